@@ -1,0 +1,85 @@
+# `make` builds build/memrec and build/memrep. docs/building.md lists the targets and variables.
+
+VERSION := 0.1.0
+BUILD ?= build
+CFLAGS ?= -O2 -g
+PYTEST ?= $(firstword $(shell command -v pytest-3 pytest) pytest)
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: all deps demo test unit-test command-test clean FORCE
+
+# What this machine has is probed on every run, and after `deps` where that is asked for, so that
+# `make deps test` sees the packages that it has just installed.
+ifneq ($(filter-out clean deps,$(or $(MAKECMDGOALS),all)),)
+include $(BUILD)/config.mk
+endif
+$(BUILD)/config.mk: $(if $(MAKE_RESTARTS),,FORCE $(filter deps,$(MAKECMDGOALS)))
+	@CC='$(CC)' scripts/configure $@
+
+deps:
+	@$(if $(MAKE_RESTARTS),:,scripts/deps)
+
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
+	-Wundef -Wno-format-nonliteral $(if $(WERROR),-Werror)
+SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DVERSION='"$(VERSION)"' -I.
+COMPILE = $(CC) $(LANGUAGE) $(CONFIG_CFLAGS) $(WARNINGS) $(SANITIZERS) -pthread $(CPPFLAGS) $(CFLAGS)
+LINK = $(CC) $(SANITIZERS) -pthread -Wl,--as-needed $(CFLAGS) $(LDFLAGS)
+LIBS = $(CONFIG_LIBS) -lm $(LDLIBS)
+quiet = $(if $(V),,@printf '  %-4s %s\n' $(1) $@;)
+
+# A fragment adds what it builds to PRODUCTS, and sources with rules of their own to FOREIGN.
+PRODUCTS := $(BUILD)/memrec $(BUILD)/memrep
+FOREIGN :=
+include $(wildcard record/*/build.mk)
+
+SOURCES := $(filter-out $(FOREIGN),$(sort $(shell find base fmt decode record report -name '*.c')))
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
+UNIT_HELPERS := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(UNIT_SOURCES))
+
+all: $(PRODUCTS)
+
+$(BUILD)/obj/%.o: %.c $(BUILD)/config.mk Makefile
+	@mkdir -p $(@D)
+	$(call quiet,CC) $(COMPILE) -MMD -MP -c $< -o $@
+
+# One archive for everything but main(): each program and test links only what it calls.
+$(BUILD)/libmem.a: $(call objects,$(filter-out %/main.c,$(SOURCES)))
+	@rm -f $@
+	$(call quiet,AR) $(AR) qcs $@ $^
+
+$(BUILD)/memrec: $(call objects,record/main.c) $(BUILD)/libmem.a
+	$(call quiet,LD) $(LINK) $^ $(LIBS) -o $@
+
+$(BUILD)/memrep: $(call objects,report/main.c) $(BUILD)/libmem.a
+	$(call quiet,LD) $(LINK) $^ $(LIBS) -o $@
+
+$(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(call objects,$(UNIT_HELPERS)) $(BUILD)/libmem.a
+	@mkdir -p $(@D)
+	$(call quiet,LD) $(LINK) $^ $(LIBS) -lcmocka -o $@
+
+$(BUILD)/examples/%: examples/%.c
+	@mkdir -p $(@D)
+	$(call quiet,CC) $(CC) -O1 -g -pthread $< -o $@
+
+demo: all $(BUILD)/examples/levels
+	$(BUILD)/memrec -d -o $(BUILD)/demo.data $(BUILD)/examples/levels
+	$(BUILD)/memrep -i $(BUILD)/demo.data
+
+test: unit-test command-test
+
+unit-test: $(UNIT_TESTS)
+	@for test in $^; do $$test || exit 1; done
+
+command-test: all
+	MEMREC_BUILD='$(abspath $(BUILD))' $(PYTEST) -q -rs -p no:cacheprovider tests/command $(PYTEST_FLAGS)
+
+clean:
+	rm -rf $(BUILD)
+
+include scripts/lint.mk
+-include $(patsubst %.o,%.d,$(call objects,$(SOURCES) $(UNIT_SOURCES) $(UNIT_HELPERS)))

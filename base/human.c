@@ -1,0 +1,29 @@
+#include "base/human.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+struct human human_count(uint64_t count)
+{
+	char digits[24];
+	int len = snprintf(digits, sizeof(digits), "%" PRIu64, count);
+	struct human out = { 0 };
+	for (int i = 0, at = 0; i < len; i++) {
+		if (i && (len - i) % 3 == 0)
+			out.text[at++] = ',';
+		out.text[at++] = digits[i];
+	}
+	return out;
+}
+
+struct human human_size(uint64_t bytes)
+{
+	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };
+	size_t unit = 0;
+	while (unit + 1 < ARRAY_LEN(units) && bytes >> 10 * (unit + 1))
+		unit++;
+	struct human out;
+	snprintf(out.text, sizeof(out.text), "%.*f %s", bytes % BIT(10 * unit) != 0,
+		 (double)bytes / (double)BIT(10 * unit), units[unit]);
+	return out;
+}

@@ -1,0 +1,19 @@
+/* Numbers as people read them. The result is a value, so that a call can stand among the arguments
+ * of printf: `human_count(n).text`. */
+#pragma once
+
+#include "base/util.h"
+
+struct human {
+	char text[32];
+};
+
+/* "1,234,567" */
+struct human human_count(uint64_t count);
+/* "512 B", "32 KiB", "1.5 MiB" */
+struct human human_size(uint64_t bytes);
+
+static inline const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}

@@ -1,0 +1,41 @@
+#include "base/notes.h"
+
+#include <pthread.h>
+
+#include "base/buffer.h"
+
+/* Notes are rare, so all lists share a lock and none needs setting up. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+void notes_deinit(struct notes *notes)
+{
+	strset_deinit(&notes->set);
+}
+
+void notes_add(struct notes *notes, const char *format, ...)
+{
+	if (!notes)
+		return;
+	SCOPED(buffer_deinit) struct buffer text = { 0 };
+	va_list args;
+	va_start(args, format);
+	buffer_vprintf(&text, format, args);
+	va_end(args);
+	pthread_mutex_lock(&lock);
+	strset_keep(&notes->set, buffer_str(&text));
+	pthread_mutex_unlock(&lock);
+}
+
+static int compare_texts(const void *a, const void *b)
+{
+	return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+str_vec notes_sorted(const struct notes *notes)
+{
+	str_vec texts = { 0 };
+	vec_for_each(text, &notes->set.strings)
+		vec_push(&texts, *text);
+	vec_sort(&texts, compare_texts);
+	return texts;
+}

@@ -1,0 +1,16 @@
+/* Warnings: what went wrong without stopping the work. Library code adds them, and a program shows
+ * them. Each text is kept once. Any thread may add. The zero value is an empty list. */
+#pragma once
+
+#include "base/strset.h"
+
+struct notes {
+	struct strset set; /* set.strings lists them in order of arrival */
+};
+
+void notes_deinit(struct notes *notes);
+/* Does nothing if `notes` is NULL. */
+void notes_add(struct notes *notes, const char *format, ...) PRINTF_LIKE(2, 3);
+/* The texts in alphabetical order, which does not depend on how threads ran. The caller frees the
+ * vector; the strings stay the list's. */
+str_vec notes_sorted(const struct notes *notes);

@@ -1,0 +1,69 @@
+#include "base/parallel.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+struct crew {
+	struct error *(*work)(void *context, size_t worker, size_t item);
+	void *context;
+	size_t count;
+	atomic_size_t next;
+};
+
+struct worker {
+	struct crew *crew;
+	size_t index;
+	pthread_t thread;
+	struct error *err;
+};
+
+size_t parallel_cpus(void)
+{
+	cpu_set_t allowed;
+	if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0)
+		return CPU_COUNT(&allowed);
+	long online = sysconf(_SC_NPROCESSORS_ONLN);
+	return MAX(online, 1);
+}
+
+static void *run(void *argument)
+{
+	struct worker *worker = argument;
+	struct crew *crew = worker->crew;
+	for (size_t item; (item = atomic_fetch_add(&crew->next, 1)) < crew->count;) {
+		worker->err = crew->work(crew->context, worker->index, item);
+		if (worker->err)
+			atomic_store(&crew->next, crew->count);
+	}
+	return NULL;
+}
+
+struct error *parallel_for(size_t jobs, size_t count,
+			   struct error *(*work)(void *context, size_t worker, size_t item),
+			   void *context)
+{
+	struct crew crew = { .work = work, .context = context, .count = count };
+	jobs = MIN(jobs, count);
+	SCOPED(free_ptr) struct worker *workers = xcalloc(jobs, sizeof(*workers));
+	size_t started = 1;
+	/* If a thread cannot be had, the others do its share. */
+	for (; started < jobs; started++) {
+		workers[started] = (struct worker){ .crew = &crew, .index = started };
+		if (pthread_create(&workers[started].thread, NULL, run, &workers[started]))
+			break;
+	}
+	workers[0].crew = &crew;
+	run(&workers[0]);
+
+	struct error *first = workers[0].err;
+	for (size_t i = 1; i < started; i++) {
+		pthread_join(workers[i].thread, NULL);
+		if (first)
+			error_free(workers[i].err);
+		else
+			first = workers[i].err;
+	}
+	return first;
+}

@@ -1,0 +1,50 @@
+/* Typed growable arrays: `VEC(int) numbers = { 0 };`. Growing moves the items. */
+#pragma once
+
+#include "base/util.h"
+
+// NOLINTBEGIN(bugprone-macro-parentheses): `type` and `item` are declared here
+#define VEC(type)                \
+	struct {                 \
+		type *at;        \
+		size_t len, cap; \
+	}
+
+#define vec_for_each(item, vec) \
+	for (__auto_type item = (vec)->at; item && item < (vec)->at + (vec)->len; item++)
+// NOLINTEND(bugprone-macro-parentheses)
+
+__attribute__((returns_nonnull)) void *vec_grow(void *items, size_t *cap, size_t need, size_t size);
+
+/* Makes room for `more` items after the last. */
+#define vec_reserve(vec, more)                                                     \
+	((void)((!(vec)->at || (vec)->len + (more) > (vec)->cap) &&                \
+		((vec)->at = vec_grow((vec)->at, &(vec)->cap, (vec)->len + (more), \
+				      sizeof(*(vec)->at)))))
+
+/* Appends one item; a compound literal needs no parentheses of its own. */
+#define vec_push(vec, ...)                                  \
+	do {                                                \
+		typeof(*(vec)->at) pushed_ = (__VA_ARGS__); \
+		vec_reserve(vec, 1);                        \
+		(vec)->at[(vec)->len++] = pushed_;          \
+	} while (0)
+
+#define vec_last(vec) (&(vec)->at[(vec)->len - 1])
+
+#define vec_sort(vec, compare) \
+	((vec)->len > 1 ? qsort((vec)->at, (vec)->len, sizeof(*(vec)->at), compare) : (void)0)
+
+#define vec_deinit(vec) (free((vec)->at), (vec)->at = NULL, (void)((vec)->len = (vec)->cap = 0))
+
+typedef VEC(uint64_t) u64_vec;
+typedef VEC(const char *) str_vec;
+
+/* Guards for SCOPED(). A str_vec does not own its strings. */
+void u64_vec_deinit(u64_vec *vec);
+void str_vec_deinit(str_vec *vec);
+
+int compare_u64(const void *a, const void *b);
+/* Sorts, and drops repeats. */
+void u64_vec_sort_unique(u64_vec *vec);
+bool u64_vec_has(const u64_vec *vec, uint64_t value);

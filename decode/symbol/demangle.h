@@ -1,0 +1,8 @@
+/* C++ and Rust names as their authors wrote them. Any thread may call this. */
+#pragma once
+
+#include "base/buffer.h"
+
+/* Appends the bare name, without parameters, return type or Rust's hash. Other names, and all of
+ * them in a build without libiberty, are appended as they are. */
+void demangle(const char *name, struct buffer *out);

@@ -1,0 +1,81 @@
+/* Samples of one event, in columns. Every source and every reader yields these.
+ *
+ * Values are raw: what the kernel or the simulator said. decode/ gives them meaning. A batch owns
+ * its arrays. */
+#pragma once
+
+#include "base/vec.h"
+
+/* The numbers are stored in traces: add at the end, and never reuse one. */
+enum column {
+	COL_IP,
+	COL_PID,
+	COL_TID,
+	COL_TIME, /* nanoseconds */
+	COL_CPU,
+	COL_PERIOD, /* how many events the sample stands for */
+	COL_MODE,   /* enum cpu_mode */
+	COL_ADDR,
+	COL_PHYS_ADDR,
+	COL_PAGE_SIZE,
+	COL_DATA_SRC, /* union perf_mem_data_src */
+	COL_WEIGHT1,  /* the three fields of union perf_sample_weight; 0 is "not given" */
+	COL_WEIGHT2,
+	COL_WEIGHT3,
+	COL_MMCRA,	 /* POWER's register of that name */
+	COL_ACCESS_SIZE, /* bytes */
+	COL_STRIDE,	 /* signed distance from the instruction's previous access */
+	COL_CHAIN, /* where the row's call chain ends in `frames`; it starts where the last ended */
+	COLUMN_COUNT
+};
+
+/* The values of PERF_RECORD_MISC_CPUMODE_MASK. */
+enum cpu_mode {
+	MODE_UNKNOWN,
+	MODE_KERNEL,
+	MODE_USER,
+	MODE_HYPERVISOR,
+	MODE_GUEST_KERNEL,
+	MODE_GUEST_USER,
+};
+
+#define ALL_COLUMNS (BIT(COLUMN_COUNT) - 1)
+/* In any column: this row lacks a value that others have, such as a thread that is not known. */
+#define VALUE_UNKNOWN UINT64_MAX
+/* A frame at or above this is one of perf's PERF_CONTEXT_* marks, which switch the mode. */
+#define FIRST_CONTEXT_MARK ((uint64_t)-4095)
+
+struct batch {
+	size_t event;	  /* index in the trace's events */
+	uint64_t columns; /* BIT() of each column that is present */
+	size_t rows, capacity;
+	uint64_t *col[COLUMN_COUNT]; /* NULL where absent */
+	u64_vec frames;		     /* call chains, innermost frame first, as perf gives them */
+};
+
+void batch_init(struct batch *batch, size_t event, uint64_t columns, size_t capacity);
+void batch_deinit(struct batch *batch);
+void batch_clear(struct batch *batch);
+
+/* Appends a row, taking the values of the columns that the batch has. There must be room. Frames
+ * pushed since the previous row become its call chain. */
+void batch_push(struct batch *batch, const uint64_t values[COLUMN_COUNT]);
+/* Appends `count` rows of `from`, which has at least the columns of `to`. There must be room. */
+void batch_append(struct batch *to, const struct batch *from, size_t first, size_t count);
+
+static inline uint64_t batch_value(const struct batch *batch, enum column column, size_t row,
+				   uint64_t if_absent)
+{
+	return batch->col[column] ? batch->col[column][row] : if_absent;
+}
+
+/* The row's call chain. Its depth is 0 if the batch has none. */
+static inline const uint64_t *batch_chain(const struct batch *batch, size_t row, size_t *depth)
+{
+	size_t start = row ? batch_value(batch, COL_CHAIN, row - 1, 0) : 0;
+	*depth = batch_value(batch, COL_CHAIN, row, 0) - start;
+	return *depth ? batch->frames.at + start : NULL;
+}
+
+/* The column's name in documents and messages, such as "data_src". */
+const char *column_name(enum column column);

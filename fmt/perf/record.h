@@ -1,0 +1,69 @@
+/* The kernel's perf records, as they come from a ring or lie in a perf.data file.
+ *
+ * A record's layout depends on the perf_event_attr of its event, which is found by the ID in the
+ * record. So a decoder is first told the events and their IDs. After that it does not change, and
+ * threads may share it. */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/rowmap.h"
+#include "fmt/sideband.h"
+
+enum { PERF_HEADER_BYTES = 8, PERF_TYPE_SAMPLE_RECORD = 9 };
+
+/* The parts of a perf_event_attr that shape its records. */
+struct perf_layout {
+	uint64_t sample_type, read_format, branch_sample_type;
+	uint64_t regs_user, regs_intr;
+	uint64_t period; /* for samples that do not carry one; 0 in frequency mode */
+	bool sample_id_all;
+	bool power; /* the registers are POWER's, so MMCRA may be among them */
+};
+
+struct perf_record {
+	uint32_t type;
+	uint16_t misc;
+	struct cursor body; /* what follows the header */
+};
+
+struct perf_decoder {
+	VEC(struct perf_layout) layouts; /* by event */
+	struct rowmap events_by_id;
+};
+
+void perf_decoder_init(struct perf_decoder *decoder);
+void perf_decoder_deinit(struct perf_decoder *decoder);
+/* Returns the event's index. */
+size_t perf_decoder_add_event(struct perf_decoder *decoder, const struct perf_layout *layout);
+void perf_decoder_add_id(struct perf_decoder *decoder, uint64_t id, size_t event);
+
+/* BIT() of each column that such samples fill. */
+uint64_t perf_layout_columns(const struct perf_layout *layout);
+
+/* Takes the next record from `in`. False, with `in` unmoved, if no whole record is there. */
+static inline bool perf_record_next(struct cursor *in, struct perf_record *record)
+{
+	struct cursor ahead = *in;
+	record->type = cursor_u32(&ahead);
+	record->misc = cursor_u16(&ahead);
+	uint16_t size = cursor_u16(&ahead);
+	record->body = cursor_slice(&ahead, (uint64_t)size - PERF_HEADER_BYTES);
+	if (ahead.overrun)
+		return false;
+	in->pos = ahead.pos;
+	return true;
+}
+
+/* Which event a record belongs to. False if its ID is not known. */
+bool perf_record_event(const struct perf_decoder *decoder, const struct perf_record *record,
+		       size_t *event);
+
+/* Appends a SAMPLE record to a batch that has room, and any of the layout's columns. False, with
+ * nothing appended, if the record is too short for its layout. */
+bool perf_decode_sample(const struct perf_layout *layout, const struct perf_record *record,
+			struct batch *batch);
+
+/* Adds what an MMAP, MMAP2, COMM, FORK, EXIT, LOST, LOST_SAMPLES, THROTTLE or AUX record says to
+ * the side-band, and passes over other types. False if the record is malformed. */
+bool perf_decode_sideband(const struct perf_decoder *decoder, const struct perf_record *record,
+			  struct sideband *sideband);

@@ -1,0 +1,24 @@
+#include "fmt/sideband.h"
+
+void sideband_deinit(struct sideband *sideband)
+{
+	vec_deinit(&sideband->cpus);
+	vec_deinit(&sideband->events);
+	vec_deinit(&sideband->mappings);
+	vec_deinit(&sideband->tasks);
+	vec_deinit(&sideband->losses);
+	vec_deinit(&sideband->segments);
+	vec_deinit(&sideband->symbols);
+	vec_deinit(&sideband->remarks);
+	strset_deinit(&sideband->strings);
+	*sideband = (struct sideband){ 0 };
+}
+
+uint64_t sideband_losses(const struct sideband *sideband, enum loss_kind kind)
+{
+	uint64_t total = 0;
+	vec_for_each(loss, &sideband->losses)
+		if (loss->kind == kind)
+			total += loss->count;
+	return total;
+}

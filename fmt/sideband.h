@@ -1,0 +1,132 @@
+/* Everything in a trace but its samples: the machine, the events, what processes did, and the names
+ * that travel with the file.
+ *
+ * Each kind is a table of plain rows whose fields are uint64_t or strings. Rows are in no order. A
+ * string belongs to the side-band's `strings` or is static. Readers give "" for one that is not
+ * known; writers may also leave it NULL. The zero value is an empty side-band. The values of the
+ * enums are stored in traces. */
+#pragma once
+
+#include "base/strset.h"
+#include "fmt/batch.h"
+
+struct machine {
+	const char *hostname;
+	const char *arch;    /* as `uname -m` gives it */
+	const char *release; /* as `uname -r` gives it */
+	const char *cpuid;   /* in perf.data's spelling: "GenuineIntel,6,143,8", "63,513", a MIDR */
+	const char *cpu_name;
+	const char *command;	       /* the recorder's whole command line */
+	const char *recorder;	       /* its name and version */
+	uint64_t line_size, page_size; /* bytes; 0 if not known */
+	uint64_t big_endian;
+	uint64_t started; /* seconds since 1970; 0 if not known */
+};
+
+struct cpu_place {
+	uint64_t cpu;
+	uint64_t node, socket, core; /* or VALUE_UNKNOWN */
+};
+
+enum provenance { FROM_UNKNOWN, FROM_HARDWARE, FROM_SOFTWARE, FROM_SIMULATOR };
+
+/* An event's index in `events` is what batches and losses call it by. */
+struct event {
+	const char *name;
+	const char *pmu;   /* its directory's name in sysfs */
+	const char *model; /* the simulator's settings */
+	uint64_t provenance;
+	uint64_t columns; /* BIT() of each column that its samples have */
+	uint64_t type, config, config1, config2, precise_ip; /* as in perf_event_attr */
+	uint64_t period, frequency;			     /* one of them is 0 */
+	uint64_t
+		min_latency; /* ldlat: faster loads were not sampled; 0 if there is no such limit */
+};
+
+enum mapping_flag {
+	MAPPING_READ = 1,
+	MAPPING_WRITE = 2,
+	MAPPING_EXEC = 4,
+	MAPPING_SHARED = 8,
+	MAPPING_KERNEL = 16, /* the kernel or a module, seen by all processes */
+};
+
+/* From `time` on, this replaces whatever the process had at these addresses. */
+struct mapping {
+	uint64_t time, pid;
+	uint64_t start, size, offset;
+	uint64_t flags;
+	uint64_t device, inode; /* 0 if not known; the device is major << 32 | minor */
+	const char *path;	/* or one of the kernel's names: "//anon", "[heap]", "[vdso]" */
+	const char *build_id;	/* lower-case hex */
+};
+
+enum task_change {
+	TASK_NAME, /* the thread is called `comm` from now on */
+	TASK_EXEC, /* the same, and the process starts with an empty address space */
+	TASK_FORK, /* a new thread if pid == parent_pid, else a new process */
+	TASK_EXIT,
+};
+
+struct task {
+	uint64_t time, change, pid, tid;
+	uint64_t parent_pid, parent_tid;
+	const char *comm;
+};
+
+enum loss_kind {
+	LOSS_RING,	/* records that did not fit in the ring */
+	LOSS_SAMPLES,	/* samples dropped before they reached the ring */
+	LOSS_THROTTLE,	/* times that the kernel paused an event, skipping samples uncounted */
+	LOSS_TRUNCATED, /* times that the AUX area overflowed, or its data was cut */
+	LOSS_COLLISION, /* AUX records during which samples collided and were dropped */
+	LOSS_KIND_COUNT
+};
+
+struct loss {
+	uint64_t time, kind, count;
+	uint64_t event; /* or VALUE_UNKNOWN */
+};
+
+/* A PT_LOAD segment of a binary, which is identified as its mappings identify it. */
+struct saved_segment {
+	const char *path, *build_id;
+	uint64_t offset, vaddr, file_size, memory_size;
+	uint64_t flags; /* PF_X, PF_W, PF_R */
+};
+
+enum symbol_kind { SYMBOL_FUNCTION, SYMBOL_VARIABLE };
+
+struct saved_symbol {
+	const char *path, *build_id;
+	uint64_t kind, vaddr, size;
+	const char *name; /* as in the binary: not demangled */
+};
+
+/* Something that the recorder wants every reader to be told. */
+struct remark {
+	const char *text;
+};
+
+struct sideband {
+	struct machine machine; /* absent while `arch` is NULL */
+	VEC(struct cpu_place) cpus;
+	VEC(struct event) events;
+	VEC(struct mapping) mappings;
+	VEC(struct task) tasks;
+	VEC(struct loss) losses;
+	VEC(struct saved_segment) segments;
+	VEC(struct saved_symbol) symbols;
+	VEC(struct remark) remarks;
+	struct strset strings;
+};
+
+void sideband_deinit(struct sideband *sideband);
+
+/* The side-band's own copy of a string. */
+static inline const char *sideband_keep(struct sideband *sideband, const char *text)
+{
+	return strset_keep(&sideband->strings, text);
+}
+
+uint64_t sideband_losses(const struct sideband *sideband, enum loss_kind kind);

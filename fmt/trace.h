@@ -1,0 +1,61 @@
+/* A recording, whatever its format.
+ *
+ * Opening a trace reads its side-band and finds its blocks of samples. After that it is immutable,
+ * and any number of threads may scan blocks, each with a scanner of its own. */
+#pragma once
+
+#include "base/error.h"
+#include "base/notes.h"
+#include "fmt/sideband.h"
+
+/* No batch that a scanner yields has more rows. */
+enum { SCAN_ROWS = 2048 };
+
+/* Receives a batch that is valid, and may not be changed, during the call. */
+typedef struct error *batch_fn(void *context, const struct batch *batch);
+
+struct trace {
+	const struct trace_format *format;
+	char *path;
+	struct notes *notes; /* borrowed; may be NULL */
+	uint64_t bytes;	     /* the file's size */
+	struct sideband sideband;
+	size_t block_count;
+	void *reader; /* the format's own */
+};
+
+/* What a reader provides. */
+struct trace_format {
+	const char *name;
+	bool (*recognize)(const uint8_t *start, size_t size);
+	/* Takes over `fd`, a regular file of trace->bytes bytes. */
+	struct error *(*open)(struct trace *trace, int fd);
+	/* Also called after a failed open. */
+	void (*close)(struct trace *trace);
+	void *(*scratch_create)(const struct trace *trace);
+	void (*scratch_destroy)(void *scratch);
+	struct error *(*scan)(const struct trace *trace, void *scratch, size_t block,
+			      uint64_t columns, batch_fn *receive, void *context);
+};
+
+/* Tells the format by the file's content. Damage that can be worked around goes to `notes`, both
+ * now and when blocks are scanned. */
+struct error *trace_open(const char *path, struct notes *notes, struct trace **out);
+/* The same for a file that is already open; `path` is only for messages. Takes over `fd`. */
+struct error *trace_open_fd(int fd, const char *path, struct notes *notes, struct trace **out);
+void trace_close(struct trace *trace);
+
+/* One thread's working memory for reading samples. The zero value is ready for any trace. */
+struct scanner {
+	const struct trace *trace;
+	void *scratch;
+};
+
+/* Call it before the trace last scanned is closed. */
+void scanner_deinit(struct scanner *scanner);
+/* Yields the block's samples, with those of the wanted `columns` that they have. */
+struct error *scanner_scan(struct scanner *scanner, const struct trace *trace, size_t block,
+			   uint64_t columns, batch_fn *receive, void *context);
+/* All blocks, in the file's order, on this thread. */
+struct error *trace_scan(const struct trace *trace, uint64_t columns, batch_fn *receive,
+			 void *context);

@@ -1,0 +1,27 @@
+/* A source of samples: perf events or the simulator.
+ *
+ * The session forks the command and holds it before exec, starts the source, lets the command go,
+ * drains the source until the command ends, and finishes it. All on one thread. A source embeds
+ * this struct as its first member. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/notes.h"
+#include "record/sink.h"
+
+struct source {
+	/* What to execute in the command's place, and its environment. NULL changes nothing. */
+	char *const *argv, *const *envp;
+	/* Readable when there is something to drain. Valid after start(). */
+	int fd;
+
+	/* Adds the events to the sink. `child` has not yet called exec. */
+	struct error *(*start)(struct source *source, pid_t child, struct sink *sink);
+	/* Takes what is there, without blocking. */
+	struct error *(*drain)(struct source *source, struct sink *sink);
+	/* Takes the rest. `status` is the command's, from waitpid(); `notes` are for the user. */
+	struct error *(*finish)(struct source *source, int status, struct sink *sink,
+				struct notes *notes);
+	void (*destroy)(struct source *source);
+};

@@ -1,0 +1,28 @@
+# Formatters and linters. clang-tidy runs a file at a time, so -j spreads it and a clean file is
+# not read again. A fragment sets TIDY_FLAGS for those of its files that need other flags.
+
+.PHONY: format lint lint-format lint-tidy lint-scripts
+
+C_FILES := $(sort $(shell find base fmt decode record report tests examples \
+	-name '*.[ch]' -o -name '*.cc'))
+TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter-out %.h,$(C_FILES)))
+TIDY_FLAGS = $(if $(filter %.cc,$<),-std=c++17,$(LANGUAGE) $(CONFIG_CFLAGS))
+
+format:
+	clang-format -i $(C_FILES)
+
+lint: lint-format lint-tidy lint-scripts
+
+lint-format:
+	@clang-format --dry-run --Werror $(C_FILES)
+
+lint-tidy: $(TIDY_STAMPS)
+
+$(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES))
+	@mkdir -p $(@D)
+	$(call quiet,TIDY) clang-tidy --quiet $< -- $(TIDY_FLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@touch $@
+
+lint-scripts:
+	shellcheck .ci/run $(shell grep -rlE '^#!/(usr/)?bin/(env )?(ba)?sh' scripts tests)
+	flake8 .

@@ -1,0 +1,62 @@
+"""What the command tests share: running the two programs, building workloads, finding inputs."""
+
+import csv
+import io
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("MEMREC_BUILD", ROOT / "build"))
+MEMREC, MEMREP = BUILD / "memrec", BUILD / "memrep"
+TOOLS, WORKLOADS, EXAMPLES = ROOT / "tests/tools", ROOT / "tests/workloads", ROOT / "examples"
+SHARED = ROOT.parent / "shared"
+
+sys.path.insert(0, str(TOOLS))  # for `import perfdata`
+
+
+def run(*argv, status=0, **options):
+    """Run a command, capture its output as text, and check its exit status (unless that is None)."""
+    options = {"capture_output": True, "encoding": "utf-8", "timeout": 300, **options}
+    done = subprocess.run([str(word) for word in argv], check=False, **options)
+    assert status is None or done.returncode == status, done.stderr
+    return done
+
+
+def memrec(*argv, **options):
+    return run(MEMREC, *argv, **options)
+
+
+def memrep(*argv, **options):
+    return run(MEMREP, *argv, **options)
+
+
+def rows(trace, sort, *argv):
+    """The report as a list of dicts, from its CSV."""
+    return list(csv.DictReader(io.StringIO(memrep("-i", trace, "--sort", sort, "--format=csv", *argv).stdout)))
+
+
+def totals(trace, sort, *argv, column="samples"):
+    """{key, or tuple of keys: the sum of `column` over all events}. An empty cell adds nothing."""
+    keys, sums = sort.split(","), {}
+    for row in rows(trace, sort, *argv):
+        label = tuple(row[key] for key in keys) if len(keys) > 1 else row[sort]
+        sums[label] = sums.get(label, 0) + int(row[column] or 0)
+    return sums
+
+
+def build(source, folder, *flags, name=None, compiler=None):
+    """Compile a C or C++ file into `folder`, and return the program's path."""
+    program = folder / (name or source.stem)
+    run(compiler or ("c++" if source.suffix == ".cc" else "cc"), "-O1", "-g", "-pthread", source, "-o", program, *flags)
+    return program
+
+
+def shared(name):
+    """A file of the optional folder of public recordings and catalogues beside the checkout."""
+    if not (SHARED / name).exists():
+        pytest.skip(f"../shared/{name} is absent")
+    return SHARED / name

@@ -1,0 +1,31 @@
+/* An ELF file of either class and byte order, open for reading through libelf.
+ *
+ * Only what is asked for is read. A file is for one thread at a time. */
+#pragma once
+
+#include <gelf.h>
+
+#include "base/error.h"
+
+/* Lower-case hex; "" if there is none. */
+struct build_id {
+	char text[129];
+};
+
+/* The build ID of an open file, which stays open; none if it is no ELF file. This reads only the
+ * program headers and the notes. Any thread may call it. */
+struct build_id elf_file_build_id(int fd);
+
+struct elf_file {
+	Elf *elf; /* NULL while closed, as in the zero value */
+	int fd;
+	GElf_Ehdr header;
+	struct build_id build_id;
+};
+
+/* Fails with ERR_FORMAT if the file is there but is no ELF file. */
+struct error *elf_file_open(const char *path, struct elf_file *file);
+void elf_file_close(struct elf_file *file);
+
+/* False past the last program header. */
+bool elf_file_program_header(const struct elf_file *file, size_t index, GElf_Phdr *header);

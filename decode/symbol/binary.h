@@ -1,21 +1,18 @@
 /* The programs, libraries and kernels that traces mention, and their symbols.
  *
  * A set holds each binary once, by build ID where there is one and else by path, so several traces
- * can share a set. Binaries are added by one thread, when timelines are built. A binary's file is
- * read when an address first needs it. All else here may be called from any thread, and what it
- * returns lasts as long as the set. */
+ * can share a set. Binaries are added by one thread, when timelines are built. That reads only
+ * program headers: symbols are read when an address first needs them. All else here may be called
+ * from any thread, and what it returns lasts as long as the set. */
 #pragma once
 
 #include "base/notes.h"
+#include "decode/symbol/layout.h"
+#include "decode/symbol/symtab.h"
 #include "fmt/sideband.h"
 
 struct binary_set;
 struct binary;
-
-struct symbol {
-	uint64_t vaddr, size; /* in the binary's own addresses */
-	const char *name;     /* as in the binary: not demangled */
-};
 
 /* Where to look for files. The zero value is the default. */
 struct binary_search {
@@ -35,3 +32,21 @@ const char *binary_path(const struct binary *binary);
 const char *binary_build_id(const struct binary *binary);
 /* `index` is one that a site gave. */
 const struct symbol *binary_symbol(struct binary *binary, uint32_t index);
+
+/* Takes in the segments and symbols that a trace has saved. Call it before adding its mappings. */
+void binary_set_add_saved(struct binary_set *set, const struct sideband *sideband);
+/* The binary that a mapping of that trace maps. */
+struct binary *binary_set_add(struct binary_set *set, const struct mapping *mapping);
+
+enum binary_kind {
+	BINARY_FILE,
+	BINARY_ANONYMOUS, /* "anon" and "[heap]": what the kernel may call a .bss */
+	BINARY_SPECIAL,	  /* "[stack]", "[vdso]" and the like */
+	BINARY_KERNEL,	  /* or a module */
+};
+
+enum binary_kind binary_kind(const struct binary *binary);
+/* Empty unless it is an ELF file that was saved, or that is to be had and was mapped executable. */
+const struct layout *binary_layout(const struct binary *binary);
+/* Loads the symbols on the first call, which is also when a file that cannot be used is noted. */
+const struct symtab *binary_symtab(struct binary *binary);

@@ -6,13 +6,33 @@
 #pragma once
 
 #include "decode/symbol/binary.h"
+#include "decode/symbol/extent.h"
 
 struct timeline;
 
-/* Adds the trace's binaries, and the symbols saved in it, to `set`. */
+/* Adds the trace's binaries, and the symbols saved in it, to `set`. Create all the timelines of a
+ * set before resolving an address in any. */
 struct timeline *timeline_create(const struct sideband *sideband, struct binary_set *set);
 void timeline_destroy(struct timeline *timeline);
 
 /* The thread's name at that time, or NULL. The string is the side-band's. */
 const char *timeline_comm(const struct timeline *timeline, uint64_t pid, uint64_t tid,
 			  uint64_t time);
+
+/* A mapping, and what it maps. */
+struct placement {
+	const struct mapping *mapping;
+	struct binary *binary;
+	bool is_image; /* it is the code of a binary whose segments are known */
+	uint64_t bias; /* of an image: an address less this is the binary's own */
+	size_t order;  /* higher if it was mapped later */
+};
+
+/* These give NULL where there is nothing, and narrow `valid` to where and when the answer holds. */
+const struct placement *timeline_mapping(const struct timeline *timeline, uint64_t pid,
+					 uint64_t time, uint64_t addr, struct extent *valid);
+const struct placement *timeline_kernel_mapping(const struct timeline *timeline, uint64_t time,
+						uint64_t addr, struct extent *valid);
+/* The executable mapping of the binary that was last loaded across `addr`, .bss included. */
+const struct placement *timeline_image(const struct timeline *timeline, uint64_t pid, uint64_t time,
+				       uint64_t addr, struct extent *valid);

@@ -1,0 +1,263 @@
+#include "decode/symbol/binary.h"
+
+#include <pthread.h>
+
+#include "base/buffer.h"
+#include "decode/symbol/elf_symbols.h"
+#include "decode/symbol/locate.h"
+
+struct binary {
+	struct binary_set *set;
+	uint32_t id;
+	enum binary_kind kind;
+	const char *path, *build_id;
+	str_vec other_paths; /* where else files with its build ID were mapped from */
+
+	size_t saved_by; /* the last trace that saved its segments, counting from 1 */
+	bool needs_file; /* a trace ran it and did not save it */
+	struct layout layout;
+
+	pthread_mutex_t lock; /* for what follows, until `loaded` */
+	bool loaded;
+	struct symtab symtab;
+};
+
+struct binary_set {
+	struct binary_search search;
+	struct notes *notes;
+	VEC(struct binary *) binaries;
+	struct strset keys; /* by ID */
+	struct strset strings;
+	struct buffer key;
+	size_t traces;
+};
+
+/* Names that stand for no file. The first row whose prefix matches counts. */
+static const struct {
+	const char *prefix;
+	enum binary_kind kind;
+	const char *name; /* NULL keeps the recorded one */
+} special_names[] = {
+	{ "//anon", BINARY_ANONYMOUS, "anon" },
+	{ "/anon_hugepage", BINARY_ANONYMOUS, "anon" },
+	{ "/dev/zero", BINARY_ANONYMOUS, "anon" },
+	{ "[heap]", BINARY_ANONYMOUS, NULL },
+	{ "[anon:", BINARY_ANONYMOUS, NULL },
+	{ "[stack", BINARY_SPECIAL, "[stack]" },
+	{ "[kernel.kallsyms]", BINARY_KERNEL, "[kernel.kallsyms]" },
+	{ "//", BINARY_SPECIAL, NULL }, /* "//toolong", "//enomem" */
+};
+
+static enum binary_kind classify(const char **path)
+{
+	if (!*path || !**path)
+		*path = "//anon";
+	for (size_t i = 0; i < ARRAY_LEN(special_names); i++) {
+		if (!str_starts(*path, special_names[i].prefix))
+			continue;
+		if (special_names[i].name)
+			*path = special_names[i].name;
+		return special_names[i].kind;
+	}
+	return **path == '/' ? BINARY_FILE : BINARY_SPECIAL;
+}
+
+/* Shared memory and devices have offsets as files do, but there is nothing to open. */
+static bool can_be_opened(const struct binary *binary)
+{
+	const char *path = binary->path;
+	return binary->kind == BINARY_FILE && !str_starts(path, "/memfd:") &&
+	       !str_starts(path, "/SYSV") &&
+	       (!str_starts(path, "/dev/") || str_starts(path, "/dev/shm/"));
+}
+
+struct binary_set *binary_set_create(const struct binary_search *search, struct notes *notes)
+{
+	struct binary_set *set = xcalloc(1, sizeof(*set));
+	if (search && search->symfs)
+		set->search.symfs = strset_keep(&set->strings, search->symfs);
+	set->notes = notes;
+	return set;
+}
+
+void binary_set_destroy(struct binary_set *set)
+{
+	if (!set)
+		return;
+	vec_for_each(item, &set->binaries) {
+		struct binary *binary = *item;
+		vec_deinit(&binary->other_paths);
+		vec_deinit(&binary->layout.segments);
+		symtab_deinit(&binary->symtab);
+		pthread_mutex_destroy(&binary->lock);
+		free(binary);
+	}
+	vec_deinit(&set->binaries);
+	strset_deinit(&set->keys);
+	strset_deinit(&set->strings);
+	buffer_deinit(&set->key);
+	free(set);
+}
+
+/* Returns whether the path is new. */
+static bool add_path(struct binary *binary, const char *path)
+{
+	enum { MAX_OTHER_PATHS = 16 };
+	if (str_eq(binary->path, path) || binary->other_paths.len == MAX_OTHER_PATHS)
+		return false;
+	vec_for_each(other, &binary->other_paths)
+		if (str_eq(*other, path))
+			return false;
+	vec_push(&binary->other_paths, strset_keep(&binary->set->strings, path));
+	return true;
+}
+
+static struct binary *intern(struct binary_set *set, const char *path, const char *build_id)
+{
+	enum binary_kind kind = classify(&path);
+	if (!build_id || !build_id[strspn(build_id, "0")])
+		build_id = "";
+	set->key.len = 0;
+	buffer_putc(&set->key, *build_id ? 'i' : 'p');
+	buffer_puts(&set->key, *build_id ? build_id : path);
+	size_t id = strset_id(&set->keys, buffer_str(&set->key), set->key.len);
+	if (id < set->binaries.len)
+		return set->binaries.at[id];
+
+	struct binary *binary = xmalloc(sizeof(*binary));
+	*binary = (struct binary){ .set = set,
+				   .id = id,
+				   .kind = kind,
+				   .path = strset_keep(&set->strings, path),
+				   .build_id = strset_keep(&set->strings, build_id) };
+	pthread_mutex_init(&binary->lock, NULL);
+	vec_push(&set->binaries, binary);
+	return binary;
+}
+
+/* A failure is that of the first path. */
+static struct error *open_file(const struct binary *binary, struct elf_file *file)
+{
+	const struct binary_search *search = &binary->set->search;
+	struct error *err = locate_binary(search, binary->path, binary->build_id, file);
+	for (size_t i = 0; !file->elf && i < binary->other_paths.len; i++)
+		error_free(
+			locate_binary(search, binary->other_paths.at[i], binary->build_id, file));
+	if (!file->elf)
+		return err;
+	error_free(err);
+	return NULL;
+}
+
+void binary_set_add_saved(struct binary_set *set, const struct sideband *sideband)
+{
+	set->traces++;
+	vec_for_each(row, &sideband->segments) {
+		struct binary *binary = intern(set, row->path, row->build_id);
+		if (binary->saved_by != set->traces) {
+			vec_deinit(&binary->layout.segments);
+			binary->layout = (struct layout){ 0 };
+			binary->saved_by = set->traces;
+		}
+		layout_add(&binary->layout,
+			   (struct segment){ row->offset, row->vaddr, row->file_size,
+					     row->memory_size, row->flags });
+	}
+	vec_for_each(row, &sideband->symbols) {
+		struct binary *binary = intern(set, row->path, row->build_id);
+		if (row->kind <= SYMBOL_VARIABLE && row->name && !binary->loaded)
+			symtab_add(&binary->symtab, (struct symbol){ .vaddr = row->vaddr,
+								     .size = row->size,
+								     .name = row->name,
+								     .kind = row->kind,
+								     .rank = RANK_SAVED });
+	}
+}
+
+struct binary *binary_set_add(struct binary_set *set, const struct mapping *mapping)
+{
+	struct binary *binary = intern(set, mapping->path, mapping->build_id);
+	if (mapping->flags & MAPPING_KERNEL)
+		binary->kind = BINARY_KERNEL;
+	if (!(mapping->flags & MAPPING_EXEC) || !can_be_opened(binary) ||
+	    binary->saved_by == set->traces)
+		return binary;
+
+	bool new_path = mapping->path && add_path(binary, mapping->path);
+	if ((new_path || !binary->needs_file) && !binary->layout.segments.len) {
+		/* A failure matters only if a sample falls here, and is noted then. */
+		SCOPED(elf_file_close) struct elf_file file = { 0 };
+		error_free(open_file(binary, &file));
+		if (file.elf)
+			elf_read_layout(&file, &binary->layout);
+	}
+	binary->needs_file = true;
+	return binary;
+}
+
+static void load_symbols(struct binary *binary)
+{
+	if (binary->needs_file) {
+		SCOPED(elf_file_close) struct elf_file file = { 0 };
+		struct error *err = open_file(binary, &file);
+		if (err)
+			notes_add(binary->set->notes, "no symbols: %s", err->message);
+		else
+			elf_read_symbols(&file, &binary->symtab);
+		error_free(err);
+	}
+	symtab_index(&binary->symtab);
+}
+
+const struct symtab *binary_symtab(struct binary *binary)
+{
+	if (!__atomic_load_n(&binary->loaded, __ATOMIC_ACQUIRE)) {
+		pthread_mutex_lock(&binary->lock);
+		if (!binary->loaded) {
+			load_symbols(binary);
+			__atomic_store_n(&binary->loaded, true, __ATOMIC_RELEASE);
+		}
+		pthread_mutex_unlock(&binary->lock);
+	}
+	return &binary->symtab;
+}
+
+const struct symbol *binary_symbol(struct binary *binary, uint32_t index)
+{
+	return &binary_symtab(binary)->symbols.at[index];
+}
+
+size_t binary_set_count(const struct binary_set *set)
+{
+	return set->binaries.len;
+}
+
+struct binary *binary_set_get(const struct binary_set *set, uint32_t id)
+{
+	return set->binaries.at[id];
+}
+
+uint32_t binary_id(const struct binary *binary)
+{
+	return binary->id;
+}
+
+const char *binary_path(const struct binary *binary)
+{
+	return binary->path;
+}
+
+const char *binary_build_id(const struct binary *binary)
+{
+	return binary->build_id;
+}
+
+enum binary_kind binary_kind(const struct binary *binary)
+{
+	return binary->kind;
+}
+
+const struct layout *binary_layout(const struct binary *binary)
+{
+	return &binary->layout;
+}

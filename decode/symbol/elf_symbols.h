@@ -1,0 +1,10 @@
+/* What an ELF file says about its segments, functions and variables. */
+#pragma once
+
+#include "decode/symbol/elf_file.h"
+#include "decode/symbol/layout.h"
+#include "decode/symbol/symtab.h"
+
+void elf_read_layout(const struct elf_file *file, struct layout *layout);
+/* Adds the symbols of .symtab, or else those of .dynsym. What is damaged is left out. */
+void elf_read_symbols(const struct elf_file *file, struct symtab *table);

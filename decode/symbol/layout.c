@@ -1,0 +1,32 @@
+#include "decode/symbol/layout.h"
+
+#include <elf.h>
+
+#include "decode/symbol/extent.h"
+
+void layout_add(struct layout *layout, struct segment segment)
+{
+	if (!segment.memory_size)
+		return;
+	layout->start = layout->segments.len ? MIN(layout->start, segment.vaddr) : segment.vaddr;
+	layout->end = MAX(layout->end, end_of(segment.vaddr, segment.memory_size));
+	vec_push(&layout->segments, segment);
+}
+
+bool layout_bias(const struct layout *layout, const struct mapping *mapping, uint64_t *bias)
+{
+	if (!(mapping->flags & MAPPING_EXEC))
+		return false;
+	/* Two segments of code may share a page, so take the one with the most bytes here. */
+	uint64_t most = 0;
+	vec_for_each(segment, &layout->segments) {
+		uint64_t start = MAX(segment->offset, mapping->offset);
+		uint64_t end = MIN(end_of(segment->offset, segment->file_size),
+				   end_of(mapping->offset, mapping->size));
+		if (!(segment->flags & PF_X) || end <= start || end - start <= most)
+			continue;
+		most = end - start;
+		*bias = mapping->start - mapping->offset + segment->offset - segment->vaddr;
+	}
+	return most > 0;
+}

@@ -1,0 +1,21 @@
+/* Where a binary's loadable segments lie in its file and in its own addresses. */
+#pragma once
+
+#include "fmt/sideband.h"
+
+struct segment {
+	uint64_t offset, vaddr, file_size, memory_size;
+	uint64_t flags; /* PF_X, PF_W, PF_R */
+};
+
+/* The zero value has no segments. */
+struct layout {
+	VEC(struct segment) segments;
+	uint64_t start, end; /* the addresses that they span */
+};
+
+void layout_add(struct layout *layout, struct segment segment);
+
+/* What the loader added to the binary's addresses, if the mapping is of its code. Other mappings do
+ * not tell: lld and mold put the ends of several segments in one page of the file. */
+bool layout_bias(const struct layout *layout, const struct mapping *mapping, uint64_t *bias);

@@ -1,0 +1,117 @@
+#include "decode/symbol/save.h"
+
+#include <linux/perf_event.h>
+
+#include "base/rowmap.h"
+#include "decode/symbol/site.h"
+
+struct collector {
+	struct resolver *resolver;
+	struct rowmap touched; /* binary << 32 | symbol */
+	struct site sites[SCAN_ROWS];
+};
+
+static void touch(struct collector *collector, struct site site)
+{
+	uint64_t key = (uint64_t)site.binary << 32 | site.symbol;
+	if (site.binary != SITE_NONE)
+		rowmap_intern_n(&collector->touched, &key, 1);
+}
+
+static enum cpu_mode mode_after(uint64_t mark)
+{
+	switch (mark) {
+	case PERF_CONTEXT_KERNEL:
+		return MODE_KERNEL;
+	case PERF_CONTEXT_USER:
+		return MODE_USER;
+	case PERF_CONTEXT_HV:
+		return MODE_HYPERVISOR;
+	case PERF_CONTEXT_GUEST:
+	case PERF_CONTEXT_GUEST_KERNEL:
+		return MODE_GUEST_KERNEL;
+	case PERF_CONTEXT_GUEST_USER:
+		return MODE_GUEST_USER;
+	default:
+		return MODE_UNKNOWN;
+	}
+}
+
+static void touch_chain(struct collector *collector, const struct batch *batch, size_t row)
+{
+	uint64_t pid = batch_value(batch, COL_PID, row, VALUE_UNKNOWN);
+	uint64_t time = batch_value(batch, COL_TIME, row, VALUE_UNKNOWN);
+	enum cpu_mode mode = MODE_UNKNOWN;
+	size_t depth;
+	const uint64_t *frames = batch_chain(batch, row, &depth);
+	for (size_t i = 0; i < depth; i++) {
+		if (frames[i] >= FIRST_CONTEXT_MARK) {
+			mode = mode_after(frames[i]);
+			continue;
+		}
+		touch(collector, resolve_code(collector->resolver, pid, time, mode, frames[i]));
+		/* A call that ends its function returns to the start of the next one. */
+		touch(collector, resolve_code(collector->resolver, pid, time, mode, frames[i] - 1));
+	}
+}
+
+static struct error *collect(void *context, const struct batch *batch)
+{
+	struct collector *collector = context;
+	resolve_code_batch(collector->resolver, batch, collector->sites);
+	for (size_t row = 0; row < batch->rows; row++)
+		touch(collector, collector->sites[row]);
+	resolve_data_batch(collector->resolver, batch, collector->sites);
+	for (size_t row = 0; row < batch->rows; row++) {
+		touch(collector, collector->sites[row]);
+		touch_chain(collector, batch, row);
+	}
+	return NULL;
+}
+
+static void save_touched(const struct rowmap *touched, const struct binary_set *set,
+			 struct sideband *out)
+{
+	SCOPED(u64_vec_deinit) u64_vec keys = { 0 };
+	for (size_t i = 0; i < touched->len; i++)
+		vec_push(&keys, *rowmap_key(touched, i));
+	u64_vec_sort_unique(&keys);
+
+	const struct binary *previous = NULL;
+	vec_for_each(key, &keys) {
+		struct binary *binary = binary_set_get(set, *key >> 32);
+		const char *path = sideband_keep(out, binary_path(binary));
+		const char *build_id = sideband_keep(out, binary_build_id(binary));
+		if (binary != previous)
+			vec_for_each(part, &binary_layout(binary)->segments)
+				vec_push(&out->segments,
+					 (struct saved_segment){ path, build_id, part->offset,
+								 part->vaddr, part->file_size,
+								 part->memory_size, part->flags });
+		previous = binary;
+		if ((uint32_t)*key == SITE_NONE)
+			continue;
+		const struct symbol *symbol = binary_symbol(binary, (uint32_t)*key);
+		vec_push(&out->symbols,
+			 (struct saved_symbol){ path, build_id, symbol->kind, symbol->vaddr,
+						symbol->size, sideband_keep(out, symbol->name) });
+	}
+}
+
+struct error *symbols_save(const struct trace *trace, struct binary_set *set, struct sideband *out)
+{
+	struct timeline *timeline = timeline_create(&trace->sideband, set);
+	SCOPED(free_ptr) struct collector *collector = xmalloc(sizeof(*collector));
+	collector->resolver = resolver_create(timeline);
+	rowmap_init(&collector->touched, 1, 0);
+
+	struct error *err =
+		trace_scan(trace, CODE_COLUMNS | DATA_COLUMNS | BIT(COL_CHAIN), collect, collector);
+	if (!err)
+		save_touched(&collector->touched, set, out);
+
+	rowmap_deinit(&collector->touched);
+	resolver_destroy(collector->resolver);
+	timeline_destroy(timeline);
+	return err;
+}

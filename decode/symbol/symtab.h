@@ -1,0 +1,47 @@
+/* The functions and variables of one binary, by address.
+ *
+ * Candidates from any source are added, and then indexed once. That keeps one of each set of
+ * aliases, and lets a symbol that lies within another have its own bytes. An address between
+ * symbols belongs to none. The zero value is an empty table. */
+#pragma once
+
+#include "decode/symbol/extent.h"
+#include "fmt/sideband.h"
+
+#define SYMBOL_NONE UINT32_MAX
+
+/* Among aliases the lowest wins. */
+enum symbol_rank { RANK_SAVED, RANK_GLOBAL, RANK_WEAK, RANK_LOCAL, RANK_LABEL };
+
+struct symbol {
+	uint64_t vaddr, size; /* in the binary's own addresses */
+	const char *name;     /* as in the binary: not demangled */
+	uint8_t kind;	      /* enum symbol_kind */
+	uint8_t rank;	      /* enum symbol_rank */
+	/* It came without a size. `size` is the most that it can have, until indexing ends it at
+	 * the next symbol. */
+	bool open_ended;
+};
+
+struct symtab {
+	VEC(struct symbol) symbols;
+	struct symtab_index {
+		u64_vec starts;	      /* of runs of addresses */
+		VEC(uint32_t) owners; /* of each run: a symbol, or SYMBOL_NONE */
+	} by_kind[SYMBOL_VARIABLE + 1];
+	struct arena names;
+};
+
+void symtab_deinit(struct symtab *table);
+/* Copies the name, without any "@VERSION". */
+void symtab_add(struct symtab *table, struct symbol symbol);
+void symtab_index(struct symtab *table);
+
+/* An index in `symbols`, or SYMBOL_NONE. */
+static inline uint32_t symtab_find(const struct symtab *table, enum symbol_kind kind,
+				   uint64_t vaddr)
+{
+	const struct symtab_index *index = &table->by_kind[kind];
+	size_t runs = count_up_to(index->starts.at, index->starts.len, vaddr);
+	return runs ? index->owners.at[runs - 1] : SYMBOL_NONE;
+}

@@ -1,0 +1,107 @@
+#include "record/sim/launch.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/buffer.h"
+
+#define TOOL_NAME "memrec"
+
+/* Debian's `valgrind` is a script that changes the command's environment. */
+static const char *const launchers[] = { VALGRIND_BIN "/valgrind.bin", VALGRIND_BIN "/valgrind" };
+
+/* Relative to memrec's own directory: in the build tree, and installed. */
+static const char *const tool_dirs[] = { "libexec/memrec", "../libexec/memrec" };
+
+static const char *const valgrind_options[] = {
+	"--command-line-only=yes", /* no .valgrindrc, no VALGRIND_OPTS */
+	"--quiet",
+	"--sigill-diagnostics=yes",
+	"--vgdb=no", /* it would make FIFOs in /tmp */
+	"--trace-children=yes",
+	"--fair-sched=try",
+	"--max-threads=2048",
+	/* Valgrind drops a load whose result is overwritten within a block: keep blocks short. */
+	"--vex-guest-chase=no",
+	"--vex-iropt-unroll-thresh=0",
+};
+
+static struct error *add_launcher(struct sim_launch *launch)
+{
+	if (!*VALGRIND_PLATFORM)
+		return error_new(
+			ERR_UNSUPPORTED,
+			"this memrec was built without the cache simulator: install "
+			"valgrind (valgrind-devel on Fedora) and pkg-config, then rebuild");
+	for (size_t i = 0; i < ARRAY_LEN(launchers); i++) {
+		if (access(launchers[i], X_OK) == 0) {
+			vec_push(&launch->argv, launchers[i]);
+			return NULL;
+		}
+	}
+	return error_new(ERR_UNSUPPORTED, "the cache simulator needs " VALGRIND_BIN
+					  "/valgrind: install the valgrind package");
+}
+
+/* Valgrind looks for a tool in its own directory, so the name climbs from there to the root. The
+ * usual way, VALGRIND_LIB, also ends up in LD_PRELOAD, where a path cannot have spaces. */
+static struct error *add_tool(struct sim_launch *launch)
+{
+	SCOPED(free_ptr) char *home = realpath("/proc/self/exe", NULL);
+	if (!home)
+		return error_system(errno, "cannot find the cache simulator: /proc/self/exe");
+	home[path_base(home) - home] = '\0';
+	for (size_t i = 0; i < ARRAY_LEN(tool_dirs); i++) {
+		char *tool = arena_printf(&launch->arena, "%s%s/" TOOL_NAME, home, tool_dirs[i]);
+		if (access(arena_printf(&launch->arena, "%s-" VALGRIND_PLATFORM, tool), X_OK))
+			continue;
+		vec_push(&launch->argv,
+			 arena_printf(&launch->arena,
+				      "--tool=../../../../../../../../../../../..%s", tool));
+		return NULL;
+	}
+	return error_new(ERR_UNSUPPORTED,
+			 "the cache simulator, " TOOL_NAME "-" VALGRIND_PLATFORM
+			 ", is in neither %s%s nor %s%s: build or install memrec again",
+			 home, tool_dirs[0], home, tool_dirs[1]);
+}
+
+static void add_settings(struct sim_launch *launch, const struct wire_settings *settings)
+{
+	union wire_settings_words all = { .settings = *settings };
+	SCOPED(buffer_deinit) struct buffer option = { 0 };
+	buffer_puts(&option, WIRE_SETTINGS_OPTION);
+	for (size_t i = 0; i < WIRE_SETTINGS_WORDS; i++)
+		buffer_printf(&option, "%" PRIx64 ",", all.words[i]);
+	vec_push(&launch->argv, arena_strdup(&launch->arena, buffer_str(&option)));
+	vec_push(&launch->argv, arena_printf(&launch->arena, "--log-fd=%d", (int)settings->socket));
+}
+
+struct error *sim_launch_init(struct sim_launch *launch, const struct wire_settings *settings,
+			      const str_vec *command)
+{
+	TRY(add_launcher(launch));
+	TRY(add_tool(launch));
+	for (size_t i = 0; i < ARRAY_LEN(valgrind_options); i++)
+		vec_push(&launch->argv, valgrind_options[i]);
+	add_settings(launch, settings);
+	vec_push(&launch->argv, "--");
+	for (size_t i = 0; i < command->len && command->at[i]; i++)
+		vec_push(&launch->argv, command->at[i]);
+	vec_push(&launch->argv, NULL);
+
+	/* The tool must run with the files of the Valgrind that it was linked against. */
+	for (char **variable = environ; *variable; variable++)
+		if (!str_starts(*variable, "VALGRIND_LIB="))
+			vec_push(&launch->envp, *variable);
+	vec_push(&launch->envp, NULL);
+	return NULL;
+}
+
+void sim_launch_deinit(struct sim_launch *launch)
+{
+	vec_deinit(&launch->argv);
+	vec_deinit(&launch->envp);
+	arena_deinit(&launch->arena);
+}

@@ -1,0 +1,172 @@
+#include "record/sim/receiver.h"
+
+#include <sys/sysmacros.h>
+
+#include "base/cursor.h"
+
+enum { MAX_LOG = 256 << 10 };
+
+struct record {
+	struct wire_header header;
+	union {
+		struct wire_sample sample;
+		struct wire_unsampled unsampled;
+		struct wire_mapping mapping;
+		struct wire_fork fork;
+	} body;
+	const char *text;
+	size_t text_len;
+};
+
+void sim_receiver_deinit(struct sim_receiver *receiver)
+{
+	buffer_deinit(&receiver->log);
+}
+
+static bool read_struct(struct cursor *in, void *out, size_t size)
+{
+	const uint8_t *bytes = cursor_take(in, size);
+	if (bytes)
+		memcpy(out, bytes, size);
+	return bytes;
+}
+
+static bool read_record(struct cursor *in, struct record *record)
+{
+	*record = (struct record){ 0 };
+	if (!read_struct(in, &record->header, sizeof(record->header)) ||
+	    record->header.body_size > sizeof(record->body) ||
+	    !read_struct(in, &record->body, record->header.body_size))
+		return false;
+	record->text = cursor_text(in, record->header.text_size, &record->text_len);
+	return !in->overrun;
+}
+
+static void release_held(struct sim_stream *stream, struct sink *sink)
+{
+	if (stream->holding)
+		batch_push(sink_batch(sink, stream->event), stream->held);
+	stream->holding = false;
+}
+
+static struct sim_stream *find_stream(struct sim_receiver *receiver, uint64_t op)
+{
+	return op < SIM_OPS && receiver->streams[op].wanted ? &receiver->streams[op] : NULL;
+}
+
+static bool add_sample(struct sim_receiver *receiver, const struct record *record,
+		       struct sink *sink)
+{
+	const struct wire_sample *sample = &record->body.sample;
+	struct sim_stream *stream = find_stream(receiver, sample->op);
+	if (!stream)
+		return false;
+	release_held(stream, sink);
+	uint64_t *row = stream->held;
+	row[COL_IP] = sample->ip;
+	row[COL_PID] = record->header.pid;
+	row[COL_TID] = record->header.tid;
+	row[COL_TIME] = record->header.time;
+	row[COL_PERIOD] = sample->period + stream->unsampled;
+	row[COL_MODE] = MODE_USER;
+	row[COL_ADDR] = sample->addr;
+	row[COL_DATA_SRC] = sample->data_src;
+	row[COL_WEIGHT1] = sample->latency;
+	row[COL_ACCESS_SIZE] = sample->size;
+	stream->unsampled = 0;
+	stream->holding = true;
+	return true;
+}
+
+static bool add_unsampled(struct sim_receiver *receiver, const struct wire_unsampled *unsampled)
+{
+	struct sim_stream *stream = find_stream(receiver, unsampled->op);
+	if (!stream)
+		return false;
+	*(stream->holding ? &stream->held[COL_PERIOD] : &stream->unsampled) += unsampled->count;
+	return true;
+}
+
+static bool add_mapping(const struct record *record, struct sideband *sideband)
+{
+	const struct wire_mapping *from = &record->body.mapping;
+	struct mapping mapping = {
+		.time = record->header.time,
+		.pid = record->header.pid,
+		.start = from->start,
+		.size = from->size,
+		.offset = from->offset,
+		.flags = (from->read ? MAPPING_READ : 0) | (from->write ? MAPPING_WRITE : 0) |
+			 (from->exec ? MAPPING_EXEC : 0) | (from->shared ? MAPPING_SHARED : 0),
+		.device = (uint64_t)major(from->device) << 32 | minor(from->device),
+		.inode = from->inode,
+		.path = strset_keep_n(&sideband->strings, record->text, record->text_len),
+		.build_id = "",
+	};
+	vec_push(&sideband->mappings, mapping);
+	return true;
+}
+
+static bool add_task(const struct record *record, enum task_change change,
+		     struct sideband *sideband)
+{
+	struct task task = {
+		.time = record->header.time,
+		.change = change,
+		.pid = record->header.pid,
+		.tid = record->header.tid,
+		.parent_pid = record->body.fork.parent_pid,
+		.parent_tid = record->body.fork.parent_tid,
+		.comm = strset_keep_n(&sideband->strings, record->text, record->text_len),
+	};
+	vec_push(&sideband->tasks, task);
+	return true;
+}
+
+static bool add_record(struct sim_receiver *receiver, const struct record *record,
+		       struct sink *sink)
+{
+	switch (record->header.kind) {
+	case WIRE_SAMPLE:
+		return add_sample(receiver, record, sink);
+	case WIRE_UNSAMPLED:
+		return add_unsampled(receiver, &record->body.unsampled);
+	case WIRE_MAPPING:
+		return add_mapping(record, sink_sideband(sink));
+	case WIRE_EXEC:
+		return add_task(record, TASK_EXEC, sink_sideband(sink));
+	case WIRE_NAME:
+		return add_task(record, TASK_NAME, sink_sideband(sink));
+	case WIRE_FORK:
+		return add_task(record, TASK_FORK, sink_sideband(sink));
+	case WIRE_EXIT:
+		return add_task(record, TASK_EXIT, sink_sideband(sink));
+	case WIRE_END:
+		receiver->command_ended |= (pid_t)record->header.pid == receiver->command;
+		return true;
+	default:
+		return false;
+	}
+}
+
+struct error *sim_receiver_take(struct sim_receiver *receiver, const void *packet, size_t size,
+				struct sink *sink)
+{
+	struct cursor in = cursor_make(packet, size, HOST_BIG_ENDIAN);
+	if (cursor_u64(&in) != WIRE_MAGIC) {
+		buffer_put(&receiver->log, packet, MIN(size, MAX_LOG - receiver->log.len));
+		return NULL;
+	}
+	while (cursor_left(&in)) {
+		struct record record;
+		if (!read_record(&in, &record) || !add_record(receiver, &record, sink))
+			return error_new(ERR_FORMAT, "the cache simulator sent a damaged record");
+	}
+	return NULL;
+}
+
+void sim_receiver_flush(struct sim_receiver *receiver, struct sink *sink)
+{
+	for (int op = 0; op < SIM_OPS; op++)
+		release_held(&receiver->streams[op], sink);
+}

@@ -1,0 +1,37 @@
+/* Turns the tool's packets into samples and side-band rows.
+ *
+ * The latest sample of each event is held back, so that the accesses that follow a program's last
+ * sample can be added to its period. That makes the periods add up to the true count. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buffer.h"
+#include "record/sim/wire.h"
+#include "record/sink.h"
+
+#define SIM_COLUMNS                                                                    \
+	(BIT(COL_IP) | BIT(COL_PID) | BIT(COL_TID) | BIT(COL_TIME) | BIT(COL_PERIOD) | \
+	 BIT(COL_MODE) | BIT(COL_ADDR) | BIT(COL_DATA_SRC) | BIT(COL_WEIGHT1) |        \
+	 BIT(COL_ACCESS_SIZE))
+
+struct sim_stream {
+	bool wanted, holding;
+	size_t event;
+	uint64_t held[COLUMN_COUNT];
+	uint64_t unsampled; /* accesses that came before any sample */
+};
+
+/* The owner sets `command`, and `wanted` and `event` of the streams; the rest starts as zeros. */
+struct sim_receiver {
+	struct sim_stream streams[SIM_OPS];
+	pid_t command;
+	bool command_ended; /* its process has sent everything */
+	struct buffer log;  /* the start of what Valgrind said */
+};
+
+void sim_receiver_deinit(struct sim_receiver *receiver);
+struct error *sim_receiver_take(struct sim_receiver *receiver, const void *packet, size_t size,
+				struct sink *sink);
+/* Passes on the samples that are held back. */
+void sim_receiver_flush(struct sim_receiver *receiver, struct sink *sink);

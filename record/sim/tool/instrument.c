@@ -1,0 +1,117 @@
+/* Copies a block of VEX IR, with a call of access_load() or access_store() before each access. */
+#include "record/sim/tool/tool.h"
+
+#include <pub_tool_machine.h>
+
+struct block {
+	IRSB *out;
+	Addr ip;     /* of the instruction being copied */
+	Bool loaded; /* it has made a load already */
+};
+
+/* `guard` may be NULL. */
+static void add_call(struct block *block, enum sim_op op, IRExpr *addr, Int size, IRExpr *guard)
+{
+	void *helper = op == SIM_LOAD ? (void *)access_load : (void *)access_store;
+	IRExpr **args = mkIRExprVec_3(addr, mkIRExpr_HWord(size), mkIRExpr_HWord(block->ip));
+	IRDirty *call = unsafeIRDirty_0_N(3, op == SIM_LOAD ? "access_load" : "access_store",
+					  VG_(fnptr_to_fnentry)(helper), args);
+	if (guard)
+		call->guard = guard;
+	addStmtToIRSB(block->out, IRStmt_Dirty(call));
+	block->loaded |= op == SIM_LOAD;
+}
+
+static Int size_of(const struct block *block, const IRExpr *value)
+{
+	return sizeofIRType(typeOfIRExpr(block->out->tyenv, value));
+}
+
+static void add_guarded_load(struct block *block, const IRLoadG *load)
+{
+	IRType widened, loaded;
+	typeOfIRLoadGOp(load->cvt, &widened, &loaded);
+	add_call(block, SIM_LOAD, load->addr, sizeofIRType(loaded), load->guard);
+}
+
+/* VEX spells a locked read-modify-write as a load and then a compare-and-swap. It reads once. */
+static void add_swap(struct block *block, const IRCAS *swap)
+{
+	Int size = size_of(block, swap->dataLo) * (swap->dataHi ? 2 : 1);
+	if (!block->loaded)
+		add_call(block, SIM_LOAD, swap->addr, size, NULL);
+	add_call(block, SIM_STORE, swap->addr, size, NULL);
+}
+
+static void add_linked(struct block *block, const IRStmt *statement)
+{
+	IRExpr *addr = statement->Ist.LLSC.addr, *stored = statement->Ist.LLSC.storedata;
+	IRType result = typeOfIRTemp(block->out->tyenv, statement->Ist.LLSC.result);
+	if (stored)
+		add_call(block, SIM_STORE, addr, size_of(block, stored), NULL);
+	else
+		add_call(block, SIM_LOAD, addr, sizeofIRType(result), NULL);
+}
+
+/* Instructions that VEX carries out in C, such as xsave. */
+static void add_emulated(struct block *block, const IRDirty *call)
+{
+	if (call->mFx == Ifx_Read || call->mFx == Ifx_Modify)
+		add_call(block, SIM_LOAD, call->mAddr, call->mSize, call->guard);
+	if (call->mFx == Ifx_Write || call->mFx == Ifx_Modify)
+		add_call(block, SIM_STORE, call->mAddr, call->mSize, call->guard);
+}
+
+static void add_calls(struct block *block, const IRStmt *statement)
+{
+	switch (statement->tag) {
+	case Ist_IMark:
+		block->ip = statement->Ist.IMark.addr;
+		block->loaded = False;
+		break;
+	case Ist_WrTmp: {
+		const IRExpr *value = statement->Ist.WrTmp.data;
+		if (value->tag == Iex_Load)
+			add_call(block, SIM_LOAD, value->Iex.Load.addr, size_of(block, value),
+				 NULL);
+		break;
+	}
+	case Ist_Store:
+		add_call(block, SIM_STORE, statement->Ist.Store.addr,
+			 size_of(block, statement->Ist.Store.data), NULL);
+		break;
+	case Ist_StoreG: {
+		const IRStoreG *store = statement->Ist.StoreG.details;
+		add_call(block, SIM_STORE, store->addr, size_of(block, store->data), store->guard);
+		break;
+	}
+	case Ist_LoadG:
+		add_guarded_load(block, statement->Ist.LoadG.details);
+		break;
+	case Ist_CAS:
+		add_swap(block, statement->Ist.CAS.details);
+		break;
+	case Ist_LLSC:
+		add_linked(block, statement);
+		break;
+	case Ist_Dirty:
+		add_emulated(block, statement->Ist.Dirty.details);
+		break;
+	default:
+		break;
+	}
+}
+
+IRSB *instrument(VgCallbackClosure *closure UNUSED, IRSB *in, const VexGuestLayout *layout UNUSED,
+		 const VexGuestExtents *extents UNUSED, const VexArchInfo *host UNUSED,
+		 IRType guest_word UNUSED, IRType host_word UNUSED)
+{
+	struct block block = { .out = deepCopyIRSBExceptStmts(in) };
+	for (Int i = 0; i < in->stmts_used; i++) {
+		/* What precedes the first instruction is Valgrind's own. */
+		if (block.ip || in->stmts[i]->tag == Ist_IMark)
+			add_calls(&block, in->stmts[i]);
+		addStmtToIRSB(block.out, in->stmts[i]);
+	}
+	return block.out;
+}

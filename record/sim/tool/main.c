@@ -1,0 +1,71 @@
+/* Joins the tool's parts to Valgrind's core. */
+#include "record/sim/tool/tool.h"
+
+/* Stands in for the core's reader of debug information, which the tool does not need: memrep finds
+ * the symbols. It takes half of the start-up time, and in Valgrind 3.19 aborts on clang's DWARF 5.
+ */
+ULong __wrap_vgPlain_di_notify_mmap(Addr addr, Bool allow_core_file, Int fd);
+ULong __wrap_vgPlain_di_notify_mmap(Addr addr UNUSED, Bool allow_core_file UNUSED, Int fd UNUSED)
+{
+	return 0;
+}
+
+static void start(void)
+{
+	struct wire_settings *settings = options_settings();
+	settings->socket = channel_open(settings->socket);
+	options_restore_argv0();
+	tasks_start();
+	mappings_start();
+	access_start();
+}
+
+/* The core does not call finish() when a program is replaced. */
+static void before_exec(Addr argv)
+{
+	access_settle();
+	channel_flush();
+	options_before_exec(argv);
+}
+
+static void before_syscall(ThreadId id UNUSED, UInt number, UWord *args, UInt count UNUSED)
+{
+	mappings_before_syscall(number, args);
+	if (number == __NR_execve)
+		before_exec(args[1]);
+	else if (number == __NR_execveat)
+		before_exec(args[2]);
+	else
+		channel_flush_soon(); /* the call may block for long, or until SIGKILL */
+}
+
+static void after_syscall(ThreadId id, UInt number, UWord *args, UInt count UNUSED,
+			  SysRes result UNUSED)
+{
+	if (number == __NR_prctl && args[0] == VKI_PR_SET_NAME)
+		tasks_check_name(id);
+}
+
+static void finish(Int status UNUSED)
+{
+	access_settle();
+	channel_put(tasks_header(WIRE_END), NULL, 0, NULL);
+	channel_flush();
+}
+
+static void register_tool(void)
+{
+	VG_(details_name)("memrec");
+	VG_(details_version)(VERSION);
+	VG_(details_description)("a sampling cache simulator");
+	VG_(details_copyright_author)("Licensed under the GNU GPL, version 2 or later.");
+	VG_(details_bug_reports_to)("the authors of memrec");
+	VG_(details_avg_translation_sizeB)(300);
+	VG_(basic_tool_funcs)(start, instrument, finish);
+	VG_(needs_syscall_wrapper)(before_syscall, after_syscall);
+	options_register();
+	tasks_register();
+	mappings_register();
+}
+
+VG_DETERMINE_INTERFACE_VERSION(register_tool)

@@ -1,0 +1,147 @@
+/* Reports the program's mappings as the kernel would, from Valgrind's table of segments. */
+#include "record/sim/tool/tool.h"
+
+#include <pub_tool_aspacemgr.h>
+#include <pub_tool_machine.h>
+#include <pub_tool_rangemap.h>
+
+/* What the segments do not say about an address. */
+enum use { USE_PRIVATE, USE_SHARED, USE_HEAP, USE_STACK };
+
+static const HChar *const anonymous_names[] = {
+	[USE_PRIVATE] = "//anon",
+	[USE_SHARED] = "/dev/zero (deleted)",
+	[USE_HEAP] = "[heap]",
+	[USE_STACK] = "[stack]",
+};
+
+static RangeMap *uses;
+static enum use next_use; /* of what the current system call maps */
+static Addr heap_start;
+
+/* Lowers *last to the end of the stretch that has the same use as `addr`. */
+static enum use use_at(Addr addr, Addr *last)
+{
+	UWord from, to, use;
+	VG_(lookupRangeMap)(&from, &to, &use, uses, addr);
+	if (to < *last)
+		*last = to;
+	return use;
+}
+
+static void report_segment(const NSegment *segment, Addr start, Addr last, enum use use)
+{
+	struct wire_mapping mapping = {
+		.start = start,
+		.size = last - start + 1,
+		.read = segment->hasR,
+		.write = segment->hasW,
+		.exec = segment->hasX,
+		.shared = use == USE_SHARED || segment->kind == SkShmC,
+	};
+	const HChar *path = anonymous_names[use];
+	if (segment->kind == SkShmC) {
+		path = "/SYSV (deleted)";
+	} else if (segment->kind == SkFileC) {
+		mapping.offset = segment->offset + (start - segment->start);
+		mapping.device = segment->dev;
+		mapping.inode = segment->ino;
+		path = VG_(am_get_filename)(segment);
+	}
+	channel_put(tasks_header(WIRE_MAPPING), &mapping, sizeof(mapping),
+		    path ? path : "//unknown");
+}
+
+static void report_range(Addr start, SizeT size)
+{
+	Addr end = VG_PGROUNDUP(start + size);
+	for (Addr at = VG_PGROUNDDN(start); at < end;) {
+		const NSegment *segment = VG_(am_find_nsegment)(at);
+		if (!segment)
+			return;
+		Addr last = segment->end < end ? segment->end : end - 1;
+		enum use use = use_at(at, &last);
+		if (segment->kind & (SkAnonC | SkFileC | SkShmC))
+			report_segment(segment, at, last, use);
+		at = last + 1;
+	}
+}
+
+static void set_use(Addr start, SizeT size, enum use use)
+{
+	if (size)
+		VG_(bindRangeMap)(uses, start, VG_PGROUNDUP(start + size) - 1, use);
+}
+
+/* For the heap and the stack, which Valgrind keeps as part segment and part reservation. */
+static void report_area(Addr start, Addr end, enum use use)
+{
+	struct wire_mapping area = { .start = start, .size = end - start, .read = 1, .write = 1 };
+	set_use(start, area.size, use);
+	channel_put(tasks_header(WIRE_MAPPING), &area, sizeof(area), anonymous_names[use]);
+}
+
+/* All that the stack may grow to, since nothing announces its growth. */
+void mappings_report_stack(ThreadId main_thread)
+{
+	Addr end = VG_PGROUNDUP(VG_(thread_get_stack_max)(main_thread));
+	report_area(VG_PGROUNDDN(end - VG_(thread_get_stack_size)(main_thread)), end, USE_STACK);
+}
+
+static void heap_grew(Addr start, SizeT size, ThreadId id UNUSED)
+{
+	if (!size)
+		return;
+	if (!heap_start)
+		heap_start = VG_PGROUNDDN(start);
+	report_area(heap_start, VG_PGROUNDUP(start + size), USE_HEAP);
+}
+
+static void mapped(Addr start, SizeT size, Bool read UNUSED, Bool write UNUSED, Bool exec UNUSED,
+		   ULong debug_info UNUSED)
+{
+	set_use(start, size, next_use);
+	report_range(start, size);
+}
+
+static void moved(Addr from UNUSED, Addr to, SizeT size)
+{
+	set_use(to, size, next_use);
+	report_range(to, size);
+}
+
+static void reprotected(Addr start, SizeT size, Bool read UNUSED, Bool write UNUSED,
+			Bool exec UNUSED)
+{
+	report_range(start, size);
+}
+
+static void unmapped(Addr start, SizeT size)
+{
+	set_use(start, size, USE_PRIVATE);
+}
+
+void mappings_before_syscall(UInt number, const UWord *args)
+{
+	Addr last = 0;
+	if (number == __NR_mremap)
+		next_use = use_at(args[0], &last);
+	else
+		next_use = number == __NR_mmap && (args[3] & VKI_MAP_SHARED) ? USE_SHARED
+									     : USE_PRIVATE;
+}
+
+void mappings_register(void)
+{
+	VG_(track_new_mem_startup)(mapped);
+	VG_(track_new_mem_mmap)(mapped);
+	VG_(track_copy_mem_remap)(moved);
+	VG_(track_change_mem_mprotect)(reprotected);
+	VG_(track_die_mem_munmap)(unmapped);
+	VG_(track_new_mem_brk)(heap_grew);
+}
+
+void mappings_start(void)
+{
+	uses = VG_(newRangeMap)(VG_(malloc), "memrec.uses", VG_(free), USE_PRIVATE);
+}

@@ -1,0 +1,73 @@
+/* The Valgrind tool, which runs inside each process of the command.
+ *
+ * instrument.c puts a call before every load and store, and access.c answers it from the cache
+ * model and takes the samples. tasks.c and mappings.c report what the kernel would tell a perf
+ * recorder, channel.c sends it all to memrec, and options.c carries the settings across exec.
+ *
+ * Valgrind runs one thread at a time, so nothing here locks. Its callbacks take no context, so
+ * each file keeps its state in statics. There is no libc. The executable links Valgrind's core,
+ * and is therefore under the GPL, version 2 or later. */
+#pragma once
+
+#include <pub_tool_basics.h>
+
+#include <pub_tool_libcassert.h>
+#include <pub_tool_libcbase.h>
+#include <pub_tool_libcprint.h>
+#include <pub_tool_libcproc.h>
+#include <pub_tool_mallocfree.h>
+#include <pub_tool_tooliface.h>
+#include <pub_tool_vkiscnums.h>
+
+#include "record/sim/wire.h"
+
+#define UNUSED __attribute__((unused))
+
+/* options.c */
+void options_register(void);
+/* Ends the process if memrec gave none. Changes reach the programs that this one executes. */
+struct wire_settings *options_settings(void);
+/* Gives the program the argv[0] that was passed to exec. */
+void options_restore_argv0(void);
+/* `argv` is the address that the program is passing to exec. */
+void options_before_exec(Addr argv);
+
+/* channel.c */
+/* Takes the descriptor out of the program's reach, and returns its new number. */
+Int channel_open(Int fd);
+/* Nanoseconds; each call gives a later time. */
+ULong channel_now(void);
+/* Queues a record. Its sizes are filled in here. `body` and `text` may be NULL. */
+void channel_put(struct wire_header header, const void *body, SizeT size, const HChar *text);
+void channel_flush(void);
+/* Flushes unless that was done a moment ago. */
+void channel_flush_soon(void);
+
+/* tasks.c */
+void tasks_register(void);
+void tasks_start(void);
+/* The header of a record about the running thread, now. */
+struct wire_header tasks_header(enum wire_kind kind);
+/* The same for a sample, which must follow any change of the thread's name. */
+struct wire_header tasks_sample_header(void);
+/* Reports the name of the calling thread, `id`, if it has changed. */
+void tasks_check_name(ThreadId id);
+
+/* mappings.c */
+void mappings_register(void);
+void mappings_start(void);
+void mappings_report_stack(ThreadId main_thread);
+void mappings_before_syscall(UInt number, const UWord *args);
+
+/* access.c */
+void access_start(void);
+/* Reports the accesses since the last samples. */
+void access_settle(void);
+/* Called by the instrumented code. */
+VG_REGPARM(3) void access_load(Addr addr, SizeT size, Addr ip);
+VG_REGPARM(3) void access_store(Addr addr, SizeT size, Addr ip);
+
+/* instrument.c */
+IRSB *instrument(VgCallbackClosure *closure, IRSB *in, const VexGuestLayout *layout,
+		 const VexGuestExtents *extents, const VexArchInfo *host, IRType guest_word,
+		 IRType host_word);

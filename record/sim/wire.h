@@ -1,0 +1,68 @@
+/* What memrec and its Valgrind tool say to each other. Both come from one build and run on one
+ * machine, so these are plain structs of 64-bit words. Uses no libc.
+ *
+ * The settings go on the tool's command line. Everything else comes back over one SOCK_SEQPACKET
+ * socket, which every process inherits and which keeps their packets apart. A packet is WIRE_MAGIC
+ * and then records; a packet without the magic is text from Valgrind's log. */
+#pragma once
+
+#include "record/sim/model.h"
+
+#define WIRE_MAGIC UINT64_C(0x00016d6973ff6d00)
+enum { WIRE_PACKET_SIZE = 32 << 10 };
+
+/* Followed by the words of struct wire_settings in hex, each ended by a comma. */
+#define WIRE_SETTINGS_OPTION "--settings="
+
+struct wire_settings {
+	uint64_t magic;
+	uint64_t socket;
+	uint64_t seed;
+	uint64_t periods[SIM_OPS]; /* 0: simulated but not sampled */
+	struct sim_geometry geometry;
+};
+
+enum { WIRE_SETTINGS_WORDS = sizeof(struct wire_settings) / sizeof(uint64_t) };
+
+union wire_settings_words {
+	struct wire_settings settings;
+	uint64_t words[WIRE_SETTINGS_WORDS];
+};
+
+enum wire_kind {
+	WIRE_SAMPLE,	/* struct wire_sample */
+	WIRE_UNSAMPLED, /* struct wire_unsampled */
+	WIRE_MAPPING,	/* struct wire_mapping, and the path */
+	WIRE_EXEC,	/* the name */
+	WIRE_NAME,	/* the name */
+	WIRE_FORK,	/* struct wire_fork, and the name */
+	WIRE_EXIT,	/* of a thread */
+	WIRE_END,	/* the process has sent everything */
+};
+
+/* A record is this, a body, and text without a terminator. */
+struct wire_header {
+	uint16_t kind, body_size;
+	uint32_t text_size;
+	uint32_t pid, tid;
+	uint64_t time; /* CLOCK_MONOTONIC; it rises with each record of a process */
+};
+
+struct wire_sample {
+	uint64_t op, ip, addr, size, period, data_src, latency;
+};
+
+/* The accesses between a program's last sample and its end. */
+struct wire_unsampled {
+	uint64_t op, count;
+};
+
+struct wire_mapping {
+	uint64_t start, size, offset;
+	uint64_t device, inode; /* as stat() gives them */
+	uint64_t read, write, exec, shared;
+};
+
+struct wire_fork {
+	uint64_t parent_pid, parent_tid;
+};

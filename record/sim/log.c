@@ -6,8 +6,7 @@
 static const struct {
 	const char *sign, *meaning;
 } troubles[] = {
-	{ "Unrecognised instruction",
-	  "the simulator cannot run one of the command's instructions" },
+	{ "unhandled instruction", "the simulator cannot run one of the command's instructions" },
 	{ "Can't execute setuid", "the simulator cannot start a privileged program" },
 	{ "unhandled " VALGRIND_PLATFORM " syscall",
 	  "the simulator refused a system call that it does not know" },

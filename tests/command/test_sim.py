@@ -7,7 +7,7 @@ import signal
 import subprocess
 
 import pytest
-from harness import BUILD, EXAMPLES, MEMREC, WORKLOADS, build, memrec, rows, run, totals
+from harness import BUILD, EXAMPLES, MEMREC, WORKLOADS, build, memrec, memrep, rows, run, totals
 
 pytestmark = pytest.mark.skipif(not list(BUILD.glob("libexec/memrec/memrec-*")), reason="built without Valgrind")
 
@@ -36,6 +36,17 @@ def test_each_chase_is_served_by_its_level(tmp_path, trace):
         samples = {row["mem"]: int(row["samples"]) for row in loads if row["sym"] == function}
         assert sum(samples.values()) >= 1000
         assert samples[level] >= 0.9 * sum(samples.values()), function
+
+
+def test_the_geometry_comes_from_sysfs_unless_overridden(tmp_path, trace):
+    caches = [("Data", 1, "48K", 12), ("Instruction", 1, "32K", 8), ("Unified", 2, "1280K", 10)]
+    for index, cache in enumerate(caches):
+        folder = tmp_path / f"devices/system/cpu/cpu0/cache/index{index}"
+        folder.mkdir(parents=True)
+        for name, value in zip(("type", "level", "size", "ways_of_associativity"), cache):
+            (folder / name).write_text(f"{value}\n")
+    simulate(trace, "--sysfs", tmp_path, "--cache=L2=1m", "true")
+    assert "l1=48K:12,l2=1M:8,l3=0,line=64" in memrep("-i", trace).stdout
 
 
 def test_every_store_of_threads_and_children_is_seen_and_named(tasks, trace):

@@ -1,4 +1,4 @@
-/* The text of --cache, over the defaults. tests/command/test_sim.py covers sysfs. */
+/* The text of --cache, over the defaults. */
 #include "record/sim/geometry.h"
 #include "tests/unit/unit.h"
 

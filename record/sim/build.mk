@@ -24,7 +24,7 @@ SIM_TOOL_CFLAGS := -O2 -g -fno-strict-aliasing -fno-builtin -fno-stack-protector
 
 # tool/main.c says why this function is replaced. It is internal to Valgrind, but if a release
 # drops it, the flag does nothing.
-SIM_TOOL_LDFLAGS := -static -no-pie -nodefaultlibs -nostartfiles -u _start \
+SIM_TOOL_LDFLAGS := -static -nodefaultlibs -nostartfiles -u _start \
 	-Wl,--wrap=vgPlain_di_notify_mmap \
 	-Wl,-Ttext-segment=$(call valgrind_pc,--variable=valt_load_address)
 

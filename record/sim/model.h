@@ -49,7 +49,8 @@ static inline bool sim_model_repeats(const struct sim_model *model, uint64_t add
 {
 	const struct sim_cache *l1 = &model->caches[SIM_L1];
 	uint64_t first = addr >> model->line_shift, last = (addr + size - 1) >> model->line_shift;
-	return first == last && l1->tags[(first & l1->mask) * l1->ways] == ~first;
+	return __builtin_expect(first == last, 1) &&
+	       l1->tags[(first & l1->mask) * l1->ways] == ~first;
 }
 
 /* A union perf_mem_data_src. */

@@ -112,15 +112,30 @@ static bool add_path(struct binary *binary, const char *path)
 	return true;
 }
 
-static struct binary *intern(struct binary_set *set, const char *path, const char *build_id)
+/* Without a build ID, what one trace saved of a path says nothing of that path in another. */
+static size_t id_for(struct binary_set *set, const char *path, const char *build_id, bool saved)
+{
+	struct buffer *key = &set->key;
+	key->len = 0;
+	if (*build_id) {
+		buffer_printf(key, "build %s", build_id);
+	} else {
+		buffer_printf(key, "trace %zu %s", set->traces, path);
+		if (!saved && strset_find(&set->keys, buffer_str(key)) == STRSET_ABSENT) {
+			key->len = 0;
+			buffer_printf(key, "path %s", path);
+		}
+	}
+	return strset_id(&set->keys, buffer_str(key), key->len);
+}
+
+static struct binary *intern(struct binary_set *set, const char *path, const char *build_id,
+			     bool saved)
 {
 	enum binary_kind kind = classify(&path);
 	if (!build_id || !build_id[strspn(build_id, "0")])
 		build_id = "";
-	set->key.len = 0;
-	buffer_putc(&set->key, *build_id ? 'i' : 'p');
-	buffer_puts(&set->key, *build_id ? build_id : path);
-	size_t id = strset_id(&set->keys, buffer_str(&set->key), set->key.len);
+	size_t id = id_for(set, path, build_id, saved);
 	if (id < set->binaries.len)
 		return set->binaries.at[id];
 
@@ -153,7 +168,7 @@ void binary_set_add_saved(struct binary_set *set, const struct sideband *sideban
 {
 	set->traces++;
 	vec_for_each(row, &sideband->segments) {
-		struct binary *binary = intern(set, row->path, row->build_id);
+		struct binary *binary = intern(set, row->path, row->build_id, true);
 		if (binary->saved_by != set->traces) {
 			vec_deinit(&binary->layout.segments);
 			binary->layout = (struct layout){ 0 };
@@ -164,7 +179,7 @@ void binary_set_add_saved(struct binary_set *set, const struct sideband *sideban
 					     row->memory_size, row->flags });
 	}
 	vec_for_each(row, &sideband->symbols) {
-		struct binary *binary = intern(set, row->path, row->build_id);
+		struct binary *binary = intern(set, row->path, row->build_id, true);
 		if (row->kind <= SYMBOL_VARIABLE && row->name && !binary->loaded)
 			symtab_add(&binary->symtab, (struct symbol){ .vaddr = row->vaddr,
 								     .size = row->size,
@@ -176,7 +191,7 @@ void binary_set_add_saved(struct binary_set *set, const struct sideband *sideban
 
 struct binary *binary_set_add(struct binary_set *set, const struct mapping *mapping)
 {
-	struct binary *binary = intern(set, mapping->path, mapping->build_id);
+	struct binary *binary = intern(set, mapping->path, mapping->build_id, false);
 	if (mapping->flags & MAPPING_KERNEL)
 		binary->kind = BINARY_KERNEL;
 	if (!(mapping->flags & MAPPING_EXEC) || !can_be_opened(binary) ||

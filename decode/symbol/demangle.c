@@ -1,7 +1,9 @@
 #include "decode/symbol/demangle.h"
 
 #if HAVE_LIBIBERTY
-#define HAVE_DECL_BASENAME 1 /* or libiberty declares it, in conflict with the C library */
+/* Its header needs little of libiberty.h, which declares allocators with the same names as ours. */
+#define LIBIBERTY_H
+#include <libiberty/ansidecl.h>
 #include <libiberty/demangle.h>
 
 static void append(const char *text, size_t len, void *out)

@@ -105,8 +105,7 @@ struct error *symbols_save(const struct trace *trace, struct binary_set *set, st
 	collector->resolver = resolver_create(timeline);
 	rowmap_init(&collector->touched, 1, 0);
 
-	struct error *err =
-		trace_scan(trace, CODE_COLUMNS | DATA_COLUMNS | BIT(COL_CHAIN), collect, collector);
+	struct error *err = trace_scan(trace, SITE_COLUMNS | BIT(COL_CHAIN), collect, collector);
 	if (!err)
 		save_touched(&collector->touched, set, out);
 

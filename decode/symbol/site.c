@@ -1,14 +1,28 @@
 #include "decode/symbol/site.h"
 
-#include "base/rowmap.h"
+#include "base/hash.h"
 #include "decode/symbol/region.h"
 
 _Static_assert(SITE_NONE == SYMBOL_NONE, "sites take symbols as tables give them");
 
-/* Instructions repeat, so they are cached one by one, in rows of these words. */
-enum { CODE_IP, CODE_CONTEXT, CODE_KEYS };
-enum { CODE_FIRST = CODE_KEYS, CODE_LAST, CODE_IDS, CODE_VADDR, CODE_WORDS };
-enum { MAX_CODE_ROWS = 1 << 16 };
+/* Instructions repeat, so they are cached one by one. A hash leads to a pair of entries, which
+ * spares most of the conflicts that single ones would have. */
+enum { CODE_PAIR_BITS = 15, MAX_CODE_ENTRIES = UINT16_MAX, CODE_RUN = 256 };
+
+struct code_entry {
+	uint64_t ip, context;
+	struct span time;
+	struct site site;
+};
+
+/* A way holds some bits of the hash, and below them the index of an entry. */
+enum { TAG_SHIFT = 16 };
+
+struct code_cache {
+	uint32_t pairs[1 << CODE_PAIR_BITS][2];		 /* the newer first */
+	struct code_entry entries[MAX_CODE_ENTRIES + 1]; /* 0 answers nothing: it has no context */
+	size_t used;
+};
 
 /* Data addresses seldom repeat, so whole regions are cached. A wide one is found by the high bits
  * of any address in it, and the narrow ones that crowd a few megabytes by their pages. */
@@ -24,7 +38,7 @@ struct data_slot {
 
 struct resolver {
 	const struct timeline *timeline;
-	struct rowmap code;
+	struct code_cache code;
 	struct data_slot wide[DATA_SLOTS], narrow[DATA_SLOTS];
 };
 
@@ -32,15 +46,11 @@ struct resolver *resolver_create(const struct timeline *timeline)
 {
 	struct resolver *resolver = xcalloc(1, sizeof(*resolver));
 	resolver->timeline = timeline;
-	rowmap_init(&resolver->code, CODE_KEYS, CODE_WORDS - CODE_KEYS);
 	return resolver;
 }
 
 void resolver_destroy(struct resolver *resolver)
 {
-	if (!resolver)
-		return;
-	rowmap_deinit(&resolver->code);
 	free(resolver);
 }
 
@@ -54,37 +64,59 @@ static inline uint32_t symbol_at(const struct symtab *symtab, enum symbol_kind k
 	return symtab ? symtab_find(symtab, kind, vaddr) : SITE_NONE;
 }
 
-/* A pid has 32 bits, which leaves room for the mode. */
-static inline uint64_t code_context(uint64_t pid, enum cpu_mode mode)
+/* A pid has 32 bits, which leaves room for the mode. Never 0. */
+static inline uint64_t code_context(uint64_t pid, uint64_t mode)
 {
-	return pid << 8 | (uint8_t)mode;
+	return pid << 8 | (uint8_t)(mode << 1) | 1;
 }
 
-__attribute__((noinline)) static const uint64_t *
-learn_code(struct resolver *resolver, uint64_t pid, uint64_t time, enum cpu_mode mode, uint64_t ip)
+static inline uint32_t code_hash(uint64_t ip, uint64_t context)
 {
-	if (resolver->code.len == MAX_CODE_ROWS)
-		rowmap_clear(&resolver->code);
-	struct region region = region_of_code(resolver->timeline, pid, time, mode, ip);
-	const uint64_t key[CODE_KEYS] = { ip, code_context(pid, mode) };
-	uint64_t *row = rowmap_key(&resolver->code, rowmap_intern(&resolver->code, key));
-	row[CODE_FIRST] = region.valid.time.first;
-	row[CODE_LAST] = region.valid.time.last;
-	row[CODE_VADDR] = ip - region.bias;
-	row[CODE_IDS] = (uint64_t)symbol_at(region.symtab, SYMBOL_FUNCTION, row[CODE_VADDR]) << 32 |
-			id_of(&region);
-	return row;
+	return (ip + (context << 20)) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
 }
 
-__attribute__((always_inline)) static inline struct site
-code_site(struct resolver *resolver, uint64_t pid, uint64_t time, enum cpu_mode mode, uint64_t ip)
+static inline uint32_t *code_pair(struct code_cache *cache, uint32_t hash)
 {
-	const uint64_t key[CODE_KEYS] = { ip, code_context(pid, mode) };
-	uint32_t slot = *rowmap_slot(&resolver->code, key, CODE_KEYS);
-	const uint64_t *row = slot ? rowmap_key(&resolver->code, slot - 1) : NULL;
-	if (!row || !span_has((struct span){ row[CODE_FIRST], row[CODE_LAST] }, time))
-		row = learn_code(resolver, pid, time, mode, ip);
-	return (struct site){ (uint32_t)row[CODE_IDS], row[CODE_IDS] >> 32, row[CODE_VADDR] };
+	return cache->pairs[hash >> (32 - CODE_PAIR_BITS)];
+}
+
+/* The only entry that can be the one. Choosing it takes no branch. */
+static inline uint16_t code_candidate(struct code_cache *cache, uint32_t hash)
+{
+	const uint32_t *pair = code_pair(cache, hash);
+	return (uint16_t)pair[pair[0] >> TAG_SHIFT != (uint16_t)hash];
+}
+
+static inline bool code_answers(const struct code_entry *entry, uint64_t ip, uint64_t context,
+				uint64_t time)
+{
+	return entry->ip == ip && entry->context == context && span_has(entry->time, time);
+}
+
+static struct site code_site(struct resolver *resolver, uint64_t pid, uint64_t time, uint64_t mode,
+			     uint64_t ip)
+{
+	struct code_cache *cache = &resolver->code;
+	uint64_t context = code_context(pid, mode);
+	uint32_t hash = code_hash(ip, context);
+	struct code_entry *entry = &cache->entries[code_candidate(cache, hash)];
+	if (code_answers(entry, ip, context, time))
+		return entry->site;
+	if (entry->ip != ip || entry->context != context) {
+		/* When all are used, the oldest gives way. */
+		cache->used = cache->used % MAX_CODE_ENTRIES + 1;
+		entry = &cache->entries[cache->used];
+		uint32_t *pair = code_pair(cache, hash);
+		pair[1] = pair[0];
+		pair[0] = hash << TAG_SHIFT | cache->used;
+	}
+	struct region region = region_of_code(resolver->timeline, pid, time,
+					      mode == VALUE_UNKNOWN ? MODE_UNKNOWN : mode, ip);
+	uint64_t vaddr = ip - region.bias;
+	struct site site = { id_of(&region), symbol_at(region.symtab, SYMBOL_FUNCTION, vaddr),
+			     vaddr };
+	*entry = (struct code_entry){ ip, context, region.valid.time, site };
+	return site;
 }
 
 static inline size_t data_index(uint64_t pid, uint64_t granule)
@@ -136,21 +168,43 @@ struct site resolve_data(struct resolver *resolver, uint64_t pid, uint64_t time,
 	return data_site(resolver, pid, time, addr);
 }
 
+/* A column from row `first` on, or unknown values if the batch lacks it. */
+static const uint64_t *column_from(const struct batch *batch, enum column column, size_t first)
+{
+	static const uint64_t absent[CODE_RUN] = { [0 ... CODE_RUN - 1] = VALUE_UNKNOWN };
+	return batch->col[column] ? batch->col[column] + first : absent;
+}
+
+/* Two short loops in place of one let the processor have many rows' cache misses under way. */
 void resolve_code_batch(struct resolver *resolver, const struct batch *batch, struct site *sites)
 {
-	const struct batch rows = *batch; /* a copy, which writing sites cannot change */
-	for (size_t i = 0; i < rows.rows; i++) {
-		uint64_t mode = batch_value(&rows, COL_MODE, i, MODE_UNKNOWN);
-		sites[i] = code_site(resolver, batch_value(&rows, COL_PID, i, VALUE_UNKNOWN),
-				     batch_value(&rows, COL_TIME, i, VALUE_UNKNOWN),
-				     mode == VALUE_UNKNOWN ? MODE_UNKNOWN : mode,
-				     batch_value(&rows, COL_IP, i, VALUE_UNKNOWN));
+	struct code_cache *cache = &resolver->code;
+	for (size_t first = 0; first < batch->rows; first += CODE_RUN) {
+		const uint64_t *ip = column_from(batch, COL_IP, first);
+		const uint64_t *pid = column_from(batch, COL_PID, first);
+		const uint64_t *time = column_from(batch, COL_TIME, first);
+		const uint64_t *mode = column_from(batch, COL_MODE, first);
+		size_t count = MIN(batch->rows - first, CODE_RUN);
+		uint64_t contexts[CODE_RUN];
+		uint16_t candidates[CODE_RUN];
+		for (size_t i = 0; i < count; i++) {
+			contexts[i] = code_context(pid[i], mode[i]);
+			candidates[i] = code_candidate(cache, code_hash(ip[i], contexts[i]));
+		}
+		for (size_t i = 0; i < count; i++) {
+			const struct code_entry *entry = &cache->entries[candidates[i]];
+			if (code_answers(entry, ip[i], contexts[i], time[i]))
+				sites[first + i] = entry->site;
+			else
+				sites[first + i] =
+					code_site(resolver, pid[i], time[i], mode[i], ip[i]);
+		}
 	}
 }
 
 void resolve_data_batch(struct resolver *resolver, const struct batch *batch, struct site *sites)
 {
-	const struct batch rows = *batch;
+	const struct batch rows = *batch; /* a copy, which writing sites cannot change */
 	for (size_t i = 0; i < rows.rows; i++)
 		sites[i] = data_site(resolver, batch_value(&rows, COL_PID, i, VALUE_UNKNOWN),
 				     batch_value(&rows, COL_TIME, i, VALUE_UNKNOWN),

@@ -35,5 +35,6 @@ struct site resolve_data(struct resolver *resolver, uint64_t pid, uint64_t time,
 /* The same for each row of a batch, whichever of these columns it has. This is the fast way. */
 #define CODE_COLUMNS (BIT(COL_IP) | BIT(COL_PID) | BIT(COL_TIME) | BIT(COL_MODE))
 #define DATA_COLUMNS (BIT(COL_ADDR) | BIT(COL_PID) | BIT(COL_TIME))
+#define SITE_COLUMNS (CODE_COLUMNS | BIT(COL_ADDR)) /* both */
 void resolve_code_batch(struct resolver *resolver, const struct batch *batch, struct site *sites);
 void resolve_data_batch(struct resolver *resolver, const struct batch *batch, struct site *sites);

@@ -31,11 +31,23 @@ static void absorb(struct space *space, const struct space *ancestor, uint64_t t
  * so on, so that a lookup visits only a logarithmic number of them. */
 void space_inherit(struct space *space, const struct space *parent, uint64_t time)
 {
+	if (!parent)
+		return;
 	space->depth = parent->depth + 1;
 	size_t stride = 1;
 	while (space->depth % (stride * SHORTCUT_BASE) == 0)
 		stride *= SHORTCUT_BASE;
 	absorb(space, parent, time, space->depth - stride);
+}
+
+void space_adopt(struct space *space, const struct space *parent)
+{
+	/* Reused pids could make a process its own ancestor. */
+	for (const struct space *ancestor = parent; ancestor; ancestor = ancestor->parent)
+		if (ancestor == space)
+			return;
+	if (!space->parent)
+		space->parent = parent;
 }
 
 void space_index(struct space *space)

@@ -21,8 +21,10 @@ struct space {
 };
 
 void space_deinit(struct space *space);
-/* Makes an empty space the child of one that has all its ranges up to `time`. */
+/* Makes an empty space the child of one that has all its ranges up to `time`, or of none. */
 void space_inherit(struct space *space, const struct space *parent, uint64_t time);
+/* Gives a parent to a space that has ranges already, for traces in which nothing has a time. */
+void space_adopt(struct space *space, const struct space *parent);
 /* Call it after the last range was pushed, and before the first lookup. */
 void space_index(struct space *space);
 /* Like layer_find(). `space` may be NULL. */

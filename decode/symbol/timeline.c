@@ -56,13 +56,14 @@ static void apply_fork(struct timeline *timeline, const struct task *task, uint6
 		history_add(&timeline->names, task->tid, time,
 			    timeline_comm(timeline, task->parent_pid, task->parent_tid, time));
 
-	if (!seen || task->pid == task->parent_pid ||
-	    (!overrides && current_space(timeline, task->pid)))
+	if (!seen || task->pid == task->parent_pid)
 		return;
 	const struct space *parent = current_space(timeline, task->parent_pid);
-	struct space *child = begin_space(timeline, task->pid, time);
-	if (parent)
-		space_inherit(child, parent, time);
+	struct space *child = timeline->untimed ? current_space(timeline, task->pid) : NULL;
+	if (child)
+		space_adopt(child, parent);
+	else
+		space_inherit(begin_space(timeline, task->pid, time), parent, time);
 }
 
 /* An exit changes nothing: samples of a dying task still come after it. */

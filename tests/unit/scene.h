@@ -1,0 +1,29 @@
+/* A side-band written by hand, and what resolves addresses in it. */
+#pragma once
+
+#include "decode/symbol/site.h"
+
+struct scene {
+	struct sideband sideband;
+	struct binary_search search;
+	struct notes notes;
+	struct binary_set *set;
+	struct timeline *timeline;
+	struct resolver *resolver;
+	char text[512];
+};
+
+/* These return the new row, which lasts until the next. */
+struct mapping *scene_map(struct scene *scene, uint64_t time, uint64_t pid, uint64_t start,
+			  uint64_t size, const char *path);
+struct task *scene_task(struct scene *scene, uint64_t time, enum task_change change, uint64_t pid,
+			uint64_t parent_pid, const char *comm);
+
+/* Call it once all rows are there. */
+void scene_start(struct scene *scene);
+void scene_deinit(struct scene *scene);
+
+/* "BINARY", "BINARY:SYMBOL+OFFSET" or "nowhere". The text lasts until the next call. */
+const char *scene_describe(struct scene *scene, struct site site);
+const char *scene_code(struct scene *scene, uint64_t pid, uint64_t time, uint64_t ip);
+const char *scene_data(struct scene *scene, uint64_t pid, uint64_t time, uint64_t addr);

@@ -67,3 +67,10 @@ bool perf_decode_sample(const struct perf_layout *layout, const struct perf_reco
  * the side-band, and passes over other types. False if the record is malformed. */
 bool perf_decode_sideband(const struct perf_decoder *decoder, const struct perf_record *record,
 			  struct sideband *sideband);
+
+/* How many bytes of a SAMPLE record's body its layout accounts for. False if they are not there. */
+bool perf_sample_size(const struct perf_layout *layout, const struct perf_record *record,
+		      size_t *size);
+
+/* A build ID as hex, in the side-band's strings. */
+const char *perf_keep_build_id(struct sideband *sideband, const uint8_t *bytes, size_t size);

@@ -1,0 +1,305 @@
+#include "fmt/native/reader.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/file.h"
+#include "base/human.h"
+#include "fmt/native/columns.h"
+#include "fmt/native/encoding.h"
+
+enum { SEARCH_STEP = 1 << 16 };
+
+struct native_reader {
+	int fd;
+	u64_vec blocks; /* offsets of the sample chunks */
+};
+
+/* What the first pass over the headers has seen. */
+struct survey {
+	struct trace *trace;
+	struct native_reader *reader;
+	struct column_loader *loader;
+	struct buffer window;
+	uint64_t samples_found, samples_written; /* the latter as far as the headers tell */
+	uint64_t damaged_bytes, damaged_tables, cut_bytes;
+	bool ended, any_chunk;
+};
+
+static bool recognize(const uint8_t *start, size_t size)
+{
+	return chunk_search(start, size) != NULL;
+}
+
+static struct error *newer(const char *what)
+{
+	return error_new(ERR_UNSUPPORTED,
+			 "it needs %s, which this version (" VERSION ") lacks: use a newer memrep",
+			 what);
+}
+
+static bool knows_column(const struct chunk *chunk, const struct chunk_column *column)
+{
+	const struct stored_table *table = stored_table_find(chunk->kind);
+	if (column->encoding >= ENCODING_COUNT)
+		return false;
+	return table ? column->id < table->field_count
+		     : column->id < COLUMN_COUNT || column->id == COLUMN_ID_FRAMES;
+}
+
+static bool knows_kind(const struct chunk *chunk)
+{
+	return chunk->kind == CHUNK_SAMPLES || chunk->kind == CHUNK_END ||
+	       stored_table_find(chunk->kind);
+}
+
+/* Refuses what this version cannot read correctly, and what exceeds the format's limits. */
+static struct error *check_chunk(const struct chunk *chunk)
+{
+	char what[80];
+	if (chunk->version > NATIVE_VERSION) {
+		snprintf(what, sizeof(what), "format version %" PRIu64, chunk->version);
+		return newer(what);
+	}
+	if (chunk->feature[0]) {
+		snprintf(what, sizeof(what), "the feature '%s'", chunk->feature);
+		return newer(what);
+	}
+	bool known = knows_kind(chunk);
+	if (known && chunk->rows > CHUNK_MAX_ROWS)
+		return error_new(ERR_FORMAT, "a chunk has more than %d rows", CHUNK_MAX_ROWS);
+	if (known &&
+	    (chunk->event >= CHUNK_MAX_EVENTS ||
+	     (chunk->kind == CHUNK_EVENTS && chunk->rows > CHUNK_MAX_EVENTS - chunk->event)))
+		return error_new(ERR_FORMAT, "it has more than %d events", CHUNK_MAX_EVENTS);
+	for (size_t i = 0; i < chunk->column_count; i++) {
+		const struct chunk_column *column = &chunk->columns[i];
+		if (MAX(column->raw_size, column->stored_size) > CHUNK_MAX_COLUMN_BYTES ||
+		    column->count > CHUNK_MAX_FRAMES)
+			return error_new(ERR_FORMAT,
+					 "a column is over the limit of %s or %s values",
+					 human_size(CHUNK_MAX_COLUMN_BYTES).text,
+					 human_count(CHUNK_MAX_FRAMES).text);
+		if (known && column->required && !knows_column(chunk, column)) {
+			snprintf(what, sizeof(what), "column %" PRIu64 " in encoding %" PRIu64,
+				 column->id, column->encoding);
+			return newer(what);
+		}
+	}
+	return NULL;
+}
+
+static void add_samples(struct survey *survey, const struct chunk *chunk, uint64_t offset)
+{
+	struct event *events = stored_table_extend(stored_table_find(CHUNK_EVENTS),
+						   &survey->trace->sideband, chunk->event + 1);
+	events[chunk->event].columns |= chunk_sample_columns(chunk);
+	vec_push(&survey->reader->blocks, offset);
+	survey->samples_found += chunk->rows;
+}
+
+static struct error *take_chunk(struct survey *survey, const struct chunk *chunk, uint64_t offset,
+				uint64_t body)
+{
+	survey->ended = chunk->kind == CHUNK_END;
+	if (chunk->kind == CHUNK_SAMPLES) {
+		add_samples(survey, chunk, offset);
+	} else if (stored_table_find(chunk->kind)) {
+		struct error *err = load_table(survey->loader, survey->reader->fd, body, chunk,
+					       &survey->trace->sideband);
+		if (err && err->code != ERR_FORMAT)
+			return err;
+		survey->damaged_tables += err != NULL;
+		error_free(err);
+	} else if (!survey->ended) {
+		notes_add(survey->trace->notes,
+			  "%s: skipped chunks of kind %" PRIu64 ", from a newer memrec",
+			  survey->trace->path, chunk->kind);
+	}
+	return NULL;
+}
+
+/* The next place at or after `from` where a header may be, or the file's end. */
+static struct error *search(struct survey *survey, uint64_t from, uint64_t *found)
+{
+	struct buffer *window = &survey->window;
+	for (*found = survey->trace->bytes; from < *found; from += SEARCH_STEP) {
+		TRY(file_read_at(survey->reader->fd, from, SEARCH_STEP + CHUNK_SIGNATURE_END,
+				 window));
+		const uint8_t *header = chunk_search(window->data, window->len);
+		if (header)
+			*found = MIN(*found, from + (header - window->data));
+	}
+	return NULL;
+}
+
+static struct error *survey_chunks(struct survey *survey)
+{
+	const uint64_t end = survey->trace->bytes;
+	/* Where to search after damage. It lies before `offset`, since bytes may be missing from
+	 * the last chunk, and the next header would then be inside it. */
+	uint64_t resume = 0;
+	for (uint64_t offset = 0; offset < end;) {
+		struct chunk chunk;
+		size_t header_size = 0;
+		TRY(file_read_at(survey->reader->fd, offset, MIN(end - offset, CHUNK_MAX_HEADER),
+				 &survey->window));
+		enum chunk_status status =
+			chunk_decode(survey->window.data, survey->window.len, &chunk, &header_size);
+		if (status == CHUNK_OK) {
+			TRY(check_chunk(&chunk));
+			if (survey->ended && chunk.kind == CHUNK_MACHINE)
+				return error_new(ERR_FORMAT,
+						 "a second trace starts at byte %" PRIu64
+						 ": do not join traces, but give each its own -i",
+						 offset);
+			survey->any_chunk = true;
+			survey->samples_written = chunk.samples_before +
+						  (chunk.kind == CHUNK_SAMPLES ? chunk.rows : 0);
+			uint64_t body = offset + header_size;
+			uint64_t next = body + chunk_column_offset(&chunk, chunk.column_count);
+			resume = body;
+			if (next <= end) {
+				TRY(take_chunk(survey, &chunk, offset, body));
+				offset = next;
+				continue;
+			}
+			status = CHUNK_CUT;
+		}
+		uint64_t found;
+		TRY(search(survey, resume, &found));
+		if (found == offset)
+			TRY(search(survey, offset + 1, &found));
+		if (status == CHUNK_CUT && found == end)
+			survey->cut_bytes = end - offset;
+		else
+			survey->damaged_bytes += found > offset ? found - offset : offset - found;
+		offset = found;
+		resume = found;
+	}
+	return NULL;
+}
+
+static void report_damage(const struct survey *survey)
+{
+	const struct trace *trace = survey->trace;
+	if (!survey->ended)
+		notes_add(trace->notes,
+			  "%s has no end: it was cut, or memrec was killed or is still running; %s "
+			  "bytes of a last chunk are unusable, and what followed is unknown",
+			  trace->path, human_count(survey->cut_bytes).text);
+	if (survey->damaged_bytes || (survey->ended && survey->cut_bytes))
+		notes_add(trace->notes, "%s is damaged: skipped %s bytes", trace->path,
+			  human_count(survey->damaged_bytes + survey->cut_bytes).text);
+	if (survey->damaged_tables)
+		notes_add(trace->notes,
+			  "%s is damaged: skipped %s chunk%s of mappings, names or other side-band "
+			  "data, so some names may be missing or wrong",
+			  trace->path, human_count(survey->damaged_tables).text,
+			  plural(survey->damaged_tables));
+	if (survey->samples_written > survey->samples_found)
+		notes_add(trace->notes, "%s: %s of %s samples cannot be read, and are left out",
+			  trace->path,
+			  human_count(survey->samples_written - survey->samples_found).text,
+			  human_count(survey->samples_written).text);
+}
+
+static struct error *open_trace(struct trace *trace, int fd)
+{
+	struct native_reader *reader = trace->reader = xcalloc(1, sizeof(*reader));
+	reader->fd = fd;
+	struct survey survey = { .trace = trace,
+				 .reader = reader,
+				 .loader = column_loader_create() };
+	struct error *err = survey_chunks(&survey);
+	column_loader_destroy(survey.loader);
+	buffer_deinit(&survey.window);
+	TRY(err);
+	if (!survey.any_chunk)
+		return error_new(ERR_FORMAT, "it is cut or damaged, and no chunk is whole");
+	report_damage(&survey);
+
+	stored_table_extend(stored_table_find(CHUNK_MACHINE), &trace->sideband, 1);
+	vec_for_each(event, &trace->sideband.events) {
+		event->columns &= ALL_COLUMNS;
+		if (event->provenance > FROM_SIMULATOR)
+			event->provenance = FROM_UNKNOWN;
+		if (!*event->name)
+			event->name =
+				arena_printf(&trace->sideband.strings.arena, "unknown event %td",
+					     event - trace->sideband.events.at);
+	}
+	trace->block_count = reader->blocks.len;
+	return NULL;
+}
+
+static void close_trace(struct trace *trace)
+{
+	struct native_reader *reader = trace->reader;
+	close_fd(&reader->fd);
+	vec_deinit(&reader->blocks);
+	free(reader);
+}
+
+static void *scratch_create(const struct trace *trace UNUSED)
+{
+	return column_loader_create();
+}
+
+static void scratch_destroy(void *loader)
+{
+	column_loader_destroy(loader);
+}
+
+/* Lets scan() tell the receiver's failures from the chunk's. */
+struct relay {
+	batch_fn *receive;
+	void *context;
+	uint64_t delivered;
+	bool receiver_failed;
+};
+
+static struct error *relay_batch(void *context, const struct batch *batch)
+{
+	struct relay *relay = context;
+	struct error *err = relay->receive(relay->context, batch);
+	relay->delivered += batch->rows;
+	relay->receiver_failed = err != NULL;
+	return err;
+}
+
+static struct error *scan(const struct trace *trace, void *loader, size_t block, uint64_t columns,
+			  batch_fn *receive, void *context)
+{
+	const struct native_reader *reader = trace->reader;
+	uint64_t offset = reader->blocks.at[block];
+	SCOPED(buffer_deinit) struct buffer header = { 0 };
+	TRY(file_read_at(reader->fd, offset, CHUNK_MAX_HEADER, &header));
+	struct chunk chunk;
+	size_t header_size;
+	if (chunk_decode(header.data, header.len, &chunk, &header_size) != CHUNK_OK ||
+	    chunk.kind != CHUNK_SAMPLES || chunk.event >= trace->sideband.events.len)
+		return error_new(ERR_FORMAT, "%s changed while it was being read", trace->path);
+	TRY(check_chunk(&chunk));
+
+	struct relay relay = { .receive = receive, .context = context };
+	struct error *err = load_samples(loader, reader->fd, offset + header_size, &chunk, columns,
+					 relay_batch, &relay);
+	if (!err || relay.receiver_failed || err->code != ERR_FORMAT)
+		return err;
+	notes_add(trace->notes, "%s is damaged at byte %" PRIu64 " (%s): %s samples are left out",
+		  trace->path, offset, err->message,
+		  human_count(chunk.rows - relay.delivered).text);
+	error_free(err);
+	return NULL;
+}
+
+const struct trace_format native_format = {
+	.name = "memrec",
+	.recognize = recognize,
+	.open = open_trace,
+	.close = close_trace,
+	.scratch_create = scratch_create,
+	.scratch_destroy = scratch_destroy,
+	.scan = scan,
+};

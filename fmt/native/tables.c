@@ -1,0 +1,133 @@
+#include "fmt/native/tables.h"
+
+#define FIELD(row, name)                                                                           \
+	{                                                                                          \
+		offsetof(struct row, name), __builtin_types_compatible_p(                          \
+						    typeof(((struct row *)0)->name), const char *) \
+	}
+
+static const struct stored_field machine_fields[] = {
+	FIELD(machine, hostname),   FIELD(machine, arch),      FIELD(machine, release),
+	FIELD(machine, cpuid),	    FIELD(machine, cpu_name),  FIELD(machine, command),
+	FIELD(machine, recorder),   FIELD(machine, line_size), FIELD(machine, page_size),
+	FIELD(machine, big_endian), FIELD(machine, started),
+};
+
+static const struct stored_field cpu_place_fields[] = {
+	FIELD(cpu_place, cpu),
+	FIELD(cpu_place, node),
+	FIELD(cpu_place, socket),
+	FIELD(cpu_place, core),
+};
+
+static const struct stored_field event_fields[] = {
+	FIELD(event, name),	   FIELD(event, pmu),	  FIELD(event, model),
+	FIELD(event, provenance),  FIELD(event, columns), FIELD(event, type),
+	FIELD(event, config),	   FIELD(event, config1), FIELD(event, config2),
+	FIELD(event, precise_ip),  FIELD(event, period),  FIELD(event, frequency),
+	FIELD(event, min_latency),
+};
+
+static const struct stored_field mapping_fields[] = {
+	FIELD(mapping, time),	  FIELD(mapping, pid),	  FIELD(mapping, start),
+	FIELD(mapping, size),	  FIELD(mapping, offset), FIELD(mapping, flags),
+	FIELD(mapping, device),	  FIELD(mapping, inode),  FIELD(mapping, path),
+	FIELD(mapping, build_id),
+};
+
+static const struct stored_field task_fields[] = {
+	FIELD(task, time),	 FIELD(task, change),	  FIELD(task, pid),  FIELD(task, tid),
+	FIELD(task, parent_pid), FIELD(task, parent_tid), FIELD(task, comm),
+};
+
+static const struct stored_field loss_fields[] = {
+	FIELD(loss, time),
+	FIELD(loss, kind),
+	FIELD(loss, count),
+	FIELD(loss, event),
+};
+
+static const struct stored_field saved_segment_fields[] = {
+	FIELD(saved_segment, path),	 FIELD(saved_segment, build_id),
+	FIELD(saved_segment, offset),	 FIELD(saved_segment, vaddr),
+	FIELD(saved_segment, file_size), FIELD(saved_segment, memory_size),
+	FIELD(saved_segment, flags),
+};
+
+static const struct stored_field saved_symbol_fields[] = {
+	FIELD(saved_symbol, path),  FIELD(saved_symbol, build_id), FIELD(saved_symbol, kind),
+	FIELD(saved_symbol, vaddr), FIELD(saved_symbol, size),	   FIELD(saved_symbol, name),
+};
+
+static const struct stored_field remark_fields[] = {
+	FIELD(remark, text),
+};
+
+#define TABLE(chunk_kind, member, row)                                         \
+	.kind = (chunk_kind), .vec_offset = offsetof(struct sideband, member), \
+	.row_size = sizeof(struct row), .fields = row##_fields,                \
+	.field_count = ARRAY_LEN(row##_fields)
+
+const struct stored_table stored_tables[] = {
+	{ TABLE(CHUNK_MACHINE, machine, machine), .vital = true },
+	{ TABLE(CHUNK_CPUS, cpus, cpu_place) },
+	{ TABLE(CHUNK_EVENTS, events, event), .vital = true },
+	{ TABLE(CHUNK_TASKS, tasks, task) },
+	{ TABLE(CHUNK_MAPPINGS, mappings, mapping) },
+	{ TABLE(CHUNK_LOSSES, losses, loss) },
+	{ TABLE(CHUNK_SEGMENTS, segments, saved_segment) },
+	{ TABLE(CHUNK_SYMBOLS, symbols, saved_symbol) },
+	{ TABLE(CHUNK_REMARKS, remarks, remark) },
+};
+const size_t stored_table_count = ARRAY_LEN(stored_tables);
+
+const struct stored_table *stored_table_find(uint64_t kind)
+{
+	for (size_t i = 0; i < stored_table_count; i++)
+		if (stored_tables[i].kind == kind)
+			return &stored_tables[i];
+	return NULL;
+}
+
+/* Every VEC has this layout. It is copied in and out, as the pointer's type differs. */
+typedef VEC(char) any_vec;
+
+const void *stored_table_rows(const struct stored_table *table, const struct sideband *sideband,
+			      size_t *count)
+{
+	if (table->kind == CHUNK_MACHINE) {
+		*count = sideband->machine.arch != NULL;
+		return &sideband->machine;
+	}
+	any_vec vec;
+	memcpy(&vec, (const char *)sideband + table->vec_offset, sizeof(vec));
+	*count = vec.len;
+	return vec.at;
+}
+
+static void make_blank(const struct stored_table *table, char *row)
+{
+	static const char *const empty = "";
+	memset(row, 0, table->row_size);
+	for (size_t i = 0; i < table->field_count; i++)
+		if (table->fields[i].is_string)
+			memcpy(row + table->fields[i].offset, &empty, sizeof(empty));
+}
+
+void *stored_table_extend(const struct stored_table *table, struct sideband *sideband, size_t count)
+{
+	char *member = (char *)sideband + table->vec_offset;
+	if (table->kind == CHUNK_MACHINE) {
+		if (!sideband->machine.arch)
+			make_blank(table, member);
+		return member;
+	}
+	any_vec vec;
+	memcpy(&vec, member, sizeof(vec));
+	if (count > vec.cap)
+		vec.at = vec_grow(vec.at, &vec.cap, count, table->row_size);
+	for (; vec.len < count; vec.len++)
+		make_blank(table, vec.at + vec.len * table->row_size);
+	memcpy(member, &vec, sizeof(vec));
+	return vec.at;
+}

@@ -1,0 +1,84 @@
+/* Numbers of the perf ABI that the build machine's <linux/perf_event.h> may be too old to have, and
+ * those of perf.data, which no header has. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/util.h"
+
+#define SAMPLE_CGROUP BIT(21)
+#define SAMPLE_DATA_PAGE_SIZE BIT(22)
+#define SAMPLE_CODE_PAGE_SIZE BIT(23)
+#define SAMPLE_WEIGHT_STRUCT BIT(24)
+#define SAMPLE_KNOWN_BITS (BIT(25) - 1)
+#define READ_FORMAT_LOST BIT(4)
+#define BRANCH_HW_INDEX BIT(17)
+#define BRANCH_COUNTERS BIT(19)
+
+enum {
+	MISC_FORK_EXEC = 1 << 13,
+	MISC_MMAP_BUILD_ID = 1 << 14,
+	MISC_BUILD_ID_SIZE = 1 << 15,
+	MISC_LOST_SAMPLES_BPF = 1 << 15,
+	BUILD_ID_BYTES = 20,
+	POWER_REG_DSISR = 42, /* holds MMCRA too */
+	POWER_REG_MMCRA = 44,
+};
+
+enum {
+	RECORD_LAST_KERNEL = 22,
+	/* The perf tool's own records. */
+	RECORD_ATTR = 64,
+	RECORD_TRACING_DATA = 66,
+	RECORD_BUILD_ID = 67,
+	RECORD_FINISHED_ROUND = 68,
+	RECORD_ID_INDEX = 69,
+	RECORD_AUXTRACE_INFO = 70,
+	RECORD_AUXTRACE = 71,
+	RECORD_EVENT_UPDATE = 78,
+	RECORD_TIME_CONV = 79,
+	RECORD_FEATURE = 80,
+	RECORD_COMPRESSED = 81,
+	RECORD_COMPRESSED2 = 83,
+	RECORD_LAST_TOOL = 86,
+};
+
+enum perf_feature {
+	FEATURE_BUILD_ID = 2,
+	FEATURE_HOSTNAME,
+	FEATURE_OSRELEASE,
+	FEATURE_VERSION,
+	FEATURE_ARCH,
+	FEATURE_NRCPUS,
+	FEATURE_CPUDESC,
+	FEATURE_CPUID,
+	FEATURE_CMDLINE = 11,
+	FEATURE_EVENT_DESC,
+	FEATURE_CPU_TOPOLOGY,
+	FEATURE_NUMA_TOPOLOGY,
+	FEATURE_PMU_MAPPINGS = 16,
+	FEATURE_CACHE = 20,
+	FEATURE_DIR_FORMAT = 24,
+	FEATURE_CLOCK_DATA = 29,
+	FEATURE_LAST_KNOWN = 33,
+	FEATURE_BITS = 256,
+};
+
+#define PERF_FILE_MAGIC UINT64_C(0x32454c4946524550) /* "PERFILE2" in little-endian order */
+enum { PERF_PIPE_HEADER_BYTES = 16, PERF_FILE_HEADER_BYTES = 104, PERF_SECTION_BYTES = 16 };
+
+/* Places of one-bit fields in perf_event_attr's flags, counted in the order of declaration. */
+enum attr_flag {
+	ATTR_INHERIT = 1,
+	ATTR_EXCLUDE_USER = 4,
+	ATTR_EXCLUDE_KERNEL = 5,
+	ATTR_MMAP = 8,
+	ATTR_COMM = 9,
+	ATTR_FREQ = 10,
+	ATTR_TASK = 13,
+	ATTR_PRECISE_IP = 15, /* and 16 */
+	ATTR_MMAP_DATA = 17,
+	ATTR_SAMPLE_ID_ALL = 18,
+	ATTR_MMAP2 = 23,
+	ATTR_COMM_EXEC = 24,
+};

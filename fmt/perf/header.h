@@ -1,0 +1,35 @@
+/* What a perf.data file says about itself: its events' attributes, and its feature sections. The
+ * file form keeps these around the data, and the pipe form sends them as records. */
+#pragma once
+
+#include "base/notes.h"
+#include "fmt/perf/record.h"
+
+enum { PERF_MAX_EVENTS = 1 << 14, PERF_MAX_CPUS = 1 << 16 };
+
+struct perf_header {
+	struct sideband *sideband;
+	struct perf_decoder *decoder;
+	uint32_t cpu_count;
+	bool directory;		  /* the samples are in files beside this one */
+	struct rowmap build_ids;  /* path -> build ID, both as IDs in the side-band's strings */
+	struct rowmap cpu_places; /* CPU -> index in the side-band's cpus */
+};
+
+/* Borrows the side-band and the decoder, which it fills. */
+void perf_header_init(struct perf_header *header, struct sideband *sideband,
+		      struct perf_decoder *decoder);
+void perf_header_deinit(struct perf_header *header);
+
+/* Adds an event from its perf_event_attr, of any size, and its list of IDs. */
+void perf_header_add_event(struct perf_header *header, struct cursor attr, struct cursor ids);
+/* False if the section is malformed. Features that we have no use for are passed over. */
+bool perf_header_add_feature(struct perf_header *header, uint64_t feature, struct cursor in);
+/* Takes the perf tool's records that stand in for the above, and passes over other types. */
+bool perf_header_add_record(struct perf_header *header, const struct perf_record *record);
+
+/* Fills in what depends on several parts: columns, provenance, build IDs, losses. */
+void perf_header_finish(struct perf_header *header);
+
+/* One entry of the build-ID table, which has the form of a record in both forms of the file. */
+bool perf_header_add_build_id(struct perf_header *header, const struct perf_record *record);

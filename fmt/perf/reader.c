@@ -1,0 +1,268 @@
+#include "fmt/perf/reader.h"
+
+#include <inttypes.h>
+
+#include "base/file.h"
+#include "base/human.h"
+#include "fmt/perf/abi.h"
+#include "fmt/perf/survey.h"
+
+enum { LARGEST_SECTION = 1 << 26, OLD_FILE_HEADER_BYTES = 72 };
+
+struct perf_reader {
+	int fd;
+	bool big_endian;
+	struct perf_decoder decoder;
+	perf_block_vec blocks;
+};
+
+struct section {
+	uint64_t offset, size;
+};
+
+static bool recognize(const uint8_t *start, size_t size)
+{
+	return size >= sizeof(uint64_t) && (load_u64(start, false) == PERF_FILE_MAGIC ||
+					    load_u64(start, true) == PERF_FILE_MAGIC);
+}
+
+static struct section take_section(struct cursor *in)
+{
+	struct section section = { .offset = cursor_u64(in) };
+	section.size = cursor_u64(in);
+	return section;
+}
+
+/* The cursor has overrun if the section is not all there, or is absurdly large. */
+static struct error *read_section(const struct trace *trace, struct section section,
+				  struct buffer *bytes, struct cursor *in)
+{
+	const struct perf_reader *reader = trace->reader;
+	bool fits = section.size <= MIN(LARGEST_SECTION, trace->bytes);
+	TRY(file_read_at(reader->fd, section.offset, fits ? section.size : 0, bytes));
+	*in = cursor_make(bytes->data, bytes->len, reader->big_endian);
+	if (bytes->len != section.size)
+		cursor_fail(in);
+	return NULL;
+}
+
+static struct error *read_events(struct perf_survey *survey, struct section attrs,
+				 uint64_t entry_size)
+{
+	if (entry_size < PERF_ATTR_SIZE_VER0 + PERF_SECTION_BYTES || attrs.size < entry_size)
+		return error_new(ERR_FORMAT, "its header is damaged: it lists no events");
+	if (attrs.size / entry_size > PERF_MAX_EVENTS)
+		return error_new(ERR_FORMAT, "it has more than %d events", PERF_MAX_EVENTS);
+	SCOPED(buffer_deinit) struct buffer bytes = { 0 };
+	SCOPED(buffer_deinit) struct buffer id_bytes = { 0 };
+	struct cursor in, ids;
+	TRY(read_section(survey->trace, attrs, &bytes, &in));
+	if (in.overrun)
+		return error_new(ERR_FORMAT, "it is cut or damaged in its list of events");
+	for (uint64_t id_total = 0; cursor_left(&in) >= entry_size; id_total += id_bytes.len) {
+		struct cursor attr = cursor_slice(&in, entry_size - PERF_SECTION_BYTES);
+		TRY(read_section(survey->trace, take_section(&in), &id_bytes, &ids));
+		if (ids.overrun || id_total > survey->trace->bytes)
+			return error_new(ERR_FORMAT, "it is cut or damaged in its events' IDs");
+		perf_header_add_event(survey->header, attr, ids);
+	}
+	return NULL;
+}
+
+/* The bitmap is an array of the recorder's longs. Only on a big-endian machine does their width
+ * matter, and there it shows in where the first few features, which every file has, appear. */
+static void take_feature_bits(struct cursor *in, uint64_t bits[FEATURE_BITS / 64])
+{
+	bool halves_swapped = false;
+	for (size_t i = 0; i < FEATURE_BITS / 64; i++) {
+		bits[i] = cursor_u64(in);
+		if (!i)
+			halves_swapped = in->big_endian && !(bits[0] & BIT(FEATURE_HOSTNAME)) &&
+					 bits[0] >> 32 & BIT(FEATURE_HOSTNAME);
+		if (halves_swapped)
+			bits[i] = bits[i] << 32 | bits[i] >> 32;
+	}
+}
+
+/* The sections are listed at `index`, right after the data. */
+static struct error *read_features(struct perf_survey *survey, struct cursor *bitmap,
+				   uint64_t index)
+{
+	const struct trace *trace = survey->trace;
+	uint64_t bits[FEATURE_BITS / 64];
+	take_feature_bits(bitmap, bits);
+	SCOPED(buffer_deinit) struct buffer bytes = { 0 };
+	for (unsigned feature = 0; feature < FEATURE_BITS; feature++) {
+		if (!(bits[feature / 64] & BIT(feature % 64)))
+			continue;
+		struct cursor in;
+		TRY(read_section(trace, (struct section){ index, PERF_SECTION_BYTES }, &bytes,
+				 &in));
+		index += PERF_SECTION_BYTES;
+		struct section section = take_section(&in);
+		if (in.overrun || section.offset > trace->bytes ||
+		    section.size > trace->bytes - section.offset) {
+			notes_add(trace->notes,
+				  "%s is cut after its samples: event names, build IDs or facts "
+				  "about "
+				  "the machine are missing",
+				  trace->path);
+		} else if (feature > FEATURE_LAST_KNOWN) {
+			notes_add(trace->notes, "%s: skipped the unknown header feature %u",
+				  trace->path, feature);
+		} else if (section.size <= LARGEST_SECTION) {
+			TRY(read_section(trace, section, &bytes, &in));
+			survey->malformed_records +=
+				!perf_header_add_feature(survey->header, feature, in);
+		}
+	}
+	return NULL;
+}
+
+static struct error *read_file_form(struct perf_survey *survey, struct cursor *in,
+				    uint64_t header_size)
+{
+	const struct trace *trace = survey->trace;
+	const struct perf_reader *reader = trace->reader;
+	uint64_t entry_size = cursor_u64(in);
+	struct section attrs = take_section(in), data = take_section(in);
+	take_section(in); /* event types, no longer used */
+	if (in->overrun || header_size < OLD_FILE_HEADER_BYTES)
+		return error_new(ERR_FORMAT, "it is cut or damaged in its header");
+	TRY(read_events(survey, attrs, entry_size));
+
+	uint64_t present = data.offset < trace->bytes ? trace->bytes - data.offset : 0;
+	if (!data.size)
+		notes_add(
+			trace->notes,
+			"%s was not finished: perf was killed or is still running; what it had not "
+			"yet written is unknown, and event names and build IDs are missing",
+			trace->path);
+	else if (data.size > present)
+		notes_add(trace->notes,
+			  "%s is cut: %s of %s bytes of records (%.1f%%) are missing, as are event "
+			  "names and build IDs",
+			  trace->path, human_count(data.size - present).text,
+			  human_count(data.size).text,
+			  100.0 * (double)(data.size - present) / (double)data.size);
+	else if (header_size >= PERF_FILE_HEADER_BYTES)
+		TRY(read_features(survey, in, data.offset + data.size));
+	uint64_t size = data.size ? MIN(data.size, present) : present;
+	return perf_survey_records(survey, reader->fd, data.offset, data.offset + size);
+}
+
+static struct error *open_trace(struct trace *trace, int fd)
+{
+	struct perf_reader *reader = trace->reader = xcalloc(1, sizeof(*reader));
+	reader->fd = fd;
+	perf_decoder_init(&reader->decoder);
+	SCOPED(perf_header_deinit) struct perf_header header;
+	perf_header_init(&header, &trace->sideband, &reader->decoder);
+
+	SCOPED(buffer_deinit) struct buffer start = { 0 };
+	TRY(file_read_at(fd, 0, PERF_FILE_HEADER_BYTES, &start));
+	struct cursor in = cursor_le(start.data, start.len);
+	in.big_endian = reader->big_endian = cursor_u64(&in) != PERF_FILE_MAGIC;
+	trace->sideband.machine.big_endian = in.big_endian;
+	struct perf_survey survey = { .trace = trace,
+				      .header = &header,
+				      .big_endian = in.big_endian,
+				      .blocks = &reader->blocks };
+	uint64_t header_size = cursor_u64(&in);
+	TRY(header_size == PERF_PIPE_HEADER_BYTES
+		    ? perf_survey_records(&survey, fd, header_size, trace->bytes)
+		    : read_file_form(&survey, &in, header_size));
+	perf_survey_report(&survey);
+	perf_header_finish(&header);
+	trace->block_count = reader->blocks.len;
+	return NULL;
+}
+
+static void close_trace(struct trace *trace)
+{
+	struct perf_reader *reader = trace->reader;
+	close_fd(&reader->fd);
+	perf_decoder_deinit(&reader->decoder);
+	vec_deinit(&reader->blocks);
+	free(reader);
+}
+
+struct scratch {
+	struct buffer bytes;
+	size_t event_count;
+	struct batch batches[]; /* by event; each is made when first needed */
+};
+
+static void *scratch_create(const struct trace *trace)
+{
+	size_t count = trace->sideband.events.len;
+	struct scratch *scratch = xcalloc(1, sizeof(*scratch) + count * sizeof(struct batch));
+	scratch->event_count = count;
+	return scratch;
+}
+
+static void scratch_destroy(void *memory)
+{
+	struct scratch *scratch = memory;
+	for (size_t i = 0; i < scratch->event_count; i++)
+		batch_deinit(&scratch->batches[i]);
+	buffer_deinit(&scratch->bytes);
+	free(scratch);
+}
+
+static struct error *flush(struct batch *batch, batch_fn *receive, void *context)
+{
+	struct error *err = batch->rows ? receive(context, batch) : NULL;
+	batch_clear(batch);
+	return err;
+}
+
+static struct error *scan(const struct trace *trace, void *memory, size_t index, uint64_t wanted,
+			  batch_fn *receive, void *context)
+{
+	const struct perf_reader *reader = trace->reader;
+	const struct perf_block *block = &reader->blocks.at[index];
+	struct scratch *scratch = memory;
+	TRY(file_read_at(block->fd, block->offset, block->size, &scratch->bytes));
+	struct cursor in = cursor_make(scratch->bytes.data, scratch->bytes.len, reader->big_endian);
+	uint64_t malformed = 0;
+	for (struct perf_record record; perf_record_next(&in, &record);) {
+		size_t event;
+		if (record.type != PERF_RECORD_SAMPLE)
+			continue;
+		if (!perf_record_event(&reader->decoder, &record, &event)) {
+			malformed++;
+			continue;
+		}
+		struct batch *batch = &scratch->batches[event];
+		uint64_t columns = wanted & trace->sideband.events.at[event].columns;
+		if (!batch->capacity || batch->columns != columns) {
+			batch_deinit(batch);
+			batch_init(batch, event, columns, SCAN_ROWS);
+		}
+		malformed +=
+			!perf_decode_sample(&reader->decoder.layouts.at[event], &record, batch);
+		if (batch->rows == batch->capacity)
+			TRY(flush(batch, receive, context));
+	}
+	if (in.pos != block->size)
+		return error_new(ERR_FORMAT, "%s changed while it was being read", trace->path);
+	if (malformed)
+		notes_add(trace->notes,
+			  "%s is damaged after byte %" PRIu64 ": %s malformed sample%s left out",
+			  trace->path, block->offset, human_count(malformed).text,
+			  plural(malformed));
+	for (size_t i = 0; i < scratch->event_count; i++)
+		TRY(flush(&scratch->batches[i], receive, context));
+	return NULL;
+}
+
+const struct trace_format perf_format = {
+	.name = "perf.data",
+	.recognize = recognize,
+	.open = open_trace,
+	.close = close_trace,
+	.scratch_create = scratch_create,
+	.scratch_destroy = scratch_destroy,
+	.scan = scan,
+};

@@ -1,0 +1,161 @@
+/* SAMPLE records: where their fields are, and copying those into a batch. */
+#include "fmt/perf/abi.h"
+#include "fmt/perf/record.h"
+
+enum { WORD = sizeof(uint64_t) };
+
+/* Which of the sampled interrupt registers is MMCRA, or -1. */
+static int mmcra_index(const struct perf_layout *layout)
+{
+	if (!layout->power || !(layout->sample_type & PERF_SAMPLE_REGS_INTR))
+		return -1;
+	unsigned reg = layout->regs_intr & BIT(POWER_REG_MMCRA) ? POWER_REG_MMCRA : POWER_REG_DSISR;
+	return layout->regs_intr & BIT(reg)
+		       ? __builtin_popcountll(layout->regs_intr & (BIT(reg) - 1))
+		       : -1;
+}
+
+uint64_t perf_layout_columns(const struct perf_layout *layout)
+{
+	static const struct {
+		uint64_t field, columns;
+	} fields[] = {
+		{ PERF_SAMPLE_IP, BIT(COL_IP) },
+		{ PERF_SAMPLE_TID, BIT(COL_PID) | BIT(COL_TID) },
+		{ PERF_SAMPLE_TIME, BIT(COL_TIME) },
+		{ PERF_SAMPLE_ADDR, BIT(COL_ADDR) },
+		{ PERF_SAMPLE_CPU, BIT(COL_CPU) },
+		{ PERF_SAMPLE_PERIOD, BIT(COL_PERIOD) },
+		{ PERF_SAMPLE_CALLCHAIN, BIT(COL_CHAIN) },
+		{ PERF_SAMPLE_WEIGHT, BIT(COL_WEIGHT1) },
+		{ SAMPLE_WEIGHT_STRUCT, BIT(COL_WEIGHT1) | BIT(COL_WEIGHT2) | BIT(COL_WEIGHT3) },
+		{ PERF_SAMPLE_DATA_SRC, BIT(COL_DATA_SRC) },
+		{ PERF_SAMPLE_PHYS_ADDR, BIT(COL_PHYS_ADDR) },
+		{ SAMPLE_DATA_PAGE_SIZE, BIT(COL_PAGE_SIZE) },
+	};
+	uint64_t columns = BIT(COL_MODE) | (layout->period ? BIT(COL_PERIOD) : 0) |
+			   (mmcra_index(layout) >= 0 ? BIT(COL_MMCRA) : 0);
+	for (size_t i = 0; i < ARRAY_LEN(fields); i++)
+		if (layout->sample_type & fields[i].field)
+			columns |= fields[i].columns;
+	return columns;
+}
+
+static void skip_read_values(uint64_t format, struct cursor *in)
+{
+	uint64_t times = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+	uint64_t members = format & PERF_FORMAT_GROUP ? cursor_u64(in) : 1;
+	cursor_skip(in, __builtin_popcountll(format & times), WORD);
+	cursor_skip(
+		in, members,
+		WORD * (1 + __builtin_popcountll(format & (PERF_FORMAT_ID | READ_FORMAT_LOST))));
+}
+
+static void skip_branches(uint64_t type, struct cursor *in)
+{
+	uint64_t count = cursor_u64(in);
+	cursor_skip(in, (type & BRANCH_HW_INDEX) != 0, WORD);
+	cursor_skip(in, count, WORD * (type & BRANCH_COUNTERS ? 4 : 3));
+}
+
+/* The registers, which follow only if the ABI is not "none". */
+static struct cursor take_registers(uint64_t mask, struct cursor *in)
+{
+	return cursor_slice(in, cursor_u64(in) ? WORD * __builtin_popcountll(mask) : 0);
+}
+
+/* The fields between the call chain and the weight, none of which we use. */
+static void skip_middle(const struct perf_layout *layout, struct cursor *in)
+{
+	uint64_t type = layout->sample_type;
+	if (type & PERF_SAMPLE_RAW)
+		cursor_skip(in, cursor_u32(in), 1);
+	if (type & PERF_SAMPLE_BRANCH_STACK)
+		skip_branches(layout->branch_sample_type, in);
+	if (type & PERF_SAMPLE_REGS_USER)
+		take_registers(layout->regs_user, in);
+	if (type & PERF_SAMPLE_STACK_USER) {
+		uint64_t size = cursor_u64(in);
+		cursor_skip(in, size, 1);
+		cursor_skip(in, size != 0, WORD);
+	}
+}
+
+static inline uint64_t word_if(uint64_t present, struct cursor *in)
+{
+	return present ? cursor_u64(in) : 0;
+}
+
+/* Reads every field, and returns a cursor over the call chain. */
+static inline struct cursor take_fields(const struct perf_layout *layout, struct cursor *in,
+					uint64_t values[COLUMN_COUNT])
+{
+	const uint64_t type = layout->sample_type;
+	word_if(type & PERF_SAMPLE_IDENTIFIER, in);
+	values[COL_IP] = word_if(type & PERF_SAMPLE_IP, in);
+	if (type & PERF_SAMPLE_TID) {
+		values[COL_PID] = cursor_u32(in);
+		values[COL_TID] = cursor_u32(in);
+	}
+	values[COL_TIME] = word_if(type & PERF_SAMPLE_TIME, in);
+	values[COL_ADDR] = word_if(type & PERF_SAMPLE_ADDR, in);
+	word_if(type & PERF_SAMPLE_ID, in);
+	word_if(type & PERF_SAMPLE_STREAM_ID, in);
+	if (type & PERF_SAMPLE_CPU) {
+		values[COL_CPU] = cursor_u32(in);
+		cursor_u32(in);
+	}
+	values[COL_PERIOD] = type & PERF_SAMPLE_PERIOD ? cursor_u64(in) : layout->period;
+	if (type & PERF_SAMPLE_READ)
+		skip_read_values(layout->read_format, in);
+	struct cursor chain = { 0 };
+	if (type & PERF_SAMPLE_CALLCHAIN) {
+		uint64_t depth = cursor_u64(in);
+		chain = cursor_slice(in, WORD * MIN(depth, UINT16_MAX));
+	}
+	skip_middle(layout, in);
+
+	uint64_t weight = word_if(type & (PERF_SAMPLE_WEIGHT | SAMPLE_WEIGHT_STRUCT), in);
+	values[COL_WEIGHT1] = type & SAMPLE_WEIGHT_STRUCT ? (uint32_t)weight : weight;
+	values[COL_WEIGHT2] = bit_field(weight, 32, 16);
+	values[COL_WEIGHT3] = weight >> 48;
+	values[COL_DATA_SRC] = word_if(type & PERF_SAMPLE_DATA_SRC, in);
+	word_if(type & PERF_SAMPLE_TRANSACTION, in);
+	if (type & PERF_SAMPLE_REGS_INTR) {
+		struct cursor registers = take_registers(layout->regs_intr, in);
+		cursor_skip(&registers, mmcra_index(layout), WORD);
+		uint64_t mmcra = cursor_u64(&registers);
+		values[COL_MMCRA] = registers.overrun ? VALUE_UNKNOWN : mmcra;
+	}
+	values[COL_PHYS_ADDR] = word_if(type & PERF_SAMPLE_PHYS_ADDR, in);
+	word_if(type & SAMPLE_CGROUP, in);
+	values[COL_PAGE_SIZE] = word_if(type & SAMPLE_DATA_PAGE_SIZE, in);
+	word_if(type & SAMPLE_CODE_PAGE_SIZE, in);
+	if (type & PERF_SAMPLE_AUX)
+		cursor_skip(in, cursor_u64(in), 1);
+	return chain;
+}
+
+bool perf_sample_size(const struct perf_layout *layout, const struct perf_record *record,
+		      size_t *size)
+{
+	uint64_t values[COLUMN_COUNT];
+	struct cursor in = record->body;
+	take_fields(layout, &in, values);
+	*size = in.pos;
+	return !in.overrun;
+}
+
+bool perf_decode_sample(const struct perf_layout *layout, const struct perf_record *record,
+			struct batch *batch)
+{
+	uint64_t values[COLUMN_COUNT];
+	struct cursor in = record->body, chain = take_fields(layout, &in, values);
+	if (in.overrun)
+		return false;
+	values[COL_MODE] = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	while (batch->col[COL_CHAIN] && cursor_left(&chain))
+		vec_push(&batch->frames, cursor_u64(&chain));
+	batch_push(batch, values);
+	return true;
+}

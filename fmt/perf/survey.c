@@ -1,0 +1,202 @@
+#include "fmt/perf/survey.h"
+
+#include <inttypes.h>
+
+#include "base/file.h"
+#include "base/human.h"
+#include "fmt/perf/abi.h"
+
+enum {
+	BLOCK_BYTES = 1 << 18,
+	LARGEST_RECORD = UINT16_MAX,
+	/* How many plausible records in a row end a damaged stretch. */
+	CONVINCING_RUN = 3,
+	LOOKAHEAD = CONVINCING_RUN * LARGEST_RECORD,
+};
+
+/* One stretch of a file, seen through a window that holds a block and what is needed to judge it.
+ */
+struct walk {
+	struct perf_survey *survey;
+	int fd;
+	uint64_t offset, end; /* of the window, and of the stretch */
+	struct buffer window;
+	bool lost;		 /* searching for the end of damage */
+	size_t good_sample_size; /* of the last sample that was checked in full */
+};
+
+static bool known_type(uint32_t type)
+{
+	return (type >= PERF_RECORD_MMAP && type <= RECORD_LAST_KERNEL) ||
+	       (type >= RECORD_ATTR && type <= RECORD_LAST_TOOL);
+}
+
+static bool starts_with_record(struct cursor in)
+{
+	uint32_t type = cursor_u32(&in);
+	cursor_u16(&in);
+	return known_type(type) && cursor_u16(&in) >= PERF_HEADER_BYTES;
+}
+
+static bool plausible_sample(const struct perf_decoder *decoder, const struct perf_record *record)
+{
+	size_t event, size;
+	if (!perf_record_event(decoder, record, &event) ||
+	    !perf_sample_size(&decoder->layouts.at[event], record, &size))
+		return false;
+	/* Bytes left over are fields of a newer kernel, or else records that a wrong size hides. */
+	struct cursor rest = record->body;
+	cursor_skip(&rest, size, 1);
+	return !starts_with_record(rest);
+}
+
+/* `after` is what follows the record. */
+static bool plausible(const struct walk *walk, const struct perf_record *record,
+		      struct cursor after)
+{
+	if (record->type == PERF_RECORD_SAMPLE)
+		return plausible_sample(walk->survey->header->decoder, record);
+	if (known_type(record->type))
+		return record->type > RECORD_LAST_KERNEL || record->body.size % 4 == 0;
+	/* A type from the future, if the records go on after it. */
+	for (int i = 0; i < CONVINCING_RUN && record->type; i++) {
+		struct perf_record next;
+		if (!cursor_left(&after) || starts_with_record(after))
+			return true;
+		if (!perf_record_next(&after, &next))
+			break;
+	}
+	return false;
+}
+
+static bool convincing(const struct walk *walk, struct cursor in)
+{
+	struct perf_record record;
+	for (int i = 0; i < CONVINCING_RUN && (!i || cursor_left(&in)); i++)
+		if (!starts_with_record(in) || !perf_record_next(&in, &record) ||
+		    !plausible(walk, &record, in))
+			return false;
+	return true;
+}
+
+/* Two of the perf tool's records are followed by data that their size does not cover. */
+static uint64_t payload_size(const struct perf_record *record)
+{
+	struct cursor in = record->body;
+	if (record->type == RECORD_AUXTRACE)
+		return cursor_u64(&in);
+	return record->type == RECORD_TRACING_DATA ? cursor_u32(&in) : 0;
+}
+
+static struct error *take_record(struct walk *walk, const struct perf_record *record)
+{
+	struct perf_survey *survey = walk->survey;
+	struct perf_header *header = survey->header;
+	if (!known_type(record->type))
+		notes_add(survey->trace->notes, "%s: skipped records of unknown type %" PRIu32,
+			  survey->trace->path, record->type);
+	else if (record->type == RECORD_COMPRESSED || record->type == RECORD_COMPRESSED2)
+		return error_new(ERR_UNSUPPORTED, "it is compressed: record without -z");
+	else if (record->type > RECORD_LAST_KERNEL)
+		survey->malformed_records += !perf_header_add_record(header, record);
+	else
+		survey->malformed_records +=
+			!perf_decode_sideband(header->decoder, record, header->sideband);
+	return NULL;
+}
+
+/* Takes records from the window until a block is full or something interrupts them. */
+static struct error *take_block(struct walk *walk, struct cursor in)
+{
+	struct perf_survey *survey = walk->survey;
+	bool has_samples = false;
+	uint64_t payload = 0;
+	while (in.pos < BLOCK_BYTES && cursor_left(&in) && !payload) {
+		struct cursor after = in;
+		struct perf_record record;
+		bool whole = perf_record_next(&after, &record);
+		if (whole && record.type == PERF_RECORD_SAMPLE &&
+		    record.body.size == walk->good_sample_size) {
+			has_samples = true;
+		} else if (!whole || !plausible(walk, &record, after)) {
+			walk->lost = true;
+			break;
+		} else if (record.type == PERF_RECORD_SAMPLE) {
+			has_samples = true;
+			walk->good_sample_size = record.body.size;
+		} else {
+			TRY(take_record(walk, &record));
+			payload = payload_size(&record);
+		}
+		in = after;
+	}
+	if (has_samples)
+		vec_push(survey->blocks, (struct perf_block){ .fd = walk->fd,
+							      .offset = walk->offset,
+							      .size = in.pos });
+	walk->offset += in.pos;
+	uint64_t left = walk->end - walk->offset;
+	if (payload > left)
+		survey->cut_bytes += left;
+	walk->offset += MIN(payload, left);
+	return NULL;
+}
+
+static void skip_damage(struct walk *walk, struct cursor in)
+{
+	struct cursor ahead = in;
+	struct perf_record record;
+	bool cut = !perf_record_next(&ahead, &record) &&
+		   (in.size < PERF_HEADER_BYTES || starts_with_record(in));
+	while (in.pos < BLOCK_BYTES && cursor_left(&in) && walk->lost) {
+		cursor_u8(&in);
+		walk->lost = !convincing(walk, in);
+	}
+	walk->offset += in.pos;
+	if (cut && walk->offset == walk->end)
+		walk->survey->cut_bytes += in.pos;
+	else
+		walk->survey->damaged_bytes += in.pos;
+}
+
+struct error *perf_survey_records(struct perf_survey *survey, int fd, uint64_t start, uint64_t end)
+{
+	struct walk walk = { .survey = survey,
+			     .fd = fd,
+			     .offset = start,
+			     .end = end,
+			     .good_sample_size = SIZE_MAX };
+	struct error *err = NULL;
+	while (!err && walk.offset < walk.end) {
+		size_t size =
+			BLOCK_BYTES + (walk.lost ? LOOKAHEAD : LARGEST_RECORD + PERF_HEADER_BYTES);
+		size = MIN(size, walk.end - walk.offset);
+		err = file_read_at(fd, walk.offset, size, &walk.window);
+		if (walk.window.len < size)
+			walk.end = walk.offset + walk.window.len;
+		struct cursor in =
+			cursor_make(walk.window.data, walk.window.len, survey->big_endian);
+		if (!err && walk.lost)
+			skip_damage(&walk, in);
+		else if (!err)
+			err = take_block(&walk, in);
+	}
+	buffer_deinit(&walk.window);
+	return err;
+}
+
+void perf_survey_report(const struct perf_survey *survey)
+{
+	const struct trace *trace = survey->trace;
+	if (survey->cut_bytes)
+		notes_add(trace->notes, "%s ends inside a record: its last %s bytes are unusable",
+			  trace->path, human_count(survey->cut_bytes).text);
+	if (survey->damaged_bytes)
+		notes_add(trace->notes,
+			  "%s is damaged: skipped %s bytes, and the samples in them are left out",
+			  trace->path, human_count(survey->damaged_bytes).text);
+	if (survey->malformed_records)
+		notes_add(trace->notes, "%s is damaged: skipped %s malformed record%s or section%s",
+			  trace->path, human_count(survey->malformed_records).text,
+			  plural(survey->malformed_records), plural(survey->malformed_records));
+}

@@ -1,0 +1,31 @@
+/* The first pass over a perf.data file's records. It takes the side-band records, and divides the
+ * rest into blocks that hold only whole, plausible records, so that threads can scan them later.
+ *
+ * The format has no checksums. Damage shows as a record that makes no sense, after which the survey
+ * looks for the next place where several in a row do. */
+#pragma once
+
+#include "fmt/perf/header.h"
+#include "fmt/trace.h"
+
+struct perf_block {
+	int fd;
+	uint32_t size;
+	uint64_t offset;
+};
+
+typedef VEC(struct perf_block) perf_block_vec;
+
+struct perf_survey {
+	struct trace *trace;
+	struct perf_header *header;
+	bool big_endian;
+	perf_block_vec *blocks;
+
+	uint64_t damaged_bytes, cut_bytes, malformed_records;
+};
+
+/* Surveys the records in [start, end) of `fd`, which the blocks will borrow. */
+struct error *perf_survey_records(struct perf_survey *survey, int fd, uint64_t start, uint64_t end);
+/* Adds a note for each kind of damage that was met. */
+void perf_survey_report(const struct perf_survey *survey);

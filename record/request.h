@@ -3,6 +3,8 @@
 
 #include "base/vec.h"
 
+#define DEFAULT_OUTPUT "memrec.data"
+
 /* In the order of --source's choices. */
 enum source_choice { SOURCE_AUTO, SOURCE_HARDWARE, SOURCE_SIM, SOURCE_SOFTWARE };
 

@@ -16,3 +16,24 @@ size_t sink_add_event(struct sink *sink, const struct event *event);
 struct sideband *sink_sideband(struct sink *sink);
 /* The event's batch, with room for at least one more row. */
 struct batch *sink_batch(struct sink *sink, size_t event);
+
+/* The rest is for the sink's owner, on the thread that fills it. */
+
+struct sink_totals {
+	uint64_t samples, bytes;
+	uint64_t losses[LOSS_KIND_COUNT];
+	bool simulated;
+};
+
+/* Borrows `fd`. The second thread starts with the first hand-over, and inherits the signal mask. */
+struct sink *sink_create(int fd);
+/* Drops what is pending. */
+void sink_destroy(struct sink *sink);
+
+/* Hands over what is pending if it is due. Call it several times a second. */
+void sink_tick(struct sink *sink);
+/* Returns once all that is pending is written. After a failed write the sink discards what it is
+ * given, and the next call of this or sink_finish() returns that failure. */
+struct error *sink_flush(struct sink *sink);
+/* Flushes, and marks the trace as whole. */
+struct error *sink_finish(struct sink *sink, struct sink_totals *totals);

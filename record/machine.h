@@ -1,0 +1,14 @@
+/* What a trace says about the machine that recorded it. */
+#pragma once
+
+#include "fmt/sideband.h"
+
+/* Fills the side-band's machine and CPUs. `sysfs` stands for /sys; `argv` is memrec's own. */
+void machine_describe(const char *sysfs, char *const *argv, struct sideband *sideband);
+
+/* Appends the numbers of the CPUs that are online. There is at least one. */
+void machine_online_cpus(const char *sysfs, u64_vec *cpus);
+
+/* The CPU's identity in perf.data's spelling, for the caller to free; NULL if it is not known.
+ * `arch` is as `uname -m` gives it, and `cpuinfo` is the text of /proc/cpuinfo. */
+char *machine_cpuid(const char *arch, const char *cpuinfo, const char *sysfs);

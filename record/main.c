@@ -1,0 +1,110 @@
+/* memrec: runs a command and records samples of its memory accesses. */
+#include <errno.h>
+
+#include "base/file.h"
+#include "base/human.h"
+#include "record/child.h"
+#include "record/choose.h"
+#include "record/options.h"
+#include "record/session.h"
+#include "record/shell.h"
+
+/* Prints and frees the error, and returns `code` as waitpid() would give it. */
+static int fail(struct error *err, int code)
+{
+	fprintf(stderr, "memrec: %s\n", err->message);
+	error_free(err);
+	return code << 8;
+}
+
+/* Prints those from `first` on. */
+static void print_notes(const struct notes *notes, size_t first)
+{
+	for (size_t i = first; i < notes->set.strings.len; i++)
+		fprintf(stderr, "memrec: %s\n", notes->set.strings.at[i]);
+}
+
+/* memrep is named as memrec was, so that the line also works in a build directory. */
+static void print_next_command(const char *self, const char *trace)
+{
+	SCOPED(free_ptr)
+	char *sibling = xasprintf("%.*smemrep", (int)(path_base(self) - self), self);
+	SCOPED(buffer_deinit) struct buffer line = { 0 };
+	shell_append_word(&line, file_exists("%s", sibling) ? sibling : "memrep");
+	if (!str_eq(trace, DEFAULT_OUTPUT)) {
+		shell_append_word(&line, "-i");
+		shell_append_word(&line, trace);
+	}
+	fprintf(stderr, "memrec: to see the report, run: %s\n", buffer_str(&line));
+}
+
+static void print_summary(const char *self, const char *trace, const struct outcome *outcome)
+{
+	const struct sink_totals *totals = &outcome->totals;
+	uint64_t lost = totals->losses[LOSS_RING] + totals->losses[LOSS_SAMPLES];
+	uint64_t throttled = totals->losses[LOSS_THROTTLE];
+	fprintf(stderr, "memrec: %s %ssample%s, %s lost, %s written to %s\n",
+		human_count(totals->samples).text, totals->simulated ? "simulated " : "",
+		plural(totals->samples), human_count(lost).text, human_size(totals->bytes).text,
+		trace);
+	if (throttled)
+		fprintf(stderr, "memrec: the kernel paused sampling %s time%s\n",
+			human_count(throttled).text, plural(throttled));
+	if (lost || throttled)
+		fputs("memrec: to miss less, sample less often: raise -c or lower -F\n", stderr);
+	if (!totals->samples)
+		fputs("memrec: to get samples, run for longer or lower -c\n", stderr);
+	else if (outcome->readable)
+		print_next_command(self, trace);
+}
+
+/* Returns the status to end with, as waitpid() would give it. */
+static int record(const struct command_line *line, char **argv)
+{
+	const struct request *request = &line->request;
+	struct error *err = child_check_program(request->command.at[0]);
+	if (err)
+		return fail(err, child_failure_status(err));
+
+	SCOPED(notes_deinit) struct notes notes = { 0 };
+	struct source *source = NULL;
+	err = choose_source(request, &notes, &source);
+	if (err)
+		return fail(err, EXIT_RECORDER_FAILED);
+	size_t early_notes = notes.set.strings.len;
+	if (!line->quiet)
+		print_notes(&notes, 0);
+
+	struct outcome outcome = { 0 };
+	err = session_record(request, argv, source, &notes, &outcome);
+	source->destroy(source);
+	if (!line->quiet)
+		print_notes(&notes, early_notes);
+	if (!line->quiet && outcome.written)
+		print_summary(argv[0], request->output, &outcome);
+	if (err)
+		return fail(err,
+			    outcome.exec_failed ? child_failure_status(err) : EXIT_RECORDER_FAILED);
+	return outcome.status;
+}
+
+static int run(int argc, char **argv)
+{
+	SCOPED(command_line_deinit) struct command_line line;
+	struct error *err = command_line_parse(argc, argv, &line);
+	if (err)
+		return fail(err, EXIT_RECORDER_FAILED);
+	if (line.help)
+		command_line_print_help(stdout);
+	else if (line.version)
+		puts("memrec " VERSION);
+	else
+		return record(&line, argv);
+	return fflush(stdout) ? fail(error_system(errno, "cannot write"), EXIT_RECORDER_FAILED) : 0;
+}
+
+int main(int argc, char **argv)
+{
+	child_reserve_streams();
+	return child_imitate(run(argc, argv));
+}

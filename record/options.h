@@ -1,0 +1,16 @@
+/* memrec's command line. */
+#pragma once
+
+#include "base/options.h"
+#include "record/request.h"
+
+struct command_line {
+	struct request request;
+	bool quiet, help, version;
+	bool implied; /* set by the options that only ask for what is always done */
+};
+
+/* Deinitialize `line` whether or not this fails. */
+struct error *command_line_parse(int argc, char **argv, struct command_line *line);
+void command_line_deinit(struct command_line *line);
+void command_line_print_help(FILE *out);

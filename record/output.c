@@ -1,0 +1,94 @@
+#include "record/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool is_stream(mode_t mode)
+{
+	return S_ISCHR(mode) || S_ISFIFO(mode);
+}
+
+static struct error *open_stream(struct output *output)
+{
+	struct stat status;
+	output->fd = open(output->path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NOCTTY);
+	if (output->fd < 0 || fstat(output->fd, &status) < 0)
+		return error_system(errno, "cannot write %s", output->path);
+	if (!is_stream(status.st_mode))
+		return error_new(ERR_USAGE, "%s was replaced while it was being opened",
+				 output->path);
+	return NULL;
+}
+
+/* What would make output_publish() fail is better found before the command has run. */
+static struct error *check_replaceable(const char *path, const struct stat *existing)
+{
+	if (S_ISLNK(existing->st_mode))
+		return error_new(ERR_USAGE,
+				 "%s is a symbolic link, which memrec does not write through: "
+				 "remove it, or name another file with -o",
+				 path);
+	if (!S_ISREG(existing->st_mode))
+		return error_new(ERR_USAGE, "cannot write %s: it is %s", path,
+				 S_ISDIR(existing->st_mode) ? "a directory" : "not a regular file");
+	SCOPED(free_ptr) char *old = xasprintf("%s.old", path);
+	struct stat status;
+	int obstacle = lstat(old, &status) < 0 ? errno : S_ISDIR(status.st_mode) ? EISDIR : ENOENT;
+	return obstacle == ENOENT ? NULL
+				  : error_system(obstacle, "cannot keep %s as %s", path, old);
+}
+
+struct error *output_open(struct output *output, const char *path)
+{
+	output->path = path;
+	if (!*path || str_eq(path, "-"))
+		return error_new(ERR_USAGE, "-o needs the name of a file, not '%s'", path);
+	struct stat existing;
+	if (lstat(path, &existing) == 0) {
+		if (is_stream(existing.st_mode))
+			return open_stream(output);
+		TRY(check_replaceable(path, &existing));
+	} else if (errno != ENOENT) {
+		return error_system(errno, "cannot write %s", path);
+	}
+
+	output->temporary = xasprintf("%.*s.memrec-XXXXXX", (int)(path_base(path) - path), path);
+	output->fd = mkostemp(output->temporary, O_CLOEXEC);
+	if (output->fd < 0)
+		return error_system(errno, "cannot write %s", path);
+	output->regular = output->disposable = true;
+	fchmod(output->fd, S_IRUSR | S_IWUSR); /* whatever the umask */
+	return NULL;
+}
+
+void output_deinit(struct output *output)
+{
+	if (output->disposable)
+		unlink(output->temporary);
+	free(output->temporary);
+	close_fd(&output->fd);
+	*output = OUTPUT_NONE;
+}
+
+struct error *output_publish(struct output *output)
+{
+	if (!output->temporary)
+		return NULL;
+	output->disposable = false;
+	SCOPED(free_ptr) char *old = xasprintf("%s.old", output->path);
+	if ((rename(output->path, old) < 0 && errno != ENOENT) ||
+	    rename(output->temporary, output->path) < 0)
+		return error_system(errno, "the trace is in %s, because %s cannot be replaced",
+				    output->temporary, output->path);
+	free(output->temporary);
+	output->temporary = NULL;
+	return NULL;
+}
+
+const char *output_name(const struct output *output)
+{
+	return output->temporary ? output->temporary : output->path;
+}

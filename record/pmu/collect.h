@@ -1,0 +1,20 @@
+/* Takes a ring's records to the sink, and keeps the account of what the ring lost.
+ *
+ * The kernel tells of losses twice. A LOST record comes once there is room again, so the last
+ * losses of a run get none; and each descriptor has a running total. The records go into the trace
+ * as they come, and at the end only what the totals have beyond them. */
+#pragma once
+
+#include "record/pmu/ring.h"
+#include "record/sink.h"
+
+struct collector {
+	struct ring ring;
+	uint64_t lost; /* records, as told to the sink so far */
+};
+
+/* The decoder's events are numbered as the sink's are. */
+struct error *collector_drain(struct collector *collector, const struct perf_decoder *decoder,
+			      struct sink *sink);
+/* Call it after the last drain, with the sum of the totals of the ring's descriptors. */
+void collector_settle(struct collector *collector, uint64_t total_lost, struct sink *sink);

@@ -1,0 +1,30 @@
+/* The reading side of the kernel's ring of perf records.
+ *
+ * The kernel advances the head and we the tail; both only grow, and a record may wrap around the
+ * end of the data. A ring is just a control page and memory, so a test can play the kernel. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "fmt/perf/record.h"
+
+struct ring {
+	struct perf_event_mmap_page *control;
+	const uint8_t *data;
+	size_t size;	      /* of the data: a power of two */
+	struct buffer joined; /* the last record that wrapped */
+};
+
+/* Maps `size` bytes of data, a power of two of pages. Returns 0 or an errno. */
+int ring_map(struct ring *ring, int fd, size_t size);
+/* Also for a ring that is all zero. */
+void ring_unmap(struct ring *ring);
+
+/* The record is valid during the call. */
+typedef void record_fn(void *context, const struct perf_record *record);
+
+/* Yields the records that were there at the start, and frees their room. If the ring makes no
+ * sense, it is emptied and that is an error. */
+struct error *ring_drain(struct ring *ring, record_fn *receive, void *context);

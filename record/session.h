@@ -1,0 +1,20 @@
+/* One recording, from starting the command to the end mark of its trace.
+ *
+ * Once the command runs, nothing that goes wrong with the recording disturbs it: the session waits
+ * for its end, saves what it can, and then returns the first failure. */
+#pragma once
+
+#include "record/request.h"
+#include "record/source.h"
+
+struct outcome {
+	bool exec_failed; /* the error is that of executing the command */
+	bool written;	  /* the whole trace is at the requested path */
+	bool readable;	  /* and that is a file */
+	int status;	  /* the command's, from waitpid() */
+	struct sink_totals totals;
+};
+
+/* `argv` is memrec's own, for the trace to remember. */
+struct error *session_record(const struct request *request, char *const *argv,
+			     struct source *source, struct notes *notes, struct outcome *outcome);

@@ -1,0 +1,213 @@
+#include "record/sink.h"
+
+#include <pthread.h>
+
+#include "fmt/native/writer.h"
+#include "record/build_ids.h"
+
+enum {
+	/* Leaves time to write, so that a killed recorder loses about a second. */
+	HAND_OVER_NS = 800 * 1000 * 1000,
+	MAX_PENDING_FRAMES = 1 << 21,
+	MAX_PENDING_ROWS = 1 << 16, /* of side-band */
+};
+
+/* What is handed over at once. There are two, which change places: that bounds the memory, and a
+ * writer that cannot keep up shows as counted losses at the source. */
+struct parcel {
+	struct sideband sideband;
+	VEC(struct batch) batches; /* by event */
+};
+
+struct sink {
+	struct parcel pending;
+	u64_vec columns; /* by event */
+	uint64_t handed_over_at;
+	pthread_t thread;
+	bool has_thread;
+
+	pthread_mutex_t lock;
+	pthread_cond_t changed;
+	bool busy, closing;
+
+	/* The second thread's while `busy`. */
+	struct parcel outgoing;
+	struct native_writer *writer;
+	struct build_ids build_ids;
+	struct sink_totals totals;
+	struct error *failure;
+	bool broken;
+};
+
+static struct error *write_outgoing(struct sink *sink)
+{
+	struct sideband *sideband = &sink->outgoing.sideband;
+	build_ids_fill(&sink->build_ids, sideband);
+	TRY(native_write_sideband(sink->writer, sideband));
+	for (int kind = 0; kind < LOSS_KIND_COUNT; kind++)
+		sink->totals.losses[kind] += sideband_losses(sideband, kind);
+	vec_for_each(event, &sideband->events)
+		sink->totals.simulated |= event->provenance == FROM_SIMULATOR;
+	vec_for_each(batch, &sink->outgoing.batches) {
+		if (batch->rows)
+			TRY(native_write_batch(sink->writer, batch));
+		sink->totals.samples += batch->rows;
+	}
+	return NULL;
+}
+
+static void dispose_of_outgoing(struct sink *sink)
+{
+	if (!sink->broken) {
+		sink->failure = write_outgoing(sink);
+		sink->broken = sink->failure != NULL;
+	}
+	sideband_deinit(&sink->outgoing.sideband);
+	sink->outgoing.sideband = (struct sideband){ 0 };
+	vec_for_each(batch, &sink->outgoing.batches)
+		batch_clear(batch);
+}
+
+static void set_flag(struct sink *sink, bool *flag, bool value)
+{
+	pthread_mutex_lock(&sink->lock);
+	*flag = value;
+	pthread_cond_broadcast(&sink->changed);
+	pthread_mutex_unlock(&sink->lock);
+}
+
+/* Waits until `busy` is as wanted. False if the sink closes instead. */
+static bool await_busy(struct sink *sink, bool wanted)
+{
+	pthread_mutex_lock(&sink->lock);
+	while (sink->busy != wanted && !sink->closing)
+		pthread_cond_wait(&sink->changed, &sink->lock);
+	bool reached = sink->busy == wanted;
+	pthread_mutex_unlock(&sink->lock);
+	return reached;
+}
+
+static void *write_parcels(void *context)
+{
+	struct sink *sink = context;
+	while (await_busy(sink, true)) {
+		dispose_of_outgoing(sink);
+		set_flag(sink, &sink->busy, false);
+	}
+	return NULL;
+}
+
+static void hand_over(struct sink *sink)
+{
+	await_busy(sink, false);
+	struct parcel empty = sink->outgoing;
+	sink->outgoing = sink->pending;
+	sink->pending = empty;
+	sink->handed_over_at = monotonic_ns();
+	if (!sink->has_thread)
+		sink->has_thread = pthread_create(&sink->thread, NULL, write_parcels, sink) == 0;
+	if (sink->has_thread)
+		set_flag(sink, &sink->busy, true);
+	else
+		dispose_of_outgoing(
+			sink); /* at the limit of processes, slow is better than nothing */
+}
+
+struct sink *sink_create(int fd)
+{
+	struct sink *sink = xcalloc(1, sizeof(*sink));
+	pthread_mutex_init(&sink->lock, NULL);
+	pthread_cond_init(&sink->changed, NULL);
+	sink->writer = native_writer_create(fd);
+	build_ids_init(&sink->build_ids);
+	return sink;
+}
+
+static void parcel_deinit(struct parcel *parcel)
+{
+	sideband_deinit(&parcel->sideband);
+	vec_for_each(batch, &parcel->batches)
+		batch_deinit(batch);
+	vec_deinit(&parcel->batches);
+}
+
+void sink_destroy(struct sink *sink)
+{
+	if (!sink)
+		return;
+	set_flag(sink, &sink->closing, true);
+	if (sink->has_thread)
+		pthread_join(sink->thread, NULL);
+	parcel_deinit(&sink->pending);
+	parcel_deinit(&sink->outgoing);
+	vec_deinit(&sink->columns);
+	native_writer_destroy(sink->writer);
+	build_ids_deinit(&sink->build_ids);
+	error_free(sink->failure);
+	pthread_cond_destroy(&sink->changed);
+	pthread_mutex_destroy(&sink->lock);
+	free(sink);
+}
+
+size_t sink_add_event(struct sink *sink, const struct event *event)
+{
+	struct sideband *sideband = &sink->pending.sideband;
+	struct event copy = *event;
+	copy.name = sideband_keep(sideband, event->name ?: "");
+	copy.pmu = sideband_keep(sideband, event->pmu ?: "");
+	copy.model = sideband_keep(sideband, event->model ?: "");
+	vec_push(&sideband->events, copy);
+	vec_push(&sink->columns, event->columns);
+	return sink->columns.len - 1;
+}
+
+struct sideband *sink_sideband(struct sink *sink)
+{
+	return &sink->pending.sideband;
+}
+
+static struct batch *pending_batch(struct sink *sink, size_t event)
+{
+	for (size_t next; (next = sink->pending.batches.len) <= event;) {
+		struct batch batch;
+		batch_init(&batch, next, sink->columns.at[next], NATIVE_CHUNK_ROWS);
+		vec_push(&sink->pending.batches, batch);
+	}
+	return &sink->pending.batches.at[event];
+}
+
+struct batch *sink_batch(struct sink *sink, size_t event)
+{
+	struct batch *batch = pending_batch(sink, event);
+	if (batch->rows < batch->capacity && batch->frames.len < MAX_PENDING_FRAMES)
+		return batch;
+	hand_over(sink);
+	return pending_batch(sink, event);
+}
+
+void sink_tick(struct sink *sink)
+{
+	const struct sideband *sideband = &sink->pending.sideband;
+	if (monotonic_ns() - sink->handed_over_at >= HAND_OVER_NS ||
+	    sideband->mappings.len + sideband->tasks.len >= MAX_PENDING_ROWS)
+		hand_over(sink);
+}
+
+struct error *sink_flush(struct sink *sink)
+{
+	hand_over(sink);
+	await_busy(sink, false);
+	struct error *failure = sink->failure;
+	sink->failure = NULL;
+	return failure;
+}
+
+struct error *sink_finish(struct sink *sink, struct sink_totals *totals)
+{
+	struct error *err = sink_flush(sink);
+	if (!sink->broken)
+		err = native_write_end(sink->writer);
+	*totals = sink->totals;
+	totals->bytes = native_writer_bytes(sink->writer);
+	return err;
+}

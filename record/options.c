@@ -47,7 +47,8 @@ static const struct option_spec rows[] = {
 
 	{ .help = "The simulator" },
 	{ "cache", 0, OPTION_STRING, AT(request.cache), "SPEC",
-	  .help = "the caches to model (default: this machine's)" },
+	  .help = "the caches to model, such as l1=32K:8,l2=512K:8,l3=32M:16 (default: this "
+		  "machine's)" },
 
 	{ .help = "General" },
 	{ "output", 'o', OPTION_STRING, AT(request.output), "FILE",

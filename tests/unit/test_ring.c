@@ -1,0 +1,239 @@
+/* Recording with the test in the kernel's place: replayed rings, and a scripted perf_event_open. */
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "fmt/trace.h"
+#include "record/machine.h"
+#include "record/pmu/collect.h"
+#include "record/pmu/open.h"
+#include "tests/unit/unit.h"
+
+enum { RING_BYTES = 256, EVENT_ID = 77 };
+
+/* A ring of page faults, a sink, and the file behind it. */
+struct rig {
+	struct perf_event_mmap_page control;
+	uint8_t data[RING_BYTES];
+	struct collector collector;
+	struct perf_decoder decoder;
+	struct sink *sink;
+	int fd;
+};
+
+static struct error *make_plan(const char *events, struct request request, struct plan *plan)
+{
+	request.events = (str_vec){ .at = &events, .len = 1 };
+	return plan_make(&request, plan);
+}
+
+static int rig_create(void **state)
+{
+	struct rig *rig = *state = xcalloc(1, sizeof(*rig));
+	rig->collector.ring =
+		(struct ring){ .control = &rig->control, .data = rig->data, .size = RING_BYTES };
+	assert_ok(file_create_temp(&rig->fd));
+	rig->sink = sink_create(rig->fd);
+	SCOPED(plan_deinit) struct plan plan = { 0 };
+	assert_ok(make_plan("page-faults", (struct request){ 0 }, &plan));
+	struct perf_layout layout = planned_layout(plan.events.at);
+	struct event event = planned_description(plan.events.at);
+	perf_decoder_init(&rig->decoder);
+	perf_decoder_add_event(&rig->decoder, &layout);
+	perf_decoder_add_id(&rig->decoder, EVENT_ID, sink_add_event(rig->sink, &event));
+	return 0;
+}
+
+static int rig_destroy(void **state)
+{
+	struct rig *rig = *state;
+	sink_destroy(rig->sink);
+	perf_decoder_deinit(&rig->decoder);
+	buffer_deinit(&rig->collector.ring.joined);
+	close(rig->fd);
+	free(rig);
+	return 0;
+}
+
+static void put_bytes(struct rig *rig, const void *bytes, size_t size)
+{
+	for (size_t i = 0; i < size; i++)
+		memcpy(&rig->data[rig->control.data_head++ % RING_BYTES], (const char *)bytes + i,
+		       1);
+}
+
+static void put_record(struct rig *rig, uint32_t type, const uint64_t *body, size_t size)
+{
+	struct perf_event_header header = { type, PERF_RECORD_MISC_USER, sizeof(header) + size };
+	put_bytes(rig, &header, sizeof(header));
+	put_bytes(rig, body, size);
+}
+
+/* Sample number n has the address n, and the instruction ~n. */
+static void put_sample(struct rig *rig, uint64_t n)
+{
+	uint64_t body[] = { EVENT_ID, ~n, 0, 0, n, 0 }; /* id, ip, thread, time, address, CPU */
+	put_record(rig, PERF_RECORD_SAMPLE, body, sizeof(body));
+}
+
+static void put_lost(struct rig *rig, uint64_t count)
+{
+	uint64_t body[] = { EVENT_ID, count, 0, 0, 0, EVENT_ID }; /* then thread, time, CPU, id */
+	put_record(rig, PERF_RECORD_LOST, body, sizeof(body));
+}
+
+static struct error *drain(struct rig *rig)
+{
+	struct error *err = collector_drain(&rig->collector, &rig->decoder, rig->sink);
+	assert_int_equal(rig->control.data_tail, rig->control.data_head);
+	return err;
+}
+
+static struct error *check_sequence(void *context, const struct batch *batch)
+{
+	uint64_t *next = context;
+	for (size_t row = 0; row < batch->rows; row++, ++*next) {
+		assert_int_equal(batch->col[COL_ADDR][row], *next);
+		assert_int_equal(batch->col[COL_IP][row], ~*next);
+	}
+	return NULL;
+}
+
+static void assert_trace(struct rig *rig, uint64_t samples, uint64_t lost)
+{
+	struct sink_totals totals;
+	assert_ok(sink_finish(rig->sink, &totals));
+	assert_int_equal(totals.samples, samples);
+	assert_int_equal(totals.losses[LOSS_RING], lost);
+	struct trace *trace = NULL;
+	assert_ok(trace_open_fd(dup(rig->fd), "replay", NULL, &trace));
+	assert_present(trace);
+	uint64_t found = 0;
+	assert_ok(trace_scan(trace, ALL_COLUMNS, check_sequence, &found));
+	assert_int_equal(found, samples);
+	assert_int_equal(sideband_losses(&trace->sideband, LOSS_RING), lost);
+	assert_int_equal(trace->bytes, totals.bytes);
+	trace_close(trace);
+}
+
+/* Records of 56 bytes meet the ring's end at every offset. The run also overflows the positions,
+ * and fills several batches. */
+static void test_wrapping(void **state)
+{
+	enum { SAMPLES = 200000 };
+	struct rig *rig = *state;
+	rig->control.data_head = rig->control.data_tail = (uint64_t)-4096;
+	for (uint64_t n = 0; n < SAMPLES; n++) {
+		put_sample(rig, n);
+		if (n % 4 == 3)
+			assert_ok(drain(rig));
+	}
+	assert_trace(rig, SAMPLES, 0);
+}
+
+static void test_losses_count_once(void **state)
+{
+	struct rig *rig = *state;
+	put_lost(rig, 5);
+	put_sample(rig, 0);
+	put_lost(rig, 7);
+	assert_ok(drain(rig));
+	collector_settle(&rig->collector, 0, rig->sink); /* a kernel without totals */
+	collector_settle(&rig->collector, 12, rig->sink);
+	assert_int_equal(sideband_losses(sink_sideband(rig->sink), LOSS_RING), 12);
+	collector_settle(&rig->collector, 20, rig->sink);
+	assert_trace(rig, 1, 20);
+}
+
+static void test_broken_records(void **state)
+{
+	static const uint16_t sizes[] = { 0, 4, 16, RING_BYTES + 8 };
+	struct rig *rig = *state;
+	for (size_t i = 0; i < ARRAY_LEN(sizes); i++) {
+		put_sample(rig, i);
+		struct perf_event_header header = { PERF_RECORD_SAMPLE, 0, sizes[i] };
+		put_bytes(rig, &header, sizeof(header));
+		assert_fails(drain(rig), "broken record");
+	}
+	put_record(rig, PERF_RECORD_SAMPLE, &(uint64_t){ EVENT_ID }, sizeof(uint64_t));
+	assert_fails(drain(rig), "cannot read");
+	assert_trace(rig, ARRAY_LEN(sizes), 0);
+}
+
+TEST(test_plan)
+{
+	SCOPED(plan_deinit) struct plan plan = { 0 };
+	assert_ok(make_plan("faults:u,cycles", (struct request){ 0 }, &plan));
+	assert_int_equal(plan.events.len, 2);
+	const struct perf_event_attr *faults = &plan.events.at[0].attr;
+	const struct perf_event_attr *cycles = &plan.events.at[1].attr;
+	assert_true(faults->type == 1 && faults->config == 2 && faults->sample_period == 1);
+	assert_true(faults->exclude_kernel && !faults->exclude_user && !faults->freq);
+	assert_true(faults->sample_type & PERF_SAMPLE_ADDR);
+	assert_false(faults->sample_type &
+		     (PERF_SAMPLE_PERIOD | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_WEIGHT));
+	assert_true(cycles->type == 0 && cycles->config == 0 && cycles->freq);
+	assert_true(cycles->sample_type & PERF_SAMPLE_PERIOD);
+	assert_true(faults->mmap2 && faults->mmap_data && faults->comm_exec && faults->task);
+	assert_false(cycles->mmap || cycles->mmap2 || cycles->comm || cycles->task);
+}
+
+static int open_on_old_strict_kernel(struct perf_event_attr *attr, pid_t pid UNUSED, int cpu UNUSED,
+				     int group UNUSED)
+{
+	errno = attr->read_format & READ_FORMAT_LOST ? EINVAL
+		: !attr->exclude_kernel		     ? EACCES
+		: attr->type != PERF_TYPE_SOFTWARE   ? ENOENT
+						     : 0;
+	return errno ? -1 : open("/dev/null", O_RDONLY | O_CLOEXEC);
+}
+
+static struct error *try_to_open(const char *events, struct notes *notes)
+{
+	SCOPED(plan_deinit) struct plan plan = { 0 };
+	SCOPED(descriptors_close) descriptor_vec descriptors = { 0 };
+	TRY(make_plan(events, (struct request){ 0 }, &plan));
+	TRY(plan_open(&plan, 1, open_on_old_strict_kernel, notes, &descriptors));
+	assert_int_equal(descriptors.len, plan.events.len * plan.cpus.len);
+	return NULL;
+}
+
+TEST(test_concessions)
+{
+	SCOPED(notes_deinit) struct notes notes = { 0 };
+	assert_ok(try_to_open("faults:u", &notes));
+	assert_int_equal(notes.set.strings.len, 0);
+	assert_ok(try_to_open("faults,cpu-clock", &notes));
+	assert_int_equal(notes.set.strings.len, 1);
+	assert_fails(try_to_open("faults:k", NULL), "no permission to sample faults:k");
+	assert_fails(try_to_open("faults,cycles", NULL), "cannot sample cycles");
+}
+
+TEST(test_cpuid)
+{
+	SCOPED(free_ptr)
+	char *x86 = machine_cpuid("x86_64",
+				  "vendor_id\t: GenuineIntel\ncpu family\t: 6\nmodel name\t: Xeon\n"
+				  "model\t\t: 143\nstepping\t: 8\n",
+				  "/sys");
+	assert_string_equal(x86, "GenuineIntel,6,143,8");
+	SCOPED(free_ptr)
+	char *power = machine_cpuid("ppc64", "revision\t: 2.1 (pvr 003f 0201)\n", "/sys");
+	assert_string_equal(power, "63,513");
+	SCOPED(free_ptr) char *unknown = machine_cpuid("riscv64", "processor\t: 0\n", "/sys");
+	assert_null(unknown);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_setup_teardown(test_wrapping, rig_create, rig_destroy),
+		cmocka_unit_test_setup_teardown(test_losses_count_once, rig_create, rig_destroy),
+		cmocka_unit_test_setup_teardown(test_broken_records, rig_create, rig_destroy),
+		cmocka_unit_test(test_plan),
+		cmocka_unit_test(test_concessions),
+		cmocka_unit_test(test_cpuid),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -219,7 +219,7 @@ def test_ctrl_c_ends_the_command_and_leaves_a_whole_trace():
 @live
 def test_a_killed_recorder_leaves_what_it_had(toucher):
     process = start(f"{toucher}; read x")
-    wait_until(lambda: "touch_in_child" in memrep("-i", "memrec.data", "--sort=sym", "--format=csv", status=None).stdout)
+    wait_until(lambda: "touch_in_child" in memrep("--sort=sym", "--format=csv", status=None).stdout)
     process.kill()
     process.communicate()
     assert totals("memrec.data", "sym")["touch_in_main"] >= 16

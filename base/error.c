@@ -46,6 +46,14 @@ struct error *error_wrap(struct error *err, const char *format, ...)
 	return err;
 }
 
+struct error *error_first(struct error *first, struct error *second)
+{
+	if (!first)
+		return second;
+	error_free(second);
+	return first;
+}
+
 void error_free(struct error *err)
 {
 	if (err)

@@ -25,6 +25,8 @@ ERROR_MAKER struct error *error_new(enum error_code code, const char *format, ..
 ERROR_MAKER struct error *error_system(int errnum, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Puts "CONTEXT: " before the message. NULL stays NULL. */
 struct error *error_wrap(struct error *err, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Returns `first` and frees `second`, or returns `second` if there is no first. */
+struct error *error_first(struct error *first, struct error *second);
 void error_free(struct error *err);
 
 #define TRY(call)                                \

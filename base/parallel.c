@@ -60,10 +60,7 @@ struct error *parallel_for(size_t jobs, size_t count,
 	struct error *first = workers[0].err;
 	for (size_t i = 1; i < started; i++) {
 		pthread_join(workers[i].thread, NULL);
-		if (first)
-			error_free(workers[i].err);
-		else
-			first = workers[i].err;
+		first = error_first(first, workers[i].err);
 	}
 	return first;
 }

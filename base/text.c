@@ -1,0 +1,108 @@
+#include "base/text.h"
+
+#include <locale.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <wchar.h>
+
+enum { ESCAPE_WIDTH = 4, ELLIPSIS_WIDTH = 3 };
+
+size_t text_decode(const char *text, uint32_t *character)
+{
+	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
+	const uint8_t *bytes = (const uint8_t *)text;
+	*character = bytes[0];
+	if (bytes[0] < 0x80)
+		return 1;
+	size_t len = bytes[0] >= 0xf8	? 0
+		     : bytes[0] >= 0xf0 ? 4
+		     : bytes[0] >= 0xe0 ? 3
+		     : bytes[0] >= 0xc0 ? 2
+					: 0;
+	if (!len)
+		return 0;
+	*character &= 0x7f >> len;
+	for (size_t i = 1; i < len; i++) {
+		if ((bytes[i] & 0xc0) != 0x80)
+			return 0;
+		*character = *character << 6 | (bytes[i] & 0x3f);
+	}
+	bool surrogate = *character >= 0xd800 && *character < 0xe000;
+	return *character >= smallest[len] && *character <= 0x10ffff && !surrogate ? len : 0;
+}
+
+static locale_t utf8;
+
+static void load_utf8(void)
+{
+	utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+}
+
+/* Our output is UTF-8 whatever the user's locale, so widths come from a locale that knows it. */
+static size_t character_width(uint32_t character)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, load_utf8);
+	locale_t before = uselocale(utf8);
+	int width = wcwidth((wchar_t)character);
+	uselocale(before);
+	return width < 0 ? 1 : width;
+}
+
+static bool is_control(uint32_t c)
+{
+	bool reorders = (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
+	return c < 0x20 || (c >= 0x7f && c < 0xa0) || reorders;
+}
+
+/* Moves past one character or bad byte, appends it if there is an `out`, and returns its width. */
+static size_t take_character(const char **text, struct buffer *out)
+{
+	uint32_t character;
+	size_t len = text_decode(*text, &character);
+	if (!len || is_control(character)) {
+		if (out)
+			buffer_printf(out, "\\x%02x", (uint8_t) * *text);
+		++*text;
+		return ESCAPE_WIDTH;
+	}
+	if (out)
+		buffer_put(out, *text, len);
+	*text += len;
+	return len == 1 ? 1 : character_width(character);
+}
+
+size_t text_put_printable(struct buffer *out, const char *text)
+{
+	size_t width = 0;
+	while (text[width] >= ' ' && text[width] <= '~')
+		width++;
+	buffer_put(out, text, width);
+	for (text += width; *text;)
+		width += take_character(&text, out);
+	return width;
+}
+
+size_t text_put_shortened(struct buffer *out, const char *text, size_t width)
+{
+	size_t start = out->len, left = text_put_printable(out, text);
+	if (left <= width || width <= ELLIPSIS_WIDTH)
+		return left;
+	out->len = start;
+	size_t used = 0, head = (width - ELLIPSIS_WIDTH + 1) / 2;
+	for (const char *ahead = text; used + take_character(&ahead, NULL) <= head;)
+		used += take_character(&text, out);
+	left -= used;
+	buffer_puts(out, "...");
+	used += ELLIPSIS_WIDTH;
+	while (used + left > width)
+		left -= take_character(&text, NULL);
+	return used + text_put_printable(out, text);
+}
+
+void text_message(const char *program, const char *text)
+{
+	SCOPED(buffer_deinit) struct buffer line = { 0 };
+	text_put_printable(&line, text);
+	fprintf(stderr, "%s: %s\n", program, buffer_str(&line));
+}

@@ -1,0 +1,16 @@
+/* Text from outside, made safe to show. Names in a trace may be any bytes, and must never act as
+ * terminal escapes or break the encoding of the output. */
+#pragma once
+
+#include "base/buffer.h"
+
+/* Appends `text` as valid UTF-8 without control characters: each other byte becomes \xNN. Returns
+ * how many terminal columns it takes. */
+size_t text_put_printable(struct buffer *out, const char *text);
+/* The same in at most `width` columns: a longer text loses its middle to "...". */
+size_t text_put_shortened(struct buffer *out, const char *text, size_t width);
+/* The length of the valid UTF-8 character at `text`, or 0. */
+size_t text_decode(const char *text, uint32_t *character);
+
+/* Writes "PROGRAM: TEXT" and a newline to stderr. */
+void text_message(const char *program, const char *text);

@@ -1,0 +1,81 @@
+/* memrep: reports on traces. */
+#include <locale.h>
+
+#include "base/text.h"
+#include "report/help.h"
+#include "report/view/view.h"
+
+enum { EXIT_FAILED = 1, EXIT_USAGE = 2 };
+
+static size_t count_words(const char *text)
+{
+	size_t words = *text != 0;
+	for (; *text; text++)
+		words += *text == ' ';
+	return words;
+}
+
+static struct error *unknown_view(const char *name)
+{
+	SCOPED(buffer_deinit) struct buffer valid = { 0 };
+	for (size_t i = 0; i < view_count; i++)
+		buffer_printf(&valid, "%s%s", i ? ", " : "", views[i].name);
+	return error_new(ERR_USAGE, "unknown view '%s' (to read a file, use -i); valid are: %s",
+			 name, buffer_str(&valid));
+}
+
+/* Takes the view's name off the operands. */
+static struct error *choose_view(str_vec *operands, const struct view **out)
+{
+	*out = &views[0];
+	if (!operands->len)
+		return NULL;
+	while (!str_eq((*out)->name, operands->at[0]))
+		if (++*out == views + view_count)
+			return unknown_view(operands->at[0]);
+	memmove(operands->at, operands->at + 1, --operands->len * sizeof(*operands->at));
+	size_t wanted = count_words((*out)->operands);
+	if (operands->len > wanted)
+		return error_new(ERR_USAGE, "unexpected argument '%s' (to read a file, use -i)",
+				 operands->at[wanted]);
+	if (operands->len < wanted)
+		return error_new(ERR_USAGE, "usage: memrep %s %s", (*out)->name, (*out)->operands);
+	return NULL;
+}
+
+static struct error *run(int argc, char **argv, struct settings *settings,
+			 struct invocation *invocation)
+{
+	TRY(options_parse(&settings_table, argc, argv, settings, &settings->operands));
+	if (settings->help) {
+		help_print(stdout);
+		return NULL;
+	}
+	if (settings->version) {
+		puts("memrep " VERSION);
+		return NULL;
+	}
+	const struct view *view;
+	TRY(choose_view(&settings->operands, &view));
+	return view->run(invocation);
+}
+
+int main(int argc, char **argv)
+{
+	setlocale(LC_CTYPE, "");
+	SCOPED(settings_deinit) struct settings settings = { 0 };
+	SCOPED(notes_deinit) struct notes notes = { 0 };
+	struct invocation invocation = { .settings = &settings, .notes = &notes };
+	struct error *err = run(argc, argv, &settings, &invocation);
+	dataset_close(invocation.dataset);
+
+	SCOPED(str_vec_deinit) str_vec warnings = notes_sorted(&notes);
+	vec_for_each(warning, &warnings)
+		text_message("memrep: warning", *warning);
+	if (!err)
+		return invocation.status;
+	text_message("memrep", err->message);
+	int status = err->code == ERR_USAGE ? EXIT_USAGE : EXIT_FAILED;
+	error_free(err);
+	return status;
+}

@@ -1,0 +1,365 @@
+#include "report/query/aggregate.h"
+
+#include <assert.h>
+
+#include "report/query/sweep.h"
+
+enum { SUM_SAMPLES, SUM_WEIGHT, SUM_PERIOD, SUM_COST };
+
+/* One worker's sums. A group's key is its event and then the keys' words. A bin's key is its
+ * group's index and then the facet's words. */
+struct partial {
+	struct rowmap groups, bins[QUERY_MOST_FACETS];
+	uint64_t *words;
+	uint32_t group_of[SCAN_ROWS];
+};
+
+struct facet {
+	struct facet_bin *bins;
+	size_t *ends; /* by group */
+};
+
+struct result {
+	struct dataset *dataset;
+	struct query query;
+	size_t key_offsets[QUERY_MOST_KEYS], key_width, sum_width;
+	struct partial **partials; /* by worker, while sweeping */
+	struct rowmap groups;
+	uint32_t *order; /* the group of each row */
+	struct facet facets[QUERY_MOST_FACETS];
+	struct event_span *spans;
+};
+
+static size_t add_once(const struct key **list, size_t *count, size_t most, const struct key *key)
+{
+	for (size_t i = 0; i < *count; i++)
+		if (list[i] == key)
+			return i;
+	assert(*count < most);
+	list[*count] = key;
+	return (*count)++;
+}
+
+size_t query_add_key(struct query *query, const struct key *key)
+{
+	return add_once(query->keys, &query->key_count, QUERY_MOST_KEYS, key);
+}
+
+size_t query_add_facet(struct query *query, const struct key *key)
+{
+	return add_once(query->facets, &query->facet_count, QUERY_MOST_FACETS, key);
+}
+
+void tally_add(struct tally *sum, struct tally more)
+{
+	sum->samples += more.samples;
+	sum->weight += more.weight;
+	sum->period += more.period;
+	sum->cost += more.cost;
+}
+
+double tally_overhead(struct tally part, struct tally whole)
+{
+	return whole.weight ? 100.0 * (double)part.weight / (double)whole.weight
+			    : 100.0 * (double)part.samples / (double)MAX(whole.samples, 1);
+}
+
+static struct tally tally_at(const struct rowmap *map, size_t index)
+{
+	const uint64_t *sums = rowmap_values(map, index);
+	bool estimates = map->width - map->keys > SUM_PERIOD;
+	return (struct tally){ sums[SUM_SAMPLES], sums[SUM_WEIGHT],
+			       estimates ? sums[SUM_PERIOD] : 0, estimates ? sums[SUM_COST] : 0 };
+}
+
+static struct partial *partial_create(const struct result *result)
+{
+	struct partial *partial = xcalloc(1, sizeof(*partial));
+	rowmap_init(&partial->groups, result->key_width, result->sum_width);
+	for (size_t i = 0; i < result->query.facet_count; i++)
+		rowmap_init(&partial->bins[i], 1 + key_words(result->query.facets[i]),
+			    result->sum_width);
+	partial->words =
+		xcalloc(SCAN_ROWS, sizeof(uint64_t) * (result->key_width + KEY_MOST_WORDS));
+	return partial;
+}
+
+static void partial_destroy(struct partial *partial)
+{
+	if (!partial)
+		return;
+	rowmap_deinit(&partial->groups);
+	for (size_t i = 0; i < QUERY_MOST_FACETS; i++)
+		rowmap_deinit(&partial->bins[i]);
+	free(partial->words);
+	free(partial);
+}
+
+/* Inlined with a constant width, so that hashing and comparing unroll. */
+static inline __attribute__((always_inline)) void
+intern_rows(struct rowmap *map, size_t width, const uint64_t *words, size_t rows, uint32_t *indices)
+{
+	for (size_t i = 0; i < rows; i++)
+		indices[i] = rowmap_intern_n(map, words + i * width, width);
+}
+
+/* Adds each sample to the row that its words name, and notes which row that was. */
+static void add_samples(struct rowmap *map, const uint64_t *words, const struct batch *batch,
+			uint32_t *indices)
+{
+	const size_t rows = batch->rows;
+	if (map->keys == 2)
+		intern_rows(map, 2, words, rows, indices);
+	else if (map->keys == 3)
+		intern_rows(map, 3, words, rows, indices);
+	else
+		intern_rows(map, map->keys, words, rows, indices);
+
+	const uint64_t *weight = batch->col[COL_WEIGHT1], *period = batch->col[COL_PERIOD];
+	uint64_t *all_sums = rowmap_values(map, 0);
+	const size_t width = map->width;
+	for (size_t i = 0; i < rows; i++) {
+		uint64_t *sums = all_sums + indices[i] * width;
+		sums[SUM_SAMPLES]++;
+		sums[SUM_WEIGHT] += weight ? weight[i] : 0;
+	}
+	for (size_t i = 0; period && width - map->keys > SUM_PERIOD && i < rows; i++) {
+		uint64_t *sums = all_sums + indices[i] * width;
+		sums[SUM_PERIOD] += period[i];
+		sums[SUM_COST] += weight ? weight[i] * period[i] : 0;
+	}
+}
+
+static struct error *visit(void *context, size_t worker, struct slice *slice)
+{
+	struct result *result = context;
+	const struct query *query = &result->query;
+	if (!result->partials[worker])
+		result->partials[worker] = partial_create(result);
+	struct partial *partial = result->partials[worker];
+	uint64_t *words = partial->words;
+
+	const size_t rows = slice->rows, width = result->key_width, event = slice->event;
+	for (size_t i = 0; i < rows; i++)
+		words[i * width] = event;
+	for (size_t k = 0; k < query->key_count; k++)
+		query->keys[k]->fill(query->keys[k], slice,
+				     (struct key_out){ words + result->key_offsets[k], width });
+	add_samples(&partial->groups, words, slice->batch, partial->group_of);
+
+	for (size_t f = 0; f < query->facet_count; f++) {
+		struct rowmap *bins = &partial->bins[f];
+		for (size_t i = 0; i < rows; i++)
+			words[i * bins->keys] = partial->group_of[i];
+		query->facets[f]->fill(query->facets[f], slice,
+				       (struct key_out){ words + 1, bins->keys });
+		uint32_t bin_of[SCAN_ROWS];
+		add_samples(bins, words, slice->batch, bin_of);
+	}
+	return NULL;
+}
+
+/* Adds row `index` of `from` to the row of the same key in `to`, and returns that one's index. */
+static size_t merge_row(struct rowmap *to, const struct rowmap *from, size_t index)
+{
+	size_t merged = rowmap_intern(to, rowmap_key(from, index));
+	for (size_t sum = 0; sum < to->width - to->keys; sum++)
+		rowmap_values(to, merged)[sum] += rowmap_values(from, index)[sum];
+	return merged;
+}
+
+static void merge(struct partial *to, struct partial *from, size_t facet_count)
+{
+	SCOPED(free_ptr) uint32_t *moved = xcalloc(from->groups.len, sizeof(*moved));
+	for (size_t i = 0; i < from->groups.len; i++)
+		moved[i] = merge_row(&to->groups, &from->groups, i);
+	for (size_t f = 0; f < facet_count; f++) {
+		for (size_t i = 0; i < from->bins[f].len; i++) {
+			uint64_t *group = rowmap_key(&from->bins[f], i);
+			*group = moved[*group];
+			merge_row(&to->bins[f], &from->bins[f], i);
+		}
+	}
+}
+
+struct bin_order {
+	const struct key *key;
+	struct dataset *dataset;
+};
+
+static int compare_bins(const void *a, const void *b, void *context)
+{
+	const struct bin_order *order = context;
+	return key_compare(order->key, order->dataset, ((const struct facet_bin *)a)->value,
+			   ((const struct facet_bin *)b)->value);
+}
+
+/* Lays the bins out group by group. */
+static struct facet gather_bins(const struct result *result, const struct key *key,
+				const struct rowmap *bins)
+{
+	size_t groups = result->groups.len;
+	struct facet facet = { xcalloc(bins->len, sizeof(*facet.bins)),
+			       xcalloc(groups + 1, sizeof(size_t)) };
+	for (size_t i = 0; i < bins->len; i++)
+		facet.ends[*rowmap_key(bins, i) + 1]++;
+	for (size_t group = 0; group < groups; group++)
+		facet.ends[group + 1] += facet.ends[group];
+	/* Each entry is now its group's start, and becomes its end as the bins are placed. */
+	for (size_t i = 0; i < bins->len; i++) {
+		const uint64_t *words = rowmap_key(bins, i);
+		struct facet_bin *bin = &facet.bins[facet.ends[words[0]]++];
+		memcpy(bin->value, words + 1, key_words(key) * sizeof(*words));
+		bin->tally = tally_at(bins, i);
+	}
+	for (size_t group = 0, start = 0; group < groups; start = facet.ends[group++])
+		qsort_r(facet.bins + start, facet.ends[group] - start, sizeof(*facet.bins),
+			compare_bins, &(struct bin_order){ key, result->dataset });
+	return facet;
+}
+
+static int compare_groups(const void *left, const void *right, void *context)
+{
+	const struct result *result = context;
+	const uint64_t *a = rowmap_key(&result->groups, *(const uint32_t *)left);
+	const uint64_t *b = rowmap_key(&result->groups, *(const uint32_t *)right);
+	const uint64_t *a_sums = a + result->key_width, *b_sums = b + result->key_width;
+	int order = COMPARE(a[0], b[0]);
+	if (!order)
+		order = COMPARE(b_sums[SUM_WEIGHT], a_sums[SUM_WEIGHT]);
+	if (!order)
+		order = COMPARE(b_sums[SUM_SAMPLES], a_sums[SUM_SAMPLES]);
+	for (size_t k = 0; !order && k < result->query.key_count; k++)
+		order = key_compare(result->query.keys[k], result->dataset,
+				    a + result->key_offsets[k], b + result->key_offsets[k]);
+	return order;
+}
+
+static void order_rows(struct result *result)
+{
+	size_t rows = result->groups.len;
+	result->order = xcalloc(rows, sizeof(*result->order));
+	for (size_t row = 0; row < rows; row++)
+		result->order[row] = row;
+	qsort_r(result->order, rows, sizeof(*result->order), compare_groups, result);
+
+	result->spans = xcalloc(result->dataset->events.len, sizeof(*result->spans));
+	for (size_t row = 0; row < rows; row++) {
+		struct event_span *span = &result->spans[result_event(result, row)];
+		if (!span->rows++)
+			span->first = row;
+		tally_add(&span->total, result_tally(result, row));
+	}
+}
+
+static void finish(struct result *result)
+{
+	struct partial *all = NULL;
+	for (size_t i = 0; i < result->dataset->jobs; i++) {
+		struct partial *part = result->partials[i];
+		if (all && part)
+			merge(all, part, result->query.facet_count);
+		if (all)
+			partial_destroy(part);
+		else
+			all = part;
+	}
+	if (!all)
+		all = partial_create(result);
+	result->groups = all->groups;
+	all->groups = (struct rowmap){ 0 };
+	for (size_t f = 0; f < result->query.facet_count; f++)
+		result->facets[f] = gather_bins(result, result->query.facets[f], &all->bins[f]);
+	partial_destroy(all);
+	order_rows(result);
+}
+
+struct error *aggregate(struct dataset *dataset, const struct query *query, struct result **out)
+{
+	struct result *result = xcalloc(1, sizeof(*result));
+	result->dataset = dataset;
+	result->query = *query;
+	result->key_width = 1;
+	result->sum_width = query->estimate ? SUM_COST + 1 : SUM_WEIGHT + 1;
+	result->partials = xcalloc(dataset->jobs, sizeof(*result->partials));
+	struct sweep sweep = { .columns =
+				       BIT(COL_WEIGHT1) | (query->estimate ? BIT(COL_PERIOD) : 0),
+			       .visit = visit,
+			       .context = result };
+	for (size_t k = 0; k < query->key_count; k++) {
+		result->key_offsets[k] = result->key_width;
+		result->key_width += key_words(query->keys[k]);
+		sweep.columns |= query->keys[k]->needs;
+	}
+	for (size_t f = 0; f < query->facet_count; f++)
+		sweep.columns |= query->facets[f]->needs;
+
+	struct error *err = sweep_run(dataset, &sweep);
+	finish(result);
+	if (err)
+		result_destroy(result);
+	else
+		*out = result;
+	return err;
+}
+
+void result_destroy(struct result *result)
+{
+	if (!result)
+		return;
+	for (size_t f = 0; f < result->query.facet_count; f++) {
+		free(result->facets[f].bins);
+		free(result->facets[f].ends);
+	}
+	rowmap_deinit(&result->groups);
+	free(result->partials);
+	free(result->order);
+	free(result->spans);
+	free(result);
+}
+
+void result_release(struct result **result)
+{
+	result_destroy(*result);
+}
+
+const struct query *result_query(const struct result *result)
+{
+	return &result->query;
+}
+
+size_t result_rows(const struct result *result)
+{
+	return result->groups.len;
+}
+
+size_t result_event(const struct result *result, size_t row)
+{
+	return *rowmap_key(&result->groups, result->order[row]);
+}
+
+const uint64_t *result_key(const struct result *result, size_t row, size_t key)
+{
+	return rowmap_key(&result->groups, result->order[row]) + result->key_offsets[key];
+}
+
+struct tally result_tally(const struct result *result, size_t row)
+{
+	return tally_at(&result->groups, result->order[row]);
+}
+
+struct facet_bins result_facet(const struct result *result, size_t row, const struct key *key)
+{
+	size_t f = 0, group = result->order[row];
+	while (f < result->query.facet_count && result->query.facets[f] != key)
+		f++;
+	assert(f < result->query.facet_count);
+	const struct facet *facet = &result->facets[f];
+	size_t start = group ? facet->ends[group - 1] : 0;
+	return (struct facet_bins){ facet->bins + start, facet->ends[group] - start };
+}
+
+struct event_span result_span(const struct result *result, size_t event)
+{
+	return result->spans[event];
+}

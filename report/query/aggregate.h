@@ -1,0 +1,67 @@
+/* Groups samples by event and keys, in parallel and exactly.
+ *
+ * A facet breaks each group down by one more key without splitting the group: its levels, say, or
+ * its latencies, from which exact percentiles follow. */
+#pragma once
+
+#include "report/query/key.h"
+
+enum { QUERY_MOST_KEYS = 24, QUERY_MOST_FACETS = 8 };
+
+struct query {
+	const struct key *keys[QUERY_MOST_KEYS];
+	size_t key_count;
+	const struct key *facets[QUERY_MOST_FACETS];
+	size_t facet_count;
+	bool estimate; /* also sum `period` and `cost` */
+};
+
+/* A key or facet that the query already has is not added again. Both return its place. */
+size_t query_add_key(struct query *query, const struct key *key);
+size_t query_add_facet(struct query *query, const struct key *key);
+
+struct tally {
+	uint64_t samples;
+	uint64_t weight; /* the sum of latencies; 0 if no sample gave one */
+	uint64_t period; /* how many accesses the samples stand for; 0 if not known */
+	uint64_t cost;	 /* how many cycles: the sum of latency times period */
+};
+
+void tally_add(struct tally *sum, struct tally more);
+/* The part's share of latency in percent, or of samples if the whole has no latency. */
+double tally_overhead(struct tally part, struct tally whole);
+
+struct facet_bin {
+	uint64_t value[KEY_MOST_WORDS];
+	struct tally tally;
+};
+
+/* In ascending order of value, so an unknown one is last. */
+struct facet_bins {
+	const struct facet_bin *at;
+	size_t len;
+};
+
+/* Rows are ordered by event, then by falling latency and samples, then by key. */
+struct result;
+
+struct error *aggregate(struct dataset *dataset, const struct query *query, struct result **out);
+void result_destroy(struct result *result);
+/* A guard for SCOPED(). */
+void result_release(struct result **result);
+
+const struct query *result_query(const struct result *result);
+size_t result_rows(const struct result *result);
+size_t result_event(const struct result *result, size_t row);
+const uint64_t *result_key(const struct result *result, size_t row, size_t key);
+struct tally result_tally(const struct result *result, size_t row);
+/* `key` is one of the query's facets. */
+struct facet_bins result_facet(const struct result *result, size_t row, const struct key *key);
+
+/* An event's rows are [first, first + rows). */
+struct event_span {
+	size_t first, rows;
+	struct tally total;
+};
+
+struct event_span result_span(const struct result *result, size_t event);

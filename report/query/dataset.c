@@ -1,0 +1,97 @@
+#include "report/query/dataset.h"
+
+#include "base/parallel.h"
+
+enum { MOST_JOBS = 256 };
+
+static size_t merge_event(struct dataset *dataset, const struct event *event)
+{
+	vec_for_each(known, &dataset->events) {
+		if (str_eq(known->name, event->name) && known->provenance == event->provenance) {
+			if (!str_eq(known->model, event->model))
+				notes_add(dataset->notes,
+					  "the files were simulated with different models");
+			known->columns |= event->columns;
+			known->min_latency = MAX(known->min_latency, event->min_latency);
+			return known - dataset->events.at;
+		}
+	}
+	vec_push(&dataset->events, *event);
+	return dataset->events.len - 1;
+}
+
+static struct error *add_input(struct dataset *dataset, const char *path)
+{
+	struct input input = { 0 };
+	TRY(trace_open(path, dataset->notes, &input.trace));
+	const struct sideband *sideband = &input.trace->sideband;
+	input.timeline = timeline_create(sideband, dataset->binaries);
+	vec_for_each(event, &sideband->events)
+		vec_push(&input.event_ids, merge_event(dataset, event));
+	vec_for_each(remark, &sideband->remarks)
+		notes_add(dataset->notes, "when it was recorded: %s", remark->text);
+	vec_push(&dataset->inputs, input);
+	return NULL;
+}
+
+struct error *dataset_open(const str_vec *paths, const struct dataset_options *options,
+			   struct notes *notes, struct dataset **out)
+{
+	struct dataset *dataset = xcalloc(1, sizeof(*dataset));
+	pthread_mutex_init(&dataset->lock, NULL);
+	dataset->notes = notes;
+	dataset->jobs = options->jobs ? options->jobs : parallel_cpus();
+	dataset->jobs = MIN(dataset->jobs, MOST_JOBS);
+	dataset->binaries = binary_set_create(&options->search, notes);
+	vec_for_each(path, paths) {
+		struct error *err = add_input(dataset, *path);
+		if (err) {
+			dataset_close(dataset);
+			return err;
+		}
+	}
+	*out = dataset;
+	return NULL;
+}
+
+void dataset_close(struct dataset *dataset)
+{
+	if (!dataset)
+		return;
+	vec_for_each(input, &dataset->inputs)
+		timeline_destroy(input->timeline);
+	binary_set_destroy(dataset->binaries);
+	vec_for_each(input, &dataset->inputs) {
+		trace_close(input->trace);
+		vec_deinit(&input->event_ids);
+	}
+	vec_deinit(&dataset->inputs);
+	vec_deinit(&dataset->events);
+	strset_deinit(&dataset->names);
+	pthread_mutex_destroy(&dataset->lock);
+	free(dataset);
+}
+
+uint64_t dataset_name_id(struct dataset *dataset, const char *text)
+{
+	pthread_mutex_lock(&dataset->lock);
+	uint64_t id = strset_id(&dataset->names, text, strlen(text));
+	pthread_mutex_unlock(&dataset->lock);
+	return id;
+}
+
+const char *dataset_name(struct dataset *dataset, uint64_t id)
+{
+	pthread_mutex_lock(&dataset->lock);
+	const char *text = dataset->names.strings.at[id];
+	pthread_mutex_unlock(&dataset->lock);
+	return text;
+}
+
+uint64_t dataset_losses(const struct dataset *dataset, enum loss_kind kind)
+{
+	uint64_t total = 0;
+	vec_for_each(input, &dataset->inputs)
+		total += sideband_losses(&input->trace->sideband, kind);
+	return total;
+}

@@ -1,0 +1,42 @@
+/* The traces that a report is about, opened and ready to be asked questions.
+ *
+ * Events of the same name and origin are one event, whichever file they are in. Once open, a
+ * dataset may be shared by threads. */
+#pragma once
+
+#include <pthread.h>
+
+#include "decode/symbol/timeline.h"
+#include "fmt/trace.h"
+
+struct input {
+	struct trace *trace;
+	struct timeline *timeline;
+	u64_vec event_ids; /* the dataset's index of each of the trace's events */
+};
+
+struct dataset_options {
+	struct binary_search search;
+	uint64_t jobs; /* 0 is one for each CPU */
+};
+
+struct dataset {
+	VEC(struct input) inputs;
+	VEC(struct event) events; /* `columns` has what any of the files has */
+	struct binary_set *binaries;
+	struct notes *notes; /* borrowed */
+	size_t jobs;
+
+	pthread_mutex_t lock; /* for `names` */
+	struct strset names;
+};
+
+struct error *dataset_open(const str_vec *paths, const struct dataset_options *options,
+			   struct notes *notes, struct dataset **out);
+void dataset_close(struct dataset *dataset);
+
+/* For keys whose values are texts. The IDs depend on how threads ran, so never order by them. */
+uint64_t dataset_name_id(struct dataset *dataset, const char *text);
+const char *dataset_name(struct dataset *dataset, uint64_t id);
+
+uint64_t dataset_losses(const struct dataset *dataset, enum loss_kind kind);

@@ -1,0 +1,107 @@
+#include "report/query/field.h"
+
+#include <assert.h>
+#include <strings.h>
+
+#include "report/query/statistics.h"
+
+static struct cell overhead(const struct field *field UNUSED, const struct result *result,
+			    size_t row)
+{
+	struct event_span event = result_span(result, result_event(result, row));
+	return cell_number(tally_overhead(result_tally(result, row), event.total));
+}
+
+/* `param` is the sum's place in a tally. Only a count of samples can truly be 0. */
+static struct cell sum(const struct field *field, const struct result *result, size_t row)
+{
+	struct tally tally = result_tally(result, row);
+	uint64_t value;
+	memcpy(&value, (char *)&tally + field->param, sizeof(value));
+	return value ? cell_integer(value) : cell_unknown();
+}
+
+static struct facet_bins bins_of(const struct field *field, const struct result *result, size_t row)
+{
+	return result_facet(result, row, key_named(field->facet));
+}
+
+static struct cell mean(const struct field *field, const struct result *result, size_t row)
+{
+	return cell_number(bins_mean(bins_of(field, result, row)));
+}
+
+static struct cell percentile(const struct field *field, const struct result *result, size_t row)
+{
+	return cell_number(bins_percentile(bins_of(field, result, row), field->param));
+}
+
+static struct cell tier_share(const struct field *field, const struct result *result, size_t row)
+{
+	return cell_number(bins_tier_share(bins_of(field, result, row), field->param));
+}
+
+/* clang-format off */
+#define SUM(member) .type = COLUMN_INTEGER, .param = offsetof(struct tally, member), .value = sum
+#define PERCENTILE(key, percent) \
+	.type = COLUMN_INTEGER, .facet = (key), .param = (percent), .value = percentile
+#define TIER(name, heading, what, tier) \
+	{ name, heading, "share of samples served by " what, \
+	  .type = COLUMN_SHARE, .facet = "mem", .param = (tier), .value = tier_share }
+
+const struct field fields[] = {
+	{ "overhead", "Overhead", "share of the event's latency, or of its samples if it has none",
+	  .type = COLUMN_PERCENT, .value = overhead },
+	{ "samples", "Samples", "number of samples", SUM(samples) },
+	{ "weight", "Weight", "sum of the latencies, in cycles", SUM(weight) },
+	{ "period", "Period", "estimated number of accesses", SUM(period), .estimate = true },
+	{ "cost", "Cost", "estimated cycles of all those accesses", SUM(cost), .estimate = true },
+
+	{ "mean", "Mean", "mean latency", .type = COLUMN_DECIMAL, .facet = "local_weight", .value = mean },
+	{ "median", "Median", "median latency", PERCENTILE("local_weight", 50) },
+	{ "p90", "p90", "90th percentile of latency", PERCENTILE("local_weight", 90) },
+	{ "p99", "p99", "99th percentile of latency", PERCENTILE("local_weight", 99) },
+	{ "max", "Max", "highest latency", PERCENTILE("local_weight", 100) },
+
+	TIER("l1", "L1", "L1", TIER_L1),
+	TIER("lfb", "LFB", "a fill buffer", TIER_LFB),
+	TIER("l2", "L2", "L2", TIER_L2),
+	TIER("l3", "L3", "L3", TIER_L3),
+	TIER("ram", "RAM", "local RAM", TIER_RAM),
+	TIER("remote_cache", "RemCache", "a remote cache", TIER_REMOTE_CACHE),
+	TIER("remote_ram", "RemRAM", "remote RAM", TIER_REMOTE_RAM),
+	TIER("other_level", "Other", "L4, PMEM, CXL, I/O and the like", TIER_OTHER),
+	TIER("miss", "Miss", "an unknown level beyond one that missed", TIER_MISS),
+};
+/* clang-format on */
+const size_t field_count = ARRAY_LEN(fields);
+
+const struct field *field_find(const char *name)
+{
+	for (const struct field *field = fields; field < fields + field_count; field++)
+		if (!strcasecmp(name, field->name))
+			return field;
+	return NULL;
+}
+
+const struct field *field_named(const char *name)
+{
+	const struct field *field = field_find(name);
+	assert(field);
+	return field;
+}
+
+const struct field *field_of_tier(unsigned tier)
+{
+	for (const struct field *field = fields; field < fields + field_count; field++)
+		if (field->value == tier_share && field->param == tier)
+			return field;
+	return NULL;
+}
+
+void query_add_field(struct query *query, const struct field *field)
+{
+	query->estimate |= field->estimate;
+	if (field->facet)
+		query_add_facet(query, key_named(field->facet));
+}

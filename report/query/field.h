@@ -1,0 +1,27 @@
+/* Fields: the figures that can be shown for a group of samples. */
+#pragma once
+
+#include "report/query/aggregate.h"
+#include "report/table/document.h"
+
+struct field {
+	const char *name, *heading, *help;
+	enum column_type type;
+	const char *facet; /* the name of the key that it is computed from, or NULL */
+	bool estimate;	   /* it needs the samples' periods */
+	unsigned param;
+	struct cell (*value)(const struct field *field, const struct result *result, size_t row);
+};
+
+extern const struct field fields[];
+extern const size_t field_count;
+
+/* NULL if there is none. Letter case does not matter. */
+const struct field *field_find(const char *name);
+/* For names written in our own code. */
+const struct field *field_named(const char *name);
+/* The field that gives a tier's share. */
+const struct field *field_of_tier(unsigned tier);
+
+/* Makes the query gather what the field needs. */
+void query_add_field(struct query *query, const struct field *field);

@@ -1,0 +1,67 @@
+/* Sort keys: the properties by which samples can be grouped.
+ *
+ * A key turns each sample into a value of one or two integers, and turns a value into text only for
+ * rows that are shown. The same value means the same thing in every input. A value whose first word
+ * is VALUE_UNKNOWN is not known. keys.c lists them all; each key_*.c implements one family. */
+#pragma once
+
+#include "base/buffer.h"
+#include "report/query/slice.h"
+
+enum { KEY_MOST_WORDS = 2 };
+
+/* Where a key writes its values: row i's first word is at[i * stride]. */
+struct key_out {
+	uint64_t *at;
+	size_t stride;
+};
+
+struct key;
+typedef void key_fill_fn(const struct key *key, struct slice *slice, struct key_out out);
+typedef void key_label_fn(const struct key *key, struct dataset *dataset, const uint64_t *value,
+			  struct buffer *out);
+
+struct key {
+	const char *name, *alias; /* the alias may be NULL */
+	const char *heading, *help;
+	uint64_t needs; /* BIT() of each column that `fill` reads */
+	bool two_words;
+	unsigned param; /* tells apart keys that share their functions */
+	key_fill_fn *fill;
+	key_label_fn *label; /* NULL if the value is a plain number */
+};
+
+extern const struct key keys[];
+extern const size_t key_count;
+
+/* NULL if there is none. Letter case does not matter. */
+const struct key *key_find(const char *name);
+/* For names written in our own code. */
+const struct key *key_named(const char *name);
+
+static inline size_t key_words(const struct key *key)
+{
+	return 1 + key->two_words;
+}
+
+/* Appends the value's text. False, with nothing appended, if it is not known. */
+bool key_put_label(const struct key *key, struct dataset *dataset, const uint64_t *value,
+		   struct buffer *out);
+/* An order that does not depend on how threads ran. */
+int key_compare(const struct key *key, struct dataset *dataset, const uint64_t *a,
+		const uint64_t *b);
+
+/* key_sample.c: what a sample carries itself. */
+key_fill_fn fill_column, fill_nonzero_column, fill_comm, fill_latency;
+key_label_fn label_hex, label_name;
+
+/* key_memory.c: what data_src says. */
+key_fill_fn fill_place, fill_aspect;
+key_label_fn label_place, label_aspect;
+
+/* key_symbol.c: names for addresses. `param` says which address. */
+enum key_address { OF_CODE, OF_DATA };
+key_fill_fn fill_binary, fill_symbol, fill_variable, fill_symbol_offset;
+key_label_fn label_binary, label_symbol, label_symbol_offset;
+/* The value that fill_symbol() gives for a site. */
+uint64_t symbol_value(struct site site);

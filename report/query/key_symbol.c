@@ -1,0 +1,96 @@
+#include "decode/symbol/demangle.h"
+#include "report/query/key.h"
+
+/* A symbol's value is its binary's ID and its index. With SITE_NONE for the index it stands for the
+ * binary itself; this one stands for no binary either, where an address follows. */
+#define BARE_ADDRESS (VALUE_UNKNOWN - 1)
+
+static uint64_t pack(struct site site)
+{
+	return (uint64_t)site.binary << 32 | site.symbol;
+}
+
+uint64_t symbol_value(struct site site)
+{
+	return site.symbol == SITE_NONE ? VALUE_UNKNOWN : pack(site);
+}
+
+static const struct site *sites_of(const struct key *key, struct slice *slice)
+{
+	return key->param == OF_CODE ? slice_code(slice) : slice_data(slice);
+}
+
+void fill_binary(const struct key *key, struct slice *slice, struct key_out out)
+{
+	const struct site *sites = sites_of(key, slice);
+	for (size_t i = 0; i < slice->rows; i++)
+		out.at[i * out.stride] =
+			sites[i].binary == SITE_NONE ? VALUE_UNKNOWN : sites[i].binary;
+}
+
+void label_binary(const struct key *key UNUSED, struct dataset *dataset, const uint64_t *value,
+		  struct buffer *out)
+{
+	buffer_puts(out, path_base(binary_path(binary_set_get(dataset->binaries, *value))));
+}
+
+void fill_symbol(const struct key *key, struct slice *slice, struct key_out out)
+{
+	const struct site *sites = sites_of(key, slice);
+	for (size_t i = 0, rows = slice->rows; i < rows; i++)
+		out.at[i * out.stride] = symbol_value(sites[i]);
+}
+
+void fill_variable(const struct key *key, struct slice *slice, struct key_out out)
+{
+	const struct site *sites = sites_of(key, slice);
+	for (size_t i = 0; i < slice->rows; i++)
+		out.at[i * out.stride] = pack(sites[i]);
+}
+
+static const struct symbol *symbol_of(struct dataset *dataset, uint64_t value)
+{
+	return binary_symbol(binary_set_get(dataset->binaries, value >> 32), (uint32_t)value);
+}
+
+void label_symbol(const struct key *key, struct dataset *dataset, const uint64_t *value,
+		  struct buffer *out)
+{
+	if ((uint32_t)*value == SITE_NONE)
+		label_binary(key, dataset, &(uint64_t){ *value >> 32 }, out);
+	else
+		demangle(symbol_of(dataset, *value)->name, out);
+}
+
+/* Without a symbol, code is known by its place in its binary, which is the same in every process,
+ * and data by its address. */
+void fill_symbol_offset(const struct key *key, struct slice *slice, struct key_out out)
+{
+	const struct site *sites = sites_of(key, slice);
+	const uint64_t *raw = slice->batch->col[key->param == OF_CODE ? COL_IP : COL_ADDR];
+	for (size_t i = 0; i < slice->rows; i++) {
+		uint64_t *value = &out.at[i * out.stride];
+		if (sites[i].symbol != SITE_NONE ||
+		    (key->param == OF_CODE && sites[i].binary != SITE_NONE)) {
+			value[0] = pack(sites[i]);
+			value[1] = sites[i].vaddr;
+		} else {
+			bool known = raw && raw[i] && raw[i] != VALUE_UNKNOWN;
+			value[0] = known ? BARE_ADDRESS : VALUE_UNKNOWN;
+			value[1] = known ? raw[i] : 0;
+		}
+	}
+}
+
+void label_symbol_offset(const struct key *key, struct dataset *dataset, const uint64_t *value,
+			 struct buffer *out)
+{
+	uint64_t offset = value[1];
+	if (value[0] != BARE_ADDRESS) {
+		label_symbol(key, dataset, value, out);
+		buffer_putc(out, '+');
+		if ((uint32_t)value[0] != SITE_NONE)
+			offset -= symbol_of(dataset, value[0])->vaddr;
+	}
+	buffer_put_hex(out, offset);
+}

@@ -1,0 +1,92 @@
+#include <assert.h>
+#include <strings.h>
+
+#include "decode/level/data_src.h"
+#include "decode/level/latency.h"
+#include "report/query/key.h"
+
+#define THREAD_COLUMNS (BIT(COL_PID) | BIT(COL_TID) | BIT(COL_TIME))
+
+/* clang-format off */
+#define COLUMN(column) .needs = BIT(column), .param = (column), .fill = fill_column
+#define ASPECT(aspect) .needs = BIT(COL_DATA_SRC), .param = (aspect), .fill = fill_aspect, \
+	.label = label_aspect
+#define LATENCY(latency, column) .needs = BIT(column), .param = (latency), .fill = fill_latency
+#define CODE .needs = CODE_COLUMNS, .param = OF_CODE
+#define DATA .needs = DATA_COLUMNS, .param = OF_DATA
+
+const struct key keys[] = {
+	{ "mem", NULL, "Memory access", "memory level that served the access",
+	  .needs = BIT(COL_DATA_SRC), .fill = fill_place, .label = label_place },
+	{ "op", NULL, "Operation", "load, store, prefetch or instruction fetch", ASPECT(ASPECT_OP) },
+	{ "snoop", NULL, "Snoop", "what other cores' caches answered", ASPECT(ASPECT_SNOOP) },
+	{ "tlb", NULL, "TLB access", "how the address was translated", ASPECT(ASPECT_TLB) },
+	{ "locked", NULL, "Locked", "whether the access was atomic", ASPECT(ASPECT_LOCK) },
+	{ "blocked", NULL, "Blocked", "what kept a load from being forwarded", ASPECT(ASPECT_BLOCK) },
+	{ "hops", NULL, "Hops", "how far away a remote access was served", ASPECT(ASPECT_HOPS) },
+	{ "region", NULL, "Region", "memory region or caching agent", ASPECT(ASPECT_REGION) },
+
+	{ "local_weight", NULL, "Latency", "the access's own latency, in cycles",
+	  LATENCY(LATENCY_ACCESS, COL_WEIGHT1) },
+
+	{ "sym", "symbol", "Symbol", "function that made the access",
+	  CODE, .fill = fill_symbol, .label = label_symbol },
+	{ "symoff", NULL, "Symbol+offset", "instruction that made the access",
+	  CODE, .two_words = true, .fill = fill_symbol_offset, .label = label_symbol_offset },
+	{ "dso", NULL, "Shared object", "program or library that made the access",
+	  CODE, .fill = fill_binary, .label = label_binary },
+
+	{ "var", NULL, "Variable", "global variable accessed, or else the mapping",
+	  DATA, .fill = fill_variable, .label = label_symbol },
+	{ "symbol_daddr", NULL, "Data symbol", "variable and offset, or else the address",
+	  DATA, .two_words = true, .fill = fill_symbol_offset, .label = label_symbol_offset },
+	{ "dso_daddr", NULL, "Data object", "binary or mapping that holds the data",
+	  DATA, .fill = fill_binary, .label = label_binary },
+	{ "addr", "daddr", "Data address", "virtual address of the data",
+	  .needs = BIT(COL_ADDR), .param = COL_ADDR, .fill = fill_nonzero_column, .label = label_hex },
+
+	{ "comm", NULL, "Command", "the thread's name",
+	  .needs = THREAD_COLUMNS, .fill = fill_comm, .label = label_name },
+	{ "pid", NULL, "PID", "process", COLUMN(COL_PID) },
+	{ "tid", NULL, "TID", "thread", COLUMN(COL_TID) },
+	{ "cpu", NULL, "CPU", "CPU that made the access", COLUMN(COL_CPU) },
+};
+/* clang-format on */
+const size_t key_count = ARRAY_LEN(keys);
+
+const struct key *key_find(const char *name)
+{
+	for (const struct key *key = keys; key < keys + key_count; key++)
+		if (!strcasecmp(name, key->name) || (key->alias && !strcasecmp(name, key->alias)))
+			return key;
+	return NULL;
+}
+
+const struct key *key_named(const char *name)
+{
+	const struct key *key = key_find(name);
+	assert(key);
+	return key;
+}
+
+bool key_put_label(const struct key *key, struct dataset *dataset, const uint64_t *value,
+		   struct buffer *out)
+{
+	if (value[0] == VALUE_UNKNOWN)
+		return false;
+	if (key->label)
+		key->label(key, dataset, value, out);
+	else
+		buffer_put_decimal(out, value[0]);
+	return true;
+}
+
+int key_compare(const struct key *key, struct dataset *dataset, const uint64_t *a,
+		const uint64_t *b)
+{
+	if (a[0] == b[0])
+		return key->two_words ? COMPARE(a[1], b[1]) : 0;
+	if (key->label == label_name && a[0] != VALUE_UNKNOWN && b[0] != VALUE_UNKNOWN)
+		return strcmp(dataset_name(dataset, a[0]), dataset_name(dataset, b[0]));
+	return COMPARE(a[0], b[0]);
+}

@@ -1,0 +1,40 @@
+/* A batch of samples together with what can be worked out about them.
+ *
+ * A slice is one thread's. Each derived column is computed when it is first asked for, and lasts
+ * until the slice moves on to the next batch. */
+#pragma once
+
+#include "base/rowmap.h"
+#include "decode/symbol/site.h"
+#include "report/query/dataset.h"
+
+struct slice {
+	struct dataset *dataset;
+	const struct input *input;
+	const struct batch *batch;
+	size_t event; /* in the dataset */
+	size_t rows;
+
+	struct slice_caches *caches;
+};
+
+void slice_init(struct slice *slice, struct dataset *dataset);
+void slice_deinit(struct slice *slice);
+void slice_move(struct slice *slice, const struct input *input, const struct batch *batch);
+
+struct resolver *slice_resolver(struct slice *slice);
+/* These need CODE_COLUMNS and DATA_COLUMNS. */
+const struct site *slice_code(struct slice *slice);
+const struct site *slice_data(struct slice *slice);
+
+/* data_src as it should be read, for every row. Needs slice_data_src_columns(). */
+const uint64_t *slice_data_src(struct slice *slice);
+uint64_t slice_data_src_columns(const struct dataset *dataset);
+
+/* A table in which `owner` may remember its answers for the current input. */
+struct rowmap *slice_memo(struct slice *slice, const void *owner, size_t keys, size_t values);
+
+static inline const struct sideband *slice_sideband(const struct slice *slice)
+{
+	return &slice->input->trace->sideband;
+}

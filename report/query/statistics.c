@@ -1,0 +1,46 @@
+#include "report/query/statistics.h"
+
+#include <math.h>
+
+static struct facet_bins without_unknown(struct facet_bins bins, uint64_t *samples)
+{
+	if (bins.len && bins.at[bins.len - 1].value[0] == VALUE_UNKNOWN)
+		bins.len--;
+	*samples = 0;
+	vec_for_each(bin, &bins)
+		*samples += bin->tally.samples;
+	return bins;
+}
+
+double bins_mean(struct facet_bins bins)
+{
+	uint64_t samples;
+	bins = without_unknown(bins, &samples);
+	double sum = 0;
+	vec_for_each(bin, &bins)
+		sum += (double)bin->value[0] * (double)bin->tally.samples;
+	return samples ? sum / (double)samples : NAN;
+}
+
+double bins_percentile(struct facet_bins bins, unsigned percent)
+{
+	uint64_t samples, seen = 0;
+	bins = without_unknown(bins, &samples);
+	vec_for_each(bin, &bins) {
+		seen += bin->tally.samples;
+		if (seen * 100 >= samples * percent)
+			return (double)bin->value[0];
+	}
+	return NAN;
+}
+
+double bins_tier_share(struct facet_bins bins, enum tier tier)
+{
+	uint64_t known = 0, in_tier = 0;
+	vec_for_each(bin, &bins) {
+		enum tier its = place_tier(bin->value[0]);
+		known += its == TIER_UNKNOWN ? 0 : bin->tally.samples;
+		in_tier += its == tier ? bin->tally.samples : 0;
+	}
+	return known ? 100.0 * (double)in_tier / (double)known : NAN;
+}

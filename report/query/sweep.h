@@ -1,0 +1,15 @@
+/* One pass over a dataset's samples, a slice at a time. */
+#pragma once
+
+#include "report/query/slice.h"
+
+struct sweep {
+	uint64_t columns; /* BIT() of each that visit() needs; COL_DATA_SRC stands for
+			     slice_data_src() */
+	bool in_order;	  /* on one thread, as the files have them */
+	/* `worker` is below dataset->jobs, and no two calls with the same one overlap. */
+	struct error *(*visit)(void *context, size_t worker, struct slice *slice);
+	void *context;
+};
+
+struct error *sweep_run(struct dataset *dataset, const struct sweep *sweep);

@@ -1,0 +1,96 @@
+/* One object: "provenance" with the facts, an array for each name of table, and "warnings". */
+#include "base/text.h"
+#include "report/render/render.h"
+
+void put_json_text(const char *text, struct buffer *out)
+{
+	buffer_putc(out, '"');
+	while (*text) {
+		uint32_t character;
+		size_t len = text_decode(text, &character);
+		if (!len)
+			buffer_printf(out, "\\\\x%02x", (uint8_t)*text);
+		else if (character == '"' || character == '\\')
+			buffer_put(out, (char[]){ '\\', *text }, 2);
+		else if (character < 0x20 || (character >= 0x7f && character < 0xa0))
+			buffer_printf(out, "\\u%04x", character);
+		else
+			buffer_put(out, text, len);
+		text += MAX(len, 1);
+	}
+	buffer_putc(out, '"');
+}
+
+static void put_member(const char *name, struct cell cell, enum column_type type,
+		       struct buffer *out)
+{
+	put_json_text(name, out);
+	buffer_puts(out, ": ");
+	if (cell.kind == CELL_UNKNOWN)
+		buffer_puts(out, "null");
+	else if (cell.kind == CELL_TEXT)
+		put_json_text(cell.text, out);
+	else
+		put_plain_number(cell, type, out);
+}
+
+static void put_rows(const struct table *table, size_t *count, struct printer *printer)
+{
+	SCOPED(buffer_deinit) struct buffer scratch = { 0 };
+	struct buffer *out = &printer->text;
+	for (size_t row = 0; row < table->rows && printer_pause(printer); row++) {
+		buffer_puts(out, (*count)++ ? ",\n    {" : "\n    {");
+		for (size_t i = 0, shown = 0; i < table->columns.len; i++) {
+			const struct table_column *column = &table->columns.at[i];
+			if (!column->name)
+				continue;
+			buffer_puts(out, shown++ ? ", " : "");
+			put_member(column->name, table_cell(table, row, i, &scratch), column->type,
+				   out);
+		}
+		buffer_putc(out, '}');
+	}
+}
+
+static void put_tables(const struct document *document, struct printer *printer)
+{
+	const char *open = NULL;
+	size_t count = 0;
+	vec_for_each(table, &document->tables) {
+		const char *name = (*table)->name;
+		if (!name)
+			continue;
+		if (!open || !str_eq(open, name)) {
+			buffer_printf(&printer->text, "%s  \"%s\": [", open ? "\n  ],\n" : "",
+				      name);
+			open = name;
+			count = 0;
+		}
+		put_rows(*table, &count, printer);
+	}
+	buffer_puts(&printer->text, open ? "\n  ],\n" : "");
+}
+
+void render_json(const struct document *document, const struct notes *notes,
+		 struct printer *printer)
+{
+	struct buffer *out = &printer->text;
+	buffer_puts(out, "{\n  \"provenance\": {");
+	size_t shown = 0;
+	vec_for_each(fact, &document->facts) {
+		if (fact->name) {
+			buffer_puts(out, shown++ ? ",\n    " : "\n    ");
+			put_member(fact->name, fact->value, COLUMN_DECIMAL, out);
+		}
+	}
+	buffer_puts(out, "\n  },\n");
+	put_tables(document, printer);
+
+	buffer_puts(out, "  \"warnings\": [");
+	SCOPED(str_vec_deinit) str_vec warnings = notes_sorted(notes);
+	for (size_t i = 0; i < warnings.len; i++) {
+		buffer_puts(out, i ? ",\n    " : "\n    ");
+		put_json_text(warnings.at[i], out);
+	}
+	buffer_puts(out, warnings.len ? "\n  ]\n}\n" : "]\n}\n");
+}

@@ -1,0 +1,68 @@
+#include "report/render/render.h"
+
+#include <math.h>
+
+#include "base/file.h"
+
+enum { WRITE_BYTES = 1 << 16 };
+
+static void flush(struct printer *printer)
+{
+	if (!printer->err)
+		printer->err =
+			error_wrap(file_write(printer->fd, printer->text.data, printer->text.len),
+				   "the output");
+	printer->text.len = 0;
+}
+
+bool printer_pause(struct printer *printer)
+{
+	if (printer->text.len >= WRITE_BYTES)
+		flush(printer);
+	return !printer->err;
+}
+
+struct error *printer_check(struct printer *printer)
+{
+	printer_pause(printer);
+	struct error *err = printer->err;
+	printer->err = NULL;
+	return err;
+}
+
+struct error *printer_finish(struct printer *printer)
+{
+	flush(printer);
+	buffer_deinit(&printer->text);
+	return printer->err;
+}
+
+struct error *render(const struct document *document, enum output_format format,
+		     const struct notes *notes, int fd)
+{
+	struct printer printer = { .fd = fd };
+	if (format == FORMAT_CSV)
+		render_csv(document, &printer);
+	else if (format == FORMAT_JSON)
+		render_json(document, notes, &printer);
+	else
+		render_text(document, &printer);
+	return printer_finish(&printer);
+}
+
+void put_plain_number(struct cell cell, enum column_type type, struct buffer *out)
+{
+	if (cell.kind == CELL_INTEGER) {
+		buffer_put_decimal(out, cell.integer);
+	} else if (type == COLUMN_INTEGER || fabs(cell.number) >= 1e15) {
+		buffer_printf(out, "%.0f", cell.number);
+	} else {
+		/* By hand, as printf would take most of a large report's time. */
+		uint64_t hundredths = llround(fabs(cell.number) * 100);
+		if (cell.number < 0 && hundredths)
+			buffer_putc(out, '-');
+		buffer_put_decimal(out, hundredths / 100);
+		buffer_put(out, (char[]){ '.', '0' + hundredths / 10 % 10, '0' + hundredths % 10 },
+			   3);
+	}
+}

@@ -1,0 +1,38 @@
+/* Draws a document as text for people, or as CSV or JSON for scripts. */
+#pragma once
+
+#include "base/error.h"
+#include "base/notes.h"
+#include "report/table/document.h"
+
+/* In the order of --format's choices. */
+enum output_format { FORMAT_TABLE, FORMAT_CSV, FORMAT_JSON };
+
+/* Text on its way to a descriptor. After a failed write, the rest is dropped. */
+struct printer {
+	int fd;
+	struct buffer text;
+	struct error *err;
+};
+
+/* Writes the text once there is enough of it. False if writing has failed. */
+bool printer_pause(struct printer *printer);
+/* The same for a caller that can fail: hands over the error. */
+struct error *printer_check(struct printer *printer);
+/* Writes the rest, and ends the printer. */
+struct error *printer_finish(struct printer *printer);
+
+/* JSON includes the notes, as they are after the last row. */
+struct error *render(const struct document *document, enum output_format format,
+		     const struct notes *notes, int fd);
+
+void render_text(const struct document *document, struct printer *printer);
+void render_csv(const struct document *document, struct printer *printer);
+void render_json(const struct document *document, const struct notes *notes,
+		 struct printer *printer);
+
+/* A cell that holds a number, as scripts get it. */
+void put_plain_number(struct cell cell, enum column_type type, struct buffer *out);
+/* With the quotes that the format needs. */
+void put_csv_text(const char *text, struct buffer *out);
+void put_json_text(const char *text, struct buffer *out);

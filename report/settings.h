@@ -1,0 +1,25 @@
+/* What the user asked memrep to do. The zero value is the default; strings point into argv. */
+#pragma once
+
+#include "base/options.h"
+#include "report/query/dataset.h"
+#include "report/render/render.h"
+
+struct settings {
+	str_vec inputs;
+	struct dataset_options dataset;
+
+	const char *sort, *fields;
+	bool mem_mode, dump;
+	double percent_limit;
+	enum output_format format;
+
+	bool help, version;
+	bool ignored; /* for perf's flags that ask for what we always do */
+
+	str_vec operands; /* those after the view's name */
+};
+
+extern const struct option_table settings_table;
+
+void settings_deinit(struct settings *settings);

@@ -1,0 +1,80 @@
+#include "report/view/listing.h"
+
+#include <assert.h>
+
+enum { MOST_COLUMNS = 128 };
+
+struct listing {
+	struct table *table;
+	struct dataset *dataset;
+	const struct result *result;
+	size_t first;
+	struct origin {
+		const struct field *field;
+		const struct key *key; /* with neither, it is the event's name */
+		size_t key_index;
+	} origins[MOST_COLUMNS];
+};
+
+struct cell key_cell(const struct key *key, struct dataset *dataset, const uint64_t *value,
+		     struct buffer *scratch)
+{
+	if (!key->label && *value != VALUE_UNKNOWN)
+		return cell_integer(*value);
+	return key_put_label(key, dataset, value, scratch) ? cell_text(buffer_str(scratch))
+							   : cell_unknown();
+}
+
+static struct cell produce(void *context, size_t row, size_t column, struct buffer *scratch)
+{
+	const struct listing *listing = context;
+	const struct origin *origin = &listing->origins[column];
+	row += listing->first;
+	if (origin->field)
+		return origin->field->value(origin->field, listing->result, row);
+	if (origin->key)
+		return key_cell(origin->key, listing->dataset,
+				result_key(listing->result, row, origin->key_index), scratch);
+	return cell_text(listing->dataset->events.at[result_event(listing->result, row)].name);
+}
+
+struct listing *listing_create(struct document *document, struct table *table,
+			       struct dataset *dataset, const struct result *result, size_t first,
+			       size_t rows)
+{
+	struct listing *listing = arena_alloc(&document->arena, sizeof(*listing));
+	*listing = (struct listing){
+		.table = table, .dataset = dataset, .result = result, .first = first
+	};
+	table->rows = rows;
+	table->produce = produce;
+	table->context = listing;
+	return listing;
+}
+
+static struct table_column *add(struct listing *listing, struct origin origin, const char *name,
+				const char *heading, enum column_type type)
+{
+	assert(listing->table->columns.len < MOST_COLUMNS);
+	listing->origins[listing->table->columns.len] = origin;
+	table_add_column(listing->table, name, heading, type);
+	return vec_last(&listing->table->columns);
+}
+
+struct table_column *listing_add_event(struct listing *listing)
+{
+	return add(listing, (struct origin){ 0 }, "event", "Event", COLUMN_TEXT);
+}
+
+struct table_column *listing_add_key(struct listing *listing, size_t index)
+{
+	const struct key *key = result_query(listing->result)->keys[index];
+	return add(listing, (struct origin){ .key = key, .key_index = index }, key->name,
+		   key->heading, key->label ? COLUMN_TEXT : COLUMN_INTEGER);
+}
+
+struct table_column *listing_add_field(struct listing *listing, const struct field *field)
+{
+	return add(listing, (struct origin){ .field = field }, field->name, field->heading,
+		   field->type);
+}

@@ -1,0 +1,244 @@
+/* The first screen: levels, latencies and the top functions of the event that matters most, and a
+ * line for each other event. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/human.h"
+#include "report/query/statistics.h"
+#include "report/view/listing.h"
+#include "report/view/provenance.h"
+
+enum { SCREEN_WIDTH = 100, TOP_FUNCTIONS = 10, LATENCY_BUCKETS = 64, MOST_BUCKETS_SHOWN = 12 };
+
+struct overview {
+	struct dataset *dataset;
+	const struct result *result; /* by function, with the facets `mem` and `local_weight` */
+	struct document *document;
+};
+
+typedef VEC(struct facet_bin) bin_vec;
+
+static void bin_vec_deinit(bin_vec *bins)
+{
+	vec_deinit(bins);
+}
+
+static int compare_bins(const void *a, const void *b)
+{
+	return compare_u64(((const struct facet_bin *)a)->value,
+			   ((const struct facet_bin *)b)->value);
+}
+
+/* The event's places, from near to far. */
+static bin_vec sum_places(const struct overview *overview, struct event_span span)
+{
+	bin_vec sums = { 0 };
+	for (size_t row = span.first; row < span.first + span.rows; row++) {
+		struct facet_bins bins = result_facet(overview->result, row, key_named("mem"));
+		vec_for_each(bin, &bins) {
+			size_t i = 0;
+			while (i < sums.len && sums.at[i].value[0] != bin->value[0])
+				i++;
+			if (i == sums.len)
+				vec_push(&sums, *bin);
+			else
+				tally_add(&sums.at[i].tally, bin->tally);
+		}
+	}
+	vec_sort(&sums, compare_bins);
+	return sums;
+}
+
+/* Takes the samples without a level out of `places`, and returns how many remain. */
+static uint64_t drop_unknown(bin_vec *places)
+{
+	if (places->len && place_level(vec_last(places)->value[0]) == LEVEL_UNKNOWN)
+		places->len--;
+	uint64_t samples = 0;
+	vec_for_each(place, places)
+		samples += place->tally.samples;
+	return samples;
+}
+
+static double percent(uint64_t part, uint64_t whole)
+{
+	return whole ? 100.0 * (double)part / (double)whole : NAN;
+}
+
+static void add_levels(const struct overview *overview, const struct event *event,
+		       struct tally total, const bin_vec *places, uint64_t known)
+{
+	struct document *document = overview->document;
+	struct table *table =
+		document_add_table(document, NULL, provenance_event_title(event, total, document));
+	table_add_column(table, NULL, "Level", COLUMN_TEXT);
+	table_add_column(table, NULL, "Samples", COLUMN_INTEGER);
+	table_add_column(table, NULL, "Share", COLUMN_PERCENT);
+	table_add_column(table, NULL, "", COLUMN_BAR);
+	table_add_column(table, NULL, total.weight ? "Overhead" : NULL, COLUMN_PERCENT);
+	table_add_column(table, NULL, total.weight ? "Mean latency" : NULL, COLUMN_INTEGER);
+	SCOPED(buffer_deinit) struct buffer name = { 0 };
+	vec_for_each(place, places) {
+		struct tally tally = place->tally;
+		name.len = 0;
+		place_put_name(place->value[0], &name);
+		struct cell share = cell_number(percent(tally.samples, known));
+		table_add_row(document, table,
+			      (struct cell[]){
+				      cell_text(buffer_str(&name)), cell_integer(tally.samples),
+				      share, share,
+				      cell_number(tally.weight ? percent(tally.weight, total.weight)
+							       : NAN),
+				      cell_number(tally.weight ? (double)tally.weight /
+									 (double)tally.samples
+							       : NAN) });
+	}
+	if (known && known < total.samples)
+		table_add_remark(
+			document, table,
+			"%s samples give no level (N/A), as for an instruction that accesses no "
+			"memory. They are left out of the levels' shares.",
+			human_count(total.samples - known).text);
+	if (!known)
+		table_add_remark(
+			document, table,
+			"Memory levels are unknown: these samples have no data_src. Record with "
+			"'memrec -d COMMAND' or 'perf mem record' to get them.");
+	provenance_add_caveats(event, total, document, table);
+}
+
+/* A bucket for each power of two. */
+static void add_histogram(const struct overview *overview, const struct event *event,
+			  struct event_span span)
+{
+	uint64_t counts[LATENCY_BUCKETS] = { 0 }, total = 0;
+	unsigned first = LATENCY_BUCKETS, last = 0;
+	for (size_t row = span.first; row < span.first + span.rows; row++) {
+		struct facet_bins bins =
+			result_facet(overview->result, row, key_named("local_weight"));
+		vec_for_each(bin, &bins) {
+			if (bin->value[0] == VALUE_UNKNOWN)
+				continue;
+			unsigned bucket = 63 - __builtin_clzll(bin->value[0]);
+			counts[bucket] += bin->tally.samples;
+			total += bin->tally.samples;
+			first = MIN(first, bucket);
+			last = MAX(last, bucket);
+		}
+	}
+	bool open_ended = last >= first + MOST_BUCKETS_SHOWN;
+	for (; last >= first + MOST_BUCKETS_SHOWN; last--)
+		counts[last - 1] += counts[last];
+
+	struct document *document = overview->document;
+	struct table *table = document_add_table(document, NULL, NULL);
+	table_add_column(table, NULL,
+			 arena_printf(&document->arena, "Latency, %s", latency_unit(event)),
+			 COLUMN_TEXT);
+	table_add_column(table, NULL, "Samples", COLUMN_INTEGER);
+	table_add_column(table, NULL, "Share", COLUMN_PERCENT);
+	table_add_column(table, NULL, "", COLUMN_BAR);
+	for (unsigned bucket = first; bucket <= last; bucket++) {
+		const char *range =
+			open_ended && bucket == last
+				? arena_printf(&document->arena, "%5" PRIu64 " and more",
+					       BIT(bucket))
+				: arena_printf(&document->arena, "%5" PRIu64 " - %" PRIu64,
+					       BIT(bucket), 2 * BIT(bucket) - 1);
+		struct cell share = cell_number(percent(counts[bucket], total));
+		table_add_row(document, table,
+			      (struct cell[]){ cell_text(range), cell_integer(counts[bucket]),
+					       share, share });
+	}
+}
+
+static void add_functions(const struct overview *overview, struct event_span span,
+			  const bin_vec *places)
+{
+	struct table *table = document_add_table(overview->document, NULL, NULL);
+	struct listing *listing =
+		listing_create(overview->document, table, overview->dataset, overview->result,
+			       span.first, MIN(span.rows, TOP_FUNCTIONS));
+	listing_add_field(listing, field_named("overhead"));
+	listing_add_field(listing, field_named("samples"));
+	uint64_t tiers = 0;
+	vec_for_each(place, places)
+		tiers |= BIT(place_tier(place->value[0]));
+	bits_for_each(tier, tiers)
+		listing_add_field(listing, field_of_tier(tier));
+	if (span.total.weight) {
+		listing_add_field(listing, field_named("median"));
+		listing_add_field(listing, field_named("p99"));
+	}
+	listing_add_key(listing, 0)->heading = "Function";
+}
+
+static void add_main_event(const struct overview *overview, size_t index)
+{
+	const struct event *event = &overview->dataset->events.at[index];
+	struct event_span span = result_span(overview->result, index);
+	SCOPED(bin_vec_deinit) bin_vec places = sum_places(overview, span);
+	uint64_t known = drop_unknown(&places);
+	add_levels(overview, event, span.total, &places, known);
+	if (span.total.weight)
+		add_histogram(overview, event, span);
+	add_functions(overview, span, &places);
+}
+
+static void add_other_event(const struct overview *overview, size_t index, struct table *table)
+{
+	struct event_span span = result_span(overview->result, index);
+	SCOPED(bin_vec_deinit) bin_vec places = sum_places(overview, span);
+	uint64_t known = drop_unknown(&places);
+	SCOPED(buffer_deinit) struct buffer shares = { 0 };
+	vec_for_each(place, &places) {
+		buffer_puts(&shares, shares.len ? ", " : ": ");
+		place_put_name(place->value[0], &shares);
+		buffer_printf(&shares, " %.1f%%", percent(place->tally.samples, known));
+	}
+	table_add_remark(overview->document, table, "Also %s, %s sample%s%s",
+			 overview->dataset->events.at[index].name,
+			 human_count(span.total.samples).text, plural(span.total.samples),
+			 buffer_str(&shares));
+}
+
+static size_t costliest_event(const struct overview *overview)
+{
+	size_t best = 0;
+	for (size_t i = 1; i < overview->dataset->events.len; i++) {
+		struct tally its = result_span(overview->result, i).total;
+		struct tally most = result_span(overview->result, best).total;
+		if (its.weight != most.weight ? its.weight > most.weight
+					      : its.samples > most.samples)
+			best = i;
+	}
+	return best;
+}
+
+struct error *view_overview(struct invocation *invocation)
+{
+	TRY(invocation_open(invocation));
+	struct query query = { 0 };
+	query_add_key(&query, key_named("sym"));
+	query_add_facet(&query, key_named("mem"));
+	query_add_facet(&query, key_named("local_weight"));
+	SCOPED(result_release) struct result *result = NULL;
+	TRY(aggregate(invocation->dataset, &query, &result));
+
+	SCOPED(document_deinit) struct document document = { .width = SCREEN_WIDTH };
+	struct overview overview = { invocation->dataset, result, &document };
+	provenance_describe(invocation, result, &document);
+	size_t main_event = costliest_event(&overview);
+	if (result_rows(result))
+		add_main_event(&overview, main_event);
+	struct table *rest = document_add_table(&document, NULL, NULL);
+	for (size_t i = 0; i < invocation->dataset->events.len; i++)
+		if (i != main_event && result_span(result, i).rows)
+			add_other_event(&overview, i, rest);
+	table_add_remark(
+		&document, rest, "%s",
+		result_rows(result)
+			? "Next: --sort=mem,sym lists every function, and --sort=var,sym the data."
+			: "There are no samples. Record for longer, or with a smaller -c.");
+	return invocation_show(invocation, &document);
+}

@@ -1,0 +1,192 @@
+#include "report/view/provenance.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/human.h"
+#include "base/text.h"
+
+enum {
+	ENOUGH_SAMPLES = 1000, /* for shares good to about 3 points */
+	L1_LATENCY = 4,	       /* a threshold below this hides no load */
+	LONGEST_COMMAND = 170,
+};
+
+static const struct {
+	const char *name, *meaning;
+} sources[] = {
+	[FROM_UNKNOWN] = { "unknown", "unknown: the trace's description of an event is lost" },
+	[FROM_HARDWARE] = { "hardware", "hardware samples" },
+	[FROM_SOFTWARE] = { "software", "software events, which cannot tell memory levels" },
+	[FROM_SIMULATOR] = { "simulated",
+			     "simulated caches, not measured: latencies are modelled" },
+};
+
+static const struct {
+	const char *name, *noun, *rest;
+} losses[LOSS_KIND_COUNT] = {
+	[LOSS_RING] = { "lost_in_ring", "lost sample", "(the buffer was full)" },
+	[LOSS_SAMPLES] = { "lost_by_pmu", "lost sample", "(dropped before the buffer)" },
+	[LOSS_THROTTLE] = { "throttled", "throttling", "(the kernel paused sampling, uncounted)" },
+	[LOSS_TRUNCATED] = { "truncated", "truncation", "of AUX data" },
+	[LOSS_COLLISION] = { "collisions", "AUX record", "with sample collisions" },
+};
+
+const char *provenance_name(enum provenance provenance)
+{
+	return sources[provenance].name;
+}
+
+const char *latency_unit(const struct event *event)
+{
+	return event->provenance == FROM_SIMULATOR ? "modelled cycles" : "cycles";
+}
+
+bool event_has_levels(const struct event *event)
+{
+	return event->columns & (BIT(COL_DATA_SRC) | BIT(COL_MMCRA)) &&
+	       event->provenance != FROM_SOFTWARE;
+}
+
+static void put_item(struct buffer *list, const char *separator, const char *item)
+{
+	if (*item)
+		buffer_printf(list, "%s%s", list->len ? separator : "", item);
+}
+
+static struct cell text_or_unknown(const char *text)
+{
+	return cell_text(*text ? text : NULL);
+}
+
+static void describe_files(const struct dataset *dataset, struct document *document)
+{
+	const struct trace *first = dataset->inputs.at[0].trace;
+	size_t others = dataset->inputs.len - 1;
+	SCOPED(buffer_deinit) struct buffer text = { 0 };
+	buffer_puts(&text, first->path);
+	if (others)
+		buffer_printf(&text, " and %zu other file%s", others, plural(others));
+	document_add_fact(document, "trace", "Trace", cell_text(buffer_str(&text)));
+}
+
+/* Events without samples, such as perf's own "dummy", say nothing about the numbers shown. */
+static void describe_source(const struct dataset *dataset, const struct result *result,
+			    struct document *document)
+{
+	uint64_t kinds = 0;
+	const char *model = "";
+	for (size_t i = 0; i < dataset->events.len; i++) {
+		const struct event *event = &dataset->events.at[i];
+		if (result && result_rows(result) ? result_span(result, i).rows
+						  : !str_starts(event->name, "dummy")) {
+			kinds |= BIT(event->provenance);
+			model = *event->model ? event->model : model;
+		}
+	}
+	SCOPED(buffer_deinit) struct buffer names = { 0 };
+	SCOPED(buffer_deinit) struct buffer meanings = { 0 };
+	bits_for_each(kind, kinds) {
+		put_item(&names, "+", sources[kind].name);
+		put_item(&meanings, "; ", sources[kind].meaning);
+	}
+	document_add_fact(document, "source", NULL, text_or_unknown(buffer_str(&names)));
+	document_add_fact(document, NULL, "Source", text_or_unknown(buffer_str(&meanings)));
+	document_add_fact(document, "model", "Model", text_or_unknown(model));
+}
+
+static void describe_machine(const struct dataset *dataset, struct document *document)
+{
+	const struct machine *machine = &dataset->inputs.at[0].trace->sideband.machine;
+	SCOPED(buffer_deinit) struct buffer text = { 0 };
+	put_item(&text, ", ", machine->hostname);
+	put_item(&text, ", ", *machine->cpu_name ? machine->cpu_name : machine->cpuid);
+	put_item(&text, ", ", machine->arch);
+	if (*machine->release)
+		buffer_printf(&text, "%sLinux %s", text.len ? ", " : "", machine->release);
+	vec_for_each(input, &dataset->inputs) {
+		if (!str_eq(input->trace->sideband.machine.hostname, machine->hostname)) {
+			put_item(&text, ", ", "and others");
+			break;
+		}
+	}
+	document_add_fact(document, "machine", "Machine", text_or_unknown(buffer_str(&text)));
+
+	text.len = 0;
+	text_put_shortened(&text, machine->command, LONGEST_COMMAND);
+	document_add_fact(document, "command", NULL, text_or_unknown(machine->command));
+	document_add_fact(document, NULL, "Command", text_or_unknown(buffer_str(&text)));
+}
+
+static void describe_samples(const struct invocation *invocation, const struct result *result,
+			     struct document *document)
+{
+	const struct dataset *dataset = invocation->dataset;
+	SCOPED(buffer_deinit) struct buffer lost = { 0 };
+	for (enum loss_kind kind = 0; kind < LOSS_KIND_COUNT; kind++) {
+		uint64_t count = dataset_losses(dataset, kind);
+		document_add_fact(document, losses[kind].name, NULL, cell_integer(count));
+		if (count)
+			buffer_printf(&lost, "%s%s %s%s %s", lost.len ? ", " : "",
+				      human_count(count).text, losses[kind].noun, plural(count),
+				      losses[kind].rest);
+	}
+	document_add_fact(document, "lost", NULL,
+			  cell_integer(dataset_losses(dataset, LOSS_RING) +
+				       dataset_losses(dataset, LOSS_SAMPLES)));
+	if (lost.len && invocation->settings->format != FORMAT_TABLE)
+		notes_add(invocation->notes, "the recording had %s", buffer_str(&lost));
+	if (!result) {
+		document_add_fact(document, NULL, "Losses", text_or_unknown(buffer_str(&lost)));
+		return;
+	}
+	uint64_t samples = 0;
+	for (size_t event = 0; event < dataset->events.len; event++)
+		samples += result_span(result, event).total.samples;
+	document_add_fact(document, "samples", NULL, cell_integer(samples));
+	document_add_fact(
+		document, NULL, "Samples",
+		cell_text(arena_printf(&document->arena, "%s; %s", human_count(samples).text,
+				       lost.len ? buffer_str(&lost) : "none lost")));
+}
+
+void provenance_describe(const struct invocation *invocation, const struct result *result,
+			 struct document *document)
+{
+	describe_files(invocation->dataset, document);
+	describe_source(invocation->dataset, result, document);
+	describe_machine(invocation->dataset, document);
+	describe_samples(invocation, result, document);
+}
+
+const char *provenance_event_title(const struct event *event, struct tally total,
+				   struct document *document)
+{
+	SCOPED(buffer_deinit) struct buffer title = { 0 };
+	buffer_printf(&title, "%s: %s sample%s", event->name, human_count(total.samples).text,
+		      plural(total.samples));
+	if (total.weight)
+		buffer_printf(&title, "; overhead is the share of their %s %s",
+			      human_count(total.weight).text, latency_unit(event));
+	else
+		buffer_puts(&title, " without latencies; overhead is the share of samples");
+	return arena_strdup(&document->arena, buffer_str(&title));
+}
+
+void provenance_add_caveats(const struct event *event, struct tally total,
+			    struct document *document, struct table *table)
+{
+	/* With a period of 1 every event was recorded, so there is no sampling error. */
+	if (total.samples < ENOUGH_SAMPLES && event->period != 1)
+		table_add_remark(
+			document, table,
+			"Too few samples to trust: a share may be off by %.0f points. Record for "
+			"longer, or with a smaller -c.",
+			ceil(98 / sqrt((double)MAX(total.samples, 1))));
+	if (event->min_latency >= L1_LATENCY)
+		table_add_remark(
+			document, table,
+			"ldlat=%" PRIu64 " hid the fast loads: only slower ones were sampled, so "
+			"these are not shares of all loads. Record with --ldlat 3 to see them all.",
+			event->min_latency);
+}

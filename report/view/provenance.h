@@ -1,0 +1,25 @@
+/* Where a report's numbers came from, and what is missing from them. Every view says this. */
+#pragma once
+
+#include "report/query/aggregate.h"
+#include "report/view/view.h"
+
+/* "hardware", "software", "simulated" or "unknown". */
+const char *provenance_name(enum provenance provenance);
+
+/* Adds the facts: files, source, machine, command, samples and losses. `result` is any query's over
+ * all samples; with NULL, samples are not counted. What CSV has no room for goes to the notes. */
+void provenance_describe(const struct invocation *invocation, const struct result *result,
+			 struct document *document);
+
+/* "NAME: 1,234 samples, ...", in the document's arena. */
+const char *provenance_event_title(const struct event *event, struct tally total,
+				   struct document *document);
+/* Adds the reasons, if any, not to take the event's shares at face value. */
+void provenance_add_caveats(const struct event *event, struct tally total,
+			    struct document *document, struct table *table);
+
+/* "cycles", or "modelled cycles". */
+const char *latency_unit(const struct event *event);
+/* Whether the event's samples can tell a memory level. */
+bool event_has_levels(const struct event *event);

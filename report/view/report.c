@@ -1,0 +1,91 @@
+/* The histogram: for each event, a row for each combination of the sort keys. */
+#include "report/view/listing.h"
+#include "report/view/provenance.h"
+#include "report/view/selection.h"
+
+#define USUAL_KEYS "mem,sym"
+#define MEM_MODE_KEYS "mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked"
+
+/* People get the figures first, as in perf, and scripts the keys first. */
+static void add_columns(struct listing *listing, const struct selection *selection,
+			enum output_format format, bool has_latency)
+{
+	bool for_people = format == FORMAT_TABLE;
+	if (for_people) {
+		listing_add_field(listing, field_named("overhead"));
+		listing_add_field(listing, field_named("samples"));
+		if (has_latency)
+			listing_add_field(listing, field_named("weight"));
+		for (size_t i = 0; i < selection->field_count; i++)
+			listing_add_field(listing, selection->fields[i]);
+	}
+	if (!for_people || selection->show_event)
+		listing_add_event(listing);
+	for (size_t i = 0; i < selection->query.key_count; i++)
+		listing_add_key(listing, i)->name = selection->key_names[i];
+	if (!for_people) {
+		listing_add_field(listing, field_named("samples"));
+		listing_add_field(listing, field_named("weight"));
+		listing_add_field(listing, field_named("overhead"));
+		for (size_t i = 0; i < selection->field_count; i++)
+			listing_add_field(listing, selection->fields[i]);
+	}
+}
+
+static size_t rows_above(const struct result *result, struct event_span span, double percent)
+{
+	size_t rows = span.rows;
+	while (rows &&
+	       tally_overhead(result_tally(result, span.first + rows - 1), span.total) < percent)
+		rows--;
+	return rows;
+}
+
+static void add_tables(const struct invocation *invocation, const struct selection *selection,
+		       const struct result *result, struct document *document)
+{
+	const struct settings *settings = invocation->settings;
+	struct dataset *dataset = invocation->dataset;
+	for (size_t i = 0; i < dataset->events.len; i++) {
+		const struct event *event = &dataset->events.at[i];
+		struct event_span span = result_span(result, i);
+		if (!span.rows)
+			continue;
+		struct table *table = document_add_table(
+			document, "rows", provenance_event_title(event, span.total, document));
+		size_t rows = rows_above(result, span, settings->percent_limit);
+		add_columns(listing_create(document, table, dataset, result, span.first, rows),
+			    selection, settings->format, span.total.weight);
+		provenance_add_caveats(event, span.total, document, table);
+	}
+	if (!result_rows(result)) {
+		struct table *table = document_add_table(document, "rows", NULL);
+		add_columns(listing_create(document, table, dataset, result, 0, 0), selection,
+			    settings->format, false);
+		notes_add(invocation->notes, "there are no samples to report");
+	}
+}
+
+struct error *view_report(struct invocation *invocation)
+{
+	const struct settings *settings = invocation->settings;
+	if (settings->dump)
+		return view_dump(invocation);
+	if (!settings->sort && !settings->fields && !settings->mem_mode &&
+	    settings->format == FORMAT_TABLE)
+		return view_overview(invocation);
+
+	struct selection selection;
+	TRY(selection_parse(settings->sort, settings->fields, &selection));
+	if (!settings->sort && !selection.query.key_count)
+		TRY(selection_parse(settings->mem_mode ? MEM_MODE_KEYS : USUAL_KEYS,
+				    settings->fields, &selection));
+	TRY(invocation_open(invocation));
+	SCOPED(result_release) struct result *result = NULL;
+	TRY(aggregate(invocation->dataset, &selection.query, &result));
+
+	SCOPED(document_deinit) struct document document = { 0 };
+	provenance_describe(invocation, result, &document);
+	add_tables(invocation, &selection, result, &document);
+	return invocation_show(invocation, &document);
+}

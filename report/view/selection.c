@@ -1,0 +1,81 @@
+#include "report/view/selection.h"
+
+#include <strings.h>
+
+#include "base/parse.h"
+
+static struct error *unknown_name(const char *name, bool among_fields)
+{
+	SCOPED(buffer_deinit) struct buffer valid = { 0 };
+	for (size_t i = 0; i < (among_fields ? field_count : key_count); i++)
+		buffer_printf(&valid, "%s, ", among_fields ? fields[i].name : keys[i].name);
+	buffer_puts(&valid, among_fields ? "and the sort keys" : "event");
+	return error_new(ERR_USAGE, "unknown %s '%s'; valid are: %s",
+			 among_fields ? "field" : "sort key", name, buffer_str(&valid));
+}
+
+static bool is_fixed(const struct field *field)
+{
+	return str_eq(field->name, "overhead") || str_eq(field->name, "samples") ||
+	       str_eq(field->name, "weight");
+}
+
+static void add_field(struct selection *selection, const struct field *field)
+{
+	for (size_t i = 0; i < selection->field_count; i++)
+		if (selection->fields[i] == field)
+			return;
+	if (!is_fixed(field))
+		selection->fields[selection->field_count++] = field;
+	query_add_field(&selection->query, field);
+}
+
+static struct error *add_key(struct selection *selection, const struct key *key, const char *name)
+{
+	if (selection->query.key_count == QUERY_MOST_KEYS)
+		return error_new(ERR_USAGE, "more than %d sort keys", QUERY_MOST_KEYS);
+	size_t index = query_add_key(&selection->query, key);
+	if (!selection->key_names[index])
+		selection->key_names[index] = strcasecmp(name, key->name) ? key->alias : key->name;
+	return NULL;
+}
+
+static bool is_selected(const struct selection *selection, const struct key *key)
+{
+	for (size_t i = 0; i < selection->query.key_count; i++)
+		if (selection->query.keys[i] == key)
+			return true;
+	return false;
+}
+
+static struct error *add_list(struct selection *selection, const char *list, bool prefer_fields)
+{
+	SCOPED(arena_deinit) struct arena arena = { 0 };
+	SCOPED(str_vec_deinit) str_vec names = { 0 };
+	parse_split(list, ",", &arena, &names);
+	if (!names.len)
+		return unknown_name("", prefer_fields);
+	vec_for_each(name, &names) {
+		/* perf calls the count "sample". */
+		const struct field *field =
+			field_find(strcasecmp(*name, "sample") ? *name : "samples");
+		const struct key *key = key_find(*name);
+		if (!strcasecmp(*name, "event"))
+			selection->show_event = true;
+		else if (key && (!field || !prefer_fields || is_selected(selection, key)))
+			TRY(add_key(selection, key, *name));
+		else if (field)
+			add_field(selection, field);
+		else
+			return unknown_name(*name, prefer_fields);
+	}
+	return NULL;
+}
+
+struct error *selection_parse(const char *sort, const char *extra, struct selection *selection)
+{
+	*selection = (struct selection){ 0 };
+	if (sort)
+		TRY(add_list(selection, sort, false));
+	return extra ? add_list(selection, extra + (*extra == '+'), true) : NULL;
+}

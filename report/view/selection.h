@@ -1,0 +1,18 @@
+/* The keys and fields that the user chose with --sort and --fields. */
+#pragma once
+
+#include "report/query/field.h"
+
+enum { SELECTION_MOST_FIELDS = 64 };
+
+struct selection {
+	struct query query;
+	const char *key_names[QUERY_MOST_KEYS]; /* as the user spelled them: a name or an alias */
+	const struct field *fields[SELECTION_MOST_FIELDS]; /* beyond those that are always shown */
+	size_t field_count;
+	bool show_event;
+};
+
+/* Either list may be NULL. A key among the fields is grouped by, and a field among the keys is
+ * shown; a name that is both is a key in `sort` and a field in `extra`. */
+struct error *selection_parse(const char *sort, const char *extra, struct selection *selection);

@@ -1,0 +1,32 @@
+/* Views: the things that memrep can show. Each is a row in views.c and a file here. */
+#pragma once
+
+#include "report/settings.h"
+
+/* One run of memrep. */
+struct invocation {
+	const struct settings *settings;
+	struct notes *notes;
+	struct dataset *dataset; /* once invocation_open() has succeeded */
+	int status;		 /* the exit status, if there is no error */
+};
+
+struct view {
+	const char *name;
+	const char *operands; /* as in --help: one word for each that it takes */
+	const char *help;
+	struct error *(*run)(struct invocation *invocation);
+};
+
+extern const struct view views[];
+extern const size_t view_count;
+
+/* Opens the inputs. A view first checks its own settings, so that wrong usage is told at once. */
+struct error *invocation_open(struct invocation *invocation);
+/* Draws a document on standard output, in the format asked for. */
+struct error *invocation_show(const struct invocation *invocation, const struct document *document);
+
+struct error *view_report(struct invocation *invocation);
+/* The forms that `report` takes without keys, and with -D. */
+struct error *view_overview(struct invocation *invocation);
+struct error *view_dump(struct invocation *invocation);

@@ -1,0 +1,27 @@
+#include <unistd.h>
+
+#include "base/file.h"
+#include "report/view/view.h"
+
+const struct view views[] = {
+	{ "report", "", "an overview, or with --sort a histogram (the default)", view_report },
+};
+const size_t view_count = ARRAY_LEN(views);
+
+struct error *invocation_open(struct invocation *invocation)
+{
+	const struct settings *settings = invocation->settings;
+	const char *usual = file_exists("memrec.data") ? "memrec.data" : "perf.data";
+	if (!settings->inputs.len && !file_exists("%s", usual))
+		return error_new(ERR_FORMAT,
+				 "there is no memrec.data or perf.data here: record one "
+				 "with 'memrec -d COMMAND', or name a file with -i");
+	const str_vec *paths =
+		settings->inputs.len ? &settings->inputs : &(str_vec){ &usual, 1, 1 };
+	return dataset_open(paths, &settings->dataset, invocation->notes, &invocation->dataset);
+}
+
+struct error *invocation_show(const struct invocation *invocation, const struct document *document)
+{
+	return render(document, invocation->settings->format, invocation->notes, STDOUT_FILENO);
+}

@@ -4,7 +4,7 @@
 
 #include "report/query/sweep.h"
 
-enum { SUM_SAMPLES, SUM_WEIGHT, SUM_PERIOD, SUM_COST };
+enum { SUM_SAMPLES, SUM_WEIGHT, SUM_TIMED, SUM_PERIOD, SUM_COST };
 
 /* One worker's sums. A group's key is its event and then the keys' words. A bin's key is its
  * group's index and then the facet's words. */
@@ -54,6 +54,7 @@ void tally_add(struct tally *sum, struct tally more)
 {
 	sum->samples += more.samples;
 	sum->weight += more.weight;
+	sum->timed += more.timed;
 	sum->period += more.period;
 	sum->cost += more.cost;
 }
@@ -67,9 +68,13 @@ double tally_overhead(struct tally part, struct tally whole)
 static struct tally tally_at(const struct rowmap *map, size_t index)
 {
 	const uint64_t *sums = rowmap_values(map, index);
-	bool estimates = map->width - map->keys > SUM_PERIOD;
-	return (struct tally){ sums[SUM_SAMPLES], sums[SUM_WEIGHT],
-			       estimates ? sums[SUM_PERIOD] : 0, estimates ? sums[SUM_COST] : 0 };
+	struct tally tally = { .samples = sums[SUM_SAMPLES], .weight = sums[SUM_WEIGHT] };
+	if (map->width - map->keys > SUM_COST) {
+		tally.timed = sums[SUM_TIMED];
+		tally.period = sums[SUM_PERIOD];
+		tally.cost = sums[SUM_COST];
+	}
+	return tally;
 }
 
 static struct partial *partial_create(const struct result *result)
@@ -123,10 +128,12 @@ static void add_samples(struct rowmap *map, const uint64_t *words, const struct 
 		sums[SUM_SAMPLES]++;
 		sums[SUM_WEIGHT] += weight ? weight[i] : 0;
 	}
-	for (size_t i = 0; period && width - map->keys > SUM_PERIOD && i < rows; i++) {
+	for (size_t i = 0; width - map->keys > SUM_COST && i < rows; i++) {
 		uint64_t *sums = all_sums + indices[i] * width;
-		sums[SUM_PERIOD] += period[i];
-		sums[SUM_COST] += weight ? weight[i] * period[i] : 0;
+		uint64_t latency = weight ? weight[i] : 0, accesses = period ? period[i] : 0;
+		sums[SUM_TIMED] += latency != 0;
+		sums[SUM_PERIOD] += accesses;
+		sums[SUM_COST] += latency * accesses;
 	}
 }
 

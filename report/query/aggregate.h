@@ -13,7 +13,7 @@ struct query {
 	size_t key_count;
 	const struct key *facets[QUERY_MOST_FACETS];
 	size_t facet_count;
-	bool estimate; /* also sum `period` and `cost` */
+	bool estimate; /* also sum `timed`, `period` and `cost` */
 };
 
 /* A key or facet that the query already has is not added again. Both return its place. */
@@ -23,6 +23,7 @@ size_t query_add_facet(struct query *query, const struct key *key);
 struct tally {
 	uint64_t samples;
 	uint64_t weight; /* the sum of latencies; 0 if no sample gave one */
+	uint64_t timed;	 /* how many of the samples gave one */
 	uint64_t period; /* how many accesses the samples stand for; 0 if not known */
 	uint64_t cost;	 /* how many cycles: the sum of latency times period */
 };

@@ -83,15 +83,15 @@ static void add_levels(const struct overview *overview, const struct event *even
 		name.len = 0;
 		place_put_name(place->value[0], &name);
 		struct cell share = cell_number(percent(tally.samples, known));
-		table_add_row(document, table,
-			      (struct cell[]){
-				      cell_text(buffer_str(&name)), cell_integer(tally.samples),
-				      share, share,
-				      cell_number(tally.weight ? percent(tally.weight, total.weight)
-							       : NAN),
-				      cell_number(tally.weight ? (double)tally.weight /
-									 (double)tally.samples
-							       : NAN) });
+		table_add_row(
+			document, table,
+			(struct cell[]){
+				cell_text(buffer_str(&name)), cell_integer(tally.samples), share,
+				share,
+				cell_number(tally.weight ? percent(tally.weight, total.weight)
+							 : NAN),
+				cell_number(tally.timed ? (double)tally.weight / (double)tally.timed
+							: NAN) });
 	}
 	if (known && known < total.samples)
 		table_add_remark(
@@ -171,6 +171,7 @@ static void add_functions(const struct overview *overview, struct event_span spa
 		listing_add_field(listing, field_named("p99"));
 	}
 	listing_add_key(listing, 0)->heading = "Function";
+	listing_add_key(listing, 1)->heading = "In";
 }
 
 static void add_main_event(const struct overview *overview, size_t index)
@@ -218,8 +219,9 @@ static size_t costliest_event(const struct overview *overview)
 struct error *view_overview(struct invocation *invocation)
 {
 	TRY(invocation_open(invocation));
-	struct query query = { 0 };
+	struct query query = { .estimate = true };
 	query_add_key(&query, key_named("sym"));
+	query_add_key(&query, key_named("dso"));
 	query_add_facet(&query, key_named("mem"));
 	query_add_facet(&query, key_named("local_weight"));
 	SCOPED(result_release) struct result *result = NULL;

@@ -1,11 +1,9 @@
 #include "fmt/perf/reader.h"
 
-#include <inttypes.h>
-
 #include "base/file.h"
 #include "base/human.h"
 #include "fmt/perf/abi.h"
-#include "fmt/perf/survey.h"
+#include "fmt/perf/scanner.h"
 
 enum { LARGEST_SECTION = 1 << 26, OLD_FILE_HEADER_BYTES = 72 };
 
@@ -187,74 +185,22 @@ static void close_trace(struct trace *trace)
 	free(reader);
 }
 
-struct scratch {
-	struct buffer bytes;
-	size_t event_count;
-	struct batch batches[]; /* by event; each is made when first needed */
-};
-
 static void *scratch_create(const struct trace *trace)
 {
-	size_t count = trace->sideband.events.len;
-	struct scratch *scratch = xcalloc(1, sizeof(*scratch) + count * sizeof(struct batch));
-	scratch->event_count = count;
-	return scratch;
+	const struct perf_reader *reader = trace->reader;
+	return perf_scanner_create(trace, &reader->decoder, reader->big_endian);
 }
 
-static void scratch_destroy(void *memory)
+static void scratch_destroy(void *scanner)
 {
-	struct scratch *scratch = memory;
-	for (size_t i = 0; i < scratch->event_count; i++)
-		batch_deinit(&scratch->batches[i]);
-	buffer_deinit(&scratch->bytes);
-	free(scratch);
+	perf_scanner_destroy(scanner);
 }
 
-static struct error *flush(struct batch *batch, batch_fn *receive, void *context)
-{
-	struct error *err = batch->rows ? receive(context, batch) : NULL;
-	batch_clear(batch);
-	return err;
-}
-
-static struct error *scan(const struct trace *trace, void *memory, size_t index, uint64_t wanted,
+static struct error *scan(const struct trace *trace, void *scanner, size_t block, uint64_t columns,
 			  batch_fn *receive, void *context)
 {
 	const struct perf_reader *reader = trace->reader;
-	const struct perf_block *block = &reader->blocks.at[index];
-	struct scratch *scratch = memory;
-	TRY(file_read_at(block->fd, block->offset, block->size, &scratch->bytes));
-	struct cursor in = cursor_make(scratch->bytes.data, scratch->bytes.len, reader->big_endian);
-	uint64_t malformed = 0;
-	for (struct perf_record record; perf_record_next(&in, &record);) {
-		size_t event;
-		if (record.type != PERF_RECORD_SAMPLE)
-			continue;
-		if (!perf_record_event(&reader->decoder, &record, &event)) {
-			malformed++;
-			continue;
-		}
-		struct batch *batch = &scratch->batches[event];
-		uint64_t columns = wanted & trace->sideband.events.at[event].columns;
-		if (!batch->capacity || batch->columns != columns) {
-			batch_deinit(batch);
-			batch_init(batch, event, columns, SCAN_ROWS);
-		}
-		malformed +=
-			!perf_decode_sample(&reader->decoder.layouts.at[event], &record, batch);
-		if (batch->rows == batch->capacity)
-			TRY(flush(batch, receive, context));
-	}
-	if (in.pos != block->size)
-		return error_new(ERR_FORMAT, "%s changed while it was being read", trace->path);
-	if (malformed)
-		notes_add(trace->notes,
-			  "%s is damaged after byte %" PRIu64 ": %s malformed sample%s left out",
-			  trace->path, block->offset, human_count(malformed).text,
-			  plural(malformed));
-	for (size_t i = 0; i < scratch->event_count; i++)
-		TRY(flush(&scratch->batches[i], receive, context));
-	return NULL;
+	return perf_scan_block(scanner, &reader->blocks.at[block], columns, receive, context);
 }
 
 const struct trace_format perf_format = {

@@ -41,16 +41,20 @@ void perf_decoder_add_id(struct perf_decoder *decoder, uint64_t id, size_t event
 uint64_t perf_layout_columns(const struct perf_layout *layout);
 
 /* Takes the next record from `in`. False, with `in` unmoved, if no whole record is there. */
-static inline bool perf_record_next(struct cursor *in, struct perf_record *record)
+static inline __attribute__((always_inline)) bool perf_record_next(struct cursor *in,
+								   struct perf_record *record)
 {
-	struct cursor ahead = *in;
-	record->type = cursor_u32(&ahead);
-	record->misc = cursor_u16(&ahead);
-	uint16_t size = cursor_u16(&ahead);
-	record->body = cursor_slice(&ahead, (uint64_t)size - PERF_HEADER_BYTES);
-	if (ahead.overrun)
+	if (cursor_left(in) < PERF_HEADER_BYTES)
 		return false;
-	in->pos = ahead.pos;
+	const uint8_t *header = in->data + in->pos;
+	size_t size = load_u16(header + 6, in->big_endian);
+	if (size < PERF_HEADER_BYTES || size > cursor_left(in))
+		return false;
+	record->type = load_u32(header, in->big_endian);
+	record->misc = load_u16(header + 4, in->big_endian);
+	record->body =
+		cursor_make(header + PERF_HEADER_BYTES, size - PERF_HEADER_BYTES, in->big_endian);
+	in->pos += size;
 	return true;
 }
 
@@ -71,6 +75,13 @@ bool perf_decode_sideband(const struct perf_decoder *decoder, const struct perf_
 /* How many bytes of a SAMPLE record's body its layout accounts for. False if they are not there. */
 bool perf_sample_size(const struct perf_layout *layout, const struct perf_record *record,
 		      size_t *size);
+
+/* The size of the body of every such sample, or 0 if that varies. */
+size_t perf_fixed_sample_size(const struct perf_layout *layout);
+/* The fast way for samples of a fixed size: fills the batch, a column at a time, from the records
+ * that start at `offsets` in `block`. The caller has checked that each is large enough. */
+void perf_gather_samples(const struct perf_layout *layout, const struct cursor *block,
+			 const uint32_t *offsets, size_t count, struct batch *batch);
 
 /* A build ID as hex, in the side-band's strings. */
 const char *perf_keep_build_id(struct sideband *sideband, const uint8_t *bytes, size_t size);

@@ -107,7 +107,7 @@ def test_first_screen(bench, small):
 def test_first_screen_tells_of_ldlat_and_averages_only_known_latencies():
     text = memrep("-i", shared("traces/cml-c2c-perf6.15.data")).stdout
     assert "ldlat=31 hid the fast loads" in text
-    assert re.search(r"^L3 miss +18 .* 169$", text, re.M)
+    assert re.search(r"^L3 miss +18 .* 84$", text, re.M)  # 81 and 88; the other 16 have none
 
 
 def test_zstd_checks_a_trace(tmp_path):

@@ -1,0 +1,138 @@
+#include "fmt/perf/scanner.h"
+
+#include <inttypes.h>
+
+#include "base/file.h"
+#include "base/human.h"
+
+/* One event's samples that have not been handed over. Those of a fixed size are only listed, and
+ * then gathered together. */
+struct pending {
+	struct batch batch;
+	size_t fixed_size, listed;
+	uint32_t offsets[SCAN_ROWS];
+};
+
+struct perf_scanner {
+	const struct trace *trace;
+	const struct perf_decoder *decoder;
+	struct buffer bytes;
+	struct pending **pending; /* by event; each is made when first needed */
+
+	/* The block in hand. */
+	struct cursor block;
+	uint64_t columns;
+	batch_fn *receive;
+	void *context;
+};
+
+struct perf_scanner *perf_scanner_create(const struct trace *trace,
+					 const struct perf_decoder *decoder, bool big_endian)
+{
+	struct perf_scanner *scanner = xcalloc(1, sizeof(*scanner));
+	scanner->trace = trace;
+	scanner->decoder = decoder;
+	scanner->block.big_endian = big_endian;
+	scanner->pending = xcalloc(decoder->layouts.len, sizeof(*scanner->pending));
+	return scanner;
+}
+
+static void drop_pending(struct perf_scanner *scanner)
+{
+	for (size_t i = 0; i < scanner->decoder->layouts.len; i++) {
+		if (scanner->pending[i])
+			batch_deinit(&scanner->pending[i]->batch);
+		free(scanner->pending[i]);
+		scanner->pending[i] = NULL;
+	}
+}
+
+void perf_scanner_destroy(struct perf_scanner *scanner)
+{
+	if (!scanner)
+		return;
+	drop_pending(scanner);
+	free(scanner->pending);
+	buffer_deinit(&scanner->bytes);
+	free(scanner);
+}
+
+static struct pending *pending_create(const struct perf_scanner *scanner, size_t event)
+{
+	const struct perf_layout *layout = &scanner->decoder->layouts.at[event];
+	struct pending *pending = xcalloc(1, sizeof(*pending));
+	batch_init(&pending->batch, event, scanner->columns & perf_layout_columns(layout),
+		   SCAN_ROWS);
+	pending->fixed_size = perf_fixed_sample_size(layout);
+	return pending;
+}
+
+static struct error *hand_over(struct perf_scanner *scanner, struct pending *pending)
+{
+	struct batch *batch = &pending->batch;
+	if (pending->listed)
+		perf_gather_samples(&scanner->decoder->layouts.at[batch->event], &scanner->block,
+				    pending->offsets, pending->listed, batch);
+	struct error *err = batch->rows ? scanner->receive(scanner->context, batch) : NULL;
+	batch_clear(batch);
+	pending->listed = 0;
+	return err;
+}
+
+static struct error *take_samples(struct perf_scanner *scanner, uint64_t *malformed)
+{
+	const struct perf_decoder *decoder = scanner->decoder;
+	struct cursor in = scanner->block;
+	struct perf_record record;
+	for (size_t offset = 0; perf_record_next(&in, &record); offset = in.pos) {
+		if (record.type != PERF_TYPE_SAMPLE_RECORD)
+			continue;
+		size_t event = 0;
+		if (decoder->layouts.len != 1 && !perf_record_event(decoder, &record, &event)) {
+			++*malformed;
+			continue;
+		}
+		if (!scanner->pending[event])
+			scanner->pending[event] = pending_create(scanner, event);
+		struct pending *pending = scanner->pending[event];
+		if (!pending->fixed_size)
+			*malformed += !perf_decode_sample(&decoder->layouts.at[event], &record,
+							  &pending->batch);
+		else if (record.body.size >= pending->fixed_size)
+			pending->offsets[pending->listed++] = offset;
+		else
+			++*malformed;
+		if (pending->listed + pending->batch.rows == SCAN_ROWS)
+			TRY(hand_over(scanner, pending));
+	}
+	scanner->block.pos = in.pos;
+	for (size_t event = 0; event < decoder->layouts.len; event++)
+		if (scanner->pending[event])
+			TRY(hand_over(scanner, scanner->pending[event]));
+	return NULL;
+}
+
+struct error *perf_scan_block(struct perf_scanner *scanner, const struct perf_block *block,
+			      uint64_t columns, batch_fn *receive, void *context)
+{
+	const struct trace *trace = scanner->trace;
+	if (scanner->columns != columns)
+		drop_pending(scanner);
+	scanner->columns = columns;
+	scanner->receive = receive;
+	scanner->context = context;
+	TRY(file_read_at(block->fd, block->offset, block->size, &scanner->bytes));
+	scanner->block =
+		cursor_make(scanner->bytes.data, scanner->bytes.len, scanner->block.big_endian);
+
+	uint64_t malformed = 0;
+	TRY(take_samples(scanner, &malformed));
+	if (scanner->block.pos != block->size)
+		return error_new(ERR_FORMAT, "%s changed while it was being read", trace->path);
+	if (malformed)
+		notes_add(trace->notes,
+			  "%s is damaged after byte %" PRIu64 ": %s malformed sample%s left out",
+			  trace->path, block->offset, human_count(malformed).text,
+			  plural(malformed));
+	return NULL;
+}

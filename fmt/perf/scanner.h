@@ -1,0 +1,14 @@
+/* The second pass over a perf.data file: one thread's means of turning blocks into batches. */
+#pragma once
+
+#include "fmt/perf/survey.h"
+
+struct perf_scanner;
+
+/* Borrows the trace and the decoder. */
+struct perf_scanner *perf_scanner_create(const struct trace *trace,
+					 const struct perf_decoder *decoder, bool big_endian);
+void perf_scanner_destroy(struct perf_scanner *scanner);
+
+struct error *perf_scan_block(struct perf_scanner *scanner, const struct perf_block *block,
+			      uint64_t columns, batch_fn *receive, void *context);

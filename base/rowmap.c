@@ -2,7 +2,7 @@
 
 #include "base/vec.h"
 
-enum { FIRST_SLOTS = 16 };
+enum { FIRST_SLOTS = 16, RUN = 128 };
 
 void rowmap_init(struct rowmap *map, size_t keys, size_t values)
 {
@@ -53,6 +53,36 @@ size_t rowmap_add(struct rowmap *map, uint32_t *free_slot, const uint64_t *key)
 size_t rowmap_intern(struct rowmap *map, const uint64_t *key)
 {
 	return rowmap_intern_n(map, key, map->keys);
+}
+
+static inline __attribute__((always_inline)) void
+intern_run(struct rowmap *map, size_t width, const uint64_t *keys, size_t count, uint32_t *indices)
+{
+	for (size_t i = 0; i < count; i++) {
+		indices[i] = rowmap_hash(keys + i * width, width);
+		__builtin_prefetch(&map->slots[indices[i] & map->mask]);
+	}
+	for (size_t i = 0; i < count && map->len; i++) {
+		uint32_t slot = map->slots[indices[i] & map->mask];
+		__builtin_prefetch(rowmap_key(map, slot - (slot != 0)));
+	}
+	for (size_t i = 0; i < count; i++) {
+		uint32_t *slot = rowmap_probe(map, indices[i], keys + i * width, width);
+		indices[i] = *slot ? *slot - 1 : rowmap_add(map, slot, keys + i * width);
+	}
+}
+
+void rowmap_intern_all(struct rowmap *map, const uint64_t *keys, size_t count, uint32_t *indices)
+{
+	for (size_t first = 0; first < count; first += RUN) {
+		size_t run = MIN(count - first, RUN);
+		if (map->keys == 2)
+			intern_run(map, 2, keys + first * 2, run, indices + first);
+		else if (map->keys == 3)
+			intern_run(map, 3, keys + first * 3, run, indices + first);
+		else
+			intern_run(map, map->keys, keys + first * map->keys, run, indices + first);
+	}
 }
 
 uint64_t *rowmap_at(struct rowmap *map, const uint64_t *key)

@@ -32,24 +32,38 @@ static inline uint64_t *rowmap_values(const struct rowmap *map, size_t index)
 	return rowmap_key(map, index) + map->keys;
 }
 
-/* The slot that holds `key`, or the free one where it belongs. `keys` is map->keys: a caller that
- * passes a constant gets the loops unrolled. */
-static inline uint32_t *rowmap_slot(const struct rowmap *map, const uint64_t *key, size_t keys)
+/* In these, `keys` is map->keys: a caller that passes a constant gets the loops unrolled. */
+
+static inline uint64_t rowmap_hash(const uint64_t *key, size_t keys)
 {
 	uint64_t hash = 0;
+#pragma GCC unroll 4
 	for (size_t i = 0; i < keys; i++)
 		hash = hash_mix(hash, key[i]);
+	return hash;
+}
+
+/* The slot that holds `key`, or the free one where it belongs. */
+static inline uint32_t *rowmap_probe(const struct rowmap *map, uint64_t hash, const uint64_t *key,
+				     size_t keys)
+{
 	for (;; hash++) {
 		uint32_t *slot = &map->slots[hash & map->mask];
 		if (!*slot)
 			return slot;
 		const uint64_t *row = rowmap_key(map, *slot - 1);
 		uint64_t difference = 0;
+#pragma GCC unroll 4
 		for (size_t i = 0; i < keys; i++)
 			difference |= row[i] ^ key[i];
 		if (!difference)
 			return slot;
 	}
+}
+
+static inline uint32_t *rowmap_slot(const struct rowmap *map, const uint64_t *key, size_t keys)
+{
+	return rowmap_probe(map, rowmap_hash(key, keys), key, keys);
 }
 
 size_t rowmap_add(struct rowmap *map, uint32_t *free_slot, const uint64_t *key);
@@ -62,7 +76,9 @@ static inline size_t rowmap_intern_n(struct rowmap *map, const uint64_t *key, si
 }
 
 size_t rowmap_intern(struct rowmap *map, const uint64_t *key);
-/* The same, but returns the row's values. */
+/* The same for `count` keys that lie end to end, and much faster: their cache misses overlap. */
+void rowmap_intern_all(struct rowmap *map, const uint64_t *keys, size_t count, uint32_t *indices);
+/* The same for one key, but returns the row's values. */
 uint64_t *rowmap_at(struct rowmap *map, const uint64_t *key);
 /* The row's index, or ROWMAP_ABSENT. */
 size_t rowmap_find(const struct rowmap *map, const uint64_t *key);

@@ -58,6 +58,18 @@ static inline __attribute__((always_inline)) bool perf_record_next(struct cursor
 	return true;
 }
 
+/* How many of the records that follow have the type and size of the one just taken. Knowing where
+ * to look, the CPU can fetch many headers at once. */
+static inline size_t perf_record_repeats(const struct cursor *in, const struct perf_record *record)
+{
+	size_t size = record->body.size + PERF_HEADER_BYTES, count = 0;
+	for (size_t pos = in->pos; size <= in->size - pos; pos += size, count++)
+		if (load_u32(in->data + pos, in->big_endian) != record->type ||
+		    load_u16(in->data + pos + 6, in->big_endian) != size)
+			break;
+	return count;
+}
+
 /* Which event a record belongs to. False if its ID is not known. */
 bool perf_record_event(const struct perf_decoder *decoder, const struct perf_record *record,
 		       size_t *event);

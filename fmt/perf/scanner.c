@@ -79,6 +79,17 @@ static struct error *hand_over(struct perf_scanner *scanner, struct pending *pen
 	return err;
 }
 
+static void list_repeats(struct pending *pending, struct cursor *in,
+			 const struct perf_record *record)
+{
+	size_t size = record->body.size + PERF_HEADER_BYTES,
+	       repeats = perf_record_repeats(in, record);
+	for (repeats = MIN(repeats, SCAN_ROWS - pending->listed); repeats; repeats--) {
+		pending->offsets[pending->listed++] = in->pos;
+		in->pos += size;
+	}
+}
+
 static struct error *take_samples(struct perf_scanner *scanner, uint64_t *malformed)
 {
 	const struct perf_decoder *decoder = scanner->decoder;
@@ -102,6 +113,9 @@ static struct error *take_samples(struct perf_scanner *scanner, uint64_t *malfor
 			pending->offsets[pending->listed++] = offset;
 		else
 			++*malformed;
+		if (pending->listed && decoder->layouts.len == 1 &&
+		    record.body.size >= pending->fixed_size)
+			list_repeats(pending, &in, &record);
 		if (pending->listed + pending->batch.rows == SCAN_ROWS)
 			TRY(hand_over(scanner, pending));
 	}

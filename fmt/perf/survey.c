@@ -7,7 +7,7 @@
 #include "fmt/perf/abi.h"
 
 enum {
-	BLOCK_BYTES = 1 << 18,
+	BLOCK_BYTES = 1 << 17, /* holds any record, and leaves room in an L2 for the tables */
 	LARGEST_RECORD = UINT16_MAX,
 	/* How many plausible records in a row end a damaged stretch. */
 	CONVINCING_RUN = 3,
@@ -61,7 +61,7 @@ static bool plausible(const struct walk *walk, const struct perf_record *record,
 	/* A type from the future, if the records go on after it. */
 	for (int i = 0; i < CONVINCING_RUN && record->type; i++) {
 		struct perf_record next;
-		if (!cursor_left(&after) || starts_with_record(after))
+		if (walk->offset + after.pos == walk->end || starts_with_record(after))
 			return true;
 		if (!perf_record_next(&after, &next))
 			break;
@@ -111,15 +111,17 @@ static struct error *take_block(struct walk *walk, struct cursor in)
 	struct perf_survey *survey = walk->survey;
 	bool has_samples = false;
 	uint64_t payload = 0;
-	while (in.pos < BLOCK_BYTES && cursor_left(&in) && !payload) {
+	while (cursor_left(&in) && !payload) {
 		struct cursor after = in;
 		struct perf_record record;
 		bool whole = perf_record_next(&after, &record);
 		if (whole && record.type == PERF_RECORD_SAMPLE &&
 		    record.body.size == walk->good_sample_size) {
 			has_samples = true;
+			after.pos += perf_record_repeats(&after, &record) * (after.pos - in.pos);
 		} else if (!whole || !plausible(walk, &record, after)) {
-			walk->lost = true;
+			/* It may only be that the window ends here. */
+			walk->lost = !in.pos;
 			break;
 		} else if (record.type == PERF_RECORD_SAMPLE) {
 			has_samples = true;
@@ -168,8 +170,7 @@ struct error *perf_survey_records(struct perf_survey *survey, int fd, uint64_t s
 			     .good_sample_size = SIZE_MAX };
 	struct error *err = NULL;
 	while (!err && walk.offset < walk.end) {
-		size_t size =
-			BLOCK_BYTES + (walk.lost ? LOOKAHEAD : LARGEST_RECORD + PERF_HEADER_BYTES);
+		size_t size = BLOCK_BYTES + (walk.lost ? LOOKAHEAD : 0);
 		size = MIN(size, walk.end - walk.offset);
 		err = file_read_at(fd, walk.offset, size, &walk.window);
 		if (walk.window.len < size)

@@ -100,25 +100,12 @@ static void partial_destroy(struct partial *partial)
 	free(partial);
 }
 
-/* Inlined with a constant width, so that hashing and comparing unroll. */
-static inline __attribute__((always_inline)) void
-intern_rows(struct rowmap *map, size_t width, const uint64_t *words, size_t rows, uint32_t *indices)
-{
-	for (size_t i = 0; i < rows; i++)
-		indices[i] = rowmap_intern_n(map, words + i * width, width);
-}
-
 /* Adds each sample to the row that its words name, and notes which row that was. */
 static void add_samples(struct rowmap *map, const uint64_t *words, const struct batch *batch,
 			uint32_t *indices)
 {
 	const size_t rows = batch->rows;
-	if (map->keys == 2)
-		intern_rows(map, 2, words, rows, indices);
-	else if (map->keys == 3)
-		intern_rows(map, 3, words, rows, indices);
-	else
-		intern_rows(map, map->keys, words, rows, indices);
+	rowmap_intern_all(map, words, rows, indices);
 
 	const uint64_t *weight = batch->col[COL_WEIGHT1], *period = batch->col[COL_PERIOD];
 	uint64_t *all_sums = rowmap_values(map, 0);

@@ -48,6 +48,13 @@ struct error *choose_source(const struct request *request, struct notes *notes, 
 		return pmu_source_create(request, out);
 
 	SCOPED(free_ptr) char *why = why_no_hardware(request_sysfs(request));
+	if (request->source == SOURCE_AUTO &&
+	    (request_attaches(request) || request_is_per_cpu(request))) {
+		notes_add(notes, "%s", why);
+		notes_add(notes, "sampling page faults instead: they give addresses, but levels "
+				 "are unknown");
+		return pmu_source_create(request, out);
+	}
 	if (request->source == SOURCE_HARDWARE)
 		return error_new(ERR_UNSUPPORTED, "%s; --source sim simulates the caches instead",
 				 why);

@@ -17,7 +17,17 @@ struct request {
 	uint64_t period, frequency;
 	unsigned types; /* of enum access_type; 0 is both */
 	bool call_chains;
+	uint64_t ldlat; /* 0 is the CPU's default */
+	bool phys_data, data_page_size;
+	bool all_user, all_kernel;
 	const char *sysfs; /* stands for /sys */
+	const char *cpuid; /* stands for this machine's CPU */
+
+	/* Whom to sample, if not just the command, and from when. */
+	u64_vec pids, tids, cpus;
+	bool all_cpus;
+	uint64_t delay_ms;
+	uint64_t mmap_pages; /* of each ring; 0 lets memrec choose */
 
 	/* The simulator's settings. */
 	const char *cache;
@@ -28,4 +38,16 @@ struct request {
 static inline const char *request_sysfs(const struct request *request)
 {
 	return request->sysfs ? request->sysfs : "/sys";
+}
+
+/* Tasks that already run are sampled. */
+static inline bool request_attaches(const struct request *request)
+{
+	return request->pids.len || request->tids.len;
+}
+
+/* Whatever runs on some CPUs is sampled, rather than some tasks wherever they run. */
+static inline bool request_is_per_cpu(const struct request *request)
+{
+	return !request_attaches(request) && (request->all_cpus || request->cpus.len);
 }

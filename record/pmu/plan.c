@@ -28,8 +28,11 @@ static void complete(const struct request *request, struct planned_event *event)
 		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 	set_rate(request, attr);
 	attr->read_format = READ_FORMAT_LOST;
-	attr->inherit = attr->sample_id_all = 1;
-	attr->disabled = attr->enable_on_exec = event->leader == NO_LEADER;
+	attr->sample_id_all = 1;
+	attr->inherit = !request_is_per_cpu(request);
+	attr->disabled = event->leader == NO_LEADER;
+	attr->enable_on_exec = attr->disabled && attr->inherit && !request_attaches(request) &&
+			       !request->cpus.len && (!request->delay_ms || event->undelayed);
 	attr->use_clockid = 1;
 	attr->clockid = CLOCK_MONOTONIC;
 }
@@ -54,7 +57,8 @@ static struct error *add_named(const struct request *request, const char *name, 
 		return error_new(ERR_USAGE, "%s does not tell loads from stores: leave out -t",
 				 name);
 	vec_for_each(cpu, &plan->cpus)
-		vec_push(&event.cpus, *cpu);
+		if (!request->cpus.len || u64_vec_has(&request->cpus, *cpu))
+			vec_push(&event.cpus, *cpu);
 	vec_push(&plan->events, event);
 	return NULL;
 }
@@ -72,9 +76,27 @@ struct error *plan_make(const struct request *request, struct plan *plan)
 	if (!plan->events.len)
 		return error_new(ERR_USAGE, "-e needs the name of an event, such as page-faults");
 
+	size_t tracker = 0;
+	if (request->delay_ms || plan->events.at[0].cpus.len < plan->cpus.len) {
+		struct planned_event dummy = { .name = "dummy",
+					       .pmu = "software",
+					       .provenance = FROM_SOFTWARE,
+					       .attr = { .type = PERF_TYPE_SOFTWARE,
+							 .config = PERF_COUNT_SW_DUMMY,
+							 .sample_period = 1,
+							 .exclude_kernel = 1,
+							 .exclude_hv = 1 },
+					       .leader = NO_LEADER,
+					       .silent = true,
+					       .undelayed = true };
+		vec_for_each(cpu, &plan->cpus)
+			vec_push(&dummy.cpus, *cpu);
+		tracker = plan->events.len;
+		vec_push(&plan->events, dummy);
+	}
 	vec_for_each(event, &plan->events)
 		complete(request, event);
-	add_tracking(&plan->events.at[0].attr);
+	add_tracking(&plan->events.at[tracker].attr);
 	return NULL;
 }
 
@@ -84,6 +106,7 @@ void plan_deinit(struct plan *plan)
 		vec_deinit(&event->cpus);
 	vec_deinit(&plan->events);
 	vec_deinit(&plan->cpus);
+	notes_deinit(&plan->notes);
 	arena_deinit(&plan->arena);
 }
 

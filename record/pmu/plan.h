@@ -6,6 +6,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "base/notes.h"
 #include "fmt/perf/record.h"
 #include "record/request.h"
 
@@ -22,16 +23,30 @@ struct planned_event {
 	size_t leader; /* an earlier event on the same CPUs, or NO_LEADER */
 	/* The user chose between user and kernel mode, so a refusal must not change that. */
 	bool modes_chosen;
+	bool precise_ladder; /* a refusal may lower precise_ip, down to least_precise */
+	unsigned least_precise;
+	/* Sample fields that the event is still of use without: a refusal may drop them, with a
+	 * note. WEIGHT_STRUCT gives way to WEIGHT instead. */
+	uint64_t optional_fields;
+	bool aux; /* Arm SPE: it writes packets to an AUX area, and no samples to its ring */
+	/* It takes no samples: it leads a group, or reports what processes do. */
+	bool silent;
+	bool undelayed; /* enabled from the start in spite of -D, so that no mapping is missed */
+	bool power;	/* perf_layout.power */
+	uint64_t min_latency;
 };
 
 /* The zero value is an empty plan. */
 struct plan {
 	VEC(struct planned_event) events;
-	u64_vec cpus; /* those online */
+	u64_vec cpus;	    /* those online */
+	struct notes notes; /* where the plan gives less than the user would expect */
 	struct arena arena;
 };
 
-/* Deinitialize the plan whether or not this fails. */
+/* Events without a leader start disabled. Those without enable_on_exec, which is all of them with
+ * -p, --tid, -a or -C, and all but the undelayed with -D, are for the caller to enable.
+ * Deinitialize the plan whether or not this fails. */
 struct error *plan_make(const struct request *request, struct plan *plan);
 void plan_deinit(struct plan *plan);
 

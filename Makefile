@@ -8,7 +8,7 @@ PYTEST ?= $(firstword $(shell command -v pytest-3 pytest) pytest)
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all deps demo test unit-test command-test clean FORCE
+.PHONY: all deps demo test unit-test command-test cross-test clean FORCE
 
 # What this machine has is probed on every run, and after `deps` where that is asked for, so that
 # `make deps test` sees the packages that it has just installed.
@@ -39,7 +39,8 @@ SOURCES := $(filter-out $(FOREIGN),$(sort $(shell find base fmt decode record re
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_HELPERS := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
-UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(UNIT_SOURCES))
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,\
+	$(filter $(if $(UNIT_ONLY),$(UNIT_ONLY:%=tests/unit/test_%.c),%),$(UNIT_SOURCES)))
 
 all: $(PRODUCTS)
 
@@ -73,10 +74,13 @@ demo: all $(BUILD)/examples/levels
 test: unit-test command-test
 
 unit-test: $(UNIT_TESTS)
-	@for test in $^; do $$test || exit 1; done
+	@for test in $^; do $(UNIT_RUNNER) $$test || exit 1; done
 
 command-test: all
 	MEMREC_BUILD='$(abspath $(BUILD))' $(PYTEST) -q -rs -p no:cacheprovider tests/command $(PYTEST_FLAGS)
+
+cross-test: all
+	+BUILD='$(BUILD)' scripts/cross
 
 clean:
 	rm -rf $(BUILD)

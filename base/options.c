@@ -9,7 +9,7 @@ enum { OPERAND = 1, FIRST_LONG = 256, HELP_COLUMN = 30, HELP_WIDTH = 100 };
 
 static bool parse_choice(const char *choices, const char *text, int *index)
 {
-	for (int i = 0; *choices; i++) {
+	for (int i = 0; choices && *choices; i++) {
 		size_t len = strcspn(choices, "|");
 		if (strlen(text) == len && strncmp(choices, text, len) == 0) {
 			*index = i;

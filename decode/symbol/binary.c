@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#include "base/buffer.h"
+#include "base/file.h"
 #include "decode/symbol/elf_symbols.h"
 #include "decode/symbol/locate.h"
 
@@ -240,6 +240,26 @@ const struct symtab *binary_symtab(struct binary *binary)
 const struct symbol *binary_symbol(struct binary *binary, uint32_t index)
 {
 	return &binary_symtab(binary)->symbols.at[index];
+}
+
+bool binary_read(struct binary *binary, uint64_t vaddr, size_t size, struct buffer *out)
+{
+	out->len = 0;
+	vec_for_each(segment, &binary->layout.segments) {
+		if (vaddr - segment->vaddr >= segment->file_size ||
+		    size > segment->file_size - (vaddr - segment->vaddr))
+			continue;
+		SCOPED(elf_file_close) struct elf_file file = { 0 };
+		struct error *err = open_file(binary, &file);
+		if (err && !binary->needs_file)
+			notes_add(binary->set->notes, "no instructions: %s", err->message);
+		if (!err)
+			err = file_read_at(file.fd, segment->offset + vaddr - segment->vaddr, size,
+					   out);
+		error_free(err);
+		break;
+	}
+	return out->len == size;
 }
 
 size_t binary_set_count(const struct binary_set *set)

@@ -6,6 +6,7 @@
  * from any thread, and what it returns lasts as long as the set. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/notes.h"
 #include "decode/symbol/layout.h"
 #include "decode/symbol/symtab.h"
@@ -32,6 +33,9 @@ const char *binary_path(const struct binary *binary);
 const char *binary_build_id(const struct binary *binary);
 /* `index` is one that a site gave. */
 const struct symbol *binary_symbol(struct binary *binary, uint32_t index);
+
+/* Reads the file's bytes at one of its own addresses. False if they are not to be had. */
+bool binary_read(struct binary *binary, uint64_t vaddr, size_t size, struct buffer *out);
 
 /* Takes in the segments and symbols that a trace has saved. Call it before adding its mappings. */
 void binary_set_add_saved(struct binary_set *set, const struct sideband *sideband);

@@ -43,8 +43,17 @@ static struct cell tier_share(const struct field *field, const struct result *re
 
 /* clang-format off */
 #define SUM(member) .type = COLUMN_INTEGER, .param = offsetof(struct tally, member), .value = sum
-#define PERCENTILE(key, percent) \
-	.type = COLUMN_INTEGER, .facet = (key), .param = (percent), .value = percentile
+#define MEAN(name, heading, key) \
+	{ name, heading, "mean of " key, .type = COLUMN_DECIMAL, .facet = (key), .value = mean }
+#define PERCENTILE(name, heading, what, key, percent) \
+	{ name, heading, what " of " key, \
+	  .type = COLUMN_INTEGER, .facet = (key), .param = (percent), .value = percentile }
+#define STATISTICS(prefix, heading, key) \
+	MEAN(prefix "mean", heading "Mean", key), \
+	PERCENTILE(prefix "median", heading "Median", "median", key, 50), \
+	PERCENTILE(prefix "p90", heading "p90", "90th percentile", key, 90), \
+	PERCENTILE(prefix "p99", heading "p99", "99th percentile", key, 99), \
+	PERCENTILE(prefix "max", heading "Max", "maximum", key, 100)
 #define TIER(name, heading, what, tier) \
 	{ name, heading, "share of samples served by " what, \
 	  .type = COLUMN_SHARE, .facet = "mem", .param = (tier), .value = tier_share }
@@ -57,11 +66,17 @@ const struct field fields[] = {
 	{ "period", "Period", "estimated number of accesses", SUM(period), .estimate = true },
 	{ "cost", "Cost", "estimated cycles of all those accesses", SUM(cost), .estimate = true },
 
-	{ "mean", "Mean", "mean latency", .type = COLUMN_DECIMAL, .facet = "local_weight", .value = mean },
-	{ "median", "Median", "median latency", PERCENTILE("local_weight", 50) },
-	{ "p90", "p90", "90th percentile of latency", PERCENTILE("local_weight", 90) },
-	{ "p99", "p99", "99th percentile of latency", PERCENTILE("local_weight", 99) },
-	{ "max", "Max", "highest latency", PERCENTILE("local_weight", 100) },
+	STATISTICS("", "", "local_weight"),
+	STATISTICS("weight_", "Weight ", "local_weight"),
+	STATISTICS("ins_lat_", "Instr ", "ins_lat"),
+	STATISTICS("p_stage_cyc_", "Dispatch ", "p_stage_cyc"),
+	STATISTICS("retire_lat_", "Retire ", "retire_lat"),
+	/* As fields, perf's names for the latencies give the mean. */
+	MEAN("local_weight", "Latency", "local_weight"),
+	MEAN("ins_lat", "Instr latency", "ins_lat"),
+	MEAN("local_ins_lat", "Instr latency", "ins_lat"),
+	MEAN("p_stage_cyc", "Dispatch cycles", "p_stage_cyc"),
+	MEAN("retire_lat", "Retire latency", "retire_lat"),
 
 	TIER("l1", "L1", "L1", TIER_L1),
 	TIER("lfb", "LFB", "a fill buffer", TIER_LFB),

@@ -56,8 +56,8 @@ key_fill_fn fill_column, fill_nonzero_column, fill_comm, fill_latency;
 key_label_fn label_hex, label_name;
 
 /* key_memory.c: what data_src says. */
-key_fill_fn fill_place, fill_aspect;
-key_label_fn label_place, label_aspect;
+key_fill_fn fill_place, fill_aspect, fill_source;
+key_label_fn label_place, label_aspect, label_source;
 
 /* key_symbol.c: names for addresses. `param` says which address. */
 enum key_address { OF_CODE, OF_DATA };

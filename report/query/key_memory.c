@@ -1,4 +1,5 @@
 #include "decode/level/data_src.h"
+#include "decode/level/power7.h"
 #include "report/query/key.h"
 
 /* A trace has a few dozen distinct words, so each is decoded once. */
@@ -32,4 +33,22 @@ void label_aspect(const struct key *key, struct dataset *dataset UNUSED, const u
 		  struct buffer *out)
 {
 	aspect_put_name(key->param, *value, out);
+}
+
+void fill_source(const struct key *key UNUSED, struct slice *slice, struct key_out out)
+{
+	const uint64_t *data_src = slice_data_src(slice);
+	bool applies = is_power7(&slice_sideband(slice)->machine);
+	for (size_t i = 0; i < slice->rows; i++)
+		out.at[i * out.stride] =
+			applies ? power7_source(
+					  batch_value(slice->batch, COL_MMCRA, i, VALUE_UNKNOWN),
+					  data_src[i])
+				: POWER7_SOURCE_UNKNOWN;
+}
+
+void label_source(const struct key *key UNUSED, struct dataset *dataset UNUSED,
+		  const uint64_t *value, struct buffer *out)
+{
+	buffer_puts(out, power7_source_name(*value));
 }

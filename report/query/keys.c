@@ -18,6 +18,8 @@
 const struct key keys[] = {
 	{ "mem", NULL, "Memory access", "memory level that served the access",
 	  .needs = BIT(COL_DATA_SRC), .fill = fill_place, .label = label_place },
+	{ "source", NULL, "Source", "POWER7's exact data source, such as L21_MOD",
+	  .needs = BIT(COL_DATA_SRC), .fill = fill_source, .label = label_source },
 	{ "op", NULL, "Operation", "load, store, prefetch or instruction fetch", ASPECT(ASPECT_OP) },
 	{ "snoop", NULL, "Snoop", "what other cores' caches answered", ASPECT(ASPECT_SNOOP) },
 	{ "tlb", NULL, "TLB access", "how the address was translated", ASPECT(ASPECT_TLB) },
@@ -28,6 +30,13 @@ const struct key keys[] = {
 
 	{ "local_weight", NULL, "Latency", "the access's own latency, in cycles",
 	  LATENCY(LATENCY_ACCESS, COL_WEIGHT1) },
+	{ "ins_lat", "local_ins_lat", "Instr latency", "the instruction's latency, in cycles",
+	  LATENCY(LATENCY_INSTRUCTION, COL_WEIGHT2) },
+	{ "p_stage_cyc", "local_p_stage_cyc", "Dispatch cycles", "POWER10's dispatch cycles",
+	  LATENCY(LATENCY_STAGE, COL_WEIGHT3) },
+	{ "retire_lat", "local_retire_lat", "Retire latency",
+	  "Intel's cycles since the previous instruction retired",
+	  LATENCY(LATENCY_RETIRE, COL_WEIGHT3) },
 
 	{ "sym", "symbol", "Symbol", "function that made the access",
 	  CODE, .fill = fill_symbol, .label = label_symbol },

@@ -1,6 +1,8 @@
 #include "report/query/slice.h"
 
+#include "base/cursor.h"
 #include "decode/level/data_src.h"
+#include "decode/level/power7.h"
 
 struct memo {
 	const void *owner;
@@ -75,18 +77,54 @@ const struct site *slice_data(struct slice *slice)
 	return slice->caches->data;
 }
 
-uint64_t slice_data_src_columns(const struct dataset *dataset UNUSED)
+uint64_t slice_data_src_columns(const struct dataset *dataset)
 {
+	vec_for_each(event, &dataset->events)
+		if (event->columns & BIT(COL_MMCRA))
+			return BIT(COL_DATA_SRC) | BIT(COL_MMCRA) | CODE_COLUMNS;
 	return BIT(COL_DATA_SRC);
+}
+
+static uint64_t data_src_of_instruction(struct slice *slice, struct site site)
+{
+	static const char owner;
+	if (site.binary == SITE_NONE)
+		return DATA_SRC_NOTHING;
+	uint64_t *known =
+		rowmap_at(slice_memo(slice, &owner, 2, 1), (uint64_t[]){ site.binary, site.vaddr });
+	if (!*known) {
+		SCOPED(buffer_deinit) struct buffer word = { 0 };
+		struct binary *binary = binary_set_get(slice->dataset->binaries, site.binary);
+		bool big_endian = slice_sideband(slice)->machine.big_endian;
+		*known = binary_read(binary, site.vaddr, sizeof(uint32_t), &word)
+				 ? power7_instruction_data_src(load_u32(word.data, big_endian))
+				 : DATA_SRC_NOTHING;
+	}
+	return *known;
+}
+
+/* What a patched kernel has filled in is read as it is. */
+static uint64_t data_src_on_power7(struct slice *slice, size_t row, uint64_t recorded)
+{
+	uint64_t mmcra = slice->batch->col[COL_MMCRA][row];
+	if (mmcra == VALUE_UNKNOWN || place_level(data_src_place(recorded)) != LEVEL_UNKNOWN)
+		return recorded;
+	return power7_missed(mmcra) ? power7_miss_data_src(mmcra)
+				    : data_src_of_instruction(slice, slice_code(slice)[row]);
 }
 
 const uint64_t *slice_data_src(struct slice *slice)
 {
-	if (slice->batch->col[COL_DATA_SRC])
-		return slice->batch->col[COL_DATA_SRC];
+	const struct batch *batch = slice->batch;
+	bool from_mmcra = batch->col[COL_MMCRA] && is_power7(&slice_sideband(slice)->machine);
+	if (batch->col[COL_DATA_SRC] && !from_mmcra)
+		return batch->col[COL_DATA_SRC];
 	struct slice_caches *caches = slice->caches;
-	for (size_t i = 0; !caches->has_data_src && i < slice->rows; i++)
-		caches->data_src[i] = DATA_SRC_NOTHING;
+	for (size_t i = 0; !caches->has_data_src && i < slice->rows; i++) {
+		uint64_t recorded = batch_value(batch, COL_DATA_SRC, i, DATA_SRC_NOTHING);
+		caches->data_src[i] =
+			from_mmcra ? data_src_on_power7(slice, i, recorded) : recorded;
+	}
 	caches->has_data_src = true;
 	return caches->data_src;
 }

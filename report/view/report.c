@@ -21,8 +21,8 @@ static void add_columns(struct listing *listing, const struct selection *selecti
 	}
 	if (!for_people || selection->show_event)
 		listing_add_event(listing);
-	for (size_t i = 0; i < selection->query.key_count; i++)
-		listing_add_key(listing, i)->name = selection->key_names[i];
+	for (size_t i = 0; i < selection->key_count; i++)
+		listing_add_key(listing, selection->keys[i].index)->name = selection->keys[i].name;
 	if (!for_people) {
 		listing_add_field(listing, field_named("samples"));
 		listing_add_field(listing, field_named("weight"));

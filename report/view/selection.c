@@ -30,22 +30,23 @@ static void add_field(struct selection *selection, const struct field *field)
 	query_add_field(&selection->query, field);
 }
 
+static bool has_key(const struct selection *selection, const char *name)
+{
+	for (size_t i = 0; i < selection->key_count; i++)
+		if (!strcasecmp(selection->keys[i].name, name))
+			return true;
+	return false;
+}
+
 static struct error *add_key(struct selection *selection, const struct key *key, const char *name)
 {
 	if (selection->query.key_count == QUERY_MOST_KEYS)
 		return error_new(ERR_USAGE, "more than %d sort keys", QUERY_MOST_KEYS);
-	size_t index = query_add_key(&selection->query, key);
-	if (!selection->key_names[index])
-		selection->key_names[index] = strcasecmp(name, key->name) ? key->alias : key->name;
+	name = strcasecmp(name, key->name) ? key->alias : key->name;
+	if (!has_key(selection, name))
+		selection->keys[selection->key_count++] =
+			(struct selected_key){ name, query_add_key(&selection->query, key) };
 	return NULL;
-}
-
-static bool is_selected(const struct selection *selection, const struct key *key)
-{
-	for (size_t i = 0; i < selection->query.key_count; i++)
-		if (selection->query.keys[i] == key)
-			return true;
-	return false;
 }
 
 static struct error *add_list(struct selection *selection, const char *list, bool prefer_fields)
@@ -62,7 +63,7 @@ static struct error *add_list(struct selection *selection, const char *list, boo
 		const struct key *key = key_find(*name);
 		if (!strcasecmp(*name, "event"))
 			selection->show_event = true;
-		else if (key && (!field || !prefer_fields || is_selected(selection, key)))
+		else if (key && (!field || !prefer_fields || has_key(selection, *name)))
 			TRY(add_key(selection, key, *name));
 		else if (field)
 			add_field(selection, field);

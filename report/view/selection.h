@@ -7,7 +7,11 @@ enum { SELECTION_MOST_FIELDS = 64 };
 
 struct selection {
 	struct query query;
-	const char *key_names[QUERY_MOST_KEYS]; /* as the user spelled them: a name or an alias */
+	struct selected_key {
+		const char *name; /* as the user spelled them: a name or an alias */
+		size_t index;	  /* in the query */
+	} keys[2 * QUERY_MOST_KEYS];
+	size_t key_count;
 	const struct field *fields[SELECTION_MOST_FIELDS]; /* beyond those that are always shown */
 	size_t field_count;
 	bool show_event;

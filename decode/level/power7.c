@@ -1,0 +1,115 @@
+#include "decode/level/power7.h"
+
+#include "decode/level/data_src.h"
+
+enum { PVR_POWER7 = 0x3f, PVR_POWER7_PLUS = 0x4a, DCACHE_MISS_BIT = 55, DCACHE_SRC_SHIFT = 51 };
+
+/* Loads that hit, with the level in mem_lvl. */
+enum {
+	IN_L1 = 0x142,
+	IN_L2 = 0x442,
+	IN_L3 = 0x842,
+	IN_LOCAL_RAM = 0x1042,
+	IN_RAM_2_HOPS = 0x4042,
+	IN_CACHE_1_HOP = 0x8042,
+	IN_CACHE_2_HOPS = 0x10042,
+	SHARED = SNOOP_HIT << 19,
+	MODIFIED = SNOOP_HITM << 19,
+};
+
+/* L21 and L31 are another core's L2 and L3 on this chip, R another chip of this node, and D another
+ * node. The values left out are reserved. */
+static const struct {
+	const char *name;
+	uint64_t data_src;
+} sources[POWER7_SOURCE_UNKNOWN + 1] = {
+	[0] = { "L2", IN_L2 },
+	[1] = { "L3", IN_L3 },
+	[4] = { "L21_SHR", IN_CACHE_1_HOP | SHARED },
+	[5] = { "L21_MOD", IN_CACHE_1_HOP | MODIFIED },
+	[6] = { "L31_SHR", IN_CACHE_1_HOP | SHARED },
+	[7] = { "L31_MOD", IN_CACHE_1_HOP | MODIFIED },
+	[8] = { "RL2L3_SHR", IN_CACHE_2_HOPS | SHARED },
+	[9] = { "RL2L3_MOD", IN_CACHE_2_HOPS | MODIFIED },
+	[10] = { "DL2L3_SHR", IN_CACHE_2_HOPS | SHARED },
+	[11] = { "DL2L3_MOD", IN_CACHE_2_HOPS | MODIFIED },
+	[12] = { "LMEM", IN_LOCAL_RAM },
+	[13] = { "RMEM", IN_RAM_2_HOPS },
+	[14] = { "DMEM", IN_RAM_2_HOPS },
+	[POWER7_SOURCE_L1] = { "L1", IN_L1 },
+	[POWER7_SOURCE_UNKNOWN] = { "N/A", 0 },
+};
+
+bool is_power7(const struct machine *machine)
+{
+	/* The PVR's halves in decimal, "63,513", or as newer versions of perf write it,
+	 * "0x003f0201". */
+	const char *id = machine->cpuid;
+	uint64_t version =
+		str_starts(id, "0x") ? strtoull(id, NULL, 16) >> 16 : strtoull(id, NULL, 10);
+	return str_starts(machine->arch, "ppc") &&
+	       (version == PVR_POWER7 || version == PVR_POWER7_PLUS);
+}
+
+bool power7_missed(uint64_t mmcra)
+{
+	return mmcra != VALUE_UNKNOWN && mmcra & BIT(DCACHE_MISS_BIT);
+}
+
+uint64_t power7_miss_data_src(uint64_t mmcra)
+{
+	uint64_t data_src = sources[bit_field(mmcra, DCACHE_SRC_SHIFT, 4)].data_src;
+	return data_src ? data_src : DATA_SRC_NOTHING;
+}
+
+/* Power ISA 2.06. Under primary opcode 31: fixed-point and floating, then reservations, VMX and
+ * VSX. */
+#define PRIMARY_LOADS (0xfULL << 32 | 0xfULL << 40 | BIT(46) | 0xfULL << 48 | 0x7ULL << 56)
+#define PRIMARY_STORES (0xfULL << 36 | 0x3ULL << 44 | BIT(47) | 0xfULL << 52 | 0x3ULL << 61)
+enum { EXTENDED_FORM = 31 };
+
+static const uint16_t extended_loads[] = {
+	21,  23,  53,  55,  87,	 119, 279, 311, 341, 343, 373, 375, 532,
+	533, 534, 535, 567, 597, 599, 631, 790, 791, 855, 887, 20,  52,
+	84,  116, 7,   39,  71,	 103, 359, 332, 588, 780, 844,
+};
+static const uint16_t extended_stores[] = {
+	149, 151, 181, 183, 215, 247, 407, 439, 660, 661, 662, 663, 695, 725, 727, 759,
+	918, 919, 983, 150, 214, 694, 726, 135, 167, 199, 231, 487, 716, 908, 972,
+};
+
+static bool is_among(uint32_t instruction, uint64_t primaries, const uint16_t *extended,
+		     size_t count)
+{
+	unsigned primary = instruction >> 26;
+	for (size_t i = 0; primary == EXTENDED_FORM && i < count; i++)
+		if (extended[i] == bit_field(instruction, 1, 10))
+			return true;
+	return primaries & BIT(primary);
+}
+
+uint64_t power7_instruction_data_src(uint32_t instruction)
+{
+	if (is_among(instruction, PRIMARY_LOADS, extended_loads, ARRAY_LEN(extended_loads)))
+		return IN_L1;
+	if (is_among(instruction, PRIMARY_STORES, extended_stores, ARRAY_LEN(extended_stores)))
+		return (DATA_SRC_NOTHING & ~BIT(0)) | OP_STORE;
+	return DATA_SRC_NOTHING;
+}
+
+unsigned power7_source(uint64_t mmcra, uint64_t data_src)
+{
+	unsigned index = bit_field(mmcra, DCACHE_SRC_SHIFT, 4);
+	if (power7_missed(mmcra))
+		return sources[index].name ? index : POWER7_SOURCE_UNKNOWN;
+	/* A remote level stands for several sources. */
+	for (index = 0; data_src != IN_RAM_2_HOPS && index < POWER7_SOURCE_UNKNOWN; index++)
+		if (sources[index].name && sources[index].data_src == data_src)
+			return index;
+	return POWER7_SOURCE_UNKNOWN;
+}
+
+const char *power7_source_name(unsigned source)
+{
+	return sources[source].name;
+}

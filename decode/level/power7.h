@@ -1,0 +1,24 @@
+/* POWER7's memory levels. Mainline kernels leave data_src empty on this CPU, but the MMCRA register
+ * has the answer: its DCACHE_SRC field says where a marked load that missed L1 was served. */
+#pragma once
+
+#include "fmt/sideband.h"
+
+bool is_power7(const struct machine *machine);
+
+/* DCACHE_SRC's 16 values, and then these. */
+enum { POWER7_SOURCE_L1 = 16, POWER7_SOURCE_UNKNOWN };
+
+/* Whether MMCRA says that the instruction missed L1. If not, only the instruction can tell more. */
+bool power7_missed(uint64_t mmcra);
+/* The data_src of an instruction that missed: the architecture-neutral level, and HITM for a line
+ * that was modified in another core's cache. */
+uint64_t power7_miss_data_src(uint64_t mmcra);
+/* The data_src of an instruction that did not: an L1 hit if it is a load. A store passes through
+ * L1, so its level is not known. */
+uint64_t power7_instruction_data_src(uint32_t instruction);
+
+/* The exact source. Without MMCRA (VALUE_UNKNOWN) it follows only from some neutral levels. */
+unsigned power7_source(uint64_t mmcra, uint64_t data_src);
+/* "L21_MOD", "RMEM", "N/A". */
+const char *power7_source_name(unsigned source);

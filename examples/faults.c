@@ -96,6 +96,7 @@ NOINLINE void move(struct particle *particles)
 		particles[i].x += particles[i].vx;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it defines a function
 #define COUNTER(name, word)                                               \
 	NOINLINE void *name(void *unused)                                 \
 	{                                                                 \
@@ -103,6 +104,7 @@ NOINLINE void move(struct particle *particles)
 			__atomic_fetch_add(&(word), 1, __ATOMIC_RELAXED); \
 		return unused;                                            \
 	}
+// NOLINTEND(bugprone-macro-parentheses)
 COUNTER(count_hits, tally.hits)
 COUNTER(count_misses, tally.misses)
 COUNTER(take_tickets, ticket)

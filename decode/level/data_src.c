@@ -93,7 +93,7 @@ static enum level level_of_flags(uint64_t lvl, unsigned *distance)
 
 static place_t make_place(enum level level, bool missed, unsigned distance)
 {
-	return (place_t)level << 8 | (unsigned)missed << 4 | distance;
+	return (place_t)level << 8 | (missed ? BIT(4) : 0) | distance;
 }
 
 place_t data_src_place(uint64_t data_src)

@@ -73,6 +73,7 @@ static void put_groups(const uint64_t *values, size_t count, unsigned low_bits, 
 	SCOPED(rowmap_deinit) struct rowmap groups;
 	rowmap_init(&groups, 1, 0);
 	SCOPED(u64_vec_deinit) u64_vec table = { 0 };
+	vec_reserve(&table, 1);
 	SCOPED(free_ptr) uint64_t *indices = xcalloc(count, sizeof(*indices));
 	for (size_t i = 0; i < count; i++) {
 		uint64_t group = values[i] >> low_bits;

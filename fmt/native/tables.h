@@ -11,10 +11,10 @@ struct stored_field {
 };
 
 struct stored_table {
-	enum chunk_kind kind;
 	size_t vec_offset, row_size; /* where the rows are in a side-band, and how large */
 	const struct stored_field *fields;
 	size_t field_count;
+	enum chunk_kind kind;
 	bool vital; /* written again at the end, since nothing makes sense without it */
 };
 

@@ -136,6 +136,23 @@ struct error *child_fork(struct child *child, char *const *argv, char *const *en
 	return NULL;
 }
 
+struct error *child_do_without(struct child *child)
+{
+	sigset_t set;
+	sigemptyset(&set);
+	sigaddset(&set, SIGINT);
+	sigaddset(&set, SIGTERM);
+	/* Under nohup, a hang-up must not end the recording. */
+	struct sigaction hang_up;
+	if (sigaction(SIGHUP, NULL, &hang_up) == 0 && hang_up.sa_handler != SIG_IGN)
+		sigaddset(&set, SIGHUP);
+	child->signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+	sigaddset(&set, SIGPIPE);
+	sigaddset(&set, SIGXFSZ);
+	sigprocmask(SIG_BLOCK, &set, NULL);
+	return child->signals < 0 ? error_system(errno, "cannot watch for signals") : NULL;
+}
+
 /* The other end of a pipe must see it close when the command closes it, not when memrec ends. */
 static void let_go_of_streams(void)
 {
@@ -176,7 +193,9 @@ void child_take_signals(struct child *child)
 {
 	struct signalfd_siginfo info;
 	while (read(child->signals, &info, sizeof(info)) == sizeof(info))
-		if (child->pid && should_forward(child, &info))
+		if (!child->program)
+			child->interrupted = true;
+		else if (child->pid && should_forward(child, &info))
 			kill(child->pid, (int)info.ssi_signo);
 	if (child->pid && waitpid(child->pid, &child->status, WNOHANG) == child->pid)
 		child->pid = 0;

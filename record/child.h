@@ -18,7 +18,8 @@ struct child {
 	const char *program;
 	int gate;    /* a socket: one byte lets the child go, and a failed exec answers its errno */
 	int signals; /* readable when child_take_signals() has work */
-	int status;  /* from waitpid(), once it has ended */
+	bool interrupted; /* with no command to pass it to, a signal has asked memrec to stop */
+	int status;	  /* from waitpid(), once it has ended */
 };
 
 #define CHILD_NONE ((struct child){ .gate = -1, .signals = -1 })
@@ -35,6 +36,9 @@ int child_failure_status(const struct error *err);
 
 /* Call it while there is one thread. A NULL `envp` is this process's environment. */
 struct error *child_fork(struct child *child, char *const *argv, char *const *envp);
+/* Instead of child_fork(), where there is no command: only the signals that end a recording are
+ * read from the descriptor. */
+struct error *child_do_without(struct child *child);
 /* Returns once the exec has succeeded or failed. */
 struct error *child_release(struct child *child);
 /* Passes on the signals that have come, and reaps the child if it has ended. Does not block. */

@@ -38,31 +38,53 @@ static void print_next_command(const char *self, const char *trace)
 	fprintf(stderr, "memrec: to see the report, run: %s\n", buffer_str(&line));
 }
 
+/* Gaps of which the kernel tells how many there were, but not how many samples they took. */
+static const struct {
+	enum loss_kind kind;
+	const char *name;
+} gaps[] = {
+	{ LOSS_THROTTLE, "throttled" },
+	{ LOSS_TRUNCATED, "truncated" },
+	{ LOSS_COLLISION, "collided" },
+};
+
 static void print_summary(const char *self, const char *trace, const struct outcome *outcome)
 {
 	const struct sink_totals *totals = &outcome->totals;
 	uint64_t lost = totals->losses[LOSS_RING] + totals->losses[LOSS_SAMPLES];
-	uint64_t throttled = totals->losses[LOSS_THROTTLE];
-	fprintf(stderr, "memrec: %s %ssample%s, %s lost, %s written to %s\n",
+	SCOPED(buffer_deinit) struct buffer more = { 0 };
+	for (size_t i = 0; i < ARRAY_LEN(gaps); i++) {
+		uint64_t count = totals->losses[gaps[i].kind];
+		if (count)
+			buffer_printf(&more, "%s %s time%s, ", gaps[i].name,
+				      human_count(count).text, plural(count));
+	}
+	fprintf(stderr, "memrec: %s %ssample%s, %s lost, %s%s written to %s\n",
 		human_count(totals->samples).text, totals->simulated ? "simulated " : "",
-		plural(totals->samples), human_count(lost).text, human_size(totals->bytes).text,
-		trace);
-	if (throttled)
-		fprintf(stderr, "memrec: the kernel paused sampling %s time%s\n",
-			human_count(throttled).text, plural(throttled));
-	if (lost || throttled)
-		fputs("memrec: to miss less, sample less often: raise -c or lower -F\n", stderr);
+		plural(totals->samples), human_count(lost).text, buffer_str(&more),
+		human_size(totals->bytes).text, str_eq(trace, "-") ? "stdout" : trace);
+	if (lost || more.len)
+		fprintf(stderr,
+			"memrec: to miss less, sample less often (raise -c or lower -F)%s\n",
+			totals->losses[LOSS_RING] ? ", or enlarge the rings with -m" : "");
 	if (!totals->samples)
 		fputs("memrec: to get samples, run for longer or lower -c\n", stderr);
 	else if (outcome->readable)
 		print_next_command(self, trace);
 }
 
+static void print_how_to_stop(const struct request *request)
+{
+	fprintf(stderr, "memrec: recording until %sCtrl-C\n",
+		request_attaches(request) ? "the target ends, or " : "");
+}
+
 /* Returns the status to end with, as waitpid() would give it. */
 static int record(const struct command_line *line, char **argv)
 {
 	const struct request *request = &line->request;
-	struct error *err = child_check_program(request->command.at[0]);
+	struct error *err =
+		request->command.len ? child_check_program(request->command.at[0]) : NULL;
 	if (err)
 		return fail(err, child_failure_status(err));
 
@@ -75,7 +97,9 @@ static int record(const struct command_line *line, char **argv)
 	if (!line->quiet)
 		print_notes(&notes, 0);
 
-	struct outcome outcome = { 0 };
+	struct outcome outcome = { .started = line->quiet || request->command.len
+						      ? NULL
+						      : print_how_to_stop };
 	err = session_record(request, argv, source, &notes, &outcome);
 	source->destroy(source);
 	if (!line->quiet)

@@ -1,5 +1,7 @@
 #include "record/options.h"
 
+#include <unistd.h>
+
 #include "base/parse.h"
 
 static struct error *parse_types(const char *text, void *field)
@@ -20,6 +22,50 @@ static struct error *parse_types(const char *text, void *field)
 		     : error_new(ERR_USAGE, "expected load, store or load,store, not '%s'", text);
 }
 
+/* Adds to those of earlier uses of the option. */
+static struct error *parse_ids(const char *text, void *field)
+{
+	SCOPED(arena_deinit) struct arena arena = { 0 };
+	SCOPED(str_vec_deinit) str_vec words = { 0 };
+	parse_split(text, ", \n", &arena, &words);
+	u64_vec *ids = field;
+	bool sound = words.len > 0;
+	vec_for_each(word, &words) {
+		uint64_t id = 0;
+		sound &= parse_u64(*word, &id) && id > 0 && id <= INT32_MAX;
+		vec_push(ids, id);
+	}
+	u64_vec_sort_unique(ids);
+	return sound ? NULL
+		     : error_new(ERR_USAGE, "expected IDs such as 1234,1240, not '%s'", text);
+}
+
+static struct error *parse_cpus(const char *text, void *field)
+{
+	u64_vec *cpus = field;
+	if (!parse_ranges(text, cpus) || !cpus->len)
+		return error_new(ERR_USAGE, "expected CPUs such as 0-3,8, not '%s'", text);
+	u64_vec_sort_unique(cpus);
+	return NULL;
+}
+
+/* A bare number counts pages. The kernel takes only a power of two of them. */
+static struct error *parse_ring_size(const char *text, void *field)
+{
+	uint64_t page = sysconf(_SC_PAGESIZE), pages = 0, bytes;
+	if (!parse_u64(text, &pages) && parse_size(text, &bytes))
+		pages = bytes / page + (bytes % page != 0);
+	if (!pages || pages > BIT(30) / page)
+		return error_new(
+			ERR_USAGE,
+			"expected a number of pages or a size such as 512K, up to 1G, not '%s'",
+			text);
+	uint64_t *rounded = field;
+	for (*rounded = 1; *rounded < pages;)
+		*rounded *= 2;
+	return NULL;
+}
+
 #define AT(field) offsetof(struct command_line, field)
 
 // clang-format off
@@ -37,6 +83,19 @@ static const struct option_spec rows[] = {
 	{ "freq", 'F', OPTION_COUNT, AT(request.frequency), "HZ",
 	  .help = "take about this many samples a second" },
 
+	{ .help = "Whom to sample, and when (a COMMAND then only says for how long)" },
+	{ "pid", 'p', OPTION_CUSTOM, AT(request.pids), "PID,...",
+	  .help = "these running processes, with all their threads and new children",
+	  .parse = parse_ids },
+	{ "tid", 0, OPTION_CUSTOM, AT(request.tids), "TID,...",
+	  .help = "only these running threads", .parse = parse_ids },
+	{ "all-cpus", 'a', OPTION_FLAG, AT(request.all_cpus), .help = "everything, on all CPUs" },
+	{ "cpu", 'C', OPTION_CUSTOM, AT(request.cpus), "CPUS",
+	  .help = "everything on these CPUs, such as 0-3,8; with -p or --tid, those tasks there",
+	  .parse = parse_cpus },
+	{ "delay", 'D', OPTION_U64, AT(request.delay_ms), "MS",
+	  .help = "take no samples for the first MS milliseconds" },
+
 	{ .help = "What a sample holds" },
 	{ "data", 'd', OPTION_FLAG, AT(implied),
 	  .help = "the data's address and the level that served it (always on)" },
@@ -53,7 +112,10 @@ static const struct option_spec rows[] = {
 	{ .help = "General" },
 	{ "output", 'o', OPTION_STRING, AT(request.output), "FILE",
 	  .help = "the trace to write (default: " DEFAULT_OUTPUT "); an existing one is kept as "
-		  "FILE.old" },
+		  "FILE.old; - is stdout" },
+	{ "mmap-pages", 'm', OPTION_CUSTOM, AT(request.mmap_pages), "PAGES|SIZE",
+	  .help = "the size of each CPU's ring, such as 128 or 16M (default: up to 4M)",
+	  .parse = parse_ring_size },
 	{ "sysfs", 0, OPTION_STRING, AT(request.sysfs), "DIR",
 	  .help = "read the machine's description from DIR instead of /sys" },
 	{ "quiet", 'q', OPTION_FLAG, AT(quiet), .help = "print nothing but errors" },
@@ -64,9 +126,23 @@ static const struct option_spec rows[] = {
 
 static const struct option_table table = { rows, ARRAY_LEN(rows), .stop_at_operand = true };
 
+static struct error *check_targets(const struct request *request)
+{
+	if ((request->pids.len > 0) + (request->tids.len > 0) + request->all_cpus > 1)
+		return error_new(ERR_USAGE, "-p, --tid and -a each say whom to sample: give one");
+	if ((request_attaches(request) || request_is_per_cpu(request)) &&
+	    (request->source == SOURCE_SIM || request->cache))
+		return error_new(ERR_USAGE, "the simulator runs only a command that it starts, so "
+					    "it cannot be used with -p, --tid, -a or -C");
+	if (request->delay_ms > INT32_MAX)
+		return error_new(ERR_USAGE, "-D: the delay must be below 2^31 milliseconds");
+	return NULL;
+}
+
 static struct error *check(const struct request *request)
 {
-	if (!request->command.len)
+	TRY(check_targets(request));
+	if (!request->command.len && !request_attaches(request) && !request_is_per_cpu(request))
 		return error_new(ERR_USAGE, "name a command to record, as in `memrec -d ./program` "
 					    "(see --help)");
 	if (request->period && request->frequency)
@@ -97,11 +173,15 @@ void command_line_deinit(struct command_line *line)
 {
 	options_release(&table, line);
 	vec_deinit(&line->request.command);
+	vec_deinit(&line->request.pids);
+	vec_deinit(&line->request.tids);
+	vec_deinit(&line->request.cpus);
 }
 
 void command_line_print_help(FILE *out)
 {
 	fputs("Usage: memrec [OPTION]... [--] COMMAND [ARGUMENT]...\n"
+	      "       memrec [OPTION]... -p PID | --tid TID | -a | -C CPUS [COMMAND...]\n"
 	      "Runs COMMAND and records samples of its memory accesses, for memrep to report.\n",
 	      out);
 	options_print_help(&table, out);

@@ -11,6 +11,15 @@ static bool is_stream(mode_t mode)
 	return S_ISCHR(mode) || S_ISFIFO(mode);
 }
 
+static struct error *refuse_terminal(const struct output *output)
+{
+	return isatty(output->fd) ? error_new(ERR_USAGE,
+					      "%s is a terminal, and a trace is binary: name a "
+					      "file with -o, or use a pipe",
+					      output->path)
+				  : NULL;
+}
+
 static struct error *open_stream(struct output *output)
 {
 	struct stat status;
@@ -20,7 +29,21 @@ static struct error *open_stream(struct output *output)
 	if (!is_stream(status.st_mode))
 		return error_new(ERR_USAGE, "%s was replaced while it was being opened",
 				 output->path);
-	return NULL;
+	output->piped = S_ISFIFO(status.st_mode);
+	return refuse_terminal(output);
+}
+
+static struct error *take_stdout(struct output *output)
+{
+	output->path = "stdout";
+	output->piped = true;
+	/* Only child_reserve_streams() can have set this flag. */
+	if (fcntl(STDOUT_FILENO, F_GETFD) & FD_CLOEXEC)
+		return error_new(ERR_USAGE, "-o -: stdout is closed");
+	output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	if (output->fd < 0 || dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
+		return error_system(errno, "cannot write to stdout");
+	return refuse_terminal(output);
 }
 
 /* What would make output_publish() fail is better found before the command has run. */
@@ -44,7 +67,9 @@ static struct error *check_replaceable(const char *path, const struct stat *exis
 struct error *output_open(struct output *output, const char *path)
 {
 	output->path = path;
-	if (!*path || str_eq(path, "-"))
+	if (str_eq(path, "-"))
+		return take_stdout(output);
+	if (!*path)
 		return error_new(ERR_USAGE, "-o needs the name of a file, not '%s'", path);
 	struct stat existing;
 	if (lstat(path, &existing) == 0) {

@@ -20,8 +20,9 @@ struct request {
 	uint64_t ldlat; /* 0 is the CPU's default */
 	bool phys_data, data_page_size;
 	bool all_user, all_kernel;
-	const char *sysfs; /* stands for /sys */
-	const char *cpuid; /* stands for this machine's CPU */
+	const char *sysfs;  /* stands for /sys */
+	const char *procfs; /* stands for /proc, where it tells what is allowed */
+	const char *cpuid;  /* stands for this machine's CPU */
 
 	/* Whom to sample, if not just the command, and from when. */
 	u64_vec pids, tids, cpus;

@@ -3,7 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
+#include <sys/wait.h>
 
+#include "base/file.h"
 #include "decode/symbol/save.h"
 #include "record/child.h"
 #include "record/machine.h"
@@ -17,6 +20,8 @@ struct session {
 	struct output output;
 	struct child child;
 	struct sink *sink;
+	int spool; /* a copy of what went to a pipe, or -1 */
+	bool targets_ended;
 	struct error *failure; /* the first since the command started */
 };
 
@@ -25,6 +30,7 @@ static void session_deinit(struct session *session)
 	sink_destroy(session->sink);
 	child_deinit(&session->child);
 	output_deinit(&session->output);
+	close_fd(&session->spool);
 }
 
 /* True if there was no error. */
@@ -37,12 +43,39 @@ static bool carry_on(struct session *session, struct error *err)
 	return !err;
 }
 
-static void follow_command(struct session *session)
+/* A command that accompanies -p or --tid only says for how long to record, so it ends with them. */
+static void watch_targets(struct session *session)
+{
+	struct source *source = session->source;
+	if (session->targets_ended || !source->has_ended || !source->has_ended(source))
+		return;
+	session->targets_ended = true;
+	if (session->child.pid)
+		kill(session->child.pid, SIGTERM);
+}
+
+static bool goes_on(const struct session *session)
+{
+	if (session->child.program)
+		return session->child.pid;
+	return !session->child.interrupted && !session->targets_ended &&
+	       !sink_is_broken(session->sink);
+}
+
+static int final_status(const struct session *session)
+{
+	int status = session->child.status;
+	return session->targets_ended && WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM
+		       ? 0
+		       : status;
+}
+
+static void follow(struct session *session)
 {
 	struct source *source = session->source;
 	struct pollfd watched[] = { { .fd = session->child.signals, .events = POLLIN },
 				    { .fd = source->fd, .events = POLLIN } };
-	while (session->child.pid) {
+	while (goes_on(session)) {
 		sink_tick(session->sink);
 		poll(watched, ARRAY_LEN(watched), TICK_MS);
 		bool drained = carry_on(session, source->drain(source, session->sink));
@@ -52,13 +85,14 @@ static void follow_command(struct session *session)
 			watched[1].fd = -1;
 		if (watched[0].revents)
 			child_take_signals(&session->child);
+		watch_targets(session);
 	}
 }
 
 /* Reads back what has been written, so that recording need not remember any address. */
-static struct error *save_symbols(struct session *session)
+static struct error *save_symbols(struct session *session, int written)
 {
-	int fd = fcntl(session->output.fd, F_DUPFD_CLOEXEC, 0);
+	int fd = fcntl(written, F_DUPFD_CLOEXEC, 0);
 	if (fd < 0)
 		return error_system(errno, "cannot read the trace back");
 	struct trace *trace = NULL;
@@ -71,36 +105,63 @@ static struct error *save_symbols(struct session *session)
 	return err;
 }
 
-static struct error *finish_trace(struct session *session, struct sink_totals *totals)
+static struct error *finish_trace(struct session *session, struct notes *notes,
+				  struct sink_totals *totals)
 {
 	TRY(sink_flush(session->sink));
-	if (session->output.regular)
-		carry_on(session, error_wrap(save_symbols(session), "cannot save the symbols"));
+	int written = session->output.regular ? session->output.fd : session->spool;
+	if (session->output.regular || sink_has_copy(session->sink))
+		carry_on(session,
+			 error_wrap(save_symbols(session, written), "cannot save the symbols"));
+	else if (session->output.piped)
+		notes_add(
+			notes,
+			"no symbols were appended, because %s could not hold a copy of the trace: "
+			"memrep will need the binaries",
+			file_temp_dir());
 	return sink_finish(session->sink, totals);
+}
+
+static struct error *prepare(struct session *session, const struct request *request,
+			     char *const *argv)
+{
+	struct source *source = session->source;
+	TRY(output_open(&session->output, request->output));
+	if (request->command.len)
+		TRY(child_fork(&session->child, source->argv ?: (char *const *)request->command.at,
+			       source->envp));
+	else
+		TRY(child_do_without(&session->child));
+	session->sink = sink_create(session->output.fd);
+	if (session->output.piped) {
+		error_free(file_create_temp(&session->spool));
+		sink_copy_to(session->sink, session->spool);
+	}
+	machine_describe(request_sysfs(request), argv, sink_sideband(session->sink));
+	return source->start(source, session->child.pid, session->sink);
 }
 
 struct error *session_record(const struct request *request, char *const *argv,
 			     struct source *source, struct notes *notes, struct outcome *outcome)
 {
 	SCOPED(session_deinit)
-	struct session session = { .source = source, .output = OUTPUT_NONE, .child = CHILD_NONE };
-	TRY(output_open(&session.output, request->output));
-	TRY(child_fork(&session.child, source->argv ?: (char *const *)request->command.at,
-		       source->envp));
-	session.sink = sink_create(session.output.fd);
-	machine_describe(request_sysfs(request), argv, sink_sideband(session.sink));
-	TRY(source->start(source, session.child.pid, session.sink));
-	struct error *err = child_release(&session.child);
+	struct session session = {
+		.source = source, .output = OUTPUT_NONE, .child = CHILD_NONE, .spool = -1
+	};
+	TRY(prepare(&session, request, argv));
+	struct error *err = session.child.pid ? child_release(&session.child) : NULL;
 	if (err) {
 		outcome->exec_failed = true;
 		return err;
 	}
 
 	bool published = carry_on(&session, output_publish(&session.output));
-	follow_command(&session);
-	outcome->status = session.child.status;
+	if (outcome->started)
+		outcome->started(request);
+	follow(&session);
+	outcome->status = final_status(&session);
 	carry_on(&session, source->finish(source, outcome->status, session.sink, notes));
-	err = error_wrap(finish_trace(&session, &outcome->totals), "%s is incomplete",
+	err = error_wrap(finish_trace(&session, notes, &outcome->totals), "%s is incomplete",
 			 output_name(&session.output));
 	outcome->written = carry_on(&session, err) && published;
 	outcome->readable = session.output.regular;

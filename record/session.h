@@ -1,13 +1,16 @@
 /* One recording, from starting the command to the end mark of its trace.
  *
  * Once the command runs, nothing that goes wrong with the recording disturbs it: the session waits
- * for its end, saves what it can, and then returns the first failure. */
+ * for its end, saves what it can, and then returns the first failure. Without a command,
+ * it ends with its targets, at SIGINT or SIGTERM, or when the trace cannot be written. */
 #pragma once
 
 #include "record/request.h"
 #include "record/source.h"
 
 struct outcome {
+	/* The caller may set this, to be told when recording has begun. */
+	void (*started)(const struct request *request);
 	bool exec_failed; /* the error is that of executing the command */
 	bool written;	  /* the whole trace is at the requested path */
 	bool readable;	  /* and that is a file */

@@ -36,7 +36,7 @@ struct sink {
 	struct build_ids build_ids;
 	struct sink_totals totals;
 	struct error *failure;
-	bool broken;
+	_Atomic bool broken;
 };
 
 static struct error *write_outgoing(struct sink *sink)
@@ -183,6 +183,21 @@ struct batch *sink_batch(struct sink *sink, size_t event)
 		return batch;
 	hand_over(sink);
 	return pending_batch(sink, event);
+}
+
+void sink_copy_to(struct sink *sink, int fd)
+{
+	native_writer_copy_to(sink->writer, fd);
+}
+
+bool sink_has_copy(const struct sink *sink)
+{
+	return native_writer_has_copy(sink->writer);
+}
+
+bool sink_is_broken(const struct sink *sink)
+{
+	return sink->broken;
 }
 
 void sink_tick(struct sink *sink)

@@ -30,6 +30,13 @@ struct sink *sink_create(int fd);
 /* Drops what is pending. */
 void sink_destroy(struct sink *sink);
 
+/* Also writes the trace to `fd`, which it borrows. Call it before anything is handed over. */
+void sink_copy_to(struct sink *sink, int fd);
+/* Whether the copy is whole. Call it after sink_flush(). */
+bool sink_has_copy(const struct sink *sink);
+/* Whether a write has failed, so that there is no point in gathering more. */
+bool sink_is_broken(const struct sink *sink);
+
 /* Hands over what is pending if it is due. Call it several times a second. */
 void sink_tick(struct sink *sink);
 /* Returns once all that is pending is written. After a failed write the sink discards what it is

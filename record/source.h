@@ -16,10 +16,13 @@ struct source {
 	/* Readable when there is something to drain. Valid after start(). */
 	int fd;
 
-	/* Adds the events to the sink. `child` has not yet called exec. */
+	/* Adds the events to the sink. `child` has not yet called exec; it is 0 without a command.
+	 */
 	struct error *(*start)(struct source *source, pid_t child, struct sink *sink);
 	/* Takes what is there, without blocking. */
 	struct error *(*drain)(struct source *source, struct sink *sink);
+	/* Whether the running tasks that it attached to have all ended. May be NULL. */
+	bool (*has_ended)(struct source *source);
 	/* Takes the rest. `status` is the command's, from waitpid(); `notes` are for the user. */
 	struct error *(*finish)(struct source *source, int status, struct sink *sink,
 				struct notes *notes);

@@ -31,7 +31,7 @@ struct draft {
 };
 
 struct native_writer {
-	int fd;
+	int fd, copy;
 	uint64_t bytes, samples, events;
 	ZSTD_CCtx *zstd;
 	struct encoded encoded;
@@ -44,6 +44,7 @@ struct native_writer *native_writer_create(int fd)
 {
 	struct native_writer *writer = xcalloc(1, sizeof(*writer));
 	writer->fd = fd;
+	writer->copy = -1;
 	writer->zstd = ZSTD_createCCtx();
 	if (writer->zstd) {
 		ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
@@ -66,6 +67,16 @@ void native_writer_destroy(struct native_writer *writer)
 	free(writer);
 }
 
+void native_writer_copy_to(struct native_writer *writer, int fd)
+{
+	writer->copy = fd;
+}
+
+bool native_writer_has_copy(const struct native_writer *writer)
+{
+	return writer->copy >= 0;
+}
+
 uint64_t native_writer_bytes(const struct native_writer *writer)
 {
 	return writer->bytes;
@@ -86,6 +97,11 @@ static struct error *write_chunk(struct native_writer *writer, struct draft *dra
 	chunk_encode(&draft->chunk, &bytes);
 	buffer_put(&bytes, draft->frames.data, draft->frames.len);
 	TRY(file_write(writer->fd, bytes.data, bytes.len));
+	struct error *err =
+		writer->copy < 0 ? NULL : file_write(writer->copy, bytes.data, bytes.len);
+	if (err)
+		writer->copy = -1;
+	error_free(err);
 	writer->bytes += bytes.len;
 	return NULL;
 }

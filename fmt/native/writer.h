@@ -16,6 +16,10 @@ struct native_writer;
 struct native_writer *native_writer_create(int fd);
 void native_writer_destroy(struct native_writer *writer);
 
+/* Also writes all that follows to `fd`, which it borrows. A failure there only ends the copy. */
+void native_writer_copy_to(struct native_writer *writer, int fd);
+bool native_writer_has_copy(const struct native_writer *writer);
+
 /* Writes every table that has rows. Events are numbered on from those of earlier calls. */
 struct error *native_write_sideband(struct native_writer *writer, const struct sideband *sideband);
 struct error *native_write_batch(struct native_writer *writer, const struct batch *batch);

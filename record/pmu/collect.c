@@ -7,10 +7,24 @@ struct delivery {
 	size_t malformed;
 };
 
+/* Every planned event's samples begin with its ID, the instruction, the thread and the time. */
+static bool is_twin(struct delivery *to, const struct perf_record *record, size_t event)
+{
+	struct cursor in = record->body;
+	struct twin_sample sample = { .event = event, .cpu = to->collector->cpu };
+	sample.id = cursor_u64(&in);
+	cursor_take(&in, sizeof(uint64_t) + sizeof(uint32_t));
+	sample.tid = cursor_u32(&in);
+	sample.time = cursor_u64(&in);
+	return !in.overrun && !twins_admit(to->collector->twins, &sample);
+}
+
 static bool deliver_sample(struct delivery *to, const struct perf_record *record)
 {
 	size_t event;
-	return perf_record_event(to->decoder, record, &event) &&
+	if (!perf_record_event(to->decoder, record, &event))
+		return false;
+	return (to->collector->twins && is_twin(to, record, event)) ||
 	       perf_decode_sample(&to->decoder->layouts.at[event], record,
 				  sink_batch(to->sink, event));
 }
@@ -18,11 +32,14 @@ static bool deliver_sample(struct delivery *to, const struct perf_record *record
 static bool deliver_sideband(struct delivery *to, const struct perf_record *record)
 {
 	struct sideband *sideband = sink_sideband(to->sink);
-	size_t first = sideband->losses.len;
+	size_t first = sideband->losses.len, tasks = sideband->tasks.len;
 	bool sound = perf_decode_sideband(to->decoder, record, sideband);
 	for (size_t i = first; i < sideband->losses.len; i++)
 		if (sideband->losses.at[i].kind == LOSS_RING)
 			to->collector->lost += sideband->losses.at[i].count;
+	if (to->collector->twins && record->type == PERF_RECORD_EXIT && sideband->tasks.len > tasks)
+		twins_note_exit(to->collector->twins, sideband->tasks.at[tasks].tid,
+				sideband->tasks.at[tasks].time);
 	return sound;
 }
 

@@ -6,11 +6,14 @@
 #pragma once
 
 #include "record/pmu/ring.h"
+#include "record/pmu/twins.h"
 #include "record/sink.h"
 
 struct collector {
 	struct ring ring;
-	uint64_t lost; /* records, as told to the sink so far */
+	uint64_t cpu;
+	struct twins *twins; /* shared by all rings; NULL if no thread has an event twice */
+	uint64_t lost;	     /* records, as told to the sink so far */
 };
 
 /* The decoder's events are numbered as the sink's are. */

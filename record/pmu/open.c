@@ -3,119 +3,13 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "record/pmu/diagnose.h"
 
-int kernel_event_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group)
-{
-	return (int)syscall(SYS_perf_event_open, attr, pid, cpu, group, PERF_FLAG_FD_CLOEXEC);
-}
-
-struct opening {
-	struct plan *plan;
-	struct planned_event *event;
-	pid_t pid;
-	event_open_fn *open_event;
-	struct notes *notes;
-	descriptor_vec *descriptors;
-};
-
-/* Each concession returns whether it changed something, so that another try may succeed. */
-
-static bool leave_out_kernel(struct opening *opening)
-{
-	struct planned_event *event = opening->event;
-	if (event->modes_chosen || event->attr.exclude_kernel)
-		return false;
-	event->attr.exclude_kernel = event->attr.exclude_hv = 1;
-	notes_add(opening->notes, "only user mode was sampled: the kernel's part needs root or "
-				  "kernel.perf_event_paranoid=1");
-	return true;
-}
-
-static bool lower_frequency(struct opening *opening)
-{
-	struct perf_event_attr *attr = &opening->event->attr;
-	uint64_t limit;
-	if (!attr->freq || !file_read_u64(&limit, "/proc/sys/kernel/perf_event_max_sample_rate") ||
-	    attr->sample_freq <= limit)
-		return false;
-	attr->sample_freq = limit;
-	notes_add(opening->notes,
-		  "the rate was lowered to %" PRIu64
-		  " Hz, which is kernel.perf_event_max_sample_rate",
-		  limit);
-	return true;
-}
-
-/* Before Linux 6.0. Losses are then known only from the records that tell of them. */
-static bool do_without_lost_count(struct opening *opening)
-{
-	bool asked = opening->event->attr.read_format & READ_FORMAT_LOST;
-	opening->event->attr.read_format &= ~READ_FORMAT_LOST;
-	return asked;
-}
-
-/* The command is already forked, and keeps the limit that it had. */
-static bool allow_more_descriptors(struct opening *opening UNUSED)
-{
-	struct rlimit limit;
-	if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_cur == limit.rlim_max)
-		return false;
-	limit.rlim_cur = limit.rlim_max;
-	return setrlimit(RLIMIT_NOFILE, &limit) == 0;
-}
-
-static const struct {
-	int errnum;
-	bool (*concede)(struct opening *opening);
-} concessions[] = {
-	{ EACCES, leave_out_kernel },	    { EPERM, leave_out_kernel },
-	{ EINVAL, lower_frequency },	    { EINVAL, do_without_lost_count },
-	{ EMFILE, allow_more_descriptors },
-};
-
-static bool concede(struct opening *opening, int errnum)
-{
-	for (size_t i = 0; i < ARRAY_LEN(concessions); i++)
-		if (concessions[i].errnum == errnum && concessions[i].concede(opening))
-			return true;
-	return false;
-}
-
-static struct error *explain(const struct planned_event *event, int errnum)
-{
-	SCOPED(free_ptr) char *paranoid = file_read_text("/proc/sys/kernel/perf_event_paranoid");
-	switch (errnum) {
-	case EACCES:
-	case EPERM:
-		return error_new(
-			ERR_UNSUPPORTED,
-			"no permission to sample %s: it needs root or "
-			"kernel.perf_event_paranoid=%d (it is %s), and a container must allow "
-			"perf_event_open; --source sim needs no permission",
-			event->name, event->attr.exclude_kernel ? 2 : 1, paranoid ?: "not known");
-	case ENOENT:
-	case ENODEV:
-	case ENXIO:
-	case EOPNOTSUPP:
-		return error_new(ERR_UNSUPPORTED, "this machine cannot sample %s%s", event->name,
-				 event->provenance == FROM_HARDWARE
-					 ? ": it has no PMU that does (usual in a VM); page-faults "
-					   "and cpu-clock need none"
-					 : "");
-	case ENOSYS:
-		return error_new(ERR_UNSUPPORTED,
-				 "this kernel has no perf events; --source sim needs none");
-	case EMFILE:
-		return error_system(errnum, "%s needs a descriptor for each CPU (raise ulimit -n)",
-				    event->name);
-	default:
-		return error_system(errnum, "cannot open the event %s", event->name);
-	}
-}
+/* When a task starts a thread between the opening of a leader and of its member, the kernel may
+ * swap the two threads' events, and then refuses the member. */
+enum { GROUP_ATTEMPTS = 4 };
 
 static void close_from(descriptor_vec *descriptors, size_t first)
 {
@@ -123,49 +17,90 @@ static void close_from(descriptor_vec *descriptors, size_t first)
 		close(descriptors->at[--descriptors->len].fd);
 }
 
-static int leader_fd(const struct opening *opening, uint64_t cpu)
+/* The event's descriptor for the CPU among those from `first` on, or -1. */
+static int find_fd(const descriptor_vec *descriptors, size_t first, size_t event, uint64_t cpu)
 {
-	if (opening->event->leader != NO_LEADER)
-		vec_for_each(descriptor, opening->descriptors)
-			if (descriptor->event == opening->event->leader && descriptor->cpu == cpu)
-				return descriptor->fd;
+	for (size_t i = first; i < descriptors->len; i++)
+		if (descriptors->at[i].event == event && descriptors->at[i].cpu == cpu)
+			return descriptors->at[i].fd;
 	return -1;
 }
 
-/* Opens the event on all its CPUs or on none, so that they agree on its attributes. Returns 0 or
- * an errno. */
-static int open_everywhere(struct opening *opening)
+/* Returns 0 or an errno. The task's descriptors start at `first`. */
+static int open_on_cpus(const struct opener *opener, size_t index, pid_t tid, size_t first)
 {
-	size_t first = opening->descriptors->len;
-	vec_for_each(cpu, &opening->event->cpus) {
-		int fd = opening->open_event(&opening->event->attr, opening->pid, (int)*cpu,
-					     leader_fd(opening, *cpu));
-		if (fd < 0) {
-			int errnum = errno;
-			close_from(opening->descriptors, first);
+	const struct planned_event *event = &opener->plan->events.at[index];
+	size_t before = opener->descriptors->len;
+	vec_for_each(cpu, &event->cpus) {
+		int leader = find_fd(opener->descriptors, first, event->leader, *cpu);
+		if (event->leader != NO_LEADER && leader < 0)
+			continue;
+		struct perf_event_attr attr = event->attr;
+		int fd = opener->open_event(&attr, tid, (int)*cpu, leader);
+		if (fd >= 0)
+			vec_push(opener->descriptors, (struct descriptor){ fd, index, *cpu });
+		else if (errno == ENOENT || errno == ENODEV || errno == ENXIO)
+			notes_add(&opener->plan->notes,
+				  "%s was not sampled on CPU %" PRIu64
+				  ", which is offline or lacks it",
+				  event->name, *cpu);
+		else
+			return errno;
+	}
+	return opener->descriptors->len > before ? 0 : ENODEV;
+}
+
+static int open_all(const struct opener *opener, pid_t tid, bool sampled, size_t *refused)
+{
+	size_t first = opener->descriptors->len;
+	for (*refused = 0; *refused < opener->plan->events.len; ++*refused) {
+		if (!sampled && !opener->plan->events.at[*refused].undelayed)
+			continue;
+		int errnum = open_on_cpus(opener, *refused, tid, first);
+		if (errnum) {
+			close_from(opener->descriptors, first);
 			return errnum;
 		}
-		vec_push(
-			opening->descriptors,
-			(struct descriptor){ fd, opening->event - opening->plan->events.at, *cpu });
 	}
 	return 0;
 }
 
-struct error *plan_open(struct plan *plan, pid_t pid, event_open_fn *open_event,
-			struct notes *notes, descriptor_vec *descriptors)
+struct error *opener_add_task(const struct opener *opener, pid_t tid, bool sampled)
 {
-	vec_for_each(event, &plan->events) {
-		struct opening opening = { plan, event, pid, open_event, notes, descriptors };
-		for (int errnum; (errnum = open_everywhere(&opening));)
-			if (!concede(&opening, errnum))
-				return explain(event, errnum);
-	}
-	return NULL;
+	size_t refused;
+	int errnum = EINVAL;
+	for (int i = 0; i < GROUP_ATTEMPTS && errnum == EINVAL; i++)
+		errnum = open_all(opener, tid, sampled, &refused);
+	if (!errnum || errnum == ESRCH)
+		return NULL;
+	if (errnum == EMFILE)
+		return diagnose_descriptors(opener->host, descriptors_needed(opener->plan) *
+								  MAX(opener->tasks, 1));
+	if (errnum == EACCES && tid != ANY_TASK)
+		return diagnose_attach(tid);
+	return diagnose_open(opener->host, &opener->plan->events.at[refused], tid == ANY_TASK,
+			     errnum);
 }
 
 void descriptors_close(descriptor_vec *descriptors)
 {
 	close_from(descriptors, 0);
 	vec_deinit(descriptors);
+}
+
+void descriptors_raise_limit(void)
+{
+	struct rlimit limit;
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+size_t descriptors_needed(const struct plan *plan)
+{
+	size_t count = 0;
+	vec_for_each(event, &plan->events)
+		count += event->cpus.len;
+	return count;
 }

@@ -1,16 +1,11 @@
-/* Opens a plan's events, one descriptor for each event and CPU: the kernel gives no ring to an
- * inherited event that follows its task across CPUs. Where the kernel refuses an event, a table of
- * concessions is tried, and the plan is changed to what was really opened. */
+/* Opens a negotiated plan's events: one descriptor for each event, task and CPU, because the kernel
+ * gives no ring to an inherited event that follows its task across CPUs. */
 #pragma once
 
-#include <sys/types.h>
+#include "record/pmu/negotiate.h"
 
-#include "base/notes.h"
-#include "record/pmu/plan.h"
-
-/* perf_event_open(2), or a test's stand-in. Returns a descriptor, or -1 with errno set. */
-typedef int event_open_fn(struct perf_event_attr *attr, pid_t pid, int cpu, int group);
-event_open_fn kernel_event_open;
+/* In a task's place: whatever runs on the CPU. */
+#define ANY_TASK ((pid_t)-1)
 
 struct descriptor {
 	int fd;
@@ -20,8 +15,20 @@ struct descriptor {
 
 typedef VEC(struct descriptor) descriptor_vec;
 
-/* Appends descriptors in the order of the plan, also when it fails later. Concessions that change
- * what is measured are told to `notes`. */
-struct error *plan_open(struct plan *plan, pid_t pid, event_open_fn *open_event,
-			struct notes *notes, descriptor_vec *descriptors);
+struct opener {
+	struct plan *plan;
+	const struct host *host;
+	event_open_fn *open_event;
+	descriptor_vec *descriptors; /* appended to, each task's in the order of the plan */
+	size_t tasks;		     /* how many there will be, for a message */
+};
+
+/* Opens all events for a task, or only the undelayed, which tell what it maps. A task that has
+ * ended gets none, and that is no error. A CPU that has gone is passed over, with a note. */
+struct error *opener_add_task(const struct opener *opener, pid_t tid, bool sampled);
 void descriptors_close(descriptor_vec *descriptors);
+
+/* Raises this process's limit as far as it goes. A command that is already forked keeps its own. */
+void descriptors_raise_limit(void);
+/* How many the plan takes for one task. */
+size_t descriptors_needed(const struct plan *plan);

@@ -3,14 +3,13 @@
 #include <errno.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "record/pmu/attach.h"
 #include "record/pmu/collect.h"
+#include "record/pmu/diagnose.h"
 #include "record/pmu/kernel.h"
-#include "record/pmu/open.h"
-
-/* A ring starts as large as these allow, and is halved while the kernel refuses to lock it. */
-enum { LARGEST_RING = 4 << 20, USUAL_RING = 512 << 10, ALL_RINGS = 32 << 20 };
 
 /* All events of a CPU share a ring, which belongs to the first one's descriptor. */
 struct cpu_ring {
@@ -21,12 +20,17 @@ struct cpu_ring {
 
 struct pmu_source {
 	struct source source;
-	const char *sysfs;
+	const struct request *request;
+	struct host host;
 	struct plan plan;
+	struct targets targets;
+	bool per_cpu;
 	descriptor_vec descriptors;
 	VEC(struct cpu_ring) rings;
 	struct perf_decoder decoder;
-	struct notes concessions;
+	struct twins twins;
+	bool has_twins;
+	int delay; /* a timer, until it has run out */
 };
 
 static struct cpu_ring *ring_of(struct pmu_source *pmu, uint64_t cpu)
@@ -54,29 +58,33 @@ static struct error *map_rings(struct pmu_source *pmu)
 	vec_for_each(descriptor, &pmu->descriptors)
 		if (!ring_of(pmu, descriptor->cpu))
 			vec_push(&pmu->rings,
-				 (struct cpu_ring){ .cpu = descriptor->cpu, .fd = descriptor->fd });
-	size_t size = LARGEST_RING, page = sysconf(_SC_PAGESIZE);
-	while (size > USUAL_RING && size * pmu->rings.len > ALL_RINGS)
-		size /= 2;
+				 (struct cpu_ring){ .cpu = descriptor->cpu,
+						    .fd = descriptor->fd,
+						    .collector.cpu = descriptor->cpu,
+						    .collector.twins =
+							    pmu->has_twins ? &pmu->twins : NULL });
+	size_t size = pmu_ring_size(pmu->request, &pmu->host, &pmu->plan);
 	int errnum;
+	/* The user's other recordings count against the limit too, and only trying tells. */
 	while (((errnum = map_rings_of_size(pmu, size)) == EPERM || errnum == ENOMEM) &&
-	       size > page)
+	       size > pmu->host.page_size && !pmu->request->mmap_pages)
 		size /= 2;
-	if (errnum == EPERM)
-		return error_new(ERR_UNSUPPORTED, "no locked memory is left for the sample rings: "
-						  "raise ulimit -l or kernel.perf_event_mlock_kb");
-	return errnum ? error_system(errnum, "cannot map the sample rings") : NULL;
+	return errnum ? diagnose_map(&pmu->host, pmu->rings.len, size, errnum) : NULL;
+}
+
+static int watch(struct pmu_source *pmu, int fd)
+{
+	/* Edge-triggered, because a descriptor whose tasks have ended stays ready for ever. */
+	struct epoll_event wake = { .events = EPOLLIN | EPOLLET };
+	return epoll_ctl(pmu->source.fd, EPOLL_CTL_ADD, fd, &wake);
 }
 
 static struct error *connect_descriptor(struct pmu_source *pmu, const struct descriptor *descriptor)
 {
 	int fd = descriptor->fd, owner = ring_of(pmu, descriptor->cpu)->fd;
-	/* Edge-triggered, because a descriptor whose tasks have ended stays ready for ever. */
-	struct epoll_event wake = { .events = EPOLLIN | EPOLLET };
 	uint64_t id = 0;
 	if (ioctl(fd, PERF_EVENT_IOC_ID, &id) < 0 ||
-	    (fd == owner ? epoll_ctl(pmu->source.fd, EPOLL_CTL_ADD, fd, &wake)
-			 : ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, owner)) < 0)
+	    (fd == owner ? watch(pmu, fd) : ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, owner)) < 0)
 		return error_system(errno, "cannot connect %s to its ring",
 				    pmu->plan.events.at[descriptor->event].name);
 	perf_decoder_add_id(&pmu->decoder, id, descriptor->event);
@@ -93,42 +101,102 @@ static void announce_events(struct pmu_source *pmu, struct sink *sink)
 		sink_add_event(sink, &description);
 		kernel |= !event->attr.exclude_kernel;
 	}
-	struct sideband *sideband = sink_sideband(sink);
 	if (kernel)
-		kernel_add_mapping(pmu->sysfs, sideband);
-	vec_for_each(text, &pmu->concessions.set.strings)
-		vec_push(&sideband->remarks, (struct remark){ sideband_keep(sideband, *text) });
+		kernel_add_mapping(pmu->host.sysfs, sink_sideband(sink));
+}
+
+static struct error *open_events(struct pmu_source *pmu, pid_t child)
+{
+	struct opener opener = { &pmu->plan, &pmu->host, kernel_event_open, &pmu->descriptors, 1 };
+	/* Some are held back meanwhile, so that /proc and binaries can still be read afterwards. */
+	int spare[4];
+	for (size_t i = 0; i < ARRAY_LEN(spare); i++)
+		spare[i] = dup(pmu->source.fd);
+	struct error *err =
+		pmu->targets.tasks.len && !pmu->per_cpu
+			? attach_open(&opener, &pmu->targets, &pmu->has_twins)
+			: opener_add_task(&opener, pmu->per_cpu ? ANY_TASK : child, true);
+	for (size_t i = 0; i < ARRAY_LEN(spare); i++)
+		close_fd(&spare[i]);
+	return err;
+}
+
+/* Starts the undelayed groups, or the others, unless the exec does. Twice, because a thread that is
+ * being made during the first pass may copy the old state. */
+static struct error *enable(struct pmu_source *pmu, bool undelayed)
+{
+	for (int pass = 0; pass < 2; pass++)
+		vec_for_each(descriptor, &pmu->descriptors) {
+			const struct planned_event *event = &pmu->plan.events.at[descriptor->event];
+			if (event->attr.disabled && !event->attr.enable_on_exec &&
+			    event->undelayed == undelayed &&
+			    ioctl(descriptor->fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
+				return error_system(errno, "cannot start %s", event->name);
+		}
+	return NULL;
+}
+
+static struct error *start_delay(struct pmu_source *pmu)
+{
+	uint64_t ms = pmu->request->delay_ms;
+	struct itimerspec when = { .it_value = { (time_t)(ms / 1000),
+						 (long)(ms % 1000 * 1000000) } };
+	pmu->delay = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+	if (pmu->delay < 0 || timerfd_settime(pmu->delay, 0, &when, NULL) < 0 ||
+	    watch(pmu, pmu->delay) < 0)
+		return error_system(errno, "cannot time the delay");
+	return NULL;
 }
 
 static struct error *start(struct source *source, pid_t child, struct sink *sink)
 {
 	struct pmu_source *pmu = (struct pmu_source *)source;
+	descriptors_raise_limit();
 	source->fd = epoll_create1(EPOLL_CLOEXEC);
 	if (source->fd < 0)
 		return error_system(errno, "cannot watch the sample rings");
-	TRY(plan_open(&pmu->plan, child, kernel_event_open, &pmu->concessions, &pmu->descriptors));
+	TRY(open_events(pmu, child));
 	TRY(map_rings(pmu));
 	announce_events(pmu, sink);
 	vec_for_each(descriptor, &pmu->descriptors)
 		TRY(connect_descriptor(pmu, descriptor));
-	return NULL;
+
+	TRY(enable(pmu, true));
+	if (!pmu->request->delay_ms)
+		TRY(enable(pmu, false));
+	if (pmu->per_cpu || pmu->targets.tasks.len)
+		attach_describe(pmu->per_cpu ? NULL : &pmu->targets, sink, &pmu->plan.notes);
+	struct sideband *sideband = sink_sideband(sink);
+	vec_for_each(text, &pmu->plan.notes.set.strings)
+		vec_push(&sideband->remarks, (struct remark){ sideband_keep(sideband, *text) });
+	return pmu->request->delay_ms ? start_delay(pmu) : NULL;
+}
+
+static struct error *drain_rings(struct pmu_source *pmu, struct sink *sink)
+{
+	/* All rings are read, whichever woke us: one CPU's samples need another's mappings. */
+	struct error *err = NULL;
+	vec_for_each(ring, &pmu->rings)
+		err = error_first(err, collector_drain(&ring->collector, &pmu->decoder, sink));
+	return err;
 }
 
 static struct error *drain(struct source *source, struct sink *sink)
 {
 	struct pmu_source *pmu = (struct pmu_source *)source;
-	/* All rings are read, whichever woke us: one CPU's samples need another's mappings. */
 	struct epoll_event woken[64];
 	epoll_wait(source->fd, woken, ARRAY_LEN(woken), 0);
-	struct error *failure = NULL;
-	vec_for_each(ring, &pmu->rings) {
-		struct error *err = collector_drain(&ring->collector, &pmu->decoder, sink);
-		if (failure)
-			error_free(err);
-		else
-			failure = err;
+	uint64_t expiries;
+	if (pmu->delay >= 0 && read(pmu->delay, &expiries, sizeof(expiries)) > 0) {
+		close_fd(&pmu->delay);
+		TRY(enable(pmu, false));
 	}
-	return failure;
+	return drain_rings(pmu, sink);
+}
+
+static bool has_ended(struct source *source)
+{
+	return targets_ended(&((struct pmu_source *)source)->targets);
 }
 
 static uint64_t total_lost(const struct pmu_source *pmu, uint64_t cpu)
@@ -153,11 +221,13 @@ static struct error *finish(struct source *source, int status UNUSED, struct sin
 	/* Processes that outlive the command must not add to the rings after the last look. */
 	vec_for_each(descriptor, &pmu->descriptors)
 		ioctl(descriptor->fd, PERF_EVENT_IOC_DISABLE, 0);
-	struct error *err = drain(source, sink);
+	struct error *err = drain_rings(pmu, sink);
 	vec_for_each(ring, &pmu->rings)
 		collector_settle(&ring->collector, total_lost(pmu, ring->cpu), sink);
-	vec_for_each(text, &pmu->concessions.set.strings)
+	vec_for_each(text, &pmu->plan.notes.set.strings)
 		notes_add(notes, "%s", *text);
+	if (pmu->delay >= 0)
+		notes_add(notes, "the recording ended before the delay (-D) did");
 	return err;
 }
 
@@ -165,25 +235,56 @@ static void destroy(struct source *source)
 {
 	struct pmu_source *pmu = (struct pmu_source *)source;
 	close_fd(&source->fd);
+	close_fd(&pmu->delay);
 	vec_for_each(ring, &pmu->rings)
 		ring_unmap(&ring->collector.ring);
 	vec_deinit(&pmu->rings);
 	descriptors_close(&pmu->descriptors);
 	perf_decoder_deinit(&pmu->decoder);
-	notes_deinit(&pmu->concessions);
+	twins_deinit(&pmu->twins);
+	targets_deinit(&pmu->targets);
 	plan_deinit(&pmu->plan);
 	free(pmu);
+}
+
+size_t pmu_ring_size(const struct request *request, const struct host *host,
+		     const struct plan *plan)
+{
+	if (request->mmap_pages)
+		return request->mmap_pages * host->page_size;
+	uint64_t lockable = host_lockable(host);
+	bool aux = false;
+	vec_for_each(event, &plan->events)
+		aux |= event->aux;
+	/* An AUX area comes out of the same allowance, and takes the samples. */
+	return ring_size_within(aux ? lockable / 4 : lockable, plan->cpus.len, host->page_size);
+}
+
+static struct error *prepare(struct pmu_source *pmu, const struct request *request)
+{
+	TRY(targets_find(request, &pmu->targets));
+	TRY(plan_make(request, &pmu->plan));
+	if (request->tids.len)
+		attach_plan_threads(&pmu->plan);
+	pmu->per_cpu = request_is_per_cpu(request);
+	return plan_negotiate(&pmu->plan, &pmu->host, kernel_event_open, &pmu->per_cpu);
 }
 
 struct error *pmu_source_create(const struct request *request, struct source **out)
 {
 	struct pmu_source *pmu = xcalloc(1, sizeof(*pmu));
-	pmu->source = (struct source){
-		.fd = -1, .start = start, .drain = drain, .finish = finish, .destroy = destroy
-	};
-	pmu->sysfs = request_sysfs(request);
+	pmu->source = (struct source){ .fd = -1,
+				       .start = start,
+				       .drain = drain,
+				       .has_ended = has_ended,
+				       .finish = finish,
+				       .destroy = destroy };
+	pmu->request = request;
+	pmu->host = host_read(request);
+	pmu->delay = -1;
 	perf_decoder_init(&pmu->decoder);
-	struct error *err = plan_make(request, &pmu->plan);
+	twins_init(&pmu->twins);
+	struct error *err = prepare(pmu, request);
 	if (err)
 		destroy(&pmu->source);
 	else

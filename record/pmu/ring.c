@@ -8,6 +8,19 @@
  * and seldom enough not to fight it for the control page's cache line. */
 enum { RELEASE_BYTES = 1 << 14 };
 
+/* With many CPUs the rings shrink to keep within ALL_RINGS, but not below the usual size. */
+enum { LARGEST_RING = 4 << 20, USUAL_RING = 512 << 10, ALL_RINGS = 32 << 20 };
+
+size_t ring_size_within(uint64_t lockable, size_t rings, size_t page)
+{
+	uint64_t size = LARGEST_RING;
+	while (size > USUAL_RING && size * rings > ALL_RINGS)
+		size /= 2;
+	while (size > page && (size + page) * rings > lockable)
+		size /= 2;
+	return size;
+}
+
 int ring_map(struct ring *ring, int fd, size_t size)
 {
 	size_t page = sysconf(_SC_PAGESIZE);

@@ -17,6 +17,10 @@ struct ring {
 	struct buffer joined; /* the last record that wrapped */
 };
 
+/* The data size for each of `rings`, with their control pages, to fit in `lockable` bytes. At least
+ * one page, which may not fit. */
+size_t ring_size_within(uint64_t lockable, size_t rings, size_t page);
+
 /* Maps `size` bytes of data, a power of two of pages. Returns 0 or an errno. */
 int ring_map(struct ring *ring, int fd, size_t size);
 /* Also for a ring that is all zero. */

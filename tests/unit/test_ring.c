@@ -1,13 +1,12 @@
-/* Recording with the test in the kernel's place: replayed rings, and a scripted perf_event_open. */
-#include <errno.h>
-#include <fcntl.h>
+/* Recording with the test in the kernel's place: replayed rings. */
+
 #include <unistd.h>
 
 #include "base/file.h"
 #include "fmt/trace.h"
 #include "record/machine.h"
 #include "record/pmu/collect.h"
-#include "record/pmu/open.h"
+#include "record/pmu/plan.h"
 #include "tests/unit/unit.h"
 
 enum { RING_BYTES = 256, EVENT_ID = 77 };
@@ -179,37 +178,6 @@ TEST(test_plan)
 	assert_false(cycles->mmap || cycles->mmap2 || cycles->comm || cycles->task);
 }
 
-static int open_on_old_strict_kernel(struct perf_event_attr *attr, pid_t pid UNUSED, int cpu UNUSED,
-				     int group UNUSED)
-{
-	errno = attr->read_format & READ_FORMAT_LOST ? EINVAL
-		: !attr->exclude_kernel		     ? EACCES
-		: attr->type != PERF_TYPE_SOFTWARE   ? ENOENT
-						     : 0;
-	return errno ? -1 : open("/dev/null", O_RDONLY | O_CLOEXEC);
-}
-
-static struct error *try_to_open(const char *events, struct notes *notes)
-{
-	SCOPED(plan_deinit) struct plan plan = { 0 };
-	SCOPED(descriptors_close) descriptor_vec descriptors = { 0 };
-	TRY(make_plan(events, (struct request){ 0 }, &plan));
-	TRY(plan_open(&plan, 1, open_on_old_strict_kernel, notes, &descriptors));
-	assert_int_equal(descriptors.len, plan.events.len * plan.cpus.len);
-	return NULL;
-}
-
-TEST(test_concessions)
-{
-	SCOPED(notes_deinit) struct notes notes = { 0 };
-	assert_ok(try_to_open("faults:u", &notes));
-	assert_int_equal(notes.set.strings.len, 0);
-	assert_ok(try_to_open("faults,cpu-clock", &notes));
-	assert_int_equal(notes.set.strings.len, 1);
-	assert_fails(try_to_open("faults:k", NULL), "no permission to sample faults:k");
-	assert_fails(try_to_open("faults,cycles", NULL), "cannot sample cycles");
-}
-
 TEST(test_cpuid)
 {
 	SCOPED(free_ptr)
@@ -232,7 +200,7 @@ int main(void)
 		cmocka_unit_test_setup_teardown(test_losses_count_once, rig_create, rig_destroy),
 		cmocka_unit_test_setup_teardown(test_broken_records, rig_create, rig_destroy),
 		cmocka_unit_test(test_plan),
-		cmocka_unit_test(test_concessions),
+
 		cmocka_unit_test(test_cpuid),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -13,7 +13,7 @@ struct listing *listing_create(struct document *document, struct table *table,
 
 /* Each adds a column to the table, and returns it so that the caller may hide it from somebody. */
 struct table_column *listing_add_event(struct listing *listing);
-struct table_column *listing_add_key(struct listing *listing, size_t key);
+struct table_column *listing_add_key(struct listing *listing, size_t index);
 struct table_column *listing_add_field(struct listing *listing, const struct field *field);
 
 /* A key's value as a cell, with any text in `scratch`. */

@@ -112,7 +112,7 @@ static void add_histogram(const struct overview *overview, const struct event *e
 			  struct event_span span)
 {
 	uint64_t counts[LATENCY_BUCKETS] = { 0 }, total = 0;
-	unsigned first = LATENCY_BUCKETS, last = 0;
+	unsigned first = LATENCY_BUCKETS - 1, last = 0;
 	for (size_t row = span.first; row < span.first + span.rows; row++) {
 		struct facet_bins bins =
 			result_facet(overview->result, row, key_named("local_weight"));
@@ -138,7 +138,7 @@ static void add_histogram(const struct overview *overview, const struct event *e
 	table_add_column(table, NULL, "Samples", COLUMN_INTEGER);
 	table_add_column(table, NULL, "Share", COLUMN_PERCENT);
 	table_add_column(table, NULL, "", COLUMN_BAR);
-	for (unsigned bucket = first; bucket <= last; bucket++) {
+	for (unsigned bucket = first; bucket <= last && bucket < LATENCY_BUCKETS; bucket++) {
 		const char *range =
 			open_ended && bucket == last
 				? arena_printf(&document->arena, "%5" PRIu64 " and more",

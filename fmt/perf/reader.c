@@ -12,6 +12,7 @@ struct perf_reader {
 	bool big_endian;
 	struct perf_decoder decoder;
 	perf_block_vec blocks;
+	struct auxtrace aux; /* its blocks are numbered after the others */
 };
 
 struct section {
@@ -154,6 +155,7 @@ static struct error *open_trace(struct trace *trace, int fd)
 	struct perf_reader *reader = trace->reader = xcalloc(1, sizeof(*reader));
 	reader->fd = fd;
 	perf_decoder_init(&reader->decoder);
+	auxtrace_init(&reader->aux);
 	SCOPED(perf_header_deinit) struct perf_header header;
 	perf_header_init(&header, &trace->sideband, &reader->decoder);
 
@@ -165,14 +167,16 @@ static struct error *open_trace(struct trace *trace, int fd)
 	struct perf_survey survey = { .trace = trace,
 				      .header = &header,
 				      .big_endian = in.big_endian,
-				      .blocks = &reader->blocks };
+				      .blocks = &reader->blocks,
+				      .aux = &reader->aux };
 	uint64_t header_size = cursor_u64(&in);
 	TRY(header_size == PERF_PIPE_HEADER_BYTES
 		    ? perf_survey_records(&survey, fd, header_size, trace->bytes)
 		    : read_file_form(&survey, &in, header_size));
 	perf_survey_report(&survey);
 	perf_header_finish(&header);
-	trace->block_count = reader->blocks.len;
+	TRY(auxtrace_finish(&reader->aux, trace));
+	trace->block_count = reader->blocks.len + reader->aux.blocks.len;
 	return NULL;
 }
 
@@ -182,6 +186,7 @@ static void close_trace(struct trace *trace)
 	close_fd(&reader->fd);
 	perf_decoder_deinit(&reader->decoder);
 	vec_deinit(&reader->blocks);
+	auxtrace_deinit(&reader->aux);
 	free(reader);
 }
 
@@ -200,6 +205,9 @@ static struct error *scan(const struct trace *trace, void *scanner, size_t block
 			  batch_fn *receive, void *context)
 {
 	const struct perf_reader *reader = trace->reader;
+	if (block >= reader->blocks.len)
+		return auxtrace_scan(trace, &reader->aux.blocks.at[block - reader->blocks.len],
+				     columns, receive, context);
 	return perf_scan_block(scanner, &reader->blocks.at[block], columns, receive, context);
 }
 

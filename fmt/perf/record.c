@@ -86,14 +86,43 @@ bool perf_record_event(const struct perf_decoder *decoder, const struct perf_rec
 	return found != VALUE_UNKNOWN;
 }
 
-/* 0 if the record has no time. */
-static uint64_t trailer_time(const struct perf_layout *layout, const struct perf_record *record)
+uint64_t perf_take_id(struct cursor *in)
 {
-	if (!layout || !layout->sample_id_all || !(layout->sample_type & PERF_SAMPLE_TIME))
-		return 0;
-	bool found;
-	size_t from_end = bytes_of(layout->sample_type, TRAILER_FIELDS & ~PERF_SAMPLE_TID);
-	return word_at(record->body, record->body.size - from_end, &found);
+	uint32_t id = cursor_u32(in);
+	return id == UINT32_MAX || in->overrun ? VALUE_UNKNOWN : id;
+}
+
+struct perf_trailer perf_record_trailer(const struct perf_decoder *decoder,
+					const struct perf_record *record)
+{
+	struct perf_trailer trailer = { VALUE_UNKNOWN, VALUE_UNKNOWN, VALUE_UNKNOWN,
+					VALUE_UNKNOWN };
+	size_t event;
+	perf_record_event(decoder, record, &event);
+	if (!decoder->layouts.len || !decoder->layouts.at[event].sample_id_all)
+		return trailer;
+	uint64_t type = decoder->layouts.at[event].sample_type;
+	struct cursor in = record->body;
+	cursor_take(&in, in.size - bytes_of(type, TRAILER_FIELDS));
+	if (in.overrun)
+		return trailer;
+	if (type & PERF_SAMPLE_TID) {
+		trailer.pid = perf_take_id(&in);
+		trailer.tid = perf_take_id(&in);
+	}
+	if (type & PERF_SAMPLE_TIME)
+		trailer.time = cursor_u64(&in);
+	cursor_take(&in, bytes_of(type, PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID));
+	if (type & PERF_SAMPLE_CPU)
+		trailer.cpu = perf_take_id(&in);
+	return trailer;
+}
+
+uint64_t perf_aux_flags(const struct perf_record *record)
+{
+	struct cursor in = record->body;
+	cursor_skip(&in, 2, sizeof(uint64_t)); /* offset and size */
+	return record->type == PERF_RECORD_AUX ? cursor_u64(&in) : 0;
 }
 
 static const char *take_name(struct cursor *in, struct sideband *sideband)
@@ -193,9 +222,9 @@ bool perf_decode_sideband(const struct perf_decoder *decoder, const struct perf_
 {
 	size_t event;
 	bool known = perf_record_event(decoder, record, &event);
-	const struct perf_layout *layout =
-		decoder->layouts.len ? &decoder->layouts.at[event] : NULL;
-	uint64_t time = trailer_time(layout, record);
+	uint64_t time = perf_record_trailer(decoder, record).time;
+	if (time == VALUE_UNKNOWN)
+		time = 0;
 	struct loss loss = { .time = time, .event = known ? event : VALUE_UNKNOWN };
 	struct cursor in = record->body;
 
@@ -224,8 +253,8 @@ bool perf_decode_sideband(const struct perf_decoder *decoder, const struct perf_
 		add_loss(&in, loss, LOSS_THROTTLE, 1, sideband);
 		break;
 	case PERF_RECORD_AUX: {
-		cursor_skip(&in, 2, sizeof(uint64_t)); /* offset and size */
-		uint64_t flags = cursor_u64(&in);
+		uint64_t flags = perf_aux_flags(record);
+		cursor_skip(&in, 3, sizeof(uint64_t)); /* offset, size and flags */
 		add_loss(&in, loss, LOSS_TRUNCATED,
 			 (flags & (PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_PARTIAL)) != 0,
 			 sideband);

@@ -74,6 +74,18 @@ static inline size_t perf_record_repeats(const struct cursor *in, const struct p
 bool perf_record_event(const struct perf_decoder *decoder, const struct perf_record *record,
 		       size_t *event);
 
+/* Who wrote a record other than a sample, when and where. Each may be VALUE_UNKNOWN. */
+struct perf_trailer {
+	uint64_t pid, tid, time, cpu;
+};
+
+struct perf_trailer perf_record_trailer(const struct perf_decoder *decoder,
+					const struct perf_record *record);
+/* The 32-bit number of a process, thread or CPU; VALUE_UNKNOWN if it is -1 or missing. */
+uint64_t perf_take_id(struct cursor *in);
+/* The PERF_AUX_FLAG_* of an AUX record, and 0 for any other. */
+uint64_t perf_aux_flags(const struct perf_record *record);
+
 /* Appends a SAMPLE record to a batch that has room, and any of the layout's columns. False, with
  * nothing appended, if the record is too short for its layout. */
 bool perf_decode_sample(const struct perf_layout *layout, const struct perf_record *record,

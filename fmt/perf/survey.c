@@ -105,6 +105,17 @@ static struct error *take_record(struct walk *walk, const struct perf_record *re
 	return NULL;
 }
 
+/* The record ends at `end` in the window. False if it is malformed. */
+static bool take_aux(const struct walk *walk, const struct perf_record *record, size_t end)
+{
+	const struct perf_survey *survey = walk->survey;
+	if (record->type != RECORD_AUXTRACE)
+		return auxtrace_add_record(survey->aux, survey->header->decoder, record);
+	uint64_t offset = walk->offset + end;
+	return auxtrace_add_piece(survey->aux, record, walk->fd, offset,
+				  MIN(payload_size(record), walk->end - offset));
+}
+
 /* Takes records from the window until a block is full or something interrupts them. */
 static struct error *take_block(struct walk *walk, struct cursor in)
 {
@@ -129,6 +140,7 @@ static struct error *take_block(struct walk *walk, struct cursor in)
 		} else {
 			TRY(take_record(walk, &record));
 			payload = payload_size(&record);
+			survey->malformed_records += !take_aux(walk, &record, after.pos);
 		}
 		in = after;
 	}
@@ -139,7 +151,9 @@ static struct error *take_block(struct walk *walk, struct cursor in)
 	walk->offset += in.pos;
 	uint64_t left = walk->end - walk->offset;
 	if (payload > left)
-		survey->cut_bytes += left;
+		notes_add(survey->trace->notes,
+			  "%s ends inside its trace data: %s bytes of that are missing",
+			  survey->trace->path, human_count(payload - left).text);
 	walk->offset += MIN(payload, left);
 	return NULL;
 }

@@ -5,6 +5,7 @@
  * looks for the next place where several in a row do. */
 #pragma once
 
+#include "fmt/perf/auxtrace.h"
 #include "fmt/perf/header.h"
 #include "fmt/trace.h"
 
@@ -21,6 +22,7 @@ struct perf_survey {
 	struct perf_header *header;
 	bool big_endian;
 	perf_block_vec *blocks;
+	struct auxtrace *aux;
 
 	uint64_t damaged_bytes, cut_bytes, malformed_records;
 };

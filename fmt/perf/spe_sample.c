@@ -1,0 +1,169 @@
+#include "fmt/perf/spe_sample.h"
+
+#include "fmt/perf/abi.h"
+
+enum { CONFIG_TIMESTAMPS = 1, CONFIG_PHYSICAL_ADDRESSES = 2, PERIOD_STEP = 256 };
+enum { CLASS_LOAD_STORE = 1, OPERATION_STORE = 1 };
+
+enum {
+	EVENT_L1_ACCESS = 1 << 2,
+	EVENT_L1_REFILL = 1 << 3,
+	EVENT_TLB_ACCESS = 1 << 4,
+	EVENT_TLB_WALK = 1 << 5,
+	EVENT_LLC_ACCESS = 1 << 8,
+	EVENT_LLC_MISS = 1 << 9,
+	EVENT_REMOTE = 1 << 10,
+};
+
+#define LEVEL(flag, number, outcome) \
+	(PERF_MEM_S(LVL, flag) | PERF_MEM_S(LVLNUM, number) | PERF_MEM_S(LVL, outcome))
+#define NO_LEVEL LEVEL(NA, NA, NA)
+#define OTHER_CHIP (NO_LEVEL | PERF_MEM_S(REMOTE, REMOTE))
+#define SNOOP_PEER BIT(39) /* headers before Linux 6.1 lack it */
+
+/* The values of a Data Source packet are the CPU designer's choice. These are Neoverse's. */
+static const uint64_t neoverse_sources[] = {
+	[0x0] = LEVEL(L1, L1, HIT) | PERF_MEM_S(SNOOP, NONE),
+	[0x8] = LEVEL(L2, L2, HIT) | PERF_MEM_S(SNOOP, NONE),
+	[0x9] = LEVEL(L2, L2, HIT) | SNOOP_PEER,	     /* another core */
+	[0xa] = LEVEL(L3, L3, HIT) | SNOOP_PEER,	     /* this cluster */
+	[0xb] = LEVEL(L3, L3, HIT) | PERF_MEM_S(SNOOP, HIT), /* the system cache */
+	[0xc] = LEVEL(L3, L3, HIT) | SNOOP_PEER,	     /* another cluster */
+	[0xd] = OTHER_CHIP | SNOOP_PEER,
+	[0xe] = LEVEL(LOC_RAM, RAM, HIT) | PERF_MEM_S(SNOOP, NONE),
+};
+
+/* For any CPU: the first row whose event happened is the farthest that the access went. */
+static const struct {
+	uint64_t event, level;
+} event_levels[] = {
+	{ EVENT_REMOTE, OTHER_CHIP },
+	{ EVENT_LLC_MISS, LEVEL(L3, L3, MISS) },
+	{ EVENT_LLC_ACCESS, LEVEL(L3, L3, HIT) },
+	{ EVENT_L1_REFILL, LEVEL(L1, L1, MISS) },
+	{ EVENT_L1_ACCESS, LEVEL(L1, L1, HIT) },
+};
+
+static bool is_neoverse(uint64_t midr)
+{
+	static const uint64_t parts[] = { 0xd0c, 0xd49, 0xd40, 0xd4f }; /* N1, N2, V1, V2 */
+	for (size_t i = 0; i < ARRAY_LEN(parts); i++)
+		if (bit_field(midr, 4, 12) == parts[i])
+			return bit_field(midr, 24, 8) == 'A';
+	return false;
+}
+
+static uint64_t level_of(const struct spe_record *record, uint64_t midr, bool store)
+{
+	uint64_t source = record->field[SPE_SOURCE];
+	if (is_neoverse(midr)) {
+		/* These cores do not say where a store found its line. */
+		if (store)
+			return NO_LEVEL | PERF_MEM_S(SNOOP, NA);
+		if (spe_has(record, SPE_SOURCE) && source < ARRAY_LEN(neoverse_sources) &&
+		    neoverse_sources[source])
+			return neoverse_sources[source];
+	}
+	for (size_t i = 0; i < ARRAY_LEN(event_levels); i++)
+		if (record->field[SPE_EVENTS] & event_levels[i].event)
+			return event_levels[i].level | PERF_MEM_S(SNOOP, NA);
+	return NO_LEVEL | PERF_MEM_S(SNOOP, NA);
+}
+
+static uint64_t tlb_of(uint64_t events)
+{
+	if (events & EVENT_TLB_WALK)
+		return PERF_MEM_S(TLB, WK) | PERF_MEM_S(TLB, MISS);
+	if (events & EVENT_TLB_ACCESS)
+		return PERF_MEM_S(TLB, L1) | PERF_MEM_S(TLB, L2) | PERF_MEM_S(TLB, HIT);
+	return PERF_MEM_S(TLB, NA);
+}
+
+static uint64_t data_src_of(const struct spe_record *record, uint64_t midr)
+{
+	uint64_t operation = record->field[SPE_OPERATION];
+	bool store = operation & OPERATION_STORE;
+	/* In the subclass 0b000xxx1x, bit 2 marks an atomic and bit 3 an exclusive access. */
+	bool locked = (operation & 0xe2) == 0x02 && operation & 0x0c;
+	return (store ? PERF_MEM_S(OP, STORE) : PERF_MEM_S(OP, LOAD)) |
+	       (locked ? PERF_MEM_S(LOCK, LOCKED) : 0) | level_of(record, midr, store) |
+	       tlb_of(record->field[SPE_EVENTS]);
+}
+
+/* The top byte of a packet holds flags or the pointer's tag. Bit 55 tells the kernel's half. */
+static uint64_t virtual_address(const struct spe_record *record, enum spe_field field)
+{
+	uint64_t address = bit_field(record->field[field], 0, 56);
+	if (!spe_has(record, field))
+		return VALUE_UNKNOWN;
+	return address & BIT(55) ? address | ~(BIT(56) - 1) : address;
+}
+
+static struct thread_id thread_of(const struct spe_origin *origin, const struct spe_record *record,
+				  uint64_t time)
+{
+	struct thread_id running = origin->tid != VALUE_UNKNOWN
+					   ? schedule_thread(origin->schedule, origin->tid)
+					   : schedule_running(origin->schedule, origin->cpu, time);
+	enum spe_field context =
+		spe_has(record, SPE_CONTEXT_EL2) ? SPE_CONTEXT_EL2 : SPE_CONTEXT_EL1;
+	if (!spe_has(record, context) || record->field[context] == running.tid)
+		return running;
+	/* In a PID namespace the packet has the host's number, which no other record uses. */
+	struct thread_id named = schedule_thread(origin->schedule, record->field[context]);
+	return named.pid == VALUE_UNKNOWN && running.tid != VALUE_UNKNOWN ? running : named;
+}
+
+bool spe_sample(const struct spe_origin *origin, const struct spe_record *record,
+		uint64_t values[COLUMN_COUNT])
+{
+	const uint64_t *field = record->field;
+	if (field[SPE_OPERATION] >> 8 != CLASS_LOAD_STORE)
+		return false;
+	values[COL_IP] = virtual_address(record, SPE_PC);
+	values[COL_MODE] = bit_field(field[SPE_PC], 61, 2) ? MODE_KERNEL : MODE_USER;
+	values[COL_ADDR] = virtual_address(record, SPE_DATA_ADDRESS);
+	values[COL_PHYS_ADDR] = spe_has(record, SPE_PHYSICAL_ADDRESS)
+					? bit_field(field[SPE_PHYSICAL_ADDRESS], 0, 56)
+					: VALUE_UNKNOWN;
+	values[COL_TIME] = field[SPE_TIMESTAMP]
+				   ? counter_clock_time(&origin->clock, field[SPE_TIMESTAMP])
+				   : VALUE_UNKNOWN;
+	struct thread_id thread = thread_of(origin, record, values[COL_TIME]);
+	values[COL_PID] = thread.pid;
+	values[COL_TID] = thread.tid;
+	values[COL_CPU] = origin->cpu;
+	values[COL_PERIOD] = origin->period;
+	values[COL_DATA_SRC] = data_src_of(record, origin->midr);
+	values[COL_WEIGHT1] = field[SPE_TOTAL_LATENCY];
+	return true;
+}
+
+uint64_t counter_clock_time(const struct counter_clock *clock, uint64_t ticks)
+{
+	if (!clock->mult || clock->shift >= 64)
+		return VALUE_UNKNOWN;
+	if (clock->mask)
+		ticks = clock->cycles + ((ticks - clock->cycles) & clock->mask);
+	/* In two parts, as the whole product needs more than 64 bits. */
+	uint64_t whole = ticks >> clock->shift, fraction = bit_field(ticks, 0, clock->shift);
+	return clock->zero + whole * clock->mult + (fraction * clock->mult >> clock->shift);
+}
+
+uint64_t spe_columns(uint64_t config)
+{
+	return BIT(COL_IP) | BIT(COL_MODE) | BIT(COL_PID) | BIT(COL_TID) | BIT(COL_CPU) |
+	       BIT(COL_PERIOD) | BIT(COL_ADDR) | BIT(COL_DATA_SRC) | BIT(COL_WEIGHT1) |
+	       (config & CONFIG_TIMESTAMPS ? BIT(COL_TIME) : 0) |
+	       (config & CONFIG_PHYSICAL_ADDRESSES ? BIT(COL_PHYS_ADDR) : 0);
+}
+
+uint64_t spe_period(uint64_t period)
+{
+	return MAX(MIN(period, UINT32_MAX) / PERIOD_STEP, 1) * PERIOD_STEP;
+}
+
+uint64_t spe_midr(const char *cpuid)
+{
+	return cpuid && str_starts(cpuid, "0x") ? strtoull(cpuid, NULL, 16) : 0;
+}

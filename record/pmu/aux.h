@@ -10,6 +10,8 @@
 #include "record/pmu/ring.h"
 #include "record/sink.h"
 
+enum { AUX_LARGEST_AREA = 4 << 20 };
+
 /* The zero value is no area, for which every call but aux_map() and aux_init() does nothing. */
 struct aux {
 	struct perf_event_mmap_page *control; /* the ring's */
@@ -31,6 +33,9 @@ struct aux_owner {
 	size_t event;
 	uint64_t cpu, midr, period;
 };
+
+/* The cores of one machine can differ. 0 if `sysfs`, which stands for /sys, does not say. */
+uint64_t aux_cpu_midr(const char *sysfs, uint64_t cpu);
 
 /* Maps `size` bytes, a power of two of at least two pages, behind the ring that the SPE event `fd`
  * writes to. Returns 0 or an errno. The area may not move afterwards. */

@@ -33,6 +33,7 @@ static bool deliver_sideband(struct delivery *to, const struct perf_record *reco
 {
 	struct sideband *sideband = sink_sideband(to->sink);
 	size_t first = sideband->losses.len, tasks = sideband->tasks.len;
+	aux_observe(&to->collector->aux, to->decoder, record);
 	bool sound = perf_decode_sideband(to->decoder, record, sideband);
 	for (size_t i = first; i < sideband->losses.len; i++)
 		if (sideband->losses.at[i].kind == LOSS_RING)
@@ -54,6 +55,7 @@ struct error *collector_drain(struct collector *collector, const struct perf_dec
 			      struct sink *sink)
 {
 	struct delivery delivery = { .collector = collector, .decoder = decoder, .sink = sink };
+	aux_mark(&collector->aux);
 	TRY(ring_drain(&collector->ring, deliver, &delivery));
 	if (delivery.malformed)
 		return error_new(ERR_FORMAT, "the kernel sent records that memrec cannot read, and "
@@ -63,6 +65,7 @@ struct error *collector_drain(struct collector *collector, const struct perf_dec
 
 void collector_settle(struct collector *collector, uint64_t total_lost, struct sink *sink)
 {
+	aux_settle(&collector->aux, sink);
 	if (total_lost <= collector->lost)
 		return;
 	vec_push(&sink_sideband(sink)->losses, (struct loss){ .time = monotonic_ns(),

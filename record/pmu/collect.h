@@ -5,12 +5,14 @@
  * as they come, and at the end only what the totals have beyond them. */
 #pragma once
 
+#include "record/pmu/aux.h"
 #include "record/pmu/ring.h"
 #include "record/pmu/twins.h"
 #include "record/sink.h"
 
 struct collector {
 	struct ring ring;
+	struct aux aux; /* its owner drains it after the ring */
 	uint64_t cpu;
 	struct twins *twins; /* shared by all rings; NULL if no thread has an event twice */
 	uint64_t lost;	     /* records, as told to the sink so far */

@@ -72,6 +72,37 @@ static struct error *map_rings(struct pmu_source *pmu)
 	return errnum ? diagnose_map(&pmu->host, pmu->rings.len, size, errnum) : NULL;
 }
 
+/* Maps all AUX areas or none. Returns 0 or an errno. */
+static int map_areas_of_size(struct pmu_source *pmu, size_t size)
+{
+	int errnum = 0;
+	vec_for_each(descriptor, &pmu->descriptors) {
+		const struct planned_event *event = &pmu->plan.events.at[descriptor->event];
+		struct collector *to = &ring_of(pmu, descriptor->cpu)->collector;
+		if (errnum || !event->aux || to->aux.mapped)
+			continue;
+		struct aux_owner owner = { descriptor->event, to->cpu,
+					   aux_cpu_midr(pmu->host.sysfs, to->cpu),
+					   event->attr.sample_period };
+		errnum = aux_map(&to->aux, &to->ring, descriptor->fd, size, owner);
+	}
+	if (errnum)
+		vec_for_each(ring, &pmu->rings)
+			aux_deinit(&ring->collector.aux);
+	return errnum;
+}
+
+/* The descriptors must be connected to their rings first. */
+static struct error *map_areas(struct pmu_source *pmu)
+{
+	size_t size = AUX_LARGEST_AREA;
+	int errnum;
+	while (((errnum = map_areas_of_size(pmu, size)) == EPERM || errnum == ENOMEM) &&
+	       size > 2 * pmu->host.page_size)
+		size /= 2;
+	return errnum ? diagnose_map(&pmu->host, pmu->rings.len, size, errnum) : NULL;
+}
+
 static int watch(struct pmu_source *pmu, int fd)
 {
 	/* Edge-triggered, because a descriptor whose tasks have ended stays ready for ever. */
@@ -97,6 +128,8 @@ static void announce_events(struct pmu_source *pmu, struct sink *sink)
 	vec_for_each(event, &pmu->plan.events) {
 		struct perf_layout layout = planned_layout(event);
 		struct event description = planned_description(event);
+		if (event->aux)
+			description.columns = spe_columns(event->attr.config);
 		perf_decoder_add_event(&pmu->decoder, &layout);
 		sink_add_event(sink, &description);
 		kernel |= !event->attr.exclude_kernel;
@@ -160,6 +193,7 @@ static struct error *start(struct source *source, pid_t child, struct sink *sink
 	announce_events(pmu, sink);
 	vec_for_each(descriptor, &pmu->descriptors)
 		TRY(connect_descriptor(pmu, descriptor));
+	TRY(map_areas(pmu));
 
 	TRY(enable(pmu, true));
 	if (!pmu->request->delay_ms)
@@ -181,6 +215,13 @@ static struct error *drain_rings(struct pmu_source *pmu, struct sink *sink)
 	return err;
 }
 
+static void resume_aux(const struct pmu_source *pmu, uint64_t cpu)
+{
+	vec_for_each(descriptor, &pmu->descriptors)
+		if (descriptor->cpu == cpu && pmu->plan.events.at[descriptor->event].aux)
+			ioctl(descriptor->fd, PERF_EVENT_IOC_ENABLE, 0);
+}
+
 static struct error *drain(struct source *source, struct sink *sink)
 {
 	struct pmu_source *pmu = (struct pmu_source *)source;
@@ -191,7 +232,11 @@ static struct error *drain(struct source *source, struct sink *sink)
 		close_fd(&pmu->delay);
 		TRY(enable(pmu, false));
 	}
-	return drain_rings(pmu, sink);
+	struct error *err = drain_rings(pmu, sink);
+	vec_for_each(ring, &pmu->rings)
+		if (aux_drain(&ring->collector.aux, sink) && pmu->delay < 0)
+			resume_aux(pmu, ring->cpu);
+	return err;
 }
 
 static bool has_ended(struct source *source)
@@ -222,8 +267,10 @@ static struct error *finish(struct source *source, int status UNUSED, struct sin
 	vec_for_each(descriptor, &pmu->descriptors)
 		ioctl(descriptor->fd, PERF_EVENT_IOC_DISABLE, 0);
 	struct error *err = drain_rings(pmu, sink);
-	vec_for_each(ring, &pmu->rings)
+	vec_for_each(ring, &pmu->rings) {
+		aux_drain(&ring->collector.aux, sink);
 		collector_settle(&ring->collector, total_lost(pmu, ring->cpu), sink);
+	}
 	vec_for_each(text, &pmu->plan.notes.set.strings)
 		notes_add(notes, "%s", *text);
 	if (pmu->delay >= 0)
@@ -236,8 +283,10 @@ static void destroy(struct source *source)
 	struct pmu_source *pmu = (struct pmu_source *)source;
 	close_fd(&source->fd);
 	close_fd(&pmu->delay);
-	vec_for_each(ring, &pmu->rings)
+	vec_for_each(ring, &pmu->rings) {
+		aux_deinit(&ring->collector.aux);
 		ring_unmap(&ring->collector.ring);
+	}
 	vec_deinit(&pmu->rings);
 	descriptors_close(&pmu->descriptors);
 	perf_decoder_deinit(&pmu->decoder);

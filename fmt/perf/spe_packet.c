@@ -96,7 +96,7 @@ static bool next_packet(struct spe_stream *stream, struct cursor *in, struct pac
 	size_t held = stream->held_size, fresh = MIN(cursor_left(in), SPE_LONGEST_PACKET - held);
 	struct cursor bytes = cursor_le(in->data + in->pos, fresh);
 	if (held || fresh < SPE_LONGEST_PACKET) {
-		memcpy(stream->held + held, bytes.data, fresh);
+		memcpy(stream->held + held, in->data + in->pos, fresh);
 		bytes = cursor_le(stream->held, held + fresh);
 	}
 	*packet = take_packet(&bytes);

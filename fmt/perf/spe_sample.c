@@ -17,7 +17,7 @@ enum {
 
 #define LEVEL(flag, number, outcome) \
 	(PERF_MEM_S(LVL, flag) | PERF_MEM_S(LVLNUM, number) | PERF_MEM_S(LVL, outcome))
-#define NO_LEVEL LEVEL(NA, NA, NA)
+#define NO_LEVEL (PERF_MEM_S(LVL, NA) | PERF_MEM_S(LVLNUM, NA))
 #define OTHER_CHIP (NO_LEVEL | PERF_MEM_S(REMOTE, REMOTE))
 #define SNOOP_PEER BIT(39) /* headers before Linux 6.1 lack it */
 

@@ -8,7 +8,7 @@ PYTEST ?= $(firstword $(shell command -v pytest-3 pytest) pytest)
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all deps demo test unit-test command-test cross-test clean FORCE
+.PHONY: all deps demo check-levels test unit-test command-test cross-test clean FORCE
 
 # What this machine has is probed on every run, and after `deps` where that is asked for, so that
 # `make deps test` sees the packages that it has just installed.
@@ -70,6 +70,9 @@ $(BUILD)/examples/%: examples/%.c
 demo: all $(BUILD)/examples/levels
 	$(BUILD)/memrec -d -o $(BUILD)/demo.data $(BUILD)/examples/levels
 	$(BUILD)/memrep -i $(BUILD)/demo.data
+
+check-levels: all $(BUILD)/examples/levels
+	tests/tools/check-levels $(BUILD) $(SOURCE)
 
 test: unit-test command-test
 

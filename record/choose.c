@@ -1,73 +1,84 @@
 #include "record/choose.h"
 
-#include <glob.h>
-
-#include "base/file.h"
+#include "record/pmu/family/family.h"
 #include "record/pmu/pmu.h"
 #include "record/sim/sim.h"
 
 #define SOFTWARE_HINT "--source software samples page faults, which give addresses but no levels"
 
-/* What sysfs holds, under bus/event_source/devices, where memory accesses can be sampled. */
-static const struct {
-	const char *pattern, *name;
-} memory_pmus[] = {
-	{ "cpu*/events/mem-loads", "mem-loads events" },
-	{ "cpu/events/mem_access", "POWER8 marked events" },
-	{ "ibs_op", "AMD IBS" },
-	{ "arm_spe_*", "Arm SPE" },
+struct choice {
+	bool simulate;
+	const char *why; /* the hardware is not used although the user left that open; or NULL */
 };
 
-static bool has_device(const char *sysfs, const char *pattern)
+static struct error *check_simulation(const struct request *request, struct notes *notes)
 {
-	SCOPED(free_ptr) char *path = xasprintf("%s/bus/event_source/devices/%s", sysfs, pattern);
-	glob_t found;
-	bool any = glob(path, GLOB_NOSORT, NULL, &found) == 0;
-	globfree(&found);
-	return any;
+	if (request->all_kernel)
+		return error_new(ERR_UNSUPPORTED, "--all-kernel needs a PMU or --source software: "
+						  "the simulator sees user mode only");
+	if (request->ldlat)
+		notes_add(notes, "--ldlat has no effect on the simulator");
+	if (request->phys_data)
+		notes_add(notes, "--phys-data has no effect on the simulator");
+	if (request->data_page_size)
+		notes_add(notes, "--data-page-size has no effect on the simulator");
+	return NULL;
 }
 
-/* For the caller to free. */
-static char *why_no_hardware(const char *sysfs)
+static struct error *choose(const struct request *request, struct notes *notes,
+			    struct choice *choice)
 {
-	for (size_t i = 0; i < ARRAY_LEN(memory_pmus); i++)
-		if (has_device(sysfs, memory_pmus[i].pattern))
-			return xasprintf("this machine has %s, which this memrec cannot program",
-					 memory_pmus[i].name);
-	if (has_device(sysfs, "cpu*") || has_device(sysfs, "armv*"))
-		return xstrdup(
-			"this machine's PMU cannot sample memory accesses (no PEBS, IBS or SPE)");
-	return xstrdup("this machine has no PMU to sample memory accesses (usual in a VM)");
+	SCOPED(sysfs_deinit) struct sysfs host = { 0 };
+	TRY(sysfs_read(request, &host));
+	const char *why = family_why_none(&host);
+	*choice = (struct choice){ .simulate = request->source == SOURCE_SIM || request->cache };
+	if (why && !request->events.len && request->source == SOURCE_HARDWARE)
+		return error_new(ERR_UNSUPPORTED, "%s; --source sim simulates the caches instead",
+				 why);
+	if (why && !request->events.len && request->source == SOURCE_AUTO) {
+		/* The simulator runs only a command that it starts. */
+		*choice =
+			(struct choice){ !request_attaches(request) && !request_is_per_cpu(request),
+					 why };
+	}
+	return choice->simulate ? check_simulation(request, notes) : NULL;
+}
+
+static void note_fallback(struct choice choice, struct notes *notes)
+{
+	if (!choice.why)
+		return;
+	notes_add(notes, "%s", choice.why);
+	notes_add(notes, "%s",
+		  choice.simulate ? "using the cache simulator: levels are simulated, and the "
+				    "command runs slower"
+				  : "sampling page faults instead: they give addresses, but levels "
+				    "are unknown");
 }
 
 struct error *choose_source(const struct request *request, struct notes *notes, struct source **out)
 {
-	if (request->source == SOURCE_SIM)
-		return sim_source_create(request, out);
-	if (request->source == SOURCE_SOFTWARE || request->events.len)
-		return pmu_source_create(request, out);
+	struct choice choice;
+	TRY(choose(request, notes, &choice));
+	struct error *err =
+		choice.simulate ? sim_source_create(request, out) : pmu_source_create(request, out);
+	if (!err)
+		note_fallback(choice, notes);
+	if (!err || err->code != ERR_UNSUPPORTED || !choice.simulate || !choice.why)
+		return err;
+	struct error *both =
+		error_new(ERR_UNSUPPORTED, "%s, and %s; " SOFTWARE_HINT, choice.why, err->message);
+	error_free(err);
+	return both;
+}
 
-	SCOPED(free_ptr) char *why = why_no_hardware(request_sysfs(request));
-	if (request->source == SOURCE_AUTO &&
-	    (request_attaches(request) || request_is_per_cpu(request))) {
-		notes_add(notes, "%s", why);
-		notes_add(notes, "sampling page faults instead: they give addresses, but levels "
-				 "are unknown");
-		return pmu_source_create(request, out);
-	}
-	if (request->source == SOURCE_HARDWARE)
-		return error_new(ERR_UNSUPPORTED, "%s; --source sim simulates the caches instead",
-				 why);
-	struct error *err = sim_source_create(request, out);
-	if (!err) {
-		notes_add(notes, "%s", why);
-		notes_add(notes, "using the cache simulator: levels are simulated, and the command "
-				 "runs slower");
-	} else if (err->code == ERR_UNSUPPORTED) {
-		struct error *both =
-			error_new(ERR_UNSUPPORTED, "%s, and %s; " SOFTWARE_HINT, why, err->message);
-		error_free(err);
-		return both;
-	}
-	return err;
+struct error *choose_plan(const struct request *request, struct plan *plan)
+{
+	struct choice choice;
+	TRY(choose(request, &plan->notes, &choice));
+	note_fallback(choice, &plan->notes);
+	if (!choice.simulate)
+		return plan_make(request, plan);
+	notes_add(&plan->notes, "the simulator opens no events");
+	return NULL;
 }

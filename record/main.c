@@ -6,6 +6,7 @@
 #include "record/child.h"
 #include "record/choose.h"
 #include "record/options.h"
+#include "record/pmu/show.h"
 #include "record/session.h"
 #include "record/shell.h"
 
@@ -112,6 +113,23 @@ static int record(const struct command_line *line, char **argv)
 	return outcome.status;
 }
 
+/* --list and --dry-run, which open nothing. */
+static struct error *describe(const struct command_line *line)
+{
+	SCOPED(buffer_deinit) struct buffer out = { 0 };
+	if (line->list) {
+		TRY(show_events(&line->request, &out));
+	} else {
+		SCOPED(plan_deinit) struct plan plan = { 0 };
+		TRY(choose_plan(&line->request, &plan));
+		if (!line->quiet)
+			print_notes(&plan.notes, 0);
+		show_plan(&plan, &out);
+	}
+	bool written = fputs(buffer_str(&out), stdout) >= 0 && fflush(stdout) == 0;
+	return written ? NULL : error_system(errno, "cannot write");
+}
+
 static int run(int argc, char **argv)
 {
 	SCOPED(command_line_deinit) struct command_line line;
@@ -122,6 +140,8 @@ static int run(int argc, char **argv)
 		command_line_print_help(stdout);
 	else if (line.version)
 		puts("memrec " VERSION);
+	else if (line.list || line.dry_run)
+		return (err = describe(&line)) ? fail(err, EXIT_RECORDER_FAILED) : 0;
 	else
 		return record(&line, argv);
 	return fflush(stdout) ? fail(error_system(errno, "cannot write"), EXIT_RECORDER_FAILED) : 0;

@@ -75,9 +75,13 @@ static const struct option_spec rows[] = {
 	  .help = "where samples come from; auto is the hardware where it can sample memory "
 		  "accesses, and else the cache simulator" },
 	{ "event", 'e', OPTION_STRINGS, AT(request.events), "EVENT,...",
-	  .help = "sample these events instead, such as page-faults or cpu-clock:u" },
+	  .help = "sample these events instead, such as page-faults or cpu/mem-loads,ldlat=50/u" },
 	{ "type", 't', OPTION_CUSTOM, AT(request.types), "load,store",
 	  .help = "the kinds of access to sample (default: both)", .parse = parse_types },
+	{ "ldlat", 0, OPTION_COUNT, AT(request.ldlat), "CYCLES",
+	  .help = "sample only loads that take longer than this (default: 30 on Intel, else all)" },
+	{ "all-user", 0, OPTION_FLAG, AT(request.all_user), .help = "sample user mode only" },
+	{ "all-kernel", 0, OPTION_FLAG, AT(request.all_kernel), .help = "sample the kernel only" },
 	{ "count", 'c', OPTION_COUNT, AT(request.period), "PERIOD",
 	  .help = "take one sample for this many events" },
 	{ "freq", 'F', OPTION_COUNT, AT(request.frequency), "HZ",
@@ -103,6 +107,9 @@ static const struct option_spec rows[] = {
 	  .help = "the latencies (always on)" },
 	{ "call-chains", 'g', OPTION_FLAG, AT(request.call_chains),
 	  .help = "the callers, found by frame pointers" },
+	{ "phys-data", 0, OPTION_FLAG, AT(request.phys_data), .help = "the data's physical address" },
+	{ "data-page-size", 0, OPTION_FLAG, AT(request.data_page_size),
+	  .help = "the size of the data's page" },
 
 	{ .help = "The simulator" },
 	{ "cache", 0, OPTION_STRING, AT(request.cache), "SPEC",
@@ -116,6 +123,11 @@ static const struct option_spec rows[] = {
 	{ "mmap-pages", 'm', OPTION_CUSTOM, AT(request.mmap_pages), "PAGES|SIZE",
 	  .help = "the size of each CPU's ring, such as 128 or 16M (default: up to 4M)",
 	  .parse = parse_ring_size },
+	{ "list", 0, OPTION_FLAG, AT(list), .help = "print the events that this machine has" },
+	{ "dry-run", 0, OPTION_FLAG, AT(dry_run),
+	  .help = "print the events that would be opened, one JSON object a line" },
+	{ "cpuid", 0, OPTION_STRING, AT(request.cpuid), "ID",
+	  .help = "plan for this CPU, such as GenuineIntel-6-8F or 0x004e1202" },
 	{ "sysfs", 0, OPTION_STRING, AT(request.sysfs), "DIR",
 	  .help = "read the machine's description from DIR instead of /sys" },
 	{ "quiet", 'q', OPTION_FLAG, AT(quiet), .help = "print nothing but errors" },
@@ -139,12 +151,16 @@ static struct error *check_targets(const struct request *request)
 	return NULL;
 }
 
-static struct error *check(const struct request *request)
+static struct error *check(const struct request *request, bool records)
 {
 	TRY(check_targets(request));
-	if (!request->command.len && !request_attaches(request) && !request_is_per_cpu(request))
+	if (records && !request->command.len && !request_attaches(request) &&
+	    !request_is_per_cpu(request))
 		return error_new(ERR_USAGE, "name a command to record, as in `memrec -d ./program` "
 					    "(see --help)");
+	if (request->all_user && request->all_kernel)
+		return error_new(ERR_USAGE, "--all-user and --all-kernel rule each other out: "
+					    "without either, both are sampled");
 	if (request->period && request->frequency)
 		return error_new(ERR_USAGE, "-c and -F both set the sampling rate: give one");
 	if (request->period > INT64_MAX)
@@ -166,7 +182,8 @@ struct error *command_line_parse(int argc, char **argv, struct command_line *lin
 	TRY(options_parse(&table, argc, argv, line, command));
 	vec_push(command, NULL);
 	command->len--;
-	return line->help || line->version ? NULL : check(&line->request);
+	return line->help || line->version ? NULL
+					   : check(&line->request, !line->list && !line->dry_run);
 }
 
 void command_line_deinit(struct command_line *line)

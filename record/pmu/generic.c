@@ -1,90 +1,79 @@
 #include "record/pmu/generic.h"
 
-#include "base/buffer.h"
+#include <ctype.h>
 
-enum { DEFAULT_HZ = 4000 };
+#include "fmt/perf/generic.h"
 
-enum nature {
-	FAULT,	    /* rare enough to sample each, and has a data address */
-	OCCASIONAL, /* rare enough to sample each */
-	CLOCK,
-	COUNTER, /* of the hardware */
+/* A cache event is CACHE[-OPERATION][-RESULT]. Each row has the spellings of one number. */
+static const char *const caches[] = {
+	[PERF_COUNT_HW_CACHE_L1D] = "l1-dcache l1-data l1-d l1d",
+	[PERF_COUNT_HW_CACHE_L1I] = "l1-icache l1-instruction l1-i l1i",
+	[PERF_COUNT_HW_CACHE_LL] = "llc",
+	[PERF_COUNT_HW_CACHE_DTLB] = "dtlb d-tlb data-tlb",
+	[PERF_COUNT_HW_CACHE_ITLB] = "itlb i-tlb instruction-tlb",
+	[PERF_COUNT_HW_CACHE_BPU] = "branch bpu btb bpc",
+	[PERF_COUNT_HW_CACHE_NODE] = "node",
+};
+static const char *const operations[] = {
+	[PERF_COUNT_HW_CACHE_OP_READ] = "load loads read",
+	[PERF_COUNT_HW_CACHE_OP_WRITE] = "store stores write",
+	[PERF_COUNT_HW_CACHE_OP_PREFETCH] = "prefetch prefetches speculative-read speculative-load",
+};
+static const char *const results[] = {
+	[PERF_COUNT_HW_CACHE_RESULT_ACCESS] = "refs reference ops access",
+	[PERF_COUNT_HW_CACHE_RESULT_MISS] = "misses miss",
 };
 
-static const struct generic_event {
-	const char *name, *alias;
-	enum nature nature;
-	uint64_t config;
-} events[] = {
-	{ "page-faults", "faults", FAULT, PERF_COUNT_SW_PAGE_FAULTS },
-	{ "minor-faults", NULL, FAULT, PERF_COUNT_SW_PAGE_FAULTS_MIN },
-	{ "major-faults", NULL, FAULT, PERF_COUNT_SW_PAGE_FAULTS_MAJ },
-	{ "alignment-faults", NULL, FAULT, PERF_COUNT_SW_ALIGNMENT_FAULTS },
-	{ "emulation-faults", NULL, OCCASIONAL, PERF_COUNT_SW_EMULATION_FAULTS },
-	{ "context-switches", "cs", OCCASIONAL, PERF_COUNT_SW_CONTEXT_SWITCHES },
-	{ "cpu-migrations", "migrations", OCCASIONAL, PERF_COUNT_SW_CPU_MIGRATIONS },
-	{ "cpu-clock", NULL, CLOCK, PERF_COUNT_SW_CPU_CLOCK },
-	{ "task-clock", NULL, CLOCK, PERF_COUNT_SW_TASK_CLOCK },
-	{ "cycles", "cpu-cycles", COUNTER, PERF_COUNT_HW_CPU_CYCLES },
-	{ "instructions", NULL, COUNTER, PERF_COUNT_HW_INSTRUCTIONS },
-	{ "cache-references", NULL, COUNTER, PERF_COUNT_HW_CACHE_REFERENCES },
-	{ "cache-misses", NULL, COUNTER, PERF_COUNT_HW_CACHE_MISSES },
-	{ "branches", "branch-instructions", COUNTER, PERF_COUNT_HW_BRANCH_INSTRUCTIONS },
-	{ "branch-misses", NULL, COUNTER, PERF_COUNT_HW_BRANCH_MISSES },
-	{ "bus-cycles", NULL, COUNTER, PERF_COUNT_HW_BUS_CYCLES },
-	{ "ref-cycles", NULL, COUNTER, PERF_COUNT_HW_REF_CPU_CYCLES },
-	{ "stalled-cycles-frontend", "idle-cycles-frontend", COUNTER,
-	  PERF_COUNT_HW_STALLED_CYCLES_FRONTEND },
-	{ "stalled-cycles-backend", "idle-cycles-backend", COUNTER,
-	  PERF_COUNT_HW_STALLED_CYCLES_BACKEND },
-};
-
-static const struct generic_event *find(const char *name)
+/* Passes over one spelling and the dash after it. Returns its row, or -1. */
+static int take_part(const char **name, const char *const *rows, int count)
 {
-	for (const struct generic_event *row = events; row < events + ARRAY_LEN(events); row++)
-		if (str_eq(name, row->name) || (row->alias && str_eq(name, row->alias)))
-			return row;
-	return NULL;
+	for (int row = 0; row < count; row++)
+		for (const char *word = rows[row]; *word; word += *word == ' ') {
+			size_t len = strcspn(word, " ");
+			if (strncmp(*name, word, len) == 0 &&
+			    (!(*name)[len] || ((*name)[len] == '-' && (*name)[len + 1]))) {
+				*name += len + ((*name)[len] == '-');
+				return row;
+			}
+			word += len;
+		}
+	return -1;
 }
 
-static struct error *unknown_event(const char *name)
+static bool encode_cache(const char *name, struct perf_event_attr *attr)
 {
-	SCOPED(buffer_deinit) struct buffer names = { 0 };
-	for (size_t i = 0; i < ARRAY_LEN(events); i++)
-		buffer_printf(&names, "%s%s", i ? ", " : "", events[i].name);
-	return error_new(ERR_USAGE, "unknown event '%s'; the events are %s", name,
-			 buffer_str(&names));
+	int cache = take_part(&name, caches, ARRAY_LEN(caches));
+	int operation = take_part(&name, operations, ARRAY_LEN(operations));
+	int result = take_part(&name, results, ARRAY_LEN(results));
+	if (cache < 0 || *name)
+		return false;
+	attr->type = PERF_TYPE_HW_CACHE;
+	attr->config = cache | MAX(operation, 0) << 8 | MAX(result, 0) << 16;
+	return true;
 }
 
-static struct error *apply_modifiers(const char *letters, struct planned_event *event)
+bool generic_encode(const char *name, struct perf_event_attr *attr)
 {
-	if (!*letters || letters[strspn(letters, "uk")])
-		return error_new(ERR_USAGE, "expected u (user) or k (kernel) after ':', not '%s'",
-				 letters);
-	event->attr.exclude_user = !strchr(letters, 'u');
-	event->attr.exclude_kernel = !strchr(letters, 'k');
-	event->attr.exclude_hv = 1;
-	event->modes_chosen = true;
-	return NULL;
-}
-
-struct error *generic_event_parse(const char *text, struct planned_event *event)
-{
-	const char *colon = strchrnul(text, ':');
-	SCOPED(free_ptr) char *name = xasprintf("%.*s", (int)(colon - text), text);
-	const struct generic_event *row = find(name);
+	SCOPED(free_ptr) char *lower = xstrdup(name);
+	for (char *at = lower; *at; at++)
+		*at = (char)tolower((uint8_t)*at);
+	const struct generic_event *row = generic_event_named(lower);
 	if (!row)
-		return unknown_event(name);
-
-	bool hardware = row->nature == COUNTER;
-	event->pmu = hardware ? "cpu" : "software";
-	event->provenance = hardware ? FROM_HARDWARE : FROM_SOFTWARE;
-	struct perf_event_attr *attr = &event->attr;
-	attr->type = hardware ? PERF_TYPE_HARDWARE : PERF_TYPE_SOFTWARE;
+		return encode_cache(lower, attr);
+	attr->type = row->type;
 	attr->config = row->config;
-	attr->freq = hardware || row->nature == CLOCK;
-	attr->sample_period = attr->freq ? DEFAULT_HZ : 1;
-	/* None of these events knows a data source or a latency. */
-	attr->sample_type = row->nature == FAULT ? PERF_SAMPLE_ADDR : 0;
-	return *colon ? error_wrap(apply_modifiers(colon + 1, event), "%s", text) : NULL;
+	return true;
+}
+
+bool generic_is_fault(const struct perf_event_attr *attr)
+{
+	return attr->config == PERF_COUNT_SW_PAGE_FAULTS ||
+	       attr->config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
+	       attr->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ ||
+	       attr->config == PERF_COUNT_SW_ALIGNMENT_FAULTS;
+}
+
+bool generic_is_clock(const struct perf_event_attr *attr)
+{
+	return attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK;
 }

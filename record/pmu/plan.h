@@ -7,13 +7,11 @@
 #include "base/arena.h"
 #include "base/error.h"
 #include "base/notes.h"
+#include "fmt/perf/abi.h"
 #include "fmt/perf/record.h"
 #include "record/request.h"
 
 #define NO_LEADER SIZE_MAX
-
-/* PERF_FORMAT_LOST, which headers before Linux 6.0 lack. */
-#define READ_FORMAT_LOST BIT(4)
 
 struct planned_event {
 	const char *name, *pmu; /* static, or in the plan's arena */

@@ -1,0 +1,367 @@
+#include "record/pmu/encode.h"
+
+#include <strings.h>
+
+#include "base/buffer.h"
+#include "base/parse.h"
+#include "record/pmu/family/family.h"
+#include "record/pmu/generic.h"
+#include "record/pmu/vendor.h"
+
+/* Where a generic event's config names its PMU on a hybrid CPU. */
+enum { PMU_TYPE_SHIFT = 32, MOST_PRECISE = 3 };
+
+struct encoder {
+	const struct sysfs *host;
+	const struct event_spec *spec;
+	term_vec terms;
+	struct arena *arena;
+	draft_vec *drafts;
+	struct error *vendor_failure; /* why the last name was not a vendor's */
+};
+
+static struct error *set_term(const struct term *term, struct draft *draft)
+{
+	struct perf_event_attr *attr = &draft->event.attr;
+	if (!strcasecmp(term->name, "name")) {
+		draft->event.name = term->value;
+		return term->value && *term->value ? NULL
+						   : error_new(ERR_USAGE, "expected name=NAME");
+	}
+	uint64_t value = 1;
+	if (term->value && !parse_u64(term->value, &value))
+		return error_new(ERR_USAGE, "the term '%s' needs a number, not '%s'", term->name,
+				 term->value);
+	bool freq = !strcasecmp(term->name, "freq");
+	if (!freq && strcasecmp(term->name, "period") != 0)
+		return sysfs_set_term(draft->pmu, term->name, value, attr);
+	if (!term->value || !value || value > INT64_MAX)
+		return error_new(ERR_USAGE, "the term '%s' needs a number above 0 and below 2^63",
+				 term->name);
+	attr->freq = freq;
+	attr->sample_period = value;
+	return NULL;
+}
+
+static bool has_term(const term_vec *terms, const char *name)
+{
+	vec_for_each(term, terms)
+		if (!strcasecmp(term->name, name))
+			return true;
+	return false;
+}
+
+/* An alias leaves a value to the user's terms with "?". */
+static struct error *set_alias(const char *text, const term_vec *given, struct arena *arena,
+			       struct draft *draft)
+{
+	SCOPED(term_vec_deinit) term_vec terms = { 0 };
+	TRY(syntax_parse_terms(text, arena, &terms));
+	vec_for_each(term, &terms)
+		if (!has_term(given, term->name))
+			TRY(error_wrap(set_term(term, draft), "sysfs defines it as %s", text));
+	return NULL;
+}
+
+bool encode_is_alias(const struct sysfs_pmu *pmu, const char *alias,
+		     const struct perf_event_attr *attr)
+{
+	const char *text = sysfs_lookup(&pmu->aliases, alias);
+	if (!text || attr->type != pmu->type)
+		return false;
+	SCOPED(arena_deinit) struct arena arena = { 0 };
+	struct draft draft = { .pmu = pmu };
+	struct error *err = set_alias(text, &(term_vec){ 0 }, &arena, &draft);
+	bool same = !err && draft.event.attr.config == attr->config;
+	error_free(err);
+	return same;
+}
+
+/* Each way to read a name returns whether it knew the name on the draft's PMU. */
+
+static bool read_generic(struct encoder *encoder, const char *name, struct draft *draft)
+{
+	struct perf_event_attr found = { 0 };
+	if (!generic_encode(name, &found) || found.type == PERF_TYPE_SOFTWARE)
+		return false;
+	if (draft->pmu && encoder->host->cores > 1)
+		found.config |= (uint64_t)draft->pmu->type << PMU_TYPE_SHIFT;
+	draft->event.attr.type = found.type;
+	draft->event.attr.config = found.config;
+	return true;
+}
+
+static bool read_family(struct encoder *encoder, const char *name, struct draft *draft)
+{
+	const struct family *family = family_of(encoder->host, draft->pmu);
+	uint64_t code = family && family->code_of ? family->code_of(name) : 0;
+	if (code)
+		draft->event.attr.config = code;
+	return code != 0;
+}
+
+static bool read_raw(struct encoder *encoder, const char *name, struct draft *draft)
+{
+	uint64_t code;
+	if (name[0] != 'r' ||
+	    !parse_u64(str_starts(name, "r0x") ? name + 1
+					       : arena_printf(encoder->arena, "0x%s", name + 1),
+		       &code))
+		return false;
+	draft->event.attr.config = code;
+	return true;
+}
+
+static bool read_vendor(struct encoder *encoder, const char *name, struct draft *draft)
+{
+	const struct sysfs *host = encoder->host;
+	struct vendor_event found;
+	error_free(encoder->vendor_failure);
+	encoder->vendor_failure = vendor_encode(host->native ? NULL : &host->cpu, name, &found);
+	struct perf_event_attr *attr = &draft->event.attr;
+	/* Another kind of core, or an uncore PMU, would take the code for another event. */
+	if (encoder->vendor_failure ||
+	    (found.type != attr->type && (host->cores > 1 || found.type != PERF_TYPE_RAW)))
+		return false;
+	attr->config = found.config;
+	attr->config1 = found.config1;
+	attr->config2 = found.config2;
+	attr->precise_ip = found.precise_ip;
+	attr->freq = found.freq;
+	attr->sample_period = found.period;
+	attr->exclude_user = found.exclude_user;
+	attr->exclude_kernel = found.exclude_kernel;
+	attr->exclude_hv = draft->event.modes_chosen = found.exclude_user || found.exclude_kernel;
+	draft->latency_chosen = strcasestr(name, "ldlat=") || strcasestr(name, "_GT_");
+	return true;
+}
+
+static struct error *read_name(struct encoder *encoder, const char *name, struct draft *draft,
+			       bool *known)
+{
+	const struct sysfs_pmu *pmu = draft->pmu;
+	const char *alias = pmu ? sysfs_lookup(&pmu->aliases, name) : NULL;
+	bool core = !pmu || pmu->core;
+	/* On its own, "instructions" is the generic event; between slashes it is the PMU's. */
+	bool alone = name == encoder->spec->name;
+	*known = true;
+	if (core && (alone || !alias) && read_generic(encoder, name, draft))
+		return NULL;
+	if (alias)
+		return set_alias(alias, &encoder->terms, encoder->arena, draft);
+	*known = core && (read_family(encoder, name, draft) || read_raw(encoder, name, draft) ||
+			  read_vendor(encoder, name, draft));
+	return NULL;
+}
+
+static size_t count_letter(const char *letters, char letter)
+{
+	size_t count = 0;
+	for (; *letters; letters++)
+		count += *letters == letter;
+	return count;
+}
+
+static struct error *apply_modifiers(const char *letters, struct planned_event *event)
+{
+	struct perf_event_attr *attr = &event->attr;
+	if (strpbrk(letters, "ukh")) {
+		attr->exclude_user = !strchr(letters, 'u');
+		attr->exclude_kernel = !strchr(letters, 'k');
+		attr->exclude_hv = !strchr(letters, 'h');
+		event->modes_chosen = true;
+	}
+	if (strpbrk(letters, "GH")) {
+		attr->exclude_guest = !strchr(letters, 'G');
+		attr->exclude_host = !strchr(letters, 'H');
+	}
+	attr->exclude_idle = strchr(letters, 'I') != NULL;
+	attr->pinned = strchr(letters, 'D') != NULL;
+	attr->exclusive = strchr(letters, 'e') != NULL;
+	size_t precise = count_letter(letters, 'p');
+	if (precise > MOST_PRECISE)
+		return error_new(ERR_USAGE, "the modifier p can be given three times at most");
+	event->precise_ladder = strchr(letters, 'P') != NULL;
+	if (precise || event->precise_ladder)
+		attr->precise_ip = event->precise_ladder ? MOST_PRECISE : precise;
+	return NULL;
+}
+
+static bool is_setting(const struct sysfs_pmu *pmu, const struct term *term)
+{
+	return term->value || sysfs_has_term(pmu, term->name);
+}
+
+static struct draft new_draft(const struct sysfs_pmu *pmu)
+{
+	return (struct draft){ .pmu = pmu, .event.attr.type = pmu ? pmu->type : PERF_TYPE_RAW };
+}
+
+/* Terms replace what the name set, wherever they stand among the others. */
+static struct error *finish_draft(struct encoder *encoder, struct draft *draft)
+{
+	vec_for_each(term, &encoder->terms)
+		if (is_setting(draft->pmu, term))
+			TRY(set_term(term, draft));
+	draft->latency_chosen |=
+		has_term(&encoder->terms, "ldlat") || has_term(&encoder->terms, "min_latency");
+	struct planned_event *event = &draft->event;
+	TRY(apply_modifiers(encoder->spec->modifiers, event));
+	bool software =
+		event->attr.type == PERF_TYPE_SOFTWARE || event->attr.type == PERF_TYPE_TRACEPOINT;
+	event->provenance = software ? FROM_SOFTWARE : FROM_HARDWARE;
+	event->pmu = draft->pmu ? arena_strdup(encoder->arena, draft->pmu->name)
+		     : software ? "software"
+				: "cpu";
+	if (software)
+		draft->pmu = NULL;
+	vec_push(encoder->drafts, *draft);
+	return NULL;
+}
+
+/* NAME, or NAME/terms/. */
+static struct error *encode_name_on(struct encoder *encoder, const struct sysfs_pmu *pmu)
+{
+	struct draft draft = new_draft(pmu);
+	bool known;
+	TRY(read_name(encoder, encoder->spec->name, &draft, &known));
+	if (!known)
+		return NULL;
+	vec_for_each(term, &encoder->terms)
+		if (!is_setting(pmu, term))
+			TRY(set_term(term, &draft));
+	return finish_draft(encoder, &draft);
+}
+
+static struct error *encode_name(struct encoder *encoder)
+{
+	struct draft draft = { 0 };
+	if (generic_encode(encoder->spec->name, &draft.event.attr) &&
+	    draft.event.attr.type == PERF_TYPE_SOFTWARE) {
+		vec_for_each(term, &encoder->terms)
+			TRY(set_term(term, &draft));
+		return finish_draft(encoder, &draft);
+	}
+	size_t first = encoder->drafts->len;
+	if (!encoder->host->cores)
+		TRY(encode_name_on(encoder, NULL));
+	vec_for_each(pmu, &encoder->host->pmus)
+		if (pmu->core)
+			TRY(encode_name_on(encoder, pmu));
+	/* Other PMUs have aliases such as "cycles" too, which mean something else. */
+	if (encoder->drafts->len == first)
+		vec_for_each(pmu, &encoder->host->pmus)
+			if (!pmu->core)
+				TRY(encode_name_on(encoder, pmu));
+	return NULL;
+}
+
+/* PMU/terms/, where one term may be an event's name. */
+static struct error *encode_terms_on(struct encoder *encoder, const struct sysfs_pmu *pmu)
+{
+	struct draft draft = new_draft(pmu);
+	const char *named = NULL;
+	vec_for_each(term, &encoder->terms) {
+		if (is_setting(pmu, term))
+			continue;
+		bool known;
+		TRY(read_name(encoder, term->name, &draft, &known));
+		if (!known)
+			TRY(set_term(term, &draft));
+		if (named)
+			return error_new(ERR_USAGE,
+					 "'%s' and '%s' are both events: give each its own "
+					 "%s/.../",
+					 named, term->name, pmu->name);
+		named = term->name;
+	}
+	return finish_draft(encoder, &draft);
+}
+
+/* "cpu" stands for every kind of core, and arm_spe for arm_spe_0, arm_spe_1 and so on. */
+static bool names_pmu(const char *name, const struct sysfs_pmu *pmu)
+{
+	size_t len = strlen(name);
+	if (!strcasecmp(name, "cpu"))
+		return pmu->core;
+	if (strncasecmp(pmu->name, name, len) != 0)
+		return false;
+	const char *number = pmu->name + len + (pmu->name[len] == '_');
+	bool ends_in_digit = strchr("0123456789", name[len - 1]);
+	return !pmu->name[len] ||
+	       (!ends_in_digit && *number && !number[strspn(number, "0123456789")]);
+}
+
+static struct error *unknown_event(const struct encoder *encoder)
+{
+	const struct event_spec *spec = encoder->spec;
+	if (spec->terms) {
+		SCOPED(buffer_deinit) struct buffer names = { 0 };
+		vec_for_each(pmu, &encoder->host->pmus)
+			buffer_printf(&names, "%s%s", names.len ? ", " : "", pmu->name);
+		return error_new(ERR_UNSUPPORTED, "this machine has no PMU named '%s'; it has %s",
+				 spec->name, names.len ? buffer_str(&names) : "none");
+	}
+	size_t len = strcspn(spec->name, ":");
+	const char *stem = arena_strndup(encoder->arena, spec->name, len);
+	bool known = generic_encode(stem, &(struct perf_event_attr){ 0 });
+	vec_for_each(pmu, &encoder->host->pmus)
+		known |= sysfs_lookup(&pmu->aliases, stem) != NULL;
+	if (known && spec->name[len])
+		return error_new(ERR_USAGE, "expected " MODIFIER_HELP " after ':', not '%s'",
+				 spec->name + len + 1);
+	return error_new(ERR_USAGE,
+			 "unknown event (%s); --list shows this machine's, such as "
+			 "page-faults, minor-faults and cpu-clock",
+			 encoder->vendor_failure ? encoder->vendor_failure->message
+						 : "no core PMU has it");
+}
+
+/* Where one text made several events, or left the PMU open on a hybrid CPU, names tell the PMU. */
+static const char *name_for(const struct encoder *encoder, const struct draft *draft, bool several)
+{
+	const struct event_spec *spec = encoder->spec;
+	if (!draft->pmu || !(several || encoder->host->cores > 1) ||
+	    !strcasecmp(spec->name, draft->pmu->name))
+		return spec->text;
+	bool by_pmu = spec->terms && names_pmu(spec->name, draft->pmu);
+	return arena_printf(encoder->arena, "%s/%s%s%s/%s", draft->pmu->name,
+			    by_pmu ? "" : spec->name, !by_pmu && encoder->terms.len ? "," : "",
+			    spec->terms ?: "", spec->modifiers);
+}
+
+static struct error *encode(struct encoder *encoder)
+{
+	const struct event_spec *spec = encoder->spec;
+	draft_vec *drafts = encoder->drafts;
+	size_t first = drafts->len;
+	if (spec->terms) {
+		TRY(syntax_parse_terms(spec->terms, encoder->arena, &encoder->terms));
+		vec_for_each(pmu, &encoder->host->pmus)
+			if (names_pmu(spec->name, pmu))
+				TRY(encode_terms_on(encoder, pmu));
+	}
+	if (drafts->len == first)
+		TRY(encode_name(encoder));
+	if (drafts->len == first)
+		return unknown_event(encoder);
+	for (struct draft *draft = drafts->at + first; draft < drafts->at + drafts->len; draft++)
+		if (!draft->event.name)
+			draft->event.name = name_for(encoder, draft, drafts->len - first > 1);
+	return NULL;
+}
+
+struct error *encode_event(const struct sysfs *host, const struct event_spec *spec,
+			   struct arena *arena, draft_vec *drafts)
+{
+	struct encoder encoder = { .host = host, .spec = spec, .arena = arena, .drafts = drafts };
+	struct error *err = encode(&encoder);
+	error_free(encoder.vendor_failure);
+	vec_deinit(&encoder.terms);
+	return err;
+}
+
+void draft_vec_deinit(draft_vec *drafts)
+{
+	vec_deinit(drafts);
+}

@@ -1,0 +1,29 @@
+/* Gives an event's name its meaning on a host. A name is tried as a generic event, an alias in
+ * sysfs, a name that the CPU's family knows, a raw code and a vendor's name, in that order. */
+#pragma once
+
+#include "record/pmu/plan.h"
+#include "record/pmu/syntax.h"
+#include "record/pmu/sysfs.h"
+
+/* An event on its way into a plan. It has no CPUs and no leader yet. */
+struct draft {
+	struct planned_event event;
+	const struct sysfs_pmu *pmu; /* NULL for software, and where sysfs lists no core PMU */
+	bool latency_chosen;	     /* a term of the user's set the threshold */
+	bool takes_ldlat;	     /* it has a threshold for --ldlat to set */
+	unsigned types;		     /* of enum access_type, if it samples only these; else 0 */
+	const char *helper;	     /* an event that must come before it in its group, or NULL */
+};
+
+typedef VEC(struct draft) draft_vec;
+
+void draft_vec_deinit(draft_vec *drafts);
+
+/* Appends a draft for each PMU that has the event, with what the text says and no more: the
+ * encoding, the modifiers, and a rate if a term gives one. */
+struct error *encode_event(const struct sysfs *host, const struct event_spec *spec,
+			   struct arena *arena, draft_vec *drafts);
+/* Whether `attr` selects the same event as this alias of the PMU. */
+bool encode_is_alias(const struct sysfs_pmu *pmu, const char *alias,
+		     const struct perf_event_attr *attr);

@@ -1,0 +1,67 @@
+"""Writes the part of /sys that describes a machine's PMUs, for memrec's --sysfs.
+
+The formats and codes are those that Linux 6.12 shows; swfilt and ldlat on Zen 5 came later.
+"""
+
+from pathlib import Path
+
+
+def pmu(number, formats, events=None, **files):
+    """{path in the PMU's directory: text}. A keyword such as caps_max_precise names caps/max_precise."""
+    return {"type": number, **{f"format/{name}": text for name, text in formats.items()},
+            **{f"events/{name}": text for name, text in (events or {}).items()},
+            **{name.replace("caps_", "caps/"): text for name, text in files.items()}}
+
+
+X86 = {"event": "config:0-7", "umask": "config:8-15", "edge": "config:18", "inv": "config:23", "cmask": "config:24-31"}
+INTEL = {**X86, "ldlat": "config1:0-15", "offcore_rsp": "config1:0-63"}
+LOADS = {"mem-loads": "event=0xcd,umask=0x1,ldlat=3", "instructions": "event=0xc0"}
+COVE = {**LOADS, "mem-stores": "event=0xcd,umask=0x2"}
+COVE_AUX = {**COVE, "mem-loads-aux": "event=0x03,umask=0x82"}
+ATOM = pmu(10, INTEL, {"mem-loads": "event=0xd0,umask=0x5,ldlat=3", "mem-stores": "event=0xd0,umask=0x6"}, cpus="4-7")
+ZEN = pmu(4, {**X86, "event": "config:0-7,32-35"})
+SPE = {"ts_enable": "config:0", "pa_enable": "config:1", "jitter": "config:16", "branch_filter": "config:32",
+       "load_filter": "config:33", "store_filter": "config:34", "event_filter": "config1:0-63",
+       "min_latency": "config2:0-11"}
+
+
+def power(bits, **codes):
+    return {"cpu": pmu(4, {"event": f"config:0-{bits - 1}"},
+                       {name.replace("_loads", "-loads").replace("_stores", "-stores"): f"event={code:#x}"
+                        for name, code in codes.items()})}
+
+
+MACHINES = {
+    "nehalem": {"cpu": pmu(4, INTEL, {"mem-loads": "event=0x0b,umask=0x10,ldlat=3"}, caps_max_precise=2)},
+    "ivybridge": {"cpu": pmu(4, INTEL, COVE, caps_max_precise=3)},
+    "skylake": {"cpu": pmu(4, INTEL, {**LOADS, "mem-stores": "event=0xd0,umask=0x82"}, caps_max_precise=3),
+                "uncore_imc_0": pmu(14, X86, {"cas_count_read": "event=0x04,umask=0x03",
+                                              "cas_count_read.unit": "MiB"}, cpumask="0")},
+    "guest": {"cpu": pmu(4, INTEL, LOADS, caps_max_precise=0)},
+    "sapphirerapids": {"cpu": pmu(4, INTEL, COVE_AUX, caps_max_precise=3)},
+    "alderlake": {"cpu_core": pmu(4, INTEL, COVE_AUX, cpus="0-3"), "cpu_atom": ATOM},
+    "meteorlake": {"cpu_core": pmu(4, INTEL, COVE, cpus="0-3"), "cpu_atom": ATOM},
+    "zen3": {"cpu": ZEN, "ibs_op": pmu(11, {"cnt_ctl": "config:19"})},
+    "zen5": {"cpu": ZEN, "ibs_op": pmu(11, {"cnt_ctl": "config:19", "l3missonly": "config:16",
+                                            "ldlat": "config1:0-11", "swfilt": "config2:0"})},
+    "neoverse-n1": {"armv8_pmuv3_0": pmu(8, {"event": "config:0-15"}, {"mem_access": "event=0x0013"}, cpus="0-7"),
+                    "arm_spe_0": pmu(9, SPE, cpumask="0-7", caps_min_interval=1024)},
+    "power7": power(20, PM_CYC=0x1e, PM_MRK_LD_MISS_EXPOSED=0x3003e),
+    "power8": power(50, mem_access=0x10401e0),
+    "power9": power(52, mem_loads=0x34340401e0, mem_stores=0x343c0401e0),
+    "power10": power(60, mem_loads=0x35340401e0, mem_stores=0x353c0401e0),
+    "vm": {},
+}
+
+
+def write(root, machine, online="0-7"):
+    """Make the tree of one of MACHINES under `root`, and return `root`. `online` may be None."""
+    files = {f"bus/event_source/devices/{name}/{path}": text
+             for name, entries in {"software": {"type": 1}, **MACHINES[machine]}.items()
+             for path, text in entries.items()}
+    if online:
+        files["devices/system/cpu/online"] = online
+    for path, text in files.items():
+        Path(root, path).parent.mkdir(parents=True, exist_ok=True)
+        Path(root, path).write_text(f"{text}\n")
+    return root

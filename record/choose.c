@@ -11,11 +11,22 @@ struct choice {
 	const char *why; /* the hardware is not used although the user left that open; or NULL */
 };
 
+/* The simulator runs only a command that it starts. */
+static struct choice fallback(const struct request *request, const char *why)
+{
+	return (struct choice){ !request_attaches(request) && !request_is_per_cpu(request), why };
+}
+
 static struct error *check_simulation(const struct request *request, struct notes *notes)
 {
 	if (request->all_kernel)
 		return error_new(ERR_UNSUPPORTED, "--all-kernel needs a PMU or --source software: "
 						  "the simulator sees user mode only");
+	if (request->delay_ms)
+		return error_new(ERR_UNSUPPORTED, "-D needs a PMU or --source software: the "
+						  "simulator samples from the start");
+	if (request->mmap_pages)
+		notes_add(notes, "-m has no effect on the simulator, which loses no samples");
 	if (request->ldlat)
 		notes_add(notes, "--ldlat has no effect on the simulator");
 	if (request->phys_data)
@@ -35,12 +46,8 @@ static struct error *choose(const struct request *request, struct notes *notes,
 	if (why && !request->events.len && request->source == SOURCE_HARDWARE)
 		return error_new(ERR_UNSUPPORTED, "%s; --source sim simulates the caches instead",
 				 why);
-	if (why && !request->events.len && request->source == SOURCE_AUTO) {
-		/* The simulator runs only a command that it starts. */
-		*choice =
-			(struct choice){ !request_attaches(request) && !request_is_per_cpu(request),
-					 why };
-	}
+	if (why && !request->events.len && request->source == SOURCE_AUTO)
+		*choice = fallback(request, why);
 	return choice->simulate ? check_simulation(request, notes) : NULL;
 }
 
@@ -56,20 +63,39 @@ static void note_fallback(struct choice choice, struct notes *notes)
 				    "are unknown");
 }
 
+static struct error *create(const struct request *request, struct choice choice,
+			    struct notes *notes, struct source **out)
+{
+	struct request asked = *request;
+	if (choice.why)
+		asked.source = SOURCE_SOFTWARE;
+	struct error *err =
+		choice.simulate ? sim_source_create(request, out) : pmu_source_create(&asked, out);
+	if (!err)
+		note_fallback(choice, notes);
+	if (!err || err->code != ERR_UNSUPPORTED || !choice.why)
+		return err;
+	struct error *both = error_new(ERR_UNSUPPORTED, "%s, and %s%s", choice.why, err->message,
+				       choice.simulate ? "; " SOFTWARE_HINT : "");
+	error_free(err);
+	return both;
+}
+
 struct error *choose_source(const struct request *request, struct notes *notes, struct source **out)
 {
 	struct choice choice;
 	TRY(choose(request, notes, &choice));
-	struct error *err =
-		choice.simulate ? sim_source_create(request, out) : pmu_source_create(request, out);
-	if (!err)
-		note_fallback(choice, notes);
-	if (!err || err->code != ERR_UNSUPPORTED || !choice.simulate || !choice.why)
-		return err;
-	struct error *both =
-		error_new(ERR_UNSUPPORTED, "%s, and %s; " SOFTWARE_HINT, choice.why, err->message);
-	error_free(err);
-	return both;
+	struct error *refusal = create(request, choice, notes, out);
+	if (!refusal || refusal->code != ERR_UNSUPPORTED || choice.simulate || choice.why ||
+	    request->source != SOURCE_AUTO || request->events.len)
+		return refusal;
+
+	/* The machine has the hardware, but the kernel does not let us use it. */
+	choice = fallback(request, refusal->message);
+	struct error *err = choice.simulate ? check_simulation(request, notes) : NULL;
+	err = err ? error_wrap(err, "%s", choice.why) : create(request, choice, notes, out);
+	error_free(refusal);
+	return err;
 }
 
 struct error *choose_plan(const struct request *request, struct plan *plan)

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/human.h"
+#include "record/check.h"
 #include "record/child.h"
 #include "record/choose.h"
 #include "record/options.h"
@@ -142,6 +143,10 @@ static int run(int argc, char **argv)
 		puts("memrec " VERSION);
 	else if (line.list || line.dry_run)
 		return (err = describe(&line)) ? fail(err, EXIT_RECORDER_FAILED) : 0;
+	else if (line.check)
+		return check_machine(&line.request, stdout) && !fflush(stdout)
+			       ? 0
+			       : EXIT_RECORDER_FAILED << 8;
 	else
 		return record(&line, argv);
 	return fflush(stdout) ? fail(error_system(errno, "cannot write"), EXIT_RECORDER_FAILED) : 0;

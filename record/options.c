@@ -130,6 +130,10 @@ static const struct option_spec rows[] = {
 	  .help = "plan for this CPU, such as GenuineIntel-6-8F or 0x004e1202" },
 	{ "sysfs", 0, OPTION_STRING, AT(request.sysfs), "DIR",
 	  .help = "read the machine's description from DIR instead of /sys" },
+	{ "procfs", 0, OPTION_STRING, AT(request.procfs), "DIR",
+	  .help = "with --check, read permissions and limits from DIR instead of /proc" },
+	{ "check", 0, OPTION_FLAG, AT(check),
+	  .help = "tell what this machine can record and, if not, what to change" },
 	{ "quiet", 'q', OPTION_FLAG, AT(quiet), .help = "print nothing but errors" },
 	{ "help", 'h', OPTION_FLAG, AT(help), .help = "print this text" },
 	{ "version", 0, OPTION_FLAG, AT(version), .help = "print the version" },
@@ -182,8 +186,14 @@ struct error *command_line_parse(int argc, char **argv, struct command_line *lin
 	TRY(options_parse(&table, argc, argv, line, command));
 	vec_push(command, NULL);
 	command->len--;
-	return line->help || line->version ? NULL
-					   : check(&line->request, !line->list && !line->dry_run);
+	if (line->help || line->version)
+		return NULL;
+	if (line->request.procfs && !line->check)
+		return error_new(ERR_USAGE, "--procfs goes with --check");
+	int questions = line->check + line->list + line->dry_run;
+	if (questions > 1)
+		return error_new(ERR_USAGE, "give only one of --check, --list and --dry-run");
+	return check(&line->request, !questions);
 }
 
 void command_line_deinit(struct command_line *line)

@@ -38,10 +38,6 @@ static void explain_paranoid(const struct host *host, int needed, struct buffer 
 					    : "CAP_PERFMON");
 }
 
-#define SECCOMP_ADVICE                                                                          \
-	"a seccomp filter is in force, as in a container: it must allow perf_event_open (with " \
-	"Docker, --cap-add PERFMON)"
-
 static struct error *no_permission(const struct host *host, const struct planned_event *event,
 				   bool per_cpu)
 {
@@ -133,4 +129,14 @@ struct error *diagnose_map(const struct host *host, size_t rings, size_t size, i
 		"your other recordings hold; %sraise ulimit -l or kernel.perf_event_mlock_kb",
 		rings, plural(rings), human_size(size).text, human_size(lockable).text,
 		size > host->page_size ? "lower -m, or " : "");
+}
+
+const char *diagnose_no_pmu(const struct host *host)
+{
+	if (host->arm)
+		return "Arm SPE works only on bare metal, and needs the arm_spe_pmu module, "
+		       "firmware that describes it, and on some CPUs kpti=off";
+	if (host->hypervisor)
+		return "the hypervisor does not pass memory sampling through: use a bare-metal machine, or record on the host";
+	return NULL;
 }

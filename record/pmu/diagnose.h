@@ -7,6 +7,10 @@
 #include "record/host.h"
 #include "record/pmu/plan.h"
 
+#define SECCOMP_ADVICE                                                                          \
+	"a seccomp filter is in force, as in a container: it must allow perf_event_open (with " \
+	"Docker, --cap-add PERFMON)"
+
 /* The highest kernel.perf_event_paranoid at which a user can open the event in some form. */
 int event_paranoid_needed(const struct planned_event *event, bool per_cpu);
 
@@ -18,3 +22,5 @@ struct error *diagnose_attach(pid_t tid);
 struct error *diagnose_descriptors(const struct host *host, uint64_t needed);
 /* For mmap's `errnum`, with `rings` of `size` bytes each. */
 struct error *diagnose_map(const struct host *host, size_t rings, size_t size, int errnum);
+/* What to change where sysfs shows nothing that samples memory accesses; NULL if nothing helps. */
+const char *diagnose_no_pmu(const struct host *host);

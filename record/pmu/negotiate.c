@@ -278,7 +278,7 @@ static struct error *find_concessions(struct group *group, uint64_t *made)
 		const struct planned_event *event = &group->plan->events.at[group->refused];
 		/* IBS calls it invalid to leave out the kernel, which only permission made us do.
 		 */
-		forbidden |= errnum == EACCES &&
+		forbidden |= errnum == EACCES && str_starts(event->pmu, "ibs_") &&
 			     !host_permits(group->host, event_paranoid_needed(event, false));
 		if (!next)
 			return diagnose_open(

@@ -20,7 +20,7 @@ struct cpu_ring {
 
 struct pmu_source {
 	struct source source;
-	const struct request *request;
+	struct request request;
 	struct host host;
 	struct plan plan;
 	struct targets targets;
@@ -63,11 +63,11 @@ static struct error *map_rings(struct pmu_source *pmu)
 						    .collector.cpu = descriptor->cpu,
 						    .collector.twins =
 							    pmu->has_twins ? &pmu->twins : NULL });
-	size_t size = pmu_ring_size(pmu->request, &pmu->host, &pmu->plan);
+	size_t size = pmu_ring_size(&pmu->request, &pmu->host, &pmu->plan);
 	int errnum;
 	/* The user's other recordings count against the limit too, and only trying tells. */
 	while (((errnum = map_rings_of_size(pmu, size)) == EPERM || errnum == ENOMEM) &&
-	       size > pmu->host.page_size && !pmu->request->mmap_pages)
+	       size > pmu->host.page_size && !pmu->request.mmap_pages)
 		size /= 2;
 	return errnum ? diagnose_map(&pmu->host, pmu->rings.len, size, errnum) : NULL;
 }
@@ -171,7 +171,7 @@ static struct error *enable(struct pmu_source *pmu, bool undelayed)
 
 static struct error *start_delay(struct pmu_source *pmu)
 {
-	uint64_t ms = pmu->request->delay_ms;
+	uint64_t ms = pmu->request.delay_ms;
 	struct itimerspec when = { .it_value = { (time_t)(ms / 1000),
 						 (long)(ms % 1000 * 1000000) } };
 	pmu->delay = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
@@ -196,14 +196,14 @@ static struct error *start(struct source *source, pid_t child, struct sink *sink
 	TRY(map_areas(pmu));
 
 	TRY(enable(pmu, true));
-	if (!pmu->request->delay_ms)
+	if (!pmu->request.delay_ms)
 		TRY(enable(pmu, false));
 	if (pmu->per_cpu || pmu->targets.tasks.len)
 		attach_describe(pmu->per_cpu ? NULL : &pmu->targets, sink, &pmu->plan.notes);
 	struct sideband *sideband = sink_sideband(sink);
 	vec_for_each(text, &pmu->plan.notes.set.strings)
 		vec_push(&sideband->remarks, (struct remark){ sideband_keep(sideband, *text) });
-	return pmu->request->delay_ms ? start_delay(pmu) : NULL;
+	return pmu->request.delay_ms ? start_delay(pmu) : NULL;
 }
 
 static struct error *drain_rings(struct pmu_source *pmu, struct sink *sink)
@@ -328,7 +328,7 @@ struct error *pmu_source_create(const struct request *request, struct source **o
 				       .has_ended = has_ended,
 				       .finish = finish,
 				       .destroy = destroy };
-	pmu->request = request;
+	pmu->request = *request;
 	pmu->host = host_read(request);
 	pmu->delay = -1;
 	perf_decoder_init(&pmu->decoder);

@@ -10,7 +10,8 @@
 #include "record/source.h"
 
 /* Fails with ERR_UNSUPPORTED and a diagnosis if the kernel refuses the events, so that another
- * source can still be chosen. Keeps nothing open before it is started. Borrows the request. */
+ * source can still be chosen. Keeps nothing open before it is started. Borrows what the
+ * request points to. */
 struct error *pmu_source_create(const struct request *request, struct source **out);
 
 /* The bytes of data that each CPU's ring is first tried with. */

@@ -135,7 +135,7 @@ static struct error *place_group(const struct planning *planning, const draft_ve
 {
 	size_t leader = planning->plan->events.len;
 	vec_for_each(draft, drafts)
-		if (draft->pmu == pmu && draft->helper)
+		if (pmu && draft->pmu == pmu && draft->helper)
 			TRY(place_helper(planning, drafts, draft));
 	vec_for_each(draft, drafts)
 		if (draft->pmu == pmu || !draft->pmu)

@@ -10,6 +10,7 @@ static const struct family *const families[] = {
 const struct family *family_of(const struct sysfs *host, const struct sysfs_pmu *pmu)
 {
 	for (size_t i = 0; pmu && i < ARRAY_LEN(families); i++)
+		// NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the table holds no NULL
 		if (families[i]->owns(host, pmu))
 			return families[i];
 	return NULL;

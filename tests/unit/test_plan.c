@@ -1,0 +1,132 @@
+/* The attributes that --dry-run does not show. tests/command/test_plan.py has the encodings. */
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/parse.h"
+#include "record/pmu/plan.h"
+#include "tests/unit/unit.h"
+
+#define INTEL(pmu)                                                                          \
+	pmu "/format/ldlat config1:0-15;" pmu "/events/mem-loads config=0x1cd,ldlat=3;" pmu \
+	    "/events/mem-stores config=0x2cd;"
+#define ALDER_LAKE                                                                           \
+	INTEL("cpu_core")                                                                    \
+	INTEL("cpu_atom") "cpu_core/type 4;cpu_core/cpus 0-1;cpu_core/events/mem-loads-aux " \
+			  "config=0x8203;"                                                   \
+			  "cpu_atom/type 10;cpu_atom/cpus 2-3"
+#define SPE                                                                               \
+	"arm_spe_0/type 9;arm_spe_0/cpumask 0-1;arm_spe_0/format/ts_enable config:0;"     \
+	"arm_spe_0/format/load_filter config:33;arm_spe_0/format/store_filter config:34;" \
+	"arm_spe_0/format/min_latency config2:0-11"
+
+/* Makes the file and its directories, and appends those that are new to `made`. */
+static void put_file(char *path, const char *text, struct arena *arena, str_vec *made)
+{
+	for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+		const char *dir = arena_strndup(arena, path, slash - path);
+		if (mkdir(dir, 0700) == 0)
+			vec_push(made, dir);
+	}
+	FILE *file = fopen(path, "w");
+	assert_true(file && fputs(text, file) >= 0 && fclose(file) == 0);
+	vec_push(made, path);
+}
+
+/* `tree` is "PATH TEXT;PATH TEXT...", below the directory of PMUs. */
+static void plan_on(const char *tree, struct request request, struct plan *plan)
+{
+	SCOPED(arena_deinit) struct arena arena = { 0 };
+	SCOPED(str_vec_deinit) str_vec files = { 0 };
+	SCOPED(str_vec_deinit) str_vec made = { 0 };
+	request.sysfs = mkdtemp(arena_printf(&arena, "%s/sysfs.XXXXXX", file_temp_dir()));
+	assert_present(request.sysfs);
+	vec_push(&made, request.sysfs);
+	parse_split(tree, ";", &arena, &files);
+	vec_for_each(file, &files) {
+		int len = (int)strcspn(*file, " ");
+		put_file(arena_printf(&arena, "%s/bus/event_source/devices/%.*s", request.sysfs,
+				      len, *file),
+			 *file + len + 1, &arena, &made);
+	}
+	struct error *err = plan_make(&request, plan);
+	while (made.len)
+		assert_int_equal(remove(made.at[--made.len]), 0);
+	assert_ok(err);
+}
+
+TEST(test_each_cpu_of_a_hybrid_is_tracked_once)
+{
+	for (uint64_t delay = 0; delay < 2; delay++) {
+		SCOPED(plan_deinit) struct plan plan = { 0 };
+		plan_on(ALDER_LAKE, (struct request){ .delay_ms = delay }, &plan);
+		assert_int_equal(plan.events.len, 5 + delay);
+		for (uint64_t cpu = 0; cpu < 4; cpu++) {
+			int trackers = 0;
+			vec_for_each(event, &plan.events)
+				trackers += event->attr.mmap_data && event->attr.enable_on_exec &&
+					    u64_vec_has(&event->cpus, cpu);
+			assert_int_equal(trackers, 1);
+		}
+	}
+}
+
+TEST(test_the_leader_needs_no_more_privilege_than_the_loads)
+{
+	SCOPED(plan_deinit) struct plan plan = { 0 };
+	const char *name = "cpu_core/mem-loads,ldlat=70/uD";
+	plan_on(ALDER_LAKE, (struct request){ .events = { .at = &name, .len = 1 } }, &plan);
+	const struct planned_event *aux = plan.events.at, *loads = aux + 1;
+	assert_true(aux->silent && aux->attr.exclude_kernel && aux->attr.pinned &&
+		    aux->attr.disabled);
+	assert_true(loads->attr.exclude_kernel && !loads->attr.pinned && !loads->attr.disabled);
+	assert_true(loads->precise_ladder && loads->least_precise == 1);
+	assert_int_equal(planned_description(loads).min_latency, 70);
+}
+
+TEST(test_ibs_excludes_modes_only_in_software)
+{
+	SCOPED(plan_deinit) struct plan old = { 0 };
+	plan_on("ibs_op/type 11", (struct request){ 0 }, &old);
+	const struct perf_event_attr *attr = &old.events.at[0].attr;
+	assert_false(attr->exclude_kernel || attr->exclude_hv || attr->exclude_guest);
+	assert_true(old.events.at[0].modes_chosen);
+
+	SCOPED(plan_deinit) struct plan new = { 0 };
+	plan_on("ibs_op/type 11;ibs_op/format/swfilt config2:0",
+		(struct request){ .all_user = true }, &new);
+	attr = &new.events.at[0].attr;
+	assert_true(attr->exclude_kernel && !attr->exclude_user && attr->config2 == 1);
+}
+
+TEST(test_spe_uses_perfs_clock_and_context_switches)
+{
+	SCOPED(plan_deinit) struct plan plan = { 0 };
+	plan_on(SPE, (struct request){ .ldlat = 40 }, &plan);
+	const struct planned_event *spe = plan.events.at, *dummy = spe + 1;
+	assert_true(spe->aux && !spe->attr.freq && spe->attr.config2 == 40 && !spe->attr.mmap);
+	assert_true(dummy->attr.context_switch && dummy->attr.mmap_data);
+	assert_false(spe->attr.use_clockid || dummy->attr.use_clockid);
+}
+
+TEST(test_power7_asks_for_mmcra)
+{
+	SCOPED(plan_deinit) struct plan plan = { 0 };
+	plan_on("cpu/type 4", (struct request){ .cpuid = "63,513" }, &plan);
+	struct perf_layout layout = planned_layout(plan.events.at);
+	assert_true(layout.power && layout.regs_intr == BIT(44));
+	assert_true(perf_layout_columns(&layout) & BIT(COL_MMCRA));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_each_cpu_of_a_hybrid_is_tracked_once),
+		cmocka_unit_test(test_the_leader_needs_no_more_privilege_than_the_loads),
+		cmocka_unit_test(test_ibs_excludes_modes_only_in_software),
+		cmocka_unit_test(test_spe_uses_perfs_clock_and_context_switches),
+		cmocka_unit_test(test_power7_asks_for_mmcra),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -11,11 +11,12 @@
 #define INTEL(pmu)                                                                          \
 	pmu "/format/ldlat config1:0-15;" pmu "/events/mem-loads config=0x1cd,ldlat=3;" pmu \
 	    "/events/mem-stores config=0x2cd;"
-#define ALDER_LAKE                                                                           \
-	INTEL("cpu_core")                                                                    \
-	INTEL("cpu_atom") "cpu_core/type 4;cpu_core/cpus 0-1;cpu_core/events/mem-loads-aux " \
-			  "config=0x8203;"                                                   \
-			  "cpu_atom/type 10;cpu_atom/cpus 2-3"
+#define ALDER_LAKE                                                         \
+	INTEL("cpu_core")                                                  \
+	INTEL("cpu_atom")                                                  \
+	"cpu_core/type 4;cpu_core/cpus 0-1;cpu_core/events/mem-loads-aux " \
+	"config=0x8203;"                                                   \
+	"cpu_atom/type 10;cpu_atom/cpus 2-3"
 #define SPE                                                                               \
 	"arm_spe_0/type 9;arm_spe_0/cpumask 0-1;arm_spe_0/format/ts_enable config:0;"     \
 	"arm_spe_0/format/load_filter config:33;arm_spe_0/format/store_filter config:34;" \

@@ -40,8 +40,10 @@ static void leave_out_kernel(struct offer *offer)
 static void drop_physical_address(struct offer *offer)
 {
 	drop_field(offer, PERF_SAMPLE_PHYS_ADDR);
-	if (offer->event->aux)
+	if (offer->event->aux) {
 		offer->attr.config &= ~(uint64_t)SPE_PRIVILEGED_TERMS;
+		offer->attr.sample_type &= ~(uint64_t)PERF_SAMPLE_PHYS_ADDR;
+	}
 }
 
 static void drop_registers(struct offer *offer)

@@ -215,6 +215,18 @@ TEST(test_ibs)
 	assert_non_null(strstr(plan.notes.set.strings.at[0], "all processes were sampled"));
 }
 
+TEST(test_spe_without_physical_addresses)
+{
+	SCOPED(plan_deinit) struct plan plan = make_plan("arm_spe_0", false);
+	struct planned_event *spe = plan.events.at;
+	spe->aux = true;
+	spe->optional_fields = 0;
+	spe->attr.config = 3; /* ts_enable, pa_enable */
+	assert_ok(negotiate(&plan, BIT(UNPRIVILEGED), 0, NULL));
+	assert_int_equal(spe->attr.config, 1);
+	assert_int_equal(conceded(&spe->attr), BIT(UNPRIVILEGED));
+}
+
 TEST(test_refusals)
 {
 	static const struct {
@@ -320,6 +332,7 @@ int main(void)
 		cmocka_unit_test(test_chosen_modes_stay),
 		cmocka_unit_test(test_missing_aux_leader),
 		cmocka_unit_test(test_ibs),
+		cmocka_unit_test(test_spe_without_physical_addresses),
 		cmocka_unit_test(test_refusals),
 		cmocka_unit_test(test_opening_for_tasks),
 		cmocka_unit_test(test_ring_sizes),

@@ -145,6 +145,22 @@ static void test_losses_count_once(void **state)
 	assert_trace(rig, 1, 20);
 }
 
+static void test_throttling_and_dropped_samples(void **state)
+{
+	struct rig *rig = *state;
+	uint64_t pause[] = { 0, EVENT_ID, EVENT_ID, 0, 0, 0, EVENT_ID };
+	uint64_t dropped[] = { 9, 0, 0, 0, EVENT_ID };
+	put_record(rig, PERF_RECORD_THROTTLE, pause, sizeof(pause));
+	put_record(rig, PERF_RECORD_UNTHROTTLE, pause, sizeof(pause));
+	put_record(rig, PERF_RECORD_LOST_SAMPLES, dropped, sizeof(dropped));
+	assert_ok(drain(rig));
+	struct sink_totals totals;
+	assert_ok(sink_finish(rig->sink, &totals));
+	assert_int_equal(totals.losses[LOSS_THROTTLE], 1);
+	assert_int_equal(totals.losses[LOSS_SAMPLES], 9);
+	assert_int_equal(totals.losses[LOSS_RING], 0);
+}
+
 static void test_broken_records(void **state)
 {
 	static const uint16_t sizes[] = { 0, 4, 16, RING_BYTES + 8 };
@@ -198,6 +214,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup_teardown(test_wrapping, rig_create, rig_destroy),
 		cmocka_unit_test_setup_teardown(test_losses_count_once, rig_create, rig_destroy),
+		cmocka_unit_test_setup_teardown(test_throttling_and_dropped_samples, rig_create,
+						rig_destroy),
 		cmocka_unit_test_setup_teardown(test_broken_records, rig_create, rig_destroy),
 		cmocka_unit_test(test_plan),
 

@@ -1,6 +1,7 @@
 /* memrep: reports on traces. */
 #include <locale.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "report/help.h"
 #include "report/view/view.h"
@@ -15,6 +16,14 @@ static size_t count_words(const char *text)
 	return words;
 }
 
+static const struct view *find_view(const char *name)
+{
+	for (size_t i = 0; i < view_count; i++)
+		if (str_eq(views[i].name, name))
+			return &views[i];
+	return NULL;
+}
+
 static struct error *unknown_view(const char *name)
 {
 	SCOPED(buffer_deinit) struct buffer valid = { 0 };
@@ -24,23 +33,32 @@ static struct error *unknown_view(const char *name)
 			 name, buffer_str(&valid));
 }
 
-/* Takes the view's name off the operands. */
-static struct error *choose_view(str_vec *operands, const struct view **out)
+/* Takes the view's name off the operands. Files after an -i are inputs too, so that a shell's
+ * pattern can follow it. */
+static struct error *choose_view(struct settings *settings, const struct view **out)
 {
-	*out = &views[0];
-	if (!operands->len)
-		return NULL;
-	while (!str_eq((*out)->name, operands->at[0]))
-		if (++*out == views + view_count)
-			return unknown_view(operands->at[0]);
-	memmove(operands->at, operands->at + 1, --operands->len * sizeof(*operands->at));
-	size_t wanted = count_words((*out)->operands);
-	if (operands->len > wanted)
-		return error_new(ERR_USAGE, "unexpected argument '%s' (to read a file, use -i)",
-				 operands->at[wanted]);
-	if (operands->len < wanted)
-		return error_new(ERR_USAGE, "usage: memrep %s %s", (*out)->name, (*out)->operands);
-	return NULL;
+	str_vec *operands = &settings->operands;
+	const struct view *named = NULL;
+	size_t kept = 0, wanted = 0;
+	vec_for_each(word, operands) {
+		if (!named && (named = find_view(*word)))
+			wanted = count_words(named->operands);
+		else if (kept < wanted)
+			operands->at[kept++] = *word;
+		else if (settings->inputs.len && file_exists("%s", *word))
+			vec_push(&settings->inputs, *word);
+		else if (!named)
+			return unknown_view(*word);
+		else
+			return error_new(ERR_USAGE,
+					 "unexpected argument '%s' (to read a file, use -i)",
+					 *word);
+	}
+	operands->len = kept;
+	*out = named ? named : &views[0];
+	return kept < wanted
+		       ? error_new(ERR_USAGE, "usage: memrep %s %s", (*out)->name, (*out)->operands)
+		       : NULL;
 }
 
 static struct error *run(int argc, char **argv, struct settings *settings,
@@ -56,7 +74,7 @@ static struct error *run(int argc, char **argv, struct settings *settings,
 		return NULL;
 	}
 	const struct view *view;
-	TRY(choose_view(&settings->operands, &view));
+	TRY(choose_view(settings, &view));
 	return view->run(invocation);
 }
 
@@ -67,7 +85,7 @@ int main(int argc, char **argv)
 	SCOPED(notes_deinit) struct notes notes = { 0 };
 	struct invocation invocation = { .settings = &settings, .notes = &notes };
 	struct error *err = run(argc, argv, &settings, &invocation);
-	dataset_close(invocation.dataset);
+	invocation_close(&invocation);
 
 	SCOPED(str_vec_deinit) str_vec warnings = notes_sorted(&notes);
 	vec_for_each(warning, &warnings)

@@ -1,12 +1,31 @@
 #include "report/settings.h"
 
+#include <math.h>
+
+/* A number and a unit, as in perf: "100ms". */
+static struct error *parse_quantum(const char *text, void *nanoseconds)
+{
+	static const char *const units[] = { "ns", "us", "ms", "s" };
+	char *unit;
+	double amount = strtod(text, &unit);
+	for (size_t i = 0; i < ARRAY_LEN(units); i++, amount *= 1000) {
+		if (str_eq(*unit ? unit : "ns", units[i]) && amount >= 1 && amount < 1e18) {
+			*(uint64_t *)nanoseconds = llround(amount);
+			return NULL;
+		}
+	}
+	return error_new(ERR_USAGE, "expected a time such as 100ms, in s, ms, us or ns, not '%s'",
+			 text);
+}
+
 #define AT(member) offsetof(struct settings, member)
 
 /* clang-format off */
 static const struct option_spec rows[] = {
 	{ .type = OPTION_HEADING, .help = "Input" },
 	{ "input", 'i', OPTION_STRINGS, AT(inputs), "FILE",
-	  .help = "a memrec trace or a perf.data file (default: memrec.data, else perf.data)" },
+	  .help = "a memrec trace or a perf.data file (default: memrec.data, else perf.data); "
+		  "several are merged" },
 	{ "jobs", 'j', OPTION_COUNT, AT(dataset.jobs), "N",
 	  .help = "threads to use (default: one for each CPU); the output is the same" },
 
@@ -15,16 +34,38 @@ static const struct option_spec rows[] = {
 	{ "fields", 'F', OPTION_STRING, AT(fields), "FIELDS", .help = "add these columns" },
 	{ "mem-mode", 0, OPTION_FLAG, AT(mem_mode),
 	  .help = "without --sort, use mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked" },
+	{ "hierarchy", 'H', OPTION_FLAG, AT(hierarchy), .help = "nest the keys" },
+	{ "call-graph", 'g', OPTION_FLAG, AT(callers), .help = "show each row's callers" },
+	{ "time-quantum", 0, OPTION_CUSTOM, AT(dataset.time_quantum), "TIME",
+	  .help = "the step of the key 'time' (default: 100ms)", .parse = parse_quantum },
 	{ "percent-limit", 0, OPTION_DOUBLE, AT(percent_limit), "PERCENT",
 	  .help = "leave out rows with less overhead" },
 	{ "dump-raw-trace", 'D', OPTION_FLAG, AT(dump),
 	  .help = "print every sample, with its raw data_src and the meaning" },
+
+	{ .type = OPTION_HEADING, .help = "Filters (all must hold; shares are of what passes)" },
+	{ "comms", 'c', OPTION_STRINGS, AT(filter.comms), "NAME,...", .help = "threads of these names" },
+	{ "dsos", 'd', OPTION_STRINGS, AT(filter.dsos), "NAME,...", .help = "code in these binaries" },
+	{ "symbols", 'S', OPTION_STRINGS, AT(filter.symbols), "NAME,...", .help = "these functions" },
+	{ "pid", 0, OPTION_STRINGS, AT(filter.pids), "PID,...", .help = "these processes" },
+	{ "tid", 0, OPTION_STRINGS, AT(filter.tids), "TID,...", .help = "these threads" },
+	{ "cpu", 'C', OPTION_STRINGS, AT(filter.cpus), "CPUS", .help = "these CPUs, such as 0-3,8" },
+	{ "time", 0, OPTION_STRING, AT(filter.time), "START,STOP",
+	  .help = "this span, in seconds or as a share: 10%-30%, or 10%/2 for the second tenth" },
+	{ "type", 't', OPTION_STRINGS, AT(filter.types), "load,store", .help = "these operations" },
+	{ "level", 0, OPTION_STRINGS, AT(filter.levels), "LEVEL,...",
+	  .help = "accesses served there: L1, LFB, L2, L3, RAM, local-ram, remote, ..." },
+	{ "min-latency", 0, OPTION_U64, AT(filter.min_latency), "CYCLES",
+	  .help = "accesses that took at least this long" },
+	{ "where", 0, OPTION_STRINGS, AT(filter.where), "KEY=VALUE,...",
+	  .help = "any key with one of these values, such as var=table" },
 
 	{ .type = OPTION_HEADING, .help = "Output" },
 	{ "format", 0, OPTION_CHOICE, AT(format), "table|csv|json", .help = "default: table" },
 	{ "show-nr-samples", 'n', OPTION_FLAG, AT(ignored),
 	  .help = "accepted as in perf: the number of samples is always shown" },
 	{ "stdio", 0, OPTION_FLAG, AT(ignored), .help = "accepted as in perf" },
+	{ "no-children", 0, OPTION_FLAG, AT(ignored), .help = "accepted as in perf" },
 	{ "force", 'f', OPTION_FLAG, AT(ignored), .help = "accepted as in perf" },
 	{ "help", 'h', OPTION_FLAG, AT(help), .help = "show this text" },
 	{ "version", 0, OPTION_FLAG, AT(version), .help = "show the version" },

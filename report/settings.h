@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/options.h"
-#include "report/query/dataset.h"
+#include "report/query/conditions.h"
 #include "report/render/render.h"
 
 struct settings {
@@ -10,7 +10,8 @@ struct settings {
 	struct dataset_options dataset;
 
 	const char *sort, *fields;
-	bool mem_mode, dump;
+	struct filter_options filter;
+	bool mem_mode, dump, hierarchy, callers;
 	double percent_limit;
 	enum output_format format;
 

@@ -25,7 +25,7 @@ struct result {
 	size_t key_offsets[QUERY_MOST_KEYS], key_width, sum_width;
 	struct partial **partials; /* by worker, while sweeping */
 	struct rowmap groups;
-	uint32_t *order; /* the group of each row */
+	uint32_t *order, *row_of; /* the group of each row, and the reverse */
 	struct facet facets[QUERY_MOST_FACETS];
 	struct event_span *spans;
 };
@@ -237,9 +237,11 @@ static void order_rows(struct result *result)
 		result->order[row] = row;
 	qsort_r(result->order, rows, sizeof(*result->order), compare_groups, result);
 
+	result->row_of = xcalloc(rows, sizeof(*result->row_of));
 	result->spans = xcalloc(result->dataset->events.len, sizeof(*result->spans));
 	for (size_t row = 0; row < rows; row++) {
 		struct event_span *span = &result->spans[result_event(result, row)];
+		result->row_of[result->order[row]] = row;
 		if (!span->rows++)
 			span->first = row;
 		tally_add(&span->total, result_tally(result, row));
@@ -308,6 +310,7 @@ void result_destroy(struct result *result)
 	rowmap_deinit(&result->groups);
 	free(result->partials);
 	free(result->order);
+	free(result->row_of);
 	free(result->spans);
 	free(result);
 }
@@ -351,6 +354,12 @@ struct facet_bins result_facet(const struct result *result, size_t row, const st
 	const struct facet *facet = &result->facets[f];
 	size_t start = group ? facet->ends[group - 1] : 0;
 	return (struct facet_bins){ facet->bins + start, facet->ends[group] - start };
+}
+
+size_t result_find(const struct result *result, const struct result *finer, size_t row)
+{
+	size_t group = rowmap_find(&result->groups, rowmap_key(&finer->groups, finer->order[row]));
+	return group == ROWMAP_ABSENT ? group : result->row_of[group];
 }
 
 struct event_span result_span(const struct result *result, size_t event)

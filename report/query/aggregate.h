@@ -59,6 +59,10 @@ struct tally result_tally(const struct result *result, size_t row);
 /* `key` is one of the query's facets. */
 struct facet_bins result_facet(const struct result *result, size_t row, const struct key *key);
 
+/* The row that holds the samples of `finer`'s row, whose query starts with the same keys; or
+ * ROWMAP_ABSENT. */
+size_t result_find(const struct result *result, const struct result *finer, size_t row);
+
 /* An event's rows are [first, first + rows). */
 struct event_span {
 	size_t first, rows;

@@ -1,8 +1,10 @@
 #include "report/query/dataset.h"
 
+#include <sys/resource.h>
+
 #include "base/parallel.h"
 
-enum { MOST_JOBS = 256 };
+enum { MOST_JOBS = 256, USUAL_QUANTUM = 100000000 };
 
 static size_t merge_event(struct dataset *dataset, const struct event *event)
 {
@@ -34,6 +36,14 @@ static struct error *add_input(struct dataset *dataset, const char *path)
 	return NULL;
 }
 
+/* Each input keeps a descriptor, and a fleet has more files than the usual soft limit. */
+static void allow_many_files(void)
+{
+	struct rlimit limit;
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+}
+
 struct error *dataset_open(const str_vec *paths, const struct dataset_options *options,
 			   struct notes *notes, struct dataset **out)
 {
@@ -42,6 +52,8 @@ struct error *dataset_open(const str_vec *paths, const struct dataset_options *o
 	dataset->notes = notes;
 	dataset->jobs = options->jobs ? options->jobs : parallel_cpus();
 	dataset->jobs = MIN(dataset->jobs, MOST_JOBS);
+	dataset->time_quantum = options->time_quantum ? options->time_quantum : USUAL_QUANTUM;
+	allow_many_files();
 	dataset->binaries = binary_set_create(&options->search, notes);
 	vec_for_each(path, paths) {
 		struct error *err = add_input(dataset, *path);

@@ -17,7 +17,8 @@ struct input {
 
 struct dataset_options {
 	struct binary_search search;
-	uint64_t jobs; /* 0 is one for each CPU */
+	uint64_t jobs;	       /* 0 is one for each CPU */
+	uint64_t time_quantum; /* of the key `time`, in nanoseconds; 0 is 100 ms */
 };
 
 struct dataset {
@@ -26,6 +27,8 @@ struct dataset {
 	struct binary_set *binaries;
 	struct notes *notes; /* borrowed */
 	size_t jobs;
+	uint64_t time_quantum;
+	const struct filter *filter; /* borrowed; what sweeps let through; may be NULL */
 
 	pthread_mutex_t lock; /* for `names` */
 	struct strset names;

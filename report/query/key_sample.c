@@ -1,4 +1,7 @@
+#include <inttypes.h>
+
 #include "decode/level/latency.h"
+#include "decode/level/topology.h"
 #include "report/query/key.h"
 
 void fill_column(const struct key *key, struct slice *slice, struct key_out out)
@@ -40,6 +43,82 @@ void fill_comm(const struct key *key, struct slice *slice, struct key_out out)
 			*id = dataset_name_id(slice->dataset, comm) + 1;
 		out.at[i * out.stride] = comm ? *id - 1 : VALUE_UNKNOWN;
 	}
+}
+
+void fill_time(const struct key *key UNUSED, struct slice *slice, struct key_out out)
+{
+	for (size_t i = 0; i < slice->rows; i++) {
+		uint64_t time = batch_value(slice->batch, COL_TIME, i, VALUE_UNKNOWN);
+		out.at[i * out.stride] =
+			time == VALUE_UNKNOWN ? time : time - time % slice->dataset->time_quantum;
+	}
+}
+
+void fill_file(const struct key *key UNUSED, struct slice *slice, struct key_out out)
+{
+	uint64_t id = dataset_name_id(slice->dataset, slice->input->trace->path);
+	for (size_t i = 0; i < slice->rows; i++)
+		out.at[i * out.stride] = id;
+}
+
+/* `param` is the offset of a member of struct cpu_place. Samples need not have a CPU where all of
+ * the machine's give the same answer. */
+void fill_cpu_place(const struct key *key, struct slice *slice, struct key_out out)
+{
+	struct rowmap *by_cpu = slice_memo(slice, key, 1, 1);
+	const struct sideband *sideband = slice_sideband(slice);
+	for (size_t i = 0, known = by_cpu->len; !known && i < sideband->cpus.len; i++) {
+		uint64_t value;
+		memcpy(&value, (const char *)&sideband->cpus.at[i] + key->param, sizeof(value));
+		*rowmap_at(by_cpu, &sideband->cpus.at[i].cpu) = value;
+		uint64_t *of_any = rowmap_at(by_cpu, &(uint64_t){ VALUE_UNKNOWN });
+		*of_any = !i || *of_any == value ? value : VALUE_UNKNOWN;
+	}
+	for (size_t i = 0; i < slice->rows; i++) {
+		const uint64_t *value = rowmap_get(
+			by_cpu,
+			&(uint64_t){ batch_value(slice->batch, COL_CPU, i, VALUE_UNKNOWN) });
+		out.at[i * out.stride] = value ? *value : VALUE_UNKNOWN;
+	}
+}
+
+/* Rounds each data address down to `sizes[row]` where that is given, and else to `size`. */
+static void align_addresses(const struct batch *batch, const uint64_t *sizes, uint64_t size,
+			    struct key_out out)
+{
+	for (size_t i = 0; i < batch->rows; i++) {
+		uint64_t addr = batch_value(batch, COL_ADDR, i, 0);
+		uint64_t unit = sizes && __builtin_popcountll(sizes[i]) == 1 ? sizes[i] : size;
+		out.at[i * out.stride] =
+			addr && addr != VALUE_UNKNOWN ? addr & -unit : VALUE_UNKNOWN;
+	}
+}
+
+void fill_line(const struct key *key UNUSED, struct slice *slice, struct key_out out)
+{
+	align_addresses(slice->batch, NULL, machine_line_size(&slice_sideband(slice)->machine),
+			out);
+}
+
+void fill_page(const struct key *key UNUSED, struct slice *slice, struct key_out out)
+{
+	align_addresses(slice->batch, slice->batch->col[COL_PAGE_SIZE],
+			machine_page_size(&slice_sideband(slice)->machine), out);
+}
+
+void label_time(const struct key *key UNUSED, struct dataset *dataset, const uint64_t *value,
+		struct buffer *out)
+{
+	buffer_printf(out, "%" PRIu64 ".%09" PRIu64, *value / 1000000000, *value % 1000000000);
+	out->len -= dataset->time_quantum % 1000 ? 0 : 3;
+}
+
+/* As perf spells page sizes: "4K", "2M". */
+void label_size(const struct key *key UNUSED, struct dataset *dataset UNUSED, const uint64_t *value,
+		struct buffer *out)
+{
+	unsigned unit = MIN(__builtin_ctzll(*value) / 10, 3);
+	buffer_printf(out, "%" PRIu64 "%c", *value >> 10 * unit, "BKMG"[unit]);
 }
 
 void label_hex(const struct key *key UNUSED, struct dataset *dataset UNUSED, const uint64_t *value,

@@ -12,6 +12,9 @@
 #define ASPECT(aspect) .needs = BIT(COL_DATA_SRC), .param = (aspect), .fill = fill_aspect, \
 	.label = label_aspect
 #define LATENCY(latency, column) .needs = BIT(column), .param = (latency), .fill = fill_latency
+#define NONZERO(column) .needs = BIT(column), .param = (column), .fill = fill_nonzero_column
+#define CPU_PLACE(member) .needs = BIT(COL_CPU), .param = offsetof(struct cpu_place, member), \
+	.fill = fill_cpu_place
 #define CODE .needs = CODE_COLUMNS, .param = OF_CODE
 #define DATA .needs = DATA_COLUMNS, .param = OF_DATA
 
@@ -44,6 +47,10 @@ const struct key keys[] = {
 	  CODE, .two_words = true, .fill = fill_symbol_offset, .label = label_symbol_offset },
 	{ "dso", NULL, "Shared object", "program or library that made the access",
 	  CODE, .fill = fill_binary, .label = label_binary },
+	{ "caller", NULL, "Caller", "function that called it",
+	  .needs = CODE_COLUMNS | BIT(COL_CHAIN), .fill = fill_caller, .label = label_symbol },
+	{ "callers", NULL, "Callers", "the whole chain of callers, innermost first",
+	  .needs = CODE_COLUMNS | BIT(COL_CHAIN), .fill = fill_callers, .label = label_name },
 
 	{ "var", NULL, "Variable", "global variable accessed, or else the mapping",
 	  DATA, .fill = fill_variable, .label = label_symbol },
@@ -52,13 +59,26 @@ const struct key keys[] = {
 	{ "dso_daddr", NULL, "Data object", "binary or mapping that holds the data",
 	  DATA, .fill = fill_binary, .label = label_binary },
 	{ "addr", "daddr", "Data address", "virtual address of the data",
-	  .needs = BIT(COL_ADDR), .param = COL_ADDR, .fill = fill_nonzero_column, .label = label_hex },
+	  NONZERO(COL_ADDR), .label = label_hex },
+	{ "dcacheline", NULL, "Cache line", "virtual address of the data's cache line",
+	  .needs = BIT(COL_ADDR), .fill = fill_line, .label = label_hex },
+	{ "page", NULL, "Page", "virtual address of the data's page",
+	  .needs = BIT(COL_ADDR) | BIT(COL_PAGE_SIZE), .fill = fill_page, .label = label_hex },
+	{ "phys_daddr", NULL, "Physical address", "physical address of the data",
+	  NONZERO(COL_PHYS_ADDR), .label = label_hex },
+	{ "data_page_size", NULL, "Page size", "size of the data's page",
+	  NONZERO(COL_PAGE_SIZE), .label = label_size },
 
 	{ "comm", NULL, "Command", "the thread's name",
 	  .needs = THREAD_COLUMNS, .fill = fill_comm, .label = label_name },
 	{ "pid", NULL, "PID", "process", COLUMN(COL_PID) },
 	{ "tid", NULL, "TID", "thread", COLUMN(COL_TID) },
 	{ "cpu", NULL, "CPU", "CPU that made the access", COLUMN(COL_CPU) },
+	{ "node", NULL, "Node", "that CPU's NUMA node", CPU_PLACE(node) },
+	{ "socket", NULL, "Socket", "that CPU's socket", CPU_PLACE(socket) },
+	{ "time", NULL, "Time", "when, in steps of --time-quantum",
+	  .needs = BIT(COL_TIME), .fill = fill_time, .label = label_time },
+	{ "file", NULL, "File", "the trace that holds the sample", .fill = fill_file, .label = label_name },
 };
 /* clang-format on */
 const size_t key_count = ARRAY_LEN(keys);

@@ -9,6 +9,7 @@ struct worker {
 	uint64_t first_block; /* of `input`, counted over all inputs */
 	struct scanner scanner;
 	struct slice slice;
+	struct batch kept;
 };
 
 struct pass {
@@ -20,7 +21,14 @@ struct pass {
 static struct error *receive(void *context, const struct batch *batch)
 {
 	struct worker *worker = context;
+	const struct filter *filter = worker->slice.dataset->filter;
 	slice_move(&worker->slice, worker->input, batch);
+	if (filter) {
+		filter_apply(filter, &worker->slice, &worker->kept);
+		if (!worker->kept.rows)
+			return NULL;
+		slice_move(&worker->slice, worker->input, &worker->kept);
+	}
 	return worker->sweep->visit(worker->sweep->context, worker->index, &worker->slice);
 }
 
@@ -43,6 +51,8 @@ struct error *sweep_run(struct dataset *dataset, const struct sweep *sweep)
 	vec_for_each(input, &dataset->inputs)
 		blocks += input->trace->block_count;
 	struct pass pass = { dataset, sweep->columns, xcalloc(jobs, sizeof(*pass.workers)) };
+	if (dataset->filter)
+		pass.columns |= filter_columns(dataset->filter);
 	if (pass.columns & BIT(COL_DATA_SRC))
 		pass.columns |= slice_data_src_columns(dataset);
 	for (size_t i = 0; i < jobs; i++)
@@ -53,7 +63,35 @@ struct error *sweep_run(struct dataset *dataset, const struct sweep *sweep)
 	for (size_t i = 0; i < jobs; i++) {
 		scanner_deinit(&pass.workers[i].scanner);
 		slice_deinit(&pass.workers[i].slice);
+		batch_deinit(&pass.workers[i].kept);
 	}
 	free(pass.workers);
 	return err;
+}
+
+static struct error *widen_span(void *spans, size_t worker, struct slice *slice)
+{
+	struct value_range *span = (struct value_range *)spans + worker;
+	for (size_t i = 0; i < slice->rows; i++) {
+		uint64_t time = batch_value(slice->batch, COL_TIME, i, VALUE_UNKNOWN);
+		span->first = MIN(span->first, time);
+		span->last = time == VALUE_UNKNOWN ? span->last : MAX(span->last, time);
+	}
+	return NULL;
+}
+
+struct error *sweep_time_span(struct dataset *dataset, struct value_range *span)
+{
+	SCOPED(free_ptr) struct value_range *spans = xcalloc(dataset->jobs, sizeof(*spans));
+	for (size_t i = 0; i < dataset->jobs; i++)
+		spans[i].first = UINT64_MAX;
+	TRY(sweep_run(dataset, &(struct sweep){ .columns = BIT(COL_TIME),
+						.visit = widen_span,
+						.context = spans }));
+	*span = spans[0];
+	for (size_t i = 1; i < dataset->jobs; i++)
+		*span = (struct value_range){ MIN(span->first, spans[i].first),
+					      MAX(span->last, spans[i].last) };
+	span->first = MIN(span->first, span->last);
+	return NULL;
 }

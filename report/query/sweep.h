@@ -1,7 +1,7 @@
-/* One pass over a dataset's samples, a slice at a time. */
+/* One pass over a dataset's samples that pass its filter, a slice at a time. */
 #pragma once
 
-#include "report/query/slice.h"
+#include "report/query/filter.h"
 
 struct sweep {
 	uint64_t columns; /* BIT() of each that visit() needs; COL_DATA_SRC stands for
@@ -13,3 +13,5 @@ struct sweep {
 };
 
 struct error *sweep_run(struct dataset *dataset, const struct sweep *sweep);
+/* The times of the first and the last sample; both are 0 if none has one. */
+struct error *sweep_time_span(struct dataset *dataset, struct value_range *span);

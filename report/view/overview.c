@@ -241,6 +241,8 @@ struct error *view_overview(struct invocation *invocation)
 		&document, rest, "%s",
 		result_rows(result)
 			? "Next: --sort=mem,sym lists every function, and --sort=var,sym the data."
+		: invocation->dataset->filter
+			? "No sample passes the filters."
 			: "There are no samples. Record for longer, or with a smaller -c.");
 	return invocation_show(invocation, &document);
 }

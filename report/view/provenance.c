@@ -156,7 +156,57 @@ void provenance_describe(const struct invocation *invocation, const struct resul
 	describe_files(invocation->dataset, document);
 	describe_source(invocation->dataset, result, document);
 	describe_machine(invocation->dataset, document);
+	if (invocation->dataset->filter)
+		document_add_fact(document, "filter", "Filter",
+				  cell_text((const char *)invocation->filter.description.data));
 	describe_samples(invocation, result, document);
+}
+
+/* A key is held to the first of these columns that it reads. */
+static const struct {
+	enum column column;
+	const char *what, *how;
+} gaps[] = {
+	{ COL_DATA_SRC, "memory levels (data_src)", "'memrec -d COMMAND' or 'perf mem record'" },
+	{ COL_CHAIN, "call chains", "-g" },
+	{ COL_ADDR, "data addresses", "'memrec -d COMMAND' or 'perf record -d'" },
+	{ COL_PHYS_ADDR, "physical addresses", "--phys-data" },
+	{ COL_PAGE_SIZE, "page sizes", "--data-page-size" },
+	{ COL_CPU, "CPU numbers", "memrec on hardware, or 'perf record --sample-cpu'" },
+	{ COL_WEIGHT1, "latencies", "'memrec -d COMMAND' or 'perf mem record'" },
+};
+
+static void note_gap(struct notes *notes, const struct event *event, const struct key *key)
+{
+	uint64_t has = event_has_levels(event) ? event->columns | BIT(COL_DATA_SRC)
+					       : event->columns & ~BIT(COL_DATA_SRC);
+	size_t i = 0;
+	while (i < ARRAY_LEN(gaps) && !(key->needs & BIT(gaps[i].column)))
+		i++;
+	if (i < ARRAY_LEN(gaps) && !(has & BIT(gaps[i].column)))
+		notes_add(notes, "the samples of %s have no %s: to get them, record with %s",
+			  event->name, gaps[i].what, gaps[i].how);
+}
+
+void provenance_note_gaps(const struct invocation *invocation, const struct result *result)
+{
+	const struct dataset *dataset = invocation->dataset;
+	const struct query *query = result_query(result);
+	if (!result_rows(result))
+		notes_add(invocation->notes, "%s",
+			  dataset->filter ? "no sample passes the filters"
+					  : "there are no samples to report");
+	for (size_t i = 0; i < dataset->events.len; i++) {
+		const struct event *event = &dataset->events.at[i];
+		bool shown = result_span(result, i).rows;
+		for (size_t k = 0; shown && k < query->key_count; k++)
+			note_gap(invocation->notes, event, query->keys[k]);
+		for (size_t f = 0; shown && f < query->facet_count; f++)
+			note_gap(invocation->notes, event, query->facets[f]);
+		if (!result_rows(result) && !str_starts(event->name, "dummy"))
+			vec_for_each(condition, &invocation->filter.conditions)
+				note_gap(invocation->notes, event, condition->key);
+	}
 }
 
 const char *provenance_event_title(const struct event *event, struct tally total,

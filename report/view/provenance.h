@@ -12,6 +12,9 @@ const char *provenance_name(enum provenance provenance);
 void provenance_describe(const struct invocation *invocation, const struct result *result,
 			 struct document *document);
 
+/* Notes what the result's keys need and its samples lack, and how to record that. */
+void provenance_note_gaps(const struct invocation *invocation, const struct result *result);
+
 /* "NAME: 1,234 samples, ...", in the document's arena. */
 const char *provenance_event_title(const struct event *event, struct tally total,
 				   struct document *document);

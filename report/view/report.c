@@ -11,14 +11,10 @@ static void add_columns(struct listing *listing, const struct selection *selecti
 			enum output_format format, bool has_latency)
 {
 	bool for_people = format == FORMAT_TABLE;
-	if (for_people) {
-		listing_add_field(listing, field_named("overhead"));
-		listing_add_field(listing, field_named("samples"));
-		if (has_latency)
-			listing_add_field(listing, field_named("weight"));
-		for (size_t i = 0; i < selection->field_count; i++)
-			listing_add_field(listing, selection->fields[i]);
-	}
+	const struct field *leading[SELECTION_MOST_FIELDS];
+	size_t count = for_people ? selection_fields(selection, has_latency, leading) : 0;
+	for (size_t i = 0; i < count; i++)
+		listing_add_field(listing, leading[i]);
 	if (!for_people || selection->show_event)
 		listing_add_event(listing);
 	for (size_t i = 0; i < selection->key_count; i++)
@@ -62,7 +58,6 @@ static void add_tables(const struct invocation *invocation, const struct selecti
 		struct table *table = document_add_table(document, "rows", NULL);
 		add_columns(listing_create(document, table, dataset, result, 0, 0), selection,
 			    settings->format, false);
-		notes_add(invocation->notes, "there are no samples to report");
 	}
 }
 
@@ -71,8 +66,8 @@ struct error *view_report(struct invocation *invocation)
 	const struct settings *settings = invocation->settings;
 	if (settings->dump)
 		return view_dump(invocation);
-	if (!settings->sort && !settings->fields && !settings->mem_mode &&
-	    settings->format == FORMAT_TABLE)
+	if (!settings->sort && !settings->fields && !settings->mem_mode && !settings->hierarchy &&
+	    !settings->callers && settings->format == FORMAT_TABLE)
 		return view_overview(invocation);
 
 	struct selection selection;
@@ -80,12 +75,19 @@ struct error *view_report(struct invocation *invocation)
 	if (!settings->sort && !selection.query.key_count)
 		TRY(selection_parse(settings->mem_mode ? MEM_MODE_KEYS : USUAL_KEYS,
 				    settings->fields, &selection));
+	if (settings->callers)
+		TRY(selection_add_key(&selection, "callers"));
 	TRY(invocation_open(invocation));
+	/* Scripts get the innermost rows only, so that their sums stay right. */
+	if ((settings->hierarchy || settings->callers) && selection.query.key_count > 1 &&
+	    settings->format == FORMAT_TABLE)
+		return view_nested(invocation, &selection);
 	SCOPED(result_release) struct result *result = NULL;
 	TRY(aggregate(invocation->dataset, &selection.query, &result));
 
 	SCOPED(document_deinit) struct document document = { 0 };
 	provenance_describe(invocation, result, &document);
+	provenance_note_gaps(invocation, result);
 	add_tables(invocation, &selection, result, &document);
 	return invocation_show(invocation, &document);
 }

@@ -80,3 +80,21 @@ struct error *selection_parse(const char *sort, const char *extra, struct select
 		TRY(add_list(selection, sort, false));
 	return extra ? add_list(selection, extra + (*extra == '+'), true) : NULL;
 }
+
+struct error *selection_add_key(struct selection *selection, const char *name)
+{
+	return add_key(selection, key_named(name), name);
+}
+
+size_t selection_fields(const struct selection *selection, bool has_latency,
+			const struct field *out[SELECTION_MOST_FIELDS])
+{
+	size_t count = 0;
+	out[count++] = field_named("overhead");
+	out[count++] = field_named("samples");
+	if (has_latency)
+		out[count++] = field_named("weight");
+	for (size_t i = 0; i < selection->field_count; i++)
+		out[count++] = selection->fields[i];
+	return count;
+}

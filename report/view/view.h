@@ -8,7 +8,8 @@ struct invocation {
 	const struct settings *settings;
 	struct notes *notes;
 	struct dataset *dataset; /* once invocation_open() has succeeded */
-	int status;		 /* the exit status, if there is no error */
+	struct filter filter;
+	int status; /* the exit status, if there is no error */
 };
 
 struct view {
@@ -23,10 +24,13 @@ extern const size_t view_count;
 
 /* Opens the inputs. A view first checks its own settings, so that wrong usage is told at once. */
 struct error *invocation_open(struct invocation *invocation);
+void invocation_close(struct invocation *invocation);
 /* Draws a document on standard output, in the format asked for. */
 struct error *invocation_show(const struct invocation *invocation, const struct document *document);
 
 struct error *view_report(struct invocation *invocation);
-/* The forms that `report` takes without keys, and with -D. */
+/* The forms that `report` takes as a tree, without keys, and with -D. */
+struct selection;
+struct error *view_nested(struct invocation *invocation, const struct selection *selection);
 struct error *view_overview(struct invocation *invocation);
 struct error *view_dump(struct invocation *invocation);

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "report/query/sweep.h"
 #include "report/view/view.h"
 
 const struct view views[] = {
@@ -8,7 +9,7 @@ const struct view views[] = {
 };
 const size_t view_count = ARRAY_LEN(views);
 
-struct error *invocation_open(struct invocation *invocation)
+static struct error *open_inputs(struct invocation *invocation)
 {
 	const struct settings *settings = invocation->settings;
 	const char *usual = file_exists("memrec.data") ? "memrec.data" : "perf.data";
@@ -19,6 +20,28 @@ struct error *invocation_open(struct invocation *invocation)
 	const str_vec *paths =
 		settings->inputs.len ? &settings->inputs : &(str_vec){ &usual, 1, 1 };
 	return dataset_open(paths, &settings->dataset, invocation->notes, &invocation->dataset);
+}
+
+struct error *invocation_open(struct invocation *invocation)
+{
+	const struct filter_options *options = &invocation->settings->filter;
+	struct value_range span = { 0 };
+	TRY(filter_parse(options, span, &invocation->filter));
+	TRY(open_inputs(invocation));
+	if (filter_needs_span(options)) {
+		TRY(sweep_time_span(invocation->dataset, &span));
+		filter_deinit(&invocation->filter);
+		TRY(filter_parse(options, span, &invocation->filter));
+	}
+	if (invocation->filter.conditions.len)
+		invocation->dataset->filter = &invocation->filter;
+	return NULL;
+}
+
+void invocation_close(struct invocation *invocation)
+{
+	dataset_close(invocation->dataset);
+	filter_deinit(&invocation->filter);
 }
 
 struct error *invocation_show(const struct invocation *invocation, const struct document *document)

@@ -1,0 +1,302 @@
+#include "report/query/conditions.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <math.h>
+#include <strings.h>
+
+#include "base/file.h"
+#include "base/parse.h"
+#include "decode/level/data_src.h"
+
+enum { NANOSECONDS = 1000000000 };
+
+/* Splits at commas, but not at those inside a C++ name's brackets. "file://PATH" stands for the
+ * lines of that file, as in perf. */
+static struct error *add_labels(struct filter *filter, struct condition *condition,
+				const char *list)
+{
+	if (str_starts(list, "file://")) {
+		SCOPED(buffer_deinit) struct buffer lines = { 0 };
+		TRY(file_read(list + strlen("file://"), &lines));
+		parse_split(buffer_str(&lines), "\r\n", &filter->arena, &condition->labels);
+		return NULL;
+	}
+	/* The whole text counts too: a thread's name may hold a comma. */
+	vec_push(&condition->labels, list);
+	int depth = 0;
+	for (const char *start = list, *at = list;; at++) {
+		depth += (*at == '<' || *at == '(') - (depth && (*at == '>' || *at == ')'));
+		if (*at && (*at != ',' || depth))
+			continue;
+		parse_split(arena_strndup(&filter->arena, start, at - start), "", &filter->arena,
+			    &condition->labels);
+		start = at + 1;
+		if (!*at)
+			return NULL;
+	}
+}
+
+static bool has_listed_path(const struct condition *condition, struct dataset *dataset,
+			    const uint64_t *value)
+{
+	vec_for_each(label, &condition->labels)
+		if (*value != VALUE_UNKNOWN &&
+		    str_eq(*label, binary_path(binary_set_get(dataset->binaries, *value))))
+			return true;
+	return false;
+}
+
+static struct error *add_binaries(struct filter *filter, struct condition *condition,
+				  const char *list)
+{
+	condition->test = has_listed_path;
+	return add_labels(filter, condition, list);
+}
+
+static struct error *add_numbers(struct filter *filter UNUSED, struct condition *condition,
+				 const char *list)
+{
+	SCOPED(u64_vec_deinit) u64_vec numbers = { 0 };
+	if (!*list || !parse_ranges(list, &numbers))
+		return error_new(ERR_USAGE, "expected numbers such as 0-3,8, not '%s'", list);
+	vec_for_each(number, &numbers) {
+		if (condition->ranges.len && vec_last(&condition->ranges)->last + 1 == *number)
+			vec_last(&condition->ranges)->last++;
+		else
+			vec_push(&condition->ranges, (struct value_range){ *number, *number });
+	}
+	return NULL;
+}
+
+static bool has_listed_op(const struct condition *condition, struct dataset *dataset UNUSED,
+			  const uint64_t *op)
+{
+	return condition->param & *op;
+}
+
+static struct error *add_types(struct filter *filter, struct condition *condition, const char *list)
+{
+	SCOPED(str_vec_deinit) str_vec words = { 0 };
+	parse_split(list, ",", &filter->arena, &words);
+	condition->test = has_listed_op;
+	uint64_t op = 0;
+	for (size_t i = 0; i < words.len && (!i || op); i++) {
+		op = !strcasecmp(words.at[i], "load")	 ? OP_LOAD
+		     : !strcasecmp(words.at[i], "store") ? OP_STORE
+							 : 0;
+		condition->param |= op;
+	}
+	return op ? NULL
+		  : error_new(ERR_USAGE, "expected load, store or load,store, not '%s'", list);
+}
+
+/* A set of places has two bits for each level: a hit there, and a miss. */
+#define HIT(level) BIT(2 * (level))
+#define ALL_HITS (UINT64_MAX / 3)
+
+/* Compares letters and digits only, in any case. */
+static bool same_word(const char *a, const char *b)
+{
+	for (;; a++, b++) {
+		while (*a && !isalnum((unsigned char)*a))
+			a++;
+		while (*b && !isalnum((unsigned char)*b))
+			b++;
+		if (!*a || tolower((unsigned char)*a) != tolower((unsigned char)*b))
+			return !*a && !*b;
+	}
+}
+
+static uint64_t places_named(const char *word, struct arena *arena)
+{
+	static const struct {
+		const char *name;
+		uint64_t places;
+	} groups[] = {
+		{ "lfb", HIT(LEVEL_LFB) },
+		{ "mab", HIT(LEVEL_LFB) },
+		{ "ram", HIT(LEVEL_LOCAL_RAM) | HIT(LEVEL_REMOTE_RAM) },
+		{ "dram", HIT(LEVEL_LOCAL_RAM) | HIT(LEVEL_REMOTE_RAM) },
+		{ "remote", HIT(LEVEL_REMOTE) | HIT(LEVEL_REMOTE_CACHE) | HIT(LEVEL_REMOTE_RAM) |
+				    HIT(LEVEL_REMOTE_PMEM) | HIT(LEVEL_REMOTE_CXL) },
+		{ "miss", ALL_HITS << 1 },
+	};
+	for (size_t i = 0; i < ARRAY_LEN(groups); i++)
+		if (same_word(word, groups[i].name))
+			return groups[i].places;
+	for (enum level level = 0; level <= LEVEL_UNKNOWN; level++) {
+		const char *name = level_name(level);
+		if (same_word(word, name) || same_word(word, arena_printf(arena, "%s hit", name)))
+			return HIT(level);
+		if (same_word(word, arena_printf(arena, "%s miss", name)))
+			return HIT(level) << 1;
+	}
+	return 0;
+}
+
+static bool has_listed_place(const struct condition *condition, struct dataset *dataset UNUSED,
+			     const uint64_t *place)
+{
+	return condition->param & HIT(place_level(*place)) << place_missed(*place);
+}
+
+static struct error *add_levels(struct filter *filter, struct condition *condition,
+				const char *list)
+{
+	SCOPED(str_vec_deinit) str_vec words = { 0 };
+	parse_split(list, ",", &filter->arena, &words);
+	condition->test = has_listed_place;
+	if (!words.len)
+		vec_push(&words, "");
+	vec_for_each(word, &words) {
+		uint64_t places = places_named(*word, &filter->arena);
+		condition->param |= places;
+		if (strstr(*word, " hop"))
+			vec_push(&condition->labels, *word);
+		else if (!places)
+			return error_new(
+				ERR_USAGE,
+				"unknown level '%s'; use L1, LFB, L2, L3, RAM, local-ram, "
+				"remote-ram, "
+				"remote-cache, remote, miss, or a name that --sort=mem shows",
+				*word);
+	}
+	return NULL;
+}
+
+/* Exactly, since a double has too few digits for an uptime in nanoseconds. "" leaves *time alone.
+ */
+static bool parse_seconds(const char *text, uint64_t *time)
+{
+	if (!*text)
+		return true;
+	char *end;
+	uint64_t seconds = strtoull(text, &end, 10), unit = NANOSECONDS;
+	if (!isdigit((unsigned char)*text) || seconds >= UINT64_MAX / NANOSECONDS)
+		return false;
+	*time = seconds * NANOSECONDS;
+	for (end += *end == '.'; isdigit((unsigned char)*end); end++)
+		*time += (*end - '0') * (unit /= 10);
+	return !*end;
+}
+
+/* "10%-30%", or "10%/2" for the second tenth. */
+static bool parse_share(const char *text, struct value_range span, struct value_range *range)
+{
+	char *end;
+	double from = strtod(text, &end), to = from;
+	uint64_t nth = 0;
+	if (str_starts(end, "%/") && parse_u64(end + 2, &nth) && nth) {
+		to = from * (double)nth;
+		from = to - from;
+	} else if (str_starts(end, "%-")) {
+		to = strtod(end + 2, &end);
+	} else {
+		from = 0;
+	}
+	if (!(nth || str_eq(end, "%")) || !(from >= 0 && from < to && to <= 100))
+		return false;
+	double length = (double)(span.last - span.first);
+	range->first = span.first + (uint64_t)fmin(length * from / 100, INT64_MAX / 2);
+	/* Neighbouring shares have no sample in common. */
+	range->last = to == 100 ? span.last
+				: span.first + (uint64_t)fmin(length * to / 100, INT64_MAX / 2) - 1;
+	return true;
+}
+
+static struct error *add_times(struct filter *filter, const char *text, struct value_range span)
+{
+	static const struct key exact_time = {
+		.name = "time", .needs = BIT(COL_TIME), .param = COL_TIME, .fill = fill_column
+	};
+	struct condition *condition = filter_add(filter, &exact_time);
+	bool shares = strchr(text, '%'), valid = true;
+	SCOPED(str_vec_deinit) str_vec parts = { 0 };
+	parse_split(text, shares ? ", " : " ", &filter->arena, &parts);
+	vec_for_each(part, &parts) {
+		struct value_range range = { 0, UINT64_MAX };
+		size_t comma = strcspn(*part, ",");
+		if (shares)
+			valid &= parse_share(*part, span, &range);
+		else
+			valid &=
+				parse_seconds(arena_strndup(&filter->arena, *part, comma),
+					      &range.first) &&
+				parse_seconds(*part + comma + ((*part)[comma] != 0), &range.last) &&
+				range.first <= range.last;
+		vec_push(&condition->ranges, range);
+	}
+	return valid && parts.len ? NULL
+				  : error_new(ERR_USAGE,
+					      "--time: expected START,STOP in seconds as "
+					      "--sort=time shows them, "
+					      "or a share such as 10%%-30%% or 10%%/2, not '%s'",
+					      text);
+}
+
+static struct error *add_where(struct filter *filter, const char *text)
+{
+	size_t equals = strcspn(text, "=");
+	const struct key *key = key_find(arena_strndup(&filter->arena, text, equals));
+	if (!key || !text[equals])
+		return error_new(ERR_USAGE,
+				 "--where: expected a sort key, '=' and values, not '%s'", text);
+	return add_labels(filter, filter_add(filter, key), text + equals + 1);
+}
+
+static void describe(struct filter *filter, const char *option, const char *text)
+{
+	buffer_printf(&filter->description, "%s--%s %s", filter->description.len ? " " : "", option,
+		      text);
+}
+
+bool filter_needs_span(const struct filter_options *options)
+{
+	return options->time && strchr(options->time, '%');
+}
+
+struct error *filter_parse(const struct filter_options *options, struct value_range span,
+			   struct filter *filter)
+{
+	const struct {
+		const char *option, *key;
+		const str_vec *lists;
+		struct error *(*add)(struct filter *filter, struct condition *condition,
+				     const char *list);
+	} kinds[] = {
+		{ "pid", "pid", &options->pids, add_numbers },
+		{ "tid", "tid", &options->tids, add_numbers },
+		{ "cpu", "cpu", &options->cpus, add_numbers },
+		{ "type", "op", &options->types, add_types },
+		{ "level", "mem", &options->levels, add_levels },
+		{ "comms", "comm", &options->comms, add_labels },
+		{ "dsos", "dso", &options->dsos, add_binaries },
+		{ "symbols", "sym", &options->symbols, add_labels },
+	};
+	for (size_t i = 0; i < ARRAY_LEN(kinds); i++) {
+		struct condition *condition =
+			kinds[i].lists->len ? filter_add(filter, key_named(kinds[i].key)) : NULL;
+		vec_for_each(list, kinds[i].lists) {
+			TRY(error_wrap(kinds[i].add(filter, condition, *list), "--%s",
+				       kinds[i].option));
+			describe(filter, kinds[i].option, *list);
+		}
+	}
+	vec_for_each(text, &options->where) {
+		TRY(add_where(filter, *text));
+		describe(filter, "where", *text);
+	}
+	if (options->min_latency) {
+		struct condition *condition = filter_add(filter, key_named("local_weight"));
+		vec_push(&condition->ranges,
+			 (struct value_range){ options->min_latency, UINT64_MAX });
+		describe(filter, "min-latency",
+			 arena_printf(&filter->arena, "%" PRIu64, options->min_latency));
+	}
+	if (options->time) {
+		TRY(add_times(filter, options->time, span));
+		describe(filter, "time", options->time);
+	}
+	return NULL;
+}

@@ -1,0 +1,88 @@
+#include "report/query/filter.h"
+
+void filter_deinit(struct filter *filter)
+{
+	vec_for_each(condition, &filter->conditions) {
+		vec_deinit(&condition->ranges);
+		vec_deinit(&condition->labels);
+	}
+	vec_deinit(&filter->conditions);
+	buffer_deinit(&filter->description);
+	arena_deinit(&filter->arena);
+}
+
+struct condition *filter_add(struct filter *filter, const struct key *key)
+{
+	vec_push(&filter->conditions, (struct condition){ .key = key });
+	return vec_last(&filter->conditions);
+}
+
+uint64_t filter_columns(const struct filter *filter)
+{
+	uint64_t columns = 0;
+	vec_for_each(condition, &filter->conditions)
+		columns |= condition->key->needs;
+	return columns;
+}
+
+static bool in_ranges(const struct condition *condition, uint64_t value)
+{
+	vec_for_each(range, &condition->ranges)
+		if (value >= range->first && value <= range->last && value != VALUE_UNKNOWN)
+			return true;
+	return false;
+}
+
+static bool accepts(const struct condition *condition, struct dataset *dataset,
+		    const uint64_t *value)
+{
+	SCOPED(buffer_deinit) struct buffer label = { 0 };
+	if (!key_put_label(condition->key, dataset, value, &label))
+		buffer_puts(&label, "[unknown]");
+	vec_for_each(wanted, &condition->labels)
+		if (str_eq(*wanted, buffer_str(&label)))
+			return true;
+	return condition->test && condition->test(condition, dataset, value);
+}
+
+static void apply(const struct condition *condition, struct slice *slice, bool *passes)
+{
+	enum { UNTRIED, REFUSED, ACCEPTED };
+	const struct key *key = condition->key;
+	uint64_t values[SCAN_ROWS][KEY_MOST_WORDS];
+	key->fill(key, slice, (struct key_out){ (uint64_t *)values, KEY_MOST_WORDS });
+	struct rowmap *verdicts = slice_memo(slice, condition, key_words(key), 1);
+	for (size_t i = 0; i < slice->rows; i++) {
+		if (!passes[i] || in_ranges(condition, values[i][0]))
+			continue;
+		uint64_t *verdict = condition->labels.len || condition->test
+					    ? rowmap_at(verdicts, values[i])
+					    : NULL;
+		if (verdict && *verdict == UNTRIED)
+			*verdict =
+				accepts(condition, slice->dataset, values[i]) ? ACCEPTED : REFUSED;
+		passes[i] = verdict && *verdict == ACCEPTED;
+	}
+}
+
+void filter_apply(const struct filter *filter, struct slice *slice, struct batch *kept)
+{
+	const struct batch *batch = slice->batch;
+	bool passes[SCAN_ROWS];
+	memset(passes, true, sizeof(passes));
+	vec_for_each(condition, &filter->conditions)
+		apply(condition, slice, passes);
+
+	if (!kept->capacity || kept->columns != batch->columns) {
+		batch_deinit(kept);
+		batch_init(kept, 0, batch->columns, SCAN_ROWS);
+	}
+	batch_clear(kept);
+	kept->event = batch->event;
+	for (size_t first = 0, end; first < batch->rows; first = end + 1) {
+		for (end = first; end < batch->rows && passes[end];)
+			end++;
+		if (end > first)
+			batch_append(kept, batch, first, end - first);
+	}
+}

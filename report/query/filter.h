@@ -1,0 +1,36 @@
+/* Which samples a sweep lets through. Each condition tests the value of one key, and all must hold.
+ * The zero value lets everything through. */
+#pragma once
+
+#include "report/query/key.h"
+
+/* Both ends are included. */
+struct value_range {
+	uint64_t first, last;
+};
+
+struct condition {
+	const struct key *key;
+	/* A value passes if it is in one of the ranges, has one of the labels, or `test` says so.
+	 */
+	VEC(struct value_range) ranges;
+	str_vec labels;
+	bool (*test)(const struct condition *condition, struct dataset *dataset,
+		     const uint64_t *value);
+	uint64_t param; /* for `test` */
+};
+
+struct filter {
+	VEC(struct condition) conditions;
+	struct buffer description; /* as the user gave it */
+	struct arena arena;
+};
+
+void filter_deinit(struct filter *filter);
+/* Valid until the next one is added. */
+struct condition *filter_add(struct filter *filter, const struct key *key);
+
+/* BIT() of each column that the conditions read. */
+uint64_t filter_columns(const struct filter *filter);
+/* Replaces the rows of `kept` with those of the slice that pass. */
+void filter_apply(const struct filter *filter, struct slice *slice, struct batch *kept);

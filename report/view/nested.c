@@ -1,0 +1,108 @@
+/* The histogram as a tree, for people: --hierarchy nests the keys, and -g puts callers below rows.
+ */
+#include "report/query/tree.h"
+#include "report/view/provenance.h"
+#include "report/view/selection.h"
+
+/* Callers are shown while they are among a row's first few, or have this share of the event. */
+enum { FIRST_CALLERS = 3 };
+#define CALLER_PERCENT 0.5
+
+struct nested {
+	struct dataset *dataset;
+	const struct tree *tree;
+	const struct field *fields[SELECTION_MOST_FIELDS];
+	size_t field_count;
+	struct tree_node *nodes; /* those shown */
+};
+
+static bool shows_callers(const struct query *query)
+{
+	return query->keys[query->key_count - 1] == key_named("callers");
+}
+
+static struct cell produce(void *context, size_t row, size_t column, struct buffer *scratch)
+{
+	const struct nested *nested = context;
+	struct tree_node node = nested->nodes[row];
+	const struct result *result = nested->tree->results[node.depth];
+	if (column < nested->field_count)
+		return nested->fields[column]->value(nested->fields[column], result, node.row);
+
+	const struct query *query = result_query(result);
+	size_t first = node.depth ? query->key_count - 1 : 0;
+	buffer_fill(scratch, ' ', 3 * node.depth);
+	buffer_puts(scratch, node.depth && shows_callers(query) ? "<- " : "");
+	for (size_t k = first; k < query->key_count; k++) {
+		buffer_puts(scratch, k > first ? "  " : "");
+		if (!key_put_label(query->keys[k], nested->dataset, result_key(result, node.row, k),
+				   scratch))
+			buffer_puts(scratch, "[unknown]");
+	}
+	return cell_text(buffer_str(scratch));
+}
+
+static void add_columns(struct nested *nested, const struct selection *selection, bool has_latency,
+			struct document *document, struct table *table)
+{
+	nested->field_count = selection_fields(selection, has_latency, nested->fields);
+	for (size_t i = 0; i < nested->field_count; i++)
+		table_add_column(table, NULL, nested->fields[i]->heading, nested->fields[i]->type);
+	SCOPED(buffer_deinit) struct buffer heading = { 0 };
+	for (size_t k = 0; k < selection->query.key_count; k++)
+		buffer_printf(&heading, "%s%s", k ? " / " : "", selection->query.keys[k]->heading);
+	table_add_column(table, NULL, arena_strdup(&document->arena, buffer_str(&heading)),
+			 COLUMN_TEXT);
+}
+
+static void add_event(const struct invocation *invocation, const struct selection *selection,
+		      const struct tree *tree, size_t index, struct document *document)
+{
+	const struct event *event = &invocation->dataset->events.at[index];
+	struct tally total = result_span(tree->results[0], index).total;
+	struct table *table =
+		document_add_table(document, NULL, provenance_event_title(event, total, document));
+	struct nested *nested = table->context = arena_alloc(&document->arena, sizeof(*nested));
+	*nested = (struct nested){ .dataset = invocation->dataset,
+				   .tree = tree,
+				   .nodes = arena_alloc(&document->arena,
+							tree->nodes.len * sizeof(*nested->nodes)) };
+	table->produce = produce;
+	add_columns(nested, selection, total.weight, document, table);
+
+	bool hid_callers = false;
+	vec_for_each(node, &tree->nodes) {
+		const struct result *result = tree->results[node->depth];
+		double overhead = tally_overhead(result_tally(result, node->row), total);
+		if (result_event(result, node->row) != index ||
+		    overhead < invocation->settings->percent_limit)
+			continue;
+		if (node->depth && node->depth + 1 == tree->depth_count &&
+		    shows_callers(result_query(result)) && node->rank >= FIRST_CALLERS &&
+		    overhead < CALLER_PERCENT)
+			hid_callers = true;
+		else
+			nested->nodes[table->rows++] = *node;
+	}
+	if (hid_callers)
+		table_add_remark(document, table,
+				 "Past a row's first %d call chains, those under %.1f%% are left "
+				 "out; --format=csv has all.",
+				 FIRST_CALLERS, CALLER_PERCENT);
+	provenance_add_caveats(event, total, document, table);
+}
+
+struct error *view_nested(struct invocation *invocation, const struct selection *selection)
+{
+	size_t keys_given = selection->query.key_count;
+	SCOPED(tree_deinit) struct tree tree = { 0 };
+	TRY(tree_build(invocation->dataset, &selection->query,
+		       invocation->settings->hierarchy ? 1 : keys_given - 1, &tree));
+	SCOPED(document_deinit) struct document document = { 0 };
+	provenance_describe(invocation, tree.results[0], &document);
+	provenance_note_gaps(invocation, tree.results[tree.depth_count - 1]);
+	for (size_t i = 0; i < invocation->dataset->events.len; i++)
+		if (result_span(tree.results[0], i).rows)
+			add_event(invocation, selection, &tree, i, &document);
+	return invocation_show(invocation, &document);
+}

@@ -10,6 +10,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 void notes_deinit(struct notes *notes)
 {
 	strset_deinit(&notes->set);
+	vec_deinit(&notes->withdrawn);
 }
 
 void notes_add(struct notes *notes, const char *format, ...)
@@ -26,6 +27,17 @@ void notes_add(struct notes *notes, const char *format, ...)
 	pthread_mutex_unlock(&lock);
 }
 
+void notes_replace(struct notes *notes, const char *old, const char *text)
+{
+	if (!notes)
+		return;
+	pthread_mutex_lock(&lock);
+	if (old && !str_eq(old, text))
+		vec_push(&notes->withdrawn, strset_find(&notes->set, old));
+	strset_keep(&notes->set, text);
+	pthread_mutex_unlock(&lock);
+}
+
 static int compare_texts(const void *a, const void *b)
 {
 	return strcmp(*(const char *const *)a, *(const char *const *)b);
@@ -35,7 +47,8 @@ str_vec notes_sorted(const struct notes *notes)
 {
 	str_vec texts = { 0 };
 	vec_for_each(text, &notes->set.strings)
-		vec_push(&texts, *text);
+		if (!u64_vec_has(&notes->withdrawn, text - notes->set.strings.at))
+			vec_push(&texts, *text);
 	vec_sort(&texts, compare_texts);
 	return texts;
 }

@@ -6,11 +6,14 @@
 
 struct notes {
 	struct strset set; /* set.strings lists them in order of arrival */
+	u64_vec withdrawn; /* IDs in `set` */
 };
 
 void notes_deinit(struct notes *notes);
 /* Does nothing if `notes` is NULL. */
 void notes_add(struct notes *notes, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Adds `text` in place of `old`, which may be NULL. */
+void notes_replace(struct notes *notes, const char *old, const char *text);
 /* The texts in alphabetical order, which does not depend on how threads ran. The caller frees the
  * vector; the strings stay the list's. */
 str_vec notes_sorted(const struct notes *notes);

@@ -119,6 +119,7 @@ struct sideband {
 	VEC(struct saved_symbol) symbols;
 	VEC(struct remark) remarks;
 	struct strset strings;
+	const char *file; /* the path that it was read from, or NULL; not stored */
 };
 
 void sideband_deinit(struct sideband *sideband);

@@ -53,7 +53,9 @@ struct error *trace_open(const char *path, struct notes *notes, struct trace **o
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
 		return error_system(errno, "cannot open %s", path);
-	return trace_open_fd(fd, path, notes, out);
+	TRY(trace_open_fd(fd, path, notes, out));
+	(*out)->sideband.file = (*out)->path;
+	return NULL;
 }
 
 void trace_close(struct trace *trace)

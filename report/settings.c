@@ -26,6 +26,10 @@ static const struct option_spec rows[] = {
 	{ "input", 'i', OPTION_STRINGS, AT(inputs), "FILE",
 	  .help = "a memrec trace or a perf.data file (default: memrec.data, else perf.data); "
 		  "several are merged" },
+	{ "symfs", 0, OPTION_STRING, AT(dataset.search.symfs), "DIR",
+	  .help = "look for binaries and debug files under DIR instead of /" },
+	{ "buildid-dir", 0, OPTION_STRING, AT(dataset.search.buildid_dir), "DIR",
+	  .help = "perf's build-ID cache (default: ~/.debug)" },
 	{ "jobs", 'j', OPTION_COUNT, AT(dataset.jobs), "N",
 	  .help = "threads to use (default: one for each CPU); the output is the same" },
 

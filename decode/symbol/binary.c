@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "base/file.h"
+#include "decode/symbol/absences.h"
 #include "decode/symbol/elf_symbols.h"
 #include "decode/symbol/locate.h"
 
@@ -13,6 +14,9 @@ struct binary {
 	const char *path, *build_id;
 	str_vec other_paths; /* where else files with its build ID were mapped from */
 
+	const struct origin *origin; /* of the first trace that mentions it */
+	struct footprint *footprint; /* in that trace, if it ran it without a build ID */
+
 	size_t saved_by; /* the last trace that saved its segments, counting from 1 */
 	bool needs_file; /* a trace ran it and did not save it */
 	struct layout layout;
@@ -20,6 +24,15 @@ struct binary {
 	pthread_mutex_t lock; /* for what follows, until `loaded` */
 	bool loaded;
 	struct symtab symtab;
+	bool examined;
+	struct binary_status status;
+	struct arena texts; /* of the status */
+};
+
+/* A path that the current trace ran without a build ID. */
+struct unproven {
+	struct footprint footprint;
+	const char *identity; /* the file that it was matched with, or why there is none */
 };
 
 struct binary_set {
@@ -30,6 +43,11 @@ struct binary_set {
 	struct strset strings;
 	struct buffer key;
 	size_t traces;
+	struct arena arena;
+	const struct origin *origin; /* of the current trace */
+	struct strset unproven_paths;
+	VEC(struct unproven) unproven; /* by the path's ID */
+	struct absences absences;
 };
 
 /* Names that stand for no file. The first row whose prefix matches counts. */
@@ -63,10 +81,9 @@ static enum binary_kind classify(const char **path)
 }
 
 /* Shared memory and devices have offsets as files do, but there is nothing to open. */
-static bool can_be_opened(const struct binary *binary)
+static bool can_be_opened(const char *path)
 {
-	const char *path = binary->path;
-	return binary->kind == BINARY_FILE && !str_starts(path, "/memfd:") &&
+	return classify(&path) == BINARY_FILE && !str_starts(path, "/memfd:") &&
 	       !str_starts(path, "/SYSV") &&
 	       (!str_starts(path, "/dev/") || str_starts(path, "/dev/shm/"));
 }
@@ -74,8 +91,14 @@ static bool can_be_opened(const struct binary *binary)
 struct binary_set *binary_set_create(const struct binary_search *search, struct notes *notes)
 {
 	struct binary_set *set = xcalloc(1, sizeof(*set));
-	if (search && search->symfs)
-		set->search.symfs = strset_keep(&set->strings, search->symfs);
+	if (search)
+		set->search = *search;
+	const char **paths[] = { &set->search.symfs, &set->search.buildid_dir, &set->search.vmlinux,
+				 &set->search.kallsyms };
+	for (size_t i = 0; i < ARRAY_LEN(paths); i++)
+		if (*paths[i])
+			*paths[i] = strset_keep(&set->strings, *paths[i]);
+	absences_init(&set->absences, notes);
 	set->notes = notes;
 	return set;
 }
@@ -89,6 +112,7 @@ void binary_set_destroy(struct binary_set *set)
 		vec_deinit(&binary->other_paths);
 		vec_deinit(&binary->layout.segments);
 		symtab_deinit(&binary->symtab);
+		arena_deinit(&binary->texts);
 		pthread_mutex_destroy(&binary->lock);
 		free(binary);
 	}
@@ -96,6 +120,10 @@ void binary_set_destroy(struct binary_set *set)
 	strset_deinit(&set->keys);
 	strset_deinit(&set->strings);
 	buffer_deinit(&set->key);
+	arena_deinit(&set->arena);
+	strset_deinit(&set->unproven_paths);
+	vec_deinit(&set->unproven);
+	absences_deinit(&set->absences);
 	free(set);
 }
 
@@ -112,7 +140,19 @@ static bool add_path(struct binary *binary, const char *path)
 	return true;
 }
 
-/* Without a build ID, what one trace saved of a path says nothing of that path in another. */
+static struct unproven *find_unproven(const struct binary_set *set, const char *path)
+{
+	size_t id = strset_find(&set->unproven_paths, path);
+	return id == STRSET_ABSENT ? NULL : &set->unproven.at[id];
+}
+
+static bool is_build_id(const char *text)
+{
+	return text && text[strspn(text, "0")];
+}
+
+/* Without a build ID, what one trace saved of a path says nothing of that path in another, and
+ * traces share a path only if they were matched with the same file. */
 static size_t id_for(struct binary_set *set, const char *path, const char *build_id, bool saved)
 {
 	struct buffer *key = &set->key;
@@ -122,8 +162,9 @@ static size_t id_for(struct binary_set *set, const char *path, const char *build
 	} else {
 		buffer_printf(key, "trace %zu %s", set->traces, path);
 		if (!saved && strset_find(&set->keys, buffer_str(key)) == STRSET_ABSENT) {
+			const struct unproven *unproven = find_unproven(set, path);
 			key->len = 0;
-			buffer_printf(key, "path %s", path);
+			buffer_printf(key, "path %s\n%s", path, unproven ? unproven->identity : "");
 		}
 	}
 	return strset_id(&set->keys, buffer_str(key), key->len);
@@ -133,7 +174,7 @@ static struct binary *intern(struct binary_set *set, const char *path, const cha
 			     bool saved)
 {
 	enum binary_kind kind = classify(&path);
-	if (!build_id || !build_id[strspn(build_id, "0")])
+	if (!is_build_id(build_id))
 		build_id = "";
 	size_t id = id_for(set, path, build_id, saved);
 	if (id < set->binaries.len)
@@ -143,30 +184,74 @@ static struct binary *intern(struct binary_set *set, const char *path, const cha
 	*binary = (struct binary){ .set = set,
 				   .id = id,
 				   .kind = kind,
+				   .origin = set->origin,
 				   .path = strset_keep(&set->strings, path),
 				   .build_id = strset_keep(&set->strings, build_id) };
+	const struct unproven *unproven = *build_id ? NULL : find_unproven(set, path);
+	if (unproven) {
+		binary->footprint = arena_alloc(&set->arena, sizeof(*binary->footprint));
+		*binary->footprint = unproven->footprint;
+	}
 	pthread_mutex_init(&binary->lock, NULL);
 	vec_push(&set->binaries, binary);
 	return binary;
 }
 
+static struct wanted wanted_for(const struct binary *binary)
+{
+	return (struct wanted){ &binary->set->search, binary->origin, binary->path,
+				binary->build_id, binary->footprint };
+}
+
 /* A failure is that of the first path. */
 static struct error *open_file(const struct binary *binary, struct elf_file *file)
 {
-	const struct binary_search *search = &binary->set->search;
-	struct error *err = locate_binary(search, binary->path, binary->build_id, file);
-	for (size_t i = 0; !file->elf && i < binary->other_paths.len; i++)
-		error_free(
-			locate_binary(search, binary->other_paths.at[i], binary->build_id, file));
+	struct wanted wanted = wanted_for(binary);
+	struct error *err = locate_binary(&wanted, file);
+	for (size_t i = 0; !file->elf && i < binary->other_paths.len; i++) {
+		wanted.path = binary->other_paths.at[i];
+		error_free(locate_binary(&wanted, file));
+	}
 	if (!file->elf)
 		return err;
 	error_free(err);
 	return NULL;
 }
 
+static void match_unproven(struct binary_set *set, const struct sideband *sideband)
+{
+	strset_deinit(&set->unproven_paths);
+	set->unproven_paths = (struct strset){ 0 };
+	set->unproven.len = 0;
+	vec_for_each(mapping, &sideband->mappings) {
+		if (!(mapping->flags & MAPPING_EXEC) || mapping->flags & MAPPING_KERNEL ||
+		    is_build_id(mapping->build_id) || !can_be_opened(mapping->path))
+			continue;
+		size_t id = strset_id(&set->unproven_paths, mapping->path, strlen(mapping->path));
+		if (id == set->unproven.len)
+			vec_push(&set->unproven, (struct unproven){ 0 });
+		footprint_add(&set->unproven.at[id].footprint, mapping);
+	}
+	for (size_t id = 0; id < set->unproven.len; id++) {
+		struct unproven *unproven = &set->unproven.at[id];
+		struct wanted wanted = { &set->search, set->origin,
+					 set->unproven_paths.strings.at[id], "",
+					 &unproven->footprint };
+		SCOPED(elf_file_close) struct elf_file file = { 0 };
+		struct error *err = locate_binary(&wanted, &file);
+		unproven->identity = strset_keep(&set->strings, err ? err->message : file.path);
+		error_free(err);
+	}
+}
+
 void binary_set_add_saved(struct binary_set *set, const struct sideband *sideband)
 {
 	set->traces++;
+	struct origin *origin = arena_alloc(&set->arena, sizeof(*origin));
+	*origin = origin_of(sideband, &set->strings);
+	set->origin = origin;
+	match_unproven(set, sideband);
+
 	vec_for_each(row, &sideband->segments) {
 		struct binary *binary = intern(set, row->path, row->build_id, true);
 		if (binary->saved_by != set->traces) {
@@ -194,8 +279,8 @@ struct binary *binary_set_add(struct binary_set *set, const struct mapping *mapp
 	struct binary *binary = intern(set, mapping->path, mapping->build_id, false);
 	if (mapping->flags & MAPPING_KERNEL)
 		binary->kind = BINARY_KERNEL;
-	if (!(mapping->flags & MAPPING_EXEC) || !can_be_opened(binary) ||
-	    binary->saved_by == set->traces)
+	if (!(mapping->flags & MAPPING_EXEC) || binary->kind != BINARY_FILE ||
+	    !can_be_opened(binary->path) || binary->saved_by == set->traces)
 		return binary;
 
 	bool new_path = mapping->path && add_path(binary, mapping->path);
@@ -216,7 +301,7 @@ static void load_symbols(struct binary *binary)
 		SCOPED(elf_file_close) struct elf_file file = { 0 };
 		struct error *err = open_file(binary, &file);
 		if (err)
-			notes_add(binary->set->notes, "no symbols: %s", err->message);
+			absences_add(&binary->set->absences, binary, err);
 		else
 			elf_read_symbols(&file, &binary->symtab);
 		error_free(err);
@@ -240,6 +325,43 @@ const struct symtab *binary_symtab(struct binary *binary)
 const struct symbol *binary_symbol(struct binary *binary, uint32_t index)
 {
 	return &binary_symtab(binary)->symbols.at[index];
+}
+
+static void examine(struct binary *binary)
+{
+	struct binary_status *status = &binary->status;
+	bool saved = binary->saved_by || binary->symtab.symbols.len;
+	if (!binary->needs_file && !binary->saved_by) {
+		status->state = saved ? BINARY_SAVED : BINARY_UNUSED;
+		return;
+	}
+	SCOPED(elf_file_close) struct elf_file file = { 0 };
+	struct error *err = open_file(binary, &file);
+	if (err) {
+		status->state = err->code == ERR_FORMAT ? BINARY_CHANGED : BINARY_MISSING;
+		status->problem = arena_strdup(&binary->texts, err->message);
+	} else {
+		status->state = BINARY_FOUND;
+		status->path = arena_strdup(&binary->texts, file.path);
+	}
+	if (!binary->needs_file)
+		status->state = BINARY_SAVED;
+	error_free(err);
+}
+
+struct binary_status binary_status(struct binary *binary)
+{
+	pthread_mutex_lock(&binary->lock);
+	if (!binary->examined)
+		examine(binary);
+	binary->examined = true;
+	pthread_mutex_unlock(&binary->lock);
+	return binary->status;
+}
+
+const struct machine *binary_machine(const struct binary *binary)
+{
+	return &binary->origin->machine;
 }
 
 bool binary_read(struct binary *binary, uint64_t vaddr, size_t size, struct buffer *out)

@@ -17,7 +17,9 @@ struct binary;
 
 /* Where to look for files. The zero value is the default. */
 struct binary_search {
-	const char *symfs; /* a directory that stands for / */
+	const char *symfs;	 /* a directory that stands for / */
+	const char *buildid_dir; /* perf's build-ID cache, if not ~/.debug */
+	const char *vmlinux, *kallsyms;
 };
 
 /* Binaries that are missing or unusable are reported to `notes`, which may be NULL. */
@@ -33,6 +35,28 @@ const char *binary_path(const struct binary *binary);
 const char *binary_build_id(const struct binary *binary);
 /* `index` is one that a site gave. */
 const struct symbol *binary_symbol(struct binary *binary, uint32_t index);
+
+/* The machine of the first trace that mentions it. No string is NULL. */
+const struct machine *binary_machine(const struct binary *binary);
+
+enum binary_state {
+	BINARY_UNUSED, /* no file, or one that was never mapped as code */
+	BINARY_SAVED,  /* its names are in the trace */
+	BINARY_FOUND,  /* they come from the file at `path` */
+	BINARY_MISSING,
+	BINARY_CHANGED, /* another file is in its place */
+};
+
+/* Each string is NULL where it does not apply. */
+struct binary_status {
+	enum binary_state state;
+	const char *path;	/* where the file is on this machine, also if it was saved */
+	const char *problem;	/* why it is not to be had, also if it was saved */
+	const char *dwarf_path; /* the file that has its DWARF */
+};
+
+/* Looks for the files, but reads no symbols and adds no note. */
+struct binary_status binary_status(struct binary *binary);
 
 /* Reads the file's bytes at one of its own addresses. False if they are not to be had. */
 bool binary_read(struct binary *binary, uint64_t vaddr, size_t size, struct buffer *out);

@@ -73,8 +73,10 @@ struct error *elf_file_open(const char *path, struct elf_file *file)
 	int fd;
 	*file = (struct elf_file){ 0 };
 	TRY(file_open_regular(path, &fd));
-	if (begin(fd, file))
+	if (begin(fd, file)) {
+		file->path = xstrdup(path);
 		return NULL;
+	}
 	close(fd);
 	return error_new(ERR_FORMAT, "%s is not an ELF file", path);
 }
@@ -84,6 +86,8 @@ void elf_file_close(struct elf_file *file)
 	if (!file->elf)
 		return;
 	elf_end(file->elf);
-	close(file->fd);
+	close_fd(&file->fd);
+	free(file->path);
+	file->path = NULL;
 	file->elf = NULL;
 }

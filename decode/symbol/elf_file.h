@@ -19,6 +19,7 @@ struct build_id elf_file_build_id(int fd);
 struct elf_file {
 	Elf *elf; /* NULL while closed, as in the zero value */
 	int fd;
+	char *path; /* where it was opened, or NULL */
 	GElf_Ehdr header;
 	struct build_id build_id;
 };

@@ -45,6 +45,12 @@ static inline struct cell cell_text(const char *text)
 	return text ? (struct cell){ .kind = CELL_TEXT, .text = text } : cell_unknown();
 }
 
+/* For strings in which "" means unknown. */
+static inline struct cell cell_text_if_any(const char *text)
+{
+	return cell_text(*text ? text : NULL);
+}
+
 static inline struct cell cell_integer(uint64_t integer)
 {
 	return (struct cell){ .kind = CELL_INTEGER, .integer = integer };

@@ -54,11 +54,6 @@ static void put_item(struct buffer *list, const char *separator, const char *ite
 		buffer_printf(list, "%s%s", list->len ? separator : "", item);
 }
 
-static struct cell text_or_unknown(const char *text)
-{
-	return cell_text(*text ? text : NULL);
-}
-
 static void describe_files(const struct dataset *dataset, struct document *document)
 {
 	const struct trace *first = dataset->inputs.at[0].trace;
@@ -90,9 +85,9 @@ static void describe_source(const struct dataset *dataset, const struct result *
 		put_item(&names, "+", sources[kind].name);
 		put_item(&meanings, "; ", sources[kind].meaning);
 	}
-	document_add_fact(document, "source", NULL, text_or_unknown(buffer_str(&names)));
-	document_add_fact(document, NULL, "Source", text_or_unknown(buffer_str(&meanings)));
-	document_add_fact(document, "model", "Model", text_or_unknown(model));
+	document_add_fact(document, "source", NULL, cell_text_if_any(buffer_str(&names)));
+	document_add_fact(document, NULL, "Source", cell_text_if_any(buffer_str(&meanings)));
+	document_add_fact(document, "model", "Model", cell_text_if_any(model));
 }
 
 static void describe_machine(const struct dataset *dataset, struct document *document)
@@ -110,12 +105,12 @@ static void describe_machine(const struct dataset *dataset, struct document *doc
 			break;
 		}
 	}
-	document_add_fact(document, "machine", "Machine", text_or_unknown(buffer_str(&text)));
+	document_add_fact(document, "machine", "Machine", cell_text_if_any(buffer_str(&text)));
 
 	text.len = 0;
 	text_put_shortened(&text, machine->command, LONGEST_COMMAND);
-	document_add_fact(document, "command", NULL, text_or_unknown(machine->command));
-	document_add_fact(document, NULL, "Command", text_or_unknown(buffer_str(&text)));
+	document_add_fact(document, "command", NULL, cell_text_if_any(machine->command));
+	document_add_fact(document, NULL, "Command", cell_text_if_any(buffer_str(&text)));
 }
 
 static void describe_samples(const struct invocation *invocation, const struct result *result,
@@ -137,7 +132,7 @@ static void describe_samples(const struct invocation *invocation, const struct r
 	if (lost.len && invocation->settings->format != FORMAT_TABLE)
 		notes_add(invocation->notes, "the recording had %s", buffer_str(&lost));
 	if (!result) {
-		document_add_fact(document, NULL, "Losses", text_or_unknown(buffer_str(&lost)));
+		document_add_fact(document, NULL, "Losses", cell_text_if_any(buffer_str(&lost)));
 		return;
 	}
 	uint64_t samples = 0;

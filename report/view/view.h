@@ -29,6 +29,7 @@ void invocation_close(struct invocation *invocation);
 struct error *invocation_show(const struct invocation *invocation, const struct document *document);
 
 struct error *view_report(struct invocation *invocation);
+struct error *view_info(struct invocation *invocation);
 /* The forms that `report` takes as a tree, without keys, and with -D. */
 struct selection;
 struct error *view_nested(struct invocation *invocation, const struct selection *selection);

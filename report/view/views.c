@@ -6,6 +6,7 @@
 
 const struct view views[] = {
 	{ "report", "", "an overview, or with --sort a histogram (the default)", view_report },
+	{ "info", "", "the machine, command, events, losses and binaries", view_info },
 };
 const size_t view_count = ARRAY_LEN(views);
 

@@ -1,0 +1,185 @@
+/* What is in the traces: the recording, its events, and the binaries that it mentions. */
+#include <time.h>
+
+#include "base/human.h"
+#include "report/view/provenance.h"
+
+static struct cell nonzero(uint64_t value)
+{
+	return value ? cell_integer(value) : cell_unknown();
+}
+
+static size_t count_distinct(const struct sideband *sideband, size_t member)
+{
+	SCOPED(u64_vec_deinit) u64_vec values = { 0 };
+	vec_for_each(cpu, &sideband->cpus) {
+		uint64_t value;
+		memcpy(&value, (const char *)cpu + member, sizeof(value));
+		if (value != VALUE_UNKNOWN)
+			vec_push(&values, value);
+	}
+	u64_vec_sort_unique(&values);
+	return values.len;
+}
+
+static void add_recording(const struct trace *trace, struct document *document)
+{
+	const struct sideband *sideband = &trace->sideband;
+	const struct machine *machine = &sideband->machine;
+	char started[32] = "";
+	struct tm utc;
+	if (machine->started && gmtime_r(&(time_t){ (time_t)machine->started }, &utc))
+		strftime(started, sizeof(started), "%Y-%m-%d %H:%M:%S UTC", &utc);
+	const struct fact facts[] = {
+		{ "format", "Format", cell_text(trace->format->name) },
+		{ "bytes", NULL, cell_integer(trace->bytes) },
+		{ NULL, "Size",
+		  cell_text(arena_strdup(&document->arena, human_size(trace->bytes).text)) },
+		{ "recorder", "Recorder", cell_text_if_any(machine->recorder) },
+		{ "started", "Started", cell_text_if_any(started) },
+		{ "hostname", NULL, cell_text_if_any(machine->hostname) },
+		{ "arch", NULL, cell_text_if_any(machine->arch) },
+		{ "kernel", NULL, cell_text_if_any(machine->release) },
+		{ "cpuid", "CPU ID", cell_text_if_any(machine->cpuid) },
+		{ "cpus", "CPUs", nonzero(sideband->cpus.len) },
+		{ "sockets", "Sockets",
+		  nonzero(count_distinct(sideband, offsetof(struct cpu_place, socket))) },
+		{ "nodes", "Nodes",
+		  nonzero(count_distinct(sideband, offsetof(struct cpu_place, node))) },
+		{ "line_size", "Line size", nonzero(machine->line_size) },
+	};
+	for (size_t i = 0; i < ARRAY_LEN(facts); i++)
+		document_add_fact(document, facts[i].name, facts[i].heading, facts[i].value);
+}
+
+static void add_events(const struct dataset *dataset, const struct result *result,
+		       struct document *document)
+{
+	struct table *table = document_add_table(document, "rows", NULL);
+	table_add_column(table, "event", "Event", COLUMN_TEXT);
+	table_add_column(table, "source", "Source", COLUMN_TEXT);
+	table_add_column(table, "samples", "Samples", COLUMN_INTEGER);
+	table_add_column(table, "period", "Period", COLUMN_INTEGER);
+	table_add_column(table, "frequency", "Hz", COLUMN_INTEGER);
+	table_add_column(table, "ldlat", "ldlat", COLUMN_INTEGER);
+	table_add_column(table, "model", NULL, COLUMN_TEXT);
+	table_add_column(table, "fields", NULL, COLUMN_TEXT);
+	SCOPED(buffer_deinit) struct buffer fields = { 0 };
+	for (size_t i = 0; i < dataset->events.len; i++) {
+		const struct event *event = &dataset->events.at[i];
+		uint64_t samples = result_span(result, i).total.samples;
+		fields.len = 0;
+		bits_for_each(column, event->columns)
+			buffer_printf(&fields, "%s%s", fields.len ? " " : "", column_name(column));
+		table_add_row(document, table,
+			      (struct cell[]){ cell_text(event->name),
+					       cell_text(provenance_name(event->provenance)),
+					       cell_integer(samples), nonzero(event->period),
+					       nonzero(event->frequency),
+					       nonzero(event->min_latency),
+					       cell_text_if_any(event->model),
+					       cell_text(buffer_str(&fields)) });
+		if (samples)
+			table_add_remark(document, table, "%s has: %s", event->name,
+					 buffer_str(&fields));
+	}
+}
+
+static void add_files(const struct dataset *dataset, struct document *document)
+{
+	struct table *table = document_add_table(document, "files", NULL);
+	bool several = dataset->inputs.len > 1;
+	table_add_column(table, "file", several ? "File" : NULL, COLUMN_TEXT);
+	table_add_column(table, "hostname", several ? "Host" : NULL, COLUMN_TEXT);
+	table_add_column(table, "command", several ? "Command" : NULL, COLUMN_TEXT);
+	vec_for_each(input, &dataset->inputs) {
+		const struct machine *machine = &input->trace->sideband.machine;
+		table_add_row(document, table,
+			      (struct cell[]){ cell_text(input->trace->path),
+					       cell_text_if_any(machine->hostname),
+					       cell_text_if_any(machine->command) });
+	}
+}
+
+struct ranked {
+	uint64_t samples;
+	uint32_t binary;
+};
+
+static int compare_ranked(const void *left, const void *right)
+{
+	const struct ranked *a = left, *b = right;
+	return a->samples != b->samples ? COMPARE(b->samples, a->samples)
+					: COMPARE(a->binary, b->binary);
+}
+
+static void add_binary(struct binary *binary, uint64_t samples, struct document *document,
+		       struct table *table)
+{
+	static const struct {
+		const char *name, *meaning;
+	} states[] = {
+		[BINARY_SAVED] = { "saved", "saved in the trace" },
+		[BINARY_FOUND] = { "found", "found" },
+		[BINARY_MISSING] = { "missing", "missing" },
+		[BINARY_CHANGED] = { "changed", "changed, so not used" },
+	};
+	struct binary_status status = binary_status(binary);
+	if (status.state == BINARY_UNUSED)
+		return;
+	table_add_row(document, table,
+		      (struct cell[]){ cell_integer(samples), cell_text(states[status.state].name),
+				       cell_text(states[status.state].meaning),
+				       cell_text(status.dwarf_path ? "yes" : "no"),
+				       cell_text(binary_path(binary)),
+				       cell_text_if_any(binary_build_id(binary)),
+				       cell_text(status.path), cell_text(status.dwarf_path),
+				       cell_text(status.problem) });
+}
+
+static void add_binaries(const struct dataset *dataset, const struct result *result,
+			 struct document *document)
+{
+	size_t count = binary_set_count(dataset->binaries);
+	SCOPED(free_ptr) struct ranked *ranked = xcalloc(count, sizeof(*ranked));
+	for (size_t id = 0; id < count; id++)
+		ranked[id].binary = id;
+	for (size_t row = 0; row < result_rows(result); row++)
+		if (*result_key(result, row, 0) != VALUE_UNKNOWN)
+			ranked[*result_key(result, row, 0)].samples +=
+				result_tally(result, row).samples;
+	qsort(ranked, count, sizeof(*ranked), compare_ranked);
+
+	struct table *table = document_add_table(document, "binaries", NULL);
+	table_add_column(table, "samples", "Samples", COLUMN_INTEGER);
+	table_add_column(table, "status", NULL, COLUMN_TEXT);
+	table_add_column(table, NULL, "Symbols", COLUMN_TEXT);
+	table_add_column(table, NULL, "DWARF", COLUMN_TEXT);
+	table_add_column(table, "path", "Binary", COLUMN_TEXT);
+	table_add_column(table, "build_id", "Build ID", COLUMN_TEXT);
+	table_add_column(table, "found_at", NULL, COLUMN_TEXT);
+	table_add_column(table, "dwarf_at", NULL, COLUMN_TEXT);
+	table_add_column(table, "problem", NULL, COLUMN_TEXT);
+	for (size_t i = 0; i < count; i++)
+		add_binary(binary_set_get(dataset->binaries, ranked[i].binary), ranked[i].samples,
+			   document, table);
+}
+
+struct error *view_info(struct invocation *invocation)
+{
+	TRY(invocation_open(invocation));
+	const struct dataset *dataset = invocation->dataset;
+	struct query query = { 0 };
+	query_add_key(&query, key_named("dso"));
+	SCOPED(result_release) struct result *result = NULL;
+	TRY(aggregate(invocation->dataset, &query, &result));
+
+	SCOPED(document_deinit) struct document document = { 0 };
+	provenance_describe(invocation, result, &document);
+	if (dataset->inputs.len == 1)
+		add_recording(dataset->inputs.at[0].trace, &document);
+	add_files(dataset, &document);
+	add_events(dataset, result, &document);
+	add_binaries(dataset, result, &document);
+	return invocation_show(invocation, &document);
+}

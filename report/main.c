@@ -55,7 +55,8 @@ static struct error *choose_view(struct settings *settings, const struct view **
 					 *word);
 	}
 	operands->len = kept;
-	*out = named ? named : &views[0];
+	if (named)
+		*out = named;
 	return kept < wanted
 		       ? error_new(ERR_USAGE, "usage: memrep %s %s", (*out)->name, (*out)->operands)
 		       : NULL;
@@ -73,7 +74,7 @@ static struct error *run(int argc, char **argv, struct settings *settings,
 		puts("memrep " VERSION);
 		return NULL;
 	}
-	const struct view *view;
+	const struct view *view = &views[0];
 	TRY(choose_view(settings, &view));
 	return view->run(invocation);
 }

@@ -28,7 +28,7 @@ static void add_node(struct tree *tree, const struct links *links, struct tree_n
 {
 	vec_push(&tree->nodes, node);
 	uint32_t depth = node.depth + 1, rank = 0;
-	if (depth < tree->depth_count)
+	if (depth < QUERY_MOST_KEYS && links[depth].first_child)
 		for (uint32_t row = links[depth].first_child[node.row]; row != NO_ROW;
 		     row = links[depth].next_sibling[row])
 			add_node(tree, links, (struct tree_node){ depth, row, rank++ });

@@ -2,9 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
+#include <poll.h>
+#include <unistd.h>
 
 #include "base/file.h"
+#include "base/human.h"
+#include "fmt/inflate.h"
 #include "fmt/native/reader.h"
 #include "fmt/perf/reader.h"
 
@@ -13,21 +16,119 @@ enum { SNIFF_BYTES = 1 << 16 };
 /* The native format comes last, as it is also recognized when its first bytes are damaged. */
 static const struct trace_format *const formats[] = { &perf_format, &native_format };
 
-static struct error *choose_format(struct trace *trace, int fd)
+struct error *trace_add_file(struct trace *trace, int fd, uint64_t *size)
 {
 	struct stat status;
+	*size = 0;
 	if (fstat(fd, &status) < 0)
 		return error_system(errno, "cannot read it");
-	trace->bytes = status.st_size;
+	vec_push(&trace->files, status);
+	*size = status.st_size;
+	return NULL;
+}
+
+bool trace_reads_file(const struct trace *trace, const struct stat *file)
+{
+	vec_for_each(own, &trace->files)
+		if (own->st_dev == file->st_dev && own->st_ino == file->st_ino)
+			return true;
+	return false;
+}
+
+static const struct trace_format *format_of(const struct buffer *start)
+{
+	for (size_t i = 0; i < ARRAY_LEN(formats); i++)
+		if (formats[i]->recognize(start->data, start->len))
+			return formats[i];
+	return NULL;
+}
+
+static struct error *not_a_trace(void)
+{
+	return error_new(ERR_FORMAT, "not a memrec trace or a perf.data file");
+}
+
+/* Fills `out`, unless the stream ends first. */
+static struct error *read_step(int fd, struct buffer *out)
+{
+	out->len = 0;
+	uint8_t *bytes = buffer_reserve(out, SNIFF_BYTES);
+	for (ssize_t got = 1; got && out->len < SNIFF_BYTES; out->len += MAX(got, 0)) {
+		got = read(fd, bytes + out->len, SNIFF_BYTES - out->len);
+		if (got < 0 && errno == EAGAIN)
+			poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, -1);
+		else if (got < 0 && errno != EINTR)
+			return error_system(errno, "cannot read it");
+	}
+	return NULL;
+}
+
+/* Readers pass over a file twice, so a stream is replaced by a copy. */
+static struct error *spool(struct trace *trace, int *fd)
+{
+	if (isatty(*fd))
+		return error_new(ERR_USAGE, "it is a terminal: name a file with -i, or use a pipe");
+	SCOPED(close_fd) int stream = *fd;
+	TRY(file_create_temp(fd));
+	SCOPED(buffer_deinit) struct buffer bytes = { 0 };
+	for (trace->bytes = 0;; trace->bytes += bytes.len) {
+		TRY(read_step(stream, &bytes));
+		if (!bytes.len)
+			return NULL;
+		/* Something else may never end. */
+		if (!trace->bytes && !format_of(&bytes) &&
+		    !starts_zstd_frame(bytes.data, bytes.len))
+			return not_a_trace();
+		TRY(error_wrap(file_write(*fd, bytes.data, bytes.len),
+			       "copying it to %s (set TMPDIR)", file_temp_dir()));
+	}
+}
+
+/* Replaces `fd` and `start` by the decompressed file's, if that is a trace. It may not be, as a
+ * native trace that has lost its beginning can start with a zstd frame too. */
+static struct error *decompress(struct trace *trace, int *fd, struct buffer *start)
+{
+	SCOPED(inflater_deinit) struct inflater inflater = { 0 };
+	SCOPED(buffer_deinit) struct buffer bytes = { 0 };
+	for (uint64_t offset = 0; offset < trace->bytes; offset += SNIFF_BYTES) {
+		TRY(file_read_at(*fd, offset, SNIFF_BYTES, &bytes));
+		TRY(inflater_feed(&inflater, bytes.data, bytes.len));
+	}
+	bool whole = !inflater.wanted && !inflater.broken;
+	inflater_interrupt(&inflater);
+	TRY(file_read_at(inflater.fd, 0, SNIFF_BYTES, &bytes));
+	if (!format_of(&bytes))
+		return whole || format_of(start)
+			       ? NULL
+			       : error_new(ERR_FORMAT,
+					   "its zstd compression is cut or damaged, and "
+					   "no trace can be read from it");
+	if (!whole)
+		notes_add(trace->notes,
+			  "%s is cut or damaged in its zstd compression: %s bytes cannot be "
+			  "decompressed, and the rest was not verified by its checksum",
+			  trace->path, human_count(inflater.lost_bytes).text);
+	close_fd(fd);
+	*fd = inflater.fd;
+	inflater.fd = -1;
+	trace->bytes = inflater.size;
+	return file_read_at(*fd, 0, SNIFF_BYTES, start);
+}
+
+/* Leaves in `fd` a regular file of that format. */
+static struct error *choose_format(struct trace *trace, int *fd)
+{
+	TRY(trace_add_file(trace, *fd, &trace->bytes));
+	if (!S_ISREG(vec_last(&trace->files)->st_mode))
+		TRY(spool(trace, fd));
 	SCOPED(buffer_deinit) struct buffer start = { 0 };
-	TRY(file_read_at(fd, 0, SNIFF_BYTES, &start));
+	TRY(file_read_at(*fd, 0, MIN(SNIFF_BYTES, trace->bytes), &start));
 	if (!start.len)
 		return error_new(ERR_FORMAT, "the file is empty");
-	for (size_t i = 0; i < ARRAY_LEN(formats) && !trace->format; i++)
-		if (formats[i]->recognize(start.data, start.len))
-			trace->format = formats[i];
-	return trace->format ? NULL
-			     : error_new(ERR_FORMAT, "not a memrec trace or a perf.data file");
+	if (starts_zstd_frame(start.data, start.len))
+		TRY(decompress(trace, fd, &start));
+	trace->format = format_of(&start);
+	return trace->format ? NULL : not_a_trace();
 }
 
 struct error *trace_open_fd(int fd, const char *path, struct notes *notes, struct trace **out)
@@ -35,7 +136,7 @@ struct error *trace_open_fd(int fd, const char *path, struct notes *notes, struc
 	struct trace *trace = xcalloc(1, sizeof(*trace));
 	trace->path = xstrdup(path);
 	trace->notes = notes;
-	struct error *err = choose_format(trace, fd);
+	struct error *err = choose_format(trace, &fd);
 	if (err)
 		close_fd(&fd);
 	else
@@ -50,7 +151,22 @@ struct error *trace_open_fd(int fd, const char *path, struct notes *notes, struc
 
 struct error *trace_open(const char *path, struct notes *notes, struct trace **out)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	bool standard = str_eq(path, "-");
+	struct stat status;
+	SCOPED(free_ptr) char *inner = NULL;
+	if (standard) {
+		path = "stdin";
+	} else if (stat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
+		inner = xasprintf("%s%sdata", path, str_ends(path, "/") ? "" : "/");
+		if (!file_exists("%s", inner))
+			return error_new(ERR_FORMAT,
+					 "%s is a directory, and not one made by perf record: it "
+					 "has no file named data",
+					 path);
+		path = inner;
+	}
+	int fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+			  : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	if (fd < 0)
 		return error_system(errno, "cannot open %s", path);
 	TRY(trace_open_fd(fd, path, notes, out));
@@ -65,6 +181,7 @@ void trace_close(struct trace *trace)
 	if (trace->reader)
 		trace->format->close(trace);
 	sideband_deinit(&trace->sideband);
+	vec_deinit(&trace->files);
 	free(trace->path);
 	free(trace);
 }

@@ -4,6 +4,8 @@
  * and any number of threads may scan blocks, each with a scanner of its own. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "base/error.h"
 #include "base/notes.h"
 #include "fmt/sideband.h"
@@ -17,8 +19,9 @@ typedef struct error *batch_fn(void *context, const struct batch *batch);
 struct trace {
 	const struct trace_format *format;
 	char *path;
-	struct notes *notes; /* borrowed; may be NULL */
-	uint64_t bytes;	     /* the file's size */
+	struct notes *notes;	/* borrowed; may be NULL */
+	uint64_t bytes;		/* the file's size */
+	VEC(struct stat) files; /* all that it is read from */
 	struct sideband sideband;
 	size_t block_count;
 	void *reader; /* the format's own */
@@ -38,12 +41,17 @@ struct trace_format {
 			      uint64_t columns, batch_fn *receive, void *context);
 };
 
-/* Tells the format by the file's content. Damage that can be worked around goes to `notes`, both
- * now and when blocks are scanned. */
+/* Tells the format by the file's content. `path` may also be a pipe, "-" for standard input, the
+ * directory of `perf record --threads`, or a file compressed with zstd. Damage that can be worked
+ * around goes to `notes`, both now and when blocks are scanned. */
 struct error *trace_open(const char *path, struct notes *notes, struct trace **out);
 /* The same for a file that is already open; `path` is only for messages. Takes over `fd`. */
 struct error *trace_open_fd(int fd, const char *path, struct notes *notes, struct trace **out);
 void trace_close(struct trace *trace);
+
+bool trace_reads_file(const struct trace *trace, const struct stat *file);
+/* For readers: counts `fd` among the trace's files, and gives its size. */
+struct error *trace_add_file(struct trace *trace, int fd, uint64_t *size);
 
 /* One thread's working memory for reading samples. The zero value is ready for any trace. */
 struct scanner {

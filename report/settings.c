@@ -25,7 +25,7 @@ static const struct option_spec rows[] = {
 	{ .type = OPTION_HEADING, .help = "Input" },
 	{ "input", 'i', OPTION_STRINGS, AT(inputs), "FILE",
 	  .help = "a memrec trace or a perf.data file (default: memrec.data, else perf.data); "
-		  "several are merged" },
+		  "- is stdin; several are merged" },
 	{ "symfs", 0, OPTION_STRING, AT(dataset.search.symfs), "DIR",
 	  .help = "look for binaries and debug files under DIR instead of /" },
 	{ "buildid-dir", 0, OPTION_STRING, AT(dataset.search.buildid_dir), "DIR",
@@ -66,6 +66,8 @@ static const struct option_spec rows[] = {
 
 	{ .type = OPTION_HEADING, .help = "Output" },
 	{ "format", 0, OPTION_CHOICE, AT(format), "table|csv|json", .help = "default: table" },
+	{ "output", 'o', OPTION_STRING, AT(output), "FILE", .help = "where export writes; - is stdout" },
+	{ "to", 0, OPTION_STRING, AT(export_to), "FORMAT", .help = "what export writes: memrec or perf" },
 	{ "show-nr-samples", 'n', OPTION_FLAG, AT(ignored),
 	  .help = "accepted as in perf: the number of samples is always shown" },
 	{ "stdio", 0, OPTION_FLAG, AT(ignored), .help = "accepted as in perf" },

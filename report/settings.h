@@ -14,6 +14,8 @@ struct settings {
 	bool mem_mode, dump, hierarchy, callers;
 	double percent_limit;
 	enum output_format format;
+	const char *export_to;
+	const char *output;
 
 	bool help, version;
 	bool ignored; /* for perf's flags that ask for what we always do */

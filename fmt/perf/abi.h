@@ -21,6 +21,7 @@ enum {
 	MISC_BUILD_ID_SIZE = 1 << 15,
 	MISC_LOST_SAMPLES_BPF = 1 << 15,
 	BUILD_ID_BYTES = 20,
+	ATTR_BYTES_LINUX_6_1 = 128,
 	POWER_REG_DSISR = 42, /* holds MMCRA too */
 	POWER_REG_MMCRA = 44,
 };
@@ -60,9 +61,12 @@ enum perf_feature {
 	FEATURE_CACHE = 20,
 	FEATURE_DIR_FORMAT = 24,
 	FEATURE_CLOCK_DATA = 29,
-	FEATURE_LAST_KNOWN = 33,
+	FEATURE_LAST_KNOWN = 34,
 	FEATURE_BITS = 256,
 };
+
+/* perf.data has no place for provenance, so an event's name carries it. */
+#define SIMULATED_PREFIX "simulated/"
 
 #define PERF_FILE_MAGIC UINT64_C(0x32454c4946524550) /* "PERFILE2" in little-endian order */
 enum { PERF_PIPE_HEADER_BYTES = 16, PERF_FILE_HEADER_BYTES = 104, PERF_SECTION_BYTES = 16 };

@@ -124,11 +124,11 @@ static void take_nodes(struct perf_header *header, struct cursor *in)
 		uint32_t node = cursor_u32(in);
 		cursor_skip(in, 2, sizeof(uint64_t)); /* total and free memory */
 		SCOPED(u64_vec_deinit) u64_vec cpus = { 0 };
-		if (!parse_ranges(take_string(header, in), &cpus) ||
-		    (listed += cpus.len) > PERF_MAX_CPUS)
+		const char *list = take_string(header, in); /* empty for a node of memory alone */
+		if ((*list && !parse_ranges(list, &cpus)) || (listed += cpus.len) > PERF_MAX_CPUS)
 			cursor_fail(in);
 		for (size_t i = 0; i < cpus.len && !in->overrun; i++)
-			cpu_place(header, cpus.at[i])->node = node;
+			cpu_place(header, cpus.at[i])->node = known_or_not(node);
 	}
 }
 
@@ -158,11 +158,6 @@ static void take_wall_clock(struct perf_header *header, struct cursor *in)
 	header->sideband->machine.started = cursor_u64(in) / 1000000000;
 }
 
-static void take_directory_mark(struct perf_header *header, struct cursor *in UNUSED)
-{
-	header->directory = true;
-}
-
 /* A section is either parsed by a function, or is one string for this field of the machine. */
 static const struct {
 	enum perf_feature feature;
@@ -183,12 +178,13 @@ static const struct {
 	{ FEATURE_NUMA_TOPOLOGY, .take = take_nodes },
 	{ FEATURE_PMU_MAPPINGS, .take = take_pmu_names },
 	{ FEATURE_CACHE, .take = take_line_size },
-	{ FEATURE_DIR_FORMAT, .take = take_directory_mark },
 	{ FEATURE_CLOCK_DATA, .take = take_wall_clock },
 };
 
 bool perf_header_add_feature(struct perf_header *header, uint64_t feature, struct cursor in)
 {
+	/* In a pipe, an empty feature past the recorder's last one ends the list. */
+	header->unknown_features += feature > FEATURE_LAST_KNOWN && cursor_left(&in);
 	for (size_t i = 0; i < ARRAY_LEN(sections) && cursor_left(&in); i++) {
 		if (sections[i].feature != feature)
 			continue;

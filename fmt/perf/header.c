@@ -123,7 +123,7 @@ static const char *name_from_attr(const struct event *event, struct arena *arena
 
 static enum provenance provenance_of(const struct event *event)
 {
-	if (str_starts(event->name, "simulated/"))
+	if (str_starts(event->name, SIMULATED_PREFIX))
 		return FROM_SIMULATOR;
 	bool software = event->type == PERF_TYPE_SOFTWARE || event->type == PERF_TYPE_TRACEPOINT ||
 			event->type == PERF_TYPE_BREAKPOINT || str_ends(event->pmu, "probe");
@@ -132,6 +132,8 @@ static enum provenance provenance_of(const struct event *event)
 
 static uint64_t min_latency_of(const struct event *event, const struct machine *machine)
 {
+	if (event->provenance == FROM_SIMULATOR)
+		return event->config1;
 	if (str_eq(event->pmu, "ibs_op"))
 		return bit_field(event->config1, 0, 12);
 	if (str_starts(event->pmu, "arm_spe"))

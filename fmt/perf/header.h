@@ -11,9 +11,9 @@ struct perf_header {
 	struct sideband *sideband;
 	struct perf_decoder *decoder;
 	uint32_t cpu_count;
-	bool directory;		  /* the samples are in files beside this one */
-	struct rowmap build_ids;  /* path -> build ID, both as IDs in the side-band's strings */
-	struct rowmap cpu_places; /* CPU -> index in the side-band's cpus */
+	uint64_t unknown_features; /* how many were skipped */
+	struct rowmap build_ids;   /* path -> build ID, both as IDs in the side-band's strings */
+	struct rowmap cpu_places;  /* CPU -> index in the side-band's cpus */
 };
 
 /* Borrows the side-band and the decoder, which it fills. */

@@ -1,7 +1,12 @@
 #include "fmt/perf/reader.h"
 
+#include <dirent.h>
+#include <errno.h>
+#include <inttypes.h>
+
 #include "base/file.h"
 #include "base/human.h"
+#include "base/parse.h"
 #include "fmt/perf/abi.h"
 #include "fmt/perf/scanner.h"
 
@@ -9,6 +14,8 @@ enum { LARGEST_SECTION = 1 << 26, OLD_FILE_HEADER_BYTES = 72 };
 
 struct perf_reader {
 	int fd;
+	VEC(int) parts; /* the other files of the directory form */
+	struct inflater inflater;
 	bool big_endian;
 	struct perf_decoder decoder;
 	perf_block_vec blocks;
@@ -84,12 +91,9 @@ static void take_feature_bits(struct cursor *in, uint64_t bits[FEATURE_BITS / 64
 }
 
 /* The sections are listed at `index`, right after the data. */
-static struct error *read_features(struct perf_survey *survey, struct cursor *bitmap,
-				   uint64_t index)
+static struct error *read_features(struct perf_survey *survey, const uint64_t *bits, uint64_t index)
 {
 	const struct trace *trace = survey->trace;
-	uint64_t bits[FEATURE_BITS / 64];
-	take_feature_bits(bitmap, bits);
 	SCOPED(buffer_deinit) struct buffer bytes = { 0 };
 	for (unsigned feature = 0; feature < FEATURE_BITS; feature++) {
 		if (!(bits[feature / 64] & BIT(feature % 64)))
@@ -103,18 +107,73 @@ static struct error *read_features(struct perf_survey *survey, struct cursor *bi
 		    section.size > trace->bytes - section.offset) {
 			notes_add(trace->notes,
 				  "%s is cut after its samples: event names, build IDs or facts "
-				  "about "
-				  "the machine are missing",
+				  "about the machine are missing",
 				  trace->path);
 		} else if (feature > FEATURE_LAST_KNOWN) {
-			notes_add(trace->notes, "%s: skipped the unknown header feature %u",
-				  trace->path, feature);
+			survey->header->unknown_features++;
 		} else if (section.size <= LARGEST_SECTION) {
 			TRY(read_section(trace, section, &bytes, &in));
 			survey->malformed_records +=
 				!perf_header_add_feature(survey->header, feature, in);
 		}
 	}
+	return NULL;
+}
+
+static struct error *list_parts(const char *folder, u64_vec *numbers)
+{
+	DIR *dir = opendir(folder);
+	if (!dir)
+		return error_system(errno, "cannot list %s", folder);
+	for (const struct dirent *entry; (entry = readdir(dir));) {
+		uint64_t number;
+		if (str_starts(entry->d_name, "data.") &&
+		    parse_u64(entry->d_name + strlen("data."), &number))
+			vec_push(numbers, number);
+	}
+	closedir(dir);
+	u64_vec_sort_unique(numbers);
+	return NULL;
+}
+
+static struct error *read_part(struct perf_survey *survey, uint64_t number)
+{
+	struct trace *trace = survey->trace;
+	struct perf_reader *reader = trace->reader;
+	SCOPED(free_ptr) char *path = xasprintf("%s.%" PRIu64, trace->path, number);
+	SCOPED(close_fd) int fd = -1;
+	uint64_t size;
+	TRY(file_open_regular(path, &fd));
+	TRY(trace_add_file(trace, fd, &size));
+	if (!size)
+		return NULL;
+	trace->bytes += size;
+	vec_push(&reader->parts, fd);
+	fd = -1;
+	return perf_survey_records(survey, *vec_last(&reader->parts), 0, size);
+}
+
+/* `perf record --threads` puts each ring's records in DIR/data.N, beside the header in DIR/data. */
+static struct error *read_parts(struct perf_survey *survey)
+{
+	const struct trace *trace = survey->trace;
+	const char *name = path_base(trace->path);
+	SCOPED(u64_vec_deinit) u64_vec numbers = { 0 };
+	SCOPED(free_ptr) char *folder = xasprintf("%.*s.", (int)(name - trace->path), trace->path);
+	if (str_eq(name, "data"))
+		TRY(list_parts(folder, &numbers));
+	if (!numbers.len)
+		return error_new(
+			ERR_FORMAT,
+			"it was recorded with --threads, and its samples are in the files "
+			"data.0, data.1 and so on: give -i the directory that holds them all");
+	uint64_t missing = *vec_last(&numbers) - (numbers.len - 1);
+	if (missing)
+		notes_add(trace->notes,
+			  "%s lacks at least %s of its data.N files, and the samples in them",
+			  trace->path, human_count(missing).text);
+	vec_for_each(number, &numbers)
+		TRY(read_part(survey, *number));
 	return NULL;
 }
 
@@ -129,6 +188,9 @@ static struct error *read_file_form(struct perf_survey *survey, struct cursor *i
 	if (in->overrun || header_size < OLD_FILE_HEADER_BYTES)
 		return error_new(ERR_FORMAT, "it is cut or damaged in its header");
 	TRY(read_events(survey, attrs, entry_size));
+	uint64_t features[FEATURE_BITS / 64] = { 0 };
+	if (header_size >= PERF_FILE_HEADER_BYTES)
+		take_feature_bits(in, features);
 
 	uint64_t present = data.offset < trace->bytes ? trace->bytes - data.offset : 0;
 	if (!data.size)
@@ -144,10 +206,11 @@ static struct error *read_file_form(struct perf_survey *survey, struct cursor *i
 			  trace->path, human_count(data.size - present).text,
 			  human_count(data.size).text,
 			  100.0 * (double)(data.size - present) / (double)data.size);
-	else if (header_size >= PERF_FILE_HEADER_BYTES)
-		TRY(read_features(survey, in, data.offset + data.size));
+	else
+		TRY(read_features(survey, features, data.offset + data.size));
 	uint64_t size = data.size ? MIN(data.size, present) : present;
-	return perf_survey_records(survey, reader->fd, data.offset, data.offset + size);
+	TRY(perf_survey_records(survey, reader->fd, data.offset, data.offset + size));
+	return features[0] & BIT(FEATURE_DIR_FORMAT) ? read_parts(survey) : NULL;
 }
 
 static struct error *open_trace(struct trace *trace, int fd)
@@ -168,11 +231,14 @@ static struct error *open_trace(struct trace *trace, int fd)
 				      .header = &header,
 				      .big_endian = in.big_endian,
 				      .blocks = &reader->blocks,
+				      .inflater = &reader->inflater,
 				      .aux = &reader->aux };
 	uint64_t header_size = cursor_u64(&in);
 	TRY(header_size == PERF_PIPE_HEADER_BYTES
 		    ? perf_survey_records(&survey, fd, header_size, trace->bytes)
 		    : read_file_form(&survey, &in, header_size));
+	if (!trace->sideband.events.len)
+		return error_new(ERR_FORMAT, "it is cut or damaged before its list of events");
 	perf_survey_report(&survey);
 	perf_header_finish(&header);
 	TRY(auxtrace_finish(&reader->aux, trace));
@@ -184,6 +250,10 @@ static void close_trace(struct trace *trace)
 {
 	struct perf_reader *reader = trace->reader;
 	close_fd(&reader->fd);
+	vec_for_each(part, &reader->parts)
+		close_fd(part);
+	vec_deinit(&reader->parts);
+	inflater_deinit(&reader->inflater);
 	perf_decoder_deinit(&reader->decoder);
 	vec_deinit(&reader->blocks);
 	auxtrace_deinit(&reader->aux);

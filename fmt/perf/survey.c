@@ -21,6 +21,7 @@ struct walk {
 	int fd;
 	uint64_t offset, end; /* of the window, and of the stretch */
 	struct buffer window;
+	bool inflated;		 /* these records came out of compressed ones */
 	bool lost;		 /* searching for the end of damage */
 	size_t good_sample_size; /* of the last sample that was checked in full */
 };
@@ -88,6 +89,20 @@ static uint64_t payload_size(const struct perf_record *record)
 	return record->type == RECORD_TRACING_DATA ? cursor_u32(&in) : 0;
 }
 
+/* The compressed records of a file are pieces of one zstd stream, cut without regard for the
+ * records in it. */
+static struct error *take_compressed(const struct walk *walk, const struct perf_record *record)
+{
+	struct cursor in = record->body;
+	struct cursor piece =
+		record->type == RECORD_COMPRESSED2 ? cursor_slice(&in, cursor_u64(&in)) : in;
+	if (!walk->inflated && !in.overrun)
+		return inflater_feed(walk->survey->inflater, piece.data, piece.size);
+	walk->survey->malformed_records++;
+	inflater_interrupt(walk->survey->inflater);
+	return NULL;
+}
+
 static struct error *take_record(struct walk *walk, const struct perf_record *record)
 {
 	struct perf_survey *survey = walk->survey;
@@ -96,7 +111,7 @@ static struct error *take_record(struct walk *walk, const struct perf_record *re
 		notes_add(survey->trace->notes, "%s: skipped records of unknown type %" PRIu32,
 			  survey->trace->path, record->type);
 	else if (record->type == RECORD_COMPRESSED || record->type == RECORD_COMPRESSED2)
-		return error_new(ERR_UNSUPPORTED, "it is compressed: record without -z");
+		return take_compressed(walk, record);
 	else if (record->type > RECORD_LAST_KERNEL)
 		survey->malformed_records += !perf_header_add_record(header, record);
 	else
@@ -169,18 +184,22 @@ static void skip_damage(struct walk *walk, struct cursor in)
 		walk->lost = !convincing(walk, in);
 	}
 	walk->offset += in.pos;
+	if (in.pos > PERF_HEADER_BYTES) /* room for a compressed record */
+		inflater_interrupt(walk->survey->inflater);
 	if (cut && walk->offset == walk->end)
 		walk->survey->cut_bytes += in.pos;
 	else
 		walk->survey->damaged_bytes += in.pos;
 }
 
-struct error *perf_survey_records(struct perf_survey *survey, int fd, uint64_t start, uint64_t end)
+static struct error *walk_records(struct perf_survey *survey, int fd, uint64_t start, uint64_t end,
+				  bool inflated)
 {
 	struct walk walk = { .survey = survey,
 			     .fd = fd,
 			     .offset = start,
 			     .end = end,
+			     .inflated = inflated,
 			     .good_sample_size = SIZE_MAX };
 	struct error *err = NULL;
 	while (!err && walk.offset < walk.end) {
@@ -200,9 +219,28 @@ struct error *perf_survey_records(struct perf_survey *survey, int fd, uint64_t s
 	return err;
 }
 
+struct error *perf_survey_records(struct perf_survey *survey, int fd, uint64_t start, uint64_t end)
+{
+	struct inflater *inflater = survey->inflater;
+	uint64_t first = inflater->size;
+	TRY(walk_records(survey, fd, start, end, false));
+	inflater_interrupt(inflater);
+	return walk_records(survey, inflater->fd, first, inflater->size, true);
+}
+
 void perf_survey_report(const struct perf_survey *survey)
 {
 	const struct trace *trace = survey->trace;
+	uint64_t unknown = survey->header->unknown_features;
+	if (unknown)
+		notes_add(trace->notes,
+			  "%s: skipped %s unknown header feature%s, from a newer perf", trace->path,
+			  human_count(unknown).text, plural(unknown));
+	if (survey->inflater->lost_bytes)
+		notes_add(trace->notes,
+			  "%s is cut or damaged in its compressed data: %s bytes of that cannot be "
+			  "decompressed, and the samples in them are left out",
+			  trace->path, human_count(survey->inflater->lost_bytes).text);
 	if (survey->cut_bytes)
 		notes_add(trace->notes, "%s ends inside a record: its last %s bytes are unusable",
 			  trace->path, human_count(survey->cut_bytes).text);

@@ -5,6 +5,7 @@
  * looks for the next place where several in a row do. */
 #pragma once
 
+#include "fmt/inflate.h"
 #include "fmt/perf/auxtrace.h"
 #include "fmt/perf/header.h"
 #include "fmt/trace.h"
@@ -23,11 +24,14 @@ struct perf_survey {
 	bool big_endian;
 	perf_block_vec *blocks;
 	struct auxtrace *aux;
+	struct inflater
+		*inflater; /* its file holds what was compressed, for the blocks to borrow */
 
 	uint64_t damaged_bytes, cut_bytes, malformed_records;
 };
 
-/* Surveys the records in [start, end) of `fd`, which the blocks will borrow. */
+/* Surveys the records in [start, end) of `fd`, which the blocks will borrow, and then those
+ * that were compressed in them. */
 struct error *perf_survey_records(struct perf_survey *survey, int fd, uint64_t start, uint64_t end);
 /* Adds a note for each kind of damage that was met. */
 void perf_survey_report(const struct perf_survey *survey);

@@ -7,6 +7,7 @@
 const struct view views[] = {
 	{ "report", "", "an overview, or with --sort a histogram (the default)", view_report },
 	{ "info", "", "the machine, command, events, losses and binaries", view_info },
+	{ "export", "", "convert a trace: --to FORMAT -o FILE", view_export },
 };
 const size_t view_count = ARRAY_LEN(views);
 
@@ -14,7 +15,11 @@ static struct error *open_inputs(struct invocation *invocation)
 {
 	const struct settings *settings = invocation->settings;
 	const char *usual = file_exists("memrec.data") ? "memrec.data" : "perf.data";
-	if (!settings->inputs.len && !file_exists("%s", usual))
+	struct stat input;
+	bool found = file_exists("%s", usual);
+	if (!found && fstat(STDIN_FILENO, &input) == 0 && S_ISFIFO(input.st_mode))
+		usual = "-";
+	else if (!settings->inputs.len && !found)
 		return error_new(ERR_FORMAT,
 				 "there is no memrec.data or perf.data here: record one "
 				 "with 'memrec -d COMMAND', or name a file with -i");

@@ -1,0 +1,75 @@
+#include "fmt/inflate.h"
+
+#include "base/cursor.h"
+#include "base/file.h"
+
+enum { OUTPUT_STEP = 1 << 18, FRAME_START_BYTES = 5 };
+
+void inflater_deinit(struct inflater *inflater)
+{
+	if (inflater->zstd)
+		close_fd(&inflater->fd);
+	ZSTD_freeDCtx(inflater->zstd);
+	buffer_deinit(&inflater->out);
+}
+
+bool starts_zstd_frame(const uint8_t *bytes, size_t size)
+{
+	/* pzstd starts with the first kind of skippable frame, which our own traces do not use. */
+	uint32_t magic = size < sizeof(magic) ? 0 : load_u32(bytes, false);
+	return magic == ZSTD_MAGICNUMBER || magic == ZSTD_MAGIC_SKIPPABLE_START;
+}
+
+static struct error *start(struct inflater *inflater)
+{
+	TRY(file_create_temp(&inflater->fd));
+	inflater->zstd = ZSTD_createDCtx();
+	if (!inflater->zstd) {
+		close_fd(&inflater->fd);
+		return error_new(ERR_SYSTEM, "cannot decompress: out of memory");
+	}
+	/* For files made with `zstd --long`. */
+	ZSTD_DCtx_setParameter(inflater->zstd, ZSTD_d_windowLogMax,
+			       ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
+	return NULL;
+}
+
+void inflater_interrupt(struct inflater *inflater)
+{
+	inflater->lost_bytes += inflater->pending;
+	inflater->pending = inflater->wanted = 0;
+	inflater->broken = true;
+}
+
+struct error *inflater_feed(struct inflater *inflater, const uint8_t *bytes, size_t size)
+{
+	if (!inflater->zstd)
+		TRY(start(inflater));
+	if (inflater->broken && starts_zstd_frame(bytes, size)) {
+		ZSTD_DCtx_reset(inflater->zstd, ZSTD_reset_session_only);
+		inflater->broken = false;
+	}
+	ZSTD_inBuffer in = { .src = bytes };
+	for (bool full = false; !inflater->broken && (in.pos < size || full);) {
+		/* A call that fails yields nothing, so each gets no more than one block. */
+		size_t before = in.pos,
+		       step = inflater->wanted ? inflater->wanted : FRAME_START_BYTES;
+		in.size = in.pos + MIN(step, size - in.pos);
+		ZSTD_outBuffer out = { buffer_reserve(&inflater->out, OUTPUT_STEP), OUTPUT_STEP,
+				       0 };
+		inflater->wanted = ZSTD_decompressStream(inflater->zstd, &out, &in);
+		inflater->pending += in.pos - before;
+		if (ZSTD_isError(inflater->wanted)) {
+			inflater_interrupt(inflater);
+			break;
+		}
+		if (out.pos || !inflater->wanted)
+			inflater->pending = 0;
+		TRY(error_wrap(file_write(inflater->fd, out.dst, out.pos),
+			       "decompressing into %s (set TMPDIR)", file_temp_dir()));
+		inflater->size += out.pos;
+		full = out.pos == out.size;
+	}
+	inflater->lost_bytes += size - in.pos;
+	return NULL;
+}

@@ -1,0 +1,101 @@
+/* Any trace as one of memrec's own, with the names that its samples need. */
+#include <inttypes.h>
+
+#include "decode/symbol/save.h"
+#include "fmt/native/writer.h"
+#include "report/view/export.h"
+
+enum { MOST_HELD_FRAMES = 1 << 20 };
+
+/* Readers yield small batches, and large ones compress better. */
+struct collector {
+	struct native_writer *writer;
+	struct batch *held; /* by event */
+};
+
+static struct error *release(struct collector *collector, struct batch *held)
+{
+	struct error *err = native_write_batch(collector->writer, held);
+	batch_deinit(held);
+	*held = (struct batch){ 0 };
+	return err;
+}
+
+static struct error *collect(void *context, const struct batch *batch)
+{
+	struct collector *collector = context;
+	struct batch *held = &collector->held[batch->event];
+	if (held->columns != batch->columns || held->rows + batch->rows > held->capacity ||
+	    held->frames.len > MOST_HELD_FRAMES) {
+		TRY(release(collector, held));
+		batch_init(held, batch->event, batch->columns, NATIVE_CHUNK_ROWS);
+	}
+	batch_append(held, batch, 0, batch->rows);
+	return NULL;
+}
+
+static struct error *write_samples(const struct trace *trace, struct native_writer *writer)
+{
+	size_t events = trace->sideband.events.len;
+	SCOPED(free_ptr) struct batch *held = xcalloc(events + 1, sizeof(*held));
+	struct collector collector = { writer, held };
+	struct error *err = trace_scan(trace, ALL_COLUMNS, collect, &collector);
+	for (size_t event = 0; event < events; event++)
+		err = error_first(err, release(&collector, &held[event]));
+	return err;
+}
+
+/* The copy of a damaged file is well-formed, and must still say that samples are missing. */
+static void remark_on_damage(const struct trace *trace, struct sideband *out)
+{
+	SCOPED(str_vec_deinit) str_vec notes = notes_sorted(trace->notes);
+	vec_for_each(note, &notes)
+		if (str_starts(*note, trace->path))
+			vec_push(&out->remarks, (struct remark){ sideband_keep(out, *note) });
+}
+
+static bool first_time(struct strset *seen, char table, const char *path, const char *build_id,
+		       uint64_t vaddr)
+{
+	SCOPED(free_ptr)
+	char *key = xasprintf("%c %" PRIx64 " %s %s", table, vaddr, build_id, path);
+	size_t count = seen->strings.len;
+	return strset_id(seen, key, strlen(key)) == count;
+}
+
+/* Adds the rows to `seen`, and copies the new ones to `keep` unless that is NULL. */
+static void sift_names(const struct sideband *names, struct strset *seen, struct sideband *keep)
+{
+	vec_for_each(row, &names->segments)
+		if (first_time(seen, 'p', row->path, row->build_id, row->vaddr) && keep)
+			vec_push(&keep->segments, *row);
+	vec_for_each(row, &names->symbols)
+		if (first_time(seen, row->kind ? 'v' : 'f', row->path, row->build_id, row->vaddr) &&
+		    keep)
+			vec_push(&keep->symbols, *row);
+}
+
+static struct error *write_trace(const struct trace *trace, struct binary_set *binaries,
+				 struct native_writer *writer)
+{
+	TRY(native_write_sideband(writer, &trace->sideband));
+	TRY(write_samples(trace, writer));
+	SCOPED(sideband_deinit) struct sideband found = { 0 };
+	SCOPED(sideband_deinit) struct sideband added = { 0 };
+	SCOPED(strset_deinit) struct strset seen = { 0 };
+	remark_on_damage(trace, &added);
+	TRY(symbols_save(trace, binaries, &found));
+	sift_names(&trace->sideband, &seen, NULL);
+	sift_names(&found, &seen, &added);
+	TRY(native_write_sideband(writer, &added));
+	return native_write_end(writer);
+}
+
+struct error *export_memrec(struct invocation *invocation, int fd)
+{
+	const struct dataset *dataset = invocation->dataset;
+	struct native_writer *writer = native_writer_create(fd);
+	struct error *err = write_trace(dataset->inputs.at[0].trace, dataset->binaries, writer);
+	native_writer_destroy(writer);
+	return err;
+}

@@ -1,0 +1,216 @@
+"""Reading perf.data in all its forms, and exporting. MEMREC_OTHER_PERF names a second perf to compare with."""
+
+import csv
+import os
+import re
+import resource
+import shutil
+import signal
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from harness import BUILD, WORKLOADS, build, memrec, memrep, run, shared, totals
+from perfdata import Writer, data_src
+
+PERFS = ["perf", *filter(None, [os.environ.get("MEMREC_OTHER_PERF")])]
+RAW = {"encoding": None}
+COUNT = 3000
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(params=PERFS)
+def perf(request):
+    if not shutil.which(request.param):
+        pytest.skip("perf is not installed")
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def toucher(tmp_path_factory):
+    return build(WORKLOADS / "touch_pages.c", tmp_path_factory.mktemp("toucher"))
+
+
+def synthetic(path="in", more=lambda out: None, **options):
+    with Writer(path, [("loads", 0x1CD), ("stores", 0x2CD)], **options) as out:
+        out.comm(1, 7, 7, "demo", exec_=True)
+        out.mmap(2, 7, 0x10000, 0x10000, 0, "//anon")
+        out.lost(3, 7, 9)
+        more(out)
+        for i in range(COUNT):
+            out.sample(10 + i, 7, 7, 0x400000 + i % 5, 0x10000 + i % 8 * 8, data_src("L3", i % 2, not i % 2),
+                       weight=i % 97, ins_lat=i % 13, cpu=i % 16, event=i % 2)
+    return Path(path)
+
+
+def samples(path, **options):
+    """Every sample's line of -D, without names, in no order."""
+    lines = memrep("-D", "-i", path, **options).stdout.splitlines()
+    return Counter(re.sub(r" \(.*?\)", "", line) for line in lines if " ip: " in line)
+
+
+def export(source, kind, target, *argv, **options):
+    return memrep("export", "-i", source, "--to", kind, "-o", target, *argv, **options)
+
+
+def zstd(path):
+    if not shutil.which("zstd"):
+        pytest.skip("zstd is not installed")
+    return run("zstd", "-c", path, **RAW).stdout
+
+
+def test_public_files_give_their_counts_and_survive_both_exports():
+    with open(shared("traces/files.tsv")) as table:
+        for row in csv.DictReader(table, delimiter="\t"):
+            path = shared("traces/" + row["file"])
+            original = samples(path)
+            assert sum(original.values()) == int(row["samples"]), path
+            assert not re.search("damaged|unknown|is cut|ends inside", export(path, "memrec", "m").stderr), path
+            export("m", "perf", "p")
+            assert samples("p") == original, path
+
+
+@pytest.mark.parametrize("big_endian", [False, True])
+def test_a_round_trip_keeps_every_field(big_endian):
+    export(synthetic(big_endian=big_endian), "memrec", "m")
+    export("m", "perf", "p")
+    assert len(samples("in")) == COUNT
+    assert samples("in") == samples("m") == samples("p")
+    assert totals("p", "comm,node,dso_daddr") == totals("in", "comm,node,dso_daddr")
+    assert os.stat("p").st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("kind", ["memrec", "perf"])
+def test_streams_and_compressed_files(kind):
+    stream = export(synthetic(), kind, "-", **RAW).stdout
+    Path("plain").write_bytes(stream)
+    query = ("--sort=mem,cpu", "--format=csv")
+    expected = memrep("-i", "in", *query, **RAW).stdout
+    assert memrep(*query, input=stream, **RAW).stdout == expected
+    assert memrep("-i", "/dev/stdin", *query, input=stream, **RAW).stdout == expected
+    assert memrep("-i", "-", *query, input=zstd("plain"), **RAW).stdout == expected
+
+
+def test_an_endless_stream_of_something_else_is_refused():
+    assert "not a memrec trace" in memrep("-i", "/dev/zero", status=1).stderr
+
+
+def test_unknown_records_and_features_are_told_once_and_a_node_may_lack_cpus(monkeypatch):
+    known = Writer._features
+    monkeypatch.setattr(Writer, "_features", lambda self: {
+        **known(self), 50: b"1234", 51: b"5678",
+        14: self.pack("IIQQ", 2, 0, 1, 1) + self._string("") + self.pack("IQQ", 1, 1, 1) + self._string("0-15")})
+    synthetic(more=lambda out: [out.record(200, 0, bytes(8)) for _ in range(2)])
+    warnings = memrep("-i", "in").stderr
+    assert warnings.count("unknown type 200") == warnings.count("2 unknown header features") == 1
+    assert "damaged" not in warnings
+    assert totals("in", "node") == {"1": COUNT}
+
+
+def test_the_copy_of_a_cut_file_says_that_it_was_cut():
+    os.truncate(synthetic(), 100_000)
+    export("in", "memrec", "m")
+    assert "in is cut" in memrep("-i", "m").stderr
+    assert 0 < len(samples("m")) == len(samples("in")) < COUNT
+
+
+def test_export_refuses_and_fails_without_harm():
+    before = synthetic().read_bytes()
+    os.link("in", "same")
+    assert "is an input" in export("in", "perf", "same", status=2).stderr
+    assert "one file" in export("in", "perf", "out", "-i", "in", status=2).stderr
+    assert "no filters" in export("in", "perf", "out", "--cpu=1", status=2).stderr
+    assert "memrec, perf" in export("in", "xml", "out", status=2).stderr
+    Path("out").write_text("earlier")
+
+    def small_disk():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+
+    assert "cannot write" in export("in", "perf", "out", status=1, preexec_fn=small_disk).stderr
+    assert (Path("out").read_text(), Path("in").read_bytes()) == ("earlier", before)
+    assert sorted(os.listdir()) == ["in", "out", "same"]
+
+
+def test_perf_reads_the_export(perf):
+    export(synthetic(), "perf", "p")
+    report = ("report", "--mem-mode", "--stdio", "-n", "--sort=mem,comm")
+    stream = export("in", "perf", "-", **RAW).stdout
+    for text in run(perf, *report, "-i", "p").stdout, run(perf, *report, "-i", "-", input=stream, **RAW).stdout.decode():
+        assert re.findall(r"(\d+) +L3.* hit +demo", text) == [str(COUNT // 2)] * 2
+    assert re.search(rf"Load Local HITM +: +{COUNT // 2}\n", run(perf, "c2c", "report", "--stdio", "-i", "p").stdout)
+
+
+@pytest.mark.skipif(not list(BUILD.glob("libexec/memrec/memrec-*")), reason="built without Valgrind")
+def test_a_simulated_export_says_so_and_perf_finds_its_functions(perf, toucher):
+    memrec("--source=sim", "-c", "7", "-o", "m", toucher)
+    export("m", "perf", "p")
+    assert totals("p", "mem") == totals("m", "mem")
+    assert "simulated" in memrep("-i", "p", "--format=json").stdout.replace("simulated/", "").lower()
+    text = run(perf, "report", "--mem-mode", "--stdio", "-i", "p").stdout
+    assert "simulated/loads/" in text and "touch_in_main" in text
+    assert "Total records" in run(perf, "c2c", "report", "--stdio", "-i", "p").stdout
+
+
+def record(perf, flags, *command):
+    """The path of a recording of page faults."""
+    argv = [perf, "record", "-N", "--no-bpf-event", "-e", "page-faults:u", "-c1", "-d", "-W", "-o", "live"]
+    done = run(*argv, *flags.split(), "--", *command, status=None, **RAW)
+    if done.returncode:
+        pytest.skip(f"perf record {flags} fails here: {done.stderr[:200]}")
+    if "-o -" in flags:
+        Path("live").write_bytes(done.stdout)
+    return Path("live")
+
+
+@pytest.mark.parametrize("flags", ["", "-z", "-o -", "-z -o -", "--threads", "--threads -z", "--call-graph dwarf,512",
+                                   "-z --call-graph dwarf,512",
+                                   "-g -R -I --user-regs --phys-data --data-page-size --code-page-size --transaction"])
+def test_live_recordings_agree_with_perf_script(perf, toucher, flags):
+    path = record(perf, flags, "sh", "-c", f"{toucher} >/dev/null")
+    theirs = [line.split() for line in run(perf, "script", "-G", "-F", "addr,ip,sym", "-i", path).stdout.splitlines()]
+    ours = re.findall(r" ip: 0x(\w+).* addr: 0x(\w+)", memrep("-D", "-i", path).stdout)
+    assert Counter(ours) == Counter((words[-2], words[0]) for words in theirs)
+    functions = Counter(words[-1] for words in theirs if words[-1].startswith("touch_in"))
+    export(path, "memrec", "m")
+    assert len(functions) == 3
+    assert functions.items() <= totals(path, "sym").items() == totals("m", "sym").items()
+
+
+def test_an_export_keeps_its_names_without_the_binary(perf, toucher):
+    program = shutil.copy(toucher, "./program")
+    export(record(perf, "", program), "memrec", "m")
+    os.remove(program)
+    export("m", "memrec", "again")
+    assert totals("again", "sym,var")["touch_in_main", "pages"] == 16
+
+
+def test_damage_in_compressed_data_leaves_what_came_before(perf, toucher):
+    path = record(perf, "-z", toucher, "40000")
+    whole, data = samples(path), bytearray(path.read_bytes())
+    start, size = (int.from_bytes(data[at:at + 8], "little") for at in (40, 48))
+    data[start + size // 2:start + size * 3 // 4] = bytes(size * 3 // 4 - size // 2)
+    path.write_bytes(data)
+    assert "damaged" in memrep("-i", path).stderr
+    assert 0 < len(samples(path) & whole) < len(whole)
+
+
+def test_the_directory_form_is_opened_by_either_name(perf, toucher):
+    path = record(perf, "--threads", toucher)
+    assert samples(path) == samples(path / "data")
+    assert "is an input" in export(path, "perf", path / "data.0", status=2).stderr
+    assert "--threads" in memrep("-i", shutil.copy(path / "data", "alone"), status=1).stderr
+
+
+def test_a_killed_perf_leaves_its_samples(perf, toucher):
+    record(perf, "", "true")
+    for flags in ([], ["-z"], ["--threads"]):
+        path = "killed" + "".join(flags)
+        run(perf, "record", "-m8", "-e", "page-faults:u", "-c1", "-d", "-o", path, *flags, "--",
+            "sh", "-c", f"{toucher} 20000; kill -9 $PPID", status=None)
+        assert "was not finished" in memrep("-i", path).stderr
+        assert totals(path, "sym")["storm"] > 0

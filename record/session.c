@@ -9,8 +9,10 @@
 #include "base/file.h"
 #include "decode/symbol/save.h"
 #include "record/child.h"
+#include "record/hold.h"
 #include "record/machine.h"
 #include "record/output.h"
+#include "record/pmu/open.h"
 
 /* A source need not wake us for a few samples, so we also look this often. */
 enum { TICK_MS = 100 };
@@ -19,6 +21,7 @@ struct session {
 	struct source *source;
 	struct output output;
 	struct child child;
+	struct hold *hold;
 	struct sink *sink;
 	int spool; /* a copy of what went to a pipe, or -1 */
 	bool targets_ended;
@@ -28,6 +31,7 @@ struct session {
 static void session_deinit(struct session *session)
 {
 	sink_destroy(session->sink);
+	hold_destroy(session->hold);
 	child_deinit(&session->child);
 	output_deinit(&session->output);
 	close_fd(&session->spool);
@@ -98,7 +102,8 @@ static struct error *save_symbols(struct session *session, int written)
 	struct trace *trace = NULL;
 	/* Without notes: the trace has no end yet, and memrep will tell of missing binaries. */
 	TRY(trace_open_fd(fd, output_name(&session->output), NULL, &trace));
-	struct binary_set *binaries = binary_set_create(&(struct binary_search){ 0 }, NULL);
+	struct binary_search search = { .stand_in = hold_stand_in, .context = session->hold };
+	struct binary_set *binaries = binary_set_create(&search, NULL);
 	struct error *err = symbols_save(trace, binaries, sink_sideband(session->sink));
 	binary_set_destroy(binaries);
 	trace_close(trace);
@@ -109,6 +114,7 @@ static struct error *finish_trace(struct session *session, struct notes *notes,
 				  struct sink_totals *totals)
 {
 	TRY(sink_flush(session->sink));
+	hold_report(session->hold, sink_sideband(session->sink));
 	int written = session->output.regular ? session->output.fd : session->spool;
 	if (session->output.regular || sink_has_copy(session->sink))
 		carry_on(session,
@@ -132,7 +138,9 @@ static struct error *prepare(struct session *session, const struct request *requ
 			       source->envp));
 	else
 		TRY(child_do_without(&session->child));
-	session->sink = sink_create(session->output.fd);
+	descriptors_raise_limit();
+	session->hold = hold_create();
+	session->sink = sink_create(session->output.fd, session->hold);
 	if (session->output.piped) {
 		error_free(file_create_temp(&session->spool));
 		sink_copy_to(session->sink, session->spool);

@@ -3,7 +3,7 @@
 #include <pthread.h>
 
 #include "fmt/native/writer.h"
-#include "record/build_ids.h"
+#include "record/hold.h"
 
 enum {
 	/* Leaves time to write, so that a killed recorder loses about a second. */
@@ -23,6 +23,8 @@ struct sink {
 	struct parcel pending;
 	u64_vec columns; /* by event */
 	uint64_t handed_over_at;
+	struct hold *hold;
+	size_t mappings_held; /* of those pending */
 	pthread_t thread;
 	bool has_thread;
 
@@ -33,7 +35,6 @@ struct sink {
 	/* The second thread's while `busy`. */
 	struct parcel outgoing;
 	struct native_writer *writer;
-	struct build_ids build_ids;
 	struct sink_totals totals;
 	struct error *failure;
 	_Atomic bool broken;
@@ -42,7 +43,6 @@ struct sink {
 static struct error *write_outgoing(struct sink *sink)
 {
 	struct sideband *sideband = &sink->outgoing.sideband;
-	build_ids_fill(&sink->build_ids, sideband);
 	TRY(native_write_sideband(sink->writer, sideband));
 	for (int kind = 0; kind < LOSS_KIND_COUNT; kind++)
 		sink->totals.losses[kind] += sideband_losses(sideband, kind);
@@ -97,8 +97,17 @@ static void *write_parcels(void *context)
 	return NULL;
 }
 
+static void hold_new_files(struct sink *sink)
+{
+	if (sink->hold)
+		hold_mappings(sink->hold, &sink->pending.sideband, sink->mappings_held);
+	sink->mappings_held = sink->pending.sideband.mappings.len;
+}
+
 static void hand_over(struct sink *sink)
 {
+	hold_new_files(sink);
+	sink->mappings_held = 0;
 	await_busy(sink, false);
 	struct parcel empty = sink->outgoing;
 	sink->outgoing = sink->pending;
@@ -113,13 +122,13 @@ static void hand_over(struct sink *sink)
 			sink); /* at the limit of processes, slow is better than nothing */
 }
 
-struct sink *sink_create(int fd)
+struct sink *sink_create(int fd, struct hold *hold)
 {
 	struct sink *sink = xcalloc(1, sizeof(*sink));
 	pthread_mutex_init(&sink->lock, NULL);
 	pthread_cond_init(&sink->changed, NULL);
 	sink->writer = native_writer_create(fd);
-	build_ids_init(&sink->build_ids);
+	sink->hold = hold;
 	return sink;
 }
 
@@ -142,7 +151,6 @@ void sink_destroy(struct sink *sink)
 	parcel_deinit(&sink->outgoing);
 	vec_deinit(&sink->columns);
 	native_writer_destroy(sink->writer);
-	build_ids_deinit(&sink->build_ids);
 	error_free(sink->failure);
 	pthread_cond_destroy(&sink->changed);
 	pthread_mutex_destroy(&sink->lock);
@@ -203,6 +211,7 @@ bool sink_is_broken(const struct sink *sink)
 void sink_tick(struct sink *sink)
 {
 	const struct sideband *sideband = &sink->pending.sideband;
+	hold_new_files(sink);
 	if (monotonic_ns() - sink->handed_over_at >= HAND_OVER_NS ||
 	    sideband->mappings.len + sideband->tasks.len >= MAX_PENDING_ROWS)
 		hand_over(sink);

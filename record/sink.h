@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "fmt/sideband.h"
 
+struct hold;
 struct sink;
 
 /* Copies the event and its strings, and returns its index. */
@@ -25,8 +26,9 @@ struct sink_totals {
 	bool simulated;
 };
 
-/* Borrows `fd`. The second thread starts with the first hand-over, and inherits the signal mask. */
-struct sink *sink_create(int fd);
+/* Borrows `fd`, and `hold`, which is shown every mapping and may be NULL. The second thread starts
+ * with the first hand-over, and inherits the signal mask. */
+struct sink *sink_create(int fd, struct hold *hold);
 /* Drops what is pending. */
 void sink_destroy(struct sink *sink);
 
@@ -37,7 +39,8 @@ bool sink_has_copy(const struct sink *sink);
 /* Whether a write has failed, so that there is no point in gathering more. */
 bool sink_is_broken(const struct sink *sink);
 
-/* Hands over what is pending if it is due. Call it several times a second. */
+/* Takes hold of newly mapped files, and hands over what is pending if it is due. Call it after each
+ * look at the source, and several times a second. */
 void sink_tick(struct sink *sink);
 /* Returns once all that is pending is written. After a failed write the sink discards what it is
  * given, and the next call of this or sink_finish() returns that failure. */

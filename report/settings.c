@@ -30,6 +30,10 @@ static const struct option_spec rows[] = {
 	  .help = "look for binaries and debug files under DIR instead of /" },
 	{ "buildid-dir", 0, OPTION_STRING, AT(dataset.search.buildid_dir), "DIR",
 	  .help = "perf's build-ID cache (default: ~/.debug)" },
+	{ "vmlinux", 'k', OPTION_STRING, AT(dataset.search.vmlinux), "FILE",
+	  .help = "the recorded kernel's ELF file, for its functions and variables" },
+	{ "kallsyms", 0, OPTION_STRING, AT(dataset.search.kallsyms), "FILE",
+	  .help = "a copy of the recorded machine's /proc/kallsyms" },
 	{ "jobs", 'j', OPTION_COUNT, AT(dataset.jobs), "N",
 	  .help = "threads to use (default: one for each CPU); the output is the same" },
 

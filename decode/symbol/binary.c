@@ -6,6 +6,7 @@
 #include "decode/symbol/absences.h"
 #include "decode/symbol/elf_symbols.h"
 #include "decode/symbol/locate.h"
+#include "decode/symbol/supplier.h"
 
 struct binary {
 	struct binary_set *set;
@@ -20,6 +21,7 @@ struct binary {
 	size_t saved_by; /* the last trace that saved its segments, counting from 1 */
 	bool needs_file; /* a trace ran it and did not save it */
 	struct layout layout;
+	VEC(struct supplier *) suppliers;
 
 	pthread_mutex_t lock; /* for what follows, until `loaded` */
 	bool loaded;
@@ -109,6 +111,9 @@ void binary_set_destroy(struct binary_set *set)
 		return;
 	vec_for_each(item, &set->binaries) {
 		struct binary *binary = *item;
+		vec_for_each(supplier, &binary->suppliers)
+			(*supplier)->destroy(*supplier);
+		vec_deinit(&binary->suppliers);
 		vec_deinit(&binary->other_paths);
 		vec_deinit(&binary->layout.segments);
 		symtab_deinit(&binary->symtab);
@@ -270,7 +275,8 @@ void binary_set_add_saved(struct binary_set *set, const struct sideband *sideban
 								     .size = row->size,
 								     .name = row->name,
 								     .kind = row->kind,
-								     .rank = RANK_SAVED });
+								     .rank = RANK_SAVED,
+								     .verbatim = true });
 	}
 }
 
@@ -295,8 +301,40 @@ struct binary *binary_set_add(struct binary_set *set, const struct mapping *mapp
 	return binary;
 }
 
+struct binary *binary_set_add_private(struct binary_set *set, const char *path)
+{
+	return intern(set, path, "", true);
+}
+
+const struct binary_search *binary_set_search(const struct binary_set *set)
+{
+	return &set->search;
+}
+
+void binary_supply(struct binary *binary, struct supplier *supplier)
+{
+	vec_push(&binary->suppliers, supplier);
+}
+
+static void ask_suppliers(struct binary *binary)
+{
+	struct error *first = NULL;
+	vec_for_each(supplier, &binary->suppliers) {
+		struct error *err = (*supplier)->load(*supplier, &binary->symtab);
+		if (!err) {
+			error_free(first);
+			return;
+		}
+		first = error_first(first, err);
+	}
+	if (first)
+		notes_add(binary->set->notes, "no symbols: %s", first->message);
+	error_free(first);
+}
+
 static void load_symbols(struct binary *binary)
 {
+	ask_suppliers(binary);
 	if (binary->needs_file) {
 		SCOPED(elf_file_close) struct elf_file file = { 0 };
 		struct error *err = open_file(binary, &file);

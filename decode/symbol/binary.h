@@ -20,6 +20,10 @@ struct binary_search {
 	const char *symfs;	 /* a directory that stands for / */
 	const char *buildid_dir; /* perf's build-ID cache, if not ~/.debug */
 	const char *vmlinux, *kallsyms;
+	/* For a recorder, which has kept hold of files: the only path at which to look for this
+	 * one, for the caller to free, or NULL to search as usual. */
+	char *(*stand_in)(void *context, const char *path, const char *build_id);
+	void *context;
 };
 
 /* Binaries that are missing or unusable are reported to `notes`, which may be NULL. */
@@ -65,6 +69,13 @@ bool binary_read(struct binary *binary, uint64_t vaddr, size_t size, struct buff
 void binary_set_add_saved(struct binary_set *set, const struct sideband *sideband);
 /* The binary that a mapping of that trace maps. */
 struct binary *binary_set_add(struct binary_set *set, const struct mapping *mapping);
+
+/* A binary without a build ID that only the current trace has. Its later mappings find it too. */
+struct binary *binary_set_add_private(struct binary_set *set, const char *path);
+const struct binary_search *binary_set_search(const struct binary_set *set);
+/* Takes over a source of the binary's symbols. Of several, the first that works is used. */
+struct supplier;
+void binary_supply(struct binary *binary, struct supplier *supplier);
 
 enum binary_kind {
 	BINARY_FILE,

@@ -3,10 +3,12 @@
 #include <stdarg.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
+
 /* perf.data holds 20 bytes of a build ID. It cuts longer ones, and used to pad shorter ones. */
 enum { PERF_ID_DIGITS = 40 };
 
-static bool same_build(const char *recorded, const char *found)
+bool locate_same_build(const char *recorded, const char *found)
 {
 	if (strlen(recorded) != PERF_ID_DIGITS || !*found)
 		return str_eq(recorded, found);
@@ -23,7 +25,7 @@ bool locate_build(struct elf_file *file, const char *build_id, const char *path_
 	buffer_vprintf(&path, path_format, args);
 	va_end(args);
 	error_free(elf_file_open(buffer_str(&path), file));
-	if (file->elf && !same_build(build_id, file->build_id.text))
+	if (file->elf && !locate_same_build(build_id, file->build_id.text))
 		elf_file_close(file);
 	return file->elf;
 }
@@ -64,11 +66,30 @@ bool locate_by_build_id(const struct binary_search *search, const char *build_id
 	return search->symfs && look_in_index(search->symfs, "/.debug", build_id, part, file);
 }
 
+char *locate_in_cache(const struct binary_search *search, const char *build_id, const char *name)
+{
+	if (strlen(build_id) < 3 || build_id[strspn(build_id, "0123456789abcdef")])
+		return NULL;
+	const char *places[][2] = { { search->buildid_dir, "" },
+				    { search->symfs, "/.debug" },
+				    { search->buildid_dir ? NULL : getenv("HOME"), "/.debug" } };
+	for (size_t i = 0; i < ARRAY_LEN(places); i++) {
+		if (!places[i][0])
+			continue;
+		char *path = xasprintf("%s%s/.build-id/%.2s/%s/%s", places[i][0], places[i][1],
+				       build_id, build_id + 2, name);
+		if (file_exists("%s", path))
+			return path;
+		free(path);
+	}
+	return NULL;
+}
+
 static struct error *check(const struct wanted *wanted, const struct elf_file *file, bool moved)
 {
 	const char *found = file->build_id.text;
 	if (*wanted->build_id)
-		return same_build(wanted->build_id, found)
+		return locate_same_build(wanted->build_id, found)
 			       ? NULL
 			       : error_new(ERR_FORMAT,
 					   "%s has changed since the recording: its build ID is "
@@ -119,6 +140,12 @@ struct error *locate_binary(const struct wanted *wanted, struct elf_file *file)
 {
 	static const char deleted[] = " (deleted)";
 	const struct binary_search *search = wanted->search;
+	SCOPED(free_ptr)
+	char *held =
+		search->stand_in ? search->stand_in(search->context, wanted->path, wanted->build_id)
+				 : NULL;
+	if (held)
+		return elf_file_open(held, file);
 	bool provable = *wanted->build_id;
 	SCOPED(free_ptr) char *path = xasprintf("%s%s", search_root(search), wanted->path);
 	/* Only a build ID or the user can tell that what replaced a deleted file is the same. */

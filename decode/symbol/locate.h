@@ -25,6 +25,10 @@ enum locate_part { LOCATE_BINARY, LOCATE_DEBUG };
 bool locate_by_build_id(const struct binary_search *search, const char *build_id,
 			enum locate_part part, struct elf_file *file);
 
+/* The path of a file that perf's cache keeps for a build ID, for the caller to free; or NULL. */
+char *locate_in_cache(const struct binary_search *search, const char *build_id, const char *name);
+bool locate_same_build(const char *recorded, const char *found);
+
 /* What precedes every absolute path: --symfs, or "". */
 static inline const char *search_root(const struct binary_search *search)
 {

@@ -16,10 +16,13 @@ static void place_in_mapping(struct region *region, const struct placement *plac
 		return;
 	const struct symtab *symtab = binary_symtab(placement->binary);
 	region->binary = placement->binary;
-	if (binary_kind(placement->binary) == BINARY_FILE)
+	if (binary_kind(placement->binary) == BINARY_FILE) {
 		region->bias = placement->mapping->start - placement->mapping->offset;
-	else if (symtab->symbols.len)
+	} else if (symtab->symbols.len) {
 		region->symtab = symtab;
+		region->bias = placement->bias;
+		region->moves = true;
+	}
 }
 
 struct region region_of_code(const struct timeline *timeline, uint64_t pid, uint64_t time,
@@ -35,6 +38,14 @@ struct region region_of_code(const struct timeline *timeline, uint64_t pid, uint
 	const struct placement *found = timeline_mapping(timeline, pid, time, ip, &region.valid);
 	if (kernel && (!found || mode == MODE_KERNEL))
 		found = kernel;
+	if (!found &&
+	    (mode == MODE_KERNEL || (mode == MODE_UNKNOWN && ip >= BIT(63) && ip != VALUE_UNKNOWN)))
+		found = timeline_unmapped_kernel(timeline);
+	struct placement jit = { .binary = timeline_jit(timeline, found, pid, time, ip,
+							&region.valid),
+				 .is_image = true };
+	if (jit.binary)
+		found = &jit;
 	if (found && found->is_image)
 		place_in_binary(&region, found);
 	else
@@ -94,7 +105,6 @@ struct region region_of_data(const struct timeline *timeline, uint64_t pid, uint
 		place_in_binary(&region, image);
 	else
 		place_in_mapping(&region,
-				 found ? found
-				       : timeline_kernel_mapping(timeline, time, addr, valid));
+				 found ? found : timeline_kernel_data(timeline, time, addr, valid));
 	return region;
 }

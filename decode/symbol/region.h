@@ -8,6 +8,7 @@ struct region {
 	struct extent valid;
 	uint64_t bias;		     /* an address less this is a site's `vaddr` */
 	const struct symtab *symtab; /* NULL if no symbol can apply */
+	bool moves; /* as a kernel does: an address without a symbol stays as it was recorded */
 	const struct binary *binary; /* NULL if nothing is mapped */
 };
 

@@ -33,7 +33,7 @@ struct data_slot {
 	uint64_t pid, bias;
 	const struct symtab *symtab;
 	uint32_t binary;
-	bool used;
+	bool used, moves;
 };
 
 struct resolver {
@@ -115,6 +115,8 @@ static struct site code_site(struct resolver *resolver, uint64_t pid, uint64_t t
 	uint64_t vaddr = ip - region.bias;
 	struct site site = { id_of(&region), symbol_at(region.symtab, SYMBOL_FUNCTION, vaddr),
 			     vaddr };
+	if (region.moves && site.symbol == SITE_NONE)
+		site.vaddr = ip;
 	*entry = (struct code_entry){ ip, context, region.valid.time, site };
 	return site;
 }
@@ -139,8 +141,8 @@ find_data(struct resolver *resolver, uint64_t pid, uint64_t time, uint64_t addr)
 	if (slot_answers(slot, pid, time, addr))
 		return slot;
 	struct region region = region_of_data(resolver->timeline, pid, time, addr);
-	*slot = (struct data_slot){ region.valid,   pid, region.bias, region.symtab,
-				    id_of(&region), true };
+	*slot = (struct data_slot){ region.valid,   pid,  region.bias, region.symtab,
+				    id_of(&region), true, region.moves };
 	if (region.valid.addr.last - region.valid.addr.first >= MIN_WIDE_BYTES - 1)
 		resolver->wide[data_index(pid, addr >> WIDE_SHIFT)] = *slot;
 	return slot;
@@ -153,8 +155,9 @@ data_site(struct resolver *resolver, uint64_t pid, uint64_t time, uint64_t addr)
 	if (!slot_answers(slot, pid, time, addr))
 		slot = find_data(resolver, pid, time, addr);
 	uint64_t vaddr = addr - slot->bias;
-	return (struct site){ slot->binary, symbol_at(slot->symtab, SYMBOL_VARIABLE, vaddr),
-			      vaddr };
+	uint32_t symbol = symbol_at(slot->symtab, SYMBOL_VARIABLE, vaddr);
+	return (struct site){ slot->binary, symbol,
+			      slot->moves && symbol == SITE_NONE ? addr : vaddr };
 }
 
 struct site resolve_code(struct resolver *resolver, uint64_t pid, uint64_t time, enum cpu_mode mode,

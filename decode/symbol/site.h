@@ -17,7 +17,8 @@ struct site {
 	uint32_t binary;
 	uint32_t symbol; /* for binary_symbol(), or SITE_NONE */
 	/* In the binary's own addresses; the offset in the file if the file is not to be had or is
-	 * no ELF file; else the address itself. */
+	 * no ELF file; else the address itself. So is an address without a symbol in a kernel, a
+	 * module or the vDSO. */
 	uint64_t vaddr;
 };
 

@@ -14,7 +14,7 @@ void symtab_add(struct symtab *table, struct symbol symbol)
 {
 	size_t len = strlen(symbol.name);
 	const char *version = strchr(symbol.name, '@');
-	if (version && !str_eq(version, "@plt"))
+	if (version && !symbol.verbatim && !str_eq(version, "@plt"))
 		len = version - symbol.name;
 	if (!len || !symbol.size)
 		return;

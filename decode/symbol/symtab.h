@@ -21,6 +21,7 @@ struct symbol {
 	/* It came without a size. `size` is the most that it can have, until indexing ends it at
 	 * the next symbol. */
 	bool open_ended;
+	bool verbatim; /* an @ in its name starts no version */
 };
 
 struct symtab {

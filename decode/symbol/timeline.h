@@ -24,7 +24,7 @@ struct placement {
 	const struct mapping *mapping;
 	struct binary *binary;
 	bool is_image; /* it is the code of a binary whose segments are known */
-	uint64_t bias; /* of an image: an address less this is the binary's own */
+	uint64_t bias; /* of an image, a kernel or the vDSO: an address less this is its own */
 	size_t order;  /* higher if it was mapped later */
 };
 
@@ -33,6 +33,14 @@ const struct placement *timeline_mapping(const struct timeline *timeline, uint64
 					 uint64_t time, uint64_t addr, struct extent *valid);
 const struct placement *timeline_kernel_mapping(const struct timeline *timeline, uint64_t time,
 						uint64_t addr, struct extent *valid);
+/* The same, and the kernel's variables, which lie beyond the mapping that perf gives it. */
+const struct placement *timeline_kernel_data(const struct timeline *timeline, uint64_t time,
+					     uint64_t addr, struct extent *valid);
+/* Stands for the kernel if the trace has no mapping of it. */
+const struct placement *timeline_unmapped_kernel(const struct timeline *timeline);
+/* The JIT map that names `ip`, given what is mapped there. Narrows only the time. */
+struct binary *timeline_jit(const struct timeline *timeline, const struct placement *found,
+			    uint64_t pid, uint64_t time, uint64_t ip, struct extent *valid);
 /* The executable mapping of the binary that was last loaded across `addr`, .bss included. */
 const struct placement *timeline_image(const struct timeline *timeline, uint64_t pid, uint64_t time,
 				       uint64_t addr, struct extent *valid);

@@ -1,69 +1,70 @@
 #include "record/pmu/kernel.h"
 
-#include <elf.h>
 #include <stdio.h>
 
-#include "base/cursor.h"
 #include "base/file.h"
+#include "base/parse.h"
+#include "decode/symbol/kallsyms.h"
 
 /* The list is sorted and slow to read in full. Before the text come at most the per-CPU symbols. */
 enum { MAX_LINES_BEFORE_TEXT = 4096 };
+enum { KERNEL_FLAGS = MAPPING_READ | MAPPING_EXEC | MAPPING_KERNEL };
 
-/* Where the kernel was loaded at this boot; 0 if that is hidden from us. */
-static uint64_t text_address(void)
+/* As in perf.data, the path names a symbol and the offset holds its address, by which a reader can
+ * undo the boot's random placement. The offset stays 0 if the address is hidden from us. */
+static void find_reference(const char *procfs, struct mapping *mapping)
 {
-	FILE *symbols = fopen("/proc/kallsyms", "re");
+	SCOPED(free_ptr) char *path = xasprintf("%s/kallsyms", procfs);
+	FILE *symbols = fopen(path, "re");
 	if (!symbols)
-		return 0;
-	uint64_t address = 0;
+		return;
 	char line[1024];
 	for (int i = 0; i < MAX_LINES_BEFORE_TEXT && fgets(line, sizeof(line), symbols); i++) {
-		if (str_ends(line, " _text\n") || str_ends(line, " _stext\n")) {
-			address = strtoull(line, NULL, 16);
+		bool is_text = str_ends(line, " _text\n");
+		uint64_t address = strtoull(line, NULL, 16);
+		if (mapping->offset && address > mapping->offset)
 			break;
-		}
+		if (!is_text && !str_ends(line, " _stext\n"))
+			continue;
+		mapping->path = is_text ? "[kernel.kallsyms]_text" : "[kernel.kallsyms]_stext";
+		mapping->offset = address;
+		if (is_text || !address)
+			break;
 	}
 	fclose(symbols);
-	return address;
 }
 
-static struct cursor note_part(struct cursor *in, uint32_t size)
+/* "NAME SIZE USERS DEPENDENTS STATE ADDRESS" */
+static void add_module(const char *sysfs, const char *line, struct sideband *sideband)
 {
-	struct cursor part = cursor_slice(in, size);
-	cursor_take(in, -size & 3);
-	return part;
+	SCOPED(arena_deinit) struct arena arena = { 0 };
+	SCOPED(str_vec_deinit) str_vec words = { 0 };
+	parse_split(line, " ", &arena, &words);
+	struct mapping module = { .pid = VALUE_UNKNOWN, .flags = KERNEL_FLAGS };
+	if (words.len < 6 || !parse_u64(words.at[1], &module.size) ||
+	    !parse_u64(words.at[5], &module.start) || !module.start)
+		return;
+	module.path = sideband_keep(sideband, arena_printf(&arena, "[%s]", words.at[0]));
+	module.build_id =
+		sideband_keep(sideband, kallsyms_running_build_id(sysfs, words.at[0]).text);
+	vec_push(&sideband->mappings, module);
 }
 
-static void read_build_id(const char *sysfs, struct buffer *hex)
+void kernel_add_mappings(const char *sysfs, const char *procfs, struct sideband *sideband)
 {
-	SCOPED(free_ptr) char *path = xasprintf("%s/kernel/notes", sysfs);
-	SCOPED(buffer_deinit) struct buffer notes = { 0 };
-	error_free(file_read(path, &notes));
-	struct cursor in = cursor_make(notes.data, notes.len, HOST_BIG_ENDIAN);
-	while (cursor_left(&in) && !hex->len) {
-		uint32_t owner_size = cursor_u32(&in), size = cursor_u32(&in),
-			 type = cursor_u32(&in);
-		struct cursor owner = note_part(&in, owner_size), id = note_part(&in, size);
-		if (type == NT_GNU_BUILD_ID && owner.size == sizeof(ELF_NOTE_GNU) &&
-		    memcmp(owner.data, ELF_NOTE_GNU, owner.size) == 0)
-			while (cursor_left(&id))
-				buffer_printf(hex, "%02x", cursor_u8(&id));
-	}
-}
+	struct mapping kernel = {
+		.pid = VALUE_UNKNOWN,
+		.flags = KERNEL_FLAGS,
+		.path = "[kernel.kallsyms]",
+		.build_id = sideband_keep(sideband, kallsyms_running_build_id(sysfs, "").text),
+	};
+	find_reference(procfs, &kernel);
+	/* Without a reference, all that we know is the upper half. */
+	kernel.start = kernel.offset ?: BIT(63);
+	kernel.size = UINT64_MAX - kernel.start;
+	vec_push(&sideband->mappings, kernel);
 
-void kernel_add_mapping(const char *sysfs, struct sideband *sideband)
-{
-	SCOPED(buffer_deinit) struct buffer build_id = { 0 };
-	read_build_id(sysfs, &build_id);
-	/* As in perf.data, the offset holds the address of the text, by which a reader can undo the
-	 * boot's random placement. Without it, all that we know is the upper half. */
-	uint64_t text = text_address(), start = text ? text : BIT(63);
-	vec_push(&sideband->mappings,
-		 (struct mapping){ .pid = VALUE_UNKNOWN,
-				   .start = start,
-				   .size = UINT64_MAX - start,
-				   .offset = text,
-				   .flags = MAPPING_READ | MAPPING_EXEC | MAPPING_KERNEL,
-				   .path = "[kernel.kallsyms]",
-				   .build_id = sideband_keep(sideband, buffer_str(&build_id)) });
+	SCOPED(free_ptr) char *modules = file_read_text("%s/modules", procfs);
+	for (char *rest = modules, *line; (line = strsep(&rest, "\n"));)
+		add_module(sysfs, line, sideband);
 }

@@ -1,7 +1,8 @@
-/* The running kernel as a mapping. Unlike those of processes, no record announces it. */
+/* The running kernel and its modules as mappings. Unlike those of processes, no record announces
+ * them. */
 #pragma once
 
 #include "fmt/sideband.h"
 
-/* `sysfs` stands for /sys. */
-void kernel_add_mapping(const char *sysfs, struct sideband *sideband);
+/* `sysfs` stands for /sys, and `procfs` for /proc. */
+void kernel_add_mappings(const char *sysfs, const char *procfs, struct sideband *sideband);

@@ -97,6 +97,14 @@ void descriptors_raise_limit(void)
 	}
 }
 
+/* They are given out lowest first, so the number tells how many are left. */
+bool descriptors_to_spare(int newest)
+{
+	enum { RESERVE = 64 };
+	struct rlimit limit;
+	return getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)newest + RESERVE < limit.rlim_cur;
+}
+
 size_t descriptors_needed(const struct plan *plan)
 {
 	size_t count = 0;

@@ -30,5 +30,9 @@ void descriptors_close(descriptor_vec *descriptors);
 
 /* Raises this process's limit as far as it goes. A command that is already forked keeps its own. */
 void descriptors_raise_limit(void);
+/* Whether a new descriptor may stay open, and leave enough for what the recording cannot do
+ * without.
+ */
+bool descriptors_to_spare(int newest);
 /* How many the plan takes for one task. */
 size_t descriptors_needed(const struct plan *plan);

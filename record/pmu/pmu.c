@@ -9,6 +9,7 @@
 #include "record/pmu/attach.h"
 #include "record/pmu/collect.h"
 #include "record/pmu/diagnose.h"
+#include "record/pmu/doorbell.h"
 #include "record/pmu/kernel.h"
 
 /* All events of a CPU share a ring, which belongs to the first one's descriptor. */
@@ -28,6 +29,7 @@ struct pmu_source {
 	descriptor_vec descriptors;
 	VEC(struct cpu_ring) rings;
 	struct perf_decoder decoder;
+	struct doorbell doorbell;
 	struct twins twins;
 	bool has_twins;
 	int delay; /* a timer, until it has run out */
@@ -135,7 +137,8 @@ static void announce_events(struct pmu_source *pmu, struct sink *sink)
 		kernel |= !event->attr.exclude_kernel;
 	}
 	if (kernel)
-		kernel_add_mapping(pmu->host.sysfs, sink_sideband(sink));
+		kernel_add_mappings(pmu->host.sysfs, pmu->request.procfs ?: "/proc",
+				    sink_sideband(sink));
 }
 
 static struct error *open_events(struct pmu_source *pmu, pid_t child)
@@ -181,10 +184,19 @@ static struct error *start_delay(struct pmu_source *pmu)
 	return NULL;
 }
 
+static void add_doorbells(struct pmu_source *pmu, pid_t child)
+{
+	if (pmu->per_cpu || !pmu->targets.tasks.len)
+		doorbell_add(&pmu->doorbell, pmu->per_cpu ? ANY_TASK : child, &pmu->plan.cpus,
+			     pmu->source.fd);
+	else
+		vec_for_each(pid, &pmu->targets.pids)
+			doorbell_add(&pmu->doorbell, (pid_t)*pid, &pmu->plan.cpus, pmu->source.fd);
+}
+
 static struct error *start(struct source *source, pid_t child, struct sink *sink)
 {
 	struct pmu_source *pmu = (struct pmu_source *)source;
-	descriptors_raise_limit();
 	source->fd = epoll_create1(EPOLL_CLOEXEC);
 	if (source->fd < 0)
 		return error_system(errno, "cannot watch the sample rings");
@@ -194,6 +206,7 @@ static struct error *start(struct source *source, pid_t child, struct sink *sink
 	vec_for_each(descriptor, &pmu->descriptors)
 		TRY(connect_descriptor(pmu, descriptor));
 	TRY(map_areas(pmu));
+	add_doorbells(pmu, child);
 
 	TRY(enable(pmu, true));
 	if (!pmu->request.delay_ms)
@@ -289,6 +302,7 @@ static void destroy(struct source *source)
 	}
 	vec_deinit(&pmu->rings);
 	descriptors_close(&pmu->descriptors);
+	doorbell_deinit(&pmu->doorbell);
 	perf_decoder_deinit(&pmu->decoder);
 	twins_deinit(&pmu->twins);
 	targets_deinit(&pmu->targets);

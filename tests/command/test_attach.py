@@ -157,7 +157,8 @@ def test_a_terminal_is_refused(waiter):
 def test_ring_size(waiter, size, pages):
     maps = memrec(*FAULTS, "-m", size, "sh", "-c", "grep perf_event /proc/$PPID/maps").stdout
     sizes = {int(end, 16) - int(start, 16) for start, end in re.findall(r"^(\w+)-(\w+)", maps, re.M)}
-    assert sizes == {(pages + 1) * resource.getpagesize()}
+    doorbell = 2 * resource.getpagesize()
+    assert sizes - {doorbell} == {(pages + 1) * resource.getpagesize()}
 
 
 @pytest.mark.parametrize("argv, message", [

@@ -50,6 +50,8 @@ static void report_segment(const NSegment *segment, Addr start, Addr last, enum 
 	}
 	channel_put(tasks_header(WIRE_MAPPING), &mapping, sizeof(mapping),
 		    path ? path : "//unknown");
+	if (mapping.exec && mapping.inode)
+		channel_flush(); /* so that memrec can open the file while it is there */
 }
 
 static void report_range(Addr start, SizeT size)

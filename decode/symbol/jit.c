@@ -1,0 +1,149 @@
+#include "decode/symbol/jit.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+#include "base/file.h"
+#include "decode/symbol/layer.h"
+
+#define MAP_PREFIX "/tmp/perf-"
+
+struct jit_map {
+	struct supplier supplier;
+	char *path;
+	struct span code;
+	bool is_older;	 /* than the process */
+	bool is_foreign; /* the trace is from another machine than the map's folder */
+};
+
+bool jit_may_fill(const struct mapping *mapping)
+{
+	static const char *const prefixes[] = { "//anon", "/anon_hugepage", "/dev/zero", "/memfd:",
+						"/SYSV",  "[anon",	    "[heap]" };
+	if (!(mapping->flags & MAPPING_EXEC) || mapping->flags & MAPPING_KERNEL)
+		return false;
+	if (!mapping->path || !*mapping->path)
+		return true;
+	for (size_t i = 0; i < ARRAY_LEN(prefixes); i++)
+		if (str_starts(mapping->path, prefixes[i]))
+			return true;
+	return false;
+}
+
+uint64_t jit_map_pid(const char *path)
+{
+	if (!str_starts(path, MAP_PREFIX))
+		return VALUE_UNKNOWN;
+	char *rest;
+	uint64_t pid = strtoull(path + strlen(MAP_PREFIX), &rest, 10);
+	return str_eq(rest, ".map") ? pid : VALUE_UNKNOWN;
+}
+
+/* Takes a number and the blanks that must follow it. */
+static bool take_hex(char **text, uint64_t *value)
+{
+	if (!isxdigit((unsigned char)**text))
+		return false;
+	*value = strtoull(*text, text, 16);
+	size_t blanks = strspn(*text, " \t");
+	*text += blanks;
+	return blanks && *value != UINT64_MAX;
+}
+
+static void add_line(char *line, struct layer *entries)
+{
+	uint64_t start, size;
+	line += strspn(line, " \t");
+	for (size_t len = strlen(line); len && isspace((unsigned char)line[len - 1]);)
+		line[--len] = 0;
+	if (take_hex(&line, &start) && take_hex(&line, &size) && size && size <= UINT64_MAX - start)
+		vec_push(&entries->ranges, (struct layer_range){ 0, start, start + size, line });
+}
+
+/* Code is freed and its place used again, so each address goes to the last entry that has it. */
+static void add_visible(struct layer *entries, struct symtab *table)
+{
+	layer_index(entries);
+	struct symbol run = { .kind = SYMBOL_FUNCTION, .rank = RANK_GLOBAL, .verbatim = true };
+	vec_for_each(edge, &entries->edges) {
+		struct extent valid = EXTENT_ALL;
+		const char *name = layer_find(entries, 0, *edge, &valid);
+		if (name == run.name)
+			continue;
+		run.size = *edge - run.vaddr;
+		if (run.name)
+			symtab_add(table, run);
+		run.vaddr = *edge;
+		run.name = name;
+	}
+}
+
+static struct error *load(struct supplier *supplier, struct symtab *table)
+{
+	const struct jit_map *map = (struct jit_map *)supplier;
+	if (map->is_older)
+		return error_new(ERR_FORMAT,
+				 "%s was last written before the recorded process began",
+				 map->path);
+	SCOPED(buffer_deinit) struct buffer text = { 0 };
+	TRY(file_read(map->path, &text));
+	for (size_t i = 0; i < text.len; i++)
+		text.data[i] = text.data[i] ?: '\n';
+	SCOPED(layer_deinit) struct layer entries = { 0 };
+	for (char *rest = (char *)buffer_str(&text), *line; (line = strsep(&rest, "\n"));)
+		add_line(line, &entries);
+	/* It may have been copied here with the trace. Then its addresses are the process's. */
+	vec_for_each(entry, &entries.ranges)
+		if (map->is_foreign && !span_has(map->code, entry->start))
+			return error_new(ERR_FORMAT,
+					 "%s does not fit the process, which ran on another "
+					 "machine: put that machine's map below --symfs",
+					 map->path);
+	add_visible(&entries, table);
+	return NULL;
+}
+
+static void destroy(struct supplier *supplier)
+{
+	free(((struct jit_map *)supplier)->path);
+	free(supplier);
+}
+
+static bool is_another_host(const struct machine *machine)
+{
+	struct utsname here;
+	return machine->hostname && *machine->hostname && uname(&here) == 0 &&
+	       !str_eq(machine->hostname, here.nodename);
+}
+
+struct binary *jit_add(struct supply *supply, const struct jit_process *process)
+{
+	SCOPED(free_ptr) char *name = xasprintf(MAP_PREFIX "%" PRIu64 ".map", process->pid);
+	if (supply_is_saved(supply, name))
+		return binary_set_add_private(supply->set, name);
+
+	const struct binary_search *search = binary_set_search(supply->set);
+	char *path = search->stand_in ? search->stand_in(search->context, name, "") : NULL;
+	if (!path)
+		path = xasprintf("%s%s", search->symfs ?: "", name);
+	struct stat file;
+	if (lstat(path, &file) < 0 || !S_ISREG(file.st_mode)) {
+		free(path);
+		return NULL;
+	}
+	const struct machine *machine = &supply->sideband->machine;
+	struct jit_map *map = xmalloc(sizeof(*map));
+	*map = (struct jit_map){
+		.supplier = { load, destroy },
+		.path = path,
+		.code = process->code,
+		/* The clock that stamps files lags a little. */
+		.is_older = process->is_new && (uint64_t)file.st_mtime + 1 < machine->started,
+		.is_foreign = !search->symfs && is_another_host(machine),
+	};
+	struct binary *binary = binary_set_add_private(supply->set, name);
+	binary_supply(binary, &map->supplier);
+	return binary;
+}

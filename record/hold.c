@@ -1,0 +1,276 @@
+#include "record/hold.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/sendfile.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/rowmap.h"
+#include "decode/symbol/elf_file.h"
+#include "decode/symbol/jit.h"
+#include "decode/symbol/vdso.h"
+#include "record/pmu/open.h"
+#include "record/reach.h"
+
+enum {
+	MAX_DESCRIPTORS = 4096,
+	/* Copying holds up the rings, for some milliseconds at this size. */
+	MAX_COPY_BYTES = 8 << 20,
+	MAX_COPIED_BYTES = 128 << 20,
+};
+
+struct held_file {
+	const char *path, *build_id; /* as the trace has them */
+	int fd;			     /* -1 if there were too many */
+	bool is_copy;
+	struct stat status; /* of the original, when it was first seen */
+};
+
+/* Where a process that has made code of its own would write its JIT map. */
+struct jit_place {
+	int folder; /* its /tmp */
+	uint64_t inner_pid;
+};
+
+struct hold {
+	uint64_t since; /* CLOCK_MONOTONIC */
+	struct roots roots;
+	VEC(struct held_file) files;
+	struct rowmap versions; /* device, inode, time of writing, size; its rows are `files`' */
+	struct rowmap in_use;	/* pid, device, inode -> 1 + index in `files`, or 0 if missed */
+	struct strset names;	/* "BUILD-ID PATH" */
+	struct rowmap by_name;	/* ID in `names` -> index in `files` */
+	struct rowmap jit_pids; /* its rows are `jit_places`' */
+	VEC(struct jit_place) jit_places;
+	struct strset strings, missed;
+	size_t descriptors, copied_bytes;
+	struct build_id vdso;
+};
+
+struct hold *hold_create(void)
+{
+	struct hold *hold = xcalloc(1, sizeof(*hold));
+	hold->since = monotonic_ns();
+	hold->vdso = vdso_own_build_id();
+	rowmap_init(&hold->versions, 4, 0);
+	rowmap_init(&hold->in_use, 3, 1);
+	rowmap_init(&hold->by_name, 1, 1);
+	rowmap_init(&hold->jit_pids, 1, 0);
+	return hold;
+}
+
+void hold_destroy(struct hold *hold)
+{
+	if (!hold)
+		return;
+	vec_for_each(file, &hold->files)
+		close_fd(&file->fd);
+	vec_for_each(place, &hold->jit_places)
+		close_fd(&place->folder);
+	vec_deinit(&hold->files);
+	vec_deinit(&hold->jit_places);
+	roots_deinit(&hold->roots);
+	rowmap_deinit(&hold->versions);
+	rowmap_deinit(&hold->in_use);
+	rowmap_deinit(&hold->by_name);
+	rowmap_deinit(&hold->jit_pids);
+	strset_deinit(&hold->names);
+	strset_deinit(&hold->strings);
+	strset_deinit(&hold->missed);
+	free(hold);
+}
+
+static bool may_keep(struct hold *hold, int fd)
+{
+	if (hold->descriptors == MAX_DESCRIPTORS || !descriptors_to_spare(fd))
+		return false;
+	hold->descriptors++;
+	return true;
+}
+
+/* An open file can still be overwritten, as by cp, and keeps its file system from being unmounted.
+ * Neither happens to what a package manager installed. */
+static void prefer_copy(struct hold *hold, struct held_file *file)
+{
+	size_t size = file->status.st_size;
+	struct rlimit limit; /* exceeding it would raise SIGXFSZ */
+	if (str_starts(file->path, "/usr/") || str_starts(file->path, "/lib") ||
+	    size > MAX_COPY_BYTES || hold->copied_bytes + size > MAX_COPIED_BYTES ||
+	    getrlimit(RLIMIT_FSIZE, &limit) < 0 || size > limit.rlim_cur)
+		return;
+	SCOPED(close_fd) int spare = memfd_create("memrec", MFD_CLOEXEC);
+	off_t offset = 0;
+	struct stat after;
+	if (spare < 0 || sendfile(spare, file->fd, &offset, size) != (ssize_t)size ||
+	    fstat(file->fd, &after) < 0 ||
+	    nanoseconds(after.st_mtim) != nanoseconds(file->status.st_mtim))
+		return;
+	file->is_copy = dup3(spare, file->fd, O_CLOEXEC) >= 0;
+	hold->copied_bytes += size;
+}
+
+/* Without a build ID only the path can tell files apart, so later ones get a number. Returns
+ * whether the file is new: one with a known build ID need not be kept twice. */
+static bool give_name(struct hold *hold, struct held_file *file, const char *path)
+{
+	for (size_t number = 1;; number++) {
+		SCOPED(free_ptr)
+		char *numbered = number == 1 ? xstrdup(path) : xasprintf("%s (%zu)", path, number);
+		SCOPED(free_ptr) char *name = xasprintf("%s %s", file->build_id, numbered);
+		bool is_new = strset_find(&hold->names, name) == STRSET_ABSENT;
+		if (!is_new && !*file->build_id)
+			continue;
+		uint64_t id = strset_id(&hold->names, name, strlen(name));
+		if (is_new)
+			*rowmap_at(&hold->by_name, &id) = hold->files.len;
+		file->path = strset_keep(&hold->strings, numbered);
+		return is_new;
+	}
+}
+
+/* Returns 1 + its index in `files`, or 0. */
+static size_t take_file(struct hold *hold, const struct mapping *mapping)
+{
+	struct held_file file = { 0 };
+	file.fd = reach_mapped_file(&hold->roots, mapping, hold->since, &file.status);
+	if (file.fd < 0) {
+		strset_keep(&hold->missed, mapping->path);
+		return 0;
+	}
+	uint64_t version[] = { file.status.st_dev, file.status.st_ino,
+			       nanoseconds(file.status.st_mtim), file.status.st_size };
+	size_t index = rowmap_intern(&hold->versions, version);
+	if (index < hold->files.len) {
+		close(file.fd);
+		return 1 + index;
+	}
+	struct build_id id = elf_file_build_id(file.fd);
+	file.build_id = strset_keep(&hold->strings, id.text);
+	if (give_name(hold, &file, mapping->path) && may_keep(hold, file.fd))
+		prefer_copy(hold, &file);
+	else
+		close_fd(&file.fd);
+	vec_push(&hold->files, file);
+	return 1 + index;
+}
+
+/* A process in a PID namespace names its map after the last number of "NSpid:". */
+static void take_jit_place(struct hold *hold, uint64_t pid)
+{
+	if (rowmap_intern(&hold->jit_pids, &pid) < hold->jit_places.len)
+		return;
+	SCOPED(free_ptr) char *status = file_read_text("/proc/%" PRIu64 "/status", pid);
+	SCOPED(free_ptr) char *folder = xasprintf("/proc/%" PRIu64 "/root/tmp", pid);
+	struct jit_place place = { open(folder, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC),
+				   pid };
+	char *numbers = status ? strstr(status, "\nNSpid:") : NULL;
+	for (numbers = numbers ? strchr(numbers, '\t') : NULL; numbers && *numbers == '\t';)
+		place.inner_pid = strtoull(numbers, &numbers, 10);
+	if (place.folder >= 0 && !may_keep(hold, place.folder))
+		close_fd(&place.folder);
+	vec_push(&hold->jit_places, place);
+}
+
+static bool maps_file(const struct mapping *mapping)
+{
+	return mapping->path && mapping->path[0] == '/' && mapping->inode &&
+	       !(mapping->flags & MAPPING_KERNEL) && !jit_may_fill(mapping) &&
+	       !(mapping->build_id && *mapping->build_id);
+}
+
+static void label(const struct hold *hold, size_t number, struct mapping *mapping,
+		  struct sideband *sideband)
+{
+	static const char deleted[] = " (deleted)";
+	if (number) {
+		const struct held_file *file = &hold->files.at[number - 1];
+		mapping->build_id = sideband_keep(sideband, file->build_id);
+		if (!*file->build_id)
+			mapping->path = sideband_keep(sideband, file->path);
+	} else if (!str_ends(mapping->path, deleted)) {
+		SCOPED(free_ptr) char *marked = xasprintf("%s%s", mapping->path, deleted);
+		mapping->path = sideband_keep(sideband, marked);
+	}
+}
+
+static void take_code(struct hold *hold, struct mapping *mapping, struct sideband *sideband)
+{
+	if (jit_may_fill(mapping)) {
+		take_jit_place(hold, mapping->pid);
+	} else if (maps_file(mapping)) {
+		uint64_t key[] = { mapping->pid, mapping->device, mapping->inode };
+		size_t number = take_file(hold, mapping);
+		*rowmap_at(&hold->in_use, key) = number;
+		label(hold, number, mapping, sideband);
+	} else if (vdso_is_like_own(mapping)) {
+		mapping->build_id = sideband_keep(sideband, hold->vdso.text);
+	}
+}
+
+void hold_mappings(struct hold *hold, struct sideband *sideband, size_t first)
+{
+	/* The roots come first: they are the quickest to take, and lead to the rest. */
+	uint64_t visited = VALUE_UNKNOWN;
+	for (size_t row = first; row < sideband->mappings.len; row++) {
+		const struct mapping *mapping = &sideband->mappings.at[row];
+		if (mapping->flags & MAPPING_EXEC && mapping->pid != visited)
+			roots_visit(&hold->roots, visited = mapping->pid);
+	}
+	for (size_t row = first; row < sideband->mappings.len; row++)
+		if (sideband->mappings.at[row].flags & MAPPING_EXEC)
+			take_code(hold, &sideband->mappings.at[row], sideband);
+	/* A binary's data goes by the same name as its code. */
+	for (size_t row = first; row < sideband->mappings.len; row++) {
+		struct mapping *mapping = &sideband->mappings.at[row];
+		uint64_t key[] = { mapping->pid, mapping->device, mapping->inode };
+		const uint64_t *number = rowmap_get(&hold->in_use, key);
+		if (number && !(mapping->flags & MAPPING_EXEC) && maps_file(mapping))
+			label(hold, *number, mapping, sideband);
+	}
+}
+
+void hold_report(const struct hold *hold, struct sideband *sideband)
+{
+	const str_vec *missed = &hold->missed.strings;
+	if (!missed->len)
+		return;
+	SCOPED(buffer_deinit) struct buffer text = { 0 };
+	buffer_printf(&text, "%s", missed->at[0]);
+	if (missed->len > 1)
+		buffer_printf(&text, " and %zu more", missed->len - 1);
+	buffer_puts(&text, " ran, but memrec came too late to open the file or was not allowed to: "
+			   "samples there have no names");
+	vec_push(&sideband->remarks, (struct remark){ sideband_keep(sideband, buffer_str(&text)) });
+}
+
+static char *jit_stand_in(const struct hold *hold, const char *path)
+{
+	uint64_t pid = jit_map_pid(path);
+	size_t index = rowmap_find(&hold->jit_pids, &pid);
+	const struct jit_place *place = index == ROWMAP_ABSENT ? NULL : &hold->jit_places.at[index];
+	if (!place || place->folder < 0)
+		return NULL;
+	return xasprintf("/proc/self/fd/%d/perf-%" PRIu64 ".map", place->folder, place->inner_pid);
+}
+
+char *hold_stand_in(void *context, const char *path, const char *build_id)
+{
+	const struct hold *hold = context;
+	SCOPED(free_ptr) char *name = xasprintf("%s %s", build_id, path);
+	uint64_t id = strset_find(&hold->names, name);
+	if (id == STRSET_ABSENT)
+		return jit_stand_in(hold, path);
+	const struct held_file *file = &hold->files.at[*rowmap_get(&hold->by_name, &id)];
+	char *way = file->fd < 0 ? xstrdup(path) : xasprintf("/proc/self/fd/%d", file->fd);
+	struct stat now;
+	if (file->is_copy || (stat(way, &now) == 0 && now.st_dev == file->status.st_dev &&
+			      now.st_ino == file->status.st_ino &&
+			      nanoseconds(now.st_mtim) == nanoseconds(file->status.st_mtim)))
+		return way;
+	free(way);
+	/* A build ID can vouch for a file that is found elsewhere. Without one, nothing may be. */
+	return *build_id ? NULL : xstrdup("");
+}

@@ -1,0 +1,122 @@
+"""Real recordings keep the right names, whatever happens to the address space or to the files."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import BUILD, WORKLOADS, build, memrec, memrep, run, totals
+
+SOFTWARE, SIMULATOR = ("--source=software", "-c1"), ("--source=sim", "-c1", "-tstore")
+PAGES = 32
+OWN = {("after_split", "split"): PAGES, ("in_child", "inherited"): PAGES}
+# Long enough for a busy machine to let memrec look.
+LINGER = "sleep 0.2"
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def usable(source):
+    if source == SIMULATOR and not list(BUILD.glob("libexec/memrec/memrec-*")):
+        pytest.skip("built without Valgrind")
+    if source == SOFTWARE and memrec(*source, "-o", "/dev/null", "true", status=None).returncode:
+        pytest.skip("perf events are not allowed")
+    return source
+
+
+@pytest.fixture(params=[SOFTWARE, SIMULATOR], ids=["perf", "sim"])
+def source(request):
+    return usable(request.param)
+
+
+@pytest.fixture
+def unshare():
+    words = ["unshare", "-Urm"]
+    if not shutil.which("unshare") or run(*words, "mount", "-t", "tmpfs", "none", ".", status=None).returncode:
+        pytest.skip("mount namespaces are not allowed")
+    return words
+
+
+def remap(name, *flags):
+    return build(WORKLOADS / "remap.c", Path.cwd(), *flags, "-ldl", name=name)
+
+
+def assert_found(expected, keys="sym,var"):
+    """Huge pages make page faults fewer, so a count is an upper limit."""
+    found = totals("memrec.data", keys)
+    assert all(0 < found.get(key, 0) <= count for key, count in expected.items()), found
+
+
+def test_names_follow_the_address_space(source):
+    libraries = [remap(f"lib{n}.so", "-shared", "-fPIC", f"-DLIBRARY=in_{n}", f"-DVARIABLE=of_{n}") for n in "ab"]
+    done = memrec(*source, "sh", "-c", 'exec "$@"', "sh", remap("program"), *libraries)
+    assert len(set(done.stdout.split())) == 1, "both libraries must have had the same address"
+    for library in libraries:
+        library.unlink()
+    assert_found({**OWN, ("in_a", "of_a"): PAGES, ("in_b", "of_b"): PAGES})
+    assert_found({("under", "anon"): PAGES, ("over", "backing"): PAGES}, "sym,dso_daddr")
+    assert not {("in_a", "of_b"), ("in_b", "of_a")} & set(totals("memrec.data", "sym,var"))
+
+
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+@pytest.mark.parametrize("replace", ["rm program; cp second program", "cp second program"])
+def test_a_program_rebuilt_during_the_recording(build_id, replace):
+    remap("program", f"-Wl,--build-id={build_id}")
+    remap("second", f"-Wl,--build-id={build_id}", "-Dafter_split=renamed", "-Dsplit=moved", "-O2")
+    memrec(*usable(SOFTWARE), "sh", "-c", f"./program; {LINGER}; {replace}; ./program; {LINGER}; rm program second")
+    assert_found({("after_split", "split"): PAGES, ("renamed", "moved"): PAGES})
+
+
+@pytest.mark.parametrize("enter", ["inner/program", "chroot inner /program"])
+def test_a_program_in_a_namespace(source, unshare, enter):
+    if source == SIMULATOR and "chroot" in enter:
+        pytest.skip("the simulator's own files are outside the chroot")
+    os.mkdir("inner")
+    remap("program", "-static", "-Wl,--build-id=none")
+    remap("inner/program", "-Dafter_split=impostor", "-Wl,--build-id=none")
+    script = f"PATH=$PATH:/usr/sbin; mount -t tmpfs none inner; cp program inner; {enter}; {LINGER}"
+    memrec(*source, *unshare, "sh", "-c", script)
+    found = totals("memrec.data", "sym")
+    assert "impostor" not in found
+    if "chroot" in enter and "after_split" not in found:  # nothing but the short program ever had that root
+        assert "came too late" in memrep("--sort=sym").stderr
+    else:
+        assert_found(OWN)
+
+
+def test_attaching_to_a_process_in_a_namespace(unshare):
+    usable(SOFTWARE)
+    os.mkdir("inner")
+    remap("program")
+    script = f"mount -t tmpfs none inner; cp program inner; echo; for i in 1 2 3 4; do {LINGER}; inner/program; done"
+    with subprocess.Popen([*unshare, "sh", "-c", script], stdout=subprocess.PIPE) as target:
+        target.stdout.readline()
+        memrec(*SOFTWARE, "-p", target.pid)
+    assert_found({key: 4 * PAGES for key in OWN})
+
+
+def test_a_jit_map_and_the_vdso_are_saved():
+    program = build(WORKLOADS / "made_code.c", Path.cwd())
+    os.remove(memrec(*usable(SOFTWARE), program).stdout.strip())
+    assert_found({("made at run time@1", "area"): PAGES})
+    os.remove(memrec("-e", "page-faults", "-e", "cpu-clock", "-c", "20000", program).stdout.strip())
+    assert any(dso == "[vdso]" and "clock_gettime" in sym for dso, sym in totals("memrec.data", "dso,sym"))
+
+
+def test_a_jit_map_inside_a_namespace(unshare):
+    build(WORKLOADS / "made_code.c", Path.cwd())
+    memrec(*usable(SOFTWARE), *unshare, "-pf", "sh", "-c", "mount -c -t tmpfs none /tmp; ./made_code")
+    assert_found({("made at run time@1", "area"): PAGES})
+
+
+def test_kernel_functions_are_saved():
+    memrec(*usable(SOFTWARE), "dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=1")
+    listed = Path("/proc/kallsyms").read_text().splitlines()
+    found = {sym for dso, sym in totals("memrec.data", "dso,sym", "--kallsyms=/dev/null") if dso == "[kernel.kallsyms]"}
+    if not found or not int(listed[-1].split()[0], 16):
+        pytest.skip("this user may not sample the kernel or see its addresses")
+    assert found <= {line.split()[2] for line in listed}

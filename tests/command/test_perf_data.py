@@ -140,7 +140,8 @@ def test_perf_reads_the_export(perf):
     export(synthetic(), "perf", "p")
     report = ("report", "--mem-mode", "--stdio", "-n", "--sort=mem,comm")
     stream = export("in", "perf", "-", **RAW).stdout
-    for text in run(perf, *report, "-i", "p").stdout, run(perf, *report, "-i", "-", input=stream, **RAW).stdout.decode():
+    piped = run(perf, *report, "-i", "-", input=stream, **RAW).stdout.decode()
+    for text in run(perf, *report, "-i", "p").stdout, piped:
         assert re.findall(r"(\d+) +L3.* hit +demo", text) == [str(COUNT // 2)] * 2
     assert re.search(rf"Load Local HITM +: +{COUNT // 2}\n", run(perf, "c2c", "report", "--stdio", "-i", "p").stdout)
 

@@ -21,26 +21,9 @@ static const char kernel_name[] = "[kernel.kallsyms]";
 
 static uint64_t sample_type_of(const struct event *event)
 {
-	static const uint64_t fields[COLUMN_COUNT] = {
-		[COL_IP] = PERF_SAMPLE_IP,
-		[COL_PID] = PERF_SAMPLE_TID,
-		[COL_TID] = PERF_SAMPLE_TID,
-		[COL_TIME] = PERF_SAMPLE_TIME,
-		[COL_CPU] = PERF_SAMPLE_CPU,
-		[COL_PERIOD] = PERF_SAMPLE_PERIOD,
-		[COL_ADDR] = PERF_SAMPLE_ADDR,
-		[COL_PHYS_ADDR] = PERF_SAMPLE_PHYS_ADDR,
-		[COL_PAGE_SIZE] = SAMPLE_DATA_PAGE_SIZE,
-		[COL_DATA_SRC] = PERF_SAMPLE_DATA_SRC,
-		[COL_WEIGHT1] = PERF_SAMPLE_WEIGHT,
-		[COL_WEIGHT2] = SAMPLE_WEIGHT_STRUCT,
-		[COL_WEIGHT3] = SAMPLE_WEIGHT_STRUCT,
-		[COL_MMCRA] = PERF_SAMPLE_REGS_INTR,
-		[COL_CHAIN] = PERF_SAMPLE_CALLCHAIN,
-	};
 	uint64_t type = PERF_SAMPLE_IDENTIFIER;
 	bits_for_each(column, event->columns & ALL_COLUMNS)
-		type |= fields[column];
+		type |= perf_column_fields[column];
 	return type & SAMPLE_WEIGHT_STRUCT ? type & ~(uint64_t)PERF_SAMPLE_WEIGHT : type;
 }
 

@@ -32,7 +32,7 @@ size_t perf_begin_record(struct buffer *out, uint32_t type, uint16_t misc);
 /* False, with the record taken back, if it is too long for the format. */
 bool perf_end_record(struct buffer *out, size_t start);
 
-void perf_encode_attr(const struct perf_encoder *encoder, size_t event, struct buffer *out);
+void perf_encode_attr(const struct perf_encoder *encoder, size_t index, struct buffer *out);
 void perf_encode_build_ids(const struct perf_encoder *encoder, struct buffer *out);
 /* Tasks, mappings and losses, in the order of time. */
 void perf_encode_sideband(const struct perf_encoder *encoder, struct buffer *out);

@@ -146,13 +146,11 @@ static void put_line_size(uint64_t line_size, struct buffer *out)
 void perf_encode_feature(const struct perf_encoder *encoder, unsigned feature, struct buffer *out)
 {
 	const struct machine *machine = &encoder->sideband->machine;
+	const char *exporter = "format, exported by memrep " VERSION;
 	const char *const strings[] = {
-		[FEATURE_HOSTNAME] = machine->hostname,
-		[FEATURE_OSRELEASE] = machine->release,
-		[FEATURE_VERSION] = "format, exported by memrep " VERSION,
-		[FEATURE_ARCH] = machine->arch,
-		[FEATURE_CPUDESC] = machine->cpu_name,
-		[FEATURE_CPUID] = machine->cpuid,
+		[FEATURE_HOSTNAME] = machine->hostname, [FEATURE_OSRELEASE] = machine->release,
+		[FEATURE_VERSION] = exporter,		[FEATURE_ARCH] = machine->arch,
+		[FEATURE_CPUDESC] = machine->cpu_name,	[FEATURE_CPUID] = machine->cpuid,
 	};
 	switch (feature) {
 	case FEATURE_BUILD_ID:

@@ -45,22 +45,7 @@ static struct extract bytes_of(size_t offset, unsigned first, unsigned size, boo
 
 static struct extract locate(enum column column, uint64_t type, bool big_endian)
 {
-	static const uint64_t fields[COLUMN_COUNT] = {
-		[COL_IP] = PERF_SAMPLE_IP,
-		[COL_PID] = PERF_SAMPLE_TID,
-		[COL_TID] = PERF_SAMPLE_TID,
-		[COL_TIME] = PERF_SAMPLE_TIME,
-		[COL_CPU] = PERF_SAMPLE_CPU,
-		[COL_PERIOD] = PERF_SAMPLE_PERIOD,
-		[COL_ADDR] = PERF_SAMPLE_ADDR,
-		[COL_PHYS_ADDR] = PERF_SAMPLE_PHYS_ADDR,
-		[COL_PAGE_SIZE] = SAMPLE_DATA_PAGE_SIZE,
-		[COL_DATA_SRC] = PERF_SAMPLE_DATA_SRC,
-		[COL_WEIGHT1] = PERF_SAMPLE_WEIGHT,
-		[COL_WEIGHT2] = SAMPLE_WEIGHT_STRUCT,
-		[COL_WEIGHT3] = SAMPLE_WEIGHT_STRUCT,
-	};
-	size_t offset = PERF_HEADER_BYTES + offset_of(type, fields[column]);
+	size_t offset = PERF_HEADER_BYTES + offset_of(type, perf_column_fields[column]);
 	switch (column) {
 	case COL_MODE: /* the low bits of the header's misc */
 		return (struct extract){ 0, bytes_of(0, 4, 2, big_endian).shift, 3 };

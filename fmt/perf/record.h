@@ -37,6 +37,8 @@ void perf_decoder_deinit(struct perf_decoder *decoder);
 size_t perf_decoder_add_event(struct perf_decoder *decoder, const struct perf_layout *layout);
 void perf_decoder_add_id(struct perf_decoder *decoder, uint64_t id, size_t event);
 
+/* The bit of sample_type that carries each column, or 0. */
+extern const uint64_t perf_column_fields[COLUMN_COUNT];
 /* BIT() of each column that such samples fill. */
 uint64_t perf_layout_columns(const struct perf_layout *layout);
 

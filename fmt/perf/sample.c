@@ -4,6 +4,24 @@
 
 enum { WORD = sizeof(uint64_t) };
 
+const uint64_t perf_column_fields[COLUMN_COUNT] = {
+	[COL_IP] = PERF_SAMPLE_IP,
+	[COL_PID] = PERF_SAMPLE_TID,
+	[COL_TID] = PERF_SAMPLE_TID,
+	[COL_TIME] = PERF_SAMPLE_TIME,
+	[COL_CPU] = PERF_SAMPLE_CPU,
+	[COL_PERIOD] = PERF_SAMPLE_PERIOD,
+	[COL_ADDR] = PERF_SAMPLE_ADDR,
+	[COL_PHYS_ADDR] = PERF_SAMPLE_PHYS_ADDR,
+	[COL_PAGE_SIZE] = SAMPLE_DATA_PAGE_SIZE,
+	[COL_DATA_SRC] = PERF_SAMPLE_DATA_SRC,
+	[COL_WEIGHT1] = PERF_SAMPLE_WEIGHT,
+	[COL_WEIGHT2] = SAMPLE_WEIGHT_STRUCT,
+	[COL_WEIGHT3] = SAMPLE_WEIGHT_STRUCT,
+	[COL_MMCRA] = PERF_SAMPLE_REGS_INTR,
+	[COL_CHAIN] = PERF_SAMPLE_CALLCHAIN,
+};
+
 /* Which of the sampled interrupt registers is MMCRA, or -1. */
 static int mmcra_index(const struct perf_layout *layout)
 {

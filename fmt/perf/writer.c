@@ -120,7 +120,7 @@ static struct error *write_file_form(struct writer *writer)
 	buffer_fill(out, 0, PERF_FILE_HEADER_BYTES);
 	for (size_t event = 0; event < events; event++)
 		buffer_put_le(out, perf_event_id(event), WORD);
-	uint64_t attrs = out->len;
+	uint64_t attrs = out->len, entry_size = writer->encoder.attr_size + PERF_SECTION_BYTES;
 	for (size_t event = 0; event < events; event++) {
 		perf_encode_attr(&writer->encoder, event, out);
 		buffer_put_le(out, PERF_FILE_HEADER_BYTES + event * WORD, WORD);
@@ -134,8 +134,7 @@ static struct error *write_file_form(struct writer *writer)
 	TRY(flush(writer));
 
 	const uint64_t header[PERF_FILE_HEADER_BYTES / WORD] = {
-		PERF_FILE_MAGIC, PERF_FILE_HEADER_BYTES, (data - attrs) / events,
-		attrs,		 data - attrs,		 data,
+		PERF_FILE_MAGIC, PERF_FILE_HEADER_BYTES, entry_size, attrs, data - attrs, data,
 		data_size,	 [9] = features,
 	};
 	for (size_t i = 0; i < ARRAY_LEN(header); i++)

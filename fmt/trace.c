@@ -13,9 +13,6 @@
 
 enum { SNIFF_BYTES = 1 << 16 };
 
-/* The native format comes last, as it is also recognized when its first bytes are damaged. */
-static const struct trace_format *const formats[] = { &perf_format, &native_format };
-
 struct error *trace_add_file(struct trace *trace, int fd, uint64_t *size)
 {
 	struct stat status;
@@ -35,12 +32,12 @@ bool trace_reads_file(const struct trace *trace, const struct stat *file)
 	return false;
 }
 
+/* The native format comes last, as it is also recognized when its first bytes are damaged. */
 static const struct trace_format *format_of(const struct buffer *start)
 {
-	for (size_t i = 0; i < ARRAY_LEN(formats); i++)
-		if (formats[i]->recognize(start->data, start->len))
-			return formats[i];
-	return NULL;
+	if (perf_format.recognize(start->data, start->len))
+		return &perf_format;
+	return native_format.recognize(start->data, start->len) ? &native_format : NULL;
 }
 
 static struct error *not_a_trace(void)

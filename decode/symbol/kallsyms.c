@@ -44,7 +44,13 @@ struct error *kallsyms_read(const char *path, struct kallsyms *list)
 				 "%s gives no addresses: it is no list of symbols, or "
 				 "kernel.kptr_restrict hides them from this user",
 				 path);
-	vec_sort(&list->entries, compare_entries);
+	/* Only modules come out of order. */
+	size_t sorted = 1;
+	while (sorted < list->entries.len &&
+	       list->entries.at[sorted - 1].address <= list->entries.at[sorted].address)
+		sorted++;
+	if (sorted < list->entries.len)
+		vec_sort(&list->entries, compare_entries);
 	return NULL;
 }
 
@@ -100,6 +106,8 @@ void kallsyms_export(const struct kallsyms *list, const char *module, uint64_t b
 		     struct symtab *table)
 {
 	size_t next = 0;
+	if (!*module)
+		vec_reserve(&table->symbols, list->entries.len);
 	vec_for_each(entry, &list->entries) {
 		if (entry->address < base || !str_eq(entry->module, module) || is_boundary(entry))
 			continue;

@@ -4,6 +4,18 @@
 
 enum { MOST_NAMED = 3 };
 
+#define USE_SYMFS "Give --symfs a directory with the files that were recorded"
+
+static const struct {
+	const char *loss, *others, *remedy;
+} wordings[] = {
+	[ABSENT_FILE] = { "no symbols", "; also missing: ", USE_SYMFS },
+	[ABSENT_BUILD] = { "no symbols", "; also not as recorded: ", USE_SYMFS },
+	[ABSENT_DWARF] = { "no debug information", "; none either for ",
+			   "Record a build made with -g, install its debug package, or give "
+			   "--symfs" },
+};
+
 struct absence {
 	const struct binary *binary;
 	char *reason;
@@ -25,8 +37,8 @@ static void list_deinit(struct absence_list *list)
 
 void absences_deinit(struct absences *absences)
 {
-	list_deinit(&absences->missing);
-	list_deinit(&absences->changed);
+	for (size_t kind = 0; kind < ABSENCE_KIND_COUNT; kind++)
+		list_deinit(&absences->lists[kind]);
 	pthread_mutex_destroy(&absences->lock);
 }
 
@@ -45,33 +57,30 @@ static int compare_absences(const void *left, const void *right)
 	return order ? order : COMPARE(binary_id(a), binary_id(b));
 }
 
-static char *describe(const struct absence_list *list, bool changed)
+static char *describe(const struct absence_list *list, enum absence_kind kind)
 {
 	struct buffer text = { 0 };
 	size_t count = list->items.len;
-	buffer_printf(&text, "no symbols: %s", list->items.at[0].reason);
+	buffer_printf(&text, "%s: %s", wordings[kind].loss, list->items.at[0].reason);
 	for (size_t i = 1; i < MIN(count, MOST_NAMED); i++)
-		buffer_printf(&text, "%s%s",
-			      i > 1	? ", "
-			      : changed ? "; also not as recorded: "
-					: "; also missing: ",
+		buffer_printf(&text, "%s%s", i > 1 ? ", " : wordings[kind].others,
 			      path_base(binary_path(list->items.at[i].binary)));
 	if (count > MOST_NAMED)
 		buffer_printf(&text, " and %zu more (see memrep info)", count - MOST_NAMED);
-	buffer_puts(&text, ". Give --symfs a directory with the files that were recorded");
-	if (changed && !*binary_build_id(list->items.at[0].binary))
+	buffer_printf(&text, ". %s", wordings[kind].remedy);
+	if (kind == ABSENT_BUILD && !*binary_build_id(list->items.at[0].binary))
 		buffer_puts(&text, ", or / to trust those that are here");
 	return buffer_release(&text);
 }
 
-void absences_add(struct absences *absences, const struct binary *binary, const struct error *why)
+void absences_add(struct absences *absences, enum absence_kind kind, const struct binary *binary,
+		  const char *reason)
 {
-	bool changed = why->code == ERR_FORMAT;
-	struct absence_list *list = changed ? &absences->changed : &absences->missing;
+	struct absence_list *list = &absences->lists[kind];
 	pthread_mutex_lock(&absences->lock);
-	vec_push(&list->items, (struct absence){ binary, xstrdup(why->message) });
+	vec_push(&list->items, (struct absence){ binary, xstrdup(reason) });
 	vec_sort(&list->items, compare_absences);
-	char *warning = describe(list, changed);
+	char *warning = describe(list, kind);
 	notes_replace(absences->notes, list->warning, warning);
 	free(list->warning);
 	list->warning = warning;

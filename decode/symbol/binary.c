@@ -4,6 +4,8 @@
 
 #include "base/file.h"
 #include "decode/symbol/absences.h"
+#include "decode/symbol/debug_file.h"
+#include "decode/symbol/debug_info.h"
 #include "decode/symbol/elf_symbols.h"
 #include "decode/symbol/locate.h"
 #include "decode/symbol/supplier.h"
@@ -26,7 +28,8 @@ struct binary {
 	pthread_mutex_t lock; /* for what follows, until `loaded` */
 	bool loaded;
 	struct symtab symtab;
-	bool examined;
+	bool examined, dwarf_sought;
+	struct debug_info *debug_info;
 	struct binary_status status;
 	struct arena texts; /* of the status */
 };
@@ -117,6 +120,7 @@ void binary_set_destroy(struct binary_set *set)
 		vec_deinit(&binary->other_paths);
 		vec_deinit(&binary->layout.segments);
 		symtab_deinit(&binary->symtab);
+		debug_info_destroy(binary->debug_info);
 		arena_deinit(&binary->texts);
 		pthread_mutex_destroy(&binary->lock);
 		free(binary);
@@ -293,9 +297,12 @@ struct binary *binary_set_add(struct binary_set *set, const struct mapping *mapp
 	if ((new_path || !binary->needs_file) && !binary->layout.segments.len) {
 		/* A failure matters only if a sample falls here, and is noted then. */
 		SCOPED(elf_file_close) struct elf_file file = { 0 };
+		struct wanted wanted = wanted_for(binary);
 		error_free(open_file(binary, &file));
 		if (file.elf)
 			elf_read_layout(&file, &binary->layout);
+		else
+			debug_file_read_layout(&wanted, mapping, &binary->layout);
 	}
 	binary->needs_file = true;
 	return binary;
@@ -338,10 +345,15 @@ static void load_symbols(struct binary *binary)
 	if (binary->needs_file) {
 		SCOPED(elf_file_close) struct elf_file file = { 0 };
 		struct error *err = open_file(binary, &file);
-		if (err)
-			absences_add(&binary->set->absences, binary, err);
-		else
-			elf_read_symbols(&file, &binary->symtab);
+		struct wanted wanted = wanted_for(binary);
+		/* Without its segments, a debug file's addresses cannot be told from offsets. */
+		if (!err || binary->layout.segments.len)
+			debug_file_read_symbols(&wanted, &file, binary->set->notes,
+						&binary->symtab);
+		if (err && (binary->saved_by || !binary->layout.segments.len))
+			absences_add(&binary->set->absences,
+				     err->code == ERR_FORMAT ? ABSENT_BUILD : ABSENT_FILE, binary,
+				     err->message);
 		error_free(err);
 	}
 	symtab_index(&binary->symtab);
@@ -365,6 +377,43 @@ const struct symbol *binary_symbol(struct binary *binary, uint32_t index)
 	return &binary_symtab(binary)->symbols.at[index];
 }
 
+/* `file` is closed if the binary is not to be had. Gives it, `separate` or NULL. */
+static const struct elf_file *find_dwarf(const struct binary *binary, const struct elf_file *file,
+					 struct elf_file *separate)
+{
+	if (file->elf && debug_file_has(file, DEBUG_DWARF))
+		return file;
+	struct wanted wanted = wanted_for(binary);
+	return debug_file_open(&wanted, file, DEBUG_DWARF, separate) ? separate : NULL;
+}
+
+static struct error *open_debug_info(struct binary *binary)
+{
+	SCOPED(elf_file_close) struct elf_file file = { 0 };
+	SCOPED(elf_file_close) struct elf_file separate = { 0 };
+	struct error *err = open_file(binary, &file);
+	const struct elf_file *found = find_dwarf(binary, &file, &separate);
+	if (!found)
+		return err ? err : error_new(ERR_FORMAT, "%s has no DWARF", file.path);
+	error_free(err);
+	return debug_info_create(found, &binary->set->search, &binary->debug_info);
+}
+
+struct debug_info *binary_debug_info(struct binary *binary)
+{
+	/* Without segments, sites do not have the binary's own addresses. */
+	if (binary->kind != BINARY_FILE || !binary->layout.segments.len)
+		return NULL;
+	pthread_mutex_lock(&binary->lock);
+	struct error *err = binary->dwarf_sought ? NULL : open_debug_info(binary);
+	binary->dwarf_sought = true;
+	pthread_mutex_unlock(&binary->lock);
+	if (err)
+		absences_add(&binary->set->absences, ABSENT_DWARF, binary, err->message);
+	error_free(err);
+	return binary->debug_info;
+}
+
 static void examine(struct binary *binary)
 {
 	struct binary_status *status = &binary->status;
@@ -382,8 +431,17 @@ static void examine(struct binary *binary)
 		status->state = BINARY_FOUND;
 		status->path = arena_strdup(&binary->texts, file.path);
 	}
-	if (!binary->needs_file)
+	SCOPED(elf_file_close) struct elf_file separate = { 0 };
+	const struct elf_file *dwarf = find_dwarf(binary, &file, &separate);
+	if (dwarf)
+		status->dwarf_path = arena_strdup(&binary->texts, dwarf->path);
+	if (!binary->needs_file) {
 		status->state = BINARY_SAVED;
+	} else if (err && dwarf && binary->layout.segments.len) {
+		status->state = BINARY_FOUND; /* its debug file stands in for it */
+		status->path = status->dwarf_path;
+		status->problem = NULL;
+	}
 	error_free(err);
 }
 

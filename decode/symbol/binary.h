@@ -14,6 +14,7 @@
 
 struct binary_set;
 struct binary;
+struct debug_info;
 
 /* Where to look for files. The zero value is the default. */
 struct binary_search {
@@ -39,6 +40,9 @@ const char *binary_path(const struct binary *binary);
 const char *binary_build_id(const struct binary *binary);
 /* `index` is one that a site gave. */
 const struct symbol *binary_symbol(struct binary *binary, uint32_t index);
+
+/* Its DWARF (see debug_info.h), opened on the first call; or NULL, which is then noted. */
+struct debug_info *binary_debug_info(struct binary *binary);
 
 /* The machine of the first trace that mentions it. No string is NULL. */
 const struct machine *binary_machine(const struct binary *binary);

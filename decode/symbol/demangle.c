@@ -35,6 +35,12 @@ static bool try_demangle(const char *name UNUSED, struct buffer *out UNUSED)
 
 void demangle(const char *name, struct buffer *out)
 {
+	static const char stub[] = "@plt";
+	SCOPED(free_ptr) char *target = NULL;
+	if (str_ends(name, stub))
+		name = target = xasprintf("%.*s", (int)(strlen(name) - strlen(stub)), name);
 	if (!try_demangle(name, out))
 		buffer_puts(out, name);
+	if (target)
+		buffer_puts(out, stub);
 }

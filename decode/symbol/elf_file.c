@@ -35,6 +35,16 @@ static void find_build_id(Elf_Data *notes, struct build_id *id)
 	}
 }
 
+/* Modules and dwz's files have no program headers, and those of a debug file may be stale. */
+static void find_build_id_in_section(struct elf_file *file)
+{
+	GElf_Shdr header;
+	Elf_Scn *section = elf_file_section(file, ".note.gnu.build-id", &header);
+	Elf_Data *notes = section && header.sh_type == SHT_NOTE ? elf_getdata(section, NULL) : NULL;
+	if (notes)
+		find_build_id(notes, &file->build_id);
+}
+
 static bool begin(int fd, struct elf_file *file)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -57,6 +67,8 @@ static bool begin(int fd, struct elf_file *file)
 		if (notes)
 			find_build_id(notes, &file->build_id);
 	}
+	if (!*file->build_id.text)
+		find_build_id_in_section(file);
 	return true;
 }
 
@@ -90,4 +102,25 @@ void elf_file_close(struct elf_file *file)
 	free(file->path);
 	file->path = NULL;
 	file->elf = NULL;
+}
+
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header)
+{
+	size_t names;
+	if (elf_getshdrstrndx(file->elf, &names) != 0)
+		return NULL;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+		if (!gelf_getshdr(section, header) || header->sh_type == SHT_NOBITS)
+			continue;
+		const char *found = elf_strptr(file->elf, names, header->sh_name);
+		if (found && str_eq(found, name))
+			return section;
+	}
+	return NULL;
+}
+
+Elf_Data *elf_file_bytes(const struct elf_file *file, const char *name, GElf_Shdr *header)
+{
+	Elf_Data *data = elf_rawdata(elf_file_section(file, name, header), NULL);
+	return data && data->d_buf ? data : NULL;
 }

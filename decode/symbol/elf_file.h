@@ -13,7 +13,7 @@ struct build_id {
 };
 
 /* The build ID of an open file, which stays open; none if it is no ELF file. This reads only the
- * program headers and the notes. Any thread may call it. */
+ * headers and the notes. Any thread may call it. */
 struct build_id elf_file_build_id(int fd);
 
 struct elf_file {
@@ -30,3 +30,8 @@ void elf_file_close(struct elf_file *file);
 
 /* False past the last program header. */
 bool elf_file_program_header(const struct elf_file *file, size_t index, GElf_Phdr *header);
+
+/* The section of that name, unless its contents were stripped; or NULL. */
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
+/* The same section's bytes as they are in the file, or NULL. */
+Elf_Data *elf_file_bytes(const struct elf_file *file, const char *name, GElf_Shdr *header);

@@ -8,3 +8,6 @@
 void elf_read_layout(const struct elf_file *file, struct layout *layout);
 /* Adds the symbols of .symtab, or else those of .dynsym. What is damaged is left out. */
 void elf_read_symbols(const struct elf_file *file, struct symtab *table);
+/* The same from a file that has the symbols of `binary`, and none of its contents. */
+void elf_read_symbols_for(const struct elf_file *file, const struct elf_file *binary,
+			  struct symtab *table);

@@ -12,6 +12,8 @@
  * rebuild is the likelier story. */
 #define TOGETHER_HERE (2 * SECOND)
 #define TOGETHER_ELSEWHERE (600 * SECOND)
+/* Files' times advance in steps of up to this. No run of perf is shorter. */
+#define TICK (SECOND / 100)
 /* Times from a trace are cut to this, so that sums of them cannot overflow. */
 #define LATEST (INT64_MAX / 4)
 
@@ -81,7 +83,7 @@ static void date_by_file(struct origin *origin, const char *path, int64_t durati
 	int64_t born = nanoseconds(file.stx_btime.tv_sec, file.stx_btime.tv_nsec);
 	/* A recorder has its file open for as long as it records; a copy is made faster. */
 	bool is_copy = (file.stx_mask & STATX_BTIME) && S_ISREG(file.stx_mode) &&
-		       written - born <= duration / 2;
+		       written - born <= duration / 2 + TICK;
 	if (is_copy || origin->host == HOST_OTHER)
 		origin->arrived = nanoseconds(file.stx_ctime.tv_sec, file.stx_ctime.tv_nsec);
 	origin->ended = origin->ended ? MIN(origin->ended, written) : written;

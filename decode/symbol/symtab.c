@@ -34,6 +34,16 @@ static int compare_aliases(const struct symbol *a, const struct symbol *b)
 	return order ? order : strcmp(a->name, b->name);
 }
 
+const char *symtab_name_at(const struct symtab *table, uint64_t vaddr)
+{
+	const struct symbol *best = NULL;
+	vec_for_each(symbol, &table->symbols)
+		if (symbol->vaddr == vaddr && symbol->kind == SYMBOL_FUNCTION &&
+		    (!best || compare_aliases(symbol, best) < 0))
+			best = symbol;
+	return best ? best->name : NULL;
+}
+
 /* By address, and a symbol before those that it contains. */
 static int compare_symbols(const void *left, const void *right)
 {

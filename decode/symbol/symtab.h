@@ -36,6 +36,8 @@ struct symtab {
 void symtab_deinit(struct symtab *table);
 /* Copies the name, without any "@VERSION". */
 void symtab_add(struct symtab *table, struct symbol symbol);
+/* The best name of the functions that start at the address, or NULL. Slow, and needs no index. */
+const char *symtab_name_at(const struct symtab *table, uint64_t vaddr);
 void symtab_index(struct symtab *table);
 
 /* An index in `symbols`, or SYMBOL_NONE. */

@@ -63,6 +63,10 @@ key_fill_fn fill_caller, fill_callers;
 key_fill_fn fill_place, fill_aspect, fill_source;
 key_label_fn label_place, label_aspect, label_source;
 
+/* key_source.c: from DWARF's lines. `param` says which part. */
+enum key_source_part { SOURCE_LINE, SOURCE_FILE, SOURCE_INLINE };
+key_fill_fn fill_source_place;
+
 /* key_symbol.c: names for addresses. `param` says which address. */
 enum key_address { OF_CODE, OF_DATA };
 key_fill_fn fill_binary, fill_symbol, fill_variable, fill_symbol_offset;

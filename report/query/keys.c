@@ -16,6 +16,8 @@
 #define CPU_PLACE(member) .needs = BIT(COL_CPU), .param = offsetof(struct cpu_place, member), \
 	.fill = fill_cpu_place
 #define CODE .needs = CODE_COLUMNS, .param = OF_CODE
+#define SOURCE(part) .needs = CODE_COLUMNS, .param = (part), .fill = fill_source_place, \
+	.label = label_name
 #define DATA .needs = DATA_COLUMNS, .param = OF_DATA
 
 const struct key keys[] = {
@@ -45,6 +47,10 @@ const struct key keys[] = {
 	  CODE, .fill = fill_symbol, .label = label_symbol },
 	{ "symoff", NULL, "Symbol+offset", "instruction that made the access",
 	  CODE, .two_words = true, .fill = fill_symbol_offset, .label = label_symbol_offset },
+	{ "srcline", NULL, "Source line", "line that made the access", SOURCE(SOURCE_LINE) },
+	{ "srcfile", NULL, "Source file", "file that has that line", SOURCE(SOURCE_FILE) },
+	{ "inline", NULL, "Inlined through", "that line, and the inlined calls that led to it",
+	  SOURCE(SOURCE_INLINE) },
 	{ "dso", NULL, "Shared object", "program or library that made the access",
 	  CODE, .fill = fill_binary, .label = label_binary },
 	{ "caller", NULL, "Caller", "function that called it",

@@ -1,0 +1,83 @@
+#include "decode/symbol/source.h"
+
+#include <dwarf.h>
+
+#include "decode/symbol/debug_info.h"
+
+void source_frames_deinit(source_frames *frames)
+{
+	vec_deinit(frames);
+}
+
+static const char *text_of(Dwarf_Die *die, unsigned name)
+{
+	Dwarf_Attribute attribute;
+	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+static bool number_of(Dwarf_Die *die, unsigned name, Dwarf_Word *value)
+{
+	Dwarf_Attribute attribute;
+	return dwarf_formudata(dwarf_attr(die, name, &attribute), value) == 0;
+}
+
+/* Only the linkage name has the class and the namespace. */
+static const char *function_name(Dwarf_Die *die)
+{
+	const char *name = text_of(die, DW_AT_linkage_name);
+	if (!name)
+		name = text_of(die, DW_AT_MIPS_linkage_name);
+	bool mangled = name && (str_starts(name, "_Z") || str_starts(name, "_R"));
+	return mangled ? name : text_of(die, DW_AT_name);
+}
+
+static void place_instruction(Dwarf_Die *unit, uint64_t vaddr, struct source_frame *frame)
+{
+	Dwarf_Line *row = dwarf_getsrc_die(unit, vaddr);
+	int line;
+	if (!row || dwarf_lineno(row, &line) != 0)
+		return;
+	frame->file = dwarf_linesrc(row, NULL, NULL);
+	frame->line = MAX(line, 0);
+}
+
+static void place_call(Dwarf_Die *unit, Dwarf_Die *call, struct source_frame *frame)
+{
+	Dwarf_Files *files;
+	Dwarf_Word file, line;
+	frame->file = number_of(call, DW_AT_call_file, &file) &&
+				      dwarf_getsrcfiles(unit, &files, NULL) == 0
+			      ? dwarf_filesrc(files, file, NULL, NULL)
+			      : NULL;
+	frame->line = number_of(call, DW_AT_call_line, &line) ? line : 0;
+}
+
+static void list_frames(struct debug_scopes *scopes, uint64_t vaddr, source_frames *frames)
+{
+	struct source_frame frame = { .folder = text_of(&scopes->unit, DW_AT_comp_dir) };
+	place_instruction(&scopes->unit, vaddr, &frame);
+	if (!scopes->len && frame.file)
+		vec_push(frames, frame);
+	for (size_t i = scopes->len; i--;) {
+		Dwarf_Die *scope = &scopes->at[i];
+		if (i && dwarf_tag(scope) != DW_TAG_inlined_subroutine)
+			continue;
+		frame.function = function_name(scope);
+		vec_push(frames, frame);
+		place_call(&scopes->unit, scope, &frame);
+	}
+}
+
+bool source_find(struct binary *binary, uint64_t vaddr, source_frames *frames)
+{
+	frames->len = 0;
+	struct debug_info *info = binary_debug_info(binary);
+	if (!info)
+		return false;
+	struct debug_scopes scopes;
+	debug_info_lock(info);
+	if (debug_info_scopes(info, vaddr, &scopes))
+		list_frames(&scopes, vaddr, frames);
+	debug_info_unlock(info);
+	return frames->len > 0;
+}

@@ -1,0 +1,19 @@
+/* Where in the source an instruction came from, by its binary's DWARF. Any thread may ask. */
+#pragma once
+
+#include "decode/symbol/binary.h"
+
+/* The strings last as long as the binary, and are NULL if not known. */
+struct source_frame {
+	const char *function; /* not demangled */
+	const char *file;     /* as the compiler gave it: absolute, or relative to `folder` */
+	const char *folder;   /* where the compiler ran */
+	uint64_t line;	      /* 0 if not known */
+};
+
+typedef VEC(struct source_frame) source_frames;
+void source_frames_deinit(source_frames *frames);
+
+/* Replaces `frames` with those of a site's `vaddr`, innermost first: the instruction's own line,
+ * then the line of each inlined call that led to it. False if there are none. */
+bool source_find(struct binary *binary, uint64_t vaddr, source_frames *frames);

@@ -1,0 +1,58 @@
+#include <inttypes.h>
+
+#include "decode/symbol/demangle.h"
+#include "decode/symbol/source.h"
+#include "report/query/key.h"
+
+static void put_line(const struct source_frame *frame, struct buffer *out)
+{
+	buffer_printf(out, "%s:%" PRIu64, path_base(frame->file), frame->line);
+}
+
+static void put_chain(const source_frames *frames, struct buffer *out)
+{
+	vec_for_each(frame, frames) {
+		if (frame != frames->at)
+			buffer_puts(out, " <- ");
+		demangle(frame->function ? frame->function : "[unknown]", out);
+		if (!frame->file || !frame->line)
+			continue;
+		buffer_puts(out, " (");
+		put_line(frame, out);
+		buffer_putc(out, ')');
+	}
+}
+
+static uint64_t value_of(enum key_source_part part, struct dataset *dataset, struct site site)
+{
+	SCOPED(source_frames_deinit) source_frames frames = { 0 };
+	if (!source_find(binary_set_get(dataset->binaries, site.binary), site.vaddr, &frames))
+		return VALUE_UNKNOWN;
+	const struct source_frame *innermost = &frames.at[0];
+	SCOPED(buffer_deinit) struct buffer text = { 0 };
+	if (part == SOURCE_INLINE)
+		put_chain(&frames, &text);
+	else if (part == SOURCE_FILE && innermost->file)
+		buffer_puts(&text, path_base(innermost->file));
+	else if (innermost->file && innermost->line)
+		put_line(innermost, &text);
+	return text.len ? dataset_name_id(dataset, buffer_str(&text)) : VALUE_UNKNOWN;
+}
+
+void fill_source_place(const struct key *key, struct slice *slice, struct key_out out)
+{
+	const struct site *sites = slice_code(slice);
+	struct rowmap *memo = slice_memo(slice, key, 2, 1);
+	for (size_t i = 0; i < slice->rows; i++) {
+		if (sites[i].binary == SITE_NONE) {
+			out.at[i * out.stride] = VALUE_UNKNOWN;
+			continue;
+		}
+		size_t known = memo->len;
+		size_t row =
+			rowmap_intern_n(memo, (uint64_t[]){ sites[i].binary, sites[i].vaddr }, 2);
+		if (row == known)
+			*rowmap_values(memo, row) = value_of(key->param, slice->dataset, sites[i]);
+		out.at[i * out.stride] = *rowmap_values(memo, row);
+	}
+}

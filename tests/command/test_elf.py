@@ -1,0 +1,259 @@
+"""Names from binaries that were stripped, moved or rebuilt, and source lines from their DWARF."""
+
+import os
+import re
+import shutil
+import subprocess
+import time
+
+import pytest
+from harness import WORKLOADS, build, memrec, memrep, run, totals
+from perfdata import Writer, segments, symbols
+from test_symbols import trace_of
+
+PID, BASE, L1_HIT = 700, 0x555500000000, 0x142
+INLINED = WORKLOADS / "inlined.c"
+SOURCE_LINES = INLINED.read_text().splitlines()
+LINE = {name: f"inlined.c:{next(n for n, text in enumerate(SOURCE_LINES, 1) if f'in {name} ' in text)}"
+        for name in ("leaf", "middle", "outer")}
+CHAIN = " <- ".join(f"{name} ({line})" for name, line in LINE.items())
+
+
+def need(*tools):
+    for tool in tools:
+        if not shutil.which(tool):
+            pytest.skip(f"{tool} is not installed")
+
+
+def build_id(program):
+    return re.search(r"Build ID: (\w+)", run("readelf", "-n", program).stdout)[1]
+
+
+def sampled_at(program, addresses, data=0, mapped=None, identified=False):
+    """A trace with a sample at each of a position-independent program's own addresses."""
+    trace = program.with_suffix(".data")
+    with Writer(str(trace), [("cpu/mem-loads/P", 0x1CD)]) as w:
+        for offset, vaddr, size, _, flags in segments(program):
+            if "E" not in flags:
+                continue
+            start, end = vaddr & ~4095, (vaddr + size + 4095) & ~4095
+            name = os.fsencode(mapped or program)
+            identity = b"\x14\0\0\0" + bytes.fromhex(build_id(program)) if identified else bytes(24)
+            body = w.pack("IIQQQ", PID, PID, BASE + start, end - start, offset & ~4095) + identity + w.pack("II", 5, 2)
+            body += name.ljust(len(name) // 8 * 8 + 8, b"\0") + w.pack("IIQIIQ", PID, PID, 1, 0, 0, 1)
+            w.record(10, 0x4002 if identified else 2, body)
+        for address in addresses:
+            w.sample(1000, PID, PID, BASE + address, BASE + data, L1_HIT, weight=5)
+    return trace
+
+
+def place(source, target):
+    target.parent.mkdir(parents=True, exist_ok=True)
+    source.rename(target)
+    return target
+
+
+def in_index(folder, identity, ending):
+    return folder / ".build-id" / identity[:2] / (identity[2:] + ending)
+
+
+def split_off(program):
+    debug = program.with_suffix(".dbg")
+    run("objcopy", "--only-keep-debug", program, debug)
+    run("objcopy", "--strip-all", program)
+    return debug
+
+
+def strip(way, program):
+    """Strip the program, leave its symbols in that way, and return the options that memrep needs."""
+    root, debug = program.parent / "root", split_off(program)
+    if way == "mini":
+        run("objcopy", "--strip-debug", debug)
+        run("xz", "-0", debug)
+        run("objcopy", f"--add-section=.gnu_debugdata={debug}.xz", program)
+        return []
+    if way in ("beside", ".debug", "global"):
+        run("objcopy", f"--add-gnu-debuglink={debug}", program)
+    if way == ".debug":
+        place(debug, program.parent / ".debug" / debug.name)
+    elif way == "global":
+        place(debug, root / "usr/lib/debug" / debug.relative_to("/"))
+    elif way == "build-id":
+        place(debug, in_index(root / "usr/lib/debug", build_id(program), ".debug"))
+    elif way == "cache":
+        place(debug, in_index(root, build_id(program), "/debug"))
+        return ["--buildid-dir", root]
+    if way in ("global", "build-id"):
+        place(program, root / program.relative_to("/"))
+        return ["--symfs", root]
+    return []
+
+
+@pytest.mark.parametrize("form", ["-fPIE -pie", "-no-pie", "-static"])
+@pytest.mark.parametrize("linker", ["bfd", "lld", "mold"])
+def test_every_way_of_stripping_gives_the_same_names(tmp_path, linker, form):
+    need(f"ld.{linker}", "xz")
+    program = build(WORKLOADS / "globals.c", tmp_path, f"-fuse-ld={linker}", "-Wl,--build-id", *form.split())
+    trace, expected = trace_of(program)
+    whole = place(program, tmp_path / "whole")
+    for way in ("beside", ".debug", "global", "build-id", "cache", "mini"):
+        shutil.copy(whole, program)
+        options = strip(way, program)
+        if "liblzma" in memrep("-i", trace, "--sort=sym", *options).stderr:
+            pytest.skip("built without liblzma")
+        assert totals(trace, "sym,var", *options) == expected, way
+        for left in ("root", ".debug"):
+            shutil.rmtree(tmp_path / left, ignore_errors=True)
+
+
+@pytest.mark.parametrize("identity", ["sha1", "none"])
+def test_a_debug_file_must_match(tmp_path, identity):
+    program = build(WORKLOADS / "globals.c", tmp_path, f"-Wl,--build-id={identity}")
+    trace, expected = trace_of(program)
+    strip("beside", program)
+    assert totals(trace, "sym,var") == expected
+    other = build(WORKLOADS / "globals.c", tmp_path, f"-Wl,--build-id={identity}", "-O0", name="other")
+    split_off(other).rename(program.with_suffix(".dbg"))
+    assert totals(trace, "var") == {"globals": 4}
+
+
+@pytest.mark.parametrize("where", ["beside", "symfs", "cache", "home", "debug only"])
+def test_a_binary_is_found_by_its_build_id(tmp_path, monkeypatch, where):
+    program = build(INLINED, tmp_path, "-fPIE", "-pie", "-Wl,--build-id=sha1")
+    trace = sampled_at(program, [symbols(program)["outer"][0]], mapped="/absent/inlined", identified=True)
+    root, identity = tmp_path / "root", build_id(program)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    if where == "debug only":
+        place(split_off(program), in_index(root, identity, ".debug"))
+        program.unlink()
+    else:
+        place(program, {"beside": program, "symfs": root / "inlined", "cache": in_index(root, identity, "/elf"),
+                        "home": in_index(tmp_path / ".debug", identity, "/elf")}[where])
+    options = {"symfs": ["--symfs", root], "beside": [], "home": []}.get(where, ["--buildid-dir", root])
+    assert totals(trace, "sym,srcfile", *options) == {("outer", "inlined.c"): 1}
+    assert "no symbols" not in memrep("-i", trace, "--sort=sym", *options).stderr
+
+
+@pytest.mark.parametrize("target, flags", [
+    ("", "-fuse-ld=bfd"), ("", "-fuse-ld=bfd -Wl,-z,now"), ("", "-fuse-ld=bfd -fcf-protection -Wl,-z,ibtplt"),
+    ("", "-fuse-ld=lld"), ("", "-fuse-ld=mold"), ("aarch64-linux-gnu-", "-fuse-ld=bfd"),
+    ("aarch64-linux-gnu-", "-fuse-ld=bfd -Wl,-z,pac-plt")])
+def test_calls_land_on_stubs_named_for_their_target(tmp_path, target, flags):
+    need(f"{target}gcc", "ld." + flags.split()[0].split("=")[1])
+    if os.uname().machine != "x86_64" and not target:
+        pytest.skip("these linker options are for x86-64")
+    program = build(INLINED, tmp_path, "-fPIE", "-pie", *flags.split(), compiler=f"{target}gcc")
+    code = run(f"{target}objdump", "--disassemble=main", program).stdout
+    calls = [int(address, 16) for address in re.findall(r"\s(?:callq?|bl)\s+([0-9a-f]+) <", code)]
+    trace = sampled_at(program, calls + [address + 5 for address in calls])
+    assert totals(trace, "sym") == {"puts@plt": 2, "fputs@plt": 2, "strlen@plt": 2, "outer": 2}
+
+
+def test_ppc64_function_descriptors_lead_to_the_code(tmp_path):
+    need("powerpc64-linux-gnu-gcc")
+    source = tmp_path / "two.c"
+    source.write_text("int first(int x) { return x * 3; }\nint second(int x) { return x + 7; }\n")
+    library = build(source, tmp_path, "-shared", "-fPIC", "-nostdlib", compiler="powerpc64-linux-gnu-gcc")
+    listing = run("powerpc64-linux-gnu-nm", "--synthetic", library).stdout
+    code = {name: int(address, 16) for address, name in re.findall(r"(\w+) T \.(\w+)", listing)}
+    trace = sampled_at(library, [code["first"], code["second"], code["second"] + 4])
+    assert totals(trace, "sym") == {"first": 1, "second": 2}
+    run("powerpc64-linux-gnu-strip", library)
+    assert totals(trace, "sym") == {"first": 1, "second": 2}
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_static_and_copied_variables_have_plain_names(tmp_path, compiler):
+    need(compiler)
+    program = build(INLINED, tmp_path, "-fPIE", "-pie", compiler=compiler)
+    found = {plain: at for name, (at, _) in symbols(program).items() for plain in ("calls", "stderr") if plain in name}
+    assert "calls" in found
+    for plain, address in found.items():
+        assert totals(sampled_at(program, [0], address), "var") == {plain: 1}
+
+
+def store_in_leaf(program):
+    code = run("objdump", "--disassemble=outer", program).stdout
+    return int(re.search(r"^ *([0-9a-f]+):.*0x5eed", code, re.M)[1], 16)
+
+
+@pytest.mark.parametrize("compiler, flags", [
+    ("gcc", "-gdwarf-4"), ("gcc", "-gdwarf-5 -O2"), ("gcc", "-gz"), ("gcc", "-gsplit-dwarf"), ("gcc", "-flto"),
+    ("clang", "-gdwarf-4"), ("clang", "-gdwarf-5 -O2 -ffunction-sections")])
+def test_lines_and_inlined_calls(tmp_path, compiler, flags):
+    need(compiler)
+    program = build(INLINED, tmp_path, "-fPIE", "-pie", *flags.split(), compiler=compiler)
+    trace = sampled_at(program, [store_in_leaf(program)] * 2 + [symbols(program)["_start"][0]])
+    expected = {(LINE["leaf"], "inlined.c", CHAIN): 2}
+    found = totals(trace, "srcline,srcfile,inline")
+    assert {key: count for key, count in found.items() if "inlined.c" in key} == expected
+
+
+@pytest.mark.parametrize("way", ["beside", "zstd", "dwz"])
+def test_lines_from_separate_and_packed_dwarf(tmp_path, way):
+    program = build(INLINED, tmp_path, "-fPIE", "-pie")
+    trace = sampled_at(program, [store_in_leaf(program)])
+    if way == "dwz":
+        need("dwz")
+        run("dwz", "-m", tmp_path / "common", program, shutil.copy(program, tmp_path / "twin"))
+    if way != "zstd":
+        strip("beside", program)
+    elif run("objcopy", "--compress-debug-sections=zstd", program, status=None).returncode:
+        pytest.skip("this objcopy cannot compress with zstd")
+    assert totals(trace, "inline") == {CHAIN: 1}
+
+
+def test_a_program_without_dwarf_says_so(tmp_path):
+    program = build(INLINED, tmp_path, "-fPIE", "-pie", "-g0")
+    trace = sampled_at(program, [store_in_leaf(program)])
+    assert memrep("-i", trace, "--sort=srcline,inline").stderr.count(f"{program} has no DWARF") == 1
+
+
+def test_many_missing_binaries_make_one_warning(tmp_path):
+    trace, paths = tmp_path / "foreign.data", [f"/usr/lib/absent{i}.so" for i in range(9)] + ["/absent/server"]
+    with Writer(str(trace), [("cpu/mem-loads/P", 0x1CD)]) as w:
+        for i, path in enumerate(paths):
+            w.mmap(1, PID, BASE + i * 4096, 4096, 0, path, prot=5)
+            w.sample(2, PID, PID, BASE + i * 4096, 0, L1_HIT)
+    said, = (line for line in memrep("-i", trace, "--sort=sym").stderr.splitlines() if "no symbols" in line)
+    assert re.search(r"/absent/server.*absent0.so, absent1.so and 7 more.*--symfs", said)
+
+
+def test_lines_for_a_binary_whose_symbols_were_saved(tmp_path):
+    program, trace = build(WORKLOADS / "globals.c", tmp_path), tmp_path / "saved.data"
+    if memrec("--source=software", "-c1", "-o", trace, program, status=None).returncode == 125:
+        pytest.skip("software events cannot be recorded here")
+    assert ("read_bss_end", "globals.c") in totals(trace, "sym,srcfile")
+
+
+@pytest.fixture
+def unidentified(tmp_path):
+    """A program, and perf's recording of it without build IDs."""
+    need("perf")
+    folder = tmp_path / "here"
+    folder.mkdir()
+    program, trace = build(WORKLOADS / "globals.c", folder), folder / "perf.data"
+    argv = ["perf", "record", "-B", "-N", "--no-bpf-event", "-e", "page-faults:u", "-c1", "-d", "-o", trace, program]
+    if subprocess.run(argv, capture_output=True, check=False).returncode:
+        pytest.skip("perf cannot record here")
+    assert "read_bss_end" in totals(trace, "sym")
+    return program, trace
+
+
+def test_a_rebuilt_program_lends_no_names_without_a_build_id(unidentified):
+    program, trace = unidentified
+    time.sleep(0.02)  # file times have the kernel's tick
+    build(WORKLOADS / "globals.c", program.parent, "-Dread_bss_end=impostor")
+    assert not {"impostor", "read_bss_end"} & set(totals(trace, "sym"))
+    assert memrep("-i", trace, "--sort=sym,var").stderr.count(f"{program} is newer than the recording") == 1
+    assert "impostor" in totals(trace, "sym", "--symfs=/")
+
+
+@pytest.mark.parametrize("copy", [shutil.copy, shutil.copy2, shutil.move])
+def test_a_program_that_travelled_with_its_trace_keeps_its_names(unidentified, tmp_path, copy):
+    program, trace = unidentified
+    copy(trace, tmp_path)
+    time.sleep(0.02)
+    copy(program, tmp_path)
+    shutil.rmtree(program.parent)
+    assert "read_bss_end" in totals(tmp_path / trace.name, "sym")

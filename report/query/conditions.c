@@ -198,10 +198,10 @@ static bool parse_share(const char *text, struct value_range span, struct value_
 	if (!(nth || str_eq(end, "%")) || !(from >= 0 && from < to && to <= 100))
 		return false;
 	double length = (double)(span.last - span.first);
-	range->first = span.first + (uint64_t)fmin(length * from / 100, INT64_MAX / 2);
+	range->first = span.first + (uint64_t)fmin(length * from / 100, 0x1p62);
 	/* Neighbouring shares have no sample in common. */
-	range->last = to == 100 ? span.last
-				: span.first + (uint64_t)fmin(length * to / 100, INT64_MAX / 2) - 1;
+	range->last =
+		to == 100 ? span.last : span.first + (uint64_t)fmin(length * to / 100, 0x1p62) - 1;
 	return true;
 }
 

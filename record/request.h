@@ -32,6 +32,8 @@ struct request {
 
 	/* The simulator's settings. */
 	const char *cache;
+	uint64_t numa_nodes;
+	bool no_prefetch;
 
 	str_vec command; /* a NULL follows the last word */
 };

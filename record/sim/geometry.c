@@ -12,8 +12,18 @@ enum { MIN_LINE = 16, MAX_LINE = 1024, MAX_WAYS = 4096, MAX_SYSFS_CACHES = 16 };
 static const char *const cache_names[SIM_CACHES] = { "l1", "l2", "l3" };
 
 static const struct sim_geometry defaults = {
-	.caches = { { 32 << 10, 8 }, { 512 << 10, 8 }, { 32 << 20, 16 } },
+	.caches = { { 32 << 10, 8, 4 }, { 512 << 10, 8, 14 }, { 32 << 20, 16, 50 } },
+	.tlbs = { { 64, 4, 0 }, { 2048, 8, 7 } },
 	.line = 64,
+	.page = 4096,
+	.ram_latency = 250,
+	.remote_latency = 400,
+	.contended_latency = 120,
+	.walk_latency = 30,
+	.prefetch = 1,
+	.cores = 64,
+	.nodes = 1,
+	.mhz = 3000,
 };
 
 static bool line_is_valid(uint64_t line)

@@ -14,13 +14,25 @@ enum { SIM_CACHES = SIM_RAM };
 
 enum sim_op { SIM_LOAD, SIM_STORE, SIM_OPS };
 
-/* The line is a power of two, and each size a multiple of ways * line. Only L1 must exist: another
- * level is left out by a size of 0. */
+enum { SIM_TLBS = 2, SIM_MAX_CORES = 256, SIM_MAX_NODES = 64 };
+
+/* A cache's size is in bytes, and a multiple of ways * line; a TLB's is in entries, and a multiple
+ * of ways. Only L1 and the first TLB must exist: another level is left out by a size of 0. */
+struct sim_shape {
+	uint64_t size, ways;
+	uint64_t latency; /* of a load served there; for a TLB, what it adds */
+};
+
+/* The machine that is modelled. Latencies are in cycles. */
 struct sim_geometry {
-	struct sim_shape {
-		uint64_t size, ways;
-	} caches[SIM_CACHES];
-	uint64_t line;
+	struct sim_shape caches[SIM_CACHES], tlbs[SIM_TLBS];
+	uint64_t line, page; /* bytes: powers of two */
+	uint64_t ram_latency, remote_latency, contended_latency;
+	uint64_t walk_latency; /* added when no TLB has the page */
+	uint64_t prefetch;     /* 0 or 1 */
+	uint64_t cores;	       /* more threads than this share them */
+	uint64_t nodes;	       /* at most `cores`; 1 is no NUMA */
+	uint64_t mhz;	       /* only so that people can turn cycles into time */
 };
 
 struct sim_cache {

@@ -42,7 +42,7 @@ static struct error *choose(const struct request *request, struct notes *notes,
 	SCOPED(sysfs_deinit) struct sysfs host = { 0 };
 	TRY(sysfs_read(request, &host));
 	const char *why = family_why_none(&host);
-	*choice = (struct choice){ .simulate = request->source == SOURCE_SIM || request->cache };
+	*choice = (struct choice){ .simulate = request_simulates(request) };
 	if (why && !request->events.len && request->source == SOURCE_HARDWARE)
 		return error_new(ERR_UNSUPPORTED, "%s; --source sim simulates the caches instead",
 				 why);

@@ -10,6 +10,7 @@
 #include "record/pmu/show.h"
 #include "record/session.h"
 #include "record/shell.h"
+#include "record/sim/calibrate.h"
 
 /* Prints and frees the error, and returns `code` as waitpid() would give it. */
 static int fail(struct error *err, int code)
@@ -131,6 +132,19 @@ static struct error *describe(const struct command_line *line)
 	return written ? NULL : error_system(errno, "cannot write");
 }
 
+static struct error *print_calibration(const struct command_line *line)
+{
+	struct sim_geometry geometry;
+	TRY(sim_geometry_requested(&line->request, &geometry));
+	TRY(calibrate(&geometry, line->quiet ? NULL : stderr));
+	SCOPED(free_ptr) char *text = sim_geometry_format(&geometry);
+	if (!line->quiet)
+		fputs("memrec: no default was changed; to model this machine, give --cache this "
+		      "value:\n",
+		      stderr);
+	return puts(text) < 0 || fflush(stdout) ? error_system(errno, "cannot write") : NULL;
+}
+
 static int run(int argc, char **argv)
 {
 	SCOPED(command_line_deinit) struct command_line line;
@@ -143,6 +157,8 @@ static int run(int argc, char **argv)
 		puts("memrec " VERSION);
 	else if (line.list || line.dry_run)
 		return (err = describe(&line)) ? fail(err, EXIT_RECORDER_FAILED) : 0;
+	else if (line.calibrate)
+		return (err = print_calibration(&line)) ? fail(err, EXIT_RECORDER_FAILED) : 0;
 	else if (line.check)
 		return check_machine(&line.request, stdout) && !fflush(stdout)
 			       ? 0

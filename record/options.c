@@ -113,8 +113,13 @@ static const struct option_spec rows[] = {
 
 	{ .help = "The simulator" },
 	{ "cache", 0, OPTION_STRING, AT(request.cache), "SPEC",
-	  .help = "the caches to model, such as l1=32K:8,l2=512K:8,l3=32M:16 (default: this "
-		  "machine's)" },
+	  .help = "the machine to model: settings such as l1=32K:8,l2=512K,l3=32M, or a preset such "
+		  "as sapphirerapids or zen4 (default: this machine's caches)" },
+	{ "numa-nodes", 0, OPTION_COUNT, AT(request.numa_nodes), "N",
+	  .help = "spread threads over N nodes, and place pages by first touch" },
+	{ "no-prefetch", 0, OPTION_FLAG, AT(request.no_prefetch), .help = "model no prefetcher" },
+	{ "calibrate", 0, OPTION_FLAG, AT(calibrate),
+	  .help = "measure this machine's caches, and print a value for --cache" },
 
 	{ .help = "General" },
 	{ "output", 'o', OPTION_STRING, AT(request.output), "FILE",
@@ -147,7 +152,7 @@ static struct error *check_targets(const struct request *request)
 	if ((request->pids.len > 0) + (request->tids.len > 0) + request->all_cpus > 1)
 		return error_new(ERR_USAGE, "-p, --tid and -a each say whom to sample: give one");
 	if ((request_attaches(request) || request_is_per_cpu(request)) &&
-	    (request->source == SOURCE_SIM || request->cache))
+	    request_simulates(request))
 		return error_new(ERR_USAGE, "the simulator runs only a command that it starts, so "
 					    "it cannot be used with -p, --tid, -a or -C");
 	if (request->delay_ms > INT32_MAX)
@@ -172,9 +177,11 @@ static struct error *check(const struct request *request, bool records)
 	if (request->events.len && request->source == SOURCE_SIM)
 		return error_new(ERR_USAGE, "the simulator has no events to choose with -e; "
 					    "-t chooses loads or stores");
-	if (request->cache && (request->events.len || request->source == SOURCE_HARDWARE ||
-			       request->source == SOURCE_SOFTWARE))
-		return error_new(ERR_USAGE, "--cache is a setting of the simulator, which is not "
+	if (request_simulates(request) &&
+	    (request->events.len || request->source == SOURCE_HARDWARE ||
+	     request->source == SOURCE_SOFTWARE))
+		return error_new(ERR_USAGE, "--cache, --numa-nodes and --no-prefetch are settings "
+					    "of the simulator, which is not "
 					    "used with -e or another --source");
 	return NULL;
 }
@@ -190,9 +197,10 @@ struct error *command_line_parse(int argc, char **argv, struct command_line *lin
 		return NULL;
 	if (line->request.procfs && !line->check)
 		return error_new(ERR_USAGE, "--procfs goes with --check");
-	int questions = line->check + line->list + line->dry_run;
+	int questions = line->check + line->list + line->dry_run + line->calibrate;
 	if (questions > 1)
-		return error_new(ERR_USAGE, "give only one of --check, --list and --dry-run");
+		return error_new(ERR_USAGE,
+				 "give only one of --check, --list, --dry-run and --calibrate");
 	return check(&line->request, !questions);
 }
 

@@ -54,3 +54,10 @@ static inline bool request_is_per_cpu(const struct request *request)
 {
 	return !request_attaches(request) && (request->all_cpus || request->cpus.len);
 }
+
+/* A setting of the simulator asks for it, even where there is hardware. */
+static inline bool request_simulates(const struct request *request)
+{
+	return request->source == SOURCE_SIM || request->cache || request->numa_nodes ||
+	       request->no_prefetch;
+}

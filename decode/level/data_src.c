@@ -160,7 +160,7 @@ static const struct aspect_form {
 			   19,
 			   5,
 			   " or ",
-			   { NULL, "None", "Hit", "Miss", "HitM", "Fwd", "Peer" } },
+			   { NULL, "None", "Hit", "Miss", "HitM", "Fwd", "Peer", "contended" } },
 	[ASPECT_LOCK] = { "locked", 24, 2, NULL, { NULL, "No", "Yes" } },
 	[ASPECT_TLB] = { "TLB", 26, 7, " or ", { [3] = "L1", "L2", "Walker", "Fault" } },
 	[ASPECT_BLOCK] = { "blocked by", 40, 3, " ", { NULL, "Data", "Addr" } },
@@ -208,6 +208,12 @@ uint64_t data_src_aspect(uint64_t data_src, enum aspect aspect)
 	return value < ARRAY_LEN(form->names) && form->names[value] ? value : 0;
 }
 
+uint64_t data_src_aspect_as(uint64_t data_src, enum aspect aspect, bool simulated)
+{
+	uint64_t value = data_src_aspect(data_src, aspect);
+	return simulated && aspect == ASPECT_SNOOP && value & SNOOP_HITM ? SNOOP_CONTENDED : value;
+}
+
 void aspect_put_name(enum aspect aspect, uint64_t value, struct buffer *out)
 {
 	const struct aspect_form *form = &aspects[aspect];
@@ -225,7 +231,7 @@ void aspect_put_name(enum aspect aspect, uint64_t value, struct buffer *out)
 			      value & TLB_MISS ? " miss" : "");
 }
 
-void data_src_describe(uint64_t data_src, struct buffer *out)
+void data_src_describe(uint64_t data_src, bool simulated, struct buffer *out)
 {
 	uint64_t op = data_src_aspect(data_src, ASPECT_OP);
 	if (op) {
@@ -236,8 +242,10 @@ void data_src_describe(uint64_t data_src, struct buffer *out)
 		buffer_puts(out, ", ");
 	}
 	place_put_name(data_src_place(data_src), out);
+	if (simulated && place_level(data_src_place(data_src)) == LEVEL_LFB)
+		buffer_puts(out, ", prefetched");
 	for (enum aspect aspect = ASPECT_OP + 1; aspect < ASPECT_COUNT; aspect++) {
-		uint64_t value = data_src_aspect(data_src, aspect);
+		uint64_t value = data_src_aspect_as(data_src, aspect, simulated);
 		if (value) {
 			buffer_printf(out, ", %s ", aspects[aspect].title);
 			aspect_put_name(aspect, value, out);

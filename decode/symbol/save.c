@@ -1,14 +1,13 @@
 #include "decode/symbol/save.h"
 
-#include <linux/perf_event.h>
-
 #include "base/rowmap.h"
-#include "decode/symbol/site.h"
+#include "decode/symbol/chain.h"
 
 struct collector {
 	struct resolver *resolver;
 	struct rowmap touched; /* binary << 32 | symbol */
 	struct site sites[SCAN_ROWS];
+	site_vec callers;
 };
 
 static void touch(struct collector *collector, struct site site)
@@ -18,41 +17,11 @@ static void touch(struct collector *collector, struct site site)
 		rowmap_intern_n(&collector->touched, &key, 1);
 }
 
-static enum cpu_mode mode_after(uint64_t mark)
-{
-	switch (mark) {
-	case PERF_CONTEXT_KERNEL:
-		return MODE_KERNEL;
-	case PERF_CONTEXT_USER:
-		return MODE_USER;
-	case PERF_CONTEXT_HV:
-		return MODE_HYPERVISOR;
-	case PERF_CONTEXT_GUEST:
-	case PERF_CONTEXT_GUEST_KERNEL:
-		return MODE_GUEST_KERNEL;
-	case PERF_CONTEXT_GUEST_USER:
-		return MODE_GUEST_USER;
-	default:
-		return MODE_UNKNOWN;
-	}
-}
-
 static void touch_chain(struct collector *collector, const struct batch *batch, size_t row)
 {
-	uint64_t pid = batch_value(batch, COL_PID, row, VALUE_UNKNOWN);
-	uint64_t time = batch_value(batch, COL_TIME, row, VALUE_UNKNOWN);
-	enum cpu_mode mode = MODE_UNKNOWN;
-	size_t depth;
-	const uint64_t *frames = batch_chain(batch, row, &depth);
-	for (size_t i = 0; i < depth; i++) {
-		if (frames[i] >= FIRST_CONTEXT_MARK) {
-			mode = mode_after(frames[i]);
-			continue;
-		}
-		touch(collector, resolve_code(collector->resolver, pid, time, mode, frames[i]));
-		/* A call that ends its function returns to the start of the next one. */
-		touch(collector, resolve_code(collector->resolver, pid, time, mode, frames[i] - 1));
-	}
+	resolve_callers(collector->resolver, batch, row, &collector->callers);
+	vec_for_each(site, &collector->callers)
+		touch(collector, *site);
 }
 
 static struct error *collect(void *context, const struct batch *batch)
@@ -101,7 +70,7 @@ static void save_touched(const struct rowmap *touched, const struct binary_set *
 struct error *symbols_save(const struct trace *trace, struct binary_set *set, struct sideband *out)
 {
 	struct timeline *timeline = timeline_create(&trace->sideband, set);
-	SCOPED(free_ptr) struct collector *collector = xmalloc(sizeof(*collector));
+	SCOPED(free_ptr) struct collector *collector = xcalloc(1, sizeof(*collector));
 	collector->resolver = resolver_create(timeline);
 	rowmap_init(&collector->touched, 1, 0);
 
@@ -110,6 +79,7 @@ struct error *symbols_save(const struct trace *trace, struct binary_set *set, st
 		save_touched(&collector->touched, set, out);
 
 	rowmap_deinit(&collector->touched);
+	vec_deinit(&collector->callers);
 	resolver_destroy(collector->resolver);
 	timeline_destroy(timeline);
 	return err;

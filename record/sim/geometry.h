@@ -3,9 +3,12 @@
 #pragma once
 
 #include "base/error.h"
+#include "record/request.h"
 #include "record/sim/model.h"
 
 /* `text` may be NULL. Only the text can be at fault: what makes no sense in sysfs is ignored. */
 struct error *sim_geometry_choose(const char *sysfs, const char *text, struct sim_geometry *out);
+/* The same from --cache, --no-prefetch and --numa-nodes. */
+struct error *sim_geometry_requested(const struct request *request, struct sim_geometry *out);
 /* Text that gives this geometry on any machine, for the caller to free. */
 char *sim_geometry_format(const struct sim_geometry *geometry);

@@ -154,7 +154,7 @@ static struct error *prepare(struct sim_source *sim, const struct request *reque
 		if (!request->types || (request->types & events[op].type))
 			sim->settings.periods[op] =
 				request->period ? request->period : DEFAULT_PERIOD;
-	TRY(sim_geometry_choose(request_sysfs(request), request->cache, &sim->settings.geometry));
+	TRY(sim_geometry_requested(request, &sim->settings.geometry));
 	TRY(open_socket(sim));
 	TRY(sim_launch_init(&sim->launch, &sim->settings, &request->command));
 	sim->source.argv = (char *const *)sim->launch.argv.at;

@@ -53,14 +53,14 @@ int key_compare(const struct key *key, struct dataset *dataset, const uint64_t *
 
 /* key_sample.c: what a sample carries itself. */
 key_fill_fn fill_column, fill_nonzero_column, fill_comm, fill_latency, fill_time, fill_file;
-key_fill_fn fill_cpu_place, fill_line, fill_page;
-key_label_fn label_hex, label_name, label_time, label_size;
+key_fill_fn fill_cpu_place, fill_line, fill_page, fill_stride;
+key_label_fn label_hex, label_name, label_time, label_size, label_yes_no, label_stride;
 
 /* key_caller.c: from call chains. */
 key_fill_fn fill_caller, fill_callers;
 
 /* key_memory.c: what data_src says. */
-key_fill_fn fill_place, fill_aspect, fill_source;
+key_fill_fn fill_place, fill_aspect, fill_source, fill_prefetched;
 key_label_fn label_place, label_aspect, label_source;
 
 /* key_source.c: from DWARF's lines. `param` says which part. */

@@ -26,7 +26,8 @@ void fill_aspect(const struct key *key, struct slice *slice, struct key_out out)
 {
 	const uint64_t *data_src = slice_data_src(slice);
 	for (size_t i = 0; i < slice->rows; i++)
-		out.at[i * out.stride] = data_src_aspect(data_src[i], key->param);
+		out.at[i * out.stride] =
+			data_src_aspect_as(data_src[i], key->param, slice_simulated(slice));
 }
 
 void label_aspect(const struct key *key, struct dataset *dataset UNUSED, const uint64_t *value,
@@ -51,4 +52,16 @@ void label_source(const struct key *key UNUSED, struct dataset *dataset UNUSED,
 		  const uint64_t *value, struct buffer *out)
 {
 	buffer_puts(out, power7_source_name(*value));
+}
+
+/* The simulator marks a prefetched access with the level LFB. On hardware that level has other
+ * causes too. */
+void fill_prefetched(const struct key *key UNUSED, struct slice *slice, struct key_out out)
+{
+	const struct key *mem = key_named("mem");
+	mem->fill(mem, slice, out);
+	for (size_t i = 0; i < slice->rows; i++) {
+		uint64_t *value = &out.at[i * out.stride];
+		*value = slice_simulated(slice) ? place_level(*value) == LEVEL_LFB : VALUE_UNKNOWN;
+	}
 }

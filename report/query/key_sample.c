@@ -121,6 +121,26 @@ void label_size(const struct key *key UNUSED, struct dataset *dataset UNUSED, co
 	buffer_printf(out, "%" PRIu64 "%c", *value >> 10 * unit, "BKMG"[unit]);
 }
 
+/* With the sign bit flipped, so that strides sort in order and -1 is not "unknown". */
+void fill_stride(const struct key *key UNUSED, struct slice *slice, struct key_out out)
+{
+	const uint64_t *strides = slice->batch->col[COL_STRIDE];
+	for (size_t i = 0; i < slice->rows; i++)
+		out.at[i * out.stride] = strides ? strides[i] ^ BIT(63) : VALUE_UNKNOWN;
+}
+
+void label_stride(const struct key *key UNUSED, struct dataset *dataset UNUSED,
+		  const uint64_t *value, struct buffer *out)
+{
+	buffer_printf(out, "%" PRId64, (int64_t)(*value ^ BIT(63)));
+}
+
+void label_yes_no(const struct key *key UNUSED, struct dataset *dataset UNUSED,
+		  const uint64_t *value, struct buffer *out)
+{
+	buffer_puts(out, *value ? "Yes" : "No");
+}
+
 void label_hex(const struct key *key UNUSED, struct dataset *dataset UNUSED, const uint64_t *value,
 	       struct buffer *out)
 {

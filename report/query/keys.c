@@ -33,6 +33,12 @@ const struct key keys[] = {
 	{ "hops", NULL, "Hops", "how far away a remote access was served", ASPECT(ASPECT_HOPS) },
 	{ "region", NULL, "Region", "memory region or caching agent", ASPECT(ASPECT_REGION) },
 
+	{ "prefetched", NULL, "Prefetched", "whether the simulated prefetcher had fetched the line",
+	  .needs = BIT(COL_DATA_SRC), .fill = fill_prefetched, .label = label_yes_no },
+	{ "access_size", NULL, "Size", "bytes accessed (simulator only)", COLUMN(COL_ACCESS_SIZE) },
+	{ "stride", NULL, "Stride", "bytes from the instruction's previous access (simulator only)",
+	  .needs = BIT(COL_STRIDE), .fill = fill_stride, .label = label_stride },
+
 	{ "local_weight", NULL, "Latency", "the access's own latency, in cycles",
 	  LATENCY(LATENCY_ACCESS, COL_WEIGHT1) },
 	{ "ins_lat", "local_ins_lat", "Instr latency", "the instruction's latency, in cycles",

@@ -38,3 +38,8 @@ static inline const struct sideband *slice_sideband(const struct slice *slice)
 {
 	return &slice->input->trace->sideband;
 }
+
+static inline bool slice_simulated(const struct slice *slice)
+{
+	return slice->dataset->events.at[slice->event].provenance == FROM_SIMULATOR;
+}

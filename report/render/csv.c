@@ -9,7 +9,8 @@ void put_csv_text(const char *text, struct buffer *out)
 		buffer_putc(out, '"');
 	/* A spreadsheet would run such a name as a formula. */
 	char first = text[strspn(text, " ")];
-	if (first && strchr("=+-@", first))
+	bool negative_number = first == '-' && !text[1 + strspn(text + 1, "0123456789")];
+	if (first && strchr("=+-@", first) && !negative_number)
 		buffer_putc(out, '\'');
 	if (!quoted) {
 		text_put_printable(out, text);

@@ -23,6 +23,11 @@ static void put_wrapped(struct page *page, const char *text, size_t column, size
 	width = MAX(width, indent + NARROWEST);
 	for (bool first = true; *text; first = false) {
 		size_t len = strcspn(text, " ");
+		/* A list that no line can hold is broken after a comma. */
+		const char *comma =
+			len > width - indent ? memrchr(text, ',', width - indent) : NULL;
+		if (comma && page->width != SIZE_MAX)
+			len = comma + 1 - text;
 		page->scratch.len = page->cell.len = 0;
 		buffer_put(&page->scratch, text, len);
 		size_t word =

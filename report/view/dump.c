@@ -22,7 +22,7 @@ static void put_columns(const struct batch *batch, size_t row, uint64_t columns,
 	bits_for_each(column, columns & batch->columns) {
 		uint64_t value = batch->col[column][row];
 		buffer_printf(out, " %s: ", column_name(column));
-		if (value == VALUE_UNKNOWN)
+		if (value == VALUE_UNKNOWN && column != COL_STRIDE)
 			buffer_puts(out, "unknown");
 		else if (hex)
 			buffer_put_hex(out, value);
@@ -78,7 +78,7 @@ static void put_sample(struct dump *dump, struct slice *slice, size_t row)
 	put_columns(batch, row, BIT(COL_DATA_SRC), true, out);
 	if (batch->columns & (BIT(COL_DATA_SRC) | BIT(COL_MMCRA))) {
 		buffer_puts(out, " (");
-		data_src_describe(slice_data_src(slice)[row], out);
+		data_src_describe(slice_data_src(slice)[row], slice_simulated(slice), out);
 		buffer_putc(out, ')');
 	}
 	size_t depth;

@@ -82,6 +82,9 @@ static void add_levels(const struct overview *overview, const struct event *even
 		struct tally tally = place->tally;
 		name.len = 0;
 		place_put_name(place->value[0], &name);
+		if (event->provenance == FROM_SIMULATOR &&
+		    place_level(place->value[0]) == LEVEL_LFB)
+			buffer_puts(&name, " (prefetched)");
 		struct cell share = cell_number(percent(tally.samples, known));
 		table_add_row(
 			document, table,

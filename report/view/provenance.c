@@ -168,6 +168,8 @@ static const struct {
 	{ COL_PHYS_ADDR, "physical addresses", "--phys-data" },
 	{ COL_PAGE_SIZE, "page sizes", "--data-page-size" },
 	{ COL_CPU, "CPU numbers", "memrec on hardware, or 'perf record --sample-cpu'" },
+	{ COL_ACCESS_SIZE, "access sizes", "--source sim" },
+	{ COL_STRIDE, "strides", "--source sim" },
 	{ COL_WEIGHT1, "latencies", "'memrec -d COMMAND' or 'perf mem record'" },
 };
 

@@ -1,5 +1,6 @@
 /* The text of --cache, over the defaults. */
-#include "record/sim/geometry.h"
+#include "record/sim/calibrate.h"
+#include "record/sim/presets.h"
 #include "tests/unit/unit.h"
 
 #define NO_SYSFS "/nonexistent"
@@ -9,7 +10,12 @@ static void check_text(const char *text, const char *expected)
 	struct sim_geometry geometry;
 	assert_ok(sim_geometry_choose(NO_SYSFS, text, &geometry));
 	SCOPED(free_ptr) char *model = sim_geometry_format(&geometry);
-	assert_string_equal(model, expected);
+	assert_non_null(strstr(model, expected));
+
+	struct sim_geometry again;
+	assert_ok(sim_geometry_choose(NO_SYSFS, model, &again));
+	SCOPED(free_ptr) char *model_again = sim_geometry_format(&again);
+	assert_string_equal(model, model_again);
 }
 
 TEST(test_text_overrides_parts_and_reads_back)
@@ -19,11 +25,15 @@ TEST(test_text_overrides_parts_and_reads_back)
 		{ "L1=48k:12, Line=128", "l1=48K:12,l2=512K:8,l3=32M:16,line=128" },
 		{ "l2=1280KiB:10,l3=0", "l1=32K:8,l2=1280K:10,l3=0,line=64" },
 		{ "l1=192,l3=1g", "l1=192:3,l2=512K:8,l3=1G:16,line=64" },
+		{ "latency=3:10:40:200,TLB2=0,prefetch=OFF",
+		  "latency=3:10:40:200,remote=400,contended=120,tlb1=64:4,tlb2=0," },
+		{ "prefetch=0,page=2M,nodes=2", "page=2M,prefetch=off,cores=64,nodes=2," },
+		{ "POWER9,l3=5M", "l3=5M:20,line=128,latency=4:15:35:280" },
 	};
-	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+	for (size_t i = 0; i < sim_preset_count; i++)
+		check_text(sim_presets[i].name, strstr(sim_presets[i].settings, "mhz="));
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++)
 		check_text(cases[i][0], cases[i][1]);
-		check_text(cases[i][1], cases[i][1]);
-	}
 }
 
 TEST(test_bad_text_is_named)
@@ -39,10 +49,33 @@ TEST(test_bad_text_is_named)
 		{ "l2=100", "whole number of 64-byte lines" },
 		{ "l1=32K:7", "sets of 7 ways" },
 		{ "line=48", "power of two" },
+		{ "latency=4:14", "4 numbers" },
+		{ "prefetch=maybe", "on or off" },
+		{ "pentium", "zen4" },
+		{ "cores=2,nodes=4", "as many cores" },
 	};
 	struct sim_geometry geometry;
 	for (size_t i = 0; i < ARRAY_LEN(cases); i++)
 		assert_fails(sim_geometry_choose(NO_SYSFS, cases[i][0], &geometry), cases[i][1]);
+}
+
+TEST(test_calibration_finds_the_steps_of_a_noisy_staircase)
+{
+	struct sim_geometry geometry;
+	assert_ok(sim_geometry_choose(NO_SYSFS, "tlb-latency=0:0", &geometry));
+	struct chase_point points[16];
+	for (size_t i = 0; i < ARRAY_LEN(points); i++) {
+		uint64_t bytes = BIT(13 + i);
+		double cycles = bytes <= 64 << 10  ? 5
+				: bytes <= 1 << 20 ? 20
+				: bytes <= 4 << 20 ? 80
+						   : 500;
+		points[i] = (struct chase_point){ bytes, i % 2 ? cycles * 1.2 : cycles / 1.2 };
+	}
+	calibrate_fit(points, ARRAY_LEN(points), &geometry);
+	SCOPED(free_ptr) char *model = sim_geometry_format(&geometry);
+	assert_true(str_starts(
+		model, "l1=64K:8,l2=1M:8,l3=4M:16,line=64,latency=5:20:80:500,remote=800,"));
 }
 
 int main(void)
@@ -50,6 +83,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_text_overrides_parts_and_reads_back),
 		cmocka_unit_test(test_bad_text_is_named),
+		cmocka_unit_test(test_calibration_finds_the_steps_of_a_noisy_staircase),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,6 @@
 #include "record/sim/receiver.h"
 
+#include <linux/perf_event.h>
 #include <sys/sysmacros.h>
 
 #include "base/cursor.h"
@@ -10,6 +11,7 @@ struct record {
 	struct wire_header header;
 	union {
 		struct wire_sample sample;
+		struct wire_chained_sample chained;
 		struct wire_unsampled unsampled;
 		struct wire_mapping mapping;
 		struct wire_fork fork;
@@ -44,9 +46,25 @@ static bool read_record(struct cursor *in, struct record *record)
 
 static void release_held(struct sim_stream *stream, struct sink *sink)
 {
-	if (stream->holding)
-		batch_push(sink_batch(sink, stream->event), stream->held);
+	if (!stream->holding)
+		return;
+	struct batch *batch = sink_batch(sink, stream->event);
+	if (batch->col[COL_CHAIN]) {
+		vec_push(&batch->frames, PERF_CONTEXT_USER);
+		vec_push(&batch->frames, stream->held[COL_IP]);
+		for (size_t i = 0; i < stream->held_depth; i++)
+			vec_push(&batch->frames, stream->held_callers[i]);
+	}
+	batch_push(batch, stream->held);
 	stream->holding = false;
+}
+
+static void hold_callers(struct sim_stream *stream, const struct record *record)
+{
+	size_t start = offsetof(struct wire_chained_sample, callers);
+	size_t size = MAX(record->header.body_size, start) - start;
+	memcpy(stream->held_callers, record->body.chained.callers, size);
+	stream->held_depth = size / sizeof(*stream->held_callers);
 }
 
 static struct sim_stream *find_stream(struct sim_receiver *receiver, uint64_t op)
@@ -62,6 +80,7 @@ static bool add_sample(struct sim_receiver *receiver, const struct record *recor
 	if (!stream)
 		return false;
 	release_held(stream, sink);
+	hold_callers(stream, record);
 	uint64_t *row = stream->held;
 	row[COL_IP] = sample->ip;
 	row[COL_PID] = record->header.pid;

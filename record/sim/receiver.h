@@ -19,6 +19,8 @@ struct sim_stream {
 	bool wanted, holding;
 	size_t event;
 	uint64_t held[COLUMN_COUNT];
+	uint64_t held_callers[WIRE_MAX_CALLERS];
+	size_t held_depth;
 	uint64_t unsampled; /* accesses that came before any sample */
 };
 

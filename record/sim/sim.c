@@ -50,7 +50,7 @@ static struct error *sim_start(struct source *source, pid_t child, struct sink *
 			.pmu = "simulated",
 			.model = model,
 			.provenance = FROM_SIMULATOR,
-			.columns = SIM_COLUMNS,
+			.columns = SIM_COLUMNS | (sim->settings.call_chains ? BIT(COL_CHAIN) : 0),
 			.period = sim->settings.periods[op],
 		};
 		if (!event.period)
@@ -98,8 +98,6 @@ static void explain(struct sim_source *sim, int status, struct notes *notes)
 					      : "the simulator did not see the command to its end");
 	if (sim->request->frequency)
 		notes_add(notes, "-F was ignored: the simulator samples by count, which -c sets");
-	if (sim->request->call_chains)
-		notes_add(notes, "-g was ignored: the simulator records no call chains");
 }
 
 static struct error *sim_finish(struct source *source, int status, struct sink *sink,
@@ -176,6 +174,7 @@ struct error *sim_source_create(const struct request *request, struct source **o
 	sim->tool_fd = -1;
 	sim->settings.magic = WIRE_MAGIC;
 	sim->settings.seed = SEED;
+	sim->settings.call_chains = request->call_chains;
 	struct error *err = prepare(sim, request);
 	if (err)
 		sim_destroy(&sim->source);

@@ -18,6 +18,7 @@ struct wire_settings {
 	uint64_t magic;
 	uint64_t socket;
 	uint64_t seed;
+	uint64_t call_chains;
 	uint64_t periods[SIM_OPS]; /* 0: simulated but not sampled */
 	struct sim_geometry geometry;
 };
@@ -30,7 +31,7 @@ union wire_settings_words {
 };
 
 enum wire_kind {
-	WIRE_SAMPLE,	/* struct wire_sample */
+	WIRE_SAMPLE,	/* struct wire_chained_sample */
 	WIRE_UNSAMPLED, /* struct wire_unsampled */
 	WIRE_MAPPING,	/* struct wire_mapping, and the path */
 	WIRE_EXEC,	/* the name */
@@ -50,6 +51,15 @@ struct wire_header {
 
 struct wire_sample {
 	uint64_t op, ip, addr, size, period, data_src, latency;
+};
+
+/* With the sample's own address, that makes the kernel's default of 127 frames. */
+enum { WIRE_MAX_CALLERS = 126 };
+
+/* The body ends after the last caller: without -g, after the sample. */
+struct wire_chained_sample {
+	struct wire_sample sample;
+	uint64_t callers[WIRE_MAX_CALLERS]; /* return addresses, innermost first */
 };
 
 /* The accesses between a program's last sample and its end. */

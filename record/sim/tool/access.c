@@ -62,7 +62,7 @@ static __attribute__((noinline)) void take_sample(Addr addr, SizeT size, Addr ip
 		.data_src = sim_data_src(op, level),
 		.latency = sim_latency(level),
 	};
-	channel_put(tasks_sample_header(), &sample, sizeof(sample), NULL);
+	calls_put_sample(tasks_sample_header(), &sample);
 }
 
 /* Both calls are tail calls, so the common case needs no stack frame. */

@@ -17,7 +17,17 @@ static void start(void)
 	options_restore_argv0();
 	tasks_start();
 	mappings_start();
+	calls_start();
 	access_start();
+}
+
+static IRSB *translate(VgCallbackClosure *closure, IRSB *in, const VexGuestLayout *layout,
+		       const VexGuestExtents *extents, const VexArchInfo *host, IRType guest_word,
+		       IRType host_word)
+{
+	IRSB *out = instrument(closure, in, layout, extents, host, guest_word, host_word);
+	calls_instrument(out, layout);
+	return out;
 }
 
 /* The core does not call finish() when a program is replaced. */
@@ -44,6 +54,8 @@ static void after_syscall(ThreadId id, UInt number, UWord *args, UInt count UNUS
 {
 	if (number == __NR_prctl && args[0] == VKI_PR_SET_NAME)
 		tasks_check_name(id);
+	else if (number == __NR_sigaltstack)
+		calls_forget_signal_stack(id);
 }
 
 static void finish(Int status UNUSED)
@@ -61,7 +73,7 @@ static void register_tool(void)
 	VG_(details_copyright_author)("Licensed under the GNU GPL, version 2 or later.");
 	VG_(details_bug_reports_to)("the authors of memrec");
 	VG_(details_avg_translation_sizeB)(300);
-	VG_(basic_tool_funcs)(start, instrument, finish);
+	VG_(basic_tool_funcs)(start, translate, finish);
 	VG_(needs_syscall_wrapper)(before_syscall, after_syscall);
 	options_register();
 	tasks_register();

@@ -61,6 +61,7 @@ static void thread_created(ThreadId parent, ThreadId child)
 {
 	if (parent == VG_INVALID_THREADID)
 		return;
+	calls_reset(child);
 	threads[child] = threads[parent];
 	threads[child].parent_tid = threads[parent].tid;
 }

@@ -2,7 +2,8 @@
  *
  * instrument.c puts a call before every load and store, and access.c answers it from the cache
  * model and takes the samples. tasks.c and mappings.c report what the kernel would tell a perf
- * recorder, channel.c sends it all to memrec, and options.c carries the settings across exec.
+ * recorder, calls.c knows the callers, channel.c sends it all to memrec, and options.c carries the
+ * settings across exec.
  *
  * Valgrind runs one thread at a time, so nothing here locks. Its callbacks take no context, so
  * each file keeps its state in statics. There is no libc. The executable links Valgrind's core,
@@ -52,6 +53,17 @@ struct wire_header tasks_header(enum wire_kind kind);
 struct wire_header tasks_sample_header(void);
 /* Reports the name of the calling thread, `id`, if it has changed. */
 void tasks_check_name(ThreadId id);
+
+/* calls.c */
+void calls_start(void);
+/* Adds to the end of the block what keeps the shadow stack, if call chains are wanted. */
+void calls_instrument(IRSB *block, const VexGuestLayout *layout);
+/* For a new thread, which may have the ID of an old one. */
+void calls_reset(ThreadId id);
+/* If the thread has given its signal stack up, since that memory may become ordinary stack. */
+void calls_forget_signal_stack(ThreadId id);
+/* Queues a sample of the running thread, with its callers if those are wanted. */
+void calls_put_sample(struct wire_header header, const struct wire_sample *sample);
 
 /* mappings.c */
 void mappings_register(void);

@@ -12,7 +12,8 @@ FOREIGN += $(SIM_TOOL_SOURCES)
 
 ifneq ($(VALGRIND_PLATFORM),)
 SIM_TOOL := $(BUILD)/libexec/memrec/memrec-$(VALGRIND_PLATFORM)
-SIM_TOOL_OBJECTS := $(patsubst %.c,$(BUILD)/obj/tool/%.o,$(SIM_TOOL_SOURCES) record/sim/model.c)
+SIM_MODEL_SOURCES := $(patsubst %,record/sim/%.c,model cores cache prefetch sharing numa)
+SIM_TOOL_OBJECTS := $(patsubst %.c,$(BUILD)/obj/tool/%.o,$(SIM_TOOL_SOURCES) $(SIM_MODEL_SOURCES))
 PRODUCTS += $(SIM_TOOL)
 
 valgrind_arch := $(call valgrind_pc,--variable=arch)

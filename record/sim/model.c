@@ -2,88 +2,201 @@
 
 #include <linux/perf_event.h>
 
-/* The latencies are round figures for a recent x86-64 server. */
-static const struct {
-	uint64_t old_bit, number, latency;
-} levels[] = {
-	[SIM_L1] = { PERF_MEM_LVL_L1, PERF_MEM_LVLNUM_L1, 4 },
-	[SIM_L2] = { PERF_MEM_LVL_L2, PERF_MEM_LVLNUM_L2, 14 },
-	[SIM_L3] = { PERF_MEM_LVL_L3, PERF_MEM_LVLNUM_L3, 50 },
-	[SIM_RAM] = { PERF_MEM_LVL_LOC_RAM, PERF_MEM_LVLNUM_RAM, 250 },
+/* A prefetched line still costs one part in so many of its latency, for the bandwidth it takes. */
+enum { UNHIDDEN_SHARE = 16 };
+
+#define SERVED(old, number, snoop) \
+	(PERF_MEM_S(LVL, old) | PERF_MEM_S(LVLNUM, number) | PERF_MEM_S(SNOOP, snoop))
+
+static const uint64_t level_bits[] = {
+	[SIM_L1] = SERVED(L1, L1, NONE),
+	[SIM_L2] = SERVED(L2, L2, NONE),
+	[SIM_L3] = SERVED(L3, L3, NONE),
+	[SIM_RAM] = SERVED(LOC_RAM, RAM, MISS),
+	[SIM_REMOTE_RAM] = SERVED(REM_RAM1, RAM, MISS) | PERF_MEM_S(REMOTE, REMOTE),
+	[SIM_PREFETCHED] = SERVED(LFB, LFB, NONE),
+	[SIM_CONTENDED] = SERVED(L3, L3, HITM),
 };
 
-size_t sim_model_size(const struct sim_geometry *geometry)
+static const uint64_t translation_bits[] = {
+	[SIM_TLB1] = PERF_MEM_S(TLB, L1) | PERF_MEM_S(TLB, HIT),
+	[SIM_TLB2] = PERF_MEM_S(TLB, L2) | PERF_MEM_S(TLB, HIT),
+	[SIM_WALK] = PERF_MEM_S(TLB, L2) | PERF_MEM_S(TLB, MISS),
+};
+
+uint64_t sim_data_src(const struct sim_site *site, const struct sim_outcome *outcome)
 {
-	size_t lines = 0;
-	for (int level = 0; level < SIM_CACHES; level++)
-		lines += geometry->caches[level].size / geometry->line;
-	return lines * sizeof(uint64_t);
+	return (site->op == SIM_LOAD ? PERF_MEM_S(OP, LOAD) : PERF_MEM_S(OP, STORE)) |
+	       PERF_MEM_S(LVL, HIT) | level_bits[outcome->level] |
+	       translation_bits[outcome->translation] |
+	       (site->locked ? PERF_MEM_S(LOCK, LOCKED) : 0) | PERF_MEM_S(BLK, NA);
 }
 
-void sim_model_init(struct sim_model *model, const struct sim_geometry *geometry, void *memory)
+void sim_site_describe(struct sim_site *site, const struct sim_model *model, enum sim_op op,
+		       uint32_t size)
 {
-	uint64_t *tags = memory;
-	model->line_shift = __builtin_ctzll(geometry->line);
-	for (int level = 0; level < SIM_CACHES; level++) {
-		const struct sim_shape *shape = &geometry->caches[level];
-		uint64_t sets = shape->size ? shape->size / geometry->line / shape->ways : 0;
-		model->caches[level] = (struct sim_cache){
-			.tags = tags,
-			.sets = sets,
-			.ways = shape->ways,
-			.mask = sets && !(sets & (sets - 1)) ? sets - 1 : 0,
-		};
-		tags += sets * shape->ways;
+	site->op = op;
+	site->size = size;
+	site->locked = false;
+	site->fits = size <= model->geometry.line ? model->geometry.line - size + 1 : 0;
+}
+
+static inline enum sim_translation translate(struct sim_model *model, uint64_t addr)
+{
+	struct sim_core *core = model->core;
+	struct sim_slot **hint = sim_page_hint(core, addr);
+	if (addr - (*hint)->start < model->geometry.page) {
+		(*hint)->used = model->clock;
+		return SIM_TLB1;
+	}
+	uint64_t page = addr >> model->page_shift;
+	if (sim_slots_touch(&core->tlb1, page, model->clock, hint))
+		return SIM_TLB1;
+	return sim_cache_touch(&core->tlb2, page) ? SIM_TLB2 : SIM_WALK;
+}
+
+static inline enum sim_level fetch_beyond_l1(struct sim_model *model, uint64_t addr)
+{
+	struct sim_core *core = model->core;
+	uint64_t line = addr >> model->line_shift;
+	/* Before the caches, which may hold lines of what was mapped here earlier. */
+	bool remote = model->geometry.nodes > 1 &&
+		      sim_numa_touch(&model->numa, addr >> model->page_shift, core->node,
+				     model->allocate) != core->node;
+	if (sim_cache_touch(&core->l2, line))
+		return SIM_L2;
+	if (sim_cache_touch(core->l3, line))
+		return SIM_L3;
+	return remote ? SIM_REMOTE_RAM : SIM_RAM;
+}
+
+static inline bool foresee(struct sim_model *model, struct sim_site *site, uint64_t addr,
+			   int64_t stride)
+{
+	uint64_t size = model->geometry.line;
+	/* Both must learn from every miss. */
+	bool by_stride = sim_stride_foresees(&site->detector, stride);
+	bool by_stream = sim_streams_foresee(&model->core->streams, addr & -size, size);
+	return by_stride || by_stream;
+}
+
+static void invalidate(struct sim_model *model, uint64_t line, uint64_t holders)
+{
+	for (; holders; holders &= holders - 1) {
+		for (unsigned i = __builtin_ctzll(holders); i < SIM_MAX_CORES; i += 64) {
+			struct sim_core *other = model->cores[i];
+			if (!other)
+				continue;
+			sim_slots_drop(&other->l1, line);
+			sim_cache_drop(&other->l2, line);
+			if (other->l3 != model->core->l3)
+				sim_cache_drop(other->l3, line);
+		}
 	}
 }
 
-/* Makes the line the most recent of its set, and says whether it was there. One pass both searches
- * and moves the younger tags down. */
-static inline bool cache_touch(struct sim_cache *cache, uint64_t line)
+/* What happened to the part of an access that lies in one line. */
+struct fetch {
+	enum sim_level level;
+	enum sim_translation translation;
+	bool foreseen;
+};
+
+static inline __attribute__((always_inline)) struct fetch
+fetch_line(struct sim_model *model, struct sim_site *site, uint64_t addr, int64_t stride)
 {
-	if (!cache->sets)
-		return false;
-	uint64_t set = cache->mask ? line & cache->mask : line % cache->sets;
-	uint64_t *way = cache->tags + set * cache->ways, *end = way + cache->ways;
-	for (uint64_t carried = ~line; way < end; way++) {
-		uint64_t found = *way;
-		*way = carried;
-		if (found == ~line)
-			return true;
-		carried = found;
+	struct sim_core *core = model->core;
+	uint64_t line = addr >> model->line_shift, now = ++model->clock;
+	struct fetch fetch = { SIM_L1, translate(model, addr), false };
+	struct sim_slot **hint = sim_line_hint(core, site->op, addr);
+	if (!sim_slots_touch(&core->l1, line, now, hint)) {
+		fetch.level = fetch_beyond_l1(model, addr);
+		fetch.foreseen = model->geometry.prefetch && foresee(model, site, addr, stride);
 	}
-	return false;
-}
-
-static inline enum sim_level fetch_line(struct sim_model *model, uint64_t line)
-{
-	enum sim_level level = SIM_L1;
-	while (level < SIM_RAM && !cache_touch(&model->caches[level], line))
-		level++;
-	return level;
-}
-
-enum sim_level sim_model_access(struct sim_model *model, uint64_t addr, uint64_t size)
-{
-	uint64_t line = addr >> model->line_shift, last = (addr + size - 1) >> model->line_shift;
-	enum sim_level farthest = fetch_line(model, line);
-	while (line < last) {
-		enum sim_level level = fetch_line(model, ++line);
-		if (level > farthest)
-			farthest = level;
+	if (!model->sharing.lines) {
+		*sim_line_hint(core, !site->op, addr) = *hint;
+		return fetch;
 	}
-	return farthest;
+	struct sim_verdict verdict = sim_sharing_access(&model->sharing, line, core->number,
+							site->op == SIM_STORE || site->locked, now);
+	invalidate(model, line, verdict.stale);
+	if (verdict.watched)
+		*sim_line_hint(core, SIM_LOAD, addr) = *hint = &model->no_slot;
+	if (verdict.contended)
+		fetch = (struct fetch){ SIM_CONTENDED, fetch.translation, false };
+	return fetch;
 }
 
-uint64_t sim_data_src(enum sim_op op, enum sim_level level)
+static uint64_t level_latency(const struct sim_geometry *geometry, enum sim_level level)
 {
-	return (op == SIM_LOAD ? PERF_MEM_S(OP, LOAD) : PERF_MEM_S(OP, STORE)) |
-	       PERF_MEM_S(LVL, HIT) | levels[level].old_bit << PERF_MEM_LVL_SHIFT |
-	       levels[level].number << PERF_MEM_LVLNUM_SHIFT | PERF_MEM_S(SNOOP, NA) |
-	       PERF_MEM_S(LOCK, NA) | PERF_MEM_S(TLB, NA) | PERF_MEM_S(BLK, NA);
+	switch (level) {
+	case SIM_RAM:
+		return geometry->ram_latency;
+	case SIM_REMOTE_RAM:
+		return geometry->remote_latency;
+	case SIM_CONTENDED:
+		return geometry->contended_latency;
+	default:
+		return geometry->caches[level].latency;
+	}
 }
 
-uint64_t sim_latency(enum sim_level level)
+static struct sim_outcome price(const struct sim_geometry *geometry, struct fetch fetch)
 {
-	return levels[level].latency;
+	struct sim_outcome outcome = { fetch.level, fetch.translation,
+				       .latency = level_latency(geometry, fetch.level) };
+	if (fetch.foreseen) {
+		/* A remote line keeps its level and the cost of the link between the nodes, or a
+		 * stream would show no sign of bad placement. */
+		uint64_t local = outcome.latency, floor = geometry->caches[SIM_L1].latency;
+		if (fetch.level == SIM_REMOTE_RAM && geometry->ram_latency < local)
+			local = geometry->ram_latency;
+		if (local > floor)
+			outcome.latency -= local - floor - (local - floor) / UNHIDDEN_SHARE;
+		if (fetch.level == SIM_L3 || fetch.level == SIM_RAM)
+			outcome.level = SIM_PREFETCHED;
+	}
+	outcome.latency += fetch.translation == SIM_WALK
+				   ? geometry->walk_latency
+				   : geometry->tlbs[fetch.translation].latency;
+	return outcome;
+}
+
+static inline int64_t step_to(struct sim_site *site, uint64_t addr)
+{
+	int64_t stride = site->previous ? (int64_t)(addr - site->previous) : 0;
+	site->previous = addr;
+	return stride;
+}
+
+struct sim_outcome sim_model_access(struct sim_model *model, struct sim_site *site, uint64_t addr)
+{
+	int64_t stride = step_to(site, addr);
+	struct sim_outcome slowest = { 0 };
+	for (uint64_t at = addr; at - addr < site->size;
+	     at = (at | (model->geometry.line - 1)) + 1) {
+		struct sim_outcome part =
+			price(&model->geometry, fetch_line(model, site, at, stride));
+		if (at == addr || part.latency > slowest.latency ||
+		    (part.latency == slowest.latency && part.level > slowest.level))
+			slowest = part;
+	}
+	slowest.stride = stride;
+	return slowest;
+}
+
+void sim_model_touch(struct sim_model *model, struct sim_site *site, uint64_t addr)
+{
+	int64_t stride = step_to(site, addr);
+	for (uint64_t at = addr; at - addr < site->size; at = (at | (model->geometry.line - 1)) + 1)
+		fetch_line(model, site, at, stride);
+}
+
+void sim_model_unmap(struct sim_model *model, uint64_t start, uint64_t size)
+{
+	/* A page that is only partly unmapped stays where it is. */
+	uint64_t first = (start + model->geometry.page - 1) >> model->page_shift;
+	uint64_t end = (start + size) >> model->page_shift;
+	if (first < end)
+		sim_numa_forget(&model->numa, first, end - first);
 }

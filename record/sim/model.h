@@ -1,16 +1,22 @@
-/* The cache model: which level serves an access, and what that is taken to cost.
+/* The simulated machine: which level serves an access, and what that is taken to cost.
  *
- * Each level is set-associative with true LRU replacement. A miss fills every level that it passed
- * through, for stores as for loads, and an eviction from one level leaves the others alone. This
- * file and model.c use no libc, because they are also compiled into the Valgrind tool. */
+ * Each core has a TLB, an L1, an L2 and a prefetcher, and the cores of a node share an L3. A miss
+ * fills every level that it passed through, for stores as for loads, and an eviction from one level
+ * leaves the others alone. One thread runs at a time; the caller says which.
+ *
+ * The model's files use no libc, because they are also compiled into the Valgrind tool. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "record/sim/cache.h"
+#include "record/sim/numa.h"
+#include "record/sim/prefetch.h"
+#include "record/sim/sharing.h"
 
-enum sim_level { SIM_L1, SIM_L2, SIM_L3, SIM_RAM };
+/* The first four are the hierarchy, in order. */
+enum sim_level { SIM_L1, SIM_L2, SIM_L3, SIM_RAM, SIM_REMOTE_RAM, SIM_PREFETCHED, SIM_CONTENDED };
 enum { SIM_CACHES = SIM_RAM };
+
+enum sim_translation { SIM_TLB1, SIM_TLB2, SIM_WALK };
 
 enum sim_op { SIM_LOAD, SIM_STORE, SIM_OPS };
 
@@ -35,37 +41,104 @@ struct sim_geometry {
 	uint64_t mhz;	       /* only so that people can turn cycles into time */
 };
 
-struct sim_cache {
-	/* Set after set, most recently used first. A tag is the complement of a line's number, so
-	 * that zeroed memory is an empty cache whose pages need not be touched. */
-	uint64_t *tags;
-	uint64_t sets, ways;
-	uint64_t mask; /* sets - 1 if sets is a power of two, else 0 */
+/* One load or store of one instruction. It starts as zeros, and sim_site_describe() follows. */
+struct sim_site {
+	uint64_t previous; /* the address of its latest access; 0 before the first */
+	uint32_t fits;	   /* it stays within a line at offsets below this */
+	uint32_t size;
+	uint8_t op;
+	bool locked; /* part of an atomic instruction; the caller sets it afterwards */
+	struct sim_stride_detector detector;
+};
+
+struct sim_outcome {
+	enum sim_level level;
+	enum sim_translation translation;
+	uint64_t latency; /* cycles */
+	int64_t stride;	  /* from the site's previous access; 0 for its first */
+};
+
+enum { SIM_LINE_HINTS = 1024, SIM_PAGE_HINTS = 256 };
+
+struct sim_core {
+	/* Where an address was last found in L1 and in the first TLB. The slot may hold something
+	 * else by now. A line has a hint only while the rest of the model need not see its hits. */
+	struct sim_slot *line_hints[SIM_OPS][SIM_LINE_HINTS], *page_hints[SIM_PAGE_HINTS];
+	struct sim_slots l1, tlb1;
+	struct sim_cache l2, tlb2, *l3;
+	struct sim_streams streams;
+	unsigned number, node;
 };
 
 struct sim_model {
-	uint64_t line_shift;
-	struct sim_cache caches[SIM_CACHES];
+	struct sim_core *core; /* the one that is running */
+	uint64_t clock;	       /* counts the uses of slots */
+	struct sim_geometry geometry;
+	unsigned line_shift, page_shift;
+	sim_allocator *allocate;
+	struct sim_slot no_slot; /* what an absent hint points to */
+	struct sim_core *cores[SIM_MAX_CORES];
+	uint32_t threads[SIM_MAX_CORES]; /* alive on each core */
+	uint64_t threads_started;
+	struct sim_cache l3[SIM_MAX_NODES];
+	struct sim_sharing sharing; /* unused until a second core runs */
+	struct sim_numa numa;
 };
 
-/* The bytes of zeroed memory that sim_model_init() borrows. */
-size_t sim_model_size(const struct sim_geometry *geometry);
-void sim_model_init(struct sim_model *model, const struct sim_geometry *geometry, void *memory);
-
-/* Simulates an access of at least one byte. One that spans lines gets the farthest one's level. */
-enum sim_level sim_model_access(struct sim_model *model, uint64_t addr, uint64_t size);
-
-/* A short cut that most accesses take: if true, sim_model_access() would say L1 and change nothing.
- * Where `mask` picks the wrong set, the tag cannot match. */
-static inline bool sim_model_repeats(const struct sim_model *model, uint64_t addr, uint64_t size)
+static inline unsigned sim_node_of_core(const struct sim_geometry *geometry, unsigned core)
 {
-	const struct sim_cache *l1 = &model->caches[SIM_L1];
-	uint64_t first = addr >> model->line_shift, last = (addr + size - 1) >> model->line_shift;
-	return __builtin_expect(first == last, 1) &&
-	       l1->tags[(first & l1->mask) * l1->ways] == ~first;
+	return core % geometry->nodes;
+}
+
+/* The first thread exists from the start, and is running on core 0. The model must not move. */
+void sim_model_init(struct sim_model *model, const struct sim_geometry *geometry,
+		    sim_allocator *allocate);
+
+/* Returns the new thread's core: the least busy one of the next node. */
+unsigned sim_model_add_thread(struct sim_model *model);
+void sim_model_end_thread(struct sim_model *model, unsigned core);
+/* After fork: only the running thread is left. */
+void sim_model_end_other_threads(struct sim_model *model);
+/* Starts a time slice. Call it when the thread changes, and at even intervals while it does not. */
+void sim_model_run(struct sim_model *model, unsigned core);
+/* Whoever touches these pages next places them anew. */
+void sim_model_unmap(struct sim_model *model, uint64_t start, uint64_t size);
+
+/* `size` is at least 1. */
+void sim_site_describe(struct sim_site *site, const struct sim_model *model, enum sim_op op,
+		       uint32_t size);
+
+/* An access that spans lines gets the outcome of the slowest. */
+struct sim_outcome sim_model_access(struct sim_model *model, struct sim_site *site, uint64_t addr);
+/* The same for a caller who does not want the outcome. */
+void sim_model_touch(struct sim_model *model, struct sim_site *site, uint64_t addr);
+
+/* Hints go by the usual sizes, since constant shifts are faster. Other sizes only hit less. */
+static inline struct sim_slot **sim_line_hint(struct sim_core *core, enum sim_op op, uint64_t addr)
+{
+	return &core->line_hints[op][addr / 64 % SIM_LINE_HINTS];
+}
+
+static inline struct sim_slot **sim_page_hint(struct sim_core *core, uint64_t addr)
+{
+	return &core->page_hints[addr / 4096 % SIM_PAGE_HINTS];
+}
+
+/* The short cut that most accesses take. If true, the access hit L1 and the first TLB and has been
+ * simulated; if false, nothing has changed. `op` is the site's, passed so that it can be constant.
+ */
+static inline bool sim_model_try_hit(struct sim_model *model, struct sim_site *site, enum sim_op op,
+				     uint64_t addr)
+{
+	struct sim_slot *line = *sim_line_hint(model->core, op, addr);
+	struct sim_slot *page = *sim_page_hint(model->core, addr);
+	if (__builtin_expect(addr - line->start >= site->fits, 0) ||
+	    __builtin_expect(addr - page->start >= model->geometry.page, 0))
+		return false;
+	line->used = page->used = ++model->clock;
+	site->previous = addr;
+	return true;
 }
 
 /* A union perf_mem_data_src. */
-uint64_t sim_data_src(enum sim_op op, enum sim_level level);
-/* In cycles. */
-uint64_t sim_latency(enum sim_level level);
+uint64_t sim_data_src(const struct sim_site *site, const struct sim_outcome *outcome);

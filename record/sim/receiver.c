@@ -20,6 +20,18 @@ struct record {
 	size_t text_len;
 };
 
+void sim_describe_machine(const struct sim_geometry *geometry, struct sideband *sideband)
+{
+	sideband->machine.line_size = geometry->line;
+	sideband->cpus.len = 0;
+	for (unsigned core = 0; core < geometry->cores; core++) {
+		unsigned node = sim_node_of_core(geometry, core);
+		vec_push(&sideband->cpus,
+			 (struct cpu_place){
+				 .cpu = core, .node = node, .socket = node, .core = core });
+	}
+}
+
 void sim_receiver_deinit(struct sim_receiver *receiver)
 {
 	buffer_deinit(&receiver->log);
@@ -92,6 +104,8 @@ static bool add_sample(struct sim_receiver *receiver, const struct record *recor
 	row[COL_DATA_SRC] = sample->data_src;
 	row[COL_WEIGHT1] = sample->latency;
 	row[COL_ACCESS_SIZE] = sample->size;
+	row[COL_STRIDE] = sample->stride;
+	row[COL_CPU] = sample->core;
 	stream->unsampled = 0;
 	stream->holding = true;
 	return true;

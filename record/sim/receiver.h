@@ -13,7 +13,7 @@
 #define SIM_COLUMNS                                                                    \
 	(BIT(COL_IP) | BIT(COL_PID) | BIT(COL_TID) | BIT(COL_TIME) | BIT(COL_PERIOD) | \
 	 BIT(COL_MODE) | BIT(COL_ADDR) | BIT(COL_DATA_SRC) | BIT(COL_WEIGHT1) |        \
-	 BIT(COL_ACCESS_SIZE))
+	 BIT(COL_ACCESS_SIZE) | BIT(COL_STRIDE) | BIT(COL_CPU))
 
 struct sim_stream {
 	bool wanted, holding;
@@ -31,6 +31,9 @@ struct sim_receiver {
 	bool command_ended; /* its process has sent everything */
 	struct buffer log;  /* the start of what Valgrind said */
 };
+
+/* Replaces the host's CPUs and line size by the simulated ones, to which the samples refer. */
+void sim_describe_machine(const struct sim_geometry *geometry, struct sideband *sideband);
 
 void sim_receiver_deinit(struct sim_receiver *receiver);
 struct error *sim_receiver_take(struct sim_receiver *receiver, const void *packet, size_t size,

@@ -44,6 +44,7 @@ static struct error *sim_start(struct source *source, pid_t child, struct sink *
 	struct sim_source *sim = (struct sim_source *)source;
 	SCOPED(free_ptr) char *model = sim_geometry_format(&sim->settings.geometry);
 	sim->receiver.command = child;
+	sim_describe_machine(&sim->settings.geometry, sink_sideband(sink));
 	for (int op = 0; op < SIM_OPS; op++) {
 		struct event event = {
 			.name = events[op].name,

@@ -50,7 +50,7 @@ struct wire_header {
 };
 
 struct wire_sample {
-	uint64_t op, ip, addr, size, period, data_src, latency;
+	uint64_t op, ip, addr, size, stride, core, period, data_src, latency;
 };
 
 /* With the sample's own address, that makes the kernel's default of 127 frames. */

@@ -1,97 +1,346 @@
-/* The cache model and the sampler, without Valgrind. */
+/* The simulated machine and the sampler, without Valgrind. */
+#include "base/vec.h"
 #include "record/sim/model.h"
 #include "record/sim/sampler.h"
 #include "tests/unit/unit.h"
 
-struct fixture {
-	struct sim_model model;
-	void *memory;
+enum { BASE = 1 << 30, LINE = 64, PAGE = 4096 };
+
+static const struct sim_geometry plain = {
+	.caches = { { 4096, 4, 4 }, { 32768, 8, 14 }, { 262144, 16, 50 } },
+	.tlbs = { { 8, 4, 0 }, { 64, 8, 7 } },
+	.line = LINE,
+	.page = PAGE,
+	.ram_latency = 250,
+	.remote_latency = 400,
+	.contended_latency = 120,
+	.walk_latency = 30,
+	.cores = 8,
+	.nodes = 1,
 };
 
-static struct fixture fixture_make(const struct sim_geometry *geometry)
+static VEC(void *) allocations;
+static struct sim_model model;
+static struct sim_site load, store;
+
+static void *allocate(size_t size)
 {
-	struct fixture fixture = { .memory = xcalloc(1, sim_model_size(geometry)) };
-	sim_model_init(&fixture.model, geometry, fixture.memory);
-	return fixture;
+	void *memory = xcalloc(1, size);
+	vec_push(&allocations, memory);
+	return memory;
+}
+
+static int release(void **state UNUSED)
+{
+	vec_for_each(memory, &allocations)
+		free(*memory);
+	vec_deinit(&allocations);
+	return 0;
+}
+
+static void start(const struct sim_geometry *geometry)
+{
+	sim_model_init(&model, geometry, allocate);
+	load = store = (struct sim_site){ 0 };
+	sim_site_describe(&load, &model, SIM_LOAD, 8);
+	sim_site_describe(&store, &model, SIM_STORE, 8);
+}
+
+static void start_with(uint64_t prefetch, uint64_t nodes)
+{
+	struct sim_geometry geometry = plain;
+	geometry.prefetch = prefetch;
+	geometry.nodes = nodes;
+	start(&geometry);
+}
+
+static struct sim_outcome read_at(uint64_t offset)
+{
+	return sim_model_access(&model, &load, BASE + offset);
 }
 
 /* Goes round `bytes` twice, and checks the level of every line of the second lap. */
 static void check_lap(const struct sim_geometry *geometry, uint64_t bytes, enum sim_level level)
 {
-	struct fixture f = fixture_make(geometry);
-	for (uint64_t addr = 0; addr < bytes; addr += geometry->line)
-		assert_int_equal(sim_model_access(&f.model, addr, 8), SIM_RAM);
-	for (uint64_t addr = 0; addr < bytes; addr += geometry->line)
-		assert_int_equal(sim_model_access(&f.model, addr, 8), level);
-	free(f.memory);
+	start(geometry);
+	for (uint64_t at = 0; at < bytes; at += geometry->line)
+		assert_int_equal(read_at(at).level, SIM_RAM);
+	for (uint64_t at = 0; at < bytes; at += geometry->line)
+		assert_int_equal(read_at(at).level, level);
 }
 
 TEST(test_a_working_set_is_served_by_the_first_level_that_holds_it)
 {
-	static const struct sim_geometry geometries[] = {
-		{ { { 1024, 2 }, { 8192, 4 }, { 65536, 16 } }, 64 },
-		{ { { 1920, 5 }, { 8064, 9 }, { 70400, 11 } }, 128 }, /* 3, 7 and 50 sets */
-		{ { { 512, 16 }, { 2048, 1 }, { 8192, 256 } }, 32 },  /* one set, one way */
+	static const struct {
+		struct sim_shape caches[SIM_CACHES];
+		uint64_t line;
+	} cases[] = {
+		{ { { 1024, 2, 4 }, { 8192, 4, 14 }, { 65536, 16, 50 } }, 64 },
+		{ { { 1920, 5, 4 }, { 8064, 9, 14 }, { 70400, 11, 50 } }, 128 }, /* 3, 7, 50 sets */
+		{ { { 512, 16, 4 }, { 2048, 1, 14 }, { 8192, 256, 50 } }, 32 },	 /* a set, a way */
 	};
-	for (size_t i = 0; i < ARRAY_LEN(geometries); i++) {
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+		struct sim_geometry geometry = plain;
+		memcpy(geometry.caches, cases[i].caches, sizeof(geometry.caches));
+		geometry.line = cases[i].line;
 		for (int level = 0; level < SIM_CACHES; level++) {
-			uint64_t size = geometries[i].caches[level].size;
-			check_lap(&geometries[i], size, level);
-			check_lap(&geometries[i], 2 * size, level + 1);
+			check_lap(&geometry, geometry.caches[level].size, level);
+			check_lap(&geometry, 2 * geometry.caches[level].size, level + 1);
 		}
 	}
 }
 
 TEST(test_an_absent_level_serves_nothing)
 {
-	struct sim_geometry geometry = { { { 1024, 2 }, { 0, 8 }, { 8192, 4 } }, 64 };
-	check_lap(&geometry, 2048, SIM_L3);
+	struct sim_geometry geometry = plain;
+	geometry.caches[SIM_L2].size = geometry.tlbs[SIM_TLB2].size = 0;
+	check_lap(&geometry, 8192, SIM_L3);
 }
 
 TEST(test_the_least_recently_used_line_goes)
 {
 	static const struct {
-		uint64_t addr, size;
+		uint64_t offset, size;
 		enum sim_level level;
 	} steps[] = {
 		{ 0, 8, SIM_RAM },     { 64, 8, SIM_RAM }, { 63, 1, SIM_L1 }, { 128, 8, SIM_RAM },
 		{ 0, 8, SIM_L1 },      { 64, 8, SIM_L2 },  { 60, 8, SIM_L1 }, { 124, 8, SIM_L2 },
 		{ 128, 160, SIM_RAM }, { 192, 8, SIM_L1 },
 	};
-	struct fixture f = fixture_make(&(struct sim_geometry){ { { 128, 2 }, { 1024, 4 } }, 64 });
-	for (size_t i = 0; i < ARRAY_LEN(steps); i++)
-		assert_int_equal(sim_model_access(&f.model, steps[i].addr, steps[i].size),
-				 steps[i].level);
-	free(f.memory);
+	struct sim_geometry geometry = plain;
+	geometry.caches[SIM_L1] = (struct sim_shape){ 128, 2, 4 };
+	start(&geometry);
+	for (size_t i = 0; i < ARRAY_LEN(steps); i++) {
+		sim_site_describe(&load, &model, SIM_LOAD, steps[i].size);
+		assert_int_equal(read_at(steps[i].offset).level, steps[i].level);
+	}
+}
+
+TEST(test_the_tlbs_add_their_latency)
+{
+	static const struct {
+		uint64_t pages, latency;
+		enum sim_translation translation;
+	} cases[] = { { 8, 4, SIM_TLB1 }, { 32, 11, SIM_TLB2 }, { 128, 44, SIM_WALK } };
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+		start(&plain);
+		for (uint64_t step = 0; step < 2 * cases[i].pages; step++) {
+			uint64_t page = step % cases[i].pages;
+			struct sim_outcome got = read_at(page * PAGE + page * LINE % PAGE);
+			bool warm = step >= cases[i].pages;
+			assert_int_equal(got.translation, warm ? cases[i].translation : SIM_WALK);
+			assert_int_equal(got.latency, warm ? cases[i].latency : 280);
+		}
+	}
 }
 
 TEST(test_the_short_cut_changes_no_answer)
 {
+	static struct sim_model fast;
 	for (uint64_t sets = 1; sets <= 4; sets++) {
-		struct sim_geometry geometry = { { { sets * 128, 2 }, { 1024, 4 } }, 64 };
-		struct fixture fast = fixture_make(&geometry), slow = fixture_make(&geometry);
+		struct sim_geometry geometry = plain;
+		geometry.line = 16 << sets;
+		geometry.caches[SIM_L1].size = sets * 4 * geometry.line;
+		geometry.tlbs[SIM_TLB1] = (struct sim_shape){ 2, 2, 0 };
+		geometry.prefetch = 1;
+		start(&geometry);
+		sim_model_init(&fast, &geometry, allocate);
+		struct sim_site site = load;
 		uint64_t seed = sets, taken = 0;
-		for (int i = 0; i < 20000; i++) {
-			uint64_t addr = sim_random(&seed) % 2048;
-			bool repeats = sim_model_repeats(&fast.model, addr, 16);
-			assert_int_equal(repeats ? SIM_L1 : sim_model_access(&fast.model, addr, 16),
-					 sim_model_access(&slow.model, addr, 16));
-			taken += repeats;
+		for (int i = 0; i < 50000; i++) {
+			uint64_t at = sim_random(&seed) % 300 + sim_random(&seed) % 3 * PAGE;
+			struct sim_outcome want = read_at(at), got = { .stride = want.stride };
+			if (sim_model_try_hit(&fast, &site, SIM_LOAD, BASE + at))
+				taken++;
+			else
+				got = sim_model_access(&fast, &site, BASE + at);
+			assert_int_equal(got.level, want.level);
+			assert_int_equal(got.translation, want.translation);
+			assert_int_equal(got.stride, want.stride);
 		}
-		assert_true(taken > 0);
-		free(fast.memory);
-		free(slow.memory);
+		assert_true(taken > 1000);
 	}
+}
+
+TEST(test_the_stride_is_signed_and_starts_at_0)
+{
+	start(&plain);
+	assert_int_equal(read_at(100).stride, 0);
+	assert_int_equal(read_at(99).stride, -1);
+	sim_model_touch(&model, &load, BASE + 5000);
+	assert_int_equal(read_at(5008).stride, 8);
+}
+
+TEST(test_steps_below_a_page_are_prefetched)
+{
+	enum { STEPS = 4000 };
+	static const int64_t steps[] = { 64, -64, 72, 256, -1000, 4032, 4096, -4096, 32768 };
+	for (size_t i = 0; i < ARRAY_LEN(steps); i++) {
+		start_with(1, 1);
+		uint64_t prefetched = 0, cost = 0;
+		for (int64_t n = 0; n < STEPS; n++) {
+			struct sim_outcome got = read_at(n * steps[i]);
+			prefetched += got.level == SIM_PREFETCHED;
+			cost += got.latency;
+		}
+		if (llabs(steps[i]) >= PAGE) {
+			assert_int_equal(prefetched, 0);
+		} else {
+			assert_in_range(prefetched, STEPS - 4, STEPS);
+			assert_true(cost < STEPS * (plain.ram_latency + plain.walk_latency) / 5);
+		}
+	}
+}
+
+TEST(test_a_stream_is_followed_across_pages_whatever_makes_it)
+{
+	for (int64_t step = -LINE; step <= LINE; step += 2 * LINE) {
+		start_with(1, 1);
+		for (int64_t n = 0; n < 1000; n++) {
+			load.previous = 0; /* as if each were a new instruction */
+			assert_int_equal(read_at(n * step).level, n < 3 ? SIM_RAM : SIM_PREFETCHED);
+		}
+	}
+}
+
+TEST(test_a_random_chase_is_not_prefetched)
+{
+	start_with(1, 1);
+	uint64_t seed = 1, prefetched = 0;
+	for (int i = 0; i < 100000; i++)
+		prefetched += read_at(sim_random(&seed) % 2048 * LINE).level == SIM_PREFETCHED;
+	assert_in_range(prefetched, 0, 100);
+}
+
+TEST(test_threads_go_round_the_nodes_and_reuse_cores)
+{
+	start_with(0, 2);
+	for (unsigned thread = 1; thread < 4; thread++)
+		assert_int_equal(sim_model_add_thread(&model), thread);
+	sim_model_end_thread(&model, 1);
+	static const unsigned next[] = { 4, 1, 6, 5, 0, 7 };
+	for (size_t i = 0; i < ARRAY_LEN(next); i++)
+		assert_int_equal(sim_model_add_thread(&model), next[i]);
+}
+
+TEST(test_a_page_stays_with_its_first_toucher_until_unmapped)
+{
+	start_with(0, 2);
+	assert_int_equal(read_at(0).level, SIM_RAM);
+	sim_model_run(&model, sim_model_add_thread(&model));
+	assert_int_equal(read_at(0).level, SIM_REMOTE_RAM);
+	assert_int_equal(read_at(LINE).latency, plain.remote_latency);
+	assert_int_equal(read_at(PAGE).level, SIM_RAM);
+	sim_model_unmap(&model, 0, BASE + PAGE);
+	assert_int_equal(read_at(2 * LINE).level, SIM_RAM);
+	sim_model_run(&model, 0);
+	assert_int_equal(read_at(3 * LINE).level, SIM_REMOTE_RAM);
+	assert_int_equal(read_at(PAGE).level, SIM_REMOTE_RAM);
+}
+
+TEST(test_a_write_ends_the_copies_of_other_cores)
+{
+	start(&plain);
+	unsigned other = sim_model_add_thread(&model);
+	sim_model_run(&model, other);
+	read_at(0);
+	sim_model_run(&model, 0);
+	sim_model_touch(&model, &store, BASE);
+	sim_model_run(&model, other);
+	assert_int_equal(read_at(0).level, SIM_L3);
+	assert_int_equal(read_at(0).level, SIM_L1);
+}
+
+/* Runs a slice for each letter: a, b and c read on cores 0, 1 and 2, and A, B and C write. Returns
+ * the percentage of contended samples. */
+static unsigned contended_in(const char *slices, int repeats, uint64_t apart, uint64_t span)
+{
+	enum { ACCESSES = 4000, PERIOD = 7 };
+	start(&plain);
+	sim_model_add_thread(&model);
+	sim_model_add_thread(&model);
+	uint64_t samples = 0, contended = 0;
+	for (size_t i = 0; i < repeats * strlen(slices); i++) {
+		char letter = slices[i % strlen(slices)];
+		struct sim_site *site = letter < 'a' ? &store : &load;
+		unsigned core = letter - (letter < 'a' ? 'A' : 'a');
+		sim_model_run(&model, core);
+		for (uint64_t n = 0; n < ACCESSES; n++) {
+			uint64_t addr = BASE + core * apart + n * 8 % span;
+			if (n % PERIOD == 0) {
+				samples++;
+				contended +=
+					sim_model_access(&model, site, addr).level == SIM_CONTENDED;
+			} else if (!sim_model_try_hit(&model, site, site->op, addr)) {
+				sim_model_touch(&model, site, addr);
+			}
+		}
+	}
+	return (100 * contended + samples - 1) / samples;
+}
+
+TEST(test_only_lines_that_keep_changing_hands_are_contended)
+{
+	static const struct {
+		const char *slices;
+		int repeats;
+		uint64_t apart, span;
+		bool contended;
+	} cases[] = {
+		{ "AB", 30, 8, 8, true },		  /* false sharing */
+		{ "AB", 30, 0, 8, true },		  /* true sharing */
+		{ "Ab", 30, 0, 8, true },		  /* a writer and a reader */
+		{ "Abc", 30, 0, 8, true },		  /* and two readers */
+		{ "AAAAAAAABBB", 30, 8, 8, true },	  /* a busy host */
+		{ "AB", 30, 0, 1024, true },		  /* a small table */
+		{ "AB", 30, LINE, 8, false },		  /* padded */
+		{ "abc", 30, 0, 8, false },		  /* read only */
+		{ "AAbcbcbcbcbcbcbcbc", 1, 0, 8, false }, /* written, then read only */
+		{ "AAAABBBBCCCCaaaa", 1, 0, 8, false },	  /* handed on and back */
+		{ "Ab", 30, 0, 32000, false },		  /* a buffer that is filled and emptied */
+		{ "AB", 30, 8008, 8008, false },	  /* neighbouring parts of an array */
+	};
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+		unsigned share = contended_in(cases[i].slices, cases[i].repeats, cases[i].apart,
+					      cases[i].span);
+		if (cases[i].contended ? share < 90 : share > 1)
+			fail_msg("case %zu: %u%% contended", i, share);
+	}
+}
+
+TEST(test_contention_ends_with_the_rival)
+{
+	contended_in("BA", 5, 0, 8);
+	assert_int_equal(read_at(0).latency, plain.contended_latency);
+	sim_model_end_thread(&model, 1);
+	assert_int_equal(read_at(0).level, SIM_L1);
+
+	contended_in("BA", 5, 0, 8);
+	for (int slice = 0; slice < 50; slice++)
+		sim_model_run(&model, 0);
+	assert_int_equal(read_at(0).level, SIM_L1);
 }
 
 TEST(test_data_src_has_both_encodings)
 {
-	assert_int_equal(sim_data_src(SIM_LOAD, SIM_L1), 0x10205080142);
-	assert_int_equal(sim_data_src(SIM_LOAD, SIM_L2), 0x10405080442);
-	assert_int_equal(sim_data_src(SIM_STORE, SIM_L3), 0x10605080844);
-	assert_int_equal(sim_data_src(SIM_LOAD, SIM_RAM), 0x11a05081042);
-	for (int level = SIM_L1; level < SIM_RAM; level++)
-		assert_true(sim_latency(level) < sim_latency(level + 1));
+	static const struct {
+		struct sim_site site;
+		struct sim_outcome outcome;
+		uint64_t data_src;
+	} cases[] = {
+		{ { .op = SIM_LOAD }, { .level = SIM_L1 }, 0x10228100142 },
+		{ { .op = SIM_LOAD }, { .level = SIM_L2, .translation = SIM_TLB2 }, 0x10448100442 },
+		{ { .op = SIM_STORE }, { .level = SIM_L3 }, 0x10628100844 },
+		{ { .op = SIM_LOAD },
+		  { .level = SIM_RAM, .translation = SIM_WALK },
+		  0x11a50401042 },
+		{ { .op = SIM_LOAD }, { .level = SIM_REMOTE_RAM }, 0x13a28402042 },
+		{ { .op = SIM_LOAD }, { .level = SIM_PREFETCHED }, 0x11828100242 },
+		{ { .op = SIM_STORE, .locked = true }, { .level = SIM_CONTENDED }, 0x1062a800844 },
+	};
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++)
+		assert_int_equal(sim_data_src(&cases[i].site, &cases[i].outcome),
+				 cases[i].data_src);
 }
 
 TEST(test_periods_add_up_and_do_not_alias)
@@ -122,9 +371,19 @@ int main(void)
 		cmocka_unit_test(test_a_working_set_is_served_by_the_first_level_that_holds_it),
 		cmocka_unit_test(test_an_absent_level_serves_nothing),
 		cmocka_unit_test(test_the_least_recently_used_line_goes),
+		cmocka_unit_test(test_the_tlbs_add_their_latency),
 		cmocka_unit_test(test_the_short_cut_changes_no_answer),
+		cmocka_unit_test(test_the_stride_is_signed_and_starts_at_0),
+		cmocka_unit_test(test_steps_below_a_page_are_prefetched),
+		cmocka_unit_test(test_a_stream_is_followed_across_pages_whatever_makes_it),
+		cmocka_unit_test(test_a_random_chase_is_not_prefetched),
+		cmocka_unit_test(test_threads_go_round_the_nodes_and_reuse_cores),
+		cmocka_unit_test(test_a_page_stays_with_its_first_toucher_until_unmapped),
+		cmocka_unit_test(test_a_write_ends_the_copies_of_other_cores),
+		cmocka_unit_test(test_only_lines_that_keep_changing_hands_are_contended),
+		cmocka_unit_test(test_contention_ends_with_the_rival),
 		cmocka_unit_test(test_data_src_has_both_encodings),
 		cmocka_unit_test(test_periods_add_up_and_do_not_alias),
 	};
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, NULL, release);
 }

@@ -2,10 +2,24 @@
 #include "record/sim/tool/tool.h"
 
 #include <pub_tool_aspacemgr.h>
+#include <pub_tool_hashtable.h>
+#include <pub_tool_threadstate.h>
 
 #include "record/sim/sampler.h"
 
+/* Valgrind's own time slice, in blocks of code. */
+enum { SLICE_BLOCKS = 100000 };
+
+/* Outlives the translations of its instruction, which are many where blocks overlap. */
+struct site {
+	VgHashNode node; /* the key is the instruction's address */
+	UInt ordinal;	 /* among the instruction's loads, or its stores */
+	struct sim_site model;
+};
+
 static struct sim_model model;
+static VgHashTable *sites;
+static UShort *core_of; /* by ThreadId */
 static struct sim_sampler samplers[SIM_OPS];
 
 /* Draws on the seed that the next program inherits, so no two programs sample in step. */
@@ -27,16 +41,49 @@ static void in_child(ThreadId id UNUSED)
 	struct wire_settings *settings = options_settings();
 	settings->seed = sim_random(&settings->seed);
 	start_samplers();
+	sim_model_end_other_threads(&model);
+}
+
+static void *allocate(size_t size)
+{
+	void *memory = VG_(am_shadow_alloc)(VG_PGROUNDUP(size));
+	if (!memory)
+		VG_(out_of_memory_NORETURN)("memrec.model", size);
+	return memory;
+}
+
+/* The core also comes here after each system call and translation, which start no slice. */
+static void resume(ThreadId id, ULong blocks_done)
+{
+	static ULong slice_start;
+	if (core_of[id] == model.core->number && blocks_done - slice_start < SLICE_BLOCKS)
+		return;
+	slice_start = blocks_done;
+	sim_model_run(&model, core_of[id]);
+}
+
+void access_thread_created(ThreadId id)
+{
+	core_of[id] = sim_model_add_thread(&model);
+}
+
+void access_thread_ended(ThreadId id)
+{
+	sim_model_end_thread(&model, core_of[id]);
+}
+
+void access_unmapped(Addr start, SizeT size)
+{
+	sim_model_unmap(&model, start, size);
 }
 
 void access_start(void)
 {
-	const struct sim_geometry *geometry = &options_settings()->geometry;
-	SizeT size = VG_PGROUNDUP(sim_model_size(geometry));
-	void *memory = VG_(am_shadow_alloc)(size);
-	if (!memory)
-		VG_(out_of_memory_NORETURN)("memrec.model", size);
-	sim_model_init(&model, geometry, memory);
+	sim_model_init(&model, &options_settings()->geometry, allocate);
+	sites = VG_(HT_construct)("memrec.sites");
+	core_of = VG_(calloc)("memrec.cores", VG_N_THREADS, sizeof(*core_of));
+	VG_(track_start_client_code)(resume);
+	VG_(track_die_mem_brk)(access_unmapped);
 	start_samplers();
 	VG_(atfork)(NULL, in_parent, in_child);
 }
@@ -50,36 +97,59 @@ void access_settle(void)
 	}
 }
 
-static __attribute__((noinline)) void take_sample(Addr addr, SizeT size, Addr ip, enum sim_op op)
+static Word compare_sites(const void *left, const void *right)
 {
-	enum sim_level level = sim_model_access(&model, addr, size);
+	const struct site *a = left, *b = right;
+	return a->ordinal != b->ordinal || a->model.op != b->model.op;
+}
+
+struct sim_site *access_site(Addr ip, enum sim_op op, UInt ordinal, UInt size)
+{
+	struct site wanted = { .node.key = ip, .ordinal = ordinal, .model.op = op };
+	struct site *site = VG_(HT_gen_lookup)(sites, &wanted, compare_sites);
+	if (!site) {
+		site = VG_(perm_malloc)(sizeof(*site), _Alignof(struct site));
+		*site = wanted;
+		VG_(HT_add_node)(sites, site);
+	}
+	/* Each time, because other code may have been loaded at the address. */
+	sim_site_describe(&site->model, &model, op, size);
+	return &site->model;
+}
+
+static __attribute__((noinline)) void take_sample(struct sim_site *site, Addr addr)
+{
+	const struct site *whole = (const void *)((char *)site - offsetof(struct site, model));
+	struct sim_outcome outcome = sim_model_access(&model, site, addr);
 	struct wire_sample sample = {
-		.op = op,
-		.ip = ip,
+		.op = site->op,
+		.ip = whole->node.key,
 		.addr = addr,
-		.size = size,
-		.period = sim_sampler_take(&samplers[op]),
-		.data_src = sim_data_src(op, level),
-		.latency = sim_latency(level),
+		.size = site->size,
+		.stride = outcome.stride,
+		.core = model.core->number,
+		.period = sim_sampler_take(&samplers[site->op]),
+		.data_src = sim_data_src(site, &outcome),
+		.latency = outcome.latency,
 	};
 	calls_put_sample(tasks_sample_header(), &sample);
 }
 
 /* Both calls are tail calls, so the common case needs no stack frame. */
-static inline void simulate(Addr addr, SizeT size, Addr ip, enum sim_op op)
+static inline void simulate(struct sim_site *site, Addr addr, enum sim_op op)
 {
 	if (UNLIKELY(sim_sampler_count(&samplers[op])))
-		take_sample(addr, size, ip, op);
-	else if (UNLIKELY(!sim_model_repeats(&model, addr, size)))
-		sim_model_access(&model, addr, size);
+		take_sample(site, addr);
+	else if (UNLIKELY(!sim_model_try_hit(&model, site, op, addr)))
+		sim_model_touch(&model, site, addr);
 }
 
-VG_REGPARM(3) void access_load(Addr addr, SizeT size, Addr ip)
+VG_REGPARM(2) void access_load(struct sim_site *site, Addr addr)
 {
-	simulate(addr, size, ip, SIM_LOAD);
+	simulate(site, addr, SIM_LOAD);
 }
 
-VG_REGPARM(3) void access_store(Addr addr, SizeT size, Addr ip)
+VG_REGPARM(2) void access_store(struct sim_site *site, Addr addr)
 {
-	simulate(addr, size, ip, SIM_STORE);
+	simulate(site, addr, SIM_STORE);
 }

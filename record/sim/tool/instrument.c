@@ -5,21 +5,26 @@
 
 struct block {
 	IRSB *out;
-	Addr ip;     /* of the instruction being copied */
-	Bool loaded; /* it has made a load already */
+	Addr ip;		    /* of the instruction being copied */
+	UInt made[SIM_OPS];	    /* its accesses so far */
+	struct sim_site *last_load; /* its latest, or NULL */
 };
 
 /* `guard` may be NULL. */
-static void add_call(struct block *block, enum sim_op op, IRExpr *addr, Int size, IRExpr *guard)
+static struct sim_site *add_call(struct block *block, enum sim_op op, IRExpr *addr, Int size,
+				 IRExpr *guard)
 {
+	struct sim_site *site = access_site(block->ip, op, block->made[op]++, size);
 	void *helper = op == SIM_LOAD ? (void *)access_load : (void *)access_store;
-	IRExpr **args = mkIRExprVec_3(addr, mkIRExpr_HWord(size), mkIRExpr_HWord(block->ip));
-	IRDirty *call = unsafeIRDirty_0_N(3, op == SIM_LOAD ? "access_load" : "access_store",
+	IRExpr **args = mkIRExprVec_2(mkIRExpr_HWord((HWord)site), addr);
+	IRDirty *call = unsafeIRDirty_0_N(2, op == SIM_LOAD ? "access_load" : "access_store",
 					  VG_(fnptr_to_fnentry)(helper), args);
 	if (guard)
 		call->guard = guard;
 	addStmtToIRSB(block->out, IRStmt_Dirty(call));
-	block->loaded |= op == SIM_LOAD;
+	if (op == SIM_LOAD)
+		block->last_load = site;
+	return site;
 }
 
 static Int size_of(const struct block *block, const IRExpr *value)
@@ -38,9 +43,10 @@ static void add_guarded_load(struct block *block, const IRLoadG *load)
 static void add_swap(struct block *block, const IRCAS *swap)
 {
 	Int size = size_of(block, swap->dataLo) * (swap->dataHi ? 2 : 1);
-	if (!block->loaded)
+	if (!block->last_load)
 		add_call(block, SIM_LOAD, swap->addr, size, NULL);
-	add_call(block, SIM_STORE, swap->addr, size, NULL);
+	block->last_load->locked = true;
+	add_call(block, SIM_STORE, swap->addr, size, NULL)->locked = true;
 }
 
 static void add_linked(struct block *block, const IRStmt *statement)
@@ -48,9 +54,9 @@ static void add_linked(struct block *block, const IRStmt *statement)
 	IRExpr *addr = statement->Ist.LLSC.addr, *stored = statement->Ist.LLSC.storedata;
 	IRType result = typeOfIRTemp(block->out->tyenv, statement->Ist.LLSC.result);
 	if (stored)
-		add_call(block, SIM_STORE, addr, size_of(block, stored), NULL);
+		add_call(block, SIM_STORE, addr, size_of(block, stored), NULL)->locked = true;
 	else
-		add_call(block, SIM_LOAD, addr, sizeofIRType(result), NULL);
+		add_call(block, SIM_LOAD, addr, sizeofIRType(result), NULL)->locked = true;
 }
 
 /* Instructions that VEX carries out in C, such as xsave. */
@@ -67,7 +73,8 @@ static void add_calls(struct block *block, const IRStmt *statement)
 	switch (statement->tag) {
 	case Ist_IMark:
 		block->ip = statement->Ist.IMark.addr;
-		block->loaded = False;
+		block->made[SIM_LOAD] = block->made[SIM_STORE] = 0;
+		block->last_load = NULL;
 		break;
 	case Ist_WrTmp: {
 		const IRExpr *value = statement->Ist.WrTmp.data;

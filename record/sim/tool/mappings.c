@@ -121,6 +121,7 @@ static void reprotected(Addr start, SizeT size, Bool read UNUSED, Bool write UNU
 static void unmapped(Addr start, SizeT size)
 {
 	set_use(start, size, USE_PRIVATE);
+	access_unmapped(start, size);
 }
 
 void mappings_before_syscall(UInt number, const UWord *args)

@@ -62,6 +62,7 @@ static void thread_created(ThreadId parent, ThreadId child)
 	if (parent == VG_INVALID_THREADID)
 		return;
 	calls_reset(child);
+	access_thread_created(child);
 	threads[child] = threads[parent];
 	threads[child].parent_tid = threads[parent].tid;
 }
@@ -76,6 +77,7 @@ static void thread_started(ThreadId id)
 
 static void thread_ended(ThreadId id)
 {
+	access_thread_ended(id);
 	/* The core also ends a thread that the kernel refused to start. */
 	if (threads[id].tid != threads[id].parent_tid)
 		channel_put(header_of(id, WIRE_EXIT, channel_now()), NULL, 0, NULL);

@@ -75,9 +75,15 @@ void mappings_before_syscall(UInt number, const UWord *args);
 void access_start(void);
 /* Reports the accesses since the last samples. */
 void access_settle(void);
+/* Not for the first thread. */
+void access_thread_created(ThreadId id);
+void access_thread_ended(ThreadId id);
+void access_unmapped(Addr start, SizeT size);
+/* The record of an instruction's load or store number `ordinal`. It lasts for ever. */
+struct sim_site *access_site(Addr ip, enum sim_op op, UInt ordinal, UInt size);
 /* Called by the instrumented code. */
-VG_REGPARM(3) void access_load(Addr addr, SizeT size, Addr ip);
-VG_REGPARM(3) void access_store(Addr addr, SizeT size, Addr ip);
+VG_REGPARM(2) void access_load(struct sim_site *site, Addr addr);
+VG_REGPARM(2) void access_store(struct sim_site *site, Addr addr);
 
 /* instrument.c */
 IRSB *instrument(VgCallbackClosure *closure, IRSB *in, const VexGuestLayout *layout,

@@ -1,0 +1,86 @@
+/* The part of the model that makes cores and puts threads on them. */
+#include "record/sim/model.h"
+
+static void forget_line_hints(struct sim_model *model, struct sim_core *core)
+{
+	for (int op = 0; op < SIM_OPS; op++)
+		for (int i = 0; i < SIM_LINE_HINTS; i++)
+			core->line_hints[op][i] = &model->no_slot;
+}
+
+static void make_cache(const struct sim_model *model, enum sim_level level, struct sim_cache *out)
+{
+	const struct sim_shape *shape = &model->geometry.caches[level];
+	sim_cache_init(out, shape->size >> model->line_shift, shape->ways, model->allocate);
+}
+
+static struct sim_core *make_core(struct sim_model *model, unsigned number)
+{
+	const struct sim_shape *l1 = &model->geometry.caches[SIM_L1], *tlbs = model->geometry.tlbs;
+	struct sim_core *core = model->allocate(sizeof(*core));
+	core->number = number;
+	core->node = sim_node_of_core(&model->geometry, number);
+	sim_slots_init(&core->tlb1, tlbs[SIM_TLB1].size, tlbs[SIM_TLB1].ways, model->page_shift,
+		       model->allocate);
+	sim_cache_init(&core->tlb2, tlbs[SIM_TLB2].size, tlbs[SIM_TLB2].ways, model->allocate);
+	sim_slots_init(&core->l1, l1->size >> model->line_shift, l1->ways, model->line_shift,
+		       model->allocate);
+	make_cache(model, SIM_L2, &core->l2);
+	core->l3 = &model->l3[core->node];
+	if (!core->l3->tags)
+		make_cache(model, SIM_L3, core->l3);
+	forget_line_hints(model, core);
+	for (int i = 0; i < SIM_PAGE_HINTS; i++)
+		core->page_hints[i] = &model->no_slot;
+	return core;
+}
+
+void sim_model_init(struct sim_model *model, const struct sim_geometry *geometry,
+		    sim_allocator *allocate)
+{
+	*model = (struct sim_model){
+		.geometry = *geometry,
+		.line_shift = __builtin_ctzll(geometry->line),
+		.page_shift = __builtin_ctzll(geometry->page),
+		.allocate = allocate,
+		.no_slot = SIM_EMPTY_SLOT,
+	};
+	model->core = model->cores[0] = make_core(model, sim_model_add_thread(model));
+}
+
+unsigned sim_model_add_thread(struct sim_model *model)
+{
+	unsigned best = model->threads_started++ % model->geometry.nodes;
+	for (unsigned core = best; core < model->geometry.cores; core += model->geometry.nodes)
+		if (model->threads[core] < model->threads[best])
+			best = core;
+	model->threads[best]++;
+	return best;
+}
+
+void sim_model_end_thread(struct sim_model *model, unsigned core)
+{
+	if (model->threads[core])
+		model->threads[core]--;
+}
+
+void sim_model_end_other_threads(struct sim_model *model)
+{
+	for (unsigned core = 0; core < SIM_MAX_CORES; core++)
+		model->threads[core] = core == model->core->number;
+}
+
+void sim_model_run(struct sim_model *model, unsigned core)
+{
+	if (!model->cores[core]) {
+		model->cores[core] = make_core(model, core);
+		if (!model->sharing.lines)
+			sim_sharing_start(&model->sharing, model->threads, model->allocate);
+		sim_sharing_add_core(&model->sharing);
+	}
+	model->core = model->cores[core];
+	if (model->sharing.lines) {
+		model->sharing.slice++;
+		forget_line_hints(model, model->core);
+	}
+}

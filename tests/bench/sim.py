@@ -1,0 +1,198 @@
+#!/usr/bin/env python3
+"""Measure the cache simulator against native runs and cachegrind, and print Markdown tables."""
+
+import argparse
+import csv
+import io
+import json
+import os
+import random
+import re
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+CACHE = "--cache=l1=32K:8,l2=512K:8,l3=32M:16,line=64"
+CACHEGRIND = ["valgrind", "--tool=cachegrind", "--cache-sim=yes", "--I1=32768,8,64", "--D1=32768,8,64",
+              "--LL=33554432,16,64", "--cachegrind-out-file=/dev/null"]
+TRACE = "bench.data"
+MISS_PERIOD = 50
+
+SQL = """
+create table t(id integer primary key, key integer, text text);
+with recursive n(i) as (select 1 union all select i + 1 from n where i < {count})
+insert into t select i, i * 2654435761 % 1000003, printf('row %d', i * 40503 % 65521) from n;
+create index by_key on t(key);
+select count(*), sum(length(b.text)) from t a join t b on b.key = a.id;
+select count(*) from (select text from t group by text);
+"""
+
+PYTHON = """
+counts = dict()
+for i in range({count}):
+    word = str(i * 2654435761 % 100003)
+    counts[word] = counts.get(word, 0) + i
+print(len(sorted(counts, key=counts.get)))
+"""
+
+
+def zstd(scale):
+    chance = random.Random(1)
+    words = ["".join(chance.choices("etaoinshrdlucmfw", k=chance.randint(2, 10))) for _ in range(50000)]
+    with open("words.txt", "w", encoding="ascii") as text:
+        for _ in range(int(3200 * scale)):
+            print(*chance.choices(words, k=1000), file=text)
+    # cachegrind has one L1 for all threads, so only a single thread compares.
+    one_thread = ["--single-thread"] + ["--no-asyncio"] * ("asyncio" in run("zstd", "-H").stdout)
+    return ["zstd", "-3", "-qf", *one_thread, "words.txt", "-o", "words.zst"]
+
+
+def sqlite3(scale):
+    return ["sqlite3", ":memory:", SQL.format(count=int(100000 * scale))]
+
+
+def python3(scale):
+    return [sys.executable, "-c", PYTHON.format(count=int(400000 * scale))]
+
+
+WORKLOADS = {make.__name__: make for make in (zstd, sqlite3, python3)}
+
+
+def run(*argv):
+    done = subprocess.run(argv, capture_output=True, text=True, check=False)
+    if done.returncode:
+        sys.exit(f"{argv[0]} failed with status {done.returncode}:\n{done.stderr}")
+    return done
+
+
+def children_cpu():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def peak_memory(argv):
+    """The peak resident MiB of a process and of its child, which getrusage() cannot tell apart."""
+    peaks = {}
+    with subprocess.Popen(argv, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as parent:
+        while parent.poll() is None:
+            try:
+                children = Path(f"/proc/{parent.pid}/task/{parent.pid}/children").read_text().split()
+                for pid in [parent.pid, *map(int, children)]:
+                    for size in re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text()):
+                        peaks[pid] = int(size) / 1024
+            except (FileNotFoundError, ProcessLookupError):
+                pass  # it has just ended
+            time.sleep(0.01)
+    if parent.returncode:
+        sys.exit(f"{argv[0]} failed with status {parent.returncode}")
+    return peaks.pop(parent.pid), max(peaks.values())
+
+
+def print_row(*cells):
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def print_head(title, *columns):
+    print(f"\n{title}\n")
+    print_row(*columns)
+    print("|---" * len(columns) + "|")
+
+
+class Bench:
+    def __init__(self, options):
+        self.options = options
+        self.memrec, self.memrep = options.build / "memrec", options.build / "memrep"
+        no_heap = ["--no-heap"] * ("no-heap" in run(self.memrec, "--help").stdout)
+        self.simulate = [self.memrec, "--source=sim", "-o", TRACE, *no_heap]
+
+    def workloads(self):
+        return ((name, WORKLOADS[name](self.options.scale)) for name in self.options.workload or WORKLOADS)
+
+    def cpu_time(self, *argv):
+        times = []
+        for _ in range(self.options.runs):
+            before = children_cpu()
+            run(*argv)
+            times.append(children_cpu() - before)
+        return min(times)
+
+    def rows(self, sort, *argv):
+        report = run(self.memrep, "-i", TRACE, "--sort", sort, "--fields=period", "--format=csv", *argv)
+        return list(csv.DictReader(io.StringIO(report.stdout)))
+
+    def speed(self):
+        print_head(f"CPU time, memrec's own included (best of {self.options.runs})",
+                   "Workload", "Native", "memrec", "cachegrind", "memrec / native", "memrec / cachegrind")
+        for name, argv in self.workloads():
+            native, ours, theirs = (self.cpu_time(*prefix, *argv)
+                                    for prefix in ([], [*self.simulate, CACHE], CACHEGRIND))
+            print_row(name, f"{native:.2f} s", f"{ours:.2f} s", f"{theirs:.2f} s",
+                      f"{ours / native:.1f}", f"{ours / theirs:.2f}")
+
+    def misses(self):
+        print_head(f"L1 data misses, with --no-prefetch -c {MISS_PERIOD}",
+                   "Workload", "memrec", "cachegrind", "Difference", "Sampling error (1 sigma)")
+        for name, argv in self.workloads():
+            run(*self.simulate, CACHE, "--no-prefetch", f"-c{MISS_PERIOD}", *argv)
+            missed = [row for row in self.rows("mem") if row["mem"] != "L1 hit"]
+            ours, samples = (sum(int(row[column]) for row in missed) for column in ("period", "samples"))
+            theirs = int(re.search(r"D1 +misses: +([\d,]+)", run(*CACHEGRIND, *argv).stderr)[1].replace(",", ""))
+            print_row(name, f"{ours:,}", f"{theirs:,}", f"{ours / theirs - 1:+.2%}", f"{samples ** -0.5:.2%}")
+
+    def startup(self):
+        print_head(f"Start-up (best of {self.options.runs})", "Command", "CPU time")
+        print_row("`true`", f"{self.cpu_time(*self.simulate, 'true'):.2f} s")
+
+    def memory(self):
+        print_head("Peak resident memory, for the python3 workload, whose own data does not grow",
+                   "Length of run", "memrec", "Command with simulator")
+        for length in (1, 10):
+            peaks = peak_memory([*self.simulate, CACHE, *python3(self.options.scale * length)])
+            print_row(f"{length}x", *(f"{peak:.1f} MiB" for peak in peaks))
+
+    def latency(self):
+        run("cc", "-O1", "-g", ROOT / "examples/levels.c", "-o", "levels")
+        cache = run(self.memrec, "--calibrate").stdout.strip()
+        native = re.findall(r"(\w+) +([\d.]+) ns/load", run("./levels").stdout)
+        run(*self.simulate, "--cache", cache, "./levels")
+        model = json.loads(run(self.memrep, "-i", TRACE, "--sort=mem", "--format=json").stdout)["provenance"]["model"]
+        mhz = int(re.search(r"mhz=(\d+)", model)[1])
+        modelled = {row["sym"]: int(row["weight"]) / int(row["samples"]) * 1000 / mhz
+                    for row in self.rows("sym", "--type=load")}
+        print_head(f"A load in examples/levels.c, with `--cache {cache}`",
+                   "Function", "Measured", "Modelled", "Modelled / measured")
+        for name, measured in native:
+            print_row(name, f"{measured} ns", f"{modelled[name]:.1f} ns", f"{modelled[name] / float(measured):.2f}")
+        print(f"\nModelled cost of stream over chase_ram: {modelled['stream'] / modelled['chase_ram']:.3f}")
+
+
+SECTIONS = {section.__name__: section
+            for section in (Bench.speed, Bench.misses, Bench.startup, Bench.memory, Bench.latency)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)} (default: all)")
+    parser.add_argument("--build", type=lambda path: Path(path).resolve(), default=ROOT / "build")
+    parser.add_argument("--workload", action="append", choices=WORKLOADS, help="default: all")
+    parser.add_argument("--scale", type=float, default=1, help="of the workloads' sizes (default: 1)")
+    parser.add_argument("--runs", type=int, default=3, help="of each timed command (default: 3)")
+    options = parser.parse_args()
+    for name in set(options.sections) - set(SECTIONS):
+        parser.error(f"there is no section '{name}'")
+    if options.runs < 1 or options.scale <= 0:
+        parser.error("--runs and --scale must be positive")
+    os.environ["PYTHONHASHSEED"] = "0"
+    bench = Bench(options)
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        for name in options.sections or SECTIONS:
+            SECTIONS[name](bench)
+
+
+if __name__ == "__main__":
+    main()

@@ -141,7 +141,9 @@ void calibrate_fit(const struct chase_point *points, size_t count, struct sim_ge
 	}
 	for (size_t n = level_count, end = count; n && end; end = starts[n--][end]) {
 		double cycles = exp(plateau(logs, starts[n][end], end, &error));
-		levels[n - 1]->size = points[end - 1].bytes;
+		/* The capacity lies between the last set that fitted and the first that did not. */
+		levels[n - 1]->size =
+			(points[end - 1].bytes + points[MIN(end, count - 1)].bytes) / 2;
 		levels[n - 1]->latency = llround(fmax(cycles, 1));
 		while (levels[n - 1] != &ram &&
 		       levels[n - 1]->size / geometry->line % levels[n - 1]->ways)

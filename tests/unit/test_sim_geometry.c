@@ -75,7 +75,7 @@ TEST(test_calibration_finds_the_steps_of_a_noisy_staircase)
 	calibrate_fit(points, ARRAY_LEN(points), &geometry);
 	SCOPED(free_ptr) char *model = sim_geometry_format(&geometry);
 	assert_true(str_starts(
-		model, "l1=64K:8,l2=1M:8,l3=4M:16,line=64,latency=5:20:80:500,remote=800,"));
+		model, "l1=96K:8,l2=1536K:8,l3=6M:16,line=64,latency=5:20:80:500,remote=800,"));
 }
 
 int main(void)

@@ -80,6 +80,12 @@ struct error *child_check_program(const char *program)
 	return error_wrap(check_interpreter(buffer_str(&path)), "cannot run '%s'", program);
 }
 
+char *child_find_program(const char *program)
+{
+	SCOPED(buffer_deinit) struct buffer path = { 0 };
+	return xstrdup(search_obstacle(program, &path) ? program : buffer_str(&path));
+}
+
 int child_failure_status(const struct error *err)
 {
 	return err->errnum == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;

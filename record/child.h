@@ -31,6 +31,8 @@ void child_reserve_streams(void);
 /* Fails as execvp() would if the program or its #! interpreter is missing or not executable. Under
  * the simulator it is Valgrind that we execute, so the exec itself would not tell. */
 struct error *child_check_program(const char *program);
+/* The file that execvp() would run, or else `program` itself; for the caller to free. */
+char *child_find_program(const char *program);
 /* The exit status for a failure of child_check_program() or child_release(). */
 int child_failure_status(const struct error *err);
 

@@ -15,6 +15,7 @@ SIM_TOOL := $(BUILD)/libexec/memrec/memrec-$(VALGRIND_PLATFORM)
 SIM_MODEL_SOURCES := $(patsubst %,record/sim/%.c,model cores cache prefetch sharing numa)
 SIM_TOOL_OBJECTS := $(patsubst %.c,$(BUILD)/obj/tool/%.o,$(SIM_TOOL_SOURCES) $(SIM_MODEL_SOURCES))
 PRODUCTS += $(SIM_TOOL)
+SIM_TOOL_OBJECTS += $(BUILD)/obj/tool/record/sim/program.o
 
 valgrind_arch := $(call valgrind_pc,--variable=arch)
 valgrind_os := $(call valgrind_pc,--variable=os)
@@ -23,10 +24,11 @@ SIM_TOOL_LANGUAGE := -std=gnu11 -I. -isystem $(call valgrind_pc,--variable=inclu
 	-DVGPV_$(valgrind_arch)_$(valgrind_os)_vanilla=1 -DVERSION='"$(VERSION)"'
 SIM_TOOL_CFLAGS := -O2 -g -fno-strict-aliasing -fno-builtin -fno-stack-protector -fno-pie
 
-# tool/main.c says why this function is replaced. It is internal to Valgrind, but if a release
-# drops it, the flag does nothing.
+# tool/overrides.c says why these functions are replaced. They are internal to Valgrind.
+SIM_TOOL_OVERRIDES := di_notify_mmap make_coredump mkstemp unlink \
+	should_we_trace_this_child pre_exec_check
 SIM_TOOL_LDFLAGS := -static -nodefaultlibs -nostartfiles -u _start \
-	-Wl,--wrap=vgPlain_di_notify_mmap \
+	$(SIM_TOOL_OVERRIDES:%=-Wl,--wrap=vgPlain_%) \
 	-Wl,-Ttext-segment=$(call valgrind_pc,--variable=valt_load_address)
 
 $(BUILD)/obj/tool/%.o: %.c $(BUILD)/config.mk record/sim/build.mk

@@ -2,9 +2,14 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
-#include "base/buffer.h"
+#include "base/file.h"
+#include "record/child.h"
+#include "record/sim/program.h"
 
 #define TOOL_NAME "memrec"
 
@@ -78,6 +83,51 @@ static void add_settings(struct sim_launch *launch, const struct wire_settings *
 	vec_push(&launch->argv, arena_printf(&launch->arena, "--log-fd=%d", (int)settings->socket));
 }
 
+static void add_stack_size(struct sim_launch *launch)
+{
+	struct rlimit limit;
+	if (getrlimit(RLIMIT_STACK, &limit) == 0)
+		vec_push(&launch->argv, arena_printf(&launch->arena, WIRE_STACK_OPTION "%" PRIu64,
+						     wire_stack_size(limit.rlim_cur)));
+}
+
+static int read_program(const char *path, struct sim_program *program)
+{
+	struct stat status;
+	if (stat(path, &status) < 0)
+		return errno;
+	program->privileged = (status.st_mode & (S_ISUID | S_ISGID)) ||
+			      getxattr(path, "security.capability", NULL, 0) >= 0;
+	SCOPED(close_fd) int fd = -1;
+	error_free(file_open_regular(path, &fd));
+	program->readable = fd >= 0 && read(fd, program->head, SIM_PROGRAM_HEAD) >= 0;
+	return 0;
+}
+
+/* Valgrind gets the path, because its own search finds nothing where PATH is unset. */
+static struct error *add_command(struct sim_launch *launch, const str_vec *command)
+{
+	SCOPED(free_ptr) char *path = child_find_program(command->at[0]);
+	struct sim_prospect prospect = sim_program_judge(path, read_program);
+	if (prospect.errnum)
+		return error_system(prospect.errnum, "cannot run '%s'", path);
+	if (prospect.obstacle)
+		return error_new(ERR_FORMAT,
+				 "%s%s %s, so the simulator cannot run it; --source software runs "
+				 "it natively",
+				 prospect.interpreted ? "the interpreter of " : "", path,
+				 prospect.obstacle);
+	vec_push(&launch->argv,
+		 arena_printf(&launch->arena, WIRE_ARGV0_OPTION "%s", command->at[0]));
+	vec_push(&launch->argv, "--");
+	vec_push(&launch->argv,
+		 arena_printf(&launch->arena, "%s%s", strchr(path, '/') ? "" : "./", path));
+	for (size_t i = 1; i < command->len && command->at[i]; i++)
+		vec_push(&launch->argv, command->at[i]);
+	vec_push(&launch->argv, NULL);
+	return NULL;
+}
+
 struct error *sim_launch_init(struct sim_launch *launch, const struct wire_settings *settings,
 			      const str_vec *command)
 {
@@ -86,10 +136,9 @@ struct error *sim_launch_init(struct sim_launch *launch, const struct wire_setti
 	for (size_t i = 0; i < ARRAY_LEN(valgrind_options); i++)
 		vec_push(&launch->argv, valgrind_options[i]);
 	add_settings(launch, settings);
-	vec_push(&launch->argv, "--");
-	for (size_t i = 0; i < command->len && command->at[i]; i++)
-		vec_push(&launch->argv, command->at[i]);
-	vec_push(&launch->argv, NULL);
+	add_stack_size(launch);
+	if (command->len)
+		TRY(add_command(launch, command));
 
 	/* The tool must run with the files of the Valgrind that it was linked against. */
 	for (char **variable = environ; *variable; variable++)

@@ -12,7 +12,8 @@ struct sim_launch {
 };
 
 /* Fills a zeroed `launch`, which borrows the command's words and is to be deinitialized even after
- * a failure. Fails with ERR_UNSUPPORTED if Valgrind or the tool is missing. */
+ * a failure. Fails with ERR_UNSUPPORTED if Valgrind or the tool is missing, and with
+ * ERR_FORMAT if the program is of a kind that Valgrind cannot run. */
 struct error *sim_launch_init(struct sim_launch *launch, const struct wire_settings *settings,
 			      const str_vec *command);
 void sim_launch_deinit(struct sim_launch *launch);

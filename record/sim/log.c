@@ -1,13 +1,19 @@
 #include "record/sim/log.h"
 
 #include "base/parse.h"
+#include "record/sim/program.h"
+
+#define NATIVE_HINT "--source software runs the command natively"
 
 /* The note quotes the line from `sign` on. */
 static const struct {
 	const char *sign, *meaning;
 } troubles[] = {
-	{ "unhandled instruction", "the simulator cannot run one of the command's instructions" },
-	{ "Can't execute setuid", "the simulator cannot start a privileged program" },
+	{ "unhandled instruction", "the simulator raised SIGILL at an instruction that it does not "
+				   "know, such as those of AVX-512, SHA-NI or SVE" },
+	{ "EXEC FAILED", "the simulator ended a process in which exec failed" },
+	{ "Stack overflow in thread #1:", "a stack overflowed; under the simulator it is bounded "
+					  "by `ulimit -s` at exec, and by 1 GiB" },
 	{ "unhandled " VALGRIND_PLATFORM " syscall",
 	  "the simulator refused a system call that it does not know" },
 	{ "the 'impossible' happened", "the simulator failed" },
@@ -16,19 +22,29 @@ static const struct {
 	{ "Max number of threads is too low", "the command has too many threads to simulate" },
 };
 
+static void explain_line(const char *line, struct notes *notes)
+{
+	const char *native = strstr(line, SIM_NATIVE_SIGN);
+	if (native) {
+		notes_add(notes,
+			  "%s, so it ran outside the simulator, and neither it nor its children "
+			  "were sampled; " NATIVE_HINT,
+			  native + strlen(SIM_NATIVE_SIGN));
+		return;
+	}
+	for (size_t i = 0; i < ARRAY_LEN(troubles); i++) {
+		const char *quote = strstr(line, troubles[i].sign);
+		if (quote)
+			notes_add(notes, "%s (Valgrind: %s); " NATIVE_HINT, troubles[i].meaning,
+				  quote);
+	}
+}
+
 void sim_log_explain(const char *log, struct notes *notes)
 {
 	SCOPED(arena_deinit) struct arena arena = { 0 };
 	SCOPED(str_vec_deinit) str_vec lines = { 0 };
 	parse_split(log, "\n", &arena, &lines);
-	vec_for_each(line, &lines) {
-		for (size_t i = 0; i < ARRAY_LEN(troubles); i++) {
-			const char *quote = strstr(*line, troubles[i].sign);
-			if (quote)
-				notes_add(notes,
-					  "%s (Valgrind: %s); --source software runs the command "
-					  "natively",
-					  troubles[i].meaning, quote);
-		}
-	}
+	vec_for_each(line, &lines)
+		explain_line(*line, notes);
 }

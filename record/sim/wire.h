@@ -14,6 +14,18 @@ enum { WIRE_PACKET_SIZE = 32 << 10 };
 /* Followed by the words of struct wire_settings in hex, each ended by a comma. */
 #define WIRE_SETTINGS_OPTION "--settings="
 
+/* Followed by the name that the program was started under, which Valgrind replaces by its path. */
+#define WIRE_ARGV0_OPTION "--argv0="
+/* Valgrind's own option. Without it, no main stack grows past 16 MiB. */
+#define WIRE_STACK_OPTION "--main-stacksize="
+
+/* Valgrind sets the stack's addresses aside at the start, so it cannot be unlimited. */
+static inline uint64_t wire_stack_size(uint64_t limit)
+{
+	const uint64_t least = 1 << 20, most = 1 << 30;
+	return limit < least ? least : limit < most ? limit : most;
+}
+
 struct wire_settings {
 	uint64_t magic;
 	uint64_t socket;

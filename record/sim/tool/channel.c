@@ -2,7 +2,6 @@
 #include "record/sim/tool/tool.h"
 
 /* The core has these, but does not declare them for tools. */
-extern Int VG_(safe_fd)(Int fd);
 extern Int VG_(fcntl)(Int fd, Int command, Addr argument);
 extern Int VG_(write_socket)(Int fd, const void *bytes, Int size); /* raises no SIGPIPE */
 
@@ -20,8 +19,12 @@ Int channel_open(Int fd)
 {
 	/* The program cannot close or replace a descriptor in the range that Valgrind reserves. */
 	socket = VG_(safe_fd)(fd);
-	VG_(fcntl)(socket, VKI_F_SETFD, 0); /* the next program needs it too */
 	return socket;
+}
+
+void channel_keep_on_exec(Bool keep)
+{
+	VG_(fcntl)(socket, VKI_F_SETFD, keep ? 0 : VKI_FD_CLOEXEC);
 }
 
 ULong channel_now(void)

@@ -1,15 +1,6 @@
 /* Joins the tool's parts to Valgrind's core. */
 #include "record/sim/tool/tool.h"
 
-/* Stands in for the core's reader of debug information, which the tool does not need: memrep finds
- * the symbols. It takes half of the start-up time, and in Valgrind 3.19 aborts on clang's DWARF 5.
- */
-ULong __wrap_vgPlain_di_notify_mmap(Addr addr, Bool allow_core_file, Int fd);
-ULong __wrap_vgPlain_di_notify_mmap(Addr addr UNUSED, Bool allow_core_file UNUSED, Int fd UNUSED)
-{
-	return 0;
-}
-
 static void start(void)
 {
 	struct wire_settings *settings = options_settings();

@@ -5,8 +5,10 @@
 #include <pub_tool_aspacemgr.h>
 #include <pub_tool_clientstate.h>
 
-#define ARGV0_OPTION "--argv0="
 #define LOG_OPTION "--log-fd="
+
+/* The core keeps what the program sets to itself. */
+extern struct vki_rlimit VG_(client_rlimit_stack);
 
 enum { MAX_ARGV0 = 4096, HEX_DIGITS = 16 };
 
@@ -36,7 +38,7 @@ static Bool parse_option(const HChar *option)
 	const HChar *value = value_of(option, WIRE_SETTINGS_OPTION);
 	if (value)
 		return parse_settings(value);
-	value = value_of(option, ARGV0_OPTION);
+	value = value_of(option, WIRE_ARGV0_OPTION);
 	if (value)
 		argv0 = value;
 	return value != NULL;
@@ -104,12 +106,22 @@ static const HChar *first_argument(const HChar *const *argv)
 	return "";
 }
 
+static void pass_on_stack_limit(void)
+{
+	static HChar option[sizeof(WIRE_STACK_OPTION) + HEX_DIGITS];
+	VG_(setrlimit)(VKI_RLIMIT_STACK, &VG_(client_rlimit_stack));
+	VG_(sprintf)
+	(option, WIRE_STACK_OPTION "%llu",
+	 (ULong)wire_stack_size(VG_(client_rlimit_stack).rlim_cur));
+	pass_on(WIRE_STACK_OPTION, option);
+}
+
 void options_before_exec(Addr argv)
 {
 	static HChar
 		settings[sizeof(WIRE_SETTINGS_OPTION) + WIRE_SETTINGS_WORDS * (HEX_DIGITS + 1)];
 	static HChar log[sizeof(LOG_OPTION) + HEX_DIGITS];
-	static HChar name[sizeof(ARGV0_OPTION) + MAX_ARGV0];
+	static HChar name[sizeof(WIRE_ARGV0_OPTION) + MAX_ARGV0];
 
 	HChar *at = settings + VG_(sprintf)(settings, WIRE_SETTINGS_OPTION);
 	for (SizeT i = 0; i < WIRE_SETTINGS_WORDS; i++)
@@ -117,6 +129,7 @@ void options_before_exec(Addr argv)
 	pass_on(WIRE_SETTINGS_OPTION, settings);
 	VG_(sprintf)(log, LOG_OPTION "%d", (Int)given.settings.socket);
 	pass_on(LOG_OPTION, log);
-	VG_(sprintf)(name, ARGV0_OPTION "%s", first_argument((const HChar *const *)argv));
-	pass_on(ARGV0_OPTION, name);
+	VG_(sprintf)(name, WIRE_ARGV0_OPTION "%s", first_argument((const HChar *const *)argv));
+	pass_on(WIRE_ARGV0_OPTION, name);
+	pass_on_stack_limit();
 }

@@ -3,7 +3,7 @@
  * instrument.c puts a call before every load and store, and access.c answers it from the cache
  * model and takes the samples. tasks.c and mappings.c report what the kernel would tell a perf
  * recorder, calls.c knows the callers, channel.c sends it all to memrec, and options.c carries the
- * settings across exec.
+ * settings across exec. overrides.c replaces a few functions of the core.
  *
  * Valgrind runs one thread at a time, so nothing here locks. Its callbacks take no context, so
  * each file keeps its state in statics. There is no libc. The executable links Valgrind's core,
@@ -24,6 +24,9 @@
 
 #define UNUSED __attribute__((unused))
 
+/* The core's, but not declared for tools: moves a descriptor to the range that it reserves. */
+extern Int VG_(safe_fd)(Int fd);
+
 /* options.c */
 void options_register(void);
 /* Ends the process if memrec gave none. Changes reach the programs that this one executes. */
@@ -36,6 +39,8 @@ void options_before_exec(Addr argv);
 /* channel.c */
 /* Takes the descriptor out of the program's reach, and returns its new number. */
 Int channel_open(Int fd);
+/* Whether the next program inherits the descriptor. */
+void channel_keep_on_exec(Bool keep);
 /* Nanoseconds; each call gives a later time. */
 ULong channel_now(void);
 /* Queues a record. Its sizes are filled in here. `body` and `text` may be NULL. */

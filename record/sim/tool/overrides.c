@@ -1,0 +1,100 @@
+/* Stand-ins for functions of Valgrind's core, where the program would otherwise not behave as it
+ * does natively. The linker puts them in: build.mk lists them. */
+#include "record/sim/tool/tool.h"
+
+#include <pub_tool_libcfile.h>
+
+#include "record/sim/program.h"
+
+#define STAND_IN(name) __asm__("__wrap_vgPlain_" #name)
+#define ORIGINAL(name) __asm__("__real_vgPlain_" #name)
+
+ULong skip_debug_info(Addr addr, Bool allow_core_file, Int fd) STAND_IN(di_notify_mmap);
+void skip_core_dump(ThreadId id, const vki_siginfo_t *info, ULong limit) STAND_IN(make_coredump);
+Int make_temp_file(const HChar *part, HChar *path) STAND_IN(mkstemp);
+Int core_make_temp_file(const HChar *part, HChar *path) ORIGINAL(mkstemp);
+Int remove_temp_file(const HChar *path) STAND_IN(unlink);
+Int core_unlink(const HChar *path) ORIGINAL(unlink);
+Bool should_simulate(const HChar *path, const HChar **argv) STAND_IN(should_we_trace_this_child);
+SysRes check_exec(const HChar *path, Int *fd, Bool native) STAND_IN(pre_exec_check);
+SysRes core_check_exec(const HChar *path, Int *fd, Bool native) ORIGINAL(pre_exec_check);
+
+/* The core has these, but does not declare them for tools. */
+extern Int VG_(check_executable)(Bool *privileged, const HChar *path, Bool allow_privileged);
+extern Int VG_(access)(const HChar *path, Bool read, Bool write, Bool execute);
+extern SysRes VG_(do_syscall)(UWord number, RegWord, RegWord, RegWord, RegWord, RegWord, RegWord,
+			      RegWord, RegWord);
+extern SysRes VG_(mk_SysRes_Error)(UWord errnum);
+extern SysRes VG_(mk_SysRes_Success)(UWord result);
+
+/* memrep finds the symbols. The core's reader takes half of the start-up time, and in Valgrind 3.19
+ * aborts on clang's DWARF 5. */
+ULong skip_debug_info(Addr addr UNUSED, Bool allow_core_file UNUSED, Int fd UNUSED)
+{
+	return 0;
+}
+
+/* It would leave a vgcore file in the working directory, whatever kernel.core_pattern says. */
+void skip_core_dump(ThreadId id UNUSED, const vki_siginfo_t *info UNUSED, ULong limit UNUSED)
+{
+}
+
+/* The core keeps its versions of /proc/self/cmdline and auxv in files, and gives up if TMPDIR is
+ * unusable. It needs their paths only to unlink them. */
+Int make_temp_file(const HChar *part, HChar *path)
+{
+	SysRes made = VG_(do_syscall)(__NR_memfd_create, (Addr)part, 0, 0, 0, 0, 0, 0, 0);
+	if (sr_isError(made))
+		return core_make_temp_file(part, path);
+	*path = '\0';
+	return VG_(safe_fd)((Int)sr_Res(made));
+}
+
+Int remove_temp_file(const HChar *path)
+{
+	return *path ? core_unlink(path) : 0;
+}
+
+static int read_program(const char *path, struct sim_program *program)
+{
+	struct vg_stat status;
+	SysRes found = VG_(stat)(path, &status);
+	if (sr_isError(found))
+		return (int)sr_Err(found);
+	if (!VKI_S_ISREG(status.mode) || VG_(access)(path, False, False, True))
+		return VKI_EACCES;
+	Bool privileged = False;
+	VG_(check_executable)(&privileged, path, False);
+	program->privileged = privileged;
+	Int fd = VG_(fd_open)(path, VKI_O_RDONLY, 0);
+	program->readable = fd >= 0;
+	if (program->readable) {
+		VG_(read)(fd, program->head, SIM_PROGRAM_HEAD);
+		VG_(close)(fd);
+	}
+	return 0;
+}
+
+/* A program that Valgrind cannot run is better left out of the trace than kept from running. */
+Bool should_simulate(const HChar *path, const HChar **argv UNUSED)
+{
+	struct sim_prospect prospect = sim_program_judge(path, read_program);
+	if (prospect.obstacle)
+		VG_(umsg)
+	(SIM_NATIVE_SIGN "%s%s %s\n", prospect.interpreted ? "the interpreter of " : "", path,
+	 prospect.obstacle);
+	channel_keep_on_exec(!prospect.obstacle);
+	return !prospect.obstacle;
+}
+
+/* After this check the core cannot return from exec, so it must fail wherever the kernel would. The
+ * core's own overlooks a missing interpreter, and refuses a file that it cannot read. */
+SysRes check_exec(const HChar *path, Int *fd, Bool native)
+{
+	struct sim_prospect prospect = sim_program_judge(path, read_program);
+	if (prospect.errnum)
+		return VG_(mk_SysRes_Error)(prospect.errnum);
+	if (native && VG_(access)(path, True, False, False))
+		return VG_(mk_SysRes_Success)(0);
+	return core_check_exec(path, fd, native);
+}

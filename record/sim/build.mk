@@ -26,7 +26,7 @@ SIM_TOOL_CFLAGS := -O2 -g -fno-strict-aliasing -fno-builtin -fno-stack-protector
 
 # tool/overrides.c says why these functions are replaced. They are internal to Valgrind.
 SIM_TOOL_OVERRIDES := di_notify_mmap make_coredump mkstemp unlink \
-	should_we_trace_this_child pre_exec_check
+	should_we_trace_this_child pre_exec_check do_syscall
 SIM_TOOL_LDFLAGS := -static -nodefaultlibs -nostartfiles -u _start \
 	$(SIM_TOOL_OVERRIDES:%=-Wl,--wrap=vgPlain_%) \
 	-Wl,-Ttext-segment=$(call valgrind_pc,--variable=valt_load_address)

@@ -89,6 +89,11 @@ def test_scripts_run_as_the_command_and_as_children(feats):
     assert totals(TRACE, "sym")["work"] > 100
 
 
+def test_a_program_can_execute_itself_through_proc(feats):
+    assert_as_native(feats, "spawn", "/proc/self/exe")
+    assert totals(TRACE, "sym,dso")["work", "sim_feats"] > 100
+
+
 def test_a_library_from_dlopen_is_named(feats):
     simulate(feats, "dlopen", build(FEATS, Path.cwd(), "-shared", "-fPIC", name="plugin.so"))
     assert totals(TRACE, "sym,dso")["work", "plugin.so"] > 100

@@ -18,14 +18,20 @@ Int core_unlink(const HChar *path) ORIGINAL(unlink);
 Bool should_simulate(const HChar *path, const HChar **argv) STAND_IN(should_we_trace_this_child);
 SysRes check_exec(const HChar *path, Int *fd, Bool native) STAND_IN(pre_exec_check);
 SysRes core_check_exec(const HChar *path, Int *fd, Bool native) ORIGINAL(pre_exec_check);
+typedef SysRes system_call(UWord number, RegWord, RegWord, RegWord, RegWord, RegWord, RegWord,
+			   RegWord, RegWord);
+system_call call_kernel STAND_IN(do_syscall);
+system_call core_call_kernel ORIGINAL(do_syscall);
 
 /* The core has these, but does not declare them for tools. */
 extern Int VG_(check_executable)(Bool *privileged, const HChar *path, Bool allow_privileged);
 extern Int VG_(access)(const HChar *path, Bool read, Bool write, Bool execute);
-extern SysRes VG_(do_syscall)(UWord number, RegWord, RegWord, RegWord, RegWord, RegWord, RegWord,
-			      RegWord, RegWord);
+extern Int VG_(cl_exec_fd);
 extern SysRes VG_(mk_SysRes_Error)(UWord errnum);
 extern SysRes VG_(mk_SysRes_Success)(UWord result);
+
+/* The path that the program is passing to exec, if it leads to the tool; else NULL. */
+static const HChar *path_to_self;
 
 /* memrep finds the symbols. The core's reader takes half of the start-up time, and in Valgrind 3.19
  * aborts on clang's DWARF 5. */
@@ -43,7 +49,7 @@ void skip_core_dump(ThreadId id UNUSED, const vki_siginfo_t *info UNUSED, ULong 
  * unusable. It needs their paths only to unlink them. */
 Int make_temp_file(const HChar *part, HChar *path)
 {
-	SysRes made = VG_(do_syscall)(__NR_memfd_create, (Addr)part, 0, 0, 0, 0, 0, 0, 0);
+	SysRes made = core_call_kernel(__NR_memfd_create, (Addr)part, 0, 0, 0, 0, 0, 0, 0);
 	if (sr_isError(made))
 		return core_make_temp_file(part, path);
 	*path = '\0';
@@ -75,6 +81,37 @@ static int read_program(const char *path, struct sim_program *program)
 	return 0;
 }
 
+static Bool is_this_tool(const HChar *path)
+{
+	struct vg_stat file, tool;
+	return !sr_isError(VG_(stat)(path, &file)) &&
+	       !sr_isError(VG_(stat)("/proc/self/exe", &tool)) && file.dev == tool.dev &&
+	       file.ino == tool.ino;
+}
+
+/* A program that executes /proc/self/exe means itself, but the core would start the tool. */
+static void name_own_program(const HChar **argv)
+{
+	static HChar own[VKI_PATH_MAX];
+	HChar link[sizeof("/proc/self/fd/2147483647")];
+	VG_(sprintf)(link, "/proc/self/fd/%d", VG_(cl_exec_fd));
+	SSizeT len = VG_(readlink)(link, own, sizeof(own) - 1);
+	while (*argv && *argv != path_to_self)
+		argv++;
+	if (*argv && len > 0) {
+		own[len] = '\0';
+		*argv = own;
+	}
+}
+
+SysRes call_kernel(UWord number, RegWord a, RegWord b, RegWord c, RegWord d, RegWord e, RegWord f,
+		   RegWord g, RegWord h)
+{
+	if (number == __NR_execve && path_to_self)
+		name_own_program((const HChar **)b);
+	return core_call_kernel(number, a, b, c, d, e, f, g, h);
+}
+
 /* A program that Valgrind cannot run is better left out of the trace than kept from running. */
 Bool should_simulate(const HChar *path, const HChar **argv UNUSED)
 {
@@ -83,6 +120,7 @@ Bool should_simulate(const HChar *path, const HChar **argv UNUSED)
 		VG_(umsg)
 	(SIM_NATIVE_SIGN "%s%s %s\n", prospect.interpreted ? "the interpreter of " : "", path,
 	 prospect.obstacle);
+	path_to_self = is_this_tool(path) ? path : NULL;
 	channel_keep_on_exec(!prospect.obstacle);
 	return !prospect.obstacle;
 }

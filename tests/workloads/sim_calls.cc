@@ -86,7 +86,7 @@ FUNCTION void outer()
 	STAY();
 }
 
-int main()
+int main() // NOLINT(bugprone-exception-escape): outer() catches it
 {
 	char above_outer[1 << 16];
 	stack_t stack = { above_outer, 0, sizeof(above_outer) };

@@ -6,8 +6,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-extern char **environ;
-
 static volatile int cell;
 
 int work(void);
@@ -27,9 +25,10 @@ static __attribute__((noinline)) int descend(int kibibytes)
 
 static int spawn(char **argv)
 {
+	char *no_variables[] = { NULL };
 	pid_t child;
 	int status;
-	if (posix_spawn(&child, argv[0], NULL, NULL, argv, environ) ||
+	if (posix_spawn(&child, argv[0], NULL, NULL, argv, no_variables) ||
 	    waitpid(child, &status, 0) < 0)
 		return 1;
 	return WEXITSTATUS(status);

@@ -141,9 +141,9 @@ struct error *locate_binary(const struct wanted *wanted, struct elf_file *file)
 	static const char deleted[] = " (deleted)";
 	const struct binary_search *search = wanted->search;
 	SCOPED(free_ptr)
-	char *held =
-		search->stand_in ? search->stand_in(search->context, wanted->path, wanted->build_id)
-				 : NULL;
+	char *held = search->stand_in
+			     ? search->stand_in(search->context, wanted->path, wanted->build_id)
+			     : NULL;
 	if (held)
 		return elf_file_open(held, file);
 	bool provable = *wanted->build_id;

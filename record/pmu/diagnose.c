@@ -137,6 +137,7 @@ const char *diagnose_no_pmu(const struct host *host)
 		return "Arm SPE works only on bare metal, and needs the arm_spe_pmu module, "
 		       "firmware that describes it, and on some CPUs kpti=off";
 	if (host->hypervisor)
-		return "the hypervisor does not pass memory sampling through: use a bare-metal machine, or record on the host";
+		return "the hypervisor does not pass memory sampling through: use a bare-metal "
+		       "machine, or record on the host";
 	return NULL;
 }

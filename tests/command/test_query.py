@@ -111,4 +111,4 @@ def test_info(calls):
         assert part in text
     info = json.loads(memrep("info", "-i", calls, "--format=json").stdout)
     assert info["rows"][0]["period"] == 1 and "callchain" in info["rows"][0]["fields"]
-    assert {"callers": "saved"}.items() <= {row["path"].split("/")[-1]: row["status"] for row in info["binaries"]}.items()
+    assert [row["status"] for row in info["binaries"] if row["path"].endswith("/callers")] == ["saved"]

@@ -311,6 +311,7 @@ struct error *trace_scan(const struct trace *trace UNUSED, uint64_t columns, bat
 {
 	SCOPED(batch_deinit) struct batch batch;
 	batch_init(&batch, 0, columns, 1);
+	vec_push(&batch.frames, BASE + 0x1404); /* a chain starts with the sampled instruction */
 	vec_push(&batch.frames, BASE + 0x1480); /* returns from the last instruction of `outer` */
 	batch_push(&batch, (uint64_t[COLUMN_COUNT]){ [COL_IP] = BASE + 0x1404,
 						     [COL_PID] = PID,
@@ -330,7 +331,7 @@ TEST(saved_symbols_outlive_the_file)
 	assert_ok(symbols_save(&trace, set, &scene.sideband));
 	binary_set_destroy(set);
 	assert_int_equal(scene.sideband.segments.len, 3);
-	assert_int_equal(scene.sideband.symbols.len, 4);
+	assert_int_equal(scene.sideband.symbols.len, 3);
 
 	unlink(library);
 	scene_start(&scene);

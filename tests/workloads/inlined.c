@@ -1,4 +1,4 @@
-/* Never run: the tests look up its instructions. Each access is marked for them to find its line. */
+/* Never run: the tests look up its instructions, and find their lines by the marks. */
 #include <stdio.h>
 #include <string.h>
 

@@ -29,17 +29,27 @@ void sim_slots_drop(struct sim_slots *slots, uint64_t number)
 void sim_cache_init(struct sim_cache *cache, uint64_t entries, uint64_t ways,
 		    sim_allocator *allocate)
 {
-	cache->tags = NULL;
 	if (!entries)
 		return;
 	cache->sets = divide(entries, ways);
 	cache->tags = allocate(entries * sizeof(*cache->tags));
 }
 
+void sim_cache_catch_up(struct sim_cache *cache)
+{
+	for (unsigned i = 0; i < SIM_CACHE_WAITING; i++) {
+		uint64_t *tag = &cache->waiting[(cache->next + i) % SIM_CACHE_WAITING];
+		if (*tag)
+			sim_cache_touch(cache, ~*tag);
+		*tag = 0;
+	}
+}
+
 void sim_cache_drop(struct sim_cache *cache, uint64_t number)
 {
 	if (!cache->tags)
 		return;
+	sim_cache_catch_up(cache);
 	uint64_t *set = cache->tags + sim_sets_find(&cache->sets, number);
 	bool found = false;
 	for (uint64_t way = 0; way < cache->sets.ways; way++) {

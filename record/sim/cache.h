@@ -30,21 +30,28 @@ struct sim_slots {
 	unsigned shift; /* from an address to the number of its line or page */
 };
 
+enum { SIM_CACHE_WAITING = 8 };
+
 struct sim_cache {
 	struct sim_sets sets;
 	/* Set after set, most recently used first. A tag is the complement of an entry's number, so
 	 * that zeroed memory is an empty cache whose pages need not be touched. */
 	uint64_t *tags;
+	/* A ring of touches that have been put off, as tags; 0 is none. The oldest is at `next`. */
+	uint64_t waiting[SIM_CACHE_WAITING];
+	unsigned next;
 };
 
 void sim_slots_init(struct sim_slots *slots, uint64_t entries, uint64_t ways, unsigned shift,
 		    sim_allocator *allocate);
 void sim_slots_drop(struct sim_slots *slots, uint64_t number);
 
-/* With no entries, the cache never hits. */
+/* `cache` starts as zeros. With no entries, it never hits. */
 void sim_cache_init(struct sim_cache *cache, uint64_t entries, uint64_t ways,
 		    sim_allocator *allocate);
 void sim_cache_drop(struct sim_cache *cache, uint64_t number);
+/* Must come between sim_cache_touch_later() and sim_cache_touch(). */
+void sim_cache_catch_up(struct sim_cache *cache);
 
 /* The index of the first way of an entry's set. */
 static inline uint64_t sim_sets_find(const struct sim_sets *sets, uint64_t number)
@@ -89,4 +96,20 @@ static inline bool sim_cache_touch(struct sim_cache *cache, uint64_t number)
 		carried = found;
 	}
 	return false;
+}
+
+/* For a caller who needs no answer. A large cache's tags are themselves far from the host's CPU,
+ * and waiting for them would be much of the simulator's time: so they are sent for, and used later. */
+static inline void sim_cache_touch_later(struct sim_cache *cache, uint64_t number)
+{
+	if (!cache->tags)
+		return;
+	const uint64_t *set = cache->tags + sim_sets_find(&cache->sets, number);
+	__builtin_prefetch(set);
+	__builtin_prefetch(set + cache->sets.ways - 1);
+	uint64_t oldest = cache->waiting[cache->next];
+	cache->waiting[cache->next] = ~number;
+	cache->next = (cache->next + 1) % SIM_CACHE_WAITING;
+	if (oldest)
+		sim_cache_touch(cache, ~oldest);
 }

@@ -55,7 +55,8 @@ static inline enum sim_translation translate(struct sim_model *model, uint64_t a
 	return sim_cache_touch(&core->tlb2, page) ? SIM_TLB2 : SIM_WALK;
 }
 
-static inline enum sim_level fetch_beyond_l1(struct sim_model *model, uint64_t addr)
+/* Unless `answer` is set, the level means nothing. */
+static inline enum sim_level fetch_beyond_l1(struct sim_model *model, uint64_t addr, bool answer)
 {
 	struct sim_core *core = model->core;
 	uint64_t line = addr >> model->line_shift;
@@ -65,6 +66,11 @@ static inline enum sim_level fetch_beyond_l1(struct sim_model *model, uint64_t a
 				     model->allocate) != core->node;
 	if (sim_cache_touch(&core->l2, line))
 		return SIM_L2;
+	if (!answer) {
+		sim_cache_touch_later(core->l3, line);
+		return SIM_L3;
+	}
+	sim_cache_catch_up(core->l3);
 	if (sim_cache_touch(core->l3, line))
 		return SIM_L3;
 	return remote ? SIM_REMOTE_RAM : SIM_RAM;
@@ -103,14 +109,16 @@ struct fetch {
 };
 
 static inline __attribute__((always_inline)) struct fetch
-fetch_line(struct sim_model *model, struct sim_site *site, uint64_t addr, int64_t stride)
+fetch_line(struct sim_model *model, struct sim_site *site, uint64_t addr, int64_t stride, bool answer)
 {
 	struct sim_core *core = model->core;
 	uint64_t line = addr >> model->line_shift, now = ++model->clock;
 	struct fetch fetch = { SIM_L1, translate(model, addr), false };
 	struct sim_slot **hint = sim_line_hint(core, site->op, addr);
-	if (!sim_slots_touch(&core->l1, line, now, hint)) {
-		fetch.level = fetch_beyond_l1(model, addr);
+	if (addr - (*hint)->start < model->geometry.line) {
+		(*hint)->used = now;
+	} else if (!sim_slots_touch(&core->l1, line, now, hint)) {
+		fetch.level = fetch_beyond_l1(model, addr, answer);
 		fetch.foreseen = model->geometry.prefetch && foresee(model, site, addr, stride);
 	}
 	if (!model->sharing.lines) {
@@ -176,7 +184,7 @@ struct sim_outcome sim_model_access(struct sim_model *model, struct sim_site *si
 	for (uint64_t at = addr; at - addr < site->size;
 	     at = (at | (model->geometry.line - 1)) + 1) {
 		struct sim_outcome part =
-			price(&model->geometry, fetch_line(model, site, at, stride));
+			price(&model->geometry, fetch_line(model, site, at, stride, true));
 		if (at == addr || part.latency > slowest.latency ||
 		    (part.latency == slowest.latency && part.level > slowest.level))
 			slowest = part;
@@ -189,7 +197,7 @@ void sim_model_touch(struct sim_model *model, struct sim_site *site, uint64_t ad
 {
 	int64_t stride = step_to(site, addr);
 	for (uint64_t at = addr; at - addr < site->size; at = (at | (model->geometry.line - 1)) + 1)
-		fetch_line(model, site, at, stride);
+		fetch_line(model, site, at, stride, false);
 }
 
 void sim_model_unmap(struct sim_model *model, uint64_t start, uint64_t size)

@@ -11,16 +11,16 @@ void sim_slots_init(struct sim_slots *slots, uint64_t entries, uint64_t ways, un
 {
 	*slots = (struct sim_slots){
 		.sets = divide(entries, ways),
-		.at = allocate(entries * sizeof(*slots->at)),
+		.at = allocate((entries + 1) * sizeof(*slots->at)),
 		.shift = shift,
 	};
-	for (uint64_t i = 0; i < entries; i++)
+	for (uint64_t i = 0; i <= entries; i++)
 		slots->at[i] = SIM_EMPTY_SLOT;
 }
 
 void sim_slots_drop(struct sim_slots *slots, uint64_t number)
 {
-	struct sim_slot *set = slots->at + sim_sets_find(&slots->sets, number);
+	struct sim_slot *set = slots->at + 1 + sim_sets_find(&slots->sets, number);
 	for (uint64_t way = 0; way < slots->sets.ways; way++)
 		if (set[way].start == number << slots->shift)
 			set[way] = SIM_EMPTY_SLOT;
@@ -35,13 +35,32 @@ void sim_cache_init(struct sim_cache *cache, uint64_t entries, uint64_t ways,
 	cache->tags = allocate(entries * sizeof(*cache->tags));
 }
 
+void sim_cache_touch_later(struct sim_cache *cache, uint64_t number)
+{
+	for (; cache; cache = cache->behind) {
+		if (!cache->tags)
+			continue;
+		const uint64_t *set = cache->tags + sim_sets_find(&cache->sets, number);
+		__builtin_prefetch(set);
+		__builtin_prefetch(set + cache->sets.ways - 1);
+		uint64_t oldest = cache->waiting[cache->next];
+		cache->waiting[cache->next] = ~number;
+		cache->next = (cache->next + 1) % SIM_CACHE_WAITING;
+		number = ~oldest;
+		if (!oldest || sim_cache_touch(cache, number))
+			return;
+	}
+}
+
 void sim_cache_catch_up(struct sim_cache *cache)
 {
-	for (unsigned i = 0; i < SIM_CACHE_WAITING; i++) {
-		uint64_t *tag = &cache->waiting[(cache->next + i) % SIM_CACHE_WAITING];
-		if (*tag)
-			sim_cache_touch(cache, ~*tag);
-		*tag = 0;
+	for (; cache; cache = cache->behind) {
+		for (unsigned i = 0; i < SIM_CACHE_WAITING; i++) {
+			uint64_t *tag = &cache->waiting[(cache->next + i) % SIM_CACHE_WAITING];
+			if (*tag && !sim_cache_touch(cache, ~*tag))
+				sim_cache_touch_later(cache->behind, ~*tag);
+			*tag = 0;
+		}
 	}
 }
 

@@ -24,10 +24,16 @@ struct sim_slot {
 /* No program has memory at this address. */
 #define SIM_EMPTY_SLOT ((struct sim_slot){ .start = UINT64_C(1) << 63 })
 
+/* Where an entry was last found: an index into `at`, whose slot may hold something else by now.
+ * It is short so that tables of hints stay in the host's L1. In a huge cache it wraps, and misses.
+ */
+typedef uint16_t sim_hint;
+enum { SIM_NO_HINT = 0 };
+
 struct sim_slots {
 	struct sim_sets sets;
-	struct sim_slot *at;
-	unsigned shift; /* from an address to the number of its line or page */
+	struct sim_slot *at; /* the first stays empty, and the sets follow */
+	unsigned shift;	     /* from an address to the number of its line or page */
 };
 
 enum { SIM_CACHE_WAITING = 8 };
@@ -40,6 +46,7 @@ struct sim_cache {
 	/* A ring of touches that have been put off, as tags; 0 is none. The oldest is at `next`. */
 	uint64_t waiting[SIM_CACHE_WAITING];
 	unsigned next;
+	struct sim_cache *behind; /* gets those of them that miss; may be NULL */
 };
 
 void sim_slots_init(struct sim_slots *slots, uint64_t entries, uint64_t ways, unsigned shift,
@@ -50,7 +57,11 @@ void sim_slots_drop(struct sim_slots *slots, uint64_t number);
 void sim_cache_init(struct sim_cache *cache, uint64_t entries, uint64_t ways,
 		    sim_allocator *allocate);
 void sim_cache_drop(struct sim_cache *cache, uint64_t number);
-/* Must come between sim_cache_touch_later() and sim_cache_touch(). */
+/* For a caller who needs no answer. A large cache's tags are themselves far from the host's CPU,
+ * and waiting for them would be much of the simulator's time: so they are sent for, and used later.
+ * A miss goes on to the cache behind. */
+void sim_cache_touch_later(struct sim_cache *cache, uint64_t number);
+/* Must come between that and sim_cache_touch() of this cache or one behind it. */
 void sim_cache_catch_up(struct sim_cache *cache);
 
 /* The index of the first way of an entry's set. */
@@ -62,21 +73,21 @@ static inline uint64_t sim_sets_find(const struct sim_sets *sets, uint64_t numbe
 
 /* Gives the entry a slot, used `now`, and says whether it had one. */
 static inline bool sim_slots_touch(struct sim_slots *slots, uint64_t number, uint64_t now,
-				   struct sim_slot **out)
+				   sim_hint *out)
 {
-	struct sim_slot *set = slots->at + sim_sets_find(&slots->sets, number), *oldest = set;
+	struct sim_slot *set = slots->at + 1 + sim_sets_find(&slots->sets, number), *oldest = set;
 	uint64_t start = number << slots->shift, least = UINT64_MAX;
 	for (struct sim_slot *slot = set; slot < set + slots->sets.ways; slot++) {
 		if (slot->start == start) {
 			slot->used = now;
-			*out = slot;
+			*out = slot - slots->at;
 			return true;
 		}
 		oldest = slot->used < least ? slot : oldest;
 		least = slot->used < least ? slot->used : least;
 	}
 	*oldest = (struct sim_slot){ start, now };
-	*out = oldest;
+	*out = oldest - slots->at;
 	return false;
 }
 
@@ -96,20 +107,4 @@ static inline bool sim_cache_touch(struct sim_cache *cache, uint64_t number)
 		carried = found;
 	}
 	return false;
-}
-
-/* For a caller who needs no answer. A large cache's tags are themselves far from the host's CPU,
- * and waiting for them would be much of the simulator's time: so they are sent for, and used later. */
-static inline void sim_cache_touch_later(struct sim_cache *cache, uint64_t number)
-{
-	if (!cache->tags)
-		return;
-	const uint64_t *set = cache->tags + sim_sets_find(&cache->sets, number);
-	__builtin_prefetch(set);
-	__builtin_prefetch(set + cache->sets.ways - 1);
-	uint64_t oldest = cache->waiting[cache->next];
-	cache->waiting[cache->next] = ~number;
-	cache->next = (cache->next + 1) % SIM_CACHE_WAITING;
-	if (oldest)
-		sim_cache_touch(cache, ~oldest);
 }

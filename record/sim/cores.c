@@ -1,11 +1,10 @@
 /* The part of the model that makes cores and puts threads on them. */
 #include "record/sim/model.h"
 
-static void forget_line_hints(struct sim_model *model, struct sim_core *core)
+static void forget_line_hints(struct sim_core *core)
 {
-	for (int op = 0; op < SIM_OPS; op++)
-		for (int i = 0; i < SIM_LINE_HINTS; i++)
-			core->line_hints[op][i] = &model->no_slot;
+	for (int i = 0; i < SIM_LINE_HINTS; i++)
+		core->line_hints[i][SIM_LOAD] = core->line_hints[i][SIM_STORE] = SIM_NO_HINT;
 }
 
 static void make_cache(const struct sim_model *model, enum sim_level level, struct sim_cache *out)
@@ -26,12 +25,9 @@ static struct sim_core *make_core(struct sim_model *model, unsigned number)
 	sim_slots_init(&core->l1, l1->size >> model->line_shift, l1->ways, model->line_shift,
 		       model->allocate);
 	make_cache(model, SIM_L2, &core->l2);
-	core->l3 = &model->l3[core->node];
+	core->l3 = core->l2.behind = &model->l3[core->node];
 	if (!core->l3->tags)
 		make_cache(model, SIM_L3, core->l3);
-	forget_line_hints(model, core);
-	for (int i = 0; i < SIM_PAGE_HINTS; i++)
-		core->page_hints[i] = &model->no_slot;
 	return core;
 }
 
@@ -43,7 +39,6 @@ void sim_model_init(struct sim_model *model, const struct sim_geometry *geometry
 		.line_shift = __builtin_ctzll(geometry->line),
 		.page_shift = __builtin_ctzll(geometry->page),
 		.allocate = allocate,
-		.no_slot = SIM_EMPTY_SLOT,
 	};
 	model->core = model->cores[0] = make_core(model, sim_model_add_thread(model));
 }
@@ -78,9 +73,10 @@ void sim_model_run(struct sim_model *model, unsigned core)
 			sim_sharing_start(&model->sharing, model->threads, model->allocate);
 		sim_sharing_add_core(&model->sharing);
 	}
+	sim_cache_catch_up(&model->core->l2);
 	model->core = model->cores[core];
 	if (model->sharing.lines) {
 		model->sharing.slice++;
-		forget_line_hints(model, model->core);
+		forget_line_hints(model->core);
 	}
 }

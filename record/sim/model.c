@@ -44,9 +44,10 @@ void sim_site_describe(struct sim_site *site, const struct sim_model *model, enu
 static inline enum sim_translation translate(struct sim_model *model, uint64_t addr)
 {
 	struct sim_core *core = model->core;
-	struct sim_slot **hint = sim_page_hint(core, addr);
-	if (addr - (*hint)->start < model->geometry.page) {
-		(*hint)->used = model->clock;
+	sim_hint *hint = sim_page_hint(core, addr);
+	struct sim_slot *slot = &core->tlb1.at[*hint];
+	if (addr - slot->start < model->geometry.page) {
+		slot->used = model->clock;
 		return SIM_TLB1;
 	}
 	uint64_t page = addr >> model->page_shift;
@@ -56,7 +57,8 @@ static inline enum sim_translation translate(struct sim_model *model, uint64_t a
 }
 
 /* Unless `answer` is set, the level means nothing. */
-static inline enum sim_level fetch_beyond_l1(struct sim_model *model, uint64_t addr, bool answer)
+static inline __attribute__((always_inline)) enum sim_level
+fetch_beyond_l1(struct sim_model *model, uint64_t addr, bool answer)
 {
 	struct sim_core *core = model->core;
 	uint64_t line = addr >> model->line_shift;
@@ -64,13 +66,13 @@ static inline enum sim_level fetch_beyond_l1(struct sim_model *model, uint64_t a
 	bool remote = model->geometry.nodes > 1 &&
 		      sim_numa_touch(&model->numa, addr >> model->page_shift, core->node,
 				     model->allocate) != core->node;
+	if (!answer) {
+		sim_cache_touch_later(&core->l2, line);
+		return SIM_L2;
+	}
+	sim_cache_catch_up(&core->l2);
 	if (sim_cache_touch(&core->l2, line))
 		return SIM_L2;
-	if (!answer) {
-		sim_cache_touch_later(core->l3, line);
-		return SIM_L3;
-	}
-	sim_cache_catch_up(core->l3);
 	if (sim_cache_touch(core->l3, line))
 		return SIM_L3;
 	return remote ? SIM_REMOTE_RAM : SIM_RAM;
@@ -108,15 +110,18 @@ struct fetch {
 	bool foreseen;
 };
 
-static inline __attribute__((always_inline)) struct fetch
-fetch_line(struct sim_model *model, struct sim_site *site, uint64_t addr, int64_t stride, bool answer)
+static inline __attribute__((always_inline)) struct fetch fetch_line(struct sim_model *model,
+								     struct sim_site *site,
+								     uint64_t addr, int64_t stride,
+								     bool answer)
 {
 	struct sim_core *core = model->core;
 	uint64_t line = addr >> model->line_shift, now = ++model->clock;
 	struct fetch fetch = { SIM_L1, translate(model, addr), false };
-	struct sim_slot **hint = sim_line_hint(core, site->op, addr);
-	if (addr - (*hint)->start < model->geometry.line) {
-		(*hint)->used = now;
+	sim_hint *hint = sim_line_hint(core, site->op, addr);
+	struct sim_slot *slot = &core->l1.at[*hint];
+	if (addr - slot->start < model->geometry.line) {
+		slot->used = now;
 	} else if (!sim_slots_touch(&core->l1, line, now, hint)) {
 		fetch.level = fetch_beyond_l1(model, addr, answer);
 		fetch.foreseen = model->geometry.prefetch && foresee(model, site, addr, stride);
@@ -129,7 +134,7 @@ fetch_line(struct sim_model *model, struct sim_site *site, uint64_t addr, int64_
 							site->op == SIM_STORE || site->locked, now);
 	invalidate(model, line, verdict.stale);
 	if (verdict.watched)
-		*sim_line_hint(core, SIM_LOAD, addr) = *hint = &model->no_slot;
+		*sim_line_hint(core, SIM_LOAD, addr) = *hint = SIM_NO_HINT;
 	if (verdict.contended)
 		fetch = (struct fetch){ SIM_CONTENDED, fetch.translation, false };
 	return fetch;

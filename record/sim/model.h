@@ -58,12 +58,12 @@ struct sim_outcome {
 	int64_t stride;	  /* from the site's previous access; 0 for its first */
 };
 
-enum { SIM_LINE_HINTS = 1024, SIM_PAGE_HINTS = 256 };
+enum { SIM_LINE_HINTS = 2048, SIM_PAGE_HINTS = 256 };
 
 struct sim_core {
-	/* Where an address was last found in L1 and in the first TLB. The slot may hold something
-	 * else by now. A line has a hint only while the rest of the model need not see its hits. */
-	struct sim_slot *line_hints[SIM_OPS][SIM_LINE_HINTS], *page_hints[SIM_PAGE_HINTS];
+	/* Into L1 and the first TLB. A line has a hint only while the rest of the model need not
+	 * see its hits. */
+	sim_hint line_hints[SIM_LINE_HINTS][SIM_OPS], page_hints[SIM_PAGE_HINTS];
 	struct sim_slots l1, tlb1;
 	struct sim_cache l2, tlb2, *l3;
 	struct sim_streams streams;
@@ -76,7 +76,6 @@ struct sim_model {
 	struct sim_geometry geometry;
 	unsigned line_shift, page_shift;
 	sim_allocator *allocate;
-	struct sim_slot no_slot; /* what an absent hint points to */
 	struct sim_core *cores[SIM_MAX_CORES];
 	uint32_t threads[SIM_MAX_CORES]; /* alive on each core */
 	uint64_t threads_started;
@@ -114,12 +113,12 @@ struct sim_outcome sim_model_access(struct sim_model *model, struct sim_site *si
 void sim_model_touch(struct sim_model *model, struct sim_site *site, uint64_t addr);
 
 /* Hints go by the usual sizes, since constant shifts are faster. Other sizes only hit less. */
-static inline struct sim_slot **sim_line_hint(struct sim_core *core, enum sim_op op, uint64_t addr)
+static inline sim_hint *sim_line_hint(struct sim_core *core, enum sim_op op, uint64_t addr)
 {
-	return &core->line_hints[op][addr / 64 % SIM_LINE_HINTS];
+	return &core->line_hints[addr / 64 % SIM_LINE_HINTS][op];
 }
 
-static inline struct sim_slot **sim_page_hint(struct sim_core *core, uint64_t addr)
+static inline sim_hint *sim_page_hint(struct sim_core *core, uint64_t addr)
 {
 	return &core->page_hints[addr / 4096 % SIM_PAGE_HINTS];
 }
@@ -130,8 +129,9 @@ static inline struct sim_slot **sim_page_hint(struct sim_core *core, uint64_t ad
 static inline bool sim_model_try_hit(struct sim_model *model, struct sim_site *site, enum sim_op op,
 				     uint64_t addr)
 {
-	struct sim_slot *line = *sim_line_hint(model->core, op, addr);
-	struct sim_slot *page = *sim_page_hint(model->core, addr);
+	struct sim_core *core = model->core;
+	struct sim_slot *line = &core->l1.at[*sim_line_hint(core, op, addr)];
+	struct sim_slot *page = &core->tlb1.at[*sim_page_hint(core, addr)];
 	if (__builtin_expect(addr - line->start >= site->fits, 0) ||
 	    __builtin_expect(addr - page->start >= model->geometry.page, 0))
 		return false;

@@ -162,6 +162,24 @@ TEST(test_the_short_cut_changes_no_answer)
 	}
 }
 
+TEST(test_touches_that_are_put_off_change_no_answer)
+{
+	static struct sim_model lazy;
+	start_with(1, 1);
+	sim_model_init(&lazy, &model.geometry, allocate);
+	struct sim_site site = load;
+	uint64_t seed = 1;
+	for (int i = 0; i < 100000; i++) {
+		uint64_t at = sim_random(&seed) % (PAGE << i % 9);
+		struct sim_outcome want = read_at(at);
+		if (i % 23)
+			sim_model_touch(&lazy, &site, BASE + at);
+		else
+			assert_int_equal(sim_model_access(&lazy, &site, BASE + at).latency,
+					 want.latency);
+	}
+}
+
 TEST(test_the_stride_is_signed_and_starts_at_0)
 {
 	start(&plain);
@@ -373,6 +391,7 @@ int main(void)
 		cmocka_unit_test(test_the_least_recently_used_line_goes),
 		cmocka_unit_test(test_the_tlbs_add_their_latency),
 		cmocka_unit_test(test_the_short_cut_changes_no_answer),
+		cmocka_unit_test(test_touches_that_are_put_off_change_no_answer),
 		cmocka_unit_test(test_the_stride_is_signed_and_starts_at_0),
 		cmocka_unit_test(test_steps_below_a_page_are_prefetched),
 		cmocka_unit_test(test_a_stream_is_followed_across_pages_whatever_makes_it),

@@ -11,14 +11,14 @@ static _Alignas(128) volatile long near[2], padded[4 * LINE], flag[2 * LINE], co
 static _Alignas(128) volatile long handed[2 * LINE], array[2 * SLICE];
 static pthread_barrier_t start;
 
-#define REPEAT(name, statement)                    \
-	KERNEL name(void *argument)                \
-	{                                          \
-		volatile long *word = argument;    \
-		pthread_barrier_wait(&start);      \
-		for (long i = 0; i < ROUNDS; i++)  \
-			statement;                 \
-		return #name; /* no two alike */   \
+#define REPEAT(name, statement)                   \
+	KERNEL name(void *argument)               \
+	{                                         \
+		volatile long *word = argument;   \
+		pthread_barrier_wait(&start);     \
+		for (long i = 0; i < ROUNDS; i++) \
+			statement;                \
+		return #name; /* no two alike */  \
 	}
 
 REPEAT(add_near, __atomic_fetch_add(word, 1, __ATOMIC_RELAXED))
@@ -35,7 +35,8 @@ KERNEL add_handed(void *unused)
 	return unused;
 }
 
-static void pair(void *(*first)(void *), volatile long *a, void *(*second)(void *), volatile long *b)
+static void pair(void *(*first)(void *), volatile long *a, void *(*second)(void *),
+		 volatile long *b)
 {
 	pthread_t thread;
 	pthread_create(&thread, NULL, first, (void *)a);
@@ -64,12 +65,12 @@ static void share(void)
 	add_handed(NULL);
 }
 
-#define WALK(name, count, index)                          \
-	KERNEL name(void *memory)                         \
-	{                                                 \
-		for (unsigned long i = 0; i < count; i++) \
+#define WALK(name, count, index)                              \
+	KERNEL name(void *memory)                             \
+	{                                                     \
+		for (unsigned long i = 0; i < count; i++)     \
 			((volatile long *)memory)[index] = 1; \
-		return #name;                             \
+		return #name;                                 \
 	}
 
 WALK(forwards, WORDS / LINE, i *LINE)

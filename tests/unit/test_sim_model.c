@@ -271,7 +271,7 @@ TEST(test_a_write_ends_the_copies_of_other_cores)
 
 /* Runs a slice for each letter: a, b and c read on cores 0, 1 and 2, and A, B and C write. Returns
  * the percentage of contended samples. */
-static unsigned contended_in(const char *slices, int repeats, uint64_t apart, uint64_t span)
+static unsigned contended_in(const char *slices, uint64_t repeats, uint64_t apart, uint64_t span)
 {
 	enum { ACCESSES = 4000, PERIOD = 7 };
 	start(&plain);
@@ -301,8 +301,7 @@ TEST(test_only_lines_that_keep_changing_hands_are_contended)
 {
 	static const struct {
 		const char *slices;
-		int repeats;
-		uint64_t apart, span;
+		uint64_t repeats, apart, span;
 		bool contended;
 	} cases[] = {
 		{ "AB", 30, 8, 8, true },		  /* false sharing */

@@ -11,6 +11,7 @@ static _Alignas(128) volatile long near[2], padded[4 * LINE], flag[2 * LINE], co
 static _Alignas(128) volatile long handed[2 * LINE], array[2 * SLICE];
 static pthread_barrier_t start;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): these define functions
 #define REPEAT(name, statement)                   \
 	KERNEL name(void *argument)               \
 	{                                         \
@@ -72,6 +73,7 @@ static void share(void)
 			((volatile long *)memory)[index] = 1; \
 		return #name;                                 \
 	}
+// NOLINTEND(bugprone-macro-parentheses)
 
 WALK(forwards, WORDS / LINE, i *LINE)
 WALK(backwards, WORDS / LINE, WORDS - 1 - i * 4)

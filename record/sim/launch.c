@@ -30,6 +30,8 @@ static const char *const valgrind_options[] = {
 	/* Valgrind drops a load whose result is overwritten within a block: keep blocks short. */
 	"--vex-guest-chase=no",
 	"--vex-iropt-unroll-thresh=0",
+	/* The tool never unwinds, so it need not keep more registers up to date at each access. */
+	"--px-default=sp-at-mem-access",
 };
 
 static struct error *add_launcher(struct sim_launch *launch)

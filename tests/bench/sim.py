@@ -9,6 +9,7 @@ import os
 import random
 import re
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -17,7 +18,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 CACHE = "--cache=l1=32K:8,l2=512K:8,l3=32M:16,line=64"
-CACHEGRIND = ["valgrind", "--tool=cachegrind", "--cache-sim=yes", "--I1=32768,8,64", "--D1=32768,8,64",
+# Debian's `valgrind` is a script that adds to the environment, which moves the program's data.
+VALGRIND = shutil.which("valgrind.bin") or "valgrind"
+CACHEGRIND = [VALGRIND, "--tool=cachegrind", "--cache-sim=yes", "--I1=32768,8,64", "--D1=32768,8,64",
               "--LL=33554432,16,64", "--cachegrind-out-file=/dev/null"]
 TRACE = "bench.data"
 MISS_PERIOD = 50

@@ -10,6 +10,9 @@ void sideband_deinit(struct sideband *sideband)
 	vec_deinit(&sideband->segments);
 	vec_deinit(&sideband->symbols);
 	vec_deinit(&sideband->remarks);
+	vec_deinit(&sideband->allocations);
+	vec_deinit(&sideband->stack_frames);
+	vec_deinit(&sideband->calls);
 	strset_deinit(&sideband->strings);
 	*sideband = (struct sideband){ 0 };
 }

@@ -103,6 +103,36 @@ struct saved_symbol {
 	const char *name; /* as in the binary: not demangled */
 };
 
+enum allocation_kind { ALLOCATION_HEAP, ALLOCATION_MMAP };
+
+/* A block of memory that a process was given. One whose end is unknown lasts until a later row
+ * covers its addresses or the process execs; a heap block ends no mmap block, in which it may lie.
+ * A row of size 0 ends the block of its kind that starts at `start`. A forked child inherits the
+ * blocks that its parent had. */
+struct allocation {
+	uint64_t time, end_time; /* the latter is VALUE_UNKNOWN while it lives */
+	uint64_t pid;
+	uint64_t start, size;
+	uint64_t stack; /* the calls that asked for it */
+	uint64_t kind;
+};
+
+struct stack_frame {
+	uint64_t stack; /* an ID, unique in the trace */
+	uint64_t depth; /* 0 is the caller of malloc, new or mmap */
+	uint64_t ip;	/* a return address */
+};
+
+/* The source line of a call in a stack, so that it is known without the binary. Code that was
+ * inlined has several. */
+struct saved_call {
+	const char *path, *build_id;
+	uint64_t vaddr; /* of the call's last byte */
+	uint64_t depth; /* 0 is the innermost function */
+	const char *function, *file;
+	uint64_t line;
+};
+
 /* Something that the recorder wants every reader to be told. */
 struct remark {
 	const char *text;
@@ -118,6 +148,9 @@ struct sideband {
 	VEC(struct saved_segment) segments;
 	VEC(struct saved_symbol) symbols;
 	VEC(struct remark) remarks;
+	VEC(struct allocation) allocations;
+	VEC(struct stack_frame) stack_frames;
+	VEC(struct saved_call) calls;
 	struct strset strings;
 	const char *file; /* the path that it was read from, or NULL; not stored */
 };

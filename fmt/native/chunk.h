@@ -27,6 +27,9 @@ enum chunk_kind {
 	CHUNK_SEGMENTS,
 	CHUNK_SYMBOLS,
 	CHUNK_REMARKS,
+	CHUNK_ALLOCATIONS,
+	CHUNK_STACK_FRAMES,
+	CHUNK_CALLS,
 };
 
 /* In a samples chunk, the column that holds the entries of all call chains. */

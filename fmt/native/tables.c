@@ -63,6 +63,24 @@ static const struct stored_field remark_fields[] = {
 	FIELD(remark, text),
 };
 
+static const struct stored_field allocation_fields[] = {
+	FIELD(allocation, time),  FIELD(allocation, end_time), FIELD(allocation, pid),
+	FIELD(allocation, start), FIELD(allocation, size),     FIELD(allocation, stack),
+	FIELD(allocation, kind),
+};
+
+static const struct stored_field stack_frame_fields[] = {
+	FIELD(stack_frame, stack),
+	FIELD(stack_frame, depth),
+	FIELD(stack_frame, ip),
+};
+
+static const struct stored_field saved_call_fields[] = {
+	FIELD(saved_call, path),  FIELD(saved_call, build_id), FIELD(saved_call, vaddr),
+	FIELD(saved_call, depth), FIELD(saved_call, function), FIELD(saved_call, file),
+	FIELD(saved_call, line),
+};
+
 #define TABLE(chunk_kind, member, row)                                         \
 	.kind = (chunk_kind), .vec_offset = offsetof(struct sideband, member), \
 	.row_size = sizeof(struct row), .fields = row##_fields,                \
@@ -78,6 +96,9 @@ const struct stored_table stored_tables[] = {
 	{ TABLE(CHUNK_SEGMENTS, segments, saved_segment) },
 	{ TABLE(CHUNK_SYMBOLS, symbols, saved_symbol) },
 	{ TABLE(CHUNK_REMARKS, remarks, remark) },
+	{ TABLE(CHUNK_STACK_FRAMES, stack_frames, stack_frame) },
+	{ TABLE(CHUNK_ALLOCATIONS, allocations, allocation) },
+	{ TABLE(CHUNK_CALLS, calls, saved_call) },
 };
 const size_t stored_table_count = ARRAY_LEN(stored_tables);
 

@@ -3,6 +3,8 @@
 #include <sys/resource.h>
 
 #include "base/parallel.h"
+#include "decode/symbol/heap_site.h"
+#include "decode/symbol/thread_stack.h"
 
 enum { MOST_JOBS = 256, USUAL_QUANTUM = 100000000 };
 
@@ -70,8 +72,12 @@ void dataset_close(struct dataset *dataset)
 {
 	if (!dataset)
 		return;
-	vec_for_each(input, &dataset->inputs)
+	vec_for_each(input, &dataset->inputs) {
+		thread_stacks_destroy(input->objects.stacks);
+		heap_sites_destroy(input->objects.sites);
+		heap_destroy(input->objects.heap);
 		timeline_destroy(input->timeline);
+	}
 	binary_set_destroy(dataset->binaries);
 	vec_for_each(input, &dataset->inputs) {
 		trace_close(input->trace);
@@ -98,6 +104,23 @@ const char *dataset_name(struct dataset *dataset, uint64_t id)
 	const char *text = dataset->names.strings.at[id];
 	pthread_mutex_unlock(&dataset->lock);
 	return text;
+}
+
+const struct objects *dataset_objects(struct dataset *dataset, const struct input *input)
+{
+	struct objects *objects = &dataset->inputs.at[input - dataset->inputs.at].objects;
+	const struct sideband *sideband = &input->trace->sideband;
+	pthread_mutex_lock(&dataset->lock);
+	if (!objects->heap) {
+		objects->heap = heap_create(sideband);
+		heap_index(objects->heap);
+		if (sideband->allocations.len)
+			objects->sites = heap_sites_create(objects->heap, sideband, input->timeline,
+							   dataset->binaries);
+		objects->stacks = thread_stacks_create(sideband, input->timeline);
+	}
+	pthread_mutex_unlock(&dataset->lock);
+	return objects;
 }
 
 uint64_t dataset_losses(const struct dataset *dataset, enum loss_kind kind)

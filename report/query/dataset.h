@@ -9,10 +9,18 @@
 #include "decode/symbol/timeline.h"
 #include "fmt/trace.h"
 
+/* What names an input's data beyond its symbols. */
+struct objects {
+	struct heap *heap;
+	struct heap_sites *sites;     /* NULL without allocations */
+	struct thread_stacks *stacks; /* NULL if there are none */
+};
+
 struct input {
 	struct trace *trace;
 	struct timeline *timeline;
-	u64_vec event_ids; /* the dataset's index of each of the trace's events */
+	u64_vec event_ids;	/* the dataset's index of each of the trace's events */
+	struct objects objects; /* see dataset_objects() */
 };
 
 struct dataset_options {
@@ -30,7 +38,7 @@ struct dataset {
 	uint64_t time_quantum;
 	const struct filter *filter; /* borrowed; what sweeps let through; may be NULL */
 
-	pthread_mutex_t lock; /* for `names` */
+	pthread_mutex_t lock; /* for `names`, and the inputs' `objects` */
 	struct strset names;
 };
 
@@ -41,5 +49,8 @@ void dataset_close(struct dataset *dataset);
 /* For keys whose values are texts. The IDs depend on how threads ran, so never order by them. */
 uint64_t dataset_name_id(struct dataset *dataset, const char *text);
 const char *dataset_name(struct dataset *dataset, uint64_t id);
+
+/* Builds them on the first call. */
+const struct objects *dataset_objects(struct dataset *dataset, const struct input *input);
 
 uint64_t dataset_losses(const struct dataset *dataset, enum loss_kind kind);

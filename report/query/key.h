@@ -63,6 +63,9 @@ key_fill_fn fill_caller, fill_callers;
 key_fill_fn fill_place, fill_aspect, fill_source, fill_prefetched;
 key_label_fn label_place, label_aspect, label_source;
 
+/* key_object.c: what data belongs to. The values are names. */
+key_fill_fn fill_alloc, fill_object;
+
 /* key_source.c: from DWARF's lines. `param` says which part. */
 enum key_source_part { SOURCE_LINE, SOURCE_FILE, SOURCE_INLINE };
 key_fill_fn fill_source_place;
@@ -73,3 +76,5 @@ key_fill_fn fill_binary, fill_symbol, fill_variable, fill_symbol_offset;
 key_label_fn label_binary, label_symbol, label_symbol_offset;
 /* The value that fill_symbol() gives for a site. */
 uint64_t symbol_value(struct site site);
+/* The same for fill_variable(). */
+uint64_t variable_value(struct site site);

@@ -15,6 +15,11 @@ uint64_t symbol_value(struct site site)
 	return site.symbol == SITE_NONE ? VALUE_UNKNOWN : pack(site);
 }
 
+uint64_t variable_value(struct site site)
+{
+	return pack(site);
+}
+
 static const struct site *sites_of(const struct key *key, struct slice *slice)
 {
 	return key->param == OF_CODE ? slice_code(slice) : slice_data(slice);

@@ -64,6 +64,10 @@ const struct key keys[] = {
 	{ "callers", NULL, "Callers", "the whole chain of callers, innermost first",
 	  .needs = CODE_COLUMNS | BIT(COL_CHAIN), .fill = fill_callers, .label = label_name },
 
+	{ "object", NULL, "Object", "variable, allocation site, thread's stack or mapping accessed",
+	  DATA, .fill = fill_object, .label = label_name },
+	{ "alloc", NULL, "Allocation site", "call that allocated the block accessed",
+	  DATA, .fill = fill_alloc, .label = label_name },
 	{ "var", NULL, "Variable", "global variable accessed, or else the mapping",
 	  DATA, .fill = fill_variable, .label = label_symbol },
 	{ "symbol_daddr", NULL, "Data symbol", "variable and offset, or else the address",

@@ -14,8 +14,9 @@ struct slice_caches {
 	struct resolver *resolver;
 	VEC(struct memo) memos;
 	/* For the batch. */
-	bool has_code, has_data, has_data_src;
+	bool has_code, has_data, has_blocks, has_data_src;
 	struct site code[SCAN_ROWS], data[SCAN_ROWS];
+	struct block blocks[SCAN_ROWS];
 	uint64_t data_src[SCAN_ROWS];
 };
 
@@ -51,7 +52,7 @@ void slice_move(struct slice *slice, const struct input *input, const struct bat
 	slice->batch = batch;
 	slice->event = input->event_ids.at[batch->event];
 	slice->rows = batch->rows;
-	caches->has_code = caches->has_data = caches->has_data_src = false;
+	caches->has_code = caches->has_data = caches->has_blocks = caches->has_data_src = false;
 }
 
 struct resolver *slice_resolver(struct slice *slice)
@@ -75,6 +76,21 @@ const struct site *slice_data(struct slice *slice)
 		resolve_data_batch(slice_resolver(slice), slice->batch, slice->caches->data);
 	slice->caches->has_data = true;
 	return slice->caches->data;
+}
+
+const struct block *slice_blocks(struct slice *slice)
+{
+	struct slice_caches *caches = slice->caches;
+	if (caches->has_blocks)
+		return caches->blocks;
+	const struct heap *heap = slice_objects(slice)->heap;
+	const struct batch *batch = slice->batch;
+	for (size_t i = 0; i < slice->rows; i++)
+		caches->blocks[i] = heap_find(heap, batch_value(batch, COL_PID, i, VALUE_UNKNOWN),
+					      batch_value(batch, COL_TIME, i, VALUE_UNKNOWN),
+					      batch_value(batch, COL_ADDR, i, VALUE_UNKNOWN));
+	caches->has_blocks = true;
+	return caches->blocks;
 }
 
 uint64_t slice_data_src_columns(const struct dataset *dataset)

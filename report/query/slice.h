@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/rowmap.h"
+#include "decode/symbol/heap.h"
 #include "decode/symbol/site.h"
 #include "report/query/dataset.h"
 
@@ -26,6 +27,9 @@ struct resolver *slice_resolver(struct slice *slice);
 /* These need CODE_COLUMNS and DATA_COLUMNS. */
 const struct site *slice_code(struct slice *slice);
 const struct site *slice_data(struct slice *slice);
+/* The allocated block that held each row's address; its size is 0 if none did. The key `alloc`
+ * names its site. Needs DATA_COLUMNS. */
+const struct block *slice_blocks(struct slice *slice);
 
 /* data_src as it should be read, for every row. Needs slice_data_src_columns(). */
 const uint64_t *slice_data_src(struct slice *slice);
@@ -37,6 +41,11 @@ struct rowmap *slice_memo(struct slice *slice, const void *owner, size_t keys, s
 static inline const struct sideband *slice_sideband(const struct slice *slice)
 {
 	return &slice->input->trace->sideband;
+}
+
+static inline const struct objects *slice_objects(const struct slice *slice)
+{
+	return dataset_objects(slice->dataset, slice->input);
 }
 
 static inline bool slice_simulated(const struct slice *slice)

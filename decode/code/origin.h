@@ -20,3 +20,7 @@ struct code_access {
 
 /* `vaddr` is in the binary's own addresses, within the function `symbol`. */
 struct code_access code_access_at(struct binary *binary, uint32_t symbol, uint64_t vaddr);
+
+/* The same in a function that has been decoded already. */
+struct x86_function;
+struct code_access code_access_in(const struct x86_function *function, uint64_t vaddr);

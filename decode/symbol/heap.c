@@ -16,8 +16,7 @@ typedef VEC(struct life) life_vec;
 /* The heap blocks whose first and last addresses agree in all bits above `bit`, and not in it. */
 struct level {
 	unsigned bit;
-	size_t first, count; /* of the lives */
-	struct span addr;    /* around them all */
+	struct span addr; /* around them all */
 	uint64_t largest;
 };
 
@@ -26,6 +25,9 @@ struct process {
 	size_t id;
 	life_vec lives[ALLOCATION_MMAP + 1];
 	VEC(struct level) levels;
+	/* Heap blocks are in order of a hash of their node, their node and their time. */
+	uint32_t *bucket_starts;
+	size_t buckets;
 	struct layer mapped;
 	const struct process *parent;
 	uint64_t fork_time;
@@ -119,6 +121,7 @@ void heap_destroy(struct heap *heap)
 		vec_deinit(&process->lives[ALLOCATION_HEAP]);
 		vec_deinit(&process->lives[ALLOCATION_MMAP]);
 		vec_deinit(&process->levels);
+		free(process->bucket_starts);
 		layer_deinit(&process->mapped);
 		if (process->dropped)
 			rowmap_deinit(process->dropped);
@@ -146,9 +149,18 @@ static uint64_t node_of(uint64_t addr, unsigned bit)
 	return (BIT(63) | addr >> 1) >> bit;
 }
 
-static const struct life *last_in_node(const struct life *lives, size_t count, uint64_t node,
-				       uint64_t time)
+static size_t bucket_of(const struct process *process, uint64_t node)
 {
+	return (hash_mix(0, node) >> 32) * process->buckets >> 32;
+}
+
+static const struct life *last_in_node(const struct process *process, uint64_t node, uint64_t time)
+{
+	const uint32_t *starts = &process->bucket_starts[bucket_of(process, node)];
+	const struct life *lives = process->lives[ALLOCATION_HEAP].at + starts[0];
+	size_t count = starts[1] - starts[0];
+	if (!count)
+		return NULL;
 	for (; count > 1; count -= count / 2) {
 		const struct life *middle = &lives[count / 2];
 		if (middle->node < node || (middle->node == node && middle->time <= time))
@@ -169,9 +181,7 @@ static const struct life *find_own(const struct heap *heap, const struct process
 		if (!span_has(level->addr, addr) ||
 		    MAX(addr, middle) - MIN(addr, middle) > level->largest)
 			continue;
-		const struct life *life =
-			last_in_node(process->lives[kind].at + level->first, level->count,
-				     node_of(addr, level->bit), time);
+		const struct life *life = last_in_node(process, node_of(addr, level->bit), time);
 		if (!life || addr - heap->rows[life->row].start >= heap->rows[life->row].size)
 			continue;
 		if (time < life->end_time)
@@ -243,6 +253,17 @@ static int compare_by_node(const void *left, const void *right)
 	return a->node != b->node ? COMPARE(a->node, b->node) : compare_by_time(a, b);
 }
 
+/* Rows mostly come in order. */
+static void sort_lives(struct life *lives, size_t count, int (*compare)(const void *, const void *))
+{
+	for (size_t i = 1; i < count; i++) {
+		if (compare(&lives[i - 1], &lives[i]) > 0) {
+			qsort(lives, count, sizeof(*lives), compare);
+			return;
+		}
+	}
+}
+
 /* Rows that overlap are equal. */
 static int compare_places(const void *left, const void *right)
 {
@@ -278,34 +299,54 @@ static void end_heap_blocks(struct heap *heap, struct process *process, uint64_t
 	tdestroy(open, keep_row);
 }
 
+static void fill_buckets(struct process *process)
+{
+	enum { LIVES_PER_BUCKET = 4 };
+	life_vec *lives = &process->lives[ALLOCATION_HEAP];
+	process->buckets = lives->len / LIVES_PER_BUCKET + 1;
+	uint32_t *starts = process->bucket_starts = xcalloc(process->buckets + 1, sizeof(*starts));
+	vec_for_each(life, lives)
+		starts[bucket_of(process, life->node)]++;
+	for (size_t i = 1; i <= process->buckets; i++)
+		starts[i] += starts[i - 1];
+	struct life *sorted = xcalloc(lives->len, sizeof(*sorted));
+	for (size_t i = lives->len; i--;)
+		sorted[--starts[bucket_of(process, lives->at[i].node)]] = lives->at[i];
+	free(lives->at);
+	*lives = (life_vec){ sorted, lives->len, lives->len };
+	for (size_t i = 0; i < process->buckets; i++)
+		sort_lives(sorted + starts[i], starts[i + 1] - starts[i], compare_by_node);
+}
+
 static void index_heap_blocks(struct heap *heap, struct process *process, const uint64_t *ends)
 {
 	life_vec *lives = &process->lives[ALLOCATION_HEAP];
+	struct level levels[64] = { 0 };
 	size_t kept = 0;
 	vec_for_each(life, lives) {
 		const struct allocation *row = &heap->rows[life->row];
 		if (!row->size)
 			continue;
-		uint64_t differing = row->start ^ (row->start + row->size - 1);
-		life->node = node_of(row->start, 63 - __builtin_clzll(differing | 1));
+		uint64_t last = row->start + row->size - 1;
+		unsigned bit = 63 - __builtin_clzll((row->start ^ last) | 1);
+		life->node = node_of(row->start, bit);
 		life->end_time = ends[life->row];
 		lives->at[kept++] = *life;
-	}
-	lives->len = kept;
-	vec_sort(lives, compare_by_node);
-	vec_for_each(life, lives) {
-		const struct allocation *row = &heap->rows[life->row];
-		unsigned bit = __builtin_clzll(life->node);
-		if (!process->levels.len || vec_last(&process->levels)->bit != bit)
-			vec_push(&process->levels, (struct level){ .bit = bit,
-								   .first = life - lives->at,
-								   .addr.first = UINT64_MAX });
-		struct level *level = vec_last(&process->levels);
-		level->count++;
-		level->addr.first = MIN(level->addr.first, row->start);
-		level->addr.last = MAX(level->addr.last, row->start + row->size - 1);
+
+		struct level *level = &levels[bit];
+		if (!level->largest)
+			*level = (struct level){ bit, { row->start, last }, row->size };
+		level->addr = (struct span){ MIN(level->addr.first, row->start),
+					     MAX(level->addr.last, last) };
 		level->largest = MAX(level->largest, row->size);
 	}
+	lives->len = kept;
+	/* Most samples are in large blocks, so those are tried first. */
+	for (size_t bit = ARRAY_LEN(levels); bit--;)
+		if (levels[bit].largest)
+			vec_push(&process->levels, levels[bit]);
+	if (kept)
+		fill_buckets(process);
 }
 
 static void index_mmap_blocks(struct heap *heap, struct process *process)
@@ -342,8 +383,9 @@ void heap_index(struct heap *heap)
 			process->parent = parent->parent;
 			process->fork_time = parent->fork_time;
 		}
-		vec_sort(&process->lives[ALLOCATION_HEAP], compare_by_time);
-		vec_sort(&process->lives[ALLOCATION_MMAP], compare_by_time);
+		for (size_t kind = 0; kind < ARRAY_LEN(process->lives); kind++)
+			sort_lives(process->lives[kind].at, process->lives[kind].len,
+				   compare_by_time);
 		end_heap_blocks(heap, process, ends);
 		index_heap_blocks(heap, process, ends);
 		index_mmap_blocks(heap, process);

@@ -1,5 +1,6 @@
 #include "record/choose.h"
 
+#include "record/heap/native.h"
 #include "record/pmu/family/family.h"
 #include "record/pmu/pmu.h"
 #include "record/sim/sim.h"
@@ -71,6 +72,8 @@ static struct error *create(const struct request *request, struct choice choice,
 		asked.source = SOURCE_SOFTWARE;
 	struct error *err =
 		choice.simulate ? sim_source_create(request, out) : pmu_source_create(&asked, out);
+	if (!err && !choice.simulate && request->heap)
+		err = heap_source_wrap(out);
 	if (!err)
 		note_fallback(choice, notes);
 	if (!err || err->code != ERR_UNSUPPORTED || !choice.why)

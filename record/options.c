@@ -107,6 +107,9 @@ static const struct option_spec rows[] = {
 	  .help = "the latencies (always on)" },
 	{ "call-chains", 'g', OPTION_FLAG, AT(request.call_chains),
 	  .help = "the callers, found by frame pointers" },
+	{ "heap", 0, OPTION_FLAG, AT(request.heap),
+	  .help = "where heap data was allocated, by preloading a shim (the simulator's default)" },
+	{ "no-heap", 0, OPTION_FLAG, AT(request.no_heap), .help = "preload nothing" },
 	{ "phys-data", 0, OPTION_FLAG, AT(request.phys_data), .help = "the data's physical address" },
 	{ "data-page-size", 0, OPTION_FLAG, AT(request.data_page_size),
 	  .help = "the size of the data's page" },
@@ -155,6 +158,12 @@ static struct error *check_targets(const struct request *request)
 	    request_simulates(request))
 		return error_new(ERR_USAGE, "the simulator runs only a command that it starts, so "
 					    "it cannot be used with -p, --tid, -a or -C");
+	if (request->heap &&
+	    (request_attaches(request) || (request_is_per_cpu(request) && !request->command.len)))
+		return error_new(
+			ERR_USAGE,
+			"--heap sees only the allocations of a command that memrec starts, so it "
+			"cannot be used with -p or --tid, or with -a or -C alone");
 	if (request->delay_ms > INT32_MAX)
 		return error_new(ERR_USAGE, "-D: the delay must be below 2^31 milliseconds");
 	return NULL;
@@ -170,6 +179,8 @@ static struct error *check(const struct request *request, bool records)
 	if (request->all_user && request->all_kernel)
 		return error_new(ERR_USAGE, "--all-user and --all-kernel rule each other out: "
 					    "without either, both are sampled");
+	if (request->heap && request->no_heap)
+		return error_new(ERR_USAGE, "--heap and --no-heap rule each other out");
 	if (request->period && request->frequency)
 		return error_new(ERR_USAGE, "-c and -F both set the sampling rate: give one");
 	if (request->period > INT64_MAX)

@@ -17,7 +17,8 @@ struct request {
 	uint64_t period, frequency;
 	unsigned types; /* of enum access_type; 0 is both */
 	bool call_chains;
-	uint64_t ldlat; /* 0 is the CPU's default */
+	bool heap, no_heap; /* with neither, only the simulator records allocations */
+	uint64_t ldlat;	    /* 0 is the CPU's default */
 	bool phys_data, data_page_size;
 	bool all_user, all_kernel;
 	const char *sysfs;  /* stands for /sys */

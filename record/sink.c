@@ -25,6 +25,9 @@ struct sink {
 	uint64_t handed_over_at;
 	struct hold *hold;
 	size_t mappings_held; /* of those pending */
+	sink_watcher *watcher;
+	void *watcher_context;
+	u64_vec rows_shown; /* of those pending, by event */
 	pthread_t thread;
 	bool has_thread;
 
@@ -104,8 +107,27 @@ static void hold_new_files(struct sink *sink)
 	sink->mappings_held = sink->pending.sideband.mappings.len;
 }
 
+void sink_watch(struct sink *sink, sink_watcher *watcher, void *context)
+{
+	sink->watcher = watcher;
+	sink->watcher_context = context;
+}
+
+void sink_show_samples(struct sink *sink)
+{
+	for (size_t i = 0; sink->watcher && i < sink->pending.batches.len; i++) {
+		if (i == sink->rows_shown.len)
+			vec_push(&sink->rows_shown, 0);
+		const struct batch *batch = &sink->pending.batches.at[i];
+		sink->watcher(sink->watcher_context, batch, sink->rows_shown.at[i]);
+		sink->rows_shown.at[i] = batch->rows;
+	}
+}
+
 static void hand_over(struct sink *sink)
 {
+	sink_show_samples(sink);
+	sink->rows_shown.len = 0;
 	hold_new_files(sink);
 	sink->mappings_held = 0;
 	await_busy(sink, false);
@@ -150,6 +172,7 @@ void sink_destroy(struct sink *sink)
 	parcel_deinit(&sink->pending);
 	parcel_deinit(&sink->outgoing);
 	vec_deinit(&sink->columns);
+	vec_deinit(&sink->rows_shown);
 	native_writer_destroy(sink->writer);
 	error_free(sink->failure);
 	pthread_cond_destroy(&sink->changed);
@@ -213,7 +236,8 @@ void sink_tick(struct sink *sink)
 	const struct sideband *sideband = &sink->pending.sideband;
 	hold_new_files(sink);
 	if (monotonic_ns() - sink->handed_over_at >= HAND_OVER_NS ||
-	    sideband->mappings.len + sideband->tasks.len >= MAX_PENDING_ROWS)
+	    sideband->mappings.len + sideband->tasks.len + sideband->allocations.len >=
+		    MAX_PENDING_ROWS)
 		hand_over(sink);
 }
 

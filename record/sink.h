@@ -18,6 +18,12 @@ struct sideband *sink_sideband(struct sink *sink);
 /* The event's batch, with room for at least one more row. */
 struct batch *sink_batch(struct sink *sink, size_t event);
 
+/* Is shown the rows of a batch from `first` on. */
+typedef void sink_watcher(void *context, const struct batch *batch, size_t first);
+/* From now on, each sample is shown to `watcher` once: at the latest, by sink_show_samples(). */
+void sink_watch(struct sink *sink, sink_watcher *watcher, void *context);
+void sink_show_samples(struct sink *sink);
+
 /* The rest is for the sink's owner, on the thread that fills it. */
 
 struct sink_totals {

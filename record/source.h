@@ -15,6 +15,8 @@ struct source {
 	char *const *argv, *const *envp;
 	/* Readable when there is something to drain. Valid after start(). */
 	int fd;
+	/* Its times are not by CLOCK_MONOTONIC. */
+	bool has_own_clock;
 
 	/* Adds the events to the sink. `child` has not yet called exec; it is 0 without a command.
 	 */

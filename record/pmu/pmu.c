@@ -330,7 +330,10 @@ static struct error *prepare(struct pmu_source *pmu, const struct request *reque
 	if (request->tids.len)
 		attach_plan_threads(&pmu->plan);
 	pmu->per_cpu = request_is_per_cpu(request);
-	return plan_negotiate(&pmu->plan, &pmu->host, kernel_event_open, &pmu->per_cpu);
+	TRY(plan_negotiate(&pmu->plan, &pmu->host, kernel_event_open, &pmu->per_cpu));
+	vec_for_each(event, &pmu->plan.events)
+		pmu->source.has_own_clock |= !event->attr.use_clockid;
+	return NULL;
 }
 
 struct error *pmu_source_create(const struct request *request, struct source **out)

@@ -9,15 +9,14 @@
 
 #include "base/file.h"
 #include "record/child.h"
+#include "record/heap/preload.h"
+#include "record/libexec.h"
 #include "record/sim/program.h"
 
 #define TOOL_NAME "memrec"
 
 /* Debian's `valgrind` is a script that changes the command's environment. */
 static const char *const launchers[] = { VALGRIND_BIN "/valgrind.bin", VALGRIND_BIN "/valgrind" };
-
-/* Relative to memrec's own directory: in the build tree, and installed. */
-static const char *const tool_dirs[] = { "libexec/memrec", "../libexec/memrec" };
 
 static const char *const valgrind_options[] = {
 	"--command-line-only=yes", /* no .valgrindrc, no VALGRIND_OPTS */
@@ -55,23 +54,13 @@ static struct error *add_launcher(struct sim_launch *launch)
  * usual way, VALGRIND_LIB, also ends up in LD_PRELOAD, where a path cannot have spaces. */
 static struct error *add_tool(struct sim_launch *launch)
 {
-	SCOPED(free_ptr) char *home = realpath("/proc/self/exe", NULL);
-	if (!home)
-		return error_system(errno, "cannot find the cache simulator: /proc/self/exe");
-	home[path_base(home) - home] = '\0';
-	for (size_t i = 0; i < ARRAY_LEN(tool_dirs); i++) {
-		char *tool = arena_printf(&launch->arena, "%s%s/" TOOL_NAME, home, tool_dirs[i]);
-		if (access(arena_printf(&launch->arena, "%s-" VALGRIND_PLATFORM, tool), X_OK))
-			continue;
-		vec_push(&launch->argv,
-			 arena_printf(&launch->arena,
-				      "--tool=../../../../../../../../../../../..%s", tool));
-		return NULL;
-	}
-	return error_new(ERR_UNSUPPORTED,
-			 "the cache simulator, " TOOL_NAME "-" VALGRIND_PLATFORM
-			 ", is in neither %s%s nor %s%s: build or install memrec again",
-			 home, tool_dirs[0], home, tool_dirs[1]);
+	char *tool = NULL;
+	TRY(libexec_find("the cache simulator", TOOL_NAME "-" VALGRIND_PLATFORM, &launch->arena,
+			 &tool));
+	tool[strlen(tool) - strlen("-" VALGRIND_PLATFORM)] = '\0';
+	vec_push(&launch->argv, arena_printf(&launch->arena,
+					     "--tool=../../../../../../../../../../../..%s", tool));
+	return NULL;
 }
 
 static void add_settings(struct sim_launch *launch, const struct wire_settings *settings)
@@ -147,7 +136,10 @@ struct error *sim_launch_init(struct sim_launch *launch, const struct wire_setti
 		if (!str_starts(*variable, "VALGRIND_LIB="))
 			vec_push(&launch->envp, *variable);
 	vec_push(&launch->envp, NULL);
-	return NULL;
+	if (!settings->heap)
+		return NULL;
+	return error_wrap(heap_preload(&launch->envp, NULL, &launch->arena),
+			  "cannot record allocations (--no-heap does without)");
 }
 
 void sim_launch_deinit(struct sim_launch *launch)

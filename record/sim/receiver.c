@@ -15,6 +15,7 @@ struct record {
 		struct wire_unsampled unsampled;
 		struct wire_mapping mapping;
 		struct wire_fork fork;
+		struct heap_event heap;
 	} body;
 	const char *text;
 	size_t text_len;
@@ -35,6 +36,7 @@ void sim_describe_machine(const struct sim_geometry *geometry, struct sideband *
 void sim_receiver_deinit(struct sim_receiver *receiver)
 {
 	buffer_deinit(&receiver->log);
+	heap_ledger_destroy(receiver->heap);
 }
 
 static bool read_struct(struct cursor *in, void *out, size_t size)
@@ -93,6 +95,9 @@ static bool add_sample(struct sim_receiver *receiver, const struct record *recor
 		return false;
 	release_held(stream, sink);
 	hold_callers(stream, record);
+	if (receiver->heap)
+		heap_ledger_touch(receiver->heap, record->header.pid, sample->addr,
+				  sink_sideband(sink));
 	uint64_t *row = stream->held;
 	row[COL_IP] = sample->ip;
 	row[COL_PID] = record->header.pid;
@@ -159,7 +164,13 @@ static bool add_task(const struct record *record, enum task_change change,
 static bool add_record(struct sim_receiver *receiver, const struct record *record,
 		       struct sink *sink)
 {
+	if (receiver->heap && (record->header.kind == WIRE_EXEC || record->header.kind == WIRE_END))
+		heap_ledger_forget(receiver->heap, record->header.pid);
 	switch (record->header.kind) {
+	case WIRE_HEAP:
+		if (receiver->heap)
+			heap_ledger_apply(receiver->heap, &record->body.heap, sink_sideband(sink));
+		return receiver->heap;
 	case WIRE_SAMPLE:
 		return add_sample(receiver, record, sink);
 	case WIRE_UNSAMPLED:

@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include "base/buffer.h"
+#include "record/heap/ledger.h"
 #include "record/sim/wire.h"
 #include "record/sink.h"
 
@@ -24,9 +25,11 @@ struct sim_stream {
 	uint64_t unsampled; /* accesses that came before any sample */
 };
 
-/* The owner sets `command`, and `wanted` and `event` of the streams; the rest starts as zeros. */
+/* The owner sets `command`, `heap`, and `wanted` and `event` of the streams; the rest starts as
+ * zeros. */
 struct sim_receiver {
 	struct sim_stream streams[SIM_OPS];
+	struct heap_ledger *heap; /* owned; NULL if allocations are not recorded */
 	pid_t command;
 	bool command_ended; /* its process has sent everything */
 	struct buffer log;  /* the start of what Valgrind said */

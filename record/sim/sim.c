@@ -97,6 +97,8 @@ static void explain(struct sim_source *sim, int status, struct notes *notes)
 		notes_add(notes, "%s, so its last samples may be missing",
 			  WIFSIGNALED(status) ? "the command was killed outright"
 					      : "the simulator did not see the command to its end");
+	if (sim->receiver.heap && sim->receiver.command_ended)
+		heap_ledger_explain(sim->receiver.heap, sim->receiver.command, notes);
 	if (sim->request->frequency)
 		notes_add(notes, "-F was ignored: the simulator samples by count, which -c sets");
 }
@@ -176,6 +178,8 @@ struct error *sim_source_create(const struct request *request, struct source **o
 	sim->settings.magic = WIRE_MAGIC;
 	sim->settings.seed = SEED;
 	sim->settings.call_chains = request->call_chains;
+	sim->settings.heap = !request->no_heap;
+	sim->receiver.heap = sim->settings.heap ? heap_ledger_create() : NULL;
 	struct error *err = prepare(sim, request);
 	if (err)
 		sim_destroy(&sim->source);

@@ -6,6 +6,7 @@
  * and then records; a packet without the magic is text from Valgrind's log. */
 #pragma once
 
+#include "record/heap/event.h"
 #include "record/sim/model.h"
 
 #define WIRE_MAGIC UINT64_C(0x00016d6973ff6d00)
@@ -31,6 +32,7 @@ struct wire_settings {
 	uint64_t socket;
 	uint64_t seed;
 	uint64_t call_chains;
+	uint64_t heap;		   /* the allocation shim is preloaded */
 	uint64_t periods[SIM_OPS]; /* 0: simulated but not sampled */
 	struct sim_geometry geometry;
 };
@@ -51,6 +53,7 @@ enum wire_kind {
 	WIRE_FORK,	/* struct wire_fork, and the name */
 	WIRE_EXIT,	/* of a thread */
 	WIRE_END,	/* the process has sent everything */
+	WIRE_HEAP,	/* struct heap_event */
 };
 
 /* A record is this, a body, and text without a terminator. */

@@ -1,5 +1,5 @@
 /* Call chains, from a shadow stack for each thread. It needs no frame pointers and no unwind
- * tables, and costs nothing without -g.
+ * tables, and is kept only for -g and for the stacks of allocations.
  *
  * A call pushes its return address with the stack pointer. A frame is over once the stack pointer
  * has risen above it, whether by a return, longjmp() or an exception. A tail call pushes nothing,
@@ -30,7 +30,7 @@ struct stack {
 	SizeT signal_stack_size;
 };
 
-static struct stack *stacks; /* by ThreadId; NULL without -g */
+static struct stack *stacks; /* by ThreadId; NULL if no callers are wanted */
 
 /* A signal stack may lie anywhere, but its frames are inside all others: so it counts as lowest. */
 static Addr height_of(const struct stack *stack, Addr sp)
@@ -89,11 +89,11 @@ static Addr end_of(const IRSB *block)
 }
 
 /* Calls and returns come only at the end of a block, because memrec turns chasing off. */
-void calls_instrument(IRSB *block, const VexGuestLayout *layout)
+void calls_instrument(IRSB *block, const VexGuestLayout *layout, Bool hidden)
 {
 	if (!stacks)
 		return;
-	if (block->jumpkind == Ijk_Call)
+	if (block->jumpkind == Ijk_Call && !hidden)
 		add_helper(block, layout, "called", (void *)called, end_of(block));
 	else if (block->jumpkind == Ijk_Ret)
 		add_helper(block, layout, "left", (void *)left, RETURN_SLOT ? 0 : 1);
@@ -130,23 +130,27 @@ void calls_reset(ThreadId id)
 		stacks[id].depth = stacks[id].signal_stack_size = 0;
 }
 
+SizeT calls_list(uint64_t *callers, SizeT most)
+{
+	const struct stack *stack = &stacks[VG_(get_running_tid)()];
+	SizeT count = 0;
+	for (; count < stack->depth && count < most; count++)
+		callers[count] = stack->frames[stack->depth - 1 - count].return_address;
+	return count;
+}
+
 void calls_put_sample(struct wire_header header, const struct wire_sample *sample)
 {
 	static struct wire_chained_sample body;
-	SizeT count = 0;
 	body.sample = *sample;
-	if (stacks) {
-		const struct stack *stack = &stacks[VG_(get_running_tid)()];
-		for (; count < stack->depth && count < WIRE_MAX_CALLERS; count++)
-			body.callers[count] =
-				stack->frames[stack->depth - 1 - count].return_address;
-	}
+	SizeT count =
+		options_settings()->call_chains ? calls_list(body.callers, WIRE_MAX_CALLERS) : 0;
 	channel_put(header, &body, sizeof(*sample) + count * sizeof(*body.callers), NULL);
 }
 
 void calls_start(void)
 {
-	if (!options_settings()->call_chains)
+	if (!options_settings()->call_chains && !options_settings()->heap)
 		return;
 	stacks = VG_(calloc)("memrec.stacks", VG_N_THREADS, sizeof(*stacks));
 	VG_(track_pre_deliver_signal)(before_signal);

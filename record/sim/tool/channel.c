@@ -36,6 +36,12 @@ ULong channel_now(void)
 	return latest_time;
 }
 
+ULong channel_next(ULong span)
+{
+	latest_time += span;
+	return latest_time - span + 1;
+}
+
 static void append(const void *bytes, SizeT size)
 {
 	VG_(memcpy)(packet.records + used, bytes, size);

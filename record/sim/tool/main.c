@@ -16,8 +16,10 @@ static IRSB *translate(VgCallbackClosure *closure, IRSB *in, const VexGuestLayou
 		       const VexGuestExtents *extents, const VexArchInfo *host, IRType guest_word,
 		       IRType host_word)
 {
-	IRSB *out = instrument(closure, in, layout, extents, host, guest_word, host_word);
-	calls_instrument(out, layout);
+	Bool hidden = heap_is_shim(extents->base[0]);
+	IRSB *out =
+		hidden ? in : instrument(closure, in, layout, extents, host, guest_word, host_word);
+	calls_instrument(out, layout, hidden);
 	return out;
 }
 
@@ -69,6 +71,7 @@ static void register_tool(void)
 	options_register();
 	tasks_register();
 	mappings_register();
+	heap_register();
 }
 
 VG_DETERMINE_INTERFACE_VERSION(register_tool)

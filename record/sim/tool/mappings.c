@@ -50,8 +50,10 @@ static void report_segment(const NSegment *segment, Addr start, Addr last, enum 
 	}
 	channel_put(tasks_header(WIRE_MAPPING), &mapping, sizeof(mapping),
 		    path ? path : "//unknown");
-	if (mapping.exec && mapping.inode)
+	if (mapping.exec && mapping.inode) {
+		heap_code_changed();
 		channel_flush(); /* so that memrec can open the file while it is there */
+	}
 }
 
 static void report_range(Addr start, SizeT size)

@@ -23,9 +23,14 @@ static struct wire_header header_of(ThreadId id, enum wire_kind kind, ULong time
 	return (struct wire_header){ .kind = kind, .pid = pid, .tid = tid, .time = time };
 }
 
+struct wire_header tasks_header_at(enum wire_kind kind, ULong time)
+{
+	return header_of(VG_(get_running_tid)(), kind, time);
+}
+
 struct wire_header tasks_header(enum wire_kind kind)
 {
-	return header_of(VG_(get_running_tid)(), kind, channel_now());
+	return tasks_header_at(kind, channel_now());
 }
 
 void tasks_check_name(ThreadId id)
@@ -96,6 +101,7 @@ static void in_forked_child(ThreadId id)
 	pid = VG_(getpid)();
 	threads[id].parent_tid = threads[id].tid;
 	report_birth(id, parent_pid, fork_time);
+	heap_forked();
 }
 
 void tasks_register(void)

@@ -2,8 +2,9 @@
  *
  * instrument.c puts a call before every load and store, and access.c answers it from the cache
  * model and takes the samples. tasks.c and mappings.c report what the kernel would tell a perf
- * recorder, calls.c knows the callers, channel.c sends it all to memrec, and options.c carries the
- * settings across exec. overrides.c replaces a few functions of the core.
+ * recorder, calls.c knows the callers, heap.c hears of allocations, channel.c sends it all to
+ * memrec, and options.c carries the settings across exec. overrides.c replaces a few functions of
+ * the core.
  *
  * Valgrind runs one thread at a time, so nothing here locks. Its callbacks take no context, so
  * each file keeps its state in statics. There is no libc. The executable links Valgrind's core,
@@ -43,6 +44,8 @@ Int channel_open(Int fd);
 void channel_keep_on_exec(Bool keep);
 /* Nanoseconds; each call gives a later time. */
 ULong channel_now(void);
+/* The first of `span` nanoseconds that follow the latest time, without the cost of asking. */
+ULong channel_next(ULong span);
 /* Queues a record. Its sizes are filled in here. `body` and `text` may be NULL. */
 void channel_put(struct wire_header header, const void *body, SizeT size, const HChar *text);
 void channel_flush(void);
@@ -54,6 +57,7 @@ void tasks_register(void);
 void tasks_start(void);
 /* The header of a record about the running thread, now. */
 struct wire_header tasks_header(enum wire_kind kind);
+struct wire_header tasks_header_at(enum wire_kind kind, ULong time);
 /* The same for a sample, which must follow any change of the thread's name. */
 struct wire_header tasks_sample_header(void);
 /* Reports the name of the calling thread, `id`, if it has changed. */
@@ -61,14 +65,26 @@ void tasks_check_name(ThreadId id);
 
 /* calls.c */
 void calls_start(void);
-/* Adds to the end of the block what keeps the shadow stack, if call chains are wanted. */
-void calls_instrument(IRSB *block, const VexGuestLayout *layout);
+/* Adds to the end of the block what keeps the shadow stack, if callers are wanted. A
+ * `hidden` block is nobody's caller. */
+void calls_instrument(IRSB *block, const VexGuestLayout *layout, Bool hidden);
+/* The running thread's return addresses, innermost first. Returns how many. */
+SizeT calls_list(uint64_t *callers, SizeT most);
 /* For a new thread, which may have the ID of an old one. */
 void calls_reset(ThreadId id);
 /* If the thread has given its signal stack up, since that memory may become ordinary stack. */
 void calls_forget_signal_stack(ThreadId id);
 /* Queues a sample of the running thread, with its callers if those are wanted. */
 void calls_put_sample(struct wire_header header, const struct wire_sample *sample);
+
+/* heap.c */
+void heap_register(void);
+/* The shim's own accesses and calls are left out of the simulation. */
+Bool heap_is_shim(Addr code);
+/* From now on, the same return addresses may be another stack. */
+void heap_code_changed(void);
+/* In the child. */
+void heap_forked(void);
 
 /* mappings.c */
 void mappings_register(void);

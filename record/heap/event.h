@@ -1,0 +1,67 @@
+/* What the allocation shim tells memrec. Natively the events pass through shared memory (ring.h).
+ * Under the simulator the shim makes a client request, and the tool sends them among its samples.
+ * All three come from one build. Uses no libc.
+ *
+ * A block is announced after the allocator has returned it, and its end before the allocator gets
+ * it back. So the events about one address are in order, whichever threads they come from. */
+#pragma once
+
+#include <stdint.h>
+
+#define HEAP_SHIM_NAME "libmemrec-heap.so"
+
+enum { HEAP_STACK_DEPTH = 16 };
+
+enum heap_change {
+	HEAP_START,   /* a program has loaded the shim */
+	HEAP_FORKING, /* the process is about to fork */
+	HEAP_FORKED,  /* this is a new process, which has its parent's blocks */
+	HEAP_FRAME,   /* frame number `size` of `stack` is `start`; sent before the stack is used */
+	HEAP_ALLOC,   /* with realloc(), it replaces the block at `old` */
+	HEAP_FREE,
+	HEAP_MAP,
+	HEAP_UNMAP,
+	HEAP_REMAP, /* replaces `old_size` bytes at `old`, if those were anonymous memory */
+	/* The block at `start` goes to realloc() or mremap(). They can fail, so its end is told
+	 * afterwards, when another thread may already have a new block at that address. */
+	HEAP_MOVING,
+};
+
+/* An event takes up two nanoseconds: what it ends, ends before what it starts. */
+enum { HEAP_EVENT_NS = 2 };
+
+struct heap_event {
+	uint32_t change, pid;
+	uint64_t time; /* CLOCK_MONOTONIC */
+	uint64_t start, size;
+	uint64_t old, old_size;
+	uint64_t stack; /* a hash of the frames and the process */
+};
+
+/* Valgrind's number for a tool's first request. Its argument is an event that lacks pid, time and
+ * stack, and the answer is 1. */
+enum { HEAP_CLIENT_REQUEST = 'M' << 24 | 'R' << 16 };
+
+static inline int heap_has_stack(uint32_t change)
+{
+	return change == HEAP_ALLOC || change == HEAP_MAP || change == HEAP_REMAP;
+}
+
+static inline uint64_t heap_mix(uint64_t hash, uint64_t word)
+{
+	hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+	return hash ^ hash >> 32;
+}
+
+/* `salt` differs wherever an address may mean other code. */
+static inline uint64_t heap_stack_id(uint64_t salt, const uint64_t *frames, unsigned depth)
+{
+	uint64_t hash = heap_mix(0, salt);
+	for (unsigned i = 0; i < depth; i++)
+		hash = heap_mix(hash, frames[i]);
+	return hash;
+}
+
+/* A sender remembers the stacks that it has sent in a table of this many IDs, indexed by their low
+ * bits. One that drops out is merely sent again. */
+enum { HEAP_SENT_STACKS = 1 << 13 };

@@ -1,0 +1,301 @@
+#include "record/heap/ledger.h"
+
+#include <search.h>
+
+#include "base/rowmap.h"
+
+struct block {
+	uint64_t start, size, time;
+	uint32_t stack; /* index in its process's `stacks` */
+	uint8_t kind;
+	bool written, moving;
+};
+
+/* The values of a row of `stacks`. */
+enum { STACK_ID_IN_TRACE, STACK_FRAMES, STACK_WORDS = STACK_FRAMES + HEAP_STACK_DEPTH };
+
+struct process {
+	uint64_t pid;
+	uint64_t now;	      /* when the latest event ended blocks; it starts them 1 ns later */
+	void *blocks;	      /* a tsearch() tree; they never overlap */
+	struct rowmap stacks; /* by the sender's ID */
+	bool inherits;	      /* it also has blocks of its parent, which are not in the tree */
+	bool has_unwritten;
+};
+
+struct heap_ledger {
+	struct rowmap processes; /* pid -> struct process *, or 0 once it is forgotten */
+	uint64_t stacks_written;
+};
+
+/* What the handling of an event needs. */
+struct books {
+	struct heap_ledger *ledger;
+	struct process *process;
+	struct sideband *out;
+};
+
+struct heap_ledger *heap_ledger_create(void)
+{
+	struct heap_ledger *ledger = xcalloc(1, sizeof(*ledger));
+	rowmap_init(&ledger->processes, 1, 1);
+	return ledger;
+}
+
+void heap_ledger_destroy(struct heap_ledger *ledger)
+{
+	if (!ledger)
+		return;
+	for (size_t i = 0; i < ledger->processes.len; i++)
+		heap_ledger_forget(ledger, *rowmap_key(&ledger->processes, i));
+	rowmap_deinit(&ledger->processes);
+	free(ledger);
+}
+
+static struct process *find_process(const struct heap_ledger *ledger, uint64_t pid)
+{
+	const uint64_t *value = rowmap_get(&ledger->processes, &pid);
+	return value ? (struct process *)(uintptr_t)*value : NULL;
+}
+
+static struct process *add_process(struct heap_ledger *ledger, uint64_t pid)
+{
+	struct process *process = xcalloc(1, sizeof(*process));
+	process->pid = pid;
+	rowmap_init(&process->stacks, 1, STACK_WORDS);
+	*rowmap_at(&ledger->processes, &pid) = (uintptr_t)process;
+	return process;
+}
+
+void heap_ledger_forget(struct heap_ledger *ledger, uint64_t pid)
+{
+	struct process *process = find_process(ledger, pid);
+	if (!process)
+		return;
+	tdestroy(process->blocks, free);
+	rowmap_deinit(&process->stacks);
+	free(process);
+	*rowmap_at(&ledger->processes, &pid) = 0;
+}
+
+void heap_ledger_list(const struct heap_ledger *ledger, u64_vec *pids)
+{
+	for (size_t i = 0; i < ledger->processes.len; i++)
+		if (*rowmap_values(&ledger->processes, i))
+			vec_push(pids, *rowmap_key(&ledger->processes, i));
+}
+
+void heap_ledger_explain(const struct heap_ledger *ledger, uint64_t command, struct notes *notes)
+{
+	if (!rowmap_get(&ledger->processes, &command))
+		notes_add(notes, "the command's allocations were not recorded: it did not load the "
+				 "shim, as static and setuid programs do not");
+}
+
+/* Blocks that overlap count as equal. */
+static int compare_blocks(const void *left, const void *right)
+{
+	const struct block *a = left, *b = right;
+	if (a->start < b->start)
+		return b->start - a->start < a->size ? 0 : -1;
+	return a->start - b->start < b->size ? 0 : 1;
+}
+
+/* Any block with a byte in the range, or NULL. */
+static struct block *find_block(const struct process *process, uint64_t start, uint64_t size)
+{
+	struct block range = { .start = start, .size = size };
+	struct block **found = tfind(&range, &process->blocks, compare_blocks);
+	return found ? *found : NULL;
+}
+
+static uint64_t write_stack(const struct books *books, size_t index)
+{
+	uint64_t *stack = rowmap_values(&books->process->stacks, index);
+	if (stack[STACK_ID_IN_TRACE])
+		return stack[STACK_ID_IN_TRACE];
+	uint64_t id = stack[STACK_ID_IN_TRACE] = ++books->ledger->stacks_written;
+	for (size_t depth = 0; depth < HEAP_STACK_DEPTH && stack[STACK_FRAMES + depth]; depth++)
+		vec_push(&books->out->stack_frames,
+			 (struct stack_frame){
+				 .stack = id, .depth = depth, .ip = stack[STACK_FRAMES + depth] });
+	return id;
+}
+
+static void write_block(const struct books *books, struct block *block)
+{
+	if (block->written)
+		return;
+	block->written = true;
+	vec_push(&books->out->allocations,
+		 (struct allocation){ .time = block->time,
+				      .end_time = VALUE_UNKNOWN,
+				      .pid = books->process->pid,
+				      .start = block->start,
+				      .size = block->size,
+				      .stack = write_stack(books, block->stack),
+				      .kind = block->kind });
+}
+
+static void write_visited(const void *node, VISIT visit, void *books)
+{
+	if (visit == postorder || visit == leaf)
+		write_block(books, *(struct block *const *)node);
+}
+
+static void write_end(const struct books *books, uint64_t start, enum allocation_kind kind)
+{
+	vec_push(&books->out->allocations, (struct allocation){ .time = books->process->now,
+								.end_time = VALUE_UNKNOWN,
+								.pid = books->process->pid,
+								.start = start,
+								.kind = kind });
+}
+
+static void end_block(const struct books *books, struct block *block)
+{
+	if (block->written)
+		write_end(books, block->start, block->kind);
+	tdelete(block, &books->process->blocks, compare_blocks);
+	free(block);
+}
+
+/* False if another block is in the way. */
+static bool try_to_add(struct process *process, struct block wanted)
+{
+	struct block *block = xmalloc(sizeof(*block));
+	*block = (struct block){ .start = wanted.start,
+				 .size = wanted.size,
+				 .time = process->now + 1,
+				 .stack = wanted.stack,
+				 .kind = wanted.kind };
+	process->has_unwritten = true;
+	struct block **place = tsearch(block, &process->blocks, compare_blocks);
+	if (place && *place == block)
+		return true;
+	free(block);
+	return false;
+}
+
+/* Ends the blocks in a range. What a mapping has outside it lives on. False if there were none. */
+static bool clear_range(const struct books *books, uint64_t start, uint64_t size)
+{
+	bool any = false;
+	for (struct block *block; size && (block = find_block(books->process, start, size));) {
+		struct block before = *block, after = *block;
+		uint64_t end = block->start + block->size;
+		end_block(books, block);
+		any = true;
+		if (before.kind != ALLOCATION_MMAP)
+			continue;
+		before.size = start - before.start;
+		after.start = start + size;
+		after.size = end - after.start;
+		if (before.start < start)
+			try_to_add(books->process, before);
+		if (after.start < end)
+			try_to_add(books->process, after);
+	}
+	return any;
+}
+
+static void add_block(const struct books *books, const struct heap_event *event,
+		      enum allocation_kind kind)
+{
+	struct block block = { .start = event->start,
+			       .size = MAX(event->size, 1), /* malloc(0) too is freed one day */
+			       .stack = rowmap_intern(&books->process->stacks, &event->stack),
+			       .kind = kind };
+	if (!try_to_add(books->process, block) && clear_range(books, block.start, block.size))
+		try_to_add(books->process, block);
+}
+
+static void release(const struct books *books, uint64_t start, bool only_if_moving)
+{
+	struct block *block = find_block(books->process, start, 1);
+	if (!block && books->process->inherits)
+		write_end(books, start, ALLOCATION_HEAP);
+	else if (block && block->start == start && (block->moving || !only_if_moving))
+		end_block(books, block);
+}
+
+static void unmap(const struct books *books, uint64_t start, uint64_t size)
+{
+	if (!clear_range(books, start, size) && books->process->inherits)
+		write_end(books, start, ALLOCATION_MMAP);
+}
+
+static void remap(const struct books *books, const struct heap_event *event)
+{
+	const struct block *old = find_block(books->process, event->old, 1);
+	bool anonymous = old && old->kind == ALLOCATION_MMAP;
+	if (!old || old->moving)
+		unmap(books, event->old, event->old_size);
+	if (anonymous)
+		add_block(books, event, ALLOCATION_MMAP);
+	else
+		clear_range(books, event->start, event->size);
+}
+
+void heap_ledger_apply(struct heap_ledger *ledger, const struct heap_event *event,
+		       struct sideband *out)
+{
+	if (event->change == HEAP_START || event->change == HEAP_FORKED)
+		heap_ledger_forget(ledger, event->pid);
+	struct process *process =
+		find_process(ledger, event->pid) ?: add_process(ledger, event->pid);
+	struct books books = { ledger, process, out };
+	if (event->change != HEAP_FRAME)
+		process->now = MAX(event->time, process->now + HEAP_EVENT_NS);
+
+	switch (event->change) {
+	case HEAP_FORKING:
+		if (process->has_unwritten)
+			twalk_r(process->blocks, write_visited, &books);
+		process->has_unwritten = false;
+		break;
+	case HEAP_FORKED:
+		process->inherits = true;
+		break;
+	case HEAP_FRAME:
+		if (event->size < HEAP_STACK_DEPTH)
+			rowmap_at(&process->stacks, &event->stack)[STACK_FRAMES + event->size] =
+				event->start;
+		break;
+	case HEAP_ALLOC:
+		if (event->old)
+			release(&books, event->old, true);
+		if (event->start)
+			add_block(&books, event, ALLOCATION_HEAP);
+		break;
+	case HEAP_FREE:
+		release(&books, event->start, false);
+		break;
+	case HEAP_MAP:
+		add_block(&books, event, ALLOCATION_MMAP);
+		break;
+	case HEAP_UNMAP:
+		unmap(&books, event->start, event->size);
+		break;
+	case HEAP_REMAP:
+		remap(&books, event);
+		break;
+	case HEAP_MOVING: {
+		struct block *block = find_block(process, event->start, 1);
+		if (block)
+			block->moving = true;
+		break;
+	}
+	default:
+		break;
+	}
+}
+
+void heap_ledger_touch(struct heap_ledger *ledger, uint64_t pid, uint64_t addr,
+		       struct sideband *out)
+{
+	struct books books = { ledger, find_process(ledger, pid), out };
+	struct block *block = books.process ? find_block(books.process, addr, 1) : NULL;
+	if (block)
+		write_block(&books, block);
+}

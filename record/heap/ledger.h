@@ -1,0 +1,27 @@
+/* The live blocks of every process, from which those that samples touch go into the trace.
+ *
+ * It is given each process's heap events and samples in the order of their times. A block is
+ * written, without an end, when the first sample touches it, and its end follows as a row of its
+ * own. Other blocks leave no trace, except at a fork: the child may touch whatever it inherits,
+ * so all live blocks are written then. Rows go to the side-band `out`. */
+#pragma once
+
+#include "base/notes.h"
+#include "fmt/sideband.h"
+#include "record/heap/event.h"
+
+struct heap_ledger;
+
+struct heap_ledger *heap_ledger_create(void);
+void heap_ledger_destroy(struct heap_ledger *ledger);
+
+void heap_ledger_apply(struct heap_ledger *ledger, const struct heap_event *event,
+		       struct sideband *out);
+void heap_ledger_touch(struct heap_ledger *ledger, uint64_t pid, uint64_t addr,
+		       struct sideband *out);
+/* For a process that has ended, or begun another program. */
+void heap_ledger_forget(struct heap_ledger *ledger, uint64_t pid);
+/* Appends the processes that have not been forgotten. */
+void heap_ledger_list(const struct heap_ledger *ledger, u64_vec *pids);
+/* Adds a note if the process `command` never loaded the shim. */
+void heap_ledger_explain(const struct heap_ledger *ledger, uint64_t command, struct notes *notes);

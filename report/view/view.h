@@ -28,6 +28,7 @@ void invocation_close(struct invocation *invocation);
 /* Draws a document on standard output, in the format asked for. */
 struct error *invocation_show(const struct invocation *invocation, const struct document *document);
 
+struct error *view_annotate(struct invocation *invocation);
 struct error *view_export(struct invocation *invocation);
 struct error *view_report(struct invocation *invocation);
 struct error *view_info(struct invocation *invocation);

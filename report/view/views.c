@@ -7,6 +7,8 @@
 const struct view views[] = {
 	{ "report", "", "an overview, or with --sort a histogram (the default)", view_report },
 	{ "info", "", "the machine, command, events, losses and binaries", view_info },
+	{ "annotate", "SYMBOL", "a function's source lines and instructions, with their samples",
+	  view_annotate },
 	{ "export", "", "convert a trace: --to FORMAT -o FILE", view_export },
 };
 const size_t view_count = ARRAY_LEN(views);

@@ -1,0 +1,278 @@
+#include "report/view/annotation.h"
+
+#include "decode/code/x86.h"
+#include "decode/symbol/demangle.h"
+#include "report/query/statistics.h"
+
+enum { KEY_SYMOFF, KEY_OP };
+/* Judging an address takes a pass over the function, so only instructions with this share of its
+ * samples get one. */
+enum { JUDGED_PERCENT = 1 };
+/* Lines without code are listed between two with code that are no further apart than this. */
+enum { WIDEST_GAP = 200 };
+
+struct query annotation_query(void)
+{
+	struct query query = { 0 };
+	query_add_key(&query, key_named("symoff"));
+	query_add_key(&query, key_named("op"));
+	query_add_facet(&query, key_named("mem"));
+	query_add_facet(&query, key_named("local_weight"));
+	return query;
+}
+
+uint64_t annotation_function(const struct result *result, size_t row)
+{
+	uint64_t value = result_key(result, row, KEY_SYMOFF)[0];
+	return value >> 32 == SITE_NONE || (uint32_t)value == SITE_NONE ? VALUE_UNKNOWN : value;
+}
+
+static int compare_bins(const void *a, const void *b)
+{
+	return COMPARE(((const struct facet_bin *)a)->value[0],
+		       ((const struct facet_bin *)b)->value[0]);
+}
+
+static bool is_of_heat(const struct result *result, size_t row, const struct heat *heat)
+{
+	return result_event(result, row) == heat->event &&
+	       *result_key(result, row, KEY_OP) == heat->op;
+}
+
+/* The bins of several rows as those of one. The caller frees `at`. */
+static struct facet_bins merge_bins(const struct result *result, const u64_vec *rows,
+				    const struct heat *heat, const char *facet)
+{
+	VEC(struct facet_bin) all = { 0 };
+	vec_for_each(row, rows) {
+		struct facet_bins bins = result_facet(result, *row, key_named(facet));
+		if (is_of_heat(result, *row, heat))
+			vec_for_each(bin, &bins)
+				vec_push(&all, *bin);
+	}
+	vec_sort(&all, compare_bins);
+	size_t kept = 0;
+	vec_for_each(bin, &all) {
+		if (kept && !compare_bins(bin, &all.at[kept - 1]))
+			tally_add(&all.at[kept - 1].tally, bin->tally);
+		else
+			all.at[kept++] = *bin;
+	}
+	return (struct facet_bins){ all.at, kept };
+}
+
+static void measure_heat(const struct result *result, const u64_vec *rows, struct heat *heat)
+{
+	heat->overhead = tally_overhead(heat->tally, result_span(result, heat->event).total);
+	struct facet_bins levels = merge_bins(result, rows, heat, "mem");
+	struct facet_bins latencies = merge_bins(result, rows, heat, "local_weight");
+	for (enum tier tier = 0; tier < TIER_UNKNOWN; tier++)
+		heat->shares[tier] = bins_tier_share(levels, tier);
+	heat->median = bins_percentile(latencies, 50);
+	heat->p99 = bins_percentile(latencies, 99);
+	free((void *)levels.at);
+	free((void *)latencies.at);
+}
+
+static int compare_heats(const void *left, const void *right)
+{
+	const struct heat *a = left, *b = right;
+	return a->event != b->event ? COMPARE(a->event, b->event) : COMPARE(a->op, b->op);
+}
+
+static void measure(const struct result *result, struct spot *spot)
+{
+	vec_for_each(row, &spot->rows) {
+		size_t i = 0;
+		while (i < spot->heats.len && !is_of_heat(result, *row, &spot->heats.at[i]))
+			i++;
+		if (i == spot->heats.len)
+			vec_push(&spot->heats,
+				 (struct heat){ .event = result_event(result, *row),
+						.op = *result_key(result, *row, KEY_OP) });
+		tally_add(&spot->heats.at[i].tally, result_tally(result, *row));
+	}
+	vec_sort(&spot->heats, compare_heats);
+	vec_for_each(heat, &spot->heats)
+		measure_heat(result, &spot->rows, heat);
+}
+
+static const char *readable_name(struct annotation *annotation, const char *name)
+{
+	SCOPED(buffer_deinit) struct buffer text = { 0 };
+	demangle(name, &text);
+	return arena_strdup(&annotation->arena, buffer_str(&text));
+}
+
+static const char *instruction_text(struct annotation *annotation, const struct x86_function *code,
+				    const struct x86_instruction *instruction)
+{
+	SCOPED(buffer_deinit) struct buffer text = { 0 };
+	x86_format(code, instruction, &text);
+	uint64_t target = instruction->target;
+	const struct x86_operand *memory = x86_memory_operand(instruction);
+	bool global = memory && memory->base == X86_RIP;
+	if (global)
+		target = memory->value;
+	uint32_t index = symtab_find(binary_symtab(annotation->binary),
+				     global ? SYMBOL_VARIABLE : SYMBOL_FUNCTION, target);
+	if (target && index != SYMBOL_NONE) {
+		const struct symbol *symbol = binary_symbol(annotation->binary, index);
+		buffer_puts(&text, " <");
+		if (symbol != annotation->symbol)
+			demangle(symbol->name, &text);
+		if (symbol == annotation->symbol || target != symbol->vaddr) {
+			buffer_putc(&text, '+');
+			buffer_put_hex(&text, target - symbol->vaddr);
+		}
+		buffer_putc(&text, '>');
+	}
+	return arena_strdup(&annotation->arena, buffer_str(&text));
+}
+
+static void locate(struct annotation *annotation, struct spot *spot)
+{
+	SCOPED(source_frames_deinit) source_frames frames = { 0 };
+	if (!source_find(annotation->binary, spot->vaddr, &frames))
+		return;
+	const struct source_frame *inner = frames.at, *outer = vec_last(&frames);
+	if (inner->line)
+		spot->place = (struct source_place){ source_texts_path(&annotation->texts, inner),
+						     inner->line };
+	if (outer->line)
+		spot->own = (struct source_place){ source_texts_path(&annotation->texts, outer),
+						   outer->line };
+	if (inner != outer && inner->function)
+		spot->inlined = readable_name(annotation, inner->function);
+}
+
+static void list_instructions(struct annotation *annotation, const struct x86_function *code,
+			      const struct result *result, const u64_vec *rows)
+{
+	SCOPED(u64_vec_deinit) u64_vec starts = { 0 };
+	vec_for_each(instruction, &code->instructions)
+		vec_push(&starts, instruction->vaddr);
+	vec_for_each(row, rows) {
+		uint64_t vaddr = result_key(result, *row, KEY_SYMOFF)[1];
+		if (!x86_find(code, vaddr))
+			vec_push(&starts, vaddr);
+	}
+	u64_vec_sort_unique(&starts);
+	vec_for_each(start, &starts) {
+		const struct x86_instruction *instruction = x86_find(code, *start);
+		struct spot spot = { .vaddr = *start };
+		if (instruction)
+			spot.instruction = instruction_text(annotation, code, instruction);
+		locate(annotation, &spot);
+		vec_push(&annotation->instructions, spot);
+	}
+	vec_for_each(row, rows) {
+		uint64_t vaddr = result_key(result, *row, KEY_SYMOFF)[1];
+		struct spot *spot =
+			&annotation->instructions.at[count_up_to(starts.at, starts.len, vaddr) - 1];
+		vec_push(&spot->rows, *row);
+	}
+}
+
+static uint64_t count_samples(const struct result *result, const u64_vec *rows)
+{
+	uint64_t samples = 0;
+	vec_for_each(row, rows)
+		samples += result_tally(result, *row).samples;
+	return samples;
+}
+
+/* Code without a line comes last. */
+static int compare_lines(const void *left, const void *right)
+{
+	struct source_place a = ((const struct spot *)left)->own;
+	struct source_place b = ((const struct spot *)right)->own;
+	if (a.path == b.path)
+		return COMPARE(a.line, b.line);
+	return a.path && b.path ? strcmp(a.path, b.path) : COMPARE(!a.path, !b.path);
+}
+
+static void add_lines_up_to(struct annotation *annotation, struct source_place place)
+{
+	spot_vec *lines = &annotation->lines;
+	struct source_place last = lines->len ? vec_last(lines)->place : (struct source_place){ 0 };
+	bool follows = lines->len && last.path == place.path;
+	if (follows && (!place.path || last.line == place.line))
+		return;
+	if (follows && place.line - last.line <= WIDEST_GAP &&
+	    source_texts_line(&annotation->texts, place.path, place.line))
+		while (++last.line < place.line)
+			vec_push(lines, (struct spot){ .place = last });
+	vec_push(lines, (struct spot){ .place = place });
+}
+
+static void list_lines(struct annotation *annotation)
+{
+	spot_vec sorted = { 0 };
+	vec_for_each(spot, &annotation->instructions)
+		if (spot->own.path || spot->rows.len)
+			vec_push(&sorted, *spot);
+	vec_sort(&sorted, compare_lines);
+	if (sorted.len && sorted.at[0].own.path) {
+		vec_for_each(spot, &sorted) {
+			add_lines_up_to(annotation, spot->own);
+			vec_for_each(row, &spot->rows)
+				vec_push(&vec_last(&annotation->lines)->rows, *row);
+		}
+	}
+	vec_deinit(&sorted);
+}
+
+void annotation_init(struct annotation *annotation, struct dataset *dataset,
+		     const struct result *result, uint64_t function)
+{
+	struct binary *binary = binary_set_get(dataset->binaries, function >> 32);
+	*annotation = (struct annotation){
+		.binary = binary,
+		.symbol = binary_symbol(binary, (uint32_t)function),
+		.texts = { .binary = binary,
+			   .symfs = binary_set_search(dataset->binaries)->symfs,
+			   .notes = dataset->notes },
+	};
+	annotation->name = readable_name(annotation, annotation->symbol->name);
+
+	SCOPED(x86_function_deinit) struct x86_function code = { 0 };
+	struct error *err = x86_decode(binary, (uint32_t)function, &code);
+	annotation->disassembled = !err;
+	if (err)
+		notes_add(dataset->notes, "only the sampled offsets are listed: %s", err->message);
+	error_free(err);
+
+	SCOPED(u64_vec_deinit) u64_vec rows = { 0 };
+	for (size_t row = 0; row < result_rows(result); row++)
+		if (annotation_function(result, row) == function)
+			vec_push(&rows, row);
+	list_instructions(annotation, &code, result, &rows);
+	list_lines(annotation);
+
+	uint64_t samples = count_samples(result, &rows);
+	vec_for_each(spot, &annotation->instructions) {
+		measure(result, spot);
+		if (count_samples(result, &spot->rows) * 100 >= samples * JUDGED_PERCENT)
+			spot->origin = code_access_in(&code, spot->vaddr).origin;
+	}
+	vec_for_each(spot, &annotation->lines)
+		measure(result, spot);
+}
+
+static void spots_deinit(spot_vec *spots)
+{
+	vec_for_each(spot, spots) {
+		vec_deinit(&spot->rows);
+		vec_deinit(&spot->heats);
+	}
+	vec_deinit(spots);
+}
+
+void annotation_deinit(struct annotation *annotation)
+{
+	spots_deinit(&annotation->instructions);
+	spots_deinit(&annotation->lines);
+	source_texts_deinit(&annotation->texts);
+	arena_deinit(&annotation->arena);
+}

@@ -1,0 +1,55 @@
+/* One function's instructions and source lines, each with the samples that fell on it. */
+#pragma once
+
+#include "decode/code/origin.h"
+#include "decode/code/source_text.h"
+#include "decode/level/data_src.h"
+#include "report/query/aggregate.h"
+
+/* The figures of one event and one kind of access. Each number is NAN if it is not known. */
+struct heat {
+	size_t event;
+	uint64_t op; /* a value of the key `op` */
+	struct tally tally;
+	double overhead, shares[TIER_UNKNOWN], median, p99;
+};
+
+struct source_place {
+	const char *path; /* NULL if not known */
+	uint64_t line;
+};
+
+/* An instruction or a source line. Every string may be NULL. */
+struct spot {
+	uint64_t vaddr;
+	const char *instruction;
+	enum address_origin origin;
+	struct source_place place; /* the innermost */
+	struct source_place own;   /* in the function itself: for inlined code, the call */
+	const char *inlined;	   /* the function that `place` is in, if that is another */
+	u64_vec rows;		   /* of the result */
+	VEC(struct heat) heats;
+};
+
+typedef VEC(struct spot) spot_vec;
+
+struct annotation {
+	struct binary *binary;
+	const struct symbol *symbol;
+	const char *name;
+	/* By address. Without disassembly they are only those that were sampled. */
+	spot_vec instructions;
+	bool disassembled;
+	spot_vec lines; /* in source order; inlined code counts for the line that calls it */
+	struct source_texts texts;
+	struct arena arena;
+};
+
+/* The query whose result the others take. Its first key is `symoff`. */
+struct query annotation_query(void);
+/* The function of a row, as a value of the key `sym`. */
+uint64_t annotation_function(const struct result *result, size_t row);
+
+void annotation_init(struct annotation *annotation, struct dataset *dataset,
+		     const struct result *result, uint64_t function);
+void annotation_deinit(struct annotation *annotation);

@@ -1,0 +1,162 @@
+#include "report/view/function_choice.h"
+
+#include <ctype.h>
+
+#include "decode/symbol/demangle.h"
+#include "report/view/annotation.h"
+
+enum { MOST_SUGGESTIONS = 5, MOST_TYPOS = 2, SHORTEST_PART = 3 };
+
+struct candidate {
+	uint64_t function;
+	double overhead; /* summed over the events */
+	const char *raw, *name;
+};
+
+typedef VEC(struct candidate) candidate_vec;
+
+static void candidates_deinit(candidate_vec *candidates)
+{
+	vec_deinit(candidates);
+}
+
+static int compare_candidates(const void *left, const void *right)
+{
+	const struct candidate *a = left, *b = right;
+	return a->overhead != b->overhead ? COMPARE(b->overhead, a->overhead)
+					  : COMPARE(a->function, b->function);
+}
+
+static void list_candidates(struct dataset *dataset, const struct result *result,
+			    struct arena *arena, candidate_vec *candidates)
+{
+	SCOPED(rowmap_deinit) struct rowmap seen;
+	rowmap_init(&seen, 1, 0);
+	SCOPED(buffer_deinit) struct buffer name = { 0 };
+	for (size_t row = 0; row < result_rows(result); row++) {
+		uint64_t function = annotation_function(result, row);
+		if (function == VALUE_UNKNOWN)
+			continue;
+		size_t index = rowmap_intern(&seen, &function);
+		if (index >= candidates->len) {
+			struct binary *binary = binary_set_get(dataset->binaries, function >> 32);
+			const char *raw = binary_symbol(binary, (uint32_t)function)->name;
+			name.len = 0;
+			demangle(raw, &name);
+			vec_push(candidates,
+				 (struct candidate){ function, 0, raw,
+						     arena_strdup(arena, buffer_str(&name)) });
+		}
+		candidates->at[index].overhead +=
+			tally_overhead(result_tally(result, row),
+				       result_span(result, result_event(result, row)).total);
+	}
+	vec_sort(candidates, compare_candidates);
+}
+
+/* Clones have names like "walk.cold" and "walk.constprop.0". */
+static bool is_named(const char *name, const char *wanted)
+{
+	return str_starts(name, wanted) && (!name[strlen(wanted)] || name[strlen(wanted)] == '.');
+}
+
+static bool inlined_at(struct binary *binary, uint64_t vaddr, const char *wanted)
+{
+	SCOPED(source_frames_deinit) source_frames frames = { 0 };
+	SCOPED(buffer_deinit) struct buffer name = { 0 };
+	source_find(binary, vaddr, &frames);
+	vec_for_each(frame, &frames) {
+		if (!frame->function)
+			continue;
+		name.len = 0;
+		demangle(frame->function, &name);
+		if (str_eq(frame->function, wanted) || str_eq(buffer_str(&name), wanted))
+			return true;
+	}
+	return false;
+}
+
+static void find_hosts(struct dataset *dataset, const struct result *result, const char *wanted,
+		       u64_vec *hosts)
+{
+	/* Asking a binary without DWARF for a line would add a warning. */
+	SCOPED(rowmap_deinit) struct rowmap has_dwarf;
+	rowmap_init(&has_dwarf, 1, 1);
+	for (size_t row = 0; row < result_rows(result); row++) {
+		uint64_t function = annotation_function(result, row), id = function >> 32;
+		if (function == VALUE_UNKNOWN || u64_vec_has(hosts, function))
+			continue;
+		struct binary *binary = binary_set_get(dataset->binaries, id);
+		if (!rowmap_get(&has_dwarf, &id))
+			*rowmap_at(&has_dwarf, &id) = binary_status(binary).dwarf_path != NULL;
+		if (*rowmap_at(&has_dwarf, &id) &&
+		    inlined_at(binary, result_key(result, row, 0)[1], wanted))
+			vec_push(hosts, function);
+	}
+}
+
+/* Whether at most `edits` insertions, deletions and changes make one of the other. */
+static bool within_edits(const char *a, const char *b, unsigned edits)
+{
+	while (*a && tolower((unsigned char)*a) == tolower((unsigned char)*b))
+		a++, b++;
+	if (!*a || !*b)
+		return strlen(a) + strlen(b) <= edits;
+	return edits && (within_edits(a + 1, b, edits - 1) || within_edits(a, b + 1, edits - 1) ||
+			 within_edits(a + 1, b + 1, edits - 1));
+}
+
+static bool is_near(const char *name, const char *wanted)
+{
+	return within_edits(name, wanted, MOST_TYPOS) ||
+	       (strlen(wanted) >= SHORTEST_PART && strcasestr(name, wanted)) ||
+	       (str_starts(wanted, name) && wanted[strlen(name)] == '(');
+}
+
+/* With NULL for `near`, any name will do. */
+static void suggest(const candidate_vec *candidates, const char *near, struct buffer *out)
+{
+	SCOPED(strset_deinit) struct strset said = { 0 };
+	vec_for_each(candidate, candidates) {
+		if (said.strings.len == MOST_SUGGESTIONS)
+			break;
+		if ((near && !is_near(candidate->name, near)) ||
+		    strset_find(&said, candidate->name) != STRSET_ABSENT)
+			continue;
+		strset_keep(&said, candidate->name);
+		buffer_printf(out, "%s%s", out->len ? ", " : "", candidate->name);
+	}
+}
+
+static struct error *unknown_function(const struct dataset *dataset,
+				      const candidate_vec *candidates, const char *name)
+{
+	SCOPED(buffer_deinit) struct buffer names = { 0 };
+	const char *advice = "similar names: ";
+	suggest(candidates, name, &names);
+	if (!names.len) {
+		suggest(candidates, NULL, &names);
+		advice = names.len ? "the hottest are: " : "none is in any known function";
+	}
+	return error_new(ERR_FORMAT, "no sample%s is in a function named '%s'; %s%s",
+			 dataset->filter ? " that passes the filters" : "", name, advice,
+			 buffer_str(&names));
+}
+
+struct error *choose_functions(struct dataset *dataset, const struct result *result,
+			       const char *name, u64_vec *chosen)
+{
+	SCOPED(arena_deinit) struct arena arena = { 0 };
+	SCOPED(candidates_deinit) candidate_vec candidates = { 0 };
+	list_candidates(dataset, result, &arena, &candidates);
+	vec_for_each(candidate, &candidates)
+		if (is_named(candidate->raw, name) || is_named(candidate->name, name))
+			vec_push(chosen, candidate->function);
+	if (chosen->len)
+		return NULL;
+	find_hosts(dataset, result, name, chosen);
+	if (!chosen->len)
+		return unknown_function(dataset, &candidates, name);
+	notes_add(dataset->notes, "%s was inlined, so the functions that hold it are shown", name);
+	return NULL;
+}

@@ -1,0 +1,149 @@
+#include "decode/code/origin.h"
+#include "decode/code/x86.h"
+#include "tests/unit/unit.h"
+
+enum { START = 0x1000 };
+
+#define CODE(text) text, sizeof(text) - 1
+
+static void decode(const char *bytes, size_t size, struct x86_function *function)
+{
+	struct error *err = x86_decode_bytes(bytes, size, START, function);
+	if (HAVE_ZYDIS) {
+		assert_ok(err);
+		return;
+	}
+	assert_fails(err, "libzydis-dev");
+	print_message("built without Zydis\n");
+	skip();
+}
+
+TEST(instructions_have_text_kind_and_registers)
+{
+	static const struct {
+		const char *bytes;
+		size_t size;
+		const char *text;
+		enum x86_kind kind;
+		uint64_t reads, writes;
+	} cases[] = {
+		{ CODE("\x48\x8b\x44\xcb\x10"), "mov rax, [rbx+rcx*8+0x10]", X86_MOVE,
+		  BIT(X86_RBX) | BIT(X86_RCX), BIT(X86_RAX) },
+		{ CODE("\x88\xf4"), "mov ah, dh", X86_MOVE, BIT(X86_RAX) | BIT(X86_RDX),
+		  BIT(X86_RAX) },
+		{ CODE("\x45\x31\xc9"), "xor r9d, r9d", X86_OTHER, 0,
+		  BIT(X86_R9) | BIT(X86_FLAGS) },
+		{ CODE("\x48\x0f\x44\xf7"), "cmovz rsi, rdi", X86_CONDITIONAL_MOVE,
+		  BIT(X86_RSI) | BIT(X86_RDI) | BIT(X86_FLAGS), BIT(X86_RSI) },
+		{ CODE("\xc5\xfe\x7f\x0f"), "vmovdqu [rdi], ymm1", X86_OTHER,
+		  BIT(X86_RDI) | BIT(X86_XMM0 + 1), 0 },
+		{ CODE("\x06"), "(bad)", X86_INVALID, 0, 0 },
+	};
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+		struct x86_function function = { 0 };
+		decode(cases[i].bytes, cases[i].size, &function);
+		assert_int_equal(function.instructions.len, 1);
+		const struct x86_instruction *instruction = x86_find(&function, START);
+		assert_present(instruction);
+		struct buffer text = { 0 };
+		x86_format(&function, instruction, &text);
+		assert_string_equal(buffer_str(&text), cases[i].text);
+		assert_int_equal(instruction->kind, cases[i].kind);
+		assert_int_equal(instruction->reads, cases[i].reads);
+		assert_int_equal(instruction->writes, cases[i].writes);
+		buffer_deinit(&text);
+		x86_function_deinit(&function);
+	}
+}
+
+TEST(a_global_has_its_whole_address)
+{
+	struct x86_function function = { 0 };
+	decode(CODE("\xff\x05\x10\x00\x00\x00"), &function); /* inc dword [rip+0x10] */
+	const struct x86_operand *memory = x86_memory_operand(function.instructions.at);
+	assert_present(memory);
+	assert_int_equal(memory->value, START + 6 + 0x10);
+	assert_int_equal(memory->size, 4);
+	assert_true(memory->read && memory->written);
+	assert_null(x86_find(&function, START + 6));
+	x86_function_deinit(&function);
+}
+
+TEST(origins)
+{
+	static const struct {
+		const char *bytes;
+		size_t size, offset;
+		enum address_origin origin;
+	} cases[] = {
+		/* 1: mov rax, [rax]; jmp 1 */
+		{ CODE("\x48\x8b\x00\xeb\xfb"), 0, ORIGIN_CHASED },
+		/* The same as the case of a switch: 1: jmp rdx; mov rax, [rax]; jmp 1 */
+		{ CODE("\xff\xe2\x48\x8b\x00\xeb\xf9"), 2, ORIGIN_CHASED },
+		/* A register that is merely used again: 1: mov rax, [rdi]; mov rax, [rax];
+		 * add rdi, 8; jmp 1 */
+		{ CODE("\x48\x8b\x07\x48\x8b\x00\x48\x83\xc7\x08\xeb\xf4"), 3, ORIGIN_LOADED },
+		/* The same without the add */
+		{ CODE("\x48\x8b\x07\x48\x8b\x00\xeb\xf8"), 3, ORIGIN_COMPUTED },
+		/* An array in each node: 1: mov rdi, [rdi]; mov rsi, rdi; 2: add eax, [rsi];
+		 * add rsi, 4; jnz 2; jmp 1 */
+		{ CODE("\x48\x8b\x3f\x48\x89\xfe\x03\x06\x48\x83\xc6\x04\x75\xf8\xeb\xf0"), 6,
+		  ORIGIN_COMPUTED },
+		/* 1: mov eax, [rdi]; test eax, eax; setnz al; movzx eax, al; add rdi, rax; jmp 1 */
+		{ CODE("\x8b\x07\x85\xc0\x0f\x95\xc0\x0f\xb6\xc0\x48\x01\xc7\xeb\xf1"), 0,
+		  ORIGIN_COMPUTED },
+		/* 1: lodsb; jmp 1 */
+		{ CODE("\xac\xeb\xfd"), 0, ORIGIN_COMPUTED },
+		/* 1: mov rax, [rax]; call rbx; jmp 1 */
+		{ CODE("\x48\x8b\x00\xff\xd3\xeb\xf9"), 0, ORIGIN_UNKNOWN },
+		/* mov rdi, [rdi]; ret */
+		{ CODE("\x48\x8b\x3f\xc3"), 0, ORIGIN_UNKNOWN },
+		/* 1: mov rdi, [rdi]; call 1; ret */
+		{ CODE("\x48\x8b\x3f\xe8\xf8\xff\xff\xff\xc3"), 0, ORIGIN_CHASED },
+	};
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+		struct x86_function function = { 0 };
+		decode(cases[i].bytes, cases[i].size, &function);
+		enum address_origin origin =
+			code_access_in(&function, START + cases[i].offset).origin;
+		x86_function_deinit(&function);
+		if (origin != cases[i].origin)
+			fail_msg("case %zu has origin %d", i, origin);
+	}
+}
+
+/* Symbols can cover data, and a file can be damaged. */
+TEST(any_bytes_are_covered_without_gaps)
+{
+	uint64_t random = 1;
+	for (size_t round = 0; round < 200; round++) {
+		char bytes[200];
+		for (size_t i = 0; i < sizeof(bytes); i++) {
+			random = random * UINT64_C(6364136223846793005) + 1;
+			bytes[i] = (char)(random >> 56);
+		}
+		struct x86_function function = { 0 };
+		decode(bytes, sizeof(bytes), &function);
+		uint64_t next = START;
+		vec_for_each(instruction, &function.instructions) {
+			assert_int_equal(instruction->vaddr, next);
+			const struct x86_operand *memory = x86_memory_operand(instruction);
+			assert_int_equal(code_access_in(&function, next).size,
+					 memory ? memory->size : 0);
+			next += instruction->length;
+		}
+		assert_int_equal(next, START + sizeof(bytes));
+		x86_function_deinit(&function);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(instructions_have_text_kind_and_registers),
+		cmocka_unit_test(a_global_has_its_whole_address),
+		cmocka_unit_test(origins),
+		cmocka_unit_test(any_bytes_are_covered_without_gaps),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

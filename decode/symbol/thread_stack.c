@@ -44,7 +44,7 @@ static int compare_steps(const void *left, const void *right)
 static void see_mapping(struct trail *trail, const struct mapping *mapping)
 {
 	uint64_t end = end_of(mapping->start, mapping->size);
-	/* Traces made from perf events call every mapping readable. */
+	/* The reader of perf records takes an empty protection for readable. */
 	if (!(mapping->flags & ~(uint64_t)MAPPING_READ))
 		*rowmap_at(&trail->reserved, &mapping->start) = end;
 	if (!(mapping->flags & MAPPING_WRITE))

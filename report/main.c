@@ -33,8 +33,18 @@ static struct error *unknown_view(const char *name)
 			 name, buffer_str(&valid));
 }
 
+static bool is_optional(const struct view *view)
+{
+	return view->operands[0] == '[';
+}
+
+static bool is_input(const struct settings *settings, const char *word)
+{
+	return settings->inputs.len && file_exists("%s", word);
+}
+
 /* Takes the view's name off the operands. Files after an -i are inputs too, so that a shell's
- * pattern can follow it. */
+ * pattern can follow it; an optional operand gives way only to what looks like a path. */
 static struct error *choose_view(struct settings *settings, const struct view **out)
 {
 	str_vec *operands = &settings->operands;
@@ -43,9 +53,10 @@ static struct error *choose_view(struct settings *settings, const struct view **
 	vec_for_each(word, operands) {
 		if (!named && (named = find_view(*word)))
 			wanted = count_words(named->operands);
-		else if (kept < wanted)
+		else if (kept < wanted &&
+			 !(is_optional(named) && strpbrk(*word, "./") && is_input(settings, *word)))
 			operands->at[kept++] = *word;
-		else if (settings->inputs.len && file_exists("%s", *word))
+		else if (is_input(settings, *word))
 			vec_push(&settings->inputs, *word);
 		else if (!named)
 			return unknown_view(*word);
@@ -57,7 +68,7 @@ static struct error *choose_view(struct settings *settings, const struct view **
 	operands->len = kept;
 	if (named)
 		*out = named;
-	return kept < wanted
+	return kept < wanted && !is_optional(*out)
 		       ? error_new(ERR_USAGE, "usage: memrep %s %s", (*out)->name, (*out)->operands)
 		       : NULL;
 }

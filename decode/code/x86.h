@@ -32,8 +32,12 @@ enum x86_kind {
 	X86_MOVE, /* operand 1 to operand 0, perhaps extended */
 	X86_CONDITIONAL_MOVE,
 	X86_LEA,
-	X86_ADD, /* also inc, with an immediate 1 */
-	X86_SUB, /* also dec, likewise */
+	X86_ADD,      /* also inc, with an immediate 1 */
+	X86_SUB,      /* also dec, likewise */
+	X86_MULTIPLY, /* imul; with one operand, it writes only rax and rdx */
+	X86_SHIFT_LEFT,
+	X86_AND,
+	X86_XOR,
 	X86_CALL,
 	X86_JUMP,
 	X86_CONDITIONAL_JUMP,

@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include "base/parallel.h"
+#include "decode/type/type_set.h"
 #include "decode/symbol/heap_site.h"
 #include "decode/symbol/thread_stack.h"
 
@@ -57,6 +58,7 @@ struct error *dataset_open(const str_vec *paths, const struct dataset_options *o
 	dataset->time_quantum = options->time_quantum ? options->time_quantum : USUAL_QUANTUM;
 	allow_many_files();
 	dataset->binaries = binary_set_create(&options->search, notes);
+	dataset->types = type_set_create(dataset->binaries, notes);
 	vec_for_each(path, paths) {
 		struct error *err = add_input(dataset, *path);
 		if (err) {
@@ -78,6 +80,7 @@ void dataset_close(struct dataset *dataset)
 		heap_destroy(input->objects.heap);
 		timeline_destroy(input->timeline);
 	}
+	type_set_destroy(dataset->types);
 	binary_set_destroy(dataset->binaries);
 	vec_for_each(input, &dataset->inputs) {
 		trace_close(input->trace);

@@ -33,6 +33,7 @@ struct dataset {
 	VEC(struct input) inputs;
 	VEC(struct event) events; /* `columns` has what any of the files has */
 	struct binary_set *binaries;
+	struct type_set *types;
 	struct notes *notes; /* borrowed */
 	size_t jobs;
 	uint64_t time_quantum;

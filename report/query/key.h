@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "decode/type/type.h"
 #include "report/query/slice.h"
 
 enum { KEY_MOST_WORDS = 2 };
@@ -69,6 +70,12 @@ key_fill_fn fill_alloc, fill_object;
 /* key_source.c: from DWARF's lines. `param` says which part. */
 enum key_source_part { SOURCE_LINE, SOURCE_FILE, SOURCE_INLINE };
 key_fill_fn fill_source_place;
+
+/* key_type.c: from DWARF's types. `param` says which part. */
+enum key_type_part { TYPE_PART_NAME, TYPE_PART_FIELD, TYPE_PART_SIZE, TYPE_PART_PLACE };
+key_fill_fn fill_type;
+/* What the two words of a TYPE_PART_PLACE stand for. */
+struct place place_of_value(const uint64_t *value);
 
 /* key_symbol.c: names for addresses. `param` says which address. */
 enum key_address { OF_CODE, OF_DATA };

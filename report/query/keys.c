@@ -18,6 +18,7 @@
 #define CODE .needs = CODE_COLUMNS, .param = OF_CODE
 #define SOURCE(part) .needs = CODE_COLUMNS, .param = (part), .fill = fill_source_place, \
 	.label = label_name
+#define TYPE(part) .needs = SITE_COLUMNS, .param = (part), .fill = fill_type
 #define DATA .needs = DATA_COLUMNS, .param = OF_DATA
 
 const struct key keys[] = {
@@ -70,6 +71,10 @@ const struct key keys[] = {
 	  DATA, .fill = fill_alloc, .label = label_name },
 	{ "var", NULL, "Variable", "global variable accessed, or else the mapping",
 	  DATA, .fill = fill_variable, .label = label_symbol },
+	{ "type", NULL, "Type", "outermost struct accessed, or else the scalar's type",
+	  TYPE(TYPE_PART_NAME), .label = label_name },
+	{ "field", NULL, "Field", "member of that type", TYPE(TYPE_PART_FIELD), .label = label_name },
+	{ "type_size", NULL, "Type size", "bytes of that type", TYPE(TYPE_PART_SIZE) },
 	{ "symbol_daddr", NULL, "Data symbol", "variable and offset, or else the address",
 	  DATA, .two_words = true, .fill = fill_symbol_offset, .label = label_symbol_offset },
 	{ "dso_daddr", NULL, "Data object", "binary or mapping that holds the data",

@@ -14,7 +14,7 @@ struct invocation {
 
 struct view {
 	const char *name;
-	const char *operands; /* as in --help: one word for each that it takes */
+	const char *operands; /* as in --help: one word for each that it takes, or one [OPTIONAL] */
 	const char *help;
 	struct error *(*run)(struct invocation *invocation);
 };
@@ -31,6 +31,7 @@ struct error *invocation_show(const struct invocation *invocation, const struct 
 struct error *view_annotate(struct invocation *invocation);
 struct error *view_export(struct invocation *invocation);
 struct error *view_report(struct invocation *invocation);
+struct error *view_layout(struct invocation *invocation);
 struct error *view_info(struct invocation *invocation);
 /* The forms that `report` takes as a tree, without keys, and with -D. */
 struct selection;

@@ -6,6 +6,7 @@
 
 const struct view views[] = {
 	{ "report", "", "an overview, or with --sort a histogram (the default)", view_report },
+	{ "layout", "[TYPE]", "structs with their holes, cache lines and hot fields", view_layout },
 	{ "info", "", "the machine, command, events, losses and binaries", view_info },
 	{ "annotate", "SYMBOL", "a function's source lines and instructions, with their samples",
 	  view_annotate },

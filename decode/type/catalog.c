@@ -1,0 +1,418 @@
+#include "decode/type/catalog.h"
+
+#include <dwarf.h>
+#include <inttypes.h>
+
+#include "decode/type/index.h"
+
+enum { MOST_DEPTH = 100, MOST_DIMENSIONS = 32, MOST_MEMBERS = 1 << 16 };
+/* Sums of a few sizes and offsets cannot overflow. */
+#define MOST_BYTES BIT(48)
+
+struct catalog {
+	struct die_index index;
+	struct rowmap made; /* from an entry to its place in `types` */
+	VEC(const struct type *) types;
+	struct arena arena;
+	unsigned depth;
+};
+
+typedef VEC(struct member) member_vec;
+
+/* A struct that is being made. */
+struct draft {
+	struct type *type;
+	member_vec members, bases;
+	/* The run of bit-fields that has not yet become a member. */
+	struct buffer names, widths;
+	uint64_t first_bit, end_bit;
+};
+
+static const struct type *type_from(struct catalog *catalog, Dwarf_Die *die);
+
+struct catalog *catalog_create(Dwarf *dwarf)
+{
+	struct catalog *catalog = xcalloc(1, sizeof(*catalog));
+	die_index_init(&catalog->index, dwarf);
+	rowmap_init(&catalog->made, 1, 0);
+	return catalog;
+}
+
+void catalog_destroy(struct catalog *catalog)
+{
+	if (!catalog)
+		return;
+	die_index_deinit(&catalog->index);
+	rowmap_deinit(&catalog->made);
+	vec_deinit(&catalog->types);
+	arena_deinit(&catalog->arena);
+	free(catalog);
+}
+
+static bool read_number(Dwarf_Die *die, unsigned name, uint64_t *out)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word value;
+	if (!dwarf_attr_integrate(die, name, &attribute) ||
+	    dwarf_formudata(&attribute, &value) != 0 || value >= MOST_BYTES)
+		return false;
+	*out = value;
+	return true;
+}
+
+static uint64_t hash_name(uint64_t hash, const char *name)
+{
+	for (; *name; name++)
+		hash = hash_mix(hash, (uint8_t)*name);
+	return hash;
+}
+
+static struct type *new_type(struct catalog *catalog, enum type_kind kind, const char *name,
+			     uint64_t size)
+{
+	struct type *type = arena_alloc(&catalog->arena, sizeof(*type));
+	*type = (struct type){ .kind = kind,
+			       .name = arena_strdup(&catalog->arena, name),
+			       .size = size,
+			       .shape = hash_name(size, name) };
+	return type;
+}
+
+static const char *keyword_of(int tag)
+{
+	return tag == DW_TAG_structure_type	? "struct"
+	       : tag == DW_TAG_class_type	? "class"
+	       : tag == DW_TAG_union_type	? "union"
+	       : tag == DW_TAG_enumeration_type ? "enum"
+						: NULL;
+}
+
+static bool is_pointer(int tag)
+{
+	return tag == DW_TAG_pointer_type || tag == DW_TAG_reference_type ||
+	       tag == DW_TAG_rvalue_reference_type;
+}
+
+static bool is_alias(int tag)
+{
+	return tag == DW_TAG_typedef || tag == DW_TAG_const_type || tag == DW_TAG_volatile_type ||
+	       tag == DW_TAG_restrict_type || tag == DW_TAG_atomic_type;
+}
+
+/* Passes through typedefs, qualifiers and references to type units, and gives the last typedef's
+ * name. False if that leads to void. */
+static bool peel(struct catalog *catalog, Dwarf_Die *die, const char **alias)
+{
+	for (unsigned i = 0; i < MOST_DEPTH; i++) {
+		int tag = dwarf_tag(die);
+		if (tag == DW_TAG_typedef)
+			*alias = die_index_name(&catalog->index, die);
+		if (!is_alias(tag) && !dwarf_hasattr(die, DW_AT_signature))
+			return true;
+		if (!die_follow(die, is_alias(tag) ? DW_AT_type : DW_AT_signature, die))
+			break;
+	}
+	return false;
+}
+
+/* Makes no types, so that a pointer can be named while its struct is being made. */
+static void put_name(struct catalog *catalog, Dwarf_Die die, unsigned depth, struct buffer *out)
+{
+	const char *alias = NULL;
+	if (depth > MOST_DEPTH || !peel(catalog, &die, &alias)) {
+		buffer_puts(out, "void");
+		return;
+	}
+	int tag = dwarf_tag(&die);
+	const char *name =
+		keyword_of(tag) ? die_index_name(&catalog->index, &die) : dwarf_diename(&die);
+	if (is_pointer(tag) || tag == DW_TAG_array_type) {
+		if (die_follow(&die, DW_AT_type, &die))
+			put_name(catalog, die, depth + 1, out);
+		else
+			buffer_puts(out, "void");
+		if (tag != DW_TAG_array_type && !str_ends(buffer_str(out), "*"))
+			buffer_putc(out, ' ');
+		buffer_puts(out, tag == DW_TAG_array_type     ? "[]"
+				 : tag == DW_TAG_pointer_type ? "*"
+							      : "&");
+	} else if (keyword_of(tag) && (name || !alias)) {
+		buffer_printf(out, "%s %s", keyword_of(tag), name ? name : "{...}");
+	} else if (name || alias) {
+		buffer_puts(out, name ? name : alias);
+	} else {
+		buffer_puts(out, tag == DW_TAG_subroutine_type ? "function" : "(nameless)");
+	}
+}
+
+static const struct type *array_of(struct catalog *catalog, const struct type *element,
+				   Dwarf_Die *range)
+{
+	uint64_t count = 0, lower = 0;
+	read_number(range, DW_AT_lower_bound, &lower);
+	if (!read_number(range, DW_AT_count, &count) &&
+	    read_number(range, DW_AT_upper_bound, &count))
+		count = count + 1 - lower;
+	if (!element || !element->size || count > MOST_BYTES / element->size)
+		return NULL;
+	const struct type *innermost = element;
+	while (innermost->element)
+		innermost = innermost->element;
+	SCOPED(buffer_deinit) struct buffer name = { 0 };
+	buffer_printf(&name, "%s[", innermost->name);
+	if (count)
+		buffer_put_decimal(&name, count);
+	buffer_printf(&name, "]%s", element->name + strlen(innermost->name));
+	struct type *type = new_type(catalog, TYPE_ARRAY, buffer_str(&name), count * element->size);
+	type->shape = hash_mix(type->shape, element->shape);
+	type->element = element;
+	type->flexible = !count;
+	return type;
+}
+
+static const struct type *make_array(struct catalog *catalog, Dwarf_Die *die)
+{
+	Dwarf_Die ranges[MOST_DIMENSIONS], child;
+	size_t count = 0;
+	for (int end = dwarf_child(die, &child); !end; end = dwarf_siblingof(&child, &child)) {
+		if (dwarf_tag(&child) != DW_TAG_subrange_type || count == MOST_DIMENSIONS)
+			return NULL;
+		ranges[count++] = child;
+	}
+	const struct type *type = count ? catalog_type_of(catalog, die) : NULL;
+	while (count)
+		type = array_of(catalog, type, &ranges[--count]);
+	return type;
+}
+
+static void end_bit_fields(struct catalog *catalog, struct draft *draft)
+{
+	if (!draft->names.len)
+		return;
+	uint64_t offset = draft->first_bit / 8;
+	const char *names = buffer_str(&draft->names);
+	struct type *type = new_type(catalog, TYPE_SCALAR, buffer_str(&draft->widths),
+				     (draft->end_bit + 7) / 8 - offset);
+	type->bits = true;
+	vec_push(&draft->members,
+		 (struct member){
+			 arena_printf(&catalog->arena, strchr(names, '|') ? "{%s}" : "%s", names),
+			 type, offset });
+	draft->names.len = draft->widths.len = 0;
+}
+
+static bool is_big_endian(const struct catalog *catalog)
+{
+	const char *ident = elf_getident(dwarf_getelf(catalog->index.dwarf), NULL);
+	return ident && ident[EI_DATA] == ELFDATA2MSB;
+}
+
+static void add_bit_field(struct catalog *catalog, struct draft *draft, Dwarf_Die *die,
+			  const struct member *member, uint64_t width)
+{
+	uint64_t first = member->offset * 8, unit = member->type->size;
+	Dwarf_Attribute attribute;
+	Dwarf_Sword from_top;
+	/* The older form counts from the most significant bit of a storage unit. */
+	if (!read_number(die, DW_AT_data_bit_offset, &first) &&
+	    dwarf_attr(die, DW_AT_bit_offset, &attribute) &&
+	    dwarf_formsdata(&attribute, &from_top) == 0) {
+		read_number(die, DW_AT_byte_size, &unit);
+		first += is_big_endian(catalog) ? (uint64_t)from_top : unit * 8 - from_top - width;
+	}
+	if (first >= MOST_BYTES) {
+		draft->type->partial = true;
+		return;
+	}
+	bool starts = !draft->names.len;
+	draft->first_bit = starts ? first : MIN(draft->first_bit, first);
+	draft->end_bit = starts ? first + width : MAX(draft->end_bit, first + width);
+	buffer_printf(&draft->names, "%s%s", starts ? "" : "|", member->name);
+	buffer_printf(&draft->widths, "%s%" PRIu64, starts ? "bits: " : ", ", width);
+}
+
+static void add_shifted(member_vec *to, const struct member *from, size_t count, uint64_t offset)
+{
+	for (size_t i = 0; i < count && to->len < MOST_MEMBERS; i++)
+		vec_push(to,
+			 (struct member){ from[i].name, from[i].type, from[i].offset + offset });
+}
+
+static void add_member(struct catalog *catalog, struct draft *draft, Dwarf_Die *die)
+{
+	struct member member = { dwarf_diename(die), catalog_type_of(catalog, die), 0 };
+	const struct type *type = member.type;
+	/* A virtual base has an expression for its place, which depends on the whole object. */
+	if (!type || (dwarf_hasattr(die, DW_AT_data_member_location) &&
+		      !read_number(die, DW_AT_data_member_location, &member.offset))) {
+		draft->type->partial = true;
+		return;
+	}
+	uint64_t width;
+	if (member.name && read_number(die, DW_AT_bit_size, &width)) {
+		add_bit_field(catalog, draft, die, &member, width);
+		return;
+	}
+	end_bit_fields(catalog, draft);
+	if (!member.name) {
+		vec_push(&draft->bases, member);
+		add_shifted(&draft->bases, type->bases, type->base_count, member.offset);
+		add_shifted(&draft->members, type->members, type->member_count, member.offset);
+		draft->type->partial |= type->partial;
+	} else if (type->kind != TYPE_STRUCT || type->member_count || type->partial) {
+		vec_push(&draft->members, member);
+	}
+}
+
+/* Members are nearly in order, and those of a union keep theirs. */
+static const struct member *keep_sorted(struct catalog *catalog, member_vec *members)
+{
+	struct member *kept = arena_alloc(&catalog->arena, (members->len + 1) * sizeof(*kept));
+	for (size_t i = 0; i < members->len; i++) {
+		size_t to = i;
+		for (; to && kept[to - 1].offset > members->at[i].offset; to--)
+			kept[to] = kept[to - 1];
+		kept[to] = members->at[i];
+	}
+	vec_deinit(members);
+	return kept;
+}
+
+/* An array without a bound reaches onwards only from the end of a struct. Elsewhere it is a mark.
+ */
+static void drop_marks(member_vec *members)
+{
+	size_t kept = 0;
+	vec_for_each(member, members)
+		if (member->type->size || member == vec_last(members))
+			members->at[kept++] = *member;
+	members->len = kept;
+}
+
+static void fill_struct(struct catalog *catalog, struct type *type, Dwarf_Die *die)
+{
+	struct draft draft = { .type = type };
+	Dwarf_Die child;
+	for (int end = dwarf_child(die, &child); !end; end = dwarf_siblingof(&child, &child)) {
+		int tag = dwarf_tag(&child);
+		if (tag == DW_TAG_inheritance ||
+		    (tag == DW_TAG_member && !dwarf_hasattr(&child, DW_AT_declaration)))
+			add_member(catalog, &draft, &child);
+		type->partial |= tag == DW_TAG_variant_part;
+	}
+	end_bit_fields(catalog, &draft);
+	drop_marks(&draft.members);
+	vec_for_each(member, &draft.members) {
+		type->shape = hash_name(hash_mix(type->shape, member->offset), member->name);
+		type->shape = hash_mix(type->shape, member->type->shape);
+		type->flexible = member->type->flexible;
+	}
+	type->member_count = draft.members.len;
+	type->members = keep_sorted(catalog, &draft.members);
+	type->base_count = draft.bases.len;
+	type->bases = keep_sorted(catalog, &draft.bases);
+	buffer_deinit(&draft.names);
+	buffer_deinit(&draft.widths);
+}
+
+/* C lets each file have its own struct of a name, and then a declaration may mean any. */
+static const struct type *find_definition(struct catalog *catalog, const char *name)
+{
+	const struct type *found = NULL;
+	Dwarf_Die die;
+	for (size_t next = 0; name && die_index_definition(&catalog->index, name, &next, &die);) {
+		const struct type *type =
+			dwarf_tag(&die) == DW_TAG_typedef ? NULL : type_from(catalog, &die);
+		if (type && found && type->shape != found->shape)
+			return NULL;
+		found = found ? found : type;
+	}
+	return found;
+}
+
+static const struct type *make_type(struct catalog *catalog, Dwarf_Die *named)
+{
+	Dwarf_Die die = *named, unit;
+	const char *alias = NULL;
+	if (!peel(catalog, &die, &alias))
+		return NULL;
+	int tag = dwarf_tag(&die);
+	if (die.addr != named->addr && (!alias || dwarf_diename(&die)))
+		return type_from(catalog, &die);
+	if (tag == DW_TAG_array_type)
+		return make_array(catalog, &die);
+	if (dwarf_hasattr(&die, DW_AT_declaration))
+		return find_definition(catalog, die_index_name(&catalog->index, &die));
+
+	uint64_t size;
+	uint8_t address_size;
+	if (!read_number(&die, DW_AT_byte_size, &size)) {
+		if (!is_pointer(tag) || !dwarf_diecu(&die, &unit, &address_size, NULL))
+			return NULL;
+		size = address_size;
+	}
+	SCOPED(buffer_deinit) struct buffer name = { 0 };
+	put_name(catalog, *named, 0, &name);
+	enum type_kind kind = is_pointer(tag)					  ? TYPE_POINTER
+			      : keyword_of(tag) && tag != DW_TAG_enumeration_type ? TYPE_STRUCT
+										  : TYPE_SCALAR;
+	struct type *type = new_type(catalog, kind, buffer_str(&name), size);
+	type->die = die;
+	if (kind == TYPE_STRUCT)
+		fill_struct(catalog, type, &die);
+	return type;
+}
+
+/* A type is NULL while it is being made, which ends any cycle in damaged DWARF. */
+static const struct type *type_from(struct catalog *catalog, Dwarf_Die *die)
+{
+	size_t id = rowmap_intern(&catalog->made, &(uint64_t){ (uintptr_t)die->addr });
+	if (id < catalog->types.len)
+		return catalog->types.at[id];
+	vec_push(&catalog->types, NULL);
+	const struct type *type = ++catalog->depth < MOST_DEPTH ? make_type(catalog, die) : NULL;
+	catalog->depth--;
+	catalog->types.at[id] = type;
+	return type;
+}
+
+const struct type *catalog_type_of(struct catalog *catalog, Dwarf_Die *die)
+{
+	Dwarf_Die type;
+	return die_follow(die, DW_AT_type, &type) ? type_from(catalog, &type) : NULL;
+}
+
+const struct type *catalog_pointee(struct catalog *catalog, const struct type *pointer)
+{
+	Dwarf_Die die = pointer->die;
+	return pointer->kind == TYPE_POINTER ? catalog_type_of(catalog, &die) : NULL;
+}
+
+const struct type *catalog_named(struct catalog *catalog, const char *name)
+{
+	Dwarf_Die die;
+	for (size_t next = 0; die_index_definition(&catalog->index, name, &next, &die);) {
+		const struct type *type = type_from(catalog, &die);
+		if (type && type->kind == TYPE_STRUCT)
+			return type;
+	}
+	return NULL;
+}
+
+struct place catalog_static(struct catalog *catalog, uint64_t vaddr, uint64_t *left)
+{
+	const struct static_piece *found = die_index_static(&catalog->index, vaddr);
+	if (!found)
+		return (struct place){ 0 };
+	struct static_piece piece = *found;
+	const struct type *type = catalog_type_of(catalog, &piece.variable);
+	if (!type || piece.first >= type->size)
+		return (struct place){ 0 };
+	uint64_t size = type->size - piece.first, offset = vaddr - piece.vaddr;
+	size = piece.size ? MIN(piece.size, size) : size;
+	if (offset >= size)
+		return (struct place){ 0 };
+	if (left)
+		*left = size - offset;
+	return (struct place){ type, piece.first + offset };
+}

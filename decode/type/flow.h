@@ -1,0 +1,13 @@
+/* Which place each instruction of an x86-64 function accesses.
+ *
+ * Optimised code seldom addresses memory with a register that holds a variable. So the types that
+ * DWARF gives are followed along every path through the function, until nothing changes. */
+#pragma once
+
+#include "decode/code/x86.h"
+#include "decode/type/catalog.h"
+
+/* Fills in the known ones of `places`, which has one for each instruction. Needs the lock of
+ * `info`. */
+void flow_find_places(struct debug_info *info, struct catalog *catalog,
+		      const struct x86_function *function, struct place *places);

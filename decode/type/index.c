@@ -1,0 +1,165 @@
+#include "decode/type/index.h"
+
+#include <dwarf.h>
+
+#include "base/buffer.h"
+#include "decode/type/location.h"
+
+enum { MOST_NESTING = 128 };
+
+void die_index_init(struct die_index *index, Dwarf *dwarf)
+{
+	*index = (struct die_index){ .dwarf = dwarf };
+	rowmap_init(&index->walked, 1, 0);
+	rowmap_init(&index->name_of, 1, 1);
+}
+
+void die_index_deinit(struct die_index *index)
+{
+	rowmap_deinit(&index->walked);
+	rowmap_deinit(&index->name_of);
+	strset_deinit(&index->names);
+	vec_deinit(&index->definitions);
+	vec_deinit(&index->statics);
+}
+
+bool die_follow(Dwarf_Die *die, unsigned attribute, Dwarf_Die *out)
+{
+	Dwarf_Attribute found;
+	return dwarf_attr_integrate(die, attribute, &found) && dwarf_formref_die(&found, out);
+}
+
+static void add_variable(struct die_index *index, Dwarf_Die *die)
+{
+	/* What has a list of locations moves about, and long lists are costly to read. */
+	Dwarf_Attribute location;
+	Dwarf_Block block;
+	if (!dwarf_attr(die, DW_AT_location, &location) || dwarf_formblock(&location, &block) != 0)
+		return;
+	SCOPED(piece_vec_deinit) piece_vec pieces = { 0 };
+	location_read(die, &pieces);
+	/* Linkers leave what they discard at 0, 1 or -1. */
+	vec_for_each(piece, &pieces)
+		if (piece->kind == PIECE_STATIC && (uint64_t)piece->offset + 1 > 2)
+			vec_push(&index->statics,
+				 (struct static_piece){ piece->offset, piece->first, piece->size,
+							*die });
+}
+
+/* Extends `scope` by the type's name. */
+static void add_type(struct die_index *index, Dwarf_Die *die, struct buffer *scope)
+{
+	const char *name = dwarf_diename(die);
+	if (!name)
+		return;
+	/* A definition may stand outside its scope, and refer to a declaration inside. */
+	Dwarf_Die declaration;
+	const uint64_t *declared =
+		die_follow(die, DW_AT_specification, &declaration)
+			? rowmap_get(&index->name_of, &(uint64_t){ (uintptr_t)declaration.addr })
+			: NULL;
+	buffer_puts(scope, name);
+	size_t id = declared ? *declared : strset_id(&index->names, buffer_str(scope), scope->len);
+	*rowmap_at(&index->name_of, &(uint64_t){ (uintptr_t)die->addr }) = id;
+	if (!dwarf_hasattr(die, DW_AT_declaration))
+		vec_push(&index->definitions, (struct definition){ id, *die });
+	buffer_puts(scope, "::");
+}
+
+static void walk(struct die_index *index, Dwarf_Die *parent, struct buffer *scope, unsigned depth)
+{
+	size_t len = scope->len;
+	Dwarf_Die die;
+	for (int end = dwarf_child(parent, &die); !end; end = dwarf_siblingof(&die, &die)) {
+		switch (dwarf_tag(&die)) {
+		case DW_TAG_variable:
+			add_variable(index, &die);
+			break;
+		case DW_TAG_namespace:
+			if (dwarf_diename(&die))
+				buffer_printf(scope, "%s::", dwarf_diename(&die));
+			break;
+		case DW_TAG_structure_type:
+		case DW_TAG_class_type:
+		case DW_TAG_union_type:
+		case DW_TAG_enumeration_type:
+		case DW_TAG_typedef:
+			add_type(index, &die, scope);
+			break;
+		default:
+			break;
+		}
+		if (depth < MOST_NESTING)
+			walk(index, &die, scope, depth + 1);
+		scope->len = len;
+	}
+}
+
+static void walk_unit(struct die_index *index, Dwarf_Die *unit)
+{
+	size_t known = index->walked.len;
+	if (rowmap_intern(&index->walked, &(uint64_t){ (uintptr_t)unit->addr }) < known)
+		return;
+	SCOPED(buffer_deinit) struct buffer scope = { 0 };
+	walk(index, unit, &scope, 0);
+}
+
+static int compare_statics(const void *left, const void *right)
+{
+	const struct static_piece *a = left, *b = right;
+	return a->vaddr != b->vaddr
+		       ? COMPARE(a->vaddr, b->vaddr)
+		       : COMPARE((uintptr_t)a->variable.addr, (uintptr_t)b->variable.addr);
+}
+
+static void walk_all(struct die_index *index)
+{
+	if (index->complete)
+		return;
+	Dwarf_Die die, split;
+	uint8_t type;
+	for (Dwarf_CU *unit = NULL;
+	     dwarf_get_units(index->dwarf, unit, &unit, NULL, &type, &die, &split) == 0;)
+		if (die.addr)
+			walk_unit(index, type == DW_UT_skeleton && split.addr ? &split : &die);
+	vec_sort(&index->statics, compare_statics);
+	index->sorted_statics = index->statics.len;
+	index->complete = true;
+}
+
+const char *die_index_name(struct die_index *index, Dwarf_Die *die)
+{
+	Dwarf_Die unit;
+	if (dwarf_diecu(die, &unit, NULL, NULL))
+		walk_unit(index, &unit);
+	const uint64_t *id = rowmap_get(&index->name_of, &(uint64_t){ (uintptr_t)die->addr });
+	return id ? index->names.strings.at[*id] : NULL;
+}
+
+bool die_index_definition(struct die_index *index, const char *name, size_t *next, Dwarf_Die *out)
+{
+	walk_all(index);
+	size_t id = strset_find(&index->names, name);
+	while (*next < index->definitions.len) {
+		const struct definition *definition = &index->definitions.at[(*next)++];
+		if (definition->name == id) {
+			*out = definition->die;
+			return true;
+		}
+	}
+	return false;
+}
+
+const struct static_piece *die_index_static(struct die_index *index, uint64_t vaddr)
+{
+	walk_all(index);
+	size_t low = 0;
+	for (size_t high = index->sorted_statics; low < high;) {
+		size_t middle = low + (high - low) / 2;
+		if (index->statics.at[middle].vaddr <= vaddr)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low ? &index->statics.at[low - 1] : NULL;
+}

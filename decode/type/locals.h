@@ -1,0 +1,16 @@
+/* A function's variables and parameters, with those of the calls inlined in it, and where each is
+ * at which instructions. Reading them needs the lock of the binary's debug_info. */
+#pragma once
+
+#include "decode/type/catalog.h"
+#include "decode/type/location.h"
+
+struct local {
+	const struct type *type;
+	/* Its range is cut to its scope. PIECE_FRAME counts from the stack pointer before the call.
+	 */
+	struct piece piece;
+};
+typedef VEC(struct local) local_vec;
+
+void locals_read(struct catalog *catalog, Dwarf_Die *function, local_vec *locals);

@@ -1,0 +1,339 @@
+#include "decode/type/step.h"
+
+#include "decode/symbol/debug_info.h"
+
+enum { WORD = 8 };
+/* An aligned stack pointer is at no known distance from the frame. Counting on from far away keeps
+ * the slots that it addresses apart from the others. */
+#define REALIGNED (-(INT64_C(1) << 40))
+
+void state_init(struct state *state, bool entry)
+{
+	for (size_t i = 0; i < X86_GENERAL_REGISTERS; i++)
+		state->registers[i] = VALUE_ANY;
+	if (entry)
+		state->registers[X86_RSP] = (struct value){ .base = BASE_FRAME, .offset = -WORD };
+	state->slot_count = 0;
+}
+
+static struct value slot_value(const struct state *state, int64_t offset)
+{
+	for (size_t i = 0; i < state->slot_count; i++)
+		if (state->slots[i].offset == offset)
+			return state->slots[i].value;
+	return VALUE_ANY;
+}
+
+static bool merge_into(struct value *value, struct value other)
+{
+	struct value old = *value;
+	*value = value_merge(old, other);
+	return !value_equal(old, *value);
+}
+
+bool state_merge(struct state *state, const struct state *other)
+{
+	bool changed = false;
+	for (size_t i = 0; i < X86_GENERAL_REGISTERS; i++)
+		changed |= merge_into(&state->registers[i], other->registers[i]);
+	for (size_t i = 0; i < state->slot_count; i++)
+		changed |= merge_into(&state->slots[i].value,
+				      slot_value(other, state->slots[i].offset));
+	return changed;
+}
+
+static struct value register_value(const struct stepper *stepper, uint64_t reg)
+{
+	return reg < X86_GENERAL_REGISTERS ? stepper->state.registers[reg] : VALUE_ANY;
+}
+
+static bool is_live(const struct stepper *stepper, const struct local *local)
+{
+	uint64_t vaddr = stepper->instruction->vaddr;
+	return vaddr >= local->piece.start && vaddr < local->piece.end;
+}
+
+/* The pointer that is stored at a place. */
+static struct value pointer_at(const struct stepper *stepper, struct place place)
+{
+	if (!place.type)
+		return VALUE_ANY;
+	place = place_innermost(place);
+	return place.offset ? VALUE_ANY
+			    : value_pointer(catalog_pointee(stepper->catalog, place.type));
+}
+
+/* Whether `outer` says all that `inner` does: it points to that type, or into what holds it. */
+static bool implies(struct value outer, struct value inner)
+{
+	struct place place = value_place(value_add(outer, value_number(-inner.offset)));
+	return place.type && place_holds(place, inner.type);
+}
+
+static void take_in_variables(struct stepper *stepper)
+{
+	struct value declared[X86_GENERAL_REGISTERS];
+	uint64_t named = 0, disputed = 0;
+	vec_for_each(local, &stepper->locals) {
+		const struct piece *piece = &local->piece;
+		if (piece->kind != PIECE_REGISTER || piece->reg >= X86_GENERAL_REGISTERS ||
+		    !is_live(stepper, local) || piece->size != WORD ||
+		    piece->offset != (int32_t)piece->offset)
+			continue;
+		struct value value =
+			pointer_at(stepper, (struct place){ local->type, piece->first });
+		value.offset = -piece->offset;
+		/* The frame, and a pointer with an offset, are better known from the code. */
+		struct value known = stepper->state.registers[piece->reg];
+		if (!value.type || known.base == BASE_FRAME || (piece->offset && known.type))
+			continue;
+		struct value *other = &declared[piece->reg];
+		if (!(named & BIT(piece->reg)) || implies(value, *other))
+			*other = value;
+		else if (!implies(*other, value))
+			disputed |= BIT(piece->reg);
+		named |= BIT(piece->reg);
+	}
+	bits_for_each(reg, named) {
+		struct value *value = &stepper->state.registers[reg];
+		if (!implies(*value, declared[reg]))
+			*value = disputed & BIT(reg) ? VALUE_ANY : declared[reg];
+	}
+}
+
+/* A name cannot outlive a turn of a loop: where the loop starts, it meets a path without it. */
+static void name_sources(struct stepper *stepper)
+{
+	bits_for_each(reg, stepper->instruction->reads & (BIT(X86_GENERAL_REGISTERS) - 1)) {
+		struct value *value = &stepper->state.registers[reg];
+		if (!value->base && value->step && !value->source)
+			value->source =
+				stepper->instruction->vaddr * X86_GENERAL_REGISTERS + reg + 1;
+	}
+}
+
+/* Turns an address in the frame into one in the variable that is there, if one is. */
+static struct value into_local(const struct stepper *stepper, struct value address)
+{
+	struct value found = address;
+	if (address.base != BASE_FRAME)
+		return address;
+	vec_for_each(local, &stepper->locals) {
+		const struct piece *piece = &local->piece;
+		if (piece->kind == PIECE_REGISTER || !is_live(stepper, local))
+			continue;
+		struct value start =
+			value_add(piece->kind == PIECE_FRAME ? (struct value){ .base = BASE_FRAME }
+							     : register_value(stepper, piece->reg),
+				  value_number(piece->offset));
+		uint64_t offset = (uint64_t)address.offset - (uint64_t)start.offset;
+		if (start.base != BASE_FRAME || start.step || offset >= piece->size)
+			continue;
+		struct value value = address;
+		value.base = BASE_VARIABLE;
+		value.type = local->type;
+		value.offset = (int64_t)(piece->first + offset);
+		if (!found.type || implies(value, found))
+			found = value;
+		else if (!implies(found, value))
+			return VALUE_ANY;
+	}
+	return found;
+}
+
+static struct value into_static(const struct stepper *stepper, int64_t vaddr)
+{
+	struct place place = catalog_static(stepper->catalog, vaddr, NULL);
+	return place.type ? (struct value){ .base = BASE_VARIABLE,
+					    .type = place.type,
+					    .offset = (int64_t)place.offset }
+			  : VALUE_ANY;
+}
+
+static struct value address_of(const struct stepper *stepper, const struct x86_operand *operand)
+{
+	if (operand->thread_local)
+		return VALUE_ANY;
+	bool absolute = operand->base == X86_NO_REGISTER && (operand->read || operand->written);
+	struct value address = value_number(operand->value);
+	if (operand->base == X86_RIP || (absolute && operand->scale != 1))
+		address = into_static(stepper, operand->value);
+	else if (operand->base != X86_NO_REGISTER)
+		address = value_add(register_value(stepper, operand->base), address);
+	if (operand->index != X86_NO_REGISTER)
+		address = value_add(address, value_multiply(register_value(stepper, operand->index),
+							    value_number(operand->scale)));
+	return address;
+}
+
+static struct value load(const struct stepper *stepper, struct value address)
+{
+	address = into_local(stepper, address);
+	return address.base == BASE_FRAME && !address.step
+		       ? slot_value(&stepper->state, address.offset)
+		       : pointer_at(stepper, value_place(address));
+}
+
+static void store(struct stepper *stepper, struct value address, uint64_t size, struct value value)
+{
+	struct state *state = &stepper->state;
+	if (address.base != BASE_FRAME || address.step)
+		return;
+	size_t kept = 0;
+	for (size_t i = 0; i < state->slot_count; i++) {
+		struct slot slot = state->slots[i];
+		if (!value_equal(slot.value, VALUE_ANY) &&
+		    (slot.offset + WORD <= address.offset ||
+		     slot.offset >= address.offset + (int64_t)size))
+			state->slots[kept++] = slot;
+	}
+	/* An exact number might be a counter that is changed through its address. */
+	if (size == WORD && kept < STATE_MOST_SLOTS && (value.base || value.step > 1) &&
+	    into_local(stepper, address).base == BASE_FRAME)
+		state->slots[kept++] = (struct slot){ address.offset, value };
+	state->slot_count = kept;
+}
+
+static struct value operand_value(const struct stepper *stepper, size_t index)
+{
+	const struct x86_operand *operand = &stepper->instruction->operands[index];
+	if (index >= stepper->instruction->operand_count)
+		return VALUE_ANY;
+	if (operand->kind == X86_IMMEDIATE)
+		return value_number(operand->value);
+	if (operand->kind == X86_MEMORY)
+		return operand->size == WORD ? load(stepper, address_of(stepper, operand))
+					     : VALUE_ANY;
+	struct value value = register_value(stepper, operand->reg);
+	return operand->size == WORD || (operand->size == 4 && !value.base) ? value : VALUE_ANY;
+}
+
+static struct value returned_value(const struct stepper *stepper)
+{
+	struct debug_scopes scopes;
+	uint64_t target = stepper->instruction->target;
+	if (!target || !debug_info_scopes(stepper->info, target, &scopes) || !scopes.len)
+		return VALUE_ANY;
+	const struct type *type = catalog_type_of(stepper->catalog, &scopes.at[0]);
+	return value_pointer(type ? catalog_pointee(stepper->catalog, type) : NULL);
+}
+
+static struct value masked(struct value value, struct value mask)
+{
+	if (mask.base || mask.step || !mask.offset)
+		return VALUE_ANY;
+	if (value.base == BASE_FRAME)
+		return (struct value){ .base = BASE_FRAME, .offset = REALIGNED };
+	return (struct value){ .step = BIT(MIN(__builtin_ctzll(mask.offset), 32)) };
+}
+
+/* What the instruction writes to its first operand. */
+static struct value result_of(const struct stepper *stepper)
+{
+	const struct x86_instruction *instruction = stepper->instruction;
+	struct value first = operand_value(stepper, 0), second = operand_value(stepper, 1);
+	switch (instruction->kind) {
+	case X86_MOVE:
+		return second;
+	case X86_CONDITIONAL_MOVE:
+		return value_merge(first, second);
+	case X86_LEA:
+		return address_of(stepper, &instruction->operands[1]);
+	case X86_ADD:
+		return value_add(first, second);
+	case X86_SUB:
+		return value_add(first, value_multiply(second, value_number(-1)));
+	case X86_MULTIPLY:
+		return value_multiply(second, instruction->operand_count == 3
+						      ? operand_value(stepper, 2)
+						      : first);
+	case X86_SHIFT_LEFT:
+		return instruction->operands[1].kind == X86_IMMEDIATE &&
+				       (uint64_t)second.offset < 32
+			       ? value_multiply(first, value_number((int64_t)BIT(second.offset)))
+			       : VALUE_ANY;
+	case X86_AND:
+		return masked(first, second);
+	case X86_XOR:
+		return instruction->operands[0].kind == X86_REGISTER &&
+				       instruction->operands[1].kind == X86_REGISTER &&
+				       instruction->operands[0].reg == instruction->operands[1].reg
+			       ? value_number(0)
+			       : VALUE_ANY;
+	case X86_POP:
+		return load(stepper, register_value(stepper, X86_RSP));
+	default:
+		return VALUE_ANY;
+	}
+}
+
+static void write_register(struct stepper *stepper, const struct x86_operand *target,
+			   struct value value)
+{
+	if (target->reg != X86_RSP &&
+	    (target->reg != X86_RBP || stepper->instruction->kind == X86_LEA))
+		value = into_local(stepper, value);
+	if (target->size == WORD || (target->size == 4 && !value.base))
+		stepper->state.registers[target->reg] = value;
+}
+
+static void run(struct stepper *stepper)
+{
+	const struct x86_instruction *instruction = stepper->instruction;
+	const struct x86_operand *target = &instruction->operands[0];
+	struct value *registers = stepper->state.registers;
+	struct value result = result_of(stepper), stack = registers[X86_RSP];
+	for (const struct x86_operand *operand = target;
+	     operand < target + instruction->operand_count; operand++)
+		if (operand->kind == X86_MEMORY && operand->written)
+			store(stepper, address_of(stepper, operand), operand->size,
+			      operand == target ? result : VALUE_ANY);
+	if (instruction->kind == X86_PUSH) {
+		stack = value_add(stack, value_number(-WORD));
+		store(stepper, stack, WORD, VALUE_ANY);
+	} else if (instruction->kind == X86_POP) {
+		stack = value_add(stack, value_number(WORD));
+	}
+	bits_for_each(reg, instruction->writes & (BIT(X86_GENERAL_REGISTERS) - 1))
+		registers[reg] = VALUE_ANY;
+	if (instruction->kind == X86_PUSH || instruction->kind == X86_POP ||
+	    instruction->kind == X86_CALL)
+		registers[X86_RSP] = stack;
+	if (instruction->kind == X86_CALL)
+		registers[X86_RAX] = returned_value(stepper);
+	else if (instruction->operand_count && target->kind == X86_REGISTER && target->written &&
+		 target->reg < X86_GENERAL_REGISTERS)
+		write_register(stepper, target, result);
+}
+
+static struct place accessed_place(const struct stepper *stepper)
+{
+	const struct x86_instruction *instruction = stepper->instruction;
+	const struct x86_operand *operand = x86_memory_operand(instruction);
+	/* A sample does not tell which of two accesses it saw, nor how far a string instruction
+	 * had come. Both kinds change the register that they address with. */
+	if (!operand || instruction->kind == X86_CALL || instruction->kind == X86_PUSH ||
+	    instruction->kind == X86_POP ||
+	    (instruction->kind == X86_OTHER &&
+	     (operand->base == X86_RSI || operand->base == X86_RDI) &&
+	     instruction->writes & BIT(operand->base)))
+		return (struct place){ 0 };
+	struct place place = value_place(into_local(stepper, address_of(stepper, operand)));
+	if (!place.type)
+		return place;
+	/* An access that starts in the middle of a field is a sign of a cast. */
+	struct place field = place_innermost(place);
+	return field.offset && field.type->kind != TYPE_STRUCT && !field.type->bits
+		       ? (struct place){ 0 }
+		       : place;
+}
+
+struct place step(struct stepper *stepper, const struct x86_instruction *instruction)
+{
+	stepper->instruction = instruction;
+	take_in_variables(stepper);
+	name_sources(stepper);
+	struct place place = accessed_place(stepper);
+	run(stepper);
+	return place;
+}

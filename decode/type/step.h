@@ -1,0 +1,36 @@
+/* What one x86-64 instruction does to the values in registers and stack slots. */
+#pragma once
+
+#include "decode/code/x86.h"
+#include "decode/type/locals.h"
+#include "decode/type/value.h"
+
+enum { STATE_MOST_SLOTS = 24 };
+
+struct state {
+	struct value registers[X86_GENERAL_REGISTERS];
+	/* Words of the frame that belong to no variable: mostly spilled registers. */
+	struct slot {
+		int64_t offset;
+		struct value value;
+	} slots[STATE_MOST_SLOTS];
+	size_t slot_count;
+};
+
+/* The caller holds the lock of `info`. */
+struct stepper {
+	struct debug_info *info;
+	struct catalog *catalog;
+	local_vec locals; /* at least those that are live at the instruction */
+	struct state state;
+	const struct x86_instruction *instruction;
+};
+
+/* A state in which nothing is known, but for the stack pointer if it is a function's entry. */
+void state_init(struct state *state, bool entry);
+/* Returns whether `state` changed. */
+bool state_merge(struct state *state, const struct state *other);
+
+/* Takes in what DWARF says of the registers before the instruction, and runs it. Returns the place
+ * that it accesses. */
+struct place step(struct stepper *stepper, const struct x86_instruction *instruction);

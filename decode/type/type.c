@@ -1,0 +1,94 @@
+#include "decode/type/type.h"
+
+/* How many members have the byte, and the last of them. */
+static size_t find_members(struct place place, const struct member **last)
+{
+	size_t count = 0;
+	for (size_t i = 0; i < place.type->member_count; i++) {
+		const struct member *member = &place.type->members[i];
+		if (member->offset > place.offset)
+			break;
+		if (member_covers(member, place.offset)) {
+			*last = member;
+			count++;
+		}
+	}
+	return count;
+}
+
+bool place_descend(struct place *place)
+{
+	const struct type *element = place->type->element;
+	const struct member *member = NULL;
+	if (element)
+		*place = (struct place){ element, place->offset % element->size };
+	else if (find_members(*place, &member) == 1)
+		*place = (struct place){ member->type, place->offset - member->offset };
+	else
+		return false;
+	return true;
+}
+
+struct place place_innermost(struct place place)
+{
+	while (place_descend(&place))
+		;
+	return place;
+}
+
+struct place place_fold(struct place place)
+{
+	while (place.type->element)
+		place_descend(&place);
+	for (struct place inner = place, outer = place; place_descend(&inner); outer = inner)
+		if (outer.type->element)
+			place.offset -= outer.offset - inner.offset;
+	return place;
+}
+
+bool place_holds(struct place place, const struct type *type)
+{
+	do {
+		if (!place.offset && place.type->shape == type->shape)
+			return true;
+		for (size_t i = 0; i < place.type->base_count; i++)
+			if (place.type->bases[i].offset == place.offset &&
+			    place.type->bases[i].type->shape == type->shape)
+				return true;
+	} while (place_descend(&place));
+	return false;
+}
+
+/* An address does not tell which member of a union was meant, so all are named. */
+static void put_alternatives(struct place place, struct buffer *out)
+{
+	const char *separator = ".{";
+	for (size_t i = 0; i < place.type->member_count; i++) {
+		if (member_covers(&place.type->members[i], place.offset)) {
+			buffer_printf(out, "%s%s", separator, place.type->members[i].name);
+			separator = "|";
+		}
+	}
+	buffer_putc(out, '}');
+}
+
+bool place_put_field(struct place place, struct buffer *out)
+{
+	buffer_puts(out, place.type->name);
+	const struct member *member = NULL;
+	do {
+		if (place.type->element)
+			buffer_puts(out, "[]");
+		else if (find_members(place, &member) == 1)
+			buffer_printf(out, ".%s", member->name);
+	} while (place_descend(&place));
+	if (place.type->kind != TYPE_STRUCT)
+		return true;
+	if (find_members(place, &member))
+		put_alternatives(place, out);
+	else if (place.type->partial)
+		return false;
+	else
+		buffer_puts(out, ".(padding)");
+	return true;
+}

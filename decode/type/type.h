@@ -1,0 +1,57 @@
+/* Data types as they lie in memory, and places in them.
+ *
+ * Typedefs and qualifiers are gone. What a struct inherits, and what its nameless structs and
+ * unions hold, are its own members. Neighbouring bit-fields are one member, because compilers read
+ * and write them together. A type never changes once made, so any thread may read it. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "base/buffer.h"
+
+enum type_kind { TYPE_SCALAR, TYPE_POINTER, TYPE_ARRAY, TYPE_STRUCT /* or class, or union */ };
+
+struct member {
+	const char *name;
+	const struct type *type;
+	uint64_t offset;
+};
+
+struct type {
+	enum type_kind kind;
+	const char *name; /* "struct particle", "long int", "char[16]" */
+	uint64_t size;
+	uint64_t shape; /* a hash: equal for the same type in other units and binaries */
+	bool flexible;	/* it is, or ends in, an array without a bound */
+	bool partial;	/* it has parts whose place or type DWARF does not give */
+	bool bits;	/* a run of bit-fields */
+
+	const struct type *element;	      /* of an array */
+	const struct member *members, *bases; /* the members by offset */
+	size_t member_count, base_count;
+	Dwarf_Die die; /* for the catalog */
+};
+
+static inline bool member_covers(const struct member *member, uint64_t offset)
+{
+	return offset >= member->offset &&
+	       (member->type->flexible || offset - member->offset < member->type->size);
+}
+
+/* A byte of a type. The place is unknown if `type` is NULL. */
+struct place {
+	const struct type *type;
+	uint64_t offset;
+};
+
+/* One step inwards, to the element or the only member that has the byte. False if there is none. */
+bool place_descend(struct place *place);
+/* As far as that leads. */
+struct place place_innermost(struct place place);
+/* The same byte in the first element of every array, and in an outermost array's element type. */
+struct place place_fold(struct place place);
+/* Whether an object of that type starts there, at any depth. */
+bool place_holds(struct place place, const struct type *type);
+
+/* Appends "struct outer.inner[].x". False if the byte may be in a part that is not known. */
+bool place_put_field(struct place place, struct buffer *out);

@@ -1,0 +1,140 @@
+"""The keys type, field and type_size, and the layout view."""
+
+import csv
+import io
+import json
+import shutil
+
+import pytest
+from harness import BUILD, WORKLOADS, build, memrec, memrep, totals
+
+pytestmark = pytest.mark.skipif(not list(BUILD.glob("libexec/memrec/memrec-*")), reason="built without Valgrind")
+
+ROUNDS = 1000
+C_BUILDS = ["gcc -O0", "gcc -O1 -gdwarf-4 -no-pie -fno-pie", "gcc -O2", "clang -O0 -gdwarf-4", "clang -O2"]
+CXX_BUILDS = ["g++ -O0", "g++ -O2", "clang++ -O2"]
+
+
+def record(source, folder, command):
+    compiler, *flags = command.split()
+    if not shutil.which(compiler):
+        pytest.skip(f"{compiler} is not installed")
+    trace = folder / "memrec.data"
+    memrec("--source=sim", "-c1", "-o", trace, build(WORKLOADS / source, folder, *flags, compiler=compiler))
+    return trace
+
+
+class Fields:
+    """A trace's samples, by function and field."""
+
+    def __init__(self, trace):
+        self.trace = trace
+        self.counts = totals(trace, "sym,field,dso_daddr", "--dsos", "types,types_vector")
+        self.warnings = memrep("-i", trace, "--sort=field", "--dsos", "types,types_vector").stderr
+
+    def of(self, function, stack=False):
+        sums = {}
+        for (symbol, field, memory), samples in self.counts.items():
+            if symbol == function and (memory == "[stack]") == stack:
+                sums[field] = sums.get(field, 0) + samples
+        return {field: samples for field, samples in sums.items() if samples >= ROUNDS / 2}
+
+    def need_code(self):
+        if "Zydis" in self.warnings or "x86-64" in self.warnings:
+            pytest.skip("needs x86-64 and Zydis")
+        return self
+
+
+@pytest.fixture(scope="module", params=C_BUILDS)
+def c(request, tmp_path_factory):
+    return Fields(record("types.c", tmp_path_factory.mktemp("types"), request.param))
+
+
+@pytest.fixture(scope="module", params=CXX_BUILDS)
+def cxx(request, tmp_path_factory):
+    return Fields(record("types_vector.cc", tmp_path_factory.mktemp("types"), request.param))
+
+
+@pytest.fixture(scope="module")
+def trace(tmp_path_factory):
+    return record("types.c", tmp_path_factory.mktemp("types"), "cc -O1")
+
+
+def test_globals_are_named_exactly(c):
+    found = {field.replace("long int", "long"): samples for field, samples in c.of("globals").items()}
+    assert found.pop("struct outer.{low|high}") >= ROUNDS
+    members = ["inner.x", "cells[][].tag", "name[]", "either.{whole|real}", "inner.(padding)"]
+    expected = [f"struct outer.{member}" for member in members] + ["pair_t.v", "long", "struct inner.x"]
+    assert found == dict.fromkeys(expected, ROUNDS)
+
+
+def test_heap_fields_follow_from_the_code(c):
+    assert c.need_code().of("move") == {"struct particle.x": 2 * ROUNDS, "struct particle.vx": ROUNDS}
+    assert c.of("walk_list") == {"struct node.next": ROUNDS}
+    assert c.of("through_global")["struct triple.b"] == ROUNDS
+    through = c.of("through_members")
+    assert through["struct table.bins[]"] == through["struct node.key"] == ROUNDS
+    assert "" not in through
+
+
+def test_stack_variables_have_fields(c):
+    assert c.need_code().of("on_stack", stack=True)["struct triple.c"] == ROUNDS
+
+
+def test_doubt_gives_no_field(c):
+    assert c.need_code().of("beyond") == {"": 2 * ROUNDS}
+    either = c.of("either_type")
+    assert either[""] == ROUNDS and set(either) == {"", "int"}
+
+
+def test_vectors_are_seen_through(cxx):
+    for function in "by_index", "by_range":
+        found = cxx.need_code().of(function)
+        assert found == {"struct particle.x": 2 * ROUNDS, "struct particle.vx": ROUNDS}, function
+
+
+def test_inherited_members_belong_to_the_class(cxx):
+    assert cxx.of("inherited") == {"class zoo::bird.legs": ROUNDS, "class zoo::bird.wings": ROUNDS}
+
+
+def test_the_type_is_the_outermost_struct(trace):
+    found = totals(trace, "var,type,type_size")
+    assert {key[1:] for key in found if key[0] == "outers"} == {("struct outer", "144")}
+    assert found["pair", "pair_t", "8"] == ROUNDS
+
+
+def layout(trace, *argv):
+    return list(csv.DictReader(io.StringIO(memrep("layout", *argv, "-i", trace, "--format=csv").stdout)))
+
+
+def test_the_layout_accounts_for_every_byte_and_sample(trace):
+    drawn = layout(trace, "outer")
+    assert [(row["field"], int(row["offset"]), int(row["size"])) for row in drawn] == [
+        ("first", 0, 8),
+        ("inner.tag", 8, 1),
+        ("inner.(padding)", 9, 3),
+        ("inner.x", 12, 4),
+        ("cells", 16, 96),
+        ("name", 112, 10),
+        ("(padding)", 122, 2),
+        ("either.{whole|real}", 124, 4),
+        ("{low|high}", 128, 3),
+        ("(padding)", 131, 5),
+        ("last", 136, 8),
+    ]
+    assert sum(int(row["samples"]) for row in drawn) == totals(trace, "type")["struct outer"]
+    assert [drawn[4][column] for column in ("field_type", "loads", "stores")] == ["struct inner[3][4]", "0", "1000"]
+    assert layout(trace, "struct outer") == drawn
+
+
+def test_the_layout_shows_lines_and_what_is_unknown(trace):
+    text = memrep("layout", "outer", "-i", trace).stdout
+    assert "-- line 1 began at 64 --" in text and "-- line 2 --" in text
+    assert "have no known type" in memrep("layout", "-i", trace).stdout
+    report = json.loads(memrep("layout", "-i", trace, "--format=json").stdout)
+    assert report["provenance"]["untyped_samples"] == totals(trace, "type")[""]
+
+
+def test_a_type_without_samples_is_drawn_and_a_missing_one_refused(trace):
+    assert [(row["field"], row["samples"]) for row in layout(trace, "wrapped")][-1] == ("after", "0")
+    assert "no struct, class or union is called 'absent'" in memrep("layout", "absent", "-i", trace, status=1).stderr

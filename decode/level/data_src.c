@@ -75,6 +75,11 @@ static bool is_cache(enum level level)
 	return level <= LEVEL_ANY_CACHE || level == LEVEL_REMOTE_CACHE;
 }
 
+static bool is_remote(enum level level)
+{
+	return levels[level].if_remote == level && level < LEVEL_IO;
+}
+
 /* Several flags mean "one of these". */
 static enum level level_of_flags(uint64_t lvl, unsigned *distance)
 {
@@ -111,7 +116,7 @@ place_t data_src_place(uint64_t data_src)
 		level = levels[level].if_remote;
 
 	unsigned hops = data_src_aspect(data_src, ASPECT_HOPS);
-	bool remote = levels[level].if_remote == level && level < LEVEL_IO;
+	bool remote = is_remote(level);
 	bool missed = lvl & LVL_MISS;
 	if (level == LEVEL_UNKNOWN || (missed && lvl & LVL_HIT))
 		return make_place(LEVEL_UNKNOWN, false, 0);
@@ -251,4 +256,18 @@ void data_src_describe(uint64_t data_src, bool simulated, struct buffer *out)
 			aspect_put_name(aspect, value, out);
 		}
 	}
+}
+
+enum contention data_src_contention(uint64_t data_src, bool simulated)
+{
+	uint64_t snoop = data_src_aspect(data_src, ASPECT_SNOOP);
+	if (!(snoop & SNOOP_HITM))
+		return snoop & SNOOP_PEER ? CONTENTION_PEER : CONTENTION_NONE;
+	if (simulated)
+		return CONTENTION_SIMULATED;
+	/* At 0 hops, the other core is on this node. */
+	return is_remote(place_level(data_src_place(data_src))) &&
+			       data_src_aspect(data_src, ASPECT_HOPS) != 1
+		       ? CONTENTION_REMOTE
+		       : CONTENTION_LOCAL;
 }

@@ -95,3 +95,15 @@ void data_src_describe(uint64_t data_src, bool simulated, struct buffer *out);
 
 /* What the kernel gives when it knows nothing. */
 #define DATA_SRC_NOTHING UINT64_C(0x1e05080021)
+
+/* Whether the line was taken from another core. A sample is of one kind only. */
+enum contention {
+	CONTENTION_NONE,
+	CONTENTION_LOCAL,
+	CONTENTION_REMOTE,
+	CONTENTION_PEER,
+	CONTENTION_SIMULATED,
+	CONTENTION_KINDS
+};
+
+enum contention data_src_contention(uint64_t data_src, bool simulated);

@@ -280,6 +280,7 @@ struct error *aggregate(struct dataset *dataset, const struct query *query, stru
 	result->partials = xcalloc(dataset->jobs, sizeof(*result->partials));
 	struct sweep sweep = { .columns =
 				       BIT(COL_WEIGHT1) | (query->estimate ? BIT(COL_PERIOD) : 0),
+			       .filter = query->filter,
 			       .visit = visit,
 			       .context = result };
 	for (size_t k = 0; k < query->key_count; k++) {

@@ -13,7 +13,8 @@ struct query {
 	size_t key_count;
 	const struct key *facets[QUERY_MOST_FACETS];
 	size_t facet_count;
-	bool estimate; /* also sum `timed`, `period` and `cost` */
+	const struct filter *filter; /* applied after the dataset's; may be NULL */
+	bool estimate;		     /* also sum `timed`, `period` and `cost` */
 };
 
 /* A key or facet that the query already has is not added again. Both return its place. */

@@ -7,6 +7,7 @@
 
 #include "base/buffer.h"
 #include "decode/type/type.h"
+#include "decode/code/origin.h"
 #include "report/query/slice.h"
 
 enum { KEY_MOST_WORDS = 2 };
@@ -57,6 +58,10 @@ key_fill_fn fill_column, fill_nonzero_column, fill_comm, fill_latency, fill_time
 key_fill_fn fill_cpu_place, fill_line, fill_page, fill_stride;
 key_label_fn label_hex, label_name, label_time, label_size, label_yes_no, label_stride;
 
+/* key_line.c: cache lines that threads share. */
+key_fill_fn fill_line_identity, fill_contention;
+key_label_fn label_contention;
+
 /* key_caller.c: from call chains. */
 key_fill_fn fill_caller, fill_callers;
 
@@ -85,3 +90,11 @@ key_label_fn label_binary, label_symbol, label_symbol_offset;
 uint64_t symbol_value(struct site site);
 /* The same for fill_variable(). */
 uint64_t variable_value(struct site site);
+/* What the code says of the instruction that a value of `symoff` stands for. */
+struct code_access instruction_access(struct dataset *dataset, const uint64_t *value);
+
+/* The bytes that a value of `stride` stands for. */
+static inline int64_t stride_of_value(uint64_t value)
+{
+	return (int64_t)(value ^ BIT(63));
+}

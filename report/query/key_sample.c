@@ -132,7 +132,7 @@ void fill_stride(const struct key *key UNUSED, struct slice *slice, struct key_o
 void label_stride(const struct key *key UNUSED, struct dataset *dataset UNUSED,
 		  const uint64_t *value, struct buffer *out)
 {
-	buffer_printf(out, "%" PRId64, (int64_t)(*value ^ BIT(63)));
+	buffer_printf(out, "%" PRId64, stride_of_value(*value));
 }
 
 void label_yes_no(const struct key *key UNUSED, struct dataset *dataset UNUSED,

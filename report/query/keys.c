@@ -28,6 +28,8 @@ const struct key keys[] = {
 	  .needs = BIT(COL_DATA_SRC), .fill = fill_source, .label = label_source },
 	{ "op", NULL, "Operation", "load, store, prefetch or instruction fetch", ASPECT(ASPECT_OP) },
 	{ "snoop", NULL, "Snoop", "what other cores' caches answered", ASPECT(ASPECT_SNOOP) },
+	{ "contention", NULL, "Contention", "whether the line was taken from another core",
+	  .needs = BIT(COL_DATA_SRC), .fill = fill_contention, .label = label_contention },
 	{ "tlb", NULL, "TLB access", "how the address was translated", ASPECT(ASPECT_TLB) },
 	{ "locked", NULL, "Locked", "whether the access was atomic", ASPECT(ASPECT_LOCK) },
 	{ "blocked", NULL, "Blocked", "what kept a load from being forwarded", ASPECT(ASPECT_BLOCK) },

@@ -2,6 +2,8 @@
 
 #include "base/parallel.h"
 
+enum { FILTERS = 2 }; /* the dataset's and the sweep's */
+
 struct worker {
 	const struct sweep *sweep;
 	size_t index;
@@ -9,7 +11,7 @@ struct worker {
 	uint64_t first_block; /* of `input`, counted over all inputs */
 	struct scanner scanner;
 	struct slice slice;
-	struct batch kept;
+	struct batch kept[FILTERS];
 };
 
 struct pass {
@@ -21,13 +23,16 @@ struct pass {
 static struct error *receive(void *context, const struct batch *batch)
 {
 	struct worker *worker = context;
-	const struct filter *filter = worker->slice.dataset->filter;
+	const struct filter *filters[FILTERS] = { worker->slice.dataset->filter,
+						  worker->sweep->filter };
 	slice_move(&worker->slice, worker->input, batch);
-	if (filter) {
-		filter_apply(filter, &worker->slice, &worker->kept);
-		if (!worker->kept.rows)
+	for (size_t i = 0; i < FILTERS; i++) {
+		if (!filters[i])
+			continue;
+		filter_apply(filters[i], &worker->slice, &worker->kept[i]);
+		if (!worker->kept[i].rows)
 			return NULL;
-		slice_move(&worker->slice, worker->input, &worker->kept);
+		slice_move(&worker->slice, worker->input, &worker->kept[i]);
 	}
 	return worker->sweep->visit(worker->sweep->context, worker->index, &worker->slice);
 }
@@ -53,6 +58,8 @@ struct error *sweep_run(struct dataset *dataset, const struct sweep *sweep)
 	struct pass pass = { dataset, sweep->columns, xcalloc(jobs, sizeof(*pass.workers)) };
 	if (dataset->filter)
 		pass.columns |= filter_columns(dataset->filter);
+	if (sweep->filter)
+		pass.columns |= filter_columns(sweep->filter);
 	if (pass.columns & BIT(COL_DATA_SRC))
 		pass.columns |= slice_data_src_columns(dataset);
 	for (size_t i = 0; i < jobs; i++)
@@ -63,7 +70,8 @@ struct error *sweep_run(struct dataset *dataset, const struct sweep *sweep)
 	for (size_t i = 0; i < jobs; i++) {
 		scanner_deinit(&pass.workers[i].scanner);
 		slice_deinit(&pass.workers[i].slice);
-		batch_deinit(&pass.workers[i].kept);
+		for (size_t stage = 0; stage < FILTERS; stage++)
+			batch_deinit(&pass.workers[i].kept[stage]);
 	}
 	free(pass.workers);
 	return err;

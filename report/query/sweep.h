@@ -4,9 +4,10 @@
 #include "report/query/filter.h"
 
 struct sweep {
-	uint64_t columns; /* BIT() of each that visit() needs; COL_DATA_SRC stands for
-			     slice_data_src() */
-	bool in_order;	  /* on one thread, as the files have them */
+	uint64_t columns;	     /* BIT() of each that visit() needs; COL_DATA_SRC stands for
+					slice_data_src() */
+	const struct filter *filter; /* applied after the dataset's; may be NULL */
+	bool in_order;		     /* on one thread, as the files have them */
 	/* `worker` is below dataset->jobs, and no two calls with the same one overlap. */
 	struct error *(*visit)(void *context, size_t worker, struct slice *slice);
 	void *context;

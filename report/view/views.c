@@ -10,6 +10,8 @@ const struct view views[] = {
 	{ "info", "", "the machine, command, events, losses and binaries", view_info },
 	{ "annotate", "SYMBOL", "a function's source lines and instructions, with their samples",
 	  view_annotate },
+	{ "advise", "", "faults that the samples prove, and what to change", view_advise },
+	{ "c2c", "", "contended cache lines: false and true sharing", view_c2c },
 	{ "export", "", "convert a trace: --to FORMAT -o FILE", view_export },
 };
 const size_t view_count = ARRAY_LEN(views);

@@ -1,0 +1,210 @@
+#include "report/analysis/advice.h"
+
+#include <inttypes.h>
+
+#include "base/human.h"
+#include "report/analysis/roster.h"
+
+enum { FEWEST_SAMPLES = 10, NAMES_SHOWN = 4 };
+#define LEAST_SHARE 1.0
+
+static const struct {
+	const char *name, *remedy;
+} kinds[FINDING_KINDS] = {
+	[FINDING_CHASE] = { "pointer-chase",
+			    "Keep the elements in an array, in the order of the walk, or allocate "
+			    "them in that order from an arena. "
+			    "Failing that, put several in each node, or walk several chains at "
+			    "once so that their misses overlap." },
+	[FINDING_LARGE_STRIDE] = { "large-stride",
+				   "Swap the loops so that the inner one moves along memory, or "
+				   "transpose the data, or work in blocks that fit the cache." },
+	[FINDING_SPARSE_LINE] = { "sparse-line",
+				  "Put the fields that this loop uses side by side and move the "
+				  "rest out, or give each of them an array of its own." },
+	[FINDING_FALSE_SHARING] = { "false-sharing", "Give each thread's data a cache line of its "
+						     "own, by padding or alignas, or work on a "
+						     "local copy and store it at the end." },
+	[FINDING_TRUE_SHARING] = { "true-sharing",
+				   "Padding cannot help. Touch the shared data less often: keep a "
+				   "copy for each thread and combine them later, or "
+				   "claim work in batches." },
+	[FINDING_REMOTE] = { "remote-memory",
+			     "Let the thread that uses each part be the first to touch it, and pin "
+			     "the threads; or, if all threads use all of it, "
+			     "interleave it with numactl --interleave." },
+	[FINDING_TLB] = { "tlb", "Back it with huge pages (madvise with MADV_HUGEPAGE), or order "
+				 "the accesses so that neighbours in time share a page." },
+};
+
+const char *finding_name(enum finding_kind kind)
+{
+	return kinds[kind].name;
+}
+
+const char *finding_remedy(enum finding_kind kind)
+{
+	return kinds[kind].remedy;
+}
+
+void advice_deinit(struct advice *advice)
+{
+	vec_deinit(&advice->findings);
+	sharing_deinit(&advice->sharing);
+	arena_deinit(&advice->arena);
+}
+
+double advice_share(const struct advice *advice, struct tally part)
+{
+	return advice->total.cost ? 100.0 * (double)part.cost / (double)advice->total.cost
+				  : tally_overhead(part, advice->total);
+}
+
+bool advice_worth_telling(const struct advice *advice, struct tally part)
+{
+	return part.samples >= FEWEST_SAMPLES && advice_share(advice, part) > LEAST_SHARE;
+}
+
+/* The lines of one object that are shared in one way. */
+struct conflict {
+	enum finding_kind kind;
+	const char *object;
+	struct tally tally;
+	uint64_t lines;
+	struct roster functions, sources, data, threads;
+};
+
+static const char *object_of(struct dataset *dataset, const struct shared_line *line,
+			     struct arena *arena)
+{
+	SCOPED(roster_deinit) struct roster objects = { 0 };
+	vec_for_each(access, line)
+		if (access->contention)
+			roster_add_value(&objects, dataset, "object", access->object,
+					 access->tally.samples);
+	const char *object = roster_list(&objects, 1, arena);
+	return object ? object : arena_printf(arena, "0x%" PRIx64, line->address);
+}
+
+static uint64_t scaled(uint64_t value, double factor)
+{
+	return (uint64_t)((double)value * factor);
+}
+
+/* A line that is shared in both ways gives each finding its part. */
+static void add_line(struct dataset *dataset, const struct shared_line *line, double part,
+		     struct conflict *conflict)
+{
+	struct tally all = line->contended;
+	tally_add(&conflict->tally, (struct tally){ .samples = scaled(all.samples, part),
+						    .weight = scaled(all.weight, part),
+						    .cost = scaled(all.cost, part) });
+	conflict->lines++;
+	vec_for_each(access, line) {
+		if (!access->contention && !access->store)
+			continue;
+		uint64_t weight = access->contention ? access->tally.samples : 0;
+		if (!weight && line->by_kind[CONTENTION_SIMULATED])
+			continue;
+		roster_add_value(&conflict->functions, dataset, "sym", &access->sym, weight);
+		roster_add_value(&conflict->threads, dataset, "tid", &access->tid, weight);
+		SCOPED(buffer_deinit) struct buffer text = { 0 };
+		if (key_put_label(key_named("sym"), dataset, &access->sym, &text) &&
+		    (buffer_putc(&text, '\n'), true) &&
+		    key_put_label(key_named("srcline"), dataset, &access->srcline, &text))
+			roster_add(&conflict->sources, buffer_str(&text), weight);
+		text.len = 0;
+		if (!key_put_label(key_named("field"), dataset, access->field, &text) ||
+		    !strchr(buffer_str(&text), '.')) {
+			text.len = 0;
+			if (key_put_label(key_named("object"), dataset, access->object, &text))
+				buffer_putc(&text, ' ');
+			buffer_printf(&text, "at byte %" PRIu64 " of the line",
+				      access->addr % line->size);
+		}
+		roster_add(&conflict->data, buffer_str(&text), weight);
+	}
+}
+
+static void tell_conflict(const struct conflict *conflict, struct advice *advice)
+{
+	struct arena *arena = &advice->arena;
+	const char *functions = roster_list(&conflict->functions, NAMES_SHOWN, arena);
+	struct finding finding = { conflict->kind,
+				   .sym = roster_list(&conflict->functions, 1, arena),
+				   .object = conflict->object, .tally = conflict->tally };
+	/* The function and the line are chosen together, so that they belong to each other. */
+	char *source = (char *)roster_list(&conflict->sources, 1, arena);
+	if (source) {
+		finding.srcline = source;
+		finding.sym = strsep((char **)&finding.srcline, "\n");
+	}
+	finding.evidence = arena_printf(
+		arena, "%s contended samples on %s line%s: %zu threads use %s, in %s: %s",
+		human_count(conflict->tally.samples).text, human_count(conflict->lines).text,
+		plural(conflict->lines), conflict->threads.weights.len,
+		conflict->kind == FINDING_FALSE_SHARING ? "different bytes" : "the same bytes",
+		functions ? functions : "unknown functions",
+		roster_list(&conflict->data, NAMES_SHOWN, arena));
+	vec_push(&advice->findings, finding);
+}
+
+static void advise_on_sharing(struct dataset *dataset, enum finding_kind kind,
+			      struct advice *advice)
+{
+	bool falsely = kind == FINDING_FALSE_SHARING;
+	if (!advice->sharing.has_evidence)
+		advice->not_evaluated[kind] =
+			"no sample has both a data address and a snoop result";
+	SCOPED(strset_deinit) struct strset objects = { 0 };
+	VEC(struct conflict) conflicts = { 0 };
+	vec_for_each(line, &advice->sharing.lines) {
+		if (line->verdict != VERDICT_BOTH &&
+		    line->verdict != (falsely ? VERDICT_FALSE : VERDICT_TRUE))
+			continue;
+		const char *object = object_of(dataset, line, &advice->arena);
+		size_t id = strset_id(&objects, object, strlen(object));
+		if (id >= conflicts.len)
+			vec_push(&conflicts, (struct conflict){ .kind = kind, .object = object });
+		double own = (double)(falsely ? line->false_evidence : line->true_evidence);
+		add_line(dataset, line,
+			 line->verdict == VERDICT_BOTH
+				 ? own / (double)(line->false_evidence + line->true_evidence)
+				 : 1,
+			 &conflicts.at[id]);
+	}
+	vec_for_each(conflict, &conflicts) {
+		if (advice_worth_telling(advice, conflict->tally))
+			tell_conflict(conflict, advice);
+		roster_deinit(&conflict->functions);
+		roster_deinit(&conflict->sources);
+		roster_deinit(&conflict->data);
+		roster_deinit(&conflict->threads);
+	}
+	vec_deinit(&conflicts);
+}
+
+static int compare_findings(const void *left, const void *right)
+{
+	const struct finding *a = left, *b = right;
+	if (a->share != b->share)
+		return COMPARE(b->share, a->share);
+	return a->kind != b->kind ? COMPARE(a->kind, b->kind) : strcmp(a->evidence, b->evidence);
+}
+
+struct error *advice_make(struct dataset *dataset, struct advice *advice)
+{
+	TRY(sharing_find(dataset, &advice->sharing));
+	for (size_t event = 0; event < dataset->events.len; event++)
+		tally_add(&advice->total, result_span(advice->sharing.totals, event).total);
+	advice->basis = advice->total.cost     ? "memory cost"
+			: advice->total.weight ? "sampled latency"
+					       : "samples";
+	advise_on_sharing(dataset, FINDING_FALSE_SHARING, advice);
+	advise_on_sharing(dataset, FINDING_TRUE_SHARING, advice);
+	TRY(advise_on_patterns(dataset, advice));
+	vec_for_each(finding, &advice->findings)
+		finding->share = advice_share(advice, finding->tally);
+	vec_sort(&advice->findings, compare_findings);
+	return NULL;
+}

@@ -1,0 +1,392 @@
+/* The rules about how one function walks one object. Each instruction is judged by its own samples,
+ * and those of a kind add up to a finding. */
+#include <inttypes.h>
+
+#include "base/human.h"
+#include "decode/level/topology.h"
+#include "report/analysis/advice.h"
+#include "report/analysis/roster.h"
+
+enum { BY_SYM, BY_OBJECT, BY_INSTRUCTION, BY_SRCLINE };
+enum { PAGE = 4096, NAMES_SHOWN = 4 };
+
+/* Shares of an instruction's samples. */
+#define STEADY 0.7	  /* have one stride, for it to be the instruction's */
+#define CHASE_MISSES 0.25 /* go beyond L2 */
+#define STRIDE_MISSES 0.1 /* go beyond L2, or for a large stride beyond L1 */
+#define TLB_MISSES 0.2
+#define REMOTE_SHARE 0.25 /* of those that reach RAM */
+/* Of the bytes fetched, at most so many are used. */
+#define SPARSE_USE 0.3
+#define LARGE_STRIDE_USE 0.5
+
+struct instruction {
+	size_t row;
+	struct tally all, beyond_l1, beyond_l2, prefetched, ram, remote, walks;
+	int64_t stride; /* 0 if there is no steady one */
+	uint64_t size;	/* 0 if not known */
+	bool contended;
+	enum finding_kind kind; /* FINDING_KINDS if it shows no fault of its own */
+};
+
+/* One function's instructions that touch one object. */
+struct walk {
+	struct instruction *at;
+	size_t len;
+};
+
+struct study {
+	struct dataset *dataset;
+	struct advice *advice;
+	const struct result *result;
+	bool read_code; /* some instruction that mattered could be decoded */
+	bool lacked_code;
+};
+
+static double part(struct tally some, struct tally all)
+{
+	return (double)some.samples / (double)MAX(all.samples, 1);
+}
+
+static struct facet_bins bins(const struct study *study, size_t row, const char *key)
+{
+	return result_facet(study->result, row, key_named(key));
+}
+
+/* The value that at least STEADY of the samples have, or VALUE_UNKNOWN. */
+static uint64_t usual_value(const struct study *study, size_t row, const char *key)
+{
+	struct facet_bins values = bins(study, row, key);
+	vec_for_each(bin, &values)
+		if (part(bin->tally, result_tally(study->result, row)) >= STEADY)
+			return bin->value[0];
+	return VALUE_UNKNOWN;
+}
+
+static void tally_places(const struct study *study, struct instruction *instruction)
+{
+	bool simulated = study->dataset->events.at[result_event(study->result, instruction->row)]
+				 .provenance == FROM_SIMULATOR;
+	struct facet_bins places = bins(study, instruction->row, "mem");
+	vec_for_each(bin, &places) {
+		enum tier tier = place_tier(bin->value[0]);
+		if (tier != TIER_L1 && tier != TIER_UNKNOWN)
+			tally_add(&instruction->beyond_l1, bin->tally);
+		if (tier >= TIER_L3 && tier <= TIER_OTHER)
+			tally_add(&instruction->beyond_l2, bin->tally);
+		if (tier == TIER_LFB && simulated)
+			tally_add(&instruction->prefetched, bin->tally);
+		if (tier == TIER_RAM || tier == TIER_REMOTE_RAM)
+			tally_add(&instruction->ram, bin->tally);
+		if (tier == TIER_REMOTE_RAM)
+			tally_add(&instruction->remote, bin->tally);
+	}
+}
+
+static bool is_page_walk(uint64_t tlb)
+{
+	return tlb & TLB_MISS ? !(tlb & TLB_HIT) && tlb & (TLB_L2 | TLB_WALKER) : tlb & TLB_WALKER;
+}
+
+static struct instruction examine(const struct study *study, size_t row)
+{
+	struct instruction instruction = { .row = row,
+					   .all = result_tally(study->result, row),
+					   .kind = FINDING_KINDS };
+	tally_places(study, &instruction);
+	struct facet_bins translations = bins(study, row, "tlb");
+	vec_for_each(bin, &translations)
+		if (is_page_walk(bin->value[0]))
+			tally_add(&instruction.walks, bin->tally);
+	uint64_t stride = usual_value(study, row, "stride"),
+		 size = usual_value(study, row, "access_size");
+	instruction.stride = stride == VALUE_UNKNOWN ? 0 : stride_of_value(stride);
+	instruction.size = size == VALUE_UNKNOWN ? 0 : size;
+	instruction.contended = usual_value(study, row, "contention") != CONTENTION_NONE;
+	return instruction;
+}
+
+static uint64_t step_of(const struct instruction *instruction)
+{
+	return instruction->stride < 0 ? -(uint64_t)instruction->stride
+				       : (uint64_t)instruction->stride;
+}
+
+/* How many bytes of each step the instructions with that stride touch between them. */
+static uint64_t bytes_a_step(const struct study *study, struct walk walk, uint64_t step)
+{
+	bool touched[PAGE] = { 0 };
+	uint64_t distinct = 0, sum = 0;
+	vec_for_each(instruction, &walk) {
+		if (step_of(instruction) != step)
+			continue;
+		sum += instruction->size;
+		struct facet_bins addresses = bins(study, instruction->row, "addr");
+		vec_for_each(bin, &addresses) {
+			for (uint64_t i = 0; step < PAGE && i < MIN(instruction->size, step); i++) {
+				bool *byte = &touched[(bin->value[0] + i) % step];
+				distinct += !*byte;
+				*byte = true;
+			}
+		}
+	}
+	return step < PAGE ? MIN(distinct, sum) : sum;
+}
+
+/* The bytes that the whole walk uses, over those that its misses fetch. */
+static double line_use(const struct study *study, struct walk walk, uint64_t step)
+{
+	double line =
+		(double)machine_line_size(&study->dataset->inputs.at[0].trace->sideband.machine);
+	double fetched = 0, used = 0, steps = 0;
+	vec_for_each(instruction, &walk) {
+		fetched += line * (double)instruction->beyond_l1.period;
+		if (step_of(instruction) != step)
+			used += (double)instruction->size * (double)instruction->all.period;
+		else
+			steps = MAX(steps, (double)instruction->all.period);
+	}
+	return fetched ? (used + steps * (double)bytes_a_step(study, walk, step)) / fetched : 1;
+}
+
+static bool is_chased(struct study *study, const struct instruction *instruction)
+{
+	enum address_origin origin =
+		instruction_access(study->dataset,
+				   result_key(study->result, instruction->row, BY_INSTRUCTION))
+			.origin;
+	study->read_code |= origin != ORIGIN_UNKNOWN;
+	study->lacked_code |= origin == ORIGIN_UNKNOWN;
+	return origin == ORIGIN_CHASED;
+}
+
+static enum finding_kind classify(struct study *study, struct walk walk,
+				  const struct instruction *instruction)
+{
+	uint64_t step = step_of(instruction);
+	double far = part(instruction->beyond_l2, instruction->all);
+	if (instruction->contended)
+		return FINDING_KINDS;
+	if (far >= CHASE_MISSES && is_chased(study, instruction))
+		return FINDING_CHASE;
+	if (step >= PAGE && part(instruction->beyond_l1, instruction->all) >= STRIDE_MISSES &&
+	    line_use(study, walk, step) <= LARGE_STRIDE_USE)
+		return FINDING_LARGE_STRIDE;
+	if (step && step < PAGE &&
+	    far + part(instruction->prefetched, instruction->all) >= STRIDE_MISSES &&
+	    line_use(study, walk, step) <= SPARSE_USE)
+		return FINDING_SPARSE_LINE;
+	return FINDING_KINDS;
+}
+
+/* The samples of an instruction that count for a kind of finding. */
+static struct tally counted(const struct instruction *instruction, enum finding_kind kind)
+{
+	if (kind == FINDING_REMOTE)
+		return instruction->remote;
+	/* The remedies of the other faults mend their TLB misses too. */
+	if (kind == FINDING_TLB)
+		return instruction->kind == FINDING_KINDS && !instruction->contended
+			       ? instruction->walks
+			       : (struct tally){ 0 };
+	return instruction->kind == kind ? instruction->all : (struct tally){ 0 };
+}
+
+static void put_evidence(const struct study *study, struct walk walk, enum finding_kind kind,
+			 const struct instruction *sum, const char *fields, struct buffer *out)
+{
+	uint64_t step = step_of(sum);
+	if (kind == FINDING_CHASE)
+		buffer_printf(out,
+			      "each address comes from an earlier load, and %.0f%% go beyond L2",
+			      100 * part(sum->beyond_l2, sum->all));
+	else if (kind == FINDING_LARGE_STRIDE)
+		buffer_printf(out, "steps %s bytes at a time, and %.0f%% miss L1",
+			      human_count(step).text, 100 * part(sum->beyond_l1, sum->all));
+	else if (kind == FINDING_SPARSE_LINE)
+		buffer_printf(out,
+			      "uses %" PRIu64 " bytes of each step of %" PRIu64
+			      ", about %.0f%% of what it fetches",
+			      bytes_a_step(study, walk, step), step,
+			      100 * line_use(study, walk, step));
+	else if (kind == FINDING_REMOTE)
+		buffer_printf(out, "%.0f%% of its RAM accesses go to another node",
+			      100 * part(sum->remote, sum->ram));
+	if (part(sum->walks, sum->all) >= TLB_MISSES)
+		buffer_printf(out, "%s%.0f%% miss the TLB", out->len ? "; " : "",
+			      100 * part(sum->walks, sum->all));
+	buffer_printf(out, " (%s samples", human_count(sum->all.samples).text);
+	if (sum->all.timed)
+		buffer_printf(out, ", mean latency %.0f cycles",
+			      (double)sum->all.weight / (double)sum->all.timed);
+	buffer_putc(out, ')');
+	if (fields)
+		buffer_printf(out, ": %s", fields);
+}
+
+static const char *label(const struct study *study, size_t row, size_t key)
+{
+	SCOPED(buffer_deinit) struct buffer text = { 0 };
+	return key_put_label(result_query(study->result)->keys[key], study->dataset,
+			     result_key(study->result, row, key), &text)
+		       ? arena_strdup(&study->advice->arena, buffer_str(&text))
+		       : NULL;
+}
+
+static void add_instruction(struct instruction *sum, const struct instruction *more)
+{
+	tally_add(&sum->all, more->all);
+	tally_add(&sum->beyond_l1, more->beyond_l1);
+	tally_add(&sum->beyond_l2, more->beyond_l2);
+	tally_add(&sum->ram, more->ram);
+	tally_add(&sum->remote, more->remote);
+	tally_add(&sum->walks, more->walks);
+}
+
+static void try_kind(const struct study *study, struct walk walk, enum finding_kind kind)
+{
+	struct advice *advice = study->advice;
+	struct finding finding = { .kind = kind };
+	struct instruction sum = { 0 };
+	double most = -1;
+	vec_for_each(instruction, &walk) {
+		struct tally its = counted(instruction, kind);
+		if (its.samples || kind == FINDING_REMOTE)
+			add_instruction(&sum, instruction);
+		tally_add(&finding.tally, its);
+		if (its.samples && advice_share(advice, its) > most) {
+			most = advice_share(advice, its);
+			sum.row = instruction->row;
+			sum.stride = instruction->stride;
+		}
+	}
+	if (!advice_worth_telling(advice, finding.tally) ||
+	    (kind == FINDING_REMOTE && part(sum.remote, sum.ram) < REMOTE_SHARE) ||
+	    (kind == FINDING_TLB && part(sum.walks, sum.all) < TLB_MISSES))
+		return;
+
+	SCOPED(roster_deinit) struct roster fields = { 0 };
+	vec_for_each(instruction, &walk) {
+		struct facet_bins names = bins(study, instruction->row, "field");
+		bool takes_part =
+			counted(instruction, kind).samples ||
+			(kind == FINDING_SPARSE_LINE && instruction->stride == sum.stride);
+		for (size_t i = 0; takes_part && i < names.len; i++)
+			roster_add_value(&fields, study->dataset, "field", names.at[i].value,
+					 names.at[i].tally.samples);
+	}
+	SCOPED(buffer_deinit) struct buffer evidence = { 0 };
+	put_evidence(study, walk, kind, &sum, roster_list(&fields, NAMES_SHOWN, &advice->arena),
+		     &evidence);
+	finding.evidence = arena_strdup(&advice->arena, buffer_str(&evidence));
+	finding.sym = label(study, sum.row, BY_SYM);
+	finding.object = label(study, sum.row, BY_OBJECT);
+	finding.srcline = label(study, sum.row, BY_SRCLINE);
+	vec_push(&advice->findings, finding);
+}
+
+static void try_walk(struct study *study, struct walk walk)
+{
+	static const enum finding_kind kinds[] = { FINDING_CHASE, FINDING_LARGE_STRIDE,
+						   FINDING_SPARSE_LINE, FINDING_REMOTE,
+						   FINDING_TLB };
+	struct tally all = { 0 };
+	vec_for_each(instruction, &walk)
+		tally_add(&all, instruction->all);
+	if (!advice_worth_telling(study->advice, all))
+		return;
+	vec_for_each(instruction, &walk)
+		instruction->kind = classify(study, walk, instruction);
+	for (size_t i = 0; i < ARRAY_LEN(kinds); i++)
+		try_kind(study, walk, kinds[i]);
+}
+
+static int compare_walks(const struct study *study, const struct instruction *a,
+			 const struct instruction *b)
+{
+	int order = 0;
+	for (size_t key = BY_SYM; !order && key <= BY_OBJECT; key++)
+		order = key_compare(result_query(study->result)->keys[key], study->dataset,
+				    result_key(study->result, a->row, key),
+				    result_key(study->result, b->row, key));
+	return order;
+}
+
+static int compare_instructions(const void *left, const void *right, void *study)
+{
+	const struct instruction *a = left, *b = right;
+	int order = compare_walks(study, a, b);
+	return order ? order : COMPARE(a->row, b->row);
+}
+
+static bool has_several_nodes(const struct dataset *dataset)
+{
+	vec_for_each(input, &dataset->inputs) {
+		const struct sideband *sideband = &input->trace->sideband;
+		if (!sideband->cpus.len)
+			return true; /* as far as we know */
+		vec_for_each(cpu, &sideband->cpus)
+			if (cpu->node != sideband->cpus.at[0].node || cpu->node == VALUE_UNKNOWN)
+				return true;
+	}
+	return false;
+}
+
+static void list_missing_evidence(const struct study *study)
+{
+	bool levels = false, strides = false, translations = false, remote = false;
+	for (size_t row = 0; row < result_rows(study->result); row++) {
+		struct facet_bins places = bins(study, row, "mem"), tlb = bins(study, row, "tlb");
+		vec_for_each(bin, &places) {
+			levels |= place_tier(bin->value[0]) != TIER_UNKNOWN;
+			remote |= place_tier(bin->value[0]) == TIER_REMOTE_RAM;
+		}
+		vec_for_each(bin, &tlb)
+			translations |= bin->value[0] != 0;
+		strides |= study->dataset->events.at[result_event(study->result, row)].columns &
+			   BIT(COL_STRIDE);
+	}
+	const char **why = study->advice->not_evaluated;
+	if (!levels)
+		why[FINDING_CHASE] = why[FINDING_REMOTE] = "no sample gives a memory level";
+	if (levels && study->lacked_code && !study->read_code)
+		why[FINDING_CHASE] =
+			"the instructions cannot be read: that needs the x86-64 binary, and Zydis";
+	if (levels && !remote && !has_several_nodes(study->dataset))
+		why[FINDING_REMOTE] =
+			"the machine has one node; memrec --numa-nodes 2 simulates two";
+	if (!strides)
+		why[FINDING_LARGE_STRIDE] = why[FINDING_SPARSE_LINE] =
+			"only the simulator records strides: use memrec --source sim";
+	if (!translations)
+		why[FINDING_TLB] = "no sample tells how its address was translated";
+}
+
+struct error *advise_on_patterns(struct dataset *dataset, struct advice *advice)
+{
+	static const char *const by[] = { "sym", "object", "symoff", "srcline" };
+	static const char *const facets[] = { "mem",	     "tlb",  "contention", "stride",
+					      "access_size", "addr", "field" };
+	struct query query = { .estimate = true };
+	for (size_t i = 0; i < ARRAY_LEN(by); i++)
+		query_add_key(&query, key_named(by[i]));
+	for (size_t i = 0; i < ARRAY_LEN(facets); i++)
+		query_add_facet(&query, key_named(facets[i]));
+	SCOPED(result_release) struct result *result = NULL;
+	TRY(aggregate(dataset, &query, &result));
+
+	struct study study = { .dataset = dataset, .advice = advice, .result = result };
+	size_t count = result_rows(result);
+	SCOPED(free_ptr) struct instruction *instructions = xcalloc(count, sizeof(*instructions));
+	for (size_t row = 0; row < count; row++)
+		instructions[row] = examine(&study, row);
+	qsort_r(instructions, count, sizeof(*instructions), compare_instructions, &study);
+	for (size_t first = 0, end = 1; end <= count; end++) {
+		if (end < count && !compare_walks(&study, &instructions[first], &instructions[end]))
+			continue;
+		try_walk(&study, (struct walk){ instructions + first, end - first });
+		first = end;
+	}
+	list_missing_evidence(&study);
+	return NULL;
+}

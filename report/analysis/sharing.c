@@ -1,0 +1,281 @@
+#include "report/analysis/sharing.h"
+
+#include "decode/level/topology.h"
+#include "report/query/filter.h"
+
+enum {
+	FEWEST_CONTENDED = 3, /* for a verdict */
+	BUSIEST_OVER_QUIETEST =
+		20,	       /* quieter uses of a line, such as its set-up, are no evidence */
+	MAJOR_OVER_MINOR = 10, /* for "both" */
+};
+
+static const struct key line_identity = { .name = "line",
+					  .needs = DATA_COLUMNS | BIT(COL_PHYS_ADDR),
+					  .two_words = true,
+					  .fill = fill_line_identity };
+
+enum {
+	BY_LINE,
+	BY_CONTENTION,
+	BY_ADDR,
+	BY_SIZE,
+	BY_TID,
+	BY_NODE,
+	BY_OP,
+	BY_LOCKED,
+	BY_INSTRUCTION,
+	BY_SYM,
+	BY_SRCLINE,
+	BY_OBJECT,
+	BY_FIELD,
+	KEY_COUNT
+};
+static const char *const key_names[KEY_COUNT] = { NULL,	    "contention", "addr",    "access_size",
+						  "tid",    "node",	  "op",	     "locked",
+						  "symoff", "sym",	  "srcline", "object",
+						  "field" };
+
+const char *verdict_name(enum verdict verdict)
+{
+	static const char *const names[] = { "unclear", "false sharing", "true sharing", "both" };
+	return names[verdict];
+}
+
+void sharing_deinit(struct sharing *sharing)
+{
+	vec_deinit(&sharing->lines);
+	vec_deinit(&sharing->accesses);
+	result_destroy(sharing->totals);
+}
+
+static struct error *find_contended_lines(struct dataset *dataset, struct rowmap *lines)
+{
+	SCOPED(filter_deinit) struct filter filter = { 0 };
+	struct condition *contended = filter_add(&filter, key_named("contention"));
+	vec_push(&contended->ranges, (struct value_range){ CONTENTION_NONE + 1, CONTENTION_KINDS });
+	struct query query = { .keys = { &line_identity }, .key_count = 1, .filter = &filter };
+	SCOPED(result_release) struct result *result = NULL;
+	TRY(aggregate(dataset, &query, &result));
+	for (size_t row = 0; row < result_rows(result); row++)
+		if (*result_key(result, row, 0) != VALUE_UNKNOWN)
+			rowmap_intern(lines, result_key(result, row, 0));
+	return NULL;
+}
+
+/* Hardware does not record the size, but the instruction tells it. */
+static uint64_t access_size(struct dataset *dataset, const struct result *result, size_t row,
+			    struct rowmap *sizes)
+{
+	if (*result_key(result, row, BY_SIZE) != VALUE_UNKNOWN)
+		return MAX(*result_key(result, row, BY_SIZE), 1);
+	const uint64_t *instruction = result_key(result, row, BY_INSTRUCTION);
+	uint64_t *size = rowmap_at(sizes, instruction);
+	if (!*size) {
+		uint64_t decoded = instruction_access(dataset, instruction).size;
+		*size = MAX(decoded, 1);
+	}
+	return *size;
+}
+
+static void copy_value(const struct result *result, size_t row, size_t key, uint64_t *to)
+{
+	memcpy(to, result_key(result, row, key),
+	       key_words(result_query(result)->keys[key]) * sizeof(*to));
+}
+
+static struct error *find_accesses(struct dataset *dataset, const struct rowmap *lines,
+				   struct sharing *sharing)
+{
+	SCOPED(filter_deinit) struct filter filter = { 0 };
+	filter_add(&filter, &line_identity)->values = lines;
+	struct query query = {
+		.keys = { &line_identity }, .key_count = 1, .estimate = true, .filter = &filter
+	};
+	for (size_t key = 1; key < KEY_COUNT; key++)
+		query_add_key(&query, key_named(key_names[key]));
+	SCOPED(result_release) struct result *result = NULL;
+	TRY(aggregate(dataset, &query, &result));
+
+	SCOPED(rowmap_deinit) struct rowmap sizes;
+	rowmap_init(&sizes, KEY_MOST_WORDS, 1);
+	for (size_t row = 0; row < result_rows(result); row++) {
+		struct line_access access = {
+			.addr = *result_key(result, row, BY_ADDR),
+			.size = access_size(dataset, result, row, &sizes),
+			.tid = *result_key(result, row, BY_TID),
+			.node = *result_key(result, row, BY_NODE),
+			.sym = *result_key(result, row, BY_SYM),
+			.srcline = *result_key(result, row, BY_SRCLINE),
+			.contention = *result_key(result, row, BY_CONTENTION),
+			.load = *result_key(result, row, BY_OP) & OP_LOAD,
+			.store = *result_key(result, row, BY_OP) & OP_STORE,
+			.locked = *result_key(result, row, BY_LOCKED) == LOCK_YES,
+			.rank = row,
+			.tally = result_tally(result, row),
+		};
+		copy_value(result, row, BY_LINE, access.line);
+		copy_value(result, row, BY_OBJECT, access.object);
+		copy_value(result, row, BY_FIELD, access.field);
+		vec_push(&sharing->accesses, access);
+	}
+	return NULL;
+}
+
+static int compare_accesses(const void *left, const void *right)
+{
+	const struct line_access *a = left, *b = right;
+	const uint64_t first[] = { a->line[0], a->line[1], a->tid, a->addr, a->rank };
+	const uint64_t second[] = { b->line[0], b->line[1], b->tid, b->addr, b->rank };
+	size_t i = 0;
+	while (i + 1 < ARRAY_LEN(first) && first[i] == second[i])
+		i++;
+	return COMPARE(first[i], second[i]);
+}
+
+/* What one thread did at one place in a line. */
+struct use {
+	uint64_t tid, first, end;
+	uint64_t samples, writes, contended;
+};
+
+typedef VEC(struct use) use_vec;
+
+static use_vec notable_uses(const struct shared_line *line)
+{
+	use_vec uses = { 0 };
+	struct use most = { 0 };
+	vec_for_each(access, line) {
+		/* The simulator marks both sides, so the rest happened at another time. */
+		if (line->by_kind[CONTENTION_SIMULATED] && !access->contention)
+			continue;
+		uint64_t offset = access->addr % line->size, samples = access->tally.samples;
+		if (!uses.len || vec_last(&uses)->tid != access->tid ||
+		    vec_last(&uses)->first != offset)
+			vec_push(&uses, (struct use){ .tid = access->tid, .first = offset });
+		struct use *use = vec_last(&uses);
+		use->end = MAX(use->end, end_of(offset, access->size));
+		use->samples += samples;
+		use->writes += access->store || access->locked ? samples : 0;
+		use->contended += access->contention ? samples : 0;
+		most.samples = MAX(most.samples, use->samples);
+		most.writes = MAX(most.writes, use->writes);
+		most.contended = MAX(most.contended, use->contended);
+	}
+	size_t kept = 0;
+	vec_for_each(use, &uses) {
+		if (use->writes * BUSIEST_OVER_QUIETEST < most.writes)
+			use->writes = 0;
+		if (use->writes || use->samples * BUSIEST_OVER_QUIETEST >= most.samples ||
+		    use->contended * BUSIEST_OVER_QUIETEST >= most.contended)
+			uses.at[kept++] = *use;
+	}
+	uses.len = kept;
+	return uses;
+}
+
+/* Another thread is a rival if one of the two writes. It shares truly if that happens on the
+ * victim's own bytes, and falsely if it never touches them. */
+static void weigh_victim(const struct use *victim, const use_vec *uses, struct shared_line *line)
+{
+	bool truly = false, falsely = false;
+	for (size_t i = 0; i < uses->len;) {
+		uint64_t tid = uses->at[i].tid;
+		bool rival = false, same_bytes = false;
+		for (; i < uses->len && uses->at[i].tid == tid; i++) {
+			const struct use *other = &uses->at[i];
+			bool conflicts = other->writes || victim->writes;
+			rival |= conflicts;
+			same_bytes |= conflicts && other->first < victim->end &&
+				      victim->first < other->end;
+		}
+		truly |= tid != victim->tid && same_bytes;
+		falsely |= tid != victim->tid && rival && !same_bytes;
+	}
+	line->true_evidence += truly ? victim->contended : 0;
+	line->false_evidence += falsely ? victim->contended : 0;
+}
+
+static void judge(struct shared_line *line)
+{
+	use_vec uses = notable_uses(line);
+	vec_for_each(victim, &uses)
+		if (victim->contended && victim->tid != VALUE_UNKNOWN)
+			weigh_victim(victim, &uses, line);
+	vec_deinit(&uses);
+	uint64_t major = MAX(line->false_evidence, line->true_evidence);
+	uint64_t minor = MIN(line->false_evidence, line->true_evidence);
+	if (major < FEWEST_CONTENDED)
+		line->verdict = VERDICT_UNCLEAR;
+	else if (minor >= FEWEST_CONTENDED && minor * MAJOR_OVER_MINOR >= major)
+		line->verdict = VERDICT_BOTH;
+	else
+		line->verdict = major == line->true_evidence ? VERDICT_TRUE : VERDICT_FALSE;
+}
+
+static void sum_up(struct shared_line *line)
+{
+	uint64_t most = 0;
+	vec_for_each(access, line) {
+		uint64_t samples = access->tally.samples;
+		line->by_kind[access->contention] += samples;
+		line->loads += access->load ? samples : 0;
+		line->stores += access->store ? samples : 0;
+		line->threads += access->tid != VALUE_UNKNOWN &&
+				 (access == line->at || access[-1].tid != access->tid);
+		if (access->contention)
+			tally_add(&line->contended, access->tally);
+		if (access->contention && samples > most) {
+			most = samples;
+			line->address = access->addr & -line->size;
+		}
+	}
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+	const struct shared_line *a = left, *b = right;
+	if (a->contended.samples != b->contended.samples)
+		return COMPARE(b->contended.samples, a->contended.samples);
+	return a->address != b->address ? COMPARE(a->address, b->address)
+					: compare_accesses(a->at, b->at);
+}
+
+static struct error *find_totals(struct dataset *dataset, struct sharing *sharing)
+{
+	struct query query = { .estimate = true };
+	query_add_key(&query, key_named("snoop"));
+	TRY(aggregate(dataset, &query, &sharing->totals));
+	for (size_t row = 0; row < result_rows(sharing->totals); row++)
+		sharing->has_evidence |=
+			*result_key(sharing->totals, row, 0) &&
+			dataset->events.at[result_event(sharing->totals, row)].columns &
+				BIT(COL_ADDR);
+	return NULL;
+}
+
+struct error *sharing_find(struct dataset *dataset, struct sharing *sharing)
+{
+	SCOPED(rowmap_deinit) struct rowmap lines;
+	rowmap_init(&lines, KEY_MOST_WORDS, 0);
+	TRY(find_totals(dataset, sharing));
+	TRY(find_contended_lines(dataset, &lines));
+	if (lines.len)
+		TRY(find_accesses(dataset, &lines, sharing));
+	vec_sort(&sharing->accesses, compare_accesses);
+
+	uint64_t size = machine_line_size(&dataset->inputs.at[0].trace->sideband.machine);
+	vec_for_each(access, &sharing->accesses) {
+		if (!sharing->lines.len || memcmp(vec_last(&sharing->lines)->at->line, access->line,
+						  sizeof(access->line)) != 0)
+			vec_push(&sharing->lines,
+				 (struct shared_line){ .at = access, .size = size });
+		vec_last(&sharing->lines)->len++;
+	}
+	vec_for_each(line, &sharing->lines) {
+		sum_up(line);
+		judge(line);
+	}
+	vec_sort(&sharing->lines, compare_lines);
+	return NULL;
+}

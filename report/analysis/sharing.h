@@ -1,0 +1,45 @@
+/* The cache lines that threads take from each other, and whether they want the same bytes of them.
+ */
+#pragma once
+
+#include "decode/level/data_src.h"
+#include "report/query/aggregate.h"
+
+enum verdict { VERDICT_UNCLEAR, VERDICT_FALSE, VERDICT_TRUE, VERDICT_BOTH };
+
+/* Samples on one line that agree in all these. Names are values of the keys of those names. */
+struct line_access {
+	uint64_t line[KEY_MOST_WORDS]; /* its identity */
+	uint64_t addr, size;	       /* the size is 1 where it is not known */
+	uint64_t tid, node;
+	uint64_t sym, srcline, object[KEY_MOST_WORDS], field[KEY_MOST_WORDS];
+	enum contention contention;
+	bool store, locked, load;
+	size_t rank; /* settles ties in the order */
+	struct tally tally;
+};
+
+struct shared_line {
+	uint64_t address, size;	      /* as the process that was hit most has it */
+	const struct line_access *at; /* by thread, then address */
+	size_t len;
+	struct tally contended;
+	uint64_t by_kind[CONTENTION_KINDS], loads, stores, threads;
+	/* How many of the contended samples point to each kind of sharing. */
+	uint64_t false_evidence, true_evidence;
+	enum verdict verdict;
+};
+
+struct sharing {
+	VEC(struct shared_line) lines; /* the most contended first */
+	VEC(struct line_access) accesses;
+	struct result *totals; /* of all samples, by snoop */
+	bool has_evidence;     /* some event could show contention at all */
+};
+
+/* Deinitialize `sharing`, which starts as zeros, whether or not this fails. */
+struct error *sharing_find(struct dataset *dataset, struct sharing *sharing);
+void sharing_deinit(struct sharing *sharing);
+
+/* "false sharing", "true sharing", "both" or "unclear". */
+const char *verdict_name(enum verdict verdict);

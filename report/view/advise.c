@@ -1,0 +1,78 @@
+/* What to change: the findings, costliest first, and the rules that could not be tried. */
+#include "report/analysis/advice.h"
+#include "report/view/provenance.h"
+
+static void add_rows(const struct advice *advice, struct document *document)
+{
+	struct table *table = document_add_table(document, "rows", NULL);
+	static const char *const texts[] = { "kind",	 "sym",	   "object",  "share",
+					     "evidence", "advice", "srcline", "samples" };
+	for (size_t i = 0; i < ARRAY_LEN(texts); i++)
+		table_add_column(table, texts[i], NULL,
+				 str_eq(texts[i], "share") ? COLUMN_PERCENT : COLUMN_TEXT);
+	vec_for_each(finding, &advice->findings)
+		table_add_row(document, table,
+			      (struct cell[]){ cell_text(finding_name(finding->kind)),
+					       cell_text(finding->sym), cell_text(finding->object),
+					       cell_number(finding->share),
+					       cell_text(finding->evidence),
+					       cell_text(finding_remedy(finding->kind)),
+					       cell_text(finding->srcline),
+					       cell_integer(finding->tally.samples) });
+}
+
+static void add_entry(const struct advice *advice, const struct finding *finding,
+		      struct document *document)
+{
+	struct table *entry = document_add_table(
+		document, NULL,
+		arena_printf(&document->arena, "%td. %s: %.1f%% of the %s",
+			     finding - advice->findings.at + 1, finding_name(finding->kind),
+			     finding->share, advice->basis));
+	table_add_remark(document, entry, "Where: %s%s%s, on %s",
+			 finding->sym ? finding->sym : "an unknown function",
+			 finding->srcline ? " at " : "", finding->srcline ? finding->srcline : "",
+			 finding->object ? finding->object : "unknown data");
+	table_add_remark(document, entry, "Why: %s", finding->evidence);
+	table_add_remark(document, entry, "Try: %s", finding_remedy(finding->kind));
+}
+
+static void add_not_evaluated(const struct invocation *invocation, const struct advice *advice,
+			      struct document *document)
+{
+	struct table *table = document_add_table(document, "not_evaluated", NULL);
+	table_add_column(table, "kind", NULL, COLUMN_TEXT);
+	table_add_column(table, "reason", NULL, COLUMN_TEXT);
+	if (!advice->findings.len)
+		table_add_remark(document, table, "No rule found a fault above 1%% of the %s.",
+				 advice->basis);
+	for (enum finding_kind kind = 0; kind < FINDING_KINDS; kind++) {
+		const char *why = advice->not_evaluated[kind];
+		if (!why)
+			continue;
+		table_add_row(document, table,
+			      (struct cell[]){ cell_text(finding_name(kind)), cell_text(why) });
+		table_add_remark(document, table, "%s was not evaluated: %s", finding_name(kind),
+				 why);
+		if (invocation->settings->format == FORMAT_CSV)
+			notes_add(invocation->notes, "%s", *vec_last(&table->remarks));
+	}
+}
+
+struct error *view_advise(struct invocation *invocation)
+{
+	TRY(invocation_open(invocation));
+	SCOPED(advice_deinit) struct advice advice = { 0 };
+	TRY(advice_make(invocation->dataset, &advice));
+	while (advice.findings.len &&
+	       vec_last(&advice.findings)->share < invocation->settings->percent_limit)
+		advice.findings.len--;
+
+	SCOPED(document_deinit) struct document document = { 0 };
+	provenance_describe(invocation, advice.sharing.totals, &document);
+	add_rows(&advice, &document);
+	vec_for_each(finding, &advice.findings)
+		add_entry(&advice, finding, &document);
+	add_not_evaluated(invocation, &advice, &document);
+	return invocation_show(invocation, &document);
+}

@@ -1,0 +1,207 @@
+/* Contended cache lines, ranked, each with who touched which of its bytes. */
+#include <inttypes.h>
+
+#include "base/human.h"
+#include "report/analysis/roster.h"
+#include "report/analysis/sharing.h"
+#include "report/view/provenance.h"
+
+enum { LINES_SHOWN = 20, DETAILS_SHOWN = 5, NAMES_SHOWN = 4, NAMES_FOR_SCRIPTS = 64 };
+
+struct c2c {
+	struct dataset *dataset;
+	struct document *document;
+	bool for_people, measured; /* the latter if any HITM could be the hardware's */
+	uint64_t contended;
+};
+
+/* The accesses to a line, or to one offset of it. */
+struct summary {
+	struct roster objects, offsets, fields, threads, nodes, functions, sources;
+	uint64_t contended, loads, stores;
+};
+
+static void summary_deinit(struct summary *summary)
+{
+	struct roster *rosters[] = { &summary->objects, &summary->offsets, &summary->fields,
+				     &summary->threads, &summary->nodes,   &summary->functions,
+				     &summary->sources };
+	for (size_t i = 0; i < ARRAY_LEN(rosters); i++)
+		roster_deinit(rosters[i]);
+}
+
+/* An `offset` of VALUE_UNKNOWN takes the whole line. */
+static void summarize(struct dataset *dataset, const struct shared_line *line, uint64_t offset,
+		      struct summary *summary)
+{
+	vec_for_each(access, line) {
+		uint64_t its = access->addr % line->size, samples = access->tally.samples;
+		if (offset != VALUE_UNKNOWN && its != offset)
+			continue;
+		uint64_t contended = access->contention ? samples : 0;
+		summary->contended += contended;
+		summary->loads += access->load ? samples : 0;
+		summary->stores += access->store ? samples : 0;
+		roster_add_value(&summary->objects, dataset, "object", access->object, contended);
+		roster_add_value(&summary->offsets, dataset, "pid", &its, 0); /* a plain number */
+		roster_add_value(&summary->fields, dataset, "field", access->field, contended);
+		roster_add_value(&summary->threads, dataset, "tid", &access->tid, 0);
+		roster_add_value(&summary->nodes, dataset, "node", &access->node, 0);
+		roster_add_value(&summary->functions, dataset, "sym", &access->sym, samples);
+		roster_add_value(&summary->sources, dataset, "srcline", &access->srcline, samples);
+	}
+}
+
+static struct cell list(const struct c2c *c2c, const struct roster *roster)
+{
+	return cell_text(roster_list(roster, c2c->for_people ? NAMES_SHOWN : NAMES_FOR_SCRIPTS,
+				     &c2c->document->arena));
+}
+
+static struct cell address_of(const struct c2c *c2c, const struct shared_line *line)
+{
+	return cell_text(arena_printf(&c2c->document->arena, "0x%" PRIx64, line->address));
+}
+
+static struct cell measured(const struct c2c *c2c, const struct shared_line *line,
+			    enum contention kind)
+{
+	return c2c->measured && !line->by_kind[CONTENTION_SIMULATED]
+		       ? cell_integer(line->by_kind[kind])
+		       : cell_unknown();
+}
+
+static double share_of(const struct c2c *c2c, const struct shared_line *line)
+{
+	return 100.0 * (double)line->contended.samples / (double)c2c->contended;
+}
+
+static struct table *add_lines(const struct c2c *c2c, const struct shared_line *lines, size_t count,
+			       const char *title)
+{
+	struct table *table = document_add_table(c2c->document, "rows", title);
+	const struct table_column columns[] = {
+		{ "line", "Line", COLUMN_TEXT },
+		{ "object", "Object", COLUMN_TEXT },
+		{ "verdict", "Verdict", COLUMN_TEXT },
+		{ "contended", "Contended", COLUMN_INTEGER },
+		{ "hitm_local", c2c->measured ? "Local HITM" : NULL, COLUMN_INTEGER },
+		{ "hitm_remote", c2c->measured ? "Remote HITM" : NULL, COLUMN_INTEGER },
+		{ "loads", "Loads", COLUMN_INTEGER },
+		{ "stores", "Stores", COLUMN_INTEGER },
+		{ "threads", "Threads", COLUMN_INTEGER },
+		{ "share", "Share", COLUMN_PERCENT },
+		{ "peer", NULL, COLUMN_INTEGER },
+		{ "offsets", NULL, COLUMN_TEXT },
+		{ "fields", NULL, COLUMN_TEXT },
+		{ "tids", NULL, COLUMN_TEXT },
+		{ "nodes", NULL, COLUMN_TEXT },
+		{ "syms", NULL, COLUMN_TEXT },
+		{ "srclines", NULL, COLUMN_TEXT },
+	};
+	for (size_t i = 0; i < ARRAY_LEN(columns); i++)
+		vec_push(&table->columns, columns[i]);
+	for (const struct shared_line *line = lines; count--; line++) {
+		SCOPED(summary_deinit) struct summary all = { 0 };
+		summarize(c2c->dataset, line, VALUE_UNKNOWN, &all);
+		table_add_row(c2c->document, table,
+			      (struct cell[]){
+				      address_of(c2c, line), list(c2c, &all.objects),
+				      cell_text(verdict_name(line->verdict)),
+				      cell_integer(line->contended.samples),
+				      measured(c2c, line, CONTENTION_LOCAL),
+				      measured(c2c, line, CONTENTION_REMOTE),
+				      cell_integer(line->loads), cell_integer(line->stores),
+				      line->threads ? cell_integer(line->threads) : cell_unknown(),
+				      cell_number(share_of(c2c, line)),
+				      measured(c2c, line, CONTENTION_PEER), list(c2c, &all.offsets),
+				      list(c2c, &all.fields), list(c2c, &all.threads),
+				      list(c2c, &all.nodes), list(c2c, &all.functions),
+				      list(c2c, &all.sources) });
+	}
+	return table;
+}
+
+static void add_offsets(const struct c2c *c2c, const struct shared_line *line)
+{
+	struct cell address = address_of(c2c, line);
+	struct table *table =
+		document_add_table(c2c->document, "offsets",
+				   arena_printf(&c2c->document->arena, "Line %s: %s", address.text,
+						verdict_name(line->verdict)));
+	static const struct table_column columns[] = {
+		{ "line", NULL, COLUMN_TEXT },
+		{ "offset", "Offset", COLUMN_INTEGER },
+		{ "contended", "Contended", COLUMN_INTEGER },
+		{ "loads", "Loads", COLUMN_INTEGER },
+		{ "stores", "Stores", COLUMN_INTEGER },
+		{ "field", "Data", COLUMN_TEXT },
+		{ "tids", "Threads", COLUMN_TEXT },
+		{ "nodes", "Nodes", COLUMN_TEXT },
+		{ "syms", "Functions", COLUMN_TEXT },
+		{ "srclines", "Source", COLUMN_TEXT },
+	};
+	for (size_t i = 0; i < ARRAY_LEN(columns); i++)
+		vec_push(&table->columns, columns[i]);
+	SCOPED(u64_vec_deinit) u64_vec offsets = { 0 };
+	vec_for_each(access, line)
+		vec_push(&offsets, access->addr % line->size);
+	u64_vec_sort_unique(&offsets);
+	vec_for_each(offset, &offsets) {
+		SCOPED(summary_deinit) struct summary here = { 0 };
+		summarize(c2c->dataset, line, *offset, &here);
+		table_add_row(c2c->document, table,
+			      (struct cell[]){
+				      address, cell_integer(*offset), cell_integer(here.contended),
+				      cell_integer(here.loads), cell_integer(here.stores),
+				      list(c2c, c2c->for_people && !here.fields.weights.len
+							? &here.objects
+							: &here.fields),
+				      list(c2c, &here.threads), list(c2c, &here.nodes),
+				      list(c2c, &here.functions), list(c2c, &here.sources) });
+	}
+}
+
+struct error *view_c2c(struct invocation *invocation)
+{
+	TRY(invocation_open(invocation));
+	const struct settings *settings = invocation->settings;
+	SCOPED(sharing_deinit) struct sharing sharing = { 0 };
+	TRY(sharing_find(invocation->dataset, &sharing));
+
+	SCOPED(document_deinit) struct document document = { 0 };
+	provenance_describe(invocation, sharing.totals, &document);
+	if (!sharing.has_evidence)
+		notes_add(invocation->notes,
+			  "contention was not evaluated: no sample has both a data address and a "
+			  "snoop "
+			  "result; record with 'memrec -d COMMAND' or 'perf c2c record'");
+	struct c2c c2c = { invocation->dataset, &document,
+			   .for_people = settings->format == FORMAT_TABLE };
+	vec_for_each(line, &sharing.lines) {
+		c2c.contended += line->contended.samples;
+		c2c.measured |= line->contended.samples > line->by_kind[CONTENTION_SIMULATED];
+	}
+	size_t count = 0;
+	while (count < sharing.lines.len &&
+	       share_of(&c2c, &sharing.lines.at[count]) >= settings->percent_limit)
+		count++;
+	size_t shown = c2c.for_people ? MIN(count, LINES_SHOWN) : count;
+	struct table *table = add_lines(
+		&c2c, sharing.lines.at, shown,
+		!sharing.has_evidence
+			? NULL
+			: arena_printf(&document.arena, "%s contended sample%s on %s line%s",
+				       human_count(c2c.contended).text, plural(c2c.contended),
+				       human_count(sharing.lines.len).text,
+				       plural(sharing.lines.len)));
+	if (shown < count)
+		table_add_remark(&document, table, "These are the first %d; --format=csv has all.",
+				 LINES_SHOWN);
+	size_t detailed = settings->format == FORMAT_CSV ? 0
+			  : c2c.for_people		 ? MIN(count, DETAILS_SHOWN)
+							 : count;
+	for (size_t i = 0; i < detailed; i++)
+		add_offsets(&c2c, &sharing.lines.at[i]);
+	return invocation_show(invocation, &document);
+}

@@ -87,6 +87,8 @@ static struct error *run(int argc, char **argv, struct settings *settings,
 	}
 	const struct view *view = &views[0];
 	TRY(choose_view(settings, &view));
+	if (settings->fail_if.len && view->run != view_diff)
+		return error_new(ERR_USAGE, "--fail-if goes with diff");
 	return view->run(invocation);
 }
 

@@ -48,6 +48,8 @@ static const struct option_spec rows[] = {
 	  .help = "the step of the key 'time' (default: 100ms)", .parse = parse_quantum },
 	{ "percent-limit", 0, OPTION_DOUBLE, AT(percent_limit), "PERCENT",
 	  .help = "leave out rows with less overhead" },
+	{ "fail-if", 0, OPTION_STRINGS, AT(fail_if), "CONDITION",
+	  .help = "with diff, exit with 3 on a change such as cost>5% or any:accesses>20%" },
 	{ "dump-raw-trace", 'D', OPTION_FLAG, AT(dump),
 	  .help = "print every sample, with its raw data_src and the meaning" },
 

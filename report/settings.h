@@ -13,6 +13,7 @@ struct settings {
 	struct filter_options filter;
 	bool mem_mode, dump, hierarchy, callers;
 	double percent_limit;
+	str_vec fail_if;
 	enum output_format format;
 	const char *export_to;
 	const char *output;

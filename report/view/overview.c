@@ -242,8 +242,8 @@ struct error *view_overview(struct invocation *invocation)
 			add_other_event(&overview, i, rest);
 	table_add_remark(
 		&document, rest, "%s",
-		result_rows(result)
-			? "Next: --sort=mem,sym lists every function, and --sort=var,sym the data."
+		result_rows(result) ? "Next: 'memrep advise' says what to change; --sort=mem,sym "
+				      "lists every function, and --sort=var,sym the data."
 		: invocation->dataset->filter
 			? "No sample passes the filters."
 			: "There are no samples. Record for longer, or with a smaller -c.");

@@ -35,6 +35,7 @@ struct error *view_layout(struct invocation *invocation);
 struct error *view_info(struct invocation *invocation);
 struct error *view_advise(struct invocation *invocation);
 struct error *view_c2c(struct invocation *invocation);
+struct error *view_diff(struct invocation *invocation);
 /* The forms that `report` takes as a tree, without keys, and with -D. */
 struct selection;
 struct error *view_nested(struct invocation *invocation, const struct selection *selection);

@@ -12,6 +12,7 @@ const struct view views[] = {
 	  view_annotate },
 	{ "advise", "", "faults that the samples prove, and what to change", view_advise },
 	{ "c2c", "", "contended cache lines: false and true sharing", view_c2c },
+	{ "diff", "OLD NEW", "what changed between two traces", view_diff },
 	{ "export", "", "convert a trace: --to FORMAT -o FILE", view_export },
 };
 const size_t view_count = ARRAY_LEN(views);

@@ -1,0 +1,129 @@
+#include "report/analysis/compare.h"
+
+#include <math.h>
+
+enum { STANDARD_ERRORS = 3 };
+
+void comparison_deinit(struct comparison *comparison)
+{
+	vec_deinit(&comparison->rows);
+	strset_deinit(&comparison->identities);
+	strset_deinit(&comparison->labels);
+}
+
+static struct compared *find_row(struct comparison *comparison, struct dataset *dataset,
+				 const struct result *result, size_t index)
+{
+	const struct query *query = result_query(result);
+	struct compared row = { .event = strset_keep(
+					&comparison->labels,
+					dataset->events.at[result_event(result, index)].name) };
+	SCOPED(buffer_deinit) struct buffer identity = { 0 };
+	SCOPED(buffer_deinit) struct buffer label = { 0 };
+	buffer_printf(&identity, "%p", (const void *)row.event);
+	for (size_t k = 0; k < query->key_count; k++) {
+		label.len = 0;
+		if (key_put_label(query->keys[k], dataset, result_key(result, index, k), &label))
+			row.labels[k] = strset_keep(&comparison->labels, buffer_str(&label));
+		buffer_printf(&identity, " %p", (const void *)row.labels[k]);
+	}
+	size_t id = strset_id(&comparison->identities, buffer_str(&identity), identity.len);
+	if (id >= comparison->rows.len)
+		vec_push(&comparison->rows, row);
+	return &comparison->rows.at[id];
+}
+
+/* Each of n samples that stand for `sum` together was drawn with a chance of n / period. */
+static void add_sampled(struct estimate *estimate, uint64_t sum, struct tally tally)
+{
+	double samples = (double)tally.samples,
+	       unsampled = tally.period ? 1 - samples / (double)tally.period : 1;
+	estimate->value += (double)sum;
+	estimate->variance += (double)sum * (double)sum / samples * fmax(unsampled, 0);
+}
+
+static void add_bin(struct compared *row, enum side side, struct tally tally)
+{
+	row->samples[side] += tally.samples;
+	add_sampled(&row->estimates[MEASURE_ACCESSES][side], tally.period, tally);
+	add_sampled(&row->estimates[MEASURE_COST][side], tally.cost, tally);
+}
+
+struct error *comparison_add(struct comparison *comparison, enum side side, struct dataset *dataset,
+			     const struct query *query)
+{
+	/* A few slow samples make a cost far less certain than many fast ones. */
+	struct query by_latency = *query;
+	by_latency.estimate = true;
+	query_add_facet(&by_latency, key_named("local_weight"));
+	SCOPED(result_release) struct result *result = NULL;
+	TRY(aggregate(dataset, &by_latency, &result));
+	for (size_t index = 0; index < result_rows(result); index++) {
+		struct compared *row = find_row(comparison, dataset, result, index);
+		struct facet_bins bins = result_facet(result, index, key_named("local_weight"));
+		vec_for_each(bin, &bins) {
+			add_bin(row, side, bin->tally);
+			add_bin(&comparison->total, side, bin->tally);
+		}
+	}
+	/* With no sample, as when a filter names a function that is gone, an event's columns tell.
+	 */
+	static const uint64_t needs[MEASURES] = { BIT(COL_PERIOD),
+						  BIT(COL_PERIOD) | BIT(COL_WEIGHT1) };
+	for (enum measure measure = 0; measure < MEASURES; measure++) {
+		comparison->known[measure][side] =
+			comparison->total.estimates[measure][side].value > 0;
+		vec_for_each(event, &dataset->events)
+			comparison->known[measure][side] |=
+				!result_rows(result) && !(needs[measure] & ~event->columns);
+	}
+	return NULL;
+}
+
+bool comparison_knows(const struct comparison *comparison, enum measure measure)
+{
+	return comparison->known[measure][OLD] && comparison->known[measure][NEW];
+}
+
+enum measure comparison_measure(const struct comparison *comparison)
+{
+	return comparison_knows(comparison, MEASURE_COST) ? MEASURE_COST : MEASURE_ACCESSES;
+}
+
+static double difference(const struct compared *row, enum measure measure)
+{
+	return row->estimates[measure][NEW].value - row->estimates[measure][OLD].value;
+}
+
+static int compare_rows(const void *left, const void *right, void *measure)
+{
+	const struct compared *a = left, *b = right;
+	enum measure by = *(const enum measure *)measure;
+	int order = COMPARE(fabs(difference(b, by)), fabs(difference(a, by)));
+	if (!order)
+		order = strcmp(a->event, b->event);
+	for (size_t k = 0; !order && k < QUERY_MOST_KEYS; k++)
+		order = strcmp(a->labels[k] ? a->labels[k] : "", b->labels[k] ? b->labels[k] : "");
+	return order;
+}
+
+void comparison_finish(struct comparison *comparison)
+{
+	enum measure measure = comparison_measure(comparison);
+	if (comparison->rows.len)
+		qsort_r(comparison->rows.at, comparison->rows.len, sizeof(struct compared),
+			compare_rows, &measure);
+}
+
+double compared_change(const struct compared *row, enum measure measure)
+{
+	double old = row->estimates[measure][OLD].value, change = difference(row, measure);
+	return old ? 100 * change / old : change ? INFINITY : NAN;
+}
+
+bool compared_differs(const struct compared *row, enum measure measure)
+{
+	return fabs(difference(row, measure)) >
+	       STANDARD_ERRORS * sqrt(row->estimates[measure][OLD].variance +
+				      row->estimates[measure][NEW].variance);
+}

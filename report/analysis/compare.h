@@ -1,0 +1,43 @@
+/* Two recordings side by side. Rows are matched by the names of their event and keys, never by
+ * address, so a comparison survives a rebuild. */
+#pragma once
+
+#include "report/query/aggregate.h"
+
+enum side { OLD, NEW, SIDES };
+enum measure { MEASURE_ACCESSES, MEASURE_COST, MEASURES };
+
+/* What the samples say of the whole run, and how uncertain sampling leaves that. */
+struct estimate {
+	double value, variance;
+};
+
+struct compared {
+	const char *event;
+	const char *labels[QUERY_MOST_KEYS]; /* NULL where unknown */
+	uint64_t samples[SIDES];
+	struct estimate estimates[MEASURES][SIDES];
+};
+
+struct comparison {
+	VEC(struct compared) rows; /* by falling size of change */
+	struct compared total;	   /* of all events */
+	bool known[MEASURES][SIDES];
+	struct strset identities, labels;
+};
+
+/* Adds one side. The comparison starts as zeros, and outlives the dataset. */
+struct error *comparison_add(struct comparison *comparison, enum side side, struct dataset *dataset,
+			     const struct query *query);
+/* Orders the rows, once both sides are in. */
+void comparison_finish(struct comparison *comparison);
+void comparison_deinit(struct comparison *comparison);
+
+bool comparison_knows(const struct comparison *comparison, enum measure measure);
+/* Cost where both sides have latencies, and else accesses. */
+enum measure comparison_measure(const struct comparison *comparison);
+
+/* In percent of the old value: INFINITY for a row that is new. */
+double compared_change(const struct compared *row, enum measure measure);
+/* Whether the change is more than three standard errors. */
+bool compared_differs(const struct compared *row, enum measure measure);

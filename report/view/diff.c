@@ -1,0 +1,250 @@
+/* What changed between two recordings. */
+#include <math.h>
+
+#include "report/analysis/gate.h"
+#include "report/view/provenance.h"
+#include "report/view/selection.h"
+
+enum { EXIT_GATE = 3, ROWS_SHOWN = 25, ASPECTS = 4 };
+
+static const char *const side_names[SIDES] = { "old", "new" };
+
+struct diff {
+	struct invocation *invocation;
+	struct selection selection;
+	struct comparison comparison;
+	struct document document;
+	const char *aspects[SIDES][ASPECTS]; /* what should agree for a fair comparison */
+};
+
+static void diff_deinit(struct diff *diff)
+{
+	comparison_deinit(&diff->comparison);
+	document_deinit(&diff->document);
+}
+
+/* Takes over the side's facts, under names that tell the sides apart. */
+static void describe_side(struct diff *diff, enum side side, const struct invocation *opened)
+{
+	struct arena *arena = &diff->document.arena;
+	SCOPED(document_deinit) struct document its = { 0 };
+	provenance_describe(opened, NULL, &its);
+	vec_for_each(fact, &its.facts) {
+		bool is_title = fact->name && str_eq(fact->name, "trace");
+		bool shown = fact->heading && (!fact->name || str_eq(fact->name, "filter")) &&
+			     !str_eq(fact->heading, "Command");
+		document_add_fact(
+			&diff->document,
+			fact->name ? arena_printf(arena, "%s_%s", side_names[side], fact->name)
+				   : NULL,
+			is_title ? (side == OLD ? "Old" : "New")
+			: shown	 ? ""
+				 : NULL,
+			fact->value);
+	}
+	SCOPED(buffer_deinit) struct buffer events = { 0 };
+	const char **aspects = diff->aspects[side];
+	aspects[0] = aspects[1] = "";
+	vec_for_each(event, &opened->dataset->events) {
+		if (str_starts(event->name, "dummy"))
+			continue;
+		buffer_printf(&events, "%s%s", events.len ? " and " : "", event->name);
+		if (event->min_latency)
+			buffer_printf(&events, " above %llu cycles",
+				      (unsigned long long)event->min_latency);
+		aspects[0] = provenance_name(event->provenance);
+		aspects[1] = arena_strdup(arena, event->model);
+	}
+	aspects[2] = arena_strdup(arena, buffer_str(&events));
+	aspects[3] =
+		*aspects[1]
+			? ""
+			: arena_strdup(arena,
+				       opened->dataset->inputs.at[0].trace->sideband.machine.cpuid);
+}
+
+static struct error *add_side(struct diff *diff, enum side side)
+{
+	struct settings settings = *diff->invocation->settings;
+	settings.inputs = (str_vec){ &settings.operands.at[side], 1, 1 };
+	SCOPED(invocation_close)
+	struct invocation opened = { .settings = &settings, .notes = diff->invocation->notes };
+	TRY(invocation_open(&opened));
+	describe_side(diff, side, &opened);
+	return comparison_add(&diff->comparison, side, opened.dataset, &diff->selection.query);
+}
+
+/* Only the first that differs is told, as the others then follow. */
+static void warn_of_unlike_sides(const struct diff *diff)
+{
+	static const char *const what[ASPECTS] = { "sources", "simulated models", "events",
+						   "CPUs" };
+	for (size_t i = 0; i < ASPECTS; i++) {
+		if (!str_eq(diff->aspects[OLD][i], diff->aspects[NEW][i])) {
+			notes_add(diff->invocation->notes,
+				  "the traces' %s differ (%s, then %s), so a change need not be "
+				  "the program's",
+				  what[i], diff->aspects[OLD][i], diff->aspects[NEW][i]);
+			return;
+		}
+	}
+}
+
+/* Cost where the row has one: a store's latency is often not given. */
+static const char *verdict_of(const struct comparison *comparison, const struct compared *row)
+{
+	enum measure measure = comparison_measure(comparison);
+	if (isnan(compared_change(row, measure)))
+		measure = MEASURE_ACCESSES;
+	if (!comparison_knows(comparison, measure))
+		return NULL;
+	return !compared_differs(row, measure)	   ? "noise"
+	       : compared_change(row, measure) > 0 ? "worse"
+						   : "better";
+}
+
+static struct cell estimate_cell(const struct comparison *comparison, const struct compared *row,
+				 enum measure measure, enum side side)
+{
+	double value = row->estimates[measure][side].value;
+	return comparison->known[measure][side] && (value || !row->samples[side])
+		       ? cell_number(value)
+		       : cell_unknown();
+}
+
+static double share_of(const struct comparison *comparison, const struct compared *row,
+		       enum side side)
+{
+	enum measure measure = comparison_measure(comparison);
+	double whole = comparison->total.estimates[measure][side].value;
+	return whole ? 100 * row->estimates[measure][side].value / whole : NAN;
+}
+
+static void add_row(struct diff *diff, struct table *table, const struct compared *row)
+{
+	const struct comparison *comparison = &diff->comparison;
+	VEC(struct cell) cells = { 0 };
+	vec_push(&cells, cell_text(row->event ? row->event : "Total"));
+	for (size_t i = 0; i < diff->selection.key_count; i++)
+		vec_push(&cells,
+			 cell_text(row->event ? row->labels[diff->selection.keys[i].index] : ""));
+	for (enum measure measure = 0; measure < MEASURES; measure++) {
+		vec_push(&cells, estimate_cell(comparison, row, measure, OLD));
+		vec_push(&cells, estimate_cell(comparison, row, measure, NEW));
+		vec_push(&cells, cell_number(comparison_knows(comparison, measure)
+						     ? compared_change(row, measure)
+						     : NAN));
+	}
+	vec_push(&cells, cell_text(verdict_of(comparison, row)));
+	for (enum side side = 0; side < SIDES; side++) {
+		vec_push(&cells, cell_integer(row->samples[side]));
+		vec_push(&cells, cell_number(share_of(comparison, row, side)));
+	}
+	table_add_row(&diff->document, table, cells.at);
+	vec_deinit(&cells);
+}
+
+static struct table *add_table(struct diff *diff, const char *name, bool for_people)
+{
+	bool costs = comparison_knows(&diff->comparison, MEASURE_COST);
+	struct table *table = document_add_table(&diff->document, name, NULL);
+	table_add_column(table, "event", "Event", COLUMN_TEXT);
+	for (size_t i = 0; i < diff->selection.key_count; i++)
+		table_add_column(table, diff->selection.keys[i].name,
+				 diff->selection.query.keys[diff->selection.keys[i].index]->heading,
+				 COLUMN_TEXT);
+	const struct table_column columns[] = {
+		{ "old_accesses", costs ? NULL : "Old accesses", COLUMN_INTEGER },
+		{ "new_accesses", costs ? NULL : "New accesses", COLUMN_INTEGER },
+		{ "accesses_change", costs ? "Accesses" : "Change", COLUMN_PERCENT },
+		{ "old_cost", costs ? "Old cost" : NULL, COLUMN_INTEGER },
+		{ "new_cost", costs ? "New cost" : NULL, COLUMN_INTEGER },
+		{ "cost_change", costs ? "Change" : NULL, COLUMN_PERCENT },
+		{ "verdict", "Verdict", COLUMN_TEXT },
+		{ "old_samples", NULL, COLUMN_INTEGER },
+		{ "old_share", NULL, COLUMN_PERCENT },
+		{ "new_samples", NULL, COLUMN_INTEGER },
+		{ "new_share", NULL, COLUMN_PERCENT },
+	};
+	for (size_t i = 0; i < ARRAY_LEN(columns); i++)
+		vec_push(&table->columns, columns[i]);
+	if (for_people)
+		table_add_remark(&diff->document, table,
+				 "Accesses and cost (%scycles) are estimates for the whole run. A "
+				 "change within three "
+				 "standard errors of sampling is noise.",
+				 str_eq(diff->aspects[NEW][0], "simulated") ? "modelled " : "");
+	return table;
+}
+
+static void add_tables(struct diff *diff)
+{
+	const struct settings *settings = diff->invocation->settings;
+	const struct comparison *comparison = &diff->comparison;
+	bool for_people = settings->format == FORMAT_TABLE;
+	struct table *table = add_table(diff, for_people ? NULL : "total", for_people);
+	add_row(diff, table, &comparison->total);
+	if (!for_people)
+		table = add_table(diff, "rows", false);
+	vec_for_each(row, &comparison->rows) {
+		if (fmax(share_of(comparison, row, OLD), share_of(comparison, row, NEW)) <
+		    settings->percent_limit)
+			continue;
+		if (for_people && !settings->sort && table->rows > ROWS_SHOWN) {
+			table_add_remark(&diff->document, table,
+					 "These are the %d largest changes; --sort shows all.",
+					 ROWS_SHOWN);
+			break;
+		}
+		add_row(diff, table, row);
+	}
+}
+
+static struct error *check_gate(struct diff *diff, const char *text)
+{
+	struct gate gate;
+	TRY(gate_parse(text, &gate));
+	if (!comparison_knows(&diff->comparison, gate.measure))
+		return error_new(
+			ERR_FORMAT, "--fail-if %s cannot be checked: a trace gives no %s", text,
+			gate.measure == MEASURE_COST ? "latencies or no periods" : "periods");
+	if (!diff->comparison.rows.len)
+		return error_new(ERR_FORMAT,
+				 "--fail-if %s cannot be checked: no sample of either trace passes "
+				 "the filters",
+				 text);
+	const struct compared *row = gate_trips(&gate, &diff->comparison);
+	if (row) {
+		notes_add(diff->invocation->notes,
+			  "--fail-if %s holds: the %s of %s went from %.0f to %.0f", text,
+			  measure_name(gate.measure),
+			  !row->event	   ? "the whole"
+			  : row->labels[0] ? row->labels[0]
+					   : "[unknown]",
+			  row->estimates[gate.measure][OLD].value,
+			  row->estimates[gate.measure][NEW].value);
+		diff->invocation->status = EXIT_GATE;
+	}
+	return NULL;
+}
+
+struct error *view_diff(struct invocation *invocation)
+{
+	const struct settings *settings = invocation->settings;
+	if (settings->inputs.len || settings->fields)
+		return error_new(
+			ERR_USAGE,
+			"diff takes neither -i nor --fields: memrep diff OLD NEW [--sort KEYS]");
+	SCOPED(diff_deinit) struct diff diff = { .invocation = invocation };
+	TRY(selection_parse(settings->sort ? settings->sort : "sym", NULL, &diff.selection));
+	vec_for_each(text, &settings->fail_if)
+		TRY(gate_parse(*text, &(struct gate){ 0 }));
+	TRY(add_side(&diff, OLD));
+	TRY(add_side(&diff, NEW));
+	comparison_finish(&diff.comparison);
+	warn_of_unlike_sides(&diff);
+	vec_for_each(text, &settings->fail_if)
+		TRY(check_gate(&diff, *text));
+	add_tables(&diff);
+	return invocation_show(invocation, &diff.document);
+}

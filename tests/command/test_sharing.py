@@ -1,0 +1,113 @@
+"""c2c's counts and verdicts, and diff, on synthetic and public recordings."""
+
+import csv
+import io
+import json
+
+import pytest
+from harness import memrep, shared
+from perfdata import Writer, _padded, data_src
+
+EVENTS, LINE = [("loads", 0x1CD), ("stores", 0x2CD)], 0x7F0000001000
+HITM, REMOTE_HITM, STORE = data_src("L3", hitm=True), data_src("remote cache", hitm=True), data_src("L1", store=True)
+
+
+def view(*argv, **options):
+    return list(csv.DictReader(io.StringIO(memrep(*argv, "--format=csv", **options).stdout)))
+
+
+def fight(w, tid, addr, pid=1, load=HITM, stores=20):
+    for i in range(20):
+        w.sample(100, pid, tid, 0x1000, addr, load, weight=100)
+        if i < stores:
+            w.sample(100, pid, tid, 0x1000, addr, STORE, event=1)
+
+
+@pytest.mark.parametrize("offsets, stores, verdict", [
+    ([0, 8], 20, "false sharing"), ([8, 8], 20, "true sharing"), ([0, 0, 32], 20, "both"), ([0, 8], 0, "unclear"),
+    ([0], 20, "unclear")])
+def test_verdicts(tmp_path, offsets, stores, verdict):
+    with Writer(tmp_path / "t", EVENTS) as w:
+        for tid, offset in enumerate(offsets, 1):
+            fight(w, tid, LINE + offset, stores=stores)
+    (row,) = view("c2c", "-i", tmp_path / "t")
+    assert (row["line"], row["verdict"], row["threads"]) == (hex(LINE), verdict, str(len(offsets)))
+    kinds = {row["kind"] for row in view("advise", "-i", tmp_path / "t")}
+    assert kinds == {"both": {"false-sharing", "true-sharing"}, "unclear": set()}.get(
+        verdict, {verdict.replace(" ", "-")})
+
+
+def test_each_kind_of_transfer_counts_once_and_address_0_is_no_line(tmp_path):
+    with Writer(tmp_path / "t", EVENTS) as w:
+        for tid, load in enumerate((HITM, REMOTE_HITM, REMOTE_HITM, 0x842 | 2 << 38), 1):
+            fight(w, tid, LINE, load=load, stores=5)
+        fight(w, 1, 0)
+    (row,) = view("c2c", "-i", tmp_path / "t")
+    assert [row[name] for name in ("contended", "hitm_local", "hitm_remote", "peer", "loads", "stores")] == [
+        "80", "20", "40", "20", "80", "20"]
+
+
+@pytest.mark.parametrize("flags, second_start, lines", [(2, LINE, 2), (1, LINE, 1), (1, LINE + 0x5000, 1)])
+def test_processes_share_a_line_only_through_shared_memory(tmp_path, flags, second_start, lines):
+    with Writer(tmp_path / "t", EVENTS) as w:
+        for pid, start in ((1, LINE), (2, second_start)):
+            body = w.pack("IIQQQIIQQII", pid, pid, start, 4096, 0, 0, 5, 77, 0, 3, flags) + _padded("/dev/shm/x")
+            w._sideband(10, 0x2002, body, 1, pid, pid)
+            fight(w, pid, start + 8 * pid, pid=pid)
+    assert len(view("c2c", "-i", tmp_path / "t")) == lines
+
+
+@pytest.mark.parametrize("arch, lines", [("x86_64", 2), ("ppc64le", 1)])
+def test_the_line_size_is_the_recorded_machines(tmp_path, arch, lines):
+    with Writer(tmp_path / "t", EVENTS, arch=arch) as w:
+        fight(w, 1, LINE)
+        fight(w, 2, LINE + 64)
+    assert len(view("c2c", "-i", tmp_path / "t")) == lines
+
+
+def test_a_public_recording():
+    rows = view("c2c", "-i", shared("traces/cfl-c2c-callchain-a.data"))
+    assert sum(int(row["hitm_local"]) for row in rows) == 124
+    assert (rows[0]["line"], rows[0]["hitm_local"]) == ("0x61c72f4ad380", "62")
+
+
+def test_rules_without_evidence_are_listed(tmp_path):
+    with Writer(tmp_path / "t", EVENTS) as w:
+        for i in range(50):
+            w.sample(100, 1, 1, 0x1000, LINE + 4096 * i, data_src("remote RAM", tlb_miss=True), weight=400)
+    report = json.loads(memrep("advise", "-i", tmp_path / "t", "--format=json").stdout)
+    assert {row["kind"] for row in report["rows"]} == {"remote-memory", "tlb"}
+    assert {row["kind"] for row in report["not_evaluated"]} == {"pointer-chase", "large-stride", "sparse-line"}
+
+
+@pytest.fixture
+def pair(tmp_path):
+    """`slow` halves its latency, `steady` moves by a hundredth, and `added` is new. The period doubles."""
+    for name, period, threads in (("old", 1000, {"slow": (800, 200), "steady": (1000, 10)}),
+                                  ("new", 2000, {"slow": (400, 100), "steady": (505, 10), "added": (50, 40)})):
+        with Writer(tmp_path / name, EVENTS) as w:
+            for pid, (comm, (count, weight)) in enumerate(threads.items(), period):
+                w.comm(1, pid, pid, comm)
+                for _ in range(count):
+                    w.sample(100, pid, pid, 1, 1, 0x442, weight=weight, period=period)
+    return ["diff", tmp_path / "old", tmp_path / "new", "--sort=comm"]
+
+
+def test_diff_compares_estimates_by_name(pair):
+    assert [[row[name] for name in ("comm", "old_accesses", "new_accesses", "cost_change", "verdict")]
+            for row in view(*pair)] == [["slow", "800000", "800000", "-50.00", "better"],
+                                        ["added", "0", "100000", "", "worse"],
+                                        ["steady", "1000000", "1010000", "1.00", "noise"]]
+
+
+@pytest.mark.parametrize("argv, status", [
+    ("--fail-if=cost>5%", 0), ("--fail-if=cost<-40%", 3), ("--fail-if=cost>-60%", 3), ("--fail-if=any:cost>5%", 3),
+    ("--comms=steady --fail-if=cost>0%", 0), ("--comms=typo --fail-if=cost>0%", 1), ("--fail-if=time>5%", 2)])
+def test_fail_if(pair, argv, status):
+    memrep(*pair, *argv.split(), status=status)
+
+
+def test_diff_warns_of_unlike_traces(pair, tmp_path):
+    with Writer(tmp_path / "new", [("simulated/loads/", 0)]) as w:
+        w.sample(100, 1, 1, 1, 1, 0x442, weight=9)
+    assert "sources differ (hardware, then simulated)" in memrep(*pair).stderr

@@ -71,7 +71,8 @@ struct conflict {
 	const char *object;
 	struct tally tally;
 	uint64_t lines;
-	struct roster functions, sources, data, threads;
+	const struct line_access *busiest;
+	struct roster functions, data, threads;
 };
 
 static const char *object_of(struct dataset *dataset, const struct shared_line *line,
@@ -91,6 +92,21 @@ static uint64_t scaled(uint64_t value, double factor)
 	return (uint64_t)((double)value * factor);
 }
 
+/* A field's name, or else where in the line it is. */
+static void add_data(struct dataset *dataset, const struct shared_line *line,
+		     const struct line_access *access, uint64_t weight, struct roster *data)
+{
+	SCOPED(buffer_deinit) struct buffer text = { 0 };
+	if (!key_put_label(key_named("field"), dataset, access->field, &text) ||
+	    !strchr(buffer_str(&text), '.')) {
+		text.len = 0;
+		if (key_put_label(key_named("object"), dataset, access->object, &text))
+			buffer_putc(&text, ' ');
+		buffer_printf(&text, "at byte %" PRIu64 " of the line", access->addr % line->size);
+	}
+	roster_add(data, buffer_str(&text), weight);
+}
+
 /* A line that is shared in both ways gives each finding its part. */
 static void add_line(struct dataset *dataset, const struct shared_line *line, double part,
 		     struct conflict *conflict)
@@ -108,37 +124,24 @@ static void add_line(struct dataset *dataset, const struct shared_line *line, do
 			continue;
 		roster_add_value(&conflict->functions, dataset, "sym", &access->sym, weight);
 		roster_add_value(&conflict->threads, dataset, "tid", &access->tid, weight);
-		SCOPED(buffer_deinit) struct buffer text = { 0 };
-		if (key_put_label(key_named("sym"), dataset, &access->sym, &text) &&
-		    (buffer_putc(&text, '\n'), true) &&
-		    key_put_label(key_named("srcline"), dataset, &access->srcline, &text))
-			roster_add(&conflict->sources, buffer_str(&text), weight);
-		text.len = 0;
-		if (!key_put_label(key_named("field"), dataset, access->field, &text) ||
-		    !strchr(buffer_str(&text), '.')) {
-			text.len = 0;
-			if (key_put_label(key_named("object"), dataset, access->object, &text))
-				buffer_putc(&text, ' ');
-			buffer_printf(&text, "at byte %" PRIu64 " of the line",
-				      access->addr % line->size);
-		}
-		roster_add(&conflict->data, buffer_str(&text), weight);
+		add_data(dataset, line, access, weight, &conflict->data);
+		if (!conflict->busiest || weight > conflict->busiest->tally.samples *
+							   (conflict->busiest->contention != 0))
+			conflict->busiest = access;
 	}
 }
 
-static void tell_conflict(const struct conflict *conflict, struct advice *advice)
+static void tell_conflict(struct dataset *dataset, const struct conflict *conflict,
+			  struct advice *advice)
 {
 	struct arena *arena = &advice->arena;
 	const char *functions = roster_list(&conflict->functions, NAMES_SHOWN, arena);
 	struct finding finding = { conflict->kind,
-				   .sym = roster_list(&conflict->functions, 1, arena),
+				   .sym = key_keep_label(key_named("sym"), dataset,
+							 &conflict->busiest->sym, arena),
+				   .srcline = key_keep_label(key_named("srcline"), dataset,
+							     &conflict->busiest->srcline, arena),
 				   .object = conflict->object, .tally = conflict->tally };
-	/* The function and the line are chosen together, so that they belong to each other. */
-	char *source = (char *)roster_list(&conflict->sources, 1, arena);
-	if (source) {
-		finding.srcline = source;
-		finding.sym = strsep((char **)&finding.srcline, "\n");
-	}
 	finding.evidence = arena_printf(
 		arena, "%s contended samples on %s line%s: %zu threads use %s, in %s: %s",
 		human_count(conflict->tally.samples).text, human_count(conflict->lines).text,
@@ -174,10 +177,10 @@ static void advise_on_sharing(struct dataset *dataset, enum finding_kind kind,
 			 &conflicts.at[id]);
 	}
 	vec_for_each(conflict, &conflicts) {
-		if (advice_worth_telling(advice, conflict->tally))
-			tell_conflict(conflict, advice);
+		if (conflict->busiest && advice_worth_telling(advice, conflict->tally))
+			tell_conflict(dataset, conflict, advice);
 		roster_deinit(&conflict->functions);
-		roster_deinit(&conflict->sources);
+
 		roster_deinit(&conflict->data);
 		roster_deinit(&conflict->threads);
 	}

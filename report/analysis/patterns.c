@@ -226,11 +226,8 @@ static void put_evidence(const struct study *study, struct walk walk, enum findi
 
 static const char *label(const struct study *study, size_t row, size_t key)
 {
-	SCOPED(buffer_deinit) struct buffer text = { 0 };
-	return key_put_label(result_query(study->result)->keys[key], study->dataset,
-			     result_key(study->result, row, key), &text)
-		       ? arena_strdup(&study->advice->arena, buffer_str(&text))
-		       : NULL;
+	return key_keep_label(result_query(study->result)->keys[key], study->dataset,
+			      result_key(study->result, row, key), &study->advice->arena);
 }
 
 static void add_instruction(struct instruction *sum, const struct instruction *more)

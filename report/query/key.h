@@ -49,6 +49,9 @@ static inline size_t key_words(const struct key *key)
 /* Appends the value's text. False, with nothing appended, if it is not known. */
 bool key_put_label(const struct key *key, struct dataset *dataset, const uint64_t *value,
 		   struct buffer *out);
+/* The same, copied to the arena; NULL if it is not known. */
+const char *key_keep_label(const struct key *key, struct dataset *dataset, const uint64_t *value,
+			   struct arena *arena);
 /* An order that does not depend on how threads ran. */
 int key_compare(const struct key *key, struct dataset *dataset, const uint64_t *a,
 		const uint64_t *b);

@@ -133,6 +133,14 @@ bool key_put_label(const struct key *key, struct dataset *dataset, const uint64_
 	return true;
 }
 
+const char *key_keep_label(const struct key *key, struct dataset *dataset, const uint64_t *value,
+			   struct arena *arena)
+{
+	SCOPED(buffer_deinit) struct buffer text = { 0 };
+	return key_put_label(key, dataset, value, &text) ? arena_strdup(arena, buffer_str(&text))
+							 : NULL;
+}
+
 int key_compare(const struct key *key, struct dataset *dataset, const uint64_t *a,
 		const uint64_t *b)
 {

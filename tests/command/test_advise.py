@@ -1,0 +1,62 @@
+"""advise, c2c and diff on programs with planted faults, run under the simulator."""
+
+import csv
+import io
+import re
+
+import pytest
+from harness import EXAMPLES, WORKLOADS, build, memrec, memrep
+
+# examples/faults.c and the caches, both scaled down.
+SMALLER = {"NODES = 1 << 22": "NODES = 1 << 17", "SIDE = 4096": "SIDE = 768", "PARTICLES = 400000": "PARTICLES = 16000",
+           "ROUNDS = 10000000": "ROUNDS = 700000", "200000000": "2000000"}
+
+
+def record(program):
+    memrec("--cache=l1=32K:8,l2=128K:8,l3=1M:16,line=64,tlb2=256", "-c", 300, "-o", f"{program}.data", program)
+    return f"{program}.data"
+
+
+def faults(folder, name, *flags):
+    text = (EXAMPLES / "faults.c").read_text()
+    for large, small in SMALLER.items():
+        assert large in text
+        text = text.replace(large, small)
+    (folder / "faults.c").write_text(text)
+    return record(build(folder / "faults.c", folder, *flags, name=name))
+
+
+def view(*argv):
+    return list(csv.DictReader(io.StringIO(memrep(*argv, "--format=csv").stdout)))
+
+
+def findings(trace):
+    return {(row["kind"], re.sub("count_.*", "count", row["sym"]), row["object"].split()[0]): row["evidence"]
+            for row in view("advise", "-i", trace)}
+
+
+CHASE, TICKETS = ("pointer-chase", "walk_list", "make_list"), ("true-sharing", "take_tickets", "ticket")
+STRIDE, SPARSE = ("large-stride", "sum_matrix", "make_matrix"), ("sparse-line", "move", "make_particles")
+TALLY = ("false-sharing", "count", "tally")
+
+
+@pytest.mark.parametrize("level", ["-O1", "-O2"])
+def test_the_planted_faults_are_found_and_go_when_mended(tmp_path, level):
+    old, new = faults(tmp_path, "old", level), faults(tmp_path, "new", level, "-DFIXED")
+    found = findings(old)
+    assert set(found) == {CHASE, STRIDE, SPARSE, TALLY, TICKETS}
+    assert "uses 16 bytes of each step of 256" in found[SPARSE] and "struct particle.vx" in found[SPARSE]
+    assert "tally.hits" in found[TALLY] and "tally.misses" in found[TALLY]
+    assert {(row["object"], row["verdict"], row["hitm_local"]) for row in view("c2c", "-i", old)} == {
+        ("tally", "false sharing", ""), ("ticket", "true sharing", "")}
+    # make_list does set one pointer in each line, which can pass 1% once the rest is cheaper.
+    assert set(findings(new)) - {("sparse-line", "make_list", "make_list")} == {CHASE, TICKETS}
+    verdicts = {row["sym"]: row["verdict"] for row in view("diff", old, new, "-t", "load")}
+    assert [verdicts[name] for name in ("sum_matrix", "move", "count_hits", "walk_list")] == ["better"] * 3 + ["noise"]
+
+
+def test_cxx_faults_are_found_and_their_innocent_twins_are_not(tmp_path):
+    found = set(findings(record(build(WORKLOADS / "patterns.cc", tmp_path, "-O2"))))
+    assert found >= {("large-stride", "by_columns", "make_grid"), ("sparse-line", "drift", "make_bodies"),
+                     ("pointer-chase", "follow", "main")}
+    assert not {finding for finding in found if finding[1] in ("by_rows", "use_all", "gather") and finding[0] != "tlb"}

@@ -96,14 +96,12 @@ static uint64_t scaled(uint64_t value, double factor)
 static void add_data(struct dataset *dataset, const struct shared_line *line,
 		     const struct line_access *access, uint64_t weight, struct roster *data)
 {
+	if (roster_add_member(data, dataset, access->field, weight))
+		return;
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
-	if (!key_put_label(key_named("field"), dataset, access->field, &text) ||
-	    !strchr(buffer_str(&text), '.')) {
-		text.len = 0;
-		if (key_put_label(key_named("object"), dataset, access->object, &text))
-			buffer_putc(&text, ' ');
-		buffer_printf(&text, "at byte %" PRIu64 " of the line", access->addr % line->size);
-	}
+	if (key_put_label(key_named("object"), dataset, access->object, &text))
+		buffer_putc(&text, ' ');
+	buffer_printf(&text, "at byte %" PRIu64 " of the line", access->addr % line->size);
 	roster_add(data, buffer_str(&text), weight);
 }
 

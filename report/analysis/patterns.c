@@ -19,6 +19,7 @@ enum { PAGE = 4096, NAMES_SHOWN = 4 };
 /* Of the bytes fetched, at most so many are used. */
 #define SPARSE_USE 0.3
 #define LARGE_STRIDE_USE 0.5
+#define ONE_PASS 1.5 /* with room for sampling error */
 
 struct instruction {
 	size_t row;
@@ -160,6 +161,17 @@ static bool is_chased(struct study *study, const struct instruction *instruction
 	return origin == ORIGIN_CHASED;
 }
 
+/* Stores that pass over their data once are setting it up. Its layout is for the readers to judge.
+ */
+static bool is_set_up(const struct study *study, const struct instruction *instruction)
+{
+	struct facet_bins addresses = bins(study, instruction->row, "addr");
+	if (!addresses.len || usual_value(study, instruction->row, "op") != OP_STORE)
+		return false;
+	double span = (double)(addresses.at[addresses.len - 1].value[0] - addresses.at[0].value[0]);
+	return (double)instruction->all.period * (double)step_of(instruction) < ONE_PASS * span;
+}
+
 static enum finding_kind classify(struct study *study, struct walk walk,
 				  const struct instruction *instruction)
 {
@@ -174,7 +186,7 @@ static enum finding_kind classify(struct study *study, struct walk walk,
 		return FINDING_LARGE_STRIDE;
 	if (step && step < PAGE &&
 	    far + part(instruction->prefetched, instruction->all) >= STRIDE_MISSES &&
-	    line_use(study, walk, step) <= SPARSE_USE)
+	    line_use(study, walk, step) <= SPARSE_USE && !is_set_up(study, instruction))
 		return FINDING_SPARSE_LINE;
 	return FINDING_KINDS;
 }
@@ -269,8 +281,8 @@ static void try_kind(const struct study *study, struct walk walk, enum finding_k
 			counted(instruction, kind).samples ||
 			(kind == FINDING_SPARSE_LINE && instruction->stride == sum.stride);
 		for (size_t i = 0; takes_part && i < names.len; i++)
-			roster_add_value(&fields, study->dataset, "field", names.at[i].value,
-					 names.at[i].tally.samples);
+			roster_add_member(&fields, study->dataset, names.at[i].value,
+					  names.at[i].tally.samples);
 	}
 	SCOPED(buffer_deinit) struct buffer evidence = { 0 };
 	put_evidence(study, walk, kind, &sum, roster_list(&fields, NAMES_SHOWN, &advice->arena),
@@ -363,7 +375,7 @@ struct error *advise_on_patterns(struct dataset *dataset, struct advice *advice)
 {
 	static const char *const by[] = { "sym", "object", "symoff", "srcline" };
 	static const char *const facets[] = { "mem",	     "tlb",  "contention", "stride",
-					      "access_size", "addr", "field" };
+					      "access_size", "addr", "field",	   "op" };
 	struct query query = { .estimate = true };
 	for (size_t i = 0; i < ARRAY_LEN(by); i++)
 		query_add_key(&query, key_named(by[i]));

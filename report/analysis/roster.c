@@ -24,6 +24,17 @@ bool roster_add_value(struct roster *roster, struct dataset *dataset, const char
 	return known;
 }
 
+bool roster_add_member(struct roster *roster, struct dataset *dataset, const uint64_t *field,
+		       uint64_t weight)
+{
+	SCOPED(buffer_deinit) struct buffer label = { 0 };
+	bool is_member = key_put_label(key_named("field"), dataset, field, &label) &&
+			 strchr(buffer_str(&label), '.');
+	if (is_member)
+		roster_add(roster, buffer_str(&label), weight);
+	return is_member;
+}
+
 static int compare_ids(const void *left, const void *right, void *context)
 {
 	const struct roster *roster = context;

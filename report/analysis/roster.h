@@ -14,6 +14,10 @@ void roster_add(struct roster *roster, const char *name, uint64_t weight);
 bool roster_add_value(struct roster *roster, struct dataset *dataset, const char *key,
 		      const uint64_t *value, uint64_t weight);
 
+/* The same for the key `field`, which names a member only where the data is in a struct. */
+bool roster_add_member(struct roster *roster, struct dataset *dataset, const uint64_t *field,
+		       uint64_t weight);
+
 /* "a, b, c and 4 more", in the arena; NULL if it is empty. With a `most` of 1, just the heaviest.
  */
 const char *roster_list(const struct roster *roster, size_t most, struct arena *arena);

@@ -44,7 +44,7 @@ static void summarize(struct dataset *dataset, const struct shared_line *line, u
 		summary->stores += access->store ? samples : 0;
 		roster_add_value(&summary->objects, dataset, "object", access->object, contended);
 		roster_add(&summary->offsets, human_count(its).text, 0);
-		roster_add_value(&summary->fields, dataset, "field", access->field, contended);
+		roster_add_member(&summary->fields, dataset, access->field, contended);
 		roster_add_value(&summary->threads, dataset, "tid", &access->tid, 0);
 		roster_add_value(&summary->nodes, dataset, "node", &access->node, 0);
 		roster_add_value(&summary->functions, dataset, "sym", &access->sym, samples);

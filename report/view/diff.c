@@ -7,6 +7,8 @@
 
 enum { EXIT_GATE = 3, ROWS_SHOWN = 25, ASPECTS = 4 };
 
+#define LEAST_SHARE_SHOWN 0.5
+
 static const char *const side_names[SIDES] = { "old", "new" };
 
 struct diff {
@@ -186,18 +188,17 @@ static void add_tables(struct diff *diff)
 	add_row(diff, table, &comparison->total);
 	if (!for_people)
 		table = add_table(diff, "rows", false);
+	bool brief = for_people && !settings->sort;
+	double least = MAX(settings->percent_limit, brief ? LEAST_SHARE_SHOWN : 0);
 	vec_for_each(row, &comparison->rows) {
-		if (fmax(share_of(comparison, row, OLD), share_of(comparison, row, NEW)) <
-		    settings->percent_limit)
+		if (fmax(share_of(comparison, row, OLD), share_of(comparison, row, NEW)) < least)
 			continue;
-		if (for_people && !settings->sort && table->rows > ROWS_SHOWN) {
-			table_add_remark(&diff->document, table,
-					 "These are the %d largest changes; --sort shows all.",
-					 ROWS_SHOWN);
-			break;
-		}
-		add_row(diff, table, row);
+		if (!brief || table->rows <= ROWS_SHOWN)
+			add_row(diff, table, row);
 	}
+	if (brief && table->rows <= comparison->rows.len)
+		table_add_remark(&diff->document, table,
+				 "Small rows are left out; --sort=sym shows all.");
 }
 
 static struct error *check_gate(struct diff *diff, const char *text)

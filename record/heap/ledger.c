@@ -1,15 +1,6 @@
 #include "record/heap/ledger.h"
 
-#include <search.h>
-
-#include "base/rowmap.h"
-
-struct block {
-	uint64_t start, size, time;
-	uint32_t stack; /* index in its process's `stacks` */
-	uint8_t kind;
-	bool written, moving;
-};
+#include "record/heap/blocks.h"
 
 /* The values of a row of `stacks`. */
 enum { STACK_ID_IN_TRACE, STACK_FRAMES, STACK_WORDS = STACK_FRAMES + HEAP_STACK_DEPTH };
@@ -17,9 +8,9 @@ enum { STACK_ID_IN_TRACE, STACK_FRAMES, STACK_WORDS = STACK_FRAMES + HEAP_STACK_
 struct process {
 	uint64_t pid;
 	uint64_t now;	      /* when the latest event ended blocks; it starts them 1 ns later */
-	void *blocks;	      /* a tsearch() tree; they never overlap */
+	struct block_set blocks; /* the `stack` of each is an index in `stacks` */
 	struct rowmap stacks; /* by the sender's ID */
-	bool inherits;	      /* it also has blocks of its parent, which are not in the tree */
+	bool inherits;	      /* it also has blocks of its parent, which are not among these */
 	bool has_unwritten;
 };
 
@@ -62,6 +53,7 @@ static struct process *add_process(struct heap_ledger *ledger, uint64_t pid)
 {
 	struct process *process = xcalloc(1, sizeof(*process));
 	process->pid = pid;
+	block_set_init(&process->blocks);
 	rowmap_init(&process->stacks, 1, STACK_WORDS);
 	*rowmap_at(&ledger->processes, &pid) = (uintptr_t)process;
 	return process;
@@ -72,7 +64,7 @@ void heap_ledger_forget(struct heap_ledger *ledger, uint64_t pid)
 	struct process *process = find_process(ledger, pid);
 	if (!process)
 		return;
-	tdestroy(process->blocks, free);
+	block_set_deinit(&process->blocks);
 	rowmap_deinit(&process->stacks);
 	free(process);
 	*rowmap_at(&ledger->processes, &pid) = 0;
@@ -92,23 +84,6 @@ void heap_ledger_explain(const struct heap_ledger *ledger, uint64_t command, str
 				 "shim, as static and setuid programs do not");
 }
 
-/* Blocks that overlap count as equal. */
-static int compare_blocks(const void *left, const void *right)
-{
-	const struct block *a = left, *b = right;
-	if (a->start < b->start)
-		return b->start - a->start < a->size ? 0 : -1;
-	return a->start - b->start < b->size ? 0 : 1;
-}
-
-/* Any block with a byte in the range, or NULL. */
-static struct block *find_block(const struct process *process, uint64_t start, uint64_t size)
-{
-	struct block range = { .start = start, .size = size };
-	struct block **found = tfind(&range, &process->blocks, compare_blocks);
-	return found ? *found : NULL;
-}
-
 static uint64_t write_stack(const struct books *books, size_t index)
 {
 	uint64_t *stack = rowmap_values(&books->process->stacks, index);
@@ -122,8 +97,9 @@ static uint64_t write_stack(const struct books *books, size_t index)
 	return id;
 }
 
-static void write_block(const struct books *books, struct block *block)
+static void write_block(void *context, struct block *block)
 {
+	const struct books *books = context;
 	if (block->written)
 		return;
 	block->written = true;
@@ -135,12 +111,6 @@ static void write_block(const struct books *books, struct block *block)
 				      .size = block->size,
 				      .stack = write_stack(books, block->stack),
 				      .kind = block->kind });
-}
-
-static void write_visited(const void *node, VISIT visit, void *books)
-{
-	if (visit == postorder || visit == leaf)
-		write_block(books, *(struct block *const *)node);
 }
 
 static void write_end(const struct books *books, uint64_t start, enum allocation_kind kind)
@@ -156,32 +126,23 @@ static void end_block(const struct books *books, struct block *block)
 {
 	if (block->written)
 		write_end(books, block->start, block->kind);
-	tdelete(block, &books->process->blocks, compare_blocks);
-	free(block);
+	block_set_remove(&books->process->blocks, block);
 }
 
-/* False if another block is in the way. */
-static bool try_to_add(struct process *process, struct block wanted)
+/* Takes the place, stack and kind from `like`. */
+static void start_block(struct process *process, struct block like)
 {
-	struct block *block = xmalloc(sizeof(*block));
-	*block = (struct block){ .start = wanted.start,
-				 .size = wanted.size,
-				 .time = process->now + 1,
-				 .stack = wanted.stack,
-				 .kind = wanted.kind };
+	like.time = process->now + 1;
+	like.written = like.moving = false;
+	block_set_add(&process->blocks, &like);
 	process->has_unwritten = true;
-	struct block **place = tsearch(block, &process->blocks, compare_blocks);
-	if (place && *place == block)
-		return true;
-	free(block);
-	return false;
 }
 
 /* Ends the blocks in a range. What a mapping has outside it lives on. False if there were none. */
 static bool clear_range(const struct books *books, uint64_t start, uint64_t size)
 {
 	bool any = false;
-	for (struct block *block; size && (block = find_block(books->process, start, size));) {
+	for (struct block *block; size && (block = block_set_find(&books->process->blocks, start, size));) {
 		struct block before = *block, after = *block;
 		uint64_t end = block->start + block->size;
 		end_block(books, block);
@@ -192,9 +153,9 @@ static bool clear_range(const struct books *books, uint64_t start, uint64_t size
 		after.start = start + size;
 		after.size = end - after.start;
 		if (before.start < start)
-			try_to_add(books->process, before);
+			start_block(books->process, before);
 		if (after.start < end)
-			try_to_add(books->process, after);
+			start_block(books->process, after);
 	}
 	return any;
 }
@@ -206,13 +167,13 @@ static void add_block(const struct books *books, const struct heap_event *event,
 			       .size = MAX(event->size, 1), /* malloc(0) too is freed one day */
 			       .stack = rowmap_intern(&books->process->stacks, &event->stack),
 			       .kind = kind };
-	if (!try_to_add(books->process, block) && clear_range(books, block.start, block.size))
-		try_to_add(books->process, block);
+	clear_range(books, block.start, block.size);
+	start_block(books->process, block);
 }
 
 static void release(const struct books *books, uint64_t start, bool only_if_moving)
 {
-	struct block *block = find_block(books->process, start, 1);
+	struct block *block = block_set_find(&books->process->blocks, start, 1);
 	if (!block && books->process->inherits)
 		write_end(books, start, ALLOCATION_HEAP);
 	else if (block && block->start == start && (block->moving || !only_if_moving))
@@ -227,7 +188,7 @@ static void unmap(const struct books *books, uint64_t start, uint64_t size)
 
 static void remap(const struct books *books, const struct heap_event *event)
 {
-	const struct block *old = find_block(books->process, event->old, 1);
+	const struct block *old = block_set_find(&books->process->blocks, event->old, 1);
 	bool anonymous = old && old->kind == ALLOCATION_MMAP;
 	if (!old || old->moving)
 		unmap(books, event->old, event->old_size);
@@ -251,7 +212,7 @@ void heap_ledger_apply(struct heap_ledger *ledger, const struct heap_event *even
 	switch (event->change) {
 	case HEAP_FORKING:
 		if (process->has_unwritten)
-			twalk_r(process->blocks, write_visited, &books);
+			block_set_visit(&process->blocks, write_block, &books);
 		process->has_unwritten = false;
 		break;
 	case HEAP_FORKED:
@@ -281,7 +242,7 @@ void heap_ledger_apply(struct heap_ledger *ledger, const struct heap_event *even
 		remap(&books, event);
 		break;
 	case HEAP_MOVING: {
-		struct block *block = find_block(process, event->start, 1);
+		struct block *block = block_set_find(&process->blocks, event->start, 1);
 		if (block)
 			block->moving = true;
 		break;
@@ -295,7 +256,7 @@ void heap_ledger_touch(struct heap_ledger *ledger, uint64_t pid, uint64_t addr,
 		       struct sideband *out)
 {
 	struct books books = { ledger, find_process(ledger, pid), out };
-	struct block *block = books.process ? find_block(books.process, addr, 1) : NULL;
+	struct block *block = books.process ? block_set_find(&books.process->blocks, addr, 1) : NULL;
 	if (block)
 		write_block(&books, block);
 }

@@ -8,7 +8,7 @@ PYTEST ?= $(firstword $(shell command -v pytest-3 pytest) pytest)
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all deps demo check-levels bench-sim test unit-test command-test cross-test clean FORCE
+.PHONY: all deps demo check-levels bench-sim bench-heap test unit-test command-test cross-test clean FORCE
 
 # What this machine has is probed on every run, and after `deps` where that is asked for, so that
 # `make deps test` sees the packages that it has just installed.
@@ -77,6 +77,10 @@ check-levels: all $(BUILD)/examples/levels
 bench-sim: all
 	@scripts/deps sqlite3 >&2
 	@tests/bench/sim.py --build $(BUILD) $(BENCH_FLAGS)
+
+bench-heap: all
+	@scripts/deps heaptrack >&2
+	@tests/bench/heap.py --build $(BUILD) $(BENCH_FLAGS)
 
 test: unit-test command-test
 

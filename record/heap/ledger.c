@@ -7,10 +7,10 @@ enum { STACK_ID_IN_TRACE, STACK_FRAMES, STACK_WORDS = STACK_FRAMES + HEAP_STACK_
 
 struct process {
 	uint64_t pid;
-	uint64_t now;	      /* when the latest event ended blocks; it starts them 1 ns later */
+	uint64_t now;		 /* when the latest event ended blocks; it starts them 1 ns later */
 	struct block_set blocks; /* the `stack` of each is an index in `stacks` */
-	struct rowmap stacks; /* by the sender's ID */
-	bool inherits;	      /* it also has blocks of its parent, which are not among these */
+	struct rowmap stacks;	 /* by the sender's ID */
+	bool inherits;		 /* it also has blocks of its parent, which are not among these */
 	bool has_unwritten;
 };
 
@@ -142,7 +142,8 @@ static void start_block(struct process *process, struct block like)
 static bool clear_range(const struct books *books, uint64_t start, uint64_t size)
 {
 	bool any = false;
-	for (struct block *block; size && (block = block_set_find(&books->process->blocks, start, size));) {
+	for (struct block *block;
+	     size && (block = block_set_find(&books->process->blocks, start, size));) {
 		struct block before = *block, after = *block;
 		uint64_t end = block->start + block->size;
 		end_block(books, block);
@@ -256,7 +257,8 @@ void heap_ledger_touch(struct heap_ledger *ledger, uint64_t pid, uint64_t addr,
 		       struct sideband *out)
 {
 	struct books books = { ledger, find_process(ledger, pid), out };
-	struct block *block = books.process ? block_set_find(&books.process->blocks, addr, 1) : NULL;
+	struct block *block =
+		books.process ? block_set_find(&books.process->blocks, addr, 1) : NULL;
 	if (block)
 		write_block(&books, block);
 }

@@ -52,7 +52,7 @@ def blocks(trace, way):
 def test_each_block_goes_to_the_call_that_made_it(way, calls, trace):
     memrec(*way, "-o", trace, calls, "kinds")
     once = """plain zeroed grown on_64 on_128 on_256 on_a_page anonymous stretched
-              in_the_hole not_moved first_owner second_owner"""
+              wrapped in_the_hole not_moved first_owner second_owner"""
     assert blocks(trace, way) == {**dict.fromkeys(once.split(), 1), "wide": 2}
 
 

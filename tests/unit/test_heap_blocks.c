@@ -23,7 +23,8 @@ TEST(test_a_search_finds_exactly_what_overlaps)
 		struct block *found = block_set_find(&set, start, size);
 		assert_int_equal(found != NULL, memchr(used + start, 1, size) != NULL);
 		if (found) {
-			assert_true(found->start < start + size && start < found->start + found->size);
+			assert_true(found->start < start + size &&
+				    start < found->start + found->size);
 			memset(used + found->start, 0, found->size);
 			bytes -= found->size;
 			block_set_remove(&set, found);

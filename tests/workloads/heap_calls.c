@@ -16,16 +16,33 @@
 enum { SIZE = 1 << 20, STEP = 512, THREADS = 4, MANY = 200000 };
 
 /* Each site is a function that does something after its call, which is thus no tail call. */
-#define SITE(name, call)                   \
-	KEEP char *name(void *old)         \
-	{                                  \
-		(void)old;                 \
+#define SITE(name, call)                     \
+	KEEP char *name(void *old)           \
+	{                                    \
+		(void)old;                   \
 		char *volatile block = call; \
-		return block;              \
+		return block;                \
 	}
 #define ANONYMOUS(at, size, flags) \
 	mmap(at, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | (flags), -1, 0)
 
+/* Wrappers, so that a site lies beyond frames of different kinds. */
+KEEP char *xmalloc(size_t size)
+{
+	char *volatile block = malloc(size);
+	return block;
+}
+
+KEEP char *scratch_alloc(size_t size)
+{
+	volatile size_t length = 100;
+	volatile char *scratch = __builtin_alloca(length);
+	scratch[0] = 0;
+	char *volatile block = xmalloc(size);
+	return block;
+}
+
+SITE(wrapped, scratch_alloc(SIZE))
 SITE(plain, malloc(SIZE))
 SITE(zeroed, calloc(SIZE / 4, 4))
 SITE(grown, realloc(old, SIZE))
@@ -61,10 +78,11 @@ static void churn(int count)
 
 static void kinds(void)
 {
-	char *(*const sites[])(void *) = { plain,	     zeroed,		on_64, on_a_page,
+	char *(*const sites[])(void *) = { plain,  zeroed, on_64,    on_a_page,
 					   on_128, on_256, anonymous };
 	for (size_t i = 0; i < sizeof(sites) / sizeof(*sites); i++)
 		touch(sites[i](NULL));
+	touch(wrapped(NULL));
 	touch(grown(untouched(NULL)));
 	touch(stretched(anonymous(NULL)) + SIZE);
 

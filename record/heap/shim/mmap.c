@@ -6,12 +6,18 @@
 
 #include "record/heap/shim/shim.h"
 
-/* The next definition of a function. An allocator may map memory while dlsym() waits for it, but
- * dlsym() allocates only when it fails. */
-#define NEXT(function)                                                               \
-	({                                                                           \
-		static void *_Atomic next_;                                          \
-		(typeof(function) *)(next_ ?: (next_ = next_definition(#function))); \
+static void *next_kept(void *_Atomic *kept, const char *name)
+{
+	if (!*kept)
+		*kept = next_definition(name);
+	return *kept;
+}
+
+/* The next definition of a function. */
+#define NEXT(function)                                            \
+	({                                                        \
+		static void *_Atomic kept_;                       \
+		(typeof(function) *)next_kept(&kept_, #function); \
 	})
 
 static uint64_t whole_pages(size_t size)

@@ -21,12 +21,14 @@ KEEP void touch(void *block)
 		static_cast<volatile char *>(block)[i] = 1;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it defines a function
 #define SITE(name, expression)                     \
 	KEEP void *name()                          \
 	{                                          \
 		void *volatile block = expression; \
 		return block;                      \
 	}
+// NOLINTEND(bugprone-macro-parentheses)
 
 SITE(by_new, new plain)
 SITE(by_array, new char[SIZE])

@@ -33,7 +33,7 @@ struct value value_pointer(const struct type *pointee)
 
 static bool same_base(struct value a, struct value b)
 {
-	return a.base == b.base && (!a.type || a.type->shape == b.type->shape);
+	return a.base == b.base && (!a.type || !b.type || a.type->shape == b.type->shape);
 }
 
 bool value_equal(struct value a, struct value b)
@@ -96,7 +96,7 @@ static bool is_within(struct value value)
  * may be a derived class's members, or the payload after a header. */
 static bool walks_array(struct value value)
 {
-	return value.base == BASE_POINTEE && value.step && !value.type->flexible &&
+	return value.type && value.base == BASE_POINTEE && value.step && !value.type->flexible &&
 	       value.step % value.type->size == 0;
 }
 

@@ -15,7 +15,6 @@ enum value_base {
 };
 
 struct value {
-	enum value_base base;
 	const struct type *type; /* of the object */
 	int64_t offset;
 	uint64_t step; /* 0 if the offset is exact */
@@ -23,6 +22,8 @@ struct value {
 	 * though perhaps backwards. That is how i + 2 * i is known to be a multiple of 3. */
 	uint64_t source;
 	bool backwards;
+
+	enum value_base base;
 };
 
 #define VALUE_ANY ((struct value){ .step = 1 })

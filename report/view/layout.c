@@ -9,7 +9,7 @@
 #include "decode/type/type_set.h"
 #include "report/view/provenance.h"
 
-enum { USUAL_TYPES = 5 };
+enum { USUAL_TYPES = 5, LONGEST_NAME = 48 };
 
 /* Its values are addresses in memrep, so it is not among the keys that users can sort by. */
 static const struct key place_key = { .name = "type",
@@ -191,6 +191,16 @@ static void draw_boundary(struct pen *pen, uint64_t offset)
 				       none, none, none, cell_unknown() });
 }
 
+/* One long template or run of bit-fields would push every row's figures off the screen. */
+static struct cell name_cell(const struct pen *pen, const char *name)
+{
+	if (!pen->for_people || strlen(name) <= LONGEST_NAME)
+		return cell_text(name);
+	int half = LONGEST_NAME / 2 - 1;
+	return cell_text(arena_printf(&pen->document->arena, "%.*s..%s", half, name,
+				      name + strlen(name) - half));
+}
+
 /* `type` is NULL for a gap. */
 static void draw_row(struct pen *pen, uint64_t offset, uint64_t size, const char *name,
 		     const char *type)
@@ -207,7 +217,7 @@ static void draw_row(struct pen *pen, uint64_t offset, uint64_t size, const char
 		      (struct cell[]){ cell_text(pen->drawing->type->name),
 				       cell_integer(pen->drawing->type->size), cell_integer(offset),
 				       cell_integer(size), cell_integer(offset / pen->line_size),
-				       cell_text(name), cell_text(type ? type : ""),
+				       name_cell(pen, name), name_cell(pen, type ? type : ""),
 				       cell_integer(heat.samples),
 				       directed ? cell_integer(heat.loads) : cell_unknown(),
 				       directed ? cell_integer(heat.stores) : cell_unknown(), share,

@@ -11,6 +11,7 @@ from harness import BUILD, WORKLOADS, build, memrec, memrep, totals
 pytestmark = pytest.mark.skipif(not list(BUILD.glob("libexec/memrec/memrec-*")), reason="built without Valgrind")
 
 ROUNDS = 1000
+OWN_CODE = "--dsos=types,types_vector"
 C_BUILDS = ["gcc -O0", "gcc -O1 -gdwarf-4 -no-pie -fno-pie", "gcc -O2", "clang -O0 -gdwarf-4", "clang -O2"]
 CXX_BUILDS = ["g++ -O0", "g++ -O2", "clang++ -O2"]
 
@@ -28,15 +29,14 @@ class Fields:
     """A trace's samples, by function and field."""
 
     def __init__(self, trace):
-        self.trace = trace
-        self.counts = totals(trace, "sym,field,dso_daddr", "--dsos", "types,types_vector")
-        self.warnings = memrep("-i", trace, "--sort=field", "--dsos", "types,types_vector").stderr
+        done = memrep("-i", trace, "--sort=sym,field,dso_daddr", "--format=csv", OWN_CODE)
+        self.rows, self.warnings = list(csv.DictReader(io.StringIO(done.stdout))), done.stderr
 
     def of(self, function, stack=False):
         sums = {}
-        for (symbol, field, memory), samples in self.counts.items():
-            if symbol == function and (memory == "[stack]") == stack:
-                sums[field] = sums.get(field, 0) + samples
+        for row in self.rows:
+            if row["sym"] == function and (row["dso_daddr"] == "[stack]") == stack:
+                sums[row["field"]] = sums.get(row["field"], 0) + int(row["samples"])
         return {field: samples for field, samples in sums.items() if samples >= ROUNDS / 2}
 
     def need_code(self):
@@ -98,13 +98,13 @@ def test_inherited_members_belong_to_the_class(cxx):
 
 
 def test_the_type_is_the_outermost_struct(trace):
-    found = totals(trace, "var,type,type_size")
+    found = totals(trace, "var,type,type_size", OWN_CODE)
     assert {key[1:] for key in found if key[0] == "outers"} == {("struct outer", "144")}
     assert found["pair", "pair_t", "8"] == ROUNDS
 
 
 def layout(trace, *argv):
-    return list(csv.DictReader(io.StringIO(memrep("layout", *argv, "-i", trace, "--format=csv").stdout)))
+    return list(csv.DictReader(io.StringIO(memrep("layout", *argv, "-i", trace, OWN_CODE, "--format=csv").stdout)))
 
 
 def test_the_layout_accounts_for_every_byte_and_sample(trace):
@@ -122,19 +122,20 @@ def test_the_layout_accounts_for_every_byte_and_sample(trace):
         ("(padding)", 131, 5),
         ("last", 136, 8),
     ]
-    assert sum(int(row["samples"]) for row in drawn) == totals(trace, "type")["struct outer"]
+    assert sum(int(row["samples"]) for row in drawn) == totals(trace, "type", OWN_CODE)["struct outer"]
     assert [drawn[4][column] for column in ("field_type", "loads", "stores")] == ["struct inner[3][4]", "0", "1000"]
     assert layout(trace, "struct outer") == drawn
 
 
 def test_the_layout_shows_lines_and_what_is_unknown(trace):
-    text = memrep("layout", "outer", "-i", trace).stdout
+    text = memrep("layout", "outer", "-i", trace, OWN_CODE).stdout
     assert "-- line 1 began at 64 --" in text and "-- line 2 --" in text
-    assert "have no known type" in memrep("layout", "-i", trace).stdout
-    report = json.loads(memrep("layout", "-i", trace, "--format=json").stdout)
-    assert report["provenance"]["untyped_samples"] == totals(trace, "type")[""]
+    assert "have no known type" in memrep("layout", "-i", trace, OWN_CODE).stdout
+    report = json.loads(memrep("layout", "-i", trace, OWN_CODE, "--format=json").stdout)
+    assert report["provenance"]["untyped_samples"] == totals(trace, "type", OWN_CODE)[""]
 
 
 def test_a_type_without_samples_is_drawn_and_a_missing_one_refused(trace):
     assert [(row["field"], row["samples"]) for row in layout(trace, "wrapped")][-1] == ("after", "0")
-    assert "no struct, class or union is called 'absent'" in memrep("layout", "absent", "-i", trace, status=1).stderr
+    refused = memrep("layout", "absent", "-i", trace, OWN_CODE, status=1)
+    assert "no struct, class or union is called 'absent'" in refused.stderr

@@ -3,9 +3,9 @@
 #include <sys/resource.h>
 
 #include "base/parallel.h"
-#include "decode/type/type_set.h"
 #include "decode/symbol/heap_site.h"
 #include "decode/symbol/thread_stack.h"
+#include "decode/type/type_set.h"
 
 enum { MOST_JOBS = 256, USUAL_QUANTUM = 100000000 };
 

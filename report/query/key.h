@@ -6,8 +6,8 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "decode/type/type.h"
 #include "decode/code/origin.h"
+#include "decode/type/type.h"
 #include "report/query/slice.h"
 
 enum { KEY_MOST_WORDS = 2 };

@@ -103,7 +103,7 @@ void label_symbol_offset(const struct key *key, struct dataset *dataset, const u
 struct code_access instruction_access(struct dataset *dataset, const uint64_t *value)
 {
 	if (value[0] >= BARE_ADDRESS || (uint32_t)value[0] == SITE_NONE)
-		return (struct code_access){ ORIGIN_UNKNOWN };
+		return (struct code_access){ .origin = ORIGIN_UNKNOWN };
 	return code_access_at(binary_set_get(dataset->binaries, value[0] >> 32), (uint32_t)value[0],
 			      value[1]);
 }

@@ -85,7 +85,7 @@ bench-heap: all
 test: unit-test command-test
 
 unit-test: $(UNIT_TESTS)
-	@for test in $^; do $(UNIT_RUNNER) $$test || exit 1; done
+	@status=0; for test in $^; do $(UNIT_RUNNER) $$test || status=1; done; exit $$status
 
 command-test: all
 	MEMREC_BUILD='$(abspath $(BUILD))' $(PYTEST) -q -rs -p no:cacheprovider tests/command $(PYTEST_FLAGS)

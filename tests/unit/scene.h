@@ -7,6 +7,7 @@ struct scene {
 	struct sideband sideband;
 	struct binary_search search;
 	struct notes notes;
+	size_t notes_expected;
 	struct binary_set *set;
 	struct timeline *timeline;
 	struct resolver *resolver;

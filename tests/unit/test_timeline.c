@@ -22,7 +22,7 @@ static void expect(struct scene *scene, const struct expectation *rows, size_t c
 		assert_string_equal(scene_code(scene, row->pid, row->time, row->addr), row->binary);
 		assert_string_equal(scene_data(scene, row->pid, row->time, row->addr), row->binary);
 	}
-	assert_int_equal(scene->notes.set.strings.len, 0);
+	assert_int_equal(scene->notes.set.strings.len, scene->notes_expected);
 }
 
 #define EXPECT(scene, ...)                                          \
@@ -92,7 +92,7 @@ TEST(only_forks_have_times)
 
 TEST(the_kernel_is_in_every_process)
 {
-	SCENE scene = { 0 };
+	SCENE scene = { .notes_expected = 1 }; /* nothing tells which kernel it is */
 	const uint64_t text = 0xffffffff81000000, module = 0xffffffffc0000000;
 	struct mapping *kernel = scene_map(&scene, 0, -1, 0, module, "[kernel.kallsyms]_text");
 	kernel->flags = MAPPING_KERNEL | MAPPING_EXEC;
@@ -101,6 +101,7 @@ TEST(the_kernel_is_in_every_process)
 		MAPPING_KERNEL | MAPPING_EXEC;
 	EXPECT(&scene, { 7, 1, text, "[kernel.kallsyms]" }, { 8, 1, module, "xfs.ko" },
 	       { 7, 1, PAGE, "nowhere" });
+	assert_non_null(strstr(scene.notes.set.strings.at[0], "has no build ID"));
 	assert_int_equal(resolve_code(scene.resolver, 7, 1, MODE_KERNEL, text).vaddr, text);
 	assert_int_equal(resolve_code(scene.resolver, 7, 1, MODE_GUEST_KERNEL, text).binary,
 			 SITE_NONE);

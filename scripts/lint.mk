@@ -8,6 +8,9 @@ C_FILES := $(sort $(shell find base fmt decode record report tests examples \
 TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter-out %.h,$(C_FILES)))
 TIDY_FLAGS = $(if $(filter %.cc,$<),-std=c++17,$(LANGUAGE) $(CONFIG_CFLAGS))
 
+# With its default budget for each function, the analyser alone would take CI past ten minutes.
+TIDY_BUDGET ?= -Xclang -analyzer-config -Xclang max-nodes=20000
+
 format:
 	clang-format -i $(C_FILES)
 
@@ -20,7 +23,8 @@ lint-tidy: $(TIDY_STAMPS)
 
 $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES))
 	@mkdir -p $(@D)
-	$(call quiet,TIDY) clang-tidy --quiet $< -- $(TIDY_FLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	$(call quiet,TIDY) clang-tidy --quiet $< -- $(TIDY_FLAGS) $(TIDY_BUDGET) \
+		>$@.log 2>&1 || { cat $@.log; exit 1; }
 	@touch $@
 
 lint-scripts:

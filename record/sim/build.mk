@@ -12,7 +12,7 @@ FOREIGN += $(SIM_TOOL_SOURCES)
 
 ifneq ($(VALGRIND_PLATFORM),)
 SIM_TOOL := $(BUILD)/libexec/memrec/memrec-$(VALGRIND_PLATFORM)
-SIM_MODEL_SOURCES := $(patsubst %,record/sim/%.c,model cores cache prefetch sharing numa)
+SIM_MODEL_SOURCES := $(patsubst %,record/sim/%.c,model cores cache sharing numa)
 SIM_TOOL_OBJECTS := $(patsubst %.c,$(BUILD)/obj/tool/%.o,$(SIM_TOOL_SOURCES) $(SIM_MODEL_SOURCES))
 PRODUCTS += $(SIM_TOOL)
 SIM_TOOL_OBJECTS += $(BUILD)/obj/tool/record/sim/program.o

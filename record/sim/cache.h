@@ -24,87 +24,108 @@ struct sim_slot {
 /* No program has memory at this address. */
 #define SIM_EMPTY_SLOT ((struct sim_slot){ .start = UINT64_C(1) << 63 })
 
-/* Where an entry was last found: an index into `at`, whose slot may hold something else by now.
- * It is short so that tables of hints stay in the host's L1. In a huge cache it wraps, and misses.
- */
+/* Where an entry was last found, in words from a base. That slot may hold something else by now,
+ * and the one at the base stays empty. A hint is short, so that tables of them stay in the host's
+ * L1. */
 typedef uint16_t sim_hint;
 enum { SIM_NO_HINT = 0 };
 
 struct sim_slots {
 	struct sim_sets sets;
-	struct sim_slot *at; /* the first stays empty, and the sets follow */
-	unsigned shift;	     /* from an address to the number of its line or page */
+	struct sim_slot *base, *sets_at;
+	unsigned shift; /* from an address to the number of its line or page */
 };
 
-enum { SIM_CACHE_WAITING = 8 };
+static inline struct sim_slot *sim_hinted(struct sim_slot *base, sim_hint hint)
+{
+	return (struct sim_slot *)((uint64_t *)base + hint);
+}
+
+static inline sim_hint sim_hint_for(const struct sim_slot *base, const struct sim_slot *slot)
+{
+	size_t words = (const uint64_t *)slot - (const uint64_t *)base;
+	return words <= UINT16_MAX ? words : SIM_NO_HINT;
+}
+
+enum { SIM_CACHE_WAITING = 16 };
 
 struct sim_cache {
 	struct sim_sets sets;
-	/* Set after set, most recently used first. A tag is the complement of an entry's number, so
-	 * that zeroed memory is an empty cache whose pages need not be touched. */
-	uint64_t *tags;
-	/* A ring of touches that have been put off, as tags; 0 is none. The oldest is at `next`. */
-	uint64_t waiting[SIM_CACHE_WAITING];
-	unsigned next;
-	struct sim_cache *behind; /* gets those of them that miss; may be NULL */
+	/* Set after set, most recently used first, each padded to whole vectors. Zeroed memory is
+	 * an empty cache, whose pages need not be touched. */
+	uint32_t *tags;
+	uint64_t stride; /* from one set to the next */
+	struct sim_cache
+		*behind; /* the last level, which gets the waiting touches that miss; or NULL */
+	unsigned waiting;
+	uint64_t queue[SIM_CACHE_WAITING]; /* touches that have been put off, oldest first */
 };
 
+/* The caller has room for the entries at `base + first`. */
 void sim_slots_init(struct sim_slots *slots, uint64_t entries, uint64_t ways, unsigned shift,
-		    sim_allocator *allocate);
+		    struct sim_slot *base, size_t first);
 void sim_slots_drop(struct sim_slots *slots, uint64_t number);
 
 /* `cache` starts as zeros. With no entries, it never hits. */
 void sim_cache_init(struct sim_cache *cache, uint64_t entries, uint64_t ways,
 		    sim_allocator *allocate);
 void sim_cache_drop(struct sim_cache *cache, uint64_t number);
-/* For a caller who needs no answer. A large cache's tags are themselves far from the host's CPU,
- * and waiting for them would be much of the simulator's time: so they are sent for, and used later.
- * A miss goes on to the cache behind. */
-void sim_cache_touch_later(struct sim_cache *cache, uint64_t number);
-/* Must come between that and sim_cache_touch() of this cache or one behind it. */
+/* Makes the entry the most recent of its set, and says whether it was there. */
+bool sim_cache_touch(struct sim_cache *cache, uint64_t number);
+/* Carries out this cache's waiting touches. */
+void sim_cache_drain(struct sim_cache *cache);
+/* The same for the caches behind it too. Must come between sim_cache_touch_later() and
+ * sim_cache_touch() of any of them. */
 void sim_cache_catch_up(struct sim_cache *cache);
 
-/* The index of the first way of an entry's set. */
+/* For a caller who needs no answer. In a batch the host can fetch many sets at once and overlap
+ * their updates, where one by one they would be much of the simulator's time. */
+static inline void sim_cache_touch_later(struct sim_cache *cache, uint64_t number)
+{
+	cache->queue[cache->waiting++] = number;
+	if (cache->waiting == SIM_CACHE_WAITING)
+		sim_cache_drain(cache);
+}
+
 static inline uint64_t sim_sets_find(const struct sim_sets *sets, uint64_t number)
 {
-	return (sets->power_of_two ? number & (sets->count - 1) : number % sets->count) *
-	       sets->ways;
+	return __builtin_expect(sets->power_of_two, 1) ? number & (sets->count - 1)
+						       : number % sets->count;
+}
+
+static inline __attribute__((always_inline)) bool sim_slots_touch_ways(struct sim_slots *slots,
+								       uint64_t ways,
+								       uint64_t number,
+								       uint64_t now, sim_hint *out)
+{
+	struct sim_slot *set = slots->sets_at + sim_sets_find(&slots->sets, number) * ways;
+	uint64_t start = number << slots->shift, least = UINT64_MAX;
+	/* A time and its way make one number, so that finding the oldest takes no branch. */
+	unsigned way_bits = 64 - __builtin_clzll((ways - 1) | 1);
+#pragma GCC unroll 8
+	for (uint64_t way = 0; way < ways; way++) {
+		if (__builtin_expect(set[way].start == start, 0)) {
+			set[way].used = now;
+			*out = sim_hint_for(slots->base, &set[way]);
+			return true;
+		}
+		uint64_t age = (set[way].used << way_bits) + way;
+		least = age < least ? age : least;
+	}
+	struct sim_slot *oldest = &set[least & ((UINT64_C(1) << way_bits) - 1)];
+	*oldest = (struct sim_slot){ start, now };
+	*out = sim_hint_for(slots->base, oldest);
+	return false;
 }
 
 /* Gives the entry a slot, used `now`, and says whether it had one. */
-static inline bool sim_slots_touch(struct sim_slots *slots, uint64_t number, uint64_t now,
-				   sim_hint *out)
+static inline __attribute__((always_inline)) bool
+sim_slots_touch(struct sim_slots *slots, uint64_t number, uint64_t now, sim_hint *out)
 {
-	struct sim_slot *set = slots->at + 1 + sim_sets_find(&slots->sets, number), *oldest = set;
-	uint64_t start = number << slots->shift, least = UINT64_MAX;
-	for (struct sim_slot *slot = set; slot < set + slots->sets.ways; slot++) {
-		if (slot->start == start) {
-			slot->used = now;
-			*out = slot - slots->at;
-			return true;
-		}
-		oldest = slot->used < least ? slot : oldest;
-		least = slot->used < least ? slot->used : least;
-	}
-	*oldest = (struct sim_slot){ start, now };
-	*out = oldest - slots->at;
-	return false;
-}
-
-/* Makes the entry the most recent of its set, and says whether it was there. One pass both searches
- * and moves the younger tags down. */
-static inline bool sim_cache_touch(struct sim_cache *cache, uint64_t number)
-{
-	if (!cache->tags)
-		return false;
-	uint64_t *way = cache->tags + sim_sets_find(&cache->sets, number);
-	uint64_t *end = way + cache->sets.ways;
-	for (uint64_t carried = ~number; way < end; way++) {
-		uint64_t found = *way;
-		*way = carried;
-		if (found == ~number)
-			return true;
-		carried = found;
-	}
-	return false;
+	/* The usual counts get code without a loop. */
+	if (slots->sets.ways == 8)
+		return sim_slots_touch_ways(slots, 8, number, now, out);
+	if (slots->sets.ways == 4)
+		return sim_slots_touch_ways(slots, 4, number, now, out);
+	return sim_slots_touch_ways(slots, slots->sets.ways, number, now, out);
 }

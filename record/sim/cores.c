@@ -16,14 +16,16 @@ static void make_cache(const struct sim_model *model, enum sim_level level, stru
 static struct sim_core *make_core(struct sim_model *model, unsigned number)
 {
 	const struct sim_shape *l1 = &model->geometry.caches[SIM_L1], *tlbs = model->geometry.tlbs;
-	struct sim_core *core = model->allocate(sizeof(*core));
+	size_t first_page = 1, first_line = first_page + tlbs[SIM_TLB1].size;
+	size_t lines = l1->size >> model->line_shift;
+	struct sim_core *core =
+		model->allocate(sizeof(*core) + (first_line + lines) * sizeof(struct sim_slot));
 	core->number = number;
 	core->node = sim_node_of_core(&model->geometry, number);
 	sim_slots_init(&core->tlb1, tlbs[SIM_TLB1].size, tlbs[SIM_TLB1].ways, model->page_shift,
-		       model->allocate);
+		       core->slots, first_page);
 	sim_cache_init(&core->tlb2, tlbs[SIM_TLB2].size, tlbs[SIM_TLB2].ways, model->allocate);
-	sim_slots_init(&core->l1, l1->size >> model->line_shift, l1->ways, model->line_shift,
-		       model->allocate);
+	sim_slots_init(&core->l1, lines, l1->ways, model->line_shift, core->slots, first_line);
 	make_cache(model, SIM_L2, &core->l2);
 	core->l3 = core->l2.behind = &model->l3[core->node];
 	if (!core->l3->tags)

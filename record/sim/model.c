@@ -41,11 +41,13 @@ void sim_site_describe(struct sim_site *site, const struct sim_model *model, enu
 	site->fits = size <= model->geometry.line ? model->geometry.line - size + 1 : 0;
 }
 
-static inline enum sim_translation translate(struct sim_model *model, uint64_t addr)
+/* Unless `answer` is set, the result means nothing. */
+static inline __attribute__((always_inline)) enum sim_translation
+translate(struct sim_model *model, uint64_t addr, bool answer)
 {
 	struct sim_core *core = model->core;
 	sim_hint *hint = sim_page_hint(core, addr);
-	struct sim_slot *slot = &core->tlb1.at[*hint];
+	struct sim_slot *slot = sim_hinted(core->slots, *hint);
 	if (addr - slot->start < model->geometry.page) {
 		slot->used = model->clock;
 		return SIM_TLB1;
@@ -53,6 +55,11 @@ static inline enum sim_translation translate(struct sim_model *model, uint64_t a
 	uint64_t page = addr >> model->page_shift;
 	if (sim_slots_touch(&core->tlb1, page, model->clock, hint))
 		return SIM_TLB1;
+	if (!answer) {
+		sim_cache_touch_later(&core->tlb2, page);
+		return SIM_TLB2;
+	}
+	sim_cache_catch_up(&core->tlb2);
 	return sim_cache_touch(&core->tlb2, page) ? SIM_TLB2 : SIM_WALK;
 }
 
@@ -78,8 +85,8 @@ fetch_beyond_l1(struct sim_model *model, uint64_t addr, bool answer)
 	return remote ? SIM_REMOTE_RAM : SIM_RAM;
 }
 
-static inline bool foresee(struct sim_model *model, struct sim_site *site, uint64_t addr,
-			   int64_t stride)
+static inline __attribute__((always_inline)) bool
+foresee(struct sim_model *model, struct sim_site *site, uint64_t addr, int64_t stride)
 {
 	uint64_t size = model->geometry.line;
 	/* Both must learn from every miss. */
@@ -88,7 +95,8 @@ static inline bool foresee(struct sim_model *model, struct sim_site *site, uint6
 	return by_stride || by_stream;
 }
 
-static void invalidate(struct sim_model *model, uint64_t line, uint64_t holders)
+static __attribute__((noinline)) void invalidate(struct sim_model *model, uint64_t line,
+						 uint64_t holders)
 {
 	for (; holders; holders &= holders - 1) {
 		for (unsigned i = __builtin_ctzll(holders); i < SIM_MAX_CORES; i += 64) {
@@ -117,9 +125,9 @@ static inline __attribute__((always_inline)) struct fetch fetch_line(struct sim_
 {
 	struct sim_core *core = model->core;
 	uint64_t line = addr >> model->line_shift, now = ++model->clock;
-	struct fetch fetch = { SIM_L1, translate(model, addr), false };
+	struct fetch fetch = { SIM_L1, translate(model, addr, answer), false };
 	sim_hint *hint = sim_line_hint(core, site->op, addr);
-	struct sim_slot *slot = &core->l1.at[*hint];
+	struct sim_slot *slot = sim_hinted(core->slots, *hint);
 	if (addr - slot->start < model->geometry.line) {
 		slot->used = now;
 	} else if (!sim_slots_touch(&core->l1, line, now, hint)) {
@@ -198,11 +206,20 @@ struct sim_outcome sim_model_access(struct sim_model *model, struct sim_site *si
 	return slowest;
 }
 
-void sim_model_touch(struct sim_model *model, struct sim_site *site, uint64_t addr)
+static __attribute__((noinline)) void touch_lines(struct sim_model *model, struct sim_site *site,
+						  uint64_t addr)
 {
 	int64_t stride = step_to(site, addr);
 	for (uint64_t at = addr; at - addr < site->size; at = (at | (model->geometry.line - 1)) + 1)
 		fetch_line(model, site, at, stride, false);
+}
+
+void sim_model_touch(struct sim_model *model, struct sim_site *site, uint64_t addr)
+{
+	if (__builtin_expect((addr & (model->geometry.line - 1)) < site->fits, 1))
+		fetch_line(model, site, addr, step_to(site, addr), false);
+	else
+		touch_lines(model, site, addr);
 }
 
 void sim_model_unmap(struct sim_model *model, uint64_t start, uint64_t size)

@@ -44,7 +44,7 @@ struct sim_geometry {
 /* One load or store of one instruction. It starts as zeros, and sim_site_describe() follows. */
 struct sim_site {
 	uint64_t previous; /* the address of its latest access; 0 before the first */
-	uint32_t fits;	   /* it stays within a line at offsets below this */
+	uint64_t fits;	   /* it stays within a line at offsets below this */
 	uint32_t size;
 	uint8_t op;
 	bool locked; /* part of an atomic instruction; the caller sets it afterwards */
@@ -68,6 +68,7 @@ struct sim_core {
 	struct sim_cache l2, tlb2, *l3;
 	struct sim_streams streams;
 	unsigned number, node;
+	struct sim_slot slots[]; /* the base of both kinds of hint */
 };
 
 struct sim_model {
@@ -130,8 +131,8 @@ static inline bool sim_model_try_hit(struct sim_model *model, struct sim_site *s
 				     uint64_t addr)
 {
 	struct sim_core *core = model->core;
-	struct sim_slot *line = &core->l1.at[*sim_line_hint(core, op, addr)];
-	struct sim_slot *page = &core->tlb1.at[*sim_page_hint(core, addr)];
+	struct sim_slot *line = sim_hinted(core->slots, *sim_line_hint(core, op, addr));
+	struct sim_slot *page = sim_hinted(core->slots, *sim_page_hint(core, addr));
 	if (__builtin_expect(addr - line->start >= site->fits, 0) ||
 	    __builtin_expect(addr - page->start >= model->geometry.page, 0))
 		return false;

@@ -10,6 +10,7 @@ import random
 import re
 import resource
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -24,6 +25,7 @@ CACHEGRIND = [VALGRIND, "--tool=cachegrind", "--cache-sim=yes", "--I1=32768,8,64
               "--LL=33554432,16,64", "--cachegrind-out-file=/dev/null"]
 TRACE = "bench.data"
 MISS_PERIOD = 50
+LEAST_SECONDS = 3
 
 SQL = """
 create table t(id integer primary key, key integer, text text);
@@ -77,6 +79,19 @@ def children_cpu():
     return usage.ru_utime + usage.ru_stime
 
 
+def cpu_time(*argv):
+    """The mean over as many runs as fill a few seconds, so that a short command meets the same noise as a long one."""
+    before, runs = children_cpu(), 0
+    while children_cpu() - before < LEAST_SECONDS:
+        run(*argv)
+        runs += 1
+    return (children_cpu() - before) / runs
+
+
+def spread(values, digits):
+    return f"{statistics.median(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
+
+
 def peak_memory(argv):
     """The peak resident MiB of a process and of its child, which getrusage() cannot tell apart."""
     peaks = {}
@@ -115,26 +130,19 @@ class Bench:
     def workloads(self):
         return ((name, WORKLOADS[name](self.options.scale)) for name in self.options.workload or WORKLOADS)
 
-    def cpu_time(self, *argv):
-        times = []
-        for _ in range(self.options.runs):
-            before = children_cpu()
-            run(*argv)
-            times.append(children_cpu() - before)
-        return min(times)
-
     def rows(self, sort, *argv):
         report = run(self.memrep, "-i", TRACE, "--sort", sort, "--fields=period", "--format=csv", *argv)
         return list(csv.DictReader(io.StringIO(report.stdout)))
 
     def speed(self):
-        print_head(f"CPU time, memrec's own included (best of {self.options.runs})",
+        print_head(f"CPU time, memrec's own included: the median and range of {self.options.runs} rounds",
                    "Workload", "Native", "memrec", "cachegrind", "memrec / native", "memrec / cachegrind")
         for name, argv in self.workloads():
-            native, ours, theirs = (self.cpu_time(*prefix, *argv)
-                                    for prefix in ([], [*self.simulate, CACHE], CACHEGRIND))
-            print_row(name, f"{native:.2f} s", f"{ours:.2f} s", f"{theirs:.2f} s",
-                      f"{ours / native:.1f}", f"{ours / theirs:.2f}")
+            rounds = [[cpu_time(*prefix, *argv) for prefix in ([], [*self.simulate, CACHE], CACHEGRIND)]
+                      for _ in range(self.options.runs)]
+            print_row(name, *(f"{statistics.median(times):.2f} s" for times in zip(*rounds)),
+                      spread([ours / native for native, ours, _ in rounds], 1),
+                      spread([ours / theirs for _, ours, theirs in rounds], 2))
 
     def misses(self):
         print_head(f"L1 data misses, with --no-prefetch -c {MISS_PERIOD}",
@@ -147,8 +155,8 @@ class Bench:
             print_row(name, f"{ours:,}", f"{theirs:,}", f"{ours / theirs - 1:+.2%}", f"{samples ** -0.5:.2%}")
 
     def startup(self):
-        print_head(f"Start-up (best of {self.options.runs})", "Command", "CPU time")
-        print_row("`true`", f"{self.cpu_time(*self.simulate, 'true'):.2f} s")
+        print_head("Start-up", "Command", "CPU time")
+        print_row("`true`", f"{cpu_time(*self.simulate, 'true'):.2f} s")
 
     def memory(self):
         print_head("Peak resident memory, for the python3 workload, whose own data does not grow",
@@ -183,7 +191,7 @@ def main():
     parser.add_argument("--build", type=lambda path: Path(path).resolve(), default=ROOT / "build")
     parser.add_argument("--workload", action="append", choices=WORKLOADS, help="default: all")
     parser.add_argument("--scale", type=float, default=1, help="of the workloads' sizes (default: 1)")
-    parser.add_argument("--runs", type=int, default=3, help="of each timed command (default: 3)")
+    parser.add_argument("--runs", type=int, default=5, help="rounds of the speed section (default: 5)")
     options = parser.parse_args()
     for name in set(options.sections) - set(SECTIONS):
         parser.error(f"there is no section '{name}'")

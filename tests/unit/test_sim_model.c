@@ -162,10 +162,45 @@ TEST(test_the_short_cut_changes_no_answer)
 	}
 }
 
-TEST(test_touches_that_are_put_off_change_no_answer)
+/* One set, kept the plain way. */
+static bool touch_list(uint64_t *list, uint64_t ways, uint64_t number)
+{
+	uint64_t way = 0;
+	while (way < ways - 1 && list[way] != number)
+		way++;
+	bool hit = list[way] == number;
+	memmove(list + 1, list, way * sizeof(*list));
+	list[0] = number;
+	return hit;
+}
+
+TEST(test_both_stores_are_lru_with_any_number_of_ways)
+{
+	enum { SETS = 3, MOST_WAYS = 21 };
+	for (uint64_t ways = 1; ways <= MOST_WAYS; ways++) {
+		uint64_t lists[SETS][MOST_WAYS] = { 0 }, seed = ways;
+		struct sim_slot room[1 + SETS * MOST_WAYS];
+		struct sim_slots slots;
+		struct sim_cache cache = { 0 };
+		sim_slots_init(&slots, SETS * ways, ways, 6, room, 1);
+		sim_cache_init(&cache, SETS * ways, ways, allocate);
+		for (uint64_t now = 1; now < 5000; now++) {
+			/* Half of them differ from the others only above a tag's bits. */
+			uint64_t number = 1 + sim_random(&seed) % (SETS * ways) +
+					  (sim_random(&seed) % 2 * SETS << 36);
+			bool hit = touch_list(lists[number % SETS], ways, number);
+			sim_hint hint;
+			assert_int_equal(sim_slots_touch(&slots, number, now, &hint), hit);
+			assert_int_equal(sim_hinted(room, hint)->start, number << 6);
+			assert_int_equal(sim_cache_touch(&cache, number), hit);
+		}
+	}
+}
+
+static void check_touches_put_off(const struct sim_geometry *geometry)
 {
 	static struct sim_model lazy;
-	start_with(1, 1);
+	start(geometry);
 	sim_model_init(&lazy, &model.geometry, allocate);
 	struct sim_site site = load;
 	uint64_t seed = 1;
@@ -177,6 +212,18 @@ TEST(test_touches_that_are_put_off_change_no_answer)
 		else
 			assert_int_equal(sim_model_access(&lazy, &site, BASE + at).latency,
 					 want.latency);
+	}
+}
+
+TEST(test_touches_that_are_put_off_change_no_answer)
+{
+	for (unsigned present = 0; present < 8; present++) {
+		struct sim_geometry geometry = plain;
+		geometry.prefetch = 1;
+		geometry.caches[SIM_L2].size *= bit_field(present, 0, 1);
+		geometry.caches[SIM_L3].size *= bit_field(present, 1, 1);
+		geometry.tlbs[SIM_TLB2].size *= bit_field(present, 2, 1);
+		check_touches_put_off(&geometry);
 	}
 }
 
@@ -391,6 +438,7 @@ int main(void)
 		cmocka_unit_test(test_the_tlbs_add_their_latency),
 		cmocka_unit_test(test_the_short_cut_changes_no_answer),
 		cmocka_unit_test(test_touches_that_are_put_off_change_no_answer),
+		cmocka_unit_test(test_both_stores_are_lru_with_any_number_of_ways),
 		cmocka_unit_test(test_the_stride_is_signed_and_starts_at_0),
 		cmocka_unit_test(test_steps_below_a_page_are_prefetched),
 		cmocka_unit_test(test_a_stream_is_followed_across_pages_whatever_makes_it),

@@ -138,10 +138,13 @@ static __attribute__((noinline)) void take_sample(struct sim_site *site, Addr ad
 /* Both calls are tail calls, so the common case needs no stack frame. */
 static inline void simulate(struct sim_site *site, Addr addr, enum sim_op op)
 {
-	if (UNLIKELY(sim_sampler_count(&samplers[op])))
+	if (UNLIKELY(sim_sampler_count(&samplers[op]))) {
 		take_sample(site, addr);
-	else if (UNLIKELY(!sim_model_try_hit(&model, site, op, addr)))
+	} else if (UNLIKELY(!sim_model_try_hit(&model, site, op, addr))) {
+		/* The real access, which follows, will probably miss too. Let it wait meanwhile. */
+		__builtin_prefetch((const void *)addr);
 		sim_model_touch(&model, site, addr);
+	}
 }
 
 VG_REGPARM(2) void access_load(struct sim_site *site, Addr addr)

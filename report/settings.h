@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/options.h"
+#include "fmt/table/render.h"
 #include "report/query/conditions.h"
-#include "report/render/render.h"
 
 struct settings {
 	str_vec inputs;

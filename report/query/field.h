@@ -1,8 +1,8 @@
 /* Fields: the figures that can be shown for a group of samples. */
 #pragma once
 
+#include "fmt/table/document.h"
 #include "report/query/aggregate.h"
-#include "report/table/document.h"
 
 struct field {
 	const char *name, *heading, *help;

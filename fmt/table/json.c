@@ -1,6 +1,6 @@
 /* One object: "provenance" with the facts, an array for each name of table, and "warnings". */
 #include "base/text.h"
-#include "report/render/render.h"
+#include "fmt/table/render.h"
 
 void put_json_text(const char *text, struct buffer *out)
 {

@@ -1,6 +1,6 @@
 /* RFC 4180, with LF line ends. */
 #include "base/text.h"
-#include "report/render/render.h"
+#include "fmt/table/render.h"
 
 void put_csv_text(const char *text, struct buffer *out)
 {

@@ -4,7 +4,7 @@
 #include <sys/ioctl.h>
 
 #include "base/text.h"
-#include "report/render/render.h"
+#include "fmt/table/render.h"
 
 enum { GAP = 2, BAR_WIDTH = 30, NARROWEST = 10, PROSE_WIDTH = 100, FACT_INDENT = 10 };
 

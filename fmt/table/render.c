@@ -1,4 +1,4 @@
-#include "report/render/render.h"
+#include "fmt/table/render.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "report/table/document.h"
+#include "fmt/table/document.h"
 
 void document_deinit(struct document *document)
 {

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/notes.h"
-#include "report/table/document.h"
+#include "fmt/table/document.h"
 
 /* In the order of --format's choices. */
 enum output_format { FORMAT_TABLE, FORMAT_CSV, FORMAT_JSON };

@@ -1,0 +1,16 @@
+/* Counts and metrics as a document, which both memrec and memrep show. */
+#pragma once
+
+#include "decode/metric/metric.h"
+#include "fmt/table/document.h"
+
+struct sheet_options {
+	bool summary;	   /* only the whole run in all places */
+	bool descriptions; /* of the metrics, for people */
+};
+
+/* `selection` may be NULL. Scripts get the metrics as the rows if there is one, and else the
+ * counts. The document borrows from both. */
+void sheet_build(const struct counts *counts, struct metric_selection *selection,
+		 const struct pmu_catalog *catalog, const struct sheet_options *options,
+		 struct notes *notes, struct document *document);

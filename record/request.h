@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/vec.h"
+#include "decode/metric/catalog.h"
 
 #define DEFAULT_OUTPUT "memrec.data"
 
@@ -24,6 +25,8 @@ struct request {
 	const char *sysfs;  /* stands for /sys */
 	const char *procfs; /* stands for /proc, where it tells what is allowed */
 	const char *cpuid;  /* stands for this machine's CPU */
+	/* Its `cpuid` stays NULL: sysfs_catalog() uses the one above, or the machine's. */
+	struct pmu_catalog_options catalog;
 
 	/* Whom to sample, if not just the command, and from when. */
 	u64_vec pids, tids, cpus;

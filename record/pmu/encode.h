@@ -14,6 +14,7 @@ struct draft {
 	bool takes_ldlat;	     /* it has a threshold for --ldlat to set */
 	unsigned types;		     /* of enum access_type, if it samples only these; else 0 */
 	const char *helper;	     /* an event that must come before it in its group, or NULL */
+	const struct event_entry *entry; /* what the host's catalogue says of it, or NULL */
 };
 
 typedef VEC(struct draft) draft_vec;

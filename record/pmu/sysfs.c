@@ -65,6 +65,8 @@ static struct error *read_pmu(struct sysfs *host, const char *devices, const cha
 						  .core = core && !str_starts(name, "arm_spe") });
 	struct sysfs_pmu *pmu = vec_last(&host->pmus);
 	host->cores += pmu->core;
+	SCOPED(free_ptr) char *identifier = file_read_text("%s/identifier", dir);
+	pmu->identifier = identifier ? arena_strdup(arena, identifier) : NULL;
 	read_entries(arena_printf(arena, "%s/format", dir), arena, &pmu->formats);
 	read_entries(arena_printf(arena, "%s/events", dir), arena, &pmu->aliases);
 	if (cpus && !parse_ranges(cpus, &pmu->cpus))

@@ -19,6 +19,7 @@ typedef VEC(struct sysfs_entry) sysfs_entry_vec;
 
 struct sysfs_pmu {
 	const char *name, *dir;
+	const char *identifier; /* which system PMUs have, or NULL */
 	uint32_t type;
 	bool core;    /* the CPU's own counters, which generic and raw events go to */
 	u64_vec cpus; /* those of its CPUs that are online */
@@ -31,12 +32,19 @@ struct sysfs {
 	u64_vec cpus;		    /* those online */
 	struct cpu_id cpu;	    /* unknown with --sysfs, unless --cpuid tells */
 	bool native;		    /* neither of those options describes another machine */
+	const char *cpuid;	    /* `cpu` as text, or NULL */
+	struct lazy_catalog *names; /* see sysfs_catalog() */
 	struct arena arena;
 };
 
 /* Deinitialize the host whether or not this fails. */
 struct error *sysfs_read(const struct request *request, struct sysfs *host);
 void sysfs_deinit(struct sysfs *host);
+
+/* The host's named events and metrics, read at the first call and kept as long as the host. That
+ * call's `wanted` picks the model if the CPU is unknown. It and `notes` may be NULL. */
+struct error *sysfs_catalog(const struct sysfs *host, const str_vec *wanted, struct notes *notes,
+			    const struct pmu_catalog **catalog);
 
 /* The entry's text, or NULL. */
 const char *sysfs_lookup(const sysfs_entry_vec *entries, const char *name);

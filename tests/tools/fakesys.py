@@ -19,6 +19,9 @@ LOADS = {"mem-loads": "event=0xcd,umask=0x1,ldlat=3", "instructions": "event=0xc
 COVE = {**LOADS, "mem-stores": "event=0xcd,umask=0x2"}
 COVE_AUX = {**COVE, "mem-loads-aux": "event=0x03,umask=0x82"}
 ATOM = pmu(10, INTEL, {"mem-loads": "event=0xd0,umask=0x5,ldlat=3", "mem-stores": "event=0xd0,umask=0x6"}, cpus="4-7")
+TOPDOWN = {"slots": "event=0x00,umask=0x4", "cpu-cycles": "event=0x3c",
+           **{f"topdown-{name}": f"event=0x00,umask={0x80 + number:#x}" for number, name in enumerate(
+               "retiring bad-spec fe-bound be-bound heavy-ops br-mispredict fetch-lat mem-bound".split())}}
 ZEN = pmu(4, {**X86, "event": "config:0-7,32-35"})
 SPE = {"ts_enable": "config:0", "pa_enable": "config:1", "jitter": "config:16", "branch_filter": "config:32",
        "load_filter": "config:33", "store_filter": "config:34", "event_filter": "config1:0-63",
@@ -31,6 +34,12 @@ def power(bits, **codes):
                         for name, code in codes.items()})}
 
 
+def ddr(number, identifier):
+    codes = {"cycles": 0x00, "read-cycles": 0x2a, "write-cycles": 0x2b, "read": 0x35, "write": 0x38}
+    return pmu(number, {"event": "config:0-7", "axi_id": "config1:0-15", "axi_mask": "config1:16-31"},
+               {name: f"event={code:#04x}" for name, code in codes.items()}, cpumask="0", identifier=identifier)
+
+
 MACHINES = {
     "nehalem": {"cpu": pmu(4, INTEL, {"mem-loads": "event=0x0b,umask=0x10,ldlat=3"}, caps_max_precise=2)},
     "ivybridge": {"cpu": pmu(4, INTEL, COVE, caps_max_precise=3)},
@@ -40,12 +49,15 @@ MACHINES = {
     "guest": {"cpu": pmu(4, INTEL, LOADS, caps_max_precise=0)},
     "sapphirerapids": {"cpu": pmu(4, INTEL, COVE_AUX, caps_max_precise=3)},
     "alderlake": {"cpu_core": pmu(4, INTEL, COVE_AUX, cpus="0-3"), "cpu_atom": ATOM},
-    "meteorlake": {"cpu_core": pmu(4, INTEL, COVE, cpus="0-3"), "cpu_atom": ATOM},
+    "meteorlake": {"cpu_core": pmu(4, {**INTEL, "frontend": "config1:0-23"}, {**COVE, **TOPDOWN}, cpus="0-3"),
+                   "cpu_atom": ATOM, "msr": pmu(12, {"event": "config:0-63"}, {"tsc": "event=0x00"})},
     "zen3": {"cpu": ZEN, "ibs_op": pmu(11, {"cnt_ctl": "config:19"})},
     "zen5": {"cpu": ZEN, "ibs_op": pmu(11, {"cnt_ctl": "config:19", "l3missonly": "config:16",
                                             "ldlat": "config1:0-11", "swfilt": "config2:0"})},
     "neoverse-n1": {"armv8_pmuv3_0": pmu(8, {"event": "config:0-15"}, {"mem_access": "event=0x0013"}, cpus="0-7"),
                     "arm_spe_0": pmu(9, SPE, cpumask="0-7", caps_min_interval=1024)},
+    "imx8mm": {"armv8_cortex_a53": pmu(8, {"event": "config:0-15"}, {"cpu_cycles": "event=0x0011"}, cpus="0-3"),
+               "imx8_ddr0": ddr(9, "i.MX8MM")},
     "power7": power(20, PM_CYC=0x1e, PM_MRK_LD_MISS_EXPOSED=0x3003e),
     "power8": power(50, mem_access=0x10401e0),
     "power9": power(52, mem_loads=0x34340401e0, mem_stores=0x343c0401e0),

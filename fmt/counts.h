@@ -67,5 +67,6 @@ struct count count_unknown(const char *event);
 struct count_set *counts_set(struct counts *counts, double time, const char *place);
 /* For readers, once all is added: appends the sums over places for each interval, and over
  * intervals, where the input has not given them, and puts the sets in order. A sum of which a part
- * was not counted has the lower coverage to show for it. */
+ * was not counted has the lower coverage to show for it, unless that part comes with a coverage of
+ * 1, which says that its task never ran. Latencies are averaged, not added. */
 void counts_finish(struct counts *counts);

@@ -1,6 +1,7 @@
 #include "base/human.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 
 struct human human_count(uint64_t count)
@@ -13,6 +14,21 @@ struct human human_count(uint64_t count)
 			out.text[at++] = ',';
 		out.text[at++] = digits[i];
 	}
+	return out;
+}
+
+struct human human_number(double number)
+{
+	struct human out = { "-" };
+	double size = fabs(number);
+	if (isnan(number))
+		return out;
+	if (size < 1e18 && (size >= 1e4 || size == rint(size)))
+		snprintf(out.text, sizeof(out.text), "%s%.26s", number < 0 ? "-" : "",
+			 human_count(llround(size)).text);
+	else
+		snprintf(out.text, sizeof(out.text), size >= 1 && size < 1e4 ? "%.2f" : "%.3g",
+			 number);
 	return out;
 }
 

@@ -10,6 +10,8 @@ struct human {
 
 /* "1,234,567" */
 struct human human_count(uint64_t count);
+/* "1,234,567", "12.35", "0.00123"; or "-" for NAN */
+struct human human_number(double number);
 /* "512 B", "32 KiB", "1.5 MiB" */
 struct human human_size(uint64_t bytes);
 

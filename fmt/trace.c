@@ -11,7 +11,7 @@
 #include "fmt/native/reader.h"
 #include "fmt/perf/reader.h"
 
-enum { SNIFF_BYTES = 1 << 16 };
+enum { SNIFF_BYTES = 1 << 16, MOST_OTHER_BYTES = 1 << 28 };
 
 struct error *trace_add_file(struct trace *trace, int fd, uint64_t *size)
 {
@@ -42,7 +42,8 @@ static const struct trace_format *format_of(const struct buffer *start)
 
 static struct error *not_a_trace(void)
 {
-	return error_new(ERR_FORMAT, "not a memrec trace or a perf.data file");
+	return error_new(ERR_FORMAT, "not a memrec trace or a perf.data file (the output of perf "
+				     "stat is for 'memrep stat')");
 }
 
 /* Fills `out`, unless the stream ends first. */
@@ -61,20 +62,22 @@ static struct error *read_step(int fd, struct buffer *out)
 }
 
 /* Readers pass over a file twice, so a stream is replaced by a copy. */
-static struct error *spool(struct trace *trace, int *fd)
+static struct error *spool(struct trace *trace, uint64_t most_other, int *fd)
 {
 	if (isatty(*fd))
 		return error_new(ERR_USAGE, "it is a terminal: name a file with -i, or use a pipe");
 	SCOPED(close_fd) int stream = *fd;
 	TRY(file_create_temp(fd));
 	SCOPED(buffer_deinit) struct buffer bytes = { 0 };
+	bool other = false;
 	for (trace->bytes = 0;; trace->bytes += bytes.len) {
 		TRY(read_step(stream, &bytes));
 		if (!bytes.len)
 			return NULL;
+		if (!trace->bytes)
+			other = !format_of(&bytes) && !starts_zstd_frame(bytes.data, bytes.len);
 		/* Something else may never end. */
-		if (!trace->bytes && !format_of(&bytes) &&
-		    !starts_zstd_frame(bytes.data, bytes.len))
+		if (other && trace->bytes + bytes.len > most_other)
 			return not_a_trace();
 		TRY(error_wrap(file_write(*fd, bytes.data, bytes.len),
 			       "copying it to %s (set TMPDIR)", file_temp_dir()));
@@ -112,12 +115,13 @@ static struct error *decompress(struct trace *trace, int *fd, struct buffer *sta
 	return file_read_at(*fd, 0, SNIFF_BYTES, start);
 }
 
-/* Leaves in `fd` a regular file of that format. */
-static struct error *choose_format(struct trace *trace, int *fd)
+/* Leaves in `fd` a regular file of that format. A file of none goes to `other`, unless that is
+ * NULL. */
+static struct error *choose_format(struct trace *trace, struct buffer *other, int *fd)
 {
 	TRY(trace_add_file(trace, *fd, &trace->bytes));
 	if (!S_ISREG(vec_last(&trace->files)->st_mode))
-		TRY(spool(trace, fd));
+		TRY(spool(trace, other ? MOST_OTHER_BYTES : 0, fd));
 	SCOPED(buffer_deinit) struct buffer start = { 0 };
 	TRY(file_read_at(*fd, 0, MIN(SNIFF_BYTES, trace->bytes), &start));
 	if (!start.len)
@@ -125,28 +129,41 @@ static struct error *choose_format(struct trace *trace, int *fd)
 	if (starts_zstd_frame(start.data, start.len))
 		TRY(decompress(trace, fd, &start));
 	trace->format = format_of(&start);
-	return trace->format ? NULL : not_a_trace();
+	if (trace->format)
+		return NULL;
+	return other && trace->bytes <= MOST_OTHER_BYTES ? file_read_at(*fd, 0, trace->bytes, other)
+							 : not_a_trace();
 }
 
-struct error *trace_open_fd(int fd, const char *path, struct notes *notes, struct trace **out)
+static struct error *open_fd(int fd, const char *path, struct notes *notes, struct buffer *other,
+			     struct trace **out)
 {
 	struct trace *trace = xcalloc(1, sizeof(*trace));
 	trace->path = xstrdup(path);
 	trace->notes = notes;
-	struct error *err = choose_format(trace, &fd);
-	if (err)
-		close_fd(&fd);
-	else
+	struct error *err = choose_format(trace, other, &fd);
+	if (trace->format)
 		err = trace->format->open(trace, fd);
-	if (err) {
+	else
+		close_fd(&fd);
+	*out = !err && trace->format ? trace : NULL;
+	if (!*out)
 		trace_close(trace);
-		return error_wrap(err, "%s", path);
-	}
-	*out = trace;
-	return NULL;
+	return error_wrap(err, "%s", path);
+}
+
+struct error *trace_open_fd(int fd, const char *path, struct notes *notes, struct trace **out)
+{
+	return open_fd(fd, path, notes, NULL, out);
 }
 
 struct error *trace_open(const char *path, struct notes *notes, struct trace **out)
+{
+	return trace_open_or_read(path, notes, NULL, out);
+}
+
+struct error *trace_open_or_read(const char *path, struct notes *notes, struct buffer *other,
+				 struct trace **out)
 {
 	bool standard = str_eq(path, "-");
 	struct stat status;
@@ -166,8 +183,9 @@ struct error *trace_open(const char *path, struct notes *notes, struct trace **o
 			  : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	if (fd < 0)
 		return error_system(errno, "cannot open %s", path);
-	TRY(trace_open_fd(fd, path, notes, out));
-	(*out)->sideband.file = (*out)->path;
+	TRY(open_fd(fd, path, notes, other, out));
+	if (*out)
+		(*out)->sideband.file = (*out)->path;
 	return NULL;
 }
 

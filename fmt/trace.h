@@ -6,6 +6,7 @@
 
 #include <sys/stat.h>
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "base/notes.h"
 #include "fmt/sideband.h"
@@ -45,7 +46,11 @@ struct trace_format {
  * directory of `perf record --threads`, or a file compressed with zstd. Damage that can be worked
  * around goes to `notes`, both now and when blocks are scanned. */
 struct error *trace_open(const char *path, struct notes *notes, struct trace **out);
-/* The same for a file that is already open; `path` is only for messages. Takes over `fd`. */
+/* The same, except that a file that is no trace is read into `other`, and `*out` is NULL. */
+struct error *trace_open_or_read(const char *path, struct notes *notes, struct buffer *other,
+				 struct trace **out);
+/* The same as the first for a file that is already open; `path` is only for messages. Takes over
+ * `fd`. */
 struct error *trace_open_fd(int fd, const char *path, struct notes *notes, struct trace **out);
 void trace_close(struct trace *trace);
 

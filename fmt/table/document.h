@@ -14,6 +14,7 @@ enum column_type {
 	COLUMN_TEXT,
 	COLUMN_INTEGER,
 	COLUMN_DECIMAL, /* two decimals */
+	COLUMN_REAL,	/* as many digits as it needs; or text that is aligned like a number */
 	COLUMN_PERCENT, /* two decimals, and a sign for people */
 	COLUMN_SHARE,	/* a percentage that people see rounded */
 	COLUMN_BAR,	/* a percentage that people see as a bar */

@@ -54,8 +54,15 @@ void put_plain_number(struct cell cell, enum column_type type, struct buffer *ou
 {
 	if (cell.kind == CELL_INTEGER) {
 		buffer_put_decimal(out, cell.integer);
-	} else if (type == COLUMN_INTEGER || fabs(cell.number) >= 1e15) {
-		buffer_printf(out, "%.0f", cell.number);
+	} else if (type == COLUMN_REAL && cell.number != rint(cell.number)) {
+		/* Twelve digits hide the rounding of the arithmetic. Scripts get no exponent. */
+		int decimals = 11 - (int)floor(log10(fabs(cell.number)));
+		buffer_printf(out, "%.*f", MAX(decimals, 1), cell.number);
+		while (out->data[out->len - 1] == '0')
+			out->len--;
+		out->len -= out->data[out->len - 1] == '.';
+	} else if (type == COLUMN_REAL || type == COLUMN_INTEGER || fabs(cell.number) >= 1e15) {
+		buffer_printf(out, "%.0f", cell.number + 0.0); /* which turns -0 into 0 */
 	} else {
 		/* By hand, as printf would take most of a large report's time. */
 		uint64_t hundredths = llround(fabs(cell.number) * 100);

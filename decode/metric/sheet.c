@@ -1,0 +1,376 @@
+/* Scripts get plain rows for every set. People get the intervals and places first, if there are
+ * any, and then the whole run. */
+#include "decode/metric/sheet.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "base/human.h"
+
+/* Below this, coverage is shown. perf prints it with two decimals. */
+#define WHOLE_COVERAGE 0.99995
+
+struct sheet {
+	const struct counts *counts;
+	struct metric_selection *selection;
+	struct document *document;
+	const struct count_set *first, *end; /* those that are shown */
+	bool has_times, has_places;	     /* among them */
+};
+
+static const char *const count_states[] = {
+	[COUNT_OK] = "ok",
+	[COUNT_NOT_COUNTED] = "not counted",
+	[COUNT_NOT_SUPPORTED] = "not supported",
+};
+
+static const char *const metric_statuses[] = {
+	[METRIC_OK] = "ok",
+	[METRIC_DEFAULT] = "default",
+	[METRIC_BOUNDED] = "bounded",
+	[METRIC_MISSING] = "missing",
+};
+
+static bool is_whole(const struct count_set *set)
+{
+	return isnan(set->time) && !*set->place;
+}
+
+static void add_columns(struct table *table, const struct table_column *columns, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		vec_push(&table->columns, columns[i]);
+}
+
+static void add_count_rows(const struct sheet *sheet, const char *name)
+{
+	static const struct table_column columns[] = {
+		{ "event", NULL, COLUMN_TEXT },	      { "value", NULL, COLUMN_REAL },
+		{ "unit", NULL, COLUMN_TEXT },	      { "status", NULL, COLUMN_TEXT },
+		{ "coverage", NULL, COLUMN_PERCENT }, { "noise", NULL, COLUMN_PERCENT },
+		{ "samples", NULL, COLUMN_REAL },     { "sum", NULL, COLUMN_REAL },
+		{ "pmu", NULL, COLUMN_TEXT },	      { "time", NULL, COLUMN_REAL },
+		{ "place", NULL, COLUMN_TEXT },
+	};
+	struct table *table = document_add_table(sheet->document, name, NULL);
+	add_columns(table, columns, ARRAY_LEN(columns));
+	for (const struct count_set *set = sheet->first; set < sheet->end; set++) {
+		vec_for_each(count, &set->counts) {
+			const struct cell cells[] = {
+				cell_text(count->event),
+				cell_number(count->value),
+				cell_text_if_any(count->unit),
+				cell_text(count_states[count->state]),
+				cell_number(100 * count->coverage),
+				cell_number(100 * count->noise),
+				cell_number(count->samples),
+				cell_number(count->sum),
+				cell_text_if_any(count->pmu),
+				cell_number(set->time),
+				cell_text_if_any(set->place),
+			};
+			table_add_row(sheet->document, table, cells);
+		}
+	}
+}
+
+static void add_metric_rows(const struct sheet *sheet, const char *name)
+{
+	static const struct table_column columns[] = {
+		{ "metric", NULL, COLUMN_TEXT },      { "value", NULL, COLUMN_REAL },
+		{ "value_max", NULL, COLUMN_REAL },   { "unit", NULL, COLUMN_TEXT },
+		{ "flagged", NULL, COLUMN_INTEGER },  { "status", NULL, COLUMN_TEXT },
+		{ "coverage", NULL, COLUMN_PERCENT }, { "parent", NULL, COLUMN_TEXT },
+		{ "share", NULL, COLUMN_PERCENT },    { "pmu", NULL, COLUMN_TEXT },
+		{ "time", NULL, COLUMN_REAL },	      { "place", NULL, COLUMN_TEXT },
+		{ "note", NULL, COLUMN_TEXT },
+	};
+	struct table *table = document_add_table(sheet->document, name, NULL);
+	add_columns(table, columns, ARRAY_LEN(columns));
+	SCOPED(metric_result_vec_deinit) metric_result_vec results = { 0 };
+	for (const struct count_set *set = sheet->first; set < sheet->end; set++) {
+		metric_evaluate(sheet->selection, set, &results);
+		vec_for_each(result, &results) {
+			const struct cell cells[] = {
+				cell_text(result->name),
+				cell_number(result->value),
+				cell_number(result->value_max),
+				cell_text_if_any(result->metric->unit),
+				result->verdict == VERDICT_NONE
+					? cell_unknown()
+					: cell_integer(result->verdict == VERDICT_FLAGGED),
+				cell_text(metric_statuses[result->status]),
+				cell_number(100 * result->coverage),
+				cell_text_if_any(result->parent),
+				cell_number(100 * result->share),
+				cell_text_if_any(result->pmu),
+				cell_number(set->time),
+				cell_text_if_any(set->place),
+				cell_text_if_any(result->note),
+			};
+			table_add_row(sheet->document, table, cells);
+		}
+	}
+}
+
+/* The rest is for people. A column that has nothing to say in any row is hidden. */
+
+static struct table *start_table(const struct sheet *sheet, const char *title,
+				 const struct table_column *columns, size_t count)
+{
+	struct table *table = document_add_table(sheet->document, NULL, title);
+	table_add_column(table, NULL, "Time", COLUMN_REAL);
+	table_add_column(table, NULL, "Place", COLUMN_TEXT);
+	add_columns(table, columns, count);
+	return table;
+}
+
+static void add_row(const struct sheet *sheet, struct table *table, const struct count_set *set,
+		    const char *const *texts)
+{
+	struct arena *arena = &sheet->document->arena;
+	bool all_times = isnan(set->time), detail = !is_whole(set);
+	vec_push(&table->stored, cell_text(!all_times ? arena_printf(arena, "%.3f s", set->time)
+					   : detail && sheet->has_times ? "all"
+									: ""));
+	vec_push(&table->stored, cell_text(*set->place			 ? set->place
+					   : detail && sheet->has_places ? "all"
+									 : ""));
+	for (size_t i = 2; i < table->columns.len; i++)
+		vec_push(&table->stored, cell_text(arena_strdup(arena, texts[i - 2])));
+	table->rows++;
+}
+
+static void hide_empty_columns(struct table *table)
+{
+	for (size_t column = 0; column < table->columns.len; column++) {
+		bool empty = true;
+		for (size_t row = 0; empty && row < table->rows; row++)
+			empty = !*table->stored.at[row * table->columns.len + column].text;
+		if (empty)
+			table->columns.at[column].heading = NULL;
+	}
+}
+
+static struct human percent_if(bool wanted, const char *prefix, double share)
+{
+	struct human out = { "" };
+	if (wanted)
+		snprintf(out.text, sizeof(out.text), "%s%.1f%%", prefix, 100 * share);
+	return out;
+}
+
+static struct human partial_coverage(double coverage)
+{
+	/* Rounded down, so that a part never reads as the whole. */
+	return percent_if(coverage < WHOLE_COVERAGE, "", floor(coverage * 1000 + 1e-6) / 1000);
+}
+
+static const char *event_label(const struct count *count, struct arena *arena)
+{
+	bool hybrid = str_starts(count->pmu, "cpu_") && !strchr(count->event, '/');
+	return hybrid ? arena_printf(arena, "%s [%s]", count->event, count->pmu) : count->event;
+}
+
+static void show_counts(const struct sheet *sheet, bool whole)
+{
+	static const struct table_column columns[] = {
+		{ NULL, "Count", COLUMN_REAL }, { NULL, "Unit", COLUMN_TEXT },
+		{ NULL, "Event", COLUMN_TEXT }, { NULL, "Counted", COLUMN_REAL },
+		{ NULL, "Noise", COLUMN_REAL },
+	};
+	struct table *table = start_table(sheet, NULL, columns, ARRAY_LEN(columns));
+	bool scaled = false;
+	for (const struct count_set *set = sheet->first; set < sheet->end; set++) {
+		vec_for_each(count, &set->counts) {
+			if (is_whole(set) != whole || count->is_latency)
+				continue;
+			bool ok = count->state == COUNT_OK;
+			scaled |= ok && count->coverage < WHOLE_COVERAGE;
+			add_row(sheet, table, set,
+				(const char *[]){
+					ok ? human_number(count->value).text
+					   : count_states[count->state],
+					count->unit,
+					event_label(count, &sheet->document->arena),
+					partial_coverage(ok ? count->coverage : 1).text,
+					percent_if(count->noise > 0, "+-", count->noise).text,
+				});
+		}
+	}
+	hide_empty_columns(table);
+	if (scaled && whole)
+		table_add_remark(sheet->document, table,
+				 "An event that was counted for only a part of the time is an "
+				 "estimate, scaled up to all of it.");
+}
+
+static void show_latencies(const struct sheet *sheet, bool whole)
+{
+	static const struct table_column columns[] = {
+		{ NULL, "Mean cycles", COLUMN_REAL },
+		{ NULL, "Retire latency of", COLUMN_TEXT },
+		{ NULL, "Samples", COLUMN_REAL },
+		{ NULL, "Sum", COLUMN_REAL },
+	};
+	struct table *table = start_table(sheet, NULL, columns, ARRAY_LEN(columns));
+	for (const struct count_set *set = sheet->first; set < sheet->end; set++) {
+		vec_for_each(count, &set->counts) {
+			if (is_whole(set) != whole || !count->is_latency)
+				continue;
+			add_row(sheet, table, set,
+				(const char *[]){
+					count->state == COUNT_OK ? human_number(count->value).text
+								 : count_states[count->state],
+					event_label(count, &sheet->document->arena),
+					human_number(count->samples).text,
+					human_number(count->sum).text,
+				});
+		}
+	}
+	hide_empty_columns(table);
+}
+
+static bool has_sibling_after(const metric_result_vec *results, size_t index, unsigned depth)
+{
+	while (++index < results->len && results->at[index].depth >= depth)
+		if (results->at[index].depth == depth)
+			return true;
+	return false;
+}
+
+static void put_metric_label(const metric_result_vec *results, size_t index, struct buffer *out)
+{
+	const struct metric_result *result = &results->at[index];
+	for (unsigned depth = 1; depth <= result->depth; depth++) {
+		bool more = has_sibling_after(results, index, depth);
+		buffer_puts(out, depth < result->depth ? (more ? "| " : "  ") : more ? "|-" : "`-");
+	}
+	buffer_puts(out, result->name);
+	vec_for_each(other, results) {
+		if (other != result && str_eq(other->name, result->name)) {
+			buffer_printf(out, " [%s]", result->pmu);
+			break;
+		}
+	}
+}
+
+/* Many metrics can lack the same event, so each note is given once, with their names. */
+static void explain(const metric_result_vec *results, struct document *document,
+		    struct table *table)
+{
+	enum { MOST_NAMES = 3 };
+	SCOPED(strset_deinit) struct strset given = { 0 };
+	vec_for_each(result, results) {
+		size_t before = given.strings.len, names = 0;
+		if (!*result->note ||
+		    (strset_keep(&given, result->note), given.strings.len == before))
+			continue;
+		SCOPED(buffer_deinit) struct buffer text = { 0 };
+		vec_for_each(other, results)
+			if (str_eq(other->note, result->note) && names++ < MOST_NAMES)
+				buffer_printf(&text, "%s%s", text.len ? ", " : "", other->name);
+		if (names > MOST_NAMES)
+			buffer_printf(&text, " and %zu more", names - MOST_NAMES);
+		table_add_remark(document, table, "%s: %s", buffer_str(&text), result->note);
+	}
+}
+
+static void show_metric(const struct sheet *sheet, struct table *table, const struct count_set *set,
+			const metric_result_vec *results, size_t index)
+{
+	const struct metric_result *result = &results->at[index];
+	SCOPED(buffer_deinit) struct buffer label = { 0 };
+	SCOPED(buffer_deinit) struct buffer value = { 0 };
+	put_metric_label(results, index, &label);
+	buffer_puts(&value, human_number(result->value).text);
+	if (result->status == METRIC_BOUNDED)
+		buffer_printf(&value, " to %s", human_number(result->value_max).text);
+	add_row(sheet, table, set,
+		(const char *[]){
+			buffer_str(&label),
+			buffer_str(&value),
+			result->metric->unit,
+			percent_if(!isnan(result->share), "", result->share).text,
+			partial_coverage(result->status == METRIC_MISSING ? 1 : result->coverage)
+				.text,
+			result->status == METRIC_OK ? "" : metric_statuses[result->status],
+			result->verdict == VERDICT_FLAGGED ? "flagged"
+			: result->verdict == VERDICT_FINE  ? "fine"
+							   : "",
+		});
+}
+
+static void show_metrics(const struct sheet *sheet, bool whole, bool descriptions)
+{
+	static const struct table_column columns[] = {
+		{ NULL, "Metric", COLUMN_TEXT },    { NULL, "Value", COLUMN_REAL },
+		{ NULL, "Unit", COLUMN_TEXT },	    { NULL, "Share", COLUMN_REAL },
+		{ NULL, "Counted", COLUMN_REAL },   { NULL, "Status", COLUMN_TEXT },
+		{ NULL, "Threshold", COLUMN_TEXT },
+	};
+	struct table *table = start_table(sheet, NULL, columns, ARRAY_LEN(columns));
+	SCOPED(metric_result_vec_deinit) metric_result_vec results = { 0 };
+	for (const struct count_set *set = sheet->first; set < sheet->end; set++) {
+		if (is_whole(set) != whole)
+			continue;
+		metric_evaluate(sheet->selection, set, &results);
+		for (size_t i = 0; i < results.len; i++)
+			show_metric(sheet, table, set, &results, i);
+	}
+	hide_empty_columns(table);
+	if (!whole)
+		return;
+	explain(&results, sheet->document, table);
+	struct table *meanings = document_add_table(sheet->document, NULL, NULL);
+	vec_for_each(result, &results)
+		if (descriptions && *result->metric->description)
+			table_add_remark(sheet->document, meanings, "%s: %s", result->name,
+					 result->metric->description);
+}
+
+static void add_facts(const struct counts *counts, const struct pmu_catalog *catalog,
+		      struct document *document)
+{
+	const struct fact facts[] = {
+		{ "source", "Source", cell_text(counts->origin) },
+		{ "command", "Command", cell_text(counts->command) },
+		{ "cpuid", NULL,
+		  cell_text(catalog && catalog->cpuid && *catalog->cpuid ? catalog->cpuid
+									 : counts->cpuid) },
+		{ "catalog", "Catalogue", cell_text(catalog ? catalog->model : NULL) },
+	};
+	for (const struct fact *fact = facts; fact < facts + ARRAY_LEN(facts); fact++)
+		document_add_fact(document, fact->name, fact->heading,
+				  fact->value.kind == CELL_TEXT ? cell_text_if_any(fact->value.text)
+								: fact->value);
+}
+
+void sheet_build(const struct counts *counts, struct metric_selection *selection,
+		 const struct pmu_catalog *catalog, const struct sheet_options *options,
+		 struct notes *notes UNUSED, struct document *document)
+{
+	struct sheet sheet = { counts, selection, document, .first = counts->sets.at };
+	add_facts(counts, selection ? catalog : NULL, document);
+	if (!counts->sets.len)
+		return;
+	sheet.end = sheet.first + counts->sets.len;
+	if (options->summary)
+		sheet.first = sheet.end - 1;
+	for (const struct count_set *set = sheet.first; set < sheet.end; set++) {
+		sheet.has_times |= !isnan(set->time);
+		sheet.has_places |= *set->place != 0;
+	}
+	if (selection)
+		add_metric_rows(&sheet, "rows");
+	add_count_rows(&sheet, selection ? "counts" : "rows");
+	for (int whole = 0; whole < 2; whole++) {
+		/* Beside metrics, the counts of each interval would bury them. */
+		if (whole || !selection) {
+			show_counts(&sheet, whole);
+			show_latencies(&sheet, whole);
+		}
+		if (selection)
+			show_metrics(&sheet, whole, options->descriptions);
+	}
+}

@@ -13,6 +13,12 @@ void sideband_deinit(struct sideband *sideband)
 	vec_deinit(&sideband->allocations);
 	vec_deinit(&sideband->stack_frames);
 	vec_deinit(&sideband->calls);
+	vec_deinit(&sideband->countings);
+	vec_deinit(&sideband->counters);
+	vec_deinit(&sideband->readings);
+	vec_deinit(&sideband->parameters);
+	vec_deinit(&sideband->identities);
+	vec_deinit(&sideband->definitions);
 	strset_deinit(&sideband->strings);
 	*sideband = (struct sideband){ 0 };
 }

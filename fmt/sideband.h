@@ -138,6 +138,59 @@ struct remark {
 	const char *text;
 };
 
+/* How counters were read. A trace that has counters has one such row. */
+struct counting {
+	uint64_t start;	     /* by the samples' clock; VALUE_UNKNOWN if they have another */
+	uint64_t interval;   /* in ns; 0 if they were read only at the end */
+	uint64_t by_cpu;     /* the user asked to see each CPU */
+	const char *cpuid;   /* in the spelling that mapfile.csv matches */
+	const char *subject; /* what was counted, for people */
+	const char *metrics; /* the metrics and groups asked for, separated by commas */
+};
+
+enum counter_kind {
+	COUNTER_EVENT,
+	COUNTER_TIME,	 /* duration_time, user_time or system_time, which are of no one CPU */
+	COUNTER_LATENCY, /* it has no readings: its value comes from the event of the same name */
+};
+
+struct counter {
+	uint64_t id, kind;
+	uint64_t refused; /* the kernel did not support it */
+	uint64_t sources; /* how many instances of the PMU count it */
+	const char *name, *pmu, *unit;
+	const char *scale;   /* one event in `unit`, as a decimal number; "" is 1 */
+	const char *metrics; /* those that it was grouped for, separated by commas */
+};
+
+/* By how much one descriptor's numbers grew in one interval. */
+struct reading {
+	uint64_t time; /* the interval's end, in ns from the start; VALUE_UNKNOWN: the whole run */
+	uint64_t counter;
+	uint64_t part; /* tells the counter's descriptors apart: each is scaled on its own */
+	uint64_t cpu;  /* or VALUE_UNKNOWN */
+	uint64_t value;
+	/* In ns: for how long there was something to count, and for how long it had a counter. */
+	uint64_t enabled, running;
+};
+
+/* What a formula calls #NAME, as a decimal number. */
+struct parameter {
+	const char *name, *value;
+};
+
+struct pmu_identity {
+	const char *name, *identifier;
+};
+
+enum definition_kind { DEFINITION_METRIC, DEFINITION_EVENT, DEFINITION_GROUP };
+
+/* One field of a catalogue's entry that the recorded metrics use. */
+struct definition {
+	uint64_t kind, entry; /* the latter is the same in all of an entry's rows */
+	const char *key, *value;
+};
+
 struct sideband {
 	struct machine machine; /* absent while `arch` is NULL */
 	VEC(struct cpu_place) cpus;
@@ -151,6 +204,12 @@ struct sideband {
 	VEC(struct allocation) allocations;
 	VEC(struct stack_frame) stack_frames;
 	VEC(struct saved_call) calls;
+	VEC(struct counting) countings;
+	VEC(struct counter) counters;
+	VEC(struct reading) readings;
+	VEC(struct parameter) parameters;
+	VEC(struct pmu_identity) identities;
+	VEC(struct definition) definitions;
 	struct strset strings;
 	const char *file; /* the path that it was read from, or NULL; not stored */
 };

@@ -30,6 +30,12 @@ enum chunk_kind {
 	CHUNK_ALLOCATIONS,
 	CHUNK_STACK_FRAMES,
 	CHUNK_CALLS,
+	CHUNK_COUNTINGS,
+	CHUNK_COUNTERS,
+	CHUNK_READINGS,
+	CHUNK_PARAMETERS,
+	CHUNK_IDENTITIES,
+	CHUNK_DEFINITIONS,
 };
 
 /* In a samples chunk, the column that holds the entries of all call chains. */

@@ -81,6 +81,40 @@ static const struct stored_field saved_call_fields[] = {
 	FIELD(saved_call, line),
 };
 
+static const struct stored_field counting_fields[] = {
+	FIELD(counting, start), FIELD(counting, interval), FIELD(counting, by_cpu),
+	FIELD(counting, cpuid), FIELD(counting, subject),  FIELD(counting, metrics),
+};
+
+static const struct stored_field counter_fields[] = {
+	FIELD(counter, id),	 FIELD(counter, kind),	FIELD(counter, refused),
+	FIELD(counter, sources), FIELD(counter, name),	FIELD(counter, pmu),
+	FIELD(counter, unit),	 FIELD(counter, scale), FIELD(counter, metrics),
+};
+
+static const struct stored_field reading_fields[] = {
+	FIELD(reading, time),	 FIELD(reading, counter), FIELD(reading, part),
+	FIELD(reading, cpu),	 FIELD(reading, value),	  FIELD(reading, enabled),
+	FIELD(reading, running),
+};
+
+static const struct stored_field parameter_fields[] = {
+	FIELD(parameter, name),
+	FIELD(parameter, value),
+};
+
+static const struct stored_field pmu_identity_fields[] = {
+	FIELD(pmu_identity, name),
+	FIELD(pmu_identity, identifier),
+};
+
+static const struct stored_field definition_fields[] = {
+	FIELD(definition, kind),
+	FIELD(definition, entry),
+	FIELD(definition, key),
+	FIELD(definition, value),
+};
+
 #define TABLE(chunk_kind, member, row)                                         \
 	.kind = (chunk_kind), .vec_offset = offsetof(struct sideband, member), \
 	.row_size = sizeof(struct row), .fields = row##_fields,                \
@@ -99,6 +133,12 @@ const struct stored_table stored_tables[] = {
 	{ TABLE(CHUNK_STACK_FRAMES, stack_frames, stack_frame) },
 	{ TABLE(CHUNK_ALLOCATIONS, allocations, allocation) },
 	{ TABLE(CHUNK_CALLS, calls, saved_call) },
+	{ TABLE(CHUNK_COUNTINGS, countings, counting) },
+	{ TABLE(CHUNK_COUNTERS, counters, counter) },
+	{ TABLE(CHUNK_READINGS, readings, reading) },
+	{ TABLE(CHUNK_PARAMETERS, parameters, parameter) },
+	{ TABLE(CHUNK_IDENTITIES, identities, pmu_identity) },
+	{ TABLE(CHUNK_DEFINITIONS, definitions, definition) },
 };
 const size_t stored_table_count = ARRAY_LEN(stored_tables);
 

@@ -153,6 +153,14 @@ static bool can_seek_back(int fd)
 
 struct error *perf_write_trace(const struct trace *trace, int fd)
 {
+	if (trace->sideband.counters.len && !trace->sideband.events.len)
+		return error_new(ERR_UNSUPPORTED,
+				 "%s holds only counter readings, which a perf.data does not take: "
+				 "`memrep stat --format csv` prints them",
+				 trace->path);
+	if (trace->sideband.counters.len)
+		notes_add(trace->notes, "the counter readings are dropped: a perf.data takes only "
+					"the samples");
 	if (!trace->sideband.events.len)
 		return error_new(ERR_FORMAT, "%s has no events, and a perf.data needs one",
 				 trace->path);

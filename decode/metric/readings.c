@@ -1,0 +1,381 @@
+#include "decode/metric/readings.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/buffer.h"
+#include "base/parse.h"
+#include "decode/level/latency.h"
+
+#define MODIFIERS "ukhpPGHIDeSWbR"
+#define ALL_CPUS VALUE_UNKNOWN
+
+void tally_init(struct tally *tally, const struct sideband *sideband)
+{
+	*tally = (struct tally){ .sideband = sideband };
+	rowmap_init(&tally->latencies, 3, 2);
+}
+
+void tally_deinit(struct tally *tally)
+{
+	vec_deinit(&tally->readings);
+	vec_deinit(&tally->ends);
+	rowmap_deinit(&tally->latencies);
+}
+
+static struct counting counting_of(const struct tally *tally)
+{
+	if (tally->sideband->countings.len)
+		return tally->sideband->countings.at[0];
+	return (struct counting){
+		.start = VALUE_UNKNOWN, .cpuid = "", .subject = "", .metrics = ""
+	};
+}
+
+void tally_add_reading(struct tally *tally, const struct reading *reading)
+{
+	vec_push(&tally->readings, *reading);
+	if (reading->time != VALUE_UNKNOWN &&
+	    (!tally->ends.len || *vec_last(&tally->ends) != reading->time))
+		vec_push(&tally->ends, reading->time);
+}
+
+/* The first of the items, which start with a time and are in its order, that is not earlier. */
+static size_t first_from(const void *items, size_t count, size_t size, uint64_t time)
+{
+	size_t low = 0;
+	while (low < count) {
+		size_t middle = low + (count - low) / 2;
+		if (*(const uint64_t *)((const char *)items + middle * size) < time)
+			low = middle + 1;
+		else
+			count = middle;
+	}
+	return low;
+}
+
+static bool retire_column(const struct sideband *sideband, enum column *column)
+{
+	return sideband->machine.arch && latency_column(&sideband->machine, LATENCY_RETIRE, column);
+}
+
+static bool times_samples(const struct counting *counting)
+{
+	return counting->interval && counting->start != VALUE_UNKNOWN;
+}
+
+void tally_add_samples(struct tally *tally, const struct batch *batch, size_t first)
+{
+	enum column column;
+	if (!retire_column(tally->sideband, &column) || !batch->col[column])
+		return;
+	struct counting counting = counting_of(tally);
+	for (size_t row = first; row < batch->rows; row++) {
+		/* 0 is a latency like any other: several instructions retire in one cycle. */
+		uint64_t latency = batch->col[column][row];
+		if (latency == VALUE_UNKNOWN)
+			continue;
+		uint64_t key[] = { batch->event, 0, ALL_CPUS };
+		uint64_t time = MAX(batch_value(batch, COL_TIME, row, 0), counting.start);
+		if (times_samples(&counting))
+			key[1] = first_from(tally->ends.at, tally->ends.len, sizeof(uint64_t),
+					    time - counting.start);
+		if (counting.by_cpu)
+			key[2] = batch_value(batch, COL_CPU, row, ALL_CPUS);
+		uint64_t *totals = rowmap_at(&tally->latencies, key);
+		totals[0]++;
+		totals[1] += latency;
+		tally->has_latencies |= latency != 0;
+	}
+}
+
+/* Where an event's modifier letters start; its end if it has none. */
+static const char *find_modifiers(const char *event)
+{
+	const char *mark = strrchr(event, '/') ?: strrchr(event, ':');
+	return mark && !mark[1 + strspn(mark + 1, ":" MODIFIERS)] ? mark + 1 : strchr(event, 0);
+}
+
+const char *readings_latency_name(const char *event, struct arena *arena)
+{
+	const char *modifiers = find_modifiers(event);
+	SCOPED(buffer_deinit) struct buffer name = { 0 };
+	for (const char *at = event; at < modifiers;)
+		if (str_starts(at, ",period=") || str_starts(at, ",freq="))
+			at += 1 + strcspn(at + 1, ",/");
+		else
+			buffer_putc(&name, *at++);
+	if (!str_ends(buffer_str(&name), "/") && !str_ends(buffer_str(&name), ":"))
+		buffer_putc(&name, ':');
+	for (; *modifiers; modifiers++)
+		if (strchr("ukh", *modifiers))
+			buffer_putc(&name, *modifiers);
+	return arena_printf(arena, "%sR", buffer_str(&name));
+}
+
+/* One set in the making. */
+struct summing {
+	const struct tally *tally;
+	size_t interval;
+	uint64_t cpu;
+	struct arena *arena;
+	struct count_set set;
+};
+
+/* What a counter's parts come to in one place. */
+struct total {
+	double value, enabled, running;
+	bool is_there;
+};
+
+enum { PART_COUNTER, PART_NUMBER, PART_CPU, PART_KEYS };
+enum { PART_VALUE, PART_ENABLED, PART_RUNNING, PART_VALUES };
+
+static void gather_parts(const struct tally *tally, size_t interval, struct rowmap *parts)
+{
+	const struct reading *all = tally->readings.at;
+	size_t count = tally->readings.len;
+	bool whole = interval == WHOLE_RUN;
+	uint64_t end = whole ? 0 : tally->ends.at[interval];
+	for (size_t i = first_from(all, count, sizeof(*all), end);
+	     i < count && (whole || all[i].time == end); i++) {
+		uint64_t *part =
+			rowmap_at(parts, (uint64_t[]){ all[i].counter, all[i].part, all[i].cpu });
+		part[PART_VALUE] += all[i].value;
+		part[PART_ENABLED] += all[i].enabled;
+		part[PART_RUNNING] += all[i].running;
+	}
+}
+
+static void add_part(struct total *total, const uint64_t *part)
+{
+	uint64_t running = part[PART_RUNNING], enabled = MAX(part[PART_ENABLED], running);
+	total->is_there = true;
+	total->enabled += (double)enabled;
+	total->running += (double)running;
+	if (running)
+		total->value +=
+			trunc((double)part[PART_VALUE] * ((double)enabled / (double)running));
+}
+
+static struct count describe_counter(const struct counter *counter, struct arena *arena)
+{
+	struct count count = count_unknown(arena_strdup(arena, counter->name));
+	count.pmu = arena_strdup(arena, counter->pmu);
+	count.unit = arena_strdup(arena, counter->unit);
+	count.state = counter->refused ? COUNT_NOT_SUPPORTED : COUNT_NOT_COUNTED;
+	count.sources = counter->sources ? (double)counter->sources : NAN;
+	count.is_latency = counter->kind == COUNTER_LATENCY;
+	if (!parse_double(counter->scale, &count.scale))
+		count.scale = *counter->scale ? NAN : 1;
+	return count;
+}
+
+static void sum_counters(struct summing *summing, const struct rowmap *parts)
+{
+	const struct sideband *sideband = summing->tally->sideband;
+	size_t known = sideband->counters.len;
+	/* By ID: here, and then in any place. */
+	SCOPED(free_ptr) struct total *totals = xcalloc(2 * known + 1, sizeof(*totals));
+	for (size_t i = 0; i < parts->len; i++) {
+		const uint64_t *key = rowmap_key(parts, i);
+		if (key[PART_COUNTER] >= known)
+			continue;
+		add_part(&totals[known + key[PART_COUNTER]], rowmap_values(parts, i));
+		if (key[PART_CPU] == summing->cpu)
+			add_part(&totals[key[PART_COUNTER]], rowmap_values(parts, i));
+	}
+	vec_for_each(counter, &sideband->counters) {
+		bool everywhere = summing->cpu == ALL_CPUS || counter->kind == COUNTER_TIME;
+		struct total total = counter->id < known
+					     ? totals[(everywhere ? known : 0) + counter->id]
+					     : (struct total){ 0 };
+		/* It belongs to other CPUs. */
+		if (!everywhere && !total.is_there && !counter->refused &&
+		    counter->kind == COUNTER_EVENT)
+			continue;
+		struct count count = describe_counter(counter, summing->arena);
+		if (total.enabled > 0)
+			count.coverage = total.running / total.enabled;
+		if (total.running > 0 && !isnan(count.scale)) {
+			count.state = COUNT_OK;
+			count.value = total.value * count.scale;
+		}
+		vec_push(&summing->set.counts, count);
+	}
+}
+
+static struct count *latency_count(struct summing *summing, const struct event *event)
+{
+	const char *name = readings_latency_name(event->name, summing->arena);
+	vec_for_each(count, &summing->set.counts)
+		if (count->is_latency && str_eq(count->event, name))
+			return count;
+	struct counter counter = { .kind = COUNTER_LATENCY,
+				   .name = name,
+				   .pmu = event->pmu,
+				   .unit = "cycles",
+				   .scale = "" };
+	vec_push(&summing->set.counts, describe_counter(&counter, summing->arena));
+	return vec_last(&summing->set.counts);
+}
+
+static bool holds_samples(const struct summing *summing, const uint64_t *key)
+{
+	const struct tally *tally = summing->tally;
+	struct counting counting = counting_of(tally);
+	if (summing->cpu != ALL_CPUS && key[2] != summing->cpu)
+		return false;
+	return summing->interval == WHOLE_RUN ||
+	       (times_samples(&counting) && key[1] == summing->interval);
+}
+
+static void sum_latency(struct summing *summing, size_t index)
+{
+	const struct tally *tally = summing->tally;
+	const struct event *event = &tally->sideband->events.at[index];
+	uint64_t samples = 0, sum = 0;
+	bool given = false;
+	for (size_t i = 0; i < tally->latencies.len; i++) {
+		const uint64_t *key = rowmap_key(&tally->latencies, i);
+		const uint64_t *totals = rowmap_values(&tally->latencies, i);
+		given |= key[0] == index && totals[1];
+		if (key[0] == index && holds_samples(summing, key)) {
+			samples += totals[0];
+			sum += totals[1];
+		}
+	}
+	if (!given && !strchr(find_modifiers(event->name), 'R'))
+		return;
+	struct count *count = latency_count(summing, event);
+	enum column column;
+	/* A CPU or kernel without retire latencies leaves the field 0. */
+	if (!retire_column(tally->sideband, &column) || !(event->columns & BIT(column)) ||
+	    (samples && !tally->has_latencies)) {
+		count->state = COUNT_NOT_SUPPORTED;
+		return;
+	}
+	count->samples = (double)samples + (isnan(count->samples) ? 0 : count->samples);
+	count->sum = (double)sum + (isnan(count->sum) ? 0 : count->sum);
+	if (count->samples > 0) {
+		count->state = COUNT_OK;
+		count->value = count->sum / count->samples;
+	}
+}
+
+void tally_sum(const struct tally *tally, size_t interval, struct counts *counts)
+{
+	SCOPED(rowmap_deinit) struct rowmap parts;
+	rowmap_init(&parts, PART_KEYS, PART_VALUES);
+	gather_parts(tally, interval, &parts);
+	SCOPED(u64_vec_deinit) u64_vec places = { 0 };
+	vec_push(&places, ALL_CPUS);
+	for (size_t i = 0; counting_of(tally).by_cpu && i < parts.len; i++)
+		vec_push(&places, rowmap_key(&parts, i)[PART_CPU]);
+	u64_vec_sort_unique(&places);
+
+	vec_for_each(cpu, &places) {
+		struct summing summing = { tally, interval, *cpu, .arena = &counts->arena };
+		summing.set.time =
+			interval == WHOLE_RUN ? NAN : (double)tally->ends.at[interval] / 1e9;
+		summing.set.place =
+			*cpu == ALL_CPUS ? "" : arena_printf(&counts->arena, "CPU%" PRIu64, *cpu);
+		sum_counters(&summing, &parts);
+		for (size_t event = 0; event < tally->sideband->events.len; event++)
+			sum_latency(&summing, event);
+		vec_push(&counts->sets, summing.set);
+	}
+}
+
+void tally_sum_all(const struct tally *tally, struct counts *counts)
+{
+	for (size_t i = 0; counting_of(tally).interval && i < tally->ends.len; i++)
+		tally_sum(tally, i, counts);
+	tally_sum(tally, WHOLE_RUN, counts);
+}
+
+const char *readings_cpuid(const struct machine *machine, struct arena *arena)
+{
+	SCOPED(str_vec_deinit) str_vec parts = { 0 };
+	parse_split(machine->cpuid ?: "", ",", arena, &parts);
+	uint64_t last, before;
+	if (parts.len < 2 || !parse_u64(parts.at[parts.len - 1], &last) ||
+	    !parse_u64(parts.at[parts.len - 2], &before))
+		return arena_strdup(arena, machine->cpuid ?: "");
+	if (parts.len == 2)
+		return arena_printf(arena, "0x%04" PRIx64 "%04" PRIx64, before, last);
+	if (parts.len == 4)
+		return arena_printf(arena, "%s-%s-%" PRIX64 "-%" PRIX64, parts.at[0], parts.at[1],
+				    before, last);
+	return arena_strdup(arena, machine->cpuid);
+}
+
+void tally_describe(const struct tally *tally, struct counts *counts)
+{
+	const struct sideband *sideband = tally->sideband;
+	const struct machine *machine = &sideband->machine;
+	struct arena *arena = &counts->arena;
+	struct counting counting = counting_of(tally);
+	const char *recorder = machine->recorder && *machine->recorder ? machine->recorder : NULL;
+	counts->origin =
+		arena_printf(arena, "%s%s%s", sideband->counters.len ? "counted" : "sampled",
+			     recorder ? " by " : "", recorder ?: "");
+	counts->command =
+		arena_strdup(arena, *counting.subject ? counting.subject : machine->command ?: "");
+	counts->cpuid = *counting.cpuid ? arena_strdup(arena, counting.cpuid)
+					: readings_cpuid(machine, arena);
+	parse_split(counting.metrics, ",", arena, &counts->metrics);
+	vec_for_each(row, &sideband->parameters) {
+		struct count_parameter parameter = { .name = arena_strdup(arena, row->name) };
+		if (parse_double(row->value, &parameter.value))
+			vec_push(&counts->parameters, parameter);
+	}
+	vec_for_each(row, &sideband->identities)
+		vec_push(&counts->pmus, (struct count_pmu){ arena_strdup(arena, row->name),
+							    arena_strdup(arena, row->identifier) });
+}
+
+static struct error *take_samples(void *tally, const struct batch *batch)
+{
+	tally_add_samples(tally, batch, 0);
+	return NULL;
+}
+
+/* Samples that came while the counters were last read belong to the last interval. */
+static void fold_stragglers(struct tally *tally)
+{
+	for (size_t i = 0, count = tally->latencies.len; tally->ends.len && i < count; i++) {
+		uint64_t row[5];
+		memcpy(row, rowmap_key(&tally->latencies, i), sizeof(row));
+		if (row[1] != tally->ends.len)
+			continue;
+		memset(rowmap_values(&tally->latencies, i), 0, 2 * sizeof(uint64_t));
+		row[1]--;
+		uint64_t *totals = rowmap_at(&tally->latencies, row);
+		totals[0] += row[3];
+		totals[1] += row[4];
+	}
+}
+
+struct error *readings_count(const struct trace *trace, struct counts *counts)
+{
+	const struct sideband *sideband = &trace->sideband;
+	SCOPED(tally_deinit) struct tally tally;
+	tally_init(&tally, sideband);
+	VEC(struct reading) sorted = { 0 };
+	vec_for_each(reading, &sideband->readings)
+		vec_push(&sorted, *reading);
+	vec_sort(&sorted, compare_u64); /* by the first field, the time */
+	vec_for_each(reading, &sorted)
+		tally_add_reading(&tally, reading);
+	vec_deinit(&sorted);
+
+	enum column column;
+	if (retire_column(sideband, &column))
+		TRY(trace_scan(trace, BIT(column) | BIT(COL_TIME) | BIT(COL_CPU), take_samples,
+			       &tally));
+	fold_stragglers(&tally);
+	tally_describe(&tally, counts);
+	tally_sum_all(&tally, counts);
+	return NULL;
+}

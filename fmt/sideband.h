@@ -164,7 +164,7 @@ struct counter {
 };
 
 /* By how much one descriptor's numbers grew in one interval. */
-struct reading {
+struct counter_reading {
 	uint64_t time; /* the interval's end, in ns from the start; VALUE_UNKNOWN: the whole run */
 	uint64_t counter;
 	uint64_t part; /* tells the counter's descriptors apart: each is scaled on its own */
@@ -175,7 +175,7 @@ struct reading {
 };
 
 /* What a formula calls #NAME, as a decimal number. */
-struct parameter {
+struct saved_parameter {
 	const char *name, *value;
 };
 
@@ -186,7 +186,7 @@ struct pmu_identity {
 enum definition_kind { DEFINITION_METRIC, DEFINITION_EVENT, DEFINITION_GROUP };
 
 /* One field of a catalogue's entry that the recorded metrics use. */
-struct definition {
+struct saved_definition {
 	uint64_t kind, entry; /* the latter is the same in all of an entry's rows */
 	const char *key, *value;
 };
@@ -206,10 +206,10 @@ struct sideband {
 	VEC(struct saved_call) calls;
 	VEC(struct counting) countings;
 	VEC(struct counter) counters;
-	VEC(struct reading) readings;
-	VEC(struct parameter) parameters;
+	VEC(struct counter_reading) readings;
+	VEC(struct saved_parameter) parameters;
 	VEC(struct pmu_identity) identities;
-	VEC(struct definition) definitions;
+	VEC(struct saved_definition) definitions;
 	struct strset strings;
 	const char *file; /* the path that it was read from, or NULL; not stored */
 };

@@ -32,7 +32,7 @@ static struct counting counting_of(const struct tally *tally)
 	};
 }
 
-void tally_add_reading(struct tally *tally, const struct reading *reading)
+void tally_add_reading(struct tally *tally, const struct counter_reading *reading)
 {
 	vec_push(&tally->readings, *reading);
 	if (reading->time != VALUE_UNKNOWN &&
@@ -133,7 +133,7 @@ enum { PART_VALUE, PART_ENABLED, PART_RUNNING, PART_VALUES };
 
 static void gather_parts(const struct tally *tally, size_t interval, struct rowmap *parts)
 {
-	const struct reading *all = tally->readings.at;
+	const struct counter_reading *all = tally->readings.at;
 	size_t count = tally->readings.len;
 	bool whole = interval == WHOLE_RUN;
 	uint64_t end = whole ? 0 : tally->ends.at[interval];
@@ -362,7 +362,7 @@ struct error *readings_count(const struct trace *trace, struct counts *counts)
 	const struct sideband *sideband = &trace->sideband;
 	SCOPED(tally_deinit) struct tally tally;
 	tally_init(&tally, sideband);
-	VEC(struct reading) sorted = { 0 };
+	VEC(struct counter_reading) sorted = { 0 };
 	vec_for_each(reading, &sideband->readings)
 		vec_push(&sorted, *reading);
 	vec_sort(&sorted, compare_u64); /* by the first field, the time */

@@ -15,11 +15,11 @@ struct error *readings_count(const struct trace *trace, struct counts *counts);
 
 /* The same in steps, for a recorder that shows each interval as it ends. */
 struct tally {
-	const struct sideband *sideband; /* borrowed; its readings are not looked at */
-	VEC(struct reading) readings;	 /* in order of time */
-	u64_vec ends;			 /* of the intervals */
-	struct rowmap latencies;	 /* event, interval, CPU -> samples, sum */
-	bool has_latencies;		 /* some sample's was not 0, so the CPU does give them */
+	const struct sideband *sideband;      /* borrowed; its readings are not looked at */
+	VEC(struct counter_reading) readings; /* in order of time */
+	u64_vec ends;			      /* of the intervals */
+	struct rowmap latencies;	      /* event, interval, CPU -> samples, sum */
+	bool has_latencies; /* some sample's was not 0, so the CPU does give them */
 };
 
 #define WHOLE_RUN SIZE_MAX
@@ -27,7 +27,7 @@ struct tally {
 void tally_init(struct tally *tally, const struct sideband *sideband);
 void tally_deinit(struct tally *tally);
 /* In order of time. */
-void tally_add_reading(struct tally *tally, const struct reading *reading);
+void tally_add_reading(struct tally *tally, const struct counter_reading *reading);
 /* Takes the rows from `first` on. Those after the last reading belong to the next interval. */
 void tally_add_samples(struct tally *tally, const struct batch *batch, size_t first);
 

@@ -92,15 +92,16 @@ static const struct stored_field counter_fields[] = {
 	FIELD(counter, unit),	 FIELD(counter, scale), FIELD(counter, metrics),
 };
 
-static const struct stored_field reading_fields[] = {
-	FIELD(reading, time),	 FIELD(reading, counter), FIELD(reading, part),
-	FIELD(reading, cpu),	 FIELD(reading, value),	  FIELD(reading, enabled),
-	FIELD(reading, running),
+static const struct stored_field counter_reading_fields[] = {
+	FIELD(counter_reading, time),	 FIELD(counter_reading, counter),
+	FIELD(counter_reading, part),	 FIELD(counter_reading, cpu),
+	FIELD(counter_reading, value),	 FIELD(counter_reading, enabled),
+	FIELD(counter_reading, running),
 };
 
-static const struct stored_field parameter_fields[] = {
-	FIELD(parameter, name),
-	FIELD(parameter, value),
+static const struct stored_field saved_parameter_fields[] = {
+	FIELD(saved_parameter, name),
+	FIELD(saved_parameter, value),
 };
 
 static const struct stored_field pmu_identity_fields[] = {
@@ -108,11 +109,11 @@ static const struct stored_field pmu_identity_fields[] = {
 	FIELD(pmu_identity, identifier),
 };
 
-static const struct stored_field definition_fields[] = {
-	FIELD(definition, kind),
-	FIELD(definition, entry),
-	FIELD(definition, key),
-	FIELD(definition, value),
+static const struct stored_field saved_definition_fields[] = {
+	FIELD(saved_definition, kind),
+	FIELD(saved_definition, entry),
+	FIELD(saved_definition, key),
+	FIELD(saved_definition, value),
 };
 
 #define TABLE(chunk_kind, member, row)                                         \
@@ -135,10 +136,10 @@ const struct stored_table stored_tables[] = {
 	{ TABLE(CHUNK_CALLS, calls, saved_call) },
 	{ TABLE(CHUNK_COUNTINGS, countings, counting) },
 	{ TABLE(CHUNK_COUNTERS, counters, counter) },
-	{ TABLE(CHUNK_READINGS, readings, reading) },
-	{ TABLE(CHUNK_PARAMETERS, parameters, parameter) },
+	{ TABLE(CHUNK_READINGS, readings, counter_reading) },
+	{ TABLE(CHUNK_PARAMETERS, parameters, saved_parameter) },
 	{ TABLE(CHUNK_IDENTITIES, identities, pmu_identity) },
-	{ TABLE(CHUNK_DEFINITIONS, definitions, definition) },
+	{ TABLE(CHUNK_DEFINITIONS, definitions, saved_definition) },
 };
 const size_t stored_table_count = ARRAY_LEN(stored_tables);
 

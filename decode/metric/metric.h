@@ -33,6 +33,10 @@ typedef VEC(struct metric_need) metric_need_vec;
 /* Whether the machine has an event, which is spelt as for -e. */
 typedef bool event_probe(void *context, const char *text);
 
+/* For a recorder, whose selection was made without counts: a name in the user's metrics that is
+ * no event of this machine either is an error that gives the position. */
+struct error *metric_check_names(struct metric_selection *selection, event_probe *exists,
+				 void *context);
 /* Leaves out the branches that parameters and has_event() rule out. A parameter that is missing is
  * no error here: both branches are then needed. Strings last as long as the selection. */
 void metric_needs(struct metric_selection *selection, event_probe *exists, void *context,

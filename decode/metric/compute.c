@@ -1,0 +1,201 @@
+/* Works a formula out, and finds which of its parts decided the result. */
+#include "base/parse.h"
+#include "decode/metric/selection.h"
+
+#define MAX_INSTANCES 4096
+
+void selection_use_instance(struct metric_selection *s, unsigned instance)
+{
+	s->epoch += instance != s->instance;
+	s->instance = instance;
+}
+
+unsigned node_instances(struct metric_selection *s, const struct node *node)
+{
+	if (!node->wildcard)
+		return 1;
+	double known = 1;
+	if (strstr(node->wildcard, "hv_24x7")) {
+		known = selection_parameter(s, "num_packages");
+		if (strstr(node->wildcard, "core=?"))
+			known = selection_parameter(s, "num_cores") / known;
+	}
+	/* Saved output has no topology, but shows how many were counted. */
+	unsigned count = known >= 1 ? fmin(known, MAX_INSTANCES) : 1;
+	for (; count < MAX_INSTANCES; count++) {
+		selection_use_instance(s, count);
+		struct event_use *event = selection_event(s, node->wildcard, node->entry->pmu);
+		if (selection_read(s, event)->presence == READING_ABSENT)
+			break;
+	}
+	return count;
+}
+
+/* An Arm ID also stands for the later variants and revisions of its part. */
+static bool cpuid_matches(struct metric_selection *s, const char *pattern)
+{
+	const uint64_t version = 0xf0000f;
+	uint64_t wanted, midr;
+	if (parse_u64(pattern, &wanted) && parse_u64(s->cpuid, &midr))
+		return (wanted & ~version) == (midr & ~version) &&
+		       (midr & version) >= (wanted & version);
+	return pmu_identifier_matches(selection_text(s, "%s(-[0-9A-Fa-f]+)?", pattern), s->cpuid);
+}
+
+static double has_event(struct metric_selection *s, struct slot *slot)
+{
+	const struct event_name *name = &slot->event->name;
+	if (!s->set)
+		return s->probe ? s->probe(s->probe_context, name->text) : NAN;
+	const struct reading *reading = selection_read(s, slot->event);
+	if (reading->presence != READING_ABSENT)
+		return reading->presence == READING_PRESENT;
+	if (!name->entry)
+		slot->note = selection_text(
+			s, "%s is not among the counts, and is taken not to exist", name->text);
+	return name->entry != NULL;
+}
+
+static double source_count(struct metric_selection *s, struct slot *slot)
+{
+	const struct reading *reading = selection_read(s, slot->event);
+	if (range_is_missing(reading->value)) {
+		slot->note = reading->note;
+		return NAN;
+	}
+	double count =
+		isnan(reading->sources) ? selection_parameter(s, "source_count") : reading->sources;
+	if (isnan(count))
+		slot->note = selection_text(s,
+					    "the number of PMUs summed into %s is not known: give "
+					    "--param source_count=VALUE",
+					    slot->event->name.text);
+	return count;
+}
+
+static struct range compute_leaf(struct metric_selection *s, const struct expr_step *step,
+				 struct slot *slot)
+{
+	double value = step->number;
+	switch (step->op) {
+	case EXPR_NAME:
+		if (slot->metric)
+			return formula_compute(s, slot->metric, &slot->metric->value);
+		slot->note = selection_read(s, slot->event)->note;
+		return slot->event->reading.value;
+	case EXPR_PARAMETER:
+		value = selection_parameter(s, step->name);
+		if (isnan(value))
+			slot->note = selection_text(s, "#%s is not known: give --param %s=VALUE",
+						    step->name, step->name);
+		return range_of(value);
+	case EXPR_SOURCE_COUNT:
+		return range_of(source_count(s, slot));
+	case EXPR_HAS_EVENT:
+		return range_of(has_event(s, slot));
+	case EXPR_CPUID:
+		if (*s->cpuid)
+			return range_of(cpuid_matches(s, step->name));
+		slot->note = "the CPU is not known: give --cpuid";
+		return RANGE_MISSING;
+	default:
+		slot->note = isnan(value) ? "the formula gives NaN here" : NULL;
+		return range_of(value);
+	}
+}
+
+static bool is_literal_zero(const struct formula *formula, size_t index)
+{
+	return formula->steps.at[index].op == EXPR_NUMBER && formula->steps.at[index].number == 0;
+}
+
+static struct range compute_operator(struct metric_selection *s, const struct formula *formula,
+				     const struct expr_step *step, struct slot *slot)
+{
+	/* "0 * slots" is there only to have the event counted. */
+	if (step->op == EXPR_MULTIPLY && (is_literal_zero(formula, step->operands[0]) ||
+					  is_literal_zero(formula, step->operands[1])))
+		return range_of(0);
+	struct range operands[3] = { 0 };
+	bool is_complete = true;
+	for (unsigned i = 0; i < step->arity; i++) {
+		operands[i] = formula->slots[step->operands[i]].value;
+		is_complete &= !range_is_missing(operands[i]);
+	}
+	struct range result = range_apply(step->op, operands);
+	if (result.low == INFINITY || result.high == -INFINITY) {
+		slot->note = "a value is too large to compute";
+		return RANGE_MISSING;
+	}
+	if (is_complete && range_is_missing(result)) {
+		const struct expr_step *divisor = &formula->steps.at[step->operands[1]];
+		size_t len = divisor->end - divisor->start;
+		slot->note = selection_text(s, "division by zero: %.*s%s is 0", (int)MIN(len, 60),
+					    formula->text + divisor->start, len > 60 ? "..." : "");
+	}
+	return result;
+}
+
+struct range formula_compute(struct metric_selection *s, struct node *node, struct formula *formula)
+{
+	if (!formula->steps.len)
+		return RANGE_MISSING;
+	for (size_t i = 0; formula->computed_in != s->epoch && i < formula->steps.len; i++) {
+		const struct expr_step *step = &formula->steps.at[i];
+		struct slot *slot = &formula->slots[i];
+		if (slot->event && strchr(step->name, '?'))
+			slot->event = selection_event(s, step->name, node->entry->pmu);
+		slot->note = NULL;
+		slot->value = step->arity ? compute_operator(s, formula, step, slot)
+					  : compute_leaf(s, step, slot);
+	}
+	formula->computed_in = s->epoch;
+	return formula->slots[formula->steps.len - 1].value;
+}
+
+static bool operand_matters(const struct metric_selection *s, const struct formula *formula,
+			    size_t index, unsigned which)
+{
+	const struct expr_step *step = &formula->steps.at[index];
+	struct range result = formula->slots[index].value;
+	struct range operand = formula->slots[step->operands[which]].value;
+	if (step->op == EXPR_IF && which != 1) {
+		struct range condition = formula->slots[step->operands[1]].value;
+		if (which == 0 ? range_is_zero(condition) : range_is_true(condition))
+			return false;
+		if (s->set && range_is_missing(condition))
+			return false;
+	}
+	if (!s->set)
+		return true;
+	if (range_is_missing(result) || range_is_missing(operand))
+		return range_is_missing(result) && range_is_missing(operand);
+	if (step->op != EXPR_MULTIPLY)
+		return true;
+	/* Times 0, it makes no difference what a latency was. Of two zeros, one has to count. */
+	return !range_is_zero(formula->slots[step->operands[!which]].value) ||
+	       (which == 0 && range_is_zero(operand));
+}
+
+void formula_visit(struct metric_selection *s, struct formula *formula, step_visitor *visit,
+		   void *context)
+{
+	size_t len = formula->steps.len;
+	if (!len || formula->visited_in == s->visit)
+		return;
+	formula->visited_in = s->visit;
+	formula->slots[len - 1].matters = true;
+	for (size_t i = len; i--;) {
+		const struct expr_step *step = &formula->steps.at[i];
+		for (unsigned which = 0; which < step->arity; which++)
+			formula->slots[step->operands[which]].matters =
+				formula->slots[i].matters && operand_matters(s, formula, i, which);
+	}
+	for (size_t i = 0; i < len; i++) {
+		const struct slot *slot = &formula->slots[i];
+		if (slot->matters && slot->metric)
+			formula_visit(s, &slot->metric->value, visit, context);
+		else if (slot->matters)
+			visit(context, &formula->steps.at[i], slot);
+	}
+}

@@ -1,0 +1,133 @@
+/* Turns computed formulas into results: a status, a verdict, a share, and the reasons for them. */
+#include "base/buffer.h"
+#include "decode/metric/selection.h"
+
+#define MAX_REASONS 4
+
+struct evidence {
+	str_vec reasons;
+	double coverage;
+	bool has_default;
+};
+
+static void gather(void *context, const struct expr_step *step, const struct slot *slot)
+{
+	struct evidence *evidence = context;
+	if (slot->event && step->op == EXPR_NAME) {
+		evidence->coverage = fmin(evidence->coverage, slot->event->reading.coverage);
+		evidence->has_default |= slot->event->reading.is_default;
+	}
+	if (!slot->note)
+		return;
+	vec_for_each(reason, &evidence->reasons)
+		if (str_eq(*reason, slot->note))
+			return;
+	/* What the user can supply comes first, so that it is never among those left out. */
+	vec_push(&evidence->reasons, slot->note);
+	if (step->op == EXPR_PARAMETER) {
+		const char **reasons = evidence->reasons.at;
+		memmove(reasons + 1, reasons, (evidence->reasons.len - 1) * sizeof(*reasons));
+		reasons[0] = slot->note;
+	}
+}
+
+static void add_clause(struct buffer *note, const char *text)
+{
+	if (text)
+		buffer_printf(note, "%s%s", note->len ? "; " : "", text);
+}
+
+static const char *explain(struct metric_selection *s, const struct node *node,
+			   const struct metric_result *result, const str_vec *reasons)
+{
+	SCOPED(buffer_deinit) struct buffer note = { 0 };
+	add_clause(&note, node->value.fault);
+	for (size_t i = 0; i < MIN(reasons->len, MAX_REASONS); i++)
+		add_clause(&note, reasons->at[i]);
+	if (reasons->len > MAX_REASONS)
+		buffer_printf(&note, "; and %zu more", reasons->len - MAX_REASONS);
+	if (node->is_remainder && result->value_max < 0)
+		add_clause(&note, result->coverage < 1
+					  ? "negative: the parts exceed the whole, as multiplexed "
+					    "events are counted at different times"
+					  : "negative: the parts exceed the whole, so they overlap "
+					    "or were counted at different times");
+	if (node->overlaps && result->status != METRIC_MISSING)
+		add_clause(&note, "overlaps the other parts");
+	add_clause(&note, node->threshold.fault);
+	return strset_keep(&s->texts, buffer_str(&note));
+}
+
+static double share_of(struct metric_selection *s, struct node *node, struct range value)
+{
+	if (!node->has_share)
+		return NAN;
+	struct node *root = node;
+	while (root->parent)
+		root = root->parent;
+	struct range whole = formula_compute(s, root, &root->value);
+	bool is_exact = value.low == value.high && whole.low == whole.high;
+	return is_exact && whole.low != 0 ? value.low / whole.low : NAN;
+}
+
+static const char *name_of(struct metric_selection *s, const struct node *node)
+{
+	const char *name = node->entry->name;
+	return node->wildcard ? selection_text(s, "%s_%u", name, s->instance) : name;
+}
+
+static struct metric_result evaluate(struct metric_selection *s, struct node *node)
+{
+	struct range value = formula_compute(s, node, &node->value);
+	struct range threshold = formula_compute(s, node, &node->threshold);
+	struct evidence evidence = { .coverage = NAN };
+	s->visit++;
+	formula_visit(s, &node->value, gather, &evidence);
+
+	struct metric_result result = {
+		.metric = node->entry,
+		.name = name_of(s, node),
+		.pmu = node->entry->pmu,
+		.status = METRIC_MISSING,
+		.value = NAN,
+		.value_max = NAN,
+		.verdict = range_is_true(threshold)   ? VERDICT_FLAGGED
+			   : range_is_zero(threshold) ? VERDICT_FINE
+						      : VERDICT_NONE,
+		.coverage = evidence.coverage,
+		.depth = node->depth,
+		.parent = node->parent ? name_of(s, node->parent) : "",
+		.share = share_of(s, node, value),
+		.is_context = node->is_context,
+	};
+	/* Adding 0 turns -0 into 0. */
+	double low = value.low * node->entry->scale + 0.0;
+	double high = value.high * node->entry->scale + 0.0;
+	if (isfinite(low) && isfinite(high)) {
+		result.value = fmin(low, high);
+		result.value_max = fmax(low, high);
+		result.status = low != high	       ? METRIC_BOUNDED
+				: evidence.has_default ? METRIC_DEFAULT
+						       : METRIC_OK;
+	}
+	result.note = explain(s, node, &result, &evidence.reasons);
+	vec_deinit(&evidence.reasons);
+	return result;
+}
+
+void metric_evaluate(struct metric_selection *selection, const struct count_set *set,
+		     metric_result_vec *results)
+{
+	results->len = 0;
+	selection_use_set(selection, set);
+	vec_for_each(row, &selection->rows)
+		for (unsigned i = 0, count = node_instances(selection, *row); i < count; i++) {
+			selection_use_instance(selection, i);
+			vec_push(results, evaluate(selection, *row));
+		}
+}
+
+void metric_result_vec_deinit(metric_result_vec *results)
+{
+	vec_deinit(results);
+}

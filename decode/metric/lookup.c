@@ -1,0 +1,240 @@
+/* Finds a formula's event among the counts of one set. */
+#include <ctype.h>
+#include <strings.h>
+
+#include "base/buffer.h"
+#include "decode/metric/selection.h"
+
+/* perf prints these scaled and does not say by how much, but the kernel fixes it. */
+static const struct {
+	const char *unit, *event_prefix;
+	double scale;
+} usual_scales[] = {
+	{ "", "", 1 },
+	{ "ns", "", 1 },
+	{ "us", "", 1e-3 },
+	{ "ms", "", 1e-6 },
+	{ "msec", "", 1e-6 },
+	{ "s", "", 1e-9 },
+	{ "seconds", "", 1e-9 },
+	{ "cycles", "", 1 },
+	{ "Joules", "energy-", 0x1p-32 },
+	{ "MiB", "cas_count_", 0x1p-14 },
+	{ "MiB", "unc_m_cas_count", 0x1p-14 },
+	{ "MiB", "data_", 0x1p-14 },
+};
+
+const char *selection_text(struct metric_selection *s, const char *format, ...)
+{
+	SCOPED(buffer_deinit) struct buffer text = { 0 };
+	va_list args;
+	va_start(args, format);
+	buffer_vprintf(&text, format, args);
+	va_end(args);
+	return strset_keep(&s->texts, buffer_str(&text));
+}
+
+double selection_parameter(const struct metric_selection *s, const char *name)
+{
+	for (size_t i = s->parameters.len; i--;)
+		if (strcasecmp(s->parameters.at[i].name, name) == 0)
+			return s->parameters.at[i].value;
+	return NAN;
+}
+
+/* The caller has put the event's text in `key`. */
+static struct event_use *intern(struct metric_selection *s, struct buffer *key, const char *pmu,
+				bool is_count)
+{
+	size_t len = key->len;
+	buffer_printf(key, "\n%s\n%d", pmu, is_count);
+	size_t id = strset_id(&s->spellings, buffer_str(key), key->len);
+	if (id == s->events.len) {
+		struct event_use *event = arena_alloc(&s->arena, sizeof(*event));
+		key->len = len;
+		event_name_parse(buffer_str(key), pmu, is_count, s->catalog, &s->arena,
+				 &event->name);
+		vec_push(&s->events, event);
+	}
+	return s->events.at[id];
+}
+
+struct event_use *selection_event(struct metric_selection *s, const char *text, const char *pmu)
+{
+	SCOPED(buffer_deinit) struct buffer key = { 0 };
+	for (; *text; text++)
+		if (*text == '?')
+			buffer_put_decimal(&key, s->instance);
+		else
+			buffer_putc(&key, *text);
+	return intern(s, &key, pmu, false);
+}
+
+void selection_use_set(struct metric_selection *s, const struct count_set *set)
+{
+	SCOPED(buffer_deinit) struct buffer key = { 0 };
+	s->set = set;
+	s->set_epoch++;
+	s->epoch++;
+	s->counted.len = 0;
+	for (size_t i = 0; set && i < set->counts.len; i++) {
+		const struct count *count = &set->counts.at[i];
+		key.len = 0;
+		buffer_puts(&key, count->event);
+		if (count->is_latency && !strchr(count->event, '['))
+			buffer_puts(&key, ":R");
+		vec_push(&s->counted, &intern(s, &key, count->pmu ? count->pmu : "", true)->name);
+	}
+}
+
+static unsigned match_of(const struct metric_selection *s, const struct event_name *wanted,
+			 size_t index)
+{
+	const struct event_name *counted = s->counted.at[index];
+	unsigned match = event_name_match(wanted, counted);
+	if (match != MATCH_NONE && wanted->entry && *wanted->entry->compat)
+		vec_for_each(pmu, &s->pmus)
+			if (str_eq(pmu->name, counted->pmu) &&
+			    !pmu_identifier_matches(wanted->entry->compat, pmu->identifier))
+				return MATCH_NONE;
+	return match;
+}
+
+/* perf prints a latency of 0 when it has no samples. */
+static bool has_value(const struct count *count, const struct event_name *name)
+{
+	return count->state == COUNT_OK && !isnan(count->value) &&
+	       (!name->is_latency || count->value > 0 || count->samples > 0);
+}
+
+/* Chooses a count for each PMU that has the event, and returns how well they match. perf repeats an
+ * event in every group that needs it, and the repeats must not be added up. */
+static unsigned choose_counts(const struct metric_selection *s, const struct event_name *wanted,
+			      u64_vec *chosen)
+{
+	const struct count *counts = s->set->counts.at;
+	SCOPED(u64_vec_deinit) u64_vec found = { 0 };
+	unsigned best = MATCH_NONE, best_counted = MATCH_NONE;
+	for (size_t i = 0; i < s->counted.len; i++) {
+		unsigned match = match_of(s, wanted, i);
+		if (match == MATCH_NONE)
+			continue;
+		vec_push(&found, i);
+		best = MIN(best, match);
+		if (has_value(&counts[i], wanted))
+			best_counted = MIN(best_counted, match);
+	}
+	if (best_counted != MATCH_NONE)
+		best = best_counted;
+	vec_for_each(i, &found) {
+		if (match_of(s, wanted, *i) != best)
+			continue;
+		uint64_t *rival = NULL;
+		vec_for_each(other, chosen)
+			if (wanted->is_latency || wanted->is_time ||
+			    str_eq(s->counted.at[*other]->home, s->counted.at[*i]->home))
+				rival = other;
+		if (!rival)
+			vec_push(chosen, *i);
+		else if (has_value(&counts[*i], wanted) &&
+			 (!has_value(&counts[*rival], wanted) ||
+			  counts[*i].coverage > counts[*rival].coverage))
+			*rival = *i;
+	}
+	return best;
+}
+
+static double scale_of(const struct count *count, const struct event_name *name)
+{
+	if (name->is_latency)
+		return 1;
+	if (count->scale > 0)
+		return count->scale;
+	for (size_t i = 0; i < ARRAY_LEN(usual_scales); i++)
+		if (strcasecmp(count->unit, usual_scales[i].unit) == 0 &&
+		    str_starts(name->name, usual_scales[i].event_prefix))
+			return usual_scales[i].scale;
+	const struct event_entry *entry = name->entry;
+	return entry && strcasecmp(entry->unit, count->unit) == 0 ? entry->scale : NAN;
+}
+
+static double sources_of(const struct count *count, const struct event_name *name)
+{
+	if (count->sources > 0)
+		return count->sources;
+	size_t len = strlen(name->pmu);
+	bool is_instance = len && isdigit((unsigned char)name->pmu[len - 1]);
+	bool is_single = str_starts(name->home, "cpu") || str_eq(name->home, "software");
+	return is_instance || is_single ? 1 : NAN;
+}
+
+static void add_up(struct metric_selection *s, const struct event_name *wanted,
+		   const u64_vec *chosen, struct reading *out)
+{
+	double sum = 0;
+	size_t added = 0;
+	bool is_whole = true;
+	vec_for_each(i, chosen) {
+		const struct count *count = &s->set->counts.at[*i];
+		const struct event_name *name = s->counted.at[*i];
+		bool is_refused = count->state == COUNT_NOT_SUPPORTED;
+		out->presence = MAX(out->presence, is_refused ? READING_REFUSED : READING_PRESENT);
+		if (!has_value(count, wanted)) {
+			out->note = selection_text(s, "%s was not %s", count->event,
+						   is_refused ? "supported" : "counted");
+			/* A program need not run on both kinds of core. */
+			is_whole &= pmu_is_hybrid(name->pmu);
+			continue;
+		}
+		double scale = scale_of(count, name);
+		if (!(scale > 0)) {
+			out->note = selection_text(s, "%s is in %s, and its raw count is not known",
+						   count->event, count->unit);
+			is_whole = false;
+		}
+		sum += count->value / scale;
+		added++;
+		out->sources += sources_of(count, name);
+		if (!wanted->is_time && !wanted->is_latency)
+			out->coverage = fmin(out->coverage, count->coverage);
+	}
+	if (added && is_whole)
+		out->value = range_of(wanted->is_time ? sum / 1e9 : sum);
+}
+
+static void assume_latency(struct metric_selection *s, const struct event_name *wanted,
+			   struct reading *out)
+{
+	double mean = wanted->entry ? wanted->entry->latency_mean : NAN;
+	out->is_default = !isnan(mean);
+	out->value = out->is_default ? range_of(mean) : (struct range){ 0, INFINITY };
+	out->note = selection_text(
+		s, "the retire latency of %s was not measured%s", wanted->text,
+		out->is_default ? selection_text(s, ", so its default of %g cycles is used", mean)
+				: "");
+}
+
+const struct reading *selection_read(struct metric_selection *s, struct event_use *event)
+{
+	struct reading *out = &event->reading;
+	if (event->read_in == s->set_epoch)
+		return out;
+	event->read_in = s->set_epoch;
+	*out = (struct reading){ .value = RANGE_MISSING, .coverage = NAN };
+	if (!s->set)
+		return out;
+
+	const struct event_name *wanted = &event->name;
+	SCOPED(u64_vec_deinit) u64_vec chosen = { 0 };
+	unsigned match = choose_counts(s, wanted, &chosen);
+	add_up(s, wanted, &chosen, out);
+	if (wanted->is_latency && range_is_missing(out->value))
+		assume_latency(s, wanted, out);
+	else if (!chosen.len)
+		out->note = selection_text(s, "%s is not among the counts", wanted->text);
+	else if (!out->note && (match & MATCH_USER_ONLY))
+		out->note = "counted in user space only (:u)";
+	else if (!out->note && (match & MATCH_OTHER_PLACE) && pmu_is_hybrid(wanted->home))
+		out->note = "the counts do not say which kind of core they are from";
+	return out;
+}

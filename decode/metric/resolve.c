@@ -1,0 +1,251 @@
+/* Ties each name in a formula to a metric or an event, and finds the faults that parsing cannot. */
+#include <ctype.h>
+#include <strings.h>
+
+#include "base/buffer.h"
+#include "base/parse.h"
+#include "decode/metric/selection.h"
+
+bool node_applies(const struct metric_selection *s, const struct node *node)
+{
+	if (!*node->entry->compat || !s->pmus.len)
+		return true;
+	vec_for_each(pmu, &s->pmus)
+		if (pmu_identifier_matches(node->entry->compat, pmu->identifier))
+			return true;
+	return false;
+}
+
+struct node *node_find(struct metric_selection *s, const char *name, const char *pmu)
+{
+	struct node *best = NULL;
+	int best_fit = 0;
+	for (size_t i = 0; i < s->catalog->metrics.len; i++) {
+		struct node *node = &s->nodes[i];
+		const char *its = node->entry->pmu;
+		if (strcasecmp(node->entry->name, name) != 0)
+			continue;
+		int fit = str_eq(its, pmu) ? 4 : !*its ? 3 : str_eq(its, "cpu_core") ? 2 : 1;
+		if (fit < 4 && pmu_is_hybrid(its) && pmu_is_hybrid(pmu))
+			continue;
+		fit += node_applies(s, node) ? 4 : 0;
+		if (fit >= best_fit) {
+			best = node;
+			best_fit = fit;
+		}
+	}
+	return best;
+}
+
+/* Whether few edits turn one into the other, or one is a good part of the other. */
+static bool is_close(const char *typed, const char *name, size_t edits)
+{
+	enum { LONGEST = 96 };
+	size_t len = strlen(typed), row[LONGEST + 1];
+	if (len > LONGEST)
+		return false;
+	if (edits > 2)
+		return len >= 3 && strcasestr(name, typed);
+	for (size_t j = 0; j <= len; j++)
+		row[j] = j;
+	for (; *name; name++) {
+		size_t diagonal = row[0]++;
+		for (size_t j = 1; j <= len; j++) {
+			size_t changed = diagonal + (tolower((unsigned char)*name) !=
+						     tolower((unsigned char)typed[j - 1]));
+			diagonal = row[j];
+			row[j] = MIN(changed, MIN(row[j], row[j - 1]) + 1);
+		}
+	}
+	return row[len] <= edits && edits < len;
+}
+
+const char *selection_suggest(struct metric_selection *s, const char *name, bool events)
+{
+	SCOPED(str_vec_deinit) str_vec names = { 0 };
+	vec_for_each(metric, &s->catalog->metrics) {
+		vec_push(&names, metric->name);
+		if (!events)
+			parse_split(metric->groups, ";", &s->arena, &names);
+	}
+	for (size_t i = 0; events && i < s->catalog->events.len; i++)
+		vec_push(&names, s->catalog->events.at[i].name);
+	for (size_t i = 0; events && i < s->counted.len; i++)
+		vec_push(&names, s->counted.at[i]->text);
+
+	SCOPED(strset_deinit) struct strset close = { 0 };
+	for (size_t edits = 1; edits <= 3; edits++)
+		vec_for_each(other, &names)
+			if (close.strings.len < 5 && is_close(name, *other, edits))
+				strset_keep(&close, *other);
+	SCOPED(buffer_deinit) struct buffer list = { 0 };
+	vec_for_each(other, &close.strings)
+		buffer_printf(&list, "%s%s", list.len ? ", " : "", *other);
+	return list.len ? selection_text(s, " (did you mean %s?)", buffer_str(&list)) : "";
+}
+
+static const char *describe_fault(struct metric_selection *s, const struct node *node,
+				  const struct formula *formula, struct error *err)
+{
+	const struct metric_entry *entry = node->entry;
+	const char *text = selection_text(s, "%s%s%s %s: %s", entry->file, *entry->file ? ": " : "",
+					  formula == &node->value ? "metric" : "the threshold of",
+					  entry->name, err->message);
+	error_free(err);
+	return text;
+}
+
+static struct error *unknown_name(struct metric_selection *s, const struct formula *formula,
+				  const struct expr_step *step)
+{
+	bool has_dash = formula->text[step->end] == '-' ||
+			(step->start && formula->text[step->start - 1] == '-');
+	return expr_error(formula->text, step->start,
+			  "unknown name '%.*s': it is no metric, and no event of the catalogue or "
+			  "the counts%s%s",
+			  (int)(step->end - step->start), formula->text + step->start,
+			  selection_suggest(s, step->name, true),
+			  has_dash ? "; a - in a name is written \\- (in JSON, \\\\-)" : "");
+}
+
+static struct error *cycle(struct metric_selection *s, const struct formula *formula,
+			   const struct expr_step *step, const struct node *again)
+{
+	SCOPED(buffer_deinit) struct buffer path = { 0 };
+	vec_for_each(node, &s->path)
+		if (path.len || *node == again)
+			buffer_printf(&path, "%s -> ", (*node)->entry->name);
+	return expr_error(formula->text, step->start, "a cycle of metrics: %s%s", buffer_str(&path),
+			  again->entry->name);
+}
+
+static bool is_event(struct metric_selection *s, struct event_use *event)
+{
+	return event->name.is_known || selection_read(s, event)->presence != READING_ABSENT;
+}
+
+/* A metric may be named after an event that it or another metric uses. */
+static struct node *metric_meant(struct metric_selection *s, const struct node *user,
+				 const struct formula *formula, const char *name)
+{
+	struct node *metric = node_find(s, name, user->entry->pmu);
+	if (!metric)
+		return NULL;
+	bool is_doubtful =
+		metric == user ? formula == &user->value : !str_eq(metric->entry->name, name);
+	return is_doubtful && is_event(s, selection_event(s, name, user->entry->pmu)) ? NULL
+										      : metric;
+}
+
+static struct error *bind_metric(struct metric_selection *s, struct node *node,
+				 struct formula *formula, const struct expr_step *step,
+				 struct node *used)
+{
+	if (used->state == NODE_READING)
+		return cycle(s, formula, step, used);
+	if (s->path.len <= EXPR_MAX_DEPTH)
+		node_resolve(s, used);
+	if (used->state == NODE_UNREAD || used->height >= EXPR_MAX_DEPTH)
+		return expr_error(formula->text, step->start,
+				  "metrics use one another more than %d deep", EXPR_MAX_DEPTH);
+	formula->fault = used->value.fault;
+	if (formula == &node->value) {
+		node->height = MAX(node->height, used->height + 1);
+		node->wildcard = node->wildcard ? node->wildcard : used->wildcard;
+	}
+	return NULL;
+}
+
+static struct error *bind_names(struct metric_selection *s, struct node *node,
+				struct formula *formula)
+{
+	TRY(expr_parse(formula->text, &s->arena, &formula->steps));
+	formula->slots = arena_alloc(&s->arena, formula->steps.len * sizeof(struct slot));
+	bool has_guard = false;
+	vec_for_each(step, &formula->steps)
+		has_guard |= step->op == EXPR_HAS_EVENT;
+
+	for (size_t i = 0; i < formula->steps.len && !formula->fault; i++) {
+		const struct expr_step *step = &formula->steps.at[i];
+		struct slot *slot = &formula->slots[i];
+		if (step->op == EXPR_NAME)
+			slot->metric = metric_meant(s, node, formula, step->name);
+		if (slot->metric) {
+			TRY(bind_metric(s, node, formula, step, slot->metric));
+			continue;
+		}
+		if (!step->name || step->op == EXPR_PARAMETER || step->op == EXPR_CPUID)
+			continue;
+		slot->event = selection_event(s, step->name, node->entry->pmu);
+		if (strchr(step->name, '?') && formula == &node->value)
+			node->wildcard = step->name;
+		/* A name that has_event() asks about need not exist. */
+		for (size_t j = 0; has_guard && j < formula->steps.len; j++)
+			slot->is_guarded |= formula->steps.at[j].op == EXPR_HAS_EVENT &&
+					    strcasecmp(formula->steps.at[j].name, step->name) == 0;
+		/* Without counts only the machine can tell, in metric_check_names(). */
+		if (node->entry->is_users && s->set && !slot->is_guarded &&
+		    !is_event(s, slot->event))
+			return unknown_name(s, formula, step);
+	}
+	return NULL;
+}
+
+static void resolve_formula(struct metric_selection *s, struct node *node, struct formula *formula,
+			    const char *text)
+{
+	formula->text = text;
+	struct error *err = bind_names(s, node, formula);
+	if (err)
+		formula->fault = describe_fault(s, node, formula, err);
+	if (formula->fault)
+		vec_deinit(&formula->steps);
+	if (formula->fault && node->entry->is_users && !s->users_fault)
+		s->users_fault = formula->fault;
+}
+
+void node_resolve(struct metric_selection *s, struct node *node)
+{
+	if (node->state != NODE_UNREAD)
+		return;
+	node->state = NODE_READING;
+	vec_push(&s->path, node);
+	resolve_formula(s, node, &node->value, node->entry->formula);
+	s->path.len--;
+	node->state = NODE_READ;
+}
+
+void node_resolve_threshold(struct metric_selection *s, struct node *node)
+{
+	if (*node->entry->threshold && !node->threshold.text && !node->value.fault)
+		resolve_formula(s, node, &node->threshold, node->entry->threshold);
+}
+
+static struct error *check_formula(struct metric_selection *s, const struct node *node,
+				   const struct formula *formula, event_probe *exists,
+				   void *context)
+{
+	for (size_t i = 0; i < formula->steps.len; i++) {
+		const struct slot *slot = &formula->slots[i];
+		if (slot->event && !slot->is_guarded && !slot->event->name.is_known &&
+		    !exists(context, slot->event->name.text))
+			return error_new(
+				ERR_FORMAT, "%s",
+				describe_fault(s, node, formula,
+					       unknown_name(s, formula, &formula->steps.at[i])));
+	}
+	return NULL;
+}
+
+struct error *metric_check_names(struct metric_selection *selection, event_probe *exists,
+				 void *context)
+{
+	for (size_t i = 0; i < selection->catalog->metrics.len; i++) {
+		const struct node *node = &selection->nodes[i];
+		if (!node->entry->is_users)
+			continue;
+		TRY(check_formula(selection, node, &node->value, exists, context));
+		TRY(check_formula(selection, node, &node->threshold, exists, context));
+	}
+	return NULL;
+}

@@ -106,6 +106,7 @@ struct stat_row stat_json_row(const char **text, struct arena *arena)
 		at = next;
 	}
 	*text = at;
+	row.field[STAT_FAULT] = "the object is cut short, or lacks its event or value";
 	if (counter)
 		row.kind = *at == '}' && *row.field[STAT_EVENT] && *row.field[STAT_VALUE]
 				   ? STAT_COUNT

@@ -216,6 +216,9 @@ struct stat_row stat_plain_row(const char *line, bool in_table, struct arena *ar
 			(*row.field[STAT_UNIT] && (stat_unit_find(row.field[STAT_UNIT]) ||
 						   stat_is_event(row.field[STAT_EVENT]))));
 	row.kind = judge(&row, complete, aligned, in_table || *row.field[STAT_TIME]);
+	if (row.kind == STAT_DAMAGED)
+		row.field[STAT_FAULT] =
+			complete ? "its value is not a number" : "unknown words follow its event";
 	if (!*row.field[STAT_RUNNING])
 		row.field[STAT_RUNNING] = "100";
 	return row;

@@ -225,10 +225,9 @@ static struct error *select_rows(const struct reader *reader, const struct run *
 		bool glued = row.kind == STAT_COUNT && *text;
 		row.kind = settle(&row, run, form);
 		if (row.kind == STAT_DAMAGED)
-			return error_new(
-				ERR_FORMAT,
-				"%s:%zu: this looks like a count, but cannot be read: %.*s", path,
-				row.line, QUOTED, text);
+			return error_new(ERR_FORMAT,
+					 "%s:%zu: this looks like a count, but %s: %.*s", path,
+					 row.line, row.field[STAT_FAULT], QUOTED, text);
 		if (row.kind == STAT_COUNT && glued) {
 			if (selected->len && !(row_time > time))
 				return error_new(ERR_FORMAT,
@@ -266,7 +265,7 @@ static bool same_counter(const struct stat_row *a, const struct stat_row *b)
 	for (size_t i = 0; i < ARRAY_LEN(key); i++)
 		if (!str_eq(a->field[key[i]], b->field[key[i]]))
 			return false;
-	return true;
+	return a->kind == b->kind;
 }
 
 /* Nothing marks the start of a run that the shell appended to a -x or -j file. */

@@ -18,9 +18,10 @@ enum stat_field {
 	STAT_METRIC,  /* perf's own result, which only shows the decimal mark */
 	STAT_SAMPLES, /* of a retire latency */
 	STAT_SUM,
-	STAT_FORM, /* the options that give this syntax: "", "-j", "-x;" */
-	STAT_TEXT, /* what a message should quote: text that was passed over, or a header's command
-		    */
+	STAT_FORM,  /* the options that give this syntax: "", "-j", "-x;" */
+	STAT_TEXT,  /* what a message should quote: text that was passed over, or a header's command
+		     */
+	STAT_FAULT, /* why the row is damaged */
 	STAT_FIELDS,
 };
 

@@ -175,33 +175,54 @@ static bool may_start_row(const char *line, const char *at)
 	return at[-1] == ' ' || !isdigit((uint8_t)word[*word == ' ']);
 }
 
+/* The row as it would be with its event in this cell. */
+static struct stat_row read_around(const struct cells *cells, size_t event, const char *form)
+{
+	struct stat_row row = stat_row_empty(form);
+	const char *unit = cells->at[event - 1];
+	if (*unit && !stat_is_name(unit))
+		return row;
+	row.field[STAT_UNIT] = unit;
+	bool tail = read_event_and_tail(cells, event, &row);
+	bool head = read_head(cells, event - 1, &row);
+	bool full = tail && *row.field[STAT_RUNNING];
+	/* Between spaces, only the columns at the end tell a row from a sentence. */
+	if (str_eq(cells->separator, " ") && !(full && *cells->at[event]))
+		return row;
+
+	const char *name = row.field[STAT_EVENT], *value = row.field[STAT_VALUE];
+	bool known_unit = stat_unit_find(unit), spelt = stat_is_event(name);
+	if (!stat_is_name(name)) {
+		row.kind = head && full && known_unit ? STAT_DAMAGED : STAT_OTHER;
+		row.field[STAT_FAULT] =
+			"the name of the event does not follow the value and its unit";
+		return row;
+	}
+	if (head && tail && (full ? known_unit || spelt : known_unit && spelt))
+		row.kind = STAT_COUNT;
+	else if (head && tail && (known_unit || spelt))
+		row.kind = STAT_LOOSE;
+	else if (known_unit && (full || (head && spelt)))
+		row.kind = STAT_DAMAGED;
+	else if ((head && full) || (known_unit && spelt && strpbrk(value, STAT_DIGITS "<")))
+		row.kind = STAT_DOUBTFUL;
+	if (!is_value(value))
+		row.field[STAT_FAULT] = "its value is not a number";
+	else if (!head)
+		row.field[STAT_FAULT] = "what comes before its value is not a time or a place";
+	else if (!tail)
+		row.field[STAT_FAULT] = "what follows its event is not a run time and a percentage";
+	return row;
+}
+
 static struct stat_row read_cells(const char *line, const char *separator, struct arena *arena)
 {
 	struct cells cells = { .separator = separator, .arena = arena };
 	split(line, &cells);
-	const struct stat_row empty = stat_row_empty(arena_printf(arena, "-x%s", separator));
-	struct stat_row best = empty;
+	const char *form = arena_printf(arena, "-x%s", separator);
+	struct stat_row best = stat_row_empty(form);
 	for (size_t event = 2; event < cells.len && best.kind != STAT_COUNT; event++) {
-		const char *unit = cells.at[event - 1], *value = cells.at[event - 2];
-		if (!stat_is_name(cells.at[event]) || (*unit && !stat_is_name(unit)))
-			continue;
-		struct stat_row row = empty;
-		bool tail = read_event_and_tail(&cells, event, &row);
-		bool head = read_head(&cells, event - 1, &row);
-		bool known_unit = stat_unit_find(unit),
-		     spelt = stat_is_event(row.field[STAT_EVENT]);
-		bool full = tail && *row.field[STAT_RUNNING];
-		/* Between spaces, only the columns at the end tell a row from a sentence. */
-		if (str_eq(separator, " ") && !full)
-			continue;
-		if (head && tail && (full ? known_unit || spelt : known_unit && spelt))
-			row.kind = STAT_COUNT;
-		else if (head && tail && (known_unit || spelt))
-			row.kind = STAT_LOOSE;
-		else if (known_unit && (full || (head && spelt)))
-			row.kind = STAT_DAMAGED;
-		else if ((head && full) || (known_unit && spelt && strpbrk(value, STAT_DIGITS "<")))
-			row.kind = STAT_DOUBTFUL;
+		struct stat_row row = read_around(&cells, event, form);
 		if (row.kind > best.kind)
 			best = row;
 	}
@@ -211,13 +232,15 @@ static struct stat_row read_cells(const char *line, const char *separator, struc
 static struct stat_row read_with(const char *line, const char *separator, struct arena *arena)
 {
 	struct stat_row row = read_cells(line, separator, arena);
-	if (row.kind != STAT_DAMAGED)
+	/* A line that starts with a time is perf's from the start. */
+	if (row.kind != STAT_DAMAGED || stat_number_mark(row.field[STAT_TIME]))
 		return row;
 	for (const char *at = line + 1; *at; at++) {
 		if (!may_start_row(line, at))
 			continue;
 		struct stat_row rest = read_cells(at, separator, arena);
-		if (rest.kind == STAT_COUNT) {
+		if (rest.kind == STAT_COUNT &&
+		    (*rest.field[STAT_PLACE] || !stat_place_kind(row.field[STAT_PLACE]))) {
 			rest.field[STAT_TEXT] = arena_strndup(arena, line, at - line);
 			return rest;
 		}

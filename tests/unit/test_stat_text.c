@@ -162,10 +162,12 @@ TEST(test_sums)
 		{ .text = "1.000000000,CPU10,1,,cs,9,100.00\n1.000000000,CPU2,2,,cs,9,100.00\n1."
 			  "500000000,CPU10,4,,cs,9,100.00\n1.500000000,CPU2,<not "
 			  "counted>,,cs,0,0.00\n",
-		  "@1 CPU2 cs=2; @1 CPU10 cs=1; @1 cs=3; @1 duration_time=1000000000ns; @1.5 CPU2 "
-		  "cs uncounted 0%; @1.5 CPU10 cs=4; @1.5 cs=4 50%; @1.5 "
-		  "duration_time=500000000ns; CPU2 cs=2 50%; CPU10 cs=5; cs=7 75%; "
-		  "duration_time=1500000000ns" },
+		  "@1 CPU2 cs=2; @1 CPU2 duration_time=1000000000ns; @1 CPU10 cs=1; @1 CPU10 "
+		  "duration_time=1000000000ns; @1 cs=3; @1 duration_time=1000000000ns; @1.5 CPU2 "
+		  "cs uncounted 0%; @1.5 CPU2 duration_time=500000000ns; @1.5 CPU10 cs=4; @1.5 "
+		  "CPU10 duration_time=500000000ns; @1.5 cs=4 50%; @1.5 duration_time=500000000ns; "
+		  "CPU2 cs=2 50%; CPU2 duration_time=1500000000ns; CPU10 cs=5; CPU10 "
+		  "duration_time=1500000000ns; cs=7 75%; duration_time=1500000000ns" },
 		{ .text = "a-1,5,,cs,9,100.00\nb-2,<not "
 			  "counted>,,cs,0,100.00\na-1,8,ns,duration_time,8,100.00\nb-2,8,ns,"
 			  "duration_time,8,100.00\n",

@@ -266,6 +266,31 @@ static void add_times(struct assembly *assembly, const stat_rows *rows)
 	}
 }
 
+static struct count *find_duration(const struct count_set *set)
+{
+	vec_for_each(count, &set->counts)
+		if (str_eq(count->event, DURATION))
+			return count;
+	return NULL;
+}
+
+/* perf gives the duration for the first place at most, but a rate needs it in each. In finished
+ * counts, the set for all places follows those for the single ones. */
+static void share_durations(struct counts *counts)
+{
+	const struct count *shared = NULL;
+	for (size_t i = counts->sets.len; i--;) {
+		struct count_set *set = &counts->sets.at[i];
+		struct count *own = find_duration(set);
+		if (!*set->place)
+			shared = own;
+		else if (shared && !own)
+			vec_push(&set->counts, *shared);
+		else if (shared && own->state != COUNT_OK)
+			*own = *shared;
+	}
+}
+
 static void note_nested_cgroups(struct assembly *assembly, const stat_rows *rows)
 {
 	SCOPED(strset_deinit) struct strset cgroups = { 0 };
@@ -301,5 +326,6 @@ struct error *stat_assemble(const stat_rows *rows, const char *path, enum perf_s
 	add_times(&assembly, rows);
 	note_nested_cgroups(&assembly, rows);
 	counts_finish(counts);
+	share_durations(counts);
 	return NULL;
 }

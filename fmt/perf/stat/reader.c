@@ -99,8 +99,10 @@ static void read_line(struct reader *reader, const char *line, size_t number)
 {
 	SCOPED(arena_deinit) struct arena arena = { 0 };
 	size_t before = reader->rows.len;
-	for (const char *at = line; at;)
+	const char *at = line;
+	do
 		keep_row(reader, stat_json_row(&at, &arena), line, number);
+	while (at);
 	if (reader->rows.len > before)
 		return;
 

@@ -10,34 +10,34 @@
 #define MODIFIERS "ukhpPGHIDeSWbR"
 #define ALL_CPUS VALUE_UNKNOWN
 
-void tally_init(struct tally *tally, const struct sideband *sideband)
+void reckoning_init(struct reckoning *reckoning, const struct sideband *sideband)
 {
-	*tally = (struct tally){ .sideband = sideband };
-	rowmap_init(&tally->latencies, 3, 2);
+	*reckoning = (struct reckoning){ .sideband = sideband };
+	rowmap_init(&reckoning->latencies, 3, 2);
 }
 
-void tally_deinit(struct tally *tally)
+void reckoning_deinit(struct reckoning *reckoning)
 {
-	vec_deinit(&tally->readings);
-	vec_deinit(&tally->ends);
-	rowmap_deinit(&tally->latencies);
+	vec_deinit(&reckoning->readings);
+	vec_deinit(&reckoning->ends);
+	rowmap_deinit(&reckoning->latencies);
 }
 
-static struct counting counting_of(const struct tally *tally)
+static struct counting counting_of(const struct reckoning *reckoning)
 {
-	if (tally->sideband->countings.len)
-		return tally->sideband->countings.at[0];
+	if (reckoning->sideband->countings.len)
+		return reckoning->sideband->countings.at[0];
 	return (struct counting){
 		.start = VALUE_UNKNOWN, .cpuid = "", .subject = "", .metrics = ""
 	};
 }
 
-void tally_add_reading(struct tally *tally, const struct counter_reading *reading)
+void reckoning_add_reading(struct reckoning *reckoning, const struct counter_reading *reading)
 {
-	vec_push(&tally->readings, *reading);
+	vec_push(&reckoning->readings, *reading);
 	if (reading->time != VALUE_UNKNOWN &&
-	    (!tally->ends.len || *vec_last(&tally->ends) != reading->time))
-		vec_push(&tally->ends, reading->time);
+	    (!reckoning->ends.len || *vec_last(&reckoning->ends) != reading->time))
+		vec_push(&reckoning->ends, reading->time);
 }
 
 /* The first of the items, which start with a time and are in its order, that is not earlier. */
@@ -64,12 +64,12 @@ static bool times_samples(const struct counting *counting)
 	return counting->interval && counting->start != VALUE_UNKNOWN;
 }
 
-void tally_add_samples(struct tally *tally, const struct batch *batch, size_t first)
+void reckoning_add_samples(struct reckoning *reckoning, const struct batch *batch, size_t first)
 {
 	enum column column;
-	if (!retire_column(tally->sideband, &column) || !batch->col[column])
+	if (!retire_column(reckoning->sideband, &column) || !batch->col[column])
 		return;
-	struct counting counting = counting_of(tally);
+	struct counting counting = counting_of(reckoning);
 	for (size_t row = first; row < batch->rows; row++) {
 		/* 0 is a latency like any other: several instructions retire in one cycle. */
 		uint64_t latency = batch->col[column][row];
@@ -78,14 +78,14 @@ void tally_add_samples(struct tally *tally, const struct batch *batch, size_t fi
 		uint64_t key[] = { batch->event, 0, ALL_CPUS };
 		uint64_t time = MAX(batch_value(batch, COL_TIME, row, 0), counting.start);
 		if (times_samples(&counting))
-			key[1] = first_from(tally->ends.at, tally->ends.len, sizeof(uint64_t),
-					    time - counting.start);
+			key[1] = first_from(reckoning->ends.at, reckoning->ends.len,
+					    sizeof(uint64_t), time - counting.start);
 		if (counting.by_cpu)
 			key[2] = batch_value(batch, COL_CPU, row, ALL_CPUS);
-		uint64_t *totals = rowmap_at(&tally->latencies, key);
+		uint64_t *totals = rowmap_at(&reckoning->latencies, key);
 		totals[0]++;
 		totals[1] += latency;
-		tally->has_latencies |= latency != 0;
+		reckoning->has_latencies |= latency != 0;
 	}
 }
 
@@ -115,7 +115,7 @@ const char *readings_latency_name(const char *event, struct arena *arena)
 
 /* One set in the making. */
 struct summing {
-	const struct tally *tally;
+	const struct reckoning *reckoning;
 	size_t interval;
 	uint64_t cpu;
 	struct arena *arena;
@@ -131,12 +131,12 @@ struct total {
 enum { PART_COUNTER, PART_NUMBER, PART_CPU, PART_KEYS };
 enum { PART_VALUE, PART_ENABLED, PART_RUNNING, PART_VALUES };
 
-static void gather_parts(const struct tally *tally, size_t interval, struct rowmap *parts)
+static void gather_parts(const struct reckoning *reckoning, size_t interval, struct rowmap *parts)
 {
-	const struct counter_reading *all = tally->readings.at;
-	size_t count = tally->readings.len;
+	const struct counter_reading *all = reckoning->readings.at;
+	size_t count = reckoning->readings.len;
 	bool whole = interval == WHOLE_RUN;
-	uint64_t end = whole ? 0 : tally->ends.at[interval];
+	uint64_t end = whole ? 0 : reckoning->ends.at[interval];
 	for (size_t i = first_from(all, count, sizeof(*all), end);
 	     i < count && (whole || all[i].time == end); i++) {
 		uint64_t *part =
@@ -173,7 +173,7 @@ static struct count describe_counter(const struct counter *counter, struct arena
 
 static void sum_counters(struct summing *summing, const struct rowmap *parts)
 {
-	const struct sideband *sideband = summing->tally->sideband;
+	const struct sideband *sideband = summing->reckoning->sideband;
 	size_t known = sideband->counters.len;
 	/* By ID: here, and then in any place. */
 	SCOPED(free_ptr) struct total *totals = xcalloc(2 * known + 1, sizeof(*totals));
@@ -222,8 +222,8 @@ static struct count *latency_count(struct summing *summing, const struct event *
 
 static bool holds_samples(const struct summing *summing, const uint64_t *key)
 {
-	const struct tally *tally = summing->tally;
-	struct counting counting = counting_of(tally);
+	const struct reckoning *reckoning = summing->reckoning;
+	struct counting counting = counting_of(reckoning);
 	if (summing->cpu != ALL_CPUS && key[2] != summing->cpu)
 		return false;
 	return summing->interval == WHOLE_RUN ||
@@ -232,13 +232,13 @@ static bool holds_samples(const struct summing *summing, const uint64_t *key)
 
 static void sum_latency(struct summing *summing, size_t index)
 {
-	const struct tally *tally = summing->tally;
-	const struct event *event = &tally->sideband->events.at[index];
+	const struct reckoning *reckoning = summing->reckoning;
+	const struct event *event = &reckoning->sideband->events.at[index];
 	uint64_t samples = 0, sum = 0;
 	bool given = false;
-	for (size_t i = 0; i < tally->latencies.len; i++) {
-		const uint64_t *key = rowmap_key(&tally->latencies, i);
-		const uint64_t *totals = rowmap_values(&tally->latencies, i);
+	for (size_t i = 0; i < reckoning->latencies.len; i++) {
+		const uint64_t *key = rowmap_key(&reckoning->latencies, i);
+		const uint64_t *totals = rowmap_values(&reckoning->latencies, i);
 		given |= key[0] == index && totals[1];
 		if (key[0] == index && holds_samples(summing, key)) {
 			samples += totals[0];
@@ -250,8 +250,8 @@ static void sum_latency(struct summing *summing, size_t index)
 	struct count *count = latency_count(summing, event);
 	enum column column;
 	/* A CPU or kernel without retire latencies leaves the field 0. */
-	if (!retire_column(tally->sideband, &column) || !(event->columns & BIT(column)) ||
-	    (samples && !tally->has_latencies)) {
+	if (!retire_column(reckoning->sideband, &column) || !(event->columns & BIT(column)) ||
+	    (samples && !reckoning->has_latencies)) {
 		count->state = COUNT_NOT_SUPPORTED;
 		return;
 	}
@@ -263,35 +263,35 @@ static void sum_latency(struct summing *summing, size_t index)
 	}
 }
 
-void tally_sum(const struct tally *tally, size_t interval, struct counts *counts)
+void reckoning_sum(const struct reckoning *reckoning, size_t interval, struct counts *counts)
 {
 	SCOPED(rowmap_deinit) struct rowmap parts;
 	rowmap_init(&parts, PART_KEYS, PART_VALUES);
-	gather_parts(tally, interval, &parts);
+	gather_parts(reckoning, interval, &parts);
 	SCOPED(u64_vec_deinit) u64_vec places = { 0 };
 	vec_push(&places, ALL_CPUS);
-	for (size_t i = 0; counting_of(tally).by_cpu && i < parts.len; i++)
+	for (size_t i = 0; counting_of(reckoning).by_cpu && i < parts.len; i++)
 		vec_push(&places, rowmap_key(&parts, i)[PART_CPU]);
 	u64_vec_sort_unique(&places);
 
 	vec_for_each(cpu, &places) {
-		struct summing summing = { tally, interval, *cpu, .arena = &counts->arena };
+		struct summing summing = { reckoning, interval, *cpu, .arena = &counts->arena };
 		summing.set.time =
-			interval == WHOLE_RUN ? NAN : (double)tally->ends.at[interval] / 1e9;
+			interval == WHOLE_RUN ? NAN : (double)reckoning->ends.at[interval] / 1e9;
 		summing.set.place =
 			*cpu == ALL_CPUS ? "" : arena_printf(&counts->arena, "CPU%" PRIu64, *cpu);
 		sum_counters(&summing, &parts);
-		for (size_t event = 0; event < tally->sideband->events.len; event++)
+		for (size_t event = 0; event < reckoning->sideband->events.len; event++)
 			sum_latency(&summing, event);
 		vec_push(&counts->sets, summing.set);
 	}
 }
 
-void tally_sum_all(const struct tally *tally, struct counts *counts)
+void reckoning_sum_all(const struct reckoning *reckoning, struct counts *counts)
 {
-	for (size_t i = 0; counting_of(tally).interval && i < tally->ends.len; i++)
-		tally_sum(tally, i, counts);
-	tally_sum(tally, WHOLE_RUN, counts);
+	for (size_t i = 0; counting_of(reckoning).interval && i < reckoning->ends.len; i++)
+		reckoning_sum(reckoning, i, counts);
+	reckoning_sum(reckoning, WHOLE_RUN, counts);
 }
 
 const char *readings_cpuid(const struct machine *machine, struct arena *arena)
@@ -310,12 +310,12 @@ const char *readings_cpuid(const struct machine *machine, struct arena *arena)
 	return arena_strdup(arena, machine->cpuid);
 }
 
-void tally_describe(const struct tally *tally, struct counts *counts)
+void reckoning_describe(const struct reckoning *reckoning, struct counts *counts)
 {
-	const struct sideband *sideband = tally->sideband;
+	const struct sideband *sideband = reckoning->sideband;
 	const struct machine *machine = &sideband->machine;
 	struct arena *arena = &counts->arena;
-	struct counting counting = counting_of(tally);
+	struct counting counting = counting_of(reckoning);
 	const char *recorder = machine->recorder && *machine->recorder ? machine->recorder : NULL;
 	counts->origin =
 		arena_printf(arena, "%s%s%s", sideband->counters.len ? "counted" : "sampled",
@@ -335,23 +335,23 @@ void tally_describe(const struct tally *tally, struct counts *counts)
 							    arena_strdup(arena, row->identifier) });
 }
 
-static struct error *take_samples(void *tally, const struct batch *batch)
+static struct error *take_samples(void *reckoning, const struct batch *batch)
 {
-	tally_add_samples(tally, batch, 0);
+	reckoning_add_samples(reckoning, batch, 0);
 	return NULL;
 }
 
-/* Samples that came while the counters were last read belong to the last interval. */
-static void fold_stragglers(struct tally *tally)
+void reckoning_close(struct reckoning *reckoning)
 {
-	for (size_t i = 0, count = tally->latencies.len; tally->ends.len && i < count; i++) {
+	for (size_t i = 0, count = reckoning->latencies.len; reckoning->ends.len && i < count;
+	     i++) {
 		uint64_t row[5];
-		memcpy(row, rowmap_key(&tally->latencies, i), sizeof(row));
-		if (row[1] != tally->ends.len)
+		memcpy(row, rowmap_key(&reckoning->latencies, i), sizeof(row));
+		if (row[1] != reckoning->ends.len)
 			continue;
-		memset(rowmap_values(&tally->latencies, i), 0, 2 * sizeof(uint64_t));
+		memset(rowmap_values(&reckoning->latencies, i), 0, 2 * sizeof(uint64_t));
 		row[1]--;
-		uint64_t *totals = rowmap_at(&tally->latencies, row);
+		uint64_t *totals = rowmap_at(&reckoning->latencies, row);
 		totals[0] += row[3];
 		totals[1] += row[4];
 	}
@@ -360,22 +360,22 @@ static void fold_stragglers(struct tally *tally)
 struct error *readings_count(const struct trace *trace, struct counts *counts)
 {
 	const struct sideband *sideband = &trace->sideband;
-	SCOPED(tally_deinit) struct tally tally;
-	tally_init(&tally, sideband);
+	SCOPED(reckoning_deinit) struct reckoning reckoning;
+	reckoning_init(&reckoning, sideband);
 	VEC(struct counter_reading) sorted = { 0 };
 	vec_for_each(reading, &sideband->readings)
 		vec_push(&sorted, *reading);
 	vec_sort(&sorted, compare_u64); /* by the first field, the time */
 	vec_for_each(reading, &sorted)
-		tally_add_reading(&tally, reading);
+		reckoning_add_reading(&reckoning, reading);
 	vec_deinit(&sorted);
 
 	enum column column;
 	if (retire_column(sideband, &column))
 		TRY(trace_scan(trace, BIT(column) | BIT(COL_TIME) | BIT(COL_CPU), take_samples,
-			       &tally));
-	fold_stragglers(&tally);
-	tally_describe(&tally, counts);
-	tally_sum_all(&tally, counts);
+			       &reckoning));
+	reckoning_close(&reckoning);
+	reckoning_describe(&reckoning, counts);
+	reckoning_sum_all(&reckoning, counts);
 	return NULL;
 }

@@ -14,7 +14,7 @@
 struct error *readings_count(const struct trace *trace, struct counts *counts);
 
 /* The same in steps, for a recorder that shows each interval as it ends. */
-struct tally {
+struct reckoning {
 	const struct sideband *sideband;      /* borrowed; its readings are not looked at */
 	VEC(struct counter_reading) readings; /* in order of time */
 	u64_vec ends;			      /* of the intervals */
@@ -24,20 +24,22 @@ struct tally {
 
 #define WHOLE_RUN SIZE_MAX
 
-void tally_init(struct tally *tally, const struct sideband *sideband);
-void tally_deinit(struct tally *tally);
+void reckoning_init(struct reckoning *reckoning, const struct sideband *sideband);
+void reckoning_deinit(struct reckoning *reckoning);
 /* In order of time. */
-void tally_add_reading(struct tally *tally, const struct counter_reading *reading);
+void reckoning_add_reading(struct reckoning *reckoning, const struct counter_reading *reading);
 /* Takes the rows from `first` on. Those after the last reading belong to the next interval. */
-void tally_add_samples(struct tally *tally, const struct batch *batch, size_t first);
+void reckoning_add_samples(struct reckoning *reckoning, const struct batch *batch, size_t first);
+/* There is no next interval: samples that came after the last reading join the last. */
+void reckoning_close(struct reckoning *reckoning);
 
 /* Fills in all but the sets. */
-void tally_describe(const struct tally *tally, struct counts *counts);
+void reckoning_describe(const struct reckoning *reckoning, struct counts *counts);
 /* Appends the sets of one interval, or of the WHOLE_RUN: each CPU if that was asked for, then all.
  */
-void tally_sum(const struct tally *tally, size_t interval, struct counts *counts);
+void reckoning_sum(const struct reckoning *reckoning, size_t interval, struct counts *counts);
 /* Appends all sets. */
-void tally_sum_all(const struct tally *tally, struct counts *counts);
+void reckoning_sum_all(const struct reckoning *reckoning, struct counts *counts);
 
 /* The machine's ID as mapfile.csv matches it, or "". */
 const char *readings_cpuid(const struct machine *machine, struct arena *arena);

@@ -180,7 +180,7 @@ static struct stat_row read_around(const struct cells *cells, size_t event, cons
 {
 	struct stat_row row = stat_row_empty(form);
 	const char *unit = cells->at[event - 1];
-	if (*unit && !stat_is_name(unit))
+	if (*unit && isascii(*unit) && !stat_is_name(unit))
 		return row;
 	row.field[STAT_UNIT] = unit;
 	bool tail = read_event_and_tail(cells, event, &row);
@@ -193,7 +193,8 @@ static struct stat_row read_around(const struct cells *cells, size_t event, cons
 	const char *name = row.field[STAT_EVENT], *value = row.field[STAT_VALUE];
 	bool known_unit = stat_unit_find(unit), spelt = stat_is_event(name);
 	if (!stat_is_name(name)) {
-		row.kind = head && full && known_unit ? STAT_DAMAGED : STAT_OTHER;
+		if (head && full)
+			row.kind = known_unit ? STAT_DAMAGED : STAT_DOUBTFUL;
 		row.field[STAT_FAULT] =
 			"the name of the event does not follow the value and its unit";
 		return row;

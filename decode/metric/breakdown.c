@@ -73,8 +73,15 @@ static bool same_unit(const struct node *a, const struct node *b)
 static struct node *stated_parent(struct metric_selection *s, const struct node *node)
 {
 	const struct metric_entry *entry = node->entry;
-	if (*entry->parent)
-		return node_find(s, entry->parent, entry->pmu);
+	if (*entry->parent) {
+		struct node *parent = node_find(s, entry->parent, entry->pmu);
+		if (!parent && entry->is_users && !s->users_fault)
+			s->users_fault =
+				selection_text(s, "%s: metric %s: unknown MetricParent '%s'%s",
+					       entry->file, entry->name, entry->parent,
+					       selection_suggest(s, entry->parent, false));
+		return parent;
+	}
 	SCOPED(str_vec_deinit) str_vec groups = { 0 };
 	parse_split(entry->groups, ";", &s->arena, &groups);
 	vec_for_each(group, &groups) {

@@ -109,6 +109,13 @@ static bool is_literal_zero(const struct formula *formula, size_t index)
 	return formula->steps.at[index].op == EXPR_NUMBER && formula->steps.at[index].number == 0;
 }
 
+/* Parts that make up their whole exactly must not leave a remainder of -1e-17. */
+static bool is_rounding_error(struct range rest, double whole)
+{
+	return rest.low == rest.high && whole != trunc(whole) &&
+	       fabs(rest.low) < 1e-14 * fabs(whole);
+}
+
 static struct range compute_operator(struct metric_selection *s, const struct formula *formula,
 				     const struct expr_step *step, struct slot *slot)
 {
@@ -123,6 +130,8 @@ static struct range compute_operator(struct metric_selection *s, const struct fo
 		is_complete &= !range_is_missing(operands[i]);
 	}
 	struct range result = range_apply(step->op, operands);
+	if (step->op == EXPR_SUBTRACT && is_rounding_error(result, operands[0].low))
+		return range_of(0);
 	if (result.low == INFINITY || result.high == -INFINITY) {
 		slot->note = "a value is too large to compute";
 		return RANGE_MISSING;
@@ -143,7 +152,7 @@ struct range formula_compute(struct metric_selection *s, struct node *node, stru
 	for (size_t i = 0; formula->computed_in != s->epoch && i < formula->steps.len; i++) {
 		const struct expr_step *step = &formula->steps.at[i];
 		struct slot *slot = &formula->slots[i];
-		if (slot->event && strchr(step->name, '?'))
+		if (slot->is_wildcard)
 			slot->event = selection_event(s, step->name, node->entry->pmu);
 		slot->note = NULL;
 		slot->value = step->arity ? compute_operator(s, formula, step, slot)

@@ -242,7 +242,7 @@ void event_name_parse(const char *text, const char *pmu, bool is_count,
 		pmu = arena_strndup(arena, bracket + 2, strlen(bracket) - 3);
 		*bracket = 0;
 	}
-	pmu = lowered(arena, pmu);
+	pmu = out->context = lowered(arena, pmu);
 	const char *modifiers = cut_modifiers(head, arena, &out->is_latency);
 	out->privileges = read_privileges(modifiers);
 
@@ -331,6 +331,9 @@ unsigned event_name_match(const struct event_name *wanted, const struct event_na
 	if (wanted->is_time)
 		return match;
 	if (wanted->is_latency != counted->is_latency || !same_home(wanted->home, counted->home))
+		return MATCH_NONE;
+	if (!*wanted->home && pmu_is_hybrid(wanted->context) && pmu_is_hybrid(counted->home) &&
+	    !str_eq(wanted->context, counted->home))
 		return MATCH_NONE;
 	if (wanted->privileges != counted->privileges) {
 		if (wanted->privileges || counted->privileges != ONLY_USER)

@@ -8,6 +8,7 @@ struct event_name {
 	const char *text;    /* as -e takes it, without the R */
 	const char *pmu;     /* as it was written, or ""; this and the rest are in lower case */
 	const char *home;    /* that, or else the catalogue's PMU for it; "cpu" for any core */
+	const char *context; /* the PMU of its metric */
 	const char *name;    /* "" if it is given by its terms */
 	const char *alias;   /* its name in sysfs, or "" */
 	const char *terms;   /* those beside the name, sorted */

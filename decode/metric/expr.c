@@ -105,7 +105,7 @@ static struct error *unexpected(const struct parser *p, const char *wanted)
 	if (!*here)
 		return expr_error(p->text, p->at, "the formula ends where it needs %s", wanted);
 	size_t len = name_length(here);
-	if (len || strchr("|^&<>+-*/%(),#", *here))
+	if (len || strchr("|^&<>+-*/%(),# ", *here))
 		return expr_error(p->text, p->at, "expected %s, not '%.*s'", wanted,
 				  (int)MAX(len, 1), here);
 	uint32_t character;

@@ -177,7 +177,8 @@ static struct error *bind_names(struct metric_selection *s, struct node *node,
 		if (!step->name || step->op == EXPR_PARAMETER || step->op == EXPR_CPUID)
 			continue;
 		slot->event = selection_event(s, step->name, node->entry->pmu);
-		if (strchr(step->name, '?') && formula == &node->value)
+		slot->is_wildcard = strchr(step->name, '?');
+		if (slot->is_wildcard && formula == &node->value)
 			node->wildcard = step->name;
 		/* A name that has_event() asks about need not exist. */
 		for (size_t j = 0; has_guard && j < formula->steps.len; j++)

@@ -31,6 +31,7 @@ struct slot {
 	struct range value;
 	const char *note; /* why it is missing, or what to know about it */
 	bool is_guarded;  /* the formula asks has_event() about this name */
+	bool is_wildcard;
 	bool matters;
 };
 

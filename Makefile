@@ -48,8 +48,17 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/config.mk Makefile
 	@mkdir -p $(@D)
 	$(call quiet,CC) $(COMPILE) -MMD -MP -c $< -o $@
 
+# The directories are prerequisites too, so that removing a file is noticed.
+CATALOG := $(sort $(shell find catalog -name '*.json' -o -name mapfile.csv))
+$(BUILD)/builtin_catalog.c: scripts/embed $(CATALOG) $(sort $(dir $(CATALOG)))
+	$(call quiet,GEN) scripts/embed catalog $(CATALOG) >$@
+
+$(BUILD)/obj/builtin_catalog.o: $(BUILD)/builtin_catalog.c decode/metric/catalog_tree.h
+	@mkdir -p $(@D)
+	$(call quiet,CC) $(COMPILE) -c $< -o $@
+
 # One archive for everything but main(): each program and test links only what it calls.
-$(BUILD)/libmem.a: $(call objects,$(filter-out %/main.c,$(SOURCES)))
+$(BUILD)/libmem.a: $(call objects,$(filter-out %/main.c,$(SOURCES))) $(BUILD)/obj/builtin_catalog.o
 	@rm -f $@
 	$(call quiet,AR) $(AR) qcs $@ $^
 

@@ -1,0 +1,108 @@
+#include "decode/metric/pmu_match.h"
+
+#include <ctype.h>
+#include <regex.h>
+#include <strings.h>
+
+#include "decode/metric/catalog.h"
+
+#define UNCORE "uncore_"
+
+static const struct {
+	const char *unit, *pmu;
+} renamed[] = {
+	{ "", "" },
+	{ "cpu", "" },
+	{ "core", "" },
+	{ "CBO", "uncore_cbox" },
+	{ "SBO", "uncore_sbox" },
+	{ "QPI LL", "uncore_qpi" },
+	{ "UPI LL", "uncore_upi" },
+	{ "iMPH-U", "uncore_arb" },
+	{ "L3PMC", "amd_l3" },
+	{ "DFPMC", "amd_df" },
+	{ "UMCPMC", "amd_umc" },
+	{ "CPU-M-CF", "cpum_cf" },
+	{ "CPU-M-SF", "cpum_sf" },
+	{ "PAI-CRYPTO", "pai_crypto" },
+	{ "PAI-EXT", "pai_ext" },
+};
+
+const char *pmu_of_unit(const char *unit, struct arena *arena)
+{
+	static const char *const kept[] = { "cpu_", "imx", "arm", "ali_", "hisi_", "amd_", UNCORE };
+	for (size_t i = 0; i < ARRAY_LEN(renamed); i++)
+		if (!strcasecmp(unit, renamed[i].unit))
+			return renamed[i].pmu;
+	char *pmu = arena_printf(arena, UNCORE "%s", unit);
+	for (char *at = pmu; *at; at++)
+		*at = (char)tolower((uint8_t)*at);
+	for (size_t i = 0; i < ARRAY_LEN(kept); i++)
+		if (str_starts(pmu + strlen(UNCORE), kept[i]))
+			return pmu + strlen(UNCORE);
+	return pmu;
+}
+
+/* Nothing, a number, or an address of three or more hex digits. */
+static bool is_instance(const char *suffix)
+{
+	suffix += *suffix == '_';
+	size_t len = strlen(suffix);
+	return strspn(suffix, "0123456789") == len ||
+	       (len >= 3 && strspn(suffix, "0123456789abcdef") == len);
+}
+
+static const char *without_uncore(const char *name)
+{
+	return str_starts(name, UNCORE) ? name + strlen(UNCORE) : name;
+}
+
+bool pmu_name_matches(const char *pattern, const char *name)
+{
+	if (!*pattern)
+		return !*name || str_eq(name, "cpu") || str_eq(name, "cpu_core") ||
+		       str_eq(name, "cpu_atom") || str_eq(name, "cpu_lowpower") ||
+		       str_starts(name, "armv") || str_starts(name, "apple_");
+	pattern = without_uncore(pattern);
+	name = without_uncore(name);
+	size_t len = strcspn(pattern, ",");
+	if (strncasecmp(pattern, name, len) != 0)
+		return false;
+	name += len;
+	/* hisi_sccl,ddrc stands for hisi_sccl3_ddrc1. */
+	while (pattern[len]) {
+		pattern += len + 1;
+		len = strcspn(pattern, ",");
+		name = memmem(name, strlen(name), pattern, len);
+		if (!name)
+			return false;
+		name += len;
+	}
+	bool numbered = len && isdigit((uint8_t)pattern[len - 1]);
+	return !(numbered && isdigit((uint8_t)*name)) && is_instance(name);
+}
+
+bool pattern_is_valid(const char *pattern)
+{
+	regex_t compiled;
+	if (regcomp(&compiled, pattern, REG_EXTENDED))
+		return false;
+	regfree(&compiled);
+	return true;
+}
+
+bool pattern_matches(const char *pattern, const char *text, bool any_case)
+{
+	regex_t compiled;
+	if (regcomp(&compiled, pattern, REG_EXTENDED | (any_case ? REG_ICASE : 0)))
+		return false;
+	regmatch_t found;
+	bool whole = !regexec(&compiled, text, 1, &found, 0) && !found.rm_so && !text[found.rm_eo];
+	regfree(&compiled);
+	return whole;
+}
+
+bool pmu_identifier_matches(const char *compat, const char *identifier)
+{
+	return !*compat || (identifier && pattern_matches(compat, identifier, false));
+}

@@ -1,0 +1,10 @@
+/* How a catalogue's names for PMUs relate to those of sysfs. catalog.h declares the matching. */
+#pragma once
+
+#include "base/arena.h"
+
+/* The PMU that a Unit stands for. */
+const char *pmu_of_unit(const char *unit, struct arena *arena);
+/* Whether a POSIX extended regular expression matches all of the text. A faulty one does not. */
+bool pattern_matches(const char *pattern, const char *text, bool any_case);
+bool pattern_is_valid(const char *pattern);

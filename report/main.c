@@ -89,6 +89,8 @@ static struct error *run(int argc, char **argv, struct settings *settings,
 	TRY(choose_view(settings, &view));
 	if (settings->fail_if.len && view->run != view_diff)
 		return error_new(ERR_USAGE, "--fail-if goes with diff");
+	if (settings->metrics.len && view->run != view_stat)
+		return error_new(ERR_USAGE, "-M goes with stat: memrep stat -M NAME");
 	return view->run(invocation);
 }
 

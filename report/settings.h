@@ -2,6 +2,8 @@
 #pragma once
 
 #include "base/options.h"
+#include "decode/metric/sheet.h"
+#include "fmt/perf/stat/reader.h"
 #include "fmt/table/render.h"
 #include "report/query/conditions.h"
 
@@ -14,6 +16,12 @@ struct settings {
 	bool mem_mode, dump, hierarchy, callers;
 	double percent_limit;
 	str_vec fail_if;
+	str_vec metrics;
+	bool counts_only;
+	struct sheet_options sheet;
+	struct pmu_catalog_options catalog;
+	struct perf_stat_options perf_stat;
+
 	enum output_format format;
 	const char *export_to;
 	const char *output;

@@ -74,7 +74,7 @@ static void add_count_rows(const struct sheet *sheet, const char *name)
 	}
 }
 
-static void add_metric_rows(const struct sheet *sheet, const char *name)
+static void add_metric_rows(const struct sheet *sheet, struct notes *notes)
 {
 	static const struct table_column columns[] = {
 		{ "metric", NULL, COLUMN_TEXT },      { "value", NULL, COLUMN_REAL },
@@ -85,7 +85,7 @@ static void add_metric_rows(const struct sheet *sheet, const char *name)
 		{ "time", NULL, COLUMN_REAL },	      { "place", NULL, COLUMN_TEXT },
 		{ "note", NULL, COLUMN_TEXT },
 	};
-	struct table *table = document_add_table(sheet->document, name, NULL);
+	struct table *table = document_add_table(sheet->document, "rows", NULL);
 	add_columns(table, columns, ARRAY_LEN(columns));
 	SCOPED(metric_result_vec_deinit) metric_result_vec results = { 0 };
 	for (const struct count_set *set = sheet->first; set < sheet->end; set++) {
@@ -109,6 +109,8 @@ static void add_metric_rows(const struct sheet *sheet, const char *name)
 				cell_text_if_any(result->note),
 			};
 			table_add_row(sheet->document, table, cells);
+			if (result->status == METRIC_MISSING && is_whole(set))
+				notes_add(notes, "%s is missing: %s", result->name, result->note);
 		}
 	}
 }
@@ -348,7 +350,7 @@ static void add_facts(const struct counts *counts, const struct pmu_catalog *cat
 
 void sheet_build(const struct counts *counts, struct metric_selection *selection,
 		 const struct pmu_catalog *catalog, const struct sheet_options *options,
-		 struct notes *notes UNUSED, struct document *document)
+		 struct notes *notes, struct document *document)
 {
 	struct sheet sheet = { counts, selection, document, .first = counts->sets.at };
 	add_facts(counts, selection ? catalog : NULL, document);
@@ -362,7 +364,7 @@ void sheet_build(const struct counts *counts, struct metric_selection *selection
 		sheet.has_places |= *set->place != 0;
 	}
 	if (selection)
-		add_metric_rows(&sheet, "rows");
+		add_metric_rows(&sheet, options->warn ? notes : NULL);
 	add_count_rows(&sheet, selection ? "counts" : "rows");
 	for (int whole = 0; whole < 2; whole++) {
 		/* Beside metrics, the counts of each interval would bury them. */

@@ -7,6 +7,7 @@
 struct sheet_options {
 	bool summary;	   /* only the whole run in all places */
 	bool descriptions; /* of the metrics, for people */
+	bool warn; /* each missing metric gets a note, since a script may not look at its row */
 };
 
 /* `selection` may be NULL. Scripts get the metrics as the rows if there is one, and else the

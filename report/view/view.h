@@ -22,6 +22,8 @@ struct view {
 extern const struct view views[];
 extern const size_t view_count;
 
+/* The file to read where none is named. */
+struct error *default_input(const char **path);
 /* Opens the inputs. A view first checks its own settings, so that wrong usage is told at once. */
 struct error *invocation_open(struct invocation *invocation);
 void invocation_close(struct invocation *invocation);
@@ -35,6 +37,7 @@ struct error *view_layout(struct invocation *invocation);
 struct error *view_info(struct invocation *invocation);
 struct error *view_advise(struct invocation *invocation);
 struct error *view_c2c(struct invocation *invocation);
+struct error *view_stat(struct invocation *invocation);
 struct error *view_diff(struct invocation *invocation);
 /* The forms that `report` takes as a tree, without keys, and with -D. */
 struct selection;

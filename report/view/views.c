@@ -12,25 +12,33 @@ const struct view views[] = {
 	  view_annotate },
 	{ "advise", "", "faults that the samples prove, and what to change", view_advise },
 	{ "c2c", "", "contended cache lines: false and true sharing", view_c2c },
+	{ "stat", "[FILE]", "counters and metrics, from a trace or from perf stat's output",
+	  view_stat },
 	{ "diff", "OLD NEW", "what changed between two traces", view_diff },
 	{ "export", "", "convert a trace: --to FORMAT -o FILE", view_export },
 };
 const size_t view_count = ARRAY_LEN(views);
 
+struct error *default_input(const char **path)
+{
+	struct stat input;
+	*path = file_exists("memrec.data") ? "memrec.data" : "perf.data";
+	if (file_exists("%s", *path))
+		return NULL;
+	*path = "-";
+	if (fstat(STDIN_FILENO, &input) == 0 && S_ISFIFO(input.st_mode))
+		return NULL;
+	return error_new(ERR_FORMAT, "there is no memrec.data or perf.data here: record one "
+				     "with 'memrec -d COMMAND', or name a file with -i");
+}
+
 static struct error *open_inputs(struct invocation *invocation)
 {
 	const struct settings *settings = invocation->settings;
-	const char *usual = file_exists("memrec.data") ? "memrec.data" : "perf.data";
-	struct stat input;
-	bool found = file_exists("%s", usual);
-	if (!found && fstat(STDIN_FILENO, &input) == 0 && S_ISFIFO(input.st_mode))
-		usual = "-";
-	else if (!settings->inputs.len && !found)
-		return error_new(ERR_FORMAT,
-				 "there is no memrec.data or perf.data here: record one "
-				 "with 'memrec -d COMMAND', or name a file with -i");
-	const str_vec *paths =
-		settings->inputs.len ? &settings->inputs : &(str_vec){ &usual, 1, 1 };
+	const char *usual = NULL;
+	if (!settings->inputs.len)
+		TRY(default_input(&usual));
+	const str_vec *paths = usual ? &(str_vec){ &usual, 1, 1 } : &settings->inputs;
 	return dataset_open(paths, &settings->dataset, invocation->notes, &invocation->dataset);
 }
 

@@ -1,0 +1,55 @@
+"""Linux's own metrics, for every CPU, go through the formula reader."""
+
+import csv
+import io
+import json
+
+import pytest
+from harness import memrep, run, shared
+
+
+@pytest.fixture(scope="module")
+def tree(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("catalog")
+    run("tar", "-xf", shared("catalogs/linux-6.12-pmu-events.tar.zst"), "-C", folder)
+    return next(folder.glob("**/x86/mapfile.csv")).parents[1]
+
+
+def stat(tree, model, wanted):
+    flags = ["--catalog", tree, "--cpuid", model, "-M", wanted, "--format=csv"]
+    done = memrep("stat", "-i", shared("stat/power9.csv"), *flags)
+    assert ": character " not in done.stdout + done.stderr  # which is how a faulty formula is reported
+    return {row["metric"]: row for row in csv.DictReader(io.StringIO(done.stdout))}
+
+
+def models(tree):
+    for mapfile in sorted(tree.glob("*/mapfile.csv")):
+        rows = [line.split(",") for line in mapfile.read_text().splitlines() if not line.startswith("#")]
+        yield from sorted({mapfile.parent / row[-2] for row in rows if len(row) >= 4})
+
+
+def metrics_in(folder):
+    files = [json.loads(path.read_text()) for path in folder.glob("*.json")]
+    return [entry for entries in files if isinstance(entries, list) for entry in entries if "MetricName" in entry]
+
+
+def test_every_formula_and_threshold_is_read(tree):
+    read = 0
+    for model in models(tree):
+        names = {entry["MetricName"] for entry in metrics_in(model) if "Compat" not in entry}
+        if not names:
+            continue
+        shown = set(stat(tree, model.name, "all"))
+        assert {name for name in names if not {name, name + "_0"} & shown} == set(), model.name
+        read += len(names)
+    assert read > 5000
+
+
+def test_all_of_cpi_breakdown_hangs_under_run_cpi(tree):
+    entries = metrics_in(tree / "powerpc/power9")
+    group = {e["MetricName"] for e in entries if "cpi_breakdown" in e.get("MetricGroup", "")}
+    rows = stat(tree, "power9", "cpi_breakdown")
+    assert len(group) == 95 and group <= set(rows)
+    assert [name for name, row in rows.items() if not row["parent"]] == ["run_cpi"]
+    assert rows["ict_noslot_ic_l2_cpi"]["parent"] == "ict_noslot_ic_miss_cpi"
+    assert float(rows["ict_noslot_ic_l2_cpi"]["value"]) == pytest.approx(0.05)

@@ -1,0 +1,71 @@
+"""`memrep stat` on saved `perf stat` output. tests/unit/test_stat_text.c has the syntaxes in detail."""
+
+import csv
+import io
+import os
+import re
+import shutil
+
+import pytest
+from harness import memrep, run, shared
+
+SAVED = """\
+1500000,,cpu/event=0x3c,umask=0/,900,50.00,,
+2.25,msec,task-clock,900,100.00,,
+<not supported>,,slots,0,100.00,,
+"""
+
+
+def counts(path, *argv, **options):
+    return list(csv.DictReader(io.StringIO(memrep("stat", "-i", path, "--format=csv", *argv, **options).stdout)))
+
+
+def whole(path, *argv, **options):
+    """{event: value or None} for the whole run in all places."""
+    return {row["event"]: float(row["value"]) if row["value"] else None
+            for row in counts(path, *argv, **options) if not row.get("time") and not row.get("place")}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "latin-1"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_encodings_and_line_ends(tmp_path, encoding, line_end):
+    (tmp_path / "saved").write_bytes(("Zähler\n\n" + SAVED).replace("\n", line_end).encode(encoding))
+    assert whole(tmp_path / "saved") == {"cpu/event=0x3c,umask=0/": 1500000, "task-clock": 2.25, "slots": None}
+
+
+def test_standard_input():
+    assert whole("-", input=SAVED)["task-clock"] == 2.25
+
+
+def test_ambiguous_number_needs_the_option(tmp_path):
+    saved = tmp_path / "saved"
+    saved.write_text("1.234 cycles\n")
+    refusal = memrep("stat", "-i", saved, status=None)
+    assert refusal.returncode and "saved:1: '1.234'" in refusal.stderr and "--decimal" in refusal.stderr
+    assert whole(saved, "--decimal", "comma") == {"cycles": 1234}
+
+
+@pytest.mark.parametrize("name, event, value", [
+    ("imx8mm.csv", "duration_time", 2e9),
+    ("power9.csv", "PM_ICT_NOSLOT_DISP_HELD_TBEGIN", 1e7),
+    ("meteorlake-locks.csv", "cpu_core/MEM_INST_RETIRED.LOCK_LOADS/R", 40),
+    ("meteorlake-real.txt", "cpu_core/MEM_INST_RETIRED.STLB_HIT_STORES/", 4582),
+    ("meteorlake-real.txt", "MEM_INST_RETIRED.STLB_HIT_STORES:R", None),
+])
+def test_public_files(name, event, value):
+    assert whole(shared("stat/" + name))[event] == value
+
+
+@pytest.mark.parametrize("options", [[], ["-r2"], ["-I20"]], ids=str)
+@pytest.mark.parametrize("form, pattern", [
+    ([], r"(\d+) +page-faults"), (["-x;"], r"(\d+);;page-faults"), (["-j"], r'"(\d+)\.0+", "unit"'),
+], ids=["plain", "x", "j"])
+def test_live_perf(tmp_path, form, pattern, options):
+    if not shutil.which("perf"):
+        pytest.skip("perf is not installed")
+    saved = tmp_path / "saved"
+    if run("perf", "stat", "-e", "page-faults:u", "-o", saved, *form, *options, "sleep", "0.03",
+           status=None, env={**os.environ, "LC_ALL": "C"}).returncode:
+        pytest.skip("perf cannot count in this form here")
+    faults = sum(map(int, re.findall(pattern, saved.read_text())))
+    assert faults and whole(saved)["page-faults:u"] == faults

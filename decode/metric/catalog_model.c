@@ -133,6 +133,15 @@ static void find_clues(const struct counts *counts, struct strset *clues)
 	}
 }
 
+/* Whether the name stands as a string, or as an item of one: far quicker than parsing. */
+static bool may_define(const char *text, const char *name)
+{
+	for (const char *at = text; *name && (at = strcasestr(at, name)); at++)
+		if (at > text && strchr("\";", at[-1]) && strchr("\";", at[strlen(name)]))
+			return true;
+	return false;
+}
+
 static struct error *mark_defined(const struct catalog_file *file, const char *text,
 				  const str_vec *wanted, bool *defined)
 {
@@ -140,7 +149,7 @@ static struct error *mark_defined(const struct catalog_file *file, const char *t
 					    "ArchStdEvent" };
 	bool worth_parsing = false;
 	for (size_t i = 0; i < wanted->len; i++)
-		worth_parsing |= !defined[i] && strcasestr(text, wanted->at[i]);
+		worth_parsing |= !defined[i] && may_define(text, wanted->at[i]);
 	if (!worth_parsing)
 		return NULL;
 	SCOPED(arena_deinit) struct arena arena = { 0 };

@@ -70,14 +70,10 @@ struct error *cpu_id_parse(const char *text, struct cpu_id *id)
 			 text);
 }
 
-struct cpu_id cpu_id_native(void)
+char *cpu_id_native(void)
 {
 	struct utsname system = { 0 };
 	uname(&system);
 	SCOPED(free_ptr) char *cpuinfo = file_read_text("/proc/cpuinfo");
-	SCOPED(free_ptr) char *text = machine_cpuid(system.machine, cpuinfo ?: "", "/sys");
-	struct cpu_id id = { 0 };
-	if (text)
-		error_free(cpu_id_parse(text, &id));
-	return id;
+	return machine_cpuid(system.machine, cpuinfo ?: "", "/sys");
 }

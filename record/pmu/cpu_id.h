@@ -13,5 +13,5 @@ struct cpu_id {
 };
 
 struct error *cpu_id_parse(const char *text, struct cpu_id *id);
-/* That of the machine that runs this program, or CPU_UNKNOWN. */
-struct cpu_id cpu_id_native(void);
+/* That of the machine that runs this program, for the caller to free; or NULL. */
+char *cpu_id_native(void);

@@ -17,7 +17,8 @@ struct encoder {
 	term_vec terms;
 	struct arena *arena;
 	draft_vec *drafts;
-	struct error *vendor_failure; /* why the last name was not a vendor's */
+	struct error *vendor_failure;	     /* why the last name was not a vendor's */
+	const struct event_entry *elsewhere; /* an entry of that name, for whichever PMU */
 };
 
 static struct error *set_term(const struct term *term, struct draft *draft)
@@ -59,7 +60,7 @@ static struct error *set_alias(const char *text, const term_vec *given, struct a
 	TRY(syntax_parse_terms(text, arena, &terms));
 	vec_for_each(term, &terms)
 		if (!has_term(given, term->name))
-			TRY(error_wrap(set_term(term, draft), "sysfs defines it as %s", text));
+			TRY(error_wrap(set_term(term, draft), "it is defined as %s", text));
 	return NULL;
 }
 
@@ -136,6 +137,26 @@ static bool read_vendor(struct encoder *encoder, const char *name, struct draft 
 	return true;
 }
 
+/* Of several entries, that of the latest layer counts. */
+static struct error *read_catalog(struct encoder *encoder, const char *name, struct draft *draft)
+{
+	if (!draft->pmu || !sysfs_has_catalog(encoder->host))
+		return NULL;
+	const struct pmu_catalog *catalog;
+	TRY(sysfs_catalog(encoder->host, &(str_vec){ .at = &name, .len = 1 }, NULL, &catalog));
+	vec_for_each(entry, &catalog->events) {
+		if (strcasecmp(entry->name, name) != 0 || !*entry->terms)
+			continue;
+		encoder->elsewhere = entry;
+		if (sysfs_pmu_has_entry(draft->pmu, entry))
+			draft->entry = entry;
+	}
+	if (!draft->entry)
+		return NULL;
+	draft->latency_chosen = strstr(draft->entry->terms, "ldlat=") != NULL;
+	return set_alias(draft->entry->terms, &encoder->terms, encoder->arena, draft);
+}
+
 static struct error *read_name(struct encoder *encoder, const char *name, struct draft *draft,
 			       bool *known)
 {
@@ -149,8 +170,11 @@ static struct error *read_name(struct encoder *encoder, const char *name, struct
 		return NULL;
 	if (alias)
 		return set_alias(alias, &encoder->terms, encoder->arena, draft);
-	*known = core && (read_family(encoder, name, draft) || read_raw(encoder, name, draft) ||
-			  read_vendor(encoder, name, draft));
+	if (core && (read_family(encoder, name, draft) || read_raw(encoder, name, draft)))
+		return NULL;
+	TRY(read_catalog(encoder, name, draft));
+	/* What the catalogue gives to one PMU only, libpfm4 must not give to another. */
+	*known = draft->entry || (core && !encoder->elsewhere && read_vendor(encoder, name, draft));
 	return NULL;
 }
 
@@ -266,6 +290,9 @@ static struct error *encode_terms_on(struct encoder *encoder, const struct sysfs
 			continue;
 		bool known;
 		TRY(read_name(encoder, term->name, &draft, &known));
+		/* cpu/NAME/ is for those kinds of core that have NAME. */
+		if (!known && encoder->elsewhere && strcasecmp(encoder->spec->name, pmu->name) != 0)
+			return NULL;
 		if (!known)
 			TRY(set_term(term, &draft));
 		if (named)
@@ -295,13 +322,19 @@ static bool names_pmu(const char *name, const struct sysfs_pmu *pmu)
 static struct error *unknown_event(const struct encoder *encoder)
 {
 	const struct event_spec *spec = encoder->spec;
-	if (spec->terms) {
+	if (spec->terms && !encoder->elsewhere) {
 		SCOPED(buffer_deinit) struct buffer names = { 0 };
 		vec_for_each(pmu, &encoder->host->pmus)
 			buffer_printf(&names, "%s%s", names.len ? ", " : "", pmu->name);
 		return error_new(ERR_UNSUPPORTED, "this machine has no PMU named '%s'; it has %s",
 				 spec->name, names.len ? buffer_str(&names) : "none");
 	}
+	const struct event_entry *entry = encoder->elsewhere;
+	if (entry)
+		return error_new(ERR_UNSUPPORTED,
+				 "it is an event of the PMU %s%s%s, which this machine lacks",
+				 *entry->pmu ? entry->pmu : "cpu",
+				 *entry->compat ? " with the identifier " : "", entry->compat);
 	size_t len = strcspn(spec->name, ":");
 	const char *stem = arena_strndup(encoder->arena, spec->name, len);
 	bool known = generic_encode(stem, &(struct perf_event_attr){ 0 });
@@ -312,7 +345,7 @@ static struct error *unknown_event(const struct encoder *encoder)
 				 spec->name + len + 1);
 	return error_new(ERR_USAGE,
 			 "unknown event (%s); --list shows this machine's, such as "
-			 "page-faults, minor-faults and cpu-clock",
+			 "page-faults, minor-faults and cpu-clock, and --catalog adds the vendor's",
 			 encoder->vendor_failure ? encoder->vendor_failure->message
 						 : "no core PMU has it");
 }

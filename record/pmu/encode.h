@@ -1,5 +1,6 @@
 /* Gives an event's name its meaning on a host. A name is tried as a generic event, an alias in
- * sysfs, a name that the CPU's family knows, a raw code and a vendor's name, in that order. */
+ * sysfs, a name that the CPU's family knows, a raw code, a name in the host's catalogue and one
+ * that libpfm4 knows, in that order. */
 #pragma once
 
 #include "record/pmu/plan.h"

@@ -1,7 +1,9 @@
 #include "record/pmu/show.h"
 
 #include <inttypes.h>
+#include <strings.h>
 
+#include "base/parse.h"
 #include "base/text.h"
 #include "fmt/perf/generic.h"
 #include "record/pmu/family/family.h"
@@ -126,6 +128,62 @@ static void list_pmu(const struct sysfs_pmu *pmu, struct buffer *out)
 			      format->name, format == vec_last(&pmu->formats) ? "\n" : ", ");
 }
 
+/* Names and descriptions may come from anybody's file. */
+static void list_entry(const char *name, const char *pmu, const char *description,
+		       struct buffer *out)
+{
+	SCOPED(free_ptr)
+	char *line = xasprintf("  %-40s %s%s%s%s", name, *pmu ? "[" : "", pmu, *pmu ? "] " : "",
+			       description);
+	text_put_printable(out, line);
+	buffer_putc(out, '\n');
+}
+
+static void list_catalog_events(const struct sysfs *host, const struct pmu_catalog *catalog,
+				struct buffer *out)
+{
+	bool any = false;
+	vec_for_each(entry, &catalog->events) {
+		bool here = false;
+		vec_for_each(pmu, &host->pmus)
+			here = here || sysfs_pmu_has_entry(pmu, entry);
+		if (here && !any)
+			buffer_puts(out, "\nNamed events, from the catalogues:\n");
+		if (here)
+			list_entry(entry->name, entry->pmu, entry->description, out);
+		any |= here;
+	}
+}
+
+static void list_metrics(const struct sysfs *host, const struct pmu_catalog *catalog,
+			 struct buffer *out)
+{
+	SCOPED(arena_deinit) struct arena arena = { 0 };
+	SCOPED(str_vec_deinit) str_vec names = { 0 };
+	buffer_puts(out, "\nMetrics, for -M:\n");
+	vec_for_each(metric, &catalog->metrics) {
+		bool here = !*metric->compat;
+		vec_for_each(pmu, &host->pmus)
+			here = here || pmu_identifier_matches(metric->compat, pmu->identifier);
+		if (!here)
+			continue;
+		list_entry(metric->name, metric->pmu, metric->description, out);
+		parse_split(metric->groups, ";", &arena, &names);
+	}
+	SCOPED(notes_deinit) struct notes distinct = { 0 };
+	vec_for_each(name, &names)
+		notes_add(&distinct, "%s", *name);
+	SCOPED(str_vec_deinit) str_vec sorted = notes_sorted(&distinct);
+	buffer_puts(out, "\nGroups of metrics, for -M:\n");
+	vec_for_each(name, &sorted) {
+		const char *description = "";
+		vec_for_each(group, &catalog->groups)
+			if (!strcasecmp(group->name, *name))
+				description = group->description;
+		list_entry(*name, "", description, out);
+	}
+}
+
 struct error *show_events(const struct request *request, struct buffer *out)
 {
 	SCOPED(sysfs_deinit) struct sysfs host = { 0 };
@@ -146,5 +204,11 @@ struct error *show_events(const struct request *request, struct buffer *out)
 		buffer_puts(out, "\nVendor events, from libpfm4:\n");
 	vec_for_each(name, &names)
 		buffer_printf(out, "  %s\n", *name);
+	if (!sysfs_has_catalog(&host))
+		return NULL;
+	const struct pmu_catalog *catalog;
+	TRY(sysfs_catalog(&host, NULL, NULL, &catalog));
+	list_catalog_events(&host, catalog, out);
+	list_metrics(&host, catalog, out);
 	return NULL;
 }

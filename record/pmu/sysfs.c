@@ -8,6 +8,12 @@
 #include "base/parse.h"
 #include "record/machine.h"
 
+struct lazy_catalog {
+	struct pmu_catalog_options options; /* its lists are the request's */
+	struct pmu_catalog catalog;
+	bool loaded;
+};
+
 static int is_visible(const struct dirent *entry)
 {
 	return entry->d_name[0] != '.';
@@ -102,16 +108,66 @@ static void find_cpus(const char *sysfs, struct sysfs *host)
 	}
 }
 
+struct error *sysfs_catalog(const struct sysfs *host, const str_vec *wanted, struct notes *notes,
+			    const struct pmu_catalog **catalog)
+{
+	struct lazy_catalog *names = host->names;
+	*catalog = &names->catalog;
+	if (names->loaded)
+		return NULL;
+	pmu_catalog_deinit(&names->catalog);
+	names->catalog = (struct pmu_catalog){ 0 };
+	TRY(pmu_catalog_load(&names->options, wanted, NULL, notes, &names->catalog));
+	names->loaded = true;
+	return NULL;
+}
+
+bool sysfs_has_catalog(const struct sysfs *host)
+{
+	const struct pmu_catalog_options *options = &host->names->options;
+	return HAVE_JANSSON || options->directory || options->metric_files.len;
+}
+
+bool sysfs_pmu_has_entry(const struct sysfs_pmu *pmu, const struct event_entry *entry)
+{
+	return *entry->terms &&
+	       (*entry->pmu ? pmu_name_matches(entry->pmu, pmu->name) : pmu->core) &&
+	       pmu_identifier_matches(entry->compat, pmu->identifier);
+}
+
+/* An ID that only a catalogue knows, such as a model's name, leaves `cpu` unknown. */
+static struct error *identify_cpu(const struct request *request, struct sysfs *host)
+{
+	host->cpuid = request->cpuid;
+	if (host->native) {
+		SCOPED(free_ptr) char *text = cpu_id_native();
+		host->cpuid = text ? arena_strdup(&host->arena, text) : NULL;
+	}
+	host->names = arena_alloc(&host->arena, sizeof(*host->names));
+	host->names->options = request->catalog;
+	/* The model of a real machine is never guessed from the names that are asked for. */
+	host->names->options.cpuid = host->cpuid ?: host->native ? "unknown" : NULL;
+	struct error *err = host->cpuid ? cpu_id_parse(host->cpuid, &host->cpu) : NULL;
+	if (err && !host->native) {
+		const struct pmu_catalog *catalog;
+		struct error *unread =
+			sysfs_has_catalog(host) ? sysfs_catalog(host, NULL, NULL, &catalog) : NULL;
+		if (unread || !host->names->loaded || !*host->names->catalog.model)
+			return error_first(unread, error_wrap(err, "--cpuid"));
+		/* The first real use reads it again, and gets its notes. */
+		host->names->loaded = false;
+	}
+	error_free(err);
+	return NULL;
+}
+
 struct error *sysfs_read(const struct request *request, struct sysfs *host)
 {
 	const char *sysfs = request_sysfs(request);
 	if (request->sysfs && !file_exists("%s/.", sysfs))
 		return error_new(ERR_USAGE, "--sysfs: %s is not a directory", sysfs);
 	host->native = str_eq(sysfs, "/sys") && !request->cpuid;
-	if (request->cpuid)
-		TRY(error_wrap(cpu_id_parse(request->cpuid, &host->cpu), "--cpuid"));
-	else if (host->native)
-		host->cpu = cpu_id_native();
+	TRY(identify_cpu(request, host));
 
 	const char *devices = arena_printf(&host->arena, "%s/bus/event_source/devices", sysfs);
 	SCOPED(str_vec_deinit) str_vec names = list_directory(devices, &host->arena);
@@ -129,6 +185,8 @@ void sysfs_deinit(struct sysfs *host)
 		vec_deinit(&pmu->formats);
 		vec_deinit(&pmu->aliases);
 	}
+	if (host->names)
+		pmu_catalog_deinit(&host->names->catalog);
 	vec_deinit(&host->pmus);
 	vec_deinit(&host->cpus);
 	arena_deinit(&host->arena);

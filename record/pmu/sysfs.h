@@ -45,6 +45,10 @@ void sysfs_deinit(struct sysfs *host);
  * call's `wanted` picks the model if the CPU is unknown. It and `notes` may be NULL. */
 struct error *sysfs_catalog(const struct sysfs *host, const str_vec *wanted, struct notes *notes,
 			    const struct pmu_catalog **catalog);
+/* False in a build that cannot read catalogues, unless the user has asked for one. */
+bool sysfs_has_catalog(const struct sysfs *host);
+/* Whether the PMU counts this event of the catalogue, by its Unit and Compat. */
+bool sysfs_pmu_has_entry(const struct sysfs_pmu *pmu, const struct event_entry *entry);
 
 /* The entry's text, or NULL. */
 const char *sysfs_lookup(const sysfs_entry_vec *entries, const char *name);

@@ -68,7 +68,8 @@ static struct error *adjust(const struct planning *planning, struct draft *draft
 	event->silent = selects(draft, "mem-loads-aux");
 	draft->types = loads || event->silent ? ACCESS_LOAD : stores ? ACCESS_STORE : 0;
 	/* Without PEBS these give no address and no source. */
-	if (draft->types && !event->attr.precise_ip)
+	bool has_address = draft->types || (draft->entry && draft->entry->has_address);
+	if (has_address && !event->attr.precise_ip)
 		event->precise_ladder = true;
 	if (event->precise_ladder) {
 		bool capped =

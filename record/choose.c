@@ -1,5 +1,6 @@
 #include "record/choose.h"
 
+#include "record/count/count.h"
 #include "record/heap/native.h"
 #include "record/pmu/family/family.h"
 #include "record/pmu/pmu.h"
@@ -84,8 +85,11 @@ static struct error *create(const struct request *request, struct choice choice,
 	return both;
 }
 
-struct error *choose_source(const struct request *request, struct notes *notes, struct source **out)
+static struct error *choose_sampler(const struct request *request, struct notes *notes,
+				    struct source **out)
 {
+	if (!request_samples(request))
+		return request->latencies.len ? pmu_source_create(request, out) : NULL;
 	struct choice choice;
 	TRY(choose(request, notes, &choice));
 	struct error *refusal = create(request, choice, notes, out);
@@ -101,13 +105,34 @@ struct error *choose_source(const struct request *request, struct notes *notes, 
 	return err;
 }
 
+struct error *choose_source(const struct request *request, struct notes *notes, struct source **out)
+{
+	return request_counts(request) ? count_source_create(request, choose_sampler, notes, out)
+				       : choose_sampler(request, notes, out);
+}
+
 struct error *choose_plan(const struct request *request, struct plan *plan)
 {
+	if (!request_samples(request))
+		return request->latencies.len ? plan_make(request, plan) : NULL;
 	struct choice choice;
 	TRY(choose(request, &plan->notes, &choice));
 	note_fallback(choice, &plan->notes);
 	if (!choice.simulate)
 		return plan_make(request, plan);
 	notes_add(&plan->notes, "the simulator opens no events");
+	return NULL;
+}
+
+struct error *choose_plans(const struct request *request, struct count_plan *counting,
+			   struct plan *plan)
+{
+	if (!request_counts(request))
+		return choose_plan(request, plan);
+	TRY(count_plan_make(request, &plan->notes, counting));
+	SCOPED(str_vec_deinit) str_vec latencies = { 0 };
+	struct request sampling = count_plan_sampling(counting, request, &latencies);
+	TRY(choose_plan(&sampling, plan));
+	count_plan_list(counting, plan);
 	return NULL;
 }

@@ -1,7 +1,7 @@
 /* Decides where samples come from. */
 #pragma once
 
-#include "record/pmu/plan.h"
+#include "record/count/plan.h"
 #include "record/source.h"
 
 /* Where the choice is not what the user would expect, `notes` says why. Borrows the request. */
@@ -10,3 +10,6 @@ struct error *choose_source(const struct request *request, struct notes *notes,
 /* The events that choose_source() would ask the kernel for: none if it would simulate. The notes go
  * to the plan's. Deinitialize the plan whether or not this fails. */
 struct error *choose_plan(const struct request *request, struct plan *plan);
+/* The same with the counters after the sampled events. `plan` borrows from `counting`. */
+struct error *choose_plans(const struct request *request, struct count_plan *counting,
+			   struct plan *plan);

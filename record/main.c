@@ -28,17 +28,20 @@ static void print_notes(const struct notes *notes, size_t first)
 }
 
 /* memrep is named as memrec was, so that the line also works in a build directory. */
-static void print_next_command(const char *self, const char *trace)
+static void print_next_command(const char *self, const char *trace, bool counts)
 {
 	SCOPED(free_ptr)
 	char *sibling = xasprintf("%.*smemrep", (int)(path_base(self) - self), self);
 	SCOPED(buffer_deinit) struct buffer line = { 0 };
 	shell_append_word(&line, file_exists("%s", sibling) ? sibling : "memrep");
+	if (counts)
+		shell_append_word(&line, "stat");
 	if (!str_eq(trace, DEFAULT_OUTPUT)) {
 		shell_append_word(&line, "-i");
 		shell_append_word(&line, trace);
 	}
-	fprintf(stderr, "memrec: to see the report, run: %s\n", buffer_str(&line));
+	fprintf(stderr, "memrec: to see the %s, run: %s\n", counts ? "counts again" : "report",
+		buffer_str(&line));
 }
 
 /* Gaps of which the kernel tells how many there were, but not how many samples they took. */
@@ -51,7 +54,7 @@ static const struct {
 	{ LOSS_COLLISION, "collided" },
 };
 
-static void print_summary(const char *self, const char *trace, const struct outcome *outcome)
+static void print_samples(const char *self, const char *trace, const struct outcome *outcome)
 {
 	const struct sink_totals *totals = &outcome->totals;
 	uint64_t lost = totals->losses[LOSS_RING] + totals->losses[LOSS_SAMPLES];
@@ -73,7 +76,16 @@ static void print_summary(const char *self, const char *trace, const struct outc
 	if (!totals->samples)
 		fputs("memrec: to get samples, run for longer or lower -c\n", stderr);
 	else if (outcome->readable)
-		print_next_command(self, trace);
+		print_next_command(self, trace, false);
+}
+
+static void print_summary(const char *self, const struct request *request,
+			  const struct outcome *outcome)
+{
+	if (request_samples(request) || outcome->totals.samples)
+		print_samples(self, request->output, outcome);
+	if (request_counts(request) && outcome->readable)
+		print_next_command(self, request->output, true);
 }
 
 static void print_how_to_stop(const struct request *request)
@@ -97,18 +109,18 @@ static int record(const struct command_line *line, char **argv)
 	if (err)
 		return fail(err, EXIT_RECORDER_FAILED);
 	size_t early_notes = notes.set.strings.len;
-	if (!line->quiet)
+	if (!line->request.quiet)
 		print_notes(&notes, 0);
 
-	struct outcome outcome = { .started = line->quiet || request->command.len
+	struct outcome outcome = { .started = line->request.quiet || request->command.len
 						      ? NULL
 						      : print_how_to_stop };
 	err = session_record(request, argv, source, &notes, &outcome);
 	source->destroy(source);
-	if (!line->quiet)
+	if (!line->request.quiet)
 		print_notes(&notes, early_notes);
-	if (!line->quiet && outcome.written)
-		print_summary(argv[0], request->output, &outcome);
+	if (!line->request.quiet && outcome.written)
+		print_summary(argv[0], request, &outcome);
 	if (err)
 		return fail(err,
 			    outcome.exec_failed ? child_failure_status(err) : EXIT_RECORDER_FAILED);
@@ -122,9 +134,10 @@ static struct error *describe(const struct command_line *line)
 	if (line->list) {
 		TRY(show_events(&line->request, &out));
 	} else {
+		SCOPED(count_plan_deinit) struct count_plan counting = { 0 };
 		SCOPED(plan_deinit) struct plan plan = { 0 };
-		TRY(choose_plan(&line->request, &plan));
-		if (!line->quiet)
+		TRY(choose_plans(&line->request, &counting, &plan));
+		if (!line->request.quiet)
 			print_notes(&plan.notes, 0);
 		show_plan(&plan, &out);
 	}
@@ -136,9 +149,9 @@ static struct error *print_calibration(const struct command_line *line)
 {
 	struct sim_geometry geometry;
 	TRY(sim_geometry_requested(&line->request, &geometry));
-	TRY(calibrate(&geometry, line->quiet ? NULL : stderr));
+	TRY(calibrate(&geometry, line->request.quiet ? NULL : stderr));
 	SCOPED(free_ptr) char *text = sim_geometry_format(&geometry);
-	if (!line->quiet)
+	if (!line->request.quiet)
 		fputs("memrec: no default was changed; to model this machine, give --cache this "
 		      "value:\n",
 		      stderr);

@@ -101,8 +101,8 @@ static const struct option_spec rows[] = {
 	  .help = "take no samples for the first MS milliseconds" },
 
 	{ .help = "What a sample holds" },
-	{ "data", 'd', OPTION_FLAG, AT(implied),
-	  .help = "the data's address and the level that served it (always on)" },
+	{ "data", 'd', OPTION_FLAG, AT(request.data),
+	  .help = "the data's address and the level that served it (always on, but for --stat)" },
 	{ "weight", 'W', OPTION_FLAG, AT(implied),
 	  .help = "the latencies (always on)" },
 	{ "call-chains", 'g', OPTION_FLAG, AT(request.call_chains),
@@ -113,6 +113,19 @@ static const struct option_spec rows[] = {
 	{ "phys-data", 0, OPTION_FLAG, AT(request.phys_data), .help = "the data's physical address" },
 	{ "data-page-size", 0, OPTION_FLAG, AT(request.data_page_size),
 	  .help = "the size of the data's page" },
+
+	{ .help = "Counting" },
+	{ "stat", 0, OPTION_FLAG, AT(request.stat),
+	  .help = "count the events of -e and -M, or a usual few, instead of sampling" },
+	{ "metric", 'M', OPTION_STRINGS, AT(request.metrics), "NAME,...",
+	  .help = "count what these metrics or groups need; without --stat, while sampling" },
+	{ "interval", 'I', OPTION_COUNT, AT(request.interval_ms), "MS",
+	  .help = "read and print the counters this often" },
+	{ "no-aggr", 'A', OPTION_FLAG, AT(request.by_cpu), .help = "show each CPU's counts too" },
+	{ "no-retire-latency", 0, OPTION_FLAG, AT(request.no_retire_latency),
+	  .help = "take no samples for EVENT:R" },
+	{ "format", 0, OPTION_CHOICE, AT(request.format), "table|csv|json",
+	  .help = "how the counts are printed (default: table)" },
 
 	{ .help = "Named events and metrics" },
 	{ "catalog", 0, OPTION_STRING, AT(request.catalog.directory), "DIR",
@@ -151,10 +164,10 @@ static const struct option_spec rows[] = {
 	{ "sysfs", 0, OPTION_STRING, AT(request.sysfs), "DIR",
 	  .help = "read the machine's description from DIR instead of /sys" },
 	{ "procfs", 0, OPTION_STRING, AT(request.procfs), "DIR",
-	  .help = "with --check, read permissions and limits from DIR instead of /proc" },
+	  .help = "with --check or --dry-run, read permissions and limits from DIR instead of /proc" },
 	{ "check", 0, OPTION_FLAG, AT(check),
 	  .help = "tell what this machine can record and, if not, what to change" },
-	{ "quiet", 'q', OPTION_FLAG, AT(quiet), .help = "print nothing but errors" },
+	{ "quiet", 'q', OPTION_FLAG, AT(request.quiet), .help = "print nothing but errors" },
 	{ "help", 'h', OPTION_FLAG, AT(help), .help = "print this text" },
 	{ "version", 0, OPTION_FLAG, AT(version), .help = "print the version" },
 };
@@ -181,8 +194,27 @@ static struct error *check_targets(const struct request *request)
 	return NULL;
 }
 
+static struct error *check_counting(const struct request *request)
+{
+	if (!request_counts(request) && (request->interval_ms || request->by_cpu ||
+					 request->no_retire_latency || request->format))
+		return error_new(ERR_USAGE, "-I, -A, --format and --no-retire-latency are about "
+					    "counts: add --stat or -M");
+	if (request->interval_ms > INT32_MAX)
+		return error_new(ERR_USAGE, "-I: the interval must be below 2^31 milliseconds");
+	if (!request_samples(request) &&
+	    (request_simulates(request) || request->heap || request->types || request->ldlat ||
+	     request->phys_data || request->data_page_size))
+		return error_new(ERR_USAGE,
+				 "--stat samples no accesses, so the simulator, --heap, -t and the "
+				 "like have nothing to do: add -d to sample as well");
+	return NULL;
+}
+
 static struct error *check(const struct request *request, bool records)
 {
+	bool samples_events = request->events.len && !request->stat;
+	TRY(check_counting(request));
 	TRY(check_targets(request));
 	if (records && !request->command.len && !request_attaches(request) &&
 	    !request_is_per_cpu(request))
@@ -197,12 +229,11 @@ static struct error *check(const struct request *request, bool records)
 		return error_new(ERR_USAGE, "-c and -F both set the sampling rate: give one");
 	if (request->period > INT64_MAX)
 		return error_new(ERR_USAGE, "-c: the period must be below 2^63");
-	if (request->events.len && request->source == SOURCE_SIM)
+	if (samples_events && request->source == SOURCE_SIM)
 		return error_new(ERR_USAGE, "the simulator has no events to choose with -e; "
 					    "-t chooses loads or stores");
-	if (request_simulates(request) &&
-	    (request->events.len || request->source == SOURCE_HARDWARE ||
-	     request->source == SOURCE_SOFTWARE))
+	if (request_simulates(request) && (samples_events || request->source == SOURCE_HARDWARE ||
+					   request->source == SOURCE_SOFTWARE))
 		return error_new(ERR_USAGE, "--cache, --numa-nodes and --no-prefetch are settings "
 					    "of the simulator, which is not "
 					    "used with -e or another --source");
@@ -218,8 +249,8 @@ struct error *command_line_parse(int argc, char **argv, struct command_line *lin
 	command->len--;
 	if (line->help || line->version)
 		return NULL;
-	if (line->request.procfs && !line->check)
-		return error_new(ERR_USAGE, "--procfs goes with --check");
+	if (line->request.procfs && !line->check && !line->dry_run)
+		return error_new(ERR_USAGE, "--procfs goes with --check or --dry-run");
 	int questions = line->check + line->list + line->dry_run + line->calibrate;
 	if (questions > 1)
 		return error_new(ERR_USAGE,
@@ -240,6 +271,7 @@ void command_line_print_help(FILE *out)
 {
 	fputs("Usage: memrec [OPTION]... [--] COMMAND [ARGUMENT]...\n"
 	      "       memrec [OPTION]... -p PID | --tid TID | -a | -C CPUS [COMMAND...]\n"
+	      "       memrec --stat [-e EVENT]... [-M NAME,...] [-I MS] [OPTION]... COMMAND...\n"
 	      "Runs COMMAND and records samples of its memory accesses, for memrep to report.\n",
 	      out);
 	options_print_help(&table, out);

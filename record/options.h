@@ -6,7 +6,7 @@
 
 struct command_line {
 	struct request request;
-	bool quiet, help, version;
+	bool help, version;
 	bool check, list, dry_run, calibrate;
 	bool implied; /* set by the options that only ask for what is always done */
 };

@@ -3,6 +3,7 @@
 
 #include "base/vec.h"
 #include "decode/metric/catalog.h"
+#include "fmt/table/render.h"
 
 #define DEFAULT_OUTPUT "memrec.data"
 
@@ -34,6 +35,15 @@ struct request {
 	uint64_t delay_ms;
 	uint64_t mmap_pages; /* of each ring; 0 lets memrec choose */
 
+	/* Counting. With `stat`, the events are counted, and only `data` asks for samples. */
+	bool stat, data;
+	str_vec metrics; /* each a list with commas */
+	uint64_t interval_ms;
+	bool by_cpu, no_retire_latency;
+	enum output_format format;
+	str_vec latencies; /* not the user's: the :R events to sample besides */
+	bool quiet;
+
 	/* The simulator's settings. */
 	const char *cache;
 	uint64_t numa_nodes;
@@ -45,6 +55,17 @@ struct request {
 static inline const char *request_sysfs(const struct request *request)
 {
 	return request->sysfs ? request->sysfs : "/sys";
+}
+
+static inline bool request_counts(const struct request *request)
+{
+	return request->stat || request->metrics.len;
+}
+
+/* Something other than retire latencies is sampled. */
+static inline bool request_samples(const struct request *request)
+{
+	return !request->stat || request->data;
 }
 
 /* Tasks that already run are sampled. */

@@ -19,14 +19,18 @@ struct parcel {
 	VEC(struct batch) batches; /* by event */
 };
 
+struct watch {
+	sink_watcher *watcher;
+	void *context;
+};
+
 struct sink {
 	struct parcel pending;
 	u64_vec columns; /* by event */
 	uint64_t handed_over_at;
 	struct hold *hold;
 	size_t mappings_held; /* of those pending */
-	sink_watcher *watcher;
-	void *watcher_context;
+	VEC(struct watch) watches;
 	u64_vec rows_shown; /* of those pending, by event */
 	pthread_t thread;
 	bool has_thread;
@@ -109,17 +113,26 @@ static void hold_new_files(struct sink *sink)
 
 void sink_watch(struct sink *sink, sink_watcher *watcher, void *context)
 {
-	sink->watcher = watcher;
-	sink->watcher_context = context;
+	vec_push(&sink->watches, (struct watch){ watcher, context });
+}
+
+void sink_unwatch(struct sink *sink, const void *context)
+{
+	size_t kept = 0;
+	vec_for_each(watch, &sink->watches)
+		if (watch->context != context)
+			sink->watches.at[kept++] = *watch;
+	sink->watches.len = kept;
 }
 
 void sink_show_samples(struct sink *sink)
 {
-	for (size_t i = 0; sink->watcher && i < sink->pending.batches.len; i++) {
+	for (size_t i = 0; sink->watches.len && i < sink->pending.batches.len; i++) {
 		if (i == sink->rows_shown.len)
 			vec_push(&sink->rows_shown, 0);
 		const struct batch *batch = &sink->pending.batches.at[i];
-		sink->watcher(sink->watcher_context, batch, sink->rows_shown.at[i]);
+		vec_for_each(watch, &sink->watches)
+			watch->watcher(watch->context, batch, sink->rows_shown.at[i]);
 		sink->rows_shown.at[i] = batch->rows;
 	}
 }
@@ -172,6 +185,7 @@ void sink_destroy(struct sink *sink)
 	parcel_deinit(&sink->pending);
 	parcel_deinit(&sink->outgoing);
 	vec_deinit(&sink->columns);
+	vec_deinit(&sink->watches);
 	vec_deinit(&sink->rows_shown);
 	native_writer_destroy(sink->writer);
 	error_free(sink->failure);
@@ -236,7 +250,8 @@ void sink_tick(struct sink *sink)
 	const struct sideband *sideband = &sink->pending.sideband;
 	hold_new_files(sink);
 	if (monotonic_ns() - sink->handed_over_at >= HAND_OVER_NS ||
-	    sideband->mappings.len + sideband->tasks.len + sideband->allocations.len >=
+	    sideband->mappings.len + sideband->tasks.len + sideband->allocations.len +
+			    sideband->readings.len >=
 		    MAX_PENDING_ROWS)
 		hand_over(sink);
 }

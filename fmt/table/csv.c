@@ -50,7 +50,7 @@ static void put_line(const struct table *table, size_t line, struct buffer *scra
 void render_csv(const struct document *document, struct printer *printer)
 {
 	SCOPED(buffer_deinit) struct buffer scratch = { 0 };
-	bool has_header = false;
+	bool has_header = document->continues;
 	vec_for_each(table, &document->tables) {
 		if (!(*table)->name || !str_eq((*table)->name, "rows"))
 			continue;

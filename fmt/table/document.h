@@ -87,7 +87,8 @@ struct fact {
 struct document {
 	VEC(struct fact) facts;
 	VEC(struct table *) tables;
-	size_t width; /* the most columns that text should take; 0 leaves that to the terminal */
+	size_t width;	/* the most columns that text should take; 0 leaves that to the terminal */
+	bool continues; /* it adds rows to one already drawn, so CSV has no header */
 	struct arena arena;
 };
 

@@ -181,7 +181,7 @@ static struct error *finish(struct source *source, int status, struct sink *sink
 	struct heap_source *heap = (struct heap_source *)source;
 	struct error *err = heap->inner->finish(heap->inner, status, sink, notes);
 	merge(heap, heap->ring->head, UINT64_MAX, sink);
-	sink_watch(sink, NULL, NULL);
+	sink_unwatch(sink, heap);
 	heap_ledger_explain(heap->ledger, heap->command, notes);
 	if (heap->skipped)
 		notes_add(notes,

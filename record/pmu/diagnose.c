@@ -22,18 +22,27 @@ int event_paranoid_needed(const struct planned_event *event, bool per_cpu)
 					   : PARANOID_USER;
 }
 
-static void explain_paranoid(const struct host *host, int needed, struct buffer *why)
+static const char *verb(const struct planned_event *event)
+{
+	return event->counted ? "count" : "sample";
+}
+
+static void explain_paranoid(const struct host *host, int needed, bool counted, struct buffer *why)
 {
 	static const char *const forbidden[] = {
-		[PARANOID_PER_CPU] = "sampling whole CPUs (-a, -C)",
-		[PARANOID_KERNEL] = "sampling the kernel, which this event includes",
+		[PARANOID_PER_CPU] = "whole CPUs (-a, -C)",
+		[PARANOID_KERNEL] = "the kernel, which this event includes",
 		[PARANOID_USER] = "all perf events on Debian's and Ubuntu's kernels",
 	};
+	int level = host->strict_paranoid ? PARANOID_USER : needed;
 	buffer_printf(why,
-		      "kernel.perf_event_paranoid is %d, which forbids %s; run `sysctl "
+		      "kernel.perf_event_paranoid is %d, which forbids %s%s; run `sysctl "
 		      "kernel.perf_event_paranoid=%d` as root, or give memrec %s",
-		      host->paranoid, forbidden[host->strict_paranoid ? PARANOID_USER : needed],
-		      needed,
+		      host->paranoid,
+		      level == PARANOID_USER ? ""
+		      : counted		     ? "counting "
+					     : "sampling ",
+		      forbidden[level], needed,
 		      host->strict_paranoid ? "CAP_SYS_ADMIN (CAP_PERFMON is not enough)"
 					    : "CAP_PERFMON");
 }
@@ -44,13 +53,13 @@ static struct error *no_permission(const struct host *host, const struct planned
 	SCOPED(buffer_deinit) struct buffer why = { 0 };
 	int needed = event_paranoid_needed(event, per_cpu);
 	if (!host_permits(host, needed))
-		explain_paranoid(host, needed, &why);
+		explain_paranoid(host, needed, event->counted, &why);
 	if (host->seccomp)
 		buffer_printf(&why, "%s" SECCOMP_ADVICE, why.len ? "; also, " : "");
 	if (!why.len)
 		buffer_puts(&why, "kernel.perf_event_paranoid allows it, so look to a security "
 				  "policy (SELinux, AppArmor) or to kernel lockdown");
-	return error_new(ERR_UNSUPPORTED, "no permission to sample %s: %s", event->name,
+	return error_new(ERR_UNSUPPORTED, "no permission to %s %s: %s", verb(event), event->name,
 			 buffer_str(&why));
 }
 
@@ -94,9 +103,12 @@ struct error *diagnose_open(const struct host *host, const struct planned_event 
 	for (size_t i = 0; i < ARRAY_LEN(causes); i++)
 		if (causes[i].errnum == errnum)
 			cause = causes[i].cause;
+	if (errnum == EOPNOTSUPP && event->counted)
+		cause = "its PMU does not have it, or not with these modifiers";
 	if (!cause)
 		return error_system(errnum, "cannot open the event %s", event->name);
-	return error_new(ERR_UNSUPPORTED, "this machine cannot sample %s: %s", event->name, cause);
+	return error_new(ERR_UNSUPPORTED, "this machine cannot %s %s: %s", verb(event), event->name,
+			 cause);
 }
 
 struct error *diagnose_attach(pid_t tid)

@@ -71,13 +71,32 @@ static struct error *adjust(const struct planning *planning, struct draft *draft
 	return check_types(planning, draft);
 }
 
+/* EVENT:R wants nothing of a sample but its latencies, so no view takes it for an access. */
+static struct error *adjust_for_latency(const struct request *request, struct draft *draft)
+{
+	struct planned_event *event = &draft->event;
+	struct perf_event_attr *attr = &event->attr;
+	if (event->provenance != FROM_HARDWARE)
+		return error_new(ERR_USAGE, "only the CPU's own events have a retire latency");
+	apply_options(request, event);
+	if (!attr->sample_period && draft->entry)
+		attr->sample_period = draft->entry->period;
+	attr->precise_ip = attr->precise_ip ?: 1;
+	attr->sample_type = (attr->sample_type & PERF_SAMPLE_CALLCHAIN) | SAMPLE_WEIGHT_STRUCT;
+	event->optional_fields = 0;
+	event->least_precise = 1;
+	return NULL;
+}
+
 static struct error *make_drafts(const struct planning *planning, const struct event_spec *spec,
 				 draft_vec *drafts)
 {
 	size_t first = drafts->len;
 	struct error *err = encode_event(planning->host, spec, &planning->plan->arena, drafts);
 	for (size_t i = first; !err && i < drafts->len; i++)
-		err = adjust(planning, &drafts->at[i]);
+		err = strchr(spec->modifiers, 'R')
+			      ? adjust_for_latency(planning->request, &drafts->at[i])
+			      : adjust(planning, &drafts->at[i]);
 	return error_wrap(err, "%s", spec->text);
 }
 
@@ -318,19 +337,38 @@ static void complete(const struct request *request, bool aux, struct planned_eve
 	attr->clockid = aux ? 0 : CLOCK_MONOTONIC;
 }
 
+/* The rate and the threshold that the user gave for accesses are not meant for these. */
+static struct error *add_latency_events(const struct planning *planning)
+{
+	struct request own = *planning->request;
+	own.events.len = own.ldlat = 0;
+	if (request_samples(&own))
+		own.period = own.frequency = 0;
+	return add_events(&(struct planning){ &own, planning->host, planning->plan },
+			  &own.latencies);
+}
+
+struct error *plan_check_cpus(const struct request *request, const u64_vec *online)
+{
+	vec_for_each(cpu, &request->cpus)
+		if (!u64_vec_has(online, *cpu))
+			return error_new(ERR_USAGE, "-C: CPU %" PRIu64 " is not online", *cpu);
+	return NULL;
+}
+
 struct error *plan_make(const struct request *request, struct plan *plan)
 {
 	SCOPED(sysfs_deinit) struct sysfs host = { 0 };
 	TRY(sysfs_read(request, &host));
 	vec_for_each(cpu, &host.cpus)
 		vec_push(&plan->cpus, *cpu);
-	vec_for_each(cpu, &request->cpus)
-		if (!u64_vec_has(&plan->cpus, *cpu))
-			return error_new(ERR_USAGE, "-C: CPU %" PRIu64 " is not online", *cpu);
+	TRY(plan_check_cpus(request, &plan->cpus));
 
 	struct planning planning = { request, &host, plan };
-	TRY(request->events.len ? add_events(&planning, &request->events)
-				: add_default_events(&planning));
+	if (request_samples(request))
+		TRY(request->events.len ? add_events(&planning, &request->events)
+					: add_default_events(&planning));
+	TRY(add_latency_events(&planning));
 	bool aux = false;
 	vec_for_each(event, &plan->events)
 		aux |= event->aux;

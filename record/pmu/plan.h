@@ -31,6 +31,7 @@ struct planned_event {
 	bool silent;
 	bool undelayed; /* enabled from the start in spite of -D, so that no mapping is missed */
 	bool power;	/* perf_layout.power */
+	bool counted;	/* it is read rather than sampled */
 	uint64_t min_latency;
 };
 
@@ -47,6 +48,8 @@ struct plan {
  * Deinitialize the plan whether or not this fails. */
 struct error *plan_make(const struct request *request, struct plan *plan);
 void plan_deinit(struct plan *plan);
+/* Fails if -C names a CPU that is not among these. */
+struct error *plan_check_cpus(const struct request *request, const u64_vec *online);
 
 /* How the event's records are laid out. */
 struct perf_layout planned_layout(const struct planned_event *event);

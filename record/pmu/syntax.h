@@ -34,5 +34,6 @@ struct error *syntax_parse_terms(const char *text, struct arena *arena, term_vec
 void term_vec_deinit(term_vec *terms);
 void event_spec_vec_deinit(event_spec_vec *specs);
 
-#define MODIFIER_LETTERS "ukhpPGHIDe"
-#define MODIFIER_HELP "u (user) or k (kernel), p or P (precise), or one of h G H I D e"
+#define MODIFIER_LETTERS "ukhpPGHIDeRW"
+#define MODIFIER_HELP \
+	"u (user) or k (kernel), p or P (precise), R (retire latency), or one of h G H I D e W"

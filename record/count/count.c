@@ -1,0 +1,387 @@
+#include "record/count/count.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "decode/metric/readings.h"
+#include "decode/metric/sheet.h"
+#include "record/count/describe.h"
+#include "record/count/meter.h"
+#include "record/count/times.h"
+
+enum { MAX_LISTINGS = 4 };
+
+struct count_source {
+	struct source source;
+	const struct request *request;
+	struct request sampling;
+	str_vec latencies;
+	struct source *sampler; /* or NULL */
+	struct host host;
+	struct targets targets;
+	struct count_plan plan;
+	struct meter meter;
+	struct notes remarks; /* for every reader of the trace */
+
+	int timer; /* for the delay, and then for the intervals */
+	bool is_counting;
+	uint64_t start, elapsed; /* the latter at the last reading */
+	struct cpu_times times_at_start;
+	size_t first_time; /* the counter that is duration_time */
+
+	/* What the trace has too, but the sink does not keep. */
+	struct sideband own;
+	struct reckoning reckoning;
+	bool has_printed;
+};
+
+static struct error *print(struct count_source *count, const struct counts *counts, bool last,
+			   struct notes *notes)
+{
+	const struct request *request = count->request;
+	SCOPED(document_deinit) struct document document = { .continues = count->has_printed };
+	sheet_build(counts, count->plan.selection, count->plan.catalog,
+		    &(struct sheet_options){ 0 }, notes, &document);
+	if (!last)
+		document.facts.len = 0;
+	count->has_printed = true;
+	if (request->quiet && !request->stat)
+		return NULL;
+	return render(&document, request->format, notes, STDOUT_FILENO);
+}
+
+/* JSON is one document, so it waits for the end. */
+static bool prints_intervals(const struct request *request)
+{
+	return request->interval_ms && request->format != FORMAT_JSON;
+}
+
+static struct error *print_interval(struct count_source *count)
+{
+	SCOPED(counts_deinit) struct counts counts = { 0 };
+	SCOPED(notes_deinit) struct notes notes = { 0 };
+	reckoning_describe(&count->reckoning, &counts);
+	reckoning_sum(&count->reckoning, count->reckoning.ends.len - 1, &counts);
+	return print(count, &counts, false, &notes);
+}
+
+static void note_starved(const struct count_source *count, const struct count_set *whole,
+			 struct notes *notes)
+{
+	vec_for_each(event, &whole->counts)
+		if (event->state == COUNT_NOT_COUNTED && event->coverage == 0)
+			notes_add(notes,
+				  "some events never got a counter: count fewer, or for longer%s",
+				  count->plan.watchdog ? ", or free the watchdog's with `sysctl "
+							 "kernel.nmi_watchdog=0`"
+						       : "");
+}
+
+static struct error *print_result(struct count_source *count, struct notes *notes)
+{
+	SCOPED(counts_deinit) struct counts counts = { 0 };
+	reckoning_describe(&count->reckoning, &counts);
+	if (prints_intervals(count->request))
+		reckoning_sum(&count->reckoning, WHOLE_RUN, &counts);
+	else
+		reckoning_sum_all(&count->reckoning, &counts);
+	note_starved(count, vec_last(&counts.sets), notes);
+	return print(count, &counts, true, notes);
+}
+
+static void add_time(struct count_source *count, enum time_event event, uint64_t time,
+		     uint64_t value)
+{
+	uint64_t span = event == TIME_DURATION ? value : count->elapsed;
+	vec_push(&count->own.readings,
+		 (struct counter_reading){ .time = time,
+					   .counter = count->first_time + event,
+					   .cpu = VALUE_UNKNOWN,
+					   .value = value,
+					   .enabled = span,
+					   .running = span });
+}
+
+static struct error *take_readings(struct count_source *count, bool last, struct sink *sink)
+{
+	uint64_t before = count->elapsed;
+	count->elapsed = MAX(monotonic_ns() - count->start, before + 1);
+	struct error *err = meter_read(&count->meter, count->elapsed, &count->own);
+	add_time(count, TIME_DURATION, count->elapsed, count->elapsed - before);
+	struct cpu_times start = count->times_at_start, end = { 0 };
+	if (last)
+		end = times_read(count->request, &count->targets, false);
+	if (start.known && end.known && end.user >= start.user && end.system >= start.system) {
+		add_time(count, TIME_USER, VALUE_UNKNOWN, end.user - start.user);
+		add_time(count, TIME_SYSTEM, VALUE_UNKNOWN, end.system - start.system);
+	}
+	vec_for_each(reading, &count->own.readings) {
+		vec_push(&sink_sideband(sink)->readings, *reading);
+		reckoning_add_reading(&count->reckoning, reading);
+	}
+	count->own.readings.len = 0;
+	return err;
+}
+
+static struct error *set_timer(const struct count_source *count, uint64_t ms, bool repeats)
+{
+	struct timespec span = { (time_t)(ms / 1000), (long)(ms % 1000 * 1000000) };
+	struct itimerspec when = { .it_value = span };
+	if (repeats)
+		when.it_interval = span;
+	if (timerfd_settime(count->timer, 0, &when, NULL) < 0)
+		return error_system(errno, "cannot set a timer");
+	return NULL;
+}
+
+static void describe(struct count_source *count, struct sink *sink)
+{
+	bool own_clock = count->sampler && count->sampler->has_own_clock;
+	struct sideband *both[] = { &count->own, sink_sideband(sink) };
+	for (size_t i = 0; i < ARRAY_LEN(both); i++)
+		describe_counting(&count->plan, count->request,
+				  own_clock ? VALUE_UNKNOWN : count->start, both[i]);
+}
+
+static struct error *begin_counting(struct count_source *count)
+{
+	const struct request *request = count->request;
+	count->times_at_start = times_read(request, &count->targets, request->delay_ms);
+	TRY(meter_start(&count->meter));
+	count->start = monotonic_ns();
+	count->is_counting = true;
+	return set_timer(count, request->interval_ms, true);
+}
+
+/* A thread that starts meanwhile may or may not have inherited counters, and giving it its own
+ * could count it twice. So all are opened again. */
+static struct error *open_on_targets(struct count_source *count)
+{
+	SCOPED(u64_vec_deinit) u64_vec tids = { 0 };
+	for (int listing = 0;; listing++) {
+		SCOPED(u64_vec_deinit) u64_vec now = { 0 };
+		vec_for_each(task, &count->targets.tasks)
+			if (count->targets.whole_processes)
+				proc_list_threads(task->pid, &now);
+			else
+				vec_push(&now, task->tid);
+		u64_vec_sort_unique(&now);
+		bool fresh = false;
+		vec_for_each(tid, &now)
+			fresh |= !u64_vec_has(&tids, *tid);
+		if (fresh && listing == MAX_LISTINGS)
+			notes_add(&count->remarks,
+				  "threads kept starting while memrec attached, so "
+				  "a few may not be counted");
+		if (!fresh || listing == MAX_LISTINGS)
+			return NULL;
+		meter_close(&count->meter);
+		count->meter.tasks = now.len;
+		tids.len = 0;
+		vec_for_each(tid, &now) {
+			vec_push(&tids, *tid);
+			TRY(meter_add_task(&count->meter, (pid_t)*tid, &count->remarks));
+		}
+	}
+}
+
+static struct error *open_counters(struct count_source *count, pid_t child)
+{
+	/* Some descriptors are held back, so that the trace can still be finished. */
+	int spare[4];
+	for (size_t i = 0; i < ARRAY_LEN(spare); i++)
+		spare[i] = dup(count->timer);
+	struct error *err = request_attaches(count->request)
+				    ? open_on_targets(count)
+				    : meter_add_task(&count->meter, child, &count->remarks);
+	err = err ?: meter_add_cpus(&count->meter, &count->remarks);
+	for (size_t i = 0; i < ARRAY_LEN(spare); i++)
+		close_fd(&spare[i]);
+	return err;
+}
+
+static void see_samples(void *reckoning, const struct batch *batch, size_t first)
+{
+	reckoning_add_samples(reckoning, batch, first);
+}
+
+/* The sink still holds the machine and the events, as nothing has been handed over yet. */
+static void announce(struct count_source *count, struct sink *sink)
+{
+	struct sideband *pending = sink_sideband(sink), *own = &count->own;
+	own->machine.arch = sideband_keep(own, pending->machine.arch);
+	own->machine.recorder = sideband_keep(own, pending->machine.recorder);
+	vec_for_each(event, &pending->events)
+		vec_push(&own->events, (struct event){ .name = sideband_keep(own, event->name),
+						       .pmu = sideband_keep(own, event->pmu),
+						       .columns = event->columns });
+	describe_counters(&count->plan, own);
+	count->first_time = describe_counters(&count->plan, pending);
+	vec_for_each(text, &count->remarks.set.strings)
+		vec_push(&pending->remarks, (struct remark){ sideband_keep(pending, *text) });
+	sink_watch(sink, see_samples, &count->reckoning);
+}
+
+static int watch(const struct count_source *count, int fd)
+{
+	struct epoll_event wake = { .events = EPOLLIN, .data.fd = fd };
+	return epoll_ctl(count->source.fd, EPOLL_CTL_ADD, fd, &wake);
+}
+
+static struct error *start(struct source *source, pid_t child, struct sink *sink)
+{
+	struct count_source *count = (struct count_source *)source;
+	struct source *sampler = count->sampler;
+	if (sampler)
+		TRY(sampler->start(sampler, child, sink));
+	source->fd = epoll_create1(EPOLL_CLOEXEC);
+	count->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+	if (source->fd < 0 || count->timer < 0 || watch(count, count->timer) < 0 ||
+	    (sampler && watch(count, sampler->fd) < 0))
+		return error_system(errno, "cannot time the counters");
+	TRY(open_counters(count, child));
+	announce(count, sink);
+	if (count->request->delay_ms)
+		return set_timer(count, count->request->delay_ms, false);
+	TRY(begin_counting(count));
+	describe(count, sink);
+	return NULL;
+}
+
+static struct error *drain_sampler(struct count_source *count, struct sink *sink)
+{
+	struct source *sampler = count->sampler;
+	struct epoll_event woken[2];
+	int ready = epoll_wait(count->source.fd, woken, ARRAY_LEN(woken), 0);
+	struct error *err = sampler->drain(sampler, sink);
+	/* One that has failed or hung up would be ready for ever. */
+	for (int i = 0; i < ready; i++)
+		if (woken[i].data.fd != count->timer && (err || !(woken[i].events & EPOLLIN)))
+			epoll_ctl(count->source.fd, EPOLL_CTL_DEL, woken[i].data.fd, NULL);
+	return err;
+}
+
+static struct error *drain(struct source *source, struct sink *sink)
+{
+	struct count_source *count = (struct count_source *)source;
+	uint64_t expiries;
+	bool due = read(count->timer, &expiries, sizeof(expiries)) > 0;
+	bool interval_ends = due && count->is_counting;
+	struct error *err = NULL;
+	if (interval_ends) {
+		err = take_readings(count, false, sink);
+	} else if (due) {
+		err = begin_counting(count);
+		if (count->is_counting)
+			describe(count, sink);
+	}
+	/* After the reading, so that the interval has all its samples. */
+	if (count->sampler)
+		err = error_first(err, drain_sampler(count, sink));
+	if (!interval_ends || !prints_intervals(count->request))
+		return err;
+	sink_show_samples(sink);
+	return error_first(err, print_interval(count));
+}
+
+static bool has_ended(struct source *source)
+{
+	return targets_ended(&((struct count_source *)source)->targets);
+}
+
+static struct error *finish(struct source *source, int status, struct sink *sink,
+			    struct notes *notes)
+{
+	struct count_source *count = (struct count_source *)source;
+	struct error *err = NULL;
+	meter_stop(&count->meter);
+	if (count->is_counting) {
+		err = take_readings(count, true, sink);
+	} else {
+		notes_add(notes, "the recording ended before the delay (-D) did");
+		describe(count, sink);
+	}
+	if (count->sampler)
+		err = error_first(err, count->sampler->finish(count->sampler, status, sink, notes));
+	sink_show_samples(sink);
+	sink_unwatch(sink, &count->reckoning);
+	reckoning_close(&count->reckoning);
+	vec_for_each(text, &count->remarks.set.strings)
+		notes_add(notes, "%s", *text);
+	if (count->is_counting && prints_intervals(count->request))
+		err = error_first(err, print_interval(count));
+	return error_first(err, print_result(count, notes));
+}
+
+static void destroy(struct source *source)
+{
+	struct count_source *count = (struct count_source *)source;
+	if (count->sampler)
+		count->sampler->destroy(count->sampler);
+	meter_close(&count->meter);
+	close_fd(&source->fd);
+	close_fd(&count->timer);
+	reckoning_deinit(&count->reckoning);
+	sideband_deinit(&count->own);
+	notes_deinit(&count->remarks);
+	count_plan_deinit(&count->plan);
+	targets_deinit(&count->targets);
+	vec_deinit(&count->latencies);
+	free(count);
+}
+
+static struct error *prepare(struct count_source *count, sampler_maker *make_sampler,
+			     struct notes *notes)
+{
+	const struct request *request = count->request;
+	TRY(targets_find(request, &count->targets));
+	TRY(count_plan_make(request, notes, &count->plan));
+	TRY(count_plan_try(&count->plan, &count->host, kernel_event_open,
+			   request_is_per_cpu(request), &count->remarks));
+	count->sampling = count_plan_sampling(&count->plan, request, &count->latencies);
+	TRY(make_sampler(&count->sampling, notes, &count->sampler));
+	if (count->sampler) {
+		count->source.argv = count->sampler->argv;
+		count->source.envp = count->sampler->envp;
+	}
+	/* Only the simulator runs something in the command's place. */
+	if (count->source.argv)
+		notes_add(
+			&count->remarks,
+			"the counters see Valgrind and the simulator too, not just the command%s: "
+			"for its own counts, use --stat",
+			count->latencies.len ? ", and retire latencies are not gathered" : "");
+	vec_for_each(group, &count->plan.groups)
+		if (group->system && group->members.len && !request->all_cpus)
+			notes_add(&count->remarks, "system PMUs count all that happens on the "
+						   "machine, whoever causes it");
+	vec_for_each(text, &count->remarks.set.strings)
+		notes_add(notes, "%s", *text);
+	return NULL;
+}
+
+struct error *count_source_create(const struct request *request, sampler_maker *make_sampler,
+				  struct notes *notes, struct source **out)
+{
+	struct count_source *count = xcalloc(1, sizeof(*count));
+	count->source = (struct source){ .fd = -1,
+					 .start = start,
+					 .drain = drain,
+					 .has_ended = has_ended,
+					 .finish = finish,
+					 .destroy = destroy };
+	count->request = request;
+	count->host = host_read(request);
+	count->timer = -1;
+	count->meter = (struct meter){ &count->plan, request, &count->host,
+				       .open_event = kernel_event_open };
+	reckoning_init(&count->reckoning, &count->own);
+	struct error *err = prepare(count, make_sampler, notes);
+	if (err)
+		destroy(&count->source);
+	else
+		*out = &count->source;
+	return err;
+}

@@ -1,0 +1,32 @@
+/* The open counters of a plan, and what they have counted since they were last read.
+ *
+ * The kernel calls an event enabled whenever its task runs, even on a CPU where it cannot count:
+ * one of the other kind on a hybrid machine, or one that -C leaves out. Scaling by that time would
+ * invent events. So such a task also gets a clock on each CPU, an event that counts nothing and
+ * never waits for a counter, and the time that those ran stands for the time enabled. */
+#pragma once
+
+#include "record/count/trial.h"
+
+struct meter {
+	const struct count_plan *plan;
+	const struct request *request;
+	const struct host *host;
+	event_open_fn *open_event;
+	size_t tasks; /* how many there will be, for a message */
+	VEC(struct gauge) gauges;
+	VEC(struct cpu_clock) clocks;
+};
+
+/* Opens the groups that count whole CPUs: those of system PMUs, and all with -a or -C alone. */
+struct error *meter_add_cpus(struct meter *meter, struct notes *notes);
+/* Opens the others for one task. One that has ended gets none, and that is no error. */
+struct error *meter_add_task(struct meter *meter, pid_t tid, struct notes *notes);
+/* Closes all. The meter can be used again. */
+void meter_close(struct meter *meter);
+
+/* Starts what the command's exec does not. */
+struct error *meter_start(const struct meter *meter);
+void meter_stop(const struct meter *meter);
+/* Appends to the side-band's readings. */
+struct error *meter_read(struct meter *meter, uint64_t time, struct sideband *sideband);

@@ -24,6 +24,9 @@ struct count {
 	double coverage; /* the share of the time for which it had a counter, from 0 to 1 */
 	double noise;	 /* the standard error of the mean of repeated runs, as a share of it */
 	double sources;	 /* the PMU instances summed into it */
+	/* Of an event that is in several groups: the metrics that this one's is for, separated by
+	 * commas. May be NULL. */
+	const char *metrics;
 	/* `value` is then the mean of `samples` retire latencies, which add up to `sum`. */
 	bool is_latency;
 	double samples, sum;

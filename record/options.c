@@ -167,7 +167,7 @@ static const struct option_spec rows[] = {
 	  .help = "with --check or --dry-run, read permissions and limits from DIR instead of /proc" },
 	{ "check", 0, OPTION_FLAG, AT(check),
 	  .help = "tell what this machine can record and, if not, what to change" },
-	{ "quiet", 'q', OPTION_FLAG, AT(request.quiet), .help = "print nothing but errors" },
+	{ "quiet", 'q', OPTION_FLAG, AT(request.quiet), .help = "print nothing but errors, and the result of --stat" },
 	{ "help", 'h', OPTION_FLAG, AT(help), .help = "print this text" },
 	{ "version", 0, OPTION_FLAG, AT(version), .help = "print the version" },
 };

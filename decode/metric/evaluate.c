@@ -78,6 +78,7 @@ static const char *name_of(struct metric_selection *s, const struct node *node)
 
 static struct metric_result evaluate(struct metric_selection *s, struct node *node)
 {
+	selection_use_group(s, node->entry->name);
 	struct range value = formula_compute(s, node, &node->value);
 	struct range threshold = formula_compute(s, node, &node->threshold);
 	struct evidence evidence = { .coverage = NAN };

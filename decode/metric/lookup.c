@@ -74,6 +74,7 @@ void selection_use_set(struct metric_selection *s, const struct count_set *set)
 {
 	SCOPED(buffer_deinit) struct buffer key = { 0 };
 	s->set = set;
+	s->subject = NULL;
 	s->set_epoch++;
 	s->epoch++;
 	s->counted.len = 0;
@@ -85,6 +86,36 @@ void selection_use_set(struct metric_selection *s, const struct count_set *set)
 			buffer_puts(&key, ":R");
 		vec_push(&s->counted, &intern(s, &key, count->pmu ? count->pmu : "", true)->name);
 	}
+}
+
+static bool is_counted_for(const struct count *count, const char *metric)
+{
+	for (const char *at = count->metrics; metric && at && *at; at += *at == ',') {
+		size_t len = strcspn(at, ",");
+		if (len == strlen(metric) && strncasecmp(at, metric, len) == 0)
+			return true;
+		at += len;
+	}
+	return false;
+}
+
+void selection_use_group(struct metric_selection *s, const char *metric)
+{
+	const char *before = s->subject;
+	s->subject = NULL;
+	vec_for_each(count, &s->set->counts)
+		if (is_counted_for(count, metric))
+			s->subject = metric;
+	s->set_epoch += s->subject != before;
+	s->epoch += s->subject != before;
+}
+
+/* Events of one group were counted at the same moments, which matters more than for how long. */
+static bool is_better(const struct metric_selection *s, const struct count *one,
+		      const struct count *other)
+{
+	int own = is_counted_for(one, s->subject) - is_counted_for(other, s->subject);
+	return own ? own > 0 : one->coverage > other->coverage;
 }
 
 static unsigned match_of(const struct metric_selection *s, const struct event_name *wanted,
@@ -138,7 +169,7 @@ static unsigned choose_counts(const struct metric_selection *s, const struct eve
 			vec_push(chosen, *i);
 		else if (has_value(&counts[*i], wanted) &&
 			 (!has_value(&counts[*rival], wanted) ||
-			  counts[*i].coverage > counts[*rival].coverage))
+			  is_better(s, &counts[*i], &counts[*rival])))
 			*rival = *i;
 	}
 	return best;

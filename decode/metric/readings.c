@@ -163,6 +163,9 @@ static struct count describe_counter(const struct counter *counter, struct arena
 	struct count count = count_unknown(arena_strdup(arena, counter->name));
 	count.pmu = arena_strdup(arena, counter->pmu);
 	count.unit = arena_strdup(arena, counter->unit);
+	count.metrics = counter->metrics && *counter->metrics
+				? arena_strdup(arena, counter->metrics)
+				: NULL;
 	count.state = counter->refused ? COUNT_NOT_SUPPORTED : COUNT_NOT_COUNTED;
 	count.sources = counter->sources ? (double)counter->sources : NAN;
 	count.is_latency = counter->kind == COUNTER_LATENCY;

@@ -77,6 +77,7 @@ struct metric_selection {
 	const struct count_set *set;
 	VEC(const struct event_name *) counted; /* in step with the set's counts */
 	unsigned instance;			/* what "?" stands for */
+	const char *subject; /* the metric whose own group is preferred, or NULL */
 	event_probe *probe;
 	void *probe_context;
 	uint64_t set_epoch, epoch, visit;
@@ -87,6 +88,8 @@ const char *selection_text(struct metric_selection *s, const char *format, ...) 
 /* A formula's event, with the current instance for its "?". */
 struct event_use *selection_event(struct metric_selection *s, const char *text, const char *pmu);
 void selection_use_set(struct metric_selection *s, const struct count_set *set);
+/* Has the events read again, from the group that a recorder made for this metric. */
+void selection_use_group(struct metric_selection *s, const char *metric);
 const struct reading *selection_read(struct metric_selection *s, struct event_use *event);
 /* NAN if it has no value. */
 double selection_parameter(const struct metric_selection *s, const char *name);

@@ -1,0 +1,329 @@
+/* Counting against a scripted kernel, whose descriptors are pipes that hold what a read gives. */
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <unistd.h>
+
+#include "decode/metric/readings.h"
+#include "record/count/describe.h"
+#include "record/count/meter.h"
+#include "tests/unit/unit.h"
+
+enum { CORE = 4, ATOM = 10, MEMORY = 14, UNKNOWN_EVENT = 0xbad, MOST_FDS = 1024 };
+
+static struct script {
+	int paranoid;
+	size_t largest_group;
+	struct opened {
+		struct perf_event_attr attr;
+		pid_t pid;
+		int cpu, feed;
+		size_t members;
+	} fds[MOST_FDS];
+} kernel;
+
+static int refusal(const struct perf_event_attr *attr, pid_t pid, int group)
+{
+	if ((kernel.paranoid > 0 && pid < 0) || (kernel.paranoid > 1 && !attr->exclude_kernel) ||
+	    kernel.paranoid > 2)
+		return EACCES;
+	if (attr->config == UNKNOWN_EVENT)
+		return ENOENT;
+	if (attr->type >= MEMORY && (attr->exclude_kernel || pid >= 0))
+		return EINVAL;
+	return group >= 0 && kernel.fds[group].members == kernel.largest_group ? EINVAL : 0;
+}
+
+static int scripted_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group)
+{
+	int ends[2];
+	errno = refusal(attr, pid, group);
+	if (errno || pipe2(ends, O_NONBLOCK) < 0)
+		return -1;
+	if (kernel.fds[ends[0]].feed)
+		close(kernel.fds[ends[0]].feed);
+	kernel.fds[ends[0]] = (struct opened){ *attr, pid, cpu, ends[1], 1 };
+	if (group >= 0)
+		kernel.fds[group].members++;
+	return ends[0];
+}
+
+/* CPUs 0 and 1 are of one kind and 2 of another; there are two memory controllers. */
+static struct rig {
+	struct sysfs_pmu core, atom, memory[2];
+	struct request request;
+	struct host host;
+	struct count_plan plan;
+	struct meter meter;
+	struct notes notes;
+	struct sideband sideband;
+	struct counts counts;
+} rig;
+
+static int set_up(void **state UNUSED)
+{
+	kernel = (struct script){ .largest_group = 8 };
+	rig = (struct rig){ .core = { .name = "cpu_core", .type = CORE, .core = true },
+			    .atom = { .name = "cpu_atom", .type = ATOM, .core = true },
+			    .memory = { { .name = "uncore_imc_0", .type = MEMORY },
+					{ .name = "uncore_imc_1", .type = MEMORY + 1 } },
+			    .host = { .has_perf_events = true } };
+	rig.meter =
+		(struct meter){ &rig.plan, &rig.request, &rig.host, .open_event = scripted_open };
+	for (int cpu = 0; cpu < 3; cpu++)
+		vec_push(&rig.plan.host.cpus, cpu);
+	return 0;
+}
+
+static int tear_down(void **state UNUSED)
+{
+	meter_close(&rig.meter);
+	for (size_t fd = 0; fd < MOST_FDS; fd++)
+		if (kernel.fds[fd].feed)
+			close(kernel.fds[fd].feed);
+	count_plan_deinit(&rig.plan);
+	notes_deinit(&rig.notes);
+	sideband_deinit(&rig.sideband);
+	counts_deinit(&rig.counts);
+	return 0;
+}
+
+static void add_group(const struct sysfs_pmu *pmu, uint64_t cpus, bool weak, size_t count,
+		      const uint64_t *configs)
+{
+	struct count_group group = { .weak = weak, .system = !pmu->core };
+	bits_for_each(cpu, cpus)
+		vec_push(&group.cpus, cpu);
+	for (size_t i = 0; i < count; i++) {
+		const char *name = arena_printf(&rig.plan.arena, "r%x", (unsigned)configs[i]);
+		vec_push(&group.members,
+			 (struct counted){
+				 .event = { .name = name,
+					    .pmu = pmu->name,
+					    .counted = true,
+					    .attr = { .type = pmu->type, .config = configs[i] } },
+				 .pmu = pmu,
+				 .label = name,
+				 .text = name,
+				 .unit = "",
+				 .scale = pmu->core ? 1 : 0.5,
+				 .metrics = "" });
+	}
+	vec_push(&rig.plan.groups, group);
+}
+
+static struct error *try_plan(void)
+{
+	rig.host.paranoid = kernel.paranoid;
+	return count_plan_try(&rig.plan, &rig.host, scripted_open, rig.request.all_cpus,
+			      &rig.notes);
+}
+
+static void open_all(void)
+{
+	assert_ok(try_plan());
+	describe_counters(&rig.plan, &rig.sideband);
+	for (size_t fd = 0; fd < MOST_FDS; fd++)
+		kernel.fds[fd].members = 0;
+	assert_ok(meter_add_task(&rig.meter, 1234, &rig.notes));
+	assert_ok(meter_add_cpus(&rig.meter, &rig.notes));
+}
+
+/* What the one event of this type on this CPU has counted so far. */
+static void feed(uint32_t type, int cpu, uint64_t value, uint64_t enabled, uint64_t running)
+{
+	const uint64_t words[] = { 1, enabled, running, value };
+	for (const struct opened *fd = kernel.fds; fd < kernel.fds + MOST_FDS; fd++)
+		if (fd->members && fd->attr.type == type && fd->cpu == cpu) {
+			assert_int_equal(write(fd->feed, words, sizeof(words)), sizeof(words));
+			return;
+		}
+	fail_msg("no event of type %u is open on CPU %d", type, cpu);
+}
+
+static void sum_up(uint64_t interval, const struct batch *samples)
+{
+	vec_push(&rig.sideband.countings, (struct counting){ .start = 1000,
+							     .interval = interval,
+							     .by_cpu = rig.request.by_cpu });
+	SCOPED(reckoning_deinit) struct reckoning reckoning;
+	reckoning_init(&reckoning, &rig.sideband);
+	vec_for_each(reading, &rig.sideband.readings)
+		reckoning_add_reading(&reckoning, reading);
+	if (samples)
+		reckoning_add_samples(&reckoning, samples, 0);
+	reckoning_close(&reckoning);
+	reckoning_sum_all(&reckoning, &rig.counts);
+}
+
+static const struct count *count_at(size_t set, size_t index)
+{
+	assert_true(set < rig.counts.sets.len && index < rig.counts.sets.at[set].counts.len);
+	return &rig.counts.sets.at[set].counts.at[index];
+}
+
+static void assert_count(size_t set, size_t index, double value, double coverage)
+{
+	assert_int_equal(count_at(set, index)->state, COUNT_OK);
+	assert_true(count_at(set, index)->value == value);
+	assert_true(count_at(set, index)->coverage == coverage);
+}
+
+TEST(each_cpu_is_scaled_before_the_sum)
+{
+	rig.request.all_cpus = true;
+	add_group(&rig.core, 3, true, 1, (uint64_t[]){ 1 });
+	open_all();
+	feed(CORE, 0, 100, 1000, 250);
+	feed(CORE, 1, 30, 1000, 750);
+	assert_ok(meter_read(&rig.meter, 10, &rig.sideband));
+	feed(CORE, 0, 100, 2000, 250);
+	feed(CORE, 1, 30, 2000, 750);
+	assert_ok(meter_read(&rig.meter, 20, &rig.sideband));
+	sum_up(10, NULL);
+	assert_count(0, 0, 400 + 40, 0.5);
+	assert_int_equal(count_at(1, 0)->state, COUNT_NOT_COUNTED);
+	assert_true(isnan(count_at(1, 0)->value));
+	assert_count(2, 0, 800 + 80, 0.25);
+}
+
+TEST(time_on_the_other_kind_of_core_is_not_multiplexing)
+{
+	add_group(&rig.core, 3, true, 1, (uint64_t[]){ 1 });
+	add_group(&rig.atom, 4, true, 1, (uint64_t[]){ 1 });
+	open_all();
+	for (int second = 0; second < 2; second++) {
+		uint64_t enabled = second ? 1000 : 400;
+		feed(PERF_TYPE_SOFTWARE, 0, 0, enabled, 100);
+		feed(PERF_TYPE_SOFTWARE, 1, 0, enabled, 300);
+		feed(PERF_TYPE_SOFTWARE, 2, 0, enabled, second ? 600 : 0);
+		feed(CORE, -1, 50, enabled, 400);
+		feed(ATOM, -1, second ? 7 : 0, enabled, second ? 300 : 0);
+		assert_ok(meter_read(&rig.meter, enabled, &rig.sideband));
+	}
+	sum_up(500, NULL);
+	assert_int_equal(count_at(0, 1)->state, COUNT_NOT_COUNTED);
+	assert_count(2, 0, 50, 1);
+	assert_count(2, 1, 14, 0.5);
+}
+
+TEST(instances_of_a_system_pmu_are_summed_in_their_unit)
+{
+	add_group(&rig.memory[0], 1, true, 1, (uint64_t[]){ 1 });
+	add_group(&rig.memory[1], 1, true, 1, (uint64_t[]){ 1 });
+	open_all();
+	feed(MEMORY, 0, 10, 100, 100);
+	feed(MEMORY + 1, 0, 30, 100, 100);
+	assert_ok(meter_read(&rig.meter, 100, &rig.sideband));
+	sum_up(0, NULL);
+	assert_count(0, 0, 20, 1);
+	assert_true(count_at(0, 0)->sources == 2);
+	assert_string_equal(count_at(0, 0)->pmu, "uncore_imc");
+}
+
+TEST(a_weak_group_is_split_and_loses_what_is_not_supported)
+{
+	kernel.largest_group = 2;
+	add_group(&rig.core, 3, true, 6, (uint64_t[]){ UNKNOWN_EVENT, 1, 2, 3, 4, 5 });
+	open_all();
+	assert_int_equal(rig.plan.groups.len, 3);
+	assert_string_equal(rig.plan.groups.at[1].members.at[1].label, "r4");
+	sum_up(0, NULL);
+	assert_string_equal(count_at(0, 5)->event, "rbad");
+	assert_int_equal(count_at(0, 5)->state, COUNT_NOT_SUPPORTED);
+}
+
+TEST(the_users_group_is_not_split)
+{
+	kernel.largest_group = 2;
+	add_group(&rig.core, 3, false, 3, (uint64_t[]){ 1, 2, 3 });
+	assert_fails(try_plan(), "the group that r1 leads");
+}
+
+TEST(without_privilege_user_mode_is_counted_and_no_system_pmu)
+{
+	kernel.paranoid = 2;
+	add_group(&rig.core, 3, true, 1, (uint64_t[]){ 1 });
+	add_group(&rig.memory[0], 1, true, 1, (uint64_t[]){ 2 });
+	assert_ok(try_plan());
+	assert_string_equal(rig.plan.groups.at[0].members.at[0].label, "r1:u");
+	assert_int_equal(rig.plan.refused.len, 1);
+	assert_string_equal(rig.plan.refused.at[0].label, "r2");
+	assert_non_null(strstr(*vec_last(&rig.notes.set.strings), "perf_event_paranoid=0"));
+	kernel.paranoid = 3;
+	assert_fails(try_plan(), "no permission to count r1");
+}
+
+TEST(retire_latencies_fall_into_intervals)
+{
+	const uint64_t columns = BIT(COL_TIME) | BIT(COL_WEIGHT3);
+	const uint64_t samples[][2] = { { 1001, 0 }, { 1100, 9 }, { 1101, 20 }, { 1250, 31 } };
+	rig.sideband.machine.arch = "x86_64";
+	vec_push(&rig.sideband.events, (struct event){ .name = "cpu_core/X,period=7/pu",
+						       .pmu = "cpu_core",
+						       .columns = columns });
+	for (uint64_t end = 100; end <= 200; end += 100)
+		vec_push(&rig.sideband.readings, (struct counter_reading){ .time = end });
+	SCOPED(batch_deinit) struct batch batch;
+	batch_init(&batch, 0, columns, ARRAY_LEN(samples));
+	for (size_t i = 0; i < ARRAY_LEN(samples); i++)
+		batch_push(&batch,
+			   (uint64_t[COLUMN_COUNT]){
+				   [COL_TIME] = samples[i][0], [COL_WEIGHT3] = samples[i][1] });
+	sum_up(100, &batch);
+	assert_string_equal(count_at(0, 0)->event, "cpu_core/X/uR");
+	assert_true(count_at(0, 0)->value == 4.5 && count_at(1, 0)->value == 25.5);
+	assert_true(count_at(2, 0)->samples == 4 && count_at(2, 0)->sum == 60);
+}
+
+TEST(a_metric_is_worked_out_from_its_own_group)
+{
+	SCOPED(pmu_catalog_deinit) struct pmu_catalog catalog = { 0 };
+	SCOPED(str_vec_deinit) str_vec names = { 0 };
+	vec_push(&names, "ipc");
+	assert_ok(
+		pmu_catalog_load(&(struct pmu_catalog_options){ 0 }, &names, NULL, NULL, &catalog));
+	static const struct {
+		const char *name, *metrics;
+		uint64_t value, running;
+	} rows[] = { { "cycles", "other", 900, 90 },
+		     { "cycles", "another,ipc", 20, 10 },
+		     { "instructions", "ipc", 60, 10 } };
+	for (size_t i = 0; i < ARRAY_LEN(rows); i++) {
+		vec_push(&rig.sideband.counters, (struct counter){ .id = i,
+								   .name = rows[i].name,
+								   .pmu = "cpu",
+								   .unit = "",
+								   .scale = "",
+								   .metrics = rows[i].metrics });
+		vec_push(&rig.sideband.readings,
+			 (struct counter_reading){ .counter = i,
+						   .value = rows[i].value,
+						   .enabled = 100,
+						   .running = rows[i].running });
+	}
+	sum_up(0, NULL);
+	struct metric_selection *selection = NULL;
+	assert_ok(metric_select(&catalog, &names, &rig.counts, NULL, &selection));
+	SCOPED(metric_result_vec_deinit) metric_result_vec results = { 0 };
+	metric_evaluate(selection, rig.counts.sets.at, &results);
+	assert_true(results.len == 1 && results.at[0].value == 3);
+	metric_selection_destroy(selection);
+}
+
+#define CASE(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		CASE(each_cpu_is_scaled_before_the_sum),
+		CASE(time_on_the_other_kind_of_core_is_not_multiplexing),
+		CASE(instances_of_a_system_pmu_are_summed_in_their_unit),
+		CASE(a_weak_group_is_split_and_loses_what_is_not_supported),
+		CASE(the_users_group_is_not_split),
+		CASE(without_privilege_user_mode_is_counted_and_no_system_pmu),
+		CASE(retire_latencies_fall_into_intervals),
+		CASE(a_metric_is_worked_out_from_its_own_group),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

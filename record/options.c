@@ -251,6 +251,9 @@ struct error *command_line_parse(int argc, char **argv, struct command_line *lin
 		return NULL;
 	if (line->request.procfs && !line->check && !line->dry_run)
 		return error_new(ERR_USAGE, "--procfs goes with --check or --dry-run");
+	if (line->check && request_counts(&line->request))
+		return error_new(ERR_USAGE, "--check is about sampling: `memrec --stat true` shows "
+					    "what can be counted");
 	int questions = line->check + line->list + line->dry_run + line->calibrate;
 	if (questions > 1)
 		return error_new(ERR_USAGE,

@@ -15,6 +15,7 @@ enum access_type { ACCESS_LOAD = 1, ACCESS_STORE = 2 };
 struct request {
 	const char *output;
 	enum source_choice source;
+	bool quiet;
 	str_vec events;
 	uint64_t period, frequency;
 	unsigned types; /* of enum access_type; 0 is both */
@@ -36,13 +37,11 @@ struct request {
 	uint64_t mmap_pages; /* of each ring; 0 lets memrec choose */
 
 	/* Counting. With `stat`, the events are counted, and only `data` asks for samples. */
-	bool stat, data;
+	bool stat, data, by_cpu, no_retire_latency;
+	enum output_format format;
 	str_vec metrics; /* each a list with commas */
 	uint64_t interval_ms;
-	bool by_cpu, no_retire_latency;
-	enum output_format format;
 	str_vec latencies; /* not the user's: the :R events to sample besides */
-	bool quiet;
 
 	/* The simulator's settings. */
 	const char *cache;

@@ -157,7 +157,8 @@ def test_mistakes_are_named_before_the_command_runs(tmp_path, argv, message):
 
 
 def test_retire_latencies_come_from_samples(tmp_path):
-    latencies = {"cpu_core/MEM_INST_RETIRED.LOCK_LOADS/p": [0, 10, 50, 65535], "MEM_INST_RETIRED.SPLIT_LOADS:pp": [1, 2],
+    latencies = {"cpu_core/MEM_INST_RETIRED.LOCK_LOADS/p": [0, 10, 50, 65535],
+                 "MEM_INST_RETIRED.SPLIT_LOADS:pp": [1, 2],
                  "MEM_INST_RETIRED.STLB_HIT_LOADS:R": [], "cycles": [0, 0]}
 
     def write(name, arch="x86_64", factor=1):

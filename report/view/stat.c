@@ -2,6 +2,7 @@
 #include "base/encoding.h"
 #include "base/parse.h"
 #include "decode/metric/readings.h"
+#include "decode/metric/saved.h"
 #include "decode/metric/sheet.h"
 #include "report/view/view.h"
 
@@ -32,7 +33,8 @@ static void release_trace(struct trace **trace)
 }
 
 static struct error *show(const struct invocation *invocation, const char *path,
-			  const struct counts *counts, const str_vec *names)
+			  const struct trace *trace, const struct counts *counts,
+			  const str_vec *names)
 {
 	const struct settings *settings = invocation->settings;
 	SCOPED(pmu_catalog_deinit) struct pmu_catalog catalog = { 0 };
@@ -42,6 +44,8 @@ static struct error *show(const struct invocation *invocation, const char *path,
 		if (!options.cpuid && counts->cpuid && *counts->cpuid)
 			options.cpuid = counts->cpuid;
 		TRY(pmu_catalog_load(&options, names, counts, invocation->notes, &catalog));
+		if (trace)
+			saved_restore(&trace->sideband, &options, &catalog);
 		TRY(metric_select(&catalog, names, counts, invocation->notes, &selection));
 	}
 	SCOPED(document_deinit) struct document document = { 0 };
@@ -79,5 +83,5 @@ struct error *view_stat(struct invocation *invocation)
 			parse_split(*list, ",", &counts.arena, &names);
 	if (settings->metrics.len && !names.len)
 		return error_new(ERR_USAGE, "-M needs the name of a metric or a group");
-	return show(invocation, path, &counts, &names);
+	return show(invocation, path, trace, &counts, &names);
 }

@@ -202,9 +202,14 @@ def configs(group):
     return {event["config"] for event in group}
 
 
-@pytest.fixture(params=["built in", "from Linux"])
-def catalog(request):
-    return [] if request.param == "built in" else ["--catalog", shared("catalogs")]
+@pytest.fixture(scope="module", params=["built in", "from Linux"])
+def catalog(request, tmp_path_factory):
+    if request.param == "built in":
+        return []
+    folder = tmp_path_factory.mktemp("catalog")
+    run("tar", "-xf", shared("catalogs/linux-6.12-pmu-events.tar.zst"), "-C", folder, "--wildcards", "*/mapfile.csv",
+        "*/meteorlake/*", "*/power9/*")
+    return ["--catalog", next(folder.glob("**/x86/mapfile.csv")).parents[1]]
 
 
 def test_meteor_lake_locks(plan, catalog):

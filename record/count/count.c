@@ -1,6 +1,7 @@
 #include "record/count/count.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
@@ -34,6 +35,7 @@ struct count_source {
 	/* What the trace has too, but the sink does not keep. */
 	struct sideband own;
 	struct reckoning reckoning;
+	int out; /* a copy, as memrec lets go of stdout once the command has it */
 	bool has_printed;
 };
 
@@ -49,7 +51,7 @@ static struct error *print(struct count_source *count, const struct counts *coun
 	count->has_printed = true;
 	if (request->quiet && !request->stat)
 		return NULL;
-	return render(&document, request->format, notes, STDOUT_FILENO);
+	return render(&document, request->format, notes, count->out);
 }
 
 /* JSON is one document, so it waits for the end. */
@@ -323,6 +325,7 @@ static void destroy(struct source *source)
 	meter_close(&count->meter);
 	close_fd(&source->fd);
 	close_fd(&count->timer);
+	close_fd(&count->out);
 	reckoning_deinit(&count->reckoning);
 	sideband_deinit(&count->own);
 	notes_deinit(&count->remarks);
@@ -336,6 +339,10 @@ static struct error *prepare(struct count_source *count, sampler_maker *make_sam
 			     struct notes *notes)
 {
 	const struct request *request = count->request;
+	count->out = fcntl(str_eq(request->output, "-") ? STDERR_FILENO : STDOUT_FILENO,
+			   F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	if (count->out < 0)
+		return error_system(errno, "cannot keep stdout for the counts");
 	TRY(targets_find(request, &count->targets));
 	TRY(count_plan_make(request, notes, &count->plan));
 	TRY(count_plan_try(&count->plan, &count->host, kernel_event_open,
@@ -374,7 +381,7 @@ struct error *count_source_create(const struct request *request, sampler_maker *
 					 .destroy = destroy };
 	count->request = request;
 	count->host = host_read(request);
-	count->timer = -1;
+	count->timer = count->out = -1;
 	count->meter = (struct meter){ &count->plan, request, &count->host,
 				       .open_event = kernel_event_open };
 	reckoning_init(&count->reckoning, &count->own);

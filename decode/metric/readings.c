@@ -189,6 +189,10 @@ static void sum_counters(struct summing *summing, const struct rowmap *parts)
 			add_part(&totals[key[PART_COUNTER]], rowmap_values(parts, i));
 	}
 	vec_for_each(counter, &sideband->counters) {
+		/* CPU time is known only for the whole run in all places. */
+		if (counter->kind == COUNTER_TIME && !str_eq(counter->name, "duration_time") &&
+		    (summing->cpu != ALL_CPUS || summing->interval != WHOLE_RUN))
+			continue;
 		bool everywhere = summing->cpu == ALL_CPUS || counter->kind == COUNTER_TIME;
 		struct total total = counter->id < known
 					     ? totals[(everywhere ? known : 0) + counter->id]

@@ -6,6 +6,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "decode/metric/readings.h"
 #include "decode/metric/sheet.h"
 #include "record/count/describe.h"
@@ -51,6 +52,8 @@ static struct error *print(struct count_source *count, const struct counts *coun
 	count->has_printed = true;
 	if (request->quiet && !request->stat)
 		return NULL;
+	if (document.continues && request->format == FORMAT_TABLE)
+		TRY(file_write(count->out, "\n", 1));
 	return render(&document, request->format, notes, count->out);
 }
 

@@ -369,6 +369,7 @@ struct error *plan_make(const struct request *request, struct plan *plan)
 		TRY(request->events.len ? add_events(&planning, &request->events)
 					: add_default_events(&planning));
 	TRY(add_latency_events(&planning));
+	sysfs_catalog_notes(&host, &plan->notes);
 	bool aux = false;
 	vec_for_each(event, &plan->events)
 		aux |= event->aux;

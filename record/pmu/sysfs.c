@@ -11,6 +11,7 @@
 struct lazy_catalog {
 	struct pmu_catalog_options options; /* its lists are the request's */
 	struct pmu_catalog catalog;
+	struct notes notes; /* from loading it */
 	bool loaded;
 };
 
@@ -113,13 +114,21 @@ struct error *sysfs_catalog(const struct sysfs *host, const str_vec *wanted, str
 {
 	struct lazy_catalog *names = host->names;
 	*catalog = &names->catalog;
-	if (names->loaded)
-		return NULL;
-	pmu_catalog_deinit(&names->catalog);
-	names->catalog = (struct pmu_catalog){ 0 };
-	TRY(pmu_catalog_load(&names->options, wanted, NULL, notes, &names->catalog));
-	names->loaded = true;
+	if (!names->loaded) {
+		pmu_catalog_deinit(&names->catalog);
+		names->catalog = (struct pmu_catalog){ 0 };
+		TRY(pmu_catalog_load(&names->options, wanted, NULL, &names->notes,
+				     &names->catalog));
+		names->loaded = true;
+	}
+	sysfs_catalog_notes(host, notes);
 	return NULL;
+}
+
+void sysfs_catalog_notes(const struct sysfs *host, struct notes *notes)
+{
+	vec_for_each(note, &host->names->notes.set.strings)
+		notes_add(notes, "%s", *note);
 }
 
 bool sysfs_has_catalog(const struct sysfs *host)
@@ -154,8 +163,6 @@ static struct error *identify_cpu(const struct request *request, struct sysfs *h
 			sysfs_has_catalog(host) ? sysfs_catalog(host, NULL, NULL, &catalog) : NULL;
 		if (unread || !host->names->loaded || !*host->names->catalog.model)
 			return error_first(unread, error_wrap(err, "--cpuid"));
-		/* The first real use reads it again, and gets its notes. */
-		host->names->loaded = false;
 	}
 	error_free(err);
 	return NULL;
@@ -185,8 +192,10 @@ void sysfs_deinit(struct sysfs *host)
 		vec_deinit(&pmu->formats);
 		vec_deinit(&pmu->aliases);
 	}
-	if (host->names)
+	if (host->names) {
 		pmu_catalog_deinit(&host->names->catalog);
+		notes_deinit(&host->names->notes);
+	}
 	vec_deinit(&host->pmus);
 	vec_deinit(&host->cpus);
 	arena_deinit(&host->arena);

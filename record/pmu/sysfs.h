@@ -45,6 +45,8 @@ void sysfs_deinit(struct sysfs *host);
  * call's `wanted` picks the model if the CPU is unknown. It and `notes` may be NULL. */
 struct error *sysfs_catalog(const struct sysfs *host, const str_vec *wanted, struct notes *notes,
 			    const struct pmu_catalog **catalog);
+/* Adds what reading it, if anything did, had to say. */
+void sysfs_catalog_notes(const struct sysfs *host, struct notes *notes);
 /* False in a build that cannot read catalogues, unless the user has asked for one. */
 bool sysfs_has_catalog(const struct sysfs *host);
 /* Whether the PMU counts this event of the catalogue, by its Unit and Compat. */

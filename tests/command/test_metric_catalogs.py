@@ -4,15 +4,7 @@ import csv
 import io
 import json
 
-import pytest
-from harness import memrep, run, shared
-
-
-@pytest.fixture(scope="module")
-def tree(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("catalog")
-    run("tar", "-xf", shared("catalogs/linux-6.12-pmu-events.tar.zst"), "-C", folder)
-    return next(folder.glob("**/x86/mapfile.csv")).parents[1]
+from harness import memrep, shared
 
 
 def stat(tree, model, wanted):

@@ -244,8 +244,9 @@ struct error *view_overview(struct invocation *invocation)
 		&document, rest, "%s",
 		result_rows(result) ? "Next: 'memrep advise' says what to change; --sort=mem,sym "
 				      "lists every function, and --sort=var,sym the data."
-		: invocation->dataset->filter
-			? "No sample passes the filters."
+		: invocation->dataset->filter ? "No sample passes the filters."
+		: invocation->dataset->inputs.at[0].trace->sideband.counters.len
+			? "There are no samples, but there are counts: 'memrep stat' shows them."
 			: "There are no samples. Record for longer, or with a smaller -c.");
 	return invocation_show(invocation, &document);
 }

@@ -135,6 +135,9 @@ static struct error *read_line(struct board *board, char *line)
 	cut_comment(line);
 	if (str_starts(line, "export ") || str_starts(line, "- "))
 		line = strchr(line, ' ') + 1;
+	/* A spreadsheet may leave its first columns empty; before an "=", ";" starts a comment. */
+	if (!strpbrk(line, "=:"))
+		line += strspn(line, ",;");
 	size_t len = strcspn(line, "=:;,\t");
 	char separator = line[len];
 	if (separator == '\t' && strchr("=:", line[len + strspn(line + len, BLANKS)]))
@@ -152,7 +155,11 @@ static struct error *read_line(struct board *board, char *line)
 	bool heading = !board->given.strings.len && separator != '=' &&
 		       (!strchr(name, '_') || name[name_len(name)] || separator == ' ' ||
 			strcasestr(rest, "value"));
-	struct error *err = read_value(board, name, separator, rest);
+	/* With the value in the first column, the second must be a name and nothing else. */
+	bool swapped = isdigit((uint8_t)*name) && !strchr("=:", separator) && strchr(rest, '_') &&
+		       !rest[name_len(rest)];
+	struct error *err = swapped ? set_parameter(board, rest, name)
+				    : read_value(board, name, separator, rest);
 	if (!heading)
 		return err;
 	error_free(err);

@@ -91,7 +91,12 @@ static struct error *choose_named(struct metric_selection *s, const char *name)
 		return error_new(ERR_UNSUPPORTED,
 				 "%s needs a PMU whose identifier matches '%s', and there is none",
 				 name, elsewhere->entry->compat);
-	const char *model = s->catalog->model;
+	const char *model = s->catalog->model, *cpuid = s->catalog->cpuid;
+	if (cpuid && *cpuid && !(model && *model))
+		return error_new(ERR_USAGE,
+				 "unknown metric or group '%s'%s; no catalogue here is for the CPU "
+				 "%s, and --catalog adds Linux's",
+				 name, selection_suggest(s, name, false), cpuid);
 	return error_new(ERR_USAGE, "unknown metric or group '%s'%s%s%s", name,
 			 model && *model ? " for " : "", model ? model : "",
 			 selection_suggest(s, name, false));

@@ -134,7 +134,7 @@ void sysfs_catalog_notes(const struct sysfs *host, struct notes *notes)
 bool sysfs_has_catalog(const struct sysfs *host)
 {
 	const struct pmu_catalog_options *options = &host->names->options;
-	return HAVE_JANSSON || options->directory || options->metric_files.len;
+	return options->directory || options->metric_files.len || HAVE_JANSSON;
 }
 
 bool sysfs_pmu_has_entry(const struct sysfs_pmu *pmu, const struct event_entry *entry)
@@ -158,10 +158,10 @@ static struct error *identify_cpu(const struct request *request, struct sysfs *h
 	host->names->options.cpuid = host->cpuid ?: host->native ? "unknown" : NULL;
 	struct error *err = host->cpuid ? cpu_id_parse(host->cpuid, &host->cpu) : NULL;
 	if (err && !host->native) {
-		const struct pmu_catalog *catalog;
+		const struct pmu_catalog *catalog = NULL;
 		struct error *unread =
 			sysfs_has_catalog(host) ? sysfs_catalog(host, NULL, NULL, &catalog) : NULL;
-		if (unread || !host->names->loaded || !*host->names->catalog.model)
+		if (unread || !catalog || !catalog->model || !*catalog->model)
 			return error_first(unread, error_wrap(err, "--cpuid"));
 	}
 	error_free(err);

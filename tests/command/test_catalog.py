@@ -114,6 +114,12 @@ def test_ict_is_spelt_out(tree, tmp_path):
     assert len(lines) == 13 and all("Instruction Completion Table" in line for line in lines)
 
 
+def test_an_unknown_cpu_is_named_only_when_it_matters():
+    flags = ["--cpuid", "GenuineIntel-6-1"]
+    assert value("imx8mm.csv", USAGE, "--param=ddr_clock_hz=8e8", *flags) == 12.5
+    assert "CPU GenuineIntel-6-1" in stat("imx8mm.csv", "tma_lock_latency", *flags, status=2).stderr
+
+
 def test_a_directory_without_a_catalogue(tmp_path):
     assert "holds no catalogue" in stat("power9.csv", "ipc", "--catalog", tmp_path, status=1).stderr
 
@@ -172,6 +178,8 @@ def test_example_boards():
     "[ddr]\n#ddr_clock_hz=600M\nexport ddr_clock_hz='8e8'",
     "ddr_clock_hz\t=\t800000000\n",
     "ddr_clock_hz 800000000\n",
+    ";name;value\n;ddr_clock_hz;8e8\n;ddr_clock_hz=6e8\n",
+    "value,name\n800000000,ddr_clock_hz\n",
     '{"board": "EVK", "#ddr_clock_hz": 8e8}',
 ])
 def test_boards_as_people_save_them(tmp_path, text):

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 
+import pytest
 from harness import memrep, shared
 
 

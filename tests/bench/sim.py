@@ -17,7 +17,8 @@ import tempfile
 import time
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+from measure import ROOT, print_head, print_row, run
+
 CACHE = "--cache=l1=32K:8,l2=512K:8,l3=32M:16,line=64"
 # Debian's `valgrind` is a script that adds to the environment, which moves the program's data.
 VALGRIND = shutil.which("valgrind.bin") or "valgrind"
@@ -67,13 +68,6 @@ def python3(scale):
 WORKLOADS = {make.__name__: make for make in (zstd, sqlite3, python3)}
 
 
-def run(*argv):
-    done = subprocess.run(argv, capture_output=True, text=True, check=False)
-    if done.returncode:
-        sys.exit(f"{argv[0]} failed with status {done.returncode}:\n{done.stderr}")
-    return done
-
-
 def children_cpu():
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
@@ -108,16 +102,6 @@ def peak_memory(argv):
     if parent.returncode:
         sys.exit(f"{argv[0]} failed with status {parent.returncode}")
     return peaks.pop(parent.pid), max(peaks.values())
-
-
-def print_row(*cells):
-    print("|", " | ".join(cells), "|", flush=True)
-
-
-def print_head(title, *columns):
-    print(f"\n{title}\n")
-    print_row(*columns)
-    print("|---" * len(columns) + "|")
 
 
 class Bench:

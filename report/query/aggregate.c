@@ -2,9 +2,8 @@
 
 #include <assert.h>
 
+#include "report/query/order.h"
 #include "report/query/sweep.h"
-
-enum { SUM_SAMPLES, SUM_WEIGHT, SUM_TIMED, SUM_PERIOD, SUM_COST };
 
 /* One worker's sums. A group's key is its event and then the keys' words. A bin's key is its
  * group's index and then the facet's words. */
@@ -212,31 +211,10 @@ static struct facet gather_bins(const struct result *result, const struct key *k
 	return facet;
 }
 
-static int compare_groups(const void *left, const void *right, void *context)
-{
-	const struct result *result = context;
-	const uint64_t *a = rowmap_key(&result->groups, *(const uint32_t *)left);
-	const uint64_t *b = rowmap_key(&result->groups, *(const uint32_t *)right);
-	const uint64_t *a_sums = a + result->key_width, *b_sums = b + result->key_width;
-	int order = COMPARE(a[0], b[0]);
-	if (!order)
-		order = COMPARE(b_sums[SUM_WEIGHT], a_sums[SUM_WEIGHT]);
-	if (!order)
-		order = COMPARE(b_sums[SUM_SAMPLES], a_sums[SUM_SAMPLES]);
-	for (size_t k = 0; !order && k < result->query.key_count; k++)
-		order = key_compare(result->query.keys[k], result->dataset,
-				    a + result->key_offsets[k], b + result->key_offsets[k]);
-	return order;
-}
-
 static void order_rows(struct result *result)
 {
 	size_t rows = result->groups.len;
-	result->order = xcalloc(rows, sizeof(*result->order));
-	for (size_t row = 0; row < rows; row++)
-		result->order[row] = row;
-	qsort_r(result->order, rows, sizeof(*result->order), compare_groups, result);
-
+	result->order = order_groups(&result->groups, &result->query, result->dataset);
 	result->row_of = xcalloc(rows, sizeof(*result->row_of));
 	result->spans = xcalloc(result->dataset->events.len, sizeof(*result->spans));
 	for (size_t row = 0; row < rows; row++) {

@@ -43,26 +43,26 @@ void buffer_vprintf(struct buffer *buf, const char *format, va_list args)
 	buf->len += MAX(size, 0);
 }
 
-static inline void put_digits(struct buffer *buf, uint64_t value, unsigned base)
+void buffer_put_decimal(struct buffer *buf, uint64_t value)
 {
 	char digits[20];
 	size_t first = sizeof(digits);
 	do {
-		digits[--first] = "0123456789abcdef"[value % base];
-		value /= base;
+		digits[--first] = (char)('0' + value % 10);
+		value /= 10;
 	} while (value);
 	buffer_put(buf, digits + first, sizeof(digits) - first);
 }
 
-void buffer_put_decimal(struct buffer *buf, uint64_t value)
-{
-	put_digits(buf, value, 10);
-}
-
 void buffer_put_hex(struct buffer *buf, uint64_t value)
 {
-	buffer_puts(buf, "0x");
-	put_digits(buf, value, 16);
+	size_t len = 2 + (67 - __builtin_clzll(value | 1)) / 4;
+	uint8_t *text = buffer_reserve(buf, len);
+	buf->len += len;
+	text[0] = '0';
+	text[1] = 'x';
+	for (; len > 2; value >>= 4)
+		text[--len] = "0123456789abcdef"[value % 16];
 }
 
 void buffer_put_le(struct buffer *buf, uint64_t value, size_t size)

@@ -1,6 +1,6 @@
 /* RFC 4180, with LF line ends. */
 #include "base/text.h"
-#include "fmt/table/render.h"
+#include "fmt/table/rows.h"
 
 void put_csv_text(const char *text, struct buffer *out)
 {
@@ -23,40 +23,27 @@ void put_csv_text(const char *text, struct buffer *out)
 	buffer_putc(out, '"');
 }
 
-static void put_cell(struct cell cell, enum column_type type, struct buffer *out)
+static size_t put_cell(const struct row_style *style UNUSED, const struct slot *slot,
+		       struct cell cell, struct buffer *out)
 {
+	if (!slot->first)
+		buffer_putc(out, ',');
 	if (cell.kind == CELL_TEXT)
 		put_csv_text(cell.text, out);
 	else if (cell.kind != CELL_UNKNOWN)
-		put_plain_number(cell, type, out);
-}
-
-/* Row 0 is the header. */
-static void put_line(const struct table *table, size_t line, struct buffer *scratch,
-		     struct buffer *out)
-{
-	for (size_t i = 0, shown = 0; i < table->columns.len; i++) {
-		const struct table_column *column = &table->columns.at[i];
-		if (!column->name)
-			continue;
-		if (shown++)
-			buffer_putc(out, ',');
-		put_cell(line ? table_cell(table, line - 1, i, scratch) : cell_text(column->name),
-			 column->type, out);
-	}
-	buffer_putc(out, '\n');
+		put_plain_number(cell, slot->column->type, out);
+	return 0;
 }
 
 void render_csv(const struct document *document, struct printer *printer)
 {
-	SCOPED(buffer_deinit) struct buffer scratch = { 0 };
-	bool has_header = document->continues;
+	struct row_style style = { .put_cell = put_cell,
+				   .end = "\n",
+				   .header = !document->continues };
 	vec_for_each(table, &document->tables) {
 		if (!(*table)->name || !str_eq((*table)->name, "rows"))
 			continue;
-		for (size_t line = has_header; line <= (*table)->rows && printer_pause(printer);
-		     line++)
-			put_line(*table, line, &scratch, &printer->text);
-		has_header = true;
+		rows_print(*table, &style, printer);
+		style.header = false;
 	}
 }

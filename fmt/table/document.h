@@ -64,6 +64,12 @@ static inline struct cell cell_number(double number)
 					  : cell_unknown();
 }
 
+/* One or two of a row's words, which alone decide a column's cell. A count of 0 promises nothing.
+ */
+struct word_span {
+	size_t first, count;
+};
+
 struct table {
 	/* CSV shows the tables called "rows", and JSON each name as an array. Neighbours of one
 	 * name have the same columns, and scripts see them as one table. NULL: for people only. */
@@ -75,7 +81,11 @@ struct table {
 
 	/* A produced cell's text may be built in `scratch`, which is empty at each call. */
 	struct cell (*produce)(void *context, size_t row, size_t column, struct buffer *scratch);
+	/* Optional: the numbers that a row is made from, so that a cell need be drawn only once. */
+	const uint64_t *(*row_words)(void *context, size_t row);
+	const struct word_span *made_from; /* by column */
 	void *context;
+	size_t jobs; /* how many threads may call those functions at once; 0 is one */
 	VEC(struct cell) stored;
 };
 

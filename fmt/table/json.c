@@ -1,11 +1,16 @@
 /* One object: "provenance" with the facts, an array for each name of table, and "warnings". */
 #include "base/text.h"
-#include "fmt/table/render.h"
+#include "fmt/table/rows.h"
 
 void put_json_text(const char *text, struct buffer *out)
 {
 	buffer_putc(out, '"');
-	while (*text) {
+	size_t plain = 0;
+	while (text[plain] >= ' ' && text[plain] <= '~' && text[plain] != '"' &&
+	       text[plain] != '\\')
+		plain++;
+	buffer_put(out, text, plain);
+	for (text += plain; *text;) {
 		uint32_t character;
 		size_t len = text_decode(text, &character);
 		if (!len)
@@ -34,22 +39,23 @@ static void put_member(const char *name, struct cell cell, enum column_type type
 		put_plain_number(cell, type, out);
 }
 
+static size_t put_cell(const struct row_style *style UNUSED, const struct slot *slot,
+		       struct cell cell, struct buffer *out)
+{
+	if (!slot->first)
+		buffer_puts(out, ", ");
+	put_member(slot->column->name, cell, slot->column->type, out);
+	return 0;
+}
+
 static void put_rows(const struct table *table, size_t *count, struct printer *printer)
 {
-	SCOPED(buffer_deinit) struct buffer scratch = { 0 };
-	struct buffer *out = &printer->text;
-	for (size_t row = 0; row < table->rows && printer_pause(printer); row++) {
-		buffer_puts(out, (*count)++ ? ",\n    {" : "\n    {");
-		for (size_t i = 0, shown = 0; i < table->columns.len; i++) {
-			const struct table_column *column = &table->columns.at[i];
-			if (!column->name)
-				continue;
-			buffer_puts(out, shown++ ? ", " : "");
-			put_member(column->name, table_cell(table, row, i, &scratch), column->type,
-				   out);
-		}
-		buffer_putc(out, '}');
-	}
+	const struct row_style style = {
+		.put_cell = put_cell, .between = ",", .start = "\n    {", .end = "}"
+	};
+	buffer_puts(&printer->text, *count && table->rows ? style.between : "");
+	rows_print(table, &style, printer);
+	*count += table->rows;
 }
 
 static void put_tables(const struct document *document, struct printer *printer)

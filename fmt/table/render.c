@@ -6,12 +6,16 @@
 
 enum { WRITE_BYTES = 1 << 16 };
 
-static void flush(struct printer *printer)
+static void write_text(struct printer *printer, const struct buffer *text)
 {
 	if (!printer->err)
 		printer->err =
-			error_wrap(file_write(printer->fd, printer->text.data, printer->text.len),
-				   "the output");
+			error_wrap(file_write(printer->fd, text->data, text->len), "the output");
+}
+
+static void flush(struct printer *printer)
+{
+	write_text(printer, &printer->text);
 	printer->text.len = 0;
 }
 
@@ -19,6 +23,17 @@ bool printer_pause(struct printer *printer)
 {
 	if (printer->text.len >= WRITE_BYTES)
 		flush(printer);
+	return !printer->err;
+}
+
+bool printer_put(struct printer *printer, const struct buffer *text)
+{
+	if (text->len < WRITE_BYTES) {
+		buffer_put(&printer->text, text->data, text->len);
+		return printer_pause(printer);
+	}
+	flush(printer);
+	write_text(printer, text);
 	return !printer->err;
 }
 

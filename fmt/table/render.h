@@ -17,7 +17,9 @@ struct printer {
 
 /* Writes the text once there is enough of it. False if writing has failed. */
 bool printer_pause(struct printer *printer);
-/* The same for a caller that can fail: hands over the error. */
+/* Writes `text` after what is waiting. False if writing has failed. */
+bool printer_put(struct printer *printer, const struct buffer *text);
+/* printer_pause() for a caller that can fail: hands over the error. */
 struct error *printer_check(struct printer *printer);
 /* Writes the rest, and ends the printer. */
 struct error *printer_finish(struct printer *printer);

@@ -4,14 +4,15 @@
 #include <sys/ioctl.h>
 
 #include "base/text.h"
-#include "fmt/table/render.h"
+#include "fmt/table/rows.h"
 
 enum { GAP = 2, BAR_WIDTH = 30, NARROWEST = 10, PROSE_WIDTH = 100, FACT_INDENT = 10 };
 
 struct page {
 	struct printer *printer;
-	size_t width; /* SIZE_MAX if there is no limit */
-	bool blocks;  /* the locale can show Unicode's block elements */
+	size_t width;	/* SIZE_MAX if there is no limit */
+	bool blocks;	/* the locale can show Unicode's block elements */
+	size_t *widths; /* of the table being drawn, by column */
 	struct buffer scratch, cell;
 };
 
@@ -68,11 +69,11 @@ static void put_share(double percent, struct buffer *out)
 		buffer_printf(out, "%.0f%%", percent);
 }
 
-/* Leaves the cell's text in page->cell, and returns its width. */
-static size_t format_cell(struct page *page, struct cell cell, enum column_type type, size_t width)
+/* Appends the cell's text, and returns its width. */
+static size_t format_cell(const struct page *page, struct cell cell, enum column_type type,
+			  size_t width, struct buffer *out)
 {
-	struct buffer *out = &page->cell;
-	out->len = 0;
+	size_t start = out->len;
 	if (cell.kind == CELL_TEXT)
 		return text_put_shortened(out, cell.text, width);
 	if (cell.kind == CELL_UNKNOWN) {
@@ -85,7 +86,7 @@ static size_t format_cell(struct page *page, struct cell cell, enum column_type 
 		put_plain_number(cell, type, out);
 		buffer_puts(out, type == COLUMN_PERCENT ? "%" : "");
 	}
-	return out->len;
+	return out->len - start;
 }
 
 static bool left_aligned(const struct table_column *column)
@@ -93,14 +94,12 @@ static bool left_aligned(const struct table_column *column)
 	return column->type == COLUMN_TEXT || column->type == COLUMN_BAR;
 }
 
-/* Line 0 is the headings. */
-static size_t format_at(struct page *page, const struct table *table, size_t line, size_t index,
-			size_t width)
+static size_t measure_cell(const struct row_style *style, const struct slot *slot, struct cell cell,
+			   struct buffer *out)
 {
-	const struct table_column *column = &table->columns.at[index];
-	struct cell cell = line ? table_cell(table, line - 1, index, &page->scratch)
-				: cell_text(column->heading);
-	return format_cell(page, cell, column->type, width);
+	enum column_type type = slot->column->type;
+	return type == COLUMN_BAR ? BAR_WIDTH
+				  : format_cell(style->context, cell, type, SIZE_MAX, out);
 }
 
 /* Narrows the widest text, a column at a time, until the table fits. Numbers are never cut. */
@@ -123,44 +122,40 @@ static void fit(const struct table *table, size_t *widths, size_t limit)
 	}
 }
 
-static void put_line(struct page *page, const struct table *table, size_t line,
-		     const size_t *widths)
+static size_t put_cell(const struct row_style *style, const struct slot *slot, struct cell cell,
+		       struct buffer *out)
 {
-	struct buffer *out = &page->printer->text;
-	size_t owed = 0; /* spaces, which are written only if something follows them */
-	for (size_t i = 0; i < table->columns.len; i++) {
-		const struct table_column *column = &table->columns.at[i];
-		if (!column->heading)
-			continue;
-		size_t width = format_at(page, table, line, i, widths[i]);
-		size_t padding = widths[i] - MIN(width, widths[i]);
-		owed += left_aligned(column) ? 0 : padding;
-		if (width) {
-			buffer_fill(out, ' ', owed);
-			buffer_put(out, page->cell.data, page->cell.len);
-			owed = 0;
-		}
-		owed += GAP + (left_aligned(column) ? padding : 0);
-	}
-	buffer_putc(out, '\n');
+	const struct page *page = style->context;
+	size_t start = out->len, room = page->widths[slot->index];
+	buffer_fill(out, ' ', slot->first ? 0 : GAP);
+	size_t text = out->len, width = format_cell(page, cell, slot->column->type, room, out);
+	if (!width)
+		out->len = text;
+	size_t len = out->len - text, padding = room - MIN(width, room);
+	buffer_fill(out, ' ', padding);
+	if (!width)
+		return out->len - start;
+	if (left_aligned(slot->column))
+		return padding;
+	memmove(out->data + text + padding, out->data + text, len);
+	memset(out->data + text, ' ', padding);
+	return 0;
 }
 
 static void put_rows(struct page *page, const struct table *table)
 {
-	SCOPED(free_ptr) size_t *widths = xcalloc(table->columns.len, sizeof(*widths));
-	for (size_t line = 0; line <= table->rows; line++) {
-		for (size_t i = 0; i < table->columns.len; i++) {
-			const struct table_column *column = &table->columns.at[i];
-			size_t width = !column->heading ? 0
-				       : column->type == COLUMN_BAR
-					       ? BAR_WIDTH
-					       : format_at(page, table, line, i, SIZE_MAX);
-			widths[i] = MAX(widths[i], MIN(width, page->width));
-		}
-	}
-	fit(table, widths, page->width);
-	for (size_t line = 0; line <= table->rows && printer_pause(page->printer); line++)
-		put_line(page, table, line, widths);
+	struct row_style style = { .put_cell = measure_cell,
+				   .context = page,
+				   .for_people = true,
+				   .header = true,
+				   .end = "\n" };
+	page->widths = rows_measure(table, &style);
+	for (size_t i = 0; i < table->columns.len; i++)
+		page->widths[i] = MIN(page->widths[i], page->width);
+	fit(table, page->widths, page->width);
+	style.put_cell = put_cell;
+	rows_print(table, &style, page->printer);
+	free(page->widths);
 }
 
 static bool has_headings(const struct table *table)

@@ -152,26 +152,34 @@ static struct error *visit(void *context, size_t worker, struct slice *slice)
 	return NULL;
 }
 
-/* Adds row `index` of `from` to the row of the same key in `to`, and returns that one's index. */
-static size_t merge_row(struct rowmap *to, const struct rowmap *from, size_t index)
+/* Adds each row of `from` to the row of the same key in `to`, and notes which that was. */
+static void merge_rows(struct rowmap *to, const struct rowmap *from, uint32_t *moved)
 {
-	size_t merged = rowmap_intern(to, rowmap_key(from, index));
-	for (size_t sum = 0; sum < to->width - to->keys; sum++)
-		rowmap_values(to, merged)[sum] += rowmap_values(from, index)[sum];
-	return merged;
+	enum { RUN = 256 };
+	const size_t width = from->keys;
+	SCOPED(free_ptr) uint64_t *words = xcalloc(RUN, width * sizeof(*words));
+	for (size_t first = 0; first < from->len; first += RUN) {
+		size_t count = MIN(from->len - first, RUN);
+		for (size_t i = 0; i < count; i++)
+			memcpy(words + i * width, rowmap_key(from, first + i),
+			       width * sizeof(*words));
+		rowmap_intern_all(to, words, count, moved + first);
+		for (size_t i = first; i < first + count; i++)
+			for (size_t sum = 0; sum < to->width - width; sum++)
+				rowmap_values(to, moved[i])[sum] += rowmap_values(from, i)[sum];
+	}
 }
 
 static void merge(struct partial *to, struct partial *from, size_t facet_count)
 {
 	SCOPED(free_ptr) uint32_t *moved = xcalloc(from->groups.len, sizeof(*moved));
-	for (size_t i = 0; i < from->groups.len; i++)
-		moved[i] = merge_row(&to->groups, &from->groups, i);
+	merge_rows(&to->groups, &from->groups, moved);
 	for (size_t f = 0; f < facet_count; f++) {
-		for (size_t i = 0; i < from->bins[f].len; i++) {
-			uint64_t *group = rowmap_key(&from->bins[f], i);
-			*group = moved[*group];
-			merge_row(&to->bins[f], &from->bins[f], i);
-		}
+		struct rowmap *bins = &from->bins[f];
+		for (size_t i = 0; i < bins->len; i++)
+			*rowmap_key(bins, i) = moved[*rowmap_key(bins, i)];
+		SCOPED(free_ptr) uint32_t *moved_bins = xcalloc(bins->len, sizeof(*moved_bins));
+		merge_rows(&to->bins[f], bins, moved_bins);
 	}
 }
 
@@ -217,12 +225,16 @@ static void order_rows(struct result *result)
 	result->order = order_groups(&result->groups, &result->query, result->dataset);
 	result->row_of = xcalloc(rows, sizeof(*result->row_of));
 	result->spans = xcalloc(result->dataset->events.len, sizeof(*result->spans));
-	for (size_t row = 0; row < rows; row++) {
-		struct event_span *span = &result->spans[result_event(result, row)];
+	for (size_t row = 0; row < rows; row++)
 		result->row_of[result->order[row]] = row;
-		if (!span->rows++)
-			span->first = row;
-		tally_add(&span->total, result_tally(result, row));
+	for (size_t group = 0; group < rows; group++) {
+		struct event_span *span = &result->spans[*rowmap_key(&result->groups, group)];
+		span->rows++;
+		tally_add(&span->total, tally_at(&result->groups, group));
+	}
+	for (size_t event = 0, first = 0; event < result->dataset->events.len; event++) {
+		result->spans[event].first = result->spans[event].rows ? first : 0;
+		first += result->spans[event].rows;
 	}
 }
 
@@ -322,6 +334,22 @@ const uint64_t *result_key(const struct result *result, size_t row, size_t key)
 struct tally result_tally(const struct result *result, size_t row)
 {
 	return tally_at(&result->groups, result->order[row]);
+}
+
+const uint64_t *result_words(const struct result *result, size_t row)
+{
+	enum { AHEAD = 16 };
+	if (row + AHEAD < result->groups.len) {
+		const uint64_t *later = rowmap_key(&result->groups, result->order[row + AHEAD]);
+		__builtin_prefetch(later);
+		__builtin_prefetch(later + result->groups.width - 1);
+	}
+	return rowmap_key(&result->groups, result->order[row]);
+}
+
+size_t result_key_offset(const struct result *result, size_t key)
+{
+	return key < result->query.key_count ? result->key_offsets[key] : result->key_width;
 }
 
 struct facet_bins result_facet(const struct result *result, size_t row, const struct key *key)

@@ -57,6 +57,11 @@ size_t result_rows(const struct result *result);
 size_t result_event(const struct result *result, size_t row);
 const uint64_t *result_key(const struct result *result, size_t row, size_t key);
 struct tally result_tally(const struct result *result, size_t row);
+/* A row as it is stored: its event, its keys' values, its samples and its weight. Fastest when rows
+ * are asked for in order. */
+const uint64_t *result_words(const struct result *result, size_t row);
+/* Where a key's value is among those; one past the last key, where the samples are. */
+size_t result_key_offset(const struct result *result, size_t key);
 /* `key` is one of the query's facets. */
 struct facet_bins result_facet(const struct result *result, size_t row, const struct key *key);
 

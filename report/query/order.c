@@ -1,9 +1,61 @@
+/* Comparing two groups costs two cache misses, so each group is first boiled down to a short
+ * prefix that sorts as the group does. Prefixes are sorted by radix, and only ties are compared.
+ *
+ * A prefix is made of digits: the halves of the words that decide the order, each cut down to the
+ * range that it has in this result. Most are the same in every group, and take no bits. */
 #include "report/query/order.h"
+
+#include "base/parallel.h"
+
+enum {
+	MOST_WORDS = 3 + QUERY_MOST_KEYS * KEY_MOST_WORDS,
+	PREFIX_BYTES = 12,
+	BLOCK_GROUPS = 1 << 14,
+	RUN = 256, /* groups, which stay in the cache while their words are visited in turn */
+	FEW = 24,  /* entries, which insertion sorts faster */
+	BUCKETS = 256,
+};
+
+/* The top few values of a half are marks such as VALUE_UNKNOWN. The empty range between them and
+ * the ordinary values is left out. */
+#define MARKS 2U
+
+struct range {
+	uint32_t least, most;
+	uint32_t most_wrapped; /* of the value plus MARKS, which takes marks out of the running */
+};
+
+struct word {
+	size_t offset; /* in a group */
+	uint64_t flip; /* all ones for falling order */
+	bool is_name;
+};
+
+struct digit {
+	size_t word;
+	unsigned shift;		/* of the half in its word */
+	unsigned bits, dropped; /* the last digit may lose its low bits */
+	uint32_t least, marks_start;
+};
+
+/* The prefix, most significant bit first, and then the group's index in the low 32 bits. */
+struct entry {
+	uint64_t high, low;
+};
 
 struct ordering {
 	const struct rowmap *groups;
 	const struct query *query;
 	struct dataset *dataset;
+	uint32_t *name_ranks; /* by ID */
+	struct word words[MOST_WORDS];
+	size_t word_count;
+	struct range (*ranges)[2 * MOST_WORDS]; /* by block */
+	struct digit digits[2 * MOST_WORDS];
+	size_t digit_count;
+	struct entry *entries, *spare;
+	size_t starts[BUCKETS + 1]; /* after the first split */
+	uint32_t *order;
 };
 
 static int compare_groups(const void *left, const void *right, void *context)
@@ -25,13 +77,251 @@ static int compare_groups(const void *left, const void *right, void *context)
 	return order;
 }
 
+static int compare_names(const void *a, const void *b, void *names)
+{
+	const char **texts = names;
+	return strcmp(texts[*(const uint32_t *)a], texts[*(const uint32_t *)b]);
+}
+
+static uint32_t *rank_names(struct dataset *dataset)
+{
+	pthread_mutex_lock(&dataset->lock);
+	const str_vec *names = &dataset->names.strings;
+	SCOPED(free_ptr) uint32_t *ids = xcalloc(names->len, sizeof(*ids));
+	uint32_t *ranks = xcalloc(names->len, sizeof(*ranks));
+	for (size_t id = 0; id < names->len; id++)
+		ids[id] = id;
+	qsort_r(ids, names->len, sizeof(*ids), compare_names, (void *)names->at);
+	for (size_t rank = 0; rank < names->len; rank++)
+		ranks[ids[rank]] = rank;
+	pthread_mutex_unlock(&dataset->lock);
+	return ranks;
+}
+
+static void list_words(struct ordering *ordering)
+{
+	struct word *word = ordering->words;
+	size_t sums = ordering->groups->keys, offset = 1;
+	*word++ = (struct word){ 0 };
+	*word++ = (struct word){ .offset = sums + SUM_WEIGHT, .flip = UINT64_MAX };
+	*word++ = (struct word){ .offset = sums + SUM_SAMPLES, .flip = UINT64_MAX };
+	for (size_t k = 0; k < ordering->query->key_count; k++) {
+		const struct key *key = ordering->query->keys[k];
+		bool is_name = key->label == label_name;
+		if (is_name && !ordering->name_ranks)
+			ordering->name_ranks = rank_names(ordering->dataset);
+		for (size_t i = 0; i < key_words(key); i++)
+			*word++ = (struct word){ .offset = offset++, .is_name = is_name && !i };
+	}
+	ordering->word_count = word - ordering->words;
+}
+
+/* A number that rises as rows go down the report. */
+static inline uint64_t word_value(const struct ordering *ordering, struct word word,
+				  const uint64_t *group)
+{
+	uint64_t value = group[word.offset];
+	return word.is_name && value != VALUE_UNKNOWN ? ordering->name_ranks[value]
+						      : value ^ word.flip;
+}
+
+static inline void widen(struct range *range, uint32_t half)
+{
+	range->least = MIN(range->least, half);
+	range->most = MAX(range->most, half);
+	range->most_wrapped = MAX(range->most_wrapped, half + MARKS);
+}
+
+static size_t block_end(const struct ordering *ordering, size_t block)
+{
+	return MIN((block + 1) * BLOCK_GROUPS, ordering->groups->len);
+}
+
+static struct error *measure_block(void *context, size_t worker UNUSED, size_t block)
+{
+	const struct ordering *ordering = context;
+	struct range *ranges = ordering->ranges[block];
+	for (size_t i = 0; i < 2 * ordering->word_count; i++)
+		ranges[i] = (struct range){ .least = UINT32_MAX };
+	for (size_t first = block * BLOCK_GROUPS; first < block_end(ordering, block);
+	     first += RUN) {
+		size_t end = MIN(first + RUN, ordering->groups->len);
+		for (size_t w = 0; w < ordering->word_count; w++) {
+			struct range high = ranges[2 * w], low = ranges[2 * w + 1];
+			for (size_t i = first; i < end; i++) {
+				uint64_t value = word_value(ordering, ordering->words[w],
+							    rowmap_key(ordering->groups, i));
+				widen(&high, value >> 32);
+				widen(&low, value);
+			}
+			ranges[2 * w] = high;
+			ranges[2 * w + 1] = low;
+		}
+	}
+	return NULL;
+}
+
+/* Ordinary values count from 0, and marks follow them. */
+static inline uint32_t digit_value(struct digit digit, uint32_t half)
+{
+	return half + MARKS < MARKS ? digit.marks_start + (half + MARKS) : half - digit.least;
+}
+
+static void choose_digits(struct ordering *ordering, size_t blocks)
+{
+	unsigned room = 8 * PREFIX_BYTES;
+	for (size_t half = 0; room && half < 2 * ordering->word_count; half++) {
+		struct range all = { .least = UINT32_MAX };
+		for (size_t block = 0; block < blocks; block++) {
+			struct range range = ordering->ranges[block][half];
+			all.least = MIN(all.least, range.least);
+			all.most = MAX(all.most, range.most);
+			all.most_wrapped = MAX(all.most_wrapped, range.most_wrapped);
+		}
+		if (all.least >= all.most)
+			continue;
+		struct digit digit = { .word = half / 2,
+				       .shift = half % 2 ? 0 : 32,
+				       .least = all.least };
+		if (all.most_wrapped >= MARKS)
+			digit.marks_start = all.most_wrapped - MARKS - all.least + 1;
+		unsigned bits = 32 - __builtin_clz(digit_value(digit, all.most));
+		digit.bits = MIN(bits, room);
+		digit.dropped = bits - digit.bits;
+		room -= digit.bits;
+		ordering->digits[ordering->digit_count++] = digit;
+	}
+}
+
+static struct error *pack_block(void *context, size_t worker UNUSED, size_t block)
+{
+	const struct ordering *ordering = context;
+	struct entry *entries = ordering->entries;
+	for (size_t first = block * BLOCK_GROUPS; first < block_end(ordering, block);
+	     first += RUN) {
+		size_t end = MIN(first + RUN, ordering->groups->len);
+		for (size_t i = first; i < end; i++)
+			entries[i] = (struct entry){ .low = i };
+		unsigned place = 128; /* of the digit's lowest bit */
+		for (size_t d = 0; d < ordering->digit_count; d++) {
+			const struct digit digit = ordering->digits[d];
+			const struct word word = ordering->words[digit.word];
+			place -= digit.bits;
+			for (size_t i = first; i < end; i++) {
+				uint64_t whole =
+					word_value(ordering, word, rowmap_key(ordering->groups, i));
+				uint64_t value =
+					digit_value(digit, whole >> digit.shift) >> digit.dropped;
+				if (place >= 64) {
+					entries[i].high |= value << (place - 64);
+				} else {
+					entries[i].high |= value >> (64 - place);
+					entries[i].low |= value << place;
+				}
+			}
+		}
+	}
+	return NULL;
+}
+
+static inline size_t prefix_byte(const struct entry *entry, unsigned byte)
+{
+	return (uint8_t)((byte < 8 ? entry->high : entry->low) >> (56 - 8 * (byte % 8)));
+}
+
+/* Copies the entries in the order of one byte, and says where each of its values starts. */
+static void split(const struct entry *from, struct entry *to, size_t count, unsigned byte,
+		  size_t starts[BUCKETS + 1])
+{
+	uint32_t next[BUCKETS] = { 0 };
+	for (size_t i = 0; i < count; i++)
+		next[prefix_byte(&from[i], byte)]++;
+	starts[0] = 0;
+	for (size_t bucket = 0; bucket < BUCKETS; bucket++) {
+		starts[bucket + 1] = starts[bucket] + next[bucket];
+		next[bucket] = starts[bucket];
+	}
+	for (size_t i = 0; i < count; i++)
+		to[next[prefix_byte(&from[i], byte)]++] = from[i];
+}
+
+static void insertion_sort(struct entry *entries, size_t count)
+{
+	for (size_t i = 1; i < count; i++) {
+		struct entry entry = entries[i], *at = &entries[i];
+		for (; at > entries && (at[-1].high > entry.high ||
+					(at[-1].high == entry.high && at[-1].low > entry.low));
+		     at--)
+			*at = at[-1];
+		*at = entry;
+	}
+}
+
+/* Writes the groups of entries that are in the order of their prefixes, settling any ties. */
+static void put_groups(struct ordering *ordering, const struct entry *entries, size_t count,
+		       uint32_t *order)
+{
+	for (size_t i = 0, tie = 0; i < count; i++) {
+		order[i] = entries[i].low;
+		if (i + 1 < count && entries[i + 1].high == entries[i].high &&
+		    entries[i + 1].low >> 32 == entries[i].low >> 32)
+			continue;
+		if (i > tie)
+			qsort_r(order + tie, i + 1 - tie, sizeof(*order), compare_groups, ordering);
+		tie = i + 1;
+	}
+}
+
+/* Sorts entries that agree in the bytes before `byte`, overwriting them and `spare`. */
+static void sort_entries(struct ordering *ordering, struct entry *entries, struct entry *spare,
+			 size_t count, unsigned byte, uint32_t *order)
+{
+	if (count <= FEW)
+		insertion_sort(entries, count);
+	if (count <= FEW || byte == PREFIX_BYTES) {
+		put_groups(ordering, entries, count, order);
+		return;
+	}
+	size_t starts[BUCKETS + 1];
+	split(entries, spare, count, byte, starts);
+	for (size_t bucket = 0; bucket < BUCKETS; bucket++) {
+		size_t start = starts[bucket], end = starts[bucket + 1];
+		if (end > start)
+			sort_entries(ordering, spare + start, entries + start, end - start,
+				     byte + 1, order + start);
+	}
+}
+
+static struct error *sort_bucket(void *context, size_t worker UNUSED, size_t bucket)
+{
+	struct ordering *ordering = context;
+	size_t start = ordering->starts[bucket];
+	sort_entries(ordering, ordering->spare + start, ordering->entries + start,
+		     ordering->starts[bucket + 1] - start, 1, ordering->order + start);
+	return NULL;
+}
+
 uint32_t *order_groups(const struct rowmap *groups, const struct query *query,
 		       struct dataset *dataset)
 {
-	uint32_t *order = xcalloc(groups->len, sizeof(*order));
-	for (size_t row = 0; row < groups->len; row++)
-		order[row] = row;
-	qsort_r(order, groups->len, sizeof(*order), compare_groups,
-		&(struct ordering){ groups, query, dataset });
-	return order;
+	size_t count = groups->len, blocks = (count + BLOCK_GROUPS - 1) / BLOCK_GROUPS;
+	size_t jobs = blocks > 1 ? dataset->jobs : 1;
+	struct ordering ordering = { .groups = groups,
+				     .query = query,
+				     .dataset = dataset,
+				     .ranges = xcalloc(blocks, sizeof(*ordering.ranges)),
+				     .entries = xcalloc(count, sizeof(struct entry)),
+				     .spare = xcalloc(count, sizeof(struct entry)),
+				     .order = xcalloc(count, sizeof(uint32_t)) };
+	list_words(&ordering);
+	parallel_for(jobs, blocks, measure_block, &ordering);
+	choose_digits(&ordering, blocks);
+	parallel_for(jobs, blocks, pack_block, &ordering);
+	split(ordering.entries, ordering.spare, count, 0, ordering.starts);
+	parallel_for(jobs, BUCKETS, sort_bucket, &ordering);
+	free(ordering.name_ranks);
+	free(ordering.ranges);
+	free(ordering.entries);
+	free(ordering.spare);
+	return ordering.order;
 }

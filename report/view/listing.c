@@ -14,6 +14,7 @@ struct listing {
 		const struct key *key; /* with neither, it is the event's name */
 		size_t key_index;
 	} origins[MOST_COLUMNS];
+	struct word_span made_from[MOST_COLUMNS];
 };
 
 struct cell key_cell(const struct key *key, struct dataset *dataset, const uint64_t *value,
@@ -38,6 +39,26 @@ static struct cell produce(void *context, size_t row, size_t column, struct buff
 	return cell_text(listing->dataset->events.at[result_event(listing->result, row)].name);
 }
 
+static const uint64_t *row_words(void *context, size_t row)
+{
+	const struct listing *listing = context;
+	return result_words(listing->result, listing->first + row);
+}
+
+static struct word_span words_of(const struct listing *listing, struct origin origin)
+{
+	const struct result *result = listing->result;
+	if (origin.key)
+		return (struct word_span){ result_key_offset(result, origin.key_index),
+					   key_words(origin.key) };
+	if (!origin.field)
+		return (struct word_span){ 0, 1 };
+	/* The rows are of one event, so the plain fields follow from the samples and the weight. */
+	bool plain = !origin.field->facet && !origin.field->estimate;
+	return (struct word_span){ result_key_offset(result, result_query(result)->key_count),
+				   plain ? 2 : 0 };
+}
+
 struct listing *listing_create(struct document *document, struct table *table,
 			       struct dataset *dataset, const struct result *result, size_t first,
 			       size_t rows)
@@ -48,6 +69,9 @@ struct listing *listing_create(struct document *document, struct table *table,
 	};
 	table->rows = rows;
 	table->produce = produce;
+	table->row_words = row_words;
+	table->made_from = listing->made_from;
+	table->jobs = dataset->jobs;
 	table->context = listing;
 	return listing;
 }
@@ -57,6 +81,7 @@ static struct table_column *add(struct listing *listing, struct origin origin, c
 {
 	assert(listing->table->columns.len < MOST_COLUMNS);
 	listing->origins[listing->table->columns.len] = origin;
+	listing->made_from[listing->table->columns.len] = words_of(listing, origin);
 	table_add_column(listing->table, name, heading, type);
 	return vec_last(&listing->table->columns);
 }

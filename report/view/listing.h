@@ -6,7 +6,7 @@
 
 struct listing;
 
-/* A table of rows [first, first + rows), as yet without columns. */
+/* A table of rows [first, first + rows), which are of one event, as yet without columns. */
 struct listing *listing_create(struct document *document, struct table *table,
 			       struct dataset *dataset, const struct result *result, size_t first,
 			       size_t rows);

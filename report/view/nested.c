@@ -68,6 +68,7 @@ static void add_event(const struct invocation *invocation, const struct selectio
 				   .nodes = arena_alloc(&document->arena,
 							tree->nodes.len * sizeof(*nested->nodes)) };
 	table->produce = produce;
+	table->jobs = invocation->dataset->jobs;
 	add_columns(nested, selection, total.weight, document, table);
 
 	bool hid_callers = false;

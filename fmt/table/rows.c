@@ -1,0 +1,257 @@
+#include "fmt/table/rows.h"
+
+#include <pthread.h>
+
+#include "base/hash.h"
+#include "base/parallel.h"
+
+enum {
+	BLOCK_ROWS = 2048,
+	MOST_JOBS = 8, /* more would only wait for their turn to write */
+	MEMO_CELLS = 1 << 13,
+	MEMO_BYTES = 1 << 18,
+	SHORT_COPY = 32, /* copying this many bytes is faster than copying an exact few */
+};
+
+struct drawn {
+	uint64_t words[2];
+	size_t start;		/* in the memo's text, plus one; 0 if there is no cell here */
+	uint32_t len, returned; /* by put_cell() */
+};
+
+/* One column's latest cells, by the hash of their words. */
+struct memo {
+	struct drawn *cells; /* NULL if the column does without */
+	size_t first_word, last_word;
+	struct buffer text;
+	size_t hits, misses;
+	size_t most; /* that put_cell() returned */
+};
+
+/* One thread's state, on cache lines of its own. */
+struct pen {
+	struct memo *memos; /* by slot */
+	struct buffer scratch, out;
+	char gap[64];
+};
+
+struct walk {
+	const struct table *table;
+	const struct row_style *style;
+	VEC(struct slot) slots;
+	struct pen pens[MOST_JOBS];
+
+	struct printer *printer; /* NULL when measuring */
+	pthread_mutex_t lock;
+	pthread_cond_t turned;
+	size_t turn; /* the next block to be written */
+};
+
+static struct memo *memos_create(const struct walk *walk, bool remembers)
+{
+	struct memo *memos = xcalloc(walk->slots.len, sizeof(*memos));
+	for (size_t slot = 0; remembers && slot < walk->slots.len; slot++) {
+		struct word_span span = walk->table->made_from[walk->slots.at[slot].index];
+		if (span.count)
+			memos[slot] =
+				(struct memo){ .cells = xcalloc(MEMO_CELLS, sizeof(struct drawn)),
+					       .first_word = span.first,
+					       .last_word = span.first + span.count - 1 };
+	}
+	return memos;
+}
+
+/* Empties a memo that is full, and drops one that has not paid its way. */
+static void memo_review(struct memo *memo)
+{
+	if (!memo->cells || memo->text.len < MEMO_BYTES)
+		return;
+	memset(memo->cells, 0, MEMO_CELLS * sizeof(*memo->cells));
+	if (memo->hits < memo->misses / 2) {
+		free(memo->cells);
+		memo->cells = NULL;
+	}
+	memo->text.len = memo->hits = memo->misses = 0;
+}
+
+static size_t draw(const struct walk *walk, struct pen *pen, size_t slot, size_t row,
+		   struct buffer *out)
+{
+	const struct slot *shown = &walk->slots.at[slot];
+	struct cell cell = table_cell(walk->table, row, shown->index, &pen->scratch);
+	size_t returned = walk->style->put_cell(walk->style, shown, cell, out);
+	pen->memos[slot].most = MAX(pen->memos[slot].most, returned);
+	return returned;
+}
+
+static inline const struct drawn *recall(const struct walk *walk, struct pen *pen, size_t slot,
+					 size_t row, const uint64_t *words)
+{
+	struct memo *memo = &pen->memos[slot];
+	uint64_t a = words[memo->first_word], b = words[memo->last_word];
+	struct drawn *drawn = &memo->cells[hash_mix(hash_mix(0, a), b) % MEMO_CELLS];
+	if (drawn->start && drawn->words[0] == a && drawn->words[1] == b) {
+		memo->hits++;
+		return drawn;
+	}
+	memo->misses++;
+	size_t start = memo->text.len, returned = draw(walk, pen, slot, row, &memo->text);
+	*drawn = (struct drawn){ { a, b }, start + 1, memo->text.len - start, returned };
+	buffer_reserve(&memo->text, SHORT_COPY);
+	return drawn;
+}
+
+static inline void copy_cell(const struct memo *memo, const struct drawn *drawn, struct buffer *out)
+{
+	const uint8_t *text = memo->text.data + drawn->start - 1;
+	if (drawn->len <= SHORT_COPY)
+		memcpy(buffer_reserve(out, SHORT_COPY), text, SHORT_COPY);
+	else
+		memcpy(buffer_reserve(out, drawn->len), text, drawn->len);
+	out->len += drawn->len;
+}
+
+static inline void put_mark(const char *mark, struct buffer *out)
+{
+	for (; mark && *mark; mark++)
+		buffer_putc(out, *mark);
+}
+
+/* Where the line would end, now that a cell has been added from `start`. */
+static inline size_t line_end(size_t end, size_t start, size_t padding, const struct buffer *out)
+{
+	return out->len - padding > start ? out->len - padding : end;
+}
+
+static void print_row(const struct walk *walk, struct pen *pen, size_t row, const uint64_t *words)
+{
+	struct buffer *out = &pen->out;
+	put_mark(row ? walk->style->between : NULL, out);
+	put_mark(walk->style->start, out);
+	size_t end = out->len;
+	for (size_t slot = 0; slot < walk->slots.len; slot++) {
+		size_t start = out->len, padding;
+		if (words && pen->memos[slot].cells) {
+			const struct drawn *drawn = recall(walk, pen, slot, row, words);
+			copy_cell(&pen->memos[slot], drawn, out);
+			padding = drawn->returned;
+		} else {
+			padding = draw(walk, pen, slot, row, out);
+		}
+		end = line_end(end, start, padding, out);
+	}
+	out->len = end;
+	put_mark(walk->style->end, out);
+}
+
+static void measure_row(const struct walk *walk, struct pen *pen, size_t row, const uint64_t *words)
+{
+	pen->out.len = 0;
+	for (size_t slot = 0; slot < walk->slots.len; slot++) {
+		if (words && pen->memos[slot].cells)
+			recall(walk, pen, slot, row, words);
+		else
+			draw(walk, pen, slot, row, &pen->out);
+	}
+}
+
+/* Blocks are handed out in order, so the one whose turn it is never waits. The cause of a
+ * failure stays in the printer: the error returned only stops the other threads. */
+static struct error *write_in_turn(struct walk *walk, size_t block, const struct buffer *text)
+{
+	pthread_mutex_lock(&walk->lock);
+	while (walk->turn != block)
+		pthread_cond_wait(&walk->turned, &walk->lock);
+	bool written = printer_put(walk->printer, text);
+	walk->turn++;
+	pthread_cond_broadcast(&walk->turned);
+	pthread_mutex_unlock(&walk->lock);
+	return written ? NULL : error_new(ERR_FORMAT, "the printer has the cause");
+}
+
+static struct error *walk_block(void *context, size_t worker, size_t block)
+{
+	struct walk *walk = context;
+	const struct table *table = walk->table;
+	struct pen *pen = &walk->pens[worker];
+	bool remembers = table->row_words && table->rows > BLOCK_ROWS;
+	if (!pen->memos)
+		pen->memos = memos_create(walk, remembers);
+	for (size_t slot = 0; slot < walk->slots.len; slot++)
+		memo_review(&pen->memos[slot]);
+
+	pen->out.len = 0;
+	size_t end = MIN((block + 1) * BLOCK_ROWS, table->rows);
+	for (size_t row = block * BLOCK_ROWS; row < end; row++) {
+		const uint64_t *words = remembers ? table->row_words(table->context, row) : NULL;
+		if (walk->printer)
+			print_row(walk, pen, row, words);
+		else
+			measure_row(walk, pen, row, words);
+	}
+	return walk->printer ? write_in_turn(walk, block, &pen->out) : NULL;
+}
+
+static const char *title_of(const struct table_column *column, const struct row_style *style)
+{
+	return style->for_people ? column->heading : column->name;
+}
+
+static void put_header(const struct walk *walk, size_t *most, struct buffer *out)
+{
+	const struct row_style *style = walk->style;
+	size_t end = out->len;
+	vec_for_each(slot, &walk->slots) {
+		size_t start = out->len;
+		most[slot->index] =
+			style->put_cell(style, slot, cell_text(title_of(slot->column, style)), out);
+		if (walk->printer)
+			end = line_end(end, start, most[slot->index], out);
+	}
+	out->len = end;
+	put_mark(style->end, out);
+}
+
+static size_t *walk_table(const struct table *table, const struct row_style *style,
+			  struct printer *printer)
+{
+	struct walk walk = { .table = table,
+			     .style = style,
+			     .printer = printer,
+			     .lock = PTHREAD_MUTEX_INITIALIZER,
+			     .turned = PTHREAD_COND_INITIALIZER };
+	for (size_t i = 0; i < table->columns.len; i++)
+		if (title_of(&table->columns.at[i], style))
+			vec_push(&walk.slots,
+				 (struct slot){ &table->columns.at[i], i, !walk.slots.len });
+	size_t *most = xcalloc(table->columns.len, sizeof(*most));
+	if (style->header)
+		put_header(&walk, most, printer ? &printer->text : &walk.pens[0].out);
+
+	size_t jobs = table->jobs ? MIN(table->jobs, MOST_JOBS) : 1;
+	error_free(
+		parallel_for(jobs, (table->rows + BLOCK_ROWS - 1) / BLOCK_ROWS, walk_block, &walk));
+	for (struct pen *pen = walk.pens; pen < walk.pens + jobs; pen++) {
+		for (size_t slot = 0; pen->memos && slot < walk.slots.len; slot++) {
+			size_t index = walk.slots.at[slot].index;
+			most[index] = MAX(most[index], pen->memos[slot].most);
+			free(pen->memos[slot].cells);
+			buffer_deinit(&pen->memos[slot].text);
+		}
+		free(pen->memos);
+		buffer_deinit(&pen->scratch);
+		buffer_deinit(&pen->out);
+	}
+	vec_deinit(&walk.slots);
+	return most;
+}
+
+void rows_print(const struct table *table, const struct row_style *style, struct printer *printer)
+{
+	free(walk_table(table, style, printer));
+}
+
+size_t *rows_measure(const struct table *table, const struct row_style *style)
+{
+	return walk_table(table, style, NULL);
+}

@@ -46,8 +46,12 @@ static int compare_texts(const void *a, const void *b)
 str_vec notes_sorted(const struct notes *notes)
 {
 	str_vec texts = { 0 };
+	SCOPED(free_ptr) bool *withdrawn = xcalloc(notes->set.strings.len + 1, sizeof(*withdrawn));
+	vec_for_each(id, &notes->withdrawn)
+		if (*id != STRSET_ABSENT)
+			withdrawn[*id] = true;
 	vec_for_each(text, &notes->set.strings)
-		if (!u64_vec_has(&notes->withdrawn, text - notes->set.strings.at))
+		if (!withdrawn[text - notes->set.strings.at])
 			vec_push(&texts, *text);
 	vec_sort(&texts, compare_texts);
 	return texts;

@@ -60,7 +60,7 @@ static int compare_absences(const void *left, const void *right)
 static char *describe(const struct absence_list *list, enum absence_kind kind)
 {
 	struct buffer text = { 0 };
-	size_t count = list->items.len;
+	size_t count = list->count;
 	buffer_printf(&text, "%s: %s", wordings[kind].loss, list->items.at[0].reason);
 	for (size_t i = 1; i < MIN(count, MOST_NAMED); i++)
 		buffer_printf(&text, "%s%s", i > 1 ? ", " : wordings[kind].others,
@@ -80,6 +80,9 @@ void absences_add(struct absences *absences, enum absence_kind kind, const struc
 	pthread_mutex_lock(&absences->lock);
 	vec_push(&list->items, (struct absence){ binary, xstrdup(reason) });
 	vec_sort(&list->items, compare_absences);
+	if (list->items.len > MOST_NAMED)
+		free(list->items.at[--list->items.len].reason);
+	list->count++;
 	char *warning = describe(list, kind);
 	notes_replace(absences->notes, list->warning, warning);
 	free(list->warning);

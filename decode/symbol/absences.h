@@ -15,7 +15,8 @@ struct absences {
 	struct notes *notes;
 	pthread_mutex_t lock;
 	struct absence_list {
-		VEC(struct absence) items;
+		VEC(struct absence) items; /* only those that the warning names */
+		size_t count;
 		char *warning;
 	} lists[ABSENCE_KIND_COUNT];
 };

@@ -10,6 +10,7 @@ void layer_deinit(struct layer *layer)
 {
 	vec_deinit(&layer->ranges);
 	vec_deinit(&layer->edges);
+	vec_deinit(&layer->times);
 	free(layer->list_starts);
 	free(layer->lists);
 }
@@ -43,6 +44,7 @@ void layer_index(struct layer *layer)
 		return;
 	vec_push(&layer->edges, 0);
 	vec_for_each(range, &layer->ranges) {
+		vec_push(&layer->times, range->time);
 		vec_push(&layer->edges, range->start);
 		vec_push(&layer->edges, range->end);
 	}
@@ -57,6 +59,19 @@ void layer_index(struct layer *layer)
 	enter_ranges(layer);
 }
 
+static size_t count_below(const uint32_t *list, size_t len, size_t limit)
+{
+	size_t low = 0;
+	while (low < len) {
+		size_t middle = low + (len - low) / 2;
+		if (list[middle] < limit)
+			low = middle + 1;
+		else
+			len = middle;
+	}
+	return low;
+}
+
 const void *layer_find(const struct layer *layer, uint64_t time, uint64_t addr,
 		       struct extent *valid)
 {
@@ -67,24 +82,23 @@ const void *layer_find(const struct layer *layer, uint64_t time, uint64_t addr,
 	if (edge + 1 < layer->edges.len)
 		span_cut(&valid->addr, addr, layer->edges.at[edge + 1]);
 
-	const struct layer_range *ranges = layer->ranges.at, *top = NULL;
+	/* Indices are in order of time too, so the lists are searched without visiting ranges. */
+	size_t begun = count_up_to(layer->times.at, layer->times.len, time);
+	size_t after_top = 0, next = layer->ranges.len;
 	for (size_t node = leaf; node; node /= 2) {
-		size_t start = layer->list_starts[node], end = layer->list_starts[node + 1];
-		size_t next = start;
-		for (size_t high = end; next < high;) {
-			size_t middle = next + (high - next) / 2;
-			if (ranges[layer->lists[middle]].time <= time)
-				next = middle + 1;
-			else
-				high = middle;
-		}
-		if (next < end)
-			span_cut(&valid->time, time, ranges[layer->lists[next]].time);
-		if (next > start && (!top || &ranges[layer->lists[next - 1]] > top))
-			top = &ranges[layer->lists[next - 1]];
+		const uint32_t *list = layer->lists + layer->list_starts[node];
+		size_t len = layer->list_starts[node + 1] - layer->list_starts[node];
+		size_t earlier = count_below(list, len, begun);
+		if (earlier < len)
+			next = MIN(next, list[earlier]);
+		if (earlier)
+			after_top = MAX(after_top, list[earlier - 1] + (size_t)1);
 	}
-	if (!top)
+	if (next < layer->ranges.len)
+		span_cut(&valid->time, time, layer->ranges.at[next].time);
+	if (!after_top)
 		return NULL;
+	const struct layer_range *top = &layer->ranges.at[after_top - 1];
 	span_cut(&valid->time, time, top->time);
 	return top->value;
 }

@@ -16,7 +16,7 @@ struct layer_range {
 /* Starts as the zero value. Push the ranges in order of time, then index them. */
 struct layer {
 	VEC(struct layer_range) ranges;
-	u64_vec edges;
+	u64_vec edges, times;
 	size_t *list_starts; /* by node, in `lists` */
 	uint32_t *lists;     /* indices in `ranges` */
 };

@@ -1,6 +1,6 @@
 #include "decode/symbol/space.h"
 
-enum { SHORTCUT_BASE = 16 };
+enum { SHORTCUT_BASE = 16, MOST_RANGES_EACH = 64 };
 
 void space_deinit(struct space *space)
 {
@@ -8,10 +8,26 @@ void space_deinit(struct space *space)
 		layer_deinit(&space->layers[i]);
 }
 
+/* How many spaces, itself among them, one of this depth stands for at most. */
+static size_t stride_at(size_t depth)
+{
+	size_t stride = 1;
+	while (depth % (stride * SHORTCUT_BASE) == 0)
+		stride *= SHORTCUT_BASE;
+	return stride;
+}
+
+/* It may have thousands of descendants, and each of them would have a copy. */
+static bool too_large_to_copy(const struct space *space)
+{
+	return space->layers[LAYER_MAPPINGS].ranges.len >
+	       MOST_RANGES_EACH * stride_at(space->depth);
+}
+
 /* Takes over the ranges of the ancestors that are deeper than `depth`, oldest first. */
 static void absorb(struct space *space, const struct space *ancestor, uint64_t time, size_t depth)
 {
-	if (ancestor->depth <= depth) {
+	if (ancestor->depth <= depth || too_large_to_copy(ancestor)) {
 		space->parent = ancestor;
 		space->fork_time = time;
 		return;
@@ -34,10 +50,7 @@ void space_inherit(struct space *space, const struct space *parent, uint64_t tim
 	if (!parent)
 		return;
 	space->depth = parent->depth + 1;
-	size_t stride = 1;
-	while (space->depth % (stride * SHORTCUT_BASE) == 0)
-		stride *= SHORTCUT_BASE;
-	absorb(space, parent, time, space->depth - stride);
+	absorb(space, parent, time, space->depth - stride_at(space->depth));
 }
 
 void space_adopt(struct space *space, const struct space *parent)

@@ -5,12 +5,20 @@
 
 enum { OUTPUT_STEP = 1 << 18, FRAME_START_BYTES = 5 };
 
+void inflater_rest(struct inflater *inflater)
+{
+	inflater_interrupt(inflater);
+	ZSTD_freeDCtx(inflater->zstd);
+	inflater->zstd = NULL;
+	buffer_deinit(&inflater->out);
+	inflater->out = (struct buffer){ 0 };
+}
+
 void inflater_deinit(struct inflater *inflater)
 {
-	if (inflater->zstd)
+	if (inflater->has_file)
 		close_fd(&inflater->fd);
-	ZSTD_freeDCtx(inflater->zstd);
-	buffer_deinit(&inflater->out);
+	inflater_rest(inflater);
 }
 
 bool starts_zstd_frame(const uint8_t *bytes, size_t size)
@@ -22,12 +30,12 @@ bool starts_zstd_frame(const uint8_t *bytes, size_t size)
 
 static struct error *start(struct inflater *inflater)
 {
-	TRY(file_create_temp(&inflater->fd));
+	if (!inflater->has_file)
+		TRY(file_create_temp(&inflater->fd));
+	inflater->has_file = true;
 	inflater->zstd = ZSTD_createDCtx();
-	if (!inflater->zstd) {
-		close_fd(&inflater->fd);
+	if (!inflater->zstd)
 		return error_new(ERR_SYSTEM, "cannot decompress: out of memory");
-	}
 	/* For files made with `zstd --long`. */
 	ZSTD_DCtx_setParameter(inflater->zstd, ZSTD_d_windowLogMax,
 			       ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);

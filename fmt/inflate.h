@@ -11,7 +11,8 @@
 
 /* The zero value is ready, and makes its nameless temporary file when the first piece comes. */
 struct inflater {
-	ZSTD_DCtx *zstd; /* NULL while there is no file */
+	ZSTD_DCtx *zstd; /* NULL while at rest */
+	bool has_file;
 	int fd;
 	uint64_t size;	     /* of the file */
 	uint64_t lost_bytes; /* compressed bytes that gave nothing */
@@ -29,3 +30,5 @@ bool starts_zstd_frame(const uint8_t *bytes, size_t size);
 struct error *inflater_feed(struct inflater *inflater, const uint8_t *bytes, size_t size);
 /* Says that the next piece does not continue the last: the stream has ended, or has a gap. */
 void inflater_interrupt(struct inflater *inflater);
+/* The same, and frees the memory that decompressing takes. The file stays. */
+void inflater_rest(struct inflater *inflater);

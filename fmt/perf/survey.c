@@ -224,7 +224,7 @@ struct error *perf_survey_records(struct perf_survey *survey, int fd, uint64_t s
 	struct inflater *inflater = survey->inflater;
 	uint64_t first = inflater->size;
 	TRY(walk_records(survey, fd, start, end, false));
-	inflater_interrupt(inflater);
+	inflater_rest(inflater);
 	return walk_records(survey, inflater->fd, first, inflater->size, true);
 }
 

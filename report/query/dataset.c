@@ -1,7 +1,10 @@
 #include "report/query/dataset.h"
 
+#include <fcntl.h>
 #include <sys/resource.h>
 
+#include "base/file.h"
+#include "base/human.h"
 #include "base/parallel.h"
 #include "decode/symbol/heap_site.h"
 #include "decode/symbol/thread_stack.h"
@@ -39,12 +42,29 @@ static struct error *add_input(struct dataset *dataset, const char *path)
 	return NULL;
 }
 
-/* Each input keeps a descriptor, and a fleet has more files than the usual soft limit. */
+/* Each input keeps a descriptor or more, and a fleet has more files than the usual soft limit. */
 static void allow_many_files(void)
 {
 	struct rlimit limit;
 	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+}
+
+/* Without descriptors to spare, binaries would seem to be missing. They are given out lowest first,
+ * so the next one's number tells how many are left. */
+static struct error *check_room(size_t opened, size_t wanted)
+{
+	enum { SPARE = 32 };
+	SCOPED(close_fd) int next = open("/", O_PATH | O_CLOEXEC);
+	struct rlimit limit;
+	if (!opened || getrlimit(RLIMIT_NOFILE, &limit) < 0 ||
+	    (next >= 0 && (rlim_t)next + SPARE < limit.rlim_cur))
+		return NULL;
+	return error_new(ERR_UNSUPPORTED,
+			 "too few descriptors for %s files: the hard limit of %s leaves room for "
+			 "%s; raise ulimit -Hn, or give fewer files",
+			 human_count(wanted).text, human_count(limit.rlim_cur).text,
+			 human_count(opened).text);
 }
 
 struct error *dataset_open(const str_vec *paths, const struct dataset_options *options,
@@ -60,7 +80,8 @@ struct error *dataset_open(const str_vec *paths, const struct dataset_options *o
 	dataset->binaries = binary_set_create(&options->search, notes);
 	dataset->types = type_set_create(dataset->binaries, notes);
 	vec_for_each(path, paths) {
-		struct error *err = add_input(dataset, *path);
+		struct error *err =
+			check_room(dataset->inputs.len, paths->len) ?: add_input(dataset, *path);
 		if (err) {
 			dataset_close(dataset);
 			return err;

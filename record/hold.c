@@ -27,6 +27,7 @@ struct held_file {
 	int fd;			     /* -1 if there were too many */
 	bool is_copy;
 	struct stat status; /* of the original, when it was first seen */
+	uint64_t mapped_at; /* by the process that it was found through */
 };
 
 /* Where a process that has made code of its own would write its JIT map. */
@@ -38,11 +39,14 @@ struct jit_place {
 struct hold {
 	uint64_t since; /* CLOCK_MONOTONIC */
 	struct roots roots;
+	uint64_t last_visited; /* a pid */
 	VEC(struct held_file) files;
 	struct rowmap versions; /* device, inode, time of writing, size; its rows are `files`' */
+	struct rowmap pinned;	/* device, inode -> index in `files`, of originals that are open */
 	struct rowmap in_use;	/* pid, device, inode -> 1 + index in `files`, or 0 if missed */
 	struct strset names;	/* "BUILD-ID PATH" */
 	struct rowmap by_name;	/* ID in `names` -> index in `files` */
+	struct rowmap numbers;	/* ID in `names` -> the last number given to that path */
 	struct rowmap jit_pids; /* its rows are `jit_places`' */
 	VEC(struct jit_place) jit_places;
 	struct strset strings, missed;
@@ -56,8 +60,10 @@ struct hold *hold_create(void)
 	hold->since = monotonic_ns();
 	hold->vdso = vdso_own_build_id();
 	rowmap_init(&hold->versions, 4, 0);
+	rowmap_init(&hold->pinned, 2, 1);
 	rowmap_init(&hold->in_use, 3, 1);
 	rowmap_init(&hold->by_name, 1, 1);
+	rowmap_init(&hold->numbers, 1, 1);
 	rowmap_init(&hold->jit_pids, 1, 0);
 	return hold;
 }
@@ -74,8 +80,10 @@ void hold_destroy(struct hold *hold)
 	vec_deinit(&hold->jit_places);
 	roots_deinit(&hold->roots);
 	rowmap_deinit(&hold->versions);
+	rowmap_deinit(&hold->pinned);
 	rowmap_deinit(&hold->in_use);
 	rowmap_deinit(&hold->by_name);
+	rowmap_deinit(&hold->numbers);
 	rowmap_deinit(&hold->jit_pids);
 	strset_deinit(&hold->names);
 	strset_deinit(&hold->strings);
@@ -116,7 +124,13 @@ static void prefer_copy(struct hold *hold, struct held_file *file)
  * whether the file is new: one with a known build ID need not be kept twice. */
 static bool give_name(struct hold *hold, struct held_file *file, const char *path)
 {
-	for (size_t number = 1;; number++) {
+	SCOPED(free_ptr) char *plain = xasprintf("%s %s", file->build_id, path);
+	uint64_t first = strset_find(&hold->names, plain);
+	uint64_t *last = first == STRSET_ABSENT || *file->build_id
+				 ? &(uint64_t){ 0 }
+				 : rowmap_at(&hold->numbers, &first);
+	for (;;) {
+		size_t number = ++*last;
 		SCOPED(free_ptr)
 		char *numbered = number == 1 ? xstrdup(path) : xasprintf("%s (%zu)", path, number);
 		SCOPED(free_ptr) char *name = xasprintf("%s %s", file->build_id, numbered);
@@ -131,10 +145,25 @@ static bool give_name(struct hold *hold, struct held_file *file, const char *pat
 	}
 }
 
+/* While a file is open no other gets its inode, so the libraries that every process maps need not
+ * be sought again unless they have changed. Returns 1 + the index in `files`, or 0. */
+static size_t find_pinned(const struct hold *hold, const struct mapping *mapping)
+{
+	const uint64_t *index =
+		rowmap_get(&hold->pinned, (uint64_t[]){ mapping->device, mapping->inode });
+	const struct held_file *file = index ? &hold->files.at[*index] : NULL;
+	struct stat now;
+	if (!file || mapping->time < file->mapped_at || fstat(file->fd, &now) < 0 ||
+	    nanoseconds(now.st_ctim) != nanoseconds(file->status.st_ctim) ||
+	    now.st_size != file->status.st_size)
+		return 0;
+	return 1 + *index;
+}
+
 /* Returns 1 + its index in `files`, or 0. */
 static size_t take_file(struct hold *hold, const struct mapping *mapping)
 {
-	struct held_file file = { 0 };
+	struct held_file file = { .mapped_at = mapping->time };
 	file.fd = reach_mapped_file(&hold->roots, mapping, hold->since, &file.status);
 	if (file.fd < 0) {
 		strset_keep(&hold->missed, mapping->path);
@@ -153,6 +182,9 @@ static size_t take_file(struct hold *hold, const struct mapping *mapping)
 		prefer_copy(hold, &file);
 	else
 		close_fd(&file.fd);
+	uint64_t inode[] = { reach_device(&file.status), file.status.st_ino };
+	if (file.fd >= 0 && !file.is_copy)
+		*rowmap_at(&hold->pinned, inode) = index;
 	vec_push(&hold->files, file);
 	return 1 + index;
 }
@@ -202,7 +234,7 @@ static void take_code(struct hold *hold, struct mapping *mapping, struct sideban
 		take_jit_place(hold, mapping->pid);
 	} else if (maps_file(mapping)) {
 		uint64_t key[] = { mapping->pid, mapping->device, mapping->inode };
-		size_t number = take_file(hold, mapping);
+		size_t number = find_pinned(hold, mapping) ?: take_file(hold, mapping);
 		*rowmap_at(&hold->in_use, key) = number;
 		label(hold, number, mapping, sideband);
 	} else if (vdso_is_like_own(mapping)) {
@@ -216,8 +248,12 @@ void hold_mappings(struct hold *hold, struct sideband *sideband, size_t first)
 	uint64_t visited = VALUE_UNKNOWN;
 	for (size_t row = first; row < sideband->mappings.len; row++) {
 		const struct mapping *mapping = &sideband->mappings.at[row];
-		if (mapping->flags & MAPPING_EXEC && mapping->pid != visited)
-			roots_visit(&hold->roots, visited = mapping->pid);
+		if (!(mapping->flags & MAPPING_EXEC) || mapping->pid == visited)
+			continue;
+		/* A process that is starting wakes us for each library. */
+		if (mapping->pid != hold->last_visited ||
+		    (maps_file(mapping) && !find_pinned(hold, mapping)))
+			roots_visit(&hold->roots, hold->last_visited = visited = mapping->pid);
 	}
 	for (size_t row = first; row < sideband->mappings.len; row++)
 		if (sideband->mappings.at[row].flags & MAPPING_EXEC)

@@ -16,13 +16,17 @@ struct quest {
 	struct stat *status;
 };
 
+uint64_t reach_device(const struct stat *file)
+{
+	return (uint64_t)major(file->st_dev) << 32 | minor(file->st_dev);
+}
+
 /* `own_view` says that the way to the file was the process's own. */
 static bool same_inode(const struct quest *quest, int fd, bool own_view)
 {
 	const struct mapping *mapping = quest->mapping;
 	const struct stat *file = quest->status;
-	uint64_t device = (uint64_t)major(file->st_dev) << 32 | minor(file->st_dev);
-	if (mapping->inode == file->st_ino && mapping->device == device)
+	if (mapping->inode == file->st_ino && mapping->device == reach_device(file))
 		return true;
 	/* These tell stat() another device than they tell perf events. An overlay may also put the
 	 * layer in the inode's high bits, or give that of the file which a copy was made from. */

@@ -18,3 +18,5 @@ static inline int64_t nanoseconds(struct timespec time)
 {
 	return (int64_t)((uint64_t)time.tv_sec * 1000000000 + time.tv_nsec);
 }
+/* The file's device, as mappings give it. */
+uint64_t reach_device(const struct stat *file);

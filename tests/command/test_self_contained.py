@@ -71,6 +71,21 @@ def test_a_program_rebuilt_during_the_recording(build_id, replace):
     assert_found({("after_split", "split"): PAGES, ("renamed", "moved"): PAGES})
 
 
+def test_each_version_without_a_build_id_has_its_own_number():
+    remap("model", "-Wl,--build-id=none")
+    memrec(*usable(SOFTWARE), "sh", "-c", f"for i in 1 2 3 4; do rm -f app; cp model app; ./app; {LINGER}; done")
+    found = {dso for dso in totals("memrec.data", "dso") if dso.startswith("app")}
+    assert found == {"app", "app (2)", "app (3)", "app (4)"}
+
+
+def test_a_program_too_large_to_copy_is_known_again_until_it_changes():
+    for name, flags in ("program", []), ("second", ["-Dafter_split=renamed", "-Dsplit=moved"]):
+        os.truncate(remap(name, *flags), 9 << 20)
+    script = f"./program; ./program; {LINGER}; cp second program; ./program; ./program; {LINGER}"
+    memrec(*usable(SOFTWARE), "sh", "-c", script)
+    assert_found({("renamed", "moved"): 2 * PAGES})
+
+
 @pytest.mark.parametrize("enter", ["inner/program", "chroot inner /program"])
 def test_a_program_in_a_namespace(source, unshare, enter):
     if source == SIMULATOR and "chroot" in enter:

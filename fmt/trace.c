@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/human.h"
+#include "base/progress.h"
 #include "fmt/inflate.h"
 #include "fmt/native/reader.h"
 #include "fmt/perf/reader.h"
@@ -222,7 +223,11 @@ struct error *trace_scan(const struct trace *trace, uint64_t columns, batch_fn *
 			 void *context)
 {
 	SCOPED(scanner_deinit) struct scanner scanner = { 0 };
-	for (size_t block = 0; block < trace->block_count; block++)
+	SCOPED(progress_end)
+	struct progress progress = { "Reading samples", trace->block_count, 0 };
+	for (size_t block = 0; block < trace->block_count; block++) {
+		progress_reach(&progress, block);
 		TRY(scanner_scan(&scanner, trace, block, columns, receive, context));
+	}
 	return NULL;
 }

@@ -1,7 +1,9 @@
 /* memrep: reports on traces. */
 #include <locale.h>
+#include <signal.h>
 
 #include "base/file.h"
+#include "base/progress.h"
 #include "base/text.h"
 #include "report/help.h"
 #include "report/view/view.h"
@@ -94,9 +96,21 @@ static struct error *run(int argc, char **argv, struct settings *settings,
 	return view->run(invocation);
 }
 
+/* `memrep | head` ends quietly even if our parent ignored or blocked the signal. */
+static void die_with_the_pipe(void)
+{
+	sigset_t set;
+	sigemptyset(&set);
+	sigaddset(&set, SIGPIPE);
+	signal(SIGPIPE, SIG_DFL);
+	sigprocmask(SIG_UNBLOCK, &set, NULL);
+}
+
 int main(int argc, char **argv)
 {
 	setlocale(LC_CTYPE, "");
+	die_with_the_pipe();
+	progress_enable();
 	SCOPED(settings_deinit) struct settings settings = { 0 };
 	SCOPED(notes_deinit) struct notes notes = { 0 };
 	struct invocation invocation = { .settings = &settings, .notes = &notes };

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/human.h"
+#include "base/progress.h"
 #include "fmt/native/columns.h"
 #include "fmt/native/encoding.h"
 
@@ -139,7 +140,9 @@ static struct error *survey_chunks(struct survey *survey)
 	/* Where to search after damage. It lies before `offset`, since bytes may be missing from
 	 * the last chunk, and the next header would then be inside it. */
 	uint64_t resume = 0;
+	SCOPED(progress_end) struct progress progress = { "Opening", end, 0 };
 	for (uint64_t offset = 0; offset < end;) {
+		progress_reach(&progress, offset);
 		struct chunk chunk;
 		size_t header_size = 0;
 		TRY(file_read_at(survey->reader->fd, offset, MIN(end - offset, CHUNK_MAX_HEADER),

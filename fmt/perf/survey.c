@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/human.h"
+#include "base/progress.h"
 #include "fmt/perf/abi.h"
 
 enum {
@@ -202,7 +203,9 @@ static struct error *walk_records(struct perf_survey *survey, int fd, uint64_t s
 			     .inflated = inflated,
 			     .good_sample_size = SIZE_MAX };
 	struct error *err = NULL;
+	SCOPED(progress_end) struct progress progress = { "Opening", end - start, 0 };
 	while (!err && walk.offset < walk.end) {
+		progress_reach(&progress, walk.offset - start);
 		size_t size = BLOCK_BYTES + (walk.lost ? LOOKAHEAD : 0);
 		size = MIN(size, walk.end - walk.offset);
 		err = file_read_at(fd, walk.offset, size, &walk.window);

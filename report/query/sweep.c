@@ -1,6 +1,7 @@
 #include "report/query/sweep.h"
 
 #include "base/parallel.h"
+#include "base/progress.h"
 
 enum { FILTERS = 2 }; /* the dataset's and the sweep's */
 
@@ -18,6 +19,7 @@ struct pass {
 	struct dataset *dataset;
 	uint64_t columns;
 	struct worker *workers;
+	struct progress *progress;
 };
 
 static struct error *receive(void *context, const struct batch *batch)
@@ -46,6 +48,7 @@ static struct error *scan_block(void *context, size_t index, size_t block)
 		slice_init(&worker->slice, pass->dataset);
 	while (block - worker->first_block >= worker->input->trace->block_count)
 		worker->first_block += worker->input++->trace->block_count;
+	progress_add(pass->progress, 1);
 	return scanner_scan(&worker->scanner, worker->input->trace, block - worker->first_block,
 			    pass->columns, receive, worker);
 }
@@ -55,7 +58,11 @@ struct error *sweep_run(struct dataset *dataset, const struct sweep *sweep)
 	size_t jobs = sweep->in_order ? 1 : dataset->jobs, blocks = 0;
 	vec_for_each(input, &dataset->inputs)
 		blocks += input->trace->block_count;
-	struct pass pass = { dataset, sweep->columns, xcalloc(jobs, sizeof(*pass.workers)) };
+	SCOPED(progress_end)
+	struct progress progress = { .label = sweep->quiet ? NULL : "Reading samples",
+				     .total = blocks };
+	struct pass pass = { dataset, sweep->columns, xcalloc(jobs, sizeof(*pass.workers)),
+			     &progress };
 	if (dataset->filter)
 		pass.columns |= filter_columns(dataset->filter);
 	if (sweep->filter)

@@ -8,6 +8,7 @@ struct sweep {
 					slice_data_src() */
 	const struct filter *filter; /* applied after the dataset's; may be NULL */
 	bool in_order;		     /* on one thread, as the files have them */
+	bool quiet; /* no progress bar, as what visit() prints may reach the terminal */
 	/* `worker` is below dataset->jobs, and no two calls with the same one overlap. */
 	struct error *(*visit)(void *context, size_t worker, struct slice *slice);
 	void *context;

@@ -1,5 +1,6 @@
 /* -D: every sample on a line, with the raw data_src beside its meaning. */
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -112,9 +113,13 @@ struct error *view_dump(struct invocation *invocation)
 
 	SCOPED(free_ptr) struct dump *dump = xcalloc(1, sizeof(*dump));
 	dump->printer.fd = STDOUT_FILENO;
-	struct sweep sweep = {
-		.columns = ALL_COLUMNS, .in_order = true, .visit = visit, .context = dump
-	};
+	struct stat output;
+	bool to_file = fstat(STDOUT_FILENO, &output) == 0 && S_ISREG(output.st_mode);
+	struct sweep sweep = { .columns = ALL_COLUMNS,
+			       .in_order = true,
+			       .quiet = !to_file,
+			       .visit = visit,
+			       .context = dump };
 	struct error *err = sweep_run(invocation->dataset, &sweep);
 	buffer_deinit(&dump->label);
 	return error_first(err, printer_finish(&dump->printer));

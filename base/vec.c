@@ -1,9 +1,29 @@
 #include "base/vec.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { HUGE_PAGE = 2 << 20, MALLOC_OVERHEAD = 64, LARGE = 2 * HUGE_PAGE };
+
+/* Large tables are read at random, which misses the TLB every time unless their pages are huge. The
+ * kernel keeps such pages whole as a mapping moves only if its length is a multiple of theirs. */
+static void *grow_large(void *items, size_t *cap, size_t size)
+{
+	size_t bytes = ((*cap * size + MALLOC_OVERHEAD) | (HUGE_PAGE - 1)) + 1 - MALLOC_OVERHEAD;
+	*cap = bytes / size;
+	uint8_t *grown = xreallocarray(items, 1, bytes);
+	size_t before = (uintptr_t)grown % getpagesize();
+	madvise(grown - before, before + bytes, MADV_HUGEPAGE);
+	return grown;
+}
+
 void *vec_grow(void *items, size_t *cap, size_t need, size_t size)
 {
 	*cap = MAX(need, *cap + *cap / 2 + 8);
-	return xreallocarray(items, *cap, size);
+	size_t bytes;
+	bool large = !__builtin_mul_overflow(*cap, size, &bytes) && bytes >= LARGE &&
+		     bytes < SIZE_MAX / 2;
+	return large ? grow_large(items, cap, size) : xreallocarray(items, *cap, size);
 }
 
 void u64_vec_deinit(u64_vec *vec)

@@ -21,7 +21,8 @@ struct drawn {
 
 /* One column's latest cells, by the hash of their words. */
 struct memo {
-	struct drawn *cells; /* NULL if the column does without */
+	struct drawn *cells;  /* NULL if the column does without */
+	struct drawn *latest; /* sorted rows often repeat the cell above */
 	size_t first_word, last_word;
 	struct buffer text;
 	size_t hits, misses;
@@ -57,6 +58,7 @@ static struct memo *memos_create(const struct walk *walk, bool remembers)
 				(struct memo){ .cells = xcalloc(MEMO_CELLS, sizeof(struct drawn)),
 					       .first_word = span.first,
 					       .last_word = span.first + span.count - 1 };
+		memos[slot].latest = memos[slot].cells;
 	}
 	return memos;
 }
@@ -84,13 +86,20 @@ static size_t draw(const struct walk *walk, struct pen *pen, size_t slot, size_t
 	return returned;
 }
 
-static inline const struct drawn *recall(const struct walk *walk, struct pen *pen, size_t slot,
-					 size_t row, const uint64_t *words)
+static inline bool holds(const struct drawn *drawn, uint64_t a, uint64_t b)
+{
+	return !((drawn->words[0] ^ a) | (drawn->words[1] ^ b)) && drawn->start;
+}
+
+static inline __attribute__((always_inline)) const struct drawn *
+recall(const struct walk *walk, struct pen *pen, size_t slot, size_t row, const uint64_t *words)
 {
 	struct memo *memo = &pen->memos[slot];
 	uint64_t a = words[memo->first_word], b = words[memo->last_word];
-	struct drawn *drawn = &memo->cells[hash_mix(hash_mix(0, a), b) % MEMO_CELLS];
-	if (drawn->start && drawn->words[0] == a && drawn->words[1] == b) {
+	if (!holds(memo->latest, a, b))
+		memo->latest = &memo->cells[hash_mix(hash_mix(0, a), b) % MEMO_CELLS];
+	struct drawn *drawn = memo->latest;
+	if (holds(drawn, a, b)) {
 		memo->hits++;
 		return drawn;
 	}

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "report/query/merge.h"
 #include "report/query/order.h"
 #include "report/query/sweep.h"
 
@@ -23,8 +24,8 @@ struct result {
 	struct query query;
 	size_t key_offsets[QUERY_MOST_KEYS], key_width, sum_width;
 	struct partial **partials; /* by worker, while sweeping */
-	struct rowmap groups;
-	uint32_t *order, *row_of; /* the group of each row, and the reverse */
+	struct rowmap groups;	   /* not to be searched: see merge_all() */
+	uint32_t *order;	   /* the group of each row */
 	struct facet facets[QUERY_MOST_FACETS];
 	struct event_span *spans;
 };
@@ -152,35 +153,34 @@ static struct error *visit(void *context, size_t worker, struct slice *slice)
 	return NULL;
 }
 
-/* Adds each row of `from` to the row of the same key in `to`, and notes which that was. */
-static void merge_rows(struct rowmap *to, const struct rowmap *from, uint32_t *moved)
+/* Ends the workers' partials, and returns their sum. */
+static struct partial *merge_partials(struct result *result)
 {
-	enum { RUN = 256 };
-	const size_t width = from->keys;
-	SCOPED(free_ptr) uint64_t *words = xcalloc(RUN, width * sizeof(*words));
-	for (size_t first = 0; first < from->len; first += RUN) {
-		size_t count = MIN(from->len - first, RUN);
-		for (size_t i = 0; i < count; i++)
-			memcpy(words + i * width, rowmap_key(from, first + i),
-			       width * sizeof(*words));
-		rowmap_intern_all(to, words, count, moved + first);
-		for (size_t i = first; i < first + count; i++)
-			for (size_t sum = 0; sum < to->width - width; sum++)
-				rowmap_values(to, moved[i])[sum] += rowmap_values(from, i)[sum];
+	size_t jobs = result->dataset->jobs, count = 0;
+	struct partial **parts = result->partials;
+	SCOPED(free_ptr) struct rowmap **groups = xcalloc(jobs, sizeof(*groups));
+	SCOPED(free_ptr) uint32_t **moved = xcalloc(jobs, sizeof(*moved));
+	for (size_t i = 0; i < jobs; i++) {
+		if (!parts[i])
+			continue;
+		groups[count] = &parts[i]->groups;
+		moved[count] = count ? xcalloc(parts[i]->groups.len, sizeof(**moved)) : NULL;
+		parts[count++] = parts[i];
 	}
-}
-
-static void merge(struct partial *to, struct partial *from, size_t facet_count)
-{
-	SCOPED(free_ptr) uint32_t *moved = xcalloc(from->groups.len, sizeof(*moved));
-	merge_rows(&to->groups, &from->groups, moved);
-	for (size_t f = 0; f < facet_count; f++) {
-		struct rowmap *bins = &from->bins[f];
-		for (size_t i = 0; i < bins->len; i++)
-			*rowmap_key(bins, i) = moved[*rowmap_key(bins, i)];
-		SCOPED(free_ptr) uint32_t *moved_bins = xcalloc(bins->len, sizeof(*moved_bins));
-		merge_rows(&to->bins[f], bins, moved_bins);
+	if (!count)
+		return partial_create(result);
+	merge_all(groups, count, jobs, moved);
+	for (size_t i = 1; i < count; i++) {
+		for (size_t f = 0; f < result->query.facet_count; f++) {
+			struct rowmap *bins = &parts[i]->bins[f];
+			for (size_t bin = 0; bin < bins->len; bin++)
+				*rowmap_key(bins, bin) = moved[i][*rowmap_key(bins, bin)];
+			merge_into(&parts[0]->bins[f], bins);
+		}
+		partial_destroy(parts[i]);
+		free(moved[i]);
 	}
+	return parts[0];
 }
 
 struct bin_order {
@@ -223,10 +223,7 @@ static void order_rows(struct result *result)
 {
 	size_t rows = result->groups.len;
 	result->order = order_groups(&result->groups, &result->query, result->dataset);
-	result->row_of = xcalloc(rows, sizeof(*result->row_of));
 	result->spans = xcalloc(result->dataset->events.len, sizeof(*result->spans));
-	for (size_t row = 0; row < rows; row++)
-		result->row_of[result->order[row]] = row;
 	for (size_t group = 0; group < rows; group++) {
 		struct event_span *span = &result->spans[*rowmap_key(&result->groups, group)];
 		span->rows++;
@@ -240,18 +237,7 @@ static void order_rows(struct result *result)
 
 static void finish(struct result *result)
 {
-	struct partial *all = NULL;
-	for (size_t i = 0; i < result->dataset->jobs; i++) {
-		struct partial *part = result->partials[i];
-		if (all && part)
-			merge(all, part, result->query.facet_count);
-		if (all)
-			partial_destroy(part);
-		else
-			all = part;
-	}
-	if (!all)
-		all = partial_create(result);
+	struct partial *all = merge_partials(result);
 	result->groups = all->groups;
 	all->groups = (struct rowmap){ 0 };
 	for (size_t f = 0; f < result->query.facet_count; f++)
@@ -301,7 +287,6 @@ void result_destroy(struct result *result)
 	rowmap_deinit(&result->groups);
 	free(result->partials);
 	free(result->order);
-	free(result->row_of);
 	free(result->spans);
 	free(result);
 }
@@ -338,9 +323,11 @@ struct tally result_tally(const struct result *result, size_t row)
 
 const uint64_t *result_words(const struct result *result, size_t row)
 {
-	enum { AHEAD = 16 };
-	if (row + AHEAD < result->groups.len) {
-		const uint64_t *later = rowmap_key(&result->groups, result->order[row + AHEAD]);
+	/* In bursts, so that the misses overlap. */
+	enum { BURST = 32 };
+	size_t end = row % BURST ? 0 : MIN(row + 2 * (size_t)BURST, result->groups.len);
+	for (size_t ahead = row + BURST; ahead < end; ahead++) {
+		const uint64_t *later = rowmap_key(&result->groups, result->order[ahead]);
 		__builtin_prefetch(later);
 		__builtin_prefetch(later + result->groups.width - 1);
 	}
@@ -363,10 +350,16 @@ struct facet_bins result_facet(const struct result *result, size_t row, const st
 	return (struct facet_bins){ facet->bins + start, facet->ends[group] - start };
 }
 
-size_t result_find(const struct result *result, const struct result *finer, size_t row)
+size_t *result_parents(const struct result *result, const struct result *finer)
 {
-	size_t group = rowmap_find(&result->groups, rowmap_key(&finer->groups, finer->order[row]));
-	return group == ROWMAP_ABSENT ? group : result->row_of[group];
+	SCOPED(rowmap_deinit) struct rowmap rows;
+	rowmap_init(&rows, result->key_width, 0);
+	for (size_t row = 0; row < result_rows(result); row++)
+		rowmap_intern(&rows, result_words(result, row));
+	size_t *parents = xcalloc(result_rows(finer), sizeof(*parents));
+	for (size_t row = 0; row < result_rows(finer); row++)
+		parents[row] = rowmap_find(&rows, result_words(finer, row));
+	return parents;
 }
 
 struct event_span result_span(const struct result *result, size_t event)

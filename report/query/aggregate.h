@@ -65,9 +65,9 @@ size_t result_key_offset(const struct result *result, size_t key);
 /* `key` is one of the query's facets. */
 struct facet_bins result_facet(const struct result *result, size_t row, const struct key *key);
 
-/* The row that holds the samples of `finer`'s row, whose query starts with the same keys; or
- * ROWMAP_ABSENT. */
-size_t result_find(const struct result *result, const struct result *finer, size_t row);
+/* For each row of `finer`, whose query starts with the same keys, the row that holds its samples,
+ * or ROWMAP_ABSENT. The caller frees it. */
+size_t *result_parents(const struct result *result, const struct result *finer);
 
 /* An event's rows are [first, first + rows). */
 struct event_span {

@@ -301,6 +301,12 @@ static struct error *sort_bucket(void *context, size_t worker UNUSED, size_t buc
 	return NULL;
 }
 
+/* vec_grow() gives a large array huge pages. */
+static struct entry *entries_create(size_t count)
+{
+	return vec_grow(NULL, &(size_t){ 0 }, count, sizeof(struct entry));
+}
+
 uint32_t *order_groups(const struct rowmap *groups, const struct query *query,
 		       struct dataset *dataset)
 {
@@ -310,8 +316,8 @@ uint32_t *order_groups(const struct rowmap *groups, const struct query *query,
 				     .query = query,
 				     .dataset = dataset,
 				     .ranges = xcalloc(blocks, sizeof(*ordering.ranges)),
-				     .entries = xcalloc(count, sizeof(struct entry)),
-				     .spare = xcalloc(count, sizeof(struct entry)),
+				     .entries = entries_create(count),
+				     .spare = entries_create(count),
 				     .order = xcalloc(count, sizeof(uint32_t)) };
 	list_words(&ordering);
 	parallel_for(jobs, blocks, measure_block, &ordering);

@@ -14,8 +14,9 @@ static struct links link_rows(const struct result *parents, const struct result 
 	struct links links = { xcalloc(parent_count, sizeof(uint32_t)),
 			       xcalloc(child_count, sizeof(uint32_t)) };
 	memset(links.first_child, 0xff, parent_count * sizeof(uint32_t));
+	SCOPED(free_ptr) size_t *parent_of = result_parents(parents, children);
 	for (size_t row = child_count; row--;) {
-		size_t parent = result_find(parents, children, row);
+		size_t parent = parent_of[row];
 		if (parent == ROWMAP_ABSENT)
 			continue;
 		links.next_sibling[row] = links.first_child[parent];

@@ -199,10 +199,3 @@ struct code_access code_access_in(const struct x86_function *function, uint64_t 
 	enum address_origin origin = judge(&flow, focus);
 	return (struct code_access){ flow_gave_up(&flow) ? ORIGIN_UNKNOWN : origin, memory->size };
 }
-
-struct code_access code_access_at(struct binary *binary, uint32_t symbol, uint64_t vaddr)
-{
-	SCOPED(x86_function_deinit) struct x86_function function = { 0 };
-	error_free(x86_decode(binary, symbol, &function));
-	return code_access_in(&function, vaddr);
-}

@@ -1,5 +1,5 @@
 /* Where the address that an instruction accesses comes from, judged by its function's machine code.
- * Any thread may ask. Each call decodes and analyses the whole function. */
+ * Any thread may ask. Each call analyses the whole function. */
 #pragma once
 
 #include "decode/symbol/binary.h"
@@ -18,9 +18,6 @@ struct code_access {
 	uint32_t size; /* bytes; 0 if not known */
 };
 
-/* `vaddr` is in the binary's own addresses, within the function `symbol`. */
-struct code_access code_access_at(struct binary *binary, uint32_t symbol, uint64_t vaddr);
-
-/* The same in a function that has been decoded already. */
+/* `vaddr` is in the binary's own addresses. */
 struct x86_function;
 struct code_access code_access_in(const struct x86_function *function, uint64_t vaddr);

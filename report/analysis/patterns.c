@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/human.h"
+#include "decode/code/origin.h"
 #include "decode/level/topology.h"
 #include "report/analysis/advice.h"
 #include "report/analysis/roster.h"
@@ -34,6 +35,7 @@ struct instruction {
 struct walk {
 	struct instruction *at;
 	size_t len;
+	struct x86_function *code; /* empty until it is needed */
 };
 
 struct study {
@@ -49,9 +51,14 @@ static double part(struct tally some, struct tally all)
 	return (double)some.samples / (double)MAX(all.samples, 1);
 }
 
+/* Empty for a facet that was left out. */
 static struct facet_bins bins(const struct study *study, size_t row, const char *key)
 {
-	return result_facet(study->result, row, key_named(key));
+	const struct query *query = result_query(study->result);
+	for (size_t i = 0; i < query->facet_count; i++)
+		if (key[0] == query->facets[i]->name[0] && str_eq(key, query->facets[i]->name))
+			return result_facet(study->result, row, query->facets[i]);
+	return (struct facet_bins){ 0 };
 }
 
 /* The value that at least STEADY of the samples have, or VALUE_UNKNOWN. */
@@ -150,12 +157,12 @@ static double line_use(const struct study *study, struct walk walk, uint64_t ste
 	return fetched ? (used + steps * (double)bytes_a_step(study, walk, step)) / fetched : 1;
 }
 
-static bool is_chased(struct study *study, const struct instruction *instruction)
+static bool is_chased(struct study *study, struct walk walk, const struct instruction *instruction)
 {
-	enum address_origin origin =
-		instruction_access(study->dataset,
-				   result_key(study->result, instruction->row, BY_INSTRUCTION))
-			.origin;
+	const uint64_t *value = result_key(study->result, instruction->row, BY_INSTRUCTION);
+	if (!walk.code->instructions.len)
+		decode_function_of(study->dataset, value, walk.code);
+	enum address_origin origin = code_access_in(walk.code, value[1]).origin;
 	study->read_code |= origin != ORIGIN_UNKNOWN;
 	study->lacked_code |= origin == ORIGIN_UNKNOWN;
 	return origin == ORIGIN_CHASED;
@@ -179,7 +186,7 @@ static enum finding_kind classify(struct study *study, struct walk walk,
 	double far = part(instruction->beyond_l2, instruction->all);
 	if (instruction->contended)
 		return FINDING_KINDS;
-	if (far >= CHASE_MISSES && is_chased(study, instruction))
+	if (far >= CHASE_MISSES && is_chased(study, walk, instruction))
 		return FINDING_CHASE;
 	if (step >= PAGE && part(instruction->beyond_l1, instruction->all) >= STRIDE_MISSES &&
 	    line_use(study, walk, step) <= LARGE_STRIDE_USE)
@@ -374,13 +381,18 @@ static void list_missing_evidence(const struct study *study)
 struct error *advise_on_patterns(struct dataset *dataset, struct advice *advice)
 {
 	static const char *const by[] = { "sym", "object", "symoff", "srcline" };
-	static const char *const facets[] = { "mem",	     "tlb",  "contention", "stride",
-					      "access_size", "addr", "field",	   "op" };
+	static const char *const facets[] = { "mem", "tlb", "contention", "field" };
 	struct query query = { .estimate = true };
 	for (size_t i = 0; i < ARRAY_LEN(by); i++)
 		query_add_key(&query, key_named(by[i]));
 	for (size_t i = 0; i < ARRAY_LEN(facets); i++)
 		query_add_facet(&query, key_named(facets[i]));
+	/* Addresses cost a row each, and only the rules about strides read these. */
+	static const char *const for_strides[] = { "stride", "access_size", "addr", "op" };
+	vec_for_each(event, &dataset->events)
+		for (size_t i = 0; event->columns & BIT(COL_STRIDE) && i < ARRAY_LEN(for_strides);
+		     i++)
+			query_add_facet(&query, key_named(for_strides[i]));
 	SCOPED(result_release) struct result *result = NULL;
 	TRY(aggregate(dataset, &query, &result));
 
@@ -393,7 +405,8 @@ struct error *advise_on_patterns(struct dataset *dataset, struct advice *advice)
 	for (size_t first = 0, end = 1; end <= count; end++) {
 		if (end < count && !compare_walks(&study, &instructions[first], &instructions[end]))
 			continue;
-		try_walk(&study, (struct walk){ instructions + first, end - first });
+		SCOPED(x86_function_deinit) struct x86_function code = { 0 };
+		try_walk(&study, (struct walk){ instructions + first, end - first, &code });
 		first = end;
 	}
 	list_missing_evidence(&study);

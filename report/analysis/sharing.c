@@ -10,10 +10,15 @@ enum {
 	MAJOR_OVER_MINOR = 10, /* for "both" */
 };
 
-static const struct key line_identity = { .name = "line",
-					  .needs = DATA_COLUMNS | BIT(COL_PHYS_ADDR),
-					  .two_words = true,
-					  .fill = fill_line_identity };
+#define LINE_COLUMNS (DATA_COLUMNS | BIT(COL_PHYS_ADDR))
+
+static const struct key line_identity = {
+	.name = "line", .needs = LINE_COLUMNS, .two_words = true, .fill = fill_line_identity
+};
+static const struct key contended_line = { .name = "contended line",
+					   .needs = LINE_COLUMNS | BIT(COL_DATA_SRC),
+					   .two_words = true,
+					   .fill = fill_contended_line };
 
 enum {
 	BY_LINE,
@@ -49,33 +54,50 @@ void sharing_deinit(struct sharing *sharing)
 	result_destroy(sharing->totals);
 }
 
-static struct error *find_contended_lines(struct dataset *dataset, struct rowmap *lines)
+/* A key that is 1 for the samples on some lines. Nearly all others stop at a small bitmap. */
+struct sieve {
+	struct key key;
+	const struct rowmap *lines;
+	uint64_t *bits, mask;
+};
+
+static inline uint64_t sieve_bit(const struct sieve *sieve, const uint64_t *line)
 {
-	SCOPED(filter_deinit) struct filter filter = { 0 };
-	struct condition *contended = filter_add(&filter, key_named("contention"));
-	vec_push(&contended->ranges, (struct value_range){ CONTENTION_NONE + 1, CONTENTION_KINDS });
-	struct query query = { .keys = { &line_identity }, .key_count = 1, .filter = &filter };
-	SCOPED(result_release) struct result *result = NULL;
-	TRY(aggregate(dataset, &query, &result));
-	for (size_t row = 0; row < result_rows(result); row++)
-		if (*result_key(result, row, 0) != VALUE_UNKNOWN)
-			rowmap_intern(lines, result_key(result, row, 0));
-	return NULL;
+	return hash_mix(line[0], line[1]) & sieve->mask;
 }
 
-/* Hardware does not record the size, but the instruction tells it. */
-static uint64_t access_size(struct dataset *dataset, const struct result *result, size_t row,
-			    struct rowmap *sizes)
+static void fill_sieve(const struct key *key, struct slice *slice, struct key_out out)
 {
-	if (*result_key(result, row, BY_SIZE) != VALUE_UNKNOWN)
-		return MAX(*result_key(result, row, BY_SIZE), 1);
-	const uint64_t *instruction = result_key(result, row, BY_INSTRUCTION);
-	uint64_t *size = rowmap_at(sizes, instruction);
-	if (!*size) {
-		uint64_t decoded = instruction_access(dataset, instruction).size;
-		*size = MAX(decoded, 1);
+	const struct sieve *sieve = (const struct sieve *)key;
+	uint64_t lines[SCAN_ROWS * KEY_MOST_WORDS];
+	fill_line_identity(key, slice, (struct key_out){ lines, KEY_MOST_WORDS });
+	for (size_t i = 0; i < slice->rows; i++) {
+		const uint64_t *line = &lines[i * KEY_MOST_WORDS];
+		uint64_t bit = sieve_bit(sieve, line);
+		out.at[i * out.stride] =
+			sieve->bits[bit / 64] & BIT(bit % 64) && rowmap_get(sieve->lines, line);
 	}
-	return *size;
+}
+
+static void sieve_init(struct sieve *sieve, const struct rowmap *lines)
+{
+	enum { BITS_PER_LINE = 32 };
+	size_t words = 1;
+	while (words * 64 < lines->len * BITS_PER_LINE)
+		words *= 2;
+	*sieve = (struct sieve){ { .name = "sieve", .needs = LINE_COLUMNS, .fill = fill_sieve },
+				 lines,
+				 xcalloc(words, sizeof(*sieve->bits)),
+				 words * 64 - 1 };
+	for (size_t i = 0; i < lines->len; i++) {
+		uint64_t bit = sieve_bit(sieve, rowmap_key(lines, i));
+		sieve->bits[bit / 64] |= BIT(bit % 64);
+	}
+}
+
+static void sieve_deinit(struct sieve *sieve)
+{
+	free(sieve->bits);
 }
 
 static void copy_value(const struct result *result, size_t row, size_t key, uint64_t *to)
@@ -87,8 +109,11 @@ static void copy_value(const struct result *result, size_t row, size_t key, uint
 static struct error *find_accesses(struct dataset *dataset, const struct rowmap *lines,
 				   struct sharing *sharing)
 {
+	SCOPED(sieve_deinit) struct sieve sieve;
+	sieve_init(&sieve, lines);
 	SCOPED(filter_deinit) struct filter filter = { 0 };
-	filter_add(&filter, &line_identity)->values = lines;
+	struct condition *passed = filter_add(&filter, &sieve.key);
+	vec_push(&passed->ranges, (struct value_range){ 1, 1 });
 	struct query query = {
 		.keys = { &line_identity }, .key_count = 1, .estimate = true, .filter = &filter
 	};
@@ -97,12 +122,12 @@ static struct error *find_accesses(struct dataset *dataset, const struct rowmap 
 	SCOPED(result_release) struct result *result = NULL;
 	TRY(aggregate(dataset, &query, &result));
 
-	SCOPED(rowmap_deinit) struct rowmap sizes;
-	rowmap_init(&sizes, KEY_MOST_WORDS, 1);
+	vec_reserve(&sharing->accesses, result_rows(result));
 	for (size_t row = 0; row < result_rows(result); row++) {
+		uint64_t size = *result_key(result, row, BY_SIZE);
 		struct line_access access = {
 			.addr = *result_key(result, row, BY_ADDR),
-			.size = access_size(dataset, result, row, &sizes),
+			.size = size == VALUE_UNKNOWN ? 0 : MAX(size, 1),
 			.tid = *result_key(result, row, BY_TID),
 			.node = *result_key(result, row, BY_NODE),
 			.sym = *result_key(result, row, BY_SYM),
@@ -115,6 +140,7 @@ static struct error *find_accesses(struct dataset *dataset, const struct rowmap 
 			.tally = result_tally(result, row),
 		};
 		copy_value(result, row, BY_LINE, access.line);
+		copy_value(result, row, BY_INSTRUCTION, access.symoff);
 		copy_value(result, row, BY_OBJECT, access.object);
 		copy_value(result, row, BY_FIELD, access.field);
 		vec_push(&sharing->accesses, access);
@@ -154,7 +180,7 @@ static use_vec notable_uses(const struct shared_line *line)
 		    vec_last(&uses)->first != offset)
 			vec_push(&uses, (struct use){ .tid = access->tid, .first = offset });
 		struct use *use = vec_last(&uses);
-		use->end = MAX(use->end, end_of(offset, access->size));
+		use->end = MAX(use->end, end_of(offset, MAX(access->size, 1)));
 		use->samples += samples;
 		use->writes += access->store || access->locked ? samples : 0;
 		use->contended += access->contention ? samples : 0;
@@ -232,6 +258,36 @@ static void sum_up(struct shared_line *line)
 	}
 }
 
+static int compare_functions(const void *left, const void *right)
+{
+	const struct line_access *const *a = left, *const *b = right;
+	return COMPARE((*a)->symoff[0], (*b)->symoff[0]);
+}
+
+/* Hardware does not record the size, but the instruction tells it. Only a verdict needs it. */
+static void decode_sizes(struct dataset *dataset, struct sharing *sharing)
+{
+	VEC(struct line_access *) wanted = { 0 };
+	vec_for_each(line, &sharing->lines)
+		vec_for_each(access, line)
+			if (!access->size && line->contended.samples >= FEWEST_CONTENDED)
+				vec_push(&wanted,
+					 &sharing->accesses.at[access - sharing->accesses.at]);
+	vec_sort(&wanted, compare_functions);
+	for (size_t i = 0; i < wanted.len;) {
+		const uint64_t *first = wanted.at[i]->symoff;
+		SCOPED(x86_function_deinit) struct x86_function function = { 0 };
+		decode_function_of(dataset, first, &function);
+		for (; i < wanted.len && wanted.at[i]->symoff[0] == first[0]; i++) {
+			const struct x86_instruction *code =
+				x86_find(&function, wanted.at[i]->symoff[1]);
+			const struct x86_operand *memory = code ? x86_memory_operand(code) : NULL;
+			wanted.at[i]->size = memory ? memory->size : 0;
+		}
+	}
+	vec_deinit(&wanted);
+}
+
 static int compare_lines(const void *left, const void *right)
 {
 	const struct shared_line *a = left, *b = right;
@@ -241,16 +297,21 @@ static int compare_lines(const void *left, const void *right)
 					: compare_accesses(a->at, b->at);
 }
 
-static struct error *find_totals(struct dataset *dataset, struct sharing *sharing)
+static struct error *find_totals_and_lines(struct dataset *dataset, struct sharing *sharing,
+					   struct rowmap *lines)
 {
 	struct query query = { .estimate = true };
 	query_add_key(&query, key_named("snoop"));
+	query_add_key(&query, &contended_line);
 	TRY(aggregate(dataset, &query, &sharing->totals));
-	for (size_t row = 0; row < result_rows(sharing->totals); row++)
+	for (size_t row = 0; row < result_rows(sharing->totals); row++) {
+		if (*result_key(sharing->totals, row, 1) != VALUE_UNKNOWN)
+			rowmap_intern(lines, result_key(sharing->totals, row, 1));
 		sharing->has_evidence |=
 			*result_key(sharing->totals, row, 0) &&
 			dataset->events.at[result_event(sharing->totals, row)].columns &
 				BIT(COL_ADDR);
+	}
 	return NULL;
 }
 
@@ -258,8 +319,7 @@ struct error *sharing_find(struct dataset *dataset, struct sharing *sharing)
 {
 	SCOPED(rowmap_deinit) struct rowmap lines;
 	rowmap_init(&lines, KEY_MOST_WORDS, 0);
-	TRY(find_totals(dataset, sharing));
-	TRY(find_contended_lines(dataset, &lines));
+	TRY(find_totals_and_lines(dataset, sharing, &lines));
 	if (lines.len)
 		TRY(find_accesses(dataset, &lines, sharing));
 	vec_sort(&sharing->accesses, compare_accesses);
@@ -272,10 +332,12 @@ struct error *sharing_find(struct dataset *dataset, struct sharing *sharing)
 				 (struct shared_line){ .at = access, .size = size });
 		vec_last(&sharing->lines)->len++;
 	}
-	vec_for_each(line, &sharing->lines) {
+	vec_for_each(line, &sharing->lines)
 		sum_up(line);
-		judge(line);
-	}
+	decode_sizes(dataset, sharing);
+	vec_for_each(line, &sharing->lines)
+		if (line->contended.samples >= FEWEST_CONTENDED)
+			judge(line);
 	vec_sort(&sharing->lines, compare_lines);
 	return NULL;
 }

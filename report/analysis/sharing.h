@@ -10,8 +10,9 @@ enum verdict { VERDICT_UNCLEAR, VERDICT_FALSE, VERDICT_TRUE, VERDICT_BOTH };
 /* Samples on one line that agree in all these. Names are values of the keys of those names. */
 struct line_access {
 	uint64_t line[KEY_MOST_WORDS]; /* its identity */
-	uint64_t addr, size;	       /* the size is 1 where it is not known */
+	uint64_t addr, size;	       /* the size is 0 where it is not known */
 	uint64_t tid, node;
+	uint64_t symoff[KEY_MOST_WORDS];
 	uint64_t sym, srcline, object[KEY_MOST_WORDS], field[KEY_MOST_WORDS];
 	enum contention contention;
 	bool store, locked, load;
@@ -33,7 +34,7 @@ struct shared_line {
 struct sharing {
 	VEC(struct shared_line) lines; /* the most contended first */
 	VEC(struct line_access) accesses;
-	struct result *totals; /* of all samples, by snoop */
+	struct result *totals; /* of all samples */
 	bool has_evidence;     /* some event could show contention at all */
 };
 

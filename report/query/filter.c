@@ -53,8 +53,7 @@ static void apply(const struct condition *condition, struct slice *slice, bool *
 	key->fill(key, slice, (struct key_out){ (uint64_t *)values, KEY_MOST_WORDS });
 	struct rowmap *verdicts = slice_memo(slice, condition, key_words(key), 1);
 	for (size_t i = 0; i < slice->rows; i++) {
-		if (!passes[i] || in_ranges(condition, values[i][0]) ||
-		    (condition->values && rowmap_get(condition->values, values[i])))
+		if (!passes[i] || in_ranges(condition, values[i][0]))
 			continue;
 		uint64_t *verdict = condition->labels.len || condition->test
 					    ? rowmap_at(verdicts, values[i])

@@ -17,8 +17,7 @@ struct condition {
 	str_vec labels;
 	bool (*test)(const struct condition *condition, struct dataset *dataset,
 		     const uint64_t *value);
-	const struct rowmap *values; /* borrowed; those in it pass too */
-	uint64_t param;		     /* for `test` */
+	uint64_t param; /* for `test` */
 };
 
 struct filter {

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "decode/code/origin.h"
+#include "decode/code/x86.h"
 #include "decode/type/type.h"
 #include "report/query/slice.h"
 
@@ -63,6 +63,7 @@ key_label_fn label_hex, label_name, label_time, label_size, label_yes_no, label_
 
 /* key_line.c: cache lines that threads share. */
 key_fill_fn fill_line_identity, fill_contention;
+key_fill_fn fill_contended_line; /* the identity, which is unknown for other samples */
 key_label_fn label_contention;
 
 /* key_caller.c: from call chains. */
@@ -93,8 +94,9 @@ key_label_fn label_binary, label_symbol, label_symbol_offset;
 uint64_t symbol_value(struct site site);
 /* The same for fill_variable(). */
 uint64_t variable_value(struct site site);
-/* What the code says of the instruction that a value of `symoff` stands for. */
-struct code_access instruction_access(struct dataset *dataset, const uint64_t *value);
+/* Decodes the function of a value of `symoff`, or leaves `out`, which starts as zeros, empty. The
+ * value's first word stands for the function, and its second is the instruction's address. */
+void decode_function_of(struct dataset *dataset, const uint64_t *value, struct x86_function *out);
 
 /* The bytes that a value of `stride` stands for. */
 static inline int64_t stride_of_value(uint64_t value)

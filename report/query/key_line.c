@@ -6,7 +6,7 @@
 enum { IN_KERNEL = 1, IN_FILE, IN_PROCESS, IN_PHYSICAL };
 
 /* When the process last got a new address space: the same pid can have several in turn. */
-static uint64_t birth_of(struct slice *slice, uint64_t pid, uint64_t time)
+static uint64_t birth_of(struct slice *slice, uint64_t pid, uint64_t time, struct span *valid)
 {
 	static const char owner;
 	/* (pid, 0) -> how many births; (pid, n) -> the time of the nth. */
@@ -24,7 +24,7 @@ static uint64_t birth_of(struct slice *slice, uint64_t pid, uint64_t time)
 	uint64_t latest = 0;
 	const uint64_t *born;
 	for (uint64_t nth = 1; (born = rowmap_get(births, (uint64_t[]){ pid, nth })); nth++)
-		if (*born <= time)
+		if (span_cut(valid, time, *born))
 			latest = MAX(latest, *born);
 	return latest;
 }
@@ -50,46 +50,107 @@ static uint64_t shared_space(const struct mapping *mapping, uint64_t host)
 			nameless ? hash_mix(mapping->pid, mapping->start) : 0);
 }
 
-/* The value is the memory that the line is in, and the line's place there. */
-void fill_line_identity(const struct key *key UNUSED, struct slice *slice, struct key_out out)
+/* The memory that a range of a process's addresses is in, for a span of time. */
+struct area {
+	struct extent valid;
+	uint64_t pid;
+	uint64_t space, shift; /* the latter turns an address into its place there */
+	uint64_t unmapped;     /* a physical address says more, if there is one */
+};
+
+/* Areas are remembered by the region that was asked about and, as a region may hold many, by the
+ * page. */
+enum { AREA_SLOTS = 1024, REGION_SHIFT = 26, PAGE_SHIFT = 12 };
+
+struct areas {
+	struct area by_region[AREA_SLOTS], by_page[AREA_SLOTS];
+};
+
+static struct area find_area(struct slice *slice, uint64_t host, uint64_t pid, uint64_t time,
+			     uint64_t addr)
 {
-	const struct batch *batch = slice->batch;
+	struct area area = { EXTENT_ALL, .pid = pid };
+	const struct placement *placement =
+		timeline_mapping(slice->input->timeline, pid, time, addr, &area.valid);
+	if (placement && placement->mapping->flags & MAPPING_SHARED) {
+		area.space = shared_space(placement->mapping, host);
+		area.shift = placement->mapping->offset - placement->mapping->start;
+	} else if (!placement && span_cut(&area.valid.addr, addr, BIT(63))) {
+		area.space = space_id(IN_KERNEL, host, 0, 0);
+	} else {
+		area.space = space_id(IN_PROCESS, slice->input - slice->dataset->inputs.at, pid,
+				      birth_of(slice, pid, time, &area.valid.time));
+		area.unmapped = !placement;
+	}
+	return area;
+}
+
+static inline bool area_has(const struct area *area, uint64_t pid, uint64_t time, uint64_t addr)
+{
+	return area->pid == pid && span_has(area->valid.addr, addr) &&
+	       span_has(area->valid.time, time);
+}
+
+static inline const struct area *area_at(struct slice *slice, struct areas *areas, uint64_t host,
+					 size_t row)
+{
+	uint64_t addr = slice->batch->col[COL_ADDR][row];
+	uint64_t pid = batch_value(slice->batch, COL_PID, row, VALUE_UNKNOWN);
+	uint64_t time = batch_value(slice->batch, COL_TIME, row, VALUE_UNKNOWN);
+	struct area *wide =
+		&areas->by_region[hash_mix(pid << 40, addr >> REGION_SHIFT) % AREA_SLOTS];
+	if (area_has(wide, pid, time, addr))
+		return wide;
+	struct area *near = &areas->by_page[hash_mix(pid << 40, addr >> PAGE_SHIFT) % AREA_SLOTS];
+	if (!area_has(near, pid, time, addr))
+		*wide = *near = find_area(slice, host, pid, time, addr);
+	return near;
+}
+
+/* The value is the memory that the line is in, and the line's place there. A blank area holds only
+ * the address 0, which is never looked up. */
+static void identify_lines(struct slice *slice, bool only_contended, struct key_out out)
+{
+	static const char owner;
+	struct areas *areas = (struct areas *)rowmap_at(
+		slice_memo(slice, &owner, 1, sizeof(*areas) / sizeof(uint64_t)), &(uint64_t){ 0 });
 	const struct machine *machine = &slice_sideband(slice)->machine;
 	const uint64_t mask = -machine_line_size(machine), host = hash_text(machine->hostname);
-	const uint64_t file = slice->input - slice->dataset->inputs.at;
 	for (size_t i = 0; i < slice->rows; i++) {
-		uint64_t *value = &out.at[i * out.stride],
-			 addr = batch_value(batch, COL_ADDR, i, 0);
+		uint64_t *value = &out.at[i * out.stride];
+		uint64_t addr = only_contended && value[0] == CONTENTION_NONE
+					? 0
+					: batch_value(slice->batch, COL_ADDR, i, 0);
 		value[0] = VALUE_UNKNOWN;
 		value[1] = 0;
 		if (!addr || addr == VALUE_UNKNOWN)
 			continue;
-		uint64_t pid = batch_value(batch, COL_PID, i, VALUE_UNKNOWN);
-		uint64_t time = batch_value(batch, COL_TIME, i, VALUE_UNKNOWN);
-		uint64_t physical = batch_value(batch, COL_PHYS_ADDR, i, 0);
-		struct extent valid = EXTENT_ALL;
-		const struct placement *placement =
-			timeline_mapping(slice->input->timeline, pid, time, addr, &valid);
-		if (placement && placement->mapping->flags & MAPPING_SHARED) {
-			value[0] = shared_space(placement->mapping, host);
-			addr += placement->mapping->offset - placement->mapping->start;
-		} else if (!placement && addr >= BIT(63)) {
-			value[0] = space_id(IN_KERNEL, host, 0, 0);
-		} else if (!placement && physical && physical != VALUE_UNKNOWN) {
-			value[0] = space_id(IN_PHYSICAL, host, 0, 0);
-			addr = physical;
-		} else {
-			value[0] = space_id(IN_PROCESS, file, pid, birth_of(slice, pid, time));
-		}
-		value[1] = addr & mask;
+		const struct area *area = area_at(slice, areas, host, i);
+		uint64_t physical =
+			area->unmapped ? batch_value(slice->batch, COL_PHYS_ADDR, i, 0) : 0;
+		bool by_physical = physical && physical != VALUE_UNKNOWN;
+		value[0] = by_physical ? space_id(IN_PHYSICAL, host, 0, 0) : area->space;
+		value[1] = (by_physical ? physical : addr + area->shift) & mask;
 	}
+}
+
+void fill_line_identity(const struct key *key UNUSED, struct slice *slice, struct key_out out)
+{
+	identify_lines(slice, false, out);
+}
+
+void fill_contended_line(const struct key *key, struct slice *slice, struct key_out out)
+{
+	fill_contention(key, slice, out);
+	identify_lines(slice, true, out);
 }
 
 void fill_contention(const struct key *key UNUSED, struct slice *slice, struct key_out out)
 {
 	const uint64_t *data_src = slice_data_src(slice);
+	const bool simulated = slice_simulated(slice);
 	for (size_t i = 0; i < slice->rows; i++)
-		out.at[i * out.stride] = data_src_contention(data_src[i], slice_simulated(slice));
+		out.at[i * out.stride] = data_src_contention(data_src[i], simulated);
 }
 
 void label_contention(const struct key *key UNUSED, struct dataset *dataset UNUSED,

@@ -100,10 +100,9 @@ void label_symbol_offset(const struct key *key, struct dataset *dataset, const u
 	buffer_put_hex(out, offset);
 }
 
-struct code_access instruction_access(struct dataset *dataset, const uint64_t *value)
+void decode_function_of(struct dataset *dataset, const uint64_t *value, struct x86_function *out)
 {
-	if (value[0] >= BARE_ADDRESS || (uint32_t)value[0] == SITE_NONE)
-		return (struct code_access){ .origin = ORIGIN_UNKNOWN };
-	return code_access_at(binary_set_get(dataset->binaries, value[0] >> 32), (uint32_t)value[0],
-			      value[1]);
+	if (value[0] < BARE_ADDRESS && (uint32_t)value[0] != SITE_NONE)
+		error_free(x86_decode(binary_set_get(dataset->binaries, value[0] >> 32),
+				      (uint32_t)value[0], out));
 }

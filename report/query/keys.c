@@ -116,6 +116,10 @@ const struct key *key_find(const char *name)
 
 const struct key *key_named(const char *name)
 {
+	/* Analyses ask for each row, so most names are passed over without a call. */
+	for (const struct key *key = keys; key < keys + key_count; key++)
+		if (name[0] == key->name[0] && name[1] == key->name[1] && str_eq(name, key->name))
+			return key;
 	const struct key *key = key_find(name);
 	assert(key);
 	return key;

@@ -231,3 +231,21 @@ struct error *trace_scan(const struct trace *trace, uint64_t columns, batch_fn *
 	}
 	return NULL;
 }
+
+struct error *trace_scan_allocations(const struct trace *trace,
+				     struct error *(*receive)(void *context,
+							      const struct sideband *part),
+				     void *context)
+{
+	if (!trace->allocation_parts)
+		return NULL;
+	SCOPED(scanner_deinit)
+	struct scanner scanner = { trace, trace->format->scratch_create(trace) };
+	SCOPED(sideband_deinit) struct sideband rows = { 0 };
+	for (size_t part = 0; part < trace->allocation_parts; part++) {
+		rows.allocations.len = 0;
+		TRY(trace->format->read_allocations(trace, scanner.scratch, part, &rows));
+		TRY(receive(context, &rows));
+	}
+	return NULL;
+}

@@ -20,11 +20,11 @@ typedef struct error *batch_fn(void *context, const struct batch *batch);
 struct trace {
 	const struct trace_format *format;
 	char *path;
-	struct notes *notes;	/* borrowed; may be NULL */
-	uint64_t bytes;		/* the file's size */
-	VEC(struct stat) files; /* all that it is read from */
-	struct sideband sideband;
-	size_t block_count;
+	struct notes *notes;	  /* borrowed; may be NULL */
+	uint64_t bytes;		  /* the file's size */
+	VEC(struct stat) files;	  /* all that it is read from */
+	struct sideband sideband; /* without allocations: see trace_scan_allocations() */
+	size_t block_count, allocation_parts;
 	void *reader; /* the format's own */
 };
 
@@ -40,6 +40,9 @@ struct trace_format {
 	void (*scratch_destroy)(void *scratch);
 	struct error *(*scan)(const struct trace *trace, void *scratch, size_t block,
 			      uint64_t columns, batch_fn *receive, void *context);
+	/* Appends to `out`. Only for a format that sets `allocation_parts`. */
+	struct error *(*read_allocations)(const struct trace *trace, void *scratch, size_t part,
+					  struct sideband *out);
 };
 
 /* Tells the format by the file's content. `path` may also be a pipe, "-" for standard input, the
@@ -72,3 +75,10 @@ struct error *scanner_scan(struct scanner *scanner, const struct trace *trace, s
 /* All blocks, in the file's order, on this thread. */
 struct error *trace_scan(const struct trace *trace, uint64_t columns, batch_fn *receive,
 			 void *context);
+
+/* Allocations can outnumber samples, and few reports need them, so they stay in the file. This
+ * yields them in its order, a part at a time, in a side-band that has nothing else. */
+struct error *trace_scan_allocations(const struct trace *trace,
+				     struct error *(*receive)(void *context,
+							      const struct sideband *part),
+				     void *context);

@@ -9,12 +9,18 @@
 #pragma once
 
 #include "decode/symbol/extent.h"
-#include "fmt/sideband.h"
+#include "fmt/trace.h"
 
 struct heap;
 
+/* It starts without blocks. */
 struct heap *heap_create(const struct sideband *sideband);
 void heap_destroy(struct heap *heap);
+
+/* Copies what it needs of the rows, which may come in any order. */
+void heap_add(struct heap *heap, const struct allocation *rows, size_t count);
+/* Adds all of a trace's. */
+struct error *heap_read(struct heap *heap, const struct trace *trace);
 
 /* An origin is a stack in one address space. IDs are dense, and each has one of its rows. */
 size_t heap_origin_count(const struct heap *heap);

@@ -38,12 +38,13 @@ static struct error *collect(void *context, const struct batch *batch)
 	return NULL;
 }
 
-static void save_stacks(struct collector *collector, const struct sideband *sideband,
-			const struct timeline *timeline, struct binary_set *set,
-			struct sideband *out)
+static struct error *save_stacks(struct collector *collector, const struct trace *trace,
+				 const struct timeline *timeline, struct binary_set *set,
+				 struct sideband *out)
 {
-	struct heap *heap = heap_create(sideband);
-	struct heap_sites *sites = heap_sites_create(heap, sideband, timeline, set);
+	struct heap *heap = heap_create(&trace->sideband);
+	struct error *err = heap_read(heap, trace);
+	struct heap_sites *sites = heap_sites_create(heap, &trace->sideband, timeline, set);
 	for (size_t origin = 0; origin < heap_origin_count(heap); origin++) {
 		heap_site_callers(sites, origin, &collector->callers);
 		vec_for_each(site, &collector->callers)
@@ -52,6 +53,7 @@ static void save_stacks(struct collector *collector, const struct sideband *side
 	heap_sites_save(sites, out);
 	heap_sites_destroy(sites);
 	heap_destroy(heap);
+	return err;
 }
 
 static void save_touched(const struct rowmap *touched, const struct binary_set *set,
@@ -91,8 +93,8 @@ struct error *symbols_save(const struct trace *trace, struct binary_set *set, st
 	rowmap_init(&collector->touched, 1, 0);
 
 	struct error *err = trace_scan(trace, SITE_COLUMNS | BIT(COL_CHAIN), collect, collector);
-	if (!err && trace->sideband.allocations.len)
-		save_stacks(collector, &trace->sideband, timeline, set, out);
+	if (!err && trace->allocation_parts)
+		err = save_stacks(collector, trace, timeline, set, out);
 	if (!err)
 		save_touched(&collector->touched, set, out);
 

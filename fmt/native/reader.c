@@ -13,7 +13,7 @@ enum { SEARCH_STEP = 1 << 16 };
 
 struct native_reader {
 	int fd;
-	u64_vec blocks; /* offsets of the sample chunks */
+	u64_vec blocks, allocations; /* offsets of the chunks of samples, and of allocations */
 };
 
 /* What the first pass over the headers has seen. */
@@ -105,6 +105,8 @@ static struct error *take_chunk(struct survey *survey, const struct chunk *chunk
 	survey->ended = chunk->kind == CHUNK_END;
 	if (chunk->kind == CHUNK_SAMPLES) {
 		add_samples(survey, chunk, offset);
+	} else if (chunk->kind == CHUNK_ALLOCATIONS) {
+		vec_push(&survey->reader->allocations, offset);
 	} else if (stored_table_find(chunk->kind)) {
 		struct error *err = load_table(survey->loader, survey->reader->fd, body, chunk,
 					       &survey->trace->sideband);
@@ -233,6 +235,7 @@ static struct error *open_trace(struct trace *trace, int fd)
 					     event - trace->sideband.events.at);
 	}
 	trace->block_count = reader->blocks.len;
+	trace->allocation_parts = reader->allocations.len;
 	return NULL;
 }
 
@@ -241,6 +244,7 @@ static void close_trace(struct trace *trace)
 	struct native_reader *reader = trace->reader;
 	close_fd(&reader->fd);
 	vec_deinit(&reader->blocks);
+	vec_deinit(&reader->allocations);
 	free(reader);
 }
 
@@ -271,28 +275,56 @@ static struct error *relay_batch(void *context, const struct batch *batch)
 	return err;
 }
 
+/* Reads again a header that the survey has seen. */
+static struct error *revisit(const struct trace *trace, uint64_t offset, enum chunk_kind kind,
+			     struct chunk *chunk, uint64_t *body)
+{
+	const struct native_reader *reader = trace->reader;
+	SCOPED(buffer_deinit) struct buffer header = { 0 };
+	TRY(file_read_at(reader->fd, offset, CHUNK_MAX_HEADER, &header));
+	size_t header_size;
+	if (chunk_decode(header.data, header.len, chunk, &header_size) != CHUNK_OK ||
+	    chunk->kind != kind ||
+	    (kind == CHUNK_SAMPLES && chunk->event >= trace->sideband.events.len))
+		return error_new(ERR_FORMAT, "%s changed while it was being read", trace->path);
+	*body = offset + header_size;
+	return check_chunk(chunk);
+}
+
 static struct error *scan(const struct trace *trace, void *loader, size_t block, uint64_t columns,
 			  batch_fn *receive, void *context)
 {
 	const struct native_reader *reader = trace->reader;
-	uint64_t offset = reader->blocks.at[block];
-	SCOPED(buffer_deinit) struct buffer header = { 0 };
-	TRY(file_read_at(reader->fd, offset, CHUNK_MAX_HEADER, &header));
-	struct chunk chunk;
-	size_t header_size;
-	if (chunk_decode(header.data, header.len, &chunk, &header_size) != CHUNK_OK ||
-	    chunk.kind != CHUNK_SAMPLES || chunk.event >= trace->sideband.events.len)
-		return error_new(ERR_FORMAT, "%s changed while it was being read", trace->path);
-	TRY(check_chunk(&chunk));
+	uint64_t offset = reader->blocks.at[block], body = 0;
+	struct chunk chunk = { 0 };
+	TRY(revisit(trace, offset, CHUNK_SAMPLES, &chunk, &body));
 
 	struct relay relay = { .receive = receive, .context = context };
-	struct error *err = load_samples(loader, reader->fd, offset + header_size, &chunk, columns,
-					 relay_batch, &relay);
+	struct error *err =
+		load_samples(loader, reader->fd, body, &chunk, columns, relay_batch, &relay);
 	if (!err || relay.receiver_failed || err->code != ERR_FORMAT)
 		return err;
 	notes_add(trace->notes, "%s is damaged at byte %" PRIu64 " (%s): %s samples are left out",
 		  trace->path, offset, err->message,
 		  human_count(chunk.rows - relay.delivered).text);
+	error_free(err);
+	return NULL;
+}
+
+static struct error *read_allocations(const struct trace *trace, void *loader, size_t part,
+				      struct sideband *out)
+{
+	const struct native_reader *reader = trace->reader;
+	uint64_t offset = reader->allocations.at[part], body = 0;
+	struct chunk chunk = { 0 };
+	TRY(revisit(trace, offset, CHUNK_ALLOCATIONS, &chunk, &body));
+	struct error *err = load_table(loader, reader->fd, body, &chunk, out);
+	if (!err || err->code != ERR_FORMAT)
+		return err;
+	notes_add(trace->notes,
+		  "%s is damaged at byte %" PRIu64 " (%s): %s allocations are left out, so some "
+		  "names may be missing or wrong",
+		  trace->path, offset, err->message, human_count(chunk.rows).text);
 	error_free(err);
 	return NULL;
 }
@@ -305,4 +337,5 @@ const struct trace_format native_format = {
 	.scratch_create = scratch_create,
 	.scratch_destroy = scratch_destroy,
 	.scan = scan,
+	.read_allocations = read_allocations,
 };

@@ -137,8 +137,14 @@ const struct objects *dataset_objects(struct dataset *dataset, const struct inpu
 	pthread_mutex_lock(&dataset->lock);
 	if (!objects->heap) {
 		objects->heap = heap_create(sideband);
+		struct error *err = heap_read(objects->heap, input->trace);
+		if (err)
+			notes_add(dataset->notes,
+				  "allocations are missing, so some names may be wrong: %s",
+				  err->message);
+		error_free(err);
 		heap_index(objects->heap);
-		if (sideband->allocations.len)
+		if (input->trace->allocation_parts)
 			objects->sites = heap_sites_create(objects->heap, sideband, input->timeline,
 							   dataset->binaries);
 		objects->stacks = thread_stacks_create(sideband, input->timeline);

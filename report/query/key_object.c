@@ -56,7 +56,7 @@ static uint64_t site_of(struct namer *namer, const struct block *block)
 
 void fill_alloc(const struct key *key UNUSED, struct slice *slice, struct key_out out)
 {
-	if (!slice_sideband(slice)->allocations.len)
+	if (!slice->input->trace->allocation_parts)
 		notes_add(slice->dataset->notes,
 			  "no allocations were recorded in %s: to get them, record with 'memrec "
 			  "--heap'",
@@ -94,7 +94,7 @@ void fill_object(const struct key *key UNUSED, struct slice *slice, struct key_o
 {
 	const struct site *sites = slice_data(slice);
 	const struct block *blocks =
-		slice_sideband(slice)->allocations.len ? slice_blocks(slice) : NULL;
+		slice->input->trace->allocation_parts ? slice_blocks(slice) : NULL;
 	const struct thread_stacks *stacks = slice_objects(slice)->stacks;
 	struct stack_slot slots[STACK_SLOTS] = { 0 };
 	struct namer namer = namer_for(slice);

@@ -75,10 +75,16 @@ static void sift_names(const struct sideband *names, struct strset *seen, struct
 			vec_push(&keep->symbols, *row);
 }
 
+static struct error *write_part(void *writer, const struct sideband *part)
+{
+	return native_write_sideband(writer, part);
+}
+
 static struct error *write_trace(const struct trace *trace, struct binary_set *binaries,
 				 struct native_writer *writer)
 {
 	TRY(native_write_sideband(writer, &trace->sideband));
+	TRY(trace_scan_allocations(trace, write_part, writer));
 	TRY(write_samples(trace, writer));
 	SCOPED(sideband_deinit) struct sideband found = { 0 };
 	SCOPED(sideband_deinit) struct sideband added = { 0 };

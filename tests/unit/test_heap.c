@@ -2,6 +2,7 @@
 #include "base/hash.h"
 #include "decode/symbol/heap.h"
 #include "decode/symbol/heap_wrapper.h"
+#include "decode/symbol/live_set.h"
 #include "decode/symbol/thread_stack.h"
 #include "tests/unit/scene.h"
 #include "tests/unit/unit.h"
@@ -19,10 +20,10 @@ struct question {
 static void check(struct scene *scene, const struct allocation *rows, size_t row_count,
 		  const struct question *questions, size_t count)
 {
-	for (size_t i = row_count; i--;)
-		vec_push(&scene->sideband.allocations, rows[i]);
 	scene_start(scene);
 	struct heap *heap = heap_create(&scene->sideband);
+	for (size_t i = row_count; i--;)
+		heap_add(heap, &rows[i], 1);
 	heap_index(heap);
 	for (const struct question *asked = questions; asked < questions + count; asked++) {
 		struct block block = heap_find(heap, asked->pid, asked->time, asked->addr);
@@ -48,6 +49,23 @@ TEST(blocks_end_in_three_ways)
 		{ 1, 39, 0x17f, 3 }, { 1, 40, 0x100, 0 }, { 1, 40, 0x170, 4 },
 		{ 1, 50, 0x170, 0 }, { 2, 10, 0x100, 0 }, { 1, OPEN, 0x100, 0 },
 		{ 1, 10, -0x8, 0 },  { 1, 10, 0x900, 0 },
+	};
+	check(&scene, rows, ARRAY_LEN(rows), questions, ARRAY_LEN(questions));
+}
+
+TEST(a_closed_block_ends_the_open_ones_under_it)
+{
+	SCENE scene = { 0 };
+	static const struct allocation rows[] = {
+		{ 10, OPEN, 1, 0x100, 0x10, 1, HEAP },
+		{ 50, OPEN, 1, 0x120, 0x10, 2, HEAP },
+		{ 20, 30, 1, 0x108, 0x20, 3, HEAP },
+		{ 10, OPEN, 1, BIT(40), BIT(33), 4, HEAP },
+		{ 20, 30, 1, BIT(40) + BIT(32), 8, 5, HEAP },
+	};
+	static const struct question questions[] = {
+		{ 1, 19, 0x100, 1 }, { 1, 20, 0x100, 0 },   { 1, 20, 0x120, 3 },
+		{ 1, 50, 0x120, 2 }, { 1, 20, BIT(40), 0 }, { 1, 19, BIT(40) + BIT(33) - 1, 4 },
 	};
 	check(&scene, rows, ARRAY_LEN(rows), questions, ARRAY_LEN(questions));
 }
@@ -119,6 +137,28 @@ TEST(random_blocks_of_all_sizes)
 		}
 	}
 	check(&scene, rows, ROWS, questions, ARRAY_LEN(questions));
+}
+
+TEST(the_live_set_grows_and_shrinks)
+{
+	enum { PLACES = 4096, STEP = 1237 };
+	bool present[PLACES] = { 0 };
+	SCOPED(live_set_deinit) struct live_set set;
+	live_set_init(&set);
+	/* The first round visits each place to add it, and the second to remove it. */
+	for (uint64_t i = 0; i < UINT64_C(2) * PLACES; i++) {
+		uint64_t addr = i * STEP % PLACES, floor = addr + 1;
+		while (floor && !present[floor - 1])
+			floor--;
+		struct live_place place = live_set_floor(&set, addr);
+		assert_int_equal(place.id, floor ? floor - 1 : LIVE_NONE);
+		if (present[addr])
+			live_set_remove(&set, place);
+		else
+			live_set_insert(&set, place, addr, addr);
+		present[addr] = !present[addr];
+	}
+	assert_int_equal(set.leaves.len, 1);
 }
 
 TEST(wrappers_by_name)
@@ -207,6 +247,8 @@ int main(void)
 		cmocka_unit_test(a_heap_block_lies_on_mapped_ones),
 		cmocka_unit_test(children_inherit_until_they_free_or_exec),
 		cmocka_unit_test(random_blocks_of_all_sizes),
+		cmocka_unit_test(a_closed_block_ends_the_open_ones_under_it),
+		cmocka_unit_test(the_live_set_grows_and_shrinks),
 		cmocka_unit_test(wrappers_by_name),
 		cmocka_unit_test(stacks_have_owners_only_where_one_thread_fits),
 	};

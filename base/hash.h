@@ -10,6 +10,13 @@ static inline uint64_t hash_mix(uint64_t hash, uint64_t word)
 	return hash ^ hash >> 29;
 }
 
+/* A cheaper step, for all words but the last: the result is good only as an input to hash_mix(). */
+static inline uint64_t hash_fold(uint64_t hash, uint64_t word)
+{
+	hash *= UINT64_C(0xbf58476d1ce4e5b9);
+	return (hash << 27 | hash >> 37) + word;
+}
+
 static inline uint64_t hash_bytes(const void *bytes, size_t size)
 {
 	uint64_t hash = size, word = 0;

@@ -36,11 +36,11 @@ static inline uint64_t *rowmap_values(const struct rowmap *map, size_t index)
 
 static inline uint64_t rowmap_hash(const uint64_t *key, size_t keys)
 {
-	uint64_t hash = 0;
+	uint64_t hash = key[0];
 #pragma GCC unroll 4
-	for (size_t i = 0; i < keys; i++)
-		hash = hash_mix(hash, key[i]);
-	return hash;
+	for (size_t i = 1; i < keys; i++)
+		hash = hash_fold(hash, key[i]);
+	return hash_mix(0, hash);
 }
 
 /* The slot that holds `key`, or the free one where it belongs. */

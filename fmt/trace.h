@@ -12,7 +12,7 @@
 #include "fmt/sideband.h"
 
 /* No batch that a scanner yields has more rows. */
-enum { SCAN_ROWS = 2048 };
+enum { SCAN_ROWS = 512 };
 
 /* Receives a batch that is valid, and may not be changed, during the call. */
 typedef struct error *batch_fn(void *context, const struct batch *batch);

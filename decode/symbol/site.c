@@ -5,41 +5,31 @@
 
 _Static_assert(SITE_NONE == SYMBOL_NONE, "sites take symbols as tables give them");
 
-/* Instructions repeat, so they are cached one by one. A hash leads to a pair of entries, which
- * spares most of the conflicts that single ones would have. */
-enum { CODE_PAIR_BITS = 15, MAX_CODE_ENTRIES = UINT16_MAX, CODE_RUN = 256 };
+/* Whole regions are cached rather than addresses, so that the caches stay near the CPU. A wide one
+ * is found by the high bits of any address in it, the narrow ones that crowd a few megabytes by
+ * their pages, and those that share a page, such as generated functions, by their lines. */
+enum { WIDE_SHIFT = 24, PAGE_SHIFT = 12, LINE_SHIFT = 6, MIN_WIDE_BYTES = 1 << 20, SLOTS = 1 << 11, RUN = 256 };
 
-struct code_entry {
-	uint64_t ip, context;
-	struct span time;
-	struct site site;
-};
-
-/* A way holds some bits of the hash, and below them the index of an entry. */
-enum { TAG_SHIFT = 16 };
-
-struct code_cache {
-	uint32_t pairs[1 << CODE_PAIR_BITS][2];		 /* the newer first */
-	struct code_entry entries[MAX_CODE_ENTRIES + 1]; /* 0 answers nothing: it has no context */
-	size_t used;
-};
-
-/* Data addresses seldom repeat, so whole regions are cached. A wide one is found by the high bits
- * of any address in it, and the narrow ones that crowd a few megabytes by their pages. */
-enum { WIDE_SHIFT = 24, NARROW_SHIFT = 12, MIN_WIDE_BYTES = 1 << 20, DATA_SLOTS = 1 << 11 };
-
-struct data_slot {
+struct slot {
+	uint64_t context; /* 0 while it is unused */
 	struct extent valid;
-	uint64_t pid, bias;
-	const struct symtab *symtab;
+	uint64_t bias;
+	const struct symtab_index *symbols; /* may be NULL */
 	uint32_t binary;
-	bool used, moves;
+	bool moves;
 };
 
 struct resolver {
 	const struct timeline *timeline;
-	struct code_cache code;
-	struct data_slot wide[DATA_SLOTS], narrow[DATA_SLOTS];
+	struct {
+		struct slot wide[SLOTS], narrow[SLOTS];
+	} by_kind[SYMBOL_VARIABLE + 1];
+};
+
+/* An address, and all that its meaning depends on. */
+struct question {
+	enum symbol_kind kind;
+	uint64_t pid, mode, time, addr;
 };
 
 struct resolver *resolver_create(const struct timeline *timeline)
@@ -54,162 +44,121 @@ void resolver_destroy(struct resolver *resolver)
 	free(resolver);
 }
 
-static uint32_t id_of(const struct region *region)
-{
-	return region->binary ? binary_id(region->binary) : SITE_NONE;
-}
-
-static inline uint32_t symbol_at(const struct symtab *symtab, enum symbol_kind kind, uint64_t vaddr)
-{
-	return symtab ? symtab_find(symtab, kind, vaddr) : SITE_NONE;
-}
-
 /* A pid has 32 bits, which leaves room for the mode. Never 0. */
-static inline uint64_t code_context(uint64_t pid, uint64_t mode)
+static inline uint64_t context_of(struct question question)
 {
-	return pid << 8 | (uint8_t)(mode << 1) | 1;
+	return question.pid << 8 | (uint8_t)(question.mode << 1) | 1;
 }
 
-static inline uint32_t code_hash(uint64_t ip, uint64_t context)
-{
-	return (ip + (context << 20)) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
-}
-
-static inline uint32_t *code_pair(struct code_cache *cache, uint32_t hash)
-{
-	return cache->pairs[hash >> (32 - CODE_PAIR_BITS)];
-}
-
-/* The only entry that can be the one. Choosing it takes no branch. */
-static inline uint16_t code_candidate(struct code_cache *cache, uint32_t hash)
-{
-	const uint32_t *pair = code_pair(cache, hash);
-	return (uint16_t)pair[pair[0] >> TAG_SHIFT != (uint16_t)hash];
-}
-
-static inline bool code_answers(const struct code_entry *entry, uint64_t ip, uint64_t context,
-				uint64_t time)
-{
-	return entry->ip == ip && entry->context == context && span_has(entry->time, time);
-}
-
-static struct site code_site(struct resolver *resolver, uint64_t pid, uint64_t time, uint64_t mode,
-			     uint64_t ip)
-{
-	struct code_cache *cache = &resolver->code;
-	uint64_t context = code_context(pid, mode);
-	uint32_t hash = code_hash(ip, context);
-	struct code_entry *entry = &cache->entries[code_candidate(cache, hash)];
-	if (code_answers(entry, ip, context, time))
-		return entry->site;
-	if (entry->ip != ip || entry->context != context) {
-		/* When all are used, the oldest gives way. */
-		cache->used = cache->used % MAX_CODE_ENTRIES + 1;
-		entry = &cache->entries[cache->used];
-		uint32_t *pair = code_pair(cache, hash);
-		pair[1] = pair[0];
-		pair[0] = hash << TAG_SHIFT | cache->used;
-	}
-	struct region region = region_of_code(resolver->timeline, pid, time,
-					      mode == VALUE_UNKNOWN ? MODE_UNKNOWN : mode, ip);
-	uint64_t vaddr = ip - region.bias;
-	struct site site = { id_of(&region), symbol_at(region.symtab, SYMBOL_FUNCTION, vaddr),
-			     vaddr };
-	if (region.moves && site.symbol == SITE_NONE)
-		site.vaddr = ip;
-	*entry = (struct code_entry){ ip, context, region.valid.time, site };
-	return site;
-}
-
-static inline size_t data_index(uint64_t pid, uint64_t granule)
+static inline size_t index_of(struct question question, unsigned shift)
 {
 	/* Neighbours never collide, and the hash parts what lies far apart. */
-	return (granule + hash_mix(pid, granule / DATA_SLOTS)) % DATA_SLOTS;
+	uint64_t granule = question.addr >> shift;
+	return (granule + hash_mix(context_of(question), granule / SLOTS)) % SLOTS;
 }
 
-static inline bool slot_answers(const struct data_slot *slot, uint64_t pid, uint64_t time,
-				uint64_t addr)
+static inline bool answers(const struct slot *slot, struct question question)
 {
-	return span_has(slot->valid.addr, addr) && span_has(slot->valid.time, time) &&
-	       slot->pid == pid && slot->used;
+	return span_has(slot->valid.addr, question.addr) &&
+	       span_has(slot->valid.time, question.time) && slot->context == context_of(question);
 }
 
-__attribute__((noinline)) static const struct data_slot *
-find_data(struct resolver *resolver, uint64_t pid, uint64_t time, uint64_t addr)
+static struct slot ask_timeline(const struct timeline *timeline, struct question question)
 {
-	struct data_slot *slot = &resolver->narrow[data_index(pid, addr >> NARROW_SHIFT)];
-	if (slot_answers(slot, pid, time, addr))
-		return slot;
-	struct region region = region_of_data(resolver->timeline, pid, time, addr);
-	*slot = (struct data_slot){ region.valid,   pid,  region.bias, region.symtab,
-				    id_of(&region), true, region.moves };
-	if (region.valid.addr.last - region.valid.addr.first >= MIN_WIDE_BYTES - 1)
-		resolver->wide[data_index(pid, addr >> WIDE_SHIFT)] = *slot;
+	enum cpu_mode mode = question.mode == VALUE_UNKNOWN ? MODE_UNKNOWN : question.mode;
+	struct region region =
+		question.kind == SYMBOL_FUNCTION
+			? region_of_code(timeline, question.pid, question.time, mode, question.addr)
+			: region_of_data(timeline, question.pid, question.time, question.addr);
+	return (struct slot){
+		.context = context_of(question),
+		.valid = region.valid,
+		.bias = region.bias,
+		.symbols = region.symtab ? &region.symtab->by_kind[question.kind] : NULL,
+		.binary = region.binary ? binary_id(region.binary) : SITE_NONE,
+		.moves = region.moves,
+	};
+}
+
+__attribute__((noinline)) static const struct slot *find_narrow(struct resolver *resolver,
+								const struct question *question)
+{
+	struct slot *narrow = resolver->by_kind[question->kind].narrow;
+	struct slot *by_page = &narrow[index_of(*question, PAGE_SHIFT)], *by_line = &narrow[index_of(*question, LINE_SHIFT)];
+	if (answers(by_page, *question))
+		return by_page;
+	if (answers(by_line, *question))
+		return by_line;
+	struct slot found = ask_timeline(resolver->timeline, *question);
+	uint64_t reach = found.valid.addr.last - found.valid.addr.first;
+	struct slot *slot = reach >= BIT(PAGE_SHIFT) - 1 ? by_page : by_line;
+	*slot = found;
+	if (reach >= MIN_WIDE_BYTES - 1)
+		resolver->by_kind[question->kind].wide[index_of(*question, WIDE_SHIFT)] = *slot;
 	return slot;
 }
 
-__attribute__((always_inline)) static inline struct site
-data_site(struct resolver *resolver, uint64_t pid, uint64_t time, uint64_t addr)
+static inline const struct slot *find_slot(struct resolver *resolver, struct question question)
 {
-	const struct data_slot *slot = &resolver->wide[data_index(pid, addr >> WIDE_SHIFT)];
-	if (!slot_answers(slot, pid, time, addr))
-		slot = find_data(resolver, pid, time, addr);
+	const struct slot *slot = &resolver->by_kind[question.kind].wide[index_of(question, WIDE_SHIFT)];
+	if (answers(slot, question))
+		return slot;
+	struct question copy = question; /* so that only this path keeps it in memory */
+	return find_narrow(resolver, &copy);
+}
+
+static inline struct site site_in(const struct slot *slot, uint64_t addr)
+{
 	uint64_t vaddr = addr - slot->bias;
-	uint32_t symbol = symbol_at(slot->symtab, SYMBOL_VARIABLE, vaddr);
-	return (struct site){ slot->binary, symbol,
-			      slot->moves && symbol == SITE_NONE ? addr : vaddr };
+	uint32_t symbol = slot->symbols ? symtab_index_find(slot->symbols, vaddr) : SITE_NONE;
+	return (struct site){ slot->binary, symbol, slot->moves && symbol == SITE_NONE ? addr : vaddr };
 }
 
 struct site resolve_code(struct resolver *resolver, uint64_t pid, uint64_t time, enum cpu_mode mode,
 			 uint64_t ip)
 {
-	return code_site(resolver, pid, time, mode, ip);
+	return site_in(find_slot(resolver, (struct question){ SYMBOL_FUNCTION, pid, mode, time, ip }), ip);
 }
 
 struct site resolve_data(struct resolver *resolver, uint64_t pid, uint64_t time, uint64_t addr)
 {
-	return data_site(resolver, pid, time, addr);
+	return site_in(find_slot(resolver, (struct question){ SYMBOL_VARIABLE, pid, 0, time, addr }), addr);
 }
 
 /* A column from row `first` on, or unknown values if the batch lacks it. */
 static const uint64_t *column_from(const struct batch *batch, enum column column, size_t first)
 {
-	static const uint64_t absent[CODE_RUN] = { [0 ... CODE_RUN - 1] = VALUE_UNKNOWN };
+	static const uint64_t absent[RUN] = { [0 ... RUN - 1] = VALUE_UNKNOWN };
 	return batch->col[column] ? batch->col[column] + first : absent;
 }
 
-/* Two short loops in place of one let the processor have many rows' cache misses under way. */
-void resolve_code_batch(struct resolver *resolver, const struct batch *batch, struct site *sites)
+/* A program stays in one binary for long, so the last row's region is tried first. */
+void resolve_code_batch(struct resolver *resolver, const struct batch *batch, struct site *restrict sites)
 {
-	struct code_cache *cache = &resolver->code;
-	for (size_t first = 0; first < batch->rows; first += CODE_RUN) {
+	const struct slot *slot = resolver->by_kind[SYMBOL_FUNCTION].wide;
+	for (size_t first = 0; first < batch->rows; first += RUN, sites += RUN) {
 		const uint64_t *ip = column_from(batch, COL_IP, first);
 		const uint64_t *pid = column_from(batch, COL_PID, first);
 		const uint64_t *time = column_from(batch, COL_TIME, first);
 		const uint64_t *mode = column_from(batch, COL_MODE, first);
-		size_t count = MIN(batch->rows - first, CODE_RUN);
-		uint64_t contexts[CODE_RUN];
-		uint16_t candidates[CODE_RUN];
-		for (size_t i = 0; i < count; i++) {
-			contexts[i] = code_context(pid[i], mode[i]);
-			candidates[i] = code_candidate(cache, code_hash(ip[i], contexts[i]));
-		}
-		for (size_t i = 0; i < count; i++) {
-			const struct code_entry *entry = &cache->entries[candidates[i]];
-			if (code_answers(entry, ip[i], contexts[i], time[i]))
-				sites[first + i] = entry->site;
-			else
-				sites[first + i] =
-					code_site(resolver, pid[i], time[i], mode[i], ip[i]);
+		for (size_t i = 0, count = MIN(batch->rows - first, RUN); i < count; i++) {
+			struct question question = { SYMBOL_FUNCTION, pid[i], mode[i], time[i], ip[i] };
+			if (__builtin_expect(!answers(slot, question), 0))
+				slot = find_slot(resolver, question);
+			sites[i] = site_in(slot, ip[i]);
 		}
 	}
 }
 
-void resolve_data_batch(struct resolver *resolver, const struct batch *batch, struct site *sites)
+void resolve_data_batch(struct resolver *resolver, const struct batch *batch, struct site *restrict sites)
 {
-	const struct batch rows = *batch; /* a copy, which writing sites cannot change */
-	for (size_t i = 0; i < rows.rows; i++)
-		sites[i] = data_site(resolver, batch_value(&rows, COL_PID, i, VALUE_UNKNOWN),
-				     batch_value(&rows, COL_TIME, i, VALUE_UNKNOWN),
-				     batch_value(&rows, COL_ADDR, i, VALUE_UNKNOWN));
+	for (size_t first = 0; first < batch->rows; first += RUN, sites += RUN) {
+		const uint64_t *addr = column_from(batch, COL_ADDR, first);
+		const uint64_t *pid = column_from(batch, COL_PID, first);
+		const uint64_t *time = column_from(batch, COL_TIME, first);
+		for (size_t i = 0, count = MIN(batch->rows - first, RUN); i < count; i++) {
+			struct question question = { SYMBOL_VARIABLE, pid[i], 0, time[i], addr[i] };
+			sites[i] = site_in(find_slot(resolver, question), addr[i]);
+		}
+	}
 }

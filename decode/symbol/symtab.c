@@ -6,6 +6,7 @@ void symtab_deinit(struct symtab *table)
 	for (size_t kind = 0; kind < ARRAY_LEN(table->by_kind); kind++) {
 		vec_deinit(&table->by_kind[kind].starts);
 		vec_deinit(&table->by_kind[kind].owners);
+		vec_deinit(&table->by_kind[kind].marks);
 	}
 	arena_deinit(&table->names);
 }
@@ -105,6 +106,31 @@ static void end_symbols(const struct symtab *table, struct symtab_index *index, 
 	}
 }
 
+/* Each mark's run has two more after it, which lookups read without checking. */
+static void set_marks(struct symtab_index *index)
+{
+	enum { OUTLIERS = 16 };
+	const uint64_t *starts = index->starts.at;
+	size_t runs = index->starts.len, first = 0, last = runs - 3, margin = runs / OUTLIERS;
+	index->marks.len = 0;
+	if (runs < 4)
+		return;
+	/* A few symbols far from the rest, as a kernel has, must not spread the marks thin. */
+	if ((starts[last] - starts[first]) / OUTLIERS > starts[last - margin] - starts[margin]) {
+		first += margin;
+		last -= margin;
+	}
+	uint64_t span = starts[last] - starts[first];
+	index->base = starts[first];
+	for (index->shift = 0; span >> index->shift > 3 * runs;)
+		index->shift++;
+	for (size_t mark = 0, run = first; mark <= span >> index->shift; mark++) {
+		while (starts[run + 1] <= index->base + ((uint64_t)mark << index->shift))
+			run++;
+		vec_push(&index->marks, run);
+	}
+}
+
 void symtab_index(struct symtab *table)
 {
 	vec_sort(&table->symbols, compare_symbols);
@@ -120,5 +146,32 @@ void symtab_index(struct symtab *table)
 			vec_push(&open, i);
 		}
 		end_symbols(table, index, &open, UINT64_MAX);
+		set_marks(index);
 	}
+}
+
+uint32_t symtab_search(const struct symtab_index *index, uint64_t vaddr)
+{
+	uint64_t mark = (vaddr - index->base) >> index->shift;
+	size_t first = 0, end = index->starts.len;
+	if (!end)
+		return SYMBOL_NONE;
+	if (mark < index->marks.len) {
+		first = index->marks.at[mark];
+		end = mark + 1 < index->marks.len ? index->marks.at[mark + 1] + 1 : end;
+	}
+	size_t runs = first + count_up_to(index->starts.at + first, end - first, vaddr);
+	return runs ? index->owners.at[runs - 1] : SYMBOL_NONE;
+}
+
+uint32_t symtab_find_span(const struct symtab *table, enum symbol_kind kind, uint64_t vaddr, struct span *valid)
+{
+	const struct symtab_index *index = &table->by_kind[kind];
+	size_t runs = count_up_to(index->starts.at, index->starts.len, vaddr);
+	if (runs < index->starts.len)
+		span_cut(valid, vaddr, index->starts.at[runs]);
+	if (!runs)
+		return SYMBOL_NONE;
+	span_cut(valid, vaddr, index->starts.at[runs - 1]);
+	return index->owners.at[runs - 1];
 }

@@ -29,6 +29,10 @@ struct symtab {
 	struct symtab_index {
 		u64_vec starts;	      /* of runs of addresses */
 		VEC(uint32_t) owners; /* of each run: a symbol, or SYMBOL_NONE */
+		/* A short cut: the run at every 2^shift bytes from `base` on. */
+		VEC(uint32_t) marks;
+		uint64_t base;
+		unsigned shift;
 	} by_kind[SYMBOL_VARIABLE + 1];
 	struct arena names;
 };
@@ -40,11 +44,26 @@ void symtab_add(struct symtab *table, struct symbol symbol);
 const char *symtab_name_at(const struct symtab *table, uint64_t vaddr);
 void symtab_index(struct symtab *table);
 
+uint32_t symtab_search(const struct symtab_index *index, uint64_t vaddr);
+
+static inline uint32_t symtab_index_find(const struct symtab_index *index, uint64_t vaddr)
+{
+	uint64_t mark = (vaddr - index->base) >> index->shift;
+	if (mark >= index->marks.len)
+		return symtab_search(index, vaddr);
+	/* Marks are about twice as many as runs, so one step is usually enough. */
+	const uint64_t *next = index->starts.at + 1;
+	size_t run = index->marks.at[mark];
+	run += next[run] <= vaddr;
+	return __builtin_expect(next[run] > vaddr, 1) ? index->owners.at[run] : symtab_search(index, vaddr);
+}
+
 /* An index in `symbols`, or SYMBOL_NONE. */
 static inline uint32_t symtab_find(const struct symtab *table, enum symbol_kind kind,
 				   uint64_t vaddr)
 {
-	const struct symtab_index *index = &table->by_kind[kind];
-	size_t runs = count_up_to(index->starts.at, index->starts.len, vaddr);
-	return runs ? index->owners.at[runs - 1] : SYMBOL_NONE;
+	return symtab_index_find(&table->by_kind[kind], vaddr);
 }
+
+/* The same, slowly, narrowing `valid` to the addresses that have this answer. */
+uint32_t symtab_find_span(const struct symtab *table, enum symbol_kind kind, uint64_t vaddr, struct span *valid);

@@ -229,13 +229,32 @@ bool integer_reader_open(struct integer_reader *reader, enum encoding encoding,
 	return encoding != ENCODING_STRINGS && !in.overrun;
 }
 
-static bool look_up(const u64_vec *table, uint64_t *values, size_t count)
+static inline __attribute__((always_inline)) bool
+look_up_planes(const struct run *run, size_t width, const u64_vec *table, size_t first, size_t count, uint64_t *restrict out)
 {
-	const uint64_t *entries = table->at;
+	const uint8_t *restrict low = run->planes + first, *restrict high = low + (width > 1) * run->count;
+	const uint64_t *restrict entries = table->at;
+#pragma GCC unroll 4
 	for (size_t i = 0, size = table->len; i < count; i++) {
-		if (values[i] >= size)
+		size_t index = (width > 0 ? low[i] : 0) | (width > 1 ? high[i] << 8 : 0);
+		if (index >= size)
 			return false;
-		values[i] = entries[values[i]];
+		out[i] = entries[index];
+	}
+	return true;
+}
+
+static bool look_up(const struct run *run, const u64_vec *table, size_t first, size_t count, uint64_t *out)
+{
+	/* As nearly all indices are written. */
+	if (!run->base && !run->shift && run->width <= 2)
+		return run->width == 0 ? look_up_planes(run, 0, table, first, count, out)
+		       : run->width == 1 ? look_up_planes(run, 1, table, first, count, out) : look_up_planes(run, 2, table, first, count, out);
+	read_run(run, first, count, out);
+	for (size_t i = 0; i < count; i++) {
+		if (out[i] >= table->len)
+			return false;
+		out[i] = table->at[out[i]];
 	}
 	return true;
 }
@@ -267,8 +286,8 @@ bool integer_reader_take(struct integer_reader *reader, uint64_t *out, size_t co
 		reader->previous = read_deltas(&reader->steps, first, count, reader->previous, out);
 		return true;
 	}
-	read_run(&reader->values, first, count, out);
 	if (reader->encoding == ENCODING_DICTIONARY)
-		return look_up(&reader->table, out, count);
+		return look_up(&reader->values, &reader->table, first, count, out);
+	read_run(&reader->values, first, count, out);
 	return reader->encoding == ENCODING_PLAIN || step_in_regions(reader, first, out, count);
 }

@@ -2,17 +2,22 @@
 #include "decode/level/power7.h"
 #include "report/query/key.h"
 
-/* A trace has a few dozen distinct words, so each is decoded once. */
-void fill_place(const struct key *key, struct slice *slice, struct key_out out)
+/* A trace has a few dozen distinct words, so a small cache nearly always knows their meaning. */
+void fill_place(const struct key *key UNUSED, struct slice *slice, struct key_out out)
 {
+	enum { BITS = 9 };
+	static _Thread_local struct {
+		uint64_t word, place_plus_one;
+	} cache[1 << BITS];
 	const uint64_t *data_src = slice_data_src(slice);
-	struct rowmap *places = slice_memo(slice, key, 1, 1);
 	for (size_t i = 0, rows = slice->rows; i < rows; i++) {
-		size_t known = places->len, index = rowmap_intern_n(places, &data_src[i], 1);
-		place_t *place = rowmap_values(places, index);
-		if (index == known)
-			*place = data_src_place(data_src[i]);
-		out.at[i * out.stride] = *place;
+		uint64_t word = data_src[i];
+		__auto_type entry = &cache[word * UINT64_C(0x9e3779b97f4a7c15) >> (64 - BITS)];
+		if (entry->word != word || !entry->place_plus_one) {
+			entry->word = word;
+			entry->place_plus_one = data_src_place(word) + 1;
+		}
+		out.at[i * out.stride] = entry->place_plus_one - 1;
 	}
 }
 

@@ -48,3 +48,14 @@ int compare_u64(const void *a, const void *b);
 /* Sorts, and drops repeats. */
 void u64_vec_sort_unique(u64_vec *vec);
 bool u64_vec_has(const u64_vec *vec, uint64_t value);
+
+/* How many of the sorted numbers are at most `value`. The comparisons compile without branches. */
+static inline size_t count_up_to(const uint64_t *sorted, size_t count, uint64_t value)
+{
+	if (!count)
+		return 0;
+	size_t low = 0;
+	for (; count > 1; count -= count / 2)
+		low += sorted[low + count / 2] <= value ? count / 2 : 0;
+	return low + (sorted[low] <= value);
+}

@@ -136,13 +136,14 @@ static struct error *choose_format(struct trace *trace, struct buffer *other, in
 							 : not_a_trace();
 }
 
-static struct error *open_fd(int fd, const char *path, struct notes *notes, struct buffer *other,
+static struct error *open_fd(int fd, const char *path, struct trace_options options,
 			     struct trace **out)
 {
 	struct trace *trace = xcalloc(1, sizeof(*trace));
 	trace->path = xstrdup(path);
-	trace->notes = notes;
-	struct error *err = choose_format(trace, other, &fd);
+	trace->notes = options.notes;
+	trace->jobs = MAX(options.jobs, 1);
+	struct error *err = choose_format(trace, options.other, &fd);
 	if (trace->format)
 		err = trace->format->open(trace, fd);
 	else
@@ -155,16 +156,15 @@ static struct error *open_fd(int fd, const char *path, struct notes *notes, stru
 
 struct error *trace_open_fd(int fd, const char *path, struct notes *notes, struct trace **out)
 {
-	return open_fd(fd, path, notes, NULL, out);
+	return open_fd(fd, path, (struct trace_options){ .notes = notes }, out);
 }
 
 struct error *trace_open(const char *path, struct notes *notes, struct trace **out)
 {
-	return trace_open_or_read(path, notes, NULL, out);
+	return trace_open_with(path, (struct trace_options){ .notes = notes }, out);
 }
 
-struct error *trace_open_or_read(const char *path, struct notes *notes, struct buffer *other,
-				 struct trace **out)
+struct error *trace_open_with(const char *path, struct trace_options options, struct trace **out)
 {
 	bool standard = str_eq(path, "-");
 	struct stat status;
@@ -184,7 +184,7 @@ struct error *trace_open_or_read(const char *path, struct notes *notes, struct b
 			  : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	if (fd < 0)
 		return error_system(errno, "cannot open %s", path);
-	TRY(open_fd(fd, path, notes, other, out));
+	TRY(open_fd(fd, path, options, out));
 	if (*out)
 		(*out)->sideband.file = (*out)->path;
 	return NULL;
@@ -213,10 +213,12 @@ struct error *scanner_scan(struct scanner *scanner, const struct trace *trace, s
 			   uint64_t columns, batch_fn *receive, void *context)
 {
 	if (scanner->trace != trace) {
+		const u64_vec *changes = scanner->changes;
 		scanner_deinit(scanner);
-		*scanner = (struct scanner){ trace, trace->format->scratch_create(trace) };
+		*scanner = (struct scanner){ trace, trace->format->scratch_create(trace), changes };
 	}
-	return trace->format->scan(trace, scanner->scratch, block, columns, receive, context);
+	return trace->format->scan(trace, scanner->scratch, block, columns, scanner->changes,
+				   receive, context);
 }
 
 struct error *trace_scan(const struct trace *trace, uint64_t columns, batch_fn *receive,

@@ -21,6 +21,7 @@ struct trace {
 	const struct trace_format *format;
 	char *path;
 	struct notes *notes;	  /* borrowed; may be NULL */
+	size_t jobs;		  /* the threads that opening it may use */
 	uint64_t bytes;		  /* the file's size */
 	VEC(struct stat) files;	  /* all that it is read from */
 	struct sideband sideband; /* without allocations: see trace_scan_allocations() */
@@ -39,7 +40,8 @@ struct trace_format {
 	void *(*scratch_create)(const struct trace *trace);
 	void (*scratch_destroy)(void *scratch);
 	struct error *(*scan)(const struct trace *trace, void *scratch, size_t block,
-			      uint64_t columns, batch_fn *receive, void *context);
+			      uint64_t columns, const u64_vec *changes, batch_fn *receive,
+			      void *context);
 	/* Appends to `out`. Only for a format that sets `allocation_parts`. */
 	struct error *(*read_allocations)(const struct trace *trace, void *scratch, size_t part,
 					  struct sideband *out);
@@ -49,10 +51,15 @@ struct trace_format {
  * directory of `perf record --threads`, or a file compressed with zstd. Damage that can be worked
  * around goes to `notes`, both now and when blocks are scanned. */
 struct error *trace_open(const char *path, struct notes *notes, struct trace **out);
-/* The same, except that a file that is no trace is read into `other`, and `*out` is NULL. */
-struct error *trace_open_or_read(const char *path, struct notes *notes, struct buffer *other,
-				 struct trace **out);
-/* The same as the first for a file that is already open; `path` is only for messages. Takes over
+
+struct trace_options {
+	struct notes *notes;
+	size_t jobs;	      /* 0 is 1 */
+	struct buffer *other; /* if not NULL, gets a file that is no trace, and `*out` is NULL */
+};
+
+struct error *trace_open_with(const char *path, struct trace_options options, struct trace **out);
+/* For a file that is already open; `path` is only for messages. Takes over
  * `fd`. */
 struct error *trace_open_fd(int fd, const char *path, struct notes *notes, struct trace **out);
 void trace_close(struct trace *trace);
@@ -65,6 +72,9 @@ struct error *trace_add_file(struct trace *trace, int fd, uint64_t *size);
 struct scanner {
 	const struct trace *trace;
 	void *scratch;
+	/* Set by a caller who only adds samples up, and who cares for their times only to know on
+	 * which side of each of these sorted times they lie. Batches may then have `counts`. */
+	const u64_vec *changes;
 };
 
 /* Call it before the trace last scanned is closed. */

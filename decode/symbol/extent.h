@@ -2,7 +2,7 @@
  * that could have gone another way narrows it. Both ends of a span are included. */
 #pragma once
 
-#include "base/util.h"
+#include "base/vec.h"
 
 struct span {
 	uint64_t first, last;
@@ -33,15 +33,4 @@ static inline bool span_cut(struct span *span, uint64_t value, uint64_t edge)
 static inline uint64_t end_of(uint64_t start, uint64_t size)
 {
 	return start + MIN(size, UINT64_MAX - start);
-}
-
-/* How many of the sorted numbers are at most `value`. The comparisons compile without branches. */
-static inline size_t count_up_to(const uint64_t *sorted, size_t count, uint64_t value)
-{
-	if (!count)
-		return 0;
-	size_t low = 0;
-	for (; count > 1; count -= count / 2)
-		low += sorted[low + count / 2] <= value ? count / 2 : 0;
-	return low + (sorted[low] <= value);
 }

@@ -4,7 +4,7 @@
 
 #include "base/cursor.h"
 #include "base/file.h"
-#include "fmt/native/encoding.h"
+#include "fmt/native/sums.h"
 
 /* Slots are indexed by column ID. */
 struct column_loader {
@@ -13,6 +13,7 @@ struct column_loader {
 	struct buffer raw[CHUNK_MAX_COLUMNS];
 	struct integer_reader readers[CHUNK_MAX_COLUMNS];
 	struct batch batch;
+	struct summer summer;
 };
 
 struct column_loader *column_loader_create(void)
@@ -33,6 +34,7 @@ void column_loader_destroy(struct column_loader *loader)
 		integer_reader_deinit(&loader->readers[id]);
 	}
 	batch_deinit(&loader->batch);
+	summer_deinit(&loader->summer);
 	free(loader);
 }
 
@@ -164,17 +166,23 @@ static bool take_frames(struct integer_reader *frames, struct batch *batch)
 }
 
 struct error *load_samples(struct column_loader *loader, int fd, uint64_t body,
-			   const struct chunk *chunk, uint64_t wanted, batch_fn *receive,
-			   void *context)
+			   const struct chunk *chunk, uint64_t wanted, bool may_sum,
+			   batch_fn *receive, void *context)
 {
 	uint64_t columns = wanted & chunk_sample_columns(chunk);
 	bool chains = columns & BIT(COL_CHAIN);
-	bits_for_each(id, columns | (chains ? BIT(COLUMN_ID_FRAMES) : 0)) {
+	uint64_t stored = may_sum ? columns & ~BIT(COL_TIME) : columns;
+	bits_for_each(id, stored | (chains ? BIT(COLUMN_ID_FRAMES) : 0)) {
 		const struct chunk_column *column = find_column(chunk, id);
 		if (!column || column->encoding == ENCODING_STRINGS)
 			return malformed();
 		TRY(fetch(loader, fd, body, chunk, column));
 	}
+
+	struct summands summands = { loader->readers, columns, chunk->event, chunk->rows,
+				     chunk->first_time };
+	if (may_sum && !chains && summands_fit(&summands))
+		return summer_run(&loader->summer, &summands, receive, context);
 
 	struct batch *batch = &loader->batch;
 	if (batch->columns != columns || !batch->capacity) {
@@ -184,7 +192,9 @@ struct error *load_samples(struct column_loader *loader, int fd, uint64_t body,
 	batch->event = chunk->event;
 	for (size_t left = chunk->rows; left; left -= batch->rows) {
 		batch->rows = MIN(left, SCAN_ROWS);
-		bits_for_each(id, columns)
+		for (size_t i = 0; stored != columns && i < batch->rows; i++)
+			batch->col[COL_TIME][i] = chunk->first_time;
+		bits_for_each(id, stored)
 			if (!integer_reader_take(&loader->readers[id], batch->col[id], batch->rows))
 				return malformed();
 		if (chains && !take_frames(&loader->readers[COLUMN_ID_FRAMES], batch))

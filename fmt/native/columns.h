@@ -15,9 +15,10 @@ void column_loader_destroy(struct column_loader *loader);
 /* `body` is the offset in `fd` of the chunk's first frame. A damaged chunk adds no rows. */
 struct error *load_table(struct column_loader *loader, int fd, uint64_t body,
 			 const struct chunk *chunk, struct sideband *sideband);
+/* `may_sum` allows batches with `counts`, and one time for all rows. */
 struct error *load_samples(struct column_loader *loader, int fd, uint64_t body,
-			   const struct chunk *chunk, uint64_t wanted, batch_fn *receive,
-			   void *context);
+			   const struct chunk *chunk, uint64_t wanted, bool may_sum,
+			   batch_fn *receive, void *context);
 
 /* BIT() of each sample column that the chunk has and that this version knows. */
 uint64_t chunk_sample_columns(const struct chunk *chunk);

@@ -226,13 +226,21 @@ bool integer_reader_open(struct integer_reader *reader, enum encoding encoding,
 		reader->values = open_run(&in, count);
 	if (encoding == ENCODING_DELTA || encoding == ENCODING_REGIONS)
 		reader->steps = open_steps(&in, count);
+	reader->largest_byte = 0;
+	for (size_t i = 0;
+	     encoding == ENCODING_PLAIN && reader->values.width == 1 && !in.overrun && i < count;
+	     i++)
+		reader->largest_byte = MAX(reader->largest_byte, reader->values.planes[i]);
 	return encoding != ENCODING_STRINGS && !in.overrun;
 }
 
-static inline __attribute__((always_inline)) bool
-look_up_planes(const struct run *run, size_t width, const u64_vec *table, size_t first, size_t count, uint64_t *restrict out)
+static inline __attribute__((always_inline)) bool look_up_planes(const struct run *run,
+								 size_t width, const u64_vec *table,
+								 size_t first, size_t count,
+								 uint64_t *restrict out)
 {
-	const uint8_t *restrict low = run->planes + first, *restrict high = low + (width > 1) * run->count;
+	const uint8_t *restrict low = run->planes + first, *restrict high =
+								   low + (width > 1) * run->count;
 	const uint64_t *restrict entries = table->at;
 #pragma GCC unroll 4
 	for (size_t i = 0, size = table->len; i < count; i++) {
@@ -244,12 +252,14 @@ look_up_planes(const struct run *run, size_t width, const u64_vec *table, size_t
 	return true;
 }
 
-static bool look_up(const struct run *run, const u64_vec *table, size_t first, size_t count, uint64_t *out)
+static bool look_up(const struct run *run, const u64_vec *table, size_t first, size_t count,
+		    uint64_t *out)
 {
 	/* As nearly all indices are written. */
 	if (!run->base && !run->shift && run->width <= 2)
-		return run->width == 0 ? look_up_planes(run, 0, table, first, count, out)
-		       : run->width == 1 ? look_up_planes(run, 1, table, first, count, out) : look_up_planes(run, 2, table, first, count, out);
+		return run->width == 0	 ? look_up_planes(run, 0, table, first, count, out)
+		       : run->width == 1 ? look_up_planes(run, 1, table, first, count, out)
+					 : look_up_planes(run, 2, table, first, count, out);
 	read_run(run, first, count, out);
 	for (size_t i = 0; i < count; i++) {
 		if (out[i] >= table->len)
@@ -290,4 +300,78 @@ bool integer_reader_take(struct integer_reader *reader, uint64_t *out, size_t co
 		return look_up(&reader->values, &reader->table, first, count, out);
 	read_run(&reader->values, first, count, out);
 	return reader->encoding == ENCODING_PLAIN || step_in_regions(reader, first, out, count);
+}
+
+bool integer_reader_is_below(const struct integer_reader *reader, uint64_t limit)
+{
+	const struct run *run = &reader->values;
+	size_t bits = 8 * run->width + run->shift;
+	return reader->encoding == ENCODING_PLAIN && bits < 63 && run->base < limit &&
+	       BIT(bits) <= limit - run->base;
+}
+
+size_t integer_reader_codes(const struct integer_reader *reader)
+{
+	const struct run *run = &reader->values;
+	if (reader->encoding == ENCODING_DICTIONARY)
+		return !run->base && !run->shift && run->width <= 2 ? reader->table.len : 0;
+	if (reader->encoding != ENCODING_PLAIN || run->width > 1)
+		return 0;
+	return reader->largest_byte + 1;
+}
+
+static inline void copy_lanes(const struct run *run, size_t plane, size_t first, size_t left,
+			      uint8_t *lanes)
+{
+	if (plane >= run->width)
+		return;
+	const uint8_t *bytes = run->planes + plane * run->count + first;
+	if (left >= CODE_LANES)
+		memcpy(lanes, bytes, CODE_LANES);
+	else
+		memcpy(lanes, bytes, left);
+}
+
+bool integer_reader_take_codes(struct integer_reader *reader, uint32_t *numbers, size_t count)
+{
+	const struct run *run = &reader->values;
+	if (count > reader->count - reader->next)
+		return false;
+	const uint32_t codes = integer_reader_codes(reader);
+	size_t first = reader->next;
+	reader->next += count;
+	if (!run->width && codes == 1)
+		return true;
+	for (size_t i = 0; i < count; i += CODE_LANES) {
+		/* A fixed number at a time, which compilers turn into vector code. */
+		uint8_t low[CODE_LANES] = { 0 }, high[CODE_LANES] = { 0 };
+		copy_lanes(run, 0, first + i, count - i, low);
+		copy_lanes(run, 1, first + i, count - i, high);
+		uint32_t too_large = 0;
+		for (size_t lane = 0; lane < CODE_LANES; lane++) {
+			uint32_t code = low[lane] | high[lane] << 8;
+			too_large |= code >= codes;
+			numbers[i + lane] = numbers[i + lane] * codes + code;
+		}
+		if (too_large)
+			return false;
+	}
+	return true;
+}
+
+void integer_reader_explain_codes(const struct integer_reader *reader, uint32_t *numbers,
+				  size_t count, uint64_t *out)
+{
+	const uint32_t codes = integer_reader_codes(reader);
+	const uint64_t *table = reader->encoding == ENCODING_DICTIONARY ? reader->table.at : NULL;
+	const uint64_t base = reader->values.base;
+	const unsigned shift = reader->values.shift;
+	for (size_t i = 0; i < count; i++) {
+		uint64_t code = 0;
+		if (codes > 1) {
+			code = numbers[i] % codes;
+			numbers[i] /= codes;
+		}
+		out[i] = table ? table[code] : base + (code << shift);
+	}
 }

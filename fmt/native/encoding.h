@@ -41,6 +41,7 @@ struct integer_reader {
 	size_t next, count;
 	struct run values, steps;
 	uint64_t previous;
+	uint8_t largest_byte; /* of plain values that take one */
 	u64_vec table, scratch;
 };
 
@@ -49,3 +50,16 @@ void integer_reader_deinit(struct integer_reader *reader);
 bool integer_reader_open(struct integer_reader *reader, enum encoding encoding,
 			 const struct buffer *bytes, size_t count);
 bool integer_reader_take(struct integer_reader *reader, uint64_t *out, size_t count);
+/* Whether the encoding rules out values from `limit` up. */
+bool integer_reader_is_below(const struct integer_reader *reader, uint64_t limit);
+
+/* A column may be stored as small codes, each of which stands for one value. This is how many it
+ * has, or 0 if it is not. */
+size_t integer_reader_codes(const struct integer_reader *reader);
+/* In place of integer_reader_take(): appends each row's code to its number, as the last digit.
+ * `numbers` has room for a multiple of CODE_LANES. */
+enum { CODE_LANES = 32 };
+bool integer_reader_take_codes(struct integer_reader *reader, uint32_t *numbers, size_t count);
+/* Takes that digit off again, and gives its value. */
+void integer_reader_explain_codes(const struct integer_reader *reader, uint32_t *numbers,
+				  size_t count, uint64_t *out);

@@ -291,8 +291,19 @@ static struct error *revisit(const struct trace *trace, uint64_t offset, enum ch
 	return check_chunk(chunk);
 }
 
+/* Whether none of the times falls among the chunk's samples, or next to them. */
+static bool is_steady(const struct chunk *chunk, const u64_vec *changes)
+{
+	if (chunk->last_time == VALUE_UNKNOWN)
+		return false;
+	size_t before = chunk->first_time > 1
+				? count_up_to(changes->at, changes->len, chunk->first_time - 2)
+				: 0;
+	return before == count_up_to(changes->at, changes->len, chunk->last_time + 1);
+}
+
 static struct error *scan(const struct trace *trace, void *loader, size_t block, uint64_t columns,
-			  batch_fn *receive, void *context)
+			  const u64_vec *changes, batch_fn *receive, void *context)
 {
 	const struct native_reader *reader = trace->reader;
 	uint64_t offset = reader->blocks.at[block], body = 0;
@@ -301,7 +312,9 @@ static struct error *scan(const struct trace *trace, void *loader, size_t block,
 
 	struct relay relay = { .receive = receive, .context = context };
 	struct error *err =
-		load_samples(loader, reader->fd, body, &chunk, columns, relay_batch, &relay);
+		load_samples(loader, reader->fd, body, &chunk, columns,
+			     changes && (!(columns & BIT(COL_TIME)) || is_steady(&chunk, changes)),
+			     relay_batch, &relay);
 	if (!err || relay.receiver_failed || err->code != ERR_FORMAT)
 		return err;
 	notes_add(trace->notes, "%s is damaged at byte %" PRIu64 " (%s): %s samples are left out",

@@ -49,6 +49,7 @@ struct native_writer *native_writer_create(int fd)
 	if (writer->zstd) {
 		ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
 		ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_checksumFlag, 1);
+		/* Short matches in a plane are mostly chance, and cost both room and time. */
 		ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_minMatch, 7);
 	}
 	return writer;

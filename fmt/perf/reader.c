@@ -272,7 +272,7 @@ static void scratch_destroy(void *scanner)
 }
 
 static struct error *scan(const struct trace *trace, void *scanner, size_t block, uint64_t columns,
-			  batch_fn *receive, void *context)
+			  const u64_vec *changes UNUSED, batch_fn *receive, void *context)
 {
 	const struct perf_reader *reader = trace->reader;
 	if (block >= reader->blocks.len)

@@ -6,9 +6,10 @@
 #include "base/human.h"
 #include "base/progress.h"
 #include "fmt/perf/abi.h"
+#include "fmt/perf/plausible.h"
+#include "fmt/perf/skim.h"
 
 enum {
-	BLOCK_BYTES = 1 << 17, /* holds any record, and leaves room in an L2 for the tables */
 	LARGEST_RECORD = UINT16_MAX,
 	/* How many plausible records in a row end a damaged stretch. */
 	CONVINCING_RUN = 3,
@@ -25,45 +26,21 @@ struct walk {
 	bool inflated;		 /* these records came out of compressed ones */
 	bool lost;		 /* searching for the end of damage */
 	size_t good_sample_size; /* of the last sample that was checked in full */
+	uint64_t skimmed;	 /* where the next stretch that the skim found starts */
 };
-
-static bool known_type(uint32_t type)
-{
-	return (type >= PERF_RECORD_MMAP && type <= RECORD_LAST_KERNEL) ||
-	       (type >= RECORD_ATTR && type <= RECORD_LAST_TOOL);
-}
-
-static bool starts_with_record(struct cursor in)
-{
-	uint32_t type = cursor_u32(&in);
-	cursor_u16(&in);
-	return known_type(type) && cursor_u16(&in) >= PERF_HEADER_BYTES;
-}
-
-static bool plausible_sample(const struct perf_decoder *decoder, const struct perf_record *record)
-{
-	size_t event, size;
-	if (!perf_record_event(decoder, record, &event) ||
-	    !perf_sample_size(&decoder->layouts.at[event], record, &size))
-		return false;
-	/* Bytes left over are fields of a newer kernel, or else records that a wrong size hides. */
-	struct cursor rest = record->body;
-	cursor_skip(&rest, size, 1);
-	return !starts_with_record(rest);
-}
 
 /* `after` is what follows the record. */
 static bool plausible(const struct walk *walk, const struct perf_record *record,
 		      struct cursor after)
 {
 	if (record->type == PERF_RECORD_SAMPLE)
-		return plausible_sample(walk->survey->header->decoder, record);
-	if (known_type(record->type))
+		return perf_plausible_sample(walk->survey->header->decoder, record);
+	if (perf_known_type(record->type))
 		return record->type > RECORD_LAST_KERNEL || record->body.size % 4 == 0;
 	/* A type from the future, if the records go on after it. */
 	for (int i = 0; i < CONVINCING_RUN && record->type; i++) {
 		struct perf_record next;
-		if (walk->offset + after.pos == walk->end || starts_with_record(after))
+		if (walk->offset + after.pos == walk->end || perf_starts_with_record(after))
 			return true;
 		if (!perf_record_next(&after, &next))
 			break;
@@ -75,7 +52,7 @@ static bool convincing(const struct walk *walk, struct cursor in)
 {
 	struct perf_record record;
 	for (int i = 0; i < CONVINCING_RUN && (!i || cursor_left(&in)); i++)
-		if (!starts_with_record(in) || !perf_record_next(&in, &record) ||
+		if (!perf_starts_with_record(in) || !perf_record_next(&in, &record) ||
 		    !plausible(walk, &record, in))
 			return false;
 	return true;
@@ -108,7 +85,7 @@ static struct error *take_record(struct walk *walk, const struct perf_record *re
 {
 	struct perf_survey *survey = walk->survey;
 	struct perf_header *header = survey->header;
-	if (!known_type(record->type))
+	if (!perf_known_type(record->type))
 		notes_add(survey->trace->notes, "%s: skipped records of unknown type %" PRIu32,
 			  survey->trace->path, record->type);
 	else if (record->type == RECORD_COMPRESSED || record->type == RECORD_COMPRESSED2)
@@ -138,14 +115,18 @@ static struct error *take_block(struct walk *walk, struct cursor in)
 	struct perf_survey *survey = walk->survey;
 	bool has_samples = false;
 	uint64_t payload = 0;
-	while (cursor_left(&in) && !payload) {
+	while (cursor_left(&in) && !payload &&
+	       (!in.pos || walk->offset + in.pos != walk->skimmed)) {
 		struct cursor after = in;
 		struct perf_record record;
 		bool whole = perf_record_next(&after, &record);
 		if (whole && record.type == PERF_RECORD_SAMPLE &&
 		    record.body.size == walk->good_sample_size) {
 			has_samples = true;
-			after.pos += perf_record_repeats(&after, &record) * (after.pos - in.pos);
+			size_t size = after.pos - in.pos,
+			       repeats = perf_record_repeats(&after, &record);
+			after.pos += size * MIN(repeats,
+						(walk->skimmed - walk->offset - after.pos) / size);
 		} else if (!whole || !plausible(walk, &record, after)) {
 			/* It may only be that the window ends here. */
 			walk->lost = !in.pos;
@@ -179,8 +160,8 @@ static void skip_damage(struct walk *walk, struct cursor in)
 	struct cursor ahead = in;
 	struct perf_record record;
 	bool cut = !perf_record_next(&ahead, &record) &&
-		   (in.size < PERF_HEADER_BYTES || starts_with_record(in));
-	while (in.pos < BLOCK_BYTES && cursor_left(&in) && walk->lost) {
+		   (in.size < PERF_HEADER_BYTES || perf_starts_with_record(in));
+	while (in.pos < PERF_BLOCK_BYTES && cursor_left(&in) && walk->lost) {
 		cursor_u8(&in);
 		walk->lost = !convincing(walk, in);
 	}
@@ -193,6 +174,21 @@ static void skip_damage(struct walk *walk, struct cursor in)
 		walk->survey->damaged_bytes += in.pos;
 }
 
+/* Once a sample has been seen, the events are known. */
+static bool adopt_skimmed(struct walk *walk, struct perf_skim *skim)
+{
+	const struct perf_block *block =
+		walk->lost || walk->good_sample_size == SIZE_MAX
+			? NULL
+			: perf_skim_from(skim, walk->survey, walk->fd, walk->offset, walk->end);
+	walk->skimmed = block ? block->offset : UINT64_MAX;
+	if (walk->skimmed != walk->offset)
+		return false;
+	vec_push(walk->survey->blocks, *block);
+	walk->offset += block->size;
+	return true;
+}
+
 static struct error *walk_records(struct perf_survey *survey, int fd, uint64_t start, uint64_t end,
 				  bool inflated)
 {
@@ -202,11 +198,14 @@ static struct error *walk_records(struct perf_survey *survey, int fd, uint64_t s
 			     .end = end,
 			     .inflated = inflated,
 			     .good_sample_size = SIZE_MAX };
+	SCOPED(perf_skim_deinit) struct perf_skim skim = { 0 };
 	struct error *err = NULL;
 	SCOPED(progress_end) struct progress progress = { "Opening", end - start, 0 };
 	while (!err && walk.offset < walk.end) {
 		progress_reach(&progress, walk.offset - start);
-		size_t size = BLOCK_BYTES + (walk.lost ? LOOKAHEAD : 0);
+		if (adopt_skimmed(&walk, &skim))
+			continue;
+		size_t size = PERF_BLOCK_BYTES + (walk.lost ? LOOKAHEAD : 0);
 		size = MIN(size, walk.end - walk.offset);
 		err = file_read_at(fd, walk.offset, size, &walk.window);
 		if (walk.window.len < size)

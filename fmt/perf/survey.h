@@ -10,6 +10,9 @@
 #include "fmt/perf/header.h"
 #include "fmt/trace.h"
 
+/* Holds any record, and leaves room in an L2 for the tables. */
+enum { PERF_BLOCK_BYTES = 1 << 17 };
+
 struct perf_block {
 	int fd;
 	uint32_t size;

@@ -108,11 +108,12 @@ static void add_samples(struct rowmap *map, const uint64_t *words, const struct 
 	rowmap_intern_all(map, words, rows, indices);
 
 	const uint64_t *weight = batch->col[COL_WEIGHT1], *period = batch->col[COL_PERIOD];
+	const uint64_t *counts = batch->counts;
 	uint64_t *all_sums = rowmap_values(map, 0);
 	const size_t width = map->width;
 	for (size_t i = 0; i < rows; i++) {
 		uint64_t *sums = all_sums + indices[i] * width;
-		sums[SUM_SAMPLES]++;
+		sums[SUM_SAMPLES] += counts ? counts[i] : 1;
 		sums[SUM_WEIGHT] += weight ? weight[i] : 0;
 	}
 	for (size_t i = 0; width - map->keys > SUM_COST && i < rows; i++) {
@@ -257,15 +258,19 @@ struct error *aggregate(struct dataset *dataset, const struct query *query, stru
 	struct sweep sweep = { .columns =
 				       BIT(COL_WEIGHT1) | (query->estimate ? BIT(COL_PERIOD) : 0),
 			       .filter = query->filter,
+			       .takes_sums = !query->estimate,
 			       .visit = visit,
 			       .context = result };
 	for (size_t k = 0; k < query->key_count; k++) {
 		result->key_offsets[k] = result->key_width;
 		result->key_width += key_words(query->keys[k]);
 		sweep.columns |= query->keys[k]->needs;
+		sweep.takes_sums &= key_allows_sums(query->keys[k]);
 	}
-	for (size_t f = 0; f < query->facet_count; f++)
+	for (size_t f = 0; f < query->facet_count; f++) {
 		sweep.columns |= query->facets[f]->needs;
+		sweep.takes_sums &= key_allows_sums(query->facets[f]);
+	}
 
 	struct error *err = sweep_run(dataset, &sweep);
 	finish(result);

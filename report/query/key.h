@@ -46,6 +46,12 @@ static inline size_t key_words(const struct key *key)
 	return 1 + key->two_words;
 }
 
+/* Whether the key reads no latency, and the time only to find code in the timeline. */
+static inline bool key_allows_sums(const struct key *key)
+{
+	return key->needs == CODE_COLUMNS || !(key->needs & (BIT(COL_TIME) | BIT(COL_WEIGHT1)));
+}
+
 /* Appends the value's text. False, with nothing appended, if it is not known. */
 bool key_put_label(const struct key *key, struct dataset *dataset, const uint64_t *value,
 		   struct buffer *out);

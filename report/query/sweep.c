@@ -20,6 +20,7 @@ struct pass {
 	uint64_t columns;
 	struct worker *workers;
 	struct progress *progress;
+	u64_vec *changes; /* by input; NULL unless samples may be summed */
 };
 
 static struct error *receive(void *context, const struct batch *batch)
@@ -49,8 +50,25 @@ static struct error *scan_block(void *context, size_t index, size_t block)
 	while (block - worker->first_block >= worker->input->trace->block_count)
 		worker->first_block += worker->input++->trace->block_count;
 	progress_add(pass->progress, 1);
+	if (pass->changes)
+		worker->scanner.changes = &pass->changes[worker->input - pass->dataset->inputs.at];
 	return scanner_scan(&worker->scanner, worker->input->trace, block - worker->first_block,
 			    pass->columns, receive, worker);
+}
+
+/* The times at which an address may change its meaning. */
+static u64_vec *list_changes(const struct dataset *dataset)
+{
+	u64_vec *changes = xcalloc(dataset->inputs.len, sizeof(*changes));
+	for (size_t i = 0; i < dataset->inputs.len; i++) {
+		const struct sideband *sideband = &dataset->inputs.at[i].trace->sideband;
+		vec_for_each(mapping, &sideband->mappings)
+			vec_push(&changes[i], mapping->time);
+		vec_for_each(task, &sideband->tasks)
+			vec_push(&changes[i], task->time);
+		u64_vec_sort_unique(&changes[i]);
+	}
+	return changes;
 }
 
 struct error *sweep_run(struct dataset *dataset, const struct sweep *sweep)
@@ -61,8 +79,12 @@ struct error *sweep_run(struct dataset *dataset, const struct sweep *sweep)
 	SCOPED(progress_end)
 	struct progress progress = { .label = sweep->quiet ? NULL : "Reading samples",
 				     .total = blocks };
-	struct pass pass = { dataset, sweep->columns, xcalloc(jobs, sizeof(*pass.workers)),
-			     &progress };
+	struct pass pass = { .dataset = dataset,
+			     .progress = &progress,
+			     .columns = sweep->columns,
+			     .workers = xcalloc(jobs, sizeof(*pass.workers)) };
+	if (sweep->takes_sums && !dataset->filter && !sweep->filter)
+		pass.changes = list_changes(dataset);
 	if (dataset->filter)
 		pass.columns |= filter_columns(dataset->filter);
 	if (sweep->filter)
@@ -80,6 +102,9 @@ struct error *sweep_run(struct dataset *dataset, const struct sweep *sweep)
 		for (size_t stage = 0; stage < FILTERS; stage++)
 			batch_deinit(&pass.workers[i].kept[stage]);
 	}
+	for (size_t i = 0; pass.changes && i < dataset->inputs.len; i++)
+		vec_deinit(&pass.changes[i]);
+	free(pass.changes);
 	free(pass.workers);
 	return err;
 }

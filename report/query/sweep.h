@@ -9,6 +9,9 @@ struct sweep {
 	const struct filter *filter; /* applied after the dataset's; may be NULL */
 	bool in_order;		     /* on one thread, as the files have them */
 	bool quiet; /* no progress bar, as what visit() prints may reach the terminal */
+	/* visit() only adds samples and latencies up, by keys that key_allows_sums(). So it can
+	 * take batches with `counts`. */
+	bool takes_sums;
 	/* `worker` is below dataset->jobs, and no two calls with the same one overlap. */
 	struct error *(*visit)(void *context, size_t worker, struct slice *slice);
 	void *context;

@@ -10,7 +10,8 @@ static struct error *read_counts(const struct invocation *invocation, const char
 				 struct trace **trace, struct counts *counts)
 {
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
-	TRY(trace_open_or_read(path, invocation->notes, &text, trace));
+	TRY(trace_open_with(
+		path, (struct trace_options){ .notes = invocation->notes, .other = &text }, trace));
 	if (!*trace) {
 		const char *name = str_eq(path, "-") ? "stdin" : path;
 		TRY(error_wrap(encoding_to_utf8(&text), "%s", name));

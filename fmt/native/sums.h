@@ -1,0 +1,28 @@
+/* Sums a chunk's alike samples before their values are even looked up.
+ *
+ * A few thousand instructions and a handful of levels make up all the rows of a chunk, and are
+ * stored as small codes. So the codes of a row's columns, taken as digits, index a flat array. */
+#pragma once
+
+#include "fmt/native/encoding.h"
+#include "fmt/trace.h"
+
+/* One thread's memory. The zero value is ready. */
+struct summer {
+	u64_vec cells;
+	struct batch batch;
+};
+
+struct summands {
+	struct integer_reader *readers; /* by column; open, and not yet read */
+	uint64_t columns;		/* COL_TIME among them needs no reader */
+	size_t event, rows;
+	uint64_t time; /* stands for that of every row */
+};
+
+void summer_deinit(struct summer *summer);
+/* False if the columns have too many combinations, or are not stored as codes. */
+bool summands_fit(const struct summands *summands);
+/* Yields batches with `counts`. */
+struct error *summer_run(struct summer *summer, const struct summands *summands, batch_fn *receive,
+			 void *context);

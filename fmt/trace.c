@@ -242,7 +242,7 @@ struct error *trace_scan_allocations(const struct trace *trace,
 	if (!trace->allocation_parts)
 		return NULL;
 	SCOPED(scanner_deinit)
-	struct scanner scanner = { trace, trace->format->scratch_create(trace) };
+	struct scanner scanner = { trace, trace->format->scratch_create(trace), NULL };
 	SCOPED(sideband_deinit) struct sideband rows = { 0 };
 	for (size_t part = 0; part < trace->allocation_parts; part++) {
 		rows.allocations.len = 0;

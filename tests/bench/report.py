@@ -1,0 +1,119 @@
+#!/usr/bin/env python3
+"""Measure memrep beside perf on mkbench's synthetic recordings, and print Markdown tables."""
+
+import argparse
+import csv
+import io
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from measure import ROOT, measure, print_head, print_row, run
+
+MILLION = 1_000_000
+WIDE = "--sort=mem,sym,dso,symbol_daddr,dso_daddr"
+REAL_TRACE = ROOT.parent / "shared/traces/cml-c2c-perf6.15.data"
+
+
+def zstd_size(path):
+    return len(subprocess.run(["zstd", "-1", "-c", path], capture_output=True, check=True).stdout)
+
+
+class Bench:
+    def __init__(self, options):
+        self.options, self.memrep = options, options.build / "memrep"
+        self.folder = options.build / "bench"
+
+    def perf_data(self, millions):
+        """Made once, since a million samples take several seconds."""
+        folder = self.folder / f"{millions}M"
+        if not (folder / "truth.tsv").exists():
+            run(ROOT / "tests/tools/mkbench", folder, millions * MILLION)
+        return folder / "bench.data"
+
+    def export(self, source, name):
+        run(self.memrep, "export", "--to=memrec", "-i", source, "-o", self.folder / name)
+        return self.folder / name
+
+    def check(self, trace, truth):
+        """A fast wrong answer is of no interest."""
+        report = run(self.memrep, "-i", trace, "--sort=mem,sym", "--format=csv").stdout
+        with open(truth, encoding="ascii") as table:
+            ours, true = (sorted((row[name], row["samples"], row["weight"]) for row in rows) for name, rows in (
+                ("sym", csv.DictReader(io.StringIO(report))), ("symbol", csv.DictReader(table, delimiter="\t"))))
+        if ours != true:
+            sys.exit(f"the report of {trace} differs from {truth}")
+
+    def ours(self, trace, *argv):
+        run(self.memrep, "info", "-i", trace)  # into the page cache
+        return measure(self.memrep, *argv, "-i", trace, runs=self.options.runs)
+
+    def speed(self):
+        small, large = self.perf_data(1), self.perf_data(10)
+        own = self.export(large, "own.data")
+        for trace in (large, own):
+            self.check(trace, large.with_name("truth.tsv"))
+        print_head(f"Reports: wall time and peak memory (perf once, memrep the median of {self.options.runs})",
+                   "Work", "perf", "memrep", "Times faster", "Share of perf's memory")
+        perf = self.options.perf
+        for theirs, cases in [
+            (["report", "--stdio", "--mem-mode", "--sort=mem,sym", "-i", large],
+             [("mem,sym, 10M samples, perf.data", large, "--sort=mem,sym"),
+              ("the same from memrec's format", own, "--sort=mem,sym")]),
+            (["report", "--stdio", "--mem-mode", WIDE, "-i", small],
+             [("five keys, 1M samples, all rows", small, WIDE)]),
+            (["c2c", "report", "--stdio", "-i", small], [("c2c, 1M samples", small, "c2c")]),
+        ]:
+            peer = measure(perf, *theirs)
+            for title, trace, *argv in cases:
+                cost = self.ours(trace, *argv)
+                print_row(title, f"{peer.wall:.1f} s, {peer.memory:.0f} MB", f"{cost.wall:.2f} s, {cost.memory:.0f} MB",
+                          f"{peer.wall / cost.wall:.0f}", f"{cost.memory / peer.memory:.1%}")
+
+    def size(self):
+        print_head("Trace size", "Input", "zstd -1 of perf.data", "memrec's format", "Times smaller")
+        source = self.perf_data(1)
+        theirs, ours = zstd_size(source), self.export(source, "size.data").stat().st_size
+        print_row("1M samples", f"{theirs / MILLION:.1f} bytes a sample", f"{ours / MILLION:.1f} bytes a sample",
+                  f"{theirs / ours:.2f}")
+        if not REAL_TRACE.exists():
+            print(f"\n{REAL_TRACE.name} is left out: it is not in ../shared/traces.")
+            return
+        theirs, ours = zstd_size(REAL_TRACE), self.export(REAL_TRACE, "size.data").stat().st_size
+        print_row(f"{REAL_TRACE.name} (real)", f"{theirs:,} bytes", f"{ours:,} bytes", f"{theirs / ours:.2f}")
+
+    def growth(self):
+        print_head("mem,sym as the samples grow", "Samples", "perf.data", "memrec's format")
+        for millions in self.options.millions:
+            source = self.perf_data(millions)
+            traces = source, self.export(source, "own.data")
+            for trace in traces:
+                self.check(trace, source.with_name("truth.tsv"))
+            costs = [self.ours(trace, "--sort=mem,sym") for trace in traces]
+            print_row(f"{millions}M", *(f"{cost.wall:.2f} s, {cost.memory:.0f} MB" for cost in costs))
+
+
+SECTIONS = {section.__name__: section for section in (Bench.speed, Bench.size, Bench.growth)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)} (default: all)")
+    parser.add_argument("--build", type=lambda path: Path(path).resolve(), default=ROOT / "build")
+    parser.add_argument("--perf", default="perf", help="the peer (default: perf)")
+    parser.add_argument("--runs", type=int, default=7, help="of each memrep command (default: 7)")
+    parser.add_argument("--millions", type=int, nargs="+", default=[1, 10], metavar="N",
+                        help="the sizes for `growth`; 100 takes 9 GB of disk (default: 1 10)")
+    options = parser.parse_args()
+    for name in set(options.sections) - set(SECTIONS):
+        parser.error(f"there is no section '{name}'")
+    if not shutil.which(options.perf):
+        parser.error(f"{options.perf} is not installed")
+    bench = Bench(options)
+    for name in options.sections or SECTIONS:
+        SECTIONS[name](bench)
+
+
+if __name__ == "__main__":
+    main()

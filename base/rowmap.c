@@ -32,8 +32,19 @@ static void double_slots(struct rowmap *map)
 	map->mask = 2 * map->mask + 1;
 	free(map->slots);
 	map->slots = xcalloc(map->mask + 1, sizeof(*map->slots));
-	for (size_t i = 0; i < map->len; i++)
-		*rowmap_slot(map, rowmap_key(map, i), map->keys) = i + 1;
+	/* The keys are distinct, so none need be compared. A run's cache misses overlap. */
+	for (size_t first = 0; first < map->len; first += RUN) {
+		size_t count = MIN(map->len - first, RUN), places[RUN];
+		for (size_t i = 0; i < count; i++) {
+			places[i] = rowmap_hash(rowmap_key(map, first + i), map->keys);
+			__builtin_prefetch(&map->slots[places[i] & map->mask], 1);
+		}
+		for (size_t i = 0; i < count; i++) {
+			while (map->slots[places[i] & map->mask])
+				places[i]++;
+			map->slots[places[i] & map->mask] = first + i + 1;
+		}
+	}
 }
 
 size_t rowmap_add(struct rowmap *map, uint32_t *free_slot, const uint64_t *key)

@@ -194,7 +194,7 @@ void trace_close(struct trace *trace)
 {
 	if (!trace)
 		return;
-	if (trace->reader)
+	if (trace->format && trace->reader)
 		trace->format->close(trace);
 	sideband_deinit(&trace->sideband);
 	vec_deinit(&trace->files);

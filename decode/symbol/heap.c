@@ -101,7 +101,7 @@ void heap_destroy(struct heap *heap)
 		vec_deinit(&process->endings);
 		vec_deinit(&process->levels);
 		free(process->order);
-		free(process->bucket_starts);
+		free(process->buckets);
 		layer_deinit(&process->mapped);
 		if (process->dropped)
 			rowmap_deinit(process->dropped);
@@ -141,14 +141,13 @@ static const struct life *last_in_node(const struct heap *heap, const struct pro
 				       uint64_t node, uint64_t time, size_t *begun)
 {
 	enum { FEW = 8 };
-	const uint32_t *starts = &process->bucket_starts[bucket_of(process, node)];
+	const struct bucket *bucket = &process->buckets[bucket_of(process, node)];
 	const struct life *lives = process->lives[ALLOCATION_HEAP].at;
-	const uint32_t *order = process->order + starts[0];
-	size_t count = starts[1] - starts[0];
-	if (!count)
+	const uint32_t *order = process->order + bucket->start;
+	size_t count = bucket[1].start - bucket->start;
+	if (!count || (bucket->node != node && bucket->node != SEVERAL_NODES))
 		return NULL;
-	if (count > FEW &&
-	    node_of_life(heap, &lives[order[0]]) == node_of_life(heap, &lives[order[count - 1]])) {
+	if (count > FEW && bucket->node == node) {
 		if (*begun == SIZE_MAX)
 			*begun = begun_by(process, time);
 		for (; count > 1; count -= count / 2) {

@@ -126,30 +126,43 @@ static void find_levels(const struct heap *heap, struct process *process)
 			vec_push(&process->levels, levels[bit]);
 }
 
+/* Lives are taken in runs, so that the cache misses on their buckets overlap. */
+enum { RUN = 128 };
+
+static size_t find_buckets(const struct heap *heap, const struct process *process, size_t end,
+			   uint64_t *nodes, struct bucket **buckets)
+{
+	size_t count = MIN(end, RUN);
+	for (size_t i = 0; i < count; i++) {
+		nodes[i] = node_of_life(heap, &process->lives[ALLOCATION_HEAP].at[end - 1 - i]);
+		buckets[i] = &process->buckets[bucket_of(process, nodes[i])];
+		__builtin_prefetch(buckets[i]);
+	}
+	return count;
+}
+
+/* Counts each bucket's blocks, and then places them from the back. */
 static void fill_buckets(const struct heap *heap, struct process *process)
 {
-	enum { LIVES_PER_BUCKET = 4, RUN = 256 };
-	const life_vec *lives = &process->lives[ALLOCATION_HEAP];
-	process->buckets = lives->len / LIVES_PER_BUCKET + 1;
-	uint32_t *starts = process->bucket_starts = xcalloc(process->buckets + 1, sizeof(*starts));
-	process->order = xcalloc(lives->len, sizeof(*process->order));
-	/* Count, and then place from the back. Short loops over runs let cache misses overlap. */
-	for (int placing = 0; placing <= 1; placing++) {
-		for (size_t end = lives->len, count; (count = MIN(end, RUN)); end -= count) {
-			uint32_t at[RUN];
-			for (size_t i = 0; i < count; i++) {
-				at[i] = bucket_of(process,
-						  node_of_life(heap, &lives->at[end - 1 - i]));
-				__builtin_prefetch(&starts[at[i]]);
-			}
-			for (size_t i = 0; i < count; i++)
-				at[i] = placing ? --starts[at[i]] : starts[at[i]]++;
-			for (size_t i = 0; placing && i < count; i++)
-				process->order[at[i]] = end - 1 - i;
-		}
-		for (size_t i = 1; !placing && i <= process->buckets; i++)
-			starts[i] += starts[i - 1];
-	}
+	enum { LIVES_PER_BUCKET = 4 };
+	size_t total = process->lives[ALLOCATION_HEAP].len;
+	process->bucket_count = total / LIVES_PER_BUCKET + 1;
+	process->buckets = xcalloc(process->bucket_count + 1, sizeof(*process->buckets));
+	/* vec_grow() gives a large array huge pages. */
+	process->order = vec_grow(NULL, &(size_t){ 0 }, total, sizeof(*process->order));
+	uint64_t nodes[RUN];
+	struct bucket *at[RUN];
+	for (size_t end = total, count; (count = find_buckets(heap, process, end, nodes, at));
+	     end -= count)
+		for (size_t i = 0; i < count; i++)
+			at[i]->node = !at[i]->start++ || at[i]->node == nodes[i] ? nodes[i]
+										 : SEVERAL_NODES;
+	for (size_t i = 1; i <= process->bucket_count; i++)
+		process->buckets[i].start += process->buckets[i - 1].start;
+	for (size_t end = total, count; (count = find_buckets(heap, process, end, nodes, at));
+	     end -= count)
+		for (size_t i = 0; i < count; i++)
+			process->order[--at[i]->start] = end - 1 - i;
 }
 
 struct listing {
@@ -163,20 +176,19 @@ static int compare_listings(const void *left, const void *right)
 	return COMPARE(a->node, b->node) ?: COMPARE(a->id, b->id);
 }
 
-/* A long bucket mostly has one node, and is in order already. */
+/* Most buckets are short. */
 static void sort_listings(struct listing *listings, size_t count)
 {
 	enum { FEW = 32 };
+	if (count > FEW) {
+		qsort(listings, count, sizeof(*listings), compare_listings);
+		return;
+	}
 	for (size_t i = 1; i < count; i++) {
 		struct listing listing = listings[i];
 		size_t place = i;
-		for (; place && listings[place - 1].node > listing.node; place--) {
-			if (count > FEW) {
-				qsort(listings, count, sizeof(*listings), compare_listings);
-				return;
-			}
+		for (; place && listings[place - 1].node > listing.node; place--)
 			listings[place] = listings[place - 1];
-		}
 		listings[place] = listing;
 	}
 }
@@ -187,10 +199,12 @@ static void sort_buckets(const struct heap *heap, struct process *process)
 	const life_vec *lives = &process->lives[ALLOCATION_HEAP];
 	uint32_t *order = process->order;
 	VEC(struct listing) listings = { 0 };
-	for (size_t bucket = 0; bucket < process->buckets; bucket++) {
-		size_t first = process->bucket_starts[bucket];
+	for (size_t bucket = 0; bucket < process->bucket_count; bucket++) {
+		if (process->buckets[bucket].node != SEVERAL_NODES)
+			continue;
+		size_t first = process->buckets[bucket].start;
 		listings.len = 0;
-		for (size_t i = first; i < process->bucket_starts[bucket + 1]; i++) {
+		for (size_t i = first; i < process->buckets[bucket + 1].start; i++) {
 			__builtin_prefetch(&lives->at[order[MIN(i + AHEAD, lives->len - 1)]].start);
 			vec_push(&listings,
 				 (struct listing){ node_of_life(heap, &lives->at[order[i]]),

@@ -28,6 +28,13 @@ struct level {
 	uint64_t largest;
 };
 
+struct bucket {
+	uint64_t node;	/* of all its blocks, or SEVERAL_NODES */
+	uint32_t start; /* in `order`; it ends where the next starts */
+};
+
+enum { SEVERAL_NODES = 0 };
+
 /* What a pid stands for from one fork or exec to the next. */
 struct process {
 	size_t id;
@@ -35,8 +42,9 @@ struct process {
 	VEC(struct ending) endings;	     /* until then */
 	VEC(struct level) levels;
 	/* Indices of heap blocks, in order of a hash of their node, their node and their time. */
-	uint32_t *order, *bucket_starts;
-	size_t buckets;
+	uint32_t *order;
+	struct bucket *buckets;
+	size_t bucket_count;
 	struct layer mapped;
 	const struct process *parent;
 	uint64_t fork_time;
@@ -82,7 +90,7 @@ static inline uint64_t node_of_life(const struct heap *heap, const struct life *
 
 static inline size_t bucket_of(const struct process *process, uint64_t node)
 {
-	return (hash_mix(0, node) >> 32) * process->buckets >> 32;
+	return (hash_mix(0, node) >> 32) * process->bucket_count >> 32;
 }
 
 /* The block, its own or inherited, that holds the address; or NULL. `process` may be NULL. */

@@ -139,6 +139,21 @@ TEST(random_blocks_of_all_sizes)
 	check(&scene, rows, ROWS, questions, ARRAY_LEN(questions));
 }
 
+TEST(one_address_used_again_and_again)
+{
+	enum { ROWS = 300 };
+	SCENE scene = { 0 };
+	static struct allocation rows[ROWS];
+	static struct question questions[2 * ROWS];
+	for (uint64_t i = 0; i < ROWS; i++) {
+		uint64_t time = 10 * (i + 1);
+		rows[i] = (struct allocation){ time, time + 5, 1, 0x100, 0x20, i + 1, HEAP };
+		questions[2 * i] = (struct question){ 1, time, 0x110, i + 1 };
+		questions[2 * i + 1] = (struct question){ 1, time - 1, 0x110, 0 };
+	}
+	check(&scene, rows, ROWS, questions, ARRAY_LEN(questions));
+}
+
 TEST(the_live_set_grows_and_shrinks)
 {
 	enum { PLACES = 4096, STEP = 1237 };
@@ -249,6 +264,7 @@ int main(void)
 		cmocka_unit_test(random_blocks_of_all_sizes),
 		cmocka_unit_test(a_closed_block_ends_the_open_ones_under_it),
 		cmocka_unit_test(the_live_set_grows_and_shrinks),
+		cmocka_unit_test(one_address_used_again_and_again),
 		cmocka_unit_test(wrappers_by_name),
 		cmocka_unit_test(stacks_have_owners_only_where_one_thread_fits),
 	};

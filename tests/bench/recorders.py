@@ -34,7 +34,7 @@ def memrec(build):
 
 
 def perf(path, build):
-    version = run(path, "version").stdout.replace("perf version", "").strip() or path
+    version = run(path, "version").stdout.replace("perf version", "").strip() or f"({path})"
     # Without -N it would copy the binaries into ~/.debug.
     return Recorder(f"perf {version}", "perf.data", [path, "record", "-N"], ["-z", "-d", "-W"],
                     [path, "report", "--stdio", "--mem-mode"], build)

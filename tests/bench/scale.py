@@ -18,13 +18,14 @@ SORT = "--sort=sym,dso,dso_daddr"
 PAGE, CODE, DATA, PID = 4096, 0x400000, 1 << 40, 100
 MAPPINGS, PROCESSES, FILES = 100_000, 10_000, 1_000
 LOAD = perfdata.data_src("L1")
-COLUMNS = ("Job", "Size", "Program", "Time at a tenth", "Time", "Growth", "Memory at a tenth", "Memory")
+COLUMNS = ("Job", "Size", "Program", "Time at a tenth", "Time", "Growth", "Over ours",
+           "Memory at a tenth", "Memory")
 
 
-def print_growth(job, size, program, small, large):
-    """`small` and `large` are (seconds, MB)."""
+def print_growth(job, size, program, small, large, ours=None):
+    """`small`, `large` and `ours` are (seconds, MB). The last is our program's on the large job."""
     print_row(job, f"{size:,}", program, f"{small[0]:.3f} s", f"{large[0]:.3f} s", f"{large[0] / small[0]:.1f}",
-              f"{small[1]:.0f} MB", f"{large[1]:.0f} MB")
+              f"{large[0] / (ours or large)[0]:.1f}", f"{small[1]:.0f} MB", f"{large[1]:.0f} MB")
 
 
 def sizes(options, full):
@@ -41,7 +42,7 @@ def contenders(options, with_perf=True):
 
 
 def reporter(recorder):
-    return recorder.name.replace("memrec", "memrep").replace("perf", "perf report")
+    return "memrep" if recorder.name == "memrec" else recorder.name.replace("perf", "perf report", 1)
 
 
 def live(options):
@@ -51,14 +52,17 @@ def live(options):
                              ("overlapping", "overlapping mappings", MAPPINGS),
                              ("files", "mappings of distinct files", MAPPINGS),
                              ("processes", "short processes", PROCESSES)):
+        our_record = our_report = None
         for recorder in contenders(options):
             recorded, reported = [], []
             for size in sizes(options, full):
                 got = recorder.run_job(job, size)
                 recorded.append((got.own, got.memory))
                 reported.append(report(recorder, recorder.trace))
-            print_growth(title, size, recorder.name + (f", {got.lost:,} lost" if got.lost else ""), *recorded)
-            print_growth(title, size, reporter(recorder), *reported)
+            our_record, our_report = our_record or recorded[1], our_report or reported[1]
+            name = recorder.name + (f", {got.lost:,} lost" if got.lost else "")
+            print_growth(title, size, name, *recorded, our_record)
+            print_growth(title, size, reporter(recorder), *reported, our_report)
 
 
 class Story:
@@ -139,9 +143,11 @@ def synthetic(options):
         for size in sizes(options, full):
             with perfdata.Writer(f"{size}.data", [("loads", 0x1cd)]) as writer:
                 tell(Story(writer), size)
+        ours = None
         for recorder in contenders(options, with_perf):
-            print_growth(title, size, reporter(recorder),
-                         *(report(recorder, f"{size}.data") for size in sizes(options, full)))
+            reported = [report(recorder, f"{size}.data") for size in sizes(options, full)]
+            ours = ours or reported[1]
+            print_growth(title, size, reporter(recorder), *reported, ours)
 
 
 def merged(options):
@@ -159,7 +165,7 @@ def merged(options):
 
 def add_options(parser):
     parser.add_argument("--scale", type=float, default=1, help="of the jobs' sizes (default: 1)")
-    parser.add_argument("--alone", action="store_true", help="leave out perf, which takes many minutes here")
+    parser.add_argument("--alone", action="store_true", help="leave out perf")
 
 
 if __name__ == "__main__":

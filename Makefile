@@ -8,7 +8,7 @@ PYTEST ?= $(firstword $(shell command -v pytest-3 pytest) pytest)
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all deps demo check-levels bench-sim bench-heap test unit-test command-test cross-test clean FORCE
+.PHONY: all deps demo check-levels bench bench-sim bench-heap test unit-test command-test cross-test clean FORCE
 
 # What this machine has is probed on every run, and after `deps` where that is asked for, so that
 # `make deps test` sees the packages that it has just installed.
@@ -82,6 +82,14 @@ demo: all $(BUILD)/examples/levels
 
 check-levels: all $(BUILD)/examples/levels
 	tests/tools/check-levels $(BUILD) $(SOURCE)
+
+PERF ?= perf
+bench: all
+	@scripts/deps linux-perf time >&2
+	@tests/bench/report.py --build $(BUILD) --perf $(PERF)
+	@tests/bench/record.py --build $(BUILD) --perf $(PERF)
+	@tests/bench/scale.py --build $(BUILD) --perf $(PERF) --alone
+	@tests/bench/objects.py --build $(BUILD) allocations
 
 bench-sim: all
 	@scripts/deps sqlite3 >&2

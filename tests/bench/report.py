@@ -5,6 +5,7 @@ import argparse
 import csv
 import io
 import shutil
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -20,6 +21,22 @@ def zstd_size(path):
     return len(subprocess.run(["zstd", "-1", "-c", path], capture_output=True, check=True).stdout)
 
 
+def repeat(source, times, folder):
+    """The records of mkbench's recording in `source`, again and again, with the truth about them."""
+    folder.mkdir(parents=True, exist_ok=True)
+    whole = memoryview((source / "bench.data").read_bytes())
+    start, size = struct.unpack_from("<QQ", whole, 40)
+    head, tail = bytearray(whole[:start]), bytearray(whole[start + size:])
+    struct.pack_into("<Q", head, 48, size * times)
+    for feature in range(bin(int.from_bytes(head[72:104], "little")).count("1")):
+        struct.pack_into("<Q", tail, 16 * feature, struct.unpack_from("<Q", tail, 16 * feature)[0] + size * (times - 1))
+    with open(folder / "bench.data", "wb") as out:
+        out.writelines([head, *[whole[start:start + size]] * times, tail])
+    title, *rows = (line.split("\t") for line in (source / "truth.tsv").read_text().splitlines())
+    rows = [[*row[:2], *(str(int(number) * times) for number in row[2:])] for row in rows]
+    (folder / "truth.tsv").write_text("".join("\t".join(row) + "\n" for row in [title, *rows]))
+
+
 class Bench:
     def __init__(self, options):
         self.options, self.memrep = options, options.build / "memrep"
@@ -28,7 +45,11 @@ class Bench:
     def perf_data(self, millions):
         """Made once, since a million samples take several seconds."""
         folder = self.folder / f"{millions}M"
-        if not (folder / "truth.tsv").exists():
+        if (folder / "truth.tsv").exists():
+            pass
+        elif millions > 10 and millions % 10 == 0:
+            repeat(self.perf_data(10).parent, millions // 10, folder)
+        else:
             run(ROOT / "tests/tools/mkbench", folder, millions * MILLION)
         return folder / "bench.data"
 

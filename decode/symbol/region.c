@@ -38,7 +38,8 @@ struct region region_of_code(const struct timeline *timeline, uint64_t pid, uint
 	const struct placement *found = timeline_mapping(timeline, pid, time, ip, &region.valid);
 	if (kernel && (!found || mode == MODE_KERNEL))
 		found = kernel;
-	bool upper_half = span_cut(&region.valid.addr, ip, BIT(63)) && !span_cut(&region.valid.addr, ip, VALUE_UNKNOWN);
+	bool upper_half = span_cut(&region.valid.addr, ip, BIT(63)) &&
+			  !span_cut(&region.valid.addr, ip, VALUE_UNKNOWN);
 	if (!found && (mode == MODE_KERNEL || (mode == MODE_UNKNOWN && upper_half)))
 		found = timeline_unmapped_kernel(timeline);
 	struct placement jit = { .binary = timeline_jit(timeline, found, pid, time, ip,

@@ -8,7 +8,14 @@ _Static_assert(SITE_NONE == SYMBOL_NONE, "sites take symbols as tables give them
 /* Whole regions are cached rather than addresses, so that the caches stay near the CPU. A wide one
  * is found by the high bits of any address in it, the narrow ones that crowd a few megabytes by
  * their pages, and those that share a page, such as generated functions, by their lines. */
-enum { WIDE_SHIFT = 24, PAGE_SHIFT = 12, LINE_SHIFT = 6, MIN_WIDE_BYTES = 1 << 20, SLOTS = 1 << 11, RUN = 256 };
+enum {
+	WIDE_SHIFT = 24,
+	PAGE_SHIFT = 12,
+	LINE_SHIFT = 6,
+	MIN_WIDE_BYTES = 1 << 20,
+	SLOTS = 1 << 11,
+	RUN = 256
+};
 
 struct slot {
 	uint64_t context; /* 0 while it is unused */
@@ -84,7 +91,8 @@ __attribute__((noinline)) static const struct slot *find_narrow(struct resolver 
 								const struct question *question)
 {
 	struct slot *narrow = resolver->by_kind[question->kind].narrow;
-	struct slot *by_page = &narrow[index_of(*question, PAGE_SHIFT)], *by_line = &narrow[index_of(*question, LINE_SHIFT)];
+	struct slot *by_page = &narrow[index_of(*question, PAGE_SHIFT)],
+		    *by_line = &narrow[index_of(*question, LINE_SHIFT)];
 	if (answers(by_page, *question))
 		return by_page;
 	if (answers(by_line, *question))
@@ -100,7 +108,8 @@ __attribute__((noinline)) static const struct slot *find_narrow(struct resolver 
 
 static inline const struct slot *find_slot(struct resolver *resolver, struct question question)
 {
-	const struct slot *slot = &resolver->by_kind[question.kind].wide[index_of(question, WIDE_SHIFT)];
+	const struct slot *slot =
+		&resolver->by_kind[question.kind].wide[index_of(question, WIDE_SHIFT)];
 	if (answers(slot, question))
 		return slot;
 	struct question copy = question; /* so that only this path keeps it in memory */
@@ -111,18 +120,22 @@ static inline struct site site_in(const struct slot *slot, uint64_t addr)
 {
 	uint64_t vaddr = addr - slot->bias;
 	uint32_t symbol = slot->symbols ? symtab_index_find(slot->symbols, vaddr) : SITE_NONE;
-	return (struct site){ slot->binary, symbol, slot->moves && symbol == SITE_NONE ? addr : vaddr };
+	return (struct site){ slot->binary, symbol,
+			      slot->moves && symbol == SITE_NONE ? addr : vaddr };
 }
 
 struct site resolve_code(struct resolver *resolver, uint64_t pid, uint64_t time, enum cpu_mode mode,
 			 uint64_t ip)
 {
-	return site_in(find_slot(resolver, (struct question){ SYMBOL_FUNCTION, pid, mode, time, ip }), ip);
+	return site_in(
+		find_slot(resolver, (struct question){ SYMBOL_FUNCTION, pid, mode, time, ip }), ip);
 }
 
 struct site resolve_data(struct resolver *resolver, uint64_t pid, uint64_t time, uint64_t addr)
 {
-	return site_in(find_slot(resolver, (struct question){ SYMBOL_VARIABLE, pid, 0, time, addr }), addr);
+	return site_in(
+		find_slot(resolver, (struct question){ SYMBOL_VARIABLE, pid, 0, time, addr }),
+		addr);
 }
 
 /* A column from row `first` on, or unknown values if the batch lacks it. */
@@ -133,7 +146,8 @@ static const uint64_t *column_from(const struct batch *batch, enum column column
 }
 
 /* A program stays in one binary for long, so the last row's region is tried first. */
-void resolve_code_batch(struct resolver *resolver, const struct batch *batch, struct site *restrict sites)
+void resolve_code_batch(struct resolver *resolver, const struct batch *batch,
+			struct site *restrict sites)
 {
 	const struct slot *slot = resolver->by_kind[SYMBOL_FUNCTION].wide;
 	for (size_t first = 0; first < batch->rows; first += RUN, sites += RUN) {
@@ -142,7 +156,8 @@ void resolve_code_batch(struct resolver *resolver, const struct batch *batch, st
 		const uint64_t *time = column_from(batch, COL_TIME, first);
 		const uint64_t *mode = column_from(batch, COL_MODE, first);
 		for (size_t i = 0, count = MIN(batch->rows - first, RUN); i < count; i++) {
-			struct question question = { SYMBOL_FUNCTION, pid[i], mode[i], time[i], ip[i] };
+			struct question question = { SYMBOL_FUNCTION, pid[i], mode[i], time[i],
+						     ip[i] };
 			if (__builtin_expect(!answers(slot, question), 0))
 				slot = find_slot(resolver, question);
 			sites[i] = site_in(slot, ip[i]);
@@ -150,7 +165,8 @@ void resolve_code_batch(struct resolver *resolver, const struct batch *batch, st
 	}
 }
 
-void resolve_data_batch(struct resolver *resolver, const struct batch *batch, struct site *restrict sites)
+void resolve_data_batch(struct resolver *resolver, const struct batch *batch,
+			struct site *restrict sites)
 {
 	for (size_t first = 0; first < batch->rows; first += RUN, sites += RUN) {
 		const uint64_t *addr = column_from(batch, COL_ADDR, first);

@@ -164,7 +164,8 @@ uint32_t symtab_search(const struct symtab_index *index, uint64_t vaddr)
 	return runs ? index->owners.at[runs - 1] : SYMBOL_NONE;
 }
 
-uint32_t symtab_find_span(const struct symtab *table, enum symbol_kind kind, uint64_t vaddr, struct span *valid)
+uint32_t symtab_find_span(const struct symtab *table, enum symbol_kind kind, uint64_t vaddr,
+			  struct span *valid)
 {
 	const struct symtab_index *index = &table->by_kind[kind];
 	size_t runs = count_up_to(index->starts.at, index->starts.len, vaddr);

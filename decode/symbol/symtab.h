@@ -55,7 +55,8 @@ static inline uint32_t symtab_index_find(const struct symtab_index *index, uint6
 	const uint64_t *next = index->starts.at + 1;
 	size_t run = index->marks.at[mark];
 	run += next[run] <= vaddr;
-	return __builtin_expect(next[run] > vaddr, 1) ? index->owners.at[run] : symtab_search(index, vaddr);
+	return __builtin_expect(next[run] > vaddr, 1) ? index->owners.at[run]
+						      : symtab_search(index, vaddr);
 }
 
 /* An index in `symbols`, or SYMBOL_NONE. */
@@ -66,4 +67,5 @@ static inline uint32_t symtab_find(const struct symtab *table, enum symbol_kind 
 }
 
 /* The same, slowly, narrowing `valid` to the addresses that have this answer. */
-uint32_t symtab_find_span(const struct symtab *table, enum symbol_kind kind, uint64_t vaddr, struct span *valid);
+uint32_t symtab_find_span(const struct symtab *table, enum symbol_kind kind, uint64_t vaddr,
+			  struct span *valid);

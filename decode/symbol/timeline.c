@@ -315,7 +315,8 @@ struct binary *timeline_jit(const struct timeline *timeline, const struct placem
 	const struct process *process = find_process(timeline, pid, time, valid);
 	for (int i = 0; process && i < MAX_ANCESTORS; i++, process = process->parent) {
 		struct binary *map = process->jit_map;
-		if (map && symtab_find_span(binary_symtab(map), SYMBOL_FUNCTION, ip, &valid->addr) != SYMBOL_NONE)
+		if (map && symtab_find_span(binary_symtab(map), SYMBOL_FUNCTION, ip,
+					    &valid->addr) != SYMBOL_NONE)
 			return map;
 		if (process->jit.pid == found->mapping->pid)
 			break;

@@ -5,19 +5,20 @@
 #include "base/buffer.h"
 #include "base/parse.h"
 
-enum { OPERAND = 1, FIRST_LONG = 256, HELP_COLUMN = 30, HELP_WIDTH = 100 };
+enum { OPERAND = 1, FIRST_LONG = 256 };
 
-static bool parse_choice(const char *choices, const char *text, int *index)
+static struct error *parse_choice(const char *choices, const char *text, int *index)
 {
-	for (int i = 0; choices && *choices; i++) {
-		size_t len = strcspn(choices, "|");
-		if (strlen(text) == len && strncmp(choices, text, len) == 0) {
-			*index = i;
-			return true;
+	SCOPED(words_deinit) struct words words = { 0 };
+	words_add_split(&words, choices, "|");
+	vec_for_each(word, &words.list) {
+		if (str_eq(word->name, text)) {
+			*index = (int)(word - words.list.at);
+			return NULL;
 		}
-		choices += len + (choices[len] != 0);
 	}
-	return false;
+	return error_new(ERR_USAGE, "expected %s, not '%s'%s", choices, text,
+			 suggest(text, &words));
 }
 
 static struct error *expect(bool holds, const char *what, const char *text)
@@ -50,21 +51,66 @@ static struct error *store(const struct option_spec *spec, const char *text, voi
 	case OPTION_RANGES:
 		return expect(*text && parse_ranges(text, field), "a list such as 0-3,8", text);
 	case OPTION_CHOICE:
-		return expect(parse_choice(spec->arg, text, field), spec->arg, text);
+		return parse_choice(spec->arg, text, field);
 	case OPTION_CUSTOM:
 		return spec->parse(text, field);
 	}
 	return NULL;
 }
 
-static const struct option_spec *find_spec(const struct option_table *table, int code)
+const struct option_spec *options_lettered(const struct option_table *table, int letter)
 {
-	if (code >= FIRST_LONG)
-		return &table->rows[code - FIRST_LONG];
-	for (size_t i = 0; code && i < table->count; i++)
-		if (table->rows[i].letter == code)
+	for (size_t i = 0; letter && i < table->count; i++)
+		if (table->rows[i].letter == letter)
 			return &table->rows[i];
 	return NULL;
+}
+
+const struct option_spec *options_named(const struct option_table *table, const char *name,
+					size_t len)
+{
+	const struct option_spec *found = NULL;
+	size_t matches = 0;
+	for (size_t i = 0; i < table->count; i++) {
+		if (!table->rows[i].name || strncmp(table->rows[i].name, name, len) != 0)
+			continue;
+		found = &table->rows[i];
+		if (!found->name[len])
+			return found;
+		matches++;
+	}
+	return matches == 1 ? found : NULL;
+}
+
+void options_list(const struct option_table *table, struct words *out)
+{
+	for (const struct option_spec *spec = table->rows; spec < table->rows + table->count;
+	     spec++)
+		if (spec->name && spec->help)
+			words_add(out, arena_printf(&out->arena, "--%s", spec->name), spec->help);
+}
+
+static const struct option_spec *find_spec(const struct option_table *table, int code)
+{
+	return code >= FIRST_LONG ? &table->rows[code - FIRST_LONG] : options_lettered(table, code);
+}
+
+static struct error *unknown_option(const struct option_table *table, const char *word)
+{
+	SCOPED(words_deinit) struct words words = { 0 };
+	options_list(table, &words);
+	const char *name = arena_strndup(&words.arena, word, strcspn(word, "="));
+	size_t longer = 0;
+	vec_for_each(option, &words.list)
+		if (str_starts(option->name, name))
+			words.list.at[longer++] = *option;
+	if (longer > 1) {
+		words.list.len = longer;
+		return error_new(ERR_USAGE, "'%s' is ambiguous (did you mean %s?)", name,
+				 words_join(&words));
+	}
+	const char *hint = suggest(name, &words);
+	return error_new(ERR_USAGE, "unknown option '%s'%s", word, *hint ? hint : " (see --help)");
 }
 
 /* Explains getopt's refusal of `word`. */
@@ -77,7 +123,7 @@ static struct error *refusal(const struct option_table *table, const char *word)
 		return error_new(ERR_USAGE, "--%s takes no value", spec->name);
 	if (optopt)
 		return error_new(ERR_USAGE, "unknown option '-%c' (see --help)", optopt);
-	return error_new(ERR_USAGE, "unknown option '%s' (see --help)", word);
+	return unknown_option(table, word);
 }
 
 struct error *options_parse(const struct option_table *table, int argc, char **argv, void *settings,
@@ -123,36 +169,5 @@ void options_release(const struct option_table *table, void *settings)
 			str_vec_deinit(field);
 		else if (table->rows[i].type == OPTION_RANGES)
 			u64_vec_deinit(field);
-	}
-}
-
-static void print_wrapped(const char *text, int column, FILE *out)
-{
-	for (bool first = true; *text; first = false) {
-		int len = (int)strcspn(text, " ");
-		if (first ? column >= HELP_COLUMN : column + 1 + len > HELP_WIDTH) {
-			fputc('\n', out);
-			column = 0;
-		}
-		column += fprintf(out, "%*s%.*s", MAX(HELP_COLUMN - column, 1), "", len, text);
-		text += len + (text[len] != 0);
-	}
-	fputc('\n', out);
-}
-
-void options_print_help(const struct option_table *table, FILE *out)
-{
-	for (size_t i = 0; i < table->count; i++) {
-		const struct option_spec *spec = &table->rows[i];
-		if (spec->type == OPTION_HEADING) {
-			fprintf(out, "\n%s:\n", spec->help);
-		} else if (spec->help) {
-			int column = spec->letter ? fprintf(out, "  -%c, ", spec->letter)
-						  : fprintf(out, "      ");
-			column += fprintf(out, "--%s", spec->name);
-			if (spec->arg)
-				column += fprintf(out, " %s", spec->arg);
-			print_wrapped(spec->help, column, out);
-		}
 	}
 }

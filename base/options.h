@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
-#include "base/vec.h"
+#include "base/suggest.h"
 
 enum option_type {
 	OPTION_HEADING, /* no option: `help` is the title of the rows that follow */
@@ -41,4 +41,10 @@ struct error *options_parse(const struct option_table *table, int argc, char **a
 			    str_vec *operands);
 /* Frees the vectors that options_parse() filled. */
 void options_release(const struct option_table *table, void *settings);
-void options_print_help(const struct option_table *table, FILE *out);
+
+/* Both give NULL where there is no such option. A name may be cut short while it stays unique. */
+const struct option_spec *options_lettered(const struct option_table *table, int letter);
+const struct option_spec *options_named(const struct option_table *table, const char *name,
+					size_t len);
+/* Adds "--name" for each option that --help shows. */
+void options_list(const struct option_table *table, struct words *out);

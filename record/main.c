@@ -164,10 +164,12 @@ static int run(int argc, char **argv)
 	struct error *err = command_line_parse(argc, argv, &line);
 	if (err)
 		return fail(err, EXIT_RECORDER_FAILED);
+	if (line.served)
+		return 0;
 	if (line.help)
 		command_line_print_help(stdout);
 	else if (line.version)
-		puts("memrec " VERSION);
+		usage_print_version(&memrec_usage, stdout);
 	else if (line.list || line.dry_run)
 		return (err = describe(&line)) ? fail(err, EXIT_RECORDER_FAILED) : 0;
 	else if (line.calibrate)

@@ -3,6 +3,8 @@
 #include <unistd.h>
 
 #include "base/parse.h"
+#include "record/pmu/show.h"
+#include "record/sim/geometry.h"
 
 static struct error *parse_types(const char *text, void *field)
 {
@@ -175,6 +177,24 @@ static const struct option_spec rows[] = {
 
 static const struct option_table table = { rows, ARRAY_LEN(rows), .stop_at_operand = true };
 
+static void list_events(const void *line, struct words *out)
+{
+	show_event_names(&((const struct command_line *)line)->request, out);
+}
+
+static void list_metrics(const void *line, struct words *out)
+{
+	show_metric_names(&((const struct command_line *)line)->request, out);
+}
+
+static const struct vocabulary vocabularies[] = {
+	{ "event", .list_given = list_events, .commas = true },
+	{ "metric", .list_given = list_metrics, .commas = true },
+	{ "cache", sim_geometry_list_words, .commas = true },
+};
+
+const struct usage memrec_usage = { "memrec", &table, vocabularies, ARRAY_LEN(vocabularies) };
+
 static struct error *check_targets(const struct request *request)
 {
 	if ((request->pids.len > 0) + (request->tids.len > 0) + request->all_cpus > 1)
@@ -243,6 +263,9 @@ static struct error *check(const struct request *request, bool records)
 struct error *command_line_parse(int argc, char **argv, struct command_line *line)
 {
 	*line = (struct command_line){ .request.output = DEFAULT_OUTPUT };
+	line->served = usage_serve(&memrec_usage, argc, argv, line, stdout);
+	if (line->served)
+		return NULL;
 	str_vec *command = &line->request.command;
 	TRY(options_parse(&table, argc, argv, line, command));
 	vec_push(command, NULL);
@@ -277,7 +300,7 @@ void command_line_print_help(FILE *out)
 	      "       memrec --stat [-e EVENT]... [-M NAME,...] [-I MS] [OPTION]... COMMAND...\n"
 	      "Runs COMMAND and records samples of its memory accesses, for memrep to report.\n",
 	      out);
-	options_print_help(&table, out);
+	usage_print_tables(&memrec_usage, out);
 	fputs("\nmemrec ends as COMMAND did; or with 125 if it failed itself, 126 if COMMAND "
 	      "cannot "
 	      "be run,\nand 127 if COMMAND was not found.\n",

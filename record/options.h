@@ -1,15 +1,18 @@
 /* memrec's command line. */
 #pragma once
 
-#include "base/options.h"
+#include "base/usage.h"
 #include "record/request.h"
 
 struct command_line {
 	struct request request;
 	bool help, version;
+	bool served; /* it was a script's request, and has been answered */
 	bool check, list, dry_run, calibrate;
 	bool implied; /* set by the options that only ask for what is always done */
 };
+
+extern const struct usage memrec_usage;
 
 /* Deinitialize `line` whether or not this fails. */
 struct error *command_line_parse(int argc, char **argv, struct command_line *line);

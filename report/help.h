@@ -1,6 +1,8 @@
-/* memrep --help, from the tables of views, options, keys and fields. */
+/* memrep's --help and completion, from the tables of views, options, keys and fields. */
 #pragma once
 
-#include <stdio.h>
+#include "base/usage.h"
+
+extern const struct usage memrep_usage;
 
 void help_print(FILE *out);

@@ -28,11 +28,11 @@ static const struct view *find_view(const char *name)
 
 static struct error *unknown_view(const char *name)
 {
-	SCOPED(buffer_deinit) struct buffer valid = { 0 };
-	for (size_t i = 0; i < view_count; i++)
-		buffer_printf(&valid, "%s%s", i ? ", " : "", views[i].name);
-	return error_new(ERR_USAGE, "unknown view '%s' (to read a file, use -i); valid are: %s",
-			 name, buffer_str(&valid));
+	SCOPED(words_deinit) struct words valid = { 0 };
+	view_list(&valid);
+	const char *hint = suggest(name, &valid);
+	return error_new(ERR_USAGE, "unknown view '%s'%s; valid are: %s", name,
+			 *hint ? hint : " (to read a file, use -i)", words_join(&valid));
 }
 
 static bool is_optional(const struct view *view)
@@ -78,13 +78,15 @@ static struct error *choose_view(struct settings *settings, const struct view **
 static struct error *run(int argc, char **argv, struct settings *settings,
 			 struct invocation *invocation)
 {
+	if (usage_serve(&memrep_usage, argc, argv, settings, stdout))
+		return NULL;
 	TRY(options_parse(&settings_table, argc, argv, settings, &settings->operands));
 	if (settings->help) {
 		help_print(stdout);
 		return NULL;
 	}
 	if (settings->version) {
-		puts("memrep " VERSION);
+		usage_print_version(&memrep_usage, stdout);
 		return NULL;
 	}
 	const struct view *view = &views[0];

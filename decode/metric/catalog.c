@@ -414,3 +414,13 @@ const struct event_entry *pmu_catalog_event(const struct pmu_catalog *catalog, c
 	}
 	return best;
 }
+
+void pmu_catalog_list_metrics(const struct pmu_catalog *catalog, bool groups, struct words *out)
+{
+	vec_for_each(metric, &catalog->metrics) {
+		words_add(out, arena_strdup(&out->arena, metric->name),
+			  arena_strdup(&out->arena, metric->description));
+		if (groups)
+			words_add_split(out, metric->groups, ";");
+	}
+}

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/notes.h"
+#include "base/suggest.h"
 #include "fmt/counts.h"
 
 struct event_entry {
@@ -73,6 +74,8 @@ void pmu_catalog_deinit(struct pmu_catalog *catalog);
 /* By name or alias, in either letter case. `pmu` is a name in sysfs, or NULL for any. */
 const struct event_entry *pmu_catalog_event(const struct pmu_catalog *catalog, const char *pmu,
 					    const char *name);
+/* Adds copies of the metrics' names and, if asked, of their groups'. */
+void pmu_catalog_list_metrics(const struct pmu_catalog *catalog, bool groups, struct words *out);
 /* Whether an entry's `pmu` stands for this one of sysfs. "" stands for a core PMU. */
 bool pmu_name_matches(const char *pattern, const char *name);
 /* Whether an entry's `compat` accepts this identifier. */

@@ -1,5 +1,4 @@
 /* Ties each name in a formula to a metric or an event, and finds the faults that parsing cannot. */
-#include <ctype.h>
 #include <strings.h>
 
 #include "base/buffer.h"
@@ -37,51 +36,15 @@ struct node *node_find(struct metric_selection *s, const char *name, const char 
 	return best;
 }
 
-/* Whether few edits turn one into the other, or one is a good part of the other. */
-static bool is_close(const char *typed, const char *name, size_t edits)
-{
-	enum { LONGEST = 96 };
-	size_t len = strlen(typed), row[LONGEST + 1];
-	if (len > LONGEST)
-		return false;
-	if (edits > 2)
-		return len >= 3 && strcasestr(name, typed);
-	for (size_t j = 0; j <= len; j++)
-		row[j] = j;
-	for (; *name; name++) {
-		size_t diagonal = row[0]++;
-		for (size_t j = 1; j <= len; j++) {
-			size_t changed = diagonal + (tolower((unsigned char)*name) !=
-						     tolower((unsigned char)typed[j - 1]));
-			diagonal = row[j];
-			row[j] = MIN(changed, MIN(row[j], row[j - 1]) + 1);
-		}
-	}
-	return row[len] <= edits && edits < len;
-}
-
 const char *selection_suggest(struct metric_selection *s, const char *name, bool events)
 {
-	SCOPED(str_vec_deinit) str_vec names = { 0 };
-	vec_for_each(metric, &s->catalog->metrics) {
-		vec_push(&names, metric->name);
-		if (!events)
-			parse_split(metric->groups, ";", &s->arena, &names);
-	}
+	SCOPED(words_deinit) struct words names = { 0 };
+	pmu_catalog_list_metrics(s->catalog, !events, &names);
 	for (size_t i = 0; events && i < s->catalog->events.len; i++)
-		vec_push(&names, s->catalog->events.at[i].name);
+		words_add(&names, s->catalog->events.at[i].name, NULL);
 	for (size_t i = 0; events && i < s->counted.len; i++)
-		vec_push(&names, s->counted.at[i]->text);
-
-	SCOPED(strset_deinit) struct strset close = { 0 };
-	for (size_t edits = 1; edits <= 3; edits++)
-		vec_for_each(other, &names)
-			if (close.strings.len < 5 && is_close(name, *other, edits))
-				strset_keep(&close, *other);
-	SCOPED(buffer_deinit) struct buffer list = { 0 };
-	vec_for_each(other, &close.strings)
-		buffer_printf(&list, "%s%s", list.len ? ", " : "", *other);
-	return list.len ? selection_text(s, " (did you mean %s?)", buffer_str(&list)) : "";
+		words_add(&names, s->counted.at[i]->text, NULL);
+	return selection_text(s, "%s", suggest(name, &names));
 }
 
 static const char *describe_fault(struct metric_selection *s, const struct node *node,

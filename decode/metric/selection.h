@@ -102,7 +102,7 @@ bool node_applies(const struct metric_selection *s, const struct node *node);
 /* Each of these leaves what is wrong in the formula's `fault`. */
 void node_resolve(struct metric_selection *s, struct node *node);
 void node_resolve_threshold(struct metric_selection *s, struct node *node);
-/* "; did you mean A or B?", or "". */
+/* " (did you mean A, B?)", or "". */
 const char *selection_suggest(struct metric_selection *s, const char *name, bool events);
 
 /* breakdown.c: adds the context to the rows, and puts parents first. */

@@ -188,15 +188,27 @@ static struct error *parse_value(const struct setting *setting, char *text, stru
 					  setting->count > 1 ? ", with colons between" : "");
 }
 
-static struct error *unknown_setting(void)
+void sim_geometry_list_words(struct words *out)
 {
+	for (size_t i = 0; i < sim_preset_count; i++)
+		words_add(out, sim_presets[i].name, "a preset");
+	for (size_t i = 0; i < ARRAY_LEN(settings); i++)
+		words_add(out, arena_printf(&out->arena, "%s=", settings[i].name), NULL);
+}
+
+static struct error *unknown_setting(const char *name, bool has_value)
+{
+	SCOPED(words_deinit) struct words words = { 0 };
+	sim_geometry_list_words(&words);
+	const char *hint =
+		suggest(arena_printf(&words.arena, "%s%s", name, has_value ? "=" : ""), &words);
 	SCOPED(buffer_deinit) struct buffer valid = { 0 };
 	for (size_t i = 0; i < ARRAY_LEN(settings); i++)
 		buffer_printf(&valid, "%s=, ", settings[i].name);
 	buffer_puts(&valid, "or a preset:");
 	for (size_t i = 0; i < sim_preset_count; i++)
 		buffer_printf(&valid, " %s", sim_presets[i].name);
-	return error_new(ERR_USAGE, "expected %s", buffer_str(&valid));
+	return error_new(ERR_USAGE, "expected %s%s", buffer_str(&valid), hint);
 }
 
 static struct error *parse_list(const char *text, struct draft *draft);
@@ -211,7 +223,7 @@ static struct error *parse_item(const char *item, struct draft *draft)
 	for (size_t i = 0; i < sim_preset_count; i++)
 		if (!strcasecmp(item, sim_presets[i].name))
 			return parse_list(sim_presets[i].settings, draft);
-	return unknown_setting();
+	return unknown_setting(name, value != NULL);
 }
 
 static struct error *parse_list(const char *text, struct draft *draft)

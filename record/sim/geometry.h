@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/suggest.h"
 #include "record/request.h"
 #include "record/sim/model.h"
 
@@ -12,3 +13,5 @@ struct error *sim_geometry_choose(const char *sysfs, const char *text, struct si
 struct error *sim_geometry_requested(const struct request *request, struct sim_geometry *out);
 /* Text that gives this geometry on any machine, for the caller to free. */
 char *sim_geometry_format(const struct sim_geometry *geometry);
+/* The presets and the settings that --cache takes. */
+void sim_geometry_list_words(struct words *out);

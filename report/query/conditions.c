@@ -108,20 +108,45 @@ static bool same_word(const char *a, const char *b)
 	}
 }
 
+static const struct {
+	const char *name;
+	uint64_t places;
+} groups[] = {
+	{ "lfb", HIT(LEVEL_LFB) },
+	{ "mab", HIT(LEVEL_LFB) },
+	{ "ram", HIT(LEVEL_LOCAL_RAM) | HIT(LEVEL_REMOTE_RAM) },
+	{ "dram", HIT(LEVEL_LOCAL_RAM) | HIT(LEVEL_REMOTE_RAM) },
+	{ "remote", HIT(LEVEL_REMOTE) | HIT(LEVEL_REMOTE_CACHE) | HIT(LEVEL_REMOTE_RAM) |
+			    HIT(LEVEL_REMOTE_PMEM) | HIT(LEVEL_REMOTE_CXL) },
+	{ "miss", ALL_HITS << 1 },
+};
+
+void filter_list_levels(struct words *out)
+{
+	for (enum level level = 0; level < LEVEL_UNKNOWN; level++) {
+		/* Spelt so that a shell needs no quotes. */
+		char *name = arena_strdup(&out->arena, level_name(level));
+		bool has_space = strchr(name, ' ');
+		for (char *at = name; has_space && *at; at++)
+			*at = (char)(*at == ' ' ? '-' : tolower((unsigned char)*at));
+		words_add(out, name, NULL);
+	}
+	for (size_t i = 0; i < ARRAY_LEN(groups); i++)
+		words_add(out, groups[i].name, NULL);
+}
+
+static struct error *unknown_level(const char *word)
+{
+	SCOPED(words_deinit) struct words levels = { 0 };
+	filter_list_levels(&levels);
+	return error_new(ERR_USAGE,
+			 "unknown level '%s'%s; use L1, LFB, L2, L3, RAM, local-ram, remote-ram, "
+			 "remote-cache, remote, miss, or a name that --sort=mem shows",
+			 word, suggest(word, &levels));
+}
+
 static uint64_t places_named(const char *word, struct arena *arena)
 {
-	static const struct {
-		const char *name;
-		uint64_t places;
-	} groups[] = {
-		{ "lfb", HIT(LEVEL_LFB) },
-		{ "mab", HIT(LEVEL_LFB) },
-		{ "ram", HIT(LEVEL_LOCAL_RAM) | HIT(LEVEL_REMOTE_RAM) },
-		{ "dram", HIT(LEVEL_LOCAL_RAM) | HIT(LEVEL_REMOTE_RAM) },
-		{ "remote", HIT(LEVEL_REMOTE) | HIT(LEVEL_REMOTE_CACHE) | HIT(LEVEL_REMOTE_RAM) |
-				    HIT(LEVEL_REMOTE_PMEM) | HIT(LEVEL_REMOTE_CXL) },
-		{ "miss", ALL_HITS << 1 },
-	};
 	for (size_t i = 0; i < ARRAY_LEN(groups); i++)
 		if (same_word(word, groups[i].name))
 			return groups[i].places;
@@ -155,12 +180,7 @@ static struct error *add_levels(struct filter *filter, struct condition *conditi
 		if (strstr(*word, " hop"))
 			vec_push(&condition->labels, *word);
 		else if (!places)
-			return error_new(
-				ERR_USAGE,
-				"unknown level '%s'; use L1, LFB, L2, L3, RAM, local-ram, "
-				"remote-ram, "
-				"remote-cache, remote, miss, or a name that --sort=mem shows",
-				*word);
+			return unknown_level(*word);
 	}
 	return NULL;
 }
@@ -238,10 +258,15 @@ static struct error *add_times(struct filter *filter, const char *text, struct v
 static struct error *add_where(struct filter *filter, const char *text)
 {
 	size_t equals = strcspn(text, "=");
-	const struct key *key = key_find(arena_strndup(&filter->arena, text, equals));
-	if (!key || !text[equals])
+	const char *name = arena_strndup(&filter->arena, text, equals);
+	const struct key *key = key_find(name);
+	if (!key || !text[equals]) {
+		SCOPED(words_deinit) struct words valid = { 0 };
+		key_list(&valid);
 		return error_new(ERR_USAGE,
-				 "--where: expected a sort key, '=' and values, not '%s'", text);
+				 "--where: expected a sort key, '=' and values, not '%s'%s", text,
+				 key ? "" : suggest(name, &valid));
+	}
 	return add_labels(filter, filter_add(filter, key), text + equals + 1);
 }
 

@@ -16,3 +16,5 @@ struct error *filter_parse(const struct filter_options *options, struct value_ra
 			   struct filter *filter);
 /* Whether filter_parse() will look at `span`. */
 bool filter_needs_span(const struct filter_options *options);
+/* The words that --level takes. */
+void filter_list_levels(struct words *out);

@@ -91,6 +91,12 @@ const struct field fields[] = {
 /* clang-format on */
 const size_t field_count = ARRAY_LEN(fields);
 
+void field_list(struct words *out)
+{
+	for (const struct field *field = fields; field < fields + field_count; field++)
+		words_add(out, field->name, field->help);
+}
+
 const struct field *field_find(const char *name)
 {
 	for (const struct field *field = fields; field < fields + field_count; field++)

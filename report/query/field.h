@@ -15,6 +15,7 @@ struct field {
 
 extern const struct field fields[];
 extern const size_t field_count;
+void field_list(struct words *out);
 
 /* NULL if there is none. Letter case does not matter. */
 const struct field *field_find(const char *name);

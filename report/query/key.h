@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/suggest.h"
 #include "decode/code/x86.h"
 #include "decode/type/type.h"
 #include "report/query/slice.h"
@@ -35,6 +36,7 @@ struct key {
 
 extern const struct key keys[];
 extern const size_t key_count;
+void key_list(struct words *out);
 
 /* NULL if there is none. Letter case does not matter. */
 const struct key *key_find(const char *name);

@@ -106,6 +106,12 @@ const struct key keys[] = {
 /* clang-format on */
 const size_t key_count = ARRAY_LEN(keys);
 
+void key_list(struct words *out)
+{
+	for (const struct key *key = keys; key < keys + key_count; key++)
+		words_add(out, key->name, key->help);
+}
+
 const struct key *key_find(const char *name)
 {
 	for (const struct key *key = keys; key < keys + key_count; key++)

@@ -23,18 +23,23 @@ static const struct export_format {
 	{ "perf", export_perf, .binary = true, .whole_trace = true },
 };
 
+void export_list_formats(struct words *out)
+{
+	for (size_t i = 0; i < ARRAY_LEN(formats); i++)
+		words_add(out, formats[i].name, NULL);
+}
+
 static struct error *choose_format(const char *name, const struct export_format **out)
 {
-	SCOPED(buffer_deinit) struct buffer valid = { 0 };
-	for (*out = formats; *out < formats + ARRAY_LEN(formats); ++*out) {
+	for (*out = formats; *out < formats + ARRAY_LEN(formats); ++*out)
 		if (name && str_eq(name, (*out)->name))
 			return NULL;
-		buffer_printf(&valid, "%s%s", valid.len ? ", " : "", (*out)->name);
-	}
-	return name ? error_new(ERR_USAGE, "unknown format '%s' for --to; valid are: %s", name,
-				buffer_str(&valid))
+	SCOPED(words_deinit) struct words valid = { 0 };
+	export_list_formats(&valid);
+	return name ? error_new(ERR_USAGE, "unknown format '%s' for --to%s; valid are: %s", name,
+				suggest(name, &valid), words_join(&valid))
 		    : error_new(ERR_USAGE, "export needs --to, with one of: %s",
-				buffer_str(&valid));
+				words_join(&valid));
 }
 
 static struct error *check_usage(const struct settings *settings,

@@ -4,5 +4,7 @@
 
 #include "report/view/view.h"
 
+void export_list_formats(struct words *out);
+
 /* The invocation's dataset is open. */
 struct error *export_memrec(struct invocation *invocation, int fd);

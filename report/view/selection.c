@@ -6,12 +6,15 @@
 
 static struct error *unknown_name(const char *name, bool among_fields)
 {
-	SCOPED(buffer_deinit) struct buffer valid = { 0 };
-	for (size_t i = 0; i < (among_fields ? field_count : key_count); i++)
-		buffer_printf(&valid, "%s, ", among_fields ? fields[i].name : keys[i].name);
-	buffer_puts(&valid, among_fields ? "and the sort keys" : "event");
-	return error_new(ERR_USAGE, "unknown %s '%s'; valid are: %s",
-			 among_fields ? "field" : "sort key", name, buffer_str(&valid));
+	SCOPED(words_deinit) struct words words = { 0 };
+	(among_fields ? field_list : key_list)(&words);
+	words_add(&words, "event", NULL);
+	const char *valid = words_join(&words);
+	/* Either option takes both kinds. */
+	(among_fields ? key_list : field_list)(&words);
+	return error_new(ERR_USAGE, "unknown %s '%s'%s; valid are: %s%s",
+			 among_fields ? "field" : "sort key", name, suggest(name, &words), valid,
+			 among_fields ? ", and the sort keys" : "");
 }
 
 static bool is_fixed(const struct field *field)

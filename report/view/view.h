@@ -21,6 +21,7 @@ struct view {
 
 extern const struct view views[];
 extern const size_t view_count;
+void view_list(struct words *out);
 
 /* The file to read where none is named. */
 struct error *default_input(const char **path);

@@ -19,6 +19,12 @@ const struct view views[] = {
 };
 const size_t view_count = ARRAY_LEN(views);
 
+void view_list(struct words *out)
+{
+	for (const struct view *view = views; view < views + view_count; view++)
+		vec_push(&out->list, (struct word){ view->name, view->help, view->operands });
+}
+
 struct error *default_input(const char **path)
 {
 	struct stat input;

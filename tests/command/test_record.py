@@ -295,4 +295,4 @@ def test_without_a_pmu_it_says_so_and_simulates():
 
 def test_help_and_version():
     assert "--source auto|hardware|sim|software" in memrec("-h").stdout
-    assert re.fullmatch(r"memrec [\d.]+\n", memrec("--version").stdout)
+    assert re.fullmatch(r"memrec [\d.]+\nfeatures: .*\n", memrec("--version").stdout)

@@ -113,5 +113,6 @@ cross-test: all
 clean:
 	rm -rf $(BUILD)
 
+include scripts/install.mk
 include scripts/lint.mk
 -include $(patsubst %.o,%.d,$(call objects,$(SOURCES) $(UNIT_SOURCES) $(UNIT_HELPERS)))

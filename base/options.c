@@ -18,7 +18,7 @@ static struct error *parse_choice(const char *choices, const char *text, int *in
 		}
 	}
 	return error_new(ERR_USAGE, "expected %s, not '%s'%s", choices, text,
-			 suggest(text, &words));
+			 suggest_word(text, &words));
 }
 
 static struct error *expect(bool holds, const char *what, const char *text)
@@ -109,7 +109,7 @@ static struct error *unknown_option(const struct option_table *table, const char
 		return error_new(ERR_USAGE, "'%s' is ambiguous (did you mean %s?)", name,
 				 words_join(&words));
 	}
-	const char *hint = suggest(name, &words);
+	const char *hint = suggest_word(name, &words);
 	return error_new(ERR_USAGE, "unknown option '%s'%s", word, *hint ? hint : " (see --help)");
 }
 

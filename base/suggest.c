@@ -17,7 +17,7 @@ void words_deinit(struct words *words)
 
 void words_add(struct words *words, const char *name, const char *help)
 {
-	vec_push(&words->list, (struct word){ .name = name, .help = help });
+	vec_push(&words->list, (struct listed_word){ .name = name, .help = help });
 }
 
 void words_add_split(struct words *words, const char *text, const char *separators)
@@ -85,7 +85,7 @@ static enum closeness closeness(const char *typed, const char *name)
 	return part ? PART : FAR;
 }
 
-const char *suggest(const char *typed, struct words *words)
+const char *suggest_word(const char *typed, struct words *words)
 {
 	enum closeness best = FAR;
 	vec_for_each(word, &words->list) {

@@ -5,7 +5,7 @@
 #include "base/arena.h"
 #include "base/vec.h"
 
-struct word {
+struct listed_word {
 	const char *name;
 	const char *help;     /* may be NULL */
 	const char *operands; /* what follows the name in --help; may be NULL */
@@ -13,7 +13,7 @@ struct word {
 
 /* The zero value is empty. Strings are borrowed, or else kept in `arena`. */
 struct words {
-	VEC(struct word) list;
+	VEC(struct listed_word) list;
 	struct arena arena;
 };
 
@@ -26,4 +26,4 @@ const char *words_join(struct words *words);
 
 /* " (did you mean a, b?)" with the closest words, or "" if none is close. Letter case does not
  * count. It lasts as long as `words`. */
-const char *suggest(const char *typed, struct words *words);
+const char *suggest_word(const char *typed, struct words *words);

@@ -30,7 +30,7 @@ static struct error *unknown_view(const char *name)
 {
 	SCOPED(words_deinit) struct words valid = { 0 };
 	view_list(&valid);
-	const char *hint = suggest(name, &valid);
+	const char *hint = suggest_word(name, &valid);
 	return error_new(ERR_USAGE, "unknown view '%s'%s; valid are: %s", name,
 			 *hint ? hint : " (to read a file, use -i)", words_join(&valid));
 }

@@ -28,5 +28,6 @@ $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES))
 	@touch $@
 
 lint-scripts:
-	shellcheck .ci/run $(shell grep -rlE '^#!/(usr/)?bin/(env )?(ba)?sh' scripts tests)
+	shellcheck .ci/run packaging/completion/memrec.bash \
+		$(shell grep -rlE '^#!/(usr/)?bin/(env )?(ba)?sh' scripts tests)
 	flake8 .

@@ -44,7 +44,7 @@ const char *selection_suggest(struct metric_selection *s, const char *name, bool
 		words_add(&names, s->catalog->events.at[i].name, NULL);
 	for (size_t i = 0; events && i < s->counted.len; i++)
 		words_add(&names, s->counted.at[i]->text, NULL);
-	return selection_text(s, "%s", suggest(name, &names));
+	return selection_text(s, "%s", suggest_word(name, &names));
 }
 
 static const char *describe_fault(struct metric_selection *s, const struct node *node,

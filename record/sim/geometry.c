@@ -200,8 +200,8 @@ static struct error *unknown_setting(const char *name, bool has_value)
 {
 	SCOPED(words_deinit) struct words words = { 0 };
 	sim_geometry_list_words(&words);
-	const char *hint =
-		suggest(arena_printf(&words.arena, "%s%s", name, has_value ? "=" : ""), &words);
+	const char *hint = suggest_word(
+		arena_printf(&words.arena, "%s%s", name, has_value ? "=" : ""), &words);
 	SCOPED(buffer_deinit) struct buffer valid = { 0 };
 	for (size_t i = 0; i < ARRAY_LEN(settings); i++)
 		buffer_printf(&valid, "%s=, ", settings[i].name);

@@ -142,7 +142,7 @@ static struct error *unknown_level(const char *word)
 	return error_new(ERR_USAGE,
 			 "unknown level '%s'%s; use L1, LFB, L2, L3, RAM, local-ram, remote-ram, "
 			 "remote-cache, remote, miss, or a name that --sort=mem shows",
-			 word, suggest(word, &levels));
+			 word, suggest_word(word, &levels));
 }
 
 static uint64_t places_named(const char *word, struct arena *arena)
@@ -265,7 +265,7 @@ static struct error *add_where(struct filter *filter, const char *text)
 		key_list(&valid);
 		return error_new(ERR_USAGE,
 				 "--where: expected a sort key, '=' and values, not '%s'%s", text,
-				 key ? "" : suggest(name, &valid));
+				 key ? "" : suggest_word(name, &valid));
 	}
 	return add_labels(filter, filter_add(filter, key), text + equals + 1);
 }

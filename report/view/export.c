@@ -37,7 +37,7 @@ static struct error *choose_format(const char *name, const struct export_format 
 	SCOPED(words_deinit) struct words valid = { 0 };
 	export_list_formats(&valid);
 	return name ? error_new(ERR_USAGE, "unknown format '%s' for --to%s; valid are: %s", name,
-				suggest(name, &valid), words_join(&valid))
+				suggest_word(name, &valid), words_join(&valid))
 		    : error_new(ERR_USAGE, "export needs --to, with one of: %s",
 				words_join(&valid));
 }

@@ -13,8 +13,8 @@ static struct error *unknown_name(const char *name, bool among_fields)
 	/* Either option takes both kinds. */
 	(among_fields ? key_list : field_list)(&words);
 	return error_new(ERR_USAGE, "unknown %s '%s'%s; valid are: %s%s",
-			 among_fields ? "field" : "sort key", name, suggest(name, &words), valid,
-			 among_fields ? ", and the sort keys" : "");
+			 among_fields ? "field" : "sort key", name, suggest_word(name, &words),
+			 valid, among_fields ? ", and the sort keys" : "");
 }
 
 static bool is_fixed(const struct field *field)

@@ -22,7 +22,8 @@ const size_t view_count = ARRAY_LEN(views);
 void view_list(struct words *out)
 {
 	for (const struct view *view = views; view < views + view_count; view++)
-		vec_push(&out->list, (struct word){ view->name, view->help, view->operands });
+		vec_push(&out->list,
+			 (struct listed_word){ view->name, view->help, view->operands });
 }
 
 struct error *default_input(const char **path)

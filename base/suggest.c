@@ -6,7 +6,7 @@
 #include "base/parse.h"
 #include "base/strset.h"
 
-enum { LONGEST = 96, MOST_SUGGESTIONS = 5 };
+enum { MOST_SUGGESTIONS = 5 };
 enum closeness { SAME, ONE_EDIT, BEGINNING, TWO_EDITS, PART, FAR };
 
 void words_deinit(struct words *words)
@@ -41,10 +41,11 @@ static bool same_letter(char a, char b)
 	return tolower((unsigned char)a) == tolower((unsigned char)b);
 }
 
-/* An edit adds, drops or changes a letter, or swaps two neighbours. len is at most LONGEST. */
-static size_t count_edits(const char *typed, size_t len, const char *name)
+static size_t count_edits(const char *typed, const char *name)
 {
-	size_t rows[3][LONGEST + 1] = { 0 }, i = 0;
+	size_t len = strlen(typed), i = 0;
+	SCOPED(free_ptr) size_t *cells = xcalloc(3 * (len + 1), sizeof(*cells));
+	size_t *rows[] = { cells, cells + len + 1, cells + 2 * (len + 1) };
 	for (size_t j = 0; j <= len; j++)
 		rows[0][j] = j;
 	for (; name[i]; i++) {
@@ -63,6 +64,12 @@ static size_t count_edits(const char *typed, size_t len, const char *name)
 	return rows[i % 3][len];
 }
 
+bool suggest_within_edits(const char *typed, const char *name, size_t edits)
+{
+	size_t a = strlen(typed), b = strlen(name);
+	return MAX(a, b) - MIN(a, b) <= edits && count_edits(typed, name) <= edits;
+}
+
 /* The shorter a word, the less of it may be wrong: any two letters are two edits from any others.
  */
 static enum closeness closeness(const char *typed, const char *name)
@@ -70,9 +77,9 @@ static enum closeness closeness(const char *typed, const char *name)
 	typed += strspn(typed, "-");
 	name += strspn(name, "-");
 	size_t len = strlen(typed);
-	if (!len || len > LONGEST)
+	if (!len)
 		return FAR;
-	size_t edits = count_edits(typed, len, name);
+	size_t edits = count_edits(typed, name);
 	const char *part = len >= 3 ? strcasestr(name, typed) : NULL;
 	if (!edits)
 		return SAME;

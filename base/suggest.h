@@ -24,6 +24,8 @@ void words_add_split(struct words *words, const char *text, const char *separato
 /* "a, b, c". It lasts as long as `words`. */
 const char *words_join(struct words *words);
 
+/* An edit adds, drops or changes a letter, or swaps two neighbours. Letter case does not count. */
+bool suggest_within_edits(const char *typed, const char *name, size_t edits);
 /* " (did you mean a, b?)" with the closest words, or "" if none is close. Letter case does not
  * count. It lasts as long as `words`. */
 const char *suggest_word(const char *typed, struct words *words);

@@ -419,7 +419,7 @@ void pmu_catalog_list_metrics(const struct pmu_catalog *catalog, bool groups, st
 {
 	vec_for_each(metric, &catalog->metrics) {
 		words_add(out, arena_strdup(&out->arena, metric->name),
-			  arena_strdup(&out->arena, metric->description));
+			  arena_strdup(&out->arena, metric->description ?: ""));
 		if (groups)
 			words_add_split(out, metric->groups, ";");
 	}

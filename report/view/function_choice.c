@@ -1,7 +1,5 @@
 #include "report/view/function_choice.h"
 
-#include <ctype.h>
-
 #include "decode/symbol/demangle.h"
 #include "report/view/annotation.h"
 
@@ -95,20 +93,9 @@ static void find_hosts(struct dataset *dataset, const struct result *result, con
 	}
 }
 
-/* Whether at most `edits` insertions, deletions and changes make one of the other. */
-static bool within_edits(const char *a, const char *b, unsigned edits)
-{
-	while (*a && tolower((unsigned char)*a) == tolower((unsigned char)*b))
-		a++, b++;
-	if (!*a || !*b)
-		return strlen(a) + strlen(b) <= edits;
-	return edits && (within_edits(a + 1, b, edits - 1) || within_edits(a, b + 1, edits - 1) ||
-			 within_edits(a + 1, b + 1, edits - 1));
-}
-
 static bool is_near(const char *name, const char *wanted)
 {
-	return within_edits(name, wanted, MOST_TYPOS) ||
+	return suggest_within_edits(wanted, name, MOST_TYPOS) ||
 	       (strlen(wanted) >= SHORTEST_PART && strcasestr(name, wanted)) ||
 	       (str_starts(wanted, name) && wanted[strlen(name)] == '(');
 }

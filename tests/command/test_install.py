@@ -80,7 +80,9 @@ def test_the_deb(tmp_path):
         pytest.skip("dpkg-dev is absent")
     if b"__asan_init" in MEMREC.read_bytes():
         pytest.skip("a build with sanitizers is not packaged")
-    package = ROOT / make("deb").stdout.strip()
+    for name in ["memrec", "memrep", "man", "libexec"]:
+        (tmp_path / name).symlink_to(BUILD / name)
+    package = make("deb", "DPKG_DEB_COMPRESSOR_TYPE=none", folder=tmp_path).stdout.strip()
     depends = run("dpkg-deb", "--field", package, "Depends").stdout
     assert "libzstd1 (>=" in depends and ("valgrind (<<" in depends) == bool(SIMULATORS)
     assert {line.split()[1] for line in run("dpkg-deb", "--contents", package).stdout.splitlines()} == {"root/root"}

@@ -80,6 +80,13 @@ demo: all $(BUILD)/examples/levels
 	$(BUILD)/memrec -d -o $(BUILD)/demo.data $(BUILD)/examples/levels
 	$(BUILD)/memrep -i $(BUILD)/demo.data
 
+.PHONY: fleet-demo
+fleet-demo: all $(BUILD)/examples/levels $(BUILD)/examples/faults
+	@test -x /usr/sbin/clickhouse-server || echo "fleet-demo: Debian's package also starts a system" \
+		"service, which this does not use: systemctl disable --now clickhouse-server"
+	@scripts/deps clickhouse-server clickhouse-client
+	examples/fleet/demo.py $(BUILD) $(TRACES)
+
 check-levels: all $(BUILD)/examples/levels
 	tests/tools/check-levels $(BUILD) $(SOURCE)
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/parse.h"
+#include "record/output.h"
 #include "record/pmu/show.h"
 #include "record/sim/geometry.h"
 
@@ -154,7 +155,8 @@ static const struct option_spec rows[] = {
 	{ .help = "General" },
 	{ "output", 'o', OPTION_STRING, AT(request.output), "FILE",
 	  .help = "the trace to write (default: " DEFAULT_OUTPUT "); an existing one is kept as "
-		  "FILE.old; - is stdout" },
+		  "FILE.old; - is stdout; %h is the host, %p memrec's process ID, %r the MPI rank "
+		  "and %% a percent sign" },
 	{ "mmap-pages", 'm', OPTION_CUSTOM, AT(request.mmap_pages), "PAGES|SIZE",
 	  .help = "the size of each CPU's ring, such as 128 or 16M (default: up to 4M)",
 	  .parse = parse_ring_size },
@@ -281,12 +283,17 @@ struct error *command_line_parse(int argc, char **argv, struct command_line *lin
 	if (questions > 1)
 		return error_new(ERR_USAGE,
 				 "give only one of --check, --list, --dry-run and --calibrate");
+	if (!questions) {
+		TRY(output_expand(line->request.output, &line->output_path));
+		line->request.output = line->output_path;
+	}
 	return check(&line->request, !questions);
 }
 
 void command_line_deinit(struct command_line *line)
 {
 	options_release(&table, line);
+	free(line->output_path);
 	vec_deinit(&line->request.command);
 	vec_deinit(&line->request.pids);
 	vec_deinit(&line->request.tids);

@@ -6,6 +6,7 @@
 
 struct command_line {
 	struct request request;
+	char *output_path; /* owns request.output, once its % sequences are filled in */
 	bool help, version;
 	bool served; /* it was a script's request, and has been answered */
 	bool check, list, dry_run, calibrate;

@@ -4,7 +4,68 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <unistd.h>
+
+#include "base/buffer.h"
+
+/* MPI's own come before Slurm's: under `sbatch`, mpirun's children all inherit one SLURM_PROCID. */
+static const char *const rank_variables[] = {
+	"OMPI_COMM_WORLD_RANK", "PMIX_RANK",   "PMI_RANK",
+	"MV2_COMM_WORLD_RANK",	"PALS_RANKID", "SLURM_PROCID",
+};
+
+static struct error *put_rank(struct buffer *out)
+{
+	SCOPED(buffer_deinit) struct buffer tried = { 0 };
+	for (size_t i = 0; i < ARRAY_LEN(rank_variables); i++) {
+		const char *rank = getenv(rank_variables[i]);
+		buffer_printf(&tried, "%s%s", i ? ", " : "", rank_variables[i]);
+		if (!rank || !*rank)
+			continue;
+		if (rank[strspn(rank, "0123456789")])
+			return error_new(ERR_USAGE, "-o: %%r needs a rank, and %s is '%s'",
+					 rank_variables[i], rank);
+		buffer_puts(out, rank);
+		return NULL;
+	}
+	return error_new(ERR_USAGE,
+			 "-o: %%r needs a rank, and none of %s is set: start memrec with mpirun or "
+			 "srun, or use %%p",
+			 buffer_str(&tried));
+}
+
+static struct error *put_host(struct buffer *out)
+{
+	struct utsname system;
+	if (uname(&system) < 0)
+		return error_system(errno, "-o: cannot find the host's name");
+	for (const char *c = system.nodename; *c; c++)
+		buffer_putc(out, *c == '/' ? '_' : *c);
+	return NULL;
+}
+
+struct error *output_expand(const char *pattern, char **path)
+{
+	SCOPED(buffer_deinit) struct buffer out = { 0 };
+	for (const char *c = pattern; *c; c++) {
+		if (*c != '%' || *++c == '%')
+			buffer_putc(&out, *c);
+		else if (*c == 'h')
+			TRY(put_host(&out));
+		else if (*c == 'p')
+			buffer_put_decimal(&out, getpid());
+		else if (*c == 'r')
+			TRY(put_rank(&out));
+		else
+			return error_new(ERR_USAGE,
+					 "-o %s: after %% comes h (host), p (process ID), r (MPI "
+					 "rank) or another %%",
+					 pattern);
+	}
+	*path = buffer_release(&out);
+	return NULL;
+}
 
 static bool is_stream(mode_t mode)
 {

@@ -18,6 +18,10 @@ struct output {
 
 #define OUTPUT_NONE ((struct output){ .fd = -1 })
 
+/* Fills in %h (the host), %p (our process ID), %r (the MPI rank) and %%. The caller frees `*path`.
+ */
+struct error *output_expand(const char *pattern, char **path);
+
 /* For "-", this also points stdout at stderr, for the command to inherit. */
 struct error *output_open(struct output *output, const char *path);
 void output_deinit(struct output *output);

@@ -1,7 +1,7 @@
 #include "report/help.h"
 
+#include "report/export/export.h"
 #include "report/query/field.h"
-#include "report/view/export.h"
 
 static void list_conditions(struct words *out)
 {

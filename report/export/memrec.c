@@ -3,7 +3,7 @@
 
 #include "decode/symbol/save.h"
 #include "fmt/native/writer.h"
-#include "report/view/export.h"
+#include "report/export/export.h"
 
 enum { MOST_HELD_FRAMES = 1 << 20 };
 
@@ -99,10 +99,10 @@ static struct error *write_trace(const struct trace *trace, struct binary_set *b
 	return native_write_end(writer);
 }
 
-struct error *export_memrec(struct invocation *invocation, int fd)
+struct error *export_memrec(const struct export_job *job)
 {
-	const struct dataset *dataset = invocation->dataset;
-	struct native_writer *writer = native_writer_create(fd);
+	const struct dataset *dataset = job->invocation->dataset;
+	struct native_writer *writer = native_writer_create(job->fd);
 	struct error *err = write_trace(dataset->inputs.at[0].trace, dataset->binaries, writer);
 	native_writer_destroy(writer);
 	return err;

@@ -1,0 +1,233 @@
+#include "report/export/export.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/parse.h"
+#include "fmt/perf/writer.h"
+#include "report/view/provenance.h"
+
+static struct error *export_perf(const struct export_job *job)
+{
+	return perf_write_trace(job->invocation->dataset->inputs.at[0].trace, job->fd);
+}
+
+static const struct export_format {
+	const char *name;
+	struct error *(*write)(const struct export_job *job);
+	bool (*has_column)(const char *name); /* may be NULL */
+	bool binary;
+	bool whole_trace; /* it converts one recording as it is: no merging, no filters */
+	bool one_value;	  /* it has room for one number, which --weight-by picks */
+} formats[] = {
+	{ "memrec", export_memrec, .binary = true, .whole_trace = true },
+	{ "perf", export_perf, .binary = true, .whole_trace = true },
+	{ "pprof", export_pprof, .binary = true },
+	{ "folded", export_folded, .one_value = true },
+	{ "csv", export_csv, .has_column = export_csv_has_column },
+};
+
+void export_list_formats(struct words *out)
+{
+	for (size_t i = 0; i < ARRAY_LEN(formats); i++)
+		words_add(out, formats[i].name, NULL);
+}
+
+static struct error *choose_format(const char *name, const struct export_format **out)
+{
+	for (*out = formats; *out < formats + ARRAY_LEN(formats); ++*out)
+		if (name && str_eq(name, (*out)->name))
+			return NULL;
+	SCOPED(words_deinit) struct words valid = { 0 };
+	export_list_formats(&valid);
+	return name ? error_new(ERR_USAGE, "unknown format '%s' for --to%s; valid are: %s", name,
+				suggest_word(name, &valid), words_join(&valid))
+		    : error_new(ERR_USAGE, "export needs --to, with one of: %s",
+				words_join(&valid));
+}
+
+static struct error *check_usage(const struct settings *settings,
+				 const struct export_format *format)
+{
+	if (!settings->output || !*settings->output)
+		return error_new(ERR_USAGE, "export needs -o FILE, or -o - for standard output");
+	if (format->whole_trace && settings->inputs.len > 1)
+		return error_new(ERR_USAGE, "--to %s converts one file at a time: give one -i",
+				 format->name);
+	if (format->whole_trace && (settings->sort || settings->fields))
+		return error_new(ERR_USAGE, "--to %s takes no --sort or --fields", format->name);
+	if (settings->weight_by && !format->one_value)
+		return error_new(ERR_USAGE, "--weight-by goes with --to folded");
+	return NULL;
+}
+
+static struct error *add_key(struct export_job *job, const char *name)
+{
+	const struct key *key = key_find(name);
+	if (!key) {
+		SCOPED(words_deinit) struct words valid = { 0 };
+		for (size_t i = 0; i < key_count; i++)
+			words_add(&valid, keys[i].name, NULL);
+		return error_new(ERR_USAGE, "'%s' is no sort key%s; export can add: %s", name,
+				 suggest_word(name, &valid), words_join(&valid));
+	}
+	name = strcasecmp(name, key->name) ? key->alias : key->name;
+	if (str_eq(name, "source")) /* in exports, that is the provenance */
+		name = "power7_source";
+	for (size_t i = 0; i < job->key_count; i++)
+		if (str_eq(job->keys[i].name, name))
+			return NULL;
+	if (job->key_count == EXPORT_MOST_KEYS)
+		return error_new(ERR_USAGE, "export adds at most %d keys", EXPORT_MOST_KEYS);
+	job->keys[job->key_count++] = (struct export_key){ name, key };
+	return NULL;
+}
+
+static struct error *add_keys(struct export_job *job, const struct export_format *format,
+			      const char *list)
+{
+	SCOPED(arena_deinit) struct arena arena = { 0 };
+	SCOPED(str_vec_deinit) str_vec names = { 0 };
+	if (list)
+		parse_split(list + (*list == '+'), ",", &arena, &names);
+	vec_for_each(name, &names) {
+		bool present = !strcasecmp(*name, "event") ||
+			       (format->has_column && format->has_column(*name));
+		if (!present || key_find(*name))
+			TRY(add_key(job, *name));
+	}
+	return NULL;
+}
+
+static void fill_event(const struct key *key UNUSED, struct slice *slice, struct key_out out)
+{
+	for (size_t i = 0; i < slice->rows; i++)
+		out.at[i * out.stride] = slice->event;
+}
+
+/* Makes --event one more of the filters. */
+static struct error *keep_event(struct invocation *invocation, const char *name)
+{
+	static const struct key event_key = { .name = "event", .fill = fill_event };
+	struct dataset *dataset = invocation->dataset;
+	struct condition *condition = filter_add(&invocation->filter, &event_key);
+	SCOPED(buffer_deinit) struct buffer valid = { 0 };
+	for (size_t i = 0; i < dataset->events.len; i++) {
+		buffer_printf(&valid, "%s%s", i ? ", " : "", dataset->events.at[i].name);
+		if (str_eq(dataset->events.at[i].name, name))
+			vec_push(&condition->ranges, (struct value_range){ i, i });
+	}
+	if (!condition->ranges.len)
+		return error_new(ERR_USAGE, "--event: there is no '%s'; the events are: %s", name,
+				 buffer_str(&valid));
+	struct buffer *description = &invocation->filter.description;
+	buffer_printf(description, "%s--event %s", description->len ? " " : "", name);
+	dataset->filter = &invocation->filter;
+	return NULL;
+}
+
+void export_note_caveats(const struct export_job *job, const struct tally *totals)
+{
+	const struct dataset *dataset = job->invocation->dataset;
+	struct notes *notes = job->invocation->notes;
+	SCOPED(document_deinit) struct document document = { 0 };
+	provenance_describe(job->invocation, NULL, &document);
+	vec_for_each(fact, &document.facts)
+		if (fact->heading && str_eq(fact->heading, "Losses") &&
+		    fact->value.kind == CELL_TEXT)
+			notes_add(notes, "the recording had %s", fact->value.text);
+	uint64_t samples = 0;
+	for (size_t i = 0; i < dataset->events.len; i++) {
+		struct table *table = document_add_table(&document, NULL, NULL);
+		if (totals[i].samples)
+			provenance_add_caveats(&dataset->events.at[i], totals[i], &document, table);
+		vec_for_each(remark, &table->remarks)
+			notes_add(notes, "%s: %s", dataset->events.at[i].name, *remark);
+		samples += totals[i].samples;
+	}
+	if (!samples)
+		notes_add(notes, "%s",
+			  dataset->filter ? "no sample passes the filters"
+					  : "there are no samples to report");
+}
+
+static struct error *refuse_input(const struct dataset *dataset, const char *name,
+				  const struct stat *target)
+{
+	vec_for_each(input, &dataset->inputs)
+		if (trace_reads_file(input->trace, target))
+			return error_new(ERR_USAGE, "%s is an input: name another file with -o",
+					 name);
+	return NULL;
+}
+
+static struct error *write_stream(struct export_job *job, const struct export_format *format,
+				  const char *name, int fd)
+{
+	struct stat status;
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return error_system(errno, "cannot write %s", name);
+	TRY(refuse_input(job->invocation->dataset, name, &status));
+	if (format->binary && isatty(fd))
+		return error_new(ERR_USAGE,
+				 "%s is a terminal, and this format is binary: name a file with -o",
+				 name);
+	job->fd = fd;
+	return error_wrap(format->write(job), "%s", name);
+}
+
+static struct error *replace_file(struct export_job *job, const struct export_format *format,
+				  const char *path)
+{
+	SCOPED(free_ptr)
+	char *draft = xasprintf("%.*s.memrep-XXXXXX", (int)(path_base(path) - path), path);
+	int fd = mkostemp(draft, O_CLOEXEC);
+	if (fd < 0)
+		return error_system(errno, "cannot write %s", path);
+	fchmod(fd, S_IRUSR | S_IWUSR); /* whatever the umask */
+	job->fd = fd;
+	struct error *err = error_wrap(format->write(job), "%s", path);
+	if ((close(fd) < 0 && !err) || (!err && rename(draft, path) < 0))
+		err = error_system(errno, "cannot write %s", path);
+	if (err)
+		unlink(draft);
+	return err;
+}
+
+struct error *view_export(struct invocation *invocation)
+{
+	const struct export_format *format;
+	TRY(choose_format(invocation->settings->export_to, &format));
+	TRY(check_usage(invocation->settings, format));
+	struct export_job job = { .invocation = invocation };
+	TRY(add_keys(&job, format, invocation->settings->sort));
+	TRY(add_keys(&job, format, invocation->settings->fields));
+	TRY(invocation_open(invocation));
+	if (invocation->settings->event)
+		TRY(keep_event(invocation, invocation->settings->event));
+	if (format->whole_trace && invocation->dataset->filter)
+		return error_new(ERR_USAGE, "--to %s copies every sample, so it takes no filters",
+				 format->name);
+
+	const char *path = invocation->settings->output;
+	if (str_eq(path, "-"))
+		return write_stream(&job, format, "stdout", STDOUT_FILENO);
+	struct stat status;
+	if (stat(path, &status) < 0)
+		return replace_file(&job, format, path);
+	TRY(refuse_input(invocation->dataset, path, &status));
+	if (!S_ISREG(status.st_mode)) {
+		SCOPED(close_fd) int fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+		return write_stream(&job, format, path, fd);
+	}
+	if (lstat(path, &status) == 0 && S_ISLNK(status.st_mode))
+		return error_new(ERR_USAGE,
+				 "%s is a symbolic link, which memrep does not write through: name "
+				 "another file with -o",
+				 path);
+	return replace_file(&job, format, path);
+}

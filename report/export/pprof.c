@@ -1,0 +1,355 @@
+/* pprof's profile.proto. A location is an address in a binary's own terms, so all processes and
+ * files share one mapping a binary. IDs are given in the order of the result's rows. */
+#include <elf.h>
+#include <stdarg.h>
+
+#include "base/text.h"
+#include "decode/symbol/demangle.h"
+#include "decode/symbol/source.h"
+#include "report/export/export.h"
+#include "report/export/protobuf.h"
+#include "report/export/stack.h"
+#include "report/view/provenance.h"
+
+/* The field numbers of each message. */
+/* clang-format off */
+enum { PROFILE_SAMPLE_TYPE = 1, PROFILE_SAMPLE, PROFILE_MAPPING, PROFILE_LOCATION, PROFILE_FUNCTION,
+       PROFILE_STRING, PROFILE_TIME = 9, PROFILE_COMMENT = 13, PROFILE_DEFAULT_TYPE };
+enum { TYPE_NAME = 1, TYPE_UNIT };
+enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };
+enum { LABEL_KEY = 1, LABEL_TEXT };
+enum { MAP_ID = 1, MAP_START, MAP_LIMIT, MAP_OFFSET, MAP_PATH, MAP_BUILD_ID, MAP_HAS_FUNCTIONS,
+       MAP_HAS_FILES, MAP_HAS_LINES, MAP_HAS_INLINES };
+enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
+enum { LINE_FUNCTION = 1, LINE_NUMBER };
+enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_RAW_NAME, FUNCTION_FILE };
+/* clang-format on */
+
+enum measure { MEASURE_SAMPLES, MEASURE_LATENCY, MEASURE_ACCESSES, MEASURE_COUNT };
+static const char *const measure_names[MEASURE_COUNT] = { "samples", "latency", "accesses" };
+
+static const struct {
+	const char *name, *key;
+} usual_labels[] = {
+	{ "level", "mem" },  { "op", "op" },	 { "object", "object" },
+	{ "thread", "tid" }, { "comm", "comm" }, { "pid", "pid" },
+};
+
+/* What is known of a binary's locations. */
+enum { USE_LOWEST, USE_HIGHEST, USE_HAS_LINES, USE_WORDS };
+
+struct profile {
+	struct dataset *dataset;
+	const struct result *result;
+	const char *label_names[QUERY_MOST_KEYS]; /* by the query's key; the first is the stack */
+	/* Simulated samples never share a value with others. */
+	struct value_type {
+		bool simulated;
+		enum measure measure;
+	} types[2 * MEASURE_COUNT];
+	size_t type_count;
+
+	struct strset strings;
+	/* In these three, a row's index + 1 is its ID. */
+	struct rowmap mappings;	 /* binary -> USE_WORDS */
+	struct rowmap locations; /* binary and symbol, address */
+	struct rowmap functions; /* name, raw name, file */
+	struct buffer out, text;
+};
+
+static void profile_deinit(struct profile *profile)
+{
+	strset_deinit(&profile->strings);
+	rowmap_deinit(&profile->mappings);
+	rowmap_deinit(&profile->locations);
+	rowmap_deinit(&profile->functions);
+	buffer_deinit(&profile->out);
+	buffer_deinit(&profile->text);
+}
+
+/* Protobuf's strings must be UTF-8, and pprof prints them as they are. */
+static uint64_t string_id(struct profile *profile, const char *text)
+{
+	SCOPED(buffer_deinit) struct buffer safe = { 0 };
+	text_put_printable(&safe, text);
+	return strset_id(&profile->strings, buffer_str(&safe), safe.len);
+}
+
+/* The ID of what was put in `text`, which is emptied. */
+static uint64_t take_text(struct profile *profile)
+{
+	uint64_t id = string_id(profile, buffer_str(&profile->text));
+	profile->text.len = 0;
+	return id;
+}
+
+/* `outermost` is the site if the frame is its function's own, which is then named as in reports. */
+static uint64_t function_id(struct profile *profile, const struct source_frame *frame,
+			    const struct site *outermost)
+{
+	const char *raw = frame->function ?: "[unknown]";
+	if (outermost && outermost->symbol != SITE_NONE)
+		raw = binary_symbol(binary_set_get(profile->dataset->binaries, outermost->binary),
+				    outermost->symbol)
+			      ->name;
+	if (outermost && (outermost->symbol != SITE_NONE || !frame->function))
+		stack_put_function(profile->dataset, *outermost, &profile->text);
+	else
+		demangle(raw, &profile->text);
+	uint64_t key[3] = { take_text(profile) };
+	key[1] = str_eq(raw, "[unknown]") ? 0 : string_id(profile, raw);
+	if (frame->file && *frame->file != '/' && frame->folder)
+		buffer_printf(&profile->text, "%s/", frame->folder);
+	buffer_puts(&profile->text, frame->file ?: "");
+	key[2] = take_text(profile);
+	return 1 + rowmap_intern(&profile->functions, key);
+}
+
+static uint64_t mapping_id(struct profile *profile, struct site site, bool has_lines)
+{
+	size_t known = profile->mappings.len;
+	size_t index = rowmap_intern(&profile->mappings, &(uint64_t){ site.binary });
+	uint64_t *use = rowmap_values(&profile->mappings, index);
+	use[USE_LOWEST] = index == known ? site.vaddr : MIN(use[USE_LOWEST], site.vaddr);
+	use[USE_HIGHEST] = MAX(use[USE_HIGHEST], site.vaddr);
+	use[USE_HAS_LINES] |= has_lines;
+	return index + 1;
+}
+
+static uint64_t location_id(struct profile *profile, struct site site)
+{
+	size_t known = profile->locations.len;
+	uint64_t id = 1 + rowmap_intern(&profile->locations,
+					(uint64_t[]){ variable_value(site), site.vaddr });
+	if (id <= known)
+		return id;
+	SCOPED(source_frames_deinit) source_frames frames = { 0 };
+	SCOPED(buffer_deinit) struct buffer location = { 0 };
+	SCOPED(buffer_deinit) struct buffer line = { 0 };
+	proto_put_number(&location, LOCATION_ID, id);
+	if (site.binary != SITE_NONE) {
+		bool found = source_find(binary_set_get(profile->dataset->binaries, site.binary),
+					 site.vaddr, &frames);
+		proto_put_number(&location, LOCATION_MAPPING, mapping_id(profile, site, found));
+	}
+	proto_put_number(&location, LOCATION_ADDRESS, site.vaddr == VALUE_UNKNOWN ? 0 : site.vaddr);
+	if (!frames.len)
+		vec_push(&frames, (struct source_frame){ 0 });
+	vec_for_each(frame, &frames) {
+		proto_put_number(
+			&line, LINE_FUNCTION,
+			function_id(profile, frame, frame == vec_last(&frames) ? &site : NULL));
+		proto_put_number(&line, LINE_NUMBER, frame->line);
+		proto_move(&location, LOCATION_LINE, &line);
+	}
+	proto_move(&profile->out, PROFILE_LOCATION, &location);
+	return id;
+}
+
+/* The span of addresses that a mapping covers: its code segment, where that holds them all. */
+static struct segment mapped_part(const struct binary *binary, const uint64_t *use)
+{
+	vec_for_each(segment, &binary_layout(binary)->segments)
+		if (segment->flags & PF_X && segment->vaddr <= use[USE_LOWEST] &&
+		    use[USE_HIGHEST] - segment->vaddr < segment->memory_size)
+			return *segment;
+	return (struct segment){ .memory_size = use[USE_HIGHEST] + 1 };
+}
+
+static void put_mappings(struct profile *profile)
+{
+	SCOPED(buffer_deinit) struct buffer mapping = { 0 };
+	for (size_t i = 0; i < profile->mappings.len; i++) {
+		const struct binary *binary = binary_set_get(profile->dataset->binaries,
+							     *rowmap_key(&profile->mappings, i));
+		const uint64_t *use = rowmap_values(&profile->mappings, i);
+		struct segment part = mapped_part(binary, use);
+		proto_put_number(&mapping, MAP_ID, i + 1);
+		proto_put_number(&mapping, MAP_START, part.vaddr);
+		proto_put_number(&mapping, MAP_LIMIT, part.vaddr + part.memory_size);
+		proto_put_number(&mapping, MAP_OFFSET, part.offset);
+		proto_put_number(&mapping, MAP_PATH, string_id(profile, binary_path(binary)));
+		proto_put_number(&mapping, MAP_BUILD_ID,
+				 string_id(profile, binary_build_id(binary) ?: ""));
+		/* Otherwise pprof would look names up itself, in whatever file is at that path. */
+		proto_put_number(&mapping, MAP_HAS_FUNCTIONS, true);
+		for (unsigned field = MAP_HAS_FILES; field <= MAP_HAS_INLINES; field++)
+			proto_put_number(&mapping, field, use[USE_HAS_LINES]);
+		proto_move(&profile->out, PROFILE_MAPPING, &mapping);
+	}
+}
+
+static void put_functions(struct profile *profile)
+{
+	SCOPED(buffer_deinit) struct buffer function = { 0 };
+	for (size_t i = 0; i < profile->functions.len; i++) {
+		proto_put_number(&function, FUNCTION_ID, i + 1);
+		for (unsigned field = FUNCTION_NAME; field <= FUNCTION_FILE; field++)
+			proto_put_number(&function, field,
+					 rowmap_key(&profile->functions, i)[field - FUNCTION_NAME]);
+		proto_move(&profile->out, PROFILE_FUNCTION, &function);
+	}
+}
+
+/* A clock's or a fault's period counts no accesses. */
+static uint64_t value_of(struct value_type type, const struct event *event, struct tally tally)
+{
+	const uint64_t values[MEASURE_COUNT] = { tally.samples, tally.weight,
+						 event_has_levels(event) ? tally.period : 0 };
+	return type.simulated == (event->provenance == FROM_SIMULATOR) ? values[type.measure] : 0;
+}
+
+static bool has_values(const struct profile *profile, struct value_type type)
+{
+	for (size_t i = 0; i < profile->dataset->events.len; i++)
+		if (value_of(type, &profile->dataset->events.at[i],
+			     result_span(profile->result, i).total))
+			return true;
+	return false;
+}
+
+/* Only those that some sample has, but always one. */
+static void put_types(struct profile *profile)
+{
+	bool any_real = has_values(profile, (struct value_type){ false, MEASURE_SAMPLES });
+	SCOPED(buffer_deinit) struct buffer message = { 0 };
+	uint64_t usual = 0;
+	for (size_t i = 0; i < ARRAY_LEN(profile->types); i++) {
+		struct value_type type = { i / MEASURE_COUNT, i % MEASURE_COUNT };
+		if (!has_values(profile, type) && (i || result_rows(profile->result)))
+			continue;
+		profile->types[profile->type_count++] = type;
+		bool apart = type.simulated && any_real;
+		buffer_printf(&profile->text, "%s%s", apart ? "simulated_" : "",
+			      measure_names[type.measure]);
+		uint64_t name = take_text(profile);
+		const char *cycles = type.simulated ? "modelled_cycles" : "cycles";
+		proto_put_number(&message, TYPE_NAME, name);
+		proto_put_number(
+			&message, TYPE_UNIT,
+			string_id(profile, type.measure == MEASURE_LATENCY ? cycles : "count"));
+		proto_move(&profile->out, PROFILE_SAMPLE_TYPE, &message);
+		if (!apart && type.measure != MEASURE_ACCESSES)
+			usual = name;
+	}
+	proto_put_number(&profile->out, PROFILE_DEFAULT_TYPE, usual);
+}
+
+static void put_label(struct profile *profile, const char *name, const char *text,
+		      struct buffer *sample)
+{
+	SCOPED(buffer_deinit) struct buffer label = { 0 };
+	proto_put_number(&label, LABEL_KEY, string_id(profile, name));
+	proto_put_number(&label, LABEL_TEXT, string_id(profile, *text ? text : "[unknown]"));
+	proto_move(sample, SAMPLE_LABEL, &label);
+}
+
+static void put_sample(struct profile *profile, size_t row, site_vec *sites)
+{
+	const struct result *result = profile->result;
+	const struct event *event = &profile->dataset->events.at[result_event(result, row)];
+	SCOPED(buffer_deinit) struct buffer sample = { 0 };
+	SCOPED(buffer_deinit) struct buffer part = { 0 };
+	stack_sites(profile->dataset, *result_key(result, row, 0), sites);
+	vec_for_each(site, sites)
+		buffer_put_varint(&part, location_id(profile, *site));
+	proto_move(&sample, SAMPLE_LOCATIONS, &part);
+	for (size_t i = 0; i < profile->type_count; i++)
+		buffer_put_varint(&part,
+				  value_of(profile->types[i], event, result_tally(result, row)));
+	proto_move(&sample, SAMPLE_VALUES, &part);
+
+	put_label(profile, "event", event->name, &sample);
+	put_label(profile, "source", provenance_name(event->provenance), &sample);
+	const struct query *query = result_query(result);
+	for (size_t key = 1; key < query->key_count; key++) {
+		part.len = 0;
+		key_put_label(query->keys[key], profile->dataset, result_key(result, row, key),
+			      &part);
+		put_label(profile, profile->label_names[key], buffer_str(&part), &sample);
+	}
+	proto_move(&profile->out, PROFILE_SAMPLE, &sample);
+}
+
+PRINTF_LIKE(2, 3) static void put_comment(struct profile *profile, const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	buffer_vprintf(&profile->text, format, args);
+	va_end(args);
+	proto_put_number(&profile->out, PROFILE_COMMENT, take_text(profile));
+}
+
+/* pprof prints them above every report. */
+static void put_comments(struct profile *profile, const struct export_job *job)
+{
+	const struct dataset *dataset = profile->dataset;
+	SCOPED(document_deinit) struct document document = { 0 };
+	provenance_describe(job->invocation, profile->result, &document);
+	vec_for_each(fact, &document.facts)
+		if (fact->heading && fact->value.kind == CELL_TEXT)
+			put_comment(profile, "%s: %s", fact->heading, fact->value.text);
+	SCOPED(free_ptr) struct tally *totals = xcalloc(dataset->events.len + 1, sizeof(*totals));
+	size_t events = 0;
+	for (size_t i = 0; i < dataset->events.len; i++) {
+		totals[i] = result_span(profile->result, i).total;
+		events += totals[i].samples != 0;
+		if (totals[i].samples && !totals[i].weight)
+			put_comment(profile,
+				    "%s has no latencies: see it with -sample_index=samples",
+				    dataset->events.at[i].name);
+	}
+	if (events > 1)
+		put_comment(profile,
+			    "pprof adds up %zu events: choose one with -tagfocus=event=NAME",
+			    events);
+	export_note_caveats(job, totals);
+	SCOPED(str_vec_deinit) str_vec warnings = notes_sorted(job->invocation->notes);
+	vec_for_each(warning, &warnings)
+		put_comment(profile, "Warning: %s", *warning);
+}
+
+static void add_label(struct profile *profile, struct query *query, const char *name,
+		      const struct key *key)
+{
+	size_t index = query_add_key(query, key);
+	if (!profile->label_names[index])
+		profile->label_names[index] = name;
+}
+
+struct error *export_pprof(const struct export_job *job)
+{
+	_Static_assert(2 + ARRAY_LEN(usual_labels) + EXPORT_MOST_KEYS <= QUERY_MOST_KEYS,
+		       "keys fit");
+	struct dataset *dataset = job->invocation->dataset;
+	SCOPED(profile_deinit) struct profile profile = { .dataset = dataset };
+	rowmap_init(&profile.mappings, 1, USE_WORDS);
+	rowmap_init(&profile.locations, 2, 0);
+	rowmap_init(&profile.functions, 3, 0);
+	string_id(&profile, "");
+
+	struct query query = { .keys = { &stack_key }, .key_count = 1, .estimate = true };
+	for (size_t i = 0; i < ARRAY_LEN(usual_labels); i++)
+		add_label(&profile, &query, usual_labels[i].name, key_named(usual_labels[i].key));
+	if (dataset->inputs.len > 1)
+		add_label(&profile, &query, "file", key_named("file"));
+	for (size_t i = 0; i < job->key_count; i++)
+		add_label(&profile, &query, job->keys[i].name, job->keys[i].key);
+	SCOPED(result_release) struct result *result = NULL;
+	TRY(aggregate(dataset, &query, &result));
+	profile.result = result;
+
+	put_types(&profile);
+	site_vec sites = { 0 };
+	for (size_t row = 0; row < result_rows(result); row++)
+		put_sample(&profile, row, &sites);
+	vec_deinit(&sites);
+	put_mappings(&profile);
+	put_functions(&profile);
+	put_comments(&profile, job);
+	proto_put_number(&profile.out, PROFILE_TIME,
+			 dataset->inputs.at[0].trace->sideband.machine.started * 1000000000);
+	vec_for_each(text, &profile.strings.strings)
+		proto_put_bytes(&profile.out, PROFILE_STRING, *text, strlen(*text));
+	return proto_write_gzipped(&profile.out, job->fd, job->invocation->notes);
+}

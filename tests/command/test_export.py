@@ -1,0 +1,212 @@
+"""Exports for other people's tools: pprof, folded stacks and a row a sample."""
+
+import csv
+import gzip
+import io
+import re
+import shutil
+from collections import Counter, defaultdict
+
+import pytest
+from harness import ROOT, WORKLOADS, build, memrec, memrep, run, totals
+from perfdata import Writer, data_src, symbols
+
+BASE, FORMATS = 0x555500000000, ["pprof", "folded", "csv"]
+ODD_NAME = '=a;b "c",\n 1'
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    return build(WORKLOADS / "inlined.c", tmp_path_factory.mktemp("export"), "-pie", "-fPIE")
+
+
+@pytest.fixture(scope="module")
+def trace(program):
+    """Made-up samples: 15 loads with 1,405 cycles, and 16 stores with none."""
+    path, at = program.with_name("t.data"), {name: BASE + place[0] for name, place in symbols(program).items()}
+    with Writer(path, [("loads", 0x1CD), ("stores", 0x2CD)]) as w:
+        w.comm(1, 10, 10, "app")
+        w.comm(1, 10, 11, ODD_NAME)
+        w.mmap_elf(2, 10, BASE, str(program))
+        w.mmap(2, 10, 0x7000, 0x1000, 0, "/absent/libgone.so", 5)
+        w.lost(3, 10, 7)
+        for count, tid, ip, level, weight in ((1, 11, at["main"], "L1", 5), (2, 10, 0x7010, "L2", 20),
+                                              (4, 10, 0x9000, "L3", 40), (8, 10, at["outer"], "RAM", 150),
+                                              (16, 10, at["outer"], "L1", 0)):
+            for i in range(count):
+                w.sample(100 + i, 10, tid, ip, at["counter"], data_src(level, store=not weight), weight=weight,
+                         event=int(not weight))
+    return path
+
+
+def export(kind, *argv, **options):
+    return memrep("export", "--to", kind, "-o", "-", "-i", *argv, **options)
+
+
+def samples(*argv):
+    return list(csv.DictReader(io.StringIO(export("csv", *argv).stdout)))
+
+
+def folded(*argv):
+    lines = [line.split(" ") for line in export("folded", *argv).stdout.splitlines()]
+    return {stack: int(count) for stack, count in lines}
+
+
+def varint(stream):
+    byte = stream.read(1)[0]
+    return byte if byte < 128 else byte - 128 + (varint(stream) << 7)
+
+
+def message(data):
+    stream, fields = io.BytesIO(data), defaultdict(list)
+    while stream.tell() < len(data):
+        tag, value = varint(stream), varint(stream)
+        fields[tag >> 3].append(stream.read(value) if tag & 7 == 2 else value)
+    return fields
+
+
+def packed(data):
+    stream = io.BytesIO(data)
+    return [varint(stream) for _ in range(sum(byte < 128 for byte in data))]
+
+
+class Profile:
+    def __init__(self, *argv):
+        data = export("pprof", *argv, encoding=None).stdout
+        top = message(gzip.decompress(data))
+        text = [string.decode() for string in top[6]]
+        names = {f[1][0]: text[f[2][0]] for f in map(message, top[5])}
+        frames = {at[1][0]: [names[message(line)[1][0]] for line in at[4]] for at in map(message, top[4])}
+        self.units = {text[kind[1][0]]: text[kind[2][0]] for kind in map(message, top[1])}
+        self.comments = "\n".join(text[i] for i in top[13])
+        self.build_ids = {text[m[5][0]]: text[sum(m[6])] for m in map(message, top[3])}
+        self.samples = [{"stack": " ".join(name for i in packed(s[1][0]) for name in frames[i]),
+                         **dict(zip(self.units, packed(s[2][0]))),
+                         **{text[label[1][0]]: text[label[2][0]] for label in map(message, s[3])}}
+                        for s in map(message, top[2])]
+
+    def sums(self, label, value="samples"):
+        return sum((Counter({sample[label]: sample[value]}) for sample in self.samples), Counter())
+
+
+def test_pprof_has_values_labels_and_inlined_calls(trace):
+    profile = Profile(trace, "--fields=cpu")
+    assert profile.units == {"samples": "count", "latency": "cycles", "accesses": "count"}
+    assert profile.sums("level") == totals(trace, "mem")
+    assert profile.sums("stack", "latency") == {
+        "main": 5, "libgone.so+0x10": 40, "0x9000": 160, "leaf middle outer": 1200}
+    assert profile.sums("event", "accesses") == {"loads": 15000, "stores": 16000}
+    assert (profile.sums("thread"), profile.sums("object")) == ({"10": 30, "11": 1}, {"counter": 31})
+    assert profile.sums("cpu") == {"0": 31}
+    assert "7 lost samples" in profile.comments and "stores has no latencies" in profile.comments
+
+
+def test_pprof_has_no_latency_where_the_trace_has_none(trace):
+    assert list(Profile(trace, "--event=stores").units) == ["samples", "accesses"]
+    assert list(Profile(trace, "--pid=99").units) == ["samples"]
+
+
+@pytest.mark.skipif(not shutil.which("go"), reason="go is not installed (Debian: golang-go)")
+def test_the_real_pprof_agrees(trace, tmp_path):
+    memrep("export", "--to=pprof", "-i", trace, "-o", tmp_path / "p.pb.gz")
+
+    def pprof(*argv):
+        return run("go", "tool", "pprof", "-nodefraction=0", *argv, tmp_path / "p.pb.gz").stdout
+
+    top = pprof("-top", "-noinlines")
+    assert "of 1405cycles total" in top and re.search(r"^ *1200cycles .* outer$", top, re.M)
+    assert "Source: hardware samples" in top
+    assert "accounting for 8, " in pprof("-top", "-sample_index=samples", "-tagfocus=level=RAM")
+    assert re.search(r"1200.*: Local RAM hit", pprof("-tags"))
+    assert re.search(r"leaf .*inlined.c:9\b.*\n.*middle .*inlined.c:14\b", pprof("-raw"))
+    assert re.search(r"1200 .* 9:.*in leaf", pprof("-list=leaf"))
+
+
+def test_folded_holds_one_event_and_says_which(trace):
+    assert folded(trace) == {'=a:b_"c",\\x0a_1;main;L1_hit': 5, "app;[libgone.so];L2_hit": 40,
+                             "app;[unknown];L3_hit": 160, "app;outer;Local_RAM_hit": 1200}
+    said = export("folded", trace).stderr
+    assert "latency, in cycles of loads" in said and "stores (hardware) is left out" in said and "7 lost" in said
+    assert sum(folded(trace, "--weight-by=samples").values()) == 15
+    assert folded(trace, "--event=stores", "--sort=object") == {"app;outer;counter;L1_hit": 16}
+    assert "no latencies" in export("folded", trace, "-t", "store", "--weight-by=latency", status=1).stderr
+
+
+def test_call_chains(tmp_path):
+    program, path = build(WORKLOADS / "callers.c", tmp_path, "-O0", "-fno-omit-frame-pointer"), tmp_path / "t.data"
+    done = memrec("-e", "page-faults:u", "-c", "1", "-g", "-o", path, program, status=None)
+    if done.returncode:
+        pytest.skip(done.stderr)
+    assert {stack.split(";main;")[1]: count for stack, count in folded(path, "-S", "touch").items()} == {
+        "often;touch;N/A": 30, "seldom;touch;N/A": 10}
+    profile = Profile(path, "-S", "touch")
+    assert {stack.split(" main")[0]: count for stack, count in profile.sums("stack").items()} == {
+        "touch often": 30, "touch seldom": 10}
+    assert list(profile.units) == ["samples"]
+    assert f"Build ID: {profile.build_ids[str(program)]}\n" in run("readelf", "-n", program).stdout
+
+
+def test_csv_has_the_documented_columns_and_the_reports_totals(trace):
+    found = samples(trace)
+    manual = (ROOT / "docs/export.md").read_text().split("## CSV")[1].split("\n## ")[0]
+    assert list(found[0]) == re.findall(r"`(\w+)`", " ".join(re.findall(r"^\|[^|]*", manual, re.M)))
+    for table in re.findall(r"TABLE \w+ \((.*?)\n\)", (ROOT / "examples/fleet/schema.sql").read_text(), re.S):
+        assert [column.split()[0] for column in table.split(",")] == list(found[0])
+    for key in "comm sym dso mem op snoop tlb locked object var addr node tid".split():
+        assert Counter(row[key] for row in found) == totals(trace, key)
+    assert found[0]["comm"] == "'" + ODD_NAME.replace("\n", "\\x0a")
+    assert [found[1][name] for name in "source time ip sym weight ins_lat period data_src".split()] == [
+        "hardware", "100", "0x7010", "", "20", "", "1000", hex(data_src("L2"))]
+    assert {row["weight"] for row in found if row["event"] == "stores"} == {""}
+
+
+def test_csv_adds_keys_at_the_end(trace):
+    row = samples(trace, "-S", "outer", "--sort=mem,srcline", "--fields=ip,source,srcline,symbol_daddr")[0]
+    assert list(row)[-4:] == ["data_src", "srcline", "power7_source", "symbol_daddr"]
+    assert (row["srcline"], row["source"]) == ("inlined.c:9", "hardware")
+
+
+def test_filters_and_several_inputs(trace, tmp_path):
+    argv = trace, shutil.copy(trace, tmp_path), "--level=RAM"
+    assert Counter(row["file"] for row in samples(*argv)) == Profile(*argv).sums("file") == {str(trace): 8, argv[1]: 8}
+    assert folded(*argv) == {"app;outer;Local_RAM_hit": 2400}
+
+
+def test_simulated_never_passes_for_measured(trace, tmp_path):
+    path = tmp_path / "sim.data"
+    with Writer(path, [("simulated/loads", 0x1CD)]) as w:
+        w.sample(1, 1, 1, 0x1000, 0x2000, data_src("L2"), weight=14)
+    assert samples(path)[0]["source"] == "simulated"
+    assert folded(path) == {"[unknown];[unknown];L2_hit_(simulated)": 14}
+    alone, mixed = Profile(path), Profile(path, trace)
+    assert alone.units["latency"] == "modelled_cycles" and "not measured" in alone.comments
+    assert mixed.sums("source", "latency") == {"hardware": 1405}
+    assert mixed.sums("source", "simulated_latency") == {"simulated": 14}
+
+
+def test_jobs_change_no_byte_and_more_names_than_are_cached_stay_right(tmp_path):
+    path, count = tmp_path / "many.data", 40000
+    with Writer(path, [("loads", 0x1CD)]) as w:
+        for i in range(count):
+            w.sample(i, 1, i % 3, 0x1000 + i % 997, 8 * i + 8, data_src("L1"), weight=4)
+    for kind in FORMATS:
+        assert len({export(kind, path, path, "-j", jobs, encoding=None).stdout for jobs in (1, 4)}) == 1
+    found = samples(path, "-s", "symbol_daddr")
+    assert [row["symbol_daddr"] for row in found] == [hex(8 * i + 8) for i in range(count)]
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_no_file_is_harmed(trace, tmp_path, kind):
+    assert "is an input" in memrep("export", "--to", kind, "-i", trace, "-o", trace, status=2).stderr
+    (tmp_path / "out").write_text("good")
+    script = 'trap "" XFSZ; ulimit -f 0; exec "$@"'
+    command = export(kind, trace, encoding=None).args + ["-o", tmp_path / "out"]
+    assert "too large" in run("sh", "-c", script, "sh", *command, status=1).stderr
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("out", "good")]
+
+
+@pytest.mark.parametrize("kind, argv, cause", [
+    ("csv", "--fields=p99", "no sort key"), ("csv", "--weight-by=samples", "folded"), ("perf", "-s mem", "no --sort"),
+    ("pprof", "--event=nope", "loads, stores"), ("memrec", "--event=loads", "no filters")])
+def test_wrong_usage(trace, kind, argv, cause):
+    assert cause in export(kind, trace, *argv.split(), status=2).stderr

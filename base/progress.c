@@ -59,6 +59,11 @@ void progress_enable(void)
 	}
 }
 
+void progress_disable(void)
+{
+	enabled = false;
+}
+
 static void draw(const struct progress *progress, uint64_t done)
 {
 	pid_t foreground = tcgetpgrp(STDERR_FILENO);

@@ -15,6 +15,8 @@ struct progress {
 
 /* Call it before any thread starts. */
 void progress_enable(void);
+/* For a program that takes over the screen. Call it while no work is under way. */
+void progress_disable(void);
 
 /* Any thread may call these, and they cost little: once for each block of work is fine. */
 void progress_add(struct progress *progress, uint64_t more);

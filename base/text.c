@@ -1,6 +1,8 @@
 #include "base/text.h"
 
+#include <langinfo.h>
 #include <locale.h>
+#include <math.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <wchar.h>
@@ -39,7 +41,7 @@ static void load_utf8(void)
 }
 
 /* Our output is UTF-8 whatever the user's locale, so widths come from a locale that knows it. */
-static size_t character_width(uint32_t character)
+size_t text_character_width(uint32_t character)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	pthread_once(&once, load_utf8);
@@ -69,7 +71,7 @@ static size_t take_character(const char **text, struct buffer *out)
 	if (out)
 		buffer_put(out, *text, len);
 	*text += len;
-	return len == 1 ? 1 : character_width(character);
+	return len == 1 ? 1 : text_character_width(character);
 }
 
 size_t text_put_printable(struct buffer *out, const char *text)
@@ -98,6 +100,33 @@ size_t text_put_shortened(struct buffer *out, const char *text, size_t width)
 	while (used + left > width)
 		left -= take_character(&text, NULL);
 	return used + text_put_printable(out, text);
+}
+
+bool text_locale_is_utf8(void)
+{
+	return str_eq(nl_langinfo(CODESET), "UTF-8");
+}
+
+size_t text_put_bar(struct buffer *out, double percent, size_t width)
+{
+	static const char *const partial[] = { "", "▏", "▎", "▍", "▌", "▋", "▊", "▉" };
+	bool blocks = text_locale_is_utf8();
+	size_t eighths = (size_t)ceil(fmin(fmax(percent, 0), 100) / 100 * 8 * (double)width);
+	size_t whole = blocks ? eighths / 8 : (eighths + 4) / 8;
+	for (size_t i = 0; i < whole; i++)
+		buffer_puts(out, blocks ? "█" : "#");
+	if (!blocks)
+		return whole;
+	buffer_puts(out, partial[eighths % 8]);
+	return (eighths + 7) / 8;
+}
+
+void text_put_share(struct buffer *out, double percent)
+{
+	if (percent > 0 && percent < 0.5)
+		buffer_puts(out, "<1%");
+	else
+		buffer_printf(out, "%.0f%%", percent);
 }
 
 void text_message(const char *program, const char *text)

@@ -12,5 +12,15 @@ size_t text_put_shortened(struct buffer *out, const char *text, size_t width);
 /* The length of the valid UTF-8 character at `text`, or 0. */
 size_t text_decode(const char *text, uint32_t *character);
 
+/* How many terminal columns a printable character takes. */
+size_t text_character_width(uint32_t character);
+/* Whether the user's locale can show more than ASCII. */
+bool text_locale_is_utf8(void);
+
+/* A bar that is `width` columns long at 100 percent. Returns how many it takes. */
+size_t text_put_bar(struct buffer *out, double percent, size_t width);
+/* A whole percentage, in which a little is not 0. */
+void text_put_share(struct buffer *out, double percent);
+
 /* Writes "PROGRAM: TEXT" and a newline to stderr. */
 void text_message(const char *program, const char *text);

@@ -127,6 +127,8 @@ static const struct option_spec rows[] = {
 	{ "no-aggr", 'A', OPTION_FLAG, AT(request.by_cpu), .help = "show each CPU's counts too" },
 	{ "no-retire-latency", 0, OPTION_FLAG, AT(request.no_retire_latency),
 	  .help = "take no samples for EVENT:R" },
+	{ "color", 0, OPTION_CHOICE, AT(request.color), "auto|always|never",
+	  .help = "colour in the counts (default: auto, on a terminal unless NO_COLOR is set)" },
 	{ "format", 0, OPTION_CHOICE, AT(request.format), "table|csv|json",
 	  .help = "how the counts are printed (default: table)" },
 

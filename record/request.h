@@ -39,6 +39,7 @@ struct request {
 	/* Counting. With `stat`, the events are counted, and only `data` asks for samples. */
 	bool stat, data, by_cpu, no_retire_latency;
 	enum output_format format;
+	enum color_choice color;
 	str_vec metrics; /* each a list with commas */
 	uint64_t interval_ms;
 	str_vec latencies; /* not the user's: the :R events to sample besides */

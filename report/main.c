@@ -117,9 +117,12 @@ int main(int argc, char **argv)
 	progress_enable();
 	SCOPED(settings_deinit) struct settings settings = { 0 };
 	SCOPED(notes_deinit) struct notes notes = { 0 };
-	struct invocation invocation = { .settings = &settings, .notes = &notes };
+	struct pager pager = { 0 };
+	struct invocation invocation = { .settings = &settings, .notes = &notes, .pager = &pager };
 	struct error *err = run(argc, argv, &settings, &invocation);
 	invocation_close(&invocation);
+	/* Warnings wait for the pager, which would draw over them. */
+	err = pager_finish(&pager, err);
 
 	SCOPED(str_vec_deinit) str_vec warnings = notes_sorted(&notes);
 	vec_for_each(warning, &warnings)

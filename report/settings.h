@@ -23,6 +23,8 @@ struct settings {
 	struct perf_stat_options perf_stat;
 
 	enum output_format format;
+	enum color_choice color;
+	bool no_pager;
 	const char *export_to, *event;
 	enum { WEIGHT_AUTO, WEIGHT_LATENCY, WEIGHT_SAMPLES } weight_by;
 	const char *output;

@@ -143,6 +143,15 @@ static void add_row(const struct sheet *sheet, struct table *table, const struct
 	table->rows++;
 }
 
+/* Sets the tone of a column in the newest row. */
+static void mark(struct table *table, const char *heading, enum tone tone)
+{
+	struct cell *row = table->stored.at + table->stored.len - table->columns.len;
+	for (size_t i = 0; i < table->columns.len; i++)
+		if (str_eq(table->columns.at[i].heading, heading))
+			row[i].tone = tone;
+}
+
 static void hide_empty_columns(struct table *table)
 {
 	for (size_t column = 0; column < table->columns.len; column++) {
@@ -198,6 +207,7 @@ static void show_counts(const struct sheet *sheet, bool whole)
 					partial_coverage(ok ? count->coverage : 1).text,
 					percent_if(count->noise > 0, "+-", count->noise).text,
 				});
+			mark(table, "Count", ok ? TONE_PLAIN : TONE_CAUTION);
 		}
 	}
 	hide_empty_columns(table);
@@ -301,6 +311,11 @@ static void show_metric(const struct sheet *sheet, struct table *table, const st
 			: result->verdict == VERDICT_FINE  ? "fine"
 							   : "",
 		});
+	mark(table, "Status", TONE_CAUTION);
+	if (result->verdict == VERDICT_FLAGGED) {
+		mark(table, "Value", TONE_ALERT);
+		mark(table, "Threshold", TONE_ALERT);
+	}
 }
 
 static void show_metrics(const struct sheet *sheet, bool whole, bool descriptions)

@@ -27,8 +27,12 @@ struct table_column {
 	enum column_type type;
 };
 
+/* What stands out where there is colour. */
+enum tone { TONE_PLAIN, TONE_STRONG, TONE_ACCENT, TONE_CAUTION, TONE_ALERT };
+
 struct cell {
 	enum { CELL_UNKNOWN, CELL_TEXT, CELL_INTEGER, CELL_NUMBER } kind;
+	enum tone tone;
 	union {
 		const char *text; /* any bytes: the renderer makes them safe */
 		uint64_t integer;
@@ -75,6 +79,7 @@ struct table {
 	 * name have the same columns, and scripts see them as one table. NULL: for people only. */
 	const char *name;
 	const char *title;
+	enum tone tone;	 /* of the title, if it is to be more than strong */
 	str_vec remarks; /* sentences that people see below it */
 	VEC(struct table_column) columns;
 	size_t rows;

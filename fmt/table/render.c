@@ -1,10 +1,23 @@
 #include "fmt/table/render.h"
 
 #include <math.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 
 #include "base/file.h"
 
 enum { WRITE_BYTES = 1 << 16 };
+
+struct text_options text_options_for(int fd, enum color_choice color)
+{
+	struct winsize terminal;
+	bool suits = isatty(fd) && !*(getenv("NO_COLOR") ?: "") &&
+		     !str_eq(getenv("TERM") ?: "dumb", "dumb");
+	return (struct text_options){
+		.width = ioctl(fd, TIOCGWINSZ, &terminal) ? 0 : terminal.ws_col,
+		.color = color == COLOR_AUTO ? suits : color == COLOR_ALWAYS
+	};
+}
 
 static void write_text(struct printer *printer, const struct buffer *text)
 {
@@ -21,14 +34,14 @@ static void flush(struct printer *printer)
 
 bool printer_pause(struct printer *printer)
 {
-	if (printer->text.len >= WRITE_BYTES)
+	if (printer->text.len >= WRITE_BYTES && printer->fd != PRINTER_IN_MEMORY)
 		flush(printer);
 	return !printer->err;
 }
 
 bool printer_put(struct printer *printer, const struct buffer *text)
 {
-	if (text->len < WRITE_BYTES) {
+	if (text->len < WRITE_BYTES || printer->fd == PRINTER_IN_MEMORY) {
 		buffer_put(&printer->text, text->data, text->len);
 		return printer_pause(printer);
 	}
@@ -53,7 +66,7 @@ struct error *printer_finish(struct printer *printer)
 }
 
 struct error *render(const struct document *document, enum output_format format,
-		     const struct notes *notes, int fd)
+		     struct text_options text, const struct notes *notes, int fd)
 {
 	struct printer printer = { .fd = fd };
 	if (format == FORMAT_CSV)
@@ -61,7 +74,7 @@ struct error *render(const struct document *document, enum output_format format,
 	else if (format == FORMAT_JSON)
 		render_json(document, notes, &printer);
 	else
-		render_text(document, &printer);
+		render_text(document, text, &printer);
 	return printer_finish(&printer);
 }
 

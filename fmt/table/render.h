@@ -8,6 +8,21 @@
 /* In the order of --format's choices. */
 enum output_format { FORMAT_TABLE, FORMAT_CSV, FORMAT_JSON };
 
+/* In the order of --color's choices. */
+enum color_choice { COLOR_AUTO, COLOR_ALWAYS, COLOR_NEVER };
+
+/* The zero value is plain text for a file or a pipe. */
+struct text_options {
+	size_t width; /* of the terminal; 0 if there is none */
+	bool color;
+};
+
+/* Asks the descriptor, NO_COLOR and TERM. */
+struct text_options text_options_for(int fd, enum color_choice color);
+
+/* As a printer's descriptor: all of the text stays in its buffer. */
+enum { PRINTER_IN_MEMORY = -1 };
+
 /* Text on its way to a descriptor. After a failed write, the rest is dropped. */
 struct printer {
 	int fd;
@@ -26,9 +41,10 @@ struct error *printer_finish(struct printer *printer);
 
 /* JSON includes the notes, as they are after the last row. */
 struct error *render(const struct document *document, enum output_format format,
-		     const struct notes *notes, int fd);
+		     struct text_options text, const struct notes *notes, int fd);
 
-void render_text(const struct document *document, struct printer *printer);
+void render_text(const struct document *document, struct text_options options,
+		 struct printer *printer);
 void render_csv(const struct document *document, struct printer *printer);
 void render_json(const struct document *document, const struct notes *notes,
 		 struct printer *printer);

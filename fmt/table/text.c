@@ -1,20 +1,45 @@
 /* Aligned columns for people. A table is produced twice: to measure it, and to print it. */
-#include <langinfo.h>
-#include <math.h>
-#include <sys/ioctl.h>
-
 #include "base/text.h"
 #include "fmt/table/rows.h"
 
-enum { GAP = 2, BAR_WIDTH = 30, NARROWEST = 10, PROSE_WIDTH = 100, FACT_INDENT = 10 };
+enum {
+	GAP = 2,
+	BAR_WIDTH = 30,
+	NARROWEST = 10,
+	LEGIBLE = 18, /* the longest names get this much before a terminal gets all its columns */
+	PROSE_WIDTH = 100,
+	FACT_INDENT = 10,
+	LARGE_SHARE = 25, /* percent */
+};
+
+#define PLAIN_AGAIN "\033[0m"
+
+static const char *const tones[] = { [TONE_STRONG] = "\033[1m",
+				     [TONE_ACCENT] = "\033[36m",
+				     [TONE_CAUTION] = "\033[33m",
+				     [TONE_ALERT] = "\033[1;31m" };
 
 struct page {
 	struct printer *printer;
-	size_t width;	/* SIZE_MAX if there is no limit */
-	bool blocks;	/* the locale can show Unicode's block elements */
+	size_t width; /* SIZE_MAX if there is no limit */
+	size_t edge;  /* where the terminal would break a line, or SIZE_MAX */
+	bool color;
 	size_t *widths; /* of the table being drawn, by column */
 	struct buffer scratch, cell;
 };
+
+/* Gives a tone to the text from `start` on. It ends with each line, as pagers expect. */
+static void tint(const struct page *page, enum tone tone, size_t start, struct buffer *out)
+{
+	if (!page->color || !tone || out->len == start)
+		return;
+	SCOPED(free_ptr) char *text = xstrdup(buffer_str(out) + start);
+	out->len = start;
+	for (char *rest = text; rest && *rest;) {
+		buffer_printf(out, "%s%s" PLAIN_AGAIN, tones[tone], strsep(&rest, "\n"));
+		buffer_puts(out, rest ? "\n" : "");
+	}
+}
 
 /* Continues a line that has reached `column`, breaking at spaces and indenting by `indent`. */
 static void put_wrapped(struct page *page, const char *text, size_t column, size_t indent)
@@ -48,30 +73,15 @@ static void put_wrapped(struct page *page, const char *text, size_t column, size
 	buffer_putc(out, '\n');
 }
 
-static size_t put_bar(const struct page *page, double percent, size_t width, struct buffer *out)
+static void put_paragraph(struct page *page, const char *text, enum tone tone)
 {
-	static const char *const partial[] = { "", "▏", "▎", "▍", "▌", "▋", "▊", "▉" };
-	size_t eighths = (size_t)ceil(fmin(fmax(percent, 0), 100) / 100 * 8 * (double)width);
-	size_t whole = page->blocks ? eighths / 8 : (eighths + 4) / 8;
-	for (size_t i = 0; i < whole; i++)
-		buffer_puts(out, page->blocks ? "█" : "#");
-	if (!page->blocks)
-		return whole;
-	buffer_puts(out, partial[eighths % 8]);
-	return (eighths + 7) / 8;
-}
-
-static void put_share(double percent, struct buffer *out)
-{
-	if (percent > 0 && percent < 0.5)
-		buffer_puts(out, "<1%");
-	else
-		buffer_printf(out, "%.0f%%", percent);
+	size_t start = page->printer->text.len;
+	put_wrapped(page, text, 0, 2);
+	tint(page, tone, start, &page->printer->text);
 }
 
 /* Appends the cell's text, and returns its width. */
-static size_t format_cell(const struct page *page, struct cell cell, enum column_type type,
-			  size_t width, struct buffer *out)
+static size_t format_cell(struct cell cell, enum column_type type, size_t width, struct buffer *out)
 {
 	size_t start = out->len;
 	if (cell.kind == CELL_TEXT)
@@ -79,9 +89,9 @@ static size_t format_cell(const struct page *page, struct cell cell, enum column
 	if (cell.kind == CELL_UNKNOWN) {
 		buffer_puts(out, type == COLUMN_TEXT ? "[unknown]" : type == COLUMN_BAR ? "" : "-");
 	} else if (type == COLUMN_BAR) {
-		return put_bar(page, cell.number, MIN(width, BAR_WIDTH), out);
+		return text_put_bar(out, cell.number, MIN(width, BAR_WIDTH));
 	} else if (type == COLUMN_SHARE) {
-		put_share(cell.number, out);
+		text_put_share(out, cell.number);
 	} else {
 		put_plain_number(cell, type, out);
 		buffer_puts(out, type == COLUMN_PERCENT ? "%" : "");
@@ -94,12 +104,11 @@ static bool left_aligned(const struct table_column *column)
 	return column->type == COLUMN_TEXT || column->type == COLUMN_BAR;
 }
 
-static size_t measure_cell(const struct row_style *style, const struct slot *slot, struct cell cell,
-			   struct buffer *out)
+static size_t measure_cell(const struct row_style *style UNUSED, const struct slot *slot,
+			   struct cell cell, struct buffer *out)
 {
 	enum column_type type = slot->column->type;
-	return type == COLUMN_BAR ? BAR_WIDTH
-				  : format_cell(style->context, cell, type, SIZE_MAX, out);
+	return type == COLUMN_BAR ? BAR_WIDTH : format_cell(cell, type, SIZE_MAX, out);
 }
 
 /* Narrows the widest text, a column at a time, until the table fits. Numbers are never cut. */
@@ -122,15 +131,27 @@ static void fit(const struct table *table, size_t *widths, size_t limit)
 	}
 }
 
+static enum tone tone_of(struct cell cell, const struct table_column *column)
+{
+	bool is_heading = cell.kind == CELL_TEXT && cell.text == column->heading;
+	bool is_large = column->type == COLUMN_PERCENT && cell.kind == CELL_NUMBER &&
+			cell.number >= LARGE_SHARE;
+	return is_heading || is_large	    ? TONE_STRONG
+	       : column->type == COLUMN_BAR ? TONE_ACCENT
+					    : cell.tone;
+}
+
 static size_t put_cell(const struct row_style *style, const struct slot *slot, struct cell cell,
 		       struct buffer *out)
 {
 	const struct page *page = style->context;
 	size_t start = out->len, room = page->widths[slot->index];
 	buffer_fill(out, ' ', slot->first ? 0 : GAP);
-	size_t text = out->len, width = format_cell(page, cell, slot->column->type, room, out);
+	size_t text = out->len, width = format_cell(cell, slot->column->type, room, out);
 	if (!width)
 		out->len = text;
+	if (page->color)
+		tint(page, tone_of(cell, slot->column), text, out);
 	size_t len = out->len - text, padding = room - MIN(width, room);
 	buffer_fill(out, ' ', padding);
 	if (!width)
@@ -142,20 +163,80 @@ static size_t put_cell(const struct row_style *style, const struct slot *slot, s
 	return 0;
 }
 
-static void put_rows(struct page *page, const struct table *table)
+/* The width of the table with its texts as short as they may get. */
+static size_t least_width(const struct table *table, const size_t *widths)
+{
+	size_t total = 0, longest = 0;
+	for (size_t i = 0; i < table->columns.len; i++) {
+		const struct table_column *column = &table->columns.at[i];
+		if (!column->heading)
+			continue;
+		total += (total ? GAP : 0) +
+			 (left_aligned(column) ? MIN(widths[i], NARROWEST) : widths[i]);
+		if (column->type == COLUMN_TEXT)
+			longest = MAX(longest, widths[i]);
+	}
+	return total + MIN(MAX(longest, NARROWEST), LEGIBLE) - NARROWEST;
+}
+
+/* Hides columns until no line would wrap: bars, then figures other than the first, then texts other
+ * than the first, each from the right. */
+static void shed_columns(struct table *table, const size_t *widths, size_t edge)
+{
+	enum { TEXT, FIGURE, BAR };
+	while (least_width(table, widths) > edge) {
+		struct table_column *victim = NULL;
+		unsigned worst = TEXT, seen[BAR + 1] = { [BAR] = 1 };
+		vec_for_each(column, &table->columns) {
+			unsigned rank = column->type == COLUMN_BAR    ? BAR
+					: column->type == COLUMN_TEXT ? TEXT
+								      : FIGURE;
+			if (column->heading && seen[rank]++ && rank >= worst) {
+				victim = column;
+				worst = rank;
+			}
+		}
+		if (!victim)
+			return;
+		victim->heading = NULL;
+	}
+}
+
+static void name_hidden_columns(struct page *page, const struct table *whole,
+				const struct table *shown)
+{
+	SCOPED(buffer_deinit) struct buffer text = { 0 };
+	for (size_t i = 0; i < whole->columns.len; i++) {
+		const char *heading = whole->columns.at[i].heading;
+		if (heading && *heading && !shown->columns.at[i].heading)
+			buffer_printf(&text, "%s%s", text.len ? ", " : "No room for ", heading);
+	}
+	if (!text.len)
+		return;
+	buffer_puts(&text, ": widen the terminal, or add '| less -S'.");
+	put_paragraph(page, buffer_str(&text), TONE_CAUTION);
+}
+
+static void put_rows(struct page *page, const struct table *whole)
 {
 	struct row_style style = { .put_cell = measure_cell,
 				   .context = page,
 				   .for_people = true,
 				   .header = true,
 				   .end = "\n" };
+	/* A copy, whose columns can be hidden. */
+	struct table copy = *whole, *table = &copy;
+	SCOPED(free_ptr) struct table_column *columns = xcalloc(copy.columns.len, sizeof(*columns));
+	copy.columns.at = memcpy(columns, whole->columns.at, copy.columns.len * sizeof(*columns));
 	page->widths = rows_measure(table, &style);
 	for (size_t i = 0; i < table->columns.len; i++)
 		page->widths[i] = MIN(page->widths[i], page->width);
+	shed_columns(table, page->widths, page->edge);
 	fit(table, page->widths, page->width);
 	style.put_cell = put_cell;
 	rows_print(table, &style, page->printer);
 	free(page->widths);
+	name_hidden_columns(page, whole, table);
 }
 
 static bool has_headings(const struct table *table)
@@ -173,19 +254,23 @@ static void put_fact(struct page *page, const struct fact *fact)
 		buffer_puts(&text, fact->value.text);
 	else
 		put_plain_number(fact->value, COLUMN_DECIMAL, &text);
-	buffer_printf(&page->printer->text, "%-*s ", FACT_INDENT - 1, fact->heading);
+	struct buffer *out = &page->printer->text;
+	size_t start = out->len;
+	buffer_printf(out, "%-*s ", FACT_INDENT - 1, fact->heading);
+	tint(page, TONE_ACCENT, start, out);
+	start = out->len;
 	put_wrapped(page, buffer_str(&text), MAX(FACT_INDENT, strlen(fact->heading) + 1),
 		    FACT_INDENT);
+	tint(page, fact->value.tone, start, out);
 }
 
-void render_text(const struct document *document, struct printer *printer)
+void render_text(const struct document *document, struct text_options options,
+		 struct printer *printer)
 {
 	struct page page = { .printer = printer,
-			     .width = document->width ? document->width : SIZE_MAX,
-			     .blocks = str_eq(nl_langinfo(CODESET), "UTF-8") };
-	struct winsize terminal;
-	if (ioctl(printer->fd, TIOCGWINSZ, &terminal) == 0 && terminal.ws_col)
-		page.width = MIN(page.width, terminal.ws_col);
+			     .edge = options.width ?: SIZE_MAX,
+			     .color = options.color };
+	page.width = MIN(page.edge, document->width ?: SIZE_MAX);
 
 	bool blank = true;
 	vec_for_each(fact, &document->facts) {
@@ -202,11 +287,11 @@ void render_text(const struct document *document, struct printer *printer)
 		buffer_puts(&printer->text, blank ? "" : "\n");
 		blank = false;
 		if (table->title)
-			put_wrapped(&page, table->title, 0, 2);
+			put_paragraph(&page, table->title, table->tone ?: TONE_STRONG);
 		if (has_rows)
 			put_rows(&page, table);
 		vec_for_each(remark, &table->remarks)
-			put_wrapped(&page, *remark, 0, 2);
+			put_paragraph(&page, *remark, TONE_PLAIN);
 	}
 	buffer_deinit(&page.scratch);
 	buffer_deinit(&page.cell);

@@ -54,7 +54,8 @@ static struct error *print(struct count_source *count, const struct counts *coun
 		return NULL;
 	if (document.continues && request->format == FORMAT_TABLE)
 		TRY(file_write(count->out, "\n", 1));
-	return render(&document, request->format, notes, count->out);
+	return render(&document, request->format, text_options_for(count->out, request->color),
+		      notes, count->out);
 }
 
 /* JSON is one document, so it waits for the end. */

@@ -371,3 +371,15 @@ struct event_span result_span(const struct result *result, size_t event)
 {
 	return result->spans[event];
 }
+
+size_t result_costliest_event(const struct result *result)
+{
+	size_t best = 0;
+	for (size_t i = 1; i < result->dataset->events.len; i++) {
+		struct tally its = result->spans[i].total, most = result->spans[best].total;
+		if (its.weight != most.weight ? its.weight > most.weight
+					      : its.samples > most.samples)
+			best = i;
+	}
+	return best;
+}

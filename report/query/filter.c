@@ -17,6 +17,19 @@ struct condition *filter_add(struct filter *filter, const struct key *key)
 	return vec_last(&filter->conditions);
 }
 
+static bool is_the_value(const struct condition *condition, struct dataset *dataset UNUSED,
+			 const uint64_t *value)
+{
+	return !memcmp(value, condition->value, key_words(condition->key) * sizeof(*value));
+}
+
+void filter_add_value(struct filter *filter, const struct key *key, const uint64_t *value)
+{
+	struct condition *condition = filter_add(filter, key);
+	memcpy(condition->value, value, key_words(key) * sizeof(*value));
+	condition->test = is_the_value;
+}
+
 uint64_t filter_columns(const struct filter *filter)
 {
 	uint64_t columns = 0;
@@ -37,7 +50,7 @@ static bool accepts(const struct condition *condition, struct dataset *dataset,
 		    const uint64_t *value)
 {
 	SCOPED(buffer_deinit) struct buffer label = { 0 };
-	if (!key_put_label(condition->key, dataset, value, &label))
+	if (condition->labels.len && !key_put_label(condition->key, dataset, value, &label))
 		buffer_puts(&label, "[unknown]");
 	vec_for_each(wanted, &condition->labels)
 		if (str_eq(*wanted, buffer_str(&label)))

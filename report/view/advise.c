@@ -29,6 +29,7 @@ static void add_entry(const struct advice *advice, const struct finding *finding
 		arena_printf(&document->arena, "%td. %s: %.1f%% of the %s",
 			     finding - advice->findings.at + 1, finding_name(finding->kind),
 			     finding->share, advice->basis));
+	entry->tone = TONE_ALERT;
 	table_add_remark(document, entry, "Where: %s%s%s, on %s",
 			 finding->sym ? finding->sym : "an unknown function",
 			 finding->srcline ? " at " : "", finding->srcline ? finding->srcline : "",
@@ -59,20 +60,25 @@ static void add_not_evaluated(const struct invocation *invocation, const struct 
 	}
 }
 
+void view_put_advice(const struct invocation *invocation, struct advice *advice,
+		     struct document *document)
+{
+	while (advice->findings.len &&
+	       vec_last(&advice->findings)->share < invocation->settings->percent_limit)
+		advice->findings.len--;
+	add_rows(advice, document);
+	vec_for_each(finding, &advice->findings)
+		add_entry(advice, finding, document);
+	add_not_evaluated(invocation, advice, document);
+}
+
 struct error *view_advise(struct invocation *invocation)
 {
 	TRY(invocation_open(invocation));
 	SCOPED(advice_deinit) struct advice advice = { 0 };
 	TRY(advice_make(invocation->dataset, &advice));
-	while (advice.findings.len &&
-	       vec_last(&advice.findings)->share < invocation->settings->percent_limit)
-		advice.findings.len--;
-
 	SCOPED(document_deinit) struct document document = { 0 };
 	provenance_describe(invocation, advice.sharing.totals, &document);
-	add_rows(&advice, &document);
-	vec_for_each(finding, &advice.findings)
-		add_entry(&advice, finding, &document);
-	add_not_evaluated(invocation, &advice, &document);
+	view_put_advice(invocation, &advice, &document);
 	return invocation_show(invocation, &document);
 }

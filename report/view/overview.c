@@ -206,19 +206,6 @@ static void add_other_event(const struct overview *overview, size_t index, struc
 			 buffer_str(&shares));
 }
 
-static size_t costliest_event(const struct overview *overview)
-{
-	size_t best = 0;
-	for (size_t i = 1; i < overview->dataset->events.len; i++) {
-		struct tally its = result_span(overview->result, i).total;
-		struct tally most = result_span(overview->result, best).total;
-		if (its.weight != most.weight ? its.weight > most.weight
-					      : its.samples > most.samples)
-			best = i;
-	}
-	return best;
-}
-
 struct error *view_overview(struct invocation *invocation)
 {
 	TRY(invocation_open(invocation));
@@ -233,7 +220,7 @@ struct error *view_overview(struct invocation *invocation)
 	SCOPED(document_deinit) struct document document = { .width = SCREEN_WIDTH };
 	struct overview overview = { invocation->dataset, result, &document };
 	provenance_describe(invocation, result, &document);
-	size_t main_event = costliest_event(&overview);
+	size_t main_event = result_costliest_event(result);
 	if (result_rows(result))
 		add_main_event(&overview, main_event);
 	struct table *rest = document_add_table(&document, NULL, NULL);

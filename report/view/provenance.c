@@ -86,7 +86,9 @@ static void describe_source(const struct dataset *dataset, const struct result *
 		put_item(&meanings, "; ", sources[kind].meaning);
 	}
 	document_add_fact(document, "source", NULL, cell_text_if_any(buffer_str(&names)));
-	document_add_fact(document, NULL, "Source", cell_text_if_any(buffer_str(&meanings)));
+	struct cell meaning = cell_text_if_any(buffer_str(&meanings));
+	meaning.tone = kinds & BIT(FROM_SIMULATOR) ? TONE_CAUTION : TONE_PLAIN;
+	document_add_fact(document, NULL, "Source", meaning);
 	document_add_fact(document, "model", "Model", cell_text_if_any(model));
 }
 

@@ -1,6 +1,7 @@
 /* Views: the things that memrep can show. Each is a row in views.c and a file here. */
 #pragma once
 
+#include "report/pager.h"
 #include "report/settings.h"
 
 /* One run of memrep. */
@@ -9,7 +10,8 @@ struct invocation {
 	struct notes *notes;
 	struct dataset *dataset; /* once invocation_open() has succeeded */
 	struct filter filter;
-	int status; /* the exit status, if there is no error */
+	struct pager *pager; /* started by invocation_show() */
+	int status;	     /* the exit status, if there is no error */
 };
 
 struct view {
@@ -28,7 +30,7 @@ struct error *default_input(const char **path);
 /* Opens the inputs. A view first checks its own settings, so that wrong usage is told at once. */
 struct error *invocation_open(struct invocation *invocation);
 void invocation_close(struct invocation *invocation);
-/* Draws a document on standard output, in the format asked for. */
+/* Draws a document on standard output, in the format asked for. Text may go to a pager. */
 struct error *invocation_show(const struct invocation *invocation, const struct document *document);
 
 struct error *view_annotate(struct invocation *invocation);
@@ -37,6 +39,11 @@ struct error *view_report(struct invocation *invocation);
 struct error *view_layout(struct invocation *invocation);
 struct error *view_info(struct invocation *invocation);
 struct error *view_advise(struct invocation *invocation);
+/* Adds that view's tables, after dropping the findings below --percent-limit. */
+struct advice;
+void view_put_advice(const struct invocation *invocation, struct advice *advice,
+		     struct document *document);
+struct error *view_tui(struct invocation *invocation);
 struct error *view_c2c(struct invocation *invocation);
 struct error *view_stat(struct invocation *invocation);
 struct error *view_diff(struct invocation *invocation);

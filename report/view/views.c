@@ -15,6 +15,7 @@ const struct view views[] = {
 	{ "stat", "[FILE]", "counters and metrics, from a trace or from perf stat's output",
 	  view_stat },
 	{ "diff", "OLD NEW", "what changed between two traces", view_diff },
+	{ "tui", "", "browse in the terminal, from levels to functions, lines and data", view_tui },
 	{ "export", "", "convert a trace: --to FORMAT -o FILE", view_export },
 };
 const size_t view_count = ARRAY_LEN(views);
@@ -73,5 +74,9 @@ void invocation_close(struct invocation *invocation)
 
 struct error *invocation_show(const struct invocation *invocation, const struct document *document)
 {
-	return render(document, invocation->settings->format, invocation->notes, STDOUT_FILENO);
+	const struct settings *settings = invocation->settings;
+	struct text_options text = text_options_for(STDOUT_FILENO, settings->color);
+	if (settings->format == FORMAT_TABLE && !settings->no_pager)
+		pager_start(invocation->pager);
+	return render(document, settings->format, text, invocation->notes, STDOUT_FILENO);
 }

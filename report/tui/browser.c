@@ -1,0 +1,171 @@
+#include "report/tui/browser.h"
+
+#include "report/query/filter.h"
+#include "report/view/provenance.h"
+
+static const char *const usual_route[] = { "mem", "sym", "srcline", "object" };
+
+const struct event *browser_event(const struct browser *browser)
+{
+	return &browser->invocation->dataset->events.at[browser_pane(browser)->event];
+}
+
+struct tally browser_total(const struct browser *browser)
+{
+	return result_span(browser->zooms.at[0].pane->result, browser_pane(browser)->event).total;
+}
+
+static bool has_samples(const struct browser *browser, size_t event)
+{
+	return result_span(browser->zooms.at[0].pane->result, event).rows;
+}
+
+size_t browser_count_events(const struct browser *browser, size_t count)
+{
+	size_t found = 0;
+	for (size_t event = 0; event < count; event++)
+		found += has_samples(browser, event);
+	return found;
+}
+
+/* A pane of the samples that the first `depth` zooms chose. */
+static struct error *open_pane(const struct browser *browser, size_t depth, const struct key *key,
+			       struct pane **out)
+{
+	SCOPED(filter_deinit) struct filter filter = { 0 };
+	for (const struct zoom *zoom = browser->zooms.at; depth--; zoom++)
+		filter_add_value(&filter, zoom->pane->key, zoom->value);
+	struct dataset *dataset = browser->invocation->dataset;
+	TRY(pane_create(dataset, key, filter.conditions.len ? &filter : NULL, out));
+	(*out)->percent_limit = browser->invocation->settings->percent_limit;
+	(*out)->event = browser->zooms.len ? browser_pane(browser)->event
+					   : result_costliest_event((*out)->result);
+	if (browser->zooms.len)
+		(*out)->order = browser_pane(browser)->order;
+	pane_arrange(*out);
+	return NULL;
+}
+
+bool browser_has_key(const struct browser *browser, const struct key *key)
+{
+	vec_for_each(zoom, &browser->zooms)
+		if (zoom->pane->key == key)
+			return true;
+	return false;
+}
+
+static void push(struct browser *browser, struct pane *pane)
+{
+	vec_push(&browser->zooms, (struct zoom){ .pane = pane });
+}
+
+/* The usual keys go on from the present one, and round to the start. */
+static const struct key *route_key(const struct browser *browser, size_t step)
+{
+	if (step < browser->start.key_count)
+		return browser->start.keys[step];
+	size_t first = 0;
+	for (size_t i = 0; browser->zooms.len && i < ARRAY_LEN(usual_route); i++)
+		if (browser_pane(browser)->key == key_named(usual_route[i]))
+			first = i;
+	step += first - browser->start.key_count;
+	return key_named(usual_route[step % ARRAY_LEN(usual_route)]);
+}
+
+static struct error *follow_route(struct browser *browser)
+{
+	size_t asked_for = browser->start.key_count;
+	for (size_t i = 0; i < asked_for + ARRAY_LEN(usual_route); i++) {
+		const struct key *key = route_key(browser, i);
+		if (browser_has_key(browser, key))
+			continue;
+		struct pane *pane;
+		TRY(open_pane(browser, browser->zooms.len, key, &pane));
+		if (i < asked_for || pane_knows_anything(pane)) {
+			push(browser, pane);
+			return NULL;
+		}
+		pane_destroy(pane);
+		buffer_printf(
+			&browser->message, "%s%s",
+			browser->message.len ? ", " : "Not known for these samples: ", key->name);
+	}
+	return NULL;
+}
+
+struct error *browser_init(struct browser *browser, const struct invocation *invocation,
+			   const struct query *start)
+{
+	browser->invocation = invocation;
+	browser->start = *start;
+	if (!invocation->dataset->events.len)
+		return error_new(ERR_FORMAT, "there are no samples to browse");
+	TRY(follow_route(browser));
+	if (!browser->zooms.len) {
+		struct pane *pane;
+		TRY(open_pane(browser, 0, route_key(browser, 0), &pane));
+		push(browser, pane);
+	}
+	provenance_note_gaps(invocation, browser_pane(browser)->result);
+	return NULL;
+}
+
+void browser_deinit(struct browser *browser)
+{
+	vec_for_each(zoom, &browser->zooms)
+		pane_destroy(zoom->pane);
+	vec_deinit(&browser->zooms);
+	buffer_deinit(&browser->message);
+}
+
+struct error *browser_zoom(struct browser *browser, const struct key *key)
+{
+	struct zoom *zoom = vec_last(&browser->zooms);
+	struct pane *pane = zoom->pane;
+	if (!pane->shown.len)
+		return NULL;
+	memcpy(zoom->value, pane_chosen(pane), key_words(pane->key) * sizeof(*zoom->value));
+	zoom->label = pane_label(pane, pane->shown.at[pane->cursor]);
+	if (!key)
+		return follow_route(browser);
+	TRY(open_pane(browser, browser->zooms.len, key, &pane));
+	push(browser, pane);
+	provenance_note_gaps(browser->invocation, pane->result);
+	return NULL;
+}
+
+void browser_back(struct browser *browser)
+{
+	if (browser->zooms.len < 2)
+		return;
+	size_t event = browser_pane(browser)->event;
+	pane_destroy(browser->zooms.at[--browser->zooms.len].pane);
+	if (browser_pane(browser)->event != event) {
+		browser_pane(browser)->event = event;
+		pane_arrange(browser_pane(browser));
+	}
+}
+
+struct error *browser_regroup(struct browser *browser, const struct key *key)
+{
+	struct pane *pane;
+	TRY(open_pane(browser, browser->zooms.len - 1, key, &pane));
+	pane_destroy(browser_pane(browser));
+	vec_last(&browser->zooms)->pane = pane;
+	provenance_note_gaps(browser->invocation, pane->result);
+	return NULL;
+}
+
+void browser_next_event(struct browser *browser)
+{
+	struct pane *pane = browser_pane(browser);
+	size_t events = browser->invocation->dataset->events.len;
+	if (browser_count_events(browser, events) < 2) {
+		buffer_puts(&browser->message, "No other event has samples");
+		return;
+	}
+	do
+		pane->event = (pane->event + 1) % events;
+	while (!has_samples(browser, pane->event));
+	pane_arrange(pane);
+}

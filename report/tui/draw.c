@@ -1,0 +1,240 @@
+/* Draws a frame: provenance, event and breadcrumb above; rows, menu or page; details and status
+ * below. A small screen loses the other lines before it loses the provenance. */
+#include "base/human.h"
+#include "base/text.h"
+#include "report/tui/screen.h"
+#include "report/view/provenance.h"
+
+/* The least height at which each line is shown. */
+enum { FOR_STATUS = 3, FOR_BREADCRUMB = 5, FOR_HEADINGS = 6, FOR_EVENT = 8, FOR_DETAILS = 14 };
+
+void draw_fitted(size_t y, size_t x, size_t width, enum ink ink, const char *text)
+{
+	SCOPED(buffer_deinit) struct buffer line = { 0 };
+	size_t used = text_put_shortened(&line, text, width);
+	buffer_fill(&line, ' ', width - MIN(used, width));
+	terminal_put(y, x, ink, buffer_str(&line));
+}
+
+/* For text whose start matters most. Returns where it ends. */
+static size_t draw_clipped(size_t y, size_t x, enum ink ink, const char *text)
+{
+	SCOPED(buffer_deinit) struct buffer line = { 0 };
+	size_t used = text_put_printable(&line, text);
+	terminal_put(y, x, ink, buffer_str(&line));
+	return x + used;
+}
+
+size_t scroll_to(size_t top, size_t cursor, size_t count, size_t height)
+{
+	top = MIN(top, count - MIN(count, height));
+	top = MIN(top, cursor);
+	return cursor >= top + height ? cursor + 1 - MAX(height, 1) : top;
+}
+
+static void draw_provenance(const struct screen *screen)
+{
+	static const char *const origins[] = { [FROM_UNKNOWN] = "unknown source",
+					       [FROM_HARDWARE] = "hardware samples",
+					       [FROM_SOFTWARE] = "software events",
+					       [FROM_SIMULATOR] = "simulated, not measured" };
+	const struct invocation *invocation = screen->browser.invocation;
+	const struct dataset *dataset = invocation->dataset;
+	enum provenance origin = browser_event(&screen->browser)->provenance;
+	size_t x = draw_clipped(0, 0, origin == FROM_HARDWARE ? INK_STRONG : INK_CAUTION,
+				origins[origin]);
+
+	SCOPED(buffer_deinit) struct buffer text = { 0 };
+	uint64_t lost = dataset_losses(dataset, LOSS_RING) + dataset_losses(dataset, LOSS_SAMPLES);
+	uint64_t all_losses = 0;
+	for (enum loss_kind kind = 0; kind < LOSS_KIND_COUNT; kind++)
+		all_losses += dataset_losses(dataset, kind);
+	size_t warnings = screen_count_warnings(screen);
+	if (lost)
+		buffer_printf(&text, "  %s lost", human_count(lost).text);
+	if (all_losses > lost)
+		buffer_puts(&text, "  gaps in sampling");
+	if (warnings)
+		buffer_printf(&text, "  %zu warning%s", warnings, plural(warnings));
+	buffer_puts(&text, text.len ? " (i)" : "");
+	x = draw_clipped(0, x, INK_ALERT, buffer_str(&text));
+
+	text.len = 0;
+	if (dataset->filter)
+		buffer_printf(&text, "  %s", (const char *)invocation->filter.description.data);
+	buffer_printf(&text, "  %s", path_base(dataset->inputs.at[0].trace->path));
+	if (dataset->inputs.len > 1)
+		buffer_printf(&text, " and %zu more", dataset->inputs.len - 1);
+	draw_clipped(0, x, INK_PLAIN, buffer_str(&text));
+}
+
+static void draw_event(const struct browser *browser, size_t y, size_t width)
+{
+	const struct pane *pane = browser_pane(browser);
+	struct tally total = pane_total(pane);
+	SCOPED(buffer_deinit) struct buffer figures = { 0 };
+	size_t events = browser_count_events(browser, pane->dataset->events.len);
+	if (events > 1)
+		buffer_printf(&figures, " (%zu of %zu)",
+			      browser_count_events(browser, pane->event + 1), events);
+	buffer_printf(&figures, ": %s sample%s", human_count(total.samples).text,
+		      plural(total.samples));
+	size_t brief = figures.len;
+	if (total.weight)
+		buffer_printf(&figures, ", %s %s", human_count(total.weight).text,
+			      latency_unit(browser_event(browser)));
+
+	/* A figure is left out rather than cut. */
+	enum { LEAST_NAME_WIDTH = 16 };
+	if (LEAST_NAME_WIDTH + figures.len > width)
+		figures.len = LEAST_NAME_WIDTH + brief > width ? 0 : brief;
+	SCOPED(buffer_deinit) struct buffer line = { 0 };
+	text_put_shortened(&line, browser_event(browser)->name, width - figures.len);
+	buffer_put(&line, figures.data, figures.len);
+	terminal_put(y, 0, INK_PLAIN, buffer_str(&line));
+}
+
+static void draw_breadcrumb(const struct browser *browser, size_t y, size_t width)
+{
+	enum { LEAST_LABEL_WIDTH = 12, AROUND_LABELS = 32 };
+	const struct pane *pane = browser_pane(browser);
+	size_t depth = browser->zooms.len - 1;
+	SCOPED(buffer_deinit) struct buffer text = { 0 };
+	for (size_t room = width;; room--) {
+		size_t used = text.len = 0;
+		buffer_puts(&text, "All");
+		for (size_t i = 0; i < depth; i++) {
+			buffer_puts(&text, " > ");
+			used += 3 + text_put_shortened(&text, browser->zooms.at[i].label, room);
+		}
+		if (used + AROUND_LABELS <= width || room <= LEAST_LABEL_WIDTH)
+			break;
+	}
+	buffer_printf(&text, ", by %s", pane->key->name);
+	if (depth)
+		buffer_printf(&text, " (%.2f%% of all)",
+			      tally_overhead(pane_total(pane), browser_total(browser)));
+	draw_fitted(y, 0, width, INK_ACCENT, buffer_str(&text));
+}
+
+static void draw_menu(struct menu *menu, struct area area)
+{
+	SCOPED(buffer_deinit) struct buffer line = { 0 };
+	menu->top = scroll_to(menu->top, menu->cursor, menu->keys.len, area.height);
+	for (size_t i = menu->top; i < MIN(menu->top + area.height, menu->keys.len); i++) {
+		const struct key *key = menu->keys.at[i];
+		bool chosen = i == menu->cursor;
+		line.len = 0;
+		buffer_printf(&line, "%c %-15s %-*s", chosen ? '>' : ' ', key->name,
+			      (int)area.width, key->help);
+		terminal_put(area.y + i - menu->top, 0, chosen ? INK_INVERSE : INK_PLAIN,
+			     buffer_str(&line));
+	}
+}
+
+static bool is_title(const struct document *document, const char *line)
+{
+	vec_for_each(table, &document->tables)
+		if ((*table)->title && *line && str_starts((*table)->title, line))
+			return true;
+	return false;
+}
+
+static void draw_page(struct screen *screen, struct area area)
+{
+	const struct document *document = &screen->pages[screen->page];
+	struct printer printer = { .fd = PRINTER_IN_MEMORY };
+	render_text(document, (struct text_options){ .width = area.width }, &printer);
+	SCOPED(free_ptr) char *text = buffer_release(&printer.text);
+	SCOPED(str_vec_deinit) str_vec lines = { 0 };
+	for (char *rest = text; rest && *rest;)
+		vec_push(&lines, strsep(&rest, "\n"));
+	screen->page_lines = lines.len;
+	screen->page_top = MIN(screen->page_top, lines.len - MIN(lines.len, area.height));
+	for (size_t i = screen->page_top; i < MIN(screen->page_top + area.height, lines.len); i++)
+		terminal_put(area.y + i - screen->page_top, 0,
+			     is_title(document, lines.at[i]) ? INK_STRONG : INK_PLAIN, lines.at[i]);
+}
+
+static void draw_details(struct pane *pane, size_t y, size_t width)
+{
+	SCOPED(buffer_deinit) struct buffer levels = { 0 };
+	describe_chosen_levels(pane, &levels);
+	if (pane->shown.len)
+		draw_fitted(y, 0, width, INK_STRONG,
+			    pane_label(pane, pane->shown.at[pane->cursor]));
+	draw_clipped(y + 1, 0, INK_PLAIN, buffer_str(&levels));
+}
+
+static void put_status(struct screen *screen, struct buffer *out)
+{
+	static const char *const pages[] = { [PAGE_HELP] = "Help",
+					     [PAGE_INFO] = "About the trace",
+					     [PAGE_ADVICE] = "Findings, whatever the zoom" };
+	struct browser *browser = &screen->browser;
+	struct pane *pane = browser_pane(browser);
+	if (screen->mode == MODE_PAGE) {
+		buffer_printf(out, "%s  q back%s", pages[screen->page],
+			      screen->page_top + screen->body_height < screen->page_lines
+				      ? "  Down more"
+				      : "");
+	} else if (screen->mode == MODE_MENU) {
+		buffer_printf(out, "%s by: %s_  Enter choose  Esc back",
+			      screen->menu.zooms ? "Zoom in" : "Group",
+			      buffer_str(&screen->menu.typed));
+	} else if (screen->mode == MODE_SEARCH) {
+		buffer_printf(out, "/%s_  %s row%s  Enter keep  Esc clear",
+			      buffer_str(&pane->search), human_count(pane->shown.len).text,
+			      plural(pane->shown.len));
+	} else {
+		buffer_printf(out, "%zu/%zu  ", MIN(pane->cursor + 1, pane->shown.len),
+			      pane->shown.len);
+		if (pane->search.len)
+			buffer_printf(out, "/%s  ", buffer_str(&pane->search));
+		if (pane->order.column != PANE_OVERHEAD || pane->order.reversed)
+			buffer_printf(out, "sorted by %s%s  ",
+				      pane_heading(pane, pane->order.column),
+				      pane->order.reversed ? ", reversed" : "");
+		buffer_puts(out, browser->message.len ? buffer_str(&browser->message)
+						      : "? help  q quit  Enter zoom  / search  "
+							"s sort  g group  a advice");
+	}
+}
+
+void screen_draw(struct screen *screen, const char *status)
+{
+	struct terminal_size size = terminal_begin();
+	struct pane *pane = browser_pane(&screen->browser);
+	bool on_page = screen->mode == MODE_PAGE, on_rows = !on_page && screen->mode != MODE_MENU;
+	bool headings = on_rows && size.height >= FOR_HEADINGS;
+	size_t y = 1, end = MAX(size.height, 1) - (size.height >= FOR_STATUS);
+	draw_provenance(screen);
+	if (!on_page && size.height >= FOR_EVENT)
+		draw_event(&screen->browser, y++, size.width);
+	if (!on_page && size.height >= FOR_BREADCRUMB)
+		draw_breadcrumb(&screen->browser, y++, size.width);
+	y += headings;
+	if (on_rows && size.height >= FOR_DETAILS) {
+		end -= 2;
+		draw_details(pane, end, size.width);
+	}
+
+	struct area body = { y, end - y, size.width };
+	screen->body_height = body.height;
+	if (on_rows)
+		draw_rows(pane, body, headings);
+	else if (on_page)
+		draw_page(screen, body);
+	else
+		draw_menu(&screen->menu, body);
+
+	SCOPED(buffer_deinit) struct buffer line = { 0 };
+	if (status)
+		buffer_puts(&line, status);
+	else
+		put_status(screen, &line);
+	buffer_fill(&line, ' ', size.width);
+	if (size.height >= FOR_STATUS)
+		draw_clipped(size.height - 1, 0, INK_INVERSE, buffer_str(&line));
+	terminal_show();
+}

@@ -1,0 +1,76 @@
+/* The pages of text. Each is a document, as a view would print it. */
+#include "report/analysis/advice.h"
+#include "report/tui/screen.h"
+#include "report/view/provenance.h"
+
+static void write_help(struct document *document)
+{
+	static const char *const meanings[] = {
+		"Overhead is a row's share of the latency in this zoom, or of the samples if they "
+		"have none. Mean is the mean latency of the samples that give one.",
+		"L1, L2 and so on are shares of the row's samples whose level is known. Where they "
+		"do not fit, Levels has a letter for each tenth: 1, 2, 3 for the caches, f for a "
+		"fill buffer, R for local RAM, c for a remote cache, X for remote RAM, o for other "
+		"levels, and m for a miss.",
+	};
+	screen_describe_keys(document);
+	for (size_t i = 0; i < ARRAY_LEN(meanings); i++)
+		table_add_remark(document, document_add_table(document, NULL, NULL), "%s",
+				 meanings[i]);
+}
+
+static struct table *add_warnings(const struct browser *browser, struct document *document)
+{
+	struct table *table = document_add_table(document, NULL, "Warnings");
+	if (browser_total(browser).samples)
+		provenance_add_caveats(browser_event(browser), browser_total(browser), document,
+				       table);
+	SCOPED(str_vec_deinit) str_vec notes = notes_sorted(browser->invocation->notes);
+	vec_for_each(note, &notes)
+		table_add_remark(document, table, "%s", *note);
+	return table;
+}
+
+size_t screen_count_warnings(const struct screen *screen)
+{
+	SCOPED(document_deinit) struct document document = { 0 };
+	return add_warnings(&screen->browser, &document)->remarks.len;
+}
+
+static void write_info(const struct browser *browser, struct document *document)
+{
+	provenance_describe(browser->invocation, browser->zooms.at[0].pane->result, document);
+	document_add_table(
+		document, NULL,
+		provenance_event_title(browser_event(browser), browser_total(browser), document));
+	struct table *warnings = add_warnings(browser, document);
+	if (!warnings->remarks.len)
+		warnings->title = "There are no warnings.";
+}
+
+static struct error *write_advice(const struct invocation *invocation, struct document *document)
+{
+	SCOPED(advice_deinit) struct advice advice = { 0 };
+	TRY(advice_make(invocation->dataset, &advice));
+	view_put_advice(invocation, &advice, document);
+	return NULL;
+}
+
+struct error *screen_open_page(struct screen *screen, enum page_kind kind)
+{
+	struct document *document = &screen->pages[kind];
+	/* Warnings come as the user explores. The other pages never change. */
+	if (kind == PAGE_INFO) {
+		document_deinit(document);
+		*document = (struct document){ 0 };
+		write_info(&screen->browser, document);
+	} else if (kind == PAGE_HELP && !document->tables.len) {
+		write_help(document);
+	} else if (!document->tables.len) {
+		TRY(write_advice(screen->browser.invocation, document));
+	}
+	screen->mode = MODE_PAGE;
+	screen->page = kind;
+	screen->page_top = 0;
+	return NULL;
+}

@@ -1,0 +1,61 @@
+/* One list in the browser: some samples grouped by one key, as rows that can be sorted, searched
+ * and pointed at. Its result holds every event, and it shows one at a time. */
+#pragma once
+
+#include "decode/level/data_src.h"
+#include "report/query/aggregate.h"
+
+/* From left to right. Each tier has a column, from PANE_TIERS on. */
+enum pane_column {
+	PANE_OVERHEAD,
+	PANE_SAMPLES,
+	PANE_MEAN,
+	PANE_TIERS,
+	PANE_NAME = PANE_TIERS + TIER_UNKNOWN,
+	PANE_COLUMNS
+};
+
+/* The zero value is the order of a report. */
+struct pane_order {
+	enum pane_column column;
+	bool reversed; /* figures fall and names rise unless this is set */
+};
+
+struct pane {
+	struct dataset *dataset;
+	const struct key *key;
+	struct result *result;
+	double percent_limit; /* rows with less overhead are not shown */
+
+	/* After changing one of these, call pane_arrange(). */
+	size_t event;
+	struct pane_order order;
+	struct buffer search;
+
+	uint64_t columns;   /* BIT() of each that has something to say */
+	u64_vec shown;	    /* rows of the result */
+	size_t cursor, top; /* places in `shown`: the chosen row, and the first in view */
+
+	const char **labels; /* by row, made when first needed */
+	struct arena arena;
+};
+
+/* Reads the samples that pass the filter. The pane shows nothing until it is arranged. */
+struct error *pane_create(struct dataset *dataset, const struct key *key,
+			  const struct filter *filter, struct pane **out);
+void pane_destroy(struct pane *pane);
+
+/* Chooses and orders the rows. The cursor stays on its value if that is still shown. */
+void pane_arrange(struct pane *pane);
+
+/* Of the event's samples, whether their rows are shown or not. */
+struct tally pane_total(const struct pane *pane);
+/* Whether any of those samples has a value for the key. */
+bool pane_knows_anything(const struct pane *pane);
+
+const char *pane_heading(const struct pane *pane, enum pane_column column);
+const char *pane_label(struct pane *pane, size_t row);
+/* NAN if it is not known. */
+double pane_figure(const struct pane *pane, size_t row, enum pane_column column);
+/* The value under the cursor, or NULL if no row is shown. */
+const uint64_t *pane_chosen(const struct pane *pane);

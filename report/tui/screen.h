@@ -1,0 +1,55 @@
+/* What is on the screen: the browser's pane, or in front of it a menu of keys or a page of text.
+ * input.c changes it, pages.c writes its pages, and draw.c and rows.c draw it. */
+#pragma once
+
+#include "report/tui/browser.h"
+#include "report/tui/terminal.h"
+
+enum screen_mode { MODE_ROWS, MODE_SEARCH, MODE_MENU, MODE_PAGE };
+enum page_kind { PAGE_HELP, PAGE_INFO, PAGE_ADVICE, PAGE_KINDS };
+
+struct menu {
+	bool zooms;	     /* into the chosen row; otherwise it regroups the pane */
+	struct buffer typed; /* the start of a key's name */
+	VEC(const struct key *) keys;
+	size_t cursor, top;
+};
+
+struct screen {
+	struct browser browser;
+	enum screen_mode mode;
+	struct menu menu;
+	struct document pages[PAGE_KINDS];
+	enum page_kind page;
+	size_t page_top;
+	bool done;
+
+	/* As last drawn. */
+	size_t body_height, page_lines;
+};
+
+/* Lines [y, y + height) of the screen. */
+struct area {
+	size_t y, height, width;
+};
+
+/* input.c */
+struct error *screen_press(struct screen *screen, int press);
+void screen_describe_keys(struct document *document);
+
+/* pages.c */
+struct error *screen_open_page(struct screen *screen, enum page_kind kind);
+/* The notes, and the reasons to doubt the event's shares. */
+size_t screen_count_warnings(const struct screen *screen);
+
+/* draw.c. `status` replaces the last line, unless it is NULL. */
+void screen_draw(struct screen *screen, const char *status);
+/* Draws any bytes in exactly `width` columns, shortened in the middle or padded. */
+void draw_fitted(size_t y, size_t x, size_t width, enum ink ink, const char *text);
+/* The first line to show of `count`, as close to `top` as keeps the cursor in view. */
+size_t scroll_to(size_t top, size_t cursor, size_t count, size_t height);
+
+/* rows.c. The headings go on the line above the area. */
+void draw_rows(struct pane *pane, struct area area, bool headings);
+/* Appends the levels of the chosen row, for which the columns may have had no room. */
+void describe_chosen_levels(struct pane *pane, struct buffer *out);

@@ -1,0 +1,37 @@
+/* The terminal browser. Its parts are in report/tui/. */
+#include <unistd.h>
+
+#include "report/tui/screen.h"
+#include "report/view/selection.h"
+
+static void screen_deinit(struct screen *screen)
+{
+	browser_deinit(&screen->browser);
+	buffer_deinit(&screen->menu.typed);
+	vec_deinit(&screen->menu.keys);
+	for (size_t i = 0; i < PAGE_KINDS; i++)
+		document_deinit(&screen->pages[i]);
+}
+
+struct error *view_tui(struct invocation *invocation)
+{
+	const struct settings *settings = invocation->settings;
+	if (settings->format != FORMAT_TABLE)
+		return error_new(ERR_USAGE,
+				 "tui draws on the terminal, so it does not go with --format");
+	struct selection selection;
+	TRY(selection_parse(settings->sort, NULL, &selection));
+	TRY(terminal_check());
+	TRY(invocation_open(invocation));
+
+	SCOPED(screen_deinit) struct screen screen = { 0 };
+	TRY(browser_init(&screen.browser, invocation, &selection.query));
+	TRY(terminal_open(text_options_for(STDOUT_FILENO, settings->color).color));
+	struct error *err = NULL;
+	while (!err && !screen.done) {
+		screen_draw(&screen, NULL);
+		err = screen_press(&screen, terminal_read());
+	}
+	terminal_close();
+	return err;
+}

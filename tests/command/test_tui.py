@@ -1,0 +1,225 @@
+"""The terminal browser, driven through a tmux server of each test's own. The trace is synthetic."""
+
+import os
+import re
+import shlex
+import shutil
+import signal
+import time
+
+import pytest
+from harness import MEMREP, build, memrec, memrep, rows, run
+from perfdata import Writer, data_src
+
+BASE = 0x400000
+WIDE, HOSTILE = "日本語", "\x1b]2;bad\x07"
+ROW = re.compile(r"([> ]) +(\d+\.\d\d)% [^\d]* ([\d,]+) ")
+
+
+class Terminal:
+    def __init__(self, folder):
+        self.folder = folder
+
+    def tmux(self, *argv, **options):
+        return run("tmux", "-u", "-S", "socket", "-f", "/dev/null", *argv, cwd=self.folder, **options).stdout
+
+    def start(self, *argv, before="", after="", width=80, height=24):
+        """Runs memrep under a shell with job control, which says how it ended and if the modes are back."""
+        command = shlex.join(str(word) for word in (MEMREP, "tui", *argv))
+        (self.folder / "script").write_text(f"""
+            set -m; trap : INT; unset NO_COLOR; export LC_ALL=C.UTF-8 TERM=screen MEMREP_PROGRESS_DELAY=0
+            modes=$(stty -g); report() {{ echo "status $1, $([ "$modes" = "$(stty -g)" ] && echo restored)"; }}
+            echo the shell
+            {before} sh -c 'echo $$ >pid; exec "$@"' sh {command}; report $?; {after}
+            read -r line""")
+        self.tmux("new-session", "-d", "-x", width, "-y", height, "sh", "script")
+
+    def wait(self, text, *flags):
+        """The screen's lines, once they hold the text and have settled."""
+        deadline, before = time.monotonic() + 60, None
+        while True:
+            screen = self.tmux("capture-pane", "-p", *flags)
+            if text in screen and "Reading the samples" not in screen and screen == before:
+                return screen.splitlines()
+            if "built without ncursesw" in screen:
+                pytest.skip("built without ncursesw")
+            assert time.monotonic() < deadline, f"no {text!r} in:\n{screen}"
+            before = screen
+            time.sleep(0.01)
+
+    def press(self, keys, text):
+        self.tmux("send-keys", *keys.split())
+        return self.wait(text)
+
+    def assert_restored(self, status):
+        assert "the shell" in self.wait(f"status {status}, restored")
+        assert self.tmux("display", "-p", "#{alternate_on} #{cursor_flag} #{keypad_cursor_flag}") == "0 1 0\n"
+
+
+@pytest.fixture
+def terminal(tmp_path):
+    if not shutil.which("tmux"):
+        pytest.skip("tmux is not installed")
+    terminal = Terminal(tmp_path)
+    yield terminal
+    terminal.tmux("kill-server", status=None)
+
+
+@pytest.fixture(scope="module")
+def trace(tmp_path_factory):
+    """Two functions called twin, code without a name, 60 threads, and odd thread names."""
+    folder = tmp_path_factory.mktemp("tui")
+    for name in "ab":
+        (folder / f"{name}.c").write_text(
+            f"int table_{name}[64];\n__attribute__((used)) static int twin(int i) {{ return table_{name}[i]; }}\n")
+    (folder / "main.c").write_text("int main(void) { return 0; }\n")
+    program = build(folder / "main.c", folder, folder / "a.c", folder / "b.c")
+    names = [line.split() for line in run("nm", "-n", "--defined-only", program).stdout.splitlines()]
+    a, b, main, table_a, table_b = (BASE + int(address, 16) for wanted in ("twin", "main", "table_a", "table_b")
+                                    for address, _, name in names if name == wanted)
+    with Writer(folder / "perf.data", [("loads", 0x1CD), ("stores", 0x2CD)]) as w:
+        for tid, name in enumerate(["plain", WIDE, HOSTILE]):
+            w.comm(1, 7, 7 + tid, name)
+        w.mmap_elf(2, 7, BASE, str(program))
+        for count, ip, addr, level, weight in [(60, a, table_a, "RAM", 300), (30, b, table_b, "RAM", 200),
+                                               (7, 0x10, 0, "RAM", 100), (90, b, table_b, "L1", 5),
+                                               (11, main, table_a, "L2", 14)]:
+            for i in range(count):
+                w.sample(10, 7, 7 + i % 60, ip, addr, data_src(level), weight=weight)
+        for _ in range(5):
+            w.sample(10, 7, 7, main, table_a, data_src("L1", store=True), event=1)
+        w.lost(11, 7, 42)
+    return folder / "perf.data"
+
+
+def figures(screen):
+    return [(row[2], int(row[3].replace(",", ""))) for row in map(ROW.match, screen) if row]
+
+
+def labels(screen):
+    return [line.split()[-1] for line in screen if ROW.match(line)]
+
+
+def chosen(screen):
+    return next(line for line in screen if line.startswith(">"))
+
+
+def reported(trace, sort, *argv):
+    return [(row["overhead"], int(row["samples"])) for row in rows(trace, sort, *argv) if row["event"] == "loads"]
+
+
+def test_zoom_is_exact_and_comes_back(terminal, trace):
+    terminal.start("-i", trace)
+    screen = terminal.wait("All, by mem")
+    assert screen[0].startswith("hardware samples  42 lost") and figures(screen) == reported(trace, "mem")
+    screen = terminal.press("Enter", "All > Local RAM hit, by sym")
+    assert labels(screen) == ["twin", "twin", "[unknown]"]
+    assert figures(screen) == reported(trace, "sym", "--level=RAM")
+    screen = terminal.press("j Enter", "> twin, by srcline")
+    assert labels(screen) == ["b.c:2"] and "30 samples, 6,000 cycles" in screen[1] and " 200.0 " in chosen(screen)
+    screen = terminal.press("Enter", "> b.c:2, by object")
+    assert labels(screen) == ["table_b"] and figures(screen) == [("100.00", 30)]
+    terminal.press("Enter", "Zoom in by:")
+    assert len(figures(terminal.press("t i d Enter", "> table_b, by tid"))) > 10
+    assert " 30 " in chosen(terminal.press("Left BSpace Escape", "RAM hit, by sym"))
+    terminal.press("Down Enter", "Zoom in by:")  # nothing is known of this code or its data
+    assert figures(terminal.press("p i d Enter", "> [unknown], by pid")) == [("100.00", 7)]
+    terminal.press("q", "status")
+    terminal.assert_restored(0)
+
+
+def test_move_sort_and_search(terminal, trace):
+    terminal.start("-i", trace, "--sort=tid")
+    terminal.wait("1/60")
+    for keys, place in [("End", 60), ("Up k", 58), ("PPage", 41), ("Home", 1), ("NPage", 18)]:
+        assert chosen(terminal.press(keys, f"\n{place}/60 "))
+    assert labels(terminal.press("S", "^TID"))[:4] == ["7", "8", "9", "10"]
+    assert labels(terminal.press("r", "vTID"))[:2] == ["66", "65"]
+    assert labels(terminal.press("/ 6 5", "/65_")) == ["65"]
+    terminal.press("x", "No row matches")
+    terminal.press("Escape", "/60 ")
+    terminal.press("g s y m Enter", "All, by sym")
+    assert [count for _, count in figures(terminal.press("s s", "vSamples"))] == [120, 60, 11, 7]
+    assert [count for _, count in figures(terminal.press("s r", "^Mean"))] == [11, 120, 7, 60]
+    assert labels(terminal.press("/ M A Enter", "/MA  ")) == ["main"]
+
+
+def test_events_filters_and_pages(terminal, trace):
+    terminal.start("-i", trace, "--sort=object,sym", "--symbols=main")
+    screen = terminal.wait("All, by object")
+    assert "main" in screen[0] and figures(screen) == [("100.00", 11)]
+    terminal.press("Enter", "table_a, by sym")
+    screen = terminal.press("e", "stores (2 of 2)")
+    assert figures(screen) == [("100.00", 5)] and "Mean" not in screen[3]
+    assert figures(terminal.press("Left", "All, by object")) == [("100.00", 5)]
+    assert any("42 lost samples" in line for line in terminal.press("i", "Too few samples"))
+    terminal.press("?", "reverse the order")
+    terminal.press("q", "All, by object")
+
+
+def test_simulated_trace_from_stdin_and_its_findings(terminal, tmp_path):
+    (tmp_path / "walk.c").write_text("volatile char big[1 << 24];\nint main(void) { for (int k = 0; k < 9; k++)"
+                                     " for (int i = 0; i < 1 << 24; i += 4096) big[i]; }\n")
+    done = memrec("--source=sim", "-c", 7, "-o", tmp_path / "sim.data", build(tmp_path / "walk.c", tmp_path, "-g0"),
+                  status=None)
+    if done.returncode:
+        pytest.skip(done.stderr)
+    terminal.start("-i", "-", before="cat sim.data |")
+    screen = terminal.wait("modelled cycles")
+    assert screen[0].startswith("simulated, not measured")
+    assert labels(terminal.press("Enter Enter", "Not known for these samples: srcline")) == ["big"]
+    first = next(line for line in memrep("advise", "-i", tmp_path / "sim.data").stdout.splitlines() if line[:2] == "1.")
+    assert terminal.press("a", first)[0].startswith("simulated, not measured")
+
+
+def test_any_size(terminal, trace):
+    terminal.start("-i", trace, "--sort=sym")
+    terminal.wait("twin")
+    for width, height in [(40, 10), (20, 4), (9, 2), (2, 1)]:
+        terminal.tmux("resize-window", "-x", width, "-y", height)
+        screen = terminal.press("? j q g Left Enter Left", "hardware"[:width - 1])
+        assert screen[0].startswith("h")
+    terminal.tmux("resize-window", "-x", 120, "-y", 30)
+    assert figures(terminal.wait("RAM Symbol")) == reported(trace, "sym")
+
+
+@pytest.mark.parametrize("setting, name, colour", [("", WIDE, True), ("LC_ALL=C NO_COLOR=1", "??????", False),
+                                                   ("TERM=vt100", WIDE, False)])
+def test_names_locales_and_colour(terminal, trace, setting, name, colour):
+    terminal.start("-i", trace, "--sort=comm", before=setting)
+    assert {name, r"\x1b]2;bad\x07"} <= set(labels(terminal.wait("by comm")))
+    assert "bad" not in terminal.tmux("display", "-p", "#{pane_title}")
+    assert bool(re.search(r"\x1b\[3[1-6]m", "".join(terminal.wait("by comm", "-e")))) == colour
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_signals_restore_the_terminal(terminal, trace, number):
+    terminal.start("-i", trace)
+    terminal.wait("by mem")
+    if number == signal.SIGINT:
+        terminal.tmux("send-keys", "C-c")
+    else:
+        os.kill(int((terminal.folder / "pid").read_text()), number)
+    terminal.assert_restored(128 + number)
+
+
+def test_suspending(terminal, trace):
+    terminal.start("-i", trace, after="read -r line; fg; report $?")
+    terminal.wait("by mem")
+    terminal.tmux("send-keys", "C-z")
+    terminal.assert_restored(128 + signal.SIGTSTP)
+    terminal.press("Enter", "by mem")
+    assert "L1 hit" in chosen(terminal.press("Down", "2/3"))
+    terminal.tmux("send-keys", "q")
+    terminal.assert_restored(0)
+
+
+@pytest.mark.parametrize("name, cause", [("nonesuch", "'nonesuch' is unknown"), ("dumb", "cannot move its cursor")])
+def test_unfit_terminals(terminal, trace, name, cause):
+    terminal.start("-i", trace, before=f"TERM={name}")
+    terminal.wait(cause)
+    terminal.assert_restored(1)
+
+
+def test_without_a_terminal(trace):
+    assert re.search("needs a terminal|libncurses-dev", memrep("tui", "-i", trace, status=1).stderr)

@@ -21,6 +21,24 @@ static struct error *parse_choice(const char *choices, const char *text, int *in
 			 suggest_word(text, &words));
 }
 
+struct error *options_bad_list(const char *choices, const char *text)
+{
+	SCOPED(words_deinit) struct words valid = { 0 };
+	SCOPED(words_deinit) struct words typed = { 0 };
+	words_add_split(&valid, choices, ",");
+	words_add_split(&typed, text, ",");
+	const char *hint = "";
+	vec_for_each(word, &typed.list) {
+		bool known = false;
+		vec_for_each(choice, &valid.list)
+			known |= str_eq(word->name, choice->name);
+		if (!known && !*hint)
+			hint = suggest_word(word->name, &valid);
+	}
+	return error_new(ERR_USAGE, "expected %s or %s, not '%s'%s", words_join(&valid), choices,
+			 text, hint);
+}
+
 static struct error *expect(bool holds, const char *what, const char *text)
 {
 	return holds ? NULL : error_new(ERR_USAGE, "expected %s, not '%s'", what, text);

@@ -48,3 +48,5 @@ const struct option_spec *options_named(const struct option_table *table, const 
 					size_t len);
 /* Adds "--name" for each option that --help shows. */
 void options_list(const struct option_table *table, struct words *out);
+/* The error for `text`, which is not a list of some of `choices`: "a,b". */
+ERROR_MAKER struct error *options_bad_list(const char *choices, const char *text);

@@ -36,7 +36,7 @@ bool usage_serve(const struct usage *usage, int argc, char **argv, void *setting
 /* Completes the last of argv[1..]. The first line is "KIND NUMBER":
  *
  * words N, list N      "NAME<tab>HELP" lines follow, which may replace the word from byte N on.
- *                      A list goes on after a comma, so no space should follow.
+ *                      A list goes on after a comma or an =, so no space should follow.
  * files N, dirs N      a path begins at byte N.
  * command N            another program's command line begins at argv[N]. */
 void usage_complete(const struct usage *usage, int argc, char **argv, void *settings, FILE *out);

@@ -49,18 +49,20 @@ static void offer(const struct completion *c, const struct words *words, size_t 
 		start = comma + 1 - c->word;
 	SCOPED(strset_deinit) struct strset seen = { 0 };
 	SCOPED(buffer_deinit) struct buffer lines = { 0 };
+	bool goes_on = commas;
 	vec_for_each(word, &words->list) {
 		size_t before = seen.strings.len;
 		strset_keep(&seen, word->name);
 		if (seen.strings.len == before || !str_starts(word->name, c->word + start) ||
 		    strpbrk(word->name, " \t\n\"'\\$`;&|<>(){}*?!"))
 			continue;
+		goes_on |= strchr(word->name, '=') != NULL;
 		text_put_printable(&lines, word->name);
 		buffer_putc(&lines, '\t');
 		text_put_printable(&lines, word->help ?: "");
 		buffer_putc(&lines, '\n');
 	}
-	fprintf(c->out, "%s %zu\n%s", commas ? "list" : "words", start, buffer_str(&lines));
+	fprintf(c->out, "%s %zu\n%s", goes_on ? "list" : "words", start, buffer_str(&lines));
 }
 
 static void complete_value(const struct completion *c, const struct option_spec *spec, size_t start)

@@ -21,8 +21,7 @@ static struct error *parse_types(const char *text, void *field)
 		else
 			known = false;
 	}
-	return known ? NULL
-		     : error_new(ERR_USAGE, "expected load, store or load,store, not '%s'", text);
+	return known ? NULL : options_bad_list("load,store", text);
 }
 
 /* Adds to those of earlier uses of the option. */

@@ -25,7 +25,7 @@ static const struct vocabulary vocabularies[] = {
 	{ NULL, view_list, .title = "Views" },
 	{ "sort", key_list, .commas = true, .title = "Keys" },
 	{ "fields", field_list, .commas = true, .title = "Fields" },
-	{ "where", list_conditions, .commas = true },
+	{ "where", list_conditions, .commas = false },
 	{ "level", filter_list_levels, .commas = true },
 	{ "metric", .list_given = list_metrics, .commas = true },
 	{ "to", export_list_formats, .commas = false },

@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "base/file.h"
+#include "base/options.h"
 #include "base/parse.h"
 #include "decode/level/data_src.h"
 
@@ -87,8 +88,7 @@ static struct error *add_types(struct filter *filter, struct condition *conditio
 							 : 0;
 		condition->param |= op;
 	}
-	return op ? NULL
-		  : error_new(ERR_USAGE, "expected load, store or load,store, not '%s'", list);
+	return op ? NULL : options_bad_list("load,store", list);
 }
 
 /* A set of places has two bits for each level: a hit there, and a miss. */
@@ -129,7 +129,8 @@ void filter_list_levels(struct words *out)
 		bool has_space = strchr(name, ' ');
 		for (char *at = name; has_space && *at; at++)
 			*at = (char)(*at == ' ' ? '-' : tolower((unsigned char)*at));
-		words_add(out, name, NULL);
+		if (level != LEVEL_REMOTE) /* which its group hides */
+			words_add(out, name, NULL);
 	}
 	for (size_t i = 0; i < ARRAY_LEN(groups); i++)
 		words_add(out, groups[i].name, NULL);

@@ -38,6 +38,7 @@ def test_version_lists_the_features(program):
     ("memrep --where=objcet=x", "object"), ("memrec --haep true", "--heap"), ("memrec --source=simm true", "sim"),
     ("memrec --all- true", "--all-user, --all-kernel, --all-cpus"), ("memrec --cache=zne4 --calibrate", "zen4"),
     ("memrec --cache=latnecy=1 --calibrate", "latency="), ("memrep --sort=qqqqqq", None), ("memrep --zz", None),
+    ("memrep -t laod", "load"), ("memrec -t load,stroe true", "store"), ("memrep --level=remot", "remote"),
     ("memrep --sort=" + "x" * 200, None), ("memrep --sort=,", None)])
 def test_suggestions(tmp_path, line, meant):
     program, *argv = line.split()
@@ -77,7 +78,8 @@ def test_completion_has_all_of_help():
     ("memrep export --to me", "words 0", ["memrec"]), ("memrep -t load,s", "list 5", ["store"]),
     ("memrep -i info lay", "words 0", ["layout"]), ("memrep diff lay", "files 0", []),
     ("memrep --symfs=/", "dirs 8", []), ("memrep --jobs ", "words 0", []), ("memrep --nope -- --s", "files 0", []),
-    ("memrep --where=op=load,sn", "list 16", ["snoop="]), ("memrep --level local-r", "list 0", ["local-ram"]),
+    ("memrep --where=sn", "list 8", ["snoop="]), ("memrep --where=op=load,sn", "words 8", []),
+    ("memrep --level local-r", "list 0", ["local-ram"]),
     ("memrec -e page-f", "list 0", ["page-faults"]), ("memrec --cache l1=32K,zen4", "list 7", ["zen4"]),
     ("memrec -do out ls -", "command 3", []), ("memrec -- -x", "command 2", []), ("memrec ", "command 1", [])])
 def test_candidates(line, first, names):

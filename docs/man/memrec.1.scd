@@ -77,6 +77,9 @@ memrec --cache zen4,l3=96M ./program
 *PATH*
 	Where _COMMAND_ is looked for.
 
+*OMPI_COMM_WORLD_RANK*, *PMIX_RANK*, *PMI_RANK*, *PALS_RANKID*, *SLURM_PROCID*
+	The process's rank, for the name given to *-o*.
+
 *TMPDIR*
 	Where temporary files go.
 

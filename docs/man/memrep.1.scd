@@ -70,8 +70,14 @@ memrep diff old.data new.data --fail-if 'cost>5%'
 *HOME*
 	Where perf's build-ID cache, _.debug_, is looked for.
 
+*MEMREP_PAGER*, *PAGER*
+	The first that is set shows tables on a terminal (default: less -FRX). An empty value turns paging off.
+
 *MEMREP_PROGRESS_DELAY*
 	Milliseconds of work before a progress bar appears on a terminal (default: 500).
+
+*NO_COLOR*
+	Turns colour off, unless it is empty or *--color=always* is given.
 
 *TMPDIR*
 	Where input from a pipe is kept while it is read.

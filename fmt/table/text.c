@@ -176,26 +176,38 @@ static size_t least_width(const struct table *table, const size_t *widths)
 		if (column->type == COLUMN_TEXT)
 			longest = MAX(longest, widths[i]);
 	}
-	return total + MIN(MAX(longest, NARROWEST), LEGIBLE) - NARROWEST;
+	return total + MIN(MAX(longest, NARROWEST), MAX(table->legible, LEGIBLE)) - NARROWEST;
 }
 
-/* Hides columns until no line would wrap: bars, then figures other than the first, then texts other
- * than the first, each from the right. */
+/* The higher, the sooner a column gives way. */
+enum rank { RANK_TEXT, RANK_PERCENT, RANK_FIGURE, RANK_BAR, RANK_COUNT };
+
+static enum rank rank_of(const struct table_column *column)
+{
+	return column->type == COLUMN_TEXT	? RANK_TEXT
+	       : column->type == COLUMN_PERCENT ? RANK_PERCENT
+	       : column->type == COLUMN_BAR	? RANK_BAR
+						: RANK_FIGURE;
+}
+
+/* Hides columns, from the right within a rank, until no line would wrap. One text and one number
+ * always stay. */
 static void shed_columns(struct table *table, const size_t *widths, size_t edge)
 {
-	enum { TEXT, FIGURE, BAR };
 	while (least_width(table, widths) > edge) {
-		struct table_column *victim = NULL;
-		unsigned worst = TEXT, seen[BAR + 1] = { [BAR] = 1 };
+		struct table_column *last[RANK_COUNT] = { 0 };
+		size_t counts[RANK_COUNT] = { 0 };
 		vec_for_each(column, &table->columns) {
-			unsigned rank = column->type == COLUMN_BAR    ? BAR
-					: column->type == COLUMN_TEXT ? TEXT
-								      : FIGURE;
-			if (column->heading && seen[rank]++ && rank >= worst) {
-				victim = column;
-				worst = rank;
+			if (column->heading) {
+				last[rank_of(column)] = column;
+				counts[rank_of(column)]++;
 			}
 		}
+		struct table_column *victim = last[RANK_BAR];
+		if (!victim && counts[RANK_PERCENT] + counts[RANK_FIGURE] > 1)
+			victim = last[RANK_FIGURE] ?: last[RANK_PERCENT];
+		if (!victim && counts[RANK_TEXT] > 1)
+			victim = last[RANK_TEXT];
 		if (!victim)
 			return;
 		victim->heading = NULL;

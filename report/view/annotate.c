@@ -8,6 +8,8 @@
 #include "report/view/function_choice.h"
 #include "report/view/provenance.h"
 
+enum { LEGIBLE_CODE = 36 }; /* columns, for which figures give way on a narrow terminal */
+
 /* So many rows are kept on each side of a hot one, and no fewer are folded. */
 enum { CONTEXT = 4, SHORTEST_FOLD = 4, MOST_CELLS = 32 };
 
@@ -220,6 +222,7 @@ static void add_folded(struct sheet *sheet, const struct part *part, const spot_
 		       const char *title)
 {
 	sheet->table = document_add_table(sheet->document, NULL, title);
+	sheet->table->legible = LEGIBLE_CODE;
 	const struct spot *previous = NULL;
 	for (size_t start = 0, hot = 0; start < spots->len; start = ++hot) {
 		while (hot < spots->len && !is_hot(sheet, &spots->at[hot]))

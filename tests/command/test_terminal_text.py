@@ -25,7 +25,7 @@ template <class T> struct VeryLongContainerName {
 };
 VeryLongContainerName<AnotherLongName<int>> the_one_and_only_instance_of_that_container;
 }
-int main(int count, char **) { return geometry::the_one_and_only_instance_of_that_container.accumulate_everything(count); }
+int main(int i, char **) { return geometry::the_one_and_only_instance_of_that_container.accumulate_everything(i); }
 """
 SGR = re.compile(r"\x1b\[[\d;]*m")
 MARKING_PAGER = "sed 's/^/|/'"
@@ -102,6 +102,7 @@ def test_long_and_wide_names(trace):
 def test_hidden_columns_are_named(trace):
     text = on_terminal("-i", trace, "--sort=sym", "--fields=mean,median,p99,max", width=60, NO_COLOR="1")
     assert "No room for Median, p99, Max:" in text
+    assert "Change  Verdict" in on_terminal("diff", trace, trace, width=60, NO_COLOR="1")
     assert "No room" not in memrep("-i", trace, "--mem-mode").stdout
 
 

@@ -156,12 +156,19 @@ static struct segment mapped_part(const struct binary *binary, const uint64_t *u
 	return (struct segment){ .memory_size = use[USE_HIGHEST] + 1 };
 }
 
-static void put_mappings(struct profile *profile)
+static bool is_program(const struct binary *binary)
+{
+	return binary_kind(binary) == BINARY_FILE && !strstr(path_base(binary_path(binary)), ".so");
+}
+
+static void put_mappings(struct profile *profile, bool programs)
 {
 	SCOPED(buffer_deinit) struct buffer mapping = { 0 };
 	for (size_t i = 0; i < profile->mappings.len; i++) {
 		const struct binary *binary = binary_set_get(profile->dataset->binaries,
 							     *rowmap_key(&profile->mappings, i));
+		if (is_program(binary) != programs)
+			continue;
 		const uint64_t *use = rowmap_values(&profile->mappings, i);
 		struct segment part = mapped_part(binary, use);
 		proto_put_number(&mapping, MAP_ID, i + 1);
@@ -344,7 +351,8 @@ struct error *export_pprof(const struct export_job *job)
 	for (size_t row = 0; row < result_rows(result); row++)
 		put_sample(&profile, row, &sites);
 	vec_deinit(&sites);
-	put_mappings(&profile);
+	put_mappings(&profile, true); /* pprof names a profile after its first mapping */
+	put_mappings(&profile, false);
 	put_functions(&profile);
 	put_comments(&profile, job);
 	proto_put_number(&profile.out, PROFILE_TIME,

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 
 #include "base/text.h"
+#include "decode/level/data_src.h"
 #include "decode/symbol/demangle.h"
 #include "decode/symbol/source.h"
 #include "report/export/export.h"
@@ -24,6 +25,8 @@ enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
 enum { LINE_FUNCTION = 1, LINE_NUMBER };
 enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_RAW_NAME, FUNCTION_FILE };
 /* clang-format on */
+
+enum { KEY_STACK, KEY_LEVEL }; /* the query's first keys */
 
 enum measure { MEASURE_SAMPLES, MEASURE_LATENCY, MEASURE_ACCESSES, MEASURE_COUNT };
 static const char *const measure_names[MEASURE_COUNT] = { "samples", "latency", "accesses" };
@@ -198,19 +201,23 @@ static void put_functions(struct profile *profile)
 	}
 }
 
-/* A clock's or a fault's period counts no accesses. */
-static uint64_t value_of(struct value_type type, const struct event *event, struct tally tally)
+/* The period of a clock, a fault or a cycle counts no accesses, though its samples may have a
+ * data_src. They are told by having no level. */
+static uint64_t value_of(const struct profile *profile, struct value_type type, size_t row)
 {
+	const struct event *event =
+		&profile->dataset->events.at[result_event(profile->result, row)];
+	struct tally tally = result_tally(profile->result, row);
+	bool access = place_level(*result_key(profile->result, row, KEY_LEVEL)) != LEVEL_UNKNOWN;
 	const uint64_t values[MEASURE_COUNT] = { tally.samples, tally.weight,
-						 event_has_levels(event) ? tally.period : 0 };
+						 access ? tally.period : 0 };
 	return type.simulated == (event->provenance == FROM_SIMULATOR) ? values[type.measure] : 0;
 }
 
 static bool has_values(const struct profile *profile, struct value_type type)
 {
-	for (size_t i = 0; i < profile->dataset->events.len; i++)
-		if (value_of(type, &profile->dataset->events.at[i],
-			     result_span(profile->result, i).total))
+	for (size_t row = 0; row < result_rows(profile->result); row++)
+		if (value_of(profile, type, row))
 			return true;
 	return false;
 }
@@ -257,19 +264,18 @@ static void put_sample(struct profile *profile, size_t row, site_vec *sites)
 	const struct event *event = &profile->dataset->events.at[result_event(result, row)];
 	SCOPED(buffer_deinit) struct buffer sample = { 0 };
 	SCOPED(buffer_deinit) struct buffer part = { 0 };
-	stack_sites(profile->dataset, *result_key(result, row, 0), sites);
+	stack_sites(profile->dataset, *result_key(result, row, KEY_STACK), sites);
 	vec_for_each(site, sites)
 		buffer_put_varint(&part, location_id(profile, *site));
 	proto_move(&sample, SAMPLE_LOCATIONS, &part);
 	for (size_t i = 0; i < profile->type_count; i++)
-		buffer_put_varint(&part,
-				  value_of(profile->types[i], event, result_tally(result, row)));
+		buffer_put_varint(&part, value_of(profile, profile->types[i], row));
 	proto_move(&sample, SAMPLE_VALUES, &part);
 
 	put_label(profile, "event", event->name, &sample);
 	put_label(profile, "source", provenance_name(event->provenance), &sample);
 	const struct query *query = result_query(result);
-	for (size_t key = 1; key < query->key_count; key++) {
+	for (size_t key = KEY_LEVEL; key < query->key_count; key++) {
 		part.len = 0;
 		key_put_label(query->keys[key], profile->dataset, result_key(result, row, key),
 			      &part);

@@ -101,7 +101,10 @@ def test_pprof_has_values_labels_and_inlined_calls(trace):
     assert "7 lost samples" in profile.comments and "stores has no latencies" in profile.comments
 
 
-def test_pprof_has_no_latency_where_the_trace_has_none(trace):
+def test_pprof_has_no_value_that_the_trace_lacks(trace, tmp_path):
+    with Writer(tmp_path / "cycles.data", [("cycles", 0)]) as w:
+        w.sample(1, 1, 1, 0x1000, 0, 0x5080021)  # the data_src that says nothing
+    assert list(Profile(tmp_path / "cycles.data").units) == ["samples"]
     assert list(Profile(trace, "--event=stores").units) == ["samples", "accesses"]
     assert list(Profile(trace, "--pid=99").units) == ["samples"]
 

@@ -33,7 +33,7 @@ quiet = $(if $(V),,@printf '  %-4s %s\n' $(1) $@;)
 # A fragment adds what it builds to PRODUCTS, and sources with rules of their own to FOREIGN.
 PRODUCTS := $(BUILD)/memrec $(BUILD)/memrep
 FOREIGN :=
-include $(wildcard record/*/build.mk)
+include $(wildcard record/*/build.mk report/*/build.mk)
 
 SOURCES := $(filter-out $(FOREIGN),$(sort $(shell find base fmt decode record report -name '*.c')))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
@@ -51,7 +51,8 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/config.mk Makefile
 # The directories are prerequisites too, so that removing a file is noticed.
 CATALOG := $(sort $(shell find catalog -name '*.json' -o -name mapfile.csv))
 $(BUILD)/builtin_catalog.c: scripts/embed $(CATALOG) $(sort $(dir $(CATALOG)))
-	$(call quiet,GEN) scripts/embed catalog $(CATALOG) >$@
+	$(call quiet,GEN) scripts/embed decode/metric/catalog_tree.h 'catalog_file builtin_catalog' \
+		catalog $(CATALOG) >$@
 
 $(BUILD)/obj/builtin_catalog.o: $(BUILD)/builtin_catalog.c decode/metric/catalog_tree.h
 	@mkdir -p $(@D)

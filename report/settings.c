@@ -94,7 +94,7 @@ static const struct option_spec rows[] = {
 
 	{ .type = OPTION_HEADING, .help = "Output" },
 	{ "format", 0, OPTION_CHOICE, AT(format), "table|csv|json", .help = "default: table" },
-	{ "output", 'o', OPTION_STRING, AT(output), "FILE", .help = "where export writes; - is stdout" },
+	{ "output", 'o', OPTION_STRING, AT(output), "FILE", .help = "where export or html writes; - is stdout" },
 	{ "to", 0, OPTION_STRING, AT(export_to), "FORMAT",
 	  .help = "what export writes: memrec, perf, pprof, folded or csv" },
 	{ "event", 0, OPTION_STRING, AT(event), "NAME", .help = "with export, only this event's samples" },

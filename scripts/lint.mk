@@ -1,7 +1,7 @@
 # Formatters and linters. clang-tidy runs a file at a time, so -j spreads it and a clean file is
 # not read again. A fragment sets TIDY_FLAGS for those of its files that need other flags.
 
-.PHONY: format lint lint-format lint-tidy lint-scripts
+.PHONY: format lint lint-format lint-tidy lint-scripts lint-page
 
 C_FILES := $(sort $(shell find base fmt decode record report tests examples \
 	-name '*.[ch]' -o -name '*.cc'))
@@ -14,7 +14,7 @@ TIDY_BUDGET ?= -Xclang -analyzer-config -Xclang max-nodes=20000
 format:
 	clang-format -i $(C_FILES)
 
-lint: lint-format lint-tidy lint-scripts
+lint: lint-format lint-tidy lint-scripts lint-page
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
@@ -31,3 +31,8 @@ lint-scripts:
 	shellcheck .ci/run packaging/completion/memrec.bash \
 		$(shell grep -rlE '^#!/(usr/)?bin/(env )?(ba)?sh' scripts tests)
 	flake8 .
+
+# A node that is not Debian's needs the path to find the modules of Debian's eslint.
+lint-page:
+	NODE_PATH=/usr/share/nodejs eslint --format unix report/html
+	tsc --allowJs --checkJs --noEmit --strict --skipLibCheck --target es2019 report/html/*.js

@@ -1,14 +1,10 @@
 #include "report/export/export.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <strings.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/parse.h"
 #include "fmt/perf/writer.h"
+#include "report/view/output.h"
 #include "report/view/provenance.h"
 
 static struct error *export_perf(const struct export_job *job)
@@ -155,47 +151,16 @@ void export_note_caveats(const struct export_job *job, const struct tally *total
 					  : "there are no samples to report");
 }
 
-static struct error *refuse_input(const struct dataset *dataset, const char *name,
-				  const struct stat *target)
-{
-	vec_for_each(input, &dataset->inputs)
-		if (trace_reads_file(input->trace, target))
-			return error_new(ERR_USAGE, "%s is an input: name another file with -o",
-					 name);
-	return NULL;
-}
+struct delivery {
+	const struct export_format *format;
+	struct export_job *job;
+};
 
-static struct error *write_stream(struct export_job *job, const struct export_format *format,
-				  const char *name, int fd)
+static struct error *deliver(void *context, int fd)
 {
-	struct stat status;
-	if (fd < 0 || fstat(fd, &status) < 0)
-		return error_system(errno, "cannot write %s", name);
-	TRY(refuse_input(job->invocation->dataset, name, &status));
-	if (format->binary && isatty(fd))
-		return error_new(ERR_USAGE,
-				 "%s is a terminal, and this format is binary: name a file with -o",
-				 name);
-	job->fd = fd;
-	return error_wrap(format->write(job), "%s", name);
-}
-
-static struct error *replace_file(struct export_job *job, const struct export_format *format,
-				  const char *path)
-{
-	SCOPED(free_ptr)
-	char *draft = xasprintf("%.*s.memrep-XXXXXX", (int)(path_base(path) - path), path);
-	int fd = mkostemp(draft, O_CLOEXEC);
-	if (fd < 0)
-		return error_system(errno, "cannot write %s", path);
-	fchmod(fd, S_IRUSR | S_IWUSR); /* whatever the umask */
-	job->fd = fd;
-	struct error *err = error_wrap(format->write(job), "%s", path);
-	if ((close(fd) < 0 && !err) || (!err && rename(draft, path) < 0))
-		err = error_system(errno, "cannot write %s", path);
-	if (err)
-		unlink(draft);
-	return err;
+	const struct delivery *delivery = context;
+	delivery->job->fd = fd;
+	return delivery->format->write(delivery->job);
 }
 
 struct error *view_export(struct invocation *invocation)
@@ -213,21 +178,7 @@ struct error *view_export(struct invocation *invocation)
 		return error_new(ERR_USAGE, "--to %s copies every sample, so it takes no filters",
 				 format->name);
 
-	const char *path = invocation->settings->output;
-	if (str_eq(path, "-"))
-		return write_stream(&job, format, "stdout", STDOUT_FILENO);
-	struct stat status;
-	if (stat(path, &status) < 0)
-		return replace_file(&job, format, path);
-	TRY(refuse_input(invocation->dataset, path, &status));
-	if (!S_ISREG(status.st_mode)) {
-		SCOPED(close_fd) int fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
-		return write_stream(&job, format, path, fd);
-	}
-	if (lstat(path, &status) == 0 && S_ISLNK(status.st_mode))
-		return error_new(ERR_USAGE,
-				 "%s is a symbolic link, which memrep does not write through: name "
-				 "another file with -o",
-				 path);
-	return replace_file(&job, format, path);
+	return output_write(invocation,
+			    &(struct output){ invocation->settings->output, format->binary, deliver,
+					      &(struct delivery){ format, &job } });
 }

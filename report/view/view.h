@@ -45,6 +45,7 @@ void view_put_advice(const struct invocation *invocation, struct advice *advice,
 		     struct document *document);
 struct error *view_tui(struct invocation *invocation);
 struct error *view_c2c(struct invocation *invocation);
+struct error *view_html(struct invocation *invocation);
 struct error *view_stat(struct invocation *invocation);
 struct error *view_diff(struct invocation *invocation);
 /* The forms that `report` takes as a tree, without keys, and with -D. */

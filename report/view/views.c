@@ -16,6 +16,7 @@ const struct view views[] = {
 	  view_stat },
 	{ "diff", "OLD NEW", "what changed between two traces", view_diff },
 	{ "tui", "", "browse in the terminal, from levels to functions, lines and data", view_tui },
+	{ "html", "", "a page for a web browser, in one file: -o FILE", view_html },
 	{ "export", "", "convert a trace: --to FORMAT -o FILE", view_export },
 };
 const size_t view_count = ARRAY_LEN(views);

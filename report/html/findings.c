@@ -1,0 +1,127 @@
+/* The advice, and the most contended lines with each thread's use of each of their bytes. */
+#include <inttypes.h>
+
+#include "report/analysis/advice.h"
+#include "report/analysis/roster.h"
+#include "report/html/gather.h"
+
+enum { MOST_LINES = 12, MOST_USES = 128, NAMES_SHOWN = 3 };
+
+/* One thread's accesses at one address. */
+struct use {
+	const struct line_access *at;
+	size_t len;
+	uint64_t samples;
+};
+
+static int compare_uses(const void *left, const void *right)
+{
+	const struct use *a = left, *b = right;
+	return a->samples != b->samples ? COMPARE(b->samples, a->samples) : COMPARE(a->at, b->at);
+}
+
+static void add_use(struct dataset *dataset, const struct shared_line *line, size_t index,
+		    const struct use *use, struct document *document, struct table *table)
+{
+	SCOPED(roster_deinit) struct roster fields = { 0 };
+	SCOPED(roster_deinit) struct roster functions = { 0 };
+	SCOPED(roster_deinit) struct roster sources = { 0 };
+	uint64_t size = 0, loads = 0, stores = 0, atomics = 0, contended = 0;
+	vec_for_each(access, use) {
+		uint64_t samples = access->tally.samples;
+		size = MAX(size, access->size);
+		loads += access->load ? samples : 0;
+		stores += access->store ? samples : 0;
+		atomics += access->locked ? samples : 0;
+		contended += access->contention ? samples : 0;
+		roster_add_member(&fields, dataset, access->field, samples);
+		roster_add_value(&functions, dataset, "sym", &access->sym, samples);
+		roster_add_value(&sources, dataset, "srcline", &access->srcline, samples);
+	}
+	struct arena *arena = &document->arena;
+	table_add_row(document, table,
+		      (struct cell[]){ cell_integer(index),
+				       use->at->tid == VALUE_UNKNOWN ? cell_unknown()
+								     : cell_integer(use->at->tid),
+				       cell_integer(use->at->addr % line->size), cell_if_any(size),
+				       cell_integer(use->samples), cell_integer(loads),
+				       cell_integer(stores), cell_integer(atomics),
+				       cell_integer(contended),
+				       cell_text(roster_list(&fields, NAMES_SHOWN, arena)),
+				       cell_text(roster_list(&functions, NAMES_SHOWN, arena)),
+				       cell_text(roster_list(&sources, NAMES_SHOWN, arena)) });
+}
+
+static void add_line(struct dataset *dataset, const struct shared_line *line,
+		     struct document *document, struct table *lines, struct table *table)
+{
+	SCOPED(roster_deinit) struct roster objects = { 0 };
+	VEC(struct use) uses = { 0 };
+	uint64_t samples = 0;
+	vec_for_each(access, line) {
+		if (!uses.len || access->tid != access[-1].tid || access->addr != access[-1].addr)
+			vec_push(&uses, (struct use){ .at = access });
+		vec_last(&uses)->len++;
+		vec_last(&uses)->samples += access->tally.samples;
+		samples += access->tally.samples;
+		roster_add_value(&objects, dataset, "object", access->object,
+				 access->contention ? access->tally.samples : 0);
+	}
+	vec_sort(&uses, compare_uses);
+	for (size_t i = 0; i < MIN(uses.len, MOST_USES); i++)
+		add_use(dataset, line, lines->rows, &uses.at[i], document, table);
+	vec_deinit(&uses);
+	table_add_row(
+		document, lines,
+		(struct cell[]){
+			cell_integer(lines->rows),
+			cell_text(arena_printf(&document->arena, "0x%" PRIx64, line->address)),
+			cell_integer(line->size),
+			cell_text(roster_list(&objects, NAMES_SHOWN, &document->arena)),
+			cell_text(verdict_name(line->verdict)), cell_integer(samples),
+			cell_integer(line->contended.samples), cell_if_any(line->threads) });
+}
+
+static void add_sharing(struct dataset *dataset, const struct sharing *sharing,
+			struct document *document)
+{
+	struct table *lines = gather_table(
+		document, "lines", "id address size object verdict samples contended threads");
+	struct table *uses = gather_table(document, "line_uses",
+					  "line tid offset size samples loads stores atomics "
+					  "contended field functions sources");
+	uint64_t contended = 0;
+	vec_for_each(line, &sharing->lines) {
+		contended += line->contended.samples;
+		if (lines->rows < MOST_LINES)
+			add_line(dataset, line, document, lines, uses);
+	}
+	table_add_row(document, gather_table(document, "sharing", "has_evidence lines contended"),
+		      (struct cell[]){ cell_integer(sharing->has_evidence),
+				       cell_integer(sharing->lines.len), cell_integer(contended) });
+}
+
+struct error *gather_findings(const struct invocation *invocation, struct document *document)
+{
+	SCOPED(advice_deinit) struct advice advice = { 0 };
+	TRY(advice_make(invocation->dataset, &advice));
+	document_add_fact(document, "basis", NULL, cell_text(advice.basis));
+	struct table *findings =
+		gather_table(document, "findings", "kind sym srcline object share evidence advice");
+	vec_for_each(finding, &advice.findings)
+		table_add_row(document, findings,
+			      (struct cell[]){ cell_text(finding_name(finding->kind)),
+					       cell_text(finding->sym), cell_text(finding->srcline),
+					       cell_text(finding->object),
+					       cell_number(finding->share),
+					       cell_text(finding->evidence),
+					       cell_text(finding_remedy(finding->kind)) });
+	struct table *skipped = gather_table(document, "not_evaluated", "kind reason");
+	for (enum finding_kind kind = 0; kind < FINDING_KINDS; kind++)
+		if (advice.not_evaluated[kind])
+			table_add_row(document, skipped,
+				      (struct cell[]){ cell_text(finding_name(kind)),
+						       cell_text(advice.not_evaluated[kind]) });
+	add_sharing(invocation->dataset, &advice.sharing, document);
+	return NULL;
+}

@@ -1,0 +1,378 @@
+/* Heat maps of address by time, for the costliest large objects and their costliest functions.
+ *
+ * One sweep finds each map's own span of time, the regions that it touches and its usual stride; a
+ * second counts samples into cells. Samples lie thousands of accesses apart, so a walk with a large
+ * stride fills a map as evenly as a chase does. Each map therefore has a second grid, of the
+ * address modulo the stride, on which the walk is a line and the chase is still noise. */
+#include <inttypes.h>
+
+#include "report/html/gather.h"
+#include "report/query/sweep.h"
+
+enum { COLUMNS = 120, ROWS = 48, CELLS = COLUMNS * ROWS };
+enum { CANDIDATES = 48, MOST_OBJECTS = 10, MOST_FUNCTIONS = 3, MOST_STRIDES = 4 };
+enum { FEWEST_SAMPLES = 20, PAGE = 4096, SHORTEST_FOLD = 128 };
+/* Addresses are followed in chunks, and chunks without a sample take no room on the axis. */
+enum { CHUNK_BITS = 22, LONGEST_STRIDE = 1 << 24 };
+
+/* What a map or a part of it covers. */
+struct cover {
+	uint64_t samples;
+	struct value_range addr, time;
+};
+
+struct stride {
+	uint64_t value, samples;
+};
+
+struct map {
+	size_t object, function; /* rows of the census; the latter is ROWMAP_ABSENT for all */
+	size_t input;		 /* the one with most samples: files do not share a clock */
+	struct cover cover;
+	u64_vec starts, offsets; /* each region's first address, and its place on the axis */
+	uint64_t bytes, fold;
+	VEC(struct stride) strides;
+	uint64_t *cells; /* by address, then folded; NULL if the map is not shown */
+};
+
+/* Both are by map and input first. */
+struct survey {
+	struct rowmap chunks;  /* -> struct cover */
+	struct rowmap strides; /* -> samples */
+};
+
+struct heat {
+	struct dataset *dataset;
+	const struct census *census;
+	VEC(struct map) maps;		  /* an object's own, then those of its functions */
+	struct rowmap by_object, by_pair; /* the event and the keys' values -> index in `maps` */
+	struct survey *surveys;		  /* by worker; NULL in the second sweep */
+};
+
+static void heat_deinit(struct heat *heat)
+{
+	vec_for_each(map, &heat->maps) {
+		vec_deinit(&map->starts);
+		vec_deinit(&map->offsets);
+		vec_deinit(&map->strides);
+		free(map->cells);
+	}
+	vec_deinit(&heat->maps);
+	rowmap_deinit(&heat->by_object);
+	rowmap_deinit(&heat->by_pair);
+}
+
+static void nominate(struct heat *heat, size_t event, size_t object)
+{
+	const struct census *census = heat->census;
+	uint64_t name = *result_key(census->objects, object, 0);
+	*rowmap_at(&heat->by_object, (uint64_t[]){ event, name }) = heat->maps.len;
+	vec_push(&heat->maps, (struct map){ .object = object, .function = ROWMAP_ABSENT });
+	struct event_span span = result_span(census->pairs, event);
+	for (size_t row = span.first, room = MOST_FUNCTIONS; room && row < span.first + span.rows;
+	     row++) {
+		uint64_t sym = *result_key(census->pairs, row, PAIR_SYM);
+		if (census->object_of[row] != object || sym == VALUE_UNKNOWN ||
+		    result_tally(census->pairs, row).samples < FEWEST_SAMPLES)
+			continue;
+		*rowmap_at(&heat->by_pair, (uint64_t[]){ event, name, sym }) = heat->maps.len;
+		vec_push(&heat->maps,
+			 (struct map){ .object = object, .function = census->function_of[row] });
+		room--;
+	}
+}
+
+/* The events take turns, so that each gets maps. */
+static void nominate_all(struct heat *heat)
+{
+	const struct result *objects = heat->census->objects;
+	for (size_t rank = 0; rank < CANDIDATES; rank++) {
+		for (size_t event = 0; event < heat->dataset->events.len; event++) {
+			struct event_span span = result_span(objects, event);
+			if (heat->by_object.len < CANDIDATES && rank < span.rows &&
+			    heat->dataset->events.at[event].columns & BIT(COL_ADDR) &&
+			    result_tally(objects, span.first + rank).samples >= FEWEST_SAMPLES)
+				nominate(heat, event, span.first + rank);
+		}
+	}
+}
+
+static void cover_add(struct cover *sum, struct cover more)
+{
+	if (sum->samples) {
+		more.addr.first = MIN(more.addr.first, sum->addr.first);
+		more.addr.last = MAX(more.addr.last, sum->addr.last);
+		more.time.first = MIN(more.time.first, sum->time.first);
+		more.time.last = MAX(more.time.last, sum->time.last);
+		more.samples += sum->samples;
+	}
+	*sum = more;
+}
+
+static uint64_t magnitude(uint64_t stride)
+{
+	return stride >> 63 ? -stride : stride;
+}
+
+/* Which of `parts` equal parts of [0, last] holds the value. */
+static size_t part_of(uint64_t value, uint64_t last, size_t parts)
+{
+	return MIN((size_t)((double)value * (double)parts / ((double)last + 1)), parts - 1);
+}
+
+static void count_in_cells(const struct map *map, uint64_t addr, uint64_t time)
+{
+	size_t region = count_up_to(map->starts.at, map->starts.len, addr);
+	if (!region)
+		return; /* the file changed between the sweeps */
+	uint64_t offset = addr - map->starts.at[region - 1] + map->offsets.at[region - 1];
+	struct value_range span = map->cover.time;
+	uint64_t *column = map->cells + part_of(time - span.first, span.last - span.first, COLUMNS);
+	__atomic_fetch_add(column + COLUMNS * part_of(offset, map->bytes - 1, ROWS), 1,
+			   __ATOMIC_RELAXED);
+	__atomic_fetch_add(column + CELLS +
+				   COLUMNS * part_of(addr % map->fold, map->fold - 1, ROWS),
+			   1, __ATOMIC_RELAXED);
+}
+
+static void take_sample(const struct heat *heat, size_t worker, const struct slice *slice,
+			size_t row, size_t index)
+{
+	const struct batch *batch = slice->batch;
+	uint64_t addr = batch->col[COL_ADDR][row], time = batch->col[COL_TIME][row];
+	size_t input = slice->input - heat->dataset->inputs.at;
+	const struct map *map = &heat->maps.at[index];
+	if (!addr || addr == VALUE_UNKNOWN || time == VALUE_UNKNOWN)
+		return;
+	if (!heat->surveys) {
+		if (map->cells && map->input == input)
+			count_in_cells(map, addr, time);
+		return;
+	}
+	struct survey *survey = &heat->surveys[worker];
+	cover_add((struct cover *)rowmap_at(&survey->chunks,
+					    (uint64_t[]){ index, input, addr >> CHUNK_BITS }),
+		  (struct cover){ 1, { addr, addr }, { time, time } });
+	const uint64_t *strides = batch->col[COL_STRIDE];
+	if (strides && magnitude(strides[row]) <= LONGEST_STRIDE)
+		++*rowmap_at(&survey->strides, (uint64_t[]){ index, input, strides[row] });
+}
+
+static struct error *visit(void *context, size_t worker, struct slice *slice)
+{
+	const struct heat *heat = context;
+	if (!slice->batch->col[COL_ADDR] || !slice->batch->col[COL_TIME])
+		return NULL;
+	SCOPED(free_ptr) uint64_t *values = xcalloc(slice->rows, 3 * sizeof(*values));
+	const struct key *object = key_named("object"), *sym = key_named("sym");
+	object->fill(object, slice, (struct key_out){ values + 1, 3 });
+	sym->fill(sym, slice, (struct key_out){ values + 2, 3 });
+	for (size_t row = 0; row < slice->rows; row++) {
+		uint64_t *key = values + 3 * row;
+		key[0] = slice->event;
+		const uint64_t *whole = rowmap_get(&heat->by_object, key);
+		if (!whole)
+			continue;
+		take_sample(heat, worker, slice, row, *whole);
+		const uint64_t *part = rowmap_get(&heat->by_pair, key);
+		if (part)
+			take_sample(heat, worker, slice, row, *part);
+	}
+	return NULL;
+}
+
+static struct error *sweep_maps(struct heat *heat)
+{
+	uint64_t columns = SITE_COLUMNS | (heat->surveys ? BIT(COL_STRIDE) : 0);
+	return sweep_run(heat->dataset,
+			 &(struct sweep){ .columns = columns, .visit = visit, .context = heat });
+}
+
+static struct cover *cover_at(const struct rowmap *chunks, size_t row)
+{
+	return (struct cover *)rowmap_values(chunks, row);
+}
+
+static void survey_merge(struct survey *sum, const struct survey *more)
+{
+	for (size_t row = 0; row < more->chunks.len; row++)
+		cover_add((struct cover *)rowmap_at(&sum->chunks, rowmap_key(&more->chunks, row)),
+			  *cover_at(&more->chunks, row));
+	for (size_t row = 0; row < more->strides.len; row++)
+		*rowmap_at(&sum->strides, rowmap_key(&more->strides, row)) +=
+			*rowmap_values(&more->strides, row);
+}
+
+static size_t busiest_input(const struct heat *heat, const struct rowmap *chunks, size_t index)
+{
+	SCOPED(free_ptr) uint64_t *samples = xcalloc(heat->dataset->inputs.len, sizeof(*samples));
+	for (size_t row = 0; row < chunks->len; row++)
+		if (rowmap_key(chunks, row)[0] == index)
+			samples[rowmap_key(chunks, row)[1]] += cover_at(chunks, row)->samples;
+	size_t best = 0;
+	for (size_t input = 1; input < heat->dataset->inputs.len; input++)
+		best = samples[input] > samples[best] ? input : best;
+	return best;
+}
+
+static void lay_out_axis(struct map *map, size_t index, const struct rowmap *chunks)
+{
+	SCOPED(u64_vec_deinit) u64_vec touched = { 0 };
+	for (size_t row = 0; row < chunks->len; row++) {
+		const uint64_t *key = rowmap_key(chunks, row);
+		if (key[0] == index && key[1] == map->input)
+			vec_push(&touched, key[2]);
+	}
+	u64_vec_sort_unique(&touched);
+	vec_for_each(chunk, &touched) {
+		const struct cover *cover = (const struct cover *)rowmap_get(
+			chunks, (uint64_t[]){ index, map->input, *chunk });
+		if (chunk == touched.at || chunk[-1] + 1 != *chunk) {
+			vec_push(&map->starts, cover->addr.first);
+			vec_push(&map->offsets, map->bytes);
+		}
+		map->bytes =
+			*vec_last(&map->offsets) + cover->addr.last - *vec_last(&map->starts) + 1;
+		cover_add(&map->cover, *cover);
+	}
+}
+
+static int compare_strides(const void *left, const void *right)
+{
+	const struct stride *a = left, *b = right;
+	return a->samples != b->samples ? COMPARE(b->samples, a->samples)
+					: COMPARE(a->value, b->value);
+}
+
+static void choose_fold(struct map *map, size_t index, const struct rowmap *strides)
+{
+	for (size_t row = 0; row < strides->len; row++) {
+		const uint64_t *key = rowmap_key(strides, row);
+		if (key[0] == index && key[1] == map->input)
+			vec_push(&map->strides,
+				 (struct stride){ key[2], *rowmap_values(strides, row) });
+	}
+	vec_sort(&map->strides, compare_strides);
+	map->strides.len = MIN(map->strides.len, MOST_STRIDES);
+	bool steady = map->strides.len && 2 * map->strides.at[0].samples > map->cover.samples;
+	uint64_t step = steady ? magnitude(map->strides.at[0].value) : 0;
+	map->fold = step >= SHORTEST_FOLD ? step : PAGE;
+}
+
+/* Gives cells to the maps that will be shown. */
+static void choose_maps(struct heat *heat, const struct survey *survey)
+{
+	size_t objects = 0;
+	bool shown = false;
+	vec_for_each(map, &heat->maps) {
+		size_t index = map - heat->maps.at;
+		bool whole = map->function == ROWMAP_ABSENT;
+		if (whole ? objects == MOST_OBJECTS : !shown) {
+			shown = false;
+			continue;
+		}
+		map->input = busiest_input(heat, &survey->chunks, index);
+		lay_out_axis(map, index, &survey->chunks);
+		if (whole) {
+			shown = map->bytes >= PAGE;
+			objects += shown;
+		}
+		if (shown && map->cover.samples) {
+			choose_fold(map, index, &survey->strides);
+			map->cells = xcalloc(CELLS, 2 * sizeof(*map->cells));
+		}
+	}
+}
+
+static struct error *survey_maps(struct heat *heat)
+{
+	size_t jobs = heat->dataset->jobs;
+	SCOPED(free_ptr) struct survey *surveys = xcalloc(jobs, sizeof(*surveys));
+	for (size_t i = 0; i < jobs; i++) {
+		rowmap_init(&surveys[i].chunks, 3, sizeof(struct cover) / sizeof(uint64_t));
+		rowmap_init(&surveys[i].strides, 3, 1);
+	}
+	heat->surveys = surveys;
+	struct error *err = sweep_maps(heat);
+	heat->surveys = NULL;
+	for (size_t i = 1; i < jobs; i++)
+		survey_merge(&surveys[0], &surveys[i]);
+	choose_maps(heat, &surveys[0]);
+	for (size_t i = 0; i < jobs; i++) {
+		rowmap_deinit(&surveys[i].chunks);
+		rowmap_deinit(&surveys[i].strides);
+	}
+	return err;
+}
+
+/* The counts with spaces between them, row by row from the lowest address. A 0 is left empty. */
+static const char *spell_cells(const uint64_t *cells, struct buffer *out)
+{
+	for (size_t i = 0; i < CELLS; i++) {
+		buffer_puts(out, i ? " " : "");
+		if (cells[i])
+			buffer_put_decimal(out, cells[i]);
+	}
+	return buffer_str(out);
+}
+
+static void add_map(const struct heat *heat, const struct map *map, struct document *document,
+		    struct table *table)
+{
+	const struct census *census = heat->census;
+	struct dataset *dataset = heat->dataset;
+	bool whole = map->function == ROWMAP_ABSENT;
+	SCOPED(buffer_deinit) struct buffer cells = { 0 };
+	SCOPED(buffer_deinit) struct buffer folded = { 0 };
+	table_add_row(document, table,
+		      (struct cell[]){
+			      cell_integer(table->rows),
+			      cell_integer(result_event(census->objects, map->object)),
+			      cell_integer(map->object),
+			      gather_label(document, dataset, key_named("object"),
+					   result_key(census->objects, map->object, 0)),
+			      whole ? cell_unknown() : cell_integer(map->function),
+			      whole ? cell_unknown()
+				    : gather_label(document, dataset, key_named("sym"),
+						   result_key(census->functions, map->function, 0)),
+			      cell_text(dataset->inputs.len > 1
+						? dataset->inputs.at[map->input].trace->path
+						: NULL),
+			      cell_integer(map->cover.samples),
+			      cell_text(arena_printf(&document->arena, "0x%" PRIx64,
+						     map->cover.addr.first)),
+			      cell_integer(map->bytes), cell_integer(map->starts.len),
+			      cell_integer(map->cover.time.last - map->cover.time.first),
+			      cell_integer(map->fold), cell_integer(COLUMNS),
+			      cell_text(spell_cells(map->cells, &cells)),
+			      cell_text(spell_cells(map->cells + CELLS, &folded)) });
+}
+
+struct error *gather_heat(struct dataset *dataset, const struct census *census,
+			  struct document *document)
+{
+	SCOPED(heat_deinit) struct heat heat = { .dataset = dataset, .census = census };
+	rowmap_init(&heat.by_object, 2, 1);
+	rowmap_init(&heat.by_pair, 3, 1);
+	nominate_all(&heat);
+	if (!heat.maps.len)
+		return NULL;
+	TRY(survey_maps(&heat));
+	TRY(sweep_maps(&heat));
+
+	struct table *maps = gather_table(document, "maps",
+					  "id event object name func sym file samples start bytes "
+					  "regions duration fold columns cells folded");
+	struct table *strides = gather_table(document, "strides", "map bytes samples");
+	vec_for_each(map, &heat.maps) {
+		if (!map->cells)
+			continue;
+		vec_for_each(stride, &map->strides)
+			table_add_row(document, strides,
+				      (struct cell[]){ cell_integer(maps->rows),
+						       cell_number((double)(int64_t)stride->value),
+						       cell_integer(stride->samples) });
+		add_map(&heat, map, document, maps);
+	}
+	return NULL;
+}

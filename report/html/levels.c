@@ -1,0 +1,98 @@
+/* The events, the levels that served each, and the levels' latencies. */
+#include "report/html/gather.h"
+#include "report/query/statistics.h"
+#include "report/view/provenance.h"
+
+static void add_events(const struct dataset *dataset, const struct result *result,
+		       struct document *document)
+{
+	struct table *events = gather_table(
+		document, "events", "id name source unit samples weight has_addresses has_strides");
+	struct table *caveats = gather_table(document, "caveats", "event text");
+	struct table *remarks = document_add_table(document, NULL, NULL);
+	for (size_t i = 0; i < dataset->events.len; i++) {
+		const struct event *event = &dataset->events.at[i];
+		struct tally total = result_span(result, i).total;
+		if (!total.samples)
+			continue;
+		table_add_row(
+			document, events,
+			(struct cell[]){ cell_integer(i), cell_text(event->name),
+					 cell_text(provenance_name(event->provenance)),
+					 cell_text(latency_unit(event)),
+					 cell_integer(total.samples), cell_if_any(total.weight),
+					 cell_integer(!!(event->columns & BIT(COL_ADDR))),
+					 cell_integer(!!(event->columns & BIT(COL_STRIDE))) });
+		remarks->remarks.len = 0;
+		provenance_add_caveats(event, total, document, remarks);
+		vec_for_each(remark, &remarks->remarks)
+			table_add_row(document, caveats,
+				      (struct cell[]){ cell_integer(i), cell_text(*remark) });
+	}
+}
+
+/* Where a latency's bucket starts. There are four to each power of two. */
+static uint64_t bucket_of(uint64_t latency)
+{
+	return latency < 8 ? latency : latency & -BIT(61 - __builtin_clzll(latency));
+}
+
+static void add_buckets(struct document *document, struct table *table, size_t level,
+			struct facet_bins bins)
+{
+	uint64_t samples = 0;
+	for (size_t i = 0; i < bins.len && bins.at[i].value[0] != VALUE_UNKNOWN; i++) {
+		uint64_t bucket = bucket_of(bins.at[i].value[0]);
+		samples += bins.at[i].tally.samples;
+		if (i + 1 < bins.len && bins.at[i + 1].value[0] != VALUE_UNKNOWN &&
+		    bucket_of(bins.at[i + 1].value[0]) == bucket)
+			continue;
+		table_add_row(document, table,
+			      (struct cell[]){ cell_integer(level), cell_integer(bucket),
+					       cell_integer(samples) });
+		samples = 0;
+	}
+}
+
+static void add_levels(struct dataset *dataset, const struct result *result,
+		       struct document *document)
+{
+	struct table *levels = gather_table(
+		document, "levels",
+		"id event name order tier prefetched samples weight overhead mean median p99");
+	struct table *latencies = gather_table(document, "latencies", "level from samples");
+	for (size_t row = 0; row < result_rows(result); row++) {
+		size_t event = result_event(result, row);
+		const uint64_t *place = result_key(result, row, 0);
+		enum tier tier = *place == VALUE_UNKNOWN ? TIER_UNKNOWN : place_tier(*place);
+		bool simulated = dataset->events.at[event].provenance == FROM_SIMULATOR;
+		struct tally tally = result_tally(result, row);
+		struct facet_bins bins = result_facet(result, row, key_named("local_weight"));
+		table_add_row(
+			document, levels,
+			(struct cell[]){ cell_integer(row), cell_integer(event),
+					 gather_label(document, dataset, key_named("mem"), place),
+					 cell_integer(*place), cell_integer(tier),
+					 cell_integer(simulated && tier == TIER_LFB),
+					 cell_integer(tally.samples), cell_if_any(tally.weight),
+					 cell_number(tally_overhead(
+						 tally, result_span(result, event).total)),
+					 cell_number(bins_mean(bins)),
+					 cell_number(bins_percentile(bins, 50)),
+					 cell_number(bins_percentile(bins, 99)) });
+		add_buckets(document, latencies, row, bins);
+	}
+}
+
+struct error *gather_levels(const struct invocation *invocation, struct document *document)
+{
+	struct query query = { 0 };
+	query_add_key(&query, key_named("mem"));
+	query_add_facet(&query, key_named("local_weight"));
+	SCOPED(result_release) struct result *result = NULL;
+	TRY(aggregate(invocation->dataset, &query, &result));
+	provenance_describe(invocation, result, document);
+	add_events(invocation->dataset, result, document);
+	add_levels(invocation->dataset, result, document);
+	return NULL;
+}

@@ -1,0 +1,83 @@
+// The hierarchy, from near to far, and the histogram of latencies by level.
+"use strict";
+
+/** @param {Samples["levels"]} level */
+function levelName(level) {
+  return (level.name || "N/A") + (level.prefetched ? " (prefetched)" : "");
+}
+
+/** @param {SampledEvent} event @param {Samples["levels"][]} levels */
+function levelTable(event, levels) {
+  const known = samplesOf(levels.filter(level => level.tier !== TIER_UNKNOWN));
+  if (!known) {
+    return note("Memory levels are unknown: these samples have no data_src. Record with 'memrec -d COMMAND' or " +
+      "'perf mem record' to get them.");
+  }
+  const rows = levels.map(level => {
+    const share = level.tier === TIER_UNKNOWN ? null : 100 * level.samples / known;
+    const cost = level.weight === null ? null : level.overhead;
+    return [swatch(level.tier, levelName(level)), number(level.samples), percent(share),
+      share !== null && bar(share, tierColour(level.tier)), percent(cost),
+      number(level.mean === null ? null : Math.round(level.mean)), number(level.median), number(level.p99)];
+  });
+  return el("div", {},
+    plainTable([["Level", "text"], ["Samples", ""], ["Share", ""], ["", ""], ["Overhead", ""], ["Mean", ""],
+      ["Median", ""], ["p99", ""]], rows),
+    event.weight !== null && note(`Latencies are in ${event.unit}. Overhead is the share of their sum.`),
+    known < event.samples && note(`${many(event.samples - known, "sample")} without a level are left out of the shares.`));
+}
+
+/**
+ * Where the buckets start, over whole powers of two. They match bucket_of().
+ * @param {number[]} used
+ */
+function latencyBuckets(used) {
+  const starts = [], last = Math.max(...used);
+  for (let power = 2 ** Math.floor(Math.log2(Math.min(...used))); power <= last; power *= 2) {
+    for (let quarter = 4; quarter < 8; quarter++) starts.push(power * quarter / 4);
+  }
+  return starts;
+}
+
+/** @param {SampledEvent} event @param {Samples["levels"][]} levels @param {Samples["latencies"][]} bins */
+function histogram(event, levels, bins) {
+  const starts = latencyBuckets(sampled("latencies").filter(bin => levels.some(level => level.id === bin.level))
+    .map(bin => bin.from));
+  const most = Math.max(...starts.map(from => samplesOf(bins.filter(bin => bin.from === from))));
+  const columns = starts.map((from, i) => {
+    const parts = levels.flatMap(level => bins.filter(bin => bin.from === from && bin.level === level.id)
+      .map(bin => ({ level, samples: bin.samples })));
+    const range = `${number(from)} to ${number(Math.ceil(starts[i + 1] || from * 8 / 7) - 1)} ${event.unit}`;
+    const title = [range, ...parts.map(part => `${levelName(part.level)}: ${many(part.samples, "sample")}`)].join("\n");
+    return el("div", parts.length ? { title } : {}, ...parts.map(part => el("div",
+      { style: `height: ${100 * part.samples / most}%; min-height: 1px; ${tierColour(part.level.tier)}` })));
+  });
+  const ticks = starts.filter((_, i) => i % 4 === 0).map(from => from < 1024 ? String(from) : scaled(from, 1024, ["", "K", "M", "G"]));
+  return plot(el("div", { class: "histogram", role: "img", "aria-label": "Histogram of latencies" }, ...columns),
+    [number(most), "0"], ticks, "x ticks");
+}
+
+/** @param {SampledEvent} event @param {Samples["levels"][]} levels */
+function latencyCard(event, levels) {
+  const timed = levels.filter(level => level.weight !== null);
+  if (!timed.length) return card(el("h3", {}, "Latency"), note("These samples have no latencies."));
+  const holder = el("div", {});
+  const buttons = choices(["All", ...timed.map(levelName)], 0, chosen => {
+    const shown = chosen ? [timed[chosen - 1]] : timed;
+    fill(holder, histogram(event, timed, sampled("latencies").filter(bin => shown.some(level => level.id === bin.level))));
+  });
+  return card(el("div", { class: "row" }, el("h3", {}, `Samples by latency, in ${event.unit}`)), holder,
+    el("p", { class: "row" }, ...buttons));
+}
+
+/** @param {SampledEvent} event */
+function drawLevels(event) {
+  const levels = sampled("levels").filter(level => level.event === event.id).sort((a, b) => a.order - b.order);
+  return [
+    ...sampled("caveats").filter(caveat => caveat.event === event.id).map(caveat => el("p", { class: "warning" }, caveat.text)),
+    el("div", { class: "grid lead" },
+      card(el("div", { class: "row" }, el("h3", {}, `${event.name}: ${many(event.samples, "sample")}`),
+        badge(event.source, event.source !== "hardware")), levelTable(event, levels)),
+      latencyCard(event, levels)),
+  ];
+}

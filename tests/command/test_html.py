@@ -1,0 +1,295 @@
+"""memrep html, in headless Chromium. The perf.data files here are synthetic."""
+
+import csv
+import io
+import json
+import os
+import random
+import re
+import shutil
+
+import pytest
+from harness import ROOT, build, memrec, memrep, rows, run, totals
+import perfdata
+
+BASE, HEAP = 0x400000, 0x7F0000000000
+ARRAYS = {"streamed": HEAP, "strided": HEAP + (1 << 30), "chased": HEAP + (2 << 30)}
+SIZE, SAMPLES = 1 << 22, 3000
+FUNCTIONS = ("stream", "stride", "chase", "bump")
+HOSTILE = '</script><!--<script><img src=x onerror="window.hacked=1">{{data}}&amp;'
+STAT = ROOT / "tests/data/stat"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    webdriver = pytest.importorskip("selenium.webdriver", reason="python3-selenium is not installed")
+    if not shutil.which("chromedriver"):
+        pytest.skip("chromium-driver is not installed")
+    options = webdriver.ChromeOptions()
+    for flag in ("--headless=new", "--no-sandbox", "--disable-gpu", "--disable-background-networking",
+                 "--disable-dev-shm-usage", "--window-size=1300,900"):
+        options.add_argument(flag)
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+    driver = webdriver.Chrome(service=webdriver.chrome.service.Service(shutil.which("chromedriver")), options=options)
+    yield driver
+    driver.quit()
+
+
+class Page:
+    def __init__(self, driver, path):
+        self.driver, self.path = driver, path
+
+    def open(self, *argv):
+        memrep("html", "-o", self.path, *argv)
+        self.driver.get("about:blank")
+        self.driver.get_log("performance")
+        self.driver.get(self.path.as_uri())
+
+    def find(self, selector):
+        return self.driver.find_element("css selector", selector)
+
+    def each(self, selector, expression="e.textContent"):
+        script = f"return Array.from(document.querySelectorAll(arguments[0]), e => {expression})"
+        return self.driver.execute_script(script, selector)
+
+    def text(self, selector):
+        return "\n".join(self.each(selector))
+
+    def table(self, selector):
+        return self.each(f"{selector} tbody tr",
+                         "Array.from(e.cells, c => (c.querySelector('button') || c).textContent)")
+
+    def names(self, selector):
+        return [row[0] for row in self.table(selector)]
+
+    def click(self, selector, label):
+        buttons = f"{selector} button"
+        button = self.driver.find_elements("css selector", buttons)[self.each(buttons).index(label)]
+        self.driver.execute_script("arguments[0].scrollIntoView({block: 'center'})", button)
+        button.click()
+
+
+@pytest.fixture
+def page(browser, tmp_path):
+    """Whatever a test does, the console stays empty and nothing is fetched."""
+    yield Page(browser, tmp_path / "page.html")
+    assert browser.get_log("browser") == []
+    messages = [json.loads(entry["message"])["message"] for entry in browser.get_log("performance")]
+    urls = {each["params"]["request"]["url"] for each in messages if each["method"] == "Network.requestWillBeSent"}
+    assert urls - {"data:,"} == {(tmp_path / "page.html").as_uri()}
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    source = tmp_path_factory.mktemp("html") / "program.c"
+    source.write_text("".join(f"int {name}(int *p) {{ return *p; }}\n" for name in FUNCTIONS) + "int main(void) {}\n")
+    return build(source, source.parent)
+
+
+@pytest.fixture(scope="module")
+def trace(program):
+    """Three ways through an array each, a falsely shared line, stores without latencies, and a loss."""
+    path, dice = program.parent / "perf.data", random.Random(1)
+    ip = {name: BASE + perfdata.symbols(program)[name][0] for name in FUNCTIONS}
+    src = perfdata.data_src
+    with perfdata.Writer(path, [("loads", 1), ("stores", 2)]) as out:
+        out.mmap_elf(1, 7, BASE, str(program))
+        for name, start in {**ARRAYS, "shared": HEAP - 4096}.items():
+            out.mmap(1, 7, start, 4096 if name == "shared" else SIZE, 0, f"/{name}")
+        for i in range(SAMPLES):
+            time, tid = 1000 + 1000 * i, 7 + i % 2
+            for function, address, level, weight in (
+                    ("stream", ARRAYS["streamed"] + i * SIZE // SAMPLES, "L1", 5 + i % 3),
+                    ("stride", ARRAYS["strided"] + dice.randrange(1024) * 4096 + i * 4096 // SAMPLES, "L3", 50),
+                    ("chase", ARRAYS["chased"] + dice.randrange(SIZE), "RAM", 200 + i % 100)):
+                out.sample(time, 7, 7, ip[function], address, src(level), weight=weight)
+            if i % 3 == 0:
+                out.sample(time, 7, 7, ip["chase"], ARRAYS["streamed"] + i, src("L2"), weight=14)
+                out.sample(time, 7, tid, ip["bump"], HEAP - 4096 + 8 * (i % 2), src("L3", hitm=True), weight=90)
+                out.sample(time, 7, tid, ip["bump"], HEAP - 4096 + 8 * (i % 2), src("L1", store=True), event=1)
+        out.lost(5000, 7, 42)
+    return path
+
+
+def shown(trace, sort, *argv):
+    """The loads' rows of the CSV report, as the tables spell them."""
+    return [[row[sort], f"{row['overhead']}%", *(f"{int(row[name]):,}" for name in ("samples", "median", "p99")), ""]
+            for row in rows(trace, sort, "--fields=median,p99", *argv) if row["event"] == "loads"]
+
+
+def test_the_numbers_are_the_reports(page, trace):
+    page.open("-i", trace)
+    assert page.table("#functions") == shown(trace, "sym")
+    assert page.table("#objects") == shown(trace, "object")
+    levels = page.table("#levels")
+    assert [row[0] for row in levels] == ["L1 hit", "L2 hit", "L3 hit", "Local RAM hit"]
+    assert sorted([row[0], row[4], row[1], row[6], row[7], ""] for row in levels) == sorted(shown(trace, "mem"))
+    assert page.each("#source .badge")[:2] == ["Hardware samples", "42 lost"]
+    advice = list(csv.DictReader(io.StringIO(memrep("advise", "-i", trace, "--format=csv").stdout)))
+    assert advice and page.each(".finding strong") == [row["kind"] for row in advice]
+
+
+def test_histogram(page, trace):
+    page.open("-i", trace)
+    page.click("#levels", "L1 hit")
+    assert page.each(".histogram [title]", "e.title") == [
+        f"{n} to {n} cycles\nL1 hit: 1,000 samples" for n in (5, 6, 7)]
+    page.click("#levels", "Local RAM hit")
+    assert page.each(".histogram [title]", "e.title") == [
+        f"{span} cycles\nLocal RAM hit: {count} samples"
+        for span, count in (("192 to 223", "720"), ("224 to 255", "960"), ("256 to 319", "1,320"))]
+
+
+def test_sorting_filtering_and_choosing(page, trace):
+    page.open("-i", trace)
+    page.click("#functions thead", "Name")
+    assert page.names("#functions") == sorted(FUNCTIONS)
+    page.click("#functions thead", "Name")
+    assert page.names("#functions") == sorted(FUNCTIONS, reverse=True)
+    page.click("#functions", "chase")
+    assert [(row[0], row[2]) for row in page.table("#objects")] == [("chased", "3,000"), ("streamed", "1,000")]
+    page.find("#objects tbody tr:nth-child(2) button").send_keys("\n")
+    assert [(row[0], row[2]) for row in page.table("#functions")] == [("stream", "3,000"), ("chase", "1,000")]
+    assert page.driver.switch_to.active_element.text == "streamed"
+    page.click("#functions", "Show all")
+    page.find("#functions input").send_keys("STR")
+    assert page.names("#functions") == ["stride", "stream"]
+    assert "2 of 4 rows" in page.text("#functions .rest")
+    page.click("#findings", "bump")
+    assert page.names("#objects") == ["shared"]
+
+
+def test_another_event_has_unknown_latencies(page, trace):
+    page.open("-i", trace)
+    page.find("#event option:nth-child(2)").click()
+    assert page.table("#functions") == [["bump", "100.00%", "1,000", "–", "–", ""]]
+    assert "no latencies" in page.text("#levels") and "has no map" in page.text("#maps")
+
+
+def test_a_stream_a_stride_and_a_chase_look_different(page, trace):
+    page.open("-i", trace)
+    lit = page.each("#maps canvas", "e.getContext('2d').getImageData(0, 0, e.width, e.height).data"
+                                    ".filter((alpha, i) => i % 4 == 3 && alpha).length / e.width")
+    is_line = {name: (lit[2 * i] < 3, lit[2 * i + 1] < 3) for i, name in enumerate(page.each("#maps h3"))}
+    assert is_line == {"streamed": (True, False), "strided": (False, True), "chased": (False, False)}
+
+
+def test_contended_bytes(page, trace):
+    page.open("-i", trace)
+    assert page.each("#sharing .badge") == ["false sharing"]
+    written = [divmod(i, 64) for i, kind in enumerate(page.each(".bytes i", "e.className")) if kind == "written"]
+    assert written == [(thread, 8 * thread + byte) for thread in (0, 1) for byte in range(4)]
+    assert [row[:5] for row in page.table("#sharing")] == [
+        ["7", "0", "500", "500", "500"], ["8", "8", "500", "500", "500"]]
+
+
+def test_filters_and_several_inputs(page, trace, tmp_path):
+    argv = ("-i", shutil.copy(trace, tmp_path / "copy.data"), "--symbols=chase")
+    page.open("-i", trace, *argv)
+    assert page.table("#objects") == shown(trace, "object", *argv)
+    assert "Filtered" in page.text("#source") and f"of {trace} alone" in page.text("#maps")
+    page.open("-i", trace, "--symbols=absent")
+    assert "No sample passes" in page.text("#findings")
+
+
+def test_the_theme_follows_the_system_until_switched(page, trace):
+    dark = {"name": "prefers-color-scheme", "value": "dark"}
+    page.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": [dark]})
+    page.open("-i", trace)
+    assert page.each("html", "getComputedStyle(e).colorScheme") == ["dark"]
+    page.find("#theme").click()
+    assert page.each("html", "getComputedStyle(e).colorScheme") == ["light"]
+
+
+def test_hostile_names_stay_text(page, program, tmp_path):
+    name = HOSTILE + os.fsdecode(b"\xff")
+    binary, path = tmp_path / "<b>program", tmp_path / os.fsdecode(b"<!--<script>\xfe.data")
+    run("objcopy", f"--redefine-sym=chase={name}", program, binary)
+    with perfdata.Writer(path, [(HOSTILE, 1)]) as out:
+        out.mmap_elf(1, 7, BASE, str(binary))
+        out.mmap(1, 7, HEAP, SIZE, 0, "/<!--<script>")
+        for i in range(50):
+            out.sample(10 + i, 7, 7 + i % 2, BASE + perfdata.symbols(program)["chase"][0], HEAP + i % 5 * 4096,
+                       perfdata.data_src("L3", hitm=True), weight=9)
+    page.open("-i", path)
+    assert page.names("#functions") == [HOSTILE + "\\xff"] and page.names("#objects") == ["<!--<script>"]
+    assert HOSTILE in page.text("#levels h3") and HOSTILE in page.text("#maps") and HOSTILE in page.text("#sharing")
+    assert "<!--<script>\\xfe.data" in page.text("#provenance")
+    assert page.each("script, img, b", "e.tagName") == ["SCRIPT", "SCRIPT"]
+    assert page.driver.execute_script("return window.hacked") is None
+    assert "default-src 'none'" in page.path.read_text(encoding="utf-8")
+
+
+def test_a_cut_table_accounts_for_the_rest(page, tmp_path):
+    path = tmp_path / "many.data"
+    with perfdata.Writer(path, [("loads", 1)]) as out:
+        for i in range(2000):
+            out.mmap(1, 7, HEAP + 8192 * i, 4096, 0, f"/file{i}")
+            out.sample(10, 7, 7, BASE, HEAP + 8192 * i, perfdata.data_src("L1"), weight=4)
+    page.open("-i", path)
+    assert "The other 500 have 500 samples and 25.00%" in page.text("#objects .rest")
+    page.click("#objects", "Show more")
+    assert "Showing 400 of 1,500 rows" in page.text("#objects .rest")
+
+
+def test_simulated_is_said_and_strides_fold_the_map(page, tmp_path):
+    source, path = tmp_path / "columns.c", tmp_path / "sim.data"
+    source.write_text("volatile char grid[512][8192];\n"
+                      "int main(void) { for (int j = 0; j < 999; j++) for (int i = 0; i < 512; i++) grid[i][j]; }\n")
+    if memrec("--source=sim", "-o", path, build(source, tmp_path), status=None).returncode == 125:
+        pytest.skip("this build has no simulator")
+    page.open("-i", path)
+    assert page.each("#source .badge")[0] == "Simulated, not measured" and "modelled cycles" in page.text("#levels")
+    assert "modulo 8,192" in page.text("#maps") and "Strides: +8,192 B" in page.text("#maps")
+
+
+def test_metrics_as_a_tree(page):
+    argv = ("-i", STAT / "power9.csv", "-M", "cpi_breakdown", "--cpuid", "004e0000")
+    page.open(*argv)
+    expected = list(csv.DictReader(io.StringIO(memrep("stat", *argv, "--format=csv").stdout)))
+    tree = page.table("#metrics > div > .card")
+    assert [(row[0].lstrip("└ "), row[1]) for row in tree] == [(row["metric"], row["value"] or "–") for row in expected]
+    assert [row[0].startswith("└") for row in tree] == [bool(row["parent"]) for row in expected]
+
+
+def test_metrics_over_time(page, tmp_path):
+    path = tmp_path / "stat.csv"
+    path.write_text("".join(f"{time}.0,{count},,instructions,1000,100.00,,\n{time}.0,100,,cycles,1000,100.00,,\n"
+                            for time, count in ((1, 100), (2, "<not counted>"), (3, 400), (4, 200))))
+    page.open("-i", path, "-M", "ipc")
+    assert page.each("#metrics figcaption")[0].startswith("ipc")
+    assert page.each("#metrics path", "e.getAttribute('d')")[0] == "M25 74h0M75 2h0L100 50h0"
+
+
+def test_a_trace_of_counters(page, tmp_path):
+    if memrec("--stat", "-o", tmp_path / "stat.data", "true", status=None).returncode:
+        pytest.skip("perf events cannot be opened here")
+    page.open("-i", tmp_path / "stat.data")
+    assert any(name.startswith("page-faults") for name in page.names("#metrics"))
+    assert "counted by memrec" in page.text("#source") and "no samples" in page.text("#findings")
+
+
+def test_any_number_of_jobs_gives_the_same_bytes(trace):
+    assert len({memrep("html", "-i", trace, "-i", trace, "-o", "-", "--jobs", jobs).stdout for jobs in (1, 2, 5)}) == 1
+
+
+def test_maps_hold_every_sample(trace):
+    text = memrep("html", "-i", trace, "-o", "-").stdout
+    data = json.loads(re.search(r'application/json">(.*?)</script>', text, re.S)[1])
+    names, *maps = data["samples"]["maps"]
+    expected = totals(trace, "object") | totals(trace, "object,sym")
+    assert len(maps) == 7
+    for each in (dict(zip(names, row)) for row in maps):
+        samples = expected[(each["name"], each["sym"]) if each["sym"] else each["name"]]
+        assert sum(map(int, each["cells"].split())) == sum(map(int, each["folded"].split())) == samples
+
+
+def test_where_the_page_goes(trace, tmp_path):
+    memrep("html", "-i", trace, cwd=tmp_path)
+    assert (tmp_path / "memrep.html").read_text(encoding="utf-8").startswith("<!DOCTYPE html>")
+    for source in (trace, STAT / "power9.csv"):
+        copy = shutil.copy(source, tmp_path / "input")
+        assert "is an input" in memrep("html", "-i", copy, "-o", copy, status=2).stderr
+        assert copy.read_bytes() == source.read_bytes()
+    assert "cannot write" in memrep("html", "-i", trace, "-o", tmp_path / "absent/page.html", status=1).stderr
+    assert "no counter readings" in memrep("html", "-i", trace, "-M", "ipc", "-o", "-", status=1).stderr

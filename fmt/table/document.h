@@ -83,8 +83,8 @@ struct table {
 	str_vec remarks; /* sentences that people see below it */
 	VEC(struct table_column) columns;
 	size_t rows;
-	size_t legible; /* the width that its longest text needs, if that is more than a name does
-			 */
+	size_t legible;	     /* the width that its longest text needs, if more than a name's */
+	uint64_t kept_whole; /* BIT() of each column whose texts differ only in the middle */
 
 	/* A produced cell's text may be built in `scratch`, which is empty at each call. */
 	struct cell (*produce)(void *context, size_t row, size_t column, struct buffer *scratch);

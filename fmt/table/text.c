@@ -111,6 +111,12 @@ static size_t measure_cell(const struct row_style *style UNUSED, const struct sl
 	return type == COLUMN_BAR ? BAR_WIDTH : format_cell(cell, type, SIZE_MAX, out);
 }
 
+static bool can_narrow(const struct table *table, size_t index)
+{
+	return left_aligned(&table->columns.at[index]) &&
+	       !(index < 64 && table->kept_whole & BIT(index));
+}
+
 /* Narrows the widest text, a column at a time, until the table fits. Numbers are never cut. */
 static void fit(const struct table *table, size_t *widths, size_t limit)
 {
@@ -121,7 +127,7 @@ static void fit(const struct table *table, size_t *widths, size_t limit)
 			if (!column->heading)
 				continue;
 			total += widths[i] + (total ? GAP : 0);
-			if (left_aligned(column) && widths[i] > NARROWEST &&
+			if (can_narrow(table, i) && widths[i] > NARROWEST &&
 			    (widest == SIZE_MAX || widths[i] > widths[widest]))
 				widest = i;
 		}
@@ -172,8 +178,8 @@ static size_t least_width(const struct table *table, const size_t *widths)
 		if (!column->heading)
 			continue;
 		total += (total ? GAP : 0) +
-			 (left_aligned(column) ? MIN(widths[i], NARROWEST) : widths[i]);
-		if (column->type == COLUMN_TEXT)
+			 (can_narrow(table, i) ? MIN(widths[i], NARROWEST) : widths[i]);
+		if (column->type == COLUMN_TEXT && can_narrow(table, i))
 			longest = MAX(longest, widths[i]);
 	}
 	return total + MIN(MAX(longest, NARROWEST), MAX(table->legible, LEGIBLE)) - NARROWEST;

@@ -94,6 +94,9 @@ struct table_column *listing_add_event(struct listing *listing)
 struct table_column *listing_add_key(struct listing *listing, size_t index)
 {
 	const struct key *key = result_query(listing->result)->keys[index];
+	/* Remote RAM and Remote cache would look the same. */
+	if (key->label == label_place)
+		listing->table->kept_whole |= BIT(listing->table->columns.len);
 	return add(listing, (struct origin){ .key = key, .key_index = index }, key->name,
 		   key->heading, key->label ? COLUMN_TEXT : COLUMN_INTEGER);
 }

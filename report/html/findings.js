@@ -14,7 +14,7 @@ function drawFindings(lookUp) {
       note("Why: ", finding.evidence),
       el("p", {}, "Try: ", finding.advice))));
   return [
-    findings.length ? card(...findings) : note(`No rule found a fault above 1% of the ${basis}.`),
+    findings.length ? card(...findings) : note(`No rule that could be tried found a fault above 1% of the ${basis}.`),
     findings.length > 0 && note(`Shares are of the ${basis}, over all events.`),
     ...sampled("not_evaluated").map(rule => note(`${rule.kind} was not evaluated: ${rule.reason}.`)),
   ];

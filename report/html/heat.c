@@ -10,7 +10,8 @@
 #include "report/query/sweep.h"
 
 enum { COLUMNS = 120, ROWS = 48, CELLS = COLUMNS * ROWS };
-enum { CANDIDATES = 48, MOST_OBJECTS = 10, MOST_FUNCTIONS = 3, MOST_STRIDES = 4 };
+enum { CANDIDATES = 48, MOST_OBJECTS = 10, MOST_FUNCTIONS = 8, MOST_STRIDES = 4 };
+enum { MOST_FUNCTION_MAPS = 30 }; /* which the objects share */
 enum { FEWEST_SAMPLES = 20, PAGE = 4096, SHORTEST_FOLD = 128 };
 /* Addresses are followed in chunks, and chunks without a sample take no room on the axis. */
 enum { CHUNK_BITS = 22, LONGEST_STRIDE = 1 << 24 };
@@ -284,6 +285,20 @@ static void choose_maps(struct heat *heat, const struct survey *survey)
 	}
 }
 
+static void drop_surplus_functions(struct heat *heat)
+{
+	size_t objects = 0, rank = 0;
+	vec_for_each(map, &heat->maps)
+		objects += map->cells && map->function == ROWMAP_ABSENT;
+	vec_for_each(map, &heat->maps) {
+		rank = map->function == ROWMAP_ABSENT ? 0 : rank + 1;
+		if (rank * objects > MOST_FUNCTION_MAPS) {
+			free(map->cells);
+			map->cells = NULL;
+		}
+	}
+}
+
 static struct error *survey_maps(struct heat *heat)
 {
 	size_t jobs = heat->dataset->jobs;
@@ -358,6 +373,7 @@ struct error *gather_heat(struct dataset *dataset, const struct census *census,
 	if (!heat.maps.len)
 		return NULL;
 	TRY(survey_maps(&heat));
+	drop_surplus_functions(&heat);
 	TRY(sweep_maps(&heat));
 
 	struct table *maps = gather_table(document, "maps",

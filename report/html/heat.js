@@ -73,7 +73,7 @@ function drawMaps(event) {
   const maps = sampled("maps").filter(map => map.event === event.id), objects = maps.filter(map => map.func === null);
   if (!objects.length) {
     return [note(event.has_addresses
-      ? "This event has no map. One is drawn for each of the trace's ten costliest objects that span 4 KiB and have " +
+      ? "This event has no map. The events share ten, for their costliest objects that span 4 KiB and have " +
         "20 samples with an address and a time."
       : "These samples have no data addresses: record with 'memrec -d COMMAND' or 'perf record -d'.")];
   }

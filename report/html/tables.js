@@ -139,7 +139,8 @@ class EntryTable {
     const matches = rows.filter(row => `${row.name || UNNAMED} ${row.dso || ""}`.toLowerCase().includes(wanted));
     const shown = matches.sort((a, b) => this.compare(a, b)).slice(0, this.limit);
     const relation = this.side === "objects" ? "used by" : "that use";
-    fill(this.title, this.noun, within && ` ${relation} ${within.name || UNNAMED}`);
+    fill(this.title, this.noun, within && ` ${relation} ${within.name || UNNAMED}`,
+      within && !within.name && !!within.dso && ` in ${within.dso}`);
     this.reset.hidden = !within;
     this.headings.forEach((heading, i) => heading.setAttribute("aria-sort",
       ENTRY_COLUMNS[i][0] !== this.sortBy ? "none" : this.descending ? "descending" : "ascending"));

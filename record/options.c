@@ -132,16 +132,7 @@ static const struct option_spec rows[] = {
 	  .help = "how the counts are printed (default: table)" },
 
 	{ .help = "Named events and metrics" },
-	{ "catalog", 0, OPTION_STRING, AT(request.catalog.directory), "DIR",
-	  .help = "Linux's tools/perf/pmu-events, or a part of it, besides what is built in" },
-	{ "metrics", 0, OPTION_STRINGS, AT(request.catalog.metric_files), "FILE",
-	  .help = "your own metrics and events, in the same JSON" },
-	{ "retire-latency", 0, OPTION_STRINGS, AT(request.catalog.latency_files), "FILE",
-	  .help = "Intel's file of default retire latencies" },
-	{ "board", 0, OPTION_STRINGS, AT(request.catalog.board_files), "FILE",
-	  .help = "a board's parameters, one NAME=VALUE a line" },
-	{ "param", 0, OPTION_STRINGS, AT(request.catalog.parameters), "NAME=VALUE",
-	  .help = "what #NAME is in a formula, such as ddr_clock_hz=800MHz" },
+	PMU_CATALOG_OPTIONS(AT(request.catalog)),
 
 	{ .help = "The simulator" },
 	{ "cache", 0, OPTION_STRING, AT(request.cache), "SPEC",

@@ -2,6 +2,7 @@
 
 #include "report/export/export.h"
 #include "report/query/field.h"
+#include "report/views.h"
 
 static void list_conditions(struct words *out)
 {

@@ -5,8 +5,10 @@
 #include "base/file.h"
 #include "base/progress.h"
 #include "base/text.h"
+#include "report/export/export.h"
 #include "report/help.h"
-#include "report/view/view.h"
+#include "report/html/html.h"
+#include "report/views.h"
 
 enum { EXIT_FAILED = 1, EXIT_USAGE = 2 };
 

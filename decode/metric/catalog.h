@@ -80,3 +80,19 @@ void pmu_catalog_list_metrics(const struct pmu_catalog *catalog, bool groups, st
 bool pmu_name_matches(const char *pattern, const char *name);
 /* Whether an entry's `compat` accepts this identifier. */
 bool pmu_identifier_matches(const char *compat, const char *identifier);
+
+/* Rows of an option table, for a struct pmu_catalog_options at `base` in a program's settings. */
+#define PMU_CATALOG_AT(base, member) ((base) + offsetof(struct pmu_catalog_options, member))
+/* clang-format off */
+#define PMU_CATALOG_OPTIONS(base) \
+	{ "catalog", 0, OPTION_STRING, PMU_CATALOG_AT(base, directory), "DIR", \
+	  .help = "Linux's tools/perf/pmu-events, or a part of it, besides what is built in" }, \
+	{ "metrics", 0, OPTION_STRINGS, PMU_CATALOG_AT(base, metric_files), "FILE", \
+	  .help = "your own metrics and events, in the same JSON" }, \
+	{ "retire-latency", 0, OPTION_STRINGS, PMU_CATALOG_AT(base, latency_files), "FILE", \
+	  .help = "Intel's file of default retire latencies" }, \
+	{ "board", 0, OPTION_STRINGS, PMU_CATALOG_AT(base, board_files), "FILE", \
+	  .help = "a board's parameters, one NAME=VALUE a line" }, \
+	{ "param", 0, OPTION_STRINGS, PMU_CATALOG_AT(base, parameters), "NAME=VALUE", \
+	  .help = "what #NAME is in a formula, such as ddr_clock_hz=800MHz" }
+/* clang-format on */

@@ -218,6 +218,7 @@ static struct error *add_metrics(struct count_plan *plan, const struct request *
 				 struct notes *notes)
 {
 	TRY(metric_select(plan->catalog, &plan->metrics, &plan->facts, notes, &plan->selection));
+	TRY(metric_check_names(plan->selection, machine_has, plan));
 	metric_needs(plan->selection, machine_has, plan, &plan->needs);
 	note_missing_parameters(plan, notes);
 	counted_vec *events = xcalloc(plan->needs.len + 1, sizeof(*events));

@@ -30,3 +30,5 @@ bool export_csv_has_column(const char *name);
 /* Warns of what the file cannot say: losses, and reasons not to trust an event's shares. `totals`
  * has what was written of each of the dataset's events. */
 void export_note_caveats(const struct export_job *job, const struct tally *totals);
+
+struct error *view_export(struct invocation *invocation);

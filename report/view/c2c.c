@@ -195,6 +195,9 @@ struct error *view_c2c(struct invocation *invocation)
 				       human_count(c2c.contended).text, plural(c2c.contended),
 				       human_count(sharing.lines.len).text,
 				       plural(sharing.lines.len)));
+	if (sharing.has_evidence && !sharing.lines.len)
+		table_add_remark(&document, table,
+				 "No sample shows threads taking a line from each other.");
 	if (shown < count)
 		table_add_remark(&document, table, "These are the first %d; --format=csv has all.",
 				 LINES_SHOWN);

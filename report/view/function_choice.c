@@ -58,6 +58,15 @@ static bool is_named(const char *name, const char *wanted)
 	return str_starts(name, wanted) && (!name[strlen(wanted)] || name[strlen(wanted)] == '.');
 }
 
+/* "f" for "n::f", where the last part alone is given. */
+static bool ends_in(const char *name, const char *wanted)
+{
+	for (const char *scope = name; (scope = strstr(scope, "::")); scope += 2)
+		if (is_named(scope + 2, wanted))
+			return true;
+	return false;
+}
+
 static bool inlined_at(struct binary *binary, uint64_t vaddr, const char *wanted)
 {
 	SCOPED(source_frames_deinit) source_frames frames = { 0 };
@@ -139,6 +148,9 @@ struct error *choose_functions(struct dataset *dataset, const struct result *res
 	vec_for_each(candidate, &candidates)
 		if (is_named(candidate->raw, name) || is_named(candidate->name, name))
 			vec_push(chosen, candidate->function);
+	for (size_t i = 0, exact = chosen->len; !exact && i < candidates.len; i++)
+		if (ends_in(candidates.at[i].name, name))
+			vec_push(chosen, candidates.at[i].function);
 	if (chosen->len)
 		return NULL;
 	find_hosts(dataset, result, name, chosen);

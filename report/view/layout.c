@@ -9,7 +9,9 @@
 #include "decode/type/type_set.h"
 #include "report/view/provenance.h"
 
-enum { USUAL_TYPES = 5, LONGEST_NAME = 48 };
+/* Without a name, a type with less than one part in LEAST_SHARE of the cost is not worth a screen.
+ */
+enum { USUAL_TYPES = 5, LEAST_SHARE = 200, LONGEST_NAME = 48 };
 
 /* Its values are addresses in memrep, so it is not among the keys that users can sort by. */
 static const struct key place_key = { .name = "type",
@@ -346,6 +348,9 @@ struct error *view_layout(struct invocation *invocation)
 		shown = survey.drawings.len;
 	} else if (for_people) {
 		shown = MIN(shown, USUAL_TYPES);
+		while (shown > 1 &&
+		       survey.drawings.at[shown - 1].heat.cost < survey.all.cost / LEAST_SHARE)
+			shown--;
 	}
 
 	SCOPED(document_deinit) struct document document = { 0 };

@@ -17,8 +17,9 @@ struct listing {
 	struct word_span made_from[MOST_COLUMNS];
 };
 
-struct cell key_cell(const struct key *key, struct dataset *dataset, const uint64_t *value,
-		     struct buffer *scratch)
+/* A key's value as a cell, with any text in `scratch`. */
+static struct cell key_cell(const struct key *key, struct dataset *dataset, const uint64_t *value,
+			    struct buffer *scratch)
 {
 	if (!key->label && *value != VALUE_UNKNOWN)
 		return cell_integer(*value);

@@ -15,7 +15,3 @@ struct listing *listing_create(struct document *document, struct table *table,
 struct table_column *listing_add_event(struct listing *listing);
 struct table_column *listing_add_key(struct listing *listing, size_t index);
 struct table_column *listing_add_field(struct listing *listing, const struct field *field);
-
-/* A key's value as a cell, with any text in `scratch`. */
-struct cell key_cell(const struct key *key, struct dataset *dataset, const uint64_t *value,
-		     struct buffer *scratch);

@@ -155,6 +155,28 @@ static void add_histogram(const struct overview *overview, const struct event *e
 	}
 }
 
+/* Rows come costliest first. A binary that is missing altogether has its own warning. */
+static void explain_unknown(const struct overview *overview, struct event_span span,
+			    struct table *table)
+{
+	enum { NOTICEABLE_PERCENT = 5 };
+	const struct result *result = overview->result;
+	for (size_t row = span.first;
+	     row < span.first + span.rows &&
+	     tally_overhead(result_tally(result, row), span.total) >= NOTICEABLE_PERCENT;
+	     row++) {
+		uint64_t id = *result_key(result, row, 1);
+		if (*result_key(result, row, 0) != VALUE_UNKNOWN || id == VALUE_UNKNOWN)
+			continue;
+		struct binary *binary = binary_set_get(overview->dataset->binaries, id);
+		if (binary_kind(binary) == BINARY_FILE && binary_status(binary).path)
+			table_add_remark(overview->document, table,
+					 "%s has no symbols for some of its code: install its "
+					 "debug package, or see --sort=symoff for the addresses.",
+					 path_base(binary_path(binary)));
+	}
+}
+
 static void add_functions(const struct overview *overview, struct event_span span,
 			  const bin_vec *places)
 {
@@ -175,6 +197,7 @@ static void add_functions(const struct overview *overview, struct event_span spa
 	}
 	listing_add_key(listing, 0)->heading = "Function";
 	listing_add_key(listing, 1)->heading = "In";
+	explain_unknown(overview, span, table);
 }
 
 static void add_main_event(const struct overview *overview, size_t index)
@@ -198,7 +221,8 @@ static void add_other_event(const struct overview *overview, size_t index, struc
 	vec_for_each(place, &places) {
 		buffer_puts(&shares, shares.len ? ", " : ": ");
 		place_put_name(place->value[0], &shares);
-		buffer_printf(&shares, " %.1f%%", percent(place->tally.samples, known));
+		double share = percent(place->tally.samples, known);
+		buffer_printf(&shares, share < 0.05 ? " <%.1f%%" : " %.1f%%", fmax(share, 0.1));
 	}
 	table_add_remark(overview->document, table, "Also %s, %s sample%s%s",
 			 overview->dataset->events.at[index].name,

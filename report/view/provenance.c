@@ -42,7 +42,8 @@ const char *latency_unit(const struct event *event)
 	return event->provenance == FROM_SIMULATOR ? "modelled cycles" : "cycles";
 }
 
-bool event_has_levels(const struct event *event)
+/* Whether the event's samples can tell a memory level. */
+static bool event_has_levels(const struct event *event)
 {
 	return event->columns & (BIT(COL_DATA_SRC) | BIT(COL_MMCRA)) &&
 	       event->provenance != FROM_SOFTWARE;

@@ -24,5 +24,3 @@ void provenance_add_caveats(const struct event *event, struct tally total,
 
 /* "cycles", or "modelled cycles". */
 const char *latency_unit(const struct event *event);
-/* Whether the event's samples can tell a memory level. */
-bool event_has_levels(const struct event *event);

@@ -1,4 +1,5 @@
-/* Views: the things that memrep can show. Each is a row in views.c and a file here. */
+/* What a view gets to work with, and the views that make a document. Each is a file here, and a row
+ * in report/views.c. */
 #pragma once
 
 #include "report/pager.h"
@@ -14,17 +15,6 @@ struct invocation {
 	int status;	     /* the exit status, if there is no error */
 };
 
-struct view {
-	const char *name;
-	const char *operands; /* as in --help: one word for each that it takes, or one [OPTIONAL] */
-	const char *help;
-	struct error *(*run)(struct invocation *invocation);
-};
-
-extern const struct view views[];
-extern const size_t view_count;
-void view_list(struct words *out);
-
 /* The file to read where none is named. */
 struct error *default_input(const char **path);
 /* Opens the inputs. A view first checks its own settings, so that wrong usage is told at once. */
@@ -34,7 +24,6 @@ void invocation_close(struct invocation *invocation);
 struct error *invocation_show(const struct invocation *invocation, const struct document *document);
 
 struct error *view_annotate(struct invocation *invocation);
-struct error *view_export(struct invocation *invocation);
 struct error *view_report(struct invocation *invocation);
 struct error *view_layout(struct invocation *invocation);
 struct error *view_info(struct invocation *invocation);
@@ -43,9 +32,7 @@ struct error *view_advise(struct invocation *invocation);
 struct advice;
 void view_put_advice(const struct invocation *invocation, struct advice *advice,
 		     struct document *document);
-struct error *view_tui(struct invocation *invocation);
 struct error *view_c2c(struct invocation *invocation);
-struct error *view_html(struct invocation *invocation);
 struct error *view_stat(struct invocation *invocation);
 struct error *view_diff(struct invocation *invocation);
 /* The forms that `report` takes as a tree, without keys, and with -D. */

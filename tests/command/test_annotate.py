@@ -123,7 +123,8 @@ def test_raw_names_overloads_and_inlined_functions(tmp_path):
     for name in ("_ZN1n1fEi", "step"):
         assert memrep("annotate", name, "-i", trace).stdout.count("by source line") == 1
     if "libiberty" in (BUILD / "config.mk").read_text():
-        assert memrep("annotate", "n::f", "-i", trace).stdout.count("by source line") == 2
+        for name in ("n::f", "f"):
+            assert memrep("annotate", name, "-i", trace).stdout.count("by source line") == 2
 
 
 @pytest.mark.skipif(not list(BUILD.glob("libexec/memrec/memrec-*")), reason="built without Valgrind")

@@ -262,3 +262,11 @@ def test_what_does_not_fit_is_split(plan, tmp_path, machine, formula, constraint
     (tmp_path / "m.json").write_text(json.dumps([{"MetricName": "m", "MetricExpr": formula,
                                                   "MetricConstraint": constraint}]))
     assert [len(group) for group in plan(machine, "--metrics", tmp_path / "m.json", "-M", "m")] == sizes
+
+
+def test_a_mistyped_event_in_a_formula_is_found_before_the_command_runs(tmp_path):
+    metrics = tmp_path / "metrics.json"
+    metrics.write_text('[{"MetricName": "m", "MetricExpr": "cs / pagefults"}]')
+    done = memrec("--stat", "--metrics", metrics, "-M", "m", "-o", tmp_path / "t", "touch", tmp_path / "ran",
+                  status=125)
+    assert "character 6" in done.stderr and "pagefults" in done.stderr and not (tmp_path / "ran").exists()

@@ -305,9 +305,15 @@ TEST(files_are_found_under_symfs_and_by_any_of_their_paths)
 	assert_string_equal(code_at(&scene, 0x1400), "copy.so:fetch+0");
 }
 
-/* Stands in for the readers: any trace has this one sample. */
-struct error *trace_scan(const struct trace *trace UNUSED, uint64_t columns, batch_fn *receive,
-			 void *context)
+static void *no_scratch(const struct trace *trace UNUSED)
+{
+	return NULL;
+}
+
+static struct error *scan_one_sample(const struct trace *trace UNUSED, void *scratch UNUSED,
+				     size_t block UNUSED, uint64_t columns,
+				     const u64_vec *changes UNUSED, batch_fn *receive,
+				     void *context)
 {
 	SCOPED(batch_deinit) struct batch batch;
 	batch_init(&batch, 0, columns, 1);
@@ -320,13 +326,19 @@ struct error *trace_scan(const struct trace *trace UNUSED, uint64_t columns, bat
 	return receive(context, &batch);
 }
 
+static const struct trace_format one_sample = { .scratch_create = no_scratch,
+						.scratch_destroy = free,
+						.scan = scan_one_sample };
+
 TEST(saved_symbols_outlive_the_file)
 {
 	write_plain_library();
 	SCENE scene = { 0 };
 	map_code(&scene, library, NULL);
 	map_data(&scene, "//anon");
-	struct trace trace = { .sideband = scene.sideband };
+	struct trace trace = { .format = &one_sample,
+			       .sideband = scene.sideband,
+			       .block_count = 1 };
 	struct binary_set *set = binary_set_create(&scene.search, NULL);
 	assert_ok(symbols_save(&trace, set, &scene.sideband));
 	binary_set_destroy(set);

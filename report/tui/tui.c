@@ -1,4 +1,5 @@
-/* The terminal browser. Its parts are in report/tui/. */
+#include "report/tui/tui.h"
+
 #include <unistd.h>
 
 #include "report/tui/screen.h"

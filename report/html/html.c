@@ -1,4 +1,5 @@
-/* One page for a web browser, with all that the other views say. report/html/ has its parts. */
+#include "report/html/html.h"
+
 #include "base/file.h"
 #include "report/html/gather.h"
 #include "report/html/page.h"

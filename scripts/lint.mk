@@ -31,6 +31,7 @@ lint-scripts:
 	shellcheck .ci/run packaging/completion/memrec.bash \
 		$(shell grep -rlE '^#!/(usr/)?bin/(env )?(ba)?sh' scripts tests)
 	flake8 .
+	mypy --strict --cache-dir $(BUILD)/mypy examples/fleet/demo.py
 
 # A node that is not Debian's needs the path to find the modules of Debian's eslint.
 lint-page:

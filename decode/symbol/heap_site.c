@@ -16,7 +16,8 @@ struct call {
 	const char *label;
 	uint64_t function; /* an ID for its binary and name */
 	enum wrapper wrapper;
-	bool small;
+	uint32_t binary;
+	bool small, named;
 };
 
 struct heap_sites {
@@ -115,7 +116,10 @@ static void add_call(struct heap_sites *sites, struct site site, const struct so
 		demangle(line->function, &text);
 	else
 		buffer_printf(&text, "%s+0x%" PRIx64, path_base(path), site.vaddr);
-	struct call call = { .small = small, .wrapper = WRAPPER_LIBRARY };
+	struct call call = { .wrapper = WRAPPER_LIBRARY,
+			     .binary = site.binary,
+			     .small = small,
+			     .named = *line->function };
 	if (!wrapper_binary(path))
 		call.wrapper =
 			wrapper_function(*line->function ? buffer_str(&text) : "", line->file);
@@ -191,6 +195,27 @@ static struct reading read_stack(struct heap_sites *sites, const site_vec *calle
 	return reading;
 }
 
+/* An offset means little to people, so the nearest caller in that binary that has a name is added.
+ */
+static const char *label_of(struct heap_sites *sites, const site_vec *callers,
+			    struct reading reading)
+{
+	if (!reading.site.label || reading.site.named)
+		return reading.site.label ?: reading.fallback;
+	bool passed = false;
+	vec_for_each(caller, callers) {
+		const uint64_t *range = calls_at(sites, *caller);
+		struct call call = sites->calls.at[range[0]];
+		passed |= call.label == reading.site.label;
+		if (passed && call.named && !call.wrapper && call.binary == reading.site.binary) {
+			SCOPED(free_ptr)
+			char *text = xasprintf("%s under %s", reading.site.label, call.label);
+			return strset_keep(&sites->texts, text);
+		}
+	}
+	return reading.site.label;
+}
+
 enum { USE_CALLERS, USE_FIRST_SIZE, USE_VARIES, USE_WORDS };
 
 /* Labels every origin, and then says whether that has revealed more wrappers. */
@@ -205,7 +230,7 @@ static bool label_origins(struct heap_sites *sites)
 	for (size_t origin = 0; origin < heap_origin_count(sites->heap); origin++) {
 		heap_site_callers(sites, origin, &callers);
 		struct reading reading = read_stack(sites, &callers);
-		vec_push(&sites->labels, reading.site.label ?: reading.fallback);
+		vec_push(&sites->labels, label_of(sites, &callers, reading));
 		/* The sizes that a container asks for are not its owner's doing. */
 		if (!reading.site.small || reading.through_library || !reading.caller.label ||
 		    reading.caller.function == reading.site.function)

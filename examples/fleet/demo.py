@@ -18,7 +18,11 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, cast
+
+Cell = tuple[tuple[str, ...], str]
 
 GROUPINGS = ["mem", "file,op", "sym,dso,mem", "object", "comm,tid,cpu", "snoop,tlb,locked"]
 
@@ -37,22 +41,22 @@ SERVER = """<yandex>
 CLIENT = "<config><host>127.0.0.1</host><port>{port}</port><password>{password}</password></config>"
 
 
-def output(*argv, **options):
-    return subprocess.run(argv, check=True, stdout=subprocess.PIPE, encoding="utf-8", **options).stdout
+def output(*argv: str | Path, **options: Any) -> str:
+    return str(subprocess.run(argv, check=True, stdout=subprocess.PIPE, encoding="utf-8", **options).stdout)
 
 
-def program(name):
+def program(name: str) -> str:
     return shutil.which(name, path=os.environ["PATH"] + ":/usr/sbin") or sys.exit(f"fleet-demo: install {name}")
 
 
-def free_port():
+def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+        return int(probe.getsockname()[1])
 
 
 @contextlib.contextmanager
-def clickhouse(folder):
+def clickhouse(folder: Path) -> Iterator[list[str]]:
     """Run a server for the length of the block, and yield its client's command line."""
     port, password = free_port(), secrets.token_hex(16)
     (folder / "server.xml").write_text(SERVER.format(port=port, digest=hashlib.sha256(password.encode()).hexdigest()))
@@ -79,14 +83,14 @@ def clickhouse(folder):
         print("ClickHouse has stopped")
 
 
-def record(build, folder):
+def record(build: Path, folder: Path) -> list[Path]:
     for rank, example in enumerate(["levels", "levels", "faults"]):
         output(build / "memrec", "-d", "-o", folder / f"{example}-%h-%r.data", build / "examples" / example,
                env={**os.environ, "OMPI_COMM_WORLD_RANK": str(rank)})
     return sorted(folder.glob("*.data"))
 
 
-def load(client, memrep, trace):
+def load(client: list[str], memrep: Path, trace: Path) -> None:
     with subprocess.Popen([memrep, "export", "-i", trace, "--to=csv", "-o", "-"], stdout=subprocess.PIPE) as export:
         output(*client, "--format_csv_allow_single_quotes=0", "--query=INSERT INTO samples_csv FORMAT CSVWithNames",
                stdin=export.stdout)
@@ -94,9 +98,9 @@ def load(client, memrep, trace):
         sys.exit(f"fleet-demo: memrep could not export {trace}")
 
 
-def sums(table, keys):
+def sums(table: str, keys: str) -> Counter[Cell]:
     """{(the keys' values, column): its sum} of a CSV. ClickHouse spells NULL as \\N."""
-    found = Counter()
+    found: Counter[Cell] = Counter()
     for row in csv.DictReader(io.StringIO(table)):
         group = tuple("" if row[key] == "\\N" else row[key] for key in ["event", *keys.split(",")])
         found[group, "samples"] += int(row["samples"])
@@ -104,7 +108,7 @@ def sums(table, keys):
     return found
 
 
-def compare(client, memrep, traces, keys):
+def compare(client: list[str], memrep: Path, traces: list[Path], keys: str) -> None:
     ours = sums(output(memrep, "-i", *traces, "--sort", keys, "--format=csv"), keys)
     theirs = sums(output(*client, f"--query=SELECT event, {keys}, count() AS samples, sum(ifNull(weight, 0)) AS weight "
                                   f"FROM samples GROUP BY event, {keys} FORMAT CSVWithNames"), keys)
@@ -116,13 +120,13 @@ def compare(client, memrep, traces, keys):
     print(f"GROUP BY event,{keys}: all {len(ours) // 2} rows have memrep's samples and weight")
 
 
-def main(build, *traces):
-    build = Path(build).resolve()
-    sys.stdout.reconfigure(line_buffering=True)
+def main(build_folder: str, *names: str) -> None:
+    build = Path(build_folder).resolve()
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(line_buffering=True)
     for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:  # leave by way of the clean-ups
         signal.signal(number, lambda number, _: sys.exit(128 + number))
     with tempfile.TemporaryDirectory(prefix="memrec-fleet-") as folder:
-        traces = traces or record(build, Path(folder))
+        traces = list(map(Path, names)) or record(build, Path(folder))
         with clickhouse(Path(folder)) as client:
             output(*client, "--multiquery", input=Path(__file__).with_name("schema.sql").read_text())
             for trace in traces:

@@ -1,7 +1,10 @@
 """What the benchmarks share: running a command, what that took, and Markdown tables."""
 
+import argparse
 import collections
+import contextlib
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -49,3 +52,40 @@ def print_head(title, *columns):
     print(f"\n{title}\n")
     print_row(*columns)
     print("|---" * len(columns) + "|")
+
+
+def parse_options(description, sections, add_options):
+    """The command line of a benchmark. Its `sections` are those of the functions that the user chose."""
+    names = {section.__name__: section for section in sections}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"{', '.join(names)} (default: all)")
+    parser.add_argument("--build", type=lambda path: Path(path).resolve(), default=ROOT / "build")
+    add_options(parser)
+    options = parser.parse_args()
+    for name in set(options.sections) - set(names):
+        parser.error(f"there is no section '{name}'")
+    options.sections = [names[name] for name in options.sections or names]
+    return options
+
+
+def positive(kind):
+    def parse(text):
+        if kind(text) <= 0:
+            raise argparse.ArgumentTypeError("it must be above 0")
+        return kind(text)
+    return parse
+
+
+def program(name):
+    """For an option: the path of a program, which stays good in another folder."""
+    path = shutil.which(name)
+    if not path:
+        raise argparse.ArgumentTypeError(f"cannot run {name}")
+    return os.path.abspath(path)
+
+
+@contextlib.contextmanager
+def scratch_folder():
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        yield

@@ -1,15 +1,12 @@
 #!/usr/bin/env python3
 """Measure memrep on very many allocations and on a large C++ library, and print Markdown tables."""
 
-import argparse
-import os
 import re
 import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 
-from measure import ROOT, measure, print_head, print_row, run
+from measure import ROOT, measure, parse_options, positive, print_head, print_row, program, run, scratch_folder
 
 TRACE = "bench.data"
 SAMPLES = 1000000
@@ -82,27 +79,17 @@ class Bench:
                         else (f"has no `{theirs}`", "", "")))
 
 
-SECTIONS = {section.__name__: section for section in (Bench.allocations, Bench.dwarf)}
+def add_options(parser):
+    parser.add_argument("--perf", type=program, default="perf", help="the perf to compare with")
+    parser.add_argument("--runs", type=positive(int), default=3, help="of memrep, for the median (default: 3)")
+    parser.add_argument("--timeout", type=positive(int), default=60, help="seconds for each run of perf (default: 60)")
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)} (default: all)")
-    parser.add_argument("--build", type=lambda path: Path(path).resolve(), default=ROOT / "build")
-    parser.add_argument("--perf", type=lambda name: os.path.abspath(name) if "/" in name else name, default="perf",
-                        help="the perf to compare with")
-    parser.add_argument("--runs", type=int, default=3, help="of memrep, for the median (default: 3)")
-    parser.add_argument("--timeout", type=int, default=60, help="seconds for each run of perf (default: 60)")
-    options = parser.parse_args()
-    for name in set(options.sections) - set(SECTIONS):
-        parser.error(f"there is no section '{name}'")
-    if options.runs < 1 or options.timeout < 1:
-        parser.error("--runs and --timeout must be positive")
-    bench = Bench(options)
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        for name in options.sections or SECTIONS:
-            SECTIONS[name](bench)
+    options = parse_options(__doc__, (Bench.allocations, Bench.dwarf), add_options)
+    with scratch_folder():
+        for section in options.sections:
+            section(Bench(options))
 
 
 if __name__ == "__main__":

@@ -1,14 +1,12 @@
 """Running memrec and perf record on the jobs of jobs.c, and the options of the benchmarks that do."""
 
-import argparse
 import collections
 import os
 import re
 import shutil
-import tempfile
 from pathlib import Path
 
-from measure import ROOT, measure, run
+from measure import ROOT, measure, parse_options, program, run, scratch_folder
 
 # `own` is the CPU time that is not the job's. `lost` counts records of any kind.
 Recording = collections.namedtuple("Recording", "wall cpu memory own bytes samples lost")
@@ -50,23 +48,15 @@ def count_samples(memrep, trace):
 
 def main(description, sections, add_options):
     """Calls the chosen sections, in a folder that has ./jobs, with the options. These have `memrec` and `perfs`."""
-    names = {section.__name__: section for section in sections}
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"{', '.join(names)} (default: all)")
-    parser.add_argument("--build", type=lambda path: Path(path).resolve(), default=ROOT / "build")
-    parser.add_argument("--perf", action="append", metavar="PATH", help="repeatable (default: the one in PATH, if any)")
-    add_options(parser)
-    options = parser.parse_args()
-    for name in set(options.sections) - set(names):
-        parser.error(f"there is no section '{name}'")
-    for path in options.perf or []:
-        if not shutil.which(path):
-            parser.error(f"cannot run {path}")
+    def add_all(parser):
+        parser.add_argument("--perf", action="append", type=program, metavar="PATH",
+                            help="repeatable (default: the one in PATH, if any)")
+        add_options(parser)
+
+    options = parse_options(description, sections, add_all)
     options.memrec = memrec(options.build)
-    options.perfs = [perf(os.path.abspath(path), options.build)
-                     for path in map(shutil.which, options.perf or ["perf"]) if path]
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
+    options.perfs = [perf(path, options.build) for path in options.perf or [shutil.which("perf")] if path]
+    with scratch_folder():
         run("cc", "-O2", "-g", ROOT / "tests/bench/jobs.c", "-o", "jobs")
-        for name in options.sections or names:
-            names[name](options)
+        for section in options.sections:
+            section(options)

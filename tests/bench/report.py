@@ -1,16 +1,13 @@
 #!/usr/bin/env python3
 """Measure memrep beside perf on mkbench's synthetic recordings, and print Markdown tables."""
 
-import argparse
 import csv
 import io
-import shutil
 import struct
 import subprocess
 import sys
-from pathlib import Path
 
-from measure import ROOT, measure, print_head, print_row, run
+from measure import ROOT, measure, parse_options, positive, print_head, print_row, program, run
 
 MILLION = 1_000_000
 WIDE = "--sort=mem,sym,dso,symbol_daddr,dso_daddr"
@@ -115,25 +112,17 @@ class Bench:
             print_row(f"{millions}M", *(f"{cost.wall:.2f} s, {cost.memory:.0f} MB" for cost in costs))
 
 
-SECTIONS = {section.__name__: section for section in (Bench.speed, Bench.size, Bench.growth)}
+def add_options(parser):
+    parser.add_argument("--perf", type=program, default="perf", help="the peer (default: perf)")
+    parser.add_argument("--runs", type=positive(int), default=7, help="of each memrep command (default: 7)")
+    parser.add_argument("--millions", type=positive(int), nargs="+", default=[1, 10], metavar="N",
+                        help="the sizes for `growth`; 100 takes 9 GB of disk (default: 1 10)")
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)} (default: all)")
-    parser.add_argument("--build", type=lambda path: Path(path).resolve(), default=ROOT / "build")
-    parser.add_argument("--perf", default="perf", help="the peer (default: perf)")
-    parser.add_argument("--runs", type=int, default=7, help="of each memrep command (default: 7)")
-    parser.add_argument("--millions", type=int, nargs="+", default=[1, 10], metavar="N",
-                        help="the sizes for `growth`; 100 takes 9 GB of disk (default: 1 10)")
-    options = parser.parse_args()
-    for name in set(options.sections) - set(SECTIONS):
-        parser.error(f"there is no section '{name}'")
-    if not shutil.which(options.perf):
-        parser.error(f"{options.perf} is not installed")
-    bench = Bench(options)
-    for name in options.sections or SECTIONS:
-        SECTIONS[name](bench)
+    options = parse_options(__doc__, (Bench.speed, Bench.size, Bench.growth), add_options)
+    for section in options.sections:
+        section(Bench(options))
 
 
 if __name__ == "__main__":

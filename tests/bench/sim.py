@@ -1,7 +1,6 @@
 #!/usr/bin/env python3
 """Measure the cache simulator against native runs and cachegrind, and print Markdown tables."""
 
-import argparse
 import csv
 import io
 import json
@@ -13,11 +12,10 @@ import shutil
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
-from measure import ROOT, print_head, print_row, run
+from measure import ROOT, parse_options, positive, print_head, print_row, run, scratch_folder
 
 CACHE = "--cache=l1=32K:8,l2=512K:8,l3=32M:16,line=64"
 # Debian's `valgrind` is a script that adds to the environment, which moves the program's data.
@@ -165,28 +163,19 @@ class Bench:
         print(f"\nModelled cost of stream over chase_ram: {modelled['stream'] / modelled['chase_ram']:.3f}")
 
 
-SECTIONS = {section.__name__: section
-            for section in (Bench.speed, Bench.misses, Bench.startup, Bench.memory, Bench.latency)}
+def add_options(parser):
+    parser.add_argument("--workload", action="append", choices=WORKLOADS, help="default: all")
+    parser.add_argument("--scale", type=positive(float), default=1, help="of the workloads' sizes (default: 1)")
+    parser.add_argument("--runs", type=positive(int), default=5, help="rounds of the speed section (default: 5)")
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)} (default: all)")
-    parser.add_argument("--build", type=lambda path: Path(path).resolve(), default=ROOT / "build")
-    parser.add_argument("--workload", action="append", choices=WORKLOADS, help="default: all")
-    parser.add_argument("--scale", type=float, default=1, help="of the workloads' sizes (default: 1)")
-    parser.add_argument("--runs", type=int, default=5, help="rounds of the speed section (default: 5)")
-    options = parser.parse_args()
-    for name in set(options.sections) - set(SECTIONS):
-        parser.error(f"there is no section '{name}'")
-    if options.runs < 1 or options.scale <= 0:
-        parser.error("--runs and --scale must be positive")
+    sections = Bench.speed, Bench.misses, Bench.startup, Bench.memory, Bench.latency
+    options = parse_options(__doc__, sections, add_options)
     os.environ["PYTHONHASHSEED"] = "0"
-    bench = Bench(options)
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        for name in options.sections or SECTIONS:
-            SECTIONS[name](bench)
+    with scratch_folder():
+        for section in options.sections:
+            section(Bench(options))
 
 
 if __name__ == "__main__":

@@ -102,6 +102,12 @@ def test_sites_without_dwarf_or_symbols(tmp_path):
     assert labels and all(re.fullmatch(r"objects\+0x[0-9a-f]+", label) for label in labels)
 
 
+def test_a_site_without_a_name_is_placed_under_a_caller_with_one(tmp_path):
+    program = build(C, tmp_path, "-g0")
+    run("strip", "--strip-symbol=alloc_matrix", program)
+    assert re.fullmatch(r"objects\+0x[0-9a-f]+ under main", used(record(program), "alloc")["matrix"])
+
+
 def test_without_allocations(tmp_path):
     trace = record(build(C, tmp_path), "--no-heap")
     assert "--heap" in memrep("-i", trace, "--sort=alloc").stderr

@@ -123,4 +123,5 @@ clean:
 
 include scripts/install.mk
 include scripts/lint.mk
+include tests/fuzz/build.mk
 -include $(patsubst %.o,%.d,$(call objects,$(SOURCES) $(UNIT_SOURCES) $(UNIT_HELPERS)))

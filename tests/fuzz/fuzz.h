@@ -1,0 +1,40 @@
+/* Fuzz targets: each takes any bytes, and must neither crash, leak, hang nor exhaust memory.
+ *
+ * A target is a function and a row in targets.c. libfuzzer.c runs one under libFuzzer, and replay.c
+ * runs all on the inputs in regressions/. Files lie in a scratch folder, outside which nothing that
+ * an input names can be opened. */
+#pragma once
+
+#include "base/buffer.h"
+
+struct fuzz_input {
+	const uint8_t *data;
+	size_t size;
+	const char *text; /* the same, ended by a NUL */
+	bool thorough;	  /* try every report, where fuzzing picks one */
+};
+
+typedef void fuzz_fn(const struct fuzz_input *input);
+
+struct fuzz_target {
+	const char *name;
+	fuzz_fn *run;
+};
+
+/* A NULL name ends it. */
+extern const struct fuzz_target fuzz_targets[];
+
+fuzz_fn fuzz_native, fuzz_native_columns, fuzz_perf_data, fuzz_spe;
+fuzz_fn fuzz_events, fuzz_formula, fuzz_catalog, fuzz_stat_text, fuzz_symbol_lists;
+
+/* Enters a new scratch folder, which is removed at exit, and discards standard output. */
+void fuzz_start(void);
+void fuzz_run(const struct fuzz_target *target, const uint8_t *data, size_t size, bool thorough);
+
+/* Makes a file in the scratch folder, with the folders above it. */
+void fuzz_write(const char *path, const void *bytes, size_t size);
+void fuzz_write_text(const char *path, const char *text);
+/* Runs memrep in this process. `command` is a view and its arguments, separated by spaces. */
+void fuzz_memrep(const char *command);
+/* Runs reports on a trace that was made from the input. */
+void fuzz_reports(const struct fuzz_input *input, const void *trace, size_t size);

@@ -44,8 +44,7 @@ static int compare_steps(const void *left, const void *right)
 static void see_mapping(struct trail *trail, const struct mapping *mapping)
 {
 	uint64_t end = end_of(mapping->start, mapping->size);
-	/* The reader of perf records takes an empty protection for readable. */
-	if (!(mapping->flags & ~(uint64_t)MAPPING_READ))
+	if (!mapping->flags)
 		*rowmap_at(&trail->reserved, &mapping->start) = end;
 	if (!(mapping->flags & MAPPING_WRITE))
 		return;

@@ -14,6 +14,8 @@
 #define READ_FORMAT_LOST BIT(4)
 #define BRANCH_HW_INDEX BIT(17)
 #define BRANCH_COUNTERS BIT(19)
+/* In a call chain: the user's frames come in a later record, and only its key follows here. */
+#define CONTEXT_USER_DEFERRED ((uint64_t)-640)
 
 enum {
 	MISC_FORK_EXEC = 1 << 13,
@@ -85,4 +87,5 @@ enum attr_flag {
 	ATTR_SAMPLE_ID_ALL = 18,
 	ATTR_MMAP2 = 23,
 	ATTR_COMM_EXEC = 24,
+	ATTR_DEFER_CALLCHAIN = 38,
 };

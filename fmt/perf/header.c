@@ -59,6 +59,11 @@ void perf_header_add_event(struct perf_header *header, struct cursor attr, struc
 		event.frequency = rate;
 	else
 		event.period = layout.period = rate;
+	if (attr_flag(flags, attr.big_endian, ATTR_DEFER_CALLCHAIN, 1))
+		vec_push(&header->sideband->remarks,
+			 (struct remark){
+				 "callers in user code are missing, as deferred call chains "
+				 "are not read: record with --call-graph fp, without defer" });
 
 	vec_push(&header->sideband->events, event);
 	size_t index = perf_decoder_add_event(header->decoder, &layout);

@@ -170,8 +170,8 @@ static void take_mapping(struct cursor *in, const struct perf_record *record, ui
 	if (record->type == PERF_RECORD_MMAP2) {
 		take_file_identity(in, record->misc, &mapping, sideband);
 		uint32_t protection = cursor_u32(in), flags = cursor_u32(in);
-		/* Early versions of perf leave the protection empty. */
-		if (protection)
+		/* Early versions of perf leave both empty. With flags, 0 is PROT_NONE. */
+		if (protection || flags)
 			mapping.flags = protection & (MAPPING_READ | MAPPING_WRITE | MAPPING_EXEC);
 		if (flags & MAP_SHARED)
 			mapping.flags |= MAPPING_SHARED;

@@ -172,8 +172,12 @@ bool perf_decode_sample(const struct perf_layout *layout, const struct perf_reco
 	if (in.overrun)
 		return false;
 	values[COL_MODE] = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
-	while (batch->col[COL_CHAIN] && cursor_left(&chain))
-		vec_push(&batch->frames, cursor_u64(&chain));
+	while (batch->col[COL_CHAIN] && cursor_left(&chain)) {
+		uint64_t frame = cursor_u64(&chain);
+		if (frame == CONTEXT_USER_DEFERRED)
+			break;
+		vec_push(&batch->frames, frame);
+	}
 	batch_push(batch, values);
 	return true;
 }

@@ -20,17 +20,66 @@ enum {
 #define NO_LEVEL (PERF_MEM_S(LVL, NA) | PERF_MEM_S(LVLNUM, NA))
 #define OTHER_CHIP (NO_LEVEL | PERF_MEM_S(REMOTE, REMOTE))
 #define SNOOP_PEER BIT(39) /* headers before Linux 6.1 lack it */
+#define OWN(flag, number) (LEVEL(flag, number, HIT) | PERF_MEM_S(SNOOP, NONE))
+#define SYSTEM_CACHE (LEVEL(L3, L3, HIT) | PERF_MEM_S(SNOOP, HIT))
+#define REMOTE(number) \
+	(PERF_MEM_S(LVLNUM, number) | PERF_MEM_S(LVL, HIT) | PERF_MEM_S(REMOTE, REMOTE))
+#define MODIFIED PERF_MEM_S(SNOOP, HITM)
 
-/* The values of a Data Source packet are the CPU designer's choice. These are Neoverse's. */
-static const uint64_t neoverse_sources[] = {
-	[0x0] = LEVEL(L1, L1, HIT) | PERF_MEM_S(SNOOP, NONE),
-	[0x8] = LEVEL(L2, L2, HIT) | PERF_MEM_S(SNOOP, NONE),
-	[0x9] = LEVEL(L2, L2, HIT) | SNOOP_PEER,	     /* another core */
-	[0xa] = LEVEL(L3, L3, HIT) | SNOOP_PEER,	     /* this cluster */
-	[0xb] = LEVEL(L3, L3, HIT) | PERF_MEM_S(SNOOP, HIT), /* the system cache */
-	[0xc] = LEVEL(L3, L3, HIT) | SNOOP_PEER,	     /* another cluster */
+/* The values of a Data Source packet are the CPU designer's choice. */
+enum { SOURCES = 19 };
+
+static const uint64_t arm_sources[SOURCES] = {
+	[0x0] = OWN(L1, L1),
+	[0x8] = OWN(L2, L2),
+	[0x9] = LEVEL(L2, L2, HIT) | SNOOP_PEER, /* another core */
+	[0xa] = LEVEL(L3, L3, HIT) | SNOOP_PEER, /* this cluster */
+	[0xb] = SYSTEM_CACHE,
+	[0xc] = LEVEL(L3, L3, HIT) | SNOOP_PEER, /* another cluster */
 	[0xd] = OTHER_CHIP | SNOOP_PEER,
-	[0xe] = LEVEL(LOC_RAM, RAM, HIT) | PERF_MEM_S(SNOOP, NONE),
+	[0xe] = OWN(LOC_RAM, RAM),
+};
+
+static const uint64_t ampere_sources[SOURCES] = {
+	[0x0] = LEVEL(L2, L2, HIT) | SNOOP_PEER, /* a cache or a device on this chip */
+	[0x3] = SYSTEM_CACHE,
+	[0x5] = OTHER_CHIP | SNOOP_PEER,
+	[0x7] = OWN(LOC_RAM, RAM),
+	[0x8] = OWN(L1, L1),
+	[0x9] = OWN(L2, L2),
+};
+
+static const uint64_t hisilicon_sources[SOURCES] = {
+	[0] = LEVEL(L2, L2, HIT) | SNOOP_PEER, /* another core */
+	[1] = LEVEL(L2, L2, HIT) | SNOOP_PEER | MODIFIED,
+	[2] = SYSTEM_CACHE,
+	[3] = LEVEL(L3, L3, HIT) | MODIFIED,
+	[4] = LEVEL(L3, L3, HIT) | SNOOP_PEER, /* another cluster */
+	[5] = LEVEL(L3, L3, HIT) | SNOOP_PEER | MODIFIED,
+	[6] = REMOTE(ANY_CACHE) | SNOOP_PEER,
+	[7] = REMOTE(ANY_CACHE) | SNOOP_PEER | MODIFIED,
+	[8] = OWN(LOC_RAM, RAM),
+	[9] = REMOTE(RAM) | PERF_MEM_S(SNOOP, NONE),
+	[13] = LEVEL(IO, NA, HIT) | PERF_MEM_S(SNOOP, NONE),
+	[16] = OWN(L2, L2),
+	[17] = LEVEL(L2, L2, HIT) | MODIFIED,
+	[18] = OWN(L1, L1),
+};
+
+/* By the implementer and the part number in MIDR. `parts` ends with 0. */
+static const struct design {
+	const uint64_t *sources;
+	uint16_t implementer, parts[11];
+} designs[] = {
+	/* Neoverse N1, N2, V1, V2 and V3 */
+	{ arm_sources, 0x41, { 0xd0c, 0xd49, 0xd40, 0xd4f, 0xd84 } },
+	/* Cortex-A78C, A715, A720, A720AE, A725, X1, X1C, X3, X4 and X925 */
+	{ arm_sources,
+	  0x41,
+	  { 0xd4b, 0xd4d, 0xd81, 0xd89, 0xd87, 0xd44, 0xd4c, 0xd4e, 0xd82, 0xd85 } },
+	{ arm_sources, 0x4e, { 0x010 } },	/* NVIDIA Olympus */
+	{ ampere_sources, 0xc0, { 0xac4 } },	/* AmpereOne AC04 */
+	{ hisilicon_sources, 0x48, { 0xd06 } }, /* HIP12 */
 };
 
 /* For any CPU: the first row whose event happened is the farthest that the access went. */
@@ -44,25 +93,26 @@ static const struct {
 	{ EVENT_L1_ACCESS, LEVEL(L1, L1, HIT) },
 };
 
-static bool is_neoverse(uint64_t midr)
+/* NULL if the CPU's values are not known. */
+static const uint64_t *sources_of(uint64_t midr)
 {
-	static const uint64_t parts[] = { 0xd0c, 0xd49, 0xd40, 0xd4f }; /* N1, N2, V1, V2 */
-	for (size_t i = 0; i < ARRAY_LEN(parts); i++)
-		if (bit_field(midr, 4, 12) == parts[i])
-			return bit_field(midr, 24, 8) == 'A';
-	return false;
+	for (const struct design *row = designs; row < designs + ARRAY_LEN(designs); row++)
+		for (const uint16_t *part = row->parts; *part; part++)
+			if (*part == bit_field(midr, 4, 12) &&
+			    row->implementer == bit_field(midr, 24, 8))
+				return row->sources;
+	return NULL;
 }
 
 static uint64_t level_of(const struct spe_record *record, uint64_t midr, bool store)
 {
-	uint64_t source = record->field[SPE_SOURCE];
-	if (is_neoverse(midr)) {
+	const uint64_t source = record->field[SPE_SOURCE], *sources = sources_of(midr);
+	if (sources) {
 		/* These cores do not say where a store found its line. */
 		if (store)
 			return NO_LEVEL | PERF_MEM_S(SNOOP, NA);
-		if (spe_has(record, SPE_SOURCE) && source < ARRAY_LEN(neoverse_sources) &&
-		    neoverse_sources[source])
-			return neoverse_sources[source];
+		if (spe_has(record, SPE_SOURCE) && source < SOURCES && sources[source])
+			return sources[source];
 	}
 	for (size_t i = 0; i < ARRAY_LEN(event_levels); i++)
 		if (record->field[SPE_EVENTS] & event_levels[i].event)

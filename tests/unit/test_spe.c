@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "decode/level/data_src.h"
 #include "fmt/trace.h"
 #include "record/pmu/aux.h"
 #include "tests/unit/unit.h"
@@ -70,6 +71,39 @@ TEST(test_real_packets_in_pieces_of_every_size)
 		assert_int_equal(altra[COL_WEIGHT1], 501);
 		assert_int_equal(altra[COL_TIME], 7966055570099);
 		assert_int_equal(altra[COL_DATA_SRC], 0x8668000842); /* load, L3 hit, peer */
+	}
+}
+
+TEST(test_each_designer_numbers_the_sources)
+{
+	static const struct {
+		uint64_t midr, source;
+		const char *meaning;
+	} cases[] = {
+		{ 0x410fd840, 8, "load, L2 hit, snoop None" },	       /* Neoverse V3 */
+		{ 0x410fd850, 14, "load, Local RAM hit, snoop None" }, /* Cortex-X925 */
+		{ 0xc00fac40, 8, "load, L1 hit, snoop None" },	       /* AmpereOne */
+		{ 0xc00fac40, 7, "load, Local RAM hit, snoop None" },
+		{ 0x480fd060, 8, "load, Local RAM hit, snoop None" }, /* HIP12 */
+		{ 0x480fd060, 7, "load, Remote cache hit, snoop HitM or Peer" },
+		{ 0x480fd060, 9, "load, Remote RAM hit, snoop None" },
+		{ 0x480fd060, 13, "load, I/O hit, snoop None" },
+		{ 0x480fd060, 19, "load, N/A" },
+		{ 0x480fd0c0, 8, "load, N/A" }, /* N1's part number, but not Arm's */
+	};
+	SCOPED(schedule_deinit) struct schedule schedule;
+	schedule_init(&schedule);
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+		struct spe_origin origin = { .midr = cases[i].midr, .schedule = &schedule };
+		struct spe_record load = {
+			.present = BIT(SPE_OPERATION) | BIT(SPE_SOURCE),
+			.field = { [SPE_OPERATION] = 0x100, [SPE_SOURCE] = cases[i].source }
+		};
+		uint64_t values[COLUMN_COUNT];
+		assert_true(spe_sample(&origin, &load, values));
+		SCOPED(buffer_deinit) struct buffer text = { 0 };
+		data_src_describe(values[COL_DATA_SRC] | PERF_MEM_S(LOCK, NA), false, &text);
+		assert_string_equal(buffer_str(&text), cases[i].meaning);
 	}
 }
 
@@ -315,6 +349,7 @@ int main(void)
 		WITH_RIG(test_drain_stops_at_the_mark),
 		WITH_RIG(test_truncation),
 		WITH_RIG(test_area_lies_behind_the_ring),
+		cmocka_unit_test(test_each_designer_numbers_the_sources),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

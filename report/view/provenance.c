@@ -226,6 +226,7 @@ const char *provenance_event_title(const struct event *event, struct tally total
 void provenance_add_caveats(const struct event *event, struct tally total,
 			    struct document *document, struct table *table)
 {
+	enum { ALIAS_LDLAT = 3 };
 	/* With a period of 1 every event was recorded, so there is no sampling error. */
 	if (total.samples < ENOUGH_SAMPLES && event->period != 1)
 		table_add_remark(
@@ -239,4 +240,11 @@ void provenance_add_caveats(const struct event *event, struct tally total,
 			"ldlat=%" PRIu64 " hid the fast loads: only slower ones were sampled, so "
 			"these are not shares of all loads. Record with --ldlat 3 to see them all.",
 			event->min_latency);
+	const char *term = strstr(event->name, "ldlat=");
+	uint64_t named = term ? strtoull(term + strlen("ldlat="), NULL, 0) : event->min_latency;
+	if (named != event->min_latency && (named | ALIAS_LDLAT) == event->min_latency)
+		table_add_remark(document, table,
+				 "The event's name says %" PRIu64 ", but the CPU was given %" PRIu64
+				 ": perf combined it with the bits of mem-loads' own ldlat=%d.",
+				 named, event->min_latency, ALIAS_LDLAT);
 }

@@ -8,7 +8,8 @@
 #include "base/parse.h"
 #include "decode/metric/selection.h"
 
-/* The members of POWER9's cpi_breakdown that no formula places. */
+/* The members of POWER9's cpi_breakdown that no formula in that group places. Those of
+ * thread_block_stall_cpi are what other_thread_cmpl_stall subtracts from it. */
 static const struct {
 	const char *part, *whole;
 	bool overlaps;

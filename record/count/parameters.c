@@ -29,15 +29,14 @@ static bool take_cpus(char *text, u64_vec *cpus)
 	return known;
 }
 
-/* Counts the packages, then the dies in them, then the cores in those. */
+/* Counts the packages, then the dies in them. */
 static void count_parts(const char *sysfs, const u64_vec *cpus, struct counts *facts)
 {
 	static const struct {
 		const char *parameter, *file;
 		bool optional;
 	} levels[] = { { "num_packages", "physical_package_id", false },
-		       { "num_dies", "die_id", true },
-		       { "num_cores", "core_id", false } };
+		       { "num_dies", "die_id", true } };
 	SCOPED(free_ptr) uint64_t *places = xcalloc(cpus->len, sizeof(*places));
 	for (size_t level = 0; level < ARRAY_LEN(levels); level++) {
 		SCOPED(u64_vec_deinit) u64_vec distinct = { 0 };
@@ -57,20 +56,25 @@ static void count_parts(const char *sysfs, const u64_vec *cpus, struct counts *f
 	}
 }
 
-/* #core_wide: all that runs on each counted core is counted. */
+/* #core_wide: all that runs on each counted core is counted. Cores are told by their threads,
+ * since on Arm core_id starts again in each cluster. */
 static void find_threads(const struct request *request, const u64_vec *online, struct counts *facts)
 {
 	const char *sysfs = request_sysfs(request);
 	bool known = true, smt = false, whole_cores = true;
+	size_t cores = 0;
 	vec_for_each(cpu, online) {
 		SCOPED(u64_vec_deinit) u64_vec siblings = { 0 };
 		known &= take_cpus(file_read_text(TOPOLOGY "thread_siblings_list", sysfs, *cpu),
 				   &siblings);
 		smt |= siblings.len > 1;
+		cores += siblings.len && siblings.at[0] == *cpu;
 		if (u64_vec_has(&request->cpus, *cpu))
 			vec_for_each(sibling, &siblings)
 				whole_cores &= u64_vec_has(&request->cpus, *sibling);
 	}
+	if (known)
+		set(facts, "num_cores", (double)cores);
 	uint64_t active;
 	if (file_read_u64(&active, CPUS "/smt/active", sysfs))
 		set(facts, "smt_on", active != 0);

@@ -82,6 +82,19 @@ static void find_unit(const struct event_spec *spec, const struct event_entry *e
 	counted->per_package |= file_exists("%s/events/%s.per-pkg", dir, alias);
 }
 
+/* A level, such as a temperature, falls as well as rises, and its intervals cannot be summed. */
+static struct error *check_snapshot(const struct request *request, const struct event_spec *spec,
+				    const struct sysfs_pmu *pmu, struct arena *arena)
+{
+	const char *alias = pmu && request->interval_ms ? find_alias(pmu, spec, arena) : NULL;
+	if (alias && file_exists("%s/events/%s.snapshot", pmu->dir, alias))
+		return error_new(ERR_USAGE,
+				 "%s is a level, not a count, so it is read only at the end: "
+				 "leave out -I",
+				 spec->text);
+	return NULL;
+}
+
 /* Appends the event once for each PMU that has it. */
 static struct error *encode(struct count_plan *plan, const struct request *request,
 			    const struct event_spec *spec, counted_vec *events)
@@ -90,6 +103,7 @@ static struct error *encode(struct count_plan *plan, const struct request *reque
 	TRY(error_wrap(encode_event(&plan->host, spec, &plan->arena, &drafts), "%s", spec->text));
 	bool renamed = spec->terms && strcasestr(spec->terms, "name=");
 	vec_for_each(draft, &drafts) {
+		TRY(check_snapshot(request, spec, draft->pmu, &plan->arena));
 		bool core = !draft->pmu || draft->pmu->core;
 		struct counted counted = { .event = draft->event,
 					   .pmu = draft->pmu,

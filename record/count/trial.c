@@ -47,11 +47,16 @@ static int try_together(const struct trial *trial, const counted_vec *events)
 	return errnum;
 }
 
-static int try_alone(const struct trial *trial, const struct counted *slots,
-		     const struct counted *event)
+/* Leaves out guests if the PMU insists, as Apple's does. */
+static int try_alone(const struct trial *trial, const struct counted *slots, struct counted *event)
 {
-	struct counted pair[] = { slots ? *slots : *event, *event };
-	return try_together(trial, &(counted_vec){ pair, slots ? 2 : 1, 2 });
+	struct perf_event_attr *attr = &event->event.attr;
+	for (;; attr->exclude_guest = 1) {
+		struct counted pair[] = { slots ? *slots : *event, *event };
+		int errnum = try_together(trial, &(counted_vec){ pair, slots ? 2 : 1, 2 });
+		if (errnum != EOPNOTSUPP || attr->exclude_guest || attr->exclude_host)
+			return errnum;
+	}
 }
 
 static bool is_forbidden(int errnum)

@@ -89,7 +89,7 @@ struct error *attach_open(struct opener *opener, const struct targets *targets, 
 		list_new_threads(targets, &known, &fresh);
 		if (!fresh.len)
 			break;
-		*twins = listing > 0 && targets->whole_processes;
+		opener->late = *twins = listing > 0 && targets->whole_processes;
 		opener->tasks = known.len;
 		vec_for_each(tid, &fresh)
 			TRY(opener_add_task(opener, (pid_t)*tid, is_sampled(targets, *tid)));

@@ -93,6 +93,13 @@ static void include_guests(struct offer *offer)
 		offer->attr.exclude_guest = 0;
 }
 
+/* Apple's PMU cannot count in a guest, and refuses an event that does not say so. */
+static void leave_out_guests(struct offer *offer)
+{
+	if (!offer->attr.exclude_host)
+		offer->attr.exclude_guest = 1;
+}
+
 static void sample_whole_cpus(struct offer *offer)
 {
 	offer->per_cpu |= str_starts(offer->event->pmu, "ibs_");
@@ -132,6 +139,7 @@ static const struct concession {
 	  { EINVAL },
 	  "this kernel does not mark an exec, so old mappings outlive one" },
 	{ include_guests, { EINVAL, EOPNOTSUPP }, NULL },
+	{ leave_out_guests, { EOPNOTSUPP }, NULL },
 	{ sample_whole_cpus,
 	  { EINVAL },
 	  "all processes were sampled, because IBS cannot follow a task before Linux 6.2" },

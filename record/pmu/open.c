@@ -31,6 +31,7 @@ static int open_on_cpus(const struct opener *opener, size_t index, pid_t tid, si
 {
 	const struct planned_event *event = &opener->plan->events.at[index];
 	size_t before = opener->descriptors->len;
+	bool inherited = false;
 	vec_for_each(cpu, &event->cpus) {
 		int leader = find_fd(opener->descriptors, first, event->leader, *cpu);
 		if (event->leader != NO_LEADER && leader < 0)
@@ -39,6 +40,8 @@ static int open_on_cpus(const struct opener *opener, size_t index, pid_t tid, si
 		int fd = opener->open_event(&attr, tid, (int)*cpu, leader);
 		if (fd >= 0)
 			vec_push(opener->descriptors, (struct descriptor){ fd, index, *cpu });
+		else if (errno == EBUSY && event->aux && opener->late)
+			inherited = true; /* a task can have only one such event on a CPU */
 		else if (errno == ENOENT || errno == ENODEV || errno == ENXIO)
 			notes_add(&opener->plan->notes,
 				  "%s was not sampled on CPU %" PRIu64
@@ -47,7 +50,7 @@ static int open_on_cpus(const struct opener *opener, size_t index, pid_t tid, si
 		else
 			return errno;
 	}
-	return opener->descriptors->len > before ? 0 : ENODEV;
+	return opener->descriptors->len > before || inherited ? 0 : ENODEV;
 }
 
 static int open_all(const struct opener *opener, pid_t tid, bool sampled, size_t *refused)

@@ -21,6 +21,7 @@ struct opener {
 	event_open_fn *open_event;
 	descriptor_vec *descriptors; /* appended to, each task's in the order of the plan */
 	size_t tasks;		     /* how many there will be, for a message */
+	bool late; /* the tasks are so new that they may have inherited the events */
 };
 
 /* Opens all events for a task, or only the undelayed, which tell what it maps. A task that has

@@ -82,6 +82,7 @@ static struct error *adjust_for_latency(const struct request *request, struct dr
 	if (!attr->sample_period && draft->entry)
 		attr->sample_period = draft->entry->period;
 	attr->precise_ip = attr->precise_ip ?: 1;
+	family_keep_pebs_from_guests(attr);
 	attr->sample_type = (attr->sample_type & PERF_SAMPLE_CALLCHAIN) | SAMPLE_WEIGHT_STRUCT;
 	event->optional_fields = 0;
 	event->least_precise = 1;

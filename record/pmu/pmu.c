@@ -143,7 +143,8 @@ static void announce_events(struct pmu_source *pmu, struct sink *sink)
 
 static struct error *open_events(struct pmu_source *pmu, pid_t child)
 {
-	struct opener opener = { &pmu->plan, &pmu->host, kernel_event_open, &pmu->descriptors, 1 };
+	struct opener opener = { &pmu->plan, &pmu->host, kernel_event_open, &pmu->descriptors,
+				 .tasks = 1 };
 	/* Some are held back meanwhile, so that /proc and binaries can still be read afterwards. */
 	int spare[4];
 	for (size_t i = 0; i < ARRAY_LEN(spare); i++)

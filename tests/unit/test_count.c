@@ -9,7 +9,7 @@
 #include "record/count/meter.h"
 #include "tests/unit/unit.h"
 
-enum { CORE = 4, ATOM = 10, MEMORY = 14, UNKNOWN_EVENT = 0xbad, MOST_FDS = 1024 };
+enum { CORE = 4, ATOM = 10, MEMORY = 14, UNKNOWN_EVENT = 0xbad, HOST_ONLY = 0xa1, MOST_FDS = 1024 };
 
 static struct script {
 	int paranoid;
@@ -29,6 +29,8 @@ static int refusal(const struct perf_event_attr *attr, pid_t pid, int group)
 		return EACCES;
 	if (attr->config == UNKNOWN_EVENT)
 		return ENOENT;
+	if (attr->config == HOST_ONLY && !attr->exclude_guest)
+		return EOPNOTSUPP;
 	if (attr->type >= MEMORY && (attr->exclude_kernel || pid >= 0))
 		return EINVAL;
 	return group >= 0 && kernel.fds[group].members == kernel.largest_group ? EINVAL : 0;
@@ -254,6 +256,17 @@ TEST(without_privilege_user_mode_is_counted_and_no_system_pmu)
 	assert_fails(try_plan(), "no permission to count r1");
 }
 
+TEST(guests_are_left_out_only_if_the_pmu_insists)
+{
+	kernel.paranoid = 2;
+	add_group(&rig.core, 3, true, 2, (uint64_t[]){ HOST_ONLY, 1 });
+	assert_ok(try_plan());
+	const counted_vec *members = &rig.plan.groups.at[0].members;
+	assert_int_equal(members->len, 2);
+	assert_true(members->at[0].event.attr.exclude_guest);
+	assert_false(members->at[1].event.attr.exclude_guest);
+}
+
 TEST(retire_latencies_fall_into_intervals)
 {
 	const uint64_t columns = BIT(COL_TIME) | BIT(COL_WEIGHT3);
@@ -324,6 +337,7 @@ int main(void)
 		CASE(without_privilege_user_mode_is_counted_and_no_system_pmu),
 		CASE(retire_latencies_fall_into_intervals),
 		CASE(a_metric_is_worked_out_from_its_own_group),
+		CASE(guests_are_left_out_only_if_the_pmu_insists),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

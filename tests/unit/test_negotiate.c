@@ -34,6 +34,7 @@ enum quirk {
 	NO_EXCLUDE,
 	CPU_0_OFFLINE,
 	STORES_LACK_CLOCK,
+	HOST_ONLY,
 };
 
 static struct {
@@ -65,6 +66,7 @@ static int scripted_open(struct perf_event_attr *attr, pid_t pid, int cpu, int g
 		{ LOCKDOWN, attr->sample_type & PERF_SAMPLE_REGS_INTR, EPERM },
 		{ CPU_0_OFFLINE, cpu == 0, ENODEV },
 		{ NO_EXCLUDE_GUEST, attr->exclude_guest, EINVAL },
+		{ HOST_ONLY, !attr->exclude_guest, EOPNOTSUPP },
 		{ NO_EXCLUDE, attr->exclude_kernel, EINVAL },
 		{ NO_TASKS, pid >= 0, EINVAL },
 		{ PRECISE_2, attr->precise_ip > 2 && attr->config == LOADS, EINVAL },
@@ -255,7 +257,7 @@ TEST(test_opening_for_tasks)
 {
 	SCOPED(plan_deinit) struct plan plan = make_plan("cpu", true);
 	SCOPED(descriptors_close) descriptor_vec descriptors = { 0 };
-	struct opener opener = { &plan, &host, scripted_open, &descriptors, 100 };
+	struct opener opener = { &plan, &host, scripted_open, &descriptors, .tasks = 100 };
 	assert_ok(negotiate(&plan, BIT(CPU_0_OFFLINE), 0, NULL));
 	assert_ok(opener_add_task(&opener, 7, true));
 	assert_int_equal(descriptors.len, 2);
@@ -267,6 +269,26 @@ TEST(test_opening_for_tasks)
 	kernel.errnum = EMFILE;
 	assert_fails(opener_add_task(&opener, 9, true), "need 400");
 	assert_int_equal(descriptors.len, 2);
+}
+
+TEST(test_a_pmu_that_must_leave_out_guests)
+{
+	SCOPED(plan_deinit) struct plan plan = make_plan("apple_firestorm_pmu", false);
+	plan.events.at[0].attr.exclude_guest = 0;
+	assert_ok(negotiate(&plan, BIT(HOST_ONLY), 0, NULL));
+	assert_true(plan.events.at[0].attr.exclude_guest);
+}
+
+TEST(test_a_new_thread_may_have_inherited_spe)
+{
+	SCOPED(plan_deinit) struct plan plan = make_plan("arm_spe_0", false);
+	SCOPED(descriptors_close) descriptor_vec descriptors = { 0 };
+	plan.events.at[0].aux = plan.events.at[1].aux = true;
+	struct opener opener = { &plan, &host, scripted_open, &descriptors, .tasks = 1 };
+	kernel.errnum = EBUSY;
+	assert_fails(opener_add_task(&opener, 7, true), "another program");
+	opener.late = true;
+	assert_ok(opener_add_task(&opener, 8, true));
 }
 
 TEST(test_ring_sizes)
@@ -338,6 +360,8 @@ int main(void)
 		cmocka_unit_test(test_ring_sizes),
 		cmocka_unit_test(test_twins),
 		cmocka_unit_test(test_maps),
+		cmocka_unit_test(test_a_pmu_that_must_leave_out_guests),
+		cmocka_unit_test(test_a_new_thread_may_have_inherited_spe),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

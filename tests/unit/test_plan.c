@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/parse.h"
+#include "record/count/plan.h"
 #include "record/pmu/plan.h"
 #include "tests/unit/unit.h"
 
@@ -35,8 +36,10 @@ static void put_file(char *path, const char *text, struct arena *arena, str_vec 
 	vec_push(made, path);
 }
 
+typedef struct error *planner(const struct request *request, void *plan);
+
 /* `tree` is "PATH TEXT;PATH TEXT...", below the directory of PMUs. */
-static void plan_on(const char *tree, struct request request, struct plan *plan)
+static struct error *run_on(const char *tree, struct request request, planner *make, void *plan)
 {
 	SCOPED(arena_deinit) struct arena arena = { 0 };
 	SCOPED(str_vec_deinit) str_vec files = { 0 };
@@ -51,10 +54,26 @@ static void plan_on(const char *tree, struct request request, struct plan *plan)
 				      len, *file),
 			 *file + len + 1, &arena, &made);
 	}
-	struct error *err = plan_make(&request, plan);
+	struct error *err = make(&request, plan);
 	while (made.len)
 		assert_int_equal(remove(made.at[--made.len]), 0);
-	assert_ok(err);
+	return err;
+}
+
+static struct error *plan_samples(const struct request *request, void *plan)
+{
+	return plan_make(request, plan);
+}
+
+static struct error *plan_counts(const struct request *request, void *plan)
+{
+	SCOPED(notes_deinit) struct notes notes = { 0 };
+	return count_plan_make(request, &notes, plan);
+}
+
+static void plan_on(const char *tree, struct request request, struct plan *plan)
+{
+	assert_ok(run_on(tree, request, plan_samples, plan));
 }
 
 TEST(test_each_cpu_of_a_hybrid_is_tracked_once)
@@ -120,6 +139,80 @@ TEST(test_power7_asks_for_mmcra)
 	assert_true(perf_layout_columns(&layout) & BIT(COL_MMCRA));
 }
 
+TEST(test_pebs_stays_out_of_guests)
+{
+	SCOPED(plan_deinit) struct plan plan = { 0 };
+	const char *latency = "cpu_core/config=0x21d0/R";
+	plan_on(ALDER_LAKE, (struct request){ .latencies = { .at = &latency, .len = 1 } }, &plan);
+	assert_int_equal(plan.events.len, 6);
+	vec_for_each(event, &plan.events)
+		assert_true(event->attr.precise_ip && event->attr.exclude_guest);
+}
+
+/* Two packages of two cores, which Arm's clusters may all number 0. The first has two threads. */
+#define CPUS "../../../devices/system/cpu/"
+#define CPU(number, package, threads)                                                            \
+	CPUS "cpu" #number "/topology/physical_package_id " #package ";" CPUS "cpu" #number      \
+	     "/topology/die_id -1;" CPUS "cpu" #number "/topology/core_id 0;" CPUS "cpu" #number \
+	     "/topology/thread_siblings_list " threads ";"
+#define TWO_PACKAGES                                                       \
+	CPU(0, 0, "0,4")                                                   \
+	CPU(1, 0, "1") CPU(2, 1, "2") CPU(3, 1, "3") CPU(4, 0, "0,4") CPUS \
+		"online 0-4;" CPUS "present 0-7;" CPUS "cpu0/tsc_freq_khz 2100000;"
+#define SYSTEM_PMUS                                                                           \
+	"power/type 20;power/events/energy-pkg config=2;power/events/energy-pkg.unit Joules;" \
+	"power/events/energy-pkg.scale 2.3283064365386962890625e-10;"                         \
+	"power/events/energy-pkg.per-pkg 1;msr/type 21;msr/events/tsc config=0;"              \
+	"msr/events/cpu_thermal_margin config=7;msr/events/cpu_thermal_margin.snapshot 1"
+
+static struct request counting(const char **events)
+{
+	return (struct request){ .stat = true, .events = { .at = events, .len = 1 } };
+}
+
+TEST(test_an_alias_has_its_unit_scale_and_packages)
+{
+	SCOPED(count_plan_deinit) struct count_plan plan = { 0 };
+	const char *events = "power/energy-pkg/,msr/tsc/";
+	assert_ok(run_on(TWO_PACKAGES SYSTEM_PMUS, counting(&events), plan_counts, &plan));
+	const struct count_group *energy = plan.groups.at, *tsc = energy + 1;
+	assert_string_equal(energy->members.at->unit, "Joules");
+	assert_true(energy->members.at->scale == 0x1p-32);
+	assert_true(energy->system && energy->cpus.len == 2);
+	assert_true(energy->cpus.at[0] == 0 && energy->cpus.at[1] == 2);
+	assert_true(!tsc->system && tsc->cpus.len == 5 && tsc->members.at->scale == 1);
+}
+
+TEST(test_a_level_has_no_intervals)
+{
+	const char *events = "msr/cpu_thermal_margin/";
+	struct request request = counting(&events);
+	SCOPED(count_plan_deinit) struct count_plan once = { 0 };
+	assert_ok(run_on(SYSTEM_PMUS, request, plan_counts, &once));
+	SCOPED(count_plan_deinit) struct count_plan repeated = { 0 };
+	request.interval_ms = 100;
+	assert_fails(run_on(SYSTEM_PMUS, request, plan_counts, &repeated), "leave out -I");
+}
+
+TEST(test_the_machine_gives_its_parameters)
+{
+	static const struct count_parameter expected[] = {
+		{ "num_cpus", 8 },  { "num_cpus_online", 5 },	  { "num_packages", 2 },
+		{ "num_dies", 2 },  { "num_cores", 4 },		  { "smt_on", 1 },
+		{ "core_wide", 0 }, { "system_tsc_freq", 2.1e9 }, { "slots", 8 },
+	};
+	SCOPED(count_plan_deinit) struct count_plan plan = { 0 };
+	const char *events = "cycles";
+	assert_ok(run_on(TWO_PACKAGES "armv8_pmuv3_0/type 8;armv8_pmuv3_0/cpus 0-4;"
+				      "armv8_pmuv3_0/caps/slots 0x00000008",
+			 counting(&events), plan_counts, &plan));
+	assert_int_equal(plan.facts.parameters.len, ARRAY_LEN(expected));
+	for (size_t i = 0; i < ARRAY_LEN(expected); i++) {
+		assert_string_equal(plan.facts.parameters.at[i].name, expected[i].name);
+		assert_true(plan.facts.parameters.at[i].value == expected[i].value);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -128,6 +221,10 @@ int main(void)
 		cmocka_unit_test(test_ibs_excludes_modes_only_in_software),
 		cmocka_unit_test(test_spe_uses_perfs_clock_and_context_switches),
 		cmocka_unit_test(test_power7_asks_for_mmcra),
+		cmocka_unit_test(test_pebs_stays_out_of_guests),
+		cmocka_unit_test(test_an_alias_has_its_unit_scale_and_packages),
+		cmocka_unit_test(test_a_level_has_no_intervals),
+		cmocka_unit_test(test_the_machine_gives_its_parameters),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

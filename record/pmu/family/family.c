@@ -32,6 +32,20 @@ void family_add(const struct planning *planning, const struct sysfs_pmu *pmu, co
 	vec_push(events, arena_printf(&planning->plan->arena, "%s/%s/", pmu->name, terms));
 }
 
+void family_note_turns(const struct planning *planning)
+{
+	if (family_wants(planning, ACCESS_LOAD) && family_wants(planning, ACCESS_STORE))
+		notes_add(&planning->plan->notes,
+			  "loads and stores take turns on one counter; "
+			  "-t load or -t store samples one kind all the time");
+}
+
+void family_keep_pebs_from_guests(struct perf_event_attr *attr)
+{
+	if (attr->precise_ip && !attr->exclude_host)
+		attr->exclude_guest = 1;
+}
+
 struct error *family_set_latency(const struct planning *planning, struct draft *draft,
 				 const char *term, uint64_t least, uint64_t most)
 {

@@ -42,6 +42,10 @@ static inline bool family_wants(const struct planning *planning, enum access_typ
 /* Appends "PMU/TERMS/". */
 void family_add(const struct planning *planning, const struct sysfs_pmu *pmu, const char *terms,
 		str_vec *events);
+/* For a CPU whose load and store events need the same counter. */
+void family_note_turns(const struct planning *planning);
+/* The host's PEBS cannot sample a guest, and some kernels leave it on there unless told not to. */
+void family_keep_pebs_from_guests(struct perf_event_attr *attr);
 /* Sets the term from --ldlat unless the event's text has set it, and records the threshold. */
 struct error *family_set_latency(const struct planning *planning, struct draft *draft,
 				 const char *term, uint64_t least, uint64_t most);

@@ -7,6 +7,20 @@
 enum { DEFAULT_LDLAT = 30, LEAST_LDLAT = 3, MOST_LDLAT = 0xffff, MOST_PRECISE = 3 };
 /* The event and umask bits of config, by which the kernel too knows these events. */
 enum { SELECTOR = 0xffff };
+enum model {
+	SANDY_BRIDGE = 0x2a,
+	SANDY_BRIDGE_EP = 0x2d,
+	IVY_BRIDGE = 0x3a,
+	IVY_BRIDGE_EP = 0x3e,
+	GRANITE_RAPIDS = 0xad,
+	GRANITE_RAPIDS_D = 0xae,
+	ALDER_LAKE_N = 0xbe,
+};
+
+static bool is_model(const struct sysfs *host, enum model model)
+{
+	return host->cpu.vendor == CPU_INTEL && host->cpu.family == 6 && host->cpu.model == model;
+}
 
 static bool has(const struct sysfs_pmu *pmu, const char *alias)
 {
@@ -43,6 +57,11 @@ static void choose(const struct planning *planning, const struct sysfs_pmu *pmu,
 			notes_add(&plan->notes, "%s has no store event: only loads can be sampled",
 				  pmu->name);
 	}
+	/* Both events need counter 3 there. */
+	const struct sysfs *host = planning->host;
+	if (is_model(host, SANDY_BRIDGE) || is_model(host, SANDY_BRIDGE_EP) ||
+	    is_model(host, IVY_BRIDGE) || is_model(host, IVY_BRIDGE_EP))
+		family_note_turns(planning);
 }
 
 static bool selects(const struct draft *draft, const char *alias)
@@ -52,12 +71,15 @@ static bool selects(const struct draft *draft, const char *alias)
 	return encode_is_alias(draft->pmu, alias, &attr);
 }
 
-/* From Golden Cove on, level 3 needs a counter that the load event cannot use. */
-static bool loads_refuse_level_3(const struct sysfs *host, const struct sysfs_pmu *pmu)
+/* Level 3 means counter 0. From Golden Cove on, the load event cannot use that one. On Gracemont,
+ * the other core of the CPUs that have mem-loads-aux, it would take turns there with the stores. */
+static bool loads_avoid_level_3(const struct sysfs *host, const struct sysfs_pmu *pmu)
 {
-	bool granite_rapids = host->cpu.vendor == CPU_INTEL && host->cpu.family == 6 &&
-			      (host->cpu.model == 0xad || host->cpu.model == 0xae);
-	return granite_rapids || str_eq(pmu->name, "cpu_core") || has(pmu, "mem-loads-aux");
+	vec_for_each(any, &host->pmus)
+		if (has(any, "mem-loads-aux"))
+			return true;
+	return str_eq(pmu->name, "cpu_core") || is_model(host, GRANITE_RAPIDS) ||
+	       is_model(host, GRANITE_RAPIDS_D) || is_model(host, ALDER_LAKE_N);
 }
 
 static struct error *adjust(const struct planning *planning, struct draft *draft)
@@ -73,11 +95,12 @@ static struct error *adjust(const struct planning *planning, struct draft *draft
 		event->precise_ladder = true;
 	if (event->precise_ladder) {
 		bool capped =
-			draft->types == ACCESS_LOAD && loads_refuse_level_3(planning->host, pmu);
+			draft->types == ACCESS_LOAD && loads_avoid_level_3(planning->host, pmu);
 		uint64_t most = sysfs_capability(pmu, "max_precise", MOST_PRECISE);
 		event->attr.precise_ip = MIN(most, (uint64_t)MOST_PRECISE - capped);
 		event->least_precise = draft->types != 0;
 	}
+	family_keep_pebs_from_guests(&event->attr);
 	if (loads && has(pmu, "mem-loads-aux"))
 		draft->helper = "mem-loads-aux";
 	if (!loads || !sysfs_has_term(pmu, "ldlat"))

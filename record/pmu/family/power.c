@@ -112,10 +112,7 @@ static void choose(const struct planning *planning, const struct sysfs_pmu *pmu,
 			  "cpu has no store event: only loads can be sampled");
 	} else if (stores) {
 		family_add(planning, pmu, "mem-stores", events);
-		if (loads)
-			notes_add(&planning->plan->notes,
-				  "loads and stores take turns on one counter; "
-				  "-t load or -t store samples one kind all the time");
+		family_note_turns(planning);
 	}
 }
 

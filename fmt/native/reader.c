@@ -99,10 +99,19 @@ static void add_samples(struct survey *survey, const struct chunk *chunk, uint64
 	survey->samples_found += chunk->rows;
 }
 
+static void note_skipped_columns(const struct trace *trace, const struct chunk *chunk)
+{
+	for (size_t i = 0; knows_kind(chunk) && i < chunk->column_count; i++)
+		if (!knows_column(chunk, &chunk->columns[i]))
+			notes_add(trace->notes, "%s: skipped columns from a newer memrec",
+				  trace->path);
+}
+
 static struct error *take_chunk(struct survey *survey, const struct chunk *chunk, uint64_t offset,
 				uint64_t body)
 {
 	survey->ended = chunk->kind == CHUNK_END;
+	note_skipped_columns(survey->trace, chunk);
 	if (chunk->kind == CHUNK_SAMPLES) {
 		add_samples(survey, chunk, offset);
 	} else if (chunk->kind == CHUNK_ALLOCATIONS) {

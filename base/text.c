@@ -51,9 +51,10 @@ size_t text_character_width(uint32_t character)
 	return width < 0 ? 1 : width;
 }
 
-static bool is_control(uint32_t c)
+bool text_is_control(uint32_t c)
 {
-	bool reorders = (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
+	bool reorders = c == 0x061c || c == 0x200e || c == 0x200f || (c >= 0x2028 && c <= 0x202e) ||
+			(c >= 0x2066 && c <= 0x2069);
 	return c < 0x20 || (c >= 0x7f && c < 0xa0) || reorders;
 }
 
@@ -62,7 +63,7 @@ static size_t take_character(const char **text, struct buffer *out)
 {
 	uint32_t character;
 	size_t len = text_decode(*text, &character);
-	if (!len || is_control(character)) {
+	if (!len || text_is_control(character)) {
 		if (out)
 			buffer_printf(out, "\\x%02x", (uint8_t) * *text);
 		++*text;

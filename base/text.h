@@ -11,6 +11,8 @@ size_t text_put_printable(struct buffer *out, const char *text);
 size_t text_put_shortened(struct buffer *out, const char *text, size_t width);
 /* The length of the valid UTF-8 character at `text`, or 0. */
 size_t text_decode(const char *text, uint32_t *character);
+/* Whether it would act on a terminal, break a line or change the direction of writing. */
+bool text_is_control(uint32_t character);
 
 /* How many terminal columns a printable character takes. */
 size_t text_character_width(uint32_t character);

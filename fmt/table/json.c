@@ -17,7 +17,7 @@ void put_json_text(const char *text, struct buffer *out)
 			buffer_printf(out, "\\\\x%02x", (uint8_t)*text);
 		else if (character == '"' || character == '\\')
 			buffer_put(out, (char[]){ '\\', *text }, 2);
-		else if (character < 0x20 || (character >= 0x7f && character < 0xa0))
+		else if (text_is_control(character))
 			buffer_printf(out, "\\u%04x", character);
 		else
 			buffer_put(out, text, len);

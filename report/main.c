@@ -1,6 +1,7 @@
 /* memrep: reports on traces. */
 #include <locale.h>
 #include <signal.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/progress.h"
@@ -112,10 +113,20 @@ static void die_with_the_pipe(void)
 	sigprocmask(SIG_UNBLOCK, &set, NULL);
 }
 
+/* DWARF is mapped, so a build that overwrites a binary pulls pages from under us. */
+static void explain_bus_error(int number UNUSED)
+{
+	static const char text[] = "memrep: a binary or debug file was cut short or became "
+				   "unreadable while it was being read: run memrep again\n";
+	ssize_t written UNUSED = write(STDERR_FILENO, text, sizeof(text) - 1);
+	_exit(EXIT_FAILED);
+}
+
 int main(int argc, char **argv)
 {
 	setlocale(LC_CTYPE, "");
 	die_with_the_pipe();
+	signal(SIGBUS, explain_bus_error);
 	progress_enable();
 	SCOPED(settings_deinit) struct settings settings = { 0 };
 	SCOPED(notes_deinit) struct notes notes = { 0 };

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "decode/code/source_trust.h"
 
 enum { LARGEST_FILE = 64 << 20, TAB_WIDTH = 4 };
 
@@ -35,6 +36,7 @@ static bool newer_than_binary(struct binary *binary, const struct stat *source)
 static struct error *read_source(struct source_texts *texts, const char *path, struct buffer *out)
 {
 	SCOPED(close_fd) int fd = -1;
+	TRY(source_trust_check(texts->binary, texts->symfs, path));
 	TRY(file_open_regular(path, &fd));
 	struct stat status;
 	if (fstat(fd, &status) != 0 || status.st_size > LARGEST_FILE)

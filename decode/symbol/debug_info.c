@@ -93,6 +93,10 @@ static struct error *attach_shared(struct debug_info *info, const struct elf_fil
 		return error_new(ERR_FORMAT,
 				 "a part of it is in %s, which is missing or has changed", name);
 	TRY(dwarf_file_open(&shared, &info->shared));
+	if (dwarf_links_on(info->shared.dwarf))
+		return error_new(ERR_FORMAT,
+				 "%s, which has a part of it, refers to yet another file",
+				 shared.path);
 	dwarf_setalt(info->own.dwarf, info->shared.dwarf);
 	return NULL;
 }
@@ -153,15 +157,15 @@ void debug_info_unlock(struct debug_info *info)
 	pthread_mutex_unlock(&info->lock);
 }
 
-/* Functions lie at any depth: in namespaces, in classes, and as lambdas in other functions. */
-static void index_functions(struct unit *unit)
+Dwarf_Die debug_info_entries(struct debug_info *info, Dwarf_Die unit)
 {
-	/* With -gsplit-dwarf the unit is a skeleton, and its entries are in a .dwo file. */
-	Dwarf_Die root = unit->die, split, path[MOST_NESTING];
-	uint8_t type;
-	if (dwarf_cu_info(root.cu, NULL, &type, NULL, &split, NULL, NULL, NULL) == 0 &&
-	    type == DW_UT_skeleton && split.addr)
-		root = split;
+	return dwarf_file_entries(&info->own, unit);
+}
+
+/* Functions lie at any depth: in namespaces, in classes, and as lambdas in other functions. */
+static void index_functions(struct debug_info *info, struct unit *unit)
+{
+	Dwarf_Die root = debug_info_entries(info, unit->die), path[MOST_NESTING];
 	size_t depth = dwarf_child(&root, &path[0]) == 0;
 	while (depth) {
 		Dwarf_Die *die = &path[depth - 1];
@@ -198,7 +202,7 @@ bool debug_info_scopes(struct debug_info *info, uint64_t vaddr, struct debug_sco
 		return false;
 	struct unit *unit = &info->units.at[range->owner];
 	if (!unit->indexed)
-		index_functions(unit);
+		index_functions(info, unit);
 	scopes->unit = unit->die;
 	scopes->len = 0;
 	range = find_range(&unit->ranges, vaddr);

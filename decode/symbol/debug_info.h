@@ -18,6 +18,8 @@ void debug_info_destroy(struct debug_info *info);
 
 Dwarf *debug_info_lock(struct debug_info *info);
 void debug_info_unlock(struct debug_info *info);
+/* The root of a unit's entries, which may be in a .dwo file. Needs the lock. */
+Dwarf_Die debug_info_entries(struct debug_info *info, Dwarf_Die unit);
 
 enum { DEBUG_MOST_SCOPES = 256 };
 

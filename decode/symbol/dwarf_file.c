@@ -1,5 +1,8 @@
 #include "decode/symbol/dwarf_file.h"
 
+#include <dwarf.h>
+#include <elfutils/libdwelf.h>
+#include <sys/stat.h>
 #include <zstd.h>
 
 enum { COMPRESSED_WITH_ZSTD = 2 }; /* ELFCOMPRESS_ZSTD, which older headers lack */
@@ -37,6 +40,8 @@ struct error *dwarf_file_open(const struct elf_file *file, struct dwarf_file *ou
 	*out = (struct dwarf_file){ .elf = elf_begin(file->fd, ELF_C_READ_MMAP_PRIVATE, NULL) };
 	if (!out->elf)
 		return error_new(ERR_FORMAT, "%s", elf_errmsg(-1));
+	SCOPED(free_ptr) char *descriptor = xasprintf("/proc/self/fd/%d", file->fd);
+	out->path = realpath(descriptor, NULL); /* as libdw finds it */
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(out->elf, section));)
 		decompress_zstd(out, section);
 	out->dwarf = dwarf_begin_elf(out->elf, DWARF_C_READ, NULL);
@@ -48,8 +53,56 @@ void dwarf_file_close(struct dwarf_file *file)
 {
 	dwarf_end(file->dwarf);
 	elf_end(file->elf);
+	free(file->path);
 	vec_for_each(section, &file->sections)
 		free(*section);
 	vec_deinit(&file->sections);
 	*file = (struct dwarf_file){ 0 };
+}
+
+bool dwarf_links_on(Dwarf *dwarf)
+{
+	const char *name;
+	const void *id;
+	return dwelf_dwarf_gnu_debugaltlink(dwarf, &name, &id) > 0;
+}
+
+/* Frees `path`. An empty file may be one of the kernel's streams. */
+static bool is_harmless(char *path)
+{
+	struct stat status;
+	bool harmless = stat(path, &status) < 0 || (S_ISREG(status.st_mode) && status.st_size);
+	free(path);
+	return harmless;
+}
+
+static const char *unit_text(Dwarf_Die *unit, unsigned name)
+{
+	Dwarf_Attribute attribute;
+	return dwarf_formstring(dwarf_attr(unit, name, &attribute));
+}
+
+/* libdw tries FILE.dwp, then the unit's .dwo beside FILE, then where it was compiled. */
+static bool may_seek_split(const struct dwarf_file *file, Dwarf_Die *unit)
+{
+	const char *own = file->path ?: "/", *folder = unit_text(unit, DW_AT_comp_dir) ?: "";
+	const char *name = unit_text(unit, DW_AT_dwo_name) ?: unit_text(unit, DW_AT_GNU_dwo_name);
+	if (!name || !is_harmless(xasprintf("%s.dwp", own)))
+		return false;
+	if (*name == '/')
+		return is_harmless(xstrdup(name));
+	int beside = (int)(path_base(own) - own);
+	return is_harmless(xasprintf("%.*s%s", beside, own, name)) &&
+	       is_harmless(xasprintf("%.*s%s/%s", *folder == '/' ? 0 : beside, own, folder, name));
+}
+
+Dwarf_Die dwarf_file_entries(const struct dwarf_file *file, Dwarf_Die unit)
+{
+	uint8_t type;
+	Dwarf_Die split;
+	if (dwarf_cu_info(unit.cu, NULL, &type, NULL, NULL, NULL, NULL, NULL) != 0 ||
+	    type != DW_UT_skeleton || !may_seek_split(file, &unit) ||
+	    dwarf_cu_info(unit.cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) != 0)
+		return unit;
+	return split.addr && !dwarf_links_on(dwarf_cu_getdwarf(split.cu)) ? split : unit;
 }

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -85,7 +86,10 @@ struct error *elf_file_open(const char *path, struct elf_file *file)
 	int fd;
 	*file = (struct elf_file){ 0 };
 	TRY(file_open_regular(path, &fd));
-	if (begin(fd, file)) {
+	/* The kernel's streams, such as /proc/kmsg, pass for empty files, and reading drains them.
+	 */
+	struct stat status;
+	if (fstat(fd, &status) == 0 && status.st_size && begin(fd, file)) {
 		file->path = xstrdup(path);
 		return NULL;
 	}

@@ -15,6 +15,7 @@ struct jit_map {
 	char *path;
 	struct span code;
 	bool is_older;	 /* than the process */
+	bool is_private; /* not everyone may read it */
 	bool is_foreign; /* the trace is from another machine than the map's folder */
 };
 
@@ -87,6 +88,11 @@ static struct error *load(struct supplier *supplier, struct symtab *table)
 		return error_new(ERR_FORMAT,
 				 "%s was last written before the recorded process began",
 				 map->path);
+	if (map->is_foreign && map->is_private)
+		return error_new(ERR_FORMAT,
+				 "%s is private, and the process ran on another machine: put that "
+				 "machine's map below --symfs",
+				 map->path);
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
 	TRY(file_read(map->path, &text));
 	for (size_t i = 0; i < text.len; i++)
@@ -141,6 +147,7 @@ struct binary *jit_add(struct supply *supply, const struct jit_process *process)
 		.code = process->code,
 		/* The clock that stamps files lags a little. */
 		.is_older = process->is_new && (uint64_t)file.st_mtime + 1 < machine->started,
+		.is_private = !(file.st_mode & S_IROTH),
 		.is_foreign = !search->symfs && is_another_host(machine),
 	};
 	struct binary *binary = binary_set_add_private(supply->set, name);

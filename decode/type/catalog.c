@@ -30,10 +30,10 @@ struct draft {
 
 static const struct type *type_from(struct catalog *catalog, Dwarf_Die *die);
 
-struct catalog *catalog_create(Dwarf *dwarf)
+struct catalog *catalog_create(struct debug_info *info, Dwarf *dwarf)
 {
 	struct catalog *catalog = xcalloc(1, sizeof(*catalog));
-	die_index_init(&catalog->index, dwarf);
+	die_index_init(&catalog->index, info, dwarf);
 	rowmap_init(&catalog->made, 1, 0);
 	return catalog;
 }

@@ -4,11 +4,12 @@
  * stands for void, for functions, and for whatever DWARF does not describe. */
 #pragma once
 
+#include "decode/symbol/debug_info.h"
 #include "decode/type/type.h"
 
 struct catalog;
 
-struct catalog *catalog_create(Dwarf *dwarf);
+struct catalog *catalog_create(struct debug_info *info, Dwarf *dwarf);
 void catalog_destroy(struct catalog *catalog);
 
 /* The type of a variable, or of what a function returns. */

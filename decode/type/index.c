@@ -7,9 +7,9 @@
 
 enum { MOST_NESTING = 128 };
 
-void die_index_init(struct die_index *index, Dwarf *dwarf)
+void die_index_init(struct die_index *index, struct debug_info *info, Dwarf *dwarf)
 {
-	*index = (struct die_index){ .dwarf = dwarf };
+	*index = (struct die_index){ .info = info, .dwarf = dwarf };
 	rowmap_init(&index->walked, 1, 0);
 	rowmap_init(&index->name_of, 1, 1);
 }
@@ -116,12 +116,14 @@ static void walk_all(struct die_index *index)
 {
 	if (index->complete)
 		return;
-	Dwarf_Die die, split;
-	uint8_t type;
+	Dwarf_Die die;
 	for (Dwarf_CU *unit = NULL;
-	     dwarf_get_units(index->dwarf, unit, &unit, NULL, &type, &die, &split) == 0;)
-		if (die.addr)
-			walk_unit(index, type == DW_UT_skeleton && split.addr ? &split : &die);
+	     dwarf_get_units(index->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;) {
+		if (!die.addr)
+			continue;
+		die = debug_info_entries(index->info, die);
+		walk_unit(index, &die);
+	}
 	vec_sort(&index->statics, compare_statics);
 	index->sorted_statics = index->statics.len;
 	index->complete = true;

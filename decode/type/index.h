@@ -9,6 +9,7 @@
 
 #include "base/rowmap.h"
 #include "base/strset.h"
+#include "decode/symbol/debug_info.h"
 
 /* A variable with a fixed address, or a piece of one. */
 struct static_piece {
@@ -23,6 +24,7 @@ struct definition {
 };
 
 struct die_index {
+	struct debug_info *info;
 	Dwarf *dwarf;
 	bool complete;
 	struct rowmap walked;  /* units */
@@ -33,7 +35,7 @@ struct die_index {
 	size_t sorted_statics; /* units of a shared DWARF file may be walked later */
 };
 
-void die_index_init(struct die_index *index, Dwarf *dwarf);
+void die_index_init(struct die_index *index, struct debug_info *info, Dwarf *dwarf);
 void die_index_deinit(struct die_index *index);
 
 /* "space::outer::inner" for a struct, class, union, enum or typedef; NULL if it has no name. */

@@ -63,7 +63,7 @@ static struct shelf *lock_shelf(struct type_set *set, uint32_t binary)
 	if (!shelf) {
 		shelf = set->shelves.at[binary] = xcalloc(1, sizeof(*shelf));
 		shelf->info = info;
-		shelf->catalog = catalog_create(dwarf);
+		shelf->catalog = catalog_create(info, dwarf);
 		rowmap_init(&shelf->analysed, 1, 0);
 		rowmap_init(&shelf->accesses, 1, 0);
 	}

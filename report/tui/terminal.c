@@ -43,7 +43,7 @@ static const struct {
 	{ DELETE, PRESS_BACKSPACE },
 };
 
-static const int endings[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
+static const int endings[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGBUS };
 
 /* There is one terminal, and a signal handler must reach it. */
 static struct {
@@ -83,6 +83,8 @@ static void restore_and_die(int number)
 		ssize_t written UNUSED = write(STDOUT_FILENO, tty.farewell.data, tty.farewell.len);
 		tcsetattr(STDOUT_FILENO, TCSANOW, &tty.modes);
 	}
+	for (size_t i = 0; i < ARRAY_LEN(endings); i++)
+		sigaction(endings[i], &tty.before[i], NULL);
 	raise(number);
 }
 
@@ -98,7 +100,7 @@ static void catch_endings(void)
 	for (size_t i = 0; i < ARRAY_LEN(undoing); i++)
 		if (tigetstr(undoing[i]))
 			tputs(tigetstr(undoing[i]), 1, add_to_farewell);
-	struct sigaction action = { .sa_handler = restore_and_die, .sa_flags = SA_RESETHAND };
+	struct sigaction action = { .sa_handler = restore_and_die };
 	sigfillset(&action.sa_mask);
 	for (size_t i = 0; i < ARRAY_LEN(endings); i++)
 		if (tty.before[i].sa_handler != SIG_IGN)

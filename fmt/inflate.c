@@ -1,9 +1,14 @@
 #include "fmt/inflate.h"
 
+#include <zstd_errors.h>
+
 #include "base/cursor.h"
 #include "base/file.h"
+#include "fmt/limits.h"
 
 enum { OUTPUT_STEP = 1 << 18, FRAME_START_BYTES = 5 };
+/* Four times the window of `zstd --long`, or of its highest level. */
+enum { LARGEST_WINDOW_LOG = 29 };
 
 void inflater_rest(struct inflater *inflater)
 {
@@ -36,9 +41,8 @@ static struct error *start(struct inflater *inflater)
 	inflater->zstd = ZSTD_createDCtx();
 	if (!inflater->zstd)
 		return error_new(ERR_SYSTEM, "cannot decompress: out of memory");
-	/* For files made with `zstd --long`. */
 	ZSTD_DCtx_setParameter(inflater->zstd, ZSTD_d_windowLogMax,
-			       ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
+			       LARGEST_WINDOW_LOG);
 	return NULL;
 }
 
@@ -47,6 +51,19 @@ void inflater_interrupt(struct inflater *inflater)
 	inflater->lost_bytes += inflater->pending;
 	inflater->pending = inflater->wanted = 0;
 	inflater->broken = true;
+}
+
+/* NULL for what is only damage. */
+static struct error *explain_failure(size_t result)
+{
+	switch (ZSTD_getErrorCode(result)) {
+	case ZSTD_error_frameParameter_windowTooLarge:
+		return limit_passed_size("its zstd window", BIT(LARGEST_WINDOW_LOG));
+	case ZSTD_error_memory_allocation:
+		return error_new(ERR_SYSTEM, "cannot decompress: out of memory");
+	default:
+		return NULL;
+	}
 }
 
 struct error *inflater_feed(struct inflater *inflater, const uint8_t *bytes, size_t size)
@@ -67,12 +84,17 @@ struct error *inflater_feed(struct inflater *inflater, const uint8_t *bytes, siz
 				       0 };
 		inflater->wanted = ZSTD_decompressStream(inflater->zstd, &out, &in);
 		inflater->pending += in.pos - before;
+		inflater->taken += in.pos - before;
 		if (ZSTD_isError(inflater->wanted)) {
+			TRY(explain_failure(inflater->wanted));
 			inflater_interrupt(inflater);
 			break;
 		}
 		if (out.pos || !inflater->wanted)
 			inflater->pending = 0;
+		TRY(limit_check_expansion("its compressed data",
+					  inflater->taken / MAX(inflater->outer_expansion, 1),
+					  inflater->size + out.pos));
 		TRY(error_wrap(file_write(inflater->fd, out.dst, out.pos),
 			       "decompressing into %s (set TMPDIR)", file_temp_dir()));
 		inflater->size += out.pos;

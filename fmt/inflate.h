@@ -16,8 +16,10 @@ struct inflater {
 	int fd;
 	uint64_t size;	     /* of the file */
 	uint64_t lost_bytes; /* compressed bytes that gave nothing */
+	uint64_t outer_expansion; /* of the pieces, if they were themselves compressed; else 0 */
 
 	struct buffer out;
+	uint64_t taken; /* input so far */
 	size_t wanted;	  /* the input that completes a block; 0 between frames */
 	uint64_t pending; /* input since the last output */
 	bool broken;
@@ -27,6 +29,7 @@ struct inflater {
 void inflater_deinit(struct inflater *inflater);
 
 bool starts_zstd_frame(const uint8_t *bytes, size_t size);
+/* Fails if the stream passes a limit, but not if it is damaged. */
 struct error *inflater_feed(struct inflater *inflater, const uint8_t *bytes, size_t size);
 /* Says that the next piece does not continue the last: the stream has ended, or has a gap. */
 void inflater_interrupt(struct inflater *inflater);

@@ -112,6 +112,7 @@ static struct error *decompress(struct trace *trace, int *fd, struct buffer *sta
 	close_fd(fd);
 	*fd = inflater.fd;
 	inflater.fd = -1;
+	trace->expansion = MAX(inflater.size / trace->bytes, 1);
 	trace->bytes = inflater.size;
 	return file_read_at(*fd, 0, SNIFF_BYTES, start);
 }
@@ -141,6 +142,7 @@ static struct error *open_fd(int fd, const char *path, struct trace_options opti
 {
 	struct trace *trace = xcalloc(1, sizeof(*trace));
 	trace->path = xstrdup(path);
+	trace->expansion = 1;
 	trace->notes = options.notes;
 	trace->jobs = MAX(options.jobs, 1);
 	struct error *err = choose_format(trace, options.other, &fd);

@@ -23,6 +23,7 @@ struct trace {
 	struct notes *notes;	  /* borrowed; may be NULL */
 	size_t jobs;		  /* the threads that opening it may use */
 	uint64_t bytes;		  /* the file's size */
+	uint64_t expansion; /* by how many times decompressing it has multiplied that; or 1 */
 	VEC(struct stat) files;	  /* all that it is read from */
 	struct sideband sideband; /* without allocations: see trace_scan_allocations() */
 	size_t block_count, allocation_parts;
@@ -63,6 +64,12 @@ struct error *trace_open_with(const char *path, struct trace_options options, st
  * `fd`. */
 struct error *trace_open_fd(int fd, const char *path, struct notes *notes, struct trace **out);
 void trace_close(struct trace *trace);
+
+/* How much of the file as it was given lies behind so many of the bytes that the reader sees. */
+static inline uint64_t trace_stored_bytes(const struct trace *trace, uint64_t bytes)
+{
+	return bytes / trace->expansion;
+}
 
 bool trace_reads_file(const struct trace *trace, const struct stat *file);
 /* For readers: counts `fd` among the trace's files, and gives its size. */

@@ -6,6 +6,7 @@
 #include "base/buffer.h"
 #include "base/parse.h"
 #include "decode/level/latency.h"
+#include "fmt/limits.h"
 
 #define MODIFIERS "ukhpPGHIDeSWbR"
 #define ALL_CPUS VALUE_UNKNOWN
@@ -364,6 +365,40 @@ void reckoning_close(struct reckoning *reckoning)
 	}
 }
 
+static uint64_t count_size(const char *name, const char *pmu)
+{
+	return sizeof(struct count) + strlen(name) + strlen(pmu);
+}
+
+/* Each interval and place gets a count of what was not read there too, so a small file can ask for
+ * the product of two large tables. */
+static struct error *check_size(const struct reckoning *reckoning, const struct trace *trace)
+{
+	struct counting counting = counting_of(reckoning);
+	SCOPED(rowmap_deinit) struct rowmap places;
+	rowmap_init(&places, 2, 0);
+	for (size_t i = 0; counting.by_cpu && i < reckoning->readings.len; i++) {
+		const struct counter_reading *reading = &reckoning->readings.at[i];
+		rowmap_intern(&places, (uint64_t[]){ counting.interval ? reading->time : 0, reading->cpu });
+	}
+	uint64_t each_interval = 0, each_place = 0, bytes, more;
+	vec_for_each(counter, &trace->sideband.counters) {
+		uint64_t size = count_size(counter->name, counter->pmu) + strlen(counter->unit) +
+				strlen(counter->metrics);
+		each_interval += size;
+		each_place += counter->refused || counter->kind != COUNTER_EVENT ? size : 1;
+	}
+	vec_for_each(event, &trace->sideband.events) {
+		each_interval += count_size(event->name, event->pmu);
+		each_place += count_size(event->name, event->pmu);
+	}
+	if (__builtin_mul_overflow(each_interval, counting.interval ? reckoning->ends.len : 1, &bytes) ||
+	    __builtin_mul_overflow(each_place, places.len, &more) ||
+	    __builtin_add_overflow(bytes, more, &bytes))
+		bytes = UINT64_MAX;
+	return limit_check_expansion("its counts", trace_stored_bytes(trace, trace->bytes), bytes);
+}
+
 struct error *readings_count(const struct trace *trace, struct counts *counts)
 {
 	const struct sideband *sideband = &trace->sideband;
@@ -376,6 +411,7 @@ struct error *readings_count(const struct trace *trace, struct counts *counts)
 	vec_for_each(reading, &sorted)
 		reckoning_add_reading(&reckoning, reading);
 	vec_deinit(&sorted);
+	TRY(error_wrap(check_size(&reckoning, trace), "%s", trace->path));
 
 	enum column column;
 	if (retire_column(sideband, &column))

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "fmt/limits.h"
 
 enum {
 	NATIVE_VERSION = 1,
@@ -11,8 +12,7 @@ enum {
 	CHUNK_MAX_ROWS = 1 << 16,
 	CHUNK_MAX_FRAMES = 1 << 22,	  /* call-chain entries */
 	CHUNK_MAX_COLUMN_BYTES = 1 << 26, /* stored or decompressed */
-	CHUNK_MAX_STRING = 1 << 20,
-	CHUNK_MAX_EVENTS = 1 << 14,
+	CHUNK_MAX_BYTES = 1 << 27, /* all columns, decompressed */
 };
 
 enum chunk_kind {

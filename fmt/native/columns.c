@@ -6,6 +6,9 @@
 #include "base/file.h"
 #include "fmt/native/sums.h"
 
+/* No encoding of integers takes more. */
+enum { MOST_BYTES_PER_VALUE = 24, MOST_FIXED_BYTES = 128 };
+
 /* Slots are indexed by column ID. */
 struct column_loader {
 	ZSTD_DCtx *zstd;
@@ -66,6 +69,10 @@ static struct error *fetch(struct column_loader *loader, int fd, uint64_t body,
 {
 	if (!loader->zstd)
 		return error_new(ERR_SYSTEM, "cannot decompress: out of memory");
+	if ((column->id != COLUMN_ID_FRAMES && column->count != chunk->rows) ||
+	    (column->encoding != ENCODING_STRINGS &&
+	     column->raw_size > column->count * MOST_BYTES_PER_VALUE + MOST_FIXED_BYTES))
+		return malformed();
 	uint64_t offset = body + chunk_column_offset(chunk, column - chunk->columns);
 	TRY(file_read_at(fd, offset, column->stored_size, &loader->stored));
 	struct buffer *raw = &loader->raw[column->id];
@@ -76,8 +83,7 @@ static struct error *fetch(struct column_loader *loader, int fd, uint64_t body,
 	if (ZSTD_isError(size))
 		return error_new(ERR_FORMAT, "%s", ZSTD_getErrorName(size));
 	raw->len = size;
-	if (size != column->raw_size ||
-	    (column->id != COLUMN_ID_FRAMES && column->count != chunk->rows))
+	if (size != column->raw_size)
 		return malformed();
 	if (column->encoding != ENCODING_STRINGS &&
 	    !integer_reader_open(&loader->readers[column->id], column->encoding, raw,
@@ -86,7 +92,7 @@ static struct error *fetch(struct column_loader *loader, int fd, uint64_t body,
 	return NULL;
 }
 
-static bool store_strings(const struct buffer *raw, struct strset *strings, char *fields,
+static struct error *store_strings(const struct buffer *raw, struct strset *strings, char *fields,
 			  size_t row_size, size_t rows)
 {
 	struct cursor in = cursor_le(raw->data, raw->len);
@@ -94,14 +100,16 @@ static bool store_strings(const struct buffer *raw, struct strset *strings, char
 		struct cursor rest = in;
 		size_t len;
 		const char *text =
-			cursor_text(&rest, MIN(cursor_left(&in), CHUNK_MAX_STRING), &len);
+			cursor_text(&rest, MIN(cursor_left(&in), LIMIT_STRING), &len);
 		const uint8_t *with_end = cursor_take(&in, len + 1);
-		if (!with_end || with_end[len])
-			return false;
+		if (!with_end)
+			return malformed();
+		if (with_end[len])
+			return limit_passed_size("a string", LIMIT_STRING);
 		text = strset_keep_n(strings, text, len);
 		memcpy(fields + i * row_size, &text, sizeof(text));
 	}
-	return true;
+	return NULL;
 }
 
 static bool store_integers(struct integer_reader *reader, char *fields, size_t row_size,
@@ -135,9 +143,9 @@ struct error *load_table(struct column_loader *loader, int fd, uint64_t body,
 			return malformed();
 		TRY(fetch(loader, fd, body, chunk, column));
 		char *fields = rows + field->offset;
-		if (field->is_string ? !store_strings(&loader->raw[id], &sideband->strings, fields,
-						      size, count)
-				     : !store_integers(&loader->readers[id], fields, size, count))
+		if (field->is_string)
+			TRY(store_strings(&loader->raw[id], &sideband->strings, fields, size, count));
+		else if (!store_integers(&loader->readers[id], fields, size, count))
 			return malformed();
 	}
 
@@ -150,19 +158,21 @@ struct error *load_table(struct column_loader *loader, int fd, uint64_t body,
 }
 
 /* Turns the depths in COL_CHAIN into ends, and reads that many frames. */
-static bool take_frames(struct integer_reader *frames, struct batch *batch)
+static struct error *take_frames(struct integer_reader *frames, struct batch *batch)
 {
 	uint64_t total = 0;
 	for (size_t i = 0; i < batch->rows; i++) {
 		uint64_t depth = batch->col[COL_CHAIN][i];
+		if (depth > LIMIT_CHAIN_DEPTH)
+			return limit_passed("a call chain's depth", LIMIT_CHAIN_DEPTH);
 		if (depth > frames->count - total)
-			return false;
+			return malformed();
 		batch->col[COL_CHAIN][i] = total += depth;
 	}
 	batch->frames.len = 0;
 	vec_reserve(&batch->frames, total);
 	batch->frames.len = total;
-	return integer_reader_take(frames, batch->frames.at, total);
+	return integer_reader_take(frames, batch->frames.at, total) ? NULL : malformed();
 }
 
 struct error *load_samples(struct column_loader *loader, int fd, uint64_t body,
@@ -197,8 +207,8 @@ struct error *load_samples(struct column_loader *loader, int fd, uint64_t body,
 		bits_for_each(id, stored)
 			if (!integer_reader_take(&loader->readers[id], batch->col[id], batch->rows))
 				return malformed();
-		if (chains && !take_frames(&loader->readers[COLUMN_ID_FRAMES], batch))
-			return malformed();
+		if (chains)
+			TRY(take_frames(&loader->readers[COLUMN_ID_FRAMES], batch));
 		TRY(receive(context, batch));
 	}
 	return NULL;

@@ -10,6 +10,9 @@
 #include "fmt/native/encoding.h"
 
 enum { SEARCH_STEP = 1 << 16 };
+/* A loop's allocations can be so regular that a chunk of them is little but headers. Counted at a
+ * quarter of their size, even those stay within the limit on expansion. */
+enum { ALLOCATION_DISCOUNT = 4 };
 
 struct native_reader {
 	int fd;
@@ -24,6 +27,7 @@ struct survey {
 	struct buffer window;
 	uint64_t samples_found, samples_written; /* the latter as far as the headers tell */
 	uint64_t damaged_bytes, damaged_tables, cut_bytes;
+	uint64_t table_bytes; /* that the side-band takes in memory */
 	bool ended, any_chunk;
 };
 
@@ -54,6 +58,14 @@ static bool knows_kind(const struct chunk *chunk)
 	       stored_table_find(chunk->kind);
 }
 
+static uint64_t decoded_size(const struct chunk *chunk)
+{
+	uint64_t size = 0;
+	for (size_t i = 0; i < chunk->column_count; i++)
+		size += chunk->columns[i].raw_size;
+	return size;
+}
+
 /* Refuses what this version cannot read correctly, and what exceeds the format's limits. */
 static struct error *check_chunk(const struct chunk *chunk)
 {
@@ -68,25 +80,48 @@ static struct error *check_chunk(const struct chunk *chunk)
 	}
 	bool known = knows_kind(chunk);
 	if (known && chunk->rows > CHUNK_MAX_ROWS)
-		return error_new(ERR_FORMAT, "a chunk has more than %d rows", CHUNK_MAX_ROWS);
+		return limit_passed("the number of rows in a chunk", CHUNK_MAX_ROWS);
 	if (known &&
-	    (chunk->event >= CHUNK_MAX_EVENTS ||
-	     (chunk->kind == CHUNK_EVENTS && chunk->rows > CHUNK_MAX_EVENTS - chunk->event)))
-		return error_new(ERR_FORMAT, "it has more than %d events", CHUNK_MAX_EVENTS);
+	    (chunk->event >= LIMIT_EVENTS ||
+	     (chunk->kind == CHUNK_EVENTS && chunk->rows > LIMIT_EVENTS - chunk->event)))
+		return limit_passed("the number of events", LIMIT_EVENTS);
 	for (size_t i = 0; i < chunk->column_count; i++) {
 		const struct chunk_column *column = &chunk->columns[i];
-		if (MAX(column->raw_size, column->stored_size) > CHUNK_MAX_COLUMN_BYTES ||
-		    column->count > CHUNK_MAX_FRAMES)
-			return error_new(ERR_FORMAT,
-					 "a column is over the limit of %s or %s values",
-					 human_size(CHUNK_MAX_COLUMN_BYTES).text,
-					 human_count(CHUNK_MAX_FRAMES).text);
+		if (MAX(column->raw_size, column->stored_size) > CHUNK_MAX_COLUMN_BYTES)
+			return limit_passed_size("a column", CHUNK_MAX_COLUMN_BYTES);
+		if (column->count > CHUNK_MAX_FRAMES)
+			return limit_passed("the number of values in a column", CHUNK_MAX_FRAMES);
 		if (known && column->required && !knows_column(chunk, column)) {
 			snprintf(what, sizeof(what), "column %" PRIu64 " in encoding %" PRIu64,
 				 column->id, column->encoding);
 			return newer(what);
 		}
 	}
+	return decoded_size(chunk) > CHUNK_MAX_BYTES
+		       ? limit_passed_size("a chunk's decoded size", CHUNK_MAX_BYTES)
+		       : NULL;
+}
+
+/* Goes by the header, so that nothing too large is ever decoded. */
+static struct error *count_table(struct survey *survey, const struct stored_table *table,
+				 const struct chunk *chunk, uint64_t body)
+{
+	uint64_t rows = chunk->rows * table->row_size;
+	survey->table_bytes += chunk->kind == CHUNK_ALLOCATIONS ? rows / ALLOCATION_DISCOUNT
+								: rows + decoded_size(chunk);
+	return limit_check_expansion("its side-band tables", trace_stored_bytes(survey->trace, body),
+				     survey->table_bytes);
+}
+
+static struct error *check_tables(const struct sideband *sideband)
+{
+	if (sideband->counters.len > LIMIT_EVENTS)
+		return limit_passed("the number of counters", LIMIT_EVENTS);
+	if (sideband->cpus.len > LIMIT_CPUS)
+		return limit_passed("the number of CPUs", LIMIT_CPUS);
+	vec_for_each(place, &sideband->cpus)
+		if (place->cpu >= LIMIT_CPUS)
+			return limit_passed("a CPU's number", LIMIT_CPUS - 1);
 	return NULL;
 }
 
@@ -110,13 +145,16 @@ static void note_skipped_columns(const struct trace *trace, const struct chunk *
 static struct error *take_chunk(struct survey *survey, const struct chunk *chunk, uint64_t offset,
 				uint64_t body)
 {
+	const struct stored_table *table = stored_table_find(chunk->kind);
+	if (table)
+		TRY(count_table(survey, table, chunk, body));
 	survey->ended = chunk->kind == CHUNK_END;
 	note_skipped_columns(survey->trace, chunk);
 	if (chunk->kind == CHUNK_SAMPLES) {
 		add_samples(survey, chunk, offset);
 	} else if (chunk->kind == CHUNK_ALLOCATIONS) {
 		vec_push(&survey->reader->allocations, offset);
-	} else if (stored_table_find(chunk->kind)) {
+	} else if (table) {
 		struct error *err = load_table(survey->loader, survey->reader->fd, body, chunk,
 					       &survey->trace->sideband);
 		if (err && err->code != ERR_FORMAT)
@@ -231,6 +269,7 @@ static struct error *open_trace(struct trace *trace, int fd)
 	TRY(err);
 	if (!survey.any_chunk)
 		return error_new(ERR_FORMAT, "it is cut or damaged, and no chunk is whole");
+	TRY(check_tables(&trace->sideband));
 	report_damage(&survey);
 
 	stored_table_extend(stored_table_find(CHUNK_MACHINE), &trace->sideband, 1);
@@ -324,8 +363,10 @@ static struct error *scan(const struct trace *trace, void *loader, size_t block,
 		load_samples(loader, reader->fd, body, &chunk, columns,
 			     changes && (!(columns & BIT(COL_TIME)) || is_steady(&chunk, changes)),
 			     relay_batch, &relay);
-	if (!err || relay.receiver_failed || err->code != ERR_FORMAT)
+	if (!err || relay.receiver_failed)
 		return err;
+	if (err->code != ERR_FORMAT)
+		return error_wrap(err, "%s", trace->path);
 	notes_add(trace->notes, "%s is damaged at byte %" PRIu64 " (%s): %s samples are left out",
 		  trace->path, offset, err->message,
 		  human_count(chunk.rows - relay.delivered).text);

@@ -162,7 +162,7 @@ static const char *string_field(const char *row, const struct stored_field *fiel
 {
 	const char *text;
 	memcpy(&text, row + field->offset, sizeof(text));
-	*len = text ? strnlen(text, CHUNK_MAX_STRING) : 0;
+	*len = text ? strnlen(text, LIMIT_STRING) : 0;
 	return text;
 }
 

@@ -7,7 +7,12 @@
 static const char *take_string(struct perf_header *header, struct cursor *in)
 {
 	size_t len;
-	const char *text = cursor_text(in, cursor_u32(in), &len);
+	uint32_t size = cursor_u32(in);
+	if (size > LIMIT_STRING) {
+		header->has_long_strings = true;
+		cursor_fail(in);
+	}
+	const char *text = cursor_text(in, size, &len);
 	return strset_keep_n(&header->sideband->strings, text, len);
 }
 
@@ -68,8 +73,9 @@ static void take_version(struct perf_header *header, struct cursor *in)
 static void take_cpu_count(struct perf_header *header, struct cursor *in)
 {
 	header->cpu_count = cursor_u32(in);
-	if (header->cpu_count > PERF_MAX_CPUS) {
+	if (header->cpu_count > LIMIT_CPUS) {
 		header->cpu_count = 0;
+		header->has_high_cpus = true;
 		cursor_fail(in);
 	}
 }
@@ -125,8 +131,12 @@ static void take_nodes(struct perf_header *header, struct cursor *in)
 		cursor_skip(in, 2, sizeof(uint64_t)); /* total and free memory */
 		SCOPED(u64_vec_deinit) u64_vec cpus = { 0 };
 		const char *list = take_string(header, in); /* empty for a node of memory alone */
-		if ((*list && !parse_ranges(list, &cpus)) || (listed += cpus.len) > PERF_MAX_CPUS)
+		if ((*list && !parse_ranges(list, &cpus)) || (listed += cpus.len) > LIMIT_CPUS)
 			cursor_fail(in);
+		if (cpus.len && *vec_last(&cpus) >= LIMIT_CPUS) {
+			header->has_high_cpus = true;
+			cursor_fail(in);
+		}
 		for (size_t i = 0; i < cpus.len && !in->overrun; i++)
 			cpu_place(header, cpus.at[i])->node = known_or_not(node);
 	}

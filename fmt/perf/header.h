@@ -3,15 +3,17 @@
 #pragma once
 
 #include "base/notes.h"
+#include "fmt/limits.h"
 #include "fmt/perf/record.h"
-
-enum { PERF_MAX_EVENTS = 1 << 14, PERF_MAX_CPUS = 1 << 16 };
 
 struct perf_header {
 	struct sideband *sideband;
 	struct perf_decoder *decoder;
 	uint32_t cpu_count;
-	uint64_t unknown_features; /* how many were skipped */
+	uint64_t unknown_features;
+	/* Limits that a section passed. The samples can do without it, so it is only skipped. */
+	bool has_long_strings, has_high_cpus;
+	struct error *refusal; /* the first limit that was passed, for the reader to take */ /* how many were skipped */
 	struct rowmap build_ids;   /* path -> build ID, both as IDs in the side-band's strings */
 	struct rowmap cpu_places;  /* CPU -> index in the side-band's cpus */
 };

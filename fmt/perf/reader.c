@@ -57,8 +57,8 @@ static struct error *read_events(struct perf_survey *survey, struct section attr
 {
 	if (entry_size < PERF_ATTR_SIZE_VER0 + PERF_SECTION_BYTES || attrs.size < entry_size)
 		return error_new(ERR_FORMAT, "its header is damaged: it lists no events");
-	if (attrs.size / entry_size > PERF_MAX_EVENTS)
-		return error_new(ERR_FORMAT, "it has more than %d events", PERF_MAX_EVENTS);
+	if (attrs.size / entry_size > LIMIT_EVENTS)
+		return limit_passed("the number of events", LIMIT_EVENTS);
 	SCOPED(buffer_deinit) struct buffer bytes = { 0 };
 	SCOPED(buffer_deinit) struct buffer id_bytes = { 0 };
 	struct cursor in, ids;
@@ -219,6 +219,7 @@ static struct error *open_trace(struct trace *trace, int fd)
 	reader->fd = fd;
 	perf_decoder_init(&reader->decoder);
 	auxtrace_init(&reader->aux);
+	reader->inflater.outer_expansion = trace->expansion;
 	SCOPED(perf_header_deinit) struct perf_header header;
 	perf_header_init(&header, &trace->sideband, &reader->decoder);
 
@@ -237,6 +238,9 @@ static struct error *open_trace(struct trace *trace, int fd)
 	TRY(header_size == PERF_PIPE_HEADER_BYTES
 		    ? perf_survey_records(&survey, fd, header_size, trace->bytes)
 		    : read_file_form(&survey, &in, header_size));
+	struct error *refusal = header.refusal;
+	header.refusal = NULL;
+	TRY(refusal);
 	if (!trace->sideband.events.len)
 		return error_new(ERR_FORMAT, "it is cut or damaged before its list of events");
 	perf_survey_report(&survey);

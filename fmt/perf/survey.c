@@ -238,6 +238,14 @@ void perf_survey_report(const struct perf_survey *survey)
 		notes_add(trace->notes,
 			  "%s: skipped %s unknown header feature%s, from a newer perf", trace->path,
 			  human_count(unknown).text, plural(unknown));
+	if (survey->header->has_long_strings)
+		notes_add(trace->notes,
+			  "%s is damaged: skipped a header's string that is over the limit of %s",
+			  trace->path, human_size(LIMIT_STRING).text);
+	if (survey->header->has_high_cpus)
+		notes_add(trace->notes,
+			  "%s is damaged: skipped a list of CPUs that is over the limit of %s",
+			  trace->path, human_count(LIMIT_CPUS).text);
 	if (survey->inflater->lost_bytes)
 		notes_add(trace->notes,
 			  "%s is cut or damaged in its compressed data: %s bytes of that cannot be "

@@ -30,7 +30,7 @@ static struct error *flush(struct writer *writer)
 
 static void admit_cpu(struct perf_encoder *encoder, uint64_t cpu)
 {
-	if (cpu < PERF_MAX_CPUS)
+	if (cpu < LIMIT_CPUS)
 		encoder->cpu_count = MAX(encoder->cpu_count, cpu + 1);
 }
 

@@ -1,12 +1,9 @@
 #include "fmt/perf/survey.h"
 
-#include <inttypes.h>
-
 #include "base/file.h"
 #include "base/human.h"
 #include "base/progress.h"
 #include "fmt/perf/abi.h"
-#include "fmt/perf/plausible.h"
 #include "fmt/perf/skim.h"
 
 enum {
@@ -29,20 +26,48 @@ struct walk {
 	uint64_t skimmed;	 /* where the next stretch that the skim found starts */
 };
 
+static bool is_compressed(const struct perf_record *record)
+{
+	return record->type == RECORD_COMPRESSED || record->type == RECORD_COMPRESSED2;
+}
+
+/* Believing one of these in error costs most: a payload may be all the rest of the file. */
+static bool is_expected(const struct walk *walk, const struct perf_record *record)
+{
+	if (record->type == RECORD_AUXTRACE)
+		return walk->survey->aux->kind != 0;
+	return record->type != RECORD_TRACING_DATA || walk->good_sample_size == SIZE_MAX;
+}
+
+/* Garbage with a long size often ends, by chance, where a true record starts. zstd, though, may
+ * leave samples as they are. */
+static bool swallows_samples(const struct walk *walk, const struct perf_record *record,
+			     struct cursor after)
+{
+	const struct perf_survey *survey = walk->survey;
+	if (is_compressed(record) && (survey->inflater->has_file || !survey->blocks->len))
+		return false;
+	after.pos -= record->body.size;
+	return perf_holds_sample(survey->header->decoder, after, record->body.size);
+}
+
 /* `after` is what follows the record. */
 static bool plausible(const struct walk *walk, const struct perf_record *record,
 		      struct cursor after)
 {
 	if (record->type == PERF_RECORD_SAMPLE)
 		return perf_plausible_sample(walk->survey->header->decoder, record);
+	if (!perf_plausible_other(record) || !is_expected(walk, record) ||
+	    swallows_samples(walk, record, after))
+		return false;
 	if (perf_known_type(record->type))
-		return record->type > RECORD_LAST_KERNEL || record->body.size % 4 == 0;
+		return true;
 	/* A type from the future, if the records go on after it. */
-	for (int i = 0; i < CONVINCING_RUN && record->type; i++) {
+	for (int i = 0; i < CONVINCING_RUN; i++) {
 		struct perf_record next;
 		if (walk->offset + after.pos == walk->end || perf_starts_with_record(after))
 			return true;
-		if (!perf_record_next(&after, &next))
+		if (!perf_record_next(&after, &next) || !perf_plausible_other(&next))
 			break;
 	}
 	return false;
@@ -86,9 +111,8 @@ static struct error *take_record(struct walk *walk, const struct perf_record *re
 	struct perf_survey *survey = walk->survey;
 	struct perf_header *header = survey->header;
 	if (!perf_known_type(record->type))
-		notes_add(survey->trace->notes, "%s: skipped records of unknown type %" PRIu32,
-			  survey->trace->path, record->type);
-	else if (record->type == RECORD_COMPRESSED || record->type == RECORD_COMPRESSED2)
+		survey->unknown_types[record->type] = true;
+	else if (is_compressed(record))
 		return take_compressed(walk, record);
 	else if (record->type > RECORD_LAST_KERNEL)
 		survey->malformed_records += !perf_header_add_record(header, record);
@@ -230,8 +254,21 @@ struct error *perf_survey_records(struct perf_survey *survey, int fd, uint64_t s
 	return walk_records(survey, inflater->fd, first, inflater->size, true);
 }
 
+static void report_unknown_types(const struct perf_survey *survey)
+{
+	SCOPED(buffer_deinit) struct buffer list = { 0 };
+	size_t count = 0;
+	for (size_t type = 0; type < ARRAY_LEN(survey->unknown_types); type++)
+		if (survey->unknown_types[type])
+			buffer_printf(&list, "%s%zu", count++ ? ", " : "", type);
+	if (count)
+		notes_add(survey->trace->notes, "%s: skipped records of unknown type%s %s",
+			  survey->trace->path, plural(count), buffer_str(&list));
+}
+
 void perf_survey_report(const struct perf_survey *survey)
 {
+	report_unknown_types(survey);
 	const struct trace *trace = survey->trace;
 	uint64_t unknown = survey->header->unknown_features;
 	if (unknown)

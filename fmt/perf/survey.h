@@ -8,6 +8,7 @@
 #include "fmt/inflate.h"
 #include "fmt/perf/auxtrace.h"
 #include "fmt/perf/header.h"
+#include "fmt/perf/plausible.h"
 #include "fmt/trace.h"
 
 /* Holds any record, and leaves room in an L2 for the tables. */
@@ -31,6 +32,7 @@ struct perf_survey {
 		*inflater; /* its file holds what was compressed, for the blocks to borrow */
 
 	uint64_t damaged_bytes, cut_bytes, malformed_records;
+	bool unknown_types[PERF_TYPE_LIMIT];
 };
 
 /* Surveys the records in [start, end) of `fd`, which the blocks will borrow, and then those

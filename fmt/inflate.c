@@ -41,8 +41,7 @@ static struct error *start(struct inflater *inflater)
 	inflater->zstd = ZSTD_createDCtx();
 	if (!inflater->zstd)
 		return error_new(ERR_SYSTEM, "cannot decompress: out of memory");
-	ZSTD_DCtx_setParameter(inflater->zstd, ZSTD_d_windowLogMax,
-			       LARGEST_WINDOW_LOG);
+	ZSTD_DCtx_setParameter(inflater->zstd, ZSTD_d_windowLogMax, LARGEST_WINDOW_LOG);
 	return NULL;
 }
 

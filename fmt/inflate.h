@@ -14,12 +14,12 @@ struct inflater {
 	ZSTD_DCtx *zstd; /* NULL while at rest */
 	bool has_file;
 	int fd;
-	uint64_t size;	     /* of the file */
-	uint64_t lost_bytes; /* compressed bytes that gave nothing */
+	uint64_t size;		  /* of the file */
+	uint64_t lost_bytes;	  /* compressed bytes that gave nothing */
 	uint64_t outer_expansion; /* of the pieces, if they were themselves compressed; else 0 */
 
 	struct buffer out;
-	uint64_t taken; /* input so far */
+	uint64_t taken;	  /* input so far */
 	size_t wanted;	  /* the input that completes a block; 0 between frames */
 	uint64_t pending; /* input since the last output */
 	bool broken;

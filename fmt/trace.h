@@ -23,7 +23,7 @@ struct trace {
 	struct notes *notes;	  /* borrowed; may be NULL */
 	size_t jobs;		  /* the threads that opening it may use */
 	uint64_t bytes;		  /* the file's size */
-	uint64_t expansion; /* by how many times decompressing it has multiplied that; or 1 */
+	uint64_t expansion;	  /* by how many times decompressing it has multiplied that; or 1 */
 	VEC(struct stat) files;	  /* all that it is read from */
 	struct sideband sideband; /* without allocations: see trace_scan_allocations() */
 	size_t block_count, allocation_parts;

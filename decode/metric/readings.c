@@ -379,7 +379,8 @@ static struct error *check_size(const struct reckoning *reckoning, const struct 
 	rowmap_init(&places, 2, 0);
 	for (size_t i = 0; counting.by_cpu && i < reckoning->readings.len; i++) {
 		const struct counter_reading *reading = &reckoning->readings.at[i];
-		rowmap_intern(&places, (uint64_t[]){ counting.interval ? reading->time : 0, reading->cpu });
+		rowmap_intern(&places,
+			      (uint64_t[]){ counting.interval ? reading->time : 0, reading->cpu });
 	}
 	uint64_t each_interval = 0, each_place = 0, bytes, more;
 	vec_for_each(counter, &trace->sideband.counters) {
@@ -392,7 +393,8 @@ static struct error *check_size(const struct reckoning *reckoning, const struct 
 		each_interval += count_size(event->name, event->pmu);
 		each_place += count_size(event->name, event->pmu);
 	}
-	if (__builtin_mul_overflow(each_interval, counting.interval ? reckoning->ends.len : 1, &bytes) ||
+	if (__builtin_mul_overflow(each_interval, counting.interval ? reckoning->ends.len : 1,
+				   &bytes) ||
 	    __builtin_mul_overflow(each_place, places.len, &more) ||
 	    __builtin_add_overflow(bytes, more, &bytes))
 		bytes = UINT64_MAX;

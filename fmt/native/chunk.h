@@ -12,7 +12,7 @@ enum {
 	CHUNK_MAX_ROWS = 1 << 16,
 	CHUNK_MAX_FRAMES = 1 << 22,	  /* call-chain entries */
 	CHUNK_MAX_COLUMN_BYTES = 1 << 26, /* stored or decompressed */
-	CHUNK_MAX_BYTES = 1 << 27, /* all columns, decompressed */
+	CHUNK_MAX_BYTES = 1 << 27,	  /* all columns, decompressed */
 };
 
 enum chunk_kind {

@@ -93,14 +93,13 @@ static struct error *fetch(struct column_loader *loader, int fd, uint64_t body,
 }
 
 static struct error *store_strings(const struct buffer *raw, struct strset *strings, char *fields,
-			  size_t row_size, size_t rows)
+				   size_t row_size, size_t rows)
 {
 	struct cursor in = cursor_le(raw->data, raw->len);
 	for (size_t i = 0; i < rows; i++) {
 		struct cursor rest = in;
 		size_t len;
-		const char *text =
-			cursor_text(&rest, MIN(cursor_left(&in), LIMIT_STRING), &len);
+		const char *text = cursor_text(&rest, MIN(cursor_left(&in), LIMIT_STRING), &len);
 		const uint8_t *with_end = cursor_take(&in, len + 1);
 		if (!with_end)
 			return malformed();
@@ -144,7 +143,8 @@ struct error *load_table(struct column_loader *loader, int fd, uint64_t body,
 		TRY(fetch(loader, fd, body, chunk, column));
 		char *fields = rows + field->offset;
 		if (field->is_string)
-			TRY(store_strings(&loader->raw[id], &sideband->strings, fields, size, count));
+			TRY(store_strings(&loader->raw[id], &sideband->strings, fields, size,
+					  count));
 		else if (!store_integers(&loader->readers[id], fields, size, count))
 			return malformed();
 	}

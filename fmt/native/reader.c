@@ -81,9 +81,8 @@ static struct error *check_chunk(const struct chunk *chunk)
 	bool known = knows_kind(chunk);
 	if (known && chunk->rows > CHUNK_MAX_ROWS)
 		return limit_passed("the number of rows in a chunk", CHUNK_MAX_ROWS);
-	if (known &&
-	    (chunk->event >= LIMIT_EVENTS ||
-	     (chunk->kind == CHUNK_EVENTS && chunk->rows > LIMIT_EVENTS - chunk->event)))
+	if (known && (chunk->event >= LIMIT_EVENTS ||
+		      (chunk->kind == CHUNK_EVENTS && chunk->rows > LIMIT_EVENTS - chunk->event)))
 		return limit_passed("the number of events", LIMIT_EVENTS);
 	for (size_t i = 0; i < chunk->column_count; i++) {
 		const struct chunk_column *column = &chunk->columns[i];
@@ -109,8 +108,8 @@ static struct error *count_table(struct survey *survey, const struct stored_tabl
 	uint64_t rows = chunk->rows * table->row_size;
 	survey->table_bytes += chunk->kind == CHUNK_ALLOCATIONS ? rows / ALLOCATION_DISCOUNT
 								: rows + decoded_size(chunk);
-	return limit_check_expansion("its side-band tables", trace_stored_bytes(survey->trace, body),
-				     survey->table_bytes);
+	return limit_check_expansion("its side-band tables",
+				     trace_stored_bytes(survey->trace, body), survey->table_bytes);
 }
 
 static struct error *check_tables(const struct sideband *sideband)

@@ -9,7 +9,7 @@
 enum {
 	WORD = sizeof(uint64_t),
 	DEEPEST_CHAIN = 8000,	 /* what fits in a record */
-	MOST_REPEATS = 1 << 20,	 /* of a record that stands for one loss */
+	MOST_REPEATS = 1 << 20,	 /* of records that each stand for one loss */
 	NO_SOFTWARE_EVENT = 255, /* a config that the kernel does not define */
 };
 
@@ -215,12 +215,13 @@ static void put_mapping(const struct perf_encoder *encoder, const struct mapping
 	end_with_trailer(encoder, encoder->carrier, thread, mapping->time, start, out);
 }
 
-static void put_loss(const struct perf_encoder *encoder, const struct loss *loss,
+/* `spare` is how many more records all losses together may take, beyond one each. */
+static void put_loss(const struct perf_encoder *encoder, const struct loss *loss, uint64_t *spare,
 		     struct buffer *out)
 {
 	bool known = loss->event < encoder->sideband->events.len;
 	size_t event = known ? loss->event : encoder->carrier;
-	uint64_t id = perf_event_id(event), repeats = MIN(loss->count, MOST_REPEATS);
+	uint64_t id = perf_event_id(event), repeats = MIN(loss->count, *spare + 1);
 	const struct {
 		uint64_t type, repeats, count, words[3];
 	} forms[LOSS_KIND_COUNT] = {
@@ -237,6 +238,7 @@ static void put_loss(const struct perf_encoder *encoder, const struct loss *loss
 				     { 0, 0, PERF_AUX_FLAG_COLLISION } },
 	};
 	for (uint64_t i = 0; loss->kind < LOSS_KIND_COUNT && i < forms[loss->kind].repeats; i++) {
+		*spare -= i > 0;
 		size_t start = perf_begin_record(out, forms[loss->kind].type, 0);
 		put_words(out, forms[loss->kind].words, forms[loss->kind].count);
 		end_with_trailer(encoder, event, UINT64_MAX, loss->time, start, out);
@@ -272,8 +274,9 @@ void perf_encode_sideband(const struct perf_encoder *encoder, struct buffer *out
 				    &sideband->mappings.at[moment->row - sideband->tasks.len], out);
 	}
 	vec_deinit(&moments);
+	uint64_t spare = MOST_REPEATS;
 	vec_for_each(loss, &sideband->losses)
-		put_loss(encoder, loss, out);
+		put_loss(encoder, loss, &spare, out);
 }
 
 /* `otherwise` is how perf says that it does not know. */

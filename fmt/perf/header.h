@@ -13,9 +13,11 @@ struct perf_header {
 	uint64_t unknown_features;
 	/* Limits that a section passed. The samples can do without it, so it is only skipped. */
 	bool has_long_strings, has_high_cpus;
-	struct error *refusal; /* the first limit that was passed, for the reader to take */ /* how many were skipped */
-	struct rowmap build_ids;   /* path -> build ID, both as IDs in the side-band's strings */
-	struct rowmap cpu_places;  /* CPU -> index in the side-band's cpus */
+	struct error *refusal;
+		/* the first limit that was passed, for the reader to take */ /* how many were
+										 skipped */
+	struct rowmap build_ids;  /* path -> build ID, both as IDs in the side-band's strings */
+	struct rowmap cpu_places; /* CPU -> index in the side-band's cpus */
 };
 
 /* Borrows the side-band and the decoder, which it fills. */

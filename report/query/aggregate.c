@@ -372,13 +372,22 @@ struct event_span result_span(const struct result *result, size_t event)
 	return result->spans[event];
 }
 
+/* An event that is sampled for its retire latency, say, has weights but tells of no access. */
+static bool has_accesses(const struct result *result, size_t event)
+{
+	return result->spans[event].total.samples &&
+	       result->dataset->events.at[event].columns &
+		       (BIT(COL_ADDR) | BIT(COL_DATA_SRC) | BIT(COL_MMCRA));
+}
+
 size_t result_costliest_event(const struct result *result)
 {
 	size_t best = 0;
 	for (size_t i = 1; i < result->dataset->events.len; i++) {
 		struct tally its = result->spans[i].total, most = result->spans[best].total;
-		if (its.weight != most.weight ? its.weight > most.weight
-					      : its.samples > most.samples)
+		int order = COMPARE(has_accesses(result, i), has_accesses(result, best));
+		order = order ?: COMPARE(its.weight, most.weight);
+		if (order ? order > 0 : its.samples > most.samples)
 			best = i;
 	}
 	return best;

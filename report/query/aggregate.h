@@ -76,5 +76,5 @@ struct event_span {
 };
 
 struct event_span result_span(const struct result *result, size_t event);
-/* The event with the most latency, or else the most samples. */
+/* The event with the most latency, or else the most samples. Events of accesses come first. */
 size_t result_costliest_event(const struct result *result);

@@ -181,6 +181,26 @@ def test_retire_latencies_come_from_samples(tmp_path):
         assert summary(result) == {"MEM_INST_RETIRED.STLB_HIT_LOADS:R": ("not supported", None, None, None)}
 
 
+def test_retire_latency_samples_are_no_accesses(tmp_path):
+    class Mixed(perfdata.Writer):
+        def _attr(self, config):
+            attr = bytearray(super()._attr(config))
+            if config == 0x21d0:
+                attr[24:32] = self.pack("Q", self.sample_type & ~(perfdata.ADDR | perfdata.DATA_SRC))
+            return bytes(attr)
+
+    trace = tmp_path / "mixed"
+    with Mixed(trace, [("locks:R", 0x21d0), ("loads", 0x1cd)]) as out:
+        for time in range(1, 6):
+            out.sample(time, 1, 1, 0x1000, 0x5000, perfdata.data_src("L3"), weight=40, event=1)
+            out.record(9, 2, out.pack("QQIIQIIQQ", 1, 0x1000, 1, 1, time, 0, 0, 1000, 900 | 12 << 48))
+    found = table(memrep("-i", trace, "--sort=mem", "--format=csv").stdout)
+    assert {(row["event"], row["mem"], row["samples"], row["overhead"]) for row in found} == {
+        ("loads", "L3 hit", "5", "100.00"), ("locks:R", "N/A", "5", "100.00")}
+    text = memrep("-i", trace).stdout
+    assert "loads: 5 samples" in text and "Also locks:R, 5 samples" in text
+
+
 @pytest.fixture
 def plan(tmp_path):
     """The groups that memrec would open on a machine, each a list of events."""

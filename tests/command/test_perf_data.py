@@ -47,6 +47,14 @@ def synthetic(path="in", more=lambda out: None, **options):
     return Path(path)
 
 
+def test_deferred_call_chains_are_said_to_be_missing():
+    data = bytearray(synthetic().read_bytes())
+    data[int.from_bytes(data[24:32], "little") + 44] |= 1 << 6  # bit 38 of the first attr's flags
+    Path("deferred").write_bytes(data)
+    assert "deferred call chains" in memrep("-i", "deferred").stderr
+    assert "deferred" not in memrep("-i", "in").stderr
+
+
 def samples(path, **options):
     """Every sample's line of -D, without names, in no order."""
     lines = memrep("-D", "-i", path, **options).stdout.splitlines()

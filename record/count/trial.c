@@ -90,7 +90,8 @@ static struct error *try_event(const struct trial *trial, const struct counted *
 	struct planned_event described = event->event;
 	described.modes_chosen |= !is_core;
 	struct error *why = diagnose_open(trial->host, &described, trial->pid < 0, errnum);
-	if ((is_forbidden(errnum) && is_core && !trial->system) || errnum == ENOSYS ||
+	bool needs_no_more_than_others = is_core && !trial->system && !event->event.whole_core;
+	if ((is_forbidden(errnum) && needs_no_more_than_others) || errnum == ENOSYS ||
 	    errnum == EMFILE)
 		return why;
 	notes_add(trial->notes, "%s", why->message);

@@ -17,9 +17,9 @@ static bool must_sample_kernel(const struct planned_event *event)
 
 int event_paranoid_needed(const struct planned_event *event, bool per_cpu)
 {
-	return per_cpu			   ? PARANOID_PER_CPU
-	       : must_sample_kernel(event) ? PARANOID_KERNEL
-					   : PARANOID_USER;
+	return per_cpu || event->whole_core ? PARANOID_PER_CPU
+	       : must_sample_kernel(event)  ? PARANOID_KERNEL
+					    : PARANOID_USER;
 }
 
 static const char *verb(const struct planned_event *event)
@@ -27,7 +27,8 @@ static const char *verb(const struct planned_event *event)
 	return event->counted ? "count" : "sample";
 }
 
-static void explain_paranoid(const struct host *host, int needed, bool counted, struct buffer *why)
+static void explain_paranoid(const struct host *host, int needed, const struct planned_event *event,
+			     struct buffer *why)
 {
 	static const char *const forbidden[] = {
 		[PARANOID_PER_CPU] = "whole CPUs (-a, -C)",
@@ -35,14 +36,17 @@ static void explain_paranoid(const struct host *host, int needed, bool counted, 
 		[PARANOID_USER] = "all perf events on Debian's and Ubuntu's kernels",
 	};
 	int level = host->strict_paranoid ? PARANOID_USER : needed;
+	const char *what = level == PARANOID_PER_CPU && event->whole_core
+				   ? "both threads of a core, as this event does (any=1)"
+				   : forbidden[level];
 	buffer_printf(why,
 		      "kernel.perf_event_paranoid is %d, which forbids %s%s; run `sysctl "
 		      "kernel.perf_event_paranoid=%d` as root, or give memrec %s",
 		      host->paranoid,
 		      level == PARANOID_USER ? ""
-		      : counted		     ? "counting "
+		      : event->counted	     ? "counting "
 					     : "sampling ",
-		      forbidden[level], needed,
+		      what, needed,
 		      host->strict_paranoid ? "CAP_SYS_ADMIN (CAP_PERFMON is not enough)"
 					    : "CAP_PERFMON");
 }
@@ -53,7 +57,7 @@ static struct error *no_permission(const struct host *host, const struct planned
 	SCOPED(buffer_deinit) struct buffer why = { 0 };
 	int needed = event_paranoid_needed(event, per_cpu);
 	if (!host_permits(host, needed))
-		explain_paranoid(host, needed, event->counted, &why);
+		explain_paranoid(host, needed, event, &why);
 	if (host->seccomp)
 		buffer_printf(&why, "%s" SECCOMP_ADVICE, why.len ? "; also, " : "");
 	if (!why.len)

@@ -231,6 +231,7 @@ static struct error *finish_draft(struct encoder *encoder, struct draft *draft)
 		has_term(&encoder->terms, "ldlat") || has_term(&encoder->terms, "min_latency");
 	struct planned_event *event = &draft->event;
 	TRY(apply_modifiers(encoder->spec->modifiers, event));
+	event->whole_core = draft->pmu && sysfs_get_term(draft->pmu, "any", &event->attr);
 	bool software =
 		event->attr.type == PERF_TYPE_SOFTWARE || event->attr.type == PERF_TYPE_TRACEPOINT;
 	event->provenance = software ? FROM_SOFTWARE : FROM_HARDWARE;

@@ -29,9 +29,10 @@ struct planned_event {
 	bool aux; /* Arm SPE: it writes packets to an AUX area, and no samples to its ring */
 	/* It takes no samples: it leads a group, or reports what processes do. */
 	bool silent;
-	bool undelayed; /* enabled from the start in spite of -D, so that no mapping is missed */
-	bool power;	/* perf_layout.power */
-	bool counted;	/* it is read rather than sampled */
+	bool undelayed;	 /* enabled from the start in spite of -D, so that no mapping is missed */
+	bool power;	 /* perf_layout.power */
+	bool counted;	 /* it is read rather than sampled */
+	bool whole_core; /* Intel's any=1: it counts the other thread too, whoever runs there */
 	uint64_t min_latency;
 };
 

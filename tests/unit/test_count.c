@@ -11,6 +11,8 @@
 
 enum { CORE = 4, ATOM = 10, MEMORY = 14, UNKNOWN_EVENT = 0xbad, HOST_ONLY = 0xa1, MOST_FDS = 1024 };
 
+enum { ANY_THREAD = 1 << 21 };
+
 static struct script {
 	int paranoid;
 	size_t largest_group;
@@ -26,6 +28,8 @@ static int refusal(const struct perf_event_attr *attr, pid_t pid, int group)
 {
 	if ((kernel.paranoid > 0 && pid < 0) || (kernel.paranoid > 1 && !attr->exclude_kernel) ||
 	    kernel.paranoid > 2)
+		return EACCES;
+	if (attr->config & ANY_THREAD && kernel.paranoid > 0)
 		return EACCES;
 	if (attr->config == UNKNOWN_EVENT)
 		return ENOENT;
@@ -256,6 +260,17 @@ TEST(without_privilege_user_mode_is_counted_and_no_system_pmu)
 	assert_fails(try_plan(), "no permission to count r1");
 }
 
+TEST(an_event_of_both_threads_needs_the_right_to_whole_cpus)
+{
+	kernel.paranoid = 1;
+	add_group(&rig.core, 3, true, 2, (uint64_t[]){ ANY_THREAD | 0x3c, 1 });
+	rig.plan.groups.at[0].members.at[0].event.whole_core = true;
+	assert_ok(try_plan());
+	assert_true(rig.plan.refused.len == 1 && rig.plan.groups.at[0].members.len == 1);
+	const char *note = *vec_last(&rig.notes.set.strings);
+	assert_true(strstr(note, "(any=1)") && strstr(note, "perf_event_paranoid=0"));
+}
+
 TEST(guests_are_left_out_only_if_the_pmu_insists)
 {
 	kernel.paranoid = 2;
@@ -337,6 +352,7 @@ int main(void)
 		CASE(without_privilege_user_mode_is_counted_and_no_system_pmu),
 		CASE(retire_latencies_fall_into_intervals),
 		CASE(a_metric_is_worked_out_from_its_own_group),
+		CASE(an_event_of_both_threads_needs_the_right_to_whole_cpus),
 		CASE(guests_are_left_out_only_if_the_pmu_insists),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

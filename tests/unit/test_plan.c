@@ -155,10 +155,11 @@ TEST(test_pebs_stays_out_of_guests)
 	CPUS "cpu" #number "/topology/physical_package_id " #package ";" CPUS "cpu" #number      \
 	     "/topology/die_id -1;" CPUS "cpu" #number "/topology/core_id 0;" CPUS "cpu" #number \
 	     "/topology/thread_siblings_list " threads ";"
-#define TWO_PACKAGES                                                       \
-	CPU(0, 0, "0,4")                                                   \
-	CPU(1, 0, "1") CPU(2, 1, "2") CPU(3, 1, "3") CPU(4, 0, "0,4") CPUS \
-		"online 0-4;" CPUS "present 0-7;" CPUS "cpu0/tsc_freq_khz 2100000;"
+#define TWO_PACKAGES                                                                               \
+	CPU(0, 0, "0,4")                                                                           \
+	CPU(1, 0, "1")                                                                             \
+	CPU(2, 1, "2") CPU(3, 1, "3") CPU(4, 0, "0,4") CPUS "online 0-4;" CPUS "present 0-7;" CPUS \
+							    "cpu0/tsc_freq_khz 2100000;"
 #define SYSTEM_PMUS                                                                           \
 	"power/type 20;power/events/energy-pkg config=2;power/events/energy-pkg.unit Joules;" \
 	"power/events/energy-pkg.scale 2.3283064365386962890625e-10;"                         \
@@ -181,6 +182,16 @@ TEST(test_an_alias_has_its_unit_scale_and_packages)
 	assert_true(energy->system && energy->cpus.len == 2);
 	assert_true(energy->cpus.at[0] == 0 && energy->cpus.at[1] == 2);
 	assert_true(!tsc->system && tsc->cpus.len == 5 && tsc->members.at->scale == 1);
+}
+
+TEST(test_any_thread_is_known_by_its_term)
+{
+	SCOPED(count_plan_deinit) struct count_plan plan = { 0 };
+	const char *events = "r20003c,r3c";
+	assert_ok(run_on("cpu/type 4;cpu/format/any config:21", counting(&events), plan_counts,
+			 &plan));
+	assert_true(plan.groups.at[0].members.at->event.whole_core);
+	assert_false(plan.groups.at[1].members.at->event.whole_core);
 }
 
 TEST(test_a_level_has_no_intervals)
@@ -223,6 +234,7 @@ int main(void)
 		cmocka_unit_test(test_power7_asks_for_mmcra),
 		cmocka_unit_test(test_pebs_stays_out_of_guests),
 		cmocka_unit_test(test_an_alias_has_its_unit_scale_and_packages),
+		cmocka_unit_test(test_any_thread_is_known_by_its_term),
 		cmocka_unit_test(test_a_level_has_no_intervals),
 		cmocka_unit_test(test_the_machine_gives_its_parameters),
 	};

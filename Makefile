@@ -115,6 +115,11 @@ unit-test: $(UNIT_TESTS)
 command-test: all
 	MEMREC_BUILD='$(abspath $(BUILD))' $(PYTEST) -q -rs -p no:cacheprovider tests/command $(PYTEST_FLAGS)
 
+.PHONY: tsan-test
+tsan-test:
+	+$(MAKE) BUILD=$(BUILD)/tsan CC=clang CFLAGS='-O1 -g' SANITIZE=thread all
+	tests/tools/check-races $(BUILD)/tsan
+
 cross-test: all
 	+BUILD='$(BUILD)' scripts/cross
 

@@ -6,21 +6,28 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/destination.h"
 #include "base/parse.h"
 
-enum { READ_STEP = 1 << 16 };
+enum { READ_STEP = 1 << 16, MAX_READ_BYTES = 1 << 30 };
 
 struct error *file_open_regular(const char *path, int *fd)
 {
 	*fd = -1;
 	struct stat status;
-	if (stat(path, &status) < 0)
+	SCOPED(close_fd) int found = open(path, O_PATH | O_CLOEXEC);
+	if (found < 0 || fstat(found, &status) < 0)
 		return error_system(errno, "%s", path);
 	if (S_ISREG(status.st_mode)) {
-		*fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+		/* The path may have changed hands by now, so it serves only where /proc is absent.
+		 */
+		const int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
+		SCOPED(free_ptr) char *same = xasprintf("/proc/self/fd/%d", found);
+		*fd = open(same, flags);
+		if (*fd < 0 && errno == ENOENT)
+			*fd = open(path, flags);
 		if (*fd < 0)
 			return error_system(errno, "%s", path);
-		/* The path may have changed hands since the first look. */
 		if (fstat(*fd, &status) == 0 && S_ISREG(status.st_mode))
 			return NULL;
 		close_fd(fd);
@@ -32,7 +39,11 @@ struct error *file_read(const char *path, struct buffer *out)
 {
 	SCOPED(close_fd) int fd = -1;
 	TRY(file_open_regular(path, &fd));
-	for (;;) {
+	struct stat status;
+	uint64_t size = fstat(fd, &status) == 0 ? status.st_size : 0;
+	for (size_t start = out->len;;) {
+		if (MAX(size, out->len - start) > MAX_READ_BYTES)
+			return error_new(ERR_FORMAT, "%s is larger than 1 GiB", path);
 		ssize_t got = read(fd, buffer_reserve(out, READ_STEP), READ_STEP);
 		if (got == 0)
 			return NULL;
@@ -111,6 +122,12 @@ struct error *file_write(int fd, const void *bytes, size_t size)
 	return NULL;
 }
 
+struct error *file_check_written(int fd, const char *name)
+{
+	int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	return copy >= 0 && close(copy) < 0 ? error_system(errno, "cannot write %s", name) : NULL;
+}
+
 const char *file_temp_dir(void)
 {
 	const char *dir = getenv("TMPDIR");
@@ -119,11 +136,11 @@ const char *file_temp_dir(void)
 
 struct error *file_create_temp(int *fd)
 {
-	SCOPED(free_ptr) char *path = xasprintf("%s/memrec-XXXXXX", file_temp_dir());
-	*fd = mkostemp(path, O_CLOEXEC);
-	if (*fd < 0)
-		return error_system(errno, "cannot make a temporary file in %s (set TMPDIR)",
-				    file_temp_dir());
-	unlink(path);
-	return NULL;
+	SCOPED(free_ptr) char *inside = xasprintf("%s/", file_temp_dir());
+	SCOPED(destination_deinit) struct destination to = DESTINATION_NONE;
+	*fd = -1;
+	struct error *err = destination_find(&to, inside);
+	to.status.st_mode = 0; /* the draft replaces nothing */
+	return error_wrap(err ?: destination_create_draft(&to, fd),
+			  "no temporary file (set TMPDIR)");
 }

@@ -142,15 +142,22 @@ struct error *child_fork(struct child *child, char *const *argv, char *const *en
 	return NULL;
 }
 
+/* Under nohup, a hang-up must not end the recording. */
+static bool asks_to_end(int number)
+{
+	struct sigaction action;
+	return number == SIGINT || number == SIGTERM ||
+	       (number == SIGHUP && sigaction(SIGHUP, NULL, &action) == 0 &&
+		action.sa_handler != SIG_IGN);
+}
+
 struct error *child_do_without(struct child *child)
 {
 	sigset_t set;
 	sigemptyset(&set);
 	sigaddset(&set, SIGINT);
 	sigaddset(&set, SIGTERM);
-	/* Under nohup, a hang-up must not end the recording. */
-	struct sigaction hang_up;
-	if (sigaction(SIGHUP, NULL, &hang_up) == 0 && hang_up.sa_handler != SIG_IGN)
+	if (asks_to_end(SIGHUP))
 		sigaddset(&set, SIGHUP);
 	child->signals = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
 	sigaddset(&set, SIGPIPE);
@@ -198,11 +205,11 @@ static bool should_forward(const struct child *child, const struct signalfd_sigi
 void child_take_signals(struct child *child)
 {
 	struct signalfd_siginfo info;
-	while (read(child->signals, &info, sizeof(info)) == sizeof(info))
-		if (!child->program)
-			child->interrupted = true;
-		else if (child->pid && should_forward(child, &info))
+	while (read(child->signals, &info, sizeof(info)) == sizeof(info)) {
+		child->interrupted |= asks_to_end((int)info.ssi_signo);
+		if (child->pid && should_forward(child, &info))
 			kill(child->pid, (int)info.ssi_signo);
+	}
 	if (child->pid && waitpid(child->pid, &child->status, WNOHANG) == child->pid)
 		child->pid = 0;
 }

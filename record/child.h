@@ -18,7 +18,7 @@ struct child {
 	const char *program;
 	int gate;    /* a socket: one byte lets the child go, and a failed exec answers its errno */
 	int signals; /* readable when child_take_signals() has work */
-	bool interrupted; /* with no command to pass it to, a signal has asked memrec to stop */
+	bool interrupted; /* a signal has asked for the end; a command may disregard that */
 	int status;	  /* from waitpid(), once it has ended */
 };
 

@@ -34,6 +34,8 @@ struct held_file {
 struct jit_place {
 	int folder; /* its /tmp */
 	uint64_t inner_pid;
+	uint64_t uid; /* of the files that it makes, or VALUE_UNKNOWN if it had ended */
+	int map;      /* an O_PATH descriptor, from hold_finish() on */
 };
 
 struct hold {
@@ -74,8 +76,10 @@ void hold_destroy(struct hold *hold)
 		return;
 	vec_for_each(file, &hold->files)
 		close_fd(&file->fd);
-	vec_for_each(place, &hold->jit_places)
+	vec_for_each(place, &hold->jit_places) {
 		close_fd(&place->folder);
+		close_fd(&place->map);
+	}
 	vec_deinit(&hold->files);
 	vec_deinit(&hold->jit_places);
 	roots_deinit(&hold->roots);
@@ -189,6 +193,15 @@ static size_t take_file(struct hold *hold, const struct mapping *mapping)
 	return 1 + index;
 }
 
+static uint64_t last_number(char *status, const char *label, uint64_t otherwise)
+{
+	uint64_t last = otherwise;
+	char *numbers = status ? strstr(status, label) : NULL;
+	for (numbers = numbers ? strchr(numbers, '\t') : NULL; numbers && *numbers == '\t';)
+		last = strtoull(numbers, &numbers, 10);
+	return last;
+}
+
 /* A process in a PID namespace names its map after the last number of "NSpid:". */
 static void take_jit_place(struct hold *hold, uint64_t pid)
 {
@@ -196,14 +209,45 @@ static void take_jit_place(struct hold *hold, uint64_t pid)
 		return;
 	SCOPED(free_ptr) char *status = file_read_text("/proc/%" PRIu64 "/status", pid);
 	SCOPED(free_ptr) char *folder = xasprintf("/proc/%" PRIu64 "/root/tmp", pid);
-	struct jit_place place = { open(folder, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC),
-				   pid };
-	char *numbers = status ? strstr(status, "\nNSpid:") : NULL;
-	for (numbers = numbers ? strchr(numbers, '\t') : NULL; numbers && *numbers == '\t';)
-		place.inner_pid = strtoull(numbers, &numbers, 10);
+	struct jit_place place = {
+		.folder = open(folder, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC),
+		.inner_pid = last_number(status, "\nNSpid:", pid),
+		.uid = last_number(status, "\nUid:", VALUE_UNKNOWN),
+		.map = -1,
+	};
 	if (place.folder >= 0 && !may_keep(hold, place.folder))
 		close_fd(&place.folder);
 	vec_push(&hold->jit_places, place);
+}
+
+/* Anyone can put something at a map's name, and memrec may be able to read more than they can. A
+ * process that began as root may have changed its user since. */
+static bool is_own_map(const struct jit_place *place, const struct stat *map)
+{
+	if (!S_ISREG(map->st_mode) || map->st_nlink > 1)
+		return false;
+	return place->uid == VALUE_UNKNOWN || place->uid == 0 || map->st_uid == place->uid ||
+	       (map->st_uid == 0 && map->st_mode & S_IROTH);
+}
+
+static void take_jit_map(struct jit_place *place, uint64_t pid, struct sideband *sideband)
+{
+	SCOPED(free_ptr)
+	char *name = place->folder < 0 ? xasprintf("/tmp/perf-%" PRIu64 ".map", pid)
+				       : xasprintf("perf-%" PRIu64 ".map", place->inner_pid);
+	place->map = openat(place->folder < 0 ? AT_FDCWD : place->folder, name,
+			    O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	close_fd(&place->folder);
+	struct stat map;
+	if (place->map < 0 || (fstat(place->map, &map) == 0 && is_own_map(place, &map)))
+		return;
+	close_fd(&place->map);
+	SCOPED(free_ptr)
+	char *text =
+		xasprintf("the JIT map of process %" PRIu64
+			  " was not saved: it is a link, not a regular file, or another user's",
+			  pid);
+	vec_push(&sideband->remarks, (struct remark){ sideband_keep(sideband, text) });
 }
 
 static bool maps_file(const struct mapping *mapping)
@@ -268,8 +312,10 @@ void hold_mappings(struct hold *hold, struct sideband *sideband, size_t first)
 	}
 }
 
-void hold_report(const struct hold *hold, struct sideband *sideband)
+void hold_finish(struct hold *hold, struct sideband *sideband)
 {
+	for (size_t i = 0; i < hold->jit_places.len; i++)
+		take_jit_map(&hold->jit_places.at[i], *rowmap_key(&hold->jit_pids, i), sideband);
 	const str_vec *missed = &hold->missed.strings;
 	if (!missed->len)
 		return;
@@ -287,9 +333,9 @@ static char *jit_stand_in(const struct hold *hold, const char *path)
 	uint64_t pid = jit_map_pid(path);
 	size_t index = rowmap_find(&hold->jit_pids, &pid);
 	const struct jit_place *place = index == ROWMAP_ABSENT ? NULL : &hold->jit_places.at[index];
-	if (!place || place->folder < 0)
+	if (!place)
 		return NULL;
-	return xasprintf("/proc/self/fd/%d/perf-%" PRIu64 ".map", place->folder, place->inner_pid);
+	return place->map < 0 ? xstrdup("") : xasprintf("/proc/self/fd/%d", place->map);
 }
 
 char *hold_stand_in(void *context, const char *path, const char *build_id)

@@ -14,8 +14,8 @@ void hold_destroy(struct hold *hold);
 
 /* Deals with the mappings from row `first` on. The sooner, the more files are still there. */
 void hold_mappings(struct hold *hold, struct sideband *sideband, size_t first);
-/* Adds a remark if files could not be had. */
-void hold_report(const struct hold *hold, struct sideband *sideband);
+/* Takes the JIT maps, and adds a remark if files could not be had. */
+void hold_finish(struct hold *hold, struct sideband *sideband);
 
 /* A binary_search.stand_in, whose context is the hold. */
 char *hold_stand_in(void *context, const char *path, const char *build_id);

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/human.h"
+#include "base/text.h"
 #include "record/check.h"
 #include "record/child.h"
 #include "record/choose.h"
@@ -12,10 +13,20 @@
 #include "record/shell.h"
 #include "record/sim/calibrate.h"
 
+PRINTF_LIKE(1, 2) static void say(const char *format, ...)
+{
+	SCOPED(buffer_deinit) struct buffer text = { 0 };
+	va_list args;
+	va_start(args, format);
+	buffer_vprintf(&text, format, args);
+	va_end(args);
+	text_message("memrec", buffer_str(&text));
+}
+
 /* Prints and frees the error, and returns `code` as waitpid() would give it. */
 static int fail(struct error *err, int code)
 {
-	fprintf(stderr, "memrec: %s\n", err->message);
+	say("%s", err->message);
 	error_free(err);
 	return code << 8;
 }
@@ -24,7 +35,7 @@ static int fail(struct error *err, int code)
 static void print_notes(const struct notes *notes, size_t first)
 {
 	for (size_t i = first; i < notes->set.strings.len; i++)
-		fprintf(stderr, "memrec: %s\n", notes->set.strings.at[i]);
+		say("%s", notes->set.strings.at[i]);
 }
 
 /* memrep is named as memrec was, so that the line also works in a build directory. */
@@ -40,8 +51,7 @@ static void print_next_command(const char *self, const char *trace, bool counts)
 		shell_append_word(&line, "-i");
 		shell_append_word(&line, trace);
 	}
-	fprintf(stderr, "memrec: to see the %s, run: %s\n", counts ? "counts again" : "report",
-		buffer_str(&line));
+	say("to see the %s, run: %s", counts ? "counts again" : "report", buffer_str(&line));
 }
 
 /* Gaps of which the kernel tells how many there were, but not how many samples they took. */
@@ -65,16 +75,15 @@ static void print_samples(const char *self, const char *trace, const struct outc
 			buffer_printf(&more, "%s %s time%s, ", gaps[i].name,
 				      human_count(count).text, plural(count));
 	}
-	fprintf(stderr, "memrec: %s %ssample%s, %s lost, %s%s written to %s\n",
-		human_count(totals->samples).text, totals->simulated ? "simulated " : "",
-		plural(totals->samples), human_count(lost).text, buffer_str(&more),
-		human_size(totals->bytes).text, str_eq(trace, "-") ? "stdout" : trace);
+	say("%s %ssample%s, %s lost, %s%s written to %s", human_count(totals->samples).text,
+	    totals->simulated ? "simulated " : "", plural(totals->samples), human_count(lost).text,
+	    buffer_str(&more), human_size(totals->bytes).text,
+	    str_eq(trace, "-") ? "stdout" : trace);
 	if (lost || more.len)
-		fprintf(stderr,
-			"memrec: to miss less, sample less often (raise -c or lower -F)%s\n",
-			totals->losses[LOSS_RING] ? ", or enlarge the rings with -m" : "");
+		say("to miss less, sample less often (raise -c or lower -F)%s",
+		    totals->losses[LOSS_RING] ? ", or enlarge the rings with -m" : "");
 	if (!totals->samples)
-		fputs("memrec: to get samples, run for longer or lower -c\n", stderr);
+		say("to get samples, run for longer or lower -c");
 	else if (outcome->readable)
 		print_next_command(self, trace, false);
 }
@@ -90,8 +99,7 @@ static void print_summary(const char *self, const struct request *request,
 
 static void print_how_to_stop(const struct request *request)
 {
-	fprintf(stderr, "memrec: recording until %sCtrl-C\n",
-		request_attaches(request) ? "the target ends, or " : "");
+	say("recording until %sCtrl-C", request_attaches(request) ? "the target ends, or " : "");
 }
 
 /* Returns the status to end with, as waitpid() would give it. */
@@ -152,9 +160,7 @@ static struct error *print_calibration(const struct command_line *line)
 	TRY(calibrate(&geometry, line->request.quiet ? NULL : stderr));
 	SCOPED(free_ptr) char *text = sim_geometry_format(&geometry);
 	if (!line->request.quiet)
-		fputs("memrec: no default was changed; to model this machine, give --cache this "
-		      "value:\n",
-		      stderr);
+		say("no default was changed; to model this machine, give --cache this value:");
 	return puts(text) < 0 || fflush(stdout) ? error_system(errno, "cannot write") : NULL;
 }
 

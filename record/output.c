@@ -63,13 +63,9 @@ struct error *output_expand(const char *pattern, char **path)
 					 "rank) or another %%",
 					 pattern);
 	}
-	*path = buffer_release(&out);
+	*path = xstrdup(
+		destination_descriptor(buffer_str(&out)) == STDOUT_FILENO ? "-" : buffer_str(&out));
 	return NULL;
-}
-
-static bool is_stream(mode_t mode)
-{
-	return S_ISCHR(mode) || S_ISFIFO(mode);
 }
 
 static struct error *refuse_terminal(const struct output *output)
@@ -81,100 +77,86 @@ static struct error *refuse_terminal(const struct output *output)
 				  : NULL;
 }
 
-static struct error *open_stream(struct output *output)
+static struct error *take_descriptor(struct output *output, int fd)
 {
+	output->piped = true;
+	/* One that closes on exec is our own, such as those of child_reserve_streams(). So is the
+	 * simulator's socket. */
 	struct stat status;
-	output->fd = open(output->path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NOCTTY);
-	if (output->fd < 0 || fstat(output->fd, &status) < 0)
-		return error_system(errno, "cannot write %s", output->path);
-	if (!is_stream(status.st_mode))
-		return error_new(ERR_USAGE, "%s was replaced while it was being opened",
-				 output->path);
-	output->piped = S_ISFIFO(status.st_mode);
+	if (fstat(fd, &status) < 0 || fcntl(fd, F_GETFD) & FD_CLOEXEC ||
+	    (fd > STDERR_FILENO && S_ISSOCK(status.st_mode)))
+		return error_new(ERR_USAGE, "-o: %s is closed", output->path);
+	output->fd = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	if (output->fd < 0 || (fd == STDOUT_FILENO && dup2(STDERR_FILENO, fd) < 0))
+		return error_system(errno, "cannot write to %s", output->path);
 	return refuse_terminal(output);
 }
 
-static struct error *take_stdout(struct output *output)
+/* In a sticky folder, only root and the owners may rename or replace a file. */
+static bool is_protected(const struct stat *folder, const struct stat *file)
 {
-	output->path = "stdout";
-	output->piped = true;
-	/* Only child_reserve_streams() can have set this flag. */
-	if (fcntl(STDOUT_FILENO, F_GETFD) & FD_CLOEXEC)
-		return error_new(ERR_USAGE, "-o -: stdout is closed");
-	output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-	if (output->fd < 0 || dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
-		return error_system(errno, "cannot write to stdout");
-	return refuse_terminal(output);
+	uid_t self = geteuid();
+	return folder->st_mode & S_ISVTX && self && self != folder->st_uid && self != file->st_uid;
 }
 
 /* What would make output_publish() fail is better found before the command has run. */
-static struct error *check_replaceable(const char *path, const struct stat *existing)
+static struct error *check_replaceable(const struct destination *to)
 {
-	if (S_ISLNK(existing->st_mode))
-		return error_new(ERR_USAGE,
-				 "%s is a symbolic link, which memrec does not write through: "
-				 "remove it, or name another file with -o",
-				 path);
-	if (!S_ISREG(existing->st_mode))
-		return error_new(ERR_USAGE, "cannot write %s: it is %s", path,
-				 S_ISDIR(existing->st_mode) ? "a directory" : "not a regular file");
-	SCOPED(free_ptr) char *old = xasprintf("%s.old", path);
-	struct stat status;
-	int obstacle = lstat(old, &status) < 0 ? errno : S_ISDIR(status.st_mode) ? EISDIR : ENOENT;
-	return obstacle == ENOENT ? NULL
-				  : error_system(obstacle, "cannot keep %s as %s", path, old);
+	SCOPED(free_ptr) char *name = xasprintf("%s.old", to->name);
+	struct stat folder, old;
+	int obstacle = 0;
+	if (fstat(to->folder, &folder) < 0 || is_protected(&folder, &to->status))
+		obstacle = EPERM;
+	else if (fstatat(to->folder, name, &old, AT_SYMLINK_NOFOLLOW) < 0)
+		obstacle = errno == ENOENT ? 0 : errno;
+	else
+		obstacle = S_ISDIR(old.st_mode) ? EISDIR : is_protected(&folder, &old) ? EPERM : 0;
+	return obstacle ? error_system(obstacle, "cannot keep %s as %s.old", to->path, to->path)
+			: NULL;
 }
 
 struct error *output_open(struct output *output, const char *path)
 {
-	output->path = path;
-	if (str_eq(path, "-"))
-		return take_stdout(output);
-	if (!*path)
-		return error_new(ERR_USAGE, "-o needs the name of a file, not '%s'", path);
-	struct stat existing;
-	if (lstat(path, &existing) == 0) {
-		if (is_stream(existing.st_mode))
-			return open_stream(output);
-		TRY(check_replaceable(path, &existing));
-	} else if (errno != ENOENT) {
-		return error_system(errno, "cannot write %s", path);
+	int inherited = destination_descriptor(path);
+	output->path = inherited == STDOUT_FILENO ? "stdout" : path;
+	if (inherited >= 0)
+		return take_descriptor(output, inherited);
+	struct destination *to = &output->to;
+	TRY(destination_find(to, path));
+	if (destination_is_stream(to)) {
+		output->piped = S_ISFIFO(to->status.st_mode);
+		TRY(destination_open_stream(to, &output->fd));
+		return refuse_terminal(output);
 	}
-
-	output->temporary = xasprintf("%.*s.memrec-XXXXXX", (int)(path_base(path) - path), path);
-	output->fd = mkostemp(output->temporary, O_CLOEXEC);
-	if (output->fd < 0)
-		return error_system(errno, "cannot write %s", path);
-	output->regular = output->disposable = true;
-	fchmod(output->fd, S_IRUSR | S_IWUSR); /* whatever the umask */
-	return NULL;
+	TRY(destination_create_draft(to, &output->fd));
+	output->regular = true;
+	return to->status.st_mode ? check_replaceable(to) : NULL;
 }
 
 void output_deinit(struct output *output)
 {
-	if (output->disposable)
-		unlink(output->temporary);
-	free(output->temporary);
+	destination_deinit(&output->to);
+	free(output->stranded);
 	close_fd(&output->fd);
 	*output = OUTPUT_NONE;
 }
 
 struct error *output_publish(struct output *output)
 {
-	if (!output->temporary)
+	if (!output->regular)
 		return NULL;
-	output->disposable = false;
-	SCOPED(free_ptr) char *old = xasprintf("%s.old", output->path);
-	if ((rename(output->path, old) < 0 && errno != ENOENT) ||
-	    rename(output->temporary, output->path) < 0)
-		return error_system(errno, "the trace is in %s, because %s cannot be replaced",
-				    output->temporary, output->path);
-	free(output->temporary);
-	output->temporary = NULL;
-	return NULL;
+	struct destination *to = &output->to;
+	SCOPED(free_ptr) char *old = xasprintf("%s.old", to->name);
+	struct error *err = destination_publish(to, output->fd, old);
+	if (!err || !*to->draft)
+		return err;
+	const char *path = output->path;
+	output->stranded = xasprintf("%.*s%s", (int)(path_base(path) - path), path, to->draft);
+	*to->draft = 0;
+	return error_wrap(err, "the trace is in %s", output->stranded);
 }
 
 const char *output_name(const struct output *output)
 {
-	return output->temporary ? output->temporary : output->path;
+	return output->stranded ?: output->path;
 }

@@ -24,7 +24,7 @@ struct session {
 	struct hold *hold;
 	struct sink *sink;
 	int spool; /* a copy of what went to a pipe, or -1 */
-	bool targets_ended;
+	bool begun, published, targets_ended;
 	struct error *failure; /* the first since the command started */
 };
 
@@ -74,6 +74,24 @@ static int final_status(const struct session *session)
 		       : status;
 }
 
+/* An earlier trace is replaced only when there is something to replace it with. */
+static void publish_once_begun(struct session *session)
+{
+	struct source *source = session->source;
+	if (session->begun || (source->has_begun && !source->has_begun(source)))
+		return;
+	session->begun = true;
+	session->published = carry_on(session, output_publish(&session->output));
+}
+
+/* A reader that stalls must not keep signals from the command. */
+static bool is_told_to_end(void *context)
+{
+	struct session *session = context;
+	child_take_signals(&session->child);
+	return session->child.interrupted;
+}
+
 static void follow(struct session *session)
 {
 	struct source *source = session->source;
@@ -89,6 +107,7 @@ static void follow(struct session *session)
 			watched[1].fd = -1;
 		if (watched[0].revents)
 			child_take_signals(&session->child);
+		publish_once_begun(session);
 		watch_targets(session);
 	}
 }
@@ -114,7 +133,7 @@ static struct error *finish_trace(struct session *session, struct notes *notes,
 				  struct sink_totals *totals)
 {
 	TRY(sink_flush(session->sink));
-	hold_report(session->hold, sink_sideband(session->sink));
+	hold_finish(session->hold, sink_sideband(session->sink));
 	int written = session->output.regular ? session->output.fd : session->spool;
 	if (session->output.regular || sink_has_copy(session->sink))
 		carry_on(session,
@@ -125,7 +144,8 @@ static struct error *finish_trace(struct session *session, struct notes *notes,
 			"no symbols were appended, because %s could not hold a copy of the trace: "
 			"memrep will need the binaries",
 			file_temp_dir());
-	return sink_finish(session->sink, totals);
+	TRY(sink_finish(session->sink, totals));
+	return file_check_written(session->output.fd, "the last part");
 }
 
 static struct error *prepare(struct session *session, const struct request *request,
@@ -146,7 +166,11 @@ static struct error *prepare(struct session *session, const struct request *requ
 		sink_copy_to(session->sink, session->spool);
 	}
 	machine_describe(request_sysfs(request), argv, sink_sideband(session->sink));
-	return source->start(source, session->child.pid, session->sink);
+	TRY(source->start(source, session->child.pid, session->sink));
+	/* A disk that is full already is a failure to start. */
+	return session->output.regular
+		       ? error_wrap(sink_flush(session->sink), "%s", request->output)
+		       : NULL;
 }
 
 struct error *session_record(const struct request *request, char *const *argv,
@@ -163,15 +187,20 @@ struct error *session_record(const struct request *request, char *const *argv,
 		return err;
 	}
 
-	bool published = carry_on(&session, output_publish(&session.output));
+	if (session.output.piped)
+		sink_set_hurry(session.sink, is_told_to_end, &session);
+	publish_once_begun(&session);
 	if (outcome->started)
 		outcome->started(request);
 	follow(&session);
 	outcome->status = final_status(&session);
 	carry_on(&session, source->finish(source, outcome->status, session.sink, notes));
+	publish_once_begun(&session);
+	if (!session.begun)
+		return session.failure;
 	err = error_wrap(finish_trace(&session, notes, &outcome->totals), "%s is incomplete",
 			 output_name(&session.output));
-	outcome->written = carry_on(&session, err) && published;
+	outcome->written = carry_on(&session, err) && session.published;
 	outcome->readable = session.output.regular;
 	return session.failure;
 }

@@ -8,6 +8,8 @@
 enum {
 	/* Leaves time to write, so that a killed recorder loses about a second. */
 	HAND_OVER_NS = 800 * 1000 * 1000,
+	LOOK_NS = 100 * 1000 * 1000,
+	PATIENCE_LOOKS = 30,
 	MAX_PENDING_FRAMES = 1 << 21,
 	MAX_PENDING_ROWS = 1 << 16, /* of side-band */
 };
@@ -17,6 +19,7 @@ enum {
 struct parcel {
 	struct sideband sideband;
 	VEC(struct batch) batches; /* by event */
+	bool is_last;
 };
 
 struct watch {
@@ -34,6 +37,9 @@ struct sink {
 	u64_vec rows_shown; /* of those pending, by event */
 	pthread_t thread;
 	bool has_thread;
+	sink_hurry *hurry;
+	void *hurry_context;
+	bool abandoned; /* the second thread is stuck in a write, and keeps what it has */
 
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
@@ -60,7 +66,15 @@ static struct error *write_outgoing(struct sink *sink)
 			TRY(native_write_batch(sink->writer, batch));
 		sink->totals.samples += batch->rows;
 	}
-	return NULL;
+	return sink->outgoing.is_last ? native_write_end(sink->writer) : NULL;
+}
+
+static void parcel_clear(struct parcel *parcel)
+{
+	sideband_deinit(&parcel->sideband);
+	parcel->sideband = (struct sideband){ 0 };
+	vec_for_each(batch, &parcel->batches)
+		batch_clear(batch);
 }
 
 static void dispose_of_outgoing(struct sink *sink)
@@ -69,10 +83,7 @@ static void dispose_of_outgoing(struct sink *sink)
 		sink->failure = write_outgoing(sink);
 		sink->broken = sink->failure != NULL;
 	}
-	sideband_deinit(&sink->outgoing.sideband);
-	sink->outgoing.sideband = (struct sideband){ 0 };
-	vec_for_each(batch, &sink->outgoing.batches)
-		batch_clear(batch);
+	parcel_clear(&sink->outgoing);
 }
 
 static void set_flag(struct sink *sink, bool *flag, bool value)
@@ -83,21 +94,54 @@ static void set_flag(struct sink *sink, bool *flag, bool value)
 	pthread_mutex_unlock(&sink->lock);
 }
 
-/* Waits until `busy` is as wanted. False if the sink closes instead. */
-static bool await_busy(struct sink *sink, bool wanted)
+/* False if the sink closes instead. */
+static bool await_parcel(struct sink *sink)
 {
 	pthread_mutex_lock(&sink->lock);
-	while (sink->busy != wanted && !sink->closing)
+	while (!sink->busy && !sink->closing)
 		pthread_cond_wait(&sink->changed, &sink->lock);
-	bool reached = sink->busy == wanted;
+	bool busy = sink->busy;
 	pthread_mutex_unlock(&sink->lock);
-	return reached;
+	return busy;
+}
+
+static bool stays_busy(struct sink *sink)
+{
+	uint64_t end = monotonic_ns() + LOOK_NS;
+	struct timespec until = { (time_t)(end / 1000000000), (long)(end % 1000000000) };
+	pthread_mutex_lock(&sink->lock);
+	if (sink->busy)
+		pthread_cond_timedwait(&sink->changed, &sink->lock, &until);
+	bool busy = sink->busy;
+	pthread_mutex_unlock(&sink->lock);
+	return busy;
+}
+
+/* Whether the thread has run since `last`, as it does each time that even a slow reader reads. */
+static bool has_run(pthread_t thread, struct timespec *last)
+{
+	struct timespec before = *last;
+	clockid_t clock;
+	return pthread_getcpuclockid(thread, &clock) || clock_gettime(clock, last) ||
+	       last->tv_sec != before.tv_sec || last->tv_nsec != before.tv_nsec;
+}
+
+/* False if the writer has been given up. */
+static bool await_writer(struct sink *sink)
+{
+	struct timespec used = { 0 };
+	for (int looks = 0; !sink->abandoned && stays_busy(sink);) {
+		bool hurried = sink->hurry && sink->hurry(sink->hurry_context);
+		looks = hurried && !has_run(sink->thread, &used) ? looks + 1 : 0;
+		sink->abandoned = looks == PATIENCE_LOOKS;
+	}
+	return !sink->abandoned;
 }
 
 static void *write_parcels(void *context)
 {
 	struct sink *sink = context;
-	while (await_busy(sink, true)) {
+	while (await_parcel(sink)) {
 		dispose_of_outgoing(sink);
 		set_flag(sink, &sink->busy, false);
 	}
@@ -143,7 +187,10 @@ static void hand_over(struct sink *sink)
 	sink->rows_shown.len = 0;
 	hold_new_files(sink);
 	sink->mappings_held = 0;
-	await_busy(sink, false);
+	if (!await_writer(sink)) {
+		parcel_clear(&sink->pending);
+		return;
+	}
 	struct parcel empty = sink->outgoing;
 	sink->outgoing = sink->pending;
 	sink->pending = empty;
@@ -161,7 +208,11 @@ struct sink *sink_create(int fd, struct hold *hold)
 {
 	struct sink *sink = xcalloc(1, sizeof(*sink));
 	pthread_mutex_init(&sink->lock, NULL);
-	pthread_cond_init(&sink->changed, NULL);
+	pthread_condattr_t steady;
+	pthread_condattr_init(&steady);
+	pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
+	pthread_cond_init(&sink->changed, &steady);
+	pthread_condattr_destroy(&steady);
 	sink->writer = native_writer_create(fd);
 	sink->hold = hold;
 	return sink;
@@ -179,6 +230,10 @@ void sink_destroy(struct sink *sink)
 {
 	if (!sink)
 		return;
+	if (sink->abandoned) {
+		pthread_detach(sink->thread);
+		return;
+	}
 	set_flag(sink, &sink->closing, true);
 	if (sink->has_thread)
 		pthread_join(sink->thread, NULL);
@@ -240,9 +295,15 @@ bool sink_has_copy(const struct sink *sink)
 	return native_writer_has_copy(sink->writer);
 }
 
+void sink_set_hurry(struct sink *sink, sink_hurry *hurry, void *context)
+{
+	sink->hurry = hurry;
+	sink->hurry_context = context;
+}
+
 bool sink_is_broken(const struct sink *sink)
 {
-	return sink->broken;
+	return sink->broken || sink->abandoned;
 }
 
 void sink_tick(struct sink *sink)
@@ -259,7 +320,9 @@ void sink_tick(struct sink *sink)
 struct error *sink_flush(struct sink *sink)
 {
 	hand_over(sink);
-	await_busy(sink, false);
+	if (!await_writer(sink))
+		return error_new(ERR_UNSUPPORTED,
+				 "memrec was told to end, and its reader takes nothing");
 	struct error *failure = sink->failure;
 	sink->failure = NULL;
 	return failure;
@@ -267,9 +330,10 @@ struct error *sink_flush(struct sink *sink)
 
 struct error *sink_finish(struct sink *sink, struct sink_totals *totals)
 {
+	sink->pending.is_last = true;
 	struct error *err = sink_flush(sink);
-	if (!sink->broken)
-		err = native_write_end(sink->writer);
+	if (sink->abandoned)
+		return err;
 	*totals = sink->totals;
 	totals->bytes = native_writer_bytes(sink->writer);
 	return err;

@@ -43,6 +43,10 @@ void sink_destroy(struct sink *sink);
 void sink_copy_to(struct sink *sink, int fd);
 /* Whether the copy is whole. Call it after sink_flush(). */
 bool sink_has_copy(const struct sink *sink);
+/* While the sink waits for its reader, it asks this several times a second whether memrec has been
+ * told to end. If so, it gives up on a reader that takes nothing for some seconds. */
+typedef bool sink_hurry(void *context);
+void sink_set_hurry(struct sink *sink, sink_hurry *hurry, void *context);
 /* Whether a write has failed, so that there is no point in gathering more. */
 bool sink_is_broken(const struct sink *sink);
 

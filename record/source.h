@@ -23,6 +23,8 @@ struct source {
 	struct error *(*start)(struct source *source, pid_t child, struct sink *sink);
 	/* Takes what is there, without blocking. */
 	struct error *(*drain)(struct source *source, struct sink *sink);
+	/* Whether `argv` has got as far as the command. NULL if the exec itself tells. */
+	bool (*has_begun)(struct source *source);
 	/* Whether the running tasks that it attached to have all ended. May be NULL. */
 	bool (*has_ended)(struct source *source);
 	/* Takes the rest. `status` is the command's, from waitpid(); `notes` are for the user. */

@@ -1,4 +1,5 @@
 /* memrep: reports on traces. */
+#include <errno.h>
 #include <locale.h>
 #include <signal.h>
 #include <unistd.h>
@@ -127,6 +128,7 @@ int main(int argc, char **argv)
 	setlocale(LC_CTYPE, "");
 	die_with_the_pipe();
 	signal(SIGBUS, explain_bus_error);
+	signal(SIGXFSZ, SIG_IGN); /* so that the write fails, and says why */
 	progress_enable();
 	SCOPED(settings_deinit) struct settings settings = { 0 };
 	SCOPED(notes_deinit) struct notes notes = { 0 };
@@ -134,6 +136,8 @@ int main(int argc, char **argv)
 	struct invocation invocation = { .settings = &settings, .notes = &notes, .pager = &pager };
 	struct error *err = run(argc, argv, &settings, &invocation);
 	invocation_close(&invocation);
+	if (!err && (fflush(stdout) || ferror(stdout)))
+		err = error_system(errno, "cannot write");
 	/* Warnings wait for the pager, which would draw over them. */
 	err = pager_finish(&pager, err);
 

@@ -1,6 +1,7 @@
 #include "decode/symbol/debug_file.h"
 
 #include <elfutils/libdwelf.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "decode/symbol/elf_plt.h"
@@ -26,6 +27,10 @@ bool debug_file_has(const struct elf_file *file, enum debug_content content)
 /* CRC-32, as in gzip. */
 static bool has_checksum(int fd, uint32_t expected)
 {
+	/* Anyone can make a terabyte of holes, which would take hours to sum. */
+	struct stat file;
+	if (fstat(fd, &file) < 0 || file.st_size / 512 > 64 * file.st_blocks + (1 << 17))
+		return false;
 	uint32_t table[256];
 	for (uint32_t i = 0; i < ARRAY_LEN(table); i++) {
 		table[i] = i;

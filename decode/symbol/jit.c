@@ -1,6 +1,7 @@
 #include "decode/symbol/jit.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
@@ -132,10 +133,12 @@ struct binary *jit_add(struct supply *supply, const struct jit_process *process)
 
 	const struct binary_search *search = binary_set_search(supply->set);
 	char *path = search->stand_in ? search->stand_in(search->context, name, "") : NULL;
+	bool is_held = path; /* so it is a link in /proc to a file that has been checked */
 	if (!path)
 		path = xasprintf("%s%s", search->symfs ?: "", name);
 	struct stat file;
-	if (lstat(path, &file) < 0 || !S_ISREG(file.st_mode)) {
+	if (fstatat(AT_FDCWD, path, &file, is_held ? 0 : AT_SYMLINK_NOFOLLOW) < 0 ||
+	    !S_ISREG(file.st_mode)) {
 		free(path);
 		return NULL;
 	}

@@ -25,6 +25,7 @@ enum heap_change {
 	/* The block at `start` goes to realloc() or mremap(). They can fail, so its end is told
 	 * afterwards, when another thread may already have a new block at that address. */
 	HEAP_MOVING,
+	HEAP_OWN_MALLOC, /* the program defines malloc(), which hides the shim's */
 };
 
 /* An event takes up two nanoseconds: what it ends, ends before what it starts. */

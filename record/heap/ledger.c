@@ -17,6 +17,7 @@ struct process {
 struct heap_ledger {
 	struct rowmap processes; /* pid -> struct process *, or 0 once it is forgotten */
 	uint64_t stacks_written;
+	bool met_own_malloc;
 };
 
 /* What the handling of an event needs. */
@@ -82,6 +83,9 @@ void heap_ledger_explain(const struct heap_ledger *ledger, uint64_t command, str
 	if (!rowmap_get(&ledger->processes, &command))
 		notes_add(notes, "the command's allocations were not recorded: it did not load the "
 				 "shim, as static and setuid programs do not");
+	if (ledger->met_own_malloc)
+		notes_add(notes, "a recorded program has a malloc of its own, whose blocks were "
+				 "not recorded: link its allocator as a shared library");
 }
 
 static uint64_t write_stack(const struct books *books, size_t index)
@@ -218,6 +222,9 @@ void heap_ledger_apply(struct heap_ledger *ledger, const struct heap_event *even
 		break;
 	case HEAP_FORKED:
 		process->inherits = true;
+		break;
+	case HEAP_OWN_MALLOC:
+		ledger->met_own_malloc = true;
 		break;
 	case HEAP_FRAME:
 		if (event->size < HEAP_STACK_DEPTH)

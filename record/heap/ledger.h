@@ -23,5 +23,5 @@ void heap_ledger_touch(struct heap_ledger *ledger, uint64_t pid, uint64_t addr,
 void heap_ledger_forget(struct heap_ledger *ledger, uint64_t pid);
 /* Appends the processes that have not been forgotten. */
 void heap_ledger_list(const struct heap_ledger *ledger, u64_vec *pids);
-/* Adds a note if the process `command` never loaded the shim. */
+/* Adds a note if the process `command` never loaded the shim, or any had its own malloc(). */
 void heap_ledger_explain(const struct heap_ledger *ledger, uint64_t command, struct notes *notes);

@@ -1,10 +1,12 @@
 #include "record/heap/native.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
@@ -212,8 +214,16 @@ static void destroy(struct source *source)
 static struct error *make_ring(struct heap_source *heap)
 {
 	struct heap_ring *ring = MAP_FAILED;
-	heap->memory = memfd_create(HEAP_RING_NAME, MFD_CLOEXEC);
-	if (heap->memory >= 0 && ftruncate(heap->memory, sizeof(*ring)) == 0)
+	struct rlimit limit; /* exceeding it would raise SIGXFSZ */
+	if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < sizeof(*ring))
+		return error_new(
+			ERR_UNSUPPORTED,
+			"the shim reports to a file of %zu KiB in memory: raise `ulimit -f`",
+			sizeof(*ring) / 1024 + 1);
+	heap->memory = memfd_create(HEAP_RING_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	/* Sealed, or the command could end memrec with SIGBUS. */
+	if (heap->memory >= 0 && ftruncate(heap->memory, sizeof(*ring)) == 0 &&
+	    fcntl(heap->memory, F_ADD_SEALS, F_SEAL_SHRINK) == 0)
 		ring = mmap(NULL, sizeof(*ring), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE,
 			    heap->memory, 0);
 	if (ring == MAP_FAILED)

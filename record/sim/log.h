@@ -6,3 +6,5 @@
 
 /* Adds a note for each such line of `log`. */
 void sim_log_explain(const char *log, struct notes *notes);
+/* Whether Valgrind gave up, through no fault of the command. */
+bool sim_log_tells_of_failure(const char *log);

@@ -201,6 +201,7 @@ struct error *sim_receiver_take(struct sim_receiver *receiver, const void *packe
 		buffer_put(&receiver->log, packet, MIN(size, MAX_LOG - receiver->log.len));
 		return NULL;
 	}
+	receiver->begun = true;
 	while (cursor_left(&in)) {
 		struct record record;
 		if (!read_record(&in, &record) || !add_record(receiver, &record, sink))

@@ -31,6 +31,7 @@ struct sim_receiver {
 	struct sim_stream streams[SIM_OPS];
 	struct heap_ledger *heap; /* owned; NULL if allocations are not recorded */
 	pid_t command;
+	bool begun;	    /* the tool has sent something */
 	bool command_ended; /* its process has sent everything */
 	struct buffer log;  /* the start of what Valgrind said */
 };

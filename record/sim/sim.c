@@ -84,6 +84,25 @@ static struct error *sim_drain(struct source *source, struct sink *sink)
 	return err;
 }
 
+static bool sim_has_begun(struct source *source)
+{
+	return ((struct sim_source *)source)->receiver.begun;
+}
+
+static struct error *explain_no_start(struct sim_source *sim, int status, struct notes *notes)
+{
+	int number = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+	if (number == SIGINT || number == SIGTERM || number == SIGHUP) {
+		notes_add(notes, "the simulator was still starting, so nothing was recorded");
+		return NULL;
+	}
+	sim_log_explain(buffer_str(&sim->receiver.log), notes);
+	return error_new(ERR_UNSUPPORTED,
+			 "the simulator ended before it ran the command (%s %d); --source software "
+			 "runs it natively",
+			 number ? "signal" : "status", number ?: WEXITSTATUS(status));
+}
+
 static bool senders_remain(int fd)
 {
 	struct pollfd socket = { .fd = fd };
@@ -115,7 +134,14 @@ static struct error *sim_finish(struct source *source, int status, struct sink *
 	shutdown(source->fd, SHUT_RD);
 	struct error *err = receive(sim, SIZE_MAX, sink);
 	sim_receiver_flush(&sim->receiver, sink);
+	if (!err && !sim->receiver.begun)
+		return explain_no_start(sim, status, notes);
 	explain(sim, status, notes);
+	/* The status is then Valgrind's own, and must not pass for the command's. */
+	if (!err && !sim->receiver.command_ended &&
+	    sim_log_tells_of_failure(buffer_str(&sim->receiver.log)))
+		return error_new(ERR_UNSUPPORTED,
+				 "the simulator failed before the command had ended");
 	return err;
 }
 
@@ -170,6 +196,7 @@ struct error *sim_source_create(const struct request *request, struct source **o
 		.fd = -1,
 		.start = sim_start,
 		.drain = sim_drain,
+		.has_begun = sim_has_begun,
 		.finish = sim_finish,
 		.destroy = sim_destroy,
 	};

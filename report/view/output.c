@@ -2,9 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
+#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "base/destination.h"
+#include "base/file.h"
 
 static bool is_input(const struct invocation *invocation, const struct stat *target)
 {
@@ -43,40 +46,61 @@ static struct error *write_stream(const struct invocation *invocation, const str
 	return error_wrap(output->write(output->context, fd), "%s", name);
 }
 
-static struct error *replace_file(const struct output *output)
+/* For the signal handler, while a draft that has a name is being written. */
+static const int endings[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE };
+static struct sigaction usual[ARRAY_LEN(endings)];
+static const struct destination *unfinished;
+
+static void restore_signals(void)
 {
-	const char *path = output->path;
-	SCOPED(free_ptr)
-	char *draft = xasprintf("%.*s.memrep-XXXXXX", (int)(path_base(path) - path), path);
-	int fd = mkostemp(draft, O_CLOEXEC);
-	if (fd < 0)
-		return error_system(errno, "cannot write %s", path);
-	fchmod(fd, S_IRUSR | S_IWUSR); /* whatever the umask */
-	struct error *err = error_wrap(output->write(output->context, fd), "%s", path);
-	if ((close(fd) < 0 && !err) || (!err && rename(draft, path) < 0))
-		err = error_system(errno, "cannot write %s", path);
-	if (err)
-		unlink(draft);
+	for (size_t i = 0; i < ARRAY_LEN(endings); i++)
+		sigaction(endings[i], &usual[i], NULL);
+}
+
+static void remove_and_die(int number)
+{
+	unlinkat(unfinished->folder, unfinished->draft, 0);
+	restore_signals();
+	raise(number);
+}
+
+static void remove_on_signals(const struct destination *to)
+{
+	unfinished = to;
+	for (size_t i = 0; i < ARRAY_LEN(endings); i++)
+		sigaction(endings[i], NULL, &usual[i]);
+	for (size_t i = 0; i < ARRAY_LEN(endings); i++)
+		if (usual[i].sa_handler != SIG_IGN)
+			signal(endings[i], remove_and_die);
+}
+
+static struct error *replace_file(const struct output *output, struct destination *to)
+{
+	SCOPED(close_fd) int fd = -1;
+	TRY(destination_create_draft(to, &fd));
+	remove_on_signals(to);
+	struct error *err = error_wrap(output->write(output->context, fd), "%s", output->path);
+	err = err ?: file_check_written(fd, output->path);
+	err = err ?: destination_publish(to, fd, NULL);
+	restore_signals();
+	unfinished = NULL;
 	return err;
 }
 
 struct error *output_write(const struct invocation *invocation, const struct output *output)
 {
 	const char *path = output->path;
-	if (str_eq(path, "-"))
-		return write_stream(invocation, output, "stdout", STDOUT_FILENO);
-	struct stat status;
-	if (stat(path, &status) < 0)
-		return replace_file(output);
-	TRY(refuse_input(invocation, path, &status));
-	if (!S_ISREG(status.st_mode)) {
-		SCOPED(close_fd) int fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
-		return write_stream(invocation, output, path, fd);
-	}
-	if (lstat(path, &status) == 0 && S_ISLNK(status.st_mode))
-		return error_new(ERR_USAGE,
-				 "%s is a symbolic link, which memrep does not write through: name "
-				 "another file with -o",
-				 path);
-	return replace_file(output);
+	int inherited = destination_descriptor(path);
+	if (inherited >= 0)
+		return write_stream(invocation, output,
+				    inherited == STDOUT_FILENO ? "stdout" : path, inherited);
+	SCOPED(destination_deinit) struct destination to = DESTINATION_NONE;
+	TRY(destination_find(&to, path));
+	if (to.status.st_mode)
+		TRY(refuse_input(invocation, path, &to.status));
+	if (!destination_is_stream(&to))
+		return replace_file(output, &to);
+	SCOPED(close_fd) int fd = -1;
+	TRY(destination_open_stream(&to, &fd));
+	return write_stream(invocation, output, path, fd);
 }

@@ -238,8 +238,7 @@ def test_an_existing_file_is_kept():
 
 @live
 def test_a_write_error_does_not_stop_the_command():
-    done = memrec(*SOFTWARE, "sh", "-c", "sleep 0.1; echo done", status=125,
-                  preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)))
+    done = memrec(*SOFTWARE, "sh", "-c", "prlimit --pid $PPID --fsize=100; sleep 0.1; echo done", status=125)
     assert done.stdout == "done\n"
     assert "memrec.data is incomplete" in done.stderr and "File too large" in done.stderr
 

@@ -17,6 +17,16 @@ void *next_definition(const char *name)
 	return definition;
 }
 
+bool is_overridden(const char *name)
+{
+	Dl_info first, own;
+	const ElfW(Sym) *symbol = NULL;
+	/* A program that only takes the address has an undefined symbol there, in its PLT. */
+	return dladdr1(dlsym(RTLD_DEFAULT, name), &first, (void **)&symbol, RTLD_DL_SYMENT) &&
+	       symbol && symbol->st_shndx != SHN_UNDEF && dladdr((void *)is_overridden, &own) &&
+	       first.dli_fbase != own.dli_fbase;
+}
+
 static int widen_to_segment(struct dl_phdr_info *object, size_t size, void *context)
 {
 	(void)size;

@@ -194,6 +194,8 @@ static void announce_fork(void)
 __attribute__((constructor)) static void start(void)
 {
 	connect_once();
+	if (is_overridden("malloc"))
+		send_event(&(struct heap_event){ .change = HEAP_OWN_MALLOC });
 	pthread_atfork(announce_fork, announce_fork, NULL);
 }
 

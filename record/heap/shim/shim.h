@@ -28,6 +28,8 @@ static inline bool code_range_has(struct code_range range, uintptr_t address)
 /* next.c */
 /* The definition that the shim's own hides, or NULL. Keeps errno. */
 void *next_definition(const char *name);
+/* Whether the program defines the function, so that its calls do not reach the shim. */
+bool is_overridden(const char *name);
 /* The loaded segment that holds the address. */
 struct code_range code_range_around(uintptr_t address);
 

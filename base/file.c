@@ -15,8 +15,12 @@ struct error *file_open_regular(const char *path, int *fd)
 {
 	*fd = -1;
 	struct stat status;
-	SCOPED(close_fd) int found = open(path, O_PATH | O_CLOEXEC);
-	if (found < 0 || fstat(found, &status) < 0)
+	if (stat(path, &status) < 0)
+		return error_system(errno, "%s", path);
+	/* Before Linux 6.10, even O_PATH tells those who watch a file that it was opened. */
+	SCOPED(close_fd) int found = -1;
+	if (S_ISREG(status.st_mode) &&
+	    ((found = open(path, O_PATH | O_CLOEXEC)) < 0 || fstat(found, &status) < 0))
 		return error_system(errno, "%s", path);
 	if (S_ISREG(status.st_mode)) {
 		/* The path may have changed hands by now, so it serves only where /proc is absent.

@@ -126,7 +126,6 @@ struct summing {
 /* What a counter's parts come to in one place. */
 struct total {
 	double value, enabled, running;
-	bool is_there;
 };
 
 enum { PART_COUNTER, PART_NUMBER, PART_CPU, PART_KEYS };
@@ -151,7 +150,6 @@ static void gather_parts(const struct reckoning *reckoning, size_t interval, str
 static void add_part(struct total *total, const uint64_t *part)
 {
 	uint64_t running = part[PART_RUNNING], enabled = MAX(part[PART_ENABLED], running);
-	total->is_there = true;
 	total->enabled += (double)enabled;
 	total->running += (double)running;
 	if (running)
@@ -175,32 +173,44 @@ static struct count describe_counter(const struct counter *counter, struct arena
 	return count;
 }
 
-static void sum_counters(struct summing *summing, const struct rowmap *parts)
+/* The rows of `totals` are keyed by counter and CPU, and each holds a struct total. */
+static void add_to_place(struct rowmap *totals, uint64_t counter, uint64_t cpu,
+			 const uint64_t *part)
+{
+	uint64_t *words = rowmap_at(totals, (uint64_t[]){ counter, cpu });
+	struct total total;
+	memcpy(&total, words, sizeof(total));
+	add_part(&total, part);
+	memcpy(words, &total, sizeof(total));
+}
+
+static void total_parts(const struct rowmap *parts, struct rowmap *totals)
+{
+	rowmap_init(totals, 2, sizeof(struct total) / sizeof(uint64_t));
+	for (size_t i = 0; i < parts->len; i++) {
+		const uint64_t *key = rowmap_key(parts, i), *part = rowmap_values(parts, i);
+		add_to_place(totals, key[PART_COUNTER], ALL_CPUS, part);
+		if (key[PART_CPU] != ALL_CPUS)
+			add_to_place(totals, key[PART_COUNTER], key[PART_CPU], part);
+	}
+}
+
+static void sum_counters(struct summing *summing, const struct rowmap *totals)
 {
 	const struct sideband *sideband = summing->reckoning->sideband;
-	size_t known = sideband->counters.len;
-	/* By ID: here, and then in any place. */
-	SCOPED(free_ptr) struct total *totals = xcalloc(2 * known + 1, sizeof(*totals));
-	for (size_t i = 0; i < parts->len; i++) {
-		const uint64_t *key = rowmap_key(parts, i);
-		if (key[PART_COUNTER] >= known)
-			continue;
-		add_part(&totals[known + key[PART_COUNTER]], rowmap_values(parts, i));
-		if (key[PART_CPU] == summing->cpu)
-			add_part(&totals[key[PART_COUNTER]], rowmap_values(parts, i));
-	}
 	vec_for_each(counter, &sideband->counters) {
 		/* CPU time is known only for the whole run in all places. */
 		if (counter->kind == COUNTER_TIME && !str_eq(counter->name, "duration_time") &&
 		    (summing->cpu != ALL_CPUS || summing->interval != WHOLE_RUN))
 			continue;
 		bool everywhere = summing->cpu == ALL_CPUS || counter->kind == COUNTER_TIME;
-		struct total total = counter->id < known
-					     ? totals[(everywhere ? known : 0) + counter->id]
-					     : (struct total){ 0 };
+		const uint64_t *words = rowmap_get(
+			totals, (uint64_t[]){ counter->id, everywhere ? ALL_CPUS : summing->cpu });
+		struct total total = { 0 };
+		if (words)
+			memcpy(&total, words, sizeof(total));
 		/* It belongs to other CPUs. */
-		if (!everywhere && !total.is_there && !counter->refused &&
-		    counter->kind == COUNTER_EVENT)
+		if (!everywhere && !words && !counter->refused && counter->kind == COUNTER_EVENT)
 			continue;
 		struct count count = describe_counter(counter, summing->arena);
 		if (total.enabled > 0)
@@ -281,6 +291,8 @@ void reckoning_sum(const struct reckoning *reckoning, size_t interval, struct co
 	for (size_t i = 0; counting_of(reckoning).by_cpu && i < parts.len; i++)
 		vec_push(&places, rowmap_key(&parts, i)[PART_CPU]);
 	u64_vec_sort_unique(&places);
+	SCOPED(rowmap_deinit) struct rowmap totals;
+	total_parts(&parts, &totals);
 
 	vec_for_each(cpu, &places) {
 		struct summing summing = { reckoning, interval, *cpu, .arena = &counts->arena };
@@ -288,7 +300,7 @@ void reckoning_sum(const struct reckoning *reckoning, size_t interval, struct co
 			interval == WHOLE_RUN ? NAN : (double)reckoning->ends.at[interval] / 1e9;
 		summing.set.place =
 			*cpu == ALL_CPUS ? "" : arena_printf(&counts->arena, "CPU%" PRIu64, *cpu);
-		sum_counters(&summing, &parts);
+		sum_counters(&summing, &totals);
 		for (size_t event = 0; event < reckoning->sideband->events.len; event++)
 			sum_latency(&summing, event);
 		vec_push(&counts->sets, summing.set);

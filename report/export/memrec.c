@@ -5,12 +5,14 @@
 #include "fmt/native/writer.h"
 #include "report/export/export.h"
 
-enum { MOST_HELD_FRAMES = 1 << 20 };
+/* The latter is for all events together. */
+enum { MOST_HELD_FRAMES = 1 << 20, MOST_HELD_ROWS = 32 * NATIVE_CHUNK_ROWS };
 
 /* Readers yield small batches, and large ones compress better. */
 struct collector {
 	struct native_writer *writer;
 	struct batch *held; /* by event */
+	size_t capacity;    /* of each */
 };
 
 static struct error *release(struct collector *collector, struct batch *held)
@@ -28,7 +30,8 @@ static struct error *collect(void *context, const struct batch *batch)
 	if (held->columns != batch->columns || held->rows + batch->rows > held->capacity ||
 	    held->frames.len > MOST_HELD_FRAMES) {
 		TRY(release(collector, held));
-		batch_init(held, batch->event, batch->columns, NATIVE_CHUNK_ROWS);
+		batch_init(held, batch->event, batch->columns,
+			   MAX(collector->capacity, batch->rows));
 	}
 	batch_append(held, batch, 0, batch->rows);
 	return NULL;
@@ -38,7 +41,8 @@ static struct error *write_samples(const struct trace *trace, struct native_writ
 {
 	size_t events = trace->sideband.events.len;
 	SCOPED(free_ptr) struct batch *held = xcalloc(events + 1, sizeof(*held));
-	struct collector collector = { writer, held };
+	struct collector collector = { writer, held,
+				       MIN(MOST_HELD_ROWS / (events + 1), NATIVE_CHUNK_ROWS) };
 	struct error *err = trace_scan(trace, ALL_COLUMNS, collect, &collector);
 	for (size_t event = 0; event < events; event++)
 		err = error_first(err, release(&collector, &held[event]));

@@ -154,6 +154,18 @@ def test_losses_do_not_multiply_in_an_export():
            "export", "--to=perf", "-o/dev/null", status=0)
 
 
+def test_many_events_share_an_exports_memory():
+    data = b"".join(chunk(SAMPLES, 1, constant(0, 1), event=i) for i in range(2500))
+    capped(data, "export", "--to=memrec", "-oout", status=0)
+    assert "2,500" in memrep("info", "-i", "out").stdout
+
+
+def test_counters_on_many_cpus_are_summed_whatever_their_ids():
+    data = (chunk(COUNTING, 1, constant(1, 1 << 63), constant(2, 1)) + chunk(COUNTERS, 1, constant(0, 1 << 60))
+            + chunk(READINGS, 30000, constant(1, 1 << 60), counting_up(3), *(constant(i, 3) for i in (4, 5, 6))))
+    assert "90,000" in capped(data, "stat", "--counts", "--summary", status=0).stdout
+
+
 def test_inserted_bytes_cost_only_the_samples_around_them():
     rng, count, places = random.Random(1), 20000, 200
     with Writer("in", [("loads", 0x1CD)]) as out:

@@ -112,7 +112,7 @@ static struct error *decompress(struct trace *trace, int *fd, struct buffer *sta
 	close_fd(fd);
 	*fd = inflater.fd;
 	inflater.fd = -1;
-	trace->expansion = MAX(inflater.size / trace->bytes, 1);
+	trace->expansion = MAX(inflater.size / MAX(trace->bytes, 1), 1);
 	trace->bytes = inflater.size;
 	return file_read_at(*fd, 0, SNIFF_BYTES, start);
 }
@@ -161,12 +161,7 @@ struct error *trace_open_fd(int fd, const char *path, struct notes *notes, struc
 	return open_fd(fd, path, (struct trace_options){ .notes = notes }, out);
 }
 
-struct error *trace_open(const char *path, struct notes *notes, struct trace **out)
-{
-	return trace_open_with(path, (struct trace_options){ .notes = notes }, out);
-}
-
-struct error *trace_open_with(const char *path, struct trace_options options, struct trace **out)
+struct error *trace_open(const char *path, struct trace_options options, struct trace **out)
 {
 	bool standard = str_eq(path, "-");
 	struct stat status;

@@ -31,9 +31,9 @@ static size_t merge_event(struct dataset *dataset, const struct event *event)
 static struct error *add_input(struct dataset *dataset, const char *path)
 {
 	struct input input = { 0 };
-	TRY(trace_open_with(
-		path, (struct trace_options){ .notes = dataset->notes, .jobs = dataset->jobs },
-		&input.trace));
+	TRY(trace_open(path,
+		       (struct trace_options){ .notes = dataset->notes, .jobs = dataset->jobs },
+		       &input.trace));
 	const struct sideband *sideband = &input.trace->sideband;
 	input.timeline = timeline_create(sideband, dataset->binaries);
 	vec_for_each(event, &sideband->events)

@@ -17,7 +17,7 @@ struct error *counted_read(const struct invocation *invocation, const char *path
 {
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
 	struct trace_options options = { .notes = invocation->notes, .other = &text };
-	TRY(trace_open_with(path, options, &counted->opened));
+	TRY(trace_open(path, options, &counted->opened));
 	if (counted->opened)
 		return counted_take(counted->opened, counted);
 	const char *name = str_eq(path, "-") ? "stdin" : path;

@@ -66,14 +66,19 @@ bool perf_plausible_other(const struct perf_record *record)
 	return cursor_u64(&in) <= MOST_LOST;
 }
 
+/* Strict, because a false alarm would cost a sound record: addresses and sizes can spell a header.
+ */
 bool perf_holds_sample(const struct perf_decoder *decoder, struct cursor in, size_t size)
 {
 	for (size_t end = in.pos + size; in.pos + PERF_HEADER_BYTES <= end; in.pos++) {
 		struct cursor after = in;
 		struct perf_record record;
+		size_t event, exact;
 		if (load_u32(in.data + in.pos, in.big_endian) == PERF_RECORD_SAMPLE &&
-		    perf_record_next(&after, &record) && perf_starts_with_record(after) &&
-		    perf_plausible_sample(decoder, &record))
+		    perf_record_next(&after, &record) && after.pos <= end &&
+		    perf_starts_with_record(after) && perf_record_event(decoder, &record, &event) &&
+		    perf_sample_size(&decoder->layouts.at[event], &record, &exact) &&
+		    exact == record.body.size)
 			return true;
 	}
 	return false;

@@ -10,12 +10,10 @@ struct perf_header {
 	struct sideband *sideband;
 	struct perf_decoder *decoder;
 	uint32_t cpu_count;
-	uint64_t unknown_features;
+	uint64_t unknown_features; /* how many were skipped */
 	/* Limits that a section passed. The samples can do without it, so it is only skipped. */
 	bool has_long_strings, has_high_cpus;
-	struct error *refusal;
-		/* the first limit that was passed, for the reader to take */ /* how many were
-										 skipped */
+	struct error *refusal;	  /* the first limit that was passed, for the reader to take */
 	struct rowmap build_ids;  /* path -> build ID, both as IDs in the side-band's strings */
 	struct rowmap cpu_places; /* CPU -> index in the side-band's cpus */
 };

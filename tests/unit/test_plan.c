@@ -155,11 +155,12 @@ TEST(test_pebs_stays_out_of_guests)
 	CPUS "cpu" #number "/topology/physical_package_id " #package ";" CPUS "cpu" #number      \
 	     "/topology/die_id -1;" CPUS "cpu" #number "/topology/core_id 0;" CPUS "cpu" #number \
 	     "/topology/thread_siblings_list " threads ";"
-#define TWO_PACKAGES                                                                               \
-	CPU(0, 0, "0,4")                                                                           \
-	CPU(1, 0, "1")                                                                             \
-	CPU(2, 1, "2") CPU(3, 1, "3") CPU(4, 0, "0,4") CPUS "online 0-4;" CPUS "present 0-7;" CPUS \
-							    "cpu0/tsc_freq_khz 2100000;"
+#define TWO_PACKAGES     \
+	CPU(0, 0, "0,4") \
+	CPU(1, 0, "1")   \
+	CPU(2, 1, "2")   \
+	CPU(3, 1, "3")   \
+	CPU(4, 0, "0,4") CPUS "online 0-4;" CPUS "present 0-7;" CPUS "cpu0/tsc_freq_khz 2100000;"
 #define SYSTEM_PMUS                                                                           \
 	"power/type 20;power/events/energy-pkg config=2;power/events/energy-pkg.unit Joules;" \
 	"power/events/energy-pkg.scale 2.3283064365386962890625e-10;"                         \

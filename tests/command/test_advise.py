@@ -9,7 +9,11 @@ from harness import EXAMPLES, WORKLOADS, build, memrec, memrep
 
 # examples/faults.c and the caches, both scaled down.
 SMALLER = {"NODES = 1 << 22": "NODES = 1 << 17", "SIDE = 4096": "SIDE = 768", "PARTICLES = 400000": "PARTICLES = 16000",
-           "ROUNDS = 10000000": "ROUNDS = 700000", "200000000": "2000000"}
+           "ROUNDS = 10000000": "ROUNDS = 700000", "200000000": "2000000",
+           # On a busy host, so short a loop could end before the other thread has started.
+           "#define COUNTER(": "#include <sched.h>\nstatic _Atomic int arrived;\n#define COUNTER(",
+           "for (long i = 0; i < ROUNDS;":
+           "for (arrived++; arrived % 2;) sched_yield(); for (long i = 0; i < ROUNDS;"}
 
 
 def record(program):

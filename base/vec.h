@@ -49,13 +49,42 @@ int compare_u64(const void *a, const void *b);
 void u64_vec_sort_unique(u64_vec *vec);
 bool u64_vec_has(const u64_vec *vec, uint64_t value);
 
-/* How many of the sorted numbers are at most `value`. The comparisons compile without branches. */
-static inline size_t count_up_to(const uint64_t *sorted, size_t count, uint64_t value)
+/* How many of the items, which are in the order of the uint64_t that each starts with, start with
+ * at most `value`. The comparisons compile without branches. */
+static inline size_t count_items_up_to(const void *items, size_t count, size_t size, uint64_t value)
 {
 	if (!count)
 		return 0;
+	const char *bytes = items;
 	size_t low = 0;
 	for (; count > 1; count -= count / 2)
-		low += sorted[low + count / 2] <= value ? count / 2 : 0;
-	return low + (sorted[low] <= value);
+		low += *(const uint64_t *)(bytes + (low + count / 2) * size) <= value ? count / 2
+										      : 0;
+	return low + (*(const uint64_t *)(bytes + low * size) <= value);
 }
+
+#define vec_count_up_to(vec, value) \
+	count_items_up_to((vec)->at, (vec)->len, sizeof(*(vec)->at), value)
+
+static inline size_t count_up_to(const uint64_t *sorted, size_t count, uint64_t value)
+{
+	return count_items_up_to(sorted, count, sizeof(*sorted), value);
+}
+
+/* The index of the first of the sorted items that is not less than `key`, or their count. */
+static inline size_t first_from(const void *items, size_t count, size_t size, const void *key,
+				int (*compare)(const void *, const void *))
+{
+	size_t low = 0;
+	while (low < count) {
+		size_t middle = low + (count - low) / 2;
+		if (compare((const char *)items + middle * size, key) < 0)
+			low = middle + 1;
+		else
+			count = middle;
+	}
+	return low;
+}
+
+#define vec_first_from(vec, key, compare) \
+	first_from((vec)->at, (vec)->len, sizeof(*(vec)->at), key, compare)

@@ -17,18 +17,9 @@ bool binary_is_x86_64(const struct binary *binary)
 
 const struct x86_instruction *x86_find(const struct x86_function *function, uint64_t vaddr)
 {
-	size_t low = 0, high = function->instructions.len;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		const struct x86_instruction *instruction = &function->instructions.at[middle];
-		if (vaddr < instruction->vaddr)
-			high = middle;
-		else if (vaddr - instruction->vaddr >= instruction->length)
-			low = middle + 1;
-		else
-			return instruction;
-	}
-	return NULL;
+	size_t count = vec_count_up_to(&function->instructions, vaddr);
+	const struct x86_instruction *last = count ? &function->instructions.at[count - 1] : NULL;
+	return last && vaddr - last->vaddr < last->length ? last : NULL;
 }
 
 const struct x86_operand *x86_memory_operand(const struct x86_instruction *instruction)

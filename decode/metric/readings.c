@@ -41,20 +41,6 @@ void reckoning_add_reading(struct reckoning *reckoning, const struct counter_rea
 		vec_push(&reckoning->ends, reading->time);
 }
 
-/* The first of the items, which start with a time and are in its order, that is not earlier. */
-static size_t first_from(const void *items, size_t count, size_t size, uint64_t time)
-{
-	size_t low = 0;
-	while (low < count) {
-		size_t middle = low + (count - low) / 2;
-		if (*(const uint64_t *)((const char *)items + middle * size) < time)
-			low = middle + 1;
-		else
-			count = middle;
-	}
-	return low;
-}
-
 static bool retire_column(const struct sideband *sideband, enum column *column)
 {
 	return sideband->machine.arch && latency_column(&sideband->machine, LATENCY_RETIRE, column);
@@ -79,8 +65,8 @@ void reckoning_add_samples(struct reckoning *reckoning, const struct batch *batc
 		uint64_t key[] = { batch->event, 0, ALL_CPUS };
 		uint64_t time = MAX(batch_value(batch, COL_TIME, row, 0), counting.start);
 		if (times_samples(&counting))
-			key[1] = first_from(reckoning->ends.at, reckoning->ends.len,
-					    sizeof(uint64_t), time - counting.start);
+			key[1] = vec_first_from(&reckoning->ends,
+						&(uint64_t){ time - counting.start }, compare_u64);
 		if (counting.by_cpu)
 			key[2] = batch_value(batch, COL_CPU, row, ALL_CPUS);
 		uint64_t *totals = rowmap_at(&reckoning->latencies, key);
@@ -137,7 +123,7 @@ static void gather_parts(const struct reckoning *reckoning, size_t interval, str
 	size_t count = reckoning->readings.len;
 	bool whole = interval == WHOLE_RUN;
 	uint64_t end = whole ? 0 : reckoning->ends.at[interval];
-	for (size_t i = first_from(all, count, sizeof(*all), end);
+	for (size_t i = vec_first_from(&reckoning->readings, &end, compare_u64);
 	     i < count && (whole || all[i].time == end); i++) {
 		uint64_t *part =
 			rowmap_at(parts, (uint64_t[]){ all[i].counter, all[i].part, all[i].cpu });

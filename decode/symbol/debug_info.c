@@ -62,17 +62,9 @@ static void index_ranges(range_vec *ranges)
 
 static const struct range *find_range(const range_vec *ranges, uint64_t vaddr)
 {
-	size_t low = 0, high = ranges->len;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (ranges->at[middle].start <= vaddr)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	for (; low && ranges->at[low - 1].reach > vaddr; low--)
-		if (ranges->at[low - 1].end > vaddr)
-			return &ranges->at[low - 1];
+	for (size_t i = vec_count_up_to(ranges, vaddr); i && ranges->at[i - 1].reach > vaddr; i--)
+		if (ranges->at[i - 1].end > vaddr)
+			return &ranges->at[i - 1];
 	return NULL;
 }
 

@@ -125,18 +125,8 @@ const struct allocation *heap_origin(const struct heap *heap, size_t origin)
 	return &heap->first_rows.at[origin];
 }
 
-/* How many of the process's heap blocks had begun by then. */
-static size_t begun_by(const struct process *process, uint64_t time)
-{
-	const life_vec *lives = &process->lives[ALLOCATION_HEAP];
-	size_t low = 0;
-	for (size_t count = lives->len; count > 1; count -= count / 2)
-		low += lives->at[low + count / 2].time <= time ? count / 2 : 0;
-	return low + (lives->at[low].time <= time);
-}
-
 /* Indices are in order of time, so a bucket of one node is searched without visiting its blocks.
- * `*begun` keeps begun_by() for the next call, and starts as SIZE_MAX. */
+ * `*begun` keeps for the next call how many blocks had begun by then, and starts as SIZE_MAX. */
 static const struct life *last_in_node(const struct heap *heap, const struct process *process,
 				       uint64_t node, uint64_t time, size_t *begun)
 {
@@ -149,7 +139,7 @@ static const struct life *last_in_node(const struct heap *heap, const struct pro
 		return NULL;
 	if (count > FEW && bucket->node == node) {
 		if (*begun == SIZE_MAX)
-			*begun = begun_by(process, time);
+			*begun = vec_count_up_to(&process->lives[ALLOCATION_HEAP], time);
 		for (; count > 1; count -= count / 2) {
 			__builtin_prefetch(order + count / 4);
 			__builtin_prefetch(order + count / 2 + count / 4);

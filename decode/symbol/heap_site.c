@@ -55,29 +55,12 @@ static int compare_saved(const void *left, const void *right)
 	return compare_places(a, b) ?: COMPARE(a->depth, b->depth);
 }
 
-/* The index of the first item that is not less than `key`. */
-static size_t first_from(const void *items, size_t count, size_t size, const void *key,
-			 int (*compare)(const void *, const void *))
-{
-	size_t low = 0;
-	while (low < count) {
-		size_t middle = low + (count - low) / 2;
-		if (compare((const char *)items + middle * size, key) < 0)
-			low = middle + 1;
-		else
-			count = middle;
-	}
-	return low;
-}
-#define FIRST_FROM(vec, key, compare) \
-	first_from((vec)->at, (vec)->len, sizeof(*(vec)->at), key, compare)
-
 void heap_site_callers(struct heap_sites *sites, size_t origin, site_vec *callers)
 {
 	const struct allocation *row = heap_origin(sites->heap, origin);
 	struct stack_frame key = { .stack = row->stack };
 	callers->len = 0;
-	for (size_t i = FIRST_FROM(&sites->frames, &key, compare_frames);
+	for (size_t i = vec_first_from(&sites->frames, &key, compare_frames);
 	     i < sites->frames.len && sites->frames.at[i].stack == row->stack; i++) {
 		struct site site = resolve_code(sites->resolver, row->pid, row->time, MODE_USER,
 						sites->frames.at[i].ip - 1);
@@ -91,7 +74,7 @@ static void find_lines(struct heap_sites *sites, struct binary *binary, uint64_t
 		       source_frames *lines)
 {
 	struct saved_call key = { binary_path(binary), binary_build_id(binary), .vaddr = vaddr };
-	for (size_t i = FIRST_FROM(&sites->saved, &key, compare_saved);
+	for (size_t i = vec_first_from(&sites->saved, &key, compare_saved);
 	     i < sites->saved.len && !compare_places(&sites->saved.at[i], &key); i++) {
 		const struct saved_call *row = &sites->saved.at[i];
 		vec_push(lines, (struct source_frame){ row->function, row->file, NULL, row->line });

@@ -155,13 +155,7 @@ bool die_index_definition(struct die_index *index, const char *name, size_t *nex
 const struct static_piece *die_index_static(struct die_index *index, uint64_t vaddr)
 {
 	walk_all(index);
-	size_t low = 0;
-	for (size_t high = index->sorted_statics; low < high;) {
-		size_t middle = low + (high - low) / 2;
-		if (index->statics.at[middle].vaddr <= vaddr)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low ? &index->statics.at[low - 1] : NULL;
+	size_t count = count_items_up_to(index->statics.at, index->sorted_statics,
+					 sizeof(struct static_piece), vaddr);
+	return count ? &index->statics.at[count - 1] : NULL;
 }

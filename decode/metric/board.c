@@ -6,6 +6,7 @@
 #include "base/encoding.h"
 #include "decode/metric/json_record.h"
 #include "decode/metric/quantity.h"
+#include "decode/metric/spelling.h"
 
 #define BLANKS " \t"
 #define QUOTES "\"'"
@@ -33,14 +34,6 @@ static size_t name_len(const char *text)
 	return len;
 }
 
-static char *lower_case(const char *text, size_t len, struct arena *arena)
-{
-	char *lower = arena_strndup(arena, text, len);
-	for (char *at = lower; *at; at++)
-		*at = (char)tolower((uint8_t)*at);
-	return lower;
-}
-
 static struct count_parameter *find_parameter(struct pmu_catalog *catalog, const char *name)
 {
 	vec_for_each(parameter, &catalog->parameters)
@@ -55,7 +48,7 @@ static struct error *set_parameter(struct board *board, const char *spelt, const
 	spelt += *spelt == '#';
 	if (!*spelt || spelt[name_len(spelt)])
 		return error_new(ERR_FORMAT, "'%s' is no name that a formula could use", spelt);
-	const char *name = lower_case(spelt, strlen(spelt), &catalog->arena);
+	const char *name = spelling_lower(&catalog->arena, spelt);
 	double value;
 	bool prefixed;
 	TRY(error_wrap(quantity_parse(text, &value, &prefixed), "%s", name));
@@ -131,7 +124,8 @@ static struct error *read_line(struct board *board, char *line)
 	line += strspn(line, BLANKS);
 	if (*line == '#' && name_len(line + 1) && strpbrk(line, "=:"))
 		strset_keep(&board->hashed,
-			    lower_case(line + 1, name_len(line + 1), &board->arena));
+			    spelling_lower(&board->arena, arena_strndup(&board->arena, line + 1,
+									name_len(line + 1))));
 	cut_comment(line);
 	if (str_starts(line, "export ") || str_starts(line, "- "))
 		line = strchr(line, ' ') + 1;

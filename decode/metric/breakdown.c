@@ -8,8 +8,9 @@
 #include "base/parse.h"
 #include "decode/metric/selection.h"
 
-/* The members of POWER9's cpi_breakdown that no formula in that group places. Those of
- * thread_block_stall_cpi are what other_thread_cmpl_stall subtracts from it. */
+/* The members of POWER9's cpi_breakdown that no formula in that group places. The first four are
+ * where IBM's own cpi-breakdown tool has them. Those of thread_block_stall_cpi are what
+ * other_thread_cmpl_stall subtracts from it. other_cpi subtracts none of the last three. */
 static const struct {
 	const char *part, *whole;
 	bool overlaps;
@@ -163,12 +164,24 @@ static bool name_addends(struct metric_selection *s, const struct node *node, ad
 	return true;
 }
 
+/* Linux adds the stalls on data cache and ERAT misses to this remainder. IBM subtracts them. */
+static bool has_wrong_signs(const struct node *node, const addend_vec *addends)
+{
+	bool adds = false;
+	for (size_t i = 1; i < addends->len; i++)
+		adds |= addends->at[i].sign > 0;
+	return adds && str_eq(node->entry->name, "lsu_other_stall_cpi");
+}
+
 static void attach_by_formula(struct metric_selection *s, struct node *node)
 {
 	addend_vec addends = { 0 };
 	bool is_sum = read_addends(&node->value, &addends);
 	vec_for_each(addend, &addends)
 		node->is_remainder |= is_sum && addend->sign < 0;
+	if (is_sum && has_wrong_signs(node, &addends))
+		node->caveat = "too high by twice dcache_miss_stall_cpi and emq_stall_cpi, which "
+			       "the catalogue's formula adds and should subtract";
 	if (is_sum && node->is_in_group && !is_topdown(node) && name_addends(s, node, &addends)) {
 		struct node *whole = node->is_remainder ? addends.at[0].metric : node;
 		vec_for_each(addend, &addends)

@@ -1,6 +1,5 @@
 #include "decode/metric/catalog.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <strings.h>
 
@@ -8,6 +7,7 @@
 #include "decode/metric/board.h"
 #include "decode/metric/catalog_entry.h"
 #include "decode/metric/catalog_model.h"
+#include "decode/metric/spelling.h"
 
 struct loader {
 	struct pmu_catalog *catalog;
@@ -58,9 +58,9 @@ static struct error *find_standard(struct loader *loader, const char *arch, cons
 
 static void add_event(struct loader *loader, struct event_entry event)
 {
-	char *key = arena_printf(&loader->scratch, "%s %s %s", event.name, event.pmu, event.compat);
-	for (char *at = key; *at; at++)
-		*at = (char)tolower((uint8_t)*at);
+	const char *key =
+		spelling_lower(&loader->scratch, arena_printf(&loader->scratch, "%s %s %s",
+							      event.name, event.pmu, event.compat));
 	size_t index = strset_id(&loader->event_keys, key, strlen(key));
 	if (index == loader->catalog->events.len)
 		vec_push(&loader->catalog->events, event);
@@ -121,14 +121,14 @@ static void add_groups(struct pmu_catalog *catalog, const struct json_record *re
 }
 
 /* A file that is being read. */
-struct origin {
+struct json_file {
 	const char *path, *arch;
 	bool is_users;
 	struct strset events; /* a user's, so far */
 };
 
 /* Linux's own files have misspelt keys and objects that define nothing. A user is told of both. */
-static struct error *check_users(struct loader *loader, struct origin *origin,
+static struct error *check_users(struct loader *loader, struct json_file *from,
 				 const struct entry_source *source)
 {
 	const struct json_record *record = source->record;
@@ -140,7 +140,7 @@ static struct error *check_users(struct loader *loader, struct origin *origin,
 	for (size_t i = 0; i < record->count; i++)
 		if (!entry_key_is_known(record->fields[i].key))
 			notes_add(loader->notes, "%s: the key '%s' is unknown, and is ignored",
-				  origin->path, record->fields[i].key);
+				  from->path, record->fields[i].key);
 	if (!*event)
 		return NULL;
 	static const char *const codes[] = { "EventCode", "ConfigCode", "EventidCode", "UMask" };
@@ -151,21 +151,21 @@ static struct error *check_users(struct loader *loader, struct origin *origin,
 		return error_new(ERR_FORMAT, "it has no EventCode");
 	const char *key = arena_printf(&loader->scratch, "%s %s %s", event,
 				       entry_value(source, "Unit"), entry_value(source, "Compat"));
-	if (strset_find(&origin->events, key) != STRSET_ABSENT)
+	if (strset_find(&from->events, key) != STRSET_ABSENT)
 		return error_new(ERR_FORMAT, "it is defined twice");
-	strset_keep(&origin->events, key);
+	strset_keep(&from->events, key);
 	return NULL;
 }
 
-static struct error *add_record(struct loader *loader, struct origin *origin,
+static struct error *add_record(struct loader *loader, struct json_file *from,
 				const struct json_record *record)
 {
 	struct entry_source source = { .record = record, .arena = &loader->catalog->arena };
 	const char *standard = json_record_get(record, "ArchStdEvent");
 	if (*standard)
-		TRY(find_standard(loader, origin->arch, standard, &source.standard));
-	if (origin->is_users)
-		TRY(check_users(loader, origin, &source));
+		TRY(find_standard(loader, from->arch, standard, &source.standard));
+	if (from->is_users)
+		TRY(check_users(loader, from, &source));
 	if (*entry_value(&source, "EventName")) {
 		struct event_entry event;
 		TRY(entry_read_event(&source, &event));
@@ -175,8 +175,8 @@ static struct error *add_record(struct loader *loader, struct origin *origin,
 		return NULL;
 	struct metric_entry metric;
 	TRY(entry_read_metric(&source, &metric));
-	metric.file = origin->path;
-	metric.is_users = origin->is_users;
+	metric.file = from->path;
+	metric.is_users = from->is_users;
 	return add_metric(loader->catalog, metric);
 }
 
@@ -188,15 +188,15 @@ static struct error *add_file(struct loader *loader, const struct catalog_file *
 	TRY(read_records(file, is_users, &arena, &records));
 	if (is_users && !records.len)
 		return error_new(ERR_FORMAT, "%s defines no metric and no event", file->path);
-	struct origin origin = { .path = arena_strdup(&loader->catalog->arena, file->path),
-				 .arch = arch,
-				 .is_users = is_users };
+	struct json_file from = { .path = arena_strdup(&loader->catalog->arena, file->path),
+				  .arch = arch,
+				  .is_users = is_users };
 	struct error *err = NULL;
 	for (size_t i = 0; !err && i < records.len; i++) {
 		const struct json_record *record = &records.at[i];
 		if (!strcasecmp(path_base(file->path), "metricgroups.json"))
 			add_groups(loader->catalog, record);
-		else if ((err = add_record(loader, &origin, record))) {
+		else if ((err = add_record(loader, &from, record))) {
 			const char *name = json_record_get(record, "MetricName");
 			name = *name ? name : json_record_get(record, "EventName");
 			name = *name ? name : json_record_get(record, "ArchStdEvent");
@@ -204,7 +204,7 @@ static struct error *add_file(struct loader *loader, const struct catalog_file *
 				    : error_wrap(err, "%s: entry %zu", file->path, i + 1);
 		}
 	}
-	strset_deinit(&origin.events);
+	strset_deinit(&from.events);
 	return err;
 }
 
@@ -316,7 +316,8 @@ static struct error *add_layers(struct loader *loader, const struct pmu_catalog_
 static bool defines(const struct pmu_catalog *catalog, const char *name)
 {
 	vec_for_each(metric, &catalog->metrics)
-		if (!strcasecmp(metric->name, name) || catalog_list_has(metric->groups, name))
+		if (!strcasecmp(metric->name, name) ||
+		    spelling_is_listed(metric->groups, ';', name))
 			return true;
 	const struct event_entry *event = pmu_catalog_event(catalog, NULL, name);
 	return (event && *event->terms) || !strcasecmp(name, "all");

@@ -8,8 +8,8 @@
 
 #include "base/buffer.h"
 #include "base/parse.h"
-#include "decode/metric/catalog_model.h"
 #include "decode/metric/pmu_match.h"
+#include "decode/metric/spelling.h"
 
 struct naming {
 	const char *key, *term;
@@ -64,7 +64,7 @@ bool entry_key_is_known(const char *key)
 	for (size_t i = 0; i < ARRAY_LEN(plain_terms); i++)
 		if (!strcasecmp(key, plain_terms[i].key))
 			return true;
-	return catalog_list_has(other_keys, key);
+	return spelling_is_listed(other_keys, ';', key);
 }
 
 const char *entry_value(const struct entry_source *source, const char *key)
@@ -133,7 +133,9 @@ static struct error *read_place(const struct entry_source *source, const char **
 	*pmu = pmu_of_unit(unit, source->arena);
 	*compat = copy(source, "Compat");
 	if (**compat && !pattern_is_valid(*compat))
-		return error_new(ERR_FORMAT, "Compat is not a regular expression: '%s'", *compat);
+		return error_new(ERR_FORMAT,
+				 "Compat is not a regular expression, or is too intricate: '%s'",
+				 *compat);
 	return NULL;
 }
 

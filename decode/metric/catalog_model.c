@@ -7,8 +7,9 @@
 #include "base/parse.h"
 #include "decode/metric/json_record.h"
 #include "decode/metric/pmu_match.h"
+#include "decode/metric/spelling.h"
 
-enum { MIDR_TEXT_LEN = 18, MIDR_VERSION = 0xf0000f, STEPPINGS = 16 };
+enum { MIDR_TEXT_LEN = 18, STEPPINGS = 16 };
 
 static bool parse_hex(const char *text, uint64_t *value)
 {
@@ -27,13 +28,11 @@ static bool same_letters(const char *a, const char *b)
 	}
 }
 
-/* An Arm row serves its part from the row's own variant and revision on. */
 static bool row_matches(const struct catalog_row *row, const char *id)
 {
 	uint64_t least, midr;
 	if (strlen(row->pattern) == MIDR_TEXT_LEN && parse_u64(row->pattern, &least))
-		return parse_u64(id, &midr) && !((midr ^ least) & ~(uint64_t)MIDR_VERSION) &&
-		       midr >= least;
+		return parse_u64(id, &midr) && midr_matches(least, midr);
 	return pattern_matches(row->pattern, id, true);
 }
 
@@ -96,17 +95,6 @@ struct error *catalog_model_of(const struct catalog_tree *tree, const char *cpui
 	return NULL;
 }
 
-bool catalog_list_has(const char *list, const char *name)
-{
-	SCOPED(arena_deinit) struct arena arena = { 0 };
-	SCOPED(str_vec_deinit) str_vec items = { 0 };
-	parse_split(list, ";", &arena, &items);
-	vec_for_each(item, &items)
-		if (!strcasecmp(*item, name))
-			return true;
-	return false;
-}
-
 /* What a model's files would say if it made these counts: its events' names, its kinds of core,
  * and formulas that use the retire latencies. Generic events, which have neither a dot nor an
  * underscore, tell nothing. */
@@ -158,8 +146,8 @@ static struct error *mark_defined(const struct catalog_file *file, const char *t
 	vec_for_each(record, &records)
 		for (size_t key = 0; key < ARRAY_LEN(keys); key++)
 			for (size_t i = 0; i < wanted->len; i++)
-				defined[i] |= catalog_list_has(json_record_get(record, keys[key]),
-							       wanted->at[i]);
+				defined[i] |= spelling_is_listed(json_record_get(record, keys[key]),
+								 ';', wanted->at[i]);
 	return NULL;
 }
 

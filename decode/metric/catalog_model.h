@@ -13,5 +13,3 @@ struct error *catalog_model_of(const struct catalog_tree *tree, const char *cpui
  * nothing points to one. `counts` may be NULL. */
 struct error *catalog_model_guess(const struct catalog_tree *tree, const str_vec *wanted,
 				  const struct counts *counts, const char **model);
-/* Whether `name` is an item of a list such as "a;b", in any letter case. */
-bool catalog_list_has(const char *list, const char *name);

@@ -1,5 +1,6 @@
 /* Works a formula out, and finds which of its parts decided the result. */
 #include "base/parse.h"
+#include "decode/metric/pmu_match.h"
 #include "decode/metric/selection.h"
 
 #define MAX_INSTANCES 4096
@@ -31,14 +32,12 @@ unsigned node_instances(struct metric_selection *s, const struct node *node)
 	return count;
 }
 
-/* An Arm ID also stands for the later variants and revisions of its part. */
 static bool cpuid_matches(struct metric_selection *s, const char *pattern)
 {
-	const uint64_t version = 0xf0000f;
+
 	uint64_t wanted, midr;
 	if (parse_u64(pattern, &wanted) && parse_u64(s->cpuid, &midr))
-		return (wanted & ~version) == (midr & ~version) &&
-		       (midr & version) >= (wanted & version);
+		return midr_matches(wanted, midr);
 	return pmu_identifier_matches(selection_text(s, "%s(-[0-9A-Fa-f]+)?", pattern), s->cpuid);
 }
 

@@ -54,6 +54,8 @@ static const char *explain(struct metric_selection *s, const struct node *node,
 					    "or were counted at different times");
 	if (node->overlaps && result->status != METRIC_MISSING)
 		add_clause(&note, "overlaps the other parts");
+	if (result->status != METRIC_MISSING)
+		add_clause(&note, node->caveat);
 	add_clause(&note, node->threshold.fault);
 	return strset_keep(&s->texts, buffer_str(&note));
 }

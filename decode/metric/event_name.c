@@ -1,15 +1,13 @@
 #include "decode/metric/event_name.h"
 
-#include <ctype.h>
 #include <inttypes.h>
 #include <linux/perf_event.h>
 #include <strings.h>
 
 #include "base/buffer.h"
 #include "base/parse.h"
+#include "decode/metric/spelling.h"
 #include "fmt/perf/generic.h"
-
-#define MODIFIERS "ukhpPGHSDIWebR"
 
 enum { ONLY_USER = 1, ONLY_KERNEL = 2, ONLY_HYPERVISOR = 4, ONLY_GUEST = 8, NOT_IDLE = 16 };
 
@@ -33,11 +31,10 @@ static const struct {
 	{ "any", 21 },	 { "inv", 23 },	 { "cmask", 24 },
 };
 
-/* Lists of words, each between spaces. */
-static const char flag_terms[] = " edge inv any pc in_tx in_tx_cp percore ";
-static const char idle_terms[] = " period freq name metric-id ";
-static const char times[] = " duration_time user_time system_time ";
-static const char sysfs_events[] = " slots tsc cycles-t cycles-ct tx-start el-start ";
+static const char flag_terms[] = "edge;inv;any;pc;in_tx;in_tx_cp;percore";
+static const char idle_terms[] = "period;freq;name;metric-id";
+static const char times[] = "duration_time;user_time;system_time";
+static const char sysfs_events[] = "slots;tsc;cycles-t;cycles-ct;tx-start;el-start";
 static const char *const core_prefixes[] = { "topdown-", "l1-dcache-", "l1-icache-",  "llc-",
 					     "dtlb-",	 "itlb-",      "branch-load", "node-" };
 
@@ -47,23 +44,6 @@ struct term {
 };
 
 typedef VEC(struct term) term_vec;
-
-static bool listed(const char *list, const char *word)
-{
-	size_t len = strlen(word);
-	for (const char *at = list; len && (at = strstr(at + 1, word));)
-		if (at[-1] == ' ' && at[len] == ' ')
-			return true;
-	return false;
-}
-
-static char *lowered(struct arena *arena, const char *text)
-{
-	char *copy = arena_strdup(arena, text);
-	for (char *c = copy; *c; c++)
-		*c = tolower((unsigned char)*c);
-	return copy;
-}
 
 bool pmu_is_hybrid(const char *pmu)
 {
@@ -92,15 +72,15 @@ static const char *read_terms(const char *text, struct arena *arena, term_vec *t
 	parse_split(text, ",", arena, &parts);
 	const char *name = "";
 	vec_for_each(part, &parts) {
-		char *key = lowered(arena, *part), *equals = strchr(key, '=');
+		char *key = spelling_lower(arena, *part), *equals = strchr(key, '=');
 		uint64_t value = 1;
 		if (equals)
 			*equals = 0;
-		if (listed(idle_terms, key))
+		if (spelling_is_listed(idle_terms, ';', key))
 			continue;
 		if (equals && !parse_u64(equals + 1, &value))
-			set_term(terms, lowered(arena, *part), 1);
-		else if (equals || *name || listed(flag_terms, key))
+			set_term(terms, spelling_lower(arena, *part), 1);
+		else if (equals || *name || spelling_is_listed(flag_terms, ';', key))
 			set_term(terms, key, value);
 		else
 			name = key;
@@ -156,7 +136,7 @@ static const char *cut_modifiers(char *text, struct arena *arena, bool *is_laten
 	for (;;) {
 		char *slash = strrchr(text, '/'), *colon = strrchr(slash ? slash : text, ':');
 		char *mark = colon ? colon : slash;
-		if (!mark || mark[1 + strspn(mark + 1, MODIFIERS)])
+		if (!mark || mark[1 + strspn(mark + 1, EVENT_MODIFIERS)])
 			return modifiers;
 		for (const char *c = mark + 1; *c; c++)
 			if (*c == 'R')
@@ -186,8 +166,8 @@ static const char *identify(struct event_name *event, const char *context,
 		event->is_known = true;
 		return generic->type == PERF_TYPE_SOFTWARE ? "software" : "cpu";
 	}
-	event->is_time = listed(times, name);
-	event->is_known = event->is_time || !*name || listed(sysfs_events, name) ||
+	event->is_time = spelling_is_listed(times, ';', name);
+	event->is_known = event->is_time || !*name || spelling_is_listed(sysfs_events, ';', name) ||
 			  strchr(name, ':') || (*pmu && !is_core(pmu));
 	for (size_t i = 0; i < ARRAY_LEN(core_prefixes); i++)
 		if (str_starts(name, core_prefixes[i])) {
@@ -205,15 +185,8 @@ static const char *identify(struct event_name *event, const char *context,
 	if (!entry)
 		return str_eq(name, "slots") ? "cpu" : "";
 	event->is_known = true;
-	event->alias = lowered(arena, entry->alias);
-	if (!*entry->alias && *entry->compat && strchr(name, '.')) {
-		/* imx8mm_ddr.read_cycles is read-cycles to the driver. */
-		char *alias = lowered(arena, strchr(name, '.') + 1);
-		for (char *c = alias; (c = strchr(c, '_'));)
-			*c = '-';
-		event->alias = alias;
-	}
-	return !*entry->pmu || is_core(entry->pmu) ? "cpu" : lowered(arena, entry->pmu);
+	event->alias = spelling_lower(arena, entry->alias);
+	return !*entry->pmu || is_core(entry->pmu) ? "cpu" : spelling_lower(arena, entry->pmu);
 }
 
 static void encode(struct event_name *event, const term_vec *extra,
@@ -242,7 +215,7 @@ void event_name_parse(const char *text, const char *pmu, bool is_count,
 		pmu = arena_strndup(arena, bracket + 2, strlen(bracket) - 3);
 		*bracket = 0;
 	}
-	pmu = out->context = lowered(arena, pmu);
+	pmu = out->context = spelling_lower(arena, pmu);
 	const char *modifiers = cut_modifiers(head, arena, &out->is_latency);
 	out->privileges = read_privileges(modifiers);
 
@@ -254,7 +227,7 @@ void event_name_parse(const char *text, const char *pmu, bool is_count,
 		if (str_ends(body, "/"))
 			body[strlen(body) - 1] = 0;
 	}
-	out->name = lowered(arena, head);
+	out->name = spelling_lower(arena, head);
 	/* Before the slash comes a PMU, or an event that the terms refine. */
 	if (body && (strchr(head, '.') || generic_event_named(out->name) ||
 		     pmu_catalog_event(catalog, NULL, head))) {
@@ -288,11 +261,6 @@ void event_name_parse(const char *text, const char *pmu, bool is_count,
 	vec_deinit(&terms);
 }
 
-static const char *without_uncore(const char *pmu)
-{
-	return str_starts(pmu, "uncore_") ? pmu + strlen("uncore_") : pmu;
-}
-
 static bool same_home(const char *wanted, const char *counted)
 {
 	if (!*wanted || !*counted || str_eq(wanted, counted))
@@ -300,8 +268,7 @@ static bool same_home(const char *wanted, const char *counted)
 	if (is_core(wanted) || is_core(counted))
 		return is_core(wanted) && is_core(counted) &&
 		       (str_eq(wanted, "cpu") || str_eq(counted, "cpu"));
-	return pmu_name_matches(wanted, counted) ||
-	       pmu_name_matches(without_uncore(wanted), without_uncore(counted));
+	return pmu_name_matches(wanted, counted);
 }
 
 static bool goes_by(const struct event_name *a, const struct event_name *b)

@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "decode/metric/selection.h"
+#include "decode/metric/spelling.h"
 
 /* perf prints these scaled and does not say by how much, but the kernel fixes it. */
 static const struct {
@@ -90,13 +91,7 @@ void selection_use_set(struct metric_selection *s, const struct count_set *set)
 
 static bool is_counted_for(const struct count *count, const char *metric)
 {
-	for (const char *at = count->metrics; metric && at && *at; at += *at == ',') {
-		size_t len = strcspn(at, ",");
-		if (len == strlen(metric) && strncasecmp(at, metric, len) == 0)
-			return true;
-		at += len;
-	}
-	return false;
+	return metric && count->metrics && spelling_is_listed(count->metrics, ',', metric);
 }
 
 void selection_use_group(struct metric_selection *s, const char *metric)

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "decode/metric/catalog.h"
+#include "decode/metric/spelling.h"
 
 #define UNCORE "uncore_"
 
@@ -34,9 +35,7 @@ const char *pmu_of_unit(const char *unit, struct arena *arena)
 	for (size_t i = 0; i < ARRAY_LEN(renamed); i++)
 		if (!strcasecmp(unit, renamed[i].unit))
 			return renamed[i].pmu;
-	char *pmu = arena_printf(arena, UNCORE "%s", unit);
-	for (char *at = pmu; *at; at++)
-		*at = (char)tolower((uint8_t)*at);
+	const char *pmu = spelling_lower(arena, arena_printf(arena, UNCORE "%s", unit));
 	for (size_t i = 0; i < ARRAY_LEN(kept); i++)
 		if (str_starts(pmu + strlen(UNCORE), kept[i]))
 			return pmu + strlen(UNCORE);
@@ -82,10 +81,39 @@ bool pmu_name_matches(const char *pattern, const char *name)
 	return !(numbered && isdigit((uint8_t)*name)) && is_instance(name);
 }
 
+/* A pattern may come in a trace. The library copies what is repeated, so nested repetition takes
+ * exponential time and memory, as do back-references. */
+static bool is_tame(const char *pattern)
+{
+	enum { MOST_BYTES = 512, MOST_COPIES = 256 };
+	if (strlen(pattern) > MOST_BYTES)
+		return false;
+	uint64_t copies = 1;
+	for (const char *at = pattern; *at && copies <= MOST_COPIES; at++) {
+		if (*at == '\\' && isdigit((uint8_t)at[1]))
+			return false;
+		if (*at == '{') {
+			char *rest;
+			uint64_t least = strtoull(at + 1, &rest, 10);
+			uint64_t most = *rest == ',' ? strtoull(rest + 1, NULL, 10) : 0;
+			copies *= MIN(MAX(least, most), MOST_COPIES) + 1;
+		} else if (at > pattern && strchr("*+?", *at) && strchr(")}*+?", at[-1])) {
+			copies *= 2;
+		}
+	}
+	return copies <= MOST_COPIES;
+}
+
+static bool compile(const char *pattern, bool any_case, regex_t *compiled)
+{
+	return is_tame(pattern) &&
+	       regcomp(compiled, pattern, REG_EXTENDED | (any_case ? REG_ICASE : 0)) == 0;
+}
+
 bool pattern_is_valid(const char *pattern)
 {
 	regex_t compiled;
-	if (regcomp(&compiled, pattern, REG_EXTENDED))
+	if (!compile(pattern, false, &compiled))
 		return false;
 	regfree(&compiled);
 	return true;
@@ -94,7 +122,7 @@ bool pattern_is_valid(const char *pattern)
 bool pattern_matches(const char *pattern, const char *text, bool any_case)
 {
 	regex_t compiled;
-	if (regcomp(&compiled, pattern, REG_EXTENDED | (any_case ? REG_ICASE : 0)))
+	if (!compile(pattern, any_case, &compiled))
 		return false;
 	regmatch_t found;
 	bool whole = !regexec(&compiled, text, 1, &found, 0) && !found.rm_so && !text[found.rm_eo];
@@ -105,4 +133,10 @@ bool pattern_matches(const char *pattern, const char *text, bool any_case)
 bool pmu_identifier_matches(const char *compat, const char *identifier)
 {
 	return !*compat || (identifier && pattern_matches(compat, identifier, false));
+}
+
+bool midr_matches(uint64_t least, uint64_t midr)
+{
+	const uint64_t variant_and_revision = 0xf0000f;
+	return !((midr ^ least) & ~variant_and_revision) && midr >= least;
 }

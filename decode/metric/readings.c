@@ -6,15 +6,18 @@
 #include "base/buffer.h"
 #include "base/parse.h"
 #include "decode/level/latency.h"
+#include "decode/metric/spelling.h"
 #include "fmt/limits.h"
 
-#define MODIFIERS "ukhpPGHIDeSWbR"
 #define ALL_CPUS VALUE_UNKNOWN
+
+enum { LATENCY_EVENT, LATENCY_INTERVAL, LATENCY_CPU, LATENCY_KEYS };
+enum { LATENCY_SAMPLES, LATENCY_SUM, LATENCY_VALUES };
 
 void reckoning_init(struct reckoning *reckoning, const struct sideband *sideband)
 {
 	*reckoning = (struct reckoning){ .sideband = sideband };
-	rowmap_init(&reckoning->latencies, 3, 2);
+	rowmap_init(&reckoning->latencies, LATENCY_KEYS, LATENCY_VALUES);
 }
 
 void reckoning_deinit(struct reckoning *reckoning)
@@ -51,6 +54,22 @@ static bool times_samples(const struct counting *counting)
 	return counting->interval && counting->start != VALUE_UNKNOWN;
 }
 
+static void add_latencies(struct reckoning *reckoning, const uint64_t *key, uint64_t samples,
+			  uint64_t sum)
+{
+	uint64_t *totals = rowmap_at(&reckoning->latencies, key);
+	totals[LATENCY_SAMPLES] += samples;
+	totals[LATENCY_SUM] += sum;
+}
+
+static void add_sample(struct reckoning *reckoning, size_t event, size_t interval, uint64_t cpu,
+		       uint64_t latency)
+{
+	add_latencies(reckoning, (uint64_t[]){ event, interval, ALL_CPUS }, 1, latency);
+	if (cpu != ALL_CPUS)
+		add_latencies(reckoning, (uint64_t[]){ event, interval, cpu }, 1, latency);
+}
+
 void reckoning_add_samples(struct reckoning *reckoning, const struct batch *batch, size_t first)
 {
 	enum column column;
@@ -62,16 +81,16 @@ void reckoning_add_samples(struct reckoning *reckoning, const struct batch *batc
 		uint64_t latency = batch->col[column][row];
 		if (latency == VALUE_UNKNOWN)
 			continue;
-		uint64_t key[] = { batch->event, 0, ALL_CPUS };
-		uint64_t time = MAX(batch_value(batch, COL_TIME, row, 0), counting.start);
-		if (times_samples(&counting))
-			key[1] = vec_first_from(&reckoning->ends,
-						&(uint64_t){ time - counting.start }, compare_u64);
-		if (counting.by_cpu)
-			key[2] = batch_value(batch, COL_CPU, row, ALL_CPUS);
-		uint64_t *totals = rowmap_at(&reckoning->latencies, key);
-		totals[0]++;
-		totals[1] += latency;
+		uint64_t cpu =
+			counting.by_cpu ? batch_value(batch, COL_CPU, row, ALL_CPUS) : ALL_CPUS;
+		add_sample(reckoning, batch->event, WHOLE_RUN, cpu, latency);
+		if (times_samples(&counting)) {
+			uint64_t time = MAX(batch_value(batch, COL_TIME, row, 0), counting.start) -
+					counting.start;
+			add_sample(reckoning, batch->event,
+				   vec_first_from(&reckoning->ends, &time, compare_u64), cpu,
+				   latency);
+		}
 		reckoning->has_latencies |= latency != 0;
 	}
 }
@@ -80,7 +99,8 @@ void reckoning_add_samples(struct reckoning *reckoning, const struct batch *batc
 static const char *find_modifiers(const char *event)
 {
 	const char *mark = strrchr(event, '/') ?: strrchr(event, ':');
-	return mark && !mark[1 + strspn(mark + 1, ":" MODIFIERS)] ? mark + 1 : strchr(event, 0);
+	return mark && !mark[1 + strspn(mark + 1, ":" EVENT_MODIFIERS)] ? mark + 1
+									: strchr(event, 0);
 }
 
 const char *readings_latency_name(const char *event, struct arena *arena)
@@ -224,31 +244,20 @@ static struct count *latency_count(struct summing *summing, const struct event *
 	return vec_last(&summing->set.counts);
 }
 
-static bool holds_samples(const struct summing *summing, const uint64_t *key)
+static const uint64_t *latencies_of(const struct reckoning *reckoning, size_t event,
+				    size_t interval, uint64_t cpu)
 {
-	const struct reckoning *reckoning = summing->reckoning;
-	struct counting counting = counting_of(reckoning);
-	if (summing->cpu != ALL_CPUS && key[2] != summing->cpu)
-		return false;
-	return summing->interval == WHOLE_RUN ||
-	       (times_samples(&counting) && key[1] == summing->interval);
+	static const uint64_t none[LATENCY_VALUES];
+	return rowmap_get(&reckoning->latencies, (uint64_t[]){ event, interval, cpu }) ?: none;
 }
 
 static void sum_latency(struct summing *summing, size_t index)
 {
 	const struct reckoning *reckoning = summing->reckoning;
 	const struct event *event = &reckoning->sideband->events.at[index];
-	uint64_t samples = 0, sum = 0;
-	bool given = false;
-	for (size_t i = 0; i < reckoning->latencies.len; i++) {
-		const uint64_t *key = rowmap_key(&reckoning->latencies, i);
-		const uint64_t *totals = rowmap_values(&reckoning->latencies, i);
-		given |= key[0] == index && totals[1];
-		if (key[0] == index && holds_samples(summing, key)) {
-			samples += totals[0];
-			sum += totals[1];
-		}
-	}
+	const uint64_t *totals = latencies_of(reckoning, index, summing->interval, summing->cpu);
+	uint64_t samples = totals[LATENCY_SAMPLES], sum = totals[LATENCY_SUM];
+	bool given = latencies_of(reckoning, index, WHOLE_RUN, ALL_CPUS)[LATENCY_SUM];
 	if (!given && !strchr(find_modifiers(event->name), 'R'))
 		return;
 	struct count *count = latency_count(summing, event);
@@ -351,15 +360,13 @@ void reckoning_close(struct reckoning *reckoning)
 {
 	for (size_t i = 0, count = reckoning->latencies.len; reckoning->ends.len && i < count;
 	     i++) {
-		uint64_t row[5];
-		memcpy(row, rowmap_key(&reckoning->latencies, i), sizeof(row));
-		if (row[1] != reckoning->ends.len)
-			continue;
-		memset(rowmap_values(&reckoning->latencies, i), 0, 2 * sizeof(uint64_t));
-		row[1]--;
-		uint64_t *totals = rowmap_at(&reckoning->latencies, row);
-		totals[0] += row[3];
-		totals[1] += row[4];
+		const uint64_t *key = rowmap_key(&reckoning->latencies, i);
+		const uint64_t *totals = rowmap_values(&reckoning->latencies, i);
+		if (key[LATENCY_INTERVAL] == reckoning->ends.len)
+			add_latencies(reckoning,
+				      (uint64_t[]){ key[LATENCY_EVENT], reckoning->ends.len - 1,
+						    key[LATENCY_CPU] },
+				      totals[LATENCY_SAMPLES], totals[LATENCY_SUM]);
 	}
 }
 

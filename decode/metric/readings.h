@@ -18,8 +18,8 @@ struct reckoning {
 	const struct sideband *sideband;      /* borrowed; its readings are not looked at */
 	VEC(struct counter_reading) readings; /* in order of time */
 	u64_vec ends;			      /* of the intervals */
-	struct rowmap latencies;	      /* event, interval, CPU -> samples, sum */
-	bool has_latencies; /* some sample's was not 0, so the CPU does give them */
+	struct rowmap latencies; /* event, interval or WHOLE_RUN, CPU or all -> samples, sum */
+	bool has_latencies;	 /* some sample's was not 0, so the CPU does give them */
 };
 
 #define WHOLE_RUN SIZE_MAX

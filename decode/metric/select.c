@@ -1,18 +1,12 @@
 /* Which metrics a list of names and groups stands for. */
 #include <strings.h>
 
-#include "base/parse.h"
 #include "decode/metric/selection.h"
+#include "decode/metric/spelling.h"
 
 static bool in_group(const struct metric_entry *entry, const char *group)
 {
-	SCOPED(arena_deinit) struct arena arena = { 0 };
-	SCOPED(str_vec_deinit) str_vec groups = { 0 };
-	parse_split(entry->groups, ";", &arena, &groups);
-	vec_for_each(name, &groups)
-		if (strcasecmp(*name, group) == 0)
-			return true;
-	return strcasecmp(group, "all") == 0;
+	return spelling_is_listed(entry->groups, ';', group) || strcasecmp(group, "all") == 0;
 }
 
 /* Whether the counts are all from the other kind of core. */

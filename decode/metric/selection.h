@@ -51,8 +51,9 @@ struct node {
 	unsigned height;      /* of the longest chain of metrics that it uses */
 	const char *wildcard; /* an event with a "?" that it depends on, or NULL */
 	bool is_chosen, is_in_group, is_context, is_remainder;
-	bool has_share; /* it is measured as its parent is */
-	bool overlaps;	/* it counts cycles that its siblings count too */
+	bool has_share;	    /* it is measured as its parent is */
+	bool overlaps;	    /* it counts cycles that its siblings count too */
+	const char *caveat; /* a known fault of its formula, or NULL */
 	struct node *parent;
 	unsigned depth;
 };

@@ -346,6 +346,19 @@ static void show_metrics(const struct sheet *sheet, bool whole, bool description
 					 result->metric->description);
 }
 
+static void show_all(const struct sheet *sheet, bool descriptions)
+{
+	for (int whole = 0; whole < 2; whole++) {
+		/* Beside metrics, the counts of each interval would bury them. */
+		if (whole || !sheet->selection) {
+			show_counts(sheet, whole);
+			show_latencies(sheet, whole);
+		}
+		if (sheet->selection)
+			show_metrics(sheet, whole, descriptions);
+	}
+}
+
 static void add_facts(const struct counts *counts, const struct pmu_catalog *catalog,
 		      struct document *document)
 {
@@ -378,16 +391,11 @@ void sheet_build(const struct counts *counts, struct metric_selection *selection
 		sheet.has_times |= !isnan(set->time);
 		sheet.has_places |= *set->place != 0;
 	}
+	if (options->for_people) {
+		show_all(&sheet, options->descriptions);
+		return;
+	}
 	if (selection)
 		add_metric_rows(&sheet, options->warn ? notes : NULL);
 	add_count_rows(&sheet, selection ? "counts" : "rows");
-	for (int whole = 0; whole < 2; whole++) {
-		/* Beside metrics, the counts of each interval would bury them. */
-		if (whole || !selection) {
-			show_counts(&sheet, whole);
-			show_latencies(&sheet, whole);
-		}
-		if (selection)
-			show_metrics(&sheet, whole, options->descriptions);
-	}
 }

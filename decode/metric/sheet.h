@@ -5,6 +5,7 @@
 #include "fmt/table/document.h"
 
 struct sheet_options {
+	bool for_people;   /* their tables, and not those for scripts */
 	bool summary;	   /* only the whole run in all places */
 	bool descriptions; /* of the metrics, for people */
 	bool warn; /* each missing metric gets a note, since a script may not look at its row */

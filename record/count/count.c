@@ -46,7 +46,8 @@ static struct error *print(struct count_source *count, const struct counts *coun
 	const struct request *request = count->request;
 	SCOPED(document_deinit) struct document document = { .continues = count->has_printed };
 	sheet_build(counts, count->plan.selection, count->plan.catalog,
-		    &(struct sheet_options){ 0 }, notes, &document);
+		    &(struct sheet_options){ .for_people = request->format == FORMAT_TABLE }, notes,
+		    &document);
 	if (!last)
 		document.facts.len = 0;
 	count->has_printed = true;

@@ -22,7 +22,8 @@ struct error *view_stat(struct invocation *invocation)
 	SCOPED(document_deinit) struct document document = { 0 };
 	document_add_fact(&document, "trace", "File", cell_text(path));
 	struct sheet_options options = settings->sheet;
-	options.warn = settings->format != FORMAT_TABLE;
+	options.for_people = settings->format == FORMAT_TABLE;
+	options.warn = !options.for_people;
 	sheet_build(&counted.counts, counted.selection, &counted.catalog, &options,
 		    invocation->notes, &document);
 	return invocation_show(invocation, &document);

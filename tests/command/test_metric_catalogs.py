@@ -3,14 +3,15 @@
 import csv
 import io
 import json
+import re
 
 import pytest
 from harness import memrep, shared
 
 
-def stat(tree, model, wanted):
+def stat(tree, model, wanted, counts=None):
     flags = ["--catalog", tree, "--cpuid", model, "-M", wanted, "--format=csv"]
-    done = memrep("stat", "-i", shared("stat/power9.csv"), *flags)
+    done = memrep("stat", "-i", counts or shared("stat/power9.csv"), *flags)
     assert ": character " not in done.stdout + done.stderr  # which is how a faulty formula is reported
     return {row["metric"]: row for row in csv.DictReader(io.StringIO(done.stdout))}
 
@@ -46,3 +47,20 @@ def test_all_of_cpi_breakdown_hangs_under_run_cpi(tree):
     assert [name for name, row in rows.items() if not row["parent"]] == ["run_cpi"]
     assert rows["ict_noslot_ic_l2_cpi"]["parent"] == "ict_noslot_ic_miss_cpi"
     assert float(rows["ict_noslot_ic_l2_cpi"]["value"]) == pytest.approx(0.05)
+
+
+def test_the_parts_of_thread_blocking_are_those_of_its_remainder(tree):
+    formula, = (e["MetricExpr"] for e in metrics_in(tree / "powerpc/power9")
+                if e["MetricName"] == "other_thread_cmpl_stall")
+    whole, *parts = formula.split(" - ")
+    rows = stat(tree, "power9", "cpi_breakdown")
+    assert {name for name, row in rows.items() if row["parent"] == whole} == set(parts) & set(rows)
+
+
+def test_a_remainder_with_wrong_signs_says_so(tree, tmp_path):
+    events = {word for e in metrics_in(tree / "powerpc/power9") for word in re.findall(r"PM_\w+", e["MetricExpr"])}
+    counts = dict.fromkeys(events, 0) | {"PM_RUN_INST_CMPL": 1, "PM_CMPLU_STALL_LSU": 10,
+                                         "PM_CMPLU_STALL_DCACHE_MISS": 7}
+    (tmp_path / "counts").write_text("".join(f"{count},,{event},1000,100.00,,\n" for event, count in counts.items()))
+    row = stat(tree, "power9", "lsu_other_stall_cpi", tmp_path / "counts")["lsu_other_stall_cpi"]
+    assert float(row["value"]) == 17 and "too high by twice dcache_miss_stall_cpi" in row["note"]

@@ -1,7 +1,9 @@
 #include <math.h>
 
 #include "decode/metric/catalog.h"
+#include "decode/metric/pmu_match.h"
 #include "decode/metric/quantity.h"
+#include "decode/metric/spelling.h"
 #include "tests/unit/unit.h"
 
 TEST(test_pmu_names)
@@ -35,6 +37,24 @@ TEST(test_compat_matches_the_whole_identifier)
 	assert_false(pmu_identifier_matches("i.MX8M", "i.MX8MM"));
 	assert_false(pmu_identifier_matches("i.MX8MM", "i.mx8mm"));
 	assert_false(pmu_identifier_matches("i.MX8MM", NULL));
+}
+
+TEST(test_a_pattern_that_could_explode_is_refused)
+{
+	assert_true(pattern_is_valid("0x004e[[:xdigit:]]{4}"));
+	assert_true(pattern_is_valid("GenuineIntel-6-(4E|5E)(-[0-9A-Fa-f]+)?"));
+	assert_false(pattern_is_valid("((a{999}){999}){999}"));
+	assert_false(pattern_is_valid("a{,99}{,99}{,99}{,99}{,99}"));
+	assert_false(pattern_is_valid("a++++++++++++++++++++++++++++++++"));
+	assert_false(pattern_is_valid("(a*)(a*)\\1\\2"));
+}
+
+TEST(test_lists_of_names)
+{
+	assert_true(spelling_is_listed("Mem; TopdownL1 ;;x", ';', "topdownl1"));
+	assert_true(spelling_is_listed("MemoryBound;Mem", ';', "mem"));
+	assert_false(spelling_is_listed("MemoryBound;CacheMem", ';', "mem"));
+	assert_false(spelling_is_listed(";;", ';', ""));
 }
 
 TEST(test_quantities)
@@ -113,6 +133,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_pmu_names),
 		cmocka_unit_test(test_compat_matches_the_whole_identifier),
+		cmocka_unit_test(test_a_pattern_that_could_explode_is_refused),
+		cmocka_unit_test(test_lists_of_names),
 		cmocka_unit_test(test_quantities),
 		cmocka_unit_test(test_models),
 		cmocka_unit_test(test_events),

@@ -33,6 +33,7 @@ struct trace {
 /* What a reader provides. */
 struct trace_format {
 	const char *name;
+	bool sums; /* scan() makes use of `changes` */
 	bool (*recognize)(const uint8_t *start, size_t size);
 	/* Takes over `fd`, a regular file of trace->bytes bytes. */
 	struct error *(*open)(struct trace *trace, int fd);

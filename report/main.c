@@ -97,7 +97,7 @@ static struct error *run(int argc, char **argv, struct settings *settings,
 	TRY(choose_view(settings, &view));
 	if (settings->fail_if.len && view->run != view_diff)
 		return error_new(ERR_USAGE, "--fail-if goes with diff");
-	if ((settings->event || settings->weight_by) && view->run != view_export)
+	if (settings->weight_by && view->run != view_export)
 		return error_new(ERR_USAGE, "--event and --weight-by go with export");
 	if (settings->metrics.len && view->run != view_stat && view->run != view_html)
 		return error_new(ERR_USAGE, "-M goes with stat or html: memrep stat -M NAME");

@@ -25,7 +25,7 @@ struct settings {
 	enum output_format format;
 	enum color_choice color;
 	bool no_pager;
-	const char *export_to, *event;
+	const char *export_to;
 	enum { WEIGHT_AUTO, WEIGHT_LATENCY, WEIGHT_SAMPLES } weight_by;
 	const char *output;
 

@@ -393,6 +393,7 @@ static struct error *read_allocations(const struct trace *trace, void *loader, s
 
 const struct trace_format native_format = {
 	.name = "memrec",
+	.sums = true,
 	.recognize = recognize,
 	.open = open_trace,
 	.close = close_trace,

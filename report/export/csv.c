@@ -6,18 +6,18 @@
 #include "report/query/sweep.h"
 #include "report/view/provenance.h"
 
-enum { FLUSH_BYTES = 1 << 18, MOST_CACHED_BYTES = 1 << 20, MOST_CACHED_CELLS = 1 << 15 };
+enum {
+	MEMO_CELLS = 1 << 13,
+	MEMO_BYTES = 1 << 20,
+	SHORT_COPY = 32, /* copying this many bytes is faster than copying an exact few */
+};
 
-#define RAW(column)                                                          \
-	&(const struct key)                                                  \
-	{                                                                    \
-		.needs = BIT(column), .param = (column), .fill = fill_column \
-	}
-#define HEX(column)                                                                              \
-	&(const struct key)                                                                      \
-	{                                                                                        \
-		.needs = BIT(column), .param = (column), .fill = fill_column, .label = label_hex \
-	}
+/* clang-format off */
+#define RAW(column, ...) &(const struct key){ .needs = BIT(column), .param = (column), __VA_ARGS__ }
+#define NUMBER(column) RAW(column, .fill = fill_column)
+#define NONZERO(column) RAW(column, .fill = fill_nonzero_column)
+#define HEX(column) RAW(column, .fill = fill_column, .label = label_hex)
+/* clang-format on */
 
 /* The same for all rows of a batch, and first in each. */
 static const char *const origin_names[] = { "file", "host", "event", "source" };
@@ -27,7 +27,7 @@ static const struct {
 	const char *name;
 	const struct key *key;
 } schema[] = {
-	{ .name = "time", RAW(COL_TIME) },
+	{ .name = "time", NUMBER(COL_TIME) },
 	{ .name = "pid" },
 	{ .name = "tid" },
 	{ .name = "comm" },
@@ -45,50 +45,40 @@ static const struct {
 	{ .name = "snoop" },
 	{ .name = "tlb" },
 	{ .name = "locked" },
-	{ .name = "weight",
-	  &(const struct key){
-		  .needs = BIT(COL_WEIGHT1), .param = COL_WEIGHT1, .fill = fill_nonzero_column } },
+	{ .name = "weight", NONZERO(COL_WEIGHT1) },
 	{ .name = "ins_lat" },
 	{ .name = "p_stage_cyc" },
 	{ .name = "retire_lat" },
-	{ .name = "period",
-	  &(const struct key){
-		  .needs = BIT(COL_PERIOD), .param = COL_PERIOD, .fill = fill_nonzero_column } },
+	{ .name = "period", NONZERO(COL_PERIOD) },
 	{ .name = "data_src", HEX(COL_DATA_SRC) },
 };
 
+enum { MOST_COLUMNS = ARRAY_LEN(schema) + EXPORT_MOST_KEYS };
+_Static_assert(MOST_COLUMNS <= 64, "a word has a bit for each");
+
+/* A cell that was spelled before, with the comma in front of it. */
+struct spelled {
+	uint64_t value[KEY_MOST_WORDS];
+	uint32_t start, len; /* in its column's `texts`; the latter is 0 if there is no cell here */
+};
+
 struct csv_column {
-	const struct key *key;
 	uint64_t values[SCAN_ROWS][KEY_MOST_WORDS];
-	/* Cells that were spelled before: a value -> where its text starts in `texts`, and its
-	 * size. */
-	struct rowmap cells;
+	struct spelled memo[MEMO_CELLS]; /* by the hash of the value */
 	struct buffer texts;
-	uint64_t last_value[KEY_MOST_WORDS];
-	const uint64_t *last_cell; /* NULL at first */
+};
+
+/* One thread's state. */
+struct pen {
+	struct csv_column *columns; /* NULL until it has work */
+	struct tally *totals;	    /* by event */
 };
 
 struct csv_writer {
-	struct dataset *dataset;
-	int fd;
-	struct csv_column *columns;
+	const struct key *keys[MOST_COLUMNS];
 	size_t column_count;
-	struct tally *totals; /* by event */
-	struct buffer out, origin, label;
+	struct pen *pens;
 };
-
-static void csv_writer_deinit(struct csv_writer *writer)
-{
-	for (size_t i = 0; i < writer->column_count; i++) {
-		rowmap_deinit(&writer->columns[i].cells);
-		buffer_deinit(&writer->columns[i].texts);
-	}
-	free(writer->columns);
-	free(writer->totals);
-	buffer_deinit(&writer->out);
-	buffer_deinit(&writer->origin);
-	buffer_deinit(&writer->label);
-}
 
 bool export_csv_has_column(const char *name)
 {
@@ -101,66 +91,76 @@ bool export_csv_has_column(const char *name)
 	return false;
 }
 
-static void add_column(struct csv_writer *writer, const char *name, const struct key *key)
+static void add_column(struct csv_writer *writer, const char *name, const struct key *key,
+		       struct buffer *header)
 {
-	struct csv_column *column = &writer->columns[writer->column_count++];
-	column->key = key;
-	rowmap_init(&column->cells, KEY_MOST_WORDS, 2);
-	buffer_printf(&writer->out, ",%s", name);
+	writer->keys[writer->column_count++] = key;
+	buffer_printf(header, ",%s", name);
 }
 
-static void add_columns(struct csv_writer *writer, const struct export_job *job)
+static struct error *write_header(struct csv_writer *writer, const struct export_job *job)
 {
+	SCOPED(buffer_deinit) struct buffer header = { 0 };
 	for (size_t i = 0; i < ARRAY_LEN(origin_names); i++)
-		buffer_printf(&writer->out, "%s%s", i ? "," : "", origin_names[i]);
+		buffer_printf(&header, "%s%s", i ? "," : "", origin_names[i]);
 	for (size_t i = 0; i < ARRAY_LEN(schema); i++)
-		add_column(writer, schema[i].name, schema[i].key ?: key_named(schema[i].name));
+		add_column(writer, schema[i].name, schema[i].key ?: key_named(schema[i].name),
+			   &header);
 	for (const struct export_key *extra = job->keys; extra < job->keys + job->key_count;
 	     extra++)
 		if (!export_csv_has_column(extra->name))
-			add_column(writer, extra->name, extra->key);
-	buffer_putc(&writer->out, '\n');
+			add_column(writer, extra->name, extra->key, &header);
+	buffer_putc(&header, '\n');
+	return file_write(job->fd, header.data, header.len);
 }
 
-static const uint64_t *find_cell(struct csv_writer *writer, struct csv_column *column,
-				 const uint64_t *value)
+static void spell(const struct key *key, struct dataset *dataset, const uint64_t *value,
+		  struct buffer *out)
 {
-	if (column->texts.len > MOST_CACHED_BYTES || column->cells.len > MOST_CACHED_CELLS) {
-		rowmap_clear(&column->cells);
+	buffer_putc(out, ',');
+	if (!key->label || key->label == label_hex) {
+		key_put_label(key, dataset, value, out);
+		return;
+	}
+	SCOPED(buffer_deinit) struct buffer label = { 0 };
+	if (key_put_label(key, dataset, value, &label))
+		put_csv_text(buffer_str(&label), out);
+}
+
+static void remember(const struct key *key, struct dataset *dataset, const uint64_t *value,
+		     struct csv_column *column, struct spelled *cell)
+{
+	if (column->texts.len > MEMO_BYTES) {
+		memset(column->memo, 0, sizeof(column->memo));
 		column->texts.len = 0;
 	}
-	size_t known = column->cells.len;
-	size_t index = rowmap_intern_n(&column->cells, value, KEY_MOST_WORDS);
-	uint64_t *cell = rowmap_values(&column->cells, index);
-	if (index == known) {
-		writer->label.len = 0;
-		key_put_label(column->key, writer->dataset, value, &writer->label);
-		cell[0] = column->texts.len;
-		buffer_reserve(&column->texts, 0);
-		put_csv_text(buffer_str(&writer->label), &column->texts);
-		cell[1] = column->texts.len - cell[0];
-	}
-	return cell;
+	size_t start = column->texts.len;
+	spell(key, dataset, value, &column->texts);
+	*cell = (struct spelled){ { value[0], value[1] }, start, column->texts.len - start };
+	buffer_reserve(&column->texts, SHORT_COPY);
 }
 
-static void put_cell(struct csv_writer *writer, struct csv_column *column, const uint64_t *value)
+static inline void recall(const struct key *key, struct dataset *dataset, struct csv_column *column,
+			  size_t row, struct buffer *out)
 {
-	buffer_putc(&writer->out, ',');
-	if (value[0] == VALUE_UNKNOWN)
-		return;
-	if (!column->key->label) {
-		buffer_put_decimal(&writer->out, value[0]);
-	} else if (column->key->label == label_hex) {
-		buffer_put_hex(&writer->out, value[0]);
-	} else {
-		if (!column->last_cell ||
-		    memcmp(value, column->last_value, sizeof(column->last_value)) != 0) {
-			column->last_cell = find_cell(writer, column, value);
-			memcpy(column->last_value, value, sizeof(column->last_value));
-		}
-		buffer_put(&writer->out, column->texts.data + column->last_cell[0],
-			   column->last_cell[1]);
-	}
+	const uint64_t *value = column->values[row];
+	struct spelled *cell = &column->memo[hash_mix(value[1], value[0]) % MEMO_CELLS];
+	if (cell->value[0] != value[0] || cell->value[1] != value[1] || !cell->len)
+		remember(key, dataset, value, column, cell);
+	const uint8_t *text = column->texts.data + cell->start;
+	size_t len = cell->len;
+	if (len <= SHORT_COPY)
+		memcpy(buffer_reserve(out, SHORT_COPY), text, SHORT_COPY);
+	else
+		memcpy(buffer_reserve(out, len), text, len);
+	out->len += len;
+}
+
+/* Times and addresses. */
+static bool seldom_recurs(const struct key *key)
+{
+	return key->label ? key->label == label_hex && key->needs != BIT(COL_DATA_SRC)
+			  : key->needs == BIT(COL_TIME);
 }
 
 static void spell_origin(const struct slice *slice, struct buffer *out)
@@ -170,56 +170,64 @@ static void spell_origin(const struct slice *slice, struct buffer *out)
 		slice->input->trace->path, slice_sideband(slice)->machine.hostname, event->name,
 		event->provenance == FROM_UNKNOWN ? "" : provenance_name(event->provenance)
 	};
-	out->len = 0;
 	for (size_t i = 0; i < ARRAY_LEN(cells); i++) {
 		buffer_puts(out, i ? "," : "");
 		put_csv_text(cells[i], out);
 	}
 }
 
-static struct error *flush(struct csv_writer *writer)
+static void print_rows(void *context, size_t worker, struct slice *slice, struct buffer *out)
 {
-	size_t size = writer->out.len;
-	writer->out.len = 0;
-	return file_write(writer->fd, writer->out.data, size);
-}
-
-static struct error *write_rows(void *context, size_t worker UNUSED, struct slice *slice)
-{
-	struct csv_writer *writer = context;
-	struct csv_column *end = writer->columns + writer->column_count;
-	for (struct csv_column *column = writer->columns; column < end; column++)
-		column->key->fill(column->key, slice,
-				  (struct key_out){ (uint64_t *)column->values, KEY_MOST_WORDS });
-	spell_origin(slice, &writer->origin);
-	for (size_t row = 0; row < slice->rows; row++) {
-		buffer_put(&writer->out, writer->origin.data, writer->origin.len);
-		for (struct csv_column *column = writer->columns; column < end; column++)
-			put_cell(writer, column, column->values[row]);
-		buffer_putc(&writer->out, '\n');
+	const struct csv_writer *writer = context;
+	struct dataset *dataset = slice->dataset;
+	struct pen *pen = &writer->pens[worker];
+	const size_t count = writer->column_count;
+	if (!pen->columns)
+		*pen = (struct pen){ xcalloc(count, sizeof(*pen->columns)),
+				     xcalloc(dataset->events.len, sizeof(*pen->totals)) };
+	uint64_t fresh = 0;
+	for (size_t i = 0; i < count; i++) {
+		const struct key *key = writer->keys[i];
+		key->fill(key, slice,
+			  (struct key_out){ (uint64_t *)pen->columns[i].values, KEY_MOST_WORDS });
+		fresh |= seldom_recurs(key) ? BIT(i) : 0;
 	}
-	writer->totals[slice->event].samples += slice->rows;
-	return writer->out.len < FLUSH_BYTES ? NULL : flush(writer);
+	SCOPED(buffer_deinit) struct buffer origin = { 0 };
+	spell_origin(slice, &origin);
+	for (size_t row = 0; row < slice->rows; row++) {
+		buffer_put(out, origin.data, origin.len);
+		for (size_t i = 0; i < count; i++) {
+			if (fresh & BIT(i))
+				spell(writer->keys[i], dataset, pen->columns[i].values[row], out);
+			else
+				recall(writer->keys[i], dataset, &pen->columns[i], row, out);
+		}
+		buffer_putc(out, '\n');
+	}
+	pen->totals[slice->event].samples += slice->rows;
 }
 
 struct error *export_csv(const struct export_job *job)
 {
 	struct dataset *dataset = job->invocation->dataset;
-	SCOPED(csv_writer_deinit)
-	struct csv_writer writer = {
-		.dataset = dataset,
-		.fd = job->fd,
-		.columns = xcalloc(ARRAY_LEN(schema) + job->key_count, sizeof(*writer.columns)),
-		.totals = xcalloc(dataset->events.len + 1, sizeof(*writer.totals)),
-	};
-	add_columns(&writer, job);
-	struct sweep sweep = { .in_order = true,
-			       .quiet = str_eq(job->invocation->settings->output, "-"),
-			       .visit = write_rows,
-			       .context = &writer };
+	SCOPED(free_ptr) struct pen *pens = xcalloc(dataset->jobs, sizeof(*pens));
+	struct csv_writer writer = { .pens = pens };
+	TRY(write_header(&writer, job));
+	struct sweep sweep = { .print = print_rows, .context = &writer };
 	for (size_t i = 0; i < writer.column_count; i++)
-		sweep.columns |= writer.columns[i].key->needs;
-	TRY(sweep_run(dataset, &sweep));
-	export_note_caveats(job, writer.totals);
-	return flush(&writer);
+		sweep.columns |= writer.keys[i]->needs;
+	struct error *err = sweep_print(dataset, &sweep, job->fd);
+
+	SCOPED(free_ptr) struct tally *totals = xcalloc(dataset->events.len, sizeof(*totals));
+	for (struct pen *pen = pens; pen < pens + dataset->jobs; pen++) {
+		for (size_t event = 0; pen->totals && event < dataset->events.len; event++)
+			tally_add(&totals[event], pen->totals[event]);
+		for (size_t i = 0; pen->columns && i < writer.column_count; i++)
+			buffer_deinit(&pen->columns[i].texts);
+		free(pen->columns);
+		free(pen->totals);
+	}
+	if (!err)
+		export_note_caveats(job, totals);
+	return err;
 }

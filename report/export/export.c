@@ -66,12 +66,11 @@ static struct error *add_key(struct export_job *job, const char *name)
 	const struct key *key = key_find(name);
 	if (!key) {
 		SCOPED(words_deinit) struct words valid = { 0 };
-		for (size_t i = 0; i < key_count; i++)
-			words_add(&valid, keys[i].name, NULL);
+		key_list(&valid);
 		return error_new(ERR_USAGE, "'%s' is no sort key%s; export can add: %s", name,
 				 suggest_word(name, &valid), words_join(&valid));
 	}
-	name = strcasecmp(name, key->name) ? key->alias : key->name;
+	name = key_spelling(key, name);
 	if (str_eq(name, "source")) /* in exports, that is the provenance */
 		name = "power7_source";
 	for (size_t i = 0; i < job->key_count; i++)
@@ -96,33 +95,6 @@ static struct error *add_keys(struct export_job *job, const struct export_format
 		if (!present || key_find(*name))
 			TRY(add_key(job, *name));
 	}
-	return NULL;
-}
-
-static void fill_event(const struct key *key UNUSED, struct slice *slice, struct key_out out)
-{
-	for (size_t i = 0; i < slice->rows; i++)
-		out.at[i * out.stride] = slice->event;
-}
-
-/* Makes --event one more of the filters. */
-static struct error *keep_event(struct invocation *invocation, const char *name)
-{
-	static const struct key event_key = { .name = "event", .fill = fill_event };
-	struct dataset *dataset = invocation->dataset;
-	struct condition *condition = filter_add(&invocation->filter, &event_key);
-	SCOPED(buffer_deinit) struct buffer valid = { 0 };
-	for (size_t i = 0; i < dataset->events.len; i++) {
-		buffer_printf(&valid, "%s%s", i ? ", " : "", dataset->events.at[i].name);
-		if (str_eq(dataset->events.at[i].name, name))
-			vec_push(&condition->ranges, (struct value_range){ i, i });
-	}
-	if (!condition->ranges.len)
-		return error_new(ERR_USAGE, "--event: there is no '%s'; the events are: %s", name,
-				 buffer_str(&valid));
-	struct buffer *description = &invocation->filter.description;
-	buffer_printf(description, "%s--event %s", description->len ? " " : "", name);
-	dataset->filter = &invocation->filter;
 	return NULL;
 }
 
@@ -172,8 +144,6 @@ struct error *view_export(struct invocation *invocation)
 	TRY(add_keys(&job, format, invocation->settings->sort));
 	TRY(add_keys(&job, format, invocation->settings->fields));
 	TRY(invocation_open(invocation));
-	if (invocation->settings->event)
-		TRY(keep_event(invocation, invocation->settings->event));
 	if (format->whole_trace && invocation->dataset->filter)
 		return error_new(ERR_USAGE, "--to %s copies every sample, so it takes no filters",
 				 format->name);

@@ -67,10 +67,10 @@ const struct key stack_key = { .name = "stack",
 
 void stack_put_function(struct dataset *dataset, struct site site, struct buffer *out)
 {
-	if (key_put_label(key_named("sym"), dataset, &(uint64_t){ symbol_value(site) }, out))
+	if (put_symbol_name(dataset, symbol_value(site), out))
 		return;
 	if (site.binary != SITE_NONE) {
-		key_put_label(key_named("dso"), dataset, &(uint64_t){ site.binary }, out);
+		put_symbol_name(dataset, binary_value(site.binary), out);
 		buffer_putc(out, '+');
 	}
 	if (site.binary != SITE_NONE || (site.vaddr && site.vaddr != VALUE_UNKNOWN))

@@ -100,6 +100,12 @@ static void partial_destroy(struct partial *partial)
 	free(partial);
 }
 
+/* What a sample adds to a sum. `column` may be NULL. */
+static inline uint64_t amount(const uint64_t *column, size_t row)
+{
+	return column && column[row] != VALUE_UNKNOWN ? column[row] : 0;
+}
+
 /* Adds each sample to the row that its words name, and notes which row that was. */
 static void add_samples(struct rowmap *map, const uint64_t *words, const struct batch *batch,
 			uint32_t *indices)
@@ -111,14 +117,19 @@ static void add_samples(struct rowmap *map, const uint64_t *words, const struct 
 	const uint64_t *counts = batch->counts;
 	uint64_t *all_sums = rowmap_values(map, 0);
 	const size_t width = map->width;
+	if (width - map->keys <= SUM_COST) {
+		for (size_t i = 0; i < rows; i++) {
+			uint64_t *sums = all_sums + indices[i] * width;
+			sums[SUM_SAMPLES] += counts ? counts[i] : 1;
+			sums[SUM_WEIGHT] += amount(weight, i);
+		}
+		return;
+	}
 	for (size_t i = 0; i < rows; i++) {
 		uint64_t *sums = all_sums + indices[i] * width;
-		sums[SUM_SAMPLES] += counts ? counts[i] : 1;
-		sums[SUM_WEIGHT] += weight ? weight[i] : 0;
-	}
-	for (size_t i = 0; width - map->keys > SUM_COST && i < rows; i++) {
-		uint64_t *sums = all_sums + indices[i] * width;
-		uint64_t latency = weight ? weight[i] : 0, accesses = period ? period[i] : 0;
+		uint64_t latency = amount(weight, i), accesses = amount(period, i);
+		sums[SUM_SAMPLES]++;
+		sums[SUM_WEIGHT] += latency;
 		sums[SUM_TIMED] += latency != 0;
 		sums[SUM_PERIOD] += accesses;
 		sums[SUM_COST] += latency * accesses;

@@ -9,8 +9,43 @@
 #include "base/options.h"
 #include "base/parse.h"
 #include "decode/level/data_src.h"
+#include "report/query/sweep.h"
 
 enum { NANOSECONDS = 1000000000 };
+/* How far a run has come is counted in so many steps for each percent. */
+#define STEPS 1e10
+
+/* Files share no clock, so each is a run of its own. */
+static void fill_progress(const struct key *key UNUSED, struct slice *slice, struct key_out out)
+{
+	struct value_range run = slice->input->times;
+	double scale = 100 * STEPS / (double)MAX(run.last - run.first, 1);
+	for (size_t i = 0; i < slice->rows; i++) {
+		uint64_t time = batch_value(slice->batch, COL_TIME, i, VALUE_UNKNOWN);
+		out.at[i * out.stride] =
+			time < run.first || time > run.last
+				? VALUE_UNKNOWN
+				: (uint64_t)llrint((double)(time - run.first) * scale);
+	}
+}
+
+static void fill_event(const struct key *key UNUSED, struct slice *slice, struct key_out out)
+{
+	for (size_t i = 0; i < slice->rows; i++)
+		out.at[i * out.stride] = slice->event;
+}
+
+static void label_event(const struct key *key UNUSED, struct dataset *dataset,
+			const uint64_t *value, struct buffer *out)
+{
+	buffer_puts(out, dataset->events.at[*value].name);
+}
+
+/* Keys that only filters use. */
+static const struct key exact_time = { "time", .needs = BIT(COL_TIME), .param = COL_TIME,
+				       .fill = fill_column };
+static const struct key progress = { "time", .needs = BIT(COL_TIME), .fill = fill_progress };
+static const struct key event_key = { "event", .fill = fill_event, .label = label_event };
 
 /* Splits at commas, but not at those inside a C++ name's brackets. "file://PATH" stands for the
  * lines of that file, as in perf. */
@@ -161,9 +196,17 @@ static uint64_t places_named(const char *word, struct arena *arena)
 	return 0;
 }
 
+/* The labels are the names with a distance, which may leave out "hit". */
 static bool has_listed_place(const struct condition *condition, struct dataset *dataset UNUSED,
 			     const uint64_t *place)
 {
+	SCOPED(buffer_deinit) struct buffer name = { 0 };
+	place_put_name(*place, &name);
+	vec_for_each(label, &condition->labels) {
+		SCOPED(free_ptr) char *hit = xasprintf("%s hit", *label);
+		if (same_word(*label, buffer_str(&name)) || same_word(hit, buffer_str(&name)))
+			return true;
+	}
 	return condition->param & HIT(place_level(*place)) << place_missed(*place);
 }
 
@@ -176,12 +219,16 @@ static struct error *add_levels(struct filter *filter, struct condition *conditi
 	if (!words.len)
 		vec_push(&words, "");
 	vec_for_each(word, &words) {
-		uint64_t places = places_named(*word, &filter->arena);
-		condition->param |= places;
-		if (strstr(*word, " hop"))
-			vec_push(&condition->labels, *word);
-		else if (!places)
+		bool has_distance = strchr(*word, '(');
+		size_t len = has_distance ? strcspn(*word, "(") : strlen(*word);
+		uint64_t places =
+			places_named(arena_strndup(&filter->arena, *word, len), &filter->arena);
+		if (!places)
 			return unknown_level(*word);
+		if (has_distance)
+			vec_push(&condition->labels, *word);
+		else
+			condition->param |= places;
 	}
 	return NULL;
 }
@@ -203,7 +250,7 @@ static bool parse_seconds(const char *text, uint64_t *time)
 }
 
 /* "10%-30%", or "10%/2" for the second tenth. */
-static bool parse_share(const char *text, struct value_range span, struct value_range *range)
+static bool parse_share(const char *text, struct value_range *range)
 {
 	char *end;
 	double from = strtod(text, &end), to = from;
@@ -218,28 +265,23 @@ static bool parse_share(const char *text, struct value_range span, struct value_
 	}
 	if (!(nth || str_eq(end, "%")) || !(from >= 0 && from < to && to <= 100))
 		return false;
-	double length = (double)(span.last - span.first);
-	range->first = span.first + (uint64_t)fmin(length * from / 100, 0x1p62);
+	range->first = llrint(from * STEPS);
 	/* Neighbouring shares have no sample in common. */
-	range->last =
-		to == 100 ? span.last : span.first + (uint64_t)fmin(length * to / 100, 0x1p62) - 1;
+	range->last = to == 100 ? UINT64_MAX : (uint64_t)MAX(llrint(to * STEPS), 1) - 1;
 	return true;
 }
 
-static struct error *add_times(struct filter *filter, const char *text, struct value_range span)
+static struct error *add_times(struct filter *filter, const char *text)
 {
-	static const struct key exact_time = {
-		.name = "time", .needs = BIT(COL_TIME), .param = COL_TIME, .fill = fill_column
-	};
-	struct condition *condition = filter_add(filter, &exact_time);
 	bool shares = strchr(text, '%'), valid = true;
+	struct condition *condition = filter_add(filter, shares ? &progress : &exact_time);
 	SCOPED(str_vec_deinit) str_vec parts = { 0 };
 	parse_split(text, shares ? ", " : " ", &filter->arena, &parts);
 	vec_for_each(part, &parts) {
 		struct value_range range = { 0, UINT64_MAX };
 		size_t comma = strcspn(*part, ",");
 		if (shares)
-			valid &= parse_share(*part, span, &range);
+			valid &= parse_share(*part, &range);
 		else
 			valid &=
 				parse_seconds(arena_strndup(&filter->arena, *part, comma),
@@ -260,7 +302,7 @@ static struct error *add_where(struct filter *filter, const char *text)
 {
 	size_t equals = strcspn(text, "=");
 	const char *name = arena_strndup(&filter->arena, text, equals);
-	const struct key *key = key_find(name);
+	const struct key *key = strcasecmp(name, "event") ? key_find(name) : &event_key;
 	if (!key || !text[equals]) {
 		SCOPED(words_deinit) struct words valid = { 0 };
 		key_list(&valid);
@@ -277,13 +319,7 @@ static void describe(struct filter *filter, const char *option, const char *text
 		      text);
 }
 
-bool filter_needs_span(const struct filter_options *options)
-{
-	return options->time && strchr(options->time, '%');
-}
-
-struct error *filter_parse(const struct filter_options *options, struct value_range span,
-			   struct filter *filter)
+struct error *filter_parse(const struct filter_options *options, struct filter *filter)
 {
 	const struct {
 		const char *option, *key;
@@ -320,9 +356,38 @@ struct error *filter_parse(const struct filter_options *options, struct value_ra
 		describe(filter, "min-latency",
 			 arena_printf(&filter->arena, "%" PRIu64, options->min_latency));
 	}
+	if (options->event) {
+		struct condition *condition = filter_add(filter, &event_key);
+		vec_push(&condition->labels, options->event);
+		describe(filter, "event", options->event);
+	}
 	if (options->time) {
-		TRY(add_times(filter, options->time, span));
+		TRY(add_times(filter, options->time));
 		describe(filter, "time", options->time);
 	}
+	return NULL;
+}
+
+static struct error *check_event(const struct dataset *dataset, const char *name)
+{
+	SCOPED(words_deinit) struct words valid = { 0 };
+	vec_for_each(event, &dataset->events) {
+		if (str_eq(event->name, name))
+			return NULL;
+		words_add(&valid, event->name, NULL);
+	}
+	return error_new(ERR_USAGE, "--event: there is no '%s'; the events are: %s", name,
+			 words_join(&valid));
+}
+
+struct error *filter_attach(const struct filter_options *options, const struct filter *filter,
+			    struct dataset *dataset)
+{
+	if (options->event)
+		TRY(check_event(dataset, options->event));
+	vec_for_each(condition, &filter->conditions)
+		if (condition->key == &progress)
+			TRY(sweep_find_times(dataset));
+	dataset->filter = filter->conditions.len ? filter : NULL;
 	return NULL;
 }

@@ -7,14 +7,13 @@
 struct filter_options {
 	str_vec comms, dsos, symbols, pids, tids, cpus, levels, types;
 	str_vec where; /* KEY=VALUE,... */
-	const char *time;
+	const char *event, *time;
 	uint64_t min_latency;
 };
 
-/* `span` is the time of the first and of the last sample, for times given in percent. */
-struct error *filter_parse(const struct filter_options *options, struct value_range span,
-			   struct filter *filter);
-/* Whether filter_parse() will look at `span`. */
-bool filter_needs_span(const struct filter_options *options);
+struct error *filter_parse(const struct filter_options *options, struct filter *filter);
+/* Makes it the dataset's, once that is open. */
+struct error *filter_attach(const struct filter_options *options, const struct filter *filter,
+			    struct dataset *dataset);
 /* The words that --level takes. */
 void filter_list_levels(struct words *out);

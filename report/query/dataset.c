@@ -6,26 +6,99 @@
 #include "base/file.h"
 #include "base/human.h"
 #include "base/parallel.h"
+#include "base/rowmap.h"
 #include "decode/symbol/heap_site.h"
 #include "decode/symbol/thread_stack.h"
 #include "decode/type/type_set.h"
 
 enum { MOST_JOBS = 256, USUAL_QUANTUM = 100000000 };
 
-static size_t merge_event(struct dataset *dataset, const struct event *event)
+bool event_is_dummy(const struct event *event)
+{
+	return str_starts(event->name, "dummy");
+}
+
+/* What two recordings of one event do not have in common is unknown of their sum. */
+static void merge_event(struct event *known, const struct event *event, struct notes *notes)
+{
+	if (!str_eq(known->model, event->model))
+		notes_add(notes, "the files were simulated with different models");
+	if (known->period != event->period || known->frequency != event->frequency) {
+		notes_add(
+			notes,
+			"%s was sampled at different rates, and shares favour the denser samples: "
+			"--fields=period,cost gives estimates that allow for that",
+			event->name);
+		known->period = known->frequency = 0;
+	}
+	if (known->min_latency != event->min_latency)
+		notes_add(notes, "%s was sampled with different values of ldlat", event->name);
+	bits_for_each(column,
+		      (known->columns ^ event->columns) & (BIT(COL_WEIGHT1) | BIT(COL_PERIOD)))
+		notes_add(notes,
+			  "only some recordings of %s have a %s: the others add nothing to %s",
+			  event->name, column_name(column),
+			  column == COL_PERIOD ? "period and cost" : "weight, overhead and cost");
+	known->columns |= event->columns;
+	known->min_latency = MAX(known->min_latency, event->min_latency);
+}
+
+static size_t add_event(struct dataset *dataset, const struct event *event)
 {
 	vec_for_each(known, &dataset->events) {
 		if (str_eq(known->name, event->name) && known->provenance == event->provenance) {
-			if (!str_eq(known->model, event->model))
-				notes_add(dataset->notes,
-					  "the files were simulated with different models");
-			known->columns |= event->columns;
-			known->min_latency = MAX(known->min_latency, event->min_latency);
+			merge_event(known, event, event_is_dummy(event) ? NULL : dataset->notes);
 			return known - dataset->events.at;
 		}
 	}
 	vec_push(&dataset->events, *event);
 	return dataset->events.len - 1;
+}
+
+struct recorded_event {
+	const struct event *event;
+	size_t place; /* in its file */
+	uint64_t *id;
+};
+
+static int compare_events(const void *left, const void *right)
+{
+	const struct recorded_event *a = left, *b = right;
+	int order = COMPARE(a->place, b->place) ?: strcmp(a->event->name, b->event->name);
+	order = order ?: COMPARE(a->event->provenance, b->event->provenance);
+	return order ?: strcmp(a->event->model, b->event->model);
+}
+
+/* In the order in which they were recorded, whatever the order of the files. */
+static void list_events(struct dataset *dataset)
+{
+	VEC(struct recorded_event) all = { 0 };
+	vec_for_each(input, &dataset->inputs) {
+		const struct sideband *sideband = &input->trace->sideband;
+		input->event_ids = xcalloc(sideband->events.len, sizeof(*input->event_ids));
+		for (size_t i = 0; i < sideband->events.len; i++)
+			vec_push(&all, (struct recorded_event){ &sideband->events.at[i], i,
+								&input->event_ids[i] });
+	}
+	vec_sort(&all, compare_events);
+	vec_for_each(recorded, &all)
+		*recorded->id = add_event(dataset, recorded->event);
+	vec_deinit(&all);
+}
+
+/* Overlapping patterns such as `-i run*.data *0.data` do that unnoticed. */
+static void note_repeated_files(const struct dataset *dataset)
+{
+	SCOPED(rowmap_deinit) struct rowmap seen;
+	rowmap_init(&seen, 2, 1);
+	vec_for_each(input, &dataset->inputs) {
+		const struct stat *file = input->trace->files.at;
+		if (input->trace->files.len &&
+		    ++*rowmap_at(&seen, (uint64_t[]){ file->st_dev, file->st_ino }) > 1)
+			notes_add(dataset->notes,
+				  "%s is given more than once, and counts each time",
+				  input->trace->path);
+	}
 }
 
 static struct error *add_input(struct dataset *dataset, const char *path)
@@ -36,8 +109,6 @@ static struct error *add_input(struct dataset *dataset, const char *path)
 		       &input.trace));
 	const struct sideband *sideband = &input.trace->sideband;
 	input.timeline = timeline_create(sideband, dataset->binaries);
-	vec_for_each(event, &sideband->events)
-		vec_push(&input.event_ids, merge_event(dataset, event));
 	vec_for_each(remark, &sideband->remarks)
 		notes_add(dataset->notes, "when it was recorded: %s", remark->text);
 	vec_push(&dataset->inputs, input);
@@ -89,6 +160,8 @@ struct error *dataset_open(const str_vec *paths, const struct dataset_options *o
 			return err;
 		}
 	}
+	list_events(dataset);
+	note_repeated_files(dataset);
 	*out = dataset;
 	return NULL;
 }
@@ -107,7 +180,8 @@ void dataset_close(struct dataset *dataset)
 	binary_set_destroy(dataset->binaries);
 	vec_for_each(input, &dataset->inputs) {
 		trace_close(input->trace);
-		vec_deinit(&input->event_ids);
+		free(input->event_ids);
+		vec_deinit(&input->changes);
 	}
 	vec_deinit(&dataset->inputs);
 	vec_deinit(&dataset->events);
@@ -132,9 +206,26 @@ const char *dataset_name(struct dataset *dataset, uint64_t id)
 	return text;
 }
 
+const u64_vec *dataset_changes(struct dataset *dataset, const struct input *input)
+{
+	u64_vec *changes = &dataset->inputs.at[dataset_index(dataset, input)].changes;
+	const struct sideband *sideband = &input->trace->sideband;
+	pthread_mutex_lock(&dataset->lock);
+	if (!changes->len) {
+		vec_for_each(mapping, &sideband->mappings)
+			vec_push(changes, mapping->time);
+		vec_for_each(task, &sideband->tasks)
+			vec_push(changes, task->time);
+		if (changes->len)
+			u64_vec_sort_unique(changes);
+	}
+	pthread_mutex_unlock(&dataset->lock);
+	return changes;
+}
+
 const struct objects *dataset_objects(struct dataset *dataset, const struct input *input)
 {
-	struct objects *objects = &dataset->inputs.at[input - dataset->inputs.at].objects;
+	struct objects *objects = &dataset->inputs.at[dataset_index(dataset, input)].objects;
 	const struct sideband *sideband = &input->trace->sideband;
 	pthread_mutex_lock(&dataset->lock);
 	if (!objects->heap) {

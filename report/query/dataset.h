@@ -16,11 +16,18 @@ struct objects {
 	struct thread_stacks *stacks; /* NULL if there are none */
 };
 
+/* Both ends are included. */
+struct value_range {
+	uint64_t first, last;
+};
+
 struct input {
 	struct trace *trace;
 	struct timeline *timeline;
-	u64_vec event_ids;	/* the dataset's index of each of the trace's events */
-	struct objects objects; /* see dataset_objects() */
+	uint64_t *event_ids;	  /* the dataset's index of each of the trace's events */
+	struct objects objects;	  /* see dataset_objects() */
+	u64_vec changes;	  /* see dataset_changes() */
+	struct value_range times; /* of its samples, after sweep_find_times() */
 };
 
 struct dataset_options {
@@ -39,7 +46,7 @@ struct dataset {
 	uint64_t time_quantum;
 	const struct filter *filter; /* borrowed; what sweeps let through; may be NULL */
 
-	pthread_mutex_t lock; /* for `names`, and the inputs' `objects` */
+	pthread_mutex_t lock; /* for `names`, and what inputs gain after opening */
 	struct strset names;
 };
 
@@ -51,7 +58,17 @@ void dataset_close(struct dataset *dataset);
 uint64_t dataset_name_id(struct dataset *dataset, const char *text);
 const char *dataset_name(struct dataset *dataset, uint64_t id);
 
-/* Builds them on the first call. */
+static inline size_t dataset_index(const struct dataset *dataset, const struct input *input)
+{
+	return input - dataset->inputs.at;
+}
+
+/* The sorted times at which an address may change its meaning. Made on the first call. */
+const u64_vec *dataset_changes(struct dataset *dataset, const struct input *input);
+/* Made on the first call. */
 const struct objects *dataset_objects(struct dataset *dataset, const struct input *input);
 
 uint64_t dataset_losses(const struct dataset *dataset, enum loss_kind kind);
+
+/* perf's event for the side-band, which has no samples and says nothing of the others. */
+bool event_is_dummy(const struct event *event);

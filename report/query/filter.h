@@ -4,11 +4,6 @@
 
 #include "report/query/key.h"
 
-/* Both ends are included. */
-struct value_range {
-	uint64_t first, last;
-};
-
 struct condition {
 	const struct key *key;
 	/* A value passes if it is in one of the ranges, has one of the labels, or `test` says so.

@@ -42,6 +42,8 @@ void key_list(struct words *out);
 const struct key *key_find(const char *name);
 /* For names written in our own code. */
 const struct key *key_named(const char *name);
+/* The key's name or its alias, whichever `typed` is. */
+const char *key_spelling(const struct key *key, const char *typed);
 
 static inline size_t key_words(const struct key *key)
 {
@@ -60,7 +62,13 @@ bool key_put_label(const struct key *key, struct dataset *dataset, const uint64_
 /* The same, copied to the arena; NULL if it is not known. */
 const char *key_keep_label(const struct key *key, struct dataset *dataset, const uint64_t *value,
 			   struct arena *arena);
-/* An order that does not depend on how threads ran. */
+/* Whether values are IDs of things with names, so that their numbers mean nothing to a reader. */
+bool key_has_names(const struct key *key);
+/* For such a key: the name that a value's first word stands for, which lasts as long as the dataset
+ * and the arena; or NULL if it is not known. */
+const char *key_name_of(const struct key *key, struct dataset *dataset, uint64_t word,
+			struct arena *arena);
+/* An order of all values that depends neither on IDs nor on how threads ran. */
 int key_compare(const struct key *key, struct dataset *dataset, const uint64_t *a,
 		const uint64_t *b);
 
@@ -98,10 +106,16 @@ struct place place_of_value(const uint64_t *value);
 enum key_address { OF_CODE, OF_DATA };
 key_fill_fn fill_binary, fill_symbol, fill_variable, fill_symbol_offset;
 key_label_fn label_binary, label_symbol, label_symbol_offset;
+/* These take a value of `sym` or `var`, or the first word of one with an offset. The first is
+ * false, with nothing appended, if there is no name. */
+bool put_symbol_name(struct dataset *dataset, uint64_t value, struct buffer *out);
+int compare_symbol_values(struct dataset *dataset, uint64_t a, uint64_t b);
 /* The value that fill_symbol() gives for a site. */
 uint64_t symbol_value(struct site site);
 /* The same for fill_variable(). */
 uint64_t variable_value(struct site site);
+/* The value of `var` that stands for a whole binary. */
+uint64_t binary_value(uint64_t binary);
 /* Decodes the function of a value of `symoff`, or leaves `out`, which starts as zeros, empty. The
  * value's first word stands for the function, and its second is the instruction's address. */
 void decode_function_of(struct dataset *dataset, const uint64_t *value, struct x86_function *out);

@@ -16,8 +16,7 @@ static uint64_t name_chain(struct dataset *dataset, const site_vec *callers)
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
 	vec_for_each(site, callers) {
 		buffer_puts(&text, text.len ? " <- " : "");
-		if (!key_put_label(key_named("sym"), dataset, &(uint64_t){ symbol_value(*site) },
-				   &text))
+		if (!put_symbol_name(dataset, symbol_value(*site), &text))
 			buffer_puts(&text, "[unknown]");
 	}
 	return dataset_name_id(dataset, buffer_str(&text));

@@ -78,7 +78,7 @@ static struct area find_area(struct slice *slice, uint64_t host, uint64_t pid, u
 	} else if (!placement && span_cut(&area.valid.addr, addr, BIT(63))) {
 		area.space = space_id(IN_KERNEL, host, 0, 0);
 	} else {
-		area.space = space_id(IN_PROCESS, slice->input - slice->dataset->inputs.at, pid,
+		area.space = space_id(IN_PROCESS, dataset_index(slice->dataset, slice->input), pid,
 				      birth_of(slice, pid, time, &area.valid.time));
 		area.unmapped = !placement;
 	}

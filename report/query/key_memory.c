@@ -61,10 +61,9 @@ void label_source(const struct key *key UNUSED, struct dataset *dataset UNUSED,
 
 /* The simulator marks a prefetched access with the level LFB. On hardware that level has other
  * causes too. */
-void fill_prefetched(const struct key *key UNUSED, struct slice *slice, struct key_out out)
+void fill_prefetched(const struct key *key, struct slice *slice, struct key_out out)
 {
-	const struct key *mem = key_named("mem");
-	mem->fill(mem, slice, out);
+	fill_place(key, slice, out);
 	for (size_t i = 0; i < slice->rows; i++) {
 		uint64_t *value = &out.at[i * out.stride];
 		*value = slice_simulated(slice) ? place_level(*value) == LEVEL_LFB : VALUE_UNKNOWN;

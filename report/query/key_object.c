@@ -28,7 +28,7 @@ static uint64_t spell(struct slice *slice, enum name_kind kind, uint64_t thing)
 	if (kind == NAME_OF_ORIGIN)
 		buffer_puts(&text, heap_site_label(slice_objects(slice)->sites, thing) ?: "");
 	else if (kind == NAME_OF_SYMBOL)
-		key_put_label(key_named("var"), slice->dataset, &thing, &text);
+		put_symbol_name(slice->dataset, thing, &text);
 	else if (thing == VALUE_UNKNOWN)
 		buffer_puts(&text, "[stack of a thread]");
 	else

@@ -20,6 +20,11 @@ uint64_t variable_value(struct site site)
 	return pack(site);
 }
 
+uint64_t binary_value(uint64_t binary)
+{
+	return pack((struct site){ .binary = binary, .symbol = SITE_NONE });
+}
+
 static const struct site *sites_of(const struct key *key, struct slice *slice)
 {
 	return key->param == OF_CODE ? slice_code(slice) : slice_data(slice);
@@ -36,7 +41,7 @@ void fill_binary(const struct key *key, struct slice *slice, struct key_out out)
 void label_binary(const struct key *key UNUSED, struct dataset *dataset, const uint64_t *value,
 		  struct buffer *out)
 {
-	buffer_puts(out, path_base(binary_path(binary_set_get(dataset->binaries, *value))));
+	put_symbol_name(dataset, binary_value(*value), out);
 }
 
 void fill_symbol(const struct key *key, struct slice *slice, struct key_out out)
@@ -58,13 +63,43 @@ static const struct symbol *symbol_of(struct dataset *dataset, uint64_t value)
 	return binary_symbol(binary_set_get(dataset->binaries, value >> 32), (uint32_t)value);
 }
 
-void label_symbol(const struct key *key, struct dataset *dataset, const uint64_t *value,
+static const char *path_of(struct dataset *dataset, uint64_t value)
+{
+	return binary_path(binary_set_get(dataset->binaries, value >> 32));
+}
+
+static bool has_symbol(uint64_t value)
+{
+	return (uint32_t)value != SITE_NONE;
+}
+
+bool put_symbol_name(struct dataset *dataset, uint64_t value, struct buffer *out)
+{
+	if (value >= BARE_ADDRESS)
+		return false;
+	if (has_symbol(value))
+		demangle(symbol_of(dataset, value)->name, out);
+	else
+		buffer_puts(out, path_base(path_of(dataset, value)));
+	return true;
+}
+
+/* Within a binary, indices rise with addresses. */
+int compare_symbol_values(struct dataset *dataset, uint64_t a, uint64_t b)
+{
+	if (a >> 32 == b >> 32 || a >= BARE_ADDRESS || b >= BARE_ADDRESS)
+		return COMPARE(a, b);
+	const struct binary *first = binary_set_get(dataset->binaries, a >> 32);
+	const struct binary *second = binary_set_get(dataset->binaries, b >> 32);
+	int order = strcmp(binary_path(first), binary_path(second));
+	order = order ?: strcmp(binary_build_id(first), binary_build_id(second));
+	return order ?: COMPARE(a, b);
+}
+
+void label_symbol(const struct key *key UNUSED, struct dataset *dataset, const uint64_t *value,
 		  struct buffer *out)
 {
-	if ((uint32_t)*value == SITE_NONE)
-		label_binary(key, dataset, &(uint64_t){ *value >> 32 }, out);
-	else
-		demangle(symbol_of(dataset, *value)->name, out);
+	put_symbol_name(dataset, *value, out);
 }
 
 /* Without a symbol, code is known by its place in its binary, which is the same in every process,
@@ -87,14 +122,13 @@ void fill_symbol_offset(const struct key *key, struct slice *slice, struct key_o
 	}
 }
 
-void label_symbol_offset(const struct key *key, struct dataset *dataset, const uint64_t *value,
-			 struct buffer *out)
+void label_symbol_offset(const struct key *key UNUSED, struct dataset *dataset,
+			 const uint64_t *value, struct buffer *out)
 {
 	uint64_t offset = value[1];
-	if (value[0] != BARE_ADDRESS) {
-		label_symbol(key, dataset, value, out);
+	if (put_symbol_name(dataset, value[0], out)) {
 		buffer_putc(out, '+');
-		if ((uint32_t)value[0] != SITE_NONE)
+		if (has_symbol(value[0]))
 			offset -= symbol_of(dataset, value[0])->vaddr;
 	}
 	buffer_put_hex(out, offset);
@@ -102,7 +136,7 @@ void label_symbol_offset(const struct key *key, struct dataset *dataset, const u
 
 void decode_function_of(struct dataset *dataset, const uint64_t *value, struct x86_function *out)
 {
-	if (value[0] < BARE_ADDRESS && (uint32_t)value[0] != SITE_NONE)
+	if (value[0] < BARE_ADDRESS && has_symbol(value[0]))
 		error_free(x86_decode(binary_set_get(dataset->binaries, value[0] >> 32),
 				      (uint32_t)value[0], out));
 }

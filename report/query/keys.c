@@ -131,6 +131,11 @@ const struct key *key_named(const char *name)
 	return key;
 }
 
+const char *key_spelling(const struct key *key, const char *typed)
+{
+	return strcasecmp(typed, key->name) ? key->alias : key->name;
+}
+
 bool key_put_label(const struct key *key, struct dataset *dataset, const uint64_t *value,
 		   struct buffer *out)
 {
@@ -151,12 +156,38 @@ const char *key_keep_label(const struct key *key, struct dataset *dataset, const
 							 : NULL;
 }
 
+bool key_has_names(const struct key *key)
+{
+	return key->label == label_name || key->label == label_binary ||
+	       key->label == label_symbol || key->label == label_symbol_offset;
+}
+
+static uint64_t as_symbol(const struct key *key, uint64_t word)
+{
+	return key->label == label_binary ? binary_value(word) : word;
+}
+
+const char *key_name_of(const struct key *key, struct dataset *dataset, uint64_t word,
+			struct arena *arena)
+{
+	if (word == VALUE_UNKNOWN)
+		return NULL;
+	if (key->label == label_name)
+		return dataset_name(dataset, word);
+	SCOPED(buffer_deinit) struct buffer text = { 0 };
+	return put_symbol_name(dataset, as_symbol(key, word), &text)
+		       ? arena_strdup(arena, buffer_str(&text))
+		       : NULL;
+}
+
 int key_compare(const struct key *key, struct dataset *dataset, const uint64_t *a,
 		const uint64_t *b)
 {
 	if (a[0] == b[0])
 		return key->two_words ? COMPARE(a[1], b[1]) : 0;
-	if (key->label == label_name && a[0] != VALUE_UNKNOWN && b[0] != VALUE_UNKNOWN)
+	if (!key_has_names(key) || a[0] == VALUE_UNKNOWN || b[0] == VALUE_UNKNOWN)
+		return COMPARE(a[0], b[0]);
+	if (key->label == label_name)
 		return strcmp(dataset_name(dataset, a[0]), dataset_name(dataset, b[0]));
-	return COMPARE(a[0], b[0]);
+	return compare_symbol_values(dataset, as_symbol(key, a[0]), as_symbol(key, b[0]));
 }

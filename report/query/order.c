@@ -6,6 +6,7 @@
 #include "report/query/order.h"
 
 #include "base/parallel.h"
+#include "report/query/rank.h"
 
 enum {
 	MOST_WORDS = 3 + QUERY_MOST_KEYS * KEY_MOST_WORDS,
@@ -26,9 +27,10 @@ struct range {
 };
 
 struct word {
-	size_t offset; /* in a group */
-	uint64_t flip; /* all ones for falling order */
-	bool is_name;
+	size_t offset;		 /* in a group */
+	uint64_t flip;		 /* all ones for falling order */
+	const struct key *named; /* the key, if the word is the ID of a name */
+	uint32_t *ranks;	 /* by group: what then stands for the word */
 };
 
 struct digit {
@@ -45,9 +47,7 @@ struct entry {
 
 struct ordering {
 	const struct rowmap *groups;
-	const struct query *query;
 	struct dataset *dataset;
-	uint32_t *name_ranks; /* by ID */
 	struct word words[MOST_WORDS];
 	size_t word_count;
 	struct range (*ranges)[2 * MOST_WORDS]; /* by block */
@@ -58,71 +58,55 @@ struct ordering {
 	uint32_t *order;
 };
 
+/* A number that rises as rows go down the report. */
+static inline uint64_t word_value(const struct ordering *ordering, struct word word, size_t group)
+{
+	return word.ranks ? word.ranks[group]
+			  : rowmap_key(ordering->groups, group)[word.offset] ^ word.flip;
+}
+
 static int compare_groups(const void *left, const void *right, void *context)
 {
 	const struct ordering *ordering = context;
-	const uint64_t *a = rowmap_key(ordering->groups, *(const uint32_t *)left);
-	const uint64_t *b = rowmap_key(ordering->groups, *(const uint32_t *)right);
-	const uint64_t *a_sums = a + ordering->groups->keys, *b_sums = b + ordering->groups->keys;
-	int order = COMPARE(a[0], b[0]);
-	if (!order)
-		order = COMPARE(b_sums[SUM_WEIGHT], a_sums[SUM_WEIGHT]);
-	if (!order)
-		order = COMPARE(b_sums[SUM_SAMPLES], a_sums[SUM_SAMPLES]);
-	for (size_t k = 0, at = 1; !order && k < ordering->query->key_count; k++) {
-		const struct key *key = ordering->query->keys[k];
-		order = key_compare(key, ordering->dataset, a + at, b + at);
-		at += key_words(key);
-	}
+	size_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+	const struct word *end = ordering->words + ordering->word_count;
+	int order = 0;
+	for (const struct word *word = ordering->words; !order && word < end; word++)
+		order = COMPARE(word_value(ordering, *word, a), word_value(ordering, *word, b));
+	/* Only namesakes are left. */
+	for (const struct word *word = ordering->words; !order && word < end; word++)
+		if (word->named)
+			order = key_compare(word->named, ordering->dataset,
+					    rowmap_key(ordering->groups, a) + word->offset,
+					    rowmap_key(ordering->groups, b) + word->offset);
 	return order;
 }
 
-static int compare_names(const void *a, const void *b, void *names)
-{
-	const char **texts = names;
-	return strcmp(texts[*(const uint32_t *)a], texts[*(const uint32_t *)b]);
-}
-
-static uint32_t *rank_names(struct dataset *dataset)
-{
-	pthread_mutex_lock(&dataset->lock);
-	const str_vec *names = &dataset->names.strings;
-	SCOPED(free_ptr) uint32_t *ids = xcalloc(names->len, sizeof(*ids));
-	uint32_t *ranks = xcalloc(names->len, sizeof(*ranks));
-	for (size_t id = 0; id < names->len; id++)
-		ids[id] = id;
-	qsort_r(ids, names->len, sizeof(*ids), compare_names, (void *)names->at);
-	for (size_t rank = 0; rank < names->len; rank++)
-		ranks[ids[rank]] = rank;
-	pthread_mutex_unlock(&dataset->lock);
-	return ranks;
-}
-
-static void list_words(struct ordering *ordering)
+static void list_words(struct ordering *ordering, const struct query *query)
 {
 	struct word *word = ordering->words;
 	size_t sums = ordering->groups->keys, offset = 1;
 	*word++ = (struct word){ 0 };
 	*word++ = (struct word){ .offset = sums + SUM_WEIGHT, .flip = UINT64_MAX };
 	*word++ = (struct word){ .offset = sums + SUM_SAMPLES, .flip = UINT64_MAX };
-	for (size_t k = 0; k < ordering->query->key_count; k++) {
-		const struct key *key = ordering->query->keys[k];
-		bool is_name = key->label == label_name;
-		if (is_name && !ordering->name_ranks)
-			ordering->name_ranks = rank_names(ordering->dataset);
-		for (size_t i = 0; i < key_words(key); i++)
-			*word++ = (struct word){ .offset = offset++, .is_name = is_name && !i };
+	for (size_t k = 0; k < query->key_count; k++) {
+		const struct key *key = query->keys[k];
+		*word++ = (struct word){ .offset = offset++,
+					 .named = key_has_names(key) ? key : NULL };
+		if (key->two_words)
+			*word++ = (struct word){ .offset = offset++ };
 	}
 	ordering->word_count = word - ordering->words;
 }
 
-/* A number that rises as rows go down the report. */
-static inline uint64_t word_value(const struct ordering *ordering, struct word word,
-				  const uint64_t *group)
+static struct error *rank_word(void *context, size_t worker UNUSED, size_t index)
 {
-	uint64_t value = group[word.offset];
-	return word.is_name && value != VALUE_UNKNOWN ? ordering->name_ranks[value]
-						      : value ^ word.flip;
+	struct ordering *ordering = context;
+	struct word *word = &ordering->words[index];
+	if (word->named)
+		word->ranks =
+			rank_names(ordering->groups, word->offset, word->named, ordering->dataset);
+	return NULL;
 }
 
 static inline void widen(struct range *range, uint32_t half)
@@ -149,8 +133,7 @@ static struct error *measure_block(void *context, size_t worker UNUSED, size_t b
 		for (size_t w = 0; w < ordering->word_count; w++) {
 			struct range high = ranges[2 * w], low = ranges[2 * w + 1];
 			for (size_t i = first; i < end; i++) {
-				uint64_t value = word_value(ordering, ordering->words[w],
-							    rowmap_key(ordering->groups, i));
+				uint64_t value = word_value(ordering, ordering->words[w], i);
 				widen(&high, value >> 32);
 				widen(&low, value);
 			}
@@ -208,8 +191,7 @@ static struct error *pack_block(void *context, size_t worker UNUSED, size_t bloc
 			const struct word word = ordering->words[digit.word];
 			place -= digit.bits;
 			for (size_t i = first; i < end; i++) {
-				uint64_t whole =
-					word_value(ordering, word, rowmap_key(ordering->groups, i));
+				uint64_t whole = word_value(ordering, word, i);
 				uint64_t value =
 					digit_value(digit, whole >> digit.shift) >> digit.dropped;
 				if (place >= 64) {
@@ -313,19 +295,20 @@ uint32_t *order_groups(const struct rowmap *groups, const struct query *query,
 	size_t count = groups->len, blocks = (count + BLOCK_GROUPS - 1) / BLOCK_GROUPS;
 	size_t jobs = blocks > 1 ? dataset->jobs : 1;
 	struct ordering ordering = { .groups = groups,
-				     .query = query,
 				     .dataset = dataset,
 				     .ranges = xcalloc(blocks, sizeof(*ordering.ranges)),
 				     .entries = entries_create(count),
 				     .spare = entries_create(count),
 				     .order = xcalloc(count, sizeof(uint32_t)) };
-	list_words(&ordering);
+	list_words(&ordering, query);
+	parallel_for(jobs, ordering.word_count, rank_word, &ordering);
 	parallel_for(jobs, blocks, measure_block, &ordering);
 	choose_digits(&ordering, blocks);
 	parallel_for(jobs, blocks, pack_block, &ordering);
 	split(ordering.entries, ordering.spare, count, 0, ordering.starts);
 	parallel_for(jobs, BUCKETS, sort_bucket, &ordering);
-	free(ordering.name_ranks);
+	for (size_t i = 0; i < ordering.word_count; i++)
+		free(ordering.words[i].ranks);
 	free(ordering.ranges);
 	free(ordering.entries);
 	free(ordering.spare);

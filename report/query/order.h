@@ -1,5 +1,5 @@
 /* Puts groups in the order of a report's rows: by event, then by falling latency and samples, then
- * by key. The order does not depend on how threads ran. */
+ * by key. Names go by their text, so the order depends neither on IDs nor on how threads ran. */
 #pragma once
 
 #include "report/query/aggregate.h"

@@ -50,7 +50,7 @@ void slice_move(struct slice *slice, const struct input *input, const struct bat
 		forget_input(caches);
 	slice->input = input;
 	slice->batch = batch;
-	slice->event = input->event_ids.at[batch->event];
+	slice->event = input->event_ids[batch->event];
 	slice->rows = batch->rows;
 	caches->has_code = caches->has_data = caches->has_blocks = caches->has_data_src = false;
 }

@@ -104,9 +104,7 @@ const uint64_t *pane_chosen(const struct pane *pane)
 /* Levels go from near to far, and numbers by their size. */
 static int compare_names(struct pane *pane, size_t a, size_t b)
 {
-	key_label_fn *label = pane->key->label;
-	if (label == label_name || label == label_symbol || label == label_binary ||
-	    (label == label_symbol_offset && *value_of(pane, a) != *value_of(pane, b)))
+	if (key_has_names(pane->key) && *value_of(pane, a) != *value_of(pane, b))
 		return strverscmp(pane_label(pane, a), pane_label(pane, b));
 	return key_compare(pane->key, pane->dataset, value_of(pane, a), value_of(pane, b));
 }

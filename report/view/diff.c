@@ -48,7 +48,7 @@ static void describe_side(struct diff *diff, enum side side, const struct invoca
 	const char **aspects = diff->aspects[side];
 	aspects[0] = aspects[1] = "";
 	vec_for_each(event, &opened->dataset->events) {
-		if (str_starts(event->name, "dummy"))
+		if (event_is_dummy(event))
 			continue;
 		buffer_printf(&events, "%s%s", events.len ? " and " : "", event->name);
 		if (event->min_latency)

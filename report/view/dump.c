@@ -1,6 +1,5 @@
 /* -D: every sample on a line, with the raw data_src beside its meaning. */
 #include <inttypes.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -11,10 +10,10 @@
 
 enum { NANOSECONDS = 1000000000 };
 
-struct dump {
-	struct printer printer;
-	struct buffer label;
-	uint64_t code[SCAN_ROWS][KEY_MOST_WORDS], data[SCAN_ROWS][KEY_MOST_WORDS];
+/* The names of a slice's instructions, or of its data. */
+struct names {
+	const struct key *key;
+	uint64_t values[SCAN_ROWS][KEY_MOST_WORDS];
 };
 
 static void put_columns(const struct batch *batch, size_t row, uint64_t columns, bool hex,
@@ -33,45 +32,48 @@ static void put_columns(const struct batch *batch, size_t row, uint64_t columns,
 }
 
 /* The name for an address, where there is more to say than the number. */
-static void put_name(struct dump *dump, struct dataset *dataset, const char *key,
-		     const uint64_t *value)
+static void put_name(struct dataset *dataset, const struct names *names, size_t row,
+		     struct buffer *out)
 {
-	dump->label.len = 0;
-	if (!key_put_label(key_named(key), dataset, value, &dump->label) ||
-	    str_starts(buffer_str(&dump->label), "0x"))
+	SCOPED(buffer_deinit) struct buffer label = { 0 };
+	if (!key_put_label(names->key, dataset, names->values[row], &label) ||
+	    str_starts(buffer_str(&label), "0x"))
 		return;
-	buffer_puts(&dump->printer.text, " (");
-	text_put_printable(&dump->printer.text, buffer_str(&dump->label));
-	buffer_putc(&dump->printer.text, ')');
+	buffer_puts(out, " (");
+	text_put_printable(out, buffer_str(&label));
+	buffer_putc(out, ')');
 }
 
 static void put_latencies(const struct slice *slice, size_t row, struct buffer *out)
 {
 	for (enum latency latency = 0; latency < LATENCY_COUNT; latency++) {
 		enum column column;
-		if (latency_column(&slice_sideband(slice)->machine, latency, &column) &&
-		    batch_value(slice->batch, column, row, 0))
-			buffer_printf(out, " %s: %" PRIu64, latency_name(latency),
-				      slice->batch->col[column][row]);
+		uint64_t value = latency_column(&slice_sideband(slice)->machine, latency, &column)
+					 ? batch_value(slice->batch, column, row, 0)
+					 : 0;
+		if (value && value != VALUE_UNKNOWN)
+			buffer_printf(out, " %s: %" PRIu64, latency_name(latency), value);
 	}
 }
 
-static void put_sample(struct dump *dump, struct slice *slice, size_t row)
+static void put_sample(struct slice *slice, const struct names *code, const struct names *data,
+		       size_t row, struct buffer *out)
 {
 	const struct batch *batch = slice->batch;
 	const struct event *event = &slice->dataset->events.at[slice->event];
-	struct buffer *out = &dump->printer.text;
 	text_put_printable(out, event->name);
-	if (batch->col[COL_TIME])
-		buffer_printf(out, " time: %" PRIu64 ".%09" PRIu64,
-			      batch->col[COL_TIME][row] / NANOSECONDS,
-			      batch->col[COL_TIME][row] % NANOSECONDS);
+	uint64_t time = batch_value(batch, COL_TIME, row, VALUE_UNKNOWN);
+	if (time != VALUE_UNKNOWN)
+		buffer_printf(out, " time: %" PRIu64 ".%09" PRIu64, time / NANOSECONDS,
+			      time % NANOSECONDS);
+	else
+		put_columns(batch, row, BIT(COL_TIME), false, out);
 	put_columns(batch, row, BIT(COL_PID) | BIT(COL_TID) | BIT(COL_CPU) | BIT(COL_PERIOD), false,
 		    out);
 	put_columns(batch, row, BIT(COL_IP), true, out);
-	put_name(dump, slice->dataset, "symoff", dump->code[row]);
+	put_name(slice->dataset, code, row, out);
 	put_columns(batch, row, BIT(COL_ADDR), true, out);
-	put_name(dump, slice->dataset, "symbol_daddr", dump->data[row]);
+	put_name(slice->dataset, data, row, out);
 	put_columns(batch, row, BIT(COL_PHYS_ADDR) | BIT(COL_MMCRA), true, out);
 	put_columns(batch, row, BIT(COL_PAGE_SIZE) | BIT(COL_ACCESS_SIZE) | BIT(COL_STRIDE), false,
 		    out);
@@ -91,15 +93,21 @@ static void put_sample(struct dump *dump, struct slice *slice, size_t row)
 	buffer_putc(out, '\n');
 }
 
-static struct error *visit(void *context, size_t worker UNUSED, struct slice *slice)
+static void find_names(struct slice *slice, const struct key *key, struct names *names)
 {
-	struct dump *dump = context;
-	const struct key *code = key_named("symoff"), *data = key_named("symbol_daddr");
-	code->fill(code, slice, (struct key_out){ (uint64_t *)dump->code, KEY_MOST_WORDS });
-	data->fill(data, slice, (struct key_out){ (uint64_t *)dump->data, KEY_MOST_WORDS });
+	names->key = key;
+	key->fill(key, slice, (struct key_out){ (uint64_t *)names->values, KEY_MOST_WORDS });
+}
+
+static void print_slice(void *context, size_t worker UNUSED, struct slice *slice,
+			struct buffer *out)
+{
+	const struct key *const *code_and_data = context;
+	struct names code, data;
+	find_names(slice, code_and_data[0], &code);
+	find_names(slice, code_and_data[1], &data);
 	for (size_t row = 0; row < slice->rows; row++)
-		put_sample(dump, slice, row);
-	return printer_check(&dump->printer);
+		put_sample(slice, &code, &data, row, out);
 }
 
 struct error *view_dump(struct invocation *invocation)
@@ -111,16 +119,9 @@ struct error *view_dump(struct invocation *invocation)
 	provenance_describe(invocation, NULL, &document);
 	TRY(invocation_show(invocation, &document));
 
-	SCOPED(free_ptr) struct dump *dump = xcalloc(1, sizeof(*dump));
-	dump->printer.fd = STDOUT_FILENO;
-	struct stat output;
-	bool to_file = fstat(STDOUT_FILENO, &output) == 0 && S_ISREG(output.st_mode);
+	const struct key *code_and_data[] = { key_named("symoff"), key_named("symbol_daddr") };
 	struct sweep sweep = { .columns = ALL_COLUMNS,
-			       .in_order = true,
-			       .quiet = !to_file,
-			       .visit = visit,
-			       .context = dump };
-	struct error *err = sweep_run(invocation->dataset, &sweep);
-	buffer_deinit(&dump->label);
-	return error_first(err, printer_finish(&dump->printer));
+			       .print = print_slice,
+			       .context = code_and_data };
+	return sweep_print(invocation->dataset, &sweep, STDOUT_FILENO);
 }

@@ -18,11 +18,11 @@ static void candidates_deinit(candidate_vec *candidates)
 	vec_deinit(candidates);
 }
 
-static int compare_candidates(const void *left, const void *right)
+static int compare_candidates(const void *left, const void *right, void *dataset)
 {
 	const struct candidate *a = left, *b = right;
-	return a->overhead != b->overhead ? COMPARE(b->overhead, a->overhead)
-					  : COMPARE(a->function, b->function);
+	int order = COMPARE(b->overhead, a->overhead) ?: strcmp(a->name, b->name);
+	return order ?: compare_symbol_values(dataset, a->function, b->function);
 }
 
 static void list_candidates(struct dataset *dataset, const struct result *result,
@@ -49,7 +49,9 @@ static void list_candidates(struct dataset *dataset, const struct result *result
 			tally_overhead(result_tally(result, row),
 				       result_span(result, result_event(result, row)).total);
 	}
-	vec_sort(candidates, compare_candidates);
+	if (candidates->len)
+		qsort_r(candidates->at, candidates->len, sizeof(*candidates->at),
+			compare_candidates, dataset);
 }
 
 /* Clones have names like "walk.cold" and "walk.constprop.0". */

@@ -103,14 +103,16 @@ static void add_files(const struct dataset *dataset, struct document *document)
 
 struct ranked {
 	uint64_t samples;
-	uint32_t binary;
+	struct binary *binary;
 };
 
 static int compare_ranked(const void *left, const void *right)
 {
 	const struct ranked *a = left, *b = right;
-	return a->samples != b->samples ? COMPARE(b->samples, a->samples)
-					: COMPARE(a->binary, b->binary);
+	int order = COMPARE(b->samples, a->samples);
+	order = order ?: strcmp(binary_path(a->binary), binary_path(b->binary));
+	order = order ?: strcmp(binary_build_id(a->binary), binary_build_id(b->binary));
+	return order ?: COMPARE(binary_id(a->binary), binary_id(b->binary));
 }
 
 static void add_binary(struct binary *binary, uint64_t samples, struct document *document,
@@ -143,7 +145,7 @@ static void add_binaries(const struct dataset *dataset, const struct result *res
 	size_t count = binary_set_count(dataset->binaries);
 	SCOPED(free_ptr) struct ranked *ranked = xcalloc(count, sizeof(*ranked));
 	for (size_t id = 0; id < count; id++)
-		ranked[id].binary = id;
+		ranked[id].binary = binary_set_get(dataset->binaries, id);
 	for (size_t row = 0; row < result_rows(result); row++)
 		if (*result_key(result, row, 0) != VALUE_UNKNOWN)
 			ranked[*result_key(result, row, 0)].samples +=
@@ -161,8 +163,7 @@ static void add_binaries(const struct dataset *dataset, const struct result *res
 	table_add_column(table, "dwarf_at", NULL, COLUMN_TEXT);
 	table_add_column(table, "problem", NULL, COLUMN_TEXT);
 	for (size_t i = 0; i < count; i++)
-		add_binary(binary_set_get(dataset->binaries, ranked[i].binary), ranked[i].samples,
-			   document, table);
+		add_binary(ranked[i].binary, ranked[i].samples, document, table);
 }
 
 struct error *view_info(struct invocation *invocation)

@@ -1,7 +1,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "report/query/sweep.h"
 #include "report/view/view.h"
 
 struct error *default_input(const char **path)
@@ -30,17 +29,9 @@ static struct error *open_inputs(struct invocation *invocation)
 struct error *invocation_open(struct invocation *invocation)
 {
 	const struct filter_options *options = &invocation->settings->filter;
-	struct value_range span = { 0 };
-	TRY(filter_parse(options, span, &invocation->filter));
+	TRY(filter_parse(options, &invocation->filter));
 	TRY(open_inputs(invocation));
-	if (filter_needs_span(options)) {
-		TRY(sweep_time_span(invocation->dataset, &span));
-		filter_deinit(&invocation->filter);
-		TRY(filter_parse(options, span, &invocation->filter));
-	}
-	if (invocation->filter.conditions.len)
-		invocation->dataset->filter = &invocation->filter;
-	return NULL;
+	return filter_attach(options, &invocation->filter, invocation->dataset);
 }
 
 void invocation_close(struct invocation *invocation)

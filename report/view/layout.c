@@ -92,10 +92,10 @@ static struct drawing *drawing_of(struct survey *survey, const struct type *type
 static int compare_drawings(const void *left, const void *right)
 {
 	const struct drawing *a = left, *b = right;
-	if (a->heat.cost != b->heat.cost)
-		return COMPARE(b->heat.cost, a->heat.cost);
-	return a->heat.samples != b->heat.samples ? COMPARE(b->heat.samples, a->heat.samples)
-						  : COMPARE(a->type->shape, b->type->shape);
+	int order = COMPARE(b->heat.cost, a->heat.cost);
+	order = order ?: COMPARE(b->heat.samples, a->heat.samples);
+	order = order ?: strcmp(a->type->name, b->type->name);
+	return order ?: COMPARE(a->type->shape, b->type->shape);
 }
 
 static void take_survey(const struct result *result, struct tally total, struct survey *survey)

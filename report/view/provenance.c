@@ -75,7 +75,7 @@ static void describe_source(const struct dataset *dataset, const struct result *
 	for (size_t i = 0; i < dataset->events.len; i++) {
 		const struct event *event = &dataset->events.at[i];
 		if (result && result_rows(result) ? result_span(result, i).rows
-						  : !str_starts(event->name, "dummy")) {
+						  : !event_is_dummy(event)) {
 			kinds |= BIT(event->provenance);
 			model = *event->model ? event->model : model;
 		}
@@ -203,7 +203,7 @@ void provenance_note_gaps(const struct invocation *invocation, const struct resu
 			note_gap(invocation->notes, event, query->keys[k]);
 		for (size_t f = 0; shown && f < query->facet_count; f++)
 			note_gap(invocation->notes, event, query->facets[f]);
-		if (!result_rows(result) && !str_starts(event->name, "dummy"))
+		if (!result_rows(result) && !event_is_dummy(event))
 			vec_for_each(condition, &invocation->filter.conditions)
 				note_gap(invocation->notes, event, condition->key);
 	}

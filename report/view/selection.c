@@ -45,7 +45,7 @@ static struct error *add_key(struct selection *selection, const struct key *key,
 {
 	if (selection->query.key_count == QUERY_MOST_KEYS)
 		return error_new(ERR_USAGE, "more than %d sort keys", QUERY_MOST_KEYS);
-	name = strcasecmp(name, key->name) ? key->alias : key->name;
+	name = key_spelling(key, name);
 	if (!has_key(selection, name))
 		selection->keys[selection->key_count++] =
 			(struct selected_key){ name, query_add_key(&selection->query, key) };

@@ -9,7 +9,7 @@ struct error *view_stat(struct invocation *invocation)
 		return error_new(ERR_USAGE, "stat reads one file at a time");
 	TRY(counted_check_usage(settings));
 	SCOPED(filter_deinit) struct filter filter = { 0 };
-	TRY(filter_parse(&settings->filter, (struct value_range){ 0 }, &filter));
+	TRY(filter_parse(&settings->filter, &filter));
 	if (filter.conditions.len)
 		return error_new(ERR_USAGE, "filters select samples, and do not apply to stat");
 	const char *path = paths->len ? paths->at[0] : NULL;

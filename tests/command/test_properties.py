@@ -96,8 +96,7 @@ def case(request, tmp_path_factory, programs):
 def test_round_trips_give_equal_reports(case):
     again = convert(case.native, "perf")
     for sort in SORTS:
-        first, *others = (sorted(map(str, rows(trace, sort, "--fields=period,median")))  # ties may swap
-                          for trace in (case.perf, case.native, again))
+        first, *others = (rows(trace, sort, "--fields=period,median") for trace in (case.perf, case.native, again))
         assert others == [first, first], sort
 
 

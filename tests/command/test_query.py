@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 from harness import WORKLOADS, build, memrec, memrep, rows, totals
-from perfdata import COMMON, Writer, data_src
+from perfdata import COMMON, WEIGHT, Writer, data_src, symbols
 
 SECOND, LOADS = 10**9, [("loads", 0x1CD)]
 
@@ -34,12 +34,12 @@ def trace(tmp_path_factory):
     ("--level=local-ram,L1", 7), ("--level=remote", 8), ("--min-latency=200", 12), ("--min-latency=201", 8),
     ("--time=2,4.000000001", 6), ("--time=2,4", 2), ("--time=,1.5", 1), ("--time=3,", 12), ("--time=0%-100%", 15),
     ("--time=50%/1", 7), ("--time=50%/2", 8), ("--where=node=1", 12), ("--pid=20 -t load --level=remote_ram", 8),
-    ("--symbols=nothing", 0)])
+    ("--symbols=nothing", 0), ("--level=remote-ram(1-hop)", 8), ("--level=L1,remote-ram(2-hops)", 3)])
 def test_filters(trace, argv, passed):
     assert sum(totals(trace, "pid", *argv.split()).values()) == passed
 
 
-@pytest.mark.parametrize("argv", ["--pid=x", "--level=L9", "-t fetch", "--time=4,2", "--time=1e3,", "--time=90%/2",
+@pytest.mark.parametrize("argv", ["--pid=x", "--level=L9", "--level=L9(1-hop)", "-t fetch", "--time=4,2", "--time=1e3,", "--time=90%/2",
                                   "--where=nope=1", "--time-quantum=5h"])
 def test_wrong_filters(trace, argv):
     assert argv.split("=")[0].split()[0] in memrep("-i", trace, *argv.split(), status=2).stderr
@@ -112,3 +112,78 @@ def test_info(calls):
     info = json.loads(memrep("info", "-i", calls, "--format=json").stdout)
     assert info["rows"][0]["period"] == 1 and "callchain" in info["rows"][0]["fields"]
     assert [row["status"] for row in info["binaries"] if row["path"].endswith("/callers")] == ["saved"]
+
+
+def write_samples(path, samples, events=LOADS, **options):
+    """`samples` are the keywords of Writer.sample() that differ from a load that hit L1."""
+    with Writer(path, events, **options) as w:
+        for sample in samples:
+            w.sample(**{"time": 1, "pid": 1, "tid": 1, "ip": 1, "addr": 8, "src": data_src("L1"), **sample})
+    return path
+
+
+@pytest.mark.parametrize("key", ["sym", "symoff", "dso", "var", "symbol_daddr", "dso_daddr", "object"])
+def test_tied_rows_go_by_their_names(tmp_path, key):
+    """The binaries are mapped, and the symbols are laid out, against the order of the alphabet."""
+    with Writer(tmp_path / "t", LOADS) as w:
+        for i, name in enumerate("zma"):
+            (tmp_path / "s.c").write_text(f"int {name}2 = 1, {name}1 = 1; void {name}f2() {{}} void {name}f1() {{}}")
+            library, base = build(tmp_path / "s.c", tmp_path, "-shared", "-fPIC", "-O0", name=name), (i + 1) << 32
+            w.mmap_elf(1, 1, base, str(library))
+            at = {symbol: base + address for symbol, (address, _) in symbols(library).items()}
+            for n in "21":
+                w.sample(2, 1, 1, at[f"{name}f{n}"], at[name + n], data_src("L1"), weight=4)
+    memrep("export", "-i", tmp_path / "t", "--to=memrec", "-o", tmp_path / "copy")
+    for path in "t", "copy":
+        names = [row[key] for row in rows(tmp_path / path, key)]
+        assert len(names) >= 3 and names == sorted(names)
+
+
+def test_the_order_of_the_files_does_not_order_the_events(tmp_path):
+    a = write_samples(tmp_path / "a", [{"event": 0}, {"event": 1}], [("z", 1), ("b", 2)])
+    b = write_samples(tmp_path / "b", [{}], [("m", 3)])
+    assert [row["event"] for row in rows(a, "mem")] == ["z", "b"]
+    assert rows(a, "mem", "-i", b) == rows(b, "mem", "-i", a)
+
+
+def test_a_share_of_the_run_is_of_each_files_own(tmp_path):
+    early, late = (write_samples(tmp_path / str(start), [{"time": start + i * step} for i in range(10)])
+                   for start, step in ((SECOND, 1000), (900 * SECOND, SECOND)))
+    assert totals(early, "file", "-i", late, "--time=50%/1") == {str(early): 5, str(late): 5}
+
+
+def test_a_run_of_one_instant_is_in_one_share(tmp_path):
+    path = write_samples(tmp_path / "t", [{"time": 0}])
+    assert [len(rows(path, "mem", f"--time=50%/{nth}")) for nth in (1, 2)] == [1, 0]
+
+
+def test_unlike_recordings_of_an_event_are_not_merged_in_silence(tmp_path):
+    program = build(WORKLOADS / "callers.c", tmp_path, "-O0")
+    for period in "1", "4":
+        memrec("-e", "page-faults", "-c", period, "-o", tmp_path / period, program)
+    done = memrep("info", "-i", tmp_path / "1", tmp_path / "4", "--format=json")
+    assert "page-faults was sampled at different rates" in done.stderr
+    assert json.loads(done.stdout)["rows"][0]["period"] is None
+    timed = write_samples(tmp_path / "timed", [{"weight": 9}])
+    untimed = write_samples(tmp_path / "untimed", [{}], sample_type=COMMON)
+    assert "only some recordings of loads have a weight" in memrep("-i", timed, untimed).stderr
+    assert "is given more than once" in memrep("-i", timed, timed).stderr
+
+
+def test_an_unknown_value_adds_nothing_to_a_sum(tmp_path):
+    unknown = 2**64 - 1
+    path = write_samples(tmp_path / "t", [{"weight": 5, "period": 10}, {"weight": unknown, "period": 10},
+                                          {"weight": 7, "period": unknown, "time": unknown}],
+                         sample_type=COMMON | WEIGHT)
+    assert rows(path, "mem")[0]["weight"] == "12"
+    [row] = rows(path, "mem", "--fields=period,cost,mean")
+    assert [row[name] for name in ("weight", "period", "cost", "mean")] == ["12", "20", "50", "6.00"]
+    assert "1844674" not in memrep("-i", path, "-D").stdout
+
+
+def test_an_event_is_a_filter_like_any_other(tmp_path):
+    names = ["cpu/mem-loads,ldlat=3/P", "stores"]
+    path = write_samples(tmp_path / "t", [{"event": 0}, {"event": 1}, {"event": 1}], list(zip(names, (1, 2))))
+    assert totals(path, "event", "--event", names[0]) == totals(path, "event", f"--where=event={names[0]}") == {
+        names[0]: 1}
+    assert "the events are: " + ", ".join(names) in memrep("c2c", "-i", path, "--event=x", status=2).stderr

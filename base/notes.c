@@ -34,7 +34,11 @@ void notes_replace(struct notes *notes, const char *old, const char *text)
 	pthread_mutex_lock(&lock);
 	if (old && !str_eq(old, text))
 		vec_push(&notes->withdrawn, strset_find(&notes->set, old));
-	strset_keep(&notes->set, text);
+	/* It may be one that was withdrawn before. */
+	size_t known = notes->set.strings.len, id = strset_id(&notes->set, text, strlen(text));
+	for (size_t i = notes->withdrawn.len; id < known && i--;)
+		if (notes->withdrawn.at[i] == id)
+			notes->withdrawn.at[i] = notes->withdrawn.at[--notes->withdrawn.len];
 	pthread_mutex_unlock(&lock);
 }
 

@@ -3,7 +3,8 @@
 #include <errno.h>
 #include <strings.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
+
+#include "decode/symbol/origin.h"
 
 /* Of compiled languages and their generators. Scripts are left out: many hold passwords. */
 static const char *const endings[] = {
@@ -46,10 +47,9 @@ static bool is_below(const char *path, const char *folder)
 
 static bool was_brought_here(struct binary *binary)
 {
-	const char *host = binary_machine(binary)->hostname, *found = binary_status(binary).path;
-	struct utsname here;
-	if (host && uname(&here) == 0 && str_eq(host, here.nodename))
+	if (origin_host_of(binary_machine(binary)) == HOST_THIS)
 		return false;
+	const char *found = binary_status(binary).path;
 	/* Resolved, since a trace could say /proc/self/cwd/program. */
 	SCOPED(free_ptr) char *real = found ? realpath(found, NULL) : NULL;
 	return !real || !str_eq(real, binary_path(binary));

@@ -200,10 +200,10 @@ uint64_t data_src_aspect(uint64_t data_src, enum aspect aspect)
 	const struct aspect_form *form = &aspects[aspect];
 	uint64_t value = bit_field(data_src, form->shift, form->width);
 	if (aspect == ASPECT_LOCK) {
-		/* Intel leaves the field empty for "not locked"; so does a kernel that fills in
-		 * nothing but the level, and that one also leaves the snoop and TLB fields empty.
-		 */
-		bool filled = bit_field(data_src, aspects[ASPECT_SNOOP].shift, 14);
+		/* Intel leaves the field empty for "not locked". So does POWER, which tells of no
+		 * locks, and which also leaves the TLB field empty. */
+		bool filled =
+			bit_field(data_src, aspects[ASPECT_TLB].shift, aspects[ASPECT_TLB].width);
 		return value & LOCK_YES ? LOCK_YES : !value && filled ? LOCK_NO : 0;
 	}
 	if (aspect == ASPECT_SNOOP)

@@ -18,13 +18,16 @@ static const struct {
 
 struct absence {
 	const struct binary *binary;
-	char *reason;
+	char *reason; /* NULL until it is added */
+	uint64_t samples;
 };
 
 void absences_init(struct absences *absences, struct notes *notes)
 {
 	*absences = (struct absences){ .notes = notes };
 	pthread_mutex_init(&absences->lock, NULL);
+	for (size_t kind = 0; kind < ABSENCE_KIND_COUNT; kind++)
+		rowmap_init(&absences->lists[kind].binaries, 1, 0);
 }
 
 static void list_deinit(struct absence_list *list)
@@ -32,6 +35,8 @@ static void list_deinit(struct absence_list *list)
 	vec_for_each(item, &list->items)
 		free(item->reason);
 	vec_deinit(&list->items);
+	vec_deinit(&list->named);
+	rowmap_deinit(&list->binaries);
 	free(list->warning);
 }
 
@@ -49,43 +54,81 @@ static int remoteness(const struct binary *binary)
 	return 2 * is_system_path(path) + (strstr(path_base(path), ".so") != NULL);
 }
 
-static int compare_absences(const void *left, const void *right)
+static bool precedes(const struct absence *a, const struct absence *b)
 {
-	const struct binary *a = ((const struct absence *)left)->binary;
-	const struct binary *b = ((const struct absence *)right)->binary;
-	int order = remoteness(a) - remoteness(b);
-	return order ? order : COMPARE(binary_id(a), binary_id(b));
+	if (a->samples != b->samples)
+		return a->samples > b->samples;
+	int order = remoteness(a->binary) - remoteness(b->binary);
+	return order ? order < 0 : binary_id(a->binary) < binary_id(b->binary);
+}
+
+static const struct absence *named(const struct absence_list *list, size_t place)
+{
+	return &list->items.at[list->named.at[place]];
+}
+
+/* An item only ever rises, so the others keep their order. */
+static void promote(struct absence_list *list, const struct absence *item)
+{
+	size_t place = 0;
+	while (place < list->named.len && named(list, place) != item)
+		place++;
+	if (place == list->named.len)
+		vec_push(&list->named, 0);
+	for (; place && precedes(item, named(list, place - 1)); place--)
+		list->named.at[place] = list->named.at[place - 1];
+	list->named.at[place] = item - list->items.at;
+	list->named.len = MIN(list->named.len, MOST_NAMED);
 }
 
 static char *describe(const struct absence_list *list, enum absence_kind kind)
 {
 	struct buffer text = { 0 };
 	size_t count = list->count;
-	buffer_printf(&text, "%s: %s", wordings[kind].loss, list->items.at[0].reason);
+	buffer_printf(&text, "%s: %s", wordings[kind].loss, named(list, 0)->reason);
 	for (size_t i = 1; i < MIN(count, MOST_NAMED); i++)
 		buffer_printf(&text, "%s%s", i > 1 ? ", " : wordings[kind].others,
-			      path_base(binary_path(list->items.at[i].binary)));
+			      path_base(binary_path(named(list, i)->binary)));
 	if (count > MOST_NAMED)
 		buffer_printf(&text, " and %zu more (see memrep info)", count - MOST_NAMED);
 	buffer_printf(&text, ". %s", wordings[kind].remedy);
-	if (kind == ABSENT_BUILD && !*binary_build_id(list->items.at[0].binary))
+	if (kind == ABSENT_BUILD && !*binary_build_id(named(list, 0)->binary))
 		buffer_puts(&text, ", or / to trust those that are here");
 	return buffer_release(&text);
+}
+
+static void update(struct absences *absences, enum absence_kind kind, struct absence news)
+{
+	struct absence_list *list = &absences->lists[kind];
+	pthread_mutex_lock(&absences->lock);
+	size_t index = rowmap_intern(&list->binaries, &(uint64_t){ binary_id(news.binary) });
+	if (index == list->items.len)
+		vec_push(&list->items, (struct absence){ .binary = news.binary });
+	struct absence *item = &list->items.at[index];
+	item->samples += news.samples;
+	if (news.reason) {
+		item->reason = news.reason;
+		list->count++;
+	}
+	if (item->reason) {
+		promote(list, item);
+		char *warning = describe(list, kind);
+		if (!list->warning || !str_eq(warning, list->warning))
+			notes_replace(absences->notes, list->warning, warning);
+		free(list->warning);
+		list->warning = warning;
+	}
+	pthread_mutex_unlock(&absences->lock);
 }
 
 void absences_add(struct absences *absences, enum absence_kind kind, const struct binary *binary,
 		  const char *reason)
 {
-	struct absence_list *list = &absences->lists[kind];
-	pthread_mutex_lock(&absences->lock);
-	vec_push(&list->items, (struct absence){ binary, xstrdup(reason) });
-	vec_sort(&list->items, compare_absences);
-	if (list->items.len > MOST_NAMED)
-		free(list->items.at[--list->items.len].reason);
-	list->count++;
-	char *warning = describe(list, kind);
-	notes_replace(absences->notes, list->warning, warning);
-	free(list->warning);
-	list->warning = warning;
-	pthread_mutex_unlock(&absences->lock);
+	update(absences, kind, (struct absence){ binary, .reason = xstrdup(reason) });
+}
+
+void absences_count(struct absences *absences, enum absence_kind kind, const struct binary *binary,
+		    uint64_t samples)
+{
+	update(absences, kind, (struct absence){ binary, .samples = samples });
 }

@@ -1,12 +1,13 @@
 /* The binaries that samples needed and that are not to be had, folded into one warning for each
  * kind of absence.
  *
- * Any thread may add. The warnings depend only on which binaries were added, not on the order. */
+ * Any thread may add. The warnings depend only on what was added, not on the order. */
 #pragma once
 
 #include <pthread.h>
 
 #include "base/error.h"
+#include "base/rowmap.h"
 #include "decode/symbol/binary.h"
 
 enum absence_kind { ABSENT_FILE, ABSENT_BUILD, ABSENT_DWARF, ABSENCE_KIND_COUNT };
@@ -15,8 +16,10 @@ struct absences {
 	struct notes *notes;
 	pthread_mutex_t lock;
 	struct absence_list {
-		VEC(struct absence) items; /* only those that the warning names */
-		size_t count;
+		struct rowmap binaries; /* their IDs; the rows' indices are those of `items` */
+		VEC(struct absence) items;
+		size_t count;  /* of those that have been added */
+		u64_vec named; /* the items that the warning names, in its order */
 		char *warning;
 	} lists[ABSENCE_KIND_COUNT];
 };
@@ -26,3 +29,7 @@ void absences_deinit(struct absences *absences);
 /* Add a binary only once for each kind. */
 void absences_add(struct absences *absences, enum absence_kind kind, const struct binary *binary,
 		  const char *reason);
+/* Counts samples that needed what the binary may lack, before or after it is added. The warning
+ * names those with the most. */
+void absences_count(struct absences *absences, enum absence_kind kind, const struct binary *binary,
+		    uint64_t samples);

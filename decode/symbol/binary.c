@@ -120,10 +120,15 @@ struct debug_info *binary_debug_info(struct binary *binary)
 	return binary->debug_info;
 }
 
+void binary_count_unexplained(struct binary *binary, uint64_t samples)
+{
+	absences_count(&binary->set->absences, ABSENT_DWARF, binary, samples);
+}
+
 static void examine(struct binary *binary)
 {
 	struct binary_status *status = &binary->status;
-	bool saved = binary->saved_by || binary->symtab.symbols.len;
+	bool saved = binary->saved_by || binary->has_saved_symbols;
 	if (!binary->needs_file && !binary->saved_by) {
 		status->state = saved ? BINARY_SAVED : BINARY_UNUSED;
 		return;

@@ -43,6 +43,8 @@ const struct symbol *binary_symbol(struct binary *binary, uint32_t index);
 
 /* Its DWARF (see debug_info.h), opened on the first call; or NULL, which is then noted. */
 struct debug_info *binary_debug_info(struct binary *binary);
+/* Counts samples of which its DWARF told nothing. The note leads with the binary that has most. */
+void binary_count_unexplained(struct binary *binary, uint64_t samples);
 
 /* The machine of the first trace that mentions it. No string is NULL. */
 const struct machine *binary_machine(const struct binary *binary);

@@ -19,6 +19,7 @@ struct binary {
 	struct footprint *footprint; /* in that trace, if it ran it without a build ID */
 
 	size_t saved_by; /* the last trace that saved its segments, counting from 1 */
+	bool has_saved_symbols;
 	bool needs_file; /* a trace ran it and did not save it */
 	struct layout layout;
 	VEC(struct supplier *) suppliers;

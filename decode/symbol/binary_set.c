@@ -201,6 +201,7 @@ void binary_set_add_saved(struct binary_set *set, const struct sideband *sideban
 	}
 	vec_for_each(row, &sideband->symbols) {
 		struct binary *binary = intern(set, row->path, row->build_id, true);
+		binary->has_saved_symbols = true;
 		if (row->kind <= SYMBOL_VARIABLE && row->name && !binary->loaded)
 			symtab_add(&binary->symtab, (struct symbol){ .vaddr = row->vaddr,
 								     .size = row->size,

@@ -155,7 +155,7 @@ void debug_file_read_symbols(const struct wanted *wanted, const struct elf_file 
  * it has just the segment's size. */
 static bool restore_offset(struct segment *segment, const struct mapping *code)
 {
-	for (uint64_t page = 4 << 10; page <= 64 << 10; page *= 4) {
+	for (uint64_t page = SMALLEST_PAGE; page <= LARGEST_PAGE; page *= 4) {
 		uint64_t lead = segment->vaddr & (page - 1);
 		if (code->size != ((lead + segment->memory_size + page - 1) & -page))
 			continue;

@@ -5,9 +5,8 @@
 #include <pthread.h>
 
 #include "decode/symbol/debug_file.h"
+#include "decode/symbol/die_walk.h"
 #include "decode/symbol/dwarf_file.h"
-
-enum { MOST_NESTING = 128 };
 
 /* Addresses that belong to a unit or a function, given by its index. */
 struct range {
@@ -157,20 +156,11 @@ Dwarf_Die debug_info_entries(struct debug_info *info, Dwarf_Die unit)
 /* Functions lie at any depth: in namespaces, in classes, and as lambdas in other functions. */
 static void index_functions(struct debug_info *info, struct unit *unit)
 {
-	Dwarf_Die root = debug_info_entries(info, unit->die), path[MOST_NESTING];
-	size_t depth = dwarf_child(&root, &path[0]) == 0;
-	while (depth) {
-		Dwarf_Die *die = &path[depth - 1];
+	struct die_walk walk = { .path = { debug_info_entries(info, unit->die) } };
+	for (Dwarf_Die *die; (die = die_walk_next(&walk, true));)
 		if (dwarf_tag(die) == DW_TAG_subprogram &&
 		    add_ranges(&unit->ranges, die, unit->functions.len))
 			vec_push(&unit->functions, *die);
-		if (depth < MOST_NESTING && dwarf_child(die, &path[depth]) == 0) {
-			depth++;
-			continue;
-		}
-		while (depth && dwarf_siblingof(&path[depth - 1], &path[depth - 1]) != 0)
-			depth--;
-	}
 	index_ranges(&unit->ranges);
 	unit->indexed = true;
 }

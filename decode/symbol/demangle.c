@@ -5,22 +5,46 @@
 #define LIBIBERTY_H
 #include <libiberty/ansidecl.h>
 #include <libiberty/demangle.h>
+#include <setjmp.h>
 
-static void append(const char *text, size_t len, void *out)
+/* Back-references let a short name stand for one of any length. */
+enum { LONGEST_NAME = 1 << 16 };
+
+typedef int scheme_fn(const char *name, int options, demangle_callbackref put, void *context);
+
+struct sink {
+	struct buffer *out;
+	size_t limit;
+	jmp_buf too_long;
+};
+
+/* The library has no way to stop early. Its callback interface keeps its state on the stack. */
+static void append(const char *text, size_t len, void *context)
 {
-	buffer_put(out, text, len);
+	struct sink *sink = context;
+	if (sink->out->len + len > sink->limit)
+		longjmp(sink->too_long, 1);
+	buffer_put(sink->out, text, len);
+}
+
+static bool try_scheme(scheme_fn *scheme, const char *name, struct buffer *out)
+{
+	struct sink sink = { .out = out, .limit = out->len + LONGEST_NAME };
+	if (setjmp(sink.too_long))
+		return false;
+	return scheme(name, DMGL_NO_OPTS, append, &sink);
 }
 
 static bool try_demangle(const char *name, struct buffer *out)
 {
 	/* Rust's older names are valid C++ names too, so it has the first try. */
-	static int (*const schemes[])(const char *, int, demangle_callbackref, void *) = {
+	static scheme_fn *const schemes[] = {
 		rust_demangle_callback,
 		cplus_demangle_v3_callback,
 	};
 	size_t len = out->len;
 	for (size_t i = 0; i < ARRAY_LEN(schemes); i++) {
-		if (schemes[i](name, DMGL_NO_OPTS, append, out))
+		if (try_scheme(schemes[i], name, out))
 			return true;
 		out->len = len;
 	}

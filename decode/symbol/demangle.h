@@ -3,6 +3,6 @@
 
 #include "base/buffer.h"
 
-/* Appends the bare name, without parameters, return type or Rust's hash. Other names, and all of
- * them in a build without libiberty, are appended as they are. */
+/* Appends the bare name, without parameters, return type or Rust's hash. Other names, those that
+ * would pass 64 KiB, and all of them in a build without libiberty, are appended as they are. */
 void demangle(const char *name, struct buffer *out);

@@ -1,4 +1,5 @@
 #include "decode/symbol/dwarf_file.h"
+#include "fmt/limits.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
@@ -7,31 +8,49 @@
 
 enum { COMPRESSED_WITH_ZSTD = 2 }; /* ELFCOMPRESS_ZSTD, which older headers lack */
 
+/* Its size when decompressed, or 0 if zstd did not compress it. */
+static uint64_t zstd_size(Elf_Scn *section)
+{
+	GElf_Chdr packing;
+	return gelf_getchdr(section, &packing) && packing.ch_type == COMPRESSED_WITH_ZSTD
+		       ? packing.ch_size
+		       : 0;
+}
+
+static struct error *check_expansion(Elf *elf)
+{
+	size_t stored = 0;
+	elf_rawfile(elf, &stored);
+	uint64_t total = 0;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+		total += MIN(zstd_size(section), UINT64_MAX - total);
+	return limit_check_expansion("its sections", stored, total);
+}
+
 /* libelf reads zlib, but zstd only from 0.189 on and only if it was built to. */
 static void decompress_zstd(struct dwarf_file *file, Elf_Scn *section)
 {
 	GElf_Shdr header;
-	GElf_Chdr packing;
-	if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_COMPRESSED) ||
-	    !gelf_getchdr(section, &packing) || packing.ch_type != COMPRESSED_WITH_ZSTD)
+	uint64_t size = zstd_size(section);
+	if (!size || !gelf_getshdr(section, &header))
 		return;
 	Elf_Data *data = elf_getdata(section, NULL);
 	size_t skip = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
-	if (!data || data->d_size < skip || packing.ch_size > UINT32_MAX)
+	if (!data || data->d_size < skip || size > UINT32_MAX)
 		return;
-	void *plain = malloc(packing.ch_size); /* the size may be damaged, so this may fail */
+	void *plain = malloc(size); /* the size may be damaged, so this may fail */
 	if (!plain)
 		return;
 	vec_push(&file->sections, plain);
-	if (ZSTD_decompress(plain, packing.ch_size, (const char *)data->d_buf + skip,
-			    data->d_size - skip) != packing.ch_size)
+	if (ZSTD_decompress(plain, size, (const char *)data->d_buf + skip, data->d_size - skip) !=
+	    size)
 		return;
 	header.sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
-	header.sh_size = packing.ch_size;
+	header.sh_size = size;
 	if (!gelf_update_shdr(section, &header))
 		return;
 	data->d_buf = plain;
-	data->d_size = packing.ch_size;
+	data->d_size = size;
 	data->d_type = ELF_T_BYTE;
 }
 
@@ -42,6 +61,7 @@ struct error *dwarf_file_open(const struct elf_file *file, struct dwarf_file *ou
 		return error_new(ERR_FORMAT, "%s", elf_errmsg(-1));
 	SCOPED(free_ptr) char *descriptor = xasprintf("/proc/self/fd/%d", file->fd);
 	out->path = realpath(descriptor, NULL); /* as libdw finds it */
+	TRY(check_expansion(out->elf));
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(out->elf, section));)
 		decompress_zstd(out, section);
 	out->dwarf = dwarf_begin_elf(out->elf, DWARF_C_READ, NULL);

@@ -4,10 +4,10 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
 
 #include "base/file.h"
 #include "decode/symbol/layer.h"
+#include "decode/symbol/origin.h"
 
 #define MAP_PREFIX "/tmp/perf-"
 
@@ -118,13 +118,6 @@ static void destroy(struct supplier *supplier)
 	free(supplier);
 }
 
-static bool is_another_host(const struct machine *machine)
-{
-	struct utsname here;
-	return machine->hostname && *machine->hostname && uname(&here) == 0 &&
-	       !str_eq(machine->hostname, here.nodename);
-}
-
 struct binary *jit_add(struct supply *supply, const struct jit_process *process)
 {
 	SCOPED(free_ptr) char *name = xasprintf(MAP_PREFIX "%" PRIu64 ".map", process->pid);
@@ -151,7 +144,7 @@ struct binary *jit_add(struct supply *supply, const struct jit_process *process)
 		/* The clock that stamps files lags a little. */
 		.is_older = process->is_new && (uint64_t)file.st_mtime + 1 < machine->started,
 		.is_private = !(file.st_mode & S_IROTH),
-		.is_foreign = !search->symfs && is_another_host(machine),
+		.is_foreign = !search->symfs && origin_host_of(machine) == HOST_OTHER,
 	};
 	struct binary *binary = binary_set_add_private(supply->set, name);
 	binary_supply(binary, &map->supplier);

@@ -10,7 +10,7 @@
 struct kallsyms_entry {
 	uint64_t address;
 	const char *name, *module; /* the latter is "" for the kernel itself */
-	char type;
+	unsigned char type;
 };
 
 struct kallsyms {

@@ -3,6 +3,9 @@
 
 #include "fmt/sideband.h"
 
+/* The sizes of page by which a loader may have placed them. */
+enum { SMALLEST_PAGE = 4 << 10, LARGEST_PAGE = 64 << 10 };
+
 struct segment {
 	uint64_t offset, vaddr, file_size, memory_size;
 	uint64_t flags; /* PF_X, PF_W, PF_R */

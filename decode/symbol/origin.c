@@ -89,6 +89,14 @@ static void date_by_file(struct origin *origin, const char *path, int64_t durati
 	origin->ended = origin->ended ? MIN(origin->ended, written) : written;
 }
 
+enum origin_host origin_host_of(const struct machine *machine)
+{
+	struct utsname here;
+	if (!machine->hostname || !*machine->hostname || uname(&here) < 0)
+		return HOST_UNKNOWN;
+	return str_eq(machine->hostname, here.nodename) ? HOST_THIS : HOST_OTHER;
+}
+
 struct origin origin_of(const struct sideband *sideband, struct strset *strings)
 {
 	struct origin origin = { .machine = sideband->machine };
@@ -99,9 +107,7 @@ struct origin origin_of(const struct sideband *sideband, struct strset *strings)
 	for (size_t i = 0; i < ARRAY_LEN(texts); i++)
 		*texts[i] = strset_keep(strings, *texts[i] ? *texts[i] : "");
 
-	struct utsname here;
-	if (*machine->hostname && uname(&here) == 0)
-		origin.host = str_eq(machine->hostname, here.nodename) ? HOST_THIS : HOST_OTHER;
+	origin.host = origin_host_of(machine);
 	int64_t duration = least_duration(sideband);
 	if (machine->started) /* in whole seconds, and a little before the first record */
 		origin.ended = nanoseconds(machine->started, 0) + duration + 2 * SECOND;
@@ -151,7 +157,7 @@ static bool fits(const struct footprint *footprint, const struct elf_file *file)
 	elf_read_layout(file, &layout);
 	bool fit = !footprint->len;
 	for (size_t i = 0; i < footprint->len; i++)
-		for (uint64_t page = 4 << 10; page <= 64 << 10; page *= 4)
+		for (uint64_t page = SMALLEST_PAGE; page <= LARGEST_PAGE; page *= 4)
 			fit |= part_fits(footprint->parts[i], &layout, page);
 	vec_deinit(&layout.segments);
 	return fit;

@@ -9,6 +9,8 @@
 
 enum origin_host { HOST_UNKNOWN, HOST_THIS, HOST_OTHER };
 
+enum origin_host origin_host_of(const struct machine *machine);
+
 struct origin {
 	struct machine machine; /* no string is NULL */
 	enum origin_host host;

@@ -1,7 +1,5 @@
 #include "decode/symbol/region.h"
 
-enum { SMALLEST_PAGE = 4 << 10, LARGEST_PAGE = 64 << 10 };
-
 static void place_in_binary(struct region *region, const struct placement *image)
 {
 	region->binary = image->binary;
@@ -54,32 +52,77 @@ struct region region_of_code(const struct timeline *timeline, uint64_t pid, uint
 	return region;
 }
 
+static const struct placement *mapping_at(const struct timeline *timeline, uint64_t pid,
+					  uint64_t time, uint64_t addr)
+{
+	return timeline_mapping(timeline, pid, time, addr, &EXTENT_ALL);
+}
+
+/* mmap() and mprotect() leave the same record. If this one looks like mprotect()'s, gives the
+ * mapping that it was cut from; else NULL. Nobody maps new memory only to read it, and the kernel
+ * fills a hole from the top, leaving nothing of a library above. */
+static const struct placement *cut_from(const struct timeline *timeline,
+					const struct mapping *piece, uint64_t bss_end)
+{
+	const struct placement *before =
+		mapping_at(timeline, piece->pid, piece->time - 1, piece->start);
+	if (!before)
+		return NULL;
+	uint64_t flags = piece->flags, old_flags = before->mapping->flags;
+	if (flags == old_flags) {
+		/* It was opened again, and the kernel joined it with all down to the next guard. */
+		const struct placement *below =
+			mapping_at(timeline, piece->pid, piece->time, piece->start - 1);
+		return below && flags & ~below->mapping->flags & MAPPING_WRITE ? below : NULL;
+	}
+	if (!(old_flags & MAPPING_WRITE) || (flags & MAPPING_READ && !(flags & MAPPING_WRITE)))
+		return before;
+	uint64_t end = end_of(piece->start, piece->size);
+	return end < bss_end ? mapping_at(timeline, piece->pid, piece->time, end) : NULL;
+}
+
+/* No record tells of munmap(), so what lies over a library's .bss could have replaced it after it
+ * was unloaded. The loader's own mapping starts at a page boundary next to the file's last byte. */
+static bool descends_from_loader(const struct timeline *timeline, const struct placement *image,
+				 const struct segment *segment, const struct placement *piece)
+{
+	enum { MOST_CUTS = 16 };
+	uint64_t start = segment->vaddr + image->bias, file_end = end_of(start, segment->file_size);
+	uint64_t lowest = file_end & -(uint64_t)(segment->file_size ? SMALLEST_PAGE : LARGEST_PAGE);
+	uint64_t highest = end_of(file_end, LARGEST_PAGE - 1) & -(uint64_t)LARGEST_PAGE;
+	for (int cuts = 0; cuts < MOST_CUTS && piece && piece->order > image->order &&
+			   binary_kind(piece->binary) == BINARY_ANONYMOUS;
+	     cuts++) {
+		const struct mapping *mapping = piece->mapping;
+		if (mapping->start < lowest)
+			return false;
+		/* Those of one time were listed together, when the recorder attached. */
+		if (mapping->start <= highest || mapping->time == image->mapping->time)
+			return true;
+		piece = cut_from(timeline, mapping, end_of(start, segment->memory_size));
+	}
+	return false;
+}
+
 /* Whether an anonymous mapping, made after the image, is the part of a segment that the file does
- * not hold. No record tells of munmap(), so it could also have replaced an unloaded library. */
-static bool is_bss(const struct placement *image, const struct mapping *anonymous, uint64_t addr,
-		   struct span *valid)
+ * not hold. */
+static bool is_bss(const struct timeline *timeline, const struct placement *image,
+		   const struct placement *anonymous, uint64_t addr, struct span *valid)
 {
 	bool can_be_unloaded = strstr(path_base(binary_path(image->binary)), ".so");
 	vec_for_each(segment, &binary_layout(image->binary)->segments) {
 		uint64_t start = segment->vaddr + image->bias;
-		uint64_t file_end = end_of(start, segment->file_size);
-		if (!span_cut(valid, addr, file_end) ||
-		    span_cut(valid, addr, end_of(start, segment->memory_size)))
-			continue;
-		/* The loader starts it at the page boundary next to the file's last byte. One that
-		 * starts later may come from mprotect(). */
-		uint64_t lowest =
-			file_end & -(uint64_t)(segment->file_size ? SMALLEST_PAGE : LARGEST_PAGE);
-		uint64_t highest = end_of(file_end, LARGEST_PAGE - 1) & -(uint64_t)LARGEST_PAGE;
-		return !can_be_unloaded ||
-		       (anonymous->start >= lowest && anonymous->start <= highest);
+		if (span_cut(valid, addr, end_of(start, segment->file_size)) &&
+		    !span_cut(valid, addr, end_of(start, segment->memory_size)))
+			return !can_be_unloaded ||
+			       descends_from_loader(timeline, image, segment, anonymous);
 	}
 	return false;
 }
 
 /* Whether the address is the image's, given what was last mapped there. */
-static bool image_holds(const struct placement *image, const struct placement *found, uint64_t addr,
-			struct span *valid)
+static bool image_holds(const struct timeline *timeline, const struct placement *image,
+			const struct placement *found, uint64_t addr, struct span *valid)
 {
 	/* Without a later mapping, the trace has only the executable ones. */
 	if (!found || found->order < image->order || found->binary == image->binary)
@@ -89,7 +132,7 @@ static bool image_holds(const struct placement *image, const struct placement *f
 	    str_eq(binary_path(found->binary), image->mapping->path))
 		return true;
 	return binary_kind(found->binary) == BINARY_ANONYMOUS &&
-	       is_bss(image, found->mapping, addr, valid);
+	       is_bss(timeline, image, found, addr, valid);
 }
 
 struct region region_of_data(const struct timeline *timeline, uint64_t pid, uint64_t time,
@@ -102,7 +145,7 @@ struct region region_of_data(const struct timeline *timeline, uint64_t pid, uint
 
 	const struct placement *found = timeline_mapping(timeline, pid, time, addr, valid);
 	const struct placement *image = timeline_image(timeline, pid, time, addr, valid);
-	if (image && image_holds(image, found, addr, &valid->addr))
+	if (image && image_holds(timeline, image, found, addr, &valid->addr))
 		place_in_binary(&region, image);
 	else
 		place_in_mapping(&region,

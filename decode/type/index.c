@@ -3,9 +3,8 @@
 #include <dwarf.h>
 
 #include "base/buffer.h"
+#include "decode/symbol/die_walk.h"
 #include "decode/type/location.h"
-
-enum { MOST_NESTING = 128 };
 
 void die_index_init(struct die_index *index, struct debug_info *info, Dwarf *dwarf)
 {
@@ -66,32 +65,25 @@ static void add_type(struct die_index *index, Dwarf_Die *die, struct buffer *sco
 	buffer_puts(scope, "::");
 }
 
-static void walk(struct die_index *index, Dwarf_Die *parent, struct buffer *scope, unsigned depth)
+static void add_entry(struct die_index *index, Dwarf_Die *die, struct buffer *scope)
 {
-	size_t len = scope->len;
-	Dwarf_Die die;
-	for (int end = dwarf_child(parent, &die); !end; end = dwarf_siblingof(&die, &die)) {
-		switch (dwarf_tag(&die)) {
-		case DW_TAG_variable:
-			add_variable(index, &die);
-			break;
-		case DW_TAG_namespace:
-			if (dwarf_diename(&die))
-				buffer_printf(scope, "%s::", dwarf_diename(&die));
-			break;
-		case DW_TAG_structure_type:
-		case DW_TAG_class_type:
-		case DW_TAG_union_type:
-		case DW_TAG_enumeration_type:
-		case DW_TAG_typedef:
-			add_type(index, &die, scope);
-			break;
-		default:
-			break;
-		}
-		if (depth < MOST_NESTING)
-			walk(index, &die, scope, depth + 1);
-		scope->len = len;
+	switch (dwarf_tag(die)) {
+	case DW_TAG_variable:
+		add_variable(index, die);
+		break;
+	case DW_TAG_namespace:
+		if (dwarf_diename(die))
+			buffer_printf(scope, "%s::", dwarf_diename(die));
+		break;
+	case DW_TAG_structure_type:
+	case DW_TAG_class_type:
+	case DW_TAG_union_type:
+	case DW_TAG_enumeration_type:
+	case DW_TAG_typedef:
+		add_type(index, die, scope);
+		break;
+	default:
+		break;
 	}
 }
 
@@ -101,7 +93,15 @@ static void walk_unit(struct die_index *index, Dwarf_Die *unit)
 	if (rowmap_intern(&index->walked, &(uint64_t){ (uintptr_t)unit->addr }) < known)
 		return;
 	SCOPED(buffer_deinit) struct buffer scope = { 0 };
-	walk(index, unit, &scope, 0);
+	size_t inner_lens[DIE_WALK_DEEPEST + 1] = {
+		0
+	}; /* of the scope within each entry of the path */
+	struct die_walk walk = { .path = { *unit } };
+	for (Dwarf_Die *die; (die = die_walk_next(&walk, true));) {
+		scope.len = inner_lens[walk.depth - 1];
+		add_entry(index, die, &scope);
+		inner_lens[walk.depth] = scope.len;
+	}
 }
 
 static int compare_statics(const void *left, const void *right)

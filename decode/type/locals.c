@@ -1,11 +1,10 @@
 #include "decode/type/locals.h"
+#include "decode/symbol/die_walk.h"
 
 #include <dwarf.h>
 
-enum { MOST_NESTING = 128 };
-
 struct reader {
-	struct catalog *catalog;
+	struct type_pool *pool;
 	local_vec *locals;
 	unsigned frame_base; /* its one operation, or 0 */
 	piece_vec pieces;
@@ -24,7 +23,7 @@ static void add_variable(struct reader *reader, Dwarf_Die *scope, Dwarf_Die *var
 {
 	location_read(variable, &reader->pieces);
 	const struct type *type =
-		reader->pieces.len ? catalog_type_of(reader->catalog, variable) : NULL;
+		reader->pieces.len ? type_pool_type_of(reader->pool, variable) : NULL;
 	vec_for_each(piece, &reader->pieces) {
 		if (!type || piece->kind == PIECE_STATIC || piece->first >= type->size ||
 		    !apply_frame_base(reader, piece))
@@ -43,28 +42,27 @@ static void add_variable(struct reader *reader, Dwarf_Die *scope, Dwarf_Die *var
 	}
 }
 
-static void add_scope(struct reader *reader, Dwarf_Die *scope, unsigned depth)
+static void add_variables(struct reader *reader, Dwarf_Die *function)
 {
-	Dwarf_Die die;
-	for (int end = dwarf_child(scope, &die); !end; end = dwarf_siblingof(&die, &die)) {
-		int tag = dwarf_tag(&die);
+	struct die_walk walk = { .path = { *function } };
+	bool is_scope = true;
+	for (Dwarf_Die *die; (die = die_walk_next(&walk, is_scope));) {
+		int tag = dwarf_tag(die);
 		if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter)
-			add_variable(reader, scope, &die);
-		else if ((tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine) &&
-			 depth < MOST_NESTING)
-			add_scope(reader, &die, depth + 1);
+			add_variable(reader, &walk.path[walk.depth - 1], die);
+		is_scope = tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine;
 	}
 }
 
-void locals_read(struct catalog *catalog, Dwarf_Die *function, local_vec *locals)
+void locals_read(struct type_pool *pool, Dwarf_Die *function, local_vec *locals)
 {
-	struct reader reader = { catalog, locals, 0, { 0 } };
+	struct reader reader = { pool, locals, 0, { 0 } };
 	Dwarf_Attribute attribute;
 	Dwarf_Op *ops;
 	size_t len;
 	if (dwarf_attr(function, DW_AT_frame_base, &attribute) &&
 	    dwarf_getlocation(&attribute, &ops, &len) == 0 && len == 1)
 		reader.frame_base = ops->atom;
-	add_scope(&reader, function, 0);
+	add_variables(&reader, function);
 	piece_vec_deinit(&reader.pieces);
 }

@@ -2,8 +2,8 @@
  * at which instructions. Reading them needs the lock of the binary's debug_info. */
 #pragma once
 
-#include "decode/type/catalog.h"
 #include "decode/type/location.h"
+#include "decode/type/pool.h"
 
 struct local {
 	const struct type *type;
@@ -13,4 +13,4 @@ struct local {
 };
 typedef VEC(struct local) local_vec;
 
-void locals_read(struct catalog *catalog, Dwarf_Die *function, local_vec *locals);
+void locals_read(struct type_pool *pool, Dwarf_Die *function, local_vec *locals);

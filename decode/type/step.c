@@ -60,7 +60,7 @@ static struct value pointer_at(const struct stepper *stepper, struct place place
 		return VALUE_ANY;
 	place = place_innermost(place);
 	return place.offset ? VALUE_ANY
-			    : value_pointer(catalog_pointee(stepper->catalog, place.type));
+			    : value_pointer(type_pool_pointee(stepper->pool, place.type));
 }
 
 /* Whether `outer` says all that `inner` does: it points to that type, or into what holds it. */
@@ -143,7 +143,7 @@ static struct value into_local(const struct stepper *stepper, struct value addre
 
 static struct value into_static(const struct stepper *stepper, int64_t vaddr)
 {
-	struct place place = catalog_static(stepper->catalog, vaddr, NULL);
+	struct place place = type_pool_static(stepper->pool, vaddr, NULL);
 	return place.type ? (struct value){ .base = BASE_VARIABLE,
 					    .type = place.type,
 					    .offset = (int64_t)place.offset }
@@ -214,8 +214,8 @@ static struct value returned_value(const struct stepper *stepper)
 	uint64_t target = stepper->instruction->target;
 	if (!target || !debug_info_scopes(stepper->info, target, &scopes) || !scopes.len)
 		return VALUE_ANY;
-	const struct type *type = catalog_type_of(stepper->catalog, &scopes.at[0]);
-	return value_pointer(type ? catalog_pointee(stepper->catalog, type) : NULL);
+	const struct type *type = type_pool_type_of(stepper->pool, &scopes.at[0]);
+	return value_pointer(type ? type_pool_pointee(stepper->pool, type) : NULL);
 }
 
 static struct value masked(struct value value, struct value mask)

@@ -20,7 +20,7 @@ struct state {
 /* The caller holds the lock of `info`. */
 struct stepper {
 	struct debug_info *info;
-	struct catalog *catalog;
+	struct type_pool *pool;
 	local_vec locals; /* at least those that are live at the instruction */
 	struct state state;
 	const struct x86_instruction *instruction;

@@ -29,7 +29,7 @@ struct type {
 	const struct type *element;	      /* of an array */
 	const struct member *members, *bases; /* the members by offset */
 	size_t member_count, base_count;
-	Dwarf_Die die; /* for the catalog */
+	Dwarf_Die die; /* for the pool */
 };
 
 static inline bool member_covers(const struct member *member, uint64_t offset)

@@ -4,12 +4,12 @@
 
 #include "base/rowmap.h"
 #include "decode/symbol/debug_info.h"
-#include "decode/type/flow.h"
+#include "decode/type/access.h"
 
 /* One binary's. The lock of its debug_info guards the rest. */
 struct shelf {
 	struct debug_info *info;
-	struct catalog *catalog;
+	struct type_pool *pool;
 	struct rowmap analysed; /* symbols */
 	struct rowmap accesses; /* from an instruction's address to its index in `places` */
 	VEC(struct place) places;
@@ -38,7 +38,7 @@ void type_set_destroy(struct type_set *set)
 	vec_for_each(shelf, &set->shelves) {
 		if (!*shelf)
 			continue;
-		catalog_destroy((*shelf)->catalog);
+		type_pool_destroy((*shelf)->pool);
 		rowmap_deinit(&(*shelf)->analysed);
 		rowmap_deinit(&(*shelf)->accesses);
 		vec_deinit(&(*shelf)->places);
@@ -63,7 +63,7 @@ static struct shelf *lock_shelf(struct type_set *set, uint32_t binary)
 	if (!shelf) {
 		shelf = set->shelves.at[binary] = xcalloc(1, sizeof(*shelf));
 		shelf->info = info;
-		shelf->catalog = catalog_create(info, dwarf);
+		shelf->pool = type_pool_create(info, dwarf);
 		rowmap_init(&shelf->analysed, 1, 0);
 		rowmap_init(&shelf->accesses, 1, 0);
 	}
@@ -80,13 +80,13 @@ static void unlock_shelf(struct shelf **shelf)
 struct place type_set_static(struct type_set *set, uint32_t binary, uint64_t vaddr, uint64_t *left)
 {
 	SCOPED(unlock_shelf) struct shelf *shelf = lock_shelf(set, binary);
-	return shelf ? catalog_static(shelf->catalog, vaddr, left) : (struct place){ 0 };
+	return shelf ? type_pool_static(shelf->pool, vaddr, left) : (struct place){ 0 };
 }
 
 const struct type *type_set_named(struct type_set *set, uint32_t binary, const char *name)
 {
 	SCOPED(unlock_shelf) struct shelf *shelf = lock_shelf(set, binary);
-	return shelf ? catalog_named(shelf->catalog, name) : NULL;
+	return shelf ? type_pool_named(shelf->pool, name) : NULL;
 }
 
 static struct error *analyse(struct shelf *shelf, struct binary *binary, uint32_t symbol)
@@ -95,7 +95,7 @@ static struct error *analyse(struct shelf *shelf, struct binary *binary, uint32_
 	TRY(x86_decode(binary, symbol, &function));
 	SCOPED(free_ptr)
 	struct place *places = xcalloc(function.instructions.len + 1, sizeof(*places));
-	flow_find_places(shelf->info, shelf->catalog, &function, places);
+	access_find_places(shelf->info, shelf->pool, &function, places);
 	for (size_t i = 0; i < function.instructions.len; i++) {
 		uint64_t key[] = { function.instructions.at[i].vaddr };
 		if (places[i].type && rowmap_intern(&shelf->accesses, key) == shelf->places.len)

@@ -55,4 +55,9 @@ void fill_source_place(const struct key *key, struct slice *slice, struct key_ou
 			*rowmap_values(memo, row) = value_of(key->param, slice->dataset, sites[i]);
 		out.at[i * out.stride] = *rowmap_values(memo, row);
 	}
+	uint32_t unexplained[SCAN_ROWS];
+	for (size_t i = 0; i < slice->rows; i++)
+		unexplained[i] =
+			out.at[i * out.stride] == VALUE_UNKNOWN ? sites[i].binary : SITE_NONE;
+	slice_count_unexplained(slice, unexplained);
 }

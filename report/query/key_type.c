@@ -97,12 +97,17 @@ void fill_type(const struct key *key, struct slice *slice, struct key_out out)
 	const struct site *data = slice_data(slice);
 	const struct site *code =
 		slice->batch->col[COL_ADDR] && has_exact_ip(slice) ? slice_code(slice) : NULL;
+	uint32_t unexplained[SCAN_ROWS];
 	for (size_t i = 0; i < slice->rows; i++) {
 		uint64_t *value = &out.at[i * out.stride];
 		uint64_t addr = batch_value(slice->batch, COL_ADDR, i, 0);
 		struct place place = place_by_address(&typer, data[i]);
 		if (!place.type && code && addr && addr != VALUE_UNKNOWN)
 			place = place_by_instruction(&typer, code[i]);
+		unexplained[i] = place.type		       ? SITE_NONE
+				 : data[i].symbol != SITE_NONE ? data[i].binary
+				 : code			       ? code[i].binary
+							       : SITE_NONE;
 		if (key->param == TYPE_PART_PLACE)
 			pack(place, value);
 		if (!place.type)
@@ -112,4 +117,5 @@ void fill_type(const struct key *key, struct slice *slice, struct key_out out)
 		else if (key->param != TYPE_PART_PLACE)
 			*value = name_of(&typer, place);
 	}
+	slice_count_unexplained(slice, unexplained);
 }

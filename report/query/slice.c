@@ -155,3 +155,18 @@ struct rowmap *slice_memo(struct slice *slice, const void *owner, size_t keys, s
 	vec_push(&slice->caches->memos, (struct memo){ owner, map });
 	return map;
 }
+
+void slice_count_unexplained(const struct slice *slice, const uint32_t *binaries)
+{
+	SCOPED(rowmap_deinit) struct rowmap sums;
+	rowmap_init(&sums, 1, 1);
+	const uint64_t *counts = slice->batch->counts;
+	for (size_t i = 0; i < slice->rows; i++)
+		if (binaries[i] != SITE_NONE)
+			*rowmap_values(&sums, rowmap_intern_n(&sums, &(uint64_t){ binaries[i] },
+							      1)) += counts ? counts[i] : 1;
+	for (size_t i = 0; i < sums.len; i++)
+		binary_count_unexplained(
+			binary_set_get(slice->dataset->binaries, *rowmap_key(&sums, i)),
+			*rowmap_values(&sums, i));
+}

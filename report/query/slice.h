@@ -35,6 +35,9 @@ const struct block *slice_blocks(struct slice *slice);
 const uint64_t *slice_data_src(struct slice *slice);
 uint64_t slice_data_src_columns(const struct dataset *dataset);
 
+/* `binaries` has for each row the one whose DWARF gave no answer, or SITE_NONE. */
+void slice_count_unexplained(const struct slice *slice, const uint32_t *binaries);
+
 /* A table in which `owner` may remember its answers for the current input. */
 struct rowmap *slice_memo(struct slice *slice, const void *owner, size_t keys, size_t values);
 

@@ -209,6 +209,20 @@ def test_a_program_without_dwarf_says_so(tmp_path):
     assert memrep("-i", trace, "--sort=srcline,inline").stderr.count(f"{program} has no DWARF") == 1
 
 
+@pytest.mark.parametrize("sort", ["srcline", "type"])
+def test_the_binary_with_most_samples_leads_those_without_dwarf(tmp_path, sort):
+    program, trace = build(INLINED, tmp_path, "-fPIE", "-pie", "-g0", "-Wl,--build-id=none"), tmp_path / "perf.data"
+    ip, addr = store_in_leaf(program), symbols(program)["_IO_stdin_used"][0]
+    with Writer(str(trace), [("cpu/mem-loads/P", 0x1CD)]) as w:
+        for i, (name, samples) in enumerate({"tool": 1, "liba.so": 3, "libb.so": 9, "libc.so": 5}.items()):
+            w.mmap_elf(1, PID, BASE + (i << 30), str(shutil.copy(program, tmp_path / name)))
+            for _ in range(samples):
+                w.sample(2, PID, PID, BASE + (i << 30) + ip, BASE + (i << 30) + addr, L1_HIT)
+    os.utime(trace, (time.time() + 5,) * 2)  # so that the copies are older
+    said, = (line for line in memrep("-i", trace, "--sort", sort).stderr.splitlines() if "DWARF" in line)
+    assert "libb.so has no DWARF; none either for libc.so, liba.so and 1 more" in said
+
+
 def test_many_missing_binaries_make_one_warning(tmp_path):
     trace, paths = tmp_path / "foreign.data", [f"/usr/lib/absent{i}.so" for i in range(9)] + ["/absent/server"]
     with Writer(str(trace), [("cpu/mem-loads/P", 0x1CD)]) as w:
@@ -247,6 +261,46 @@ def test_a_rebuilt_program_lends_no_names_without_a_build_id(unidentified):
     assert not {"impostor", "read_bss_end"} & set(totals(trace, "sym"))
     assert memrep("-i", trace, "--sort=sym,var").stderr.count(f"{program} is newer than the recording") == 1
     assert "impostor" in totals(trace, "sym", "--symfs=/")
+
+
+def replace_with_older(program, *flags):
+    """Put another file at the program's path, with the program's time. It is made first, so its inode differs."""
+    other = build(WORKLOADS / "globals.c", program.parent, "-Dread_bss_end=impostor", *flags, name="other")
+    shutil.copystat(program, other)
+    return other.replace(program)
+
+
+def assert_refused(trace, reason):
+    done = memrep("-i", trace, "--sort=sym")
+    assert reason in done.stderr and "impostor" not in done.stdout
+
+
+def test_an_older_file_with_another_inode_is_refused(unidentified):
+    program, trace = unidentified
+    assert_refused(trace, f"{replace_with_older(program)} is not the file that was mapped")
+
+
+def test_a_file_whose_code_has_another_size_is_refused(unidentified):
+    program, trace = unidentified
+    assert_refused(trace, f"{replace_with_older(program, '-static')} does not fit what was mapped")
+
+
+def test_a_file_for_another_architecture_is_refused(unidentified):
+    program, trace = unidentified
+    with open(replace_with_older(program), "r+b") as elf:
+        elf.seek(18)
+        elf.write(b"\x08\x08")  # e_machine, which no CPU has in either byte order
+    assert_refused(trace, f"{program} is for another architecture")
+
+
+def test_this_machines_libraries_do_not_serve_anothers_trace(tmp_path):
+    system, trace = os.path.realpath(shutil.which("sh")), tmp_path / "perf.data"
+    offset, vaddr, size, _, _ = next(segment for segment in segments(system) if "E" in segment[4])
+    start, end = vaddr & ~4095, (vaddr + size + 4095) & ~4095
+    with Writer(str(trace), [("cpu/mem-loads/P", 0x1CD)], arch=os.uname().machine) as w:
+        w.mmap(1, PID, BASE + start, end - start, offset & ~4095, system, prot=5, inode=os.stat(system).st_ino + 1)
+        w.sample(2, PID, PID, BASE + vaddr, 0, L1_HIT)
+    assert_refused(trace, f"{system} is this machine's, and the trace is from another")
 
 
 @pytest.mark.parametrize("copy", [shutil.copy, shutil.copy2, shutil.move])

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from harness import WORKLOADS, build, memrep, run, totals
+from harness import WORKLOADS, build, memrec, memrep, run, totals
 from perfdata import Writer
 
 PID, L1_HIT = 700, 0x142
@@ -52,3 +52,13 @@ def test_a_missing_program_is_named_once(tmp_path):
     program.unlink()
     assert totals(trace, "dso") == {"globals": 4}
     assert memrep("-i", trace, "--sort=sym,var", "--format=csv").stderr.count(str(program)) == 1
+
+
+def test_a_librarys_bss_keeps_its_names_when_parts_are_protected(tmp_path):
+    library = build(WORKLOADS / "guarded.c", tmp_path, "-shared", "-fPIC", name="libguarded.so")
+    program, trace = tmp_path / "program", tmp_path / "memrec.data"
+    run("cc", library, "-o", program)
+    if memrec("--source=software", "-c1", "-o", trace, program, status=None).returncode == 125:
+        pytest.skip("software events cannot be recorded here")
+    assert {(f"read_{piece}", "pieces") for piece in ("below", "above", "sealed", "reopened", "top")} <= set(
+        totals(trace, "sym,var"))

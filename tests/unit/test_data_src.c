@@ -68,6 +68,7 @@ TEST(test_every_other_field_is_described)
 	} cases[] = {
 		{ 0x442, "load, L2 hit" },
 		{ DATA_SRC_NOTHING, "N/A" },
+		{ 0x200142 | NUMBER(1), "load, L1 hit, snoop Hit" }, /* POWER tells of no locks */
 		{ 0x68100142, "load, L1 hit, snoop None, locked No, TLB L1 or L2 hit" },
 		{ 0x184 | BIT(25) | (uint64_t)0x24 << 26,
 		  "store, L1 miss, locked Yes, TLB Walker miss" },

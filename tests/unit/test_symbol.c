@@ -226,6 +226,39 @@ TEST(memory_that_replaced_a_library_has_none_of_its_names)
 	assert_string_equal(scene_data(&scene, PID, 20, 0x1308), "lib.so"); /* read as a file */
 }
 
+TEST(a_stack_that_replaced_a_library_is_no_protected_bss)
+{
+	write_plain_library();
+	SCENE scene = { 0 };
+	map_code(&scene, library, BUILD_ID);
+	scene_map(&scene, 4, PID, BASE + 0x3000, 0x100000, "//anon")->flags |= MAPPING_WRITE;
+	for (uint64_t i = 1; i <= 2; i++) {
+		uint64_t start = BASE + 0x103000 - i * 0x40000;
+		scene_map(&scene, 3 + 2 * i, PID, start, 0x40000, "//anon")->flags = 0;
+		scene_map(&scene, 4 + 2 * i, PID, start + 0x1000, 0x3f000, "//anon")->flags |=
+			MAPPING_WRITE;
+	}
+	/* The kernel leaves a gap above what it aligns for huge pages. */
+	scene_map(&scene, 9, PID, BASE + 0x40000, 0x20000, "//anon")->flags |= MAPPING_WRITE;
+	scene_start(&scene);
+	assert_string_equal(data_at(&scene, 0x100000), "anon");
+	assert_string_equal(data_at(&scene, 0xc0000), "anon");
+	assert_string_equal(data_at(&scene, 0x50000), "anon");
+}
+
+TEST(a_name_that_expands_without_end_stays_mangled)
+{
+	/* Each template argument holds the one before it twice. */
+	SCOPED(buffer_deinit) struct buffer name = { 0 };
+	buffer_puts(&name, "_Z1fI1AIiiE");
+	for (const char *digit = "123456789ABCDEFGHIJKLMN"; *digit; digit++)
+		buffer_printf(&name, "S0_IS%c_S%c_E", *digit, *digit);
+	buffer_puts(&name, "Evv");
+	SCOPED(buffer_deinit) struct buffer out = { 0 };
+	demangle(buffer_str(&name), &out);
+	assert_int_equal(out.len, name.len);
+}
+
 TEST(another_build_is_never_used)
 {
 	static const struct {
@@ -424,6 +457,8 @@ int main(void)
 		cmocka_unit_test(saved_symbols_outlive_the_file),
 		cmocka_unit_test(two_traces_keep_their_own_builds_of_one_path),
 		cmocka_unit_test(demangling),
+		cmocka_unit_test(a_name_that_expands_without_end_stays_mangled),
+		cmocka_unit_test(a_stack_that_replaced_a_library_is_no_protected_bss),
 	};
 	return cmocka_run_group_tests(tests, make_folder, remove_folder);
 }

@@ -5,9 +5,9 @@
 #pragma once
 
 #include "decode/code/x86.h"
-#include "decode/type/catalog.h"
+#include "decode/type/pool.h"
 
 /* Fills in the known ones of `places`, which has one for each instruction. Needs the lock of
  * `info`. */
-void flow_find_places(struct debug_info *info, struct catalog *catalog,
-		      const struct x86_function *function, struct place *places);
+void access_find_places(struct debug_info *info, struct type_pool *pool,
+			const struct x86_function *function, struct place *places);

@@ -1,15 +1,15 @@
-#include "decode/type/catalog.h"
+#include "decode/type/pool.h"
 
 #include <dwarf.h>
 #include <inttypes.h>
 
 #include "decode/type/index.h"
 
-enum { MOST_DEPTH = 100, MOST_DIMENSIONS = 32, MOST_MEMBERS = 1 << 16 };
+enum { MOST_DEPTH = 100, MOST_DIMENSIONS = 32, MOST_INHERITED = 1 << 12 };
 /* Sums of a few sizes and offsets cannot overflow. */
 #define MOST_BYTES BIT(48)
 
-struct catalog {
+struct type_pool {
 	struct die_index index;
 	struct rowmap made; /* from an entry to its place in `types` */
 	VEC(const struct type *) types;
@@ -28,25 +28,25 @@ struct draft {
 	uint64_t first_bit, end_bit;
 };
 
-static const struct type *type_from(struct catalog *catalog, Dwarf_Die *die);
+static const struct type *type_from(struct type_pool *pool, Dwarf_Die *die);
 
-struct catalog *catalog_create(struct debug_info *info, Dwarf *dwarf)
+struct type_pool *type_pool_create(struct debug_info *info, Dwarf *dwarf)
 {
-	struct catalog *catalog = xcalloc(1, sizeof(*catalog));
-	die_index_init(&catalog->index, info, dwarf);
-	rowmap_init(&catalog->made, 1, 0);
-	return catalog;
+	struct type_pool *pool = xcalloc(1, sizeof(*pool));
+	die_index_init(&pool->index, info, dwarf);
+	rowmap_init(&pool->made, 1, 0);
+	return pool;
 }
 
-void catalog_destroy(struct catalog *catalog)
+void type_pool_destroy(struct type_pool *pool)
 {
-	if (!catalog)
+	if (!pool)
 		return;
-	die_index_deinit(&catalog->index);
-	rowmap_deinit(&catalog->made);
-	vec_deinit(&catalog->types);
-	arena_deinit(&catalog->arena);
-	free(catalog);
+	die_index_deinit(&pool->index);
+	rowmap_deinit(&pool->made);
+	vec_deinit(&pool->types);
+	arena_deinit(&pool->arena);
+	free(pool);
 }
 
 static bool read_number(Dwarf_Die *die, unsigned name, uint64_t *out)
@@ -67,12 +67,12 @@ static uint64_t hash_name(uint64_t hash, const char *name)
 	return hash;
 }
 
-static struct type *new_type(struct catalog *catalog, enum type_kind kind, const char *name,
+static struct type *new_type(struct type_pool *pool, enum type_kind kind, const char *name,
 			     uint64_t size)
 {
-	struct type *type = arena_alloc(&catalog->arena, sizeof(*type));
+	struct type *type = arena_alloc(&pool->arena, sizeof(*type));
 	*type = (struct type){ .kind = kind,
-			       .name = arena_strdup(&catalog->arena, name),
+			       .name = arena_strdup(&pool->arena, name),
 			       .size = size,
 			       .shape = hash_name(size, name) };
 	return type;
@@ -101,12 +101,12 @@ static bool is_alias(int tag)
 
 /* Passes through typedefs, qualifiers and references to type units, and gives the last typedef's
  * name. False if that leads to void. */
-static bool peel(struct catalog *catalog, Dwarf_Die *die, const char **alias)
+static bool peel(struct type_pool *pool, Dwarf_Die *die, const char **alias)
 {
 	for (unsigned i = 0; i < MOST_DEPTH; i++) {
 		int tag = dwarf_tag(die);
 		if (tag == DW_TAG_typedef)
-			*alias = die_index_name(&catalog->index, die);
+			*alias = die_index_name(&pool->index, die);
 		if (!is_alias(tag) && !dwarf_hasattr(die, DW_AT_signature))
 			return true;
 		if (!die_follow(die, is_alias(tag) ? DW_AT_type : DW_AT_signature, die))
@@ -116,19 +116,19 @@ static bool peel(struct catalog *catalog, Dwarf_Die *die, const char **alias)
 }
 
 /* Makes no types, so that a pointer can be named while its struct is being made. */
-static void put_name(struct catalog *catalog, Dwarf_Die die, unsigned depth, struct buffer *out)
+static void put_name(struct type_pool *pool, Dwarf_Die die, unsigned depth, struct buffer *out)
 {
 	const char *alias = NULL;
-	if (depth > MOST_DEPTH || !peel(catalog, &die, &alias)) {
+	if (depth > MOST_DEPTH || !peel(pool, &die, &alias)) {
 		buffer_puts(out, "void");
 		return;
 	}
 	int tag = dwarf_tag(&die);
 	const char *name =
-		keyword_of(tag) ? die_index_name(&catalog->index, &die) : dwarf_diename(&die);
+		keyword_of(tag) ? die_index_name(&pool->index, &die) : dwarf_diename(&die);
 	if (is_pointer(tag) || tag == DW_TAG_array_type) {
 		if (die_follow(&die, DW_AT_type, &die))
-			put_name(catalog, die, depth + 1, out);
+			put_name(pool, die, depth + 1, out);
 		else
 			buffer_puts(out, "void");
 		if (tag != DW_TAG_array_type && !str_ends(buffer_str(out), "*"))
@@ -145,14 +145,42 @@ static void put_name(struct catalog *catalog, Dwarf_Die die, unsigned depth, str
 	}
 }
 
-static const struct type *array_of(struct catalog *catalog, const struct type *element,
+/* False if it is known only at run time. A negative one wraps, which keeps differences right. */
+static bool read_bound(Dwarf_Die *range, unsigned name, uint64_t *bound)
+{
+	Dwarf_Attribute attribute;
+	return dwarf_formudata(dwarf_attr_integrate(range, name, &attribute), bound) == 0;
+}
+
+/* 0 in C, and 1 in Fortran. */
+static uint64_t default_lower_bound(Dwarf_Die *range)
+{
+	Dwarf_Die unit;
+	Dwarf_Sword bound;
+	return dwarf_default_lower_bound(dwarf_srclang(dwarf_diecu(range, &unit, NULL, NULL)),
+					 &bound) == 0
+		       ? bound
+		       : 0;
+}
+
+/* 0 if it is not known. */
+static uint64_t count_elements(Dwarf_Die *range)
+{
+	uint64_t count, upper, lower = default_lower_bound(range);
+	if (read_number(range, DW_AT_count, &count))
+		return count;
+	if (!read_bound(range, DW_AT_upper_bound, &upper) ||
+	    (dwarf_hasattr(range, DW_AT_lower_bound) &&
+	     !read_bound(range, DW_AT_lower_bound, &lower)))
+		return 0;
+	count = upper + 1 - lower;
+	return count < MOST_BYTES ? count : 0;
+}
+
+static const struct type *array_of(struct type_pool *pool, const struct type *element,
 				   Dwarf_Die *range)
 {
-	uint64_t count = 0, lower = 0;
-	read_number(range, DW_AT_lower_bound, &lower);
-	if (!read_number(range, DW_AT_count, &count) &&
-	    read_number(range, DW_AT_upper_bound, &count))
-		count = count + 1 - lower;
+	uint64_t count = count_elements(range);
 	if (!element || !element->size || count > MOST_BYTES / element->size)
 		return NULL;
 	const struct type *innermost = element;
@@ -163,15 +191,19 @@ static const struct type *array_of(struct catalog *catalog, const struct type *e
 	if (count)
 		buffer_put_decimal(&name, count);
 	buffer_printf(&name, "]%s", element->name + strlen(innermost->name));
-	struct type *type = new_type(catalog, TYPE_ARRAY, buffer_str(&name), count * element->size);
+	struct type *type = new_type(pool, TYPE_ARRAY, buffer_str(&name), count * element->size);
 	type->shape = hash_mix(type->shape, element->shape);
 	type->element = element;
 	type->flexible = !count;
 	return type;
 }
 
-static const struct type *make_array(struct catalog *catalog, Dwarf_Die *die)
+static const struct type *make_array(struct type_pool *pool, Dwarf_Die *die)
 {
+	/* Such an object only describes an array that lies elsewhere, as Fortran's allocatable ones
+	 * do. */
+	if (dwarf_hasattr(die, DW_AT_data_location))
+		return NULL;
 	Dwarf_Die ranges[MOST_DIMENSIONS], child;
 	size_t count = 0;
 	for (int end = dwarf_child(die, &child); !end; end = dwarf_siblingof(&child, &child)) {
@@ -179,35 +211,36 @@ static const struct type *make_array(struct catalog *catalog, Dwarf_Die *die)
 			return NULL;
 		ranges[count++] = child;
 	}
-	const struct type *type = count ? catalog_type_of(catalog, die) : NULL;
-	while (count)
-		type = array_of(catalog, type, &ranges[--count]);
+	const struct type *type = count ? type_pool_type_of(pool, die) : NULL;
+	bool first_is_inner = dwarf_arrayorder(die) == DW_ORD_col_major;
+	for (size_t i = 0; i < count; i++)
+		type = array_of(pool, type, &ranges[first_is_inner ? i : count - 1 - i]);
 	return type;
 }
 
-static void end_bit_fields(struct catalog *catalog, struct draft *draft)
+static void end_bit_fields(struct type_pool *pool, struct draft *draft)
 {
 	if (!draft->names.len)
 		return;
 	uint64_t offset = draft->first_bit / 8;
 	const char *names = buffer_str(&draft->names);
-	struct type *type = new_type(catalog, TYPE_SCALAR, buffer_str(&draft->widths),
+	struct type *type = new_type(pool, TYPE_SCALAR, buffer_str(&draft->widths),
 				     (draft->end_bit + 7) / 8 - offset);
 	type->bits = true;
 	vec_push(&draft->members,
 		 (struct member){
-			 arena_printf(&catalog->arena, strchr(names, '|') ? "{%s}" : "%s", names),
+			 arena_printf(&pool->arena, strchr(names, '|') ? "{%s}" : "%s", names),
 			 type, offset });
 	draft->names.len = draft->widths.len = 0;
 }
 
-static bool is_big_endian(const struct catalog *catalog)
+static bool is_big_endian(const struct type_pool *pool)
 {
-	const char *ident = elf_getident(dwarf_getelf(catalog->index.dwarf), NULL);
+	const char *ident = elf_getident(dwarf_getelf(pool->index.dwarf), NULL);
 	return ident && ident[EI_DATA] == ELFDATA2MSB;
 }
 
-static void add_bit_field(struct catalog *catalog, struct draft *draft, Dwarf_Die *die,
+static void add_bit_field(struct type_pool *pool, struct draft *draft, Dwarf_Die *die,
 			  const struct member *member, uint64_t width)
 {
 	uint64_t first = member->offset * 8, unit = member->type->size;
@@ -218,7 +251,7 @@ static void add_bit_field(struct catalog *catalog, struct draft *draft, Dwarf_Di
 	    dwarf_attr(die, DW_AT_bit_offset, &attribute) &&
 	    dwarf_formsdata(&attribute, &from_top) == 0) {
 		read_number(die, DW_AT_byte_size, &unit);
-		first += is_big_endian(catalog) ? (uint64_t)from_top : unit * 8 - from_top - width;
+		first += is_big_endian(pool) ? (uint64_t)from_top : unit * 8 - from_top - width;
 	}
 	if (first >= MOST_BYTES) {
 		draft->type->partial = true;
@@ -231,16 +264,20 @@ static void add_bit_field(struct catalog *catalog, struct draft *draft, Dwarf_Di
 	buffer_printf(&draft->widths, "%s%" PRIu64, starts ? "bits: " : ", ", width);
 }
 
-static void add_shifted(member_vec *to, const struct member *from, size_t count, uint64_t offset)
+/* False if they are too many: a struct with the same base twice has twice its members. */
+static bool add_shifted(member_vec *to, const struct member *from, size_t count, uint64_t offset)
 {
-	for (size_t i = 0; i < count && to->len < MOST_MEMBERS; i++)
+	if (to->len + count > MOST_INHERITED)
+		return false;
+	for (size_t i = 0; i < count; i++)
 		vec_push(to,
 			 (struct member){ from[i].name, from[i].type, from[i].offset + offset });
+	return true;
 }
 
-static void add_member(struct catalog *catalog, struct draft *draft, Dwarf_Die *die)
+static void add_member(struct type_pool *pool, struct draft *draft, Dwarf_Die *die)
 {
-	struct member member = { dwarf_diename(die), catalog_type_of(catalog, die), 0 };
+	struct member member = { dwarf_diename(die), type_pool_type_of(pool, die), 0 };
 	const struct type *type = member.type;
 	/* A virtual base has an expression for its place, which depends on the whole object. */
 	if (!type || (dwarf_hasattr(die, DW_AT_data_member_location) &&
@@ -250,24 +287,25 @@ static void add_member(struct catalog *catalog, struct draft *draft, Dwarf_Die *
 	}
 	uint64_t width;
 	if (member.name && read_number(die, DW_AT_bit_size, &width)) {
-		add_bit_field(catalog, draft, die, &member, width);
+		add_bit_field(pool, draft, die, &member, width);
 		return;
 	}
-	end_bit_fields(catalog, draft);
+	end_bit_fields(pool, draft);
 	if (!member.name) {
 		vec_push(&draft->bases, member);
 		add_shifted(&draft->bases, type->bases, type->base_count, member.offset);
-		add_shifted(&draft->members, type->members, type->member_count, member.offset);
-		draft->type->partial |= type->partial;
+		bool whole = add_shifted(&draft->members, type->members, type->member_count,
+					 member.offset);
+		draft->type->partial |= type->partial || !whole;
 	} else if (type->kind != TYPE_STRUCT || type->member_count || type->partial) {
 		vec_push(&draft->members, member);
 	}
 }
 
 /* Members are nearly in order, and those of a union keep theirs. */
-static const struct member *keep_sorted(struct catalog *catalog, member_vec *members)
+static const struct member *keep_sorted(struct type_pool *pool, member_vec *members)
 {
-	struct member *kept = arena_alloc(&catalog->arena, (members->len + 1) * sizeof(*kept));
+	struct member *kept = arena_alloc(&pool->arena, (members->len + 1) * sizeof(*kept));
 	for (size_t i = 0; i < members->len; i++) {
 		size_t to = i;
 		for (; to && kept[to - 1].offset > members->at[i].offset; to--)
@@ -289,7 +327,7 @@ static void drop_marks(member_vec *members)
 	members->len = kept;
 }
 
-static void fill_struct(struct catalog *catalog, struct type *type, Dwarf_Die *die)
+static void fill_struct(struct type_pool *pool, struct type *type, Dwarf_Die *die)
 {
 	struct draft draft = { .type = type };
 	Dwarf_Die child;
@@ -297,10 +335,10 @@ static void fill_struct(struct catalog *catalog, struct type *type, Dwarf_Die *d
 		int tag = dwarf_tag(&child);
 		if (tag == DW_TAG_inheritance ||
 		    (tag == DW_TAG_member && !dwarf_hasattr(&child, DW_AT_declaration)))
-			add_member(catalog, &draft, &child);
+			add_member(pool, &draft, &child);
 		type->partial |= tag == DW_TAG_variant_part;
 	}
-	end_bit_fields(catalog, &draft);
+	end_bit_fields(pool, &draft);
 	drop_marks(&draft.members);
 	vec_for_each(member, &draft.members) {
 		type->shape = hash_name(hash_mix(type->shape, member->offset), member->name);
@@ -308,21 +346,21 @@ static void fill_struct(struct catalog *catalog, struct type *type, Dwarf_Die *d
 		type->flexible = member->type->flexible;
 	}
 	type->member_count = draft.members.len;
-	type->members = keep_sorted(catalog, &draft.members);
+	type->members = keep_sorted(pool, &draft.members);
 	type->base_count = draft.bases.len;
-	type->bases = keep_sorted(catalog, &draft.bases);
+	type->bases = keep_sorted(pool, &draft.bases);
 	buffer_deinit(&draft.names);
 	buffer_deinit(&draft.widths);
 }
 
 /* C lets each file have its own struct of a name, and then a declaration may mean any. */
-static const struct type *find_definition(struct catalog *catalog, const char *name)
+static const struct type *find_definition(struct type_pool *pool, const char *name)
 {
 	const struct type *found = NULL;
 	Dwarf_Die die;
-	for (size_t next = 0; name && die_index_definition(&catalog->index, name, &next, &die);) {
+	for (size_t next = 0; name && die_index_definition(&pool->index, name, &next, &die);) {
 		const struct type *type =
-			dwarf_tag(&die) == DW_TAG_typedef ? NULL : type_from(catalog, &die);
+			dwarf_tag(&die) == DW_TAG_typedef ? NULL : type_from(pool, &die);
 		if (type && found && type->shape != found->shape)
 			return NULL;
 		found = found ? found : type;
@@ -330,19 +368,19 @@ static const struct type *find_definition(struct catalog *catalog, const char *n
 	return found;
 }
 
-static const struct type *make_type(struct catalog *catalog, Dwarf_Die *named)
+static const struct type *make_type(struct type_pool *pool, Dwarf_Die *named)
 {
 	Dwarf_Die die = *named, unit;
 	const char *alias = NULL;
-	if (!peel(catalog, &die, &alias))
+	if (!peel(pool, &die, &alias))
 		return NULL;
 	int tag = dwarf_tag(&die);
 	if (die.addr != named->addr && (!alias || dwarf_diename(&die)))
-		return type_from(catalog, &die);
+		return type_from(pool, &die);
 	if (tag == DW_TAG_array_type)
-		return make_array(catalog, &die);
+		return make_array(pool, &die);
 	if (dwarf_hasattr(&die, DW_AT_declaration))
-		return find_definition(catalog, die_index_name(&catalog->index, &die));
+		return find_definition(pool, die_index_name(&pool->index, &die));
 
 	uint64_t size;
 	uint8_t address_size;
@@ -352,60 +390,60 @@ static const struct type *make_type(struct catalog *catalog, Dwarf_Die *named)
 		size = address_size;
 	}
 	SCOPED(buffer_deinit) struct buffer name = { 0 };
-	put_name(catalog, *named, 0, &name);
+	put_name(pool, *named, 0, &name);
 	enum type_kind kind = is_pointer(tag)					  ? TYPE_POINTER
 			      : keyword_of(tag) && tag != DW_TAG_enumeration_type ? TYPE_STRUCT
 										  : TYPE_SCALAR;
-	struct type *type = new_type(catalog, kind, buffer_str(&name), size);
+	struct type *type = new_type(pool, kind, buffer_str(&name), size);
 	type->die = die;
 	if (kind == TYPE_STRUCT)
-		fill_struct(catalog, type, &die);
+		fill_struct(pool, type, &die);
 	return type;
 }
 
 /* A type is NULL while it is being made, which ends any cycle in damaged DWARF. */
-static const struct type *type_from(struct catalog *catalog, Dwarf_Die *die)
+static const struct type *type_from(struct type_pool *pool, Dwarf_Die *die)
 {
-	size_t id = rowmap_intern(&catalog->made, &(uint64_t){ (uintptr_t)die->addr });
-	if (id < catalog->types.len)
-		return catalog->types.at[id];
-	vec_push(&catalog->types, NULL);
-	const struct type *type = ++catalog->depth < MOST_DEPTH ? make_type(catalog, die) : NULL;
-	catalog->depth--;
-	catalog->types.at[id] = type;
+	size_t id = rowmap_intern(&pool->made, &(uint64_t){ (uintptr_t)die->addr });
+	if (id < pool->types.len)
+		return pool->types.at[id];
+	vec_push(&pool->types, NULL);
+	const struct type *type = ++pool->depth < MOST_DEPTH ? make_type(pool, die) : NULL;
+	pool->depth--;
+	pool->types.at[id] = type;
 	return type;
 }
 
-const struct type *catalog_type_of(struct catalog *catalog, Dwarf_Die *die)
+const struct type *type_pool_type_of(struct type_pool *pool, Dwarf_Die *die)
 {
 	Dwarf_Die type;
-	return die_follow(die, DW_AT_type, &type) ? type_from(catalog, &type) : NULL;
+	return die_follow(die, DW_AT_type, &type) ? type_from(pool, &type) : NULL;
 }
 
-const struct type *catalog_pointee(struct catalog *catalog, const struct type *pointer)
+const struct type *type_pool_pointee(struct type_pool *pool, const struct type *pointer)
 {
 	Dwarf_Die die = pointer->die;
-	return pointer->kind == TYPE_POINTER ? catalog_type_of(catalog, &die) : NULL;
+	return pointer->kind == TYPE_POINTER ? type_pool_type_of(pool, &die) : NULL;
 }
 
-const struct type *catalog_named(struct catalog *catalog, const char *name)
+const struct type *type_pool_named(struct type_pool *pool, const char *name)
 {
 	Dwarf_Die die;
-	for (size_t next = 0; die_index_definition(&catalog->index, name, &next, &die);) {
-		const struct type *type = type_from(catalog, &die);
+	for (size_t next = 0; die_index_definition(&pool->index, name, &next, &die);) {
+		const struct type *type = type_from(pool, &die);
 		if (type && type->kind == TYPE_STRUCT)
 			return type;
 	}
 	return NULL;
 }
 
-struct place catalog_static(struct catalog *catalog, uint64_t vaddr, uint64_t *left)
+struct place type_pool_static(struct type_pool *pool, uint64_t vaddr, uint64_t *left)
 {
-	const struct static_piece *found = die_index_static(&catalog->index, vaddr);
+	const struct static_piece *found = die_index_static(&pool->index, vaddr);
 	if (!found)
 		return (struct place){ 0 };
 	struct static_piece piece = *found;
-	const struct type *type = catalog_type_of(catalog, &piece.variable);
+	const struct type *type = type_pool_type_of(pool, &piece.variable);
 	if (!type || piece.first >= type->size)
 		return (struct place){ 0 };
 	uint64_t size = type->size - piece.first, offset = vaddr - piece.vaddr;

@@ -1,4 +1,4 @@
-#include "decode/type/flow.h"
+#include "decode/type/access.h"
 
 #include "decode/symbol/debug_info.h"
 #include "decode/type/step.h"
@@ -97,17 +97,17 @@ static void settle(struct flow *flow)
 	}
 }
 
-void flow_find_places(struct debug_info *info, struct catalog *catalog,
-		      const struct x86_function *function, struct place *places)
+void access_find_places(struct debug_info *info, struct type_pool *pool,
+			const struct x86_function *function, struct place *places)
 {
 	struct debug_scopes scopes;
 	if (!function->instructions.len || !debug_info_scopes(info, function->vaddr, &scopes) ||
 	    !scopes.len)
 		return;
 	struct flow flow = { .function = function,
-			     .stepper = { .info = info, .catalog = catalog },
+			     .stepper = { .info = info, .pool = pool },
 			     .places = places };
-	locals_read(catalog, &scopes.at[0], &flow.locals);
+	locals_read(pool, &scopes.at[0], &flow.locals);
 	find_blocks(&flow);
 
 	/* A cold part has a symbol of its own, but is entered with the frame already made. */

@@ -1,0 +1,23 @@
+/* The types of one binary, made from its DWARF as they are asked for.
+ *
+ * Every call needs the lock of the binary's debug_info. Types last as long as the pool. NULL
+ * stands for void, for functions, and for whatever DWARF does not describe. */
+#pragma once
+
+#include "decode/symbol/debug_info.h"
+#include "decode/type/type.h"
+
+struct type_pool;
+
+struct type_pool *type_pool_create(struct debug_info *info, Dwarf *dwarf);
+void type_pool_destroy(struct type_pool *pool);
+
+/* The type of a variable, or of what a function returns. */
+const struct type *type_pool_type_of(struct type_pool *pool, Dwarf_Die *die);
+/* What a pointer or reference points to. */
+const struct type *type_pool_pointee(struct type_pool *pool, const struct type *pointer);
+/* The struct, class or union with this tag or typedef, without a keyword. */
+const struct type *type_pool_named(struct type_pool *pool, const char *name);
+/* The address's place in a global or static variable. `left`, if not NULL, gets the number of that
+ * variable's bytes from there on. */
+struct place type_pool_static(struct type_pool *pool, uint64_t vaddr, uint64_t *left);

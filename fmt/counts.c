@@ -80,7 +80,8 @@ struct total {
 
 struct totals {
 	struct strset names;
-	struct rowmap index;	/* event, PMU and occurrence in a set -> the last set that had it */
+	struct rowmap repeats;	/* event and PMU -> the last set that had it, and how often */
+	struct rowmap index;	/* event, PMU and occurrence in a set */
 	VEC(struct total) list; /* parallel to `index` */
 };
 
@@ -89,16 +90,14 @@ static struct total *find_total(struct totals *totals, const struct count *count
 {
 	uint64_t key[] = { strset_id(&totals->names, count->event, strlen(count->event)),
 			   strset_id(&totals->names, count->pmu, strlen(count->pmu)), 0 };
-	for (;; key[2]++) {
-		size_t index = rowmap_intern(&totals->index, key);
-		if (index == totals->list.len)
-			vec_push(&totals->list, (struct total){ .count = *count });
-		uint64_t *last_visit = rowmap_values(&totals->index, index);
-		if (*last_visit != visit) {
-			*last_visit = visit;
-			return &totals->list.at[index];
-		}
-	}
+	uint64_t *seen = rowmap_at(&totals->repeats, key);
+	key[2] = seen[0] == visit ? seen[1] : 0;
+	seen[0] = visit;
+	seen[1] = key[2] + 1;
+	size_t index = rowmap_intern(&totals->index, key);
+	if (index == totals->list.len)
+		vec_push(&totals->list, (struct total){ .count = *count });
+	return &totals->list.at[index];
 }
 
 static void add_part(struct total *total, const struct count *part, enum axis axis)
@@ -153,7 +152,8 @@ static void sum_sets(const struct count_set *parts, size_t len, enum axis axis,
 		     struct count_set *whole)
 {
 	struct totals totals = { 0 };
-	rowmap_init(&totals.index, 3, 1);
+	rowmap_init(&totals.repeats, 2, 2);
+	rowmap_init(&totals.index, 3, 0);
 	for (size_t i = 0; i < len; i++)
 		vec_for_each(part, &parts[i].counts) {
 			struct total *total = find_total(&totals, part, i + 1);
@@ -177,6 +177,7 @@ static void sum_sets(const struct count_set *parts, size_t len, enum axis axis,
 	vec_deinit(&given.counts);
 	vec_deinit(&totals.list);
 	rowmap_deinit(&totals.index);
+	rowmap_deinit(&totals.repeats);
 	strset_deinit(&totals.names);
 }
 

@@ -224,6 +224,9 @@ TEST(test_other_text)
 		  "cs=2",
 		  "holds 2 runs; only the last, from line 3" },
 		{ .text = "1,,cs,9,100.00\n2,,cs,9,100.00\n", "cs=1; cs=2", "if these are 2 runs" },
+		{ .text = "1,,cs,9,100.00\n2,#?,%!,9,100.00,,\n", "cs=1", "f:2: left out" },
+		{ .text = "1,,cs,9,100.00\n2,#?,cycles,9,100.00,,\n", "cs=1", "f:2: left out" },
+		{ .text = "1,2,3,4,5\n1,,cs,9,100.00\n", "cs=1" },
 		{ .text = "1,,cs,9,100.00\n2,,PM_RUN", "cs=1", "f:2: left out" },
 	};
 	check_all(examples, ARRAY_LEN(examples));

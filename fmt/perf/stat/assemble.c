@@ -1,6 +1,7 @@
 #include "fmt/perf/stat/assemble.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <math.h>
 #include <strings.h>
 
@@ -242,25 +243,22 @@ static void add_interval_lengths(struct assembly *assembly)
 	assembly->has_duration = true;
 }
 
-static bool has_event(const stat_rows *rows, const char *event)
-{
-	vec_for_each(row, rows)
-		if (row->kind == STAT_COUNT && stat_is_number(row->field[STAT_VALUE]) &&
-		    !strncasecmp(row->field[STAT_EVENT], event, strlen(event)))
-			return true;
-	return false;
-}
-
 /* The run time of -x and -j rows never stands in for these. It is summed over CPUs, threads and
  * PMUs, and stops while a task sleeps. */
 static void add_times(struct assembly *assembly, const stat_rows *rows)
 {
 	if (assembly->times.len && !assembly->has_duration)
 		add_interval_lengths(assembly);
+	SCOPED(strset_deinit) struct strset counted = { 0 };
+	vec_for_each(set, &assembly->counts->sets)
+		vec_for_each(count, &set->counts)
+			if (count->state == COUNT_OK)
+				strset_keep(&counted, count->event);
 	vec_for_each(row, rows) {
 		const char *event = row->field[STAT_EVENT];
 		if (row->kind == STAT_FOOTER &&
-		    !(str_eq(event, DURATION) ? assembly->has_duration : has_event(rows, event)))
+		    !(str_eq(event, DURATION) ? assembly->has_duration
+					      : strset_find(&counted, event) != STRSET_ABSENT))
 			add_seconds(assembly, NAN, event,
 				    stat_number_ungrouped(row->field[STAT_VALUE]));
 	}
@@ -291,23 +289,33 @@ static void share_durations(struct counts *counts)
 	}
 }
 
+/* The ID of one that holds the cgroup `name`, or STRSET_ABSENT. */
+static size_t find_outer_cgroup(const struct strset *cgroups, const char *name)
+{
+	size_t outer = str_eq(name, "/") ? STRSET_ABSENT : strset_find(cgroups, "/");
+	SCOPED(free_ptr) char *path = xasprintf("%.*s", PATH_MAX, name);
+	for (char *slash; outer == STRSET_ABSENT && (slash = strrchr(path, '/'));) {
+		*slash = 0;
+		outer = strset_find(cgroups, path);
+	}
+	return outer;
+}
+
 static void note_nested_cgroups(struct assembly *assembly, const stat_rows *rows)
 {
 	SCOPED(strset_deinit) struct strset cgroups = { 0 };
 	vec_for_each(row, rows)
 		if (*row->field[STAT_CGROUP])
 			strset_keep(&cgroups, row->field[STAT_CGROUP]);
-	vec_for_each(outer, &cgroups.strings)
-		vec_for_each(inner, &cgroups.strings)
-			if (inner != outer &&
-			    (str_eq(*outer, "/") ||
-			     (str_starts(*inner, *outer) && (*inner)[strlen(*outer)] == '/'))) {
-				notes_add(assembly->notes,
-					  "%s: the cgroup %s is inside %s, so sums over places "
-					  "count it twice",
-					  assembly->path, *inner, *outer);
-				return;
-			}
+	vec_for_each(inner, &cgroups.strings) {
+		size_t outer = find_outer_cgroup(&cgroups, *inner);
+		if (outer == STRSET_ABSENT)
+			continue;
+		notes_add(assembly->notes,
+			  "%s: the cgroup %s is inside %s, so sums over places count it twice",
+			  assembly->path, *inner, cgroups.strings.at[outer]);
+		return;
+	}
 }
 
 struct error *stat_assemble(const stat_rows *rows, const char *path, enum perf_stat_decimal decimal,

@@ -180,12 +180,17 @@ static struct stat_row read_around(const struct cells *cells, size_t event, cons
 {
 	struct stat_row row = stat_row_empty(form);
 	const char *unit = cells->at[event - 1];
-	if (*unit && isascii(*unit) && !stat_is_name(unit))
-		return row;
 	row.field[STAT_UNIT] = unit;
 	bool tail = read_event_and_tail(cells, event, &row);
 	bool head = read_head(cells, event - 1, &row);
 	bool full = tail && *row.field[STAT_RUNNING];
+	if (*unit && isascii(*unit) && !stat_is_name(unit)) {
+		/* Without the decimals that perf gives its percentage, any row of numbers would do.
+		 */
+		if (head && full && stat_number_mark(row.field[STAT_RUNNING]))
+			row.kind = STAT_DOUBTFUL;
+		return row;
+	}
 	/* Between spaces, only the columns at the end tell a row from a sentence. */
 	if (str_eq(cells->separator, " ") && !(full && *cells->at[event]))
 		return row;

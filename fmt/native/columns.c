@@ -189,8 +189,11 @@ struct error *load_samples(struct column_loader *loader, int fd, uint64_t body,
 		TRY(fetch(loader, fd, body, chunk, column));
 	}
 
-	struct summands summands = { loader->readers, columns, chunk->event, chunk->rows,
-				     chunk->first_time };
+	struct summands summands = { .readers = loader->readers,
+				     .columns = columns,
+				     .event = chunk->event,
+				     .rows = chunk->rows,
+				     .time = chunk->first_time };
 	if (may_sum && !chains && summands_fit(&summands))
 		return summer_run(&loader->summer, &summands, receive, context);
 

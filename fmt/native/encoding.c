@@ -226,11 +226,6 @@ bool integer_reader_open(struct integer_reader *reader, enum encoding encoding,
 		reader->values = open_run(&in, count);
 	if (encoding == ENCODING_DELTA || encoding == ENCODING_REGIONS)
 		reader->steps = open_steps(&in, count);
-	reader->largest_byte = 0;
-	for (size_t i = 0;
-	     encoding == ENCODING_PLAIN && reader->values.width == 1 && !in.overrun && i < count;
-	     i++)
-		reader->largest_byte = MAX(reader->largest_byte, reader->values.planes[i]);
 	return encoding != ENCODING_STRINGS && !in.overrun;
 }
 
@@ -252,11 +247,16 @@ static inline __attribute__((always_inline)) bool look_up_planes(const struct ru
 	return true;
 }
 
+/* As nearly all indices are written. */
+static bool is_bare_index(const struct run *run)
+{
+	return !run->base && !run->shift && run->width <= 2;
+}
+
 static bool look_up(const struct run *run, const u64_vec *table, size_t first, size_t count,
 		    uint64_t *out)
 {
-	/* As nearly all indices are written. */
-	if (!run->base && !run->shift && run->width <= 2)
+	if (is_bare_index(run))
 		return run->width == 0	 ? look_up_planes(run, 0, table, first, count, out)
 		       : run->width == 1 ? look_up_planes(run, 1, table, first, count, out)
 					 : look_up_planes(run, 2, table, first, count, out);
@@ -310,14 +310,22 @@ bool integer_reader_is_below(const struct integer_reader *reader, uint64_t limit
 	       BIT(bits) <= limit - run->base;
 }
 
-size_t integer_reader_codes(const struct integer_reader *reader)
+static size_t count_codes(const struct integer_reader *reader)
 {
 	const struct run *run = &reader->values;
 	if (reader->encoding == ENCODING_DICTIONARY)
-		return !run->base && !run->shift && run->width <= 2 ? reader->table.len : 0;
+		return is_bare_index(run) ? reader->table.len : 0;
 	if (reader->encoding != ENCODING_PLAIN || run->width > 1)
 		return 0;
-	return reader->largest_byte + 1;
+	uint8_t largest = 0;
+	for (size_t i = 0; i < run->width * run->count; i++)
+		largest = MAX(largest, run->planes[i]);
+	return largest + 1;
+}
+
+size_t integer_reader_find_codes(struct integer_reader *reader)
+{
+	return reader->codes = count_codes(reader);
 }
 
 static inline void copy_lanes(const struct run *run, size_t plane, size_t first, size_t left,
@@ -337,7 +345,7 @@ bool integer_reader_take_codes(struct integer_reader *reader, uint32_t *numbers,
 	const struct run *run = &reader->values;
 	if (count > reader->count - reader->next)
 		return false;
-	const uint32_t codes = integer_reader_codes(reader);
+	const uint32_t codes = reader->codes;
 	size_t first = reader->next;
 	reader->next += count;
 	if (!run->width && codes == 1)
@@ -362,7 +370,7 @@ bool integer_reader_take_codes(struct integer_reader *reader, uint32_t *numbers,
 void integer_reader_explain_codes(const struct integer_reader *reader, uint32_t *numbers,
 				  size_t count, uint64_t *out)
 {
-	const uint32_t codes = integer_reader_codes(reader);
+	const uint32_t codes = reader->codes;
 	const uint64_t *table = reader->encoding == ENCODING_DICTIONARY ? reader->table.at : NULL;
 	const uint64_t base = reader->values.base;
 	const unsigned shift = reader->values.shift;

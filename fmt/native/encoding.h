@@ -41,7 +41,7 @@ struct integer_reader {
 	size_t next, count;
 	struct run values, steps;
 	uint64_t previous;
-	uint8_t largest_byte; /* of plain values that take one */
+	size_t codes; /* set by integer_reader_find_codes() */
 	u64_vec table, scratch;
 };
 
@@ -54,8 +54,8 @@ bool integer_reader_take(struct integer_reader *reader, uint64_t *out, size_t co
 bool integer_reader_is_below(const struct integer_reader *reader, uint64_t limit);
 
 /* A column may be stored as small codes, each of which stands for one value. This is how many it
- * has, or 0 if it is not. */
-size_t integer_reader_codes(const struct integer_reader *reader);
+ * has, or 0 if it is not. It may take a pass over the column, and the next two need it done. */
+size_t integer_reader_find_codes(struct integer_reader *reader);
 /* In place of integer_reader_take(): appends each row's code to its number, as the last digit.
  * `numbers` has room for a multiple of CODE_LANES. */
 enum { CODE_LANES = 32 };

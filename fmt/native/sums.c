@@ -19,23 +19,18 @@ static uint64_t digit_columns(const struct summands *summands)
 	return summands->columns & ~(BIT(COL_TIME) | BIT(COL_WEIGHT1));
 }
 
-/* 0 if they are too many. */
-static size_t count_cells(const struct summands *summands)
+bool summands_fit(struct summands *summands)
 {
-	size_t cells = 1;
+	if (summands->columns & BIT(COL_WEIGHT1) &&
+	    !integer_reader_is_below(&summands->readers[COL_WEIGHT1], MOST_LATENCY))
+		return false;
+	summands->cells = 1;
 	bits_for_each(column, digit_columns(summands)) {
-		cells *= integer_reader_codes(&summands->readers[column]);
-		if (cells > CELLS_PER_ROW * summands->rows)
-			return 0;
+		summands->cells *= integer_reader_find_codes(&summands->readers[column]);
+		if (!summands->cells || summands->cells > CELLS_PER_ROW * summands->rows)
+			return false;
 	}
-	return cells;
-}
-
-bool summands_fit(const struct summands *summands)
-{
-	return count_cells(summands) &&
-	       (!(summands->columns & BIT(COL_WEIGHT1)) ||
-		integer_reader_is_below(&summands->readers[COL_WEIGHT1], MOST_LATENCY));
+	return true;
 }
 
 static bool fill_cells(const struct summands *summands, uint64_t *cells)
@@ -78,7 +73,7 @@ static void describe_cells(const struct summands *summands, uint64_t *cells, uin
 struct error *summer_run(struct summer *summer, const struct summands *summands, batch_fn *receive,
 			 void *context)
 {
-	size_t count = count_cells(summands);
+	size_t count = summands->cells;
 	vec_reserve(&summer->cells, count);
 	uint64_t *cells = memset(summer->cells.at, 0, count * sizeof(*cells));
 	if (!fill_cells(summands, cells))

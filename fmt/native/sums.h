@@ -18,11 +18,12 @@ struct summands {
 	uint64_t columns;		/* COL_TIME among them needs no reader */
 	size_t event, rows;
 	uint64_t time; /* stands for that of every row */
+	size_t cells;  /* how many combinations the codes have; set by summands_fit() */
 };
 
 void summer_deinit(struct summer *summer);
 /* False if the columns have too many combinations, or are not stored as codes. */
-bool summands_fit(const struct summands *summands);
-/* Yields batches with `counts`. */
+bool summands_fit(struct summands *summands);
+/* For summands that fit. Yields batches with `counts`. */
 struct error *summer_run(struct summer *summer, const struct summands *summands, batch_fn *receive,
 			 void *context);

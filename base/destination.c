@@ -146,8 +146,7 @@ struct error *destination_open_stream(const struct destination *to, int *fd)
 	if (*fd < 0 || fstat(*fd, &opened) < 0)
 		return cannot_write(to, errno);
 	/* A new file may get the inode's number, but not its owner. */
-	if (opened.st_dev != to->status.st_dev || opened.st_ino != to->status.st_ino ||
-	    opened.st_uid != to->status.st_uid)
+	if (!file_is_same(&opened, &to->status) || opened.st_uid != to->status.st_uid)
 		return error_new(ERR_USAGE, "%s was replaced while it was being opened", to->path);
 	return NULL;
 }

@@ -5,9 +5,9 @@
 #include <iconv.h>
 #include <unistd.h>
 
+#include "base/file.h"
+#include "base/human.h"
 #include "base/text.h"
-
-enum { READ_STEP = 1 << 16, LIMIT_MIB = 512 };
 
 static const struct mark {
 	const char *bytes;
@@ -83,6 +83,12 @@ struct error *encoding_to_utf8(struct buffer *text)
 	return NULL;
 }
 
+struct error *encoding_too_long(void)
+{
+	return error_new(ERR_UNSUPPORTED, "as a text file, it is over the limit of %s",
+			 human_size(LARGEST_TEXT).text);
+}
+
 struct error *encoding_read_text(const char *path, struct buffer *out)
 {
 	SCOPED(close_fd)
@@ -90,13 +96,8 @@ struct error *encoding_read_text(const char *path, struct buffer *out)
 					: dup(STDIN_FILENO);
 	if (fd < 0)
 		return error_system(errno, "%s", path);
-	for (out->len = 0; out->len <= (size_t)LIMIT_MIB << 20;) {
-		ssize_t got = read(fd, buffer_reserve(out, READ_STEP), READ_STEP);
-		if (got == 0)
-			return error_wrap(encoding_to_utf8(out), "%s", path);
-		if (got < 0 && errno != EINTR)
-			return error_system(errno, "%s", path);
-		out->len += MAX(got, 0);
-	}
-	return error_new(ERR_FORMAT, "%s: a text file may not be over %d MiB", path, LIMIT_MIB);
+	out->len = 0;
+	TRY(error_wrap(file_read_stream(fd, LARGEST_TEXT + 1, out), "%s", path));
+	return error_wrap(out->len > LARGEST_TEXT ? encoding_too_long() : encoding_to_utf8(out),
+			  "%s", path);
 }

@@ -7,6 +7,9 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
+enum { LARGEST_TEXT = 256 << 20 };
+
+ERROR_MAKER struct error *encoding_too_long(void);
 /* Replaces `out` with the text of a regular file, a pipe, or standard input for "-". */
 struct error *encoding_read_text(const char *path, struct buffer *out);
 /* Converts in place. The result holds no NUL: binary data is an error. */

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include "base/destination.h"
@@ -11,25 +11,48 @@
 
 enum { READ_STEP = 1 << 16, MAX_READ_BYTES = 1 << 30 };
 
+bool file_is_same(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+/* Without /proc, only a name can be opened. Its folder is held and no link is followed, so whoever
+ * swaps the file at the last moment can put only a FIFO there, which the flags make harmless. */
+static int reopen_by_name(const char *path, const struct stat *wanted, int flags)
+{
+	SCOPED(free_ptr) char *real = realpath(path, NULL);
+	if (!real)
+		return -1;
+	const char *name = path_base(real);
+	SCOPED(free_ptr) char *folder_path = xasprintf("%.*s", (int)(name - real), real);
+	SCOPED(close_fd) int folder = open(folder_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	struct stat status;
+	if (folder < 0 || fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+		return -1;
+	errno = ESTALE;
+	return S_ISREG(status.st_mode) && file_is_same(&status, wanted)
+		       ? openat(folder, name, flags | O_NOFOLLOW)
+		       : -1;
+}
+
 struct error *file_open_regular(const char *path, int *fd)
 {
 	*fd = -1;
 	struct stat status;
+	/* Before Linux 6.10, even O_PATH tells those who watch a file that it was opened. */
 	if (stat(path, &status) < 0)
 		return error_system(errno, "%s", path);
-	/* Before Linux 6.10, even O_PATH tells those who watch a file that it was opened. */
+	/* The path may change hands at any time, so what is judged and reopened is a descriptor. */
 	SCOPED(close_fd) int found = -1;
 	if (S_ISREG(status.st_mode) &&
 	    ((found = open(path, O_PATH | O_CLOEXEC)) < 0 || fstat(found, &status) < 0))
 		return error_system(errno, "%s", path);
 	if (S_ISREG(status.st_mode)) {
-		/* The path may have changed hands by now, so it serves only where /proc is absent.
-		 */
 		const int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
 		SCOPED(free_ptr) char *same = xasprintf("/proc/self/fd/%d", found);
 		*fd = open(same, flags);
 		if (*fd < 0 && errno == ENOENT)
-			*fd = open(path, flags);
+			*fd = reopen_by_name(path, &status, flags);
 		if (*fd < 0)
 			return error_system(errno, "%s", path);
 		if (fstat(*fd, &status) == 0 && S_ISREG(status.st_mode))
@@ -37,6 +60,31 @@ struct error *file_open_regular(const char *path, int *fd)
 		close_fd(fd);
 	}
 	return error_new(ERR_FORMAT, "%s is not a regular file", path);
+}
+
+/* After a failed read or write: whether to try it again. A pipe or a terminal may have been left
+ * non-blocking by another process that has it. */
+static bool may_retry(int fd, short events)
+{
+	if (errno != EAGAIN)
+		return errno == EINTR;
+	poll(&(struct pollfd){ .fd = fd, .events = events }, 1, -1);
+	return true;
+}
+
+struct error *file_read_stream(int fd, size_t most, struct buffer *out)
+{
+	while (most) {
+		size_t step = MIN(most, READ_STEP);
+		ssize_t got = read(fd, buffer_reserve(out, step), step);
+		if (got == 0)
+			break;
+		if (got < 0 && !may_retry(fd, POLLIN))
+			return error_system(errno, "cannot read it");
+		out->len += MAX(got, 0);
+		most -= MAX(got, 0);
+	}
+	return NULL;
 }
 
 struct error *file_read(const char *path, struct buffer *out)
@@ -119,7 +167,7 @@ struct error *file_write(int fd, const void *bytes, size_t size)
 {
 	for (size_t done = 0; done < size;) {
 		ssize_t put = write(fd, (const uint8_t *)bytes + done, size - done);
-		if (put < 0 && errno != EINTR)
+		if (put < 0 && !may_retry(fd, POLLOUT))
 			return error_system(errno, "cannot write");
 		done += MAX(put, 0);
 	}

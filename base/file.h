@@ -1,6 +1,8 @@
 /* Whole reads and writes, retried across short counts and signals. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "base/buffer.h"
 #include "base/error.h"
 
@@ -14,7 +16,10 @@ char *file_read_text(const char *path_format, ...) PRINTF_LIKE(1, 2);
 /* False if the file is missing or holds no single number. */
 bool file_read_u64(uint64_t *value, const char *path_format, ...) PRINTF_LIKE(2, 3);
 bool file_exists(const char *path_format, ...) PRINTF_LIKE(1, 2);
+bool file_is_same(const struct stat *a, const struct stat *b);
 
+/* Appends `most` bytes, or fewer where the input ends. Waits for them. */
+struct error *file_read_stream(int fd, size_t most, struct buffer *out);
 /* Replaces `out` with the `size` bytes at `offset`, or with fewer where the file ends. */
 struct error *file_read_at(int fd, uint64_t offset, size_t size, struct buffer *out);
 struct error *file_write(int fd, const void *bytes, size_t size);

@@ -2,9 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <unistd.h>
 
+#include "base/encoding.h"
 #include "base/file.h"
 #include "base/human.h"
 #include "base/progress.h"
@@ -12,7 +12,7 @@
 #include "fmt/native/reader.h"
 #include "fmt/perf/reader.h"
 
-enum { SNIFF_BYTES = 1 << 16, MOST_OTHER_BYTES = 1 << 28 };
+enum { SNIFF_BYTES = 1 << 16 };
 
 struct error *trace_add_file(struct trace *trace, int fd, uint64_t *size)
 {
@@ -28,7 +28,7 @@ struct error *trace_add_file(struct trace *trace, int fd, uint64_t *size)
 bool trace_reads_file(const struct trace *trace, const struct stat *file)
 {
 	vec_for_each(own, &trace->files)
-		if (own->st_dev == file->st_dev && own->st_ino == file->st_ino)
+		if (file_is_same(own, file))
 			return true;
 	return false;
 }
@@ -41,29 +41,18 @@ static const struct trace_format *format_of(const struct buffer *start)
 	return native_format.recognize(start->data, start->len) ? &native_format : NULL;
 }
 
-static struct error *not_a_trace(void)
+/* For a file of `size` bytes that is no trace. */
+static struct error *check_other(bool takes_text, uint64_t size)
 {
-	return error_new(ERR_FORMAT, "not a memrec trace or a perf.data file (the output of perf "
-				     "stat is for 'memrep stat')");
-}
-
-/* Fills `out`, unless the stream ends first. */
-static struct error *read_step(int fd, struct buffer *out)
-{
-	out->len = 0;
-	uint8_t *bytes = buffer_reserve(out, SNIFF_BYTES);
-	for (ssize_t got = 1; got && out->len < SNIFF_BYTES; out->len += MAX(got, 0)) {
-		got = read(fd, bytes + out->len, SNIFF_BYTES - out->len);
-		if (got < 0 && errno == EAGAIN)
-			poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, -1);
-		else if (got < 0 && errno != EINTR)
-			return error_system(errno, "cannot read it");
-	}
-	return NULL;
+	if (!takes_text)
+		return error_new(ERR_FORMAT,
+				 "not a memrec trace or a perf.data file (the output of perf "
+				 "stat is for 'memrep stat')");
+	return size > LARGEST_TEXT ? error_wrap(encoding_too_long(), "not a memrec trace") : NULL;
 }
 
 /* Readers pass over a file twice, so a stream is replaced by a copy. */
-static struct error *spool(struct trace *trace, uint64_t most_other, int *fd)
+static struct error *spool(struct trace *trace, bool takes_text, int *fd)
 {
 	if (isatty(*fd))
 		return error_new(ERR_USAGE, "it is a terminal: name a file with -i, or use a pipe");
@@ -72,14 +61,15 @@ static struct error *spool(struct trace *trace, uint64_t most_other, int *fd)
 	SCOPED(buffer_deinit) struct buffer bytes = { 0 };
 	bool other = false;
 	for (trace->bytes = 0;; trace->bytes += bytes.len) {
-		TRY(read_step(stream, &bytes));
+		bytes.len = 0;
+		TRY(file_read_stream(stream, SNIFF_BYTES, &bytes));
 		if (!bytes.len)
 			return NULL;
 		if (!trace->bytes)
 			other = !format_of(&bytes) && !starts_zstd_frame(bytes.data, bytes.len);
 		/* Something else may never end. */
-		if (other && trace->bytes + bytes.len > most_other)
-			return not_a_trace();
+		if (other)
+			TRY(check_other(takes_text, trace->bytes + bytes.len));
 		TRY(error_wrap(file_write(*fd, bytes.data, bytes.len),
 			       "copying it to %s (set TMPDIR)", file_temp_dir()));
 	}
@@ -123,7 +113,7 @@ static struct error *choose_format(struct trace *trace, struct buffer *other, in
 {
 	TRY(trace_add_file(trace, *fd, &trace->bytes));
 	if (!S_ISREG(vec_last(&trace->files)->st_mode))
-		TRY(spool(trace, other ? MOST_OTHER_BYTES : 0, fd));
+		TRY(spool(trace, other != NULL, fd));
 	SCOPED(buffer_deinit) struct buffer start = { 0 };
 	TRY(file_read_at(*fd, 0, MIN(SNIFF_BYTES, trace->bytes), &start));
 	if (!start.len)
@@ -133,8 +123,8 @@ static struct error *choose_format(struct trace *trace, struct buffer *other, in
 	trace->format = format_of(&start);
 	if (trace->format)
 		return NULL;
-	return other && trace->bytes <= MOST_OTHER_BYTES ? file_read_at(*fd, 0, trace->bytes, other)
-							 : not_a_trace();
+	TRY(check_other(other != NULL, trace->bytes));
+	return file_read_at(*fd, 0, trace->bytes, other);
 }
 
 static struct error *open_fd(int fd, const char *path, struct trace_options options,
@@ -177,8 +167,13 @@ struct error *trace_open(const char *path, struct trace_options options, struct 
 					 path);
 		path = inner;
 	}
-	int fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-			  : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	int fd;
+	/* The user may name a FIFO, but a directory's content is its sender's choice. */
+	if (inner)
+		TRY(file_open_regular(inner, &fd));
+	else
+		fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+			      : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	if (fd < 0)
 		return error_system(errno, "cannot open %s", path);
 	TRY(open_fd(fd, path, options, out));

@@ -59,8 +59,7 @@ struct trace_options {
  * directory of `perf record --threads`, or a file compressed with zstd. Damage that can be worked
  * around goes to `notes`, both now and when blocks are scanned. */
 struct error *trace_open(const char *path, struct trace_options options, struct trace **out);
-/* For a file that is already open; `path` is only for messages. Takes over
- * `fd`. */
+/* For a file that is already open; `path` is only for messages. Takes over `fd`. */
 struct error *trace_open_fd(int fd, const char *path, struct notes *notes, struct trace **out);
 void trace_close(struct trace *trace);
 

@@ -68,6 +68,7 @@ const char *column_name(enum column column)
 		[COL_ACCESS_SIZE] = "access_size",
 		[COL_STRIDE] = "stride",
 		[COL_CHAIN] = "callchain",
+		[COL_EXACT_IP] = "exact_ip",
 	};
 	return names[column];
 }

@@ -26,6 +26,8 @@ enum column {
 	COL_ACCESS_SIZE, /* bytes */
 	COL_STRIDE,	 /* signed distance from the instruction's previous access */
 	COL_CHAIN, /* where the row's call chain ends in `frames`; it starts where the last ended */
+	COL_EXACT_IP, /* 1 if the kernel says that COL_IP is the very instruction, 0 if it has skid
+		       */
 	COLUMN_COUNT
 };
 

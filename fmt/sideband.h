@@ -39,9 +39,15 @@ struct event {
 	uint64_t columns; /* BIT() of each column that its samples have */
 	uint64_t type, config, config1, config2, precise_ip; /* as in perf_event_attr */
 	uint64_t period, frequency;			     /* one of them is 0 */
-	uint64_t
-		min_latency; /* ldlat: faster loads were not sampled; 0 if there is no such limit */
+	/* ldlat: faster loads were not sampled; 0 if there is no such limit. */
+	uint64_t min_latency;
 };
+
+/* What to assume of a hardware event's samples that have no COL_EXACT_IP. */
+static inline bool event_promises_exact_ip(const struct event *event)
+{
+	return event->precise_ip >= 2 || str_eq(event->pmu, "ibs_op");
+}
 
 enum mapping_flag {
 	MAPPING_READ = 1,

@@ -22,6 +22,7 @@ static const enum encoding sample_encodings[COLUMN_COUNT] = {
 	[COL_WEIGHT2] = ENCODING_PLAIN,	      [COL_WEIGHT3] = ENCODING_PLAIN,
 	[COL_MMCRA] = ENCODING_DICTIONARY,    [COL_ACCESS_SIZE] = ENCODING_PLAIN,
 	[COL_STRIDE] = ENCODING_DICTIONARY,   [COL_CHAIN] = ENCODING_PLAIN,
+	[COL_EXACT_IP] = ENCODING_PLAIN,
 };
 
 /* A chunk that is being put together. */

@@ -14,7 +14,7 @@
 #define READ_FORMAT_LOST BIT(4)
 #define BRANCH_HW_INDEX BIT(17)
 #define BRANCH_COUNTERS BIT(19)
-/* In a call chain: the user's frames come in a later record, and only its key follows here. */
+/* In a call chain: see deferred.h. */
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640)
 
 enum {
@@ -29,13 +29,17 @@ enum {
 };
 
 enum {
+	RECORD_KSYMBOL = 17,
+	RECORD_BPF_EVENT = 18,
+	RECORD_CGROUP = 19,
+	RECORD_AUX_OUTPUT_HW_ID = 21,
+	RECORD_CALLCHAIN_DEFERRED = 22,
 	RECORD_LAST_KERNEL = 22,
 	/* The perf tool's own records. */
 	RECORD_ATTR = 64,
 	RECORD_TRACING_DATA = 66,
 	RECORD_BUILD_ID = 67,
 	RECORD_FINISHED_ROUND = 68,
-	RECORD_ID_INDEX = 69,
 	RECORD_AUXTRACE_INFO = 70,
 	RECORD_AUXTRACE = 71,
 	RECORD_EVENT_UPDATE = 78,
@@ -67,6 +71,9 @@ enum perf_feature {
 	FEATURE_BITS = 256,
 };
 
+/* The build-ID table's name for the kernel. Its mapping has a reference symbol's name appended. */
+#define PERF_KERNEL_PATH "[kernel.kallsyms]"
+
 /* perf.data has no place for provenance, so an event's name carries it. */
 #define SIMULATED_PREFIX "simulated/"
 
@@ -87,5 +94,4 @@ enum attr_flag {
 	ATTR_SAMPLE_ID_ALL = 18,
 	ATTR_MMAP2 = 23,
 	ATTR_COMM_EXEC = 24,
-	ATTR_DEFER_CALLCHAIN = 38,
 };

@@ -7,7 +7,6 @@
 #include "fmt/perf/record.h"
 
 enum {
-	WORD = sizeof(uint64_t),
 	DEEPEST_CHAIN = 8000,	 /* what fits in a record */
 	MOST_REPEATS = 1 << 20,	 /* of records that each stand for one loss */
 	NO_SOFTWARE_EVENT = 255, /* a config that the kernel does not define */
@@ -16,8 +15,6 @@ enum {
 #define DATA_SRC_NOT_AVAILABLE                                                                     \
 	(PERF_MEM_S(OP, NA) | PERF_MEM_S(LVL, NA) | PERF_MEM_S(SNOOP, NA) | PERF_MEM_S(LOCK, NA) | \
 	 PERF_MEM_S(TLB, NA))
-
-static const char kernel_name[] = "[kernel.kallsyms]";
 
 static uint64_t sample_type_of(const struct event *event)
 {
@@ -29,7 +26,7 @@ static uint64_t sample_type_of(const struct event *event)
 
 static const char *listed_path(const struct mapping *mapping)
 {
-	return str_starts(mapping->path, kernel_name) ? kernel_name : mapping->path;
+	return str_starts(mapping->path, PERF_KERNEL_PATH) ? PERF_KERNEL_PATH : mapping->path;
 }
 
 void perf_encoder_init(struct perf_encoder *encoder, const struct sideband *sideband)
@@ -81,7 +78,7 @@ bool perf_end_record(struct buffer *out, size_t start)
 static void put_if(uint64_t present, uint64_t value, struct buffer *out)
 {
 	if (present)
-		buffer_put_le(out, value, WORD);
+		buffer_put_le(out, value, PERF_WORD);
 }
 
 static uint64_t pair(uint64_t first, uint64_t second)
@@ -92,14 +89,14 @@ static uint64_t pair(uint64_t first, uint64_t second)
 static void put_words(struct buffer *out, const uint64_t *words, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
-		buffer_put_le(out, words[i], WORD);
+		buffer_put_le(out, words[i], PERF_WORD);
 }
 
 static void put_name(struct buffer *out, const char *name)
 {
 	size_t len = strnlen(name, PATH_MAX - 1);
 	buffer_put(out, name, len);
-	buffer_fill(out, 0, WORD - len % WORD);
+	buffer_fill(out, 0, PERF_WORD - len % PERF_WORD);
 }
 
 void perf_encode_attr(const struct perf_encoder *encoder, size_t index, struct buffer *out)
@@ -114,7 +111,7 @@ void perf_encode_attr(const struct perf_encoder *encoder, size_t index, struct b
 	 * without its format. Both go by their names alone. */
 	bool simulated = event->provenance == FROM_SIMULATOR;
 	bool by_name = simulated || event->type == PERF_TYPE_TRACEPOINT;
-	const uint64_t words[ATTR_BYTES_LINUX_6_1 / WORD] = {
+	const uint64_t words[ATTR_BYTES_LINUX_6_1 / PERF_WORD] = {
 		pair(by_name ? PERF_TYPE_SOFTWARE : event->type, encoder->attr_size),
 		by_name ? NO_SOFTWARE_EVENT : event->config,
 		event->frequency ? event->frequency : event->period,
@@ -124,7 +121,7 @@ void perf_encode_attr(const struct perf_encoder *encoder, size_t index, struct b
 		[8] = event->config2,
 		[12] = event->columns & BIT(COL_MMCRA) ? BIT(POWER_REG_MMCRA) : 0,
 	};
-	put_words(out, words, encoder->attr_size / WORD);
+	put_words(out, words, encoder->attr_size / PERF_WORD);
 }
 
 static size_t build_id_size(const char *hex)
@@ -165,7 +162,7 @@ static void end_with_trailer(const struct perf_encoder *encoder, size_t event, u
 	put_if(type & PERF_SAMPLE_TID, thread, out);
 	put_if(type & PERF_SAMPLE_TIME, time, out);
 	put_if(type & PERF_SAMPLE_CPU, 0, out);
-	buffer_put_le(out, perf_event_id(event), WORD);
+	buffer_put_le(out, perf_event_id(event), PERF_WORD);
 	perf_end_record(out, start);
 }
 
@@ -178,7 +175,7 @@ static void put_task(const struct perf_encoder *encoder, const struct task *task
 		start = perf_begin_record(out, PERF_RECORD_COMM,
 					  task->change == TASK_EXEC ? PERF_RECORD_MISC_COMM_EXEC
 								    : 0);
-		buffer_put_le(out, thread, WORD);
+		buffer_put_le(out, thread, PERF_WORD);
 		put_name(out, task->comm);
 	} else {
 		start = perf_begin_record(
@@ -298,11 +295,15 @@ void perf_encode_samples(const struct perf_encoder *encoder, const struct batch 
 {
 	const struct event *event = &encoder->sideband->events.at[batch->event];
 	const uint64_t type = sample_type_of(event);
+	const bool exact = event_promises_exact_ip(event);
 	for (size_t row = 0; row < batch->rows; row++) {
+		uint64_t mode = known(batch, COL_MODE, row, MODE_UNKNOWN);
 		size_t start = perf_begin_record(out, PERF_RECORD_SAMPLE,
-						 known(batch, COL_MODE, row, MODE_UNKNOWN) &
-							 PERF_RECORD_MISC_CPUMODE_MASK);
-		buffer_put_le(out, perf_event_id(batch->event), WORD);
+						 (mode & PERF_RECORD_MISC_CPUMODE_MASK) |
+							 (known(batch, COL_EXACT_IP, row, exact)
+								  ? PERF_RECORD_MISC_EXACT_IP
+								  : 0));
+		buffer_put_le(out, perf_event_id(batch->event), PERF_WORD);
 		put_if(type & PERF_SAMPLE_IP, known(batch, COL_IP, row, 0), out);
 		put_if(type & PERF_SAMPLE_TID,
 		       pair(known(batch, COL_PID, row, UINT32_MAX),
@@ -318,7 +319,7 @@ void perf_encode_samples(const struct perf_encoder *encoder, const struct batch 
 		if (type & PERF_SAMPLE_CALLCHAIN) {
 			size_t depth;
 			const uint64_t *frames = batch_chain(batch, row, &depth);
-			buffer_put_le(out, MIN(depth, DEEPEST_CHAIN), WORD);
+			buffer_put_le(out, MIN(depth, DEEPEST_CHAIN), PERF_WORD);
 			put_words(out, frames, MIN(depth, DEEPEST_CHAIN));
 		}
 		put_if(type & PERF_SAMPLE_WEIGHT, known(batch, COL_WEIGHT1, row, 0), out);
@@ -328,7 +329,7 @@ void perf_encode_samples(const struct perf_encoder *encoder, const struct batch 
 		if (type & PERF_SAMPLE_REGS_INTR) {
 			uint64_t mmcra = batch_value(batch, COL_MMCRA, row, VALUE_UNKNOWN);
 			bool sampled = mmcra != VALUE_UNKNOWN;
-			buffer_put_le(out, sampled ? PERF_SAMPLE_REGS_ABI_64 : 0, WORD);
+			buffer_put_le(out, sampled ? PERF_SAMPLE_REGS_ABI_64 : 0, PERF_WORD);
 			put_if(sampled, mmcra, out);
 		}
 		put_if(type & PERF_SAMPLE_PHYS_ADDR, known(batch, COL_PHYS_ADDR, row, 0), out);

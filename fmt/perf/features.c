@@ -4,22 +4,33 @@
 #include "fmt/perf/abi.h"
 #include "fmt/perf/header.h"
 
+/* Ends the section. */
+static void pass_limit(struct perf_header *header, struct cursor *in, struct error *limit)
+{
+	header->excess = error_first(header->excess, limit);
+	cursor_fail(in);
+}
+
+static const char *take_text(struct perf_header *header, struct cursor *in, size_t *len)
+{
+	uint32_t size = cursor_u32(in);
+	if (size > LIMIT_STRING)
+		pass_limit(header, in, limit_passed_size("a string", LIMIT_STRING));
+	return cursor_text(in, size, len);
+}
+
 static const char *take_string(struct perf_header *header, struct cursor *in)
 {
 	size_t len;
-	uint32_t size = cursor_u32(in);
-	if (size > LIMIT_STRING) {
-		header->has_long_strings = true;
-		cursor_fail(in);
-	}
-	const char *text = cursor_text(in, size, &len);
+	const char *text = take_text(header, in, &len);
 	return strset_keep_n(&header->sideband->strings, text, len);
 }
 
-static void skip_strings(struct cursor *in, uint32_t count)
+static void skip_strings(struct perf_header *header, struct cursor *in)
 {
-	for (; count && !in->overrun; count--)
-		cursor_skip(in, cursor_u32(in), 1);
+	size_t len;
+	for (uint32_t count = cursor_u32(in); count && !in->overrun; count--)
+		take_text(header, in, &len);
 }
 
 static struct cpu_place *cpu_place(struct perf_header *header, uint64_t cpu)
@@ -75,8 +86,7 @@ static void take_cpu_count(struct perf_header *header, struct cursor *in)
 	header->cpu_count = cursor_u32(in);
 	if (header->cpu_count > LIMIT_CPUS) {
 		header->cpu_count = 0;
-		header->has_high_cpus = true;
-		cursor_fail(in);
+		pass_limit(header, in, limit_passed("the number of CPUs", LIMIT_CPUS));
 	}
 }
 
@@ -104,22 +114,17 @@ static void take_event_names(struct perf_header *header, struct cursor *in)
 	}
 }
 
-static uint64_t known_or_not(uint32_t id)
-{
-	return id == UINT32_MAX ? VALUE_UNKNOWN : id;
-}
-
 static void take_topology(struct perf_header *header, struct cursor *in)
 {
-	skip_strings(in, cursor_u32(in)); /* CPUs that share a socket */
-	skip_strings(in, cursor_u32(in)); /* CPUs that share a core */
+	skip_strings(header, in); /* CPUs that share a socket */
+	skip_strings(header, in); /* CPUs that share a core */
 	/* Files from before Linux 4.4 end here. */
 	if (cursor_left(in) < (uint64_t)header->cpu_count * 2 * sizeof(uint32_t))
 		return;
 	for (uint32_t cpu = 0; cpu < header->cpu_count; cpu++) {
 		struct cpu_place *place = cpu_place(header, cpu);
-		place->core = known_or_not(cursor_u32(in));
-		place->socket = known_or_not(cursor_u32(in));
+		place->core = perf_take_id(in);
+		place->socket = perf_take_id(in);
 	}
 }
 
@@ -127,29 +132,36 @@ static void take_nodes(struct perf_header *header, struct cursor *in)
 {
 	size_t listed = 0;
 	for (uint32_t count = cursor_u32(in); count && !in->overrun; count--) {
-		uint32_t node = cursor_u32(in);
+		uint64_t node = perf_take_id(in);
 		cursor_skip(in, 2, sizeof(uint64_t)); /* total and free memory */
 		SCOPED(u64_vec_deinit) u64_vec cpus = { 0 };
 		const char *list = take_string(header, in); /* empty for a node of memory alone */
-		if ((*list && !parse_ranges(list, &cpus)) || (listed += cpus.len) > LIMIT_CPUS)
+		if (!parse_ranges(list, &cpus))
 			cursor_fail(in);
-		if (cpus.len && *vec_last(&cpus) >= LIMIT_CPUS) {
-			header->has_high_cpus = true;
-			cursor_fail(in);
-		}
+		else if ((listed += cpus.len) > LIMIT_CPUS)
+			pass_limit(header, in, limit_passed("the number of CPUs", LIMIT_CPUS));
+		else if (cpus.len && *vec_last(&cpus) >= LIMIT_CPUS)
+			pass_limit(header, in, limit_passed("a CPU's number", LIMIT_CPUS - 1));
 		for (size_t i = 0; i < cpus.len && !in->overrun; i++)
-			cpu_place(header, cpus.at[i])->node = known_or_not(node);
+			cpu_place(header, cpus.at[i])->node = node;
 	}
 }
 
 static void take_pmu_names(struct perf_header *header, struct cursor *in)
 {
+	struct strset *strings = &header->sideband->strings;
+	SCOPED(rowmap_deinit) struct rowmap names; /* type -> ID in `strings` */
+	rowmap_init(&names, 1, 1);
 	for (uint32_t count = cursor_u32(in); count && !in->overrun; count--) {
-		uint32_t type = cursor_u32(in);
-		const char *name = take_string(header, in);
-		vec_for_each(event, &header->sideband->events)
-			if (event->type == type)
-				event->pmu = name;
+		uint64_t type = cursor_u32(in),
+			 name = strset_find(strings, take_string(header, in));
+		if (!in->overrun)
+			*rowmap_at(&names, &type) = name;
+	}
+	vec_for_each(event, &header->sideband->events) {
+		const uint64_t *name = rowmap_get(&names, &event->type);
+		if (name)
+			event->pmu = strings->strings.at[*name];
 	}
 }
 
@@ -168,43 +180,61 @@ static void take_wall_clock(struct perf_header *header, struct cursor *in)
 	header->sideband->machine.started = cursor_u64(in) / 1000000000;
 }
 
-/* A section is either parsed by a function, or is one string for this field of the machine. */
-static const struct {
-	enum perf_feature feature;
+/* By feature. A section is parsed by a function, or else is one string for a field of the machine.
+ */
+static const struct section {
+	const char *name;
 	void (*take)(struct perf_header *header, struct cursor *in);
 	size_t string_field;
 } sections[] = {
-	{ FEATURE_BUILD_ID, .take = take_build_ids },
-	{ FEATURE_HOSTNAME, .string_field = offsetof(struct machine, hostname) },
-	{ FEATURE_OSRELEASE, .string_field = offsetof(struct machine, release) },
-	{ FEATURE_VERSION, .take = take_version },
-	{ FEATURE_ARCH, .string_field = offsetof(struct machine, arch) },
-	{ FEATURE_NRCPUS, .take = take_cpu_count },
-	{ FEATURE_CPUDESC, .string_field = offsetof(struct machine, cpu_name) },
-	{ FEATURE_CPUID, .string_field = offsetof(struct machine, cpuid) },
-	{ FEATURE_CMDLINE, .take = take_command },
-	{ FEATURE_EVENT_DESC, .take = take_event_names },
-	{ FEATURE_CPU_TOPOLOGY, .take = take_topology },
-	{ FEATURE_NUMA_TOPOLOGY, .take = take_nodes },
-	{ FEATURE_PMU_MAPPINGS, .take = take_pmu_names },
-	{ FEATURE_CACHE, .take = take_line_size },
-	{ FEATURE_CLOCK_DATA, .take = take_wall_clock },
+	[FEATURE_BUILD_ID] = { "build IDs", .take = take_build_ids },
+	[FEATURE_HOSTNAME] = { "host name", .string_field = offsetof(struct machine, hostname) },
+	[FEATURE_OSRELEASE] = { "kernel release",
+				.string_field = offsetof(struct machine, release) },
+	[FEATURE_VERSION] = { "perf version", .take = take_version },
+	[FEATURE_ARCH] = { "architecture", .string_field = offsetof(struct machine, arch) },
+	[FEATURE_NRCPUS] = { "CPU count", .take = take_cpu_count },
+	[FEATURE_CPUDESC] = { "CPU name", .string_field = offsetof(struct machine, cpu_name) },
+	[FEATURE_CPUID] = { "CPU ID", .string_field = offsetof(struct machine, cpuid) },
+	[FEATURE_CMDLINE] = { "command line", .take = take_command },
+	[FEATURE_EVENT_DESC] = { "event names", .take = take_event_names },
+	[FEATURE_CPU_TOPOLOGY] = { "CPU topology", .take = take_topology },
+	[FEATURE_NUMA_TOPOLOGY] = { "NUMA topology", .take = take_nodes },
+	[FEATURE_PMU_MAPPINGS] = { "PMU names", .take = take_pmu_names },
+	[FEATURE_CACHE] = { "cache description", .take = take_line_size },
+	[FEATURE_CLOCK_DATA] = { "clock data", .take = take_wall_clock },
 };
 
-bool perf_header_add_feature(struct perf_header *header, uint64_t feature, struct cursor in)
+bool perf_header_uses_feature(uint64_t feature)
+{
+	return feature < ARRAY_LEN(sections) && sections[feature].name;
+}
+
+void perf_header_skip_feature(struct perf_header *header, uint64_t feature, struct error *why)
+{
+	if (perf_header_uses_feature(feature))
+		notes_add(header->trace->notes, "%s is damaged: skipped its header's %s: %s",
+			  header->trace->path, sections[feature].name, why->message);
+	error_free(why);
+}
+
+void perf_header_add_feature(struct perf_header *header, uint64_t feature, struct cursor in)
 {
 	/* In a pipe, an empty feature past the recorder's last one ends the list. */
 	header->unknown_features += feature > FEATURE_LAST_KNOWN && cursor_left(&in);
-	for (size_t i = 0; i < ARRAY_LEN(sections) && cursor_left(&in); i++) {
-		if (sections[i].feature != feature)
-			continue;
-		if (sections[i].take) {
-			sections[i].take(header, &in);
-		} else {
-			const char *text = take_string(header, &in);
-			memcpy((char *)&header->sideband->machine + sections[i].string_field, &text,
-			       sizeof(text));
-		}
+	if (!perf_header_uses_feature(feature) || !cursor_left(&in))
+		return;
+	const struct section *section = &sections[feature];
+	if (section->take) {
+		section->take(header, &in);
+	} else {
+		const char *text = take_string(header, &in);
+		memcpy((char *)&header->sideband->machine + section->string_field, &text,
+		       sizeof(text));
 	}
-	return !in.overrun;
+	if (in.overrun)
+		perf_header_skip_feature(
+			header, feature,
+			header->excess ?: error_new(ERR_FORMAT, "the section is malformed"));
+	header->excess = NULL;
 }

@@ -49,6 +49,11 @@ static struct extract locate(enum column column, uint64_t type, bool big_endian)
 	switch (column) {
 	case COL_MODE: /* the low bits of the header's misc */
 		return (struct extract){ 0, bytes_of(0, 4, 2, big_endian).shift, 3 };
+	case COL_EXACT_IP:
+		return (struct extract){ 0,
+					 bytes_of(0, 4, 2, big_endian).shift +
+						 __builtin_ctz(PERF_RECORD_MISC_EXACT_IP),
+					 1 };
 	case COL_PID:
 	case COL_CPU:
 		return bytes_of(offset, 0, 4, big_endian);
@@ -76,6 +81,14 @@ static inline __attribute__((always_inline)) void gather(const uint8_t *bytes, b
 			load_u64(bytes + from.offset + offsets[i], big_endian) >> from.shift & mask;
 }
 
+/* As perf_take_id() does. The kernel gives -1 for a task that has nearly exited. */
+static void mark_unknown_ids(uint64_t *ids, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (__builtin_expect(ids[i] == UINT32_MAX, 0))
+			ids[i] = VALUE_UNKNOWN;
+}
+
 void perf_gather_samples(const struct perf_layout *layout, const struct cursor *block,
 			 const uint32_t *offsets, size_t count, struct batch *batch)
 {
@@ -90,5 +103,7 @@ void perf_gather_samples(const struct perf_layout *layout, const struct cursor *
 			gather(block->data, true, from, offsets, count, out);
 		else
 			gather(block->data, false, from, offsets, count, out);
+		if (column == COL_PID || column == COL_TID || column == COL_CPU)
+			mark_unknown_ids(out, count);
 	}
 }

@@ -7,10 +7,10 @@
 
 enum { EVENT_UPDATE_NAME = 2 };
 
-void perf_header_init(struct perf_header *header, struct sideband *sideband,
-		      struct perf_decoder *decoder)
+void perf_header_init(struct perf_header *header, struct trace *trace, struct perf_decoder *decoder)
 {
-	*header = (struct perf_header){ .sideband = sideband, .decoder = decoder };
+	struct sideband *sideband = &trace->sideband;
+	*header = (struct perf_header){ .trace = trace, .sideband = sideband, .decoder = decoder };
 	rowmap_init(&header->build_ids, 1, 1);
 	rowmap_init(&header->cpu_places, 1, 0);
 	sideband->machine = (struct machine){ .hostname = "",
@@ -60,11 +60,6 @@ void perf_header_add_event(struct perf_header *header, struct cursor attr, struc
 		event.frequency = rate;
 	else
 		event.period = layout.period = rate;
-	if (attr_flag(flags, attr.big_endian, ATTR_DEFER_CALLCHAIN, 1))
-		vec_push(&header->sideband->remarks,
-			 (struct remark){
-				 "callers in user code are missing, as deferred call chains "
-				 "are not read: record with --call-graph fp, without defer" });
 
 	vec_push(&header->sideband->events, event);
 	size_t index = perf_decoder_add_event(header->decoder, &layout);
@@ -110,7 +105,8 @@ bool perf_header_add_record(struct perf_header *header, const struct perf_record
 		return perf_header_add_build_id(header, record);
 	case RECORD_FEATURE: {
 		uint64_t feature = cursor_u64(&in);
-		return perf_header_add_feature(header, feature, in);
+		perf_header_add_feature(header, feature, in);
+		return !in.overrun;
 	}
 	default:
 		return true;
@@ -157,12 +153,11 @@ static uint64_t min_latency_of(const struct event *event, const struct machine *
 
 static void attach_build_ids(const struct perf_header *header)
 {
-	static const char kernel[] = "[kernel.kallsyms]";
 	const struct strset *strings = &header->sideband->strings;
 	vec_for_each(mapping, &header->sideband->mappings) {
-		/* The kernel's mapping has the name of a reference symbol appended. */
-		uint64_t path = strset_find(
-			strings, str_starts(mapping->path, kernel) ? kernel : mapping->path);
+		uint64_t path = strset_find(strings, str_starts(mapping->path, PERF_KERNEL_PATH)
+							     ? PERF_KERNEL_PATH
+							     : mapping->path);
 		const uint64_t *build_id = rowmap_get(&header->build_ids, &path);
 		if (build_id && !*mapping->build_id)
 			mapping->build_id = strings->strings.at[*build_id];
@@ -195,8 +190,11 @@ void perf_header_finish(struct perf_header *header)
 		layout->power = str_starts(sideband->machine.arch, "ppc");
 		if (!*event->name)
 			event->name = name_from_attr(event, &sideband->strings.arena);
-		event->columns = perf_layout_columns(layout);
 		event->provenance = provenance_of(event);
+		/* On an unknown machine, a missing flag says nothing. */
+		layout->precise = *sideband->machine.arch &&
+				  perf_is_precise(event->provenance, event->pmu, event->precise_ip);
+		event->columns = perf_layout_columns(layout);
 		event->min_latency = min_latency_of(event, &sideband->machine);
 	}
 	attach_build_ids(header);

@@ -12,29 +12,51 @@ enum {
 /* Far more than the fastest sampling loses in a day. */
 #define MOST_LOST BIT(40)
 
-/* The size of a body: what it always has, and how much may follow. */
-static const struct shape {
-	uint32_t type;
-	uint16_t fixed, more;
-} shapes[] = {
-	{ PERF_RECORD_MMAP, 32, PATH_MAX + TRAILER },
-	{ PERF_RECORD_MMAP2, 64, PATH_MAX + TRAILER },
-	{ PERF_RECORD_COMM, 8, NAME_MAX + TRAILER },
-	{ PERF_RECORD_FORK, 16, 8 + TRAILER },
-	{ PERF_RECORD_EXIT, 16, 8 + TRAILER },
-	{ PERF_RECORD_LOST, 16, TRAILER },
-	{ PERF_RECORD_LOST_SAMPLES, 8, TRAILER },
-	{ PERF_RECORD_THROTTLE, 24, TRAILER },
-	{ PERF_RECORD_UNTHROTTLE, 24, TRAILER },
-	{ PERF_RECORD_AUX, 24, TRAILER },
-	{ PERF_RECORD_ITRACE_START, 8, TRAILER },
-	{ PERF_RECORD_SWITCH, 0, TRAILER },
-	{ PERF_RECORD_SWITCH_CPU_WIDE, 8, TRAILER },
-	{ RECORD_ATTR, PERF_ATTR_SIZE_VER0, ANY },
-	{ RECORD_TRACING_DATA, 4, 4 },
-	{ RECORD_FINISHED_ROUND, 0, 0 },
-	{ RECORD_AUXTRACE, 40, 0 },
+/* What comes between a body's fixed part and its trailer. */
+enum tail {
+	TAIL_UNKNOWN,
+	TAIL_NONE,
+	TAIL_NAME,
+	TAIL_WORDS, /* as many as the last word of the fixed part says */
+	TAIL_PAIRS, /* as many pairs of words */
 };
+
+/* By type. `fixed` is the size that a body always has, and `more` how much may follow. */
+static const struct shape {
+	uint16_t fixed, more;
+	enum tail tail;
+} shapes[] = {
+	[PERF_RECORD_MMAP] = { 32, PATH_MAX + TRAILER, TAIL_NAME },
+	[PERF_RECORD_MMAP2] = { 64, PATH_MAX + TRAILER, TAIL_NAME },
+	[PERF_RECORD_COMM] = { 8, NAME_MAX + TRAILER, TAIL_NAME },
+	[PERF_RECORD_FORK] = { 16, 8 + TRAILER, TAIL_NONE },
+	[PERF_RECORD_EXIT] = { 16, 8 + TRAILER, TAIL_NONE },
+	[PERF_RECORD_LOST] = { 16, TRAILER, TAIL_NONE },
+	[PERF_RECORD_LOST_SAMPLES] = { 8, TRAILER, TAIL_NONE },
+	[PERF_RECORD_THROTTLE] = { 24, TRAILER, TAIL_NONE },
+	[PERF_RECORD_UNTHROTTLE] = { 24, TRAILER, TAIL_NONE },
+	[PERF_RECORD_AUX] = { 24, TRAILER, TAIL_NONE },
+	[PERF_RECORD_ITRACE_START] = { 8, TRAILER, TAIL_NONE },
+	[PERF_RECORD_SWITCH] = { 0, TRAILER, TAIL_NONE },
+	[PERF_RECORD_SWITCH_CPU_WIDE] = { 8, TRAILER, TAIL_NONE },
+	[PERF_RECORD_NAMESPACES] = { 16, ANY, TAIL_PAIRS },
+	[RECORD_KSYMBOL] = { 16, ANY, TAIL_NAME },
+	[RECORD_BPF_EVENT] = { 16, TRAILER, TAIL_NONE },
+	[RECORD_CGROUP] = { 8, ANY, TAIL_NAME },
+	[RECORD_AUX_OUTPUT_HW_ID] = { 8, TRAILER, TAIL_NONE },
+	[RECORD_CALLCHAIN_DEFERRED] = { 16, ANY, TAIL_WORDS },
+	[RECORD_ATTR] = { PERF_ATTR_SIZE_VER0, ANY, TAIL_UNKNOWN },
+	[RECORD_TRACING_DATA] = { 4, 4, TAIL_NONE },
+	[RECORD_BUILD_ID] = { 28, ANY, TAIL_NAME },
+	[RECORD_FINISHED_ROUND] = { 0, 0, TAIL_NONE },
+	[RECORD_AUXTRACE] = { 40, 0, TAIL_NONE },
+};
+
+static struct shape shape_of(uint32_t type)
+{
+	bool listed = type < ARRAY_LEN(shapes) && (shapes[type].fixed || shapes[type].tail);
+	return listed ? shapes[type] : (struct shape){ 0, ANY, TAIL_UNKNOWN };
+}
 
 bool perf_known_type(uint32_t type)
 {
@@ -49,16 +71,37 @@ bool perf_starts_with_record(struct cursor in)
 	return perf_known_type(type) && cursor_u16(&in) >= PERF_HEADER_BYTES;
 }
 
+/* What is left of a sample's body after the fields that we know, and whether its event has others.
+ * False if those that we know do not fit. */
+static bool sample_rest(const struct perf_decoder *decoder, const struct perf_record *record,
+			struct cursor *rest, bool *has_new_fields)
+{
+	size_t event, size;
+	if (!perf_record_event(decoder, record, &event) ||
+	    !perf_sample_size(&decoder->layouts.at[event], record, &size))
+		return false;
+	*rest = record->body;
+	cursor_skip(rest, size, 1);
+	*has_new_fields = decoder->layouts.at[event].sample_type & ~SAMPLE_KNOWN_BITS;
+	return true;
+}
+
+bool perf_plausible_sample(const struct perf_decoder *decoder, const struct perf_record *record)
+{
+	struct cursor rest;
+	bool has_new_fields;
+	return sample_rest(decoder, record, &rest, &has_new_fields) &&
+	       (has_new_fields || !perf_starts_with_record(rest));
+}
+
 bool perf_plausible_other(const struct perf_record *record)
 {
 	struct cursor in = record->body;
+	struct shape shape = shape_of(record->type);
 	if (!record->type || record->type >= PERF_TYPE_LIMIT ||
-	    (record->type <= RECORD_LAST_KERNEL && in.size % 4))
+	    (record->type <= RECORD_LAST_KERNEL && in.size % 4) || in.size < shape.fixed ||
+	    in.size - shape.fixed > shape.more)
 		return false;
-	for (const struct shape *shape = shapes; shape < shapes + ARRAY_LEN(shapes); shape++)
-		if (shape->type == record->type &&
-		    (in.size < shape->fixed || in.size - shape->fixed > shape->more))
-			return false;
 	if (record->type == PERF_RECORD_LOST)
 		cursor_u64(&in); /* the ID */
 	else if (record->type != PERF_RECORD_LOST_SAMPLES)
@@ -66,32 +109,59 @@ bool perf_plausible_other(const struct perf_record *record)
 	return cursor_u64(&in) <= MOST_LOST;
 }
 
-/* Strict, because a false alarm would cost a sound record: addresses and sizes can spell a header.
- */
-bool perf_holds_sample(const struct perf_decoder *decoder, struct cursor in, size_t size)
+/* How much of the body a sound record with these fields can take; 0 if we cannot tell. */
+static size_t accounted_size(const struct perf_record *record)
 {
-	for (size_t end = in.pos + size; in.pos + PERF_HEADER_BYTES <= end; in.pos++) {
-		struct cursor after = in;
-		struct perf_record record;
-		size_t event, exact;
-		if (load_u32(in.data + in.pos, in.big_endian) == PERF_RECORD_SAMPLE &&
-		    perf_record_next(&after, &record) && after.pos <= end &&
-		    perf_starts_with_record(after) && perf_record_event(decoder, &record, &event) &&
-		    perf_sample_size(&decoder->layouts.at[event], &record, &exact) &&
-		    exact == record.body.size)
+	struct shape shape = shape_of(record->type);
+	struct cursor in = record->body;
+	size_t len;
+	switch (shape.tail) {
+	case TAIL_UNKNOWN:
+		return 0;
+	case TAIL_NONE:
+		return in.size;
+	case TAIL_NAME:
+		cursor_skip(&in, shape.fixed, 1);
+		cursor_text(&in, cursor_left(&in), &len);
+		return shape.fixed + len + PERF_WORD + TRAILER;
+	default:
+		cursor_skip(&in, shape.fixed - PERF_WORD, 1);
+		cursor_skip(&in, cursor_u64(&in),
+			    shape.tail == TAIL_PAIRS ? 2 * PERF_WORD : PERF_WORD);
+		return in.overrun ? 0 : in.pos + TRAILER;
+	}
+}
+
+/* Moves past a sample of exactly the right size, if one is next. */
+static bool take_exact_sample(const struct perf_decoder *decoder, struct cursor *in)
+{
+	struct cursor rest;
+	struct perf_record record;
+	bool has_new_fields;
+	return load_u32(in->data + in->pos, in->big_endian) == PERF_RECORD_SAMPLE &&
+	       perf_record_next(in, &record) &&
+	       sample_rest(decoder, &record, &rest, &has_new_fields) &&
+	       (has_new_fields || !cursor_left(&rest));
+}
+
+bool perf_hides_samples(const struct perf_decoder *decoder, const struct perf_record *record,
+			struct cursor after)
+{
+	const size_t end = after.pos;
+	struct cursor in = after;
+	for (in.pos += accounted_size(record) - record->body.size;
+	     in.pos + PERF_HEADER_BYTES <= end; in.pos++) {
+		struct cursor run = in;
+		if (!take_exact_sample(decoder, &run) || run.pos > end)
+			continue;
+		/* Where the run breaks, the search goes on inside its last record. */
+		for (struct perf_record next; run.pos < end && perf_starts_with_record(run);) {
+			in.pos = run.pos;
+			if (!perf_record_next(&run, &next))
+				break;
+		}
+		if (run.pos == end || (run.pos > end && perf_starts_with_record(run)))
 			return true;
 	}
 	return false;
-}
-
-bool perf_plausible_sample(const struct perf_decoder *decoder, const struct perf_record *record)
-{
-	size_t event, size;
-	if (!perf_record_event(decoder, record, &event) ||
-	    !perf_sample_size(&decoder->layouts.at[event], record, &size))
-		return false;
-	/* Bytes left over are fields of a newer kernel, or else records that a wrong size hides. */
-	struct cursor rest = record->body;
-	cursor_skip(&rest, size, 1);
-	return !perf_starts_with_record(rest);
 }

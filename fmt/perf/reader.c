@@ -18,6 +18,7 @@ struct perf_reader {
 	struct inflater inflater;
 	bool big_endian;
 	struct perf_decoder decoder;
+	struct deferred_chains deferred;
 	perf_block_vec blocks;
 	struct auxtrace aux; /* its blocks are numbered after the others */
 };
@@ -111,10 +112,12 @@ static struct error *read_features(struct perf_survey *survey, const uint64_t *b
 				  trace->path);
 		} else if (feature > FEATURE_LAST_KNOWN) {
 			survey->header->unknown_features++;
-		} else if (section.size <= LARGEST_SECTION) {
+		} else if (section.size > LARGEST_SECTION) {
+			perf_header_skip_feature(survey->header, feature,
+						 limit_passed_size("its size", LARGEST_SECTION));
+		} else if (perf_header_uses_feature(feature)) {
 			TRY(read_section(trace, section, &bytes, &in));
-			survey->malformed_records +=
-				!perf_header_add_feature(survey->header, feature, in);
+			perf_header_add_feature(survey->header, feature, in);
 		}
 	}
 	return NULL;
@@ -218,10 +221,11 @@ static struct error *open_trace(struct trace *trace, int fd)
 	struct perf_reader *reader = trace->reader = xcalloc(1, sizeof(*reader));
 	reader->fd = fd;
 	perf_decoder_init(&reader->decoder);
+	deferred_init(&reader->deferred);
 	auxtrace_init(&reader->aux);
 	reader->inflater.outer_expansion = trace->expansion;
 	SCOPED(perf_header_deinit) struct perf_header header;
-	perf_header_init(&header, &trace->sideband, &reader->decoder);
+	perf_header_init(&header, trace, &reader->decoder);
 
 	SCOPED(buffer_deinit) struct buffer start = { 0 };
 	TRY(file_read_at(fd, 0, PERF_FILE_HEADER_BYTES, &start));
@@ -232,6 +236,7 @@ static struct error *open_trace(struct trace *trace, int fd)
 				      .header = &header,
 				      .big_endian = in.big_endian,
 				      .blocks = &reader->blocks,
+				      .deferred = &reader->deferred,
 				      .inflater = &reader->inflater,
 				      .aux = &reader->aux };
 	uint64_t header_size = cursor_u64(&in);
@@ -259,6 +264,7 @@ static void close_trace(struct trace *trace)
 	vec_deinit(&reader->parts);
 	inflater_deinit(&reader->inflater);
 	perf_decoder_deinit(&reader->decoder);
+	deferred_deinit(&reader->deferred);
 	vec_deinit(&reader->blocks);
 	auxtrace_deinit(&reader->aux);
 	free(reader);
@@ -267,7 +273,7 @@ static void close_trace(struct trace *trace)
 static void *scratch_create(const struct trace *trace)
 {
 	const struct perf_reader *reader = trace->reader;
-	return perf_scanner_create(trace, &reader->decoder, reader->big_endian);
+	return perf_scanner_create(trace, &reader->decoder, &reader->deferred, reader->big_endian);
 }
 
 static void scratch_destroy(void *scanner)

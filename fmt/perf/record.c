@@ -86,12 +86,6 @@ bool perf_record_event(const struct perf_decoder *decoder, const struct perf_rec
 	return found != VALUE_UNKNOWN;
 }
 
-uint64_t perf_take_id(struct cursor *in)
-{
-	uint32_t id = cursor_u32(in);
-	return id == UINT32_MAX || in->overrun ? VALUE_UNKNOWN : id;
-}
-
 struct perf_trailer perf_record_trailer(const struct perf_decoder *decoder,
 					const struct perf_record *record)
 {

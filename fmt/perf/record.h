@@ -9,7 +9,7 @@
 #include "base/rowmap.h"
 #include "fmt/sideband.h"
 
-enum { PERF_HEADER_BYTES = 8, PERF_TYPE_SAMPLE_RECORD = 9 };
+enum { PERF_HEADER_BYTES = 8, PERF_WORD = sizeof(uint64_t) };
 
 /* The parts of a perf_event_attr that shape its records. */
 struct perf_layout {
@@ -17,7 +17,8 @@ struct perf_layout {
 	uint64_t regs_user, regs_intr;
 	uint64_t period; /* for samples that do not carry one; 0 in frequency mode */
 	bool sample_id_all;
-	bool power; /* the registers are POWER's, so MMCRA may be among them */
+	bool precise; /* see perf_is_precise() */
+	bool power;   /* the registers are POWER's, so MMCRA may be among them */
 };
 
 struct perf_record {
@@ -41,6 +42,9 @@ void perf_decoder_add_id(struct perf_decoder *decoder, uint64_t id, size_t event
 extern const uint64_t perf_column_fields[COLUMN_COUNT];
 /* BIT() of each column that such samples fill. */
 uint64_t perf_layout_columns(const struct perf_layout *layout);
+/* Whether the event asks the hardware for the instruction, so that each sample says if it got it.
+ */
+bool perf_is_precise(enum provenance provenance, const char *pmu, uint64_t precise_ip);
 
 /* Takes the next record from `in`. False, with `in` unmoved, if no whole record is there. */
 static inline __attribute__((always_inline)) bool perf_record_next(struct cursor *in,
@@ -83,8 +87,14 @@ struct perf_trailer {
 
 struct perf_trailer perf_record_trailer(const struct perf_decoder *decoder,
 					const struct perf_record *record);
+
 /* The 32-bit number of a process, thread or CPU; VALUE_UNKNOWN if it is -1 or missing. */
-uint64_t perf_take_id(struct cursor *in);
+static inline uint64_t perf_take_id(struct cursor *in)
+{
+	uint32_t id = cursor_u32(in);
+	return id == UINT32_MAX || in->overrun ? VALUE_UNKNOWN : id;
+}
+
 /* The PERF_AUX_FLAG_* of an AUX record, and 0 for any other. */
 uint64_t perf_aux_flags(const struct perf_record *record);
 

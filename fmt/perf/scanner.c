@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/human.h"
+#include "fmt/perf/abi.h"
 
 /* One event's samples that have not been handed over. Those of a fixed size are only listed, and
  * then gathered together. */
@@ -16,6 +17,7 @@ struct pending {
 struct perf_scanner {
 	const struct trace *trace;
 	const struct perf_decoder *decoder;
+	const struct deferred_chains *deferred;
 	struct buffer bytes;
 	struct pending **pending; /* by event; each is made when first needed */
 
@@ -24,14 +26,17 @@ struct perf_scanner {
 	uint64_t columns;
 	batch_fn *receive;
 	void *context;
+	bool lacks_chains; /* a deferred one was not found */
 };
 
 struct perf_scanner *perf_scanner_create(const struct trace *trace,
-					 const struct perf_decoder *decoder, bool big_endian)
+					 const struct perf_decoder *decoder,
+					 const struct deferred_chains *deferred, bool big_endian)
 {
 	struct perf_scanner *scanner = xcalloc(1, sizeof(*scanner));
 	scanner->trace = trace;
 	scanner->decoder = decoder;
+	scanner->deferred = deferred;
 	scanner->block.big_endian = big_endian;
 	scanner->pending = xcalloc(decoder->layouts.len, sizeof(*scanner->pending));
 	return scanner;
@@ -90,13 +95,22 @@ static void list_repeats(struct pending *pending, struct cursor *in,
 	}
 }
 
+static bool decode_sample(struct perf_scanner *scanner, const struct perf_record *record,
+			  struct batch *batch)
+{
+	if (!perf_decode_sample(&scanner->decoder->layouts.at[batch->event], record, batch))
+		return false;
+	scanner->lacks_chains |= !deferred_join(scanner->deferred, batch);
+	return true;
+}
+
 static struct error *take_samples(struct perf_scanner *scanner, uint64_t *malformed)
 {
 	const struct perf_decoder *decoder = scanner->decoder;
 	struct cursor in = scanner->block;
 	struct perf_record record;
 	for (size_t offset = 0; perf_record_next(&in, &record); offset = in.pos) {
-		if (record.type != PERF_TYPE_SAMPLE_RECORD)
+		if (record.type != PERF_RECORD_SAMPLE)
 			continue;
 		size_t event = 0;
 		if (decoder->layouts.len != 1 && !perf_record_event(decoder, &record, &event)) {
@@ -107,8 +121,7 @@ static struct error *take_samples(struct perf_scanner *scanner, uint64_t *malfor
 			scanner->pending[event] = pending_create(scanner, event);
 		struct pending *pending = scanner->pending[event];
 		if (!pending->fixed_size)
-			*malformed += !perf_decode_sample(&decoder->layouts.at[event], &record,
-							  &pending->batch);
+			*malformed += !decode_sample(scanner, &record, &pending->batch);
 		else if (record.body.size >= pending->fixed_size)
 			pending->offsets[pending->listed++] = offset;
 		else
@@ -135,6 +148,7 @@ struct error *perf_scan_block(struct perf_scanner *scanner, const struct perf_bl
 	scanner->columns = columns;
 	scanner->receive = receive;
 	scanner->context = context;
+	scanner->lacks_chains = false;
 	TRY(file_read_at(block->fd, block->offset, block->size, &scanner->bytes));
 	scanner->block =
 		cursor_make(scanner->bytes.data, scanner->bytes.len, scanner->block.big_endian);
@@ -143,6 +157,12 @@ struct error *perf_scan_block(struct perf_scanner *scanner, const struct perf_bl
 	TRY(take_samples(scanner, &malformed));
 	if (scanner->block.pos != block->size)
 		return error_new(ERR_FORMAT, "%s changed while it was being read", trace->path);
+	if (scanner->lacks_chains)
+		notes_add(
+			trace->notes,
+			"%s: some samples have no callers in user code, as the records with their "
+			"deferred call chains are missing",
+			trace->path);
 	if (malformed)
 		notes_add(trace->notes,
 			  "%s is damaged after byte %" PRIu64 ": %s malformed sample%s left out",

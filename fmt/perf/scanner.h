@@ -5,9 +5,10 @@
 
 struct perf_scanner;
 
-/* Borrows the trace and the decoder. */
+/* Borrows the trace, the decoder and the chains. */
 struct perf_scanner *perf_scanner_create(const struct trace *trace,
-					 const struct perf_decoder *decoder, bool big_endian);
+					 const struct perf_decoder *decoder,
+					 const struct deferred_chains *deferred, bool big_endian);
 void perf_scanner_destroy(struct perf_scanner *scanner);
 
 struct error *perf_scan_block(struct perf_scanner *scanner, const struct perf_block *block,

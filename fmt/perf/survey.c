@@ -31,6 +31,14 @@ static bool is_compressed(const struct perf_record *record)
 	return record->type == RECORD_COMPRESSED || record->type == RECORD_COMPRESSED2;
 }
 
+/* The compressed records of a file are pieces of one zstd stream, cut without regard for the
+ * records in it. The cursor has overrun if the record is malformed. */
+static struct cursor compressed_piece(const struct perf_record *record)
+{
+	struct cursor in = record->body;
+	return record->type == RECORD_COMPRESSED2 ? cursor_slice(&in, cursor_u64(&in)) : in;
+}
+
 /* Believing one of these in error costs most: a payload may be all the rest of the file. */
 static bool is_expected(const struct walk *walk, const struct perf_record *record)
 {
@@ -39,16 +47,21 @@ static bool is_expected(const struct walk *walk, const struct perf_record *recor
 	return record->type != RECORD_TRACING_DATA || walk->good_sample_size == SIZE_MAX;
 }
 
-/* Garbage with a long size often ends, by chance, where a true record starts. zstd, though, may
- * leave samples as they are. */
-static bool swallows_samples(const struct walk *walk, const struct perf_record *record,
-			     struct cursor after)
+/* zstd may leave samples as they are, and what perf writes ahead of the first sample may hold any
+ * bytes. */
+static bool hides_samples(const struct walk *walk, const struct perf_record *record,
+			  struct cursor after)
 {
 	const struct perf_survey *survey = walk->survey;
-	if (is_compressed(record) && (survey->inflater->has_file || !survey->blocks->len))
+	if (is_compressed(record)) {
+		struct cursor piece = compressed_piece(record);
+		if (survey->inflater->has_file || starts_zstd_frame(piece.data, piece.size))
+			return false;
+	} else if (record->type >= RECORD_ATTR && perf_known_type(record->type) && !walk->lost &&
+		   walk->good_sample_size == SIZE_MAX) {
 		return false;
-	after.pos -= record->body.size;
-	return perf_holds_sample(survey->header->decoder, after, record->body.size);
+	}
+	return perf_hides_samples(survey->header->decoder, record, after);
 }
 
 /* `after` is what follows the record. */
@@ -58,7 +71,7 @@ static bool plausible(const struct walk *walk, const struct perf_record *record,
 	if (record->type == PERF_RECORD_SAMPLE)
 		return perf_plausible_sample(walk->survey->header->decoder, record);
 	if (!perf_plausible_other(record) || !is_expected(walk, record) ||
-	    swallows_samples(walk, record, after))
+	    hides_samples(walk, record, after))
 		return false;
 	if (perf_known_type(record->type))
 		return true;
@@ -68,9 +81,9 @@ static bool plausible(const struct walk *walk, const struct perf_record *record,
 		if (walk->offset + after.pos == walk->end || perf_starts_with_record(after))
 			return true;
 		if (!perf_record_next(&after, &next) || !perf_plausible_other(&next))
-			break;
+			return false;
 	}
-	return false;
+	return true;
 }
 
 static bool convincing(const struct walk *walk, struct cursor in)
@@ -92,14 +105,10 @@ static uint64_t payload_size(const struct perf_record *record)
 	return record->type == RECORD_TRACING_DATA ? cursor_u32(&in) : 0;
 }
 
-/* The compressed records of a file are pieces of one zstd stream, cut without regard for the
- * records in it. */
 static struct error *take_compressed(const struct walk *walk, const struct perf_record *record)
 {
-	struct cursor in = record->body;
-	struct cursor piece =
-		record->type == RECORD_COMPRESSED2 ? cursor_slice(&in, cursor_u64(&in)) : in;
-	if (!walk->inflated && !in.overrun)
+	struct cursor piece = compressed_piece(record);
+	if (!walk->inflated && !piece.overrun)
 		return inflater_feed(walk->survey->inflater, piece.data, piece.size);
 	walk->survey->malformed_records++;
 	inflater_interrupt(walk->survey->inflater);
@@ -114,6 +123,8 @@ static struct error *take_record(struct walk *walk, const struct perf_record *re
 		survey->unknown_types[record->type] = true;
 	else if (is_compressed(record))
 		return take_compressed(walk, record);
+	else if (record->type == RECORD_CALLCHAIN_DEFERRED)
+		survey->malformed_records += !deferred_add(survey->deferred, record);
 	else if (record->type > RECORD_LAST_KERNEL)
 		survey->malformed_records += !perf_header_add_record(header, record);
 	else
@@ -275,14 +286,6 @@ void perf_survey_report(const struct perf_survey *survey)
 		notes_add(trace->notes,
 			  "%s: skipped %s unknown header feature%s, from a newer perf", trace->path,
 			  human_count(unknown).text, plural(unknown));
-	if (survey->header->has_long_strings)
-		notes_add(trace->notes,
-			  "%s is damaged: skipped a header's string that is over the limit of %s",
-			  trace->path, human_size(LIMIT_STRING).text);
-	if (survey->header->has_high_cpus)
-		notes_add(trace->notes,
-			  "%s is damaged: skipped a list of CPUs that is over the limit of %s",
-			  trace->path, human_count(LIMIT_CPUS).text);
 	if (survey->inflater->lost_bytes)
 		notes_add(trace->notes,
 			  "%s is cut or damaged in its compressed data: %s bytes of that cannot be "
@@ -296,7 +299,7 @@ void perf_survey_report(const struct perf_survey *survey)
 			  "%s is damaged: skipped %s bytes, and the samples in them are left out",
 			  trace->path, human_count(survey->damaged_bytes).text);
 	if (survey->malformed_records)
-		notes_add(trace->notes, "%s is damaged: skipped %s malformed record%s or section%s",
-			  trace->path, human_count(survey->malformed_records).text,
-			  plural(survey->malformed_records), plural(survey->malformed_records));
+		notes_add(trace->notes, "%s is damaged: skipped %s malformed record%s", trace->path,
+			  human_count(survey->malformed_records).text,
+			  plural(survey->malformed_records));
 }

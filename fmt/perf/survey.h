@@ -7,6 +7,7 @@
 
 #include "fmt/inflate.h"
 #include "fmt/perf/auxtrace.h"
+#include "fmt/perf/deferred.h"
 #include "fmt/perf/header.h"
 #include "fmt/perf/plausible.h"
 #include "fmt/trace.h"
@@ -28,8 +29,9 @@ struct perf_survey {
 	bool big_endian;
 	perf_block_vec *blocks;
 	struct auxtrace *aux;
-	struct inflater
-		*inflater; /* its file holds what was compressed, for the blocks to borrow */
+	struct deferred_chains *deferred;
+	/* Its file holds what was compressed, for the blocks to borrow. */
+	struct inflater *inflater;
 
 	uint64_t damaged_bytes, cut_bytes, malformed_records;
 	bool unknown_types[PERF_TYPE_LIMIT];

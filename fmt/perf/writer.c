@@ -10,8 +10,6 @@
 #include "fmt/perf/encode.h"
 #include "fmt/perf/header.h"
 
-enum { WORD = sizeof(uint64_t) };
-
 struct writer {
 	const struct trace *trace;
 	struct perf_encoder encoder;
@@ -69,17 +67,17 @@ static struct error *write_pipe_form(struct writer *writer)
 	struct buffer *out = &writer->out;
 	/* In a pipe, perf 6.1 looks for an event's IDs after an attr of its own size. */
 	writer->encoder.attr_size = ATTR_BYTES_LINUX_6_1;
-	buffer_put_le(out, PERF_FILE_MAGIC, WORD);
-	buffer_put_le(out, PERF_PIPE_HEADER_BYTES, WORD);
+	buffer_put_le(out, PERF_FILE_MAGIC, PERF_WORD);
+	buffer_put_le(out, PERF_PIPE_HEADER_BYTES, PERF_WORD);
 	for (size_t event = 0; event < writer->trace->sideband.events.len; event++) {
 		size_t start = perf_begin_record(out, RECORD_ATTR, 0);
 		perf_encode_attr(&writer->encoder, event, out);
-		buffer_put_le(out, perf_event_id(event), WORD);
+		buffer_put_le(out, perf_event_id(event), PERF_WORD);
 		perf_end_record(out, start);
 	}
 	for (unsigned feature = FEATURE_HOSTNAME; feature <= FEATURE_LAST_KNOWN; feature++) {
 		size_t start = perf_begin_record(out, RECORD_FEATURE, 0);
-		buffer_put_le(out, feature, WORD);
+		buffer_put_le(out, feature, PERF_WORD);
 		size_t empty = out->len;
 		perf_encode_feature(&writer->encoder, feature, out);
 		if (out->len == empty)
@@ -106,8 +104,8 @@ static uint64_t put_features(struct writer *writer)
 	uint64_t base =
 		writer->written + (uint64_t)__builtin_popcountll(present) * PERF_SECTION_BYTES;
 	bits_for_each(feature, present) {
-		buffer_put_le(&writer->out, base + starts[feature], WORD);
-		buffer_put_le(&writer->out, starts[feature + 1] - starts[feature], WORD);
+		buffer_put_le(&writer->out, base + starts[feature], PERF_WORD);
+		buffer_put_le(&writer->out, starts[feature + 1] - starts[feature], PERF_WORD);
 	}
 	buffer_put(&writer->out, sections.data, sections.len);
 	return present;
@@ -119,12 +117,12 @@ static struct error *write_file_form(struct writer *writer)
 	size_t events = writer->trace->sideband.events.len;
 	buffer_fill(out, 0, PERF_FILE_HEADER_BYTES);
 	for (size_t event = 0; event < events; event++)
-		buffer_put_le(out, perf_event_id(event), WORD);
+		buffer_put_le(out, perf_event_id(event), PERF_WORD);
 	uint64_t attrs = out->len, entry_size = writer->encoder.attr_size + PERF_SECTION_BYTES;
 	for (size_t event = 0; event < events; event++) {
 		perf_encode_attr(&writer->encoder, event, out);
-		buffer_put_le(out, PERF_FILE_HEADER_BYTES + event * WORD, WORD);
-		buffer_put_le(out, WORD, WORD);
+		buffer_put_le(out, PERF_FILE_HEADER_BYTES + event * PERF_WORD, PERF_WORD);
+		buffer_put_le(out, PERF_WORD, PERF_WORD);
 	}
 	uint64_t data = out->len;
 	/* A data size of 0 would mean that the writer was killed. */
@@ -133,12 +131,12 @@ static struct error *write_file_form(struct writer *writer)
 	uint64_t data_size = writer->written - data, features = put_features(writer);
 	TRY(flush(writer));
 
-	const uint64_t header[PERF_FILE_HEADER_BYTES / WORD] = {
+	const uint64_t header[PERF_FILE_HEADER_BYTES / PERF_WORD] = {
 		PERF_FILE_MAGIC, PERF_FILE_HEADER_BYTES, entry_size, attrs, data - attrs, data,
 		data_size,	 [9] = features,
 	};
 	for (size_t i = 0; i < ARRAY_LEN(header); i++)
-		buffer_put_le(out, header[i], WORD);
+		buffer_put_le(out, header[i], PERF_WORD);
 	if (lseek(writer->fd, 0, SEEK_SET) < 0)
 		return error_system(errno, "cannot write");
 	return flush(writer);

@@ -398,6 +398,8 @@ struct perf_layout planned_layout(const struct planned_event *event)
 				     .regs_intr = attr->sample_regs_intr,
 				     .period = attr->freq ? 0 : attr->sample_period,
 				     .sample_id_all = attr->sample_id_all,
+				     .precise = perf_is_precise(event->provenance, event->pmu,
+								attr->precise_ip),
 				     .power = event->power };
 }
 

@@ -98,6 +98,7 @@ key_fill_fn fill_source_place;
 
 /* key_type.c: from DWARF's types. `param` says which part. */
 enum key_type_part { TYPE_PART_NAME, TYPE_PART_FIELD, TYPE_PART_SIZE, TYPE_PART_PLACE };
+#define TYPE_COLUMNS (SITE_COLUMNS | BIT(COL_EXACT_IP))
 key_fill_fn fill_type;
 /* What the two words of a TYPE_PART_PLACE stand for. */
 struct place place_of_value(const uint64_t *value);

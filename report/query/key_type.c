@@ -75,17 +75,12 @@ static uint64_t name_of(const struct typer *typer, struct place place)
 	return *rowmap_values(typer->names, row);
 }
 
-/* Other events report an instruction some way after the one that made the access. */
-static bool has_exact_ip(const struct slice *slice)
+static void note_skid(const struct slice *slice)
 {
-	const struct event *event = &slice_sideband(slice)->events.at[slice->batch->event];
-	if (event->provenance == FROM_SIMULATOR || event->provenance == FROM_SOFTWARE ||
-	    event->precise_ip >= 2 || str_eq(event->pmu, "ibs_op"))
-		return true;
 	notes_add(slice->dataset->notes,
-		  "only globals have types in %s: it does not tell the exact instruction",
-		  event->name);
-	return false;
+		  "only globals have types in the samples of %s that do not tell the exact "
+		  "instruction",
+		  slice->dataset->events.at[slice->event].name);
 }
 
 void fill_type(const struct key *key, struct slice *slice, struct key_out out)
@@ -95,18 +90,22 @@ void fill_type(const struct key *key, struct slice *slice, struct key_out out)
 			       slice_memo(slice, &instructions, 2, 2),
 			       slice_memo(slice, key, 2, 1) };
 	const struct site *data = slice_data(slice);
-	const struct site *code =
-		slice->batch->col[COL_ADDR] && has_exact_ip(slice) ? slice_code(slice) : NULL;
+	const struct site *code = slice->batch->col[COL_ADDR] ? slice_code(slice) : NULL;
 	uint32_t unexplained[SCAN_ROWS];
+	bool skid = false;
 	for (size_t i = 0; i < slice->rows; i++) {
 		uint64_t *value = &out.at[i * out.stride];
 		uint64_t addr = batch_value(slice->batch, COL_ADDR, i, 0);
 		struct place place = place_by_address(&typer, data[i]);
-		if (!place.type && code && addr && addr != VALUE_UNKNOWN)
-			place = place_by_instruction(&typer, code[i]);
+		bool exact = code && slice_ip_is_exact(slice, i);
+		if (!place.type && addr && addr != VALUE_UNKNOWN) {
+			if (exact)
+				place = place_by_instruction(&typer, code[i]);
+			skid |= !exact;
+		}
 		unexplained[i] = place.type		       ? SITE_NONE
 				 : data[i].symbol != SITE_NONE ? data[i].binary
-				 : code			       ? code[i].binary
+				 : exact		       ? code[i].binary
 							       : SITE_NONE;
 		if (key->param == TYPE_PART_PLACE)
 			pack(place, value);
@@ -118,4 +117,6 @@ void fill_type(const struct key *key, struct slice *slice, struct key_out out)
 			*value = name_of(&typer, place);
 	}
 	slice_count_unexplained(slice, unexplained);
+	if (skid)
+		note_skid(slice);
 }

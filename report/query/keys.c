@@ -18,7 +18,7 @@
 #define CODE .needs = CODE_COLUMNS, .param = OF_CODE
 #define SOURCE(part) .needs = CODE_COLUMNS, .param = (part), .fill = fill_source_place, \
 	.label = label_name
-#define TYPE(part) .needs = SITE_COLUMNS, .param = (part), .fill = fill_type
+#define TYPE(part) .needs = TYPE_COLUMNS, .param = (part), .fill = fill_type
 #define DATA .needs = DATA_COLUMNS, .param = OF_DATA
 
 const struct key keys[] = {

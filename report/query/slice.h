@@ -51,6 +51,17 @@ static inline const struct objects *slice_objects(const struct slice *slice)
 	return dataset_objects(slice->dataset, slice->input);
 }
 
+/* Whether the row's ip is the instruction that made the access, and not one some way after it.
+ * Needs COL_EXACT_IP. */
+static inline bool slice_ip_is_exact(const struct slice *slice, size_t row)
+{
+	if (slice->batch->col[COL_EXACT_IP])
+		return slice->batch->col[COL_EXACT_IP][row] == 1;
+	const struct event *event = &slice_sideband(slice)->events.at[slice->batch->event];
+	return event->provenance == FROM_SIMULATOR || event->provenance == FROM_SOFTWARE ||
+	       event_promises_exact_ip(event);
+}
+
 static inline bool slice_simulated(const struct slice *slice)
 {
 	return slice->dataset->events.at[slice->event].provenance == FROM_SIMULATOR;

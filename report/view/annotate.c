@@ -286,11 +286,20 @@ static void add_legend(const struct dataset *dataset, const struct result *resul
 	for (size_t i = 0; i < dataset->events.len; i++) {
 		const struct event *event = &dataset->events.at[i];
 		struct event_span span = result_span(result, i);
-		bool shown = false;
-		for (size_t row = span.first; row < span.first + span.rows && !shown; row++)
-			shown = u64_vec_has(functions, annotation_function(result, row));
+		uint64_t shown = 0, skid = 0;
+		for (size_t row = span.first; row < span.first + span.rows; row++) {
+			if (u64_vec_has(functions, annotation_function(result, row))) {
+				shown += result_tally(result, row).samples;
+				skid += annotation_skid(result, row);
+			}
+		}
 		if (!shown)
 			continue;
+		if (skid)
+			notes_add(dataset->notes,
+				  "%s of these %s samples of %s do not tell the exact instruction: "
+				  "an earlier one may have caused them",
+				  human_count(skid).text, human_count(shown).text, event->name);
 		table_add_remark(document, table, "%s",
 				 provenance_event_title(event, span.total, document));
 		provenance_add_caveats(event, span.total, document, table);

@@ -11,6 +11,19 @@ enum { JUDGED_PERCENT = 1 };
 /* Lines without code are listed between two with code that are no further apart than this. */
 enum { WIDEST_GAP = 200 };
 
+/* Elsewhere than on x86, an event can be exact without being called precise. */
+static void fill_skid(const struct key *key UNUSED, struct slice *slice, struct key_out out)
+{
+	bool can_tell = slice->batch->col[COL_EXACT_IP] ||
+			str_eq(slice_sideband(slice)->machine.arch, "x86_64");
+	for (size_t i = 0; i < slice->rows; i++)
+		out.at[i * out.stride] = can_tell && !slice_ip_is_exact(slice, i);
+}
+
+static const struct key skid_key = { .name = "skid",
+				     .needs = BIT(COL_EXACT_IP),
+				     .fill = fill_skid };
+
 struct query annotation_query(void)
 {
 	struct query query = { 0 };
@@ -18,7 +31,14 @@ struct query annotation_query(void)
 	query_add_key(&query, key_named("op"));
 	query_add_facet(&query, key_named("mem"));
 	query_add_facet(&query, key_named("local_weight"));
+	query_add_facet(&query, &skid_key);
 	return query;
+}
+
+uint64_t annotation_skid(const struct result *result, size_t row)
+{
+	struct facet_bins bins = result_facet(result, row, &skid_key);
+	return bins.len && vec_last(&bins)->value[0] ? vec_last(&bins)->tally.samples : 0;
 }
 
 uint64_t annotation_function(const struct result *result, size_t row)

@@ -49,6 +49,8 @@ struct annotation {
 struct query annotation_query(void);
 /* The function of a row, as a value of the key `sym`. */
 uint64_t annotation_function(const struct result *result, size_t row);
+/* How many of a row's samples may have been caused by an earlier instruction. */
+uint64_t annotation_skid(const struct result *result, size_t row);
 
 void annotation_init(struct annotation *annotation, struct dataset *dataset,
 		     const struct result *result, uint64_t function);

@@ -75,8 +75,9 @@ static void put_sample(struct slice *slice, const struct names *code, const stru
 	put_columns(batch, row, BIT(COL_ADDR), true, out);
 	put_name(slice->dataset, data, row, out);
 	put_columns(batch, row, BIT(COL_PHYS_ADDR) | BIT(COL_MMCRA), true, out);
-	put_columns(batch, row, BIT(COL_PAGE_SIZE) | BIT(COL_ACCESS_SIZE) | BIT(COL_STRIDE), false,
-		    out);
+	put_columns(batch, row,
+		    BIT(COL_PAGE_SIZE) | BIT(COL_ACCESS_SIZE) | BIT(COL_STRIDE) | BIT(COL_EXACT_IP),
+		    false, out);
 	put_latencies(slice, row, out);
 	put_columns(batch, row, BIT(COL_DATA_SRC), true, out);
 	if (batch->columns & (BIT(COL_DATA_SRC) | BIT(COL_MMCRA))) {

@@ -15,7 +15,7 @@ enum { USUAL_TYPES = 5, LEAST_SHARE = 200, LONGEST_NAME = 48 };
 
 /* Its values are addresses in memrep, so it is not among the keys that users can sort by. */
 static const struct key place_key = { .name = "type",
-				      .needs = SITE_COLUMNS,
+				      .needs = TYPE_COLUMNS,
 				      .two_words = true,
 				      .param = TYPE_PART_PLACE,
 				      .fill = fill_type };

@@ -90,6 +90,16 @@ def test_another_architecture_gets_offsets_and_lines(tmp_path):
     assert "only x86-64" in memrep("annotate", "spin", "-i", trace).stderr
 
 
+def test_samples_with_skid_are_counted(tmp_path):
+    assert "exact instruction" not in memrep("annotate", "spin", "-i", spin(tmp_path, precise_ip=2)).stderr
+    assert "4 of these 4 samples of cpu/mem-loads/P do not" in memrep("annotate", "spin", "-i", spin(tmp_path)).stderr
+    with Writer(tmp_path / "mixed", EVENTS, precise_ip=2) as w:
+        w.mmap_elf(1, PID, BASE, str(tmp_path / "spin"))
+        for i in range(5):
+            w.sample(2, PID, PID, BASE + symbols(tmp_path / "spin")["spin"][0], 0, 0, exact=i >= 2)
+    assert "2 of these 5 samples" in memrep("annotate", "spin", "-i", tmp_path / "mixed").stderr
+
+
 def test_without_dwarf(tmp_path):
     rows = annotate(spin(tmp_path, "-g0"), "spin")
     assert figures(rows) == SPIN and {row["line"] for row in rows} == {""}

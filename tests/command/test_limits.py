@@ -128,14 +128,25 @@ def test_a_bomb_is_refused_by_name(name):
 
 
 @pytest.mark.parametrize("feature, body, message", [
-    (3, struct.pack("<I", 3 << 30), "string that is over the limit of 1 MiB"),
-    (7, struct.pack("<II", 3 << 30, 1), "CPUs that is over the limit of 65,536"),
-    (14, struct.pack("<IIQQI", 1, 0, 0, 0, 12) + b"4000000000\0\0", "CPUs that is over the limit of 65,536")])
+    (3, struct.pack("<I", 3 << 30), "host name: a string is over the limit of 1 MiB"),
+    (13, struct.pack("<II", 1, 3 << 30), "CPU topology: a string is over the limit of 1 MiB"),
+    (4, struct.pack("<I", 100), "kernel release: the section is malformed"),
+    (7, struct.pack("<II", 3 << 30, 1), "CPU count: the number of CPUs is over the limit of 65,536"),
+    (14, struct.pack("<IIQQI", 1, 0, 0, 0, 12) + b"4000000000\0\0",
+     "NUMA topology: a CPU's number is over the limit of 65,535")])
 def test_perfs_samples_outlast_a_header_past_a_limit(monkeypatch, feature, body, message):
     known = Writer._features
-    monkeypatch.setattr(Writer, "_features", lambda self: {**known(self), feature: body})
-    assert message in capped(recording(5), status=0).stderr
+    monkeypatch.setattr(Writer, "_features", lambda self: dict(sorted({**known(self), feature: body}.items())))
+    warnings = capped(recording(5), status=0).stderr
+    assert f"skipped its header's {message}" in warnings and warnings.count("damaged") == 1
     assert totals("in", "pid") == {"7": 5}
+
+
+def test_a_text_is_refused_by_its_limit():
+    with open("in", "w") as file:
+        file.write("1,,cs")
+        file.truncate(256 * MIB + 1)
+    assert "text file, it is over the limit of 256 MiB" in memrep("stat", "-i", "in", status=1).stderr
 
 
 def test_a_trace_that_compresses_a_thousandfold_opens():

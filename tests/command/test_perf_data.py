@@ -9,9 +9,10 @@ import signal
 from collections import Counter
 from pathlib import Path
 
+import native
 import pytest
 from harness import BUILD, WORKLOADS, build, memrec, memrep, run, shared, totals
-from perfdata import Writer, data_src
+from perfdata import CALLCHAIN, COMMON, IP, Writer, data_src
 
 PERFS = ["perf", *filter(None, [os.environ.get("MEMREC_OTHER_PERF")])]
 RAW = {"encoding": None}
@@ -45,14 +46,6 @@ def synthetic(path="in", more=lambda out: None, **options):
             out.sample(10 + i, 7, 7, 0x400000 + i % 5, 0x10000 + i % 8 * 8, data_src("L3", i % 2, not i % 2),
                        weight=i % 97, ins_lat=i % 13, cpu=i % 16, event=i % 2)
     return Path(path)
-
-
-def test_deferred_call_chains_are_said_to_be_missing():
-    data = bytearray(synthetic().read_bytes())
-    data[int.from_bytes(data[24:32], "little") + 44] |= 1 << 6  # bit 38 of the first attr's flags
-    Path("deferred").write_bytes(data)
-    assert "deferred call chains" in memrep("-i", "deferred").stderr
-    assert "deferred" not in memrep("-i", "in").stderr
 
 
 def samples(path, **options):
@@ -90,6 +83,74 @@ def test_a_round_trip_keeps_every_field(big_endian):
     assert samples("in") == samples("m") == samples("p")
     assert totals("p", "comm,node,dso_daddr") == totals("in", "comm,node,dso_daddr")
     assert os.stat("p").st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("big_endian", [False, True])
+@pytest.mark.parametrize("chains", [0, CALLCHAIN], ids=["fixed", "varying"])
+def test_exact_flags_and_unknown_threads_survive_both_exports(big_endian, chains):
+    with Writer("in", [("loads", 0x1CD)], sample_type=COMMON | chains, big_endian=big_endian, precise_ip=2) as out:
+        for i in range(10):
+            out.sample(i, 7 if i < 9 else 0xFFFFFFFF, 7 if i < 8 else 0xFFFFFFFF, 0x400000, 0, 0, exact=i < 3)
+    export("in", "memrec", "m")
+    export("m", "perf", "p")
+    assert [" exact_ip: 1" in line for line in sorted(samples("in"))] == [True] * 3 + [False] * 7
+    assert samples("in") == samples("m") == samples("p")
+    assert totals("in", "pid,tid") == totals("p", "pid,tid") == {("7", "7"): 8, ("7", ""): 1, ("", ""): 1}
+
+
+@pytest.mark.parametrize("machine", [{}, {"precise_ip": 2, "arch": "ppc64le"}])
+def test_the_exact_flag_is_left_out_where_it_says_nothing(machine):
+    assert "exact_ip" not in memrep("-D", "-i", synthetic(**machine)).stdout
+
+
+@pytest.mark.parametrize("big_endian", [False, True])
+def test_deferred_call_chains_are_joined(big_endian):
+    kernel, deferred = [2**64 - 128, 2**64 - 0x10000], 2**64 - 640
+
+    def chains(*ends):
+        with Writer("in", [("loads", 0x1CD)], sample_type=COMMON | CALLCHAIN, big_endian=big_endian) as out:
+            out.deferred_chain(9, 7, 1, [0xA, 0xB])
+            for i, end in enumerate(ends):
+                out.sample(i, 7, 7, kernel[1], 0, 0, chain=kernel + end)
+            out.deferred_chain(9, 7, 2, [0xC])
+            out.deferred_chain(9, 7, 3, [0xA, 0xB])
+        done = memrep("-D", "-i", "in")
+        return re.findall("callchain: 0xffffffffffff0000 ?(.*)", done.stdout), done.stderr
+
+    found, warnings = chains([deferred, 1], [deferred, 2], [deferred, 2], [deferred, 3], [2**64 - 512, 0xD], [])
+    assert found == ["0xa 0xb", "0xc", "0xc", "0xa 0xb", "0xd", ""] and "deferred" not in warnings
+    found, warnings = chains([deferred, 4], [deferred], [deferred, 2])
+    assert found == ["", "", "0xc"] and "deferred call chains are missing" in warnings
+
+
+def test_a_sound_record_may_spell_a_sample():
+    """Here in a mapping's numbers, a call chain, and a section of the header."""
+    def disguised(out):
+        sample = out.pack("IHHQ", 9, 2, 16, 0x400000)
+        fake = sample + out.pack("IHH", 68, 0, 8)
+        out.record(80, 0, out.pack("Q", 26) + sample * 4)
+        out.record(9, 2, out.pack("Q", 0x400000))
+        for at in range(4, 64 - len(fake)):
+            numbers = (out.pack("I", 7).ljust(at, b"\0") + fake).ljust(64, b"\0")
+            out.record(10, 2, numbers + b"/lib/a\0\0")
+        out.record(22, 2, out.pack("QQ", 1, 8) + sample * 4)
+        for _ in range(5):
+            out.record(30, 0, bytes(8))
+        out.record(9, 2, out.pack("Q", 0x400000))
+
+    with Writer("in", [("loads", 0x1CD)], sample_type=IP) as out:
+        disguised(out)
+    assert "damaged" not in export("in", "memrec", "m").stderr
+    assert totals("in", "event") == {"loads": 2}
+    mappings = native.KINDS["mappings"][0]
+    assert sum(chunk["rows"] for chunk in native.chunks(Path("m").read_bytes()) if chunk["kind"] == mappings) == 36
+
+
+def test_a_newer_kernels_fields_may_spell_a_record():
+    with Writer("in", [("loads", 0x1CD)], sample_type=IP | 1 << 40) as out:
+        for size in 8, 16, 24:
+            out.record(9, 2, out.pack("QIHH", 0x400000, 20, 0, 999) + bytes(size))
+    assert totals("in", "event") == {"loads": 3} and "damaged" not in memrep("-i", "in").stderr
 
 
 @pytest.mark.parametrize("kind", ["memrec", "perf"])
@@ -213,6 +274,12 @@ def test_the_directory_form_is_opened_by_either_name(perf, toucher):
     assert samples(path) == samples(path / "data")
     assert "is an input" in export(path, "perf", path / "data.0", status=2).stderr
     assert "--threads" in memrep("-i", shutil.copy(path / "data", "alone"), status=1).stderr
+
+
+def test_a_directory_may_not_hold_a_fifo():
+    os.mkdir("sent")
+    os.mkfifo("sent/data")
+    assert "not a regular file" in memrep("-i", "sent", status=1).stderr
 
 
 def test_a_killed_perf_leaves_its_samples(perf, toucher):

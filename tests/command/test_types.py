@@ -3,10 +3,12 @@
 import csv
 import io
 import json
+import platform
 import shutil
 
 import pytest
 from harness import BUILD, WORKLOADS, build, memrec, memrep, totals
+from perfdata import Writer, symbols
 
 pytestmark = pytest.mark.skipif(not list(BUILD.glob("libexec/memrec/memrec-*")), reason="built without Valgrind")
 
@@ -79,6 +81,19 @@ def test_heap_fields_follow_from_the_code(c):
 
 def test_stack_variables_have_fields(c):
     assert c.need_code().of("on_stack", stack=True)["struct triple.c"] == ROUNDS
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
+def test_only_an_exact_instruction_gives_a_field(tmp_path):
+    source, trace = tmp_path / "types.c", tmp_path / "perf.data"
+    source.write_text("struct pair { long a, b; }; long get(struct pair *p) { return p->b; } int main() {}")
+    program = build(source, tmp_path, "-fPIE", "-pie", "-fcf-protection=none")
+    with Writer(trace, [("loads", 0x1CD)], precise_ip=2) as w:
+        w.mmap_elf(1, 7, 1 << 32, str(program))
+        for i in range(5):
+            w.sample(2, 7, 7, (1 << 32) + symbols(program)["get"][0], 0x1008, 0, exact=i < 3)
+    assert "do not tell the exact instruction" in Fields(trace).need_code().warnings
+    assert totals(trace, "field") == {"struct pair.b": 3, "": 2}
 
 
 def test_doubt_gives_no_field(c):

@@ -28,24 +28,36 @@ TEST(test_no_protection_is_prot_none_unless_the_flags_are_missing_too)
 	}
 }
 
-TEST(test_the_key_of_a_deferred_chain_is_no_frame)
+TEST(test_a_branch_stack_may_differ_from_its_attr)
 {
-	const uint64_t body[] = { 4, PERF_CONTEXT_KERNEL, 0xffffffff81000000, -640, 0x300000001 };
-	struct perf_record record = { PERF_RECORD_SAMPLE, MODE_KERNEL,
-				      cursor_make(body, sizeof(body), HOST_BIG_ENDIAN) };
-	struct perf_layout layout = { .sample_type = PERF_SAMPLE_CALLCHAIN };
+	enum { WEIGHT = 77 };
+	static const struct {
+		uint64_t branch_sample_type, words, body[7];
+	} cases[] = {
+		{ 0, 5, { 1, 2, 3, 4, WEIGHT } },
+		{ BRANCH_HW_INDEX | BRANCH_COUNTERS, 7, { 1, 0, 2, 3, 4, 5, WEIGHT } },
+		{ 0, 6, { 1, 2, 3, 4, 5, WEIGHT } },   /* another event asked for counters */
+		{ BRANCH_HW_INDEX, 2, { 0, WEIGHT } }, /* the driver gave no stack */
+	};
 	SCOPED(batch_deinit) struct batch batch;
-	batch_init(&batch, 0, BIT(COL_CHAIN), 1);
-	assert_true(perf_decode_sample(&layout, &record, &batch));
-	assert_int_equal(batch.frames.len, 2);
-	assert_memory_equal(batch.frames.at, body + 1, 2 * sizeof(*body));
+	batch_init(&batch, 0, BIT(COL_WEIGHT1), ARRAY_LEN(cases));
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+		struct perf_record record = { PERF_RECORD_SAMPLE, MODE_USER,
+					      cursor_make(cases[i].body, cases[i].words * PERF_WORD,
+							  HOST_BIG_ENDIAN) };
+		struct perf_layout layout = { .sample_type =
+						      PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_WEIGHT,
+					      .branch_sample_type = cases[i].branch_sample_type };
+		assert_true(perf_decode_sample(&layout, &record, &batch));
+		assert_int_equal(batch.col[COL_WEIGHT1][i], WEIGHT);
+	}
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_no_protection_is_prot_none_unless_the_flags_are_missing_too),
-		cmocka_unit_test(test_the_key_of_a_deferred_chain_is_no_frame),
+		cmocka_unit_test(test_a_branch_stack_may_differ_from_its_attr),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

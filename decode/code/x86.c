@@ -1,5 +1,7 @@
 #include "decode/code/x86.h"
 
+#include "decode/symbol/unwind_table.h"
+
 /* A symbol's size comes from outside, and an instruction takes some thirty times its bytes. */
 enum { LARGEST_FUNCTION = 4 << 20 };
 
@@ -41,22 +43,38 @@ static bool is_32_bit(struct binary *binary)
 	       str_eq(buffer_str(&start), magic);
 }
 
+static struct error *decode_range(struct binary *binary, uint64_t vaddr, uint64_t size,
+				  struct x86_function *function)
+{
+	if (!binary_is_x86_64(binary) || is_32_bit(binary))
+		return error_new(ERR_UNSUPPORTED, "only x86-64 code can be disassembled");
+	if (size > LARGEST_FUNCTION)
+		return error_new(ERR_UNSUPPORTED, "the function is larger than %d MiB",
+				 LARGEST_FUNCTION >> 20);
+	SCOPED(buffer_deinit) struct buffer bytes = { 0 };
+	if (!binary_read(binary, vaddr, size, &bytes))
+		return error_new(ERR_FORMAT, "the code of %s is not to be had",
+				 binary_path(binary));
+	return x86_decode_bytes(bytes.data, bytes.len, vaddr, function);
+}
+
 struct error *x86_decode(struct binary *binary, uint32_t symbol, struct x86_function *function)
 {
 	x86_function_deinit(function);
-	if (!binary_is_x86_64(binary) || is_32_bit(binary))
-		return error_new(ERR_UNSUPPORTED, "only x86-64 code can be disassembled");
 	if (symbol == SYMBOL_NONE)
 		return error_new(ERR_FORMAT, "the code belongs to no known function");
 	const struct symbol *found = binary_symbol(binary, symbol);
-	if (found->size > LARGEST_FUNCTION)
-		return error_new(ERR_UNSUPPORTED, "%s is larger than %d MiB", found->name,
-				 LARGEST_FUNCTION >> 20);
-	SCOPED(buffer_deinit) struct buffer bytes = { 0 };
-	if (!binary_read(binary, found->vaddr, found->size, &bytes))
-		return error_new(ERR_FORMAT, "the code of %s is not to be had",
-				 binary_path(binary));
-	return x86_decode_bytes(bytes.data, bytes.len, found->vaddr, function);
+	return decode_range(binary, found->vaddr, found->size, function);
+}
+
+struct error *x86_decode_unnamed(struct binary *binary, uint64_t vaddr,
+				 struct x86_function *function)
+{
+	x86_function_deinit(function);
+	struct span span;
+	if (!unwind_table_find(binary, vaddr, &span))
+		return error_new(ERR_FORMAT, "the code belongs to no known function");
+	return decode_range(binary, span.first, span.last - span.first + 1, function);
 }
 
 #if HAVE_ZYDIS

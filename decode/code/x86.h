@@ -93,9 +93,12 @@ void x86_function_deinit(struct x86_function *function);
 /* By the machine that recorded it. */
 bool binary_is_x86_64(const struct binary *binary);
 
-/* Both replace `function`. They fail in a build without Zydis, and the first also if the binary is
- * for another architecture or is not to be had. */
+/* All replace `function`. They fail in a build without Zydis, and the first two also if the binary
+ * is for another architecture or is not to be had. */
 struct error *x86_decode(struct binary *binary, uint32_t symbol, struct x86_function *function);
+/* The function round an address that has no symbol. */
+struct error *x86_decode_unnamed(struct binary *binary, uint64_t vaddr,
+				 struct x86_function *function);
 struct error *x86_decode_bytes(const void *bytes, size_t size, uint64_t vaddr,
 			       struct x86_function *function);
 

@@ -174,20 +174,14 @@ const struct machine *binary_machine(const struct binary *binary)
 bool binary_read(struct binary *binary, uint64_t vaddr, size_t size, struct buffer *out)
 {
 	out->len = 0;
-	vec_for_each(segment, &binary->layout.segments) {
-		if (vaddr - segment->vaddr >= segment->file_size ||
-		    size > segment->file_size - (vaddr - segment->vaddr))
-			continue;
-		SCOPED(elf_file_close) struct elf_file file = { 0 };
-		struct error *err = binary_open_file(binary, &file);
-		if (err && !binary->needs_file)
-			notes_add(binary->set->notes, "no instructions: %s", err->message);
-		if (!err)
-			err = file_read_at(file.fd, segment->offset + vaddr - segment->vaddr, size,
-					   out);
-		error_free(err);
-		break;
-	}
+	uint64_t offset;
+	if (!layout_offset(&binary->layout, vaddr, size, &offset))
+		return !size;
+	SCOPED(elf_file_close) struct elf_file file = { 0 };
+	struct error *err = binary_open_file(binary, &file);
+	if (err && !binary->needs_file)
+		notes_add(binary->set->notes, "no instructions: %s", err->message);
+	error_free(err ?: file_read_at(file.fd, offset, size, out));
 	return out->len == size;
 }
 

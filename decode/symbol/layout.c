@@ -30,3 +30,14 @@ bool layout_bias(const struct layout *layout, const struct mapping *mapping, uin
 	}
 	return most > 0;
 }
+
+bool layout_offset(const struct layout *layout, uint64_t vaddr, uint64_t size, uint64_t *offset)
+{
+	vec_for_each(segment, &layout->segments) {
+		uint64_t into = vaddr - segment->vaddr;
+		*offset = segment->offset + into;
+		if (into < segment->file_size && size <= segment->file_size - into)
+			return true;
+	}
+	return false;
+}

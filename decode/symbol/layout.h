@@ -19,6 +19,9 @@ struct layout {
 
 void layout_add(struct layout *layout, struct segment segment);
 
+/* Where `size` bytes at `vaddr` are in the file, if all of them are. */
+bool layout_offset(const struct layout *layout, uint64_t vaddr, uint64_t size, uint64_t *offset);
+
 /* What the loader added to the binary's addresses, if the mapping is of its code. Other mappings do
  * not tell: lld and mold put the ends of several segments in one page of the file. */
 bool layout_bias(const struct layout *layout, const struct mapping *mapping, uint64_t *bias);

@@ -137,9 +137,12 @@ static void tell_conflict(struct dataset *dataset, const struct conflict *confli
 	struct finding finding = { conflict->kind,
 				   .sym = key_keep_label(key_named("sym"), dataset,
 							 &conflict->busiest->sym, arena),
+				   .symoff = key_keep_label(key_named("symoff"), dataset,
+							    conflict->busiest->symoff, arena),
 				   .srcline = key_keep_label(key_named("srcline"), dataset,
 							     &conflict->busiest->srcline, arena),
-				   .object = conflict->object, .tally = conflict->tally };
+				   .object = conflict->object,
+				   .tally = conflict->tally };
 	finding.evidence = arena_printf(
 		arena, "%s contended samples on %s line%s: %zu threads use %s, in %s: %s",
 		human_count(conflict->tally.samples).text, human_count(conflict->lines).text,
@@ -178,7 +181,6 @@ static void advise_on_sharing(struct dataset *dataset, enum finding_kind kind,
 		if (conflict->busiest && advice_worth_telling(advice, conflict->tally))
 			tell_conflict(dataset, conflict, advice);
 		roster_deinit(&conflict->functions);
-
 		roster_deinit(&conflict->data);
 		roster_deinit(&conflict->threads);
 	}

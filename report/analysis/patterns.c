@@ -157,11 +157,15 @@ static double line_use(const struct study *study, struct walk walk, uint64_t ste
 	return fetched ? (used + steps * (double)bytes_a_step(study, walk, step)) / fetched : 1;
 }
 
+static const uint64_t *place_of(const struct study *study, const struct instruction *instruction)
+{
+	return result_key(study->result, instruction->row, BY_INSTRUCTION);
+}
+
 static bool is_chased(struct study *study, struct walk walk, const struct instruction *instruction)
 {
-	const uint64_t *value = result_key(study->result, instruction->row, BY_INSTRUCTION);
-	if (!walk.code->instructions.len)
-		decode_function_of(study->dataset, value, walk.code);
+	const uint64_t *value = place_of(study, instruction);
+	decode_function_of(study->dataset, value, walk.code);
 	enum address_origin origin = code_access_in(walk.code, value[1]).origin;
 	study->read_code |= origin != ORIGIN_UNKNOWN;
 	study->lacked_code |= origin == ORIGIN_UNKNOWN;
@@ -297,24 +301,45 @@ static void try_kind(const struct study *study, struct walk walk, enum finding_k
 	finding.evidence = arena_strdup(&advice->arena, buffer_str(&evidence));
 	finding.sym = label(study, sum.row, BY_SYM);
 	finding.object = label(study, sum.row, BY_OBJECT);
+	finding.symoff = label(study, sum.row, BY_INSTRUCTION);
 	finding.srcline = label(study, sum.row, BY_SRCLINE);
 	vec_push(&advice->findings, finding);
 }
 
-static void try_walk(struct study *study, struct walk walk)
+static bool is_costly(const struct study *study, const struct instruction *at, size_t count)
+{
+	struct tally all = { 0 };
+	for (size_t i = 0; i < count; i++)
+		tally_add(&all, at[i].all);
+	return advice_worth_telling(study->advice, all);
+}
+
+static void try_walk(struct study *study, struct instruction *at, size_t count)
 {
 	static const enum finding_kind kinds[] = { FINDING_CHASE, FINDING_LARGE_STRIDE,
 						   FINDING_SPARSE_LINE, FINDING_REMOTE,
 						   FINDING_TLB };
-	struct tally all = { 0 };
-	vec_for_each(instruction, &walk)
-		tally_add(&all, instruction->all);
-	if (!advice_worth_telling(study->advice, all))
+	if (!is_costly(study, at, count))
 		return;
+	SCOPED(x86_function_deinit) struct x86_function code = { 0 };
+	struct walk walk = { at, count, &code };
 	vec_for_each(instruction, &walk)
 		instruction->kind = classify(study, walk, instruction);
 	for (size_t i = 0; i < ARRAY_LEN(kinds); i++)
 		try_kind(study, walk, kinds[i]);
+}
+
+/* All code without symbols has one `sym`, and is told apart here. */
+static void try_unnamed_walks(struct study *study, struct instruction *at, size_t count)
+{
+	for (size_t first = 0, end = 0; first < count; first = end) {
+		const uint64_t *start = place_of(study, &at[first]);
+		uint64_t last = unnamed_function_end(study->dataset, start);
+		while (end < count && place_of(study, &at[end])[0] == start[0] &&
+		       place_of(study, &at[end])[1] <= last)
+			end++;
+		try_walk(study, at + first, end - first);
+	}
 }
 
 static int compare_walks(const struct study *study, const struct instruction *a,
@@ -331,8 +356,8 @@ static int compare_walks(const struct study *study, const struct instruction *a,
 static int compare_instructions(const void *left, const void *right, void *study)
 {
 	const struct instruction *a = left, *b = right;
-	int order = compare_walks(study, a, b);
-	return order ? order : COMPARE(a->row, b->row);
+	const uint64_t *here = place_of(study, a), *there = place_of(study, b);
+	return compare_walks(study, a, b) ?: COMPARE(here[0], there[0]) ?: COMPARE(here[1], there[1]) ?: COMPARE(a->row, b->row);
 }
 
 static bool has_several_nodes(const struct dataset *dataset)
@@ -367,7 +392,9 @@ static void list_missing_evidence(const struct study *study)
 		why[FINDING_CHASE] = why[FINDING_REMOTE] = "no sample gives a memory level";
 	if (levels && study->lacked_code && !study->read_code)
 		why[FINDING_CHASE] =
-			"the instructions cannot be read: that needs the x86-64 binary, and Zydis";
+			HAVE_ZYDIS ? "the instructions cannot be read: that needs the x86-64 binary"
+				   : "this build cannot read instructions: that needs Zydis "
+				     "(libzydis-dev)";
 	if (levels && !remote && !has_several_nodes(study->dataset))
 		why[FINDING_REMOTE] =
 			"the machine has one node; memrec --numa-nodes 2 simulates two";
@@ -405,8 +432,11 @@ struct error *advise_on_patterns(struct dataset *dataset, struct advice *advice)
 	for (size_t first = 0, end = 1; end <= count; end++) {
 		if (end < count && !compare_walks(&study, &instructions[first], &instructions[end]))
 			continue;
-		SCOPED(x86_function_deinit) struct x86_function code = { 0 };
-		try_walk(&study, (struct walk){ instructions + first, end - first, &code });
+		struct instruction *at = instructions + first;
+		if (*result_key(result, at->row, BY_SYM) != VALUE_UNKNOWN)
+			try_walk(&study, at, end - first);
+		else if (is_costly(&study, at, end - first))
+			try_unnamed_walks(&study, at, end - first);
 		first = end;
 	}
 	list_missing_evidence(&study);

@@ -261,7 +261,8 @@ static void sum_up(struct shared_line *line)
 static int compare_functions(const void *left, const void *right)
 {
 	const struct line_access *const *a = left, *const *b = right;
-	return COMPARE((*a)->symoff[0], (*b)->symoff[0]);
+	return COMPARE((*a)->symoff[0], (*b)->symoff[0])
+		       ?: COMPARE((*a)->symoff[1], (*b)->symoff[1]);
 }
 
 /* Hardware does not record the size, but the instruction tells it. Only a verdict needs it. */
@@ -277,10 +278,11 @@ static void decode_sizes(struct dataset *dataset, struct sharing *sharing)
 	for (size_t i = 0; i < wanted.len;) {
 		const uint64_t *first = wanted.at[i]->symoff;
 		SCOPED(x86_function_deinit) struct x86_function function = { 0 };
-		decode_function_of(dataset, first, &function);
 		for (; i < wanted.len && wanted.at[i]->symoff[0] == first[0]; i++) {
-			const struct x86_instruction *code =
-				x86_find(&function, wanted.at[i]->symoff[1]);
+			const uint64_t *symoff = wanted.at[i]->symoff;
+			if (symoff == first || symoff[1] != wanted.at[i - 1]->symoff[1])
+				decode_function_of(dataset, symoff, &function);
+			const struct x86_instruction *code = x86_find(&function, symoff[1]);
 			const struct x86_operand *memory = code ? x86_memory_operand(code) : NULL;
 			wanted.at[i]->size = memory ? memory->size : 0;
 		}

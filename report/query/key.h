@@ -117,9 +117,14 @@ uint64_t symbol_value(struct site site);
 uint64_t variable_value(struct site site);
 /* The value of `var` that stands for a whole binary. */
 uint64_t binary_value(uint64_t binary);
-/* Decodes the function of a value of `symoff`, or leaves `out`, which starts as zeros, empty. The
- * value's first word stands for the function, and its second is the instruction's address. */
+/* Makes `out` the function that holds a value of `symoff`, unless it is already, or else empty. It
+ * starts as zeros, and serves values with one first word, which stands for the symbol or binary.
+ * The second is the instruction's address. */
 void decode_function_of(struct dataset *dataset, const uint64_t *value, struct x86_function *out);
+
+/* Where the function of a value of `symoff` that has no symbol ends, as that value's second word.
+ * Without an unwind table to say so, it takes in the rest of its binary. */
+uint64_t unnamed_function_end(struct dataset *dataset, const uint64_t *value);
 
 /* The bytes that a value of `stride` stands for. */
 static inline int64_t stride_of_value(uint64_t value)

@@ -1,4 +1,5 @@
 #include "decode/symbol/demangle.h"
+#include "decode/symbol/unwind_table.h"
 #include "report/query/key.h"
 
 /* A symbol's value is its binary's ID and its index. With SITE_NONE for the index it stands for the
@@ -136,7 +137,19 @@ void label_symbol_offset(const struct key *key UNUSED, struct dataset *dataset,
 
 void decode_function_of(struct dataset *dataset, const uint64_t *value, struct x86_function *out)
 {
-	if (value[0] < BARE_ADDRESS && has_symbol(value[0]))
-		error_free(x86_decode(binary_set_get(dataset->binaries, value[0] >> 32),
-				      (uint32_t)value[0], out));
+	if (value[0] >= BARE_ADDRESS || x86_find(out, value[1]))
+		return;
+	struct binary *binary = binary_set_get(dataset->binaries, value[0] >> 32);
+	error_free(has_symbol(value[0]) ? x86_decode(binary, (uint32_t)value[0], out)
+					: x86_decode_unnamed(binary, value[1], out));
+}
+
+uint64_t unnamed_function_end(struct dataset *dataset, const uint64_t *value)
+{
+	struct span function;
+	return value[0] < BARE_ADDRESS &&
+			       unwind_table_find(binary_set_get(dataset->binaries, value[0] >> 32),
+						 value[1], &function)
+		       ? function.last
+		       : UINT64_MAX;
 }

@@ -5,11 +5,15 @@
 static void add_rows(const struct advice *advice, struct document *document)
 {
 	struct table *table = document_add_table(document, "rows", NULL);
-	static const char *const texts[] = { "kind",	 "sym",	   "object",  "share",
-					     "evidence", "advice", "srcline", "samples" };
-	for (size_t i = 0; i < ARRAY_LEN(texts); i++)
-		table_add_column(table, texts[i], NULL,
-				 str_eq(texts[i], "share") ? COLUMN_PERCENT : COLUMN_TEXT);
+	static const struct table_column columns[] = {
+		{ "kind", NULL, COLUMN_TEXT },	   { "sym", NULL, COLUMN_TEXT },
+		{ "object", NULL, COLUMN_TEXT },   { "share", NULL, COLUMN_PERCENT },
+		{ "evidence", NULL, COLUMN_TEXT }, { "advice", NULL, COLUMN_TEXT },
+		{ "srcline", NULL, COLUMN_TEXT },  { "samples", NULL, COLUMN_INTEGER },
+		{ "symoff", NULL, COLUMN_TEXT },
+	};
+	for (size_t i = 0; i < ARRAY_LEN(columns); i++)
+		vec_push(&table->columns, columns[i]);
 	vec_for_each(finding, &advice->findings)
 		table_add_row(document, table,
 			      (struct cell[]){ cell_text(finding_name(finding->kind)),
@@ -18,7 +22,8 @@ static void add_rows(const struct advice *advice, struct document *document)
 					       cell_text(finding->evidence),
 					       cell_text(finding_remedy(finding->kind)),
 					       cell_text(finding->srcline),
-					       cell_integer(finding->tally.samples) });
+					       cell_integer(finding->tally.samples),
+					       cell_text(finding->symoff) });
 }
 
 static void add_entry(const struct advice *advice, const struct finding *finding,
@@ -31,7 +36,7 @@ static void add_entry(const struct advice *advice, const struct finding *finding
 			     finding->share, advice->basis));
 	entry->tone = TONE_ALERT;
 	table_add_remark(document, entry, "Where: %s%s%s, on %s",
-			 finding->sym ? finding->sym : "an unknown function",
+			 finding->sym ?: finding->symoff ?: "an unknown function",
 			 finding->srcline ? " at " : "", finding->srcline ? finding->srcline : "",
 			 finding->object ? finding->object : "unknown data");
 	table_add_remark(document, entry, "Why: %s", finding->evidence);

@@ -12,6 +12,8 @@
 /* Without a name, a type with less than one part in LEAST_SHARE of the cost is not worth a screen.
  */
 enum { USUAL_TYPES = 5, LEAST_SHARE = 200, LONGEST_NAME = 48 };
+/* Nor are the fields without samples, in a type of more than so many bytes. */
+enum { LARGE_TYPE = 512 };
 
 /* Its values are addresses in memrep, so it is not among the keys that users can sort by. */
 static const struct key place_key = { .name = "type",
@@ -47,7 +49,7 @@ struct pen {
 	const struct drawing *drawing;
 	struct document *document;
 	struct table *table;
-	bool for_people;
+	bool for_people, only_sampled;
 	double whole; /* the cost of all samples */
 	uint64_t line_size, line;
 	uint64_t holes, touched; /* bytes */
@@ -212,6 +214,8 @@ static void draw_row(struct pen *pen, uint64_t offset, uint64_t size, const char
 		if (spot->offset >= offset && (!size || spot->offset - offset < size))
 			heat_add(&heat, spot->heat);
 	pen->touched += heat.samples ? size : 0;
+	if (pen->only_sampled && !heat.samples)
+		return;
 	draw_boundary(pen, offset);
 	bool directed = !heat.samples || heat.undirected < heat.samples;
 	struct cell share = cell_number(pen->whole ? 100 * heat.cost / pen->whole : NAN);
@@ -292,6 +296,10 @@ static void draw(struct pen pen)
 	table_add_remark(pen.document, pen.table,
 			 "Bytes in sampled fields: %s. Bytes of padding: %s.",
 			 human_count(pen.touched).text, human_count(pen.holes).text);
+	if (pen.only_sampled)
+		table_add_remark(
+			pen.document, pen.table,
+			"Fields without samples are left out: 'memrep layout TYPE' draws all.");
 }
 
 static void add_summary(const struct survey *survey, size_t shown, bool has_latency,
@@ -361,6 +369,8 @@ struct error *view_layout(struct invocation *invocation)
 		draw((struct pen){ .drawing = &survey.drawings.at[i],
 				   .document = &document,
 				   .for_people = for_people,
+				   .only_sampled = for_people && !settings->operands.len &&
+						   survey.drawings.at[i].type->size > LARGE_TYPE,
 				   .whole = survey.all.cost,
 				   .line_size = line_size });
 	if (!shown && !for_people)

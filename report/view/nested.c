@@ -5,7 +5,7 @@
 #include "report/view/selection.h"
 
 /* Callers are shown while they are among a row's first few, or have this share of the event. */
-enum { FIRST_CALLERS = 3 };
+enum { FIRST_CALLERS = 3, FRAMES_SHOWN = 6 };
 #define CALLER_PERCENT 0.5
 
 struct nested {
@@ -19,6 +19,20 @@ struct nested {
 static bool shows_callers(const struct query *query)
 {
 	return query->keys[query->key_count - 1] == key_named("callers");
+}
+
+/* An interpreter's chains run to thousands of characters. */
+static void shorten_chain(struct buffer *line)
+{
+	size_t frames = 0, cut = 0;
+	const char *text = buffer_str(line);
+	for (const char *at = text; (at = strstr(at, "<- ")); at++)
+		if (frames++ == FRAMES_SHOWN)
+			cut = at - text;
+	if (frames <= FRAMES_SHOWN + 1)
+		return;
+	line->len = cut;
+	buffer_printf(line, "<- (%zu more)", frames - FRAMES_SHOWN);
 }
 
 static struct cell produce(void *context, size_t row, size_t column, struct buffer *scratch)
@@ -39,6 +53,8 @@ static struct cell produce(void *context, size_t row, size_t column, struct buff
 				   scratch))
 			buffer_puts(scratch, "[unknown]");
 	}
+	if (node.depth && shows_callers(query))
+		shorten_chain(scratch);
 	return cell_text(buffer_str(scratch));
 }
 

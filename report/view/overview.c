@@ -254,7 +254,7 @@ struct error *view_overview(struct invocation *invocation)
 	table_add_remark(
 		&document, rest, "%s",
 		result_rows(result) ? "Next: 'memrep advise' says what to change; --sort=mem,sym "
-				      "lists every function, and --sort=var,sym the data."
+				      "lists every function, and --sort=object,sym the data."
 		: invocation->dataset->filter ? "No sample passes the filters."
 		: invocation->dataset->inputs.at[0].trace->sideband.counters.len
 			? "There are no samples, but there are counts: 'memrep stat' shows them."

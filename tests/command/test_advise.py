@@ -5,7 +5,7 @@ import io
 import re
 
 import pytest
-from harness import EXAMPLES, WORKLOADS, build, memrec, memrep
+from harness import EXAMPLES, WORKLOADS, build, memrec, memrep, run
 
 # examples/faults.c and the caches, both scaled down.
 SMALLER = {"NODES = 1 << 22": "NODES = 1 << 17", "SIDE = 4096": "SIDE = 768", "PARTICLES = 400000": "PARTICLES = 16000",
@@ -64,3 +64,17 @@ def test_cxx_faults_are_found_and_their_innocent_twins_are_not(tmp_path):
     assert found >= {("large-stride", "by_columns", "make_grid"), ("sparse-line", "drift", "make_bodies"),
                      ("pointer-chase", "follow", "main")}
     assert not {finding for finding in found if finding[1] in ("by_rows", "use_all", "gather") and finding[0] != "tlb"}
+
+
+def test_the_same_faults_are_found_in_a_stripped_program(tmp_path):
+    program = build(WORKLOADS / "patterns.cc", tmp_path, "-O2")
+    symbols = re.findall(r"(\w{16}) (\w{16}) \w (\w+)", run("nm", "-SC", program).stdout)
+    names = {offset: name for start, size, name in symbols
+             for offset in range(int(start, 16), int(start, 16) + int(size, 16))}
+    run("strip", program)
+    trace = record(program)
+    found = [row for row in view("advise", "-i", trace) if row["kind"] != "tlb"]
+    places = {(row["kind"], names[int(row["symoff"].removeprefix("patterns+"), 16)]) for row in found}
+    assert places - {("pointer-chase", "std")} == {
+        ("large-stride", "by_columns"), ("sparse-line", "drift"), ("pointer-chase", "follow")}
+    assert f"Where: {found[0]['symoff']}," in memrep("advise", "-i", trace).stdout and not found[0]["sym"]

@@ -187,3 +187,13 @@ def test_an_event_is_a_filter_like_any_other(tmp_path):
     assert totals(path, "event", "--event", names[0]) == totals(path, "event", f"--where=event={names[0]}") == {
         names[0]: 1}
     assert "the events are: " + ", ".join(names) in memrep("c2c", "-i", path, "--event=x", status=2).stderr
+
+
+def test_a_long_chain_is_cut_only_for_people(tmp_path):
+    (tmp_path / "deep.c").write_text("char page[1 << 16]; int down(int n) { return n ? down(n - 1) : ++page[40000]; }"
+                                     "int main(void) { return !down(30); }")
+    memrec("-g", "-e", "page-faults", "-c1", "-o", tmp_path / "t", build(tmp_path / "deep.c", tmp_path, "-O0"))
+    chain = rows(tmp_path / "t", "sym", "-g", "--where=var=page")[0]["callers"].split(" <- ")
+    assert chain[:31] == ["down"] * 30 + ["main"]
+    assert f"  {'<- down ' * 6}<- ({len(chain) - 6} more)\n" in memrep(
+        "-i", tmp_path / "t", "--sort=sym", "-g", "--where=var=page").stdout

@@ -154,3 +154,13 @@ def test_a_type_without_samples_is_drawn_and_a_missing_one_refused(trace):
     assert [(row["field"], row["samples"]) for row in layout(trace, "wrapped")][-1] == ("after", "0")
     refused = memrep("layout", "absent", "-i", trace, OWN_CODE, status=1)
     assert "no struct, class or union is called 'absent'" in refused.stderr
+
+
+def test_a_large_struct_shows_its_idle_fields_only_by_name(tmp_path):
+    (tmp_path / "large.c").write_text("struct large { char idle[40000], used, rest[9000]; } large;"
+                                      "int main(void) { return large.used++; }")
+    memrec("-e", "page-faults", "-c1", "-o", tmp_path / "t", build(tmp_path / "large.c", tmp_path, "-O0"))
+    brief, *whole = (memrep("layout", *more, "-i", tmp_path / "t", "--where=var=large").stdout
+                     for more in ([], ["large"], ["--format=csv"]))
+    assert " used " in brief and " idle " not in brief and "are left out" in brief
+    assert all("idle" in text and "are left out" not in text for text in whole)

@@ -1,0 +1,85 @@
+#include "decode/symbol/unwind_table.h"
+
+#include <dwarf.h>
+
+#include "base/cursor.h"
+#include "base/file.h"
+#include "decode/symbol/binary_private.h"
+
+/* .eh_frame_hdr: a version, three encodings, .eh_frame's address and a count; then for each
+ * function, in order, its start and its description's address, both from the header's. */
+static const uint8_t usual_header[] = { 1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
+					DW_EH_PE_datarel | DW_EH_PE_sdata4 };
+enum { ENTRIES_AT = 12, ENTRY_SIZE = 8 };
+/* A description: its length and its common part's place, then the function's start and size. */
+enum { RANGE_AT = 8 };
+
+struct pair {
+	uint32_t first, second;
+};
+
+static bool read_pair(const struct elf_file *file, uint64_t offset, struct pair *pair)
+{
+	SCOPED(buffer_deinit) struct buffer bytes = { 0 };
+	error_free(file_read_at(file->fd, offset, sizeof(*pair), &bytes));
+	struct cursor in = cursor_le(bytes.data, bytes.len);
+	pair->first = cursor_u32(&in);
+	pair->second = cursor_u32(&in);
+	return !in.overrun;
+}
+
+static uint64_t relative(uint64_t base, uint32_t distance)
+{
+	return base + (uint64_t)(int64_t)(int32_t)distance;
+}
+
+static uint32_t count_entries(const struct elf_file *file, GElf_Phdr *table)
+{
+	for (size_t i = 0; elf_file_program_header(file, i, table); i++) {
+		struct pair head, count;
+		struct cursor usual = cursor_le(usual_header, sizeof(usual_header));
+		if (table->p_type == PT_GNU_EH_FRAME && read_pair(file, table->p_offset, &head) &&
+		    head.first == cursor_u32(&usual) &&
+		    read_pair(file, table->p_offset + sizeof(head), &count))
+			return count.first;
+	}
+	return 0;
+}
+
+/* The last entry that starts at or before `vaddr`. */
+static bool find_entry(const struct elf_file *file, uint64_t vaddr, uint64_t *start,
+		       uint64_t *description)
+{
+	GElf_Phdr table;
+	uint64_t low = 0, high = count_entries(file, &table);
+	while (low < high) {
+		uint64_t middle = low + (high - low) / 2;
+		struct pair entry;
+		if (!read_pair(file, table.p_offset + ENTRIES_AT + middle * ENTRY_SIZE, &entry))
+			return false;
+		if (relative(table.p_vaddr, entry.first) > vaddr) {
+			high = middle;
+			continue;
+		}
+		low = middle + 1;
+		*start = relative(table.p_vaddr, entry.first);
+		*description = relative(table.p_vaddr, entry.second);
+	}
+	return low > 0;
+}
+
+bool unwind_table_find(const struct binary *binary, uint64_t vaddr, struct span *function)
+{
+	SCOPED(elf_file_close) struct elf_file file = { 0 };
+	error_free(binary_open_file(binary, &file));
+	uint64_t start = 0, description = 0, offset;
+	struct pair range;
+	if (!file.elf || !find_entry(&file, vaddr, &start, &description) ||
+	    !layout_offset(&binary->layout, description + RANGE_AT, sizeof(range), &offset) ||
+	    !read_pair(&file, offset, &range))
+		return false;
+	*function = (struct span){ start, start + range.second - 1 };
+	/* The common part says how the range is encoded. Finding the start there proves as much. */
+	return relative(description + RANGE_AT, range.first) == start &&
+	       vaddr - start < range.second;
+}

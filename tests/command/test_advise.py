@@ -9,12 +9,7 @@ from harness import EXAMPLES, WORKLOADS, build, memrec, memrep, run
 
 # examples/faults.c and the caches, both scaled down.
 SMALLER = {"NODES = 1 << 22": "NODES = 1 << 17", "SIDE = 4096": "SIDE = 768", "PARTICLES = 400000": "PARTICLES = 16000",
-           "ROUNDS = 10000000": "ROUNDS = 700000", "200000000": "2000000",
-           # On a busy host, so short a loop could end before the other thread has started.
-           "#define COUNTER(": "#include <sched.h>\nstatic struct { _Alignas(64) _Atomic int count; } arrived;\n"
-                               "#define COUNTER(",
-           "for (long i = 0; i < ROUNDS;":
-           "for (arrived.count++; arrived.count % 2;) sched_yield(); for (long i = 0; i < ROUNDS;"}
+           "ROUNDS = 10000000": "ROUNDS = 700000", "200000000": "2000000"}
 
 
 def record(program):
@@ -52,8 +47,8 @@ def test_the_planted_faults_are_found_and_go_when_mended(tmp_path, level):
     assert set(found) == {CHASE, STRIDE, SPARSE, TALLY, TICKETS}
     assert "uses 16 bytes of each step of 256" in found[SPARSE] and "struct particle.vx" in found[SPARSE]
     assert "tally.hits" in found[TALLY] and "tally.misses" in found[TALLY]
-    assert {(row["object"], row["verdict"], row["hitm_local"]) for row in view("c2c", "-i", old)
-            if row["object"] != "arrived"} == {("tally", "false sharing", ""), ("ticket", "true sharing", "")}
+    assert {(row["object"], row["verdict"], row["hitm_local"]) for row in view("c2c", "-i", old)} == {
+        ("tally", "false sharing", ""), ("ticket", "true sharing", "")}
     assert set(findings(new)) == {CHASE, TICKETS}
     verdicts = {row["sym"]: row["verdict"] for row in view("diff", old, new, "-t", "load")}
     assert [verdicts[name] for name in ("sum_matrix", "move", "count_hits", "walk_list")] == ["better"] * 3 + ["noise"]

@@ -7,9 +7,6 @@
 
 #include "record/sim/sampler.h"
 
-/* Valgrind's own time slice, in blocks of code. */
-enum { SLICE_BLOCKS = 100000 };
-
 /* Outlives the translations of its instruction, which are many where blocks overlap. */
 struct site {
 	VgHashNode node; /* the key is the instruction's address */
@@ -56,6 +53,7 @@ static void *allocate(size_t size)
 static void resume(ThreadId id, ULong blocks_done)
 {
 	static ULong slice_start;
+	turns_resume(id, blocks_done);
 	if (core_of[id] == model.core->number && blocks_done - slice_start < SLICE_BLOCKS)
 		return;
 	slice_start = blocks_done;

@@ -7,6 +7,7 @@ static void start(void)
 	settings->socket = channel_open(settings->socket);
 	options_restore_argv0();
 	tasks_start();
+	turns_start();
 	mappings_start();
 	calls_start();
 	access_start();
@@ -31,8 +32,9 @@ static void before_exec(Addr argv)
 	options_before_exec(argv);
 }
 
-static void before_syscall(ThreadId id UNUSED, UInt number, UWord *args, UInt count UNUSED)
+static void before_syscall(ThreadId id, UInt number, UWord *args, UInt count UNUSED)
 {
+	turns_before_syscall(id, number);
 	mappings_before_syscall(number, args);
 	if (number == __NR_execve)
 		before_exec(args[1]);
@@ -42,9 +44,9 @@ static void before_syscall(ThreadId id UNUSED, UInt number, UWord *args, UInt co
 		channel_flush_soon(); /* the call may block for long, or until SIGKILL */
 }
 
-static void after_syscall(ThreadId id, UInt number, UWord *args, UInt count UNUSED,
-			  SysRes result UNUSED)
+static void after_syscall(ThreadId id, UInt number, UWord *args, UInt count UNUSED, SysRes result)
 {
+	turns_after_syscall(id, number, result);
 	if (number == __NR_prctl && args[0] == VKI_PR_SET_NAME)
 		tasks_check_name(id);
 	else if (number == __NR_sigaltstack)

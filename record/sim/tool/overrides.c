@@ -18,8 +18,6 @@ Int core_unlink(const HChar *path) ORIGINAL(unlink);
 Bool should_simulate(const HChar *path, const HChar **argv) STAND_IN(should_we_trace_this_child);
 SysRes check_exec(const HChar *path, Int *fd, Bool native) STAND_IN(pre_exec_check);
 SysRes core_check_exec(const HChar *path, Int *fd, Bool native) ORIGINAL(pre_exec_check);
-typedef SysRes system_call(UWord number, RegWord, RegWord, RegWord, RegWord, RegWord, RegWord,
-			   RegWord, RegWord);
 system_call call_kernel STAND_IN(do_syscall);
 system_call core_call_kernel ORIGINAL(do_syscall);
 

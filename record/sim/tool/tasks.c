@@ -5,7 +5,7 @@
 #include <pub_tool_libcfile.h>
 #include <pub_tool_threadstate.h>
 
-enum { MAIN_THREAD = 1, NAME_SIZE = 16, NAME_CHECK_INTERVAL_NS = 1000000 };
+enum { NAME_SIZE = 16, NAME_CHECK_INTERVAL_NS = 1000000 };
 
 struct thread {
 	Int tid, parent_tid;
@@ -68,6 +68,7 @@ static void thread_created(ThreadId parent, ThreadId child)
 		return;
 	calls_reset(child);
 	access_thread_created(child);
+	turns_thread_created(child);
 	threads[child] = threads[parent];
 	threads[child].parent_tid = threads[parent].tid;
 }
@@ -83,6 +84,7 @@ static void thread_started(ThreadId id)
 static void thread_ended(ThreadId id)
 {
 	access_thread_ended(id);
+	turns_thread_ended(id);
 	/* The core also ends a thread that the kernel refused to start. */
 	if (threads[id].tid != threads[id].parent_tid)
 		channel_put(header_of(id, WIRE_EXIT, channel_now()), NULL, 0, NULL);

@@ -3,8 +3,8 @@
  * instrument.c puts a call before every load and store, and access.c answers it from the cache
  * model and takes the samples. tasks.c and mappings.c report what the kernel would tell a perf
  * recorder, calls.c knows the callers, heap.c hears of allocations, channel.c sends it all to
- * memrec, and options.c carries the settings across exec. overrides.c replaces a few functions of
- * the core.
+ * memrec, and options.c carries the settings across exec. turns.c keeps the host's load out of the
+ * order in which threads run. overrides.c replaces a few functions of the core.
  *
  * Valgrind runs one thread at a time, so nothing here locks. Its callbacks take no context, so
  * each file keeps its state in statics. There is no libc. The executable links Valgrind's core,
@@ -25,8 +25,16 @@
 
 #define UNUSED __attribute__((unused))
 
-/* The core's, but not declared for tools: moves a descriptor to the range that it reserves. */
-extern Int VG_(safe_fd)(Int fd);
+enum { MAIN_THREAD = 1 };
+/* Valgrind's own time slice, in blocks of code. */
+enum { SLICE_BLOCKS = 100000 };
+
+typedef SysRes system_call(UWord number, RegWord, RegWord, RegWord, RegWord, RegWord, RegWord,
+			   RegWord, RegWord);
+
+/* The core has these, but does not declare them for tools. */
+extern Int VG_(safe_fd)(Int fd); /* moves a descriptor to the range that the core reserves */
+extern system_call VG_(do_syscall);
 
 /* options.c */
 void options_register(void);
@@ -62,6 +70,15 @@ struct wire_header tasks_header_at(enum wire_kind kind, ULong time);
 struct wire_header tasks_sample_header(void);
 /* Reports the name of the calling thread, `id`, if it has changed. */
 void tasks_check_name(ThreadId id);
+
+/* turns.c */
+void turns_start(void);
+void turns_thread_created(ThreadId id);
+void turns_thread_ended(ThreadId id);
+void turns_before_syscall(ThreadId id, UInt number);
+void turns_after_syscall(ThreadId id, UInt number, SysRes result);
+/* Whenever a thread goes back to the program's code. It may sleep. */
+void turns_resume(ThreadId running, ULong blocks_done);
 
 /* calls.c */
 void calls_start(void);

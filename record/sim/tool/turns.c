@@ -1,0 +1,139 @@
+/* Gives each thread that can run its turn, however busy the host is.
+ *
+ * Valgrind's lock is fair to the threads that wait for it. But a thread that is new, has just been
+ * woken or has just let go of the lock needs a host CPU before it can ask again. Meanwhile another
+ * may run slice after slice alone, and the model would miss all that the two contend for.
+ *
+ * A thread that waits for the lock is asleep, so any other thread that the kernel calls runnable is
+ * still on its way there. Once a slice, the holder of the lock waits for those. */
+#include "record/sim/tool/tool.h"
+
+#include <pub_tool_libcfile.h>
+#include <pub_tool_threadstate.h>
+
+enum {
+	NAP_NS = 20 * 1000,
+	/* A system call may spin until some other thread acts. */
+	PATIENCE_NAPS = 4000,
+	/* The thread's ID, its name and its state fit in this much of its `stat` file. */
+	STAT_HEAD = 40,
+};
+
+struct seat {
+	Int tid;      /* the kernel's; 0 if the seat is free */
+	Bool opening; /* it is in a system call that opens a file */
+	/* Asking costs some microseconds, so a thread that stays asleep is asked about less often.
+	 */
+	ULong next_look, gap;
+};
+
+static struct seat *seats; /* by ThreadId */
+static ThreadId last_seat, newest;
+static UInt taken;
+static ULong looks, next_look_blocks;
+
+static void take_seat(ThreadId id, Int tid)
+{
+	taken += !seats[id].tid;
+	seats[id] = (struct seat){ .tid = tid, .gap = 1 };
+	last_seat = id > last_seat ? id : last_seat;
+}
+
+static void be_alone(ThreadId id)
+{
+	VG_(memset)(seats, 0, (last_seat + 1) * sizeof(*seats));
+	taken = last_seat = 0;
+	take_seat(id, VG_(gettid)());
+}
+
+void turns_start(void)
+{
+	seats = VG_(calloc)("memrec.seats", VG_N_THREADS, sizeof(*seats));
+	be_alone(MAIN_THREAD);
+	VG_(atfork)(NULL, NULL, be_alone);
+}
+
+void turns_thread_created(ThreadId id)
+{
+	newest = id;
+}
+
+void turns_thread_ended(ThreadId id)
+{
+	taken -= seats[id].tid != 0;
+	seats[id] = (struct seat){ 0 };
+	if (id == newest)
+		newest = VG_INVALID_THREADID;
+}
+
+void turns_before_syscall(ThreadId id, UInt number)
+{
+	seats[id].opening = number == __NR_openat;
+#ifdef __NR_open
+	seats[id].opening |= number == __NR_open || number == __NR_creat;
+#endif
+}
+
+static Bool is_runnable(Int tid)
+{
+	HChar path[sizeof("/proc/self/task/2147483647/stat")], stat[STAT_HEAD + 1] = "";
+	VG_(sprintf)(path, "/proc/self/task/%d/stat", tid);
+	Int fd = VG_(fd_open)(path, VKI_O_RDONLY, 0);
+	if (fd < 0)
+		return False;
+	VG_(read)(fd, stat, STAT_HEAD);
+	VG_(close)(fd);
+	const HChar *name_end = VG_(strrchr)(stat, ')');
+	return name_end && name_end[1] && name_end[2] == 'R';
+}
+
+static void wait_for(struct seat *seat)
+{
+	static const struct vki_timespec nap = { .tv_nsec = NAP_NS };
+	Int naps = 0;
+	for (; naps < PATIENCE_NAPS && is_runnable(seat->tid); naps++)
+		VG_(do_syscall)(__NR_nanosleep, (Addr)&nap, 0, 0, 0, 0, 0, 0, 0);
+	seat->next_look = naps == PATIENCE_NAPS ? ~0ULL : looks + seat->gap;
+	seat->gap = 2 * seat->gap < taken ? 2 * seat->gap : taken;
+}
+
+/* open() gives the lowest free descriptor, and the program may count on which that is. */
+static Bool may_open_files(void)
+{
+	for (ThreadId id = MAIN_THREAD; id <= last_seat; id++)
+		if (seats[id].opening)
+			return False;
+	return True;
+}
+
+static void wait_for_others(ThreadId running)
+{
+	looks++;
+	if (!may_open_files())
+		return;
+	for (ThreadId id = MAIN_THREAD; id <= last_seat; id++)
+		if (id != running && seats[id].tid && seats[id].next_look <= looks)
+			wait_for(&seats[id]);
+}
+
+/* A new thread cannot tell its ID before its first turn, but its parent is told. The parent gives
+ * way next, so its successor must look for it at once. */
+void turns_after_syscall(ThreadId id, UInt number, SysRes result)
+{
+	if (number == __NR_clone && newest != VG_INVALID_THREADID && !sr_isError(result)) {
+		take_seat(newest, (Int)sr_Res(result));
+		wait_for_others(id);
+		next_look_blocks = 0;
+	}
+	newest = VG_INVALID_THREADID;
+}
+
+void turns_resume(ThreadId running, ULong blocks_done)
+{
+	seats[running] = (struct seat){ .tid = seats[running].tid, .gap = 1 };
+	if (taken < 2 || blocks_done < next_look_blocks)
+		return;
+	/* Half, so that no whole slice can fall between two looks. */
+	next_look_blocks = blocks_done + SLICE_BLOCKS / 2;
+	wait_for_others(running);
+}

@@ -111,7 +111,7 @@ struct error *choose_source(const struct request *request, struct notes *notes, 
 				       : choose_sampler(request, notes, out);
 }
 
-struct error *choose_plan(const struct request *request, struct plan *plan)
+static struct error *choose_plan(const struct request *request, struct plan *plan)
 {
 	if (!request_samples(request))
 		return request->latencies.len ? plan_make(request, plan) : NULL;

@@ -164,6 +164,18 @@ static struct thread_id thread_of(const struct spe_origin *origin, const struct 
 	return named.pid == VALUE_UNKNOWN && running.tid != VALUE_UNKNOWN ? running : named;
 }
 
+/* Nanoseconds, or VALUE_UNKNOWN. */
+static uint64_t counter_clock_time(const struct counter_clock *clock, uint64_t ticks)
+{
+	if (!clock->mult || clock->shift >= 64)
+		return VALUE_UNKNOWN;
+	if (clock->mask)
+		ticks = clock->cycles + ((ticks - clock->cycles) & clock->mask);
+	/* In two parts, as the whole product needs more than 64 bits. */
+	uint64_t whole = ticks >> clock->shift, fraction = bit_field(ticks, 0, clock->shift);
+	return clock->zero + whole * clock->mult + (fraction * clock->mult >> clock->shift);
+}
+
 bool spe_sample(const struct spe_origin *origin, const struct spe_record *record,
 		uint64_t values[COLUMN_COUNT])
 {
@@ -187,17 +199,6 @@ bool spe_sample(const struct spe_origin *origin, const struct spe_record *record
 	values[COL_DATA_SRC] = data_src_of(record, origin->midr);
 	values[COL_WEIGHT1] = field[SPE_TOTAL_LATENCY];
 	return true;
-}
-
-uint64_t counter_clock_time(const struct counter_clock *clock, uint64_t ticks)
-{
-	if (!clock->mult || clock->shift >= 64)
-		return VALUE_UNKNOWN;
-	if (clock->mask)
-		ticks = clock->cycles + ((ticks - clock->cycles) & clock->mask);
-	/* In two parts, as the whole product needs more than 64 bits. */
-	uint64_t whole = ticks >> clock->shift, fraction = bit_field(ticks, 0, clock->shift);
-	return clock->zero + whole * clock->mult + (fraction * clock->mult >> clock->shift);
 }
 
 uint64_t spe_columns(uint64_t config)

@@ -56,8 +56,8 @@ static const char *find_alias(const struct sysfs_pmu *pmu, const struct event_sp
 	return NULL;
 }
 
-static void find_unit(const struct event_spec *spec, const struct event_entry *entry,
-		      struct arena *arena, struct counted *counted)
+static struct error *find_unit(const struct event_spec *spec, const struct event_entry *entry,
+			       struct arena *arena, struct counted *counted)
 {
 	const struct perf_event_attr *attr = &counted->event.attr;
 	if (attr->type == PERF_TYPE_SOFTWARE && generic_is_clock(attr)) {
@@ -70,16 +70,17 @@ static void find_unit(const struct event_spec *spec, const struct event_entry *e
 	}
 	const char *alias = counted->pmu ? find_alias(counted->pmu, spec, arena) : NULL;
 	if (!alias)
-		return;
+		return NULL;
 	const char *dir = counted->pmu->dir;
 	SCOPED(free_ptr) char *unit = file_read_text("%s/events/%s.unit", dir, alias);
 	SCOPED(free_ptr) char *scale = file_read_text("%s/events/%s.scale", dir, alias);
-	double factor;
 	if (unit)
 		counted->unit = arena_strdup(arena, unit);
-	if (scale && parse_double(scale, &factor))
-		counted->scale = factor;
+	if (scale && !parse_double(scale, &counted->scale))
+		return error_new(ERR_FORMAT, "%s/events/%s.scale: '%s' is not a number", dir, alias,
+				 scale);
 	counted->per_package |= file_exists("%s/events/%s.per-pkg", dir, alias);
+	return NULL;
 }
 
 /* A level, such as a temperature, falls as well as rises, and its intervals cannot be summed. */
@@ -117,7 +118,7 @@ static struct error *encode(struct count_plan *plan, const struct request *reque
 		attr->size = sizeof(*attr);
 		attr->sample_period = attr->freq = attr->precise_ip = 0;
 		counted.event.counted = true;
-		find_unit(spec, draft->entry, &plan->arena, &counted);
+		TRY(find_unit(spec, draft->entry, &plan->arena, &counted));
 		fit_classify(plan, draft->entry, &counted);
 		if (core && !counted.event.modes_chosen &&
 		    (request->all_user || request->all_kernel)) {

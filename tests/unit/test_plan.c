@@ -139,6 +139,46 @@ TEST(test_power7_asks_for_mmcra)
 	assert_true(perf_layout_columns(&layout) & BIT(COL_MMCRA));
 }
 
+TEST(test_power7_knows_marked_events_by_their_codes)
+{
+	static const struct {
+		const char *event;
+		bool marked;
+	} cases[] = { { "r20020", true },  { "r10020", false }, { "r1003c", true },
+		      { "r2003c", false }, { "r3003e", true },	{ "r2003e", false },
+		      { "r2d048", true },  { "r2c048", false }, { "r40064", true },
+		      { "rd080", true },   { "r600f4", false }, { "cycles", false } };
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+		SCOPED(plan_deinit) struct plan plan = { 0 };
+		const char *event = cases[i].event;
+		plan_on("cpu/type 4",
+			(struct request){ .cpuid = "63,513", .events = { .at = &event, .len = 1 } },
+			&plan);
+		assert_int_equal(plan.events.at->power, cases[i].marked);
+	}
+}
+
+TEST(test_power9_asks_only_marked_events_for_a_source)
+{
+	SCOPED(plan_deinit) struct plan plan = { 0 };
+	const char *events = "mem-loads,r4d146,cycles,r3e054";
+	plan_on("cpu/type 4;cpu/events/mem-loads config=0x34340401e0",
+		(struct request){ .events = { .at = &events, .len = 1 } }, &plan);
+	for (size_t i = 0; i < 4; i++)
+		assert_int_equal(!!(plan.events.at[i].attr.sample_type & PERF_SAMPLE_DATA_SRC),
+				 i < 2);
+}
+
+TEST(test_a_scale_must_be_a_number)
+{
+	SCOPED(count_plan_deinit) struct count_plan plan = { 0 };
+	const char *events = "imc/reads/";
+	struct request request = { .stat = true, .events = { .at = &events, .len = 1 } };
+	assert_fails(run_on("imc/type 20;imc/events/reads config=2;imc/events/reads.scale 6,1e-5",
+			    request, plan_counts, &plan),
+		     "reads.scale: '6,1e-5' is not a number");
+}
+
 TEST(test_pebs_stays_out_of_guests)
 {
 	SCOPED(plan_deinit) struct plan plan = { 0 };
@@ -233,6 +273,9 @@ int main(void)
 		cmocka_unit_test(test_ibs_excludes_modes_only_in_software),
 		cmocka_unit_test(test_spe_uses_perfs_clock_and_context_switches),
 		cmocka_unit_test(test_power7_asks_for_mmcra),
+		cmocka_unit_test(test_power7_knows_marked_events_by_their_codes),
+		cmocka_unit_test(test_power9_asks_only_marked_events_for_a_source),
+		cmocka_unit_test(test_a_scale_must_be_a_number),
 		cmocka_unit_test(test_pebs_stays_out_of_guests),
 		cmocka_unit_test(test_an_alias_has_its_unit_scale_and_packages),
 		cmocka_unit_test(test_any_thread_is_known_by_its_term),

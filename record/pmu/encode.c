@@ -2,10 +2,10 @@
 
 #include <strings.h>
 
-#include "base/buffer.h"
 #include "base/parse.h"
 #include "record/pmu/family/family.h"
 #include "record/pmu/generic.h"
+#include "record/pmu/names.h"
 #include "record/pmu/vendor.h"
 
 /* Where a generic event's config names its PMU on a hybrid CPU. */
@@ -324,11 +324,12 @@ static struct error *unknown_event(const struct encoder *encoder)
 {
 	const struct event_spec *spec = encoder->spec;
 	if (spec->terms && !encoder->elsewhere) {
-		SCOPED(buffer_deinit) struct buffer names = { 0 };
+		SCOPED(words_deinit) struct words pmus = { 0 };
 		vec_for_each(pmu, &encoder->host->pmus)
-			buffer_printf(&names, "%s%s", names.len ? ", " : "", pmu->name);
-		return error_new(ERR_UNSUPPORTED, "this machine has no PMU named '%s'; it has %s",
-				 spec->name, names.len ? buffer_str(&names) : "none");
+			words_add(&pmus, pmu->name, NULL);
+		return error_new(ERR_UNSUPPORTED, "this machine has no PMU named '%s'%s; it has %s",
+				 spec->name, suggest_word(spec->name, &pmus),
+				 pmus.list.len ? words_join(&pmus) : "none");
 	}
 	const struct event_entry *entry = encoder->elsewhere;
 	if (entry)
@@ -344,11 +345,14 @@ static struct error *unknown_event(const struct encoder *encoder)
 	if (known && spec->name[len])
 		return error_new(ERR_USAGE, "expected " MODIFIER_HELP " after ':', not '%s'",
 				 spec->name + len + 1);
-	return error_new(ERR_USAGE,
-			 "unknown event (%s); --list shows this machine's, such as "
-			 "page-faults, minor-faults and cpu-clock, and --catalog adds the vendor's",
-			 encoder->vendor_failure ? encoder->vendor_failure->message
-						 : "no core PMU has it");
+	SCOPED(words_deinit) struct words names = { 0 };
+	names_of_events(encoder->host, NAMES_BARE, &names);
+	return error_new(
+		ERR_USAGE,
+		"unknown event%s; --list shows this machine's, such as "
+		"page-faults, minor-faults and cpu-clock, and --catalog adds the vendor's (%s)",
+		suggest_word(stem, &names),
+		encoder->vendor_failure ? encoder->vendor_failure->message : "no core PMU has it");
 }
 
 /* Where one text made several events, or left the PMU open on a hybrid CPU, names tell the PMU. */

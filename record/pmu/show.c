@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "fmt/perf/generic.h"
 #include "record/pmu/family/family.h"
+#include "record/pmu/names.h"
 #include "record/pmu/vendor.h"
 
 /* By bit. */
@@ -213,42 +214,20 @@ struct error *show_events(const struct request *request, struct buffer *out)
 	return NULL;
 }
 
-/* NULL if there is none to be had. */
-static const struct pmu_catalog *read_quietly(const struct request *request, struct sysfs *host)
-{
-	const struct pmu_catalog *catalog = NULL;
-	struct error *err = sysfs_read(request, host);
-	if (!err && sysfs_has_catalog(host))
-		err = sysfs_catalog(host, NULL, NULL, &catalog);
-	if (!err)
-		return catalog;
-	error_free(err);
-	return NULL;
-}
-
 void show_event_names(const struct request *request, struct words *out)
 {
 	SCOPED(sysfs_deinit) struct sysfs host = { 0 };
-	const struct pmu_catalog *catalog = read_quietly(request, &host);
-	for (size_t i = 0; i < generic_event_count; i++)
-		if (host.cores || generic_events[i].type == PERF_TYPE_SOFTWARE)
-			words_add(out, generic_events[i].name, NULL);
-	vec_for_each(pmu, &host.pmus) {
-		vec_for_each(alias, &pmu->aliases)
-			words_add(out, arena_printf(&out->arena, "%s/%s/", pmu->name, alias->name),
-				  NULL);
-		for (size_t i = 0; catalog && i < catalog->events.len; i++)
-			if (sysfs_pmu_has_entry(pmu, &catalog->events.at[i]))
-				words_add(out,
-					  arena_strdup(&out->arena, catalog->events.at[i].name),
-					  NULL);
-	}
+	struct error *err = sysfs_read(request, &host);
+	if (!err)
+		names_of_events(&host, NAMES_WITH_PMU, out);
+	error_free(err);
 }
 
 void show_metric_names(const struct request *request, struct words *out)
 {
 	SCOPED(sysfs_deinit) struct sysfs host = { 0 };
-	const struct pmu_catalog *catalog = read_quietly(request, &host);
-	if (catalog)
-		pmu_catalog_list_metrics(catalog, true, out);
+	struct error *err = sysfs_read(request, &host);
+	if (!err)
+		names_of_metrics(&host, out);
+	error_free(err);
 }

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/parse.h"
+#include "base/suggest.h"
 #include "record/machine.h"
 
 struct lazy_catalog {
@@ -254,20 +255,27 @@ bool sysfs_has_term(const struct sysfs_pmu *pmu, const char *term)
 	return find_field(pmu, term).mask != 0;
 }
 
+static struct error *unknown_term(const struct sysfs_pmu *pmu, const char *term)
+{
+	SCOPED(words_deinit) struct words known = { 0 };
+	for (size_t i = 0; pmu && i < pmu->formats.len; i++)
+		words_add(&known, pmu->formats.at[i].name, NULL);
+	words_add_split(&known, "config config1 config2 name period freq", " ");
+	const char *terms = words_join(&known);
+	for (size_t i = 0; pmu && i < pmu->aliases.len; i++)
+		words_add(&known, pmu->aliases.at[i].name, NULL);
+	return error_new(
+		ERR_USAGE,
+		"unknown event or term '%s'%s; the terms are %s, and --list shows the events", term,
+		suggest_word(term, &known), terms);
+}
+
 struct error *sysfs_set_term(const struct sysfs_pmu *pmu, const char *term, uint64_t value,
 			     struct perf_event_attr *attr)
 {
 	struct field field = find_field(pmu, term);
-	if (!field.mask) {
-		SCOPED(buffer_deinit) struct buffer known = { 0 };
-		if (pmu)
-			vec_for_each(format, &pmu->formats)
-				buffer_printf(&known, "%s, ", format->name);
-		return error_new(ERR_USAGE,
-				 "unknown event or term '%s'; the terms are %sconfig, config1, "
-				 "config2, name, period and freq, and --list shows the events",
-				 term, buffer_str(&known));
-	}
+	if (!field.mask)
+		return unknown_term(pmu, term);
 	if (field.offset >= sizeof(*attr))
 		return value ? error_new(ERR_UNSUPPORTED,
 					 "'%s' needs a memrec built with the "

@@ -12,7 +12,7 @@
 #include "decode/symbol/elf_file.h"
 #include "decode/symbol/jit.h"
 #include "decode/symbol/vdso.h"
-#include "record/pmu/open.h"
+#include "record/descriptors.h"
 #include "record/reach.h"
 
 enum {

@@ -1,5 +1,7 @@
 /* memrec: runs a command and records samples of its memory accesses. */
 #include <errno.h>
+#include <signal.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/human.h"
@@ -97,9 +99,24 @@ static void print_summary(const char *self, const struct request *request,
 		print_next_command(self, request->output, true);
 }
 
-static void print_how_to_stop(const struct request *request)
+/* DWARF is mapped to name the callers of allocations, so a build that overwrites a binary pulls
+ * pages from under us. By then all samples are written. */
+static void explain_bus_error(int number UNUSED)
 {
-	say("recording until %sCtrl-C", request_attaches(request) ? "the target ends, or " : "");
+	static const char text[] =
+		"memrec: a binary or debug file was cut short or became unreadable while it was "
+		"being read: the trace has its samples, but memrep will need the binaries\n";
+	ssize_t written UNUSED = write(STDERR_FILENO, text, sizeof(text) - 1);
+	_exit(EXIT_RECORDER_FAILED);
+}
+
+/* The command has inherited its dispositions by now. */
+static void on_start(const struct request *request)
+{
+	signal(SIGBUS, explain_bus_error);
+	if (!request->quiet && !request->command.len)
+		say("recording until %sCtrl-C",
+		    request_attaches(request) ? "the target ends, or " : "");
 }
 
 /* Returns the status to end with, as waitpid() would give it. */
@@ -120,9 +137,7 @@ static int record(const struct command_line *line, char **argv)
 	if (!line->request.quiet)
 		print_notes(&notes, 0);
 
-	struct outcome outcome = { .started = line->request.quiet || request->command.len
-						      ? NULL
-						      : print_how_to_stop };
+	struct outcome outcome = { .started = on_start };
 	err = session_record(request, argv, source, &notes, &outcome);
 	source->destroy(source);
 	if (!line->request.quiet)

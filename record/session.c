@@ -9,10 +9,10 @@
 #include "base/file.h"
 #include "decode/symbol/save.h"
 #include "record/child.h"
+#include "record/descriptors.h"
 #include "record/hold.h"
 #include "record/machine.h"
 #include "record/output.h"
-#include "record/pmu/open.h"
 
 /* A source need not wake us for a few samples, so we also look this often. */
 enum { TICK_MS = 100 };
@@ -62,7 +62,8 @@ static bool goes_on(const struct session *session)
 {
 	if (session->child.program)
 		return session->child.pid;
-	return !session->child.interrupted && !session->targets_ended &&
+	bool reader_left = session->failure && session->failure->errnum == EPIPE;
+	return !session->child.interrupted && !session->targets_ended && !reader_left &&
 	       !sink_is_broken(session->sink);
 }
 
@@ -187,8 +188,9 @@ struct error *session_record(const struct request *request, char *const *argv,
 		return err;
 	}
 
+	source->hurry = (struct hurry){ is_told_to_end, &session };
 	if (session.output.piped)
-		sink_set_hurry(session.sink, is_told_to_end, &session);
+		sink_set_hurry(session.sink, source->hurry);
 	publish_once_begun(&session);
 	if (outcome->started)
 		outcome->started(request);

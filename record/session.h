@@ -2,7 +2,8 @@
  *
  * Once the command runs, nothing that goes wrong with the recording disturbs it: the session waits
  * for its end, saves what it can, and then returns the first failure. Without a command,
- * it ends with its targets, at SIGINT or SIGTERM, or when the trace cannot be written. */
+ * it ends with its targets, at SIGINT or SIGTERM, when the trace cannot be written, or when the
+ * reader of the counts has left. */
 #pragma once
 
 #include "record/request.h"

@@ -1,15 +1,11 @@
 #include "record/sink.h"
 
-#include <pthread.h>
-
 #include "fmt/native/writer.h"
 #include "record/hold.h"
 
 enum {
 	/* Leaves time to write, so that a killed recorder loses about a second. */
 	HAND_OVER_NS = 800 * 1000 * 1000,
-	LOOK_NS = 100 * 1000 * 1000,
-	PATIENCE_LOOKS = 30,
 	MAX_PENDING_FRAMES = 1 << 21,
 	MAX_PENDING_ROWS = 1 << 16, /* of side-band */
 };
@@ -35,17 +31,10 @@ struct sink {
 	size_t mappings_held; /* of those pending */
 	VEC(struct watch) watches;
 	u64_vec rows_shown; /* of those pending, by event */
-	pthread_t thread;
-	bool has_thread;
-	sink_hurry *hurry;
-	void *hurry_context;
-	bool abandoned; /* the second thread is stuck in a write, and keeps what it has */
+	struct courier courier;
+	struct hurry hurry;
 
-	pthread_mutex_t lock;
-	pthread_cond_t changed;
-	bool busy, closing;
-
-	/* The second thread's while `busy`. */
+	/* The courier's, unless it is idle. */
 	struct parcel outgoing;
 	struct native_writer *writer;
 	struct sink_totals totals;
@@ -77,75 +66,14 @@ static void parcel_clear(struct parcel *parcel)
 		batch_clear(batch);
 }
 
-static void dispose_of_outgoing(struct sink *sink)
+static void dispose_of_outgoing(void *context)
 {
+	struct sink *sink = context;
 	if (!sink->broken) {
 		sink->failure = write_outgoing(sink);
 		sink->broken = sink->failure != NULL;
 	}
 	parcel_clear(&sink->outgoing);
-}
-
-static void set_flag(struct sink *sink, bool *flag, bool value)
-{
-	pthread_mutex_lock(&sink->lock);
-	*flag = value;
-	pthread_cond_broadcast(&sink->changed);
-	pthread_mutex_unlock(&sink->lock);
-}
-
-/* False if the sink closes instead. */
-static bool await_parcel(struct sink *sink)
-{
-	pthread_mutex_lock(&sink->lock);
-	while (!sink->busy && !sink->closing)
-		pthread_cond_wait(&sink->changed, &sink->lock);
-	bool busy = sink->busy;
-	pthread_mutex_unlock(&sink->lock);
-	return busy;
-}
-
-static bool stays_busy(struct sink *sink)
-{
-	uint64_t end = monotonic_ns() + LOOK_NS;
-	struct timespec until = { (time_t)(end / 1000000000), (long)(end % 1000000000) };
-	pthread_mutex_lock(&sink->lock);
-	if (sink->busy)
-		pthread_cond_timedwait(&sink->changed, &sink->lock, &until);
-	bool busy = sink->busy;
-	pthread_mutex_unlock(&sink->lock);
-	return busy;
-}
-
-/* Whether the thread has run since `last`, as it does each time that even a slow reader reads. */
-static bool has_run(pthread_t thread, struct timespec *last)
-{
-	struct timespec before = *last;
-	clockid_t clock;
-	return pthread_getcpuclockid(thread, &clock) || clock_gettime(clock, last) ||
-	       last->tv_sec != before.tv_sec || last->tv_nsec != before.tv_nsec;
-}
-
-/* False if the writer has been given up. */
-static bool await_writer(struct sink *sink)
-{
-	struct timespec used = { 0 };
-	for (int looks = 0; !sink->abandoned && stays_busy(sink);) {
-		bool hurried = sink->hurry && sink->hurry(sink->hurry_context);
-		looks = hurried && !has_run(sink->thread, &used) ? looks + 1 : 0;
-		sink->abandoned = looks == PATIENCE_LOOKS;
-	}
-	return !sink->abandoned;
-}
-
-static void *write_parcels(void *context)
-{
-	struct sink *sink = context;
-	while (await_parcel(sink)) {
-		dispose_of_outgoing(sink);
-		set_flag(sink, &sink->busy, false);
-	}
-	return NULL;
 }
 
 static void hold_new_files(struct sink *sink)
@@ -187,7 +115,7 @@ static void hand_over(struct sink *sink)
 	sink->rows_shown.len = 0;
 	hold_new_files(sink);
 	sink->mappings_held = 0;
-	if (!await_writer(sink)) {
+	if (!courier_await(&sink->courier, sink->hurry)) {
 		parcel_clear(&sink->pending);
 		return;
 	}
@@ -195,24 +123,13 @@ static void hand_over(struct sink *sink)
 	sink->outgoing = sink->pending;
 	sink->pending = empty;
 	sink->handed_over_at = monotonic_ns();
-	if (!sink->has_thread)
-		sink->has_thread = pthread_create(&sink->thread, NULL, write_parcels, sink) == 0;
-	if (sink->has_thread)
-		set_flag(sink, &sink->busy, true);
-	else
-		dispose_of_outgoing(
-			sink); /* at the limit of processes, slow is better than nothing */
+	courier_send(&sink->courier);
 }
 
 struct sink *sink_create(int fd, struct hold *hold)
 {
 	struct sink *sink = xcalloc(1, sizeof(*sink));
-	pthread_mutex_init(&sink->lock, NULL);
-	pthread_condattr_t steady;
-	pthread_condattr_init(&steady);
-	pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
-	pthread_cond_init(&sink->changed, &steady);
-	pthread_condattr_destroy(&steady);
+	courier_init(&sink->courier, dispose_of_outgoing, sink);
 	sink->writer = native_writer_create(fd);
 	sink->hold = hold;
 	return sink;
@@ -228,15 +145,8 @@ static void parcel_deinit(struct parcel *parcel)
 
 void sink_destroy(struct sink *sink)
 {
-	if (!sink)
+	if (!sink || !courier_deinit(&sink->courier))
 		return;
-	if (sink->abandoned) {
-		pthread_detach(sink->thread);
-		return;
-	}
-	set_flag(sink, &sink->closing, true);
-	if (sink->has_thread)
-		pthread_join(sink->thread, NULL);
 	parcel_deinit(&sink->pending);
 	parcel_deinit(&sink->outgoing);
 	vec_deinit(&sink->columns);
@@ -244,8 +154,6 @@ void sink_destroy(struct sink *sink)
 	vec_deinit(&sink->rows_shown);
 	native_writer_destroy(sink->writer);
 	error_free(sink->failure);
-	pthread_cond_destroy(&sink->changed);
-	pthread_mutex_destroy(&sink->lock);
 	free(sink);
 }
 
@@ -264,6 +172,13 @@ size_t sink_add_event(struct sink *sink, const struct event *event)
 struct sideband *sink_sideband(struct sink *sink)
 {
 	return &sink->pending.sideband;
+}
+
+void sink_add_remarks(struct sink *sink, const struct notes *notes)
+{
+	struct sideband *sideband = &sink->pending.sideband;
+	vec_for_each(text, &notes->set.strings)
+		vec_push(&sideband->remarks, (struct remark){ sideband_keep(sideband, *text) });
 }
 
 static struct batch *pending_batch(struct sink *sink, size_t event)
@@ -295,15 +210,14 @@ bool sink_has_copy(const struct sink *sink)
 	return native_writer_has_copy(sink->writer);
 }
 
-void sink_set_hurry(struct sink *sink, sink_hurry *hurry, void *context)
+void sink_set_hurry(struct sink *sink, struct hurry hurry)
 {
 	sink->hurry = hurry;
-	sink->hurry_context = context;
 }
 
 bool sink_is_broken(const struct sink *sink)
 {
-	return sink->broken || sink->abandoned;
+	return sink->broken || sink->courier.abandoned;
 }
 
 void sink_tick(struct sink *sink)
@@ -320,7 +234,7 @@ void sink_tick(struct sink *sink)
 struct error *sink_flush(struct sink *sink)
 {
 	hand_over(sink);
-	if (!await_writer(sink))
+	if (!courier_await(&sink->courier, sink->hurry))
 		return error_new(ERR_UNSUPPORTED,
 				 "memrec was told to end, and its reader takes nothing");
 	struct error *failure = sink->failure;
@@ -332,7 +246,7 @@ struct error *sink_finish(struct sink *sink, struct sink_totals *totals)
 {
 	sink->pending.is_last = true;
 	struct error *err = sink_flush(sink);
-	if (sink->abandoned)
+	if (sink->courier.abandoned)
 		return err;
 	*totals = sink->totals;
 	totals->bytes = native_writer_bytes(sink->writer);

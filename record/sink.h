@@ -6,7 +6,9 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/notes.h"
 #include "fmt/sideband.h"
+#include "record/courier.h"
 
 struct hold;
 struct sink;
@@ -15,6 +17,8 @@ struct sink;
 size_t sink_add_event(struct sink *sink, const struct event *event);
 /* The side-band rows not yet written. Their strings go in its own `strings`. */
 struct sideband *sink_sideband(struct sink *sink);
+/* For every reader of the trace. */
+void sink_add_remarks(struct sink *sink, const struct notes *notes);
 /* The event's batch, with room for at least one more row. */
 struct batch *sink_batch(struct sink *sink, size_t event);
 
@@ -43,10 +47,8 @@ void sink_destroy(struct sink *sink);
 void sink_copy_to(struct sink *sink, int fd);
 /* Whether the copy is whole. Call it after sink_flush(). */
 bool sink_has_copy(const struct sink *sink);
-/* While the sink waits for its reader, it asks this several times a second whether memrec has been
- * told to end. If so, it gives up on a reader that takes nothing for some seconds. */
-typedef bool sink_hurry(void *context);
-void sink_set_hurry(struct sink *sink, sink_hurry *hurry, void *context);
+/* For the times when the sink waits for its reader. */
+void sink_set_hurry(struct sink *sink, struct hurry hurry);
 /* Whether a write has failed, so that there is no point in gathering more. */
 bool sink_is_broken(const struct sink *sink);
 

@@ -17,6 +17,8 @@ struct source {
 	int fd;
 	/* Its times are not by CLOCK_MONOTONIC. */
 	bool has_own_clock;
+	/* The session sets this, for a source that waits for a reader when it finishes. */
+	struct hurry hurry;
 
 	/* Adds the events to the sink. `child` has not yet called exec; it is 0 without a command.
 	 */

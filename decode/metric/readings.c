@@ -219,9 +219,11 @@ static void sum_counters(struct summing *summing, const struct rowmap *totals)
 		if (!everywhere && !words && !counter->refused && counter->kind == COUNTER_EVENT)
 			continue;
 		struct count count = describe_counter(counter, summing->arena);
-		if (total.enabled > 0)
-			count.coverage = total.running / total.enabled;
-		if (total.running > 0 && !isnan(count.scale)) {
+		/* A reading in which no time passed says that the tasks slept, and did nothing. */
+		bool slept = words && total.enabled == 0 && counter->kind == COUNTER_EVENT;
+		if (total.enabled > 0 || slept)
+			count.coverage = slept ? 1 : total.running / total.enabled;
+		if ((total.running > 0 || slept) && !isnan(count.scale)) {
 			count.state = COUNT_OK;
 			count.value = total.value * count.scale;
 		}

@@ -32,7 +32,8 @@ static void flush(struct printer *printer)
 	printer->text.len = 0;
 }
 
-bool printer_pause(struct printer *printer)
+/* Writes the text once there is enough of it. False if writing has failed. */
+static bool printer_pause(struct printer *printer)
 {
 	if (printer->text.len >= WRITE_BYTES && printer->fd != PRINTER_IN_MEMORY)
 		flush(printer);
@@ -65,16 +66,22 @@ struct error *printer_finish(struct printer *printer)
 	return printer->err;
 }
 
+void render_to(const struct document *document, enum output_format format, struct text_options text,
+	       const struct notes *notes, struct printer *printer)
+{
+	if (format == FORMAT_CSV)
+		render_csv(document, printer);
+	else if (format == FORMAT_JSON)
+		render_json(document, notes, printer);
+	else
+		render_text(document, text, printer);
+}
+
 struct error *render(const struct document *document, enum output_format format,
 		     struct text_options text, const struct notes *notes, int fd)
 {
 	struct printer printer = { .fd = fd };
-	if (format == FORMAT_CSV)
-		render_csv(document, &printer);
-	else if (format == FORMAT_JSON)
-		render_json(document, notes, &printer);
-	else
-		render_text(document, text, &printer);
+	render_to(document, format, text, notes, &printer);
 	return printer_finish(&printer);
 }
 

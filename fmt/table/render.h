@@ -30,11 +30,9 @@ struct printer {
 	struct error *err;
 };
 
-/* Writes the text once there is enough of it. False if writing has failed. */
-bool printer_pause(struct printer *printer);
 /* Writes `text` after what is waiting. False if writing has failed. */
 bool printer_put(struct printer *printer, const struct buffer *text);
-/* printer_pause() for a caller that can fail: hands over the error. */
+/* Writes the text once there is enough of it, and hands over any error. */
 struct error *printer_check(struct printer *printer);
 /* Writes the rest, and ends the printer. */
 struct error *printer_finish(struct printer *printer);
@@ -42,6 +40,8 @@ struct error *printer_finish(struct printer *printer);
 /* JSON includes the notes, as they are after the last row. */
 struct error *render(const struct document *document, enum output_format format,
 		     struct text_options text, const struct notes *notes, int fd);
+void render_to(const struct document *document, enum output_format format, struct text_options text,
+	       const struct notes *notes, struct printer *printer);
 
 void render_text(const struct document *document, struct text_options options,
 		 struct printer *printer);

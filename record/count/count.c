@@ -3,15 +3,17 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/epoll.h>
-#include <sys/timerfd.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "decode/metric/readings.h"
 #include "decode/metric/sheet.h"
 #include "record/count/describe.h"
 #include "record/count/meter.h"
+#include "record/count/outbox.h"
 #include "record/count/times.h"
+#include "record/descriptors.h"
+#include "record/privilege.h"
+#include "record/timer.h"
 
 enum { MAX_LISTINGS = 4 };
 
@@ -37,11 +39,12 @@ struct count_source {
 	struct sideband own;
 	struct reckoning reckoning;
 	int out; /* a copy, as memrec lets go of stdout once the command has it */
+	struct outbox *outbox;
 	bool has_printed;
 };
 
-static struct error *print(struct count_source *count, const struct counts *counts, bool last,
-			   struct notes *notes)
+static void print(struct count_source *count, const struct counts *counts, bool last,
+		  struct notes *notes)
 {
 	const struct request *request = count->request;
 	SCOPED(document_deinit) struct document document = { .continues = count->has_printed };
@@ -52,11 +55,13 @@ static struct error *print(struct count_source *count, const struct counts *coun
 		document.facts.len = 0;
 	count->has_printed = true;
 	if (request->quiet && !request->stat)
-		return NULL;
+		return;
+	struct printer printer = { .fd = PRINTER_IN_MEMORY, .text = *outbox_text(count->outbox) };
 	if (document.continues && request->format == FORMAT_TABLE)
-		TRY(file_write(count->out, "\n", 1));
-	return render(&document, request->format, text_options_for(count->out, request->color),
-		      notes, count->out);
+		buffer_putc(&printer.text, '\n');
+	render_to(&document, request->format, text_options_for(count->out, request->color), notes,
+		  &printer);
+	*outbox_text(count->outbox) = printer.text;
 }
 
 /* JSON is one document, so it waits for the end. */
@@ -65,13 +70,13 @@ static bool prints_intervals(const struct request *request)
 	return request->interval_ms && request->format != FORMAT_JSON;
 }
 
-static struct error *print_interval(struct count_source *count)
+static void print_interval(struct count_source *count)
 {
 	SCOPED(counts_deinit) struct counts counts = { 0 };
 	SCOPED(notes_deinit) struct notes notes = { 0 };
 	reckoning_describe(&count->reckoning, &counts);
 	reckoning_sum(&count->reckoning, count->reckoning.ends.len - 1, &counts);
-	return print(count, &counts, false, &notes);
+	print(count, &counts, false, &notes);
 }
 
 static void note_starved(const struct count_source *count, const struct count_set *whole,
@@ -86,7 +91,7 @@ static void note_starved(const struct count_source *count, const struct count_se
 						       : "");
 }
 
-static struct error *print_result(struct count_source *count, struct notes *notes)
+static void print_result(struct count_source *count, struct notes *notes)
 {
 	SCOPED(counts_deinit) struct counts counts = { 0 };
 	reckoning_describe(&count->reckoning, &counts);
@@ -95,7 +100,7 @@ static struct error *print_result(struct count_source *count, struct notes *note
 	else
 		reckoning_sum_all(&count->reckoning, &counts);
 	note_starved(count, vec_last(&counts.sets), notes);
-	return print(count, &counts, true, notes);
+	print(count, &counts, true, notes);
 }
 
 static void add_time(struct count_source *count, enum time_event event, uint64_t time,
@@ -132,17 +137,6 @@ static struct error *take_readings(struct count_source *count, bool last, struct
 	return err;
 }
 
-static struct error *set_timer(const struct count_source *count, uint64_t ms, bool repeats)
-{
-	struct timespec span = { (time_t)(ms / 1000), (long)(ms % 1000 * 1000000) };
-	struct itimerspec when = { .it_value = span };
-	if (repeats)
-		when.it_interval = span;
-	if (timerfd_settime(count->timer, 0, &when, NULL) < 0)
-		return error_system(errno, "cannot set a timer");
-	return NULL;
-}
-
 static void describe(struct count_source *count, struct sink *sink)
 {
 	bool own_clock = count->sampler && count->sampler->has_own_clock;
@@ -159,7 +153,7 @@ static struct error *begin_counting(struct count_source *count)
 	TRY(meter_start(&count->meter));
 	count->start = monotonic_ns();
 	count->is_counting = true;
-	return set_timer(count, request->interval_ms, true);
+	return timer_set(count->timer, request->interval_ms, true);
 }
 
 /* A thread that starts meanwhile may or may not have inherited counters, and giving it its own
@@ -196,17 +190,11 @@ static struct error *open_on_targets(struct count_source *count)
 
 static struct error *open_counters(struct count_source *count, pid_t child)
 {
-	/* Some descriptors are held back, so that the trace can still be finished. */
-	int spare[4];
-	for (size_t i = 0; i < ARRAY_LEN(spare); i++)
-		spare[i] = dup(count->timer);
-	struct error *err = request_attaches(count->request)
-				    ? open_on_targets(count)
-				    : meter_add_task(&count->meter, child, &count->remarks);
-	err = err ?: meter_add_cpus(&count->meter, &count->remarks);
-	for (size_t i = 0; i < ARRAY_LEN(spare); i++)
-		close_fd(&spare[i]);
-	return err;
+	SCOPED(descriptors_release) struct descriptor_reserve reserve = descriptors_reserve();
+	TRY(request_attaches(count->request)
+		    ? open_on_targets(count)
+		    : meter_add_task(&count->meter, child, &count->remarks));
+	return meter_add_cpus(&count->meter, &count->remarks);
 }
 
 static void see_samples(void *reckoning, const struct batch *batch, size_t first)
@@ -226,8 +214,7 @@ static void announce(struct count_source *count, struct sink *sink)
 						       .columns = event->columns });
 	describe_counters(&count->plan, own);
 	count->first_time = describe_counters(&count->plan, pending);
-	vec_for_each(text, &count->remarks.set.strings)
-		vec_push(&pending->remarks, (struct remark){ sideband_keep(pending, *text) });
+	sink_add_remarks(sink, &count->remarks);
 	sink_watch(sink, see_samples, &count->reckoning);
 }
 
@@ -243,15 +230,15 @@ static struct error *start(struct source *source, pid_t child, struct sink *sink
 	struct source *sampler = count->sampler;
 	if (sampler)
 		TRY(sampler->start(sampler, child, sink));
+	TRY(timer_open(&count->timer));
 	source->fd = epoll_create1(EPOLL_CLOEXEC);
-	count->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-	if (source->fd < 0 || count->timer < 0 || watch(count, count->timer) < 0 ||
+	if (source->fd < 0 || watch(count, count->timer) < 0 ||
 	    (sampler && watch(count, sampler->fd) < 0))
 		return error_system(errno, "cannot time the counters");
 	TRY(open_counters(count, child));
 	announce(count, sink);
 	if (count->request->delay_ms)
-		return set_timer(count, count->request->delay_ms, false);
+		return timer_set(count->timer, count->request->delay_ms, false);
 	TRY(begin_counting(count));
 	describe(count, sink);
 	return NULL;
@@ -273,8 +260,7 @@ static struct error *drain_sampler(struct count_source *count, struct sink *sink
 static struct error *drain(struct source *source, struct sink *sink)
 {
 	struct count_source *count = (struct count_source *)source;
-	uint64_t expiries;
-	bool due = read(count->timer, &expiries, sizeof(expiries)) > 0;
+	bool due = timer_take(count->timer);
 	bool interval_ends = due && count->is_counting;
 	struct error *err = NULL;
 	if (interval_ends) {
@@ -287,10 +273,11 @@ static struct error *drain(struct source *source, struct sink *sink)
 	/* After the reading, so that the interval has all its samples. */
 	if (count->sampler)
 		err = error_first(err, drain_sampler(count, sink));
-	if (!interval_ends || !prints_intervals(count->request))
-		return err;
-	sink_show_samples(sink);
-	return error_first(err, print_interval(count));
+	if (interval_ends && prints_intervals(count->request)) {
+		sink_show_samples(sink);
+		print_interval(count);
+	}
+	return error_first(err, outbox_tick(count->outbox));
 }
 
 static bool has_ended(struct source *source)
@@ -306,6 +293,7 @@ static struct error *finish(struct source *source, int status, struct sink *sink
 	meter_stop(&count->meter);
 	if (count->is_counting) {
 		err = take_readings(count, true, sink);
+		meter_explain(&count->meter, notes);
 	} else {
 		notes_add(notes, "the recording ended before the delay (-D) did");
 		describe(count, sink);
@@ -318,8 +306,9 @@ static struct error *finish(struct source *source, int status, struct sink *sink
 	vec_for_each(text, &count->remarks.set.strings)
 		notes_add(notes, "%s", *text);
 	if (count->is_counting && prints_intervals(count->request))
-		err = error_first(err, print_interval(count));
-	return error_first(err, print_result(count, notes));
+		print_interval(count);
+	print_result(count, notes);
+	return error_first(err, outbox_flush(count->outbox, source->hurry));
 }
 
 static void destroy(struct source *source)
@@ -330,6 +319,7 @@ static void destroy(struct source *source)
 	meter_close(&count->meter);
 	close_fd(&source->fd);
 	close_fd(&count->timer);
+	outbox_destroy(count->outbox);
 	close_fd(&count->out);
 	reckoning_deinit(&count->reckoning);
 	sideband_deinit(&count->own);
@@ -348,10 +338,12 @@ static struct error *prepare(struct count_source *count, sampler_maker *make_sam
 			   F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 	if (count->out < 0)
 		return error_system(errno, "cannot keep stdout for the counts");
+	count->outbox = outbox_create(count->out);
 	TRY(targets_find(request, &count->targets));
 	TRY(count_plan_make(request, notes, &count->plan));
 	TRY(count_plan_try(&count->plan, &count->host, kernel_event_open,
 			   request_is_per_cpu(request), &count->remarks));
+	count->meter.exec_drops = privilege_drops_events(request, &count->remarks);
 	count->sampling = count_plan_sampling(&count->plan, request, &count->latencies);
 	TRY(make_sampler(&count->sampling, notes, &count->sampler));
 	if (count->sampler) {

@@ -19,6 +19,8 @@ struct gauge {
 	const struct count_group *group;
 	int cpu;
 	bool starts_itself;
+	bool begun;			 /* the exec has started it, or we have */
+	bool evicted;			 /* it is pinned, and has found its counters taken */
 	size_t first_clock, clock_count; /* its task's, if it needs them */
 	VEC(int) fds;
 	uint64_t *last; /* the words as last read */
@@ -125,12 +127,13 @@ static struct error *add_gauge(struct meter *meter, struct gauge gauge, pid_t ti
 	if (!errnum) {
 		gauge.last = xcalloc(FIRST_COUNT + gauge.fds.len, sizeof(*gauge.last));
 		gauge.starts_itself = tid != ANY_TASK && exec_starts(meter);
+		gauge.begun = !gauge.starts_itself;
 		vec_push(&meter->gauges, gauge);
 		return NULL;
 	}
 	const struct planned_event *event = &gauge.group->members.at[gauge.fds.len].event;
 	gauge_deinit(&gauge);
-	if (gauge.cpu != ANY_CPU && (errnum == ENOENT || errnum == ENODEV || errnum == ENXIO))
+	if (gauge.cpu != ANY_CPU && event_is_absent(errnum))
 		notes_add(notes, "%s is not counted on CPU %d, which is offline or lacks it",
 			  event->name, gauge.cpu);
 	else if (errnum != ESRCH)
@@ -221,7 +224,8 @@ void meter_stop(const struct meter *meter)
 		ioctl(gauge->fds.at[0], PERF_EVENT_IOC_DISABLE, 0);
 }
 
-/* A pinned group that has lost its counters reads as empty, and leaves `words` as they were. */
+/* A pinned group that has lost its counters reads as empty: that sets WORD_MEMBERS to 0, and leaves
+ * the other words as they were. */
 static struct error *read_words(int fd, size_t members, uint64_t *words)
 {
 	size_t size = (FIRST_COUNT + members) * sizeof(*words);
@@ -232,7 +236,9 @@ static struct error *read_words(int fd, size_t members, uint64_t *words)
 	}
 	if (got < 0)
 		return error_system(errno, "cannot read a counter");
-	if (got && (size_t)got != size)
+	if (!got)
+		words[WORD_MEMBERS] = 0;
+	else if ((size_t)got != size)
 		return error_new(ERR_FORMAT,
 				 "the kernel gave %zd bytes for a group of %zu counters", got,
 				 members);
@@ -251,19 +257,29 @@ static uint64_t time_on_its_cpus(const struct meter *meter, const struct gauge *
 	return total;
 }
 
+/* `covered` says whether the gauge's group has readings for this time yet. */
 static struct error *read_gauge(const struct meter *meter, struct gauge *gauge, uint64_t time,
-				struct sideband *sideband)
+				bool *covered, struct sideband *sideband)
 {
 	size_t members = gauge->fds.len, size = (FIRST_COUNT + members) * sizeof(uint64_t);
 	SCOPED(free_ptr) uint64_t *now = memcpy(xmalloc(size), gauge->last, size);
 	uint64_t *last = gauge->last;
 	TRY(read_words(gauge->fds.at[0], members, now));
-	if (gauge->clock_count)
+	gauge->evicted |= !now[WORD_MEMBERS];
+	gauge->begun |= now[WORD_ENABLED] || gauge->evicted;
+	if (!gauge->begun || (meter->exec_drops && follows_tasks(meter, gauge->group)))
+		return NULL;
+	/* The kernel no longer tells an evicted group's time, which must not pass for sleep. */
+	if (gauge->evicted)
+		now[WORD_ENABLED] += time - meter->read_at;
+	else if (gauge->clock_count)
 		now[WORD_ENABLED] = time_on_its_cpus(meter, gauge);
 	for (size_t i = 0; i < FIRST_COUNT + members; i++)
 		now[i] = MAX(now[i], last[i]);
-	/* A task that slept adds nothing, and there may be thousands. */
-	bool idle = gauge->cpu == ANY_CPU && memcmp(now + 1, last + 1, size - sizeof(*now)) == 0;
+	/* There may be thousands of tasks that slept. One reading of zeros speaks for them all. */
+	bool idle = *covered && gauge->cpu == ANY_CPU &&
+		    memcmp(now + 1, last + 1, size - sizeof(*now)) == 0;
+	*covered = true;
 	for (size_t i = 0; i < members && !idle; i++)
 		vec_push(
 			&sideband->readings,
@@ -286,7 +302,20 @@ struct error *meter_read(struct meter *meter, uint64_t time, struct sideband *si
 		TRY(read_words(clock->fd, 1, words));
 		clock->running = words[WORD_RUNNING];
 	}
+	SCOPED(free_ptr) bool *covered = xcalloc(meter->plan->groups.len + 1, sizeof(*covered));
 	vec_for_each(gauge, &meter->gauges)
-		TRY(read_gauge(meter, gauge, time, sideband));
+		TRY(read_gauge(meter, gauge, time, &covered[gauge->group - meter->plan->groups.at],
+			       sideband));
+	meter->read_at = time;
 	return NULL;
+}
+
+void meter_explain(const struct meter *meter, struct notes *notes)
+{
+	vec_for_each(gauge, &meter->gauges)
+		if (gauge->evicted)
+			notes_add(notes,
+				  "%s is pinned (:D), and stopped for good when it found no free "
+				  "counter",
+				  gauge->group->members.at->label);
 }

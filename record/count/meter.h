@@ -13,7 +13,9 @@ struct meter {
 	const struct request *request;
 	const struct host *host;
 	event_open_fn *open_event;
-	size_t tasks; /* how many there will be, for a message */
+	size_t tasks;	 /* how many there will be, for a message */
+	bool exec_drops; /* the command loses its events, whose counts then mean nothing */
+	uint64_t read_at;
 	VEC(struct gauge) gauges;
 	VEC(struct cpu_clock) clocks;
 };
@@ -28,5 +30,7 @@ void meter_close(struct meter *meter);
 /* Starts what the command's exec does not. */
 struct error *meter_start(const struct meter *meter);
 void meter_stop(const struct meter *meter);
-/* Appends to the side-band's readings. */
+/* Appends to the side-band's readings. `time` is in ns since meter_start(). */
 struct error *meter_read(struct meter *meter, uint64_t time, struct sideband *sideband);
+/* After the last reading: names the groups that stopped early. */
+void meter_explain(const struct meter *meter, struct notes *notes);

@@ -85,7 +85,7 @@ static struct error *try_event(const struct trial *trial, const struct counted *
 			errnum = second;
 	}
 	event->refused = errnum != 0;
-	if (!errnum || errnum == ENOENT || errnum == ENODEV || errnum == ENXIO)
+	if (!errnum || event_is_absent(errnum))
 		return NULL;
 	struct planned_event described = event->event;
 	described.modes_chosen |= !is_core;

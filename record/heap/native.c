@@ -8,17 +8,16 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "record/heap/ledger.h"
 #include "record/heap/preload.h"
 #include "record/heap/ring.h"
+#include "record/timer.h"
 
 enum {
-	/* The shim has no descriptor to wake us with. It takes longer than this to fill the ring.
-	 */
-	LOOK_NS = 2 * 1000 * 1000,
+	/* The shim has no descriptor to wake us with. It needs longer to fill the ring. */
+	LOOK_MS = 2,
 	/* A slot that stays unfinished for so long belongs to a killed or stopped process. */
 	PATIENCE_NS = 1000 * 1000 * 1000,
 	CENSUS_NS = 250 * 1000 * 1000,
@@ -140,9 +139,7 @@ static void list_ended(const struct heap_source *heap, u64_vec *ended)
 static struct error *drain(struct source *source, struct sink *sink)
 {
 	struct heap_source *heap = (struct heap_source *)source;
-	uint64_t expiries;
-	if (read(heap->timer, &expiries, sizeof(expiries)) < 0 && errno != EAGAIN)
-		return error_system(errno, "cannot time the reading of allocations");
+	timer_take(heap->timer);
 
 	/* In this order, so that all that these processes did is taken before they are forgotten.
 	 */
@@ -166,12 +163,11 @@ static struct error *start(struct source *source, pid_t child, struct sink *sink
 	sink_watch(sink, collect_touches, heap);
 	TRY(heap->inner->start(heap->inner, child, sink));
 
-	struct itimerspec often = { { .tv_nsec = LOOK_NS }, { .tv_nsec = LOOK_NS } };
+	TRY(timer_open(&heap->timer));
+	TRY(timer_set(heap->timer, LOOK_MS, true));
 	struct epoll_event wake = { .events = EPOLLIN };
 	source->fd = epoll_create1(EPOLL_CLOEXEC);
-	heap->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-	if (source->fd < 0 || heap->timer < 0 || timerfd_settime(heap->timer, 0, &often, NULL) ||
-	    epoll_ctl(source->fd, EPOLL_CTL_ADD, heap->timer, &wake) ||
+	if (source->fd < 0 || epoll_ctl(source->fd, EPOLL_CTL_ADD, heap->timer, &wake) ||
 	    epoll_ctl(source->fd, EPOLL_CTL_ADD, heap->inner->fd, &wake))
 		return error_system(errno, "cannot watch for allocations");
 	return NULL;

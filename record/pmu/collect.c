@@ -68,8 +68,9 @@ void collector_settle(struct collector *collector, uint64_t total_lost, struct s
 	aux_settle(&collector->aux, sink);
 	if (total_lost <= collector->lost)
 		return;
+	enum loss_kind kind = ring_may_have_ended_full(&collector->ring) ? LOSS_RING : LOSS_SAMPLES;
 	vec_push(&sink_sideband(sink)->losses, (struct loss){ .time = monotonic_ns(),
-							      .kind = LOSS_RING,
+							      .kind = kind,
 							      .count = total_lost - collector->lost,
 							      .event = VALUE_UNKNOWN });
 	collector->lost = total_lost;

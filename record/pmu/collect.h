@@ -2,7 +2,8 @@
  *
  * The kernel tells of losses twice. A LOST record comes once there is room again, so the last
  * losses of a run get none; and each descriptor has a running total. The records go into the trace
- * as they come, and at the end only what the totals have beyond them. */
+ * as they come, and at the end only what the totals have beyond them. On POWER the totals
+ * also count the samples that the driver drops as invalid, which no larger ring would save. */
 #pragma once
 
 #include "record/pmu/aux.h"

@@ -7,6 +7,11 @@
 
 enum { PARANOID_PER_CPU = 0, PARANOID_KERNEL = 1, PARANOID_USER = 2 };
 
+bool event_is_absent(int errnum)
+{
+	return errnum == ENOENT || errnum == ENODEV || errnum == ENXIO;
+}
+
 /* IBS can leave out a mode only through its software filter, bit 0 of config2. */
 static bool must_sample_kernel(const struct planned_event *event)
 {
@@ -102,7 +107,7 @@ struct error *diagnose_open(const struct host *host, const struct planned_event 
 	if (errnum == EMFILE)
 		return diagnose_descriptors(host, event->cpus.len);
 	const char *cause = NULL;
-	if (errnum == ENOENT || errnum == ENODEV || errnum == ENXIO)
+	if (event_is_absent(errnum))
 		cause = why_absent(host, event);
 	for (size_t i = 0; i < ARRAY_LEN(causes); i++)
 		if (causes[i].errnum == errnum)

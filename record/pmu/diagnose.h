@@ -11,6 +11,8 @@
 	"a seccomp filter is in force, as in a container: it must allow perf_event_open (with " \
 	"Docker, --cap-add PERFMON)"
 
+/* Whether perf_event_open's `errnum` says that the event, its PMU or the CPU is not there. */
+bool event_is_absent(int errnum);
 /* The highest kernel.perf_event_paranoid at which a user can open the event in some form. */
 int event_paranoid_needed(const struct planned_event *event, bool per_cpu);
 

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "record/descriptors.h"
 #include "record/pmu/open.h"
 
 enum { MAX_WIRES = 1024 };

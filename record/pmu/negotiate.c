@@ -10,9 +10,23 @@
 
 enum { SPE_PRIVILEGED_TERMS = 0x6 /* pa_enable, pct_enable */, MEM_LOADS_AUX = 0x8203 };
 
-int kernel_event_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group)
+static int call_kernel(struct perf_event_attr *attr, pid_t pid, int cpu, int group)
 {
 	return (int)syscall(SYS_perf_event_open, attr, pid, cpu, group, PERF_FLAG_FD_CLOEXEC);
+}
+
+/* If a task ends after its leader was opened, a member gets ENODEV, as it would on a CPU that is
+ * offline. Asking without the leader tells the two apart. */
+int kernel_event_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group)
+{
+	int fd = call_kernel(attr, pid, cpu, group);
+	if (fd >= 0 || errno != ENODEV || group < 0 || pid <= 0)
+		return fd;
+	int alone = call_kernel(attr, pid, cpu, -1);
+	bool ended = alone < 0 && errno == ESRCH;
+	close_fd(&alone);
+	errno = ended ? ESRCH : ENODEV;
+	return -1;
 }
 
 /* One event as it is offered to the kernel. */
@@ -33,8 +47,10 @@ static bool drop_field(struct offer *offer, uint64_t field)
 
 static void leave_out_kernel(struct offer *offer)
 {
-	if (!offer->event->modes_chosen && !offer->attr.exclude_kernel)
-		offer->attr.exclude_kernel = offer->attr.exclude_hv = 1;
+	if (offer->event->modes_chosen || offer->attr.exclude_kernel)
+		return;
+	offer->attr.exclude_kernel = offer->attr.exclude_hv = 1;
+	plan_limit_call_chain(&offer->attr);
 }
 
 static void drop_physical_address(struct offer *offer)
@@ -216,7 +232,7 @@ static int try_group(struct group *group, uint64_t made, struct offer *accepted)
 	int errnum = ENODEV;
 	vec_for_each(cpu, &group->plan->events.at[group->leader].cpus) {
 		errnum = try_on_cpu(group, made, (int)*cpu, accepted);
-		if (errnum != ENOENT && errnum != ENODEV && errnum != ENXIO)
+		if (!event_is_absent(errnum))
 			break;
 	}
 	return errnum;
@@ -231,8 +247,7 @@ static uint64_t next_concession(const struct group *group, uint64_t made, int er
 		for (size_t j = 0; j < ARRAY_LEN(concessions[i].errnums); j++)
 			fits |= concessions[i].errnums[j] == errnum;
 		struct offer after = make_offer(group, group->refused, made | BIT(i));
-		// NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): both are copies of one
-		// attr
+		// NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): copies of one attr
 		bool changes = memcmp(&before.attr, &after.attr, sizeof(after.attr)) != 0;
 		if (fits && (changes || before.per_cpu != after.per_cpu))
 			return BIT(i);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "record/pmu/diagnose.h"
@@ -42,7 +41,7 @@ static int open_on_cpus(const struct opener *opener, size_t index, pid_t tid, si
 			vec_push(opener->descriptors, (struct descriptor){ fd, index, *cpu });
 		else if (errno == EBUSY && event->aux && opener->late)
 			inherited = true; /* a task can have only one such event on a CPU */
-		else if (errno == ENOENT || errno == ENODEV || errno == ENXIO)
+		else if (event_is_absent(errno))
 			notes_add(&opener->plan->notes,
 				  "%s was not sampled on CPU %" PRIu64
 				  ", which is offline or lacks it",
@@ -91,27 +90,23 @@ void descriptors_close(descriptor_vec *descriptors)
 	vec_deinit(descriptors);
 }
 
-void descriptors_raise_limit(void)
-{
-	struct rlimit limit;
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
-}
-
-/* They are given out lowest first, so the number tells how many are left. */
-bool descriptors_to_spare(int newest)
-{
-	enum { RESERVE = 64 };
-	struct rlimit limit;
-	return getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)newest + RESERVE < limit.rlim_cur;
-}
-
 size_t descriptors_needed(const struct plan *plan)
 {
 	size_t count = 0;
 	vec_for_each(event, &plan->events)
 		count += event->cpus.len;
 	return count;
+}
+
+int descriptors_ring_owner(const descriptor_vec *descriptors, const struct plan *plan, uint64_t cpu)
+{
+	int first = -1;
+	vec_for_each(descriptor, descriptors) {
+		if (descriptor->cpu != cpu)
+			continue;
+		if (plan->events.at[descriptor->event].aux)
+			return descriptor->fd;
+		first = first < 0 ? descriptor->fd : first;
+	}
+	return first;
 }

@@ -29,11 +29,9 @@ struct opener {
 struct error *opener_add_task(const struct opener *opener, pid_t tid, bool sampled);
 void descriptors_close(descriptor_vec *descriptors);
 
-/* Raises this process's limit as far as it goes. A command that is already forked keeps its own. */
-void descriptors_raise_limit(void);
-/* Whether a new descriptor may stay open, and leave enough for what the recording cannot do
- * without.
- */
-bool descriptors_to_spare(int newest);
 /* How many the plan takes for one task. */
 size_t descriptors_needed(const struct plan *plan);
+/* The one to map the CPU's ring through: the first AUX event's, or else the first. Unmapping an AUX
+ * area, to try a smaller one, cuts any other descriptor off from the ring. */
+int descriptors_ring_owner(const descriptor_vec *descriptors, const struct plan *plan,
+			   uint64_t cpu);

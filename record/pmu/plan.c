@@ -311,6 +311,12 @@ static void add_tracking(const struct request *request, bool aux, struct plan *p
 	vec_push(&plan->events, dummy);
 }
 
+void plan_limit_call_chain(struct perf_event_attr *attr)
+{
+	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
+		attr->exclude_callchain_kernel = attr->exclude_kernel;
+}
+
 /* What all events share, whichever PMU they are on. */
 static void complete(const struct request *request, bool aux, struct planned_event *event)
 {
@@ -327,6 +333,7 @@ static void complete(const struct request *request, bool aux, struct planned_eve
 	/* A software event that is asked for its period samples every time, whatever that is. */
 	if (attr->freq)
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
+	plan_limit_call_chain(attr);
 	attr->read_format = READ_FORMAT_LOST;
 	attr->sample_id_all = 1;
 	attr->inherit = !request_is_per_cpu(request);

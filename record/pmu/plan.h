@@ -52,6 +52,10 @@ void plan_deinit(struct plan *plan);
 /* Fails if -C names a CPU that is not among these. */
 struct error *plan_check_cpus(const struct request *request, const u64_vec *online);
 
+/* Call it whenever exclude_kernel changes. Recent kernels ask for the right to sample the kernel
+ * unless the call chain leaves it out too. */
+void plan_limit_call_chain(struct perf_event_attr *attr);
+
 /* How the event's records are laid out. */
 struct perf_layout planned_layout(const struct planned_event *event);
 /* The event as the trace lists it. Borrows its strings. */

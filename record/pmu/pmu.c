@@ -3,16 +3,18 @@
 #include <errno.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
-#include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "record/descriptors.h"
 #include "record/pmu/attach.h"
 #include "record/pmu/collect.h"
 #include "record/pmu/diagnose.h"
 #include "record/pmu/doorbell.h"
 #include "record/pmu/kernel.h"
+#include "record/privilege.h"
+#include "record/timer.h"
 
-/* All events of a CPU share a ring, which belongs to the first one's descriptor. */
+/* All events of a CPU share a ring, which is mapped through one of their descriptors. */
 struct cpu_ring {
 	uint64_t cpu;
 	int fd;
@@ -60,11 +62,12 @@ static struct error *map_rings(struct pmu_source *pmu)
 	vec_for_each(descriptor, &pmu->descriptors)
 		if (!ring_of(pmu, descriptor->cpu))
 			vec_push(&pmu->rings,
-				 (struct cpu_ring){ .cpu = descriptor->cpu,
-						    .fd = descriptor->fd,
-						    .collector.cpu = descriptor->cpu,
-						    .collector.twins =
-							    pmu->has_twins ? &pmu->twins : NULL });
+				 (struct cpu_ring){
+					 .cpu = descriptor->cpu,
+					 .fd = descriptors_ring_owner(&pmu->descriptors, &pmu->plan,
+								      descriptor->cpu),
+					 .collector.cpu = descriptor->cpu,
+					 .collector.twins = pmu->has_twins ? &pmu->twins : NULL });
 	size_t size = pmu_ring_size(&pmu->request, &pmu->host, &pmu->plan);
 	int errnum;
 	/* The user's other recordings count against the limit too, and only trying tells. */
@@ -145,17 +148,10 @@ static struct error *open_events(struct pmu_source *pmu, pid_t child)
 {
 	struct opener opener = { &pmu->plan, &pmu->host, kernel_event_open, &pmu->descriptors,
 				 .tasks = 1 };
-	/* Some are held back meanwhile, so that /proc and binaries can still be read afterwards. */
-	int spare[4];
-	for (size_t i = 0; i < ARRAY_LEN(spare); i++)
-		spare[i] = dup(pmu->source.fd);
-	struct error *err =
-		pmu->targets.tasks.len && !pmu->per_cpu
-			? attach_open(&opener, &pmu->targets, &pmu->has_twins)
-			: opener_add_task(&opener, pmu->per_cpu ? ANY_TASK : child, true);
-	for (size_t i = 0; i < ARRAY_LEN(spare); i++)
-		close_fd(&spare[i]);
-	return err;
+	SCOPED(descriptors_release) struct descriptor_reserve reserve = descriptors_reserve();
+	if (pmu->targets.tasks.len && !pmu->per_cpu)
+		return attach_open(&opener, &pmu->targets, &pmu->has_twins);
+	return opener_add_task(&opener, pmu->per_cpu ? ANY_TASK : child, true);
 }
 
 /* Starts the undelayed groups, or the others, unless the exec does. Twice, because a thread that is
@@ -175,12 +171,9 @@ static struct error *enable(struct pmu_source *pmu, bool undelayed)
 
 static struct error *start_delay(struct pmu_source *pmu)
 {
-	uint64_t ms = pmu->request.delay_ms;
-	struct itimerspec when = { .it_value = { (time_t)(ms / 1000),
-						 (long)(ms % 1000 * 1000000) } };
-	pmu->delay = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-	if (pmu->delay < 0 || timerfd_settime(pmu->delay, 0, &when, NULL) < 0 ||
-	    watch(pmu, pmu->delay) < 0)
+	TRY(timer_open(&pmu->delay));
+	TRY(timer_set(pmu->delay, pmu->request.delay_ms, false));
+	if (watch(pmu, pmu->delay) < 0)
 		return error_system(errno, "cannot time the delay");
 	return NULL;
 }
@@ -214,9 +207,7 @@ static struct error *start(struct source *source, pid_t child, struct sink *sink
 		TRY(enable(pmu, false));
 	if (pmu->per_cpu || pmu->targets.tasks.len)
 		attach_describe(pmu->per_cpu ? NULL : &pmu->targets, sink, &pmu->plan.notes);
-	struct sideband *sideband = sink_sideband(sink);
-	vec_for_each(text, &pmu->plan.notes.set.strings)
-		vec_push(&sideband->remarks, (struct remark){ sideband_keep(sideband, *text) });
+	sink_add_remarks(sink, &pmu->plan.notes);
 	return pmu->request.delay_ms ? start_delay(pmu) : NULL;
 }
 
@@ -241,8 +232,7 @@ static struct error *drain(struct source *source, struct sink *sink)
 	struct pmu_source *pmu = (struct pmu_source *)source;
 	struct epoll_event woken[64];
 	epoll_wait(source->fd, woken, ARRAY_LEN(woken), 0);
-	uint64_t expiries;
-	if (pmu->delay >= 0 && read(pmu->delay, &expiries, sizeof(expiries)) > 0) {
+	if (pmu->delay >= 0 && timer_take(pmu->delay)) {
 		close_fd(&pmu->delay);
 		TRY(enable(pmu, false));
 	}
@@ -332,6 +322,8 @@ static struct error *prepare(struct pmu_source *pmu, const struct request *reque
 		attach_plan_threads(&pmu->plan);
 	pmu->per_cpu = request_is_per_cpu(request);
 	TRY(plan_negotiate(&pmu->plan, &pmu->host, kernel_event_open, &pmu->per_cpu));
+	if (!pmu->per_cpu)
+		privilege_drops_events(request, &pmu->plan.notes);
 	vec_for_each(event, &pmu->plan.events)
 		pmu->source.has_own_clock |= !event->attr.use_clockid;
 	return NULL;

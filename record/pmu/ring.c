@@ -8,6 +8,9 @@
  * and seldom enough not to fight it for the control page's cache line. */
 enum { RELEASE_BYTES = 1 << 14 };
 
+/* A mapping's record with the longest path is smaller, and so is a call chain of usual depth. */
+enum { LARGEST_RECORD = 8 << 10 };
+
 /* With many CPUs the rings shrink to keep within ALL_RINGS, but not below the usual size. */
 enum { LARGEST_RING = 4 << 20, USUAL_RING = 512 << 10, ALL_RINGS = 32 << 20 };
 
@@ -68,6 +71,10 @@ struct error *ring_drain(struct ring *ring, record_fn *receive, void *context)
 {
 	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
 	uint64_t tail = ring->control->data_tail, released = tail;
+	if (head != tail) {
+		ring->taken[1] = ring->taken[0];
+		ring->taken[0] = head - tail;
+	}
 	struct perf_record record;
 	for (size_t size; tail != head && (size = record_at(ring, tail, head, &record));) {
 		receive(context, &record);
@@ -82,4 +89,10 @@ struct error *ring_drain(struct ring *ring, record_fn *receive, void *context)
 		return error_new(ERR_FORMAT, "the kernel's ring held a broken record, and what "
 					     "followed it is missing from the trace");
 	return NULL;
+}
+
+/* Two drains, since it can fill while one is under way. */
+bool ring_may_have_ended_full(const struct ring *ring)
+{
+	return ring->taken[0] + ring->taken[1] + LARGEST_RECORD > ring->size;
 }

@@ -14,6 +14,7 @@ struct ring {
 	struct perf_event_mmap_page *control;
 	const uint8_t *data;
 	size_t size;	      /* of the data: a power of two */
+	size_t taken[2];      /* by the last two drains that found anything */
 	struct buffer joined; /* the last record that wrapped */
 };
 
@@ -32,3 +33,5 @@ typedef void record_fn(void *context, const struct perf_record *record);
 /* Yields the records that were there at the start, and frees their room. If the ring makes no
  * sense, it is emptied and that is an error. */
 struct error *ring_drain(struct ring *ring, record_fn *receive, void *context);
+/* Whether it may have been full after its last record, and so lost some that no record tells of. */
+bool ring_may_have_ended_full(const struct ring *ring);

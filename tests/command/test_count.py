@@ -6,6 +6,7 @@ import json
 import os
 import resource
 import shutil
+import signal
 import subprocess
 
 import pytest
@@ -98,6 +99,17 @@ def test_a_delay_that_outlasts_the_command_counts_nothing(stat):
     assert {row["status"] for row in done.rows} == {"not counted"} and "delay" in done.stderr
 
 
+def test_a_task_that_sleeps_counts_0(stat):
+    with subprocess.Popen(["sleep", "600"]) as target:
+        target.send_signal(signal.SIGSTOP)
+        os.waitpid(target.pid, os.WUNTRACED)
+        try:
+            done = stat("-p", target.pid, "-I", "20", "-e", "page-faults", "sleep", "0.1")
+        finally:
+            target.kill()
+    assert {(row["value"], row["status"]) for row in done.rows if "page-faults" in row["event"]} == {("0", "ok")}
+
+
 def test_attaching_counts_all_threads(stat, tmp_path):
     with subprocess.Popen([build(WORKLOADS / "waiting_threads.c", tmp_path)], stdin=subprocess.PIPE,
                           stdout=subprocess.PIPE) as target:
@@ -150,6 +162,8 @@ def test_a_software_event_has_no_retire_latency(stat):
 @pytest.mark.parametrize("argv, message", [
     (["--stat", "-e", "no-such-event"], "unknown event"), (["-M", "no_such_metric"], "no_such_metric"),
     (["-I", "10"], "add --stat"), (["--stat", "--heap"], "add -d"), (["--stat", "-M", ","], "-M needs"),
+    (["--stat", "-e", "page-falts:u"], "did you mean page-faults?"), (["-e", "LLC-load-mises"], "LLC-load-misses?"),
+    (["-e", "page-faults/perod=3/"], "did you mean period?"), (["-e", "sofware/config=2/"], "did you mean software?"),
     (["--stat", "-C", "9999"], "not online")])
 def test_mistakes_are_named_before_the_command_runs(tmp_path, argv, message):
     assert message in memrec(*argv, "touch", "ran", cwd=tmp_path, status=125).stderr

@@ -167,6 +167,35 @@ def test_a_stalled_reader_does_not_keep_memrec_from_ending():
     os.close(writer)
 
 
+def test_a_stalled_reader_of_counts_holds_up_neither_the_trace_nor_signals():
+    reader, writer = os.pipe()
+    os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
+    process = start(*WAYS["stat"], "echo $$ >&2; exec sleep 600", stdout=writer)
+    wait_until(lambda: memrep("stat", "--format=csv", status=None).stdout.count("page-faults") > 5)
+    process.terminate()
+    status, stderr = end(process)
+    assert status == 125 and "nothing reads the counts" in stderr and is_whole()
+    os.close(reader)
+    os.close(writer)
+
+
+def test_counting_without_a_command_ends_when_its_reader_leaves():
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = memrec(*WAYS["stat"], "-p", os.getpid(), capture_output=False, stdout=writer, stderr=subprocess.PIPE,
+                  status=125, timeout=60)
+    os.close(writer)
+    assert "Broken pipe" in done.stderr and is_whole()
+
+
+def test_a_bus_error_is_explained():
+    process = start(*SOFTWARE, "echo $$ >&2; read x")
+    wait_until(lambda: memrep("--format=csv", status=None).stdout.count("\n") > 1)
+    process.send_signal(signal.SIGBUS)
+    status, stderr = end(process)
+    assert status == 125 and "cut short" in stderr
+
+
 def test_a_full_tmpdir_costs_a_pipe_only_its_symbols(disk, monkeypatch):
     fill(disk)
     monkeypatch.setenv("TMPDIR", str(disk))

@@ -97,6 +97,15 @@ def test_as_an_unprivileged_user(toucher):
                    "preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0))}
         done = run(recorder, "-d", "-e", "page-faults", "-c", "1", program, **options)
         assert_pages_found(f"{folder}/memrec.data", done.stdout)
+        for modes in [], ["--all-user"]:
+            run(recorder, "--source=software", "-g", *modes, program, **options)
+            assert ";" in memrep("export", "--to=folded", "-i", f"{folder}/memrec.data", "-o", "-").stdout
+        secret = shutil.copy(toucher, f"{folder}/secret")
+        os.chmod(secret, 0o711)
+        if Path("/proc/sys/fs/suid_dumpable").read_text().strip() != "1":
+            assert "drops its events" in run(recorder, "--source=software", secret, **options).stderr
+            counted = run(recorder, "--stat", "-e", "page-faults", secret, **options)
+            assert "drops its events" in counted.stderr and "not counted" in counted.stdout
         if paranoid == 2:
             assert "only user mode" in done.stderr
             assert "no permission" in run(recorder, "-e", "page-faults:k", "true", status=125, **options).stderr

@@ -208,9 +208,43 @@ TEST(time_on_the_other_kind_of_core_is_not_multiplexing)
 		assert_ok(meter_read(&rig.meter, enabled, &rig.sideband));
 	}
 	sum_up(500, NULL);
-	assert_int_equal(count_at(0, 1)->state, COUNT_NOT_COUNTED);
+	assert_count(0, 1, 0, 1);
 	assert_count(2, 0, 50, 1);
 	assert_count(2, 1, 14, 0.5);
+}
+
+TEST(a_sleeping_task_counts_0_once_it_has_started)
+{
+	add_group(&rig.core, 7, true, 1, (uint64_t[]){ 1 });
+	open_all();
+	const uint64_t totals[] = { 0, 5, 5 };
+	for (size_t i = 0; i < ARRAY_LEN(totals); i++) {
+		feed(CORE, -1, totals[i], totals[i], totals[i]);
+		assert_ok(meter_read(&rig.meter, 10 * (i + 1), &rig.sideband));
+		assert_int_equal(rig.sideband.readings.len, i);
+	}
+	sum_up(10, NULL);
+	assert_count(0, 0, 5, 1);
+	assert_count(1, 0, 0, 1);
+}
+
+TEST(a_pinned_group_that_is_evicted_does_not_look_asleep)
+{
+	add_group(&rig.core, 7, true, 1, (uint64_t[]){ 1 });
+	open_all();
+	feed(CORE, -1, 5, 10, 10);
+	assert_ok(meter_read(&rig.meter, 10, &rig.sideband));
+	for (struct opened *fd = kernel.fds; fd < kernel.fds + MOST_FDS; fd++)
+		if (fd->members) {
+			close(fd->feed);
+			fd->feed = 0;
+		}
+	assert_ok(meter_read(&rig.meter, 20, &rig.sideband));
+	meter_explain(&rig.meter, &rig.notes);
+	sum_up(10, NULL);
+	assert_int_equal(count_at(1, 0)->state, COUNT_NOT_COUNTED);
+	assert_count(2, 0, 10, 0.5);
+	assert_non_null(strstr(*vec_last(&rig.notes.set.strings), "r1 is pinned"));
 }
 
 TEST(instances_of_a_system_pmu_are_summed_in_their_unit)
@@ -346,6 +380,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		CASE(each_cpu_is_scaled_before_the_sum),
 		CASE(time_on_the_other_kind_of_core_is_not_multiplexing),
+		CASE(a_sleeping_task_counts_0_once_it_has_started),
+		CASE(a_pinned_group_that_is_evicted_does_not_look_asleep),
 		CASE(instances_of_a_system_pmu_are_summed_in_their_unit),
 		CASE(a_weak_group_is_split_and_loses_what_is_not_supported),
 		CASE(the_users_group_is_not_split),

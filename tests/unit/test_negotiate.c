@@ -2,6 +2,9 @@
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "fmt/perf/abi.h"
 #include "record/pmu/diagnose.h"
@@ -291,6 +294,38 @@ TEST(test_a_new_thread_may_have_inherited_spe)
 	assert_ok(opener_add_task(&opener, 8, true));
 }
 
+TEST(test_an_aux_event_owns_its_ring)
+{
+	SCOPED(plan_deinit) struct plan plan = make_plan("arm_spe_0", false);
+	plan.events.at[1].aux = true;
+	struct descriptor opened[] = { { 10, 0, 0 }, { 11, 0, 1 }, { 12, 1, 1 }, { 13, 0, 0 } };
+	descriptor_vec descriptors = { .at = opened, .len = ARRAY_LEN(opened) };
+	assert_int_equal(descriptors_ring_owner(&descriptors, &plan, 0), 10);
+	assert_int_equal(descriptors_ring_owner(&descriptors, &plan, 1), 12);
+}
+
+/* On the real kernel. */
+TEST(test_a_task_that_ends_within_a_group_has_ended)
+{
+	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
+					.size = sizeof(attr),
+					.config = PERF_COUNT_SW_DUMMY,
+					.exclude_kernel = 1 };
+	pid_t task = fork();
+	assert_true(task >= 0);
+	while (!task)
+		pause();
+	SCOPED(close_fd) int leader = kernel_event_open(&attr, task, -1, -1);
+	kill(task, SIGKILL);
+	assert_int_equal(waitpid(task, NULL, 0), task);
+	if (leader < 0) {
+		print_message("perf events are not allowed here\n");
+		skip();
+	}
+	assert_int_equal(kernel_event_open(&attr, task, -1, leader), -1);
+	assert_int_equal(errno, ESRCH);
+}
+
 TEST(test_ring_sizes)
 {
 	static const struct {
@@ -357,6 +392,8 @@ int main(void)
 		cmocka_unit_test(test_spe_without_physical_addresses),
 		cmocka_unit_test(test_refusals),
 		cmocka_unit_test(test_opening_for_tasks),
+		cmocka_unit_test(test_an_aux_event_owns_its_ring),
+		cmocka_unit_test(test_a_task_that_ends_within_a_group_has_ended),
 		cmocka_unit_test(test_ring_sizes),
 		cmocka_unit_test(test_twins),
 		cmocka_unit_test(test_maps),

@@ -145,6 +145,18 @@ static void test_losses_count_once(void **state)
 	assert_trace(rig, 1, 20);
 }
 
+/* POWER's driver adds the samples that it finds invalid to the descriptor's total. */
+static void test_a_ring_with_room_is_not_blamed(void **state)
+{
+	struct rig *rig = *state;
+	rig->collector.ring.size = 1 << 20;
+	put_sample(rig, 0);
+	assert_ok(drain(rig));
+	collector_settle(&rig->collector, 3, rig->sink);
+	assert_int_equal(sideband_losses(sink_sideband(rig->sink), LOSS_SAMPLES), 3);
+	assert_trace(rig, 1, 0);
+}
+
 static void test_throttling_and_dropped_samples(void **state)
 {
 	struct rig *rig = *state;
@@ -217,8 +229,9 @@ int main(void)
 		cmocka_unit_test_setup_teardown(test_throttling_and_dropped_samples, rig_create,
 						rig_destroy),
 		cmocka_unit_test_setup_teardown(test_broken_records, rig_create, rig_destroy),
+		cmocka_unit_test_setup_teardown(test_a_ring_with_room_is_not_blamed, rig_create,
+						rig_destroy),
 		cmocka_unit_test(test_plan),
-
 		cmocka_unit_test(test_cpuid),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

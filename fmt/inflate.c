@@ -16,7 +16,6 @@ void inflater_rest(struct inflater *inflater)
 	ZSTD_freeDCtx(inflater->zstd);
 	inflater->zstd = NULL;
 	buffer_deinit(&inflater->out);
-	inflater->out = (struct buffer){ 0 };
 }
 
 void inflater_deinit(struct inflater *inflater)

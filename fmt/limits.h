@@ -12,8 +12,7 @@ enum {
 	LIMIT_CPUS = 1 << 16,
 	LIMIT_STRING = 1 << 20,
 	LIMIT_CHAIN_DEPTH = 1 << 13, /* more than a perf record can hold */
-	/* Decoded data may take LIMIT_FREE_BYTES, and LIMIT_EXPANSION for each byte of its source.
-	 */
+	/* Decoded data may take the first, plus the second for each byte of its source. */
 	LIMIT_FREE_BYTES = 1 << 26,
 	LIMIT_EXPANSION = 1 << 12,
 };

@@ -86,12 +86,33 @@ static bool sample_rest(const struct perf_decoder *decoder, const struct perf_re
 	return true;
 }
 
+/* Moves past a sample of exactly the right size, if one is next. */
+static bool take_exact_sample(const struct perf_decoder *decoder, struct cursor *in)
+{
+	struct cursor rest;
+	struct perf_record record;
+	bool has_new_fields;
+	return load_u32(in->data + in->pos, in->big_endian) == PERF_RECORD_SAMPLE &&
+	       perf_record_next(in, &record) &&
+	       sample_rest(decoder, &record, &rest, &has_new_fields) &&
+	       (has_new_fields || !cursor_left(&rest));
+}
+
+/* Bytes left over are fields of a newer kernel, or else records that a wrong size hides. */
 bool perf_plausible_sample(const struct perf_decoder *decoder, const struct perf_record *record)
 {
 	struct cursor rest;
 	bool has_new_fields;
-	return sample_rest(decoder, record, &rest, &has_new_fields) &&
-	       (has_new_fields || !perf_starts_with_record(rest));
+	if (!sample_rest(decoder, record, &rest, &has_new_fields) ||
+	    (!has_new_fields && perf_starts_with_record(rest)))
+		return false;
+	for (; cursor_left(&rest) >= PERF_HEADER_BYTES; rest.pos++) {
+		struct cursor next = rest;
+		if (take_exact_sample(decoder, &next) &&
+		    (!cursor_left(&next) || perf_starts_with_record(next)))
+			return false;
+	}
+	return true;
 }
 
 bool perf_plausible_other(const struct perf_record *record)
@@ -130,18 +151,6 @@ static size_t accounted_size(const struct perf_record *record)
 			    shape.tail == TAIL_PAIRS ? 2 * PERF_WORD : PERF_WORD);
 		return in.overrun ? 0 : in.pos + TRAILER;
 	}
-}
-
-/* Moves past a sample of exactly the right size, if one is next. */
-static bool take_exact_sample(const struct perf_decoder *decoder, struct cursor *in)
-{
-	struct cursor rest;
-	struct perf_record record;
-	bool has_new_fields;
-	return load_u32(in->data + in->pos, in->big_endian) == PERF_RECORD_SAMPLE &&
-	       perf_record_next(in, &record) &&
-	       sample_rest(decoder, &record, &rest, &has_new_fields) &&
-	       (has_new_fields || !cursor_left(&rest));
 }
 
 bool perf_hides_samples(const struct perf_decoder *decoder, const struct perf_record *record,

@@ -198,6 +198,13 @@ def test_garbage_that_looks_like_a_record_hides_no_sample(garbage):
     assert "100; none lost" in done.stdout and f"skipped {len(garbage)} bytes" in done.stderr
 
 
+@pytest.mark.parametrize("size", [80 + 8 + 80, 80 + 8 + 800, 80 + 8 + 803])
+def test_a_sample_of_the_wrong_size_hides_no_others(size):
+    garbage = struct.pack("<IHH", 9, 2, size) + b"\xff" * 80
+    done = capped(recording(100, lambda out: out.file.write(garbage)), "info", status=0)
+    assert "100; none lost" in done.stdout and "skipped 88 bytes" in done.stderr
+
+
 def test_unknown_types_share_a_warning():
     data = recording(1, lambda out: [out.record(kind, 0, bytes(8)) for kind in (200, 30, 200)])
     assert "unknown types 30, 200\n" in capped(data, status=0).stderr

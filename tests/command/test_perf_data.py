@@ -95,6 +95,9 @@ def test_exact_flags_and_unknown_threads_survive_both_exports(big_endian, chains
     export("m", "perf", "p")
     assert [" exact_ip: 1" in line for line in sorted(samples("in"))] == [True] * 3 + [False] * 7
     assert samples("in") == samples("m") == samples("p")
+    column = native.KINDS["samples"][1].index("exact_ip")
+    assert [chunk["columns"][column] for chunk in native.chunks(Path("m").read_bytes())
+            if chunk["kind"] == native.SAMPLES] == [[1] * 3 + [0] * 7]
     assert totals("in", "pid,tid") == totals("p", "pid,tid") == {("7", "7"): 8, ("7", ""): 1, ("", ""): 1}
 
 

@@ -65,19 +65,23 @@ char *machine_cpuid(const char *arch, const char *cpuinfo, const char *sysfs)
 	return str_starts(arch, "aarch64") ? arm_cpuid(sysfs) : x86_cpuid(cpuinfo);
 }
 
-/* Takes over `text`, which may be NULL. */
-static bool take_ranges(char *text, u64_vec *numbers)
+bool machine_read_list(u64_vec *numbers, const char *path_format, ...)
 {
+	SCOPED(buffer_deinit) struct buffer path = { 0 };
+	va_list args;
+	va_start(args, path_format);
+	buffer_vprintf(&path, path_format, args);
+	va_end(args);
+	SCOPED(free_ptr) char *text = file_read_text("%s", buffer_str(&path));
 	numbers->len = 0;
 	if (text && !parse_ranges(text, numbers))
 		numbers->len = 0;
-	free(text);
 	return numbers->len > 0;
 }
 
 void machine_online_cpus(const char *sysfs, u64_vec *cpus)
 {
-	if (take_ranges(file_read_text("%s/devices/system/cpu/online", sysfs), cpus))
+	if (machine_read_list(cpus, "%s/devices/system/cpu/online", sysfs))
 		return;
 	long count = sysconf(_SC_NPROCESSORS_CONF), cpu = 0;
 	do
@@ -107,11 +111,10 @@ static void describe_cpus(const char *sysfs, struct sideband *sideband)
 		sideband->machine.line_size = 0;
 
 	SCOPED(u64_vec_deinit) u64_vec nodes = { 0 };
-	take_ranges(file_read_text("%s/devices/system/node/online", sysfs), &nodes);
+	machine_read_list(&nodes, "%s/devices/system/node/online", sysfs);
 	vec_for_each(node, &nodes) {
-		take_ranges(file_read_text("%s/devices/system/node/node%" PRIu64 "/cpulist", sysfs,
-					   *node),
-			    &cpus);
+		machine_read_list(&cpus, "%s/devices/system/node/node%" PRIu64 "/cpulist", sysfs,
+				  *node);
 		vec_for_each(place, &sideband->cpus)
 			if (u64_vec_has(&cpus, place->cpu))
 				place->node = *node;

@@ -7,8 +7,7 @@
 
 struct proc_task {
 	uint64_t pid, tid;
-	uint64_t
-		started; /* in ticks since boot: it tells the task from a later one of its number */
+	uint64_t started; /* ticks since boot, which tell it from a later task of its number */
 	uint64_t threads; /* in its process; a leader counts until the last has ended */
 	bool ended;
 };

@@ -6,7 +6,7 @@
 #endif
 
 #include "base/file.h"
-#include "base/parse.h"
+#include "record/machine.h"
 
 #define CPUS "%s/devices/system/cpu"
 #define TOPOLOGY CPUS "/cpu%" PRIu64 "/topology/"
@@ -19,14 +19,6 @@ static void set(struct counts *facts, const char *name, double value)
 			return;
 		}
 	vec_push(&facts->parameters, (struct count_parameter){ name, value });
-}
-
-/* Takes over `text`, which may be NULL. */
-static bool take_cpus(char *text, u64_vec *cpus)
-{
-	bool known = text && parse_ranges(text, cpus) && cpus->len;
-	free(text);
-	return known;
 }
 
 /* Counts the packages, then the dies in them. */
@@ -65,8 +57,7 @@ static void find_threads(const struct request *request, const u64_vec *online, s
 	size_t cores = 0;
 	vec_for_each(cpu, online) {
 		SCOPED(u64_vec_deinit) u64_vec siblings = { 0 };
-		known &= take_cpus(file_read_text(TOPOLOGY "thread_siblings_list", sysfs, *cpu),
-				   &siblings);
+		known &= machine_read_list(&siblings, TOPOLOGY "thread_siblings_list", sysfs, *cpu);
 		smt |= siblings.len > 1;
 		cores += siblings.len && siblings.at[0] == *cpu;
 		if (u64_vec_has(&request->cpus, *cpu))
@@ -107,7 +98,7 @@ void parameters_gather(const struct request *request, const struct sysfs *host,
 {
 	const char *sysfs = request_sysfs(request);
 	SCOPED(u64_vec_deinit) u64_vec present = { 0 };
-	if (take_cpus(file_read_text(CPUS "/present", sysfs), &present))
+	if (machine_read_list(&present, CPUS "/present", sysfs))
 		set(facts, "num_cpus", (double)(*vec_last(&present) + 1));
 	set(facts, "num_cpus_online", (double)host->cpus.len);
 	count_parts(sysfs, &host->cpus, facts);

@@ -9,7 +9,7 @@
 #include "record/pmu/vendor.h"
 
 /* Where a generic event's config names its PMU on a hybrid CPU. */
-enum { PMU_TYPE_SHIFT = 32, MOST_PRECISE = 3 };
+enum { PMU_TYPE_SHIFT = 32 };
 
 struct encoder {
 	const struct sysfs *host;

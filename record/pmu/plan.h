@@ -13,6 +13,8 @@
 
 #define NO_LEADER SIZE_MAX
 
+enum { MOST_PRECISE = 3 }; /* of precise_ip */
+
 struct planned_event {
 	const char *name, *pmu; /* static, or in the plan's arena */
 	enum provenance provenance;

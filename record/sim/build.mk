@@ -12,10 +12,9 @@ FOREIGN += $(SIM_TOOL_SOURCES)
 
 ifneq ($(VALGRIND_PLATFORM),)
 SIM_TOOL := $(BUILD)/libexec/memrec/memrec-$(VALGRIND_PLATFORM)
-SIM_MODEL_SOURCES := $(patsubst %,record/sim/%.c,model cores cache sharing numa)
-SIM_TOOL_OBJECTS := $(patsubst %.c,$(BUILD)/obj/tool/%.o,$(SIM_TOOL_SOURCES) $(SIM_MODEL_SOURCES))
+SIM_SHARED_SOURCES := $(patsubst %,record/sim/%.c,model cores cache sharing numa program)
+SIM_TOOL_OBJECTS := $(patsubst %.c,$(BUILD)/obj/tool/%.o,$(SIM_TOOL_SOURCES) $(SIM_SHARED_SOURCES))
 PRODUCTS += $(SIM_TOOL)
-SIM_TOOL_OBJECTS += $(BUILD)/obj/tool/record/sim/program.o
 
 valgrind_arch := $(call valgrind_pc,--variable=arch)
 valgrind_os := $(call valgrind_pc,--variable=os)

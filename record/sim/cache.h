@@ -55,8 +55,8 @@ struct sim_cache {
 	 * an empty cache, whose pages need not be touched. */
 	uint32_t *tags;
 	uint64_t stride; /* from one set to the next */
-	struct sim_cache
-		*behind; /* the last level, which gets the waiting touches that miss; or NULL */
+	/* The last level, which gets the waiting touches that miss; or NULL. */
+	struct sim_cache *behind;
 	unsigned waiting;
 	uint64_t queue[SIM_CACHE_WAITING]; /* touches that have been put off, oldest first */
 };

@@ -313,8 +313,8 @@ TEST(test_a_task_that_ends_within_a_group_has_ended)
 					.exclude_kernel = 1 };
 	pid_t task = fork();
 	assert_true(task >= 0);
-	while (!task)
-		pause();
+	if (!task)
+		_exit(pause());
 	SCOPED(close_fd) int leader = kernel_event_open(&attr, task, -1, -1);
 	kill(task, SIGKILL);
 	assert_int_equal(waitpid(task, NULL, 0), task);

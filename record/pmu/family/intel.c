@@ -4,7 +4,7 @@
 
 #include "record/pmu/family/family.h"
 
-enum { DEFAULT_LDLAT = 30, LEAST_LDLAT = 3, MOST_LDLAT = 0xffff, MOST_PRECISE = 3 };
+enum { DEFAULT_LDLAT = 30, LEAST_LDLAT = 3, MOST_LDLAT = 0xffff };
 /* The event and umask bits of config, by which the kernel too knows these events. */
 enum { SELECTOR = 0xffff };
 enum model {

@@ -110,9 +110,8 @@ static void pass_on_stack_limit(void)
 {
 	static HChar option[sizeof(WIRE_STACK_OPTION) + HEX_DIGITS];
 	VG_(setrlimit)(VKI_RLIMIT_STACK, &VG_(client_rlimit_stack));
-	VG_(sprintf)
-	(option, WIRE_STACK_OPTION "%llu",
-	 (ULong)wire_stack_size(VG_(client_rlimit_stack).rlim_cur));
+	ULong size = wire_stack_size(VG_(client_rlimit_stack).rlim_cur);
+	VG_(sprintf)(option, WIRE_STACK_OPTION "%llu", size);
 	pass_on(WIRE_STACK_OPTION, option);
 }
 

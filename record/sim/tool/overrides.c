@@ -114,10 +114,9 @@ SysRes call_kernel(UWord number, RegWord a, RegWord b, RegWord c, RegWord d, Reg
 Bool should_simulate(const HChar *path, const HChar **argv UNUSED)
 {
 	struct sim_prospect prospect = sim_program_judge(path, read_program);
+	const HChar *which = prospect.interpreted ? "the interpreter of " : "";
 	if (prospect.obstacle)
-		VG_(umsg)
-	(SIM_NATIVE_SIGN "%s%s %s\n", prospect.interpreted ? "the interpreter of " : "", path,
-	 prospect.obstacle);
+		VG_(umsg)(SIM_NATIVE_SIGN "%s%s %s\n", which, path, prospect.obstacle);
 	path_to_self = is_this_tool(path) ? path : NULL;
 	channel_keep_on_exec(!prospect.obstacle);
 	return !prospect.obstacle;

@@ -190,7 +190,8 @@ static struct error *open_on_targets(struct count_source *count)
 
 static struct error *open_counters(struct count_source *count, pid_t child)
 {
-	SCOPED(descriptors_release) struct descriptor_reserve reserve = descriptors_reserve();
+	SCOPED(descriptors_release)
+	struct descriptor_reserve reserve UNUSED = descriptors_reserve();
 	TRY(request_attaches(count->request)
 		    ? open_on_targets(count)
 		    : meter_add_task(&count->meter, child, &count->remarks));

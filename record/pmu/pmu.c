@@ -148,7 +148,8 @@ static struct error *open_events(struct pmu_source *pmu, pid_t child)
 {
 	struct opener opener = { &pmu->plan, &pmu->host, kernel_event_open, &pmu->descriptors,
 				 .tasks = 1 };
-	SCOPED(descriptors_release) struct descriptor_reserve reserve = descriptors_reserve();
+	SCOPED(descriptors_release)
+	struct descriptor_reserve reserve UNUSED = descriptors_reserve();
 	if (pmu->targets.tasks.len && !pmu->per_cpu)
 		return attach_open(&opener, &pmu->targets, &pmu->has_twins);
 	return opener_add_task(&opener, pmu->per_cpu ? ANY_TASK : child, true);

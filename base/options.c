@@ -57,7 +57,7 @@ static struct error *store(const struct option_spec *spec, const char *text, voi
 		break;
 	case OPTION_STRINGS:
 		vec_push((str_vec *)field, text);
-		break;
+		return spec->parse ? spec->parse(text, field) : NULL;
 	case OPTION_U64:
 		return expect(parse_u64(text, field), "a whole number", text);
 	case OPTION_COUNT:

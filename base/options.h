@@ -11,7 +11,7 @@ enum option_type {
 	OPTION_HEADING, /* no option: `help` is the title of the rows that follow */
 	OPTION_FLAG,	/* bool */
 	OPTION_STRING,	/* const char * */
-	OPTION_STRINGS, /* str_vec: one item each time it is given */
+	OPTION_STRINGS, /* str_vec: one item each time it is given, which `parse` may check */
 	OPTION_U64,	/* uint64_t */
 	OPTION_COUNT,	/* uint64_t above 0, so that 0 means "not given" */
 	OPTION_DOUBLE,	/* double, not negative */

@@ -68,6 +68,18 @@ static struct error *parse_ring_size(const char *text, void *field)
 	return NULL;
 }
 
+static struct error *parse_call_graph(const char *text, void *field)
+{
+	*(bool *)field = true;
+	return str_eq(text, "fp")
+		       ? NULL
+		       : error_new(
+				 ERR_USAGE,
+				 "memrec follows only frame pointers (fp), not '%s': build with "
+				 "-fno-omit-frame-pointer, or use the simulator, which needs none",
+				 text);
+}
+
 #define AT(field) offsetof(struct command_line, field)
 
 // clang-format off
@@ -107,8 +119,11 @@ static const struct option_spec rows[] = {
 	  .help = "the data's address and the level that served it (always on, but for --stat)" },
 	{ "weight", 'W', OPTION_FLAG, AT(implied),
 	  .help = "the latencies (always on)" },
+	{ "timestamp", 'T', OPTION_FLAG, AT(implied), .help = "the time (always on)" },
 	{ "call-chains", 'g', OPTION_FLAG, AT(request.call_chains),
 	  .help = "the callers, found by frame pointers" },
+	{ "call-graph", 0, OPTION_CUSTOM, AT(request.call_chains), "fp",
+	  .help = "the same, as perf record spells it", .parse = parse_call_graph },
 	{ "heap", 0, OPTION_FLAG, AT(request.heap),
 	  .help = "where heap data was allocated, by preloading a shim (the simulator's default)" },
 	{ "no-heap", 0, OPTION_FLAG, AT(request.no_heap), .help = "preload nothing" },
@@ -163,6 +178,7 @@ static const struct option_spec rows[] = {
 	  .help = "with --check or --dry-run, read permissions and limits from DIR instead of /proc" },
 	{ "check", 0, OPTION_FLAG, AT(check),
 	  .help = "tell what this machine can record and, if not, what to change" },
+	{ "compress", 'z', OPTION_FLAG, AT(implied), .help = "compress the trace (always on)" },
 	{ "quiet", 'q', OPTION_FLAG, AT(request.quiet), .help = "print nothing but errors, and the result of --stat" },
 	{ "help", 'h', OPTION_FLAG, AT(help), .help = "print this text" },
 	{ "version", 0, OPTION_FLAG, AT(version), .help = "print the version" },

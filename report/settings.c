@@ -18,6 +18,15 @@ static struct error *parse_quantum(const char *text, void *nanoseconds)
 			 text);
 }
 
+static struct error *check_source_map(const char *text, void *maps UNUSED)
+{
+	const char *equals = strchr(text, '=');
+	return equals && equals != text && equals[1]
+		       ? NULL
+		       : error_new(ERR_USAGE, "expected two folders, as in /build/app=., not '%s'",
+				   text);
+}
+
 #define AT(member) offsetof(struct settings, member)
 
 /* clang-format off */
@@ -28,6 +37,9 @@ static const struct option_spec rows[] = {
 		  "- is stdin; several are merged" },
 	{ "symfs", 0, OPTION_STRING, AT(dataset.search.symfs), "DIR",
 	  .help = "look for binaries and debug files under DIR instead of /" },
+	{ "source-map", 0, OPTION_STRINGS, AT(dataset.search.source_maps), "OLD=NEW",
+	  .help = "source files that were compiled below OLD are now below NEW",
+	  .parse = check_source_map },
 	{ "buildid-dir", 0, OPTION_STRING, AT(dataset.search.buildid_dir), "DIR",
 	  .help = "perf's build-ID cache (default: ~/.debug)" },
 	{ "vmlinux", 'k', OPTION_STRING, AT(dataset.search.vmlinux), "FILE",

@@ -33,10 +33,12 @@ static bool newer_than_binary(struct binary *binary, const struct stat *source)
 	return path && stat(path, &built) == 0 && source->st_mtime > built.st_mtime;
 }
 
-static struct error *read_source(struct source_texts *texts, const char *path, struct buffer *out)
+/* `root` is a folder that the user has named, or NULL. */
+static struct error *read_source(struct source_texts *texts, const char *root, const char *path,
+				 struct buffer *out)
 {
 	SCOPED(close_fd) int fd = -1;
-	TRY(source_trust_check(texts->binary, texts->symfs, path));
+	TRY(source_trust_check(texts->binary, root, path));
 	TRY(file_open_regular(path, &fd));
 	struct stat status;
 	if (fstat(fd, &status) != 0 || status.st_size > LARGEST_FILE)
@@ -64,12 +66,31 @@ static void split_lines(const struct buffer *text, struct arena *arena, str_vec 
 	}
 }
 
+static struct error *find_source(struct source_texts *texts, const char *path, struct buffer *out)
+{
+	vec_for_each(map, &texts->search->source_maps) {
+		size_t len = strcspn(*map, "=");
+		const char *root = *map + len + 1;
+		while (len && (*map)[len - 1] == '/')
+			len--;
+		if (strncmp(path, *map, len) == 0 && path[len] == '/')
+			return read_source(texts, root,
+					   arena_printf(&texts->arena, "%s%s", root, path + len),
+					   out);
+	}
+	const char *symfs = texts->search->symfs;
+	if (symfs && file_exists("%s/%s", symfs, path))
+		path = arena_printf(&texts->arena, "%s/%s", symfs, path);
+	else if (!file_exists("%s", path))
+		return error_new(ERR_FORMAT,
+				 "%s is not here: --source-map OLD=NEW says where it went", path);
+	return read_source(texts, symfs, path, out);
+}
+
 static void load(struct source_texts *texts, const char *path, str_vec *lines)
 {
-	SCOPED(free_ptr) char *below = texts->symfs ? xasprintf("%s/%s", texts->symfs, path) : NULL;
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
-	struct error *err =
-		read_source(texts, below && file_exists("%s", below) ? below : path, &text);
+	struct error *err = find_source(texts, path, &text);
 	if (err)
 		notes_add(texts->notes, "no source text: %s", err->message);
 	error_free(err);

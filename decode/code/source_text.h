@@ -6,8 +6,8 @@
 /* The zero value, with the first three members set, is ready. They are borrowed. */
 struct source_texts {
 	struct binary *binary; /* whose DWARF names the files */
-	const char *symfs;     /* searched first; may be NULL */
-	struct notes *notes;   /* told of files that are missing, or newer than the binary */
+	const struct binary_search *search;
+	struct notes *notes; /* told of files that are missing, or newer than the binary */
 
 	struct strset paths;
 	VEC(str_vec) lines; /* by ID in `paths` */

@@ -55,14 +55,14 @@ static bool was_brought_here(struct binary *binary)
 	return !real || !str_eq(real, binary_path(binary));
 }
 
-struct error *source_trust_check(struct binary *binary, const char *symfs, const char *path)
+struct error *source_trust_check(struct binary *binary, const char *root, const char *path)
 {
 	SCOPED(free_ptr) char *real = realpath(path, NULL);
 	if (!real)
 		return error_system(errno, "%s", path);
 	if (!is_named_like_source(real))
 		return error_new(ERR_FORMAT, "%s is not named like a source file", real);
-	if (is_public(real) || is_below(real, symfs) || !was_brought_here(binary))
+	if (is_public(real) || is_below(real, root) || !was_brought_here(binary))
 		return NULL;
 	return error_new(ERR_FORMAT,
 			 "%s is private, and %s is from another machine: if you trust that binary, "

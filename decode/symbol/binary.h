@@ -21,6 +21,7 @@ struct binary_search {
 	const char *symfs;	 /* a directory that stands for / */
 	const char *buildid_dir; /* perf's build-ID cache, if not ~/.debug */
 	const char *vmlinux, *kallsyms;
+	str_vec source_maps; /* "OLD=NEW": source files below OLD are now below NEW */
 	/* For a recorder, which has kept hold of files: the only path at which to look for this
 	 * one, for the caller to free, or NULL to search as usual. */
 	char *(*stand_in)(void *context, const char *path, const char *build_id);

@@ -1,5 +1,7 @@
 #include "decode/symbol/demangle.h"
 
+#include <ctype.h>
+
 #if HAVE_LIBIBERTY
 /* Its header needs little of libiberty.h, which declares allocators with the same names as ours. */
 #define LIBIBERTY_H
@@ -67,4 +69,37 @@ void demangle(const char *name, struct buffer *out)
 		buffer_puts(out, name);
 	if (target)
 		buffer_puts(out, stub);
+}
+
+/* The bracket that closes the one at `open`, or NULL. */
+static const char *closing_bracket(const char *open)
+{
+	size_t depth = 0;
+	for (const char *at = open; *at; at++) {
+		depth += *at == '<';
+		if (*at == '>' && at[-1] != '-' && !--depth)
+			return at;
+	}
+	return NULL;
+}
+
+void demangle_abridge(const char *name, struct buffer *out)
+{
+	enum { LONG_NAME = 48 };
+	static const char keyword[] = "operator";
+	const char *kept = name;
+	for (const char *at = strlen(name) > LONG_NAME ? name : ""; (at = strchr(at, '<')); at++) {
+		bool follows_name = at > name && (isalnum((unsigned char)at[-1]) || at[-1] == '_');
+		bool is_operator = at - name >= (ptrdiff_t)strlen(keyword) &&
+				   str_starts(at - strlen(keyword), keyword);
+		if (!follows_name || is_operator)
+			continue;
+		const char *close = closing_bracket(at);
+		if (!close)
+			break;
+		buffer_put(out, kept, at - kept);
+		buffer_puts(out, "<...");
+		kept = at = close;
+	}
+	buffer_puts(out, kept);
 }

@@ -6,3 +6,5 @@
 /* Appends the bare name, without parameters, return type or Rust's hash. Other names, those that
  * would pass 64 KiB, and all of them in a build without libiberty, are appended as they are. */
 void demangle(const char *name, struct buffer *out);
+/* Appends a demangled name. In a long one, templates' arguments become "<...>". */
+void demangle_abridge(const char *name, struct buffer *out);

@@ -92,17 +92,44 @@ static uint64_t scaled(uint64_t value, double factor)
 	return (uint64_t)((double)value * factor);
 }
 
-/* A field's name, or else where in the line it is. */
-static void add_data(struct dataset *dataset, const struct shared_line *line,
-		     const struct line_access *access, uint64_t weight, struct roster *data)
+/* Whether an access is a victim of this kind of sharing, or for false sharing its cause. */
+static bool takes_part(const struct shared_line *line, const struct line_access *access,
+		       enum finding_kind kind)
 {
-	if (roster_add_member(data, dataset, access->field, weight))
-		return;
-	SCOPED(buffer_deinit) struct buffer text = { 0 };
-	if (key_put_label(key_named("object"), dataset, access->object, &text))
-		buffer_putc(&text, ' ');
-	buffer_printf(&text, "at byte %" PRIu64 " of the line", access->addr % line->size);
-	roster_add(data, buffer_str(&text), weight);
+	/* The simulator marks both sides, so the rest happened at another time. */
+	if (!access->contention && (!access->store || line->by_kind[CONTENTION_SIMULATED]))
+		return false;
+	return kind == FINDING_TRUE_SHARING
+		       ? access->shares_truly
+		       : access->shares_falsely || access->store || access->locked;
+}
+
+/* Its samples, if it suffers from this kind. */
+static uint64_t suffering(const struct line_access *access, enum finding_kind kind)
+{
+	bool shares = kind == FINDING_TRUE_SHARING ? access->shares_truly : access->shares_falsely;
+	return access->contention && shares ? access->tally.samples : 0;
+}
+
+/* Fields' names, and where no instruction gave one, the place in the line. */
+static void add_data(struct dataset *dataset, const struct shared_line *line,
+		     struct conflict *conflict)
+{
+	SCOPED(free_ptr) bool *named = xcalloc(line->size, sizeof(*named));
+	vec_for_each(access, line)
+		if (takes_part(line, access, conflict->kind))
+			named[access->addr % line->size] |=
+				roster_add_member(&conflict->data, dataset, access->field,
+						  suffering(access, conflict->kind));
+	vec_for_each(access, line) {
+		if (!takes_part(line, access, conflict->kind) || named[access->addr % line->size])
+			continue;
+		SCOPED(buffer_deinit) struct buffer text = { 0 };
+		if (key_put_label(key_named("object"), dataset, access->object, &text))
+			buffer_putc(&text, ' ');
+		buffer_printf(&text, "at byte %" PRIu64 " of the line", access->addr % line->size);
+		roster_add(&conflict->data, buffer_str(&text), suffering(access, conflict->kind));
+	}
 }
 
 /* A line that is shared in both ways gives each finding its part. */
@@ -114,19 +141,22 @@ static void add_line(struct dataset *dataset, const struct shared_line *line, do
 						    .weight = scaled(all.weight, part),
 						    .cost = scaled(all.cost, part) });
 	conflict->lines++;
+	add_data(dataset, line, conflict);
 	vec_for_each(access, line) {
-		if (!access->contention && !access->store)
+		if (!takes_part(line, access, conflict->kind))
 			continue;
-		uint64_t weight = access->contention ? access->tally.samples : 0;
-		if (!weight && line->by_kind[CONTENTION_SIMULATED])
-			continue;
+		uint64_t weight = suffering(access, conflict->kind);
 		roster_add_value(&conflict->functions, dataset, "sym", &access->sym, weight);
 		roster_add_value(&conflict->threads, dataset, "tid", &access->tid, weight);
-		add_data(dataset, line, access, weight, &conflict->data);
-		if (!conflict->busiest || weight > conflict->busiest->tally.samples *
-							   (conflict->busiest->contention != 0))
+		if (!conflict->busiest || weight > suffering(conflict->busiest, conflict->kind))
 			conflict->busiest = access;
 	}
+}
+
+static const char *label(struct dataset *dataset, const char *key, const uint64_t *value,
+			 struct advice *advice)
+{
+	return key_keep_label(key_named(key), dataset, value, &advice->arena);
 }
 
 static void tell_conflict(struct dataset *dataset, const struct conflict *conflict,
@@ -134,15 +164,16 @@ static void tell_conflict(struct dataset *dataset, const struct conflict *confli
 {
 	struct arena *arena = &advice->arena;
 	const char *functions = roster_list(&conflict->functions, NAMES_SHOWN, arena);
-	struct finding finding = { conflict->kind,
-				   .sym = key_keep_label(key_named("sym"), dataset,
-							 &conflict->busiest->sym, arena),
-				   .symoff = key_keep_label(key_named("symoff"), dataset,
-							    conflict->busiest->symoff, arena),
-				   .srcline = key_keep_label(key_named("srcline"), dataset,
-							     &conflict->busiest->srcline, arena),
-				   .object = conflict->object,
-				   .tally = conflict->tally };
+	const struct line_access *busiest = conflict->busiest;
+	struct finding finding = {
+		.kind = conflict->kind,
+		.sym = label(dataset, "sym", &busiest->sym, advice),
+		.symoff = label(dataset, "symoff", busiest->symoff, advice),
+		.srcline = label(dataset, "srcline", &busiest->srcline, advice),
+		.symline = label(dataset, "symline", &busiest->symline, advice),
+		.object = conflict->object,
+		.tally = conflict->tally,
+	};
 	finding.evidence = arena_printf(
 		arena, "%s contended samples on %s line%s: %zu threads use %s, in %s: %s",
 		human_count(conflict->tally.samples).text, human_count(conflict->lines).text,

@@ -18,7 +18,7 @@ enum finding_kind {
 /* Names are NULL where they are not known. */
 struct finding {
 	enum finding_kind kind;
-	const char *sym, *symoff, *srcline, *object, *evidence;
+	const char *sym, *symoff, *srcline, *symline, *object, *evidence;
 	struct tally tally; /* of the samples that show the fault */
 	double share;	    /* of all memory cost, in percent */
 };

@@ -8,7 +8,7 @@
 #include "report/analysis/advice.h"
 #include "report/analysis/roster.h"
 
-enum { BY_SYM, BY_OBJECT, BY_INSTRUCTION, BY_SRCLINE };
+enum { BY_SYM, BY_OBJECT, BY_INSTRUCTION, BY_SRCLINE, BY_SYMLINE };
 enum { PAGE = 4096, NAMES_SHOWN = 4 };
 
 /* Shares of an instruction's samples. */
@@ -303,6 +303,7 @@ static void try_kind(const struct study *study, struct walk walk, enum finding_k
 	finding.object = label(study, sum.row, BY_OBJECT);
 	finding.symoff = label(study, sum.row, BY_INSTRUCTION);
 	finding.srcline = label(study, sum.row, BY_SRCLINE);
+	finding.symline = label(study, sum.row, BY_SYMLINE);
 	vec_push(&advice->findings, finding);
 }
 
@@ -407,7 +408,7 @@ static void list_missing_evidence(const struct study *study)
 
 struct error *advise_on_patterns(struct dataset *dataset, struct advice *advice)
 {
-	static const char *const by[] = { "sym", "object", "symoff", "srcline" };
+	static const char *const by[] = { "sym", "object", "symoff", "srcline", "symline" };
 	static const char *const facets[] = { "mem", "tlb", "contention", "field" };
 	struct query query = { .estimate = true };
 	for (size_t i = 0; i < ARRAY_LEN(by); i++)

@@ -1,5 +1,7 @@
 #include "report/analysis/roster.h"
 
+#include "decode/symbol/demangle.h"
+
 void roster_deinit(struct roster *roster)
 {
 	strset_deinit(&roster->names);
@@ -30,8 +32,10 @@ bool roster_add_member(struct roster *roster, struct dataset *dataset, const uin
 	SCOPED(buffer_deinit) struct buffer label = { 0 };
 	bool is_member = key_put_label(key_named("field"), dataset, field, &label) &&
 			 strchr(buffer_str(&label), '.');
+	SCOPED(buffer_deinit) struct buffer brief = { 0 };
+	demangle_abridge(buffer_str(&label), &brief);
 	if (is_member)
-		roster_add(roster, buffer_str(&label), weight);
+		roster_add(roster, buffer_str(&brief), weight);
 	return is_member;
 }
 

@@ -32,14 +32,15 @@ enum {
 	BY_INSTRUCTION,
 	BY_SYM,
 	BY_SRCLINE,
+	BY_SYMLINE,
 	BY_OBJECT,
 	BY_FIELD,
 	KEY_COUNT
 };
 static const char *const key_names[KEY_COUNT] = { NULL,	    "contention", "addr",    "access_size",
 						  "tid",    "node",	  "op",	     "locked",
-						  "symoff", "sym",	  "srcline", "object",
-						  "field" };
+						  "symoff", "sym",	  "srcline", "symline",
+						  "object", "field" };
 
 const char *verdict_name(enum verdict verdict)
 {
@@ -132,6 +133,7 @@ static struct error *find_accesses(struct dataset *dataset, const struct rowmap 
 			.node = *result_key(result, row, BY_NODE),
 			.sym = *result_key(result, row, BY_SYM),
 			.srcline = *result_key(result, row, BY_SRCLINE),
+			.symline = *result_key(result, row, BY_SYMLINE),
 			.contention = *result_key(result, row, BY_CONTENTION),
 			.load = *result_key(result, row, BY_OP) & OP_LOAD,
 			.store = *result_key(result, row, BY_OP) & OP_STORE,
@@ -163,6 +165,7 @@ static int compare_accesses(const void *left, const void *right)
 struct use {
 	uint64_t tid, first, end;
 	uint64_t samples, writes, contended;
+	struct line_access *accesses; /* the first; the others follow it */
 };
 
 typedef VEC(struct use) use_vec;
@@ -178,7 +181,9 @@ static use_vec notable_uses(const struct shared_line *line)
 		uint64_t offset = access->addr % line->size, samples = access->tally.samples;
 		if (!uses.len || vec_last(&uses)->tid != access->tid ||
 		    vec_last(&uses)->first != offset)
-			vec_push(&uses, (struct use){ .tid = access->tid, .first = offset });
+			vec_push(&uses, (struct use){ .tid = access->tid,
+						      .first = offset,
+						      .accesses = access });
 		struct use *use = vec_last(&uses);
 		use->end = MAX(use->end, end_of(offset, MAX(access->size, 1)));
 		use->samples += samples;
@@ -220,13 +225,20 @@ static void weigh_victim(const struct use *victim, const use_vec *uses, struct s
 	}
 	line->true_evidence += truly ? victim->contended : 0;
 	line->false_evidence += falsely ? victim->contended : 0;
+	for (struct line_access *access = victim->accesses;
+	     access < line->at + line->len && access->tid == victim->tid &&
+	     access->addr % line->size == victim->first;
+	     access++) {
+		access->shares_truly = truly;
+		access->shares_falsely = falsely;
+	}
 }
 
 static void judge(struct shared_line *line)
 {
 	use_vec uses = notable_uses(line);
 	vec_for_each(victim, &uses)
-		if (victim->contended && victim->tid != VALUE_UNKNOWN)
+		if ((victim->contended || victim->writes) && victim->tid != VALUE_UNKNOWN)
 			weigh_victim(victim, &uses, line);
 	vec_deinit(&uses);
 	uint64_t major = MAX(line->false_evidence, line->true_evidence);
@@ -272,8 +284,7 @@ static void decode_sizes(struct dataset *dataset, struct sharing *sharing)
 	vec_for_each(line, &sharing->lines)
 		vec_for_each(access, line)
 			if (!access->size && line->contended.samples >= FEWEST_CONTENDED)
-				vec_push(&wanted,
-					 &sharing->accesses.at[access - sharing->accesses.at]);
+				vec_push(&wanted, access);
 	vec_sort(&wanted, compare_functions);
 	for (size_t i = 0; i < wanted.len;) {
 		const uint64_t *first = wanted.at[i]->symoff;

@@ -13,16 +13,17 @@ struct line_access {
 	uint64_t addr, size;	       /* the size is 0 where it is not known */
 	uint64_t tid, node;
 	uint64_t symoff[KEY_MOST_WORDS];
-	uint64_t sym, srcline, object[KEY_MOST_WORDS], field[KEY_MOST_WORDS];
+	uint64_t sym, srcline, symline, object[KEY_MOST_WORDS], field[KEY_MOST_WORDS];
 	enum contention contention;
 	bool store, locked, load;
-	size_t rank; /* settles ties in the order */
+	bool shares_truly, shares_falsely; /* set where the line has a verdict; it can be both */
+	size_t rank;			   /* settles ties in the order */
 	struct tally tally;
 };
 
 struct shared_line {
-	uint64_t address, size;	      /* as the process that was hit most has it */
-	const struct line_access *at; /* by thread, then address */
+	uint64_t address, size; /* as the process that was hit most has it */
+	struct line_access *at; /* by thread, then address */
 	size_t len;
 	struct tally contended;
 	uint64_t by_kind[CONTENTION_KINDS], loads, stores, threads;

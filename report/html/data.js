@@ -21,7 +21,7 @@
  * @property {Entry} objects
  * @property {Figures & Record<Side, number>} pairs
  * @property {{event: number} & Record<Side, number>} sizes
- * @property {{kind: string, sym: Name, srcline: Name, object: Name, share: number, evidence: string,
+ * @property {{kind: string, sym: Name, symline: Name, object: Name, share: number, evidence: string,
  *   advice: string}} findings
  * @property {{kind: string, reason: string}} not_evaluated
  * @property {{has_evidence: number, lines: number, contended: number}} sharing

@@ -36,7 +36,7 @@ static void add_use(struct dataset *dataset, const struct shared_line *line, siz
 		contended += access->contention ? samples : 0;
 		roster_add_member(&fields, dataset, access->field, samples);
 		roster_add_value(&functions, dataset, "sym", &access->sym, samples);
-		roster_add_value(&sources, dataset, "srcline", &access->srcline, samples);
+		roster_add_value(&sources, dataset, "symline", &access->symline, samples);
 	}
 	struct arena *arena = &document->arena;
 	table_add_row(document, table,
@@ -107,11 +107,11 @@ struct error *gather_findings(const struct invocation *invocation, struct docume
 	TRY(advice_make(invocation->dataset, &advice));
 	document_add_fact(document, "basis", NULL, cell_text(advice.basis));
 	struct table *findings =
-		gather_table(document, "findings", "kind sym srcline object share evidence advice");
+		gather_table(document, "findings", "kind sym symline object share evidence advice");
 	vec_for_each(finding, &advice.findings)
 		table_add_row(document, findings,
 			      (struct cell[]){ cell_text(finding_name(finding->kind)),
-					       cell_text(finding->sym), cell_text(finding->srcline),
+					       cell_text(finding->sym), cell_text(finding->symline),
 					       cell_text(finding->object),
 					       cell_number(finding->share),
 					       cell_text(finding->evidence),

@@ -10,7 +10,7 @@ function drawFindings(lookUp) {
     el("div", {}, el("div", { class: "share" }, `${finding.share.toFixed(1)}%`), bar(finding.share)),
     el("div", {},
       el("p", {}, el("strong", {}, finding.kind), " in ", link("functions", finding.sym, "an unknown function"),
-        finding.srcline && ` at ${finding.srcline}`, ", on ", link("objects", finding.object, "unknown data")),
+        finding.symline && ` at ${finding.symline}`, ", on ", link("objects", finding.object, "unknown data")),
       note("Why: ", finding.evidence),
       el("p", {}, "Try: ", finding.advice))));
   return [

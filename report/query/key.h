@@ -93,7 +93,7 @@ key_label_fn label_place, label_aspect, label_source;
 key_fill_fn fill_alloc, fill_object;
 
 /* key_source.c: from DWARF's lines. `param` says which part. */
-enum key_source_part { SOURCE_LINE, SOURCE_FILE, SOURCE_INLINE };
+enum key_source_part { SOURCE_LINE, SOURCE_OWN_LINE, SOURCE_FILE, SOURCE_INLINE };
 key_fill_fn fill_source_place;
 
 /* key_type.c: from DWARF's types. `param` says which part. */

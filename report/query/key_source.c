@@ -14,7 +14,9 @@ static void put_chain(const source_frames *frames, struct buffer *out)
 	vec_for_each(frame, frames) {
 		if (frame != frames->at)
 			buffer_puts(out, " <- ");
-		demangle(frame->function ? frame->function : "[unknown]", out);
+		SCOPED(buffer_deinit) struct buffer name = { 0 };
+		demangle(frame->function ? frame->function : "[unknown]", &name);
+		demangle_abridge(buffer_str(&name), out);
 		if (!frame->file || !frame->line)
 			continue;
 		buffer_puts(out, " (");
@@ -28,14 +30,14 @@ static uint64_t value_of(enum key_source_part part, struct dataset *dataset, str
 	SCOPED(source_frames_deinit) source_frames frames = { 0 };
 	if (!source_find(binary_set_get(dataset->binaries, site.binary), site.vaddr, &frames))
 		return VALUE_UNKNOWN;
-	const struct source_frame *innermost = &frames.at[0];
+	const struct source_frame *frame = part == SOURCE_OWN_LINE ? vec_last(&frames) : frames.at;
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
 	if (part == SOURCE_INLINE)
 		put_chain(&frames, &text);
-	else if (part == SOURCE_FILE && innermost->file)
-		buffer_puts(&text, path_base(innermost->file));
-	else if (innermost->file && innermost->line)
-		put_line(innermost, &text);
+	else if (part == SOURCE_FILE && frame->file)
+		buffer_puts(&text, path_base(frame->file));
+	else if (frame->file && frame->line)
+		put_line(frame, &text);
 	return text.len ? dataset_name_id(dataset, buffer_str(&text)) : VALUE_UNKNOWN;
 }
 

@@ -190,6 +190,10 @@ struct error *sweep_find_times(struct dataset *dataset)
 {
 	vec_for_each(input, &dataset->inputs)
 		input->times = (struct value_range){ .first = UINT64_MAX };
-	return sweep_run(dataset,
-			 &(struct sweep){ .columns = BIT(COL_TIME), .visit = widen_times });
+	const struct filter *filter = dataset->filter;
+	dataset->filter = NULL;
+	struct error *err = sweep_run(
+		dataset, &(struct sweep){ .columns = BIT(COL_TIME), .visit = widen_times });
+	dataset->filter = filter;
+	return err;
 }

@@ -1,4 +1,5 @@
 /* What to change: the findings, costliest first, and the rules that could not be tried. */
+#include "decode/symbol/demangle.h"
 #include "report/analysis/advice.h"
 #include "report/view/provenance.h"
 
@@ -10,20 +11,32 @@ static void add_rows(const struct advice *advice, struct document *document)
 		{ "object", NULL, COLUMN_TEXT },   { "share", NULL, COLUMN_PERCENT },
 		{ "evidence", NULL, COLUMN_TEXT }, { "advice", NULL, COLUMN_TEXT },
 		{ "srcline", NULL, COLUMN_TEXT },  { "samples", NULL, COLUMN_INTEGER },
-		{ "symoff", NULL, COLUMN_TEXT },
+		{ "symoff", NULL, COLUMN_TEXT },   { "symline", NULL, COLUMN_TEXT },
 	};
 	for (size_t i = 0; i < ARRAY_LEN(columns); i++)
 		vec_push(&table->columns, columns[i]);
 	vec_for_each(finding, &advice->findings)
-		table_add_row(document, table,
-			      (struct cell[]){ cell_text(finding_name(finding->kind)),
-					       cell_text(finding->sym), cell_text(finding->object),
-					       cell_number(finding->share),
-					       cell_text(finding->evidence),
-					       cell_text(finding_remedy(finding->kind)),
-					       cell_text(finding->srcline),
-					       cell_integer(finding->tally.samples),
-					       cell_text(finding->symoff) });
+		table_add_row(
+			document, table,
+			(struct cell[]){ cell_text(finding_name(finding->kind)),
+					 cell_text(finding->sym), cell_text(finding->object),
+					 cell_number(finding->share), cell_text(finding->evidence),
+					 cell_text(finding_remedy(finding->kind)),
+					 cell_text(finding->srcline),
+					 cell_integer(finding->tally.samples),
+					 cell_text(finding->symoff), cell_text(finding->symline) });
+}
+
+static void put_place(const struct finding *finding, struct buffer *out)
+{
+	demangle_abridge(finding->sym ?: finding->symoff ?: "an unknown function", out);
+	const char *line = finding->symline ?: finding->srcline;
+	if (line)
+		buffer_printf(out, " at %s", line);
+	if (finding->srcline && !str_eq(finding->srcline, line))
+		buffer_printf(out, " (inlined from %s)", finding->srcline);
+	buffer_puts(out, ", on ");
+	demangle_abridge(finding->object ?: "unknown data", out);
 }
 
 static void add_entry(const struct advice *advice, const struct finding *finding,
@@ -35,10 +48,9 @@ static void add_entry(const struct advice *advice, const struct finding *finding
 			     finding - advice->findings.at + 1, finding_name(finding->kind),
 			     finding->share, advice->basis));
 	entry->tone = TONE_ALERT;
-	table_add_remark(document, entry, "Where: %s%s%s, on %s",
-			 finding->sym ?: finding->symoff ?: "an unknown function",
-			 finding->srcline ? " at " : "", finding->srcline ? finding->srcline : "",
-			 finding->object ? finding->object : "unknown data");
+	SCOPED(buffer_deinit) struct buffer place = { 0 };
+	put_place(finding, &place);
+	table_add_remark(document, entry, "Where: %s", buffer_str(&place));
 	table_add_remark(document, entry, "Why: %s", finding->evidence);
 	table_add_remark(document, entry, "Try: %s", finding_remedy(finding->kind));
 }

@@ -251,7 +251,7 @@ void annotation_init(struct annotation *annotation, struct dataset *dataset,
 		.binary = binary,
 		.symbol = binary_symbol(binary, (uint32_t)function),
 		.texts = { .binary = binary,
-			   .symfs = binary_set_search(dataset->binaries)->symfs,
+			   .search = binary_set_search(dataset->binaries),
 			   .notes = dataset->notes },
 	};
 	annotation->name = readable_name(annotation, annotation->symbol->name);

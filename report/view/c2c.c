@@ -48,7 +48,7 @@ static void summarize(struct dataset *dataset, const struct shared_line *line, u
 		roster_add_value(&summary->threads, dataset, "tid", &access->tid, 0);
 		roster_add_value(&summary->nodes, dataset, "node", &access->node, 0);
 		roster_add_value(&summary->functions, dataset, "sym", &access->sym, samples);
-		roster_add_value(&summary->sources, dataset, "srcline", &access->srcline, samples);
+		roster_add_value(&summary->sources, dataset, "symline", &access->symline, samples);
 	}
 }
 

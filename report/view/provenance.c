@@ -5,6 +5,7 @@
 
 #include "base/human.h"
 #include "base/text.h"
+#include "report/query/sweep.h"
 
 enum {
 	ENOUGH_SAMPLES = 1000, /* for shares good to about 3 points */
@@ -148,9 +149,24 @@ static void describe_samples(const struct invocation *invocation, const struct r
 				       lost.len ? buffer_str(&lost) : "none lost")));
 }
 
+/* --time is by the recording's clock, as in perf, though it is easily taken to count from the
+ * start. */
+static void note_times(const struct invocation *invocation)
+{
+	error_free(sweep_find_times(invocation->dataset));
+	vec_for_each(input, &invocation->dataset->inputs)
+		if (input->times.first <= input->times.last)
+			notes_add(invocation->notes,
+				  "--time: the samples of %s are from %.6f to %.6f s",
+				  input->trace->path, (double)input->times.first / 1e9,
+				  (double)input->times.last / 1e9);
+}
+
 void provenance_describe(const struct invocation *invocation, const struct result *result,
 			 struct document *document)
 {
+	if (result && !result_rows(result) && invocation->settings->filter.time)
+		note_times(invocation);
 	describe_files(invocation->dataset, document);
 	describe_source(invocation->dataset, result, document);
 	describe_machine(invocation->dataset, document);

@@ -55,7 +55,10 @@ def test_the_planted_faults_are_found_and_go_when_mended(tmp_path, level):
 
 
 def test_cxx_faults_are_found_and_their_innocent_twins_are_not(tmp_path):
-    found = set(findings(record(build(WORKLOADS / "patterns.cc", tmp_path, "-O2"))))
+    trace = record(build(WORKLOADS / "patterns.cc", tmp_path, "-O2"))
+    assert re.search(r"Where: follow at patterns.cc:\d+ \(inlined from stl_\w+.h:\d+\), on main",
+                     memrep("advise", "-i", trace).stdout)
+    found = set(findings(trace))
     assert found >= {("large-stride", "by_columns", "make_grid"), ("sparse-line", "drift", "make_bodies"),
                      ("pointer-chase", "follow", "main")}
     assert not {finding for finding in found if finding[1] in ("by_rows", "use_all", "gather") and finding[0] != "tlb"}

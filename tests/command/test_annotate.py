@@ -118,6 +118,11 @@ def test_source_that_is_newer_moved_or_no_regular_file(tmp_path):
     done = memrep("annotate", "spin", "-i", trace)
     assert "no source text" in done.stderr and "spin.c:" in done.stdout and "cell++" not in done.stdout
     assert "cell++" in memrep("annotate", "spin", "-i", trace, "--symfs", tmp_path / "root").stdout
+    for old, found in ((tmp_path, True), (f"{tmp_path}/", True), (str(tmp_path)[:-1], False)):
+        assert ("cell++" in memrep("annotate", "spin", "-i", trace, f"--source-map={old}={copy}").stdout) == found
+    assert "expected two folders" in memrep("annotate", "spin", "-i", trace, "--source-map", copy, status=2).stderr
+    source.unlink()
+    assert "--source-map" in memrep("annotate", "spin", "-i", trace).stderr
 
 
 @pytest.mark.parametrize("name, advice", [("spun", "similar names: spin"), ("nothing", "the hottest are: spin, main")])

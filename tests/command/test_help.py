@@ -74,7 +74,7 @@ def test_completion_has_all_of_help():
 
 
 @pytest.mark.parametrize("line, first, names", [
-    ("memrep -nsmem,sn", "list 7", ["snoop"]), ("memrep --so sn", "list 0", ["snoop"]),
+    ("memrep -nsmem,sn", "list 7", ["snoop"]), ("memrep --sor sn", "list 0", ["snoop"]),
     ("memrep export --to me", "words 0", ["memrec"]), ("memrep -t load,s", "list 5", ["store"]),
     ("memrep -i info lay", "words 0", ["layout"]), ("memrep diff lay", "files 0", []),
     ("memrep --symfs=/", "dirs 8", []), ("memrep --jobs ", "words 0", []), ("memrep --nope -- --s", "files 0", []),

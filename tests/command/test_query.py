@@ -39,10 +39,15 @@ def test_filters(trace, argv, passed):
     assert sum(totals(trace, "pid", *argv.split()).values()) == passed
 
 
-@pytest.mark.parametrize("argv", ["--pid=x", "--level=L9", "--level=L9(1-hop)", "-t fetch", "--time=4,2", "--time=1e3,", "--time=90%/2",
+@pytest.mark.parametrize("argv", ["--pid=x", "--level=L9", "--level=L9(1-hop)", "-t fetch", "--time=4,2",
+                                  "--time=1e3,", "--time=90%/2",
                                   "--where=nope=1", "--time-quantum=5h"])
 def test_wrong_filters(trace, argv):
     assert argv.split("=")[0].split()[0] in memrep("-i", trace, *argv.split(), status=2).stderr
+
+
+def test_a_span_outside_the_run_is_told_the_runs(trace):
+    assert re.search(r"from 1.000000 to 8.00000\d s", memrep("-i", trace, "--time=100,200").stderr)
 
 
 def test_a_filter_is_shown_and_shares_are_of_what_passes(trace):

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 
 import pytest
 from harness import memrep, shared
@@ -35,6 +36,16 @@ def test_verdicts(tmp_path, offsets, stores, verdict):
     kinds = {row["kind"] for row in view("advise", "-i", tmp_path / "t")}
     assert kinds == {"both": {"false-sharing", "true-sharing"}, "unclear": set()}.get(
         verdict, {verdict.replace(" ", "-")})
+
+
+def test_each_finding_on_a_line_names_its_own_bytes(tmp_path):
+    with Writer(tmp_path / "t", EVENTS) as w:
+        for tid in 1, 2:
+            fight(w, tid, LINE)
+            for _ in range(2):
+                fight(w, tid, LINE + 32, stores=0)
+    assert {row["kind"]: re.findall(r"at byte (\d+)", row["evidence"]) for row in view("advise", "-i", tmp_path / "t")
+            } == {"true-sharing": ["0"], "false-sharing": ["32", "0"]}
 
 
 def test_each_kind_of_transfer_counts_once_and_address_0_is_no_line(tmp_path):

@@ -428,6 +428,25 @@ TEST(demangling)
 	}
 }
 
+TEST(abridging)
+{
+#define LONG "a_name_that_is_long_enough_to_be_worth_abridging"
+	static const char *const cases[][2] = {
+		{ "max<int>", "max<int>" },
+		{ "map<a<b>, " LONG " >::find<c>", "map<...>::find<...>" },
+		{ "f<auto (*)() -> " LONG ">", "f<...>" },
+		{ "set<" LONG ">::operator<", "set<...>::operator<" },
+		{ LONG "::operator<=>", LONG "::operator<=>" },
+		{ "<Vec<T> as " LONG ">::drop", "<Vec<...> as " LONG ">::drop" },
+		{ "open<" LONG, "open<" LONG },
+	};
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+		SCOPED(buffer_deinit) struct buffer out = { 0 };
+		demangle_abridge(cases[i][0], &out);
+		assert_string_equal(buffer_str(&out), cases[i][1]);
+	}
+}
+
 static int make_folder(void **state UNUSED)
 {
 	folder = xasprintf("%s/symbols-XXXXXX", file_temp_dir());

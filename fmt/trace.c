@@ -151,29 +151,32 @@ struct error *trace_open_fd(int fd, const char *path, struct notes *notes, struc
 	return open_fd(fd, path, (struct trace_options){ .notes = notes }, out);
 }
 
+/* The user may name a FIFO, but what a directory holds is its sender's choice. */
+static struct error *open_in_directory(const char *folder, char **path, int *fd)
+{
+	*path = xasprintf("%s%sdata", folder, str_ends(folder, "/") ? "" : "/");
+	if (!file_exists("%s", *path))
+		return error_new(ERR_FORMAT,
+				 "%s is a directory, and not one made by perf record: it has no "
+				 "file named data",
+				 folder);
+	return file_open_regular(*path, fd);
+}
+
 struct error *trace_open(const char *path, struct trace_options options, struct trace **out)
 {
-	bool standard = str_eq(path, "-");
 	struct stat status;
 	SCOPED(free_ptr) char *inner = NULL;
-	if (standard) {
+	int fd = -1;
+	if (str_eq(path, "-")) {
 		path = "stdin";
+		fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
 	} else if (stat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
-		inner = xasprintf("%s%sdata", path, str_ends(path, "/") ? "" : "/");
-		if (!file_exists("%s", inner))
-			return error_new(ERR_FORMAT,
-					 "%s is a directory, and not one made by perf record: it "
-					 "has no file named data",
-					 path);
+		TRY(open_in_directory(path, &inner, &fd));
 		path = inner;
+	} else {
+		fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	}
-	int fd;
-	/* The user may name a FIFO, but a directory's content is its sender's choice. */
-	if (inner)
-		TRY(file_open_regular(inner, &fd));
-	else
-		fd = standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-			      : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	if (fd < 0)
 		return error_system(errno, "cannot open %s", path);
 	TRY(open_fd(fd, path, options, out));

@@ -29,7 +29,7 @@ static const struct vocabulary vocabularies[] = {
 	{ "where", list_conditions, .commas = false },
 	{ "level", filter_list_levels, .commas = true },
 	{ "metric", .list_given = list_metrics, .commas = true },
-	{ "to", export_list_formats, .commas = false },
+	{ "to", export_list_formats, .title = "Formats of export" },
 };
 
 const struct usage memrep_usage = { "memrep", &settings_table, vocabularies,

@@ -100,7 +100,7 @@ static const struct option_spec rows[] = {
 	{ "format", 0, OPTION_CHOICE, AT(format), "table|csv|json", .help = "default: table" },
 	{ "output", 'o', OPTION_STRING, AT(output), "FILE", .help = "where export or html writes; - is stdout" },
 	{ "to", 0, OPTION_STRING, AT(export_to), "FORMAT",
-	  .help = "what export writes: memrec, perf, pprof, folded or csv" },
+	  .help = "what export writes: one of the formats below" },
 	{ "weight-by", 0, OPTION_CHOICE, AT(weight_by), "auto|latency|samples",
 	  .help = "what folded stacks count (default: latency, if there is any)" },
 	{ "color", 0, OPTION_CHOICE, AT(color), "auto|always|never",
@@ -122,4 +122,17 @@ void settings_deinit(struct settings *settings)
 {
 	options_release(&settings_table, settings);
 	vec_deinit(&settings->operands);
+}
+
+bool settings_has(const struct settings *settings, const struct option_spec *option)
+{
+	static const struct settings defaults;
+	static const size_t sizes[OPTION_CUSTOM + 1] = {
+		[OPTION_FLAG] = sizeof(bool),	    [OPTION_STRING] = sizeof(char *),
+		[OPTION_STRINGS] = sizeof(str_vec), [OPTION_U64] = sizeof(uint64_t),
+		[OPTION_COUNT] = sizeof(uint64_t),  [OPTION_DOUBLE] = sizeof(double),
+		[OPTION_RANGES] = sizeof(u64_vec),  [OPTION_CHOICE] = sizeof(int),
+	};
+	return memcmp((const char *)settings + option->offset,
+		      (const char *)&defaults + option->offset, sizes[option->type]) != 0;
 }

@@ -38,3 +38,6 @@ struct settings {
 extern const struct option_table settings_table;
 
 void settings_deinit(struct settings *settings);
+/* Whether the option was given with anything but its default. False for one with a parser of its
+ * own. */
+bool settings_has(const struct settings *settings, const struct option_spec *option);

@@ -1,29 +1,135 @@
 #include "report/views.h"
 
-#include "report/export/export.h"
-#include "report/html/html.h"
-#include "report/tui/tui.h"
+#include "base/file.h"
 
-const struct view views[] = {
-	{ "report", "", "an overview, or with --sort a histogram (the default)", view_report },
-	{ "layout", "[TYPE]", "structs with their holes, cache lines and hot fields", view_layout },
-	{ "info", "", "the machine, command, events, losses and binaries", view_info },
-	{ "annotate", "SYMBOL", "a function's source lines and instructions, with their samples",
-	  view_annotate },
-	{ "advise", "", "faults that the samples prove, and what to change", view_advise },
-	{ "c2c", "", "contended cache lines: false and true sharing", view_c2c },
-	{ "stat", "[FILE]", "counters and metrics, from a trace or from perf stat's output",
-	  view_stat },
-	{ "diff", "OLD NEW", "what changed between two traces", view_diff },
-	{ "tui", "", "browse in the terminal, from levels to functions, lines and data", view_tui },
-	{ "html", "", "a page for a web browser, in one file: -o FILE", view_html },
-	{ "export", "", "convert a trace: --to FORMAT -o FILE", view_export },
-};
-const size_t view_count = ARRAY_LEN(views);
+/* clang-format off */
+/* In the order of --help. The first is the default. */
+#define VIEWS(X) \
+	X(report) \
+	X(layout) \
+	X(info) \
+	X(annotate) \
+	X(advise) \
+	X(c2c) \
+	X(stat) \
+	X(diff) \
+	X(tui) \
+	X(html) \
+	X(export)
+/* clang-format on */
+
+#define DECLARE(name) extern const struct view name##_view;
+#define ADDRESS(name) &name##_view,
+VIEWS(DECLARE)
+static const struct view *const views[] = { VIEWS(ADDRESS) };
+
+/* A script would go wrong if one of these were ignored. The others only change what is shown. */
+static const char binding_options[] = "output to weight-by fail-if metric";
 
 void view_list(struct words *out)
 {
-	for (const struct view *view = views; view < views + view_count; view++)
-		vec_push(&out->list,
-			 (struct listed_word){ view->name, view->help, view->operands });
+	for (size_t i = 0; i < ARRAY_LEN(views); i++)
+		vec_push(&out->list, (struct listed_word){ views[i]->name, views[i]->help,
+							   views[i]->operands ?: "" });
+}
+
+static const struct view *find_view(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_LEN(views); i++)
+		if (str_eq(views[i]->name, name))
+			return views[i];
+	return NULL;
+}
+
+static size_t count_words(const char *text)
+{
+	size_t words = *text != 0;
+	for (; *text; text++)
+		words += *text == ' ';
+	return words;
+}
+
+static bool has_word(const char *text, const char *word)
+{
+	for (size_t len; *text; text += len + (text[len] == ' ')) {
+		len = strcspn(text, " ");
+		if (len == strlen(word) && str_starts(text, word))
+			return true;
+	}
+	return false;
+}
+
+static struct error *unknown_view(const char *name)
+{
+	SCOPED(words_deinit) struct words valid = { 0 };
+	view_list(&valid);
+	const char *hint = suggest_word(name, &valid);
+	return error_new(ERR_USAGE, "unknown view '%s'%s; valid are: %s", name,
+			 *hint ? hint : " (to read a file, use -i)", words_join(&valid));
+}
+
+static bool is_optional(const struct view *view)
+{
+	return view->operands && view->operands[0] == '[';
+}
+
+static bool is_input(const struct settings *settings, const char *word)
+{
+	return settings->inputs.len && file_exists("%s", word);
+}
+
+/* Takes the view's name off the operands. Files after an -i are inputs too, so that a shell's
+ * pattern can follow it; an optional operand gives way only to what looks like a path. */
+static struct error *take_operands(struct settings *settings, const struct view **out)
+{
+	str_vec *operands = &settings->operands;
+	const struct view *named = NULL;
+	size_t kept = 0, wanted = 0;
+	vec_for_each(word, operands) {
+		if (!named && (named = find_view(*word)))
+			wanted = count_words(named->operands ?: "");
+		else if (kept < wanted &&
+			 !(is_optional(named) && strpbrk(*word, "./") && is_input(settings, *word)))
+			operands->at[kept++] = *word;
+		else if (is_input(settings, *word))
+			vec_push(&settings->inputs, *word);
+		else if (!named)
+			return unknown_view(*word);
+		else
+			return error_new(ERR_USAGE,
+					 "unexpected argument '%s' (to read a file, use -i)",
+					 *word);
+	}
+	operands->len = kept;
+	if (named)
+		*out = named;
+	return kept < wanted && !is_optional(*out)
+		       ? error_new(ERR_USAGE, "usage: memrep %s %s", (*out)->name, (*out)->operands)
+		       : NULL;
+}
+
+static struct error *check_option(const struct view *view, const char *option, struct notes *notes)
+{
+	SCOPED(words_deinit) struct words takers = { 0 };
+	for (size_t i = 0; i < ARRAY_LEN(views); i++)
+		if (has_word(views[i]->options, option))
+			words_add(&takers, views[i]->name, NULL);
+	if (!takers.list.len || has_word(view->options, option))
+		return NULL;
+	if (has_word(binding_options, option))
+		return error_new(ERR_USAGE, "%s takes no --%s, which goes with: %s", view->name,
+				 option, words_join(&takers));
+	notes_add(notes, "%s ignores --%s, which goes with: %s", view->name, option,
+		  words_join(&takers));
+	return NULL;
+}
+
+struct error *view_choose(struct settings *settings, struct notes *notes, const struct view **out)
+{
+	*out = views[0];
+	TRY(take_operands(settings, out));
+	for (size_t i = 0; i < settings_table.count; i++)
+		if (settings_has(settings, &settings_table.rows[i]))
+			TRY(check_option(*out, settings_table.rows[i].name, notes));
+	return NULL;
 }

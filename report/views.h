@@ -3,13 +3,7 @@
 
 #include "report/view/view.h"
 
-struct view {
-	const char *name;
-	const char *operands; /* as in --help: one word for each that it takes, or one [OPTIONAL] */
-	const char *help;
-	struct error *(*run)(struct invocation *invocation);
-};
-
-extern const struct view views[];
-extern const size_t view_count;
 void view_list(struct words *out);
+/* Finds the view that the operands name, or else the default, and leaves only its own operands.
+ * Options that it would ignore are refused or noted. */
+struct error *view_choose(struct settings *settings, struct notes *notes, const struct view **out);

@@ -80,7 +80,7 @@ struct csv_writer {
 	struct pen *pens;
 };
 
-bool export_csv_has_column(const char *name)
+static bool has_column(const char *name)
 {
 	for (size_t i = 0; i < ARRAY_LEN(origin_names); i++)
 		if (!strcasecmp(name, origin_names[i]))
@@ -108,7 +108,7 @@ static struct error *write_header(struct csv_writer *writer, const struct export
 			   &header);
 	for (const struct export_key *extra = job->keys; extra < job->keys + job->key_count;
 	     extra++)
-		if (!export_csv_has_column(extra->name))
+		if (!has_column(extra->name))
 			add_column(writer, extra->name, extra->key, &header);
 	buffer_putc(&header, '\n');
 	return file_write(job->fd, header.data, header.len);
@@ -207,7 +207,7 @@ static void print_rows(void *context, size_t worker, struct slice *slice, struct
 	pen->totals[slice->event].samples += slice->rows;
 }
 
-struct error *export_csv(const struct export_job *job)
+static struct error *write_file(const struct export_job *job)
 {
 	struct dataset *dataset = job->invocation->dataset;
 	SCOPED(free_ptr) struct pen *pens = xcalloc(dataset->jobs, sizeof(*pens));
@@ -231,3 +231,10 @@ struct error *export_csv(const struct export_job *job)
 		export_note_caveats(job, totals);
 	return err;
 }
+
+const struct export_format csv_export = {
+	.name = "csv",
+	.help = "a row for each sample, for a database",
+	.write = write_file,
+	.has_column = has_column,
+};

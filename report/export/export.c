@@ -3,41 +3,36 @@
 #include <strings.h>
 
 #include "base/parse.h"
-#include "fmt/perf/writer.h"
 #include "report/view/output.h"
 #include "report/view/provenance.h"
 
-static struct error *export_perf(const struct export_job *job)
-{
-	return perf_write_trace(job->invocation->dataset->inputs.at[0].trace, job->fd);
-}
+/* clang-format off */
+#define FORMATS(X) \
+	X(memrec) \
+	X(perf) \
+	X(pprof) \
+	X(folded) \
+	X(csv)
+/* clang-format on */
 
-static const struct export_format {
-	const char *name;
-	struct error *(*write)(const struct export_job *job);
-	bool (*has_column)(const char *name); /* may be NULL */
-	bool binary;
-	bool whole_trace; /* it converts one recording as it is: no merging, no filters */
-	bool one_value;	  /* it has room for one number, which --weight-by picks */
-} formats[] = {
-	{ "memrec", export_memrec, .binary = true, .whole_trace = true },
-	{ "perf", export_perf, .binary = true, .whole_trace = true },
-	{ "pprof", export_pprof, .binary = true },
-	{ "folded", export_folded, .one_value = true },
-	{ "csv", export_csv, .has_column = export_csv_has_column },
-};
+#define DECLARE(name) extern const struct export_format name##_export;
+#define ADDRESS(name) &name##_export,
+FORMATS(DECLARE)
+static const struct export_format *const formats[] = { FORMATS(ADDRESS) };
 
 void export_list_formats(struct words *out)
 {
 	for (size_t i = 0; i < ARRAY_LEN(formats); i++)
-		words_add(out, formats[i].name, NULL);
+		words_add(out, formats[i]->name, formats[i]->help);
 }
 
 static struct error *choose_format(const char *name, const struct export_format **out)
 {
-	for (*out = formats; *out < formats + ARRAY_LEN(formats); ++*out)
-		if (name && str_eq(name, (*out)->name))
+	for (size_t i = 0; i < ARRAY_LEN(formats); i++) {
+		*out = formats[i];
+		if (name && str_eq(name, formats[i]->name))
 			return NULL;
+	}
 	SCOPED(words_deinit) struct words valid = { 0 };
 	export_list_formats(&valid);
 	return name ? error_new(ERR_USAGE, "unknown format '%s' for --to%s; valid are: %s", name,
@@ -103,11 +98,7 @@ void export_note_caveats(const struct export_job *job, const struct tally *total
 	const struct dataset *dataset = job->invocation->dataset;
 	struct notes *notes = job->invocation->notes;
 	SCOPED(document_deinit) struct document document = { 0 };
-	provenance_describe(job->invocation, NULL, &document);
-	vec_for_each(fact, &document.facts)
-		if (fact->heading && str_eq(fact->heading, "Losses") &&
-		    fact->value.kind == CELL_TEXT)
-			notes_add(notes, "the recording had %s", fact->value.text);
+	provenance_note_losses(job->invocation);
 	uint64_t samples = 0;
 	for (size_t i = 0; i < dataset->events.len; i++) {
 		struct table *table = document_add_table(&document, NULL, NULL);
@@ -118,9 +109,7 @@ void export_note_caveats(const struct export_job *job, const struct tally *total
 		samples += totals[i].samples;
 	}
 	if (!samples)
-		notes_add(notes, "%s",
-			  dataset->filter ? "no sample passes the filters"
-					  : "there are no samples to report");
+		provenance_note_no_samples(job->invocation);
 }
 
 struct delivery {
@@ -135,7 +124,7 @@ static struct error *deliver(void *context, int fd)
 	return delivery->format->write(delivery->job);
 }
 
-struct error *view_export(struct invocation *invocation)
+static struct error *run(struct invocation *invocation)
 {
 	const struct export_format *format;
 	TRY(choose_format(invocation->settings->export_to, &format));
@@ -152,3 +141,10 @@ struct error *view_export(struct invocation *invocation)
 			    &(struct output){ invocation->settings->output, format->binary, deliver,
 					      &(struct delivery){ format, &job } });
 }
+
+const struct view export_view = {
+	.name = "export",
+	.help = "convert a trace: --to FORMAT -o FILE",
+	.options = "sort fields output to weight-by",
+	.run = run,
+};

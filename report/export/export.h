@@ -1,5 +1,5 @@
-/* `memrep export`: each format is a row in export.c and a function that writes to a descriptor.
- * The file gets its name only once that function has succeeded. */
+/* `memrep export`: each format is a file that defines `NAME_export`, and a name in export.c. What
+ * it writes gets its name only once that has succeeded. */
 #pragma once
 
 #include "report/query/aggregate.h"
@@ -17,18 +17,17 @@ struct export_job {
 	size_t key_count;
 };
 
+struct export_format {
+	const char *name, *help;
+	struct error *(*write)(const struct export_job *job);
+	bool (*has_column)(const char *name); /* one that every file has; may be NULL */
+	bool binary;
+	bool whole_trace; /* it converts one recording as it is: no merging, no filters */
+	bool one_value;	  /* it has room for one number, which --weight-by picks */
+};
+
 void export_list_formats(struct words *out);
-
-struct error *export_memrec(const struct export_job *job);
-struct error *export_pprof(const struct export_job *job);
-struct error *export_folded(const struct export_job *job);
-struct error *export_csv(const struct export_job *job);
-
-/* Whether every CSV has a column of this name. */
-bool export_csv_has_column(const char *name);
 
 /* Warns of what the file cannot say: losses, and reasons not to trust an event's shares. `totals`
  * has what was written of each of the dataset's events. */
 void export_note_caveats(const struct export_job *job, const struct tally *totals);
-
-struct error *view_export(struct invocation *invocation);

@@ -117,19 +117,6 @@ static struct error *write_lines(const struct folder *folder, int fd)
 	return NULL;
 }
 
-/* The event with the most latency, or else with the most samples. */
-static size_t heaviest_event(const struct dataset *dataset, const struct result *result)
-{
-	size_t best = 0;
-	for (size_t event = 1; event < dataset->events.len; event++) {
-		struct tally a = result_span(result, event).total,
-			     b = result_span(result, best).total;
-		if ((COMPARE(a.weight, b.weight) ?: COMPARE(a.samples, b.samples)) > 0)
-			best = event;
-	}
-	return best;
-}
-
 static void say_what_is_counted(const struct folder *folder, struct notes *notes)
 {
 	const struct event *events = folder->dataset->events.at, *event = &events[folder->event];
@@ -147,7 +134,7 @@ static void say_what_is_counted(const struct folder *folder, struct notes *notes
 				  events[i].name, provenance_name(events[i].provenance));
 }
 
-struct error *export_folded(const struct export_job *job)
+static struct error *write_file(const struct export_job *job)
 {
 	struct dataset *dataset = job->invocation->dataset;
 	struct query query = { .keys = { [KEY_STACK] = &stack_key,
@@ -163,7 +150,7 @@ struct error *export_folded(const struct export_job *job)
 	SCOPED(folder_deinit)
 	struct folder folder = { .dataset = dataset,
 				 .result = result,
-				 .event = heaviest_event(dataset, result) };
+				 .event = result_costliest_event(result) };
 	if (result_rows(result)) {
 		struct event_span span = result_span(result, folder.event);
 		const struct settings *settings = job->invocation->settings;
@@ -180,3 +167,10 @@ struct error *export_folded(const struct export_job *job)
 	export_note_caveats(job, totals);
 	return write_lines(&folder, job->fd);
 }
+
+const struct export_format folded_export = {
+	.name = "folded",
+	.help = "folded stacks, for flame graphs",
+	.write = write_file,
+	.one_value = true,
+};

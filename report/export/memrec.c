@@ -103,7 +103,7 @@ static struct error *write_trace(const struct trace *trace, struct binary_set *b
 	return native_write_end(writer);
 }
 
-struct error *export_memrec(const struct export_job *job)
+static struct error *write_file(const struct export_job *job)
 {
 	const struct dataset *dataset = job->invocation->dataset;
 	struct native_writer *writer = native_writer_create(job->fd);
@@ -111,3 +111,11 @@ struct error *export_memrec(const struct export_job *job)
 	native_writer_destroy(writer);
 	return err;
 }
+
+const struct export_format memrec_export = {
+	.name = "memrec",
+	.help = "memrec's trace, with the names that it needs on another machine",
+	.write = write_file,
+	.binary = true,
+	.whole_trace = true,
+};

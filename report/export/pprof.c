@@ -330,7 +330,7 @@ static void add_label(struct profile *profile, struct query *query, const char *
 		profile->label_names[index] = name;
 }
 
-struct error *export_pprof(const struct export_job *job)
+static struct error *write_file(const struct export_job *job)
 {
 	_Static_assert(2 + ARRAY_LEN(usual_labels) + EXPORT_MOST_KEYS <= QUERY_MOST_KEYS,
 		       "keys fit");
@@ -367,3 +367,10 @@ struct error *export_pprof(const struct export_job *job)
 		proto_put_bytes(&profile.out, PROFILE_STRING, *text, strlen(*text));
 	return proto_write_gzipped(&profile.out, job->fd, job->invocation->notes);
 }
+
+const struct export_format pprof_export = {
+	.name = "pprof",
+	.help = "a profile for pprof",
+	.write = write_file,
+	.binary = true,
+};

@@ -1,23 +1,11 @@
 /* The costliest functions and data objects of each event, and which of them met. */
 #include "report/html/gather.h"
-#include "report/query/field.h"
 #include "report/query/statistics.h"
 
 /* The events share these. */
 enum { MOST_NAMES = 1500, MOST_PAIRS = 6000 };
 
 #define FIGURES "event samples weight overhead median p99 tiers"
-
-static struct error *count_by(struct dataset *dataset, const char *const *names,
-			      struct result **out)
-{
-	struct query query = { 0 };
-	for (; *names; names++)
-		query_add_key(&query, key_named(*names));
-	query_add_facet(&query, key_named("mem"));
-	query_add_facet(&query, key_named("local_weight"));
-	return aggregate(dataset, &query, out);
-}
 
 static size_t *find_objects(const struct census *census)
 {
@@ -36,9 +24,14 @@ static size_t *find_objects(const struct census *census)
 
 struct error *census_take(struct dataset *dataset, struct census *census)
 {
-	TRY(count_by(dataset, (const char *[]){ "sym", "dso", NULL }, &census->functions));
-	TRY(count_by(dataset, (const char *[]){ "object", NULL }, &census->objects));
-	TRY(count_by(dataset, (const char *[]){ "sym", "dso", "object", NULL }, &census->pairs));
+	struct query query = { .keys = { [PAIR_SYM] = key_named("sym"),
+					 [PAIR_DSO] = key_named("dso"),
+					 [PAIR_OBJECT] = key_named("object") },
+			       .key_count = PAIR_OBJECT + 1 };
+	query_add_levels_and_latencies(&query);
+	TRY(aggregate(dataset, &query, &census->pairs));
+	census->functions = result_coarsen(census->pairs, PAIR_SYM, 2);
+	census->objects = result_coarsen(census->pairs, PAIR_OBJECT, 1);
 	census->function_of = result_parents(census->functions, census->pairs);
 	census->object_of = find_objects(census);
 	return NULL;
@@ -57,11 +50,9 @@ void census_deinit(struct census *census)
 static struct cell count_tiers(struct document *document, const struct result *result, size_t row)
 {
 	uint64_t counts[TIER_COUNT] = { 0 };
-	struct facet_bins places = result_facet(result, row, key_named("mem"));
+	struct facet_bins places = result_facet_at(result, row, FACET_LEVEL);
 	vec_for_each(place, &places)
-		counts[place->value[0] == VALUE_UNKNOWN ? TIER_UNKNOWN
-							: place_tier(place->value[0])] +=
-			place->tally.samples;
+		counts[place_tier(place->value[0])] += place->tally.samples;
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
 	for (size_t tier = 0; tier < TIER_UNKNOWN; tier++) {
 		buffer_puts(&text, tier ? " " : "");

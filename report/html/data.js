@@ -13,7 +13,7 @@
  * @typedef {object} Samples
  * @property {Fact} facts
  * @property {{id: number, name: string, source: string, unit: string, samples: number, weight: Figure,
- *   has_addresses: number, has_strides: number}} events
+ *   has_addresses: number, has_strides: number, costliest: number}} events
  * @property {{event: number, text: string}} caveats
  * @property {Tally & {id: number, name: Name, order: number, tier: number, prefetched: number, mean: Figure}} levels
  * @property {{level: number, from: number, samples: number}} latencies

@@ -5,7 +5,7 @@
  * from which the scripts tell what was left out. */
 #pragma once
 
-#include "report/query/aggregate.h"
+#include "report/query/field.h"
 #include "report/view/counted.h"
 
 /* The keys of a census's results, which all start with the event. */
@@ -42,8 +42,3 @@ struct table *gather_table(struct document *document, const char *name, const ch
 /* A value's label, in the document's arena, shortened if it is very long. */
 struct cell gather_label(struct document *document, struct dataset *dataset, const struct key *key,
 			 const uint64_t *value);
-/* For sums in which 0 means that no sample gave a figure. */
-static inline struct cell cell_if_any(uint64_t sum)
-{
-	return sum ? cell_integer(sum) : cell_unknown();
-}

@@ -47,7 +47,9 @@ struct heat {
 	const struct census *census;
 	VEC(struct map) maps;		  /* an object's own, then those of its functions */
 	struct rowmap by_object, by_pair; /* the event and the keys' values -> index in `maps` */
-	struct survey *surveys;		  /* by worker; NULL in the second sweep */
+	const struct key *object, *sym;
+	uint64_t **grids;	/* the cells that each worker has counted, by worker and then map */
+	struct survey *surveys; /* by worker; NULL in the second sweep */
 };
 
 static void heat_deinit(struct heat *heat)
@@ -61,6 +63,7 @@ static void heat_deinit(struct heat *heat)
 	vec_deinit(&heat->maps);
 	rowmap_deinit(&heat->by_object);
 	rowmap_deinit(&heat->by_pair);
+	free(heat->grids);
 }
 
 static void nominate(struct heat *heat, size_t event, size_t object)
@@ -110,6 +113,11 @@ static void cover_add(struct cover *sum, struct cover more)
 	*sum = more;
 }
 
+static struct cover *cover_at(const struct rowmap *chunks, size_t row)
+{
+	return (struct cover *)rowmap_values(chunks, row);
+}
+
 static uint64_t magnitude(uint64_t stride)
 {
 	return stride >> 63 ? -stride : stride;
@@ -121,19 +129,17 @@ static size_t part_of(uint64_t value, uint64_t last, size_t parts)
 	return MIN((size_t)((double)value * (double)parts / ((double)last + 1)), parts - 1);
 }
 
-static void count_in_cells(const struct map *map, uint64_t addr, uint64_t time)
+static void count_in_cells(const struct map *map, uint64_t addr, uint64_t time, uint64_t *cells)
 {
 	size_t region = count_up_to(map->starts.at, map->starts.len, addr);
 	if (!region)
 		return; /* the file changed between the sweeps */
 	uint64_t offset = addr - map->starts.at[region - 1] + map->offsets.at[region - 1];
 	struct value_range span = map->cover.time;
-	uint64_t *column = map->cells + part_of(time - span.first, span.last - span.first, COLUMNS);
-	__atomic_fetch_add(column + COLUMNS * part_of(offset, map->bytes - 1, ROWS), 1,
-			   __ATOMIC_RELAXED);
-	__atomic_fetch_add(column + CELLS +
-				   COLUMNS * part_of(addr % map->fold, map->fold - 1, ROWS),
-			   1, __ATOMIC_RELAXED);
+	uint64_t *column = cells + part_of(time - span.first, span.last - span.first, COLUMNS);
+	uint64_t folded = map->fold == PAGE ? addr % PAGE : addr % map->fold; /* saves a division */
+	column[COLUMNS * part_of(offset, map->bytes - 1, ROWS)]++;
+	column[CELLS + COLUMNS * part_of(folded, map->fold - 1, ROWS)]++;
 }
 
 static void take_sample(const struct heat *heat, size_t worker, const struct slice *slice,
@@ -141,18 +147,23 @@ static void take_sample(const struct heat *heat, size_t worker, const struct sli
 {
 	const struct batch *batch = slice->batch;
 	uint64_t addr = batch->col[COL_ADDR][row], time = batch->col[COL_TIME][row];
-	size_t input = slice->input - heat->dataset->inputs.at;
+	size_t input = dataset_index(heat->dataset, slice->input);
 	const struct map *map = &heat->maps.at[index];
 	if (!addr || addr == VALUE_UNKNOWN || time == VALUE_UNKNOWN)
 		return;
 	if (!heat->surveys) {
-		if (map->cells && map->input == input)
-			count_in_cells(map, addr, time);
+		uint64_t **grid = &heat->grids[worker * heat->maps.len + index];
+		if (!map->cells || map->input != input)
+			return;
+		if (!*grid)
+			*grid = xcalloc(CELLS, 2 * sizeof(**grid));
+		count_in_cells(map, addr, time, *grid);
 		return;
 	}
 	struct survey *survey = &heat->surveys[worker];
-	cover_add((struct cover *)rowmap_at(&survey->chunks,
-					    (uint64_t[]){ index, input, addr >> CHUNK_BITS }),
+	size_t chunk = rowmap_intern_n(&survey->chunks,
+				       (uint64_t[]){ index, input, addr >> CHUNK_BITS }, 3);
+	cover_add(cover_at(&survey->chunks, chunk),
 		  (struct cover){ 1, { addr, addr }, { time, time } });
 	const uint64_t *strides = batch->col[COL_STRIDE];
 	if (strides && magnitude(strides[row]) <= LONGEST_STRIDE)
@@ -164,20 +175,19 @@ static struct error *visit(void *context, size_t worker, struct slice *slice)
 	const struct heat *heat = context;
 	if (!slice->batch->col[COL_ADDR] || !slice->batch->col[COL_TIME])
 		return NULL;
-	SCOPED(free_ptr) uint64_t *values = xcalloc(slice->rows, 3 * sizeof(*values));
-	const struct key *object = key_named("object"), *sym = key_named("sym");
-	object->fill(object, slice, (struct key_out){ values + 1, 3 });
-	sym->fill(sym, slice, (struct key_out){ values + 2, 3 });
+	uint64_t objects[SCAN_ROWS], functions[SCAN_ROWS];
+	heat->object->fill(heat->object, slice, (struct key_out){ objects, 1 });
+	heat->sym->fill(heat->sym, slice, (struct key_out){ functions, 1 });
 	for (size_t row = 0; row < slice->rows; row++) {
-		uint64_t *key = values + 3 * row;
-		key[0] = slice->event;
-		const uint64_t *whole = rowmap_get(&heat->by_object, key);
+		const uint64_t key[] = { slice->event, objects[row], functions[row] };
+		uint32_t whole = *rowmap_slot(&heat->by_object, key, 2);
 		if (!whole)
 			continue;
-		take_sample(heat, worker, slice, row, *whole);
-		const uint64_t *part = rowmap_get(&heat->by_pair, key);
+		take_sample(heat, worker, slice, row, *rowmap_values(&heat->by_object, whole - 1));
+		uint32_t part = *rowmap_slot(&heat->by_pair, key, 3);
 		if (part)
-			take_sample(heat, worker, slice, row, *part);
+			take_sample(heat, worker, slice, row,
+				    *rowmap_values(&heat->by_pair, part - 1));
 	}
 	return NULL;
 }
@@ -187,11 +197,6 @@ static struct error *sweep_maps(struct heat *heat)
 	uint64_t columns = SITE_COLUMNS | (heat->surveys ? BIT(COL_STRIDE) : 0);
 	return sweep_run(heat->dataset,
 			 &(struct sweep){ .columns = columns, .visit = visit, .context = heat });
-}
-
-static struct cover *cover_at(const struct rowmap *chunks, size_t row)
-{
-	return (struct cover *)rowmap_values(chunks, row);
 }
 
 static void survey_merge(struct survey *sum, const struct survey *more)
@@ -320,6 +325,19 @@ static struct error *survey_maps(struct heat *heat)
 	return err;
 }
 
+static struct error *fill_maps(struct heat *heat)
+{
+	size_t count = heat->dataset->jobs * heat->maps.len;
+	heat->grids = xcalloc(count, sizeof(*heat->grids));
+	struct error *err = sweep_maps(heat);
+	for (size_t i = 0; i < count; i++) {
+		for (size_t cell = 0; heat->grids[i] && cell < 2 * (size_t)CELLS; cell++)
+			heat->maps.at[i % heat->maps.len].cells[cell] += heat->grids[i][cell];
+		free(heat->grids[i]);
+	}
+	return err;
+}
+
 /* The counts with spaces between them, row by row from the lowest address. A 0 is left empty. */
 static const char *spell_cells(const uint64_t *cells, struct buffer *out)
 {
@@ -344,11 +362,11 @@ static void add_map(const struct heat *heat, const struct map *map, struct docum
 			      cell_integer(table->rows),
 			      cell_integer(result_event(census->objects, map->object)),
 			      cell_integer(map->object),
-			      gather_label(document, dataset, key_named("object"),
+			      gather_label(document, dataset, heat->object,
 					   result_key(census->objects, map->object, 0)),
 			      whole ? cell_unknown() : cell_integer(map->function),
 			      whole ? cell_unknown()
-				    : gather_label(document, dataset, key_named("sym"),
+				    : gather_label(document, dataset, heat->sym,
 						   result_key(census->functions, map->function, 0)),
 			      cell_text(dataset->inputs.len > 1
 						? dataset->inputs.at[map->input].trace->path
@@ -366,7 +384,11 @@ static void add_map(const struct heat *heat, const struct map *map, struct docum
 struct error *gather_heat(struct dataset *dataset, const struct census *census,
 			  struct document *document)
 {
-	SCOPED(heat_deinit) struct heat heat = { .dataset = dataset, .census = census };
+	SCOPED(heat_deinit)
+	struct heat heat = { .dataset = dataset,
+			     .census = census,
+			     .object = key_named("object"),
+			     .sym = key_named("sym") };
 	rowmap_init(&heat.by_object, 2, 1);
 	rowmap_init(&heat.by_pair, 3, 1);
 	nominate_all(&heat);
@@ -374,7 +396,7 @@ struct error *gather_heat(struct dataset *dataset, const struct census *census,
 		return NULL;
 	TRY(survey_maps(&heat));
 	drop_surplus_functions(&heat);
-	TRY(sweep_maps(&heat));
+	TRY(fill_maps(&heat));
 
 	struct table *maps = gather_table(document, "maps",
 					  "id event object name func sym file samples start bytes "

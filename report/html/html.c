@@ -1,5 +1,4 @@
-#include "report/html/html.h"
-
+/* One page for a web browser, with all that the other views say. */
 #include "base/file.h"
 #include "report/html/gather.h"
 #include "report/html/page.h"
@@ -60,7 +59,7 @@ static struct error *write_text(void *context, int fd)
 	return file_write(fd, text->data, text->len);
 }
 
-struct error *view_html(struct invocation *invocation)
+static struct error *run(struct invocation *invocation)
 {
 	const struct settings *settings = invocation->settings;
 	TRY(counted_check_usage(settings));
@@ -85,3 +84,10 @@ struct error *view_html(struct invocation *invocation)
 	return output_write(invocation, &(struct output){ settings->output ?: "memrep.html",
 							  .write = write_text, .context = &text });
 }
+
+const struct view html_view = {
+	.name = "html",
+	.help = "a page for a web browser, in one file: -o FILE",
+	.options = "output metric counts",
+	.run = run,
+};

@@ -7,7 +7,8 @@ static void add_events(const struct dataset *dataset, const struct result *resul
 		       struct document *document)
 {
 	struct table *events = gather_table(
-		document, "events", "id name source unit samples weight has_addresses has_strides");
+		document, "events",
+		"id name source unit samples weight has_addresses has_strides costliest");
 	struct table *caveats = gather_table(document, "caveats", "event text");
 	struct table *remarks = document_add_table(document, NULL, NULL);
 	for (size_t i = 0; i < dataset->events.len; i++) {
@@ -15,14 +16,15 @@ static void add_events(const struct dataset *dataset, const struct result *resul
 		struct tally total = result_span(result, i).total;
 		if (!total.samples)
 			continue;
-		table_add_row(
-			document, events,
-			(struct cell[]){ cell_integer(i), cell_text(event->name),
-					 cell_text(provenance_name(event->provenance)),
-					 cell_text(latency_unit(event)),
-					 cell_integer(total.samples), cell_if_any(total.weight),
-					 cell_integer(!!(event->columns & BIT(COL_ADDR))),
-					 cell_integer(!!(event->columns & BIT(COL_STRIDE))) });
+		table_add_row(document, events,
+			      (struct cell[]){ cell_integer(i), cell_text(event->name),
+					       cell_text(provenance_name(event->provenance)),
+					       cell_text(latency_unit(event)),
+					       cell_integer(total.samples),
+					       cell_if_any(total.weight),
+					       cell_integer(!!(event->columns & BIT(COL_ADDR))),
+					       cell_integer(!!(event->columns & BIT(COL_STRIDE))),
+					       cell_integer(i == result_costliest_event(result)) });
 		remarks->remarks.len = 0;
 		provenance_add_caveats(event, total, document, remarks);
 		vec_for_each(remark, &remarks->remarks)
@@ -64,22 +66,23 @@ static void add_levels(struct dataset *dataset, const struct result *result,
 	for (size_t row = 0; row < result_rows(result); row++) {
 		size_t event = result_event(result, row);
 		const uint64_t *place = result_key(result, row, 0);
-		enum tier tier = *place == VALUE_UNKNOWN ? TIER_UNKNOWN : place_tier(*place);
+		enum tier tier = place_tier(*place);
 		bool simulated = dataset->events.at[event].provenance == FROM_SIMULATOR;
 		struct tally tally = result_tally(result, row);
-		struct facet_bins bins = result_facet(result, row, key_named("local_weight"));
-		table_add_row(
-			document, levels,
-			(struct cell[]){ cell_integer(row), cell_integer(event),
-					 gather_label(document, dataset, key_named("mem"), place),
-					 cell_integer(*place), cell_integer(tier),
-					 cell_integer(simulated && tier == TIER_LFB),
-					 cell_integer(tally.samples), cell_if_any(tally.weight),
-					 cell_number(tally_overhead(
-						 tally, result_span(result, event).total)),
-					 cell_number(bins_mean(bins)),
-					 cell_number(bins_percentile(bins, 50)),
-					 cell_number(bins_percentile(bins, 99)) });
+		struct facet_bins bins = result_facet_at(result, row, 0);
+		table_add_row(document, levels,
+			      (struct cell[]){ cell_integer(row), cell_integer(event),
+					       gather_label(document, dataset,
+							    result_query(result)->keys[0], place),
+					       cell_integer(*place), cell_integer(tier),
+					       cell_integer(simulated && tier == TIER_LFB),
+					       cell_integer(tally.samples),
+					       cell_if_any(tally.weight),
+					       cell_number(tally_overhead(
+						       tally, result_span(result, event).total)),
+					       cell_number(bins_mean(bins)),
+					       cell_number(bins_percentile(bins, 50)),
+					       cell_number(bins_percentile(bins, 99)) });
 		add_buckets(document, latencies, row, bins);
 	}
 }

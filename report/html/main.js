@@ -81,7 +81,8 @@ function showNoSamples() {
 }
 
 function main() {
-  const events = sampled("events").sort((a, b) => Number(b.weight) - Number(a.weight) || b.samples - a.samples);
+  const events = sampled("events")
+    .sort((a, b) => b.costliest - a.costliest || Number(b.weight) - Number(a.weight) || b.samples - a.samples);
   showProvenance(!events.length && counted("timing").length > 0 && !factNamed(sampled("facts"), "filter"));
   if (events.length) showSamples(events);
   else showNoSamples();

@@ -258,7 +258,7 @@ static void finish(struct result *result)
 	order_rows(result);
 }
 
-struct error *aggregate(struct dataset *dataset, const struct query *query, struct result **out)
+static struct result *result_create(struct dataset *dataset, const struct query *query)
 {
 	struct result *result = xcalloc(1, sizeof(*result));
 	result->dataset = dataset;
@@ -266,6 +266,16 @@ struct error *aggregate(struct dataset *dataset, const struct query *query, stru
 	result->key_width = 1;
 	result->sum_width = query->estimate ? SUM_COST + 1 : SUM_WEIGHT + 1;
 	result->partials = xcalloc(dataset->jobs, sizeof(*result->partials));
+	for (size_t k = 0; k < query->key_count; k++) {
+		result->key_offsets[k] = result->key_width;
+		result->key_width += key_words(query->keys[k]);
+	}
+	return result;
+}
+
+struct error *aggregate(struct dataset *dataset, const struct query *query, struct result **out)
+{
+	struct result *result = result_create(dataset, query);
 	struct sweep sweep = { .columns =
 				       BIT(COL_WEIGHT1) | (query->estimate ? BIT(COL_PERIOD) : 0),
 			       .filter = query->filter,
@@ -273,8 +283,6 @@ struct error *aggregate(struct dataset *dataset, const struct query *query, stru
 			       .visit = visit,
 			       .context = result };
 	for (size_t k = 0; k < query->key_count; k++) {
-		result->key_offsets[k] = result->key_width;
-		result->key_width += key_words(query->keys[k]);
 		sweep.columns |= query->keys[k]->needs;
 		sweep.takes_sums &= key_allows_sums(query->keys[k]);
 	}
@@ -290,6 +298,46 @@ struct error *aggregate(struct dataset *dataset, const struct query *query, stru
 	else
 		*out = result;
 	return err;
+}
+
+/* Returns the index of the row with this key. */
+static size_t add_tally(struct rowmap *map, const uint64_t *key, struct tally tally)
+{
+	const uint64_t more[] = { [SUM_SAMPLES] = tally.samples,
+				  [SUM_WEIGHT] = tally.weight,
+				  [SUM_TIMED] = tally.timed,
+				  [SUM_PERIOD] = tally.period,
+				  [SUM_COST] = tally.cost };
+	size_t index = rowmap_intern(map, key);
+	for (size_t sum = 0; sum < MIN(map->width - map->keys, ARRAY_LEN(more)); sum++)
+		rowmap_values(map, index)[sum] += more[sum];
+	return index;
+}
+
+struct result *result_coarsen(const struct result *fine, size_t first, size_t count)
+{
+	struct query query = fine->query;
+	query.key_count = count;
+	for (size_t k = 0; k < count; k++)
+		query.keys[k] = fine->query.keys[first + k];
+	struct result *result = result_create(fine->dataset, &query);
+	struct partial *sums = result->partials[0] = partial_create(result);
+	for (size_t row = 0; row < result_rows(fine); row++) {
+		const uint64_t *words = result_words(fine, row);
+		sums->words[0] = words[0];
+		memcpy(sums->words + 1, words + result_key_offset(fine, first),
+		       (result->key_width - 1) * sizeof(*words));
+		size_t group = add_tally(&sums->groups, sums->words, result_tally(fine, row));
+		for (size_t f = 0; f < query.facet_count; f++) {
+			struct facet_bins bins = result_facet_at(fine, row, f);
+			vec_for_each(bin, &bins)
+				add_tally(&sums->bins[f],
+					  (uint64_t[]){ group, bin->value[0], bin->value[1] },
+					  bin->tally);
+		}
+	}
+	finish(result);
+	return result;
 }
 
 void result_destroy(struct result *result)
@@ -357,11 +405,17 @@ size_t result_key_offset(const struct result *result, size_t key)
 
 struct facet_bins result_facet(const struct result *result, size_t row, const struct key *key)
 {
-	size_t f = 0, group = result->order[row];
+	size_t f = 0;
 	while (f < result->query.facet_count && result->query.facets[f] != key)
 		f++;
-	assert(f < result->query.facet_count);
-	const struct facet *facet = &result->facets[f];
+	return result_facet_at(result, row, f);
+}
+
+struct facet_bins result_facet_at(const struct result *result, size_t row, size_t index)
+{
+	assert(index < result->query.facet_count);
+	const struct facet *facet = &result->facets[index];
+	size_t group = result->order[row];
 	size_t start = group ? facet->ends[group - 1] : 0;
 	return (struct facet_bins){ facet->bins + start, facet->ends[group] - start };
 }

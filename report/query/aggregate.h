@@ -48,6 +48,9 @@ struct facet_bins {
 struct result;
 
 struct error *aggregate(struct dataset *dataset, const struct query *query, struct result **out);
+/* What the same query would give with only `count` of its keys, from `first` on. Reads no samples.
+ */
+struct result *result_coarsen(const struct result *fine, size_t first, size_t count);
 void result_destroy(struct result *result);
 /* A guard for SCOPED(). */
 void result_release(struct result **result);
@@ -64,6 +67,8 @@ const uint64_t *result_words(const struct result *result, size_t row);
 size_t result_key_offset(const struct result *result, size_t key);
 /* `key` is one of the query's facets. */
 struct facet_bins result_facet(const struct result *result, size_t row, const struct key *key);
+/* The same by its place among them. */
+struct facet_bins result_facet_at(const struct result *result, size_t row, size_t index);
 
 /* For each row of `finer`, whose query starts with the same keys, the row that holds its samples,
  * or ROWMAP_ABSENT. The caller frees it. */

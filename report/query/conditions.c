@@ -290,12 +290,12 @@ static struct error *add_times(struct filter *filter, const char *text)
 				range.first <= range.last;
 		vec_push(&condition->ranges, range);
 	}
-	return valid && parts.len ? NULL
-				  : error_new(ERR_USAGE,
-					      "--time: expected START,STOP in seconds as "
-					      "--sort=time shows them, "
-					      "or a share such as 10%%-30%% or 10%%/2, not '%s'",
-					      text);
+	return valid && parts.len
+		       ? NULL
+		       : error_new(ERR_USAGE,
+				   "--time: expected START,STOP in seconds as --sort=time shows "
+				   "them, or a share such as 10%%-30%% or 10%%/2, not '%s'",
+				   text);
 }
 
 static struct error *add_where(struct filter *filter, const char *text)

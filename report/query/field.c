@@ -1,6 +1,7 @@
 #include "report/query/field.h"
 
 #include <assert.h>
+#include <pthread.h>
 #include <strings.h>
 
 #include "report/query/statistics.h"
@@ -12,18 +13,20 @@ static struct cell overhead(const struct field *field UNUSED, const struct resul
 	return cell_number(tally_overhead(result_tally(result, row), event.total));
 }
 
-/* `param` is the sum's place in a tally. Only a count of samples can truly be 0. */
+/* `param` is the sum's place in a tally. */
 static struct cell sum(const struct field *field, const struct result *result, size_t row)
 {
 	struct tally tally = result_tally(result, row);
 	uint64_t value;
 	memcpy(&value, (char *)&tally + field->param, sizeof(value));
-	return value ? cell_integer(value) : cell_unknown();
+	return cell_if_any(value);
 }
+
+static const struct key *facet_of(const struct field *field);
 
 static struct facet_bins bins_of(const struct field *field, const struct result *result, size_t row)
 {
-	return result_facet(result, row, key_named(field->facet));
+	return result_facet(result, row, facet_of(field));
 }
 
 static struct cell mean(const struct field *field, const struct result *result, size_t row)
@@ -58,7 +61,7 @@ static struct cell tier_share(const struct field *field, const struct result *re
 	{ name, heading, "share of samples served by " what, \
 	  .type = COLUMN_SHARE, .facet = "mem", .param = (tier), .value = tier_share }
 
-const struct field fields[] = {
+static const struct field fields[] = {
 	{ "overhead", "Overhead", "share of the event's latency, or of its samples if it has none",
 	  .type = COLUMN_PERCENT, .value = overhead },
 	{ "samples", "Samples", "number of samples", SUM(samples) },
@@ -89,17 +92,32 @@ const struct field fields[] = {
 	TIER("miss", "Miss", "an unknown level beyond one that missed", TIER_MISS),
 };
 /* clang-format on */
-const size_t field_count = ARRAY_LEN(fields);
+_Static_assert(ARRAY_LEN(fields) <= MOST_FIELDS, "a selection has room for all");
+
+static const struct key *facets[ARRAY_LEN(fields)];
+
+static void find_facets(void)
+{
+	for (size_t i = 0; i < ARRAY_LEN(fields); i++)
+		facets[i] = fields[i].facet ? key_named(fields[i].facet) : NULL;
+}
+
+static const struct key *facet_of(const struct field *field)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, find_facets);
+	return facets[field - fields];
+}
 
 void field_list(struct words *out)
 {
-	for (const struct field *field = fields; field < fields + field_count; field++)
+	for (const struct field *field = fields; field < fields + ARRAY_LEN(fields); field++)
 		words_add(out, field->name, field->help);
 }
 
 const struct field *field_find(const char *name)
 {
-	for (const struct field *field = fields; field < fields + field_count; field++)
+	for (const struct field *field = fields; field < fields + ARRAY_LEN(fields); field++)
 		if (!strcasecmp(name, field->name))
 			return field;
 	return NULL;
@@ -114,7 +132,7 @@ const struct field *field_named(const char *name)
 
 const struct field *field_of_tier(unsigned tier)
 {
-	for (const struct field *field = fields; field < fields + field_count; field++)
+	for (const struct field *field = fields; field < fields + ARRAY_LEN(fields); field++)
 		if (field->value == tier_share && field->param == tier)
 			return field;
 	return NULL;
@@ -124,5 +142,5 @@ void query_add_field(struct query *query, const struct field *field)
 {
 	query->estimate |= field->estimate;
 	if (field->facet)
-		query_add_facet(query, key_named(field->facet));
+		query_add_facet(query, facet_of(field));
 }

@@ -4,6 +4,8 @@
 #include "fmt/table/document.h"
 #include "report/query/aggregate.h"
 
+enum { MOST_FIELDS = 64 };
+
 struct field {
 	const char *name, *heading, *help;
 	enum column_type type;
@@ -13,8 +15,12 @@ struct field {
 	struct cell (*value)(const struct field *field, const struct result *result, size_t row);
 };
 
-extern const struct field fields[];
-extern const size_t field_count;
+/* For sums and settings in which 0 means that none was given. */
+static inline struct cell cell_if_any(uint64_t value)
+{
+	return value ? cell_integer(value) : cell_unknown();
+}
+
 void field_list(struct words *out);
 
 /* NULL if there is none. Letter case does not matter. */

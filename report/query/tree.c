@@ -38,11 +38,12 @@ static void add_node(struct tree *tree, const struct links *links, struct tree_n
 struct error *tree_build(struct dataset *dataset, const struct query *query, size_t top_keys,
 			 struct tree *tree)
 {
-	struct query partial = *query;
-	partial.key_count = top_keys;
-	do
-		TRY(aggregate(dataset, &partial, &tree->results[tree->depth_count++]));
-	while (++partial.key_count <= query->key_count);
+	size_t deepest = query->key_count - top_keys;
+	TRY(aggregate(dataset, query, &tree->results[deepest]));
+	for (size_t depth = deepest; depth--;)
+		tree->results[depth] =
+			result_coarsen(tree->results[depth + 1], 0, top_keys + depth);
+	tree->depth_count = deepest + 1;
 
 	struct links links[QUERY_MOST_KEYS] = { 0 };
 	for (size_t depth = 1; depth < tree->depth_count; depth++)

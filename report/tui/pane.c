@@ -78,7 +78,7 @@ const char *pane_label(struct pane *pane, size_t row)
 
 static struct facet_bins places_of(const struct pane *pane, size_t row)
 {
-	return result_facet(pane->result, row, result_query(pane->result)->facets[0]);
+	return result_facet_at(pane->result, row, 0);
 }
 
 double pane_figure(const struct pane *pane, size_t row, enum pane_column column)

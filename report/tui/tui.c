@@ -1,5 +1,4 @@
-#include "report/tui/tui.h"
-
+/* The terminal browser. */
 #include <unistd.h>
 
 #include "report/tui/screen.h"
@@ -14,12 +13,9 @@ static void screen_deinit(struct screen *screen)
 		document_deinit(&screen->pages[i]);
 }
 
-struct error *view_tui(struct invocation *invocation)
+static struct error *run(struct invocation *invocation)
 {
 	const struct settings *settings = invocation->settings;
-	if (settings->format != FORMAT_TABLE)
-		return error_new(ERR_USAGE,
-				 "tui draws on the terminal, so it does not go with --format");
 	struct selection selection;
 	TRY(selection_parse(settings->sort, NULL, &selection));
 	TRY(terminal_check());
@@ -36,3 +32,10 @@ struct error *view_tui(struct invocation *invocation)
 	terminal_close();
 	return err;
 }
+
+const struct view tui_view = {
+	.name = "tui",
+	.help = "browse in the terminal, from levels to functions, lines and data",
+	.options = "sort percent-limit",
+	.run = run,
+};

@@ -89,7 +89,7 @@ void view_put_advice(const struct invocation *invocation, struct advice *advice,
 	add_not_evaluated(invocation, advice, document);
 }
 
-struct error *view_advise(struct invocation *invocation)
+static struct error *run(struct invocation *invocation)
 {
 	TRY(invocation_open(invocation));
 	SCOPED(advice_deinit) struct advice advice = { 0 };
@@ -99,3 +99,10 @@ struct error *view_advise(struct invocation *invocation)
 	view_put_advice(invocation, &advice, &document);
 	return invocation_show(invocation, &document);
 }
+
+const struct view advise_view = {
+	.name = "advise",
+	.help = "faults that the samples prove, and what to change",
+	.options = "format percent-limit",
+	.run = run,
+};

@@ -76,8 +76,7 @@ static void put_heat(struct sheet *sheet, struct row *row, const struct heat *he
 		  cell_number(heat ? heat->overhead : 0));
 	put_field(sheet, row, field_named("samples"), heat, cell_integer(tally.samples));
 	if (!sheet->for_people)
-		put_field(sheet, row, field_named("weight"), heat,
-			  tally.weight ? cell_integer(tally.weight) : cell_unknown());
+		put_field(sheet, row, field_named("weight"), heat, cell_if_any(tally.weight));
 	bits_for_each(tier, sheet->tiers)
 		put_field(sheet, row, field_of_tier(tier), heat,
 			  heat ? cell_number(heat->shares[tier]) : cell_unknown());
@@ -306,11 +305,9 @@ static void add_legend(const struct dataset *dataset, const struct result *resul
 	}
 }
 
-struct error *view_annotate(struct invocation *invocation)
+static struct error *run(struct invocation *invocation)
 {
 	const struct settings *settings = invocation->settings;
-	if (settings->sort || settings->fields)
-		return error_new(ERR_USAGE, "annotate takes neither --sort nor --fields");
 	TRY(invocation_open(invocation));
 	struct dataset *dataset = invocation->dataset;
 	struct query query = annotation_query();
@@ -334,3 +331,11 @@ struct error *view_annotate(struct invocation *invocation)
 	add_legend(dataset, result, &functions, &document);
 	return invocation_show(invocation, &document);
 }
+
+const struct view annotate_view = {
+	.name = "annotate",
+	.operands = "SYMBOL",
+	.help = "a function's source lines and instructions, with their samples",
+	.options = "format percent-limit",
+	.run = run,
+};

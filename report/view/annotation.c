@@ -29,8 +29,7 @@ struct query annotation_query(void)
 	struct query query = { 0 };
 	query_add_key(&query, key_named("symoff"));
 	query_add_key(&query, key_named("op"));
-	query_add_facet(&query, key_named("mem"));
-	query_add_facet(&query, key_named("local_weight"));
+	query_add_levels_and_latencies(&query);
 	query_add_facet(&query, &skid_key);
 	return query;
 }
@@ -47,51 +46,32 @@ uint64_t annotation_function(const struct result *result, size_t row)
 	return value >> 32 == SITE_NONE || (uint32_t)value == SITE_NONE ? VALUE_UNKNOWN : value;
 }
 
-static int compare_bins(const void *a, const void *b)
-{
-	return COMPARE(((const struct facet_bin *)a)->value[0],
-		       ((const struct facet_bin *)b)->value[0]);
-}
-
 static bool is_of_heat(const struct result *result, size_t row, const struct heat *heat)
 {
 	return result_event(result, row) == heat->event &&
 	       *result_key(result, row, KEY_OP) == heat->op;
 }
 
-/* The bins of several rows as those of one. The caller frees `at`. */
-static struct facet_bins merge_bins(const struct result *result, const u64_vec *rows,
-				    const struct heat *heat, const char *facet)
+static struct facet_bins bins_of(const struct result *result, const u64_vec *rows,
+				 const struct heat *heat, size_t facet, bin_vec *all)
 {
-	VEC(struct facet_bin) all = { 0 };
-	vec_for_each(row, rows) {
-		struct facet_bins bins = result_facet(result, *row, key_named(facet));
+	all->len = 0;
+	vec_for_each(row, rows)
 		if (is_of_heat(result, *row, heat))
-			vec_for_each(bin, &bins)
-				vec_push(&all, *bin);
-	}
-	vec_sort(&all, compare_bins);
-	size_t kept = 0;
-	vec_for_each(bin, &all) {
-		if (kept && !compare_bins(bin, &all.at[kept - 1]))
-			tally_add(&all.at[kept - 1].tally, bin->tally);
-		else
-			all.at[kept++] = *bin;
-	}
-	return (struct facet_bins){ all.at, kept };
+			bin_vec_add(all, result_facet_at(result, *row, facet));
+	return bin_vec_merge(all);
 }
 
 static void measure_heat(const struct result *result, const u64_vec *rows, struct heat *heat)
 {
 	heat->overhead = tally_overhead(heat->tally, result_span(result, heat->event).total);
-	struct facet_bins levels = merge_bins(result, rows, heat, "mem");
-	struct facet_bins latencies = merge_bins(result, rows, heat, "local_weight");
+	SCOPED(bin_vec_deinit) bin_vec all = { 0 };
+	struct facet_bins levels = bins_of(result, rows, heat, FACET_LEVEL, &all);
 	for (enum tier tier = 0; tier < TIER_UNKNOWN; tier++)
 		heat->shares[tier] = bins_tier_share(levels, tier);
+	struct facet_bins latencies = bins_of(result, rows, heat, FACET_LATENCY, &all);
 	heat->median = bins_percentile(latencies, 50);
 	heat->p99 = bins_percentile(latencies, 99);
-	free((void *)levels.at);
-	free((void *)latencies.at);
 }
 
 static int compare_heats(const void *left, const void *right)

@@ -4,6 +4,7 @@
 #include "base/human.h"
 #include "report/analysis/roster.h"
 #include "report/analysis/sharing.h"
+#include "report/query/field.h"
 #include "report/view/provenance.h"
 
 enum { LINES_SHOWN = 20, DETAILS_SHOWN = 5, NAMES_SHOWN = 4, NAMES_FOR_SCRIPTS = 64 };
@@ -112,8 +113,7 @@ static struct table *add_lines(const struct c2c *c2c, const struct shared_line *
 				      measured(c2c, line, CONTENTION_LOCAL),
 				      measured(c2c, line, CONTENTION_REMOTE),
 				      cell_integer(line->loads), cell_integer(line->stores),
-				      line->threads ? cell_integer(line->threads) : cell_unknown(),
-				      cell_number(share_of(c2c, line)),
+				      cell_if_any(line->threads), cell_number(share_of(c2c, line)),
 				      measured(c2c, line, CONTENTION_PEER), list(c2c, &all.offsets),
 				      list(c2c, &all.fields), list(c2c, &all.threads),
 				      list(c2c, &all.nodes), list(c2c, &all.functions),
@@ -162,7 +162,7 @@ static void add_offsets(const struct c2c *c2c, const struct shared_line *line)
 	}
 }
 
-struct error *view_c2c(struct invocation *invocation)
+static struct error *run(struct invocation *invocation)
 {
 	TRY(invocation_open(invocation));
 	const struct settings *settings = invocation->settings;
@@ -174,8 +174,7 @@ struct error *view_c2c(struct invocation *invocation)
 	if (!sharing.has_evidence)
 		notes_add(invocation->notes,
 			  "contention was not evaluated: no sample has both a data address and a "
-			  "snoop "
-			  "result; record with 'memrec -d COMMAND' or 'perf c2c record'");
+			  "snoop result; record with 'memrec -d COMMAND' or 'perf c2c record'");
 	struct c2c c2c = { invocation->dataset, &document,
 			   .for_people = settings->format == FORMAT_TABLE };
 	vec_for_each(line, &sharing.lines) {
@@ -208,3 +207,10 @@ struct error *view_c2c(struct invocation *invocation)
 		add_offsets(&c2c, &sharing.lines.at[i]);
 	return invocation_show(invocation, &document);
 }
+
+const struct view c2c_view = {
+	.name = "c2c",
+	.help = "contended cache lines: false and true sharing",
+	.options = "format percent-limit",
+	.run = run,
+};

@@ -1,11 +1,14 @@
 /* What changed between two recordings. */
+#include <inttypes.h>
 #include <math.h>
 
 #include "report/analysis/gate.h"
 #include "report/view/provenance.h"
 #include "report/view/selection.h"
 
-enum { EXIT_GATE = 3, ROWS_SHOWN = 25, ASPECTS = 4 };
+enum { EXIT_GATE = 3, ROWS_SHOWN = 25 };
+/* What should agree for a fair comparison. */
+enum { SAME_SOURCE, SAME_MODEL, SAME_EVENTS, SAME_CPU, ASPECTS };
 
 #define LEAST_SHARE_SHOWN 0.5
 
@@ -16,7 +19,7 @@ struct diff {
 	struct selection selection;
 	struct comparison comparison;
 	struct document document;
-	const char *aspects[SIDES][ASPECTS]; /* what should agree for a fair comparison */
+	const char *aspects[SIDES][ASPECTS];
 };
 
 static void diff_deinit(struct diff *diff)
@@ -46,20 +49,19 @@ static void describe_side(struct diff *diff, enum side side, const struct invoca
 	}
 	SCOPED(buffer_deinit) struct buffer events = { 0 };
 	const char **aspects = diff->aspects[side];
-	aspects[0] = aspects[1] = "";
+	aspects[SAME_SOURCE] = aspects[SAME_MODEL] = "";
 	vec_for_each(event, &opened->dataset->events) {
 		if (event_is_dummy(event))
 			continue;
 		buffer_printf(&events, "%s%s", events.len ? " and " : "", event->name);
 		if (event->min_latency)
-			buffer_printf(&events, " above %llu cycles",
-				      (unsigned long long)event->min_latency);
-		aspects[0] = provenance_name(event->provenance);
-		aspects[1] = arena_strdup(arena, event->model);
+			buffer_printf(&events, " above %" PRIu64 " cycles", event->min_latency);
+		aspects[SAME_SOURCE] = provenance_name(event->provenance);
+		aspects[SAME_MODEL] = arena_strdup(arena, event->model);
 	}
-	aspects[2] = arena_strdup(arena, buffer_str(&events));
-	aspects[3] =
-		*aspects[1]
+	aspects[SAME_EVENTS] = arena_strdup(arena, buffer_str(&events));
+	aspects[SAME_CPU] =
+		*aspects[SAME_MODEL]
 			? ""
 			: arena_strdup(arena,
 				       opened->dataset->inputs.at[0].trace->sideband.machine.cpuid);
@@ -173,9 +175,9 @@ static struct table *add_table(struct diff *diff, const char *name, bool for_peo
 	if (for_people)
 		table_add_remark(&diff->document, table,
 				 "Accesses and cost (%scycles) are estimates for the whole run. A "
-				 "change within three "
-				 "standard errors of sampling is noise.",
-				 str_eq(diff->aspects[NEW][0], "simulated") ? "modelled " : "");
+				 "change within three standard errors of sampling is noise.",
+				 str_eq(diff->aspects[NEW][SAME_SOURCE], "simulated") ? "modelled "
+										      : "");
 	return table;
 }
 
@@ -229,13 +231,11 @@ static struct error *check_gate(struct diff *diff, const char *text)
 	return NULL;
 }
 
-struct error *view_diff(struct invocation *invocation)
+static struct error *run(struct invocation *invocation)
 {
 	const struct settings *settings = invocation->settings;
-	if (settings->inputs.len || settings->fields)
-		return error_new(
-			ERR_USAGE,
-			"diff takes neither -i nor --fields: memrep diff OLD NEW [--sort KEYS]");
+	if (settings->inputs.len)
+		return error_new(ERR_USAGE, "diff takes no -i: memrep diff OLD NEW [--sort KEYS]");
 	SCOPED(diff_deinit) struct diff diff = { .invocation = invocation };
 	TRY(selection_parse(settings->sort ? settings->sort : "sym", NULL, &diff.selection));
 	vec_for_each(text, &settings->fail_if)
@@ -249,3 +249,11 @@ struct error *view_diff(struct invocation *invocation)
 	add_tables(&diff);
 	return invocation_show(invocation, &diff.document);
 }
+
+const struct view diff_view = {
+	.name = "diff",
+	.operands = "OLD NEW",
+	.help = "what changed between two traces",
+	.options = "sort format percent-limit fail-if",
+	.run = run,
+};

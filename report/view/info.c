@@ -2,12 +2,8 @@
 #include <time.h>
 
 #include "base/human.h"
+#include "report/query/field.h"
 #include "report/view/provenance.h"
-
-static struct cell nonzero(uint64_t value)
-{
-	return value ? cell_integer(value) : cell_unknown();
-}
 
 static size_t count_distinct(const struct sideband *sideband, size_t member)
 {
@@ -26,6 +22,9 @@ static void add_recording(const struct trace *trace, struct document *document)
 {
 	const struct sideband *sideband = &trace->sideband;
 	const struct machine *machine = &sideband->machine;
+	bool modelled = false; /* the simulator records its own CPUs and lines, not the host's */
+	vec_for_each(event, &sideband->events)
+		modelled |= event->provenance == FROM_SIMULATOR;
 	char started[32] = "";
 	struct tm utc;
 	if (machine->started && gmtime_r(&(time_t){ (time_t)machine->started }, &utc))
@@ -41,12 +40,14 @@ static void add_recording(const struct trace *trace, struct document *document)
 		{ "arch", NULL, cell_text_if_any(machine->arch) },
 		{ "kernel", NULL, cell_text_if_any(machine->release) },
 		{ "cpuid", "CPU ID", cell_text_if_any(machine->cpuid) },
-		{ "cpus", "CPUs", nonzero(sideband->cpus.len) },
-		{ "sockets", "Sockets",
-		  nonzero(count_distinct(sideband, offsetof(struct cpu_place, socket))) },
-		{ "nodes", "Nodes",
-		  nonzero(count_distinct(sideband, offsetof(struct cpu_place, node))) },
-		{ "line_size", "Line size", nonzero(machine->line_size) },
+		{ "topology", NULL, cell_text(modelled ? "modelled" : "recorded") },
+		{ "cpus", modelled ? "Model CPUs" : "CPUs", cell_if_any(sideband->cpus.len) },
+		{ "sockets", modelled ? "Model sockets" : "Sockets",
+		  cell_if_any(count_distinct(sideband, offsetof(struct cpu_place, socket))) },
+		{ "nodes", modelled ? "Model nodes" : "Nodes",
+		  cell_if_any(count_distinct(sideband, offsetof(struct cpu_place, node))) },
+		{ "line_size", modelled ? "Model line size" : "Line size",
+		  cell_if_any(machine->line_size) },
 	};
 	for (size_t i = 0; i < ARRAY_LEN(facts); i++)
 		document_add_fact(document, facts[i].name, facts[i].heading, facts[i].value);
@@ -74,9 +75,9 @@ static void add_events(const struct dataset *dataset, const struct result *resul
 		table_add_row(document, table,
 			      (struct cell[]){ cell_text(event->name),
 					       cell_text(provenance_name(event->provenance)),
-					       cell_integer(samples), nonzero(event->period),
-					       nonzero(event->frequency),
-					       nonzero(event->min_latency),
+					       cell_integer(samples), cell_if_any(event->period),
+					       cell_if_any(event->frequency),
+					       cell_if_any(event->min_latency),
 					       cell_text_if_any(event->model),
 					       cell_text(buffer_str(&fields)) });
 		if (samples)
@@ -166,7 +167,7 @@ static void add_binaries(const struct dataset *dataset, const struct result *res
 		add_binary(ranked[i].binary, ranked[i].samples, document, table);
 }
 
-struct error *view_info(struct invocation *invocation)
+static struct error *run(struct invocation *invocation)
 {
 	TRY(invocation_open(invocation));
 	const struct dataset *dataset = invocation->dataset;
@@ -184,3 +185,10 @@ struct error *view_info(struct invocation *invocation)
 	add_binaries(dataset, result, &document);
 	return invocation_show(invocation, &document);
 }
+
+const struct view info_view = {
+	.name = "info",
+	.help = "the machine, command, events, losses and binaries",
+	.options = "format",
+	.run = run,
+};

@@ -15,6 +15,8 @@ enum { USUAL_TYPES = 5, LEAST_SHARE = 200, LONGEST_NAME = 48 };
 /* Nor are the fields without samples, in a type of more than so many bytes. */
 enum { LARGE_TYPE = 512 };
 
+#define ENDLESS UINT64_MAX /* where a flexible array ends */
+
 /* Its values are addresses in memrep, so it is not among the keys that users can sort by. */
 static const struct key place_key = { .name = "type",
 				      .needs = TYPE_COLUMNS,
@@ -205,13 +207,14 @@ static struct cell name_cell(const struct pen *pen, const char *name)
 				      name + strlen(name) - half));
 }
 
-/* `type` is NULL for a gap. */
-static void draw_row(struct pen *pen, uint64_t offset, uint64_t size, const char *name,
+/* `type` is NULL for a gap. `end` may be ENDLESS. */
+static void draw_row(struct pen *pen, uint64_t offset, uint64_t end, const char *name,
 		     const char *type)
 {
+	uint64_t size = end == ENDLESS ? 0 : end - offset;
 	struct heat heat = { 0 };
 	vec_for_each(spot, &pen->drawing->spots)
-		if (spot->offset >= offset && (!size || spot->offset - offset < size))
+		if (spot->offset >= offset && spot->offset < end)
 			heat_add(&heat, spot->heat);
 	pen->touched += heat.samples ? size : 0;
 	if (pen->only_sampled && !heat.samples)
@@ -237,7 +240,7 @@ static void draw_gap(struct pen *pen, const struct type *type, const char *prefi
 		return;
 	SCOPED(free_ptr)
 	char *name = xasprintf("%s(%s)", prefix, type->partial ? "not described" : "padding");
-	draw_row(pen, from, to - from, name, NULL);
+	draw_row(pen, from, to, name, NULL);
 	pen->holes += type->partial ? 0 : to - from;
 }
 
@@ -256,8 +259,9 @@ static size_t group_members(const struct type *type, size_t first, struct buffer
 	return next - first;
 }
 
+/* An array without a bound has room only if nothing follows it, in any struct around it. */
 static void draw_struct(struct pen *pen, const struct type *type, uint64_t start,
-			const char *prefix)
+			const char *prefix, bool is_last)
 {
 	uint64_t drawn = 0;
 	for (size_t i = 0, count; i < type->member_count; i += count) {
@@ -272,13 +276,15 @@ static void draw_struct(struct pen *pen, const struct type *type, uint64_t start
 				       : nested	 ? "%s%s."
 						 : "%s%s",
 				       prefix, buffer_str(&names));
+		bool ends = is_last && i + count == type->member_count;
+		bool flexible = ends && type->flexible && drawn == member->offset;
 		if (nested)
-			draw_struct(pen, member->type, offset, name);
+			draw_struct(pen, member->type, offset, name, ends);
 		else
-			draw_row(pen, offset, drawn - member->offset, name,
+			draw_row(pen, offset, flexible ? ENDLESS : start + drawn, name,
 				 count > 1 ? "union" : member->type->name);
 	}
-	if (!type->flexible)
+	if (!type->flexible || !is_last)
 		draw_gap(pen, type, prefix, start + drawn, start + type->size);
 }
 
@@ -292,7 +298,7 @@ static void draw(struct pen pen)
 			     type->name, human_count(type->size).text, plural(type->size),
 			     human_count(heat.samples).text, plural(heat.samples),
 			     pen.whole ? 100 * heat.cost / pen.whole : 0));
-	draw_struct(&pen, type, 0, "");
+	draw_struct(&pen, type, 0, "", true);
 	table_add_remark(pen.document, pen.table,
 			 "Bytes in sampled fields: %s. Bytes of padding: %s.",
 			 human_count(pen.touched).text, human_count(pen.holes).text);
@@ -302,8 +308,8 @@ static void draw(struct pen pen)
 			"Fields without samples are left out: 'memrep layout TYPE' draws all.");
 }
 
-static void add_summary(const struct survey *survey, size_t shown, bool has_latency,
-			uint64_t line_size, struct document *document)
+static struct table *add_summary(const struct survey *survey, size_t shown, bool has_latency,
+				 uint64_t line_size, struct document *document)
 {
 	double samples = survey->all.samples ? (double)survey->all.samples : NAN;
 	double unknown = 100 * (double)survey->unknown.samples / samples;
@@ -331,9 +337,10 @@ static void add_summary(const struct survey *survey, size_t shown, bool has_late
 				 "Not drawn: %zu more. --sort=type lists them, and 'memrep layout "
 				 "TYPE' draws one.",
 				 survey->drawings.len - shown);
+	return table;
 }
 
-struct error *view_layout(struct invocation *invocation)
+static struct error *run(struct invocation *invocation)
 {
 	const struct settings *settings = invocation->settings;
 	TRY(invocation_open(invocation));
@@ -375,10 +382,22 @@ struct error *view_layout(struct invocation *invocation)
 				   .line_size = line_size });
 	if (!shown && !for_people)
 		add_table(&document, NULL);
-	add_summary(&survey, shown, total.weight, line_size, &document);
+	struct table *summary = add_summary(&survey, shown, total.weight, line_size, &document);
+	size_t costliest = result_costliest_event(result);
+	if (shown && result_rows(result))
+		provenance_add_caveats(&dataset->events.at[costliest],
+				       result_span(result, costliest).total, &document, summary);
 	if (settings->format == FORMAT_CSV && survey.unknown.samples)
 		notes_add(invocation->notes, "%s of %s samples have no known type",
 			  human_count(survey.unknown.samples).text,
 			  human_count(survey.all.samples).text);
 	return invocation_show(invocation, &document);
 }
+
+const struct view layout_view = {
+	.name = "layout",
+	.operands = "[TYPE]",
+	.help = "structs with their holes, cache lines and hot fields",
+	.options = "format",
+	.run = run,
+};

@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-enum { MOST_COLUMNS = 128 };
+enum { MOST_COLUMNS = 1 + 2 * QUERY_MOST_KEYS + MOST_FIELDS };
 
 struct listing {
 	struct table *table;

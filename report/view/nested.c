@@ -11,14 +11,17 @@ enum { FIRST_CALLERS = 3, FRAMES_SHOWN = 6 };
 struct nested {
 	struct dataset *dataset;
 	const struct tree *tree;
-	const struct field *fields[SELECTION_MOST_FIELDS];
+	const struct key *callers;
+	const struct field *fields[MOST_FIELDS];
 	size_t field_count;
 	struct tree_node *nodes; /* those shown */
 };
 
-static bool shows_callers(const struct query *query)
+/* Whether the node is a call chain below a row. */
+static bool is_chain(const struct nested *nested, struct tree_node node)
 {
-	return query->keys[query->key_count - 1] == key_named("callers");
+	const struct query *query = result_query(nested->tree->results[node.depth]);
+	return node.depth && query->keys[query->key_count - 1] == nested->callers;
 }
 
 /* An interpreter's chains run to thousands of characters. */
@@ -46,14 +49,14 @@ static struct cell produce(void *context, size_t row, size_t column, struct buff
 	const struct query *query = result_query(result);
 	size_t first = node.depth ? query->key_count - 1 : 0;
 	buffer_fill(scratch, ' ', 3 * node.depth);
-	buffer_puts(scratch, node.depth && shows_callers(query) ? "<- " : "");
+	buffer_puts(scratch, is_chain(nested, node) ? "<- " : "");
 	for (size_t k = first; k < query->key_count; k++) {
 		buffer_puts(scratch, k > first ? "  " : "");
 		if (!key_put_label(query->keys[k], nested->dataset, result_key(result, node.row, k),
 				   scratch))
 			buffer_puts(scratch, "[unknown]");
 	}
-	if (node.depth && shows_callers(query))
+	if (is_chain(nested, node))
 		shorten_chain(scratch);
 	return cell_text(buffer_str(scratch));
 }
@@ -81,6 +84,7 @@ static void add_event(const struct invocation *invocation, const struct selectio
 	struct nested *nested = table->context = arena_alloc(&document->arena, sizeof(*nested));
 	*nested = (struct nested){ .dataset = invocation->dataset,
 				   .tree = tree,
+				   .callers = key_named("callers"),
 				   .nodes = arena_alloc(&document->arena,
 							tree->nodes.len * sizeof(*nested->nodes)) };
 	table->produce = produce;
@@ -94,9 +98,8 @@ static void add_event(const struct invocation *invocation, const struct selectio
 		if (result_event(result, node->row) != index ||
 		    overhead < invocation->settings->percent_limit)
 			continue;
-		if (node->depth && node->depth + 1 == tree->depth_count &&
-		    shows_callers(result_query(result)) && node->rank >= FIRST_CALLERS &&
-		    overhead < CALLER_PERCENT)
+		if (node->depth + 1 == tree->depth_count && is_chain(nested, *node) &&
+		    node->rank >= FIRST_CALLERS && overhead < CALLER_PERCENT)
 			hid_callers = true;
 		else
 			nested->nodes[table->rows++] = *node;

@@ -16,36 +16,13 @@ struct overview {
 	struct document *document;
 };
 
-typedef VEC(struct facet_bin) bin_vec;
-
-static void bin_vec_deinit(bin_vec *bins)
-{
-	vec_deinit(bins);
-}
-
-static int compare_bins(const void *a, const void *b)
-{
-	return compare_u64(((const struct facet_bin *)a)->value,
-			   ((const struct facet_bin *)b)->value);
-}
-
 /* The event's places, from near to far. */
 static bin_vec sum_places(const struct overview *overview, struct event_span span)
 {
 	bin_vec sums = { 0 };
-	for (size_t row = span.first; row < span.first + span.rows; row++) {
-		struct facet_bins bins = result_facet(overview->result, row, key_named("mem"));
-		vec_for_each(bin, &bins) {
-			size_t i = 0;
-			while (i < sums.len && sums.at[i].value[0] != bin->value[0])
-				i++;
-			if (i == sums.len)
-				vec_push(&sums, *bin);
-			else
-				tally_add(&sums.at[i].tally, bin->tally);
-		}
-	}
-	vec_sort(&sums, compare_bins);
+	for (size_t row = span.first; row < span.first + span.rows; row++)
+		bin_vec_add(&sums, result_facet_at(overview->result, row, FACET_LEVEL));
+	bin_vec_merge(&sums);
 	return sums;
 }
 
@@ -117,8 +94,7 @@ static void add_histogram(const struct overview *overview, const struct event *e
 	uint64_t counts[LATENCY_BUCKETS] = { 0 }, total = 0;
 	unsigned first = LATENCY_BUCKETS - 1, last = 0;
 	for (size_t row = span.first; row < span.first + span.rows; row++) {
-		struct facet_bins bins =
-			result_facet(overview->result, row, key_named("local_weight"));
+		struct facet_bins bins = result_facet_at(overview->result, row, FACET_LATENCY);
 		vec_for_each(bin, &bins) {
 			if (bin->value[0] == VALUE_UNKNOWN)
 				continue;
@@ -236,8 +212,7 @@ struct error *view_overview(struct invocation *invocation)
 	struct query query = { .estimate = true };
 	query_add_key(&query, key_named("sym"));
 	query_add_key(&query, key_named("dso"));
-	query_add_facet(&query, key_named("mem"));
-	query_add_facet(&query, key_named("local_weight"));
+	query_add_levels_and_latencies(&query);
 	SCOPED(result_release) struct result *result = NULL;
 	TRY(aggregate(invocation->dataset, &query, &result));
 

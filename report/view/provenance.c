@@ -13,6 +13,10 @@ enum {
 	LONGEST_COMMAND = 170,
 };
 
+#define HIDDEN_LOADS                                                                             \
+	"ldlat=%" PRIu64 " hid the fast loads: only slower ones were sampled, so these are not " \
+	"shares of all loads. Record with --ldlat 3 to see them all."
+
 static const struct {
 	const char *name, *meaning;
 } sources[] = {
@@ -117,24 +121,36 @@ static void describe_machine(const struct dataset *dataset, struct document *doc
 	document_add_fact(document, NULL, "Command", cell_text_if_any(buffer_str(&text)));
 }
 
-static void describe_samples(const struct invocation *invocation, const struct result *result,
-			     struct document *document)
+static void put_losses(const struct dataset *dataset, struct buffer *out)
 {
-	const struct dataset *dataset = invocation->dataset;
-	SCOPED(buffer_deinit) struct buffer lost = { 0 };
 	for (enum loss_kind kind = 0; kind < LOSS_KIND_COUNT; kind++) {
 		uint64_t count = dataset_losses(dataset, kind);
-		document_add_fact(document, losses[kind].name, NULL, cell_integer(count));
 		if (count)
-			buffer_printf(&lost, "%s%s %s%s %s", lost.len ? ", " : "",
+			buffer_printf(out, "%s%s %s%s %s", out->len ? ", " : "",
 				      human_count(count).text, losses[kind].noun, plural(count),
 				      losses[kind].rest);
 	}
+}
+
+void provenance_note_losses(const struct invocation *invocation)
+{
+	SCOPED(buffer_deinit) struct buffer lost = { 0 };
+	put_losses(invocation->dataset, &lost);
+	if (lost.len)
+		notes_add(invocation->notes, "the recording had %s", buffer_str(&lost));
+}
+
+static void describe_samples(const struct dataset *dataset, const struct result *result,
+			     struct document *document)
+{
+	SCOPED(buffer_deinit) struct buffer lost = { 0 };
+	put_losses(dataset, &lost);
+	for (enum loss_kind kind = 0; kind < LOSS_KIND_COUNT; kind++)
+		document_add_fact(document, losses[kind].name, NULL,
+				  cell_integer(dataset_losses(dataset, kind)));
 	document_add_fact(document, "lost", NULL,
 			  cell_integer(dataset_losses(dataset, LOSS_RING) +
 				       dataset_losses(dataset, LOSS_SAMPLES)));
-	if (lost.len && invocation->settings->format != FORMAT_TABLE)
-		notes_add(invocation->notes, "the recording had %s", buffer_str(&lost));
 	if (!result) {
 		document_add_fact(document, NULL, "Losses", cell_text_if_any(buffer_str(&lost)));
 		return;
@@ -162,6 +178,17 @@ static void note_times(const struct invocation *invocation)
 				  (double)input->times.last / 1e9);
 }
 
+/* People get these among the facts and remarks. */
+static void note_for_scripts(const struct invocation *invocation, const struct result *result)
+{
+	provenance_note_losses(invocation);
+	vec_for_each(event, &invocation->dataset->events)
+		if (result && event->min_latency >= L1_LATENCY &&
+		    result_span(result, event - invocation->dataset->events.at).rows)
+			notes_add(invocation->notes, "%s: " HIDDEN_LOADS, event->name,
+				  event->min_latency);
+}
+
 void provenance_describe(const struct invocation *invocation, const struct result *result,
 			 struct document *document)
 {
@@ -173,7 +200,11 @@ void provenance_describe(const struct invocation *invocation, const struct resul
 	if (invocation->dataset->filter)
 		document_add_fact(document, "filter", "Filter",
 				  cell_text((const char *)invocation->filter.description.data));
-	describe_samples(invocation, result, document);
+	describe_samples(invocation->dataset, result, document);
+	if (invocation->settings->format != FORMAT_TABLE)
+		note_for_scripts(invocation, result);
+	if (result && !result_rows(result) && invocation->dataset->filter)
+		provenance_note_no_samples(invocation);
 }
 
 /* A key is held to the first of these columns that it reads. */
@@ -204,14 +235,24 @@ static void note_gap(struct notes *notes, const struct event *event, const struc
 			  event->name, gaps[i].what, gaps[i].how);
 }
 
+void provenance_note_no_samples(const struct invocation *invocation)
+{
+	const struct dataset *dataset = invocation->dataset;
+	notes_add(invocation->notes, "%s",
+		  dataset->filter ? "no sample passes the filters"
+				  : "there are no samples to report");
+	vec_for_each(event, &dataset->events)
+		if (!event_is_dummy(event))
+			vec_for_each(condition, &invocation->filter.conditions)
+				note_gap(invocation->notes, event, condition->key);
+}
+
 void provenance_note_gaps(const struct invocation *invocation, const struct result *result)
 {
 	const struct dataset *dataset = invocation->dataset;
 	const struct query *query = result_query(result);
 	if (!result_rows(result))
-		notes_add(invocation->notes, "%s",
-			  dataset->filter ? "no sample passes the filters"
-					  : "there are no samples to report");
+		provenance_note_no_samples(invocation);
 	for (size_t i = 0; i < dataset->events.len; i++) {
 		const struct event *event = &dataset->events.at[i];
 		bool shown = result_span(result, i).rows;
@@ -219,9 +260,6 @@ void provenance_note_gaps(const struct invocation *invocation, const struct resu
 			note_gap(invocation->notes, event, query->keys[k]);
 		for (size_t f = 0; shown && f < query->facet_count; f++)
 			note_gap(invocation->notes, event, query->facets[f]);
-		if (!result_rows(result) && !event_is_dummy(event))
-			vec_for_each(condition, &invocation->filter.conditions)
-				note_gap(invocation->notes, event, condition->key);
 	}
 }
 
@@ -243,19 +281,16 @@ void provenance_add_caveats(const struct event *event, struct tally total,
 			    struct document *document, struct table *table)
 {
 	enum { ALIAS_LDLAT = 3 };
+	enum { WIDEST_MARGIN = 98 }; /* over the root of the samples: 1.96 standard errors of 50% */
 	/* With a period of 1 every event was recorded, so there is no sampling error. */
 	if (total.samples < ENOUGH_SAMPLES && event->period != 1)
 		table_add_remark(
 			document, table,
 			"Too few samples to trust: a share may be off by %.0f points. Record for "
 			"longer, or with a smaller -c.",
-			ceil(98 / sqrt((double)MAX(total.samples, 1))));
+			ceil(WIDEST_MARGIN / sqrt((double)MAX(total.samples, 1))));
 	if (event->min_latency >= L1_LATENCY)
-		table_add_remark(
-			document, table,
-			"ldlat=%" PRIu64 " hid the fast loads: only slower ones were sampled, so "
-			"these are not shares of all loads. Record with --ldlat 3 to see them all.",
-			event->min_latency);
+		table_add_remark(document, table, HIDDEN_LOADS, event->min_latency);
 	const char *term = strstr(event->name, "ldlat=");
 	uint64_t named = term ? strtoull(term + strlen("ldlat="), NULL, 0) : event->min_latency;
 	if (named != event->min_latency && (named | ALIAS_LDLAT) == event->min_latency)

@@ -12,6 +12,9 @@ const char *provenance_name(enum provenance provenance);
 void provenance_describe(const struct invocation *invocation, const struct result *result,
 			 struct document *document);
 
+void provenance_note_losses(const struct invocation *invocation);
+/* Notes that there is nothing to show, and what the filters need that the samples lack. */
+void provenance_note_no_samples(const struct invocation *invocation);
 /* Notes what the result's keys need and its samples lack, and how to record that. */
 void provenance_note_gaps(const struct invocation *invocation, const struct result *result);
 

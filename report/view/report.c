@@ -11,7 +11,7 @@ static void add_columns(struct listing *listing, const struct selection *selecti
 			enum output_format format, bool has_latency)
 {
 	bool for_people = format == FORMAT_TABLE;
-	const struct field *leading[SELECTION_MOST_FIELDS];
+	const struct field *leading[MOST_FIELDS];
 	size_t count = for_people ? selection_fields(selection, has_latency, leading) : 0;
 	for (size_t i = 0; i < count; i++)
 		listing_add_field(listing, leading[i]);
@@ -61,7 +61,7 @@ static void add_tables(const struct invocation *invocation, const struct selecti
 	}
 }
 
-struct error *view_report(struct invocation *invocation)
+static struct error *run(struct invocation *invocation)
 {
 	const struct settings *settings = invocation->settings;
 	if (settings->dump)
@@ -91,3 +91,10 @@ struct error *view_report(struct invocation *invocation)
 	add_tables(invocation, &selection, result, &document);
 	return invocation_show(invocation, &document);
 }
+
+const struct view report_view = {
+	.name = "report",
+	.help = "an overview, or with --sort a histogram (the default)",
+	.options = "sort fields format percent-limit hierarchy call-graph dump-raw-trace",
+	.run = run,
+};

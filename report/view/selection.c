@@ -90,7 +90,7 @@ struct error *selection_add_key(struct selection *selection, const char *name)
 }
 
 size_t selection_fields(const struct selection *selection, bool has_latency,
-			const struct field *out[SELECTION_MOST_FIELDS])
+			const struct field *out[MOST_FIELDS])
 {
 	size_t count = 0;
 	out[count++] = field_named("overhead");

@@ -3,8 +3,6 @@
 
 #include "report/query/field.h"
 
-enum { SELECTION_MOST_FIELDS = 64 };
-
 struct selection {
 	struct query query;
 	struct selected_key {
@@ -12,7 +10,7 @@ struct selection {
 		size_t index;	  /* in the query */
 	} keys[2 * QUERY_MOST_KEYS];
 	size_t key_count;
-	const struct field *fields[SELECTION_MOST_FIELDS]; /* beyond those that are always shown */
+	const struct field *fields[MOST_FIELDS]; /* beyond those that are always shown */
 	size_t field_count;
 	bool show_event;
 };
@@ -25,4 +23,4 @@ struct error *selection_add_key(struct selection *selection, const char *name);
 
 /* Lists the fields in the order in which people see them, and returns their number. */
 size_t selection_fields(const struct selection *selection, bool has_latency,
-			const struct field *out[SELECTION_MOST_FIELDS]);
+			const struct field *out[MOST_FIELDS]);

@@ -1,7 +1,7 @@
 /* Counters and metrics, from a trace or from saved `perf stat` output. */
 #include "report/view/counted.h"
 
-struct error *view_stat(struct invocation *invocation)
+static struct error *run(struct invocation *invocation)
 {
 	const struct settings *settings = invocation->settings;
 	const str_vec *paths = settings->inputs.len ? &settings->inputs : &settings->operands;
@@ -28,3 +28,11 @@ struct error *view_stat(struct invocation *invocation)
 		    invocation->notes, &document);
 	return invocation_show(invocation, &document);
 }
+
+const struct view stat_view = {
+	.name = "stat",
+	.operands = "[FILE]",
+	.help = "counters and metrics, from a trace or from perf stat's output",
+	.options = "format metric counts summary describe",
+	.run = run,
+};

@@ -1,5 +1,5 @@
-/* What a view gets to work with, and the views that make a document. Each is a file here, and a row
- * in report/views.c. */
+/* What a view is, and what it gets to work with. Each is a file that defines `NAME_view`, and a
+ * name in report/views.c. */
 #pragma once
 
 #include "report/pager.h"
@@ -15,6 +15,17 @@ struct invocation {
 	int status;	     /* the exit status, if there is no error */
 };
 
+struct view {
+	const char *name;
+	/* As in --help: one word for each that it takes, or one [OPTIONAL]. May be NULL. */
+	const char *operands;
+	const char *help;
+	/* The long names, with spaces between them, of the options that it heeds and some views do
+	 * not. An option that no view lists is for all. */
+	const char *options;
+	struct error *(*run)(struct invocation *invocation);
+};
+
 /* The file to read where none is named. */
 struct error *default_input(const char **path);
 /* Opens the inputs. A view first checks its own settings, so that wrong usage is told at once. */
@@ -23,18 +34,10 @@ void invocation_close(struct invocation *invocation);
 /* Draws a document on standard output, in the format asked for. Text may go to a pager. */
 struct error *invocation_show(const struct invocation *invocation, const struct document *document);
 
-struct error *view_annotate(struct invocation *invocation);
-struct error *view_report(struct invocation *invocation);
-struct error *view_layout(struct invocation *invocation);
-struct error *view_info(struct invocation *invocation);
-struct error *view_advise(struct invocation *invocation);
-/* Adds that view's tables, after dropping the findings below --percent-limit. */
+/* Adds the tables of `advise`, after dropping the findings below --percent-limit. */
 struct advice;
 void view_put_advice(const struct invocation *invocation, struct advice *advice,
 		     struct document *document);
-struct error *view_c2c(struct invocation *invocation);
-struct error *view_stat(struct invocation *invocation);
-struct error *view_diff(struct invocation *invocation);
 /* The forms that `report` takes as a tree, without keys, and with -D. */
 struct selection;
 struct error *view_nested(struct invocation *invocation, const struct selection *selection);

@@ -1,44 +1,33 @@
 #!/usr/bin/env python3
 """Compare what `memrec --heap` and heaptrack cost on a program that does little but allocate."""
 
-import argparse
-import resource
-import shutil
-import subprocess
-import sys
-import tempfile
-from pathlib import Path
+from measure import ROOT, measure, parse_options, positive, print_head, print_row, program, run, scratch_folder
 
 # Allocations a thread, live blocks a thread, threads.
 CASES = [(2_000_000, 1_000, 1), (2_000_000, 500_000, 1), (500_000, 1_000, 4)]
 
 
-def cpu_seconds(argv):
-    """Of the command and all the processes that it waits for."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run([str(word) for word in argv], check=True, capture_output=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+def churn(options):
+    run("cc", "-O2", "-g", "-pthread", ROOT / "tests/bench/heap_churn.c", "-o", "heap_churn")
+    tools = [[], [options.build / "memrec", "--source=software", "--heap", "-o", "trace"],
+             [options.heaptrack, "-o", "trace"]]
+    print_head("CPU time of the program and the recorder together",
+               "Allocations", "Live blocks", "Threads", "Alone", "memrec --heap", "heaptrack")
+    for count, live, threads in CASES:
+        costs = (measure(*tool, "./heap_churn", count, live, threads, runs=options.runs) for tool in tools)
+        print_row(f"{count * threads:,}", f"{live * threads:,}", str(threads), *(f"{cost.cpu:.2f} s" for cost in costs))
+
+
+def add_options(parser):
+    parser.add_argument("--heaptrack", type=program, default="heaptrack", help="default: the one in PATH")
+    parser.add_argument("--runs", type=positive(int), default=3, help="of which the median counts (default: 3)")
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path("build"))
-    parser.add_argument("--runs", type=int, default=3, help="the fastest counts")
-    args = parser.parse_args()
-    if not shutil.which("heaptrack"):
-        sys.exit("heap.py: install heaptrack")
-    with tempfile.TemporaryDirectory() as folder:
-        program, trace = Path(folder, "heap_churn"), Path(folder, "trace")
-        subprocess.run(["cc", "-O2", "-g", "-pthread", Path(__file__).with_name("heap_churn.c"), "-o", program],
-                       check=True)
-        tools = [[], [args.build / "memrec", "--source=software", "--heap", "-o", trace], ["heaptrack", "-o", trace]]
-        print("| Allocations | Live blocks | Threads | Alone | memrec --heap | heaptrack |\n" + "|---:" * 6 + "|")
-        for count, live, threads in CASES:
-            times = [min(cpu_seconds([*tool, program, count, live, threads]) for _ in range(args.runs))
-                     for tool in tools]
-            cells = [f"{count * threads:,}", f"{live * threads:,}", str(threads), *(f"{time:.2f} s" for time in times)]
-            print("|", " | ".join(cells), "|", flush=True)
+    options = parse_options(__doc__, (churn,), add_options)
+    with scratch_folder():
+        for section in options.sections:
+            section(options)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import struct
 
 import pytest
 from harness import WORKLOADS, build, memrec, memrep, rows, totals
@@ -202,3 +203,57 @@ def test_a_long_chain_is_cut_only_for_people(tmp_path):
     assert chain[:31] == ["down"] * 30 + ["main"]
     assert f"  {'<- down ' * 6}<- ({len(chain) - 6} more)\n" in memrep(
         "-i", tmp_path / "t", "--sort=sym", "-g", "--where=var=page").stdout
+
+
+def test_a_tree_has_the_figures_of_flat_reports_at_every_depth(trace):
+    text = memrep("-i", trace, "--sort=pid,op,mem", "-H", "--fields=period,median,mean").stdout
+    for sort in "pid", "pid,op", "pid,op,mem":
+        *_, key = keys = sort.split(",")
+        for row in rows(trace, sort, "--fields=period,median,mean"):
+            figures = " +".join(row[name] or "-" for name in ("samples", "weight", "period", "median", "mean"))
+            assert re.search(f"{row['overhead']}% +{figures}  {'   ' * (len(keys) - 1)}{re.escape(row[key])}$", text,
+                             re.M)
+
+
+@pytest.mark.parametrize("view", ["report", "info", "c2c", "advise", "layout"])
+def test_every_view_says_why_nothing_passes(trace, view):
+    said = memrep(view, "-i", trace, "--where=phys_daddr=0x10").stderr
+    assert "no sample passes the filters" in said and "--phys-data" in said
+
+
+@pytest.mark.parametrize("line, status, said", [
+    ("-o out", 2, "report takes no --output, which goes with: html, export"), ("c2c --to csv", 2, "--to"),
+    ("--fail-if cost>1%", 2, "goes with: diff"), ("info -M ipc", 2, "goes with: stat, html"),
+    ("c2c --sort=sym", 0, "c2c ignores --sort"), ("info -D", 0, "info ignores --dump-raw-trace"),
+    ("export --to csv -o- --percent-limit 5", 0, "export ignores --percent-limit")])
+def test_no_option_is_ignored_in_silence(trace, tmp_path, line, status, said):
+    assert said in memrep(*line.split(), "-i", trace, status=status, cwd=tmp_path).stderr
+
+
+def test_scripts_are_told_that_fast_loads_are_missing(tmp_path):
+    path = write_samples(tmp_path / "t", [{"weight": 40}], [("cpu/mem-loads,ldlat=30/P", 0x1CD)])
+    data = bytearray(path.read_bytes())
+    for attr in re.finditer(re.escape(struct.pack("<IIQ", 4, 128, 0x1CD)), bytes(data)):
+        struct.pack_into("<Q", data, attr.start() + 56, 30)  # config1
+    path.write_bytes(data)
+    for form in "csv", "json":
+        assert "ldlat=30 hid the fast loads" in memrep("-i", path, "--sort=mem", "--format", form).stderr
+
+
+def test_a_flexible_array_inside_a_struct_takes_no_other_fields_samples(tmp_path):
+    (tmp_path / "s.c").write_text("struct h { long a; char rest[]; }; struct s { struct h h; long b; } v = { { 1 } };"
+                                  "int main() {}")
+    program = build(tmp_path / "s.c", tmp_path, "-fPIE", "-pie")
+    with Writer(tmp_path / "t", LOADS) as w:
+        w.mmap_elf(1, 1, 1 << 32, str(program))
+        for offset in 0, 8, 8:
+            w.sample(2, 1, 1, 1, (1 << 32) + symbols(program)["v"][0] + offset, data_src("L1"), weight=4)
+    drawn = json.loads(memrep("layout", "-i", tmp_path / "t", "--format=json").stdout)["rows"]
+    assert [(row["field"], row["samples"]) for row in drawn] == [("h.a", 1), ("h.rest", 0), ("b", 2)]
+
+
+def test_info_says_whose_cpus_they_are(trace, tmp_path):
+    simulated = write_samples(tmp_path / "t", [{}], [("simulated/loads", 0)])
+    for path, topology, heading in (trace, "recorded", "CPUs"), (simulated, "modelled", "Model CPUs"):
+        assert json.loads(memrep("info", "-i", path, "--format=json").stdout)["provenance"]["topology"] == topology
+        assert re.search(f"^{heading} +16$", memrep("info", "-i", path).stdout, re.M)

@@ -9,6 +9,7 @@
 #include "report/view/provenance.h"
 
 enum { SCREEN_WIDTH = 100, TOP_FUNCTIONS = 10, LATENCY_BUCKETS = 64, MOST_BUCKETS_SHOWN = 12 };
+enum { NOTICEABLE_PERCENT = 5 };
 
 struct overview {
 	struct dataset *dataset;
@@ -135,7 +136,6 @@ static void add_histogram(const struct overview *overview, const struct event *e
 static void explain_unknown(const struct overview *overview, struct event_span span,
 			    struct table *table)
 {
-	enum { NOTICEABLE_PERCENT = 5 };
 	const struct result *result = overview->result;
 	for (size_t row = span.first;
 	     row < span.first + span.rows &&
@@ -153,8 +153,27 @@ static void explain_unknown(const struct overview *overview, struct event_span s
 	}
 }
 
-static void add_functions(const struct overview *overview, struct event_span span,
-			  const bin_vec *places)
+/* The kernel keeps a frequency by changing the period, so busy stretches get too few samples. */
+static void explain_periods(const struct overview *overview, const struct event *event,
+			    struct event_span span, struct table *table)
+{
+	double most = 0;
+	for (size_t row = span.first; row < span.first + span.rows; row++) {
+		struct tally tally = result_tally(overview->result, row);
+		most = fmax(most, fabs(percent(tally.samples, span.total.samples) -
+				       percent(tally.period, span.total.period)));
+	}
+	if (event->frequency && most >= NOTICEABLE_PERCENT)
+		table_add_remark(
+			overview->document, table,
+			"The period varied, so a function's share of the samples is up to %.0f "
+			"points from its share of the events. --sort=sym --fields=period,cost "
+			"estimates those; recording with -c avoids it.",
+			most);
+}
+
+static void add_functions(const struct overview *overview, const struct event *event,
+			  struct event_span span, const bin_vec *places)
 {
 	struct table *table = document_add_table(overview->document, NULL, NULL);
 	struct listing *listing =
@@ -174,6 +193,7 @@ static void add_functions(const struct overview *overview, struct event_span spa
 	listing_add_key(listing, 0)->heading = "Function";
 	listing_add_key(listing, 1)->heading = "In";
 	explain_unknown(overview, span, table);
+	explain_periods(overview, event, span, table);
 }
 
 static void add_main_event(const struct overview *overview, size_t index)
@@ -185,7 +205,7 @@ static void add_main_event(const struct overview *overview, size_t index)
 	add_levels(overview, event, span.total, &places, known);
 	if (span.total.weight)
 		add_histogram(overview, event, span);
-	add_functions(overview, span, &places);
+	add_functions(overview, event, span, &places);
 }
 
 static void add_other_event(const struct overview *overview, size_t index, struct table *table)

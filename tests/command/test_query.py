@@ -230,12 +230,28 @@ def test_no_option_is_ignored_in_silence(trace, tmp_path, line, status, said):
     assert said in memrep(*line.split(), "-i", trace, status=status, cwd=tmp_path).stderr
 
 
+def set_attr(path, offset, bits):
+    """Sets bits in a word of the perf_event_attr of LOADS, of which the file has two copies."""
+    data = bytearray(path.read_bytes())
+    for attr in re.finditer(re.escape(struct.pack("<IIQ", 4, 128, LOADS[0][1])), bytes(data)):
+        at = attr.start() + offset
+        struct.pack_into("<Q", data, at, struct.unpack_from("<Q", data, at)[0] | bits)
+    path.write_bytes(data)
+
+
+def test_the_first_screen_tells_when_a_frequency_skews_the_shares(tmp_path):
+    for period, warned in (1000, False), (9000, True):
+        with Writer(tmp_path / "t", LOADS) as w:
+            w.mmap(1, 1, 0x1000, 0x1000, 0, "/absent/library", prot=5)
+            w.sample(2, 1, 1, 0x1000, 8, data_src("L1"), period=1000)
+            w.sample(2, 1, 1, 0x9000, 8, data_src("L1"), period=period)
+        set_attr(tmp_path / "t", 40, 1 << 10)  # freq
+        assert ("up to 40 points" in " ".join(memrep("-i", tmp_path / "t").stdout.split())) == warned
+
+
 def test_scripts_are_told_that_fast_loads_are_missing(tmp_path):
     path = write_samples(tmp_path / "t", [{"weight": 40}], [("cpu/mem-loads,ldlat=30/P", 0x1CD)])
-    data = bytearray(path.read_bytes())
-    for attr in re.finditer(re.escape(struct.pack("<IIQ", 4, 128, 0x1CD)), bytes(data)):
-        struct.pack_into("<Q", data, attr.start() + 56, 30)  # config1
-    path.write_bytes(data)
+    set_attr(path, 56, 30)  # config1
     for form in "csv", "json":
         assert "ldlat=30 hid the fast loads" in memrep("-i", path, "--sort=mem", "--format", form).stderr
 

@@ -6,7 +6,6 @@
 #include "report/analysis/roster.h"
 
 enum { FEWEST_SAMPLES = 10, NAMES_SHOWN = 4 };
-#define LEAST_SHARE 1.0
 
 static const struct {
 	const char *name, *remedy;
@@ -62,7 +61,7 @@ double advice_share(const struct advice *advice, struct tally part)
 
 bool advice_worth_telling(const struct advice *advice, struct tally part)
 {
-	return part.samples >= FEWEST_SAMPLES && advice_share(advice, part) > LEAST_SHARE;
+	return part.samples >= FEWEST_SAMPLES && advice_share(advice, part) > ADVICE_LEAST_SHARE;
 }
 
 /* The lines of one object that are shared in one way. */

@@ -4,6 +4,8 @@
 
 #include "report/analysis/sharing.h"
 
+#define ADVICE_LEAST_SHARE 1.0 /* percent */
+
 enum finding_kind {
 	FINDING_CHASE,
 	FINDING_LARGE_STRIDE,

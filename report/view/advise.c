@@ -1,4 +1,6 @@
 /* What to change: the findings, costliest first, and the rules that could not be tried. */
+#include <math.h>
+
 #include "decode/symbol/demangle.h"
 #include "report/analysis/advice.h"
 #include "report/view/provenance.h"
@@ -61,8 +63,14 @@ static void add_not_evaluated(const struct invocation *invocation, const struct 
 	struct table *table = document_add_table(document, "not_evaluated", NULL);
 	table_add_column(table, "kind", NULL, COLUMN_TEXT);
 	table_add_column(table, "reason", NULL, COLUMN_TEXT);
-	if (!advice->findings.len)
-		table_add_remark(document, table, "No rule found a fault above 1%% of the %s.",
+	bool tried = false;
+	for (enum finding_kind kind = 0; kind < FINDING_KINDS; kind++)
+		tried |= !advice->not_evaluated[kind];
+	if (!tried)
+		table_add_remark(document, table, "No rule can be tried on these samples.");
+	else if (!advice->findings.len)
+		table_add_remark(document, table, "No rule found a fault above %g%% of the %s.",
+				 fmax(ADVICE_LEAST_SHARE, invocation->settings->percent_limit),
 				 advice->basis);
 	for (enum finding_kind kind = 0; kind < FINDING_KINDS; kind++) {
 		const char *why = advice->not_evaluated[kind];

@@ -81,10 +81,10 @@ static void add_levels(const struct overview *overview, const struct event *even
 			"memory. They are left out of the levels' shares.",
 			human_count(total.samples - known).text);
 	if (!known)
-		table_add_remark(
-			document, table,
-			"Memory levels are unknown: these samples have no data_src. Record with "
-			"'memrec -d COMMAND' or 'perf mem record' to get them.");
+		table_add_remark(document, table,
+				 "Memory levels are unknown: these samples have no data_src. They "
+				 "need a PMU or "
+				 "'memrec --source sim'.");
 	provenance_add_caveats(event, total, document, table);
 }
 
@@ -226,6 +226,27 @@ static void add_other_event(const struct overview *overview, size_t index, struc
 			 buffer_str(&shares));
 }
 
+static const char *next_step(const struct overview *overview, size_t main_event)
+{
+	const struct dataset *dataset = overview->dataset;
+	if (result_rows(overview->result)) {
+		SCOPED(bin_vec_deinit)
+		bin_vec places = sum_places(overview, result_span(overview->result, main_event));
+		if (drop_unknown(&places))
+			return "Next: 'memrep advise' says what to change; --sort=mem,sym lists "
+			       "every function, and --sort=object,sym the data.";
+		return dataset->events.at[main_event].columns & BIT(COL_ADDR)
+			       ? "Next: --sort=sym lists every function, and --sort=object,sym the "
+				 "data."
+			       : "Next: --sort=sym lists every function.";
+	}
+	if (dataset->filter)
+		return "No sample passes the filters.";
+	return dataset->inputs.at[0].trace->sideband.counters.len
+		       ? "There are no samples, but there are counts: 'memrep stat' shows them."
+		       : "There are no samples. Record for longer, or with a smaller -c.";
+}
+
 struct error *view_overview(struct invocation *invocation)
 {
 	TRY(invocation_open(invocation));
@@ -246,13 +267,6 @@ struct error *view_overview(struct invocation *invocation)
 	for (size_t i = 0; i < invocation->dataset->events.len; i++)
 		if (i != main_event && result_span(result, i).rows)
 			add_other_event(&overview, i, rest);
-	table_add_remark(
-		&document, rest, "%s",
-		result_rows(result) ? "Next: 'memrep advise' says what to change; --sort=mem,sym "
-				      "lists every function, and --sort=object,sym the data."
-		: invocation->dataset->filter ? "No sample passes the filters."
-		: invocation->dataset->inputs.at[0].trace->sideband.counters.len
-			? "There are no samples, but there are counts: 'memrep stat' shows them."
-			: "There are no samples. Record for longer, or with a smaller -c.");
+	table_add_remark(&document, rest, "%s", next_step(&overview, main_event));
 	return invocation_show(invocation, &document);
 }

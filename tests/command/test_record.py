@@ -302,6 +302,11 @@ def test_without_a_pmu_it_says_so_and_simulates():
     assert ("simulated sample" if done.returncode == 0 else "--source software") in done.stderr
 
 
+def test_page_faults_are_not_passed_for_a_clean_bill():
+    memrec(*SOFTWARE, "true")
+    assert "advise" not in memrep().stdout and "No rule can be tried" in memrep("advise").stdout
+
+
 def test_help_and_version():
     assert "--source auto|hardware|sim|software" in memrec("-h").stdout
     assert re.fullmatch(r"memrec [\d.]+\nfeatures: .*\n", memrec("--version").stdout)

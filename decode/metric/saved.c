@@ -6,6 +6,7 @@
 
 #include "base/buffer.h"
 #include "base/parse.h"
+#include "fmt/limits.h"
 
 /* The keys are stored in traces. */
 static const struct saved_field {
@@ -217,11 +218,15 @@ static void restore_group(const struct metric_group *saved, struct pmu_catalog *
 	vec_push(&catalog->groups, *saved);
 }
 
-void saved_restore(const struct sideband *sideband, const struct pmu_catalog_options *options,
-		   struct pmu_catalog *catalog)
+struct error *saved_restore(const struct sideband *sideband,
+			    const struct pmu_catalog_options *options, struct pmu_catalog *catalog)
 {
 	const struct saved_definition *rows = sideband->definitions.at;
+	size_t entries = 0;
 	for (size_t first = 0, end = 0; first < sideband->definitions.len; first = end) {
+		/* Each is compared with all the others. */
+		if (++entries > LIMIT_EVENTS)
+			return limit_passed("the number of saved definitions", LIMIT_EVENTS);
 		while (end < sideband->definitions.len && rows[end].entry == rows[first].entry)
 			end++;
 		union {
@@ -238,4 +243,5 @@ void saved_restore(const struct sideband *sideband, const struct pmu_catalog_opt
 		else if (rows[first].kind == DEFINITION_GROUP)
 			restore_group(&entry.group, catalog);
 	}
+	return NULL;
 }

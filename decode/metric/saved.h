@@ -20,5 +20,5 @@ void saved_store(const struct pmu_catalog *catalog, const metric_need_vec *needs
 		 struct sideband *sideband);
 /* Adds the trace's definitions to a loaded catalogue. They hide what is built in, but not what
  * `options` name now. */
-void saved_restore(const struct sideband *sideband, const struct pmu_catalog_options *options,
-		   struct pmu_catalog *catalog);
+struct error *saved_restore(const struct sideband *sideband,
+			    const struct pmu_catalog_options *options, struct pmu_catalog *catalog);

@@ -58,7 +58,9 @@ struct error *counted_select(const struct invocation *invocation, struct counted
 		options.cpuid = counts->cpuid;
 	TRY(pmu_catalog_load(&options, &names, counts, invocation->notes, &counted->catalog));
 	if (counted->trace)
-		saved_restore(&counted->trace->sideband, &options, &counted->catalog);
+		TRY(error_wrap(
+			saved_restore(&counted->trace->sideband, &options, &counted->catalog), "%s",
+			counted->trace->path));
 	return metric_select(&counted->catalog, &names, counts, invocation->notes,
 			     &counted->selection);
 }

@@ -58,7 +58,7 @@ struct error *outbox_tick(struct outbox *outbox)
 		outbox->pending = empty;
 		courier_send(&outbox->courier);
 	}
-	return error_wrap(failure, "cannot print the counts");
+	return error_wrap(failure, "the counts");
 }
 
 struct error *outbox_flush(struct outbox *outbox, struct hurry hurry)

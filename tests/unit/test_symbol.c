@@ -476,6 +476,7 @@ int main(void)
 		cmocka_unit_test(saved_symbols_outlive_the_file),
 		cmocka_unit_test(two_traces_keep_their_own_builds_of_one_path),
 		cmocka_unit_test(demangling),
+		cmocka_unit_test(abridging),
 		cmocka_unit_test(a_name_that_expands_without_end_stays_mangled),
 		cmocka_unit_test(a_stack_that_replaced_a_library_is_no_protected_bss),
 	};

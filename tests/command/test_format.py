@@ -29,6 +29,10 @@ def test_version_1_gives_its_reports(name, tmp_path):
         assert all("SYNTHETIC" in line or "7 lost samples" in line for line in done.stderr.splitlines())
 
 
+def test_version_1_keeps_which_instructions_are_exact():
+    assert memrep("-D", "-i", INTEL).stdout.count(" exact_ip: 1") == 270
+
+
 @pytest.mark.parametrize("name", ["software", "simulator", "synthetic-intel"])
 def test_the_document_is_enough_to_read_the_samples(name):
     trace, found, encodings, depths = KEPT / f"{name}.data", [], set(), 0

@@ -113,3 +113,8 @@ const char *power7_source_name(unsigned source)
 {
 	return sources[source].name;
 }
+
+bool power7_is_local_hitm(uint64_t data_src)
+{
+	return data_src == (IN_CACHE_1_HOP | MODIFIED);
+}

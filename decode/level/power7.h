@@ -22,3 +22,6 @@ uint64_t power7_instruction_data_src(uint32_t instruction);
 unsigned power7_source(uint64_t mmcra, uint64_t data_src);
 /* "L21_MOD", "RMEM", "N/A". */
 const char *power7_source_name(unsigned source);
+
+/* Whether the line came, modified, from another core of this chip. Its level calls that remote. */
+bool power7_is_local_hitm(uint64_t data_src);

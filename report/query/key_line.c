@@ -1,5 +1,6 @@
 /* Keys about cache lines that threads share. */
 #include "decode/level/data_src.h"
+#include "decode/level/power7.h"
 #include "decode/level/topology.h"
 #include "report/query/key.h"
 
@@ -149,8 +150,11 @@ void fill_contention(const struct key *key UNUSED, struct slice *slice, struct k
 {
 	const uint64_t *data_src = slice_data_src(slice);
 	const bool simulated = slice_simulated(slice);
+	const bool power7 = is_power7(&slice_sideband(slice)->machine);
 	for (size_t i = 0; i < slice->rows; i++)
-		out.at[i * out.stride] = data_src_contention(data_src[i], simulated);
+		out.at[i * out.stride] = power7 && power7_is_local_hitm(data_src[i])
+						 ? CONTENTION_LOCAL
+						 : data_src_contention(data_src[i], simulated);
 }
 
 void label_contention(const struct key *key UNUSED, struct dataset *dataset UNUSED,

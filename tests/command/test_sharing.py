@@ -7,7 +7,7 @@ import re
 
 import pytest
 from harness import memrep, shared
-from perfdata import Writer, _padded, data_src
+from perfdata import COMMON, REGS_INTR, Writer, _padded, data_src
 
 EVENTS, LINE = [("loads", 0x1CD), ("stores", 0x2CD)], 0x7F0000001000
 HITM, REMOTE_HITM, STORE = data_src("L3", hitm=True), data_src("remote cache", hitm=True), data_src("L1", store=True)
@@ -46,6 +46,14 @@ def test_each_finding_on_a_line_names_its_own_bytes(tmp_path):
                 fight(w, tid, LINE + 32, stores=0)
     assert {row["kind"]: re.findall(r"at byte (\d+)", row["evidence"]) for row in view("advise", "-i", tmp_path / "t")
             } == {"true-sharing": ["0"], "false-sharing": ["32", "0"]}
+
+
+def test_a_hitm_from_power7s_own_chip_is_local(tmp_path):
+    with Writer(tmp_path / "t", EVENTS, sample_type=COMMON | REGS_INTR, regs_intr=1 << 44, big_endian=True,
+                arch="ppc64", cpuid="63,513") as w:
+        for source in 5, 7, 7, 9, 11, 4:
+            w.sample(1, 1, 1, 0x1000, LINE, 0x1E05080021, regs=[1 << 55 | source << 51 | 1 << 43 | 1])
+    assert [(row["hitm_local"], row["hitm_remote"]) for row in view("c2c", "-i", tmp_path / "t")] == [("3", "2")]
 
 
 def test_each_kind_of_transfer_counts_once_and_address_0_is_no_line(tmp_path):

@@ -139,7 +139,7 @@ def test_any_jobs_give_the_same_bytes(tmp_path, programs):
              ["annotate", "main"], ["advise"], ["c2c"], ["layout"], ["diff", case.perf, case.native]]
     formats = ["table", "csv", "json"]
     commands = [[*view, "--format", formats[(i + FIRST) % 3]] for i, view in enumerate(views)]
-    commands += [["html", "-o-"]]
+    commands += [["html", "-o-"], ["-D"]]
     commands += [["export", "--to", to, "-o-"] for to in ("memrec", "perf", "pprof", "folded", "csv")]
     for i, command in enumerate(commands):
         source = [] if "diff" in command else ["-i", (case.perf, case.native)[(i + FIRST) % 2]]

@@ -1,9 +1,9 @@
-/* Four planted memory faults and two innocents. -DFIXED mends the three that a layout change can
- * mend. walk_list     pointer chase through 256 MiB, allocated in make_list (through the wrapper
- * xalloc) sum_matrix    column-major walk of a row-major matrix, allocated in make_matrix move uses
- * 16 of each particle's 256 bytes (x and vx), allocated in make_particles count_hits, count_misses
- * two threads write neighbouring fields of `tally`: false sharing take_tickets  two threads write
- * the same word, `ticket`: true sharing, which padding cannot mend churn         arithmetic only
+/* Five planted memory faults, of which -DFIXED mends the first three. churn only does arithmetic.
+ * - sum_matrix walks down the columns of a row-major matrix.
+ * - move uses 16 of each particle's 256 bytes, x and vx.
+ * - count_hits and count_misses write neighbouring fields of `tally`: false sharing.
+ * - take_tickets writes `ticket` from two threads: true sharing, which padding cannot mend.
+ * - walk_list chases pointers through 256 MiB, which make_list gets from the wrapper xalloc.
  * Build: cc -O1 -g -pthread faults.c -o faults */
 #include <pthread.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
 /* Loads whose memory level is known in advance, on a machine with 32 KiB L1, 512 KiB L2 and 32 MiB
- * L3. Prints the measured nanoseconds per load, against which a model can be checked. Build: cc -O1
- * -g levels.c -o levels */
+ * L3. Prints the nanoseconds that a load took, against which a model can be checked if the run was
+ * native. Build: cc -O1 -g levels.c -o levels */
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -48,7 +48,7 @@ static struct error *choose(const struct request *request, struct notes *notes,
 	if (why && !request->events.len && request->source == SOURCE_HARDWARE)
 		return error_new(ERR_UNSUPPORTED, "%s; --source sim simulates the caches instead",
 				 why);
-	if (why && !request->events.len && request->source == SOURCE_AUTO)
+	if (why && !request->events.len && request->source == SOURCE_AUTO && !choice->simulate)
 		*choice = fallback(request, why);
 	return choice->simulate ? check_simulation(request, notes) : NULL;
 }

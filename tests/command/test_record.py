@@ -302,6 +302,11 @@ def test_without_a_pmu_it_says_so_and_simulates():
     assert ("simulated sample" if done.returncode == 0 else "--source software") in done.stderr
 
 
+@pytest.mark.parametrize("option", ["--source=sim", "--cache=zen4", "--numa-nodes=2", "--no-prefetch"])
+def test_a_simulation_that_was_asked_for_is_no_fallback(option):
+    assert "no PMU" not in memrec(option, "--sysfs=.", "true", status=None).stderr
+
+
 def test_page_faults_are_not_passed_for_a_clean_bill():
     memrec(*SOFTWARE, "true")
     assert "advise" not in memrep().stdout and "No rule can be tried" in memrep("advise").stdout

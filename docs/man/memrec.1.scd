@@ -47,7 +47,7 @@ Find out what this machine can record, and what to change:
 memrec --check
 ```
 
-Sample a running process for ten seconds, which needs a PMU:
+Sample a running process for ten seconds. Without a PMU, the samples are page faults:
 
 ```
 memrec -p 1234 sleep 10
@@ -77,8 +77,11 @@ memrec --cache zen4,l3=96M ./program
 *PATH*
 	Where _COMMAND_ is looked for.
 
-*OMPI_COMM_WORLD_RANK*, *PMIX_RANK*, *PMI_RANK*, *PALS_RANKID*, *SLURM_PROCID*
+*OMPI_COMM_WORLD_RANK*, *PMIX_RANK*, *PMI_RANK*, *MV2_COMM_WORLD_RANK*, *PALS_RANKID*, *SLURM_PROCID*
 	The process's rank, for the name given to *-o*.
+
+*NO_COLOR*
+	Turns colour off, unless it is empty or *--color=always* is given.
 
 *TMPDIR*
 	Where temporary files go.

@@ -64,6 +64,18 @@ bool advice_worth_telling(const struct advice *advice, struct tally part)
 	return part.samples >= FEWEST_SAMPLES && advice_share(advice, part) > ADVICE_LEAST_SHARE;
 }
 
+void advice_locate(struct advice *advice, struct dataset *dataset, const uint64_t *symoff,
+		   struct finding *finding)
+{
+	const struct key *srcline = key_named("srcline"), *symline = key_named("symline");
+	struct site site = site_of_instruction(symoff);
+	uint64_t inner = source_place_value(srcline, dataset, site),
+		 own = source_place_value(symline, dataset, site);
+	finding->symoff = key_keep_label(key_named("symoff"), dataset, symoff, &advice->arena);
+	finding->srcline = key_keep_label(srcline, dataset, &inner, &advice->arena);
+	finding->symline = key_keep_label(symline, dataset, &own, &advice->arena);
+}
+
 /* The lines of one object that are shared in one way. */
 struct conflict {
 	enum finding_kind kind;
@@ -152,12 +164,6 @@ static void add_line(struct dataset *dataset, const struct shared_line *line, do
 	}
 }
 
-static const char *label(struct dataset *dataset, const char *key, const uint64_t *value,
-			 struct advice *advice)
-{
-	return key_keep_label(key_named(key), dataset, value, &advice->arena);
-}
-
 static void tell_conflict(struct dataset *dataset, const struct conflict *conflict,
 			  struct advice *advice)
 {
@@ -166,13 +172,11 @@ static void tell_conflict(struct dataset *dataset, const struct conflict *confli
 	const struct line_access *busiest = conflict->busiest;
 	struct finding finding = {
 		.kind = conflict->kind,
-		.sym = label(dataset, "sym", &busiest->sym, advice),
-		.symoff = label(dataset, "symoff", busiest->symoff, advice),
-		.srcline = label(dataset, "srcline", &busiest->srcline, advice),
-		.symline = label(dataset, "symline", &busiest->symline, advice),
+		.sym = key_keep_label(key_named("sym"), dataset, &busiest->sym, arena),
 		.object = conflict->object,
 		.tally = conflict->tally,
 	};
+	advice_locate(advice, dataset, busiest->symoff, &finding);
 	finding.evidence = arena_printf(
 		arena, "%s contended samples on %s line%s: %zu threads use %s, in %s: %s",
 		human_count(conflict->tally.samples).text, human_count(conflict->lines).text,

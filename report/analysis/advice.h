@@ -47,5 +47,8 @@ const char *finding_remedy(enum finding_kind kind);
 double advice_share(const struct advice *advice, struct tally part);
 /* Whether a finding made of these samples would be shown. */
 bool advice_worth_telling(const struct advice *advice, struct tally part);
+/* Names the instruction and the lines of a finding, from a value of `symoff`. */
+void advice_locate(struct advice *advice, struct dataset *dataset, const uint64_t *symoff,
+		   struct finding *finding);
 /* patterns.c: the rules about how one function walks one object. */
 struct error *advise_on_patterns(struct dataset *dataset, struct advice *advice);

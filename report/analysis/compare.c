@@ -4,9 +4,12 @@
 
 enum { STANDARD_ERRORS = 3 };
 
+static const uint64_t needs[MEASURES] = { BIT(COL_PERIOD), BIT(COL_PERIOD) | BIT(COL_WEIGHT1) };
+
 void comparison_deinit(struct comparison *comparison)
 {
 	vec_deinit(&comparison->rows);
+	vec_deinit(&comparison->events);
 	strset_deinit(&comparison->identities);
 	strset_deinit(&comparison->labels);
 }
@@ -49,6 +52,28 @@ static void add_bin(struct compared *row, enum side side, struct tally tally)
 	add_sampled(&row->estimates[MEASURE_COST][side], tally.cost, tally);
 }
 
+static void add_events(struct comparison *comparison, enum side side, const struct dataset *dataset,
+		       const struct result *result)
+{
+	size_t sampled = 0;
+	bool all_accesses = true;
+	for (size_t i = 0; i < dataset->events.len; i++) {
+		const struct event *event = &dataset->events.at[i];
+		struct tally total = result_span(result, i).total;
+		if (!total.samples)
+			continue;
+		sampled++;
+		all_accesses &= event->provenance != FROM_SOFTWARE &&
+				event->columns & (BIT(COL_DATA_SRC) | BIT(COL_MMCRA));
+		vec_push(&comparison->events,
+			 (struct compared_event){ strset_keep(&comparison->labels, event->name),
+						  side,
+						  event->columns,
+						  { total.period, total.cost } });
+	}
+	comparison->unlike_events |= sampled > 1 && !all_accesses;
+}
+
 struct error *comparison_add(struct comparison *comparison, enum side side, struct dataset *dataset,
 			     const struct query *query)
 {
@@ -66,10 +91,9 @@ struct error *comparison_add(struct comparison *comparison, enum side side, stru
 			add_bin(&comparison->total, side, bin->tally);
 		}
 	}
+	add_events(comparison, side, dataset, result);
 	/* With no sample, as when a filter names a function that is gone, an event's columns tell.
 	 */
-	static const uint64_t needs[MEASURES] = { BIT(COL_PERIOD),
-						  BIT(COL_PERIOD) | BIT(COL_WEIGHT1) };
 	for (enum measure measure = 0; measure < MEASURES; measure++) {
 		comparison->known[measure][side] =
 			comparison->total.estimates[measure][side].value > 0;
@@ -83,6 +107,12 @@ struct error *comparison_add(struct comparison *comparison, enum side side, stru
 bool comparison_knows(const struct comparison *comparison, enum measure measure)
 {
 	return comparison->known[measure][OLD] && comparison->known[measure][NEW];
+}
+
+bool comparison_sums(const struct comparison *comparison, const struct compared *row,
+		     enum measure measure)
+{
+	return row->event || measure != MEASURE_ACCESSES || !comparison->unlike_events;
 }
 
 enum measure comparison_measure(const struct comparison *comparison)
@@ -107,8 +137,26 @@ static int compare_rows(const void *left, const void *right, void *measure)
 	return order;
 }
 
+/* An event whose latencies only one side recorded has not become free on the other. */
+static void forget_partial_measures(struct comparison *comparison)
+{
+	for (enum measure measure = 0; measure < MEASURES; measure++) {
+		SCOPED(strset_deinit) struct strset giving = { 0 };
+		vec_for_each(event, &comparison->events)
+			if (event->gives[measure])
+				strset_keep(&giving, event->name);
+		size_t count = giving.strings.len;
+		vec_for_each(event, &comparison->events)
+			if (needs[measure] & ~event->columns &&
+			    strset_id(&giving, event->name, strlen(event->name)) < count &&
+			    !event->gives[measure])
+				comparison->known[measure][event->side] = false;
+	}
+}
+
 void comparison_finish(struct comparison *comparison)
 {
+	forget_partial_measures(comparison);
 	enum measure measure = comparison_measure(comparison);
 	if (comparison->rows.len)
 		qsort_r(comparison->rows.at, comparison->rows.len, sizeof(struct compared),

@@ -19,10 +19,22 @@ struct compared {
 	struct estimate estimates[MEASURES][SIDES];
 };
 
+/* An event with samples, on one side. */
+struct compared_event {
+	const char *name;
+	enum side side;
+	uint64_t columns;
+	bool gives[MEASURES];
+};
+
 struct comparison {
 	VEC(struct compared) rows; /* by falling size of change */
 	struct compared total;	   /* of all events */
 	bool known[MEASURES][SIDES];
+	/* Events that count different things, such as time and faults, so that their accesses have
+	 * no total. */
+	bool unlike_events;
+	VEC(struct compared_event) events;
 	struct strset identities, labels;
 };
 
@@ -34,6 +46,9 @@ void comparison_finish(struct comparison *comparison);
 void comparison_deinit(struct comparison *comparison);
 
 bool comparison_knows(const struct comparison *comparison, enum measure measure);
+/* Whether a row, or the total, has that measure at all. */
+bool comparison_sums(const struct comparison *comparison, const struct compared *row,
+		     enum measure measure);
 /* Cost where both sides have latencies, and else accesses. */
 enum measure comparison_measure(const struct comparison *comparison);
 

@@ -8,7 +8,12 @@
 #include "report/analysis/advice.h"
 #include "report/analysis/roster.h"
 
-enum { BY_SYM, BY_OBJECT, BY_INSTRUCTION, BY_SRCLINE, BY_SYMLINE };
+enum { BY_SYM, BY_OBJECT, BY_INSTRUCTION };
+/* Addresses cost a row each, so those from OF_STRIDE on are gathered only where there are strides.
+ */
+enum facet { OF_MEM, OF_TLB, OF_CONTENTION, OF_FIELD, OF_STRIDE, OF_SIZE, OF_ADDR, OF_OP, FACETS };
+static const char *const facet_names[FACETS] = { "mem",	   "tlb",	  "contention", "field",
+						 "stride", "access_size", "addr",	"op" };
 enum { PAGE = 4096, NAMES_SHOWN = 4 };
 
 /* Shares of an instruction's samples. */
@@ -52,19 +57,17 @@ static double part(struct tally some, struct tally all)
 }
 
 /* Empty for a facet that was left out. */
-static struct facet_bins bins(const struct study *study, size_t row, const char *key)
+static struct facet_bins bins(const struct study *study, size_t row, enum facet facet)
 {
-	const struct query *query = result_query(study->result);
-	for (size_t i = 0; i < query->facet_count; i++)
-		if (key[0] == query->facets[i]->name[0] && str_eq(key, query->facets[i]->name))
-			return result_facet(study->result, row, query->facets[i]);
-	return (struct facet_bins){ 0 };
+	return facet < result_query(study->result)->facet_count
+		       ? result_facet_at(study->result, row, facet)
+		       : (struct facet_bins){ 0 };
 }
 
 /* The value that at least STEADY of the samples have, or VALUE_UNKNOWN. */
-static uint64_t usual_value(const struct study *study, size_t row, const char *key)
+static uint64_t usual_value(const struct study *study, size_t row, enum facet facet)
 {
-	struct facet_bins values = bins(study, row, key);
+	struct facet_bins values = bins(study, row, facet);
 	vec_for_each(bin, &values)
 		if (part(bin->tally, result_tally(study->result, row)) >= STEADY)
 			return bin->value[0];
@@ -75,7 +78,7 @@ static void tally_places(const struct study *study, struct instruction *instruct
 {
 	bool simulated = study->dataset->events.at[result_event(study->result, instruction->row)]
 				 .provenance == FROM_SIMULATOR;
-	struct facet_bins places = bins(study, instruction->row, "mem");
+	struct facet_bins places = bins(study, instruction->row, OF_MEM);
 	vec_for_each(bin, &places) {
 		enum tier tier = place_tier(bin->value[0]);
 		if (tier != TIER_L1 && tier != TIER_UNKNOWN)
@@ -102,15 +105,15 @@ static struct instruction examine(const struct study *study, size_t row)
 					   .all = result_tally(study->result, row),
 					   .kind = FINDING_KINDS };
 	tally_places(study, &instruction);
-	struct facet_bins translations = bins(study, row, "tlb");
+	struct facet_bins translations = bins(study, row, OF_TLB);
 	vec_for_each(bin, &translations)
 		if (is_page_walk(bin->value[0]))
 			tally_add(&instruction.walks, bin->tally);
-	uint64_t stride = usual_value(study, row, "stride"),
-		 size = usual_value(study, row, "access_size");
+	uint64_t stride = usual_value(study, row, OF_STRIDE),
+		 size = usual_value(study, row, OF_SIZE);
 	instruction.stride = stride == VALUE_UNKNOWN ? 0 : stride_of_value(stride);
 	instruction.size = size == VALUE_UNKNOWN ? 0 : size;
-	instruction.contended = usual_value(study, row, "contention") != CONTENTION_NONE;
+	instruction.contended = usual_value(study, row, OF_CONTENTION) != CONTENTION_NONE;
 	return instruction;
 }
 
@@ -129,7 +132,7 @@ static uint64_t bytes_a_step(const struct study *study, struct walk walk, uint64
 		if (step_of(instruction) != step)
 			continue;
 		sum += instruction->size;
-		struct facet_bins addresses = bins(study, instruction->row, "addr");
+		struct facet_bins addresses = bins(study, instruction->row, OF_ADDR);
 		vec_for_each(bin, &addresses) {
 			for (uint64_t i = 0; step < PAGE && i < MIN(instruction->size, step); i++) {
 				bool *byte = &touched[(bin->value[0] + i) % step];
@@ -176,8 +179,8 @@ static bool is_chased(struct study *study, struct walk walk, const struct instru
  */
 static bool is_set_up(const struct study *study, const struct instruction *instruction)
 {
-	struct facet_bins addresses = bins(study, instruction->row, "addr");
-	if (!addresses.len || usual_value(study, instruction->row, "op") != OP_STORE)
+	struct facet_bins addresses = bins(study, instruction->row, OF_ADDR);
+	if (!addresses.len || usual_value(study, instruction->row, OF_OP) != OP_STORE)
 		return false;
 	double span = (double)(addresses.at[addresses.len - 1].value[0] - addresses.at[0].value[0]);
 	return (double)instruction->all.period * (double)step_of(instruction) < ONE_PASS * span;
@@ -287,7 +290,7 @@ static void try_kind(const struct study *study, struct walk walk, enum finding_k
 
 	SCOPED(roster_deinit) struct roster fields = { 0 };
 	vec_for_each(instruction, &walk) {
-		struct facet_bins names = bins(study, instruction->row, "field");
+		struct facet_bins names = bins(study, instruction->row, OF_FIELD);
 		bool takes_part =
 			counted(instruction, kind).samples ||
 			(kind == FINDING_SPARSE_LINE && instruction->stride == sum.stride);
@@ -301,9 +304,7 @@ static void try_kind(const struct study *study, struct walk walk, enum finding_k
 	finding.evidence = arena_strdup(&advice->arena, buffer_str(&evidence));
 	finding.sym = label(study, sum.row, BY_SYM);
 	finding.object = label(study, sum.row, BY_OBJECT);
-	finding.symoff = label(study, sum.row, BY_INSTRUCTION);
-	finding.srcline = label(study, sum.row, BY_SRCLINE);
-	finding.symline = label(study, sum.row, BY_SYMLINE);
+	advice_locate(advice, study->dataset, place_of(study, &sum), &finding);
 	vec_push(&advice->findings, finding);
 }
 
@@ -378,7 +379,7 @@ static void list_missing_evidence(const struct study *study)
 {
 	bool levels = false, strides = false, translations = false, remote = false;
 	for (size_t row = 0; row < result_rows(study->result); row++) {
-		struct facet_bins places = bins(study, row, "mem"), tlb = bins(study, row, "tlb");
+		struct facet_bins places = bins(study, row, OF_MEM), tlb = bins(study, row, OF_TLB);
 		vec_for_each(bin, &places) {
 			levels |= place_tier(bin->value[0]) != TIER_UNKNOWN;
 			remote |= place_tier(bin->value[0]) == TIER_REMOTE_RAM;
@@ -408,19 +409,15 @@ static void list_missing_evidence(const struct study *study)
 
 struct error *advise_on_patterns(struct dataset *dataset, struct advice *advice)
 {
-	static const char *const by[] = { "sym", "object", "symoff", "srcline", "symline" };
-	static const char *const facets[] = { "mem", "tlb", "contention", "field" };
+	static const char *const by[] = { "sym", "object", "symoff" };
 	struct query query = { .estimate = true };
 	for (size_t i = 0; i < ARRAY_LEN(by); i++)
 		query_add_key(&query, key_named(by[i]));
-	for (size_t i = 0; i < ARRAY_LEN(facets); i++)
-		query_add_facet(&query, key_named(facets[i]));
-	/* Addresses cost a row each, and only the rules about strides read these. */
-	static const char *const for_strides[] = { "stride", "access_size", "addr", "op" };
+	bool has_strides = false;
 	vec_for_each(event, &dataset->events)
-		for (size_t i = 0; event->columns & BIT(COL_STRIDE) && i < ARRAY_LEN(for_strides);
-		     i++)
-			query_add_facet(&query, key_named(for_strides[i]));
+		has_strides |= (event->columns & BIT(COL_STRIDE)) != 0;
+	for (enum facet facet = 0; facet < (has_strides ? FACETS : OF_STRIDE); facet++)
+		query_add_facet(&query, key_named(facet_names[facet]));
 	SCOPED(result_release) struct result *result = NULL;
 	TRY(aggregate(dataset, &query, &result));
 

@@ -31,7 +31,6 @@ enum {
 	BY_LOCKED,
 	BY_INSTRUCTION,
 	BY_SYM,
-	BY_SRCLINE,
 	BY_SYMLINE,
 	BY_OBJECT,
 	BY_FIELD,
@@ -39,8 +38,8 @@ enum {
 };
 static const char *const key_names[KEY_COUNT] = { NULL,	    "contention", "addr",    "access_size",
 						  "tid",    "node",	  "op",	     "locked",
-						  "symoff", "sym",	  "srcline", "symline",
-						  "object", "field" };
+						  "symoff", "sym",	  "symline", "object",
+						  "field" };
 
 const char *verdict_name(enum verdict verdict)
 {
@@ -132,7 +131,6 @@ static struct error *find_accesses(struct dataset *dataset, const struct rowmap 
 			.tid = *result_key(result, row, BY_TID),
 			.node = *result_key(result, row, BY_NODE),
 			.sym = *result_key(result, row, BY_SYM),
-			.srcline = *result_key(result, row, BY_SRCLINE),
 			.symline = *result_key(result, row, BY_SYMLINE),
 			.contention = *result_key(result, row, BY_CONTENTION),
 			.load = *result_key(result, row, BY_OP) & OP_LOAD,

@@ -13,7 +13,7 @@ struct line_access {
 	uint64_t addr, size;	       /* the size is 0 where it is not known */
 	uint64_t tid, node;
 	uint64_t symoff[KEY_MOST_WORDS];
-	uint64_t sym, srcline, symline, object[KEY_MOST_WORDS], field[KEY_MOST_WORDS];
+	uint64_t sym, symline, object[KEY_MOST_WORDS], field[KEY_MOST_WORDS];
 	enum contention contention;
 	bool store, locked, load;
 	bool shares_truly, shares_falsely; /* set where the line has a verdict; it can be both */

@@ -117,6 +117,10 @@ uint64_t symbol_value(struct site site);
 uint64_t variable_value(struct site site);
 /* The value of `var` that stands for a whole binary. */
 uint64_t binary_value(uint64_t binary);
+/* The same for fill_source_place(). */
+uint64_t source_place_value(const struct key *key, struct dataset *dataset, struct site site);
+/* The site that a value of `symoff` stands for. */
+struct site site_of_instruction(const uint64_t *value);
 /* Makes `out` the function that holds a value of `symoff`, unless it is already, or else empty. It
  * starts as zeros, and serves values with one first word, which stands for the symbol or binary.
  * The second is the instruction's address. */

@@ -25,10 +25,12 @@ static void put_chain(const source_frames *frames, struct buffer *out)
 	}
 }
 
-static uint64_t value_of(enum key_source_part part, struct dataset *dataset, struct site site)
+uint64_t source_place_value(const struct key *key, struct dataset *dataset, struct site site)
 {
+	enum key_source_part part = key->param;
 	SCOPED(source_frames_deinit) source_frames frames = { 0 };
-	if (!source_find(binary_set_get(dataset->binaries, site.binary), site.vaddr, &frames))
+	if (site.binary == SITE_NONE ||
+	    !source_find(binary_set_get(dataset->binaries, site.binary), site.vaddr, &frames))
 		return VALUE_UNKNOWN;
 	const struct source_frame *frame = part == SOURCE_OWN_LINE ? vec_last(&frames) : frames.at;
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
@@ -54,7 +56,8 @@ void fill_source_place(const struct key *key, struct slice *slice, struct key_ou
 		size_t row =
 			rowmap_intern_n(memo, (uint64_t[]){ sites[i].binary, sites[i].vaddr }, 2);
 		if (row == known)
-			*rowmap_values(memo, row) = value_of(key->param, slice->dataset, sites[i]);
+			*rowmap_values(memo, row) =
+				source_place_value(key, slice->dataset, sites[i]);
 		out.at[i * out.stride] = *rowmap_values(memo, row);
 	}
 	uint32_t unexplained[SCAN_ROWS];

@@ -135,21 +135,32 @@ void label_symbol_offset(const struct key *key UNUSED, struct dataset *dataset,
 	buffer_put_hex(out, offset);
 }
 
+struct site site_of_instruction(const uint64_t *value)
+{
+	if (value[0] >= BARE_ADDRESS)
+		return (struct site){ .binary = SITE_NONE, .symbol = SITE_NONE };
+	return (struct site){ .binary = value[0] >> 32,
+			      .symbol = (uint32_t)value[0],
+			      .vaddr = value[1] };
+}
+
 void decode_function_of(struct dataset *dataset, const uint64_t *value, struct x86_function *out)
 {
-	if (value[0] >= BARE_ADDRESS || x86_find(out, value[1]))
+	struct site site = site_of_instruction(value);
+	if (site.binary == SITE_NONE || x86_find(out, site.vaddr))
 		return;
-	struct binary *binary = binary_set_get(dataset->binaries, value[0] >> 32);
-	error_free(has_symbol(value[0]) ? x86_decode(binary, (uint32_t)value[0], out)
-					: x86_decode_unnamed(binary, value[1], out));
+	struct binary *binary = binary_set_get(dataset->binaries, site.binary);
+	error_free(site.symbol == SITE_NONE ? x86_decode_unnamed(binary, site.vaddr, out)
+					    : x86_decode(binary, site.symbol, out));
 }
 
 uint64_t unnamed_function_end(struct dataset *dataset, const uint64_t *value)
 {
+	struct site site = site_of_instruction(value);
 	struct span function;
-	return value[0] < BARE_ADDRESS &&
-			       unwind_table_find(binary_set_get(dataset->binaries, value[0] >> 32),
-						 value[1], &function)
-		       ? function.last
-		       : UINT64_MAX;
+	if (site.binary == SITE_NONE ||
+	    !unwind_table_find(binary_set_get(dataset->binaries, site.binary), site.vaddr,
+			       &function))
+		return UINT64_MAX;
+	return function.last;
 }

@@ -100,7 +100,7 @@ static const char *verdict_of(const struct comparison *comparison, const struct 
 	enum measure measure = comparison_measure(comparison);
 	if (isnan(compared_change(row, measure)))
 		measure = MEASURE_ACCESSES;
-	if (!comparison_knows(comparison, measure))
+	if (!comparison_knows(comparison, measure) || !comparison_sums(comparison, row, measure))
 		return NULL;
 	return !compared_differs(row, measure)	   ? "noise"
 	       : compared_change(row, measure) > 0 ? "worse"
@@ -111,7 +111,8 @@ static struct cell estimate_cell(const struct comparison *comparison, const stru
 				 enum measure measure, enum side side)
 {
 	double value = row->estimates[measure][side].value;
-	return comparison->known[measure][side] && (value || !row->samples[side])
+	return comparison->known[measure][side] && comparison_sums(comparison, row, measure) &&
+			       (value || !row->samples[side])
 		       ? cell_number(value)
 		       : cell_unknown();
 }
@@ -120,6 +121,8 @@ static double share_of(const struct comparison *comparison, const struct compare
 		       enum side side)
 {
 	enum measure measure = comparison_measure(comparison);
+	if (!comparison_sums(comparison, &comparison->total, measure))
+		return NAN;
 	double whole = comparison->total.estimates[measure][side].value;
 	return whole ? 100 * row->estimates[measure][side].value / whole : NAN;
 }
@@ -135,9 +138,11 @@ static void add_row(struct diff *diff, struct table *table, const struct compare
 	for (enum measure measure = 0; measure < MEASURES; measure++) {
 		vec_push(&cells, estimate_cell(comparison, row, measure, OLD));
 		vec_push(&cells, estimate_cell(comparison, row, measure, NEW));
-		vec_push(&cells, cell_number(comparison_knows(comparison, measure)
-						     ? compared_change(row, measure)
-						     : NAN));
+		vec_push(&cells,
+			 cell_number(comparison_knows(comparison, measure) &&
+						     comparison_sums(comparison, row, measure)
+					     ? compared_change(row, measure)
+					     : NAN));
 	}
 	vec_push(&cells, cell_text(verdict_of(comparison, row)));
 	for (enum side side = 0; side < SIDES; side++) {
@@ -211,6 +216,11 @@ static struct error *check_gate(struct diff *diff, const char *text)
 		return error_new(
 			ERR_FORMAT, "--fail-if %s cannot be checked: a trace gives no %s", text,
 			gate.measure == MEASURE_COST ? "latencies or no periods" : "periods");
+	if (!comparison_sums(&diff->comparison, &diff->comparison.total, gate.measure))
+		return error_new(ERR_FORMAT,
+				 "--fail-if %s cannot be checked: the events count unlike things, "
+				 "so choose one with --event",
+				 text);
 	if (!diff->comparison.rows.len)
 		return error_new(ERR_FORMAT,
 				 "--fail-if %s cannot be checked: no sample of either trace passes "

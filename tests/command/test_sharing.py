@@ -5,8 +5,9 @@ import io
 import json
 import re
 
+import native
 import pytest
-from harness import memrep, shared
+from harness import ROOT, memrec, memrep, shared
 from perfdata import COMMON, REGS_INTR, Writer, _padded, data_src
 
 EVENTS, LINE = [("loads", 0x1CD), ("stores", 0x2CD)], 0x7F0000001000
@@ -130,3 +131,25 @@ def test_diff_warns_of_unlike_traces(pair, tmp_path):
     with Writer(tmp_path / "new", [("simulated/loads/", 0)]) as w:
         w.sample(100, 1, 1, 1, 1, 0x442, weight=9)
     assert "sources differ (hardware, then simulated)" in memrep(*pair).stderr
+
+
+def test_latencies_that_were_not_recorded_are_no_gain(tmp_path):
+    old, weight = ROOT / "tests/data/v1/simulator.data", native.KINDS["samples"][1].index("weight1")
+    with open(tmp_path / "new", "wb") as out:
+        for chunk in native.chunks(old.read_bytes()):
+            if chunk["kind"] == native.KINDS["events"][0]:
+                chunk["columns"][native.KINDS["events"][1].index("columns")][1] &= ~(1 << weight)
+            elif chunk["kind"] == native.SAMPLES and chunk["event"] == 1:
+                del chunk["columns"][weight]
+            out.write(native.encode(chunk))
+    assert {(row["cost_change"], row["verdict"]) for row in view("diff", old, out.name)} == {("", "noise")}
+    assert "cannot be checked" in memrep("diff", old, out.name, "--fail-if=cost>-5%", status=1).stderr
+
+
+def test_time_and_faults_have_no_total(tmp_path):
+    trace = tmp_path / "t"
+    memrec("-e", "page-faults/period=1/,cpu-clock/period=10000/", "-o", trace, "python3", "-c", "")
+    total, = json.loads(memrep("diff", trace, trace, "--format=json").stdout)["total"]
+    assert total["old_accesses"] is None and total["verdict"] is None
+    assert "--event" in memrep("diff", trace, trace, "--fail-if=accesses>5%", status=1).stderr
+    memrep("diff", trace, trace, "--fail-if=accesses>5%", "--event=page-faults/period=1/")

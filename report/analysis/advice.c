@@ -5,7 +5,7 @@
 #include "base/human.h"
 #include "report/analysis/roster.h"
 
-enum { FEWEST_SAMPLES = 10, NAMES_SHOWN = 4 };
+enum { NAMES_SHOWN = 4 };
 
 static const struct {
 	const char *name, *remedy;
@@ -61,7 +61,8 @@ double advice_share(const struct advice *advice, struct tally part)
 
 bool advice_worth_telling(const struct advice *advice, struct tally part)
 {
-	return part.samples >= FEWEST_SAMPLES && advice_share(advice, part) > ADVICE_LEAST_SHARE;
+	return part.samples >= ADVICE_FEWEST_SAMPLES &&
+	       advice_share(advice, part) > ADVICE_LEAST_SHARE;
 }
 
 void advice_locate(struct advice *advice, struct dataset *dataset, const uint64_t *symoff,

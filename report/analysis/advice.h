@@ -4,7 +4,9 @@
 
 #include "report/analysis/sharing.h"
 
-#define ADVICE_LEAST_SHARE 1.0 /* percent */
+/* A finding has more than this share, in percent, and at least so many samples. */
+#define ADVICE_LEAST_SHARE 1.0
+enum { ADVICE_FEWEST_SAMPLES = 10 };
 
 enum finding_kind {
 	FINDING_CHASE,

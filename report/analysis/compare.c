@@ -63,8 +63,7 @@ static void add_events(struct comparison *comparison, enum side side, const stru
 		if (!total.samples)
 			continue;
 		sampled++;
-		all_accesses &= event->provenance != FROM_SOFTWARE &&
-				event->columns & (BIT(COL_DATA_SRC) | BIT(COL_MMCRA));
+		all_accesses &= event_has_levels(event);
 		vec_push(&comparison->events,
 			 (struct compared_event){ strset_keep(&comparison->labels, event->name),
 						  side,

@@ -72,3 +72,5 @@ uint64_t dataset_losses(const struct dataset *dataset, enum loss_kind kind);
 
 /* perf's event for the side-band, which has no samples and says nothing of the others. */
 bool event_is_dummy(const struct event *event);
+/* Whether the event's samples can tell a memory level. */
+bool event_has_levels(const struct event *event);

@@ -14,6 +14,7 @@ static void add_rows(const struct advice *advice, struct document *document)
 		{ "evidence", NULL, COLUMN_TEXT }, { "advice", NULL, COLUMN_TEXT },
 		{ "srcline", NULL, COLUMN_TEXT },  { "samples", NULL, COLUMN_INTEGER },
 		{ "symoff", NULL, COLUMN_TEXT },   { "symline", NULL, COLUMN_TEXT },
+		{ "source", NULL, COLUMN_TEXT },
 	};
 	for (size_t i = 0; i < ARRAY_LEN(columns); i++)
 		vec_push(&table->columns, columns[i]);
@@ -26,7 +27,8 @@ static void add_rows(const struct advice *advice, struct document *document)
 					 cell_text(finding_remedy(finding->kind)),
 					 cell_text(finding->srcline),
 					 cell_integer(finding->tally.samples),
-					 cell_text(finding->symoff), cell_text(finding->symline) });
+					 cell_text(finding->symoff), cell_text(finding->symline),
+					 provenance_source(document) });
 }
 
 static void put_place(const struct finding *finding, struct buffer *out)
@@ -72,6 +74,11 @@ static void add_not_evaluated(const struct invocation *invocation, const struct 
 		table_add_remark(document, table, "No rule found a fault above %g%% of the %s.",
 				 fmax(ADVICE_LEAST_SHARE, invocation->settings->percent_limit),
 				 advice->basis);
+	if (tried &&
+	    (double)advice->total.samples * ADVICE_LEAST_SHARE < 100 * ADVICE_FEWEST_SAMPLES)
+		table_add_remark(document, table,
+				 "With so few samples, smaller faults go unseen. Record for "
+				 "longer, or with a smaller -c.");
 	for (enum finding_kind kind = 0; kind < FINDING_KINDS; kind++) {
 		const char *why = advice->not_evaluated[kind];
 		if (!why)

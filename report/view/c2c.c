@@ -99,6 +99,7 @@ static struct table *add_lines(const struct c2c *c2c, const struct shared_line *
 		{ "nodes", NULL, COLUMN_TEXT },
 		{ "syms", NULL, COLUMN_TEXT },
 		{ "srclines", NULL, COLUMN_TEXT },
+		{ "source", NULL, COLUMN_TEXT },
 	};
 	for (size_t i = 0; i < ARRAY_LEN(columns); i++)
 		vec_push(&table->columns, columns[i]);
@@ -117,7 +118,7 @@ static struct table *add_lines(const struct c2c *c2c, const struct shared_line *
 				      measured(c2c, line, CONTENTION_PEER), list(c2c, &all.offsets),
 				      list(c2c, &all.fields), list(c2c, &all.threads),
 				      list(c2c, &all.nodes), list(c2c, &all.functions),
-				      list(c2c, &all.sources) });
+				      list(c2c, &all.sources), provenance_source(c2c->document) });
 	}
 	return table;
 }

@@ -19,7 +19,10 @@ struct error *default_input(const char **path)
 static struct error *open_inputs(struct invocation *invocation)
 {
 	const struct settings *settings = invocation->settings;
-	const char *usual = NULL;
+	const char *usual = NULL, *symfs = settings->dataset.search.symfs;
+	if (symfs && !file_exists("%s/.", symfs))
+		notes_add(invocation->notes,
+			  "--symfs: %s is not a folder, so no binary will be found", symfs);
 	if (!settings->inputs.len)
 		TRY(default_input(&usual));
 	const str_vec *paths = usual ? &(str_vec){ &usual, 1, 1 } : &settings->inputs;

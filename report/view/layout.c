@@ -173,6 +173,7 @@ static struct table *add_table(struct document *document, const char *title)
 		{ "stores", "Stores", COLUMN_INTEGER },
 		{ "overhead", "Overhead", COLUMN_PERCENT },
 		{ NULL, "", COLUMN_BAR },
+		{ "source", NULL, COLUMN_TEXT },
 	};
 	struct table *table = document_add_table(document, "rows", title);
 	for (size_t i = 0; i < ARRAY_LEN(columns); i++)
@@ -194,7 +195,7 @@ static void draw_boundary(struct pen *pen, uint64_t offset)
 	struct cell none = cell_text("");
 	table_add_row(pen->document, pen->table,
 		      (struct cell[]){ none, none, none, none, none, cell_text(text), none, none,
-				       none, none, none, cell_unknown() });
+				       none, none, none, cell_unknown(), none });
 }
 
 /* One long template or run of bit-fields would push every row's figures off the screen. */
@@ -230,7 +231,7 @@ static void draw_row(struct pen *pen, uint64_t offset, uint64_t end, const char 
 				       cell_integer(heat.samples),
 				       directed ? cell_integer(heat.loads) : cell_unknown(),
 				       directed ? cell_integer(heat.stores) : cell_unknown(), share,
-				       share });
+				       share, provenance_source(pen->document) });
 }
 
 static void draw_gap(struct pen *pen, const struct type *type, const char *prefix, uint64_t from,

@@ -47,13 +47,6 @@ const char *latency_unit(const struct event *event)
 	return event->provenance == FROM_SIMULATOR ? "modelled cycles" : "cycles";
 }
 
-/* Whether the event's samples can tell a memory level. */
-static bool event_has_levels(const struct event *event)
-{
-	return event->columns & (BIT(COL_DATA_SRC) | BIT(COL_MMCRA)) &&
-	       event->provenance != FROM_SOFTWARE;
-}
-
 static void put_item(struct buffer *list, const char *separator, const char *item)
 {
 	if (*item)
@@ -96,6 +89,14 @@ static void describe_source(const struct dataset *dataset, const struct result *
 	meaning.tone = kinds & BIT(FROM_SIMULATOR) ? TONE_CAUTION : TONE_PLAIN;
 	document_add_fact(document, NULL, "Source", meaning);
 	document_add_fact(document, "model", "Model", cell_text_if_any(model));
+}
+
+struct cell provenance_source(const struct document *document)
+{
+	vec_for_each(fact, &document->facts)
+		if (fact->name && str_eq(fact->name, "source"))
+			return fact->value;
+	return cell_unknown();
 }
 
 static void describe_machine(const struct dataset *dataset, struct document *document)

@@ -12,6 +12,9 @@ const char *provenance_name(enum provenance provenance);
 void provenance_describe(const struct invocation *invocation, const struct result *result,
 			 struct document *document);
 
+/* The source that was so described, for rows that name no event: CSV has no other place for it. */
+struct cell provenance_source(const struct document *document);
+
 void provenance_note_losses(const struct invocation *invocation);
 /* Notes that there is nothing to show, and what the filters need that the samples lack. */
 void provenance_note_no_samples(const struct invocation *invocation);

@@ -49,6 +49,7 @@ def test_the_planted_faults_are_found_and_go_when_mended(tmp_path, level):
     assert "tally.hits" in found[TALLY] and "tally.misses" in found[TALLY]
     assert {(row["object"], row["verdict"], row["hitm_local"]) for row in view("c2c", "-i", old)} == {
         ("tally", "false sharing", ""), ("ticket", "true sharing", "")}
+    assert {row["source"] for name in ("c2c", "advise", "layout") for row in view(name, "-i", old)} == {"simulated"}
     assert set(findings(new)) == {CHASE, TICKETS}
     verdicts = {row["sym"]: row["verdict"] for row in view("diff", old, new, "-t", "load")}
     assert [verdicts[name] for name in ("sum_matrix", "move", "count_hits", "walk_list")] == ["better"] * 3 + ["noise"]

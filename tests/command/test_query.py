@@ -51,6 +51,10 @@ def test_a_span_outside_the_run_is_told_the_runs(trace):
     assert re.search(r"from 1.000000 to 8.00000\d s", memrep("-i", trace, "--time=100,200").stderr)
 
 
+def test_a_mistyped_symfs_is_told(trace):
+    assert "nowhere is not a folder" in memrep("-i", trace, "--symfs=nowhere").stderr
+
+
 def test_a_filter_is_shown_and_shares_are_of_what_passes(trace):
     assert re.search(r"^Filter +--pid 10$", memrep("-i", trace, "--pid=10").stdout, re.M)
     assert rows(trace, "mem", "--pid=10")[0]["overhead"] == "100.00"

@@ -34,6 +34,7 @@ def test_verdicts(tmp_path, offsets, stores, verdict):
             fight(w, tid, LINE + offset, stores=stores)
     (row,) = view("c2c", "-i", tmp_path / "t")
     assert (row["line"], row["verdict"], row["threads"]) == (hex(LINE), verdict, str(len(offsets)))
+    assert "so few samples" in memrep("advise", "-i", tmp_path / "t").stdout
     kinds = {row["kind"] for row in view("advise", "-i", tmp_path / "t")}
     assert kinds == {"both": {"false-sharing", "true-sharing"}, "unclear": set()}.get(
         verdict, {verdict.replace(" ", "-")})

@@ -93,16 +93,16 @@ void fuzz_memrep(const char *command)
 {
 	SCOPED(arena_deinit) struct arena arena = { 0 };
 	SCOPED(str_vec_deinit) str_vec words = { 0 };
+	vec_push(&words, "memrep");
 	parse_split(command, " ", &arena, &words);
 	parse_split("-j1 --no-pager --symfs empty --buildid-dir empty", " ", &arena, &words);
-	const struct view *view = views;
-	while (!str_eq(view->name, words.at[0]))
-		view++;
 
 	SCOPED(settings_deinit) struct settings settings = { 0 };
 	require(options_parse(&settings_table, (int)words.len, (char **)words.at, &settings,
 			      &settings.operands));
 	SCOPED(notes_deinit) struct notes notes = { 0 };
+	const struct view *view;
+	require(view_choose(&settings, &notes, &view));
 	struct pager pager = { 0 };
 	struct invocation invocation = { .settings = &settings, .notes = &notes, .pager = &pager };
 	error_free(view->run(&invocation));

@@ -10,7 +10,7 @@ static const char *const reports[] = {
 	"report -s object,alloc,var,region",
 	"report -s time,op,snoop,tlb,locked,blocked,hops,local_weight,ins_lat --format csv",
 	"report -s addr,dcacheline,page,phys_daddr,data_page_size,stride,access_size -F period",
-	"report -s symoff,srcline,caller,type,field,symbol_daddr,dso_daddr -H",
+	"report -s symoff,srcline,symline,caller,type,field,symbol_daddr,dso_daddr -H",
 	"report -s sym -g --time 10%-90%",
 	"report -D",
 	"c2c",

@@ -64,10 +64,16 @@ static size_t count_edits(const char *typed, const char *name)
 	return rows[i % 3][len];
 }
 
-bool suggest_within_edits(const char *typed, const char *name, size_t edits)
+/* Or some number above `most`, which the lengths alone mostly tell. */
+static size_t count_few_edits(const char *typed, const char *name, size_t most)
 {
 	size_t a = strlen(typed), b = strlen(name);
-	return MAX(a, b) - MIN(a, b) <= edits && count_edits(typed, name) <= edits;
+	return MAX(a, b) - MIN(a, b) > most ? SIZE_MAX : count_edits(typed, name);
+}
+
+bool suggest_within_edits(const char *typed, const char *name, size_t edits)
+{
+	return count_few_edits(typed, name, edits) <= edits;
 }
 
 /* The shorter a word, the less of it may be wrong: any two letters are two edits from any others.
@@ -79,7 +85,7 @@ static enum closeness closeness(const char *typed, const char *name)
 	size_t len = strlen(typed);
 	if (!len)
 		return FAR;
-	size_t edits = count_edits(typed, name);
+	size_t edits = count_few_edits(typed, name, 2);
 	const char *part = len >= 3 ? strcasestr(name, typed) : NULL;
 	if (!edits)
 		return SAME;

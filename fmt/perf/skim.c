@@ -45,15 +45,21 @@ static size_t pass_samples(const struct perf_decoder *decoder, struct cursor in,
 	return in.pos;
 }
 
-/* Where the next sample seems to start, after the first byte; or the end. */
+/* Where the next sample seems to start, after the first byte; or the end, also if there are many
+ * false starts, since judging each may read 64 KiB. */
 static size_t guess_sample(const struct perf_decoder *decoder, struct cursor in)
 {
-	for (in.pos = ALIGNMENT; in.pos + PERF_HEADER_BYTES <= in.size; in.pos += ALIGNMENT) {
+	size_t judged = 0;
+	for (in.pos = ALIGNMENT; in.pos + PERF_HEADER_BYTES <= in.size && judged < in.size;
+	     in.pos += ALIGNMENT) {
 		struct cursor after = in;
 		struct perf_record record;
-		if (load_u32(in.data + in.pos, in.big_endian) == PERF_RECORD_SAMPLE &&
-		    perf_record_next(&after, &record) && perf_plausible_sample(decoder, &record))
+		if (load_u32(in.data + in.pos, in.big_endian) != PERF_RECORD_SAMPLE ||
+		    !perf_record_next(&after, &record))
+			continue;
+		if (perf_plausible_sample(decoder, &record))
 			return in.pos;
+		judged += record.body.size;
 	}
 	return in.size;
 }

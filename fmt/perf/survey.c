@@ -13,6 +13,11 @@ enum {
 	LOOKAHEAD = CONVINCING_RUN * LARGEST_RECORD,
 };
 
+/* Judging a record reads it all, and a crafted file can start one at every few bytes. So the search
+ * for the end of damage has an allowance of bytes to judge, and without any it passes over what
+ * comes. */
+enum { FIRST_ALLOWANCE = 64 << 20, ALLOWANCE_A_BYTE = 64, READS_A_JUDGEMENT = 16 };
+
 /* One stretch of a file, seen through a window that holds a block and what is needed to judge it.
  */
 struct walk {
@@ -24,6 +29,7 @@ struct walk {
 	bool lost;		 /* searching for the end of damage */
 	size_t good_sample_size; /* of the last sample that was checked in full */
 	uint64_t skimmed;	 /* where the next stretch that the skim found starts */
+	uint64_t start, judged;
 };
 
 static bool is_compressed(const struct perf_record *record)
@@ -86,13 +92,19 @@ static bool plausible(const struct walk *walk, const struct perf_record *record,
 	return true;
 }
 
-static bool convincing(const struct walk *walk, struct cursor in)
+static bool convincing(struct walk *walk, struct cursor in)
 {
+	if (walk->judged >
+	    FIRST_ALLOWANCE + ALLOWANCE_A_BYTE * (walk->offset + in.pos - walk->start))
+		return false;
 	struct perf_record record;
-	for (int i = 0; i < CONVINCING_RUN && (!i || cursor_left(&in)); i++)
-		if (!perf_starts_with_record(in) || !perf_record_next(&in, &record) ||
-		    !plausible(walk, &record, in))
+	for (int i = 0; i < CONVINCING_RUN && (!i || cursor_left(&in)); i++) {
+		if (!perf_starts_with_record(in) || !perf_record_next(&in, &record))
 			return false;
+		walk->judged += record.body.size;
+		if (!plausible(walk, &record, in))
+			return false;
+	}
 	return true;
 }
 
@@ -196,6 +208,8 @@ static void skip_damage(struct walk *walk, struct cursor in)
 	struct perf_record record;
 	bool cut = !perf_record_next(&ahead, &record) &&
 		   (in.size < PERF_HEADER_BYTES || perf_starts_with_record(in));
+	/* For the record that began the damage, and for reading the window again. */
+	walk->judged += (ahead.overrun ? 0 : ahead.pos) + in.size / READS_A_JUDGEMENT;
 	while (in.pos < PERF_BLOCK_BYTES && cursor_left(&in) && walk->lost) {
 		cursor_u8(&in);
 		walk->lost = !convincing(walk, in);
@@ -229,6 +243,7 @@ static struct error *walk_records(struct perf_survey *survey, int fd, uint64_t s
 {
 	struct walk walk = { .survey = survey,
 			     .fd = fd,
+			     .start = start,
 			     .offset = start,
 			     .end = end,
 			     .inflated = inflated,

@@ -208,3 +208,14 @@ def test_a_sample_of_the_wrong_size_hides_no_others(size):
 def test_unknown_types_share_a_warning():
     data = recording(1, lambda out: [out.record(kind, 0, bytes(8)) for kind in (200, 30, 200)])
     assert "unknown types 30, 200\n" in capped(data, status=0).stderr
+
+
+@pytest.mark.parametrize("kind, size, count", [(17, 65524, 1), (70, 65528, 1), (68, 8, 3)])
+def test_the_search_through_damage_outlasts_a_record_at_every_few_bytes(kind, size, count):
+    with Writer("in", [("loads", 0x1CD)]) as out:
+        out.sample(1, 7, 7, 1, 1, 0x442)
+        out.file.write((struct.pack("<IHH", kind, 0, size) * count + b"\xff" * 9) * (MIB // 32) + b"\xff" * BLOCK)
+        for _ in range(5):
+            out.sample(1, 7, 7, 1, 1, 0x442)
+    done = memrep("-i", "in", "--sort=pid", "--format=csv")
+    assert "is damaged" in done.stderr and "loads,7,6," in done.stdout

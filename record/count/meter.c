@@ -278,7 +278,8 @@ static struct error *read_gauge(const struct meter *meter, struct gauge *gauge, 
 		now[i] = MAX(now[i], last[i]);
 	/* There may be thousands of tasks that slept. One reading of zeros speaks for them all. */
 	bool idle = *covered && gauge->cpu == ANY_CPU &&
-		    memcmp(now + 1, last + 1, size - sizeof(*now)) == 0;
+		    memcmp(now + WORD_ENABLED, last + WORD_ENABLED,
+			   (FIRST_COUNT - WORD_ENABLED + members) * sizeof(*now)) == 0;
 	*covered = true;
 	for (size_t i = 0; i < members && !idle; i++)
 		vec_push(

@@ -96,14 +96,6 @@ TEST(test_quantities)
 	assert_fails(quantity_parse("800,000", &value, &prefixed), "thousands or decimals");
 }
 
-static void need_json(void)
-{
-	if (!HAVE_JANSSON) {
-		print_message("this build has no libjansson\n");
-		skip();
-	}
-}
-
 TEST(test_models)
 {
 	need_json();

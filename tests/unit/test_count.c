@@ -340,6 +340,7 @@ TEST(retire_latencies_fall_into_intervals)
 
 TEST(a_metric_is_worked_out_from_its_own_group)
 {
+	need_json();
 	SCOPED(pmu_catalog_deinit) struct pmu_catalog catalog = { 0 };
 	SCOPED(str_vec_deinit) str_vec names = { 0 };
 	vec_push(&names, "ipc");

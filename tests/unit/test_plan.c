@@ -171,6 +171,7 @@ TEST(test_power9_asks_only_marked_events_for_a_source)
 
 TEST(test_a_scale_must_be_a_number)
 {
+	need_json();
 	SCOPED(count_plan_deinit) struct count_plan plan = { 0 };
 	const char *events = "imc/reads/";
 	struct request request = { .stat = true, .events = { .at = &events, .len = 1 } };
@@ -214,6 +215,7 @@ static struct request counting(const char **events)
 
 TEST(test_an_alias_has_its_unit_scale_and_packages)
 {
+	need_json();
 	SCOPED(count_plan_deinit) struct count_plan plan = { 0 };
 	const char *events = "power/energy-pkg/,msr/tsc/";
 	assert_ok(run_on(TWO_PACKAGES SYSTEM_PMUS, counting(&events), plan_counts, &plan));
@@ -227,6 +229,7 @@ TEST(test_an_alias_has_its_unit_scale_and_packages)
 
 TEST(test_any_thread_is_known_by_its_term)
 {
+	need_json();
 	SCOPED(count_plan_deinit) struct count_plan plan = { 0 };
 	const char *events = "r20003c,r3c";
 	assert_ok(run_on("cpu/type 4;cpu/format/any config:21", counting(&events), plan_counts,
@@ -237,6 +240,7 @@ TEST(test_any_thread_is_known_by_its_term)
 
 TEST(test_a_level_has_no_intervals)
 {
+	need_json();
 	const char *events = "msr/cpu_thermal_margin/";
 	struct request request = counting(&events);
 	SCOPED(count_plan_deinit) struct count_plan once = { 0 };
@@ -248,6 +252,7 @@ TEST(test_a_level_has_no_intervals)
 
 TEST(test_the_machine_gives_its_parameters)
 {
+	need_json();
 	static const struct count_parameter expected[] = {
 		{ "num_cpus", 8 },  { "num_cpus_online", 5 },	  { "num_packages", 2 },
 		{ "num_dies", 2 },  { "num_cores", 4 },		  { "smt_on", 1 },

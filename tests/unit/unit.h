@@ -34,3 +34,11 @@ static inline void assert_fails(struct error *err, const char *part_of_message)
 		fail_msg("'%s' does not mention '%s'", err->message, part_of_message);
 	error_free(err);
 }
+
+static inline void need_json(void)
+{
+	if (!HAVE_JANSSON) {
+		print_message("this build has no libjansson\n");
+		skip();
+	}
+}

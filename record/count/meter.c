@@ -274,12 +274,13 @@ static struct error *read_gauge(const struct meter *meter, struct gauge *gauge, 
 		now[WORD_ENABLED] += time - meter->read_at;
 	else if (gauge->clock_count)
 		now[WORD_ENABLED] = time_on_its_cpus(meter, gauge);
-	for (size_t i = 0; i < FIRST_COUNT + members; i++)
+	bool grew = false;
+	for (size_t i = 0; i < FIRST_COUNT + members; i++) {
 		now[i] = MAX(now[i], last[i]);
+		grew |= i != WORD_MEMBERS && now[i] != last[i];
+	}
 	/* There may be thousands of tasks that slept. One reading of zeros speaks for them all. */
-	bool idle = *covered && gauge->cpu == ANY_CPU &&
-		    memcmp(now + WORD_ENABLED, last + WORD_ENABLED,
-			   (FIRST_COUNT - WORD_ENABLED + members) * sizeof(*now)) == 0;
+	bool idle = *covered && gauge->cpu == ANY_CPU && !grew;
 	*covered = true;
 	for (size_t i = 0; i < members && !idle; i++)
 		vec_push(

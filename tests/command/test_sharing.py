@@ -46,8 +46,8 @@ def test_each_finding_on_a_line_names_its_own_bytes(tmp_path):
             fight(w, tid, LINE)
             for _ in range(2):
                 fight(w, tid, LINE + 32, stores=0)
-    assert {row["kind"]: re.findall(r"at byte (\d+)", row["evidence"]) for row in view("advise", "-i", tmp_path / "t")
-            } == {"true-sharing": ["0"], "false-sharing": ["32", "0"]}
+    assert {row["kind"]: re.findall(rf"byte (\d+) of line {LINE:#x}", row["evidence"])
+            for row in view("advise", "-i", tmp_path / "t")} == {"true-sharing": ["0"], "false-sharing": ["32", "0"]}
 
 
 def test_a_hitm_from_power7s_own_chip_is_local(tmp_path):

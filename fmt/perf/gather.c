@@ -70,40 +70,52 @@ static struct extract locate(enum column column, uint64_t type, bool big_endian)
 	}
 }
 
+/* With `is_id`, a value with all bits set becomes unknown, as in perf_take_id(). */
 static inline __attribute__((always_inline)) void gather(const uint8_t *bytes, bool big_endian,
-							 struct extract from,
+							 struct extract from, bool is_id,
 							 const uint32_t *offsets, size_t count,
 							 uint64_t *out)
 {
 	const uint64_t mask = UINT64_MAX >> (64 - from.width);
+	bytes += from.offset;
+	if (from.width == 64) {
+#pragma GCC unroll 4
+		for (size_t i = 0; i < count; i++)
+			out[i] = load_u64(bytes + offsets[i], big_endian);
+		return;
+	}
+#pragma GCC unroll 4
 	for (size_t i = 0; i < count; i++)
-		out[i] =
-			load_u64(bytes + from.offset + offsets[i], big_endian) >> from.shift & mask;
-}
-
-/* As perf_take_id() does. The kernel gives -1 for a task that has nearly exited. */
-static void mark_unknown_ids(uint64_t *ids, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		if (__builtin_expect(ids[i] == UINT32_MAX, 0))
-			ids[i] = VALUE_UNKNOWN;
+		out[i] = (((load_u64(bytes + offsets[i], big_endian) >> from.shift) + is_id) &
+			  mask) -
+			 is_id;
 }
 
 void perf_gather_samples(const struct perf_layout *layout, const struct cursor *block,
 			 const uint32_t *offsets, size_t count, struct batch *batch)
 {
+	enum { TILE = 128 }; /* records that stay in L1 from one column to the next */
+	uint64_t columns = batch->columns;
 	batch->rows = count;
-	bits_for_each(column, batch->columns) {
-		uint64_t *out = batch->col[column];
-		struct extract from = locate(column, layout->sample_type, block->big_endian);
-		if (column == COL_PERIOD && !(layout->sample_type & PERF_SAMPLE_PERIOD))
-			for (size_t i = 0; i < count; i++)
-				out[i] = layout->period;
-		else if (block->big_endian)
-			gather(block->data, true, from, offsets, count, out);
-		else
-			gather(block->data, false, from, offsets, count, out);
-		if (column == COL_PID || column == COL_TID || column == COL_CPU)
-			mark_unknown_ids(out, count);
+	if (columns & BIT(COL_PERIOD) && !(layout->sample_type & PERF_SAMPLE_PERIOD)) {
+		for (size_t i = 0; i < count; i++)
+			batch->col[COL_PERIOD][i] = layout->period;
+		columns &= ~BIT(COL_PERIOD);
+	}
+	struct extract from[COLUMN_COUNT];
+	bits_for_each(column, columns)
+		from[column] = locate(column, layout->sample_type, block->big_endian);
+	for (size_t first = 0; first < count; first += TILE) {
+		size_t rows = MIN(count - first, TILE);
+		bits_for_each(column, columns) {
+			bool is_id = column == COL_PID || column == COL_TID || column == COL_CPU;
+			uint64_t *out = batch->col[column] + first;
+			if (block->big_endian)
+				gather(block->data, true, from[column], is_id, offsets + first,
+				       rows, out);
+			else
+				gather(block->data, false, from[column], is_id, offsets + first,
+				       rows, out);
+		}
 	}
 }

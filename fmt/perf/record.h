@@ -64,15 +64,21 @@ static inline __attribute__((always_inline)) bool perf_record_next(struct cursor
 	return true;
 }
 
-/* How many of the records that follow have the type and size of the one just taken. Knowing where
- * to look, the CPU can fetch many headers at once. */
-static inline size_t perf_record_repeats(const struct cursor *in, const struct perf_record *record)
+/* How many of the records that follow, up to `most`, have the type and size of the one just taken.
+ * Knowing where to look, the CPU can fetch many headers at once. */
+static inline size_t perf_record_repeats(const struct cursor *in, const struct perf_record *record,
+					 size_t most)
 {
-	size_t size = record->body.size + PERF_HEADER_BYTES, count = 0;
-	for (size_t pos = in->pos; size <= in->size - pos; pos += size, count++)
-		if (load_u32(in->data + pos, in->big_endian) != record->type ||
-		    load_u16(in->data + pos + 6, in->big_endian) != size)
-			break;
+	const size_t size = record->body.size + PERF_HEADER_BYTES;
+	const uint8_t *at = in->data + in->pos;
+	/* A header's bytes but for its misc. Equality needs no byte order. */
+	const uint64_t kept =
+		load_u64((const uint8_t[]){ 255, 255, 255, 255, 0, 0, 255, 255 }, false);
+	const uint64_t header = load_u64(record->body.data - PERF_HEADER_BYTES, false) & kept;
+	size_t count = 0;
+	for (most = MIN(most, cursor_left(in) / size);
+	     count < most && (load_u64(at, false) & kept) == header; at += size)
+		count++;
 	return count;
 }
 

@@ -87,12 +87,13 @@ static struct error *hand_over(struct perf_scanner *scanner, struct pending *pen
 static void list_repeats(struct pending *pending, struct cursor *in,
 			 const struct perf_record *record)
 {
-	size_t size = record->body.size + PERF_HEADER_BYTES,
-	       repeats = perf_record_repeats(in, record);
-	for (repeats = MIN(repeats, SCAN_ROWS - pending->listed); repeats; repeats--) {
-		pending->offsets[pending->listed++] = in->pos;
-		in->pos += size;
-	}
+	size_t size = record->body.size + PERF_HEADER_BYTES, pos = in->pos;
+	size_t repeats = perf_record_repeats(in, record, SCAN_ROWS - pending->listed);
+	uint32_t *offsets = pending->offsets + pending->listed;
+	for (size_t i = 0; i < repeats; i++)
+		offsets[i] = pos + i * size;
+	pending->listed += repeats;
+	in->pos += repeats * size;
 }
 
 static bool decode_sample(struct perf_scanner *scanner, const struct perf_record *record,

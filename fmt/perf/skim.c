@@ -33,9 +33,9 @@ static size_t pass_samples(const struct perf_decoder *decoder, struct cursor in,
 		if (record.type != PERF_RECORD_SAMPLE)
 			break;
 		if (record.body.size == good_size) {
-			size_t size = after.pos - in.pos,
-			       repeats = perf_record_repeats(&after, &record);
-			after.pos += size * MIN(repeats, (most - in.pos - 1) / size);
+			size_t size = after.pos - in.pos;
+			after.pos += size * perf_record_repeats(&after, &record,
+								(most - in.pos - 1) / size);
 		} else if (perf_plausible_sample(decoder, &record)) {
 			good_size = record.body.size;
 		} else {

@@ -170,10 +170,11 @@ static struct error *take_block(struct walk *walk, struct cursor in)
 		if (whole && record.type == PERF_RECORD_SAMPLE &&
 		    record.body.size == walk->good_sample_size) {
 			has_samples = true;
-			size_t size = after.pos - in.pos,
-			       repeats = perf_record_repeats(&after, &record);
-			after.pos += size * MIN(repeats,
-						(walk->skimmed - walk->offset - after.pos) / size);
+			size_t size = after.pos - in.pos;
+			after.pos +=
+				size * perf_record_repeats(
+					       &after, &record,
+					       (walk->skimmed - walk->offset - after.pos) / size);
 		} else if (!whole || !plausible(walk, &record, after)) {
 			/* It may only be that the window ends here. */
 			walk->lost = !in.pos;

@@ -10,6 +10,7 @@ struct crew {
 	void *context;
 	size_t count;
 	atomic_size_t next;
+	cpu_set_t allowed; /* empty if it is not known */
 };
 
 struct worker {
@@ -40,6 +41,31 @@ static void *run(void *argument)
 	return NULL;
 }
 
+static void *begin(void *argument)
+{
+	const struct worker *worker = argument;
+	if (CPU_COUNT(&worker->crew->allowed) > 1)
+		sched_setaffinity(0, sizeof(cpu_set_t), &worker->crew->allowed);
+	return run(argument);
+}
+
+/* In a VM, the kernel takes a halted CPU for a busy one, and may leave a new thread waiting behind
+ * its creator for many milliseconds. So it starts elsewhere, and is then free to go anywhere. */
+static bool start(struct worker *worker)
+{
+	cpu_set_t elsewhere = worker->crew->allowed;
+	int here = sched_getcpu();
+	pthread_attr_t attributes;
+	bool started = false;
+	if (here >= 0 && CPU_COUNT(&elsewhere) > 1 && !pthread_attr_init(&attributes)) {
+		CPU_CLR(here, &elsewhere);
+		pthread_attr_setaffinity_np(&attributes, sizeof(elsewhere), &elsewhere);
+		started = !pthread_create(&worker->thread, &attributes, begin, worker);
+		pthread_attr_destroy(&attributes);
+	}
+	return started || !pthread_create(&worker->thread, NULL, run, worker);
+}
+
 struct error *parallel_for(size_t jobs, size_t count,
 			   struct error *(*work)(void *context, size_t worker, size_t item),
 			   void *context)
@@ -47,11 +73,13 @@ struct error *parallel_for(size_t jobs, size_t count,
 	struct crew crew = { .work = work, .context = context, .count = count };
 	jobs = MIN(jobs, count);
 	SCOPED(free_ptr) struct worker *workers = xcalloc(jobs, sizeof(*workers));
+	if (jobs > 1)
+		sched_getaffinity(0, sizeof(crew.allowed), &crew.allowed);
 	size_t started = 1;
 	/* If a thread cannot be had, the others do its share. */
 	for (; started < jobs; started++) {
 		workers[started] = (struct worker){ .crew = &crew, .index = started };
-		if (pthread_create(&workers[started].thread, NULL, run, &workers[started]))
+		if (!start(&workers[started]))
 			break;
 	}
 	workers[0].crew = &crew;

@@ -45,11 +45,16 @@ static int compare_blocks(const void *left, const void *right)
 	return a->start - b->start < b->size ? 0 : 1;
 }
 
+static size_t guess_count(const struct zone *zone, uint64_t address)
+{
+	return address % ZONE_SIZE * zone->len / ZONE_SIZE;
+}
+
 /* How many of the zone's blocks start at or before the address. It counts from where they would
  * end if they were evenly spread, which reads fewer cache lines than halving. */
 static size_t count_until(const struct zone *zone, uint64_t address)
 {
-	size_t count = address % ZONE_SIZE * zone->len / ZONE_SIZE;
+	size_t count = guess_count(zone, address);
 	while (count < zone->len && zone->blocks[count].start <= address)
 		count++;
 	while (count && zone->blocks[count - 1].start > address)
@@ -98,6 +103,26 @@ struct block *block_set_find(const struct block_set *set, uint64_t start, uint64
 		return small;
 	struct block **large = tfind(&range, &set->large, compare_blocks);
 	return large ? *large : NULL;
+}
+
+void block_set_expect(const struct block_set *set, const uint64_t *addresses, size_t count)
+{
+	enum { ZONES_IN_CACHE = 256, NEIGHBOURS = 4 };
+	if (set->zones.len < ZONES_IN_CACHE)
+		return;
+	const struct zone *zones[BLOCK_SET_MOST_EXPECTED];
+	for (size_t i = 0; i < count; i++) {
+		zones[i] = find_zone(set, addresses[i] / ZONE_SIZE);
+		__builtin_prefetch(zones[i]);
+	}
+	for (size_t i = 0; i < count; i++) {
+		if (!zones[i])
+			continue;
+		size_t near = guess_count(zones[i], addresses[i]);
+		for (size_t j = near - MIN(near, NEIGHBOURS);
+		     j < MIN(near + NEIGHBOURS, zones[i]->len); j++)
+			__builtin_prefetch(&zones[i]->blocks[j]);
+	}
 }
 
 static void set_zone(struct block_set *set, uint64_t number, struct zone *zone)

@@ -25,6 +25,9 @@ void block_set_deinit(struct block_set *set);
 
 /* Any block with a byte in the range, or NULL. `size` is not 0. */
 struct block *block_set_find(const struct block_set *set, uint64_t start, uint64_t size);
+/* Fetches into the cache what finding these addresses will read, all at once. */
+enum { BLOCK_SET_MOST_EXPECTED = 32 };
+void block_set_expect(const struct block_set *set, const uint64_t *addresses, size_t count);
 /* Copies the block, which must overlap no other. */
 void block_set_add(struct block_set *set, const struct block *block);
 void block_set_remove(struct block_set *set, struct block *block);

@@ -203,6 +203,18 @@ static void remap(const struct books *books, const struct heap_event *event)
 		clear_range(books, event->start, event->size);
 }
 
+void heap_ledger_expect(const struct heap_ledger *ledger, const struct heap_event *events,
+			size_t count)
+{
+	const struct process *process = count ? find_process(ledger, events->pid) : NULL;
+	uint64_t addresses[BLOCK_SET_MOST_EXPECTED];
+	count = MIN(count, ARRAY_LEN(addresses));
+	for (size_t i = 0; i < count; i++)
+		addresses[i] = events[i].start;
+	if (process)
+		block_set_expect(&process->blocks, addresses, count);
+}
+
 void heap_ledger_apply(struct heap_ledger *ledger, const struct heap_event *event,
 		       struct sideband *out)
 {

@@ -25,3 +25,6 @@ void heap_ledger_forget(struct heap_ledger *ledger, uint64_t pid);
 void heap_ledger_list(const struct heap_ledger *ledger, u64_vec *pids);
 /* Adds a note if the process `command` never loaded the shim, or any had its own malloc(). */
 void heap_ledger_explain(const struct heap_ledger *ledger, uint64_t command, struct notes *notes);
+/* Says which events come next, so that their cache misses overlap. It changes nothing. */
+void heap_ledger_expect(const struct heap_ledger *ledger, const struct heap_event *events,
+			size_t count);

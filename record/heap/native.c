@@ -87,6 +87,18 @@ static bool read_slot(const struct heap_ring *ring, uint64_t position, struct he
 	return seal == heap_seal(position, event);
 }
 
+enum { LOOKAHEAD = 32 };
+
+static void look_ahead(const struct heap_source *heap, uint64_t position, uint64_t end)
+{
+	struct heap_event events[LOOKAHEAD];
+	size_t count = 0;
+	while (count < MIN(end - position, LOOKAHEAD) &&
+	       read_slot(heap->ring, position + count, &events[count]))
+		count++;
+	heap_ledger_expect(heap->ledger, events, count);
+}
+
 /* `head` was the ring's at `time`. */
 static bool is_abandoned(struct heap_source *heap, uint64_t position, uint64_t head, uint64_t time)
 {
@@ -108,6 +120,8 @@ static bool merge(struct heap_source *heap, uint64_t head, uint64_t time, struct
 	/* Senders beyond a lap are still waiting for room. */
 	uint64_t position = ring->tail, end = MIN(head, position + HEAP_RING_SLOTS);
 	for (; position < end; position++) {
+		if (position % LOOKAHEAD == 0)
+			look_ahead(heap, position, end);
 		struct heap_event event;
 		if (read_slot(ring, position, &event)) {
 			apply_touches(heap, event.time, out);

@@ -4,6 +4,7 @@
 #include "record/heap/native.h"
 #include "record/pmu/family/family.h"
 #include "record/pmu/pmu.h"
+#include "record/sim/geometry.h"
 #include "record/sim/sim.h"
 
 #define SOFTWARE_HINT "--source software samples page faults, which give addresses but no levels"
@@ -121,7 +122,8 @@ static struct error *choose_plan(const struct request *request, struct plan *pla
 	if (!choice.simulate)
 		return plan_make(request, plan);
 	notes_add(&plan->notes, "the simulator opens no events");
-	return NULL;
+	struct sim_geometry geometry;
+	return sim_geometry_requested(request, &geometry);
 }
 
 struct error *choose_plans(const struct request *request, struct count_plan *counting,

@@ -227,10 +227,8 @@ static void end_bit_fields(struct type_pool *pool, struct draft *draft)
 	struct type *type = new_type(pool, TYPE_SCALAR, buffer_str(&draft->widths),
 				     (draft->end_bit + 7) / 8 - offset);
 	type->bits = true;
-	vec_push(&draft->members,
-		 (struct member){
-			 arena_printf(&pool->arena, strchr(names, '|') ? "{%s}" : "%s", names),
-			 type, offset });
+	const char *name = arena_printf(&pool->arena, strchr(names, '|') ? "{%s}" : "%s", names);
+	vec_push(&draft->members, (struct member){ .name = name, .type = type, .offset = offset });
 	draft->names.len = draft->widths.len = 0;
 }
 
@@ -270,14 +268,15 @@ static bool add_shifted(member_vec *to, const struct member *from, size_t count,
 	if (to->len + count > MOST_INHERITED)
 		return false;
 	for (size_t i = 0; i < count; i++)
-		vec_push(to,
-			 (struct member){ from[i].name, from[i].type, from[i].offset + offset });
+		vec_push(to, (struct member){ .name = from[i].name,
+					      .type = from[i].type,
+					      .offset = from[i].offset + offset });
 	return true;
 }
 
 static void add_member(struct type_pool *pool, struct draft *draft, Dwarf_Die *die)
 {
-	struct member member = { dwarf_diename(die), type_pool_type_of(pool, die), 0 };
+	struct member member = { .name = dwarf_diename(die), .type = type_pool_type_of(pool, die) };
 	const struct type *type = member.type;
 	/* A virtual base has an expression for its place, which depends on the whole object. */
 	if (!type || (dwarf_hasattr(die, DW_AT_data_member_location) &&
@@ -340,7 +339,11 @@ static void fill_struct(struct type_pool *pool, struct type *type, Dwarf_Die *di
 	}
 	end_bit_fields(pool, &draft);
 	drop_marks(&draft.members);
+	uint64_t last = 0;
+	vec_for_each(member, &draft.members)
+		last = MAX(last, member->offset);
 	vec_for_each(member, &draft.members) {
+		member->open_ended = member->type->flexible && member->offset == last;
 		type->shape = hash_name(hash_mix(type->shape, member->offset), member->name);
 		type->shape = hash_mix(type->shape, member->type->shape);
 		type->flexible = member->type->flexible;

@@ -15,6 +15,7 @@ struct member {
 	const char *name;
 	const struct type *type;
 	uint64_t offset;
+	bool open_ended; /* it is flexible, and no member lies behind it */
 };
 
 struct type {
@@ -35,7 +36,7 @@ struct type {
 static inline bool member_covers(const struct member *member, uint64_t offset)
 {
 	return offset >= member->offset &&
-	       (member->type->flexible || offset - member->offset < member->type->size);
+	       (member->open_ended || offset - member->offset < member->type->size);
 }
 
 /* A byte of a type. The place is unknown if `type` is NULL. */

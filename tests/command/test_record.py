@@ -274,6 +274,7 @@ def test_a_link_is_not_written_through():
     ([], 125, "name a command"),
     (["--bogus", "true"], 125, "unknown option"),
     (["-zT", "--call-graph=dwarf", "true"], 125, "only frame pointers"),
+    (["--dry-run", "--cache=l1=33"], 125, "not a whole number"),
     (["-c", "0", "true"], 125, "above 0"),
     (["-c", "1", "-F", "1", "true"], 125, "give one"),
     (["-t", "fetch", "true"], 125, "expected load"),

@@ -164,3 +164,11 @@ def test_a_large_struct_shows_its_idle_fields_only_by_name(tmp_path):
                      for more in ([], ["large"], ["--format=csv"]))
     assert " used " in brief and " idle " not in brief and "are left out" in brief
     assert all("idle" in text and "are left out" not in text for text in whole)
+
+
+def test_a_field_behind_an_embedded_flexible_array_is_itself(tmp_path):
+    (tmp_path / "s.c").write_text("struct head { int n; char data[]; };"
+                                  "struct s { struct head h; char gap[9000], b, rest[9000]; } outer;"
+                                  "int main(void) { return outer.b++; }")
+    memrec("-e", "page-faults", "-c1", "-o", tmp_path / "t", build(tmp_path / "s.c", tmp_path, "-O0"))
+    assert set(totals(tmp_path / "t", "field", "--where=var=outer")) == {"struct s.b"}

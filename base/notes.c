@@ -13,18 +13,32 @@ void notes_deinit(struct notes *notes)
 	vec_deinit(&notes->withdrawn);
 }
 
-void notes_add(struct notes *notes, const char *format, ...)
+static void add(struct notes *notes, bool is_loss, const char *format, va_list args)
 {
 	if (!notes)
 		return;
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
-	va_list args;
-	va_start(args, format);
 	buffer_vprintf(&text, format, args);
-	va_end(args);
 	pthread_mutex_lock(&lock);
 	strset_keep(&notes->set, buffer_str(&text));
+	notes->has_loss |= is_loss;
 	pthread_mutex_unlock(&lock);
+}
+
+void notes_add(struct notes *notes, const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	add(notes, false, format, args);
+	va_end(args);
+}
+
+void notes_add_loss(struct notes *notes, const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	add(notes, true, format, args);
+	va_end(args);
 }
 
 void notes_replace(struct notes *notes, const char *old, const char *text)

@@ -7,11 +7,14 @@
 struct notes {
 	struct strset set; /* set.strings lists them in order of arrival */
 	u64_vec withdrawn; /* IDs in `set` */
+	bool has_loss;
 };
 
 void notes_deinit(struct notes *notes);
 /* Does nothing if `notes` is NULL. */
 void notes_add(struct notes *notes, const char *format, ...) PRINTF_LIKE(2, 3);
+/* For one that says that samples are missing from an input, so that its totals are too low. */
+void notes_add_loss(struct notes *notes, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Adds `text` in place of `old`, which may be NULL. */
 void notes_replace(struct notes *notes, const char *old, const char *text);
 /* The texts in alphabetical order, which does not depend on how threads ran. The caller frees the

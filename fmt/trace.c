@@ -95,10 +95,10 @@ static struct error *decompress(struct trace *trace, int *fd, struct buffer *sta
 					   "its zstd compression is cut or damaged, and "
 					   "no trace can be read from it");
 	if (!whole)
-		notes_add(trace->notes,
-			  "%s is cut or damaged in its zstd compression: %s bytes cannot be "
-			  "decompressed, and the rest was not verified by its checksum",
-			  trace->path, human_count(inflater.lost_bytes).text);
+		notes_add_loss(trace->notes,
+			       "%s is cut or damaged in its zstd compression: %s bytes cannot be "
+			       "decompressed, and the rest was not verified by its checksum",
+			       trace->path, human_count(inflater.lost_bytes).text);
 	close_fd(fd);
 	*fd = inflater.fd;
 	inflater.fd = -1;

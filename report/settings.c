@@ -66,7 +66,7 @@ static const struct option_spec rows[] = {
 	  .help = "print every sample, with its raw data_src and the meaning" },
 
 	{ .type = OPTION_HEADING, .help = "Filters (all must hold; shares are of what passes)" },
-	{ "event", 0, OPTION_STRING, AT(filter.event), "NAME", .help = "this event" },
+	{ "event", 0, OPTION_STRINGS, AT(filter.events), "NAME", .help = "this event; repeat it for several" },
 	{ "comms", 'c', OPTION_STRINGS, AT(filter.comms), "NAME,...", .help = "threads of these names" },
 	{ "dsos", 'd', OPTION_STRINGS, AT(filter.dsos), "NAME,...", .help = "code in these binaries" },
 	{ "symbols", 'S', OPTION_STRINGS, AT(filter.symbols), "NAME,...", .help = "these functions" },

@@ -47,34 +47,58 @@ static uint32_t count_entries(const struct elf_file *file, GElf_Phdr *table)
 }
 
 /* The last entry that starts at or before `vaddr`. */
-static bool find_entry(const struct elf_file *file, uint64_t vaddr, uint64_t *start,
-		       uint64_t *description)
+static bool find_entry(const struct elf_file *file, const GElf_Phdr *table, uint32_t count,
+		       uint64_t vaddr, uint64_t *start, uint64_t *description)
 {
-	GElf_Phdr table;
-	uint64_t low = 0, high = count_entries(file, &table);
+	uint64_t low = 0, high = count;
 	while (low < high) {
 		uint64_t middle = low + (high - low) / 2;
 		struct pair entry;
-		if (!read_pair(file, table.p_offset + ENTRIES_AT + middle * ENTRY_SIZE, &entry))
+		if (!read_pair(file, table->p_offset + ENTRIES_AT + middle * ENTRY_SIZE, &entry))
 			return false;
-		if (relative(table.p_vaddr, entry.first) > vaddr) {
+		if (relative(table->p_vaddr, entry.first) > vaddr) {
 			high = middle;
 			continue;
 		}
 		low = middle + 1;
-		*start = relative(table.p_vaddr, entry.first);
-		*description = relative(table.p_vaddr, entry.second);
+		*start = relative(table->p_vaddr, entry.first);
+		*description = relative(table->p_vaddr, entry.second);
 	}
 	return low > 0;
+}
+
+/* gcc links static programs without the sorted table, which leaves a walk through .eh_frame. */
+static bool scan_descriptions(const struct elf_file *file, uint64_t vaddr, struct span *function)
+{
+	GElf_Shdr section;
+	Elf_Data *data = elf_file_bytes(file, ".eh_frame", &section);
+	for (struct cursor in = cursor_le(data ? data->d_buf : NULL, data ? data->d_size : 0);
+	     cursor_left(&in);) {
+		uint64_t range_at = section.sh_addr + in.pos + RANGE_AT;
+		struct cursor entry = cursor_slice(&in, cursor_u32(&in));
+		bool is_common_part = !cursor_u32(&entry);
+		uint64_t start = relative(range_at, cursor_u32(&entry)), size = cursor_u32(&entry);
+		*function = (struct span){ start, start + size - 1 };
+		if (!is_common_part && !entry.overrun && vaddr - start < size)
+			return true;
+	}
+	return false;
 }
 
 bool unwind_table_find(const struct binary *binary, uint64_t vaddr, struct span *function)
 {
 	SCOPED(elf_file_close) struct elf_file file = { 0 };
 	error_free(binary_open_file(binary, &file));
+	if (!file.elf)
+		return false;
+	GElf_Phdr table;
+	uint32_t count = count_entries(&file, &table);
+	if (!count)
+		return file.header.e_machine == EM_X86_64 &&
+		       scan_descriptions(&file, vaddr, function);
 	uint64_t start = 0, description = 0, offset;
 	struct pair range;
-	if (!file.elf || !find_entry(&file, vaddr, &start, &description) ||
+	if (!find_entry(&file, &table, count, vaddr, &start, &description) ||
 	    !layout_offset(&binary->layout, description + RANGE_AT, sizeof(range), &offset) ||
 	    !read_pair(&file, offset, &range))
 		return false;

@@ -235,10 +235,11 @@ static void report_damage(const struct survey *survey)
 {
 	const struct trace *trace = survey->trace;
 	if (!survey->ended)
-		notes_add(trace->notes,
-			  "%s has no end: it was cut, or memrec was killed or is still running; %s "
-			  "bytes of a last chunk are unusable, and what followed is unknown",
-			  trace->path, human_count(survey->cut_bytes).text);
+		notes_add_loss(
+			trace->notes,
+			"%s has no end: it was cut, or memrec was killed or is still running; %s "
+			"bytes of a last chunk are unusable, and what followed is unknown",
+			trace->path, human_count(survey->cut_bytes).text);
 	if (survey->damaged_bytes || (survey->ended && survey->cut_bytes))
 		notes_add(trace->notes, "%s is damaged: skipped %s bytes", trace->path,
 			  human_count(survey->damaged_bytes + survey->cut_bytes).text);
@@ -249,10 +250,10 @@ static void report_damage(const struct survey *survey)
 			  trace->path, human_count(survey->damaged_tables).text,
 			  plural(survey->damaged_tables));
 	if (survey->samples_written > survey->samples_found)
-		notes_add(trace->notes, "%s: %s of %s samples cannot be read, and are left out",
-			  trace->path,
-			  human_count(survey->samples_written - survey->samples_found).text,
-			  human_count(survey->samples_written).text);
+		notes_add_loss(trace->notes,
+			       "%s: %s of %s samples cannot be read, and are left out", trace->path,
+			       human_count(survey->samples_written - survey->samples_found).text,
+			       human_count(survey->samples_written).text);
 }
 
 static struct error *open_trace(struct trace *trace, int fd)
@@ -366,9 +367,9 @@ static struct error *scan(const struct trace *trace, void *loader, size_t block,
 		return err;
 	if (err->code != ERR_FORMAT)
 		return error_wrap(err, "%s", trace->path);
-	notes_add(trace->notes, "%s is damaged at byte %" PRIu64 " (%s): %s samples are left out",
-		  trace->path, offset, err->message,
-		  human_count(chunk.rows - relay.delivered).text);
+	notes_add_loss(
+		trace->notes, "%s is damaged at byte %" PRIu64 " (%s): %s samples are left out",
+		trace->path, offset, err->message, human_count(chunk.rows - relay.delivered).text);
 	error_free(err);
 	return NULL;
 }

@@ -172,9 +172,9 @@ static struct error *read_parts(struct perf_survey *survey)
 			"data.0, data.1 and so on: give -i the directory that holds them all");
 	uint64_t missing = *vec_last(&numbers) - (numbers.len - 1);
 	if (missing)
-		notes_add(trace->notes,
-			  "%s lacks at least %s of its data.N files, and the samples in them",
-			  trace->path, human_count(missing).text);
+		notes_add_loss(trace->notes,
+			       "%s lacks at least %s of its data.N files, and the samples in them",
+			       trace->path, human_count(missing).text);
 	vec_for_each(number, &numbers)
 		TRY(read_part(survey, *number));
 	return NULL;
@@ -197,18 +197,19 @@ static struct error *read_file_form(struct perf_survey *survey, struct cursor *i
 
 	uint64_t present = data.offset < trace->bytes ? trace->bytes - data.offset : 0;
 	if (!data.size)
-		notes_add(
+		notes_add_loss(
 			trace->notes,
 			"%s was not finished: perf was killed or is still running; what it had not "
 			"yet written is unknown, and event names and build IDs are missing",
 			trace->path);
 	else if (data.size > present)
-		notes_add(trace->notes,
-			  "%s is cut: %s of %s bytes of records (%.1f%%) are missing, as are event "
-			  "names and build IDs",
-			  trace->path, human_count(data.size - present).text,
-			  human_count(data.size).text,
-			  100.0 * (double)(data.size - present) / (double)data.size);
+		notes_add_loss(
+			trace->notes,
+			"%s is cut: %s of %s bytes of records (%.1f%%) are missing, as are event "
+			"names and build IDs",
+			trace->path, human_count(data.size - present).text,
+			human_count(data.size).text,
+			100.0 * (double)(data.size - present) / (double)data.size);
 	else
 		TRY(read_features(survey, features, data.offset + data.size));
 	uint64_t size = data.size ? MIN(data.size, present) : present;

@@ -165,9 +165,9 @@ struct error *perf_scan_block(struct perf_scanner *scanner, const struct perf_bl
 			"deferred call chains are missing",
 			trace->path);
 	if (malformed)
-		notes_add(trace->notes,
-			  "%s is damaged after byte %" PRIu64 ": %s malformed sample%s left out",
-			  trace->path, block->offset, human_count(malformed).text,
-			  plural(malformed));
+		notes_add_loss(
+			trace->notes,
+			"%s is damaged after byte %" PRIu64 ": %s malformed sample%s left out",
+			trace->path, block->offset, human_count(malformed).text, plural(malformed));
 	return NULL;
 }

@@ -196,9 +196,9 @@ static struct error *take_block(struct walk *walk, struct cursor in)
 	walk->offset += in.pos;
 	uint64_t left = walk->end - walk->offset;
 	if (payload > left)
-		notes_add(survey->trace->notes,
-			  "%s ends inside its trace data: %s bytes of that are missing",
-			  survey->trace->path, human_count(payload - left).text);
+		notes_add_loss(survey->trace->notes,
+			       "%s ends inside its trace data: %s bytes of that are missing",
+			       survey->trace->path, human_count(payload - left).text);
 	walk->offset += MIN(payload, left);
 	return NULL;
 }
@@ -303,17 +303,20 @@ void perf_survey_report(const struct perf_survey *survey)
 			  "%s: skipped %s unknown header feature%s, from a newer perf", trace->path,
 			  human_count(unknown).text, plural(unknown));
 	if (survey->inflater->lost_bytes)
-		notes_add(trace->notes,
-			  "%s is cut or damaged in its compressed data: %s bytes of that cannot be "
-			  "decompressed, and the samples in them are left out",
-			  trace->path, human_count(survey->inflater->lost_bytes).text);
+		notes_add_loss(
+			trace->notes,
+			"%s is cut or damaged in its compressed data: %s bytes of that cannot be "
+			"decompressed, and the samples in them are left out",
+			trace->path, human_count(survey->inflater->lost_bytes).text);
 	if (survey->cut_bytes)
-		notes_add(trace->notes, "%s ends inside a record: its last %s bytes are unusable",
-			  trace->path, human_count(survey->cut_bytes).text);
+		notes_add_loss(trace->notes,
+			       "%s ends inside a record: its last %s bytes are unusable",
+			       trace->path, human_count(survey->cut_bytes).text);
 	if (survey->damaged_bytes)
-		notes_add(trace->notes,
-			  "%s is damaged: skipped %s bytes, and the samples in them are left out",
-			  trace->path, human_count(survey->damaged_bytes).text);
+		notes_add_loss(
+			trace->notes,
+			"%s is damaged: skipped %s bytes, and the samples in them are left out",
+			trace->path, human_count(survey->damaged_bytes).text);
 	if (survey->malformed_records)
 		notes_add(trace->notes, "%s is damaged: skipped %s malformed record%s", trace->path,
 			  human_count(survey->malformed_records).text,

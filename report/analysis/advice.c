@@ -99,6 +99,17 @@ static const char *object_of(struct dataset *dataset, const struct shared_line *
 	return object ? object : arena_printf(arena, "0x%" PRIx64, line->address);
 }
 
+/* In a stripped binary all variables are one object, so its functions must tell the faults apart.
+ * This is where the one with most contended samples on the line ends, or 0 if that has a name. */
+static uint64_t unnamed_culprit(struct dataset *dataset, const struct shared_line *line)
+{
+	const struct line_access *most = NULL;
+	vec_for_each(access, line)
+		if (access->contention && (!most || access->tally.samples > most->tally.samples))
+			most = access;
+	return most && most->sym == VALUE_UNKNOWN ? unnamed_function_end(dataset, most->symoff) : 0;
+}
+
 static uint64_t scaled(uint64_t value, double factor)
 {
 	return (uint64_t)((double)value * factor);
@@ -205,7 +216,10 @@ static void advise_on_sharing(struct dataset *dataset, enum finding_kind kind,
 		    line->verdict != (falsely ? VERDICT_FALSE : VERDICT_TRUE))
 			continue;
 		const char *object = object_of(dataset, line, &advice->arena);
-		size_t id = strset_id(&objects, object, strlen(object));
+		SCOPED(free_ptr)
+		char *identity =
+			xasprintf("%" PRIx64 " %s", unnamed_culprit(dataset, line), object);
+		size_t id = strset_id(&objects, identity, strlen(identity));
 		if (id >= conflicts.len)
 			vec_push(&conflicts, (struct conflict){ .kind = kind, .object = object });
 		double own = (double)(falsely ? line->false_evidence : line->true_evidence);
@@ -244,6 +258,9 @@ struct error *advice_make(struct dataset *dataset, struct advice *advice)
 	advise_on_sharing(dataset, FINDING_FALSE_SHARING, advice);
 	advise_on_sharing(dataset, FINDING_TRUE_SHARING, advice);
 	TRY(advise_on_patterns(dataset, advice));
+	for (enum finding_kind kind = 0; !advice->total.samples && kind < FINDING_KINDS; kind++)
+		advice->not_evaluated[kind] =
+			dataset->filter ? "no sample passes the filters" : "there are no samples";
 	vec_for_each(finding, &advice->findings)
 		finding->share = advice_share(advice, finding->tally);
 	vec_sort(&advice->findings, compare_findings);

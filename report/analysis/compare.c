@@ -60,10 +60,8 @@ static void add_events(struct comparison *comparison, enum side side, const stru
 	for (size_t i = 0; i < dataset->events.len; i++) {
 		const struct event *event = &dataset->events.at[i];
 		struct tally total = result_span(result, i).total;
-		if (!total.samples)
-			continue;
-		sampled++;
-		all_accesses &= event_has_levels(event);
+		sampled += total.samples > 0;
+		all_accesses &= !total.samples || event_has_levels(event);
 		vec_push(&comparison->events,
 			 (struct compared_event){ strset_keep(&comparison->labels, event->name),
 						  side,
@@ -108,10 +106,18 @@ bool comparison_knows(const struct comparison *comparison, enum measure measure)
 	return comparison->known[measure][OLD] && comparison->known[measure][NEW];
 }
 
+bool comparison_has(const struct comparison *comparison, const struct compared *row,
+		    enum measure measure, enum side side)
+{
+	return comparison->known[measure][side] && !row->unrecorded[side] &&
+	       (row->event || measure != MEASURE_ACCESSES || !comparison->unlike_events);
+}
+
 bool comparison_sums(const struct comparison *comparison, const struct compared *row,
 		     enum measure measure)
 {
-	return row->event || measure != MEASURE_ACCESSES || !comparison->unlike_events;
+	return comparison_has(comparison, row, measure, OLD) &&
+	       comparison_has(comparison, row, measure, NEW);
 }
 
 enum measure comparison_measure(const struct comparison *comparison)
@@ -153,9 +159,25 @@ static void forget_partial_measures(struct comparison *comparison)
 	}
 }
 
+static void mark_unrecorded(struct comparison *comparison, enum side side)
+{
+	SCOPED(strset_deinit) struct strset recorded = { 0 };
+	vec_for_each(event, &comparison->events)
+		if (event->side == side)
+			strset_keep(&recorded, event->name);
+	size_t count = recorded.strings.len;
+	vec_for_each(row, &comparison->rows) {
+		row->unrecorded[side] =
+			strset_id(&recorded, row->event, strlen(row->event)) >= count;
+		comparison->total.unrecorded[side] |= row->unrecorded[side];
+	}
+}
+
 void comparison_finish(struct comparison *comparison)
 {
 	forget_partial_measures(comparison);
+	mark_unrecorded(comparison, OLD);
+	mark_unrecorded(comparison, NEW);
 	enum measure measure = comparison_measure(comparison);
 	if (comparison->rows.len)
 		qsort_r(comparison->rows.at, comparison->rows.len, sizeof(struct compared),

@@ -16,10 +16,11 @@ struct compared {
 	const char *event;
 	const char *labels[QUERY_MOST_KEYS]; /* NULL where unknown */
 	uint64_t samples[SIDES];
+	bool unrecorded[SIDES]; /* that side lacks the event; in the total, some event */
 	struct estimate estimates[MEASURES][SIDES];
 };
 
-/* An event with samples, on one side. */
+/* An event that one side recorded. */
 struct compared_event {
 	const char *name;
 	enum side side;
@@ -46,7 +47,9 @@ void comparison_finish(struct comparison *comparison);
 void comparison_deinit(struct comparison *comparison);
 
 bool comparison_knows(const struct comparison *comparison, enum measure measure);
-/* Whether a row, or the total, has that measure at all. */
+/* Whether a row, or the total, has that measure on one side; and on both. */
+bool comparison_has(const struct comparison *comparison, const struct compared *row,
+		    enum measure measure, enum side side);
 bool comparison_sums(const struct comparison *comparison, const struct compared *row,
 		     enum measure measure);
 /* Cost where both sides have latencies, and else accesses. */

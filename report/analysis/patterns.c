@@ -169,13 +169,13 @@ static bool is_chased(struct study *study, struct walk walk, const struct instru
 {
 	const uint64_t *value = place_of(study, instruction);
 	decode_function_of(study->dataset, value, walk.code);
-	enum address_origin origin = code_access_in(walk.code, value[1]).origin;
-	study->read_code |= origin != ORIGIN_UNKNOWN;
-	study->lacked_code |= origin == ORIGIN_UNKNOWN;
-	return origin == ORIGIN_CHASED;
+	study->read_code |= walk.code->instructions.len > 0;
+	study->lacked_code |= !walk.code->instructions.len;
+	return code_access_in(walk.code, value[1]).origin == ORIGIN_CHASED;
 }
 
-/* Stores that pass over their data once are setting it up. Its layout is for the readers to judge.
+/* Stores that pass over their data once a run are setting it up. Its layout is for the readers to
+ * judge.
  */
 static bool is_set_up(const struct study *study, const struct instruction *instruction)
 {
@@ -183,7 +183,8 @@ static bool is_set_up(const struct study *study, const struct instruction *instr
 	if (!addresses.len || usual_value(study, instruction->row, OF_OP) != OP_STORE)
 		return false;
 	double span = (double)(addresses.at[addresses.len - 1].value[0] - addresses.at[0].value[0]);
-	return (double)instruction->all.period * (double)step_of(instruction) < ONE_PASS * span;
+	return (double)instruction->all.period * (double)step_of(instruction) <
+	       ONE_PASS * span * (double)study->dataset->inputs.len;
 }
 
 static enum finding_kind classify(struct study *study, struct walk walk,

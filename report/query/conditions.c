@@ -356,10 +356,12 @@ struct error *filter_parse(const struct filter_options *options, struct filter *
 		describe(filter, "min-latency",
 			 arena_printf(&filter->arena, "%" PRIu64, options->min_latency));
 	}
-	if (options->event) {
+	if (options->events.len) {
 		struct condition *condition = filter_add(filter, &event_key);
-		vec_push(&condition->labels, options->event);
-		describe(filter, "event", options->event);
+		vec_for_each(name, &options->events) {
+			vec_push(&condition->labels, *name);
+			describe(filter, "event", *name);
+		}
 	}
 	if (options->time) {
 		TRY(add_times(filter, options->time));
@@ -383,8 +385,8 @@ static struct error *check_event(const struct dataset *dataset, const char *name
 struct error *filter_attach(const struct filter_options *options, const struct filter *filter,
 			    struct dataset *dataset)
 {
-	if (options->event)
-		TRY(check_event(dataset, options->event));
+	vec_for_each(name, &options->events)
+		TRY(check_event(dataset, *name));
 	vec_for_each(condition, &filter->conditions)
 		if (condition->key == &progress)
 			TRY(sweep_find_times(dataset));

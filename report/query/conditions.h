@@ -6,8 +6,9 @@
 /* As typed. Each of a list's items is itself a comma-separated list. */
 struct filter_options {
 	str_vec comms, dsos, symbols, pids, tids, cpus, levels, types;
-	str_vec where; /* KEY=VALUE,... */
-	const char *event, *time;
+	str_vec where;	/* KEY=VALUE,... */
+	str_vec events; /* a name each, since it may hold commas */
+	const char *time;
 	uint64_t min_latency;
 };
 

@@ -11,6 +11,9 @@ enum { EXIT_GATE = 3, ROWS_SHOWN = 25 };
 enum { SAME_SOURCE, SAME_MODEL, SAME_EVENTS, SAME_CPU, ASPECTS };
 
 #define LEAST_SHARE_SHOWN 0.5
+/* As shares of a side's samples. */
+#define MOST_LOST 0.01
+#define MOST_NAMES_LOST 0.1
 
 static const char *const side_names[SIDES] = { "old", "new" };
 
@@ -20,6 +23,7 @@ struct diff {
 	struct comparison comparison;
 	struct document document;
 	const char *aspects[SIDES][ASPECTS];
+	bool lost_many; /* samples, while a side was recorded */
 };
 
 static void diff_deinit(struct diff *diff)
@@ -75,7 +79,11 @@ static struct error *add_side(struct diff *diff, enum side side)
 	struct invocation opened = { .settings = &settings, .notes = diff->invocation->notes };
 	TRY(invocation_open(&opened));
 	describe_side(diff, side, &opened);
-	return comparison_add(&diff->comparison, side, opened.dataset, &diff->selection.query);
+	TRY(comparison_add(&diff->comparison, side, opened.dataset, &diff->selection.query));
+	double lost = (double)dataset_losses(opened.dataset, LOSS_RING) +
+		      (double)dataset_losses(opened.dataset, LOSS_SAMPLES);
+	diff->lost_many |= lost > MOST_LOST * (double)diff->comparison.total.samples[side];
+	return NULL;
 }
 
 /* Only the first that differs is told, as the others then follow. */
@@ -94,37 +102,55 @@ static void warn_of_unlike_sides(const struct diff *diff)
 	}
 }
 
+/* What loses its name, as in a stripped build, seems to have gone. */
+static void warn_of_lost_names(const struct diff *diff)
+{
+	const struct comparison *comparison = &diff->comparison;
+	double nameless[SIDES] = { 0 };
+	vec_for_each(row, &comparison->rows)
+		for (enum side side = 0; !row->labels[0] && side < SIDES; side++)
+			nameless[side] += (double)row->samples[side] /
+					  (double)MAX(comparison->total.samples[side], 1);
+	if (diff->selection.query.key_count &&
+	    fabs(nameless[NEW] - nameless[OLD]) > MOST_NAMES_LOST)
+		notes_add(diff->invocation->notes,
+			  "%.0f%% of the old samples and %.0f%% of the new have no %s, so a row "
+			  "that comes or goes may only have gained or lost its name",
+			  100 * nameless[OLD], 100 * nameless[NEW],
+			  diff->selection.query.keys[0]->name);
+}
+
 /* Cost where the row has one: a store's latency is often not given. */
 static const char *verdict_of(const struct comparison *comparison, const struct compared *row)
 {
 	enum measure measure = comparison_measure(comparison);
 	if (isnan(compared_change(row, measure)))
 		measure = MEASURE_ACCESSES;
-	if (!comparison_knows(comparison, measure) || !comparison_sums(comparison, row, measure))
+	if (!comparison_sums(comparison, row, measure))
 		return NULL;
 	return !compared_differs(row, measure)	   ? "noise"
 	       : compared_change(row, measure) > 0 ? "worse"
 						   : "better";
 }
 
-static struct cell estimate_cell(const struct comparison *comparison, const struct compared *row,
-				 enum measure measure, enum side side)
+/* NAN if it is not known, as where the samples give no latency. */
+static double estimate_of(const struct comparison *comparison, const struct compared *row,
+			  enum measure measure, enum side side)
 {
 	double value = row->estimates[measure][side].value;
-	return comparison->known[measure][side] && comparison_sums(comparison, row, measure) &&
-			       (value || !row->samples[side])
-		       ? cell_number(value)
-		       : cell_unknown();
+	return comparison_has(comparison, row, measure, side) && (value || !row->samples[side])
+		       ? value
+		       : NAN;
 }
 
 static double share_of(const struct comparison *comparison, const struct compared *row,
 		       enum side side)
 {
 	enum measure measure = comparison_measure(comparison);
-	if (!comparison_sums(comparison, &comparison->total, measure))
-		return NAN;
 	double whole = comparison->total.estimates[measure][side].value;
-	return whole ? 100 * row->estimates[measure][side].value / whole : NAN;
+	if (!whole || (measure == MEASURE_ACCESSES && comparison->unlike_events))
+		return NAN;
+	return 100 * estimate_of(comparison, row, measure, side) / whole;
 }
 
 static void add_row(struct diff *diff, struct table *table, const struct compared *row)
@@ -136,13 +162,11 @@ static void add_row(struct diff *diff, struct table *table, const struct compare
 		vec_push(&cells,
 			 cell_text(row->event ? row->labels[diff->selection.keys[i].index] : ""));
 	for (enum measure measure = 0; measure < MEASURES; measure++) {
-		vec_push(&cells, estimate_cell(comparison, row, measure, OLD));
-		vec_push(&cells, estimate_cell(comparison, row, measure, NEW));
-		vec_push(&cells,
-			 cell_number(comparison_knows(comparison, measure) &&
-						     comparison_sums(comparison, row, measure)
-					     ? compared_change(row, measure)
-					     : NAN));
+		vec_push(&cells, cell_number(estimate_of(comparison, row, measure, OLD)));
+		vec_push(&cells, cell_number(estimate_of(comparison, row, measure, NEW)));
+		vec_push(&cells, cell_number(comparison_sums(comparison, row, measure)
+						     ? compared_change(row, measure)
+						     : NAN));
 	}
 	vec_push(&cells, cell_text(verdict_of(comparison, row)));
 	for (enum side side = 0; side < SIDES; side++) {
@@ -198,7 +222,10 @@ static void add_tables(struct diff *diff)
 	bool brief = for_people && !settings->sort;
 	double least = MAX(settings->percent_limit, brief ? LEAST_SHARE_SHOWN : 0);
 	vec_for_each(row, &comparison->rows) {
-		if (fmax(share_of(comparison, row, OLD), share_of(comparison, row, NEW)) < least)
+		double share = fmax(share_of(comparison, row, OLD), share_of(comparison, row, NEW));
+		/* A row without latencies has no share of the cost. */
+		if (isnan(share) && comparison_knows(comparison, MEASURE_COST) ? least > 0
+									       : share < least)
 			continue;
 		if (!brief || table->rows <= ROWS_SHOWN)
 			add_row(diff, table, row);
@@ -208,24 +235,37 @@ static void add_tables(struct diff *diff)
 				 "Small rows are left out; --sort=sym shows all.");
 }
 
+/* Why a gate must not trust the figures, or NULL. What is missing from a trace looks like a gain.
+ */
+static const char *doubt(const struct diff *diff, enum measure measure)
+{
+	const struct comparison *comparison = &diff->comparison;
+	const struct compared *total = &comparison->total;
+	if (!comparison_knows(comparison, measure))
+		return measure == MEASURE_COST ? "a trace gives no latencies or no periods"
+					       : "a trace gives no periods";
+	if (total->unrecorded[OLD] || total->unrecorded[NEW])
+		return "only one trace has some of the events, so choose with --event";
+	if (!comparison_sums(comparison, total, measure))
+		return "the events count unlike things, so choose one with --event";
+	if (!comparison->rows.len)
+		return "no sample of either trace passes the filters";
+	if (!total->samples[NEW] && diff->invocation->settings->filter.symbols.len)
+		return "the new trace has no sample in that function, which may have been inlined, "
+		       "renamed or stripped of its name";
+	if (diff->invocation->notes->has_loss)
+		return "a trace is cut or damaged";
+	return diff->lost_many ? "a trace lost too many samples: record with a larger -m or -c"
+			       : NULL;
+}
+
 static struct error *check_gate(struct diff *diff, const char *text)
 {
 	struct gate gate;
 	TRY(gate_parse(text, &gate));
-	if (!comparison_knows(&diff->comparison, gate.measure))
-		return error_new(
-			ERR_FORMAT, "--fail-if %s cannot be checked: a trace gives no %s", text,
-			gate.measure == MEASURE_COST ? "latencies or no periods" : "periods");
-	if (!comparison_sums(&diff->comparison, &diff->comparison.total, gate.measure))
-		return error_new(ERR_FORMAT,
-				 "--fail-if %s cannot be checked: the events count unlike things, "
-				 "so choose one with --event",
-				 text);
-	if (!diff->comparison.rows.len)
-		return error_new(ERR_FORMAT,
-				 "--fail-if %s cannot be checked: no sample of either trace passes "
-				 "the filters",
-				 text);
+	const char *why = doubt(diff, gate.measure);
+	if (why)
+		return error_new(ERR_FORMAT, "--fail-if %s cannot be checked: %s", text, why);
 	const struct compared *row = gate_trips(&gate, &diff->comparison);
 	if (row) {
 		notes_add(diff->invocation->notes,
@@ -254,6 +294,7 @@ static struct error *run(struct invocation *invocation)
 	TRY(add_side(&diff, NEW));
 	comparison_finish(&diff.comparison);
 	warn_of_unlike_sides(&diff);
+	warn_of_lost_names(&diff);
 	vec_for_each(text, &settings->fail_if)
 		TRY(check_gate(&diff, *text));
 	add_tables(&diff);

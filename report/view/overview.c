@@ -15,6 +15,7 @@ struct overview {
 	struct dataset *dataset;
 	const struct result *result; /* by function, with the facets `mem` and `local_weight` */
 	struct document *document;
+	double percent_limit;
 };
 
 /* The event's places, from near to far. */
@@ -176,9 +177,13 @@ static void add_functions(const struct overview *overview, const struct event *e
 			  struct event_span span, const bin_vec *places)
 {
 	struct table *table = document_add_table(overview->document, NULL, NULL);
-	struct listing *listing =
-		listing_create(overview->document, table, overview->dataset, overview->result,
-			       span.first, MIN(span.rows, TOP_FUNCTIONS));
+	size_t rows = 0;
+	while (rows < MIN(span.rows, TOP_FUNCTIONS) &&
+	       tally_overhead(result_tally(overview->result, span.first + rows), span.total) >=
+		       overview->percent_limit)
+		rows++;
+	struct listing *listing = listing_create(overview->document, table, overview->dataset,
+						 overview->result, span.first, rows);
 	listing_add_field(listing, field_named("overhead"));
 	listing_add_field(listing, field_named("samples"));
 	uint64_t tiers = 0;
@@ -258,7 +263,8 @@ struct error *view_overview(struct invocation *invocation)
 	TRY(aggregate(invocation->dataset, &query, &result));
 
 	SCOPED(document_deinit) struct document document = { .width = SCREEN_WIDTH };
-	struct overview overview = { invocation->dataset, result, &document };
+	struct overview overview = { invocation->dataset, result, &document,
+				     invocation->settings->percent_limit };
 	provenance_describe(invocation, result, &document);
 	size_t main_event = result_costliest_event(result);
 	if (result_rows(result))

@@ -64,10 +64,14 @@ static void add_tables(const struct invocation *invocation, const struct selecti
 static struct error *run(struct invocation *invocation)
 {
 	const struct settings *settings = invocation->settings;
+	bool shaped = settings->sort || settings->fields || settings->mem_mode ||
+		      settings->hierarchy || settings->callers;
+	if (settings->dump && (shaped || settings->percent_limit))
+		notes_add(invocation->notes, "-D prints every sample whole, and ignores the "
+					     "options that shape a histogram");
 	if (settings->dump)
 		return view_dump(invocation);
-	if (!settings->sort && !settings->fields && !settings->mem_mode && !settings->hierarchy &&
-	    !settings->callers && settings->format == FORMAT_TABLE)
+	if (!shaped && settings->format == FORMAT_TABLE)
 		return view_overview(invocation);
 
 	struct selection selection;
@@ -95,6 +99,6 @@ static struct error *run(struct invocation *invocation)
 const struct view report_view = {
 	.name = "report",
 	.help = "an overview, or with --sort a histogram (the default)",
-	.options = "sort fields format percent-limit hierarchy call-graph dump-raw-trace",
+	.options = "sort fields mem-mode format percent-limit hierarchy call-graph dump-raw-trace",
 	.run = run,
 };

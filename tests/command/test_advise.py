@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import shutil
 
 import pytest
 from harness import EXAMPLES, WORKLOADS, build, memrec, memrep, run
@@ -77,3 +78,26 @@ def test_the_same_faults_are_found_in_a_stripped_program(tmp_path):
     assert places - {("pointer-chase", "std")} == {
         ("large-stride", "by_columns"), ("sparse-line", "drift"), ("pointer-chase", "follow")}
     assert f"Where: {found[0]['symoff']}," in memrep("advise", "-i", trace).stdout and not found[0]["sym"]
+
+
+def test_faults_stay_apart_in_a_stripped_static_program_and_runs_add_none(tmp_path):
+    named, stripped = faults(tmp_path, "named", "-O1"), faults(tmp_path, "stripped", "-O1", "-static", "-s")
+    assert set(findings(named)) == {(row["kind"], re.sub("count_.*", "count", row["sym"]), row["object"].split()[0])
+                                    for row in view("advise", "-i", named, "-i", shutil.copy(named, tmp_path / "2"))}
+    assert {row["kind"] for row in view("advise", "-i", stripped)} >= {kind for kind, _, _ in findings(named)}
+    assert "have no sym" in memrep("diff", named, stripped).stderr
+    assert "stripped of its name" in memrep("diff", named, stripped, "-S", "move", "--fail-if=cost>5%", status=1).stderr
+
+
+def test_unrelated_sharing_in_a_stripped_program_is_two_findings(tmp_path):
+    (tmp_path / "two.c").write_text("""#include <pthread.h>
+        _Alignas(64) _Atomic long a[8], b[8];
+        void *one(void *i) { for (int n = 0; n < 700000; n++) a[(long)i]++; return 0; }
+        void *other(void *i) { for (int n = 0; n < 700000; n++) b[(long)i]--; return 0; }
+        int main(void) {
+            pthread_t t[4];
+            for (long i = 0; i < 4; i++) pthread_create(t + i, 0, i < 2 ? one : other, (void *)i);
+            for (long i = 0; i < 4; i++) pthread_join(t[i], 0);
+        }""")
+    found = view("advise", "-i", record(build(tmp_path / "two.c", tmp_path, "-s")))
+    assert [row["kind"] for row in found] == ["false-sharing"] * 2

@@ -51,6 +51,14 @@ def test_a_span_outside_the_run_is_told_the_runs(trace):
     assert re.search(r"from 1.000000 to 8.00000\d s", memrep("-i", trace, "--time=100,200").stderr)
 
 
+def test_the_dump_and_the_first_screen_heed_or_refuse_options(trace):
+    assert "ignores the options" in memrep("-i", trace, "-D", "--sort=mem").stderr
+    assert "ignores --mem-mode" in memrep("c2c", "-i", trace, "--mem-mode").stderr
+    all_rows, none = (memrep("-i", trace, f"--percent-limit={limit}").stdout for limit in (0, 101))
+    assert "[unknown]" in all_rows and "[unknown]" not in none
+    assert "--source sim" not in memrep("advise", "-i", trace, "--pid=99").stdout
+
+
 def test_a_mistyped_symfs_is_told(trace):
     assert "nowhere is not a folder" in memrep("-i", trace, "--symfs=nowhere").stderr
 

@@ -149,8 +149,47 @@ def test_latencies_that_were_not_recorded_are_no_gain(tmp_path):
 
 def test_time_and_faults_have_no_total(tmp_path):
     trace = tmp_path / "t"
-    memrec("-e", "page-faults/period=1/,cpu-clock/period=10000/", "-o", trace, "python3", "-c", "")
+    memrec("-e", "page-faults/period=1/,cpu-clock/period=2000000/", "-o", trace,
+           "sh", "-c", "i=0; while [ $i -lt 50000 ]; do i=$((i + 1)); done")
     total, = json.loads(memrep("diff", trace, trace, "--format=json").stdout)["total"]
     assert total["old_accesses"] is None and total["verdict"] is None
     assert "--event" in memrep("diff", trace, trace, "--fail-if=accesses>5%", status=1).stderr
-    memrep("diff", trace, trace, "--fail-if=accesses>5%", "--event=page-faults/period=1/")
+    total, = json.loads(memrep("diff", trace, trace, "--format=json", "--event=page-faults/period=1/").stdout)["total"]
+    assert total["verdict"] == "noise"
+
+
+def steady(path, count=400, events=EVENTS, lost=0, ip=0x1000):
+    with Writer(path, events) as w:
+        for i in range(count):
+            w.sample(100, 1, 1, ip, 1, 0x442, weight=9 * (i % len(events) == 0), event=i % len(events))
+        if lost:
+            w.lost(200, 1, lost)
+    return path
+
+
+@pytest.mark.parametrize("new, cut, why", [
+    ({"lost": 200, "count": 200}, None, "lost too many"), ({"events": EVENTS[:1]}, None, "only one trace has"),
+    ({}, 16000, "cannot be checked")])
+def test_what_is_missing_from_a_trace_passes_no_gate(tmp_path, new, cut, why):
+    old, new = steady(tmp_path / "old"), steady(tmp_path / "new", **new)
+    new.write_bytes(new.read_bytes()[:cut])
+    assert why in memrep("diff", old, new, "--fail-if=cost>5%", status=1).stderr
+
+
+def test_a_cut_trace_passes_no_gate(tmp_path):
+    old = ROOT / "tests/data/v1/simulator.data"
+    (tmp_path / "new").write_bytes(old.read_bytes()[:-10])
+    assert "cut or damaged" in memrep("diff", old, tmp_path / "new", "--fail-if=cost>5%", status=1).stderr
+
+
+def test_a_gate_bears_a_few_losses_and_an_event_that_is_filtered_out(tmp_path):
+    old = steady(tmp_path / "old")
+    memrep("diff", old, steady(tmp_path / "new", lost=3), "--fail-if=cost>5%")
+    memrep("diff", old, steady(tmp_path / "new", 200, EVENTS[:1]), "--fail-if=cost>5%", "--event=loads")
+
+
+def test_unknown_costs_have_no_share_and_unrecorded_ones_no_value(tmp_path):
+    old = steady(tmp_path / "old")
+    assert [row["old_share"] for row in view("diff", old, old, "--event=stores", "--event=loads")] == ["100.00", ""]
+    assert {row["event"]: row["new_accesses"] for row in view("diff", old, steady(tmp_path / "new", 200, EVENTS[:1]))
+            } == {"loads": "200000", "stores": ""}

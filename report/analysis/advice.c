@@ -148,12 +148,14 @@ static void add_data(struct dataset *dataset, const struct shared_line *line,
 		if (!takes_part(line, access, conflict->kind) || named[access->addr % line->size])
 			continue;
 		SCOPED(buffer_deinit) struct buffer text = { 0 };
-		bool is_another =
-			key_put_label(key_named("object"), dataset, access->object, &text) &&
-			!str_eq(buffer_str(&text), conflict->object);
-		text.len = is_another ? text.len : 0;
-		buffer_printf(&text, "%sbyte %" PRIu64 " of line 0x%" PRIx64,
-			      is_another ? " at " : "", access->addr % line->size, line->address);
+		uint64_t byte = access->addr % line->size;
+		/* Without symbols, the object is a whole binary or mapping. */
+		if (access->sym != VALUE_UNKNOWN &&
+		    key_put_label(key_named("object"), dataset, access->object, &text))
+			buffer_printf(&text, " at byte %" PRIu64 " of the line", byte);
+		else
+			buffer_printf(&text, "byte %" PRIu64 " of line 0x%" PRIx64, byte,
+				      line->address);
 		roster_add(&conflict->data, buffer_str(&text), suffering(access, conflict->kind));
 	}
 }

@@ -44,8 +44,7 @@ static void *run(void *argument)
 static void *begin(void *argument)
 {
 	const struct worker *worker = argument;
-	if (CPU_COUNT(&worker->crew->allowed) > 1)
-		sched_setaffinity(0, sizeof(cpu_set_t), &worker->crew->allowed);
+	sched_setaffinity(0, sizeof(cpu_set_t), &worker->crew->allowed);
 	return run(argument);
 }
 

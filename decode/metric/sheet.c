@@ -36,12 +36,6 @@ static bool is_whole(const struct count_set *set)
 	return isnan(set->time) && !*set->place;
 }
 
-static void add_columns(struct table *table, const struct table_column *columns, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		vec_push(&table->columns, columns[i]);
-}
-
 static void add_count_rows(const struct sheet *sheet, const char *name)
 {
 	static const struct table_column columns[] = {
@@ -53,7 +47,7 @@ static void add_count_rows(const struct sheet *sheet, const char *name)
 		{ "place", NULL, COLUMN_TEXT },
 	};
 	struct table *table = document_add_table(sheet->document, name, NULL);
-	add_columns(table, columns, ARRAY_LEN(columns));
+	table_add_columns(table, columns, ARRAY_LEN(columns));
 	for (const struct count_set *set = sheet->first; set < sheet->end; set++) {
 		vec_for_each(count, &set->counts) {
 			const struct cell cells[] = {
@@ -86,7 +80,7 @@ static void add_metric_rows(const struct sheet *sheet, struct notes *notes)
 		{ "note", NULL, COLUMN_TEXT },
 	};
 	struct table *table = document_add_table(sheet->document, "rows", NULL);
-	add_columns(table, columns, ARRAY_LEN(columns));
+	table_add_columns(table, columns, ARRAY_LEN(columns));
 	SCOPED(metric_result_vec_deinit) metric_result_vec results = { 0 };
 	for (const struct count_set *set = sheet->first; set < sheet->end; set++) {
 		metric_evaluate(sheet->selection, set, &results);
@@ -123,7 +117,7 @@ static struct table *start_table(const struct sheet *sheet, const char *title,
 	struct table *table = document_add_table(sheet->document, NULL, title);
 	table_add_column(table, NULL, "Time", COLUMN_REAL);
 	table_add_column(table, NULL, "Place", COLUMN_TEXT);
-	add_columns(table, columns, count);
+	table_add_columns(table, columns, count);
 	return table;
 }
 

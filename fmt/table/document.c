@@ -40,6 +40,12 @@ void table_add_column(struct table *table, const char *name, const char *heading
 	vec_push(&table->columns, (struct table_column){ name, heading, type });
 }
 
+void table_add_columns(struct table *table, const struct table_column *columns, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		vec_push(&table->columns, columns[i]);
+}
+
 void table_add_row(struct document *document, struct table *table, const struct cell *cells)
 {
 	for (size_t i = 0; i < table->columns.len; i++)

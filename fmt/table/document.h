@@ -117,6 +117,7 @@ struct table *document_add_table(struct document *document, const char *name, co
 
 void table_add_column(struct table *table, const char *name, const char *heading,
 		      enum column_type type);
+void table_add_columns(struct table *table, const struct table_column *columns, size_t count);
 /* Stores a row of one cell for each column. */
 void table_add_row(struct document *document, struct table *table, const struct cell *cells);
 void table_add_remark(struct document *document, struct table *table, const char *format, ...)

@@ -150,10 +150,9 @@ static void forget_partial_measures(struct comparison *comparison)
 		vec_for_each(event, &comparison->events)
 			if (event->gives[measure])
 				strset_keep(&giving, event->name);
-		size_t count = giving.strings.len;
 		vec_for_each(event, &comparison->events)
 			if (needs[measure] & ~event->columns &&
-			    strset_id(&giving, event->name, strlen(event->name)) < count &&
+			    strset_find(&giving, event->name) != STRSET_ABSENT &&
 			    !event->gives[measure])
 				comparison->known[measure][event->side] = false;
 	}
@@ -165,10 +164,8 @@ static void mark_unrecorded(struct comparison *comparison, enum side side)
 	vec_for_each(event, &comparison->events)
 		if (event->side == side)
 			strset_keep(&recorded, event->name);
-	size_t count = recorded.strings.len;
 	vec_for_each(row, &comparison->rows) {
-		row->unrecorded[side] =
-			strset_id(&recorded, row->event, strlen(row->event)) >= count;
+		row->unrecorded[side] = strset_find(&recorded, row->event) == STRSET_ABSENT;
 		comparison->total.unrecorded[side] |= row->unrecorded[side];
 	}
 }

@@ -259,3 +259,8 @@ uint64_t dataset_losses(const struct dataset *dataset, enum loss_kind kind)
 		total += sideband_losses(&input->trace->sideband, kind);
 	return total;
 }
+
+uint64_t dataset_lost_samples(const struct dataset *dataset)
+{
+	return dataset_losses(dataset, LOSS_RING) + dataset_losses(dataset, LOSS_SAMPLES);
+}

@@ -69,6 +69,8 @@ const u64_vec *dataset_changes(struct dataset *dataset, const struct input *inpu
 const struct objects *dataset_objects(struct dataset *dataset, const struct input *input);
 
 uint64_t dataset_losses(const struct dataset *dataset, enum loss_kind kind);
+/* In the rings and before them. */
+uint64_t dataset_lost_samples(const struct dataset *dataset);
 
 /* perf's event for the side-band, which has no samples and says nothing of the others. */
 bool event_is_dummy(const struct event *event);

@@ -45,7 +45,7 @@ static void draw_provenance(const struct screen *screen)
 				origins[origin]);
 
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
-	uint64_t lost = dataset_losses(dataset, LOSS_RING) + dataset_losses(dataset, LOSS_SAMPLES);
+	uint64_t lost = dataset_lost_samples(dataset);
 	uint64_t all_losses = 0;
 	for (enum loss_kind kind = 0; kind < LOSS_KIND_COUNT; kind++)
 		all_losses += dataset_losses(dataset, kind);

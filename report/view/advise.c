@@ -16,8 +16,7 @@ static void add_rows(const struct advice *advice, struct document *document)
 		{ "symoff", NULL, COLUMN_TEXT },   { "symline", NULL, COLUMN_TEXT },
 		{ "source", NULL, COLUMN_TEXT },
 	};
-	for (size_t i = 0; i < ARRAY_LEN(columns); i++)
-		vec_push(&table->columns, columns[i]);
+	table_add_columns(table, columns, ARRAY_LEN(columns));
 	vec_for_each(finding, &advice->findings)
 		table_add_row(
 			document, table,

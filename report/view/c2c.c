@@ -101,8 +101,7 @@ static struct table *add_lines(const struct c2c *c2c, const struct shared_line *
 		{ "srclines", NULL, COLUMN_TEXT },
 		{ "source", NULL, COLUMN_TEXT },
 	};
-	for (size_t i = 0; i < ARRAY_LEN(columns); i++)
-		vec_push(&table->columns, columns[i]);
+	table_add_columns(table, columns, ARRAY_LEN(columns));
 	for (const struct shared_line *line = lines; count--; line++) {
 		SCOPED(summary_deinit) struct summary all = { 0 };
 		summarize(c2c->dataset, line, VALUE_UNKNOWN, &all);
@@ -142,8 +141,7 @@ static void add_offsets(const struct c2c *c2c, const struct shared_line *line)
 		{ "syms", "Functions", COLUMN_TEXT },
 		{ "srclines", "Source", COLUMN_TEXT },
 	};
-	for (size_t i = 0; i < ARRAY_LEN(columns); i++)
-		vec_push(&table->columns, columns[i]);
+	table_add_columns(table, columns, ARRAY_LEN(columns));
 	SCOPED(u64_vec_deinit) u64_vec offsets = { 0 };
 	vec_for_each(access, line)
 		vec_push(&offsets, access->addr % line->size);

@@ -80,8 +80,7 @@ static struct error *add_side(struct diff *diff, enum side side)
 	TRY(invocation_open(&opened));
 	describe_side(diff, side, &opened);
 	TRY(comparison_add(&diff->comparison, side, opened.dataset, &diff->selection.query));
-	double lost = (double)dataset_losses(opened.dataset, LOSS_RING) +
-		      (double)dataset_losses(opened.dataset, LOSS_SAMPLES);
+	double lost = (double)dataset_lost_samples(opened.dataset);
 	diff->lost_many |= lost > MOST_LOST * (double)diff->comparison.total.samples[side];
 	return NULL;
 }
@@ -199,8 +198,7 @@ static struct table *add_table(struct diff *diff, const char *name, bool for_peo
 		{ "new_samples", NULL, COLUMN_INTEGER },
 		{ "new_share", NULL, COLUMN_PERCENT },
 	};
-	for (size_t i = 0; i < ARRAY_LEN(columns); i++)
-		vec_push(&table->columns, columns[i]);
+	table_add_columns(table, columns, ARRAY_LEN(columns));
 	if (for_people)
 		table_add_remark(&diff->document, table,
 				 "Accesses and cost (%scycles) are estimates for the whole run. A "

@@ -176,8 +176,7 @@ static struct table *add_table(struct document *document, const char *title)
 		{ "source", NULL, COLUMN_TEXT },
 	};
 	struct table *table = document_add_table(document, "rows", title);
-	for (size_t i = 0; i < ARRAY_LEN(columns); i++)
-		vec_push(&table->columns, columns[i]);
+	table_add_columns(table, columns, ARRAY_LEN(columns));
 	return table;
 }
 

@@ -149,9 +149,7 @@ static void describe_samples(const struct dataset *dataset, const struct result 
 	for (enum loss_kind kind = 0; kind < LOSS_KIND_COUNT; kind++)
 		document_add_fact(document, losses[kind].name, NULL,
 				  cell_integer(dataset_losses(dataset, kind)));
-	document_add_fact(document, "lost", NULL,
-			  cell_integer(dataset_losses(dataset, LOSS_RING) +
-				       dataset_losses(dataset, LOSS_SAMPLES)));
+	document_add_fact(document, "lost", NULL, cell_integer(dataset_lost_samples(dataset)));
 	if (!result) {
 		document_add_fact(document, NULL, "Losses", cell_text_if_any(buffer_str(&lost)));
 		return;

@@ -3,6 +3,7 @@
 VERSION := 0.1.0
 BUILD ?= build
 CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
 PYTEST ?= $(firstword $(shell command -v pytest-3 pytest) pytest)
 
 .DEFAULT_GOAL := all
@@ -16,7 +17,7 @@ ifneq ($(filter-out clean deps,$(or $(MAKECMDGOALS),all)),)
 include $(BUILD)/config.mk
 endif
 $(BUILD)/config.mk: $(if $(MAKE_RESTARTS),,FORCE $(filter deps,$(MAKECMDGOALS)))
-	@CC='$(CC)' scripts/configure $@
+	@CC='$(CC)' PKG_CONFIG='$(PKG_CONFIG)' scripts/configure $@
 
 deps:
 	@$(if $(MAKE_RESTARTS),:,scripts/deps)

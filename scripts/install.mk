@@ -6,7 +6,8 @@
 PREFIX ?= /usr/local
 MAN_PAGES := $(patsubst docs/man/%.scd,$(BUILD)/man/%,$(wildcard docs/man/*.scd))
 LIBEXEC = $(notdir $(filter $(BUILD)/libexec/%,$(PRODUCTS)))
-PACKAGING = BUILD='$(BUILD)' VERSION='$(VERSION)' LIBEXEC='$(LIBEXEC)'
+PACKAGING = BUILD='$(BUILD)' VERSION='$(VERSION)' LIBEXEC='$(LIBEXEC)' \
+	SIMULATOR_ABSENCE='$(SIMULATOR_ABSENCE)'
 
 install uninstall: export PREFIX := $(PREFIX)
 install uninstall: export DESTDIR := $(DESTDIR)

@@ -5,8 +5,13 @@
 #if HAVE_LIBIBERTY
 /* Its header needs little of libiberty.h, which declares allocators with the same names as ours. */
 #define LIBIBERTY_H
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/ansidecl.h>
 #include <libiberty/demangle.h>
+#else
+#include <ansidecl.h>
+#include <demangle.h>
+#endif
 #include <setjmp.h>
 
 /* Back-references let a short name stand for one of any length. */

@@ -8,7 +8,7 @@ FOREIGN += $(HEAP_SHIM_SOURCES)
 PRODUCTS += $(HEAP_SHIM)
 
 HEAP_SHIM_LANGUAGE = -std=gnu11 -D_GNU_SOURCE -I. \
-	$(if $(VALGRIND_PLATFORM),-DWITH_SIMULATOR -isystem $(call valgrind_pc,--variable=includedir))
+	$(if $(VALGRIND_PLATFORM),-DWITH_SIMULATOR -isystem $(VALGRIND_INCLUDE))
 HEAP_SHIM_CFLAGS := -O2 -g -fPIC -fvisibility=hidden -fno-builtin -fasynchronous-unwind-tables \
 	-ftls-model=initial-exec
 

@@ -35,11 +35,10 @@ static const char *const valgrind_options[] = {
 
 static struct error *add_launcher(struct sim_launch *launch)
 {
-	if (!*VALGRIND_PLATFORM)
-		return error_new(
-			ERR_UNSUPPORTED,
-			"this memrec was built without the cache simulator: install "
-			"valgrind (valgrind-devel on Fedora) and pkg-config, then rebuild");
+	if (!HAVE_VALGRIND)
+		return error_new(ERR_UNSUPPORTED,
+				 "this memrec was built without the cache simulator, because %s",
+				 SIMULATOR_ABSENCE);
 	for (size_t i = 0; i < ARRAY_LEN(launchers); i++) {
 		if (access(launchers[i], X_OK) == 0) {
 			vec_push(&launch->argv, launchers[i]);

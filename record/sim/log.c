@@ -2,6 +2,7 @@
 
 #include "base/parse.h"
 #include "record/sim/program.h"
+#include "record/sim/wire.h"
 
 #define NATIVE_HINT "--source software runs the command natively"
 
@@ -24,6 +25,7 @@ static const struct {
 	{ "the 'impossible' happened", "the simulator failed", true },
 	{ "Assertion '", "the simulator failed", true },
 	{ "Valgrind's memory management: out of memory", "the simulator ran out of memory", true },
+	{ WIRE_NO_MEMORY_SIGN, "the simulator ran out of memory", true },
 	{ "Max number of threads is too low", "the command has too many threads to simulate",
 	  true },
 };

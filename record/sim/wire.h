@@ -20,6 +20,9 @@ enum { WIRE_PACKET_SIZE = 32 << 10 };
 /* Valgrind's own option. Without it, no main stack grows past 16 MiB. */
 #define WIRE_STACK_OPTION "--main-stacksize="
 
+/* In the log, before the tool gives up. */
+#define WIRE_NO_MEMORY_SIGN "no memory for a table of the cache model"
+
 /* Valgrind sets the stack's addresses aside at the start, so it cannot be unlimited. */
 static inline uint64_t wire_stack_size(uint64_t limit)
 {

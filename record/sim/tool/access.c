@@ -41,11 +41,26 @@ static void in_child(ThreadId id UNUSED)
 	sim_model_end_other_threads(&model);
 }
 
+static void *address_itself(void *address)
+{
+	return address;
+}
+
+static void *address_of_result(SysRes result)
+{
+	return sr_isError(result) ? NULL : (void *)sr_Res(result);
+}
+
+/* Valgrind's older releases return the address, and the newer ones a system call's result. */
+#define ADDRESS_OF(made) _Generic((made), SysRes : address_of_result, void * : address_itself)(made)
+
 static void *allocate(size_t size)
 {
-	void *memory = VG_(am_shadow_alloc)(VG_PGROUNDUP(size));
-	if (!memory)
-		VG_(out_of_memory_NORETURN)("memrec.model", size);
+	void *memory = ADDRESS_OF(VG_(am_shadow_alloc)(VG_PGROUNDUP(size)));
+	if (!memory) {
+		VG_(umsg)(WIRE_NO_MEMORY_SIGN " of %lu bytes\n", size);
+		VG_(exit)(1);
+	}
 	return memory;
 }
 

@@ -1,10 +1,6 @@
 /* Gathers records into packets and sends them to memrec. */
 #include "record/sim/tool/tool.h"
 
-/* The core has these, but does not declare them for tools. */
-extern Int VG_(fcntl)(Int fd, Int command, Addr argument);
-extern Int VG_(write_socket)(Int fd, const void *bytes, Int size); /* raises no SIGPIPE */
-
 enum { MAX_TEXT = 4096, FLUSH_INTERVAL_NS = 2000000 };
 
 static Int socket = -1;

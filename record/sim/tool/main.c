@@ -63,9 +63,9 @@ static void finish(Int status UNUSED)
 static void register_tool(void)
 {
 	VG_(details_name)("memrec");
-	VG_(details_version)(VERSION);
+	VG_(details_version)(NULL);
 	VG_(details_description)("a sampling cache simulator");
-	VG_(details_copyright_author)("Licensed under the GNU GPL, version 2 or later.");
+	VG_(details_copyright_author)("Licensed under the GNU GPL, as Valgrind is.");
 	VG_(details_bug_reports_to)("the authors of memrec");
 	VG_(details_avg_translation_sizeB)(300);
 	VG_(basic_tool_funcs)(start, translate, finish);

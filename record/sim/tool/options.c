@@ -7,9 +7,6 @@
 
 #define LOG_OPTION "--log-fd="
 
-/* The core keeps what the program sets to itself. */
-extern struct vki_rlimit VG_(client_rlimit_stack);
-
 enum { MAX_ARGV0 = 4096, HEX_DIGITS = 16 };
 
 static union wire_settings_words given;

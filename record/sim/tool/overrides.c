@@ -1,32 +1,25 @@
 /* Stand-ins for functions of Valgrind's core, where the program would otherwise not behave as it
- * does natively. The linker puts them in: build.mk lists them. */
+ * does natively. The linker puts them in: scripts/build-simulator finds them by STAND_IN. */
 #include "record/sim/tool/tool.h"
 
 #include <pub_tool_libcfile.h>
 
 #include "record/sim/program.h"
 
-#define STAND_IN(name) __asm__("__wrap_vgPlain_" #name)
-#define ORIGINAL(name) __asm__("__real_vgPlain_" #name)
+#define STAND_IN(name, ours) __typeof__(VG_(name))(ours) __asm__("__wrap_vgPlain_" #name)
+#define ORIGINAL(name, ours) __typeof__(VG_(name))(ours) __asm__("__real_vgPlain_" #name)
 
-ULong skip_debug_info(Addr addr, Bool allow_core_file, Int fd) STAND_IN(di_notify_mmap);
-void skip_core_dump(ThreadId id, const vki_siginfo_t *info, ULong limit) STAND_IN(make_coredump);
-Int make_temp_file(const HChar *part, HChar *path) STAND_IN(mkstemp);
-Int core_make_temp_file(const HChar *part, HChar *path) ORIGINAL(mkstemp);
-Int remove_temp_file(const HChar *path) STAND_IN(unlink);
-Int core_unlink(const HChar *path) ORIGINAL(unlink);
-Bool should_simulate(const HChar *path, const HChar **argv) STAND_IN(should_we_trace_this_child);
-SysRes check_exec(const HChar *path, Int *fd, Bool native) STAND_IN(pre_exec_check);
-SysRes core_check_exec(const HChar *path, Int *fd, Bool native) ORIGINAL(pre_exec_check);
-system_call call_kernel STAND_IN(do_syscall);
-system_call core_call_kernel ORIGINAL(do_syscall);
-
-/* The core has these, but does not declare them for tools. */
-extern Int VG_(check_executable)(Bool *privileged, const HChar *path, Bool allow_privileged);
-extern Int VG_(access)(const HChar *path, Bool read, Bool write, Bool execute);
-extern Int VG_(cl_exec_fd);
-extern SysRes VG_(mk_SysRes_Error)(UWord errnum);
-extern SysRes VG_(mk_SysRes_Success)(UWord result);
+STAND_IN(di_notify_mmap, skip_debug_info);
+STAND_IN(make_coredump, skip_core_dump);
+STAND_IN(mkstemp, make_temp_file);
+ORIGINAL(mkstemp, core_make_temp_file);
+STAND_IN(unlink, remove_temp_file);
+ORIGINAL(unlink, core_unlink);
+STAND_IN(should_we_trace_this_child, should_simulate);
+STAND_IN(pre_exec_check, check_exec);
+ORIGINAL(pre_exec_check, core_check_exec);
+STAND_IN(do_syscall, call_kernel);
+ORIGINAL(do_syscall, core_call_kernel);
 
 /* The path that the program is passing to exec, if it leads to the tool; else NULL. */
 static const HChar *path_to_self;

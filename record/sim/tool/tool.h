@@ -8,7 +8,7 @@
  *
  * Valgrind runs one thread at a time, so nothing here locks. Its callbacks take no context, so
  * each file keeps its state in statics. There is no libc. The executable links Valgrind's core,
- * and is therefore under the GPL, version 2 or later. */
+ * and is therefore under the same version of the GPL. */
 #pragma once
 
 #include <pub_tool_basics.h>
@@ -21,6 +21,7 @@
 #include <pub_tool_tooliface.h>
 #include <pub_tool_vkiscnums.h>
 
+#include "record/sim/tool/internals.h"
 #include "record/sim/wire.h"
 
 #define UNUSED __attribute__((unused))
@@ -28,13 +29,6 @@
 enum { MAIN_THREAD = 1 };
 /* Valgrind's own time slice, in blocks of code. */
 enum { SLICE_BLOCKS = 100000 };
-
-typedef SysRes system_call(UWord number, RegWord, RegWord, RegWord, RegWord, RegWord, RegWord,
-			   RegWord, RegWord);
-
-/* The core has these, but does not declare them for tools. */
-extern Int VG_(safe_fd)(Int fd); /* moves a descriptor to the range that the core reserves */
-extern system_call VG_(do_syscall);
 
 /* options.c */
 void options_register(void);

@@ -110,11 +110,15 @@ bench-heap: all
 
 test: unit-test command-test
 
+# What was asked of the build. The tests' probes go by this, and never by what the build made.
+ASKED = CC='$(CC)' PKG_CONFIG='$(PKG_CONFIG)' WITHOUT='$(WITHOUT)' SANITIZE='$(SANITIZE)'
+
 unit-test: $(UNIT_TESTS)
-	@status=0; for test in $^; do $(UNIT_RUNNER) $$test || status=1; done; exit $$status
+	@status=0; for test in $^; do $(ASKED) $(UNIT_RUNNER) $$test || status=1; done; exit $$status
 
 command-test: all
-	MEMREC_BUILD='$(abspath $(BUILD))' $(PYTEST) -q -rs -p no:cacheprovider tests/command $(PYTEST_FLAGS)
+	$(ASKED) MEMREC_BUILD='$(abspath $(BUILD))' \
+		$(PYTEST) -q -rfEs -p no:cacheprovider tests/command $(PYTEST_FLAGS)
 
 .PHONY: tsan-test
 tsan-test:

@@ -1,7 +1,41 @@
-"""Fixtures that several files of tests use."""
+"""Fixtures that several files of tests use, and the rule for skips."""
+
+import os
 
 import pytest
 from harness import run, shared
+from machine import need
+
+MAY_LACK = os.environ.get("MEMREC_MAY_LACK")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "needs(*names): skip unless these probes of machine.py succeed")
+
+
+def pytest_runtest_setup(item):
+    __tracebackhide__ = True
+    need(*(name for mark in item.iter_markers("needs") for name in mark.args))
+
+
+def judge_skip(report, lacking):
+    """Where MEMREC_MAY_LACK is set, a skip is a failure unless a probe that it names explains it."""
+    if MAY_LACK is None or not report.skipped or set(lacking) & set(MAY_LACK.split()):
+        return
+    why = f"MEMREC_MAY_LACK lacks {' '.join(lacking)}" if lacking else "it bypasses machine.py"
+    report.outcome, report.longrepr = "failed", f"unexpected skip, as {why}: {report.longrepr}"
+    vars(report).pop("wasxfail", None)
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_runtest_makereport(call):
+    report = (yield).get_result()
+    judge_skip(report, getattr(call.excinfo and call.excinfo.value, "lacking", []))
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report():
+    judge_skip((yield).get_result(), [])
 
 
 @pytest.fixture(scope="session")

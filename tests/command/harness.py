@@ -5,15 +5,15 @@ import io
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
-import pytest
+from machine import SHARED, need
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("MEMREC_BUILD", ROOT / "build"))
 MEMREC, MEMREP = BUILD / "memrec", BUILD / "memrep"
 TOOLS, WORKLOADS, EXAMPLES = ROOT / "tests/tools", ROOT / "tests/workloads", ROOT / "examples"
-SHARED = ROOT.parent / "shared"
 
 sys.path.insert(0, str(TOOLS))  # for `import perfdata`
 
@@ -32,6 +32,14 @@ def memrec(*argv, **options):
 
 def memrep(*argv, **options):
     return run(MEMREP, *argv, **options)
+
+
+def wait_until(holds):
+    """For a state that sends no event. The deadline only turns a hang into a failure."""
+    deadline = time.monotonic() + 60
+    while not holds():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
 
 
 def rows(trace, sort, *argv):
@@ -57,6 +65,5 @@ def build(source, folder, *flags, name=None, compiler=None):
 
 def shared(name):
     """A file of the optional folder of public recordings and catalogues beside the checkout."""
-    if not (SHARED / name).exists():
-        pytest.skip(f"../shared/{name} is absent")
+    need("shared")
     return SHARED / name

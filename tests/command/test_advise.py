@@ -7,6 +7,9 @@ import shutil
 
 import pytest
 from harness import EXAMPLES, WORKLOADS, build, memrec, memrep, run
+from machine import needs
+
+pytestmark = needs("valgrind")
 
 # examples/faults.c and the caches, both scaled down.
 SMALLER = {"NODES = 1 << 22": "NODES = 1 << 17", "SIDE = 4096": "SIDE = 768", "PARTICLES = 400000": "PARTICLES = 16000",

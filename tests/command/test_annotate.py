@@ -4,20 +4,19 @@ import csv
 import io
 import json
 import os
-import platform
 import re
 import shutil
 
 import pytest
-from harness import BUILD, WORKLOADS, build, memrec, memrep, run, totals
+from harness import WORKLOADS, build, memrec, memrep, run, totals
+from machine import has, need, needs
 from perfdata import Writer, data_src, symbols
 
 PID, BASE = 700, 0x555500000000
 EVENTS = [("cpu/mem-loads/P", 0x1CD), ("cpu/mem-stores/P", 0x2CD)]
 LONG = "".join(["volatile long cell;\nvoid spin(void)\n{\n", "\tcell++; /* hot */\n", "\tcell ^= 3;\n" * 40,
                 "}\nint main(void) { spin(); }\n"])
-disassembles = pytest.mark.skipif(platform.machine() != "x86_64" or "zydis" not in (BUILD / "config.mk").read_text(),
-                                  reason="needs x86-64 and Zydis")
+disassembles = needs("x86-64", "zydis")
 
 
 def trace_of(program, samples, **machine):
@@ -137,12 +136,12 @@ def test_raw_names_overloads_and_inlined_functions(tmp_path):
     trace = everywhere(build(source, tmp_path, "-fPIE", "-pie"), "_ZN1n1f")
     for name in ("_ZN1n1fEi", "step"):
         assert memrep("annotate", name, "-i", trace).stdout.count("by source line") == 1
-    if "libiberty" in (BUILD / "config.mk").read_text():
+    if has("libiberty"):
         for name in ("n::f", "f"):
             assert memrep("annotate", name, "-i", trace).stdout.count("by source line") == 2
 
 
-@pytest.mark.skipif(not list(BUILD.glob("libexec/memrec/memrec-*")), reason="built without Valgrind")
+@needs("valgrind")
 def test_saved_symbols_are_enough(tmp_path):
     spin(tmp_path)
     trace = tmp_path / "recorded.data"
@@ -156,8 +155,7 @@ def test_saved_symbols_are_enough(tmp_path):
 @disassembles
 @pytest.mark.parametrize("compiler, level", [("g++", "-O0"), ("g++", "-O2"), ("clang++", "-O2")])
 def test_origins_of_addresses(tmp_path, compiler, level):
-    if not shutil.which(compiler):
-        pytest.skip(f"{compiler} is not installed")
+    need(compiler)
     program = build(WORKLOADS / "origins.cc", tmp_path, level, "-g0", "-fPIE", "-pie", compiler=compiler)
     cases = [name for name in symbols(program) if re.fullmatch(r"(chased|loaded|computed)_\w+", name)]
     trace = everywhere(program, "|".join(cases))

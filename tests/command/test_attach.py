@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import MEMREC, WORKLOADS, build, memrec, run, totals
+from machine import has, need, needs
 
 FAULTS = ("-e", "page-faults:u")
 PAGES = 4
@@ -23,15 +24,9 @@ def scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def needs(topic):
-    line = re.search(rf"^{topic} +(.*)", memrec("--check", status=None).stdout, re.M)[1]
-    if not line.startswith("yes"):
-        pytest.skip(line)
-
-
 @pytest.fixture(scope="module")
 def waiter(tmp_path_factory):
-    needs("software")
+    need("perf-events")
     return build(WORKLOADS / "waiting_threads.c", tmp_path_factory.mktemp("waiter"))
 
 
@@ -114,8 +109,8 @@ def test_an_accompanying_command(waiter):
         memrec(*FAULTS, "-p", target.pid, "sh", "-c", f"kill {target.pid}; exec sleep 1000")
 
 
+@needs("whole-cpus")
 def test_whole_cpus(waiter):
-    needs("whole CPUs")
     cpu = max(os.sched_getaffinity(0))
     for option in ("-a", f"-C{cpu}"):
         with started(waiter, preexec_fn=lambda: os.sched_setaffinity(0, {cpu})) as target:
@@ -202,6 +197,13 @@ def test_check_paranoid_levels(paranoid, caps, allowed):
         assert rank < allowed or f"kernel.perf_event_paranoid={2 - rank}" in found[topic]
 
 
+@pytest.mark.parametrize("topic, probe", [("software", "perf-events"), ("kernel mode", "kernel-sampling"),
+                                          ("whole CPUs", "whole-cpus"), ("simulator", "valgrind")])
+def test_check_agrees_with_this_machine(topic, probe):
+    said = re.search(rf"^{topic} +(.*)", memrec("--check", status=None).stdout, re.M)[1]
+    assert said.startswith("yes" if has(probe) else "no")
+
+
 def test_check_names_each_obstacle():
     assert "hypervisor" in check("--source=hardware", cpuinfo="flags\t: fpu hypervisor", status=125)["hardware"]
     assert "only on bare metal" in check(cpuinfo="CPU implementer\t: 0x41")["hardware"]
@@ -212,8 +214,8 @@ def test_check_names_each_obstacle():
     assert "ulimit -Hn" in check(files=14)["descriptors"]
 
 
+@needs("valgrind")
 def test_auto_says_why_it_falls_back():
-    needs("simulator")
     pmu = {"type": "65000", "format/event": "config:0-63", "events/mem-loads": "event=0x34340401e0"}
     for name, text in pmu.items():
         path = Path("sys/bus/event_source/devices/cpu", name)

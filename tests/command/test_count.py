@@ -5,12 +5,12 @@ import io
 import json
 import os
 import resource
-import shutil
 import signal
 import subprocess
 
 import pytest
 from harness import MEMREC, WORKLOADS, build, memrec, memrep, run, shared, totals
+from machine import need, needs
 
 import fakesys  # on the path that harness sets
 import perfdata
@@ -37,8 +37,7 @@ def faulting(tmp_path_factory):
 @pytest.fixture
 def stat(tmp_path):
     """Runs memrec --stat; the CSV is the result's `rows`."""
-    if memrec("--check", "--source=software", status=None).returncode:
-        pytest.skip("perf events are not allowed here")
+    need("perf-events")
 
     def count(*argv, **options):
         done = memrec("--stat", "--format=csv", "-o", count.trace, *argv, **options)
@@ -48,9 +47,8 @@ def stat(tmp_path):
     return count
 
 
+@needs("perf")
 def test_counts_agree_with_perf(stat, faulting):
-    if not shutil.which("perf"):
-        pytest.skip("perf is not installed")
     command = ["sh", "-c", '"$0" "$1"; "$0" "$1"; true', *faulting]
     theirs = run("perf", "stat", "-x,", "-e", "page-faults,minor-faults", *command, env={**os.environ, "LC_ALL": "C"})
     ours = {row["event"]: row for row in stat("-e", "page-faults,minor-faults", *command).rows}
@@ -148,9 +146,8 @@ def test_counting_beside_samples(stat, faulting, own_metric, tmp_path):
     assert "dropped" in memrep("export", "--to=perf", "-i", stat.trace, "-o", tmp_path / "p").stderr
 
 
+@needs("valgrind")
 def test_the_simulator_is_said_to_be_counted(stat, own_metric):
-    if memrec("--check", "--source=sim", status=None).returncode:
-        pytest.skip("the simulator is not built")
     done = memrec("--source=sim", "--metrics", own_metric, "-M", "faults", "--format=csv", "-o", stat.trace, "true")
     assert "Valgrind" in done.stderr and table(done.stdout)[0]["status"] == "ok"
 

@@ -4,8 +4,9 @@ import struct
 
 import pytest
 from harness import build, memrep, run, totals
+from machine import needs
 from perfdata import symbols
-from test_elf import sampled_at
+from synthetic import sampled_at
 
 C, FORTRAN = 0x0C, 0x0E
 UNIT, BASE_TYPE, ARRAY, BY_COLUMNS, DESCRIBED, UP_TO, FROM_TO, STRUCT, MEMBER, VARIABLE, BLOCK, FUNCTION = range(1, 13)
@@ -65,12 +66,12 @@ def test_an_entry_whose_sibling_is_its_child_is_read_once(tmp_path):
     assert "struct box.a[],main," in memrep("-i", trace, "--sort=field,inline", "--format=csv", timeout=60).stdout
 
 
+@needs("objcopy-zstd")
 def test_a_section_that_expands_without_measure_is_refused(tmp_path):
     program = program_with(tmp_path, C, f".byte {ARRAY}; .long real-unit; .byte {UP_TO},9")
     (tmp_path / "filler").write_bytes(bytes(0x12345))
     run("objcopy", f"--add-section=.debug_str={tmp_path}/filler", program)
-    if run("objcopy", "--compress-debug-sections=zstd", program, status=None).returncode:
-        pytest.skip("this objcopy cannot compress with zstd")
+    run("objcopy", "--compress-debug-sections=zstd", program)
     honest, absurd = (struct.pack("IIQ", 2, 0, size) for size in (0x12345, 3 << 30))  # Elf64_Chdr
     program.write_bytes(program.read_bytes().replace(honest, absurd))
     assert "over the limit" in memrep("-i", trace_of(program), "--sort=srcline").stderr

@@ -3,48 +3,19 @@
 import os
 import re
 import shutil
-import subprocess
 import time
 
 import pytest
 from harness import WORKLOADS, build, memrec, memrep, run, totals
+from machine import need, needs
 from perfdata import Writer, segments, symbols
-from test_symbols import trace_of
+from synthetic import BASE, L1_HIT, PID, build_id, sampled_at, trace_of
 
-PID, BASE, L1_HIT = 700, 0x555500000000, 0x142
 INLINED = WORKLOADS / "inlined.c"
 SOURCE_LINES = INLINED.read_text().splitlines()
 LINE = {name: f"inlined.c:{next(n for n, text in enumerate(SOURCE_LINES, 1) if f'in {name} ' in text)}"
         for name in ("leaf", "middle", "outer")}
 CHAIN = " <- ".join(f"{name} ({line})" for name, line in LINE.items())
-
-
-def need(*tools):
-    for tool in tools:
-        if not shutil.which(tool):
-            pytest.skip(f"{tool} is not installed")
-
-
-def build_id(program):
-    return re.search(r"Build ID: (\w+)", run("readelf", "-n", program).stdout)[1]
-
-
-def sampled_at(program, addresses, data=0, mapped=None, identified=False):
-    """A trace with a sample at each of a position-independent program's own addresses."""
-    trace = program.with_suffix(".data")
-    with Writer(str(trace), [("cpu/mem-loads/P", 0x1CD)]) as w:
-        for offset, vaddr, size, _, flags in segments(program):
-            if "E" not in flags:
-                continue
-            start, end = vaddr & ~4095, (vaddr + size + 4095) & ~4095
-            name = os.fsencode(mapped or program)
-            identity = b"\x14\0\0\0" + bytes.fromhex(build_id(program)) if identified else bytes(24)
-            body = w.pack("IIQQQ", PID, PID, BASE + start, end - start, offset & ~4095) + identity + w.pack("II", 5, 2)
-            body += name.ljust(len(name) // 8 * 8 + 8, b"\0") + w.pack("IIQIIQ", PID, PID, 1, 0, 0, 1)
-            w.record(10, 0x4002 if identified else 2, body)
-        for address in addresses:
-            w.sample(1000, PID, PID, BASE + address, BASE + data, L1_HIT, weight=5)
-    return trace
 
 
 def place(source, target):
@@ -92,15 +63,13 @@ def strip(way, program):
 @pytest.mark.parametrize("form", ["-fPIE -pie", "-no-pie", "-static"])
 @pytest.mark.parametrize("linker", ["bfd", "lld", "mold"])
 def test_every_way_of_stripping_gives_the_same_names(tmp_path, linker, form):
-    need(f"ld.{linker}", "xz")
+    need(f"ld.{linker}", "xz", "lzma")
     program = build(WORKLOADS / "globals.c", tmp_path, f"-fuse-ld={linker}", "-Wl,--build-id", *form.split())
     trace, expected = trace_of(program)
     whole = place(program, tmp_path / "whole")
     for way in ("beside", ".debug", "global", "build-id", "cache", "mini"):
         shutil.copy(whole, program)
         options = strip(way, program)
-        if "liblzma" in memrep("-i", trace, "--sort=sym", *options).stderr:
-            pytest.skip("built without liblzma")
         assert totals(trace, "sym,var", *options) == expected, way
         for left in ("root", ".debug"):
             shutil.rmtree(tmp_path / left, ignore_errors=True)
@@ -140,8 +109,8 @@ def test_a_binary_is_found_by_its_build_id(tmp_path, monkeypatch, where):
     ("aarch64-linux-gnu-", "-fuse-ld=bfd -Wl,-z,pac-plt")])
 def test_calls_land_on_stubs_named_for_their_target(tmp_path, target, flags):
     need(f"{target}gcc", "ld." + flags.split()[0].split("=")[1])
-    if os.uname().machine != "x86_64" and not target:
-        pytest.skip("these linker options are for x86-64")
+    if not target:
+        need("x86-64")  # the linker options are for it
     program = build(INLINED, tmp_path, "-fPIE", "-pie", *flags.split(), compiler=f"{target}gcc")
     code = run(f"{target}objdump", "--disassemble=main", program).stdout
     calls = [int(address, 16) for address in re.findall(r"\s(?:callq?|bl)\s+([0-9a-f]+) <", code)]
@@ -198,8 +167,9 @@ def test_lines_from_separate_and_packed_dwarf(tmp_path, way):
         run("dwz", "-m", tmp_path / "common", program, shutil.copy(program, tmp_path / "twin"))
     if way != "zstd":
         strip("beside", program)
-    elif run("objcopy", "--compress-debug-sections=zstd", program, status=None).returncode:
-        pytest.skip("this objcopy cannot compress with zstd")
+    else:
+        need("objcopy-zstd")
+        run("objcopy", "--compress-debug-sections=zstd", program)
     assert totals(trace, "inline") == {CHAIN: 1}
 
 
@@ -233,23 +203,21 @@ def test_many_missing_binaries_make_one_warning(tmp_path):
     assert re.search(r"/absent/server.*absent0.so, absent1.so and 7 more.*--symfs", said)
 
 
+@needs("perf-events")
 def test_lines_for_a_binary_whose_symbols_were_saved(tmp_path):
     program, trace = build(WORKLOADS / "globals.c", tmp_path), tmp_path / "saved.data"
-    if memrec("--source=software", "-c1", "-o", trace, program, status=None).returncode == 125:
-        pytest.skip("software events cannot be recorded here")
+    memrec("--source=software", "-c1", "-o", trace, program)
     assert ("read_bss_end", "globals.c") in totals(trace, "sym,srcfile")
 
 
 @pytest.fixture
 def unidentified(tmp_path):
     """A program, and perf's recording of it without build IDs."""
-    need("perf")
+    need("perf-record")
     folder = tmp_path / "here"
     folder.mkdir()
     program, trace = build(WORKLOADS / "globals.c", folder), folder / "perf.data"
-    argv = ["perf", "record", "-B", "-N", "--no-bpf-event", "-e", "page-faults:u", "-c1", "-d", "-o", trace, program]
-    if subprocess.run(argv, capture_output=True, check=False).returncode:
-        pytest.skip("perf cannot record here")
+    run("perf", "record", "-B", "-N", "--no-bpf-event", "-e", "page-faults:u", "-c1", "-d", "-o", trace, program)
     assert "read_bss_end" in totals(trace, "sym")
     return program, trace
 

@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 
 import pytest
 from harness import ROOT, WORKLOADS, build, memrec, memrep, run, totals
+from machine import needs
 from perfdata import Writer, data_src, symbols
 
 BASE, FORMATS = 0x555500000000, ["pprof", "folded", "csv"]
@@ -109,7 +110,7 @@ def test_pprof_has_no_value_that_the_trace_lacks(trace, tmp_path):
     assert list(Profile(trace, "--pid=99").units) == ["samples"]
 
 
-@pytest.mark.skipif(not shutil.which("go"), reason="go is not installed (Debian: golang-go)")
+@needs("go")
 def test_the_real_pprof_agrees(trace, tmp_path):
     memrep("export", "--to=pprof", "-i", trace, "-o", tmp_path / "p.pb.gz")
 
@@ -135,11 +136,10 @@ def test_folded_holds_one_event_and_says_which(trace):
     assert "no latencies" in export("folded", trace, "-t", "store", "--weight-by=latency", status=1).stderr
 
 
+@needs("perf-events")
 def test_call_chains(tmp_path):
     program, path = build(WORKLOADS / "callers.c", tmp_path, "-O0", "-fno-omit-frame-pointer"), tmp_path / "t.data"
-    done = memrec("-e", "page-faults:u", "-c", "1", "-g", "-o", path, program, status=None)
-    if done.returncode:
-        pytest.skip(done.stderr)
+    memrec("-e", "page-faults:u", "-c", "1", "-g", "-o", path, program)
     assert {stack.split(";main;")[1]: count for stack, count in folded(path, "-S", "touch").items()} == {
         "often;touch;N/A": 30, "seldom;touch;N/A": 10}
     profile = Profile(path, "-S", "touch")

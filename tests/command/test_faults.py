@@ -5,11 +5,11 @@ import os
 import resource
 import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
-from harness import BUILD, MEMREC, MEMREP, TOOLS, WORKLOADS, build, memrec, memrep, run, totals
+from harness import MEMREC, MEMREP, WORKLOADS, build, memrec, memrep, run, totals, wait_until
+from machine import need, needs
 from perfdata import Writer, data_src
 
 NOBODY = 65534
@@ -19,7 +19,8 @@ WAYS = {"software": SOFTWARE, "sim": SIM, "heap": (*SOFTWARE, "--heap"),
 WRITERS = [("export", f"--to={name}") for name in ("memrec", "perf", "pprof", "folded", "csv")] + [("html",)]
 EARLIER = {"memrec.data": b"earlier", "memrec.data.old": b"earliest"}
 
-as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can make another user's files")
+as_root = needs("root")  # only root can make another user's files
+pytestmark = needs("perf-events")
 
 
 @pytest.fixture(autouse=True)
@@ -29,35 +30,17 @@ def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.delenv("SUDO_UID", raising=False)
 
 
-@pytest.fixture(scope="module", autouse=True)
-def perf_events():
-    done = memrec(*SOFTWARE, "-o", "/dev/null", "true", status=None)
-    if "no permission" in done.stderr or "no perf events" in done.stderr:
-        pytest.skip(done.stderr.strip())
-
-
-@pytest.fixture(scope="module")
-def simulator():
-    if not list(BUILD.glob("libexec/memrec/memrec-*")):
-        pytest.skip("built without Valgrind")
-
-
 @pytest.fixture(params=WAYS)
 def way(request):
     if request.param == "sim":
-        request.getfixturevalue("simulator")
+        need("valgrind")
     return WAYS[request.param]
 
 
-@pytest.fixture(scope="module")
-def mounts():
-    if run("unshare", "-rm", "mount", "-t", "tmpfs", "none", TOOLS, status=None).returncode:
-        pytest.skip("no private mount namespace is allowed")
-
-
 @pytest.fixture
-def disk(mounts):
+def disk():
     """A small file system, which only a helper process has mounted."""
+    need("namespaces")
     os.mkdir("disk")
     script = "mount -t tmpfs -o size=1m none disk && echo && exec cat"
     with subprocess.Popen(["unshare", "-rm", "sh", "-c", script], stdin=subprocess.PIPE,
@@ -110,13 +93,6 @@ def end(process):
     """(status, stderr), once the command has let go of stderr too."""
     stderr = process.communicate("\n", timeout=60)[1]
     return process.returncode, stderr
-
-
-def wait_until(holds):
-    deadline = time.monotonic() + 60
-    while not holds():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
 
 
 def is_whole(path="memrec.data"):
@@ -231,7 +207,8 @@ def test_a_killed_command_or_simulator_leaves_a_whole_trace(way):
     assert os.listdir() == ["memrec.data"] and is_whole()
 
 
-def test_a_simulator_that_cannot_start_keeps_the_earlier_traces(simulator, tmp_path_factory):
+@needs("valgrind")
+def test_a_simulator_that_cannot_start_keeps_the_earlier_traces(tmp_path_factory):
     """The program's data would lie where Valgrind is loaded."""
     folder = tmp_path_factory.mktemp("huge")
     (folder / "huge.c").write_text("char huge[0x70000000]; int main(void) { return huge[0]; }")
@@ -348,7 +325,7 @@ def test_root_refuses_what_another_user_planted(open_folder, trace, monkeypatch)
         assert "another user" in memrec(*SOFTWARE, "-o", open_folder / name, "true", status=125).stderr
         assert "another user" in memrep("export", "--to=csv", "-i", trace, "-o", open_folder / name, status=2).stderr
     monkeypatch.setenv("TMPDIR", "open/folder")
-    assert "another user" in memrep("-i", "-", input="x", status=None).stderr
+    assert "another user" in memrep("-i", "-", input="x", status=2).stderr
     monkeypatch.setenv("SUDO_UID", str(NOBODY))
     memrec(*SOFTWARE, "-o", open_folder / "device", "true")
 
@@ -376,7 +353,8 @@ def test_a_folder_that_is_swapped_for_a_link_redirects_nothing(open_folder, trac
 @pytest.mark.parametrize("change, saved", [
     (":", True), ("chown 0 $map; chmod 600 $map", False), ("chown 1 $map", False), ("ln $map /tmp/other", False),
     ("mv $map /tmp/other; ln -s other $map", False), ("rm $map; mkfifo $map", False), ("truncate -s 1T $map", False)])
-def test_root_saves_only_a_jit_map_that_is_the_targets_own(mounts, change, saved):
+@needs("root-mounts")
+def test_root_saves_only_a_jit_map_that_is_the_targets_own(change, saved):
     """The command gets a /tmp of its own."""
     build(WORKLOADS / "made_code.c", Path("."))
     os.mkdir("tmp")

@@ -10,6 +10,7 @@ from collections import Counter
 
 import pytest
 from harness import BUILD, MEMREC, WORKLOADS, build, memrec, run, totals
+from machine import needs
 
 PERIOD = 16
 SIMULATED = ("--source=sim", "-t", "store", "-c", PERIOD)
@@ -18,9 +19,8 @@ NATIVE = ("--source=software", "--heap")
 EXPECTED = {SIMULATED: 2048 / PERIOD, NATIVE: (1 << 20) / os.sysconf("SC_PAGESIZE")}
 NEW_SITES = {"by_new": 1, "by_array": 1, "by_nothrow": 1, "by_aligned": 1}
 
-needs_simulator = pytest.mark.skipif(not list(BUILD.glob("libexec/memrec/memrec-*")), reason="built without Valgrind")
-both_ways = pytest.mark.parametrize("way", [pytest.param(SIMULATED, marks=needs_simulator), NATIVE],
-                                    ids=["simulated", "native"])
+both_ways = pytest.mark.parametrize("way", [pytest.param(SIMULATED, marks=needs("valgrind"), id="simulated"),
+                                            pytest.param(NATIVE, marks=needs("perf-events"), id="native")])
 
 
 @pytest.fixture(scope="module")
@@ -69,16 +69,15 @@ def test_closed_descriptors_and_a_sudden_end_lose_nothing(way, calls, trace):
 
 
 @both_ways
-@pytest.mark.parametrize("allocator", ["", "jemalloc"])
+@pytest.mark.parametrize("allocator", ["", pytest.param("jemalloc", marks=needs("jemalloc"))])
 def test_new_is_recorded_and_still_throws(way, allocator, news, trace):
     library = ctypes.util.find_library(allocator) if allocator else ""
-    if library is None:
-        pytest.skip("jemalloc is not installed")
     done = memrec(*way, "-o", trace, news, env={**os.environ, "LD_PRELOAD": library})
     assert done.stdout == "caught\n"
     assert blocks(trace, way) == NEW_SITES
 
 
+@needs("perf-events")
 def test_a_c_program_may_load_cxx_code_locally(trace, tmp_path):
     plugin = build(WORKLOADS / "heap_new.cc", tmp_path, "-std=c++17", "-shared", "-fPIC")
     script = f"import ctypes, sys; sys.exit(ctypes.CDLL('{plugin}').run())"
@@ -86,13 +85,14 @@ def test_a_c_program_may_load_cxx_code_locally(trace, tmp_path):
     assert blocks(trace, NATIVE) == NEW_SITES
 
 
+@needs("perf-events")
 def test_untouched_blocks_take_no_room(calls, trace):
     memrec(*NATIVE, "-o", trace, calls, "churn")
     assert blocks(trace, NATIVE) == {"last_act": 1}
     assert trace.stat().st_size < 50_000
 
 
-@needs_simulator
+@needs("valgrind")
 def test_the_shim_is_not_simulated(calls, trace):
     counts = []
     for flags in [], ["--no-heap"]:
@@ -102,6 +102,7 @@ def test_the_shim_is_not_simulated(calls, trace):
     assert counts[0] == pytest.approx(counts[1], rel=0.05)
 
 
+@needs("perf-events")
 def test_a_process_may_outlive_memrec(calls, trace):
     argv = [MEMREC, "-q", *NATIVE, "-o", trace, calls, "outlive"]
     with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as recorder:
@@ -109,6 +110,7 @@ def test_a_process_may_outlive_memrec(calls, trace):
         assert recorder.communicate(timeout=60)[0] == b"survived\n"
 
 
+@needs("perf-events")
 def test_a_program_survives_a_killed_memrec(calls, trace):
     done = memrec(*NATIVE, "-o", trace, "sh", "-c", f"kill -9 $PPID; '{calls}' churn; echo $?", status=-signal.SIGKILL)
     assert done.stdout == "0\n"

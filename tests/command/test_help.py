@@ -2,14 +2,12 @@
 
 import os
 import re
-import shutil
-from pathlib import Path
 
 import pytest
 from harness import BUILD, ROOT, run
+from machine import BASH_COMPLETION, has, need, needs
 
 PROGRAMS = ["memrec", "memrep"]
-BASH_COMPLETION = Path("/usr/share/bash-completion/bash_completion")
 
 
 def terms(program):
@@ -25,10 +23,9 @@ def complete(program, *words):
 
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_version_lists_the_features(program):
-    built = re.search(r"^FEATURES :=(.*)", (BUILD / "config.mk").read_text(), re.M)[1].split()
     optional = re.findall(r"^optional (\w+)", (ROOT / "scripts/configure").read_text(), re.M)
     features = run(BUILD / program, "--version").stdout.splitlines()[1].split()[1:]
-    assert features == [("+" if name in built else "-") + name for name in optional]
+    assert features == [("+" if has(name) else "-") + name for name in optional]
 
 
 @pytest.mark.parametrize("line, meant", [
@@ -47,18 +44,16 @@ def test_suggestions(tmp_path, line, meant):
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
+@needs("scdoc")
 def test_the_man_page_has_all_of_help(program):
-    if not (BUILD / f"man/{program}.1").exists():
-        pytest.skip("scdoc is absent")
     page = (BUILD / f"man/{program}.1").read_text().replace("\\&", "").replace("\\-", "-")
     entries = set(re.findall(r"^\\fB(?:-\w, )?([\w-]+)", page, re.M))
     listed = {term for section in terms(program).values() for term in section}
     assert "--version" in listed and listed <= entries
 
 
+@needs("scdoc")
 def test_the_man_page_of_a_cross_build_refers_to_help():
-    if not shutil.which("scdoc"):
-        pytest.skip("scdoc is absent")
     done = run("scripts/manpage", "docs/man/memrep.1.scd", "absent/memrep", cwd=ROOT)
     assert "lists them" in done.stdout and "EXIT STATUS" in done.stdout and "does not run here" in done.stderr
 
@@ -87,9 +82,8 @@ def test_candidates(line, first, names):
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
+@needs("jansson")
 def test_metrics_come_from_the_catalogues_named_so_far(tmp_path, program):
-    if "-jansson" in run(BUILD / program, "--version").stdout:
-        pytest.skip("built without jansson")
     (tmp_path / "m.json").write_text('[{"MetricName": "zz_mine", "MetricExpr": "1", "MetricGroup": "zz_all;zz$(x)"}]')
     assert complete(program, "--metrics", tmp_path / "m.json", "-M", "a,zz") == ("list 2", ["zz_mine", "zz_all"])
 
@@ -113,8 +107,7 @@ SHELLS = {
 
 @pytest.mark.parametrize("shell", SHELLS)
 def test_the_tab_key(tmp_path, shell):
-    if not shutil.which(shell) or not shutil.which("script") or shell == "bash" and not BASH_COMPLETION.exists():
-        pytest.skip(f"{shell}, its completion or script(1) is absent")
+    need(shell, "script", *["bash-completion"] * (shell == "bash"))
     command, setup = SHELLS[shell]
     (tmp_path / "setup").write_text(setup + "\n")
     (tmp_path / "trace one").touch()

@@ -55,9 +55,12 @@ def trace_of(program, pid=PID):
     return trace
 
 
-def look_everywhere(trace, *argv, **options):
-    for view in (["--sort=sym,inline,type"], ["info"], ["annotate", "main"], ["layout", "pair"]):
-        assert memrep(*view, "-i", trace, *argv, timeout=60, status=None, **options).returncode in (0, 1)
+def look_everywhere(trace, *argv, lacking=(), **options):
+    """annotate fails only for lack of symbols, and layout only for lack of types."""
+    for view, wants, refusal in [(["--sort=sym,inline,type"], None, ""), (["info"], None, ""),
+                                 (["annotate", "main"], "symbols", "'main'"), (["layout", "pair"], "types", "'pair'")]:
+        done = memrep(*view, "-i", trace, *argv, timeout=60, status=int(wants in lacking), **options)
+        assert refusal in done.stderr if wants in lacking else done.stdout
 
 
 def test_a_trap_notices(traps, tmp_path):
@@ -66,11 +69,11 @@ def test_a_trap_notices(traps, tmp_path):
     assert traps.sprung()
 
 
-@pytest.mark.parametrize("name", ["pair", "pair.c"])
-def test_a_binary_or_source_file(traps, tmp_path, name):
+@pytest.mark.parametrize("name, lacking", [("pair", ["symbols", "types"]), ("pair.c", [])])
+def test_a_binary_or_source_file(traps, tmp_path, name, lacking):
     trace = trace_of(program_in(tmp_path))
     traps.set(tmp_path / name)
-    look_everywhere(trace)
+    look_everywhere(trace, lacking=lacking)
 
 
 def test_debug_files_caches_and_maps(traps, tmp_path):
@@ -83,7 +86,7 @@ def test_debug_files_caches_and_maps(traps, tmp_path):
                  f"tmp/perf-{PID}.map", "kallsyms"):
         traps.set(tmp_path / name)
     look_everywhere(trace, "--buildid-dir", tmp_path / "cache", "--symfs", tmp_path,
-                    "--kallsyms", tmp_path / "kallsyms")
+                    "--kallsyms", tmp_path / "kallsyms", lacking=["types"])
 
 
 def add_altlink(elf, target):
@@ -101,7 +104,7 @@ def test_shared_dwarf(traps, tmp_path, depth):
         add_altlink(elf, target)
     traps.set(tmp_path / "fifo")
     trace = trace_of(program)
-    look_everywhere(trace)
+    look_everywhere(trace, lacking=["types"])
     assert "cannot read the DWARF" in memrep("-i", trace, "--sort=srcline").stderr
 
 
@@ -115,7 +118,7 @@ def test_split_dwarf(traps, tmp_path, name, version):
     trace = trace_of(tmp_path / "bin/pair")
     assert "struct pair" in totals(trace, "type")
     traps.set(tmp_path / name)
-    look_everywhere(trace)
+    look_everywhere(trace, lacking=["types"])
     assert "pair.c:2" in totals(trace, "srcline")
 
 
@@ -124,8 +127,9 @@ def test_debuginfod_is_not_asked(tmp_path):
     trace = trace_of(program)
     run("strip", "--strip-debug", program)
     with socket.create_server(("127.0.0.1", 0)) as server:
-        look_everywhere(trace, env={**os.environ, "HOME": str(tmp_path), "DEBUGINFOD_TIMEOUT": "1",
-                                    "DEBUGINFOD_URLS": f"http://127.0.0.1:{server.getsockname()[1]}"})
+        look_everywhere(trace, lacking=["types"],
+                        env={**os.environ, "HOME": str(tmp_path), "DEBUGINFOD_TIMEOUT": "1",
+                             "DEBUGINFOD_URLS": f"http://127.0.0.1:{server.getsockname()[1]}"})
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
             server.accept()

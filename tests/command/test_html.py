@@ -10,6 +10,7 @@ import shutil
 
 import pytest
 from harness import ROOT, build, memrec, memrep, rows, run, totals
+from machine import need, needs
 import perfdata
 
 BASE, HEAP = 0x400000, 0x7F0000000000
@@ -22,9 +23,8 @@ STAT = ROOT / "tests/data/stat"
 
 @pytest.fixture(scope="module")
 def browser():
-    webdriver = pytest.importorskip("selenium.webdriver", reason="python3-selenium is not installed")
-    if not shutil.which("chromedriver"):
-        pytest.skip("chromium-driver is not installed")
+    need("selenium", "chromedriver")
+    from selenium import webdriver
     options = webdriver.ChromeOptions()
     for flag in ("--headless=new", "--no-sandbox", "--disable-gpu", "--disable-background-networking",
                  "--disable-dev-shm-usage", "--window-size=1300,900"):
@@ -232,12 +232,12 @@ def test_a_cut_table_accounts_for_the_rest(page, tmp_path):
     assert "Showing 400 of 1,500 rows" in page.text("#objects .rest")
 
 
+@needs("valgrind")
 def test_simulated_is_said_and_strides_fold_the_map(page, tmp_path):
     source, path = tmp_path / "columns.c", tmp_path / "sim.data"
     source.write_text("volatile char grid[512][8192];\n"
                       "int main(void) { for (int j = 0; j < 999; j++) for (int i = 0; i < 512; i++) grid[i][j]; }\n")
-    if memrec("--source=sim", "-o", path, build(source, tmp_path), status=None).returncode == 125:
-        pytest.skip("this build has no simulator")
+    memrec("--source=sim", "-o", path, build(source, tmp_path))
     page.open("-i", path)
     assert page.each("#source .badge")[0] == "Simulated, not measured" and "modelled cycles" in page.text("#levels")
     assert "modulo 8,192" in page.text("#maps") and "Strides: +8,192 B" in page.text("#maps")
@@ -261,9 +261,9 @@ def test_metrics_over_time(page, tmp_path):
     assert page.each("#metrics path", "e.getAttribute('d')")[0] == "M25 74h0M75 2h0L100 50h0"
 
 
+@needs("perf-events")
 def test_a_trace_of_counters(page, tmp_path):
-    if memrec("--stat", "-o", tmp_path / "stat.data", "true", status=None).returncode:
-        pytest.skip("perf events cannot be opened here")
+    memrec("--stat", "-o", tmp_path / "stat.data", "true")
     page.open("-i", tmp_path / "stat.data")
     assert any(name.startswith("page-faults") for name in page.names("#metrics"))
     assert "counted by memrec" in page.text("#source") and "no samples" in page.text("#findings")

@@ -2,11 +2,10 @@
 
 import os
 import re
-import shutil
 import tarfile
 
-import pytest
-from harness import BUILD, MEMREC, ROOT, build, run
+from harness import BUILD, ROOT, build, run
+from machine import has, needs
 
 VERSION = re.search(r"^VERSION := (.*)", (ROOT / "Makefile").read_text(), re.M)[1]
 SIMULATORS = [path.name for path in BUILD.glob("libexec/memrec/memrec-*")]
@@ -31,14 +30,14 @@ def test_install_move_run_and_uninstall(tmp_path):
         "bin/memrec", "bin/memrep", "libexec/memrec/libmemrec-heap.so", "share/memrec/catalog/mapfile.csv",
         "share/memrec/examples/boards/imx8mm-ddr4.board", "share/bash-completion/completions/memrep",
         "share/zsh/site-functions/_memrec", "share/doc/memrec/LICENSE", "share/doc/memrec/docs/tutorial.md"}
-    assert (prefix / "share/man/man1/memrep.1").exists() == (BUILD / "man/memrep.1").exists()
+    assert (prefix / "share/man/man1/memrep.1").exists() == has("scdoc")
     assert all(path.stat().st_mode & 0o026 == 0o004 for path in prefix.rglob("*"))
 
     prefix.rename(moved)
     (tmp_path / "link").symlink_to(moved / "bin/memrec")
     (tmp_path / "small.c").write_text("#include <stdlib.h>\nint main(void) { volatile char *p = malloc(4096);\n"
                                       "for (int i = 0; i < 1000000; i++) p[i % 4096]++; }\n")
-    if SIMULATORS:
+    if has("valgrind"):
         run(tmp_path / "link", "-d", "--source=sim", build(tmp_path / "small.c", tmp_path), cwd=tmp_path)
         report = run(moved / "bin/memrep", "--sort=mem,sym,alloc", "--format=csv", cwd=tmp_path).stdout
         assert "L1 hit,main,main (small.c:2)" in report
@@ -75,16 +74,13 @@ def test_the_tarball_makes_itself_again(tmp_path):
     assert (tmp_path / name / f"out/{name}.tar.gz").read_bytes() == (tmp_path / f"{name}.tar.gz").read_bytes()
 
 
+@needs("dpkg-shlibdeps", "plain-build")
 def test_the_deb(tmp_path):
-    if not shutil.which("dpkg-shlibdeps"):
-        pytest.skip("dpkg-dev is absent")
-    if b"__asan_init" in MEMREC.read_bytes():
-        pytest.skip("a build with sanitizers is not packaged")
     for name in ["memrec", "memrep", "man", "libexec"]:
         (tmp_path / name).symlink_to(BUILD / name)
     package = make("deb", "DPKG_DEB_COMPRESSOR_TYPE=none", folder=tmp_path).stdout.strip()
     depends = run("dpkg-deb", "--field", package, "Depends").stdout
-    assert "libzstd1 (>=" in depends and ("valgrind (<<" in depends) == bool(SIMULATORS)
+    assert "libzstd1 (>=" in depends and ("valgrind (<<" in depends) == has("valgrind") == bool(SIMULATORS)
     assert {line.split()[1] for line in run("dpkg-deb", "--contents", package).stdout.splitlines()} == {"root/root"}
 
     run("dpkg-deb", "--extract", package, tmp_path)

@@ -5,6 +5,7 @@ import re
 
 import pytest
 from harness import BUILD, ROOT, run
+from machine import need
 
 SECTIONS = re.findall(r"^\$ (.*)\n((?:  .*\n)+)", (ROOT / "tests/data/interface.txt").read_text(), re.M)
 CHOICES = re.compile(r"[a-z]+([|,][a-z]+)*")
@@ -41,8 +42,8 @@ def names_of(command, empty_folder):
 
 @pytest.mark.parametrize("command, listed", [pytest.param(title, body.split(), id=title) for title, body in SECTIONS])
 def test_no_released_name_is_gone(tmp_path, command, listed):
-    if " -M " in command and "-jansson" in run(BUILD / "memrep", "--version").stdout:
-        pytest.skip("built without jansson")
+    if " -M " in command:
+        need("jansson")
     found = names_of(command, tmp_path)
     assert [name for name in listed if name not in found] == []
     if "=csv" in command:

@@ -5,7 +5,8 @@ import resource
 import struct
 
 import pytest
-from harness import MEMREP, memrep, run, totals
+from harness import memrep, run, totals
+from machine import has
 from perfdata import Writer
 from spedata import as_pipe
 
@@ -88,8 +89,7 @@ def capped(data, *argv, status):
     """AddressSanitizer reserves terabytes of addresses, so it runs without the cap."""
     with open("in", "wb") as file:
         file.write(data)
-    sanitized = any(name in MEMREP.read_bytes() for name in (b"__asan_init", b"__tsan_init"))
-    return memrep(*argv, "-i", "in", "-j2", status=status, preexec_fn=None if sanitized else cap_memory)
+    return memrep(*argv, "-i", "in", "-j2", status=status, preexec_fn=cap_memory if has("plain-build") else None)
 
 
 BOMBS = {

@@ -2,12 +2,12 @@
 
 import platform
 import re
-import shutil
 
 import pytest
-from harness import BUILD, WORKLOADS, build, memrec, memrep, run, totals
+from harness import WORKLOADS, build, memrec, memrep, run, totals
+from machine import need, needs
 
-pytestmark = pytest.mark.skipif(not list(BUILD.glob("libexec/memrec/memrec-*")), reason="built without Valgrind")
+pytestmark = needs("valgrind")
 
 C, CXX = WORKLOADS / "objects.c", WORKLOADS / "containers.cc"
 FUNCTIONS = {
@@ -57,8 +57,8 @@ def test_sites_in_c(trace):
 
 @pytest.mark.parametrize("source, level", [(C, "-O2"), (CXX, "-O0"), (CXX, "-O2")])
 def test_sites_at_other_levels_and_in_cxx(tmp_path, source, level):
-    if source == CXX and not shutil.which("c++"):
-        pytest.skip("there is no C++ compiler")
+    if source == CXX:
+        need("c++")
     trace = record(build(source, tmp_path, level))
     found = {(sym.removeprefix("use_"), site) for sym, site in totals(trace, "sym,alloc") if sym.startswith("use_")}
     assert {pair for pair in found if pair[1]} == set(marked_sites(source).items())
@@ -115,6 +115,7 @@ def test_without_allocations(tmp_path):
     assert used(trace, "object")["named"] == "[heap]"
 
 
+@needs("perf-events")
 def test_stacks_in_the_kernels_records(tmp_path):
     trace = tmp_path / "faults.data"
     if memrec("--source=software", "-c", 1, "-o", trace, build(C, tmp_path), status=None).returncode == 125:

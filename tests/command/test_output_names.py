@@ -5,14 +5,13 @@ import subprocess
 
 import pytest
 from harness import MEMREC, memrec
+from machine import needs
 
 PLAIN = {name: value for name, value in os.environ.items() if "RANK" not in name and name != "SLURM_PROCID"}
 
 
+@needs("perf-events")
 def test_parallel_ranks_write_a_file_each(tmp_path):
-    probe = memrec("-e", "page-faults:u", "-o", "/dev/null", "true", status=None)
-    if probe.returncode:
-        pytest.skip(probe.stderr)
     ranks = [{"OMPI_COMM_WORLD_RANK": "0", "SLURM_PROCID": "9"}, {"PMI_RANK": "1"}, {"SLURM_PROCID": "2"}]
     jobs = [subprocess.Popen([MEMREC, "-e", "page-faults:u", "-c", "1", "-o", "%h.%r.%p.%%p", "true"], cwd=tmp_path,
                              env={**PLAIN, **rank}, stderr=subprocess.PIPE, text=True) for rank in ranks]

@@ -11,10 +11,12 @@ from pathlib import Path
 
 import native
 import pytest
-from harness import BUILD, WORKLOADS, build, memrec, memrep, run, shared, totals
+from harness import WORKLOADS, build, memrec, memrep, run, shared, totals
+from machine import need, needs
 from perfdata import CALLCHAIN, COMMON, IP, Writer, data_src
 
 PERFS = ["perf", *filter(None, [os.environ.get("MEMREC_OTHER_PERF")])]
+ABILITIES = {"-z": "perf-zstd", "--threads": "perf-threads", "--call-graph": "perf-dwarf", "-I": "perf-registers"}
 RAW = {"encoding": None}
 COUNT = 3000
 
@@ -26,8 +28,8 @@ def in_empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture(params=PERFS)
 def perf(request):
-    if not shutil.which(request.param):
-        pytest.skip("perf is not installed")
+    if request.param == "perf":
+        need("perf")
     return request.param
 
 
@@ -59,8 +61,7 @@ def export(source, kind, target, *argv, **options):
 
 
 def zstd(path):
-    if not shutil.which("zstd"):
-        pytest.skip("zstd is not installed")
+    need("zstd")
     return run("zstd", "-c", path, **RAW).stdout
 
 
@@ -218,7 +219,7 @@ def test_perf_reads_the_export(perf):
     assert re.search(rf"Load Local HITM +: +{COUNT // 2}\n", run(perf, "c2c", "report", "--stdio", "-i", "p").stdout)
 
 
-@pytest.mark.skipif(not list(BUILD.glob("libexec/memrec/memrec-*")), reason="built without Valgrind")
+@needs("valgrind")
 def test_a_simulated_export_says_so_and_perf_finds_its_functions(perf, toucher):
     memrec("--source=sim", "-c", "7", "-o", "m", toucher)
     export("m", "perf", "p")
@@ -231,10 +232,9 @@ def test_a_simulated_export_says_so_and_perf_finds_its_functions(perf, toucher):
 
 def record(perf, flags, *command):
     """The path of a recording of page faults."""
+    need("perf-record", *(ABILITIES[flag] for flag in flags.split() if flag in ABILITIES))
     argv = [perf, "record", "-N", "--no-bpf-event", "-e", "page-faults:u", "-c1", "-d", "-W", "-o", "live"]
-    done = run(*argv, *flags.split(), "--", *command, status=None, **RAW)
-    if done.returncode:
-        pytest.skip(f"perf record {flags} fails here: {done.stderr[:200]}")
+    done = run(*argv, *flags.split(), "--", *command, **RAW)
     if "-o -" in flags:
         Path("live").write_bytes(done.stdout)
     return Path("live")
@@ -285,8 +285,8 @@ def test_a_directory_may_not_hold_a_fifo():
     assert "not a regular file" in memrep("-i", "sent", status=1).stderr
 
 
+@needs("perf-zstd", "perf-threads")
 def test_a_killed_perf_leaves_its_samples(perf, toucher):
-    record(perf, "", "true")
     for flags in ([], ["-z"], ["--threads"]):
         path = "killed" + "".join(flags)
         run(perf, "record", "-m8", "-e", "page-faults:u", "-c1", "-d", "-o", path, *flags, "--",

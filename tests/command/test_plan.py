@@ -4,6 +4,7 @@ import json
 
 import pytest
 from harness import memrec, shared
+from machine import needs
 
 import fakesys  # on the path that harness sets
 
@@ -169,11 +170,10 @@ def test_refusals(on, machine, argv, message):
     assert message in done.stderr and not done.stdout
 
 
+@needs("pfm", "x86-64")
 def test_vendor_names(on):
     done = on("skylake", "--cpuid=GenuineIntel-6-55-4", "-e", "mem_load_retired.l3_miss:pp", "-e",
-              "MEM_TRANS_RETIRED.LOAD_LATENCY:ldlat=64:precise=2", status=None)
-    if "need a build with" in done.stderr or "no names for this CPU" in done.stderr:
-        pytest.skip("this build has no libpfm4 with x86 tables")
+              "MEM_TRANS_RETIRED.LOAD_LATENCY:ldlat=64:precise=2")
     assert codes(done.events) == [(4, 0x20d1, 0), (4, 0x1cd, 64)]
     assert column(done.events, "precise_ip") == [2, 2]
     assert "need --cpuid" in on("skylake", "-e", "mem_load_retired.l3_miss", status=125).stderr

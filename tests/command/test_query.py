@@ -7,6 +7,7 @@ import struct
 
 import pytest
 from harness import WORKLOADS, build, memrec, memrep, rows, totals
+from machine import need, needs
 from perfdata import COMMON, WEIGHT, Writer, data_src, symbols
 
 SECOND, LOADS = 10**9, [("loads", 0x1CD)]
@@ -83,6 +84,7 @@ def test_power_has_lines_of_128_bytes(tmp_path):
     assert totals(tmp_path / "t", "dcacheline") == {"0x7080": 1}
 
 
+@needs("perf-events")
 def test_what_a_file_lacks_is_said_with_the_remedy(tmp_path):
     with Writer(tmp_path / "t", LOADS, sample_type=COMMON) as w:
         w.sample(1, 1, 1, 1, 1, 0x142)
@@ -103,6 +105,7 @@ def test_hierarchy(trace):
 
 @pytest.fixture(scope="module")
 def calls(tmp_path_factory):
+    need("perf-events")
     folder = tmp_path_factory.mktemp("calls")
     memrec("-g", "-e", "page-faults", "-c1", "-o", folder / "t", build(WORKLOADS / "callers.c", folder, "-O0"))
     return folder / "t"
@@ -175,6 +178,7 @@ def test_a_run_of_one_instant_is_in_one_share(tmp_path):
     assert [len(rows(path, "mem", f"--time=50%/{nth}")) for nth in (1, 2)] == [1, 0]
 
 
+@needs("perf-events")
 def test_unlike_recordings_of_an_event_are_not_merged_in_silence(tmp_path):
     program = build(WORKLOADS / "callers.c", tmp_path, "-O0")
     for period in "1", "4":
@@ -207,6 +211,7 @@ def test_an_event_is_a_filter_like_any_other(tmp_path):
     assert "the events are: " + ", ".join(names) in memrep("c2c", "-i", path, "--event=x", status=2).stderr
 
 
+@needs("perf-events")
 def test_a_long_chain_is_cut_only_for_people(tmp_path):
     (tmp_path / "deep.c").write_text("char page[1 << 16]; int down(int n) { return n ? down(n - 1) : ++page[40000]; }"
                                      "int main(void) { return !down(30); }")

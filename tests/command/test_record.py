@@ -9,13 +9,13 @@ import signal
 import stat
 import subprocess
 import tempfile
-import time
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from harness import MEMREC, WORKLOADS, build, memrec, memrep, rows, run, totals
+from harness import MEMREC, WORKLOADS, build, memrec, memrep, rows, run, totals, wait_until
+from machine import has, needs
 
 SOFTWARE = ("--source", "software")
 NOBODY = 65534
@@ -28,18 +28,11 @@ def in_scratch_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def perf_events():
-    done = memrec(*SOFTWARE, "-o", "/dev/null", "true", status=None)
-    if "no permission" in done.stderr or "no perf events" in done.stderr:
-        pytest.skip(done.stderr.strip())
-
-
-@pytest.fixture(scope="module")
 def toucher(tmp_path_factory):
     return build(WORKLOADS / "touch_pages.c", tmp_path_factory.mktemp("toucher"), "-fno-omit-frame-pointer")
 
 
-live = pytest.mark.usefixtures("perf_events")
+live = needs("perf-events")
 
 
 def summary(stderr):
@@ -68,13 +61,6 @@ def start(script, **options):
     return process
 
 
-def wait_until(holds):
-    deadline = time.monotonic() + 60
-    while not holds():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
 @live
 def test_each_touched_page_is_found_in_threads_and_children(toucher):
     done = memrec("-d", "-e", "page-faults", "-c", "1", toucher)
@@ -83,13 +69,9 @@ def test_each_touched_page_is_found_in_threads_and_children(toucher):
     assert done.stderr.endswith("memrep\n") and "simulated" not in done.stderr
 
 
-@live
+@needs("root", "users-perf-events")  # for any other user, all these tests run without privilege
 def test_as_an_unprivileged_user(toucher):
-    if os.getuid():
-        pytest.skip("all these tests are already run without privilege")
     paranoid = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
-    if paranoid > 2:
-        pytest.skip("perf_event_paranoid may allow users nothing")
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         os.chown(folder, NOBODY, NOBODY)
         recorder, program = shutil.copy(MEMREC, folder), shutil.copy(toucher, folder)
@@ -298,16 +280,17 @@ def test_a_failure_to_start_is_one_line_and_leaves_the_old_trace(argv, status, m
 
 
 def test_without_a_pmu_it_says_so_and_simulates():
-    done = memrec("-d", "--sysfs=.", "true", status=None)
+    done = memrec("-d", "--sysfs=.", "true", status=0 if has("valgrind") else 125)
     assert "no PMU" in done.stderr
-    assert ("simulated sample" if done.returncode == 0 else "--source software") in done.stderr
+    assert ("simulated sample" if has("valgrind") else "--source software") in done.stderr
 
 
 @pytest.mark.parametrize("option", ["--source=sim", "--cache=zen4", "--numa-nodes=2", "--no-prefetch"])
 def test_a_simulation_that_was_asked_for_is_no_fallback(option):
-    assert "no PMU" not in memrec(option, "--sysfs=.", "true", status=None).stderr
+    assert "no PMU" not in memrec(option, "--sysfs=.", "true", status=0 if has("valgrind") else 125).stderr
 
 
+@live
 def test_page_faults_are_not_passed_for_a_clean_bill():
     memrec(*SOFTWARE, "true")
     assert "advise" not in memrep().stdout and "No rule can be tried" in memrep("advise").stdout

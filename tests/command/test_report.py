@@ -6,6 +6,7 @@ import re
 
 import pytest
 from harness import TOOLS, memrec, memrep, rows, run, shared, totals
+from machine import needs
 from perfdata import Writer, data_src
 
 LOADS = [("cpu/mem-loads/P", 0x1CD)]
@@ -110,6 +111,7 @@ def test_first_screen_tells_of_ldlat_and_averages_only_known_latencies():
     assert re.search(r"^L3 miss +18 .* 84$", text, re.M)  # 81 and 88; the other 16 have none
 
 
+@needs("perf-events", "zstd")
 def test_zstd_checks_a_trace(tmp_path):
     memrec("-e", "page-faults", "-o", tmp_path / "t", "true")
     run("zstd", "-t", tmp_path / "t")

@@ -1,13 +1,13 @@
 """Many mappings, files and CPUs. tests/bench/scale.py measures the times."""
 
 import json
-import os
 import re
 import resource
 from pathlib import Path
 
 import pytest
 from harness import memrec, memrep, totals
+from machine import needs
 
 import fakesys  # on the path that harness sets
 import perfdata
@@ -42,10 +42,9 @@ def fleet():
     return [word for i in range(300) for word in ("-i", write_libraries(f"{i}.data", 2))]
 
 
+@needs("high-limits")
 def test_more_files_than_the_soft_limit(fleet):
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    if hard < 400:
-        pytest.skip("the hard limit on descriptors is too low")
     done = memrep(*fleet, "--sort=dso", "--format=csv",
                   preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, hard)))
     assert done.stdout == memrep(*fleet, "--sort=dso", "--format=csv").stdout
@@ -55,8 +54,8 @@ def test_more_files_than_the_soft_limit(fleet):
 @pytest.mark.parametrize("limit", [64, 304])
 def test_more_files_than_the_hard_limit(fleet, limit):
     """With no descriptor left for binaries, the report would lack names."""
-    done = memrep(*fleet, status=None, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit)))
-    assert done.returncode and not done.stdout
+    done = memrep(*fleet, status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit)))
+    assert not done.stdout
     assert "300 files" in done.stderr and "ulimit -Hn" in done.stderr
 
 
@@ -77,7 +76,7 @@ def verdict(topic, **limits):
     return re.search(f"^{topic} +(.*)", re.sub(r"\n +", " ", on_512_cpus("--check", **limits)), re.M)[1]
 
 
-@pytest.mark.skipif(os.sysconf("SC_PAGESIZE") != PAGE, reason="the sizes are those of 4 KiB pages")
+@needs("4k-pages")
 @pytest.mark.parametrize("mlock_kb, memlock, ring", [
     (516, 8 << 20, "512 KiB"), (516, 0, "512 KiB"), (516, "unlimited", "512 KiB"),
     (512, 64 << 10, "256 KiB"), (64, 64 << 10, "32 KiB"), (0, 8 << 20, "8 KiB"),

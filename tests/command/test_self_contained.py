@@ -1,12 +1,12 @@
 """Real recordings keep the right names, whatever happens to the address space or to the files."""
 
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BUILD, WORKLOADS, build, memrec, memrep, run, totals
+from harness import WORKLOADS, build, memrec, memrep, totals
+from machine import need, needs
 
 SOFTWARE, SIMULATOR = ("--source=software", "-c1"), ("--source=sim", "-c1", "-tstore")
 PAGES = 32
@@ -21,10 +21,7 @@ def in_scratch_folder(tmp_path, monkeypatch):
 
 
 def usable(source):
-    if source == SIMULATOR and not list(BUILD.glob("libexec/memrec/memrec-*")):
-        pytest.skip("built without Valgrind")
-    if source == SOFTWARE and memrec(*source, "-o", "/dev/null", "true", status=None).returncode:
-        pytest.skip("perf events are not allowed")
+    need("valgrind" if source == SIMULATOR else "perf-events")
     return source
 
 
@@ -35,10 +32,8 @@ def source(request):
 
 @pytest.fixture
 def unshare():
-    words = ["unshare", "-Urm"]
-    if not shutil.which("unshare") or run(*words, "mount", "-t", "tmpfs", "none", ".", status=None).returncode:
-        pytest.skip("mount namespaces are not allowed")
-    return words
+    need("namespaces")
+    return ["unshare", "-Urm"]
 
 
 def remap(name, *flags):
@@ -86,10 +81,10 @@ def test_a_program_too_large_to_copy_is_known_again_until_it_changes():
     assert_found({("renamed", "moved"): 2 * PAGES})
 
 
-@pytest.mark.parametrize("enter", ["inner/program", "chroot inner /program"])
+@pytest.mark.parametrize("source, enter", [(SOFTWARE, "inner/program"), (SIMULATOR, "inner/program"),
+                                           (SOFTWARE, "chroot inner /program")], indirect=["source"])
 def test_a_program_in_a_namespace(source, unshare, enter):
-    if source == SIMULATOR and "chroot" in enter:
-        pytest.skip("the simulator's own files are outside the chroot")
+    """The simulator cannot follow into a chroot, as its own files are outside."""
     os.mkdir("inner")
     remap("program", "-static", "-Wl,--build-id=none")
     remap("inner/program", "-Dafter_split=impostor", "-Wl,--build-id=none")
@@ -128,10 +123,9 @@ def test_a_jit_map_inside_a_namespace(unshare):
     assert_found({("made at run time@1", "area"): PAGES})
 
 
+@needs("kernel-sampling", "kernel-addresses")
 def test_kernel_functions_are_saved():
     memrec(*usable(SOFTWARE), "dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=1")
     listed = Path("/proc/kallsyms").read_text().splitlines()
     found = {sym for dso, sym in totals("memrec.data", "dso,sym", "--kallsyms=/dev/null") if dso == "[kernel.kallsyms]"}
-    if not found or not int(listed[-1].split()[0], 16):
-        pytest.skip("this user may not sample the kernel or see its addresses")
-    assert found <= {line.split()[2] for line in listed}
+    assert found and found <= {line.split()[2] for line in listed}

@@ -8,6 +8,7 @@ import re
 import native
 import pytest
 from harness import ROOT, memrec, memrep, shared
+from machine import needs
 from perfdata import COMMON, REGS_INTR, Writer, _padded, data_src
 
 EVENTS, LINE = [("loads", 0x1CD), ("stores", 0x2CD)], 0x7F0000001000
@@ -147,6 +148,7 @@ def test_latencies_that_were_not_recorded_are_no_gain(tmp_path):
     assert "cannot be checked" in memrep("diff", old, out.name, "--fail-if=cost>-5%", status=1).stderr
 
 
+@needs("perf-events")
 def test_time_and_faults_have_no_total(tmp_path):
     trace = tmp_path / "t"
     memrec("-e", "page-faults/period=1/,cpu-clock/period=2000000/", "-o", trace,

@@ -8,8 +8,9 @@ import subprocess
 
 import pytest
 from harness import BUILD, EXAMPLES, MEMREC, WORKLOADS, build, memrec, memrep, rows, run, totals
+from machine import needs
 
-pytestmark = pytest.mark.skipif(not list(BUILD.glob("libexec/memrec/memrec-*")), reason="built without Valgrind")
+pytestmark = needs("valgrind")
 
 LOADS, STORES = "simulated/loads/", "simulated/stores/"
 
@@ -92,8 +93,7 @@ def test_a_fatal_signal_keeps_the_samples(tmp_path, trace):
     def no_core():
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
-    done = simulate(trace, "sh", "-c", "kill -SEGV $$", status=None, cwd=tmp_path, preexec_fn=no_core)
-    assert done.returncode in (-signal.SIGSEGV, 128 + signal.SIGSEGV)
+    done = simulate(trace, "sh", "-c", "kill -SEGV $$", status=-signal.SIGSEGV, cwd=tmp_path, preexec_fn=no_core)
     assert "==" not in done.stderr and "missing" not in done.stderr
     assert totals(trace, "comm")["sh"] > 0
 

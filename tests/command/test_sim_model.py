@@ -1,9 +1,10 @@
 """What the simulated machine makes of known patterns of access."""
 
 import pytest
-from harness import BUILD, WORKLOADS, build, memrec, totals
+from harness import WORKLOADS, build, memrec, totals
+from machine import needs
 
-pytestmark = pytest.mark.skipif(not list(BUILD.glob("libexec/memrec/memrec-*")), reason="built without Valgrind")
+pytestmark = needs("valgrind")
 
 CACHE = "--cache=l1=32K:8,l2=256K:8,l3=1M:16,line=64"
 LINES = 1 << 17  # that each walk touches

@@ -1,7 +1,6 @@
 """Real programs under the cache simulator: they behave as they do natively, or memrec says why not."""
 
 import os
-import platform
 import resource
 import shutil
 import signal
@@ -11,9 +10,10 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, MEMREC, WORKLOADS, build, memrec, rows, run, totals
+from machine import need, needs
 
-pytestmark = pytest.mark.skipif(not list(BUILD.glob("libexec/memrec/memrec-*")), reason="built without Valgrind")
-on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="the program is in x86 assembly")
+pytestmark = needs("valgrind")
+on_x86 = needs("x86-64")  # the program is in its assembly
 
 TRACE, FEATS = "memrec.data", WORKLOADS / "sim_feats.c"
 MIB = 1 << 20
@@ -28,10 +28,6 @@ def in_folder_with_spaces(tmp_path, monkeypatch):
 @pytest.fixture(scope="module")
 def feats(tmp_path_factory):
     return build(FEATS, tmp_path_factory.mktemp("feats"), "-ldl")
-
-
-def need(program):
-    return shutil.which(program) or pytest.skip(f"{program} is not installed")
 
 
 def script(name, text):
@@ -55,9 +51,8 @@ def assert_as_native(*argv, **options):
 
 
 def limit(kind, size):
+    need("high-limits")
     hard = resource.getrlimit(kind)[1]
-    if hard != resource.RLIM_INFINITY and hard < size:
-        pytest.skip("the hard resource limit is too low")
     return lambda: resource.setrlimit(kind, (size, hard))
 
 
@@ -68,14 +63,16 @@ def limit(kind, size):
     (["sh", "-c", "tr ' ' '\\n' | sort | head -n 2; exit 3"], "sort"),
 ], ids=["gcc", "python3", "sqlite3", "pipeline"])
 def test_output_and_status_are_as_without_memrec(argv, seen):
-    need(argv[0])
+    if argv[0] in ("gcc", "sqlite3"):
+        need(argv[0])
     assert "--source software" not in assert_as_native(*argv, input="int twice(int n) { return 2 * n; }\n")
     assert totals(TRACE, "comm")[seen or Path(argv[0]).name[:15]] > 0
 
 
+@needs("zstd")
 def test_zstd_compresses_alike_with_two_threads():
     Path("text").write_text("".join(f"{i * i}\n" for i in range(150000)))
-    argv = [need("zstd"), "-q1", "-T2", "-B524288", "text", "-o"]
+    argv = ["zstd", "-q1", "-T2", "-B524288", "text", "-o"]
     run(*argv, "native")
     simulate(*argv, "simulated")
     assert Path("simulated").read_bytes() == Path("native").read_bytes()
@@ -99,8 +96,9 @@ def test_a_library_from_dlopen_is_named(feats):
     assert totals(TRACE, "sym,dso")["work", "plugin.so"] > 100
 
 
+@needs("clang")
 def test_dwarf_5_from_clang_does_no_harm():
-    assert_as_native(build(FEATS, Path.cwd(), "-gdwarf-5", "-ldl", compiler=need("clang")))
+    assert_as_native(build(FEATS, Path.cwd(), "-gdwarf-5", "-ldl", compiler="clang"))
     assert totals(TRACE, "sym")["work"] > 100
 
 
@@ -110,8 +108,9 @@ def test_neither_path_nor_a_usable_tmpdir_is_needed():
 
 @pytest.mark.parametrize("feat", ["abort", "trap"])
 def test_a_crash_is_the_programs_own_and_leaves_no_vgcore(feats, feat):
-    done = simulate(feats, feat, status=None, preexec_fn=limit(resource.RLIMIT_CORE, MIB))
-    assert done.returncode < 0 and "--source software" not in done.stderr
+    native = run(feats, feat, status=None, preexec_fn=limit(resource.RLIMIT_CORE, 0)).returncode
+    done = simulate(feats, feat, status=native, preexec_fn=limit(resource.RLIMIT_CORE, MIB))
+    assert native < 0 and "--source software" not in done.stderr
     assert os.listdir() == [TRACE]
     assert totals(TRACE, "sym")["work"] > 100
 
@@ -148,15 +147,12 @@ def make_setuid():
 
 
 def make_32_bit():
+    need("i386")
     source = ".globl _start\n_start: mov $1, %eax; mov $5, %ebx; int $0x80\n"
     run("cc", "-m32", "-nostdlib", "-static", "-xassembler", "-", "-o", "program", input=source)
-    try:
-        run("./program", status=5)
-    except OSError:
-        pytest.skip("this kernel runs no 32-bit programs")
 
 
-@pytest.mark.parametrize("make, cause", [(make_setuid, "setuid"), pytest.param(make_32_bit, "32-bit", marks=on_x86)])
+@pytest.mark.parametrize("make, cause", [(make_setuid, "setuid"), (make_32_bit, "32-bit")])
 def test_what_valgrind_cannot_start_is_refused_as_the_command_and_runs_natively_as_a_child(make, cause):
     make()
     for command in "./program", script("script", "#!./program\n"):
@@ -169,7 +165,8 @@ def test_what_valgrind_cannot_start_is_refused_as_the_command_and_runs_natively_
 
 @pytest.mark.parametrize("compiler", ["c++", "clang++"])
 def test_call_chains_need_no_frame_pointers_and_survive_every_way_out(compiler):
-    program = build(WORKLOADS / "sim_calls.cc", Path.cwd(), "-O2", "-fomit-frame-pointer", compiler=need(compiler))
+    need(compiler)
+    program = build(WORKLOADS / "sim_calls.cc", Path.cwd(), "-O2", "-fomit-frame-pointer", compiler=compiler)
     simulate("-g", "-c1", "-t", "store", program)
     report = [row for row in rows(TRACE, "sym", "-g", "--where=var=cell") if row["callers"]]
     chains = {row["sym"]: row["callers"].replace(".cold", "").split(" <- ") for row in report}

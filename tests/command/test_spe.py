@@ -133,5 +133,5 @@ def test_other_traces_are_skipped(path):
     with spe.Writer(path, kind=1) as out:
         out.packets(operation(1))
         out.packets(operation(2))
-    done = memrep("-i", path, status=None)
+    done = memrep("-i", path)
     assert (done.stdout + done.stderr).count("bytes of Intel PT trace data") == 1

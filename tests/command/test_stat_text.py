@@ -4,10 +4,10 @@ import csv
 import io
 import os
 import re
-import shutil
 
 import pytest
 from harness import memrep, run, shared
+from machine import need
 
 SAVED = """\
 1500000,,cpu/event=0x3c,umask=0/,900,50.00,,
@@ -40,8 +40,8 @@ def test_standard_input():
 def test_ambiguous_number_needs_the_option(tmp_path):
     saved = tmp_path / "saved"
     saved.write_text("1.234 cycles\n")
-    refusal = memrep("stat", "-i", saved, status=None)
-    assert refusal.returncode and "saved:1: '1.234'" in refusal.stderr and "--decimal" in refusal.stderr
+    refusal = memrep("stat", "-i", saved, status=1)
+    assert "saved:1: '1.234'" in refusal.stderr and "--decimal" in refusal.stderr
     assert whole(saved, "--decimal", "comma") == {"cycles": 1234}
 
 
@@ -61,11 +61,9 @@ def test_public_files(name, event, value):
     ([], r"(\d+) +page-faults"), (["-x;"], r"(\d+);;page-faults"), (["-j"], r'"(\d+)\.0+", "unit"'),
 ], ids=["plain", "x", "j"])
 def test_live_perf(tmp_path, form, pattern, options):
-    if not shutil.which("perf"):
-        pytest.skip("perf is not installed")
+    need("perf", "perf-events", *["perf-json"] * ("-j" in form))
     saved = tmp_path / "saved"
-    if run("perf", "stat", "-e", "page-faults:u", "-o", saved, *form, *options, "sleep", "0.03",
-           status=None, env={**os.environ, "LC_ALL": "C"}).returncode:
-        pytest.skip("perf cannot count in this form here")
+    run("perf", "stat", "-e", "page-faults:u", "-o", saved, *form, *options, "sleep", "0.03",
+        env={**os.environ, "LC_ALL": "C"})
     faults = sum(map(int, re.findall(pattern, saved.read_text())))
     assert faults and whole(saved)["page-faults:u"] == faults

@@ -13,6 +13,7 @@ import unicodedata
 
 import pytest
 from harness import MEMREC, MEMREP, build, memrep, run
+from machine import needs
 from perfdata import Writer, data_src
 
 LONG = "geometry::VeryLongContainerName<geometry::AnotherLongName<int> >::accumulate_everything"
@@ -120,10 +121,9 @@ def test_flagged_and_missing_metrics(trace):
     assert "\x1b[1;31mflagged" in text and "\x1b[33mmissing" in text
 
 
+@needs("perf-events")
 def test_counts_have_colour_and_no_pager():
     argv = ["--stat", "-e", "task-clock", "true"]
-    if run(MEMREC, *argv, status=None).returncode:
-        pytest.skip("perf events are not allowed here")
     text = on_terminal(*argv, program=MEMREC, PAGER=MARKING_PAGER)
     assert "\x1b[1mEvent" in text and "|" not in text
     assert "\x1b" not in on_terminal("--color=never", *argv, program=MEMREC)

@@ -3,12 +3,12 @@
 import os
 import re
 import shlex
-import shutil
 import signal
 import time
 
 import pytest
 from harness import MEMREP, build, memrec, memrep, rows, run
+from machine import has, need, needs
 from perfdata import Writer, data_src
 
 BASE = 0x400000
@@ -41,8 +41,6 @@ class Terminal:
             screen = self.tmux("capture-pane", "-p", *flags)
             if text in screen and "Reading the samples" not in screen and screen == before:
                 return screen.splitlines()
-            if "built without ncursesw" in screen:
-                pytest.skip("built without ncursesw")
             assert time.monotonic() < deadline, f"no {text!r} in:\n{screen}"
             before = screen
             time.sleep(0.01)
@@ -58,8 +56,7 @@ class Terminal:
 
 @pytest.fixture
 def terminal(tmp_path):
-    if not shutil.which("tmux"):
-        pytest.skip("tmux is not installed")
+    need("tmux", "ncurses")
     terminal = Terminal(tmp_path)
     yield terminal
     terminal.tmux("kill-server", status=None)
@@ -157,13 +154,11 @@ def test_events_filters_and_pages(terminal, trace):
     terminal.press("q", "All, by object")
 
 
+@needs("valgrind")
 def test_simulated_trace_from_stdin_and_its_findings(terminal, tmp_path):
     (tmp_path / "walk.c").write_text("volatile char big[1 << 24];\nint main(void) { for (int k = 0; k < 9; k++)"
                                      " for (int i = 0; i < 1 << 24; i += 4096) big[i]; }\n")
-    done = memrec("--source=sim", "-c", 7, "-o", tmp_path / "sim.data", build(tmp_path / "walk.c", tmp_path, "-g0"),
-                  status=None)
-    if done.returncode:
-        pytest.skip(done.stderr)
+    memrec("--source=sim", "-c", 7, "-o", tmp_path / "sim.data", build(tmp_path / "walk.c", tmp_path, "-g0"))
     terminal.start("-i", "-", before="cat sim.data |")
     screen = terminal.wait("modelled cycles")
     assert screen[0].startswith("simulated, not measured")
@@ -222,4 +217,4 @@ def test_unfit_terminals(terminal, trace, name, cause):
 
 
 def test_without_a_terminal(trace):
-    assert re.search("needs a terminal|libncurses-dev", memrep("tui", "-i", trace, status=1).stderr)
+    assert ("needs a terminal" if has("ncurses") else "libncurses-dev") in memrep("tui", "-i", trace, status=1).stderr

@@ -3,14 +3,13 @@
 import csv
 import io
 import json
-import platform
-import shutil
 
 import pytest
-from harness import BUILD, WORKLOADS, build, memrec, memrep, totals
+from harness import WORKLOADS, build, memrec, memrep, totals
+from machine import need, needs
 from perfdata import Writer, symbols
 
-pytestmark = pytest.mark.skipif(not list(BUILD.glob("libexec/memrec/memrec-*")), reason="built without Valgrind")
+pytestmark = needs("valgrind")
 
 ROUNDS = 1000
 OWN_CODE = "--dsos=types,types_vector"
@@ -20,8 +19,7 @@ CXX_BUILDS = ["g++ -O0", "g++ -O2", "clang++ -O2"]
 
 def record(source, folder, command):
     compiler, *flags = command.split()
-    if not shutil.which(compiler):
-        pytest.skip(f"{compiler} is not installed")
+    need(compiler)
     trace = folder / "memrec.data"
     memrec("--source=sim", "-c1", "-o", trace, build(WORKLOADS / source, folder, *flags, compiler=compiler))
     return trace
@@ -42,8 +40,7 @@ class Fields:
         return {field: samples for field, samples in sums.items() if samples >= ROUNDS / 2}
 
     def need_code(self):
-        if "Zydis" in self.warnings or "x86-64" in self.warnings:
-            pytest.skip("needs x86-64 and Zydis")
+        need("x86-64", "zydis")
         return self
 
 
@@ -59,7 +56,7 @@ def cxx(request, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def trace(tmp_path_factory):
-    return record("types.c", tmp_path_factory.mktemp("types"), "cc -O1")
+    return record("types.c", tmp_path_factory.mktemp("types"), "gcc -O1")
 
 
 def test_globals_are_named_exactly(c):
@@ -83,7 +80,7 @@ def test_stack_variables_have_fields(c):
     assert c.need_code().of("on_stack", stack=True)["struct triple.c"] == ROUNDS
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
+@needs("x86-64")
 def test_only_an_exact_instruction_gives_a_field(tmp_path):
     source, trace = tmp_path / "types.c", tmp_path / "perf.data"
     source.write_text("struct pair { long a, b; }; long get(struct pair *p) { return p->b; } int main() {}")

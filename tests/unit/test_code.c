@@ -9,13 +9,12 @@ enum { START = 0x1000 };
 static void decode(const char *bytes, size_t size, struct x86_function *function)
 {
 	struct error *err = x86_decode_bytes(bytes, size, START, function);
-	if (HAVE_ZYDIS) {
-		assert_ok(err);
-		return;
+	if (!HAVE_ZYDIS) {
+		assert_fails(err, "libzydis-dev");
+		need_zydis();
+		fail_msg("the build left out Zydis, which this machine has");
 	}
-	assert_fails(err, "libzydis-dev");
-	print_message("built without Zydis\n");
-	skip();
+	assert_ok(err);
 }
 
 TEST(instructions_have_text_kind_and_registers)

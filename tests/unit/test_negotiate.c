@@ -307,6 +307,7 @@ TEST(test_an_aux_event_owns_its_ring)
 /* On the real kernel. */
 TEST(test_a_task_that_ends_within_a_group_has_ended)
 {
+	need_perf_events();
 	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
 					.size = sizeof(attr),
 					.config = PERF_COUNT_SW_DUMMY,
@@ -318,10 +319,7 @@ TEST(test_a_task_that_ends_within_a_group_has_ended)
 	SCOPED(close_fd) int leader = kernel_event_open(&attr, task, -1, -1);
 	kill(task, SIGKILL);
 	assert_int_equal(waitpid(task, NULL, 0), task);
-	if (leader < 0) {
-		print_message("perf events are not allowed here\n");
-		skip();
-	}
+	assert_true(leader >= 0);
 	assert_int_equal(kernel_event_open(&attr, task, -1, leader), -1);
 	assert_int_equal(errno, ESRCH);
 }

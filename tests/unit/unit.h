@@ -9,6 +9,10 @@
 #include <cmocka.h>
 
 #include "base/error.h"
+#include "tests/unit/machine.h"
+
+/* A test skips through machine.h, and in no other way. */
+#undef skip
 
 #define TEST(name) static void name(void **state UNUSED)
 
@@ -33,12 +37,4 @@ static inline void assert_fails(struct error *err, const char *part_of_message)
 	if (!strstr(err->message, part_of_message))
 		fail_msg("'%s' does not mention '%s'", err->message, part_of_message);
 	error_free(err);
-}
-
-static inline void need_json(void)
-{
-	if (!HAVE_JANSSON) {
-		print_message("this build has no libjansson\n");
-		skip();
-	}
 }

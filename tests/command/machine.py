@@ -1,0 +1,159 @@
+"""What this machine has. A test skips through `need` or `needs`, and in no other way.
+
+No probe runs memrec or memrep, or looks at what the build made: a broken product must fail its tests.
+`make command-test` passes on CC, PKG_CONFIG, WITHOUT and SANITIZE, which say what was asked of the build.
+conftest.py fails a test that skips for a name outside MEMREC_MAY_LACK, where that variable is set.
+"""
+
+import ctypes
+import ctypes.util
+import errno
+import functools
+import importlib.util
+import os
+import platform
+import resource
+import shlex
+import shutil
+import struct
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+SHARED = Path(__file__).resolve().parents[3] / "shared"
+BASH_COMPLETION = Path("/usr/share/bash-completion/bash_completion")
+CC = shlex.split(os.environ.get("CC") or "cc")
+PKG_CONFIG = shlex.split(os.environ.get("PKG_CONFIG") or "pkg-config")
+WITHOUT = os.environ.get("WITHOUT", "").split()
+PERF_EVENT_OPEN = {"x86_64": 298, "aarch64": 241, "riscv64": 241, "ppc64le": 319, "ppc64": 319, "s390x": 331}
+
+
+def output(*argv, text=""):
+    """What a command prints in an empty folder, or None if it fails or is absent."""
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            done = subprocess.run(argv, input=text, cwd=folder, capture_output=True, encoding="utf-8",
+                                  errors="replace", timeout=300, check=False)
+        except FileNotFoundError:
+            return None
+    return None if done.returncode else done.stdout
+
+
+def succeeds(*argv, text=""):
+    return output(*argv, text=text) is not None
+
+
+def opens_event(kernel=False, whole_cpu=False):
+    """Whether the kernel lets this user count page faults."""
+    software, page_faults, exclude_kernel, exclude_hv = 1, 2, 5, 6
+    flags = [exclude_hv] if kernel else [exclude_kernel, exclude_hv]
+    # C fills a bit field from the top on a big-endian machine.
+    bits = sum(1 << (63 - flag if sys.byteorder == "big" else flag) for flag in flags)
+    attr = struct.pack("=IIQ24xQ16x", software, 64, page_faults, bits)
+    pid, cpu = (-1, min(os.sched_getaffinity(0))) if whole_cpu else (0, -1)
+    libc = ctypes.CDLL(None, use_errno=True)
+    fd = libc.syscall(ctypes.c_long(PERF_EVENT_OPEN[platform.machine()]), ctypes.create_string_buffer(attr),
+                      *map(ctypes.c_long, (pid, cpu, -1, 0)))
+    if fd >= 0:
+        os.close(fd)
+    elif ctypes.get_errno() not in (errno.EACCES, errno.EPERM, errno.ENOSYS, errno.ENOENT, errno.ENODEV):
+        raise OSError(ctypes.get_errno(), "the probe's own perf_event_open is wrong")
+    return fd >= 0
+
+
+def shows_kernel_addresses():
+    path = Path("/proc/kallsyms")
+    return os.access(path, os.R_OK) and any(int(line.split()[0], 16) for line in path.read_text().splitlines())
+
+
+def has_header(name):
+    return name not in WITHOUT and any(succeeds(*CC, "-E", "-xc", "-", text=f"#include <{header}>\n")
+                                       for header in HEADERS[name].split())
+
+
+def has_valgrind():
+    headers, archives = (output(*PKG_CONFIG, question, "valgrind") for question in ("--variable=includedir", "--libs"))
+    return ("valgrind" not in WITHOUT and headers and Path(headers.strip(), "pub_tool_tooliface.h").exists()
+            and succeeds(*CC, "-shared", "-nostdlib", "-xc", "-", *shlex.split(archives)))
+
+
+def perf_records(*flags):
+    return succeeds("perf", "record", "-N", "--no-bpf-event", "-e", "page-faults:u", "-o", "trace", *flags, "true")
+
+
+def allows(limit, size):
+    hard = resource.getrlimit(limit)[1]
+    return hard == resource.RLIM_INFINITY or hard >= size
+
+
+def runs_i386():
+    return succeeds("sh", "-c", "cc -m32 -nostdlib -static -xassembler - && ./a.out",
+                    text=".globl _start\n_start: mov $1, %eax; mov $0, %ebx; int $0x80\n")
+
+
+def compresses_with_zstd():
+    return succeeds("sh", "-c", "cc -g -c -xc - -o a.o && objcopy --compress-debug-sections=zstd a.o", text="int a;")
+
+
+HEADERS = {"jansson": "jansson.h", "libiberty": "libiberty/demangle.h demangle.h", "lzma": "lzma.h",
+           "ncurses": "curses.h", "pfm": "perfmon/pfmlib_perf_event.h", "zlib": "zlib.h",
+           "zydis": "Zydis/Disassembler.h"}
+PROGRAMS = """aarch64-linux-gnu-gcc bash c++ chromedriver clang clang++ dpkg-shlibdeps dwz g++ gcc go ld.bfd ld.gold
+              ld.lld ld.mold powerpc64-linux-gnu-gcc scdoc script sqlite3 tmux xz zsh zstd""".split()
+
+# {name: (what it stands for, its probe)}
+PROBES = {
+    "perf-events": ("permission to call perf_event_open", opens_event),
+    "kernel-sampling": ("permission to sample the kernel", lambda: opens_event(kernel=True)),
+    "whole-cpus": ("permission to sample whole CPUs", lambda: opens_event(whole_cpu=True)),
+    "users-perf-events": ("perf events for all users", lambda: has("perf-events") and int(
+        Path("/proc/sys/kernel/perf_event_paranoid").read_text()) <= 2),
+    "kernel-addresses": ("addresses in /proc/kallsyms", shows_kernel_addresses),
+    "namespaces": ("user and mount namespaces", lambda: succeeds("unshare", "-Urm", "mount", "-ttmpfs", "none", ".")),
+    "root": ("tests run by root", lambda: os.geteuid() == 0),
+    "root-mounts": ("root with permission to mount", lambda: succeeds("unshare", "-m", "mount", "--bind", ".", ".")),
+    "high-limits": ("hard limits of 400 files, a 64 MiB stack and a 1 MiB core", lambda: all(map(
+        allows, (resource.RLIMIT_NOFILE, resource.RLIMIT_STACK, resource.RLIMIT_CORE), (400, 64 << 20, 1 << 20)))),
+    "x86-64": ("an x86-64 CPU", lambda: platform.machine() == "x86_64"),
+    "i386": ("a kernel that runs 32-bit x86 programs", runs_i386),
+    "4k-pages": ("pages of 4 KiB", lambda: resource.getpagesize() == 4096),
+    "plain-build": ("a build without SANITIZE", lambda: not os.environ.get("SANITIZE")),
+    "shared": ("the public recordings and catalogues in ../shared", (SHARED / "traces/files.tsv").exists),
+    "valgrind": ("Valgrind's headers and archives for tools", has_valgrind),
+    "perf": ("a perf that runs", lambda: succeeds("perf", "--version")),
+    "perf-record": ("a perf that can record", perf_records),
+    "perf-zstd": ("perf record -z", lambda: perf_records("-z")),
+    "perf-threads": ("perf record --threads", lambda: perf_records("--threads")),
+    "perf-dwarf": ("perf record --call-graph dwarf", lambda: perf_records("--call-graph", "dwarf,512")),
+    "perf-registers": ("perf record with registers, physical addresses and page sizes", lambda: perf_records(
+        "-I", "--user-regs", "--phys-data", "--data-page-size", "--code-page-size")),
+    "perf-json": ("perf stat -j", lambda: succeeds("perf", "stat", "-j", "-e", "page-faults:u", "true")),
+    "objcopy-zstd": ("an objcopy that compresses with zstd", compresses_with_zstd),
+    "jemalloc": ("libjemalloc", lambda: ctypes.util.find_library("jemalloc")),
+    "selenium": ("Python's selenium", lambda: importlib.util.find_spec("selenium")),
+    "bash-completion": ("bash's completion library", BASH_COMPLETION.exists),
+    **{name: ("a library that WITHOUT does not name", functools.partial(has_header, name)) for name in HEADERS},
+    **{name: ("a program", functools.partial(shutil.which, name)) for name in PROGRAMS},
+}
+
+
+@functools.cache
+def has(name):
+    return bool(PROBES[name][1]())
+
+
+def need(*names):
+    """Skip the running test unless the machine has all these."""
+    __tracebackhide__ = True
+    lacking = [name for name in names if not has(name)]
+    if lacking:
+        skip = pytest.skip.Exception("needs " + ", ".join(f"{name} ({PROBES[name][0]})" for name in lacking))
+        skip.lacking, skip._use_item_location = lacking, True
+        raise skip
+
+
+# The same for a test, a parameter or a module: @needs("tmux"). It comes before any fixture.
+needs = pytest.mark.needs

@@ -54,7 +54,8 @@ def test_install_move_run_and_uninstall(tmp_path):
 def test_install_says_what_it_left_out(tmp_path):
     for program in ["memrec", "memrep"]:
         (tmp_path / program).touch()
-    env = {**os.environ, "BUILD": str(tmp_path), "LIBEXEC": "", "DESTDIR": "", "PREFIX": str(tmp_path / "prefix")}
+    env = {**os.environ, "BUILD": str(tmp_path), "LIBEXEC": "", "DESTDIR": "", "PREFIX": str(tmp_path / "prefix"),
+           "SIMULATOR_ABSENCE": "it needs Valgrind"}
     said = run("scripts/install", cwd=ROOT, env=env).stderr
     assert "memrep.1: it needs scdoc" in said and "simulator: it needs Valgrind" in said
 

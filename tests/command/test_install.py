@@ -57,7 +57,7 @@ def test_install_says_what_it_left_out(tmp_path):
     env = {**os.environ, "BUILD": str(tmp_path), "LIBEXEC": "", "DESTDIR": "", "PREFIX": str(tmp_path / "prefix"),
            "SIMULATOR_ABSENCE": "it needs Valgrind"}
     said = run("scripts/install", cwd=ROOT, env=env).stderr
-    assert "memrep.1: it needs scdoc" in said and "simulator: it needs Valgrind" in said
+    assert "memrep.1: it needs scdoc" in said and "simulator, because it needs Valgrind" in said
 
 
 def test_the_tarball_makes_itself_again(tmp_path):

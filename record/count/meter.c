@@ -257,6 +257,16 @@ static uint64_t time_on_its_cpus(const struct meter *meter, const struct gauge *
 	return total;
 }
 
+/* How long the task has run on the gauge's CPUs without a counter. It runs on between the reading
+ * of the clocks and that of the gauge, for long if we are preempted, so their difference is only a
+ * lower bound. Keep the highest so far, or the clocks' catching up would look like multiplexing. */
+static uint64_t time_missed(const struct meter *meter, const struct gauge *gauge, uint64_t running)
+{
+	uint64_t clock = time_on_its_cpus(meter, gauge);
+	uint64_t known = gauge->last[WORD_ENABLED] - gauge->last[WORD_RUNNING];
+	return clock > running + known ? clock - running : known;
+}
+
 /* `covered` says whether the gauge's group has readings for this time yet. */
 static struct error *read_gauge(const struct meter *meter, struct gauge *gauge, uint64_t time,
 				bool *covered, struct sideband *sideband)
@@ -273,7 +283,8 @@ static struct error *read_gauge(const struct meter *meter, struct gauge *gauge, 
 	if (gauge->evicted)
 		now[WORD_ENABLED] += time - meter->read_at;
 	else if (gauge->clock_count)
-		now[WORD_ENABLED] = time_on_its_cpus(meter, gauge);
+		now[WORD_ENABLED] =
+			now[WORD_RUNNING] + time_missed(meter, gauge, now[WORD_RUNNING]);
 	bool grew = false;
 	for (size_t i = 0; i < FIRST_COUNT + members; i++) {
 		now[i] = MAX(now[i], last[i]);

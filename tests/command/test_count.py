@@ -68,7 +68,7 @@ def test_default_events_and_status(stat):
 
 
 def test_the_trace_gives_the_same_rows_and_survives_export(stat, faulting, tmp_path):
-    done = stat("-A", "-I", "20", "-e", "{page-faults,task-clock}", "sh", "-c", '"$0" "$1"; sleep 0.1', *faulting)
+    done = stat("-A", "-I", "10", "-e", "{page-faults,task-clock}", "sh", "-c", '"$0" "$1"; true', *faulting)
     memrep("export", "--to=memrec", "-i", stat.trace, "-o", tmp_path / "copy")
     for trace in stat.trace, tmp_path / "copy":
         assert memrep("stat", "-i", trace, "--format=csv").stdout == done.stdout
@@ -77,11 +77,11 @@ def test_the_trace_gives_the_same_rows_and_survives_export(stat, faulting, tmp_p
     sums = {}
     for row in done.rows:
         if row["event"].startswith("page-faults") and row["value"]:
-            assert float(row["coverage"]) > 90  # time on another CPU is not multiplexing
+            assert row["coverage"] == "100.00"  # time on another CPU is not multiplexing
             key = bool(row["time"]), bool(row["place"])
             sums[key] = sums.get(key, 0) + float(row["value"])
     assert len(sums) == 4
-    assert all(total == pytest.approx(sums[False, False], rel=0.02) for total in sums.values())
+    assert set(sums.values()) == {sums[False, False]}
     assert FAULTS < sums[False, False] < FAULTS + 1000
 
 

@@ -213,6 +213,50 @@ TEST(time_on_the_other_kind_of_core_is_not_multiplexing)
 	assert_count(2, 1, 14, 0.5);
 }
 
+/* The task's totals on CPU 0, by its clock and then, a moment later, by its counter. */
+static void read_one_cpu(uint64_t time, uint64_t clock, uint64_t running, uint64_t value)
+{
+	feed(PERF_TYPE_SOFTWARE, 0, 0, clock, clock);
+	feed(CORE, 0, value, MAX(clock, running), running);
+	assert_ok(meter_read(&rig.meter, time, &rig.sideband));
+}
+
+static void open_one_cpu(void)
+{
+	rig.request.by_cpu = true;
+	add_group(&rig.core, 1, true, 1, (uint64_t[]){ 1 });
+	open_all();
+	rig.request.by_cpu = false; /* for one set an interval */
+}
+
+TEST(time_between_two_reads_is_not_multiplexing)
+{
+	open_one_cpu();
+	read_one_cpu(1000, 100, 400, 40);
+	read_one_cpu(2000, 500, 500, 50);
+	read_one_cpu(3000, 600, 700, 70);
+	read_one_cpu(4000, 700, 700, 70);
+	sum_up(1000, NULL);
+	assert_count(0, 0, 40, 1);
+	assert_count(1, 0, 10, 1);
+	assert_count(2, 0, 20, 1);
+	assert_count(3, 0, 0, 1);
+	assert_count(4, 0, 70, 1);
+}
+
+TEST(multiplexing_shows_despite_the_time_between_two_reads)
+{
+	open_one_cpu();
+	read_one_cpu(1000, 100, 400, 40);
+	read_one_cpu(2000, 800, 500, 50);
+	read_one_cpu(3000, 1000, 500, 50);
+	sum_up(1000, NULL);
+	assert_count(0, 0, 40, 1);
+	assert_count(1, 0, 40, 0.25);
+	assert_int_equal(count_at(2, 0)->state, COUNT_NOT_COUNTED);
+	assert_count(3, 0, 100, 0.5);
+}
+
 TEST(a_sleeping_task_counts_0_once_it_has_started)
 {
 	add_group(&rig.core, 7, true, 1, (uint64_t[]){ 1 });
@@ -381,6 +425,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		CASE(each_cpu_is_scaled_before_the_sum),
 		CASE(time_on_the_other_kind_of_core_is_not_multiplexing),
+		CASE(time_between_two_reads_is_not_multiplexing),
+		CASE(multiplexing_shows_despite_the_time_between_two_reads),
 		CASE(a_sleeping_task_counts_0_once_it_has_started),
 		CASE(a_pinned_group_that_is_evicted_does_not_look_asleep),
 		CASE(instances_of_a_system_pmu_are_summed_in_their_unit),

@@ -47,6 +47,30 @@ def rows(trace, sort, *argv):
     return list(csv.DictReader(io.StringIO(memrep("-i", trace, "--sort", sort, "--format=csv", *argv).stdout)))
 
 
+def rows_so_far(sort):
+    """The report on a memrec.data that is still being recorded, or is not there yet."""
+    return list(csv.DictReader(io.StringIO(memrep("--sort", sort, "--format=csv", status=None).stdout)))
+
+
+def record_in_steps(*argv, steps):
+    """Record a command that waits for lines on stdin, and return its stdout. Each line comes once the next of
+    `steps` holds."""
+    Path("memrec.data").unlink(missing_ok=True)
+    with subprocess.Popen([MEMREC, *map(str, argv)], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          encoding="utf-8") as recorder:
+        for holds in steps:
+            wait_until(lambda: recorder.poll() is not None or holds())
+            print(file=recorder.stdin, flush=True)
+        printed = recorder.communicate(timeout=300)[0]
+    assert recorder.returncode == 0
+    return printed
+
+
+def sampled(key, value, processes=1):
+    """A step: the trace has samples with this value from so many processes, so memrec has seen what they mapped."""
+    return lambda: len({row["pid"] for row in rows_so_far(f"pid,{key}") if row[key] == value}) >= processes
+
+
 def totals(trace, sort, *argv, column="samples"):
     """{key, or tuple of keys: the sum of `column` over all events}. An empty cell adds nothing."""
     keys, sums = sort.split(","), {}

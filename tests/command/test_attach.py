@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import MEMREC, WORKLOADS, build, memrec, run, totals
+from harness import MEMREC, WORKLOADS, build, memrec, run, sampled, totals, wait_until
 from machine import has, need, needs
 
 FAULTS = ("-e", "page-faults:u")
@@ -128,7 +128,13 @@ def test_delay(waiter):
     done = memrec(*FAULTS, "-D", 1000000, waiter, input="x")
     assert "0 samples" in done.stderr and "before the delay" in done.stderr
     # The program is mapped during the delay, and touches its pages after it.
-    run("sh", "-c", f"(sleep 1; echo) | {MEMREC} -e page-faults:u -D 200 {waiter}")
+    script = f"(while [ ! -e go ]; do /bin/true; done) | {waiter}"
+    with started(MEMREC, *FAULTS, "-D", 200, "sh", "-c", script) as recorder:
+        try:
+            wait_until(sampled("comm", "true"))
+        finally:
+            Path("go").touch()
+        assert recorder.wait(60) == 0
     assert list(touched().values()) == [PAGES] * 4
 
 

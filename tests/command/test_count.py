@@ -116,7 +116,7 @@ def test_attaching_counts_all_threads(stat, tmp_path):
             few = stat("-p", target.pid, "-e", ",".join(["cs"] * 30), "true", status=125,
                        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64)))
             done = stat("-p", target.pid, "-e", "page-faults", "sh", "-c",
-                        f"echo >/proc/{target.pid}/fd/0; exec sleep 20")
+                        f"echo >/proc/{target.pid}/fd/0; exec sleep 1000")
         finally:
             target.kill()
     assert "too few descriptors" in few.stderr and "120" in few.stderr

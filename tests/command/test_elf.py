@@ -6,7 +6,7 @@ import shutil
 import time
 
 import pytest
-from harness import WORKLOADS, build, memrec, memrep, run, totals
+from harness import WORKLOADS, build, memrec, memrep, run, totals, wait_until
 from machine import need, needs
 from perfdata import Writer, segments, symbols
 from synthetic import BASE, L1_HIT, PID, build_id, sampled_at, trace_of
@@ -222,9 +222,17 @@ def unidentified(tmp_path):
     return program, trace
 
 
+def let_file_times_pass(path):
+    """File times move in ticks. After this, a file that changes is newer than `path`."""
+    def has_ticked():
+        path.with_name("tick").touch()
+        return path.with_name("tick").stat().st_mtime_ns > path.stat().st_ctime_ns
+    wait_until(has_ticked)
+
+
 def test_a_rebuilt_program_lends_no_names_without_a_build_id(unidentified):
     program, trace = unidentified
-    time.sleep(0.02)  # file times have the kernel's tick
+    let_file_times_pass(trace)
     build(WORKLOADS / "globals.c", program.parent, "-Dread_bss_end=impostor")
     assert not {"impostor", "read_bss_end"} & set(totals(trace, "sym"))
     assert memrep("-i", trace, "--sort=sym,var").stderr.count(f"{program} is newer than the recording") == 1
@@ -275,7 +283,7 @@ def test_this_machines_libraries_do_not_serve_anothers_trace(tmp_path):
 def test_a_program_that_travelled_with_its_trace_keeps_its_names(unidentified, tmp_path, copy):
     program, trace = unidentified
     copy(trace, tmp_path)
-    time.sleep(0.02)
+    let_file_times_pass(tmp_path / trace.name)
     copy(program, tmp_path)
     shutil.rmtree(program.parent)
     assert "read_bss_end" in totals(tmp_path / trace.name, "sym")

@@ -8,7 +8,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import MEMREC, MEMREP, WORKLOADS, build, memrec, memrep, run, totals, wait_until
+from harness import (MEMREC, MEMREP, WORKLOADS, build, memrec, memrep, record_in_steps, run, sampled, totals,
+                     wait_until)
 from machine import need, needs
 from perfdata import Writer, data_src
 
@@ -361,5 +362,5 @@ def test_root_saves_only_a_jit_map_that_is_the_targets_own(change, saved):
     os.chmod("tmp", 0o1777)
     os.chmod(".", 0o755)
     script = f"mount --bind tmp /tmp && map=$(setpriv --reuid {NOBODY} ./made_code) && {change}"
-    memrec(*SOFTWARE, "unshare", "-m", "sh", "-c", script)
+    record_in_steps(*SOFTWARE, "unshare", "-m", "sh", "-c", script, steps=[sampled("var", "area")])
     assert ("made at run time@1" in totals("memrec.data", "sym")) == saved

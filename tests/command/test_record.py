@@ -105,7 +105,7 @@ def test_names_outlive_the_program(toucher):
 def test_a_program_replaced_at_once_does_not_lend_its_names(toucher):
     shutil.copy(toucher, "program")
     build(WORKLOADS / "touch_pages.c", Path("."), "-Dtouch_in_main=impostor", name="other")
-    memrec(*SOFTWARE, "sh", "-c", "./program; sleep 0.02; rm program; cp other program")
+    memrec(*SOFTWARE, "sh", "-c", "./program; rm program; cp other program")
     assert "impostor" not in totals("memrec.data", "sym")
 
 
@@ -184,7 +184,7 @@ def test_memrec_ends_by_the_commands_signal(number):
 @live
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1])
 def test_signals_to_memrec_reach_the_command(number):
-    process = start(f"trap 'exit 7' {int(number)}; echo; while :; do sleep 0.02; done",
+    process = start(f"trap 'exit 7' {int(number)}; echo; while :; do :; done",
                     preexec_fn=lambda: signal.signal(number, signal.SIG_DFL))
     process.send_signal(number)
     assert_whole(process.communicate()[1])
@@ -229,9 +229,17 @@ def test_an_existing_file_is_kept():
 
 @live
 def test_a_write_error_does_not_stop_the_command():
-    done = memrec(*SOFTWARE, "sh", "-c", "prlimit --pid $PPID --fsize=100; sleep 0.1; echo done", status=125)
-    assert done.stdout == "done\n"
-    assert "memrec.data is incomplete" in done.stderr and "File too large" in done.stderr
+    process = start("echo; while [ ! -e go ]; do /bin/true; done; echo done")
+    try:
+        wait_until(lambda: os.path.exists("memrec.data"))
+        limit = os.path.getsize("memrec.data") + 10
+        resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (limit, limit))
+        wait_until(lambda: os.path.getsize("memrec.data") >= limit)
+    finally:
+        Path("go").touch()
+    stdout, stderr = process.communicate()
+    assert (process.returncode, stdout) == (125, "done\n")
+    assert "memrec.data is incomplete" in stderr and "File too large" in stderr
 
 
 @live

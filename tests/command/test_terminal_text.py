@@ -161,7 +161,8 @@ def test_a_broken_pager_loses_nothing(trace, pager):
 
 
 def test_leaving_the_pager_early_is_quiet_and_warnings_come_last(trace):
-    pager = "head -n 1; exec <&-; sleep 0.2; echo left"
+    """The pager leaves only when memrep has stopped running, to wait for it or for good."""
+    pager = "head -n 1; exec <&-; while grep -qs '^State:.[RD]' /proc/$PPID/status; do :; done; echo left"
     assert on_terminal("-i", trace, "-D", PAGER=pager).splitlines()[-1] == "left"
     lines = on_terminal("-i", trace, "--sort=local_weight,phys_daddr", PAGER=pager).splitlines()
     assert lines[-2] == "left" and "warning" in lines[-1] and "no physical addresses" in lines[-1]

@@ -1,5 +1,5 @@
 /* Runs a copy of a function from anonymous memory and names it in a JIT map; then asks the vDSO for
- * the time. Prints the map's path. */
+ * the time. Prints the map's path, and waits for a line on stdin. */
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -33,5 +33,6 @@ int main(void)
 	((void (*)(volatile char *))code)(area + PAGE);
 	for (int i = 0; i < 2000000; i++)
 		clock_gettime(CLOCK_MONOTONIC, &(struct timespec){ 0 });
-	return usleep(100000);
+	getchar();
+	return 0;
 }

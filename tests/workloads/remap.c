@@ -1,5 +1,6 @@
 /* Changes its address space in each way that a profiler must follow. It calls work() in each of the
- * libraries that it is given, unloading one before the next, and prints where each was. */
+ * libraries that it is given, unloading one before the next, and prints where each was. With
+ * WAITS it ends only after a line on stdin. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -59,6 +60,9 @@ int main(int argc, char **argv)
 	if (ftruncate(file, BYTES) < 0)
 		return 1;
 	over(mmap(area, BYTES, access, MAP_PRIVATE | MAP_FIXED, file, 0));
+#ifdef WAITS
+	getchar();
+#endif
 	return 0;
 }
 #endif

@@ -13,7 +13,7 @@ PYTEST ?= $(firstword $(shell command -v pytest-3 pytest) pytest)
 
 # What this machine has is probed on every run, and after `deps` where that is asked for, so that
 # `make deps test` sees the packages that it has just installed.
-ifneq ($(filter-out clean deps,$(or $(MAKECMDGOALS),all)),)
+ifneq ($(filter-out clean deps distro-test,$(or $(MAKECMDGOALS),all)),)
 include $(BUILD)/config.mk
 endif
 $(BUILD)/config.mk: $(if $(MAKE_RESTARTS),,FORCE $(filter deps,$(MAKECMDGOALS)))
@@ -127,6 +127,11 @@ tsan-test:
 
 cross-test: all
 	+BUILD='$(BUILD)' scripts/cross
+
+.PHONY: distro-test
+SUITES ?= trixie sid
+distro-test:
+	BUILD='$(BUILD)' scripts/distro $(SUITES)
 
 clean:
 	rm -rf $(BUILD)

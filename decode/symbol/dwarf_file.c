@@ -27,12 +27,13 @@ static struct error *check_expansion(Elf *elf)
 	return limit_check_expansion("its sections", stored, total);
 }
 
-/* libelf reads zlib, but zstd only from 0.189 on and only if it was built to. */
+/* libelf reads zlib, but zstd only from 0.189 on and only if it was built to. Where it does, libdw
+ * may not look at a buffer of ours. */
 static void decompress_zstd(struct dwarf_file *file, Elf_Scn *section)
 {
 	GElf_Shdr header;
 	uint64_t size = zstd_size(section);
-	if (!size || !gelf_getshdr(section, &header))
+	if (!size || elf_compress(section, 0, 0) >= 0 || !gelf_getshdr(section, &header))
 		return;
 	Elf_Data *data = elf_getdata(section, NULL);
 	size_t skip = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);

@@ -55,6 +55,7 @@ enum mapping_flag {
 	MAPPING_EXEC = 4,
 	MAPPING_SHARED = 8,
 	MAPPING_KERNEL = 16, /* the kernel or a module, seen by all processes */
+	MAPPING_STACK = 32,  /* the process's next new thread starts on it */
 };
 
 /* From `time` on, this replaces whatever the process had at these addresses. */

@@ -1,7 +1,9 @@
 /* Which anonymous mappings are threads' stacks, and whose.
  *
- * No record says so, but a thread library leaves a trail: it maps a range without access, opens all
- * of it but a guard at the bottom, and starts a thread. It may later give the stack of an ended
+ * The simulator declares a stack as its thread starts. The kernel's records do not, but a thread
+ * library leaves a trail before it starts a thread. A guarded stack is a range without access, of
+ * which it then opens all but the bottom. From glibc 2.42 the guard is no mapping, and an unguarded
+ * stack shows only by its size and its neighbours. The library may later give the stack of an ended
  * thread to a new one. An owner is named only where one thread alone fits the trail.
  *
  * It borrows the side-band and the timeline, and threads may share it. */

@@ -135,7 +135,8 @@ static bool add_mapping(const struct record *record, struct sideband *sideband)
 		.size = from->size,
 		.offset = from->offset,
 		.flags = (from->read ? MAPPING_READ : 0) | (from->write ? MAPPING_WRITE : 0) |
-			 (from->exec ? MAPPING_EXEC : 0) | (from->shared ? MAPPING_SHARED : 0),
+			 (from->exec ? MAPPING_EXEC : 0) | (from->shared ? MAPPING_SHARED : 0) |
+			 (from->stack ? MAPPING_STACK : 0),
 		.device = (uint64_t)major(from->device) << 32 | minor(from->device),
 		.inode = from->inode,
 		.path = strset_keep_n(&sideband->strings, record->text, record->text_len),

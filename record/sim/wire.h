@@ -89,6 +89,7 @@ struct wire_mapping {
 	uint64_t start, size, offset;
 	uint64_t device, inode; /* as stat() gives them */
 	uint64_t read, write, exec, shared;
+	uint64_t stack; /* of the thread whose start follows */
 };
 
 struct wire_fork {

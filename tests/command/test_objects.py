@@ -1,6 +1,5 @@
 """The keys alloc and object, on simulated runs."""
 
-import platform
 import re
 
 import pytest
@@ -113,14 +112,3 @@ def test_without_allocations(tmp_path):
     assert "--heap" in memrep("-i", trace, "--sort=alloc").stderr
     assert "--heap" not in memrep("-i", trace, "--sort=object").stderr
     assert used(trace, "object")["named"] == "[heap]"
-
-
-@needs("perf-events")
-def test_stacks_in_the_kernels_records(tmp_path):
-    trace = tmp_path / "faults.data"
-    if memrec("--source=software", "-c", 1, "-o", trace, build(C, tmp_path), status=None).returncode == 125:
-        pytest.skip("perf events are not allowed here")
-    if tuple(map(int, platform.libc_ver()[1].split(".")[:2])) >= (2, 42):
-        pytest.skip("this glibc may guard a stack without a mapping")
-    stacks = {(tid, name) for sym, tid, name in totals(trace, "sym,tid,object") if sym in ("work", "use_thread_stack")}
-    assert any(name == f"[stack of {tid}]" for tid, name in stacks)

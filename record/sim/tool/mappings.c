@@ -19,6 +19,10 @@ static RangeMap *uses;
 static enum use next_use; /* of what the current system call maps */
 static Addr heap_start;
 
+enum { MAP_STACK = 0x20000 }; /* Valgrind's headers lack it */
+static RangeMap *stacks;      /* the start of the mapping, if it had MAP_STACK; else 0 */
+static Bool next_is_stack;
+
 /* Lowers *last to the end of the stretch that has the same use as `addr`. */
 static enum use use_at(Addr addr, Addr *last)
 {
@@ -73,8 +77,11 @@ static void report_range(Addr start, SizeT size)
 
 static void set_use(Addr start, SizeT size, enum use use)
 {
-	if (size)
-		VG_(bindRangeMap)(uses, start, VG_PGROUNDUP(start + size) - 1, use);
+	if (!size)
+		return;
+	Addr last = VG_PGROUNDUP(start + size) - 1;
+	VG_(bindRangeMap)(uses, start, last, use);
+	VG_(bindRangeMap)(stacks, start, last, next_is_stack ? start : 0);
 }
 
 /* For the heap and the stack, which Valgrind keeps as part segment and part reservation. */
@@ -90,6 +97,25 @@ void mappings_report_stack(ThreadId main_thread)
 {
 	Addr end = VG_PGROUNDUP(VG_(thread_get_stack_max)(main_thread));
 	report_area(VG_PGROUNDDN(end - VG_(thread_get_stack_size)(main_thread)), end, USE_STACK);
+}
+
+void mappings_report_thread_stack(ThreadId id)
+{
+	Addr pointer = VG_(get_SP)(id) - 1;
+	UWord first, last, start;
+	VG_(lookupRangeMap)(&first, &last, &start, stacks, pointer);
+	const NSegment *segment = VG_(am_find_nsegment)(pointer);
+	if (!start || !segment || segment->kind != SkAnonC || use_at(pointer, &last) != USE_PRIVATE)
+		return;
+	first = VG_MAX(first, segment->start);
+	struct wire_mapping stack = { .start = first,
+				      .size = VG_MIN(last, segment->end) - first + 1,
+				      .read = segment->hasR,
+				      .write = segment->hasW,
+				      .exec = segment->hasX,
+				      .stack = 1 };
+	channel_put(tasks_header(WIRE_MAPPING), &stack, sizeof(stack),
+		    anonymous_names[USE_PRIVATE]);
 }
 
 static void heap_grew(Addr start, SizeT size, ThreadId id UNUSED)
@@ -129,6 +155,7 @@ static void unmapped(Addr start, SizeT size)
 void mappings_before_syscall(UInt number, const UWord *args)
 {
 	Addr last = 0;
+	next_is_stack = number == __NR_mmap && (args[3] & MAP_STACK);
 	if (number == __NR_mremap)
 		next_use = use_at(args[0], &last);
 	else
@@ -149,4 +176,5 @@ void mappings_register(void)
 void mappings_start(void)
 {
 	uses = VG_(newRangeMap)(VG_(malloc), "memrec.uses", VG_(free), USE_PRIVATE);
+	stacks = VG_(newRangeMap)(VG_(malloc), "memrec.stack_ranges", VG_(free), 0);
 }

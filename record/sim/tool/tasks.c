@@ -75,10 +75,12 @@ static void thread_created(ThreadId parent, ThreadId child)
 
 static void thread_started(ThreadId id)
 {
-	if (threads[id].parent_tid)
+	if (threads[id].parent_tid) {
+		mappings_report_thread_stack(id);
 		report_birth(id, pid, channel_now());
-	else
+	} else {
 		mappings_report_stack(id);
+	}
 }
 
 static void thread_ended(ThreadId id)

@@ -101,6 +101,8 @@ void heap_forked(void);
 void mappings_register(void);
 void mappings_start(void);
 void mappings_report_stack(ThreadId main_thread);
+/* If the program mapped it as a stack. */
+void mappings_report_thread_stack(ThreadId id);
 void mappings_before_syscall(UInt number, const UWord *args);
 
 /* access.c */

@@ -96,7 +96,7 @@ static void torment(struct buffer *file, bool knows_its_size)
 	struct reading reading = { 0 };
 	for (size_t size = 0, before = 0; size <= file->len; size++, before = reading.rows) {
 		reading = read_bytes(file->data, size);
-		assert_in_range(reading.rows, before, SAMPLES);
+		assert_between(reading.rows, before, SAMPLES);
 		assert_int_equal(reading.wrong, 0);
 		assert_true(reading.notes || size == file->len || !knows_its_size);
 	}
@@ -105,7 +105,7 @@ static void torment(struct buffer *file, bool knows_its_size)
 	for (size_t at = 0; at < file->len; at++) {
 		uint8_t kept = file->data[at];
 		file->data[at] = kept ? 0 : 0xff;
-		assert_in_range(read_bytes(file->data, file->len).rows, 0, SAMPLES + 1);
+		assert_true(read_bytes(file->data, file->len).rows <= SAMPLES + 1);
 		file->data[at] = kept;
 	}
 }

@@ -251,7 +251,7 @@ TEST(test_steps_below_a_page_are_prefetched)
 		if (llabs(steps[i]) >= PAGE) {
 			assert_int_equal(prefetched, 0);
 		} else {
-			assert_in_range(prefetched, STEPS - 4, STEPS);
+			assert_between(prefetched, STEPS - 4, STEPS);
 			assert_true(cost < STEPS * (plain.ram_latency + plain.walk_latency) / 5);
 		}
 	}
@@ -274,7 +274,7 @@ TEST(test_a_random_chase_is_not_prefetched)
 	uint64_t seed = 1, prefetched = 0;
 	for (int i = 0; i < 100000; i++)
 		prefetched += read_at(sim_random(&seed) % 2048 * LINE).level == SIM_PREFETCHED;
-	assert_in_range(prefetched, 0, 100);
+	assert_true(prefetched <= 100);
 }
 
 TEST(test_threads_go_round_the_nodes_and_reuse_cores)
@@ -425,7 +425,7 @@ TEST(test_periods_add_up_and_do_not_alias)
 		}
 		assert_int_equal(sum + sim_sampler_settle(&sampler), ACCESSES);
 		for (int i = 0; i < LOOP; i++)
-			assert_in_range(samples[i], fair * 9 / 10, fair * 11 / 10);
+			assert_between(samples[i], fair * 9 / 10, fair * 11 / 10);
 	}
 }
 

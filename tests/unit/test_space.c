@@ -53,7 +53,7 @@ TEST(a_long_line_has_shortcuts)
 	size_t visits = 0;
 	for (const struct space *space = &line[GENERATIONS - 1]; space; space = space->parent)
 		visits++;
-	assert_in_range(visits, 1, 3 * 16);
+	assert_between(visits, 1, 3 * 16);
 }
 
 int main(void)

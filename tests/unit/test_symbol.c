@@ -113,7 +113,8 @@ static void write_library(int class, int byte_order, GElf_Word table_type)
 	struct {
 		GElf_Nhdr header;
 		uint8_t bytes[12];
-	} note = { { 4, 8, NT_GNU_BUILD_ID }, "GNU\0\x01\x23\x45\x67\x89\xab\xcd\xef" };
+	} note = { { 4, 8, NT_GNU_BUILD_ID },
+		   { 'G', 'N', 'U', 0, 0x01, 0x23, 0x45, 0x67, 0x89, 0xab, 0xcd, 0xef } };
 	add_section(elf,
 		    (GElf_Shdr){ .sh_type = SHT_NOTE, .sh_offset = 0x200, .sh_size = sizeof(note) },
 		    (Elf_Data){ .d_buf = &note, .d_type = ELF_T_NHDR, .d_size = sizeof(note) });

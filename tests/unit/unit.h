@@ -24,6 +24,9 @@
 			abort();          \
 	} while (0)
 
+/* cmocka 2 deprecates assert_in_range(), and 1.1 lacks its successors. */
+#define assert_between(value, least, most) assert_true((least) <= (value) && (value) <= (most))
+
 static inline void assert_ok(struct error *err)
 {
 	if (err)

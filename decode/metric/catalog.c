@@ -78,9 +78,14 @@ static bool hides(const struct metric_entry *metric, const struct metric_entry *
 }
 
 /* Linux's files have no parents, and some leave "ICT" unexplained. */
-static void inherit(struct metric_entry *metric, const struct metric_entry *old)
+static void inherit(struct metric_entry *metric, const struct metric_entry *old,
+		    struct arena *arena)
 {
 	static const char table[] = "Instruction Completion Table";
+	/* It has some of the portable metrics too, whose groups must stay whole. */
+	if (!metric->is_users && str_starts(old->file, CATALOG_PORTABLE))
+		metric->groups = arena_printf(arena, "%s%s%s", metric->groups,
+					      *metric->groups ? ";" : "", old->groups);
 	if (!*metric->parent)
 		metric->parent = old->parent;
 	if (!metric->is_users && strstr(old->description, table) &&
@@ -98,7 +103,7 @@ static struct error *add_metric(struct pmu_catalog *catalog, struct metric_entry
 			return error_new(ERR_FORMAT, "it is defined twice, the first time in %s",
 					 old->file);
 		else
-			inherit(&metric, old);
+			inherit(&metric, old, &catalog->arena);
 	}
 	catalog->metrics.len = kept;
 	vec_push(&catalog->metrics, metric);
@@ -143,7 +148,8 @@ static struct error *check_users(struct loader *loader, struct json_file *from,
 				  from->path, record->fields[i].key);
 	if (!*event)
 		return NULL;
-	static const char *const codes[] = { "EventCode", "ConfigCode", "EventidCode", "UMask" };
+	static const char *const codes[] = { "EventCode", "ConfigCode",	      "EventidCode",
+					     "UMask",	  "LegacyConfigCode", "LegacyCacheCode" };
 	bool coded = false;
 	for (size_t i = 0; i < ARRAY_LEN(codes); i++)
 		coded |= *entry_value(source, codes[i]) != 0;
@@ -394,6 +400,9 @@ void pmu_catalog_deinit(struct pmu_catalog *catalog)
 static int rank_event(const struct event_entry *event, const char *pmu, const char *name)
 {
 	int rank = 0;
+	/* perf's "slots" is a constant, and the CPU's a count. */
+	if (!pmu && str_eq(event->pmu, PMU_TOOL))
+		return 0;
 	if (!strcasecmp(event->name, name))
 		rank = str_eq(event->pmu, "cpu_atom") ? 2 : 3;
 	else if (*name && !strcasecmp(event->alias, name))

@@ -10,6 +10,13 @@
 #include "base/suggest.h"
 #include "fmt/counts.h"
 
+/* The Unit of what perf works out itself: the three times, and what a formula calls #NAME. Such an
+ * event has no terms, and is found only by asking for this PMU. */
+#define PMU_TOOL "tool"
+/* Terms that give a generic event by its number. */
+#define TERM_GENERIC_HARDWARE "legacy-hardware-config"
+#define TERM_GENERIC_CACHE "legacy-cache-config"
+
 struct event_entry {
 	const char *name;
 	const char *pmu;    /* from Unit, as sysfs names it without an instance; "" is the core's */

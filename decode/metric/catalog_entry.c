@@ -36,10 +36,9 @@ static const struct {
 	uint64_t index;
 	const char *term;
 } registers[] = {
-	{ 0x3f6, "ldlat" },
-	{ 0x1a6, "offcore_rsp" },
-	{ 0x1a7, "offcore_rsp" },
-	{ 0x3f7, "frontend" },
+	{ 0x3f6, "ldlat" },	  { 0x1a6, "offcore_rsp" }, { 0x1a7, "offcore_rsp" },
+	{ 0x3e0, "offcore_rsp" }, { 0x3e1, "offcore_rsp" }, { 0x3e2, "offcore_rsp" },
+	{ 0x3e3, "offcore_rsp" }, { 0x3f7, "frontend" },
 };
 
 /* Intel's lists give the fixed counters codes that the kernel does not take everywhere. */
@@ -57,7 +56,8 @@ static const char other_keys[] =
 	"SampleAfterValue;ArchStdEvent;PerPkg;Deprecated;Experimental;PEBS;Data_LA;Errata;Counter;"
 	"BriefDescription;PublicDescription;RetirementLatencyMin;RetirementLatencyMean;"
 	"RetirementLatencyMax;MetricName;MetricExpr;MetricGroup;MetricThreshold;MetricConstraint;"
-	"MetricgroupNoGroup;DefaultMetricgroupName;AggregationMode;ScaleUnit;MetricParent";
+	"MetricgroupNoGroup;DefaultMetricgroupName;AggregationMode;ScaleUnit;MetricParent;"
+	"LegacyConfigCode;LegacyCacheCode;DefaultShowEvents";
 
 bool entry_key_is_known(const char *key)
 {
@@ -142,7 +142,9 @@ static struct error *read_place(const struct entry_source *source, const char **
 static struct error *put_code(const struct entry_source *source, struct buffer *terms)
 {
 	static const struct naming others[] = { { "ConfigCode", "config" },
-						{ "EventidCode", "eventid" } };
+						{ "EventidCode", "eventid" },
+						{ "LegacyConfigCode", TERM_GENERIC_HARDWARE },
+						{ "LegacyCacheCode", TERM_GENERIC_CACHE } };
 	uint64_t code, extension;
 	for (size_t i = 0; i < ARRAY_LEN(others); i++) {
 		if (!*entry_value(source, others[i].key))
@@ -249,7 +251,8 @@ struct error *entry_read_event(const struct entry_source *source, struct event_e
 	TRY(read_scale(source, &event->scale, &event->unit));
 	TRY(read_number(source, "SampleAfterValue", &event->period));
 	SCOPED(buffer_deinit) struct buffer terms = { 0 };
-	TRY(put_terms(source, event->name, &terms));
+	if (!str_eq(event->pmu, PMU_TOOL))
+		TRY(put_terms(source, event->name, &terms));
 	event->terms = arena_strdup(source->arena, buffer_str(&terms));
 	return entry_read_latencies(source, "RetirementLatency", event);
 }

@@ -9,8 +9,6 @@
 #include "base/file.h"
 #include "base/parse.h"
 
-#define BUILTIN_ROOT "built-in catalog"
-
 /* How far below --catalog a mapfile.csv may lie, and a file below its mapfile.csv. */
 enum { ARCH_DEPTH = 3, FILE_DEPTH = 4 };
 
@@ -147,8 +145,22 @@ static struct error *read_mapfile(struct catalog_tree *tree, const struct catalo
 	return NULL;
 }
 
+/* What Linux defines for every CPU lies beside the architectures, and no mapfile.csv names it. It
+ * comes before their folders, so that a model's own definitions replace it. */
+static void add_common_folder(struct catalog_tree *tree, const char *arch)
+{
+	SCOPED(free_ptr) char *beside = xasprintf("%s/../common/common", arch);
+	SCOPED(free_ptr) char *real = realpath(beside, NULL);
+	if (!real || tree->has_common)
+		return;
+	const char *path = arena_strdup(&tree->arena, real);
+	find_files(tree, path, 0);
+	tree->has_common = add_folder(tree, (struct catalog_folder){ .path = path, .arch = path });
+}
+
 static struct error *read_arch(struct catalog_tree *tree, const char *arch)
 {
+	add_common_folder(tree, arch);
 	return read_mapfile(tree,
 			    &(struct catalog_file){
 				    .path = arena_printf(&tree->arena, "%s/mapfile.csv", arch) });
@@ -159,6 +171,13 @@ static struct error *open_part(struct catalog_tree *tree, const char *given)
 {
 	SCOPED(free_ptr) char *real = realpath(given, NULL);
 	const char *directory = arena_strdup(&tree->arena, real ?: given), *arch = directory;
+	if (str_eq(path_base(directory), "common")) {
+		add_common_folder(tree, str_ends(directory, "/common/common")
+						? parent_of(directory, &tree->arena)
+						: directory);
+		if (tree->has_common)
+			return NULL;
+	}
 	for (unsigned i = 0; i < ARCH_DEPTH && !file_exists("%s/mapfile.csv", arch); i++)
 		arch = parent_of(arch, &tree->arena);
 	size_t first = tree->files.len;
@@ -224,8 +243,7 @@ struct error *catalog_tree_open(const char *directory, struct catalog_tree *tree
 		else
 			mapfile.text = file->text;
 	}
-	add_folder(tree, (struct catalog_folder){ .path = BUILTIN_ROOT "/portable",
-						  .arch = BUILTIN_ROOT });
+	add_folder(tree, (struct catalog_folder){ .path = CATALOG_PORTABLE, .arch = BUILTIN_ROOT });
 	if (directory)
 		TRY(error_wrap(open_directory(tree, directory), "--catalog"));
 	return read_mapfile(tree, &mapfile);

@@ -1,13 +1,16 @@
 /* Where definitions lie: the files that are built in, and those under --catalog.
  *
- * A folder is one CPU model's files, or one family of system PMUs'. A model that is both built in
- * and on disk has two folders of the same name. No JSON is read here. */
+ * A folder is one CPU model's files, one family of system PMUs', or those for every CPU. A model
+ * that is both built in and on disk has two folders of the same name. No JSON is read here. */
 #pragma once
 
 #include "base/arena.h"
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/vec.h"
+
+#define BUILTIN_ROOT "built-in catalog"
+#define CATALOG_PORTABLE BUILTIN_ROOT "/portable"
 
 struct catalog_file {
 	const char *path;
@@ -36,6 +39,7 @@ struct catalog_tree {
 	VEC(struct catalog_folder) folders;
 	VEC(struct catalog_row) rows; /* those on disk first */
 	const char *only_model;	      /* the one that --catalog names itself, or NULL */
+	bool has_common;
 	struct arena arena;
 };
 

@@ -72,6 +72,32 @@ static double source_count(struct metric_selection *s, struct slot *slot)
 	return count;
 }
 
+/* How many counters of each PMU instance are in a count. An uncore PMU has one on every die. */
+static double counters_per_source(const struct metric_selection *s, const struct event_name *name)
+{
+	if (!s->set || !str_starts(name->entry ? name->entry->pmu : name->home, "uncore_"))
+		return NAN;
+	if (*s->set->place)
+		return str_starts(s->set->place, "CPU") ? 1 : NAN;
+	return strstr(name->terms, CPU_TERM) ? NAN : selection_parameter(s, "num_dies");
+}
+
+static double aggregated(struct metric_selection *s, struct slot *slot)
+{
+	const struct event_name *name = &slot->event->name;
+	double count = selection_parameter(s, "aggr_nr"), each = counters_per_source(s, name);
+	if (isnan(count) && !isnan(each))
+		count = source_count(s, slot) * each;
+	if (isnan(count) && !range_is_missing(selection_read(s, slot->event)->value))
+		slot->note = selection_text(s,
+					    "the number of counters summed into %s is not known: "
+					    "give --param aggr_nr=VALUE",
+					    name->text);
+	else if (isnan(count))
+		slot->note = slot->event->reading.note;
+	return count;
+}
+
 static struct range compute_leaf(struct metric_selection *s, const struct expr_step *step,
 				 struct slot *slot)
 {
@@ -90,6 +116,8 @@ static struct range compute_leaf(struct metric_selection *s, const struct expr_s
 		return range_of(value);
 	case EXPR_SOURCE_COUNT:
 		return range_of(source_count(s, slot));
+	case EXPR_AGGREGATED:
+		return range_of(aggregated(s, slot));
 	case EXPR_HAS_EVENT:
 		return range_of(has_event(s, slot));
 	case EXPR_CPUID:

@@ -78,6 +78,25 @@ static const char *name_of(struct metric_selection *s, const struct node *node)
 	return node->wildcard ? selection_text(s, "%s_%u", name, s->instance) : name;
 }
 
+/* Linux writes "A if has_event(E) else 0" where it means that there is no value without E. Returns
+ * E if the computed formula has come to that 0. */
+static const struct event_use *lacking_event(const struct node *node)
+{
+	const struct formula *formula = &node->value;
+	if (node->entry->is_users || !formula->steps.len)
+		return NULL;
+	const struct expr_step *steps = formula->steps.at, *step = vec_last(&formula->steps);
+	const struct event_use *event = NULL;
+	for (; step->op == EXPR_IF; step = &steps[step->operands[2]]) {
+		size_t condition = step->operands[1];
+		if (!range_is_zero(formula->slots[condition].value))
+			return NULL;
+		event = steps[condition].op == EXPR_HAS_EVENT ? formula->slots[condition].event
+							      : NULL;
+	}
+	return step->op == EXPR_NUMBER && step->number == 0 ? event : NULL;
+}
+
 static struct metric_result evaluate(struct metric_selection *s, struct node *node)
 {
 	selection_use_group(s, node->entry->name);
@@ -85,7 +104,13 @@ static struct metric_result evaluate(struct metric_selection *s, struct node *no
 	struct range threshold = formula_compute(s, node, &node->threshold);
 	struct evidence evidence = { .coverage = NAN };
 	s->visit++;
-	formula_visit(s, &node->value, gather, &evidence);
+	const struct event_use *lacking = lacking_event(node);
+	if (lacking) {
+		value = threshold = RANGE_MISSING;
+		vec_push(&evidence.reasons, lacking->reading.note);
+	} else {
+		formula_visit(s, &node->value, gather, &evidence);
+	}
 
 	struct metric_result result = {
 		.metric = node->entry,

@@ -65,15 +65,33 @@ static void set_term(term_vec *terms, const char *key, uint64_t value)
 	vec_push(terms, (struct term){ key, value });
 }
 
+/* All the CPUs that cpu= gives by number make one term, however they were spelt. */
+static void set_cpus(term_vec *terms, u64_vec *cpus, struct arena *arena)
+{
+	SCOPED(buffer_deinit) struct buffer key = { 0 };
+	u64_vec_sort_unique(cpus);
+	for (size_t first = 0, last = 0; first < cpus->len; first = ++last) {
+		while (last + 1 < cpus->len && cpus->at[last + 1] == cpus->at[last] + 1)
+			last++;
+		buffer_printf(&key, CPU_TERM "%" PRIu64 "-%" PRIu64, cpus->at[first],
+			      cpus->at[last]);
+	}
+	if (key.len)
+		set_term(terms, arena_strdup(arena, buffer_str(&key)), 1);
+}
+
 /* Returns the event's name, if that is among them. */
 static const char *read_terms(const char *text, struct arena *arena, term_vec *terms)
 {
 	SCOPED(str_vec_deinit) str_vec parts = { 0 };
 	parse_split(text, ",", arena, &parts);
+	SCOPED(u64_vec_deinit) u64_vec cpus = { 0 };
 	const char *name = "";
 	vec_for_each(part, &parts) {
 		char *key = spelling_lower(arena, *part), *equals = strchr(key, '=');
 		uint64_t value = 1;
+		if (str_starts(key, CPU_TERM) && parse_ranges(key + strlen(CPU_TERM), &cpus))
+			continue;
 		if (equals)
 			*equals = 0;
 		if (spelling_is_listed(idle_terms, ';', key))
@@ -85,7 +103,28 @@ static const char *read_terms(const char *text, struct arena *arena, term_vec *t
 		else
 			name = key;
 	}
+	set_cpus(terms, &cpus, arena);
 	return name;
+}
+
+/* The value of name= among the terms, in lower case, or "". */
+static const char *read_label(const char *text, struct arena *arena)
+{
+	SCOPED(str_vec_deinit) str_vec parts = { 0 };
+	parse_split(spelling_lower(arena, text), ",", arena, &parts);
+	vec_for_each(part, &parts)
+		if (str_starts(*part, "name="))
+			return *part + strlen("name=");
+	return "";
+}
+
+/* Whether the terms say where to count, and nothing of what. */
+static bool only_limits(const term_vec *terms)
+{
+	vec_for_each(term, terms)
+		if (!str_starts(term->key, CPU_TERM))
+			return false;
+	return terms->len > 0;
 }
 
 static int compare_terms(const void *a, const void *b)
@@ -108,6 +147,9 @@ static void pack_raw_code(term_vec *terms, bool is_amd)
 	uint64_t config = 0;
 	vec_for_each(term, terms) {
 		if (is_amd && str_eq(term->key, "event"))
+			term->value = (term->value & 0xff) | (term->value >> 8 << 32);
+		/* Intel's second byte of umask is in bits 47:40. */
+		if (!is_amd && str_eq(term->key, "umask"))
 			term->value = (term->value & 0xff) | (term->value >> 8 << 32);
 		for (size_t i = 0; i < ARRAY_LEN(raw_fields); i++)
 			if (str_eq(term->key, raw_fields[i].term)) {
@@ -233,9 +275,13 @@ void event_name_parse(const char *text, const char *pmu, bool is_count,
 		     pmu_catalog_event(catalog, NULL, head))) {
 		read_terms(body, arena, &terms);
 	} else if (body) {
-		out->pmu = out->name;
-		out->name = read_terms(body, arena, &terms);
+		const char *inner = read_terms(body, arena, &terms);
+		if (*inner || !only_limits(&terms)) {
+			out->pmu = out->name;
+			out->name = inner;
+		}
 	}
+	out->label = body ? read_label(body, arena) : "";
 	/* A count's own PMU is more exact than its name's, which may stand for many instances. */
 	if (is_count && *pmu)
 		out->pmu = pmu;
@@ -284,7 +330,9 @@ static bool goes_by(const struct event_name *a, const struct event_name *b)
 unsigned event_name_match(const struct event_name *wanted, const struct event_name *counted)
 {
 	unsigned match = 0;
-	if (!*wanted->name || !*counted->name) {
+	if (*wanted->label && str_eq(wanted->label, counted->name) && !*counted->terms) {
+		match = str_eq(wanted->name, counted->name) ? 0 : MATCH_OTHER_NAME;
+	} else if (!*wanted->name || !*counted->name) {
 		if (!*wanted->code || !str_eq(wanted->code, counted->code))
 			return MATCH_NONE;
 		match = *wanted->name || *counted->name ? MATCH_OTHER_NAME : 0;

@@ -4,6 +4,8 @@
 
 #include "decode/metric/catalog.h"
 
+#define CPU_TERM "cpu="
+
 struct event_name {
 	const char *text;    /* as -e takes it, without the R */
 	const char *pmu;     /* as it was written, or ""; this and the rest are in lower case */
@@ -11,6 +13,7 @@ struct event_name {
 	const char *context; /* the PMU of its metric */
 	const char *name;    /* "" if it is given by its terms */
 	const char *alias;   /* its name in sysfs, or "" */
+	const char *label;   /* what its name= has a recorder call it, or "" */
 	const char *terms;   /* those beside the name, sorted */
 	const char *code;    /* all of its terms, sorted; "" if they are not known */
 	unsigned privileges; /* the modifiers that change what is counted */

@@ -29,6 +29,7 @@ static const struct function {
 	{ "max", EXPR_MAX, false },
 	{ "d_ratio", EXPR_RATIO, false },
 	{ "source_count", EXPR_SOURCE_COUNT, true },
+	{ "aggr_nr", EXPR_AGGREGATED, true },
 	{ "has_event", EXPR_HAS_EVENT, true },
 	{ "strcmp_cpuid_str", EXPR_CPUID, true },
 };
@@ -57,14 +58,16 @@ struct error *expr_error(const char *text, size_t offset, const char *format, ..
 			 buffer_str(&problem));
 }
 
+/* Between an event's two @, a sign needs no backslash. */
 static size_t name_length(const char *text)
 {
 	size_t len = 0;
-	for (;;) {
+	for (bool inside = false;;) {
 		unsigned char c = text[len];
+		inside ^= c == '@';
 		if (c == '\\' && text[len + 1] && strchr("-,=", text[len + 1]))
 			len += 2;
-		else if (c && c < 0x80 && (isalnum(c) || strchr("_.:@?", c)))
+		else if (c && c < 0x80 && (isalnum(c) || strchr(inside ? "_.:@?-,=" : "_.:@?", c)))
 			len++;
 		else
 			return len;
@@ -111,9 +114,10 @@ static struct error *unexpected(const struct parser *p, const char *wanted)
 	uint32_t character;
 	len = text_decode(here, &character);
 	return expr_error(p->text, p->at, "unknown character '%.*s'%s", (int)MAX(len, 1), here,
-			  strchr("=!", *here) ? "; the only comparisons are < and >, and in an "
-						"event it is written \\="
-					      : "");
+			  strchr("=!", *here)
+				  ? "; the only comparisons are < and >, and an event's "
+				    "terms go between two @"
+				  : "");
 }
 
 static struct error *expect(struct parser *p, char sign)
@@ -160,7 +164,7 @@ static struct error *parse_call(struct parser *p, size_t start, const char *name
 		if (++function == functions + ARRAY_LEN(functions))
 			return expr_error(p->text, start,
 					  "unknown function '%s'; there are min, max, d_ratio, "
-					  "source_count, has_event and strcmp_cpuid_str",
+					  "source_count, aggr_nr, has_event and strcmp_cpuid_str",
 					  name);
 	struct expr_step step = { .op = function->op };
 	advance(p, 1);

@@ -133,6 +133,24 @@ static bool has_value(const struct count *count, const struct event_name *name)
 	       (!name->is_latency || count->value > 0 || count->samples > 0);
 }
 
+/* The sum over a PMU's instances may have been counted beside one of them. */
+static void drop_parts_of_sums(const struct metric_selection *s, u64_vec *chosen)
+{
+	SCOPED(u64_vec_deinit) u64_vec all = *chosen;
+	*chosen = (u64_vec){ 0 };
+	vec_for_each(i, &all) {
+		const char *own = s->counted.at[*i]->home;
+		bool is_part = false;
+		vec_for_each(other, &all) {
+			const char *sum = s->counted.at[*other]->home;
+			is_part |=
+				*sum && pmu_name_matches(sum, own) && !pmu_name_matches(own, sum);
+		}
+		if (!is_part)
+			vec_push(chosen, *i);
+	}
+}
+
 /* Chooses a count for each PMU that has the event, and returns how well they match. perf repeats an
  * event in every group that needs it, and the repeats must not be added up. */
 static unsigned choose_counts(const struct metric_selection *s, const struct event_name *wanted,
@@ -167,6 +185,7 @@ static unsigned choose_counts(const struct metric_selection *s, const struct eve
 			  is_better(s, &counts[*i], &counts[*rival])))
 			*rival = *i;
 	}
+	drop_parts_of_sums(s, chosen);
 	return best;
 }
 

@@ -15,6 +15,8 @@ static const struct {
 	{ "", "" },
 	{ "cpu", "" },
 	{ "core", "" },
+	{ "software", "software" },
+	{ PMU_TOOL, PMU_TOOL },
 	{ "CBO", "uncore_cbox" },
 	{ "SBO", "uncore_sbox" },
 	{ "QPI LL", "uncore_qpi" },

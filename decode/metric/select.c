@@ -96,6 +96,18 @@ static struct error *choose_named(struct metric_selection *s, const char *name)
 			 selection_suggest(s, name, false));
 }
 
+/* Saved output does not say whether CPUs or tasks were counted, but its clock shows it. */
+static void deduce_target(struct metric_selection *s)
+{
+	bool of_cpus = false, of_tasks = false;
+	vec_for_each(name, &s->counted) {
+		of_cpus |= str_eq((*name)->name, "cpu-clock");
+		of_tasks |= str_eq((*name)->name, "task-clock");
+	}
+	if ((of_cpus || of_tasks) && isnan(selection_parameter(s, "target_cpu")))
+		vec_push(&s->parameters, (struct count_parameter){ "target_cpu", !of_tasks });
+}
+
 static struct metric_selection *selection_create(const struct pmu_catalog *catalog,
 						 const struct counts *counts)
 {
@@ -116,6 +128,7 @@ static struct metric_selection *selection_create(const struct pmu_catalog *catal
 		vec_push(&s->pmus, (struct count_pmu){ arena_strdup(&s->arena, pmu->name),
 						       arena_strdup(&s->arena, pmu->identifier) });
 	selection_use_set(s, counts->sets.len ? vec_last(&counts->sets) : NULL);
+	deduce_target(s);
 	return s;
 }
 

@@ -20,7 +20,7 @@ enum { MAX_LISTINGS = 4 };
 struct count_source {
 	struct source source;
 	const struct request *request;
-	struct request sampling;
+	struct request sampling, metering;
 	str_vec latencies;
 	struct source *sampler; /* or NULL */
 	struct host host;
@@ -344,6 +344,8 @@ static struct error *prepare(struct count_source *count, sampler_maker *make_sam
 	TRY(count_plan_make(request, notes, &count->plan));
 	TRY(count_plan_try(&count->plan, &count->host, kernel_event_open,
 			   request_is_per_cpu(request), &count->remarks));
+	count->metering = *request;
+	count->metering.by_cpu |= count->plan.limits_tasks;
 	count->meter.exec_drops = privilege_drops_events(request, &count->remarks);
 	count->sampling = count_plan_sampling(&count->plan, request, &count->latencies);
 	TRY(make_sampler(&count->sampling, notes, &count->sampler));
@@ -380,7 +382,7 @@ struct error *count_source_create(const struct request *request, sampler_maker *
 	count->request = request;
 	count->host = host_read(request);
 	count->timer = count->out = -1;
-	count->meter = (struct meter){ &count->plan, request, &count->host,
+	count->meter = (struct meter){ &count->plan, &count->metering, &count->host,
 				       .open_event = kernel_event_open };
 	reckoning_init(&count->reckoning, &count->own);
 	struct error *err = prepare(count, make_sampler, notes);

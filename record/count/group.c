@@ -5,12 +5,19 @@
 
 #include "base/file.h"
 #include "base/parse.h"
+#include "decode/metric/spelling.h"
 #include "record/count/fit.h"
+
+/* Whether they are on one PMU and the same CPUs. */
+static bool same_place(const struct counted *one, const struct counted *other)
+{
+	return one->pmu == other->pmu && cpu_limit_equal(one->limit, other->limit);
+}
 
 static struct counted *find(const counted_vec *events, const struct counted *wanted)
 {
 	vec_for_each(event, events)
-		if (event->pmu == wanted->pmu && !strcasecmp(event->label, wanted->label))
+		if (same_place(event, wanted) && !strcasecmp(event->label, wanted->label))
 			return event;
 	return NULL;
 }
@@ -41,7 +48,8 @@ static struct error *lead_with_slots(struct count_plan *plan, counted_vec *event
 		struct event_spec spec = { .name = needy->pmu->name,
 					   .terms = "slots",
 					   .modifiers = modifiers };
-		spec.text = arena_printf(&plan->arena, "%s/slots/%s", spec.name, modifiers);
+		spec.text = arena_printf(&plan->arena, "%s/slots%s/%s", spec.name,
+					 needy->limit ? needy->limit->terms : "", modifiers);
 		TRY(encode_event(&plan->host, &spec, &plan->arena, &drafts));
 		added.event.attr.config = drafts.at[0].event.attr.config;
 		added.label = added.event.name = spec.text;
@@ -78,6 +86,8 @@ static struct error *check_braces(const counted_vec *events)
 {
 	vec_for_each(one, events)
 		vec_for_each(other, events) {
+			TRY(cpu_limit_check_group(one->label, one->limit, other->label,
+						  other->limit));
 			if (!one->pmu || !other->pmu || one->pmu == other->pmu)
 				continue;
 			struct counted twin = *one;
@@ -93,10 +103,10 @@ static struct error *check_braces(const counted_vec *events)
 	return NULL;
 }
 
-static bool is_first_of_its_pmu(const counted_vec *events, const struct counted *event)
+static bool is_first_of_its_place(const counted_vec *events, const struct counted *event)
 {
 	const struct counted *first = events->at;
-	while (first->pmu != event->pmu)
+	while (!same_place(first, event))
 		first++;
 	return first == event;
 }
@@ -110,14 +120,14 @@ struct error *group_add_listed(struct count_plan *plan, const counted_vec *event
 	const struct sysfs_pmu *only = NULL;
 	size_t pmus = 0;
 	vec_for_each(event, events)
-		if (event->pmu && is_first_of_its_pmu(events, event)) {
+		if (event->pmu && is_first_of_its_place(events, event)) {
 			only = event->pmu;
 			pmus++;
 		}
 	if (pmus != 1 || !only->core || plan->host.cores > 1)
 		only = NULL;
 	vec_for_each(first, events) {
-		if (!is_first_of_its_pmu(events, first) || (only && !first->pmu))
+		if (!is_first_of_its_place(events, first) || (only && !first->pmu))
 			continue;
 		SCOPED(counted_vec_deinit) counted_vec members = { 0 };
 		vec_for_each(event, events)
@@ -127,7 +137,7 @@ struct error *group_add_listed(struct count_plan *plan, const counted_vec *event
 		struct count_group *home = NULL;
 		vec_for_each(group, &plan->groups)
 			if (!braces && first->needs_slots && !group->closed &&
-			    group->members.at->is_slots && group->members.at->pmu == first->pmu)
+			    group->members.at->is_slots && same_place(group->members.at, first))
 				home = group;
 		if (home)
 			append(&home->members, &members);
@@ -137,7 +147,7 @@ struct error *group_add_listed(struct count_plan *plan, const counted_vec *event
 	return NULL;
 }
 
-/* The events of one metric on one PMU. */
+/* The events of one metric in one place. */
 struct claim {
 	const struct metric_entry *metric;
 	counted_vec events;
@@ -155,11 +165,13 @@ static bool parameter_is_set(const struct count_plan *plan, const char *name)
 
 static bool forbids_groups(struct count_plan *plan, const struct metric_entry *metric)
 {
+	/* The last applies only if the threshold's events are counted, which they always are. */
+	static const char with_watchdog[] =
+		"NO_GROUP_EVENTS_NMI;NO_NMI_WATCHDOG;NO_THRESHOLD_AND_NMI";
 	const char *rule = metric->constraint;
 	if (str_eq(rule, "NO_GROUP_EVENTS") ||
 	    (str_eq(rule, "NO_GROUP_EVENTS_SMT") && parameter_is_set(plan, "smt_on")) ||
-	    ((str_eq(rule, "NO_GROUP_EVENTS_NMI") || str_eq(rule, "NO_NMI_WATCHDOG")) &&
-	     plan->watchdog))
+	    (spelling_is_listed(with_watchdog, ';', rule) && plan->watchdog))
 		return true;
 	SCOPED(str_vec_deinit) str_vec groups = { 0 };
 	parse_split(metric->no_group, ";", &plan->arena, &groups);
@@ -192,7 +204,7 @@ static struct count_group *find_room(const struct count_plan *plan, const counte
 	struct count_group *best = NULL;
 	size_t fewest = SIZE_MAX;
 	vec_for_each(group, &plan->groups) {
-		if (group->members.at->pmu != events->at->pmu)
+		if (!same_place(group->members.at, events->at))
 			continue;
 		SCOPED(counted_vec_deinit) counted_vec all = { 0 };
 		unite(&group->members, events, &all);
@@ -255,11 +267,11 @@ struct error *group_add_metrics(struct count_plan *plan, const counted_vec *even
 	VEC(struct claim) claims = { 0 };
 	for (size_t i = 0; i < plan->needs.len; i++)
 		vec_for_each(first, &events[i]) {
-			if (!is_first_of_its_pmu(&events[i], first))
+			if (!is_first_of_its_place(&events[i], first))
 				continue;
 			struct claim claim = { plan->needs.at[i].metric, .order = claims.len };
 			vec_for_each(event, &events[i])
-				if (event->pmu == first->pmu && !find(&claim.events, event))
+				if (same_place(event, first) && !find(&claim.events, event))
 					vec_push(&claim.events, *event);
 			claim.whole = first->pmu && !forbids_groups(plan, claim.metric) &&
 				      fit_together(plan, &claim.events);
@@ -304,8 +316,12 @@ void group_choose_cpus(struct count_plan *plan, const struct request *request)
 		/* A cpumask already names one CPU for each counter, however many a package has. */
 		bool masked = pmu && !pmu->core && file_exists("%s/cpumask", pmu->dir);
 		group->system = masked || per_package;
+		const struct cpu_limit *limit = group->members.at->limit;
+		plan->limits_tasks |= limit && !group->system;
 		SCOPED(u64_vec_deinit) u64_vec packages = { 0 };
 		vec_for_each(cpu, pmu ? &pmu->cpus : &plan->host.cpus) {
+			if (!cpu_limit_allows(limit, *cpu))
+				continue;
 			bool asked = !request->cpus.len || u64_vec_has(&request->cpus, *cpu);
 			if (masked ||
 			    (per_package ? opens_package(request, *cpu, &packages) : asked))

@@ -101,6 +101,7 @@ void parameters_gather(const struct request *request, const struct sysfs *host,
 	if (machine_read_list(&present, CPUS "/present", sysfs))
 		set(facts, "num_cpus", (double)(*vec_last(&present) + 1));
 	set(facts, "num_cpus_online", (double)host->cpus.len);
+	set(facts, "target_cpu", request_is_per_cpu(request));
 	count_parts(sysfs, &host->cpus, facts);
 	find_threads(request, &host->cpus, facts);
 	if (!request->sysfs || file_exists("%s/firmware/acpi/tables", sysfs))

@@ -108,6 +108,7 @@ static struct error *encode(struct count_plan *plan, const struct request *reque
 		bool core = !draft->pmu || draft->pmu->core;
 		struct counted counted = { .event = draft->event,
 					   .pmu = draft->pmu,
+					   .limit = draft->limit,
 					   .label =
 						   core || renamed ? draft->event.name : spec->text,
 					   .text = renamed ? spec->text : draft->event.name,
@@ -149,6 +150,23 @@ static void add_latencies(struct count_plan *plan, counted_vec *events)
 	}
 }
 
+/* The times are always stored, for all that is counted, so none can be kept to some CPUs. */
+static struct error *read_time(const struct event_spec *spec, struct arena *arena, bool *is_time)
+{
+	SCOPED(term_vec_deinit) term_vec terms = { 0 };
+	*is_time = times_has(spec->name);
+	if (!spec->terms || !(*is_time || !strcasecmp(spec->name, PMU_TOOL)))
+		return NULL;
+	TRY(error_wrap(syntax_parse_terms(spec->terms, arena, &terms), "%s", spec->text));
+	bool limited = false;
+	vec_for_each(term, &terms) {
+		*is_time |= times_has(term->name);
+		limited |= cpu_limit_is_term(term);
+	}
+	return *is_time && limited ? error_new(ERR_USAGE, "%s: a time takes no cpu=", spec->text)
+				   : NULL;
+}
+
 static struct error *add_listed(struct count_plan *plan, const struct request *request,
 				const char *list)
 {
@@ -157,7 +175,9 @@ static struct error *add_listed(struct count_plan *plan, const struct request *r
 	SCOPED(counted_vec_deinit) counted_vec together = { 0 };
 	vec_for_each(spec, &specs) {
 		SCOPED(counted_vec_deinit) counted_vec sampled = { 0 };
-		if (!times_has(spec->name))
+		bool is_time;
+		TRY(read_time(spec, &plan->arena, &is_time));
+		if (!is_time)
 			TRY(encode(plan, request, spec,
 				   strchr(spec->modifiers, 'R') ? &sampled : &together));
 		add_latencies(plan, &sampled);
@@ -208,9 +228,11 @@ static bool machine_has(void *context, const char *text)
 	struct count_plan *plan = context;
 	SCOPED(event_spec_vec_deinit) event_spec_vec specs = { 0 };
 	SCOPED(draft_vec_deinit) draft_vec drafts = { 0 };
-	error_free(syntax_parse_events(text, &plan->arena, &specs)
-			   ?: encode_event(&plan->host, specs.at, &plan->arena, &drafts));
-	return drafts.len && (drafts.at->pmu || drafts.at->event.provenance == FROM_SOFTWARE);
+	struct error *err = syntax_parse_events(text, &plan->arena, &specs)
+				    ?: encode_event(&plan->host, specs.at, &plan->arena, &drafts);
+	bool encoded = !err;
+	error_free(err);
+	return encoded && (drafts.at->pmu || drafts.at->event.provenance == FROM_SOFTWARE);
 }
 
 static void note_missing_parameters(const struct count_plan *plan, struct notes *notes)

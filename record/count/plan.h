@@ -10,8 +10,9 @@
 #include "record/pmu/encode.h"
 
 struct counted {
-	struct planned_event event;  /* it has no CPUs and no leader: those are its group's */
-	const struct sysfs_pmu *pmu; /* NULL for software, and where sysfs lists no core PMU */
+	struct planned_event event;    /* it has no CPUs and no leader: those are its group's */
+	const struct sysfs_pmu *pmu;   /* NULL for software, and where sysfs lists no core PMU */
+	const struct cpu_limit *limit; /* from cpu=, or NULL; the same for all of a group */
 	/* What its count is called. Instances of a system PMU share that, and are summed. */
 	const char *label;
 	const char *unit;
@@ -40,6 +41,7 @@ struct count_plan {
 	struct sysfs host;
 	bool watchdog; /* the NMI watchdog holds a counter */
 	VEC(struct count_group) groups;
+	bool limits_tasks; /* a group that follows tasks has a limit, so it must be opened by CPU */
 	counted_vec refused;   /* events that cannot be counted here */
 	counted_vec latencies; /* events to sample instead */
 

@@ -1,5 +1,6 @@
 #include "record/pmu/encode.h"
 
+#include <inttypes.h>
 #include <strings.h>
 
 #include "base/parse.h"
@@ -19,6 +20,8 @@ struct encoder {
 	draft_vec *drafts;
 	struct error *vendor_failure;	     /* why the last name was not a vendor's */
 	const struct event_entry *elsewhere; /* an entry of that name, for whichever PMU */
+	bool is_parameter; /* the catalogue has the name as one of perf's own "tool" events */
+	const struct cpu_limit *limit;
 };
 
 static struct error *set_term(const struct term *term, struct draft *draft)
@@ -29,10 +32,18 @@ static struct error *set_term(const struct term *term, struct draft *draft)
 		return term->value && *term->value ? NULL
 						   : error_new(ERR_USAGE, "expected name=NAME");
 	}
+	if (cpu_limit_is_term(term))
+		return NULL;
 	uint64_t value = 1;
 	if (term->value && !parse_u64(term->value, &value))
 		return error_new(ERR_USAGE, "the term '%s' needs a number, not '%s'", term->name,
 				 term->value);
+	bool cache = !strcasecmp(term->name, TERM_GENERIC_CACHE);
+	if (cache || !strcasecmp(term->name, TERM_GENERIC_HARDWARE)) {
+		attr->type = cache ? PERF_TYPE_HW_CACHE : PERF_TYPE_HARDWARE;
+		attr->config = value;
+		return NULL;
+	}
 	bool freq = !strcasecmp(term->name, "freq");
 	if (!freq && strcasecmp(term->name, "period") != 0)
 		return sysfs_set_term(draft->pmu, term->name, value, attr);
@@ -78,15 +89,19 @@ bool encode_is_alias(const struct sysfs_pmu *pmu, const char *alias,
 	return same;
 }
 
+static bool is_software(const struct sysfs_pmu *pmu)
+{
+	return pmu && pmu->type == PERF_TYPE_SOFTWARE;
+}
+
 /* Each way to read a name returns whether it knew the name on the draft's PMU. */
 
-static bool read_generic(struct encoder *encoder, const char *name, struct draft *draft)
+static bool read_generic(const char *name, struct draft *draft)
 {
 	struct perf_event_attr found = { 0 };
-	if (!generic_encode(name, &found) || found.type == PERF_TYPE_SOFTWARE)
+	if (!generic_encode(name, &found) ||
+	    (found.type == PERF_TYPE_SOFTWARE) != is_software(draft->pmu))
 		return false;
-	if (draft->pmu && encoder->host->cores > 1)
-		found.config |= (uint64_t)draft->pmu->type << PMU_TYPE_SHIFT;
 	draft->event.attr.type = found.type;
 	draft->event.attr.config = found.config;
 	return true;
@@ -145,7 +160,11 @@ static struct error *read_catalog(struct encoder *encoder, const char *name, str
 	const struct pmu_catalog *catalog;
 	TRY(sysfs_catalog(encoder->host, &(str_vec){ .at = &name, .len = 1 }, NULL, &catalog));
 	vec_for_each(entry, &catalog->events) {
-		if (strcasecmp(entry->name, name) != 0 || !*entry->terms)
+		if (strcasecmp(entry->name, name) != 0)
+			continue;
+		encoder->is_parameter |=
+			str_eq(entry->pmu, PMU_TOOL) && !str_ends(entry->name, "_time");
+		if (!*entry->terms)
 			continue;
 		encoder->elsewhere = entry;
 		if (sysfs_pmu_has_entry(draft->pmu, entry))
@@ -166,7 +185,7 @@ static struct error *read_name(struct encoder *encoder, const char *name, struct
 	/* On its own, "instructions" is the generic event; between slashes it is the PMU's. */
 	bool alone = name == encoder->spec->name;
 	*known = true;
-	if (core && (alone || !alias) && read_generic(encoder, name, draft))
+	if ((core || is_software(pmu)) && (alone || !alias) && read_generic(name, draft))
 		return NULL;
 	if (alias)
 		return set_alias(alias, &encoder->terms, encoder->arena, draft);
@@ -229,7 +248,11 @@ static struct error *finish_draft(struct encoder *encoder, struct draft *draft)
 			TRY(set_term(term, draft));
 	draft->latency_chosen |=
 		has_term(&encoder->terms, "ldlat") || has_term(&encoder->terms, "min_latency");
+	draft->limit = encoder->limit;
 	struct planned_event *event = &draft->event;
+	if (draft->pmu && encoder->host->cores > 1 &&
+	    (event->attr.type == PERF_TYPE_HARDWARE || event->attr.type == PERF_TYPE_HW_CACHE))
+		event->attr.config |= (uint64_t)draft->pmu->type << PMU_TYPE_SHIFT;
 	TRY(apply_modifiers(encoder->spec->modifiers, event));
 	event->whole_core = draft->pmu && sysfs_get_term(draft->pmu, "any", &event->attr);
 	bool software =
@@ -306,18 +329,21 @@ static struct error *encode_terms_on(struct encoder *encoder, const struct sysfs
 	return finish_draft(encoder, &draft);
 }
 
-/* "cpu" stands for every kind of core, and arm_spe for arm_spe_0, arm_spe_1 and so on. */
+/* "cpu" stands for every kind of core, arm_spe for arm_spe_0, arm_spe_1 and so on, and cha for
+ * uncore_cha. */
 static bool names_pmu(const char *name, const struct sysfs_pmu *pmu)
 {
 	size_t len = strlen(name);
 	if (!strcasecmp(name, "cpu"))
 		return pmu->core;
-	if (strncasecmp(pmu->name, name, len) != 0)
+	const char *own = pmu->name;
+	if (str_starts(own, "uncore_") && strncasecmp(own, name, len) != 0)
+		own += strlen("uncore_");
+	if (strncasecmp(own, name, len) != 0)
 		return false;
-	const char *number = pmu->name + len + (pmu->name[len] == '_');
+	const char *number = own + len + (own[len] == '_');
 	bool ends_in_digit = strchr("0123456789", name[len - 1]);
-	return !pmu->name[len] ||
-	       (!ends_in_digit && *number && !number[strspn(number, "0123456789")]);
+	return !own[len] || (!ends_in_digit && *number && !number[strspn(number, "0123456789")]);
 }
 
 static struct error *unknown_event(const struct encoder *encoder)
@@ -337,6 +363,10 @@ static struct error *unknown_event(const struct encoder *encoder)
 				 "it is an event of the PMU %s%s%s, which this machine lacks",
 				 *entry->pmu ? entry->pmu : "cpu",
 				 *entry->compat ? " with the identifier " : "", entry->compat);
+	if (encoder->is_parameter)
+		return error_new(ERR_USAGE,
+				 "no PMU here counts it; a formula has the machine's as #%s",
+				 spec->name);
 	size_t len = strcspn(spec->name, ":");
 	const char *stem = arena_strndup(encoder->arena, spec->name, len);
 	bool known = generic_encode(stem, &(struct perf_event_attr){ 0 });
@@ -368,6 +398,36 @@ static const char *name_for(const struct encoder *encoder, const struct draft *d
 			    spec->terms ?: "", spec->modifiers);
 }
 
+/* Drops the drafts from `first` on whose PMU has none of the limit's CPUs. A system PMU counts for
+ * many CPUs on one of them, so to pass over a CPU that was named might leave out a whole package.
+ */
+static struct error *apply_limit(const struct encoder *encoder, size_t first)
+{
+	draft_vec *drafts = encoder->drafts;
+	const struct sysfs_pmu *named = drafts->at[first].pmu;
+	SCOPED(u64_vec_deinit) u64_vec served = { 0 };
+	size_t kept = first;
+	for (size_t i = first; i < drafts->len; i++) {
+		const struct sysfs_pmu *pmu = drafts->at[i].pmu;
+		size_t before = served.len;
+		vec_for_each(cpu, pmu ? &pmu->cpus : &encoder->host->cpus)
+			if (cpu_limit_allows(encoder->limit, *cpu))
+				vec_push(&served, *cpu);
+		if (served.len > before)
+			drafts->at[kept++] = drafts->at[i];
+	}
+	drafts->len = kept;
+	u64_vec_sort_unique(&served);
+	vec_for_each(cpu, &encoder->limit->numbered)
+		if (named && !named->core && !u64_vec_has(&served, *cpu))
+			return error_new(ERR_UNSUPPORTED,
+					 "%s does not count on CPU %" PRIu64
+					 ": cpu= takes the CPUs in %s/cpumask",
+					 named->name, *cpu, named->dir);
+	return served.len ? NULL
+			  : error_new(ERR_UNSUPPORTED, "none of the CPUs that cpu= gives has it");
+}
+
 static struct error *encode(struct encoder *encoder)
 {
 	const struct event_spec *spec = encoder->spec;
@@ -375,6 +435,8 @@ static struct error *encode(struct encoder *encoder)
 	size_t first = drafts->len;
 	if (spec->terms) {
 		TRY(syntax_parse_terms(spec->terms, encoder->arena, &encoder->terms));
+		TRY(cpu_limit_read(encoder->host, &encoder->terms, encoder->arena,
+				   &encoder->limit));
 		vec_for_each(pmu, &encoder->host->pmus)
 			if (names_pmu(spec->name, pmu))
 				TRY(encode_terms_on(encoder, pmu));
@@ -386,7 +448,7 @@ static struct error *encode(struct encoder *encoder)
 	for (struct draft *draft = drafts->at + first; draft < drafts->at + drafts->len; draft++)
 		if (!draft->event.name)
 			draft->event.name = name_for(encoder, draft, drafts->len - first > 1);
-	return NULL;
+	return encoder->limit ? apply_limit(encoder, first) : NULL;
 }
 
 struct error *encode_event(const struct sysfs *host, const struct event_spec *spec,

@@ -3,6 +3,7 @@
  * that libpfm4 knows, in that order. */
 #pragma once
 
+#include "record/pmu/cpu_limit.h"
 #include "record/pmu/plan.h"
 #include "record/pmu/syntax.h"
 #include "record/pmu/sysfs.h"
@@ -16,14 +17,15 @@ struct draft {
 	unsigned types;		     /* of enum access_type, if it samples only these; else 0 */
 	const char *helper;	     /* an event that must come before it in its group, or NULL */
 	const struct event_entry *entry; /* what the host's catalogue says of it, or NULL */
+	const struct cpu_limit *limit;	 /* from cpu=, or NULL */
 };
 
 typedef VEC(struct draft) draft_vec;
 
 void draft_vec_deinit(draft_vec *drafts);
 
-/* Appends a draft for each PMU that has the event, with what the text says and no more: the
- * encoding, the modifiers, and a rate if a term gives one. */
+/* Appends a draft for each PMU that has the event on the CPUs that cpu= allows, with what the text
+ * says and no more: the encoding, the modifiers, and a rate if a term gives one. */
 struct error *encode_event(const struct sysfs *host, const struct event_spec *spec,
 			   struct arena *arena, draft_vec *drafts);
 /* Whether `attr` selects the same event as this alias of the PMU. */

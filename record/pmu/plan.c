@@ -104,12 +104,14 @@ static struct error *make_drafts(const struct planning *planning, const struct e
 /* Adds the event on those of the PMU's CPUs that are asked for. `leader` is where its group starts.
  */
 static void place(const struct planning *planning, const struct sysfs_pmu *pmu, size_t leader,
-		  struct planned_event event)
+		  const struct draft *draft)
 {
+	struct planned_event event = draft->event;
 	const u64_vec *asked = &planning->request->cpus;
 	struct plan *plan = planning->plan;
 	vec_for_each(cpu, pmu ? &pmu->cpus : &plan->cpus)
-		if (!asked->len || u64_vec_has(asked, *cpu))
+		if ((!asked->len || u64_vec_has(asked, *cpu)) &&
+		    cpu_limit_allows(draft->limit, *cpu))
 			vec_push(&event.cpus, *cpu);
 	event.leader = leader == plan->events.len ? NO_LEADER : leader;
 	/* The kernel takes these from a leader only. */
@@ -144,7 +146,8 @@ static struct error *place_helper(const struct planning *planning, const draft_v
 		attr->pinned = member->event.attr.pinned;
 		attr->exclusive = member->event.attr.exclusive;
 		helper->event.modes_chosen = member->event.modes_chosen;
-		place(planning, pmu, planning->plan->events.len, helper->event);
+		helper->limit = member->limit;
+		place(planning, pmu, planning->plan->events.len, helper);
 	}
 	return NULL;
 }
@@ -159,7 +162,7 @@ static struct error *place_group(const struct planning *planning, const draft_ve
 			TRY(place_helper(planning, drafts, draft));
 	vec_for_each(draft, drafts)
 		if (draft->pmu == pmu || !draft->pmu)
-			place(planning, pmu, leader, draft->event);
+			place(planning, pmu, leader, draft);
 	return NULL;
 }
 
@@ -169,6 +172,9 @@ static struct error *place_groups(const struct planning *planning, const draft_v
 {
 	SCOPED(u64_vec_deinit) u64_vec served = { 0 };
 	bool hardware = false;
+	vec_for_each(draft, drafts)
+		TRY(cpu_limit_check_group(draft->event.name, draft->limit, drafts->at->event.name,
+					  drafts->at->limit));
 	vec_for_each(pmu, &planning->host->pmus) {
 		bool used = false;
 		vec_for_each(draft, drafts)

@@ -118,6 +118,7 @@ PROBES = {
     "high-limits": ("hard limits of 400 files, a 64 MiB stack and a 1 MiB core", lambda: all(map(
         allows, (resource.RLIMIT_NOFILE, resource.RLIMIT_STACK, resource.RLIMIT_CORE), (400, 64 << 20, 1 << 20)))),
     "x86-64": ("an x86-64 CPU", lambda: platform.machine() == "x86_64"),
+    "two-cpus": ("two CPUs to run on", lambda: len(os.sched_getaffinity(0)) > 1),
     "i386": ("a kernel that runs 32-bit x86 programs", runs_i386),
     "4k-pages": ("pages of 4 KiB", lambda: resource.getpagesize() == 4096),
     "plain-build": ("a build without SANITIZE", lambda: not os.environ.get("SANITIZE")),

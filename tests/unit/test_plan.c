@@ -254,9 +254,10 @@ TEST(test_the_machine_gives_its_parameters)
 {
 	need_json();
 	static const struct count_parameter expected[] = {
-		{ "num_cpus", 8 },  { "num_cpus_online", 5 },	  { "num_packages", 2 },
-		{ "num_dies", 2 },  { "num_cores", 4 },		  { "smt_on", 1 },
-		{ "core_wide", 0 }, { "system_tsc_freq", 2.1e9 }, { "slots", 8 },
+		{ "num_cpus", 8 },     { "num_cpus_online", 5 }, { "target_cpu", 0 },
+		{ "num_packages", 2 }, { "num_dies", 2 },	 { "num_cores", 4 },
+		{ "smt_on", 1 },       { "core_wide", 0 },	 { "system_tsc_freq", 2.1e9 },
+		{ "slots", 8 },
 	};
 	SCOPED(count_plan_deinit) struct count_plan plan = { 0 };
 	const char *events = "cycles";

@@ -119,8 +119,7 @@ static uint64_t scaled(uint64_t value, double factor)
 static bool takes_part(const struct shared_line *line, const struct line_access *access,
 		       enum finding_kind kind)
 {
-	/* The simulator marks both sides, so the rest happened at another time. */
-	if (!access->contention && (!access->store || line->by_kind[CONTENTION_SIMULATED]))
+	if (!access->contention && (!access->store || line->both_sides_marked))
 		return false;
 	return kind == FINDING_TRUE_SHARING
 		       ? access->shares_truly

@@ -173,8 +173,7 @@ static use_vec notable_uses(const struct shared_line *line)
 	use_vec uses = { 0 };
 	struct use most = { 0 };
 	vec_for_each(access, line) {
-		/* The simulator marks both sides, so the rest happened at another time. */
-		if (line->by_kind[CONTENTION_SIMULATED] && !access->contention)
+		if (line->both_sides_marked && !access->contention)
 			continue;
 		uint64_t offset = access->addr % line->size, samples = access->tally.samples;
 		if (!uses.len || vec_last(&uses)->tid != access->tid ||
@@ -249,9 +248,24 @@ static void judge(struct shared_line *line)
 		line->verdict = major == line->true_evidence ? VERDICT_TRUE : VERDICT_FALSE;
 }
 
+static bool are_both_sides_marked(const struct shared_line *line)
+{
+	uint64_t most = 0, second = 0;
+	for (size_t i = 0; i < line->len;) {
+		uint64_t tid = line->at[i].tid, marked = 0;
+		for (; i < line->len && line->at[i].tid == tid; i++)
+			if (line->at[i].contention == CONTENTION_SIMULATED)
+				marked += line->at[i].tally.samples;
+		second = MAX(second, MIN(most, marked));
+		most = MAX(most, marked);
+	}
+	return second && second * BUSIEST_OVER_QUIETEST >= most;
+}
+
 static void sum_up(struct shared_line *line)
 {
 	uint64_t most = 0;
+	line->both_sides_marked = are_both_sides_marked(line);
 	vec_for_each(access, line) {
 		uint64_t samples = access->tally.samples;
 		line->by_kind[access->contention] += samples;

@@ -30,6 +30,9 @@ struct shared_line {
 	/* How many of the contended samples point to each kind of sharing. */
 	uint64_t false_evidence, true_evidence;
 	enum verdict verdict;
+	/* The simulator marks each side once it has seen a few turns, and then what is not marked
+	 * happened at another time. In a short contest one side may have ended by then. */
+	bool both_sides_marked;
 };
 
 struct sharing {

@@ -78,7 +78,8 @@ def test_the_same_faults_are_found_in_a_stripped_program(tmp_path):
     trace = record(program)
     found = [row for row in view("advise", "-i", trace) if row["kind"] != "tlb"]
     places = {(row["kind"], names[int(row["symoff"].removeprefix("patterns+"), 16)]) for row in found}
-    assert places - {("pointer-chase", "std")} == {
+    # The list's destructor chases it too, whether it is inlined or not.
+    assert places - {("pointer-chase", "std"), ("pointer-chase", "main")} == {
         ("large-stride", "by_columns"), ("sparse-line", "drift"), ("pointer-chase", "follow")}
     assert f"Where: {found[0]['symoff']}," in memrep("advise", "-i", trace).stdout and not found[0]["sym"]
 
@@ -90,6 +91,23 @@ def test_faults_stay_apart_in_a_stripped_static_program_and_runs_add_none(tmp_pa
     assert {row["kind"] for row in view("advise", "-i", stripped)} >= {kind for kind, _, _ in findings(named)}
     assert "have no sym" in memrep("diff", named, stripped).stderr
     assert "stripped of its name" in memrep("diff", named, stripped, "-S", "move", "--fail-if=cost>5%", status=1).stderr
+
+
+def test_a_short_contest_gets_a_verdict(tmp_path):
+    (tmp_path / "short.c").write_text("""#include <pthread.h>
+        _Alignas(64) _Atomic long lines[8][8];
+        long line, rounds;
+        void *count(void *side) { for (long n = rounds; n; n--) lines[line][(long)side]++; return 0; }
+        int main(void) {
+            for (; line < 8; line++) {
+                pthread_t threads[2];
+                rounds = 150000 + 50000 * line;
+                for (long side = 0; side < 2; side++) pthread_create(&threads[side], 0, count, (void *)side);
+                for (long side = 0; side < 2; side++) pthread_join(threads[side], 0);
+            }
+        }""")
+    lines = view("c2c", "-i", record(build(tmp_path / "short.c", tmp_path)))
+    assert {row["verdict"] for row in lines if row["object"] == "lines"} == {"false sharing"}
 
 
 def test_unrelated_sharing_in_a_stripped_program_is_two_findings(tmp_path):

@@ -6,6 +6,8 @@
 enum {
 	SMALLEST_GUARD = 4 << 10,
 	LARGEST_GUARD = 64 << 10,
+	/* It has a stack's size, and is often made between the first stack and its thread. */
+	GLIBC_FIRST_HEAP = 132 << 10,
 	GLIBC_CACHE_BYTES = 40 << 20, /* of ended threads' stacks, which it keeps for new ones */
 };
 
@@ -119,6 +121,8 @@ static void see_mapping(struct trail *trail, const struct mapping *mapping)
 		struct stack stack = guarded_stack(trail, mapping, end);
 		if (stack.mapping)
 			vec_push(&trail->fresh, stack);
+		else if (trail->unguarded.mapping && mapping->size == GLIBC_FIRST_HEAP)
+			return;
 		else if ((stack = unguarded_stack(trail, mapping, end)).mapping)
 			trail->unguarded = stack;
 	}

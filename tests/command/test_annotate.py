@@ -14,8 +14,8 @@ from perfdata import Writer, data_src, symbols
 
 PID, BASE = 700, 0x555500000000
 EVENTS = [("cpu/mem-loads/P", 0x1CD), ("cpu/mem-stores/P", 0x2CD)]
-LONG = "".join(["volatile long cell;\nvoid spin(void)\n{\n", "\tcell++; /* hot */\n", "\tcell ^= 3;\n" * 40,
-                "}\nint main(void) { spin(); }\n"])
+LONG = "".join(["volatile long cell;\nvoid spin(void)\n{\n", "\tcell++; /* hot */\n",
+                "\tcell ^= 3, cell ^= 5, cell ^= 6;\n" * 40, "}\nint main(void) { spin(); }\n"])
 disassembles = needs("x86-64", "zydis")
 
 

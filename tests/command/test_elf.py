@@ -216,7 +216,8 @@ def unidentified(tmp_path):
     need("perf-record")
     folder = tmp_path / "here"
     folder.mkdir()
-    program, trace = build(WORKLOADS / "globals.c", folder), folder / "perf.data"
+    # Recent perfs store build IDs in spite of -B.
+    program, trace = build(WORKLOADS / "globals.c", folder, "-Wl,--build-id=none"), folder / "perf.data"
     run("perf", "record", "-B", "-N", "--no-bpf-event", "-e", "page-faults:u", "-c1", "-d", "-o", trace, program)
     assert "read_bss_end" in totals(trace, "sym")
     return program, trace

@@ -58,7 +58,7 @@ def test_sites_in_c(trace):
 def test_sites_at_other_levels_and_in_cxx(tmp_path, source, level):
     if source == CXX:
         need("c++")
-    trace = record(build(source, tmp_path, level))
+    trace = record(build(source, tmp_path, level, "-fno-optimize-sibling-calls"))
     found = {(sym.removeprefix("use_"), site) for sym, site in totals(trace, "sym,alloc") if sym.startswith("use_")}
     assert {pair for pair in found if pair[1]} == set(marked_sites(source).items())
 

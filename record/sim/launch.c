@@ -31,6 +31,8 @@ static const char *const valgrind_options[] = {
 	"--vex-iropt-unroll-thresh=0",
 	/* The tool never unwinds, so it need not keep more registers up to date at each access. */
 	"--px-default=sp-at-mem-access",
+	/* On arm64 a store-conditional might otherwise fail for ever: see tool/instrument.c. */
+	"--sim-hints=fallback-llsc",
 };
 
 static struct error *add_launcher(struct sim_launch *launch)

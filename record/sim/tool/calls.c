@@ -62,10 +62,16 @@ static VG_REGPARM(2) void called(Addr sp, Addr return_address)
 	push(stack, return_address, height_of(stack, sp));
 }
 
-static VG_REGPARM(2) void left(Addr sp, Word slack)
+/* With a link register, a caller has the same stack pointer as its callee starts with. So a jump
+ * there may be a tail call or a PLT stub's. It is a way out only if it leaves deeper frames too. */
+static VG_REGPARM(2) void left(Addr sp, Word returned)
 {
 	struct stack *stack = &stacks[VG_(get_running_tid)()];
-	drop_below(stack, height_of(stack, sp) + slack);
+	Addr height = height_of(stack, sp);
+	SizeT depth = stack->depth;
+	drop_below(stack, height);
+	if (!RETURN_SLOT && (returned || stack->depth < depth))
+		drop_below(stack, height + 1);
 }
 
 /* Ends the block with a call of helper(the stack pointer, argument). */
@@ -88,17 +94,29 @@ static Addr end_of(const IRSB *block)
 	return 0;
 }
 
+static bool ends_in_call(const IRSB *block)
+{
+	if (block->jumpkind != Ijk_Call)
+		return false;
+#ifdef VGA_arm64
+	/* VEX says that of the plain branch B too, which differs from BL in its top bit. */
+	return ((const UInt *)end_of(block))[-1] >> 26 != 0x05;
+#else
+	return true;
+#endif
+}
+
 /* Calls and returns come only at the end of a block, because memrec turns chasing off. */
 void calls_instrument(IRSB *block, const VexGuestLayout *layout, Bool hidden)
 {
 	if (!stacks)
 		return;
-	if (block->jumpkind == Ijk_Call && !hidden)
+	if (!hidden && ends_in_call(block))
 		add_helper(block, layout, "called", (void *)called, end_of(block));
 	else if (block->jumpkind == Ijk_Ret)
-		add_helper(block, layout, "left", (void *)left, RETURN_SLOT ? 0 : 1);
+		add_helper(block, layout, "left", (void *)left, True);
 	else if (block->jumpkind == Ijk_Boring && block->next->tag != Iex_Const)
-		add_helper(block, layout, "left", (void *)left, 0); /* perhaps longjmp() */
+		add_helper(block, layout, "left", (void *)left, False); /* perhaps longjmp() */
 }
 
 /* The handler shows as called by what it interrupted. Readers look up the byte before a return

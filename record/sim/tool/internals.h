@@ -11,6 +11,13 @@
 extern Int VG_(cl_exec_fd);
 extern struct vki_rlimit VG_(client_rlimit_stack);
 
+/* What do_syscall() wants as its seventh argument. On ppc64 that selects the instruction sc. */
+#if defined(VGA_ppc64le) || defined(VGA_ppc64be)
+enum { PLAIN_SYSCALL = 1 };
+#else
+enum { PLAIN_SYSCALL = 0 };
+#endif
+
 SysRes VG_(do_syscall)(UWord number, RegWord, RegWord, RegWord, RegWord, RegWord, RegWord, RegWord,
 		       RegWord);
 SysRes VG_(mk_SysRes_Error)(UWord errnum);

@@ -40,7 +40,8 @@ void skip_core_dump(ThreadId id UNUSED, const vki_siginfo_t *info UNUSED, ULong 
  * unusable. It needs their paths only to unlink them. */
 Int make_temp_file(const HChar *part, HChar *path)
 {
-	SysRes made = core_call_kernel(__NR_memfd_create, (Addr)part, 0, 0, 0, 0, 0, 0, 0);
+	SysRes made =
+		core_call_kernel(__NR_memfd_create, (Addr)part, 0, 0, 0, 0, 0, PLAIN_SYSCALL, 0);
 	if (sr_isError(made))
 		return core_make_temp_file(part, path);
 	*path = '\0';

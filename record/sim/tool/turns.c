@@ -92,7 +92,7 @@ static void wait_for(struct seat *seat)
 	static const struct vki_timespec nap = { .tv_nsec = NAP_NS };
 	Int naps = 0;
 	for (; naps < PATIENCE_NAPS && is_runnable(seat->tid); naps++)
-		VG_(do_syscall)(__NR_nanosleep, (Addr)&nap, 0, 0, 0, 0, 0, 0, 0);
+		VG_(do_syscall)(__NR_nanosleep, (Addr)&nap, 0, 0, 0, 0, 0, PLAIN_SYSCALL, 0);
 	seat->next_look = naps == PATIENCE_NAPS ? ~0ULL : looks + seat->gap;
 	seat->gap = 2 * seat->gap < taken ? 2 * seat->gap : taken;
 }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/human.h"
@@ -63,7 +64,6 @@ static const struct sim_geometry defaults = {
 	.caches = { { 32 << 10, 8, 4 }, { 512 << 10, 8, 14 }, { 32 << 20, 16, 50 } },
 	.tlbs = { { 64, 4, 0 }, { 2048, 8, 7 } },
 	.line = 64,
-	.page = 4096,
 	.ram_latency = 250,
 	.remote_latency = 400,
 	.contended_latency = 120,
@@ -84,13 +84,15 @@ static bool ways_are_valid(uint64_t ways)
 	return ways >= 1 && ways <= MAX_WAYS;
 }
 
-static void read_sysfs_cache(const char *sysfs, int index, uint64_t level,
+/* Returns whether the size was there. */
+static bool read_sysfs_cache(const char *sysfs, int index, uint64_t level,
 			     struct sim_geometry *geometry)
 {
 	struct sim_shape *shape = &geometry->caches[level - 1];
 	SCOPED(free_ptr) char *size = file_read_text(CACHE_FILE, sysfs, index, "size");
 	uint64_t value;
-	if (size && parse_size(size, &value) && value >= MAX_LINE && value <= MAX_SIZE)
+	bool sized = size && parse_size(size, &value) && value >= MAX_LINE && value <= MAX_SIZE;
+	if (sized)
 		shape->size = value - value % MAX_LINE;
 	if (file_read_u64(&value, CACHE_FILE, sysfs, index, "ways_of_associativity") &&
 	    ways_are_valid(value))
@@ -98,11 +100,12 @@ static void read_sysfs_cache(const char *sysfs, int index, uint64_t level,
 	if (level == 1 && file_read_u64(&value, CACHE_FILE, sysfs, index, "coherency_line_size") &&
 	    line_is_valid(value))
 		geometry->line = value;
+	return sized;
 }
 
 static void read_sysfs(const char *sysfs, struct sim_geometry *geometry)
 {
-	uint64_t deepest = 0;
+	bool listed[SIM_CACHES] = { 0 }, sized[SIM_CACHES] = { 0 };
 	for (int index = 0; index < MAX_SYSFS_CACHES; index++) {
 		SCOPED(free_ptr) char *type = file_read_text(CACHE_FILE, sysfs, index, "type");
 		uint64_t level;
@@ -110,11 +113,12 @@ static void read_sysfs(const char *sysfs, struct sim_geometry *geometry)
 		    !file_read_u64(&level, CACHE_FILE, sysfs, index, "level") || level < 1 ||
 		    level > SIM_CACHES)
 			continue;
-		read_sysfs_cache(sysfs, index, level, geometry);
-		deepest = MAX(deepest, level);
+		listed[level - 1] = true;
+		sized[level - 1] = read_sysfs_cache(sysfs, index, level, geometry);
 	}
-	/* A list that ends at L2 describes a machine without an L3. */
-	if (deepest == 2)
+	/* A list that ends at L2 describes a machine without an L3, unless it has no sizes. That
+	 * is arm64 with silent firmware, where only the core's own caches are listed. */
+	if (sized[SIM_L2] && !listed[SIM_L3])
 		geometry->caches[SIM_L3].size = 0;
 }
 
@@ -258,6 +262,7 @@ static struct error *fit_ways(const struct setting *setting, const struct draft 
 struct error *sim_geometry_choose(const char *sysfs, const char *text, struct sim_geometry *out)
 {
 	*out = defaults;
+	out->page = sysconf(_SC_PAGESIZE);
 	read_sysfs(sysfs, out);
 	struct draft draft = { .geometry = out };
 	struct error *err = parse_list(text ? text : "", &draft);

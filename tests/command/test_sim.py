@@ -39,13 +39,22 @@ def test_each_chase_is_served_by_its_level(tmp_path, trace):
         assert samples[level] >= 0.9 * sum(samples.values()), function
 
 
-def test_the_geometry_comes_from_sysfs_unless_overridden(tmp_path, trace):
-    caches = [("Data", 1, "48K", 12), ("Instruction", 1, "32K", 8), ("Unified", 2, "1280K", 10)]
+def list_caches(sysfs, *caches):
     for index, cache in enumerate(caches):
-        folder = tmp_path / f"devices/system/cpu/cpu0/cache/index{index}"
+        folder = sysfs / f"devices/system/cpu/cpu0/cache/index{index}"
         folder.mkdir(parents=True)
         for name, value in zip(("type", "level", "size", "ways_of_associativity"), cache):
             (folder / name).write_text(f"{value}\n")
+
+
+def test_caches_without_sizes_do_not_rule_out_an_l3(tmp_path, trace):
+    list_caches(tmp_path, ("Data", 1), ("Instruction", 1), ("Unified", 2))
+    simulate(trace, "--sysfs", tmp_path, "true")
+    assert "l1=32K:8,l2=512K:8,l3=32M:16,line=64" in memrep("-i", trace).stdout
+
+
+def test_the_geometry_comes_from_sysfs_unless_overridden(tmp_path, trace):
+    list_caches(tmp_path, ("Data", 1, "48K", 12), ("Instruction", 1, "32K", 8), ("Unified", 2, "1280K", 10))
     simulate(trace, "--sysfs", tmp_path, "--cache=L2=1m", "true")
     assert "l1=48K:12,l2=1M:8,l3=0,line=64" in memrep("-i", trace).stdout
 

@@ -7,18 +7,23 @@
 #include <time.h>
 
 #define NOINLINE __attribute__((noipa))
-#define LOADS 4000000
+#ifdef __powerpc64__
+#define LINE 128
+#else
+#define LINE 64
+#endif
+#define LOADS (256000000 / LINE)
 
 struct node {
 	struct node *next;
-	char pad[56];
+	char pad[LINE - sizeof(void *)];
 };
 
 /* One cycle through every line, in an order that no prefetcher can follow. */
 static NOINLINE struct node *make_ring(size_t bytes)
 {
 	size_t count = bytes / sizeof(struct node);
-	struct node *nodes = aligned_alloc(64, bytes);
+	struct node *nodes = aligned_alloc(LINE, bytes);
 	uint64_t random = 1;
 	for (size_t i = 0; i < count; i++)
 		nodes[i].next = &nodes[i];

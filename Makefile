@@ -133,6 +133,10 @@ SUITES ?= trixie sid
 distro-test:
 	BUILD='$(BUILD)' scripts/distro $(SUITES)
 
+.PHONY: arch-test
+arch-test:
+	+BUILD='$(BUILD)' tests/arch/run $(ARCHES)
+
 clean:
 	rm -rf $(BUILD)
 

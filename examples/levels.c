@@ -12,7 +12,7 @@
 #else
 #define LINE 64
 #endif
-#define LOADS (256000000 / LINE)
+enum { LOADS = 256000000 / LINE };
 
 struct node {
 	struct node *next;

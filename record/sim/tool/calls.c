@@ -70,7 +70,7 @@ static VG_REGPARM(2) void left(Addr sp, Word returned)
 	Addr height = height_of(stack, sp);
 	SizeT depth = stack->depth;
 	drop_below(stack, height);
-	if (!RETURN_SLOT && (returned || stack->depth < depth))
+	if ((returned || stack->depth < depth) && !RETURN_SLOT)
 		drop_below(stack, height + 1);
 }
 

@@ -19,6 +19,7 @@ void sideband_deinit(struct sideband *sideband)
 	vec_deinit(&sideband->parameters);
 	vec_deinit(&sideband->identities);
 	vec_deinit(&sideband->definitions);
+	vec_deinit(&sideband->outcomes);
 	strset_deinit(&sideband->strings);
 	*sideband = (struct sideband){ 0 };
 }

@@ -145,6 +145,29 @@ struct remark {
 	const char *text;
 };
 
+enum outcome_kind {
+	/* How the run ended. A finished recording has one of these. */
+	OUTCOME_EXITED,	  /* `value` is the command's status */
+	OUTCOME_KILLED,	  /* `value` is the signal, and `text` its name, such as "ABRT" */
+	OUTCOME_DETACHED, /* memrec did not start what it recorded, and cannot know its status */
+	OUTCOME_ABORTED,  /* the simulator failed, so the command has no status */
+	/* Why the trace is not that of a whole, faithful run. `text` says it. A kind that this
+	 * version does not know is one more such reason. */
+	OUTCOME_FIRST_GAP,
+	OUTCOME_SIMULATOR_FAILED = OUTCOME_FIRST_GAP,
+	OUTCOME_DISTURBED, /* the simulator changed what a process did, as by raising SIGILL */
+	OUTCOME_OUTLIVED,  /* processes still ran when the command ended */
+	OUTCOME_UNSAMPLED, /* a process, or a part of its run, was not sampled */
+	OUTCOME_RECORDER_FAILED,
+	OUTCOME_PARTIAL_COUNT, /* counters that follow tasks missed some of them */
+	OUTCOME_DAMAGED,       /* the trace is a copy of a file that had lost samples */
+};
+
+struct outcome {
+	uint64_t kind, value;
+	const char *text;
+};
+
 /* How counters were read. A trace that has counters has one such row. */
 struct counting {
 	uint64_t start;	     /* by the samples' clock; VALUE_UNKNOWN if they have another */
@@ -217,6 +240,7 @@ struct sideband {
 	VEC(struct saved_parameter) parameters;
 	VEC(struct pmu_identity) identities;
 	VEC(struct saved_definition) definitions;
+	VEC(struct outcome) outcomes;
 	struct strset strings;
 	const char *file; /* the path that it was read from, or NULL; not stored */
 };

@@ -66,9 +66,9 @@ static const struct {
 	{ LOSS_COLLISION, "collided" },
 };
 
-static void print_samples(const char *self, const char *trace, const struct outcome *outcome)
+static void print_samples(const char *self, const char *trace, const struct session_result *result)
 {
-	const struct sink_totals *totals = &outcome->totals;
+	const struct sink_totals *totals = &result->totals;
 	uint64_t lost = totals->losses[LOSS_RING] + totals->losses[LOSS_SAMPLES];
 	SCOPED(buffer_deinit) struct buffer more = { 0 };
 	for (size_t i = 0; i < ARRAY_LEN(gaps); i++) {
@@ -86,16 +86,16 @@ static void print_samples(const char *self, const char *trace, const struct outc
 		    totals->losses[LOSS_RING] ? ", or enlarge the rings with -m" : "");
 	if (!totals->samples)
 		say("to get samples, run for longer or lower -c");
-	else if (outcome->readable)
+	else if (result->readable)
 		print_next_command(self, trace, false);
 }
 
 static void print_summary(const char *self, const struct request *request,
-			  const struct outcome *outcome)
+			  const struct session_result *result)
 {
-	if (request_samples(request) || outcome->totals.samples)
-		print_samples(self, request->output, outcome);
-	if (request_counts(request) && outcome->readable)
+	if (request_samples(request) || result->totals.samples)
+		print_samples(self, request->output, result);
+	if (request_counts(request) && result->readable)
 		print_next_command(self, request->output, true);
 }
 
@@ -137,17 +137,17 @@ static int record(const struct command_line *line, char **argv)
 	if (!line->request.quiet)
 		print_notes(&notes, 0);
 
-	struct outcome outcome = { .started = on_start };
-	err = session_record(request, argv, source, &notes, &outcome);
+	struct session_result result = { .started = on_start };
+	err = session_record(request, argv, source, &notes, &result);
 	source->destroy(source);
 	if (!line->request.quiet)
 		print_notes(&notes, early_notes);
-	if (!line->request.quiet && outcome.written)
-		print_summary(argv[0], request, &outcome);
+	if (!line->request.quiet && result.written)
+		print_summary(argv[0], request, &result);
 	if (err)
 		return fail(err,
-			    outcome.exec_failed ? child_failure_status(err) : EXIT_RECORDER_FAILED);
-	return outcome.status;
+			    result.exec_failed ? child_failure_status(err) : EXIT_RECORDER_FAILED);
+	return result.status;
 }
 
 /* --list and --dry-run, which open nothing. */

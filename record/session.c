@@ -130,6 +130,16 @@ static struct error *save_symbols(struct session *session, int written)
 	return err;
 }
 
+static struct outcome ending(const struct request *request, int status)
+{
+	if (!request->command.len || request_attaches(request))
+		return (struct outcome){ .kind = OUTCOME_DETACHED };
+	if (WIFSIGNALED(status))
+		return (struct outcome){ OUTCOME_KILLED, WTERMSIG(status),
+					 sigabbrev_np(WTERMSIG(status)) };
+	return (struct outcome){ .kind = OUTCOME_EXITED, .value = WEXITSTATUS(status) };
+}
+
 static struct error *finish_trace(struct session *session, struct notes *notes,
 				  struct sink_totals *totals)
 {
@@ -175,7 +185,8 @@ static struct error *prepare(struct session *session, const struct request *requ
 }
 
 struct error *session_record(const struct request *request, char *const *argv,
-			     struct source *source, struct notes *notes, struct outcome *outcome)
+			     struct source *source, struct notes *notes,
+			     struct session_result *result)
 {
 	SCOPED(session_deinit)
 	struct session session = {
@@ -184,7 +195,7 @@ struct error *session_record(const struct request *request, char *const *argv,
 	TRY(prepare(&session, request, argv));
 	struct error *err = session.child.pid ? child_release(&session.child) : NULL;
 	if (err) {
-		outcome->exec_failed = true;
+		result->exec_failed = true;
 		return err;
 	}
 
@@ -192,17 +203,18 @@ struct error *session_record(const struct request *request, char *const *argv,
 	if (session.output.piped)
 		sink_set_hurry(session.sink, source->hurry);
 	publish_once_begun(&session);
-	if (outcome->started)
-		outcome->started(request);
+	if (result->started)
+		result->started(request);
 	follow(&session);
-	outcome->status = final_status(&session);
-	carry_on(&session, source->finish(source, outcome->status, session.sink, notes));
+	result->status = final_status(&session);
+	carry_on(&session, source->finish(source, result->status, session.sink, notes));
 	publish_once_begun(&session);
 	if (!session.begun)
 		return session.failure;
-	err = error_wrap(finish_trace(&session, notes, &outcome->totals), "%s is incomplete",
+	vec_push(&sink_sideband(session.sink)->outcomes, ending(request, result->status));
+	err = error_wrap(finish_trace(&session, notes, &result->totals), "%s is incomplete",
 			 output_name(&session.output));
-	outcome->written = carry_on(&session, err) && session.published;
-	outcome->readable = session.output.regular;
+	result->written = carry_on(&session, err) && session.published;
+	result->readable = session.output.regular;
 	return session.failure;
 }

@@ -9,7 +9,7 @@
 #include "record/request.h"
 #include "record/source.h"
 
-struct outcome {
+struct session_result {
 	/* The caller may set this, to be told when recording has begun. */
 	void (*started)(const struct request *request);
 	bool exec_failed; /* the error is that of executing the command */
@@ -21,4 +21,5 @@ struct outcome {
 
 /* `argv` is memrec's own, for the trace to remember. */
 struct error *session_record(const struct request *request, char *const *argv,
-			     struct source *source, struct notes *notes, struct outcome *outcome);
+			     struct source *source, struct notes *notes,
+			     struct session_result *result);

@@ -36,6 +36,7 @@ enum chunk_kind {
 	CHUNK_PARAMETERS,
 	CHUNK_IDENTITIES,
 	CHUNK_DEFINITIONS,
+	CHUNK_OUTCOMES,
 };
 
 /* In a samples chunk, the column that holds the entries of all call chains. */

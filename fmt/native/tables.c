@@ -116,6 +116,12 @@ static const struct stored_field saved_definition_fields[] = {
 	FIELD(saved_definition, value),
 };
 
+static const struct stored_field outcome_fields[] = {
+	FIELD(outcome, kind),
+	FIELD(outcome, value),
+	FIELD(outcome, text),
+};
+
 #define TABLE(chunk_kind, member, row)                                         \
 	.kind = (chunk_kind), .vec_offset = offsetof(struct sideband, member), \
 	.row_size = sizeof(struct row), .fields = row##_fields,                \
@@ -140,6 +146,7 @@ const struct stored_table stored_tables[] = {
 	{ TABLE(CHUNK_PARAMETERS, parameters, saved_parameter) },
 	{ TABLE(CHUNK_IDENTITIES, identities, pmu_identity) },
 	{ TABLE(CHUNK_DEFINITIONS, definitions, saved_definition) },
+	{ TABLE(CHUNK_OUTCOMES, outcomes, outcome) },
 };
 const size_t stored_table_count = ARRAY_LEN(stored_tables);
 

@@ -54,8 +54,9 @@ struct batch {
 	uint64_t *col[COLUMN_COUNT]; /* NULL where absent */
 	u64_vec frames;		     /* call chains, innermost frame first, as perf gives them */
 	/* NULL unless a scanner was allowed to sum. Then each row stands for so many samples, and
-	 * its COL_WEIGHT1 is the sum of theirs. Not owned. */
-	uint64_t *counts;
+	 * its COL_WEIGHT1 and COL_PERIOD are the sums of theirs. `costs` sums their products. Not
+	 * owned. */
+	uint64_t *counts, *costs;
 };
 
 void batch_init(struct batch *batch, size_t event, uint64_t columns, size_t capacity);

@@ -26,7 +26,7 @@ struct settings {
 	enum color_choice color;
 	bool no_pager;
 	const char *export_to;
-	enum { WEIGHT_AUTO, WEIGHT_LATENCY, WEIGHT_SAMPLES } weight_by;
+	enum weight_by { WEIGHT_AUTO, WEIGHT_LATENCY, WEIGHT_SAMPLES, WEIGHT_PERIOD } weight_by;
 	const char *output;
 
 	bool help, version;

@@ -2,7 +2,9 @@
 
 #include "fmt/native/chunk.h"
 
-/* A cell is a sum of latencies, and below that a count. */
+/* A cell's first word is a sum of latencies, and below that a count. It has the others only where
+ * the period varies within the chunk. */
+enum { CELL_LATENCY_AND_COUNT, CELL_PERIOD, CELL_COST, CELL_WORDS };
 enum { COUNT_BITS = 17, CELLS_PER_ROW = 2 };
 #define MOST_LATENCY BIT(64 - 2 * COUNT_BITS)
 _Static_assert(SCAN_ROWS % CODE_LANES == 0, "codes are taken in whole vectors");
@@ -16,13 +18,23 @@ void summer_deinit(struct summer *summer)
 
 static uint64_t digit_columns(const struct summands *summands)
 {
-	return summands->columns & ~(BIT(COL_TIME) | BIT(COL_WEIGHT1));
+	return summands->columns & ~(BIT(COL_TIME) | BIT(COL_WEIGHT1) | BIT(COL_PERIOD));
+}
+
+static size_t cell_words(const struct summands *summands)
+{
+	bool varies =
+		summands->columns & BIT(COL_PERIOD) && summands->readers[COL_PERIOD].values.width;
+	return varies ? CELL_WORDS : 1;
 }
 
 bool summands_fit(struct summands *summands)
 {
 	if (summands->columns & BIT(COL_WEIGHT1) &&
 	    !integer_reader_is_below(&summands->readers[COL_WEIGHT1], MOST_LATENCY))
+		return false;
+	if (summands->columns & BIT(COL_PERIOD) &&
+	    !integer_reader_is_below(&summands->readers[COL_PERIOD], VALUE_UNKNOWN))
 		return false;
 	summands->cells = 1;
 	bits_for_each(column, digit_columns(summands)) {
@@ -45,8 +57,20 @@ static bool fill_cells(const struct summands *summands, uint64_t *cells)
 		if (summands->columns & BIT(COL_WEIGHT1) &&
 		    !integer_reader_take(&summands->readers[COL_WEIGHT1], latencies, rows))
 			return false;
-		for (size_t i = 0; i < rows; i++)
-			cells[indices[i]] += latencies[i] << COUNT_BITS | 1;
+		if (cell_words(summands) == 1) {
+			for (size_t i = 0; i < rows; i++)
+				cells[indices[i]] += latencies[i] << COUNT_BITS | 1;
+			continue;
+		}
+		uint64_t periods[SCAN_ROWS];
+		if (!integer_reader_take(&summands->readers[COL_PERIOD], periods, rows))
+			return false;
+		for (size_t i = 0; i < rows; i++) {
+			uint64_t *cell = cells + (size_t)indices[i] * CELL_WORDS;
+			cell[CELL_LATENCY_AND_COUNT] += latencies[i] << COUNT_BITS | 1;
+			cell[CELL_PERIOD] += periods[i];
+			cell[CELL_COST] += latencies[i] * periods[i];
+		}
 	}
 	return true;
 }
@@ -55,12 +79,19 @@ static bool fill_cells(const struct summands *summands, uint64_t *cells)
 static void describe_cells(const struct summands *summands, uint64_t *cells, uint32_t *indices,
 			   struct batch *batch)
 {
-	const size_t rows = batch->rows;
-	uint64_t *weight = batch->col[COL_WEIGHT1], *time = batch->col[COL_TIME];
+	const size_t rows = batch->rows, words = cell_words(summands);
+	uint64_t *weight = batch->col[COL_WEIGHT1], *period = batch->col[COL_PERIOD];
+	uint64_t *time = batch->col[COL_TIME];
+	const uint64_t steady = period ? summands->readers[COL_PERIOD].values.base : 0;
 	for (size_t i = 0; i < rows; i++) {
-		batch->counts[i] = cells[indices[i]] % BIT(COUNT_BITS);
+		const uint64_t *cell = cells + indices[i] * words;
+		uint64_t count = *cell % BIT(COUNT_BITS), latency = *cell >> COUNT_BITS;
+		batch->counts[i] = count;
+		batch->costs[i] = words > 1 ? cell[CELL_COST] : latency * steady;
 		if (weight)
-			weight[i] = cells[indices[i]] >> COUNT_BITS;
+			weight[i] = latency;
+		if (period)
+			period[i] = words > 1 ? cell[CELL_PERIOD] : count * steady;
 		if (time)
 			time[i] = summands->time;
 	}
@@ -73,13 +104,13 @@ static void describe_cells(const struct summands *summands, uint64_t *cells, uin
 struct error *summer_run(struct summer *summer, const struct summands *summands, batch_fn *receive,
 			 void *context)
 {
-	size_t count = summands->cells;
-	vec_reserve(&summer->cells, count);
-	uint64_t *cells = memset(summer->cells.at, 0, count * sizeof(*cells));
+	const size_t count = summands->cells, words = cell_words(summands);
+	vec_reserve(&summer->cells, count * words);
+	uint64_t *cells = memset(summer->cells.at, 0, count * words * sizeof(*cells));
 	if (!fill_cells(summands, cells))
 		return error_new(ERR_FORMAT, "a column is malformed");
 
-	uint64_t counts[SCAN_ROWS];
+	uint64_t counts[SCAN_ROWS], costs[SCAN_ROWS];
 	if (summer->batch.columns != summands->columns) {
 		batch_deinit(&summer->batch);
 		batch_init(&summer->batch, 0, summands->columns, SCAN_ROWS);
@@ -87,12 +118,13 @@ struct error *summer_run(struct summer *summer, const struct summands *summands,
 	struct batch batch = summer->batch;
 	batch.event = summands->event;
 	batch.counts = counts;
+	batch.costs = costs;
 	for (size_t next = 0; next < count;) {
 		uint32_t indices[SCAN_ROWS];
 		size_t rows = 0;
 		for (; next < count && rows < SCAN_ROWS; next++) {
 			indices[rows] = next;
-			rows += cells[next] != 0;
+			rows += cells[next * words] != 0;
 		}
 		batch.rows = rows;
 		describe_cells(summands, cells, indices, &batch);

@@ -76,7 +76,6 @@ struct error *comparison_add(struct comparison *comparison, enum side side, stru
 {
 	/* A few slow samples make a cost far less certain than many fast ones. */
 	struct query by_latency = *query;
-	by_latency.estimate = true;
 	query_add_facet(&by_latency, key_named("local_weight"));
 	SCOPED(result_release) struct result *result = NULL;
 	TRY(aggregate(dataset, &by_latency, &result));

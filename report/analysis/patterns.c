@@ -244,8 +244,7 @@ static void put_evidence(const struct study *study, struct walk walk, enum findi
 			      100 * part(sum->walks, sum->all));
 	buffer_printf(out, " (%s samples", human_count(sum->all.samples).text);
 	if (sum->all.timed)
-		buffer_printf(out, ", mean latency %.0f cycles",
-			      (double)sum->all.weight / (double)sum->all.timed);
+		buffer_printf(out, ", mean latency %.0f cycles", tally_mean(sum->all));
 	buffer_putc(out, ')');
 	if (fields)
 		buffer_printf(out, ": %s", fields);
@@ -411,7 +410,7 @@ static void list_missing_evidence(const struct study *study)
 struct error *advise_on_patterns(struct dataset *dataset, struct advice *advice)
 {
 	static const char *const by[] = { "sym", "object", "symoff" };
-	struct query query = { .estimate = true };
+	struct query query = { .means = true };
 	for (size_t i = 0; i < ARRAY_LEN(by); i++)
 		query_add_key(&query, key_named(by[i]));
 	bool has_strides = false;

@@ -114,9 +114,7 @@ static struct error *find_accesses(struct dataset *dataset, const struct rowmap 
 	SCOPED(filter_deinit) struct filter filter = { 0 };
 	struct condition *passed = filter_add(&filter, &sieve.key);
 	vec_push(&passed->ranges, (struct value_range){ 1, 1 });
-	struct query query = {
-		.keys = { &line_identity }, .key_count = 1, .estimate = true, .filter = &filter
-	};
+	struct query query = { .keys = { &line_identity }, .key_count = 1, .filter = &filter };
 	for (size_t key = 1; key < KEY_COUNT; key++)
 		query_add_key(&query, key_named(key_names[key]));
 	SCOPED(result_release) struct result *result = NULL;
@@ -325,7 +323,7 @@ static int compare_lines(const void *left, const void *right)
 static struct error *find_totals_and_lines(struct dataset *dataset, struct sharing *sharing,
 					   struct rowmap *lines)
 {
-	struct query query = { .estimate = true };
+	struct query query = { 0 };
 	query_add_key(&query, key_named("snoop"));
 	query_add_key(&query, &contended_line);
 	TRY(aggregate(dataset, &query, &sharing->totals));

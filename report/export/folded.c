@@ -12,7 +12,7 @@ struct folder {
 	struct dataset *dataset;
 	const struct result *result;
 	size_t event;
-	bool by_latency;
+	enum weight_by measure;
 	struct strset stacks;
 	u64_vec counts; /* by ID in `stacks` */
 	struct buffer line, name;
@@ -82,7 +82,9 @@ static void fold_rows(struct folder *folder, struct event_span span)
 {
 	for (size_t row = span.first; row < span.first + span.rows; row++) {
 		struct tally tally = result_tally(folder->result, row);
-		uint64_t count = folder->by_latency ? tally.weight : tally.samples;
+		uint64_t count = folder->measure == WEIGHT_LATENCY  ? tally_cycles(tally)
+				 : folder->measure == WEIGHT_PERIOD ? tally_events(tally)
+								    : tally.samples;
 		if (!count)
 			continue;
 		spell_row(folder, row);
@@ -120,11 +122,16 @@ static struct error *write_lines(const struct folder *folder, int fd)
 static void say_what_is_counted(const struct folder *folder, struct notes *notes)
 {
 	const struct event *events = folder->dataset->events.at, *event = &events[folder->event];
+	bool weighed = result_span(folder->result, folder->event).total.period;
+	const char *what = folder->measure == WEIGHT_LATENCY  ? latency_unit(event)
+			   : folder->measure == WEIGHT_PERIOD ? "events"
+							      : "samples";
 	SCOPED(free_ptr)
 	char *text = xasprintf("the counts are %s%s of %s (%s)",
-			       folder->by_latency ? "latency, in " : "samples",
-			       folder->by_latency ? latency_unit(event) : "", event->name,
-			       provenance_name(event->provenance));
+			       folder->measure == WEIGHT_SAMPLES ? ""
+			       : weighed			 ? "estimated "
+								 : "sampled ",
+			       what, event->name, provenance_name(event->provenance));
 	text_message("memrep", text);
 	for (size_t i = 0; i < folder->dataset->events.len; i++)
 		if (i != folder->event && result_span(folder->result, i).rows)
@@ -157,9 +164,11 @@ static struct error *write_file(const struct export_job *job)
 		if (settings->weight_by == WEIGHT_LATENCY && !span.total.weight)
 			return error_new(
 				ERR_UNSUPPORTED,
-				"the samples of %s have no latencies: use --weight-by samples",
+				"the samples of %s have no latencies: use --weight-by period",
 				dataset->events.at[folder.event].name);
-		folder.by_latency = span.total.weight && settings->weight_by != WEIGHT_SAMPLES;
+		folder.measure = settings->weight_by
+					 ?: span.total.weight ? WEIGHT_LATENCY
+							      : WEIGHT_PERIOD;
 		totals[folder.event] = span.total;
 		say_what_is_counted(&folder, job->invocation->notes);
 		fold_rows(&folder, span);

@@ -28,8 +28,16 @@ enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_RAW_NAME, FUNCTION_FILE };
 
 enum { KEY_STACK, KEY_LEVEL }; /* the query's first keys */
 
-enum measure { MEASURE_SAMPLES, MEASURE_LATENCY, MEASURE_ACCESSES, MEASURE_COUNT };
-static const char *const measure_names[MEASURE_COUNT] = { "samples", "latency", "accesses" };
+enum measure {
+	MEASURE_SAMPLES,
+	MEASURE_LATENCY,
+	MEASURE_ACCESSES,
+	MEASURE_PERIOD,
+	MEASURE_COST,
+	MEASURE_COUNT
+};
+static const char *const measure_names[MEASURE_COUNT] = { "samples", "latency", "accesses",
+							  "period", "cost" };
 
 static const struct {
 	const char *name, *key;
@@ -210,7 +218,8 @@ static uint64_t value_of(const struct profile *profile, struct value_type type, 
 	struct tally tally = result_tally(profile->result, row);
 	bool access = place_level(*result_key(profile->result, row, KEY_LEVEL)) != LEVEL_UNKNOWN;
 	const uint64_t values[MEASURE_COUNT] = { tally.samples, tally.weight,
-						 access ? tally.period : 0 };
+						 access ? tally.period : 0, tally.period,
+						 tally.cost };
 	return type.simulated == (event->provenance == FROM_SIMULATOR) ? values[type.measure] : 0;
 }
 
@@ -222,7 +231,7 @@ static bool has_values(const struct profile *profile, struct value_type type)
 	return false;
 }
 
-/* Only those that some sample has, but always one. */
+/* Only those that some sample has, but always one. The last is the default. */
 static void put_types(struct profile *profile)
 {
 	bool any_real = has_values(profile, (struct value_type){ false, MEASURE_SAMPLES });
@@ -237,13 +246,13 @@ static void put_types(struct profile *profile)
 		buffer_printf(&profile->text, "%s%s", apart ? "simulated_" : "",
 			      measure_names[type.measure]);
 		uint64_t name = take_text(profile);
+		bool is_time = type.measure == MEASURE_LATENCY || type.measure == MEASURE_COST;
 		const char *cycles = type.simulated ? "modelled_cycles" : "cycles";
 		proto_put_number(&message, TYPE_NAME, name);
-		proto_put_number(
-			&message, TYPE_UNIT,
-			string_id(profile, type.measure == MEASURE_LATENCY ? cycles : "count"));
+		proto_put_number(&message, TYPE_UNIT,
+				 string_id(profile, is_time ? cycles : "count"));
 		proto_move(&profile->out, PROFILE_SAMPLE_TYPE, &message);
-		if (!apart && type.measure != MEASURE_ACCESSES)
+		if (!apart)
 			usual = name;
 	}
 	proto_put_number(&profile->out, PROFILE_DEFAULT_TYPE, usual);
@@ -308,9 +317,9 @@ static void put_comments(struct profile *profile, const struct export_job *job)
 		totals[i] = result_span(profile->result, i).total;
 		events += totals[i].samples != 0;
 		if (totals[i].samples && !totals[i].weight)
-			put_comment(profile,
-				    "%s has no latencies: see it with -sample_index=samples",
-				    dataset->events.at[i].name);
+			put_comment(profile, "%s has no latencies: see it with -sample_index=%s",
+				    dataset->events.at[i].name,
+				    totals[i].period ? "period" : "samples");
 	}
 	if (events > 1)
 		put_comment(profile,
@@ -341,7 +350,7 @@ static struct error *write_file(const struct export_job *job)
 	rowmap_init(&profile.functions, 3, 0);
 	string_id(&profile, "");
 
-	struct query query = { .keys = { &stack_key }, .key_count = 1, .estimate = true };
+	struct query query = { .keys = { &stack_key }, .key_count = 1 };
 	for (size_t i = 0; i < ARRAY_LEN(usual_labels); i++)
 		add_label(&profile, &query, usual_labels[i].name, key_named(usual_labels[i].key));
 	if (dataset->inputs.len > 1)

@@ -46,13 +46,13 @@ void census_deinit(struct census *census)
 	free(census->object_of);
 }
 
-/* The samples of each tier, with spaces between them. */
+/* The events of each tier, with spaces between them. */
 static struct cell count_tiers(struct document *document, const struct result *result, size_t row)
 {
 	uint64_t counts[TIER_COUNT] = { 0 };
 	struct facet_bins places = result_facet_at(result, row, FACET_LEVEL);
 	vec_for_each(place, &places)
-		counts[place_tier(place->value[0])] += place->tally.samples;
+		counts[place_tier(place->value[0])] += tally_events(place->tally);
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
 	for (size_t tier = 0; tier < TIER_UNKNOWN; tier++) {
 		buffer_puts(&text, tier ? " " : "");

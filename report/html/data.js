@@ -12,11 +12,12 @@
  *
  * @typedef {object} Samples
  * @property {Fact} facts
- * @property {{id: number, name: string, source: string, unit: string, samples: number, weight: Figure,
+ * @property {{id: number, name: string, source: string, unit: string, samples: number, cost: Figure,
  *   has_addresses: number, has_strides: number, costliest: number}} events
  * @property {{event: number, text: string}} caveats
- * @property {Tally & {id: number, name: Name, order: number, tier: number, prefetched: number, mean: Figure}} levels
- * @property {{level: number, from: number, samples: number}} latencies
+ * @property {Tally & {id: number, name: Name, order: number, tier: number, prefetched: number, period: number,
+ *   mean: Figure}} levels
+ * @property {{level: number, from: number, samples: number, period: number}} latencies
  * @property {Entry} functions
  * @property {Entry} objects
  * @property {Figures & Record<Side, number>} pairs
@@ -32,7 +33,7 @@
  * @property {{id: number, event: number, object: number, name: Name, func: Figure, sym: Name, file: Name,
  *   samples: number, start: string, bytes: number, regions: number, duration: number, fold: number, columns: number,
  *   cells: string, folded: string}} maps
- * @property {{map: number, bytes: number, samples: number}} strides
+ * @property {{map: number, bytes: number, share: number}} strides
  *
  * @typedef {{value: Figure, unit: Name, status: string, coverage: Figure, pmu: Name}} Reading
  * @typedef {Reading & {event: string, noise: Figure}} Count
@@ -85,4 +86,12 @@ function sum(numbers) {
 /** @param {{samples: number}[]} rows */
 function samplesOf(rows) {
   return sum(rows.map(row => row.samples));
+}
+
+/**
+ * How many events the rows' samples stand for.
+ * @param {{period: number}[]} rows
+ */
+function periodOf(rows) {
+  return sum(rows.map(row => row.period));
 }

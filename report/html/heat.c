@@ -1,10 +1,11 @@
 /* Heat maps of address by time, for the costliest large objects and their costliest functions.
  *
  * One sweep finds each map's own span of time, the regions that it touches and its usual stride; a
- * second counts samples into cells. Samples lie thousands of accesses apart, so a walk with a large
- * stride fills a map as evenly as a chase does. Each map therefore has a second grid, of the
+ * second adds their periods up in cells. Samples lie thousands of accesses apart, so a walk with a
+ * large stride fills a map as evenly as a chase does. Each map therefore has a second grid, of the
  * address modulo the stride, on which the walk is a line and the chase is still noise. */
 #include <inttypes.h>
+#include <math.h>
 
 #include "report/html/gather.h"
 #include "report/query/sweep.h"
@@ -18,12 +19,12 @@ enum { CHUNK_BITS = 22, LONGEST_STRIDE = 1 << 24 };
 
 /* What a map or a part of it covers. */
 struct cover {
-	uint64_t samples;
+	uint64_t samples, period;
 	struct value_range addr, time;
 };
 
 struct stride {
-	uint64_t value, samples;
+	uint64_t value, period;
 };
 
 struct map {
@@ -39,7 +40,7 @@ struct map {
 /* Both are by map and input first. */
 struct survey {
 	struct rowmap chunks;  /* -> struct cover */
-	struct rowmap strides; /* -> samples */
+	struct rowmap strides; /* -> period */
 };
 
 struct heat {
@@ -109,6 +110,7 @@ static void cover_add(struct cover *sum, struct cover more)
 		more.time.first = MIN(more.time.first, sum->time.first);
 		more.time.last = MAX(more.time.last, sum->time.last);
 		more.samples += sum->samples;
+		more.period += sum->period;
 	}
 	*sum = more;
 }
@@ -129,7 +131,8 @@ static size_t part_of(uint64_t value, uint64_t last, size_t parts)
 	return MIN((size_t)((double)value * (double)parts / ((double)last + 1)), parts - 1);
 }
 
-static void count_in_cells(const struct map *map, uint64_t addr, uint64_t time, uint64_t *cells)
+static void count_in_cells(const struct map *map, uint64_t addr, uint64_t time, uint64_t period,
+			   uint64_t *cells)
 {
 	size_t region = count_up_to(map->starts.at, map->starts.len, addr);
 	if (!region)
@@ -138,8 +141,8 @@ static void count_in_cells(const struct map *map, uint64_t addr, uint64_t time, 
 	struct value_range span = map->cover.time;
 	uint64_t *column = cells + part_of(time - span.first, span.last - span.first, COLUMNS);
 	uint64_t folded = map->fold == PAGE ? addr % PAGE : addr % map->fold; /* saves a division */
-	column[COLUMNS * part_of(offset, map->bytes - 1, ROWS)]++;
-	column[CELLS + COLUMNS * part_of(folded, map->fold - 1, ROWS)]++;
+	column[COLUMNS * part_of(offset, map->bytes - 1, ROWS)] += period;
+	column[CELLS + COLUMNS * part_of(folded, map->fold - 1, ROWS)] += period;
 }
 
 static void take_sample(const struct heat *heat, size_t worker, const struct slice *slice,
@@ -147,6 +150,8 @@ static void take_sample(const struct heat *heat, size_t worker, const struct sli
 {
 	const struct batch *batch = slice->batch;
 	uint64_t addr = batch->col[COL_ADDR][row], time = batch->col[COL_TIME][row];
+	uint64_t period = batch_value(batch, COL_PERIOD, row, 0);
+	period = period && period != VALUE_UNKNOWN ? period : 1;
 	size_t input = dataset_index(heat->dataset, slice->input);
 	const struct map *map = &heat->maps.at[index];
 	if (!addr || addr == VALUE_UNKNOWN || time == VALUE_UNKNOWN)
@@ -157,17 +162,17 @@ static void take_sample(const struct heat *heat, size_t worker, const struct sli
 			return;
 		if (!*grid)
 			*grid = xcalloc(CELLS, 2 * sizeof(**grid));
-		count_in_cells(map, addr, time, *grid);
+		count_in_cells(map, addr, time, period, *grid);
 		return;
 	}
 	struct survey *survey = &heat->surveys[worker];
 	size_t chunk = rowmap_intern_n(&survey->chunks,
 				       (uint64_t[]){ index, input, addr >> CHUNK_BITS }, 3);
 	cover_add(cover_at(&survey->chunks, chunk),
-		  (struct cover){ 1, { addr, addr }, { time, time } });
+		  (struct cover){ 1, period, { addr, addr }, { time, time } });
 	const uint64_t *strides = batch->col[COL_STRIDE];
 	if (strides && magnitude(strides[row]) <= LONGEST_STRIDE)
-		++*rowmap_at(&survey->strides, (uint64_t[]){ index, input, strides[row] });
+		*rowmap_at(&survey->strides, (uint64_t[]){ index, input, strides[row] }) += period;
 }
 
 static struct error *visit(void *context, size_t worker, struct slice *slice)
@@ -194,7 +199,7 @@ static struct error *visit(void *context, size_t worker, struct slice *slice)
 
 static struct error *sweep_maps(struct heat *heat)
 {
-	uint64_t columns = SITE_COLUMNS | (heat->surveys ? BIT(COL_STRIDE) : 0);
+	uint64_t columns = SITE_COLUMNS | BIT(COL_PERIOD) | (heat->surveys ? BIT(COL_STRIDE) : 0);
 	return sweep_run(heat->dataset,
 			 &(struct sweep){ .columns = columns, .visit = visit, .context = heat });
 }
@@ -246,8 +251,7 @@ static void lay_out_axis(struct map *map, size_t index, const struct rowmap *chu
 static int compare_strides(const void *left, const void *right)
 {
 	const struct stride *a = left, *b = right;
-	return a->samples != b->samples ? COMPARE(b->samples, a->samples)
-					: COMPARE(a->value, b->value);
+	return a->period != b->period ? COMPARE(b->period, a->period) : COMPARE(a->value, b->value);
 }
 
 static void choose_fold(struct map *map, size_t index, const struct rowmap *strides)
@@ -260,7 +264,7 @@ static void choose_fold(struct map *map, size_t index, const struct rowmap *stri
 	}
 	vec_sort(&map->strides, compare_strides);
 	map->strides.len = MIN(map->strides.len, MOST_STRIDES);
-	bool steady = map->strides.len && 2 * map->strides.at[0].samples > map->cover.samples;
+	bool steady = map->strides.len && map->strides.at[0].period > map->cover.period / 2;
 	uint64_t step = steady ? magnitude(map->strides.at[0].value) : 0;
 	map->fold = step >= SHORTEST_FOLD ? step : PAGE;
 }
@@ -338,13 +342,18 @@ static struct error *fill_maps(struct heat *heat)
 	return err;
 }
 
-/* The counts with spaces between them, row by row from the lowest address. A 0 is left empty. */
-static const char *spell_cells(const uint64_t *cells, struct buffer *out)
+/* The cells with spaces between them, row by row from the lowest address. They are in units of the
+ * map's mean period, which keeps the page small. A 0 is left empty. */
+static const char *spell_cells(const struct map *map, const uint64_t *cells, struct buffer *out)
 {
 	for (size_t i = 0; i < CELLS; i++) {
+		double heat =
+			(double)cells[i] * (double)map->cover.samples / (double)map->cover.period;
 		buffer_puts(out, i ? " " : "");
-		if (cells[i])
-			buffer_put_decimal(out, cells[i]);
+		if (heat >= 0.5)
+			buffer_put_decimal(out, (uint64_t)round(heat));
+		else if (cells[i])
+			buffer_printf(out, "%.1g", heat);
 	}
 	return buffer_str(out);
 }
@@ -377,8 +386,8 @@ static void add_map(const struct heat *heat, const struct map *map, struct docum
 			      cell_integer(map->bytes), cell_integer(map->starts.len),
 			      cell_integer(map->cover.time.last - map->cover.time.first),
 			      cell_integer(map->fold), cell_integer(COLUMNS),
-			      cell_text(spell_cells(map->cells, &cells)),
-			      cell_text(spell_cells(map->cells + CELLS, &folded)) });
+			      cell_text(spell_cells(map, map->cells, &cells)),
+			      cell_text(spell_cells(map, map->cells + CELLS, &folded)) });
 }
 
 struct error *gather_heat(struct dataset *dataset, const struct census *census,
@@ -401,7 +410,7 @@ struct error *gather_heat(struct dataset *dataset, const struct census *census,
 	struct table *maps = gather_table(document, "maps",
 					  "id event object name func sym file samples start bytes "
 					  "regions duration fold columns cells folded");
-	struct table *strides = gather_table(document, "strides", "map bytes samples");
+	struct table *strides = gather_table(document, "strides", "map bytes share");
 	vec_for_each(map, &heat.maps) {
 		if (!map->cells)
 			continue;
@@ -409,7 +418,8 @@ struct error *gather_heat(struct dataset *dataset, const struct census *census,
 			table_add_row(document, strides,
 				      (struct cell[]){ cell_integer(maps->rows),
 						       cell_number((double)(int64_t)stride->value),
-						       cell_integer(stride->samples) });
+						       cell_number(100.0 * (double)stride->period /
+								   (double)map->cover.period) });
 		add_map(&heat, map, document, maps);
 	}
 	return NULL;

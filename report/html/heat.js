@@ -25,7 +25,8 @@ function heatMap(map, cells, height, caption) {
   fine.forEach((count, i) => {
     counts[Math.floor(i / map.columns / merge) * columns + Math.floor(i % map.columns / merge)] += count;
   });
-  const most = Math.max(...counts);
+  const most = Math.max(...counts), all = sum(counts);
+  const share = (/** @type {number} */ count) => `${Number((100 * count / all).toPrecision(2))}%`;
   const canvas = el("canvas", { width: String(columns), height: String(rows), role: "img", "aria-label": caption });
   const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
   counts.forEach((count, i) => {
@@ -36,22 +37,21 @@ function heatMap(map, cells, height, caption) {
   canvas.addEventListener("mousemove", move => {
     const part = (/** @type {number} */ share, /** @type {number} */ parts) => Math.max(0, Math.min(Math.floor(share * parts), parts - 1));
     const column = part(move.offsetX / canvas.clientWidth, columns), row = part(1 - move.offsetY / canvas.clientHeight, rows);
-    canvas.title = `${many(counts[row * columns + column], "sample")} at +${bytes(Math.floor(height * row / rows))}, ` +
+    canvas.title = `${share(counts[row * columns + column])} at +${bytes(Math.floor(height * row / rows))}, ` +
       duration(map.duration * column / columns);
   });
   const ramp = [0, 0.33, 0.67, 1].map(heatColour).join(",");
   return el("figure", {}, el("figcaption", {}, caption), plot(canvas, [bytes(height), "0"], ["0", duration(map.duration)]),
     el("figcaption", {}, el("span", { class: "swatch", style: `width: 2.5rem; background: linear-gradient(90deg,${ramp})` }),
-      `up to ${many(most, "sample")} a cell`));
+      `up to ${share(most)} a cell`));
 }
 
 /** @param {Samples["maps"]} map */
 function describeStrides(map) {
-  const common = sampled("strides").filter(stride => stride.map === map.id && stride.samples >= Math.max(2, map.samples / 20));
-  if (!common.length) return "No stride has 5% of the samples.";
-  const share = (/** @type {number} */ samples) => `${(100 * samples / map.samples).toFixed(1)}%`;
-  const parts = common.map(stride => `${stride.bytes > 0 ? "+" : ""}${number(stride.bytes)} B: ${share(stride.samples)}`);
-  return `Strides: ${parts.join("; ")}; others: ${share(map.samples - samplesOf(common))}.`;
+  const common = sampled("strides").filter(stride => stride.map === map.id && stride.share >= Math.max(5, 150 / map.samples));
+  if (!common.length) return "No stride has 5% of the accesses.";
+  const parts = common.map(stride => `${stride.bytes > 0 ? "+" : ""}${number(stride.bytes)} B: ${stride.share.toFixed(1)}%`);
+  return `Strides: ${parts.join("; ")}; others: ${Math.max(0, 100 - sum(common.map(stride => stride.share))).toFixed(1)}%.`;
 }
 
 /** @param {SampledEvent} event @param {Samples["maps"][]} maps one object's: its own, then its functions' */

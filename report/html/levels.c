@@ -8,7 +8,7 @@ static void add_events(const struct dataset *dataset, const struct result *resul
 {
 	struct table *events = gather_table(
 		document, "events",
-		"id name source unit samples weight has_addresses has_strides costliest");
+		"id name source unit samples cost has_addresses has_strides costliest");
 	struct table *caveats = gather_table(document, "caveats", "event text");
 	struct table *remarks = document_add_table(document, NULL, NULL);
 	for (size_t i = 0; i < dataset->events.len; i++) {
@@ -21,7 +21,7 @@ static void add_events(const struct dataset *dataset, const struct result *resul
 					       cell_text(provenance_name(event->provenance)),
 					       cell_text(latency_unit(event)),
 					       cell_integer(total.samples),
-					       cell_if_any(total.weight),
+					       cell_if_any(tally_cycles(total)),
 					       cell_integer(!!(event->columns & BIT(COL_ADDR))),
 					       cell_integer(!!(event->columns & BIT(COL_STRIDE))),
 					       cell_integer(i == result_costliest_event(result)) });
@@ -42,27 +42,28 @@ static uint64_t bucket_of(uint64_t latency)
 static void add_buckets(struct document *document, struct table *table, size_t level,
 			struct facet_bins bins)
 {
-	uint64_t samples = 0;
+	struct tally sum = { 0 };
 	for (size_t i = 0; i < bins.len && bins.at[i].value[0] != VALUE_UNKNOWN; i++) {
 		uint64_t bucket = bucket_of(bins.at[i].value[0]);
-		samples += bins.at[i].tally.samples;
+		tally_add(&sum, bins.at[i].tally);
 		if (i + 1 < bins.len && bins.at[i + 1].value[0] != VALUE_UNKNOWN &&
 		    bucket_of(bins.at[i + 1].value[0]) == bucket)
 			continue;
 		table_add_row(document, table,
 			      (struct cell[]){ cell_integer(level), cell_integer(bucket),
-					       cell_integer(samples) });
-		samples = 0;
+					       cell_integer(sum.samples),
+					       cell_integer(tally_events(sum)) });
+		sum = (struct tally){ 0 };
 	}
 }
 
 static void add_levels(struct dataset *dataset, const struct result *result,
 		       struct document *document)
 {
-	struct table *levels = gather_table(
-		document, "levels",
-		"id event name order tier prefetched samples weight overhead mean median p99");
-	struct table *latencies = gather_table(document, "latencies", "level from samples");
+	struct table *levels = gather_table(document, "levels",
+					    "id event name order tier prefetched samples period "
+					    "weight overhead mean median p99");
+	struct table *latencies = gather_table(document, "latencies", "level from samples period");
 	for (size_t row = 0; row < result_rows(result); row++) {
 		size_t event = result_event(result, row);
 		const uint64_t *place = result_key(result, row, 0);
@@ -77,6 +78,7 @@ static void add_levels(struct dataset *dataset, const struct result *result,
 					       cell_integer(*place), cell_integer(tier),
 					       cell_integer(simulated && tier == TIER_LFB),
 					       cell_integer(tally.samples),
+					       cell_integer(tally_events(tally)),
 					       cell_if_any(tally.weight),
 					       cell_number(tally_overhead(
 						       tally, result_span(result, event).total)),

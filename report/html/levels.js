@@ -8,13 +8,13 @@ function levelName(level) {
 
 /** @param {SampledEvent} event @param {Samples["levels"][]} levels */
 function levelTable(event, levels) {
-  const known = samplesOf(levels.filter(level => level.tier !== TIER_UNKNOWN));
+  const placed = levels.filter(level => level.tier !== TIER_UNKNOWN), known = samplesOf(placed);
   if (!known) {
     return note("Memory levels are unknown: these samples have no data_src. Record with 'memrec -d COMMAND' or " +
       "'perf mem record' to get them.");
   }
   const rows = levels.map(level => {
-    const share = level.tier === TIER_UNKNOWN ? null : 100 * level.samples / known;
+    const share = level.tier === TIER_UNKNOWN ? null : 100 * level.period / periodOf(placed);
     const cost = level.weight === null ? null : level.overhead;
     return [swatch(level.tier, levelName(level)), number(level.samples), percent(share),
       share !== null && bar(share, tierColour(level.tier)), percent(cost),
@@ -23,7 +23,7 @@ function levelTable(event, levels) {
   return el("div", {},
     plainTable([["Level", "text"], ["Samples", ""], ["Share", ""], ["", ""], ["Overhead", ""], ["Mean", ""],
       ["Median", ""], ["p99", ""]], rows),
-    event.weight !== null && note(`Latencies are in ${event.unit}. Overhead is the share of their sum.`),
+    event.cost !== null && note(`Latencies are in ${event.unit}. Overhead is the share of their estimated sum.`),
     known < event.samples && note(`${many(event.samples - known, "sample")} without a level are left out of the shares.`));
 }
 
@@ -43,18 +43,18 @@ function latencyBuckets(used) {
 function histogram(event, levels, bins) {
   const starts = latencyBuckets(sampled("latencies").filter(bin => levels.some(level => level.id === bin.level))
     .map(bin => bin.from));
-  const most = Math.max(...starts.map(from => samplesOf(bins.filter(bin => bin.from === from))));
+  const most = Math.max(...starts.map(from => periodOf(bins.filter(bin => bin.from === from))));
   const columns = starts.map((from, i) => {
     const parts = levels.flatMap(level => bins.filter(bin => bin.from === from && bin.level === level.id)
-      .map(bin => ({ level, samples: bin.samples })));
+      .map(bin => ({ ...bin, level })));
     const range = `${number(from)} to ${number(Math.ceil(starts[i + 1] || from * 8 / 7) - 1)} ${event.unit}`;
     const title = [range, ...parts.map(part => `${levelName(part.level)}: ${many(part.samples, "sample")}`)].join("\n");
     return el("div", parts.length ? { title } : {}, ...parts.map(part => el("div",
-      { style: `height: ${100 * part.samples / most}%; min-height: 1px; ${tierColour(part.level.tier)}` })));
+      { style: `height: ${100 * part.period / most}%; min-height: 1px; ${tierColour(part.level.tier)}` })));
   });
   const ticks = starts.filter((_, i) => i % 4 === 0).map(from => from < 1024 ? String(from) : scaled(from, 1024, ["", "K", "M", "G"]));
   return plot(el("div", { class: "histogram", role: "img", "aria-label": "Histogram of latencies" }, ...columns),
-    [number(most), "0"], ticks, "x ticks");
+    [`${(100 * most / periodOf(bins)).toFixed(1)}%`, "0"], ticks, "x ticks");
 }
 
 /** @param {SampledEvent} event @param {Samples["levels"][]} levels */
@@ -66,7 +66,7 @@ function latencyCard(event, levels) {
     const shown = chosen ? [timed[chosen - 1]] : timed;
     fill(holder, histogram(event, timed, sampled("latencies").filter(bin => shown.some(level => level.id === bin.level))));
   });
-  return card(el("div", { class: "row" }, el("h3", {}, `Samples by latency, in ${event.unit}`)), holder,
+  return card(el("div", { class: "row" }, el("h3", {}, `Accesses by latency, in ${event.unit}`)), holder,
     el("p", { class: "row" }, ...buttons));
 }
 

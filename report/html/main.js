@@ -82,7 +82,7 @@ function showNoSamples() {
 
 function main() {
   const events = sampled("events")
-    .sort((a, b) => b.costliest - a.costliest || Number(b.weight) - Number(a.weight) || b.samples - a.samples);
+    .sort((a, b) => b.costliest - a.costliest || Number(b.cost) - Number(a.cost) || b.samples - a.samples);
   showProvenance(!events.length && counted("timing").length > 0 && !factNamed(sampled("facts"), "filter"));
   if (events.length) showSamples(events);
   else showNoSamples();

@@ -165,7 +165,7 @@ function createTables(event) {
   const tiers = new Set(sampled("levels").filter(level => level.event === event.id).map(level => level.tier));
   const children = [
     note("Choose a function to see its objects, or an object to see its functions. Overhead is the share of " +
-      (event.weight === null ? `the samples of ${event.name}.` : `the latency of ${event.name}, in ${event.unit}.`)),
+      (event.cost === null ? `the events of ${event.name}.` : `the latency of ${event.name}, in ${event.unit}.`)),
     !event.has_addresses && note("These samples have no data addresses: record with 'memrec -d COMMAND' to name the data."),
     el("div", { class: "grid" }, functions.element, objects.element),
     el("div", { class: "row dim" }, ...TIERS.map((name, tier) => tiers.has(tier) && swatch(tier, name))),

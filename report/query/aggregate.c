@@ -1,6 +1,7 @@
 #include "report/query/aggregate.h"
 
 #include <assert.h>
+#include <math.h>
 
 #include "report/query/merge.h"
 #include "report/query/order.h"
@@ -61,20 +62,27 @@ void tally_add(struct tally *sum, struct tally more)
 
 double tally_overhead(struct tally part, struct tally whole)
 {
-	return whole.weight ? 100.0 * (double)part.weight / (double)whole.weight
-			    : 100.0 * (double)part.samples / (double)MAX(whole.samples, 1);
+	uint64_t some = whole.period ? part.period : part.samples, all = tally_events(whole);
+	if (tally_cycles(whole)) {
+		some = whole.period ? part.cost : part.weight;
+		all = tally_cycles(whole);
+	}
+	return 100.0 * (double)some / (double)MAX(all, 1);
+}
+
+double tally_mean(struct tally tally)
+{
+	return tally.timed ? (double)tally_cycles(tally) / (double)tally.timed : NAN;
 }
 
 static struct tally tally_at(const struct rowmap *map, size_t index)
 {
 	const uint64_t *sums = rowmap_values(map, index);
-	struct tally tally = { .samples = sums[SUM_SAMPLES], .weight = sums[SUM_WEIGHT] };
-	if (map->width - map->keys > SUM_COST) {
-		tally.timed = sums[SUM_TIMED];
-		tally.period = sums[SUM_PERIOD];
-		tally.cost = sums[SUM_COST];
-	}
-	return tally;
+	return (struct tally){ .samples = sums[SUM_SAMPLES],
+			       .weight = sums[SUM_WEIGHT],
+			       .period = sums[SUM_PERIOD],
+			       .cost = sums[SUM_COST],
+			       .timed = map->width - map->keys > SUM_TIMED ? sums[SUM_TIMED] : 0 };
 }
 
 static struct partial *partial_create(const struct result *result)
@@ -114,26 +122,20 @@ static void add_samples(struct rowmap *map, const uint64_t *words, const struct 
 	rowmap_intern_all(map, words, rows, indices);
 
 	const uint64_t *weight = batch->col[COL_WEIGHT1], *period = batch->col[COL_PERIOD];
-	const uint64_t *counts = batch->counts;
+	const uint64_t *counts = batch->counts, *costs = batch->costs;
 	uint64_t *all_sums = rowmap_values(map, 0);
 	const size_t width = map->width;
-	if (width - map->keys <= SUM_COST) {
-		for (size_t i = 0; i < rows; i++) {
-			uint64_t *sums = all_sums + indices[i] * width;
-			sums[SUM_SAMPLES] += counts ? counts[i] : 1;
-			sums[SUM_WEIGHT] += amount(weight, i);
-		}
-		return;
-	}
 	for (size_t i = 0; i < rows; i++) {
 		uint64_t *sums = all_sums + indices[i] * width;
-		uint64_t latency = amount(weight, i), accesses = amount(period, i);
-		sums[SUM_SAMPLES]++;
+		uint64_t latency = amount(weight, i), events = amount(period, i);
+		sums[SUM_SAMPLES] += counts ? counts[i] : 1;
 		sums[SUM_WEIGHT] += latency;
-		sums[SUM_TIMED] += latency != 0;
-		sums[SUM_PERIOD] += accesses;
-		sums[SUM_COST] += latency * accesses;
+		sums[SUM_PERIOD] += events;
+		sums[SUM_COST] += counts ? costs[i] : latency * events;
 	}
+	for (size_t i = 0; width - map->keys > SUM_TIMED && i < rows; i++)
+		all_sums[indices[i] * width + SUM_TIMED] +=
+			amount(weight, i) ? MAX(amount(period, i), 1) : 0;
 }
 
 static struct error *visit(void *context, size_t worker, struct slice *slice)
@@ -264,7 +266,7 @@ static struct result *result_create(struct dataset *dataset, const struct query 
 	result->dataset = dataset;
 	result->query = *query;
 	result->key_width = 1;
-	result->sum_width = query->estimate ? SUM_COST + 1 : SUM_WEIGHT + 1;
+	result->sum_width = query->means ? SUM_TIMED + 1 : SUM_TIMED;
 	result->partials = xcalloc(dataset->jobs, sizeof(*result->partials));
 	for (size_t k = 0; k < query->key_count; k++) {
 		result->key_offsets[k] = result->key_width;
@@ -276,10 +278,9 @@ static struct result *result_create(struct dataset *dataset, const struct query 
 struct error *aggregate(struct dataset *dataset, const struct query *query, struct result **out)
 {
 	struct result *result = result_create(dataset, query);
-	struct sweep sweep = { .columns =
-				       BIT(COL_WEIGHT1) | (query->estimate ? BIT(COL_PERIOD) : 0),
+	struct sweep sweep = { .columns = BIT(COL_WEIGHT1) | BIT(COL_PERIOD),
 			       .filter = query->filter,
-			       .takes_sums = !query->estimate,
+			       .takes_sums = !query->means,
 			       .visit = visit,
 			       .context = result };
 	for (size_t k = 0; k < query->key_count; k++) {
@@ -451,7 +452,7 @@ size_t result_costliest_event(const struct result *result)
 	for (size_t i = 1; i < result->dataset->events.len; i++) {
 		struct tally its = result->spans[i].total, most = result->spans[best].total;
 		int order = COMPARE(has_accesses(result, i), has_accesses(result, best));
-		order = order ?: COMPARE(its.weight, most.weight);
+		order = order ?: COMPARE(tally_cycles(its), tally_cycles(most));
 		if (order ? order > 0 : its.samples > most.samples)
 			best = i;
 	}

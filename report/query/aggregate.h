@@ -14,24 +14,44 @@ struct query {
 	const struct key *facets[QUERY_MOST_FACETS];
 	size_t facet_count;
 	const struct filter *filter; /* applied after the dataset's; may be NULL */
-	bool estimate;		     /* also sum `timed`, `period` and `cost` */
+	bool means;		     /* also sum `timed`, for tally_mean() */
 };
 
 /* A key or facet that the query already has is not added again. Both return its place. */
 size_t query_add_key(struct query *query, const struct key *key);
 size_t query_add_facet(struct query *query, const struct key *key);
 
+/* Samples stand for different numbers of events: under -F the kernel keeps changing the period, and
+ * merged files have their own. So every share and mean goes by `period` and `cost`, and the raw
+ * sums tell only how much evidence there is. */
 struct tally {
 	uint64_t samples;
 	uint64_t weight; /* the sum of latencies; 0 if no sample gave one */
-	uint64_t timed;	 /* how many of the samples gave one */
-	uint64_t period; /* how many accesses the samples stand for; 0 if not known */
+	uint64_t period; /* how many events the samples stand for; 0 if not known */
 	uint64_t cost;	 /* how many cycles: the sum of latency times period */
+	uint64_t timed;	 /* tally_events() of the samples that gave a latency */
 };
 
+/* A tally's members, as they follow a row's keys in result_words(). */
+enum { SUM_SAMPLES, SUM_WEIGHT, SUM_PERIOD, SUM_COST, SUM_TIMED };
+
 void tally_add(struct tally *sum, struct tally more);
-/* The part's share of latency in percent, or of samples if the whole has no latency. */
+
+/* What shares are made of. Where the periods are not known, the samples count alike. */
+static inline uint64_t tally_events(struct tally tally)
+{
+	return tally.period ?: tally.samples;
+}
+
+static inline uint64_t tally_cycles(struct tally tally)
+{
+	return tally.period ? tally.cost : tally.weight;
+}
+
+/* The part's share of the cycles in percent, or of the events if the whole has no latency. */
 double tally_overhead(struct tally part, struct tally whole);
+/* The mean latency, or NAN if no sample gave one. */
+double tally_mean(struct tally tally);
 
 struct facet_bin {
 	uint64_t value[KEY_MOST_WORDS];
@@ -44,7 +64,7 @@ struct facet_bins {
 	size_t len;
 };
 
-/* Rows are ordered by event, then by falling latency and samples, then by key. */
+/* Rows are ordered by event, then by falling cycles and events, then by key. */
 struct result;
 
 struct error *aggregate(struct dataset *dataset, const struct query *query, struct result **out);
@@ -60,8 +80,8 @@ size_t result_rows(const struct result *result);
 size_t result_event(const struct result *result, size_t row);
 const uint64_t *result_key(const struct result *result, size_t row, size_t key);
 struct tally result_tally(const struct result *result, size_t row);
-/* A row as it is stored: its event, its keys' values, its samples and its weight. Fastest when rows
- * are asked for in order. */
+/* A row as it is stored: its event, its keys' values, and its tally. Fastest when
+ * rows are asked for in order. */
 const uint64_t *result_words(const struct result *result, size_t row);
 /* Where a key's value is among those; one past the last key, where the samples are. */
 size_t result_key_offset(const struct result *result, size_t key);
@@ -81,5 +101,5 @@ struct event_span {
 };
 
 struct event_span result_span(const struct result *result, size_t event);
-/* The event with the most latency, or else the most samples. Events of accesses come first. */
+/* The event with the most cycles, or else the most samples. Events of accesses come first. */
 size_t result_costliest_event(const struct result *result);

@@ -1,6 +1,7 @@
 #include "report/query/dataset.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/resource.h>
 
 #include "base/file.h"
@@ -29,36 +30,62 @@ static void merge_event(struct event *known, const struct event *event, struct n
 {
 	if (!str_eq(known->model, event->model))
 		notes_add(notes, "the files were simulated with different models");
-	if (known->period != event->period || known->frequency != event->frequency) {
-		notes_add(
-			notes,
-			"%s was sampled at different rates, and shares favour the denser samples: "
-			"--fields=period,cost gives estimates that allow for that",
-			event->name);
+	if (known->period != event->period || known->frequency != event->frequency)
 		known->period = known->frequency = 0;
-	}
-	if (known->min_latency != event->min_latency)
-		notes_add(notes, "%s was sampled with different values of ldlat", event->name);
-	bits_for_each(column,
-		      (known->columns ^ event->columns) & (BIT(COL_WEIGHT1) | BIT(COL_PERIOD)))
-		notes_add(notes,
-			  "only some recordings of %s have a %s: the others add nothing to %s",
-			  event->name, column_name(column),
-			  column == COL_PERIOD ? "period and cost" : "weight, overhead and cost");
 	known->columns |= event->columns;
-	known->min_latency = MAX(known->min_latency, event->min_latency);
+}
+
+static bool are_namesakes(const struct event *a, const struct event *b)
+{
+	return str_eq(a->name, b->name) && a->provenance == b->provenance;
+}
+
+/* No share would be right if only some samples had a period or a latency, or passed a threshold. */
+static uint64_t unshared_columns(const struct event *a, const struct event *b)
+{
+	return (a->columns ^ b->columns) & (BIT(COL_WEIGHT1) | BIT(COL_PERIOD));
 }
 
 static size_t add_event(struct dataset *dataset, const struct event *event)
 {
 	vec_for_each(known, &dataset->events) {
-		if (str_eq(known->name, event->name) && known->provenance == event->provenance) {
+		bool adds_up =
+			!unshared_columns(known, event) && known->min_latency == event->min_latency;
+		if (are_namesakes(known, event) && (adds_up || event_is_dummy(event))) {
 			merge_event(known, event, event_is_dummy(event) ? NULL : dataset->notes);
 			return known - dataset->events.at;
 		}
 	}
 	vec_push(&dataset->events, *event);
 	return dataset->events.len - 1;
+}
+
+static const char *distinct_name(struct dataset *dataset, const struct event *event)
+{
+	uint64_t lacking = 0;
+	bool thresholds_differ = false;
+	vec_for_each(other, &dataset->events) {
+		if (are_namesakes(event, other)) {
+			lacking |= unshared_columns(event, other) & other->columns;
+			thresholds_differ |= event->min_latency != other->min_latency;
+		}
+	}
+	SCOPED(buffer_deinit) struct buffer name = { 0 };
+	buffer_puts(&name, event->name);
+	if (thresholds_differ)
+		buffer_printf(&name, " (ldlat=%" PRIu64 ")", event->min_latency);
+	bits_for_each(column, lacking)
+		buffer_puts(&name, column == COL_PERIOD ? " (no periods)" : " (no latencies)");
+	return strset_keep(&dataset->names, buffer_str(&name));
+}
+
+static void tell_namesakes_apart(struct dataset *dataset)
+{
+	SCOPED(str_vec_deinit) str_vec names = { 0 };
+	vec_for_each(event, &dataset->events)
+		vec_push(&names, distinct_name(dataset, event));
+	for (size_t i = 0; i < names.len; i++)
+		dataset->events.at[i].name = names.at[i];
 }
 
 struct recorded_event {
@@ -72,6 +99,8 @@ static int compare_events(const void *left, const void *right)
 	const struct recorded_event *a = left, *b = right;
 	int order = COMPARE(a->place, b->place) ?: strcmp(a->event->name, b->event->name);
 	order = order ?: COMPARE(a->event->provenance, b->event->provenance);
+	order = order ?: COMPARE(b->event->columns, a->event->columns);
+	order = order ?: COMPARE(a->event->min_latency, b->event->min_latency);
 	return order ?: strcmp(a->event->model, b->event->model);
 }
 
@@ -90,6 +119,8 @@ static void list_events(struct dataset *dataset)
 	vec_for_each(recorded, &all)
 		*recorded->id = add_event(dataset, recorded->event);
 	vec_deinit(&all);
+	if (dataset->inputs.len > 1)
+		tell_namesakes_apart(dataset);
 }
 
 /* Overlapping patterns such as `-i run*.data *0.data` do that unnoticed. */

@@ -1,7 +1,7 @@
 /* The traces that a report is about, opened and ready to be asked questions.
  *
- * Events of the same name and origin are one event, whichever file they are in. Once open, a
- * dataset may be shared by threads. */
+ * Events of the same name and origin are one event, whichever file they are in, as long as their
+ * samples can be added up. Once open, a dataset may be shared by threads. */
 #pragma once
 
 #include <pthread.h>

@@ -58,16 +58,16 @@ static struct cell tier_share(const struct field *field, const struct result *re
 	PERCENTILE(prefix "p99", heading "p99", "99th percentile", key, 99), \
 	PERCENTILE(prefix "max", heading "Max", "maximum", key, 100)
 #define TIER(name, heading, what, tier) \
-	{ name, heading, "share of samples served by " what, \
+	{ name, heading, "share of accesses served by " what, \
 	  .type = COLUMN_SHARE, .facet = "mem", .param = (tier), .value = tier_share }
 
 static const struct field fields[] = {
-	{ "overhead", "Overhead", "share of the event's latency, or of its samples if it has none",
+	{ "overhead", "Overhead", "share of the event's cost, or of its period if it has no latencies",
 	  .type = COLUMN_PERCENT, .value = overhead },
 	{ "samples", "Samples", "number of samples", SUM(samples) },
 	{ "weight", "Weight", "sum of the latencies, in cycles", SUM(weight) },
-	{ "period", "Period", "estimated number of accesses", SUM(period), .estimate = true },
-	{ "cost", "Cost", "estimated cycles of all those accesses", SUM(cost), .estimate = true },
+	{ "period", "Period", "estimated number of accesses", SUM(period) },
+	{ "cost", "Cost", "estimated cycles of all those accesses", SUM(cost) },
 
 	STATISTICS("", "", "local_weight"),
 	STATISTICS("weight_", "Weight ", "local_weight"),
@@ -140,7 +140,6 @@ const struct field *field_of_tier(unsigned tier)
 
 void query_add_field(struct query *query, const struct field *field)
 {
-	query->estimate |= field->estimate;
 	if (field->facet)
 		query_add_facet(query, facet_of(field));
 }

@@ -10,7 +10,6 @@ struct field {
 	const char *name, *heading, *help;
 	enum column_type type;
 	const char *facet; /* the name of the key that it is computed from, or NULL */
-	bool estimate;	   /* it needs the samples' periods */
 	unsigned param;
 	struct cell (*value)(const struct field *field, const struct result *result, size_t row);
 };

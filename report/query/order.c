@@ -9,7 +9,7 @@
 #include "report/query/rank.h"
 
 enum {
-	MOST_WORDS = 3 + QUERY_MOST_KEYS * KEY_MOST_WORDS,
+	MOST_WORDS = 5 + QUERY_MOST_KEYS * KEY_MOST_WORDS,
 	PREFIX_BYTES = 12,
 	BLOCK_GROUPS = 1 << 14,
 	RUN = 256, /* groups, which stay in the cache while their words are visited in turn */
@@ -82,13 +82,25 @@ static int compare_groups(const void *left, const void *right, void *context)
 	return order;
 }
 
+static bool some_lack_periods(const struct rowmap *groups)
+{
+	for (size_t group = 0; group < groups->len; group++)
+		if (!rowmap_values(groups, group)[SUM_PERIOD])
+			return true;
+	return false;
+}
+
 static void list_words(struct ordering *ordering, const struct query *query)
 {
 	struct word *word = ordering->words;
 	size_t sums = ordering->groups->keys, offset = 1;
 	*word++ = (struct word){ 0 };
-	*word++ = (struct word){ .offset = sums + SUM_WEIGHT, .flip = UINT64_MAX };
-	*word++ = (struct word){ .offset = sums + SUM_SAMPLES, .flip = UINT64_MAX };
+	*word++ = (struct word){ .offset = sums + SUM_COST, .flip = UINT64_MAX };
+	*word++ = (struct word){ .offset = sums + SUM_PERIOD, .flip = UINT64_MAX };
+	if (some_lack_periods(ordering->groups)) {
+		*word++ = (struct word){ .offset = sums + SUM_WEIGHT, .flip = UINT64_MAX };
+		*word++ = (struct word){ .offset = sums + SUM_SAMPLES, .flip = UINT64_MAX };
+	}
 	for (size_t k = 0; k < query->key_count; k++) {
 		const struct key *key = query->keys[k];
 		*word++ = (struct word){ .offset = offset++,

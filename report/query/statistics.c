@@ -39,33 +39,33 @@ struct facet_bins bin_vec_merge(bin_vec *all)
 	return (struct facet_bins){ all->at, kept };
 }
 
-static struct facet_bins without_unknown(struct facet_bins bins, uint64_t *samples)
+static struct facet_bins without_unknown(struct facet_bins bins, uint64_t *events)
 {
 	if (bins.len && bins.at[bins.len - 1].value[0] == VALUE_UNKNOWN)
 		bins.len--;
-	*samples = 0;
+	*events = 0;
 	vec_for_each(bin, &bins)
-		*samples += bin->tally.samples;
+		*events += tally_events(bin->tally);
 	return bins;
 }
 
 double bins_mean(struct facet_bins bins)
 {
-	uint64_t samples;
-	bins = without_unknown(bins, &samples);
+	uint64_t events;
+	bins = without_unknown(bins, &events);
 	double sum = 0;
 	vec_for_each(bin, &bins)
-		sum += (double)bin->value[0] * (double)bin->tally.samples;
-	return samples ? sum / (double)samples : NAN;
+		sum += (double)bin->value[0] * (double)tally_events(bin->tally);
+	return events ? sum / (double)events : NAN;
 }
 
 double bins_percentile(struct facet_bins bins, unsigned percent)
 {
-	uint64_t samples, seen = 0;
-	bins = without_unknown(bins, &samples);
+	uint64_t events, seen = 0;
+	bins = without_unknown(bins, &events);
 	vec_for_each(bin, &bins) {
-		seen += bin->tally.samples;
-		if (seen * 100 >= samples * percent)
+		seen += tally_events(bin->tally);
+		if ((long double)seen * 100 >= (long double)events * percent)
 			return (double)bin->value[0];
 	}
 	return NAN;
@@ -76,8 +76,8 @@ double bins_tier_share(struct facet_bins bins, enum tier tier)
 	uint64_t known = 0, in_tier = 0;
 	vec_for_each(bin, &bins) {
 		enum tier its = place_tier(bin->value[0]);
-		known += its == TIER_UNKNOWN ? 0 : bin->tally.samples;
-		in_tier += its == tier ? bin->tally.samples : 0;
+		known += its == TIER_UNKNOWN ? 0 : tally_events(bin->tally);
+		in_tier += its == tier ? tally_events(bin->tally) : 0;
 	}
 	return known ? 100.0 * (double)in_tier / (double)known : NAN;
 }

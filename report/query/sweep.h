@@ -7,8 +7,8 @@ struct sweep {
 	uint64_t columns;	     /* BIT() of each that visit() needs; COL_DATA_SRC stands for
 					slice_data_src() */
 	const struct filter *filter; /* applied after the dataset's; may be NULL */
-	/* visit() only adds samples and latencies up, by keys that key_allows_sums(). So it can
-	 * take batches with `counts`. */
+	/* visit() only adds samples, latencies and periods up, by keys that key_allows_sums(). So
+	 * it can take batches with `counts`. */
 	bool takes_sums;
 	/* `worker` is below dataset->jobs, and no two calls with the same one overlap. */
 	struct error *(*visit)(void *context, size_t worker, struct slice *slice);

@@ -81,7 +81,7 @@ static void draw_event(const struct browser *browser, size_t y, size_t width)
 		      plural(total.samples));
 	size_t brief = figures.len;
 	if (total.weight)
-		buffer_printf(&figures, ", %s %s", human_count(total.weight).text,
+		buffer_printf(&figures, ", %s %s", human_count(tally_cycles(total)).text,
 			      latency_unit(browser_event(browser)));
 
 	/* A figure is left out rather than cut. */

@@ -6,9 +6,10 @@
 static void write_help(struct document *document)
 {
 	static const char *const meanings[] = {
-		"Overhead is a row's share of the latency in this zoom, or of the samples if they "
-		"have none. Mean is the mean latency of the samples that give one.",
-		"L1, L2 and so on are shares of the row's samples whose level is known. Where they "
+		"Overhead is a row's share of the latency in this zoom, or of the events if they "
+		"have none. Mean is the mean latency. Both weigh each sample by its period.",
+		"L1, L2 and so on are shares of the row's accesses whose level is known. Where "
+		"they "
 		"do not fit, Levels has a letter for each tenth: 1, 2, 3 for the caches, f for a "
 		"fill buffer, R for local RAM, c for a remote cache, X for remote RAM, o for other "
 		"levels, and m for a miss.",

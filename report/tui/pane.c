@@ -8,7 +8,7 @@
 struct error *pane_create(struct dataset *dataset, const struct key *key,
 			  const struct filter *filter, struct pane **out)
 {
-	struct query query = { .filter = filter, .estimate = true };
+	struct query query = { .filter = filter, .means = true };
 	query_add_key(&query, key);
 	query_add_facet(&query, key_named("mem"));
 	struct result *result;
@@ -90,7 +90,7 @@ double pane_figure(const struct pane *pane, size_t row, enum pane_column column)
 	case PANE_SAMPLES:
 		return (double)tally.samples;
 	case PANE_MEAN:
-		return tally.timed ? (double)tally.weight / (double)tally.timed : NAN;
+		return tally_mean(tally);
 	default:
 		return bins_tier_share(places_of(pane, row), (enum tier)(column - PANE_TIERS));
 	}

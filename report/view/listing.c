@@ -54,10 +54,14 @@ static struct word_span words_of(const struct listing *listing, struct origin or
 					   key_words(origin.key) };
 	if (!origin.field)
 		return (struct word_span){ 0, 1 };
-	/* The rows are of one event, so the plain fields follow from the samples and the weight. */
-	bool plain = !origin.field->facet && !origin.field->estimate;
-	return (struct word_span){ result_key_offset(result, result_query(result)->key_count),
-				   plain ? 2 : 0 };
+	if (origin.field->facet || !listing->table->rows)
+		return (struct word_span){ 0 };
+	size_t sums = result_key_offset(result, result_query(result)->key_count);
+	if (origin.field != field_named("overhead"))
+		return (struct word_span){ sums + origin.field->param / sizeof(uint64_t), 1 };
+	/* The rows are of one event. */
+	bool has_periods = result_span(result, result_event(result, listing->first)).total.period;
+	return (struct word_span){ sums + (has_periods ? SUM_PERIOD : SUM_SAMPLES), 2 };
 }
 
 struct listing *listing_create(struct document *document, struct table *table,

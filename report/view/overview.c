@@ -28,24 +28,25 @@ static bin_vec sum_places(const struct overview *overview, struct event_span spa
 	return sums;
 }
 
-/* Takes the samples without a level out of `places`, and returns how many remain. */
-static uint64_t drop_unknown(bin_vec *places)
+/* Takes the samples without a level out of `places`, and returns the sum of the others. */
+static struct tally drop_unknown(bin_vec *places)
 {
 	if (places->len && place_level(vec_last(places)->value[0]) == LEVEL_UNKNOWN)
 		places->len--;
-	uint64_t samples = 0;
+	struct tally known = { 0 };
 	vec_for_each(place, places)
-		samples += place->tally.samples;
-	return samples;
+		tally_add(&known, place->tally);
+	return known;
 }
 
-static double percent(uint64_t part, uint64_t whole)
+static double percent(struct tally part, struct tally whole)
 {
-	return whole ? 100.0 * (double)part / (double)whole : NAN;
+	return whole.samples ? 100.0 * (double)tally_events(part) / (double)tally_events(whole)
+			     : NAN;
 }
 
 static void add_levels(const struct overview *overview, const struct event *event,
-		       struct tally total, const bin_vec *places, uint64_t known)
+		       struct tally total, const bin_vec *places, struct tally known)
 {
 	struct document *document = overview->document;
 	struct table *table =
@@ -64,24 +65,22 @@ static void add_levels(const struct overview *overview, const struct event *even
 		if (event->provenance == FROM_SIMULATOR &&
 		    place_level(place->value[0]) == LEVEL_LFB)
 			buffer_puts(&name, " (prefetched)");
-		struct cell share = cell_number(percent(tally.samples, known));
+		struct cell share = cell_number(percent(tally, known));
 		table_add_row(
 			document, table,
 			(struct cell[]){
 				cell_text(buffer_str(&name)), cell_integer(tally.samples), share,
 				share,
-				cell_number(tally.weight ? percent(tally.weight, total.weight)
-							 : NAN),
-				cell_number(tally.timed ? (double)tally.weight / (double)tally.timed
-							: NAN) });
+				cell_number(tally.weight ? tally_overhead(tally, total) : NAN),
+				cell_number(tally_mean(tally)) });
 	}
-	if (known && known < total.samples)
+	if (known.samples && known.samples < total.samples)
 		table_add_remark(
 			document, table,
 			"%s samples give no level (N/A), as for an instruction that accesses no "
 			"memory. They are left out of the levels' shares.",
-			human_count(total.samples - known).text);
-	if (!known)
+			human_count(total.samples - known.samples).text);
+	if (!known.samples)
 		table_add_remark(document, table,
 				 "Memory levels are unknown: these samples have no data_src. They "
 				 "need a PMU or "
@@ -93,7 +92,7 @@ static void add_levels(const struct overview *overview, const struct event *even
 static void add_histogram(const struct overview *overview, const struct event *event,
 			  struct event_span span)
 {
-	uint64_t counts[LATENCY_BUCKETS] = { 0 }, total = 0;
+	struct tally buckets[LATENCY_BUCKETS] = { 0 }, total = { 0 };
 	unsigned first = LATENCY_BUCKETS - 1, last = 0;
 	for (size_t row = span.first; row < span.first + span.rows; row++) {
 		struct facet_bins bins = result_facet_at(overview->result, row, FACET_LATENCY);
@@ -101,15 +100,15 @@ static void add_histogram(const struct overview *overview, const struct event *e
 			if (bin->value[0] == VALUE_UNKNOWN)
 				continue;
 			unsigned bucket = 63 - __builtin_clzll(bin->value[0]);
-			counts[bucket] += bin->tally.samples;
-			total += bin->tally.samples;
+			tally_add(&buckets[bucket], bin->tally);
+			tally_add(&total, bin->tally);
 			first = MIN(first, bucket);
 			last = MAX(last, bucket);
 		}
 	}
 	bool open_ended = last >= first + MOST_BUCKETS_SHOWN;
 	for (; last >= first + MOST_BUCKETS_SHOWN; last--)
-		counts[last - 1] += counts[last];
+		tally_add(&buckets[last - 1], buckets[last]);
 
 	struct document *document = overview->document;
 	struct table *table = document_add_table(document, NULL, NULL);
@@ -126,10 +125,11 @@ static void add_histogram(const struct overview *overview, const struct event *e
 					       BIT(bucket))
 				: arena_printf(&document->arena, "%5" PRIu64 " - %" PRIu64,
 					       BIT(bucket), 2 * BIT(bucket) - 1);
-		struct cell share = cell_number(percent(counts[bucket], total));
+		struct cell share = cell_number(percent(buckets[bucket], total));
 		table_add_row(document, table,
-			      (struct cell[]){ cell_text(range), cell_integer(counts[bucket]),
-					       share, share });
+			      (struct cell[]){ cell_text(range),
+					       cell_integer(buckets[bucket].samples), share,
+					       share });
 	}
 }
 
@@ -154,27 +154,8 @@ static void explain_unknown(const struct overview *overview, struct event_span s
 	}
 }
 
-/* The kernel keeps a frequency by changing the period, so busy stretches get too few samples. */
-static void explain_periods(const struct overview *overview, const struct event *event,
-			    struct event_span span, struct table *table)
-{
-	double most = 0;
-	for (size_t row = span.first; row < span.first + span.rows; row++) {
-		struct tally tally = result_tally(overview->result, row);
-		most = fmax(most, fabs(percent(tally.samples, span.total.samples) -
-				       percent(tally.period, span.total.period)));
-	}
-	if (event->frequency && most >= NOTICEABLE_PERCENT)
-		table_add_remark(
-			overview->document, table,
-			"The period varied, so a function's share of the samples is up to %.0f "
-			"points from its share of the events. --sort=sym --fields=period,cost "
-			"estimates those; recording with -c avoids it.",
-			most);
-}
-
-static void add_functions(const struct overview *overview, const struct event *event,
-			  struct event_span span, const bin_vec *places)
+static void add_functions(const struct overview *overview, struct event_span span,
+			  const bin_vec *places)
 {
 	struct table *table = document_add_table(overview->document, NULL, NULL);
 	size_t rows = 0;
@@ -198,7 +179,6 @@ static void add_functions(const struct overview *overview, const struct event *e
 	listing_add_key(listing, 0)->heading = "Function";
 	listing_add_key(listing, 1)->heading = "In";
 	explain_unknown(overview, span, table);
-	explain_periods(overview, event, span, table);
 }
 
 static void add_main_event(const struct overview *overview, size_t index)
@@ -206,23 +186,23 @@ static void add_main_event(const struct overview *overview, size_t index)
 	const struct event *event = &overview->dataset->events.at[index];
 	struct event_span span = result_span(overview->result, index);
 	SCOPED(bin_vec_deinit) bin_vec places = sum_places(overview, span);
-	uint64_t known = drop_unknown(&places);
+	struct tally known = drop_unknown(&places);
 	add_levels(overview, event, span.total, &places, known);
 	if (span.total.weight)
 		add_histogram(overview, event, span);
-	add_functions(overview, event, span, &places);
+	add_functions(overview, span, &places);
 }
 
 static void add_other_event(const struct overview *overview, size_t index, struct table *table)
 {
 	struct event_span span = result_span(overview->result, index);
 	SCOPED(bin_vec_deinit) bin_vec places = sum_places(overview, span);
-	uint64_t known = drop_unknown(&places);
+	struct tally known = drop_unknown(&places);
 	SCOPED(buffer_deinit) struct buffer shares = { 0 };
 	vec_for_each(place, &places) {
 		buffer_puts(&shares, shares.len ? ", " : ": ");
 		place_put_name(place->value[0], &shares);
-		double share = percent(place->tally.samples, known);
+		double share = percent(place->tally, known);
 		buffer_printf(&shares, share < 0.05 ? " <%.1f%%" : " %.1f%%", fmax(share, 0.1));
 	}
 	table_add_remark(overview->document, table, "Also %s, %s sample%s%s",
@@ -237,7 +217,7 @@ static const char *next_step(const struct overview *overview, size_t main_event)
 	if (result_rows(overview->result)) {
 		SCOPED(bin_vec_deinit)
 		bin_vec places = sum_places(overview, result_span(overview->result, main_event));
-		if (drop_unknown(&places))
+		if (drop_unknown(&places).samples)
 			return "Next: 'memrep advise' says what to change; --sort=mem,sym lists "
 			       "every function, and --sort=object,sym the data.";
 		return dataset->events.at[main_event].columns & BIT(COL_ADDR)
@@ -255,7 +235,7 @@ static const char *next_step(const struct overview *overview, size_t main_event)
 struct error *view_overview(struct invocation *invocation)
 {
 	TRY(invocation_open(invocation));
-	struct query query = { .estimate = true };
+	struct query query = { .means = true };
 	query_add_key(&query, key_named("sym"));
 	query_add_key(&query, key_named("dso"));
 	query_add_levels_and_latencies(&query);

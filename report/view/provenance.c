@@ -269,10 +269,12 @@ const char *provenance_event_title(const struct event *event, struct tally total
 	buffer_printf(&title, "%s: %s sample%s", event->name, human_count(total.samples).text,
 		      plural(total.samples));
 	if (total.weight)
-		buffer_printf(&title, "; overhead is the share of their %s %s",
-			      human_count(total.weight).text, latency_unit(event));
+		buffer_printf(&title, "; overhead is the share of %s %s %s",
+			      total.period ? "an estimated" : "their",
+			      human_count(tally_cycles(total)).text, latency_unit(event));
 	else
-		buffer_puts(&title, " without latencies; overhead is the share of samples");
+		buffer_printf(&title, " without latencies; overhead is the share of %s",
+			      total.period ? "the events" : "samples");
 	return arena_strdup(&document->arena, buffer_str(&title));
 }
 

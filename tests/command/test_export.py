@@ -79,6 +79,7 @@ class Profile:
         names = {f[1][0]: text[f[2][0]] for f in map(message, top[5])}
         frames = {at[1][0]: [names[message(line)[1][0]] for line in at[4]] for at in map(message, top[4])}
         self.units = {text[kind[1][0]]: text[kind[2][0]] for kind in map(message, top[1])}
+        self.default = text[top[14][0]]
         self.comments = "\n".join(text[i] for i in top[13])
         self.build_ids = {text[m[5][0]]: text[sum(m[6])] for m in map(message, top[3])}
         self.samples = [{"stack": " ".join(name for i in packed(s[1][0]) for name in frames[i]),
@@ -92,7 +93,10 @@ class Profile:
 
 def test_pprof_has_values_labels_and_inlined_calls(trace):
     profile = Profile(trace, "--fields=cpu")
-    assert profile.units == {"samples": "count", "latency": "cycles", "accesses": "count"}
+    assert profile.units == {"samples": "count", "latency": "cycles", "accesses": "count", "period": "count",
+                             "cost": "cycles"}
+    assert profile.default == "cost" and profile.sums("level", "cost") == {
+        level: cost for level, cost in totals(trace, "mem", "--fields=cost", column="cost").items() if cost}
     assert profile.sums("level") == totals(trace, "mem")
     assert profile.sums("stack", "latency") == {
         "main": 5, "libgone.so+0x10": 40, "0x9000": 160, "leaf middle outer": 1200}
@@ -105,8 +109,9 @@ def test_pprof_has_values_labels_and_inlined_calls(trace):
 def test_pprof_has_no_value_that_the_trace_lacks(trace, tmp_path):
     with Writer(tmp_path / "cycles.data", [("cycles", 0)]) as w:
         w.sample(1, 1, 1, 0x1000, 0, 0x5080021)  # the data_src that says nothing
-    assert list(Profile(tmp_path / "cycles.data").units) == ["samples"]
-    assert list(Profile(trace, "--event=stores").units) == ["samples", "accesses"]
+    assert list(Profile(tmp_path / "cycles.data").units) == ["samples", "period"]
+    stores = Profile(trace, "--event=stores")
+    assert list(stores.units) == ["samples", "accesses", "period"] and stores.default == "period"
     assert list(Profile(trace, "--pid=99").units) == ["samples"]
 
 
@@ -118,21 +123,21 @@ def test_the_real_pprof_agrees(trace, tmp_path):
         return run("go", "tool", "pprof", "-nodefraction=0", *argv, tmp_path / "p.pb.gz").stdout
 
     top = pprof("-top", "-noinlines")
-    assert "of 1405cycles total" in top and re.search(r"^ *1200cycles .* outer$", top, re.M)
+    assert "of 1405000cycles total" in top and re.search(r"^ *1200000cycles .* outer$", top, re.M)
     assert "Source: hardware samples" in top
     assert "accounting for 8, " in pprof("-top", "-sample_index=samples", "-tagfocus=level=RAM")
     assert re.search(r"1200.*: Local RAM hit", pprof("-tags"))
     assert re.search(r"leaf .*inlined.c:9\b.*\n.*middle .*inlined.c:14\b", pprof("-raw"))
-    assert re.search(r"1200 .* 9:.*in leaf", pprof("-list=leaf"))
+    assert re.search(r"1200000 .* 9:.*in leaf", pprof("-list=leaf"))
 
 
 def test_folded_holds_one_event_and_says_which(trace):
-    assert folded(trace) == {'=a:b_"c",\\x0a_1;main;L1_hit': 5, "app;[libgone.so];L2_hit": 40,
-                             "app;[unknown];L3_hit": 160, "app;outer;Local_RAM_hit": 1200}
+    assert folded(trace) == {'=a:b_"c",\\x0a_1;main;L1_hit': 5000, "app;[libgone.so];L2_hit": 40000,
+                             "app;[unknown];L3_hit": 160000, "app;outer;Local_RAM_hit": 1200000}
     said = export("folded", trace).stderr
-    assert "latency, in cycles of loads" in said and "stores (hardware) is left out" in said and "7 lost" in said
+    assert "estimated cycles of loads" in said and "stores (hardware) is left out" in said and "7 lost" in said
     assert sum(folded(trace, "--weight-by=samples").values()) == 15
-    assert folded(trace, "--event=stores", "--sort=object") == {"app;outer;counter;L1_hit": 16}
+    assert folded(trace, "--event=stores", "--sort=object") == {"app;outer;counter;L1_hit": 16000}
     assert "no latencies" in export("folded", trace, "-t", "store", "--weight-by=latency", status=1).stderr
 
 
@@ -145,7 +150,7 @@ def test_call_chains(tmp_path):
     profile = Profile(path, "-S", "touch")
     assert {stack.split(" main")[0]: count for stack, count in profile.sums("stack").items()} == {
         "touch often": 30, "touch seldom": 10}
-    assert list(profile.units) == ["samples"]
+    assert list(profile.units) == ["samples", "period"]
     assert f"Build ID: {profile.build_ids[str(program)]}\n" in run("readelf", "-n", program).stdout
 
 
@@ -172,7 +177,7 @@ def test_csv_adds_keys_at_the_end(trace):
 def test_filters_and_several_inputs(trace, tmp_path):
     argv = trace, shutil.copy(trace, tmp_path), "--level=RAM"
     assert Counter(row["file"] for row in samples(*argv)) == Profile(*argv).sums("file") == {str(trace): 8, argv[1]: 8}
-    assert folded(*argv) == {"app;outer;Local_RAM_hit": 2400}
+    assert folded(*argv) == {"app;outer;Local_RAM_hit": 2400000}
 
 
 def test_simulated_never_passes_for_measured(trace, tmp_path):
@@ -180,7 +185,7 @@ def test_simulated_never_passes_for_measured(trace, tmp_path):
     with Writer(path, [("simulated/loads", 0x1CD)]) as w:
         w.sample(1, 1, 1, 0x1000, 0x2000, data_src("L2"), weight=14)
     assert samples(path)[0]["source"] == "simulated"
-    assert folded(path) == {"[unknown];[unknown];L2_hit_(simulated)": 14}
+    assert folded(path) == {"[unknown];[unknown];L2_hit_(simulated)": 14000}
     alone, mixed = Profile(path), Profile(path, trace)
     assert alone.units["latency"] == "modelled_cycles" and "not measured" in alone.comments
     assert mixed.sums("source", "latency") == {"hardware": 1405}

@@ -23,7 +23,8 @@ def table(lines, columns):
 def test_version_1_gives_its_reports(name, tmp_path):
     for report, expected in json.loads((KEPT / f"{name}.json").read_text()).items():
         done = memrep(*report.split(), "-i", KEPT / f"{name}.data", "--format=csv", "--symfs", tmp_path)
-        columns = expected[0].split(",")
+        # Release 0.1 left the periods out of its overhead.
+        columns = [name for name in expected[0].split(",") if name != "overhead"]
         assert len(expected) > 1 and table(done.stdout.splitlines(), columns) == table(expected, columns), report
         assert ("SYNTHETIC" in done.stderr) == name.startswith("synthetic")
         assert all("SYNTHETIC" in line or "7 lost samples" in line for line in done.stderr.splitlines())

@@ -108,7 +108,7 @@ def test_first_screen(bench, small):
 def test_first_screen_tells_of_ldlat_and_averages_only_known_latencies():
     text = memrep("-i", shared("traces/cml-c2c-perf6.15.data")).stdout
     assert "ldlat=31 hid the fast loads" in text and "name says 30, but the CPU was given 31" in text
-    assert re.search(r"^L3 miss +18 .* 84$", text, re.M)  # 81 and 88; the other 16 have none
+    assert re.search(r"^L3 miss +18 .* 87$", text, re.M)  # 81 for 8 loads and 88 for 51; the others have none
 
 
 @needs("perf-events", "zstd")

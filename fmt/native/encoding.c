@@ -154,7 +154,17 @@ join_planes(const struct run *run, size_t width, size_t first, size_t count, uin
 	const size_t plane_size = run->count;
 	const uint64_t base = run->base;
 	const unsigned shift = run->shift;
-	for (size_t i = 0; i < count; i++) {
+	size_t i = 0;
+	/* A fixed number at a time, which compilers turn into vector code. */
+	for (; width && width <= 2 && i + CODE_LANES <= count; i += CODE_LANES) {
+		const uint8_t *low = planes + first + i, *high = low + (width - 1) * plane_size;
+		uint16_t values[CODE_LANES];
+		for (size_t lane = 0; lane < CODE_LANES; lane++)
+			values[lane] = low[lane] | (width > 1 ? high[lane] << 8 : 0);
+		for (size_t lane = 0; lane < CODE_LANES; lane++)
+			out[i + lane] = base + ((uint64_t)values[lane] << shift);
+	}
+	for (; i < count; i++) {
 		uint64_t value = 0;
 #pragma GCC unroll 8
 		for (size_t plane = 0; plane < width; plane++)

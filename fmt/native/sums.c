@@ -5,7 +5,7 @@
 /* A cell's first word is a sum of latencies, and below that a count. It has the others only where
  * the period varies within the chunk. */
 enum { CELL_LATENCY_AND_COUNT, CELL_PERIOD, CELL_COST, CELL_WORDS };
-enum { COUNT_BITS = 17, CELLS_PER_ROW = 2 };
+enum { COUNT_BITS = 17, CELLS_PER_ROW = 2, AHEAD = 16 };
 #define MOST_LATENCY BIT(64 - 2 * COUNT_BITS)
 _Static_assert(SCAN_ROWS % CODE_LANES == 0, "codes are taken in whole vectors");
 _Static_assert(CHUNK_MAX_ROWS < BIT(COUNT_BITS), "a count must fit its bits");
@@ -13,6 +13,7 @@ _Static_assert(CHUNK_MAX_ROWS < BIT(COUNT_BITS), "a count must fit its bits");
 void summer_deinit(struct summer *summer)
 {
 	vec_deinit(&summer->cells);
+	vec_deinit(&summer->used);
 	batch_deinit(&summer->batch);
 }
 
@@ -45,7 +46,7 @@ bool summands_fit(struct summands *summands)
 	return true;
 }
 
-static bool fill_cells(const struct summands *summands, uint64_t *cells)
+static bool fill_cells(const struct summands *summands, uint64_t *cells, uint8_t *used)
 {
 	uint64_t latencies[SCAN_ROWS] = { 0 };
 	for (size_t left = summands->rows, rows; left; left -= rows) {
@@ -57,6 +58,8 @@ static bool fill_cells(const struct summands *summands, uint64_t *cells)
 		if (summands->columns & BIT(COL_WEIGHT1) &&
 		    !integer_reader_take(&summands->readers[COL_WEIGHT1], latencies, rows))
 			return false;
+		for (size_t i = 0; i < rows; i++)
+			used[indices[i]] = true;
 		if (cell_words(summands) == 1) {
 			for (size_t i = 0; i < rows; i++)
 				cells[indices[i]] += latencies[i] << COUNT_BITS | 1;
@@ -67,6 +70,8 @@ static bool fill_cells(const struct summands *summands, uint64_t *cells)
 			return false;
 		for (size_t i = 0; i < rows; i++) {
 			uint64_t *cell = cells + (size_t)indices[i] * CELL_WORDS;
+			__builtin_prefetch(cells +
+					   (size_t)indices[(i + AHEAD) % SCAN_ROWS] * CELL_WORDS);
 			cell[CELL_LATENCY_AND_COUNT] += latencies[i] << COUNT_BITS | 1;
 			cell[CELL_PERIOD] += periods[i];
 			cell[CELL_COST] += latencies[i] * periods[i];
@@ -75,7 +80,7 @@ static bool fill_cells(const struct summands *summands, uint64_t *cells)
 	return true;
 }
 
-/* Overwrites `indices`, which has one for each of the batch's rows. */
+/* Empties the cells, and overwrites `indices`, which has one for each of the batch's rows. */
 static void describe_cells(const struct summands *summands, uint64_t *cells, uint32_t *indices,
 			   struct batch *batch)
 {
@@ -84,7 +89,7 @@ static void describe_cells(const struct summands *summands, uint64_t *cells, uin
 	uint64_t *time = batch->col[COL_TIME];
 	const uint64_t steady = period ? summands->readers[COL_PERIOD].values.base : 0;
 	for (size_t i = 0; i < rows; i++) {
-		const uint64_t *cell = cells + indices[i] * words;
+		uint64_t *cell = cells + indices[i] * words;
 		uint64_t count = *cell % BIT(COUNT_BITS), latency = *cell >> COUNT_BITS;
 		batch->counts[i] = count;
 		batch->costs[i] = words > 1 ? cell[CELL_COST] : latency * steady;
@@ -94,6 +99,9 @@ static void describe_cells(const struct summands *summands, uint64_t *cells, uin
 			period[i] = words > 1 ? cell[CELL_PERIOD] : count * steady;
 		if (time)
 			time[i] = summands->time;
+		*cell = 0;
+		if (words > 1)
+			cell[CELL_PERIOD] = cell[CELL_COST] = 0;
 	}
 	for (int column = COLUMN_COUNT - 1; column >= 0; column--)
 		if (digit_columns(summands) & BIT(column))
@@ -104,10 +112,17 @@ static void describe_cells(const struct summands *summands, uint64_t *cells, uin
 struct error *summer_run(struct summer *summer, const struct summands *summands, batch_fn *receive,
 			 void *context)
 {
-	const size_t count = summands->cells, words = cell_words(summands);
-	vec_reserve(&summer->cells, count * words);
-	uint64_t *cells = memset(summer->cells.at, 0, count * words * sizeof(*cells));
-	if (!fill_cells(summands, cells))
+	/* Each run leaves the cells empty, so that none need go through them all. */
+	const size_t count = summands->cells, words = count * cell_words(summands);
+	size_t empty = summer->cells.len;
+	summer->cells.len = 0;
+	vec_reserve(&summer->cells, words);
+	uint64_t *cells = summer->cells.at;
+	if (words > empty)
+		memset(cells + empty, 0, (words - empty) * sizeof(*cells));
+	vec_reserve(&summer->used, count);
+	uint8_t *used = memset(summer->used.at, 0, count);
+	if (!fill_cells(summands, cells, used))
 		return error_new(ERR_FORMAT, "a column is malformed");
 
 	uint64_t counts[SCAN_ROWS], costs[SCAN_ROWS];
@@ -124,12 +139,13 @@ struct error *summer_run(struct summer *summer, const struct summands *summands,
 		size_t rows = 0;
 		for (; next < count && rows < SCAN_ROWS; next++) {
 			indices[rows] = next;
-			rows += cells[next * words] != 0;
+			rows += used[next];
 		}
 		batch.rows = rows;
 		describe_cells(summands, cells, indices, &batch);
 		if (rows)
 			TRY(receive(context, &batch));
 	}
+	summer->cells.len = MAX(words, empty);
 	return NULL;
 }

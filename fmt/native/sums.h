@@ -9,7 +9,8 @@
 
 /* One thread's memory. The zero value is ready. */
 struct summer {
-	u64_vec cells;
+	u64_vec cells; /* its length is how many are known to be 0 */
+	VEC(uint8_t) used;
 	struct batch batch;
 };
 

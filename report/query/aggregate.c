@@ -389,11 +389,12 @@ struct tally result_tally(const struct result *result, size_t row)
 const uint64_t *result_words(const struct result *result, size_t row)
 {
 	/* In bursts, so that the misses overlap. */
-	enum { BURST = 32 };
-	size_t end = row % BURST ? 0 : MIN(row + 2 * (size_t)BURST, result->groups.len);
-	for (size_t ahead = row + BURST; ahead < end; ahead++) {
+	enum { BURST = 8 };
+	size_t end = row % BURST ? 0 : MIN(row + 3 * (size_t)BURST, result->groups.len);
+	for (size_t ahead = row + 2 * (size_t)BURST; ahead < end; ahead++) {
 		const uint64_t *later = rowmap_key(&result->groups, result->order[ahead]);
 		__builtin_prefetch(later);
+		__builtin_prefetch(later + result->groups.width / 2);
 		__builtin_prefetch(later + result->groups.width - 1);
 	}
 	return rowmap_key(&result->groups, result->order[row]);

@@ -20,6 +20,7 @@ void sideband_deinit(struct sideband *sideband)
 	vec_deinit(&sideband->identities);
 	vec_deinit(&sideband->definitions);
 	vec_deinit(&sideband->outcomes);
+	vec_deinit(&sideband->totals);
 	strset_deinit(&sideband->strings);
 	*sideband = (struct sideband){ 0 };
 }

@@ -221,6 +221,16 @@ struct saved_definition {
 	const char *key, *value;
 };
 
+/* Accesses of one instruction, in all threads of a process, that were counted and not sampled. Rows
+ * add up. */
+struct code_total {
+	uint64_t time; /* at which the process had that code at `ip` */
+	uint64_t pid, ip, event;
+	uint64_t data_src; /* only the operation */
+	uint64_t accesses;
+	uint64_t cost; /* the sum of their latencies */
+};
+
 struct sideband {
 	struct machine machine; /* absent while `arch` is NULL */
 	VEC(struct cpu_place) cpus;
@@ -241,6 +251,7 @@ struct sideband {
 	VEC(struct pmu_identity) identities;
 	VEC(struct saved_definition) definitions;
 	VEC(struct outcome) outcomes;
+	VEC(struct code_total) totals;
 	struct strset strings;
 	const char *file; /* the path that it was read from, or NULL; not stored */
 };

@@ -17,6 +17,9 @@ enum { SCAN_ROWS = 512 };
 /* Receives a batch that is valid, and may not be changed, during the call. */
 typedef struct error *batch_fn(void *context, const struct batch *batch);
 
+/* The same for a side-band that has nothing but some rows of one table. */
+typedef struct error *part_fn(void *context, const struct sideband *part);
+
 struct trace {
 	const struct trace_format *format;
 	char *path;
@@ -25,10 +28,14 @@ struct trace {
 	uint64_t bytes;		  /* the file's size */
 	uint64_t expansion;	  /* by how many times decompressing it has multiplied that; or 1 */
 	VEC(struct stat) files;	  /* all that it is read from */
-	struct sideband sideband; /* without allocations: see trace_scan_allocations() */
-	size_t block_count, allocation_parts;
+	struct sideband sideband; /* without allocations and totals, which have their own scans */
+	size_t block_count, allocation_parts, total_parts;
 	void *reader; /* the format's own */
 };
+
+/* Appends to `out`. */
+typedef struct error *part_reader(const struct trace *trace, void *scratch, size_t part,
+				  struct sideband *out);
 
 /* What a reader provides. */
 struct trace_format {
@@ -44,9 +51,8 @@ struct trace_format {
 	struct error *(*scan)(const struct trace *trace, void *scratch, size_t block,
 			      uint64_t columns, const u64_vec *changes, batch_fn *receive,
 			      void *context);
-	/* Appends to `out`. Only for a format that sets `allocation_parts`. */
-	struct error *(*read_allocations)(const struct trace *trace, void *scratch, size_t part,
-					  struct sideband *out);
+	/* Only for a format that sets `allocation_parts`, or `total_parts`. */
+	part_reader *read_allocations, *read_totals;
 };
 
 struct trace_options {
@@ -91,9 +97,7 @@ struct error *scanner_scan(struct scanner *scanner, const struct trace *trace, s
 struct error *trace_scan(const struct trace *trace, uint64_t columns, batch_fn *receive,
 			 void *context);
 
-/* Allocations can outnumber samples, and few reports need them, so they stay in the file. This
- * yields them in its order, a part at a time, in a side-band that has nothing else. */
-struct error *trace_scan_allocations(const struct trace *trace,
-				     struct error *(*receive)(void *context,
-							      const struct sideband *part),
-				     void *context);
+/* Allocations and totals can outnumber samples, and few reports need them, so they stay in the
+ * file. These yield them in its order, a part at a time. */
+struct error *trace_scan_allocations(const struct trace *trace, part_fn *receive, void *context);
+struct error *trace_scan_totals(const struct trace *trace, part_fn *receive, void *context);

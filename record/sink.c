@@ -226,7 +226,7 @@ void sink_tick(struct sink *sink)
 	hold_new_files(sink);
 	if (monotonic_ns() - sink->handed_over_at >= HAND_OVER_NS ||
 	    sideband->mappings.len + sideband->tasks.len + sideband->allocations.len +
-			    sideband->readings.len >=
+			    sideband->readings.len + sideband->totals.len >=
 		    MAX_PENDING_ROWS)
 		hand_over(sink);
 }

@@ -38,6 +38,15 @@ static struct error *collect(void *context, const struct batch *batch)
 	return NULL;
 }
 
+static struct error *collect_totals(void *context, const struct sideband *part)
+{
+	struct collector *collector = context;
+	vec_for_each(total, &part->totals)
+		touch(collector, resolve_code(collector->resolver, total->pid, total->time,
+					      MODE_USER, total->ip));
+	return NULL;
+}
+
 static struct error *save_stacks(struct collector *collector, const struct trace *trace,
 				 const struct timeline *timeline, struct binary_set *set,
 				 struct sideband *out)
@@ -93,6 +102,8 @@ struct error *symbols_save(const struct trace *trace, struct binary_set *set, st
 	rowmap_init(&collector->touched, 1, 0);
 
 	struct error *err = trace_scan(trace, SITE_COLUMNS | BIT(COL_CHAIN), collect, collector);
+	if (!err)
+		err = trace_scan_totals(trace, collect_totals, collector);
 	if (!err && trace->allocation_parts)
 		err = save_stacks(collector, trace, timeline, set, out);
 	if (!err)

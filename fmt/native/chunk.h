@@ -37,6 +37,7 @@ enum chunk_kind {
 	CHUNK_IDENTITIES,
 	CHUNK_DEFINITIONS,
 	CHUNK_OUTCOMES,
+	CHUNK_TOTALS,
 };
 
 /* In a samples chunk, the column that holds the entries of all call chains. */

@@ -16,7 +16,8 @@ enum { ALLOCATION_DISCOUNT = 4 };
 
 struct native_reader {
 	int fd;
-	u64_vec blocks, allocations; /* offsets of the chunks of samples, and of allocations */
+	u64_vec blocks, allocations,
+		totals; /* offsets of the chunks of samples, and of those tables */
 };
 
 /* What the first pass over the headers has seen. */
@@ -153,6 +154,8 @@ static struct error *take_chunk(struct survey *survey, const struct chunk *chunk
 		add_samples(survey, chunk, offset);
 	} else if (chunk->kind == CHUNK_ALLOCATIONS) {
 		vec_push(&survey->reader->allocations, offset);
+	} else if (chunk->kind == CHUNK_TOTALS) {
+		vec_push(&survey->reader->totals, offset);
 	} else if (table) {
 		struct error *err = load_table(survey->loader, survey->reader->fd, body, chunk,
 					       &survey->trace->sideband);
@@ -284,6 +287,7 @@ static struct error *open_trace(struct trace *trace, int fd)
 	}
 	trace->block_count = reader->blocks.len;
 	trace->allocation_parts = reader->allocations.len;
+	trace->total_parts = reader->totals.len;
 	return NULL;
 }
 
@@ -293,6 +297,7 @@ static void close_trace(struct trace *trace)
 	close_fd(&reader->fd);
 	vec_deinit(&reader->blocks);
 	vec_deinit(&reader->allocations);
+	vec_deinit(&reader->totals);
 	free(reader);
 }
 
@@ -392,6 +397,23 @@ static struct error *read_allocations(const struct trace *trace, void *loader, s
 	return NULL;
 }
 
+static struct error *read_totals(const struct trace *trace, void *loader, size_t part,
+				 struct sideband *out)
+{
+	const struct native_reader *reader = trace->reader;
+	uint64_t offset = reader->totals.at[part], body = 0;
+	struct chunk chunk = { 0 };
+	TRY(revisit(trace, offset, CHUNK_TOTALS, &chunk, &body));
+	struct error *err = load_table(loader, reader->fd, body, &chunk, out);
+	if (!err || err->code != ERR_FORMAT)
+		return err;
+	notes_add_loss(trace->notes,
+		       "%s is damaged at byte %" PRIu64 " (%s): %s totals are left out",
+		       trace->path, offset, err->message, human_count(chunk.rows).text);
+	error_free(err);
+	return NULL;
+}
+
 const struct trace_format native_format = {
 	.name = "memrec",
 	.sums = true,
@@ -402,4 +424,5 @@ const struct trace_format native_format = {
 	.scratch_destroy = scratch_destroy,
 	.scan = scan,
 	.read_allocations = read_allocations,
+	.read_totals = read_totals,
 };

@@ -122,6 +122,12 @@ static const struct stored_field outcome_fields[] = {
 	FIELD(outcome, text),
 };
 
+static const struct stored_field code_total_fields[] = {
+	FIELD(code_total, time),  FIELD(code_total, pid),      FIELD(code_total, ip),
+	FIELD(code_total, event), FIELD(code_total, data_src), FIELD(code_total, accesses),
+	FIELD(code_total, cost),
+};
+
 #define TABLE(chunk_kind, member, row)                                         \
 	.kind = (chunk_kind), .vec_offset = offsetof(struct sideband, member), \
 	.row_size = sizeof(struct row), .fields = row##_fields,                \
@@ -147,6 +153,7 @@ const struct stored_table stored_tables[] = {
 	{ TABLE(CHUNK_IDENTITIES, identities, pmu_identity) },
 	{ TABLE(CHUNK_DEFINITIONS, definitions, saved_definition) },
 	{ TABLE(CHUNK_OUTCOMES, outcomes, outcome) },
+	{ TABLE(CHUNK_TOTALS, totals, code_total) },
 };
 const size_t stored_table_count = ARRAY_LEN(stored_tables);
 

@@ -84,14 +84,14 @@ bool sim_cache_touch(struct sim_cache *cache, uint64_t number)
 	       move_to_front(set_of(cache, number), cache->sets.ways, tag_of(number));
 }
 
-/* Leaves the misses at the front of the queue, and returns how many they are. */
-static inline __attribute__((always_inline)) unsigned keep_misses(struct sim_cache *cache,
+/* Returns a bit for each waiting touch that missed. */
+static inline __attribute__((always_inline)) unsigned find_misses(struct sim_cache *cache,
 								  int32_t ways)
 {
-	unsigned count = cache->waiting, misses = 0;
-	for (unsigned i = 0; i < count; i++) {
-		uint64_t number = cache->queue[misses] = cache->queue[i];
-		misses += !move_to_front(set_of(cache, number), ways, tag_of(number));
+	unsigned misses = 0;
+	for (unsigned i = 0, count = cache->waiting; i < count; i++) {
+		uint64_t number = cache->queue[i].number;
+		misses |= !move_to_front(set_of(cache, number), ways, tag_of(number)) << i;
 	}
 	return misses;
 }
@@ -99,29 +99,42 @@ static inline __attribute__((always_inline)) unsigned keep_misses(struct sim_cac
 static unsigned touch_waiting(struct sim_cache *cache)
 {
 	if (!cache->tags)
-		return cache->waiting;
+		return (1U << cache->waiting) - 1;
 	/* The usual counts get code without loops. */
 	if (cache->sets.ways == 8)
-		return keep_misses(cache, 8);
+		return find_misses(cache, 8);
 	if (cache->sets.ways == 16)
-		return keep_misses(cache, 16);
-	return keep_misses(cache, cache->sets.ways);
+		return find_misses(cache, 16);
+	return find_misses(cache, cache->sets.ways);
+}
+
+static void drain_last_level(struct sim_cache *cache)
+{
+	for (unsigned misses = touch_waiting(cache); misses; misses &= misses - 1) {
+		const struct sim_touch *touch = &cache->queue[__builtin_ctz(misses)];
+		*touch->cost += *touch->penalties;
+	}
+	cache->waiting = 0;
 }
 
 void sim_cache_drain(struct sim_cache *cache)
 {
-	unsigned misses = touch_waiting(cache);
 	struct sim_cache *behind = cache->behind;
-	cache->waiting = 0;
-	if (!behind || !behind->tags)
+	drain_last_level(behind ? behind : cache);
+	if (!behind)
 		return;
-	/* Its sets are far from the host's CPU: they are sent for now, and used a batch later. */
-	touch_waiting(behind);
-	for (unsigned i = 0; i < misses; i++) {
-		behind->queue[i] = cache->queue[i];
-		__builtin_prefetch(set_of(behind, cache->queue[i]), 1);
+	unsigned passed = 0;
+	for (unsigned misses = touch_waiting(cache); misses; misses &= misses - 1) {
+		struct sim_touch touch = cache->queue[__builtin_ctz(misses)];
+		*touch.cost += *touch.penalties++;
+		behind->queue[passed++] = touch;
+		/* Its sets are far from the host's CPU: they are sent for now, and used a batch
+		 * later. */
+		if (behind->tags)
+			__builtin_prefetch(set_of(behind, touch.number), 1);
 	}
-	behind->waiting = misses;
+	behind->waiting = passed;
+	cache->waiting = 0;
 }
 
 void sim_cache_catch_up(struct sim_cache *cache)

@@ -49,6 +49,14 @@ static inline sim_hint sim_hint_for(const struct sim_slot *base, const struct si
 
 enum { SIM_CACHE_WAITING = 16 };
 
+/* A touch that has been put off. A miss adds the first of the penalties to `*cost`, and a miss in
+ * the cache behind adds the second. */
+struct sim_touch {
+	uint64_t number;
+	uint64_t *cost;
+	const uint64_t *penalties;
+};
+
 struct sim_cache {
 	struct sim_sets sets;
 	/* Set after set, most recently used first, each padded to whole vectors. Zeroed memory is
@@ -58,7 +66,7 @@ struct sim_cache {
 	/* The last level, which gets the waiting touches that miss; or NULL. */
 	struct sim_cache *behind;
 	unsigned waiting;
-	uint64_t queue[SIM_CACHE_WAITING]; /* touches that have been put off, oldest first */
+	struct sim_touch queue[SIM_CACHE_WAITING]; /* oldest first */
 };
 
 /* The caller has room for the entries at `base + first`. */
@@ -78,11 +86,11 @@ void sim_cache_drain(struct sim_cache *cache);
  * sim_cache_touch() of any of them. */
 void sim_cache_catch_up(struct sim_cache *cache);
 
-/* For a caller who needs no answer. In a batch the host can fetch many sets at once and overlap
+/* For a caller who needs no answer yet. In a batch the host can fetch many sets at once and overlap
  * their updates, where one by one they would be much of the simulator's time. */
-static inline void sim_cache_touch_later(struct sim_cache *cache, uint64_t number)
+static inline void sim_cache_touch_later(struct sim_cache *cache, struct sim_touch touch)
 {
-	cache->queue[cache->waiting++] = number;
+	cache->queue[cache->waiting++] = touch;
 	if (cache->waiting == SIM_CACHE_WAITING)
 		sim_cache_drain(cache);
 }

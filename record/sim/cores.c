@@ -41,6 +41,7 @@ void sim_model_init(struct sim_model *model, const struct sim_geometry *geometry
 		.line_shift = __builtin_ctzll(geometry->line),
 		.page_shift = __builtin_ctzll(geometry->page),
 		.allocate = allocate,
+		.penalties = sim_penalties_of(geometry),
 	};
 	model->core = model->cores[0] = make_core(model, sim_model_add_thread(model));
 }
@@ -76,6 +77,7 @@ void sim_model_run(struct sim_model *model, unsigned core)
 		sim_sharing_add_core(&model->sharing);
 	}
 	sim_cache_catch_up(&model->core->l2);
+	sim_cache_catch_up(&model->core->tlb2);
 	model->core = model->cores[core];
 	if (model->sharing.lines) {
 		model->sharing.slice++;

@@ -41,7 +41,7 @@ void sim_site_describe(struct sim_site *site, const struct sim_model *model, enu
 	site->fits = size <= model->geometry.line ? model->geometry.line - size + 1 : 0;
 }
 
-/* Unless `answer` is set, the result means nothing. */
+/* Unless `answer` is set, the second TLB is left to the caller, and taken to miss. */
 static inline __attribute__((always_inline)) enum sim_translation
 translate(struct sim_model *model, uint64_t addr, bool answer)
 {
@@ -55,15 +55,13 @@ translate(struct sim_model *model, uint64_t addr, bool answer)
 	uint64_t page = addr >> model->page_shift;
 	if (sim_slots_touch(&core->tlb1, page, model->clock, hint))
 		return SIM_TLB1;
-	if (!answer) {
-		sim_cache_touch_later(&core->tlb2, page);
-		return SIM_TLB2;
-	}
+	if (!answer)
+		return SIM_WALK;
 	sim_cache_catch_up(&core->tlb2);
 	return sim_cache_touch(&core->tlb2, page) ? SIM_TLB2 : SIM_WALK;
 }
 
-/* Unless `answer` is set, the level means nothing. */
+/* Unless `answer` is set, L2 and L3 are left to the caller, and taken to miss. */
 static inline __attribute__((always_inline)) enum sim_level
 fetch_beyond_l1(struct sim_model *model, uint64_t addr, bool answer)
 {
@@ -73,15 +71,13 @@ fetch_beyond_l1(struct sim_model *model, uint64_t addr, bool answer)
 	bool remote = model->geometry.nodes > 1 &&
 		      sim_numa_touch(&model->numa, addr >> model->page_shift, core->node,
 				     model->allocate) != core->node;
-	if (!answer) {
-		sim_cache_touch_later(&core->l2, line);
-		return SIM_L2;
+	if (answer) {
+		sim_cache_catch_up(&core->l2);
+		if (sim_cache_touch(&core->l2, line))
+			return SIM_L2;
+		if (sim_cache_touch(core->l3, line))
+			return SIM_L3;
 	}
-	sim_cache_catch_up(&core->l2);
-	if (sim_cache_touch(&core->l2, line))
-		return SIM_L2;
-	if (sim_cache_touch(core->l3, line))
-		return SIM_L3;
 	return remote ? SIM_REMOTE_RAM : SIM_RAM;
 }
 
@@ -115,7 +111,7 @@ static __attribute__((noinline)) void invalidate(struct sim_model *model, uint64
 struct fetch {
 	enum sim_level level;
 	enum sim_translation translation;
-	bool foreseen;
+	bool foreseen, missed_l1;
 };
 
 static inline __attribute__((always_inline)) struct fetch fetch_line(struct sim_model *model,
@@ -125,12 +121,13 @@ static inline __attribute__((always_inline)) struct fetch fetch_line(struct sim_
 {
 	struct sim_core *core = model->core;
 	uint64_t line = addr >> model->line_shift, now = ++model->clock;
-	struct fetch fetch = { SIM_L1, translate(model, addr, answer), false };
+	struct fetch fetch = { SIM_L1, translate(model, addr, answer), false, false };
 	sim_hint *hint = sim_line_hint(core, site->op, addr);
 	struct sim_slot *slot = sim_hinted(core->slots, *hint);
 	if (addr - slot->start < model->geometry.line) {
 		slot->used = now;
 	} else if (!sim_slots_touch(&core->l1, line, now, hint)) {
+		fetch.missed_l1 = true;
 		fetch.level = fetch_beyond_l1(model, addr, answer);
 		fetch.foreseen = model->geometry.prefetch && foresee(model, site, addr, stride);
 	}
@@ -144,7 +141,7 @@ static inline __attribute__((always_inline)) struct fetch fetch_line(struct sim_
 	if (verdict.watched)
 		*sim_line_hint(core, SIM_LOAD, addr) = *hint = SIM_NO_HINT;
 	if (verdict.contended)
-		fetch = (struct fetch){ SIM_CONTENDED, fetch.translation, false };
+		fetch = (struct fetch){ SIM_CONTENDED, fetch.translation, false, fetch.missed_l1 };
 	return fetch;
 }
 
@@ -183,10 +180,47 @@ static struct sim_outcome price(const struct sim_geometry *geometry, struct fetc
 	return outcome;
 }
 
+static uint64_t latency_of(const struct sim_geometry *geometry, enum sim_level level,
+			   enum sim_translation translation, bool foreseen)
+{
+	struct fetch fetch = { .level = level, .translation = translation, .foreseen = foreseen };
+	return price(geometry, fetch).latency;
+}
+
+static uint64_t hit_latency(const struct sim_geometry *geometry)
+{
+	return latency_of(geometry, SIM_L1, SIM_TLB1, false);
+}
+
+static void fill_cache_penalties(const struct sim_geometry *geometry, bool foreseen,
+				 enum sim_level memory, uint64_t *penalties)
+{
+	uint64_t l2 = latency_of(geometry, SIM_L2, SIM_TLB1, foreseen);
+	uint64_t l3 = latency_of(geometry, SIM_L3, SIM_TLB1, foreseen);
+	penalties[SIM_L1] = l2 - hit_latency(geometry);
+	penalties[SIM_L2] = l3 - l2;
+	penalties[SIM_L3] = latency_of(geometry, memory, SIM_TLB1, foreseen) - l3;
+}
+
+struct sim_penalties sim_penalties_of(const struct sim_geometry *geometry)
+{
+	uint64_t tlb2 = latency_of(geometry, SIM_L1, SIM_TLB2, false);
+	struct sim_penalties penalties = {
+		.tlbs = { tlb2 - hit_latency(geometry),
+			  latency_of(geometry, SIM_L1, SIM_WALK, false) - tlb2 },
+	};
+	for (int foreseen = 0; foreseen < 2; foreseen++)
+		for (int remote = 0; remote < 2; remote++)
+			fill_cache_penalties(geometry, foreseen, remote ? SIM_REMOTE_RAM : SIM_RAM,
+					     penalties.caches[foreseen][remote]);
+	return penalties;
+}
+
 static inline int64_t step_to(struct sim_site *site, uint64_t addr)
 {
 	int64_t stride = site->previous ? (int64_t)(addr - site->previous) : 0;
 	site->previous = addr;
+	site->accesses++;
 	return stride;
 }
 
@@ -203,23 +237,48 @@ struct sim_outcome sim_model_access(struct sim_model *model, struct sim_site *si
 			slowest = part;
 	}
 	slowest.stride = stride;
+	site->excess += slowest.latency - hit_latency(&model->geometry);
 	return slowest;
 }
 
-static __attribute__((noinline)) void touch_lines(struct sim_model *model, struct sim_site *site,
-						  uint64_t addr)
+/* Charges for the miss in a first level, and leaves the rest to the levels behind it. */
+static inline void pass_on(struct sim_cache *cache, uint64_t number, struct sim_site *site,
+			   const uint64_t *penalties)
 {
-	int64_t stride = step_to(site, addr);
-	for (uint64_t at = addr; at - addr < site->size; at = (at | (model->geometry.line - 1)) + 1)
-		fetch_line(model, site, at, stride, false);
+	site->excess += penalties[0];
+	sim_cache_touch_later(cache, (struct sim_touch){ number, &site->excess, penalties + 1 });
 }
 
 void sim_model_touch(struct sim_model *model, struct sim_site *site, uint64_t addr)
 {
-	if (__builtin_expect((addr & (model->geometry.line - 1)) < site->fits, 1))
-		fetch_line(model, site, addr, step_to(site, addr), false);
-	else
-		touch_lines(model, site, addr);
+	static const uint64_t none[SIM_CACHES];
+	/* Which of several lines is the slowest cannot be worked out later. */
+	if (__builtin_expect((addr & (model->geometry.line - 1)) >= site->fits, 0)) {
+		sim_model_access(model, site, addr);
+		return;
+	}
+	struct fetch fetch = fetch_line(model, site, addr, step_to(site, addr), false);
+	if (fetch.level == SIM_CONTENDED)
+		site->excess += latency_of(&model->geometry, SIM_CONTENDED, SIM_TLB1, false) -
+				hit_latency(&model->geometry);
+	if (fetch.translation != SIM_TLB1)
+		pass_on(&model->core->tlb2, addr >> model->page_shift, site, model->penalties.tlbs);
+	if (fetch.missed_l1)
+		pass_on(&model->core->l2, addr >> model->line_shift, site,
+			fetch.level == SIM_CONTENDED
+				? none
+				: model->penalties
+					  .caches[fetch.foreseen][fetch.level == SIM_REMOTE_RAM]);
+}
+
+struct sim_total sim_site_take_total(struct sim_site *site, struct sim_model *model)
+{
+	sim_cache_catch_up(&model->core->l2);
+	sim_cache_catch_up(&model->core->tlb2);
+	struct sim_total total = { site->accesses,
+				   site->accesses * hit_latency(&model->geometry) + site->excess };
+	site->accesses = site->excess = 0;
+	return total;
 }
 
 void sim_model_unmap(struct sim_model *model, uint64_t start, uint64_t size)

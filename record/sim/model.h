@@ -45,6 +45,8 @@ struct sim_geometry {
 struct sim_site {
 	uint64_t previous; /* the address of its latest access; 0 before the first */
 	uint64_t fits;	   /* it stays within a line at offsets below this */
+	uint64_t accesses; /* see sim_site_take_total() */
+	uint64_t excess;   /* what they cost beyond as many hits, modulo 2^64 */
 	uint32_t size;
 	uint8_t op;
 	bool locked; /* part of an atomic instruction; the caller sets it afterwards */
@@ -71,6 +73,12 @@ struct sim_core {
 	struct sim_slot slots[]; /* the base of both kinds of hint */
 };
 
+/* What each step away from the core adds to the cost of an access, modulo 2^64. */
+struct sim_penalties {
+	uint64_t tlbs[SIM_TLBS];
+	uint64_t caches[2][2][SIM_CACHES]; /* by whether it is foreseen, and whether it is remote */
+};
+
 struct sim_model {
 	struct sim_core *core; /* the one that is running */
 	uint64_t clock;	       /* counts the uses of slots */
@@ -83,6 +91,7 @@ struct sim_model {
 	struct sim_cache l3[SIM_MAX_NODES];
 	struct sim_sharing sharing; /* unused until a second core runs */
 	struct sim_numa numa;
+	struct sim_penalties penalties;
 };
 
 static inline unsigned sim_node_of_core(const struct sim_geometry *geometry, unsigned core)
@@ -104,14 +113,24 @@ void sim_model_run(struct sim_model *model, unsigned core);
 /* Whoever touches these pages next places them anew. */
 void sim_model_unmap(struct sim_model *model, uint64_t start, uint64_t size);
 
+struct sim_penalties sim_penalties_of(const struct sim_geometry *geometry);
+
 /* `size` is at least 1. */
 void sim_site_describe(struct sim_site *site, const struct sim_model *model, enum sim_op op,
 		       uint32_t size);
 
 /* An access that spans lines gets the outcome of the slowest. */
 struct sim_outcome sim_model_access(struct sim_model *model, struct sim_site *site, uint64_t addr);
-/* The same for a caller who does not want the outcome. */
+/* The same for a caller who does not want the outcome. The site must not move until its total has
+ * been taken. */
 void sim_model_touch(struct sim_model *model, struct sim_site *site, uint64_t addr);
+
+struct sim_total {
+	uint64_t accesses, cost; /* the latter is the sum of their latencies */
+};
+
+/* All the site's accesses since the last call, by whichever function they were simulated. */
+struct sim_total sim_site_take_total(struct sim_site *site, struct sim_model *model);
 
 /* Hints go by the usual sizes, since constant shifts are faster. Other sizes only hit less. */
 static inline sim_hint *sim_line_hint(struct sim_core *core, enum sim_op op, uint64_t addr)
@@ -138,6 +157,7 @@ static inline bool sim_model_try_hit(struct sim_model *model, struct sim_site *s
 		return false;
 	line->used = page->used = ++model->clock;
 	site->previous = addr;
+	site->accesses++;
 	return true;
 }
 

@@ -13,6 +13,7 @@ struct record {
 		struct wire_sample sample;
 		struct wire_chained_sample chained;
 		struct wire_unsampled unsampled;
+		struct wire_total total;
 		struct wire_mapping mapping;
 		struct wire_fork fork;
 		struct heap_event heap;
@@ -125,6 +126,26 @@ static bool add_unsampled(struct sim_receiver *receiver, const struct wire_unsam
 	return true;
 }
 
+static bool add_total(struct sim_receiver *receiver, const struct record *record,
+		      struct sideband *sideband)
+{
+	const struct wire_total *from = &record->body.total;
+	const struct sim_stream *stream = find_stream(receiver, from->op);
+	if (!stream)
+		return false;
+	struct code_total total = {
+		.time = from->time,
+		.pid = record->header.pid,
+		.ip = from->ip,
+		.event = stream->event,
+		.data_src = from->op == SIM_LOAD ? PERF_MEM_S(OP, LOAD) : PERF_MEM_S(OP, STORE),
+		.accesses = from->total.accesses,
+		.cost = from->total.cost,
+	};
+	vec_push(&sideband->totals, total);
+	return true;
+}
+
 static bool add_mapping(const struct record *record, struct sideband *sideband)
 {
 	const struct wire_mapping *from = &record->body.mapping;
@@ -176,6 +197,8 @@ static bool add_record(struct sim_receiver *receiver, const struct record *recor
 		return add_sample(receiver, record, sink);
 	case WIRE_UNSAMPLED:
 		return add_unsampled(receiver, &record->body.unsampled);
+	case WIRE_TOTAL:
+		return add_total(receiver, record, sink_sideband(sink));
 	case WIRE_MAPPING:
 		return add_mapping(record, sink_sideband(sink));
 	case WIRE_EXEC:

@@ -57,6 +57,7 @@ enum wire_kind {
 	WIRE_EXIT,	/* of a thread */
 	WIRE_END,	/* the process has sent everything */
 	WIRE_HEAP,	/* struct heap_event */
+	WIRE_TOTAL,	/* struct wire_total */
 };
 
 /* A record is this, a body, and text without a terminator. */
@@ -83,6 +84,13 @@ struct wire_chained_sample {
 /* The accesses between a program's last sample and its end. */
 struct wire_unsampled {
 	uint64_t op, count;
+};
+
+/* One load or store of one instruction, in all threads, since its last such record. */
+struct wire_total {
+	uint64_t op, ip;
+	uint64_t time; /* at which the code was there */
+	struct sim_total total;
 };
 
 struct wire_mapping {

@@ -203,16 +203,23 @@ static void check_touches_put_off(const struct sim_geometry *geometry)
 	start(geometry);
 	sim_model_init(&lazy, &model.geometry, allocate);
 	struct sim_site site = load;
-	uint64_t seed = 1;
-	for (int i = 0; i < 100000; i++) {
-		uint64_t at = sim_random(&seed) % (PAGE << i % 9);
+	enum { ACCESSES = 100000, RUN = 500 };
+	uint64_t seed = 1, cost = 0;
+	for (uint64_t i = 0; i < ACCESSES; i++) {
+		/* Random accesses, and runs that the prefetcher follows. */
+		uint64_t at = i / RUN % 4 ? sim_random(&seed) % (PAGE << i % 9) : i * LINE;
 		struct sim_outcome want = read_at(at);
-		if (i % 23)
-			sim_model_touch(&lazy, &site, BASE + at);
-		else
+		cost += want.latency;
+		if (i % 23 == 0)
 			assert_int_equal(sim_model_access(&lazy, &site, BASE + at).latency,
 					 want.latency);
+		else if (!sim_model_try_hit(&lazy, &site, SIM_LOAD, BASE + at))
+			sim_model_touch(&lazy, &site, BASE + at);
 	}
+	struct sim_total total = sim_site_take_total(&site, &lazy);
+	assert_int_equal(total.accesses, ACCESSES);
+	assert_int_equal(total.cost, cost);
+	assert_int_equal(sim_site_take_total(&site, &lazy).cost, 0);
 }
 
 TEST(test_touches_that_are_put_off_change_no_answer)

@@ -2,20 +2,11 @@
 #include "record/sim/tool/tool.h"
 
 #include <pub_tool_aspacemgr.h>
-#include <pub_tool_hashtable.h>
 #include <pub_tool_threadstate.h>
 
 #include "record/sim/sampler.h"
 
-/* Outlives the translations of its instruction, which are many where blocks overlap. */
-struct site {
-	VgHashNode node; /* the key is the instruction's address */
-	UInt ordinal;	 /* among the instruction's loads, or its stores */
-	struct sim_site model;
-};
-
 static struct sim_model model;
-static VgHashTable *sites;
 static UShort *core_of; /* by ThreadId */
 static struct sim_sampler samplers[SIM_OPS];
 
@@ -93,7 +84,7 @@ void access_unmapped(Addr start, SizeT size)
 void access_start(void)
 {
 	sim_model_init(&model, &options_settings()->geometry, allocate);
-	sites = VG_(HT_construct)("memrec.sites");
+	sites_start(&model);
 	core_of = VG_(calloc)("memrec.cores", VG_N_THREADS, sizeof(*core_of));
 	VG_(track_start_client_code)(resume);
 	VG_(track_die_mem_brk)(access_unmapped);
@@ -103,6 +94,7 @@ void access_start(void)
 
 void access_settle(void)
 {
+	sites_report();
 	for (Int op = 0; op < SIM_OPS; op++) {
 		struct wire_unsampled rest = { op, sim_sampler_settle(&samplers[op]) };
 		if (samplers[op].period)
@@ -110,33 +102,12 @@ void access_settle(void)
 	}
 }
 
-static Word compare_sites(const void *left, const void *right)
-{
-	const struct site *a = left, *b = right;
-	return a->ordinal != b->ordinal || a->model.op != b->model.op;
-}
-
-struct sim_site *access_site(Addr ip, enum sim_op op, UInt ordinal, UInt size)
-{
-	struct site wanted = { .node.key = ip, .ordinal = ordinal, .model.op = op };
-	struct site *site = VG_(HT_gen_lookup)(sites, &wanted, compare_sites);
-	if (!site) {
-		site = VG_(perm_malloc)(sizeof(*site), _Alignof(struct site));
-		*site = wanted;
-		VG_(HT_add_node)(sites, site);
-	}
-	/* Each time, because other code may have been loaded at the address. */
-	sim_site_describe(&site->model, &model, op, size);
-	return &site->model;
-}
-
 static __attribute__((noinline)) void take_sample(struct sim_site *site, Addr addr)
 {
-	const struct site *whole = (const void *)((char *)site - offsetof(struct site, model));
 	struct sim_outcome outcome = sim_model_access(&model, site, addr);
 	struct wire_sample sample = {
 		.op = site->op,
-		.ip = whole->node.key,
+		.ip = sites_ip(site),
 		.addr = addr,
 		.size = site->size,
 		.stride = outcome.stride,

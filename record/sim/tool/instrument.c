@@ -21,7 +21,7 @@ struct block {
 static struct sim_site *add_call(struct block *block, enum sim_op op, IRExpr *addr, Int size,
 				 IRExpr *guard)
 {
-	struct sim_site *site = access_site(block->ip, op, block->made[op]++, size);
+	struct sim_site *site = sites_find(block->ip, op, block->made[op]++, size);
 	void *helper = op == SIM_LOAD ? (void *)access_load : (void *)access_store;
 	IRExpr **args = mkIRExprVec_2(mkIRExpr_HWord((HWord)site), addr);
 	IRDirty *call = unsafeIRDirty_0_N(2, op == SIM_LOAD ? "access_load" : "access_store",
@@ -147,6 +147,7 @@ IRSB *instrument(VgCallbackClosure *closure UNUSED, IRSB *in, const VexGuestLayo
 		 IRType guest_word UNUSED, IRType host_word UNUSED)
 {
 	struct block block = { .out = deepCopyIRSBExceptStmts(in) };
+	sites_begin_block();
 	for (Int i = 0; i < in->stmts_used; i++) {
 		IRStmt *statement = in->stmts[i];
 		bool goes_first = is_store_conditional(statement);

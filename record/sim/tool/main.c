@@ -74,6 +74,7 @@ static void register_tool(void)
 	tasks_register();
 	mappings_register();
 	heap_register();
+	sites_register();
 }
 
 VG_DETERMINE_INTERFACE_VERSION(register_tool)

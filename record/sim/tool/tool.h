@@ -1,10 +1,11 @@
 /* The Valgrind tool, which runs inside each process of the command.
  *
  * instrument.c puts a call before every load and store, and access.c answers it from the cache
- * model and takes the samples. tasks.c and mappings.c report what the kernel would tell a perf
- * recorder, calls.c knows the callers, heap.c hears of allocations, channel.c sends it all to
- * memrec, and options.c carries the settings across exec. turns.c keeps the host's load out of the
- * order in which threads run. overrides.c replaces a few functions of the core.
+ * model and takes the samples. sites.c has a record of each, with its totals. tasks.c and
+ * mappings.c report what the kernel would tell a perf recorder, calls.c knows the callers, heap.c
+ * hears of allocations, channel.c sends it all to memrec, and options.c carries the settings across
+ * exec. turns.c keeps the host's load out of the order in which threads run. overrides.c replaces a
+ * few functions of the core.
  *
  * Valgrind runs one thread at a time, so nothing here locks. Its callbacks take no context, so
  * each file keeps its state in statics. There is no libc. The executable links Valgrind's core,
@@ -105,16 +106,25 @@ void mappings_report_stack(ThreadId main_thread);
 void mappings_report_thread_stack(ThreadId id);
 void mappings_before_syscall(UInt number, const UWord *args);
 
+/* sites.c */
+void sites_register(void);
+void sites_start(struct sim_model *of);
+/* Before a block is instrumented. */
+void sites_begin_block(void);
+/* The record of an instruction's load or store number `ordinal`. It lasts for ever. */
+struct sim_site *sites_find(Addr ip, enum sim_op op, UInt ordinal, UInt size);
+Addr sites_ip(const struct sim_site *site);
+/* Sends the totals, which then start again from 0. */
+void sites_report(void);
+
 /* access.c */
 void access_start(void);
-/* Reports the accesses since the last samples. */
+/* Reports the totals, and the accesses since the last samples. */
 void access_settle(void);
 /* Not for the first thread. */
 void access_thread_created(ThreadId id);
 void access_thread_ended(ThreadId id);
 void access_unmapped(Addr start, SizeT size);
-/* The record of an instruction's load or store number `ordinal`. It lasts for ever. */
-struct sim_site *access_site(Addr ip, enum sim_op op, UInt ordinal, UInt size);
 /* Called by the instrumented code. */
 VG_REGPARM(2) void access_load(struct sim_site *site, Addr addr);
 VG_REGPARM(2) void access_store(struct sim_site *site, Addr addr);

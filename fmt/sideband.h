@@ -41,6 +41,7 @@ struct event {
 	uint64_t period, frequency;			     /* one of them is 0 */
 	/* ldlat: faster loads were not sampled; 0 if there is no such limit. */
 	uint64_t min_latency;
+	uint64_t config3, config4; /* as in perf_event_attr */
 };
 
 /* What to assume of a hardware event's samples that have no COL_EXACT_IP. */

@@ -1,5 +1,6 @@
 #include "decode/level/power7.h"
 
+#include "decode/level/cpu_model.h"
 #include "decode/level/data_src.h"
 
 enum { PVR_POWER7 = 0x3f, PVR_POWER7_PLUS = 0x4a, DCACHE_MISS_BIT = 55, DCACHE_SRC_SHIFT = 51 };
@@ -42,13 +43,8 @@ static const struct {
 
 bool is_power7(const struct machine *machine)
 {
-	/* The PVR's halves in decimal, "63,513", or as newer versions of perf write it,
-	 * "0x003f0201". */
-	const char *id = machine->cpuid;
-	uint64_t version =
-		str_starts(id, "0x") ? strtoull(id, NULL, 16) >> 16 : strtoull(id, NULL, 10);
-	return str_starts(machine->arch, "ppc") &&
-	       (version == PVR_POWER7 || version == PVR_POWER7_PLUS);
+	uint64_t version = machine_power_version(machine);
+	return version == PVR_POWER7 || version == PVR_POWER7_PLUS;
 }
 
 bool power7_missed(uint64_t mmcra)

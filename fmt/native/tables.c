@@ -25,7 +25,7 @@ static const struct stored_field event_fields[] = {
 	FIELD(event, provenance),  FIELD(event, columns), FIELD(event, type),
 	FIELD(event, config),	   FIELD(event, config1), FIELD(event, config2),
 	FIELD(event, precise_ip),  FIELD(event, period),  FIELD(event, frequency),
-	FIELD(event, min_latency),
+	FIELD(event, min_latency), FIELD(event, config3), FIELD(event, config4),
 };
 
 static const struct stored_field mapping_fields[] = {

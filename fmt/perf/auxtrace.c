@@ -6,7 +6,7 @@
 
 enum { BLOCK_BYTES = 1 << 18, PIECE_ALIGNMENT = 8 };
 enum { KIND_SPE = 4, FIRST_SPE_INFO_BYTES = 16 };
-enum { CORE_MIDR, CORE_PMU_TYPE, CORE_VALUES };
+enum { CORE_MIDR, CORE_PMU_TYPE, CORE_LEAST_PERIOD, CORE_KNOWN_EVENTS, CORE_VALUES };
 
 #define CORE_MAGIC UINT64_C(0x1010101010101010)
 
@@ -45,7 +45,7 @@ static void take_spe_info(struct auxtrace *aux, struct cursor *in)
 		uint64_t cpu = cursor_u64(in), words = cursor_u64(in);
 		struct cursor values = *in;
 		cursor_skip(in, words, sizeof(uint64_t));
-		for (size_t i = 0; i < CORE_VALUES && words >= CORE_VALUES; i++)
+		for (size_t i = 0; i < MIN(words, CORE_VALUES) && words > CORE_PMU_TYPE; i++)
 			rowmap_at(&aux->cores, &cpu)[i] = cursor_u64(&values);
 	}
 }
@@ -130,6 +130,7 @@ static struct aux_block describe_piece(const struct auxtrace *aux, const struct 
 		.fd = piece->fd,
 		.event = event - sideband->events.at,
 		.origin = { .midr = core ? core[CORE_MIDR] : spe_midr(sideband->machine.cpuid),
+			    .known_events = core ? core[CORE_KNOWN_EVENTS] : 0,
 			    .period = spe_period(event->period),
 			    .cpu = piece->cpu,
 			    .tid = piece->tid,

@@ -29,15 +29,22 @@ static const char *listed_path(const struct mapping *mapping)
 	return str_starts(mapping->path, PERF_KERNEL_PATH) ? PERF_KERNEL_PATH : mapping->path;
 }
 
+/* The shortest that holds the event, since an older perf refuses a longer one. */
+static size_t attr_bytes_needed(const struct event *event)
+{
+	if (event->config3 || event->config4)
+		return event->config4 ? ATTR_BYTES_WITH_CONFIG4 : ATTR_BYTES_WITH_CONFIG3;
+	if (event->columns & BIT(COL_MMCRA))
+		return PERF_ATTR_SIZE_VER4;
+	return event->config2 ? PERF_ATTR_SIZE_VER1 : PERF_ATTR_SIZE_VER0;
+}
+
 void perf_encoder_init(struct perf_encoder *encoder, const struct sideband *sideband)
 {
 	*encoder = (struct perf_encoder){ .sideband = sideband, .attr_size = PERF_ATTR_SIZE_VER0 };
 	for (size_t i = sideband->events.len; i--;) {
 		const struct event *event = &sideband->events.at[i];
-		if (event->columns & BIT(COL_MMCRA))
-			encoder->attr_size = PERF_ATTR_SIZE_VER4;
-		else if (event->config2)
-			encoder->attr_size = MAX(encoder->attr_size, PERF_ATTR_SIZE_VER1);
+		encoder->attr_size = MAX(encoder->attr_size, attr_bytes_needed(event));
 		if (event->columns & BIT(COL_TIME))
 			encoder->carrier = i;
 	}
@@ -111,7 +118,7 @@ void perf_encode_attr(const struct perf_encoder *encoder, size_t index, struct b
 	 * without its format. Both go by their names alone. */
 	bool simulated = event->provenance == FROM_SIMULATOR;
 	bool by_name = simulated || event->type == PERF_TYPE_TRACEPOINT;
-	const uint64_t words[ATTR_BYTES_LINUX_6_1 / PERF_WORD] = {
+	const uint64_t words[ATTR_BYTES_WITH_CONFIG4 / PERF_WORD] = {
 		pair(by_name ? PERF_TYPE_SOFTWARE : event->type, encoder->attr_size),
 		by_name ? NO_SOFTWARE_EVENT : event->config,
 		event->frequency ? event->frequency : event->period,
@@ -120,6 +127,8 @@ void perf_encode_attr(const struct perf_encoder *encoder, size_t index, struct b
 		[7] = simulated ? event->min_latency : event->config1,
 		[8] = event->config2,
 		[12] = event->columns & BIT(COL_MMCRA) ? BIT(POWER_REG_MMCRA) : 0,
+		[16] = event->config3,
+		[17] = event->config4,
 	};
 	put_words(out, words, encoder->attr_size / PERF_WORD);
 }

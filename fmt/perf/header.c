@@ -53,6 +53,9 @@ void perf_header_add_event(struct perf_header *header, struct cursor attr, struc
 	layout.regs_user = cursor_u64(&attr);
 	cursor_skip(&attr, 2, sizeof(uint32_t)); /* sample_stack_user, clockid */
 	layout.regs_intr = cursor_u64(&attr);
+	cursor_skip(&attr, 3, sizeof(uint64_t)); /* from aux_watermark to sig_data */
+	event.config3 = cursor_u64(&attr);
+	event.config4 = cursor_u64(&attr);
 
 	event.precise_ip = attr_flag(flags, attr.big_endian, ATTR_PRECISE_IP, 2);
 	layout.sample_id_all = attr_flag(flags, attr.big_endian, ATTR_SAMPLE_ID_ALL, 1);

@@ -13,6 +13,11 @@ enum {
 	EVENT_LLC_ACCESS = 1 << 8,
 	EVENT_LLC_MISS = 1 << 9,
 	EVENT_REMOTE = 1 << 10,
+	EVENT_L2_ACCESS = 1 << 19,
+	EVENT_L2_MISS = 1 << 20,
+	EVENT_MODIFIED = 1 << 21,
+	EVENT_RECENTLY_FETCHED = 1 << 22,
+	EVENT_SNOOPED = 1 << 23,
 };
 
 #define LEVEL(flag, number, outcome) \
@@ -78,19 +83,37 @@ static const struct design {
 	  0x41,
 	  { 0xd4b, 0xd4d, 0xd81, 0xd89, 0xd87, 0xd44, 0xd4c, 0xd4e, 0xd82, 0xd85 } },
 	{ arm_sources, 0x4e, { 0x010 } },	/* NVIDIA Olympus */
+	{ arm_sources, 0x6d, { 0xd49 } },	/* Cobalt 100, which is an N2 */
 	{ ampere_sources, 0xc0, { 0xac4 } },	/* AmpereOne AC04 */
 	{ hisilicon_sources, 0x48, { 0xd06 } }, /* HIP12 */
 };
 
-/* For any CPU: the first row whose event happened is the farthest that the access went. */
-static const struct {
-	uint64_t event, level;
-} event_levels[] = {
-	{ EVENT_REMOTE, OTHER_CHIP },
-	{ EVENT_LLC_MISS, LEVEL(L3, L3, MISS) },
-	{ EVENT_LLC_ACCESS, LEVEL(L3, L3, HIT) },
-	{ EVENT_L1_REFILL, LEVEL(L1, L1, MISS) },
-	{ EVENT_L1_ACCESS, LEVEL(L1, L1, HIT) },
+/* For any CPU. A row applies if its event happened, and `unless` did not. The first one counts. */
+struct event_level {
+	uint64_t event, unless, level;
+};
+
+/* The nearest level that had the line, or else the farthest that did not. */
+static const struct event_level load_levels[] = {
+	{ EVENT_L1_ACCESS, EVENT_L1_REFILL, LEVEL(L1, L1, HIT) },
+	{ EVENT_RECENTLY_FETCHED, 0, LEVEL(LFB, LFB, HIT) },
+	{ EVENT_L2_ACCESS, EVENT_L2_MISS, LEVEL(L2, L2, HIT) },
+	{ EVENT_LLC_ACCESS, EVENT_LLC_MISS, LEVEL(L3, L3, HIT) },
+	{ EVENT_LLC_MISS, 0, LEVEL(L3, L3, MISS) },
+	{ EVENT_L2_MISS, 0, LEVEL(L2, L2, MISS) },
+	{ EVENT_L1_REFILL, 0, LEVEL(L1, L1, MISS) },
+	{ 0, 0, NO_LEVEL },
+};
+
+/* The farthest level that it touched. */
+static const struct event_level store_levels[] = {
+	{ EVENT_LLC_MISS, 0, LEVEL(L3, L3, MISS) },
+	{ EVENT_LLC_ACCESS, 0, LEVEL(L3, L3, HIT) },
+	{ EVENT_L2_MISS, 0, LEVEL(L2, L2, MISS) },
+	{ EVENT_L2_ACCESS, 0, LEVEL(L2, L2, HIT) },
+	{ EVENT_L1_REFILL, 0, LEVEL(L1, L1, MISS) },
+	{ EVENT_L1_ACCESS, 0, LEVEL(L1, L1, HIT) },
+	{ 0, 0, NO_LEVEL },
 };
 
 /* NULL if the CPU's values are not known. */
@@ -104,20 +127,40 @@ static const uint64_t *sources_of(uint64_t midr)
 	return NULL;
 }
 
-static uint64_t level_of(const struct spe_record *record, uint64_t midr, bool store)
+static uint64_t level_by_events(uint64_t events, bool store)
 {
-	const uint64_t source = record->field[SPE_SOURCE], *sources = sources_of(midr);
-	if (sources) {
-		/* These cores do not say where a store found its line. */
-		if (store)
-			return NO_LEVEL | PERF_MEM_S(SNOOP, NA);
-		if (spe_has(record, SPE_SOURCE) && source < SOURCES && sources[source])
-			return sources[source];
-	}
-	for (size_t i = 0; i < ARRAY_LEN(event_levels); i++)
-		if (record->field[SPE_EVENTS] & event_levels[i].event)
-			return event_levels[i].level | PERF_MEM_S(SNOOP, NA);
-	return NO_LEVEL | PERF_MEM_S(SNOOP, NA);
+	if (events & EVENT_REMOTE)
+		return events & EVENT_SNOOPED ? REMOTE(ANY_CACHE) : OTHER_CHIP;
+	const struct event_level *row = store ? store_levels : load_levels;
+	while (row->event && (!(events & row->event) || events & row->unless))
+		row++;
+	return row->level;
+}
+
+/* That a line was not snooped is known only of a CPU that would have said so. */
+static uint64_t snoop_by_events(uint64_t events, uint64_t known_events)
+{
+	if (events & EVENT_SNOOPED)
+		return events & EVENT_MODIFIED ? MODIFIED : PERF_MEM_S(SNOOP, HIT);
+	return known_events & EVENT_SNOOPED ? PERF_MEM_S(SNOOP, NONE) : PERF_MEM_S(SNOOP, NA);
+}
+
+static uint64_t level_of(const struct spe_record *record, const struct spe_origin *origin,
+			 bool store)
+{
+	const uint64_t source = record->field[SPE_SOURCE], events = record->field[SPE_EVENTS];
+	const uint64_t *sources = sources_of(origin->midr);
+	const uint64_t snoop = snoop_by_events(events, origin->known_events);
+	/* These cores do not say where a store found its line. */
+	if (sources && store && !(events & EVENT_REMOTE))
+		return NO_LEVEL | (events & EVENT_SNOOPED ? snoop : PERF_MEM_S(SNOOP, NA));
+	if (!sources || store || !spe_has(record, SPE_SOURCE) || source >= SOURCES ||
+	    !sources[source])
+		return level_by_events(events, store) | snoop;
+	uint64_t level = sources[source] | (events & EVENT_REMOTE ? PERF_MEM_S(REMOTE, REMOTE) : 0);
+	if (snoop == MODIFIED)
+		return (level & ~(PERF_MEM_S(SNOOP, NONE) | PERF_MEM_S(SNOOP, HIT))) | MODIFIED;
+	return level;
 }
 
 static uint64_t tlb_of(uint64_t events)
@@ -129,14 +172,14 @@ static uint64_t tlb_of(uint64_t events)
 	return PERF_MEM_S(TLB, NA);
 }
 
-static uint64_t data_src_of(const struct spe_record *record, uint64_t midr)
+static uint64_t data_src_of(const struct spe_record *record, const struct spe_origin *origin)
 {
 	uint64_t operation = record->field[SPE_OPERATION];
 	bool store = operation & OPERATION_STORE;
 	/* In the subclass 0b000xxx1x, bit 2 marks an atomic and bit 3 an exclusive access. */
 	bool locked = (operation & 0xe2) == 0x02 && operation & 0x0c;
 	return (store ? PERF_MEM_S(OP, STORE) : PERF_MEM_S(OP, LOAD)) |
-	       (locked ? PERF_MEM_S(LOCK, LOCKED) : 0) | level_of(record, midr, store) |
+	       (locked ? PERF_MEM_S(LOCK, LOCKED) : 0) | level_of(record, origin, store) |
 	       tlb_of(record->field[SPE_EVENTS]);
 }
 
@@ -196,7 +239,7 @@ bool spe_sample(const struct spe_origin *origin, const struct spe_record *record
 	values[COL_TID] = thread.tid;
 	values[COL_CPU] = origin->cpu;
 	values[COL_PERIOD] = origin->period;
-	values[COL_DATA_SRC] = data_src_of(record, origin->midr);
+	values[COL_DATA_SRC] = data_src_of(record, origin);
 	values[COL_WEIGHT1] = field[SPE_TOTAL_LATENCY];
 	return true;
 }

@@ -12,7 +12,8 @@ struct counter_clock {
 
 /* What is known about a stream besides its bytes. */
 struct spe_origin {
-	uint64_t midr; /* the CPU's identity; 0 if not known */
+	uint64_t midr;	       /* the CPU's identity; 0 if not known */
+	uint64_t known_events; /* the CPU's caps/event_filter; 0 if not known */
 	uint64_t period;
 	uint64_t cpu, tid; /* a buffer follows one of them, and the other is VALUE_UNKNOWN */
 	struct counter_clock clock;

@@ -66,7 +66,7 @@ static struct error *write_pipe_form(struct writer *writer)
 {
 	struct buffer *out = &writer->out;
 	/* In a pipe, perf 6.1 looks for an event's IDs after an attr of its own size. */
-	writer->encoder.attr_size = ATTR_BYTES_LINUX_6_1;
+	writer->encoder.attr_size = MAX(writer->encoder.attr_size, ATTR_BYTES_LINUX_6_1);
 	buffer_put_le(out, PERF_FILE_MAGIC, PERF_WORD);
 	buffer_put_le(out, PERF_PIPE_HEADER_BYTES, PERF_WORD);
 	for (size_t event = 0; event < writer->trace->sideband.events.len; event++) {

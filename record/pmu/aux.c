@@ -45,6 +45,7 @@ void aux_init(struct aux *aux, struct perf_event_mmap_page *control, const uint8
 			     .size = control->aux_size,
 			     .event = owner.event,
 			     .origin = { .midr = owner.midr,
+					 .known_events = owner.known_events,
 					 .period = spe_period(owner.period),
 					 .cpu = owner.cpu,
 					 .tid = VALUE_UNKNOWN,

@@ -32,6 +32,7 @@ struct aux {
 struct aux_owner {
 	size_t event;
 	uint64_t cpu, midr, period;
+	uint64_t known_events; /* see struct spe_origin */
 };
 
 /* The cores of one machine can differ. 0 if `sysfs`, which stands for /sys, does not say. */

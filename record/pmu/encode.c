@@ -248,6 +248,8 @@ static struct error *finish_draft(struct encoder *encoder, struct draft *draft)
 			TRY(set_term(term, draft));
 	draft->latency_chosen |=
 		has_term(&encoder->terms, "ldlat") || has_term(&encoder->terms, "min_latency");
+	draft->unit_chosen =
+		has_term(&encoder->terms, "cnt_ctl") || has_term(&encoder->terms, "config");
 	draft->limit = encoder->limit;
 	struct planned_event *event = &draft->event;
 	if (draft->pmu && encoder->host->cores > 1 &&

@@ -13,6 +13,7 @@ struct draft {
 	struct planned_event event;
 	const struct sysfs_pmu *pmu; /* NULL for software, and where sysfs lists no core PMU */
 	bool latency_chosen;	     /* a term of the user's set the threshold */
+	bool unit_chosen;	     /* a term of the user's said what IBS's period counts */
 	bool takes_ldlat;	     /* it has a threshold for --ldlat to set */
 	unsigned types;		     /* of enum access_type, if it samples only these; else 0 */
 	const char *helper;	     /* an event that must come before it in its group, or NULL */

@@ -428,6 +428,7 @@ struct event planned_description(const struct planned_event *event)
 			       .config = attr->config,
 			       .config1 = attr->config1,
 			       .config2 = attr->config2,
+			       .config3 = sysfs_get_term(NULL, "config3", attr),
 			       .precise_ip = attr->precise_ip,
 			       .min_latency = event->min_latency,
 			       .period = layout.period,

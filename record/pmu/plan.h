@@ -36,6 +36,7 @@ struct planned_event {
 	bool counted;	 /* it is read rather than sampled */
 	bool whole_core; /* Intel's any=1: it counts the other thread too, whoever runs there */
 	uint64_t min_latency;
+	uint64_t known_events; /* those that SPE's packets can tell of; 0 if not known */
 };
 
 /* The zero value is an empty plan. */

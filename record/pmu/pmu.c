@@ -88,7 +88,7 @@ static int map_areas_of_size(struct pmu_source *pmu, size_t size)
 			continue;
 		struct aux_owner owner = { descriptor->event, to->cpu,
 					   aux_cpu_midr(pmu->host.sysfs, to->cpu),
-					   event->attr.sample_period };
+					   event->attr.sample_period, event->known_events };
 		errnum = aux_map(&to->aux, &to->ring, descriptor->fd, size, owner);
 	}
 	if (errnum)

@@ -4,7 +4,8 @@
 
 enum { STANDARD_ERRORS = 3 };
 
-static const uint64_t needs[MEASURES] = { BIT(COL_PERIOD), BIT(COL_PERIOD) | BIT(COL_WEIGHT1) };
+static const uint64_t needs[MEASURES] = { BIT(COL_PERIOD), BIT(COL_PERIOD) | BIT(COL_WEIGHT1),
+					  BIT(COL_PERIOD) };
 
 void comparison_deinit(struct comparison *comparison)
 {
@@ -48,8 +49,25 @@ static void add_sampled(struct estimate *estimate, uint64_t sum, struct tally ta
 static void add_bin(struct compared *row, enum side side, struct tally tally)
 {
 	row->samples[side] += tally.samples;
-	add_sampled(&row->estimates[MEASURE_ACCESSES][side], tally.period, tally);
+	add_sampled(&row->estimates[MEASURE_PERIOD][side], tally.period, tally);
 	add_sampled(&row->estimates[MEASURE_COST][side], tally.cost, tally);
+}
+
+static void add_accesses(struct comparison *comparison, struct compared *row, enum side side,
+			 const struct result *result, size_t index, enum period_unit unit)
+{
+	bool any_operation = unit == PERIOD_OPERATIONS;
+	if (!period_gives_accesses(unit))
+		return;
+	struct facet_bins bins =
+		result_facet(result, index, key_named(any_operation ? "op" : "local_weight"));
+	vec_for_each(bin, &bins) {
+		if (any_operation && !bin->value[0])
+			continue;
+		add_sampled(&row->estimates[MEASURE_ACCESSES][side], bin->tally.period, bin->tally);
+		add_sampled(&comparison->total.estimates[MEASURE_ACCESSES][side], bin->tally.period,
+			    bin->tally);
+	}
 }
 
 static void add_events(struct comparison *comparison, enum side side, const struct dataset *dataset,
@@ -61,12 +79,16 @@ static void add_events(struct comparison *comparison, enum side side, const stru
 		const struct event *event = &dataset->events.at[i];
 		struct tally total = result_span(result, i).total;
 		sampled += total.samples > 0;
-		all_accesses &= !total.samples || event_has_levels(event);
+		enum period_unit unit = dataset_sampling(dataset, event).unit;
+		all_accesses &=
+			!total.samples || (event_has_levels(event) && period_gives_accesses(unit));
 		vec_push(&comparison->events,
 			 (struct compared_event){ strset_keep(&comparison->labels, event->name),
 						  side,
 						  event->columns,
-						  { total.period, total.cost } });
+						  { total.period && period_gives_accesses(unit),
+						    total.cost, total.period },
+						  unit });
 	}
 	comparison->unlike_events |= sampled > 1 && !all_accesses;
 }
@@ -77,6 +99,9 @@ struct error *comparison_add(struct comparison *comparison, enum side side, stru
 	/* A few slow samples make a cost far less certain than many fast ones. */
 	struct query by_latency = *query;
 	query_add_facet(&by_latency, key_named("local_weight"));
+	vec_for_each(sampling, &dataset->samplings)
+		if (sampling->unit == PERIOD_OPERATIONS)
+			query_add_facet(&by_latency, key_named("op"));
 	SCOPED(result_release) struct result *result = NULL;
 	TRY(aggregate(dataset, &by_latency, &result));
 	for (size_t index = 0; index < result_rows(result); index++) {
@@ -86,6 +111,8 @@ struct error *comparison_add(struct comparison *comparison, enum side side, stru
 			add_bin(row, side, bin->tally);
 			add_bin(&comparison->total, side, bin->tally);
 		}
+		add_accesses(comparison, row, side, result, index,
+			     dataset->samplings.at[result_event(result, index)].unit);
 	}
 	add_events(comparison, side, dataset, result);
 	/* With no sample, as when a filter names a function that is gone, an event's columns tell.
@@ -102,26 +129,40 @@ struct error *comparison_add(struct comparison *comparison, enum side side, stru
 
 bool comparison_knows(const struct comparison *comparison, enum measure measure)
 {
-	return comparison->known[measure][OLD] && comparison->known[measure][NEW];
+	return comparison->known[measure][OLD] && comparison->known[measure][NEW] &&
+	       !comparison->unlike_periods;
 }
 
 bool comparison_has(const struct comparison *comparison, const struct compared *row,
 		    enum measure measure, enum side side)
 {
 	return comparison->known[measure][side] && !row->unrecorded[side] &&
-	       (row->event || measure != MEASURE_ACCESSES || !comparison->unlike_events);
+	       (row->event || measure == MEASURE_COST || !comparison->unlike_events);
 }
 
 bool comparison_sums(const struct comparison *comparison, const struct compared *row,
 		     enum measure measure)
 {
-	return comparison_has(comparison, row, measure, OLD) &&
+	return !comparison->unlike_periods && comparison_has(comparison, row, measure, OLD) &&
 	       comparison_has(comparison, row, measure, NEW);
 }
 
 enum measure comparison_measure(const struct comparison *comparison)
 {
-	return comparison_knows(comparison, MEASURE_COST) ? MEASURE_COST : MEASURE_ACCESSES;
+	if (comparison_knows(comparison, MEASURE_COST))
+		return MEASURE_COST;
+	return comparison_knows(comparison, MEASURE_ACCESSES) && !comparison->unlike_events
+		       ? MEASURE_ACCESSES
+		       : MEASURE_PERIOD;
+}
+
+const char *comparison_unit(const struct comparison *comparison, const struct compared *row)
+{
+	uint64_t units = 0;
+	vec_for_each(event, &comparison->events)
+		if (event->gives[MEASURE_PERIOD] && (!row->event || row->event == event->name))
+			units |= BIT(event->unit);
+	return __builtin_popcountll(units) == 1 ? period_unit_name(__builtin_ctzll(units)) : NULL;
 }
 
 static double difference(const struct compared *row, enum measure measure)
@@ -169,8 +210,19 @@ static void mark_unrecorded(struct comparison *comparison, enum side side)
 	}
 }
 
+static bool has_unlike_periods(const struct comparison *comparison)
+{
+	vec_for_each(a, &comparison->events)
+		vec_for_each(b, &comparison->events)
+			if (a->name == b->name && a->side != b->side && a->unit != b->unit &&
+			    a->gives[MEASURE_PERIOD] && b->gives[MEASURE_PERIOD])
+				return true;
+	return false;
+}
+
 void comparison_finish(struct comparison *comparison)
 {
+	comparison->unlike_periods = has_unlike_periods(comparison);
 	forget_partial_measures(comparison);
 	mark_unrecorded(comparison, OLD);
 	mark_unrecorded(comparison, NEW);

@@ -5,7 +5,8 @@
 #include "report/query/aggregate.h"
 
 enum side { OLD, NEW, SIDES };
-enum measure { MEASURE_ACCESSES, MEASURE_COST, MEASURES };
+/* The period is of whatever the event counts, which need not be accesses. */
+enum measure { MEASURE_ACCESSES, MEASURE_COST, MEASURE_PERIOD, MEASURES };
 
 /* What the samples say of the whole run, and how uncertain sampling leaves that. */
 struct estimate {
@@ -26,6 +27,7 @@ struct compared_event {
 	enum side side;
 	uint64_t columns;
 	bool gives[MEASURES];
+	enum period_unit unit;
 };
 
 struct comparison {
@@ -35,6 +37,9 @@ struct comparison {
 	/* Events that count different things, such as time and faults, so that their accesses have
 	 * no total. */
 	bool unlike_events;
+	/* An event's periods count one thing on one side and another on the other. Then no measure
+	 * is known. */
+	bool unlike_periods;
 	VEC(struct compared_event) events;
 	struct strset identities, labels;
 };
@@ -52,8 +57,13 @@ bool comparison_has(const struct comparison *comparison, const struct compared *
 		    enum measure measure, enum side side);
 bool comparison_sums(const struct comparison *comparison, const struct compared *row,
 		     enum measure measure);
-/* Cost where both sides have latencies, and else accesses. */
+/* Cost where both sides have latencies, else accesses where they count those, and else the period.
+ */
 enum measure comparison_measure(const struct comparison *comparison);
+
+/* What the periods of a row count; for the total, those of all events. NULL if that is no one
+ * thing. */
+const char *comparison_unit(const struct comparison *comparison, const struct compared *row);
 
 /* In percent of the old value: INFINITY for a row that is new. */
 double compared_change(const struct compared *row, enum measure measure);

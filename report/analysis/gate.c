@@ -8,7 +8,8 @@
 
 const char *measure_name(enum measure measure)
 {
-	return measure == MEASURE_COST ? "cost" : "accesses";
+	static const char *const names[MEASURES] = { "accesses", "cost", "period" };
+	return names[measure];
 }
 
 static bool take_word(const char **text, const char *word)
@@ -22,11 +23,10 @@ static bool take_word(const char **text, const char *word)
 struct error *gate_parse(const char *text, struct gate *gate)
 {
 	const char *at = text;
-	*gate = (struct gate){ .any_row = take_word(&at, "any:"), .measure = MEASURE_COST };
-	if (take_word(&at, measure_name(MEASURE_ACCESSES)))
-		gate->measure = MEASURE_ACCESSES;
-	bool named =
-		gate->measure == MEASURE_ACCESSES || take_word(&at, measure_name(MEASURE_COST));
+	*gate = (struct gate){ .any_row = take_word(&at, "any:") };
+	while (gate->measure < MEASURES && !take_word(&at, measure_name(gate->measure)))
+		gate->measure++;
+	bool named = gate->measure < MEASURES;
 	gate->above = take_word(&at, ">");
 	bool compares = gate->above || take_word(&at, "<");
 	char *end;
@@ -34,11 +34,12 @@ struct error *gate_parse(const char *text, struct gate *gate)
 	bool has_number = end != at && isfinite(gate->percent);
 	at = end;
 	if (!named || !compares || !has_number || !take_word(&at, "%") || at[strspn(at, " ")])
-		return error_new(ERR_USAGE,
-				 "--fail-if: expected cost or accesses, > or <, and a change in "
-				 "percent, as in "
-				 "'cost>5%%' or 'any:accesses>20%%'; not '%s'",
-				 text);
+		return error_new(
+			ERR_USAGE,
+			"--fail-if: expected cost, accesses or period, > or <, and a change in "
+			"percent, as in "
+			"'cost>5%%' or 'any:accesses>20%%'; not '%s'",
+			text);
 	return NULL;
 }
 

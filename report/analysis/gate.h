@@ -15,5 +15,5 @@ struct error *gate_parse(const char *text, struct gate *gate);
  * as 0. */
 const struct compared *gate_trips(const struct gate *gate, const struct comparison *comparison);
 
-/* "accesses" or "cost". */
+/* "accesses", "cost" or "period". */
 const char *measure_name(enum measure measure);

@@ -30,8 +30,10 @@ enum { PAGE = 4096, NAMES_SHOWN = 4 };
 struct instruction {
 	size_t row;
 	struct tally all, beyond_l1, beyond_l2, prefetched, ram, remote, walks;
-	int64_t stride; /* 0 if there is no steady one */
-	uint64_t size;	/* 0 if not known */
+	struct tally
+		other_chip; /* of `remote`, those of which the CPU does not tell cache from RAM */
+	int64_t stride;	    /* 0 if there is no steady one */
+	uint64_t size;	    /* 0 if not known */
 	bool contended;
 	enum finding_kind kind; /* FINDING_KINDS if it shows no fault of its own */
 };
@@ -74,6 +76,23 @@ static uint64_t usual_value(const struct study *study, size_t row, enum facet fa
 	return VALUE_UNKNOWN;
 }
 
+static const char *label(const struct study *study, size_t row, size_t key)
+{
+	return key_keep_label(result_query(study->result)->keys[key], study->dataset,
+			      result_key(study->result, row, key), &study->advice->arena);
+}
+
+/* Whether threads were found to take the object's lines from each other. */
+static bool is_shared(const struct study *study, size_t row)
+{
+	vec_for_each(finding, &study->advice->findings)
+		if ((finding->kind == FINDING_FALSE_SHARING ||
+		     finding->kind == FINDING_TRUE_SHARING) &&
+		    str_eq(finding->object ?: "", label(study, row, BY_OBJECT) ?: ""))
+			return true;
+	return false;
+}
+
 static void tally_places(const struct study *study, struct instruction *instruction)
 {
 	bool simulated = study->dataset->events.at[result_event(study->result, instruction->row)]
@@ -83,13 +102,19 @@ static void tally_places(const struct study *study, struct instruction *instruct
 		enum tier tier = place_tier(bin->value[0]);
 		if (tier != TIER_L1 && tier != TIER_UNKNOWN)
 			tally_add(&instruction->beyond_l1, bin->tally);
-		if (tier >= TIER_L3 && tier <= TIER_OTHER)
+		enum level level = place_level(bin->value[0]);
+		/* What another chip served was in its RAM, unless sharing explains it. */
+		bool other_chip = level == LEVEL_REMOTE && !is_shared(study, instruction->row);
+		if (other_chip)
+			tally_add(&instruction->other_chip, bin->tally);
+		if ((tier >= TIER_L3 && tier <= TIER_OTHER) ||
+		    (tier == TIER_MISS && level >= LEVEL_L2))
 			tally_add(&instruction->beyond_l2, bin->tally);
 		if (tier == TIER_LFB && simulated)
 			tally_add(&instruction->prefetched, bin->tally);
-		if (tier == TIER_RAM || tier == TIER_REMOTE_RAM)
+		if (tier == TIER_RAM || tier == TIER_REMOTE_RAM || other_chip)
 			tally_add(&instruction->ram, bin->tally);
-		if (tier == TIER_REMOTE_RAM)
+		if (tier == TIER_REMOTE_RAM || other_chip)
 			tally_add(&instruction->remote, bin->tally);
 	}
 }
@@ -113,7 +138,9 @@ static struct instruction examine(const struct study *study, size_t row)
 		 size = usual_value(study, row, OF_SIZE);
 	instruction.stride = stride == VALUE_UNKNOWN ? 0 : stride_of_value(stride);
 	instruction.size = size == VALUE_UNKNOWN ? 0 : size;
-	instruction.contended = usual_value(study, row, OF_CONTENTION) != CONTENTION_NONE;
+	/* SPE says `peer` of all that comes from another chip. */
+	instruction.contended = usual_value(study, row, OF_CONTENTION) != CONTENTION_NONE &&
+				part(instruction.other_chip, instruction.all) <= 1 - STEADY;
 	return instruction;
 }
 
@@ -236,6 +263,10 @@ static void put_evidence(const struct study *study, struct walk walk, enum findi
 			      ", about %.0f%% of what it fetches",
 			      bytes_a_step(study, walk, step), step,
 			      100 * line_use(study, walk, step));
+	else if (kind == FINDING_REMOTE && sum->other_chip.samples)
+		buffer_printf(out,
+			      "%.0f%% of its accesses beyond this chip's caches go to another chip",
+			      100 * part(sum->remote, sum->ram));
 	else if (kind == FINDING_REMOTE)
 		buffer_printf(out, "%.0f%% of its RAM accesses go to another node",
 			      100 * part(sum->remote, sum->ram));
@@ -250,12 +281,6 @@ static void put_evidence(const struct study *study, struct walk walk, enum findi
 		buffer_printf(out, ": %s", fields);
 }
 
-static const char *label(const struct study *study, size_t row, size_t key)
-{
-	return key_keep_label(result_query(study->result)->keys[key], study->dataset,
-			      result_key(study->result, row, key), &study->advice->arena);
-}
-
 static void add_instruction(struct instruction *sum, const struct instruction *more)
 {
 	tally_add(&sum->all, more->all);
@@ -263,6 +288,7 @@ static void add_instruction(struct instruction *sum, const struct instruction *m
 	tally_add(&sum->beyond_l2, more->beyond_l2);
 	tally_add(&sum->ram, more->ram);
 	tally_add(&sum->remote, more->remote);
+	tally_add(&sum->other_chip, more->other_chip);
 	tally_add(&sum->walks, more->walks);
 }
 
@@ -382,7 +408,8 @@ static void list_missing_evidence(const struct study *study)
 		struct facet_bins places = bins(study, row, OF_MEM), tlb = bins(study, row, OF_TLB);
 		vec_for_each(bin, &places) {
 			levels |= place_tier(bin->value[0]) != TIER_UNKNOWN;
-			remote |= place_tier(bin->value[0]) == TIER_REMOTE_RAM;
+			remote |= place_tier(bin->value[0]) == TIER_REMOTE_RAM ||
+				  place_level(bin->value[0]) == LEVEL_REMOTE;
 		}
 		vec_for_each(bin, &tlb)
 			translations |= bin->value[0] != 0;

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "base/parse.h"
+#include "report/view/coverage.h"
 #include "report/view/output.h"
 #include "report/view/provenance.h"
 
@@ -102,6 +103,10 @@ void export_note_caveats(const struct export_job *job, const struct tally *total
 	uint64_t samples = 0;
 	for (size_t i = 0; i < dataset->events.len; i++) {
 		struct table *table = document_add_table(&document, NULL, NULL);
+		const char *coverage =
+			coverage_describe(dataset, &dataset->events.at[i], &document.arena);
+		if (totals[i].samples && coverage)
+			table_add_remark(&document, table, "%s", coverage);
 		if (totals[i].samples)
 			provenance_add_caveats(&dataset->events.at[i], totals[i], &document, table);
 		vec_for_each(remark, &table->remarks)

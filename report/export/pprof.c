@@ -209,14 +209,14 @@ static void put_functions(struct profile *profile)
 	}
 }
 
-/* The period of a clock, a fault or a cycle counts no accesses, though its samples may have a
- * data_src. They are told by having no level. */
+/* Where the period counts operations, those that are no accesses are told by having no level. */
 static uint64_t value_of(const struct profile *profile, struct value_type type, size_t row)
 {
 	const struct event *event =
 		&profile->dataset->events.at[result_event(profile->result, row)];
 	struct tally tally = result_tally(profile->result, row);
-	bool access = place_level(*result_key(profile->result, row, KEY_LEVEL)) != LEVEL_UNKNOWN;
+	bool access = place_level(*result_key(profile->result, row, KEY_LEVEL)) != LEVEL_UNKNOWN &&
+		      period_gives_accesses(dataset_sampling(profile->dataset, event).unit);
 	const uint64_t values[MEASURE_COUNT] = { tally.samples, tally.weight,
 						 access ? tally.period : 0, tally.period,
 						 tally.cost };

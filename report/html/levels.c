@@ -1,6 +1,7 @@
 /* The events, the levels that served each, and the levels' latencies. */
 #include "report/html/gather.h"
 #include "report/query/statistics.h"
+#include "report/view/coverage.h"
 #include "report/view/provenance.h"
 
 static void add_events(const struct dataset *dataset, const struct result *result,
@@ -26,6 +27,9 @@ static void add_events(const struct dataset *dataset, const struct result *resul
 					       cell_integer(!!(event->columns & BIT(COL_STRIDE))),
 					       cell_integer(i == result_costliest_event(result)) });
 		remarks->remarks.len = 0;
+		const char *coverage = coverage_describe(dataset, event, &document->arena);
+		if (coverage)
+			table_add_remark(document, remarks, "%s", coverage);
 		provenance_add_caveats(event, total, document, remarks);
 		vec_for_each(remark, &remarks->remarks)
 			table_add_row(document, caveats,

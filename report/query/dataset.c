@@ -46,34 +46,46 @@ static uint64_t unshared_columns(const struct event *a, const struct event *b)
 	return (a->columns ^ b->columns) & (BIT(COL_WEIGHT1) | BIT(COL_PERIOD));
 }
 
-static size_t add_event(struct dataset *dataset, const struct event *event)
+static size_t add_event(struct dataset *dataset, const struct event *event,
+			struct event_sampling sampling)
 {
 	vec_for_each(known, &dataset->events) {
-		bool adds_up =
-			!unshared_columns(known, event) && known->min_latency == event->min_latency;
+		struct event_sampling its = dataset_sampling(dataset, known);
+		bool adds_up = !unshared_columns(known, event) &&
+			       known->min_latency == event->min_latency &&
+			       its.unit == sampling.unit && its.filters == sampling.filters;
 		if (are_namesakes(known, event) && (adds_up || event_is_dummy(event))) {
 			merge_event(known, event, event_is_dummy(event) ? NULL : dataset->notes);
 			return known - dataset->events.at;
 		}
 	}
 	vec_push(&dataset->events, *event);
+	vec_push(&dataset->samplings, sampling);
 	return dataset->events.len - 1;
 }
 
 static const char *distinct_name(struct dataset *dataset, const struct event *event)
 {
 	uint64_t lacking = 0;
-	bool thresholds_differ = false;
+	bool thresholds_differ = false, units_differ = false, filters_differ = false;
+	struct event_sampling own = dataset_sampling(dataset, event);
 	vec_for_each(other, &dataset->events) {
 		if (are_namesakes(event, other)) {
 			lacking |= unshared_columns(event, other) & other->columns;
 			thresholds_differ |= event->min_latency != other->min_latency;
+			units_differ |= own.unit != dataset_sampling(dataset, other).unit;
+			filters_differ |= event->min_latency == other->min_latency &&
+					  own.filters != dataset_sampling(dataset, other).filters;
 		}
 	}
 	SCOPED(buffer_deinit) struct buffer name = { 0 };
 	buffer_puts(&name, event->name);
 	if (thresholds_differ)
 		buffer_printf(&name, " (ldlat=%" PRIu64 ")", event->min_latency);
+	if (units_differ)
+		buffer_printf(&name, " (by %s)", period_unit_name(own.unit));
+	bits_for_each(filter, filters_differ ? own.filters : 0)
+		buffer_printf(&name, " (%s)", sample_filter_name(filter));
 	bits_for_each(column, lacking)
 		buffer_puts(&name, column == COL_PERIOD ? " (no periods)" : " (no latencies)");
 	return strset_keep(&dataset->names, buffer_str(&name));
@@ -89,7 +101,8 @@ static void tell_namesakes_apart(struct dataset *dataset)
 }
 
 struct recorded_event {
-	const struct event *event;
+	struct event event;
+	struct event_sampling sampling;
 	size_t place; /* in its file */
 	uint64_t *id;
 };
@@ -97,11 +110,13 @@ struct recorded_event {
 static int compare_events(const void *left, const void *right)
 {
 	const struct recorded_event *a = left, *b = right;
-	int order = COMPARE(a->place, b->place) ?: strcmp(a->event->name, b->event->name);
-	order = order ?: COMPARE(a->event->provenance, b->event->provenance);
-	order = order ?: COMPARE(b->event->columns, a->event->columns);
-	order = order ?: COMPARE(a->event->min_latency, b->event->min_latency);
-	return order ?: strcmp(a->event->model, b->event->model);
+	int order = COMPARE(a->place, b->place) ?: strcmp(a->event.name, b->event.name);
+	order = order ?: COMPARE(a->event.provenance, b->event.provenance);
+	order = order ?: COMPARE(a->sampling.unit, b->sampling.unit);
+	order = order ?: COMPARE(a->sampling.filters, b->sampling.filters);
+	order = order ?: COMPARE(b->event.columns, a->event.columns);
+	order = order ?: COMPARE(a->event.min_latency, b->event.min_latency);
+	return order ?: strcmp(a->event.model, b->event.model);
 }
 
 /* In the order in which they were recorded, whatever the order of the files. */
@@ -111,13 +126,20 @@ static void list_events(struct dataset *dataset)
 	vec_for_each(input, &dataset->inputs) {
 		const struct sideband *sideband = &input->trace->sideband;
 		input->event_ids = xcalloc(sideband->events.len, sizeof(*input->event_ids));
-		for (size_t i = 0; i < sideband->events.len; i++)
-			vec_push(&all, (struct recorded_event){ &sideband->events.at[i], i,
+		const struct machine *machine = &sideband->machine;
+		for (size_t i = 0; i < sideband->events.len; i++) {
+			struct event event = sideband->events.at[i];
+			struct event_sampling sampling = { sampler_of(machine, &event),
+							   event_period_unit(machine, &event),
+							   event_sample_filters(machine, &event) };
+			event.min_latency = event_min_latency(machine, &event);
+			vec_push(&all, (struct recorded_event){ event, sampling, i,
 								&input->event_ids[i] });
+		}
 	}
 	vec_sort(&all, compare_events);
 	vec_for_each(recorded, &all)
-		*recorded->id = add_event(dataset, recorded->event);
+		*recorded->id = add_event(dataset, &recorded->event, recorded->sampling);
 	vec_deinit(&all);
 	if (dataset->inputs.len > 1)
 		tell_namesakes_apart(dataset);
@@ -222,6 +244,7 @@ void dataset_close(struct dataset *dataset)
 	}
 	vec_deinit(&dataset->inputs);
 	vec_deinit(&dataset->events);
+	vec_deinit(&dataset->samplings);
 	strset_deinit(&dataset->names);
 	pthread_mutex_destroy(&dataset->lock);
 	free(dataset);

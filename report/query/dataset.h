@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 
+#include "decode/level/sampling.h"
 #include "decode/symbol/timeline.h"
 #include "fmt/trace.h"
 
@@ -36,9 +37,17 @@ struct dataset_options {
 	uint64_t time_quantum; /* of the key `time`, in nanoseconds; 0 is 100 ms */
 };
 
+/* What follows from an event together with the machine that recorded it. */
+struct event_sampling {
+	enum sampler sampler;
+	enum period_unit unit;
+	uint64_t filters; /* BIT() of each enum sample_filter */
+};
+
 struct dataset {
 	VEC(struct input) inputs;
-	VEC(struct event) events; /* `columns` has what any of the files has */
+	VEC(struct event) events;	      /* `columns` has what any of the files has */
+	VEC(struct event_sampling) samplings; /* of each of the events */
 	struct binary_set *binaries;
 	struct type_set *types;
 	struct notes *notes; /* borrowed */
@@ -61,6 +70,13 @@ const char *dataset_name(struct dataset *dataset, uint64_t id);
 static inline size_t dataset_index(const struct dataset *dataset, const struct input *input)
 {
 	return input - dataset->inputs.at;
+}
+
+/* `event` is one of the dataset's. */
+static inline struct event_sampling dataset_sampling(const struct dataset *dataset,
+						     const struct event *event)
+{
+	return dataset->samplings.at[event - dataset->events.at];
 }
 
 /* The sorted times at which an address may change its meaning. Made on the first call. */

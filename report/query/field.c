@@ -66,8 +66,8 @@ static const struct field fields[] = {
 	  .type = COLUMN_PERCENT, .value = overhead },
 	{ "samples", "Samples", "number of samples", SUM(samples) },
 	{ "weight", "Weight", "sum of the latencies, in cycles", SUM(weight) },
-	{ "period", "Period", "estimated number of accesses", SUM(period) },
-	{ "cost", "Cost", "estimated cycles of all those accesses", SUM(cost) },
+	{ "period", "Period", "sum of the periods: the accesses, operations or cycles that the event counts", SUM(period) },
+	{ "cost", "Cost", "latency times period: estimated cycles, where the period counts accesses", SUM(cost) },
 
 	STATISTICS("", "", "local_weight"),
 	STATISTICS("weight_", "Weight ", "local_weight"),

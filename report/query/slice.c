@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "decode/level/data_src.h"
+#include "decode/level/dialect.h"
 #include "decode/level/power7.h"
 
 struct memo {
@@ -131,16 +132,23 @@ static uint64_t data_src_on_power7(struct slice *slice, size_t row, uint64_t rec
 
 const uint64_t *slice_data_src(struct slice *slice)
 {
-	const struct batch *batch = slice->batch;
-	bool from_mmcra = batch->col[COL_MMCRA] && is_power7(&slice_sideband(slice)->machine);
-	if (batch->col[COL_DATA_SRC] && !from_mmcra)
-		return batch->col[COL_DATA_SRC];
 	struct slice_caches *caches = slice->caches;
-	for (size_t i = 0; !caches->has_data_src && i < slice->rows; i++) {
-		uint64_t recorded = batch_value(batch, COL_DATA_SRC, i, DATA_SRC_NOTHING);
-		caches->data_src[i] =
-			from_mmcra ? data_src_on_power7(slice, i, recorded) : recorded;
-	}
+	if (caches->has_data_src)
+		return caches->data_src;
+	const struct batch *batch = slice->batch;
+	const struct sideband *sideband = slice_sideband(slice);
+	const struct event *event = &sideband->events.at[batch->event];
+	const uint64_t *raw = batch->col[COL_DATA_SRC];
+	if (raw && event->provenance == FROM_SIMULATOR)
+		return raw;
+	if (raw)
+		dialect_translate(dialect_of(&sideband->machine, event), raw, slice->rows,
+				  caches->data_src);
+	for (size_t i = 0; !raw && i < slice->rows; i++)
+		caches->data_src[i] = DATA_SRC_NOTHING;
+	if (batch->col[COL_MMCRA] && is_power7(&sideband->machine))
+		for (size_t i = 0; i < slice->rows; i++)
+			caches->data_src[i] = data_src_on_power7(slice, i, caches->data_src[i]);
 	caches->has_data_src = true;
 	return caches->data_src;
 }

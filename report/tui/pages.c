@@ -1,6 +1,7 @@
 /* The pages of text. Each is a document, as a view would print it. */
 #include "report/analysis/advice.h"
 #include "report/tui/screen.h"
+#include "report/view/coverage.h"
 #include "report/view/provenance.h"
 
 static void write_help(struct document *document)
@@ -23,6 +24,10 @@ static void write_help(struct document *document)
 static struct table *add_warnings(const struct browser *browser, struct document *document)
 {
 	struct table *table = document_add_table(document, NULL, "Warnings");
+	const char *coverage = coverage_describe(browser->invocation->dataset,
+						 browser_event(browser), &document->arena);
+	if (coverage)
+		table_add_remark(document, table, "%s", coverage);
 	if (browser_total(browser).samples)
 		provenance_add_caveats(browser_event(browser), browser_total(browser), document,
 				       table);
@@ -41,9 +46,10 @@ size_t screen_count_warnings(const struct screen *screen)
 static void write_info(const struct browser *browser, struct document *document)
 {
 	provenance_describe(browser->invocation, browser->zooms.at[0].pane->result, document);
-	document_add_table(
-		document, NULL,
-		provenance_event_title(browser_event(browser), browser_total(browser), document));
+	document_add_table(document, NULL,
+			   provenance_event_title(browser->invocation->dataset,
+						  browser_event(browser), browser_total(browser),
+						  document));
 	struct table *warnings = add_warnings(browser, document);
 	if (!warnings->remarks.len)
 		warnings->title = "There are no warnings.";

@@ -300,7 +300,7 @@ static void add_legend(const struct dataset *dataset, const struct result *resul
 				  "an earlier one may have caused them",
 				  human_count(skid).text, human_count(shown).text, event->name);
 		table_add_remark(document, table, "%s",
-				 provenance_event_title(event, span.total, document));
+				 provenance_event_title(dataset, event, span.total, document));
 		provenance_add_caveats(event, span.total, document, table);
 	}
 }

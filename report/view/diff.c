@@ -1,4 +1,5 @@
 /* What changed between two recordings. */
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -15,6 +16,8 @@ enum { SAME_SOURCE, SAME_MODEL, SAME_EVENTS, SAME_CPU, ASPECTS };
 #define MOST_LOST 0.01
 #define MOST_NAMES_LOST 0.1
 
+#define UNLIKE_PERIODS "an event's periods count different things in the two traces"
+
 static const char *const side_names[SIDES] = { "old", "new" };
 
 struct diff {
@@ -23,6 +26,8 @@ struct diff {
 	struct comparison comparison;
 	struct document document;
 	const char *aspects[SIDES][ASPECTS];
+	enum measure
+		count;	/* what the first columns hold: accesses, or for people also the period */
 	bool lost_many; /* samples, while a side was recorded */
 };
 
@@ -60,6 +65,10 @@ static void describe_side(struct diff *diff, enum side side, const struct invoca
 		buffer_printf(&events, "%s%s", events.len ? " and " : "", event->name);
 		if (event->min_latency)
 			buffer_printf(&events, " above %" PRIu64 " cycles", event->min_latency);
+		bits_for_each(filter,
+			      dataset_sampling(opened->dataset, event).filters &
+				      ~(BIT(SAMPLED_SLOW_LOADS) | BIT(SAMPLED_SLOW_OPERATIONS)))
+			buffer_printf(&events, " (%s)", sample_filter_name(filter));
 		aspects[SAME_SOURCE] = provenance_name(event->provenance);
 		aspects[SAME_MODEL] = arena_strdup(arena, event->model);
 	}
@@ -90,6 +99,8 @@ static void warn_of_unlike_sides(const struct diff *diff)
 {
 	static const char *const what[ASPECTS] = { "sources", "simulated models", "events",
 						   "CPUs" };
+	if (diff->comparison.unlike_periods)
+		notes_add(diff->invocation->notes, UNLIKE_PERIODS ", so no change is given");
 	for (size_t i = 0; i < ASPECTS; i++) {
 		if (!str_eq(diff->aspects[OLD][i], diff->aspects[NEW][i])) {
 			notes_add(diff->invocation->notes,
@@ -125,6 +136,8 @@ static const char *verdict_of(const struct comparison *comparison, const struct 
 	enum measure measure = comparison_measure(comparison);
 	if (isnan(compared_change(row, measure)))
 		measure = MEASURE_ACCESSES;
+	if (isnan(compared_change(row, measure)))
+		measure = MEASURE_PERIOD;
 	if (!comparison_sums(comparison, row, measure))
 		return NULL;
 	return !compared_differs(row, measure)	   ? "noise"
@@ -147,31 +160,41 @@ static double share_of(const struct comparison *comparison, const struct compare
 {
 	enum measure measure = comparison_measure(comparison);
 	double whole = comparison->total.estimates[measure][side].value;
-	if (!whole || (measure == MEASURE_ACCESSES && comparison->unlike_events))
+	if (!whole || (measure != MEASURE_COST && comparison->unlike_events))
 		return NAN;
 	return 100 * estimate_of(comparison, row, measure, side) / whole;
+}
+
+typedef VEC(struct cell) cell_vec;
+
+static void add_measure(const struct comparison *comparison, const struct compared *row,
+			enum measure measure, cell_vec *cells)
+{
+	vec_push(cells, cell_number(estimate_of(comparison, row, measure, OLD)));
+	vec_push(cells, cell_number(estimate_of(comparison, row, measure, NEW)));
+	vec_push(cells, cell_number(comparison_sums(comparison, row, measure)
+					    ? compared_change(row, measure)
+					    : NAN));
 }
 
 static void add_row(struct diff *diff, struct table *table, const struct compared *row)
 {
 	const struct comparison *comparison = &diff->comparison;
-	VEC(struct cell) cells = { 0 };
+	cell_vec cells = { 0 };
 	vec_push(&cells, cell_text(row->event ? row->event : "Total"));
 	for (size_t i = 0; i < diff->selection.key_count; i++)
 		vec_push(&cells,
 			 cell_text(row->event ? row->labels[diff->selection.keys[i].index] : ""));
-	for (enum measure measure = 0; measure < MEASURES; measure++) {
-		vec_push(&cells, cell_number(estimate_of(comparison, row, measure, OLD)));
-		vec_push(&cells, cell_number(estimate_of(comparison, row, measure, NEW)));
-		vec_push(&cells, cell_number(comparison_sums(comparison, row, measure)
-						     ? compared_change(row, measure)
-						     : NAN));
-	}
+	/* People see the period where accesses would stand. New columns for scripts come last. */
+	add_measure(comparison, row, diff->count, &cells);
+	add_measure(comparison, row, MEASURE_COST, &cells);
 	vec_push(&cells, cell_text(verdict_of(comparison, row)));
 	for (enum side side = 0; side < SIDES; side++) {
 		vec_push(&cells, cell_integer(row->samples[side]));
 		vec_push(&cells, cell_number(share_of(comparison, row, side)));
 	}
+	add_measure(comparison, row, MEASURE_PERIOD, &cells);
+	vec_push(&cells, cell_text(comparison_unit(comparison, row)));
 	table_add_row(&diff->document, table, cells.at);
 	vec_deinit(&cells);
 }
@@ -185,10 +208,15 @@ static struct table *add_table(struct diff *diff, const char *name, bool for_peo
 		table_add_column(table, diff->selection.keys[i].name,
 				 diff->selection.query.keys[diff->selection.keys[i].index]->heading,
 				 COLUMN_TEXT);
+	struct arena *arena = &diff->document.arena;
+	const char *unit = diff->count == MEASURE_ACCESSES ? "accesses" : comparison_unit(&diff->comparison, &diff->comparison.total) ?: "periods";
+	const char *heading = arena_printf(arena, "%c%s", toupper(*unit), unit + 1);
 	const struct table_column columns[] = {
-		{ "old_accesses", costs ? NULL : "Old accesses", COLUMN_INTEGER },
-		{ "new_accesses", costs ? NULL : "New accesses", COLUMN_INTEGER },
-		{ "accesses_change", costs ? "Accesses" : "Change", COLUMN_PERCENT },
+		{ "old_accesses", costs ? NULL : arena_printf(arena, "Old %s", unit),
+		  COLUMN_INTEGER },
+		{ "new_accesses", costs ? NULL : arena_printf(arena, "New %s", unit),
+		  COLUMN_INTEGER },
+		{ "accesses_change", costs ? heading : "Change", COLUMN_PERCENT },
 		{ "old_cost", costs ? "Old cost" : NULL, COLUMN_INTEGER },
 		{ "new_cost", costs ? "New cost" : NULL, COLUMN_INTEGER },
 		{ "cost_change", costs ? "Change" : NULL, COLUMN_PERCENT },
@@ -197,12 +225,17 @@ static struct table *add_table(struct diff *diff, const char *name, bool for_peo
 		{ "old_share", NULL, COLUMN_PERCENT },
 		{ "new_samples", NULL, COLUMN_INTEGER },
 		{ "new_share", NULL, COLUMN_PERCENT },
+		{ "old_period", NULL, COLUMN_INTEGER },
+		{ "new_period", NULL, COLUMN_INTEGER },
+		{ "period_change", NULL, COLUMN_PERCENT },
+		{ "period_unit", NULL, COLUMN_TEXT },
 	};
 	table_add_columns(table, columns, ARRAY_LEN(columns));
 	if (for_people)
 		table_add_remark(&diff->document, table,
-				 "Accesses and cost (%scycles) are estimates for the whole run. A "
+				 "%s and cost (%scycles) are estimates for the whole run. A "
 				 "change within three standard errors of sampling is noise.",
+				 heading,
 				 str_eq(diff->aspects[NEW][SAME_SOURCE], "simulated") ? "modelled "
 										      : "");
 	return table;
@@ -213,6 +246,9 @@ static void add_tables(struct diff *diff)
 	const struct settings *settings = diff->invocation->settings;
 	const struct comparison *comparison = &diff->comparison;
 	bool for_people = settings->format == FORMAT_TABLE;
+	bool has_accesses = comparison_sums(comparison, &comparison->total, MEASURE_ACCESSES) ||
+			    comparison_measure(comparison) == MEASURE_ACCESSES;
+	diff->count = for_people && !has_accesses ? MEASURE_PERIOD : MEASURE_ACCESSES;
 	struct table *table = add_table(diff, for_people ? NULL : "total", for_people);
 	add_row(diff, table, &comparison->total);
 	if (!for_people)
@@ -239,6 +275,11 @@ static const char *doubt(const struct diff *diff, enum measure measure)
 {
 	const struct comparison *comparison = &diff->comparison;
 	const struct compared *total = &comparison->total;
+	if (comparison->unlike_periods)
+		return UNLIKE_PERIODS;
+	if (measure == MEASURE_ACCESSES && !comparison_knows(comparison, measure) &&
+	    comparison_knows(comparison, MEASURE_PERIOD))
+		return "the periods count no accesses: use 'period' to compare what they do count";
 	if (!comparison_knows(comparison, measure))
 		return measure == MEASURE_COST ? "a trace gives no latencies or no periods"
 					       : "a trace gives no periods";

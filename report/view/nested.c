@@ -79,8 +79,9 @@ static void add_event(const struct invocation *invocation, const struct selectio
 {
 	const struct event *event = &invocation->dataset->events.at[index];
 	struct tally total = result_span(tree->results[0], index).total;
-	struct table *table =
-		document_add_table(document, NULL, provenance_event_title(event, total, document));
+	struct table *table = document_add_table(
+		document, NULL,
+		provenance_event_title(invocation->dataset, event, total, document));
 	struct nested *nested = table->context = arena_alloc(&document->arena, sizeof(*nested));
 	*nested = (struct nested){ .dataset = invocation->dataset,
 				   .tree = tree,

@@ -49,8 +49,8 @@ static void add_levels(const struct overview *overview, const struct event *even
 		       struct tally total, const bin_vec *places, struct tally known)
 {
 	struct document *document = overview->document;
-	struct table *table =
-		document_add_table(document, NULL, provenance_event_title(event, total, document));
+	struct table *table = document_add_table(
+		document, NULL, provenance_event_title(overview->dataset, event, total, document));
 	table_add_column(table, NULL, "Level", COLUMN_TEXT);
 	table_add_column(table, NULL, "Samples", COLUMN_INTEGER);
 	table_add_column(table, NULL, "Share", COLUMN_PERCENT);

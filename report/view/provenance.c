@@ -6,16 +6,12 @@
 #include "base/human.h"
 #include "base/text.h"
 #include "report/query/sweep.h"
+#include "report/view/coverage.h"
 
 enum {
 	ENOUGH_SAMPLES = 1000, /* for shares good to about 3 points */
-	L1_LATENCY = 4,	       /* a threshold below this hides no load */
 	LONGEST_COMMAND = 170,
 };
-
-#define HIDDEN_LOADS                                                                             \
-	"ldlat=%" PRIu64 " hid the fast loads: only slower ones were sampled, so these are not " \
-	"shares of all loads. Record with --ldlat 3 to see them all."
 
 static const struct {
 	const char *name, *meaning;
@@ -177,15 +173,26 @@ static void note_times(const struct invocation *invocation)
 				  (double)input->times.last / 1e9);
 }
 
-/* People get these among the facts and remarks. */
-static void note_for_scripts(const struct invocation *invocation, const struct result *result)
+/* People get it among the facts, and scripts among the notes too. */
+static void describe_coverage(const struct invocation *invocation, const struct result *result,
+			      struct document *document)
 {
-	provenance_note_losses(invocation);
-	vec_for_each(event, &invocation->dataset->events)
-		if (result && event->min_latency >= L1_LATENCY &&
-		    result_span(result, event - invocation->dataset->events.at).rows)
-			notes_add(invocation->notes, "%s: " HIDDEN_LOADS, event->name,
-				  event->min_latency);
+	const struct dataset *dataset = invocation->dataset;
+	SCOPED(buffer_deinit) struct buffer all = { 0 };
+	vec_for_each(event, &dataset->events) {
+		const char *text = coverage_describe(dataset, event, &document->arena);
+		if (!text || (result && result_rows(result) &&
+			      !result_span(result, event - dataset->events.at).rows))
+			continue;
+		struct cell cell =
+			cell_text(arena_printf(&document->arena, "%s: %s", event->name, text));
+		cell.tone = TONE_CAUTION;
+		document_add_fact(document, NULL, "Sampled", cell);
+		put_item(&all, " ", cell.text);
+		if (invocation->settings->format != FORMAT_TABLE)
+			notes_add(invocation->notes, "%s", cell.text);
+	}
+	document_add_fact(document, "sampled", NULL, cell_text_if_any(buffer_str(&all)));
 }
 
 void provenance_describe(const struct invocation *invocation, const struct result *result,
@@ -200,8 +207,9 @@ void provenance_describe(const struct invocation *invocation, const struct resul
 		document_add_fact(document, "filter", "Filter",
 				  cell_text((const char *)invocation->filter.description.data));
 	describe_samples(invocation->dataset, result, document);
+	describe_coverage(invocation, result, document);
 	if (invocation->settings->format != FORMAT_TABLE)
-		note_for_scripts(invocation, result);
+		provenance_note_losses(invocation);
 	if (result && !result_rows(result) && invocation->dataset->filter)
 		provenance_note_no_samples(invocation);
 }
@@ -262,13 +270,16 @@ void provenance_note_gaps(const struct invocation *invocation, const struct resu
 	}
 }
 
-const char *provenance_event_title(const struct event *event, struct tally total,
-				   struct document *document)
+const char *provenance_event_title(const struct dataset *dataset, const struct event *event,
+				   struct tally total, struct document *document)
 {
 	SCOPED(buffer_deinit) struct buffer title = { 0 };
 	buffer_printf(&title, "%s: %s sample%s", event->name, human_count(total.samples).text,
 		      plural(total.samples));
-	if (total.weight)
+	if (total.weight && total.period &&
+	    !period_gives_accesses(dataset_sampling(dataset, event).unit))
+		buffer_puts(&title, "; overhead is the share of latency times period");
+	else if (total.weight)
 		buffer_printf(&title, "; overhead is the share of %s %s %s",
 			      total.period ? "an estimated" : "their",
 			      human_count(tally_cycles(total)).text, latency_unit(event));
@@ -290,8 +301,6 @@ void provenance_add_caveats(const struct event *event, struct tally total,
 			"Too few samples to trust: a share may be off by %.0f points. Record for "
 			"longer, or with a smaller -c.",
 			ceil(WIDEST_MARGIN / sqrt((double)MAX(total.samples, 1))));
-	if (event->min_latency >= L1_LATENCY)
-		table_add_remark(document, table, HIDDEN_LOADS, event->min_latency);
 	const char *term = strstr(event->name, "ldlat=");
 	uint64_t named = term ? strtoull(term + strlen("ldlat="), NULL, 0) : event->min_latency;
 	if (named != event->min_latency && (named | ALIAS_LDLAT) == event->min_latency)

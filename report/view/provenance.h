@@ -7,8 +7,9 @@
 /* "hardware", "software", "simulated" or "unknown". */
 const char *provenance_name(enum provenance provenance);
 
-/* Adds the facts: files, source, machine, command, samples and losses. `result` is any query's over
- * all samples; with NULL, samples are not counted. What CSV has no room for goes to the notes. */
+/* Adds the facts: files, source, machine, command, samples, losses, and what events leave out.
+ * `result` is any query's over all samples; with NULL, samples are not counted. What CSV has no
+ * room for goes to the notes. */
 void provenance_describe(const struct invocation *invocation, const struct result *result,
 			 struct document *document);
 
@@ -22,8 +23,8 @@ void provenance_note_no_samples(const struct invocation *invocation);
 void provenance_note_gaps(const struct invocation *invocation, const struct result *result);
 
 /* "NAME: 1,234 samples, ...", in the document's arena. */
-const char *provenance_event_title(const struct event *event, struct tally total,
-				   struct document *document);
+const char *provenance_event_title(const struct dataset *dataset, const struct event *event,
+				   struct tally total, struct document *document);
 /* Adds the reasons, if any, not to take the event's shares at face value. */
 void provenance_add_caveats(const struct event *event, struct tally total,
 			    struct document *document, struct table *table);

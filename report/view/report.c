@@ -48,7 +48,8 @@ static void add_tables(const struct invocation *invocation, const struct selecti
 		if (!span.rows)
 			continue;
 		struct table *table = document_add_table(
-			document, "rows", provenance_event_title(event, span.total, document));
+			document, "rows",
+			provenance_event_title(dataset, event, span.total, document));
 		size_t rows = rows_above(result, span, settings->percent_limit);
 		add_columns(listing_create(document, table, dataset, result, span.first, rows),
 			    selection, settings->format, span.total.weight);

@@ -7,6 +7,7 @@ import perfdata
 NEOVERSE_N1, AMPERE_ONE = 0x410FD0C0, 0xC00FAC30
 PMU_TYPE, TIMESTAMPS, PHYSICAL = 8, 1, 2
 RETIRED, L1, L1_REFILL, TLB, TLB_WALK, LLC, LLC_MISS, REMOTE = 2, 4, 8, 16, 32, 256, 512, 1024
+L2, L2_MISS, MODIFIED, RECENTLY_FETCHED, SNOOPED = (1 << bit for bit in range(19, 24))
 LOAD, STORE, ATOMIC, OTHER, BRANCH = b"\x49\x00", b"\x49\x01", b"\x49\x06", b"\x48\x00", b"\x4a\x01"
 TRUNCATED, PARTIAL, COLLISION = 1, 4, 8
 TICK, TIME_ZERO = 40, 1000  # nanoseconds
@@ -20,7 +21,8 @@ def operation(ticks=None, *, kind=LOAD, pc=0x401000, level=0, addr=0x500000, phy
               events=RETIRED, source=None, context=None):
     """The packets of one sampled operation. Those whose value is None are left out."""
     packets = [(0xB0, "Q", pc & (1 << 56) - 1 | level << 61 | 1 << 63), (0x64, "I", context), (0x99, "H", 3),
-               (0x98, "H", latency), (0x52, "H", events), (kind[0], "B", kind[1]), (0xB2, "Q", addr),
+               (0x98, "H", latency), (0x62, "I", events) if events >> 16 else (0x52, "H", events),
+               (kind[0], "B", kind[1]), (0xB2, "Q", addr),
                (0xB3, "Q", phys and phys | 1 << 63), (0x43, "B", source), (0x71, "Q", ticks)]
     body = b"".join(struct.pack("<B" + size, header, value) for header, size, value in packets if value is not None)
     return body + (b"\x01" if ticks is None else b"")
@@ -29,7 +31,8 @@ def operation(ticks=None, *, kind=LOAD, pc=0x401000, level=0, addr=0x500000, phy
 class Writer(perfdata.Writer):
     """A recording of one SPE event. `cores` gives each CPU's MIDR, in the layout of perf 6.13."""
 
-    def __init__(self, path, *, midr=NEOVERSE_N1, config=TIMESTAMPS, kind=4, cores=None, short_counter=None, **options):
+    def __init__(self, path, *, midr=NEOVERSE_N1, config=TIMESTAMPS, kind=4, cores=None, short_counter=None,
+                 known_events=None, **options):
         sample_type = perfdata.IDENTIFIER | perfdata.IP | perfdata.TID | perfdata.TIME | perfdata.CPU
         super().__init__(path, [("arm_spe_0//", config)], sample_type=sample_type, arch="aarch64",
                          cpuid=f"0x{midr:016x}", **options)
@@ -38,7 +41,8 @@ class Writer(perfdata.Writer):
         self.record(79, 0, self.pack("5QBB6x", 21, TICK << 21, TIME_ZERO, cycles, mask, 1, bool(mask)))
         words = [2, 4, PMU_TYPE, len(cores)] if cores else [PMU_TYPE, 1]
         for cpu, core in enumerate(cores or ()):
-            words += [0x1010101010101010, cpu, 3, core, PMU_TYPE, 256]
+            values = [core, PMU_TYPE, 256] + ([] if known_events is None else [known_events])
+            words += [0x1010101010101010, cpu, len(values), *values]
         self.record(70, 0, self.pack(f"II{len(words)}Q", kind, 0, *words))
 
     def packets(self, data, cpu=0, tid=-1, gap=0):

@@ -13,7 +13,7 @@ static bool owns(const struct sysfs *host UNUSED, const struct sysfs_pmu *pmu)
 
 static void choose(const struct planning *planning, const struct sysfs_pmu *pmu, str_vec *events)
 {
-	family_add(planning, pmu, "", events);
+	family_add(planning, pmu, sysfs_has_term(pmu, "cnt_ctl") ? "cnt_ctl=1" : "", events);
 }
 
 /* The hardware cannot tell modes apart. Newer kernels can drop samples by mode afterwards. */
@@ -54,6 +54,9 @@ static struct error *adjust(const struct planning *planning, struct draft *draft
 {
 	family_round_period(planning, draft, LEAST_PERIOD, PERIOD_STEP);
 	TRY(adjust_modes(draft));
+	/* Else the period counts cycles, and operations that follow a stall are favoured. */
+	if (!draft->unit_chosen && sysfs_has_term(draft->pmu, "cnt_ctl"))
+		TRY(sysfs_set_term(draft->pmu, "cnt_ctl", 1, &draft->event.attr));
 	return sysfs_has_term(draft->pmu, "ldlat") ? adjust_latency(planning, draft) : NULL;
 }
 

@@ -52,6 +52,7 @@ static struct error *adjust(const struct planning *planning, struct draft *draft
 	family_round_period(planning, draft, sysfs_capability(pmu, "min_interval", PERIOD_STEP),
 			    PERIOD_STEP);
 	draft->event.aux = true;
+	draft->event.known_events = sysfs_capability(pmu, "event_filter", 0);
 	draft->types = (sysfs_get_term(pmu, "load_filter", attr) ? ACCESS_LOAD : 0) |
 		       (sysfs_get_term(pmu, "store_filter", attr) ? ACCESS_STORE : 0);
 	TRY(adjust_fields(planning, draft));

@@ -1,0 +1,88 @@
+#include "decode/level/dialect.h"
+
+#include <linux/perf_event.h>
+
+#include "decode/level/cpu_model.h"
+#include "decode/level/data_src.h"
+#include "decode/level/sampling.h"
+
+enum { ZEN3_FAMILY = 0x19, LAST_MODEL_WITH_ERRATUM = 0xf };
+enum { REGION_MMIO = 7 };
+
+#define FLAG(name) PERF_MEM_S(LVL, name)
+#define NUMBER(name) PERF_MEM_S(LVLNUM, name)
+#define REMOTE PERF_MEM_S(REMOTE, REMOTE)
+#define ALL_FLAGS (UINT64_C(0x3fff) << PERF_MEM_LVL_SHIFT)
+/* Older headers lack these fields. */
+#define HOPS(count) (((count) + UINT64_C(1)) << 43)
+#define ALL_HOPS (UINT64_C(7) << 43)
+#define ALL_REGIONS (UINT64_C(0x1f) << 46)
+
+enum dialect dialect_of(const struct machine *machine, const struct event *event)
+{
+	if (event_is_atom_stores(machine, event))
+		return DIALECT_ATOM_STORES;
+	if (sampler_of(machine, event) != SAMPLER_IBS)
+		return DIALECT_COMMON;
+	struct amd_model cpu = machine_amd_model(machine);
+	return !cpu.family || (cpu.family == ZEN3_FAMILY && cpu.model <= LAST_MODEL_WITH_ERRATUM)
+		       ? DIALECT_IBS_L2_UNSURE
+		       : DIALECT_IBS;
+}
+
+static uint64_t with_level(uint64_t word, uint64_t level)
+{
+	return (word & ~(ALL_FLAGS | NUMBER(NA) | REMOTE | ALL_HOPS)) | level;
+}
+
+static uint64_t translate_common(uint64_t word)
+{
+	uint64_t flags = word & ALL_FLAGS, snoop = data_src_aspect(word, ASPECT_SNOOP);
+	place_t place = data_src_place(word);
+	enum level level = place_level(place);
+	/* Before Zen 4: the L3, or another core that shares it. Zen 4 calls both L3. */
+	if (flags == (FLAG(L3) | FLAG(REM_CCE1) | FLAG(HIT)) && !(word & REMOTE))
+		return with_level(word, FLAG(L3) | NUMBER(L3) | FLAG(HIT));
+	/* Crestmont: a line that was forwarded, or found modified, was in a cache. */
+	if ((level == LEVEL_REMOTE_RAM || level == LEVEL_REMOTE) &&
+	    snoop & (SNOOP_HITM | SNOOP_FWD))
+		return with_level(word, NUMBER(ANY_CACHE) | FLAG(HIT) | REMOTE | (word & ALL_HOPS));
+	/* perf's words for SPE: another chip, of which the CPU does not tell cache from RAM. */
+	if (word & REMOTE &&
+	    (place_missed(place) || (flags & FLAG(REM_CCE1) && snoop == SNOOP_PEER)))
+		return with_level(word, FLAG(NA) | NUMBER(NA) | REMOTE);
+	/* Diamond Rapids and Nova Lake give a device's registers the level RAM. */
+	if (data_src_aspect(word, ASPECT_REGION) == REGION_MMIO)
+		return with_level(word, FLAG(IO) | FLAG(HIT));
+	return word;
+}
+
+/* IBS always tells a hit in L1 or L2, but gives sources beyond them for loads only, and not for all
+ * of those. Under the erratum, a software prefetch without a source may have hit L2. */
+static uint64_t translate_ibs(uint64_t word, bool l2_unsure)
+{
+	uint64_t op = data_src_aspect(word, ASPECT_OP), flags = word & ALL_FLAGS & ~FLAG(HIT);
+	if (place_level(data_src_place(word)) == LEVEL_UNKNOWN)
+		return with_level(word, FLAG(MISS) | (op == OP_LOAD && l2_unsure
+							      ? FLAG(L1) | NUMBER(L1)
+							      : FLAG(L2) | NUMBER(L2)));
+	/* Linux 6.1 gives only the flags for another CCX of this node, and for one of another. */
+	if (!(word & ALL_HOPS) && (flags == FLAG(REM_CCE1) || flags == FLAG(REM_CCE2)))
+		return word | REMOTE | HOPS(flags == FLAG(REM_CCE2));
+	return word;
+}
+
+void dialect_translate(enum dialect dialect, const uint64_t *raw, size_t count, uint64_t *plain)
+{
+	/* Most words have none of these bits, and need no closer look. */
+	const uint64_t unusual = REMOTE | FLAG(REM_CCE1) | ALL_REGIONS;
+	const bool ibs = dialect == DIALECT_IBS || dialect == DIALECT_IBS_L2_UNSURE;
+	for (size_t i = 0; i < count; i++) {
+		uint64_t word = raw[i];
+		if (ibs && word & (OP_LOAD | OP_STORE) && !(word & FLAG(L1)))
+			word = translate_ibs(word, dialect == DIALECT_IBS_L2_UNSURE);
+		else if (dialect == DIALECT_ATOM_STORES && word & OP_LOAD)
+			word = (word & ~(uint64_t)OP_LOAD) | OP_STORE;
+		plain[i] = word & unusual && word != VALUE_UNKNOWN ? translate_common(word) : word;
+	}
+}

@@ -28,7 +28,9 @@ struct count count_unknown(const char *event)
 			       .scale = NAN,
 			       .coverage = NAN,
 			       .noise = NAN,
+			       .run_time = NAN,
 			       .sources = NAN,
+			       .events = NAN,
 			       .samples = NAN,
 			       .sum = NAN };
 }
@@ -75,7 +77,7 @@ struct total {
 	bool given;	/* the input has this sum already */
 	size_t counted; /* parts with a value */
 	size_t wanted;	/* those, and the parts that waited for a counter in vain */
-	double value, weighted, coverage; /* sums over the parts */
+	double value, by_events, by_samples, coverage; /* sums over the parts */
 };
 
 struct totals {
@@ -113,6 +115,8 @@ static void add_part(struct total *total, const struct count *part, enum axis ax
 	}
 	if (total->counted) {
 		count->noise = NAN;
+		count->run_time += part->run_time;
+		count->events += part->events;
 		count->samples += part->samples;
 		count->sum += part->sum;
 		count->sources = axis == OVER_PLACES ? count->sources + part->sources
@@ -121,7 +125,8 @@ static void add_part(struct total *total, const struct count *part, enum axis ax
 		*count = *part;
 	}
 	total->value += part->value;
-	total->weighted += part->value * part->samples;
+	total->by_events += part->value * part->events;
+	total->by_samples += part->value * part->samples;
 	total->coverage += part->coverage;
 	total->counted++;
 	total->wanted++;
@@ -142,8 +147,9 @@ static struct count total_count(const struct total *total)
 	count.coverage = total->coverage / total->wanted;
 	count.value = total->value;
 	if (count.is_latency)
-		count.value = count.samples > 0 ? total->weighted / count.samples
-						: total->value / total->counted;
+		count.value = count.events > 0	  ? total->by_events / count.events
+			      : count.samples > 0 ? total->by_samples / count.samples
+						  : total->value / total->counted;
 	return count;
 }
 
@@ -156,6 +162,8 @@ static void sum_sets(const struct count_set *parts, size_t len, enum axis axis,
 	rowmap_init(&totals.index, 3, 0);
 	for (size_t i = 0; i < len; i++)
 		vec_for_each(part, &parts[i].counts) {
+			if (axis == OVER_PLACES && part->is_nested)
+				continue;
 			struct total *total = find_total(&totals, part, i + 1);
 			if (axis == OVER_PLACES && !strcasecmp(part->event, "duration_time"))
 				keep_longest(total, part);

@@ -23,13 +23,17 @@ struct count {
 	double scale;	 /* one counted event, in `unit`: 1e-6 for task-clock in msec */
 	double coverage; /* the share of the time for which it had a counter, from 0 to 1 */
 	double noise;	 /* the standard error of the mean of repeated runs, as a share of it */
+	double run_time; /* for how long it had a counter, in ns, where saved output says */
 	double sources;	 /* the PMU instances summed into it */
 	/* Of an event that is in several groups: the metrics that this one's is for, separated by
 	 * commas. May be NULL. */
 	const char *metrics;
-	/* `value` is then the mean of `samples` retire latencies, which add up to `sum`. */
+	/* Its place lies inside another that has this event, so a sum over places leaves it out. */
+	bool is_nested;
+	/* `value` is then the mean retire latency of so many `events`. It comes from `samples` of
+	 * them, whose latencies add up to `sum`. */
 	bool is_latency;
-	double samples, sum;
+	double events, samples, sum;
 };
 
 /* The times are among the counts, as the events duration_time, user_time and system_time, in ns. */

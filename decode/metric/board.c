@@ -1,6 +1,7 @@
 #include "decode/metric/board.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <strings.h>
 
 #include "base/encoding.h"
@@ -42,6 +43,32 @@ static struct count_parameter *find_parameter(struct pmu_catalog *catalog, const
 	return NULL;
 }
 
+static bool has_word(const char *name, const char *words)
+{
+	const char *last = strrchr(name, '_');
+	return spelling_is_listed(words, ';', last ? last + 1 : name);
+}
+
+/* What a parameter must be, going by its name and unit, if `value` is not that. Else NULL. */
+static const char *unmet_demand(const char *name, const char *text, double value)
+{
+	if (spelling_is_listed("smt_on;core_wide;has_pmem;target_cpu", ';', name))
+		return value == 0 || value == 1 ? NULL : "a switch, and must be on, off, 1 or 0";
+	if (spelling_is_listed("num_cores;num_cpus;num_cpus_online;num_dies;num_packages;slots;"
+			       "source_count;aggr_nr",
+			       ';', name))
+		return value >= 1 && value == trunc(value)
+			       ? NULL
+			       : "a count, and must be a whole number above 0";
+	if (str_ends(name, "hz") || has_word(name, "freq;frequency;clock;clk") ||
+	    strcasestr(text, "hz"))
+		return value > 0 ? NULL : "a frequency, and must be above 0";
+	if (str_starts(name, "num_") ||
+	    has_word(name, "bytes;bits;width;size;channels;ns;us;ms;seconds"))
+		return value >= 0 ? NULL : "an amount, and cannot be negative";
+	return NULL;
+}
+
 static struct error *set_parameter(struct board *board, const char *spelt, const char *text)
 {
 	struct pmu_catalog *catalog = board->catalog;
@@ -56,6 +83,9 @@ static struct error *set_parameter(struct board *board, const char *spelt, const
 		return error_new(ERR_FORMAT,
 				 "%s has its unit in its name: give a bare number, not '%s'", name,
 				 text);
+	const char *demand = unmet_demand(name, text, value);
+	if (demand)
+		return error_new(ERR_FORMAT, "%s is %s, not '%s'", name, demand, text);
 	struct count_parameter *old = find_parameter(catalog, name);
 	if (old && old->value != value && strset_find(&board->given, name) != STRSET_ABSENT)
 		return error_new(ERR_FORMAT, "%s is set twice, to %.15g and to %.15g", name,
@@ -169,7 +199,8 @@ static struct error *read_json(struct board *board, const char *path, const char
 		for (size_t i = 0; i < record->count; i++) {
 			const struct json_field *field = &record->fields[i];
 			struct error *err = set_parameter(board, field->key, field->text);
-			if (err && (isdigit((uint8_t)*field->text) || str_ends(field->key, "_hz")))
+			if (err && (isdigit((uint8_t)field->text[*field->text == '-']) ||
+				    str_ends(field->key, "_hz")))
 				return error_wrap(err, "%s", path);
 			error_free(err);
 		}

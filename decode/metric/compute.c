@@ -231,7 +231,7 @@ void formula_visit(struct metric_selection *s, struct formula *formula, step_vis
 		const struct slot *slot = &formula->slots[i];
 		if (slot->matters && slot->metric)
 			formula_visit(s, &slot->metric->value, visit, context);
-		else if (slot->matters)
+		if (slot->matters)
 			visit(context, &formula->steps.at[i], slot);
 	}
 }

@@ -3,16 +3,41 @@
 #include "decode/metric/selection.h"
 
 #define MAX_REASONS 4
+/* How far a share may leave 0 to 1 by rounding, and by counters that start a little apart. */
+#define SHARE_SLACK 0.001
 
 struct evidence {
 	str_vec reasons;
 	double coverage;
 	bool has_default;
+	const struct node *impossible; /* the first impossible share that it comes from, or NULL */
 };
+
+static bool is_no_share(struct range share)
+{
+	return share.high < -SHARE_SLACK || share.low > 1 + SHARE_SLACK;
+}
+
+static bool is_impossible(const struct node *node, struct range value)
+{
+	const struct metric_entry *entry = node->entry;
+	double scale = entry->scale / 100;
+	return (*entry->unit == '%' || str_starts(entry->unit, "percent")) && scale > 0 &&
+	       is_no_share((struct range){ value.low * scale, value.high * scale });
+}
+
+static void find_impossible(void *context, const struct expr_step *step UNUSED,
+			    const struct slot *slot)
+{
+	const struct node **found = context;
+	if (!*found && slot->metric && is_impossible(slot->metric, slot->value))
+		*found = slot->metric;
+}
 
 static void gather(void *context, const struct expr_step *step, const struct slot *slot)
 {
 	struct evidence *evidence = context;
+	find_impossible(&evidence->impossible, step, slot);
 	if (slot->event && step->op == EXPR_NAME) {
 		evidence->coverage = fmin(evidence->coverage, slot->event->reading.coverage);
 		evidence->has_default |= slot->event->reading.is_default;
@@ -38,10 +63,12 @@ static void add_clause(struct buffer *note, const char *text)
 }
 
 static const char *explain(struct metric_selection *s, const struct node *node,
-			   const struct metric_result *result, const str_vec *reasons)
+			   const struct metric_result *result, const str_vec *reasons,
+			   const char *doubt)
 {
 	SCOPED(buffer_deinit) struct buffer note = { 0 };
 	add_clause(&note, node->value.fault);
+	add_clause(&note, doubt);
 	for (size_t i = 0; i < MIN(reasons->len, MAX_REASONS); i++)
 		add_clause(&note, reasons->at[i]);
 	if (reasons->len > MAX_REASONS)
@@ -97,6 +124,39 @@ static const struct event_use *lacking_event(const struct node *node)
 	return step->op == EXPR_NUMBER && step->number == 0 ? event : NULL;
 }
 
+/* Withholds the verdict where an impossible share would decide it. Returns why, or NULL. `source`
+ * is one that the value comes from. */
+static const char *doubt(struct metric_selection *s, struct node *node, struct range value,
+			 const struct node *source, struct metric_result *result)
+{
+	const char *why = NULL;
+	/* A remainder has its own note. */
+	bool is_odd_part = is_no_share(range_of(result->share)) && !node->overlaps &&
+			   !(node->is_remainder && result->share < 0);
+	if (is_impossible(node, value) || is_odd_part)
+		why = selection_text(
+			s, "this cannot be right, as a share lies between 0 and 100%%: %s",
+			result->coverage < 1
+				? "its events were counted at different times"
+				: "the formula or its parameters do not fit these counts");
+	else if (source && result->status != METRIC_MISSING)
+		why = selection_text(
+			s, "this cannot be right, as it comes from %s, which is outside 0 to 100%%",
+			source->entry->name);
+	result->is_impossible = why != NULL;
+	if (!why && result->verdict != VERDICT_NONE) {
+		s->visit++;
+		formula_visit(s, &node->threshold, find_impossible, &source);
+		if (source)
+			why = selection_text(
+				s, "no verdict, as its threshold uses %s, which cannot be right",
+				source->entry->name);
+	}
+	if (why)
+		result->verdict = VERDICT_NONE;
+	return why;
+}
+
 static struct metric_result evaluate(struct metric_selection *s, struct node *node)
 {
 	selection_use_group(s, node->entry->name);
@@ -138,7 +198,8 @@ static struct metric_result evaluate(struct metric_selection *s, struct node *no
 				: evidence.has_default ? METRIC_DEFAULT
 						       : METRIC_OK;
 	}
-	result.note = explain(s, node, &result, &evidence.reasons);
+	const char *why = doubt(s, node, value, evidence.impossible, &result);
+	result.note = explain(s, node, &result, &evidence.reasons, why);
 	vec_deinit(&evidence.reasons);
 	return result;
 }

@@ -50,11 +50,6 @@ bool pmu_is_hybrid(const char *pmu)
 	return str_eq(pmu, "cpu_core") || str_eq(pmu, "cpu_atom") || str_eq(pmu, "cpu_lowpower");
 }
 
-static bool is_core(const char *pmu)
-{
-	return str_eq(pmu, "cpu") || pmu_is_hybrid(pmu) || (*pmu && pmu_name_matches("", pmu));
-}
-
 static void set_term(term_vec *terms, const char *key, uint64_t value)
 {
 	vec_for_each(term, terms)
@@ -191,6 +186,17 @@ static const char *cut_modifiers(char *text, struct arena *arena, bool *is_laten
 	}
 }
 
+/* On a hybrid CPU, perf spells EVENT:u as pmu/EVENT:u/. This makes that pmu/EVENT/u. */
+static void move_modifiers_out(char *text)
+{
+	char *open = strchr(text, '/'), *close = strrchr(text, '/');
+	char *colon = open != close ? memrchr(open, ':', close - open) : NULL;
+	if (!colon || colon + 1 + strspn(colon + 1, EVENT_MODIFIERS) != close)
+		return;
+	*colon = '/';
+	memmove(close, close + 1, strlen(close));
+}
+
 static bool is_raw(const char *name)
 {
 	const char *digits = name + (str_starts(name, "r0x") ? 3 : 1);
@@ -203,14 +209,14 @@ static const char *identify(struct event_name *event, const char *context,
 {
 	const char *name = event->name, *pmu = event->pmu;
 	const struct generic_event *generic = generic_event_named(name);
-	if (generic && (!*pmu || is_core(pmu) || generic->type == PERF_TYPE_SOFTWARE)) {
+	if (generic && (!*pmu || pmu_is_core(pmu) || generic->type == PERF_TYPE_SOFTWARE)) {
 		event->name = generic->name;
 		event->is_known = true;
 		return generic->type == PERF_TYPE_SOFTWARE ? "software" : "cpu";
 	}
 	event->is_time = spelling_is_listed(times, ';', name);
 	event->is_known = event->is_time || !*name || spelling_is_listed(sysfs_events, ';', name) ||
-			  strchr(name, ':') || (*pmu && !is_core(pmu));
+			  strchr(name, ':') || (*pmu && !pmu_is_core(pmu));
 	for (size_t i = 0; i < ARRAY_LEN(core_prefixes); i++)
 		if (str_starts(name, core_prefixes[i])) {
 			event->is_known = true;
@@ -228,7 +234,7 @@ static const char *identify(struct event_name *event, const char *context,
 		return str_eq(name, "slots") ? "cpu" : "";
 	event->is_known = true;
 	event->alias = spelling_lower(arena, entry->alias);
-	return !*entry->pmu || is_core(entry->pmu) ? "cpu" : spelling_lower(arena, entry->pmu);
+	return !*entry->pmu || pmu_is_core(entry->pmu) ? "cpu" : spelling_lower(arena, entry->pmu);
 }
 
 static void encode(struct event_name *event, const term_vec *extra,
@@ -241,7 +247,7 @@ static void encode(struct event_name *event, const term_vec *extra,
 		read_terms(event->entry->terms, arena, &terms);
 	vec_for_each(term, extra)
 		set_term(&terms, term->key, term->value);
-	if (is_core(event->home))
+	if (pmu_is_core(event->home))
 		pack_raw_code(&terms, catalog->model && str_starts(catalog->model, "amd"));
 	event->code = arena_printf(arena, "/%s", spell_terms(&terms, arena));
 	vec_deinit(&terms);
@@ -258,6 +264,7 @@ void event_name_parse(const char *text, const char *pmu, bool is_count,
 		*bracket = 0;
 	}
 	pmu = out->context = spelling_lower(arena, pmu);
+	move_modifiers_out(head);
 	const char *modifiers = cut_modifiers(head, arena, &out->is_latency);
 	out->privileges = read_privileges(modifiers);
 
@@ -311,8 +318,8 @@ static bool same_home(const char *wanted, const char *counted)
 {
 	if (!*wanted || !*counted || str_eq(wanted, counted))
 		return true;
-	if (is_core(wanted) || is_core(counted))
-		return is_core(wanted) && is_core(counted) &&
+	if (pmu_is_core(wanted) || pmu_is_core(counted))
+		return pmu_is_core(wanted) && pmu_is_core(counted) &&
 		       (str_eq(wanted, "cpu") || str_eq(counted, "cpu"));
 	return pmu_name_matches(wanted, counted);
 }

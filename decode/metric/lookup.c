@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 #include "decode/metric/selection.h"
 #include "decode/metric/spelling.h"
+#include "fmt/perf/generic.h"
 
 /* perf prints these scaled and does not say by how much, but the kernel fixes it. */
 static const struct {
@@ -213,6 +214,32 @@ static double sources_of(const struct count *count, const struct event_name *nam
 	return is_instance || is_single ? 1 : NAN;
 }
 
+/* Whether the program hardly ran on a kind of core, going by the events that were counted both
+ * there and on another kind. A sum can then do without that kind. */
+static bool is_idle_kind(const struct metric_selection *s, const char *pmu)
+{
+	const double negligible = 0.01;
+	const struct count *counts = s->set->counts.at;
+	bool has_counts = false, is_compared = false;
+	for (size_t i = 0; i < s->counted.len; i++) {
+		const struct event_name *own = s->counted.at[i];
+		if (!str_eq(own->pmu, pmu) || own->is_latency || !(counts[i].value > 0))
+			continue;
+		has_counts = true;
+		for (size_t j = 0; j < s->counted.len; j++) {
+			const struct event_name *other = s->counted.at[j];
+			if (str_eq(other->pmu, pmu) || !pmu_is_core(other->pmu) ||
+			    other->is_latency || !str_eq(other->name, own->name) ||
+			    isnan(counts[j].value))
+				continue;
+			if (counts[i].value > negligible * counts[j].value)
+				return false;
+			is_compared = true;
+		}
+	}
+	return is_compared || !has_counts;
+}
+
 static void add_up(struct metric_selection *s, const struct event_name *wanted,
 		   const u64_vec *chosen, struct reading *out)
 {
@@ -227,8 +254,7 @@ static void add_up(struct metric_selection *s, const struct event_name *wanted,
 		if (!has_value(count, wanted)) {
 			out->note = selection_text(s, "%s was not %s", count->event,
 						   is_refused ? "supported" : "counted");
-			/* A program need not run on both kinds of core. */
-			is_whole &= pmu_is_hybrid(name->pmu);
+			is_whole &= pmu_is_core(name->pmu) && is_idle_kind(s, name->pmu);
 			continue;
 		}
 		double scale = scale_of(count, name);

@@ -54,7 +54,9 @@ struct metric_result {
 	enum metric_status status;
 	double value, value_max; /* after ScaleUnit; equal unless bounded, and NAN if missing */
 	enum metric_verdict verdict;
-	double coverage; /* the least of its events'; NAN if not known */
+	bool is_impossible; /* it is a share outside 0 to 100%, or comes from one: it has no verdict
+			     */
+	double coverage;    /* the least of its events'; NAN if not known */
 	/* For people: what is missing, which default was used, why a remainder is negative. */
 	const char *note;
 

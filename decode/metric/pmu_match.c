@@ -6,6 +6,7 @@
 
 #include "decode/metric/catalog.h"
 #include "decode/metric/spelling.h"
+#include "fmt/perf/generic.h"
 
 #define UNCORE "uncore_"
 
@@ -61,9 +62,7 @@ static const char *without_uncore(const char *name)
 bool pmu_name_matches(const char *pattern, const char *name)
 {
 	if (!*pattern)
-		return !*name || str_eq(name, "cpu") || str_eq(name, "cpu_core") ||
-		       str_eq(name, "cpu_atom") || str_eq(name, "cpu_lowpower") ||
-		       str_starts(name, "armv") || str_starts(name, "apple_");
+		return !*name || pmu_is_core(name);
 	pattern = without_uncore(pattern);
 	name = without_uncore(name);
 	size_t len = strcspn(pattern, ",");

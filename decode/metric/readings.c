@@ -12,7 +12,7 @@
 #define ALL_CPUS VALUE_UNKNOWN
 
 enum { LATENCY_EVENT, LATENCY_INTERVAL, LATENCY_CPU, LATENCY_KEYS };
-enum { LATENCY_SAMPLES, LATENCY_SUM, LATENCY_VALUES };
+enum { LATENCY_SAMPLES, LATENCY_SUM, LATENCY_EVENTS, LATENCY_COST, LATENCY_VALUES };
 
 void reckoning_init(struct reckoning *reckoning, const struct sideband *sideband)
 {
@@ -54,20 +54,19 @@ static bool times_samples(const struct counting *counting)
 	return counting->interval && counting->start != VALUE_UNKNOWN;
 }
 
-static void add_latencies(struct reckoning *reckoning, const uint64_t *key, uint64_t samples,
-			  uint64_t sum)
+static void add_latencies(struct reckoning *reckoning, const uint64_t *key, const uint64_t *more)
 {
 	uint64_t *totals = rowmap_at(&reckoning->latencies, key);
-	totals[LATENCY_SAMPLES] += samples;
-	totals[LATENCY_SUM] += sum;
+	for (size_t i = 0; i < LATENCY_VALUES; i++)
+		totals[i] += more[i];
 }
 
 static void add_sample(struct reckoning *reckoning, size_t event, size_t interval, uint64_t cpu,
-		       uint64_t latency)
+		       const uint64_t *sums)
 {
-	add_latencies(reckoning, (uint64_t[]){ event, interval, ALL_CPUS }, 1, latency);
+	add_latencies(reckoning, (uint64_t[]){ event, interval, ALL_CPUS }, sums);
 	if (cpu != ALL_CPUS)
-		add_latencies(reckoning, (uint64_t[]){ event, interval, cpu }, 1, latency);
+		add_latencies(reckoning, (uint64_t[]){ event, interval, cpu }, sums);
 }
 
 void reckoning_add_samples(struct reckoning *reckoning, const struct batch *batch, size_t first)
@@ -83,13 +82,18 @@ void reckoning_add_samples(struct reckoning *reckoning, const struct batch *batc
 			continue;
 		uint64_t cpu =
 			counting.by_cpu ? batch_value(batch, COL_CPU, row, ALL_CPUS) : ALL_CPUS;
-		add_sample(reckoning, batch->event, WHOLE_RUN, cpu, latency);
+		uint64_t period = batch_value(batch, COL_PERIOD, row, VALUE_UNKNOWN);
+		period = period && period != VALUE_UNKNOWN ? period : 1;
+		const uint64_t sums[LATENCY_VALUES] = { [LATENCY_SAMPLES] = 1,
+							[LATENCY_SUM] = latency,
+							[LATENCY_EVENTS] = period,
+							[LATENCY_COST] = period * latency };
+		add_sample(reckoning, batch->event, WHOLE_RUN, cpu, sums);
 		if (times_samples(&counting)) {
 			uint64_t time = MAX(batch_value(batch, COL_TIME, row, 0), counting.start) -
 					counting.start;
 			add_sample(reckoning, batch->event,
-				   vec_first_from(&reckoning->ends, &time, compare_u64), cpu,
-				   latency);
+				   vec_first_from(&reckoning->ends, &time, compare_u64), cpu, sums);
 		}
 		reckoning->has_latencies |= latency != 0;
 	}
@@ -272,10 +276,14 @@ static void sum_latency(struct summing *summing, size_t index)
 	}
 	count->samples = (double)samples + (isnan(count->samples) ? 0 : count->samples);
 	count->sum = (double)sum + (isnan(count->sum) ? 0 : count->sum);
-	if (count->samples > 0) {
-		count->state = COUNT_OK;
-		count->value = count->sum / count->samples;
-	}
+	if (!samples)
+		return;
+	/* Several events may give one count. */
+	bool is_first = count->state != COUNT_OK;
+	double cost = (double)totals[LATENCY_COST] + (is_first ? 0 : count->value * count->events);
+	count->events = (double)totals[LATENCY_EVENTS] + (is_first ? 0 : count->events);
+	count->value = cost / count->events;
+	count->state = COUNT_OK;
 }
 
 void reckoning_sum(const struct reckoning *reckoning, size_t interval, struct counts *counts)
@@ -363,12 +371,13 @@ void reckoning_close(struct reckoning *reckoning)
 	for (size_t i = 0, count = reckoning->latencies.len; reckoning->ends.len && i < count;
 	     i++) {
 		const uint64_t *key = rowmap_key(&reckoning->latencies, i);
-		const uint64_t *totals = rowmap_values(&reckoning->latencies, i);
+		uint64_t totals[LATENCY_VALUES]; /* a copy, as adding may move the rows */
+		memcpy(totals, rowmap_values(&reckoning->latencies, i), sizeof(totals));
 		if (key[LATENCY_INTERVAL] == reckoning->ends.len)
 			add_latencies(reckoning,
 				      (uint64_t[]){ key[LATENCY_EVENT], reckoning->ends.len - 1,
 						    key[LATENCY_CPU] },
-				      totals[LATENCY_SAMPLES], totals[LATENCY_SUM]);
+				      totals);
 	}
 }
 
@@ -424,8 +433,8 @@ struct error *readings_count(const struct trace *trace, struct counts *counts)
 
 	enum column column;
 	if (retire_column(sideband, &column))
-		TRY(trace_scan(trace, BIT(column) | BIT(COL_TIME) | BIT(COL_CPU), take_samples,
-			       &reckoning));
+		TRY(trace_scan(trace, BIT(column) | BIT(COL_TIME) | BIT(COL_CPU) | BIT(COL_PERIOD),
+			       take_samples, &reckoning));
 	reckoning_close(&reckoning);
 	reckoning_describe(&reckoning, counts);
 	reckoning_sum_all(&reckoning, counts);

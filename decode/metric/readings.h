@@ -1,5 +1,5 @@
 /* Counts from a trace: its counters' raw readings, scaled and summed, and the mean retire latency
- * of each event whose samples have one.
+ * of each event whose samples have one, weighted by their periods.
  *
  * Each descriptor is scaled for multiplexing before any sum. The whole run is scaled from its own
  * totals, so that an interval in which an event had no counter leaves no hole in it. */
@@ -18,8 +18,8 @@ struct reckoning {
 	const struct sideband *sideband;      /* borrowed; its readings are not looked at */
 	VEC(struct counter_reading) readings; /* in order of time */
 	u64_vec ends;			      /* of the intervals */
-	struct rowmap latencies; /* event, interval or WHOLE_RUN, CPU or all -> samples, sum */
-	bool has_latencies;	 /* some sample's was not 0, so the CPU does give them */
+	struct rowmap latencies;	      /* event, interval or WHOLE_RUN, CPU or all -> sums */
+	bool has_latencies; /* some sample's was not 0, so the CPU does give them */
 };
 
 #define WHOLE_RUN SIZE_MAX

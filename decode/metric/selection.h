@@ -115,7 +115,7 @@ unsigned node_instances(struct metric_selection *s, const struct node *node);
 struct range formula_compute(struct metric_selection *s, struct node *node,
 			     struct formula *formula);
 typedef void step_visitor(void *context, const struct expr_step *step, const struct slot *slot);
-/* Visits the steps that decided a computed formula, and those of the metrics that it uses. While
+/* Visits the steps that decided a computed formula, each metric after its own steps. While
  * planning, those are all that might. A formula is visited once for each value of s->visit. */
 void formula_visit(struct metric_selection *s, struct formula *formula, step_visitor *visit,
 		   void *context);

@@ -105,6 +105,8 @@ static void add_metric_rows(const struct sheet *sheet, struct notes *notes)
 			table_add_row(sheet->document, table, cells);
 			if (result->status == METRIC_MISSING && is_whole(set))
 				notes_add(notes, "%s is missing: %s", result->name, result->note);
+			else if (result->is_impossible && is_whole(set))
+				notes_add(notes, "%s: %s", result->name, result->note);
 		}
 	}
 }
@@ -300,7 +302,9 @@ static void show_metric(const struct sheet *sheet, struct table *table, const st
 			percent_if(!isnan(result->share), "", result->share).text,
 			partial_coverage(result->status == METRIC_MISSING ? 1 : result->coverage)
 				.text,
-			result->status == METRIC_OK ? "" : metric_statuses[result->status],
+			result->is_impossible	      ? "cannot be right"
+			: result->status == METRIC_OK ? ""
+						      : metric_statuses[result->status],
 			result->verdict == VERDICT_FLAGGED ? "flagged"
 			: result->verdict == VERDICT_FINE  ? "fine"
 							   : "",

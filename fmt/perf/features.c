@@ -3,6 +3,7 @@
 #include "base/parse.h"
 #include "fmt/perf/abi.h"
 #include "fmt/perf/header.h"
+#include "fmt/perf/simpleperf.h"
 
 /* Ends the section. */
 static void pass_limit(struct perf_header *header, struct cursor *in, struct error *limit)
@@ -159,7 +160,7 @@ static void take_pmu_names(struct perf_header *header, struct cursor *in)
 			*rowmap_at(&names, &type) = name;
 	}
 	vec_for_each(event, &header->sideband->events) {
-		const uint64_t *name = rowmap_get(&names, &event->type);
+		const uint64_t *name = rowmap_get(&names, &(uint64_t){ perf_pmu_type(event) });
 		if (name)
 			event->pmu = strings->strings.at[*name];
 	}
@@ -203,6 +204,7 @@ static const struct section {
 	[FEATURE_PMU_MAPPINGS] = { "PMU names", .take = take_pmu_names },
 	[FEATURE_CACHE] = { "cache description", .take = take_line_size },
 	[FEATURE_CLOCK_DATA] = { "clock data", .take = take_wall_clock },
+	[FEATURE_SIMPLEPERF_META_INFO] = { "simpleperf notes", .take = simpleperf_take_meta_info },
 };
 
 bool perf_header_uses_feature(uint64_t feature)
@@ -221,9 +223,12 @@ void perf_header_skip_feature(struct perf_header *header, uint64_t feature, stru
 void perf_header_add_feature(struct perf_header *header, uint64_t feature, struct cursor in)
 {
 	/* In a pipe, an empty feature past the recorder's last one ends the list. */
-	header->unknown_features += feature > FEATURE_LAST_KNOWN && cursor_left(&in);
-	if (!perf_header_uses_feature(feature) || !cursor_left(&in))
+	if (!cursor_left(&in))
 		return;
+	if (!perf_header_uses_feature(feature)) {
+		header->unknown_features += feature > FEATURE_LAST_KNOWN;
+		return;
+	}
 	const struct section *section = &sections[feature];
 	if (section->take) {
 		section->take(header, &in);

@@ -14,8 +14,7 @@ static const uint64_t fixed_fields[] = {
 	SAMPLE_DATA_PAGE_SIZE,	SAMPLE_CODE_PAGE_SIZE,
 };
 
-/* Where the field is in the body; for 0, where the body ends. */
-static size_t offset_of(uint64_t sample_type, uint64_t field)
+size_t perf_field_offset(uint64_t sample_type, uint64_t field)
 {
 	size_t offset = 0;
 	for (size_t i = 0; i < ARRAY_LEN(fixed_fields) && !(fixed_fields[i] & field); i++)
@@ -28,7 +27,7 @@ size_t perf_fixed_sample_size(const struct perf_layout *layout)
 	uint64_t others = layout->sample_type & SAMPLE_KNOWN_BITS;
 	for (size_t i = 0; i < ARRAY_LEN(fixed_fields); i++)
 		others &= ~fixed_fields[i];
-	return others ? 0 : offset_of(layout->sample_type, 0);
+	return others ? 0 : perf_field_offset(layout->sample_type, 0);
 }
 
 /* A column is some bits of the 64-bit word at an offset in the record. */
@@ -45,7 +44,7 @@ static struct extract bytes_of(size_t offset, unsigned first, unsigned size, boo
 
 static struct extract locate(enum column column, uint64_t type, bool big_endian)
 {
-	size_t offset = PERF_HEADER_BYTES + offset_of(type, perf_column_fields[column]);
+	size_t offset = PERF_HEADER_BYTES + perf_field_offset(type, perf_column_fields[column]);
 	switch (column) {
 	case COL_MODE: /* the low bits of the header's misc */
 		return (struct extract){ 0, bytes_of(0, 4, 2, big_endian).shift, 3 };

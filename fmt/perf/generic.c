@@ -46,3 +46,9 @@ const struct generic_event *generic_event_coded(uint64_t type, uint64_t config)
 			return &generic_events[i];
 	return NULL;
 }
+
+bool pmu_is_core(const char *name)
+{
+	return str_eq(name, "cpu") || str_starts(name, "cpu_") || str_starts(name, "armv") ||
+	       str_starts(name, "apple_");
+}

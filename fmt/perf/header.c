@@ -5,8 +5,6 @@
 #include "fmt/perf/abi.h"
 #include "fmt/perf/generic.h"
 
-enum { EVENT_UPDATE_NAME = 2 };
-
 void perf_header_init(struct perf_header *header, struct trace *trace, struct perf_decoder *decoder)
 {
 	struct sideband *sideband = &trace->sideband;
@@ -59,6 +57,8 @@ void perf_header_add_event(struct perf_header *header, struct cursor attr, struc
 
 	event.precise_ip = attr_flag(flags, attr.big_endian, ATTR_PRECISE_IP, 2);
 	layout.sample_id_all = attr_flag(flags, attr.big_endian, ATTR_SAMPLE_ID_ALL, 1);
+	layout.inherit = attr_flag(flags, attr.big_endian, ATTR_INHERIT, 1);
+	layout.backward = attr_flag(flags, attr.big_endian, ATTR_WRITE_BACKWARD, 1);
 	if (attr_flag(flags, attr.big_endian, ATTR_FREQ, 1))
 		event.frequency = rate;
 	else
@@ -104,6 +104,11 @@ bool perf_header_add_record(struct perf_header *header, const struct perf_record
 		return take_attr_record(header, in);
 	case RECORD_EVENT_UPDATE:
 		return take_event_update(header, in);
+	case RECORD_THREAD_MAP: {
+		uint64_t threads = cursor_u64(&in);
+		header->whole_cpus = threads == 1 && (uint32_t)cursor_u64(&in) == UINT32_MAX;
+		return !in.overrun;
+	}
 	case RECORD_BUILD_ID:
 		return perf_header_add_build_id(header, record);
 	case RECORD_FEATURE: {
@@ -116,10 +121,18 @@ bool perf_header_add_record(struct perf_header *header, const struct perf_record
 	}
 }
 
+uint64_t perf_pmu_type(const struct event *event)
+{
+	bool generic = event->type == PERF_TYPE_HARDWARE || event->type == PERF_TYPE_HW_CACHE;
+	return generic && event->config >> 32 ? event->config >> 32 : event->type;
+}
+
 /* For a file that lacks its feature sections, as a killed recorder leaves it. */
 static const char *name_from_attr(const struct event *event, struct arena *arena)
 {
-	const struct generic_event *generic = generic_event_coded(event->type, event->config);
+	const struct generic_event *generic = generic_event_coded(
+		event->type,
+		perf_pmu_type(event) == event->type ? event->config : (uint32_t)event->config);
 	if (generic)
 		return generic->name;
 	if (event->type == PERF_TYPE_RAW)

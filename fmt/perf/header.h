@@ -11,6 +11,7 @@ struct perf_header {
 	struct sideband *sideband; /* the trace's */
 	struct perf_decoder *decoder;
 	uint32_t cpu_count;
+	bool whole_cpus;	   /* CPUs were measured, and not tasks */
 	uint64_t unknown_features; /* how many were skipped */
 	struct error *excess;	   /* the limit that the section in hand has passed */
 	struct error *refusal;	   /* the first limit that was passed, for the reader to take */
@@ -36,6 +37,9 @@ bool perf_header_add_record(struct perf_header *header, const struct perf_record
 
 /* Fills in what depends on several parts: columns, provenance, build IDs, losses. */
 void perf_header_finish(struct perf_header *header);
+
+/* The number of the event's PMU. On a hybrid CPU, a generic event has that in its config. */
+uint64_t perf_pmu_type(const struct event *event);
 
 /* One entry of the build-ID table, which has the form of a record in both forms of the file. */
 bool perf_header_add_build_id(struct perf_header *header, const struct perf_record *record);

@@ -7,6 +7,9 @@
 enum {
 	TRAILER = 48, /* the most that sample_id_all appends */
 	ANY = UINT16_MAX,
+	/* No later version will get this far: the kernel and perf each add about one type a year.
+	 */
+	TYPE_LIMIT = 256,
 };
 
 /* Far more than the fastest sampling loses in a day. */
@@ -46,7 +49,7 @@ static const struct shape {
 	[RECORD_AUX_OUTPUT_HW_ID] = { 8, TRAILER, TAIL_NONE },
 	[RECORD_CALLCHAIN_DEFERRED] = { 16, ANY, TAIL_WORDS },
 	[RECORD_ATTR] = { PERF_ATTR_SIZE_VER0, ANY, TAIL_UNKNOWN },
-	[RECORD_TRACING_DATA] = { 4, 4, TAIL_NONE },
+	[RECORD_TRACING_DATA] = { 4, ANY, TAIL_NONE },
 	[RECORD_BUILD_ID] = { 28, ANY, TAIL_NAME },
 	[RECORD_FINISHED_ROUND] = { 0, 0, TAIL_NONE },
 	[RECORD_AUXTRACE] = { 40, 0, TAIL_NONE },
@@ -64,11 +67,17 @@ bool perf_known_type(uint32_t type)
 	       (type >= RECORD_ATTR && type <= RECORD_LAST_TOOL);
 }
 
+bool perf_simpleperf_type(uint32_t type)
+{
+	return type >= SIMPLEPERF_RECORD_FIRST && type <= SIMPLEPERF_RECORD_LAST;
+}
+
 bool perf_starts_with_record(struct cursor in)
 {
 	uint32_t type = cursor_u32(&in);
-	cursor_u16(&in);
-	return perf_known_type(type) && cursor_u16(&in) >= PERF_HEADER_BYTES;
+	uint16_t misc = cursor_u16(&in);
+	return (perf_known_type(type) || (perf_simpleperf_type(type) && !misc)) &&
+	       cursor_u16(&in) >= PERF_HEADER_BYTES;
 }
 
 /* What is left of a sample's body after the fields that we know, and whether its event has others.
@@ -119,10 +128,14 @@ bool perf_plausible_other(const struct perf_record *record)
 {
 	struct cursor in = record->body;
 	struct shape shape = shape_of(record->type);
-	if (!record->type || record->type >= PERF_TYPE_LIMIT ||
+	/* Another tool's record has no CPU mode, unlike one of the kernel's whose type was hit. */
+	if (!record->type || (record->type >= TYPE_LIMIT && record->misc) ||
 	    (record->type <= RECORD_LAST_KERNEL && in.size % 4) || in.size < shape.fixed ||
 	    in.size - shape.fixed > shape.more)
 		return false;
+	/* Early versions of simpleperf keep the data inside the record, padded to 64 bytes. */
+	if (record->type == RECORD_TRACING_DATA && in.size > PERF_WORD)
+		return in.size - sizeof(uint32_t) - cursor_u32(&in) < 64;
 	if (record->type == PERF_RECORD_LOST)
 		cursor_u64(&in); /* the ID */
 	else if (record->type != PERF_RECORD_LOST_SAMPLES)

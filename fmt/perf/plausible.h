@@ -8,10 +8,10 @@
 
 #include "fmt/perf/record.h"
 
-/* No later version will get this far: the kernel and perf each add about one type a year. */
-enum { PERF_TYPE_LIMIT = 256 };
-
+/* The kernel's and perf's. */
 bool perf_known_type(uint32_t type);
+bool perf_simpleperf_type(uint32_t type);
+/* Whether a header of one of those comes next. */
 bool perf_starts_with_record(struct cursor in);
 bool perf_plausible_sample(const struct perf_decoder *decoder, const struct perf_record *record);
 /* Of a record that is no sample: whether its type may exist, and can have this size and content. */

@@ -19,6 +19,7 @@ struct perf_reader {
 	bool big_endian;
 	struct perf_decoder decoder;
 	struct deferred_chains deferred;
+	struct growth growth;
 	perf_block_vec blocks;
 	struct auxtrace aux; /* its blocks are numbered after the others */
 };
@@ -91,8 +92,9 @@ static void take_feature_bits(struct cursor *in, uint64_t bits[FEATURE_BITS / 64
 	}
 }
 
-/* The sections are listed at `index`, right after the data. */
-static struct error *read_features(struct perf_survey *survey, const uint64_t *bits, uint64_t index)
+/* The sections are listed at `index`, right after the data. One may hold `more` records. */
+static struct error *read_features(struct perf_survey *survey, const uint64_t *bits, uint64_t index,
+				   struct section *more)
 {
 	const struct trace *trace = survey->trace;
 	SCOPED(buffer_deinit) struct buffer bytes = { 0 };
@@ -110,7 +112,9 @@ static struct error *read_features(struct perf_survey *survey, const uint64_t *b
 				  "%s is cut after its samples: event names, build IDs or facts "
 				  "about the machine are missing",
 				  trace->path);
-		} else if (feature > FEATURE_LAST_KNOWN) {
+		} else if (feature == FEATURE_SIMPLEPERF_INIT_MAP) {
+			*more = section;
+		} else if (feature > FEATURE_LAST_KNOWN && !perf_header_uses_feature(feature)) {
 			survey->header->unknown_features++;
 		} else if (section.size > LARGEST_SECTION) {
 			perf_header_skip_feature(survey->header, feature,
@@ -195,6 +199,7 @@ static struct error *read_file_form(struct perf_survey *survey, struct cursor *i
 	if (header_size >= PERF_FILE_HEADER_BYTES)
 		take_feature_bits(in, features);
 
+	struct section more = { 0 };
 	uint64_t present = data.offset < trace->bytes ? trace->bytes - data.offset : 0;
 	if (!data.size)
 		notes_add_loss(
@@ -211,9 +216,10 @@ static struct error *read_file_form(struct perf_survey *survey, struct cursor *i
 			human_count(data.size).text,
 			100.0 * (double)(data.size - present) / (double)data.size);
 	else
-		TRY(read_features(survey, features, data.offset + data.size));
+		TRY(read_features(survey, features, data.offset + data.size, &more));
 	uint64_t size = data.size ? MIN(data.size, present) : present;
 	TRY(perf_survey_records(survey, reader->fd, data.offset, data.offset + size));
+	TRY(perf_survey_records(survey, reader->fd, more.offset, more.offset + more.size));
 	return features[0] & BIT(FEATURE_DIR_FORMAT) ? read_parts(survey) : NULL;
 }
 
@@ -223,10 +229,13 @@ static struct error *open_trace(struct trace *trace, int fd)
 	reader->fd = fd;
 	perf_decoder_init(&reader->decoder);
 	deferred_init(&reader->deferred);
+	growth_init(&reader->growth);
 	auxtrace_init(&reader->aux);
 	reader->inflater.outer_expansion = trace->expansion;
 	SCOPED(perf_header_deinit) struct perf_header header;
 	perf_header_init(&header, trace, &reader->decoder);
+	SCOPED(perf_counters_deinit) struct perf_counters counters;
+	perf_counters_init(&counters);
 
 	SCOPED(buffer_deinit) struct buffer start = { 0 };
 	TRY(file_read_at(fd, 0, PERF_FILE_HEADER_BYTES, &start));
@@ -238,6 +247,8 @@ static struct error *open_trace(struct trace *trace, int fd)
 				      .big_endian = in.big_endian,
 				      .blocks = &reader->blocks,
 				      .deferred = &reader->deferred,
+				      .growth = &reader->growth,
+				      .counters = &counters,
 				      .inflater = &reader->inflater,
 				      .aux = &reader->aux };
 	uint64_t header_size = cursor_u64(&in);
@@ -251,8 +262,14 @@ static struct error *open_trace(struct trace *trace, int fd)
 		return error_new(ERR_FORMAT, "it is cut or damaged before its list of events");
 	perf_survey_report(&survey);
 	perf_header_finish(&header);
+	growth_finish(&reader->growth, &header);
 	TRY(auxtrace_finish(&reader->aux, trace));
 	trace->block_count = reader->blocks.len + reader->aux.blocks.len;
+	if (counters.present && !trace->block_count) {
+		perf_counters_finish(&counters, &header, perf_survey_met_damage(&survey));
+		/* They were counted, not sampled. */
+		trace->sideband.events.len = trace->sideband.losses.len = 0;
+	}
 	return NULL;
 }
 
@@ -266,6 +283,7 @@ static void close_trace(struct trace *trace)
 	inflater_deinit(&reader->inflater);
 	perf_decoder_deinit(&reader->decoder);
 	deferred_deinit(&reader->deferred);
+	growth_deinit(&reader->growth);
 	vec_deinit(&reader->blocks);
 	auxtrace_deinit(&reader->aux);
 	free(reader);
@@ -274,7 +292,8 @@ static void close_trace(struct trace *trace)
 static void *scratch_create(const struct trace *trace)
 {
 	const struct perf_reader *reader = trace->reader;
-	return perf_scanner_create(trace, &reader->decoder, &reader->deferred, reader->big_endian);
+	return perf_scanner_create(trace, &reader->decoder, &reader->deferred, &reader->growth,
+				   reader->big_endian);
 }
 
 static void scratch_destroy(void *scanner)
@@ -289,7 +308,7 @@ static struct error *scan(const struct trace *trace, void *scanner, size_t block
 	if (block >= reader->blocks.len)
 		return auxtrace_scan(trace, &reader->aux.blocks.at[block - reader->blocks.len],
 				     columns, receive, context);
-	return perf_scan_block(scanner, &reader->blocks.at[block], columns, receive, context);
+	return perf_scan_block(scanner, &reader->blocks, block, columns, receive, context);
 }
 
 const struct trace_format perf_format = {

@@ -16,9 +16,10 @@ struct perf_layout {
 	uint64_t sample_type, read_format, branch_sample_type;
 	uint64_t regs_user, regs_intr;
 	uint64_t period; /* for samples that do not carry one; 0 in frequency mode */
-	bool sample_id_all;
-	bool precise; /* see perf_is_precise() */
-	bool power;   /* the registers are POWER's, so MMCRA may be among them */
+	bool sample_id_all, inherit;
+	bool backward; /* its ring was written from the end, so the newest samples come first */
+	bool precise;  /* see perf_is_precise() */
+	bool power;    /* the registers are POWER's, so MMCRA may be among them */
 };
 
 struct perf_record {
@@ -30,6 +31,7 @@ struct perf_record {
 struct perf_decoder {
 	VEC(struct perf_layout) layouts; /* by event */
 	struct rowmap events_by_id;
+	bool reads_counters; /* some event's samples do: see growth.h */
 };
 
 void perf_decoder_init(struct perf_decoder *decoder);
@@ -118,6 +120,9 @@ bool perf_decode_sideband(const struct perf_decoder *decoder, const struct perf_
 bool perf_sample_size(const struct perf_layout *layout, const struct perf_record *record,
 		      size_t *size);
 
+/* Where a field is in a sample's body, if only fields of a fixed size come before it. For 0, where
+ * the body ends. */
+size_t perf_field_offset(uint64_t sample_type, uint64_t field);
 /* The size of the body of every such sample, or 0 if that varies. */
 size_t perf_fixed_sample_size(const struct perf_layout *layout);
 /* The fast way for samples of a fixed size: fills the batch, a column at a time, from the records

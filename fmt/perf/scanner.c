@@ -18,11 +18,13 @@ struct perf_scanner {
 	const struct trace *trace;
 	const struct perf_decoder *decoder;
 	const struct deferred_chains *deferred;
+	const struct growth *growth;
 	struct buffer bytes;
 	struct pending **pending; /* by event; each is made when first needed */
 
 	/* The block in hand. */
 	struct cursor block;
+	struct growth_scan counters;
 	uint64_t columns;
 	batch_fn *receive;
 	void *context;
@@ -31,12 +33,15 @@ struct perf_scanner {
 
 struct perf_scanner *perf_scanner_create(const struct trace *trace,
 					 const struct perf_decoder *decoder,
-					 const struct deferred_chains *deferred, bool big_endian)
+					 const struct deferred_chains *deferred,
+					 const struct growth *growth, bool big_endian)
 {
 	struct perf_scanner *scanner = xcalloc(1, sizeof(*scanner));
 	scanner->trace = trace;
 	scanner->decoder = decoder;
 	scanner->deferred = deferred;
+	scanner->growth = growth;
+	growth_scan_init(&scanner->counters);
 	scanner->block.big_endian = big_endian;
 	scanner->pending = xcalloc(decoder->layouts.len, sizeof(*scanner->pending));
 	return scanner;
@@ -58,16 +63,20 @@ void perf_scanner_destroy(struct perf_scanner *scanner)
 		return;
 	drop_pending(scanner);
 	free(scanner->pending);
+	growth_scan_deinit(&scanner->counters);
 	buffer_deinit(&scanner->bytes);
 	free(scanner);
 }
 
-static struct pending *pending_create(const struct perf_scanner *scanner, size_t event)
+/* For an event whose samples come from the records of `leader`, which is usually the same. */
+static struct pending *pending_create(const struct perf_scanner *scanner, size_t event,
+				      size_t leader)
 {
-	const struct perf_layout *layout = &scanner->decoder->layouts.at[event];
+	const struct perf_layout *layout = &scanner->decoder->layouts.at[leader];
+	uint64_t columns = event == leader ? perf_layout_columns(layout)
+					   : scanner->trace->sideband.events.at[event].columns;
 	struct pending *pending = xcalloc(1, sizeof(*pending));
-	batch_init(&pending->batch, event, scanner->columns & perf_layout_columns(layout),
-		   SCAN_ROWS);
+	batch_init(&pending->batch, event, scanner->columns & columns, SCAN_ROWS);
 	pending->fixed_size = perf_fixed_sample_size(layout);
 	return pending;
 }
@@ -96,13 +105,36 @@ static void list_repeats(struct pending *pending, struct cursor *in,
 	in->pos += repeats * size;
 }
 
-static bool decode_sample(struct perf_scanner *scanner, const struct perf_record *record,
-			  struct batch *batch)
+/* The record is one of `event`'s. */
+static bool decode_sample(struct perf_scanner *scanner, size_t event,
+			  const struct perf_record *record, struct batch *batch)
 {
-	if (!perf_decode_sample(&scanner->decoder->layouts.at[batch->event], record, batch))
+	if (!perf_decode_sample(&scanner->decoder->layouts.at[event], record, batch))
 		return false;
 	scanner->lacks_chains |= !deferred_join(scanner->deferred, batch);
 	return true;
+}
+
+/* Makes the record a sample of each event whose counter it found grown. */
+static struct error *take_growth(struct perf_scanner *scanner, size_t leader,
+				 const struct perf_record *record, uint64_t *malformed)
+{
+	vec_for_each(grown, &scanner->counters.grown) {
+		if (!scanner->pending[grown->event])
+			scanner->pending[grown->event] =
+				pending_create(scanner, grown->event, leader);
+		struct pending *pending = scanner->pending[grown->event];
+		struct batch *batch = &pending->batch;
+		if (!decode_sample(scanner, leader, record, batch)) {
+			++*malformed;
+			break;
+		}
+		if (batch->col[COL_PERIOD])
+			batch->col[COL_PERIOD][batch->rows - 1] = grown->period;
+		if (batch->rows == SCAN_ROWS)
+			TRY(hand_over(scanner, pending));
+	}
+	return NULL;
 }
 
 static struct error *take_samples(struct perf_scanner *scanner, uint64_t *malformed)
@@ -118,11 +150,17 @@ static struct error *take_samples(struct perf_scanner *scanner, uint64_t *malfor
 			++*malformed;
 			continue;
 		}
+		if (decoder->reads_counters &&
+		    growth_scan_sample(&scanner->counters, scanner->growth, decoder, event,
+				       &record)) {
+			TRY(take_growth(scanner, event, &record, malformed));
+			continue;
+		}
 		if (!scanner->pending[event])
-			scanner->pending[event] = pending_create(scanner, event);
+			scanner->pending[event] = pending_create(scanner, event, event);
 		struct pending *pending = scanner->pending[event];
 		if (!pending->fixed_size)
-			*malformed += !decode_sample(scanner, &record, &pending->batch);
+			*malformed += !decode_sample(scanner, event, &record, &pending->batch);
 		else if (record.body.size >= pending->fixed_size)
 			pending->offsets[pending->listed++] = offset;
 		else
@@ -140,10 +178,12 @@ static struct error *take_samples(struct perf_scanner *scanner, uint64_t *malfor
 	return NULL;
 }
 
-struct error *perf_scan_block(struct perf_scanner *scanner, const struct perf_block *block,
-			      uint64_t columns, batch_fn *receive, void *context)
+struct error *perf_scan_block(struct perf_scanner *scanner, const perf_block_vec *blocks,
+			      size_t index, uint64_t columns, batch_fn *receive, void *context)
 {
 	const struct trace *trace = scanner->trace;
+	const struct perf_block *block = &blocks->at[index];
+	growth_scan_start(&scanner->counters, index);
 	if (scanner->columns != columns)
 		drop_pending(scanner);
 	scanner->columns = columns;

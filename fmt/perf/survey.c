@@ -1,9 +1,12 @@
 #include "fmt/perf/survey.h"
 
+#include <inttypes.h>
+
 #include "base/file.h"
 #include "base/human.h"
 #include "base/progress.h"
 #include "fmt/perf/abi.h"
+#include "fmt/perf/simpleperf.h"
 #include "fmt/perf/skim.h"
 
 enum {
@@ -70,6 +73,27 @@ static bool hides_samples(const struct walk *walk, const struct perf_record *rec
 	return perf_hides_samples(survey->header->decoder, record, after);
 }
 
+/* simpleperf's own records may be larger than any of perf's. Returns the size of one that is next
+ * in the window, if the records go on after it, and else 0. */
+static uint64_t large_record_size(const struct walk *walk, struct cursor in)
+{
+	uint64_t start = walk->offset + in.pos;
+	uint32_t type = cursor_u32(&in);
+	uint64_t size = (uint64_t)cursor_u16(&in) << 16;
+	size |= cursor_u16(&in);
+	if (in.overrun || !perf_simpleperf_type(type) || size <= LARGEST_RECORD ||
+	    size > walk->end - start)
+		return 0;
+	SCOPED(buffer_deinit) struct buffer bytes = { 0 };
+	/* Where this fails, so will the reading of the window. */
+	error_free(file_read_at(walk->fd, start + size, PERF_HEADER_BYTES, &bytes));
+	struct cursor next = cursor_make(bytes.data, bytes.len, in.big_endian), ahead = next;
+	return start + size == walk->end || perf_starts_with_record(next) ||
+			       perf_simpleperf_type(cursor_u32(&ahead))
+		       ? size
+		       : 0;
+}
+
 /* `after` is what follows the record. */
 static bool plausible(const struct walk *walk, const struct perf_record *record,
 		      struct cursor after)
@@ -81,12 +105,17 @@ static bool plausible(const struct walk *walk, const struct perf_record *record,
 		return false;
 	if (perf_known_type(record->type))
 		return true;
-	/* A type from the future, if the records go on after it. */
+	/* A type from the future or from another tool, if the records go on after it. */
 	for (int i = 0; i < CONVINCING_RUN; i++) {
 		struct perf_record next;
-		if (walk->offset + after.pos == walk->end || perf_starts_with_record(after))
+		if (walk->offset + after.pos == walk->end || perf_starts_with_record(after) ||
+		    large_record_size(walk, after))
 			return true;
-		if (!perf_record_next(&after, &next) || !perf_plausible_other(&next))
+		/* The window is only sure to hold two records. */
+		if (!perf_record_next(&after, &next))
+			return i && cursor_left(&after) < LARGEST_RECORD &&
+			       walk->offset + after.size < walk->end;
+		if (!perf_plausible_other(&next))
 			return false;
 	}
 	return true;
@@ -114,7 +143,7 @@ static uint64_t payload_size(const struct perf_record *record)
 	struct cursor in = record->body;
 	if (record->type == RECORD_AUXTRACE)
 		return cursor_u64(&in);
-	return record->type == RECORD_TRACING_DATA ? cursor_u32(&in) : 0;
+	return record->type == RECORD_TRACING_DATA && in.size <= PERF_WORD ? cursor_u32(&in) : 0;
 }
 
 static struct error *take_compressed(const struct walk *walk, const struct perf_record *record)
@@ -127,18 +156,34 @@ static struct error *take_compressed(const struct walk *walk, const struct perf_
 	return NULL;
 }
 
+static void skip_type(struct perf_survey *survey, uint32_t type)
+{
+	uint64_t *types = survey->unknown_types;
+	if (survey->unknown_type_count == ARRAY_LEN(survey->unknown_types))
+		return;
+	for (size_t i = 0; i < survey->unknown_type_count; i++)
+		if (types[i] == type)
+			return;
+	types[survey->unknown_type_count++] = type;
+	qsort(types, survey->unknown_type_count, sizeof(*types), compare_u64);
+}
+
 static struct error *take_record(struct walk *walk, const struct perf_record *record)
 {
 	struct perf_survey *survey = walk->survey;
 	struct perf_header *header = survey->header;
+	if (simpleperf_add_ids(header->decoder, record))
+		return NULL;
 	if (!perf_known_type(record->type))
-		survey->unknown_types[record->type] = true;
+		skip_type(survey, record->type);
 	else if (is_compressed(record))
 		return take_compressed(walk, record);
 	else if (record->type == RECORD_CALLCHAIN_DEFERRED)
 		survey->malformed_records += !deferred_add(survey->deferred, record);
 	else if (record->type > RECORD_LAST_KERNEL)
-		survey->malformed_records += !perf_header_add_record(header, record);
+		survey->malformed_records +=
+			!perf_header_add_record(header, record) ||
+			!perf_counters_add_record(survey->counters, header, record);
 	else
 		survey->malformed_records +=
 			!perf_decode_sideband(header->decoder, record, header->sideband);
@@ -160,6 +205,7 @@ static bool take_aux(const struct walk *walk, const struct perf_record *record, 
 static struct error *take_block(struct walk *walk, struct cursor in)
 {
 	struct perf_survey *survey = walk->survey;
+	const struct perf_decoder *decoder = survey->header->decoder;
 	bool has_samples = false;
 	uint64_t payload = 0;
 	while (cursor_left(&in) && !payload &&
@@ -168,7 +214,7 @@ static struct error *take_block(struct walk *walk, struct cursor in)
 		struct perf_record record;
 		bool whole = perf_record_next(&after, &record);
 		if (whole && record.type == PERF_RECORD_SAMPLE &&
-		    record.body.size == walk->good_sample_size) {
+		    record.body.size == walk->good_sample_size && !decoder->reads_counters) {
 			has_samples = true;
 			size_t size = after.pos - in.pos;
 			after.pos +=
@@ -176,12 +222,18 @@ static struct error *take_block(struct walk *walk, struct cursor in)
 					       &after, &record,
 					       (walk->skimmed - walk->offset - after.pos) / size);
 		} else if (!whole || !plausible(walk, &record, after)) {
+			payload = large_record_size(walk, in);
+			if (payload)
+				skip_type(survey, load_u32(in.data + in.pos, in.big_endian));
 			/* It may only be that the window ends here. */
-			walk->lost = !in.pos;
+			walk->lost = !in.pos && !payload;
 			break;
 		} else if (record.type == PERF_RECORD_SAMPLE) {
 			has_samples = true;
 			walk->good_sample_size = record.body.size;
+			if (decoder->reads_counters)
+				growth_survey(survey->growth, survey->header, &record,
+					      survey->blocks->len);
 		} else {
 			TRY(take_record(walk, &record));
 			payload = payload_size(&record);
@@ -224,11 +276,13 @@ static void skip_damage(struct walk *walk, struct cursor in)
 		walk->survey->damaged_bytes += in.pos;
 }
 
-/* Once a sample has been seen, the events are known. */
+/* Once a sample has been seen, the events are known. Samples that read counters must all be seen.
+ */
 static bool adopt_skimmed(struct walk *walk, struct perf_skim *skim)
 {
 	const struct perf_block *block =
-		walk->lost || walk->good_sample_size == SIZE_MAX
+		walk->lost || walk->good_sample_size == SIZE_MAX ||
+				walk->survey->header->decoder->reads_counters
 			? NULL
 			: perf_skim_from(skim, walk->survey, walk->fd, walk->offset, walk->end);
 	walk->skimmed = block ? block->offset : UINT64_MAX;
@@ -284,13 +338,19 @@ struct error *perf_survey_records(struct perf_survey *survey, int fd, uint64_t s
 static void report_unknown_types(const struct perf_survey *survey)
 {
 	SCOPED(buffer_deinit) struct buffer list = { 0 };
-	size_t count = 0;
-	for (size_t type = 0; type < ARRAY_LEN(survey->unknown_types); type++)
-		if (survey->unknown_types[type])
-			buffer_printf(&list, "%s%zu", count++ ? ", " : "", type);
+	size_t count = survey->unknown_type_count;
+	for (size_t i = 0; i < count; i++)
+		buffer_printf(&list, "%s%" PRIu64, i ? ", " : "", survey->unknown_types[i]);
+	if (count == ARRAY_LEN(survey->unknown_types))
+		buffer_puts(&list, " and perhaps others");
 	if (count)
 		notes_add(survey->trace->notes, "%s: skipped records of unknown type%s %s",
 			  survey->trace->path, plural(count), buffer_str(&list));
+}
+
+bool perf_survey_met_damage(const struct perf_survey *survey)
+{
+	return survey->damaged_bytes || survey->malformed_records;
 }
 
 void perf_survey_report(const struct perf_survey *survey)
@@ -300,8 +360,9 @@ void perf_survey_report(const struct perf_survey *survey)
 	uint64_t unknown = survey->header->unknown_features;
 	if (unknown)
 		notes_add(trace->notes,
-			  "%s: skipped %s unknown header feature%s, from a newer perf", trace->path,
-			  human_count(unknown).text, plural(unknown));
+			  "%s: skipped %s unknown header feature%s, from a newer perf or another "
+			  "tool",
+			  trace->path, human_count(unknown).text, plural(unknown));
 	if (survey->inflater->lost_bytes)
 		notes_add_loss(
 			trace->notes,

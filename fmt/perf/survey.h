@@ -7,7 +7,9 @@
 
 #include "fmt/inflate.h"
 #include "fmt/perf/auxtrace.h"
+#include "fmt/perf/counters.h"
 #include "fmt/perf/deferred.h"
+#include "fmt/perf/growth.h"
 #include "fmt/perf/header.h"
 #include "fmt/perf/plausible.h"
 #include "fmt/trace.h"
@@ -30,15 +32,19 @@ struct perf_survey {
 	perf_block_vec *blocks;
 	struct auxtrace *aux;
 	struct deferred_chains *deferred;
+	struct growth *growth;
+	struct perf_counters *counters;
 	/* Its file holds what was compressed, for the blocks to borrow. */
 	struct inflater *inflater;
 
 	uint64_t damaged_bytes, cut_bytes, malformed_records;
-	bool unknown_types[PERF_TYPE_LIMIT];
+	uint64_t unknown_types[16]; /* the first that were met, sorted */
+	size_t unknown_type_count;
 };
 
 /* Surveys the records in [start, end) of `fd`, which the blocks will borrow, and then those
  * that were compressed in them. */
 struct error *perf_survey_records(struct perf_survey *survey, int fd, uint64_t start, uint64_t end);
+bool perf_survey_met_damage(const struct perf_survey *survey);
 /* Adds a note for each kind of damage that was met. */
 void perf_survey_report(const struct perf_survey *survey);

@@ -183,8 +183,10 @@ def test_retire_latencies_come_from_samples(tmp_path):
 
     def summary(result):
         return {row["event"]: (row["status"], row["value"], row["samples"], row["sum"]) for row in result["rows"]}
-    assert summary(write("known")) == {"cpu_core/MEM_INST_RETIRED.LOCK_LOADS/R": ("ok", 16398.75, 4, 65595),
-                                       "MEM_INST_RETIRED.SPLIT_LOADS:R": ("ok", 1.5, 2, 3),
+    # The means are weighted by period; the samples and their sum are not.
+    locks, splits = pytest.approx((10 * 10 + 50 * 100 + 65535 * 1000) / 1111), pytest.approx((1 + 2 * 10) / 11)
+    assert summary(write("known")) == {"cpu_core/MEM_INST_RETIRED.LOCK_LOADS/R": ("ok", locks, 4, 65595),
+                                       "MEM_INST_RETIRED.SPLIT_LOADS:R": ("ok", splits, 2, 3),
                                        "MEM_INST_RETIRED.STLB_HIT_LOADS:R": ("not counted", None, 0, 0)}
     assert "GenuineIntel-6-AA-4" in json.dumps(write("known"))
     latencies["MEM_INST_RETIRED.STLB_HIT_LOADS:R"] = [3]

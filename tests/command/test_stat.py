@@ -95,3 +95,71 @@ def test_json_has_the_metrics_and_their_counts():
 ])
 def test_mistakes_are_named(argv, status, word):
     assert word in memrep(*argv, status=status).stderr
+
+
+def hybrid(form, shares=(99, 1), enabled=(1e9, 1e9), time=None, header="./app", pmus=("cpu_core", "cpu_atom")):
+    """What perf prints for IPC 3 on the first kind of core and 1 on the second, with 1e9 cycles on each."""
+    lines = [f" Performance counter stats for '{header}':"] * (form == "plain" and not time)
+    for name, values in ("cycles", (10**9, 10**9)), ("instructions", (3 * 10**9, 10**9)):
+        for pmu, value, share, whole in zip(pmus, values, shares, enabled):
+            event, ran, stamp = f"{pmu}/{name}:u/", int(whole * share / 100), f"{time:.9f}" if time else ""
+            lines.append({
+                "plain": f"{stamp} {value:18,}      {event}    ( +- 1.00% )  ({share:.2f}%)",
+                "x": f"{stamp}{',' * bool(time)}{value},,{event},1.00%,{ran},{share:.2f},,",
+                "j": json.dumps({**({"interval": time} if time else {}), "counter-value": str(value), "event": event,
+                                 "event-runtime": ran, "pcnt-running": share}),
+            }[form])
+    return "\n".join(lines) + "\n"
+
+
+def ipc(text):
+    return [(pytest.approx(float(row["value"])), row["coverage"]) for row in table("-", "-M", "ipc", input=text)]
+
+
+@pytest.mark.parametrize("form", ["plain", "x", "j"])
+def test_each_kind_of_core_weighs_as_long_as_the_task_ran_there(form):
+    assert ipc(hybrid(form)) == ipc(hybrid(form, pmus=("armv8_cortex_a76", "armv8_cortex_a55"))) == [(2.98, "100.00")]
+    assert ipc(hybrid(form, shares=(45, 5))) == [(2.8, "50.00")]
+    assert ipc(hybrid(form, time=1.0) + hybrid(form, (25, 75), time=2.0)) == [
+        (2.98, "100.00"), (1.5, "100.00"), (2.24, "100.00")]
+    assert [row["value"] for row in table("-", input=hybrid(form))][:2] == ["990000000", "10000000"]
+
+
+@pytest.mark.parametrize("form", ["plain", "x", "j"])
+@pytest.mark.parametrize("shares", [(100, 100), (60, 40)], ids=["always", "multiplexed"])
+def test_counts_of_whole_cpus_keep_perfs_scaling(form, shares):
+    text = hybrid(form, shares, enabled=(12e9, 8e9), header="system wide")
+    assert ipc(text) == [(2, f"{shares[1]}.00")]
+
+
+@pytest.mark.parametrize("atom_cycles, value", [("<not counted>", "3"), (5, "2.985"), (500, "")])
+def test_a_sum_does_without_a_kind_of_core_only_if_that_hardly_ran(atom_cycles, value):
+    text = "".join(f"{count},,{event},9,100.00,,\n" for count, event in [
+        (1000, "cpu_core/cycles/"), (atom_cycles, "cpu_atom/cycles/"),
+        (3000, "cpu_core/instructions/"), ("<not counted>", "cpu_atom/instructions/")])
+    assert metric("-", "ipc", input=text)["value"][:5] == value
+
+
+@pytest.mark.parametrize("lost, verdicts", [(30, ["1", "0", "1", "0"]), (2200, [""] * 4), (100, ["1", "0", "0", "0"])])
+def test_an_impossible_share_and_what_comes_from_it_get_no_verdict(tmp_path, lost, verdicts):
+    formulas = [("wasted", "cs / cycles", "100%", "wasted > 0.1"), ("rest", "1 - wasted", "100%", "rest > 0.9"),
+                ("clamped", "max(rest, 0)", "1", "clamped > 0.5"), ("other", "cycles", "1", "wasted < 0.1")]
+    (tmp_path / "m.json").write_text(json.dumps(
+        [dict(zip(("MetricName", "MetricExpr", "ScaleUnit", "MetricThreshold"), each)) for each in formulas]))
+    argv = "--metrics", tmp_path / "m.json", "-M", "wasted,rest,clamped,other"
+    text = f"{lost},,cs,9,50.00,,\n100,,cycles,9,50.00,,\n"
+    rows = table("-", *argv, input=text)
+    assert [row["flagged"] for row in rows] == verdicts
+    assert ["cannot be right" in row["note"] for row in rows] == [not verdict for verdict in verdicts]
+    assert ("fine" in memrep("stat", "-", *argv, input=text).stdout) == any(verdicts)
+
+
+@pytest.mark.parametrize("setting, cause", [
+    ("ddr_clock_hz=-800MHz", "above 0"), ("ddr_clock_hz=0", "above 0"), ("system_tsc_freq=-1", "above 0"),
+    ("ddr=-1GHz", "above 0"), ("num_dies=1.5", "whole number"), ("smt_on=2", "on, off"), ("bus_width=-4", "negative"),
+])
+def test_impossible_parameters_are_refused(tmp_path, setting, cause):
+    assert cause in memrep("stat", IMX, "-M", USAGE, "--param", setting, status=2).stderr
+    for board in setting, json.dumps(dict([setting.split("=")])):
+        (tmp_path / "board").write_text(board)
+        assert cause in memrep("stat", IMX, "-M", USAGE, "--board", tmp_path / "board", status=1).stderr

@@ -99,6 +99,24 @@ TEST(test_plain_rows)
 		{ .text = HEADER
 		  "    5 ns   duration_time\n 0.5 +- 0.1 seconds time elapsed  ( +- 20.00% )\n",
 		  "duration_time=5ns" },
+		{ .text = HEADER
+		  "         5,000      cpu_core/branch-misses/     (80.00%)\n"
+		  "         TopdownL1 (cpu_core)   #  40.0 %  tma_backend_bound\n"
+		  "                                #  20.0 %  tma_retiring  (25.00%)\n"
+		  "             7      cs          #  1.0 K/sec\n"
+		  "         TopdownL1              #  40.0 %  tma_backend_bound\n"
+		  "                                #  20.0 %  tma_retiring  ( +- 9.00% )\n"
+		  "             9      slots       #  40.0 %  tma_backend_bound\n"
+		  "                                #  10.0 %  tma_frontend_bound\n"
+		  "                                #  20.0 %  tma_retiring  (25.00%)\n",
+		  "cpu_core/branch-misses/=5000 80%; cs=7; slots=9 25%" },
+		{ .text = "7,,cs,9,100.00,,\n,225407,25.00,,,TopdownL1 (cpu_core)\n"
+			  ",,,,,40.0,%  tma_backend_bound\n",
+		  "cs=7" },
+		{ .text = "{\"counter-value\" : \"7\", \"event\" : \"cs\"}\n{\"event-runtime\" : "
+			  "9, "
+			  "\"pcnt-running\" : 25.00, \"metricgroup\" : \"TopdownL1\"}\n",
+		  "cs=7" },
 		{ .text = "     Web Content-12                  7      faults\n",
 		  "Web Content-12 faults=7; faults=7" },
 		{ .text = "S0-D0-C1           2            181 047      cycles\n",
@@ -179,9 +197,14 @@ TEST(test_sums)
 		  "@7 cs=1; @7 duration_time uncounted; @8 cs=1; @8 duration_time=1000000000ns; @9 "
 		  "cs=1; @9 duration_time=1000000000ns; cs=3; duration_time uncounted",
 		  "seem to be missing" },
-		{ .text = "5,,cs,a,9,100.00\n2,,cs,a/b,9,100.00\n",
-		  "a cs=5; a/b cs=2; cs=7",
-		  "count it twice" },
+		{ .text = "5,,cs,a,9,100.00\n2,,cs,/a/b/c,9,100.00\n1,,cs,ab,9,100.00\n"
+			  "3,,faults,/a/b/c,9,100.00\n",
+		  "/a/b/c cs=2; /a/b/c faults=3; a cs=5; ab cs=1; faults=3; cs=6" },
+		{ .text = "1.0,5,,cs,/,9,100.00\n1.0,2,,cs,a,9,100.00\n",
+		  "@1 / cs=5; @1 / duration_time=1000000000ns; @1 a cs=2; @1 a "
+		  "duration_time=1000000000ns; @1 cs=5; @1 duration_time=1000000000ns; / cs=5; / "
+		  "duration_time=1000000000ns; a cs=2; a duration_time=1000000000ns; cs=5; "
+		  "duration_time=1000000000ns" },
 	};
 	check_all(examples, ARRAY_LEN(examples));
 }
@@ -199,6 +222,10 @@ TEST(test_latencies)
 		  "CPU0 X:R=40cycles; CPU1 X:R uncounted; X:R=40cycles" },
 		{ .text = "CPU0  10.00 X:p  3  30\nCPU1  50.00 X:p  1  50\n",
 		  "CPU0 X:R=10cycles; CPU1 X:R=50cycles; X:R=20cycles" },
+		{ .text = "CPU0,10,,X:R\nCPU1,50,,X:R\nCPU0,900,,X,9,100.00\nCPU1,100,,X,9,100."
+			  "00\n",
+		  "CPU0 X:R=10cycles; CPU0 X=900; CPU1 X:R=50cycles; CPU1 X=100; X:R=14cycles; "
+		  "X=1000" },
 		{ .text = "1.0,10,,X:R\n2.0,30,,X:R\nsummary,40,,X:R\n",
 		  "@1 X:R=10cycles; @1 duration_time=1000000000ns; @2 X:R=30cycles; @2 "
 		  "duration_time=1000000000ns; X:R=20cycles; duration_time=2000000000ns" },
@@ -217,6 +244,18 @@ TEST(test_other_text)
 		{ .text = "done, bye72,,cycles,9,100.00,,\n",
 		  "cycles=72",
 		  "'done, bye' was taken for the command's output" },
+		{ .text = "sum = 4272,,cycles,9,100.00,,\n5,,cs,9,100.00,,\n",
+		  "cycles uncounted; cs=5",
+		  "the count of cycles is unknown" },
+		{ .text = "420.52,msec,task-clock,521000,100.00,,\n",
+		  "task-clock=0.52msec",
+		  "'42' was taken for the command's output" },
+		{ .text = "sum = 4210.50,msec,task-clock,10500000,100.00,,\n",
+		  "task-clock=10.5msec",
+		  "'sum = 42' was taken" },
+		{ .text = "1000.50,msec,task-clock,1000500000,100.00,,\n",
+		  "task-clock=1000.5msec" },
+		{ .text = "# done72,,cycles,9,100.00,,\n", "cycles=72", "'# done'" },
 		{ .text = "byeCPU0,72,,cycles,9,100.00,,\n", "CPU0 cycles=72; cycles=72", "'bye'" },
 		{ .text = "bye     1.000000000                  7      cs\n",
 		  "@1 cs=7; @1 duration_time=1000000000ns; cs=7; duration_time=1000000000ns" },
@@ -255,6 +294,19 @@ TEST(test_refusals)
 		  NULL,
 		  "--metric-only" },
 		{ .text = "15O000,,cycles,9,100.00,,\n", NULL, "its value is not a number" },
+		{ .text = HEADER "     7      cycles\n -1.5 seconds time elapsed\n",
+		  NULL,
+		  "f:4: duration_time cannot be negative" },
+		{ .text = HEADER "     7      cycles   (180.00%)\n",
+		  NULL,
+		  "for 180.00% of the time" },
+		{ .text = "{\"interval\" : -1.0, \"counter-value\" : \"7\", \"event\" : \"cs\"}\n",
+		  NULL,
+		  "cannot end at '-1.0'" },
+		{ .text = "-1.000000000,5,,cycles,9,100.00,,\n", NULL, "not a time or a place" },
+		{ .text = "    -1.000000000                  7      cs\n", NULL, "cannot end at" },
+		{ .text = "-5,ns,duration_time,9,100.00,,\n", NULL, "its value is not a number" },
+		{ .text = "-1.50,msec,task-clock,9,100.00,,\n", NULL, "its value is not a number" },
 		{ .text = "-5,,cycles,9,100.00,,\n", NULL, "its value is not a number" },
 		{ .text = "1.0,CPU0,about 5,,cycles,9,100.00,,\n",
 		  NULL,

@@ -17,14 +17,16 @@ struct assembly {
 	struct counts *counts;
 	char decimal; /* 0 if nothing tells */
 	struct strset places;
-	struct rowmap sets; /* time and place; parallel to counts->sets */
-	VEC(double) times;  /* the ends of the intervals */
+	struct strset cgroups; /* each with an event that is counted in it: see spell_cgroup() */
+	struct rowmap sets;    /* time and place; parallel to counts->sets */
+	VEC(double) times;     /* the ends of the intervals */
 	bool has_duration, noted_rounding;
 };
 
 static void assembly_deinit(struct assembly *assembly)
 {
 	strset_deinit(&assembly->places);
+	strset_deinit(&assembly->cgroups);
 	rowmap_deinit(&assembly->sets);
 	vec_deinit(&assembly->times);
 }
@@ -109,6 +111,9 @@ static bool respell_latency(const char **event, bool sampled, struct arena *aren
 	if ((!slash && !colon) || !strncasecmp(*event, "mem:", 4))
 		return false;
 	const char *old = (colon ?: slash) + 1;
+	/* As in pmu/EVENT:R/. */
+	if (!colon && str_ends(*event, ":R/"))
+		return true;
 	if (strchr(old, 'R') && is_made_of(old, "ukhIGHpPSDWebR"))
 		return true;
 	bool by_name = !strcasecmp(old, "retire_latency");
@@ -167,6 +172,7 @@ static struct error *read_count(struct assembly *assembly, const struct stat_row
 		}
 	} else {
 		count->coverage = stat_number_ungrouped(row->field[STAT_RUNNING]) / 100;
+		count->run_time = stat_number_ungrouped(row->field[STAT_RUN_TIME]);
 	}
 	if (count->state == COUNT_OK)
 		count->noise = stat_number_ungrouped(row->field[STAT_NOISE]) / 100;
@@ -188,6 +194,33 @@ static void add_count(struct assembly *assembly, double time, const char *place,
 	vec_push(&counts->sets.at[index].counts, count);
 }
 
+/* Its path has a slash before each name, so the root's is empty, as is that of a whole CPU. */
+static char *spell_cgroup(const struct stat_row *row)
+{
+	const char *path = row->field[STAT_CGROUP] + strspn(row->field[STAT_CGROUP], "/");
+	size_t len = strnlen(path, PATH_MAX);
+	return xasprintf("%s\n%s%.*s", row->field[STAT_EVENT], len ? "/" : "",
+			 (int)(len - (len && path[len - 1] == '/')), path);
+}
+
+static void keep_cgroup(struct assembly *assembly, const struct stat_row *row)
+{
+	SCOPED(free_ptr) char *spelt = spell_cgroup(row);
+	strset_keep(&assembly->cgroups, spelt);
+}
+
+/* Whether the row's event is also counted in a cgroup that holds the row's. */
+static bool is_nested(const struct assembly *assembly, const struct stat_row *row)
+{
+	SCOPED(free_ptr) char *spelt = spell_cgroup(row);
+	for (char *slash; (slash = strrchr(strrchr(spelt, '\n'), '/'));) {
+		*slash = 0;
+		if (strset_find(&assembly->cgroups, spelt) != STRSET_ABSENT)
+			return true;
+	}
+	return false;
+}
+
 static struct error *add_row(struct assembly *assembly, const struct stat_row *row)
 {
 	struct count count;
@@ -206,6 +239,7 @@ static struct error *add_row(struct assembly *assembly, const struct stat_row *r
 	if (stat_place_kind(id) != STAT_THREAD)
 		for (size_t i = 0; id[i]; i++)
 			place[i] = toupper((uint8_t)id[i]);
+	count.is_nested = *cgroup && is_nested(assembly, row);
 	add_count(assembly, time, place, count);
 	return NULL;
 }
@@ -289,37 +323,54 @@ static void share_durations(struct counts *counts)
 	}
 }
 
-/* The ID of one that holds the cgroup `name`, or STRSET_ABSENT. */
-static size_t find_outer_cgroup(const struct strset *cgroups, const char *name)
+/* A retire latency is the mean over the instructions that its event counts, so that count is its
+ * weight beside those of other intervals and places. */
+static void weigh_latencies(struct count_set *set)
 {
-	size_t outer = str_eq(name, "/") ? STRSET_ABSENT : strset_find(cgroups, "/");
-	SCOPED(free_ptr) char *path = xasprintf("%.*s", PATH_MAX, name);
-	for (char *slash; outer == STRSET_ABSENT && (slash = strrchr(path, '/'));) {
-		*slash = 0;
-		outer = strset_find(cgroups, path);
+	SCOPED(strset_deinit) struct strset names = { 0 };
+	VEC(double) values = { 0 }; /* parallel to `names` */
+	bool has_latency = false;
+	vec_for_each(count, &set->counts)
+		has_latency |= count->is_latency;
+	for (size_t i = 0; has_latency && i < set->counts.len; i++) {
+		const struct count *count = &set->counts.at[i];
+		if (count->state == COUNT_OK &&
+		    strset_id(&names, count->event, strlen(count->event)) == values.len)
+			vec_push(&values, count->value);
 	}
-	return outer;
+	vec_for_each(count, &set->counts) {
+		if (!count->is_latency || !str_ends(count->event, "R"))
+			continue;
+		size_t len = strlen(count->event) - (str_ends(count->event, ":R") ? 2 : 1);
+		SCOPED(free_ptr) char *counted = xasprintf("%.*s", (int)len, count->event);
+		size_t index = strset_find(&names, counted);
+		if (index < values.len)
+			count->events = values.at[index];
+	}
+	vec_deinit(&values);
 }
 
-static void note_nested_cgroups(struct assembly *assembly, const stat_rows *rows)
+/* What no run can have given. */
+static struct error *check_row(const struct stat_row *row, const char *path)
 {
-	SCOPED(strset_deinit) struct strset cgroups = { 0 };
-	vec_for_each(row, rows)
-		if (*row->field[STAT_CGROUP])
-			strset_keep(&cgroups, row->field[STAT_CGROUP]);
-	vec_for_each(inner, &cgroups.strings) {
-		size_t outer = find_outer_cgroup(&cgroups, *inner);
-		if (outer == STRSET_ABSENT)
-			continue;
-		notes_add(assembly->notes,
-			  "%s: the cgroup %s is inside %s, so sums over places count it twice",
-			  assembly->path, *inner, cgroups.strings.at[outer]);
-		return;
-	}
+	const char *time = row->field[STAT_TIME], *running = row->field[STAT_RUNNING];
+	const char *value = row->field[STAT_VALUE], *event = row->field[STAT_EVENT];
+	if (row->kind == STAT_FOOTER && *value == '-')
+		return error_new(ERR_FORMAT, "%s:%zu: %s cannot be negative: %s seconds", path,
+				 row->line, event, value);
+	if (*time && !(stat_number_ungrouped(time) > 0))
+		return error_new(ERR_FORMAT,
+				 "%s:%zu: an interval cannot end at '%s' seconds from the start",
+				 path, row->line, time);
+	if (*running == '-' || stat_number_ungrouped(running) > 100)
+		return error_new(ERR_FORMAT,
+				 "%s:%zu: %s cannot have been counted for %s%% of the time", path,
+				 row->line, event, running);
+	return NULL;
 }
 
 struct error *stat_assemble(const stat_rows *rows, const char *path, enum perf_stat_decimal decimal,
-			    struct notes *notes, struct counts *counts)
+			    enum stat_target target, struct notes *notes, struct counts *counts)
 {
 	SCOPED(assembly_deinit)
 	struct assembly assembly = { .path = path, .notes = notes, .counts = counts };
@@ -328,11 +379,18 @@ struct error *stat_assemble(const stat_rows *rows, const char *path, enum perf_s
 		TRY(decide_decimal(&assembly, rows));
 	else
 		assembly.decimal = decimal == PERF_STAT_DECIMAL_COMMA ? ',' : '.';
+	vec_for_each(row, rows) {
+		TRY(check_row(row, path));
+		if (*row->field[STAT_CGROUP] || *row->field[STAT_PLACE])
+			keep_cgroup(&assembly, row);
+	}
 	vec_for_each(row, rows)
 		if (row->kind == STAT_COUNT)
 			TRY(add_row(&assembly, row));
 	add_times(&assembly, rows);
-	note_nested_cgroups(&assembly, rows);
+	stat_divide_among_cores(counts, target, path, notes);
+	vec_for_each(set, &counts->sets)
+		weigh_latencies(set);
 	counts_finish(counts);
 	share_durations(counts);
 	return NULL;

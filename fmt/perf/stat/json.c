@@ -25,6 +25,7 @@ static const struct {
 	{ "event", STAT_EVENT },
 	{ "cgroup", STAT_CGROUP },
 	{ "variance", STAT_NOISE },
+	{ "event-runtime", STAT_RUN_TIME },
 	{ "pcnt-running", STAT_RUNNING },
 };
 
@@ -94,11 +95,12 @@ struct stat_row stat_json_row(const char **text, struct arena *arena)
 	if (!at)
 		return row;
 
-	bool counter = false;
+	bool counter = false, heads_metrics = false;
 	at = skip_space(at + 1);
 	for (const char *next; (next = skip_key(at));) {
 		const char *key = arena_strndup(arena, at + 1, strcspn(at + 1, "\""));
 		counter |= !strcasecmp(key, "counter-value") || !strcasecmp(key, "event-runtime");
+		heads_metrics |= !strcasecmp(key, "metricgroup");
 		const char *value = take_value(&next, arena);
 		if (!value)
 			break;
@@ -107,7 +109,7 @@ struct stat_row stat_json_row(const char **text, struct arena *arena)
 	}
 	*text = at;
 	row.field[STAT_FAULT] = "the object is cut short, or lacks its event or value";
-	if (counter)
+	if (counter && (!heads_metrics || *row.field[STAT_VALUE]))
 		row.kind = *at == '}' && *row.field[STAT_EVENT] && *row.field[STAT_VALUE]
 				   ? STAT_COUNT
 				   : STAT_DAMAGED;

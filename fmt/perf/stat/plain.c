@@ -67,7 +67,8 @@ static bool read_footer(const char *at, struct stat_row *row, struct arena *aren
 			continue;
 		row->field[STAT_VALUE] = seconds;
 		row->field[STAT_EVENT] = footers[i].event;
-		row->kind = stat_is_number(seconds) ? STAT_FOOTER : STAT_DOUBTFUL;
+		row->kind =
+			stat_is_number(seconds + (*seconds == '-')) ? STAT_FOOTER : STAT_DOUBTFUL;
 		return true;
 	}
 	return false;
@@ -107,6 +108,9 @@ static const char *take_time(const char **text, struct arena *arena)
 		while (start > *text && isdigit((uint8_t)start[-1]))
 			start--;
 		if (start < point && end - point == TIME_DECIMALS + 1 && isblank((uint8_t)*end)) {
+			/* A sign after a blank is no end of the command's line. */
+			start -= start > *text && start[-1] == '-' &&
+				 (start - 1 == *text || isblank((uint8_t)start[-2]));
 			*text = start;
 			return take(text, end - start, arena);
 		}
@@ -200,7 +204,7 @@ struct stat_row stat_plain_row(const char *line, bool in_table, struct arena *ar
 	row.field[STAT_PLACE] = take_place(&at, arena);
 	if (!*at) {
 		bool brackets = *row.field[STAT_RUNNING] || *row.field[STAT_NOISE];
-		row.kind = brackets && (has_metric || in_table) ? STAT_CONTINUED : STAT_OTHER;
+		row.kind = has_metric || (brackets && in_table) ? STAT_CONTINUED : STAT_OTHER;
 		return row;
 	}
 

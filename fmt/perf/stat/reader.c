@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "fmt/perf/stat/assemble.h"
+#include "fmt/perf/stat/glued.h"
 #include "fmt/perf/stat/number.h"
 
 enum { LONGEST_ROW = 2048, QUOTED = 100, MOST_DOUBTS = 5 };
@@ -24,12 +25,14 @@ struct reader {
 	struct strset words;   /* of the rows */
 	const char *separator; /* of the last -x row */
 	bool in_table;
+	size_t count_end; /* the last line of the last count, its metrics and blank lines */
 };
 
 /* Rows first..end of the reader. */
 struct run {
 	size_t first, end;
 	size_t counts, loose;
+	enum stat_target target;
 	bool header, ended, whole; /* has a header; a footer; a count for the whole run */
 	double time;		   /* of the last interval, or 0 */
 };
@@ -82,14 +85,20 @@ static void keep_row(struct reader *reader, struct stat_row row, const char *lin
 	row.line = number;
 
 	if (row.kind == STAT_CONTINUED) {
-		struct stat_row *last = reader->rows.len ? vec_last(&reader->rows) : NULL;
-		for (size_t i = STAT_NOISE; last && i <= STAT_RUNNING; i++)
+		/* After any other line, such as "TopdownL1", it is of events that have no row. */
+		if (!reader->count_end || number != reader->count_end + 1)
+			return;
+		reader->count_end = number;
+		struct stat_row *last = vec_last(&reader->rows);
+		for (size_t i = STAT_NOISE; i <= STAT_RUNNING; i++)
 			if (*row.field[i] && !*last->field[STAT_FORM])
 				last->field[i] = row.field[i];
 		return;
 	}
 	if (row.kind == STAT_COUNT && str_starts(row.field[STAT_FORM], "-x"))
 		reader->separator = row.field[STAT_FORM] + 2;
+	if (row.kind == STAT_COUNT || row.kind == STAT_LOOSE)
+		reader->count_end = number;
 	if (row.kind >= STAT_STARTED)
 		reader->in_table = row.kind == STAT_HEADER;
 	vec_push(&reader->rows, row);
@@ -108,13 +117,15 @@ static void read_line(struct reader *reader, const char *line, size_t number)
 
 	line = unquote(line, &arena);
 	struct stat_row row = stat_plain_row(line, reader->in_table, &arena);
-	if (row.kind <= STAT_COUNT) {
+	if (row.kind <= STAT_CONTINUED) {
 		/* Only the end of a long line can be a row. */
 		size_t len = strlen(line);
 		struct stat_row separated = stat_separated_row(line + len - MIN(len, LONGEST_ROW),
 							       reader->separator, &arena);
-		if (separated.kind > row.kind ||
-		    (separated.kind == row.kind && *separated.field[STAT_RUNNING]))
+		/* The command's text before a -x row may start as a metric does. */
+		enum stat_kind kind = MIN(row.kind, STAT_COUNT);
+		if (separated.kind > kind ||
+		    (separated.kind == kind && *separated.field[STAT_RUNNING]))
 			row = separated;
 	}
 	keep_row(reader, row, line, number);
@@ -127,6 +138,9 @@ static void read_lines(struct reader *reader, const char *text)
 		size_t first = number;
 		line.len = 0;
 		text = clean_line(text, &line);
+		if (number == reader->count_end + 1 && reader->count_end &&
+		    !buffer_str(&line)[strspn(buffer_str(&line), " \t")])
+			reader->count_end = number;
 		/* An object that a JSON tool has spread over lines, with a key on each. */
 		if (str_ends(buffer_str(&line), "{"))
 			for (; *text && strchr("\"}", text[strspn(text, " \t")]); number++)
@@ -144,6 +158,12 @@ static bool starts_run(const struct run *run, const struct stat_row *row)
 		return row->kind == STAT_STARTED;
 	double time = stat_number_ungrouped(row->field[STAT_TIME]);
 	return run->ended || time < run->time || (run->whole && !isnan(time));
+}
+
+static enum stat_target target_of(const char *header)
+{
+	return str_eq(header, "system wide") || str_starts(header, "CPU(s) ") ? STAT_TARGET_CPUS
+									      : STAT_TARGET_TASKS;
 }
 
 /* The last run that has counts, or else the last with loose ones, or else the whole file. */
@@ -164,6 +184,8 @@ static struct run choose_run(const struct reader *reader)
 			break;
 		run.header |= row->kind == STAT_HEADER;
 		run.ended |= row->kind == STAT_FOOTER && run.counts;
+		if (row->kind == STAT_HEADER)
+			run.target = target_of(row->field[STAT_TEXT]);
 		run.loose += row->kind == STAT_LOOSE;
 		if (row->kind == STAT_COUNT) {
 			run.counts++;
@@ -230,18 +252,17 @@ static struct error *select_rows(const struct reader *reader, const struct run *
 			return error_new(ERR_FORMAT,
 					 "%s:%zu: this looks like a count, but %s: %.*s", path,
 					 row.line, row.field[STAT_FAULT], QUOTED, text);
-		if (row.kind == STAT_COUNT && glued) {
+		if (row.kind == STAT_COUNT && (glued || !selected->len)) {
 			if (selected->len && !(row_time > time))
 				return error_new(ERR_FORMAT,
 						 "%s:%zu: the count of %s cannot be read: it "
 						 "starts with '%.*s'",
 						 path, row.line, row.field[STAT_EVENT], QUOTED,
 						 text);
-			notes_add(reader->notes,
-				  "%s:%zu: '%.*s' was taken for the command's output, and %s for "
-				  "the count of %s",
-				  path, row.line, QUOTED, text, row.field[STAT_VALUE],
-				  row.field[STAT_EVENT]);
+			if (!glued)
+				row.field[STAT_TEXT] = "";
+			if (str_starts(form, "-x"))
+				stat_unglue(&row, path, reader->notes);
 		}
 		if (row.kind == STAT_DOUBTFUL && ++doubts <= MOST_DOUBTS)
 			notes_add(reader->notes,
@@ -323,5 +344,5 @@ struct error *perf_stat_read(const char *text, const char *path,
 			"'{\"counter-value\" : ...}' (-j); with --metric-only it writes none",
 			path);
 	note_repeats(&reader, &rows);
-	return stat_assemble(&rows, path, options->decimal, notes, counts);
+	return stat_assemble(&rows, path, options->decimal, run.target, notes, counts);
 }

@@ -13,10 +13,11 @@ enum stat_field {
 	STAT_UNIT,
 	STAT_EVENT,
 	STAT_CGROUP,
-	STAT_NOISE,   /* in percent */
-	STAT_RUNNING, /* in percent */
-	STAT_METRIC,  /* perf's own result, which only shows the decimal mark */
-	STAT_SAMPLES, /* of a retire latency */
+	STAT_NOISE,    /* in percent */
+	STAT_RUNNING,  /* in percent */
+	STAT_RUN_TIME, /* in ns */
+	STAT_METRIC,   /* perf's own result, which only shows the decimal mark */
+	STAT_SAMPLES,  /* of a retire latency */
 	STAT_SUM,
 	STAT_FORM,  /* the options that give this syntax: "", "-j", "-x;" */
 	STAT_TEXT,  /* what a message should quote: text that was passed over, or a header's command

@@ -86,6 +86,7 @@ static bool read_tail(const struct cells *cells, size_t at, struct stat_row *row
 		return false;
 	row->field[STAT_NOISE] = without_percent(noise, cells->arena);
 	row->field[STAT_RUNNING] = running;
+	row->field[STAT_RUN_TIME] = run_time;
 	return true;
 }
 
@@ -172,7 +173,8 @@ static bool may_start_row(const char *line, const char *at)
 	const char *word = at - 1;
 	while (word > line && *word != ' ')
 		word--;
-	return at[-1] == ' ' || !isdigit((uint8_t)word[*word == ' ']);
+	word += *word == ' ';
+	return at[-1] == ' ' || !isdigit((uint8_t)word[*word == '-']);
 }
 
 /* The row as it would be with its event in this cell. */

@@ -173,10 +173,10 @@ bool growth_scan_sample(struct growth_scan *scan, const struct growth *growth,
 		size_t known = scan->values.len;
 		uint64_t *last = rowmap_at(&scan->values, list.key);
 		const uint64_t *start =
-			scan->values.len > known ? rowmap_get(&growth->starts, list.key) : last;
-		/* A count that fell has started again: it was reset, or its thread's ID is reused.
-		 */
-		uint64_t period = list.value - (start && *start <= list.value ? *start : 0);
+			scan->values.len > known ? rowmap_get(&growth->starts, list.key) : NULL;
+		uint64_t before = start ? *start : *last;
+		/* A count that fell was reset, or is of a new thread with an old one's ID. */
+		uint64_t period = list.value - (before <= list.value ? before : 0);
 		*last = list.value;
 		if (period)
 			vec_push(&scan->grown, (struct grown){ list.event, period });

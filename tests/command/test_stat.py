@@ -125,6 +125,10 @@ def test_each_kind_of_core_weighs_as_long_as_the_task_ran_there(form):
     assert [row["value"] for row in table("-", input=hybrid(form))][:2] == ["990000000", "10000000"]
 
 
+def test_a_count_without_its_percentage_is_scaled_as_its_kind_of_core():
+    assert ipc(hybrid("x").replace(",99.00,", ",,", 1)) == [(2.98, "100.00")]
+
+
 @pytest.mark.parametrize("form", ["plain", "x", "j"])
 @pytest.mark.parametrize("shares", [(100, 100), (60, 40)], ids=["always", "multiplexed"])
 def test_counts_of_whole_cpus_keep_perfs_scaling(form, shares):

@@ -26,7 +26,7 @@ static bool is_event(const struct count *count, const char *name)
 
 static size_t kind_of(const struct count *count, struct strset *pmus)
 {
-	return count->is_latency || count->state == COUNT_NOT_SUPPORTED || isnan(count->coverage)
+	return count->is_latency || count->state == COUNT_NOT_SUPPORTED
 		       ? STRSET_ABSENT
 		       : core_pmu_of(count->event, count->pmu, pmus);
 }
@@ -35,6 +35,8 @@ static struct division divide(const struct count_set *set, struct strset *pmus)
 {
 	struct division division = { .most_enabled = INFINITY };
 	vec_for_each(count, &set->counts) {
+		if (isnan(count->coverage))
+			continue;
 		size_t kind = kind_of(count, pmus);
 		bool ran = count->state == COUNT_OK;
 		bool is_cpu_clock = is_event(count, "cpu-clock");
@@ -89,9 +91,9 @@ static bool rescale(struct count_set *set, const struct division *division, stru
 			count->coverage = 1; /* the task never ran there */
 		} else if (share < 1 && count->state == COUNT_OK) {
 			count->value = round(count->value * share);
-			count->coverage = count->coverage < longest - 3 * ROUNDING
-						  ? best * count->coverage / longest
-						  : best;
+			count->coverage = count->coverage >= longest - 3 * ROUNDING
+						  ? best
+						  : best * count->coverage / longest;
 			changed = true;
 		}
 	}

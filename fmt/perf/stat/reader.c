@@ -108,6 +108,8 @@ static void read_line(struct reader *reader, const char *line, size_t number)
 {
 	SCOPED(arena_deinit) struct arena arena = { 0 };
 	size_t before = reader->rows.len;
+	if (reader->count_end && number == reader->count_end + 1 && !line[strspn(line, " \t")])
+		reader->count_end = number;
 	const char *at = line;
 	do
 		keep_row(reader, stat_json_row(&at, &arena), line, number);
@@ -138,9 +140,6 @@ static void read_lines(struct reader *reader, const char *text)
 		size_t first = number;
 		line.len = 0;
 		text = clean_line(text, &line);
-		if (number == reader->count_end + 1 && reader->count_end &&
-		    !buffer_str(&line)[strspn(buffer_str(&line), " \t")])
-			reader->count_end = number;
 		/* An object that a JSON tool has spread over lines, with a key on each. */
 		if (str_ends(buffer_str(&line), "{"))
 			for (; *text && strchr("\"}", text[strspn(text, " \t")]); number++)

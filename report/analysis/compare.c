@@ -2,7 +2,18 @@
 
 #include <math.h>
 
+#include "decode/symbol/origin.h"
+#include "report/analysis/match.h"
+#include "report/analysis/names.h"
+#include "report/query/totals.h"
+
 enum { STANDARD_ERRORS = 3 };
+
+/* Exact totals still vary with where data lies and how threads ran: by a share of themselves, or by
+ * a few misses. The loader's and the C library's also vary with the environment and the paths. */
+#define RUN_TO_RUN_SHARE 0.01
+static const double least_change[MEASURES] = { 1e3, 1e4, 1e3 };
+static const double start_up_change[MEASURES] = { 5e4, 5e5, 5e4 };
 
 static const uint64_t needs[MEASURES] = { BIT(COL_PERIOD), BIT(COL_PERIOD) | BIT(COL_WEIGHT1),
 					  BIT(COL_PERIOD) };
@@ -15,59 +26,88 @@ void comparison_deinit(struct comparison *comparison)
 	strset_deinit(&comparison->labels);
 }
 
-static struct compared *find_row(struct comparison *comparison, struct dataset *dataset,
-				 const struct result *result, size_t index)
+/* The row with the event and the first `count` labels of `like`, which is added if it is new. */
+static struct compared *find_row(struct comparison *comparison, const struct compared *like,
+				 size_t count)
 {
-	const struct query *query = result_query(result);
-	struct compared row = { .event = strset_keep(
-					&comparison->labels,
-					dataset->events.at[result_event(result, index)].name) };
 	SCOPED(buffer_deinit) struct buffer identity = { 0 };
-	SCOPED(buffer_deinit) struct buffer label = { 0 };
-	buffer_printf(&identity, "%p", (const void *)row.event);
-	for (size_t k = 0; k < query->key_count; k++) {
-		label.len = 0;
-		if (key_put_label(query->keys[k], dataset, result_key(result, index, k), &label))
-			row.labels[k] = strset_keep(&comparison->labels, buffer_str(&label));
-		buffer_printf(&identity, " %p", (const void *)row.labels[k]);
-	}
+	buffer_printf(&identity, "%p", (const void *)like->event);
+	for (size_t k = 0; k < count; k++)
+		buffer_printf(&identity, " %p", (const void *)like->labels[k]);
 	size_t id = strset_id(&comparison->identities, buffer_str(&identity), identity.len);
-	if (id >= comparison->rows.len)
-		vec_push(&comparison->rows, row);
-	return &comparison->rows.at[id];
+	bool is_new = id >= comparison->rows.len;
+	if (is_new)
+		vec_push(&comparison->rows, (struct compared){ .event = like->event });
+	struct compared *row = &comparison->rows.at[id];
+	for (size_t k = 0; k < count; k++) {
+		row->labels[k] = like->labels[k];
+		row->spellings[k] = is_new || row->spellings[k] == like->spellings[k]
+					    ? like->spellings[k]
+					    : like->labels[k];
+	}
+	return row;
 }
+
+/* `words` are an event and then the values of the keys. */
+static struct compared *row_of(struct comparison *comparison, struct dataset *dataset,
+			       const uint64_t *words)
+{
+	const struct query *query = &comparison->query;
+	struct strset *labels = &comparison->labels;
+	struct compared row = { .event = strset_keep(labels, dataset->events.at[*words++].name) };
+	SCOPED(buffer_deinit) struct buffer text = { 0 };
+	for (size_t k = 0; k < query->key_count; words += key_words(query->keys[k++])) {
+		text.len = 0;
+		if (!key_put_label(query->keys[k], dataset, words, &text))
+			continue;
+		row.labels[k] = row.spellings[k] = strset_keep(labels, buffer_str(&text));
+		if (!key_names_symbols(query->keys[k]))
+			continue;
+		text.len = 0;
+		put_without_clones(row.spellings[k], &text);
+		row.labels[k] = strset_keep(labels, buffer_str(&text));
+	}
+	return find_row(comparison, &row, query->key_count);
+}
+
+/* The latency, and then the period to within an eighth, whose lowest bit says instead whether the
+ * sample stands for accesses. */
+static void fill_stratum(const struct key *key UNUSED, struct slice *slice, struct key_out out)
+{
+	enum { KEPT_BITS = 4 };
+	enum period_unit unit = slice->dataset->samplings.at[slice->event].unit;
+	const struct key *op = key_named("op");
+	if (unit == PERIOD_OPERATIONS)
+		op->fill(op, slice, out);
+	for (size_t i = 0; i < slice->rows; i++) {
+		uint64_t *value = &out.at[i * out.stride];
+		bool is_access = unit == PERIOD_OPERATIONS ? value[0] : period_gives_accesses(unit);
+		uint64_t period = batch_value(slice->batch, COL_PERIOD, i, 0);
+		int dropped = MAX(64 - __builtin_clzll(period | 1) - KEPT_BITS, 0);
+		value[0] = batch_value(slice->batch, COL_WEIGHT1, i, 0);
+		value[1] = period >> dropped << dropped << 1 | is_access;
+	}
+}
+
+/* Groups samples that stand for about as much each. A few that are slow, or have long periods, make
+ * a sum far less certain than many small ones. */
+static const struct key stratum = { "stratum",
+				    .needs = BIT(COL_WEIGHT1) | BIT(COL_PERIOD) | BIT(COL_DATA_SRC),
+				    .two_words = true, .fill = fill_stratum };
 
 /* Each of n samples that stand for `sum` together was drawn with a chance of n / period. */
-static void add_sampled(struct estimate *estimate, uint64_t sum, struct tally tally)
+static struct estimate estimate_of_stratum(uint64_t sum, struct tally tally)
 {
-	double samples = (double)tally.samples,
+	double samples = (double)tally.samples, value = (double)sum,
 	       unsampled = tally.period ? 1 - samples / (double)tally.period : 1;
-	estimate->value += (double)sum;
-	estimate->variance += (double)sum * (double)sum / samples * fmax(unsampled, 0);
+	return (struct estimate){ value, .variance = value * value / samples * fmax(unsampled, 0) };
 }
 
-static void add_bin(struct compared *row, enum side side, struct tally tally)
+static void add_estimate(struct comparison *comparison, struct compared *row, enum measure measure,
+			 enum side side, struct estimate estimate)
 {
-	row->samples[side] += tally.samples;
-	add_sampled(&row->estimates[MEASURE_PERIOD][side], tally.period, tally);
-	add_sampled(&row->estimates[MEASURE_COST][side], tally.cost, tally);
-}
-
-static void add_accesses(struct comparison *comparison, struct compared *row, enum side side,
-			 const struct result *result, size_t index, enum period_unit unit)
-{
-	bool any_operation = unit == PERIOD_OPERATIONS;
-	if (!period_gives_accesses(unit))
-		return;
-	struct facet_bins bins =
-		result_facet(result, index, key_named(any_operation ? "op" : "local_weight"));
-	vec_for_each(bin, &bins) {
-		if (any_operation && !bin->value[0])
-			continue;
-		add_sampled(&row->estimates[MEASURE_ACCESSES][side], bin->tally.period, bin->tally);
-		add_sampled(&comparison->total.estimates[MEASURE_ACCESSES][side], bin->tally.period,
-			    bin->tally);
-	}
+	estimate_add(&row->estimates[measure][side], estimate);
+	estimate_add(&comparison->total.estimates[measure][side], estimate);
 }
 
 static void add_events(struct comparison *comparison, enum side side, const struct dataset *dataset,
@@ -93,36 +133,105 @@ static void add_events(struct comparison *comparison, enum side side, const stru
 	comparison->unlike_events |= sampled > 1 && !all_accesses;
 }
 
-struct error *comparison_add(struct comparison *comparison, enum side side, struct dataset *dataset,
-			     const struct query *query)
+static struct error *add_samples(struct comparison *comparison, enum side side,
+				 struct dataset *dataset)
 {
-	/* A few slow samples make a cost far less certain than many fast ones. */
-	struct query by_latency = *query;
-	query_add_facet(&by_latency, key_named("local_weight"));
-	vec_for_each(sampling, &dataset->samplings)
-		if (sampling->unit == PERIOD_OPERATIONS)
-			query_add_facet(&by_latency, key_named("op"));
+	struct query query = comparison->query;
+	if (!comparison->exact)
+		query_add_facet(&query, &stratum);
 	SCOPED(result_release) struct result *result = NULL;
-	TRY(aggregate(dataset, &by_latency, &result));
+	TRY(aggregate(dataset, &query, &result));
 	for (size_t index = 0; index < result_rows(result); index++) {
-		struct compared *row = find_row(comparison, dataset, result, index);
-		struct facet_bins bins = result_facet(result, index, key_named("local_weight"));
+		struct compared *row = row_of(comparison, dataset, result_words(result, index));
+		row->samples[side] += result_tally(result, index).samples;
+		comparison->total.samples[side] += result_tally(result, index).samples;
+		if (comparison->exact)
+			continue;
+		struct facet_bins bins = result_facet(result, index, &stratum);
 		vec_for_each(bin, &bins) {
-			add_bin(row, side, bin->tally);
-			add_bin(&comparison->total, side, bin->tally);
+			struct estimate period = estimate_of_stratum(bin->tally.period, bin->tally);
+			add_estimate(comparison, row, MEASURE_PERIOD, side, period);
+			if (bin->value[1] & 1)
+				add_estimate(comparison, row, MEASURE_ACCESSES, side, period);
+			add_estimate(comparison, row, MEASURE_COST, side,
+				     estimate_of_stratum(bin->tally.cost, bin->tally));
 		}
-		add_accesses(comparison, row, side, result, index,
-			     dataset->samplings.at[result_event(result, index)].unit);
 	}
 	add_events(comparison, side, dataset, result);
+	return NULL;
+}
+
+struct total_sums {
+	const struct query *query;
+	/* The event, the keys' words and the binary -> the sum of each measure. */
+	struct rowmap groups;
+	uint64_t *words;
+};
+
+static struct error *sum_totals(void *context, size_t worker UNUSED, struct slice *slice)
+{
+	struct total_sums *sums = context;
+	size_t width = sums->groups.keys, offset = 1;
+	for (size_t k = 0; k < sums->query->key_count; k++) {
+		const struct key *key = sums->query->keys[k];
+		key->fill(key, slice, (struct key_out){ sums->words + offset, width });
+		offset += key_words(key);
+	}
+	const struct site *sites = slice_code(slice);
+	for (size_t i = 0; i < slice->rows; i++) {
+		uint64_t *words = sums->words + i * width;
+		words[0] = slice->event;
+		words[offset] = sites[i].binary;
+		uint64_t *sum = rowmap_at(&sums->groups, words);
+		sum[MEASURE_ACCESSES] += slice->batch->col[COL_PERIOD][i];
+		sum[MEASURE_PERIOD] += slice->batch->col[COL_PERIOD][i];
+		sum[MEASURE_COST] += slice->batch->col[COL_WEIGHT1][i];
+	}
+	return NULL;
+}
+
+static struct error *add_totals(struct comparison *comparison, enum side side,
+				struct dataset *dataset)
+{
+	size_t width = 2;
+	for (size_t k = 0; k < comparison->query.key_count; k++)
+		width += key_words(comparison->query.keys[k]);
+	SCOPED(free_ptr) uint64_t *words = xcalloc(SCAN_ROWS * width, sizeof(*words));
+	struct total_sums sums = { .query = &comparison->query, .words = words };
+	rowmap_init(&sums.groups, width, MEASURES);
+	struct error *err =
+		totals_sweep(dataset, &(struct sweep){ .visit = sum_totals, .context = &sums });
+	for (size_t i = 0; !err && i < sums.groups.len; i++) {
+		const uint64_t *key = rowmap_key(&sums.groups, i);
+		struct compared *row = row_of(comparison, dataset, key);
+		uint64_t binary = key[width - 1];
+		bool is_system =
+			binary != SITE_NONE &&
+			is_system_path(binary_path(binary_set_get(dataset->binaries, binary)));
+		for (enum measure measure = 0; measure < MEASURES; measure++) {
+			double value = (double)rowmap_values(&sums.groups, i)[measure];
+			add_estimate(comparison, row, measure, side,
+				     (struct estimate){ value, .system = is_system ? value : 0 });
+		}
+	}
+	rowmap_deinit(&sums.groups);
+	return err;
+}
+
+static struct error *add_side(struct comparison *comparison, enum side side,
+			      struct dataset *dataset)
+{
+	TRY(add_samples(comparison, side, dataset));
+	if (comparison->exact)
+		TRY(add_totals(comparison, side, dataset));
 	/* With no sample, as when a filter names a function that is gone, an event's columns tell.
 	 */
 	for (enum measure measure = 0; measure < MEASURES; measure++) {
 		comparison->known[measure][side] =
 			comparison->total.estimates[measure][side].value > 0;
 		vec_for_each(event, &dataset->events)
-			comparison->known[measure][side] |=
-				!result_rows(result) && !(needs[measure] & ~event->columns);
+			comparison->known[measure][side] |= !comparison->total.samples[side] &&
+							    !(needs[measure] & ~event->columns);
 	}
 	return NULL;
 }
@@ -165,16 +274,11 @@ const char *comparison_unit(const struct comparison *comparison, const struct co
 	return __builtin_popcountll(units) == 1 ? period_unit_name(__builtin_ctzll(units)) : NULL;
 }
 
-static double difference(const struct compared *row, enum measure measure)
-{
-	return row->estimates[measure][NEW].value - row->estimates[measure][OLD].value;
-}
-
 static int compare_rows(const void *left, const void *right, void *measure)
 {
 	const struct compared *a = left, *b = right;
 	enum measure by = *(const enum measure *)measure;
-	int order = COMPARE(fabs(difference(b, by)), fabs(difference(a, by)));
+	int order = COMPARE(fabs(compared_difference(b, by)), fabs(compared_difference(a, by)));
 	if (!order)
 		order = strcmp(a->event, b->event);
 	for (size_t k = 0; !order && k < QUERY_MOST_KEYS; k++)
@@ -220,27 +324,85 @@ static bool has_unlike_periods(const struct comparison *comparison)
 	return false;
 }
 
-void comparison_finish(struct comparison *comparison)
+/* Sums the rows that differ only in a key that is not shown, and drops those left empty. */
+static void merge_rows(struct comparison *comparison)
 {
+	typeof(comparison->rows) parts = comparison->rows;
+	comparison->rows = (typeof(parts)){ 0 };
+	strset_deinit(&comparison->identities);
+	comparison->identities = (struct strset){ 0 };
+	vec_for_each(part, &parts) {
+		if (!compared_is_in(part, OLD) && !compared_is_in(part, NEW))
+			continue;
+		struct compared *row = find_row(comparison, part, comparison->shown_keys);
+		row->was = row->was ?: part->was;
+		for (enum side side = 0; side < SIDES; side++) {
+			row->samples[side] += part->samples[side];
+			for (enum measure measure = 0; measure < MEASURES; measure++)
+				estimate_add(&row->estimates[measure][side],
+					     part->estimates[measure][side]);
+		}
+	}
+	vec_deinit(&parts);
+}
+
+static struct error *choose_method(struct comparison *comparison,
+				   struct dataset *const datasets[SIDES])
+{
+	bool *exact = &comparison->exact;
+	*exact = true;
+	for (enum side side = 0; side < SIDES; side++) {
+		*exact &= totals_know_filter(datasets[side], datasets[side]->filter);
+		for (size_t k = 0; k < comparison->query.key_count; k++)
+			*exact &= totals_know_key(datasets[side], comparison->query.keys[k]);
+	}
+	for (enum side side = 0; *exact && side < SIDES; side++)
+		TRY(totals_are_whole(datasets[side], exact));
+	return NULL;
+}
+
+struct error *comparison_make(struct comparison *comparison, struct dataset *const datasets[SIDES],
+			      const struct query *query)
+{
+	comparison->query = *query;
+	comparison->shown_keys = query->key_count;
+	for (size_t k = 0; k < query->key_count && query->key_count < QUERY_MOST_KEYS; k++)
+		if (query->keys[k]->fill == fill_source_place && key_has_positions(query->keys[k]))
+			query_add_key(&comparison->query, key_named("sym"));
+	TRY(choose_method(comparison, datasets));
+	TRY(add_side(comparison, OLD, datasets[OLD]));
+	TRY(add_side(comparison, NEW, datasets[NEW]));
 	comparison->unlike_periods = has_unlike_periods(comparison);
 	forget_partial_measures(comparison);
+	match_rows(comparison);
+	merge_rows(comparison);
 	mark_unrecorded(comparison, OLD);
 	mark_unrecorded(comparison, NEW);
 	enum measure measure = comparison_measure(comparison);
 	if (comparison->rows.len)
 		qsort_r(comparison->rows.at, comparison->rows.len, sizeof(struct compared),
 			compare_rows, &measure);
+	return NULL;
 }
 
 double compared_change(const struct compared *row, enum measure measure)
 {
-	double old = row->estimates[measure][OLD].value, change = difference(row, measure);
+	double old = row->estimates[measure][OLD].value, change = compared_difference(row, measure);
 	return old ? 100 * change / old : change ? INFINITY : NAN;
 }
 
-bool compared_differs(const struct compared *row, enum measure measure)
+double compared_noise(const struct comparison *comparison, const struct compared *row,
+		      enum measure measure)
 {
-	return fabs(difference(row, measure)) >
-	       STANDARD_ERRORS * sqrt(row->estimates[measure][OLD].variance +
-				      row->estimates[measure][NEW].variance);
+	struct estimate old = row->estimates[measure][OLD], new = row->estimates[measure][NEW];
+	if (!comparison->exact)
+		return STANDARD_ERRORS * sqrt(old.variance + new.variance);
+	double start_up = fmin(fabs(new.system - old.system), start_up_change[measure]);
+	return start_up + fmax(RUN_TO_RUN_SHARE * old.value, least_change[measure]);
+}
+
+bool compared_differs(const struct comparison *comparison, const struct compared *row,
+		      enum measure measure)
+{
+	return fabs(compared_difference(row, measure)) > compared_noise(comparison, row, measure);
 }

@@ -1,5 +1,6 @@
 /* Two recordings side by side. Rows are matched by the names of their event and keys, never by
- * address, so a comparison survives a rebuild. */
+ * address, so a comparison survives a rebuild. It goes by the simulator's totals where both have
+ * them and they can answer, and else by samples. */
 #pragma once
 
 #include "report/query/aggregate.h"
@@ -8,14 +9,31 @@ enum side { OLD, NEW, SIDES };
 /* The period is of whatever the event counts, which need not be accesses. */
 enum measure { MEASURE_ACCESSES, MEASURE_COST, MEASURE_PERIOD, MEASURES };
 
-/* What the samples say of the whole run, and how uncertain sampling leaves that. */
+static inline const char *side_name(enum side side)
+{
+	return side == OLD ? "old" : "new";
+}
+
+/* A figure for the whole run, and what makes it uncertain. */
 struct estimate {
-	double value, variance;
+	double value;
+	double variance; /* from sampling */
+	double system;	 /* of an exact value: its part in the system's binaries */
 };
+
+static inline void estimate_add(struct estimate *sum, struct estimate more)
+{
+	sum->value += more.value;
+	sum->variance += more.variance;
+	sum->system += more.system;
+}
 
 struct compared {
 	const char *event;
-	const char *labels[QUERY_MOST_KEYS]; /* NULL where unknown */
+	/* NULL where unknown. A label is the same for a function and its clones; a spelling is the
+	 * one name that the row has in the traces, or else its label. */
+	const char *labels[QUERY_MOST_KEYS], *spellings[QUERY_MOST_KEYS];
+	const char *was; /* the name of its old half, if it has moved or been renamed */
 	uint64_t samples[SIDES];
 	bool unrecorded[SIDES]; /* that side lacks the event; in the total, some event */
 	struct estimate estimates[MEASURES][SIDES];
@@ -34,6 +52,10 @@ struct comparison {
 	VEC(struct compared) rows; /* by falling size of change */
 	struct compared total;	   /* of all events */
 	bool known[MEASURES][SIDES];
+	bool exact;
+	/* After the keys that were asked for, it may have the function, in which lines move. */
+	struct query query;
+	size_t shown_keys;
 	/* Events that count different things, such as time and faults, so that their accesses have
 	 * no total. */
 	bool unlike_events;
@@ -44,11 +66,9 @@ struct comparison {
 	struct strset identities, labels;
 };
 
-/* Adds one side. The comparison starts as zeros, and outlives the dataset. */
-struct error *comparison_add(struct comparison *comparison, enum side side, struct dataset *dataset,
-			     const struct query *query);
-/* Orders the rows, once both sides are in. */
-void comparison_finish(struct comparison *comparison);
+/* The comparison starts as zeros, and outlives the datasets. */
+struct error *comparison_make(struct comparison *comparison, struct dataset *const datasets[SIDES],
+			      const struct query *query);
 void comparison_deinit(struct comparison *comparison);
 
 bool comparison_knows(const struct comparison *comparison, enum measure measure);
@@ -65,7 +85,22 @@ enum measure comparison_measure(const struct comparison *comparison);
  * thing. */
 const char *comparison_unit(const struct comparison *comparison, const struct compared *row);
 
+static inline bool compared_is_in(const struct compared *row, enum side side)
+{
+	return row->samples[side] || row->estimates[MEASURE_PERIOD][side].value;
+}
+
+static inline double compared_difference(const struct compared *row, enum measure measure)
+{
+	return row->estimates[measure][NEW].value - row->estimates[measure][OLD].value;
+}
+
 /* In percent of the old value: INFINITY for a row that is new. */
 double compared_change(const struct compared *row, enum measure measure);
-/* Whether the change is more than three standard errors. */
-bool compared_differs(const struct compared *row, enum measure measure);
+/* The largest difference that may be no change in the program: three standard errors of sampling,
+ * or what exact totals vary by from run to run. */
+double compared_noise(const struct comparison *comparison, const struct compared *row,
+		      enum measure measure);
+/* Whether the difference is more than that. */
+bool compared_differs(const struct comparison *comparison, const struct compared *row,
+		      enum measure measure);

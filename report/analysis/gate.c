@@ -5,6 +5,8 @@
 
 /* Smaller rows come and go with every rebuild. */
 #define LEAST_ROW_SHARE 0.01
+/* A row whose size is itself noise matters only if it moves the total by this share. */
+#define LEAST_DOUBTFUL_CHANGE 0.05
 
 const char *measure_name(enum measure measure)
 {
@@ -43,13 +45,21 @@ struct error *gate_parse(const char *text, struct gate *gate)
 	return NULL;
 }
 
-static bool holds(const struct gate *gate, const struct compared *row)
+static bool is_past(const struct gate *gate, double change)
 {
-	/* Within the noise there is no change, which is still more than a gain that was asked for.
-	 */
-	double change =
-		compared_differs(row, gate->measure) ? compared_change(row, gate->measure) : 0;
 	return gate->above ? change > gate->percent : change < gate->percent;
+}
+
+static enum gate_answer check_row(const struct gate *gate, const struct comparison *comparison,
+				  const struct compared *row)
+{
+	bool past = is_past(gate, compared_change(row, gate->measure));
+	if (compared_differs(comparison, row, gate->measure))
+		return past ? GATE_HOLDS : GATE_PASSES;
+	/* A gain that was asked for has not been shown. */
+	if (is_past(gate, 0))
+		return GATE_HOLDS;
+	return past ? GATE_UNDECIDED : GATE_PASSES;
 }
 
 static double larger_side(const struct compared *row, enum measure measure)
@@ -57,14 +67,29 @@ static double larger_side(const struct compared *row, enum measure measure)
 	return fmax(row->estimates[measure][OLD].value, row->estimates[measure][NEW].value);
 }
 
-const struct compared *gate_trips(const struct gate *gate, const struct comparison *comparison)
+static bool matters(const struct comparison *comparison, const struct compared *row,
+		    enum measure measure, enum gate_answer answer)
 {
+	double total = larger_side(&comparison->total, measure), size = larger_side(row, measure);
+	if (answer != GATE_UNDECIDED)
+		return size >= LEAST_ROW_SHARE * total;
+	return size - compared_noise(comparison, row, measure) >= LEAST_ROW_SHARE * total ||
+	       fabs(compared_difference(row, measure)) >= LEAST_DOUBTFUL_CHANGE * total;
+}
+
+enum gate_answer gate_check(const struct gate *gate, const struct comparison *comparison,
+			    const struct compared **row)
+{
+	*row = &comparison->total;
 	if (!gate->any_row)
-		return holds(gate, &comparison->total) ? &comparison->total : NULL;
-	vec_for_each(row, &comparison->rows)
-		if (larger_side(row, gate->measure) >=
-			    LEAST_ROW_SHARE * larger_side(&comparison->total, gate->measure) &&
-		    holds(gate, row))
-			return row;
-	return NULL;
+		return check_row(gate, comparison, *row);
+	enum gate_answer worst = GATE_PASSES;
+	vec_for_each(each, &comparison->rows) {
+		enum gate_answer answer = check_row(gate, comparison, each);
+		if (answer > worst && matters(comparison, each, gate->measure, answer)) {
+			worst = answer;
+			*row = each;
+		}
+	}
+	return worst;
 }

@@ -11,9 +11,16 @@ struct gate {
 };
 
 struct error *gate_parse(const char *text, struct gate *gate);
-/* The row, or the total, that makes the condition hold; else NULL. A change within the noise counts
- * as 0. */
-const struct compared *gate_trips(const struct gate *gate, const struct comparison *comparison);
+
+enum gate_answer {
+	GATE_PASSES,
+	GATE_UNDECIDED, /* the change is past the threshold, but within the noise */
+	GATE_HOLDS,
+};
+
+/* Unless it passes, `*row` is the row, or the total, that stops it. */
+enum gate_answer gate_check(const struct gate *gate, const struct comparison *comparison,
+			    const struct compared **row);
 
 /* "accesses", "cost" or "period". */
 const char *measure_name(enum measure measure);

@@ -49,28 +49,32 @@ static const struct key event_key = { "event", .fill = fill_event, .label = labe
 
 /* Splits at commas, but not at those inside a C++ name's brackets. "file://PATH" stands for the
  * lines of that file, as in perf. */
-static struct error *add_labels(struct filter *filter, struct condition *condition,
-				const char *list)
+static struct error *split_list(const char *list, struct arena *arena, str_vec *out)
 {
 	if (str_starts(list, "file://")) {
 		SCOPED(buffer_deinit) struct buffer lines = { 0 };
 		TRY(file_read(list + strlen("file://"), &lines));
-		parse_split(buffer_str(&lines), "\r\n", &filter->arena, &condition->labels);
+		parse_split(buffer_str(&lines), "\r\n", arena, out);
 		return NULL;
 	}
-	/* The whole text counts too: a thread's name may hold a comma. */
-	vec_push(&condition->labels, list);
 	int depth = 0;
 	for (const char *start = list, *at = list;; at++) {
 		depth += (*at == '<' || *at == '(') - (depth && (*at == '>' || *at == ')'));
 		if (*at && (*at != ',' || depth))
 			continue;
-		parse_split(arena_strndup(&filter->arena, start, at - start), "", &filter->arena,
-			    &condition->labels);
+		parse_split(arena_strndup(arena, start, at - start), "", arena, out);
 		start = at + 1;
 		if (!*at)
 			return NULL;
 	}
+}
+
+static struct error *add_labels(struct filter *filter, struct condition *condition,
+				const char *list)
+{
+	/* The whole text counts too: a thread's name may hold a comma. */
+	vec_push(&condition->labels, list);
+	return split_list(list, &filter->arena, &condition->labels);
 }
 
 static bool has_listed_path(const struct condition *condition, struct dataset *dataset,
@@ -271,12 +275,17 @@ static bool parse_share(const char *text, struct value_range *range)
 	return true;
 }
 
+static const char *time_separators(const char *text)
+{
+	return strchr(text, '%') ? ", " : " ";
+}
+
 static struct error *add_times(struct filter *filter, const char *text)
 {
 	bool shares = strchr(text, '%'), valid = true;
 	struct condition *condition = filter_add(filter, shares ? &progress : &exact_time);
 	SCOPED(str_vec_deinit) str_vec parts = { 0 };
-	parse_split(text, shares ? ", " : " ", &filter->arena, &parts);
+	parse_split(text, time_separators(text), &filter->arena, &parts);
 	vec_for_each(part, &parts) {
 		struct value_range range = { 0, UINT64_MAX };
 		size_t comma = strcspn(*part, ",");
@@ -319,30 +328,38 @@ static void describe(struct filter *filter, const char *option, const char *text
 		      text);
 }
 
+#define LISTS(member) offsetof(struct filter_options, member)
+
+static const struct list_option {
+	const char *option, *key;
+	size_t lists;
+	struct error *(*add)(struct filter *filter, struct condition *condition, const char *list);
+} list_options[] = {
+	{ "pid", "pid", LISTS(pids), add_numbers },
+	{ "tid", "tid", LISTS(tids), add_numbers },
+	{ "cpu", "cpu", LISTS(cpus), add_numbers },
+	{ "type", "op", LISTS(types), add_types },
+	{ "level", "mem", LISTS(levels), add_levels },
+	{ "comms", "comm", LISTS(comms), add_labels },
+	{ "dsos", "dso", LISTS(dsos), add_binaries },
+	{ "symbols", "sym", LISTS(symbols), add_labels },
+};
+
+static const str_vec *lists_at(const struct filter_options *options, size_t offset)
+{
+	return (const void *)((const char *)options + offset);
+}
+
 struct error *filter_parse(const struct filter_options *options, struct filter *filter)
 {
-	const struct {
-		const char *option, *key;
-		const str_vec *lists;
-		struct error *(*add)(struct filter *filter, struct condition *condition,
-				     const char *list);
-	} kinds[] = {
-		{ "pid", "pid", &options->pids, add_numbers },
-		{ "tid", "tid", &options->tids, add_numbers },
-		{ "cpu", "cpu", &options->cpus, add_numbers },
-		{ "type", "op", &options->types, add_types },
-		{ "level", "mem", &options->levels, add_levels },
-		{ "comms", "comm", &options->comms, add_labels },
-		{ "dsos", "dso", &options->dsos, add_binaries },
-		{ "symbols", "sym", &options->symbols, add_labels },
-	};
-	for (size_t i = 0; i < ARRAY_LEN(kinds); i++) {
+	for (size_t i = 0; i < ARRAY_LEN(list_options); i++) {
+		const struct list_option *kind = &list_options[i];
+		const str_vec *lists = lists_at(options, kind->lists);
 		struct condition *condition =
-			kinds[i].lists->len ? filter_add(filter, key_named(kinds[i].key)) : NULL;
-		vec_for_each(list, kinds[i].lists) {
-			TRY(error_wrap(kinds[i].add(filter, condition, *list), "--%s",
-				       kinds[i].option));
-			describe(filter, kinds[i].option, *list);
+			lists->len ? filter_add(filter, key_named(kind->key)) : NULL;
+		vec_for_each(list, lists) {
+			TRY(error_wrap(kind->add(filter, condition, *list), "--%s", kind->option));
+			describe(filter, kind->option, *list);
 		}
 	}
 	vec_for_each(text, &options->where) {
@@ -366,6 +383,59 @@ struct error *filter_parse(const struct filter_options *options, struct filter *
 	if (options->time) {
 		TRY(add_times(filter, options->time));
 		describe(filter, "time", options->time);
+	}
+	return NULL;
+}
+
+/* `offset` is the option's in struct filter_options. Each value is given after `prefix`. */
+static struct error *add_values(size_t offset, const char *prefix, const char *list,
+				filter_values *out)
+{
+	SCOPED(arena_deinit) struct arena arena = { 0 };
+	SCOPED(str_vec_deinit) str_vec items = { 0 };
+	TRY(split_list(list, &arena, &items));
+	size_t first = out->len;
+	vec_push(out, (struct filter_value){ .is_list = true, .list = first });
+	vec_for_each(item, &items) {
+		vec_push(out, (struct filter_value){ .list = first });
+		struct filter *filter = &vec_last(out)->filter;
+		const char *text = arena_printf(&filter->arena, "%s%s", prefix, *item);
+		struct filter_options alone = { 0 };
+		memcpy((char *)&alone + offset, &(str_vec){ &text, 1, 1 }, sizeof(str_vec));
+		TRY(filter_parse(&alone, filter));
+	}
+	if (!items.len)
+		return NULL;
+	const struct key *key = vec_last(out)->filter.conditions.at[0].key;
+	struct condition *whole = filter_add(&out->at[first].filter, key);
+	if (items.len > 1 && key_has_names(key))
+		vec_push(&whole->labels, list);
+	return NULL;
+}
+
+struct error *filter_parse_values(const struct filter_options *options, filter_values *out)
+{
+	for (size_t i = 0; i < ARRAY_LEN(list_options); i++)
+		vec_for_each(list, lists_at(options, list_options[i].lists))
+			TRY(add_values(list_options[i].lists, "", *list, out));
+	vec_for_each(text, &options->where) {
+		const char *list = strchr(*text, '=') + 1;
+		SCOPED(free_ptr) char *prefix = xasprintf("%.*s", (int)(list - *text), *text);
+		TRY(add_values(LISTS(where), prefix, list, out));
+	}
+	vec_for_each(name, &options->events) {
+		vec_push(out, (struct filter_value){ .list = out->len });
+		TRY(filter_parse(&(struct filter_options){ .events = { name, 1, 1 } },
+				 &vec_last(out)->filter));
+	}
+	SCOPED(arena_deinit) struct arena arena = { 0 };
+	SCOPED(str_vec_deinit) str_vec spans = { 0 };
+	if (options->time)
+		parse_split(options->time, time_separators(options->time), &arena, &spans);
+	vec_for_each(span, &spans) {
+		vec_push(out, (struct filter_value){ .list = out->len });
+		TRY(filter_parse(&(struct filter_options){ .time = *span },
+				 &vec_last(out)->filter));
 	}
 	return NULL;
 }

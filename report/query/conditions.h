@@ -13,6 +13,20 @@ struct filter_options {
 };
 
 struct error *filter_parse(const struct filter_options *options, struct filter *filter);
+
+/* A filter for one value of one option. */
+struct filter_value {
+	struct filter filter;
+	/* A name may hold commas, so each list of values comes first as one name. */
+	bool is_list;
+	size_t list; /* the index of that */
+};
+
+typedef VEC(struct filter_value) filter_values;
+
+/* Appends one for each value that was typed. The caller ends the filters, even after a failure. */
+struct error *filter_parse_values(const struct filter_options *options, filter_values *out);
+
 /* Makes it the dataset's, once that is open. */
 struct error *filter_attach(const struct filter_options *options, const struct filter *filter,
 			    struct dataset *dataset);

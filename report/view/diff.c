@@ -1,40 +1,40 @@
 /* What changed between two recordings. */
 #include <ctype.h>
-#include <inttypes.h>
 #include <math.h>
 
+#include "base/human.h"
 #include "report/analysis/gate.h"
+#include "report/analysis/names.h"
 #include "report/view/provenance.h"
 #include "report/view/selection.h"
+#include "report/view/unlike.h"
 
 enum { EXIT_GATE = 3, ROWS_SHOWN = 25 };
-/* What should agree for a fair comparison. */
-enum { SAME_SOURCE, SAME_MODEL, SAME_EVENTS, SAME_CPU, ASPECTS };
 
+/* In percent. */
 #define LEAST_SHARE_SHOWN 0.5
-/* As shares of a side's samples. */
-#define MOST_LOST 0.01
+#define SAME_WORK 2
+/* As a share of a side. */
 #define MOST_NAMES_LOST 0.1
-
-#define UNLIKE_PERIODS "an event's periods count different things in the two traces"
-
-static const char *const side_names[SIDES] = { "old", "new" };
 
 struct diff {
 	struct invocation *invocation;
+	struct settings settings[SIDES];
+	struct invocation sides[SIDES];
 	struct selection selection;
 	struct comparison comparison;
+	struct buffer unlike; /* why the two cannot be judged, if there is a reason */
+	enum measure count;   /* in the first columns: accesses, or for people the period */
 	struct document document;
-	const char *aspects[SIDES][ASPECTS];
-	enum measure
-		count;	/* what the first columns hold: accesses, or for people also the period */
-	bool lost_many; /* samples, while a side was recorded */
 };
 
 static void diff_deinit(struct diff *diff)
 {
 	comparison_deinit(&diff->comparison);
+	buffer_deinit(&diff->unlike);
 	document_deinit(&diff->document);
+	invocation_close(&diff->sides[OLD]);
+	invocation_close(&diff->sides[NEW]);
 }
 
 /* Takes over the side's facts, under names that tell the sides apart. */
@@ -49,67 +49,61 @@ static void describe_side(struct diff *diff, enum side side, const struct invoca
 			     !str_eq(fact->heading, "Command");
 		document_add_fact(
 			&diff->document,
-			fact->name ? arena_printf(arena, "%s_%s", side_names[side], fact->name)
+			fact->name ? arena_printf(arena, "%s_%s", side_name(side), fact->name)
 				   : NULL,
 			is_title ? (side == OLD ? "Old" : "New")
 			: shown	 ? ""
 				 : NULL,
 			fact->value);
 	}
-	SCOPED(buffer_deinit) struct buffer events = { 0 };
-	const char **aspects = diff->aspects[side];
-	aspects[SAME_SOURCE] = aspects[SAME_MODEL] = "";
-	vec_for_each(event, &opened->dataset->events) {
-		if (event_is_dummy(event))
-			continue;
-		buffer_printf(&events, "%s%s", events.len ? " and " : "", event->name);
-		if (event->min_latency)
-			buffer_printf(&events, " above %" PRIu64 " cycles", event->min_latency);
-		bits_for_each(filter,
-			      dataset_sampling(opened->dataset, event).filters &
-				      ~(BIT(SAMPLED_SLOW_LOADS) | BIT(SAMPLED_SLOW_OPERATIONS)))
-			buffer_printf(&events, " (%s)", sample_filter_name(filter));
-		aspects[SAME_SOURCE] = provenance_name(event->provenance);
-		aspects[SAME_MODEL] = arena_strdup(arena, event->model);
-	}
-	aspects[SAME_EVENTS] = arena_strdup(arena, buffer_str(&events));
-	aspects[SAME_CPU] =
-		*aspects[SAME_MODEL]
-			? ""
-			: arena_strdup(arena,
-				       opened->dataset->inputs.at[0].trace->sideband.machine.cpuid);
 }
 
-static struct error *add_side(struct diff *diff, enum side side)
+static struct error *open_side(struct diff *diff, enum side side)
 {
-	struct settings settings = *diff->invocation->settings;
-	settings.inputs = (str_vec){ &settings.operands.at[side], 1, 1 };
-	SCOPED(invocation_close)
-	struct invocation opened = { .settings = &settings, .notes = diff->invocation->notes };
-	TRY(invocation_open(&opened));
-	describe_side(diff, side, &opened);
-	TRY(comparison_add(&diff->comparison, side, opened.dataset, &diff->selection.query));
-	double lost = (double)dataset_lost_samples(opened.dataset);
-	diff->lost_many |= lost > MOST_LOST * (double)diff->comparison.total.samples[side];
+	struct settings *settings = &diff->settings[side];
+	struct invocation *opened = &diff->sides[side];
+	*settings = *diff->invocation->settings;
+	settings->inputs = (str_vec){ &settings->operands.at[side], 1, 1 };
+	*opened = (struct invocation){ .settings = settings, .notes = diff->invocation->notes };
+	struct error *err = invocation_open(opened);
+	/* The options suited the old trace, so it is the new one that is at fault. */
+	if (err && err->code == ERR_USAGE && side == NEW) {
+		err->code = ERR_FORMAT;
+		return error_wrap(err, "%s", settings->operands.at[side]);
+	}
+	TRY(err);
+	filter_accept_clones(&opened->filter);
+	describe_side(diff, side, opened);
 	return NULL;
 }
 
-/* Only the first that differs is told, as the others then follow. */
-static void warn_of_unlike_sides(const struct diff *diff)
+/* A count of slow accesses, or of those to one level, falls with the same work done better. */
+static bool counts_work(const struct invocation *side)
 {
-	static const char *const what[ASPECTS] = { "sources", "simulated models", "events",
-						   "CPUs" };
-	if (diff->comparison.unlike_periods)
-		notes_add(diff->invocation->notes, UNLIKE_PERIODS ", so no change is given");
-	for (size_t i = 0; i < ASPECTS; i++) {
-		if (!str_eq(diff->aspects[OLD][i], diff->aspects[NEW][i])) {
-			notes_add(diff->invocation->notes,
-				  "the traces' %s differ (%s, then %s), so a change need not be "
-				  "the program's",
-				  what[i], diff->aspects[OLD][i], diff->aspects[NEW][i]);
-			return;
-		}
-	}
+	const struct dataset *dataset = side->dataset;
+	vec_for_each(event, &dataset->events)
+		if (!event_is_dummy(event) &&
+		    (!event_has_levels(event) || dataset_sampling(dataset, event).filters))
+			return false;
+	vec_for_each(condition, &side->filter.conditions)
+		if (condition->key->needs & (BIT(COL_DATA_SRC) | BIT(COL_WEIGHT1)) &&
+		    condition->key != key_named("op"))
+			return false;
+	return true;
+}
+
+static void warn_of_unlike_work(const struct diff *diff)
+{
+	const struct comparison *comparison = &diff->comparison;
+	const struct compared *total = &comparison->total;
+	double change = compared_change(total, MEASURE_ACCESSES);
+	if (counts_work(&diff->sides[NEW]) &&
+	    comparison_sums(comparison, total, MEASURE_ACCESSES) && isfinite(change) &&
+	    fabs(change) > SAME_WORK && compared_differs(comparison, total, MEASURE_ACCESSES))
+		notes_add(diff->invocation->notes,
+			  "the runs did different amounts of work: %s accesses, then %s (%+.1f%%)",
+			  human_number(total->estimates[MEASURE_ACCESSES][OLD].value).text,
+			  human_number(total->estimates[MEASURE_ACCESSES][NEW].value).text, change);
 }
 
 /* What loses its name, as in a stripped build, seems to have gone. */
@@ -131,18 +125,19 @@ static void warn_of_lost_names(const struct diff *diff)
 }
 
 /* Cost where the row has one: a store's latency is often not given. */
-static const char *verdict_of(const struct comparison *comparison, const struct compared *row)
+static const char *verdict_of(const struct diff *diff, const struct compared *row)
 {
+	const struct comparison *comparison = &diff->comparison;
 	enum measure measure = comparison_measure(comparison);
 	if (isnan(compared_change(row, measure)))
 		measure = MEASURE_ACCESSES;
 	if (isnan(compared_change(row, measure)))
 		measure = MEASURE_PERIOD;
-	if (!comparison_sums(comparison, row, measure))
+	if (diff->unlike.len || !comparison_sums(comparison, row, measure))
 		return NULL;
-	return !compared_differs(row, measure)	   ? "noise"
-	       : compared_change(row, measure) > 0 ? "worse"
-						   : "better";
+	return !compared_differs(comparison, row, measure) ? "noise"
+	       : compared_change(row, measure) > 0	   ? "worse"
+							   : "better";
 }
 
 /* NAN if it is not known, as where the samples give no latency. */
@@ -183,20 +178,67 @@ static void add_row(struct diff *diff, struct table *table, const struct compare
 	cell_vec cells = { 0 };
 	vec_push(&cells, cell_text(row->event ? row->event : "Total"));
 	for (size_t i = 0; i < diff->selection.key_count; i++)
-		vec_push(&cells,
-			 cell_text(row->event ? row->labels[diff->selection.keys[i].index] : ""));
+		vec_push(
+			&cells,
+			cell_text(row->event ? row->spellings[diff->selection.keys[i].index] : ""));
 	/* People see the period where accesses would stand. New columns for scripts come last. */
 	add_measure(comparison, row, diff->count, &cells);
 	add_measure(comparison, row, MEASURE_COST, &cells);
-	vec_push(&cells, cell_text(verdict_of(comparison, row)));
+	vec_push(&cells, cell_text(verdict_of(diff, row)));
 	for (enum side side = 0; side < SIDES; side++) {
 		vec_push(&cells, cell_integer(row->samples[side]));
 		vec_push(&cells, cell_number(share_of(comparison, row, side)));
 	}
 	add_measure(comparison, row, MEASURE_PERIOD, &cells);
 	vec_push(&cells, cell_text(comparison_unit(comparison, row)));
+	bool for_people = diff->invocation->settings->format == FORMAT_TABLE;
+	vec_push(&cells, cell_text(!row->was && for_people ? "" : row->was));
+	vec_push(&cells, cell_text(comparison->exact ? "exact" : "sampled"));
 	table_add_row(&diff->document, table, cells.at);
 	vec_deinit(&cells);
+}
+
+static bool is_brief(const struct diff *diff)
+{
+	const struct settings *settings = diff->invocation->settings;
+	return settings->format == FORMAT_TABLE && !settings->sort;
+}
+
+static bool is_large_enough(const struct diff *diff, const struct compared *row)
+{
+	const struct comparison *comparison = &diff->comparison;
+	double least = MAX(diff->invocation->settings->percent_limit,
+			   is_brief(diff) ? LEAST_SHARE_SHOWN : 0);
+	double share = fmax(share_of(comparison, row, OLD), share_of(comparison, row, NEW));
+	/* A row without latencies has no share of the cost. */
+	if (isnan(share))
+		return !comparison_knows(comparison, MEASURE_COST) || least <= 0;
+	return share >= least;
+}
+
+static bool has_moves(const struct diff *diff)
+{
+	vec_for_each(row, &diff->comparison.rows)
+		if (row->was && is_large_enough(diff, row))
+			return true;
+	return false;
+}
+
+static void explain_figures(struct diff *diff, struct table *table, const char *heading)
+{
+	bool simulated = false;
+	vec_for_each(event, &diff->sides[NEW].dataset->events)
+		simulated |= event->provenance == FROM_SIMULATOR;
+	if (diff->comparison.exact)
+		table_add_remark(
+			&diff->document, table,
+			"Accesses and cost (modelled cycles) are exact totals of the simulation. "
+			"A change as small as those between two runs of one program is noise.");
+	else
+		table_add_remark(&diff->document, table,
+				 "%s and cost (%scycles) are estimates for the whole run. A "
+				 "change within three standard errors of sampling is noise.",
+				 heading, simulated ? "modelled " : "");
 }
 
 static struct table *add_table(struct diff *diff, const char *name, bool for_people)
@@ -209,7 +251,9 @@ static struct table *add_table(struct diff *diff, const char *name, bool for_peo
 				 diff->selection.query.keys[diff->selection.keys[i].index]->heading,
 				 COLUMN_TEXT);
 	struct arena *arena = &diff->document.arena;
-	const char *unit = diff->count == MEASURE_ACCESSES ? "accesses" : comparison_unit(&diff->comparison, &diff->comparison.total) ?: "periods";
+	const char *unit = comparison_unit(&diff->comparison, &diff->comparison.total) ?: "periods";
+	if (diff->count == MEASURE_ACCESSES)
+		unit = "accesses";
 	const char *heading = arena_printf(arena, "%c%s", toupper(*unit), unit + 1);
 	const struct table_column columns[] = {
 		{ "old_accesses", costs ? NULL : arena_printf(arena, "Old %s", unit),
@@ -229,15 +273,12 @@ static struct table *add_table(struct diff *diff, const char *name, bool for_peo
 		{ "new_period", NULL, COLUMN_INTEGER },
 		{ "period_change", NULL, COLUMN_PERCENT },
 		{ "period_unit", NULL, COLUMN_TEXT },
+		{ "was", has_moves(diff) ? "Was" : NULL, COLUMN_TEXT },
+		{ "method", NULL, COLUMN_TEXT },
 	};
 	table_add_columns(table, columns, ARRAY_LEN(columns));
 	if (for_people)
-		table_add_remark(&diff->document, table,
-				 "%s and cost (%scycles) are estimates for the whole run. A "
-				 "change within three standard errors of sampling is noise.",
-				 heading,
-				 str_eq(diff->aspects[NEW][SAME_SOURCE], "simulated") ? "modelled "
-										      : "");
+		explain_figures(diff, table, heading);
 	return table;
 }
 
@@ -253,30 +294,22 @@ static void add_tables(struct diff *diff)
 	add_row(diff, table, &comparison->total);
 	if (!for_people)
 		table = add_table(diff, "rows", false);
-	bool brief = for_people && !settings->sort;
-	double least = MAX(settings->percent_limit, brief ? LEAST_SHARE_SHOWN : 0);
-	vec_for_each(row, &comparison->rows) {
-		double share = fmax(share_of(comparison, row, OLD), share_of(comparison, row, NEW));
-		/* A row without latencies has no share of the cost. */
-		if (isnan(share) && comparison_knows(comparison, MEASURE_COST) ? least > 0
-									       : share < least)
-			continue;
-		if (!brief || table->rows <= ROWS_SHOWN)
+	bool brief = is_brief(diff);
+	vec_for_each(row, &comparison->rows)
+		if (is_large_enough(diff, row) && (!brief || table->rows <= ROWS_SHOWN))
 			add_row(diff, table, row);
-	}
 	if (brief && table->rows <= comparison->rows.len)
 		table_add_remark(&diff->document, table,
 				 "Small rows are left out; --sort=sym shows all.");
 }
 
-/* Why a gate must not trust the figures, or NULL. What is missing from a trace looks like a gain.
- */
-static const char *doubt(const struct diff *diff, enum measure measure)
+/* Why a gate must not trust the figures, or NULL. */
+static const char *doubt(struct diff *diff, enum measure measure)
 {
 	const struct comparison *comparison = &diff->comparison;
 	const struct compared *total = &comparison->total;
-	if (comparison->unlike_periods)
-		return UNLIKE_PERIODS;
+	if (diff->unlike.len)
+		return buffer_str(&diff->unlike);
 	if (measure == MEASURE_ACCESSES && !comparison_knows(comparison, measure) &&
 	    comparison_knows(comparison, MEASURE_PERIOD))
 		return "the periods count no accesses: use 'period' to compare what they do count";
@@ -287,37 +320,50 @@ static const char *doubt(const struct diff *diff, enum measure measure)
 		return "only one trace has some of the events, so choose with --event";
 	if (!comparison_sums(comparison, total, measure))
 		return "the events count unlike things, so choose one with --event";
-	if (!comparison->rows.len)
-		return "no sample of either trace passes the filters";
-	if (!total->samples[NEW] && diff->invocation->settings->filter.symbols.len)
-		return "the new trace has no sample in that function, which may have been inlined, "
-		       "renamed or stripped of its name";
-	if (diff->invocation->notes->has_loss)
-		return "a trace is cut or damaged";
-	return diff->lost_many ? "a trace lost too many samples: record with a larger -m or -c"
-			       : NULL;
+	return NULL;
 }
 
-static struct error *check_gate(struct diff *diff, const char *text)
+static const char *describe_change(struct diff *diff, const struct compared *row,
+				   enum measure measure)
 {
-	struct gate gate;
-	TRY(gate_parse(text, &gate));
-	const char *why = doubt(diff, gate.measure);
-	if (why)
-		return error_new(ERR_FORMAT, "--fail-if %s cannot be checked: %s", text, why);
-	const struct compared *row = gate_trips(&gate, &diff->comparison);
-	if (row) {
-		notes_add(diff->invocation->notes,
-			  "--fail-if %s holds: the %s of %s went from %.0f to %.0f", text,
-			  measure_name(gate.measure),
-			  !row->event	   ? "the whole"
-			  : row->labels[0] ? row->labels[0]
-					   : "[unknown]",
-			  row->estimates[gate.measure][OLD].value,
-			  row->estimates[gate.measure][NEW].value);
-		diff->invocation->status = EXIT_GATE;
+	return arena_printf(&diff->document.arena, "the %s of %s went from %.0f to %.0f",
+			    measure_name(measure),
+			    row->event ? row->spellings[0] ?: "[unknown]" : "the whole",
+			    row->estimates[measure][OLD].value, row->estimates[measure][NEW].value);
+}
+
+/* A condition that holds is the answer, even if another is undecided. */
+static struct error *check_gates(struct diff *diff)
+{
+	struct invocation *invocation = diff->invocation;
+	const char *undecided = NULL, *change = NULL;
+	vec_for_each(text, &invocation->settings->fail_if) {
+		struct gate gate;
+		TRY(gate_parse(*text, &gate));
+		const char *why = doubt(diff, gate.measure);
+		if (why)
+			return error_new(ERR_FORMAT, "--fail-if %s cannot be checked: %s", *text,
+					 why);
+		const struct compared *row;
+		enum gate_answer answer = gate_check(&gate, &diff->comparison, &row);
+		if (answer == GATE_HOLDS) {
+			notes_add(invocation->notes, "--fail-if %s holds: %s", *text,
+				  describe_change(diff, row, gate.measure));
+			invocation->status = EXIT_GATE;
+		} else if (answer == GATE_UNDECIDED && !undecided) {
+			undecided = *text;
+			change = describe_change(diff, row, gate.measure);
+		}
 	}
-	return NULL;
+	if (!undecided || invocation->status == EXIT_GATE)
+		return NULL;
+	return error_new(
+		ERR_FORMAT,
+		"--fail-if %s cannot be checked: %s, which is past the threshold but within "
+		"the noise; %s",
+		undecided, change,
+		diff->comparison.exact ? "give the program more work, or raise the threshold"
+				       : "record for longer, or with a smaller -c");
 }
 
 static struct error *run(struct invocation *invocation)
@@ -329,13 +375,19 @@ static struct error *run(struct invocation *invocation)
 	TRY(selection_parse(settings->sort ? settings->sort : "sym", NULL, &diff.selection));
 	vec_for_each(text, &settings->fail_if)
 		TRY(gate_parse(*text, &(struct gate){ 0 }));
-	TRY(add_side(&diff, OLD));
-	TRY(add_side(&diff, NEW));
-	comparison_finish(&diff.comparison);
-	warn_of_unlike_sides(&diff);
+	TRY(open_side(&diff, OLD));
+	TRY(open_side(&diff, NEW));
+	struct dataset *const datasets[SIDES] = { diff.sides[OLD].dataset,
+						  diff.sides[NEW].dataset };
+	TRY(comparison_make(&diff.comparison, datasets, &diff.selection.query));
+	TRY(explain_unlike(&diff.comparison, datasets, &settings->filter, &diff.unlike));
+	if (!diff.unlike.len)
+		warn_of_unlike_work(&diff);
+	else if (!settings->fail_if.len)
+		notes_add(invocation->notes, "there are no verdicts, because %s",
+			  buffer_str(&diff.unlike));
 	warn_of_lost_names(&diff);
-	vec_for_each(text, &settings->fail_if)
-		TRY(check_gate(&diff, *text));
+	TRY(check_gates(&diff));
 	add_tables(&diff);
 	return invocation_show(invocation, &diff.document);
 }

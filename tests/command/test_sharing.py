@@ -124,7 +124,7 @@ def test_diff_compares_estimates_by_name(pair):
 
 @pytest.mark.parametrize("argv, status", [
     ("--fail-if=cost>5%", 0), ("--fail-if=cost<-40%", 3), ("--fail-if=cost>-60%", 3), ("--fail-if=any:cost>5%", 3),
-    ("--comms=steady --fail-if=cost>0%", 0), ("--comms=typo --fail-if=cost>0%", 1), ("--fail-if=time>5%", 2)])
+    ("--comms=steady --fail-if=cost>0%", 1), ("--comms=typo --fail-if=cost>0%", 1), ("--fail-if=time>5%", 2)])
 def test_fail_if(pair, argv, status):
     memrep(*pair, *argv.split(), status=status)
 

@@ -1,0 +1,58 @@
+#include "report/analysis/unmatched.h"
+
+#include "report/analysis/names.h"
+#include "report/query/totals.h"
+
+struct search {
+	filter_values values;
+	_Atomic bool *matched; /* by value */
+};
+
+static struct error *try_values(void *context, size_t worker UNUSED, struct slice *slice)
+{
+	const struct search *search = context;
+	SCOPED(batch_deinit) struct batch kept = { 0 };
+	for (size_t i = 0; i < search->values.len; i++) {
+		if (search->matched[i])
+			continue;
+		filter_apply(&search->values.at[i].filter, slice, &kept);
+		if (kept.rows)
+			search->matched[i] = true;
+	}
+	return NULL;
+}
+
+static struct error *search_dataset(struct search *search, struct dataset *dataset, bool exact)
+{
+	struct sweep sweep = { .columns = filter_columns(dataset->filter),
+			       .visit = try_values,
+			       .context = search };
+	vec_for_each(value, &search->values)
+		filter_accept_clones(&value->filter);
+	const struct filter *filter = dataset->filter;
+	dataset->filter = NULL;
+	struct error *err = exact ? totals_sweep(dataset, &sweep) : sweep_run(dataset, &sweep);
+	dataset->filter = filter;
+	return err;
+}
+
+struct error *find_unmatched(const struct filter_options *options, struct dataset *dataset,
+			     bool exact, struct buffer *out)
+{
+	if (!dataset->filter)
+		return NULL;
+	struct search search = { 0 };
+	struct error *err = filter_parse_values(options, &search.values);
+	search.matched = xcalloc(search.values.len + 1, sizeof(*search.matched));
+	err = err ?: search_dataset(&search, dataset, exact);
+	for (size_t i = 0; !err && !out->len && i < search.values.len; i++) {
+		const struct filter_value *value = &search.values.at[i];
+		if (!search.matched[i] && !value->is_list && !search.matched[value->list])
+			buffer_puts(out, (const char *)value->filter.description.data);
+	}
+	vec_for_each(value, &search.values)
+		filter_deinit(&value->filter);
+	vec_deinit(&search.values);
+	free(search.matched);
+	return err;
+}

@@ -1,0 +1,207 @@
+#include "report/view/unlike.h"
+
+#include <inttypes.h>
+
+#include "fmt/outcome.h"
+#include "report/analysis/unmatched.h"
+#include "report/view/provenance.h"
+
+/* As a share of the samples that pass the filters. */
+#define MOST_LOST 0.01
+
+static const struct sideband *sideband_of(const struct dataset *dataset)
+{
+	return &dataset->inputs.at[0].trace->sideband;
+}
+
+static bool explain_ends(struct dataset *const datasets[SIDES], struct buffer *out)
+{
+	const struct sideband *old = sideband_of(datasets[OLD]), *new = sideband_of(datasets[NEW]);
+	if (outcomes_differ(old, new))
+		buffer_printf(out, "the runs ended differently (%s, then %s)",
+			      outcome_describe(old).text, outcome_describe(new).text);
+	return out->len;
+}
+
+/* Where the losses are not counted, any number of them may be too many. */
+static const char *why_samples_are_missing(const struct dataset *dataset, uint64_t samples)
+{
+	if ((double)dataset_lost_samples(dataset) > MOST_LOST * (double)samples)
+		return "it lost too many samples, so record with a larger -m or -c";
+	if (dataset_losses(dataset, LOSS_THROTTLE))
+		return "the kernel throttled its sampling, so record with a larger -c or a lower "
+		       "-F";
+	if (dataset_losses(dataset, LOSS_TRUNCATED))
+		return "its AUX data was truncated, so record with a larger -m or -c";
+	if (dataset_losses(dataset, LOSS_COLLISION))
+		return "its samples collided, so record with a larger -c";
+	return NULL;
+}
+
+static bool explain_gaps(const struct comparison *comparison, const struct dataset *dataset,
+			 enum side side, struct buffer *out)
+{
+	const struct sideband *sideband = sideband_of(dataset);
+	const struct outcome *end = outcome_ending(sideband);
+	struct outcome_text ending = outcome_describe(sideband);
+	const char *why = outcome_why_incomplete(sideband);
+	/* Two runs that died alike need not have got equally far. */
+	if (!why && end && (end->kind == OUTCOME_KILLED || end->kind == OUTCOME_ABORTED))
+		why = ending.text;
+	why = why ?: why_samples_are_missing(dataset, comparison->total.samples[side]);
+	if (why)
+		buffer_printf(out, "the %s trace is incomplete: %s", side_name(side), why);
+	return why;
+}
+
+static bool is_chosen(const struct event *event, const struct filter_options *options)
+{
+	vec_for_each(name, &options->events)
+		if (str_eq(*name, event->name))
+			return true;
+	return !options->events.len && !event_is_dummy(event);
+}
+
+static const struct event *first_chosen(const struct dataset *dataset,
+					const struct filter_options *options)
+{
+	vec_for_each(event, &dataset->events)
+		if (is_chosen(event, options))
+			return event;
+	return NULL;
+}
+
+/* The settings that two models do not share, or all of `model` if they are spelt too differently.
+ */
+static void put_own_settings(const char *model, const char *other, struct buffer *out)
+{
+	SCOPED(free_ptr) char *others = xasprintf(",%s,", other);
+	size_t start = out->len;
+	for (const char *at = model; *at; at += *at == ',') {
+		int len = (int)strcspn(at, ",");
+		SCOPED(free_ptr) char *setting = xasprintf(",%.*s,", len, at);
+		if (!strstr(others, setting))
+			buffer_printf(out, "%s%.*s", out->len > start ? "," : "", len, at);
+		at += len;
+	}
+	if (out->len == start)
+		buffer_puts(out, model);
+}
+
+static bool explain_machines(struct dataset *const datasets[SIDES],
+			     const struct filter_options *options, struct buffer *out)
+{
+	const struct event *old = first_chosen(datasets[OLD], options);
+	const struct event *new = first_chosen(datasets[NEW], options);
+	const char *old_cpu = sideband_of(datasets[OLD])->machine.cpuid;
+	const char *new_cpu = sideband_of(datasets[NEW])->machine.cpuid;
+	if (!old || !new)
+		return false;
+	if (old->provenance != new->provenance) {
+		buffer_printf(out, "the traces' sources differ (%s, then %s)",
+			      provenance_name(old->provenance), provenance_name(new->provenance));
+	} else if (!str_eq(old->model, new->model)) {
+		buffer_puts(out, "the traces' simulated models differ (");
+		put_own_settings(old->model, new->model, out);
+		buffer_puts(out, ", then ");
+		put_own_settings(new->model, old->model, out);
+		buffer_puts(out, "), so record both with the same --cache");
+	} else if (old->provenance == FROM_HARDWARE && *old_cpu && *new_cpu &&
+		   !str_eq(old_cpu, new_cpu)) {
+		buffer_printf(out, "the traces' CPUs differ (%s, then %s)", old_cpu, new_cpu);
+	}
+	return out->len;
+}
+
+/* What an event leaves out, and how much of it. */
+static void put_selection(const struct dataset *dataset, const struct event *event,
+			  struct buffer *out)
+{
+	uint64_t filters = dataset_sampling(dataset, event).filters;
+	uint64_t latency = event_min_latency(&sideband_of(dataset)->machine, event);
+	buffer_puts(out, event->name);
+	if (latency)
+		buffer_printf(out, " above %" PRIu64 " cycles", latency);
+	bits_for_each(filter, filters & ~(BIT(SAMPLED_SLOW_LOADS) | BIT(SAMPLED_SLOW_OPERATIONS)))
+		buffer_printf(out, " (%s)", sample_filter_name(filter));
+}
+
+static void put_config(const struct dataset *dataset UNUSED, const struct event *event,
+		       struct buffer *out)
+{
+	buffer_printf(out, "%s with config=%#" PRIx64 ",config1=%#" PRIx64 ",config2=%#" PRIx64,
+		      event->name, event->config, event->config1, event->config2);
+}
+
+typedef void event_writer(const struct dataset *dataset, const struct event *event,
+			  struct buffer *out);
+
+static bool explain_event(struct dataset *const datasets[SIDES], const struct event *old,
+			  const struct event *new, event_writer *put, struct buffer *out)
+{
+	SCOPED(buffer_deinit) struct buffer was = { 0 };
+	SCOPED(buffer_deinit) struct buffer is = { 0 };
+	put(datasets[OLD], old, &was);
+	put(datasets[NEW], new, &is);
+	if (!str_eq(buffer_str(&was), buffer_str(&is)))
+		buffer_printf(out, "the traces' events differ (%s, then %s)", buffer_str(&was),
+			      buffer_str(&is));
+	return out->len;
+}
+
+static bool explain_events(struct dataset *const datasets[SIDES],
+			   const struct filter_options *options, struct buffer *out)
+{
+	bool any_shared = false;
+	vec_for_each(old, &datasets[OLD]->events) {
+		vec_for_each(new, &datasets[NEW]->events) {
+			if (!str_eq(old->name, new->name) || !is_chosen(old, options))
+				continue;
+			any_shared = true;
+			if (explain_event(datasets, old, new, put_selection, out) ||
+			    explain_event(datasets, old, new, put_config, out))
+				return true;
+		}
+	}
+	const struct event *old = first_chosen(datasets[OLD], options);
+	const struct event *new = first_chosen(datasets[NEW], options);
+	return !any_shared && old && new &&explain_event(datasets, old, new, put_selection, out);
+}
+
+static struct error *explain_filters(const struct comparison *comparison, struct dataset *new,
+				     const struct filter_options *options, struct buffer *out)
+{
+	SCOPED(buffer_deinit) struct buffer value = { 0 };
+	TRY(find_unmatched(options, new, comparison->exact, &value));
+	const struct compared *total = &comparison->total;
+	if (value.len)
+		buffer_printf(out, "%s matches nothing in the new trace%s", buffer_str(&value),
+			      str_starts(buffer_str(&value), "--symbols")
+				      ? ": the function may have been inlined, renamed or stripped "
+					"of its name"
+				      : "");
+	else if (!compared_is_in(total, NEW))
+		buffer_puts(out, new->filter ? "nothing in the new trace passes the filters"
+					     : "the new trace has no samples");
+	return NULL;
+}
+
+struct error *explain_unlike(const struct comparison *comparison,
+			     struct dataset *const datasets[SIDES],
+			     const struct filter_options *options, struct buffer *out)
+{
+	if (explain_ends(datasets, out) || explain_gaps(comparison, datasets[OLD], OLD, out) ||
+	    explain_gaps(comparison, datasets[NEW], NEW, out))
+		return NULL;
+	if (datasets[NEW]->notes->has_loss) {
+		buffer_puts(out, "a trace is cut or damaged");
+		return NULL;
+	}
+	if (comparison->unlike_periods) {
+		buffer_puts(out, "an event's periods count different things in the two traces");
+		return NULL;
+	}
+	if (explain_machines(datasets, options, out) || explain_events(datasets, options, out))
+		return NULL;
+	return explain_filters(comparison, datasets[NEW], options, out);
+}

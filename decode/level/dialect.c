@@ -7,7 +7,6 @@
 #include "decode/level/sampling.h"
 
 enum { ZEN3_FAMILY = 0x19, LAST_MODEL_WITH_ERRATUM = 0xf };
-enum { REGION_MMIO = 7 };
 
 #define FLAG(name) PERF_MEM_S(LVL, name)
 #define NUMBER(name) PERF_MEM_S(LVLNUM, name)
@@ -17,6 +16,8 @@ enum { REGION_MMIO = 7 };
 #define HOPS(count) (((count) + UINT64_C(1)) << 43)
 #define ALL_HOPS (UINT64_C(7) << 43)
 #define ALL_REGIONS (UINT64_C(0x1f) << 46)
+#define REGION_MMIO (UINT64_C(7) << 46)
+#define PEER BIT(39)
 
 enum dialect dialect_of(const struct machine *machine, const struct event *event)
 {
@@ -52,7 +53,7 @@ static uint64_t translate_common(uint64_t word)
 	    (place_missed(place) || (flags & FLAG(REM_CCE1) && snoop == SNOOP_PEER)))
 		return with_level(word, FLAG(NA) | NUMBER(NA) | REMOTE);
 	/* Diamond Rapids and Nova Lake give a device's registers the level RAM. */
-	if (data_src_aspect(word, ASPECT_REGION) == REGION_MMIO)
+	if ((word & ALL_REGIONS) == REGION_MMIO)
 		return with_level(word, FLAG(IO) | FLAG(HIT));
 	return word;
 }
@@ -72,17 +73,27 @@ static uint64_t translate_ibs(uint64_t word, bool l2_unsure)
 	return word;
 }
 
+/* A quick test that most words fail, so that they need no closer look. */
+static bool may_mislead(uint64_t word)
+{
+	const uint64_t cache_or_miss =
+		PERF_MEM_S(SNOOP, HITM) | PERF_MEM_S(SNOOPX, FWD) | FLAG(MISS);
+	if (!(word & (REMOTE | FLAG(REM_CCE1) | ALL_REGIONS)) || word == VALUE_UNKNOWN)
+		return false;
+	if (word & FLAG(REM_CCE1) && word & (FLAG(L3) | PEER))
+		return true;
+	return (word & REMOTE && word & cache_or_miss) || (word & ALL_REGIONS) == REGION_MMIO;
+}
+
 void dialect_translate(enum dialect dialect, const uint64_t *raw, size_t count, uint64_t *plain)
 {
-	/* Most words have none of these bits, and need no closer look. */
-	const uint64_t unusual = REMOTE | FLAG(REM_CCE1) | ALL_REGIONS;
-	const bool ibs = dialect == DIALECT_IBS || dialect == DIALECT_IBS_L2_UNSURE;
-	for (size_t i = 0; i < count; i++) {
-		uint64_t word = raw[i];
-		if (ibs && word & (OP_LOAD | OP_STORE) && !(word & FLAG(L1)))
-			word = translate_ibs(word, dialect == DIALECT_IBS_L2_UNSURE);
-		else if (dialect == DIALECT_ATOM_STORES && word & OP_LOAD)
-			word = (word & ~(uint64_t)OP_LOAD) | OP_STORE;
-		plain[i] = word & unusual && word != VALUE_UNKNOWN ? translate_common(word) : word;
+	for (size_t i = 0; i < count; i++)
+		plain[i] = may_mislead(raw[i]) ? translate_common(raw[i]) : raw[i];
+	for (size_t i = 0; dialect != DIALECT_COMMON && i < count; i++) {
+		uint64_t word = plain[i];
+		if (dialect == DIALECT_ATOM_STORES)
+			plain[i] = word & OP_LOAD ? (word & ~(uint64_t)OP_LOAD) | OP_STORE : word;
+		else if (word & (OP_LOAD | OP_STORE) && !(word & FLAG(L1)))
+			plain[i] = translate_ibs(word, dialect == DIALECT_IBS_L2_UNSURE);
 	}
 }

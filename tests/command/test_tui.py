@@ -218,3 +218,12 @@ def test_unfit_terminals(terminal, trace, name, cause):
 
 def test_without_a_terminal(trace):
     assert ("needs a terminal" if has("ncurses") else "libncurses-dev") in memrep("tui", "-i", trace, status=1).stderr
+
+
+def test_a_filtered_event_is_a_warning(terminal, tmp_path):
+    with Writer(tmp_path / "t", [("ibs_op//", 1 << 19 | 1 << 16)], cpuid="AuthenticAMD,25,17,1") as w:
+        for i in range(1000):
+            w.sample(10 + i, 7, 7, BASE, 0x500000, data_src("RAM"), weight=300)
+    terminal.start("-i", tmp_path / "t")
+    terminal.wait("1 warning")
+    terminal.press("i", "l3missonly")

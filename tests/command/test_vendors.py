@@ -7,8 +7,8 @@ import json
 import re
 
 import pytest
-from harness import memrep, rows, totals
-from perfdata import Writer, data_src
+from harness import build, memrep, rows, totals
+from perfdata import Writer, data_src, symbols
 
 import spedata as spe
 
@@ -234,6 +234,15 @@ def test_every_view_tells_of_a_filter(tmp_path, argv):
     path = write(tmp_path / "t", amd(ZEN4, COUNT_OPS | L3_MISS_ONLY), [data_src("RAM")] * 10)
     done = memrep(*argv.split(), *((path, path) if "diff" in argv else ("-i", path)), cwd=tmp_path)
     assert "only L3 misses" in " ".join((done.stdout + done.stderr).split())
+
+
+def test_annotate_tells_of_a_filter(tmp_path):
+    (tmp_path / "p.c").write_text("int main(void) { return 0; }\n")
+    program = build(tmp_path / "p.c", tmp_path, "-pie")
+    with Writer(tmp_path / "t", **amd(ZEN4, COUNT_OPS | L3_MISS_ONLY)) as w:
+        w.mmap_elf(1, 7, 0x400000, str(program))
+        w.sample(9, 7, 7, 0x400000 + symbols(program)["main"][0], 0x500000, data_src("RAM"), weight=300)
+    assert "only L3 misses" in " ".join(memrep("annotate", "main", "-i", tmp_path / "t").stdout.split())
 
 
 def test_unlike_recordings_of_one_name_are_not_added_up(tmp_path):

@@ -43,7 +43,8 @@ void sim_model_init(struct sim_model *model, const struct sim_geometry *geometry
 		.allocate = allocate,
 		.penalties = sim_penalties_of(geometry),
 	};
-	model->core = model->cores[0] = make_core(model, sim_model_add_thread(model));
+	sim_model_add_thread(model);
+	model->core = model->cores[0] = make_core(model, 0);
 }
 
 unsigned sim_model_add_thread(struct sim_model *model)
@@ -53,34 +54,32 @@ unsigned sim_model_add_thread(struct sim_model *model)
 		if (model->threads[core] < model->threads[best])
 			best = core;
 	model->threads[best]++;
-	return best;
+	return sim_sharing_add_thread(&model->sharing, best);
 }
 
-void sim_model_end_thread(struct sim_model *model, unsigned core)
+void sim_model_end_thread(struct sim_model *model, unsigned thread)
 {
-	if (model->threads[core])
-		model->threads[core]--;
+	struct sim_thread *ended = &model->sharing.threads[thread];
+	model->threads[ended->core] -= ended->alive;
+	ended->alive = false;
 }
 
 void sim_model_end_other_threads(struct sim_model *model)
 {
-	for (unsigned core = 0; core < SIM_MAX_CORES; core++)
-		model->threads[core] = core == model->core->number;
+	for (unsigned thread = 0; thread < SIM_MAX_THREADS; thread++)
+		if (thread != model->sharing.running)
+			sim_model_end_thread(model, thread);
 }
 
-void sim_model_run(struct sim_model *model, unsigned core)
+void sim_model_run(struct sim_model *model, unsigned thread)
 {
-	if (!model->cores[core]) {
+	unsigned core = model->sharing.threads[thread].core;
+	if (!model->cores[core])
 		model->cores[core] = make_core(model, core);
-		if (!model->sharing.lines)
-			sim_sharing_start(&model->sharing, model->threads, model->allocate);
-		sim_sharing_add_core(&model->sharing);
-	}
 	sim_cache_catch_up(&model->core->l2);
 	sim_cache_catch_up(&model->core->tlb2);
 	model->core = model->cores[core];
-	if (model->sharing.lines) {
-		model->sharing.slice++;
+	sim_sharing_run(&model->sharing, thread, model->allocate);
+	if (model->sharing.lines)
 		forget_line_hints(model->core);
-	}
 }

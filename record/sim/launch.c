@@ -25,7 +25,6 @@ static const char *const valgrind_options[] = {
 	"--vgdb=no", /* it would make FIFOs in /tmp */
 	"--trace-children=yes",
 	"--fair-sched=try",
-	"--max-threads=2048",
 	/* Valgrind drops a load whose result is overwritten within a block: keep blocks short. */
 	"--vex-guest-chase=no",
 	"--vex-iropt-unroll-thresh=0",
@@ -127,6 +126,7 @@ struct error *sim_launch_init(struct sim_launch *launch, const struct wire_setti
 	TRY(add_tool(launch));
 	for (size_t i = 0; i < ARRAY_LEN(valgrind_options); i++)
 		vec_push(&launch->argv, valgrind_options[i]);
+	vec_push(&launch->argv, arena_printf(&launch->arena, "--max-threads=%d", SIM_MAX_THREADS));
 	add_settings(launch, settings);
 	add_stack_size(launch);
 	if (command->len)

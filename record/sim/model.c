@@ -135,7 +135,7 @@ static inline __attribute__((always_inline)) struct fetch fetch_line(struct sim_
 		*sim_line_hint(core, !site->op, addr) = *hint;
 		return fetch;
 	}
-	struct sim_verdict verdict = sim_sharing_access(&model->sharing, line, core->number,
+	struct sim_verdict verdict = sim_sharing_access(&model->sharing, line,
 							site->op == SIM_STORE || site->locked, now);
 	invalidate(model, line, verdict.stale);
 	if (verdict.watched)

@@ -89,7 +89,7 @@ struct sim_model {
 	uint32_t threads[SIM_MAX_CORES]; /* alive on each core */
 	uint64_t threads_started;
 	struct sim_cache l3[SIM_MAX_NODES];
-	struct sim_sharing sharing; /* unused until a second core runs */
+	struct sim_sharing sharing;
 	struct sim_numa numa;
 	struct sim_penalties penalties;
 };
@@ -99,17 +99,17 @@ static inline unsigned sim_node_of_core(const struct sim_geometry *geometry, uns
 	return core % geometry->nodes;
 }
 
-/* The first thread exists from the start, and is running on core 0. The model must not move. */
+/* Thread 0 exists from the start, and is running on core 0. The model must not move. */
 void sim_model_init(struct sim_model *model, const struct sim_geometry *geometry,
 		    sim_allocator *allocate);
 
-/* Returns the new thread's core: the least busy one of the next node. */
+/* Returns the new thread's number. Its core is the least busy one of the next node. */
 unsigned sim_model_add_thread(struct sim_model *model);
-void sim_model_end_thread(struct sim_model *model, unsigned core);
+void sim_model_end_thread(struct sim_model *model, unsigned thread);
 /* After fork: only the running thread is left. */
 void sim_model_end_other_threads(struct sim_model *model);
 /* Starts a time slice. Call it when the thread changes, and at even intervals while it does not. */
-void sim_model_run(struct sim_model *model, unsigned core);
+void sim_model_run(struct sim_model *model, unsigned thread);
 /* Whoever touches these pages next places them anew. */
 void sim_model_unmap(struct sim_model *model, uint64_t start, uint64_t size);
 

@@ -1,20 +1,31 @@
-/* Which cores use a line, and whether they would fight over it if they ran at the same time.
+/* Which threads use a line, and whether they would fight over it if they ran at the same time.
  *
  * Threads take turns, so a line that two of them hammer changes hands only once a turn, and plain
- * coherence would see nothing. Instead, neighbouring time slices are taken to be simultaneous. An
- * access is contended if its line keeps coming back to cores that had it, and another core used it
- * all through a recent slice in a way that conflicts: any use against a write, writes against a
- * read. The rival's count of accesses bounds how many it can spoil. Uses no libc. */
+ * coherence would see nothing. Instead, neighbouring turns are taken to be simultaneous, even if
+ * the threads share a core. An access is contended if its line keeps coming back to threads that
+ * had it, and another thread used it all through a slice of its last turn in a way that conflicts:
+ * any use against a write, writes against a read. The rival's count of accesses bounds how many it
+ * can spoil. Uses no libc. */
 #pragma once
 
 #include "record/sim/cache.h"
 
-/* Starts as zeros. */
+enum { SIM_MAX_THREADS = 2048 };
+
+struct sim_thread {
+	bool alive;
+	uint16_t core;
+	uint32_t born;	 /* the first slice that can be its own, as numbers are used again */
+	uint32_t paused; /* the last slice of its previous turn; 0 if it had none */
+};
+
+/* Starts as zeros, with thread 0 running. */
 struct sim_sharing {
-	struct sim_shared_line *lines; /* a table of fixed size; NULL until sim_sharing_start() */
-	const uint32_t *threads;       /* alive on each core */
-	uint32_t slice;		       /* the owner counts these */
-	uint32_t memory;	       /* the slices for which a use stays recent */
+	struct sim_shared_line *lines; /* a table of fixed size; NULL until a second thread runs */
+	unsigned running;
+	uint32_t slice, turn_start;
+	uint32_t memory; /* the slices for which a use stays recent */
+	struct sim_thread threads[SIM_MAX_THREADS];
 };
 
 struct sim_verdict {
@@ -23,11 +34,11 @@ struct sim_verdict {
 	uint64_t stale; /* bit N: cores N, N + 64 and so on may hold a copy that this write ends */
 };
 
-void sim_sharing_start(struct sim_sharing *sharing, const uint32_t *threads,
-		       sim_allocator *allocate);
-/* Tells of another core in use, which makes the wait for a turn longer. */
-void sim_sharing_add_core(struct sim_sharing *sharing);
+/* Returns the lowest free number. Fewer than SIM_MAX_THREADS may be alive before. */
+unsigned sim_sharing_add_thread(struct sim_sharing *sharing, unsigned core);
+/* Starts a slice, and a turn if the thread is another. */
+void sim_sharing_run(struct sim_sharing *sharing, unsigned thread, sim_allocator *allocate);
 /* Must see at least the first read and the first write of a line in each slice. `clock` counts
  * the accesses of the program, reported or not. */
-struct sim_verdict sim_sharing_access(struct sim_sharing *sharing, uint64_t line, unsigned core,
-				      bool writes, uint32_t clock);
+struct sim_verdict sim_sharing_access(struct sim_sharing *sharing, uint64_t line, bool writes,
+				      uint32_t clock);

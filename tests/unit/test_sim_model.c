@@ -287,12 +287,13 @@ TEST(test_a_random_chase_is_not_prefetched)
 TEST(test_threads_go_round_the_nodes_and_reuse_cores)
 {
 	start_with(0, 2);
-	for (unsigned thread = 1; thread < 4; thread++)
-		assert_int_equal(sim_model_add_thread(&model), thread);
+	const struct sim_thread *threads = model.sharing.threads;
+	for (unsigned core = 1; core < 4; core++)
+		assert_int_equal(threads[sim_model_add_thread(&model)].core, core);
 	sim_model_end_thread(&model, 1);
 	static const unsigned next[] = { 4, 1, 6, 5, 0, 7 };
 	for (size_t i = 0; i < ARRAY_LEN(next); i++)
-		assert_int_equal(sim_model_add_thread(&model), next[i]);
+		assert_int_equal(threads[sim_model_add_thread(&model)].core, next[i]);
 }
 
 TEST(test_a_page_stays_with_its_first_toucher_until_unmapped)
@@ -323,7 +324,7 @@ TEST(test_a_write_ends_the_copies_of_other_cores)
 	assert_int_equal(read_at(0).level, SIM_L1);
 }
 
-/* Runs a slice for each letter: a, b and c read on cores 0, 1 and 2, and A, B and C write. Returns
+/* Runs a slice for each letter: a, b and c read in threads 0, 1 and 2, and A, B and C write. Returns
  * the percentage of contended samples. */
 static unsigned contended_in(const char *slices, uint64_t repeats, uint64_t apart, uint64_t span)
 {
@@ -367,6 +368,7 @@ TEST(test_only_lines_that_keep_changing_hands_are_contended)
 		{ "AB", 30, LINE, 8, false },		  /* padded */
 		{ "abc", 30, 0, 8, false },		  /* read only */
 		{ "AAbcbcbcbcbcbcbcbc", 1, 0, 8, false }, /* written, then read only */
+		{ "bAAbcbcbcbcbcbcbc", 1, 0, 8, false },  /* the same while the readers exist */
 		{ "AAAABBBBCCCCaaaa", 1, 0, 8, false },	  /* handed on and back */
 		{ "Ab", 30, 0, 32000, false },		  /* a buffer that is filled and emptied */
 		{ "AB", 30, 8008, 8008, false },	  /* neighbouring parts of an array */
@@ -376,6 +378,46 @@ TEST(test_only_lines_that_keep_changing_hands_are_contended)
 					      cases[i].span);
 		if (cases[i].contended ? share < 90 : share > 1)
 			fail_msg("case %zu: %u%% contended", i, share);
+	}
+}
+
+/* Whether the last of a slice of writes to one line is contended. */
+static bool writes_contended(unsigned thread, uint64_t line)
+{
+	sim_model_run(&model, thread);
+	for (int n = 0; n < 2000; n++)
+		if (!sim_model_try_hit(&model, &store, SIM_STORE, BASE + line * LINE))
+			sim_model_touch(&model, &store, BASE + line * LINE);
+	return sim_model_access(&model, &store, BASE + line * LINE).level == SIM_CONTENDED;
+}
+
+TEST(test_threads_contend_however_many_share_a_core)
+{
+	enum { THREADS = 512, ROUNDS = 4 };
+	static const uint64_t cores[] = { 1, 3, 64, 256 }, lines[] = { 1, 64, THREADS / 2 };
+	for (size_t i = 0; i < ARRAY_LEN(cores) * ARRAY_LEN(lines); i++) {
+		struct sim_geometry geometry = plain;
+		geometry.cores = cores[i / ARRAY_LEN(lines)];
+		start(&geometry);
+		for (unsigned thread = 1; thread < THREADS; thread++)
+			sim_model_add_thread(&model);
+		unsigned contended[ROUNDS] = { 0 };
+		for (unsigned n = 0; n < ROUNDS * THREADS; n++)
+			contended[n / THREADS] +=
+				writes_contended(n % THREADS, n % lines[i % ARRAY_LEN(lines)]);
+		assert_int_equal(contended[0], 0); /* so far it was only handed on */
+		assert_int_equal(contended[ROUNDS - 1], THREADS);
+	}
+}
+
+TEST(test_a_line_that_is_lent_to_one_new_thread_after_another_is_not_contended)
+{
+	start(&plain);
+	for (int round = 0; round < 200; round++) {
+		assert_false(writes_contended(0, 0));
+		unsigned thread = sim_model_add_thread(&model);
+		assert_false(writes_contended(thread, 0));
+		sim_model_end_thread(&model, thread);
 	}
 }
 
@@ -454,6 +496,8 @@ int main(void)
 		cmocka_unit_test(test_a_page_stays_with_its_first_toucher_until_unmapped),
 		cmocka_unit_test(test_a_write_ends_the_copies_of_other_cores),
 		cmocka_unit_test(test_only_lines_that_keep_changing_hands_are_contended),
+		cmocka_unit_test(test_threads_contend_however_many_share_a_core),
+		cmocka_unit_test(test_a_line_that_is_lent_to_one_new_thread_after_another_is_not_contended),
 		cmocka_unit_test(test_contention_ends_with_the_rival),
 		cmocka_unit_test(test_data_src_has_both_encodings),
 		cmocka_unit_test(test_periods_add_up_and_do_not_alias),

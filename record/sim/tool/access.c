@@ -7,7 +7,7 @@
 #include "record/sim/sampler.h"
 
 static struct sim_model model;
-static UShort *core_of; /* by ThreadId */
+static UShort *thread_of; /* the model's number, by ThreadId */
 static struct sim_sampler samplers[SIM_OPS];
 
 /* Draws on the seed that the next program inherits, so no two programs sample in step. */
@@ -60,20 +60,20 @@ static void resume(ThreadId id, ULong blocks_done)
 {
 	static ULong slice_start;
 	turns_resume(id, blocks_done);
-	if (core_of[id] == model.core->number && blocks_done - slice_start < SLICE_BLOCKS)
+	if (thread_of[id] == model.sharing.running && blocks_done - slice_start < SLICE_BLOCKS)
 		return;
 	slice_start = blocks_done;
-	sim_model_run(&model, core_of[id]);
+	sim_model_run(&model, thread_of[id]);
 }
 
 void access_thread_created(ThreadId id)
 {
-	core_of[id] = sim_model_add_thread(&model);
+	thread_of[id] = sim_model_add_thread(&model);
 }
 
 void access_thread_ended(ThreadId id)
 {
-	sim_model_end_thread(&model, core_of[id]);
+	sim_model_end_thread(&model, thread_of[id]);
 }
 
 void access_unmapped(Addr start, SizeT size)
@@ -85,7 +85,7 @@ void access_start(void)
 {
 	sim_model_init(&model, &options_settings()->geometry, allocate);
 	sites_start(&model);
-	core_of = VG_(calloc)("memrec.cores", VG_N_THREADS, sizeof(*core_of));
+	thread_of = VG_(calloc)("memrec.numbers", VG_N_THREADS, sizeof(*thread_of));
 	VG_(track_start_client_code)(resume);
 	VG_(track_die_mem_brk)(access_unmapped);
 	start_samplers();

@@ -23,6 +23,10 @@ enum { MAP_STACK = 0x20000 }; /* Valgrind's headers lack it */
 static RangeMap *stacks;      /* the start of the mapping, if it had MAP_STACK; else 0 */
 static Bool next_is_stack;
 
+/* The kernel gives a System V segment's ID as its inode. */
+static RangeMap *segment_ids;
+static UWord next_segment_id;
+
 /* Lowers *last to the end of the stretch that has the same use as `addr`. */
 static enum use use_at(Addr addr, Addr *last)
 {
@@ -45,6 +49,9 @@ static void report_segment(const NSegment *segment, Addr start, Addr last, enum 
 	};
 	const HChar *path = anonymous_names[use];
 	if (segment->kind == SkShmC) {
+		UWord from, to, id;
+		VG_(lookupRangeMap)(&from, &to, &id, segment_ids, start);
+		mapping.inode = id;
 		path = "/SYSV (deleted)";
 	} else if (segment->kind == SkFileC) {
 		mapping.offset = segment->offset + (start - segment->start);
@@ -82,6 +89,7 @@ static void set_use(Addr start, SizeT size, enum use use)
 	Addr last = VG_PGROUNDUP(start + size) - 1;
 	VG_(bindRangeMap)(uses, start, last, use);
 	VG_(bindRangeMap)(stacks, start, last, next_is_stack ? start : 0);
+	VG_(bindRangeMap)(segment_ids, start, last, next_segment_id);
 }
 
 /* For the heap and the stack, which Valgrind keeps as part segment and part reservation. */
@@ -156,6 +164,11 @@ void mappings_before_syscall(UInt number, const UWord *args)
 {
 	Addr last = 0;
 	next_is_stack = number == __NR_mmap && (args[3] & MAP_STACK);
+	next_segment_id = 0;
+#ifdef __NR_shmat
+	if (number == __NR_shmat)
+		next_segment_id = args[0];
+#endif
 	if (number == __NR_mremap)
 		next_use = use_at(args[0], &last);
 	else
@@ -177,4 +190,5 @@ void mappings_start(void)
 {
 	uses = VG_(newRangeMap)(VG_(malloc), "memrec.uses", VG_(free), USE_PRIVATE);
 	stacks = VG_(newRangeMap)(VG_(malloc), "memrec.stack_ranges", VG_(free), 0);
+	segment_ids = VG_(newRangeMap)(VG_(malloc), "memrec.segment_ids", VG_(free), 0);
 }

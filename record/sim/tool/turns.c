@@ -5,10 +5,15 @@
  * may run slice after slice alone, and the model would miss all that the two contend for.
  *
  * A thread that waits for the lock is asleep, so any other thread that the kernel calls runnable is
- * still on its way there. Once a slice, the holder of the lock waits for those. */
+ * still on its way there. Once a slice, the holder of the lock waits for those.
+ *
+ * The model needs a few turns of each thread to tell a contest from a hand-off, and a short contest
+ * would be over by then. So turns start short whenever one may begin, and grow to whole slices. */
 #include "record/sim/tool/tool.h"
 
+#include <pub_tool_guest.h>
 #include <pub_tool_libcfile.h>
+#include <pub_tool_machine.h>
 #include <pub_tool_threadstate.h>
 
 enum {
@@ -17,6 +22,10 @@ enum {
 	PATIENCE_NAPS = 4000,
 	/* The thread's ID, its name and its state fit in this much of its `stat` file. */
 	STAT_HEAD = 40,
+	SHORTEST_TURN = 2000, /* in blocks of code */
+	TURN_OVER_GROWTH = 4,
+	/* Threads that wake each other more often than this take turns anyway. */
+	QUIET_BLOCKS = 2 * SLICE_BLOCKS,
 };
 
 struct seat {
@@ -25,17 +34,20 @@ struct seat {
 	/* Asking costs some microseconds, so a thread that stays asleep is asked about less often.
 	 */
 	ULong next_look, gap;
+	UInt turn; /* the most blocks that its next turn may have */
 };
 
 static struct seat *seats; /* by ThreadId */
 static ThreadId last_seat, newest;
 static UInt taken;
 static ULong looks, next_look_blocks;
+/* The core counts the blocks that were cut from turns as done, and the others here do not. */
+static ULong blocks_cut, blocks_run, last_wake_blocks;
 
 static void take_seat(ThreadId id, Int tid)
 {
 	taken += !seats[id].tid;
-	seats[id] = (struct seat){ .tid = tid, .gap = 1 };
+	seats[id] = (struct seat){ .tid = tid, .gap = 1, .turn = SLICE_BLOCKS };
 	last_seat = id > last_seat ? id : last_seat;
 }
 
@@ -116,6 +128,13 @@ static void wait_for_others(ThreadId running)
 			wait_for(&seats[id]);
 }
 
+static void shorten_turns(void)
+{
+	for (ThreadId id = MAIN_THREAD; id <= last_seat; id++)
+		seats[id].turn = SHORTEST_TURN;
+	next_look_blocks = 0;
+}
+
 /* A new thread cannot tell its ID before its first turn, but its parent is told. The parent gives
  * way next, so its successor must look for it at once. */
 void turns_after_syscall(ThreadId id, UInt number, SysRes result)
@@ -123,17 +142,42 @@ void turns_after_syscall(ThreadId id, UInt number, SysRes result)
 	if (number == __NR_clone && newest != VG_INVALID_THREADID && !sr_isError(result)) {
 		take_seat(newest, (Int)sr_Res(result));
 		wait_for_others(id);
-		next_look_blocks = 0;
+		shorten_turns();
+	} else if (number == __NR_futex && !sr_isError(result) && sr_Res(result)) {
+		/* The result is how many threads it woke. */
+		if (blocks_run - last_wake_blocks >= QUIET_BLOCKS)
+			shorten_turns();
+		last_wake_blocks = blocks_run;
 	}
 	newest = VG_INVALID_THREADID;
 }
 
+/* The core has just put the blocks that are left of the slice into the thread's state, and switches
+ * threads when that counter runs out. */
+static void limit_turn(ThreadId id)
+{
+	const PtrdiffT counter = offsetof(VexGuestArchState, host_EvC_COUNTER);
+	UInt left, *turn = &seats[id].turn;
+	VG_(get_shadow_regs_area)(id, (UChar *)&left, 0, counter, sizeof(left));
+	if (left <= *turn)
+		return;
+	VG_(set_shadow_regs_area)(id, 0, counter, sizeof(*turn), (const UChar *)turn);
+	blocks_cut += left - *turn;
+	*turn = VG_MIN(*turn + *turn / TURN_OVER_GROWTH, SLICE_BLOCKS);
+}
+
 void turns_resume(ThreadId running, ULong blocks_done)
 {
-	seats[running] = (struct seat){ .tid = seats[running].tid, .gap = 1 };
-	if (taken < 2 || blocks_done < next_look_blocks)
+	struct seat *seat = &seats[running];
+	*seat = (struct seat){ .tid = seat->tid, .gap = 1, .turn = seat->turn };
+	blocks_run = blocks_done - blocks_cut;
+	if (taken < 2)
 		return;
-	/* Half, so that no whole slice can fall between two looks. */
-	next_look_blocks = blocks_done + SLICE_BLOCKS / 2;
-	wait_for_others(running);
+	if (blocks_run >= next_look_blocks) {
+		/* Half, so that no whole turn can fall between two looks. */
+		next_look_blocks = blocks_run + seat->turn / 2;
+		wait_for_others(running);
+	}
+	if (seat->tid)
+		limit_turn(running);
 }

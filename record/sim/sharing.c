@@ -13,7 +13,8 @@ enum {
 	SPOILED_PER_ACCESS = 4,
 };
 
-/* What a thread did with a line in a turn: the counts of its busiest slice, or 0 for mere visits. */
+/* What a thread did with a line in a turn: the counts of its busiest slice, or 0 for mere visits.
+ */
 struct turn {
 	uint32_t slice; /* its last */
 	uint16_t thread;
@@ -145,12 +146,14 @@ struct sim_verdict sim_sharing_access(struct sim_sharing *sharing, uint64_t line
 	if (entry->line != line) {
 		if (is_worth_keeping(sharing, entry))
 			return (struct sim_verdict){ 0 };
-		*entry = (struct sim_shared_line){ .line = line, .since = sharing->slice,
+		*entry = (struct sim_shared_line){ .line = line,
+						   .since = sharing->slice,
 						   .now.thread = thread };
 	}
 	if (entry->now.slice != sharing->slice) {
 		end_slice(entry);
-		if (entry->now.thread != thread || (entry->users && !is_alive(sharing, &entry->now)))
+		if (entry->now.thread != thread ||
+		    (entry->users && !is_alive(sharing, &entry->now)))
 			change_hands(sharing, entry);
 		entry->now.slice = sharing->slice;
 		entry->first_clock = clock;

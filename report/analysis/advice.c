@@ -1,6 +1,7 @@
 #include "report/analysis/advice.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/human.h"
 #include "report/analysis/roster.h"
@@ -49,20 +50,46 @@ const char *finding_remedy(enum finding_kind kind)
 void advice_deinit(struct advice *advice)
 {
 	vec_deinit(&advice->findings);
+	coverage_deinit(&advice->coverage);
+	remainder_deinit(&advice->remainder);
 	sharing_deinit(&advice->sharing);
 	arena_deinit(&advice->arena);
 }
 
-double advice_share(const struct advice *advice, struct tally part)
+static bool was_tried(const struct advice *advice, enum finding_kind kind)
 {
-	return advice->total.cost ? 100.0 * (double)part.cost / (double)advice->total.cost
-				  : tally_overhead(part, advice->total);
+	vec_for_each(gap, &advice->coverage.gaps)
+		if (gap->rule && str_eq(gap->rule, finding_name(kind)) && gap->share >= 100)
+			return false;
+	return true;
+}
+
+const char *advice_describe_none(const struct advice *advice, struct arena *arena)
+{
+	bool tried = false;
+	for (enum finding_kind kind = 0; kind < FINDING_KINDS; kind++)
+		tried |= was_tried(advice, kind);
+	if (!tried)
+		return "No rule can be tried on these samples.";
+	if (!coverage_is_whole(&advice->coverage))
+		return "There is no finding, but not everything could be examined.";
+	return arena_printf(arena, "No rule found a fault above %g%% of the %s.",
+			    fmax(LEAST_SHARE, advice->percent_limit),
+			    coverage_basis(&advice->coverage));
+}
+
+double advice_unexplained(const struct advice *advice)
+{
+	return advice->coverage.total.samples
+		       ? coverage_share_of_cost(&advice->coverage, advice->remainder.cost)
+		       : NAN;
 }
 
 bool advice_worth_telling(const struct advice *advice, struct tally part)
 {
-	return part.samples >= ADVICE_FEWEST_SAMPLES &&
-	       advice_share(advice, part) > ADVICE_LEAST_SHARE;
+	double share = coverage_share(&advice->coverage, part);
+	return part.samples >= FEWEST_SAMPLES && share > LEAST_SHARE &&
+	       share >= advice->percent_limit;
 }
 
 void advice_locate(struct advice *advice, struct dataset *dataset, const uint64_t *symoff,
@@ -82,7 +109,7 @@ struct conflict {
 	enum finding_kind kind;
 	const char *object;
 	struct tally tally;
-	uint64_t lines;
+	VEC(const struct shared_line *) lines;
 	const struct line_access *busiest;
 	struct roster functions, data, threads;
 };
@@ -94,25 +121,26 @@ static const char *object_of(struct dataset *dataset, const struct shared_line *
 	vec_for_each(access, line)
 		if (access->contention)
 			roster_add_value(&objects, dataset, "object", access->object,
-					 access->tally.samples);
+					 tally_events(access->tally));
 	const char *object = roster_list(&objects, 1, arena);
 	return object ? object : arena_printf(arena, "0x%" PRIx64, line->address);
 }
 
 /* In a stripped binary all variables are one object, so its functions must tell the faults apart.
- * This is where the one with most contended samples on the line ends, or 0 if that has a name. */
+ * This is where the one with most contended accesses on the line ends, or 0 if that has a name. */
 static uint64_t unnamed_culprit(struct dataset *dataset, const struct shared_line *line)
 {
 	const struct line_access *most = NULL;
 	vec_for_each(access, line)
-		if (access->contention && (!most || access->tally.samples > most->tally.samples))
+		if (access->contention &&
+		    (!most || tally_events(access->tally) > tally_events(most->tally)))
 			most = access;
 	return most && most->sym == VALUE_UNKNOWN ? unnamed_function_end(dataset, most->symoff) : 0;
 }
 
 static uint64_t scaled(uint64_t value, double factor)
 {
-	return (uint64_t)((double)value * factor);
+	return (uint64_t)((double)value * factor + 0.5);
 }
 
 /* Whether an access is a victim of this kind of sharing, or for false sharing its cause. */
@@ -126,11 +154,11 @@ static bool takes_part(const struct shared_line *line, const struct line_access 
 		       : access->shares_falsely || access->store || access->locked;
 }
 
-/* Its samples, if it suffers from this kind. */
+/* Its events, if it suffers from this kind. */
 static uint64_t suffering(const struct line_access *access, enum finding_kind kind)
 {
 	bool shares = kind == FINDING_TRUE_SHARING ? access->shares_truly : access->shares_falsely;
-	return access->contention && shares ? access->tally.samples : 0;
+	return access->contention && shares ? tally_events(access->tally) : 0;
 }
 
 /* Fields' names, and where no instruction gave one, the place in the line. */
@@ -160,14 +188,26 @@ static void add_data(struct dataset *dataset, const struct shared_line *line,
 }
 
 /* A line that is shared in both ways gives each finding its part. */
-static void add_line(struct dataset *dataset, const struct shared_line *line, double part,
+static struct tally part_of(const struct shared_line *line, enum finding_kind kind,
+			    struct tally all)
+{
+	if (line->verdict != VERDICT_BOTH)
+		return all;
+	struct amount falsely = line->false_evidence, truly = line->true_evidence;
+	struct amount own = kind == FINDING_FALSE_SHARING ? falsely : truly;
+	double of_samples = own.samples / (falsely.samples + truly.samples);
+	double of_events = own.events / (falsely.events + truly.events);
+	return (struct tally){ .samples = scaled(all.samples, of_samples),
+			       .weight = scaled(all.weight, of_samples),
+			       .period = scaled(all.period, of_events),
+			       .cost = scaled(all.cost, of_events) };
+}
+
+static void add_line(struct dataset *dataset, const struct shared_line *line,
 		     struct conflict *conflict)
 {
-	struct tally all = line->contended;
-	tally_add(&conflict->tally, (struct tally){ .samples = scaled(all.samples, part),
-						    .weight = scaled(all.weight, part),
-						    .cost = scaled(all.cost, part) });
-	conflict->lines++;
+	tally_add(&conflict->tally, part_of(line, conflict->kind, line->contended));
+	vec_push(&conflict->lines, line);
 	add_data(dataset, line, conflict);
 	vec_for_each(access, line) {
 		if (!takes_part(line, access, conflict->kind))
@@ -195,21 +235,43 @@ static void tell_conflict(struct dataset *dataset, const struct conflict *confli
 	advice_locate(advice, dataset, busiest->symoff, &finding);
 	finding.evidence = arena_printf(
 		arena, "%s contended samples on %s line%s: %zu threads use %s, in %s: %s",
-		human_count(conflict->tally.samples).text, human_count(conflict->lines).text,
-		plural(conflict->lines), conflict->threads.weights.len,
+		human_count(conflict->tally.samples).text, human_count(conflict->lines.len).text,
+		plural(conflict->lines.len), conflict->threads.weights.len,
 		conflict->kind == FINDING_FALSE_SHARING ? "different bytes" : "the same bytes",
 		functions ? functions : "unknown functions",
 		roster_list(&conflict->data, NAMES_SHOWN, arena));
 	vec_push(&advice->findings, finding);
+	vec_for_each(line, &conflict->lines)
+		vec_for_each(access, *line)
+			if (access->contention)
+				remainder_explain(&advice->remainder, access->symoff,
+						  access->object[0],
+						  coverage_cost(&advice->coverage,
+								part_of(*line, conflict->kind,
+									access->tally)));
+}
+
+static void add_sharing_gaps(enum finding_kind kind, struct advice *advice)
+{
+	vec_for_each(gap, &advice->sharing.coverage.gaps)
+		if (gap->rule)
+			coverage_add(&advice->coverage,
+				     (struct gap){ finding_name(kind), gap->reason,
+						   .share = gap->share });
+	struct tally unclear = { 0 };
+	vec_for_each(line, &advice->sharing.lines)
+		if (line->verdict == VERDICT_UNCLEAR)
+			tally_add(&unclear, line->contended);
+	coverage_add_part(
+		&advice->coverage, finding_name(kind), unclear,
+		"those lines are contended, but too few samples tell why: see memrep c2c");
 }
 
 static void advise_on_sharing(struct dataset *dataset, enum finding_kind kind,
 			      struct advice *advice)
 {
 	bool falsely = kind == FINDING_FALSE_SHARING;
-	if (!advice->sharing.has_evidence)
-		advice->not_evaluated[kind] =
-			"no sample has both a data address and a snoop result";
+	add_sharing_gaps(kind, advice);
 	SCOPED(strset_deinit) struct strset objects = { 0 };
 	VEC(struct conflict) conflicts = { 0 };
 	vec_for_each(line, &advice->sharing.lines) {
@@ -223,16 +285,12 @@ static void advise_on_sharing(struct dataset *dataset, enum finding_kind kind,
 		size_t id = strset_id(&objects, identity, strlen(identity));
 		if (id >= conflicts.len)
 			vec_push(&conflicts, (struct conflict){ .kind = kind, .object = object });
-		double own = (double)(falsely ? line->false_evidence : line->true_evidence);
-		add_line(dataset, line,
-			 line->verdict == VERDICT_BOTH
-				 ? own / (double)(line->false_evidence + line->true_evidence)
-				 : 1,
-			 &conflicts.at[id]);
+		add_line(dataset, line, &conflicts.at[id]);
 	}
 	vec_for_each(conflict, &conflicts) {
 		if (conflict->busiest && advice_worth_telling(advice, conflict->tally))
 			tell_conflict(dataset, conflict, advice);
+		vec_deinit(&conflict->lines);
 		roster_deinit(&conflict->functions);
 		roster_deinit(&conflict->data);
 		roster_deinit(&conflict->threads);
@@ -248,22 +306,47 @@ static int compare_findings(const void *left, const void *right)
 	return a->kind != b->kind ? COMPARE(a->kind, b->kind) : strcmp(a->evidence, b->evidence);
 }
 
+static void add_costless_events(const struct dataset *dataset, struct advice *advice)
+{
+	struct coverage *coverage = &advice->coverage;
+	for (size_t event = 0; event < dataset->events.len; event++) {
+		struct tally total = result_span(advice->sharing.totals, event).total;
+		if (!total.samples || coverage_cost(coverage, total))
+			continue;
+		SCOPED(free_ptr)
+		char *reason =
+			xasprintf("The samples of %s have no %s, so they are no part of the "
+				  "%s, and a fault that only they show goes unseen.",
+				  dataset->events.at[event].name,
+				  total.period ? "latencies" : "periods", coverage_basis(coverage));
+		coverage_add(coverage, (struct gap){ .reason = reason, .share = NAN });
+	}
+}
+
 struct error *advice_make(struct dataset *dataset, struct advice *advice)
 {
+	remainder_init(&advice->remainder);
 	TRY(sharing_find(dataset, &advice->sharing));
-	for (size_t event = 0; event < dataset->events.len; event++)
-		tally_add(&advice->total, result_span(advice->sharing.totals, event).total);
-	advice->basis = advice->total.cost     ? "memory cost"
-			: advice->total.weight ? "sampled latency"
-					       : "samples";
+	struct coverage *coverage = &advice->coverage;
+	coverage_start(coverage, dataset, advice->sharing.totals);
+	if (!coverage->total.samples) {
+		const char *why =
+			dataset->filter ? "no sample passes the filters" : "there are no samples";
+		for (enum finding_kind kind = 0; kind < FINDING_KINDS; kind++)
+			coverage_add(coverage,
+				     (struct gap){ finding_name(kind), why, .share = 100 });
+		return NULL;
+	}
+	add_costless_events(dataset, advice);
 	advise_on_sharing(dataset, FINDING_FALSE_SHARING, advice);
 	advise_on_sharing(dataset, FINDING_TRUE_SHARING, advice);
 	TRY(advise_on_patterns(dataset, advice));
-	for (enum finding_kind kind = 0; !advice->total.samples && kind < FINDING_KINDS; kind++)
-		advice->not_evaluated[kind] =
-			dataset->filter ? "no sample passes the filters" : "there are no samples";
 	vec_for_each(finding, &advice->findings)
-		finding->share = advice_share(advice, finding->tally);
+		finding->share = coverage_share(coverage, finding->tally);
 	vec_sort(&advice->findings, compare_findings);
+	advice->remaining_functions =
+		remainder_largest(&advice->remainder, dataset, "sym", &advice->arena);
+	advice->remaining_objects =
+		remainder_largest(&advice->remainder, dataset, "object", &advice->arena);
 	return NULL;
 }

@@ -2,11 +2,8 @@
  * docs/advise.md gives the rules. They stay silent on thin evidence. */
 #pragma once
 
+#include "report/analysis/remainder.h"
 #include "report/analysis/sharing.h"
-
-/* A finding has more than this share, in percent, and at least so many samples. */
-#define ADVICE_LEAST_SHARE 1.0
-enum { ADVICE_FEWEST_SAMPLES = 10 };
 
 enum finding_kind {
 	FINDING_CHASE,
@@ -28,29 +25,35 @@ struct finding {
 };
 
 struct advice {
-	VEC(struct finding) findings;		  /* the costliest first */
-	const char *not_evaluated[FINDING_KINDS]; /* why a rule could not be tried, or NULL */
-	const char *basis;			  /* what the shares are of */
+	double percent_limit;	      /* the caller's: a smaller finding is left to the remainder */
+	VEC(struct finding) findings; /* the costliest first */
+	struct coverage coverage;
+	struct remainder remainder;
+	struct remainder_parts remaining_functions, remaining_objects;
 	struct sharing sharing;
-	struct tally total;
 	struct arena arena;
 };
 
-/* Deinitialize `advice`, which starts as zeros, whether or not this fails. */
+/* Deinitialize `advice`, which starts as zeros but for its limit, whether or not this fails. */
 struct error *advice_make(struct dataset *dataset, struct advice *advice);
 void advice_deinit(struct advice *advice);
 
 const char *finding_name(enum finding_kind kind);
 const char *finding_remedy(enum finding_kind kind);
+/* What to say in place of findings if there are none. */
+const char *advice_describe_none(const struct advice *advice, struct arena *arena);
+/* The percentage that no finding explains; NAN if there are no samples. */
+double advice_unexplained(const struct advice *advice);
 
 /* For the files that hold the rules. */
 
-/* In percent: of the cost, or of what comes closest where there are no periods or latencies. */
-double advice_share(const struct advice *advice, struct tally part);
 /* Whether a finding made of these samples would be shown. */
 bool advice_worth_telling(const struct advice *advice, struct tally part);
 /* Names the instruction and the lines of a finding, from a value of `symoff`. */
 void advice_locate(struct advice *advice, struct dataset *dataset, const uint64_t *symoff,
 		   struct finding *finding);
-/* patterns.c: the rules about how one function walks one object. */
+/* patterns.c: the rules about how one function walks one object. It also fills the remainder. */
 struct error *advise_on_patterns(struct dataset *dataset, struct advice *advice);
+/* pattern_gaps.c. The result has the facets `mem` and `tlb`, and `symoff` is that key's place. */
+void add_pattern_gaps(struct dataset *dataset, const struct result *result, size_t symoff,
+		      struct coverage *coverage);

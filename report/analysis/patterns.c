@@ -8,7 +8,8 @@
 #include "report/analysis/advice.h"
 #include "report/analysis/roster.h"
 
-enum { BY_SYM, BY_OBJECT, BY_INSTRUCTION };
+enum { BY_SYM, BY_OBJECT, BY_INSTRUCTION, BY_LINE_SIZE };
+static const struct key line_size = { .name = "line size", .fill = fill_line_size };
 /* Addresses cost a row each, so those from OF_STRIDE on are gathered only where there are strides.
  */
 enum facet { OF_MEM, OF_TLB, OF_CONTENTION, OF_FIELD, OF_STRIDE, OF_SIZE, OF_ADDR, OF_OP, FACETS };
@@ -16,7 +17,7 @@ static const char *const facet_names[FACETS] = { "mem",	   "tlb",	  "contention"
 						 "stride", "access_size", "addr",	"op" };
 enum { PAGE = 4096, NAMES_SHOWN = 4 };
 
-/* Shares of an instruction's samples. */
+/* Shares of an instruction's accesses. */
 #define STEADY 0.7	  /* have one stride, for it to be the instruction's */
 #define CHASE_MISSES 0.25 /* go beyond L2 */
 #define STRIDE_MISSES 0.1 /* go beyond L2, or for a large stride beyond L1 */
@@ -36,6 +37,7 @@ struct instruction {
 	uint64_t size;	    /* 0 if not known */
 	bool contended;
 	enum finding_kind kind; /* FINDING_KINDS if it shows no fault of its own */
+	uint64_t explained;	/* of its cost, by the finding that has most of it */
 };
 
 /* One function's instructions that touch one object. */
@@ -49,13 +51,11 @@ struct study {
 	struct dataset *dataset;
 	struct advice *advice;
 	const struct result *result;
-	bool read_code; /* some instruction that mattered could be decoded */
-	bool lacked_code;
 };
 
 static double part(struct tally some, struct tally all)
 {
-	return (double)some.samples / (double)MAX(all.samples, 1);
+	return (double)tally_events(some) / (double)MAX(tally_events(all), 1);
 }
 
 /* Empty for a facet that was left out. */
@@ -66,7 +66,7 @@ static struct facet_bins bins(const struct study *study, size_t row, enum facet 
 		       : (struct facet_bins){ 0 };
 }
 
-/* The value that at least STEADY of the samples have, or VALUE_UNKNOWN. */
+/* The value that at least STEADY of the accesses have, or VALUE_UNKNOWN. */
 static uint64_t usual_value(const struct study *study, size_t row, enum facet facet)
 {
 	struct facet_bins values = bins(study, row, facet);
@@ -150,13 +150,21 @@ static uint64_t step_of(const struct instruction *instruction)
 				       : (uint64_t)instruction->stride;
 }
 
-/* How many bytes of each step the instructions with that stride touch between them. */
-static uint64_t bytes_a_step(const struct study *study, struct walk walk, uint64_t step)
+static uint64_t line_size_of(const struct study *study, const struct instruction *instruction)
 {
+	return *result_key(study->result, instruction->row, BY_LINE_SIZE);
+}
+
+/* How many bytes of each step the instructions with the stride and line size of `like` touch
+ * between them. */
+static uint64_t bytes_a_step(const struct study *study, struct walk walk,
+			     const struct instruction *like)
+{
+	const uint64_t step = step_of(like), line = line_size_of(study, like);
 	bool touched[PAGE] = { 0 };
 	uint64_t distinct = 0, sum = 0;
 	vec_for_each(instruction, &walk) {
-		if (step_of(instruction) != step)
+		if (step_of(instruction) != step || line_size_of(study, instruction) != line)
 			continue;
 		sum += instruction->size;
 		struct facet_bins addresses = bins(study, instruction->row, OF_ADDR);
@@ -171,20 +179,22 @@ static uint64_t bytes_a_step(const struct study *study, struct walk walk, uint64
 	return step < PAGE ? MIN(distinct, sum) : sum;
 }
 
-/* The bytes that the whole walk uses, over those that its misses fetch. */
-static double line_use(const struct study *study, struct walk walk, uint64_t step)
+/* The bytes that the whole walk uses, over those that its misses fetch, in the inputs that have the
+ * line size of `like`. */
+static double line_use(const struct study *study, struct walk walk, const struct instruction *like)
 {
-	double line =
-		(double)machine_line_size(&study->dataset->inputs.at[0].trace->sideband.machine);
+	const uint64_t step = step_of(like), line = line_size_of(study, like);
 	double fetched = 0, used = 0, steps = 0;
 	vec_for_each(instruction, &walk) {
-		fetched += line * (double)instruction->beyond_l1.period;
+		if (line_size_of(study, instruction) != line)
+			continue;
+		fetched += (double)line * (double)instruction->beyond_l1.period;
 		if (step_of(instruction) != step)
 			used += (double)instruction->size * (double)instruction->all.period;
 		else
 			steps = MAX(steps, (double)instruction->all.period);
 	}
-	return fetched ? (used + steps * (double)bytes_a_step(study, walk, step)) / fetched : 1;
+	return fetched ? (used + steps * (double)bytes_a_step(study, walk, like)) / fetched : 1;
 }
 
 static const uint64_t *place_of(const struct study *study, const struct instruction *instruction)
@@ -192,12 +202,11 @@ static const uint64_t *place_of(const struct study *study, const struct instruct
 	return result_key(study->result, instruction->row, BY_INSTRUCTION);
 }
 
-static bool is_chased(struct study *study, struct walk walk, const struct instruction *instruction)
+static bool is_chased(const struct study *study, struct walk walk,
+		      const struct instruction *instruction)
 {
 	const uint64_t *value = place_of(study, instruction);
 	decode_function_of(study->dataset, value, walk.code);
-	study->read_code |= walk.code->instructions.len > 0;
-	study->lacked_code |= !walk.code->instructions.len;
 	return code_access_in(walk.code, value[1]).origin == ORIGIN_CHASED;
 }
 
@@ -210,11 +219,15 @@ static bool is_set_up(const struct study *study, const struct instruction *instr
 	if (!addresses.len || usual_value(study, instruction->row, OF_OP) != OP_STORE)
 		return false;
 	double span = (double)(addresses.at[addresses.len - 1].value[0] - addresses.at[0].value[0]);
+	double runs = 0;
+	vec_for_each(input, &study->dataset->inputs)
+		runs += machine_line_size(&input->trace->sideband.machine) ==
+			line_size_of(study, instruction);
 	return (double)instruction->all.period * (double)step_of(instruction) <
-	       ONE_PASS * span * (double)study->dataset->inputs.len;
+	       ONE_PASS * span * runs;
 }
 
-static enum finding_kind classify(struct study *study, struct walk walk,
+static enum finding_kind classify(const struct study *study, struct walk walk,
 				  const struct instruction *instruction)
 {
 	uint64_t step = step_of(instruction);
@@ -224,11 +237,11 @@ static enum finding_kind classify(struct study *study, struct walk walk,
 	if (far >= CHASE_MISSES && is_chased(study, walk, instruction))
 		return FINDING_CHASE;
 	if (step >= PAGE && part(instruction->beyond_l1, instruction->all) >= STRIDE_MISSES &&
-	    line_use(study, walk, step) <= LARGE_STRIDE_USE)
+	    line_use(study, walk, instruction) <= LARGE_STRIDE_USE)
 		return FINDING_LARGE_STRIDE;
 	if (step && step < PAGE &&
 	    far + part(instruction->prefetched, instruction->all) >= STRIDE_MISSES &&
-	    line_use(study, walk, step) <= SPARSE_USE && !is_set_up(study, instruction))
+	    line_use(study, walk, instruction) <= SPARSE_USE && !is_set_up(study, instruction))
 		return FINDING_SPARSE_LINE;
 	return FINDING_KINDS;
 }
@@ -261,8 +274,8 @@ static void put_evidence(const struct study *study, struct walk walk, enum findi
 		buffer_printf(out,
 			      "uses %" PRIu64 " bytes of each step of %" PRIu64
 			      ", about %.0f%% of what it fetches",
-			      bytes_a_step(study, walk, step), step,
-			      100 * line_use(study, walk, step));
+			      bytes_a_step(study, walk, sum), step,
+			      100 * line_use(study, walk, sum));
 	else if (kind == FINDING_REMOTE && sum->other_chip.samples)
 		buffer_printf(out,
 			      "%.0f%% of its accesses beyond this chip's caches go to another chip",
@@ -303,8 +316,8 @@ static void try_kind(const struct study *study, struct walk walk, enum finding_k
 		if (its.samples || kind == FINDING_REMOTE)
 			add_instruction(&sum, instruction);
 		tally_add(&finding.tally, its);
-		if (its.samples && advice_share(advice, its) > most) {
-			most = advice_share(advice, its);
+		if (its.samples && coverage_share(&advice->coverage, its) > most) {
+			most = coverage_share(&advice->coverage, its);
 			sum.row = instruction->row;
 			sum.stride = instruction->stride;
 		}
@@ -316,13 +329,15 @@ static void try_kind(const struct study *study, struct walk walk, enum finding_k
 
 	SCOPED(roster_deinit) struct roster fields = { 0 };
 	vec_for_each(instruction, &walk) {
+		uint64_t cost = coverage_cost(&advice->coverage, counted(instruction, kind));
+		instruction->explained = MAX(instruction->explained, cost);
 		struct facet_bins names = bins(study, instruction->row, OF_FIELD);
 		bool takes_part =
 			counted(instruction, kind).samples ||
 			(kind == FINDING_SPARSE_LINE && instruction->stride == sum.stride);
 		for (size_t i = 0; takes_part && i < names.len; i++)
 			roster_add_member(&fields, study->dataset, names.at[i].value,
-					  names.at[i].tally.samples);
+					  tally_events(names.at[i].tally));
 	}
 	SCOPED(buffer_deinit) struct buffer evidence = { 0 };
 	put_evidence(study, walk, kind, &sum, roster_list(&fields, NAMES_SHOWN, &advice->arena),
@@ -342,7 +357,7 @@ static bool is_costly(const struct study *study, const struct instruction *at, s
 	return advice_worth_telling(study->advice, all);
 }
 
-static void try_walk(struct study *study, struct instruction *at, size_t count)
+static void try_walk(const struct study *study, struct instruction *at, size_t count)
 {
 	static const enum finding_kind kinds[] = { FINDING_CHASE, FINDING_LARGE_STRIDE,
 						   FINDING_SPARSE_LINE, FINDING_REMOTE,
@@ -358,7 +373,7 @@ static void try_walk(struct study *study, struct instruction *at, size_t count)
 }
 
 /* All code without symbols has one `sym`, and is told apart here. */
-static void try_unnamed_walks(struct study *study, struct instruction *at, size_t count)
+static void try_unnamed_walks(const struct study *study, struct instruction *at, size_t count)
 {
 	for (size_t first = 0, end = 0; first < count; first = end) {
 		const uint64_t *start = place_of(study, &at[first]);
@@ -385,53 +400,18 @@ static int compare_instructions(const void *left, const void *right, void *study
 {
 	const struct instruction *a = left, *b = right;
 	const uint64_t *here = place_of(study, a), *there = place_of(study, b);
-	return compare_walks(study, a, b) ?: COMPARE(here[0], there[0]) ?: COMPARE(here[1], there[1]) ?: COMPARE(a->row, b->row);
+	int order = compare_walks(study, a, b) ?: COMPARE(here[0], there[0]);
+	order = order ?: COMPARE(here[1], there[1]);
+	return order ?: COMPARE(a->row, b->row);
 }
 
-static bool has_several_nodes(const struct dataset *dataset)
+static void add_to_remainder(const struct study *study, const struct instruction *instruction)
 {
-	vec_for_each(input, &dataset->inputs) {
-		const struct sideband *sideband = &input->trace->sideband;
-		if (!sideband->cpus.len)
-			return true; /* as far as we know */
-		vec_for_each(cpu, &sideband->cpus)
-			if (cpu->node != sideband->cpus.at[0].node || cpu->node == VALUE_UNKNOWN)
-				return true;
-	}
-	return false;
-}
-
-static void list_missing_evidence(const struct study *study)
-{
-	bool levels = false, strides = false, translations = false, remote = false;
-	for (size_t row = 0; row < result_rows(study->result); row++) {
-		struct facet_bins places = bins(study, row, OF_MEM), tlb = bins(study, row, OF_TLB);
-		vec_for_each(bin, &places) {
-			levels |= place_tier(bin->value[0]) != TIER_UNKNOWN;
-			remote |= place_tier(bin->value[0]) == TIER_REMOTE_RAM ||
-				  place_level(bin->value[0]) == LEVEL_REMOTE;
-		}
-		vec_for_each(bin, &tlb)
-			translations |= bin->value[0] != 0;
-		strides |= study->dataset->events.at[result_event(study->result, row)].columns &
-			   BIT(COL_STRIDE);
-	}
-	const char **why = study->advice->not_evaluated;
-	if (!levels)
-		why[FINDING_CHASE] = why[FINDING_REMOTE] = "no sample gives a memory level";
-	if (levels && study->lacked_code && !study->read_code)
-		why[FINDING_CHASE] =
-			HAVE_ZYDIS ? "the instructions cannot be read: that needs the x86-64 binary"
-				   : "this build cannot read instructions: that needs Zydis "
-				     "(libzydis-dev)";
-	if (levels && !remote && !has_several_nodes(study->dataset))
-		why[FINDING_REMOTE] =
-			"the machine has one node; memrec --numa-nodes 2 simulates two";
-	if (!strides)
-		why[FINDING_LARGE_STRIDE] = why[FINDING_SPARSE_LINE] =
-			"only the simulator records strides: use memrec --source sim";
-	if (!translations)
-		why[FINDING_TLB] = "no sample tells how its address was translated";
+	struct advice *advice = study->advice;
+	remainder_add(&advice->remainder, place_of(study, instruction),
+		      *result_key(study->result, instruction->row, BY_OBJECT),
+		      *result_key(study->result, instruction->row, BY_SYM),
+		      coverage_cost(&advice->coverage, instruction->all) - instruction->explained);
 }
 
 struct error *advise_on_patterns(struct dataset *dataset, struct advice *advice)
@@ -440,6 +420,7 @@ struct error *advise_on_patterns(struct dataset *dataset, struct advice *advice)
 	struct query query = { .means = true };
 	for (size_t i = 0; i < ARRAY_LEN(by); i++)
 		query_add_key(&query, key_named(by[i]));
+	query_add_key(&query, &line_size);
 	bool has_strides = false;
 	vec_for_each(event, &dataset->events)
 		has_strides |= (event->columns & BIT(COL_STRIDE)) != 0;
@@ -464,6 +445,8 @@ struct error *advise_on_patterns(struct dataset *dataset, struct advice *advice)
 			try_unnamed_walks(&study, at, end - first);
 		first = end;
 	}
-	list_missing_evidence(&study);
+	for (size_t i = 0; i < count; i++)
+		add_to_remainder(&study, &instructions[i]);
+	add_pattern_gaps(dataset, result, BY_INSTRUCTION, &advice->coverage);
 	return NULL;
 }

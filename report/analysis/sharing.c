@@ -1,15 +1,10 @@
 #include "report/analysis/sharing.h"
 
-#include "decode/level/topology.h"
+#include "report/analysis/shared_memory.h"
+#include "report/analysis/verdict.h"
 #include "report/query/filter.h"
 
-enum {
-	FEWEST_CONTENDED = 3, /* for a verdict */
-	BUSIEST_OVER_QUIETEST =
-		20,	       /* quieter uses of a line, such as its set-up, are no evidence */
-	MAJOR_OVER_MINOR = 10, /* for "both" */
-};
-
+#define RULE "contention"
 #define LINE_COLUMNS (DATA_COLUMNS | BIT(COL_PHYS_ADDR))
 
 static const struct key line_identity = {
@@ -34,12 +29,12 @@ enum {
 	BY_SYMLINE,
 	BY_OBJECT,
 	BY_FIELD,
-	KEY_COUNT
+	BY_INPUT
 };
-static const char *const key_names[KEY_COUNT] = { NULL,	    "contention", "addr",    "access_size",
-						  "tid",    "node",	  "op",	     "locked",
-						  "symoff", "sym",	  "symline", "object",
-						  "field" };
+static const char *const key_names[BY_INPUT] = { NULL,	   "contention", "addr",    "access_size",
+						 "tid",	   "node",	 "op",	    "locked",
+						 "symoff", "sym",	 "symline", "object",
+						 "field" };
 
 const char *verdict_name(enum verdict verdict)
 {
@@ -52,6 +47,13 @@ void sharing_deinit(struct sharing *sharing)
 	vec_deinit(&sharing->lines);
 	vec_deinit(&sharing->accesses);
 	result_destroy(sharing->totals);
+	coverage_deinit(&sharing->coverage);
+}
+
+double sharing_share(const struct sharing *sharing, const struct shared_line *line)
+{
+	return 100.0 * (double)tally_events(line->contended) /
+	       (double)tally_events(sharing->contended);
 }
 
 /* A key that is 1 for the samples on some lines. Nearly all others stop at a small bitmap. */
@@ -115,8 +117,9 @@ static struct error *find_accesses(struct dataset *dataset, const struct rowmap 
 	struct condition *passed = filter_add(&filter, &sieve.key);
 	vec_push(&passed->ranges, (struct value_range){ 1, 1 });
 	struct query query = { .keys = { &line_identity }, .key_count = 1, .filter = &filter };
-	for (size_t key = 1; key < KEY_COUNT; key++)
+	for (size_t key = 1; key < BY_INPUT; key++)
 		query_add_key(&query, key_named(key_names[key]));
+	query_add_key(&query, &input_key);
 	SCOPED(result_release) struct result *result = NULL;
 	TRY(aggregate(dataset, &query, &result));
 
@@ -126,6 +129,7 @@ static struct error *find_accesses(struct dataset *dataset, const struct rowmap 
 		struct line_access access = {
 			.addr = *result_key(result, row, BY_ADDR),
 			.size = size == VALUE_UNKNOWN ? 0 : MAX(size, 1),
+			.input = *result_key(result, row, BY_INPUT),
 			.tid = *result_key(result, row, BY_TID),
 			.node = *result_key(result, row, BY_NODE),
 			.sym = *result_key(result, row, BY_SYM),
@@ -157,113 +161,9 @@ static int compare_accesses(const void *left, const void *right)
 	return COMPARE(first[i], second[i]);
 }
 
-/* What one thread did at one place in a line. */
-struct use {
-	uint64_t tid, first, end;
-	uint64_t samples, writes, contended;
-	struct line_access *accesses; /* the first; the others follow it */
-};
-
-typedef VEC(struct use) use_vec;
-
-static use_vec notable_uses(const struct shared_line *line)
-{
-	use_vec uses = { 0 };
-	struct use most = { 0 };
-	vec_for_each(access, line) {
-		if (line->both_sides_marked && !access->contention)
-			continue;
-		uint64_t offset = access->addr % line->size, samples = access->tally.samples;
-		if (!uses.len || vec_last(&uses)->tid != access->tid ||
-		    vec_last(&uses)->first != offset)
-			vec_push(&uses, (struct use){ .tid = access->tid,
-						      .first = offset,
-						      .accesses = access });
-		struct use *use = vec_last(&uses);
-		use->end = MAX(use->end, end_of(offset, MAX(access->size, 1)));
-		use->samples += samples;
-		use->writes += access->store || access->locked ? samples : 0;
-		use->contended += access->contention ? samples : 0;
-		most.samples = MAX(most.samples, use->samples);
-		most.writes = MAX(most.writes, use->writes);
-		most.contended = MAX(most.contended, use->contended);
-	}
-	size_t kept = 0;
-	vec_for_each(use, &uses) {
-		if (use->writes * BUSIEST_OVER_QUIETEST < most.writes)
-			use->writes = 0;
-		if (use->writes || use->samples * BUSIEST_OVER_QUIETEST >= most.samples ||
-		    use->contended * BUSIEST_OVER_QUIETEST >= most.contended)
-			uses.at[kept++] = *use;
-	}
-	uses.len = kept;
-	return uses;
-}
-
-/* Another thread is a rival if one of the two writes. It shares truly if that happens on the
- * victim's own bytes, and falsely if it never touches them. */
-static void weigh_victim(const struct use *victim, const use_vec *uses, struct shared_line *line)
-{
-	bool truly = false, falsely = false;
-	for (size_t i = 0; i < uses->len;) {
-		uint64_t tid = uses->at[i].tid;
-		bool rival = false, same_bytes = false;
-		for (; i < uses->len && uses->at[i].tid == tid; i++) {
-			const struct use *other = &uses->at[i];
-			bool conflicts = other->writes || victim->writes;
-			rival |= conflicts;
-			same_bytes |= conflicts && other->first < victim->end &&
-				      victim->first < other->end;
-		}
-		truly |= tid != victim->tid && same_bytes;
-		falsely |= tid != victim->tid && rival && !same_bytes;
-	}
-	line->true_evidence += truly ? victim->contended : 0;
-	line->false_evidence += falsely ? victim->contended : 0;
-	for (struct line_access *access = victim->accesses;
-	     access < line->at + line->len && access->tid == victim->tid &&
-	     access->addr % line->size == victim->first;
-	     access++) {
-		access->shares_truly = truly;
-		access->shares_falsely = falsely;
-	}
-}
-
-static void judge(struct shared_line *line)
-{
-	use_vec uses = notable_uses(line);
-	vec_for_each(victim, &uses)
-		if ((victim->contended || victim->writes) && victim->tid != VALUE_UNKNOWN)
-			weigh_victim(victim, &uses, line);
-	vec_deinit(&uses);
-	uint64_t major = MAX(line->false_evidence, line->true_evidence);
-	uint64_t minor = MIN(line->false_evidence, line->true_evidence);
-	if (major < FEWEST_CONTENDED)
-		line->verdict = VERDICT_UNCLEAR;
-	else if (minor >= FEWEST_CONTENDED && minor * MAJOR_OVER_MINOR >= major)
-		line->verdict = VERDICT_BOTH;
-	else
-		line->verdict = major == line->true_evidence ? VERDICT_TRUE : VERDICT_FALSE;
-}
-
-static bool are_both_sides_marked(const struct shared_line *line)
-{
-	uint64_t most = 0, second = 0;
-	for (size_t i = 0; i < line->len;) {
-		uint64_t tid = line->at[i].tid, marked = 0;
-		for (; i < line->len && line->at[i].tid == tid; i++)
-			if (line->at[i].contention == CONTENTION_SIMULATED)
-				marked += line->at[i].tally.samples;
-		second = MAX(second, MIN(most, marked));
-		most = MAX(most, marked);
-	}
-	return second && second * BUSIEST_OVER_QUIETEST >= most;
-}
-
 static void sum_up(struct shared_line *line)
 {
 	uint64_t most = 0;
-	line->both_sides_marked = are_both_sides_marked(line);
 	vec_for_each(access, line) {
 		uint64_t samples = access->tally.samples;
 		line->by_kind[access->contention] += samples;
@@ -273,8 +173,8 @@ static void sum_up(struct shared_line *line)
 				 (access == line->at || access[-1].tid != access->tid);
 		if (access->contention)
 			tally_add(&line->contended, access->tally);
-		if (access->contention && samples > most) {
-			most = samples;
+		if (access->contention && tally_events(access->tally) > most) {
+			most = tally_events(access->tally);
 			line->address = access->addr & -line->size;
 		}
 	}
@@ -314,28 +214,60 @@ static void decode_sizes(struct dataset *dataset, struct sharing *sharing)
 static int compare_lines(const void *left, const void *right)
 {
 	const struct shared_line *a = left, *b = right;
-	if (a->contended.samples != b->contended.samples)
-		return COMPARE(b->contended.samples, a->contended.samples);
-	return a->address != b->address ? COMPARE(a->address, b->address)
-					: compare_accesses(a->at, b->at);
+	int order = COMPARE(tally_events(b->contended), tally_events(a->contended));
+	order = order ?: COMPARE(a->address, b->address);
+	order = order ?: COMPARE(a->size, b->size);
+	return order ?: compare_accesses(a->at, b->at);
 }
+
+enum { TOTAL_BY_SNOOP, TOTAL_BY_LINE, TOTAL_BY_CONTENTION };
 
 static struct error *find_totals_and_lines(struct dataset *dataset, struct sharing *sharing,
 					   struct rowmap *lines)
 {
-	struct query query = { 0 };
-	query_add_key(&query, key_named("snoop"));
-	query_add_key(&query, &contended_line);
+	struct query query = { .keys = { key_named("snoop"), &contended_line,
+					 key_named("contention") },
+			       .key_count = 3 };
 	TRY(aggregate(dataset, &query, &sharing->totals));
 	for (size_t row = 0; row < result_rows(sharing->totals); row++) {
-		if (*result_key(sharing->totals, row, 1) != VALUE_UNKNOWN)
-			rowmap_intern(lines, result_key(sharing->totals, row, 1));
-		sharing->has_evidence |=
-			*result_key(sharing->totals, row, 0) &&
-			dataset->events.at[result_event(sharing->totals, row)].columns &
-				BIT(COL_ADDR);
+		const uint64_t *line = result_key(sharing->totals, row, TOTAL_BY_LINE);
+		if (*line != VALUE_UNKNOWN)
+			rowmap_intern(lines, line);
 	}
 	return NULL;
+}
+
+static void find_gaps(const struct dataset *dataset, struct sharing *sharing)
+{
+	const struct result *totals = sharing->totals;
+	struct tally blind = { 0 }, nowhere = { 0 };
+	for (size_t event = 0; event < dataset->events.len; event++) {
+		struct event_span span = result_span(totals, event);
+		bool has_addresses = dataset->events.at[event].columns & BIT(COL_ADDR),
+		     sees = false;
+		for (size_t row = span.first; has_addresses && row < span.first + span.rows;
+		     row++) {
+			bool contended = *result_key(totals, row, TOTAL_BY_CONTENTION);
+			sees |= contended || *result_key(totals, row, TOTAL_BY_SNOOP);
+			if (contended && *result_key(totals, row, TOTAL_BY_LINE) == VALUE_UNKNOWN)
+				tally_add(&nowhere, result_tally(totals, row));
+		}
+		sharing->has_evidence |= sees;
+		if (!sees)
+			tally_add(&blind, span.total);
+	}
+	struct coverage *coverage = &sharing->coverage;
+	coverage_start(coverage, dataset, totals);
+	if (sharing->has_evidence)
+		coverage_add_part(coverage, RULE, blind,
+				  "there, no sample has both a data address and a snoop result");
+	else
+		coverage_add(coverage,
+			     (struct gap){ RULE,
+					   "no sample has both a data address and a snoop result",
+					   .share = 100 });
+	coverage_add_part(coverage, RULE, nowhere,
+			  "those samples are contended, but have no address");
 }
 
 struct error *sharing_find(struct dataset *dataset, struct sharing *sharing)
@@ -343,24 +275,30 @@ struct error *sharing_find(struct dataset *dataset, struct sharing *sharing)
 	SCOPED(rowmap_deinit) struct rowmap lines;
 	rowmap_init(&lines, KEY_MOST_WORDS, 0);
 	TRY(find_totals_and_lines(dataset, sharing, &lines));
+	find_gaps(dataset, sharing);
+	SCOPED(lifetimes_deinit) struct lifetimes lifetimes;
+	lifetimes_init(&lifetimes, dataset);
+	TRY(shared_memory_add_gap(dataset, &lifetimes, RULE, &sharing->coverage));
 	if (lines.len)
 		TRY(find_accesses(dataset, &lines, sharing));
 	vec_sort(&sharing->accesses, compare_accesses);
 
-	uint64_t size = machine_line_size(&dataset->inputs.at[0].trace->sideband.machine);
 	vec_for_each(access, &sharing->accesses) {
 		if (!sharing->lines.len || memcmp(vec_last(&sharing->lines)->at->line, access->line,
 						  sizeof(access->line)) != 0)
 			vec_push(&sharing->lines,
-				 (struct shared_line){ .at = access, .size = size });
+				 (struct shared_line){ .at = access,
+						       .size = size_of_line(access->line) });
 		vec_last(&sharing->lines)->len++;
 	}
-	vec_for_each(line, &sharing->lines)
+	vec_for_each(line, &sharing->lines) {
 		sum_up(line);
+		tally_add(&sharing->contended, line->contended);
+	}
 	decode_sizes(dataset, sharing);
 	vec_for_each(line, &sharing->lines)
 		if (line->contended.samples >= FEWEST_CONTENDED)
-			judge(line);
+			verdict_judge(line, &lifetimes);
 	vec_sort(&sharing->lines, compare_lines);
 	return NULL;
 }

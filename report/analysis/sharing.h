@@ -3,7 +3,7 @@
 #pragma once
 
 #include "decode/level/data_src.h"
-#include "report/query/aggregate.h"
+#include "report/analysis/coverage.h"
 
 enum verdict { VERDICT_UNCLEAR, VERDICT_FALSE, VERDICT_TRUE, VERDICT_BOTH };
 
@@ -11,7 +11,7 @@ enum verdict { VERDICT_UNCLEAR, VERDICT_FALSE, VERDICT_TRUE, VERDICT_BOTH };
 struct line_access {
 	uint64_t line[KEY_MOST_WORDS]; /* its identity */
 	uint64_t addr, size;	       /* the size is 0 where it is not known */
-	uint64_t tid, node;
+	uint64_t input, tid, node;
 	uint64_t symoff[KEY_MOST_WORDS];
 	uint64_t sym, symline, object[KEY_MOST_WORDS], field[KEY_MOST_WORDS];
 	enum contention contention;
@@ -21,14 +21,19 @@ struct line_access {
 	struct tally tally;
 };
 
+/* Of samples, and of the events that they stand for. */
+struct amount {
+	double samples, events;
+};
+
 struct shared_line {
 	uint64_t address, size; /* as the process that was hit most has it */
 	struct line_access *at; /* by thread, then address */
 	size_t len;
 	struct tally contended;
 	uint64_t by_kind[CONTENTION_KINDS], loads, stores, threads;
-	/* How many of the contended samples point to each kind of sharing. */
-	uint64_t false_evidence, true_evidence;
+	/* How much of the contention points to each kind of sharing. */
+	struct amount false_evidence, true_evidence;
 	enum verdict verdict;
 	/* The simulator marks each side once it has seen a few turns, and then what is not marked
 	 * happened at another time. In a short contest one side may have ended by then. */
@@ -38,13 +43,17 @@ struct shared_line {
 struct sharing {
 	VEC(struct shared_line) lines; /* the most contended first */
 	VEC(struct line_access) accesses;
-	struct result *totals; /* of all samples */
-	bool has_evidence;     /* some event could show contention at all */
+	struct result *totals;	/* of all samples */
+	bool has_evidence;	/* some event could show contention at all */
+	struct tally contended; /* on all lines */
+	struct coverage coverage;
 };
 
 /* Deinitialize `sharing`, which starts as zeros, whether or not this fails. */
 struct error *sharing_find(struct dataset *dataset, struct sharing *sharing);
 void sharing_deinit(struct sharing *sharing);
 
+/* The line's percentage of all contended accesses. */
+double sharing_share(const struct sharing *sharing, const struct shared_line *line);
 /* "false sharing", "true sharing", "both" or "unclear". */
 const char *verdict_name(enum verdict verdict);

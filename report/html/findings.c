@@ -11,13 +11,13 @@ enum { MOST_LINES = 12, MOST_USES = 128, NAMES_SHOWN = 3 };
 struct use {
 	const struct line_access *at;
 	size_t len;
-	uint64_t samples;
+	struct tally tally;
 };
 
 static int compare_uses(const void *left, const void *right)
 {
 	const struct use *a = left, *b = right;
-	return a->samples != b->samples ? COMPARE(b->samples, a->samples) : COMPARE(a->at, b->at);
+	return COMPARE(tally_events(b->tally), tally_events(a->tally)) ?: COMPARE(a->at, b->at);
 }
 
 static void add_use(struct dataset *dataset, const struct shared_line *line, size_t index,
@@ -28,15 +28,15 @@ static void add_use(struct dataset *dataset, const struct shared_line *line, siz
 	SCOPED(roster_deinit) struct roster sources = { 0 };
 	uint64_t size = 0, loads = 0, stores = 0, atomics = 0, contended = 0;
 	vec_for_each(access, use) {
-		uint64_t samples = access->tally.samples;
+		uint64_t samples = access->tally.samples, events = tally_events(access->tally);
 		size = MAX(size, access->size);
 		loads += access->load ? samples : 0;
 		stores += access->store ? samples : 0;
 		atomics += access->locked ? samples : 0;
 		contended += access->contention ? samples : 0;
-		roster_add_member(&fields, dataset, access->field, samples);
-		roster_add_value(&functions, dataset, "sym", &access->sym, samples);
-		roster_add_value(&sources, dataset, "symline", &access->symline, samples);
+		roster_add_member(&fields, dataset, access->field, events);
+		roster_add_value(&functions, dataset, "sym", &access->sym, events);
+		roster_add_value(&sources, dataset, "symline", &access->symline, events);
 	}
 	struct arena *arena = &document->arena;
 	table_add_row(document, table,
@@ -44,7 +44,7 @@ static void add_use(struct dataset *dataset, const struct shared_line *line, siz
 				       use->at->tid == VALUE_UNKNOWN ? cell_unknown()
 								     : cell_integer(use->at->tid),
 				       cell_integer(use->at->addr % line->size), cell_if_any(size),
-				       cell_integer(use->samples), cell_integer(loads),
+				       cell_integer(use->tally.samples), cell_integer(loads),
 				       cell_integer(stores), cell_integer(atomics),
 				       cell_integer(contended),
 				       cell_text(roster_list(&fields, NAMES_SHOWN, arena)),
@@ -52,8 +52,9 @@ static void add_use(struct dataset *dataset, const struct shared_line *line, siz
 				       cell_text(roster_list(&sources, NAMES_SHOWN, arena)) });
 }
 
-static void add_line(struct dataset *dataset, const struct shared_line *line,
-		     struct document *document, struct table *lines, struct table *table)
+static void add_line(struct dataset *dataset, const struct sharing *sharing,
+		     const struct shared_line *line, struct document *document, struct table *lines,
+		     struct table *table)
 {
 	SCOPED(roster_deinit) struct roster objects = { 0 };
 	VEC(struct use) uses = { 0 };
@@ -62,10 +63,10 @@ static void add_line(struct dataset *dataset, const struct shared_line *line,
 		if (!uses.len || access->tid != access[-1].tid || access->addr != access[-1].addr)
 			vec_push(&uses, (struct use){ .at = access });
 		vec_last(&uses)->len++;
-		vec_last(&uses)->samples += access->tally.samples;
+		tally_add(&vec_last(&uses)->tally, access->tally);
 		samples += access->tally.samples;
 		roster_add_value(&objects, dataset, "object", access->object,
-				 access->contention ? access->tally.samples : 0);
+				 access->contention ? tally_events(access->tally) : 0);
 	}
 	vec_sort(&uses, compare_uses);
 	for (size_t i = 0; i < MIN(uses.len, MOST_USES); i++)
@@ -79,33 +80,62 @@ static void add_line(struct dataset *dataset, const struct shared_line *line,
 			cell_integer(line->size),
 			cell_text(roster_list(&objects, NAMES_SHOWN, &document->arena)),
 			cell_text(verdict_name(line->verdict)), cell_integer(samples),
-			cell_integer(line->contended.samples), cell_if_any(line->threads) });
+			cell_integer(line->contended.samples), cell_if_any(line->threads),
+			cell_number(sharing_share(sharing, line)) });
 }
 
 static void add_sharing(struct dataset *dataset, const struct sharing *sharing,
 			struct document *document)
 {
-	struct table *lines = gather_table(
-		document, "lines", "id address size object verdict samples contended threads");
+	struct table *lines =
+		gather_table(document, "lines",
+			     "id address size object verdict samples contended threads share");
 	struct table *uses = gather_table(document, "line_uses",
 					  "line tid offset size samples loads stores atomics "
 					  "contended field functions sources");
-	uint64_t contended = 0;
-	vec_for_each(line, &sharing->lines) {
-		contended += line->contended.samples;
-		if (lines->rows < MOST_LINES)
-			add_line(dataset, line, document, lines, uses);
-	}
+	for (size_t i = 0; i < MIN(sharing->lines.len, MOST_LINES); i++)
+		add_line(dataset, sharing, &sharing->lines.at[i], document, lines, uses);
 	table_add_row(document, gather_table(document, "sharing", "has_evidence lines contended"),
 		      (struct cell[]){ cell_integer(sharing->has_evidence),
-				       cell_integer(sharing->lines.len), cell_integer(contended) });
+				       cell_integer(sharing->lines.len),
+				       cell_integer(sharing->contended.samples) });
+}
+
+static void add_gaps(const struct coverage *coverage, const char *name, struct document *document)
+{
+	struct table *table = gather_table(document, name, "text");
+	vec_for_each(gap, &coverage->gaps)
+		table_add_row(document, table,
+			      (struct cell[]){ cell_text(
+				      coverage_describe(coverage, gap, &document->arena)) });
+}
+
+static void add_parts(const struct advice *advice, const struct remainder_parts *parts,
+		      const char *side, struct document *document, struct table *table)
+{
+	vec_for_each(part, parts)
+		table_add_row(document, table,
+			      (struct cell[]){ cell_text(side), cell_text(part->name),
+					       cell_number(coverage_share_of_cost(&advice->coverage,
+										  part->cost)) });
+}
+
+static void add_remainder(const struct advice *advice, struct document *document)
+{
+	table_add_row(document, gather_table(document, "unexplained", "share"),
+		      (struct cell[]){ cell_number(advice_unexplained(advice)) });
+	struct table *parts = gather_table(document, "unexplained_parts", "side name share");
+	add_parts(advice, &advice->remaining_functions, "functions", document, parts);
+	add_parts(advice, &advice->remaining_objects, "objects", document, parts);
 }
 
 struct error *gather_findings(const struct invocation *invocation, struct document *document)
 {
 	SCOPED(advice_deinit) struct advice advice = { 0 };
 	TRY(advice_make(invocation->dataset, &advice));
-	document_add_fact(document, "basis", NULL, cell_text(advice.basis));
+	document_add_fact(document, "basis", NULL, cell_text(coverage_basis(&advice.coverage)));
+	document_add_fact(document, "no_findings", NULL,
+			  cell_text(advice_describe_none(&advice, &document->arena)));
 	struct table *findings =
 		gather_table(document, "findings", "kind sym symline object share evidence advice");
 	vec_for_each(finding, &advice.findings)
@@ -116,12 +146,9 @@ struct error *gather_findings(const struct invocation *invocation, struct docume
 					       cell_number(finding->share),
 					       cell_text(finding->evidence),
 					       cell_text(finding_remedy(finding->kind)) });
-	struct table *skipped = gather_table(document, "not_evaluated", "kind reason");
-	for (enum finding_kind kind = 0; kind < FINDING_KINDS; kind++)
-		if (advice.not_evaluated[kind])
-			table_add_row(document, skipped,
-				      (struct cell[]){ cell_text(finding_name(kind)),
-						       cell_text(advice.not_evaluated[kind]) });
+	add_gaps(&advice.coverage, "not_evaluated", document);
+	add_remainder(&advice, document);
+	add_gaps(&advice.sharing.coverage, "sharing_gaps", document);
 	add_sharing(invocation->dataset, &advice.sharing, document);
 	return NULL;
 }

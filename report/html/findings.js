@@ -1,4 +1,4 @@
-// The findings, costliest first, and the rules that could not be tried.
+// The findings, costliest first, what could not be examined, and what is left.
 "use strict";
 
 /** @param {(side: Side, name: string) => void} lookUp shows a name in its table */
@@ -13,9 +13,19 @@ function drawFindings(lookUp) {
         finding.symline && ` at ${finding.symline}`, ", on ", link("objects", finding.object, "unknown data")),
       note("Why: ", finding.evidence),
       el("p", {}, "Try: ", finding.advice))));
+  const [{ share }] = sampled("unexplained");
+  /** @param {string} label @param {Side} side */
+  const remaining = (label, side) => {
+    const parts = sampled("unexplained_parts").filter(part => part.side === side);
+    return parts.length > 0 && note(label, ...parts.flatMap((part, i) =>
+      [i ? ", " : "", link(side, part.name, UNNAMED), ` ${part.share.toFixed(1)}%`]));
+  };
   return [
-    findings.length ? card(...findings) : note(`No rule that could be tried found a fault above 1% of the ${basis}.`),
+    findings.length ? card(...findings) : note(factNamed(sampled("facts"), "no_findings")),
     findings.length > 0 && note(`Shares are of the ${basis}, over all events.`),
-    ...sampled("not_evaluated").map(rule => note(`${rule.kind} was not evaluated: ${rule.reason}.`)),
+    ...sampled("not_evaluated").map(gap => note(gap.text)),
+    share !== null && el("div", { class: "unexplained" },
+      el("p", {}, el("strong", {}, "Unexplained: "), `${share.toFixed(1)}% of the ${basis}`),
+      remaining("Functions: ", "functions"), remaining("Data: ", "objects")),
   ];
 }

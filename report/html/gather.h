@@ -25,7 +25,8 @@ void census_deinit(struct census *census);
 void gather_census(struct dataset *dataset, const struct census *census, struct document *document);
 /* The facts, and "events", "caveats", "levels" and "latencies". */
 struct error *gather_levels(const struct invocation *invocation, struct document *document);
-/* "findings", "not_evaluated", "sharing", "lines" and "line_uses". */
+/* "findings", "not_evaluated", "unexplained", "unexplained_parts", "sharing", "sharing_gaps",
+ * "lines" and "line_uses". */
 struct error *gather_findings(const struct invocation *invocation, struct document *document);
 /* "maps" and "strides". */
 struct error *gather_heat(struct dataset *dataset, const struct census *census,

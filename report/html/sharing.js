@@ -19,8 +19,8 @@ function byteGrid(line, uses) {
   return grid;
 }
 
-/** @param {Samples["lines"]} line @param {number} contended on all lines */
-function lineCard(line, contended) {
+/** @param {Samples["lines"]} line */
+function lineCard(line) {
   const uses = sampled("line_uses").filter(use => use.line === line.id)
     .sort((a, b) => Number(a.tid) - Number(b.tid) || a.offset - b.offset);
   const rows = uses.map(use => [use.tid === null ? UNKNOWN : String(use.tid), number(use.offset), number(use.contended),
@@ -28,7 +28,7 @@ function lineCard(line, contended) {
   const rest = line.samples - samplesOf(uses);
   return card(
     el("div", { class: "row" }, el("h3", {}, `${line.object || UNNAMED} at ${line.address}`), badge(line.verdict, line.verdict !== "unclear")),
-    note(`${many(line.contended, "contended sample")}, ${percent(100 * line.contended / contended)} of all.`,
+    note(`${many(line.contended, "contended sample")}, ${percent(line.share)} of all contended accesses.`,
       uses.some(use => use.size === null) && " Sizes are not known, so only an access's first byte is marked."),
     byteGrid(line, uses),
     el("details", uses.length <= 6 ? { open: "" } : {}, el("summary", {}, "By thread and offset"),
@@ -43,14 +43,16 @@ function drawSharing() {
     return [note("Contention was not evaluated: no sample has both a data address and a snoop result. Record with " +
       "'memrec -d COMMAND' or 'perf c2c record'.")];
   }
-  if (!lines.length) return [note("No sample took its line from another core.")];
+  const gaps = sampled("sharing_gaps").map(gap => note(gap.text));
+  if (!lines.length) return gaps.length ? gaps : [note("No sample took its line from another core.")];
   const key = (/** @type {string} */ kind, /** @type {string} */ label) => el("span", {}, el("span", { class: `swatch ${kind}` }), label);
   const rest = all.contended - sum(lines.map(line => line.contended));
   return [
     el("div", { class: "row dim" }, `${many(all.contended, "contended sample")} on ${many(all.lines, "line")}, over all events.`,
       key("read", "read"), key("written", "written, or atomic")),
-    el("div", { class: "grid fill" }, ...lines.map(line => lineCard(line, all.contended))),
+    el("div", { class: "grid fill" }, ...lines.map(lineCard)),
     rest > 0 && note(`These are the first ${lines.length}. The others have ${many(rest, "contended sample")}; ` +
       "'memrep c2c --format=csv' lists all."),
+    ...gaps,
   ];
 }

@@ -78,9 +78,20 @@ key_fill_fn fill_cpu_place, fill_line, fill_page, fill_stride;
 key_label_fn label_hex, label_name, label_time, label_size, label_yes_no, label_stride;
 
 /* key_line.c: cache lines that threads share. */
-key_fill_fn fill_line_identity, fill_contention;
+key_fill_fn fill_line_identity, fill_line_size, fill_contention;
 key_fill_fn fill_contended_line; /* the identity, which is unknown for other samples */
 key_label_fn label_contention;
+uint64_t size_of_line(const uint64_t *identity);
+/* The first word is the same for all of a shared file or segment, and unknown for private memory.
+ */
+key_fill_fn fill_shared_memory;
+
+struct shared_memory_use {
+	const char *path;
+	bool writable;
+};
+
+struct shared_memory_use shared_memory_use_of(struct dataset *dataset, const uint64_t *value);
 
 /* key_caller.c: from call chains. */
 key_fill_fn fill_caller, fill_callers;

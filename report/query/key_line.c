@@ -55,8 +55,10 @@ static uint64_t shared_space(const struct mapping *mapping, uint64_t host)
 struct area {
 	struct extent valid;
 	uint64_t pid;
-	uint64_t space, shift; /* the latter turns an address into its place there */
-	uint64_t unmapped;     /* a physical address says more, if there is one */
+	uint64_t space, shift;	      /* the latter turns an address into its place there */
+	uint64_t unmapped;	      /* a physical address says more, if there is one */
+	const struct mapping *shared; /* NULL if it is private */
+	uint64_t path;		      /* of that, as the ID of a name */
 };
 
 /* Areas are remembered by the region that was asked about and, as a region may hold many, by the
@@ -76,6 +78,8 @@ static struct area find_area(struct slice *slice, uint64_t host, uint64_t pid, u
 	if (placement && placement->mapping->flags & MAPPING_SHARED) {
 		area.space = shared_space(placement->mapping, host);
 		area.shift = placement->mapping->offset - placement->mapping->start;
+		area.shared = placement->mapping;
+		area.path = dataset_name_id(slice->dataset, placement->mapping->path);
 	} else if (!placement && span_cut(&area.valid.addr, addr, BIT(63))) {
 		area.space = space_id(IN_KERNEL, host, 0, 0);
 	} else {
@@ -108,15 +112,22 @@ static inline const struct area *area_at(struct slice *slice, struct areas *area
 	return near;
 }
 
-/* The value is the memory that the line is in, and the line's place there. A blank area holds only
- * the address 0, which is never looked up. */
-static void identify_lines(struct slice *slice, bool only_contended, struct key_out out)
+/* A blank area holds only the address 0, which is never looked up. */
+static struct areas *areas_of(struct slice *slice)
 {
 	static const char owner;
-	struct areas *areas = (struct areas *)rowmap_at(
-		slice_memo(slice, &owner, 1, sizeof(*areas) / sizeof(uint64_t)), &(uint64_t){ 0 });
+	return (struct areas *)rowmap_at(
+		slice_memo(slice, &owner, 1, sizeof(struct areas) / sizeof(uint64_t)),
+		&(uint64_t){ 0 });
+}
+
+/* The value is the memory that the line is in, and the line's middle there. The lowest bit that is
+ * set in that tells its size, so lines of different sizes differ. */
+static void identify_lines(struct slice *slice, bool only_contended, struct key_out out)
+{
+	struct areas *areas = areas_of(slice);
 	const struct machine *machine = &slice_sideband(slice)->machine;
-	const uint64_t mask = -machine_line_size(machine), host = hash_text(machine->hostname);
+	const uint64_t size = machine_line_size(machine), host = hash_text(machine->hostname);
 	for (size_t i = 0; i < slice->rows; i++) {
 		uint64_t *value = &out.at[i * out.stride];
 		uint64_t addr = only_contended && value[0] == CONTENTION_NONE
@@ -131,8 +142,40 @@ static void identify_lines(struct slice *slice, bool only_contended, struct key_
 			area->unmapped ? batch_value(slice->batch, COL_PHYS_ADDR, i, 0) : 0;
 		bool by_physical = physical && physical != VALUE_UNKNOWN;
 		value[0] = by_physical ? space_id(IN_PHYSICAL, host, 0, 0) : area->space;
-		value[1] = (by_physical ? physical : addr + area->shift) & mask;
+		value[1] = ((by_physical ? physical : addr + area->shift) & -size) + size / 2;
 	}
+}
+
+uint64_t size_of_line(const uint64_t *identity)
+{
+	return 2 * (identity[1] & -identity[1]);
+}
+
+void fill_line_size(const struct key *key UNUSED, struct slice *slice, struct key_out out)
+{
+	const uint64_t size = machine_line_size(&slice_sideband(slice)->machine);
+	for (size_t i = 0; i < slice->rows; i++)
+		out.at[i * out.stride] = size;
+}
+
+void fill_shared_memory(const struct key *key UNUSED, struct slice *slice, struct key_out out)
+{
+	struct areas *areas = areas_of(slice);
+	const uint64_t host = hash_text(slice_sideband(slice)->machine.hostname);
+	for (size_t i = 0; i < slice->rows; i++) {
+		uint64_t *value = &out.at[i * out.stride];
+		uint64_t addr = batch_value(slice->batch, COL_ADDR, i, 0);
+		const struct area *area =
+			addr && addr != VALUE_UNKNOWN ? area_at(slice, areas, host, i) : NULL;
+		bool shared = area && area->shared;
+		value[0] = shared ? area->space : VALUE_UNKNOWN;
+		value[1] = shared ? area->path << 1 | !!(area->shared->flags & MAPPING_WRITE) : 0;
+	}
+}
+
+struct shared_memory_use shared_memory_use_of(struct dataset *dataset, const uint64_t *value)
+{
+	return (struct shared_memory_use){ dataset_name(dataset, value[1] >> 1), value[1] & 1 };
 }
 
 void fill_line_identity(const struct key *key UNUSED, struct slice *slice, struct key_out out)

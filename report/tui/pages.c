@@ -57,7 +57,8 @@ static void write_info(const struct browser *browser, struct document *document)
 
 static struct error *write_advice(const struct invocation *invocation, struct document *document)
 {
-	SCOPED(advice_deinit) struct advice advice = { 0 };
+	SCOPED(advice_deinit)
+	struct advice advice = { .percent_limit = invocation->settings->percent_limit };
 	TRY(advice_make(invocation->dataset, &advice));
 	view_put_advice(invocation, &advice, document);
 	return NULL;

@@ -1,9 +1,10 @@
-/* What to change: the findings, costliest first, and the rules that could not be tried. */
-#include <math.h>
-
+/* What to change: the findings, costliest first, what could not be examined, and what is left. */
 #include "decode/symbol/demangle.h"
 #include "report/analysis/advice.h"
+#include "report/view/gaps.h"
 #include "report/view/provenance.h"
+
+#define LEAST_SHOWN 0.05 /* percent: less would read as 0.0 */
 
 static void add_rows(const struct advice *advice, struct document *document)
 {
@@ -49,7 +50,7 @@ static void add_entry(const struct advice *advice, const struct finding *finding
 		document, NULL,
 		arena_printf(&document->arena, "%td. %s: %.1f%% of the %s",
 			     finding - advice->findings.at + 1, finding_name(finding->kind),
-			     finding->share, advice->basis));
+			     finding->share, coverage_basis(&advice->coverage)));
 	entry->tone = TONE_ALERT;
 	SCOPED(buffer_deinit) struct buffer place = { 0 };
 	put_place(finding, &place);
@@ -58,55 +59,69 @@ static void add_entry(const struct advice *advice, const struct finding *finding
 	table_add_remark(document, entry, "Try: %s", finding_remedy(finding->kind));
 }
 
-static void add_not_evaluated(const struct invocation *invocation, const struct advice *advice,
-			      struct document *document)
+/* Adds a table for scripts, and returns the same as a list for people. */
+static const char *add_parts(const struct advice *advice, const struct remainder_parts *parts,
+			     const char *name, const char *key, struct document *document)
 {
-	struct table *table = document_add_table(document, "not_evaluated", NULL);
-	table_add_column(table, "kind", NULL, COLUMN_TEXT);
-	table_add_column(table, "reason", NULL, COLUMN_TEXT);
-	bool tried = false;
-	for (enum finding_kind kind = 0; kind < FINDING_KINDS; kind++)
-		tried |= !advice->not_evaluated[kind];
-	if (!tried)
-		table_add_remark(document, table, "No rule can be tried on these samples.");
-	else if (!advice->findings.len)
-		table_add_remark(document, table, "No rule found a fault above %g%% of the %s.",
-				 fmax(ADVICE_LEAST_SHARE, invocation->settings->percent_limit),
-				 advice->basis);
-	if (tried &&
-	    (double)advice->total.samples * ADVICE_LEAST_SHARE < 100 * ADVICE_FEWEST_SAMPLES)
-		table_add_remark(document, table,
-				 "With so few samples, smaller faults go unseen. Record for "
-				 "longer, or with a smaller -c.");
-	for (enum finding_kind kind = 0; kind < FINDING_KINDS; kind++) {
-		const char *why = advice->not_evaluated[kind];
-		if (!why)
-			continue;
+	struct table *table = document_add_table(document, name, NULL);
+	table_add_column(table, key, NULL, COLUMN_TEXT);
+	table_add_column(table, "share", NULL, COLUMN_PERCENT);
+	SCOPED(buffer_deinit) struct buffer list = { 0 };
+	vec_for_each(part, parts) {
+		double share = coverage_share_of_cost(&advice->coverage, part->cost);
 		table_add_row(document, table,
-			      (struct cell[]){ cell_text(finding_name(kind)), cell_text(why) });
-		table_add_remark(document, table, "%s was not evaluated: %s", finding_name(kind),
-				 why);
-		if (invocation->settings->format == FORMAT_CSV)
-			notes_add(invocation->notes, "%s", *vec_last(&table->remarks));
+			      (struct cell[]){ cell_text(part->name), cell_number(share) });
+		if (list.len && share < LEAST_SHOWN)
+			continue;
+		buffer_puts(&list, list.len ? ", " : "");
+		demangle_abridge(part->name ?: "[unknown]", &list);
+		buffer_printf(&list, " %.1f%%", share);
 	}
+	return arena_strdup(&document->arena, buffer_str(&list));
 }
 
-void view_put_advice(const struct invocation *invocation, struct advice *advice,
+static void add_remainder(const struct invocation *invocation, const struct advice *advice,
+			  struct document *document)
+{
+	double share = advice_unexplained(advice);
+	struct table *table = document_add_table(document, "unexplained", NULL);
+	table_add_column(table, "share", NULL, COLUMN_PERCENT);
+	table_add_row(document, table, (struct cell[]){ cell_number(share) });
+	const char *functions = add_parts(advice, &advice->remaining_functions,
+					  "unexplained_functions", "sym", document);
+	const char *objects = add_parts(advice, &advice->remaining_objects, "unexplained_objects",
+					"object", document);
+	if (!advice->coverage.total.samples)
+		return;
+	table->title = arena_printf(&document->arena, "Unexplained: %.1f%% of the %s", share,
+				    coverage_basis(&advice->coverage));
+	if (advice->remainder.cost) {
+		table_add_remark(document, table, "Functions: %s", functions);
+		table_add_remark(document, table, "Data: %s", objects);
+	}
+	if (invocation->settings->format == FORMAT_CSV && advice->remainder.cost)
+		notes_add(invocation->notes, "%s; functions: %s; data: %s", table->title, functions,
+			  objects);
+}
+
+void view_put_advice(const struct invocation *invocation, const struct advice *advice,
 		     struct document *document)
 {
-	while (advice->findings.len &&
-	       vec_last(&advice->findings)->share < invocation->settings->percent_limit)
-		advice->findings.len--;
 	add_rows(advice, document);
 	vec_for_each(finding, &advice->findings)
 		add_entry(advice, finding, document);
-	add_not_evaluated(invocation, advice, document);
+	if (!advice->findings.len)
+		table_add_remark(document, document_add_table(document, NULL, NULL), "%s",
+				 advice_describe_none(advice, &document->arena));
+	gaps_add_table(invocation, &advice->coverage, document);
+	add_remainder(invocation, advice, document);
 }
 
 static struct error *run(struct invocation *invocation)
 {
 	TRY(invocation_open(invocation));
-	SCOPED(advice_deinit) struct advice advice = { 0 };
+	SCOPED(advice_deinit)
+	struct advice advice = { .percent_limit = invocation->settings->percent_limit };
 	TRY(advice_make(invocation->dataset, &advice));
 	SCOPED(document_deinit) struct document document = { 0 };
 	provenance_describe(invocation, advice.sharing.totals, &document);

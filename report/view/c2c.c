@@ -5,6 +5,7 @@
 #include "report/analysis/roster.h"
 #include "report/analysis/sharing.h"
 #include "report/query/field.h"
+#include "report/view/gaps.h"
 #include "report/view/provenance.h"
 
 enum { LINES_SHOWN = 20, DETAILS_SHOWN = 5, NAMES_SHOWN = 4, NAMES_FOR_SCRIPTS = 64 };
@@ -13,7 +14,7 @@ struct c2c {
 	struct dataset *dataset;
 	struct document *document;
 	bool for_people, measured; /* the latter if any HITM could be the hardware's */
-	uint64_t contended;
+	const struct sharing *sharing;
 };
 
 /* The accesses to a line, or to one offset of it. */
@@ -39,8 +40,9 @@ static void summarize(struct dataset *dataset, const struct shared_line *line, u
 		uint64_t its = access->addr % line->size, samples = access->tally.samples;
 		if (offset != VALUE_UNKNOWN && its != offset)
 			continue;
-		uint64_t contended = access->contention ? samples : 0;
-		summary->contended += contended;
+		uint64_t events = tally_events(access->tally),
+			 contended = access->contention ? events : 0;
+		summary->contended += access->contention ? samples : 0;
 		summary->loads += access->load ? samples : 0;
 		summary->stores += access->store ? samples : 0;
 		roster_add_value(&summary->objects, dataset, "object", access->object, contended);
@@ -48,8 +50,8 @@ static void summarize(struct dataset *dataset, const struct shared_line *line, u
 		roster_add_member(&summary->fields, dataset, access->field, contended);
 		roster_add_value(&summary->threads, dataset, "tid", &access->tid, 0);
 		roster_add_value(&summary->nodes, dataset, "node", &access->node, 0);
-		roster_add_value(&summary->functions, dataset, "sym", &access->sym, samples);
-		roster_add_value(&summary->sources, dataset, "symline", &access->symline, samples);
+		roster_add_value(&summary->functions, dataset, "sym", &access->sym, events);
+		roster_add_value(&summary->sources, dataset, "symline", &access->symline, events);
 	}
 }
 
@@ -70,11 +72,6 @@ static struct cell measured(const struct c2c *c2c, const struct shared_line *lin
 	return c2c->measured && !line->by_kind[CONTENTION_SIMULATED]
 		       ? cell_integer(line->by_kind[kind])
 		       : cell_unknown();
-}
-
-static double share_of(const struct c2c *c2c, const struct shared_line *line)
-{
-	return 100.0 * (double)line->contended.samples / (double)c2c->contended;
 }
 
 static struct table *add_lines(const struct c2c *c2c, const struct shared_line *lines, size_t count,
@@ -113,7 +110,8 @@ static struct table *add_lines(const struct c2c *c2c, const struct shared_line *
 				      measured(c2c, line, CONTENTION_LOCAL),
 				      measured(c2c, line, CONTENTION_REMOTE),
 				      cell_integer(line->loads), cell_integer(line->stores),
-				      cell_if_any(line->threads), cell_number(share_of(c2c, line)),
+				      cell_if_any(line->threads),
+				      cell_number(sharing_share(c2c->sharing, line)),
 				      measured(c2c, line, CONTENTION_PEER), list(c2c, &all.offsets),
 				      list(c2c, &all.fields), list(c2c, &all.threads),
 				      list(c2c, &all.nodes), list(c2c, &all.functions),
@@ -171,18 +169,16 @@ static struct error *run(struct invocation *invocation)
 	SCOPED(document_deinit) struct document document = { 0 };
 	provenance_describe(invocation, sharing.totals, &document);
 	if (!sharing.has_evidence)
-		notes_add(invocation->notes,
-			  "contention was not evaluated: no sample has both a data address and a "
-			  "snoop result; record with 'memrec -d COMMAND' or 'perf c2c record'");
+		notes_add(
+			invocation->notes,
+			"to see contention, record with 'memrec -d COMMAND' or 'perf c2c record'");
 	struct c2c c2c = { invocation->dataset, &document,
-			   .for_people = settings->format == FORMAT_TABLE };
-	vec_for_each(line, &sharing.lines) {
-		c2c.contended += line->contended.samples;
+			   .for_people = settings->format == FORMAT_TABLE, .sharing = &sharing };
+	vec_for_each(line, &sharing.lines)
 		c2c.measured |= line->contended.samples > line->by_kind[CONTENTION_SIMULATED];
-	}
 	size_t count = 0;
 	while (count < sharing.lines.len &&
-	       share_of(&c2c, &sharing.lines.at[count]) >= settings->percent_limit)
+	       sharing_share(&sharing, &sharing.lines.at[count]) >= settings->percent_limit)
 		count++;
 	size_t shown = c2c.for_people ? MIN(count, LINES_SHOWN) : count;
 	struct table *table = add_lines(
@@ -190,10 +186,11 @@ static struct error *run(struct invocation *invocation)
 		!sharing.has_evidence
 			? NULL
 			: arena_printf(&document.arena, "%s contended sample%s on %s line%s",
-				       human_count(c2c.contended).text, plural(c2c.contended),
+				       human_count(sharing.contended.samples).text,
+				       plural(sharing.contended.samples),
 				       human_count(sharing.lines.len).text,
 				       plural(sharing.lines.len)));
-	if (sharing.has_evidence && !sharing.lines.len)
+	if (!sharing.lines.len && coverage_is_whole(&sharing.coverage))
 		table_add_remark(&document, table,
 				 "No sample shows threads taking a line from each other.");
 	if (shown < count)
@@ -204,6 +201,7 @@ static struct error *run(struct invocation *invocation)
 							 : count;
 	for (size_t i = 0; i < detailed; i++)
 		add_offsets(&c2c, &sharing.lines.at[i]);
+	gaps_add_table(invocation, &sharing.coverage, &document);
 	return invocation_show(invocation, &document);
 }
 

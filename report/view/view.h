@@ -34,9 +34,9 @@ void invocation_close(struct invocation *invocation);
 /* Draws a document on standard output, in the format asked for. Text may go to a pager. */
 struct error *invocation_show(const struct invocation *invocation, const struct document *document);
 
-/* Adds the tables of `advise`, after dropping the findings below --percent-limit. */
+/* Adds the tables of `advise`. */
 struct advice;
-void view_put_advice(const struct invocation *invocation, struct advice *advice,
+void view_put_advice(const struct invocation *invocation, const struct advice *advice,
 		     struct document *document);
 /* The forms that `report` takes as a tree, without keys, and with -D. */
 struct selection;

@@ -324,8 +324,8 @@ TEST(test_a_write_ends_the_copies_of_other_cores)
 	assert_int_equal(read_at(0).level, SIM_L1);
 }
 
-/* Runs a slice for each letter: a, b and c read in threads 0, 1 and 2, and A, B and C write. Returns
- * the percentage of contended samples. */
+/* Runs a slice for each letter: a, b and c read in threads 0, 1 and 2, and A, B and C write.
+ * Returns the percentage of contended samples. */
 static unsigned contended_in(const char *slices, uint64_t repeats, uint64_t apart, uint64_t span)
 {
 	enum { ACCESSES = 4000, PERIOD = 7 };
@@ -497,7 +497,8 @@ int main(void)
 		cmocka_unit_test(test_a_write_ends_the_copies_of_other_cores),
 		cmocka_unit_test(test_only_lines_that_keep_changing_hands_are_contended),
 		cmocka_unit_test(test_threads_contend_however_many_share_a_core),
-		cmocka_unit_test(test_a_line_that_is_lent_to_one_new_thread_after_another_is_not_contended),
+		cmocka_unit_test(
+			test_a_line_that_is_lent_to_one_new_thread_after_another_is_not_contended),
 		cmocka_unit_test(test_contention_ends_with_the_rival),
 		cmocka_unit_test(test_data_src_has_both_encodings),
 		cmocka_unit_test(test_periods_add_up_and_do_not_alias),

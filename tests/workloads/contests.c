@@ -2,7 +2,8 @@
  *
  * near: in neighbouring words, once all have started.  eager: the same without waiting.
  * padded: each in a line of its own.  lent: in one word, one thread after another, with main's
- * turns between.  read: they only read what main has counted.  late: as near, after much other work.
+ * turns between.  read: they only read what main has counted.  late: as near, after much other
+ * work.
  */
 #include <pthread.h>
 #include <stdlib.h>

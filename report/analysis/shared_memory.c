@@ -1,0 +1,106 @@
+#include "report/analysis/shared_memory.h"
+
+#include <math.h>
+
+#include "report/analysis/roster.h"
+
+enum { NAMES_SHOWN = 3 };
+enum { BY_MEMORY, BY_INPUT, BY_PID };
+
+static const struct key shared_memory = { .name = "shared memory",
+					  .needs = DATA_COLUMNS,
+					  .two_words = true,
+					  .fill = fill_shared_memory };
+
+/* A process's use of one piece of shared memory. */
+struct user {
+	uint64_t memory, pid, events;
+	struct shared_memory_use use;
+	struct value_range life;
+};
+
+typedef VEC(struct user) user_vec;
+
+static bool may_have_any(const struct dataset *dataset)
+{
+	bool simulated = false, mapped = false;
+	vec_for_each(event, &dataset->events)
+		simulated |= event->provenance == FROM_SIMULATOR;
+	vec_for_each(input, &dataset->inputs)
+		vec_for_each(mapping, &input->trace->sideband.mappings)
+			mapped |= mapping->flags & MAPPING_SHARED && mapping->flags & MAPPING_WRITE;
+	return simulated && mapped;
+}
+
+/* Without the filters, since the process that they leave out takes lines from the others too. */
+static struct error *find_users(struct dataset *dataset, const struct lifetimes *lifetimes,
+				user_vec *users)
+{
+	struct query query = { .keys = { &shared_memory, &input_key, key_named("pid") },
+			       .key_count = 3 };
+	SCOPED(result_release) struct result *result = NULL;
+	const struct filter *filter = dataset->filter;
+	dataset->filter = NULL;
+	struct error *error = aggregate(dataset, &query, &result);
+	dataset->filter = filter;
+	TRY(error);
+	for (size_t row = 0; row < result_rows(result); row++) {
+		const uint64_t *memory = result_key(result, row, BY_MEMORY);
+		uint64_t pid = *result_key(result, row, BY_PID);
+		if (*memory != VALUE_UNKNOWN &&
+		    dataset->events.at[result_event(result, row)].provenance == FROM_SIMULATOR)
+			vec_push(users,
+				 (struct user){
+					 *memory, pid, tally_events(result_tally(result, row)),
+					 shared_memory_use_of(dataset, memory),
+					 lifetime_of(lifetimes, *result_key(result, row, BY_INPUT),
+						     pid) });
+	}
+	return NULL;
+}
+
+static int compare_users(const void *left, const void *right)
+{
+	const struct user *a = left, *b = right;
+	return COMPARE(a->memory, b->memory);
+}
+
+static bool has_rival(const struct user *user, const struct user *first, const struct user *end)
+{
+	for (const struct user *other = first; other < end && other->memory == user->memory;
+	     other++)
+		if (other->pid != user->pid && (user->use.writable || other->use.writable) &&
+		    lifetimes_overlap(user->life, other->life))
+			return true;
+	return false;
+}
+
+struct error *shared_memory_add_gap(struct dataset *dataset, const struct lifetimes *lifetimes,
+				    const char *rule, struct coverage *coverage)
+{
+	if (!may_have_any(dataset))
+		return NULL;
+	user_vec users = { 0 };
+	TRY(find_users(dataset, lifetimes, &users));
+	vec_sort(&users, compare_users);
+	SCOPED(roster_deinit) struct roster names = { 0 };
+	SCOPED(u64_vec_deinit) u64_vec pids = { 0 };
+	const struct user *first = users.at;
+	vec_for_each(user, &users) {
+		first = first->memory == user->memory ? first : user;
+		if (has_rival(user, first, users.at + users.len)) {
+			roster_add(&names, user->use.path, user->events);
+			vec_push(&pids, user->pid);
+		}
+	}
+	vec_deinit(&users);
+	u64_vec_sort_unique(&pids);
+	if (!pids.len)
+		return NULL;
+	SCOPED(free_ptr)
+	char *reason = xasprintf("%zu processes use writable shared memory (%s), and the simulator "
+				 "cannot see sharing between processes",
+				 pids.len, roster_list(&names, NAMES_SHOWN, &coverage->arena));
+	coverage_add(coverage, (struct gap){ rule, reason, .share = NAN });
+	return NULL;
+}

@@ -1,0 +1,21 @@
+#include "report/view/gaps.h"
+
+void gaps_add_table(const struct invocation *invocation, const struct coverage *coverage,
+		    struct document *document)
+{
+	struct table *table = document_add_table(document, "not_evaluated", NULL);
+	table_add_column(table, "kind", NULL, COLUMN_TEXT);
+	table_add_column(table, "reason", NULL, COLUMN_TEXT);
+	table_add_column(table, "share", NULL, COLUMN_PERCENT);
+	vec_for_each(gap, &coverage->gaps) {
+		const char *text = coverage_describe(coverage, gap, &document->arena);
+		table_add_remark(document, table, "%s", text);
+		if (gap->rule)
+			table_add_row(document, table,
+				      (struct cell[]){ cell_text(gap->rule), cell_text(gap->reason),
+						       cell_number(gap->share) });
+		if (invocation->settings->format == FORMAT_CSV ||
+		    (invocation->settings->format != FORMAT_TABLE && !gap->rule))
+			notes_add(invocation->notes, "%s", text);
+	}
+}

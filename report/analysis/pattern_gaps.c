@@ -1,5 +1,6 @@
 /* The samples that the rules of patterns.c cannot judge, because their evidence is missing. */
 #include "decode/level/topology.h"
+#include "decode/symbol/jit.h"
 #include "report/analysis/advice.h"
 #include "report/analysis/roster.h"
 
@@ -34,7 +35,9 @@ static const char *name_of_code(struct dataset *dataset, uint64_t binary, struct
 {
 	if (binary == SITE_NONE)
 		return "unknown code";
-	if (binary_kind(binary_set_get(dataset->binaries, binary)) == BINARY_ANONYMOUS)
+	const struct binary *found = binary_set_get(dataset->binaries, binary);
+	if (binary_kind(found) == BINARY_ANONYMOUS ||
+	    jit_map_pid(binary_path(found)) != VALUE_UNKNOWN)
 		return "JIT code";
 	return key_keep_label(key_named("dso"), dataset, &binary, arena);
 }

@@ -95,11 +95,11 @@ static void add_remainder(const struct invocation *invocation, const struct advi
 		return;
 	table->title = arena_printf(&document->arena, "Unexplained: %.1f%% of the %s", share,
 				    coverage_basis(&advice->coverage));
-	if (advice->remainder.cost) {
+	if (share >= LEAST_SHOWN) {
 		table_add_remark(document, table, "Functions: %s", functions);
 		table_add_remark(document, table, "Data: %s", objects);
 	}
-	if (invocation->settings->format == FORMAT_CSV && advice->remainder.cost)
+	if (invocation->settings->format == FORMAT_CSV && share >= LEAST_SHOWN)
 		notes_add(invocation->notes, "%s; functions: %s; data: %s", table->title, functions,
 			  objects);
 }

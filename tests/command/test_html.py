@@ -127,6 +127,7 @@ def test_the_numbers_are_the_reports(page, trace):
     assert page.each("#source .badge")[:2] == ["Hardware samples", "42 lost"]
     advice = list(csv.DictReader(io.StringIO(memrep("advise", "-i", trace, "--format=csv").stdout)))
     assert advice and page.each(".finding strong") == [row["kind"] for row in advice]
+    assert page.each(".unexplained p")[0] in memrep("advise", "-i", trace).stdout.splitlines()
 
 
 def test_histogram(page, trace):

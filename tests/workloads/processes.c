@@ -1,4 +1,5 @@
-/* processes KIND WHEN: a parent and its child count in neighbouring words of some kind of memory. */
+/* processes KIND WHEN: a parent and its child count in neighbouring words of some kind of memory.
+ */
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <string.h>

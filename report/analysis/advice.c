@@ -50,7 +50,7 @@ const char *finding_remedy(enum finding_kind kind)
 void advice_deinit(struct advice *advice)
 {
 	vec_deinit(&advice->findings);
-	coverage_deinit(&advice->coverage);
+	scope_deinit(&advice->scope);
 	remainder_deinit(&advice->remainder);
 	sharing_deinit(&advice->sharing);
 	arena_deinit(&advice->arena);
@@ -58,7 +58,7 @@ void advice_deinit(struct advice *advice)
 
 static bool was_tried(const struct advice *advice, enum finding_kind kind)
 {
-	vec_for_each(gap, &advice->coverage.gaps)
+	vec_for_each(gap, &advice->scope.gaps)
 		if (gap->rule && str_eq(gap->rule, finding_name(kind)) && gap->share >= 100)
 			return false;
 	return true;
@@ -71,23 +71,22 @@ const char *advice_describe_none(const struct advice *advice, struct arena *aren
 		tried |= was_tried(advice, kind);
 	if (!tried)
 		return "No rule can be tried on these samples.";
-	if (!coverage_is_whole(&advice->coverage))
+	if (!scope_is_whole(&advice->scope))
 		return "There is no finding, but not everything could be examined.";
 	return arena_printf(arena, "No rule found a fault above %g%% of the %s.",
-			    fmax(LEAST_SHARE, advice->percent_limit),
-			    coverage_basis(&advice->coverage));
+			    fmax(LEAST_SHARE, advice->percent_limit), scope_basis(&advice->scope));
 }
 
 double advice_unexplained(const struct advice *advice)
 {
-	return advice->coverage.total.samples
-		       ? coverage_share_of_cost(&advice->coverage, advice->remainder.cost)
+	return advice->scope.total.samples
+		       ? scope_share_of_cost(&advice->scope, advice->remainder.cost)
 		       : NAN;
 }
 
 bool advice_worth_telling(const struct advice *advice, struct tally part)
 {
-	double share = coverage_share(&advice->coverage, part);
+	double share = scope_share(&advice->scope, part);
 	return part.samples >= FEWEST_SAMPLES && share > LEAST_SHARE &&
 	       share >= advice->percent_limit;
 }
@@ -244,27 +243,24 @@ static void tell_conflict(struct dataset *dataset, const struct conflict *confli
 	vec_for_each(line, &conflict->lines)
 		vec_for_each(access, *line)
 			if (access->contention)
-				remainder_explain(&advice->remainder, access->symoff,
-						  access->object[0],
-						  coverage_cost(&advice->coverage,
-								part_of(*line, conflict->kind,
-									access->tally)));
+				remainder_explain(
+					&advice->remainder, access->symoff, access->object[0],
+					scope_cost(&advice->scope,
+						   part_of(*line, conflict->kind, access->tally)));
 }
 
 static void add_sharing_gaps(enum finding_kind kind, struct advice *advice)
 {
-	vec_for_each(gap, &advice->sharing.coverage.gaps)
+	vec_for_each(gap, &advice->sharing.scope.gaps)
 		if (gap->rule)
-			coverage_add(&advice->coverage,
-				     (struct gap){ finding_name(kind), gap->reason,
-						   .share = gap->share });
+			scope_add(&advice->scope, (struct gap){ finding_name(kind), gap->reason,
+								.share = gap->share });
 	struct tally unclear = { 0 };
 	vec_for_each(line, &advice->sharing.lines)
 		if (line->verdict == VERDICT_UNCLEAR)
 			tally_add(&unclear, line->contended);
-	coverage_add_part(
-		&advice->coverage, finding_name(kind), unclear,
-		"those lines are contended, but too few samples tell why: see memrep c2c");
+	scope_add_part(&advice->scope, finding_name(kind), unclear,
+		       "those lines are contended, but too few samples tell why: see memrep c2c");
 }
 
 static void advise_on_sharing(struct dataset *dataset, enum finding_kind kind,
@@ -308,18 +304,18 @@ static int compare_findings(const void *left, const void *right)
 
 static void add_costless_events(const struct dataset *dataset, struct advice *advice)
 {
-	struct coverage *coverage = &advice->coverage;
+	struct scope *scope = &advice->scope;
 	for (size_t event = 0; event < dataset->events.len; event++) {
 		struct tally total = result_span(advice->sharing.totals, event).total;
-		if (!total.samples || coverage_cost(coverage, total))
+		if (!total.samples || scope_cost(scope, total))
 			continue;
 		SCOPED(free_ptr)
 		char *reason =
 			xasprintf("The samples of %s have no %s, so they are no part of the "
 				  "%s, and a fault that only they show goes unseen.",
 				  dataset->events.at[event].name,
-				  total.period ? "latencies" : "periods", coverage_basis(coverage));
-		coverage_add(coverage, (struct gap){ .reason = reason, .share = NAN });
+				  total.period ? "latencies" : "periods", scope_basis(scope));
+		scope_add(scope, (struct gap){ .reason = reason, .share = NAN });
 	}
 }
 
@@ -327,14 +323,13 @@ struct error *advice_make(struct dataset *dataset, struct advice *advice)
 {
 	remainder_init(&advice->remainder);
 	TRY(sharing_find(dataset, &advice->sharing));
-	struct coverage *coverage = &advice->coverage;
-	coverage_start(coverage, dataset, advice->sharing.totals);
-	if (!coverage->total.samples) {
+	struct scope *scope = &advice->scope;
+	scope_start(scope, dataset, advice->sharing.totals);
+	if (!scope->total.samples) {
 		const char *why =
 			dataset->filter ? "no sample passes the filters" : "there are no samples";
 		for (enum finding_kind kind = 0; kind < FINDING_KINDS; kind++)
-			coverage_add(coverage,
-				     (struct gap){ finding_name(kind), why, .share = 100 });
+			scope_add(scope, (struct gap){ finding_name(kind), why, .share = 100 });
 		return NULL;
 	}
 	add_costless_events(dataset, advice);
@@ -342,7 +337,7 @@ struct error *advice_make(struct dataset *dataset, struct advice *advice)
 	advise_on_sharing(dataset, FINDING_TRUE_SHARING, advice);
 	TRY(advise_on_patterns(dataset, advice));
 	vec_for_each(finding, &advice->findings)
-		finding->share = coverage_share(coverage, finding->tally);
+		finding->share = scope_share(scope, finding->tally);
 	vec_sort(&advice->findings, compare_findings);
 	advice->remaining_functions =
 		remainder_largest(&advice->remainder, dataset, "sym", &advice->arena);

@@ -27,7 +27,7 @@ struct finding {
 struct advice {
 	double percent_limit;	      /* the caller's: a smaller finding is left to the remainder */
 	VEC(struct finding) findings; /* the costliest first */
-	struct coverage coverage;
+	struct scope scope;
 	struct remainder remainder;
 	struct remainder_parts remaining_functions, remaining_objects;
 	struct sharing sharing;
@@ -56,4 +56,4 @@ void advice_locate(struct advice *advice, struct dataset *dataset, const uint64_
 struct error *advise_on_patterns(struct dataset *dataset, struct advice *advice);
 /* pattern_gaps.c. The result has the facets `mem` and `tlb`, and `symoff` is that key's place. */
 void add_pattern_gaps(struct dataset *dataset, const struct result *result, size_t symoff,
-		      struct coverage *coverage);
+		      struct scope *scope);

@@ -21,14 +21,13 @@ static bool has_several_nodes(const struct dataset *dataset)
 	return false;
 }
 
-static void add_gap(struct coverage *coverage, enum finding_kind kind, struct tally lacking,
+static void add_gap(struct scope *scope, enum finding_kind kind, struct tally lacking,
 		    const char *what)
 {
 	SCOPED(free_ptr)
-	char *reason =
-		xasprintf("%s sample %s",
-			  lacking.samples == coverage->total.samples ? "no" : "there, no", what);
-	coverage_add_part(coverage, finding_name(kind), lacking, reason);
+	char *reason = xasprintf(
+		"%s sample %s", lacking.samples == scope->total.samples ? "no" : "there, no", what);
+	scope_add_part(scope, finding_name(kind), lacking, reason);
 }
 
 static const char *name_of_code(struct dataset *dataset, uint64_t binary, struct arena *arena)
@@ -43,7 +42,7 @@ static const char *name_of_code(struct dataset *dataset, uint64_t binary, struct
 }
 
 static void add_unreadable_code(struct dataset *dataset, const struct result *result, size_t symoff,
-				struct coverage *coverage)
+				struct scope *scope)
 {
 	/* By binary, and last for code that is in none. */
 	size_t count = binary_set_count(dataset->binaries);
@@ -53,7 +52,7 @@ static void add_unreadable_code(struct dataset *dataset, const struct result *re
 		const uint64_t *place = result_key(result, row, symoff);
 		size_t binary = MIN(site_of_instruction(place).binary, count);
 		struct tally tally = result_tally(result, row);
-		if (readable[binary] && coverage_share(coverage, tally) < SLIGHT_SHARE)
+		if (readable[binary] && scope_share(scope, tally) < SLIGHT_SHARE)
 			continue;
 		SCOPED(x86_function_deinit) struct x86_function code = { 0 };
 		decode_function_of(dataset, place, &code);
@@ -69,23 +68,23 @@ static void add_unreadable_code(struct dataset *dataset, const struct result *re
 		if (unread[binary].samples)
 			roster_add(&names,
 				   name_of_code(dataset, binary < count ? binary : SITE_NONE,
-						&coverage->arena),
-				   coverage_cost(coverage, unread[binary]));
+						&scope->arena),
+				   scope_cost(scope, unread[binary]));
 	}
 	if (!all.samples)
 		return;
 	SCOPED(free_ptr)
 	char *reason =
 		xasprintf("the instructions of %s cannot be read: that needs an x86-64 binary",
-			  roster_list(&names, NAMES_SHOWN, &coverage->arena));
-	coverage_add_part(coverage, finding_name(FINDING_CHASE), all,
-			  HAVE_ZYDIS ? reason
-				     : "this build cannot read instructions: that needs Zydis "
-				       "(libzydis-dev)");
+			  roster_list(&names, NAMES_SHOWN, &scope->arena));
+	scope_add_part(scope, finding_name(FINDING_CHASE), all,
+		       HAVE_ZYDIS ? reason
+				  : "this build cannot read instructions: that needs Zydis "
+				    "(libzydis-dev)");
 }
 
 void add_pattern_gaps(struct dataset *dataset, const struct result *result, size_t symoff,
-		      struct coverage *coverage)
+		      struct scope *scope)
 {
 	const struct key *mem = key_named("mem"), *tlb = key_named("tlb");
 	struct tally no_level = { 0 }, no_stride = { 0 }, no_translation = { 0 };
@@ -105,21 +104,20 @@ void add_pattern_gaps(struct dataset *dataset, const struct result *result, size
 		if (!(dataset->events.at[result_event(result, row)].columns & BIT(COL_STRIDE)))
 			tally_add(&no_stride, result_tally(result, row));
 	}
-	bool levels = no_level.samples < coverage->total.samples;
-	add_gap(coverage, FINDING_CHASE, no_level, "gives a memory level");
+	bool levels = no_level.samples < scope->total.samples;
+	add_gap(scope, FINDING_CHASE, no_level, "gives a memory level");
 	if (levels)
-		add_unreadable_code(dataset, result, symoff, coverage);
+		add_unreadable_code(dataset, result, symoff, scope);
 	const char *only_simulated = "only the simulator records strides: use memrec --source sim";
-	coverage_add_part(coverage, finding_name(FINDING_LARGE_STRIDE), no_stride, only_simulated);
-	coverage_add_part(coverage, finding_name(FINDING_SPARSE_LINE), no_stride, only_simulated);
+	scope_add_part(scope, finding_name(FINDING_LARGE_STRIDE), no_stride, only_simulated);
+	scope_add_part(scope, finding_name(FINDING_SPARSE_LINE), no_stride, only_simulated);
 	if (levels && !remote && !has_several_nodes(dataset))
-		coverage_add(
-			coverage,
-			(struct gap){
-				finding_name(FINDING_REMOTE),
-				"the machine has one node; memrec --numa-nodes 2 simulates two",
-				.share = 100, .moot = true });
+		scope_add(scope,
+			  (struct gap){
+				  finding_name(FINDING_REMOTE),
+				  "the machine has one node; memrec --numa-nodes 2 simulates two",
+				  .share = 100, .moot = true });
 	else
-		add_gap(coverage, FINDING_REMOTE, no_level, "gives a memory level");
-	add_gap(coverage, FINDING_TLB, no_translation, "tells how its address was translated");
+		add_gap(scope, FINDING_REMOTE, no_level, "gives a memory level");
+	add_gap(scope, FINDING_TLB, no_translation, "tells how its address was translated");
 }

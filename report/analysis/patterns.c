@@ -316,8 +316,8 @@ static void try_kind(const struct study *study, struct walk walk, enum finding_k
 		if (its.samples || kind == FINDING_REMOTE)
 			add_instruction(&sum, instruction);
 		tally_add(&finding.tally, its);
-		if (its.samples && coverage_share(&advice->coverage, its) > most) {
-			most = coverage_share(&advice->coverage, its);
+		if (its.samples && scope_share(&advice->scope, its) > most) {
+			most = scope_share(&advice->scope, its);
 			sum.row = instruction->row;
 			sum.stride = instruction->stride;
 		}
@@ -329,7 +329,7 @@ static void try_kind(const struct study *study, struct walk walk, enum finding_k
 
 	SCOPED(roster_deinit) struct roster fields = { 0 };
 	vec_for_each(instruction, &walk) {
-		uint64_t cost = coverage_cost(&advice->coverage, counted(instruction, kind));
+		uint64_t cost = scope_cost(&advice->scope, counted(instruction, kind));
 		instruction->explained = MAX(instruction->explained, cost);
 		struct facet_bins names = bins(study, instruction->row, OF_FIELD);
 		bool takes_part =
@@ -411,7 +411,7 @@ static void add_to_remainder(const struct study *study, const struct instruction
 	remainder_add(&advice->remainder, place_of(study, instruction),
 		      *result_key(study->result, instruction->row, BY_OBJECT),
 		      *result_key(study->result, instruction->row, BY_SYM),
-		      coverage_cost(&advice->coverage, instruction->all) - instruction->explained);
+		      scope_cost(&advice->scope, instruction->all) - instruction->explained);
 }
 
 struct error *advise_on_patterns(struct dataset *dataset, struct advice *advice)
@@ -447,6 +447,6 @@ struct error *advise_on_patterns(struct dataset *dataset, struct advice *advice)
 	}
 	for (size_t i = 0; i < count; i++)
 		add_to_remainder(&study, &instructions[i]);
-	add_pattern_gaps(dataset, result, BY_INSTRUCTION, &advice->coverage);
+	add_pattern_gaps(dataset, result, BY_INSTRUCTION, &advice->scope);
 	return NULL;
 }

@@ -76,7 +76,7 @@ static bool has_rival(const struct user *user, const struct user *first, const s
 }
 
 struct error *shared_memory_add_gap(struct dataset *dataset, const struct lifetimes *lifetimes,
-				    const char *rule, struct coverage *coverage)
+				    const char *rule, struct scope *scope)
 {
 	if (!may_have_any(dataset))
 		return NULL;
@@ -100,7 +100,7 @@ struct error *shared_memory_add_gap(struct dataset *dataset, const struct lifeti
 	SCOPED(free_ptr)
 	char *reason = xasprintf("%zu processes use writable shared memory (%s), and the simulator "
 				 "cannot see sharing between processes",
-				 pids.len, roster_list(&names, NAMES_SHOWN, &coverage->arena));
-	coverage_add(coverage, (struct gap){ rule, reason, .share = NAN });
+				 pids.len, roster_list(&names, NAMES_SHOWN, &scope->arena));
+	scope_add(scope, (struct gap){ rule, reason, .share = NAN });
 	return NULL;
 }

@@ -1,10 +1,10 @@
 /* The simulator gives each process a machine of its own, so it sees no contention between them. */
 #pragma once
 
-#include "report/analysis/coverage.h"
 #include "report/analysis/lifetime.h"
+#include "report/analysis/scope.h"
 
 /* Adds a gap for `rule` if simulated processes that existed together have samples in the same
  * shared memory, and one of them may write to it. */
 struct error *shared_memory_add_gap(struct dataset *dataset, const struct lifetimes *lifetimes,
-				    const char *rule, struct coverage *coverage);
+				    const char *rule, struct scope *scope);

@@ -47,7 +47,7 @@ void sharing_deinit(struct sharing *sharing)
 	vec_deinit(&sharing->lines);
 	vec_deinit(&sharing->accesses);
 	result_destroy(sharing->totals);
-	coverage_deinit(&sharing->coverage);
+	scope_deinit(&sharing->scope);
 }
 
 double sharing_share(const struct sharing *sharing, const struct shared_line *line)
@@ -256,18 +256,17 @@ static void find_gaps(const struct dataset *dataset, struct sharing *sharing)
 		if (!sees)
 			tally_add(&blind, span.total);
 	}
-	struct coverage *coverage = &sharing->coverage;
-	coverage_start(coverage, dataset, totals);
+	struct scope *scope = &sharing->scope;
+	scope_start(scope, dataset, totals);
 	if (sharing->has_evidence)
-		coverage_add_part(coverage, RULE, blind,
-				  "there, no sample has both a data address and a snoop result");
+		scope_add_part(scope, RULE, blind,
+			       "there, no sample has both a data address and a snoop result");
 	else
-		coverage_add(coverage,
-			     (struct gap){ RULE,
-					   "no sample has both a data address and a snoop result",
-					   .share = 100 });
-	coverage_add_part(coverage, RULE, nowhere,
-			  "those samples are contended, but have no address");
+		scope_add(scope,
+			  (struct gap){ RULE,
+					"no sample has both a data address and a snoop result",
+					.share = 100 });
+	scope_add_part(scope, RULE, nowhere, "those samples are contended, but have no address");
 }
 
 struct error *sharing_find(struct dataset *dataset, struct sharing *sharing)
@@ -278,7 +277,7 @@ struct error *sharing_find(struct dataset *dataset, struct sharing *sharing)
 	find_gaps(dataset, sharing);
 	SCOPED(lifetimes_deinit) struct lifetimes lifetimes;
 	lifetimes_init(&lifetimes, dataset);
-	TRY(shared_memory_add_gap(dataset, &lifetimes, RULE, &sharing->coverage));
+	TRY(shared_memory_add_gap(dataset, &lifetimes, RULE, &sharing->scope));
 	if (lines.len)
 		TRY(find_accesses(dataset, &lines, sharing));
 	vec_sort(&sharing->accesses, compare_accesses);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "decode/level/data_src.h"
-#include "report/analysis/coverage.h"
+#include "report/analysis/scope.h"
 
 enum verdict { VERDICT_UNCLEAR, VERDICT_FALSE, VERDICT_TRUE, VERDICT_BOTH };
 
@@ -46,7 +46,7 @@ struct sharing {
 	struct result *totals;	/* of all samples */
 	bool has_evidence;	/* some event could show contention at all */
 	struct tally contended; /* on all lines */
-	struct coverage coverage;
+	struct scope scope;
 };
 
 /* Deinitialize `sharing`, which starts as zeros, whether or not this fails. */

@@ -101,13 +101,13 @@ static void add_sharing(struct dataset *dataset, const struct sharing *sharing,
 				       cell_integer(sharing->contended.samples) });
 }
 
-static void add_gaps(const struct coverage *coverage, const char *name, struct document *document)
+static void add_gaps(const struct scope *scope, const char *name, struct document *document)
 {
 	struct table *table = gather_table(document, name, "text");
-	vec_for_each(gap, &coverage->gaps)
-		table_add_row(document, table,
-			      (struct cell[]){ cell_text(
-				      coverage_describe(coverage, gap, &document->arena)) });
+	vec_for_each(gap, &scope->gaps)
+		table_add_row(
+			document, table,
+			(struct cell[]){ cell_text(scope_describe(scope, gap, &document->arena)) });
 }
 
 static void add_parts(const struct advice *advice, const struct remainder_parts *parts,
@@ -116,8 +116,8 @@ static void add_parts(const struct advice *advice, const struct remainder_parts 
 	vec_for_each(part, parts)
 		table_add_row(document, table,
 			      (struct cell[]){ cell_text(side), cell_text(part->name),
-					       cell_number(coverage_share_of_cost(&advice->coverage,
-										  part->cost)) });
+					       cell_number(scope_share_of_cost(&advice->scope,
+									       part->cost)) });
 }
 
 static void add_remainder(const struct advice *advice, struct document *document)
@@ -133,7 +133,7 @@ struct error *gather_findings(const struct invocation *invocation, struct docume
 {
 	SCOPED(advice_deinit) struct advice advice = { 0 };
 	TRY(advice_make(invocation->dataset, &advice));
-	document_add_fact(document, "basis", NULL, cell_text(coverage_basis(&advice.coverage)));
+	document_add_fact(document, "basis", NULL, cell_text(scope_basis(&advice.scope)));
 	document_add_fact(document, "no_findings", NULL,
 			  cell_text(advice_describe_none(&advice, &document->arena)));
 	struct table *findings =
@@ -146,9 +146,9 @@ struct error *gather_findings(const struct invocation *invocation, struct docume
 					       cell_number(finding->share),
 					       cell_text(finding->evidence),
 					       cell_text(finding_remedy(finding->kind)) });
-	add_gaps(&advice.coverage, "not_evaluated", document);
+	add_gaps(&advice.scope, "not_evaluated", document);
 	add_remainder(&advice, document);
-	add_gaps(&advice.sharing.coverage, "sharing_gaps", document);
+	add_gaps(&advice.sharing.scope, "sharing_gaps", document);
 	add_sharing(invocation->dataset, &advice.sharing, document);
 	return NULL;
 }

@@ -50,7 +50,7 @@ static void add_entry(const struct advice *advice, const struct finding *finding
 		document, NULL,
 		arena_printf(&document->arena, "%td. %s: %.1f%% of the %s",
 			     finding - advice->findings.at + 1, finding_name(finding->kind),
-			     finding->share, coverage_basis(&advice->coverage)));
+			     finding->share, scope_basis(&advice->scope)));
 	entry->tone = TONE_ALERT;
 	SCOPED(buffer_deinit) struct buffer place = { 0 };
 	put_place(finding, &place);
@@ -68,7 +68,7 @@ static const char *add_parts(const struct advice *advice, const struct remainder
 	table_add_column(table, "share", NULL, COLUMN_PERCENT);
 	SCOPED(buffer_deinit) struct buffer list = { 0 };
 	vec_for_each(part, parts) {
-		double share = coverage_share_of_cost(&advice->coverage, part->cost);
+		double share = scope_share_of_cost(&advice->scope, part->cost);
 		table_add_row(document, table,
 			      (struct cell[]){ cell_text(part->name), cell_number(share) });
 		if (list.len && share < LEAST_SHOWN)
@@ -91,10 +91,10 @@ static void add_remainder(const struct invocation *invocation, const struct advi
 					  "unexplained_functions", "sym", document);
 	const char *objects = add_parts(advice, &advice->remaining_objects, "unexplained_objects",
 					"object", document);
-	if (!advice->coverage.total.samples)
+	if (!advice->scope.total.samples)
 		return;
 	table->title = arena_printf(&document->arena, "Unexplained: %.1f%% of the %s", share,
-				    coverage_basis(&advice->coverage));
+				    scope_basis(&advice->scope));
 	if (share >= LEAST_SHOWN) {
 		table_add_remark(document, table, "Functions: %s", functions);
 		table_add_remark(document, table, "Data: %s", objects);
@@ -113,7 +113,7 @@ void view_put_advice(const struct invocation *invocation, const struct advice *a
 	if (!advice->findings.len)
 		table_add_remark(document, document_add_table(document, NULL, NULL), "%s",
 				 advice_describe_none(advice, &document->arena));
-	gaps_add_table(invocation, &advice->coverage, document);
+	gaps_add_table(invocation, &advice->scope, document);
 	add_remainder(invocation, advice, document);
 }
 

@@ -190,7 +190,7 @@ static struct error *run(struct invocation *invocation)
 				       plural(sharing.contended.samples),
 				       human_count(sharing.lines.len).text,
 				       plural(sharing.lines.len)));
-	if (!sharing.lines.len && coverage_is_whole(&sharing.coverage))
+	if (!sharing.lines.len && scope_is_whole(&sharing.scope))
 		table_add_remark(&document, table,
 				 "No sample shows threads taking a line from each other.");
 	if (shown < count)
@@ -201,7 +201,7 @@ static struct error *run(struct invocation *invocation)
 							 : count;
 	for (size_t i = 0; i < detailed; i++)
 		add_offsets(&c2c, &sharing.lines.at[i]);
-	gaps_add_table(invocation, &sharing.coverage, &document);
+	gaps_add_table(invocation, &sharing.scope, &document);
 	return invocation_show(invocation, &document);
 }
 

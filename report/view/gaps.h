@@ -1,10 +1,10 @@
 /* Shows what an analysis could not examine, in each format. */
 #pragma once
 
-#include "report/analysis/coverage.h"
+#include "report/analysis/scope.h"
 #include "report/view/view.h"
 
 /* Adds the table "not_evaluated", with a remark for each gap. What the format has no place for
  * becomes a warning. */
-void gaps_add_table(const struct invocation *invocation, const struct coverage *coverage,
+void gaps_add_table(const struct invocation *invocation, const struct scope *scope,
 		    struct document *document);

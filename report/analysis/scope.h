@@ -16,32 +16,30 @@ struct gap {
 };
 
 /* Starts as zeros. */
-struct coverage {
+struct scope {
 	struct tally total;
 	VEC(struct gap) gaps;
 	struct arena arena;
 };
 
-void coverage_deinit(struct coverage *coverage);
+void scope_deinit(struct scope *scope);
 /* Sets the total from a result of all samples, and adds the gaps that all rules have. */
-void coverage_start(struct coverage *coverage, const struct dataset *dataset,
-		    const struct result *all);
+void scope_start(struct scope *scope, const struct dataset *dataset, const struct result *all);
 
 /* The memory cost, or what comes closest where there are no periods or latencies. */
-uint64_t coverage_cost(const struct coverage *coverage, struct tally part);
+uint64_t scope_cost(const struct scope *scope, struct tally part);
 /* The name of that measure. */
-const char *coverage_basis(const struct coverage *coverage);
+const char *scope_basis(const struct scope *scope);
 /* These are in percent. */
-double coverage_share_of_cost(const struct coverage *coverage, uint64_t cost);
-double coverage_share(const struct coverage *coverage, struct tally part);
+double scope_share_of_cost(const struct scope *scope, uint64_t cost);
+double scope_share(const struct scope *scope, struct tally part);
 
 /* Copies the reason. */
-void coverage_add(struct coverage *coverage, struct gap gap);
+void scope_add(struct scope *scope, struct gap gap);
 /* Adds a gap if the samples that the rule had to leave out are worth telling of. */
-void coverage_add_part(struct coverage *coverage, const char *rule, struct tally left_out,
-		       const char *reason);
+void scope_add_part(struct scope *scope, const char *rule, struct tally left_out,
+		    const char *reason);
 /* Whether an empty list of findings is an all-clear. */
-bool coverage_is_whole(const struct coverage *coverage);
+bool scope_is_whole(const struct scope *scope);
 /* The gap as people read it. */
-const char *coverage_describe(const struct coverage *coverage, const struct gap *gap,
-			      struct arena *arena);
+const char *scope_describe(const struct scope *scope, const struct gap *gap, struct arena *arena);

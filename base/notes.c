@@ -41,6 +41,12 @@ void notes_add_loss(struct notes *notes, const char *format, ...)
 	va_end(args);
 }
 
+void notes_add_all(struct notes *notes, const struct notes *from)
+{
+	vec_for_each(text, &from->set.strings)
+		notes_add(notes, "%s", *text);
+}
+
 void notes_replace(struct notes *notes, const char *old, const char *text)
 {
 	if (!notes)

@@ -28,6 +28,7 @@ struct count {
 	/* Of an event that is in several groups: the metrics that this one's is for, separated by
 	 * commas. May be NULL. */
 	const char *metrics;
+	const char *partial; /* why it leaves out some of the tasks, or NULL */
 	/* Its place lies inside another that has this event, so a sum over places leaves it out. */
 	bool is_nested;
 	/* `value` is then the mean retire latency of so many `events`. It comes from `samples` of

@@ -20,7 +20,8 @@ struct machine {
 	const char *recorder;	       /* its name and version */
 	uint64_t line_size, page_size; /* bytes; 0 if not known */
 	uint64_t big_endian;
-	uint64_t started; /* seconds since 1970; 0 if not known */
+	uint64_t started;    /* seconds since 1970; 0 if not known */
+	const char *program; /* the recorded command's first word, without its folder */
 };
 
 struct cpu_place {
@@ -160,8 +161,10 @@ enum outcome_kind {
 	OUTCOME_OUTLIVED,  /* processes still ran when the command ended */
 	OUTCOME_UNSAMPLED, /* a process, or a part of its run, was not sampled */
 	OUTCOME_RECORDER_FAILED,
-	OUTCOME_PARTIAL_COUNT, /* counters that follow tasks missed some of them */
-	OUTCOME_DAMAGED,       /* the trace is a copy of a file that had lost samples */
+	/* Counters that follow tasks missed some, in the readings whose time is `value` or later.
+	 */
+	OUTCOME_PARTIAL_COUNT,
+	OUTCOME_DAMAGED, /* the trace is a copy of a file that had lost samples */
 };
 
 struct outcome {
@@ -192,6 +195,8 @@ struct counter {
 	const char *name, *pmu, *unit;
 	const char *scale;   /* one event in `unit`, as a decimal number; "" is 1 */
 	const char *metrics; /* those that it was grouped for, separated by commas */
+	uint64_t per_task;   /* it follows tasks, and does not count whole CPUs or the time that
+				passes */
 };
 
 /* By how much one descriptor's numbers grew in one interval. */

@@ -210,8 +210,13 @@ void child_take_signals(struct child *child)
 		if (child->pid && should_forward(child, &info))
 			kill(child->pid, (int)info.ssi_signo);
 	}
-	if (child->pid && waitpid(child->pid, &child->status, WNOHANG) == child->pid)
-		child->pid = 0;
+	int status;
+	for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
+		if (ended == child->pid) {
+			child->status = status;
+			child->pid = 0;
+		}
+	}
 }
 
 void child_deinit(struct child *child)

@@ -43,7 +43,8 @@ struct error *child_fork(struct child *child, char *const *argv, char *const *en
 struct error *child_do_without(struct child *child);
 /* Returns once the exec has succeeded or failed. */
 struct error *child_release(struct child *child);
-/* Passes on the signals that have come, and reaps the child if it has ended. Does not block. */
+/* Passes on the signals that have come, and reaps the child and any orphan that has ended. Does not
+ * block. */
 void child_take_signals(struct child *child);
 /* A child that was never released ends here, without having run the command. */
 void child_deinit(struct child *child);

@@ -28,6 +28,8 @@ static struct error *check_simulation(const struct request *request, struct note
 	if (request->delay_ms)
 		return error_new(ERR_UNSUPPORTED, "-D needs a PMU or --source software: the "
 						  "simulator samples from the start");
+	if (request->frequency)
+		notes_add(notes, "-F was ignored: the simulator samples by count, which -c sets");
 	if (request->mmap_pages)
 		notes_add(notes, "-m has no effect on the simulator, which loses no samples");
 	if (request->ldlat)
@@ -132,6 +134,7 @@ struct error *choose_plans(const struct request *request, struct count_plan *cou
 	if (!request_counts(request))
 		return choose_plan(request, plan);
 	TRY(count_plan_make(request, &plan->notes, counting));
+	notes_add_all(&plan->notes, &counting->absences);
 	SCOPED(str_vec_deinit) str_vec latencies = { 0 };
 	struct request sampling = count_plan_sampling(counting, request, &latencies);
 	TRY(choose_plan(&sampling, plan));

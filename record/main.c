@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/human.h"
 #include "base/text.h"
+#include "fmt/outcome.h"
 #include "record/check.h"
 #include "record/child.h"
 #include "record/choose.h"
@@ -38,6 +39,17 @@ static void print_notes(const struct notes *notes, size_t first)
 {
 	for (size_t i = first; i < notes->set.strings.len; i++)
 		say("%s", notes->set.strings.at[i]);
+}
+
+/* Even a quiet memrec says what the simulator did to the command. */
+static void print_gaps(const struct sideband *outcome, bool quiet)
+{
+	SCOPED(notes_deinit) struct notes texts = { 0 };
+	vec_for_each(row, &outcome->outcomes)
+		if (outcome_is_gap(row) && (!quiet || row->kind == OUTCOME_SIMULATOR_FAILED ||
+					    row->kind == OUTCOME_DISTURBED))
+			notes_add(&texts, "%s", row->text);
+	print_notes(&texts, 0);
 }
 
 /* memrep is named as memrec was, so that the line also works in a build directory. */
@@ -142,6 +154,8 @@ static int record(const struct command_line *line, char **argv)
 	source->destroy(source);
 	if (!line->request.quiet)
 		print_notes(&notes, early_notes);
+	print_gaps(&result.outcome, request->quiet);
+	sideband_deinit(&result.outcome);
 	if (!line->request.quiet && result.written)
 		print_summary(argv[0], request, &result);
 	if (err)

@@ -179,7 +179,7 @@ static const struct option_spec rows[] = {
 	{ "check", 0, OPTION_FLAG, AT(check),
 	  .help = "tell what this machine can record and, if not, what to change" },
 	{ "compress", 'z', OPTION_FLAG, AT(implied), .help = "compress the trace (always on)" },
-	{ "quiet", 'q', OPTION_FLAG, AT(request.quiet), .help = "print nothing but errors, and the result of --stat" },
+	{ "quiet", 'q', OPTION_FLAG, AT(request.quiet), .help = "print nothing but errors, what the simulator did to the command, and the result of --stat" },
 	{ "help", 'h', OPTION_FLAG, AT(help), .help = "print this text" },
 	{ "version", 0, OPTION_FLAG, AT(version), .help = "print the version" },
 };

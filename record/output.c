@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
+#include "base/file.h"
+#include "record/claim.h"
 
 /* MPI's own come before Slurm's: under `sbatch`, mpirun's children all inherit one SLURM_PROCID. */
 static const char *const rank_variables[] = {
@@ -129,6 +131,7 @@ struct error *output_open(struct output *output, const char *path)
 		return refuse_terminal(output);
 	}
 	TRY(destination_create_draft(to, &output->fd));
+	TRY(claim_name(to, &output->claim));
 	output->regular = true;
 	return to->status.st_mode ? check_replaceable(to) : NULL;
 }
@@ -138,6 +141,7 @@ void output_deinit(struct output *output)
 	destination_deinit(&output->to);
 	free(output->stranded);
 	close_fd(&output->fd);
+	close_fd(&output->claim);
 	*output = OUTPUT_NONE;
 }
 
@@ -154,6 +158,23 @@ struct error *output_publish(struct output *output)
 	output->stranded = xasprintf("%.*s%s", (int)(path_base(path) - path), path, to->draft);
 	*to->draft = 0;
 	return error_wrap(err, "the trace is in %s", output->stranded);
+}
+
+struct error *output_check_kept(const struct output *output)
+{
+	struct stat ours, named;
+	if (!output->regular || fstat(output->fd, &ours) < 0)
+		return NULL;
+	if (fstatat(output->to.folder, output->to.name, &named, AT_SYMLINK_NOFOLLOW) == 0 &&
+	    !file_is_same(&ours, &named))
+		return error_new(ERR_UNSUPPORTED,
+				 "%s is not this run's trace: another file took its name "
+				 "meanwhile; if several record at once, %s",
+				 output->path, CLAIM_REMEDY);
+	if (ours.st_nlink)
+		return NULL;
+	return error_new(ERR_UNSUPPORTED,
+			 "%s was removed while it was written, so the trace is lost", output->path);
 }
 
 const char *output_name(const struct output *output)

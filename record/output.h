@@ -1,7 +1,8 @@
 /* The file that a trace goes to.
  *
  * It is created as a draft, which proves that it can be written, and takes its name once the
- * command has started. So a failure to start leaves an earlier trace alone. A device, a FIFO or an
+ * command has started. So a failure to start leaves an earlier trace alone. A name that another
+ * recorder is writing is refused. A device, a FIFO or an
  * inherited descriptor is written in place. base/destination.h says which links are followed. */
 #pragma once
 
@@ -11,12 +12,13 @@ struct output {
 	int fd;
 	const char *path; /* borrowed */
 	struct destination to;
+	int claim;	/* see record/claim.h */
 	char *stranded; /* the draft's path, if it could not take its name */
 	bool regular;	/* it can be read back through `fd` */
 	bool piped;	/* a reader takes it as it comes: a FIFO, or a descriptor */
 };
 
-#define OUTPUT_NONE ((struct output){ .fd = -1, .to = DESTINATION_NONE })
+#define OUTPUT_NONE ((struct output){ .fd = -1, .claim = -1, .to = DESTINATION_NONE })
 
 /* Fills in %h (the host), %p (our process ID), %r (the MPI rank) and %%, and turns other names for
  * stdout into "-". The caller frees `*path`. */
@@ -29,5 +31,8 @@ void output_deinit(struct output *output);
 /* Moves an existing file to PATH.old, and the new one to PATH. If that fails, the trace keeps its
  * hidden name. */
 struct error *output_publish(struct output *output);
+/* Fails if the published trace has been removed, or another file has taken its name. No claim stops
+ * other programs, or a recorder on another host, from doing that. */
+struct error *output_check_kept(const struct output *output);
 /* Where the trace is now. */
 const char *output_name(const struct output *output);

@@ -1,6 +1,6 @@
 /* When a process gains privileges by exec, or executes a file that it may not read, the kernel
- * takes its events away and tells nobody. What they had counted by then looks like a very short
- * run. */
+ * takes its events away. What they had counted by then looks like a very short run. This foresees
+ * it for the command; record/pmu/dropouts.h sees it happen to any process. */
 #pragma once
 
 #include "base/notes.h"

@@ -8,7 +8,7 @@
 #include "base/parse.h"
 
 /* Fields of /proc/PID/stat, counted from the state, which follows the name. */
-enum { STAT_THREADS = 17, STAT_STARTED = 19 };
+enum { STAT_PARENT = 1, STAT_THREADS = 17, STAT_STARTED = 19 };
 
 static uint64_t stat_number(const char *fields, int index)
 {
@@ -29,6 +29,7 @@ bool proc_task_read(uint64_t tid, struct proc_task *task)
 	const char *state = name_end + 2;
 	*task = (struct proc_task){ .pid = strtoull(group + strlen("\nTgid:"), NULL, 10),
 				    .tid = tid,
+				    .parent = stat_number(state, STAT_PARENT),
 				    .started = stat_number(state, STAT_STARTED),
 				    .threads = stat_number(state, STAT_THREADS),
 				    .ended = *state == 'Z' || *state == 'X' };

@@ -6,7 +6,7 @@
 #include "fmt/sideband.h"
 
 struct proc_task {
-	uint64_t pid, tid;
+	uint64_t pid, tid, parent;
 	uint64_t started; /* ticks since boot, which tell it from a later task of its number */
 	uint64_t threads; /* in its process; a leader counts until the last has ended */
 	bool ended;

@@ -8,19 +8,24 @@
 
 #include "base/file.h"
 #include "decode/symbol/save.h"
+#include "fmt/outcome.h"
 #include "record/child.h"
 #include "record/descriptors.h"
 #include "record/hold.h"
 #include "record/machine.h"
+#include "record/orphans.h"
 #include "record/output.h"
 
 /* A source need not wake us for a few samples, so we also look this often. */
 enum { TICK_MS = 100 };
+/* What the command killed as it ended, or told to end, needs a moment to do so. */
+enum { ORPHAN_GRACE_MS = 100 };
 
 struct session {
 	struct source *source;
 	struct output output;
 	struct child child;
+	struct orphans orphans;
 	struct hold *hold;
 	struct sink *sink;
 	int spool; /* a copy of what went to a pipe, or -1 */
@@ -33,6 +38,7 @@ static void session_deinit(struct session *session)
 	sink_destroy(session->sink);
 	hold_destroy(session->hold);
 	child_deinit(&session->child);
+	orphans_deinit(&session->orphans);
 	output_deinit(&session->output);
 	close_fd(&session->spool);
 }
@@ -93,24 +99,41 @@ static bool is_told_to_end(void *context)
 	return session->child.interrupted;
 }
 
-static void follow(struct session *session)
+static void take_turn(struct session *session, struct pollfd watched[2], int most_ms)
 {
 	struct source *source = session->source;
+	sink_tick(session->sink);
+	poll(watched, 2, most_ms);
+	bool drained = carry_on(session, source->drain(source, session->sink));
+	/* A source that has failed or hung up would be ready for ever. It is still drained at each
+	 * tick, lest the command wait for room. */
+	if (!drained || (watched[1].revents && !(watched[1].revents & POLLIN)))
+		watched[1].fd = -1;
+	if (watched[0].revents)
+		child_take_signals(&session->child);
+	publish_once_begun(session);
+	watch_targets(session);
+}
+
+/* Otherwise a command only says for how long to record. */
+static bool records_command(const struct request *request)
+{
+	return request->command.len && !request_attaches(request);
+}
+
+static void follow(struct session *session, const struct request *request)
+{
 	struct pollfd watched[] = { { .fd = session->child.signals, .events = POLLIN },
-				    { .fd = source->fd, .events = POLLIN } };
-	while (goes_on(session)) {
-		sink_tick(session->sink);
-		poll(watched, ARRAY_LEN(watched), TICK_MS);
-		bool drained = carry_on(session, source->drain(source, session->sink));
-		/* A source that has failed or hung up would be ready for ever. It is still drained
-		 * at each tick, lest the command wait for room. */
-		if (!drained || (watched[1].revents && !(watched[1].revents & POLLIN)))
-			watched[1].fd = -1;
-		if (watched[0].revents)
-			child_take_signals(&session->child);
-		publish_once_begun(session);
-		watch_targets(session);
-	}
+				    { .fd = session->source->fd, .events = POLLIN } };
+	while (goes_on(session))
+		take_turn(session, watched, TICK_MS);
+	if (!records_command(request))
+		return;
+	for (uint64_t start = monotonic_ns(), waited = 0;
+	     waited < ORPHAN_GRACE_MS && orphans_remain(&session->orphans);
+	     waited = (monotonic_ns() - start) / 1000000)
+		take_turn(session, watched, (int)(ORPHAN_GRACE_MS - waited));
+	orphans_report(&session->orphans, sink_outcome(session->sink));
 }
 
 /* Reads back what has been written, so that recording need not remember any address. */
@@ -132,7 +155,7 @@ static struct error *save_symbols(struct session *session, int written)
 
 static struct outcome ending(const struct request *request, int status)
 {
-	if (!request->command.len || request_attaches(request))
+	if (!records_command(request))
 		return (struct outcome){ .kind = OUTCOME_DETACHED };
 	if (WIFSIGNALED(status))
 		return (struct outcome){ OUTCOME_KILLED, WTERMSIG(status),
@@ -140,9 +163,14 @@ static struct outcome ending(const struct request *request, int status)
 	return (struct outcome){ .kind = OUTCOME_EXITED, .value = WEXITSTATUS(status) };
 }
 
-static struct error *finish_trace(struct session *session, struct notes *notes,
+/* Stores the notes from `first_note` on. */
+static struct error *finish_trace(struct session *session, struct notes *notes, size_t first_note,
 				  struct sink_totals *totals)
 {
+	struct sideband *outcome = sink_outcome(session->sink);
+	if (session->failure && !outcome_has(outcome, OUTCOME_SIMULATOR_FAILED))
+		outcome_add_gap(outcome, OUTCOME_RECORDER_FAILED, "memrec failed: %s",
+				session->failure->message);
 	TRY(sink_flush(session->sink));
 	hold_finish(session->hold, sink_sideband(session->sink));
 	int written = session->output.regular ? session->output.fd : session->spool;
@@ -155,6 +183,7 @@ static struct error *finish_trace(struct session *session, struct notes *notes,
 			"no symbols were appended, because %s could not hold a copy of the trace: "
 			"memrep will need the binaries",
 			file_temp_dir());
+	sink_add_remarks(session->sink, notes, first_note);
 	TRY(sink_finish(session->sink, totals));
 	return file_check_written(session->output.fd, "the last part");
 }
@@ -164,6 +193,8 @@ static struct error *prepare(struct session *session, const struct request *requ
 {
 	struct source *source = session->source;
 	TRY(output_open(&session->output, request->output));
+	if (records_command(request))
+		orphans_adopt(&session->orphans);
 	if (request->command.len)
 		TRY(child_fork(&session->child, source->argv ?: (char *const *)request->command.at,
 			       source->envp));
@@ -177,6 +208,9 @@ static struct error *prepare(struct session *session, const struct request *requ
 		sink_copy_to(session->sink, session->spool);
 	}
 	machine_describe(request_sysfs(request), argv, sink_sideband(session->sink));
+	if (records_command(request))
+		sink_sideband(session->sink)->machine.program = sideband_keep(
+			sink_sideband(session->sink), path_base(request->command.at[0]));
 	TRY(source->start(source, session->child.pid, session->sink));
 	/* A disk that is full already is a failure to start. */
 	return session->output.regular
@@ -205,16 +239,19 @@ struct error *session_record(const struct request *request, char *const *argv,
 	publish_once_begun(&session);
 	if (result->started)
 		result->started(request);
-	follow(&session);
+	follow(&session, request);
 	result->status = final_status(&session);
+	outcome_add(sink_outcome(session.sink), ending(request, result->status));
+	size_t first_note = notes->set.strings.len;
 	carry_on(&session, source->finish(source, result->status, session.sink, notes));
+	outcome_copy(sink_outcome(session.sink), &result->outcome);
 	publish_once_begun(&session);
 	if (!session.begun)
 		return session.failure;
-	vec_push(&sink_sideband(session.sink)->outcomes, ending(request, result->status));
-	err = error_wrap(finish_trace(&session, notes, &result->totals), "%s is incomplete",
-			 output_name(&session.output));
-	result->written = carry_on(&session, err) && session.published;
+	err = error_wrap(finish_trace(&session, notes, first_note, &result->totals),
+			 "%s is incomplete", output_name(&session.output));
+	result->written = carry_on(&session, err) && session.published &&
+			  carry_on(&session, output_check_kept(&session.output));
 	result->readable = session.output.regular;
 	return session.failure;
 }

@@ -1,6 +1,7 @@
 #include "record/sink.h"
 
 #include "fmt/native/writer.h"
+#include "fmt/outcome.h"
 #include "record/hold.h"
 
 enum {
@@ -25,6 +26,8 @@ struct watch {
 
 struct sink {
 	struct parcel pending;
+	struct sideband outcome;
+	struct strset remarks;
 	u64_vec columns; /* by event */
 	uint64_t handed_over_at;
 	struct hold *hold;
@@ -149,6 +152,8 @@ void sink_destroy(struct sink *sink)
 		return;
 	parcel_deinit(&sink->pending);
 	parcel_deinit(&sink->outgoing);
+	sideband_deinit(&sink->outcome);
+	strset_deinit(&sink->remarks);
 	vec_deinit(&sink->columns);
 	vec_deinit(&sink->watches);
 	vec_deinit(&sink->rows_shown);
@@ -174,11 +179,21 @@ struct sideband *sink_sideband(struct sink *sink)
 	return &sink->pending.sideband;
 }
 
-void sink_add_remarks(struct sink *sink, const struct notes *notes)
+void sink_add_remarks(struct sink *sink, const struct notes *notes, size_t first)
 {
 	struct sideband *sideband = &sink->pending.sideband;
-	vec_for_each(text, &notes->set.strings)
-		vec_push(&sideband->remarks, (struct remark){ sideband_keep(sideband, *text) });
+	for (size_t i = first; i < notes->set.strings.len; i++) {
+		const char *text = notes->set.strings.at[i];
+		if (strset_find(&sink->remarks, text) == STRSET_ABSENT)
+			vec_push(&sideband->remarks,
+				 (struct remark){ sideband_keep(sideband, text) });
+		strset_keep(&sink->remarks, text);
+	}
+}
+
+struct sideband *sink_outcome(struct sink *sink)
+{
+	return &sink->outcome;
 }
 
 static struct batch *pending_batch(struct sink *sink, size_t event)
@@ -244,6 +259,7 @@ struct error *sink_flush(struct sink *sink)
 
 struct error *sink_finish(struct sink *sink, struct sink_totals *totals)
 {
+	outcome_copy(&sink->outcome, &sink->pending.sideband);
 	sink->pending.is_last = true;
 	struct error *err = sink_flush(sink);
 	if (sink->courier.abandoned)

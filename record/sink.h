@@ -17,8 +17,11 @@ struct sink;
 size_t sink_add_event(struct sink *sink, const struct event *event);
 /* The side-band rows not yet written. Their strings go in its own `strings`. */
 struct sideband *sink_sideband(struct sink *sink);
-/* For every reader of the trace. */
-void sink_add_remarks(struct sink *sink, const struct notes *notes);
+/* For every reader of the trace: the notes from the `first` on. Each text is stored once. */
+void sink_add_remarks(struct sink *sink, const struct notes *notes, size_t first);
+/* How the run ended and what is missing from it, for the writers' functions of fmt/outcome.h. It
+ * lasts as long as the sink, and its rows are written last. */
+struct sideband *sink_outcome(struct sink *sink);
 /* The event's batch, with room for at least one more row. */
 struct batch *sink_batch(struct sink *sink, size_t event);
 

@@ -29,7 +29,8 @@ struct source {
 	bool (*has_begun)(struct source *source);
 	/* Whether the running tasks that it attached to have all ended. May be NULL. */
 	bool (*has_ended)(struct source *source);
-	/* Takes the rest. `status` is the command's, from waitpid(); `notes` are for the user. */
+	/* Takes the rest. `status` is the command's, from waitpid(); `notes` are for the user,
+	 * and are stored in the trace. What leaves a part of the run out goes to sink_outcome(). */
 	struct error *(*finish)(struct source *source, int status, struct sink *sink,
 				struct notes *notes);
 	void (*destroy)(struct source *source);

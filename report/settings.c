@@ -103,6 +103,8 @@ static const struct option_spec rows[] = {
 	  .help = "what export writes: one of the formats below" },
 	{ "weight-by", 0, OPTION_CHOICE, AT(weight_by), "auto|latency|samples|period",
 	  .help = "what folded stacks count (default: latency, or else period)" },
+	{ "with-command", 0, OPTION_FLAG, AT(with_command),
+	  .help = "put the whole command line in the page or the pprof profile, not just the program's name" },
 	{ "color", 0, OPTION_CHOICE, AT(color), "auto|always|never",
 	  .help = "default: auto, which is on a terminal unless NO_COLOR is set" },
 	{ "no-pager", 0, OPTION_FLAG, AT(no_pager), .help = "do not send tables to $PAGER" },

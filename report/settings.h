@@ -28,6 +28,7 @@ struct settings {
 	const char *export_to;
 	enum weight_by { WEIGHT_AUTO, WEIGHT_LATENCY, WEIGHT_SAMPLES, WEIGHT_PERIOD } weight_by;
 	const char *output;
+	bool with_command;
 
 	bool help, version;
 	bool ignored; /* for perf's flags that ask for what we always do */

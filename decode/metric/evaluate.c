@@ -9,7 +9,7 @@
 struct evidence {
 	str_vec reasons;
 	double coverage;
-	bool has_default;
+	bool has_default, is_partial;
 	const struct node *impossible; /* the first impossible share that it comes from, or NULL */
 };
 
@@ -41,6 +41,7 @@ static void gather(void *context, const struct expr_step *step, const struct slo
 	if (slot->event && step->op == EXPR_NAME) {
 		evidence->coverage = fmin(evidence->coverage, slot->event->reading.coverage);
 		evidence->has_default |= slot->event->reading.is_default;
+		evidence->is_partial |= slot->event->reading.is_partial;
 	}
 	if (!slot->note)
 		return;
@@ -197,6 +198,10 @@ static struct metric_result evaluate(struct metric_selection *s, struct node *no
 		result.status = low != high	       ? METRIC_BOUNDED
 				: evidence.has_default ? METRIC_DEFAULT
 						       : METRIC_OK;
+	}
+	if (evidence.is_partial && result.status != METRIC_MISSING) {
+		result.status = METRIC_PARTIAL;
+		result.verdict = VERDICT_NONE;
 	}
 	const char *why = doubt(s, node, value, evidence.impossible, &result);
 	result.note = explain(s, node, &result, &evidence.reasons, why);

@@ -263,6 +263,10 @@ static void add_up(struct metric_selection *s, const struct event_name *wanted,
 						   count->event, count->unit);
 			is_whole = false;
 		}
+		if (count->partial) {
+			out->is_partial = true;
+			out->note = selection_text(s, "%s", count->partial);
+		}
 		sum += count->value / scale;
 		added++;
 		out->sources += sources_of(count, name);

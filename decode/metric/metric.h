@@ -44,7 +44,7 @@ void metric_needs(struct metric_selection *selection, event_probe *exists, void 
 void metric_need_vec_deinit(metric_need_vec *needs);
 
 /* From best to worst. */
-enum metric_status { METRIC_OK, METRIC_DEFAULT, METRIC_BOUNDED, METRIC_MISSING };
+enum metric_status { METRIC_OK, METRIC_DEFAULT, METRIC_BOUNDED, METRIC_PARTIAL, METRIC_MISSING };
 enum metric_verdict { VERDICT_NONE, VERDICT_FINE, VERDICT_FLAGGED };
 
 struct metric_result {

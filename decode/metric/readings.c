@@ -205,6 +205,21 @@ static void total_parts(const struct rowmap *parts, struct rowmap *totals)
 	}
 }
 
+/* The CPU times come from the command's status, which includes a privileged child's. */
+static const char *why_partial(const struct summing *summing, const struct counter *counter)
+{
+	const struct reckoning *reckoning = summing->reckoning;
+	bool whole = summing->interval == WHOLE_RUN;
+	vec_for_each(gap, &reckoning->sideband->outcomes) {
+		bool dropped = gap->kind == OUTCOME_PARTIAL_COUNT &&
+			       counter->kind == COUNTER_EVENT &&
+			       (whole || reckoning->ends.at[summing->interval] >= gap->value);
+		if (counter->per_task && (dropped || (whole && gap->kind == OUTCOME_OUTLIVED)))
+			return arena_strdup(summing->arena, gap->text);
+	}
+	return NULL;
+}
+
 static void sum_counters(struct summing *summing, const struct rowmap *totals)
 {
 	const struct sideband *sideband = summing->reckoning->sideband;
@@ -230,6 +245,7 @@ static void sum_counters(struct summing *summing, const struct rowmap *totals)
 		if ((total.running > 0 || slept) && !isnan(count.scale)) {
 			count.state = COUNT_OK;
 			count.value = total.value * count.scale;
+			count.partial = why_partial(summing, counter);
 		}
 		vec_push(&summing->set.counts, count);
 	}
@@ -417,14 +433,24 @@ static struct error *check_size(const struct reckoning *reckoning, const struct 
 	return limit_check_expansion("its counts", trace_stored_bytes(trace, trace->bytes), bytes);
 }
 
+/* Release 0.1 counted beside the simulator, and so measured Valgrind. */
+static bool is_simulated(const struct sideband *sideband)
+{
+	vec_for_each(event, &sideband->events)
+		if (event->provenance == FROM_SIMULATOR)
+			return true;
+	return false;
+}
+
 struct error *readings_count(const struct trace *trace, struct counts *counts)
 {
 	const struct sideband *sideband = &trace->sideband;
 	SCOPED(reckoning_deinit) struct reckoning reckoning;
 	reckoning_init(&reckoning, sideband);
 	VEC(struct counter_reading) sorted = { 0 };
-	vec_for_each(reading, &sideband->readings)
-		vec_push(&sorted, *reading);
+	if (!is_simulated(sideband))
+		vec_for_each(reading, &sideband->readings)
+			vec_push(&sorted, *reading);
 	vec_sort(&sorted, compare_u64); /* by the first field, the time */
 	vec_for_each(reading, &sorted)
 		reckoning_add_reading(&reckoning, reading);

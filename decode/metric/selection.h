@@ -14,7 +14,7 @@ struct reading {
 	struct range value; /* in raw events; seconds for a time, and cycles for a latency */
 	double coverage, sources;
 	enum { READING_ABSENT, READING_REFUSED, READING_PRESENT } presence;
-	bool is_default;
+	bool is_default, is_partial;
 	const char *note; /* NULL if there is nothing to say */
 };
 

@@ -25,10 +25,8 @@ static const char *const count_states[] = {
 };
 
 static const char *const metric_statuses[] = {
-	[METRIC_OK] = "ok",
-	[METRIC_DEFAULT] = "default",
-	[METRIC_BOUNDED] = "bounded",
-	[METRIC_MISSING] = "missing",
+	[METRIC_OK] = "ok",	      [METRIC_DEFAULT] = "default", [METRIC_BOUNDED] = "bounded",
+	[METRIC_PARTIAL] = "partial", [METRIC_MISSING] = "missing",
 };
 
 static bool is_whole(const struct count_set *set)
@@ -44,7 +42,7 @@ static void add_count_rows(const struct sheet *sheet, const char *name)
 		{ "coverage", NULL, COLUMN_PERCENT }, { "noise", NULL, COLUMN_PERCENT },
 		{ "samples", NULL, COLUMN_REAL },     { "sum", NULL, COLUMN_REAL },
 		{ "pmu", NULL, COLUMN_TEXT },	      { "time", NULL, COLUMN_REAL },
-		{ "place", NULL, COLUMN_TEXT },
+		{ "place", NULL, COLUMN_TEXT },	      { "note", NULL, COLUMN_TEXT },
 	};
 	struct table *table = document_add_table(sheet->document, name, NULL);
 	table_add_columns(table, columns, ARRAY_LEN(columns));
@@ -54,7 +52,7 @@ static void add_count_rows(const struct sheet *sheet, const char *name)
 				cell_text(count->event),
 				cell_number(count->value),
 				cell_text_if_any(count->unit),
-				cell_text(count_states[count->state]),
+				cell_text(count->partial ? "partial" : count_states[count->state]),
 				cell_number(100 * count->coverage),
 				cell_number(100 * count->noise),
 				cell_number(count->samples),
@@ -62,6 +60,7 @@ static void add_count_rows(const struct sheet *sheet, const char *name)
 				cell_text_if_any(count->pmu),
 				cell_number(set->time),
 				cell_text_if_any(set->place),
+				cell_text(count->partial),
 			};
 			table_add_row(sheet->document, table, cells);
 		}
@@ -184,15 +183,17 @@ static void show_counts(const struct sheet *sheet, bool whole)
 	static const struct table_column columns[] = {
 		{ NULL, "Count", COLUMN_REAL }, { NULL, "Unit", COLUMN_TEXT },
 		{ NULL, "Event", COLUMN_TEXT }, { NULL, "Counted", COLUMN_REAL },
-		{ NULL, "Noise", COLUMN_REAL },
+		{ NULL, "Noise", COLUMN_REAL }, { NULL, "Status", COLUMN_TEXT },
 	};
 	struct table *table = start_table(sheet, NULL, columns, ARRAY_LEN(columns));
 	bool scaled = false;
+	const char *partial = NULL;
 	for (const struct count_set *set = sheet->first; set < sheet->end; set++) {
 		vec_for_each(count, &set->counts) {
 			if (is_whole(set) != whole || count->is_latency)
 				continue;
 			bool ok = count->state == COUNT_OK;
+			partial = partial ?: count->partial;
 			scaled |= ok && count->coverage < WHOLE_COVERAGE;
 			add_row(sheet, table, set,
 				(const char *[]){
@@ -202,11 +203,15 @@ static void show_counts(const struct sheet *sheet, bool whole)
 					event_label(count, &sheet->document->arena),
 					partial_coverage(ok ? count->coverage : 1).text,
 					percent_if(count->noise > 0, "+-", count->noise).text,
+					count->partial ? "partial" : "",
 				});
 			mark(table, "Count", ok ? TONE_PLAIN : TONE_CAUTION);
+			mark(table, "Status", TONE_CAUTION);
 		}
 	}
 	hide_empty_columns(table);
+	if (partial && whole)
+		table_add_remark(sheet->document, table, "Partial: %s.", partial);
 	if (scaled && whole)
 		table_add_remark(sheet->document, table,
 				 "An event that was counted for only a part of the time is an "
@@ -292,7 +297,7 @@ static void show_metric(const struct sheet *sheet, struct table *table, const st
 	SCOPED(buffer_deinit) struct buffer value = { 0 };
 	put_metric_label(results, index, &label);
 	buffer_puts(&value, human_number(result->value).text);
-	if (result->status == METRIC_BOUNDED)
+	if (result->value_max > result->value)
 		buffer_printf(&value, " to %s", human_number(result->value_max).text);
 	add_row(sheet, table, set,
 		(const char *[]){

@@ -103,7 +103,7 @@ struct origin origin_of(const struct sideband *sideband, struct strset *strings)
 	struct machine *machine = &origin.machine;
 	const char **texts[] = { &machine->hostname, &machine->arch,	 &machine->release,
 				 &machine->cpuid,    &machine->cpu_name, &machine->command,
-				 &machine->recorder };
+				 &machine->recorder, &machine->program };
 	for (size_t i = 0; i < ARRAY_LEN(texts); i++)
 		*texts[i] = strset_keep(strings, *texts[i] ? *texts[i] : "");
 

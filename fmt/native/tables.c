@@ -10,7 +10,7 @@ static const struct stored_field machine_fields[] = {
 	FIELD(machine, hostname),   FIELD(machine, arch),      FIELD(machine, release),
 	FIELD(machine, cpuid),	    FIELD(machine, cpu_name),  FIELD(machine, command),
 	FIELD(machine, recorder),   FIELD(machine, line_size), FIELD(machine, page_size),
-	FIELD(machine, big_endian), FIELD(machine, started),
+	FIELD(machine, big_endian), FIELD(machine, started),   FIELD(machine, program),
 };
 
 static const struct stored_field cpu_place_fields[] = {
@@ -87,9 +87,10 @@ static const struct stored_field counting_fields[] = {
 };
 
 static const struct stored_field counter_fields[] = {
-	FIELD(counter, id),	 FIELD(counter, kind),	FIELD(counter, refused),
-	FIELD(counter, sources), FIELD(counter, name),	FIELD(counter, pmu),
-	FIELD(counter, unit),	 FIELD(counter, scale), FIELD(counter, metrics),
+	FIELD(counter, id),	  FIELD(counter, kind),	 FIELD(counter, refused),
+	FIELD(counter, sources),  FIELD(counter, name),	 FIELD(counter, pmu),
+	FIELD(counter, unit),	  FIELD(counter, scale), FIELD(counter, metrics),
+	FIELD(counter, per_task),
 };
 
 static const struct stored_field counter_reading_fields[] = {

@@ -17,6 +17,7 @@ void perf_header_init(struct perf_header *header, struct trace *trace, struct pe
 					      .cpuid = "",
 					      .cpu_name = "",
 					      .command = "",
+					      .program = "",
 					      .recorder = "perf" };
 }
 

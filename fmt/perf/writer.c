@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "fmt/outcome.h"
 #include "fmt/perf/abi.h"
 #include "fmt/perf/encode.h"
 #include "fmt/perf/header.h"
@@ -149,6 +150,39 @@ static bool can_seek_back(int fd)
 	       !(fcntl(fd, F_GETFL) & O_APPEND);
 }
 
+static void note_what_is_dropped(const struct trace *trace)
+{
+	const struct sideband *sideband = &trace->sideband;
+	uint64_t columns = 0;
+	bool has_model = false;
+	vec_for_each(event, &sideband->events) {
+		columns |= event->columns;
+		has_model |= *event->model != 0;
+	}
+	const struct {
+		bool present;
+		const char *name;
+	} parts[] = {
+		{ trace->allocation_parts, "allocation sites" },
+		{ sideband->symbols.len, "saved symbols" },
+		{ columns & BIT(COL_ACCESS_SIZE), "access sizes" },
+		{ columns & BIT(COL_STRIDE), "strides" },
+		{ has_model, "the simulator's settings" },
+		{ sideband->counters.len, "counter readings" },
+		{ outcome_ending(sideband), "how the run ended" },
+		{ outcome_why_incomplete(sideband) || (trace->notes && trace->notes->has_loss),
+		  "that the recording is incomplete" },
+		{ sideband->remarks.len, "the recorder's notes" },
+	};
+	SCOPED(buffer_deinit) struct buffer list = { 0 };
+	for (size_t i = 0; i < ARRAY_LEN(parts); i++)
+		if (parts[i].present)
+			buffer_printf(&list, "%s%s", list.len ? ", " : "", parts[i].name);
+	if (list.len)
+		notes_add(trace->notes, "dropped, as a perf.data has no place for them: %s",
+			  buffer_str(&list));
+}
+
 struct error *perf_write_trace(const struct trace *trace, int fd)
 {
 	if (trace->sideband.counters.len && !trace->sideband.events.len)
@@ -156,12 +190,10 @@ struct error *perf_write_trace(const struct trace *trace, int fd)
 				 "%s holds only counter readings, which a perf.data does not take: "
 				 "`memrep stat --format csv` prints them",
 				 trace->path);
-	if (trace->sideband.counters.len)
-		notes_add(trace->notes, "the counter readings are dropped: a perf.data takes only "
-					"the samples");
 	if (!trace->sideband.events.len)
 		return error_new(ERR_FORMAT, "%s has no events, and a perf.data needs one",
 				 trace->path);
+	note_what_is_dropped(trace);
 	struct writer writer = { .trace = trace, .fd = fd };
 	perf_encoder_init(&writer.encoder, &trace->sideband);
 	struct error *err = count_cpus(&writer);

@@ -2,12 +2,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
 #include "decode/metric/readings.h"
 #include "decode/metric/sheet.h"
+#include "fmt/outcome.h"
 #include "record/count/describe.h"
+#include "record/count/exec_watch.h"
 #include "record/count/meter.h"
 #include "record/count/outbox.h"
 #include "record/count/times.h"
@@ -27,6 +30,7 @@ struct count_source {
 	struct targets targets;
 	struct count_plan plan;
 	struct meter meter;
+	struct exec_watch execs;
 	struct notes remarks; /* for every reader of the trace */
 
 	int timer; /* for the delay, and then for the intervals */
@@ -43,6 +47,12 @@ struct count_source {
 	bool has_printed;
 };
 
+/* Only the simulator runs something in the command's place. Counters would measure that. */
+static bool is_simulated(const struct count_source *count)
+{
+	return count->source.argv;
+}
+
 static void print(struct count_source *count, const struct counts *counts, bool last,
 		  struct notes *notes)
 {
@@ -51,7 +61,9 @@ static void print(struct count_source *count, const struct counts *counts, bool 
 	sheet_build(counts, count->plan.selection, count->plan.catalog,
 		    &(struct sheet_options){ .for_people = request->format == FORMAT_TABLE }, notes,
 		    &document);
-	if (!last)
+	if (last)
+		outcome_add_facts(&count->own, NULL, &document);
+	else
 		document.facts.len = 0;
 	count->has_printed = true;
 	if (request->quiet && !request->stat)
@@ -100,7 +112,13 @@ static void print_result(struct count_source *count, struct notes *notes)
 	else
 		reckoning_sum_all(&count->reckoning, &counts);
 	note_starved(count, vec_last(&counts.sets), notes);
-	print(count, &counts, true, notes);
+	/* JSON has these as its warnings. */
+	SCOPED(notes_deinit) struct notes all = { 0 };
+	notes_add_all(&all, notes);
+	vec_for_each(row, &count->own.outcomes)
+		if (outcome_is_gap(row))
+			notes_add(&all, "%s", row->text);
+	print(count, &counts, true, &all);
 }
 
 static void add_time(struct count_source *count, enum time_event event, uint64_t time,
@@ -114,6 +132,18 @@ static void add_time(struct count_source *count, enum time_event event, uint64_t
 					   .value = value,
 					   .enabled = span,
 					   .running = span });
+}
+
+/* The readings are partial from the one just taken on. */
+static struct error *look_for_dropouts(struct count_source *count, struct sink *sink)
+{
+	struct error *err = exec_watch_drain(&count->execs);
+	SCOPED(free_ptr) char *dropped = dropouts_explain(&count->execs.dropouts);
+	if (dropped && !outcome_has(&count->own, OUTCOME_PARTIAL_COUNT))
+		outcome_add(sink_outcome(sink),
+			    (struct outcome){ OUTCOME_PARTIAL_COUNT, count->elapsed, dropped });
+	outcome_copy(sink_outcome(sink), &count->own);
+	return err;
 }
 
 static struct error *take_readings(struct count_source *count, bool last, struct sink *sink)
@@ -134,7 +164,7 @@ static struct error *take_readings(struct count_source *count, bool last, struct
 		reckoning_add_reading(&count->reckoning, reading);
 	}
 	count->own.readings.len = 0;
-	return err;
+	return error_first(err, look_for_dropouts(count, sink));
 }
 
 static void describe(struct count_source *count, struct sink *sink)
@@ -158,9 +188,8 @@ static struct error *begin_counting(struct count_source *count)
 
 /* A thread that starts meanwhile may or may not have inherited counters, and giving it its own
  * could count it twice. So all are opened again. */
-static struct error *open_on_targets(struct count_source *count)
+static struct error *open_on_targets(struct count_source *count, u64_vec *tids)
 {
-	SCOPED(u64_vec_deinit) u64_vec tids = { 0 };
 	for (int listing = 0;; listing++) {
 		SCOPED(u64_vec_deinit) u64_vec now = { 0 };
 		vec_for_each(task, &count->targets.tasks)
@@ -171,31 +200,39 @@ static struct error *open_on_targets(struct count_source *count)
 		u64_vec_sort_unique(&now);
 		bool fresh = false;
 		vec_for_each(tid, &now)
-			fresh |= !u64_vec_has(&tids, *tid);
+			fresh |= !u64_vec_has(tids, *tid);
 		if (fresh && listing == MAX_LISTINGS)
 			notes_add(&count->remarks,
 				  "threads kept starting while memrec attached, so "
 				  "a few may not be counted");
 		if (!fresh || listing == MAX_LISTINGS)
-			return NULL;
+			break;
 		meter_close(&count->meter);
 		count->meter.tasks = now.len;
-		tids.len = 0;
+		tids->len = 0;
 		vec_for_each(tid, &now) {
-			vec_push(&tids, *tid);
+			vec_push(tids, *tid);
 			TRY(meter_add_task(&count->meter, (pid_t)*tid, &count->remarks));
 		}
 	}
+	return NULL;
 }
 
 static struct error *open_counters(struct count_source *count, pid_t child)
 {
 	SCOPED(descriptors_release)
 	struct descriptor_reserve reserve UNUSED = descriptors_reserve();
-	TRY(request_attaches(count->request)
-		    ? open_on_targets(count)
-		    : meter_add_task(&count->meter, child, &count->remarks));
-	return meter_add_cpus(&count->meter, &count->remarks);
+	const struct request *request = count->request;
+	SCOPED(u64_vec_deinit) u64_vec tids = { 0 };
+	TRY(request_attaches(request) ? open_on_targets(count, &tids)
+				      : meter_add_task(&count->meter, child, &count->remarks));
+	TRY(meter_add_cpus(&count->meter, &count->remarks));
+	if (!request_attaches(request) && !request_is_per_cpu(request))
+		vec_push(&tids, child);
+	vec_for_each(tid, &tids)
+		exec_watch_add(&count->execs, (pid_t)*tid, !request->tids.len,
+			       &count->plan.host.cpus, count->source.fd);
+	return NULL;
 }
 
 static void see_samples(void *reckoning, const struct batch *batch, size_t first)
@@ -213,9 +250,9 @@ static void announce(struct count_source *count, struct sink *sink)
 		vec_push(&own->events, (struct event){ .name = sideband_keep(own, event->name),
 						       .pmu = sideband_keep(own, event->pmu),
 						       .columns = event->columns });
-	describe_counters(&count->plan, own);
-	count->first_time = describe_counters(&count->plan, pending);
-	sink_add_remarks(sink, &count->remarks);
+	describe_counters(&count->plan, count->request, own);
+	count->first_time = describe_counters(&count->plan, count->request, pending);
+	sink_add_remarks(sink, &count->remarks, 0);
 	sink_watch(sink, see_samples, &count->reckoning);
 }
 
@@ -236,11 +273,13 @@ static struct error *start(struct source *source, pid_t child, struct sink *sink
 	if (source->fd < 0 || watch(count, count->timer) < 0 ||
 	    (sampler && watch(count, sampler->fd) < 0))
 		return error_system(errno, "cannot time the counters");
-	TRY(open_counters(count, child));
+	if (!is_simulated(count))
+		TRY(open_counters(count, child));
 	announce(count, sink);
 	if (count->request->delay_ms)
 		return timer_set(count->timer, count->request->delay_ms, false);
-	TRY(begin_counting(count));
+	if (!is_simulated(count))
+		TRY(begin_counting(count));
 	describe(count, sink);
 	return NULL;
 }
@@ -248,13 +287,12 @@ static struct error *start(struct source *source, pid_t child, struct sink *sink
 static struct error *drain_sampler(struct count_source *count, struct sink *sink)
 {
 	struct source *sampler = count->sampler;
-	struct epoll_event woken[2];
-	int ready = epoll_wait(count->source.fd, woken, ARRAY_LEN(woken), 0);
+	struct pollfd state = { .fd = sampler->fd, .events = POLLIN };
+	poll(&state, 1, 0);
 	struct error *err = sampler->drain(sampler, sink);
 	/* One that has failed or hung up would be ready for ever. */
-	for (int i = 0; i < ready; i++)
-		if (woken[i].data.fd != count->timer && (err || !(woken[i].events & EPOLLIN)))
-			epoll_ctl(count->source.fd, EPOLL_CTL_DEL, woken[i].data.fd, NULL);
+	if (err || (state.revents && !(state.revents & POLLIN)))
+		epoll_ctl(count->source.fd, EPOLL_CTL_DEL, sampler->fd, NULL);
 	return err;
 }
 
@@ -263,11 +301,13 @@ static struct error *drain(struct source *source, struct sink *sink)
 	struct count_source *count = (struct count_source *)source;
 	bool due = timer_take(count->timer);
 	bool interval_ends = due && count->is_counting;
-	struct error *err = NULL;
+	struct epoll_event woken[64];
+	epoll_wait(source->fd, woken, ARRAY_LEN(woken), 0);
+	struct error *err = exec_watch_drain(&count->execs);
 	if (interval_ends) {
-		err = take_readings(count, false, sink);
+		err = error_first(err, take_readings(count, false, sink));
 	} else if (due) {
-		err = begin_counting(count);
+		err = error_first(err, begin_counting(count));
 		if (count->is_counting)
 			describe(count, sink);
 	}
@@ -279,6 +319,12 @@ static struct error *drain(struct source *source, struct sink *sink)
 		print_interval(count);
 	}
 	return error_first(err, outbox_tick(count->outbox));
+}
+
+static bool has_begun(struct source *source)
+{
+	struct source *sampler = ((struct count_source *)source)->sampler;
+	return !sampler || !sampler->has_begun || sampler->has_begun(sampler);
 }
 
 static bool has_ended(struct source *source)
@@ -295,17 +341,20 @@ static struct error *finish(struct source *source, int status, struct sink *sink
 	if (count->is_counting) {
 		err = take_readings(count, true, sink);
 		meter_explain(&count->meter, notes);
-	} else {
+		if (count->execs.is_blind || count->execs.dropouts.has_losses)
+			notes_add(notes, "memrec could not follow every exec, so it cannot tell "
+					 "whether a privileged program dropped out of the counts");
+	} else if (!is_simulated(count)) {
 		notes_add(notes, "the recording ended before the delay (-D) did");
 		describe(count, sink);
 	}
 	if (count->sampler)
 		err = error_first(err, count->sampler->finish(count->sampler, status, sink, notes));
+	outcome_copy(sink_outcome(sink), &count->own);
 	sink_show_samples(sink);
 	sink_unwatch(sink, &count->reckoning);
 	reckoning_close(&count->reckoning);
-	vec_for_each(text, &count->remarks.set.strings)
-		notes_add(notes, "%s", *text);
+	notes_add_all(notes, &count->remarks);
 	if (count->is_counting && prints_intervals(count->request))
 		print_interval(count);
 	print_result(count, notes);
@@ -318,6 +367,7 @@ static void destroy(struct source *source)
 	if (count->sampler)
 		count->sampler->destroy(count->sampler);
 	meter_close(&count->meter);
+	exec_watch_deinit(&count->execs);
 	close_fd(&source->fd);
 	close_fd(&count->timer);
 	outbox_destroy(count->outbox);
@@ -342,6 +392,7 @@ static struct error *prepare(struct count_source *count, sampler_maker *make_sam
 	count->outbox = outbox_create(count->out);
 	TRY(targets_find(request, &count->targets));
 	TRY(count_plan_make(request, notes, &count->plan));
+	notes_add_all(&count->remarks, &count->plan.absences);
 	TRY(count_plan_try(&count->plan, &count->host, kernel_event_open,
 			   request_is_per_cpu(request), &count->remarks));
 	count->metering = *request;
@@ -353,19 +404,15 @@ static struct error *prepare(struct count_source *count, sampler_maker *make_sam
 		count->source.argv = count->sampler->argv;
 		count->source.envp = count->sampler->envp;
 	}
-	/* Only the simulator runs something in the command's place. */
-	if (count->source.argv)
-		notes_add(
-			&count->remarks,
-			"the counters see Valgrind and the simulator too, not just the command%s: "
-			"for its own counts, use --stat",
-			count->latencies.len ? ", and retire latencies are not gathered" : "");
+	if (is_simulated(count))
+		notes_add(&count->remarks,
+			  "nothing is counted, as the counters would measure Valgrind and not the "
+			  "command: count in a run of its own, with --stat");
 	vec_for_each(group, &count->plan.groups)
 		if (group->system && group->members.len && !request->all_cpus)
 			notes_add(&count->remarks, "system PMUs count all that happens on the "
 						   "machine, whoever causes it");
-	vec_for_each(text, &count->remarks.set.strings)
-		notes_add(notes, "%s", *text);
+	notes_add_all(notes, &count->remarks);
 	return NULL;
 }
 
@@ -376,6 +423,7 @@ struct error *count_source_create(const struct request *request, sampler_maker *
 	count->source = (struct source){ .fd = -1,
 					 .start = start,
 					 .drain = drain,
+					 .has_begun = has_begun,
 					 .has_ended = has_ended,
 					 .finish = finish,
 					 .destroy = destroy };
@@ -384,6 +432,7 @@ struct error *count_source_create(const struct request *request, sampler_maker *
 	count->timer = count->out = -1;
 	count->meter = (struct meter){ &count->plan, &count->metering, &count->host,
 				       .open_event = kernel_event_open };
+	exec_watch_init(&count->execs);
 	reckoning_init(&count->reckoning, &count->own);
 	struct error *err = prepare(count, make_sampler, notes);
 	if (err)

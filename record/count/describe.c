@@ -67,8 +67,10 @@ static bool has_row(const struct sideband *sideband, const char *name)
 	return false;
 }
 
-size_t describe_counters(struct count_plan *plan, struct sideband *sideband)
+size_t describe_counters(struct count_plan *plan, const struct request *request,
+			 struct sideband *sideband)
 {
+	bool per_task = !request_is_per_cpu(request);
 	vec_for_each(group, &plan->groups)
 		vec_for_each(member, &group->members)
 			member->counter = SIZE_MAX;
@@ -82,6 +84,8 @@ size_t describe_counters(struct count_plan *plan, struct sideband *sideband)
 			member->counter =
 				row ? row->id
 				    : add_row(sideband, member, COUNTER_EVENT, member->label);
+			sideband->counters.at[member->counter].per_task =
+				per_task && !group->system;
 		}
 	vec_for_each(event, &plan->refused)
 		if (!has_row(sideband, event->label))
@@ -90,8 +94,10 @@ size_t describe_counters(struct count_plan *plan, struct sideband *sideband)
 		add_row(sideband, event, COUNTER_LATENCY,
 			readings_latency_name(event->label, &plan->arena));
 	struct counted time = { .event.pmu = "", .unit = "ns", .scale = 1, .metrics = "" };
-	for (size_t i = 0; i < TIME_EVENT_COUNT; i++)
+	for (size_t i = 0; i < TIME_EVENT_COUNT; i++) {
 		add_row(sideband, &time, COUNTER_TIME, time_names[i]);
+		vec_last(&sideband->counters)->per_task = per_task && i != TIME_DURATION;
+	}
 	return sideband->counters.len - TIME_EVENT_COUNT;
 }
 

@@ -191,8 +191,7 @@ static struct error *add_listed(struct count_plan *plan, const struct request *r
 
 /* What the metric's events are on this machine, which may lack some. */
 static struct error *encode_need(struct count_plan *plan, const struct request *request,
-				 const struct metric_need *need, struct notes *notes,
-				 counted_vec *events)
+				 const struct metric_need *need, counted_vec *events)
 {
 	vec_for_each(wanted, &need->events) {
 		const char *text = wanted->is_latency
@@ -215,7 +214,7 @@ static struct error *encode_need(struct count_plan *plan, const struct request *
 						  .refused = true,
 						  .metrics = "" };
 			push_once(wanted->is_latency ? &plan->latencies : &plan->refused, &absent);
-			notes_add(notes, "not supported: %s", err->message);
+			notes_add(&plan->absences, "not supported: %s", err->message);
 			error_free(err);
 		}
 		add_latencies(plan, &sampled);
@@ -261,7 +260,7 @@ static struct error *add_metrics(struct count_plan *plan, const struct request *
 	counted_vec *events = xcalloc(plan->needs.len + 1, sizeof(*events));
 	struct error *err = NULL;
 	for (size_t i = 0; i < plan->needs.len && !err; i++)
-		err = encode_need(plan, request, &plan->needs.at[i], notes, &events[i]);
+		err = encode_need(plan, request, &plan->needs.at[i], &events[i]);
 	if (!err)
 		err = group_add_metrics(plan, events);
 	for (size_t i = 0; i < plan->needs.len; i++)
@@ -307,6 +306,7 @@ struct error *count_plan_make(const struct request *request, struct notes *notes
 
 void count_plan_deinit(struct count_plan *plan)
 {
+	notes_deinit(&plan->absences);
 	vec_for_each(group, &plan->groups) {
 		vec_deinit(&group->members);
 		vec_deinit(&group->cpus);

@@ -43,6 +43,7 @@ struct count_plan {
 	VEC(struct count_group) groups;
 	bool limits_tasks; /* a group that follows tasks has a limit, so it must be opened by CPU */
 	counted_vec refused;   /* events that cannot be counted here */
+	struct notes absences; /* why, for those of them that this machine lacks */
 	counted_vec latencies; /* events to sample instead */
 
 	str_vec metrics;     /* as asked for */

@@ -32,10 +32,13 @@ static bool deliver_sample(struct delivery *to, const struct perf_record *record
 static bool deliver_sideband(struct delivery *to, const struct perf_record *record)
 {
 	struct sideband *sideband = sink_sideband(to->sink);
-	size_t first = sideband->losses.len, tasks = sideband->tasks.len;
+	struct dropouts_mark before = dropouts_mark(sideband);
+	size_t tasks = before.tasks;
 	aux_observe(&to->collector->aux, to->decoder, record);
 	bool sound = perf_decode_sideband(to->decoder, record, sideband);
-	for (size_t i = first; i < sideband->losses.len; i++)
+	if (to->collector->dropouts)
+		dropouts_observe(to->collector->dropouts, sideband, before);
+	for (size_t i = before.losses; i < sideband->losses.len; i++)
 		if (sideband->losses.at[i].kind == LOSS_RING)
 			to->collector->lost += sideband->losses.at[i].count;
 	if (to->collector->twins && record->type == PERF_RECORD_EXIT && sideband->tasks.len > tasks)

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "record/pmu/aux.h"
+#include "record/pmu/dropouts.h"
 #include "record/pmu/ring.h"
 #include "record/pmu/twins.h"
 #include "record/sink.h"
@@ -15,8 +16,9 @@ struct collector {
 	struct ring ring;
 	struct aux aux; /* its owner drains it after the ring */
 	uint64_t cpu;
-	struct twins *twins; /* shared by all rings; NULL if no thread has an event twice */
-	uint64_t lost;	     /* records, as told to the sink so far */
+	struct twins *twins;	   /* shared by all rings; NULL if no thread has an event twice */
+	struct dropouts *dropouts; /* shared too; NULL if whole CPUs are sampled */
+	uint64_t lost;		   /* records, as told to the sink so far */
 };
 
 /* The decoder's events are numbered as the sink's are. */

@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "fmt/outcome.h"
 #include "record/descriptors.h"
 #include "record/pmu/attach.h"
 #include "record/pmu/collect.h"
@@ -34,6 +35,7 @@ struct pmu_source {
 	struct doorbell doorbell;
 	struct twins twins;
 	bool has_twins;
+	struct dropouts dropouts;
 	int delay; /* a timer, until it has run out */
 };
 
@@ -67,6 +69,7 @@ static struct error *map_rings(struct pmu_source *pmu)
 					 .fd = descriptors_ring_owner(&pmu->descriptors, &pmu->plan,
 								      descriptor->cpu),
 					 .collector.cpu = descriptor->cpu,
+					 .collector.dropouts = pmu->per_cpu ? NULL : &pmu->dropouts,
 					 .collector.twins = pmu->has_twins ? &pmu->twins : NULL });
 	size_t size = pmu_ring_size(&pmu->request, &pmu->host, &pmu->plan);
 	int errnum;
@@ -208,7 +211,7 @@ static struct error *start(struct source *source, pid_t child, struct sink *sink
 		TRY(enable(pmu, false));
 	if (pmu->per_cpu || pmu->targets.tasks.len)
 		attach_describe(pmu->per_cpu ? NULL : &pmu->targets, sink, &pmu->plan.notes);
-	sink_add_remarks(sink, &pmu->plan.notes);
+	sink_add_remarks(sink, &pmu->plan.notes, 0);
 	return pmu->request.delay_ms ? start_delay(pmu) : NULL;
 }
 
@@ -218,6 +221,7 @@ static struct error *drain_rings(struct pmu_source *pmu, struct sink *sink)
 	struct error *err = NULL;
 	vec_for_each(ring, &pmu->rings)
 		err = error_first(err, collector_drain(&ring->collector, &pmu->decoder, sink));
+	dropouts_settle(&pmu->dropouts, false);
 	return err;
 }
 
@@ -276,8 +280,11 @@ static struct error *finish(struct source *source, int status UNUSED, struct sin
 		aux_drain(&ring->collector.aux, sink);
 		collector_settle(&ring->collector, total_lost(pmu, ring->cpu), sink);
 	}
-	vec_for_each(text, &pmu->plan.notes.set.strings)
-		notes_add(notes, "%s", *text);
+	dropouts_settle(&pmu->dropouts, true);
+	SCOPED(free_ptr) char *dropped = dropouts_explain(&pmu->dropouts);
+	if (dropped)
+		outcome_add_gap(sink_outcome(sink), OUTCOME_UNSAMPLED, "%s", dropped);
+	notes_add_all(notes, &pmu->plan.notes);
 	if (pmu->delay >= 0)
 		notes_add(notes, "the recording ended before the delay (-D) did");
 	return err;
@@ -296,6 +303,7 @@ static void destroy(struct source *source)
 	descriptors_close(&pmu->descriptors);
 	doorbell_deinit(&pmu->doorbell);
 	perf_decoder_deinit(&pmu->decoder);
+	dropouts_deinit(&pmu->dropouts);
 	twins_deinit(&pmu->twins);
 	targets_deinit(&pmu->targets);
 	plan_deinit(&pmu->plan);
@@ -343,6 +351,7 @@ struct error *pmu_source_create(const struct request *request, struct source **o
 	pmu->host = host_read(request);
 	pmu->delay = -1;
 	perf_decoder_init(&pmu->decoder);
+	dropouts_init(&pmu->dropouts);
 	twins_init(&pmu->twins);
 	struct error *err = prepare(pmu, request);
 	if (err)

@@ -3,8 +3,11 @@
 #pragma once
 
 #include "base/notes.h"
+#include "fmt/sideband.h"
 
-/* Adds a note for each such line of `log`. */
-void sim_log_explain(const char *log, struct notes *notes);
-/* Whether Valgrind gave up, through no fault of the command. */
-bool sim_log_tells_of_failure(const char *log);
+#define SIM_NATIVE_HINT "--source software runs the command natively"
+
+/* Adds a gap to `outcome` for each such line of `log`. Most programs do without a system call that
+ * is refused, so that is only a note, unless the command `has_failed`. */
+void sim_log_explain(const char *log, bool has_failed, struct sideband *outcome,
+		     struct notes *notes);

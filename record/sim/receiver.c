@@ -37,6 +37,7 @@ void sim_describe_machine(const struct sim_geometry *geometry, struct sideband *
 void sim_receiver_deinit(struct sim_receiver *receiver)
 {
 	buffer_deinit(&receiver->log);
+	free(receiver->failed);
 	heap_ledger_destroy(receiver->heap);
 }
 
@@ -212,6 +213,11 @@ static bool add_record(struct sim_receiver *receiver, const struct record *recor
 	case WIRE_END:
 		receiver->command_ended |= (pid_t)record->header.pid == receiver->command;
 		return true;
+	case WIRE_FAILED:
+		receiver->command_failed |= (pid_t)record->header.pid == receiver->command;
+		if (!receiver->failed)
+			receiver->failed = xasprintf("%.*s", (int)record->text_len, record->text);
+		return true;
 	default:
 		return false;
 	}
@@ -225,11 +231,11 @@ struct error *sim_receiver_take(struct sim_receiver *receiver, const void *packe
 		buffer_put(&receiver->log, packet, MIN(size, MAX_LOG - receiver->log.len));
 		return NULL;
 	}
-	receiver->begun = true;
 	while (cursor_left(&in)) {
 		struct record record;
 		if (!read_record(&in, &record) || !add_record(receiver, &record, sink))
 			return error_new(ERR_FORMAT, "the cache simulator sent a damaged record");
+		receiver->begun |= record.header.kind != WIRE_FAILED;
 	}
 	return NULL;
 }

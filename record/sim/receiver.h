@@ -31,9 +31,11 @@ struct sim_receiver {
 	struct sim_stream streams[SIM_OPS];
 	struct heap_ledger *heap; /* owned; NULL if allocations are not recorded */
 	pid_t command;
-	bool begun;	    /* the tool has sent something */
-	bool command_ended; /* its process has sent everything */
-	struct buffer log;  /* the start of what Valgrind said */
+	bool begun;	     /* the tool has got as far as the command */
+	bool command_ended;  /* its process has sent everything */
+	bool command_failed; /* Valgrind gave up on its process */
+	char *failed;	     /* the first program on which Valgrind gave up, or NULL */
+	struct buffer log;   /* the start of what Valgrind said */
 };
 
 /* Replaces the host's CPUs and line size by the simulated ones, to which the samples refer. */

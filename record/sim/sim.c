@@ -2,11 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "fmt/outcome.h"
 #include "record/sim/geometry.h"
 #include "record/sim/launch.h"
 #include "record/sim/log.h"
@@ -89,60 +89,60 @@ static bool sim_has_begun(struct source *source)
 	return ((struct sim_source *)source)->receiver.begun;
 }
 
-static struct error *explain_no_start(struct sim_source *sim, int status, struct notes *notes)
+static struct error *explain_no_start(int status, struct notes *notes)
 {
 	int number = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 	if (number == SIGINT || number == SIGTERM || number == SIGHUP) {
 		notes_add(notes, "the simulator was still starting, so nothing was recorded");
 		return NULL;
 	}
-	sim_log_explain(buffer_str(&sim->receiver.log), notes);
 	return error_new(ERR_UNSUPPORTED,
 			 "the simulator ended before it ran the command (%s %d); --source software "
 			 "runs it natively",
 			 number ? "signal" : "status", number ?: WEXITSTATUS(status));
 }
 
-static bool senders_remain(int fd)
+/* Valgrind's own status must not pass for the command's, nor for that of a child. */
+static struct error *explain_failure(const struct sim_receiver *receiver, struct sideband *outcome)
 {
-	struct pollfd socket = { .fd = fd };
-	return poll(&socket, 1, 0) == 0;
+	if (!outcome_has(outcome, OUTCOME_SIMULATOR_FAILED))
+		outcome_add_gap(outcome, OUTCOME_SIMULATOR_FAILED,
+				"Valgrind could not load or go on running %s; " SIM_NATIVE_HINT,
+				receiver->failed);
+	if (!receiver->command_failed)
+		return error_new(ERR_UNSUPPORTED,
+				 "the simulator failed in %s, a child of the command",
+				 receiver->failed);
+	outcome_add(outcome, (struct outcome){ .kind = OUTCOME_ABORTED });
+	return error_new(ERR_UNSUPPORTED, "%s", outcome_describe(outcome).text);
 }
 
-static void explain(struct sim_source *sim, int status, struct notes *notes)
+static struct error *explain(struct sim_source *sim, int status, struct sideband *outcome,
+			     struct notes *notes)
 {
-	sim_log_explain(buffer_str(&sim->receiver.log), notes);
-	if (!sim->receiver.command_ended)
-		notes_add(notes, "%s, so its last samples may be missing",
-			  WIFSIGNALED(status) ? "the command was killed outright"
-					      : "the simulator did not see the command to its end");
-	if (sim->receiver.heap && sim->receiver.command_ended)
-		heap_ledger_explain(sim->receiver.heap, sim->receiver.command, notes);
-	if (sim->request->frequency)
-		notes_add(notes, "-F was ignored: the simulator samples by count, which -c sets");
+	struct sim_receiver *receiver = &sim->receiver;
+	sim_log_explain(buffer_str(&receiver->log), status != 0, outcome, notes);
+	if (!receiver->begun)
+		return explain_no_start(status, notes);
+	if (receiver->heap && receiver->command_ended)
+		heap_ledger_explain(receiver->heap, receiver->command, notes);
+	if (!receiver->command_ended && !receiver->command_failed)
+		outcome_add_gap(
+			outcome, OUTCOME_UNSAMPLED, "%s, so its last samples may be missing",
+			WIFSIGNALED(status) ? "the command was killed outright"
+					    : "the simulator did not see the command to its end");
+	return receiver->failed ? explain_failure(receiver, outcome) : NULL;
 }
 
 static struct error *sim_finish(struct source *source, int status, struct sink *sink,
 				struct notes *notes)
 {
 	struct sim_source *sim = (struct sim_source *)source;
-	close(sim->tool_fd);
-	sim->tool_fd = -1;
-	if (senders_remain(source->fd))
-		notes_add(notes, "the command left processes running; they are no longer recorded");
-	/* From here on their sends fail, so what is queued is all there is. */
+	/* From here on the sends of any orphan fail, so what is queued is all there is. */
 	shutdown(source->fd, SHUT_RD);
 	struct error *err = receive(sim, SIZE_MAX, sink);
 	sim_receiver_flush(&sim->receiver, sink);
-	if (!err && !sim->receiver.begun)
-		return explain_no_start(sim, status, notes);
-	explain(sim, status, notes);
-	/* The status is then Valgrind's own, and must not pass for the command's. */
-	if (!err && !sim->receiver.command_ended &&
-	    sim_log_tells_of_failure(buffer_str(&sim->receiver.log)))
-		return error_new(ERR_UNSUPPORTED,
-				 "the simulator failed before the command had ended");
-	return err;
+	return error_first(err, explain(sim, status, sink_outcome(sink), notes));
 }
 
 static void sim_destroy(struct source *source)

@@ -22,6 +22,7 @@ enum { WIRE_PACKET_SIZE = 32 << 10 };
 
 /* In the log, before the tool gives up. */
 #define WIRE_NO_MEMORY_SIGN "no memory for a table of the cache model"
+#define WIRE_NO_SEGMENTS_SIGN "no room in the table of mappings"
 
 /* Valgrind sets the stack's addresses aside at the start, so it cannot be unlimited. */
 static inline uint64_t wire_stack_size(uint64_t limit)
@@ -58,6 +59,7 @@ enum wire_kind {
 	WIRE_END,	/* the process has sent everything */
 	WIRE_HEAP,	/* struct heap_event */
 	WIRE_TOTAL,	/* struct wire_total */
+	WIRE_FAILED,	/* Valgrind is giving up on the process; the program's name */
 };
 
 /* A record is this, a body, and text without a terminator. */

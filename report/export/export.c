@@ -137,6 +137,7 @@ static struct error *run(struct invocation *invocation)
 	struct export_job job = { .invocation = invocation };
 	TRY(add_keys(&job, format, invocation->settings->sort));
 	TRY(add_keys(&job, format, invocation->settings->fields));
+	invocation->hides_arguments = !invocation->settings->with_command;
 	TRY(invocation_open(invocation));
 	if (format->whole_trace && invocation->dataset->filter)
 		return error_new(ERR_USAGE, "--to %s copies every sample, so it takes no filters",
@@ -150,6 +151,6 @@ static struct error *run(struct invocation *invocation)
 const struct view export_view = {
 	.name = "export",
 	.help = "convert a trace: --to FORMAT -o FILE",
-	.options = "sort fields output to weight-by",
+	.options = "sort fields output to weight-by with-command",
 	.run = run,
 };

@@ -3,6 +3,7 @@
 
 #include "decode/symbol/save.h"
 #include "fmt/native/writer.h"
+#include "fmt/outcome.h"
 #include "report/export/export.h"
 
 /* The latter is for all events together. */
@@ -56,6 +57,9 @@ static void remark_on_damage(const struct trace *trace, struct sideband *out)
 	vec_for_each(note, &notes)
 		if (str_starts(*note, trace->path))
 			vec_push(&out->remarks, (struct remark){ sideband_keep(out, *note) });
+	if (trace->notes->has_loss)
+		outcome_add_gap(out, OUTCOME_DAMAGED,
+				"it is a copy of a file that was cut or damaged");
 }
 
 static bool first_time(struct strset *seen, char table, const char *path, const char *build_id,

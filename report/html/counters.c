@@ -1,6 +1,7 @@
 /* Counts and metrics: the whole run, and how each of them went over time. */
 #include <math.h>
 
+#include "fmt/outcome.h"
 #include "report/html/gather.h"
 
 enum { MOST_POINTS = 30000, MOST_INTERVALS = 600 };
@@ -69,6 +70,8 @@ void gather_counters(const struct invocation *invocation, const struct counted *
 	const struct counts *counts = &counted->counts;
 	sheet_build(counts, counted->selection, &counted->catalog,
 		    &(struct sheet_options){ .summary = true }, invocation->notes, document);
+	if (counted->trace)
+		outcome_add_facts(&counted->trace->sideband, NULL, document);
 	if (!counts->sets.len)
 		return;
 	struct series series = { document,

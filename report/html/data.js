@@ -39,7 +39,7 @@
  * @property {{map: number, bytes: number, share: number}} strides
  *
  * @typedef {{value: Figure, unit: Name, status: string, coverage: Figure, pmu: Name}} Reading
- * @typedef {Reading & {event: string, noise: Figure}} Count
+ * @typedef {Reading & {event: string, noise: Figure, note: Name}} Count
  * @typedef {Reading & {metric: string, value_max: Figure, flagged: Figure, share: Figure, note: Name}} Metric
  *
  * @typedef {object} Counters

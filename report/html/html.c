@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "report/html/gather.h"
 #include "report/html/page.h"
+#include "report/view/command.h"
 #include "report/view/output.h"
 
 static struct error *gather_samples(const struct invocation *invocation, struct document *document)
@@ -66,6 +67,7 @@ static struct error *run(struct invocation *invocation)
 	if (settings->output && !*settings->output)
 		return error_new(ERR_USAGE, "-o needs a file's name, or - for standard output");
 	SCOPED(counted_deinit) struct counted counted = { 0 };
+	invocation->hides_arguments = !settings->with_command;
 	TRY(read_inputs(invocation, &counted));
 
 	SCOPED(page_deinit) struct page page = { .notes = invocation->notes };
@@ -74,6 +76,9 @@ static struct error *run(struct invocation *invocation)
 		if (!invocation->dataset)
 			document_add_fact(&page.counters, "trace", "File",
 					  cell_text(settings->inputs.at[0]));
+		if (invocation->hides_arguments)
+			command_hide_arguments(&counted.counts,
+					       counted.trace ? &counted.trace->sideband : NULL);
 		gather_counters(invocation, &counted, &page.counters);
 	}
 	if (invocation->dataset)
@@ -88,6 +93,6 @@ static struct error *run(struct invocation *invocation)
 const struct view html_view = {
 	.name = "html",
 	.help = "a page for a web browser, in one file: -o FILE",
-	.options = "output metric counts",
+	.options = "output metric counts with-command",
 	.run = run,
 };

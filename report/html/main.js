@@ -18,6 +18,7 @@ function showProvenance(countsOnly) {
   document.title = `memrep: ${factNamed(facts, "trace")} (${source})`;
   fill(query("#source"),
     ...countsOnly ? [badge(source, false)] : source.split("+").map(kind => badge(SOURCES[kind] || "Unknown source", kind !== "hardware")),
+    facts.some(fact => fact.heading === "Outcome") && badge(factNamed(facts, "incomplete") ? "Incomplete" : "Ended abnormally", true),
     factNamed(facts, "filter") && badge("Filtered", true), lost > 0 && badge(`${number(lost)} lost`, true),
     warnings.length > 0 && el("a", { href: "#provenance", class: "badge warn" }, many(warnings.length, "warning")));
   const lines = warnings.map(warning => el("p", { class: "warning" }, warning));

@@ -18,7 +18,7 @@ function metricTree(metrics) {
   const rows = metrics.map((metric, i) => [
     el("span", { style: `padding-left: ${1.2 * tree[i].depth}rem`, title: tree[i].description || "" },
       tree[i].depth > 0 && el("span", { class: "dim" }, "\u2514 "), readingName(metric.metric, metric)),
-    number(metric.value) + (metric.status === "bounded" ? ` to ${number(metric.value_max)}` : ""), metric.unit,
+    number(metric.value) + (metric.value_max !== metric.value ? ` to ${number(metric.value_max)}` : ""), metric.unit,
     metric.share !== null && percent(metric.share), metric.share !== null && bar(Math.max(0, metric.share)),
     metric.flagged === 1 && badge("flagged", true),
     [metric.status !== "ok" && metric.status, metric.note, partialCoverage(metric)].filter(Boolean).join("; ")]);
@@ -28,8 +28,9 @@ function metricTree(metrics) {
 
 /** @param {Count[]} counts */
 function countTable(counts) {
-  const rows = counts.map(count => [readingName(count.event, count), count.status === "ok" ? number(count.value) : count.status,
-    count.unit, [partialCoverage(count), count.noise && `\u00b1${percent(count.noise)}`].filter(Boolean).join("; ")]);
+  const rows = counts.map(count => [readingName(count.event, count), count.value !== null ? number(count.value) : count.status,
+    count.unit, [count.note && `partial: ${count.note}`, partialCoverage(count),
+      count.noise && `\u00b1${percent(count.noise)}`].filter(Boolean).join("; ")]);
   return card(el("h3", {}, "Counts"), plainTable([["Event", "text"], ["Count", ""], ["Unit", "text"], ["Note", "text wrap"]], rows));
 }
 

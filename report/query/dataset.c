@@ -11,6 +11,7 @@
 #include "decode/symbol/heap_site.h"
 #include "decode/symbol/thread_stack.h"
 #include "decode/type/type_set.h"
+#include "fmt/outcome.h"
 
 enum { MOST_JOBS = 256, USUAL_QUANTUM = 100000000 };
 
@@ -168,8 +169,7 @@ static struct error *add_input(struct dataset *dataset, const char *path)
 		       &input.trace));
 	const struct sideband *sideband = &input.trace->sideband;
 	input.timeline = timeline_create(sideband, dataset->binaries);
-	vec_for_each(remark, &sideband->remarks)
-		notes_add(dataset->notes, "when it was recorded: %s", remark->text);
+	outcome_warn(sideband, input.trace->path, dataset->notes);
 	vec_push(&dataset->inputs, input);
 	return NULL;
 }

@@ -4,6 +4,7 @@
 #include "base/parse.h"
 #include "decode/metric/readings.h"
 #include "decode/metric/saved.h"
+#include "fmt/outcome.h"
 
 struct error *counted_check_usage(const struct settings *settings)
 {
@@ -18,12 +19,16 @@ struct error *counted_read(const struct invocation *invocation, const char *path
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
 	struct trace_options options = { .notes = invocation->notes, .other = &text };
 	TRY(trace_open(path, options, &counted->opened));
-	if (counted->opened)
+	if (counted->opened) {
+		outcome_warn(&counted->opened->sideband, counted->opened->path, invocation->notes);
 		return counted_take(counted->opened, counted);
+	}
 	const char *name = str_eq(path, "-") ? "stdin" : path;
 	TRY(error_wrap(encoding_to_utf8(&text), "%s", name));
-	return perf_stat_read(buffer_str(&text), name, &invocation->settings->perf_stat,
-			      invocation->notes, &counted->counts);
+	struct perf_stat_options reading = invocation->settings->perf_stat;
+	reading.no_quotes = invocation->hides_arguments;
+	return perf_stat_read(buffer_str(&text), name, &reading, invocation->notes,
+			      &counted->counts);
 }
 
 struct error *counted_take(const struct trace *trace, struct counted *counted)

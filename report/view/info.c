@@ -2,6 +2,7 @@
 #include <time.h>
 
 #include "base/human.h"
+#include "fmt/outcome.h"
 #include "report/query/field.h"
 #include "report/view/provenance.h"
 
@@ -36,6 +37,11 @@ static void add_recording(const struct trace *trace, struct document *document)
 		  cell_text(arena_strdup(&document->arena, human_size(trace->bytes).text)) },
 		{ "recorder", "Recorder", cell_text_if_any(machine->recorder) },
 		{ "started", "Started", cell_text_if_any(started) },
+		{ NULL, "Ended",
+		  cell_text(outcome_is_abnormal(sideband)
+				    ? NULL
+				    : arena_strdup(&document->arena,
+						   outcome_describe(sideband).text)) },
 		{ "hostname", NULL, cell_text_if_any(machine->hostname) },
 		{ "arch", NULL, cell_text_if_any(machine->arch) },
 		{ "kernel", NULL, cell_text_if_any(machine->release) },
@@ -93,12 +99,19 @@ static void add_files(const struct dataset *dataset, struct document *document)
 	table_add_column(table, "file", several ? "File" : NULL, COLUMN_TEXT);
 	table_add_column(table, "hostname", several ? "Host" : NULL, COLUMN_TEXT);
 	table_add_column(table, "command", several ? "Command" : NULL, COLUMN_TEXT);
+	table_add_column(table, "outcome", several ? "Ended" : NULL, COLUMN_TEXT);
+	table_add_column(table, "incomplete", NULL, COLUMN_TEXT);
 	vec_for_each(input, &dataset->inputs) {
-		const struct machine *machine = &input->trace->sideband.machine;
-		table_add_row(document, table,
-			      (struct cell[]){ cell_text(input->trace->path),
-					       cell_text_if_any(machine->hostname),
-					       cell_text_if_any(machine->command) });
+		const struct sideband *sideband = &input->trace->sideband;
+		const struct machine *machine = &sideband->machine;
+		struct outcome_text ending = outcome_describe(sideband);
+		table_add_row(
+			document, table,
+			(struct cell[]){ cell_text(input->trace->path),
+					 cell_text_if_any(machine->hostname),
+					 cell_text_if_any(machine->command),
+					 cell_text(outcome_ending(sideband) ? ending.text : NULL),
+					 cell_text(outcome_why_incomplete(sideband)) });
 	}
 }
 

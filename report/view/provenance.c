@@ -5,7 +5,9 @@
 
 #include "base/human.h"
 #include "base/text.h"
+#include "fmt/outcome.h"
 #include "report/query/sweep.h"
+#include "report/view/command.h"
 #include "report/view/coverage.h"
 
 enum {
@@ -111,11 +113,34 @@ static void describe_machine(const struct dataset *dataset, struct document *doc
 		}
 	}
 	document_add_fact(document, "machine", "Machine", cell_text_if_any(buffer_str(&text)));
+}
 
-	text.len = 0;
-	text_put_shortened(&text, machine->command, LONGEST_COMMAND);
-	document_add_fact(document, "command", NULL, cell_text_if_any(machine->command));
+static void describe_command(const struct invocation *invocation, struct document *document)
+{
+	const struct sideband *sideband = &invocation->dataset->inputs.at[0].trace->sideband;
+	const char *command =
+		invocation->hides_arguments ? command_program(sideband) : sideband->machine.command;
+	SCOPED(buffer_deinit) struct buffer text = { 0 };
+	text_put_shortened(&text, command, LONGEST_COMMAND);
+	document_add_fact(document, "command", NULL, cell_text_if_any(command));
 	document_add_fact(document, NULL, "Command", cell_text_if_any(buffer_str(&text)));
+}
+
+static int trouble_of(const struct trace *trace)
+{
+	const struct sideband *sideband = &trace->sideband;
+	return 4 * (outcome_why_incomplete(sideband) != NULL) + 2 * outcome_is_abnormal(sideband) +
+	       !outcome_ending(sideband);
+}
+
+/* Several files are as good as the worst. */
+static void describe_outcome(const struct dataset *dataset, struct document *document)
+{
+	const struct trace *worst = dataset->inputs.at[0].trace;
+	vec_for_each(input, &dataset->inputs)
+		if (trouble_of(input->trace) > trouble_of(worst))
+			worst = input->trace;
+	outcome_add_facts(&worst->sideband, dataset->inputs.len > 1 ? worst->path : NULL, document);
 }
 
 static void put_losses(const struct dataset *dataset, struct buffer *out)
@@ -203,6 +228,8 @@ void provenance_describe(const struct invocation *invocation, const struct resul
 	describe_files(invocation->dataset, document);
 	describe_source(invocation->dataset, result, document);
 	describe_machine(invocation->dataset, document);
+	describe_command(invocation, document);
+	describe_outcome(invocation->dataset, document);
 	if (invocation->dataset->filter)
 		document_add_fact(document, "filter", "Filter",
 				  cell_text((const char *)invocation->filter.description.data));

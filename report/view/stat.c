@@ -1,4 +1,5 @@
 /* Counters and metrics, from a trace or from saved `perf stat` output. */
+#include "fmt/outcome.h"
 #include "report/view/counted.h"
 
 static struct error *run(struct invocation *invocation)
@@ -26,6 +27,8 @@ static struct error *run(struct invocation *invocation)
 	options.warn = !options.for_people;
 	sheet_build(&counted.counts, counted.selection, &counted.catalog, &options,
 		    invocation->notes, &document);
+	outcome_add_facts(counted.trace ? &counted.trace->sideband : &(struct sideband){ 0 }, NULL,
+			  &document);
 	return invocation_show(invocation, &document);
 }
 

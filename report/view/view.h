@@ -11,8 +11,9 @@ struct invocation {
 	struct notes *notes;
 	struct dataset *dataset; /* once invocation_open() has succeeded */
 	struct filter filter;
-	struct pager *pager; /* started by invocation_show() */
-	int status;	     /* the exit status, if there is no error */
+	bool hides_arguments; /* see report/view/command.h */
+	struct pager *pager;  /* started by invocation_show() */
+	int status;	      /* the exit status, if there is no error */
 };
 
 struct view {

@@ -94,6 +94,11 @@ def runs_i386():
                     text=".globl _start\n_start: mov $1, %eax; mov $0, %ebx; int $0x80\n")
 
 
+def setuid_drops_events():
+    return (Path("/proc/sys/fs/suid_dumpable").read_text().strip() != "1"
+            and output("sh", "-c", 'cp "$(command -v id)" . && chown 65534 id && chmod 4755 id && ./id -u') == "65534\n")
+
+
 def compresses_with_zstd():
     return succeeds("sh", "-c", "cc -g -c -xc - -o a.o && objcopy --compress-debug-sections=zstd a.o", text="int a;")
 
@@ -114,6 +119,7 @@ PROBES = {
     "kernel-addresses": ("addresses in /proc/kallsyms", shows_kernel_addresses),
     "namespaces": ("user and mount namespaces", lambda: succeeds("unshare", "-Urm", "mount", "-ttmpfs", "none", ".")),
     "root": ("tests run by root", lambda: os.geteuid() == 0),
+    "setuid-drops-events": ("setuid programs that change the user and become undumpable", setuid_drops_events),
     "root-mounts": ("root with permission to mount", lambda: succeeds("unshare", "-m", "mount", "--bind", ".", ".")),
     "high-limits": ("hard limits of 400 files, a 64 MiB stack and a 1 MiB core", lambda: all(map(
         allows, (resource.RLIMIT_NOFILE, resource.RLIMIT_STACK, resource.RLIMIT_CORE), (400, 64 << 20, 1 << 20)))),

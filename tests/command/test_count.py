@@ -146,12 +146,6 @@ def test_counting_beside_samples(stat, faulting, own_metric, tmp_path):
     assert "dropped" in memrep("export", "--to=perf", "-i", stat.trace, "-o", tmp_path / "p").stderr
 
 
-@needs("valgrind")
-def test_the_simulator_is_said_to_be_counted(stat, own_metric):
-    done = memrec("--source=sim", "--metrics", own_metric, "-M", "faults", "--format=csv", "-o", stat.trace, "true")
-    assert "Valgrind" in done.stderr and table(done.stdout)[0]["status"] == "ok"
-
-
 def test_a_software_event_has_no_retire_latency(stat):
     assert by_event(stat("-e", "page-faults:R", "true").rows)["page-faults:R"]["status"] == "not supported"
 

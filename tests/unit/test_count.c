@@ -128,7 +128,7 @@ static struct error *try_plan(void)
 static void open_all(void)
 {
 	assert_ok(try_plan());
-	describe_counters(&rig.plan, &rig.sideband);
+	describe_counters(&rig.plan, &(struct request){ 0 }, &rig.sideband);
 	for (size_t fd = 0; fd < MOST_FDS; fd++)
 		kernel.fds[fd].members = 0;
 	assert_ok(meter_add_task(&rig.meter, 1234, &rig.notes));

@@ -23,9 +23,10 @@ static const char *clock_count(const struct stat_row *row)
 	return NULL;
 }
 
-void stat_unglue(struct stat_row *row, const char *path, struct notes *notes)
+void stat_unglue(struct stat_row *row, const char *path, bool no_quotes, struct notes *notes)
 {
 	const char *text = row->field[STAT_TEXT], *value = row->field[STAT_VALUE];
+	const char *quote = no_quotes ? "..." : text;
 	bool starts_row = !*row->field[STAT_TIME] && !*row->field[STAT_PLACE] &&
 			  stat_value_state(value) == COUNT_OK;
 	const char *count = starts_row ? clock_count(row) : NULL;
@@ -35,7 +36,7 @@ void stat_unglue(struct stat_row *row, const char *path, struct notes *notes)
 			notes,
 			"%s:%zu: the count of %s is unknown, as the command's output ran into it: "
 			"some digits of '%.*s%s' may be the command's; use perf stat -o FILE",
-			path, row->line, row->field[STAT_EVENT], QUOTED, text, value);
+			path, row->line, row->field[STAT_EVENT], QUOTED, quote, value);
 		row->field[STAT_VALUE] = "<not counted>";
 		row->field[STAT_RUNNING] = "";
 		return;
@@ -45,6 +46,6 @@ void stat_unglue(struct stat_row *row, const char *path, struct notes *notes)
 		notes_add(notes,
 			  "%s:%zu: '%.*s%.*s' was taken for the command's output, and %s for the "
 			  "count of %s",
-			  path, row->line, QUOTED, text, (int)(count - value), value, count,
+			  path, row->line, QUOTED, quote, (int)(count - value), value, count,
 			  row->field[STAT_EVENT]);
 }

@@ -7,4 +7,4 @@
 
 /* For the first row, whose STAT_TEXT is the text before its digits. Cuts the command's digits off
  * the count, or makes the count unknown where some are likely and cannot be told from it. */
-void stat_unglue(struct stat_row *row, const char *path, struct notes *notes);
+void stat_unglue(struct stat_row *row, const char *path, bool no_quotes, struct notes *notes);

@@ -232,7 +232,7 @@ static enum stat_kind settle(const struct stat_row *row, const struct run *run, 
 	return STAT_COUNT;
 }
 
-static struct error *select_rows(const struct reader *reader, const struct run *run,
+static struct error *select_rows(const struct reader *reader, const struct run *run, bool no_quotes,
 				 stat_rows *selected, struct counts *counts)
 {
 	const char *form = choose_form(reader, run), *path = reader->path;
@@ -261,13 +261,16 @@ static struct error *select_rows(const struct reader *reader, const struct run *
 			if (!glued)
 				row.field[STAT_TEXT] = "";
 			if (str_starts(form, "-x"))
-				stat_unglue(&row, path, reader->notes);
+				stat_unglue(&row, path, no_quotes, reader->notes);
 		}
 		if (row.kind == STAT_DOUBTFUL && ++doubts <= MOST_DOUBTS)
 			notes_add(reader->notes,
 				  "%s:%zu: left out, as it does not read as a count of this run: "
 				  "%.*s",
-				  path, row.line, QUOTED, *text ? text : row.field[STAT_EVENT]);
+				  path, row.line, QUOTED,
+				  no_quotes ? "..."
+				  : *text   ? text
+					    : row.field[STAT_EVENT]);
 		if (row.kind == STAT_HEADER && !str_eq(text, "system wide"))
 			counts->command = arena_strdup(&counts->arena, text);
 		if (row.kind == STAT_COUNT || (row.kind == STAT_FOOTER && selected->len)) {
@@ -334,7 +337,7 @@ struct error *perf_stat_read(const char *text, const char *path,
 	read_lines(&reader, text);
 	doubt_cut_row(&reader, text);
 	struct run run = choose_run(&reader);
-	TRY(select_rows(&reader, &run, &rows, counts));
+	TRY(select_rows(&reader, &run, options->no_quotes, &rows, counts));
 	if (!rows.len)
 		return error_new(
 			ERR_FORMAT,

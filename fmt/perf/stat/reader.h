@@ -17,6 +17,7 @@ enum perf_stat_decimal {
 
 struct perf_stat_options {
 	enum perf_stat_decimal decimal; /* as given by --decimal */
+	bool no_quotes; /* in warnings, since a stray line may be a part of the command */
 };
 
 /* `text` is UTF-8 with \n line ends, and `path` is for messages. Fills the empty `counts`, which

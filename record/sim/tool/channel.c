@@ -61,7 +61,9 @@ void channel_flush(void)
 	/* This waits while memrec is behind, so nothing is lost. Once memrec has stopped listening
 	 * it fails at once, and the program carries on. */
 	if (used)
-		VG_(write_socket)(socket, &packet, sizeof(packet.magic) + used);
+		VG_(write_socket)
+		(socket < 0 ? options_inherited_socket() : socket, &packet,
+		 sizeof(packet.magic) + used);
 	used = 0;
 	flushed_time = latest_time;
 }

@@ -37,3 +37,5 @@ Bool VG_(should_we_trace_this_child)(const HChar *path, const HChar **argv);
 
 ULong VG_(di_notify_mmap)(Addr addr, Bool allow_core_file, Int fd);
 void VG_(make_coredump)(ThreadId id, const vki_siginfo_t *info, ULong limit);
+/* Ends the process, because a table of the address space manager is full. */
+void ML_(am_barf_toolow)(const HChar *limit);

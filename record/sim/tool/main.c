@@ -56,8 +56,7 @@ static void after_syscall(ThreadId id, UInt number, UWord *args, UInt count UNUS
 static void finish(Int status UNUSED)
 {
 	access_settle();
-	channel_put(tasks_header(WIRE_END), NULL, 0, NULL);
-	channel_flush();
+	tasks_finish();
 }
 
 static void register_tool(void)

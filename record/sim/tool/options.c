@@ -60,6 +60,17 @@ struct wire_settings *options_settings(void)
 	return &given.settings;
 }
 
+Int options_inherited_socket(void)
+{
+	XArray *options = VG_(args_for_valgrind);
+	for (Word i = 0; options && i < VG_(sizeXA)(options); i++) {
+		const HChar *value = value_of(*(HChar **)VG_(indexXA)(options, i), LOG_OPTION);
+		if (value)
+			return (Int)VG_(strtoll10)(value, NULL);
+	}
+	return -1;
+}
+
 /* Valgrind replaces argv[0] by the program's path, which shows in error messages and misleads
  * programs that go by their name. The original is put back where it fits, as it nearly always does.
  */

@@ -8,6 +8,9 @@
 
 #define STAND_IN(name, ours) __typeof__(VG_(name))(ours) __asm__("__wrap_vgPlain_" #name)
 #define ORIGINAL(name, ours) __typeof__(VG_(name))(ours) __asm__("__real_vgPlain_" #name)
+/* For one that the core declares with ML_(). */
+#define LOCAL_STAND_IN(name, ours) \
+	__typeof__(ML_(name))(ours) __asm__("__wrap_vgModuleLocal_" #name)
 
 STAND_IN(di_notify_mmap, skip_debug_info);
 STAND_IN(make_coredump, skip_core_dump);
@@ -20,6 +23,7 @@ STAND_IN(pre_exec_check, check_exec);
 ORIGINAL(pre_exec_check, core_check_exec);
 STAND_IN(do_syscall, call_kernel);
 ORIGINAL(do_syscall, core_call_kernel);
+LOCAL_STAND_IN(am_barf_toolow, give_up_on_mappings);
 
 /* The path that the program is passing to exec, if it leads to the tool; else NULL. */
 static const HChar *path_to_self;
@@ -101,7 +105,16 @@ SysRes call_kernel(UWord number, RegWord a, RegWord b, RegWord c, RegWord d, Reg
 {
 	if (number == __NR_execve && path_to_self)
 		name_own_program((const HChar **)b);
+	if (number == __NR_exit_group)
+		tasks_before_exit();
 	return core_call_kernel(number, a, b, c, d, e, f, g, h);
+}
+
+/* The core would tell the user, on the program's stderr, to rebuild Valgrind. */
+void give_up_on_mappings(const HChar *limit)
+{
+	VG_(umsg)(WIRE_NO_SEGMENTS_SIGN ", by %s\n", limit);
+	VG_(exit)(1);
 }
 
 /* A program that Valgrind cannot run is better left out of the trace than kept from running. */

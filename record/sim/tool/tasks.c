@@ -16,6 +16,7 @@ struct thread {
 static struct thread *threads; /* by Valgrind's ThreadId */
 static Int pid;
 static ULong fork_time;
+static Bool end_is_told;
 
 static struct wire_header header_of(ThreadId id, enum wire_kind kind, ULong time)
 {
@@ -125,4 +126,22 @@ void tasks_start(void)
 	VG_(strncpy)(first->name, VG_(basename)(VG_(args_the_exename)), NAME_SIZE - 1);
 	VG_(prctl)(VKI_PR_SET_NAME, (Addr)first->name, 0, 0, 0);
 	channel_put(header_of(MAIN_THREAD, WIRE_EXEC, channel_now()), NULL, 0, first->name);
+}
+
+void tasks_finish(void)
+{
+	end_is_told = True;
+	channel_put(tasks_header(WIRE_END), NULL, 0, NULL);
+	channel_flush();
+}
+
+void tasks_before_exit(void)
+{
+	if (end_is_told)
+		return;
+	end_is_told = True;
+	const HChar *path = VG_(args_the_exename);
+	channel_put((struct wire_header){ .kind = WIRE_FAILED, .pid = VG_(getpid)() }, NULL, 0,
+		    path ? VG_(basename)(path) : NULL);
+	channel_flush();
 }

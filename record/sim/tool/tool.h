@@ -35,6 +35,8 @@ enum { SLICE_BLOCKS = 100000 };
 void options_register(void);
 /* Ends the process if memrec gave none. Changes reach the programs that this one executes. */
 struct wire_settings *options_settings(void);
+/* The socket as it was inherited, or -1. Works before the options are parsed. */
+Int options_inherited_socket(void);
 /* Gives the program the argv[0] that was passed to exec. */
 void options_restore_argv0(void);
 /* `argv` is the address that the program is passing to exec. */
@@ -58,6 +60,11 @@ void channel_flush_soon(void);
 /* tasks.c */
 void tasks_register(void);
 void tasks_start(void);
+/* Tells memrec that the program has come to its end. */
+void tasks_finish(void);
+/* The process exits. Unless the program has come to its end, tells memrec that Valgrind has failed,
+ * which it may do before any other part of the tool has started. */
+void tasks_before_exit(void);
 /* The header of a record about the running thread, now. */
 struct wire_header tasks_header(enum wire_kind kind);
 struct wire_header tasks_header_at(enum wire_kind kind, ULong time);

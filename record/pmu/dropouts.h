@@ -1,0 +1,37 @@
+/* Finds the processes that lost their events by executing a privileged program.
+ *
+ * The kernel takes the events away after it has reported the exec and before it maps the program,
+ * and reports that as an exit. So the sign is an exec and an exit with no mapping between them.
+ * Records come from several rings, in no order. */
+#pragma once
+
+#include "base/rowmap.h"
+#include "fmt/sideband.h"
+
+struct dropouts {
+	struct rowmap processes; /* by PID */
+	u64_vec suspects;	 /* PIDs that show the sign so far */
+	size_t ripe;		 /* how many of them did when the rings were last read */
+	bool has_losses;
+	struct strset comms;
+	struct strset found; /* the programs' names */
+};
+
+void dropouts_init(struct dropouts *dropouts);
+void dropouts_deinit(struct dropouts *dropouts);
+
+/* How long some of a side-band's tables are. */
+struct dropouts_mark {
+	size_t tasks, mappings, losses;
+};
+
+struct dropouts_mark dropouts_mark(const struct sideband *sideband);
+/* Takes the rows that came after the mark. */
+void dropouts_observe(struct dropouts *dropouts, const struct sideband *sideband,
+		      struct dropouts_mark from);
+/* Call it each time that all rings have been read. A suspect is judged at the next call, when its
+ * mappings have come if it has any, or at once if this is the `last`. */
+void dropouts_settle(struct dropouts *dropouts, bool last);
+
+/* The gap's text for the programs that were found, for the caller to free; or NULL. */
+char *dropouts_explain(const struct dropouts *dropouts);

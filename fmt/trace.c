@@ -192,6 +192,7 @@ void trace_close(struct trace *trace)
 	if (trace->format && trace->reader)
 		trace->format->close(trace);
 	sideband_deinit(&trace->sideband);
+	notes_deinit(&trace->unread);
 	vec_deinit(&trace->files);
 	free(trace->path);
 	free(trace);

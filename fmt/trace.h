@@ -30,7 +30,8 @@ struct trace {
 	VEC(struct stat) files;	  /* all that it is read from */
 	struct sideband sideband; /* without allocations and totals, which have their own scans */
 	size_t block_count, allocation_parts, total_parts;
-	void *reader; /* the format's own */
+	struct notes unread; /* the names of the samples' fields that the reader passes over */
+	void *reader;	     /* the format's own */
 };
 
 /* Appends to `out`. */

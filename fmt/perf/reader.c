@@ -223,6 +223,26 @@ static struct error *read_file_form(struct perf_survey *survey, struct cursor *i
 	return features[0] & BIT(FEATURE_DIR_FORMAT) ? read_parts(survey) : NULL;
 }
 
+static void list_unread_fields(const struct perf_decoder *decoder, struct notes *names)
+{
+	static const struct {
+		uint64_t bits;
+		const char *name;
+	} fields[] = {
+		{ PERF_SAMPLE_RAW, "raw records" },
+		{ PERF_SAMPLE_BRANCH_STACK, "branch stacks" },
+		{ PERF_SAMPLE_REGS_USER | PERF_SAMPLE_REGS_INTR, "registers" },
+		{ PERF_SAMPLE_STACK_USER, "copies of the stack" },
+		{ PERF_SAMPLE_TRANSACTION, "transaction flags" },
+		{ SAMPLE_CGROUP, "cgroups" },
+		{ SAMPLE_CODE_PAGE_SIZE, "code page sizes" },
+	};
+	vec_for_each(layout, &decoder->layouts)
+		for (size_t i = 0; i < ARRAY_LEN(fields); i++)
+			if (layout->sample_type & fields[i].bits)
+				notes_add(names, "%s", fields[i].name);
+}
+
 static struct error *open_trace(struct trace *trace, int fd)
 {
 	struct perf_reader *reader = trace->reader = xcalloc(1, sizeof(*reader));
@@ -263,6 +283,7 @@ static struct error *open_trace(struct trace *trace, int fd)
 	perf_survey_report(&survey);
 	perf_header_finish(&header);
 	growth_finish(&reader->growth, &header);
+	list_unread_fields(&reader->decoder, &trace->unread);
 	TRY(auxtrace_finish(&reader->aux, trace));
 	trace->block_count = reader->blocks.len + reader->aux.blocks.len;
 	if (counters.present && !trace->block_count) {

@@ -117,6 +117,13 @@ void export_note_caveats(const struct export_job *job, const struct tally *total
 		provenance_note_no_samples(job->invocation);
 }
 
+static void note_unread_fields(const struct trace *trace)
+{
+	vec_for_each(name, &trace->unread.set.strings)
+		notes_add(trace->notes, "dropped, as memrep does not read them: the samples' %s",
+			  *name);
+}
+
 struct delivery {
 	const struct export_format *format;
 	struct export_job *job;
@@ -142,6 +149,8 @@ static struct error *run(struct invocation *invocation)
 	if (format->whole_trace && invocation->dataset->filter)
 		return error_new(ERR_USAGE, "--to %s copies every sample, so it takes no filters",
 				 format->name);
+	if (format->whole_trace)
+		note_unread_fields(invocation->dataset->inputs.at[0].trace);
 
 	return output_write(invocation,
 			    &(struct output){ invocation->settings->output, format->binary, deliver,

@@ -95,8 +95,8 @@ def runs_i386():
 
 
 def setuid_drops_events():
-    return (Path("/proc/sys/fs/suid_dumpable").read_text().strip() != "1"
-            and output("sh", "-c", 'cp "$(command -v id)" . && chown 65534 id && chmod 4755 id && ./id -u') == "65534\n")
+    user = output("sh", "-c", 'cp "$(command -v id)" . && chown 65534 id && chmod 4755 id && ./id -u')
+    return user == "65534\n" and Path("/proc/sys/fs/suid_dumpable").read_text().strip() != "1"
 
 
 def compresses_with_zstd():

@@ -114,3 +114,12 @@ def test_a_page_of_counts_names_only_the_program():
 def test_a_perf_data_says_what_it_drops(name, dropped, not_held):
     stderr = memrep("export", "--to=perf", "-i", ROOT / f"tests/data/v1/{name}.data", "-o", "out").stderr
     assert [part for part in dropped + not_held if part in stderr] == dropped
+
+
+@needs("perf-dwarf")
+@pytest.mark.parametrize("kind", ["memrec", "perf"])
+def test_a_conversion_names_the_fields_that_it_does_not_read(kind):
+    run("perf", "record", "-N", "--no-bpf-event", "-e", "page-faults:u", "--call-graph=dwarf,512", "-operf.data",
+        "true")
+    stderr = memrep("export", "--to", kind, "-o", "out").stderr
+    assert "the samples' copies of the stack" in stderr and "branch stacks" not in stderr

@@ -62,8 +62,7 @@ void channel_flush(void)
 	 * it fails at once, and the program carries on. */
 	if (used)
 		VG_(write_socket)
-		(socket < 0 ? options_inherited_socket() : socket, &packet,
-		 sizeof(packet.magic) + used);
+	(socket < 0 ? options_inherited_socket() : socket, &packet, sizeof(packet.magic) + used);
 	used = 0;
 	flushed_time = latest_time;
 }

@@ -167,6 +167,7 @@ static void note_what_is_dropped(const struct trace *trace)
 		{ sideband->symbols.len, "saved symbols" },
 		{ columns & BIT(COL_ACCESS_SIZE), "access sizes" },
 		{ columns & BIT(COL_STRIDE), "strides" },
+		{ trace->total_parts, "the simulator's exact totals" },
 		{ has_model, "the simulator's settings" },
 		{ sideband->counters.len, "counter readings" },
 		{ outcome_ending(sideband), "how the run ended" },

@@ -38,6 +38,7 @@ void sim_receiver_deinit(struct sim_receiver *receiver)
 {
 	buffer_deinit(&receiver->log);
 	free(receiver->failed);
+	vec_deinit(&receiver->unsettled);
 	heap_ledger_destroy(receiver->heap);
 }
 
@@ -213,6 +214,8 @@ static bool add_record(struct sim_receiver *receiver, const struct record *recor
 	case WIRE_END:
 		receiver->command_ended |= (pid_t)record->header.pid == receiver->command;
 		return true;
+	case WIRE_BEFORE_EXEC:
+		return true;
 	case WIRE_FAILED:
 		receiver->command_failed |= (pid_t)record->header.pid == receiver->command;
 		if (!receiver->failed)
@@ -221,6 +224,18 @@ static bool add_record(struct sim_receiver *receiver, const struct record *recor
 	default:
 		return false;
 	}
+}
+
+/* `last` ends a packet, all of which is from one process. */
+static void track_process(struct sim_receiver *receiver, struct wire_header last)
+{
+	u64_vec *pids = &receiver->unsettled;
+	for (size_t i = pids->len; i--;)
+		if (pids->at[i] == last.pid)
+			pids->at[i] = pids->at[--pids->len];
+	if ((pid_t)last.pid != receiver->command && last.kind != WIRE_END &&
+	    last.kind != WIRE_BEFORE_EXEC && last.kind != WIRE_FAILED)
+		vec_push(pids, last.pid);
 }
 
 struct error *sim_receiver_take(struct sim_receiver *receiver, const void *packet, size_t size,
@@ -236,6 +251,8 @@ struct error *sim_receiver_take(struct sim_receiver *receiver, const void *packe
 		if (!read_record(&in, &record) || !add_record(receiver, &record, sink))
 			return error_new(ERR_FORMAT, "the cache simulator sent a damaged record");
 		receiver->begun |= record.header.kind != WIRE_FAILED;
+		if (!cursor_left(&in))
+			track_process(receiver, record.header);
 	}
 	return NULL;
 }

@@ -35,6 +35,7 @@ struct sim_receiver {
 	bool command_ended;  /* its process has sent everything */
 	bool command_failed; /* Valgrind gave up on its process */
 	char *failed;	     /* the first program on which Valgrind gave up, or NULL */
+	u64_vec unsettled;   /* the other processes that have more to send */
 	struct buffer log;   /* the start of what Valgrind said */
 };
 

@@ -131,6 +131,10 @@ static struct error *explain(struct sim_source *sim, int status, struct sideband
 			outcome, OUTCOME_UNSAMPLED, "%s, so its last samples may be missing",
 			WIFSIGNALED(status) ? "the command was killed outright"
 					    : "the simulator did not see the command to its end");
+	if (receiver->unsettled.len && !outcome_has(outcome, OUTCOME_OUTLIVED))
+		outcome_add_gap(outcome, OUTCOME_UNSAMPLED,
+				"a child of the command was killed outright, so its last samples "
+				"and its totals are missing");
 	return receiver->failed ? explain_failure(receiver, outcome) : NULL;
 }
 

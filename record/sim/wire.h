@@ -49,17 +49,18 @@ union wire_settings_words {
 };
 
 enum wire_kind {
-	WIRE_SAMPLE,	/* struct wire_chained_sample */
-	WIRE_UNSAMPLED, /* struct wire_unsampled */
-	WIRE_MAPPING,	/* struct wire_mapping, and the path */
-	WIRE_EXEC,	/* the name */
-	WIRE_NAME,	/* the name */
-	WIRE_FORK,	/* struct wire_fork, and the name */
-	WIRE_EXIT,	/* of a thread */
-	WIRE_END,	/* the process has sent everything */
-	WIRE_HEAP,	/* struct heap_event */
-	WIRE_TOTAL,	/* struct wire_total */
-	WIRE_FAILED,	/* Valgrind is giving up on the process; the program's name */
+	WIRE_SAMPLE,	  /* struct wire_chained_sample */
+	WIRE_UNSAMPLED,	  /* struct wire_unsampled */
+	WIRE_MAPPING,	  /* struct wire_mapping, and the path */
+	WIRE_EXEC,	  /* the name */
+	WIRE_NAME,	  /* the name */
+	WIRE_FORK,	  /* struct wire_fork, and the name */
+	WIRE_EXIT,	  /* of a thread */
+	WIRE_END,	  /* the process has sent everything */
+	WIRE_HEAP,	  /* struct heap_event */
+	WIRE_TOTAL,	  /* struct wire_total */
+	WIRE_BEFORE_EXEC, /* it has sent everything so far, and tries to execute a program */
+	WIRE_FAILED,	  /* Valgrind is giving up on the process; the program's name */
 };
 
 /* A record is this, a body, and text without a terminator. */

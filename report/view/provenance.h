@@ -7,9 +7,9 @@
 /* "hardware", "software", "simulated" or "unknown". */
 const char *provenance_name(enum provenance provenance);
 
-/* Adds the facts: files, source, machine, command, outcome, samples, losses, and what events leave out.
- * `result` is any query's over all samples; with NULL, samples are not counted. What CSV has no
- * room for goes to the notes. */
+/* Adds the facts: files, source, machine, command, outcome, samples, losses, and what events leave
+ * out. `result` is any query's over all samples; with NULL, samples are not counted. What CSV has
+ * no room for goes to the notes. */
 void provenance_describe(const struct invocation *invocation, const struct result *result,
 			 struct document *document);
 

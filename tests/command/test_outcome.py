@@ -200,6 +200,14 @@ def test_a_child_that_valgrind_cannot_load_is_its_failure():
     assert "failed in huge" in stderr and "--source software" in stderr
 
 
+@needs("valgrind")
+@pytest.mark.parametrize("name", ["KILL", "TERM"])
+def test_only_a_child_that_is_killed_outright_takes_samples_with_it(name):
+    os.mkfifo("fifo")
+    memrec(*SIM, "sh", "-c", f"cat fifo & exec 3>fifo; kill -{name} $!; wait")
+    assert ("killed outright" in str(report("info")["provenance"]["incomplete"])) == (name == "KILL")
+
+
 @needs("valgrind", "x86-64")
 def test_quiet_still_says_why_the_command_died():
     feats = build(WORKLOADS / "sim_feats.c", Path.cwd(), "-ldl")

@@ -28,6 +28,7 @@ static IRSB *translate(VgCallbackClosure *closure, IRSB *in, const VexGuestLayou
 static void before_exec(Addr argv)
 {
 	access_settle();
+	channel_put(tasks_header(WIRE_BEFORE_EXEC), NULL, 0, NULL);
 	channel_flush();
 	options_before_exec(argv);
 }

@@ -220,14 +220,12 @@ static int compare_lines(const void *left, const void *right)
 	return order ?: compare_accesses(a->at, b->at);
 }
 
-enum { TOTAL_BY_SNOOP, TOTAL_BY_LINE, TOTAL_BY_CONTENTION };
+enum { TOTAL_BY_SNOOP, TOTAL_BY_LINE };
 
 static struct error *find_totals_and_lines(struct dataset *dataset, struct sharing *sharing,
 					   struct rowmap *lines)
 {
-	struct query query = { .keys = { key_named("snoop"), &contended_line,
-					 key_named("contention") },
-			       .key_count = 3 };
+	struct query query = { .keys = { key_named("snoop"), &contended_line }, .key_count = 2 };
 	TRY(aggregate(dataset, &query, &sharing->totals));
 	for (size_t row = 0; row < result_rows(sharing->totals); row++) {
 		const uint64_t *line = result_key(sharing->totals, row, TOTAL_BY_LINE);
@@ -247,7 +245,7 @@ static void find_gaps(const struct dataset *dataset, struct sharing *sharing)
 		     sees = false;
 		for (size_t row = span.first; has_addresses && row < span.first + span.rows;
 		     row++) {
-			bool contended = *result_key(totals, row, TOTAL_BY_CONTENTION);
+			bool contended = result_key(totals, row, TOTAL_BY_LINE)[1];
 			sees |= contended || *result_key(totals, row, TOTAL_BY_SNOOP);
 			if (contended && *result_key(totals, row, TOTAL_BY_LINE) == VALUE_UNKNOWN)
 				tally_add(&nowhere, result_tally(totals, row));

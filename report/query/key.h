@@ -79,7 +79,8 @@ key_label_fn label_hex, label_name, label_time, label_size, label_yes_no, label_
 
 /* key_line.c: cache lines that threads share. */
 key_fill_fn fill_line_identity, fill_line_size, fill_contention;
-key_fill_fn fill_contended_line; /* the identity, which is unknown for other samples */
+/* The identity, which is unknown for other samples. Its second word is 0 only for those. */
+key_fill_fn fill_contended_line;
 key_label_fn label_contention;
 uint64_t size_of_line(const uint64_t *identity);
 /* The first word is the same for all of a shared file or segment, and unknown for private memory.

@@ -130,11 +130,10 @@ static void identify_lines(struct slice *slice, bool only_contended, struct key_
 	const uint64_t size = machine_line_size(machine), host = hash_text(machine->hostname);
 	for (size_t i = 0; i < slice->rows; i++) {
 		uint64_t *value = &out.at[i * out.stride];
-		uint64_t addr = only_contended && value[0] == CONTENTION_NONE
-					? 0
-					: batch_value(slice->batch, COL_ADDR, i, 0);
+		bool wanted = !only_contended || value[0] != CONTENTION_NONE;
+		uint64_t addr = wanted ? batch_value(slice->batch, COL_ADDR, i, 0) : 0;
 		value[0] = VALUE_UNKNOWN;
-		value[1] = 0;
+		value[1] = only_contended && wanted;
 		if (!addr || addr == VALUE_UNKNOWN)
 			continue;
 		const struct area *area = area_at(slice, areas, host, i);

@@ -174,12 +174,11 @@ static struct error *run(struct invocation *invocation)
 			"to see contention, record with 'memrec -d COMMAND' or 'perf c2c record'");
 	struct c2c c2c = { invocation->dataset, &document,
 			   .for_people = settings->format == FORMAT_TABLE, .sharing = &sharing };
-	vec_for_each(line, &sharing.lines)
-		c2c.measured |= line->contended.samples > line->by_kind[CONTENTION_SIMULATED];
 	size_t count = 0;
-	while (count < sharing.lines.len &&
-	       sharing_share(&sharing, &sharing.lines.at[count]) >= settings->percent_limit)
-		count++;
+	vec_for_each(line, &sharing.lines) {
+		c2c.measured |= line->contended.samples > line->by_kind[CONTENTION_SIMULATED];
+		count += sharing_share(&sharing, line) >= settings->percent_limit;
+	}
 	size_t shown = c2c.for_people ? MIN(count, LINES_SHOWN) : count;
 	struct table *table = add_lines(
 		&c2c, sharing.lines.at, shown,

@@ -183,3 +183,10 @@ def test_a_rule_tells_how_much_it_had_to_leave_out():
     assert [gap["share"] for gap in gaps] == [25, 100] and "JIT code" in gaps[1]["reason"]
     text = memrep("advise").stdout
     assert "tlb was not evaluated on 25.0% of the memory cost" in text and CLEAN["advise"] not in text
+
+
+def test_contention_without_addresses_gets_no_clean_bill():
+    with Writer(TRACE, EVENTS) as w:
+        use(w, 1, 0, 1000)
+    assert [(gap["kind"], gap["share"]) for gap in report("c2c")["not_evaluated"]] == [("contention", 100)]
+    assert CLEAN["c2c"] not in memrep("c2c").stdout

@@ -2,6 +2,7 @@
  * below. A small screen loses the other lines before it loses the provenance. */
 #include "base/human.h"
 #include "base/text.h"
+#include "fmt/outcome.h"
 #include "report/tui/screen.h"
 #include "report/view/provenance.h"
 
@@ -50,6 +51,13 @@ static void draw_provenance(const struct screen *screen)
 	for (enum loss_kind kind = 0; kind < LOSS_KIND_COUNT; kind++)
 		all_losses += dataset_losses(dataset, kind);
 	size_t warnings = screen_count_warnings(screen);
+	bool abnormal = false, incomplete = false;
+	vec_for_each(input, &dataset->inputs) {
+		abnormal |= outcome_is_abnormal(&input->trace->sideband);
+		incomplete |= outcome_why_incomplete(&input->trace->sideband) != NULL;
+	}
+	if (incomplete || abnormal)
+		buffer_puts(&text, incomplete ? "  incomplete" : "  ended abnormally");
 	if (lost)
 		buffer_printf(&text, "  %s lost", human_count(lost).text);
 	if (all_losses > lost)

@@ -227,3 +227,11 @@ def test_a_filtered_event_is_a_warning(terminal, tmp_path):
     terminal.start("-i", tmp_path / "t")
     terminal.wait("1 warning")
     terminal.press("i", "l3missonly")
+
+
+@needs("perf-events")
+def test_the_first_line_tells_of_an_abnormal_end(terminal, tmp_path):
+    memrec("--source=software", "-o", tmp_path / "failed.data", "false", status=1)
+    terminal.start("-i", "failed.data")
+    assert "ended abnormally" in terminal.wait("All, by")[0]
+    terminal.press("i", "the command exited with status 1")

@@ -20,7 +20,8 @@ struct parcel {
 };
 
 struct watch {
-	sink_watcher *watcher;
+	sink_watcher *watcher; /* one of these two is NULL */
+	sink_mapping_watcher *mapping_watcher;
 	void *context;
 };
 
@@ -31,7 +32,7 @@ struct sink {
 	u64_vec columns; /* by event */
 	uint64_t handed_over_at;
 	struct hold *hold;
-	size_t mappings_held; /* of those pending */
+	size_t mappings_held, mappings_shown; /* of those pending */
 	VEC(struct watch) watches;
 	u64_vec rows_shown; /* of those pending, by event */
 	struct courier courier;
@@ -88,7 +89,12 @@ static void hold_new_files(struct sink *sink)
 
 void sink_watch(struct sink *sink, sink_watcher *watcher, void *context)
 {
-	vec_push(&sink->watches, (struct watch){ watcher, context });
+	vec_push(&sink->watches, (struct watch){ .watcher = watcher, .context = context });
+}
+
+void sink_watch_mappings(struct sink *sink, sink_mapping_watcher *watcher, void *context)
+{
+	vec_push(&sink->watches, (struct watch){ .mapping_watcher = watcher, .context = context });
 }
 
 void sink_unwatch(struct sink *sink, const void *context)
@@ -107,9 +113,17 @@ void sink_show_samples(struct sink *sink)
 			vec_push(&sink->rows_shown, 0);
 		const struct batch *batch = &sink->pending.batches.at[i];
 		vec_for_each(watch, &sink->watches)
-			watch->watcher(watch->context, batch, sink->rows_shown.at[i]);
+			if (watch->watcher)
+				watch->watcher(watch->context, batch, sink->rows_shown.at[i]);
 		sink->rows_shown.at[i] = batch->rows;
 	}
+	const struct sideband *sideband = &sink->pending.sideband;
+	for (; sink->mappings_shown < sideband->mappings.len; sink->mappings_shown++)
+		vec_for_each(watch, &sink->watches)
+			if (watch->mapping_watcher)
+				watch->mapping_watcher(
+					watch->context,
+					&sideband->mappings.at[sink->mappings_shown]);
 }
 
 static void hand_over(struct sink *sink)
@@ -117,7 +131,7 @@ static void hand_over(struct sink *sink)
 	sink_show_samples(sink);
 	sink->rows_shown.len = 0;
 	hold_new_files(sink);
-	sink->mappings_held = 0;
+	sink->mappings_held = sink->mappings_shown = 0;
 	if (!courier_await(&sink->courier, sink->hurry)) {
 		parcel_clear(&sink->pending);
 		return;

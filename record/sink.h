@@ -29,6 +29,9 @@ struct batch *sink_batch(struct sink *sink, size_t event);
 typedef void sink_watcher(void *context, const struct batch *batch, size_t first);
 /* From now on, each sample is shown to `watcher` once: at the latest, by sink_show_samples(). */
 void sink_watch(struct sink *sink, sink_watcher *watcher, void *context);
+/* The same for each mapping. */
+typedef void sink_mapping_watcher(void *context, const struct mapping *mapping);
+void sink_watch_mappings(struct sink *sink, sink_mapping_watcher *watcher, void *context);
 void sink_unwatch(struct sink *sink, const void *context);
 void sink_show_samples(struct sink *sink);
 

@@ -199,6 +199,13 @@ static const char *label_of(struct heap_sites *sites, const site_vec *callers,
 	return reading.site.label;
 }
 
+/* What an allocator maps, it hands out in pieces to later callers too. */
+static bool is_arena(const struct heap_sites *sites, size_t origin, const site_vec *callers)
+{
+	return heap_origin(sites->heap, origin)->kind == ALLOCATION_MMAP && callers->len &&
+	       allocator_binary(binary_path(binary_set_get(sites->set, callers->at[0].binary)));
+}
+
 enum { USE_CALLERS, USE_FIRST_SIZE, USE_VARIES, USE_WORDS };
 
 /* Labels every origin, and then says whether that has revealed more wrappers. */
@@ -212,6 +219,8 @@ static bool label_origins(struct heap_sites *sites)
 	sites->labels.len = 0;
 	for (size_t origin = 0; origin < heap_origin_count(sites->heap); origin++) {
 		heap_site_callers(sites, origin, &callers);
+		if (is_arena(sites, origin, &callers))
+			callers.len = 0;
 		struct reading reading = read_stack(sites, &callers);
 		vec_push(&sites->labels, label_of(sites, &callers, reading));
 		/* The sizes that a container asks for are not its owner's doing. */

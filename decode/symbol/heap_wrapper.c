@@ -7,10 +7,11 @@
 
 /* All of these are shell patterns. */
 static const char *const runtimes[] = {
-	"libc.so*",	"libc-[0-9]*",	"libc.musl*",	"ld-*.so*",    "ld64.so*",
-	"libpthread*",	"libdl[.-]*",	"libstdc++*",	"libc++*",     "libgcc_s*",
-	"libjemalloc*", "libtcmalloc*", "libmimalloc*", "libstd-*.so", "libgfortran*",
+	"libc.so*",   "libc-[0-9]*", "libc.musl*", "ld-*.so*",	"ld64.so*",    "libpthread*",
+	"libdl[.-]*", "libstdc++*",  "libc++*",	   "libgcc_s*", "libstd-*.so", "libgfortran*",
 };
+
+static const char *const allocators[] = { "libjemalloc*", "libtcmalloc*", "libmimalloc*" };
 
 /* A compiler leaves the namespace out of the DWARF of a template for a local type. */
 static const char *const library_files[] = {
@@ -44,9 +45,14 @@ static bool matches(const char *const *patterns, size_t count, const char *text)
 }
 #define MATCHES(patterns, text) matches(patterns, ARRAY_LEN(patterns), text)
 
+bool allocator_binary(const char *path)
+{
+	return MATCHES(allocators, path_base(path));
+}
+
 bool wrapper_binary(const char *path)
 {
-	return MATCHES(runtimes, path_base(path));
+	return MATCHES(runtimes, path_base(path)) || allocator_binary(path);
 }
 
 /* Leaves out scopes, template arguments, ABI tags and a clone's suffix such as ".part.0". */

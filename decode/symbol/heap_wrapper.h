@@ -11,5 +11,7 @@ enum wrapper {
 
 /* Whether this is a C or C++ runtime or an allocator, all of whose functions are wrappers. */
 bool wrapper_binary(const char *path);
+/* Those of them that are only allocators. */
+bool allocator_binary(const char *path);
 /* `function` is demangled, and `file` is its source. Either may be "". */
 enum wrapper wrapper_function(const char *function, const char *file);

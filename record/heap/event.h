@@ -25,7 +25,13 @@ enum heap_change {
 	/* The block at `start` goes to realloc() or mremap(). They can fail, so its end is told
 	 * afterwards, when another thread may already have a new block at that address. */
 	HEAP_MOVING,
-	HEAP_OWN_MALLOC, /* the program defines malloc(), which hides the shim's */
+	HEAP_OWN_MALLOC,   /* the program defines malloc(), which hides the shim's */
+	HEAP_FREES_ESCAPE, /* the shim cannot see every free, so it will send no HEAP_ALLOC */
+	HEAP_FREE_ALL,	   /* any block from malloc() may end now */
+	/* These enclose a call that may map memory. A record of a mapping that the kernel makes at
+	 * any other time is of a call that went round the shim. */
+	HEAP_MAPPING,
+	HEAP_MAPPED,
 };
 
 /* An event takes up two nanoseconds: what it ends, ends before what it starts. */

@@ -9,15 +9,21 @@ struct process {
 	uint64_t pid;
 	uint64_t now;		 /* when the latest event ended blocks; it starts them 1 ns later */
 	struct block_set blocks; /* the `stack` of each is an index in `stacks` */
+	struct block_set mapped; /* the places of its mmap blocks, once more */
 	struct rowmap stacks;	 /* by the sender's ID */
-	bool inherits;		 /* it also has blocks of its parent, which are not among these */
+	struct rowmap moved; /* an address given to mremap() -> whether an mmap block was there */
+	unsigned mapping_calls; /* between HEAP_MAPPING and HEAP_MAPPED */
+	struct {
+		uint64_t start, end;
+	} prepared;    /* see opens_prepared() */
+	bool inherits; /* it also has blocks of its parent, which are not among these */
 	bool has_unwritten;
 };
 
 struct heap_ledger {
 	struct rowmap processes; /* pid -> struct process *, or 0 once it is forgotten */
 	uint64_t stacks_written;
-	bool met_own_malloc;
+	bool met_own_malloc, met_escaping_frees;
 };
 
 /* What the handling of an event needs. */
@@ -55,7 +61,9 @@ static struct process *add_process(struct heap_ledger *ledger, uint64_t pid)
 	struct process *process = xcalloc(1, sizeof(*process));
 	process->pid = pid;
 	block_set_init(&process->blocks);
+	block_set_init(&process->mapped);
 	rowmap_init(&process->stacks, 1, STACK_WORDS);
+	rowmap_init(&process->moved, 1, 1);
 	*rowmap_at(&ledger->processes, &pid) = (uintptr_t)process;
 	return process;
 }
@@ -66,7 +74,9 @@ void heap_ledger_forget(struct heap_ledger *ledger, uint64_t pid)
 	if (!process)
 		return;
 	block_set_deinit(&process->blocks);
+	block_set_deinit(&process->mapped);
 	rowmap_deinit(&process->stacks);
+	rowmap_deinit(&process->moved);
 	free(process);
 	*rowmap_at(&ledger->processes, &pid) = 0;
 }
@@ -86,6 +96,10 @@ void heap_ledger_explain(const struct heap_ledger *ledger, uint64_t command, str
 	if (ledger->met_own_malloc)
 		notes_add(notes, "a recorded program has a malloc of its own, whose blocks were "
 				 "not recorded: link its allocator as a shared library");
+	if (ledger->met_escaping_frees)
+		notes_add(notes, "a recorded program can free blocks in a way that the shim cannot "
+				 "follow, such as by an unknown function of its allocator, so its "
+				 "blocks from malloc were not recorded");
 }
 
 static uint64_t write_stack(const struct books *books, size_t index)
@@ -117,9 +131,10 @@ static void write_block(void *context, struct block *block)
 				      .kind = block->kind });
 }
 
-static void write_end(const struct books *books, uint64_t start, enum allocation_kind kind)
+static void write_end(const struct books *books, uint64_t time, uint64_t start,
+		      enum allocation_kind kind)
 {
-	vec_push(&books->out->allocations, (struct allocation){ .time = books->process->now,
+	vec_push(&books->out->allocations, (struct allocation){ .time = time,
 								.end_time = VALUE_UNKNOWN,
 								.pid = books->process->pid,
 								.start = start,
@@ -129,8 +144,33 @@ static void write_end(const struct books *books, uint64_t start, enum allocation
 static void end_block(const struct books *books, struct block *block)
 {
 	if (block->written)
-		write_end(books, block->start, block->kind);
+		write_end(books, books->process->now, block->start, block->kind);
+	struct block_set *mapped = &books->process->mapped;
+	if (block->kind == ALLOCATION_MMAP)
+		block_set_remove(mapped, block_set_find(mapped, block->start, 1));
 	block_set_remove(&books->process->blocks, block);
+}
+
+/* For a heap block that has ended unseen. Nobody knows when, so it keeps none of its samples. */
+static void retract_block(const struct books *books, struct block *block)
+{
+	if (block->written)
+		write_end(books, block->time + 1, block->start, block->kind);
+	block_set_remove(&books->process->blocks, block);
+}
+
+/* What a process has inherited is not listed here. A block that ends as it starts covers it up. */
+static void hide_inherited(const struct books *books, uint64_t start, uint64_t size,
+			   enum allocation_kind kind)
+{
+	const struct process *process = books->process;
+	if (process->inherits && size)
+		vec_push(&books->out->allocations, (struct allocation){ .time = process->now,
+									.end_time = process->now,
+									.pid = process->pid,
+									.start = start,
+									.size = size,
+									.kind = kind });
 }
 
 /* Takes the place, stack and kind from `like`. */
@@ -139,19 +179,23 @@ static void start_block(struct process *process, struct block like)
 	like.time = process->now + 1;
 	like.written = like.moving = false;
 	block_set_add(&process->blocks, &like);
+	if (like.kind == ALLOCATION_MMAP)
+		block_set_add(&process->mapped, &like);
 	process->has_unwritten = true;
 }
 
-/* Ends the blocks in a range. What a mapping has outside it lives on. False if there were none. */
-static bool clear_range(const struct books *books, uint64_t start, uint64_t size)
+/* Ends the blocks in a range. What a mapping has outside it lives on. If the range is `reused`,
+ * rather than mapped anew, a heap block there must have been freed. */
+static void clear_range(const struct books *books, uint64_t start, uint64_t size, bool reused)
 {
-	bool any = false;
 	for (struct block *block;
 	     size && (block = block_set_find(&books->process->blocks, start, size));) {
 		struct block before = *block, after = *block;
 		uint64_t end = block->start + block->size;
-		end_block(books, block);
-		any = true;
+		if (reused && block->kind == ALLOCATION_HEAP && !block->moving)
+			retract_block(books, block);
+		else
+			end_block(books, block);
 		if (before.kind != ALLOCATION_MMAP)
 			continue;
 		before.size = start - before.start;
@@ -162,7 +206,6 @@ static bool clear_range(const struct books *books, uint64_t start, uint64_t size
 		if (after.start < end)
 			start_block(books->process, after);
 	}
-	return any;
 }
 
 static void add_block(const struct books *books, const struct heap_event *event,
@@ -172,7 +215,7 @@ static void add_block(const struct books *books, const struct heap_event *event,
 			       .size = MAX(event->size, 1), /* malloc(0) too is freed one day */
 			       .stack = rowmap_intern(&books->process->stacks, &event->stack),
 			       .kind = kind };
-	clear_range(books, block.start, block.size);
+	clear_range(books, block.start, block.size, kind == ALLOCATION_HEAP);
 	start_block(books->process, block);
 }
 
@@ -180,27 +223,56 @@ static void release(const struct books *books, uint64_t start, bool only_if_movi
 {
 	struct block *block = block_set_find(&books->process->blocks, start, 1);
 	if (!block && books->process->inherits)
-		write_end(books, start, ALLOCATION_HEAP);
+		write_end(books, books->process->now, start, ALLOCATION_HEAP);
 	else if (block && block->start == start && (block->moving || !only_if_moving))
 		end_block(books, block);
+	else if (block && block->kind == ALLOCATION_HEAP && !only_if_moving)
+		retract_block(books, block);
 }
 
 static void unmap(const struct books *books, uint64_t start, uint64_t size)
 {
-	if (!clear_range(books, start, size) && books->process->inherits)
-		write_end(books, start, ALLOCATION_MMAP);
+	clear_range(books, start, size, false);
+	hide_inherited(books, start, size, ALLOCATION_HEAP);
+	hide_inherited(books, start, size, ALLOCATION_MMAP);
+}
+
+/* The simulator tells that the old range is gone before the shim tells where it went. */
+static void note_moving(struct process *process, uint64_t start)
+{
+	struct block *block = block_set_find(&process->blocks, start, 1);
+	bool anonymous = block && block->kind == ALLOCATION_MMAP;
+	if (block)
+		block->moving = true;
+	if (anonymous || rowmap_get(&process->moved, &start))
+		*rowmap_at(&process->moved, &start) = anonymous;
 }
 
 static void remap(const struct books *books, const struct heap_event *event)
 {
 	const struct block *old = block_set_find(&books->process->blocks, event->old, 1);
-	bool anonymous = old && old->kind == ALLOCATION_MMAP;
+	const uint64_t *anonymous = rowmap_get(&books->process->moved, &event->old);
 	if (!old || old->moving)
 		unmap(books, event->old, event->old_size);
-	if (anonymous)
+	unmap(books, event->start, event->size);
+	if (anonymous && *anonymous)
 		add_block(books, event, ALLOCATION_MMAP);
-	else
-		clear_range(books, event->start, event->size);
+}
+
+static void list_heap_block(void *starts, struct block *block)
+{
+	if (block->kind == ALLOCATION_HEAP)
+		vec_push((u64_vec *)starts, block->start);
+}
+
+static void free_all(const struct books *books)
+{
+	struct block_set *blocks = &books->process->blocks;
+	SCOPED(u64_vec_deinit) u64_vec starts = { 0 };
+	block_set_visit(blocks, list_heap_block, &starts);
+	vec_for_each(start, &starts)
+		end_block(books, block_set_find(blocks, *start, 1));
+	hide_inherited(books, 0, INT64_MAX, ALLOCATION_HEAP);
 }
 
 void heap_ledger_expect(const struct heap_ledger *ledger, const struct heap_event *events,
@@ -261,15 +333,59 @@ void heap_ledger_apply(struct heap_ledger *ledger, const struct heap_event *even
 	case HEAP_REMAP:
 		remap(&books, event);
 		break;
-	case HEAP_MOVING: {
-		struct block *block = block_set_find(&process->blocks, event->start, 1);
-		if (block)
-			block->moving = true;
+	case HEAP_MOVING:
+		note_moving(process, event->start);
 		break;
-	}
+	case HEAP_FREES_ESCAPE:
+		ledger->met_escaping_frees = true;
+		break;
+	case HEAP_FREE_ALL:
+		free_all(&books);
+		break;
+	case HEAP_MAPPING:
+		process->mapping_calls++;
+		break;
+	case HEAP_MAPPED:
+		process->mapping_calls -= process->mapping_calls > 0;
+		break;
 	default:
 		break;
 	}
+}
+
+/* The loader and the thread library map a range, and then open a part of it or what follows it. */
+static bool opens_prepared(struct process *process, const struct heap_mapping *mapping)
+{
+	uint64_t end = mapping->start + mapping->size;
+	bool plain = mapping->anonymous && mapping->writable;
+	bool opens =
+		plain && mapping->start <= process->prepared.end && end > process->prepared.start;
+	process->prepared.start = mapping->start;
+	process->prepared.end = plain || process->mapping_calls ? 0 : end;
+	return opens;
+}
+
+void heap_ledger_map(struct heap_ledger *ledger, const struct heap_mapping *mapping,
+		     struct sideband *out)
+{
+	struct process *process = find_process(ledger, mapping->pid);
+	if (!process || !mapping->size || opens_prepared(process, mapping) ||
+	    process->mapping_calls)
+		return;
+	struct books books = { ledger, process, out };
+	uint64_t end = mapping->start + mapping->size;
+	process->now = MAX(mapping->time, process->now + HEAP_EVENT_NS);
+	if (!mapping->anonymous) {
+		unmap(&books, mapping->start, mapping->size);
+		return;
+	}
+	/* An allocator's memory is recorded again whenever it grows, so heap blocks stay. */
+	for (const struct block *block;
+	     (block = block_set_find(&process->mapped, mapping->start, mapping->size));) {
+		uint64_t from = MAX(block->start, mapping->start);
+		clear_range(&books, from, MIN(block->start + block->size, end) - from, false);
+	}
+	hide_inherited(&books, mapping->start, mapping->size, ALLOCATION_MMAP);
 }
 
 void heap_ledger_touch(struct heap_ledger *ledger, uint64_t pid, uint64_t addr,

@@ -19,11 +19,23 @@ void heap_ledger_apply(struct heap_ledger *ledger, const struct heap_event *even
 		       struct sideband *out);
 void heap_ledger_touch(struct heap_ledger *ledger, uint64_t pid, uint64_t addr,
 		       struct sideband *out);
+
+/* The kernel's record of a mapping. */
+struct heap_mapping {
+	uint64_t time, pid, start, size;
+	bool anonymous, writable;
+};
+
+/* Ends the blocks that a call round the shim may have replaced. The kernel records a new mapping
+ * together with the neighbours that it has joined, so their blocks end too. */
+void heap_ledger_map(struct heap_ledger *ledger, const struct heap_mapping *mapping,
+		     struct sideband *out);
+
 /* For a process that has ended, or begun another program. */
 void heap_ledger_forget(struct heap_ledger *ledger, uint64_t pid);
 /* Appends the processes that have not been forgotten. */
 void heap_ledger_list(const struct heap_ledger *ledger, u64_vec *pids);
-/* Adds a note if the process `command` never loaded the shim, or any had its own malloc(). */
+/* Adds a note if the process `command` never loaded the shim, or malloc() escaped it in any. */
 void heap_ledger_explain(const struct heap_ledger *ledger, uint64_t command, struct notes *notes);
 /* Says which events come next, so that their cache misses overlap. It changes nothing. */
 void heap_ledger_expect(const struct heap_ledger *ledger, const struct heap_event *events,

@@ -24,8 +24,11 @@ enum {
 	SLOTS_FREED_AT_ONCE = 1024,
 };
 
+/* A sample, or else the kernel's record of a mapping. */
 struct touch {
 	uint64_t time, pid, addr;
+	uint64_t size; /* of the mapping; 0 for a sample */
+	bool anonymous, writable;
 };
 
 struct heap_source {
@@ -37,7 +40,7 @@ struct heap_source {
 	struct heap_ring *ring;
 	struct heap_ledger *ledger;
 	pid_t command;
-	VEC(struct touch) touches; /* samples that the ledger has yet to see */
+	VEC(struct touch) touches; /* those that the ledger has yet to see */
 	size_t touches_applied;
 	/* The slots before `overdue` had all been taken at `overdue_since`. */
 	uint64_t overdue, overdue_since;
@@ -51,7 +54,18 @@ static void collect_touches(void *context, const struct batch *batch, size_t fir
 	for (size_t row = first; batch->col[COL_ADDR] && row < batch->rows; row++)
 		vec_push(&heap->touches, (struct touch){ batch_value(batch, COL_TIME, row, 0),
 							 batch_value(batch, COL_PID, row, 0),
-							 batch->col[COL_ADDR][row] });
+							 .addr = batch->col[COL_ADDR][row] });
+}
+
+static void collect_mapping(void *context, const struct mapping *mapping)
+{
+	struct heap_source *heap = context;
+	const char *path = mapping->path ?: "";
+	if (mapping->size)
+		vec_push(&heap->touches,
+			 (struct touch){ mapping->time, mapping->pid, mapping->start, mapping->size,
+					 .anonymous = *path != '/' || str_starts(path, "//anon"),
+					 .writable = mapping->flags & MAPPING_WRITE });
 }
 
 static int compare_touches(const void *a, const void *b)
@@ -65,7 +79,14 @@ static void apply_touches(struct heap_source *heap, uint64_t until, struct sideb
 		const struct touch *touch = &heap->touches.at[heap->touches_applied];
 		if (touch->time > until)
 			break;
-		heap_ledger_touch(heap->ledger, touch->pid, touch->addr, out);
+		if (touch->size)
+			heap_ledger_map(heap->ledger,
+					&(struct heap_mapping){ touch->time, touch->pid,
+								touch->addr, touch->size,
+								touch->anonymous, touch->writable },
+					out);
+		else
+			heap_ledger_touch(heap->ledger, touch->pid, touch->addr, out);
 	}
 }
 
@@ -175,6 +196,7 @@ static struct error *start(struct source *source, pid_t child, struct sink *sink
 	struct heap_source *heap = (struct heap_source *)source;
 	heap->command = child;
 	sink_watch(sink, collect_touches, heap);
+	sink_watch_mappings(sink, collect_mapping, heap);
 	TRY(heap->inner->start(heap->inner, child, sink));
 
 	TRY(timer_open(&heap->timer));

@@ -139,7 +139,8 @@ PROBES = {
         "-I", "--user-regs", "--phys-data", "--data-page-size", "--code-page-size")),
     "perf-json": ("perf stat -j", lambda: succeeds("perf", "stat", "-j", "-e", "page-faults:u", "true")),
     "objcopy-zstd": ("an objcopy that compresses with zstd", compresses_with_zstd),
-    "jemalloc": ("libjemalloc", lambda: ctypes.util.find_library("jemalloc")),
+    **{name: (f"lib{name}", functools.partial(ctypes.util.find_library, name))
+       for name in ("jemalloc", "mimalloc", "tcmalloc_minimal")},
     "selenium": ("Python's selenium", lambda: importlib.util.find_spec("selenium")),
     "bash-completion": ("bash's completion library", BASH_COMPLETION.exists),
     **{name: ("a library that WITHOUT does not name", functools.partial(has_header, name)) for name in HEADERS},

@@ -48,50 +48,43 @@ bool is_in_allocator(const void *code)
 }
 
 /* The block that a call of the allocator gives. */
-#define PASS_ON(call)                                   \
-	({                                              \
-		shim_depth++;                           \
-		void *block_ = ready() ? (call) : NULL; \
-		shim_depth--;                           \
-		block_;                                 \
-	})
+#define PASS_ON(size, call) ALLOCATING(size, ready() ? (call) : NULL)
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved
 EXPORT void *malloc(size_t size)
 {
-	return send_alloc(PASS_ON(next.malloc(size)), size);
+	return send_alloc(PASS_ON(size, next.malloc(size)), size);
 }
 
 EXPORT void *valloc(size_t size)
 {
-	return send_alloc(PASS_ON(next.valloc(size)), size);
+	return send_alloc(PASS_ON(size, next.valloc(size)), size);
 }
 
 EXPORT void *pvalloc(size_t size)
 {
-	return send_alloc(PASS_ON(next.pvalloc(size)), size);
+	return send_alloc(PASS_ON(size, next.pvalloc(size)), size);
 }
 
 EXPORT void *calloc(size_t count, size_t size)
 {
-	return send_alloc(PASS_ON(next.calloc(count, size)), count * size);
+	return send_alloc(PASS_ON(count * size, next.calloc(count, size)), count * size);
 }
 
 EXPORT void *memalign(size_t alignment, size_t size)
 {
-	return send_alloc(PASS_ON(next.memalign(alignment, size)), size);
+	return send_alloc(PASS_ON(size, next.memalign(alignment, size)), size);
 }
 
 EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
-	return send_alloc(PASS_ON(next.aligned_alloc(alignment, size)), size);
+	return send_alloc(PASS_ON(size, next.aligned_alloc(alignment, size)), size);
 }
 
 EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
 {
-	shim_depth++;
-	int errnum = ready() ? next.posix_memalign(block, alignment, size) : ENOMEM;
-	shim_depth--;
+	int errnum =
+		ALLOCATING(size, ready() ? next.posix_memalign(block, alignment, size) : ENOMEM);
 	if (!errnum)
 		send_alloc(*block, size);
 	return errnum;
@@ -100,14 +93,7 @@ EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
 EXPORT void *realloc(void *old, size_t size)
 {
 	send_about(HEAP_MOVING, old);
-	void *block = PASS_ON(next.realloc(old, size));
-	/* With a size of 0, NULL is no failure: the old block has been freed. */
-	if (block || !size)
-		send_event(&(struct heap_event){ .change = HEAP_ALLOC,
-						 .start = (uintptr_t)block,
-						 .size = size,
-						 .old = (uintptr_t)old });
-	return block;
+	return send_realloc(old, PASS_ON(size, next.realloc(old, size)), size);
 }
 
 EXPORT void free(void *block)

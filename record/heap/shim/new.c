@@ -46,7 +46,7 @@ static void find(struct form *form)
 static new_function *find_in_local_library(const struct form *form)
 {
 	static const char *const libraries[] = { "libstdc++.so.6", "libc++.so.1" };
-	for (size_t i = 0; i < sizeof(libraries) / sizeof(*libraries); i++) {
+	for (size_t i = 0; i < COUNT(libraries); i++) {
 		void *library = dlopen(libraries[i], RTLD_LAZY | RTLD_NOLOAD);
 		if (library)
 			return dlsym(library, form->name);

@@ -21,6 +21,7 @@ enum { WAIT_NS = 100 * 1000 };
 _Thread_local unsigned shim_depth;
 
 static _Atomic enum route route;
+static bool frees_escape; /* so malloc()'s blocks are not recorded */
 static struct heap_ring *ring;
 /* In a page that the kernel clears in a child, so that even a bare clone() is noticed. */
 static _Atomic uint32_t *own_pid;
@@ -142,24 +143,8 @@ static enum route find_route(void)
 	return introduce(HEAP_START) ? ROUTE_RING : ROUTE_NONE;
 }
 
-/* Other libraries' constructors may allocate before ours runs, but there is one thread until the
- * first allocation: pthread_create() makes one. */
-static void connect_once(void)
+static void deliver(struct heap_event *event)
 {
-	if (route != ROUTE_UNKNOWN || !environ)
-		return;
-	int errnum = errno;
-	shim_depth++;
-	route = find_route();
-	shim_depth--;
-	errno = errnum;
-}
-
-void send_event(struct heap_event *event)
-{
-	if (shim_depth)
-		return;
-	connect_once();
 	if (route == ROUTE_SIMULATOR) {
 		ask_simulator(event);
 	} else if (route == ROUTE_RING) {
@@ -171,12 +156,57 @@ void send_event(struct heap_event *event)
 	}
 }
 
+/* Other libraries' constructors may allocate before ours runs, but there is one thread until the
+ * first allocation: pthread_create() makes one. */
+static void connect_once(void)
+{
+	if (route != ROUTE_UNKNOWN || !environ)
+		return;
+	int errnum = errno;
+	shim_depth++;
+	/* So that the allocator is known by its own address, not by a stand-in's. */
+	is_in_allocator(NULL);
+	route = find_route();
+	frees_escape = route != ROUTE_NONE && !redirect_allocators();
+	if (frees_escape)
+		deliver(&(struct heap_event){ .change = HEAP_FREES_ESCAPE });
+	shim_depth--;
+	errno = errnum;
+}
+
+void send_event(struct heap_event *event)
+{
+	if (shim_depth)
+		return;
+	connect_once();
+	if (event->change != HEAP_ALLOC || !frees_escape)
+		deliver(event);
+}
+
 void *send_alloc(void *block, size_t size)
 {
 	if (block)
 		send_event(&(struct heap_event){
 			.change = HEAP_ALLOC, .start = (uintptr_t)block, .size = size });
 	return block;
+}
+
+void *send_realloc(void *old, void *block, size_t size)
+{
+	/* With a size of 0, NULL is no failure: the old block has been freed. */
+	if (block || !size)
+		send_event(&(struct heap_event){ .change = HEAP_ALLOC,
+						 .start = (uintptr_t)block,
+						 .size = size,
+						 .old = (uintptr_t)old });
+	return block;
+}
+
+/* The simulator has no need of them: it sees what each system call does. */
+void send_mapping_change(enum heap_change change)
+{
+	if (route == ROUTE_RING)
+		deliver(&(struct heap_event){ .change = change });
 }
 
 void send_about(enum heap_change change, const void *block)
@@ -191,12 +221,22 @@ static void announce_fork(void)
 	send_event(&(struct heap_event){ .change = HEAP_FORKING });
 }
 
+/* At once, since the child may replace what it has inherited before it makes any call to the shim.
+ */
+static void greet_from_child(void)
+{
+	int errnum = errno;
+	if (route == ROUTE_RING && !*own_pid && !introduce(HEAP_FORKED))
+		route = ROUTE_NONE;
+	errno = errnum;
+}
+
 __attribute__((constructor)) static void start(void)
 {
 	connect_once();
 	if (is_overridden("malloc"))
 		send_event(&(struct heap_event){ .change = HEAP_OWN_MALLOC });
-	pthread_atfork(announce_fork, announce_fork, NULL);
+	pthread_atfork(announce_fork, announce_fork, greet_from_child);
 }
 
 /* Other code may come to lie at the library's addresses. */

@@ -87,7 +87,6 @@ void access_start(void)
 	sites_start(&model);
 	thread_of = VG_(calloc)("memrec.numbers", VG_N_THREADS, sizeof(*thread_of));
 	VG_(track_start_client_code)(resume);
-	VG_(track_die_mem_brk)(access_unmapped);
 	start_samplers();
 	VG_(atfork)(NULL, in_parent, in_child);
 }

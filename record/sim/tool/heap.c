@@ -56,6 +56,12 @@ void heap_code_changed(void)
 	stack_salt++;
 }
 
+void heap_replaced(Addr start, SizeT size)
+{
+	if (shim_started)
+		put((struct heap_event){ .change = HEAP_UNMAP, .start = start, .size = size });
+}
+
 void heap_forked(void)
 {
 	heap_code_changed();

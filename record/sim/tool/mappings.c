@@ -138,12 +138,14 @@ static void heap_grew(Addr start, SizeT size, ThreadId id UNUSED)
 static void mapped(Addr start, SizeT size, Bool read UNUSED, Bool write UNUSED, Bool exec UNUSED,
 		   ULong debug_info UNUSED)
 {
+	heap_replaced(start, size);
 	set_use(start, size, next_use);
 	report_range(start, size);
 }
 
 static void moved(Addr from UNUSED, Addr to, SizeT size)
 {
+	heap_replaced(to, size);
 	set_use(to, size, next_use);
 	report_range(to, size);
 }
@@ -154,10 +156,16 @@ static void reprotected(Addr start, SizeT size, Bool read UNUSED, Bool write UNU
 	report_range(start, size);
 }
 
+static void given_back(Addr start, SizeT size)
+{
+	heap_replaced(start, size);
+	access_unmapped(start, size);
+}
+
 static void unmapped(Addr start, SizeT size)
 {
 	set_use(start, size, USE_PRIVATE);
-	access_unmapped(start, size);
+	given_back(start, size);
 }
 
 void mappings_before_syscall(UInt number, const UWord *args)
@@ -184,6 +192,7 @@ void mappings_register(void)
 	VG_(track_change_mem_mprotect)(reprotected);
 	VG_(track_die_mem_munmap)(unmapped);
 	VG_(track_new_mem_brk)(heap_grew);
+	VG_(track_die_mem_brk)(given_back);
 }
 
 void mappings_start(void)

@@ -103,6 +103,8 @@ Bool heap_is_shim(Addr code);
 /* From now on, the same return addresses may be another stack. */
 void heap_code_changed(void);
 /* In the child. */
+/* What was at these addresses is gone, whether or not the shim saw the call. */
+void heap_replaced(Addr start, SizeT size);
 void heap_forked(void);
 
 /* mappings.c */

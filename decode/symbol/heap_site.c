@@ -5,7 +5,7 @@
 #include "base/rowmap.h"
 #include "decode/symbol/demangle.h"
 #include "decode/symbol/heap_wrapper.h"
-#include "decode/symbol/source.h"
+#include "decode/symbol/namesakes.h"
 
 /* What makes a function a wrapper whatever its name: it is short, and passes on different sizes for
  * several others. */
@@ -14,7 +14,9 @@ enum { MOST_WRAPPER_BYTES = 256, LEAST_WRAPPER_CALLERS = 3, MOST_NESTED_WRAPPERS
 /* One function's part in a stack. A return address has one for each inlined call too. */
 struct call {
 	const char *label;
-	uint64_t function; /* an ID for its binary and name */
+	const char *name, *file; /* the latter is "" without a line */
+	uint64_t line, entry;	 /* the address of its symbol */
+	uint64_t function;	 /* an ID for its binary and name */
 	enum wrapper wrapper;
 	uint32_t binary;
 	bool small, named;
@@ -83,7 +85,9 @@ static void find_lines(struct heap_sites *sites, struct binary *binary, uint64_t
 		return;
 	vec_for_each(line, lines) {
 		line->function = line->function ?: "";
-		line->file = line->file ?: "";
+		SCOPED(free_ptr)
+		char *path = line->file ? source_path(line->folder, line->file) : NULL;
+		line->file = strset_keep(&sites->texts, path ?: "");
 		vec_push(&sites->found,
 			 (struct saved_call){ key.path, key.build_id, vaddr, line - lines->at,
 					      line->function, line->file, line->line });
@@ -110,7 +114,13 @@ static void add_call(struct heap_sites *sites, struct site site, const struct so
 	SCOPED(free_ptr)
 	char *name = xasprintf("%" PRIu32 " %s %s", site.binary, line->file, buffer_str(&text));
 	call.function = strset_id(&sites->functions, name, strlen(name));
-	if (*line->file && line->line)
+	call.name = strset_keep(&sites->texts, buffer_str(&text));
+	call.file = line->line ? line->file : "";
+	call.line = line->line;
+	if (site.symbol != SITE_NONE)
+		call.entry =
+			binary_symbol(binary_set_get(sites->set, site.binary), site.symbol)->vaddr;
+	if (*call.file)
 		buffer_printf(&text, " (%s:%" PRIu64 ")", path_base(line->file), line->line);
 	call.label = strset_keep(&sites->texts, buffer_str(&text));
 	vec_push(&sites->calls, call);
@@ -248,6 +258,52 @@ static bool label_origins(struct heap_sites *sites)
 	return sites->wrappers.len > known;
 }
 
+static int compare_labels(const void *left, const void *right)
+{
+	return strcmp((*(struct call *const *)left)->label, (*(struct call *const *)right)->label);
+}
+
+/* `alike` are all the calls with this one's label. Returns whether it needed a longer one. */
+static bool tell_apart(struct heap_sites *sites, struct call *call, struct call *const *alike,
+		       size_t count)
+{
+	const char *end = path_base(call->file);
+	bool other_function = false;
+	for (size_t i = 0; i < count; i++) {
+		end = MIN(end, path_end_unlike(call->file, alike[i]->file));
+		other_function |=
+			alike[i]->binary != call->binary || alike[i]->entry != call->entry;
+	}
+	if (*call->file ? end == path_base(call->file) : !call->named || !other_function)
+		return false;
+	const char *binary = path_base(binary_path(binary_set_get(sites->set, call->binary)));
+	SCOPED(free_ptr)
+	char *label = *call->file
+			      ? xasprintf("%s (%s:%" PRIu64 ")", call->name, end, call->line)
+			      : xasprintf("%s (%s+0x%" PRIx64 ")", call->name, binary, call->entry);
+	call->label = strset_keep(&sites->texts, label);
+	return true;
+}
+
+/* Static functions may have one name, and their files too. Returns whether any label changed. */
+static bool tell_calls_apart(struct heap_sites *sites)
+{
+	VEC(struct call *) calls = { 0 };
+	vec_for_each(call, &sites->calls)
+		vec_push(&calls, call);
+	vec_sort(&calls, compare_labels);
+	bool changed = false;
+	for (size_t first = 0, end = 0; first < calls.len; first = end) {
+		bool one_file = *calls.at[first]->file;
+		for (; end < calls.len && calls.at[end]->label == calls.at[first]->label; end++)
+			one_file &= str_eq(calls.at[end]->file, calls.at[first]->file);
+		for (size_t i = first; !one_file && i < end; i++)
+			changed |= tell_apart(sites, calls.at[i], calls.at + first, end - first);
+	}
+	vec_deinit(&calls);
+	return changed;
+}
+
 struct heap_sites *heap_sites_create(const struct heap *heap, const struct sideband *sideband,
 				     const struct timeline *timeline, struct binary_set *set)
 {
@@ -264,6 +320,8 @@ struct heap_sites *heap_sites_create(const struct heap *heap, const struct sideb
 
 	for (int round = 0; label_origins(sites) && round < MOST_NESTED_WRAPPERS;)
 		round++;
+	if (tell_calls_apart(sites))
+		label_origins(sites);
 	return sites;
 }
 

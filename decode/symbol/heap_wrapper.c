@@ -7,8 +7,9 @@
 
 /* All of these are shell patterns. */
 static const char *const runtimes[] = {
-	"libc.so*",   "libc-[0-9]*", "libc.musl*", "ld-*.so*",	"ld64.so*",    "libpthread*",
-	"libdl[.-]*", "libstdc++*",  "libc++*",	   "libgcc_s*", "libstd-*.so", "libgfortran*",
+	"libc.so*",    "libc-[0-9]*",  "libc.musl*",  "ld-*.so*",	   "ld64.so*",
+	"libpthread*", "libdl[.-]*",   "libstdc++*",  "libc++*",	   "libgcc_s*",
+	"libstd-*.so", "libgfortran*", "vgpreload_*", "libmemrec-heap.so",
 };
 
 static const char *const allocators[] = { "libjemalloc*", "libtcmalloc*", "libmimalloc*" };

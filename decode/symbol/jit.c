@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/rowmap.h"
 #include "decode/symbol/layer.h"
 #include "decode/symbol/origin.h"
 
@@ -64,16 +65,68 @@ static void add_line(char *line, struct layer *entries)
 		vec_push(&entries->ranges, (struct layer_range){ 0, start, start + size, line });
 }
 
-/* Code is freed and its place used again, so each address goes to the last entry that has it. */
+/* Drops repeated entries, and gives each of the others its number as its time. */
+static void number_entries(struct layer *entries, struct strset *names)
+{
+	SCOPED(rowmap_deinit) struct rowmap seen;
+	rowmap_init(&seen, 3, 0);
+	size_t kept = 0;
+	vec_for_each(entry, &entries->ranges) {
+		const char *name = strset_keep(names, entry->value);
+		if (rowmap_intern(&seen,
+				  (uint64_t[]){ entry->start, entry->end, (uintptr_t)name }) < kept)
+			continue;
+		entries->ranges.at[kept] =
+			(struct layer_range){ kept + 1, entry->start, entry->end, name };
+		kept++;
+	}
+	entries->ranges.len = kept;
+}
+
+/* Code is freed and its place used again, and a map does not say when. So an address that entries
+ * of several names have is called by them all, the latest first: "{new|old}". NULL if none has it.
+ */
+static const char *name_at(const struct layer *entries, uint64_t addr, struct strset *names)
+{
+	enum { MOST_NAMES = 3, MOST_ENTRIES = 256 };
+	const char *found[MOST_NAMES], *name;
+	size_t count = 0, steps = 0;
+	for (uint64_t time = entries->ranges.len;; steps++) {
+		struct extent valid = EXTENT_ALL;
+		name = layer_find(entries, time, addr, &valid);
+		size_t at = 0;
+		while (at < count && found[at] != name)
+			at++;
+		if (!name || at == MOST_NAMES || steps == MOST_ENTRIES)
+			break;
+		found[at] = name;
+		count += at == count;
+		time = valid.time.first - 1;
+	}
+	if (!name && count < 2)
+		return count ? found[0] : NULL;
+	SCOPED(buffer_deinit) struct buffer text = { 0 };
+	for (size_t i = 0; i < count; i++)
+		buffer_printf(&text, "%c%s", i ? '|' : '{', found[i]);
+	buffer_puts(&text, name ? "|...}" : "}");
+	return strset_keep(names, buffer_str(&text));
+}
+
 static void add_visible(struct layer *entries, struct symtab *table)
 {
+	SCOPED(strset_deinit) struct strset names = { 0 };
+	number_entries(entries, &names);
 	layer_index(entries);
 	struct symbol run = { .kind = SYMBOL_FUNCTION, .rank = RANK_GLOBAL, .verbatim = true };
+	uint64_t last_entry = 0;
 	vec_for_each(edge, &entries->edges) {
+		const char *name = name_at(entries, *edge, &names);
 		struct extent valid = EXTENT_ALL;
-		const char *name = layer_find(entries, 0, *edge, &valid);
-		if (name == run.name)
+		layer_find(entries, entries->ranges.len, *edge, &valid);
+		/* Neighbours of one name are two functions. */
+		if (name == run.name && valid.time.first == last_entry)
 			continue;
+		last_entry = valid.time.first;
 		run.size = *edge - run.vaddr;
 		if (run.name)
 			symtab_add(table, run);

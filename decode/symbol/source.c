@@ -81,3 +81,53 @@ bool source_find(struct binary *binary, uint64_t vaddr, source_frames *frames)
 	debug_info_unlock(info);
 	return frames->len > 0;
 }
+
+char *source_path(const char *folder, const char *file)
+{
+	SCOPED(free_ptr)
+	char *whole = *file != '/' && folder && *folder == '/' ? xasprintf("%s/%s", folder, file)
+							       : xstrdup(file);
+	char *path = xcalloc(strlen(whole) + 1, 1), *end = path;
+	bool absolute = *whole == '/';
+	for (char *rest = whole, *part; (part = strsep(&rest, "/"));) {
+		if (str_eq(part, ".."))
+			*(end = strrchr(path, '/') ?: path) = '\0';
+		else if (*part && !str_eq(part, "."))
+			end = stpcpy(stpcpy(end, end > path || absolute ? "/" : ""), part);
+	}
+	return path;
+}
+
+void source_list_files(struct binary *binary, struct strset *paths)
+{
+	struct debug_info *info = binary_debug_info(binary);
+	if (!info)
+		return;
+	Dwarf *dwarf = debug_info_lock(info);
+	Dwarf_Die die;
+	for (Dwarf_CU *unit = NULL;
+	     dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;) {
+		Dwarf_Files *files;
+		size_t count;
+		if (!die.addr || dwarf_getsrcfiles(&die, &files, &count) != 0)
+			continue;
+		const char *folder = text_of(&die, DW_AT_comp_dir);
+		for (size_t i = 0; i < count; i++) {
+			SCOPED(free_ptr)
+			char *path = source_path(folder, dwarf_filesrc(files, i, NULL, NULL) ?: "");
+			strset_keep(paths, path);
+		}
+	}
+	debug_info_unlock(info);
+}
+
+struct source_frame source_declaration(Dwarf_Die *die)
+{
+	Dwarf_Die unit;
+	int line;
+	if (dwarf_decl_line(die, &line) != 0 || !dwarf_diecu(die, &unit, NULL, NULL))
+		return (struct source_frame){ 0 };
+	return (struct source_frame){ .file = dwarf_decl_file(die),
+				      .folder = text_of(&unit, DW_AT_comp_dir),
+				      .line = MAX(line, 0) };
+}

@@ -1,6 +1,8 @@
 /* Where in the source an instruction came from, by its binary's DWARF. Any thread may ask. */
 #pragma once
 
+#include <elfutils/libdw.h>
+
 #include "decode/symbol/binary.h"
 
 /* The strings last as long as the binary, and are NULL if not known. */
@@ -17,3 +19,10 @@ void source_frames_deinit(source_frames *frames);
 /* Replaces `frames` with those of a site's `vaddr`, innermost first: the instruction's own line,
  * then the line of each inlined call that led to it. False if there are none. */
 bool source_find(struct binary *binary, uint64_t vaddr, source_frames *frames);
+
+/* A frame's file as one path without "." and "..", for the caller to free. `folder` may be NULL. */
+char *source_path(const char *folder, const char *file);
+/* Adds source_path() of every file that the binary's DWARF mentions. */
+void source_list_files(struct binary *binary, struct strset *paths);
+/* Where a variable or function is declared. Needs the lock of the binary's debug_info. */
+struct source_frame source_declaration(Dwarf_Die *die);

@@ -67,6 +67,10 @@ void location_read(Dwarf_Die *variable, piece_vec *pieces)
 	Dwarf_Attribute attribute;
 	if (!dwarf_attr(variable, DW_AT_location, &attribute))
 		return;
+	/* Go keeps DWARF 3's form in DWARF 4, which libdw refuses. A short one has the same bytes.
+	 */
+	if (attribute.form == DW_FORM_block1 && *attribute.valp <= INT8_MAX)
+		attribute.form = DW_FORM_exprloc;
 	Dwarf_Addr base, start, end;
 	Dwarf_Op *ops;
 	size_t len;

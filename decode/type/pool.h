@@ -5,6 +5,7 @@
 #pragma once
 
 #include "decode/symbol/debug_info.h"
+#include "decode/symbol/source.h"
 #include "decode/type/type.h"
 
 struct type_pool;
@@ -21,3 +22,5 @@ const struct type *type_pool_named(struct type_pool *pool, const char *name);
 /* The address's place in a global or static variable. `left`, if not NULL, gets the number of that
  * variable's bytes from there on. */
 struct place type_pool_static(struct type_pool *pool, uint64_t vaddr, uint64_t *left);
+/* See type_set_declaration(). */
+struct source_frame type_pool_declaration(struct type_pool *pool, uint64_t vaddr);

@@ -83,6 +83,12 @@ struct place type_set_static(struct type_set *set, uint32_t binary, uint64_t vad
 	return shelf ? type_pool_static(shelf->pool, vaddr, left) : (struct place){ 0 };
 }
 
+struct source_frame type_set_declaration(struct type_set *set, uint32_t binary, uint64_t vaddr)
+{
+	SCOPED(unlock_shelf) struct shelf *shelf = lock_shelf(set, binary);
+	return shelf ? type_pool_declaration(shelf->pool, vaddr) : (struct source_frame){ 0 };
+}
+
 const struct type *type_set_named(struct type_set *set, uint32_t binary, const char *name)
 {
 	SCOPED(unlock_shelf) struct shelf *shelf = lock_shelf(set, binary);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "decode/symbol/site.h"
+#include "decode/symbol/source.h"
 #include "decode/type/type.h"
 
 struct type_set;
@@ -15,6 +16,9 @@ void type_set_destroy(struct type_set *set);
 
 /* The address's place in a global or static variable, and how many of its bytes start there. */
 struct place type_set_static(struct type_set *set, uint32_t binary, uint64_t vaddr, uint64_t *left);
+/* Where the variable that starts at the address is declared. The file is NULL if that is unknown.
+ */
+struct source_frame type_set_declaration(struct type_set *set, uint32_t binary, uint64_t vaddr);
 /* The place that the instruction accesses, whenever it runs. Known only for x86-64. */
 struct place type_set_accessed(struct type_set *set, struct site code);
 /* The binary's struct, class or union with this tag or typedef, or NULL. */

@@ -50,6 +50,7 @@ struct dataset {
 	VEC(struct event_sampling) samplings; /* of each of the events */
 	struct binary_set *binaries;
 	struct type_set *types;
+	struct namesakes *namesakes;
 	struct notes *notes; /* borrowed */
 	size_t jobs;
 	uint64_t time_quantum;

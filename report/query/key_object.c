@@ -1,7 +1,9 @@
 #include <inttypes.h>
 
 #include "decode/symbol/heap_site.h"
+#include "decode/symbol/namesakes.h"
 #include "decode/symbol/thread_stack.h"
+#include "decode/type/type_set.h"
 #include "report/query/key.h"
 
 enum name_kind { NAME_OF_ORIGIN, NAME_OF_STACK, NAME_OF_SYMBOL };
@@ -22,13 +24,78 @@ static struct namer namer_for(struct slice *slice)
 	return (struct namer){ .slice = slice, .memo = slice_memo(slice, &owner, 2, 1) };
 }
 
+/* Appends "file:line", if DWARF tells it. */
+static void put_declaration(struct dataset *dataset, struct site variable, struct buffer *out)
+{
+	struct binary *binary = binary_set_get(dataset->binaries, variable.binary);
+	if (!binary_status(binary).dwarf_path)
+		return;
+	struct source_frame frame = type_set_declaration(
+		dataset->types, variable.binary, binary_symbol(binary, variable.symbol)->vaddr);
+	if (!frame.file)
+		return;
+	namesakes_put_file(dataset->namesakes, variable.binary, &frame, out);
+	buffer_printf(out, ":%" PRIu64, frame.line);
+}
+
+/* Appends what sets a variable apart from the others of its name, if there are any. */
+static void put_distinction(struct dataset *dataset, struct site variable, struct buffer *out)
+{
+	site_vec others = { 0 };
+	namesakes_of_variable(dataset->namesakes, variable.binary, variable.symbol, &others);
+	SCOPED(buffer_deinit) struct buffer own = { 0 };
+	SCOPED(buffer_deinit) struct buffer theirs = { 0 };
+	if (others.len)
+		put_declaration(dataset, variable, &own);
+	for (size_t i = 0; own.len && i < others.len; i++) {
+		theirs.len = 0;
+		put_declaration(dataset, others.at[i], &theirs);
+		if (str_eq(buffer_str(&own), buffer_str(&theirs)))
+			own.len = 0;
+	}
+	struct binary *binary = binary_set_get(dataset->binaries, variable.binary);
+	if (own.len)
+		buffer_printf(out, " (%s)", buffer_str(&own));
+	else if (others.len)
+		buffer_printf(out, " (%s+0x%" PRIx64 ")", path_base(binary_path(binary)),
+			      binary_symbol(binary, variable.symbol)->vaddr);
+	vec_deinit(&others);
+}
+
+static void put_mapping(struct dataset *dataset, uint32_t binary, struct buffer *out)
+{
+	const char *path = binary_path(binary_set_get(dataset->binaries, binary)),
+		   *end = path_base(path);
+	for (uint32_t id = 0; id < binary_set_count(dataset->binaries); id++) {
+		const struct binary *other = binary_set_get(dataset->binaries, id);
+		if (binary_kind(other) == BINARY_FILE &&
+		    str_eq(path_base(binary_path(other)), path_base(path)))
+			end = MIN(end, path_end_unlike(path, binary_path(other)));
+	}
+	buffer_puts(out, end);
+}
+
+/* Takes a value of `var`. */
+static void put_variable_or_mapping(struct dataset *dataset, uint64_t value, struct buffer *out)
+{
+	struct site site = site_of_instruction((uint64_t[]){ value, 0 });
+	if (site.binary == SITE_NONE)
+		return;
+	if (site.symbol == SITE_NONE) {
+		put_mapping(dataset, site.binary, out);
+		return;
+	}
+	put_symbol_name(dataset, value, out);
+	put_distinction(dataset, site, out);
+}
+
 static uint64_t spell(struct slice *slice, enum name_kind kind, uint64_t thing)
 {
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
 	if (kind == NAME_OF_ORIGIN)
 		buffer_puts(&text, heap_site_label(slice_objects(slice)->sites, thing) ?: "");
 	else if (kind == NAME_OF_SYMBOL)
-		put_symbol_name(slice->dataset, thing, &text);
+		put_variable_or_mapping(slice->dataset, thing, &text);
 	else if (thing == VALUE_UNKNOWN)
 		buffer_puts(&text, "[stack of a thread]");
 	else

@@ -1,15 +1,18 @@
 #include <inttypes.h>
 
 #include "decode/symbol/demangle.h"
-#include "decode/symbol/source.h"
+#include "decode/symbol/namesakes.h"
 #include "report/query/key.h"
 
-static void put_line(const struct source_frame *frame, struct buffer *out)
+static void put_line(struct dataset *dataset, uint32_t binary, const struct source_frame *frame,
+		     struct buffer *out)
 {
-	buffer_printf(out, "%s:%" PRIu64, path_base(frame->file), frame->line);
+	namesakes_put_file(dataset->namesakes, binary, frame, out);
+	buffer_printf(out, ":%" PRIu64, frame->line);
 }
 
-static void put_chain(const source_frames *frames, struct buffer *out)
+static void put_chain(struct dataset *dataset, uint32_t binary, const source_frames *frames,
+		      struct buffer *out)
 {
 	vec_for_each(frame, frames) {
 		if (frame != frames->at)
@@ -20,7 +23,7 @@ static void put_chain(const source_frames *frames, struct buffer *out)
 		if (!frame->file || !frame->line)
 			continue;
 		buffer_puts(out, " (");
-		put_line(frame, out);
+		put_line(dataset, binary, frame, out);
 		buffer_putc(out, ')');
 	}
 }
@@ -35,11 +38,11 @@ uint64_t source_place_value(const struct key *key, struct dataset *dataset, stru
 	const struct source_frame *frame = part == SOURCE_OWN_LINE ? vec_last(&frames) : frames.at;
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
 	if (part == SOURCE_INLINE)
-		put_chain(&frames, &text);
+		put_chain(dataset, site.binary, &frames, &text);
 	else if (part == SOURCE_FILE && frame->file)
-		buffer_puts(&text, path_base(frame->file));
+		namesakes_put_file(dataset->namesakes, site.binary, frame, &text);
 	else if (frame->file && frame->line)
-		put_line(frame, &text);
+		put_line(dataset, site.binary, frame, &text);
 	return text.len ? dataset_name_id(dataset, buffer_str(&text)) : VALUE_UNKNOWN;
 }
 

@@ -44,6 +44,18 @@ static struct place place_by_address(const struct typer *typer, struct site data
 		       : (struct place){ 0 };
 }
 
+static struct rowmap *variables_memo(struct slice *slice)
+{
+	static const char owner;
+	return slice_memo(slice, &owner, 1, 4);
+}
+
+struct place place_of_variable(struct slice *slice, struct site data)
+{
+	return place_by_address(
+		&(struct typer){ .slice = slice, .variables = variables_memo(slice) }, data);
+}
+
 static struct place place_by_instruction(const struct typer *typer, struct site code)
 {
 	size_t known = typer->instructions->len;
@@ -85,8 +97,8 @@ static void note_skid(const struct slice *slice)
 
 void fill_type(const struct key *key, struct slice *slice, struct key_out out)
 {
-	static const char variables, instructions; /* owners of memos that all these keys share */
-	struct typer typer = { key, slice, slice_memo(slice, &variables, 1, 4),
+	static const char instructions; /* the owner of a memo that all these keys share */
+	struct typer typer = { key, slice, variables_memo(slice),
 			       slice_memo(slice, &instructions, 2, 2),
 			       slice_memo(slice, key, 2, 1) };
 	const struct site *data = slice_data(slice);

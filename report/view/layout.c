@@ -4,9 +4,9 @@
 #include <math.h>
 
 #include "base/human.h"
-#include "decode/level/data_src.h"
 #include "decode/level/topology.h"
 #include "decode/type/type_set.h"
+#include "report/view/layout_survey.h"
 #include "report/view/provenance.h"
 
 /* Without a name, a type with less than one part in LEAST_SHARE of the cost is not worth a screen.
@@ -17,107 +17,18 @@ enum { LARGE_TYPE = 512 };
 
 #define ENDLESS UINT64_MAX /* where a flexible array ends */
 
-/* Its values are addresses in memrep, so it is not among the keys that users can sort by. */
-static const struct key place_key = { .name = "type",
-				      .needs = TYPE_COLUMNS,
-				      .two_words = true,
-				      .param = TYPE_PART_PLACE,
-				      .fill = fill_type };
-
-struct heat {
-	uint64_t samples, loads, stores;
-	uint64_t undirected; /* samples that do not say which they are */
-	double cost;	     /* latency, or samples if there is none */
-};
-
-struct spot {
-	uint64_t offset;
-	struct heat heat;
-};
-
-struct drawing {
-	const struct type *type;
-	struct heat heat;
-	VEC(struct spot) spots;
-};
-
-struct survey {
-	VEC(struct drawing) drawings;
-	struct heat all, unknown, scalar;
-};
-
 /* One drawing on its way into a table. */
 struct pen {
+	const struct survey *survey;
 	const struct drawing *drawing;
+	const struct doubts *doubts;
 	struct document *document;
 	struct table *table;
 	bool for_people, only_sampled;
-	double whole; /* the cost of all samples */
+	bool in_doubt; /* some row's use is not known */
 	uint64_t line_size, line;
 	uint64_t holes, touched; /* bytes */
 };
-
-static void survey_deinit(struct survey *survey)
-{
-	vec_for_each(drawing, &survey->drawings)
-		vec_deinit(&drawing->spots);
-	vec_deinit(&survey->drawings);
-}
-
-static void heat_add(struct heat *sum, struct heat more)
-{
-	sum->samples += more.samples;
-	sum->loads += more.loads;
-	sum->stores += more.stores;
-	sum->undirected += more.undirected;
-	sum->cost += more.cost;
-}
-
-static struct heat heat_of(const struct result *result, size_t row, struct tally total)
-{
-	struct tally tally = result_tally(result, row);
-	uint64_t op = *result_key(result, row, 1);
-	op = op == VALUE_UNKNOWN ? 0 : op & (OP_LOAD | OP_STORE);
-	return (struct heat){ tally.samples, op == OP_LOAD ? tally.samples : 0,
-			      op == OP_STORE ? tally.samples : 0,
-			      op == OP_LOAD || op == OP_STORE ? 0 : tally.samples,
-			      (double)(total.weight ? tally.weight : tally.samples) };
-}
-
-static struct drawing *drawing_of(struct survey *survey, const struct type *type)
-{
-	vec_for_each(drawing, &survey->drawings)
-		if (drawing->type->shape == type->shape)
-			return drawing;
-	vec_push(&survey->drawings, (struct drawing){ .type = type });
-	return vec_last(&survey->drawings);
-}
-
-static int compare_drawings(const void *left, const void *right)
-{
-	const struct drawing *a = left, *b = right;
-	int order = COMPARE(b->heat.cost, a->heat.cost);
-	order = order ?: COMPARE(b->heat.samples, a->heat.samples);
-	order = order ?: strcmp(a->type->name, b->type->name);
-	return order ?: COMPARE(a->type->shape, b->type->shape);
-}
-
-static void take_survey(const struct result *result, struct tally total, struct survey *survey)
-{
-	for (size_t row = 0; row < result_rows(result); row++) {
-		struct place place = place_of_value(result_key(result, row, 0));
-		struct heat heat = heat_of(result, row, total);
-		heat_add(&survey->all, heat);
-		if (!place.type || place.type->kind != TYPE_STRUCT) {
-			heat_add(place.type ? &survey->scalar : &survey->unknown, heat);
-			continue;
-		}
-		struct drawing *drawing = drawing_of(survey, place.type);
-		heat_add(&drawing->heat, heat);
-		vec_push(&drawing->spots, (struct spot){ place.offset, heat });
-	}
-	vec_sort(&survey->drawings, compare_drawings);
-}
 
 static const char *without_keyword(const char *name)
 {
@@ -145,7 +56,7 @@ static struct error *choose_type(struct dataset *dataset, const char *wanted, st
 			"binaries; --sort=type lists the sampled types",
 			wanted);
 	if (found)
-		drawing_of(survey, found);
+		survey_drawing(survey, found);
 	kept = 0;
 	vec_for_each(drawing, &survey->drawings) {
 		if (found ? drawing->type->shape == found->shape
@@ -207,6 +118,17 @@ static struct cell name_cell(const struct pen *pen, const char *name)
 				      name + strlen(name) - half));
 }
 
+/* None is 0 only if no other sample may have been one. */
+static struct cell count_cell(uint64_t count, uint64_t possible)
+{
+	return count || !possible ? cell_integer(count) : cell_unknown();
+}
+
+static double overhead_of(const struct pen *pen, struct heat heat)
+{
+	return pen->survey->all.cost ? 100 * heat.cost / pen->survey->all.cost : NAN;
+}
+
 /* `type` is NULL for a gap. `end` may be ENDLESS. */
 static void draw_row(struct pen *pen, uint64_t offset, uint64_t end, const char *name,
 		     const char *type)
@@ -214,23 +136,29 @@ static void draw_row(struct pen *pen, uint64_t offset, uint64_t end, const char 
 	uint64_t size = end == ENDLESS ? 0 : end - offset;
 	struct heat heat = { 0 };
 	vec_for_each(spot, &pen->drawing->spots)
-		if (spot->offset >= offset && spot->offset < end)
+		if (spot->place.offset >= offset && spot->place.offset < end)
 			heat_add(&heat, spot->heat);
+	struct heat doubt = doubts_about(pen->doubts, offset, end);
+	bool unknown = !heat.samples && doubt.samples;
+	pen->in_doubt |= unknown;
 	pen->touched += heat.samples ? size : 0;
 	if (pen->only_sampled && !heat.samples)
 		return;
 	draw_boundary(pen, offset);
 	bool directed = !heat.samples || heat.undirected < heat.samples;
-	struct cell share = cell_number(pen->whole ? 100 * heat.cost / pen->whole : NAN);
-	table_add_row(pen->document, pen->table,
-		      (struct cell[]){ cell_text(pen->drawing->type->name),
-				       cell_integer(pen->drawing->type->size), cell_integer(offset),
-				       cell_integer(size), cell_integer(offset / pen->line_size),
-				       name_cell(pen, name), name_cell(pen, type ? type : ""),
-				       cell_integer(heat.samples),
-				       directed ? cell_integer(heat.loads) : cell_unknown(),
-				       directed ? cell_integer(heat.stores) : cell_unknown(), share,
-				       share, provenance_source(pen->document) });
+	struct cell share = cell_number(unknown ? NAN : overhead_of(pen, heat));
+	table_add_row(
+		pen->document, pen->table,
+		(struct cell[]){ cell_text(pen->drawing->type->name),
+				 cell_integer(pen->drawing->type->size), cell_integer(offset),
+				 cell_integer(size), cell_integer(offset / pen->line_size),
+				 name_cell(pen, name), name_cell(pen, type ? type : ""),
+				 count_cell(heat.samples, doubt.samples),
+				 directed ? count_cell(heat.loads, doubt.loads + doubt.undirected)
+					  : cell_unknown(),
+				 directed ? count_cell(heat.stores, doubt.stores + doubt.undirected)
+					  : cell_unknown(),
+				 share, share, provenance_source(pen->document) });
 }
 
 static void draw_gap(struct pen *pen, const struct type *type, const char *prefix, uint64_t from,
@@ -288,28 +216,57 @@ static void draw_struct(struct pen *pen, const struct type *type, uint64_t start
 		draw_gap(pen, type, prefix, start + drawn, start + type->size);
 }
 
+static const char *title_of(const struct pen *pen)
+{
+	const struct type *type = pen->drawing->type;
+	struct heat heat = pen->drawing->heat;
+	struct arena *arena = &pen->document->arena;
+	const char *use = heat.samples ? arena_printf(arena, "%s sample%s, %.2f%% overhead",
+						      human_count(heat.samples).text,
+						      plural(heat.samples), overhead_of(pen, heat))
+				       : "no sample is known to be in it";
+	return arena_printf(arena, "%s: %s byte%s, %s", type->name, human_count(type->size).text,
+			    plural(type->size), use);
+}
+
+static void explain_doubts(const struct pen *pen)
+{
+	struct heat untyped = pen->doubts->anywhere;
+	if (untyped.samples)
+		table_add_remark(pen->document, pen->table,
+				 "A dash is unknown, and a figure may be too low: %s sample%s "
+				 "without a type (%.2f%% overhead) may have been in this struct.",
+				 human_count(untyped.samples).text, plural(untyped.samples),
+				 overhead_of(pen, untyped));
+	else if (pen->in_doubt)
+		table_add_remark(pen->document, pen->table,
+				 "A dash is unknown: samples that count for a member's type, or "
+				 "for a struct around this one, may have been there.");
+}
+
 static void draw(struct pen pen)
 {
-	const struct type *type = pen.drawing->type;
-	struct heat heat = pen.drawing->heat;
-	pen.table = add_table(
-		pen.document,
-		arena_printf(&pen.document->arena, "%s: %s byte%s, %s sample%s, %.2f%% overhead",
-			     type->name, human_count(type->size).text, plural(type->size),
-			     human_count(heat.samples).text, plural(heat.samples),
-			     pen.whole ? 100 * heat.cost / pen.whole : 0));
-	draw_struct(&pen, type, 0, "", true);
+	SCOPED(doubts_deinit) struct doubts doubts;
+	doubts_init(&doubts, pen.survey, pen.drawing);
+	pen.doubts = &doubts;
+	pen.table = add_table(pen.document, title_of(&pen));
+	draw_struct(&pen, pen.drawing->type, 0, "", true);
 	table_add_remark(pen.document, pen.table,
-			 "Bytes in sampled fields: %s. Bytes of padding: %s.",
-			 human_count(pen.touched).text, human_count(pen.holes).text);
+			 "Bytes in sampled fields: %s%s. Bytes of padding: %s.",
+			 !pen.in_doubt ? ""
+			 : pen.touched ? "at least "
+				       : "unknown",
+			 pen.in_doubt && !pen.touched ? "" : human_count(pen.touched).text,
+			 human_count(pen.holes).text);
+	explain_doubts(&pen);
 	if (pen.only_sampled)
 		table_add_remark(
 			pen.document, pen.table,
 			"Fields without samples are left out: 'memrep layout TYPE' draws all.");
 }
 
-static struct table *add_summary(const struct survey *survey, size_t shown, bool has_latency,
-				 uint64_t line_size, struct document *document)
+static struct table *add_summary(const struct survey *survey, size_t shown, uint64_t line_size,
+				 struct document *document)
 {
 	double samples = survey->all.samples ? (double)survey->all.samples : NAN;
 	double unknown = 100 * (double)survey->unknown.samples / samples;
@@ -324,7 +281,7 @@ static struct table *add_summary(const struct survey *survey, size_t shown, bool
 		table_add_remark(document, table,
 				 "Overhead is the share of all %s. Lines have %" PRIu64
 				 " bytes, and count from the struct's start.",
-				 has_latency ? "sampled latency" : "samples", line_size);
+				 survey->has_latency ? "sampled latency" : "samples", line_size);
 	if (survey->all.samples)
 		table_add_remark(
 			document, table,
@@ -340,22 +297,31 @@ static struct table *add_summary(const struct survey *survey, size_t shown, bool
 	return table;
 }
 
+/* The boundaries of the smallest lines include those of all larger ones. */
+static uint64_t choose_line_size(const struct dataset *dataset)
+{
+	uint64_t smallest = UINT64_MAX, largest = 0;
+	vec_for_each(input, &dataset->inputs) {
+		uint64_t size = machine_line_size(&input->trace->sideband.machine);
+		smallest = MIN(smallest, size);
+		largest = MAX(largest, size);
+	}
+	if (smallest != largest)
+		notes_add(dataset->notes,
+			  "the inputs have cache lines of %" PRIu64 " to %" PRIu64
+			  " bytes: the smallest are drawn",
+			  smallest, largest);
+	return smallest;
+}
+
 static struct error *run(struct invocation *invocation)
 {
 	const struct settings *settings = invocation->settings;
 	TRY(invocation_open(invocation));
 	struct dataset *dataset = invocation->dataset;
-	struct query query = { 0 };
-	query_add_key(&query, &place_key);
-	query_add_key(&query, key_named("op"));
 	SCOPED(result_release) struct result *result = NULL;
-	TRY(aggregate(dataset, &query, &result));
-	struct tally total = { 0 };
-	for (size_t i = 0; i < dataset->events.len; i++)
-		tally_add(&total, result_span(result, i).total);
-
 	SCOPED(survey_deinit) struct survey survey = { 0 };
-	take_survey(result, total, &survey);
+	TRY(survey_take(dataset, &survey, &result));
 	size_t shown = survey.drawings.len;
 	bool for_people = settings->format == FORMAT_TABLE;
 	if (settings->operands.len) {
@@ -371,18 +337,18 @@ static struct error *run(struct invocation *invocation)
 	SCOPED(document_deinit) struct document document = { 0 };
 	provenance_describe(invocation, result, &document);
 	provenance_note_gaps(invocation, result);
-	uint64_t line_size = machine_line_size(&dataset->inputs.at[0].trace->sideband.machine);
+	uint64_t line_size = choose_line_size(dataset);
 	for (size_t i = 0; i < shown; i++)
-		draw((struct pen){ .drawing = &survey.drawings.at[i],
+		draw((struct pen){ .survey = &survey,
+				   .drawing = &survey.drawings.at[i],
 				   .document = &document,
 				   .for_people = for_people,
 				   .only_sampled = for_people && !settings->operands.len &&
 						   survey.drawings.at[i].type->size > LARGE_TYPE,
-				   .whole = survey.all.cost,
 				   .line_size = line_size });
 	if (!shown && !for_people)
 		add_table(&document, NULL);
-	struct table *summary = add_summary(&survey, shown, total.weight, line_size, &document);
+	struct table *summary = add_summary(&survey, shown, line_size, &document);
 	size_t costliest = result_costliest_event(result);
 	if (shown && result_rows(result))
 		provenance_add_caveats(&dataset->events.at[costliest],

@@ -105,13 +105,20 @@ def jit_trace(pid, offsets):
     return "perf.data"
 
 
-def test_the_last_entry_of_a_jit_map_wins():
+def test_reused_code_has_all_its_names():
     os.mkdir("tmp")
     Path(f"tmp/perf-{PID}.map").write_bytes(b"10010 10 gone\n0x10000 0x100 old one\r\nnonsense\n10000 zz bad\n"
                                             b"10000 -1 bad\n10000 10\n\xff\0\n10080 10 Foo::bar(int) a@b")
     trace = jit_trace(PID, [0, 0x10, 0x80, 0x90, 0x100])
     found = totals(trace, "sym", "--symfs=.")
-    assert (found.pop("old one"), found.pop("Foo::bar(int) a@b"), sum(found.values())) == (3, 1, 1)
+    assert found == {"old one": 2, "{old one|gone}": 1, "{Foo::bar(int) a@b|old one}": 1, "": 1}
+
+
+def test_a_repeated_entry_is_no_doubt_and_many_names_are_cut_short():
+    os.mkdir("tmp")
+    Path(f"tmp/perf-{PID}.map").write_text("10000 10 same\n" * 1000 + "10000 8 same\n" +
+                                           "".join(f"10020 10 {name}\n" for name in "abcd"))
+    assert totals(jit_trace(PID, [0, 0x20]), "sym", "--symfs=.") == {"same": 1, "{d|c|b|...}": 1}
 
 
 def test_a_jit_map_must_be_a_regular_file():

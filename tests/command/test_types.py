@@ -134,8 +134,8 @@ def test_the_layout_accounts_for_every_byte_and_sample(trace):
         ("(padding)", 131, 5),
         ("last", 136, 8),
     ]
-    assert sum(int(row["samples"]) for row in drawn) == totals(trace, "type", OWN_CODE)["struct outer"]
-    assert [drawn[4][column] for column in ("field_type", "loads", "stores")] == ["struct inner[3][4]", "0", "1000"]
+    assert sum(int(row["samples"] or 0) for row in drawn) == totals(trace, "type", OWN_CODE)["struct outer"]
+    assert [drawn[4][column] for column in ("field_type", "loads", "stores")] == ["struct inner[3][4]", "", "1000"]
     assert layout(trace, "struct outer") == drawn
 
 
@@ -148,7 +148,7 @@ def test_the_layout_shows_lines_and_what_is_unknown(trace):
 
 
 def test_a_type_without_samples_is_drawn_and_a_missing_one_refused(trace):
-    assert [(row["field"], row["samples"]) for row in layout(trace, "wrapped")][-1] == ("after", "0")
+    assert [(row["field"], row["samples"]) for row in layout(trace, "wrapped")][-1] == ("after", "")
     refused = memrep("layout", "absent", "-i", trace, OWN_CODE, status=1)
     assert "no struct, class or union is called 'absent'" in refused.stderr
 

@@ -27,18 +27,19 @@ WEAK void *obtain(size_t size), recycle(void *block); /* of heap_escapes_library
 enum { SIZE = 1 << 20, STEP = 512, ANONYMOUS = MAP_PRIVATE | MAP_ANONYMOUS };
 enum { OPEN = PROT_READ | PROT_WRITE };
 
-/* A site is the function that has the call. */
-#define SITE(name, call)                                        \
-	({                                                      \
-		__attribute__((noinline)) char *name(void)      \
-		{                                               \
-			char *volatile block_ = (char *)(call); \
-			return block_;                          \
-		}                                               \
-		name();                                         \
-	})
-#define FIRST(call) (old = SITE(first_owner, call))
-#define SECOND(call) touch_reused(SITE(second_owner, call))
+/* A site is the function that has the call, so these make it. */
+typedef char *any_function(long, long, long, long, long, long, long);
+#define SITE(name)                                                                      \
+	KEEP char *name(void *function, const long *with)                               \
+	{                                                                               \
+		char *volatile block = ((any_function *)function)(                      \
+			with[0], with[1], with[2], with[3], with[4], with[5], with[6]); \
+		return block;                                                           \
+	}
+SITE(first_owner)
+SITE(second_owner)
+#define FIRST(function, ...) (old = first_owner(function, (long[7]){ __VA_ARGS__ }))
+#define SECOND(function, ...) touch_reused(second_owner(function, (long[7]){ __VA_ARGS__ }))
 
 static char *old;
 
@@ -71,15 +72,15 @@ static inline long bare_call(long number, long a, long b, long c, long d)
 
 static void *map(void)
 {
-	return FIRST(mmap(NULL, SIZE, OPEN, ANONYMOUS, -1, 0));
+	return FIRST(mmap, 0, SIZE, OPEN, ANONYMOUS, -1, 0);
 }
 
 static void by_pointers(void *library, const char *allocate_name, const char *release_name)
 {
 	void *(*allocate)(size_t) = dlsym(library, allocate_name);
 	void (*release)(void *) = dlsym(library, release_name);
-	release(FIRST(malloc(SIZE)));
-	SECOND(allocate(SIZE));
+	release(FIRST(malloc, SIZE));
+	SECOND(allocate, SIZE);
 }
 
 static void *idle(void *nothing)
@@ -92,10 +93,10 @@ static void neighbours(void)
 {
 	pthread_t thread;
 	map();
-	free(SITE(large, malloc(SIZE)));
+	free(malloc(SIZE));
 	mprotect(old, SIZE, PROT_READ);
 	mprotect(old, SIZE, OPEN);
-	munmap(SITE(next, mmap(NULL, SIZE, OPEN, ANONYMOUS, -1, 0)), SIZE);
+	munmap(mmap(NULL, SIZE, OPEN, ANONYMOUS, -1, 0), SIZE);
 	pthread_create(&thread, NULL, idle, NULL);
 	pthread_join(thread, NULL);
 	dlopen("libm.so.6", RTLD_NOW);
@@ -105,35 +106,35 @@ static void neighbours(void)
 static void by_allocator(const char *way)
 {
 	if (!strcmp(way, "jemalloc")) {
-		sdallocx(FIRST(malloc(SIZE)), SIZE, 0);
-		SECOND(mallocx(SIZE, 0));
+		sdallocx(FIRST(malloc, SIZE), SIZE, 0);
+		SECOND(mallocx, SIZE, 0);
 	} else if (!strcmp(way, "arena")) {
 		unsigned arena;
 		mallctl("arenas.create", &arena, &(size_t){ sizeof(arena) }, NULL, 0);
 		int flags = (int)(arena + 1) << 20;
-		FIRST(mallocx(SIZE, flags));
+		FIRST(mallocx, SIZE, flags);
 		char *name;
 		if (asprintf(&name, "arena.%u.reset", arena) < 0 || mallctl(name, 0, 0, 0, 0))
 			exit(1);
 		touch(old);
 	} else if (!strcmp(way, "tcmalloc")) {
-		tc_free(FIRST(malloc(SIZE)));
-		SECOND(tc_malloc(SIZE));
+		tc_free(FIRST(malloc, SIZE));
+		SECOND(tc_malloc, SIZE);
 	} else if (!strcmp(way, "tc_new")) {
-		tc_free(FIRST(malloc(SIZE)));
-		SECOND(tc_new(SIZE));
+		tc_free(FIRST(malloc, SIZE));
+		SECOND(tc_new, SIZE);
 	} else if (!strcmp(way, "mimalloc")) {
-		mi_free(FIRST(malloc(SIZE)));
-		SECOND(mi_malloc(SIZE));
+		mi_free(FIRST(malloc, SIZE));
+		SECOND(mi_malloc, SIZE);
 	} else if (!strcmp(way, "mi_heap")) {
 		void *heap = mi_heap_new(), *usual = mi_heap_set_default(heap);
-		FIRST(malloc(SIZE));
+		FIRST(malloc, SIZE);
 		mi_heap_set_default(usual);
 		mi_heap_destroy(heap);
 		touch(old);
 	} else if (!strcmp(way, "unknown")) {
-		recycle(FIRST(malloc(SIZE)));
-		SECOND(obtain(SIZE));
+		recycle(FIRST(malloc, SIZE));
+		SECOND(obtain, SIZE);
 	}
 }
 
@@ -141,29 +142,31 @@ static void by_mapping(const char *way)
 {
 	if (!strcmp(way, "syscall")) {
 		syscall(SYS_munmap, map(), SIZE);
-		SECOND(syscall(SYS_mmap, old, SIZE, OPEN, ANONYMOUS, -1, 0));
+		SECOND(syscall, SYS_mmap, (long)old, SIZE, OPEN, ANONYMOUS, -1, 0);
 	} else if (!strcmp(way, "bare")) {
 		bare_call(SYS_munmap, (long)map(), SIZE, 0, 0);
-		SECOND(bare_call(SYS_mmap, (long)old, SIZE, OPEN, ANONYMOUS));
+		touch_reused((char *)bare_call(SYS_mmap, (long)old, SIZE, OPEN, ANONYMOUS));
 	} else if (!strcmp(way, "fixed")) {
 		map();
-		SECOND(bare_call(SYS_mmap, (long)old, SIZE, OPEN, ANONYMOUS | MAP_FIXED));
+		touch_reused(
+			(char *)bare_call(SYS_mmap, (long)old, SIZE, OPEN, ANONYMOUS | MAP_FIXED));
 	} else if (!strcmp(way, "inherited")) {
 		map();
 		if (fork() == 0)
-			SECOND(bare_call(SYS_mmap, (long)old, SIZE, OPEN, ANONYMOUS | MAP_FIXED));
+			touch_reused((char *)bare_call(SYS_mmap, (long)old, SIZE, OPEN,
+						       ANONYMOUS | MAP_FIXED));
 		wait(NULL);
 	} else if (!strcmp(way, "shmat")) {
 		int id = shmget(IPC_PRIVATE, SIZE, 0600);
 		bare_call(SYS_munmap, (long)map(), SIZE, 0, 0);
-		SECOND(shmat(id, old, 0));
+		SECOND(shmat, id, (long)old, 0);
 		shmctl(id, IPC_RMID, NULL);
 	} else if (!strcmp(way, "brk")) {
 		mallopt(M_MMAP_THRESHOLD, 4 * SIZE);
-		FIRST(malloc(SIZE));
+		FIRST(malloc, SIZE);
 		intptr_t above = (char *)sbrk(0) - old;
 		sbrk(-above);
-		SECOND(sbrk(above));
+		SECOND(sbrk, above);
 	} else if (!strcmp(way, "neighbours")) {
 		neighbours();
 	}
@@ -174,15 +177,15 @@ int main(int argc, char **argv)
 	const char *way = argv[1];
 	mallopt(M_MMAP_THRESHOLD, SIZE / 2); /* it stays, so freed pages fault again */
 	if (!strcmp(way, "alias")) {
-		__libc_free(FIRST(malloc(SIZE)));
-		SECOND(__libc_malloc(SIZE));
+		__libc_free(FIRST(malloc, SIZE));
+		SECOND(__libc_malloc, SIZE);
 	} else if (!strcmp(way, "dlsym")) {
 		by_pointers(dlopen("libc.so.6", RTLD_NOW), "malloc", "free");
 	} else if (!strcmp(way, "deepbind") && argc > 2) {
 		by_pointers(dlopen(argv[2], RTLD_NOW | RTLD_DEEPBIND), "obtain", "recycle");
 	} else if (!strcmp(way, "reallocarray")) {
-		FIRST(malloc(SIZE));
-		SECOND(reallocarray(old, SIZE / 4, 4));
+		FIRST(malloc, SIZE);
+		SECOND(reallocarray, (long)old, SIZE / 4, 4);
 	}
 	by_allocator(way);
 	by_mapping(way);

@@ -34,7 +34,8 @@ void object_visit_slots(const struct object *object, slot_visitor *visit, void *
 bool object_unprotect(const struct object *object, const void *start, const void *end, bool open);
 
 /* What follows `prefix` in `name`, or NULL. libc's functions would show in the simulation. */
-static inline const char *after_prefix(const char *name, const char *prefix)
+static inline __attribute__((nonnull)) const char *after_prefix(const char *name,
+								const char *prefix)
 {
 	while (*prefix)
 		if (*name++ != *prefix++)

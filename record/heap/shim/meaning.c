@@ -103,7 +103,8 @@ static const char *const arena_endings[] = { "arena.0.reset", "arena.0.destroy" 
 
 static uintptr_t on_mallctl(const struct call *call)
 {
-	const char *arena = after_prefix((const char *)argument(call, 0), "arena.");
+	const char *name = (const char *)argument(call, 0);
+	const char *arena = name ? after_prefix(name, "arena.") : NULL;
 	const char *action = arena ? strchr(arena, '.') : NULL;
 	for (size_t i = 0; action && i < COUNT(arena_endings); i++)
 		if (same_name(action, strrchr(arena_endings[i], '.')))
@@ -176,7 +177,7 @@ static call_handler *handler_of(const char *name)
 	return NULL;
 }
 
-struct meaning meaning_of(const char *name)
+__attribute__((nonnull)) struct meaning meaning_of(const char *name)
 {
 	static const struct {
 		const char *text;

@@ -9,9 +9,12 @@
 
 enum { STANDARD_ERRORS = 3 };
 
-/* Exact totals still vary with where data lies and how threads ran: by a share of themselves, or by
- * a few misses. The loader's and the C library's also vary with the environment and the paths. */
+/* Exact totals still vary with where data lies and how threads ran: by a share of themselves, which
+ * is larger for a small part of the whole, or by a few misses. The loader's and the C library's
+ * also vary with the environment and the paths. */
 #define RUN_TO_RUN_SHARE 0.01
+#define SMALL_ROW_SHARE 0.05
+#define SHARE_OF_WHOLE 0.001
 static const double least_change[MEASURES] = { 1e3, 1e4, 1e3 };
 static const double start_up_change[MEASURES] = { 5e4, 5e5, 5e4 };
 
@@ -398,7 +401,9 @@ double compared_noise(const struct comparison *comparison, const struct compared
 	if (!comparison->exact)
 		return STANDARD_ERRORS * sqrt(old.variance + new.variance);
 	double start_up = fmin(fabs(new.system - old.system), start_up_change[measure]);
-	return start_up + fmax(RUN_TO_RUN_SHARE * old.value, least_change[measure]);
+	double small = fmin(SMALL_ROW_SHARE * old.value,
+			    SHARE_OF_WHOLE * comparison->total.estimates[measure][OLD].value);
+	return start_up + fmax(fmax(RUN_TO_RUN_SHARE * old.value, small), least_change[measure]);
 }
 
 bool compared_differs(const struct comparison *comparison, const struct compared *row,

@@ -63,7 +63,7 @@ memrep diff old.data new.data --fail-if 'cost>5%'
 	Wrong usage.
 
 *3*
-	A condition of *--fail-if* holds.
+	A condition of *--fail-if* holds. One that cannot be decided gives 1.
 
 # ENVIRONMENT
 

@@ -24,6 +24,7 @@ struct diff {
 	struct selection selection;
 	struct comparison comparison;
 	struct buffer unlike; /* why the two cannot be judged, if there is a reason */
+	bool names_lost;      /* by one side, so that only the whole can be judged */
 	enum measure count;   /* in the first columns: accesses, or for people the period */
 	struct document document;
 };
@@ -107,21 +108,33 @@ static void warn_of_unlike_work(const struct diff *diff)
 }
 
 /* What loses its name, as in a stripped build, seems to have gone. */
-static void warn_of_lost_names(const struct diff *diff)
+static void check_names(struct diff *diff)
 {
 	const struct comparison *comparison = &diff->comparison;
-	double nameless[SIDES] = { 0 };
-	vec_for_each(row, &comparison->rows)
-		for (enum side side = 0; !row->labels[0] && side < SIDES; side++)
-			nameless[side] += (double)row->samples[side] /
-					  (double)MAX(comparison->total.samples[side], 1);
-	if (diff->selection.query.key_count &&
-	    fabs(nameless[NEW] - nameless[OLD]) > MOST_NAMES_LOST)
+	double nameless[SIDES] = { 0 }, all[SIDES] = { 0 };
+	vec_for_each(row, &comparison->rows) {
+		for (enum side side = 0; side < SIDES; side++) {
+			double size = row->estimates[MEASURE_PERIOD][side].value
+					      ?: (double)row->samples[side];
+			all[side] += size;
+			nameless[side] += row->labels[0] ? 0 : size;
+		}
+	}
+	double old = nameless[OLD] / fmax(all[OLD], 1), new = nameless[NEW] / fmax(all[NEW], 1);
+	const struct query *query = &diff->selection.query;
+	diff->names_lost = query->key_count && key_has_names(query->keys[0]) &&
+			   fabs(new - old) > MOST_NAMES_LOST;
+	if (diff->names_lost)
 		notes_add(diff->invocation->notes,
-			  "%.0f%% of the old samples and %.0f%% of the new have no %s, so a row "
-			  "that comes or goes may only have gained or lost its name",
-			  100 * nameless[OLD], 100 * nameless[NEW],
-			  diff->selection.query.keys[0]->name);
+			  "%.0f%% of the old run and %.0f%% of the new have no %s, so a row that "
+			  "comes or goes may only have gained or lost its name, and has no verdict",
+			  100 * old, 100 * new, query->keys[0]->name);
+}
+
+static bool may_have_lost_name(const struct diff *diff, const struct compared *row)
+{
+	return diff->names_lost && row->event &&
+	       (!row->labels[0] || !compared_is_in(row, OLD) || !compared_is_in(row, NEW));
 }
 
 /* Cost where the row has one: a store's latency is often not given. */
@@ -133,7 +146,8 @@ static const char *verdict_of(const struct diff *diff, const struct compared *ro
 		measure = MEASURE_ACCESSES;
 	if (isnan(compared_change(row, measure)))
 		measure = MEASURE_PERIOD;
-	if (diff->unlike.len || !comparison_sums(comparison, row, measure))
+	if (diff->unlike.len || may_have_lost_name(diff, row) ||
+	    !comparison_sums(comparison, row, measure))
 		return NULL;
 	return !compared_differs(comparison, row, measure) ? "noise"
 	       : compared_change(row, measure) > 0	   ? "worse"
@@ -386,7 +400,7 @@ static struct error *run(struct invocation *invocation)
 	else if (!settings->fail_if.len)
 		notes_add(invocation->notes, "there are no verdicts, because %s",
 			  buffer_str(&diff.unlike));
-	warn_of_lost_names(&diff);
+	check_names(&diff);
 	TRY(check_gates(&diff));
 	add_tables(&diff);
 	return invocation_show(invocation, &diff.document);

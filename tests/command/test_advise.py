@@ -90,6 +90,7 @@ def test_faults_stay_apart_in_a_stripped_static_program_and_runs_add_none(tmp_pa
                                     for row in view("advise", "-i", named, "-i", shutil.copy(named, tmp_path / "2"))}
     assert {row["kind"] for row in view("advise", "-i", stripped)} >= {kind for kind, _, _ in findings(named)}
     assert "have no sym" in memrep("diff", named, stripped).stderr
+    assert {row["verdict"] for row in view("diff", named, stripped) if row["sym"] in ("move", "")} == {""}
     assert "stripped of its name" in memrep("diff", named, stripped, "-S", "move", "--fail-if=cost>5%", status=1).stderr
 
 

@@ -40,11 +40,12 @@ def refused(old, new, why, *argv):
 
 @pytest.fixture(scope="module")
 def edited(tmp_path_factory):
-    """Builds edits.c with the flags, and gives its trace. The program lies beside that."""
+    """Builds edits.c with the flags, and gives its trace. The program lies beside that.
+    The period keeps the noise of sampled keys far below the thresholds."""
     @functools.lru_cache(maxsize=None)
     def record(*flags):
         program = build(WORKLOADS / "edits.c", tmp_path_factory.mktemp("edit"), *flags)
-        memrec(CACHE, "-c", 200, "-o", program.with_name("t"), program)
+        memrec(CACHE, "-c", 4, "-o", program.with_name("t"), program)
         return program.with_name("t")
     return record
 

@@ -56,5 +56,8 @@ int main(void)
 {
 	long *first = calloc(WORDS, sizeof(long));
 	long *second = calloc(WORDS, sizeof(long));
-	return LOOKUP(first, STEPS / 100 * MORE) + scan(second) + added(second) != 0;
+	long sum = LOOKUP(first, STEPS / 100 * MORE) + scan(second) + added(second);
+	free(first);
+	free(second);
+	return sum != 0;
 }

@@ -384,12 +384,12 @@ void integer_reader_explain_codes(const struct integer_reader *reader, uint32_t 
 	const uint64_t *table = reader->encoding == ENCODING_DICTIONARY ? reader->table.at : NULL;
 	const uint64_t base = reader->values.base;
 	const unsigned shift = reader->values.shift;
+	/* Exact while a number times `codes` is below 2^40, and much faster than dividing. */
+	const uint64_t reciprocal = BIT(40) / codes + 1;
 	for (size_t i = 0; i < count; i++) {
-		uint64_t code = 0;
-		if (codes > 1) {
-			code = numbers[i] % codes;
-			numbers[i] /= codes;
-		}
+		uint32_t rest = numbers[i] * reciprocal >> 40;
+		uint64_t code = numbers[i] - rest * codes;
+		numbers[i] = rest;
 		out[i] = table ? table[code] : base + (code << shift);
 	}
 }

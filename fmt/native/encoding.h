@@ -60,6 +60,6 @@ size_t integer_reader_find_codes(struct integer_reader *reader);
  * `numbers` has room for a multiple of CODE_LANES. */
 enum { CODE_LANES = 32 };
 bool integer_reader_take_codes(struct integer_reader *reader, uint32_t *numbers, size_t count);
-/* Takes that digit off again, and gives its value. */
+/* Takes that digit off again, and gives its value. The numbers must be below 2^20. */
 void integer_reader_explain_codes(const struct integer_reader *reader, uint32_t *numbers,
 				  size_t count, uint64_t *out);

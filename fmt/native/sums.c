@@ -5,7 +5,7 @@
 /* A cell's first word is a sum of latencies, and below that a count. It has the others only where
  * the period varies within the chunk. */
 enum { CELL_LATENCY_AND_COUNT, CELL_PERIOD, CELL_COST, CELL_WORDS };
-enum { COUNT_BITS = 17, CELLS_PER_ROW = 2, AHEAD = 16 };
+enum { COUNT_BITS = 17, CELLS_PER_ROW = 2 };
 #define MOST_LATENCY BIT(64 - 2 * COUNT_BITS)
 _Static_assert(SCAN_ROWS % CODE_LANES == 0, "codes are taken in whole vectors");
 _Static_assert(CHUNK_MAX_ROWS < BIT(COUNT_BITS), "a count must fit its bits");
@@ -58,11 +58,11 @@ static bool fill_cells(const struct summands *summands, uint64_t *cells, uint8_t
 		if (summands->columns & BIT(COL_WEIGHT1) &&
 		    !integer_reader_take(&summands->readers[COL_WEIGHT1], latencies, rows))
 			return false;
-		for (size_t i = 0; i < rows; i++)
-			used[indices[i]] = true;
 		if (cell_words(summands) == 1) {
-			for (size_t i = 0; i < rows; i++)
+			for (size_t i = 0; i < rows; i++) {
 				cells[indices[i]] += latencies[i] << COUNT_BITS | 1;
+				used[indices[i]] = true;
+			}
 			continue;
 		}
 		uint64_t periods[SCAN_ROWS];
@@ -70,11 +70,10 @@ static bool fill_cells(const struct summands *summands, uint64_t *cells, uint8_t
 			return false;
 		for (size_t i = 0; i < rows; i++) {
 			uint64_t *cell = cells + (size_t)indices[i] * CELL_WORDS;
-			__builtin_prefetch(cells +
-					   (size_t)indices[(i + AHEAD) % SCAN_ROWS] * CELL_WORDS);
 			cell[CELL_LATENCY_AND_COUNT] += latencies[i] << COUNT_BITS | 1;
 			cell[CELL_PERIOD] += periods[i];
 			cell[CELL_COST] += latencies[i] * periods[i];
+			used[indices[i]] = true;
 		}
 	}
 	return true;

@@ -244,14 +244,15 @@ static void report_damage(const struct survey *survey)
 			"bytes of a last chunk are unusable, and what followed is unknown",
 			trace->path, human_count(survey->cut_bytes).text);
 	if (survey->damaged_bytes || (survey->ended && survey->cut_bytes))
-		notes_add(trace->notes, "%s is damaged: skipped %s bytes", trace->path,
-			  human_count(survey->damaged_bytes + survey->cut_bytes).text);
+		notes_add_loss(trace->notes, "%s is damaged: skipped %s bytes", trace->path,
+			       human_count(survey->damaged_bytes + survey->cut_bytes).text);
 	if (survey->damaged_tables)
-		notes_add(trace->notes,
-			  "%s is damaged: skipped %s chunk%s of mappings, names or other side-band "
-			  "data, so some names may be missing or wrong",
-			  trace->path, human_count(survey->damaged_tables).text,
-			  plural(survey->damaged_tables));
+		notes_add_loss(
+			trace->notes,
+			"%s is damaged: skipped %s chunk%s of mappings, names or other side-band "
+			"data, so some names may be missing or wrong",
+			trace->path, human_count(survey->damaged_tables).text,
+			plural(survey->damaged_tables));
 	if (survey->samples_written > survey->samples_found)
 		notes_add_loss(trace->notes,
 			       "%s: %s of %s samples cannot be read, and are left out", trace->path,
@@ -389,10 +390,11 @@ static struct error *read_allocations(const struct trace *trace, void *loader, s
 	struct error *err = load_table(loader, reader->fd, body, &chunk, out);
 	if (!err || err->code != ERR_FORMAT)
 		return err;
-	notes_add(trace->notes,
-		  "%s is damaged at byte %" PRIu64 " (%s): %s allocations are left out, so some "
-		  "names may be missing or wrong",
-		  trace->path, offset, err->message, human_count(chunk.rows).text);
+	notes_add_loss(trace->notes,
+		       "%s is damaged at byte %" PRIu64
+		       " (%s): %s allocations are left out, so some "
+		       "names may be missing or wrong",
+		       trace->path, offset, err->message, human_count(chunk.rows).text);
 	error_free(err);
 	return NULL;
 }

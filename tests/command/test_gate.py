@@ -11,9 +11,11 @@ import pytest
 from harness import WORKLOADS, build, memrec, memrep, run
 from machine import needs
 
+import native
 from perfdata import Writer
 
 CACHE = "--cache=l1=32K:8,l2=128K:8,l3=1M:16"
+OUTCOMES = 20  # the kind of their chunk
 simulated = needs("valgrind")
 
 
@@ -196,3 +198,13 @@ def test_a_few_long_periods_leave_a_change_undecided():
 @pytest.mark.parametrize("new, why", [({"config1": 50}, "events differ"), ({"throttled": True}, "throttled")])
 def test_fewer_samples_of_the_same_run_are_no_gain(new, why):
     refused(sampled("old", [100] * 900), sampled("new", [100] * 300, **new), why)
+
+
+@simulated
+@pytest.mark.parametrize("offset", [8, -2], ids=["header", "column"])
+def test_a_trace_that_lost_its_outcome_to_damage_is_refused(edited, tmp_path, offset):
+    parts = [bytearray(chunk["bytes"]) for chunk in native.chunks(edited().read_bytes())]
+    kinds = [chunk["kind"] for chunk in native.chunks(edited().read_bytes())]
+    parts[kinds.index(OUTCOMES)][offset] ^= 0xFF
+    (tmp_path / "damaged").write_bytes(b"".join(parts))
+    refused(edited(), "damaged", "cut or damaged")

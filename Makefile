@@ -52,10 +52,10 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/config.mk Makefile
 # The directories are prerequisites too, so that removing a file is noticed.
 CATALOG := $(sort $(shell find catalog -name '*.json' -o -name mapfile.csv))
 $(BUILD)/builtin_catalog.c: scripts/embed $(CATALOG) $(sort $(dir $(CATALOG)))
-	$(call quiet,GEN) scripts/embed decode/metric/catalog_tree.h 'catalog_file builtin_catalog' \
+	$(call quiet,GEN) scripts/embed decode/event/catalog_tree.h 'catalog_file builtin_catalog' \
 		catalog $(CATALOG) >$@
 
-$(BUILD)/obj/builtin_catalog.o: $(BUILD)/builtin_catalog.c decode/metric/catalog_tree.h
+$(BUILD)/obj/builtin_catalog.o: $(BUILD)/builtin_catalog.c decode/event/catalog_tree.h
 	@mkdir -p $(@D)
 	$(call quiet,CC) $(COMPILE) -c $< -o $@
 

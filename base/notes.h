@@ -13,7 +13,8 @@ struct notes {
 void notes_deinit(struct notes *notes);
 /* Does nothing if `notes` is NULL. */
 void notes_add(struct notes *notes, const char *format, ...) PRINTF_LIKE(2, 3);
-/* For one that says that a part of an input is missing, so that it is no whole record of its run. */
+/* For one that says that a part of an input is missing, so that it is no whole record of its run.
+ */
 void notes_add_loss(struct notes *notes, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Adds each text of `from`, which has none that was withdrawn. */
 void notes_add_all(struct notes *notes, const struct notes *from);

@@ -9,9 +9,9 @@
 
 #include "base/file.h"
 #include "base/rowmap.h"
-#include "decode/symbol/elf_file.h"
-#include "decode/symbol/jit.h"
-#include "decode/symbol/vdso.h"
+#include "decode/binary/jit.h"
+#include "decode/binary/vdso.h"
+#include "decode/elf/elf_file.h"
 #include "record/descriptors.h"
 #include "record/reach.h"
 

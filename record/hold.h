@@ -5,7 +5,7 @@
  * another file at that path for it. One thread at a time. */
 #pragma once
 
-#include "fmt/sideband.h"
+#include "fmt/trace/sideband.h"
 
 struct hold;
 

@@ -1,7 +1,7 @@
 /* What a trace says about the machine that recorded it. */
 #pragma once
 
-#include "fmt/sideband.h"
+#include "fmt/trace/sideband.h"
 
 /* Fills the side-band's machine and CPUs. `sysfs` stands for /sys; `argv` is memrec's own. */
 void machine_describe(const char *sysfs, char *const *argv, struct sideband *sideband);

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/human.h"
 #include "base/text.h"
-#include "fmt/outcome.h"
+#include "fmt/trace/outcome.h"
 #include "record/check.h"
 #include "record/child.h"
 #include "record/choose.h"

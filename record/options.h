@@ -1,7 +1,7 @@
 /* memrec's command line. */
 #pragma once
 
-#include "base/usage.h"
+#include "base/cli/usage.h"
 #include "record/request.h"
 
 struct command_line {

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
-#include "fmt/outcome.h"
+#include "fmt/trace/outcome.h"
 #include "record/proc.h"
 
 enum { MOST_LISTED = 4 };

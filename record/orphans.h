@@ -5,7 +5,7 @@
  * outlived it. The zero value is ready for orphans_adopt(). */
 #pragma once
 
-#include "fmt/sideband.h"
+#include "fmt/trace/sideband.h"
 
 struct orphans {
 	u64_vec strangers; /* children of whoever executed memrec, such as a shell's `2> >(tee)` */

@@ -3,7 +3,7 @@
  * while it is being read. */
 #pragma once
 
-#include "fmt/sideband.h"
+#include "fmt/trace/sideband.h"
 
 struct proc_task {
 	uint64_t pid, tid, parent;

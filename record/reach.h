@@ -6,7 +6,7 @@
 
 #include <sys/stat.h>
 
-#include "fmt/sideband.h"
+#include "fmt/trace/sideband.h"
 #include "record/roots.h"
 
 /* Returns a descriptor for reading, or -1. `since` is when the recording began, on CLOCK_MONOTONIC.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/vec.h"
-#include "decode/metric/catalog.h"
+#include "decode/event/catalog.h"
 #include "fmt/table/render.h"
 
 #define DEFAULT_OUTPUT "memrec.data"

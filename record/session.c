@@ -7,8 +7,9 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
-#include "decode/symbol/save.h"
-#include "fmt/outcome.h"
+#include "decode/save_names.h"
+#include "fmt/open.h"
+#include "fmt/trace/outcome.h"
 #include "record/child.h"
 #include "record/descriptors.h"
 #include "record/hold.h"

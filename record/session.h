@@ -17,7 +17,7 @@ struct session_result {
 	bool readable;	  /* and that is a file */
 	int status;	  /* the command's, from waitpid() */
 	struct sink_totals totals;
-	struct sideband outcome; /* see fmt/outcome.h; the caller deinitializes it */
+	struct sideband outcome; /* see fmt/trace/outcome.h; the caller deinitializes it */
 };
 
 /* `argv` is memrec's own, for the trace to remember. */

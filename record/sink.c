@@ -1,7 +1,7 @@
 #include "record/sink.h"
 
 #include "fmt/native/writer.h"
-#include "fmt/outcome.h"
+#include "fmt/trace/outcome.h"
 #include "record/hold.h"
 
 enum {

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/notes.h"
-#include "fmt/sideband.h"
+#include "fmt/trace/sideband.h"
 #include "record/courier.h"
 
 struct hold;
@@ -19,8 +19,8 @@ size_t sink_add_event(struct sink *sink, const struct event *event);
 struct sideband *sink_sideband(struct sink *sink);
 /* For every reader of the trace: the notes from the `first` on. Each text is stored once. */
 void sink_add_remarks(struct sink *sink, const struct notes *notes, size_t first);
-/* How the run ended and what is missing from it, for the writers' functions of fmt/outcome.h. It
- * lasts as long as the sink, and its rows are written last. */
+/* How the run ended and what is missing from it, for the writers' functions of fmt/trace/outcome.h.
+ * It lasts as long as the sink, and its rows are written last. */
 struct sideband *sink_outcome(struct sink *sink);
 /* The event's batch, with room for at least one more row. */
 struct batch *sink_batch(struct sink *sink, size_t event);

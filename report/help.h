@@ -1,7 +1,7 @@
 /* memrep's --help and completion, from the tables of views, options, keys and fields. */
 #pragma once
 
-#include "base/usage.h"
+#include "base/cli/usage.h"
 
 extern const struct usage memrep_usage;
 

@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "base/progress.h"
+#include "base/cli/progress.h"
 #include "base/text.h"
 #include "report/help.h"
 #include "report/views.h"

@@ -1,9 +1,9 @@
 /* What the user asked memrep to do. The zero value is the default; strings point into argv. */
 #pragma once
 
-#include "base/options.h"
+#include "base/cli/options.h"
 #include "decode/metric/sheet.h"
-#include "fmt/perf/stat/reader.h"
+#include "fmt/perf_stat/reader.h"
 #include "fmt/table/render.h"
 #include "report/query/conditions.h"
 

@@ -1,7 +1,7 @@
 /* Which CPU recorded a trace, from the machine's `cpuid`. */
 #pragma once
 
-#include "fmt/sideband.h"
+#include "fmt/trace/sideband.h"
 
 struct amd_model {
 	uint64_t family, model;

@@ -2,7 +2,7 @@
  * found. This turns them into words that say it plainly. The trace keeps the raw ones. */
 #pragma once
 
-#include "fmt/sideband.h"
+#include "fmt/trace/sideband.h"
 
 enum dialect {
 	DIALECT_COMMON,	     /* for the words that only one driver writes, whoever recorded them */

@@ -2,7 +2,7 @@
  * recorded it, never on the one that reads it. A field that is 0 was not given. */
 #pragma once
 
-#include "fmt/sideband.h"
+#include "fmt/trace/sideband.h"
 
 enum latency {
 	LATENCY_ACCESS,	     /* the load's or store's own: perf's "weight" */

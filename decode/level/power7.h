@@ -2,7 +2,7 @@
  * has the answer: its DCACHE_SRC field says where a marked load that missed L1 was served. */
 #pragma once
 
-#include "fmt/sideband.h"
+#include "fmt/trace/sideband.h"
 
 bool is_power7(const struct machine *machine);
 

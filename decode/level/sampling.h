@@ -4,7 +4,7 @@
  * only where those do not tell, since a user may give an event any name. */
 #pragma once
 
-#include "fmt/sideband.h"
+#include "fmt/trace/sideband.h"
 
 enum sampler { SAMPLER_OTHER, SAMPLER_INTEL, SAMPLER_IBS, SAMPLER_SPE, SAMPLER_POWER };
 

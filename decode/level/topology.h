@@ -1,7 +1,7 @@
 /* Sizes of the recorded machine, with its architecture's usual ones where the trace has none. */
 #pragma once
 
-#include "fmt/sideband.h"
+#include "fmt/trace/sideband.h"
 
 /* Both are powers of two. */
 uint64_t machine_line_size(const struct machine *machine);

@@ -1,6 +1,6 @@
 /* Works a formula out, and finds which of its parts decided the result. */
 #include "base/parse.h"
-#include "decode/metric/pmu_match.h"
+#include "decode/event/pmu_match.h"
 #include "decode/metric/selection.h"
 
 #define MAX_INSTANCES 4096

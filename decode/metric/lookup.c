@@ -3,9 +3,9 @@
 #include <strings.h>
 
 #include "base/buffer.h"
+#include "decode/event/spelling.h"
 #include "decode/metric/selection.h"
-#include "decode/metric/spelling.h"
-#include "fmt/perf/generic.h"
+#include "fmt/perf_abi/generic.h"
 
 /* perf prints these scaled and does not say by how much, but the kernel fixes it. */
 static const struct {

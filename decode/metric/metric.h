@@ -5,7 +5,7 @@
  * they use. */
 #pragma once
 
-#include "decode/metric/catalog.h"
+#include "decode/event/catalog.h"
 
 struct metric_selection;
 

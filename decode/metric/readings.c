@@ -5,9 +5,9 @@
 
 #include "base/buffer.h"
 #include "base/parse.h"
+#include "decode/event/spelling.h"
 #include "decode/level/latency.h"
-#include "decode/metric/spelling.h"
-#include "fmt/limits.h"
+#include "fmt/trace/limits.h"
 
 #define ALL_CPUS VALUE_UNKNOWN
 
@@ -358,7 +358,7 @@ void reckoning_describe(const struct reckoning *reckoning, struct counts *counts
 	struct arena *arena = &counts->arena;
 	struct counting counting = counting_of(reckoning);
 	const char *recorder = machine->recorder && *machine->recorder ? machine->recorder : NULL;
-	counts->origin =
+	counts->producer =
 		arena_printf(arena, "%s%s%s", sideband->counters.len ? "counted" : "sampled",
 			     recorder ? " by " : "", recorder ?: "");
 	counts->command =

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "base/rowmap.h"
-#include "fmt/counts.h"
-#include "fmt/trace.h"
+#include "fmt/trace/counts.h"
+#include "fmt/trace/trace.h"
 
 /* For any trace. With neither counters nor retire latencies, it gives one set that is empty.
  * Deinitialize `counts` whether or not this fails. */

@@ -6,7 +6,7 @@
 
 #include "base/buffer.h"
 #include "base/parse.h"
-#include "fmt/limits.h"
+#include "fmt/trace/limits.h"
 
 /* The keys are stored in traces. */
 static const struct saved_field {

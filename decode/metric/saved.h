@@ -3,7 +3,7 @@
 #pragma once
 
 #include "decode/metric/metric.h"
-#include "fmt/sideband.h"
+#include "fmt/trace/sideband.h"
 
 /* All that some metrics mention, directly or through others, in lower case. It goes by the words
  * in their formulas, so it may hold a few more. */

@@ -1,8 +1,8 @@
 /* Which metrics a list of names and groups stands for. */
 #include <strings.h>
 
+#include "decode/event/spelling.h"
 #include "decode/metric/selection.h"
-#include "decode/metric/spelling.h"
 
 static bool in_group(const struct metric_entry *entry, const char *group)
 {

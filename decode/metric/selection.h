@@ -5,7 +5,7 @@
  * compute.c works a formula out, and evaluate.c and needs.c tell what came of it. */
 #pragma once
 
-#include "decode/metric/event_name.h"
+#include "decode/event/event_name.h"
 #include "decode/metric/metric.h"
 #include "decode/metric/range.h"
 

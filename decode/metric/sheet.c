@@ -366,7 +366,7 @@ static void add_facts(const struct counts *counts, const struct pmu_catalog *cat
 		      struct document *document)
 {
 	const struct fact facts[] = {
-		{ "source", "Source", cell_text(counts->origin) },
+		{ "source", "Source", cell_text(counts->producer) },
 		{ "command", "Command", cell_text(counts->command) },
 		{ "cpuid", NULL,
 		  cell_text(catalog && catalog->cpuid && *catalog->cpuid ? catalog->cpuid

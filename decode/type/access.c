@@ -1,6 +1,6 @@
 #include "decode/type/access.h"
 
-#include "decode/symbol/debug_info.h"
+#include "decode/binary/debug_info.h"
 #include "decode/type/step.h"
 
 /* Instructions that are entered only at the first and left only at the last. */

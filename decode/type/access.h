@@ -4,7 +4,7 @@
  * DWARF gives are followed along every path through the function, until nothing changes. */
 #pragma once
 
-#include "decode/code/x86.h"
+#include "decode/arch/x86.h"
 #include "decode/type/pool.h"
 
 /* Fills in the known ones of `places`, which has one for each instruction. Needs the lock of

@@ -3,7 +3,7 @@
 #include <dwarf.h>
 
 #include "base/buffer.h"
-#include "decode/symbol/die_walk.h"
+#include "decode/elf/die_walk.h"
 #include "decode/type/location.h"
 
 void die_index_init(struct die_index *index, struct debug_info *info, Dwarf *dwarf)

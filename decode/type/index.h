@@ -9,7 +9,7 @@
 
 #include "base/rowmap.h"
 #include "base/strset.h"
-#include "decode/symbol/debug_info.h"
+#include "decode/binary/debug_info.h"
 
 /* A variable with a fixed address, or a piece of one. */
 struct static_piece {

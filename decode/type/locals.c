@@ -1,5 +1,5 @@
 #include "decode/type/locals.h"
-#include "decode/symbol/die_walk.h"
+#include "decode/elf/die_walk.h"
 
 #include <dwarf.h>
 

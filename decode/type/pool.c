@@ -440,13 +440,13 @@ const struct type *type_pool_named(struct type_pool *pool, const char *name)
 	return NULL;
 }
 
-struct source_frame type_pool_declaration(struct type_pool *pool, uint64_t vaddr)
+struct srcline_frame type_pool_declaration(struct type_pool *pool, uint64_t vaddr)
 {
 	const struct static_piece *found = die_index_static(&pool->index, vaddr);
 	if (!found || found->vaddr != vaddr)
-		return (struct source_frame){ 0 };
+		return (struct srcline_frame){ 0 };
 	Dwarf_Die variable = found->variable;
-	return source_declaration(&variable);
+	return srcline_declaration(&variable);
 }
 
 struct place type_pool_static(struct type_pool *pool, uint64_t vaddr, uint64_t *left)

@@ -4,8 +4,8 @@
  * stands for void, for functions, and for whatever DWARF does not describe. */
 #pragma once
 
-#include "decode/symbol/debug_info.h"
-#include "decode/symbol/source.h"
+#include "decode/binary/debug_info.h"
+#include "decode/binary/srcline.h"
 #include "decode/type/type.h"
 
 struct type_pool;
@@ -23,4 +23,4 @@ const struct type *type_pool_named(struct type_pool *pool, const char *name);
  * variable's bytes from there on. */
 struct place type_pool_static(struct type_pool *pool, uint64_t vaddr, uint64_t *left);
 /* See type_set_declaration(). */
-struct source_frame type_pool_declaration(struct type_pool *pool, uint64_t vaddr);
+struct srcline_frame type_pool_declaration(struct type_pool *pool, uint64_t vaddr);

@@ -1,6 +1,6 @@
 #include "decode/type/step.h"
 
-#include "decode/symbol/debug_info.h"
+#include "decode/binary/debug_info.h"
 
 enum { WORD = 8 };
 /* An aligned stack pointer is at no known distance from the frame. Counting on from far away keeps

@@ -1,7 +1,7 @@
 /* What one x86-64 instruction does to the values in registers and stack slots. */
 #pragma once
 
-#include "decode/code/x86.h"
+#include "decode/arch/x86.h"
 #include "decode/type/locals.h"
 #include "decode/type/value.h"
 

@@ -3,7 +3,7 @@
 #include <pthread.h>
 
 #include "base/rowmap.h"
-#include "decode/symbol/debug_info.h"
+#include "decode/binary/debug_info.h"
 #include "decode/type/access.h"
 
 /* One binary's. The lock of its debug_info guards the rest. */
@@ -83,10 +83,10 @@ struct place type_set_static(struct type_set *set, uint32_t binary, uint64_t vad
 	return shelf ? type_pool_static(shelf->pool, vaddr, left) : (struct place){ 0 };
 }
 
-struct source_frame type_set_declaration(struct type_set *set, uint32_t binary, uint64_t vaddr)
+struct srcline_frame type_set_declaration(struct type_set *set, uint32_t binary, uint64_t vaddr)
 {
 	SCOPED(unlock_shelf) struct shelf *shelf = lock_shelf(set, binary);
-	return shelf ? type_pool_declaration(shelf->pool, vaddr) : (struct source_frame){ 0 };
+	return shelf ? type_pool_declaration(shelf->pool, vaddr) : (struct srcline_frame){ 0 };
 }
 
 const struct type *type_set_named(struct type_set *set, uint32_t binary, const char *name)

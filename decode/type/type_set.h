@@ -4,8 +4,8 @@
  * this, and types last as long as the set. */
 #pragma once
 
-#include "decode/symbol/site.h"
-#include "decode/symbol/source.h"
+#include "decode/binary/srcline.h"
+#include "decode/process/site.h"
 #include "decode/type/type.h"
 
 struct type_set;
@@ -18,7 +18,7 @@ void type_set_destroy(struct type_set *set);
 struct place type_set_static(struct type_set *set, uint32_t binary, uint64_t vaddr, uint64_t *left);
 /* Where the variable that starts at the address is declared. The file is NULL if that is unknown.
  */
-struct source_frame type_set_declaration(struct type_set *set, uint32_t binary, uint64_t vaddr);
+struct srcline_frame type_set_declaration(struct type_set *set, uint32_t binary, uint64_t vaddr);
 /* The place that the instruction accesses, whenever it runs. Known only for x86-64. */
 struct place type_set_accessed(struct type_set *set, struct site code);
 /* The binary's struct, class or union with this tag or typedef, or NULL. */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "fmt/limits.h"
+#include "fmt/trace/limits.h"
 
 enum {
 	NATIVE_VERSION = 1,

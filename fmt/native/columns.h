@@ -5,7 +5,7 @@
 #pragma once
 
 #include "fmt/native/tables.h"
-#include "fmt/trace.h"
+#include "fmt/trace/trace.h"
 
 struct column_loader;
 

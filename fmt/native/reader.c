@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/cli/progress.h"
 #include "base/file.h"
 #include "base/human.h"
-#include "base/progress.h"
 #include "fmt/native/columns.h"
 #include "fmt/native/encoding.h"
 

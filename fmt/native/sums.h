@@ -5,7 +5,7 @@
 #pragma once
 
 #include "fmt/native/encoding.h"
-#include "fmt/trace.h"
+#include "fmt/trace/trace.h"
 
 /* One thread's memory. The zero value is ready. */
 struct summer {

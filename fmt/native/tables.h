@@ -3,7 +3,7 @@
 #pragma once
 
 #include "fmt/native/chunk.h"
-#include "fmt/sideband.h"
+#include "fmt/trace/sideband.h"
 
 struct stored_field {
 	size_t offset;

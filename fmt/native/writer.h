@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "fmt/sideband.h"
+#include "fmt/trace/sideband.h"
 
 /* The batch size that compresses well. Larger batches are split. */
 enum { NATIVE_CHUNK_ROWS = 1 << 16 };

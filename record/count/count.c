@@ -8,7 +8,7 @@
 
 #include "decode/metric/readings.h"
 #include "decode/metric/sheet.h"
-#include "fmt/outcome.h"
+#include "fmt/trace/outcome.h"
 #include "record/count/describe.h"
 #include "record/count/exec_watch.h"
 #include "record/count/meter.h"

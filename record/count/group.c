@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "base/parse.h"
-#include "decode/metric/spelling.h"
+#include "decode/event/spelling.h"
 #include "record/count/fit.h"
 
 /* Whether they are on one PMU and the same CPUs. */

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "base/notes.h"
-#include "fmt/sideband.h"
+#include "fmt/trace/sideband.h"
 #include "record/heap/event.h"
 
 struct heap_ledger;

@@ -44,13 +44,13 @@ void aux_init(struct aux *aux, struct perf_event_mmap_page *control, const uint8
 			     .data = data,
 			     .size = control->aux_size,
 			     .event = owner.event,
-			     .origin = { .midr = owner.midr,
-					 .known_events = owner.known_events,
-					 .period = spe_period(owner.period),
-					 .cpu = owner.cpu,
-					 .tid = VALUE_UNKNOWN,
-					 .clock = read_clock(control),
-					 .schedule = &aux->schedule },
+			     .spe = { .midr = owner.midr,
+				      .known_events = owner.known_events,
+				      .period = spe_period(owner.period),
+				      .cpu = owner.cpu,
+				      .tid = VALUE_UNKNOWN,
+				      .clock = read_clock(control),
+				      .schedule = &aux->schedule },
 			     .stream = { .position = control->aux_tail },
 			     .mark = control->aux_tail };
 	schedule_init(&aux->schedule);
@@ -93,7 +93,7 @@ void aux_observe(struct aux *aux, const struct perf_decoder *decoder,
 	uint64_t flags = perf_aux_flags(record);
 	aux->told_cuts += (flags & PERF_AUX_FLAG_PARTIAL) != 0;
 	aux->stopped |= flags & PERF_AUX_FLAG_TRUNCATED || record->type == PERF_RECORD_LOST;
-	schedule_add_record(&aux->schedule, decoder, record, aux->origin.cpu);
+	schedule_add_record(&aux->schedule, decoder, record, aux->spe.cpu);
 }
 
 static void report_damage(struct aux *aux, struct sink *sink)
@@ -112,7 +112,7 @@ static void decode(struct aux *aux, struct cursor in, struct sink *sink)
 {
 	uint64_t values[COLUMN_COUNT] = { [COL_TIME] = 0 };
 	for (struct spe_record record; spe_stream_next(&aux->stream, &in, &record);)
-		if (spe_sample(&aux->origin, &record, values))
+		if (spe_sample(&aux->spe, &record, values))
 			batch_push(sink_batch(sink, aux->event), values);
 	/* Samples without times have no use for any turn. */
 	schedule_forget(&aux->schedule, values[COL_TIME]);

@@ -6,7 +6,7 @@
  * page and memory, so a test can play the kernel. */
 #pragma once
 
-#include "fmt/perf/spe_sample.h"
+#include "fmt/spe/sample.h"
 #include "record/pmu/ring.h"
 #include "record/sink.h"
 
@@ -20,7 +20,7 @@ struct aux {
 	bool mapped;
 
 	size_t event; /* in the sink */
-	struct spe_origin origin;
+	struct spe_setup spe;
 	struct schedule schedule;
 	struct spe_stream stream;
 	uint64_t mark;
@@ -32,7 +32,7 @@ struct aux {
 struct aux_owner {
 	size_t event;
 	uint64_t cpu, midr, period;
-	uint64_t known_events; /* see struct spe_origin */
+	uint64_t known_events; /* see struct spe_setup */
 };
 
 /* The cores of one machine can differ. 0 if `sysfs`, which stands for /sys, does not say. */

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/rowmap.h"
-#include "fmt/sideband.h"
+#include "fmt/trace/sideband.h"
 
 struct dropouts {
 	struct rowmap processes; /* by PID */

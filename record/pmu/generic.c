@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "fmt/perf/generic.h"
+#include "fmt/perf_abi/generic.h"
 
 /* A cache event is CACHE[-OPERATION][-RESULT]. Each row has the spellings of one number. */
 static const char *const caches[] = {

@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "base/parse.h"
-#include "decode/symbol/kallsyms.h"
+#include "decode/elf/kallsyms.h"
 
 /* The list is sorted and slow to read in full. Before the text come at most the per-CPU symbols. */
 enum { MAX_LINES_BEFORE_TEXT = 4096 };

@@ -2,7 +2,7 @@
  * them. */
 #pragma once
 
-#include "fmt/sideband.h"
+#include "fmt/trace/sideband.h"
 
 /* `sysfs` stands for /sys, and `procfs` for /proc. */
 void kernel_add_mappings(const char *sysfs, const char *procfs, struct sideband *sideband);

@@ -1,6 +1,6 @@
 #include "record/pmu/names.h"
 
-#include "fmt/perf/generic.h"
+#include "fmt/perf_abi/generic.h"
 #include "record/pmu/vendor.h"
 
 /* NULL if there is none to be had. */

@@ -2,7 +2,7 @@
  * cannot be read is left out. The words outlast the host. */
 #pragma once
 
-#include "base/suggest.h"
+#include "base/cli/suggest.h"
 #include "record/pmu/sysfs.h"
 
 enum name_style {

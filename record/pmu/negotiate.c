@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/human.h"
-#include "fmt/perf/abi.h"
+#include "fmt/perf_abi/abi.h"
 #include "record/pmu/diagnose.h"
 
 enum { SPE_PRIVILEGED_TERMS = 0x6 /* pa_enable, pct_enable */, MEM_LOADS_AUX = 0x8203 };

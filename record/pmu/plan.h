@@ -7,8 +7,8 @@
 #include "base/arena.h"
 #include "base/error.h"
 #include "base/notes.h"
-#include "fmt/perf/abi.h"
-#include "fmt/perf/record.h"
+#include "fmt/perf_abi/abi.h"
+#include "fmt/perf_abi/record.h"
 #include "record/request.h"
 
 #define NO_LEADER SIZE_MAX

@@ -5,7 +5,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "fmt/outcome.h"
+#include "fmt/trace/outcome.h"
 #include "record/descriptors.h"
 #include "record/pmu/attach.h"
 #include "record/pmu/collect.h"

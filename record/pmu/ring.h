@@ -8,7 +8,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "fmt/perf/record.h"
+#include "fmt/perf_abi/record.h"
 
 struct ring {
 	struct perf_event_mmap_page *control;

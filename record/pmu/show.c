@@ -5,7 +5,7 @@
 
 #include "base/parse.h"
 #include "base/text.h"
-#include "fmt/perf/generic.h"
+#include "fmt/perf_abi/generic.h"
 #include "record/pmu/family/family.h"
 #include "record/pmu/names.h"
 #include "record/pmu/vendor.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/suggest.h"
+#include "base/cli/suggest.h"
 #include "record/pmu/plan.h"
 
 /* One JSON object a line, for each event in the order of opening. */

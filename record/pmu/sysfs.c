@@ -4,9 +4,9 @@
 #include <inttypes.h>
 #include <strings.h>
 
+#include "base/cli/suggest.h"
 #include "base/file.h"
 #include "base/parse.h"
-#include "base/suggest.h"
 #include "record/machine.h"
 
 struct lazy_catalog {

@@ -2,8 +2,8 @@
  * overlaid by the user's text, such as "l1=32K:8,l2=512K,l3=0,line=64". */
 #pragma once
 
+#include "base/cli/suggest.h"
 #include "base/error.h"
-#include "base/suggest.h"
 #include "record/request.h"
 #include "record/sim/model.h"
 

@@ -1,7 +1,7 @@
 #include "record/sim/log.h"
 
 #include "base/parse.h"
-#include "fmt/outcome.h"
+#include "fmt/trace/outcome.h"
 #include "record/sim/program.h"
 #include "record/sim/wire.h"
 

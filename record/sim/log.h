@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/notes.h"
-#include "fmt/sideband.h"
+#include "fmt/trace/sideband.h"
 
 #define SIM_NATIVE_HINT "--source software runs the command natively"
 

@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "fmt/outcome.h"
+#include "fmt/trace/outcome.h"
 #include "record/sim/geometry.h"
 #include "record/sim/launch.h"
 #include "record/sim/log.h"

@@ -96,8 +96,8 @@ void advice_locate(struct advice *advice, struct dataset *dataset, const uint64_
 {
 	const struct key *srcline = key_named("srcline"), *symline = key_named("symline");
 	struct site site = site_of_instruction(symoff);
-	uint64_t inner = source_place_value(srcline, dataset, site),
-		 own = source_place_value(symline, dataset, site);
+	uint64_t inner = srcline_place_value(srcline, dataset, site),
+		 own = srcline_place_value(symline, dataset, site);
 	finding->symoff = key_keep_label(key_named("symoff"), dataset, symoff, &advice->arena);
 	finding->srcline = key_keep_label(srcline, dataset, &inner, &advice->arena);
 	finding->symline = key_keep_label(symline, dataset, &own, &advice->arena);

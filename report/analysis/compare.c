@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "decode/symbol/origin.h"
+#include "decode/binary/file_match.h"
 #include "report/analysis/match.h"
 #include "report/analysis/names.h"
 #include "report/query/totals.h"
@@ -370,7 +370,7 @@ struct error *comparison_make(struct comparison *comparison, struct dataset *con
 	comparison->query = *query;
 	comparison->shown_keys = query->key_count;
 	for (size_t k = 0; k < query->key_count && query->key_count < QUERY_MOST_KEYS; k++)
-		if (query->keys[k]->fill == fill_source_place && key_has_positions(query->keys[k]))
+		if (query->keys[k]->fill == fill_srcline_place && key_has_positions(query->keys[k]))
 			query_add_key(&comparison->query, key_named("sym"));
 	TRY(choose_method(comparison, datasets));
 	TRY(add_side(comparison, OLD, datasets[OLD]));

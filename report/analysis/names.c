@@ -78,7 +78,7 @@ bool key_names_symbols(const struct key *key)
 
 bool key_has_positions(const struct key *key)
 {
-	if (key->fill == fill_source_place)
+	if (key->fill == fill_srcline_place)
 		return key->param != SOURCE_FILE;
 	return key == key_named("symoff") || key->fill == fill_object || key->fill == fill_alloc;
 }

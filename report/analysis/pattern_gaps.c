@@ -1,6 +1,6 @@
 /* The samples that the rules of patterns.c cannot judge, because their evidence is missing. */
+#include "decode/binary/jit.h"
 #include "decode/level/topology.h"
-#include "decode/symbol/jit.h"
 #include "report/analysis/advice.h"
 #include "report/analysis/roster.h"
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/human.h"
-#include "decode/code/origin.h"
+#include "decode/arch/origin.h"
 #include "decode/level/topology.h"
 #include "report/analysis/advice.h"
 #include "report/analysis/roster.h"

@@ -1,6 +1,6 @@
 #include "report/analysis/roster.h"
 
-#include "decode/symbol/demangle.h"
+#include "decode/name/demangle.h"
 
 void roster_deinit(struct roster *roster)
 {

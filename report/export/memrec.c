@@ -1,9 +1,9 @@
 /* Any trace as one of memrec's own, with the names that its samples need. */
 #include <inttypes.h>
 
-#include "decode/symbol/save.h"
+#include "decode/save_names.h"
 #include "fmt/native/writer.h"
-#include "fmt/outcome.h"
+#include "fmt/trace/outcome.h"
 #include "report/export/export.h"
 
 /* The latter is for all events together. */

@@ -1,5 +1,5 @@
 /* Any trace as a perf.data. */
-#include "fmt/perf/writer.h"
+#include "fmt/perf_data/writer.h"
 #include "report/export/export.h"
 
 static struct error *write_file(const struct export_job *job)

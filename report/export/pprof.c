@@ -4,9 +4,9 @@
 #include <stdarg.h>
 
 #include "base/text.h"
+#include "decode/binary/srcline.h"
 #include "decode/level/data_src.h"
-#include "decode/symbol/demangle.h"
-#include "decode/symbol/source.h"
+#include "decode/name/demangle.h"
 #include "report/export/export.h"
 #include "report/export/protobuf.h"
 #include "report/export/stack.h"
@@ -95,7 +95,7 @@ static uint64_t take_text(struct profile *profile)
 }
 
 /* `outermost` is the site if the frame is its function's own, which is then named as in reports. */
-static uint64_t function_id(struct profile *profile, const struct source_frame *frame,
+static uint64_t function_id(struct profile *profile, const struct srcline_frame *frame,
 			    const struct site *outermost)
 {
 	const char *raw = frame->function ?: "[unknown]";
@@ -134,18 +134,18 @@ static uint64_t location_id(struct profile *profile, struct site site)
 					(uint64_t[]){ variable_value(site), site.vaddr });
 	if (id <= known)
 		return id;
-	SCOPED(source_frames_deinit) source_frames frames = { 0 };
+	SCOPED(srcline_frames_deinit) srcline_frames frames = { 0 };
 	SCOPED(buffer_deinit) struct buffer location = { 0 };
 	SCOPED(buffer_deinit) struct buffer line = { 0 };
 	proto_put_number(&location, LOCATION_ID, id);
 	if (site.binary != SITE_NONE) {
-		bool found = source_find(binary_set_get(profile->dataset->binaries, site.binary),
-					 site.vaddr, &frames);
+		bool found = srcline_find(binary_set_get(profile->dataset->binaries, site.binary),
+					  site.vaddr, &frames);
 		proto_put_number(&location, LOCATION_MAPPING, mapping_id(profile, site, found));
 	}
 	proto_put_number(&location, LOCATION_ADDRESS, site.vaddr == VALUE_UNKNOWN ? 0 : site.vaddr);
 	if (!frames.len)
-		vec_push(&frames, (struct source_frame){ 0 });
+		vec_push(&frames, (struct srcline_frame){ 0 });
 	vec_for_each(frame, &frames) {
 		proto_put_number(
 			&line, LINE_FUNCTION,
@@ -160,7 +160,7 @@ static uint64_t location_id(struct profile *profile, struct site site)
 /* The span of addresses that a mapping covers: its code segment, where that holds them all. */
 static struct segment mapped_part(const struct binary *binary, const uint64_t *use)
 {
-	vec_for_each(segment, &binary_layout(binary)->segments)
+	vec_for_each(segment, &binary_segments(binary)->list)
 		if (segment->flags & PF_X && segment->vaddr <= use[USE_LOWEST] &&
 		    use[USE_HIGHEST] - segment->vaddr < segment->memory_size)
 			return *segment;

@@ -1,7 +1,7 @@
 /* Counts and metrics: the whole run, and how each of them went over time. */
 #include <math.h>
 
-#include "fmt/outcome.h"
+#include "fmt/trace/outcome.h"
 #include "report/html/gather.h"
 
 enum { MOST_POINTS = 30000, MOST_INTERVALS = 600 };

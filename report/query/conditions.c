@@ -5,8 +5,8 @@
 #include <math.h>
 #include <strings.h>
 
+#include "base/cli/options.h"
 #include "base/file.h"
-#include "base/options.h"
 #include "base/parse.h"
 #include "decode/level/data_src.h"
 #include "report/query/sweep.h"

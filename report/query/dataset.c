@@ -8,11 +8,12 @@
 #include "base/human.h"
 #include "base/parallel.h"
 #include "base/rowmap.h"
-#include "decode/symbol/heap_site.h"
-#include "decode/symbol/namesakes.h"
-#include "decode/symbol/thread_stack.h"
+#include "decode/heap/heap_site.h"
+#include "decode/name/namesakes.h"
+#include "decode/process/thread_stack.h"
 #include "decode/type/type_set.h"
-#include "fmt/outcome.h"
+#include "fmt/open.h"
+#include "fmt/trace/outcome.h"
 
 enum { MOST_JOBS = 256, USUAL_QUANTUM = 100000000 };
 

@@ -7,8 +7,8 @@
 #include <pthread.h>
 
 #include "decode/level/sampling.h"
-#include "decode/symbol/timeline.h"
-#include "fmt/trace.h"
+#include "decode/process/timeline.h"
+#include "fmt/trace/trace.h"
 
 /* What names an input's data beyond its symbols. */
 struct objects {

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "base/suggest.h"
-#include "decode/code/x86.h"
+#include "base/cli/suggest.h"
+#include "decode/arch/x86.h"
 #include "decode/type/type.h"
 #include "report/query/slice.h"
 
@@ -105,8 +105,8 @@ key_label_fn label_place, label_aspect, label_source;
 key_fill_fn fill_alloc, fill_object;
 
 /* key_source.c: from DWARF's lines. `param` says which part. */
-enum key_source_part { SOURCE_LINE, SOURCE_OWN_LINE, SOURCE_FILE, SOURCE_INLINE };
-key_fill_fn fill_source_place;
+enum key_srcline_part { SOURCE_LINE, SOURCE_OWN_LINE, SOURCE_FILE, SOURCE_INLINE };
+key_fill_fn fill_srcline_place;
 
 /* key_type.c: from DWARF's types. `param` says which part. */
 enum key_type_part { TYPE_PART_NAME, TYPE_PART_FIELD, TYPE_PART_SIZE, TYPE_PART_PLACE };
@@ -142,8 +142,8 @@ uint64_t symbol_value(struct site site);
 uint64_t variable_value(struct site site);
 /* The value of `var` that stands for a whole binary. */
 uint64_t binary_value(uint64_t binary);
-/* The same for fill_source_place(). */
-uint64_t source_place_value(const struct key *key, struct dataset *dataset, struct site site);
+/* The same for fill_srcline_place(). */
+uint64_t srcline_place_value(const struct key *key, struct dataset *dataset, struct site site);
 /* The site that a value of `symoff` stands for. */
 struct site site_of_instruction(const uint64_t *value);
 /* Makes `out` the function that holds a value of `symoff`, unless it is already, or else empty. It

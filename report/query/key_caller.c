@@ -1,4 +1,4 @@
-#include "decode/symbol/chain.h"
+#include "decode/process/chain.h"
 #include "report/query/key.h"
 
 void fill_caller(const struct key *key UNUSED, struct slice *slice, struct key_out out)

@@ -1,5 +1,5 @@
 /* How much a sample tells of the structs that it is not known to be in. */
-#include "decode/symbol/heap_wrapper.h"
+#include "decode/name/heap_wrapper.h"
 #include "report/query/key.h"
 
 struct judge {
@@ -21,7 +21,7 @@ static uint64_t roles_of(struct judge *judge, uint32_t id)
 	bool runtime = wrapper_binary(path) || binary_kind(binary) == BINARY_KERNEL;
 	return *roles = ROLE_KNOWN | (runtime ? ROLE_RUNTIME : 0) |
 			(runtime && str_starts(path_base(path), "ld") ? ROLE_LOADER : 0) |
-			(binary_layout(binary)->segments.len ? ROLE_IMAGE : 0) |
+			(binary_segments(binary)->list.len ? ROLE_IMAGE : 0) |
 			(str_eq(path, "[stack]") ? ROLE_STACK : 0);
 }
 

@@ -1,8 +1,8 @@
 #include <inttypes.h>
 
-#include "decode/symbol/heap_site.h"
-#include "decode/symbol/namesakes.h"
-#include "decode/symbol/thread_stack.h"
+#include "decode/heap/heap_site.h"
+#include "decode/name/namesakes.h"
+#include "decode/process/thread_stack.h"
 #include "decode/type/type_set.h"
 #include "report/query/key.h"
 
@@ -30,7 +30,7 @@ static void put_declaration(struct dataset *dataset, struct site variable, struc
 	struct binary *binary = binary_set_get(dataset->binaries, variable.binary);
 	if (!binary_status(binary).dwarf_path)
 		return;
-	struct source_frame frame = type_set_declaration(
+	struct srcline_frame frame = type_set_declaration(
 		dataset->types, variable.binary, binary_symbol(binary, variable.symbol)->vaddr);
 	if (!frame.file)
 		return;
@@ -116,9 +116,9 @@ static inline uint64_t name_of(struct namer *namer, enum name_kind kind, uint64_
 	return namer->last[kind].id = *rowmap_values(namer->memo, row);
 }
 
-static uint64_t site_of(struct namer *namer, const struct block *block)
+static uint64_t site_of(struct namer *namer, const struct heap_block *block)
 {
-	return block->size ? name_of(namer, NAME_OF_ORIGIN, block->origin) : VALUE_UNKNOWN;
+	return block->size ? name_of(namer, NAME_OF_ORIGIN, block->stack_id) : VALUE_UNKNOWN;
 }
 
 void fill_alloc(const struct key *key UNUSED, struct slice *slice, struct key_out out)
@@ -128,7 +128,7 @@ void fill_alloc(const struct key *key UNUSED, struct slice *slice, struct key_ou
 			  "no allocations were recorded in %s: to get them, record with 'memrec "
 			  "--heap'",
 			  slice->input->trace->path);
-	const struct block *blocks = slice_blocks(slice);
+	const struct heap_block *blocks = slice_blocks(slice);
 	struct namer namer = namer_for(slice);
 	for (size_t i = 0; i < slice->rows; i++)
 		out.at[i * out.stride] = site_of(&namer, &blocks[i]);
@@ -160,7 +160,7 @@ static uint64_t stack_owner(const struct thread_stacks *stacks, struct stack_slo
 void fill_object(const struct key *key UNUSED, struct slice *slice, struct key_out out)
 {
 	const struct site *sites = slice_data(slice);
-	const struct block *blocks =
+	const struct heap_block *blocks =
 		slice->input->trace->allocation_parts ? slice_blocks(slice) : NULL;
 	const struct thread_stacks *stacks = slice_objects(slice)->stacks;
 	struct stack_slot slots[STACK_SLOTS] = { 0 };

@@ -1,5 +1,5 @@
-#include "decode/symbol/demangle.h"
-#include "decode/symbol/unwind_table.h"
+#include "decode/binary/unwind_table.h"
+#include "decode/name/demangle.h"
 #include "report/query/key.h"
 
 /* A symbol's value is its binary's ID and its index. With SITE_NONE for the index it stands for the

@@ -16,7 +16,7 @@
 #define CPU_PLACE(member) .needs = BIT(COL_CPU), .param = offsetof(struct cpu_place, member), \
 	.fill = fill_cpu_place
 #define CODE .needs = CODE_COLUMNS, .param = OF_CODE
-#define SOURCE(part) .needs = CODE_COLUMNS, .param = (part), .fill = fill_source_place, \
+#define SOURCE(part) .needs = CODE_COLUMNS, .param = (part), .fill = fill_srcline_place, \
 	.label = label_name
 #define TYPE(part) .needs = TYPE_COLUMNS, .param = (part), .fill = fill_type
 #define DATA .needs = DATA_COLUMNS, .param = OF_DATA

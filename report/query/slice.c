@@ -17,7 +17,7 @@ struct slice_caches {
 	/* For the batch. */
 	bool has_code, has_data, has_blocks, has_data_src;
 	struct site code[SCAN_ROWS], data[SCAN_ROWS];
-	struct block blocks[SCAN_ROWS];
+	struct heap_block blocks[SCAN_ROWS];
 	uint64_t data_src[SCAN_ROWS];
 };
 
@@ -79,7 +79,7 @@ const struct site *slice_data(struct slice *slice)
 	return slice->caches->data;
 }
 
-const struct block *slice_blocks(struct slice *slice)
+const struct heap_block *slice_blocks(struct slice *slice)
 {
 	struct slice_caches *caches = slice->caches;
 	if (caches->has_blocks)

@@ -5,8 +5,8 @@
 #pragma once
 
 #include "base/rowmap.h"
-#include "decode/symbol/heap.h"
-#include "decode/symbol/site.h"
+#include "decode/heap/heap.h"
+#include "decode/process/site.h"
 #include "report/query/dataset.h"
 
 struct slice {
@@ -29,7 +29,7 @@ const struct site *slice_code(struct slice *slice);
 const struct site *slice_data(struct slice *slice);
 /* The allocated block that held each row's address; its size is 0 if none did. The key `alloc`
  * names its site. Needs DATA_COLUMNS. */
-const struct block *slice_blocks(struct slice *slice);
+const struct heap_block *slice_blocks(struct slice *slice);
 
 /* data_src as it should be read, for every row. Needs slice_data_src_columns(). */
 const uint64_t *slice_data_src(struct slice *slice);

@@ -1,8 +1,8 @@
 #include "report/query/sweep.h"
 
+#include "base/cli/progress.h"
 #include "base/file.h"
 #include "base/parallel.h"
-#include "base/progress.h"
 
 enum {
 	FILTERS = 2,	   /* the dataset's and the sweep's */

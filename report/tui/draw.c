@@ -2,7 +2,7 @@
  * below. A small screen loses the other lines before it loses the provenance. */
 #include "base/human.h"
 #include "base/text.h"
-#include "fmt/outcome.h"
+#include "fmt/trace/outcome.h"
 #include "report/tui/screen.h"
 #include "report/view/provenance.h"
 

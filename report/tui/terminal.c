@@ -9,7 +9,7 @@
 #include <termios.h>
 #include <unistd.h>
 
-#include "base/progress.h"
+#include "base/cli/progress.h"
 #include "base/text.h"
 
 enum { ESCAPE_DELAY_MS = 50, FORM_FEED = 0x0c, DELETE = 0x7f };

@@ -1,5 +1,5 @@
 /* What to change: the findings, costliest first, what could not be examined, and what is left. */
-#include "decode/symbol/demangle.h"
+#include "decode/name/demangle.h"
 #include "report/analysis/advice.h"
 #include "report/view/gaps.h"
 #include "report/view/provenance.h"

@@ -88,9 +88,9 @@ static void put_heat(struct sheet *sheet, struct row *row, const struct heat *he
 	}
 }
 
-static const char *source_of(struct sheet *sheet, struct source_place place)
+static const char *source_of(struct sheet *sheet, struct srcline_place place)
 {
-	return source_texts_line(&sheet->annotation->texts, place.path, place.line);
+	return srcfile_texts_line(&sheet->annotation->texts, place.path, place.line);
 }
 
 static const char *unindented(const char *text)
@@ -151,7 +151,7 @@ static void add_rows(struct sheet *sheet, const struct spot *spot, const char *h
 static void add_line(struct sheet *sheet, const struct spot *spot, const struct spot *previous)
 {
 	struct arena *arena = &sheet->document->arena;
-	struct source_place place = spot->place;
+	struct srcline_place place = spot->place;
 	const char *text = source_of(sheet, place);
 	if (place.path && (!previous || previous->place.path != place.path))
 		add_rows(sheet, NULL, "Source", place.path);
@@ -165,7 +165,7 @@ static void add_instruction(struct sheet *sheet, const struct spot *spot,
 			    const struct spot *previous)
 {
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
-	struct source_place place = spot->place, before = { 0 };
+	struct srcline_place place = spot->place, before = { 0 };
 	if (previous)
 		before = previous->place;
 	if (place.path != before.path || place.line != before.line) {

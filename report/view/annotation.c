@@ -1,7 +1,7 @@
 #include "report/view/annotation.h"
 
-#include "decode/code/x86.h"
-#include "decode/symbol/demangle.h"
+#include "decode/arch/x86.h"
+#include "decode/name/demangle.h"
 #include "report/query/statistics.h"
 
 enum { KEY_SYMOFF, KEY_OP };
@@ -132,16 +132,16 @@ static const char *instruction_text(struct annotation *annotation, const struct 
 
 static void locate(struct annotation *annotation, struct spot *spot)
 {
-	SCOPED(source_frames_deinit) source_frames frames = { 0 };
-	if (!source_find(annotation->binary, spot->vaddr, &frames))
+	SCOPED(srcline_frames_deinit) srcline_frames frames = { 0 };
+	if (!srcline_find(annotation->binary, spot->vaddr, &frames))
 		return;
-	const struct source_frame *inner = frames.at, *outer = vec_last(&frames);
+	const struct srcline_frame *inner = frames.at, *outer = vec_last(&frames);
 	if (inner->line)
-		spot->place = (struct source_place){ source_texts_path(&annotation->texts, inner),
-						     inner->line };
+		spot->place = (struct srcline_place){ srcfile_texts_path(&annotation->texts, inner),
+						      inner->line };
 	if (outer->line)
-		spot->own = (struct source_place){ source_texts_path(&annotation->texts, outer),
-						   outer->line };
+		spot->own = (struct srcline_place){ srcfile_texts_path(&annotation->texts, outer),
+						    outer->line };
 	if (inner != outer && inner->function)
 		spot->inlined = readable_name(annotation, inner->function);
 }
@@ -185,22 +185,23 @@ static uint64_t count_samples(const struct result *result, const u64_vec *rows)
 /* Code without a line comes last. */
 static int compare_lines(const void *left, const void *right)
 {
-	struct source_place a = ((const struct spot *)left)->own;
-	struct source_place b = ((const struct spot *)right)->own;
+	struct srcline_place a = ((const struct spot *)left)->own;
+	struct srcline_place b = ((const struct spot *)right)->own;
 	if (a.path == b.path)
 		return COMPARE(a.line, b.line);
 	return a.path && b.path ? strcmp(a.path, b.path) : COMPARE(!a.path, !b.path);
 }
 
-static void add_lines_up_to(struct annotation *annotation, struct source_place place)
+static void add_lines_up_to(struct annotation *annotation, struct srcline_place place)
 {
 	spot_vec *lines = &annotation->lines;
-	struct source_place last = lines->len ? vec_last(lines)->place : (struct source_place){ 0 };
+	struct srcline_place last =
+		lines->len ? vec_last(lines)->place : (struct srcline_place){ 0 };
 	bool follows = lines->len && last.path == place.path;
 	if (follows && (!place.path || last.line == place.line))
 		return;
 	if (follows && place.line - last.line <= WIDEST_GAP &&
-	    source_texts_line(&annotation->texts, place.path, place.line))
+	    srcfile_texts_line(&annotation->texts, place.path, place.line))
 		while (++last.line < place.line)
 			vec_push(lines, (struct spot){ .place = last });
 	vec_push(lines, (struct spot){ .place = place });
@@ -273,6 +274,6 @@ void annotation_deinit(struct annotation *annotation)
 {
 	spots_deinit(&annotation->instructions);
 	spots_deinit(&annotation->lines);
-	source_texts_deinit(&annotation->texts);
+	srcfile_texts_deinit(&annotation->texts);
 	arena_deinit(&annotation->arena);
 }

@@ -1,8 +1,8 @@
 /* One function's instructions and source lines, each with the samples that fell on it. */
 #pragma once
 
-#include "decode/code/origin.h"
-#include "decode/code/source_text.h"
+#include "decode/arch/origin.h"
+#include "decode/binary/srcfile_text.h"
 #include "decode/level/data_src.h"
 #include "report/query/aggregate.h"
 
@@ -14,7 +14,7 @@ struct heat {
 	double overhead, shares[TIER_UNKNOWN], median, p99;
 };
 
-struct source_place {
+struct srcline_place {
 	const char *path; /* NULL if not known */
 	uint64_t line;
 };
@@ -24,10 +24,10 @@ struct spot {
 	uint64_t vaddr;
 	const char *instruction;
 	enum address_origin origin;
-	struct source_place place; /* the innermost */
-	struct source_place own;   /* in the function itself: for inlined code, the call */
-	const char *inlined;	   /* the function that `place` is in, if that is another */
-	u64_vec rows;		   /* of the result */
+	struct srcline_place place; /* the innermost */
+	struct srcline_place own;   /* in the function itself: for inlined code, the call */
+	const char *inlined;	    /* the function that `place` is in, if that is another */
+	u64_vec rows;		    /* of the result */
 	VEC(struct heat) heats;
 };
 
@@ -41,7 +41,7 @@ struct annotation {
 	spot_vec instructions;
 	bool disassembled;
 	spot_vec lines; /* in source order; inlined code counts for the line that calls it */
-	struct source_texts texts;
+	struct srcfile_texts texts;
 	struct arena arena;
 };
 

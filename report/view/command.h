@@ -2,8 +2,8 @@
  * they name only the program, unless the user gives --with-command. */
 #pragma once
 
-#include "fmt/counts.h"
-#include "fmt/sideband.h"
+#include "fmt/trace/counts.h"
+#include "fmt/trace/sideband.h"
 
 /* The recorded program's name, or "" if that is not known. It lasts as long as the side-band. */
 const char *command_program(const struct sideband *sideband);

@@ -4,7 +4,8 @@
 #include "base/parse.h"
 #include "decode/metric/readings.h"
 #include "decode/metric/saved.h"
-#include "fmt/outcome.h"
+#include "fmt/open.h"
+#include "fmt/trace/outcome.h"
 
 struct error *counted_check_usage(const struct settings *settings)
 {

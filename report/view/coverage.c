@@ -28,7 +28,7 @@ static void put_filter(const struct event *event, enum sampler sampler, enum sam
 	else if (filter == SAMPLED_SLOW_OPERATIONS)
 		buffer_printf(out,
 			      "min_latency=%" PRIu64 " (--ldlat) hid the fast loads and stores: "
-						     "only slower ones were sampled" NOT_OF_ALL,
+			      "only slower ones were sampled" NOT_OF_ALL,
 			      event->min_latency);
 	else
 		buffer_printf(out, "%s" NOT_OF_ALL, effects[filter]);

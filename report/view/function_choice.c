@@ -1,6 +1,6 @@
 #include "report/view/function_choice.h"
 
-#include "decode/symbol/demangle.h"
+#include "decode/name/demangle.h"
 #include "report/view/annotation.h"
 
 enum { MOST_SUGGESTIONS = 5, MOST_TYPOS = 2, SHORTEST_PART = 3 };
@@ -71,9 +71,9 @@ static bool ends_in(const char *name, const char *wanted)
 
 static bool inlined_at(struct binary *binary, uint64_t vaddr, const char *wanted)
 {
-	SCOPED(source_frames_deinit) source_frames frames = { 0 };
+	SCOPED(srcline_frames_deinit) srcline_frames frames = { 0 };
 	SCOPED(buffer_deinit) struct buffer name = { 0 };
-	source_find(binary, vaddr, &frames);
+	srcline_find(binary, vaddr, &frames);
 	vec_for_each(frame, &frames) {
 		if (!frame->function)
 			continue;

@@ -2,7 +2,7 @@
 #include <time.h>
 
 #include "base/human.h"
-#include "fmt/outcome.h"
+#include "fmt/trace/outcome.h"
 #include "report/query/field.h"
 #include "report/view/provenance.h"
 

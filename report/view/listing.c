@@ -9,11 +9,11 @@ struct listing {
 	struct dataset *dataset;
 	const struct result *result;
 	size_t first;
-	struct origin {
+	struct content {
 		const struct field *field;
 		const struct key *key; /* with neither, it is the event's name */
 		size_t key_index;
-	} origins[MOST_COLUMNS];
+	} contents[MOST_COLUMNS];
 	struct word_span made_from[MOST_COLUMNS];
 };
 
@@ -30,13 +30,13 @@ static struct cell key_cell(const struct key *key, struct dataset *dataset, cons
 static struct cell produce(void *context, size_t row, size_t column, struct buffer *scratch)
 {
 	const struct listing *listing = context;
-	const struct origin *origin = &listing->origins[column];
+	const struct content *content = &listing->contents[column];
 	row += listing->first;
-	if (origin->field)
-		return origin->field->value(origin->field, listing->result, row);
-	if (origin->key)
-		return key_cell(origin->key, listing->dataset,
-				result_key(listing->result, row, origin->key_index), scratch);
+	if (content->field)
+		return content->field->value(content->field, listing->result, row);
+	if (content->key)
+		return key_cell(content->key, listing->dataset,
+				result_key(listing->result, row, content->key_index), scratch);
 	return cell_text(listing->dataset->events.at[result_event(listing->result, row)].name);
 }
 
@@ -46,19 +46,19 @@ static const uint64_t *row_words(void *context, size_t row)
 	return result_words(listing->result, listing->first + row);
 }
 
-static struct word_span words_of(const struct listing *listing, struct origin origin)
+static struct word_span words_of(const struct listing *listing, struct content content)
 {
 	const struct result *result = listing->result;
-	if (origin.key)
-		return (struct word_span){ result_key_offset(result, origin.key_index),
-					   key_words(origin.key) };
-	if (!origin.field)
+	if (content.key)
+		return (struct word_span){ result_key_offset(result, content.key_index),
+					   key_words(content.key) };
+	if (!content.field)
 		return (struct word_span){ 0, 1 };
-	if (origin.field->facet || !listing->table->rows)
+	if (content.field->facet || !listing->table->rows)
 		return (struct word_span){ 0 };
 	size_t sums = result_key_offset(result, result_query(result)->key_count);
-	if (origin.field != field_named("overhead"))
-		return (struct word_span){ sums + origin.field->param / sizeof(uint64_t), 1 };
+	if (content.field != field_named("overhead"))
+		return (struct word_span){ sums + content.field->param / sizeof(uint64_t), 1 };
 	/* The rows are of one event. */
 	bool has_periods = result_span(result, result_event(result, listing->first)).total.period;
 	return (struct word_span){ sums + (has_periods ? SUM_PERIOD : SUM_SAMPLES), 2 };
@@ -81,19 +81,19 @@ struct listing *listing_create(struct document *document, struct table *table,
 	return listing;
 }
 
-static struct table_column *add(struct listing *listing, struct origin origin, const char *name,
+static struct table_column *add(struct listing *listing, struct content content, const char *name,
 				const char *heading, enum column_type type)
 {
 	assert(listing->table->columns.len < MOST_COLUMNS);
-	listing->origins[listing->table->columns.len] = origin;
-	listing->made_from[listing->table->columns.len] = words_of(listing, origin);
+	listing->contents[listing->table->columns.len] = content;
+	listing->made_from[listing->table->columns.len] = words_of(listing, content);
 	table_add_column(listing->table, name, heading, type);
 	return vec_last(&listing->table->columns);
 }
 
 struct table_column *listing_add_event(struct listing *listing)
 {
-	return add(listing, (struct origin){ 0 }, "event", "Event", COLUMN_TEXT);
+	return add(listing, (struct content){ 0 }, "event", "Event", COLUMN_TEXT);
 }
 
 struct table_column *listing_add_key(struct listing *listing, size_t index)
@@ -102,12 +102,12 @@ struct table_column *listing_add_key(struct listing *listing, size_t index)
 	/* Remote RAM and Remote cache would look the same. */
 	if (key->label == label_place)
 		listing->table->kept_whole |= BIT(listing->table->columns.len);
-	return add(listing, (struct origin){ .key = key, .key_index = index }, key->name,
+	return add(listing, (struct content){ .key = key, .key_index = index }, key->name,
 		   key->heading, key->label ? COLUMN_TEXT : COLUMN_INTEGER);
 }
 
 struct table_column *listing_add_field(struct listing *listing, const struct field *field)
 {
-	return add(listing, (struct origin){ .field = field }, field->name, field->heading,
+	return add(listing, (struct content){ .field = field }, field->name, field->heading,
 		   field->type);
 }

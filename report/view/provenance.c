@@ -5,7 +5,7 @@
 
 #include "base/human.h"
 #include "base/text.h"
-#include "fmt/outcome.h"
+#include "fmt/trace/outcome.h"
 #include "report/query/sweep.h"
 #include "report/view/command.h"
 #include "report/view/coverage.h"

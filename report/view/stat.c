@@ -1,5 +1,5 @@
 /* Counters and metrics, from a trace or from saved `perf stat` output. */
-#include "fmt/outcome.h"
+#include "fmt/trace/outcome.h"
 #include "report/view/counted.h"
 
 static struct error *run(struct invocation *invocation)

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "fmt/outcome.h"
+#include "fmt/trace/outcome.h"
 #include "report/analysis/unmatched.h"
 #include "report/view/provenance.h"
 

@@ -9,9 +9,9 @@
 #include <zstd.h>
 
 #include "base/cursor.h"
-#include "fmt/batch.h"
 #include "fmt/native/chunk.h"
 #include "fmt/native/encoding.h"
+#include "fmt/trace/batch.h"
 #include "tests/fuzz/fuzz.h"
 
 /* Enough rows for several batches, and few enough to be quick. */

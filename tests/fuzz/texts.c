@@ -1,8 +1,8 @@
 /* The targets for text. */
-#include "decode/metric/event_name.h"
+#include "decode/binary/jit.h"
+#include "decode/elf/kallsyms.h"
+#include "decode/event/event_name.h"
 #include "decode/metric/expr.h"
-#include "decode/symbol/jit.h"
-#include "decode/symbol/kallsyms.h"
 #include "record/pmu/encode.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -125,7 +125,7 @@ static void read_as_jit_map(const struct fuzz_input *input)
 	struct sideband sideband = { 0 };
 	struct binary_set *set =
 		binary_set_create(&(struct binary_search){ .symfs = "root" }, NULL);
-	struct binary *map = jit_add(&(struct supply){ .sideband = &sideband, .set = set },
+	struct binary *map = jit_add(&(struct loader_context){ .sideband = &sideband, .set = set },
 				     &(struct jit_process){ .pid = 1 });
 	look_up_all(binary_symtab(map));
 	binary_set_destroy(set);

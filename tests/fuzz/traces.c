@@ -1,5 +1,5 @@
 /* The targets for binary input. */
-#include "fmt/perf/spe_sample.h"
+#include "fmt/spe/sample.h"
 #include "tests/fuzz/fuzz.h"
 
 /* A native chunk is summed by its codes for the first few, and read row by row for the others. */
@@ -61,7 +61,7 @@ void fuzz_perf_data(const struct fuzz_input *input)
 }
 
 /* Appends the rows that the packets give when they arrive `step` bytes at a time. */
-static void decode_packets(const struct spe_origin *origin, struct cursor in, size_t step,
+static void decode_packets(const struct spe_setup *setup, struct cursor in, size_t step,
 			   u64_vec *rows)
 {
 	struct spe_stream stream = { 0 };
@@ -69,7 +69,7 @@ static void decode_packets(const struct spe_origin *origin, struct cursor in, si
 		struct cursor piece = cursor_slice(&in, MIN(step, cursor_left(&in)));
 		for (struct spe_record record; spe_stream_next(&stream, &piece, &record);) {
 			uint64_t values[COLUMN_COUNT] = { 0 };
-			if (spe_sample(origin, &record, values))
+			if (spe_sample(setup, &record, values))
 				for (size_t i = 0; i < COLUMN_COUNT; i++)
 					vec_push(rows, values[i]);
 		}
@@ -85,17 +85,17 @@ void fuzz_spe(const struct fuzz_input *input)
 	struct cursor in = cursor_le(input->data, input->size);
 	SCOPED(schedule_deinit) struct schedule schedule;
 	schedule_init(&schedule);
-	struct spe_origin origin = {
+	struct spe_setup setup = {
 		.midr = cursor_u32(&in), .period = 1024, .tid = VALUE_UNKNOWN, .schedule = &schedule
 	};
 	size_t step = cursor_u8(&in) + 1;
-	origin.clock.shift = cursor_u8(&in);
-	origin.clock.mult = cursor_u32(&in);
-	origin.clock.mask = cursor_u32(&in);
+	setup.clock.shift = cursor_u8(&in);
+	setup.clock.mult = cursor_u32(&in);
+	setup.clock.mask = cursor_u32(&in);
 
 	SCOPED(u64_vec_deinit) u64_vec whole = { 0 }, pieced = { 0 };
-	decode_packets(&origin, in, SIZE_MAX, &whole);
-	decode_packets(&origin, in, step, &pieced);
+	decode_packets(&setup, in, SIZE_MAX, &whole);
+	decode_packets(&setup, in, step, &pieced);
 	if (whole.len != pieced.len ||
 	    memcmp(whole.at, pieced.at, whole.len * sizeof(*whole.at)) != 0)
 		abort();

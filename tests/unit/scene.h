@@ -1,7 +1,7 @@
 /* A side-band written by hand, and what resolves addresses in it. */
 #pragma once
 
-#include "decode/symbol/site.h"
+#include "decode/process/site.h"
 
 struct scene {
 	struct sideband sideband;

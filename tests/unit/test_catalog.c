@@ -1,11 +1,11 @@
 #include <math.h>
 
-#include "decode/metric/catalog.h"
-#include "decode/metric/pmu_match.h"
-#include "decode/metric/quantity.h"
+#include "decode/event/catalog.h"
+#include "decode/event/pmu_match.h"
+#include "decode/event/quantity.h"
+#include "decode/event/spelling.h"
 #include "decode/metric/saved.h"
-#include "decode/metric/spelling.h"
-#include "fmt/limits.h"
+#include "fmt/trace/limits.h"
 #include "tests/unit/unit.h"
 
 TEST(test_pmu_names)

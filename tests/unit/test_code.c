@@ -1,5 +1,5 @@
-#include "decode/code/origin.h"
-#include "decode/code/x86.h"
+#include "decode/arch/origin.h"
+#include "decode/arch/x86.h"
 #include "tests/unit/unit.h"
 
 enum { START = 0x1000 };

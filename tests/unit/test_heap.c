@@ -1,9 +1,9 @@
 /* Blocks over time, wrappers' names, and threads' stacks. */
 #include "base/hash.h"
-#include "decode/symbol/heap.h"
-#include "decode/symbol/heap_wrapper.h"
-#include "decode/symbol/live_set.h"
-#include "decode/symbol/thread_stack.h"
+#include "decode/heap/heap.h"
+#include "decode/heap/live_set.h"
+#include "decode/name/heap_wrapper.h"
+#include "decode/process/thread_stack.h"
 #include "tests/unit/scene.h"
 #include "tests/unit/unit.h"
 
@@ -26,8 +26,8 @@ static void check(struct scene *scene, const struct allocation *rows, size_t row
 		heap_add(heap, &rows[i], 1);
 	heap_index(heap);
 	for (const struct question *asked = questions; asked < questions + count; asked++) {
-		struct block block = heap_find(heap, asked->pid, asked->time, asked->addr);
-		assert_int_equal(block.size ? heap_origin(heap, block.origin)->stack : 0,
+		struct heap_block block = heap_find(heap, asked->pid, asked->time, asked->addr);
+		assert_int_equal(block.size ? heap_stack(heap, block.stack_id)->stack : 0,
 				 asked->stack);
 		assert_true(!block.size || asked->addr - block.start < block.size);
 	}

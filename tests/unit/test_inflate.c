@@ -1,6 +1,6 @@
 /* A trace stays open long after it was decompressed, and there may be a thousand of them. */
 #include "base/file.h"
-#include "fmt/inflate.h"
+#include "fmt/trace/inflate.h"
 #include "tests/unit/unit.h"
 
 static void feed(struct inflater *inflater, const char *text)

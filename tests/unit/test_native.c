@@ -5,7 +5,7 @@
 #include "fmt/native/chunk.h"
 #include "fmt/native/encoding.h"
 #include "fmt/native/writer.h"
-#include "fmt/trace.h"
+#include "fmt/open.h"
 #include "tests/unit/unit.h"
 
 /* A different mix of widths, alignments and extremes in each column. */

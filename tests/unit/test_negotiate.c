@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "fmt/perf/abi.h"
+#include "fmt/perf_abi/abi.h"
 #include "record/pmu/diagnose.h"
 #include "record/pmu/open.h"
 #include "record/pmu/ring.h"

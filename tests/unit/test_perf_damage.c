@@ -5,9 +5,10 @@
 
 #include "base/file.h"
 #include "fmt/native/writer.h"
-#include "fmt/perf/abi.h"
-#include "fmt/perf/encode.h"
-#include "fmt/perf/writer.h"
+#include "fmt/open.h"
+#include "fmt/perf_abi/abi.h"
+#include "fmt/perf_data/encode.h"
+#include "fmt/perf_data/writer.h"
 #include "tests/unit/unit.h"
 
 enum { SAMPLES = 12, PIECE = 40 };

@@ -1,8 +1,8 @@
 /* Corners of the kernel's records. tests/command/test_perf_data.py reads whole files. */
 #include <sys/mman.h>
 
-#include "fmt/perf/abi.h"
-#include "fmt/perf/record.h"
+#include "fmt/perf_abi/abi.h"
+#include "fmt/perf_abi/record.h"
 #include "tests/unit/unit.h"
 
 TEST(test_no_protection_is_prot_none_unless_the_flags_are_missing_too)

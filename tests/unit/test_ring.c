@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "fmt/trace.h"
+#include "fmt/open.h"
 #include "record/machine.h"
 #include "record/pmu/collect.h"
 #include "record/pmu/plan.h"

@@ -1,5 +1,5 @@
 /* Forks share their ancestors' ranges, however many there are of either. */
-#include "decode/symbol/space.h"
+#include "decode/process/space.h"
 #include "tests/unit/unit.h"
 
 enum { GENERATIONS = 600, PAGE = 4096, MANY = 20000 };

@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "decode/level/data_src.h"
-#include "fmt/trace.h"
+#include "fmt/open.h"
 #include "record/pmu/aux.h"
 #include "tests/unit/unit.h"
 
@@ -33,16 +33,16 @@ static struct decoded decode(struct cursor in, size_t step)
 {
 	SCOPED(schedule_deinit) struct schedule schedule;
 	schedule_init(&schedule);
-	struct spe_origin origin = { .midr = NEOVERSE_N1,
-				     .tid = VALUE_UNKNOWN,
-				     .clock = { .mult = 1 },
-				     .schedule = &schedule };
+	struct spe_setup setup = { .midr = NEOVERSE_N1,
+				   .tid = VALUE_UNKNOWN,
+				   .clock = { .mult = 1 },
+				   .schedule = &schedule };
 	struct decoded out = { 0 };
 	struct spe_stream stream = { 0 };
 	while (cursor_left(&in)) {
 		struct cursor piece = cursor_slice(&in, MIN(step, cursor_left(&in)));
 		for (struct spe_record record; spe_stream_next(&stream, &piece, &record);)
-			out.count += spe_sample(&origin, &record, out.rows[MIN(out.count, 3)]);
+			out.count += spe_sample(&setup, &record, out.rows[MIN(out.count, 3)]);
 		assert_int_equal(stream.position, in.pos);
 	}
 	spe_stream_restart(&stream, 0);
@@ -94,13 +94,13 @@ TEST(test_each_designer_numbers_the_sources)
 	SCOPED(schedule_deinit) struct schedule schedule;
 	schedule_init(&schedule);
 	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-		struct spe_origin origin = { .midr = cases[i].midr, .schedule = &schedule };
+		struct spe_setup setup = { .midr = cases[i].midr, .schedule = &schedule };
 		struct spe_record load = {
 			.present = BIT(SPE_OPERATION) | BIT(SPE_SOURCE),
 			.field = { [SPE_OPERATION] = 0x100, [SPE_SOURCE] = cases[i].source }
 		};
 		uint64_t values[COLUMN_COUNT];
-		assert_true(spe_sample(&origin, &load, values));
+		assert_true(spe_sample(&setup, &load, values));
 		SCOPED(buffer_deinit) struct buffer text = { 0 };
 		data_src_describe(values[COL_DATA_SRC] | PERF_MEM_S(LOCK, NA), false, &text);
 		assert_string_equal(buffer_str(&text), cases[i].meaning);

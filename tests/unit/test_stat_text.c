@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/encoding.h"
-#include "fmt/perf/stat/reader.h"
+#include "fmt/perf_stat/reader.h"
 #include "tests/unit/unit.h"
 
 struct example {

@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "decode/symbol/demangle.h"
-#include "decode/symbol/elf_file.h"
-#include "decode/symbol/save.h"
+#include "decode/elf/elf_file.h"
+#include "decode/name/demangle.h"
+#include "decode/save_names.h"
 #include "tests/unit/scene.h"
 #include "tests/unit/unit.h"
 

@@ -1,6 +1,6 @@
 /* The short cut of a symbol table, against plain search. */
 #include "base/hash.h"
-#include "decode/symbol/symtab.h"
+#include "decode/elf/symtab.h"
 #include "tests/unit/unit.h"
 
 static void check_around(const struct symtab *table, uint64_t edge)

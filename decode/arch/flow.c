@@ -1,0 +1,252 @@
+#include "decode/arch/flow.h"
+
+#include "base/hash.h"
+
+enum { MOST_EFFORT = 20 * 1000 * 1000, MOST_LOOPS = 32, MOST_COPIES = 6 };
+
+/* Set in the places that end with the function's call. */
+#define ON_STACK BIT(62)
+#define ARGUMENTS \
+	(BIT(X86_RDI) | BIT(X86_RSI) | BIT(X86_RDX) | BIT(X86_RCX) | BIT(X86_R8) | BIT(X86_R9))
+
+static uint64_t memory_place(uint64_t base, uint64_t offset, bool on_stack)
+{
+	uint64_t hash = hash_mix(hash_mix(1, base), offset);
+	return hash >> 3 | BIT(61) | (on_stack ? ON_STACK : 0);
+}
+
+static const struct x86_instruction *instruction_at(const struct flow *flow, size_t index)
+{
+	return &flow->function->instructions.at[index];
+}
+
+static uint32_t successor(const struct flow *flow, const struct x86_instruction *from, size_t nth)
+{
+	return flow->function->successors.at[from->first_successor + nth];
+}
+
+/* The first push saves rbp, and rbp then takes the stack pointer. */
+static bool has_frame_pointer(const struct x86_function *function)
+{
+	bool saved = false;
+	vec_for_each(instruction, &function->instructions) {
+		const struct x86_operand *operands = instruction->operands;
+		if (saved && (instruction->writes & BIT(X86_RBP)))
+			return instruction->kind == X86_MOVE && operands[1].reg == X86_RSP;
+		if (instruction->kind == X86_PUSH && (saved || operands[0].reg != X86_RBP))
+			return false;
+		saved |= instruction->kind == X86_PUSH;
+	}
+	return false;
+}
+
+/* After a change by an unknown amount, the height is one that no other code has. */
+static uint64_t height_after(const struct x86_instruction *instruction, uint64_t height)
+{
+	const struct x86_operand *amount = &instruction->operands[1];
+	enum x86_kind kind = instruction->kind;
+	if (!(instruction->writes & BIT(X86_RSP)))
+		return height;
+	if (kind == X86_PUSH || kind == X86_POP)
+		return kind == X86_PUSH ? height - 8 : height + 8;
+	if ((kind == X86_ADD || kind == X86_SUB) && amount->kind == X86_IMMEDIATE)
+		return kind == X86_ADD ? height + amount->value : height - amount->value;
+	return instruction->vaddr << 32;
+}
+
+static uint64_t slot_of(const struct x86_operand *memory, uint64_t height, bool framed)
+{
+	if (!memory || memory->index != X86_NO_REGISTER)
+		return FLOW_NOWHERE;
+	if (memory->base == X86_RSP)
+		return memory_place(X86_RSP, height + memory->value, true);
+	if (memory->base == X86_RBP && framed)
+		return memory_place(X86_RBP, memory->value, true);
+	if (memory->base == X86_RIP || memory->base == X86_NO_REGISTER)
+		return memory_place(X86_RIP + memory->thread_local, memory->value, false);
+	return FLOW_NOWHERE;
+}
+
+/* Finds slots and predecessors. Padding is never reached, and so is no way into a loop. */
+static void walk_from_entry(struct flow *flow)
+{
+	size_t count = flow->function->instructions.len;
+	bool framed = has_frame_pointer(flow->function);
+	SCOPED(free_ptr) uint64_t *heights = xcalloc(count, sizeof(*heights));
+	SCOPED(u64_vec_deinit) u64_vec pending = { 0 };
+	flow->steps[0].visit = ++flow->visit;
+	vec_push(&pending, 0);
+	while (pending.len) {
+		size_t index = pending.at[--pending.len];
+		const struct x86_instruction *instruction = instruction_at(flow, index);
+		for (size_t i = 0; i < instruction->successor_count; i++) {
+			size_t next = successor(flow, instruction, i);
+			vec_push(&flow->steps[next].predecessors, index);
+			if (flow->steps[next].visit == flow->visit)
+				continue;
+			flow->steps[next].visit = flow->visit;
+			heights[next] = height_after(instruction, heights[index]);
+			vec_push(&pending, next);
+		}
+	}
+	for (size_t i = 0; i < count; i++)
+		flow->steps[i].slot =
+			slot_of(x86_memory_operand(instruction_at(flow, i)), heights[i], framed);
+}
+
+/* Whether the innermost loop found so far can be entered here. */
+static bool is_header(const struct flow *flow, size_t index)
+{
+	if (!flow->loops)
+		return false;
+	vec_for_each(from, &flow->steps[index].predecessors)
+		if (flow->steps[*from].depth < flow->loops)
+			return true;
+	return index == 0;
+}
+
+/* The next loop is the cycles through the focus that pass no header of the last. */
+static bool find_inner_loop(struct flow *flow, size_t focus)
+{
+	uint32_t ahead = ++flow->visit;
+	SCOPED(u64_vec_deinit) u64_vec pending = { 0 };
+	vec_push(&pending, focus);
+	while (pending.len) {
+		const struct x86_instruction *from =
+			instruction_at(flow, pending.at[--pending.len]);
+		for (size_t i = 0; i < from->successor_count; i++) {
+			size_t next = successor(flow, from, i);
+			struct flow_step *step = &flow->steps[next];
+			if (step->visit == ahead || step->depth < flow->loops ||
+			    is_header(flow, next))
+				continue;
+			step->visit = ahead;
+			vec_push(&pending, next);
+		}
+	}
+	if (flow->steps[focus].visit != ahead)
+		return false;
+	flow->steps[focus].depth = ++flow->loops;
+	vec_push(&pending, focus);
+	while (pending.len) {
+		const u64_vec *predecessors = &flow->steps[pending.at[--pending.len]].predecessors;
+		vec_for_each(from, predecessors) {
+			struct flow_step *step = &flow->steps[*from];
+			if (step->visit == ahead && step->depth < flow->loops) {
+				step->depth = flow->loops;
+				vec_push(&pending, *from);
+			}
+		}
+	}
+	return true;
+}
+
+void flow_init(struct flow *flow, const struct x86_function *function, size_t focus)
+{
+	*flow = (struct flow){ .function = function,
+			       .steps = xcalloc(function->instructions.len, sizeof(*flow->steps)) };
+	walk_from_entry(flow);
+	while (flow->loops < MOST_LOOPS && find_inner_loop(flow, focus))
+		continue;
+}
+
+void flow_deinit(struct flow *flow)
+{
+	for (size_t i = 0; i < flow->function->instructions.len; i++)
+		vec_deinit(&flow->steps[i].predecessors);
+	free(flow->steps);
+}
+
+bool flow_gave_up(const struct flow *flow)
+{
+	return flow->effort > MOST_EFFORT;
+}
+
+static bool writes(const struct flow *flow, size_t index, uint64_t place)
+{
+	const struct x86_instruction *instruction = instruction_at(flow, index);
+	if (place < FLOW_FIRST_MEMORY)
+		return instruction->writes & BIT(place);
+	return flow->steps[index].place == place && x86_memory_operand(instruction)->written;
+}
+
+/* Adds the instructions just before which the function's next run gets `place` from this one. */
+static void add_reruns(struct flow *flow, uint64_t place, u64_vec *pending)
+{
+	bool is_argument = place < FLOW_FIRST_MEMORY && (ARGUMENTS & BIT(place));
+	bool lasts = place >= FLOW_FIRST_MEMORY && !(place & ON_STACK);
+	flow->effort += flow->function->instructions.len;
+	for (size_t i = 0; i < flow->function->instructions.len; i++) {
+		const struct x86_instruction *instruction = instruction_at(flow, i);
+		bool recurses = instruction->kind == X86_CALL &&
+				instruction->target == flow->function->vaddr;
+		if ((recurses && (is_argument || lasts)) ||
+		    (instruction->kind == X86_RETURN && lasts))
+			vec_push(pending, i);
+	}
+}
+
+bool flow_writers(struct flow *flow, size_t index, uint64_t place, u64_vec *writers)
+{
+	bool from_outside = false, entered = false;
+	SCOPED(u64_vec_deinit) u64_vec pending = { 0 };
+	vec_push(&pending, index);
+	flow->visit++;
+	while (pending.len && !flow_gave_up(flow)) {
+		size_t at = pending.at[--pending.len];
+		from_outside |= !at;
+		if (!at && !flow->region && !entered) {
+			entered = true;
+			add_reruns(flow, place, &pending);
+		}
+		vec_for_each(from, &flow->steps[at].predecessors) {
+			struct flow_step *step = &flow->steps[*from];
+			flow->effort++;
+			from_outside |= step->depth < flow->region;
+			if (step->depth < flow->region || step->visit == flow->visit)
+				continue;
+			step->visit = flow->visit;
+			u64_vec *list = writes(flow, *from, place) ? writers : &pending;
+			vec_push(list, *from);
+		}
+	}
+	return from_outside;
+}
+
+/* Follows copies back to a place that the region does not write, or returns FLOW_NOWHERE. */
+static uint64_t steady_source(struct flow *flow, size_t index, uint64_t place)
+{
+	SCOPED(u64_vec_deinit) u64_vec writers = { 0 };
+	for (size_t copies = 0; copies < MOST_COPIES && place != FLOW_NOWHERE; copies++) {
+		writers.len = 0;
+		bool from_outside = flow_writers(flow, index, place, &writers);
+		if (!writers.len)
+			return place;
+		index = writers.at[0];
+		const struct x86_instruction *copy = instruction_at(flow, index);
+		if (from_outside || writers.len > 1 || copy->kind != X86_MOVE ||
+		    copy->operands[1].kind == X86_IMMEDIATE)
+			break;
+		place = copy->operands[1].kind == X86_REGISTER ? copy->operands[1].reg
+							       : flow->steps[index].slot;
+	}
+	return FLOW_NOWHERE;
+}
+
+void flow_enter(struct flow *flow, uint32_t region)
+{
+	size_t count = flow->function->instructions.len;
+	flow->region = region;
+	for (size_t i = 0; i < count; i++)
+		flow->steps[i].place = flow->steps[i].slot;
+	for (size_t i = 0; i < count; i++) {
+		struct flow_step *step = &flow->steps[i];
+		const struct x86_operand *memory = x86_memory_operand(instruction_at(flow, i));
+		if (step->depth < region || step->slot != FLOW_NOWHERE || !memory ||
+		    memory->index != X86_NO_REGISTER || memory->base >= X86_GENERAL_REGISTERS)
+			continue;
+		uint64_t pointer = steady_source(flow, i, memory->base);
+		if (pointer != FLOW_NOWHERE)
+			step->place = memory_place(~pointer, memory->value, false);
+	}
+}

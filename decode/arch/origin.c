@@ -1,0 +1,201 @@
+/* An address is judged in the innermost loop that changes it: an array within a list's node is
+ * walked, not chased. Only data counts as a dependence, and no condition, so a binary search is no
+ * chase whether it was compiled to branches or to conditional moves. */
+#include "decode/arch/origin.h"
+
+#include "decode/arch/flow.h"
+
+#define UNTRACKED (BIT(X86_RSP) | BIT(X86_FLAGS) | BIT(X86_OTHER_REGISTER))
+
+/* What an instruction's result is made from, as the instructions that gave it. */
+struct node {
+	u64_vec address, data;
+	bool linked;
+	bool loads;  /* from memory that is no place of the flow's */
+	bool opaque; /* its result cannot be followed */
+	bool varies; /* from one round to the next */
+	uint32_t visit;
+};
+
+struct graph {
+	struct flow *flow;
+	struct node *nodes; /* one an instruction */
+	uint32_t visit;
+};
+
+static void graph_deinit(struct graph *graph)
+{
+	for (size_t i = 0; i < graph->flow->function->instructions.len; i++) {
+		vec_deinit(&graph->nodes[i].address);
+		vec_deinit(&graph->nodes[i].data);
+	}
+	free(graph->nodes);
+}
+
+static uint64_t address_registers(const struct x86_operand *memory)
+{
+	return (memory->base < FLOW_FIRST_MEMORY && memory->base != X86_RIP ? BIT(memory->base)
+									    : 0) |
+	       (memory->index < FLOW_FIRST_MEMORY ? BIT(memory->index) : 0);
+}
+
+static uint64_t data_registers(const struct x86_instruction *instruction)
+{
+	const struct x86_operand *memory = x86_memory_operand(instruction);
+	uint64_t read = 0, other = memory ? address_registers(memory) : 0;
+	for (size_t i = 0; i < instruction->operand_count; i++) {
+		const struct x86_operand *operand = &instruction->operands[i];
+		if (operand->kind == X86_MEMORY && operand != memory)
+			read |= address_registers(operand);
+		/* Compilers do not use the rest of a register whose low byte they have set. */
+		else if (operand->kind == X86_REGISTER &&
+			 (operand->read || instruction->kind == X86_CONDITIONAL_MOVE))
+			read |= BIT(operand->reg);
+		else if (operand->kind == X86_REGISTER)
+			other |= BIT(operand->reg);
+	}
+	return instruction->reads & (read | ~other);
+}
+
+/* A string instruction moves its pointers on, whatever it finds there. */
+static bool is_string(const struct x86_instruction *instruction)
+{
+	return instruction->kind == X86_OTHER && instruction->operands[0].kind == X86_MEMORY &&
+	       (instruction->writes & address_registers(&instruction->operands[0]));
+}
+
+static struct node *linked_node(struct graph *graph, size_t index)
+{
+	struct flow *flow = graph->flow;
+	struct node *node = &graph->nodes[index];
+	if (node->linked)
+		return node;
+	node->linked = true;
+	const struct x86_instruction *instruction = &flow->function->instructions.at[index];
+	const struct x86_operand *memory = x86_memory_operand(instruction);
+	uint64_t place = flow->steps[index].place;
+	if (memory && place == FLOW_NOWHERE)
+		bits_for_each(reg, address_registers(memory) & ~UNTRACKED)
+			flow_writers(flow, index, reg, &node->address);
+	node->opaque = instruction->kind == X86_CALL || instruction->kind == X86_POP ||
+		       (instruction->reads & BIT(X86_OTHER_REGISTER));
+	if (node->opaque)
+		return node;
+	bits_for_each(reg, data_registers(instruction) & ~UNTRACKED)
+		flow_writers(flow, index, reg, &node->data);
+	if (memory && memory->read && place != FLOW_NOWHERE)
+		flow_writers(flow, index, place, &node->data);
+	node->loads = memory && memory->read && place == FLOW_NOWHERE && !is_string(instruction);
+	return node;
+}
+
+static void add_unvisited(struct graph *graph, const u64_vec *indices, u64_vec *slice)
+{
+	vec_for_each(index, indices) {
+		graph->flow->effort++;
+		if (graph->nodes[*index].visit != graph->visit)
+			vec_push(slice, *index);
+		graph->nodes[*index].visit = graph->visit;
+	}
+}
+
+/* Replaces `slice` with all that the address at `index` depends on. Returns whether that includes
+ * the instruction itself. */
+static bool slice_address(struct graph *graph, size_t index, u64_vec *slice)
+{
+	slice->len = 0;
+	graph->visit++;
+	add_unvisited(graph, &linked_node(graph, index)->address, slice);
+	for (size_t i = 0; i < slice->len && !flow_gave_up(graph->flow); i++) {
+		const struct node *node = linked_node(graph, slice->at[i]);
+		add_unvisited(graph, &node->data, slice);
+		if (!node->opaque)
+			add_unvisited(graph, &node->address, slice);
+	}
+	return graph->nodes[index].visit == graph->visit;
+}
+
+static bool any_varies(const struct graph *graph, const u64_vec *indices)
+{
+	vec_for_each(index, indices)
+		if (graph->nodes[*index].varies)
+			return true;
+	return false;
+}
+
+/* What is made only from steady values is steady. That leaves what a cycle or a call feeds. */
+static void find_variation(struct graph *graph, const u64_vec *slice)
+{
+	vec_for_each(index, slice)
+		graph->nodes[*index].varies = true;
+	for (bool changed = true; changed && !flow_gave_up(graph->flow);) {
+		changed = false;
+		graph->flow->effort += slice->len;
+		for (size_t i = slice->len; i--;) {
+			struct node *node = &graph->nodes[slice->at[i]];
+			if (node->varies && !node->opaque && !any_varies(graph, &node->address) &&
+			    !any_varies(graph, &node->data)) {
+				node->varies = false;
+				changed = true;
+			}
+		}
+	}
+}
+
+/* False if the address is the same in every round of the flow's region. */
+static bool judge_region(struct flow *flow, size_t focus, enum address_origin *origin)
+{
+	SCOPED(graph_deinit)
+	struct graph graph = { .flow = flow,
+			       .nodes = xcalloc(flow->function->instructions.len,
+						sizeof(*graph.nodes)) };
+	SCOPED(u64_vec_deinit) u64_vec slice = { 0 };
+	SCOPED(u64_vec_deinit) u64_vec scratch = { 0 };
+	slice_address(&graph, focus, &slice);
+	find_variation(&graph, &slice);
+	if (!any_varies(&graph, &graph.nodes[focus].address))
+		return false;
+	*origin = ORIGIN_COMPUTED;
+	vec_for_each(index, &slice) {
+		const struct node *node = &graph.nodes[*index];
+		if (node->opaque && *origin == ORIGIN_COMPUTED)
+			*origin = ORIGIN_UNKNOWN;
+		if (!node->loads || !any_varies(&graph, &node->address))
+			continue;
+		*origin = slice_address(&graph, *index, &scratch) ? ORIGIN_CHASED : ORIGIN_LOADED;
+		if (*origin == ORIGIN_CHASED)
+			break;
+	}
+	return true;
+}
+
+static enum address_origin judge(struct flow *flow, size_t focus)
+{
+	enum address_origin origin;
+	if (flow->steps[focus].slot != FLOW_NOWHERE)
+		return ORIGIN_COMPUTED;
+	for (uint32_t region = flow->loops; region; region--) {
+		flow_enter(flow, region);
+		if (judge_region(flow, focus, &origin))
+			return origin;
+	}
+	if (flow->loops)
+		return ORIGIN_COMPUTED;
+	/* Outside loops the callers decide, unless the function holds the evidence itself. */
+	flow_enter(flow, 0);
+	return judge_region(flow, focus, &origin) && origin != ORIGIN_COMPUTED ? origin
+									       : ORIGIN_UNKNOWN;
+}
+
+struct code_access code_access_in(const struct x86_function *function, uint64_t vaddr)
+{
+	const struct x86_instruction *instruction = x86_find(function, vaddr);
+	const struct x86_operand *memory = instruction ? x86_memory_operand(instruction) : NULL;
+	if (!memory)
+		return (struct code_access){ ORIGIN_UNKNOWN, 0 };
+	size_t focus = instruction - function->instructions.at;
+	SCOPED(flow_deinit) struct flow flow;
+	flow_init(&flow, function, focus);
+	enum address_origin origin = judge(&flow, focus);
+	return (struct code_access){ flow_gave_up(&flow) ? ORIGIN_UNKNOWN : origin, memory->size };
+}

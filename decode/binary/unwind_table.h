@@ -1,0 +1,10 @@
+/* Where functions begin and end in a binary without symbols. Stripping keeps the tables that
+ * exceptions need, and those have an entry for each function (LSB, "Exception Frames"). */
+#pragma once
+
+#include "decode/binary/binary.h"
+#include "decode/range/extent.h"
+
+/* The function that holds `vaddr`, in the binary's own addresses. False if the file is not to be
+ * had, has no such entry, or encodes its tables otherwise than the x86-64 linkers do. */
+bool unwind_table_find(const struct binary *binary, uint64_t vaddr, struct span *function);

@@ -1,0 +1,278 @@
+#include "decode/event/catalog_entry.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <strings.h>
+
+#include "base/buffer.h"
+#include "base/parse.h"
+#include "decode/event/pmu_match.h"
+#include "decode/event/spelling.h"
+
+struct naming {
+	const char *key, *term;
+};
+
+/* Terms that are left out when they are 0. */
+static const struct naming plain_terms[] = {
+	{ "UMask", "umask" },
+	{ "CounterMask", "cmask" },
+	{ "EdgeDetect", "edge" },
+	{ "Invert", "inv" },
+	{ "AnyThread", "any" },
+	{ "PortMask", "ch_mask" },
+	{ "FCMask", "fc_mask" },
+	{ "NodeType", "type" },
+	{ "RdWrMask", "rdwrmask" },
+	{ "EnAllCores", "enallcores" },
+	{ "EnAllSlices", "enallslices" },
+	{ "SliceId", "sliceid" },
+	{ "ThreadMask", "threadmask" },
+};
+
+static const struct {
+	uint64_t index;
+	const char *term;
+} registers[] = {
+	{ 0x3f6, "ldlat" },	  { 0x1a6, "offcore_rsp" }, { 0x1a7, "offcore_rsp" },
+	{ 0x3e0, "offcore_rsp" }, { 0x3e1, "offcore_rsp" }, { 0x3e2, "offcore_rsp" },
+	{ 0x3e3, "offcore_rsp" }, { 0x3f7, "frontend" },
+};
+
+/* Intel's lists give the fixed counters codes that the kernel does not take everywhere. */
+static const struct naming fixed_events[] = {
+	{ "INST_RETIRED.ANY", "event=0xc0" },
+	{ "INST_RETIRED.ANY_P", "event=0xc0" },
+	{ "CPU_CLK_UNHALTED.THREAD", "event=0x3c" },
+	{ "CPU_CLK_UNHALTED.CORE", "event=0x3c" },
+	{ "CPU_CLK_UNHALTED.THREAD_ANY", "event=0x3c,any=0x1" },
+	{ "CPU_CLK_UNHALTED.REF", "event=0x0,umask=0x3" },
+};
+
+static const char other_keys[] =
+	"EventName;EventCode;ExtSel;ConfigCode;EventidCode;MSRIndex;MSRValue;Filter;Unit;Compat;"
+	"SampleAfterValue;ArchStdEvent;PerPkg;Deprecated;Experimental;PEBS;Data_LA;Errata;Counter;"
+	"BriefDescription;PublicDescription;RetirementLatencyMin;RetirementLatencyMean;"
+	"RetirementLatencyMax;MetricName;MetricExpr;MetricGroup;MetricThreshold;MetricConstraint;"
+	"MetricgroupNoGroup;DefaultMetricgroupName;AggregationMode;ScaleUnit;MetricParent;"
+	"LegacyConfigCode;LegacyCacheCode;DefaultShowEvents";
+
+bool entry_key_is_known(const char *key)
+{
+	for (size_t i = 0; i < ARRAY_LEN(plain_terms); i++)
+		if (!strcasecmp(key, plain_terms[i].key))
+			return true;
+	return spelling_is_listed(other_keys, ';', key);
+}
+
+const char *entry_value(const struct entry_source *source, const char *key)
+{
+	const char *text = json_record_get(source->record, key);
+	return *text || !source->standard ? text : json_record_get(source->standard, key);
+}
+
+static const char *copy(const struct entry_source *source, const char *key)
+{
+	const char *text = entry_value(source, key);
+	return *text ? arena_strdup(source->arena, text) : "";
+}
+
+static const char *describe(const struct entry_source *source)
+{
+	const char *brief = copy(source, "BriefDescription");
+	return *brief ? brief : copy(source, "PublicDescription");
+}
+
+/* The first of a list; 0 if it is absent. */
+static struct error *read_number(const struct entry_source *source, const char *key,
+				 uint64_t *value)
+{
+	const char *text = entry_value(source, key);
+	*value = 0;
+	if (!*text)
+		return NULL;
+	/* A period has no alternatives, so a comma in it would be a thousands separator. */
+	const char *ends = str_eq(key, "SampleAfterValue") ? "" : ",;";
+	SCOPED(free_ptr) char *first = xasprintf("%.*s", (int)strcspn(text, ends), text);
+	if (parse_u64(first, value))
+		return NULL;
+	return error_new(ERR_FORMAT, "%s must be a number such as 33 or 0x21, not '%s'", key, text);
+}
+
+static bool read_flag(const struct entry_source *source, const char *key)
+{
+	const char *text = entry_value(source, key);
+	return *text && !str_eq(text, "0") && strcasecmp(text, "false") != 0;
+}
+
+static struct error *read_scale(const struct entry_source *source, double *scale, const char **unit)
+{
+	const char *text = copy(source, "ScaleUnit");
+	char *end = NULL;
+	*scale = *text ? strtod(text, &end) : 1;
+	*unit = end ? end + strspn(end, " ") : "";
+	if (!isnormal(*scale) || isdigit((uint8_t) * *unit) || **unit == ',' || **unit == '.')
+		return error_new(ERR_FORMAT,
+				 "ScaleUnit must be a factor and then a unit, such as 100%% or "
+				 "1e-6MB, not '%s'",
+				 text);
+	return NULL;
+}
+
+static struct error *read_place(const struct entry_source *source, const char **pmu,
+				const char **compat)
+{
+	const char *unit = entry_value(source, "Unit");
+	if (strpbrk(unit, "%/"))
+		return error_new(ERR_FORMAT,
+				 "Unit names a PMU: a unit of measure such as '%s' goes in "
+				 "ScaleUnit, after a factor",
+				 unit);
+	*pmu = pmu_of_unit(unit, source->arena);
+	*compat = copy(source, "Compat");
+	if (**compat && !pattern_is_valid(*compat))
+		return error_new(ERR_FORMAT,
+				 "Compat is not a regular expression, or is too intricate: '%s'",
+				 *compat);
+	return NULL;
+}
+
+static struct error *put_code(const struct entry_source *source, struct buffer *terms)
+{
+	static const struct naming others[] = { { "ConfigCode", "config" },
+						{ "EventidCode", "eventid" },
+						{ "LegacyConfigCode", TERM_GENERIC_HARDWARE },
+						{ "LegacyCacheCode", TERM_GENERIC_CACHE } };
+	uint64_t code, extension;
+	for (size_t i = 0; i < ARRAY_LEN(others); i++) {
+		if (!*entry_value(source, others[i].key))
+			continue;
+		TRY(read_number(source, others[i].key, &code));
+		buffer_printf(terms, "%s=0x%" PRIx64, others[i].term, code);
+		return NULL;
+	}
+	TRY(read_number(source, "EventCode", &code));
+	TRY(read_number(source, "ExtSel", &extension));
+	buffer_printf(terms, "event=0x%" PRIx64, code | extension << 8);
+	return NULL;
+}
+
+static struct error *put_terms(const struct entry_source *source, const char *name,
+			       struct buffer *terms)
+{
+	for (size_t i = 0; i < ARRAY_LEN(fixed_events); i++) {
+		if (!strcasecmp(name, fixed_events[i].key)) {
+			buffer_puts(terms, fixed_events[i].term);
+			return NULL;
+		}
+	}
+	TRY(put_code(source, terms));
+	uint64_t value, index;
+	for (size_t i = 0; i < ARRAY_LEN(plain_terms); i++) {
+		TRY(read_number(source, plain_terms[i].key, &value));
+		if (value)
+			buffer_printf(terms, ",%s=0x%" PRIx64, plain_terms[i].term, value);
+	}
+	if (*entry_value(source, "Filter"))
+		buffer_printf(terms, ",%s", entry_value(source, "Filter"));
+	TRY(read_number(source, "MSRIndex", &index));
+	if (!index)
+		return NULL;
+	TRY(read_number(source, "MSRValue", &value));
+	for (size_t i = 0; i < ARRAY_LEN(registers); i++) {
+		if (registers[i].index == index) {
+			buffer_printf(terms, ",%s=0x%" PRIx64, registers[i].term, value);
+			return NULL;
+		}
+	}
+	/* No PMU has this term, so only whoever uses the event is told. */
+	buffer_printf(terms, ",msr_%" PRIx64 "=0x%" PRIx64, index, value);
+	return NULL;
+}
+
+/* sysfs calls imx8mm_ddr.read_cycles read-cycles. */
+static const char *alias_of(const struct event_entry *event, struct arena *arena)
+{
+	const char *dot = strchr(event->name, '.');
+	if (!dot || !*event->compat)
+		return "";
+	char *alias = arena_strdup(arena, dot + 1);
+	if (str_starts(event->pmu, "imx8_ddr"))
+		for (char *at = alias; (at = strchr(at, '_'));)
+			*at = '-';
+	return alias;
+}
+
+struct error *entry_read_latencies(const struct entry_source *source, const char *prefix,
+				   struct event_entry *event)
+{
+	static const char *const endings[] = { "Min", "Mean", "Max" };
+	double *values[] = { &event->latency_min, &event->latency_mean, &event->latency_max };
+	for (size_t i = 0; i < ARRAY_LEN(endings); i++) {
+		char key[32];
+		snprintf(key, sizeof(key), "%s%s", prefix, endings[i]);
+		const char *text = entry_value(source, key);
+		*values[i] = NAN;
+		if (*text && (!parse_double(text, values[i]) || *values[i] < 0))
+			return error_new(ERR_FORMAT, "%s must be a number of cycles, not '%s'", key,
+					 text);
+	}
+	return NULL;
+}
+
+struct event_entry entry_blank_event(const char *name)
+{
+	return (struct event_entry){ .name = name,
+				     .pmu = "",
+				     .compat = "",
+				     .terms = "",
+				     .alias = "",
+				     .description = "",
+				     .counters = "",
+				     .unit = "",
+				     .scale = 1,
+				     .latency_min = NAN,
+				     .latency_mean = NAN,
+				     .latency_max = NAN };
+}
+
+struct error *entry_read_event(const struct entry_source *source, struct event_entry *event)
+{
+	*event = entry_blank_event(copy(source, "EventName"));
+	event->description = describe(source);
+	event->counters = copy(source, "Counter");
+	event->per_package = read_flag(source, "PerPkg");
+	event->precise = read_flag(source, "PEBS");
+	event->has_address = read_flag(source, "Data_LA");
+	TRY(read_place(source, &event->pmu, &event->compat));
+	event->alias = alias_of(event, source->arena);
+	TRY(read_scale(source, &event->scale, &event->unit));
+	TRY(read_number(source, "SampleAfterValue", &event->period));
+	SCOPED(buffer_deinit) struct buffer terms = { 0 };
+	if (!str_eq(event->pmu, PMU_TOOL))
+		TRY(put_terms(source, event->name, &terms));
+	event->terms = arena_strdup(source->arena, buffer_str(&terms));
+	return entry_read_latencies(source, "RetirementLatency", event);
+}
+
+struct error *entry_read_metric(const struct entry_source *source, struct metric_entry *metric)
+{
+	*metric = (struct metric_entry){ .name = copy(source, "MetricName"),
+					 .formula = copy(source, "MetricExpr"),
+					 .threshold = copy(source, "MetricThreshold"),
+					 .groups = copy(source, "MetricGroup"),
+					 .parent = copy(source, "MetricParent"),
+					 .description = describe(source),
+					 .constraint = copy(source, "MetricConstraint"),
+					 .no_group = copy(source, "MetricgroupNoGroup"),
+					 .aggregation = copy(source, "AggregationMode") };
+	if (!*metric->formula)
+		return error_new(ERR_FORMAT, "it has no MetricExpr%s",
+				 *entry_value(source, "Formula")
+					 ? "; Intel's own schema, with Formula, is not read"
+					 : "");
+	TRY(read_place(source, &metric->pmu, &metric->compat));
+	return read_scale(source, &metric->scale, &metric->unit);
+}

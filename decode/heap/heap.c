@@ -1,0 +1,214 @@
+#include "decode/heap/heap_model.h"
+
+static struct process *begin_process(struct heap *heap, uint64_t pid, uint64_t time)
+{
+	struct process *process = arena_alloc(&heap->arena, sizeof(*process));
+	process->id = heap->processes.len;
+	vec_push(&heap->processes, process);
+	history_add(&heap->by_pid, pid, time, process);
+	return process;
+}
+
+static struct process *process_at(struct heap *heap, uint64_t pid, uint64_t time)
+{
+	return (struct process *)history_find(&heap->by_pid, pid, time, NULL)
+		       ?: begin_process(heap, pid, 0);
+}
+
+static int compare_tasks(const void *left, const void *right)
+{
+	const struct task *a = left, *b = right;
+	return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(b->change, a->change);
+}
+
+static void follow_tasks(struct heap *heap, const struct sideband *sideband)
+{
+	VEC(struct task) tasks = { 0 };
+	vec_for_each(task, &sideband->tasks)
+		if (task->time && task->time != VALUE_UNKNOWN &&
+		    (task->change == TASK_EXEC ||
+		     (task->change == TASK_FORK && task->pid != task->parent_pid)))
+			vec_push(&tasks, *task);
+	vec_sort(&tasks, compare_tasks);
+	vec_for_each(task, &tasks) {
+		process_at(heap, task->pid, task->time); /* what the pid was before */
+		const struct process *parent =
+			task->change == TASK_FORK ? process_at(heap, task->parent_pid, task->time)
+						  : NULL;
+		struct process *process = begin_process(heap, task->pid, task->time);
+		process->parent = parent;
+		process->fork_time = task->time;
+	}
+	vec_deinit(&tasks);
+}
+
+struct heap *heap_create(const struct sideband *sideband)
+{
+	struct heap *heap = xcalloc(1, sizeof(*heap));
+	heap->sideband = sideband;
+	history_init(&heap->by_pid);
+	rowmap_init(&heap->stack_ids, 2, 0);
+	return heap;
+}
+
+void heap_add(struct heap *heap, const struct allocation *rows, size_t count)
+{
+	if (count && !heap->row_count)
+		follow_tasks(heap, heap->sideband);
+	count = MIN(count, LARGE_SIZE - heap->row_count);
+	heap->row_count += count;
+	for (const struct allocation *row = rows; count--; row++) {
+		if (row->kind > ALLOCATION_MMAP || row->size > UINT64_MAX - row->start)
+			continue;
+		struct process *process = process_at(heap, row->pid, row->time);
+		if (!row->size && row->kind == ALLOCATION_HEAP) {
+			vec_push(&process->endings, (struct ending){ row->time, row->start });
+			continue;
+		}
+		struct life life = { row->time, row->end_time, row->start, .size = row->size };
+		if (row->size >= LARGE_SIZE) {
+			life.size = LARGE_SIZE + heap->large_sizes.len;
+			vec_push(&heap->large_sizes, row->size);
+		}
+		if (row->size)
+			life.stack_id = rowmap_intern_n(&heap->stack_ids,
+							(uint64_t[]){ process->id, row->stack }, 2);
+		if (heap->stack_ids.len > heap->first_rows.len)
+			vec_push(&heap->first_rows, *row);
+		vec_push(&process->lives[row->kind], life);
+	}
+}
+
+static struct error *add_part(void *heap, const struct sideband *part)
+{
+	heap_add(heap, part->allocations.at, part->allocations.len);
+	return NULL;
+}
+
+struct error *heap_read(struct heap *heap, const struct trace *trace)
+{
+	return trace_scan_allocations(trace, add_part, heap);
+}
+
+void heap_destroy(struct heap *heap)
+{
+	if (!heap)
+		return;
+	vec_for_each(item, &heap->processes) {
+		struct process *process = *item;
+		vec_deinit(&process->lives[ALLOCATION_HEAP]);
+		vec_deinit(&process->lives[ALLOCATION_MMAP]);
+		vec_deinit(&process->endings);
+		vec_deinit(&process->levels);
+		free(process->order);
+		free(process->buckets);
+		layer_deinit(&process->mapped);
+		if (process->dropped)
+			rowmap_deinit(process->dropped);
+	}
+	vec_deinit(&heap->processes);
+	history_deinit(&heap->by_pid);
+	rowmap_deinit(&heap->stack_ids);
+	vec_deinit(&heap->first_rows);
+	vec_deinit(&heap->large_sizes);
+	arena_deinit(&heap->arena);
+	free(heap);
+}
+
+size_t heap_stack_count(const struct heap *heap)
+{
+	return heap->stack_ids.len;
+}
+
+const struct allocation *heap_stack(const struct heap *heap, size_t stack_id)
+{
+	return &heap->first_rows.at[stack_id];
+}
+
+/* Indices are in order of time, so a bucket of one node is searched without visiting its blocks.
+ * `*begun` keeps for the next call how many blocks had begun by then, and starts as SIZE_MAX. */
+static const struct life *last_in_node(const struct heap *heap, const struct process *process,
+				       uint64_t node, uint64_t time, size_t *begun)
+{
+	enum { FEW = 8 };
+	const struct bucket *bucket = &process->buckets[bucket_of(process, node)];
+	const struct life *lives = process->lives[ALLOCATION_HEAP].at;
+	const uint32_t *order = process->order + bucket->start;
+	size_t count = bucket[1].start - bucket->start;
+	if (!count || (bucket->node != node && bucket->node != SEVERAL_NODES))
+		return NULL;
+	if (count > FEW && bucket->node == node) {
+		if (*begun == SIZE_MAX)
+			*begun = vec_count_up_to(&process->lives[ALLOCATION_HEAP], time);
+		for (; count > 1; count -= count / 2) {
+			__builtin_prefetch(order + count / 4);
+			__builtin_prefetch(order + count / 2 + count / 4);
+			order += order[count / 2] < *begun ? count / 2 : 0;
+		}
+	}
+	for (; count > 1; count -= count / 2) {
+		const struct life *middle = &lives[order[count / 2]];
+		uint64_t its = node_of_life(heap, middle);
+		if (its < node || (its == node && middle->time <= time))
+			order += count / 2;
+	}
+	const struct life *life = &lives[*order];
+	return node_of_life(heap, life) == node && life->time <= time ? life : NULL;
+}
+
+/* The process's last block to cover the address, which may have ended since. */
+static const struct life *find_own(const struct heap *heap, const struct process *process,
+				   enum allocation_kind kind, uint64_t time, uint64_t addr)
+{
+	if (kind == ALLOCATION_MMAP)
+		return layer_find(&process->mapped, time, addr, &EXTENT_ALL);
+	const struct life *last = NULL;
+	size_t begun = SIZE_MAX;
+	vec_for_each(level, &process->levels) {
+		uint64_t middle = (addr >> level->bit | 1) << level->bit;
+		if (!span_has(level->addr, addr) ||
+		    MAX(addr, middle) - MIN(addr, middle) > level->largest)
+			continue;
+		const struct life *life =
+			last_in_node(heap, process, node_of(addr, level->bit), time, &begun);
+		if (!life || addr - life->start >= size_of(heap, life))
+			continue;
+		if (time < life->end_time)
+			return life;
+		last = life;
+	}
+	return last;
+}
+
+const struct life *heap_find_live(const struct heap *heap, const struct process *process,
+				  enum allocation_kind kind, uint64_t time, uint64_t addr)
+{
+	const struct process *owner = process;
+	const struct life *life = NULL;
+	uint64_t then = time;
+	for (; owner && !(life = find_own(heap, owner, kind, then, addr)); owner = owner->parent)
+		then = owner->fork_time;
+	if (!life || then >= life->end_time)
+		return NULL;
+	for (; process != owner; time = process->fork_time, process = process->parent) {
+		const uint64_t *end = process->dropped ? rowmap_get(process->dropped,
+								    &(uint64_t){ (uintptr_t)life })
+						       : NULL;
+		if (end && *end <= time)
+			return NULL;
+	}
+	return life;
+}
+
+struct heap_block heap_find(const struct heap *heap, uint64_t pid, uint64_t time, uint64_t addr)
+{
+	const struct process *process =
+		time == VALUE_UNKNOWN ? NULL : history_find(&heap->by_pid, pid, time, NULL);
+	for (enum allocation_kind kind = ALLOCATION_HEAP; kind <= ALLOCATION_MMAP; kind++) {
+		const struct life *life = heap_find_live(heap, process, kind, time, addr);
+		if (life)
+			return (struct heap_block){ life->start, size_of(heap, life), life->time,
+						    life->stack_id, kind };
+	}
+	return (struct heap_block){ 0 };
+}

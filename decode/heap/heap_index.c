@@ -1,0 +1,267 @@
+/* Sweeps each process's rows by time to end its blocks, and then lists the blocks by node. */
+#include "decode/heap/heap_model.h"
+#include "decode/heap/live_set.h"
+
+/* Notes that a row of a forked process has ended what the process inherited there. */
+static void drop_inherited(struct heap *heap, struct process *process, enum allocation_kind kind,
+			   const struct life *row)
+{
+	const struct life *life =
+		heap_find_live(heap, process->parent, kind, process->fork_time, row->start);
+	if (!life || (!row->size && life->start != row->start))
+		return;
+	if (!process->dropped) {
+		process->dropped = arena_alloc(&heap->arena, sizeof(*process->dropped));
+		rowmap_init(process->dropped, 1, 1);
+	}
+	uint64_t *end = rowmap_at(process->dropped, &(uint64_t){ (uintptr_t)life });
+	if (!*end || row->time < *end)
+		*end = row->time;
+}
+
+/* Of the rows of one moment, ends come before blocks. */
+static bool precedes(const struct life *a, const struct life *b)
+{
+	return a->time < b->time || (a->time == b->time && !a->size && b->size);
+}
+
+/* A stable merge sort that moves only what is out of place, as rows come nearly in order. */
+static void sort_by_time(life_vec *lives)
+{
+	life_vec aside = { 0 };
+	for (size_t run = 1; run < lives->len; run *= 2) {
+		for (size_t middle = run; middle < lives->len; middle += 2 * run) {
+			struct life *right = lives->at + middle, *out = right;
+			const struct life *end = lives->at + MIN(middle + run, lives->len);
+			for (aside.len = 0; aside.len < run && precedes(right, out - 1);)
+				vec_push(&aside, *--out);
+			while (aside.len)
+				*out++ = right < end && precedes(right, vec_last(&aside))
+						 ? *right++
+						 : aside.at[--aside.len];
+		}
+	}
+	vec_deinit(&aside);
+}
+
+static int compare_endings(const void *left, const void *right)
+{
+	return COMPARE(((const struct ending *)left)->time, ((const struct ending *)right)->time);
+}
+
+static void sort_endings(struct process *process)
+{
+	for (size_t i = 1; i < process->endings.len; i++) {
+		if (process->endings.at[i].time < process->endings.at[i - 1].time) {
+			vec_sort(&process->endings, compare_endings);
+			return;
+		}
+	}
+}
+
+static void sweep_ending(struct heap *heap, struct process *process, struct live_set *open,
+			 struct ending ending)
+{
+	struct life *lives = process->lives[ALLOCATION_HEAP].at;
+	struct live_place place = live_set_floor(open, ending.start);
+	if (place.id != LIVE_NONE && lives[place.id].start == ending.start) {
+		lives[place.id].end_time = ending.time;
+		live_set_remove(open, place);
+	}
+	if (process->parent)
+		drop_inherited(heap, process, ALLOCATION_HEAP,
+			       &(struct life){ .time = ending.time, .start = ending.start });
+}
+
+static void sweep_block(struct heap *heap, struct process *process, struct live_set *open,
+			uint32_t id)
+{
+	struct life *lives = process->lives[ALLOCATION_HEAP].at, *life = &lives[id];
+	struct live_place place;
+	while ((place = live_set_floor(open, last_of(heap, life))).id != LIVE_NONE &&
+	       last_of(heap, &lives[place.id]) >= life->start) {
+		lives[place.id].end_time = life->time;
+		live_set_remove(open, place);
+	}
+	if (life->end_time == VALUE_UNKNOWN)
+		live_set_insert(open, place, life->start, id);
+	if (process->parent)
+		drop_inherited(heap, process, ALLOCATION_HEAP, life);
+}
+
+/* Gives an end to each heap block that a later row frees or overlaps. */
+static void end_heap_blocks(struct heap *heap, struct process *process)
+{
+	const life_vec *lives = &process->lives[ALLOCATION_HEAP];
+	SCOPED(live_set_deinit) struct live_set open;
+	live_set_init(&open);
+	sort_endings(process);
+	size_t next = 0;
+	vec_for_each(ending, &process->endings) {
+		while (next < lives->len && lives->at[next].time < ending->time)
+			sweep_block(heap, process, &open, next++);
+		sweep_ending(heap, process, &open, *ending);
+	}
+	while (next < lives->len)
+		sweep_block(heap, process, &open, next++);
+	vec_deinit(&process->endings);
+}
+
+static void find_levels(const struct heap *heap, struct process *process)
+{
+	struct level levels[64] = { 0 };
+	vec_for_each(life, &process->lives[ALLOCATION_HEAP]) {
+		uint64_t last = last_of(heap, life);
+		unsigned bit = bit_of(heap, life);
+		struct level *level = &levels[bit];
+		if (!level->largest)
+			*level = (struct level){ bit, .addr = { life->start, last } };
+		level->addr = (struct span){ MIN(level->addr.first, life->start),
+					     MAX(level->addr.last, last) };
+		level->largest = MAX(level->largest, size_of(heap, life));
+	}
+	/* Most samples are in large blocks, so those are tried first. */
+	for (size_t bit = ARRAY_LEN(levels); bit--;)
+		if (levels[bit].largest)
+			vec_push(&process->levels, levels[bit]);
+}
+
+/* Lives are taken in runs, so that the cache misses on their buckets overlap. */
+enum { RUN = 128 };
+
+static size_t find_buckets(const struct heap *heap, const struct process *process, size_t end,
+			   uint64_t *nodes, struct bucket **buckets)
+{
+	size_t count = MIN(end, RUN);
+	for (size_t i = 0; i < count; i++) {
+		nodes[i] = node_of_life(heap, &process->lives[ALLOCATION_HEAP].at[end - 1 - i]);
+		buckets[i] = &process->buckets[bucket_of(process, nodes[i])];
+		__builtin_prefetch(buckets[i]);
+	}
+	return count;
+}
+
+/* Counts each bucket's blocks, and then places them from the back. */
+static void fill_buckets(const struct heap *heap, struct process *process)
+{
+	enum { LIVES_PER_BUCKET = 4 };
+	size_t total = process->lives[ALLOCATION_HEAP].len;
+	process->bucket_count = total / LIVES_PER_BUCKET + 1;
+	process->buckets = xcalloc(process->bucket_count + 1, sizeof(*process->buckets));
+	/* vec_grow() gives a large array huge pages. */
+	process->order = vec_grow(NULL, &(size_t){ 0 }, total, sizeof(*process->order));
+	uint64_t nodes[RUN];
+	struct bucket *at[RUN];
+	for (size_t end = total, count; (count = find_buckets(heap, process, end, nodes, at));
+	     end -= count)
+		for (size_t i = 0; i < count; i++)
+			at[i]->node = !at[i]->start++ || at[i]->node == nodes[i] ? nodes[i]
+										 : SEVERAL_NODES;
+	for (size_t i = 1; i <= process->bucket_count; i++)
+		process->buckets[i].start += process->buckets[i - 1].start;
+	for (size_t end = total, count; (count = find_buckets(heap, process, end, nodes, at));
+	     end -= count)
+		for (size_t i = 0; i < count; i++)
+			process->order[--at[i]->start] = end - 1 - i;
+}
+
+struct listing {
+	uint64_t node;
+	uint32_t id;
+};
+
+static int compare_listings(const void *left, const void *right)
+{
+	const struct listing *a = left, *b = right;
+	return COMPARE(a->node, b->node) ?: COMPARE(a->id, b->id);
+}
+
+/* Most buckets are short. */
+static void sort_listings(struct listing *listings, size_t count)
+{
+	enum { FEW = 32 };
+	if (count > FEW) {
+		qsort(listings, count, sizeof(*listings), compare_listings);
+		return;
+	}
+	for (size_t i = 1; i < count; i++) {
+		struct listing listing = listings[i];
+		size_t place = i;
+		for (; place && listings[place - 1].node > listing.node; place--)
+			listings[place] = listings[place - 1];
+		listings[place] = listing;
+	}
+}
+
+static void sort_buckets(const struct heap *heap, struct process *process)
+{
+	enum { AHEAD = 32 };
+	const life_vec *lives = &process->lives[ALLOCATION_HEAP];
+	uint32_t *order = process->order;
+	VEC(struct listing) listings = { 0 };
+	for (size_t bucket = 0; bucket < process->bucket_count; bucket++) {
+		if (process->buckets[bucket].node != SEVERAL_NODES)
+			continue;
+		size_t first = process->buckets[bucket].start;
+		listings.len = 0;
+		for (size_t i = first; i < process->buckets[bucket + 1].start; i++) {
+			__builtin_prefetch(&lives->at[order[MIN(i + AHEAD, lives->len - 1)]].start);
+			vec_push(&listings,
+				 (struct listing){ node_of_life(heap, &lives->at[order[i]]),
+						   order[i] });
+		}
+		sort_listings(listings.at, listings.len);
+		vec_for_each(listing, &listings)
+			order[first++] = listing->id;
+	}
+	vec_deinit(&listings);
+}
+
+static void index_heap_blocks(struct heap *heap, struct process *process)
+{
+	sort_by_time(&process->lives[ALLOCATION_HEAP]);
+	end_heap_blocks(heap, process);
+	find_levels(heap, process);
+	if (process->levels.len) {
+		fill_buckets(heap, process);
+		sort_buckets(heap, process);
+	}
+}
+
+static void index_mmap_blocks(struct heap *heap, struct process *process)
+{
+	life_vec *lives = &process->lives[ALLOCATION_MMAP];
+	sort_by_time(lives);
+	SCOPED(rowmap_deinit) struct rowmap latest; /* start -> index in `lives` */
+	rowmap_init(&latest, 1, 1);
+	vec_for_each(life, lives) {
+		const uint64_t *index = rowmap_get(&latest, &life->start);
+		if (life->size) {
+			*rowmap_at(&latest, &life->start) = life - lives->at;
+			vec_push(&process->mapped.ranges,
+				 (struct layer_range){ life->time, life->start,
+						       life->start + size_of(heap, life), life });
+		} else if (index) {
+			lives->at[*index].end_time = MIN(lives->at[*index].end_time, life->time);
+		} else {
+			drop_inherited(heap, process, ALLOCATION_MMAP, life);
+		}
+	}
+	layer_index(&process->mapped);
+}
+
+void heap_index(struct heap *heap)
+{
+	vec_for_each(item, &heap->processes) {
+		struct process *process = *item;
+		/* An ancestor without rows need not be asked. */
+		const struct process *parent = process->parent;
+		if (parent && !parent->dropped && !parent->levels.len &&
+		    !parent->mapped.ranges.len) {
+			process->parent = parent->parent;
+			process->fork_time = parent->fork_time;
+		}
+		index_heap_blocks(heap, process);
+		index_mmap_blocks(heap, process);
+	}
+}

@@ -1,0 +1,98 @@
+/* The inside of a heap, which heap.c fills and searches and heap_index.c puts in order. */
+#pragma once
+
+#include "decode/heap/heap.h"
+#include "decode/range/history.h"
+#include "decode/range/layer.h"
+
+/* A row's life in the process that made it. There may be many millions, so it is kept small. */
+struct life {
+	uint64_t time, end_time;
+	uint64_t start;
+	uint32_t size; /* see size_of() */
+	uint32_t stack_id;
+};
+typedef VEC(struct life) life_vec;
+
+/* A heap row of size 0. */
+struct ending {
+	uint64_t time, start;
+};
+
+#define LARGE_SIZE BIT(31)
+
+/* The heap blocks whose first and last addresses agree in all bits above `bit`, and not in it. */
+struct level {
+	unsigned bit;
+	struct span addr; /* around them all */
+	uint64_t largest;
+};
+
+struct bucket {
+	uint64_t node;	/* of all its blocks, or SEVERAL_NODES */
+	uint32_t start; /* in `order`; it ends where the next starts */
+};
+
+enum { SEVERAL_NODES = 0 };
+
+/* What a pid stands for from one fork or exec to the next. */
+struct process {
+	size_t id;
+	life_vec lives[ALLOCATION_MMAP + 1]; /* by time, once indexed */
+	VEC(struct ending) endings;	     /* until then */
+	VEC(struct level) levels;
+	/* Indices of heap blocks, in order of a hash of their node, their node and their time. */
+	uint32_t *order;
+	struct bucket *buckets;
+	size_t bucket_count;
+	struct layer mapped;
+	const struct process *parent;
+	uint64_t fork_time;
+	struct rowmap *dropped; /* an inherited life -> when it ended here */
+};
+
+struct heap {
+	const struct sideband *sideband;
+	size_t row_count;
+	u64_vec large_sizes;
+	struct history by_pid;
+	VEC(struct process *) processes;   /* parents first */
+	struct rowmap stack_ids;	   /* of process and stack */
+	VEC(struct allocation) first_rows; /* by stack_id */
+	struct arena arena;
+};
+
+static inline uint64_t size_of(const struct heap *heap, const struct life *life)
+{
+	return life->size < LARGE_SIZE ? life->size : heap->large_sizes.at[life->size - LARGE_SIZE];
+}
+
+/* The aligned run of 2 << bit addresses around `addr`, numbered as a node of a binary tree. */
+static inline uint64_t node_of(uint64_t addr, unsigned bit)
+{
+	return (BIT(63) | addr >> 1) >> bit;
+}
+
+static inline uint64_t last_of(const struct heap *heap, const struct life *life)
+{
+	return life->start + size_of(heap, life) - 1;
+}
+
+static inline unsigned bit_of(const struct heap *heap, const struct life *life)
+{
+	return 63 - __builtin_clzll((life->start ^ last_of(heap, life)) | 1);
+}
+
+static inline uint64_t node_of_life(const struct heap *heap, const struct life *life)
+{
+	return node_of(life->start, bit_of(heap, life));
+}
+
+static inline size_t bucket_of(const struct process *process, uint64_t node)
+{
+	return (hash_mix(0, node) >> 32) * process->bucket_count >> 32;
+}
+
+/* The block, its own or inherited, that holds the address; or NULL. `process` may be NULL. */
+const struct life *heap_find_live(const struct heap *heap, const struct process *process,
+				  enum allocation_kind kind, uint64_t time, uint64_t addr);

@@ -1,0 +1,325 @@
+#include "decode/process/timeline.h"
+
+#include "decode/binary/jit.h"
+#include "decode/binary/kernel.h"
+#include "decode/binary/vdso.h"
+#include "decode/process/space.h"
+#include "decode/range/history.h"
+
+/* What a pid stands for from one fork or exec to the next. */
+struct process {
+	struct space space;
+	const struct process *parent;
+	struct jit_process jit;
+	bool makes_code;
+	struct binary *jit_map;
+};
+
+struct timeline {
+	struct history processes; /* by pid */
+	struct history names;	  /* by tid */
+	VEC(struct process *) all_processes;
+	struct space kernel;
+	struct placement unmapped_kernel; /* has no binary if the trace maps the kernel */
+	struct arena arena;
+	/* Old recorders give a time only to forks and exits, so these cannot order the rest. */
+	bool untimed;
+};
+
+/* A row of the side-band. At equal times tasks come first: an exec precedes what it maps. */
+struct step {
+	uint64_t time;
+	bool is_mapping;
+	size_t row;
+	/* Its address. A module's size includes data that lies elsewhere, so it may seem to cover
+	 * the next one's code, which must then go on top. */
+	uint64_t module;
+};
+
+static int compare_steps(const void *left, const void *right)
+{
+	const struct step *a = left, *b = right;
+	if (a->time != b->time)
+		return COMPARE(a->time, b->time);
+	if (a->is_mapping != b->is_mapping)
+		return a->is_mapping - b->is_mapping;
+	return a->module != b->module ? COMPARE(a->module, b->module) : COMPARE(a->row, b->row);
+}
+
+static uint64_t known_time(uint64_t time)
+{
+	return time == VALUE_UNKNOWN ? 0 : time;
+}
+
+static struct process *current_process(const struct timeline *timeline, uint64_t pid)
+{
+	return (struct process *)history_find(&timeline->processes, pid, UINT64_MAX, NULL);
+}
+
+static struct process *begin_process(struct timeline *timeline, uint64_t pid, uint64_t time)
+{
+	struct process *process = arena_alloc(&timeline->arena, sizeof(*process));
+	process->jit = (struct jit_process){ .pid = pid, .is_new = time != 0 };
+	vec_push(&timeline->all_processes, process);
+	history_add(&timeline->processes, pid, time, process);
+	return process;
+}
+
+static void add_code(struct process *process, struct span code)
+{
+	struct span *all = &process->jit.code;
+	*all = process->makes_code
+		       ? (struct span){ MIN(all->first, code.first), MAX(all->last, code.last) }
+		       : code;
+	process->makes_code = true;
+}
+
+static void apply_fork(struct timeline *timeline, const struct task *task, uint64_t time)
+{
+	/* A fork at time 0 only introduces a task that was already running. Whatever it had from
+	 * its parent it may long since have replaced. */
+	bool seen = time != 0, overrides = seen && !timeline->untimed;
+	if (overrides || !history_find(&timeline->names, task->tid, time, NULL))
+		history_add(&timeline->names, task->tid, time,
+			    timeline_comm(timeline, task->parent_pid, task->parent_tid, time));
+
+	if (!seen || task->pid == task->parent_pid)
+		return;
+	const struct process *parent = current_process(timeline, task->parent_pid);
+	const struct space *inherited = parent ? &parent->space : NULL;
+	struct process *child = timeline->untimed ? current_process(timeline, task->pid) : NULL;
+	if (child) {
+		space_adopt(&child->space, inherited);
+		return;
+	}
+	child = begin_process(timeline, task->pid, time);
+	space_inherit(&child->space, inherited, time);
+	child->parent = parent;
+	if (parent && parent->makes_code)
+		add_code(child, parent->jit.code);
+}
+
+/* An exit changes nothing: samples of a dying task still come after it. */
+static void apply_task(struct timeline *timeline, const struct task *task, uint64_t time)
+{
+	if (task->change == TASK_FORK)
+		apply_fork(timeline, task, time);
+	else if (task->change == TASK_EXEC)
+		begin_process(timeline, task->pid, time);
+	if (task->change != TASK_EXIT && task->comm && *task->comm)
+		history_add(&timeline->names, task->tid, time, task->comm);
+}
+
+static void apply_kernel_mapping(struct timeline *timeline, const struct placement *placement,
+				 struct layer_range range, bool is_module)
+{
+	/* Its variables follow its code. No kernel is larger than this. */
+	enum { MAX_KERNEL_BYTES = 256 << 20 };
+	/* Old versions of perf start the kernel at 0, and give its address as the offset. */
+	if (!range.start)
+		range.start = placement->mapping->offset;
+	if (!range.start || range.start >= range.end)
+		return;
+	vec_push(&timeline->kernel.layers[LAYER_MAPPINGS].ranges, range);
+	range.end = end_of(range.start, MAX_KERNEL_BYTES);
+	if (!is_module && placement->bias)
+		vec_push(&timeline->kernel.layers[LAYER_IMAGES].ranges, range);
+}
+
+static void apply_mapping(struct timeline *timeline, struct loader_context *trace,
+			  struct kernel *kernel, struct placement *placement, uint64_t time)
+{
+	const struct mapping *mapping = placement->mapping;
+	struct layer_range range = { time, mapping->start, end_of(mapping->start, mapping->size),
+				     placement };
+	if (mapping->flags & MAPPING_KERNEL) {
+		placement->binary = kernel_add(kernel, trace, mapping, &placement->bias);
+		apply_kernel_mapping(timeline, placement, range, mapping != kernel_mapping(kernel));
+		return;
+	}
+	placement->binary = binary_set_add(trace->set, mapping);
+	struct process *process = current_process(timeline, mapping->pid)
+					  ?: begin_process(timeline, mapping->pid, time);
+	struct space *space = &process->space;
+	vec_push(&space->layers[LAYER_MAPPINGS].ranges, range);
+	if (jit_may_fill(mapping) && range.start < range.end)
+		add_code(process, (struct span){ range.start, range.end - 1 });
+	if (str_eq(binary_path(placement->binary), "[vdso]")) {
+		placement->bias = mapping->start;
+		vdso_set_loader(trace, placement->binary);
+	}
+
+	const struct segments *segments = binary_segments(placement->binary);
+	placement->is_image = segments_bias(segments, mapping, &placement->bias);
+	if (placement->is_image) {
+		range.start = segments->start + placement->bias;
+		range.end = end_of(range.start, segments->end - segments->start);
+		vec_push(&space->layers[LAYER_IMAGES].ranges, range);
+	}
+}
+
+/* A pid has one map, and the last process to make code under that pid has written it. */
+static void add_jit_maps(struct timeline *timeline, struct loader_context *trace)
+{
+	SCOPED(rowmap_deinit) struct rowmap taken;
+	rowmap_init(&taken, 1, 0);
+	for (size_t i = timeline->all_processes.len; i--;) {
+		struct process *process = timeline->all_processes.at[i];
+		size_t count = taken.len;
+		if (process->makes_code && rowmap_intern(&taken, &process->jit.pid) == count)
+			process->jit_map = jit_add(trace, &process->jit);
+	}
+}
+
+static void add_unmapped_kernel(struct timeline *timeline, struct loader_context *trace,
+				struct kernel *kernel)
+{
+	static const struct mapping nowhere = { .flags = MAPPING_KERNEL,
+						.path = "[kernel.kallsyms]" };
+	struct placement *placement = &timeline->unmapped_kernel;
+	/* Under kernel.kptr_restrict perf writes a mapping without addresses. */
+	const struct mapping *mapping = kernel_mapping(kernel);
+	if (mapping && (mapping->start || mapping->offset))
+		return;
+	placement->mapping = &nowhere;
+	placement->binary = kernel_add(kernel, trace, &nowhere, &placement->bias);
+}
+
+struct timeline *timeline_create(const struct sideband *sideband, struct binary_set *set)
+{
+	struct timeline *timeline = xcalloc(1, sizeof(*timeline));
+	history_init(&timeline->processes);
+	history_init(&timeline->names);
+	binary_set_add_saved(set, sideband);
+
+	struct loader_context trace = { .sideband = sideband, .set = set };
+	vec_for_each(symbol, &sideband->symbols)
+		strset_keep(&trace.saved, symbol->path ?: "");
+	struct kernel *kernel = kernel_create(&trace);
+
+	VEC(struct step) steps = { 0 };
+	timeline->untimed = sideband->mappings.len > 0;
+	for (size_t row = 0; row < sideband->mappings.len; row++) {
+		const struct mapping *mapping = &sideband->mappings.at[row];
+		uint64_t time = known_time(mapping->time);
+		bool is_module =
+			mapping->flags & MAPPING_KERNEL && mapping != kernel_mapping(kernel);
+		vec_push(&steps, (struct step){ time, true, row, is_module ? mapping->start : 0 });
+		timeline->untimed &= !time;
+	}
+	for (size_t row = 0; row < sideband->tasks.len; row++) {
+		const struct task *task = &sideband->tasks.at[row];
+		vec_push(&steps, (struct step){ known_time(task->time), false, row, 0 });
+		if (task->change == TASK_NAME || task->change == TASK_EXEC)
+			timeline->untimed &= !known_time(task->time);
+	}
+	vec_sort(&steps, compare_steps);
+
+	vec_for_each(step, &steps) {
+		if (!step->is_mapping) {
+			apply_task(timeline, &sideband->tasks.at[step->row], step->time);
+			continue;
+		}
+		struct placement *placement = arena_alloc(&timeline->arena, sizeof(*placement));
+		placement->mapping = &sideband->mappings.at[step->row];
+		placement->order = step - steps.at;
+		apply_mapping(timeline, &trace, kernel, placement, step->time);
+	}
+	vec_deinit(&steps);
+	add_jit_maps(timeline, &trace);
+	add_unmapped_kernel(timeline, &trace, kernel);
+	kernel_release(kernel);
+	strset_deinit(&trace.saved);
+
+	space_index(&timeline->kernel);
+	vec_for_each(process, &timeline->all_processes)
+		space_index(&(*process)->space);
+	return timeline;
+}
+
+void timeline_destroy(struct timeline *timeline)
+{
+	if (!timeline)
+		return;
+	vec_for_each(process, &timeline->all_processes)
+		space_deinit(&(*process)->space);
+	vec_deinit(&timeline->all_processes);
+	space_deinit(&timeline->kernel);
+	history_deinit(&timeline->processes);
+	history_deinit(&timeline->names);
+	arena_deinit(&timeline->arena);
+	free(timeline);
+}
+
+const char *timeline_comm(const struct timeline *timeline, uint64_t pid, uint64_t tid,
+			  uint64_t time)
+{
+	const char *name = history_find(&timeline->names, tid, time, NULL);
+	return name ? name : history_find(&timeline->names, pid, time, NULL);
+}
+
+static const struct process *find_process(const struct timeline *timeline, uint64_t pid,
+					  uint64_t time, struct extent *valid)
+{
+	/* Samples need not name their process if there is only one. */
+	if (pid == VALUE_UNKNOWN && timeline->processes.ids.len == 1)
+		pid = *rowmap_key(&timeline->processes.ids, 0);
+	return history_find(&timeline->processes, pid, time, &valid->time);
+}
+
+static const struct placement *find(const struct timeline *timeline, enum space_layer layer,
+				    uint64_t pid, uint64_t time, uint64_t addr,
+				    struct extent *valid)
+{
+	const struct process *process = find_process(timeline, pid, time, valid);
+	return space_find(process ? &process->space : NULL, layer, time, addr, valid);
+}
+
+const struct placement *timeline_mapping(const struct timeline *timeline, uint64_t pid,
+					 uint64_t time, uint64_t addr, struct extent *valid)
+{
+	return find(timeline, LAYER_MAPPINGS, pid, time, addr, valid);
+}
+
+const struct placement *timeline_image(const struct timeline *timeline, uint64_t pid, uint64_t time,
+				       uint64_t addr, struct extent *valid)
+{
+	return find(timeline, LAYER_IMAGES, pid, time, addr, valid);
+}
+
+const struct placement *timeline_kernel_mapping(const struct timeline *timeline, uint64_t time,
+						uint64_t addr, struct extent *valid)
+{
+	return space_find(&timeline->kernel, LAYER_MAPPINGS, time, addr, valid);
+}
+
+const struct placement *timeline_kernel_data(const struct timeline *timeline, uint64_t time,
+					     uint64_t addr, struct extent *valid)
+{
+	return timeline_kernel_mapping(timeline, time, addr, valid)
+		       ?: space_find(&timeline->kernel, LAYER_IMAGES, time, addr, valid);
+}
+
+const struct placement *timeline_unmapped_kernel(const struct timeline *timeline)
+{
+	return timeline->unmapped_kernel.binary ? &timeline->unmapped_kernel : NULL;
+}
+
+struct binary *timeline_jit(const struct timeline *timeline, const struct placement *found,
+			    uint64_t pid, uint64_t time, uint64_t ip, struct extent *valid)
+{
+	enum { MAX_ANCESTORS = 16 };
+	if (!found || !jit_may_fill(found->mapping))
+		return NULL;
+	/* Code that a child inherited is in the map of the ancestor that made it. */
+	const struct process *process = find_process(timeline, pid, time, valid);
+	for (int i = 0; process && i < MAX_ANCESTORS; i++, process = process->parent) {
+		struct binary *map = process->jit_map;
+		if (map && symtab_find_span(binary_symtab(map), SYMBOL_FUNCTION, ip,
+					    &valid->addr) != SYMBOL_NONE)
+			return map;
+		if (process->jit.pid == found->mapping->pid)
+			break;
+	}
+	return NULL;
+}

@@ -1,0 +1,213 @@
+#include "fmt/perf_data/scanner.h"
+
+#include <inttypes.h>
+
+#include "base/file.h"
+#include "base/human.h"
+#include "fmt/perf_abi/abi.h"
+
+/* One event's samples that have not been handed over. Those of a fixed size are only listed, and
+ * then gathered together. */
+struct pending {
+	struct batch batch;
+	size_t fixed_size, listed;
+	uint32_t offsets[SCAN_ROWS];
+};
+
+struct perf_scanner {
+	const struct trace *trace;
+	const struct perf_decoder *decoder;
+	const struct deferred_chains *deferred;
+	const struct growth *growth;
+	struct buffer bytes;
+	struct pending **pending; /* by event; each is made when first needed */
+
+	/* The block in hand. */
+	struct cursor block;
+	struct growth_scan counters;
+	uint64_t columns;
+	batch_fn *receive;
+	void *context;
+	bool lacks_chains; /* a deferred one was not found */
+};
+
+struct perf_scanner *perf_scanner_create(const struct trace *trace,
+					 const struct perf_decoder *decoder,
+					 const struct deferred_chains *deferred,
+					 const struct growth *growth, bool big_endian)
+{
+	struct perf_scanner *scanner = xcalloc(1, sizeof(*scanner));
+	scanner->trace = trace;
+	scanner->decoder = decoder;
+	scanner->deferred = deferred;
+	scanner->growth = growth;
+	growth_scan_init(&scanner->counters);
+	scanner->block.big_endian = big_endian;
+	scanner->pending = xcalloc(decoder->layouts.len, sizeof(*scanner->pending));
+	return scanner;
+}
+
+static void drop_pending(struct perf_scanner *scanner)
+{
+	for (size_t i = 0; i < scanner->decoder->layouts.len; i++) {
+		if (scanner->pending[i])
+			batch_deinit(&scanner->pending[i]->batch);
+		free(scanner->pending[i]);
+		scanner->pending[i] = NULL;
+	}
+}
+
+void perf_scanner_destroy(struct perf_scanner *scanner)
+{
+	if (!scanner)
+		return;
+	drop_pending(scanner);
+	free(scanner->pending);
+	growth_scan_deinit(&scanner->counters);
+	buffer_deinit(&scanner->bytes);
+	free(scanner);
+}
+
+/* For an event whose samples come from the records of `leader`, which is usually the same. */
+static struct pending *pending_create(const struct perf_scanner *scanner, size_t event,
+				      size_t leader)
+{
+	const struct perf_layout *layout = &scanner->decoder->layouts.at[leader];
+	uint64_t columns = event == leader ? perf_layout_columns(layout)
+					   : scanner->trace->sideband.events.at[event].columns;
+	struct pending *pending = xcalloc(1, sizeof(*pending));
+	batch_init(&pending->batch, event, scanner->columns & columns, SCAN_ROWS);
+	pending->fixed_size = perf_fixed_sample_size(layout);
+	return pending;
+}
+
+static struct error *hand_over(struct perf_scanner *scanner, struct pending *pending)
+{
+	struct batch *batch = &pending->batch;
+	if (pending->listed)
+		perf_gather_samples(&scanner->decoder->layouts.at[batch->event], &scanner->block,
+				    pending->offsets, pending->listed, batch);
+	struct error *err = batch->rows ? scanner->receive(scanner->context, batch) : NULL;
+	batch_clear(batch);
+	pending->listed = 0;
+	return err;
+}
+
+static void list_repeats(struct pending *pending, struct cursor *in,
+			 const struct perf_record *record)
+{
+	size_t size = record->body.size + PERF_HEADER_BYTES, pos = in->pos;
+	size_t repeats = perf_record_repeats(in, record, SCAN_ROWS - pending->listed);
+	uint32_t *offsets = pending->offsets + pending->listed;
+	for (size_t i = 0; i < repeats; i++)
+		offsets[i] = pos + i * size;
+	pending->listed += repeats;
+	in->pos += repeats * size;
+}
+
+/* The record is one of `event`'s. */
+static bool decode_sample(struct perf_scanner *scanner, size_t event,
+			  const struct perf_record *record, struct batch *batch)
+{
+	if (!perf_decode_sample(&scanner->decoder->layouts.at[event], record, batch))
+		return false;
+	scanner->lacks_chains |= !deferred_join(scanner->deferred, batch);
+	return true;
+}
+
+/* Makes the record a sample of each event whose counter it found grown. */
+static struct error *take_growth(struct perf_scanner *scanner, size_t leader,
+				 const struct perf_record *record, uint64_t *malformed)
+{
+	vec_for_each(grown, &scanner->counters.grown) {
+		if (!scanner->pending[grown->event])
+			scanner->pending[grown->event] =
+				pending_create(scanner, grown->event, leader);
+		struct pending *pending = scanner->pending[grown->event];
+		struct batch *batch = &pending->batch;
+		if (!decode_sample(scanner, leader, record, batch)) {
+			++*malformed;
+			break;
+		}
+		if (batch->col[COL_PERIOD])
+			batch->col[COL_PERIOD][batch->rows - 1] = grown->period;
+		if (batch->rows == SCAN_ROWS)
+			TRY(hand_over(scanner, pending));
+	}
+	return NULL;
+}
+
+static struct error *take_samples(struct perf_scanner *scanner, uint64_t *malformed)
+{
+	const struct perf_decoder *decoder = scanner->decoder;
+	struct cursor in = scanner->block;
+	struct perf_record record;
+	for (size_t offset = 0; perf_record_next(&in, &record); offset = in.pos) {
+		if (record.type != PERF_RECORD_SAMPLE)
+			continue;
+		size_t event = 0;
+		if (decoder->layouts.len != 1 && !perf_record_event(decoder, &record, &event)) {
+			++*malformed;
+			continue;
+		}
+		if (decoder->reads_counters &&
+		    growth_scan_sample(&scanner->counters, scanner->growth, decoder, event,
+				       &record)) {
+			TRY(take_growth(scanner, event, &record, malformed));
+			continue;
+		}
+		if (!scanner->pending[event])
+			scanner->pending[event] = pending_create(scanner, event, event);
+		struct pending *pending = scanner->pending[event];
+		if (!pending->fixed_size)
+			*malformed += !decode_sample(scanner, event, &record, &pending->batch);
+		else if (record.body.size >= pending->fixed_size)
+			pending->offsets[pending->listed++] = offset;
+		else
+			++*malformed;
+		if (pending->listed && decoder->layouts.len == 1 &&
+		    record.body.size >= pending->fixed_size)
+			list_repeats(pending, &in, &record);
+		if (pending->listed + pending->batch.rows == SCAN_ROWS)
+			TRY(hand_over(scanner, pending));
+	}
+	scanner->block.pos = in.pos;
+	for (size_t event = 0; event < decoder->layouts.len; event++)
+		if (scanner->pending[event])
+			TRY(hand_over(scanner, scanner->pending[event]));
+	return NULL;
+}
+
+struct error *perf_scan_block(struct perf_scanner *scanner, const perf_block_vec *blocks,
+			      size_t index, uint64_t columns, batch_fn *receive, void *context)
+{
+	const struct trace *trace = scanner->trace;
+	const struct perf_block *block = &blocks->at[index];
+	growth_scan_start(&scanner->counters, index);
+	if (scanner->columns != columns)
+		drop_pending(scanner);
+	scanner->columns = columns;
+	scanner->receive = receive;
+	scanner->context = context;
+	scanner->lacks_chains = false;
+	TRY(file_read_at(block->fd, block->offset, block->size, &scanner->bytes));
+	scanner->block =
+		cursor_make(scanner->bytes.data, scanner->bytes.len, scanner->block.big_endian);
+
+	uint64_t malformed = 0;
+	TRY(take_samples(scanner, &malformed));
+	if (scanner->block.pos != block->size)
+		return error_new(ERR_FORMAT, "%s changed while it was being read", trace->path);
+	if (scanner->lacks_chains)
+		notes_add(
+			trace->notes,
+			"%s: some samples have no callers in user code, as the records with their "
+			"deferred call chains are missing",
+			trace->path);
+	if (malformed)
+		notes_add_loss(
+			trace->notes,
+			"%s is damaged after byte %" PRIu64 ": %s malformed sample%s left out",
+			trace->path, block->offset, human_count(malformed).text, plural(malformed));
+	return NULL;
+}

@@ -1,0 +1,50 @@
+/* The first pass over a perf.data file's records. It takes the side-band records, and divides the
+ * rest into blocks that hold only whole, plausible records, so that threads can scan them later.
+ *
+ * The format has no checksums. Damage shows as a record that makes no sense, after which the survey
+ * looks for the next place where several in a row do. */
+#pragma once
+
+#include "fmt/perf_data/auxtrace.h"
+#include "fmt/perf_data/counters.h"
+#include "fmt/perf_data/deferred.h"
+#include "fmt/perf_data/growth.h"
+#include "fmt/perf_data/header.h"
+#include "fmt/perf_data/plausible.h"
+#include "fmt/trace/inflate.h"
+#include "fmt/trace/trace.h"
+
+/* Holds any record, and leaves room in an L2 for the tables. */
+enum { PERF_BLOCK_BYTES = 1 << 17 };
+
+struct perf_block {
+	int fd;
+	uint32_t size;
+	uint64_t offset;
+};
+
+typedef VEC(struct perf_block) perf_block_vec;
+
+struct perf_survey {
+	struct trace *trace;
+	struct perf_header *header;
+	bool big_endian;
+	perf_block_vec *blocks;
+	struct auxtrace *aux;
+	struct deferred_chains *deferred;
+	struct growth *growth;
+	struct perf_counters *counters;
+	/* Its file holds what was compressed, for the blocks to borrow. */
+	struct inflater *inflater;
+
+	uint64_t damaged_bytes, cut_bytes, malformed_records;
+	uint64_t unknown_types[16]; /* the first that were met, sorted */
+	size_t unknown_type_count;
+};
+
+/* Surveys the records in [start, end) of `fd`, which the blocks will borrow, and then those
+ * that were compressed in them. */
+struct error *perf_survey_records(struct perf_survey *survey, int fd, uint64_t start, uint64_t end);
+bool perf_survey_met_damage(const struct perf_survey *survey);
+/* Adds a note for each kind of damage that was met. */
+void perf_survey_report(const struct perf_survey *survey);

@@ -1,0 +1,35 @@
+#include "fmt/trace/sideband.h"
+
+void sideband_deinit(struct sideband *sideband)
+{
+	vec_deinit(&sideband->cpus);
+	vec_deinit(&sideband->events);
+	vec_deinit(&sideband->mappings);
+	vec_deinit(&sideband->tasks);
+	vec_deinit(&sideband->losses);
+	vec_deinit(&sideband->segments);
+	vec_deinit(&sideband->symbols);
+	vec_deinit(&sideband->remarks);
+	vec_deinit(&sideband->allocations);
+	vec_deinit(&sideband->stack_frames);
+	vec_deinit(&sideband->calls);
+	vec_deinit(&sideband->countings);
+	vec_deinit(&sideband->counters);
+	vec_deinit(&sideband->readings);
+	vec_deinit(&sideband->parameters);
+	vec_deinit(&sideband->identities);
+	vec_deinit(&sideband->definitions);
+	vec_deinit(&sideband->outcomes);
+	vec_deinit(&sideband->totals);
+	strset_deinit(&sideband->strings);
+	*sideband = (struct sideband){ 0 };
+}
+
+uint64_t sideband_losses(const struct sideband *sideband, enum loss_kind kind)
+{
+	uint64_t total = 0;
+	vec_for_each(loss, &sideband->losses)
+		if (loss->kind == kind)
+			total += loss->count;
+	return total;
+}

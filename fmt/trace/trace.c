@@ -1,0 +1,97 @@
+#include "fmt/trace/trace.h"
+
+#include <errno.h>
+
+#include "base/cli/progress.h"
+#include "base/file.h"
+
+struct error *trace_add_file(struct trace *trace, int fd, uint64_t *size)
+{
+	struct stat status;
+	*size = 0;
+	if (fstat(fd, &status) < 0)
+		return error_system(errno, "cannot read it");
+	vec_push(&trace->files, status);
+	*size = status.st_size;
+	return NULL;
+}
+
+bool trace_reads_file(const struct trace *trace, const struct stat *file)
+{
+	vec_for_each(own, &trace->files)
+		if (file_is_same(own, file))
+			return true;
+	return false;
+}
+
+void trace_close(struct trace *trace)
+{
+	if (!trace)
+		return;
+	if (trace->format && trace->reader)
+		trace->format->close(trace);
+	sideband_deinit(&trace->sideband);
+	notes_deinit(&trace->unread);
+	vec_deinit(&trace->files);
+	free(trace->path);
+	free(trace);
+}
+
+void scanner_deinit(struct scanner *scanner)
+{
+	if (scanner->trace)
+		scanner->trace->format->scratch_destroy(scanner->scratch);
+	*scanner = (struct scanner){ 0 };
+}
+
+struct error *scanner_scan(struct scanner *scanner, const struct trace *trace, size_t block,
+			   uint64_t columns, batch_fn *receive, void *context)
+{
+	if (scanner->trace != trace) {
+		const u64_vec *changes = scanner->changes;
+		scanner_deinit(scanner);
+		*scanner = (struct scanner){ trace, trace->format->scratch_create(trace), changes };
+	}
+	return trace->format->scan(trace, scanner->scratch, block, columns, scanner->changes,
+				   receive, context);
+}
+
+struct error *trace_scan(const struct trace *trace, uint64_t columns, batch_fn *receive,
+			 void *context)
+{
+	SCOPED(scanner_deinit) struct scanner scanner = { 0 };
+	SCOPED(progress_end)
+	struct progress progress = { "Reading samples", trace->block_count, 0 };
+	for (size_t block = 0; block < trace->block_count; block++) {
+		progress_reach(&progress, block);
+		TRY(scanner_scan(&scanner, trace, block, columns, receive, context));
+	}
+	return NULL;
+}
+
+static struct error *scan_parts(const struct trace *trace, size_t parts, part_reader *read_part,
+				part_fn *receive, void *context)
+{
+	if (!parts)
+		return NULL;
+	SCOPED(scanner_deinit)
+	struct scanner scanner = { trace, trace->format->scratch_create(trace), NULL };
+	SCOPED(sideband_deinit) struct sideband rows = { 0 };
+	for (size_t part = 0; part < parts; part++) {
+		rows.allocations.len = rows.totals.len = 0;
+		TRY(read_part(trace, scanner.scratch, part, &rows));
+		TRY(receive(context, &rows));
+	}
+	return NULL;
+}
+
+struct error *trace_scan_allocations(const struct trace *trace, part_fn *receive, void *context)
+{
+	return scan_parts(trace, trace->allocation_parts, trace->format->read_allocations, receive,
+			  context);
+}
+
+struct error *trace_scan_totals(const struct trace *trace, part_fn *receive, void *context)
+{
+	return scan_parts(trace, trace->total_parts, trace->format->read_totals, receive, context);
+}

@@ -1,0 +1,92 @@
+/* A recording, whatever its format.
+ *
+ * Opening a trace reads its side-band and finds its blocks of samples. After that it is immutable,
+ * and any number of threads may scan blocks, each with a scanner of its own. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/notes.h"
+#include "fmt/trace/sideband.h"
+
+/* No batch that a scanner yields has more rows. */
+enum { SCAN_ROWS = 512 };
+
+/* Receives a batch that is valid, and may not be changed, during the call. */
+typedef struct error *batch_fn(void *context, const struct batch *batch);
+
+/* The same for a side-band that has nothing but some rows of one table. */
+typedef struct error *part_fn(void *context, const struct sideband *part);
+
+struct trace {
+	const struct trace_format *format;
+	char *path;
+	struct notes *notes;	  /* borrowed; may be NULL */
+	size_t jobs;		  /* the threads that opening it may use */
+	uint64_t bytes;		  /* the file's size */
+	uint64_t expansion;	  /* by how many times decompressing it has multiplied that; or 1 */
+	VEC(struct stat) files;	  /* all that it is read from */
+	struct sideband sideband; /* without allocations and totals, which have their own scans */
+	size_t block_count, allocation_parts, total_parts;
+	struct notes unread; /* the names of the samples' fields that the reader passes over */
+	void *reader;	     /* the format's own */
+};
+
+/* Appends to `out`. */
+typedef struct error *part_reader(const struct trace *trace, void *scratch, size_t part,
+				  struct sideband *out);
+
+/* What a reader provides. */
+struct trace_format {
+	const char *name;
+	bool sums; /* scan() makes use of `changes` */
+	bool (*recognize)(const uint8_t *start, size_t size);
+	/* Takes over `fd`, a regular file of trace->bytes bytes. */
+	struct error *(*open)(struct trace *trace, int fd);
+	/* Also called after a failed open. */
+	void (*close)(struct trace *trace);
+	void *(*scratch_create)(const struct trace *trace);
+	void (*scratch_destroy)(void *scratch);
+	struct error *(*scan)(const struct trace *trace, void *scratch, size_t block,
+			      uint64_t columns, const u64_vec *changes, batch_fn *receive,
+			      void *context);
+	/* Only for a format that sets `allocation_parts`, or `total_parts`. */
+	part_reader *read_allocations, *read_totals;
+};
+
+void trace_close(struct trace *trace);
+
+/* How much of the file as it was given lies behind so many of the bytes that the reader sees. */
+static inline uint64_t trace_stored_bytes(const struct trace *trace, uint64_t bytes)
+{
+	return bytes / trace->expansion;
+}
+
+bool trace_reads_file(const struct trace *trace, const struct stat *file);
+/* For readers: counts `fd` among the trace's files, and gives its size. */
+struct error *trace_add_file(struct trace *trace, int fd, uint64_t *size);
+
+/* One thread's working memory for reading samples. The zero value is ready for any trace. */
+struct scanner {
+	const struct trace *trace;
+	void *scratch;
+	/* Set by a caller who only adds samples up, and who cares for their times only to know on
+	 * which side of each of these sorted times they lie. Batches may then have `counts`. */
+	const u64_vec *changes;
+};
+
+/* Call it before the trace last scanned is closed. */
+void scanner_deinit(struct scanner *scanner);
+/* Yields the block's samples, with those of the wanted `columns` that they have. */
+struct error *scanner_scan(struct scanner *scanner, const struct trace *trace, size_t block,
+			   uint64_t columns, batch_fn *receive, void *context);
+/* All blocks, in the file's order, on this thread. */
+struct error *trace_scan(const struct trace *trace, uint64_t columns, batch_fn *receive,
+			 void *context);
+
+/* Allocations and totals can outnumber samples, and few reports need them, so they stay in the
+ * file. These yield them in its order, a part at a time. */
+struct error *trace_scan_allocations(const struct trace *trace, part_fn *receive, void *context);
+struct error *trace_scan_totals(const struct trace *trace, part_fn *receive, void *context);

@@ -133,8 +133,8 @@ struct error *summer_run(struct summer *summer, const struct summands *summands,
 	batch.event = summands->event;
 	batch.counts = counts;
 	batch.costs = costs;
+	uint32_t indices[SCAN_ROWS] = { 0 };
 	for (size_t next = 0; next < count;) {
-		uint32_t indices[SCAN_ROWS];
 		size_t rows = 0;
 		for (; next < count && rows < SCAN_ROWS; next++) {
 			indices[rows] = next;

@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "decode/level/capability.h"
+
 enum {
 	LVL_SHIFT = 5,
 	LVL_MISS = 4,
@@ -213,10 +215,11 @@ uint64_t data_src_aspect(uint64_t data_src, enum aspect aspect)
 	return value < ARRAY_LEN(form->names) && form->names[value] ? value : 0;
 }
 
-uint64_t data_src_aspect_as(uint64_t data_src, enum aspect aspect, bool simulated)
+uint64_t data_src_aspect_as(uint64_t data_src, enum aspect aspect, unsigned capabilities)
 {
 	uint64_t value = data_src_aspect(data_src, aspect);
-	return simulated && aspect == ASPECT_SNOOP && value & SNOOP_HITM ? SNOOP_CONTENDED : value;
+	bool modelled = capabilities & CAP_MODELLED_CONTENTION;
+	return modelled && aspect == ASPECT_SNOOP && value & SNOOP_HITM ? SNOOP_CONTENDED : value;
 }
 
 void aspect_put_name(enum aspect aspect, uint64_t value, struct buffer *out)
@@ -236,7 +239,7 @@ void aspect_put_name(enum aspect aspect, uint64_t value, struct buffer *out)
 			      value & TLB_MISS ? " miss" : "");
 }
 
-void data_src_describe(uint64_t data_src, bool simulated, struct buffer *out)
+void data_src_describe(uint64_t data_src, unsigned capabilities, struct buffer *out)
 {
 	uint64_t op = data_src_aspect(data_src, ASPECT_OP);
 	if (op) {
@@ -247,10 +250,10 @@ void data_src_describe(uint64_t data_src, bool simulated, struct buffer *out)
 		buffer_puts(out, ", ");
 	}
 	place_put_name(data_src_place(data_src), out);
-	if (simulated && place_level(data_src_place(data_src)) == LEVEL_LFB)
+	if (capabilities & CAP_PREFETCH_MARKS && place_level(data_src_place(data_src)) == LEVEL_LFB)
 		buffer_puts(out, ", prefetched");
 	for (enum aspect aspect = ASPECT_OP + 1; aspect < ASPECT_COUNT; aspect++) {
-		uint64_t value = data_src_aspect_as(data_src, aspect, simulated);
+		uint64_t value = data_src_aspect_as(data_src, aspect, capabilities);
 		if (value) {
 			buffer_printf(out, ", %s ", aspects[aspect].title);
 			aspect_put_name(aspect, value, out);
@@ -258,12 +261,12 @@ void data_src_describe(uint64_t data_src, bool simulated, struct buffer *out)
 	}
 }
 
-enum contention data_src_contention(uint64_t data_src, bool simulated)
+enum contention data_src_contention(uint64_t data_src, unsigned capabilities)
 {
 	uint64_t snoop = data_src_aspect(data_src, ASPECT_SNOOP);
 	if (!(snoop & SNOOP_HITM))
 		return snoop & SNOOP_PEER ? CONTENTION_PEER : CONTENTION_NONE;
-	if (simulated)
+	if (capabilities & CAP_MODELLED_CONTENTION)
 		return CONTENTION_SIMULATED;
 	/* At 0 hops, the other core is on this node. */
 	return is_remote(place_level(data_src_place(data_src))) &&

@@ -85,13 +85,13 @@ enum { LOCK_NO = 1, LOCK_YES = 2 };
 enum { TLB_HIT = 2, TLB_MISS = 4, TLB_L1 = 8, TLB_L2 = 16, TLB_WALKER = 32, TLB_FAULT = 64 };
 
 uint64_t data_src_aspect(uint64_t data_src, enum aspect aspect);
-/* The same for a word that may be the simulator's. */
-uint64_t data_src_aspect_as(uint64_t data_src, enum aspect aspect, bool simulated);
+/* The same for a word of an event with these capabilities. */
+uint64_t data_src_aspect_as(uint64_t data_src, enum aspect aspect, unsigned capabilities);
 /* In perf's words: "LOAD", "HitM", "L1 or L2 hit", "N/A". */
 void aspect_put_name(enum aspect aspect, uint64_t value, struct buffer *out);
 
 /* All that the word says: "load, L2 hit, snoop None". */
-void data_src_describe(uint64_t data_src, bool simulated, struct buffer *out);
+void data_src_describe(uint64_t data_src, unsigned capabilities, struct buffer *out);
 
 /* What the kernel gives when it knows nothing. */
 #define DATA_SRC_NOTHING UINT64_C(0x1e05080021)
@@ -106,4 +106,4 @@ enum contention {
 	CONTENTION_KINDS
 };
 
-enum contention data_src_contention(uint64_t data_src, bool simulated);
+enum contention data_src_contention(uint64_t data_src, unsigned capabilities);

@@ -1,5 +1,6 @@
 #include "decode/process/thread_stack.h"
 
+#include "decode/level/capability.h"
 #include "decode/range/history.h"
 #include "decode/range/layer.h"
 
@@ -271,7 +272,7 @@ static void trail_init(struct trail *trail, struct thread_stacks *stacks,
 	rowmap_init(&trail->tenants, 1, 1);
 	rowmap_init(&trail->bottoms, 1, 1);
 	rowmap_init(&trail->tops, 1, 1);
-	if (sideband->events.len && sideband->events.at[0].provenance == FROM_SIMULATOR)
+	if (sideband->events.len && event_has(sideband->events.at, CAP_DECLARED_STACKS))
 		return;
 	/* glibc's default guard, and its smallest stack. */
 	const char *arch = sideband->machine.arch ?: "";

@@ -123,8 +123,8 @@ static void add_events(struct comparison *comparison, enum side side, const stru
 		struct tally total = result_span(result, i).total;
 		sampled += total.samples > 0;
 		enum period_unit unit = dataset_sampling(dataset, event).unit;
-		all_accesses &=
-			!total.samples || (event_has_levels(event) && period_gives_accesses(unit));
+		all_accesses &= !total.samples ||
+				(event_has(event, CAP_LEVELS) && period_gives_accesses(unit));
 		vec_push(&comparison->events,
 			 (struct compared_event){ strset_keep(&comparison->labels, event->name),
 						  side,

@@ -101,7 +101,7 @@ void add_pattern_gaps(struct dataset *dataset, const struct result *result, size
 		vec_for_each(bin, &translations)
 			if (!bin->value[0])
 				tally_add(&no_translation, bin->tally);
-		if (!(dataset->events.at[result_event(result, row)].columns & BIT(COL_STRIDE)))
+		if (!event_has(&dataset->events.at[result_event(result, row)], CAP_STRIDES))
 			tally_add(&no_stride, result_tally(result, row));
 	}
 	bool levels = no_level.samples < scope->total.samples;

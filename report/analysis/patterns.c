@@ -95,8 +95,8 @@ static bool is_shared(const struct study *study, size_t row)
 
 static void tally_places(const struct study *study, struct instruction *instruction)
 {
-	bool simulated = study->dataset->events.at[result_event(study->result, instruction->row)]
-				 .provenance == FROM_SIMULATOR;
+	const struct event *event =
+		&study->dataset->events.at[result_event(study->result, instruction->row)];
 	struct facet_bins places = bins(study, instruction->row, OF_MEM);
 	vec_for_each(bin, &places) {
 		enum tier tier = place_tier(bin->value[0]);
@@ -110,7 +110,7 @@ static void tally_places(const struct study *study, struct instruction *instruct
 		if ((tier >= TIER_L3 && tier <= TIER_OTHER) ||
 		    (tier == TIER_MISS && level >= LEVEL_L2))
 			tally_add(&instruction->beyond_l2, bin->tally);
-		if (tier == TIER_LFB && simulated)
+		if (tier == TIER_LFB && event_has(event, CAP_PREFETCH_MARKS))
 			tally_add(&instruction->prefetched, bin->tally);
 		if (tier == TIER_RAM || tier == TIER_REMOTE_RAM || other_chip)
 			tally_add(&instruction->ram, bin->tally);
@@ -423,7 +423,7 @@ struct error *advise_on_patterns(struct dataset *dataset, struct advice *advice)
 	query_add_key(&query, &line_size);
 	bool has_strides = false;
 	vec_for_each(event, &dataset->events)
-		has_strides |= (event->columns & BIT(COL_STRIDE)) != 0;
+		has_strides |= event_has(event, CAP_STRIDES);
 	for (enum facet facet = 0; facet < (has_strides ? FACETS : OF_STRIDE); facet++)
 		query_add_facet(&query, key_named(facet_names[facet]));
 	SCOPED(result_release) struct result *result = NULL;

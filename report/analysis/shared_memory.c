@@ -23,13 +23,13 @@ typedef VEC(struct user) user_vec;
 
 static bool may_have_any(const struct dataset *dataset)
 {
-	bool simulated = false, mapped = false;
+	bool modelled = false, mapped = false;
 	vec_for_each(event, &dataset->events)
-		simulated |= event->provenance == FROM_SIMULATOR;
+		modelled |= event_has(event, CAP_MODELLED_CONTENTION);
 	vec_for_each(input, &dataset->inputs)
 		vec_for_each(mapping, &input->trace->sideband.mappings)
 			mapped |= mapping->flags & MAPPING_SHARED && mapping->flags & MAPPING_WRITE;
-	return simulated && mapped;
+	return modelled && mapped;
 }
 
 /* Without the filters, since the process that they leave out takes lines from the others too. */
@@ -48,7 +48,8 @@ static struct error *find_users(struct dataset *dataset, const struct lifetimes 
 		const uint64_t *memory = result_key(result, row, BY_MEMORY);
 		uint64_t pid = *result_key(result, row, BY_PID);
 		if (*memory != VALUE_UNKNOWN &&
-		    dataset->events.at[result_event(result, row)].provenance == FROM_SIMULATOR)
+		    event_has(&dataset->events.at[result_event(result, row)],
+			      CAP_MODELLED_CONTENTION))
 			vec_push(users,
 				 (struct user){
 					 *memory, pid, tally_events(result_tally(result, row)),

@@ -95,7 +95,7 @@ static void nominate_all(struct heat *heat)
 		for (size_t event = 0; event < heat->dataset->events.len; event++) {
 			struct event_span span = result_span(objects, event);
 			if (heat->by_object.len < CANDIDATES && rank < span.rows &&
-			    heat->dataset->events.at[event].columns & BIT(COL_ADDR) &&
+			    event_has(&heat->dataset->events.at[event], CAP_DATA_ADDRESS) &&
 			    result_tally(objects, span.first + rank).samples >= FEWEST_SAMPLES)
 				nominate(heat, event, span.first + rank);
 		}

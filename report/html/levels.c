@@ -23,8 +23,8 @@ static void add_events(const struct dataset *dataset, const struct result *resul
 					       cell_text(latency_unit(event)),
 					       cell_integer(total.samples),
 					       cell_if_any(tally_cycles(total)),
-					       cell_integer(!!(event->columns & BIT(COL_ADDR))),
-					       cell_integer(!!(event->columns & BIT(COL_STRIDE))),
+					       cell_integer(event_has(event, CAP_DATA_ADDRESS)),
+					       cell_integer(event_has(event, CAP_STRIDES)),
 					       cell_integer(i == result_costliest_event(result)) });
 		remarks->remarks.len = 0;
 		const char *coverage = coverage_describe(dataset, event, &document->arena);
@@ -72,7 +72,7 @@ static void add_levels(struct dataset *dataset, const struct result *result,
 		size_t event = result_event(result, row);
 		const uint64_t *place = result_key(result, row, 0);
 		enum tier tier = place_tier(*place);
-		bool simulated = dataset->events.at[event].provenance == FROM_SIMULATOR;
+		bool marked = event_has(&dataset->events.at[event], CAP_PREFETCH_MARKS);
 		struct tally tally = result_tally(result, row);
 		struct facet_bins bins = result_facet_at(result, row, 0);
 		table_add_row(document, levels,
@@ -80,7 +80,7 @@ static void add_levels(struct dataset *dataset, const struct result *result,
 					       gather_label(document, dataset,
 							    result_query(result)->keys[0], place),
 					       cell_integer(*place), cell_integer(tier),
-					       cell_integer(simulated && tier == TIER_LFB),
+					       cell_integer(marked && tier == TIER_LFB),
 					       cell_integer(tally.samples),
 					       cell_integer(tally_events(tally)),
 					       cell_if_any(tally.weight),

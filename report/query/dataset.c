@@ -17,12 +17,6 @@
 
 enum { MOST_JOBS = 256, USUAL_QUANTUM = 100000000 };
 
-bool event_has_levels(const struct event *event)
-{
-	return event->columns & (BIT(COL_DATA_SRC) | BIT(COL_MMCRA)) &&
-	       event->provenance != FROM_SOFTWARE;
-}
-
 bool event_is_dummy(const struct event *event)
 {
 	return str_starts(event->name, "dummy");

@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 
+#include "decode/level/capability.h"
 #include "decode/level/sampling.h"
 #include "decode/process/timeline.h"
 #include "fmt/trace/trace.h"
@@ -91,5 +92,3 @@ uint64_t dataset_lost_samples(const struct dataset *dataset);
 
 /* perf's event for the side-band, which has no samples and says nothing of the others. */
 bool event_is_dummy(const struct event *event);
-/* Whether the event's samples can tell a memory level. */
-bool event_has_levels(const struct event *event);

@@ -191,12 +191,12 @@ void fill_contended_line(const struct key *key, struct slice *slice, struct key_
 void fill_contention(const struct key *key UNUSED, struct slice *slice, struct key_out out)
 {
 	const uint64_t *data_src = slice_data_src(slice);
-	const bool simulated = slice_simulated(slice);
 	const bool power7 = is_power7(&slice_sideband(slice)->machine);
 	for (size_t i = 0; i < slice->rows; i++)
-		out.at[i * out.stride] = power7 && power7_is_local_hitm(data_src[i])
-						 ? CONTENTION_LOCAL
-						 : data_src_contention(data_src[i], simulated);
+		out.at[i * out.stride] =
+			power7 && power7_is_local_hitm(data_src[i])
+				? CONTENTION_LOCAL
+				: data_src_contention(data_src[i], slice->capabilities);
 }
 
 void label_contention(const struct key *key UNUSED, struct dataset *dataset UNUSED,

@@ -32,7 +32,7 @@ void fill_aspect(const struct key *key, struct slice *slice, struct key_out out)
 	const uint64_t *data_src = slice_data_src(slice);
 	for (size_t i = 0; i < slice->rows; i++)
 		out.at[i * out.stride] =
-			data_src_aspect_as(data_src[i], key->param, slice_simulated(slice));
+			data_src_aspect_as(data_src[i], key->param, slice->capabilities);
 }
 
 void label_aspect(const struct key *key, struct dataset *dataset UNUSED, const uint64_t *value,
@@ -59,13 +59,12 @@ void label_source(const struct key *key UNUSED, struct dataset *dataset UNUSED,
 	buffer_puts(out, power7_source_name(*value));
 }
 
-/* The simulator marks a prefetched access with the level LFB. On hardware that level has other
- * causes too. */
 void fill_prefetched(const struct key *key, struct slice *slice, struct key_out out)
 {
 	fill_place(key, slice, out);
 	for (size_t i = 0; i < slice->rows; i++) {
 		uint64_t *value = &out.at[i * out.stride];
-		*value = slice_simulated(slice) ? place_level(*value) == LEVEL_LFB : VALUE_UNKNOWN;
+		*value = slice->capabilities & CAP_PREFETCH_MARKS ? place_level(*value) == LEVEL_LFB
+								  : VALUE_UNKNOWN;
 	}
 }

@@ -52,6 +52,7 @@ void slice_move(struct slice *slice, const struct input *input, const struct bat
 	slice->input = input;
 	slice->batch = batch;
 	slice->event = input->event_ids[batch->event];
+	slice->capabilities = event_capabilities(&input->trace->sideband.events.at[batch->event]);
 	slice->rows = batch->rows;
 	caches->has_code = caches->has_data = caches->has_blocks = caches->has_data_src = false;
 }
@@ -139,7 +140,7 @@ const uint64_t *slice_data_src(struct slice *slice)
 	const struct sideband *sideband = slice_sideband(slice);
 	const struct event *event = &sideband->events.at[batch->event];
 	const uint64_t *raw = batch->col[COL_DATA_SRC];
-	if (raw && event->provenance == FROM_SIMULATOR)
+	if (raw && slice->capabilities & CAP_PLAIN_DATA_SRC)
 		return raw;
 	if (raw)
 		dialect_translate(dialect_of(&sideband->machine, event), raw, slice->rows,

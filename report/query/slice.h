@@ -13,7 +13,8 @@ struct slice {
 	struct dataset *dataset;
 	const struct input *input;
 	const struct batch *batch;
-	size_t event; /* in the dataset */
+	size_t event;	       /* in the dataset */
+	unsigned capabilities; /* of the event in this input */
 	size_t rows;
 
 	struct slice_caches *caches;
@@ -57,12 +58,5 @@ static inline bool slice_ip_is_exact(const struct slice *slice, size_t row)
 {
 	if (slice->batch->col[COL_EXACT_IP])
 		return slice->batch->col[COL_EXACT_IP][row] == 1;
-	const struct event *event = &slice_sideband(slice)->events.at[slice->batch->event];
-	return event->provenance == FROM_SIMULATOR || event->provenance == FROM_SOFTWARE ||
-	       event_promises_exact_ip(event);
-}
-
-static inline bool slice_simulated(const struct slice *slice)
-{
-	return slice->dataset->events.at[slice->event].provenance == FROM_SIMULATOR;
+	return slice->capabilities & CAP_EXACT_IP;
 }

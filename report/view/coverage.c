@@ -45,7 +45,7 @@ const char *coverage_describe(const struct dataset *dataset, const struct event 
 	}
 	/* Samples of other cycle events have no level and no latency, and are taken for time. */
 	if (sampling.unit == PERIOD_CYCLES && sampling.sampler == SAMPLER_IBS &&
-	    event_has_levels(event))
+	    event_has(event, CAP_LEVELS))
 		buffer_printf(
 			&text,
 			"%sIts periods count cycles (cnt_ctl=0), so shares favour the operations "

@@ -84,7 +84,7 @@ static bool counts_work(const struct invocation *side)
 	const struct dataset *dataset = side->dataset;
 	vec_for_each(event, &dataset->events)
 		if (!event_is_dummy(event) &&
-		    (!event_has_levels(event) || dataset_sampling(dataset, event).filters))
+		    (!event_has(event, CAP_LEVELS) || dataset_sampling(dataset, event).filters))
 			return false;
 	vec_for_each(condition, &side->filter.conditions)
 		if (condition->key->needs & (BIT(COL_DATA_SRC) | BIT(COL_WEIGHT1)) &&

@@ -82,7 +82,7 @@ static void put_sample(struct slice *slice, const struct names *code, const stru
 	put_columns(batch, row, BIT(COL_DATA_SRC), true, out);
 	if (batch->columns & (BIT(COL_DATA_SRC) | BIT(COL_MMCRA))) {
 		buffer_puts(out, " (");
-		data_src_describe(slice_data_src(slice)[row], slice_simulated(slice), out);
+		data_src_describe(slice_data_src(slice)[row], slice->capabilities, out);
 		buffer_putc(out, ')');
 	}
 	size_t depth;

@@ -62,7 +62,7 @@ static void add_levels(const struct overview *overview, const struct event *even
 		struct tally tally = place->tally;
 		name.len = 0;
 		place_put_name(place->value[0], &name);
-		if (event->provenance == FROM_SIMULATOR &&
+		if (event_has(event, CAP_PREFETCH_MARKS) &&
 		    place_level(place->value[0]) == LEVEL_LFB)
 			buffer_puts(&name, " (prefetched)");
 		struct cell share = cell_number(percent(tally, known));
@@ -220,7 +220,7 @@ static const char *next_step(const struct overview *overview, size_t main_event)
 		if (drop_unknown(&places).samples)
 			return "Next: 'memrep advise' says what to change; --sort=mem,sym lists "
 			       "every function, and --sort=object,sym the data.";
-		return dataset->events.at[main_event].columns & BIT(COL_ADDR)
+		return event_has(&dataset->events.at[main_event], CAP_DATA_ADDRESS)
 			       ? "Next: --sort=sym lists every function, and --sort=object,sym the "
 				 "data."
 			       : "Next: --sort=sym lists every function.";

@@ -259,8 +259,8 @@ static const struct {
 
 static void note_gap(struct notes *notes, const struct event *event, const struct key *key)
 {
-	uint64_t has = event_has_levels(event) ? event->columns | BIT(COL_DATA_SRC)
-					       : event->columns & ~BIT(COL_DATA_SRC);
+	uint64_t has = event_has(event, CAP_LEVELS) ? event->columns | BIT(COL_DATA_SRC)
+						    : event->columns & ~BIT(COL_DATA_SRC);
 	size_t i = 0;
 	while (i < ARRAY_LEN(gaps) && !(key->needs & BIT(gaps[i].column)))
 		i++;

@@ -80,7 +80,7 @@ TEST(test_every_other_field_is_described)
 	};
 	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
 		SCOPED(buffer_deinit) struct buffer text = { 0 };
-		data_src_describe(cases[i].raw, false, &text);
+		data_src_describe(cases[i].raw, 0, &text);
 		assert_string_equal(buffer_str(&text), cases[i].text);
 	}
 }

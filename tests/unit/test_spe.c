@@ -102,7 +102,7 @@ TEST(test_each_designer_numbers_the_sources)
 		uint64_t values[COLUMN_COUNT];
 		assert_true(spe_sample(&setup, &load, values));
 		SCOPED(buffer_deinit) struct buffer text = { 0 };
-		data_src_describe(values[COL_DATA_SRC] | PERF_MEM_S(LOCK, NA), false, &text);
+		data_src_describe(values[COL_DATA_SRC] | PERF_MEM_S(LOCK, NA), 0, &text);
 		assert_string_equal(buffer_str(&text), cases[i].meaning);
 	}
 }

@@ -1,0 +1,32 @@
+/* What an event's samples can tell. Code asks this, and never which source an event is from: that
+ * only serves to say where figures came from. It all follows from what the trace stores. */
+#pragma once
+
+#include "fmt/trace/sideband.h"
+
+/* A single sample may still lack what its event can tell. */
+enum capability {
+	CAP_LEVELS = 1 << 0, /* and whatever else data_src has, such as snoops and TLB results */
+	CAP_LATENCY = 1 << 1,
+	CAP_DATA_ADDRESS = 1 << 2,
+	CAP_STRIDES = 1 << 3,
+	CAP_ACCESS_SIZES = 1 << 4,
+	/* Its ip made the access, and is not some way after it. COL_EXACT_IP overrules this. */
+	CAP_EXACT_IP = 1 << 5,
+	/* Its data_src is in no driver's dialect. */
+	CAP_PLAIN_DATA_SRC = 1 << 6,
+	/* The level LFB means a prefetched line. Otherwise it has other causes too. */
+	CAP_PREFETCH_MARKS = 1 << 7,
+	/* HITM is a model's verdict on the threads of one process, and no measured transfer. */
+	CAP_MODELLED_CONTENTION = 1 << 8,
+	/* Each thread's stack is a mapping with MAPPING_STACK. */
+	CAP_DECLARED_STACKS = 1 << 9,
+};
+
+unsigned event_capabilities(const struct event *event);
+
+/* Whether it has all of these. */
+static inline bool event_has(const struct event *event, unsigned capabilities)
+{
+	return !(capabilities & ~event_capabilities(event));
+}

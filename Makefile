@@ -34,7 +34,7 @@ quiet = $(if $(V),,@printf '  %-4s %s\n' $(1) $@;)
 # A fragment adds what it builds to PRODUCTS, and sources with rules of their own to FOREIGN.
 PRODUCTS := $(BUILD)/memrec $(BUILD)/memrep
 FOREIGN :=
-include $(wildcard record/*/build.mk report/*/build.mk)
+include $(wildcard record/sources/*/build.mk report/*/build.mk)
 
 SOURCES := $(filter-out $(FOREIGN),$(sort $(shell find base fmt decode record report -name '*.c')))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))

@@ -4,11 +4,11 @@
 
 #include "base/buffer.h"
 #include "base/human.h"
-#include "record/pmu/diagnose.h"
-#include "record/pmu/family/family.h"
-#include "record/pmu/open.h"
-#include "record/pmu/pmu.h"
-#include "record/sim/sim.h"
+#include "record/sources/perf/diagnose.h"
+#include "record/sources/perf/open.h"
+#include "record/sources/pmu/family/family.h"
+#include "record/sources/pmu/pmu.h"
+#include "record/sources/sim/sim.h"
 
 /* The standard streams, the trace, and those by which memrec waits and reads binaries. */
 enum { OWN_DESCRIPTORS = 12 };

@@ -8,13 +8,13 @@
 #include "base/text.h"
 #include "fmt/trace/outcome.h"
 #include "record/check.h"
-#include "record/child.h"
-#include "record/choose.h"
+#include "record/core/child.h"
+#include "record/core/session.h"
 #include "record/options.h"
-#include "record/pmu/show.h"
-#include "record/session.h"
-#include "record/shell.h"
-#include "record/sim/calibrate.h"
+#include "record/os/shell.h"
+#include "record/source_table.h"
+#include "record/sources/pmu/show.h"
+#include "record/sources/sim/calibrate.h"
 
 PRINTF_LIKE(1, 2) static void say(const char *format, ...)
 {

@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include "base/parse.h"
-#include "record/output.h"
-#include "record/pmu/show.h"
-#include "record/sim/geometry.h"
+#include "record/core/trace_file.h"
+#include "record/sources/pmu/show.h"
+#include "record/sources/sim/geometry.h"
 
 static struct error *parse_types(const char *text, void *field)
 {
@@ -292,7 +292,7 @@ struct error *command_line_parse(int argc, char **argv, struct command_line *lin
 		return error_new(ERR_USAGE,
 				 "give only one of --check, --list, --dry-run and --calibrate");
 	if (!questions) {
-		TRY(output_expand(line->request.output, &line->output_path));
+		TRY(trace_file_expand(line->request.output, &line->output_path));
 		line->request.output = line->output_path;
 	}
 	return check(&line->request, !questions);

@@ -3,7 +3,7 @@
 #include "decode/elf/kallsyms.h"
 #include "decode/event/event_name.h"
 #include "decode/metric/expr.h"
-#include "record/pmu/encode.h"
+#include "record/sources/event/encode.h"
 #include "tests/fuzz/fuzz.h"
 
 #define PMUS "sys/bus/event_source/devices/"

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "decode/metric/readings.h"
-#include "record/count/describe.h"
-#include "record/count/meter.h"
+#include "record/sources/count/counters.h"
+#include "record/sources/count/describe.h"
 #include "tests/unit/unit.h"
 
 enum { CORE = 4, ATOM = 10, MEMORY = 14, UNKNOWN_EVENT = 0xbad, HOST_ONLY = 0xa1, MOST_FDS = 1024 };
@@ -60,7 +60,7 @@ static struct rig {
 	struct request request;
 	struct host host;
 	struct count_plan plan;
-	struct meter meter;
+	struct counters counters;
 	struct notes notes;
 	struct sideband sideband;
 	struct counts counts;
@@ -74,8 +74,8 @@ static int set_up(void **state UNUSED)
 			    .memory = { { .name = "uncore_imc_0", .type = MEMORY },
 					{ .name = "uncore_imc_1", .type = MEMORY + 1 } },
 			    .host = { .has_perf_events = true } };
-	rig.meter =
-		(struct meter){ &rig.plan, &rig.request, &rig.host, .open_event = scripted_open };
+	rig.counters = (struct counters){ &rig.plan, &rig.request, &rig.host,
+					  .open_event = scripted_open };
 	for (int cpu = 0; cpu < 3; cpu++)
 		vec_push(&rig.plan.host.cpus, cpu);
 	return 0;
@@ -83,7 +83,7 @@ static int set_up(void **state UNUSED)
 
 static int tear_down(void **state UNUSED)
 {
-	meter_close(&rig.meter);
+	counters_close(&rig.counters);
 	for (size_t fd = 0; fd < MOST_FDS; fd++)
 		if (kernel.fds[fd].feed)
 			close(kernel.fds[fd].feed);
@@ -121,8 +121,8 @@ static void add_group(const struct sysfs_pmu *pmu, uint64_t cpus, bool weak, siz
 static struct error *try_plan(void)
 {
 	rig.host.paranoid = kernel.paranoid;
-	return count_plan_try(&rig.plan, &rig.host, scripted_open, rig.request.all_cpus,
-			      &rig.notes);
+	return count_plan_probe(&rig.plan, &rig.host, scripted_open, rig.request.all_cpus,
+				&rig.notes);
 }
 
 static void open_all(void)
@@ -131,8 +131,8 @@ static void open_all(void)
 	describe_counters(&rig.plan, &(struct request){ 0 }, &rig.sideband);
 	for (size_t fd = 0; fd < MOST_FDS; fd++)
 		kernel.fds[fd].members = 0;
-	assert_ok(meter_add_task(&rig.meter, 1234, &rig.notes));
-	assert_ok(meter_add_cpus(&rig.meter, &rig.notes));
+	assert_ok(counters_add_task(&rig.counters, 1234, &rig.notes));
+	assert_ok(counters_add_cpus(&rig.counters, &rig.notes));
 }
 
 /* What the one event of this type on this CPU has counted so far. */
@@ -182,10 +182,10 @@ TEST(each_cpu_is_scaled_before_the_sum)
 	open_all();
 	feed(CORE, 0, 100, 1000, 250);
 	feed(CORE, 1, 30, 1000, 750);
-	assert_ok(meter_read(&rig.meter, 10, &rig.sideband));
+	assert_ok(counters_read(&rig.counters, 10, &rig.sideband));
 	feed(CORE, 0, 100, 2000, 250);
 	feed(CORE, 1, 30, 2000, 750);
-	assert_ok(meter_read(&rig.meter, 20, &rig.sideband));
+	assert_ok(counters_read(&rig.counters, 20, &rig.sideband));
 	sum_up(10, NULL);
 	assert_count(0, 0, 400 + 40, 0.5);
 	assert_int_equal(count_at(1, 0)->state, COUNT_NOT_COUNTED);
@@ -205,7 +205,7 @@ TEST(time_on_the_other_kind_of_core_is_not_multiplexing)
 		feed(PERF_TYPE_SOFTWARE, 2, 0, enabled, second ? 600 : 0);
 		feed(CORE, -1, 50, enabled, 400);
 		feed(ATOM, -1, second ? 7 : 0, enabled, second ? 300 : 0);
-		assert_ok(meter_read(&rig.meter, enabled, &rig.sideband));
+		assert_ok(counters_read(&rig.counters, enabled, &rig.sideband));
 	}
 	sum_up(500, NULL);
 	assert_count(0, 1, 0, 1);
@@ -218,7 +218,7 @@ static void read_one_cpu(uint64_t time, uint64_t clock, uint64_t running, uint64
 {
 	feed(PERF_TYPE_SOFTWARE, 0, 0, clock, clock);
 	feed(CORE, 0, value, MAX(clock, running), running);
-	assert_ok(meter_read(&rig.meter, time, &rig.sideband));
+	assert_ok(counters_read(&rig.counters, time, &rig.sideband));
 }
 
 static void open_one_cpu(void)
@@ -264,7 +264,7 @@ TEST(a_sleeping_task_counts_0_once_it_has_started)
 	const uint64_t totals[] = { 0, 5, 5 };
 	for (size_t i = 0; i < ARRAY_LEN(totals); i++) {
 		feed(CORE, -1, totals[i], totals[i], totals[i]);
-		assert_ok(meter_read(&rig.meter, 10 * (i + 1), &rig.sideband));
+		assert_ok(counters_read(&rig.counters, 10 * (i + 1), &rig.sideband));
 		assert_int_equal(rig.sideband.readings.len, i);
 	}
 	sum_up(10, NULL);
@@ -277,14 +277,14 @@ TEST(a_pinned_group_that_is_evicted_does_not_look_asleep)
 	add_group(&rig.core, 7, true, 1, (uint64_t[]){ 1 });
 	open_all();
 	feed(CORE, -1, 5, 10, 10);
-	assert_ok(meter_read(&rig.meter, 10, &rig.sideband));
+	assert_ok(counters_read(&rig.counters, 10, &rig.sideband));
 	for (struct opened *fd = kernel.fds; fd < kernel.fds + MOST_FDS; fd++)
 		if (fd->members) {
 			close(fd->feed);
 			fd->feed = 0;
 		}
-	assert_ok(meter_read(&rig.meter, 20, &rig.sideband));
-	meter_explain(&rig.meter, &rig.notes);
+	assert_ok(counters_read(&rig.counters, 20, &rig.sideband));
+	counters_explain(&rig.counters, &rig.notes);
 	sum_up(10, NULL);
 	assert_int_equal(count_at(1, 0)->state, COUNT_NOT_COUNTED);
 	assert_count(2, 0, 10, 0.5);
@@ -298,7 +298,7 @@ TEST(instances_of_a_system_pmu_are_summed_in_their_unit)
 	open_all();
 	feed(MEMORY, 0, 10, 100, 100);
 	feed(MEMORY + 1, 0, 30, 100, 100);
-	assert_ok(meter_read(&rig.meter, 100, &rig.sideband));
+	assert_ok(counters_read(&rig.counters, 100, &rig.sideband));
 	sum_up(0, NULL);
 	assert_count(0, 0, 20, 1);
 	assert_true(count_at(0, 0)->sources == 2);

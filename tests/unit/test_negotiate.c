@@ -7,11 +7,11 @@
 #include <unistd.h>
 
 #include "fmt/perf_abi/abi.h"
-#include "record/pmu/diagnose.h"
-#include "record/pmu/open.h"
-#include "record/pmu/ring.h"
-#include "record/pmu/twins.h"
-#include "record/proc.h"
+#include "record/os/proc.h"
+#include "record/sources/perf/diagnose.h"
+#include "record/sources/perf/open.h"
+#include "record/sources/perf/ring.h"
+#include "record/sources/pmu/duplicates.h"
 #include "tests/unit/unit.h"
 
 enum { LOADS = 0x1cd, STORES = 0x2cd, AUX = 0x8203, MAX_RATE = 1000 };
@@ -348,16 +348,23 @@ TEST(test_ring_sizes)
 
 TEST(test_twins)
 {
-	SCOPED(twins_deinit) struct twins twins;
-	twins_init(&twins);
-	assert_true(twins_admit(&twins, &(struct twin_sample){ .tid = 5, .id = 1, .time = 10 }));
-	assert_false(twins_admit(&twins, &(struct twin_sample){ .tid = 5, .id = 2, .time = 11 }));
-	assert_true(twins_admit(&twins, &(struct twin_sample){ .tid = 5, .cpu = 1, .id = 3 }));
-	assert_true(twins_admit(&twins, &(struct twin_sample){ .tid = 6, .id = 2, .time = 11 }));
-	twins_note_exit(&twins, 5, 20);
-	assert_false(twins_admit(&twins, &(struct twin_sample){ .tid = 5, .id = 2, .time = 19 }));
-	assert_true(twins_admit(&twins, &(struct twin_sample){ .tid = 5, .id = 2, .time = 30 }));
-	assert_false(twins_admit(&twins, &(struct twin_sample){ .tid = 5, .id = 1, .time = 31 }));
+	SCOPED(duplicate_filter_deinit) struct duplicate_filter duplicates;
+	duplicate_filter_init(&duplicates);
+	assert_true(duplicate_filter_admit(&duplicates,
+					   &(struct sample_copy){ .tid = 5, .id = 1, .time = 10 }));
+	assert_false(duplicate_filter_admit(
+		&duplicates, &(struct sample_copy){ .tid = 5, .id = 2, .time = 11 }));
+	assert_true(duplicate_filter_admit(&duplicates,
+					   &(struct sample_copy){ .tid = 5, .cpu = 1, .id = 3 }));
+	assert_true(duplicate_filter_admit(&duplicates,
+					   &(struct sample_copy){ .tid = 6, .id = 2, .time = 11 }));
+	duplicate_filter_note_exit(&duplicates, 5, 20);
+	assert_false(duplicate_filter_admit(
+		&duplicates, &(struct sample_copy){ .tid = 5, .id = 2, .time = 19 }));
+	assert_true(duplicate_filter_admit(&duplicates,
+					   &(struct sample_copy){ .tid = 5, .id = 2, .time = 30 }));
+	assert_false(duplicate_filter_admit(
+		&duplicates, &(struct sample_copy){ .tid = 5, .id = 1, .time = 31 }));
 }
 
 TEST(test_maps)

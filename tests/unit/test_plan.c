@@ -5,8 +5,8 @@
 
 #include "base/file.h"
 #include "base/parse.h"
-#include "record/count/plan.h"
-#include "record/pmu/plan.h"
+#include "record/sources/count/plan.h"
+#include "record/sources/pmu/plan.h"
 #include "tests/unit/unit.h"
 
 #define INTEL(pmu)                                                                          \

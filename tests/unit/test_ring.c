@@ -4,9 +4,9 @@
 
 #include "base/file.h"
 #include "fmt/open.h"
-#include "record/machine.h"
-#include "record/pmu/collect.h"
-#include "record/pmu/plan.h"
+#include "record/os/machine.h"
+#include "record/sources/pmu/collect.h"
+#include "record/sources/pmu/plan.h"
 #include "tests/unit/unit.h"
 
 enum { RING_BYTES = 256, EVENT_ID = 77 };

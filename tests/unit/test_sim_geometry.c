@@ -1,6 +1,6 @@
 /* The text of --cache, over the defaults. */
-#include "record/sim/calibrate.h"
-#include "record/sim/presets.h"
+#include "record/sources/sim/calibrate.h"
+#include "record/sources/sim/presets.h"
 #include "tests/unit/unit.h"
 
 #define NO_SYSFS "/nonexistent"

@@ -1,7 +1,7 @@
 /* The simulated machine and the sampler, without Valgrind. */
 #include "base/vec.h"
-#include "record/sim/model.h"
-#include "record/sim/sampler.h"
+#include "record/sources/sim/model.h"
+#include "record/sources/sim/sampler.h"
 #include "tests/unit/unit.h"
 
 enum { BASE = 1 << 30, LINE = 64, PAGE = 4096 };

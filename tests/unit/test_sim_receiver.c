@@ -1,5 +1,5 @@
 /* The tool's packets, received into a sink that only collects. */
-#include "record/sim/receiver.h"
+#include "record/sources/sim/receiver.h"
 #include "tests/unit/unit.h"
 
 struct sink {

@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "decode/level/data_src.h"
 #include "fmt/open.h"
-#include "record/pmu/aux.h"
+#include "record/sources/pmu/aux.h"
 #include "tests/unit/unit.h"
 
 enum { NEOVERSE_N1 = 0x413fd0c1, AREA_BYTES = 256, CPU = 3 };

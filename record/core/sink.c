@@ -1,0 +1,284 @@
+#include "record/core/sink.h"
+
+#include "fmt/native/writer.h"
+#include "fmt/trace/outcome.h"
+#include "record/core/kept_binaries.h"
+
+enum {
+	/* Leaves time to write, so that a killed recorder loses about a second. */
+	HAND_OVER_NS = 800 * 1000 * 1000,
+	MAX_PENDING_FRAMES = 1 << 21,
+	MAX_PENDING_ROWS = 1 << 16, /* of side-band */
+};
+
+/* What is handed over at once. There are two, which change places: that bounds the memory, and a
+ * writer that cannot keep up shows as counted losses at the source. */
+struct parcel {
+	struct sideband sideband;
+	VEC(struct batch) batches; /* by event */
+	bool is_last;
+};
+
+struct watch {
+	sink_watcher *watcher; /* one of these two is NULL */
+	sink_mapping_watcher *mapping_watcher;
+	void *context;
+};
+
+struct sink {
+	struct parcel pending;
+	struct sideband outcome;
+	struct strset remarks;
+	u64_vec columns; /* by event */
+	uint64_t handed_over_at;
+	struct kept_binaries *kept;
+	size_t mappings_kept, mappings_shown; /* of those pending */
+	VEC(struct watch) watches;
+	u64_vec rows_shown; /* of those pending, by event */
+	struct writer_thread thread;
+	struct stop_check stop;
+
+	/* The thread's, unless it is idle. */
+	struct parcel outgoing;
+	struct native_writer *writer;
+	struct sink_totals totals;
+	struct error *failure;
+	_Atomic bool broken;
+};
+
+static struct error *write_outgoing(struct sink *sink)
+{
+	struct sideband *sideband = &sink->outgoing.sideband;
+	TRY(native_write_sideband(sink->writer, sideband));
+	for (int kind = 0; kind < LOSS_KIND_COUNT; kind++)
+		sink->totals.losses[kind] += sideband_losses(sideband, kind);
+	vec_for_each(event, &sideband->events)
+		sink->totals.simulated |= event->provenance == FROM_SIMULATOR;
+	vec_for_each(batch, &sink->outgoing.batches) {
+		if (batch->rows)
+			TRY(native_write_batch(sink->writer, batch));
+		sink->totals.samples += batch->rows;
+	}
+	return sink->outgoing.is_last ? native_write_end(sink->writer) : NULL;
+}
+
+static void parcel_clear(struct parcel *parcel)
+{
+	sideband_deinit(&parcel->sideband);
+	parcel->sideband = (struct sideband){ 0 };
+	vec_for_each(batch, &parcel->batches)
+		batch_clear(batch);
+}
+
+static void dispose_of_outgoing(void *context)
+{
+	struct sink *sink = context;
+	if (!sink->broken) {
+		sink->failure = write_outgoing(sink);
+		sink->broken = sink->failure != NULL;
+	}
+	parcel_clear(&sink->outgoing);
+}
+
+static void keep_new_binaries(struct sink *sink)
+{
+	if (sink->kept)
+		kept_binaries_add(sink->kept, &sink->pending.sideband, sink->mappings_kept);
+	sink->mappings_kept = sink->pending.sideband.mappings.len;
+}
+
+void sink_watch(struct sink *sink, sink_watcher *watcher, void *context)
+{
+	vec_push(&sink->watches, (struct watch){ .watcher = watcher, .context = context });
+}
+
+void sink_watch_mappings(struct sink *sink, sink_mapping_watcher *watcher, void *context)
+{
+	vec_push(&sink->watches, (struct watch){ .mapping_watcher = watcher, .context = context });
+}
+
+void sink_unwatch(struct sink *sink, const void *context)
+{
+	size_t kept = 0;
+	vec_for_each(watch, &sink->watches)
+		if (watch->context != context)
+			sink->watches.at[kept++] = *watch;
+	sink->watches.len = kept;
+}
+
+void sink_show_samples(struct sink *sink)
+{
+	for (size_t i = 0; sink->watches.len && i < sink->pending.batches.len; i++) {
+		if (i == sink->rows_shown.len)
+			vec_push(&sink->rows_shown, 0);
+		const struct batch *batch = &sink->pending.batches.at[i];
+		vec_for_each(watch, &sink->watches)
+			if (watch->watcher)
+				watch->watcher(watch->context, batch, sink->rows_shown.at[i]);
+		sink->rows_shown.at[i] = batch->rows;
+	}
+	const struct sideband *sideband = &sink->pending.sideband;
+	for (; sink->mappings_shown < sideband->mappings.len; sink->mappings_shown++)
+		vec_for_each(watch, &sink->watches)
+			if (watch->mapping_watcher)
+				watch->mapping_watcher(
+					watch->context,
+					&sideband->mappings.at[sink->mappings_shown]);
+}
+
+static void hand_over(struct sink *sink)
+{
+	sink_show_samples(sink);
+	sink->rows_shown.len = 0;
+	keep_new_binaries(sink);
+	sink->mappings_kept = sink->mappings_shown = 0;
+	if (!writer_thread_await(&sink->thread, sink->stop)) {
+		parcel_clear(&sink->pending);
+		return;
+	}
+	struct parcel empty = sink->outgoing;
+	sink->outgoing = sink->pending;
+	sink->pending = empty;
+	sink->handed_over_at = monotonic_ns();
+	writer_thread_send(&sink->thread);
+}
+
+struct sink *sink_create(int fd, struct kept_binaries *kept)
+{
+	struct sink *sink = xcalloc(1, sizeof(*sink));
+	writer_thread_init(&sink->thread, dispose_of_outgoing, sink);
+	sink->writer = native_writer_create(fd);
+	sink->kept = kept;
+	return sink;
+}
+
+static void parcel_deinit(struct parcel *parcel)
+{
+	sideband_deinit(&parcel->sideband);
+	vec_for_each(batch, &parcel->batches)
+		batch_deinit(batch);
+	vec_deinit(&parcel->batches);
+}
+
+void sink_destroy(struct sink *sink)
+{
+	if (!sink || !writer_thread_deinit(&sink->thread))
+		return;
+	parcel_deinit(&sink->pending);
+	parcel_deinit(&sink->outgoing);
+	sideband_deinit(&sink->outcome);
+	strset_deinit(&sink->remarks);
+	vec_deinit(&sink->columns);
+	vec_deinit(&sink->watches);
+	vec_deinit(&sink->rows_shown);
+	native_writer_destroy(sink->writer);
+	error_free(sink->failure);
+	free(sink);
+}
+
+size_t sink_add_event(struct sink *sink, const struct event *event)
+{
+	struct sideband *sideband = &sink->pending.sideband;
+	struct event copy = *event;
+	copy.name = sideband_keep(sideband, event->name ?: "");
+	copy.pmu = sideband_keep(sideband, event->pmu ?: "");
+	copy.model = sideband_keep(sideband, event->model ?: "");
+	vec_push(&sideband->events, copy);
+	vec_push(&sink->columns, event->columns);
+	return sink->columns.len - 1;
+}
+
+struct sideband *sink_sideband(struct sink *sink)
+{
+	return &sink->pending.sideband;
+}
+
+void sink_add_remarks(struct sink *sink, const struct notes *notes, size_t first)
+{
+	struct sideband *sideband = &sink->pending.sideband;
+	for (size_t i = first; i < notes->set.strings.len; i++) {
+		const char *text = notes->set.strings.at[i];
+		if (strset_find(&sink->remarks, text) == STRSET_ABSENT)
+			vec_push(&sideband->remarks,
+				 (struct remark){ sideband_keep(sideband, text) });
+		strset_keep(&sink->remarks, text);
+	}
+}
+
+struct sideband *sink_outcome(struct sink *sink)
+{
+	return &sink->outcome;
+}
+
+static struct batch *pending_batch(struct sink *sink, size_t event)
+{
+	for (size_t next; (next = sink->pending.batches.len) <= event;) {
+		struct batch batch;
+		batch_init(&batch, next, sink->columns.at[next], NATIVE_CHUNK_ROWS);
+		vec_push(&sink->pending.batches, batch);
+	}
+	return &sink->pending.batches.at[event];
+}
+
+struct batch *sink_batch(struct sink *sink, size_t event)
+{
+	struct batch *batch = pending_batch(sink, event);
+	if (batch->rows < batch->capacity && batch->frames.len < MAX_PENDING_FRAMES)
+		return batch;
+	hand_over(sink);
+	return pending_batch(sink, event);
+}
+
+void sink_copy_to(struct sink *sink, int fd)
+{
+	native_writer_copy_to(sink->writer, fd);
+}
+
+bool sink_has_copy(const struct sink *sink)
+{
+	return native_writer_has_copy(sink->writer);
+}
+
+void sink_set_stop_check(struct sink *sink, struct stop_check stop)
+{
+	sink->stop = stop;
+}
+
+bool sink_is_broken(const struct sink *sink)
+{
+	return sink->broken || sink->thread.abandoned;
+}
+
+void sink_tick(struct sink *sink)
+{
+	const struct sideband *sideband = &sink->pending.sideband;
+	keep_new_binaries(sink);
+	if (monotonic_ns() - sink->handed_over_at >= HAND_OVER_NS ||
+	    sideband->mappings.len + sideband->tasks.len + sideband->allocations.len +
+			    sideband->readings.len + sideband->totals.len >=
+		    MAX_PENDING_ROWS)
+		hand_over(sink);
+}
+
+struct error *sink_flush(struct sink *sink)
+{
+	hand_over(sink);
+	if (!writer_thread_await(&sink->thread, sink->stop))
+		return error_new(ERR_UNSUPPORTED,
+				 "memrec was told to end, and its reader takes nothing");
+	struct error *failure = sink->failure;
+	sink->failure = NULL;
+	return failure;
+}
+
+struct error *sink_finish(struct sink *sink, struct sink_totals *totals)
+{
+	outcome_copy(&sink->outcome, &sink->pending.sideband);
+	sink->pending.is_last = true;
+	struct error *err = sink_flush(sink);
+	if (sink->thread.abandoned)
+		return err;
+	*totals = sink->totals;
+	totals->bytes = native_writer_bytes(sink->writer);
+	return err;
+}

@@ -1,0 +1,68 @@
+/* Where a source puts what it gathers.
+ *
+ * One thread fills the pending side-band and batches. When a batch is full, and about once a
+ * second, they pass to a second thread that compresses and writes them. So the pointers returned
+ * here last only until the next call of sink_batch() or sink_tick(). */
+#pragma once
+
+#include "base/error.h"
+#include "base/notes.h"
+#include "fmt/trace/sideband.h"
+#include "record/core/writer_thread.h"
+
+struct kept_binaries;
+struct sink;
+
+/* Copies the event and its strings, and returns its index. */
+size_t sink_add_event(struct sink *sink, const struct event *event);
+/* The side-band rows not yet written. Their strings go in its own `strings`. */
+struct sideband *sink_sideband(struct sink *sink);
+/* For every reader of the trace: the notes from the `first` on. Each text is stored once. */
+void sink_add_remarks(struct sink *sink, const struct notes *notes, size_t first);
+/* How the run ended and what is missing from it, for the writers' functions of fmt/trace/outcome.h.
+ * It lasts as long as the sink, and its rows are written last. */
+struct sideband *sink_outcome(struct sink *sink);
+/* The event's batch, with room for at least one more row. */
+struct batch *sink_batch(struct sink *sink, size_t event);
+
+/* Is shown the rows of a batch from `first` on. */
+typedef void sink_watcher(void *context, const struct batch *batch, size_t first);
+/* From now on, each sample is shown to `watcher` once: at the latest, by sink_show_samples(). */
+void sink_watch(struct sink *sink, sink_watcher *watcher, void *context);
+/* The same for each mapping. */
+typedef void sink_mapping_watcher(void *context, const struct mapping *mapping);
+void sink_watch_mappings(struct sink *sink, sink_mapping_watcher *watcher, void *context);
+void sink_unwatch(struct sink *sink, const void *context);
+void sink_show_samples(struct sink *sink);
+
+/* The rest is for the sink's owner, on the thread that fills it. */
+
+struct sink_totals {
+	uint64_t samples, bytes;
+	uint64_t losses[LOSS_KIND_COUNT];
+	bool simulated;
+};
+
+/* Borrows `fd`, and `hold`, which is shown every mapping and may be NULL. The second thread starts
+ * with the first hand-over, and inherits the signal mask. */
+struct sink *sink_create(int fd, struct kept_binaries *kept);
+/* Drops what is pending. */
+void sink_destroy(struct sink *sink);
+
+/* Also writes the trace to `fd`, which it borrows. Call it before anything is handed over. */
+void sink_copy_to(struct sink *sink, int fd);
+/* Whether the copy is whole. Call it after sink_flush(). */
+bool sink_has_copy(const struct sink *sink);
+/* For the times when the sink waits for its reader. */
+void sink_set_stop_check(struct sink *sink, struct stop_check stop);
+/* Whether a write has failed, so that there is no point in gathering more. */
+bool sink_is_broken(const struct sink *sink);
+
+/* Takes hold of newly mapped files, and hands over what is pending if it is due. Call it after each
+ * look at the source, and several times a second. */
+void sink_tick(struct sink *sink);
+/* Returns once all that is pending is written. After a failed write the sink discards what it is
+ * given, and the next call of this or sink_finish() returns that failure. */
+struct error *sink_flush(struct sink *sink);
+/* Flushes, and marks the trace as whole. */
+struct error *sink_finish(struct sink *sink, struct sink_totals *totals);

@@ -1,0 +1,149 @@
+#include "record/os/machine.h"
+
+#include <inttypes.h>
+#include <sys/utsname.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/parse.h"
+#include "record/os/shell.h"
+
+#define CPU_DIR "%s/devices/system/cpu/cpu%" PRIu64
+
+/* The value of the first "key : value" line, for the caller to free; or NULL. */
+static char *cpuinfo_value(const char *cpuinfo, const char *key)
+{
+	for (const char *line = cpuinfo; *line; line += strspn(line, "\n")) {
+		const char *end = strchrnul(line, '\n');
+		if (str_starts(line, key)) {
+			const char *at = line + strlen(key);
+			at += strspn(at, " \t");
+			if (*at == ':') {
+				at += 1 + strspn(at + 1, " \t");
+				return xasprintf("%.*s", (int)(end - at), at);
+			}
+		}
+		line = end;
+	}
+	return NULL;
+}
+
+static char *x86_cpuid(const char *cpuinfo)
+{
+	SCOPED(free_ptr) char *vendor = cpuinfo_value(cpuinfo, "vendor_id");
+	SCOPED(free_ptr) char *family = cpuinfo_value(cpuinfo, "cpu family");
+	SCOPED(free_ptr) char *model = cpuinfo_value(cpuinfo, "model");
+	SCOPED(free_ptr) char *stepping = cpuinfo_value(cpuinfo, "stepping");
+	if (!vendor || !family || !model || !stepping)
+		return NULL;
+	return xasprintf("%s,%s,%s,%s", vendor, family, model, stepping);
+}
+
+/* The line reads "revision : 2.1 (pvr 003f 0201)". */
+static char *power_cpuid(const char *cpuinfo)
+{
+	SCOPED(free_ptr) char *revision = cpuinfo_value(cpuinfo, "revision");
+	char *pvr = revision ? strstr(revision, "(pvr ") : NULL;
+	if (!pvr)
+		return NULL;
+	unsigned long version = strtoul(pvr + strlen("(pvr "), &pvr, 16);
+	return xasprintf("%lu,%lu", version, strtoul(pvr, NULL, 16));
+}
+
+static char *arm_cpuid(const char *sysfs)
+{
+	SCOPED(u64_vec_deinit) u64_vec cpus = { 0 };
+	machine_online_cpus(sysfs, &cpus);
+	return file_read_text(CPU_DIR "/regs/identification/midr_el1", sysfs, cpus.at[0]);
+}
+
+char *machine_cpuid(const char *arch, const char *cpuinfo, const char *sysfs)
+{
+	if (str_starts(arch, "ppc"))
+		return power_cpuid(cpuinfo);
+	return str_starts(arch, "aarch64") ? arm_cpuid(sysfs) : x86_cpuid(cpuinfo);
+}
+
+bool machine_read_list(u64_vec *numbers, const char *path_format, ...)
+{
+	SCOPED(buffer_deinit) struct buffer path = { 0 };
+	va_list args;
+	va_start(args, path_format);
+	buffer_vprintf(&path, path_format, args);
+	va_end(args);
+	SCOPED(free_ptr) char *text = file_read_text("%s", buffer_str(&path));
+	numbers->len = 0;
+	if (text && !parse_ranges(text, numbers))
+		numbers->len = 0;
+	return numbers->len > 0;
+}
+
+void machine_online_cpus(const char *sysfs, u64_vec *cpus)
+{
+	if (machine_read_list(cpus, "%s/devices/system/cpu/online", sysfs))
+		return;
+	long count = sysconf(_SC_NPROCESSORS_CONF), cpu = 0;
+	do
+		vec_push(cpus, cpu);
+	while (++cpu < count);
+}
+
+static uint64_t topology(const char *sysfs, uint64_t cpu, const char *name)
+{
+	uint64_t value;
+	return file_read_u64(&value, CPU_DIR "/topology/%s", sysfs, cpu, name) ? value
+									       : VALUE_UNKNOWN;
+}
+
+static void describe_cpus(const char *sysfs, struct sideband *sideband)
+{
+	SCOPED(u64_vec_deinit) u64_vec cpus = { 0 };
+	machine_online_cpus(sysfs, &cpus);
+	vec_for_each(cpu, &cpus)
+		vec_push(&sideband->cpus,
+			 (struct cpu_place){ .cpu = *cpu,
+					     .node = VALUE_UNKNOWN,
+					     .socket = topology(sysfs, *cpu, "physical_package_id"),
+					     .core = topology(sysfs, *cpu, "core_id") });
+	if (!file_read_u64(&sideband->machine.line_size,
+			   CPU_DIR "/cache/index0/coherency_line_size", sysfs, cpus.at[0]))
+		sideband->machine.line_size = 0;
+
+	SCOPED(u64_vec_deinit) u64_vec nodes = { 0 };
+	machine_read_list(&nodes, "%s/devices/system/node/online", sysfs);
+	vec_for_each(node, &nodes) {
+		machine_read_list(&cpus, "%s/devices/system/node/node%" PRIu64 "/cpulist", sysfs,
+				  *node);
+		vec_for_each(place, &sideband->cpus)
+			if (u64_vec_has(&cpus, place->cpu))
+				place->node = *node;
+	}
+}
+
+void machine_describe(const char *sysfs, char *const *argv, struct sideband *sideband)
+{
+	struct utsname system = { 0 };
+	uname(&system);
+	SCOPED(free_ptr) char *cpuinfo = file_read_text("/proc/cpuinfo") ?: xstrdup("");
+	SCOPED(free_ptr) char *cpuid = machine_cpuid(system.machine, cpuinfo, sysfs);
+	SCOPED(free_ptr)
+	char *name = cpuinfo_value(cpuinfo, "model name") ?: cpuinfo_value(cpuinfo, "cpu");
+	SCOPED(buffer_deinit) struct buffer command = { 0 };
+	for (; *argv; argv++)
+		shell_append_word(&command, *argv);
+
+	sideband->machine = (struct machine){
+		.hostname = sideband_keep(sideband, system.nodename),
+		.arch = sideband_keep(sideband, system.machine),
+		.release = sideband_keep(sideband, system.release),
+		.cpuid = sideband_keep(sideband, cpuid ?: ""),
+		.cpu_name = sideband_keep(sideband, name ?: ""),
+		.command = sideband_keep(sideband, buffer_str(&command)),
+		.recorder = "memrec " VERSION,
+		.page_size = sysconf(_SC_PAGESIZE),
+		.big_endian = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__,
+		.started = time(NULL),
+	};
+	describe_cpus(sysfs, sideband);
+}

@@ -1,0 +1,97 @@
+#include "record/os/mapped_file.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+struct quest {
+	const struct mapping *mapping;
+	uint64_t since;
+	struct stat *status;
+};
+
+uint64_t mapped_file_device(const struct stat *file)
+{
+	return (uint64_t)major(file->st_dev) << 32 | minor(file->st_dev);
+}
+
+/* `own_view` says that the way to the file was the process's own. */
+static bool same_inode(const struct quest *quest, int fd, bool own_view)
+{
+	const struct mapping *mapping = quest->mapping;
+	const struct stat *file = quest->status;
+	if (mapping->inode == file->st_ino && mapping->device == mapped_file_device(file))
+		return true;
+	/* These tell stat() another device than they tell perf events. An overlay may also put the
+	 * layer in the inode's high bits, or give that of the file which a copy was made from. */
+	struct statfs system;
+	if (fstatfs(fd, &system) < 0)
+		return false;
+	if ((uint32_t)system.f_type == BTRFS_SUPER_MAGIC)
+		return mapping->inode == file->st_ino;
+	return system.f_type == OVERLAYFS_SUPER_MAGIC &&
+	       (own_view || (uint32_t)mapping->inode == (uint32_t)file->st_ino);
+}
+
+/* The inode alone does not tell: a linker's new file often gets the number of the one it removed.
+ */
+static bool written_since(const struct quest *quest, int fd)
+{
+	uint64_t now = monotonic_ns(), time = quest->mapping->time;
+	if (time < quest->since || time > now)
+		return false; /* it was there before, or the source has a clock of its own */
+	struct timespec wall;
+	clock_gettime(CLOCK_REALTIME, &wall);
+	int64_t mapped = nanoseconds(wall) - (int64_t)(now - time);
+	int64_t changed = nanoseconds(quest->status->st_ctim);
+	/* A change in the future is the work of a file server's clock. */
+	if (changed <= mapped || changed > nanoseconds(wall))
+		return false;
+	/* A copy may keep its original's time of writing, but not that of its birth. */
+	struct statx more;
+	if (statx(fd, "", AT_EMPTY_PATH, STATX_BTIME, &more) == 0 && more.stx_mask & STATX_BTIME &&
+	    nanoseconds((struct timespec){ more.stx_btime.tv_sec, more.stx_btime.tv_nsec }) >
+		    mapped)
+		return true;
+	return nanoseconds(quest->status->st_mtim) > mapped;
+}
+
+/* Frees the path. */
+static int try_path(const struct quest *quest, bool own_view, char *path)
+{
+	int fd = -1;
+	error_free(file_open_regular(path, &fd));
+	free(path);
+	if (fd >= 0 && (fstat(fd, quest->status) < 0 || !same_inode(quest, fd, own_view) ||
+			written_since(quest, fd)))
+		close_fd(&fd);
+	return fd;
+}
+
+int mapped_file_open(const struct mount_roots *roots, const struct mapping *mapping, uint64_t since,
+		     struct stat *status)
+{
+	struct quest quest = { mapping, since, status };
+	uint64_t pid = mapping->pid;
+	int fd = try_path(&quest, true, xasprintf("/proc/%" PRIu64 "/root%s", pid, mapping->path));
+	/* These two reach a deleted file. The first needs privileges. */
+	if (fd < 0)
+		fd = try_path(&quest, false,
+			      xasprintf("/proc/%" PRIu64 "/map_files/%" PRIx64 "-%" PRIx64, pid,
+					mapping->start, mapping->start + mapping->size));
+	if (fd < 0)
+		fd = try_path(&quest, false, xasprintf("/proc/%" PRIu64 "/exe", pid));
+	if (fd < 0)
+		fd = try_path(&quest, false, xstrdup(mapping->path));
+	for (size_t i = 0; fd < 0 && i < roots->len; i++)
+		fd = try_path(
+			&quest, false,
+			xasprintf("/proc/self/fd/%d%s", roots->at[i].directory, mapping->path));
+	return fd;
+}

@@ -1,0 +1,445 @@
+#include "record/sources/count/count.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "decode/metric/readings.h"
+#include "decode/metric/sheet.h"
+#include "fmt/trace/outcome.h"
+#include "record/os/descriptors.h"
+#include "record/os/timerfd.h"
+#include "record/sources/count/counters.h"
+#include "record/sources/count/describe.h"
+#include "record/sources/count/exec_watch.h"
+#include "record/sources/count/print_queue.h"
+#include "record/sources/count/times.h"
+#include "record/sources/perf/privilege.h"
+
+enum { MAX_LISTINGS = 4 };
+
+struct count_source {
+	struct source source;
+	const struct request *request;
+	struct request sampling, metering;
+	str_vec latencies;
+	struct source *sampler; /* or NULL */
+	struct host host;
+	struct targets targets;
+	struct count_plan plan;
+	struct counters counters;
+	struct exec_watch execs;
+	struct notes remarks; /* for every reader of the trace */
+
+	int timer; /* for the delay, and then for the intervals */
+	bool is_counting;
+	uint64_t start, elapsed; /* the latter at the last reading */
+	struct cpu_times times_at_start;
+	size_t first_time; /* the counter that is duration_time */
+
+	/* What the trace has too, but the sink does not keep. */
+	struct sideband own;
+	struct reckoning reckoning;
+	int out; /* a copy, as memrec lets go of stdout once the command has it */
+	struct print_queue *queue;
+	bool has_printed;
+};
+
+/* Only the simulator runs something in the command's place. Counters would measure that. */
+static bool is_simulated(const struct count_source *count)
+{
+	return count->source.argv;
+}
+
+static void print(struct count_source *count, const struct counts *counts, bool last,
+		  struct notes *notes)
+{
+	const struct request *request = count->request;
+	SCOPED(document_deinit) struct document document = { .continues = count->has_printed };
+	sheet_build(counts, count->plan.selection, count->plan.catalog,
+		    &(struct sheet_options){ .for_people = request->format == FORMAT_TABLE }, notes,
+		    &document);
+	if (last)
+		outcome_add_facts(&count->own, NULL, &document);
+	else
+		document.facts.len = 0;
+	count->has_printed = true;
+	if (request->quiet && !request->stat)
+		return;
+	struct printer printer = { .fd = PRINTER_IN_MEMORY,
+				   .text = *print_queue_text(count->queue) };
+	if (document.continues && request->format == FORMAT_TABLE)
+		buffer_putc(&printer.text, '\n');
+	render_to(&document, request->format, text_options_for(count->out, request->color), notes,
+		  &printer);
+	*print_queue_text(count->queue) = printer.text;
+}
+
+/* JSON is one document, so it waits for the end. */
+static bool prints_intervals(const struct request *request)
+{
+	return request->interval_ms && request->format != FORMAT_JSON;
+}
+
+static void print_interval(struct count_source *count)
+{
+	SCOPED(counts_deinit) struct counts counts = { 0 };
+	SCOPED(notes_deinit) struct notes notes = { 0 };
+	reckoning_describe(&count->reckoning, &counts);
+	reckoning_sum(&count->reckoning, count->reckoning.ends.len - 1, &counts);
+	print(count, &counts, false, &notes);
+}
+
+static void note_starved(const struct count_source *count, const struct count_set *whole,
+			 struct notes *notes)
+{
+	vec_for_each(event, &whole->counts)
+		if (event->state == COUNT_NOT_COUNTED && event->coverage == 0)
+			notes_add(notes,
+				  "some events never got a counter: count fewer, or for longer%s",
+				  count->plan.watchdog ? ", or free the watchdog's with `sysctl "
+							 "kernel.nmi_watchdog=0`"
+						       : "");
+}
+
+static void print_result(struct count_source *count, struct notes *notes)
+{
+	SCOPED(counts_deinit) struct counts counts = { 0 };
+	reckoning_describe(&count->reckoning, &counts);
+	if (prints_intervals(count->request))
+		reckoning_sum(&count->reckoning, WHOLE_RUN, &counts);
+	else
+		reckoning_sum_all(&count->reckoning, &counts);
+	note_starved(count, vec_last(&counts.sets), notes);
+	/* JSON has these as its warnings. */
+	SCOPED(notes_deinit) struct notes all = { 0 };
+	notes_add_all(&all, notes);
+	vec_for_each(row, &count->own.outcomes)
+		if (outcome_is_gap(row))
+			notes_add(&all, "%s", row->text);
+	print(count, &counts, true, &all);
+}
+
+static void add_time(struct count_source *count, enum time_event event, uint64_t time,
+		     uint64_t value)
+{
+	uint64_t span = event == TIME_DURATION ? value : count->elapsed;
+	vec_push(&count->own.readings,
+		 (struct counter_reading){ .time = time,
+					   .counter = count->first_time + event,
+					   .cpu = VALUE_UNKNOWN,
+					   .value = value,
+					   .enabled = span,
+					   .running = span });
+}
+
+/* The readings are partial from the one just taken on. */
+static struct error *look_for_privileged_execs(struct count_source *count, struct sink *sink)
+{
+	struct error *err = exec_watch_drain(&count->execs);
+	SCOPED(free_ptr) char *dropped = privileged_execs_explain(&count->execs.privileged);
+	if (dropped && !outcome_has(&count->own, OUTCOME_PARTIAL_COUNT))
+		outcome_add(sink_outcome(sink),
+			    (struct outcome){ OUTCOME_PARTIAL_COUNT, count->elapsed, dropped });
+	outcome_copy(sink_outcome(sink), &count->own);
+	return err;
+}
+
+static struct error *take_readings(struct count_source *count, bool last, struct sink *sink)
+{
+	uint64_t before = count->elapsed;
+	count->elapsed = MAX(monotonic_ns() - count->start, before + 1);
+	struct error *err = counters_read(&count->counters, count->elapsed, &count->own);
+	add_time(count, TIME_DURATION, count->elapsed, count->elapsed - before);
+	struct cpu_times start = count->times_at_start, end = { 0 };
+	if (last)
+		end = times_read(count->request, &count->targets, false);
+	if (start.known && end.known && end.user >= start.user && end.system >= start.system) {
+		add_time(count, TIME_USER, VALUE_UNKNOWN, end.user - start.user);
+		add_time(count, TIME_SYSTEM, VALUE_UNKNOWN, end.system - start.system);
+	}
+	vec_for_each(reading, &count->own.readings) {
+		vec_push(&sink_sideband(sink)->readings, *reading);
+		reckoning_add_reading(&count->reckoning, reading);
+	}
+	count->own.readings.len = 0;
+	return error_first(err, look_for_privileged_execs(count, sink));
+}
+
+static void describe(struct count_source *count, struct sink *sink)
+{
+	bool own_clock = count->sampler && count->sampler->has_own_clock;
+	struct sideband *both[] = { &count->own, sink_sideband(sink) };
+	for (size_t i = 0; i < ARRAY_LEN(both); i++)
+		describe_counting(&count->plan, count->request,
+				  own_clock ? VALUE_UNKNOWN : count->start, both[i]);
+}
+
+static struct error *begin_counting(struct count_source *count)
+{
+	const struct request *request = count->request;
+	count->times_at_start = times_read(request, &count->targets, request->delay_ms);
+	TRY(counters_start(&count->counters));
+	count->start = monotonic_ns();
+	count->is_counting = true;
+	return timerfd_set(count->timer, request->interval_ms, true);
+}
+
+/* A thread that starts meanwhile may or may not have inherited counters, and giving it its own
+ * could count it twice. So all are opened again. */
+static struct error *open_on_targets(struct count_source *count, u64_vec *tids)
+{
+	for (int listing = 0;; listing++) {
+		SCOPED(u64_vec_deinit) u64_vec now = { 0 };
+		vec_for_each(task, &count->targets.tasks)
+			if (count->targets.whole_processes)
+				proc_list_threads(task->pid, &now);
+			else
+				vec_push(&now, task->tid);
+		u64_vec_sort_unique(&now);
+		bool fresh = false;
+		vec_for_each(tid, &now)
+			fresh |= !u64_vec_has(tids, *tid);
+		if (fresh && listing == MAX_LISTINGS)
+			notes_add(&count->remarks,
+				  "threads kept starting while memrec attached, so "
+				  "a few may not be counted");
+		if (!fresh || listing == MAX_LISTINGS)
+			break;
+		counters_close(&count->counters);
+		count->counters.tasks = now.len;
+		tids->len = 0;
+		vec_for_each(tid, &now) {
+			vec_push(tids, *tid);
+			TRY(counters_add_task(&count->counters, (pid_t)*tid, &count->remarks));
+		}
+	}
+	return NULL;
+}
+
+static struct error *open_counters(struct count_source *count, pid_t child)
+{
+	SCOPED(descriptors_release)
+	struct descriptor_reserve reserve UNUSED = descriptors_reserve();
+	const struct request *request = count->request;
+	SCOPED(u64_vec_deinit) u64_vec tids = { 0 };
+	TRY(request_attaches(request)
+		    ? open_on_targets(count, &tids)
+		    : counters_add_task(&count->counters, child, &count->remarks));
+	TRY(counters_add_cpus(&count->counters, &count->remarks));
+	if (!request_attaches(request) && !request_is_per_cpu(request))
+		vec_push(&tids, child);
+	vec_for_each(tid, &tids)
+		exec_watch_add(&count->execs, (pid_t)*tid, !request->tids.len,
+			       &count->plan.host.cpus, count->source.fd);
+	return NULL;
+}
+
+static void see_samples(void *reckoning, const struct batch *batch, size_t first)
+{
+	reckoning_add_samples(reckoning, batch, first);
+}
+
+/* The sink still holds the machine and the events, as nothing has been handed over yet. */
+static void announce(struct count_source *count, struct sink *sink)
+{
+	struct sideband *pending = sink_sideband(sink), *own = &count->own;
+	own->machine.arch = sideband_keep(own, pending->machine.arch);
+	own->machine.recorder = sideband_keep(own, pending->machine.recorder);
+	vec_for_each(event, &pending->events)
+		vec_push(&own->events, (struct event){ .name = sideband_keep(own, event->name),
+						       .pmu = sideband_keep(own, event->pmu),
+						       .columns = event->columns });
+	describe_counters(&count->plan, count->request, own);
+	count->first_time = describe_counters(&count->plan, count->request, pending);
+	sink_add_remarks(sink, &count->remarks, 0);
+	sink_watch(sink, see_samples, &count->reckoning);
+}
+
+static int watch(const struct count_source *count, int fd)
+{
+	struct epoll_event wake = { .events = EPOLLIN, .data.fd = fd };
+	return epoll_ctl(count->source.fd, EPOLL_CTL_ADD, fd, &wake);
+}
+
+static struct error *start(struct source *source, pid_t child, struct sink *sink)
+{
+	struct count_source *count = (struct count_source *)source;
+	struct source *sampler = count->sampler;
+	if (sampler)
+		TRY(sampler->start(sampler, child, sink));
+	TRY(timerfd_open(&count->timer));
+	source->fd = epoll_create1(EPOLL_CLOEXEC);
+	if (source->fd < 0 || watch(count, count->timer) < 0 ||
+	    (sampler && watch(count, sampler->fd) < 0))
+		return error_system(errno, "cannot time the counters");
+	if (!is_simulated(count))
+		TRY(open_counters(count, child));
+	announce(count, sink);
+	if (count->request->delay_ms)
+		return timerfd_set(count->timer, count->request->delay_ms, false);
+	if (!is_simulated(count))
+		TRY(begin_counting(count));
+	describe(count, sink);
+	return NULL;
+}
+
+static struct error *drain_sampler(struct count_source *count, struct sink *sink)
+{
+	struct source *sampler = count->sampler;
+	struct pollfd state = { .fd = sampler->fd, .events = POLLIN };
+	poll(&state, 1, 0);
+	struct error *err = sampler->drain(sampler, sink);
+	/* One that has failed or hung up would be ready for ever. */
+	if (err || (state.revents && !(state.revents & POLLIN)))
+		epoll_ctl(count->source.fd, EPOLL_CTL_DEL, sampler->fd, NULL);
+	return err;
+}
+
+static struct error *drain(struct source *source, struct sink *sink)
+{
+	struct count_source *count = (struct count_source *)source;
+	bool due = timerfd_take(count->timer);
+	bool interval_ends = due && count->is_counting;
+	struct epoll_event woken[64];
+	epoll_wait(source->fd, woken, ARRAY_LEN(woken), 0);
+	struct error *err = exec_watch_drain(&count->execs);
+	if (interval_ends) {
+		err = error_first(err, take_readings(count, false, sink));
+	} else if (due) {
+		err = error_first(err, begin_counting(count));
+		if (count->is_counting)
+			describe(count, sink);
+	}
+	/* After the reading, so that the interval has all its samples. */
+	if (count->sampler)
+		err = error_first(err, drain_sampler(count, sink));
+	if (interval_ends && prints_intervals(count->request)) {
+		sink_show_samples(sink);
+		print_interval(count);
+	}
+	return error_first(err, print_queue_tick(count->queue));
+}
+
+static bool has_begun(struct source *source)
+{
+	struct source *sampler = ((struct count_source *)source)->sampler;
+	return !sampler || !sampler->has_begun || sampler->has_begun(sampler);
+}
+
+static bool has_ended(struct source *source)
+{
+	return targets_ended(&((struct count_source *)source)->targets);
+}
+
+static struct error *finish(struct source *source, int status, struct sink *sink,
+			    struct notes *notes)
+{
+	struct count_source *count = (struct count_source *)source;
+	struct error *err = NULL;
+	counters_stop(&count->counters);
+	if (count->is_counting) {
+		err = take_readings(count, true, sink);
+		counters_explain(&count->counters, notes);
+		if (count->execs.is_blind || count->execs.privileged.has_losses)
+			notes_add(notes, "memrec could not follow every exec, so it cannot tell "
+					 "whether a privileged program dropped out of the counts");
+	} else if (!is_simulated(count)) {
+		notes_add(notes, "the recording ended before the delay (-D) did");
+		describe(count, sink);
+	}
+	if (count->sampler)
+		err = error_first(err, count->sampler->finish(count->sampler, status, sink, notes));
+	outcome_copy(sink_outcome(sink), &count->own);
+	sink_show_samples(sink);
+	sink_unwatch(sink, &count->reckoning);
+	reckoning_close(&count->reckoning);
+	notes_add_all(notes, &count->remarks);
+	if (count->is_counting && prints_intervals(count->request))
+		print_interval(count);
+	print_result(count, notes);
+	return error_first(err, print_queue_flush(count->queue, source->stop));
+}
+
+static void destroy(struct source *source)
+{
+	struct count_source *count = (struct count_source *)source;
+	if (count->sampler)
+		count->sampler->destroy(count->sampler);
+	counters_close(&count->counters);
+	exec_watch_deinit(&count->execs);
+	close_fd(&source->fd);
+	close_fd(&count->timer);
+	print_queue_destroy(count->queue);
+	close_fd(&count->out);
+	reckoning_deinit(&count->reckoning);
+	sideband_deinit(&count->own);
+	notes_deinit(&count->remarks);
+	count_plan_deinit(&count->plan);
+	targets_deinit(&count->targets);
+	vec_deinit(&count->latencies);
+	free(count);
+}
+
+static struct error *prepare(struct count_source *count, sampler_maker *make_sampler,
+			     struct notes *notes)
+{
+	const struct request *request = count->request;
+	count->out = fcntl(str_eq(request->output, "-") ? STDERR_FILENO : STDOUT_FILENO,
+			   F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	if (count->out < 0)
+		return error_system(errno, "cannot keep stdout for the counts");
+	count->queue = print_queue_create(count->out);
+	TRY(targets_find(request, &count->targets));
+	TRY(count_plan_make(request, notes, &count->plan));
+	notes_add_all(&count->remarks, &count->plan.absences);
+	TRY(count_plan_probe(&count->plan, &count->host, kernel_event_open,
+			     request_is_per_cpu(request), &count->remarks));
+	count->metering = *request;
+	count->metering.by_cpu |= count->plan.limits_tasks;
+	count->counters.exec_drops = privilege_drops_events(request, &count->remarks);
+	count->sampling = count_plan_sampling(&count->plan, request, &count->latencies);
+	TRY(make_sampler(&count->sampling, notes, &count->sampler));
+	if (count->sampler) {
+		count->source.argv = count->sampler->argv;
+		count->source.envp = count->sampler->envp;
+	}
+	if (is_simulated(count))
+		notes_add(&count->remarks,
+			  "nothing is counted, as the counters would measure Valgrind and not the "
+			  "command: count in a run of its own, with --stat");
+	vec_for_each(group, &count->plan.groups)
+		if (group->system && group->members.len && !request->all_cpus)
+			notes_add(&count->remarks, "system PMUs count all that happens on the "
+						   "machine, whoever causes it");
+	notes_add_all(notes, &count->remarks);
+	return NULL;
+}
+
+struct error *count_source_create(const struct request *request, sampler_maker *make_sampler,
+				  struct notes *notes, struct source **out)
+{
+	struct count_source *count = xcalloc(1, sizeof(*count));
+	count->source = (struct source){ .fd = -1,
+					 .start = start,
+					 .drain = drain,
+					 .has_begun = has_begun,
+					 .has_ended = has_ended,
+					 .finish = finish,
+					 .destroy = destroy };
+	count->request = request;
+	count->host = host_read(request);
+	count->timer = count->out = -1;
+	count->counters = (struct counters){ &count->plan, &count->metering, &count->host,
+					     .open_event = kernel_event_open };
+	exec_watch_init(&count->execs);
+	reckoning_init(&count->reckoning, &count->own);
+	struct error *err = prepare(count, make_sampler, notes);
+	if (err)
+		destroy(&count->source);
+	else
+		*out = &count->source;
+	return err;
+}

@@ -1,0 +1,351 @@
+#include "record/sources/count/plan.h"
+
+#include <strings.h>
+
+#include "base/file.h"
+#include "base/parse.h"
+#include "decode/metric/saved.h"
+#include "record/sources/count/fit.h"
+#include "record/sources/count/group.h"
+#include "record/sources/count/parameters.h"
+#include "record/sources/count/times.h"
+#include "record/sources/event/generic.h"
+
+#define DEFAULT_EVENTS \
+	"context-switches,cpu-migrations,page-faults,cycles,instructions,branches,branch-misses"
+
+void counted_vec_deinit(counted_vec *events)
+{
+	vec_deinit(events);
+}
+
+static const char *with_modifier(const char *name, char letter, struct arena *arena)
+{
+	const char *mark = strrchr(name, '/') ?: strrchr(name, ':');
+	bool has_some = mark && !mark[1 + strspn(mark + 1, ":" MODIFIER_LETTERS)];
+	return arena_printf(arena, "%s%s%c", name, has_some ? "" : ":", letter);
+}
+
+static void limit_to(struct counted *counted, char mode, struct arena *arena)
+{
+	struct planned_event *event = &counted->event;
+	event->attr.exclude_user = mode != 'u';
+	event->attr.exclude_kernel = mode != 'k';
+	event->attr.exclude_hv = 1;
+	event->name = with_modifier(event->name, mode, arena);
+	counted->label = with_modifier(counted->label, mode, arena);
+	counted->text = with_modifier(counted->text, mode, arena);
+}
+
+void counted_limit_to_user(struct counted *counted, struct arena *arena)
+{
+	limit_to(counted, 'u', arena);
+}
+
+/* The alias in sysfs that the text names, or NULL. */
+static const char *find_alias(const struct sysfs_pmu *pmu, const struct event_spec *spec,
+			      struct arena *arena)
+{
+	SCOPED(str_vec_deinit) str_vec words = { 0 };
+	vec_push(&words, spec->name);
+	parse_split(spec->terms ?: "", ",", arena, &words);
+	vec_for_each(word, &words)
+		vec_for_each(alias, &pmu->aliases)
+			if (!strcasecmp(alias->name, *word))
+				return alias->name;
+	return NULL;
+}
+
+static struct error *find_unit(const struct event_spec *spec, const struct event_entry *entry,
+			       struct arena *arena, struct counted *counted)
+{
+	const struct perf_event_attr *attr = &counted->event.attr;
+	if (attr->type == PERF_TYPE_SOFTWARE && generic_is_clock(attr)) {
+		counted->unit = "msec";
+		counted->scale = 1e-6;
+	} else if (entry) {
+		counted->unit = entry->unit;
+		counted->scale = entry->scale > 0 ? entry->scale : 1;
+		counted->per_package = entry->per_package;
+	}
+	const char *alias = counted->pmu ? find_alias(counted->pmu, spec, arena) : NULL;
+	if (!alias)
+		return NULL;
+	const char *dir = counted->pmu->dir;
+	SCOPED(free_ptr) char *unit = file_read_text("%s/events/%s.unit", dir, alias);
+	SCOPED(free_ptr) char *scale = file_read_text("%s/events/%s.scale", dir, alias);
+	if (unit)
+		counted->unit = arena_strdup(arena, unit);
+	if (scale && !parse_double(scale, &counted->scale))
+		return error_new(ERR_FORMAT, "%s/events/%s.scale: '%s' is not a number", dir, alias,
+				 scale);
+	counted->per_package |= file_exists("%s/events/%s.per-pkg", dir, alias);
+	return NULL;
+}
+
+/* A level, such as a temperature, falls as well as rises, and its intervals cannot be summed. */
+static struct error *check_snapshot(const struct request *request, const struct event_spec *spec,
+				    const struct sysfs_pmu *pmu, struct arena *arena)
+{
+	const char *alias = pmu && request->interval_ms ? find_alias(pmu, spec, arena) : NULL;
+	if (alias && file_exists("%s/events/%s.snapshot", pmu->dir, alias))
+		return error_new(ERR_USAGE,
+				 "%s is a level, not a count, so it is read only at the end: "
+				 "leave out -I",
+				 spec->text);
+	return NULL;
+}
+
+/* Appends the event once for each PMU that has it. */
+static struct error *encode(struct count_plan *plan, const struct request *request,
+			    const struct event_spec *spec, counted_vec *events)
+{
+	SCOPED(draft_vec_deinit) draft_vec drafts = { 0 };
+	TRY(error_wrap(encode_event(&plan->host, spec, &plan->arena, &drafts), "%s", spec->text));
+	bool renamed = spec->terms && strcasestr(spec->terms, "name=");
+	vec_for_each(draft, &drafts) {
+		TRY(check_snapshot(request, spec, draft->pmu, &plan->arena));
+		bool core = !draft->pmu || draft->pmu->core;
+		struct counted counted = { .event = draft->event,
+					   .pmu = draft->pmu,
+					   .limit = draft->limit,
+					   .label =
+						   core || renamed ? draft->event.name : spec->text,
+					   .text = renamed ? spec->text : draft->event.name,
+					   .unit = "",
+					   .scale = 1,
+					   .metrics = "" };
+		struct perf_event_attr *attr = &counted.event.attr;
+		attr->size = sizeof(*attr);
+		attr->sample_period = attr->freq = attr->precise_ip = 0;
+		counted.event.counted = true;
+		TRY(find_unit(spec, draft->entry, &plan->arena, &counted));
+		fit_classify(plan, draft->entry, &counted);
+		if (core && !counted.event.modes_chosen &&
+		    (request->all_user || request->all_kernel)) {
+			limit_to(&counted, request->all_user ? 'u' : 'k', &plan->arena);
+			counted.event.modes_chosen = true;
+		}
+		vec_push(events, counted);
+	}
+	return NULL;
+}
+
+static void push_once(counted_vec *events, const struct counted *event)
+{
+	vec_for_each(known, events)
+		if (!strcasecmp(known->label, event->label))
+			return;
+	vec_push(events, *event);
+}
+
+static void add_latencies(struct count_plan *plan, counted_vec *events)
+{
+	enum cpu_vendor vendor = plan->host.cpu.vendor;
+	vec_for_each(event, events) {
+		event->refused |= !event->pmu || !event->pmu->core ||
+				  (vendor != CPU_INTEL && vendor != CPU_UNKNOWN);
+		event->event.counted = false;
+		push_once(&plan->latencies, event);
+	}
+}
+
+/* The times are always stored, for all that is counted, so none can be kept to some CPUs. */
+static struct error *read_time(const struct event_spec *spec, struct arena *arena, bool *is_time)
+{
+	SCOPED(term_vec_deinit) term_vec terms = { 0 };
+	*is_time = times_has(spec->name);
+	if (!spec->terms || !(*is_time || !strcasecmp(spec->name, PMU_TOOL)))
+		return NULL;
+	TRY(error_wrap(syntax_parse_terms(spec->terms, arena, &terms), "%s", spec->text));
+	bool limited = false;
+	vec_for_each(term, &terms) {
+		*is_time |= times_has(term->name);
+		limited |= cpu_limit_is_term(term);
+	}
+	return *is_time && limited ? error_new(ERR_USAGE, "%s: a time takes no cpu=", spec->text)
+				   : NULL;
+}
+
+static struct error *add_listed(struct count_plan *plan, const struct request *request,
+				const char *list)
+{
+	SCOPED(event_spec_vec_deinit) event_spec_vec specs = { 0 };
+	TRY(syntax_parse_events(list, &plan->arena, &specs));
+	SCOPED(counted_vec_deinit) counted_vec together = { 0 };
+	vec_for_each(spec, &specs) {
+		SCOPED(counted_vec_deinit) counted_vec sampled = { 0 };
+		bool is_time;
+		TRY(read_time(spec, &plan->arena, &is_time));
+		if (!is_time)
+			TRY(encode(plan, request, spec,
+				   strchr(spec->modifiers, 'R') ? &sampled : &together));
+		add_latencies(plan, &sampled);
+		if (spec < vec_last(&specs) && spec[1].joins)
+			continue;
+		TRY(group_add_listed(plan, &together, spec->joins, strchr(spec->modifiers, 'W')));
+		together.len = 0;
+	}
+	return NULL;
+}
+
+/* What the metric's events are on this machine, which may lack some. */
+static struct error *encode_need(struct count_plan *plan, const struct request *request,
+				 const struct metric_need *need, counted_vec *events)
+{
+	vec_for_each(wanted, &need->events) {
+		const char *text = wanted->is_latency
+					   ? with_modifier(wanted->text, 'R', &plan->arena)
+					   : wanted->text;
+		SCOPED(event_spec_vec_deinit) event_spec_vec specs = { 0 };
+		TRY(error_wrap(syntax_parse_events(text, &plan->arena, &specs), "%s",
+			       need->metric->name));
+		SCOPED(counted_vec_deinit) counted_vec sampled = { 0 };
+		struct error *err =
+			encode(plan, request, specs.at, wanted->is_latency ? &sampled : events);
+		/* The selection has vouched for the name, unless the user wrote it. */
+		if (err && need->metric->is_users && err->code == ERR_USAGE)
+			return error_wrap(err, "%s: %s", need->metric->file, need->metric->name);
+		if (err) {
+			struct counted absent = { .event = { .name = text, .pmu = "" },
+						  .label = text,
+						  .unit = "",
+						  .scale = 1,
+						  .refused = true,
+						  .metrics = "" };
+			push_once(wanted->is_latency ? &plan->latencies : &plan->refused, &absent);
+			notes_add(&plan->absences, "not supported: %s", err->message);
+			error_free(err);
+		}
+		add_latencies(plan, &sampled);
+	}
+	return NULL;
+}
+
+static bool machine_has(void *context, const char *text)
+{
+	struct count_plan *plan = context;
+	SCOPED(event_spec_vec_deinit) event_spec_vec specs = { 0 };
+	SCOPED(draft_vec_deinit) draft_vec drafts = { 0 };
+	struct error *err = syntax_parse_events(text, &plan->arena, &specs)
+				    ?: encode_event(&plan->host, specs.at, &plan->arena, &drafts);
+	bool encoded = !err;
+	error_free(err);
+	return encoded && (drafts.at->pmu || drafts.at->event.provenance == FROM_SOFTWARE);
+}
+
+static void note_missing_parameters(const struct count_plan *plan, struct notes *notes)
+{
+	SCOPED(saved_use_deinit) struct saved_use use = { 0 };
+	saved_find_use(plan->catalog, &plan->needs, &use);
+	vec_for_each(name, &use.parameters.strings) {
+		bool known = false;
+		vec_for_each(parameter, &plan->facts.parameters)
+			known |= str_eq(parameter->name, *name);
+		if (!known)
+			notes_add(notes,
+				  "the metrics use #%s, which is not known: give --param %s=VALUE "
+				  "or --board FILE, now or later to `memrep stat`",
+				  *name, *name);
+	}
+}
+
+static struct error *add_metrics(struct count_plan *plan, const struct request *request,
+				 struct notes *notes)
+{
+	TRY(metric_select(plan->catalog, &plan->metrics, &plan->facts, notes, &plan->selection));
+	TRY(metric_check_names(plan->selection, machine_has, plan));
+	metric_needs(plan->selection, machine_has, plan, &plan->needs);
+	note_missing_parameters(plan, notes);
+	counted_vec *events = xcalloc(plan->needs.len + 1, sizeof(*events));
+	struct error *err = NULL;
+	for (size_t i = 0; i < plan->needs.len && !err; i++)
+		err = encode_need(plan, request, &plan->needs.at[i], &events[i]);
+	if (!err)
+		err = group_add_metrics(plan, events);
+	for (size_t i = 0; i < plan->needs.len; i++)
+		vec_deinit(&events[i]);
+	free(events);
+	return err;
+}
+
+/* Another machine's watchdog is taken to be on: groups that leave it room always run. */
+static bool watchdog_is_on(const struct request *request)
+{
+	uint64_t on;
+	if (request->sysfs && !request->procfs)
+		return true;
+	return file_read_u64(&on, "%s/sys/kernel/nmi_watchdog", request->procfs ?: "/proc") && on;
+}
+
+struct error *count_plan_make(const struct request *request, struct notes *notes,
+			      struct count_plan *plan)
+{
+	TRY(sysfs_read(request, &plan->host));
+	TRY(plan_check_cpus(request, &plan->host.cpus));
+	plan->watchdog = watchdog_is_on(request);
+	vec_for_each(list, &request->metrics)
+		parse_split(*list, ",", &plan->arena, &plan->metrics);
+	if (request->metrics.len && !plan->metrics.len)
+		return error_new(ERR_USAGE, "-M needs the name of a metric or of a group");
+	TRY(sysfs_catalog(&plan->host, &plan->metrics, notes, &plan->catalog));
+	parameters_gather(request, &plan->host, plan->catalog, &plan->facts);
+
+	if (request->stat && !request->events.len && !plan->metrics.len)
+		TRY(add_listed(plan, request,
+			       request_is_per_cpu(request) ? "cpu-clock," DEFAULT_EVENTS
+							   : "task-clock," DEFAULT_EVENTS));
+	if (request->stat)
+		vec_for_each(list, &request->events)
+			TRY(add_listed(plan, request, *list));
+	if (plan->metrics.len)
+		TRY(add_metrics(plan, request, notes));
+	group_choose_cpus(plan, request);
+	return NULL;
+}
+
+void count_plan_deinit(struct count_plan *plan)
+{
+	notes_deinit(&plan->absences);
+	vec_for_each(group, &plan->groups) {
+		vec_deinit(&group->members);
+		vec_deinit(&group->cpus);
+	}
+	vec_deinit(&plan->groups);
+	vec_deinit(&plan->refused);
+	vec_deinit(&plan->latencies);
+	vec_deinit(&plan->metrics);
+	metric_need_vec_deinit(&plan->needs);
+	metric_selection_destroy(plan->selection);
+	counts_deinit(&plan->facts);
+	sysfs_deinit(&plan->host);
+	arena_deinit(&plan->arena);
+}
+
+void count_plan_list(const struct count_plan *plan, struct plan *list)
+{
+	vec_for_each(group, &plan->groups) {
+		size_t leader = list->events.len;
+		vec_for_each(member, &group->members) {
+			struct planned_event event = member->event;
+			event.leader = member == group->members.at ? NO_LEADER : leader;
+			vec_for_each(cpu, &group->cpus)
+				vec_push(&event.cpus, *cpu);
+			if (event.cpus.len)
+				vec_push(&list->events, event);
+		}
+	}
+}
+
+struct request count_plan_sampling(const struct count_plan *plan, const struct request *request,
+				   str_vec *latencies)
+{
+	vec_for_each(event, &plan->latencies)
+		if (!event->refused && !request->no_retire_latency)
+			vec_push(latencies, event->text);
+	struct request sampling = *request;
+	sampling.latencies = *latencies;
+	if (request->stat)
+		sampling.events = (str_vec){ 0 };
+	return sampling;
+}

@@ -1,0 +1,69 @@
+/* What to count, worked out from the request, its catalogue and the sysfs tree that it names. Like
+ * a plan for sampling, it asks the kernel nothing.
+ *
+ * Every event is in a group, perhaps alone. A group is on one instance of one PMU, and its members
+ * get their counters together or not at all. An event that several metrics need may be in several
+ * groups. */
+#pragma once
+
+#include "decode/metric/metric.h"
+#include "record/sources/event/encode.h"
+
+struct counted {
+	struct planned_event event;    /* it has no CPUs and no leader: those are its group's */
+	const struct sysfs_pmu *pmu;   /* NULL for software, and where sysfs lists no core PMU */
+	const struct cpu_limit *limit; /* from cpu=, or NULL; the same for all of a group */
+	/* What its count is called. Instances of a system PMU share that, and are summed. */
+	const char *label;
+	const char *unit;
+	double scale;
+	uint64_t counters; /* BIT() of each that can take it; 0 if it needs none */
+	bool per_package;  /* all CPUs of a package would read the same counter */
+	bool needs_slots;  /* a topdown-* event, which works only in a group that slots leads */
+	bool is_slots;
+	bool refused;	     /* by the kernel; or this machine has no such event */
+	const char *text;    /* of a retire latency: as -e takes it */
+	const char *metrics; /* those that it is in this group for, separated by commas; or "" */
+	size_t counter;	     /* its row in the trace, once that is made */
+};
+
+typedef VEC(struct counted) counted_vec;
+
+struct count_group {
+	counted_vec members; /* the first leads */
+	u64_vec cpus;
+	bool system; /* it counts all that happens, whoever causes it */
+	bool weak;   /* it may be split, if the kernel refuses it whole */
+	bool closed; /* no other event may join it */
+};
+
+struct count_plan {
+	struct sysfs host;
+	bool watchdog; /* the NMI watchdog holds a counter */
+	VEC(struct count_group) groups;
+	bool limits_tasks; /* a group that follows tasks has a limit, so it must be opened by CPU */
+	counted_vec refused;   /* events that cannot be counted here */
+	struct notes absences; /* why, for those of them that this machine lacks */
+	counted_vec latencies; /* events to sample instead */
+
+	str_vec metrics;     /* as asked for */
+	struct counts facts; /* the parameters and the PMUs' identifiers */
+	const struct pmu_catalog *catalog;
+	struct metric_selection *selection; /* NULL without metrics */
+	metric_need_vec needs;
+	struct arena arena;
+};
+
+/* Deinitialize the plan, which starts as zero, whether or not this fails. It may not move. */
+struct error *count_plan_make(const struct request *request, struct notes *notes,
+			      struct count_plan *plan);
+void count_plan_deinit(struct count_plan *plan);
+
+void counted_vec_deinit(counted_vec *events);
+/* Leaves out the kernel and says so in the names, as the modifier u does. */
+void counted_limit_to_user(struct counted *counted, struct arena *arena);
+/* Appends the groups as the events that --dry-run shows. They borrow from `plan`. */
+void count_plan_list(const struct count_plan *plan, struct plan *list);
+/* The request for the samples that go with the counts. It borrows `latencies`, which this fills. */
+struct request count_plan_sampling(const struct count_plan *plan, const struct request *request,
+				   str_vec *latencies);

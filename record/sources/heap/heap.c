@@ -1,0 +1,307 @@
+#include "record/sources/heap/heap.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "record/os/timerfd.h"
+#include "record/sources/heap/preload.h"
+#include "record/sources/heap/ring.h"
+#include "record/sources/heap/tracker.h"
+
+enum {
+	/* The shim has no descriptor to wake us with. It needs longer to fill the ring. */
+	LOOK_MS = 2,
+	/* A slot that stays unfinished for so long belongs to a killed or stopped process. */
+	PATIENCE_NS = 1000 * 1000 * 1000,
+	EXIT_CHECK_NS = 250 * 1000 * 1000,
+	SLOTS_FREED_AT_ONCE = 1024,
+};
+
+/* A sample, or else the kernel's record of a mapping. */
+struct touch {
+	uint64_t time, pid, addr;
+	uint64_t size; /* of the mapping; 0 for a sample */
+	bool anonymous, writable;
+};
+
+struct heap_source {
+	struct source source;
+	struct source *inner;
+	str_vec envp;
+	struct arena arena;
+	int memory, timer;
+	struct heap_ring *ring;
+	struct heap_tracker *tracker;
+	pid_t command;
+	VEC(struct touch) touches; /* those that the tracker has yet to see */
+	size_t touches_applied;
+	/* The slots before `overdue` had all been taken at `overdue_since`. */
+	uint64_t overdue, overdue_since;
+	uint64_t skipped; /* slots */
+	uint64_t exits_checked_at;
+};
+
+static void collect_touches(void *context, const struct batch *batch, size_t first)
+{
+	struct heap_source *heap = context;
+	for (size_t row = first; batch->col[COL_ADDR] && row < batch->rows; row++)
+		vec_push(&heap->touches, (struct touch){ batch_value(batch, COL_TIME, row, 0),
+							 batch_value(batch, COL_PID, row, 0),
+							 .addr = batch->col[COL_ADDR][row] });
+}
+
+static void collect_mapping(void *context, const struct mapping *mapping)
+{
+	struct heap_source *heap = context;
+	const char *path = mapping->path ?: "";
+	if (mapping->size)
+		vec_push(&heap->touches,
+			 (struct touch){ mapping->time, mapping->pid, mapping->start, mapping->size,
+					 .anonymous = *path != '/' || str_starts(path, "//anon"),
+					 .writable = mapping->flags & MAPPING_WRITE });
+}
+
+static int compare_touches(const void *a, const void *b)
+{
+	return COMPARE(((const struct touch *)a)->time, ((const struct touch *)b)->time);
+}
+
+static void apply_touches(struct heap_source *heap, uint64_t until, struct sideband *out)
+{
+	for (; heap->touches_applied < heap->touches.len; heap->touches_applied++) {
+		const struct touch *touch = &heap->touches.at[heap->touches_applied];
+		if (touch->time > until)
+			break;
+		if (touch->size)
+			heap_tracker_map(heap->tracker,
+					 &(struct heap_mapping){
+						 touch->time, touch->pid, touch->addr, touch->size,
+						 touch->anonymous, touch->writable },
+					 out);
+		else
+			heap_tracker_touch(heap->tracker, touch->pid, touch->addr, out);
+	}
+}
+
+static void drop_applied_touches(struct heap_source *heap)
+{
+	if (!heap->touches_applied)
+		return;
+	heap->touches.len -= heap->touches_applied;
+	memmove(heap->touches.at, heap->touches.at + heap->touches_applied,
+		heap->touches.len * sizeof(*heap->touches.at));
+	heap->touches_applied = 0;
+}
+
+static bool read_slot(const struct heap_ring *ring, uint64_t position, struct heap_event *event)
+{
+	const struct heap_slot *slot = &ring->slots[position % HEAP_RING_SLOTS];
+	uint64_t seal = atomic_load_explicit(&slot->seal, memory_order_acquire);
+	*event = slot->event;
+	return seal == heap_seal(position, event);
+}
+
+enum { LOOKAHEAD = 32 };
+
+static void look_ahead(const struct heap_source *heap, uint64_t position, uint64_t end)
+{
+	struct heap_event events[LOOKAHEAD];
+	size_t count = 0;
+	while (count < MIN(end - position, LOOKAHEAD) &&
+	       read_slot(heap->ring, position + count, &events[count]))
+		count++;
+	heap_tracker_expect(heap->tracker, events, count);
+}
+
+/* `head` was the ring's at `time`. */
+static bool is_abandoned(struct heap_source *heap, uint64_t position, uint64_t head, uint64_t time)
+{
+	if (position >= heap->overdue) {
+		heap->overdue = head;
+		heap->overdue_since = time;
+	}
+	return time - heap->overdue_since >= PATIENCE_NS;
+}
+
+/* Takes the events before `head`, which was the ring's just after `time`; the samples until then
+ * are in the sink. A `time` of UINT64_MAX waits for nothing. False if it stopped short. */
+static bool merge(struct heap_source *heap, uint64_t head, uint64_t time, struct sink *sink)
+{
+	struct heap_ring *ring = heap->ring;
+	struct sideband *out = sink_sideband(sink);
+	sink_show_samples(sink);
+	vec_sort(&heap->touches, compare_touches);
+	/* Senders beyond a lap are still waiting for room. */
+	uint64_t position = ring->tail, end = MIN(head, position + HEAP_RING_SLOTS);
+	for (; position < end; position++) {
+		if (position % LOOKAHEAD == 0)
+			look_ahead(heap, position, end);
+		struct heap_event event;
+		if (read_slot(ring, position, &event)) {
+			apply_touches(heap, event.time, out);
+			heap_tracker_apply(heap->tracker, &event, out);
+		} else if (time == UINT64_MAX || is_abandoned(heap, position, end, time)) {
+			heap->skipped++;
+		} else {
+			break;
+		}
+		if (position % SLOTS_FREED_AT_ONCE == 0)
+			ring->tail = position;
+	}
+	ring->tail = position;
+	if (position == head || time == UINT64_MAX)
+		apply_touches(heap, time, out);
+	drop_applied_touches(heap);
+	return position == head;
+}
+
+static void list_ended(const struct heap_source *heap, u64_vec *ended)
+{
+	SCOPED(u64_vec_deinit) u64_vec pids = { 0 };
+	heap_tracker_list(heap->tracker, &pids);
+	vec_for_each(pid, &pids)
+		if (kill((pid_t)*pid, 0) < 0 && errno == ESRCH)
+			vec_push(ended, *pid);
+}
+
+static struct error *drain(struct source *source, struct sink *sink)
+{
+	struct heap_source *heap = (struct heap_source *)source;
+	timerfd_take(heap->timer);
+
+	/* In this order, so that all that these processes did is taken before they are forgotten.
+	 */
+	SCOPED(u64_vec_deinit) u64_vec ended = { 0 };
+	if (monotonic_ns() - heap->exits_checked_at >= EXIT_CHECK_NS)
+		list_ended(heap, &ended);
+	uint64_t time = monotonic_ns(), head = heap->ring->head;
+	struct error *err = heap->inner->drain(heap->inner, sink);
+	if (merge(heap, head, time, sink))
+		vec_for_each(pid, &ended)
+			heap_tracker_forget(heap->tracker, *pid);
+	if (time - heap->exits_checked_at >= EXIT_CHECK_NS)
+		heap->exits_checked_at = time;
+	return err;
+}
+
+static struct error *start(struct source *source, pid_t child, struct sink *sink)
+{
+	struct heap_source *heap = (struct heap_source *)source;
+	heap->command = child;
+	sink_watch(sink, collect_touches, heap);
+	sink_watch_mappings(sink, collect_mapping, heap);
+	TRY(heap->inner->start(heap->inner, child, sink));
+
+	TRY(timerfd_open(&heap->timer));
+	TRY(timerfd_set(heap->timer, LOOK_MS, true));
+	struct epoll_event wake = { .events = EPOLLIN };
+	source->fd = epoll_create1(EPOLL_CLOEXEC);
+	if (source->fd < 0 || epoll_ctl(source->fd, EPOLL_CTL_ADD, heap->timer, &wake) ||
+	    epoll_ctl(source->fd, EPOLL_CTL_ADD, heap->inner->fd, &wake))
+		return error_system(errno, "cannot watch for allocations");
+	return NULL;
+}
+
+static struct error *finish(struct source *source, int status, struct sink *sink,
+			    struct notes *notes)
+{
+	struct heap_source *heap = (struct heap_source *)source;
+	struct error *err = heap->inner->finish(heap->inner, status, sink, notes);
+	merge(heap, heap->ring->head, UINT64_MAX, sink);
+	sink_unwatch(sink, heap);
+	heap_tracker_explain(heap->tracker, heap->command, notes);
+	if (heap->skipped)
+		notes_add(notes,
+			  "allocations or frees missed, because a process was stopped or killed "
+			  "while it reported one: %" PRIu64,
+			  heap->skipped);
+	return err;
+}
+
+static void destroy(struct source *source)
+{
+	struct heap_source *heap = (struct heap_source *)source;
+	heap->inner->destroy(heap->inner);
+	if (heap->ring) {
+		pthread_mutex_unlock(&heap->ring->listening);
+		munmap(heap->ring, sizeof(*heap->ring));
+	}
+	close_fd(&source->fd);
+	close_fd(&heap->timer);
+	close_fd(&heap->memory);
+	heap_tracker_destroy(heap->tracker);
+	vec_deinit(&heap->touches);
+	vec_deinit(&heap->envp);
+	arena_deinit(&heap->arena);
+	free(heap);
+}
+
+static struct error *make_ring(struct heap_source *heap)
+{
+	struct heap_ring *ring = MAP_FAILED;
+	struct rlimit limit; /* exceeding it would raise SIGXFSZ */
+	if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < sizeof(*ring))
+		return error_new(
+			ERR_UNSUPPORTED,
+			"the shim reports to a file of %zu KiB in memory: raise `ulimit -f`",
+			sizeof(*ring) / 1024 + 1);
+	heap->memory = memfd_create(HEAP_RING_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	/* Sealed, or the command could end memrec with SIGBUS. */
+	if (heap->memory >= 0 && ftruncate(heap->memory, sizeof(*ring)) == 0 &&
+	    fcntl(heap->memory, F_ADD_SEALS, F_SEAL_SHRINK) == 0)
+		ring = mmap(NULL, sizeof(*ring), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE,
+			    heap->memory, 0);
+	if (ring == MAP_FAILED)
+		return error_system(errno, "cannot make the memory that the shim reports to");
+	heap->ring = ring;
+	struct stat space;
+	if (stat(HEAP_PID_NAMESPACE, &space) == 0)
+		ring->pid_namespace = space.st_ino;
+	pthread_mutexattr_t shared;
+	pthread_mutexattr_init(&shared);
+	pthread_mutexattr_setpshared(&shared, PTHREAD_PROCESS_SHARED);
+	pthread_mutexattr_setrobust(&shared, PTHREAD_MUTEX_ROBUST);
+	pthread_mutex_init(&ring->listening, &shared);
+	pthread_mutexattr_destroy(&shared);
+	pthread_mutex_lock(&ring->listening);
+	return NULL;
+}
+
+static struct error *prepare(struct heap_source *heap)
+{
+	if (heap->inner->has_own_clock)
+		return error_new(ERR_USAGE, "these events are not timed by CLOCK_MONOTONIC, so "
+					    "their samples cannot be matched with allocations");
+	TRY(make_ring(heap));
+	for (char **variable = environ; *variable; variable++)
+		vec_push(&heap->envp, *variable);
+	vec_push(&heap->envp, NULL);
+	TRY(heap_preload(&heap->envp,
+			 arena_printf(&heap->arena, "/proc/%d/fd/%d", getpid(), heap->memory),
+			 &heap->arena));
+	heap->source.envp = (char *const *)heap->envp.at;
+	return NULL;
+}
+
+struct error *heap_source_wrap(struct source **source)
+{
+	struct heap_source *heap = xcalloc(1, sizeof(*heap));
+	heap->source = (struct source){
+		.fd = -1, .start = start, .drain = drain, .finish = finish, .destroy = destroy
+	};
+	heap->inner = *source;
+	heap->memory = heap->timer = -1;
+	heap->tracker = heap_tracker_create();
+	struct error *err = prepare(heap);
+	if (err)
+		destroy(&heap->source);
+	*source = err ? NULL : &heap->source;
+	return error_wrap(err, "--heap");
+}

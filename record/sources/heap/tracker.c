@@ -1,0 +1,399 @@
+#include "record/sources/heap/tracker.h"
+
+#include "record/sources/heap/blocks.h"
+
+/* The values of a row of `stacks`. */
+enum { STACK_ID_IN_TRACE, STACK_FRAMES, STACK_WORDS = STACK_FRAMES + HEAP_STACK_DEPTH };
+
+struct process {
+	uint64_t pid;
+	uint64_t now;		 /* when the latest event ended blocks; it starts them 1 ns later */
+	struct block_set blocks; /* the `stack` of each is an index in `stacks` */
+	struct block_set mapped; /* the places of its mmap blocks, once more */
+	struct rowmap stacks;	 /* by the sender's ID */
+	struct rowmap moved; /* an address given to mremap() -> whether an mmap block was there */
+	unsigned mapping_calls; /* between HEAP_MAPPING and HEAP_MAPPED */
+	struct {
+		uint64_t start, end;
+	} prepared;    /* see opens_prepared() */
+	bool inherits; /* it also has blocks of its parent, which are not among these */
+	bool has_unwritten;
+};
+
+struct heap_tracker {
+	struct rowmap processes; /* pid -> struct process *, or 0 once it is forgotten */
+	uint64_t stacks_written;
+	bool met_own_malloc, met_escaping_frees;
+};
+
+/* What the handling of an event needs. */
+struct books {
+	struct heap_tracker *tracker;
+	struct process *process;
+	struct sideband *out;
+};
+
+struct heap_tracker *heap_tracker_create(void)
+{
+	struct heap_tracker *tracker = xcalloc(1, sizeof(*tracker));
+	rowmap_init(&tracker->processes, 1, 1);
+	return tracker;
+}
+
+void heap_tracker_destroy(struct heap_tracker *tracker)
+{
+	if (!tracker)
+		return;
+	for (size_t i = 0; i < tracker->processes.len; i++)
+		heap_tracker_forget(tracker, *rowmap_key(&tracker->processes, i));
+	rowmap_deinit(&tracker->processes);
+	free(tracker);
+}
+
+static struct process *find_process(const struct heap_tracker *tracker, uint64_t pid)
+{
+	const uint64_t *value = rowmap_get(&tracker->processes, &pid);
+	return value ? (struct process *)(uintptr_t)*value : NULL;
+}
+
+static struct process *add_process(struct heap_tracker *tracker, uint64_t pid)
+{
+	struct process *process = xcalloc(1, sizeof(*process));
+	process->pid = pid;
+	block_set_init(&process->blocks);
+	block_set_init(&process->mapped);
+	rowmap_init(&process->stacks, 1, STACK_WORDS);
+	rowmap_init(&process->moved, 1, 1);
+	*rowmap_at(&tracker->processes, &pid) = (uintptr_t)process;
+	return process;
+}
+
+void heap_tracker_forget(struct heap_tracker *tracker, uint64_t pid)
+{
+	struct process *process = find_process(tracker, pid);
+	if (!process)
+		return;
+	block_set_deinit(&process->blocks);
+	block_set_deinit(&process->mapped);
+	rowmap_deinit(&process->stacks);
+	rowmap_deinit(&process->moved);
+	free(process);
+	*rowmap_at(&tracker->processes, &pid) = 0;
+}
+
+void heap_tracker_list(const struct heap_tracker *tracker, u64_vec *pids)
+{
+	for (size_t i = 0; i < tracker->processes.len; i++)
+		if (*rowmap_values(&tracker->processes, i))
+			vec_push(pids, *rowmap_key(&tracker->processes, i));
+}
+
+void heap_tracker_explain(const struct heap_tracker *tracker, uint64_t command, struct notes *notes)
+{
+	if (!rowmap_get(&tracker->processes, &command))
+		notes_add(notes, "the command's allocations were not recorded: it did not load the "
+				 "shim, as static and setuid programs do not");
+	if (tracker->met_own_malloc)
+		notes_add(notes, "a recorded program has a malloc of its own, whose blocks were "
+				 "not recorded: link its allocator as a shared library");
+	if (tracker->met_escaping_frees)
+		notes_add(notes, "a recorded program can free blocks in a way that the shim cannot "
+				 "follow, such as by an unknown function of its allocator, so its "
+				 "blocks from malloc were not recorded");
+}
+
+static uint64_t write_stack(const struct books *books, size_t index)
+{
+	uint64_t *stack = rowmap_values(&books->process->stacks, index);
+	if (stack[STACK_ID_IN_TRACE])
+		return stack[STACK_ID_IN_TRACE];
+	uint64_t id = stack[STACK_ID_IN_TRACE] = ++books->tracker->stacks_written;
+	for (size_t depth = 0; depth < HEAP_STACK_DEPTH && stack[STACK_FRAMES + depth]; depth++)
+		vec_push(&books->out->stack_frames,
+			 (struct stack_frame){
+				 .stack = id, .depth = depth, .ip = stack[STACK_FRAMES + depth] });
+	return id;
+}
+
+static void write_block(void *context, struct block *block)
+{
+	const struct books *books = context;
+	if (block->written)
+		return;
+	block->written = true;
+	vec_push(&books->out->allocations,
+		 (struct allocation){ .time = block->time,
+				      .end_time = VALUE_UNKNOWN,
+				      .pid = books->process->pid,
+				      .start = block->start,
+				      .size = block->size,
+				      .stack = write_stack(books, block->stack),
+				      .kind = block->kind });
+}
+
+static void write_end(const struct books *books, uint64_t time, uint64_t start,
+		      enum allocation_kind kind)
+{
+	vec_push(&books->out->allocations, (struct allocation){ .time = time,
+								.end_time = VALUE_UNKNOWN,
+								.pid = books->process->pid,
+								.start = start,
+								.kind = kind });
+}
+
+static void end_block(const struct books *books, struct block *block)
+{
+	if (block->written)
+		write_end(books, books->process->now, block->start, block->kind);
+	struct block_set *mapped = &books->process->mapped;
+	if (block->kind == ALLOCATION_MMAP)
+		block_set_remove(mapped, block_set_find(mapped, block->start, 1));
+	block_set_remove(&books->process->blocks, block);
+}
+
+/* For a heap block that has ended unseen. Nobody knows when, so it keeps none of its samples. */
+static void retract_block(const struct books *books, struct block *block)
+{
+	if (block->written)
+		write_end(books, block->time + 1, block->start, block->kind);
+	block_set_remove(&books->process->blocks, block);
+}
+
+/* What a process has inherited is not listed here. A block that ends as it starts covers it up. */
+static void hide_inherited(const struct books *books, uint64_t start, uint64_t size,
+			   enum allocation_kind kind)
+{
+	const struct process *process = books->process;
+	if (process->inherits && size)
+		vec_push(&books->out->allocations, (struct allocation){ .time = process->now,
+									.end_time = process->now,
+									.pid = process->pid,
+									.start = start,
+									.size = size,
+									.kind = kind });
+}
+
+/* Takes the place, stack and kind from `like`. */
+static void start_block(struct process *process, struct block like)
+{
+	like.time = process->now + 1;
+	like.written = like.moving = false;
+	block_set_add(&process->blocks, &like);
+	if (like.kind == ALLOCATION_MMAP)
+		block_set_add(&process->mapped, &like);
+	process->has_unwritten = true;
+}
+
+/* Ends the blocks in a range. What a mapping has outside it lives on. If the range is `reused`,
+ * rather than mapped anew, a heap block there must have been freed. */
+static void clear_range(const struct books *books, uint64_t start, uint64_t size, bool reused)
+{
+	for (struct block *block;
+	     size && (block = block_set_find(&books->process->blocks, start, size));) {
+		struct block before = *block, after = *block;
+		uint64_t end = block->start + block->size;
+		if (reused && block->kind == ALLOCATION_HEAP && !block->moving)
+			retract_block(books, block);
+		else
+			end_block(books, block);
+		if (before.kind != ALLOCATION_MMAP)
+			continue;
+		before.size = start - before.start;
+		after.start = start + size;
+		after.size = end - after.start;
+		if (before.start < start)
+			start_block(books->process, before);
+		if (after.start < end)
+			start_block(books->process, after);
+	}
+}
+
+static void add_block(const struct books *books, const struct heap_event *event,
+		      enum allocation_kind kind)
+{
+	struct block block = { .start = event->start,
+			       .size = MAX(event->size, 1), /* malloc(0) too is freed one day */
+			       .stack = rowmap_intern(&books->process->stacks, &event->stack),
+			       .kind = kind };
+	clear_range(books, block.start, block.size, kind == ALLOCATION_HEAP);
+	start_block(books->process, block);
+}
+
+static void release(const struct books *books, uint64_t start, bool only_if_moving)
+{
+	struct block *block = block_set_find(&books->process->blocks, start, 1);
+	if (!block && books->process->inherits)
+		write_end(books, books->process->now, start, ALLOCATION_HEAP);
+	else if (block && block->start == start && (block->moving || !only_if_moving))
+		end_block(books, block);
+	else if (block && block->kind == ALLOCATION_HEAP && !only_if_moving)
+		retract_block(books, block);
+}
+
+static void unmap(const struct books *books, uint64_t start, uint64_t size)
+{
+	clear_range(books, start, size, false);
+	hide_inherited(books, start, size, ALLOCATION_HEAP);
+	hide_inherited(books, start, size, ALLOCATION_MMAP);
+}
+
+/* The simulator tells that the old range is gone before the shim tells where it went. */
+static void note_moving(struct process *process, uint64_t start)
+{
+	struct block *block = block_set_find(&process->blocks, start, 1);
+	bool anonymous = block && block->kind == ALLOCATION_MMAP;
+	if (block)
+		block->moving = true;
+	if (anonymous || rowmap_get(&process->moved, &start))
+		*rowmap_at(&process->moved, &start) = anonymous;
+}
+
+static void remap(const struct books *books, const struct heap_event *event)
+{
+	const struct block *old = block_set_find(&books->process->blocks, event->old, 1);
+	const uint64_t *anonymous = rowmap_get(&books->process->moved, &event->old);
+	if (!old || old->moving)
+		unmap(books, event->old, event->old_size);
+	unmap(books, event->start, event->size);
+	if (anonymous && *anonymous)
+		add_block(books, event, ALLOCATION_MMAP);
+}
+
+static void list_heap_block(void *starts, struct block *block)
+{
+	if (block->kind == ALLOCATION_HEAP)
+		vec_push((u64_vec *)starts, block->start);
+}
+
+static void free_all(const struct books *books)
+{
+	struct block_set *blocks = &books->process->blocks;
+	SCOPED(u64_vec_deinit) u64_vec starts = { 0 };
+	block_set_visit(blocks, list_heap_block, &starts);
+	vec_for_each(start, &starts)
+		end_block(books, block_set_find(blocks, *start, 1));
+	hide_inherited(books, 0, INT64_MAX, ALLOCATION_HEAP);
+}
+
+void heap_tracker_expect(const struct heap_tracker *tracker, const struct heap_event *events,
+			 size_t count)
+{
+	const struct process *process = count ? find_process(tracker, events->pid) : NULL;
+	uint64_t addresses[BLOCK_SET_MOST_EXPECTED];
+	count = MIN(count, ARRAY_LEN(addresses));
+	for (size_t i = 0; i < count; i++)
+		addresses[i] = events[i].start;
+	if (process)
+		block_set_expect(&process->blocks, addresses, count);
+}
+
+void heap_tracker_apply(struct heap_tracker *tracker, const struct heap_event *event,
+			struct sideband *out)
+{
+	if (event->change == HEAP_START || event->change == HEAP_FORKED)
+		heap_tracker_forget(tracker, event->pid);
+	struct process *process =
+		find_process(tracker, event->pid) ?: add_process(tracker, event->pid);
+	struct books books = { tracker, process, out };
+	if (event->change != HEAP_FRAME)
+		process->now = MAX(event->time, process->now + HEAP_EVENT_NS);
+
+	switch (event->change) {
+	case HEAP_FORKING:
+		if (process->has_unwritten)
+			block_set_visit(&process->blocks, write_block, &books);
+		process->has_unwritten = false;
+		break;
+	case HEAP_FORKED:
+		process->inherits = true;
+		break;
+	case HEAP_OWN_MALLOC:
+		tracker->met_own_malloc = true;
+		break;
+	case HEAP_FRAME:
+		if (event->size < HEAP_STACK_DEPTH)
+			rowmap_at(&process->stacks, &event->stack)[STACK_FRAMES + event->size] =
+				event->start;
+		break;
+	case HEAP_ALLOC:
+		if (event->old)
+			release(&books, event->old, true);
+		if (event->start)
+			add_block(&books, event, ALLOCATION_HEAP);
+		break;
+	case HEAP_FREE:
+		release(&books, event->start, false);
+		break;
+	case HEAP_MAP:
+		add_block(&books, event, ALLOCATION_MMAP);
+		break;
+	case HEAP_UNMAP:
+		unmap(&books, event->start, event->size);
+		break;
+	case HEAP_REMAP:
+		remap(&books, event);
+		break;
+	case HEAP_MOVING:
+		note_moving(process, event->start);
+		break;
+	case HEAP_FREES_ESCAPE:
+		tracker->met_escaping_frees = true;
+		break;
+	case HEAP_FREE_ALL:
+		free_all(&books);
+		break;
+	case HEAP_MAPPING:
+		process->mapping_calls++;
+		break;
+	case HEAP_MAPPED:
+		process->mapping_calls -= process->mapping_calls > 0;
+		break;
+	default:
+		break;
+	}
+}
+
+/* The loader and the thread library map a range, and then open a part of it or what follows it. */
+static bool opens_prepared(struct process *process, const struct heap_mapping *mapping)
+{
+	uint64_t end = mapping->start + mapping->size;
+	bool plain = mapping->anonymous && mapping->writable;
+	bool opens =
+		plain && mapping->start <= process->prepared.end && end > process->prepared.start;
+	process->prepared.start = mapping->start;
+	process->prepared.end = plain || process->mapping_calls ? 0 : end;
+	return opens;
+}
+
+void heap_tracker_map(struct heap_tracker *tracker, const struct heap_mapping *mapping,
+		      struct sideband *out)
+{
+	struct process *process = find_process(tracker, mapping->pid);
+	if (!process || !mapping->size || opens_prepared(process, mapping) ||
+	    process->mapping_calls)
+		return;
+	struct books books = { tracker, process, out };
+	uint64_t end = mapping->start + mapping->size;
+	process->now = MAX(mapping->time, process->now + HEAP_EVENT_NS);
+	if (!mapping->anonymous) {
+		unmap(&books, mapping->start, mapping->size);
+		return;
+	}
+	/* An allocator's memory is recorded again whenever it grows, so heap blocks stay. */
+	for (const struct block *block;
+	     (block = block_set_find(&process->mapped, mapping->start, mapping->size));) {
+		uint64_t from = MAX(block->start, mapping->start);
+		clear_range(&books, from, MIN(block->start + block->size, end) - from, false);
+	}
+	hide_inherited(&books, mapping->start, mapping->size, ALLOCATION_MMAP);
+}
+
+void heap_tracker_touch(struct heap_tracker *tracker, uint64_t pid, uint64_t addr,
+			struct sideband *out)
+{
+	struct books books = { tracker, find_process(tracker, pid), out };
+	struct block *block =
+		books.process ? block_set_find(&books.process->blocks, addr, 1) : NULL;
+	if (block)
+		write_block(&books, block);
+}

@@ -1,0 +1,149 @@
+#include "record/sources/pmu/aux.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+/* Room is given back in steps, so that the CPU can go on writing during a long drain. */
+enum { RELEASE_BYTES = 1 << 16 };
+
+/* Read once, before any sample: a short counter converts rightly only after the page's epoch. */
+static struct counter_clock read_clock(const volatile struct perf_event_mmap_page *control)
+{
+	struct counter_clock clock;
+	uint32_t version;
+	do {
+		version = __atomic_load_n(&control->lock, __ATOMIC_ACQUIRE);
+		clock = (struct counter_clock){
+			.shift = control->time_shift,
+			.mult = control->cap_user_time_zero ? control->time_mult : 0,
+			.zero = control->time_zero,
+			.cycles = control->time_cycles,
+			.mask = control->cap_user_time_short ? control->time_mask : 0,
+		};
+		__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	} while (version & 1 || version != control->lock);
+	return clock;
+}
+
+uint64_t aux_cpu_midr(const char *sysfs, uint64_t cpu)
+{
+	SCOPED(free_ptr)
+	char *text = file_read_text(
+		"%s/devices/system/cpu/cpu%" PRIu64 "/regs/identification/midr_el1", sysfs, cpu);
+	return spe_midr(text);
+}
+
+void aux_init(struct aux *aux, struct perf_event_mmap_page *control, const uint8_t *data,
+	      struct aux_owner owner)
+{
+	*aux = (struct aux){ .control = control,
+			     .data = data,
+			     .size = control->aux_size,
+			     .event = owner.event,
+			     .spe = { .midr = owner.midr,
+				      .known_events = owner.known_events,
+				      .period = spe_period(owner.period),
+				      .cpu = owner.cpu,
+				      .tid = VALUE_UNKNOWN,
+				      .clock = read_clock(control),
+				      .schedule = &aux->schedule },
+			     .stream = { .position = control->aux_tail },
+			     .mark = control->aux_tail };
+	schedule_init(&aux->schedule);
+}
+
+int aux_map(struct aux *aux, const struct ring *ring, int fd, size_t size, struct aux_owner owner)
+{
+	off_t offset = sysconf(_SC_PAGESIZE) + (off_t)ring->size;
+	ring->control->aux_offset = offset;
+	ring->control->aux_size = size;
+	/* Writable, or the CPU would overwrite what we have not read. */
+	void *data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset);
+	if (data == MAP_FAILED)
+		return errno;
+	aux_init(aux, ring->control, data, owner);
+	aux->mapped = true;
+	return 0;
+}
+
+void aux_deinit(struct aux *aux)
+{
+	if (aux->mapped)
+		munmap((void *)aux->data, aux->size);
+	if (aux->control)
+		schedule_deinit(&aux->schedule);
+	*aux = (struct aux){ 0 };
+}
+
+void aux_mark(struct aux *aux)
+{
+	if (aux->control)
+		aux->mark = __atomic_load_n(&aux->control->aux_head, __ATOMIC_ACQUIRE);
+}
+
+void aux_observe(struct aux *aux, const struct perf_decoder *decoder,
+		 const struct perf_record *record)
+{
+	if (!aux->control)
+		return;
+	uint64_t flags = perf_aux_flags(record);
+	aux->told_cuts += (flags & PERF_AUX_FLAG_PARTIAL) != 0;
+	aux->stopped |= flags & PERF_AUX_FLAG_TRUNCATED || record->type == PERF_RECORD_LOST;
+	schedule_add_record(&aux->schedule, decoder, record, aux->spe.cpu);
+}
+
+static void report_damage(struct aux *aux, struct sink *sink)
+{
+	uint64_t told = MIN(aux->told_cuts, aux->stream.damage);
+	if (aux->stream.damage > told)
+		vec_push(&sink_sideband(sink)->losses,
+			 (struct loss){ .kind = LOSS_TRUNCATED,
+					.count = aux->stream.damage - told,
+					.event = aux->event });
+	aux->told_cuts -= told;
+	aux->stream.damage = 0;
+}
+
+static void decode(struct aux *aux, struct cursor in, struct sink *sink)
+{
+	uint64_t values[COLUMN_COUNT] = { [COL_TIME] = 0 };
+	for (struct spe_record record; spe_stream_next(&aux->stream, &in, &record);)
+		if (spe_sample(&aux->spe, &record, values))
+			batch_push(sink_batch(sink, aux->event), values);
+	/* Samples without times have no use for any turn. */
+	schedule_forget(&aux->schedule, values[COL_TIME]);
+}
+
+bool aux_drain(struct aux *aux, struct sink *sink)
+{
+	if (!aux->control)
+		return false;
+	struct spe_stream *stream = &aux->stream;
+	/* A full area can also stop the event with no record to say so. */
+	bool resume = aux->stopped || stream->position != aux->mark;
+	aux->stopped = false;
+	if (aux->mark - stream->position > aux->size) {
+		stream->damage++;
+		spe_stream_restart(stream, aux->mark);
+	}
+	do {
+		size_t offset = stream->position & (aux->size - 1);
+		size_t size = MIN(aux->mark - stream->position, aux->size - offset);
+		decode(aux, cursor_le(aux->data + offset, MIN(size, RELEASE_BYTES)), sink);
+		/* The ABI asks for a full barrier between reading the data and freeing it. */
+		__atomic_thread_fence(__ATOMIC_SEQ_CST);
+		__atomic_store_n(&aux->control->aux_tail, stream->position, __ATOMIC_RELEASE);
+	} while (stream->position != aux->mark);
+	report_damage(aux, sink);
+	return resume;
+}
+
+void aux_settle(struct aux *aux, struct sink *sink)
+{
+	spe_stream_restart(&aux->stream, aux->stream.position);
+	report_damage(aux, sink);
+}

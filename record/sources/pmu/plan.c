@@ -1,0 +1,436 @@
+#include "record/sources/pmu/plan.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+#include "record/sources/event/generic.h"
+#include "record/sources/pmu/family/family.h"
+
+enum { DEFAULT_HZ = 4000 };
+
+/* Of software events, only faults have an address, and none has a source or a latency. */
+static void choose_fields(const struct request *request, struct planned_event *event)
+{
+	struct perf_event_attr *attr = &event->attr;
+	if (event->provenance == FROM_HARDWARE)
+		attr->sample_type = PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC | SAMPLE_WEIGHT_STRUCT;
+	else if (attr->type == PERF_TYPE_SOFTWARE && generic_is_fault(attr))
+		attr->sample_type = PERF_SAMPLE_ADDR;
+	if (attr->sample_type)
+		attr->sample_type |= (request->phys_data ? PERF_SAMPLE_PHYS_ADDR : 0) |
+				     (request->data_page_size ? SAMPLE_DATA_PAGE_SIZE : 0);
+	event->optional_fields = attr->sample_type & (PERF_SAMPLE_PHYS_ADDR |
+						      SAMPLE_DATA_PAGE_SIZE | SAMPLE_WEIGHT_STRUCT);
+	if (request->call_chains)
+		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+}
+
+/* What an event's own text says comes before the options. */
+static void apply_options(const struct request *request, struct planned_event *event)
+{
+	struct perf_event_attr *attr = &event->attr;
+	if (!attr->sample_period) {
+		attr->freq = request->frequency != 0;
+		attr->sample_period = request->frequency ?: request->period;
+	}
+	if (!event->modes_chosen && (request->all_user || request->all_kernel)) {
+		attr->exclude_user = request->all_kernel;
+		attr->exclude_kernel = request->all_user;
+		attr->exclude_hv = event->modes_chosen = true;
+	}
+	choose_fields(request, event);
+}
+
+static struct error *check_types(const struct planning *planning, const struct draft *draft)
+{
+	unsigned wanted = planning->request->types;
+	if ((wanted != ACCESS_LOAD && wanted != ACCESS_STORE) || draft->types == wanted)
+		return NULL;
+	if (draft->event.provenance == FROM_SOFTWARE)
+		return error_new(ERR_USAGE, "it does not tell loads from stores: leave out -t");
+	const char *type = wanted == ACCESS_LOAD ? "load" : "store";
+	if (draft->types && !(draft->types & wanted))
+		return error_new(ERR_USAGE, "it samples no %ss, which -t asks for", type);
+	notes_add(&planning->plan->notes,
+		  "%s cannot be limited to %ss: `memrep -t %s` picks them out", draft->event.name,
+		  type, type);
+	return NULL;
+}
+
+static struct error *adjust(const struct planning *planning, struct draft *draft)
+{
+	const struct request *request = planning->request;
+	bool software = draft->event.provenance == FROM_SOFTWARE;
+	if (request->source == (software ? SOURCE_HARDWARE : SOURCE_SOFTWARE))
+		return error_new(ERR_USAGE, "it is a %s event, which --source rules out",
+				 software ? "software" : "hardware");
+	apply_options(request, &draft->event);
+	const struct family *family = family_of(planning->host, draft->pmu);
+	if (family)
+		TRY(family->adjust(planning, draft));
+	return check_types(planning, draft);
+}
+
+/* EVENT:R wants nothing of a sample but its latencies, so no view takes it for an access. */
+static struct error *adjust_for_latency(const struct request *request, struct draft *draft)
+{
+	struct planned_event *event = &draft->event;
+	struct perf_event_attr *attr = &event->attr;
+	if (event->provenance != FROM_HARDWARE)
+		return error_new(ERR_USAGE, "only the CPU's own events have a retire latency");
+	apply_options(request, event);
+	if (!attr->sample_period && draft->entry)
+		attr->sample_period = draft->entry->period;
+	attr->precise_ip = attr->precise_ip ?: 1;
+	family_keep_pebs_from_guests(attr);
+	attr->sample_type = (attr->sample_type & PERF_SAMPLE_CALLCHAIN) | SAMPLE_WEIGHT_STRUCT;
+	event->optional_fields = 0;
+	event->least_precise = 1;
+	return NULL;
+}
+
+static struct error *make_drafts(const struct planning *planning, const struct event_spec *spec,
+				 draft_vec *drafts)
+{
+	size_t first = drafts->len;
+	struct error *err = encode_event(planning->host, spec, &planning->plan->arena, drafts);
+	for (size_t i = first; !err && i < drafts->len; i++)
+		err = strchr(spec->modifiers, 'R')
+			      ? adjust_for_latency(planning->request, &drafts->at[i])
+			      : adjust(planning, &drafts->at[i]);
+	return error_wrap(err, "%s", spec->text);
+}
+
+/* Adds the event on those of the PMU's CPUs that are asked for. `leader` is where its group starts.
+ */
+static void place(const struct planning *planning, const struct sysfs_pmu *pmu, size_t leader,
+		  const struct draft *draft)
+{
+	struct planned_event event = draft->event;
+	const u64_vec *asked = &planning->request->cpus;
+	struct plan *plan = planning->plan;
+	vec_for_each(cpu, pmu ? &pmu->cpus : &plan->cpus)
+		if ((!asked->len || u64_vec_has(asked, *cpu)) &&
+		    cpu_limit_allows(draft->limit, *cpu))
+			vec_push(&event.cpus, *cpu);
+	event.leader = leader == plan->events.len ? NO_LEADER : leader;
+	/* The kernel takes these from a leader only. */
+	if (event.leader != NO_LEADER)
+		event.attr.pinned = event.attr.exclusive = 0;
+	if (event.cpus.len)
+		vec_push(&plan->events, event);
+}
+
+/* Puts the event that a member depends on at the head of the group, unless the user has. */
+static struct error *place_helper(const struct planning *planning, const draft_vec *drafts,
+				  const struct draft *member)
+{
+	const struct sysfs_pmu *pmu = member->pmu;
+	for (const struct draft *earlier = drafts->at; earlier < member; earlier++)
+		if (earlier->pmu == pmu &&
+		    (earlier->helper || encode_is_alias(pmu, member->helper, &earlier->event.attr)))
+			return NULL;
+	struct event_spec spec = { .text = arena_printf(&planning->plan->arena, "%s/%s/", pmu->name,
+							member->helper),
+				   .name = pmu->name,
+				   .terms = member->helper,
+				   .modifiers = "" };
+	SCOPED(draft_vec_deinit) draft_vec helpers = { 0 };
+	TRY(make_drafts(planning, &spec, &helpers));
+	vec_for_each(helper, &helpers) {
+		/* It must need no more privilege than the member. */
+		struct perf_event_attr *attr = &helper->event.attr;
+		attr->exclude_user = member->event.attr.exclude_user;
+		attr->exclude_kernel = member->event.attr.exclude_kernel;
+		attr->exclude_hv = member->event.attr.exclude_hv;
+		attr->pinned = member->event.attr.pinned;
+		attr->exclusive = member->event.attr.exclusive;
+		helper->event.modes_chosen = member->event.modes_chosen;
+		helper->limit = member->limit;
+		place(planning, pmu, planning->plan->events.len, helper);
+	}
+	return NULL;
+}
+
+/* Software events join the group of any PMU. */
+static struct error *place_group(const struct planning *planning, const draft_vec *drafts,
+				 const struct sysfs_pmu *pmu)
+{
+	size_t leader = planning->plan->events.len;
+	vec_for_each(draft, drafts)
+		if (pmu && draft->pmu == pmu && draft->helper)
+			TRY(place_helper(planning, drafts, draft));
+	vec_for_each(draft, drafts)
+		if (draft->pmu == pmu || !draft->pmu)
+			place(planning, pmu, leader, draft);
+	return NULL;
+}
+
+/* A group cannot span PMUs, so on a hybrid CPU it becomes one group for each kind of core. */
+static struct error *place_groups(const struct planning *planning, const draft_vec *drafts,
+				  bool braces)
+{
+	SCOPED(u64_vec_deinit) u64_vec served = { 0 };
+	bool hardware = false;
+	vec_for_each(draft, drafts)
+		TRY(cpu_limit_check_group(draft->event.name, draft->limit, drafts->at->event.name,
+					  drafts->at->limit));
+	vec_for_each(pmu, &planning->host->pmus) {
+		bool used = false;
+		vec_for_each(draft, drafts)
+			used |= draft->pmu == pmu;
+		if (!used)
+			continue;
+		vec_for_each(cpu, &pmu->cpus) {
+			if (u64_vec_has(&served, *cpu) && braces)
+				return error_new(ERR_USAGE,
+						 "%s cannot be in a group with events of "
+						 "another PMU",
+						 pmu->name);
+			vec_push(&served, *cpu);
+		}
+		u64_vec_sort_unique(&served);
+		hardware = true;
+		TRY(place_group(planning, drafts, pmu));
+	}
+	return hardware ? NULL : place_group(planning, drafts, NULL);
+}
+
+static struct error *add_events(const struct planning *planning, const str_vec *lists)
+{
+	SCOPED(event_spec_vec_deinit) event_spec_vec specs = { 0 };
+	vec_for_each(list, lists)
+		TRY(syntax_parse_events(*list, &planning->plan->arena, &specs));
+	SCOPED(draft_vec_deinit) draft_vec drafts = { 0 };
+	bool ldlat_taken = false;
+	vec_for_each(spec, &specs) {
+		TRY(make_drafts(planning, spec, &drafts));
+		if (spec < vec_last(&specs) && spec[1].joins)
+			continue;
+		vec_for_each(draft, &drafts)
+			ldlat_taken |= draft->takes_ldlat;
+		size_t before = planning->plan->events.len;
+		TRY(place_groups(planning, &drafts, spec->joins));
+		if (planning->plan->events.len == before && planning->request->events.len)
+			return error_new(ERR_USAGE, "%s is on none of the CPUs to be sampled",
+					 spec->text);
+		drafts.len = 0;
+	}
+	if (planning->request->ldlat && !ldlat_taken)
+		notes_add(&planning->plan->notes,
+			  "--ldlat has no effect: none of these events takes its threshold");
+	return NULL;
+}
+
+/* Says which CPUs the memory events miss: a kind of core may have none. */
+static void note_unsampled_cpus(const struct planning *planning)
+{
+	const u64_vec *asked = &planning->request->cpus;
+	size_t missed = 0;
+	vec_for_each(cpu, asked->len ? asked : &planning->plan->cpus) {
+		bool sampled = false;
+		vec_for_each(event, &planning->plan->events)
+			sampled |= u64_vec_has(&event->cpus, *cpu);
+		missed += !sampled;
+	}
+	if (missed)
+		notes_add(&planning->plan->notes,
+			  "%zu of the CPUs cannot sample these accesses: "
+			  "what runs there is missed",
+			  missed);
+}
+
+static struct error *add_default_events(const struct planning *planning)
+{
+	SCOPED(str_vec_deinit) str_vec events = { 0 };
+	if (planning->request->source == SOURCE_SOFTWARE || family_why_none(planning->host)) {
+		vec_push(&events, "page-faults");
+		return add_events(planning, &events);
+	}
+	vec_for_each(pmu, &planning->host->pmus) {
+		const struct family *family = family_of(planning->host, pmu);
+		if (family)
+			family->choose(planning, pmu, &events);
+	}
+	TRY(add_events(planning, &events));
+	if (!events.len)
+		return error_new(ERR_UNSUPPORTED,
+				 "this CPU has no event that samples %s: leave out -t",
+				 planning->request->types == ACCESS_STORE ? "stores" : "loads");
+	if (!planning->plan->events.len)
+		return error_new(ERR_UNSUPPORTED,
+				 "none of the CPUs to be sampled can sample memory accesses");
+	note_unsampled_cpus(planning);
+	return NULL;
+}
+
+/* attr.build_id stays off, because on some kernels it garbles the records of other sessions. */
+static void set_tracking(struct perf_event_attr *attr)
+{
+	attr->mmap = attr->mmap2 = attr->mmap_data = 1;
+	attr->comm = attr->comm_exec = attr->task = 1;
+}
+
+/* Finds events that between them are on each CPU once, and that run whenever the command does. */
+static bool find_trackers(const struct plan *plan, u64_vec *trackers)
+{
+	SCOPED(u64_vec_deinit) u64_vec covered = { 0 };
+	vec_for_each(event, &plan->events) {
+		bool fit = event->leader == NO_LEADER && !event->attr.pinned;
+		vec_for_each(cpu, &event->cpus)
+			fit &= !u64_vec_has(&covered, *cpu);
+		if (!fit)
+			continue;
+		vec_push(trackers, event - plan->events.at);
+		vec_for_each(cpu, &event->cpus)
+			vec_push(&covered, *cpu);
+		u64_vec_sort_unique(&covered);
+	}
+	return covered.len == plan->cpus.len;
+}
+
+/* On each CPU one event reports what processes do: from several, each record would come several
+ * times. An AUX event cannot, since it is disabled whenever its area fills; and its packets name
+ * no task, so they need the context switches. */
+static void add_tracking(const struct request *request, bool aux, struct plan *plan)
+{
+	SCOPED(u64_vec_deinit) u64_vec trackers = { 0 };
+	if (!aux && !request->delay_ms && find_trackers(plan, &trackers)) {
+		vec_for_each(index, &trackers)
+			set_tracking(&plan->events.at[*index].attr);
+		return;
+	}
+	struct planned_event dummy = { .name = "dummy",
+				       .pmu = "software",
+				       .provenance = FROM_SOFTWARE,
+				       .attr = { .type = PERF_TYPE_SOFTWARE,
+						 .config = PERF_COUNT_SW_DUMMY,
+						 .exclude_kernel = 1,
+						 .exclude_hv = 1,
+						 .context_switch = aux },
+				       .leader = NO_LEADER,
+				       .silent = true,
+				       .undelayed = true };
+	set_tracking(&dummy.attr);
+	vec_for_each(cpu, &plan->cpus)
+		vec_push(&dummy.cpus, *cpu);
+	vec_push(&plan->events, dummy);
+}
+
+void plan_limit_call_chain(struct perf_event_attr *attr)
+{
+	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
+		attr->exclude_callchain_kernel = attr->exclude_kernel;
+}
+
+/* What all events share, whichever PMU they are on. */
+static void complete(const struct request *request, bool aux, struct planned_event *event)
+{
+	struct perf_event_attr *attr = &event->attr;
+	attr->size = sizeof(*attr);
+	attr->sample_type |= PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+			     PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
+	/* Software events other than clocks are rare enough to sample each. */
+	if (!attr->sample_period) {
+		attr->freq = event->provenance == FROM_HARDWARE ||
+			     (attr->type == PERF_TYPE_SOFTWARE && generic_is_clock(attr));
+		attr->sample_period = attr->freq ? DEFAULT_HZ : 1;
+	}
+	/* A software event that is asked for its period samples every time, whatever that is. */
+	if (attr->freq)
+		attr->sample_type |= PERF_SAMPLE_PERIOD;
+	plan_limit_call_chain(attr);
+	attr->read_format = READ_FORMAT_LOST;
+	attr->sample_id_all = 1;
+	attr->inherit = !request_is_per_cpu(request);
+	attr->disabled = event->leader == NO_LEADER;
+	attr->enable_on_exec = attr->disabled && attr->inherit && !request_attaches(request) &&
+			       !request->cpus.len && (!request->delay_ms || event->undelayed);
+	/* The timestamps in packets convert only to perf's own clock. */
+	attr->use_clockid = !aux;
+	attr->clockid = aux ? 0 : CLOCK_MONOTONIC;
+}
+
+/* The rate and the threshold that the user gave for accesses are not meant for these. */
+static struct error *add_latency_events(const struct planning *planning)
+{
+	struct request own = *planning->request;
+	own.events.len = own.ldlat = 0;
+	if (request_samples(&own))
+		own.period = own.frequency = 0;
+	return add_events(&(struct planning){ &own, planning->host, planning->plan },
+			  &own.latencies);
+}
+
+struct error *plan_check_cpus(const struct request *request, const u64_vec *online)
+{
+	vec_for_each(cpu, &request->cpus)
+		if (!u64_vec_has(online, *cpu))
+			return error_new(ERR_USAGE, "-C: CPU %" PRIu64 " is not online", *cpu);
+	return NULL;
+}
+
+struct error *plan_make(const struct request *request, struct plan *plan)
+{
+	SCOPED(sysfs_deinit) struct sysfs host = { 0 };
+	TRY(sysfs_read(request, &host));
+	vec_for_each(cpu, &host.cpus)
+		vec_push(&plan->cpus, *cpu);
+	TRY(plan_check_cpus(request, &plan->cpus));
+
+	struct planning planning = { request, &host, plan };
+	if (request_samples(request))
+		TRY(request->events.len ? add_events(&planning, &request->events)
+					: add_default_events(&planning));
+	TRY(add_latency_events(&planning));
+	sysfs_catalog_notes(&host, &plan->notes);
+	bool aux = false;
+	vec_for_each(event, &plan->events)
+		aux |= event->aux;
+	add_tracking(request, aux, plan);
+	vec_for_each(event, &plan->events)
+		complete(request, aux, event);
+	return NULL;
+}
+
+void plan_deinit(struct plan *plan)
+{
+	vec_for_each(event, &plan->events)
+		vec_deinit(&event->cpus);
+	vec_deinit(&plan->events);
+	vec_deinit(&plan->cpus);
+	notes_deinit(&plan->notes);
+	arena_deinit(&plan->arena);
+}
+
+struct perf_layout planned_layout(const struct planned_event *event)
+{
+	const struct perf_event_attr *attr = &event->attr;
+	return (struct perf_layout){ .sample_type = attr->sample_type,
+				     .read_format = attr->read_format,
+				     .regs_intr = attr->sample_regs_intr,
+				     .period = attr->freq ? 0 : attr->sample_period,
+				     .sample_id_all = attr->sample_id_all,
+				     .precise = perf_is_precise(event->provenance, event->pmu,
+								attr->precise_ip),
+				     .power = event->power };
+}
+
+struct event planned_description(const struct planned_event *event)
+{
+	const struct perf_event_attr *attr = &event->attr;
+	struct perf_layout layout = planned_layout(event);
+	return (struct event){ .name = event->name,
+			       .pmu = event->pmu,
+			       .provenance = event->provenance,
+			       .columns = perf_layout_columns(&layout),
+			       .type = attr->type,
+			       .config = attr->config,
+			       .config1 = attr->config1,
+			       .config2 = attr->config2,
+			       .config3 = sysfs_get_term(NULL, "config3", attr),
+			       .precise_ip = attr->precise_ip,
+			       .min_latency = event->min_latency,
+			       .period = layout.period,
+			       .frequency = attr->freq ? attr->sample_freq : 0 };
+}

@@ -1,0 +1,364 @@
+#include "record/sources/pmu/pmu.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "fmt/trace/outcome.h"
+#include "record/os/descriptors.h"
+#include "record/os/timerfd.h"
+#include "record/sources/perf/diagnose.h"
+#include "record/sources/perf/privilege.h"
+#include "record/sources/pmu/attach.h"
+#include "record/sources/pmu/collect.h"
+#include "record/sources/pmu/kernel_maps.h"
+#include "record/sources/pmu/mmap_wakeup.h"
+
+/* All events of a CPU share a ring, which is mapped through one of their descriptors. */
+struct cpu_ring {
+	uint64_t cpu;
+	int fd;
+	struct collector collector;
+};
+
+struct pmu_source {
+	struct source source;
+	struct request request;
+	struct host host;
+	struct plan plan;
+	struct targets targets;
+	bool per_cpu;
+	descriptor_vec descriptors;
+	VEC(struct cpu_ring) rings;
+	struct perf_decoder decoder;
+	struct mmap_wakeup wakeup;
+	struct duplicate_filter duplicates;
+	bool has_duplicates;
+	struct privileged_execs privileged;
+	int delay; /* a timer, until it has run out */
+};
+
+static struct cpu_ring *ring_of(struct pmu_source *pmu, uint64_t cpu)
+{
+	vec_for_each(ring, &pmu->rings)
+		if (ring->cpu == cpu)
+			return ring;
+	return NULL;
+}
+
+/* Maps all rings or none. Returns 0 or an errno. */
+static int map_rings_of_size(struct pmu_source *pmu, size_t size)
+{
+	int errnum = 0;
+	for (size_t i = 0; i < pmu->rings.len && !errnum; i++)
+		errnum = ring_map(&pmu->rings.at[i].collector.ring, pmu->rings.at[i].fd, size);
+	if (errnum)
+		vec_for_each(ring, &pmu->rings)
+			ring_unmap(&ring->collector.ring);
+	return errnum;
+}
+
+static struct error *map_rings(struct pmu_source *pmu)
+{
+	vec_for_each(descriptor, &pmu->descriptors)
+		if (!ring_of(pmu, descriptor->cpu))
+			vec_push(&pmu->rings,
+				 (struct cpu_ring){
+					 .cpu = descriptor->cpu,
+					 .fd = descriptors_ring_owner(&pmu->descriptors, &pmu->plan,
+								      descriptor->cpu),
+					 .collector.cpu = descriptor->cpu,
+					 .collector.privileged =
+						 pmu->per_cpu ? NULL : &pmu->privileged,
+					 .collector.duplicates =
+						 pmu->has_duplicates ? &pmu->duplicates : NULL });
+	size_t size = pmu_ring_size(&pmu->request, &pmu->host, &pmu->plan);
+	int errnum;
+	/* The user's other recordings count against the limit too, and only trying tells. */
+	while (((errnum = map_rings_of_size(pmu, size)) == EPERM || errnum == ENOMEM) &&
+	       size > pmu->host.page_size && !pmu->request.mmap_pages)
+		size /= 2;
+	return errnum ? diagnose_map(&pmu->host, pmu->rings.len, size, errnum) : NULL;
+}
+
+/* Maps all AUX areas or none. Returns 0 or an errno. */
+static int map_areas_of_size(struct pmu_source *pmu, size_t size)
+{
+	int errnum = 0;
+	vec_for_each(descriptor, &pmu->descriptors) {
+		const struct planned_event *event = &pmu->plan.events.at[descriptor->event];
+		struct collector *to = &ring_of(pmu, descriptor->cpu)->collector;
+		if (errnum || !event->aux || to->aux.mapped)
+			continue;
+		struct aux_owner owner = { descriptor->event, to->cpu,
+					   aux_cpu_midr(pmu->host.sysfs, to->cpu),
+					   event->attr.sample_period, event->known_events };
+		errnum = aux_map(&to->aux, &to->ring, descriptor->fd, size, owner);
+	}
+	if (errnum)
+		vec_for_each(ring, &pmu->rings)
+			aux_deinit(&ring->collector.aux);
+	return errnum;
+}
+
+/* The descriptors must be connected to their rings first. */
+static struct error *map_areas(struct pmu_source *pmu)
+{
+	size_t size = AUX_LARGEST_AREA;
+	int errnum;
+	while (((errnum = map_areas_of_size(pmu, size)) == EPERM || errnum == ENOMEM) &&
+	       size > 2 * pmu->host.page_size)
+		size /= 2;
+	return errnum ? diagnose_map(&pmu->host, pmu->rings.len, size, errnum) : NULL;
+}
+
+static int watch(struct pmu_source *pmu, int fd)
+{
+	/* Edge-triggered, because a descriptor whose tasks have ended stays ready for ever. */
+	struct epoll_event wake = { .events = EPOLLIN | EPOLLET };
+	return epoll_ctl(pmu->source.fd, EPOLL_CTL_ADD, fd, &wake);
+}
+
+static struct error *connect_descriptor(struct pmu_source *pmu, const struct descriptor *descriptor)
+{
+	int fd = descriptor->fd, owner = ring_of(pmu, descriptor->cpu)->fd;
+	uint64_t id = 0;
+	if (ioctl(fd, PERF_EVENT_IOC_ID, &id) < 0 ||
+	    (fd == owner ? watch(pmu, fd) : ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, owner)) < 0)
+		return error_system(errno, "cannot connect %s to its ring",
+				    pmu->plan.events.at[descriptor->event].name);
+	perf_decoder_add_id(&pmu->decoder, id, descriptor->event);
+	return NULL;
+}
+
+static void announce_events(struct pmu_source *pmu, struct sink *sink)
+{
+	bool kernel = false;
+	vec_for_each(event, &pmu->plan.events) {
+		struct perf_layout layout = planned_layout(event);
+		struct event description = planned_description(event);
+		if (event->aux)
+			description.columns = spe_columns(event->attr.config);
+		perf_decoder_add_event(&pmu->decoder, &layout);
+		sink_add_event(sink, &description);
+		kernel |= !event->attr.exclude_kernel;
+	}
+	if (kernel)
+		kernel_add_mappings(pmu->host.sysfs, pmu->request.procfs ?: "/proc",
+				    sink_sideband(sink));
+}
+
+static struct error *open_events(struct pmu_source *pmu, pid_t child)
+{
+	struct opener opener = { &pmu->plan, &pmu->host, kernel_event_open, &pmu->descriptors,
+				 .tasks = 1 };
+	SCOPED(descriptors_release)
+	struct descriptor_reserve reserve UNUSED = descriptors_reserve();
+	if (pmu->targets.tasks.len && !pmu->per_cpu)
+		return attach_open(&opener, &pmu->targets, &pmu->has_duplicates);
+	return opener_add_task(&opener, pmu->per_cpu ? ANY_TASK : child, true);
+}
+
+/* Starts the undelayed groups, or the others, unless the exec does. Twice, because a thread that is
+ * being made during the first pass may copy the old state. */
+static struct error *enable(struct pmu_source *pmu, bool undelayed)
+{
+	for (int pass = 0; pass < 2; pass++)
+		vec_for_each(descriptor, &pmu->descriptors) {
+			const struct planned_event *event = &pmu->plan.events.at[descriptor->event];
+			if (event->attr.disabled && !event->attr.enable_on_exec &&
+			    event->undelayed == undelayed &&
+			    ioctl(descriptor->fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
+				return error_system(errno, "cannot start %s", event->name);
+		}
+	return NULL;
+}
+
+static struct error *start_delay(struct pmu_source *pmu)
+{
+	TRY(timerfd_open(&pmu->delay));
+	TRY(timerfd_set(pmu->delay, pmu->request.delay_ms, false));
+	if (watch(pmu, pmu->delay) < 0)
+		return error_system(errno, "cannot time the delay");
+	return NULL;
+}
+
+static void add_mmap_wakeups(struct pmu_source *pmu, pid_t child)
+{
+	if (pmu->per_cpu || !pmu->targets.tasks.len)
+		mmap_wakeup_add(&pmu->wakeup, pmu->per_cpu ? ANY_TASK : child, &pmu->plan.cpus,
+				pmu->source.fd);
+	else
+		vec_for_each(pid, &pmu->targets.pids)
+			mmap_wakeup_add(&pmu->wakeup, (pid_t)*pid, &pmu->plan.cpus, pmu->source.fd);
+}
+
+static struct error *start(struct source *source, pid_t child, struct sink *sink)
+{
+	struct pmu_source *pmu = (struct pmu_source *)source;
+	source->fd = epoll_create1(EPOLL_CLOEXEC);
+	if (source->fd < 0)
+		return error_system(errno, "cannot watch the sample rings");
+	TRY(open_events(pmu, child));
+	TRY(map_rings(pmu));
+	announce_events(pmu, sink);
+	vec_for_each(descriptor, &pmu->descriptors)
+		TRY(connect_descriptor(pmu, descriptor));
+	TRY(map_areas(pmu));
+	add_mmap_wakeups(pmu, child);
+
+	TRY(enable(pmu, true));
+	if (!pmu->request.delay_ms)
+		TRY(enable(pmu, false));
+	if (pmu->per_cpu || pmu->targets.tasks.len)
+		attach_describe(pmu->per_cpu ? NULL : &pmu->targets, sink, &pmu->plan.notes);
+	sink_add_remarks(sink, &pmu->plan.notes, 0);
+	return pmu->request.delay_ms ? start_delay(pmu) : NULL;
+}
+
+static struct error *drain_rings(struct pmu_source *pmu, struct sink *sink)
+{
+	/* All rings are read, whichever woke us: one CPU's samples need another's mappings. */
+	struct error *err = NULL;
+	vec_for_each(ring, &pmu->rings)
+		err = error_first(err, collector_drain(&ring->collector, &pmu->decoder, sink));
+	privileged_execs_settle(&pmu->privileged, false);
+	return err;
+}
+
+static void resume_aux(const struct pmu_source *pmu, uint64_t cpu)
+{
+	vec_for_each(descriptor, &pmu->descriptors)
+		if (descriptor->cpu == cpu && pmu->plan.events.at[descriptor->event].aux)
+			ioctl(descriptor->fd, PERF_EVENT_IOC_ENABLE, 0);
+}
+
+static struct error *drain(struct source *source, struct sink *sink)
+{
+	struct pmu_source *pmu = (struct pmu_source *)source;
+	struct epoll_event woken[64];
+	epoll_wait(source->fd, woken, ARRAY_LEN(woken), 0);
+	if (pmu->delay >= 0 && timerfd_take(pmu->delay)) {
+		close_fd(&pmu->delay);
+		TRY(enable(pmu, false));
+	}
+	struct error *err = drain_rings(pmu, sink);
+	vec_for_each(ring, &pmu->rings)
+		if (aux_drain(&ring->collector.aux, sink) && pmu->delay < 0)
+			resume_aux(pmu, ring->cpu);
+	return err;
+}
+
+static bool has_ended(struct source *source)
+{
+	return targets_ended(&((struct pmu_source *)source)->targets);
+}
+
+static uint64_t total_lost(const struct pmu_source *pmu, uint64_t cpu)
+{
+	uint64_t total = 0;
+	vec_for_each(descriptor, &pmu->descriptors) {
+		/* Without READ_FORMAT_LOST only the count comes. */
+		struct {
+			uint64_t count, lost;
+		} reading;
+		if (descriptor->cpu == cpu &&
+		    read(descriptor->fd, &reading, sizeof(reading)) == sizeof(reading))
+			total += reading.lost;
+	}
+	return total;
+}
+
+static struct error *finish(struct source *source, int status UNUSED, struct sink *sink,
+			    struct notes *notes)
+{
+	struct pmu_source *pmu = (struct pmu_source *)source;
+	/* Processes that outlive the command must not add to the rings after the last look. */
+	vec_for_each(descriptor, &pmu->descriptors)
+		ioctl(descriptor->fd, PERF_EVENT_IOC_DISABLE, 0);
+	struct error *err = drain_rings(pmu, sink);
+	vec_for_each(ring, &pmu->rings) {
+		aux_drain(&ring->collector.aux, sink);
+		collector_settle(&ring->collector, total_lost(pmu, ring->cpu), sink);
+	}
+	privileged_execs_settle(&pmu->privileged, true);
+	SCOPED(free_ptr) char *dropped = privileged_execs_explain(&pmu->privileged);
+	if (dropped)
+		outcome_add_gap(sink_outcome(sink), OUTCOME_UNSAMPLED, "%s", dropped);
+	notes_add_all(notes, &pmu->plan.notes);
+	if (pmu->delay >= 0)
+		notes_add(notes, "the recording ended before the delay (-D) did");
+	return err;
+}
+
+static void destroy(struct source *source)
+{
+	struct pmu_source *pmu = (struct pmu_source *)source;
+	close_fd(&source->fd);
+	close_fd(&pmu->delay);
+	vec_for_each(ring, &pmu->rings) {
+		aux_deinit(&ring->collector.aux);
+		ring_unmap(&ring->collector.ring);
+	}
+	vec_deinit(&pmu->rings);
+	descriptors_close(&pmu->descriptors);
+	mmap_wakeup_deinit(&pmu->wakeup);
+	perf_decoder_deinit(&pmu->decoder);
+	privileged_execs_deinit(&pmu->privileged);
+	duplicate_filter_deinit(&pmu->duplicates);
+	targets_deinit(&pmu->targets);
+	plan_deinit(&pmu->plan);
+	free(pmu);
+}
+
+size_t pmu_ring_size(const struct request *request, const struct host *host,
+		     const struct plan *plan)
+{
+	if (request->mmap_pages)
+		return request->mmap_pages * host->page_size;
+	uint64_t lockable = host_lockable(host);
+	bool aux = false;
+	vec_for_each(event, &plan->events)
+		aux |= event->aux;
+	/* An AUX area comes out of the same allowance, and takes the samples. */
+	return ring_size_within(aux ? lockable / 4 : lockable, plan->cpus.len, host->page_size);
+}
+
+static struct error *prepare(struct pmu_source *pmu, const struct request *request)
+{
+	TRY(targets_find(request, &pmu->targets));
+	TRY(plan_make(request, &pmu->plan));
+	if (request->tids.len)
+		attach_plan_threads(&pmu->plan);
+	pmu->per_cpu = request_is_per_cpu(request);
+	TRY(plan_negotiate(&pmu->plan, &pmu->host, kernel_event_open, &pmu->per_cpu));
+	if (!pmu->per_cpu)
+		privilege_drops_events(request, &pmu->plan.notes);
+	vec_for_each(event, &pmu->plan.events)
+		pmu->source.has_own_clock |= !event->attr.use_clockid;
+	return NULL;
+}
+
+struct error *pmu_source_create(const struct request *request, struct source **out)
+{
+	struct pmu_source *pmu = xcalloc(1, sizeof(*pmu));
+	pmu->source = (struct source){ .fd = -1,
+				       .start = start,
+				       .drain = drain,
+				       .has_ended = has_ended,
+				       .finish = finish,
+				       .destroy = destroy };
+	pmu->request = *request;
+	pmu->host = host_read(request);
+	pmu->delay = -1;
+	perf_decoder_init(&pmu->decoder);
+	privileged_execs_init(&pmu->privileged);
+	duplicate_filter_init(&pmu->duplicates);
+	struct error *err = prepare(pmu, request);
+	if (err)
+		destroy(&pmu->source);
+	else
+		*out = &pmu->source;
+	return err;
+}

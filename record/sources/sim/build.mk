@@ -1,0 +1,18 @@
+# The Valgrind tool, which takes none of the project's CFLAGS or sanitizers. Where scripts/configure
+# could not build it, VALGRIND_PLATFORM is empty and SIMULATOR_ABSENCE says why.
+
+CONFIG_CFLAGS += -DVALGRIND_PLATFORM='"$(VALGRIND_PLATFORM)"' -DVALGRIND_BIN='"$(VALGRIND_BIN)"' \
+	-DSIMULATOR_ABSENCE='"$(SIMULATOR_ABSENCE)"'
+FOREIGN += $(wildcard record/sources/sim/tool/*.c)
+
+ifneq ($(VALGRIND_PLATFORM),)
+SIM_TOOL := $(BUILD)/libexec/memrec/memrec-$(VALGRIND_PLATFORM)
+PRODUCTS += $(SIM_TOOL)
+build_simulator = CC='$(CC)' PKG_CONFIG='$(PKG_CONFIG)' scripts/build-simulator
+
+$(SIM_TOOL): $(wildcard record/sources/sim/*.[ch] record/sources/sim/tool/*.[ch]) record/sources/heap/event.h \
+		scripts/build-simulator $(BUILD)/config.mk
+	$(call quiet,LD) $(build_simulator) $@ $(WARNINGS)
+
+$(BUILD)/tidy/record/sources/sim/tool/%: TIDY_FLAGS = $(shell $(build_simulator) --language)
+endif

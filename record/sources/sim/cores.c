@@ -1,0 +1,85 @@
+/* The part of the model that makes cores and puts threads on them. */
+#include "record/sources/sim/model.h"
+
+static void forget_line_hints(struct sim_core *core)
+{
+	for (int i = 0; i < SIM_LINE_HINTS; i++)
+		core->line_hints[i][SIM_LOAD] = core->line_hints[i][SIM_STORE] = SIM_NO_HINT;
+}
+
+static void make_cache(const struct sim_model *model, enum sim_level level, struct sim_cache *out)
+{
+	const struct sim_shape *shape = &model->geometry.caches[level];
+	sim_cache_init(out, shape->size >> model->line_shift, shape->ways, model->allocate);
+}
+
+static struct sim_core *make_core(struct sim_model *model, unsigned number)
+{
+	const struct sim_shape *l1 = &model->geometry.caches[SIM_L1], *tlbs = model->geometry.tlbs;
+	size_t first_page = 1, first_line = first_page + tlbs[SIM_TLB1].size;
+	size_t lines = l1->size >> model->line_shift;
+	struct sim_core *core =
+		model->allocate(sizeof(*core) + (first_line + lines) * sizeof(struct sim_slot));
+	core->number = number;
+	core->node = sim_node_of_core(&model->geometry, number);
+	sim_slots_init(&core->tlb1, tlbs[SIM_TLB1].size, tlbs[SIM_TLB1].ways, model->page_shift,
+		       core->slots, first_page);
+	sim_cache_init(&core->tlb2, tlbs[SIM_TLB2].size, tlbs[SIM_TLB2].ways, model->allocate);
+	sim_slots_init(&core->l1, lines, l1->ways, model->line_shift, core->slots, first_line);
+	make_cache(model, SIM_L2, &core->l2);
+	core->l3 = core->l2.behind = &model->l3[core->node];
+	if (!core->l3->tags)
+		make_cache(model, SIM_L3, core->l3);
+	return core;
+}
+
+void sim_model_init(struct sim_model *model, const struct sim_geometry *geometry,
+		    sim_allocator *allocate)
+{
+	*model = (struct sim_model){
+		.geometry = *geometry,
+		.line_shift = __builtin_ctzll(geometry->line),
+		.page_shift = __builtin_ctzll(geometry->page),
+		.allocate = allocate,
+		.penalties = sim_penalties_of(geometry),
+	};
+	sim_model_add_thread(model);
+	model->core = model->cores[0] = make_core(model, 0);
+}
+
+unsigned sim_model_add_thread(struct sim_model *model)
+{
+	unsigned best = model->threads_started++ % model->geometry.nodes;
+	for (unsigned core = best; core < model->geometry.cores; core += model->geometry.nodes)
+		if (model->threads[core] < model->threads[best])
+			best = core;
+	model->threads[best]++;
+	return sim_sharing_add_thread(&model->sharing, best);
+}
+
+void sim_model_end_thread(struct sim_model *model, unsigned thread)
+{
+	struct sim_thread *ended = &model->sharing.threads[thread];
+	model->threads[ended->core] -= ended->alive;
+	ended->alive = false;
+}
+
+void sim_model_end_other_threads(struct sim_model *model)
+{
+	for (unsigned thread = 0; thread < SIM_MAX_THREADS; thread++)
+		if (thread != model->sharing.running)
+			sim_model_end_thread(model, thread);
+}
+
+void sim_model_run(struct sim_model *model, unsigned thread)
+{
+	unsigned core = model->sharing.threads[thread].core;
+	if (!model->cores[core])
+		model->cores[core] = make_core(model, core);
+	sim_cache_catch_up(&model->core->l2);
+	sim_cache_catch_up(&model->core->tlb2);
+	model->core = model->cores[core];
+	sim_sharing_run(&model->sharing, thread, model->allocate);
+	if (model->sharing.lines)
+		forget_line_hints(model->core);
+}

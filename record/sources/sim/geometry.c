@@ -1,0 +1,329 @@
+#include "record/sources/sim/geometry.h"
+
+#include <inttypes.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/human.h"
+#include "base/parse.h"
+#include "record/sources/sim/presets.h"
+
+enum { MIN_LINE = 16, MAX_LINE = 1024, MAX_WAYS = 4096, MAX_SYSFS_CACHES = 16 };
+#define MAX_SIZE BIT(32)
+#define CACHE_FILE "%s/devices/system/cpu/cpu0/cache/index%d/%s"
+
+enum { MAX_LATENCY = 30000, MAX_TLB = 1 << 20, MOST_VALUES = 4 };
+
+enum form {
+	FORM_CACHE,   /* SIZE[:WAYS] */
+	FORM_TLB,     /* ENTRIES[:WAYS] */
+	FORM_BYTES,   /* a power of two */
+	FORM_NUMBERS, /* one for each offset, with colons between */
+	FORM_SWITCH,
+};
+
+#define AT(member) offsetof(struct sim_geometry, member)
+
+/* Both parsing and formatting go by this. */
+static const struct setting {
+	const char *name;
+	enum form form;
+	uint64_t least, most;
+	size_t count, offsets[MOST_VALUES];
+} settings[] = {
+	{ "l1", FORM_CACHE, 1, MAX_SIZE, 1, { AT(caches[SIM_L1]) } },
+	{ "l2", FORM_CACHE, 0, MAX_SIZE, 1, { AT(caches[SIM_L2]) } },
+	{ "l3", FORM_CACHE, 0, MAX_SIZE, 1, { AT(caches[SIM_L3]) } },
+	{ "line", FORM_BYTES, MIN_LINE, MAX_LINE, 1, { AT(line) } },
+	{ "latency",
+	  FORM_NUMBERS,
+	  1,
+	  MAX_LATENCY,
+	  4,
+	  { AT(caches[SIM_L1].latency), AT(caches[SIM_L2].latency), AT(caches[SIM_L3].latency),
+	    AT(ram_latency) } },
+	{ "remote", FORM_NUMBERS, 1, MAX_LATENCY, 1, { AT(remote_latency) } },
+	{ "contended", FORM_NUMBERS, 1, MAX_LATENCY, 1, { AT(contended_latency) } },
+	{ "tlb1", FORM_TLB, 1, MAX_TLB, 1, { AT(tlbs[0]) } },
+	{ "tlb2", FORM_TLB, 0, MAX_TLB, 1, { AT(tlbs[1]) } },
+	{ "tlb-latency",
+	  FORM_NUMBERS,
+	  0,
+	  MAX_LATENCY,
+	  2,
+	  { AT(tlbs[1].latency), AT(walk_latency) } },
+	{ "page", FORM_BYTES, 4096, BIT(30), 1, { AT(page) } },
+	{ "prefetch", FORM_SWITCH, 0, 1, 1, { AT(prefetch) } },
+	{ "cores", FORM_NUMBERS, 1, SIM_MAX_CORES, 1, { AT(cores) } },
+	{ "nodes", FORM_NUMBERS, 1, SIM_MAX_NODES, 1, { AT(nodes) } },
+	{ "mhz", FORM_NUMBERS, 1, 100000, 1, { AT(mhz) } },
+};
+
+static const struct sim_geometry defaults = {
+	.caches = { { 32 << 10, 8, 4 }, { 512 << 10, 8, 14 }, { 32 << 20, 16, 50 } },
+	.tlbs = { { 64, 4, 0 }, { 2048, 8, 7 } },
+	.line = 64,
+	.ram_latency = 250,
+	.remote_latency = 400,
+	.contended_latency = 120,
+	.walk_latency = 30,
+	.prefetch = 1,
+	.cores = 64,
+	.nodes = 1,
+	.mhz = 3000,
+};
+
+static bool line_is_valid(uint64_t line)
+{
+	return line >= MIN_LINE && line <= MAX_LINE && !(line & (line - 1));
+}
+
+static bool ways_are_valid(uint64_t ways)
+{
+	return ways >= 1 && ways <= MAX_WAYS;
+}
+
+/* Returns whether the size was there. */
+static bool read_sysfs_cache(const char *sysfs, int index, uint64_t level,
+			     struct sim_geometry *geometry)
+{
+	struct sim_shape *shape = &geometry->caches[level - 1];
+	SCOPED(free_ptr) char *size = file_read_text(CACHE_FILE, sysfs, index, "size");
+	uint64_t value;
+	bool sized = size && parse_size(size, &value) && value >= MAX_LINE && value <= MAX_SIZE;
+	if (sized)
+		shape->size = value - value % MAX_LINE;
+	if (file_read_u64(&value, CACHE_FILE, sysfs, index, "ways_of_associativity") &&
+	    ways_are_valid(value))
+		shape->ways = value;
+	if (level == 1 && file_read_u64(&value, CACHE_FILE, sysfs, index, "coherency_line_size") &&
+	    line_is_valid(value))
+		geometry->line = value;
+	return sized;
+}
+
+static void read_sysfs(const char *sysfs, struct sim_geometry *geometry)
+{
+	bool listed[SIM_CACHES] = { 0 }, sized[SIM_CACHES] = { 0 };
+	for (int index = 0; index < MAX_SYSFS_CACHES; index++) {
+		SCOPED(free_ptr) char *type = file_read_text(CACHE_FILE, sysfs, index, "type");
+		uint64_t level;
+		if (!type || str_eq(type, "Instruction") ||
+		    !file_read_u64(&level, CACHE_FILE, sysfs, index, "level") || level < 1 ||
+		    level > SIM_CACHES)
+			continue;
+		listed[level - 1] = true;
+		sized[level - 1] = read_sysfs_cache(sysfs, index, level, geometry);
+	}
+	/* A list that ends at L2 describes a machine without an L3, unless it has no sizes. That
+	 * is arm64 with silent firmware, where only the core's own caches are listed. */
+	if (sized[SIM_L2] && !listed[SIM_L3])
+		geometry->caches[SIM_L3].size = 0;
+}
+
+/* A geometry in the making. */
+struct draft {
+	struct sim_geometry *geometry;
+	bool ways_given[ARRAY_LEN(settings)];
+	struct arena arena;
+};
+
+static bool has_shape(const struct setting *setting)
+{
+	return setting->form == FORM_CACHE || setting->form == FORM_TLB;
+}
+
+static void *field_of(const struct sim_geometry *geometry, const struct setting *setting,
+		      size_t index)
+{
+	return (char *)geometry + setting->offsets[index];
+}
+
+static bool in_range(const struct setting *setting, uint64_t value)
+{
+	return value >= setting->least && value <= setting->most;
+}
+
+static struct error *parse_shape(const struct setting *setting, char *text, struct draft *draft)
+{
+	struct sim_shape *shape = field_of(draft->geometry, setting, 0);
+	if (!parse_size(strsep(&text, ":"), &shape->size) || shape->size > setting->most)
+		return error_new(ERR_USAGE, "%s",
+				 setting->form == FORM_CACHE
+					 ? "the size must be like 32K or 8M, and at most 4G"
+					 : "the entries must be a number, and at most 1M");
+	if (shape->size < setting->least)
+		return error_new(ERR_USAGE, "only l2 and l3, and tlb2, can be left out");
+	draft->ways_given[setting - settings] = text;
+	if (text && (!parse_u64(text, &shape->ways) || !ways_are_valid(shape->ways)))
+		return error_new(ERR_USAGE, "the ways must be a number from 1 to %d", MAX_WAYS);
+	return NULL;
+}
+
+static struct error *parse_value(const struct setting *setting, char *text, struct draft *draft)
+{
+	if (has_shape(setting))
+		return parse_shape(setting, text, draft);
+	uint64_t *value = field_of(draft->geometry, setting, 0);
+	if (setting->form == FORM_SWITCH) {
+		*value = !strcasecmp(text, "on") || str_eq(text, "1");
+		return *value || !strcasecmp(text, "off") || str_eq(text, "0")
+			       ? NULL
+			       : error_new(ERR_USAGE, "expected on or off");
+	}
+	if (setting->form == FORM_BYTES)
+		return parse_size(text, value) && in_range(setting, *value) &&
+				       !(*value & (*value - 1))
+			       ? NULL
+			       : error_new(ERR_USAGE,
+					   "expected a power of two from %" PRIu64 " to %" PRIu64,
+					   setting->least, setting->most);
+	bool valid = true;
+	for (size_t i = 0; valid && i < setting->count; i++) {
+		value = field_of(draft->geometry, setting, i);
+		valid = text && parse_u64(strsep(&text, ":"), value) && in_range(setting, *value);
+	}
+	return valid && !text ? NULL
+			      : error_new(ERR_USAGE,
+					  "expected %zu number%s from %" PRIu64 " to %" PRIu64 "%s",
+					  setting->count, plural(setting->count), setting->least,
+					  setting->most,
+					  setting->count > 1 ? ", with colons between" : "");
+}
+
+void sim_geometry_list_words(struct words *out)
+{
+	for (size_t i = 0; i < sim_preset_count; i++)
+		words_add(out, sim_presets[i].name, "a preset");
+	for (size_t i = 0; i < ARRAY_LEN(settings); i++)
+		words_add(out, arena_printf(&out->arena, "%s=", settings[i].name), NULL);
+}
+
+static struct error *unknown_setting(const char *name, bool has_value)
+{
+	SCOPED(words_deinit) struct words words = { 0 };
+	sim_geometry_list_words(&words);
+	const char *hint = suggest_word(
+		arena_printf(&words.arena, "%s%s", name, has_value ? "=" : ""), &words);
+	SCOPED(buffer_deinit) struct buffer valid = { 0 };
+	for (size_t i = 0; i < ARRAY_LEN(settings); i++)
+		buffer_printf(&valid, "%s=, ", settings[i].name);
+	buffer_puts(&valid, "or a preset:");
+	for (size_t i = 0; i < sim_preset_count; i++)
+		buffer_printf(&valid, " %s", sim_presets[i].name);
+	return error_new(ERR_USAGE, "expected %s%s", buffer_str(&valid), hint);
+}
+
+static struct error *parse_list(const char *text, struct draft *draft);
+
+static struct error *parse_item(const char *item, struct draft *draft)
+{
+	char *value = arena_strdup(&draft->arena, item);
+	const char *name = strsep(&value, "=");
+	for (size_t i = 0; value && i < ARRAY_LEN(settings); i++)
+		if (!strcasecmp(name, settings[i].name))
+			return parse_value(&settings[i], value, draft);
+	for (size_t i = 0; i < sim_preset_count; i++)
+		if (!strcasecmp(item, sim_presets[i].name))
+			return parse_list(sim_presets[i].settings, draft);
+	return unknown_setting(name, value != NULL);
+}
+
+static struct error *parse_list(const char *text, struct draft *draft)
+{
+	SCOPED(str_vec_deinit) str_vec items = { 0 };
+	parse_split(text, ",", &draft->arena, &items);
+	vec_for_each(item, &items)
+		TRY(error_wrap(parse_item(*item, draft), "--cache %s", *item));
+	return NULL;
+}
+
+/* Ways that the user did not choose shrink until they divide the level into whole sets. */
+static struct error *fit_ways(const struct setting *setting, const struct draft *draft)
+{
+	struct sim_shape *shape = field_of(draft->geometry, setting, 0);
+	uint64_t unit = setting->form == FORM_CACHE ? draft->geometry->line : 1;
+	if (shape->size % unit)
+		return error_new(ERR_USAGE,
+				 "%" PRIu64 " bytes is not a whole number of %" PRIu64
+				 "-byte lines",
+				 shape->size, unit);
+	uint64_t entries = shape->size / unit;
+	if (draft->ways_given[setting - settings] && entries % shape->ways)
+		return error_new(ERR_USAGE,
+				 "%" PRIu64 " entries do not divide into sets of %" PRIu64 " ways",
+				 entries, shape->ways);
+	while (entries % shape->ways)
+		shape->ways--;
+	return NULL;
+}
+
+struct error *sim_geometry_choose(const char *sysfs, const char *text, struct sim_geometry *out)
+{
+	*out = defaults;
+	out->page = sysconf(_SC_PAGESIZE);
+	read_sysfs(sysfs, out);
+	struct draft draft = { .geometry = out };
+	struct error *err = parse_list(text ? text : "", &draft);
+	arena_deinit(&draft.arena);
+	TRY(err);
+	for (size_t i = 0; i < ARRAY_LEN(settings); i++)
+		if (has_shape(&settings[i]))
+			TRY(error_wrap(fit_ways(&settings[i], &draft), "--cache %s",
+				       settings[i].name));
+	if (out->nodes > out->cores)
+		return error_new(ERR_USAGE,
+				 "--cache: %" PRIu64 " nodes need at least as many cores",
+				 out->nodes);
+	return NULL;
+}
+
+struct error *sim_geometry_requested(const struct request *request, struct sim_geometry *out)
+{
+	if (request->numa_nodes > SIM_MAX_NODES)
+		return error_new(ERR_USAGE, "--numa-nodes: at most %d", SIM_MAX_NODES);
+	SCOPED(buffer_deinit) struct buffer text = { 0 };
+	buffer_printf(&text, "%s,%s", request->cache ? request->cache : "",
+		      request->no_prefetch ? "prefetch=off" : "");
+	if (request->numa_nodes)
+		buffer_printf(&text, ",nodes=%" PRIu64, request->numa_nodes);
+	return sim_geometry_choose(request_sysfs(request), buffer_str(&text), out);
+}
+
+static void put_size(struct buffer *text, uint64_t size)
+{
+	static const char *const units[] = { "", "K", "M", "G" };
+	size_t unit = 0;
+	for (; size && size % 1024 == 0 && unit + 1 < ARRAY_LEN(units); size /= 1024)
+		unit++;
+	buffer_put_decimal(text, size);
+	buffer_puts(text, units[unit]);
+}
+
+static void put_value(struct buffer *text, const struct setting *setting, const void *field)
+{
+	uint64_t value = *(const uint64_t *)field; /* a shape starts with its size */
+	if (setting->form == FORM_SWITCH)
+		buffer_puts(text, value ? "on" : "off");
+	else if (setting->form == FORM_CACHE || setting->form == FORM_BYTES)
+		put_size(text, value);
+	else
+		buffer_put_decimal(text, value);
+	if (has_shape(setting) && value)
+		buffer_printf(text, ":%" PRIu64, ((const struct sim_shape *)field)->ways);
+}
+
+char *sim_geometry_format(const struct sim_geometry *geometry)
+{
+	struct buffer text = { 0 };
+	for (const struct setting *setting = settings; setting < settings + ARRAY_LEN(settings);
+	     setting++) {
+		buffer_printf(&text, "%s%s", text.len ? "," : "", setting->name);
+		for (size_t i = 0; i < setting->count; i++) {
+			buffer_putc(&text, i ? ':' : '=');
+			put_value(&text, setting, field_of(geometry, setting, i));
+		}
+	}
+	return buffer_release(&text);
+}

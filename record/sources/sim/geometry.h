@@ -1,0 +1,17 @@
+/* The shape of the simulated caches: defaults, overlaid by what sysfs says of the first CPU,
+ * overlaid by the user's text, such as "l1=32K:8,l2=512K,l3=0,line=64". */
+#pragma once
+
+#include "base/cli/suggest.h"
+#include "base/error.h"
+#include "record/request.h"
+#include "record/sources/sim/model.h"
+
+/* `text` may be NULL. Only the text can be at fault: what makes no sense in sysfs is ignored. */
+struct error *sim_geometry_choose(const char *sysfs, const char *text, struct sim_geometry *out);
+/* The same from --cache, --no-prefetch and --numa-nodes. */
+struct error *sim_geometry_requested(const struct request *request, struct sim_geometry *out);
+/* Text that gives this geometry on any machine, for the caller to free. */
+char *sim_geometry_format(const struct sim_geometry *geometry);
+/* The presets and the settings that --cache takes. */
+void sim_geometry_list_words(struct words *out);

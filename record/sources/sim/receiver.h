@@ -1,0 +1,49 @@
+/* Turns the tool's packets into samples and side-band rows.
+ *
+ * The latest sample of each event is held back, so that the accesses that follow a program's last
+ * sample can be added to its period. That makes the periods add up to the true count. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buffer.h"
+#include "record/core/sink.h"
+#include "record/sources/heap/tracker.h"
+#include "record/sources/sim/wire.h"
+
+#define SIM_COLUMNS                                                                    \
+	(BIT(COL_IP) | BIT(COL_PID) | BIT(COL_TID) | BIT(COL_TIME) | BIT(COL_PERIOD) | \
+	 BIT(COL_MODE) | BIT(COL_ADDR) | BIT(COL_DATA_SRC) | BIT(COL_WEIGHT1) |        \
+	 BIT(COL_ACCESS_SIZE) | BIT(COL_STRIDE) | BIT(COL_CPU))
+
+struct sim_stream {
+	bool wanted, holding;
+	size_t event;
+	uint64_t held[COLUMN_COUNT];
+	uint64_t held_callers[WIRE_MAX_CALLERS];
+	size_t held_depth;
+	uint64_t unsampled; /* accesses that came before any sample */
+};
+
+/* The owner sets `command`, `heap`, and `wanted` and `event` of the streams; the rest starts as
+ * zeros. */
+struct sim_receiver {
+	struct sim_stream streams[SIM_OPS];
+	struct heap_tracker *heap; /* owned; NULL if allocations are not recorded */
+	pid_t command;
+	bool begun;	     /* the tool has got as far as the command */
+	bool command_ended;  /* its process has sent everything */
+	bool command_failed; /* Valgrind gave up on its process */
+	char *failed;	     /* the first program on which Valgrind gave up, or NULL */
+	u64_vec unsettled;   /* the other processes that have more to send */
+	struct buffer log;   /* the start of what Valgrind said */
+};
+
+/* Replaces the host's CPUs and line size by the simulated ones, to which the samples refer. */
+void sim_describe_machine(const struct sim_geometry *geometry, struct sideband *sideband);
+
+void sim_receiver_deinit(struct sim_receiver *receiver);
+struct error *sim_receiver_take(struct sim_receiver *receiver, const void *packet, size_t size,
+				struct sink *sink);
+/* Passes on the samples that are held back. */
+void sim_receiver_flush(struct sim_receiver *receiver, struct sink *sink);

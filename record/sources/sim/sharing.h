@@ -1,0 +1,44 @@
+/* Which threads use a line, and whether they would fight over it if they ran at the same time.
+ *
+ * Threads take turns, so a line that two of them hammer changes hands only once a turn, and plain
+ * coherence would see nothing. Instead, neighbouring turns are taken to be simultaneous, even if
+ * the threads share a core. An access is contended if its line keeps coming back to threads that
+ * had it, and another thread used it all through a slice of its last turn in a way that conflicts:
+ * any use against a write, writes against a read. The rival's count of accesses bounds how many it
+ * can spoil. Uses no libc. */
+#pragma once
+
+#include "record/sources/sim/cache.h"
+
+enum { SIM_MAX_THREADS = 2048 };
+
+struct sim_thread {
+	bool alive;
+	uint16_t core;
+	uint32_t born;	 /* the first slice that can be its own, as numbers are used again */
+	uint32_t paused; /* the last slice of its previous turn; 0 if it had none */
+};
+
+/* Starts as zeros, with thread 0 running. */
+struct sim_sharing {
+	struct sim_shared_line *lines; /* a table of fixed size; NULL until a second thread runs */
+	unsigned running;
+	uint32_t slice, turn_start;
+	uint32_t memory; /* the slices for which a use stays recent */
+	struct sim_thread threads[SIM_MAX_THREADS];
+};
+
+struct sim_verdict {
+	bool contended;
+	bool watched;	/* every access to the line must be reported, not only the first */
+	uint64_t stale; /* bit N: cores N, N + 64 and so on may hold a copy that this write ends */
+};
+
+/* Returns the lowest free number. Fewer than SIM_MAX_THREADS may be alive before. */
+unsigned sim_sharing_add_thread(struct sim_sharing *sharing, unsigned core);
+/* Starts a slice, and a turn if the thread is another. */
+void sim_sharing_run(struct sim_sharing *sharing, unsigned thread, sim_allocator *allocate);
+/* Must see at least the first read and the first write of a line in each slice. `clock` counts
+ * the accesses of the program, reported or not. */
+struct sim_verdict sim_sharing_access(struct sim_sharing *sharing, uint64_t line, bool writes,
+				      uint32_t clock);

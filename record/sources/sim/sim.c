@@ -1,0 +1,220 @@
+#include "record/sources/sim/sim.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "fmt/trace/outcome.h"
+#include "record/sources/sim/geometry.h"
+#include "record/sources/sim/launch.h"
+#include "record/sources/sim/log.h"
+#include "record/sources/sim/receiver.h"
+#include "record/sources/sim/sampler.h"
+
+enum {
+	DEFAULT_PERIOD = 3000,
+	SEED = 1,
+	PACKETS_PER_DRAIN = 64, /* so that a busy command cannot keep the session waiting */
+};
+
+static const struct {
+	const char *name;
+	enum access_type type;
+} events[SIM_OPS] = {
+	[SIM_LOAD] = { "simulated/loads/", ACCESS_LOAD },
+	[SIM_STORE] = { "simulated/stores/", ACCESS_STORE },
+};
+
+struct sim_source {
+	struct source source;
+	const struct request *request;
+	/* The command inherits this end of the socket. memrec keeps it open too, or source.fd would
+	 * stay readable for ever once the last process had left the simulator. */
+	int tool_fd;
+	struct wire_settings settings;
+	struct sim_launch launch;
+	struct sim_receiver receiver;
+	uint8_t packet[WIRE_PACKET_SIZE];
+};
+
+static struct error *sim_start(struct source *source, pid_t child, struct sink *sink)
+{
+	struct sim_source *sim = (struct sim_source *)source;
+	SCOPED(free_ptr) char *model = sim_geometry_format(&sim->settings.geometry);
+	sim->receiver.command = child;
+	sim_describe_machine(&sim->settings.geometry, sink_sideband(sink));
+	for (int op = 0; op < SIM_OPS; op++) {
+		struct event event = {
+			.name = events[op].name,
+			.pmu = "simulated",
+			.model = model,
+			.provenance = FROM_SIMULATOR,
+			.columns = SIM_COLUMNS | (sim->settings.call_chains ? BIT(COL_CHAIN) : 0),
+			.period = sim->settings.periods[op],
+		};
+		if (!event.period)
+			continue;
+		sim->receiver.streams[op].wanted = true;
+		sim->receiver.streams[op].event = sink_add_event(sink, &event);
+	}
+	return NULL;
+}
+
+static struct error *receive(struct sim_source *sim, size_t most_packets, struct sink *sink)
+{
+	for (size_t i = 0; i < most_packets; i++) {
+		ssize_t size = recv(sim->source.fd, sim->packet, sizeof(sim->packet), MSG_DONTWAIT);
+		if (size < 0 && errno != EAGAIN)
+			return error_system(errno, "cannot read from the cache simulator");
+		if (size <= 0)
+			break;
+		TRY(sim_receiver_take(&sim->receiver, sim->packet, size, sink));
+	}
+	return NULL;
+}
+
+static struct error *sim_drain(struct source *source, struct sink *sink)
+{
+	struct error *err = receive((struct sim_source *)source, PACKETS_PER_DRAIN, sink);
+	/* Nobody will read any more, and the command must not wait for that. */
+	if (err)
+		shutdown(source->fd, SHUT_RD);
+	return err;
+}
+
+static bool sim_has_begun(struct source *source)
+{
+	return ((struct sim_source *)source)->receiver.begun;
+}
+
+static struct error *explain_no_start(int status, struct notes *notes)
+{
+	int number = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+	if (number == SIGINT || number == SIGTERM || number == SIGHUP) {
+		notes_add(notes, "the simulator was still starting, so nothing was recorded");
+		return NULL;
+	}
+	return error_new(ERR_UNSUPPORTED,
+			 "the simulator ended before it ran the command (%s %d); --source software "
+			 "runs it natively",
+			 number ? "signal" : "status", number ?: WEXITSTATUS(status));
+}
+
+/* Valgrind's own status must not pass for the command's, nor for that of a child. */
+static struct error *explain_failure(const struct sim_receiver *receiver, struct sideband *outcome)
+{
+	if (!outcome_has(outcome, OUTCOME_SIMULATOR_FAILED))
+		outcome_add_gap(outcome, OUTCOME_SIMULATOR_FAILED,
+				"Valgrind could not load or go on running %s; " SIM_NATIVE_HINT,
+				receiver->failed);
+	if (!receiver->command_failed)
+		return error_new(ERR_UNSUPPORTED,
+				 "the simulator failed in %s, a child of the command",
+				 receiver->failed);
+	outcome_add(outcome, (struct outcome){ .kind = OUTCOME_ABORTED });
+	return error_new(ERR_UNSUPPORTED, "%s", outcome_describe(outcome).text);
+}
+
+static struct error *explain(struct sim_source *sim, int status, struct sideband *outcome,
+			     struct notes *notes)
+{
+	struct sim_receiver *receiver = &sim->receiver;
+	sim_log_explain(buffer_str(&receiver->log), status != 0, outcome, notes);
+	if (!receiver->begun)
+		return explain_no_start(status, notes);
+	if (receiver->heap && receiver->command_ended)
+		heap_tracker_explain(receiver->heap, receiver->command, notes);
+	if (!receiver->command_ended && !receiver->command_failed)
+		outcome_add_gap(
+			outcome, OUTCOME_UNSAMPLED, "%s, so its last samples may be missing",
+			WIFSIGNALED(status) ? "the command was killed outright"
+					    : "the simulator did not see the command to its end");
+	if (receiver->unsettled.len && !outcome_has(outcome, OUTCOME_OUTLIVED))
+		outcome_add_gap(outcome, OUTCOME_UNSAMPLED,
+				"a child of the command was killed outright, so its last samples "
+				"and its totals are missing");
+	return receiver->failed ? explain_failure(receiver, outcome) : NULL;
+}
+
+static struct error *sim_finish(struct source *source, int status, struct sink *sink,
+				struct notes *notes)
+{
+	struct sim_source *sim = (struct sim_source *)source;
+	/* From here on the sends of any orphan fail, so what is queued is all there is. */
+	shutdown(source->fd, SHUT_RD);
+	struct error *err = receive(sim, SIZE_MAX, sink);
+	sim_receiver_flush(&sim->receiver, sink);
+	return error_first(err, explain(sim, status, sink_outcome(sink), notes));
+}
+
+static void sim_destroy(struct source *source)
+{
+	struct sim_source *sim = (struct sim_source *)source;
+	if (!sim)
+		return;
+	close_fd(&source->fd);
+	close_fd(&sim->tool_fd);
+	sim_launch_deinit(&sim->launch);
+	sim_receiver_deinit(&sim->receiver);
+	free(sim);
+}
+
+static struct error *open_socket(struct sim_source *sim)
+{
+	int ends[2];
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
+		return error_system(errno, "cannot make a socket for the cache simulator");
+	sim->source.fd = ends[0];
+	/* The copy survives exec, and cannot take the place of a closed standard stream. */
+	sim->tool_fd = fcntl(ends[1], F_DUPFD, STDERR_FILENO + 1);
+	int errnum = errno;
+	close(ends[1]);
+	if (sim->tool_fd < 0)
+		return error_system(errnum, "cannot make a socket for the cache simulator");
+	sim->settings.socket = sim->tool_fd;
+	return NULL;
+}
+
+static struct error *prepare(struct sim_source *sim, const struct request *request)
+{
+	if (request->period > SIM_MAX_PERIOD)
+		return error_new(ERR_USAGE, "-c: the simulator's period is at most 2^62");
+	for (int op = 0; op < SIM_OPS; op++)
+		if (!request->types || (request->types & events[op].type))
+			sim->settings.periods[op] =
+				request->period ? request->period : DEFAULT_PERIOD;
+	TRY(sim_geometry_requested(request, &sim->settings.geometry));
+	TRY(open_socket(sim));
+	TRY(sim_launch_init(&sim->launch, &sim->settings, &request->command));
+	sim->source.argv = (char *const *)sim->launch.argv.at;
+	sim->source.envp = (char *const *)sim->launch.envp.at;
+	return NULL;
+}
+
+struct error *sim_source_create(const struct request *request, struct source **out)
+{
+	struct sim_source *sim = xcalloc(1, sizeof(*sim));
+	sim->source = (struct source){
+		.fd = -1,
+		.start = sim_start,
+		.drain = sim_drain,
+		.has_begun = sim_has_begun,
+		.finish = sim_finish,
+		.destroy = sim_destroy,
+	};
+	sim->request = request;
+	sim->tool_fd = -1;
+	sim->settings.magic = WIRE_MAGIC;
+	sim->settings.seed = SEED;
+	sim->settings.call_chains = request->call_chains;
+	sim->settings.heap = !request->no_heap;
+	sim->receiver.heap = sim->settings.heap ? heap_tracker_create() : NULL;
+	struct error *err = prepare(sim, request);
+	if (err)
+		sim_destroy(&sim->source);
+	else
+		*out = &sim->source;
+	return err;
+}

@@ -1,0 +1,203 @@
+/* Reports the program's mappings as the kernel would, from Valgrind's table of segments. */
+#include "record/sources/sim/tool/tool.h"
+
+#include <pub_tool_aspacemgr.h>
+#include <pub_tool_machine.h>
+#include <pub_tool_rangemap.h>
+
+/* What the segments do not say about an address. */
+enum use { USE_PRIVATE, USE_SHARED, USE_HEAP, USE_STACK };
+
+static const HChar *const anonymous_names[] = {
+	[USE_PRIVATE] = "//anon",
+	[USE_SHARED] = "/dev/zero (deleted)",
+	[USE_HEAP] = "[heap]",
+	[USE_STACK] = "[stack]",
+};
+
+static RangeMap *uses;
+static enum use next_use; /* of what the current system call maps */
+static Addr heap_start;
+
+enum { MAP_STACK = 0x20000 }; /* Valgrind's headers lack it */
+static RangeMap *stacks;      /* the start of the mapping, if it had MAP_STACK; else 0 */
+static Bool next_is_stack;
+
+/* The kernel gives a System V segment's ID as its inode. */
+static RangeMap *segment_ids;
+static UWord next_segment_id;
+
+/* Lowers *last to the end of the stretch that has the same use as `addr`. */
+static enum use use_at(Addr addr, Addr *last)
+{
+	UWord from, to, use;
+	VG_(lookupRangeMap)(&from, &to, &use, uses, addr);
+	if (to < *last)
+		*last = to;
+	return use;
+}
+
+static void report_segment(const NSegment *segment, Addr start, Addr last, enum use use)
+{
+	struct wire_mapping mapping = {
+		.start = start,
+		.size = last - start + 1,
+		.read = segment->hasR,
+		.write = segment->hasW,
+		.exec = segment->hasX,
+		.shared = use == USE_SHARED || segment->kind == SkShmC,
+	};
+	const HChar *path = anonymous_names[use];
+	if (segment->kind == SkShmC) {
+		UWord from, to, id;
+		VG_(lookupRangeMap)(&from, &to, &id, segment_ids, start);
+		mapping.inode = id;
+		path = "/SYSV (deleted)";
+	} else if (segment->kind == SkFileC) {
+		mapping.offset = segment->offset + (start - segment->start);
+		mapping.device = segment->dev;
+		mapping.inode = segment->ino;
+		path = VG_(am_get_filename)(segment);
+	}
+	channel_put(tasks_header(WIRE_MAPPING), &mapping, sizeof(mapping),
+		    path ? path : "//unknown");
+	if (mapping.exec && mapping.inode) {
+		heap_code_changed();
+		channel_flush(); /* so that memrec can open the file while it is there */
+	}
+}
+
+static void report_range(Addr start, SizeT size)
+{
+	Addr end = VG_PGROUNDUP(start + size);
+	for (Addr at = VG_PGROUNDDN(start); at < end;) {
+		const NSegment *segment = VG_(am_find_nsegment)(at);
+		if (!segment)
+			return;
+		Addr last = segment->end < end ? segment->end : end - 1;
+		enum use use = use_at(at, &last);
+		if (segment->kind & (SkAnonC | SkFileC | SkShmC))
+			report_segment(segment, at, last, use);
+		at = last + 1;
+	}
+}
+
+static void set_use(Addr start, SizeT size, enum use use)
+{
+	if (!size)
+		return;
+	Addr last = VG_PGROUNDUP(start + size) - 1;
+	VG_(bindRangeMap)(uses, start, last, use);
+	VG_(bindRangeMap)(stacks, start, last, next_is_stack ? start : 0);
+	VG_(bindRangeMap)(segment_ids, start, last, next_segment_id);
+}
+
+/* For the heap and the stack, which Valgrind keeps as part segment and part reservation. */
+static void report_area(Addr start, Addr end, enum use use)
+{
+	struct wire_mapping area = { .start = start, .size = end - start, .read = 1, .write = 1 };
+	set_use(start, area.size, use);
+	channel_put(tasks_header(WIRE_MAPPING), &area, sizeof(area), anonymous_names[use]);
+}
+
+/* All that the stack may grow to, since nothing announces its growth. */
+void mappings_report_stack(ThreadId main_thread)
+{
+	Addr end = VG_PGROUNDUP(VG_(thread_get_stack_max)(main_thread));
+	report_area(VG_PGROUNDDN(end - VG_(thread_get_stack_size)(main_thread)), end, USE_STACK);
+}
+
+void mappings_report_thread_stack(ThreadId id)
+{
+	Addr pointer = VG_(get_SP)(id) - 1;
+	UWord first, last, start;
+	VG_(lookupRangeMap)(&first, &last, &start, stacks, pointer);
+	const NSegment *segment = VG_(am_find_nsegment)(pointer);
+	if (!start || !segment || segment->kind != SkAnonC || use_at(pointer, &last) != USE_PRIVATE)
+		return;
+	first = VG_MAX(first, segment->start);
+	struct wire_mapping stack = { .start = first,
+				      .size = VG_MIN(last, segment->end) - first + 1,
+				      .read = segment->hasR,
+				      .write = segment->hasW,
+				      .exec = segment->hasX,
+				      .stack = 1 };
+	channel_put(tasks_header(WIRE_MAPPING), &stack, sizeof(stack),
+		    anonymous_names[USE_PRIVATE]);
+}
+
+static void heap_grew(Addr start, SizeT size, ThreadId id UNUSED)
+{
+	if (!size)
+		return;
+	if (!heap_start)
+		heap_start = VG_PGROUNDDN(start);
+	report_area(heap_start, VG_PGROUNDUP(start + size), USE_HEAP);
+}
+
+static void mapped(Addr start, SizeT size, Bool read UNUSED, Bool write UNUSED, Bool exec UNUSED,
+		   ULong debug_info UNUSED)
+{
+	heap_replaced(start, size);
+	set_use(start, size, next_use);
+	report_range(start, size);
+}
+
+static void moved(Addr from UNUSED, Addr to, SizeT size)
+{
+	heap_replaced(to, size);
+	set_use(to, size, next_use);
+	report_range(to, size);
+}
+
+static void reprotected(Addr start, SizeT size, Bool read UNUSED, Bool write UNUSED,
+			Bool exec UNUSED)
+{
+	report_range(start, size);
+}
+
+static void given_back(Addr start, SizeT size)
+{
+	heap_replaced(start, size);
+	access_unmapped(start, size);
+}
+
+static void unmapped(Addr start, SizeT size)
+{
+	set_use(start, size, USE_PRIVATE);
+	given_back(start, size);
+}
+
+void mappings_before_syscall(UInt number, const UWord *args)
+{
+	Addr last = 0;
+	next_is_stack = number == __NR_mmap && (args[3] & MAP_STACK);
+	next_segment_id = 0;
+#ifdef __NR_shmat
+	if (number == __NR_shmat)
+		next_segment_id = args[0];
+#endif
+	if (number == __NR_mremap)
+		next_use = use_at(args[0], &last);
+	else
+		next_use = number == __NR_mmap && (args[3] & VKI_MAP_SHARED) ? USE_SHARED
+									     : USE_PRIVATE;
+}
+
+void mappings_register(void)
+{
+	VG_(track_new_mem_startup)(mapped);
+	VG_(track_new_mem_mmap)(mapped);
+	VG_(track_copy_mem_remap)(moved);
+	VG_(track_change_mem_mprotect)(reprotected);
+	VG_(track_die_mem_munmap)(unmapped);
+	VG_(track_new_mem_brk)(heap_grew);
+	VG_(track_die_mem_brk)(given_back);
+}
+
+void mappings_start(void)
+{
+	uses = VG_(newRangeMap)(VG_(malloc), "memrec.uses", VG_(free), USE_PRIVATE);
+	stacks = VG_(newRangeMap)(VG_(malloc), "memrec.stack_ranges", VG_(free), 0);
+	segment_ids = VG_(newRangeMap)(VG_(malloc), "memrec.segment_ids", VG_(free), 0);
+}

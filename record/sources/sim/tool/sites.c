@@ -1,0 +1,104 @@
+/* Keeps a record of each load and store in the program's code, and reports their totals.
+ *
+ * A record outlives the translations of its instruction, which are many where blocks overlap. Other
+ * code can only come to its address after those have been discarded. So a total is reported when
+ * its address is translated again after a discard, and otherwise when the program ends. */
+#include "record/sources/sim/tool/tool.h"
+
+#include <pub_tool_hashtable.h>
+
+struct site {
+	VgHashNode node; /* the key is the instruction's address */
+	struct site *younger;
+	ULong time;   /* at which the code that is being counted was there */
+	UInt ordinal; /* among the instruction's loads, or its stores */
+	struct sim_site model;
+};
+
+static struct sim_model *model;
+static VgHashTable *sites;
+/* In this order, neighbouring totals are alike, and so take little room in the trace. */
+static struct site *oldest, **end = &oldest;
+static ULong translation_time, discard_time, fork_time;
+
+static void report(struct site *site)
+{
+	if (!site->model.accesses)
+		return;
+	struct wire_total total = { .op = site->model.op,
+				    .ip = site->node.key,
+				    .time = VG_MAX(site->time, fork_time),
+				    .total = sim_site_take_total(&site->model, model) };
+	if (options_settings()->periods[total.op])
+		channel_put(tasks_header_at(WIRE_TOTAL, channel_next(1)), &total, sizeof(total),
+			    NULL);
+}
+
+void sites_report(void)
+{
+	for (struct site *site = oldest; site; site = site->younger)
+		report(site);
+}
+
+/* What has been counted so far is the parent's to report. */
+static void in_child(ThreadId id UNUSED)
+{
+	fork_time = channel_now();
+	for (struct site *site = oldest; site; site = site->younger)
+		if (site->model.accesses)
+			sim_site_take_total(&site->model, model);
+}
+
+static void discarded(Addr start UNUSED, VexGuestExtents extents UNUSED)
+{
+	discard_time = channel_next(1);
+}
+
+void sites_register(void)
+{
+	VG_(needs_superblock_discards)(discarded);
+}
+
+void sites_start(struct sim_model *of)
+{
+	model = of;
+	sites = VG_(HT_construct)("memrec.sites");
+	VG_(atfork)(NULL, NULL, in_child);
+}
+
+void sites_begin_block(void)
+{
+	translation_time = channel_now();
+}
+
+static Word compare_sites(const void *left, const void *right)
+{
+	const struct site *a = left, *b = right;
+	return a->ordinal != b->ordinal || a->model.op != b->model.op;
+}
+
+struct sim_site *sites_find(Addr ip, enum sim_op op, UInt ordinal, UInt size)
+{
+	struct site wanted = {
+		.node.key = ip, .time = translation_time, .ordinal = ordinal, .model.op = op
+	};
+	struct site *site = VG_(HT_gen_lookup)(sites, &wanted, compare_sites);
+	if (!site) {
+		site = *end = VG_(perm_malloc)(sizeof(*site), _Alignof(struct site));
+		*site = wanted;
+		end = &site->younger;
+		VG_(HT_add_node)(sites, site);
+	} else if (site->time < discard_time) {
+		report(site);
+		site->time = translation_time;
+	}
+	sim_site_describe(&site->model, model, op, size);
+	return &site->model;
+}
+
+Addr sites_ip(const struct sim_site *site)
+{
+	const struct site *whole =
+		(const void *)((const char *)site - offsetof(struct site, model));
+	return whole->node.key;
+}

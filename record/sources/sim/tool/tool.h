@@ -1,0 +1,144 @@
+/* The Valgrind tool, which runs inside each process of the command.
+ *
+ * instrument.c puts a call before every load and store, and access.c answers it from the cache
+ * model and takes the samples. sites.c has a record of each, with its totals. tasks.c and
+ * mappings.c report what the kernel would tell a perf recorder, calls.c knows the callers, heap.c
+ * hears of allocations, channel.c sends it all to memrec, and options.c carries the settings across
+ * exec. time_slices.c keeps the host's load out of the order in which threads run. overrides.c
+ * replaces a few functions of the core.
+ *
+ * Valgrind runs one thread at a time, so nothing here locks. Its callbacks take no context, so
+ * each file keeps its state in statics. There is no libc. The executable links Valgrind's core,
+ * and is therefore under the same version of the GPL. */
+#pragma once
+
+#include <pub_tool_basics.h>
+
+#include <pub_tool_libcassert.h>
+#include <pub_tool_libcbase.h>
+#include <pub_tool_libcprint.h>
+#include <pub_tool_libcproc.h>
+#include <pub_tool_mallocfree.h>
+#include <pub_tool_tooliface.h>
+#include <pub_tool_vkiscnums.h>
+
+#include "record/sources/sim/tool/internals.h"
+#include "record/sources/sim/wire.h"
+
+#define UNUSED __attribute__((unused))
+
+enum { MAIN_THREAD = 1 };
+/* Valgrind's own time slice, in blocks of code. */
+enum { SLICE_BLOCKS = 100000 };
+
+/* options.c */
+void options_register(void);
+/* Ends the process if memrec gave none. Changes reach the programs that this one executes. */
+struct wire_settings *options_settings(void);
+/* The socket as it was inherited, or -1. Works before the options are parsed. */
+Int options_inherited_socket(void);
+/* Gives the program the argv[0] that was passed to exec. */
+void options_restore_argv0(void);
+/* `argv` is the address that the program is passing to exec. */
+void options_before_exec(Addr argv);
+
+/* channel.c */
+/* Takes the descriptor out of the program's reach, and returns its new number. */
+Int channel_open(Int fd);
+/* Whether the next program inherits the descriptor. */
+void channel_keep_on_exec(Bool keep);
+/* Nanoseconds; each call gives a later time. */
+ULong channel_now(void);
+/* The first of `span` nanoseconds that follow the latest time, without the cost of asking. */
+ULong channel_next(ULong span);
+/* Queues a record. Its sizes are filled in here. `body` and `text` may be NULL. */
+void channel_put(struct wire_header header, const void *body, SizeT size, const HChar *text);
+void channel_flush(void);
+/* Flushes unless that was done a moment ago. */
+void channel_flush_soon(void);
+
+/* tasks.c */
+void tasks_register(void);
+void tasks_start(void);
+/* Tells memrec that the program has come to its end. */
+void tasks_finish(void);
+/* The process exits. Unless the program has come to its end, tells memrec that Valgrind has failed,
+ * which it may do before any other part of the tool has started. */
+void tasks_before_exit(void);
+/* The header of a record about the running thread, now. */
+struct wire_header tasks_header(enum wire_kind kind);
+struct wire_header tasks_header_at(enum wire_kind kind, ULong time);
+/* The same for a sample, which must follow any change of the thread's name. */
+struct wire_header tasks_sample_header(void);
+/* Reports the name of the calling thread, `id`, if it has changed. */
+void tasks_check_name(ThreadId id);
+
+/* time_slices.c */
+void time_slices_start(void);
+void time_slices_thread_created(ThreadId id);
+void time_slices_thread_ended(ThreadId id);
+void time_slices_before_syscall(ThreadId id, UInt number);
+void time_slices_after_syscall(ThreadId id, UInt number, SysRes result);
+/* Whenever a thread goes back to the program's code. It may sleep. */
+void time_slices_resume(ThreadId running, ULong blocks_done);
+
+/* calls.c */
+void calls_start(void);
+/* Adds to the end of the block what keeps the shadow stack, if callers are wanted. A
+ * `hidden` block is nobody's caller. */
+void calls_instrument(IRSB *block, const VexGuestLayout *layout, Bool hidden);
+/* The running thread's return addresses, innermost first. Returns how many. */
+SizeT calls_list(uint64_t *callers, SizeT most);
+/* For a new thread, which may have the ID of an old one. */
+void calls_reset(ThreadId id);
+/* If the thread has given its signal stack up, since that memory may become ordinary stack. */
+void calls_forget_signal_stack(ThreadId id);
+/* Queues a sample of the running thread, with its callers if those are wanted. */
+void calls_put_sample(struct wire_header header, const struct wire_sample *sample);
+
+/* heap.c */
+void heap_register(void);
+/* The shim's own accesses and calls are left out of the simulation. */
+Bool heap_is_shim(Addr code);
+/* From now on, the same return addresses may be another stack. */
+void heap_code_changed(void);
+/* In the child. */
+/* What was at these addresses is gone, whether or not the shim saw the call. */
+void heap_replaced(Addr start, SizeT size);
+void heap_forked(void);
+
+/* mappings.c */
+void mappings_register(void);
+void mappings_start(void);
+void mappings_report_stack(ThreadId main_thread);
+/* If the program mapped it as a stack. */
+void mappings_report_thread_stack(ThreadId id);
+void mappings_before_syscall(UInt number, const UWord *args);
+
+/* sites.c */
+void sites_register(void);
+void sites_start(struct sim_model *of);
+/* Before a block is instrumented. */
+void sites_begin_block(void);
+/* The record of an instruction's load or store number `ordinal`. It lasts for ever. */
+struct sim_site *sites_find(Addr ip, enum sim_op op, UInt ordinal, UInt size);
+Addr sites_ip(const struct sim_site *site);
+/* Sends the totals, which then start again from 0. */
+void sites_report(void);
+
+/* access.c */
+void access_start(void);
+/* Reports the totals, and the accesses since the last samples. */
+void access_settle(void);
+/* Not for the first thread. */
+void access_thread_created(ThreadId id);
+void access_thread_ended(ThreadId id);
+void access_unmapped(Addr start, SizeT size);
+/* Called by the instrumented code. */
+VG_REGPARM(2) void access_load(struct sim_site *site, Addr addr);
+VG_REGPARM(2) void access_store(struct sim_site *site, Addr addr);
+
+/* instrument.c */
+IRSB *instrument(VgCallbackClosure *closure, IRSB *in, const VexGuestLayout *layout,
+		 const VexGuestExtents *extents, const VexArchInfo *host, IRType guest_word,
+		 IRType host_word);

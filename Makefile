@@ -38,10 +38,12 @@ include $(wildcard record/sources/*/build.mk report/*/build.mk)
 
 SOURCES := $(filter-out $(FOREIGN),$(sort $(shell find base fmt decode record report -name '*.c')))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
-UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
+UNIT_SOURCES := $(sort $(shell find tests/unit -name 'test_*.c'))
 UNIT_HELPERS := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
-UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,\
-	$(filter $(if $(UNIT_ONLY),$(UNIT_ONLY:%=tests/unit/test_%.c),%),$(UNIT_SOURCES)))
+unit_named = $(or $(filter %/test_$(1).c tests/unit/$(1)/%,$(UNIT_SOURCES)),\
+	$(error UNIT_ONLY: tests/unit has no test or folder called $(1)))
+UNIT_RUNS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%.run,\
+	$(if $(UNIT_ONLY),$(foreach name,$(UNIT_ONLY),$(call unit_named,$(name))),$(UNIT_SOURCES)))
 
 all: $(PRODUCTS)
 
@@ -113,8 +115,11 @@ test: unit-test command-test
 # What was asked of the build. The tests' probes go by this, and never by what the build made.
 ASKED = CC='$(CC)' PKG_CONFIG='$(PKG_CONFIG)' WITHOUT='$(WITHOUT)' SANITIZE='$(SANITIZE)'
 
-unit-test: $(UNIT_TESTS)
-	@status=0; for test in $^; do $(ASKED) $(UNIT_RUNNER) $$test || status=1; done; exit $$status
+unit-test: $(UNIT_RUNS)
+
+# A target for each program, so that -j runs them side by side. Each one's output is kept together.
+$(BUILD)/tests/%.run: $(BUILD)/tests/% FORCE
+	@said=$$($(ASKED) $(UNIT_RUNNER) $< 2>&1); status=$$?; printf '%s\n' "$$said"; exit $$status
 
 command-test: all
 	$(ASKED) MEMREC_BUILD='$(abspath $(BUILD))' \

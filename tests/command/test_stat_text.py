@@ -1,4 +1,4 @@
-"""`memrep stat` on saved `perf stat` output. tests/unit/test_stat_text.c has the syntaxes in detail."""
+"""`memrep stat` on saved `perf stat` output. tests/unit/fmt/perf_stat/test_stat_text.c has each syntax."""
 
 import csv
 import io

@@ -14,6 +14,8 @@ struct scene {
 	char text[512];
 };
 
+#define SCENE SCOPED(scene_deinit) struct scene
+
 /* These return the new row, which lasts until the next. */
 struct mapping *scene_map(struct scene *scene, uint64_t time, uint64_t pid, uint64_t start,
 			  uint64_t size, const char *path);

@@ -6,7 +6,6 @@
 #include "tests/unit/unit.h"
 
 #define PAGE UINT64_C(0x1000)
-#define SCENE SCOPED(scene_deinit) struct scene
 
 struct expectation {
 	uint64_t pid, time, addr;

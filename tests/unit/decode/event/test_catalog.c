@@ -4,8 +4,6 @@
 #include "decode/event/pmu_match.h"
 #include "decode/event/quantity.h"
 #include "decode/event/spelling.h"
-#include "decode/metric/saved.h"
-#include "fmt/trace/limits.h"
 #include "tests/unit/unit.h"
 
 TEST(test_pmu_names)
@@ -57,21 +55,6 @@ TEST(test_lists_of_names)
 	assert_true(spelling_is_listed("MemoryBound;Mem", ';', "mem"));
 	assert_false(spelling_is_listed("MemoryBound;CacheMem", ';', "mem"));
 	assert_false(spelling_is_listed(";;", ';', ""));
-}
-
-TEST(test_saved_definitions_have_a_limit)
-{
-	SCOPED(sideband_deinit) struct sideband sideband = { 0 };
-	SCOPED(pmu_catalog_deinit) struct pmu_catalog catalog = { 0 };
-	const struct pmu_catalog_options options = { 0 };
-	for (uint64_t id = 0; id < LIMIT_EVENTS; id++)
-		vec_push(&sideband.definitions,
-			 (struct saved_definition){ DEFINITION_GROUP, id, "name", "g" });
-	assert_ok(saved_restore(&sideband, &options, &catalog));
-	vec_push(&sideband.definitions,
-		 (struct saved_definition){ DEFINITION_GROUP, 0, "name", "g" });
-	assert_fails(saved_restore(&sideband, &options, &catalog),
-		     "saved definitions is over the limit");
 }
 
 TEST(test_quantities)
@@ -144,7 +127,6 @@ int main(void)
 		cmocka_unit_test(test_compat_matches_the_whole_identifier),
 		cmocka_unit_test(test_a_pattern_that_could_explode_is_refused),
 		cmocka_unit_test(test_lists_of_names),
-		cmocka_unit_test(test_saved_definitions_have_a_limit),
 		cmocka_unit_test(test_quantities),
 		cmocka_unit_test(test_models),
 		cmocka_unit_test(test_events),

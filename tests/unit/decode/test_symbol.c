@@ -5,12 +5,10 @@
 
 #include "base/file.h"
 #include "decode/elf/elf_file.h"
-#include "decode/name/demangle.h"
 #include "decode/save_names.h"
 #include "tests/unit/scene.h"
 #include "tests/unit/unit.h"
 
-#define SCENE SCOPED(scene_deinit) struct scene
 #define BUILD_ID "0123456789abcdef"
 
 enum { PID = 7, BASE = 0x40000000 };
@@ -247,19 +245,6 @@ TEST(a_stack_that_replaced_a_library_is_no_protected_bss)
 	assert_string_equal(data_at(&scene, 0x50000), "anon");
 }
 
-TEST(a_name_that_expands_without_end_stays_mangled)
-{
-	/* Each template argument holds the one before it twice. */
-	SCOPED(buffer_deinit) struct buffer name = { 0 };
-	buffer_puts(&name, "_Z1fI1AIiiE");
-	for (const char *digit = "123456789ABCDEFGHIJKLMN"; *digit; digit++)
-		buffer_printf(&name, "S0_IS%c_S%c_E", *digit, *digit);
-	buffer_puts(&name, "Evv");
-	SCOPED(buffer_deinit) struct buffer out = { 0 };
-	demangle(buffer_str(&name), &out);
-	assert_int_equal(out.len, name.len);
-}
-
 TEST(another_build_is_never_used)
 {
 	static const struct {
@@ -409,45 +394,6 @@ TEST(two_traces_keep_their_own_builds_of_one_path)
 	scene_deinit(&scenes[0]);
 }
 
-TEST(demangling)
-{
-	static const char *const cases[][2] = {
-		{ "main", "main" },
-		{ "i", "i" },
-		{ "_Z", "_Z" },
-		{ "_ZN5space4Grid3sumEPKdm", "space::Grid::sum" },
-		{ "_Z3maxIiET_S0_S0_", "max<int>" },
-		{ "_ZL4walkPi.constprop.0", "walk" },
-		{ "_ZN4core3ptr13drop_in_place17h1b2c3d4e5f607a89E", "core::ptr::drop_in_place" },
-		{ "_RNvNtCs1234_7mycrate3foo3bar", "mycrate::foo::bar" },
-	};
-	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-		SCOPED(buffer_deinit) struct buffer out = { 0 };
-		buffer_putc(&out, '>');
-		demangle(cases[i][0], &out);
-		assert_string_equal(buffer_str(&out) + 1, cases[i][HAVE_LIBIBERTY]);
-	}
-}
-
-TEST(abridging)
-{
-#define LONG "a_name_that_is_long_enough_to_be_worth_abridging"
-	static const char *const cases[][2] = {
-		{ "max<int>", "max<int>" },
-		{ "map<a<b>, " LONG " >::find<c>", "map<...>::find<...>" },
-		{ "f<auto (*)() -> " LONG ">", "f<...>" },
-		{ "set<" LONG ">::operator<", "set<...>::operator<" },
-		{ LONG "::operator<=>", LONG "::operator<=>" },
-		{ "<Vec<T> as " LONG ">::drop", "<Vec<...> as " LONG ">::drop" },
-		{ "open<" LONG, "open<" LONG },
-	};
-	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-		SCOPED(buffer_deinit) struct buffer out = { 0 };
-		demangle_abridge(cases[i][0], &out);
-		assert_string_equal(buffer_str(&out), cases[i][1]);
-	}
-}
-
 static int make_folder(void **state UNUSED)
 {
 	folder = xasprintf("%s/symbols-XXXXXX", file_temp_dir());
@@ -476,9 +422,6 @@ int main(void)
 		cmocka_unit_test(files_are_found_under_symfs_and_by_any_of_their_paths),
 		cmocka_unit_test(saved_symbols_outlive_the_file),
 		cmocka_unit_test(two_traces_keep_their_own_builds_of_one_path),
-		cmocka_unit_test(demangling),
-		cmocka_unit_test(abridging),
-		cmocka_unit_test(a_name_that_expands_without_end_stays_mangled),
 		cmocka_unit_test(a_stack_that_replaced_a_library_is_no_protected_bss),
 	};
 	return cmocka_run_group_tests(tests, make_folder, remove_folder);

@@ -33,3 +33,9 @@ uint64_t sideband_losses(const struct sideband *sideband, enum loss_kind kind)
 			total += loss->count;
 	return total;
 }
+
+const char *provenance_name(enum provenance provenance)
+{
+	static const char *const names[] = { "unknown", "hardware", "software", "simulated" };
+	return names[provenance];
+}

@@ -31,6 +31,8 @@ struct cpu_place {
 
 enum provenance { FROM_UNKNOWN, FROM_HARDWARE, FROM_SOFTWARE, FROM_SIMULATOR };
 
+const char *provenance_name(enum provenance provenance);
+
 /* An event's index in `events` is what batches and losses call it by. */
 struct event {
 	const char *name;

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "base/human.h"
-#include "report/analysis/roster.h"
+#include "report/analysis/name_list.h"
 
 enum { NAMES_SHOWN = 4 };
 
@@ -110,18 +110,18 @@ struct conflict {
 	struct tally tally;
 	VEC(const struct shared_line *) lines;
 	const struct line_access *busiest;
-	struct roster functions, data, threads;
+	struct name_list functions, data, threads;
 };
 
 static const char *object_of(struct dataset *dataset, const struct shared_line *line,
 			     struct arena *arena)
 {
-	SCOPED(roster_deinit) struct roster objects = { 0 };
+	SCOPED(name_list_deinit) struct name_list objects = { 0 };
 	vec_for_each(access, line)
 		if (access->contention)
-			roster_add_value(&objects, dataset, "object", access->object,
-					 tally_events(access->tally));
-	const char *object = roster_list(&objects, 1, arena);
+			name_list_add_value(&objects, dataset, "object", access->object,
+					    tally_events(access->tally));
+	const char *object = name_list_text(&objects, 1, arena);
 	return object ? object : arena_printf(arena, "0x%" PRIx64, line->address);
 }
 
@@ -168,8 +168,8 @@ static void add_data(struct dataset *dataset, const struct shared_line *line,
 	vec_for_each(access, line)
 		if (takes_part(line, access, conflict->kind))
 			named[access->addr % line->size] |=
-				roster_add_member(&conflict->data, dataset, access->field,
-						  suffering(access, conflict->kind));
+				name_list_add_member(&conflict->data, dataset, access->field,
+						     suffering(access, conflict->kind));
 	vec_for_each(access, line) {
 		if (!takes_part(line, access, conflict->kind) || named[access->addr % line->size])
 			continue;
@@ -182,7 +182,8 @@ static void add_data(struct dataset *dataset, const struct shared_line *line,
 		else
 			buffer_printf(&text, "byte %" PRIu64 " of line 0x%" PRIx64, byte,
 				      line->address);
-		roster_add(&conflict->data, buffer_str(&text), suffering(access, conflict->kind));
+		name_list_add(&conflict->data, buffer_str(&text),
+			      suffering(access, conflict->kind));
 	}
 }
 
@@ -212,8 +213,8 @@ static void add_line(struct dataset *dataset, const struct shared_line *line,
 		if (!takes_part(line, access, conflict->kind))
 			continue;
 		uint64_t weight = suffering(access, conflict->kind);
-		roster_add_value(&conflict->functions, dataset, "sym", &access->sym, weight);
-		roster_add_value(&conflict->threads, dataset, "tid", &access->tid, weight);
+		name_list_add_value(&conflict->functions, dataset, "sym", &access->sym, weight);
+		name_list_add_value(&conflict->threads, dataset, "tid", &access->tid, weight);
 		if (!conflict->busiest || weight > suffering(conflict->busiest, conflict->kind))
 			conflict->busiest = access;
 	}
@@ -223,7 +224,7 @@ static void tell_conflict(struct dataset *dataset, const struct conflict *confli
 			  struct advice *advice)
 {
 	struct arena *arena = &advice->arena;
-	const char *functions = roster_list(&conflict->functions, NAMES_SHOWN, arena);
+	const char *functions = name_list_text(&conflict->functions, NAMES_SHOWN, arena);
 	const struct line_access *busiest = conflict->busiest;
 	struct finding finding = {
 		.kind = conflict->kind,
@@ -238,7 +239,7 @@ static void tell_conflict(struct dataset *dataset, const struct conflict *confli
 		plural(conflict->lines.len), conflict->threads.weights.len,
 		conflict->kind == FINDING_FALSE_SHARING ? "different bytes" : "the same bytes",
 		functions ? functions : "unknown functions",
-		roster_list(&conflict->data, NAMES_SHOWN, arena));
+		name_list_text(&conflict->data, NAMES_SHOWN, arena));
 	vec_push(&advice->findings, finding);
 	vec_for_each(line, &conflict->lines)
 		vec_for_each(access, *line)
@@ -287,9 +288,9 @@ static void advise_on_sharing(struct dataset *dataset, enum finding_kind kind,
 		if (conflict->busiest && advice_worth_telling(advice, conflict->tally))
 			tell_conflict(dataset, conflict, advice);
 		vec_deinit(&conflict->lines);
-		roster_deinit(&conflict->functions);
-		roster_deinit(&conflict->data);
-		roster_deinit(&conflict->threads);
+		name_list_deinit(&conflict->functions);
+		name_list_deinit(&conflict->data);
+		name_list_deinit(&conflict->threads);
 	}
 	vec_deinit(&conflicts);
 }

@@ -2,8 +2,8 @@
  * docs/advise.md gives the rules. They stay silent on thin evidence. */
 #pragma once
 
-#include "report/analysis/remainder.h"
 #include "report/analysis/sharing.h"
+#include "report/analysis/unexplained.h"
 
 enum finding_kind {
 	FINDING_CHASE,

@@ -2,7 +2,7 @@
 #include "decode/binary/jit.h"
 #include "decode/level/topology.h"
 #include "report/analysis/advice.h"
-#include "report/analysis/roster.h"
+#include "report/analysis/name_list.h"
 
 enum { NAMES_SHOWN = 3 };
 /* An instruction with less than this percentage is taken to be as readable as its binary. */
@@ -61,22 +61,22 @@ static void add_unreadable_code(struct dataset *dataset, const struct result *re
 		else
 			tally_add(&unread[binary], tally);
 	}
-	SCOPED(roster_deinit) struct roster names = { 0 };
+	SCOPED(name_list_deinit) struct name_list names = { 0 };
 	struct tally all = { 0 };
 	for (size_t binary = 0; binary <= count; binary++) {
 		tally_add(&all, unread[binary]);
 		if (unread[binary].samples)
-			roster_add(&names,
-				   name_of_code(dataset, binary < count ? binary : SITE_NONE,
-						&scope->arena),
-				   scope_cost(scope, unread[binary]));
+			name_list_add(&names,
+				      name_of_code(dataset, binary < count ? binary : SITE_NONE,
+						   &scope->arena),
+				      scope_cost(scope, unread[binary]));
 	}
 	if (!all.samples)
 		return;
 	SCOPED(free_ptr)
 	char *reason =
 		xasprintf("the instructions of %s cannot be read: that needs an x86-64 binary",
-			  roster_list(&names, NAMES_SHOWN, &scope->arena));
+			  name_list_text(&names, NAMES_SHOWN, &scope->arena));
 	scope_add_part(scope, finding_name(FINDING_CHASE), all,
 		       HAVE_ZYDIS ? reason
 				  : "this build cannot read instructions: that needs Zydis "

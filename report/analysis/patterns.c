@@ -6,7 +6,7 @@
 #include "decode/arch/origin.h"
 #include "decode/level/topology.h"
 #include "report/analysis/advice.h"
-#include "report/analysis/roster.h"
+#include "report/analysis/name_list.h"
 
 enum { BY_SYM, BY_OBJECT, BY_INSTRUCTION, BY_LINE_SIZE };
 static const struct key line_size = { .name = "line size", .fill = fill_line_size };
@@ -327,7 +327,7 @@ static void try_kind(const struct study *study, struct walk walk, enum finding_k
 	    (kind == FINDING_TLB && part(sum.walks, sum.all) < TLB_MISSES))
 		return;
 
-	SCOPED(roster_deinit) struct roster fields = { 0 };
+	SCOPED(name_list_deinit) struct name_list fields = { 0 };
 	vec_for_each(instruction, &walk) {
 		uint64_t cost = scope_cost(&advice->scope, counted(instruction, kind));
 		instruction->explained = MAX(instruction->explained, cost);
@@ -336,11 +336,11 @@ static void try_kind(const struct study *study, struct walk walk, enum finding_k
 			counted(instruction, kind).samples ||
 			(kind == FINDING_SPARSE_LINE && instruction->stride == sum.stride);
 		for (size_t i = 0; takes_part && i < names.len; i++)
-			roster_add_member(&fields, study->dataset, names.at[i].value,
-					  tally_events(names.at[i].tally));
+			name_list_add_member(&fields, study->dataset, names.at[i].value,
+					     tally_events(names.at[i].tally));
 	}
 	SCOPED(buffer_deinit) struct buffer evidence = { 0 };
-	put_evidence(study, walk, kind, &sum, roster_list(&fields, NAMES_SHOWN, &advice->arena),
+	put_evidence(study, walk, kind, &sum, name_list_text(&fields, NAMES_SHOWN, &advice->arena),
 		     &evidence);
 	finding.evidence = arena_strdup(&advice->arena, buffer_str(&evidence));
 	finding.sym = label(study, sum.row, BY_SYM);

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "report/analysis/roster.h"
+#include "report/analysis/name_list.h"
 
 enum { NAMES_SHOWN = 3 };
 enum { BY_MEMORY, BY_INPUT, BY_PID };
@@ -84,13 +84,13 @@ struct error *shared_memory_add_gap(struct dataset *dataset, const struct lifeti
 	user_vec users = { 0 };
 	TRY(find_users(dataset, lifetimes, &users));
 	vec_sort(&users, compare_users);
-	SCOPED(roster_deinit) struct roster names = { 0 };
+	SCOPED(name_list_deinit) struct name_list names = { 0 };
 	SCOPED(u64_vec_deinit) u64_vec pids = { 0 };
 	const struct user *first = users.at;
 	vec_for_each(user, &users) {
 		first = first->memory == user->memory ? first : user;
 		if (has_rival(user, first, users.at + users.len)) {
-			roster_add(&names, user->use.path, user->events);
+			name_list_add(&names, user->use.path, user->events);
 			vec_push(&pids, user->pid);
 		}
 	}
@@ -101,7 +101,7 @@ struct error *shared_memory_add_gap(struct dataset *dataset, const struct lifeti
 	SCOPED(free_ptr)
 	char *reason = xasprintf("%zu processes use writable shared memory (%s), and the simulator "
 				 "cannot see sharing between processes",
-				 pids.len, roster_list(&names, NAMES_SHOWN, &scope->arena));
+				 pids.len, name_list_text(&names, NAMES_SHOWN, &scope->arena));
 	scope_add(scope, (struct gap){ rule, reason, .share = NAN });
 	return NULL;
 }

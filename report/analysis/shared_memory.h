@@ -1,8 +1,8 @@
 /* The simulator gives each process a machine of its own, so it sees no contention between them. */
 #pragma once
 
+#include "report/analysis/gaps.h"
 #include "report/analysis/lifetime.h"
-#include "report/analysis/scope.h"
 
 /* Adds a gap for `rule` if simulated processes that existed together have samples in the same
  * shared memory, and one of them may write to it. */

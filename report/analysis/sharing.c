@@ -1,7 +1,7 @@
 #include "report/analysis/sharing.h"
 
+#include "report/analysis/shared_line.h"
 #include "report/analysis/shared_memory.h"
-#include "report/analysis/verdict.h"
 #include "report/query/filter.h"
 
 #define RULE "contention"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "decode/level/data_src.h"
-#include "report/analysis/scope.h"
+#include "report/analysis/gaps.h"
 
 enum verdict { VERDICT_UNCLEAR, VERDICT_FALSE, VERDICT_TRUE, VERDICT_BOTH };
 

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "report/analysis/advice.h"
-#include "report/analysis/roster.h"
+#include "report/analysis/name_list.h"
 #include "report/html/gather.h"
 
 enum { MOST_LINES = 12, MOST_USES = 128, NAMES_SHOWN = 3 };
@@ -23,9 +23,9 @@ static int compare_uses(const void *left, const void *right)
 static void add_use(struct dataset *dataset, const struct shared_line *line, size_t index,
 		    const struct use *use, struct document *document, struct table *table)
 {
-	SCOPED(roster_deinit) struct roster fields = { 0 };
-	SCOPED(roster_deinit) struct roster functions = { 0 };
-	SCOPED(roster_deinit) struct roster sources = { 0 };
+	SCOPED(name_list_deinit) struct name_list fields = { 0 };
+	SCOPED(name_list_deinit) struct name_list functions = { 0 };
+	SCOPED(name_list_deinit) struct name_list sources = { 0 };
 	uint64_t size = 0, loads = 0, stores = 0, atomics = 0, contended = 0;
 	vec_for_each(access, use) {
 		uint64_t samples = access->tally.samples, events = tally_events(access->tally);
@@ -34,9 +34,9 @@ static void add_use(struct dataset *dataset, const struct shared_line *line, siz
 		stores += access->store ? samples : 0;
 		atomics += access->locked ? samples : 0;
 		contended += access->contention ? samples : 0;
-		roster_add_member(&fields, dataset, access->field, events);
-		roster_add_value(&functions, dataset, "sym", &access->sym, events);
-		roster_add_value(&sources, dataset, "symline", &access->symline, events);
+		name_list_add_member(&fields, dataset, access->field, events);
+		name_list_add_value(&functions, dataset, "sym", &access->sym, events);
+		name_list_add_value(&sources, dataset, "symline", &access->symline, events);
 	}
 	struct arena *arena = &document->arena;
 	table_add_row(document, table,
@@ -47,16 +47,16 @@ static void add_use(struct dataset *dataset, const struct shared_line *line, siz
 				       cell_integer(use->tally.samples), cell_integer(loads),
 				       cell_integer(stores), cell_integer(atomics),
 				       cell_integer(contended),
-				       cell_text(roster_list(&fields, NAMES_SHOWN, arena)),
-				       cell_text(roster_list(&functions, NAMES_SHOWN, arena)),
-				       cell_text(roster_list(&sources, NAMES_SHOWN, arena)) });
+				       cell_text(name_list_text(&fields, NAMES_SHOWN, arena)),
+				       cell_text(name_list_text(&functions, NAMES_SHOWN, arena)),
+				       cell_text(name_list_text(&sources, NAMES_SHOWN, arena)) });
 }
 
 static void add_line(struct dataset *dataset, const struct sharing *sharing,
 		     const struct shared_line *line, struct document *document, struct table *lines,
 		     struct table *table)
 {
-	SCOPED(roster_deinit) struct roster objects = { 0 };
+	SCOPED(name_list_deinit) struct name_list objects = { 0 };
 	VEC(struct use) uses = { 0 };
 	uint64_t samples = 0;
 	vec_for_each(access, line) {
@@ -65,8 +65,8 @@ static void add_line(struct dataset *dataset, const struct sharing *sharing,
 		vec_last(&uses)->len++;
 		tally_add(&vec_last(&uses)->tally, access->tally);
 		samples += access->tally.samples;
-		roster_add_value(&objects, dataset, "object", access->object,
-				 access->contention ? tally_events(access->tally) : 0);
+		name_list_add_value(&objects, dataset, "object", access->object,
+				    access->contention ? tally_events(access->tally) : 0);
 	}
 	vec_sort(&uses, compare_uses);
 	for (size_t i = 0; i < MIN(uses.len, MOST_USES); i++)
@@ -78,7 +78,7 @@ static void add_line(struct dataset *dataset, const struct sharing *sharing,
 			cell_integer(lines->rows),
 			cell_text(arena_printf(&document->arena, "0x%" PRIx64, line->address)),
 			cell_integer(line->size),
-			cell_text(roster_list(&objects, NAMES_SHOWN, &document->arena)),
+			cell_text(name_list_text(&objects, NAMES_SHOWN, &document->arena)),
 			cell_text(verdict_name(line->verdict)), cell_integer(samples),
 			cell_integer(line->contended.samples), cell_if_any(line->threads),
 			cell_number(sharing_share(sharing, line)) });

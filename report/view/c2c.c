@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "base/human.h"
-#include "report/analysis/roster.h"
+#include "report/analysis/name_list.h"
 #include "report/analysis/sharing.h"
 #include "report/query/field.h"
 #include "report/view/gaps.h"
@@ -19,17 +19,17 @@ struct c2c {
 
 /* The accesses to a line, or to one offset of it. */
 struct summary {
-	struct roster objects, offsets, fields, threads, nodes, functions, sources;
+	struct name_list objects, offsets, fields, threads, nodes, functions, sources;
 	uint64_t contended, loads, stores;
 };
 
 static void summary_deinit(struct summary *summary)
 {
-	struct roster *rosters[] = { &summary->objects, &summary->offsets, &summary->fields,
-				     &summary->threads, &summary->nodes,   &summary->functions,
-				     &summary->sources };
-	for (size_t i = 0; i < ARRAY_LEN(rosters); i++)
-		roster_deinit(rosters[i]);
+	struct name_list *lists[] = { &summary->objects, &summary->offsets, &summary->fields,
+				      &summary->threads, &summary->nodes,   &summary->functions,
+				      &summary->sources };
+	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
+		name_list_deinit(lists[i]);
 }
 
 /* An `offset` of VALUE_UNKNOWN takes the whole line. */
@@ -45,20 +45,22 @@ static void summarize(struct dataset *dataset, const struct shared_line *line, u
 		summary->contended += access->contention ? samples : 0;
 		summary->loads += access->load ? samples : 0;
 		summary->stores += access->store ? samples : 0;
-		roster_add_value(&summary->objects, dataset, "object", access->object, contended);
-		roster_add(&summary->offsets, human_count(its).text, 0);
-		roster_add_member(&summary->fields, dataset, access->field, contended);
-		roster_add_value(&summary->threads, dataset, "tid", &access->tid, 0);
-		roster_add_value(&summary->nodes, dataset, "node", &access->node, 0);
-		roster_add_value(&summary->functions, dataset, "sym", &access->sym, events);
-		roster_add_value(&summary->sources, dataset, "symline", &access->symline, events);
+		name_list_add_value(&summary->objects, dataset, "object", access->object,
+				    contended);
+		name_list_add(&summary->offsets, human_count(its).text, 0);
+		name_list_add_member(&summary->fields, dataset, access->field, contended);
+		name_list_add_value(&summary->threads, dataset, "tid", &access->tid, 0);
+		name_list_add_value(&summary->nodes, dataset, "node", &access->node, 0);
+		name_list_add_value(&summary->functions, dataset, "sym", &access->sym, events);
+		name_list_add_value(&summary->sources, dataset, "symline", &access->symline,
+				    events);
 	}
 }
 
-static struct cell list(const struct c2c *c2c, const struct roster *roster)
+static struct cell list(const struct c2c *c2c, const struct name_list *names)
 {
-	return cell_text(roster_list(roster, c2c->for_people ? NAMES_SHOWN : NAMES_FOR_SCRIPTS,
-				     &c2c->document->arena));
+	return cell_text(name_list_text(names, c2c->for_people ? NAMES_SHOWN : NAMES_FOR_SCRIPTS,
+					&c2c->document->arena));
 }
 
 static struct cell address_of(const struct c2c *c2c, const struct shared_line *line)

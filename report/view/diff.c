@@ -3,11 +3,11 @@
 #include <math.h>
 
 #include "base/human.h"
-#include "report/analysis/gate.h"
-#include "report/analysis/names.h"
+#include "report/analysis/diff/gate.h"
+#include "report/analysis/diff/stable_names.h"
+#include "report/analysis/diff/unlike.h"
 #include "report/view/provenance.h"
 #include "report/view/selection.h"
-#include "report/view/unlike.h"
 
 enum { EXIT_GATE = 3, ROWS_SHOWN = 25 };
 

@@ -1,7 +1,7 @@
 /* Shows what an analysis could not examine, in each format. */
 #pragma once
 
-#include "report/analysis/scope.h"
+#include "report/analysis/gaps.h"
 #include "report/view/view.h"
 
 /* Adds the table "not_evaluated", with a remark for each gap. What the format has no place for

@@ -15,14 +15,11 @@ enum {
 	LONGEST_COMMAND = 170,
 };
 
-static const struct {
-	const char *name, *meaning;
-} sources[] = {
-	[FROM_UNKNOWN] = { "unknown", "unknown: the trace's description of an event is lost" },
-	[FROM_HARDWARE] = { "hardware", "hardware samples" },
-	[FROM_SOFTWARE] = { "software", "software events, which cannot tell memory levels" },
-	[FROM_SIMULATOR] = { "simulated",
-			     "simulated caches, not measured: latencies are modelled" },
+static const char *const source_meanings[] = {
+	[FROM_UNKNOWN] = "unknown: the trace's description of an event is lost",
+	[FROM_HARDWARE] = "hardware samples",
+	[FROM_SOFTWARE] = "software events, which cannot tell memory levels",
+	[FROM_SIMULATOR] = "simulated caches, not measured: latencies are modelled",
 };
 
 static const struct {
@@ -34,11 +31,6 @@ static const struct {
 	[LOSS_TRUNCATED] = { "truncated", "truncation", "of AUX data" },
 	[LOSS_COLLISION] = { "collisions", "AUX record", "with sample collisions" },
 };
-
-const char *provenance_name(enum provenance provenance)
-{
-	return sources[provenance].name;
-}
 
 const char *latency_unit(const struct event *event)
 {
@@ -79,8 +71,8 @@ static void describe_source(const struct dataset *dataset, const struct result *
 	SCOPED(buffer_deinit) struct buffer names = { 0 };
 	SCOPED(buffer_deinit) struct buffer meanings = { 0 };
 	bits_for_each(kind, kinds) {
-		put_item(&names, "+", sources[kind].name);
-		put_item(&meanings, "; ", sources[kind].meaning);
+		put_item(&names, "+", provenance_name(kind));
+		put_item(&meanings, "; ", source_meanings[kind]);
 	}
 	document_add_fact(document, "source", NULL, cell_text_if_any(buffer_str(&names)));
 	struct cell meaning = cell_text_if_any(buffer_str(&meanings));

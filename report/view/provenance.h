@@ -4,9 +4,6 @@
 #include "report/query/aggregate.h"
 #include "report/view/view.h"
 
-/* "hardware", "software", "simulated" or "unknown". */
-const char *provenance_name(enum provenance provenance);
-
 /* Adds the facts: files, source, machine, command, outcome, samples, losses, and what events leave
  * out. `result` is any query's over all samples; with NULL, samples are not counted. What CSV has
  * no room for goes to the notes. */

@@ -1,4 +1,4 @@
-#include "report/analysis/remainder.h"
+#include "report/analysis/unexplained.h"
 
 void remainder_init(struct remainder *remainder)
 {

@@ -1,6 +1,6 @@
-#include "report/analysis/unmatched.h"
+#include "report/analysis/diff/unmatched_filter.h"
 
-#include "report/analysis/names.h"
+#include "report/analysis/diff/stable_names.h"
 #include "report/query/totals.h"
 
 struct search {

@@ -1,4 +1,4 @@
-#include "report/analysis/gate.h"
+#include "report/analysis/diff/gate.h"
 
 #include <math.h>
 #include <strings.h>

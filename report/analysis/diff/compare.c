@@ -1,10 +1,10 @@
-#include "report/analysis/compare.h"
+#include "report/analysis/diff/compare.h"
 
 #include <math.h>
 
 #include "decode/binary/file_match.h"
-#include "report/analysis/match.h"
-#include "report/analysis/names.h"
+#include "report/analysis/diff/match.h"
+#include "report/analysis/diff/stable_names.h"
 #include "report/query/totals.h"
 
 enum { STANDARD_ERRORS = 3 };

@@ -1,4 +1,4 @@
-#include "report/analysis/names.h"
+#include "report/analysis/diff/stable_names.h"
 
 #include <ctype.h>
 
@@ -87,12 +87,12 @@ static bool is_listed_clone(const struct condition *condition, struct dataset *d
 			    const uint64_t *value)
 {
 	SCOPED(buffer_deinit) struct buffer label = { 0 };
-	SCOPED(buffer_deinit) struct buffer origin = { 0 };
+	SCOPED(buffer_deinit) struct buffer function = { 0 };
 	if (!key_put_label(condition->key, dataset, value, &label))
 		return false;
-	put_without_clones(buffer_str(&label), &origin);
+	put_without_clones(buffer_str(&label), &function);
 	vec_for_each(wanted, &condition->labels)
-		if (str_eq(*wanted, buffer_str(&origin)))
+		if (str_eq(*wanted, buffer_str(&function)))
 			return true;
 	return false;
 }

@@ -1,10 +1,9 @@
-#include "report/view/unlike.h"
+#include "report/analysis/diff/unlike.h"
 
 #include <inttypes.h>
 
 #include "fmt/trace/outcome.h"
-#include "report/analysis/unmatched.h"
-#include "report/view/provenance.h"
+#include "report/analysis/diff/unmatched_filter.h"
 
 /* As a share of the samples that pass the filters. */
 #define MOST_LOST 0.01

@@ -1,6 +1,6 @@
 /* Each contended access is judged by how much of its trouble would stay if its bytes had a line of
  * their own. That part is true sharing, and the rest is false. */
-#include "report/analysis/verdict.h"
+#include "report/analysis/shared_line.h"
 
 #include <math.h>
 

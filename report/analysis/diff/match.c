@@ -1,8 +1,8 @@
-#include "report/analysis/match.h"
+#include "report/analysis/diff/match.h"
 
 #include <math.h>
 
-#include "report/analysis/names.h"
+#include "report/analysis/diff/stable_names.h"
 
 /* Where all lines keep their labels, they count as exchanged only if no more than this share of
  * their changes is left. */

@@ -1,4 +1,4 @@
-#include "report/analysis/scope.h"
+#include "report/analysis/gaps.h"
 
 #include <math.h>
 

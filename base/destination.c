@@ -123,8 +123,8 @@ struct error *destination_find(struct destination *to, const char *path)
 
 void destination_deinit(struct destination *to)
 {
-	if (*to->draft)
-		unlinkat(to->folder, to->draft, 0);
+	if (*to->temp_name)
+		unlinkat(to->folder, to->temp_name, 0);
 	close_fd(&to->folder);
 	free(to->name);
 	*to = DESTINATION_NONE;
@@ -153,28 +153,28 @@ struct error *destination_open_stream(const struct destination *to, int *fd)
 
 /* Gives a hidden name to the file `unnamed`, or if that is -1 to a new one, which it returns. Both
  * ways fail rather than use what has the name already. Negative on failure. */
-static int name_draft(struct destination *to, int unnamed)
+static int name_temp(struct destination *to, int unnamed)
 {
 	SCOPED(free_ptr) char *self = xasprintf("/proc/self/fd/%d", unnamed);
 	for (int i = 0; i < MAX_NAMES_TRIED; i++) {
 		uint32_t number;
 		if (getrandom(&number, sizeof(number), GRND_NONBLOCK) < 0)
 			number = monotonic_ns();
-		snprintf(to->draft, sizeof(to->draft), ".memrec-%08x", number);
-		int result = unnamed < 0 ? openat(to->folder, to->draft,
+		snprintf(to->temp_name, sizeof(to->temp_name), ".memrec-%08x", number);
+		int result = unnamed < 0 ? openat(to->folder, to->temp_name,
 						  O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, PRIVATE)
-					 : linkat(AT_FDCWD, self, to->folder, to->draft,
+					 : linkat(AT_FDCWD, self, to->folder, to->temp_name,
 						  AT_SYMLINK_FOLLOW);
 		if (result >= 0)
 			return result;
 		if (errno != EEXIST)
 			break;
 	}
-	*to->draft = 0;
+	*to->temp_name = 0;
 	return -1;
 }
 
-struct error *destination_create_draft(struct destination *to, int *fd)
+struct error *destination_create_temp(struct destination *to, int *fd)
 {
 	mode_t mode = to->status.st_mode;
 	if (to->linked)
@@ -189,7 +189,7 @@ struct error *destination_create_draft(struct destination *to, int *fd)
 	/* Only /proc can give it a name later. */
 	if (*fd >= 0 && !file_exists("/proc/self/fd/%d", *fd))
 		close_fd(fd);
-	if (*fd < 0 && (*fd = name_draft(to, -1)) < 0)
+	if (*fd < 0 && (*fd = name_temp(to, -1)) < 0)
 		return cannot_write(to, errno);
 	fchmod(*fd, PRIVATE); /* whatever the umask */
 	return NULL;
@@ -198,10 +198,10 @@ struct error *destination_create_draft(struct destination *to, int *fd)
 struct error *destination_publish(struct destination *to, int fd, const char *backup)
 {
 	int folder = to->folder;
-	if ((!*to->draft && name_draft(to, fd) < 0) ||
+	if ((!*to->temp_name && name_temp(to, fd) < 0) ||
 	    (backup && renameat(folder, to->name, folder, backup) < 0 && errno != ENOENT) ||
-	    renameat(folder, to->draft, folder, to->name) < 0)
+	    renameat(folder, to->temp_name, folder, to->name) < 0)
 		return cannot_write(to, errno);
-	*to->draft = 0;
+	*to->temp_name = 0;
 	return NULL;
 }

@@ -4,8 +4,8 @@
  * afterwards redirects nothing. Root is stopped by a symbolic link or a FIFO that another user may
  * have planted. A regular file is never opened, only replaced, so its hard links keep their bytes.
  *
- * The new file is a draft without a name, of which even SIGKILL leaves nothing. Where the file
- * system has no such files, it has a hidden name. */
+ * The new file is a temporary one without a name, of which even SIGKILL leaves nothing. Where the
+ * file system has no such files, it has a hidden name. */
 #pragma once
 
 #include <sys/stat.h>
@@ -18,7 +18,7 @@ struct destination {
 	char *name;	    /* in `folder` */
 	struct stat status; /* of what is there; st_mode is 0 if nothing is */
 	bool linked;	    /* the path's last name is a symbolic link, which led here */
-	char draft[sizeof(".memrec-12345678")]; /* the draft's name in `folder`, or "" */
+	char temp_name[sizeof(".memrec-12345678")]; /* the new file's, in `folder`, or "" */
 };
 
 #define DESTINATION_NONE ((struct destination){ .folder = -1 })
@@ -27,7 +27,7 @@ struct destination {
 int destination_descriptor(const char *path);
 
 struct error *destination_find(struct destination *to, const char *path);
-/* Removes a draft that has not been published. */
+/* Removes a new file that has not been published. */
 void destination_deinit(struct destination *to);
 
 /* A character device or a FIFO, which is written as it is. */
@@ -35,6 +35,6 @@ bool destination_is_stream(const struct destination *to);
 struct error *destination_open_stream(const struct destination *to, int *fd);
 
 /* For reading and writing, with mode 0600. Fails if what is there is not a regular file. */
-struct error *destination_create_draft(struct destination *to, int *fd);
+struct error *destination_create_temp(struct destination *to, int *fd);
 /* What was there moves to the name `backup` in the same folder, unless that is NULL. */
 struct error *destination_publish(struct destination *to, int fd, const char *backup);

@@ -192,7 +192,7 @@ struct error *file_create_temp(int *fd)
 	SCOPED(destination_deinit) struct destination to = DESTINATION_NONE;
 	*fd = -1;
 	struct error *err = destination_find(&to, inside);
-	to.status.st_mode = 0; /* the draft replaces nothing */
-	return error_wrap(err ?: destination_create_draft(&to, fd),
+	to.status.st_mode = 0; /* the new file replaces nothing */
+	return error_wrap(err ?: destination_create_temp(&to, fd),
 			  "no temporary file (set TMPDIR)");
 }

@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
-struct crew {
+struct pool {
 	struct error *(*work)(void *context, size_t worker, size_t item);
 	void *context;
 	size_t count;
@@ -14,7 +14,7 @@ struct crew {
 };
 
 struct worker {
-	struct crew *crew;
+	struct pool *pool;
 	size_t index;
 	pthread_t thread;
 	struct error *err;
@@ -32,11 +32,11 @@ size_t parallel_cpus(void)
 static void *run(void *argument)
 {
 	struct worker *worker = argument;
-	struct crew *crew = worker->crew;
-	for (size_t item; (item = atomic_fetch_add(&crew->next, 1)) < crew->count;) {
-		worker->err = crew->work(crew->context, worker->index, item);
+	struct pool *pool = worker->pool;
+	for (size_t item; (item = atomic_fetch_add(&pool->next, 1)) < pool->count;) {
+		worker->err = pool->work(pool->context, worker->index, item);
 		if (worker->err)
-			atomic_store(&crew->next, crew->count);
+			atomic_store(&pool->next, pool->count);
 	}
 	return NULL;
 }
@@ -44,7 +44,7 @@ static void *run(void *argument)
 static void *begin(void *argument)
 {
 	const struct worker *worker = argument;
-	sched_setaffinity(0, sizeof(cpu_set_t), &worker->crew->allowed);
+	sched_setaffinity(0, sizeof(cpu_set_t), &worker->pool->allowed);
 	return run(argument);
 }
 
@@ -52,7 +52,7 @@ static void *begin(void *argument)
  * its creator for many milliseconds. So it starts elsewhere, and is then free to go anywhere. */
 static bool start(struct worker *worker)
 {
-	cpu_set_t elsewhere = worker->crew->allowed;
+	cpu_set_t elsewhere = worker->pool->allowed;
 	int here = sched_getcpu();
 	pthread_attr_t attributes;
 	bool started = false;
@@ -69,19 +69,19 @@ struct error *parallel_for(size_t jobs, size_t count,
 			   struct error *(*work)(void *context, size_t worker, size_t item),
 			   void *context)
 {
-	struct crew crew = { .work = work, .context = context, .count = count };
+	struct pool pool = { .work = work, .context = context, .count = count };
 	jobs = MIN(jobs, count);
 	SCOPED(free_ptr) struct worker *workers = xcalloc(jobs, sizeof(*workers));
 	if (jobs > 1)
-		sched_getaffinity(0, sizeof(crew.allowed), &crew.allowed);
+		sched_getaffinity(0, sizeof(pool.allowed), &pool.allowed);
 	size_t started = 1;
 	/* If a thread cannot be had, the others do its share. */
 	for (; started < jobs; started++) {
-		workers[started] = (struct worker){ .crew = &crew, .index = started };
+		workers[started] = (struct worker){ .pool = &pool, .index = started };
 		if (!start(&workers[started]))
 			break;
 	}
-	workers[0].crew = &crew;
+	workers[0].pool = &pool;
 	run(&workers[0]);
 
 	struct error *first = workers[0].err;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/cli/options.h"
-#include "decode/metric/sheet.h"
+#include "decode/metric/stat_document.h"
 #include "fmt/perf_stat/reader.h"
 #include "fmt/table/render.h"
 #include "report/query/conditions.h"
@@ -18,7 +18,7 @@ struct settings {
 	str_vec fail_if;
 	str_vec metrics;
 	bool counts_only;
-	struct sheet_options sheet;
+	struct stat_document_options sheet;
 	struct pmu_catalog_options catalog;
 	struct perf_stat_options perf_stat;
 

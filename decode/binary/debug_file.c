@@ -8,7 +8,7 @@
 #include "decode/elf/elf_symbols.h"
 #include "decode/elf/minidebug.h"
 
-struct quest {
+struct debug_lookup {
 	const char *build_id; /* "" leaves the checksum to decide */
 	GElf_Word checksum;
 	enum debug_content content;
@@ -52,29 +52,29 @@ static bool has_checksum(int fd, uint32_t expected)
 	}
 }
 
-static bool keep_if_useful(const struct quest *quest)
+static bool keep_if_useful(const struct debug_lookup *lookup)
 {
-	if (quest->out->elf && !debug_file_has(quest->out, quest->content))
-		elf_file_close(quest->out);
-	return quest->out->elf;
+	if (lookup->out->elf && !debug_file_has(lookup->out, lookup->content))
+		elf_file_close(lookup->out);
+	return lookup->out->elf;
 }
 
-static bool try_path(const struct quest *quest, const char *folder, const char *below,
+static bool try_path(const struct debug_lookup *lookup, const char *folder, const char *below,
 		     const char *name)
 {
 	SCOPED(free_ptr) char *path = xasprintf("%s%s/%s", folder, below, name);
-	if (*quest->build_id)
-		return locate_build(quest->out, quest->build_id, "%s", path) &&
-		       keep_if_useful(quest);
-	error_free(elf_file_open(path, quest->out));
-	if (keep_if_useful(quest) && !has_checksum(quest->out->fd, quest->checksum))
-		elf_file_close(quest->out);
-	return quest->out->elf;
+	if (*lookup->build_id)
+		return locate_build(lookup->out, lookup->build_id, "%s", path) &&
+		       keep_if_useful(lookup);
+	error_free(elf_file_open(path, lookup->out));
+	if (keep_if_useful(lookup) && !has_checksum(lookup->out->fd, lookup->checksum))
+		elf_file_close(lookup->out);
+	return lookup->out->elf;
 }
 
-static bool try_folder(const struct quest *quest, const char *folder, const char *name)
+static bool try_folder(const struct debug_lookup *lookup, const char *folder, const char *name)
 {
-	return try_path(quest, folder, "", name) || try_path(quest, folder, "/.debug", name);
+	return try_path(lookup, folder, "", name) || try_path(lookup, folder, "/.debug", name);
 }
 
 static char *folder_of(const char *path)
@@ -83,7 +83,7 @@ static char *folder_of(const char *path)
 	return slash ? xasprintf("%.*s", (int)(slash - path), path) : xstrdup(".");
 }
 
-static bool follow_link(const struct quest *quest, const struct wanted *wanted,
+static bool follow_link(const struct debug_lookup *lookup, const struct wanted *wanted,
 			const struct elf_file *binary, const char *name)
 {
 	const char *root = search_root(wanted->search);
@@ -91,31 +91,32 @@ static bool follow_link(const struct quest *quest, const struct wanted *wanted,
 	SCOPED(free_ptr) char *rooted = xasprintf("%s%s", root, recorded);
 	SCOPED(free_ptr) char *global = xasprintf("%s/usr/lib/debug", root);
 	SCOPED(free_ptr) char *found = binary->path ? folder_of(binary->path) : NULL;
-	if (try_folder(quest, rooted, name) || try_path(quest, global, recorded, name))
+	if (try_folder(lookup, rooted, name) || try_path(lookup, global, recorded, name))
 		return true;
-	if (found && !str_eq(found, rooted) && try_folder(quest, found, name))
+	if (found && !str_eq(found, rooted) && try_folder(lookup, found, name))
 		return true;
-	return wanted->recording->folder && try_folder(quest, wanted->recording->folder, name);
+	return wanted->recording->folder && try_folder(lookup, wanted->recording->folder, name);
 }
 
 bool debug_file_open(const struct wanted *wanted, const struct elf_file *binary,
 		     enum debug_content content, struct elf_file *out)
 {
-	struct quest quest = { .build_id = binary->elf ? binary->build_id.text : wanted->build_id,
-			       .content = content,
-			       .out = out };
+	struct debug_lookup lookup = { .build_id = binary->elf ? binary->build_id.text
+							       : wanted->build_id,
+				       .content = content,
+				       .out = out };
 	/* perf's cache may have the binary as it was before it was stripped. */
 	static const enum locate_part parts[] = { LOCATE_DEBUG, LOCATE_BINARY };
 	for (size_t i = 0; i < ARRAY_LEN(parts); i++)
-		if (locate_by_build_id(wanted->search, quest.build_id, parts[i], out) &&
-		    keep_if_useful(&quest))
+		if (locate_by_build_id(wanted->search, lookup.build_id, parts[i], out) &&
+		    keep_if_useful(&lookup))
 			return true;
 	const char *link =
-		binary->elf ? dwelf_elf_gnu_debuglink(binary->elf, &quest.checksum) : NULL;
+		binary->elf ? dwelf_elf_gnu_debuglink(binary->elf, &lookup.checksum) : NULL;
 	if (link)
-		return follow_link(&quest, wanted, binary, link);
+		return follow_link(&lookup, wanted, binary, link);
 	SCOPED(free_ptr) char *usual = xasprintf("%s.debug", path_base(wanted->path));
-	return *quest.build_id && follow_link(&quest, wanted, binary, usual);
+	return *lookup.build_id && follow_link(&lookup, wanted, binary, usual);
 }
 
 bool debug_file_open_shared(const struct binary_search *search, const struct elf_file *file,

@@ -5,7 +5,7 @@
 #include "base/rowmap.h"
 #include "decode/name/demangle.h"
 #include "decode/name/heap_wrapper.h"
-#include "decode/name/namesakes.h"
+#include "decode/name/name_clash.h"
 
 /* What makes a function a wrapper whatever its name: it is short, and passes on different sizes for
  * several others. */

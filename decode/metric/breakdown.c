@@ -154,7 +154,7 @@ static bool read_addends(const struct formula *formula, addend_vec *addends)
 static bool name_addends(struct metric_selection *s, const struct node *node, addend_vec *addends)
 {
 	vec_for_each(addend, addends) {
-		addend->metric = addend->divisor ? NULL : node->value.slots[addend->step].metric;
+		addend->metric = addend->divisor ? NULL : node->value.bindings[addend->step].metric;
 		if (!addend->metric)
 			addend->metric = metric_of_event(
 				s, node, node->value.steps.at[addend->step].name, addend->divisor);
@@ -245,7 +245,8 @@ void breakdown_arrange(struct metric_selection *s)
 		if (!parent)
 			continue;
 		node->depth = parent->depth + 1;
-		/* Intel's levels mix slots and cycles, so a quotient of two would mean nothing. */
+		/* Intel's levels mix slots and cycles, so a quotient of two would mean nothing.
+		 */
 		node->has_share = !is_topdown(node) && same_unit(node, parent) &&
 				  (parent->has_share || !parent->parent);
 		parent->has_share |= node->has_share;

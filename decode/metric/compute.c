@@ -41,34 +41,35 @@ static bool cpuid_matches(struct metric_selection *s, const char *pattern)
 	return pmu_identifier_matches(selection_text(s, "%s(-[0-9A-Fa-f]+)?", pattern), s->cpuid);
 }
 
-static double has_event(struct metric_selection *s, struct slot *slot)
+static double has_event(struct metric_selection *s, struct binding *binding)
 {
-	const struct event_name *name = &slot->event->name;
+	const struct event_name *name = &binding->event->name;
 	if (!s->set)
 		return s->probe ? s->probe(s->probe_context, name->text) : NAN;
-	const struct reading *reading = selection_read(s, slot->event);
+	const struct reading *reading = selection_read(s, binding->event);
 	if (reading->presence != READING_ABSENT)
 		return reading->presence == READING_PRESENT;
 	if (!name->entry)
-		slot->note = selection_text(
+		binding->note = selection_text(
 			s, "%s is not among the counts, and is taken not to exist", name->text);
 	return name->entry != NULL;
 }
 
-static double source_count(struct metric_selection *s, struct slot *slot)
+static double source_count(struct metric_selection *s, struct binding *binding)
 {
-	const struct reading *reading = selection_read(s, slot->event);
+	const struct reading *reading = selection_read(s, binding->event);
 	if (range_is_missing(reading->value)) {
-		slot->note = reading->note;
+		binding->note = reading->note;
 		return NAN;
 	}
 	double count =
 		isnan(reading->sources) ? selection_parameter(s, "source_count") : reading->sources;
 	if (isnan(count))
-		slot->note = selection_text(s,
-					    "the number of PMUs summed into %s is not known: give "
-					    "--param source_count=VALUE",
-					    slot->event->name.text);
+		binding->note =
+			selection_text(s,
+				       "the number of PMUs summed into %s is not known: give "
+				       "--param source_count=VALUE",
+				       binding->event->name.text);
 	return count;
 }
 
@@ -82,51 +83,52 @@ static double counters_per_source(const struct metric_selection *s, const struct
 	return strstr(name->terms, CPU_TERM) ? NAN : selection_parameter(s, "num_dies");
 }
 
-static double aggregated(struct metric_selection *s, struct slot *slot)
+static double aggregated(struct metric_selection *s, struct binding *binding)
 {
-	const struct event_name *name = &slot->event->name;
+	const struct event_name *name = &binding->event->name;
 	double count = selection_parameter(s, "aggr_nr"), each = counters_per_source(s, name);
 	if (isnan(count) && !isnan(each))
-		count = source_count(s, slot) * each;
-	if (isnan(count) && !range_is_missing(selection_read(s, slot->event)->value))
-		slot->note = selection_text(s,
-					    "the number of counters summed into %s is not known: "
-					    "give --param aggr_nr=VALUE",
-					    name->text);
+		count = source_count(s, binding) * each;
+	if (isnan(count) && !range_is_missing(selection_read(s, binding->event)->value))
+		binding->note =
+			selection_text(s,
+				       "the number of counters summed into %s is not known: "
+				       "give --param aggr_nr=VALUE",
+				       name->text);
 	else if (isnan(count))
-		slot->note = slot->event->reading.note;
+		binding->note = binding->event->reading.note;
 	return count;
 }
 
 static struct range compute_leaf(struct metric_selection *s, const struct expr_step *step,
-				 struct slot *slot)
+				 struct binding *binding)
 {
 	double value = step->number;
 	switch (step->op) {
 	case EXPR_NAME:
-		if (slot->metric)
-			return formula_compute(s, slot->metric, &slot->metric->value);
-		slot->note = selection_read(s, slot->event)->note;
-		return slot->event->reading.value;
+		if (binding->metric)
+			return formula_compute(s, binding->metric, &binding->metric->value);
+		binding->note = selection_read(s, binding->event)->note;
+		return binding->event->reading.value;
 	case EXPR_PARAMETER:
 		value = selection_parameter(s, step->name);
 		if (isnan(value))
-			slot->note = selection_text(s, "#%s is not known: give --param %s=VALUE",
-						    step->name, step->name);
+			binding->note = selection_text(s, "#%s is not known: give --param %s=VALUE",
+						       step->name, step->name);
 		return range_of(value);
 	case EXPR_SOURCE_COUNT:
-		return range_of(source_count(s, slot));
+		return range_of(source_count(s, binding));
 	case EXPR_AGGREGATED:
-		return range_of(aggregated(s, slot));
+		return range_of(aggregated(s, binding));
 	case EXPR_HAS_EVENT:
-		return range_of(has_event(s, slot));
+		return range_of(has_event(s, binding));
 	case EXPR_CPUID:
 		if (*s->cpuid)
 			return range_of(cpuid_matches(s, step->name));
-		slot->note = "the CPU is not known: give --cpuid";
+		binding->note = "the CPU is not known: give --cpuid";
 		return RANGE_MISSING;
 	default:
-		slot->note = isnan(value) ? "the formula gives NaN here" : NULL;
+		binding->note = isnan(value) ? "the formula gives NaN here" : NULL;
 		return range_of(value);
 	}
 }
@@ -144,7 +146,7 @@ static bool is_rounding_error(struct range rest, double whole)
 }
 
 static struct range compute_operator(struct metric_selection *s, const struct formula *formula,
-				     const struct expr_step *step, struct slot *slot)
+				     const struct expr_step *step, struct binding *binding)
 {
 	/* "0 * slots" is there only to have the event counted. */
 	if (step->op == EXPR_MULTIPLY && (is_literal_zero(formula, step->operands[0]) ||
@@ -153,21 +155,22 @@ static struct range compute_operator(struct metric_selection *s, const struct fo
 	struct range operands[3] = { 0 };
 	bool is_complete = true;
 	for (unsigned i = 0; i < step->arity; i++) {
-		operands[i] = formula->slots[step->operands[i]].value;
+		operands[i] = formula->bindings[step->operands[i]].value;
 		is_complete &= !range_is_missing(operands[i]);
 	}
 	struct range result = range_apply(step->op, operands);
 	if (step->op == EXPR_SUBTRACT && is_rounding_error(result, operands[0].low))
 		return range_of(0);
 	if (result.low == INFINITY || result.high == -INFINITY) {
-		slot->note = "a value is too large to compute";
+		binding->note = "a value is too large to compute";
 		return RANGE_MISSING;
 	}
 	if (is_complete && range_is_missing(result)) {
 		const struct expr_step *divisor = &formula->steps.at[step->operands[1]];
 		size_t len = divisor->end - divisor->start;
-		slot->note = selection_text(s, "division by zero: %.*s%s is 0", (int)MIN(len, 60),
-					    formula->text + divisor->start, len > 60 ? "..." : "");
+		binding->note =
+			selection_text(s, "division by zero: %.*s%s is 0", (int)MIN(len, 60),
+				       formula->text + divisor->start, len > 60 ? "..." : "");
 	}
 	return result;
 }
@@ -178,25 +181,25 @@ struct range formula_compute(struct metric_selection *s, struct node *node, stru
 		return RANGE_MISSING;
 	for (size_t i = 0; formula->computed_in != s->epoch && i < formula->steps.len; i++) {
 		const struct expr_step *step = &formula->steps.at[i];
-		struct slot *slot = &formula->slots[i];
-		if (slot->is_wildcard)
-			slot->event = selection_event(s, step->name, node->entry->pmu);
-		slot->note = NULL;
-		slot->value = step->arity ? compute_operator(s, formula, step, slot)
-					  : compute_leaf(s, step, slot);
+		struct binding *binding = &formula->bindings[i];
+		if (binding->is_wildcard)
+			binding->event = selection_event(s, step->name, node->entry->pmu);
+		binding->note = NULL;
+		binding->value = step->arity ? compute_operator(s, formula, step, binding)
+					     : compute_leaf(s, step, binding);
 	}
 	formula->computed_in = s->epoch;
-	return formula->slots[formula->steps.len - 1].value;
+	return formula->bindings[formula->steps.len - 1].value;
 }
 
 static bool operand_matters(const struct metric_selection *s, const struct formula *formula,
 			    size_t index, unsigned which)
 {
 	const struct expr_step *step = &formula->steps.at[index];
-	struct range result = formula->slots[index].value;
-	struct range operand = formula->slots[step->operands[which]].value;
+	struct range result = formula->bindings[index].value;
+	struct range operand = formula->bindings[step->operands[which]].value;
 	if (step->op == EXPR_IF && which != 1) {
-		struct range condition = formula->slots[step->operands[1]].value;
+		struct range condition = formula->bindings[step->operands[1]].value;
 		if (which == 0 ? range_is_zero(condition) : range_is_true(condition))
 			return false;
 		if (s->set && range_is_missing(condition))
@@ -209,7 +212,7 @@ static bool operand_matters(const struct metric_selection *s, const struct formu
 	if (step->op != EXPR_MULTIPLY)
 		return true;
 	/* Times 0, it makes no difference what a latency was. Of two zeros, one has to count. */
-	return !range_is_zero(formula->slots[step->operands[!which]].value) ||
+	return !range_is_zero(formula->bindings[step->operands[!which]].value) ||
 	       (which == 0 && range_is_zero(operand));
 }
 
@@ -220,18 +223,19 @@ void formula_visit(struct metric_selection *s, struct formula *formula, step_vis
 	if (!len || formula->visited_in == s->visit)
 		return;
 	formula->visited_in = s->visit;
-	formula->slots[len - 1].matters = true;
+	formula->bindings[len - 1].matters = true;
 	for (size_t i = len; i--;) {
 		const struct expr_step *step = &formula->steps.at[i];
 		for (unsigned which = 0; which < step->arity; which++)
-			formula->slots[step->operands[which]].matters =
-				formula->slots[i].matters && operand_matters(s, formula, i, which);
+			formula->bindings[step->operands[which]].matters =
+				formula->bindings[i].matters &&
+				operand_matters(s, formula, i, which);
 	}
 	for (size_t i = 0; i < len; i++) {
-		const struct slot *slot = &formula->slots[i];
-		if (slot->matters && slot->metric)
-			formula_visit(s, &slot->metric->value, visit, context);
-		if (slot->matters)
-			visit(context, &formula->steps.at[i], slot);
+		const struct binding *binding = &formula->bindings[i];
+		if (binding->matters && binding->metric)
+			formula_visit(s, &binding->metric->value, visit, context);
+		if (binding->matters)
+			visit(context, &formula->steps.at[i], binding);
 	}
 }

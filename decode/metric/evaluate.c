@@ -27,33 +27,33 @@ static bool is_impossible(const struct node *node, struct range value)
 }
 
 static void find_impossible(void *context, const struct expr_step *step UNUSED,
-			    const struct slot *slot)
+			    const struct binding *binding)
 {
 	const struct node **found = context;
-	if (!*found && slot->metric && is_impossible(slot->metric, slot->value))
-		*found = slot->metric;
+	if (!*found && binding->metric && is_impossible(binding->metric, binding->value))
+		*found = binding->metric;
 }
 
-static void gather(void *context, const struct expr_step *step, const struct slot *slot)
+static void gather(void *context, const struct expr_step *step, const struct binding *binding)
 {
 	struct evidence *evidence = context;
-	find_impossible(&evidence->impossible, step, slot);
-	if (slot->event && step->op == EXPR_NAME) {
-		evidence->coverage = fmin(evidence->coverage, slot->event->reading.coverage);
-		evidence->has_default |= slot->event->reading.is_default;
-		evidence->is_partial |= slot->event->reading.is_partial;
+	find_impossible(&evidence->impossible, step, binding);
+	if (binding->event && step->op == EXPR_NAME) {
+		evidence->coverage = fmin(evidence->coverage, binding->event->reading.coverage);
+		evidence->has_default |= binding->event->reading.is_default;
+		evidence->is_partial |= binding->event->reading.is_partial;
 	}
-	if (!slot->note)
+	if (!binding->note)
 		return;
 	vec_for_each(reason, &evidence->reasons)
-		if (str_eq(*reason, slot->note))
+		if (str_eq(*reason, binding->note))
 			return;
 	/* What the user can supply comes first, so that it is never among those left out. */
-	vec_push(&evidence->reasons, slot->note);
+	vec_push(&evidence->reasons, binding->note);
 	if (step->op == EXPR_PARAMETER) {
 		const char **reasons = evidence->reasons.at;
 		memmove(reasons + 1, reasons, (evidence->reasons.len - 1) * sizeof(*reasons));
-		reasons[0] = slot->note;
+		reasons[0] = binding->note;
 	}
 }
 
@@ -117,9 +117,9 @@ static const struct event_use *lacking_event(const struct node *node)
 	const struct event_use *event = NULL;
 	for (; step->op == EXPR_IF; step = &steps[step->operands[2]]) {
 		size_t condition = step->operands[1];
-		if (!range_is_zero(formula->slots[condition].value))
+		if (!range_is_zero(formula->bindings[condition].value))
 			return NULL;
-		event = steps[condition].op == EXPR_HAS_EVENT ? formula->slots[condition].event
+		event = steps[condition].op == EXPR_HAS_EVENT ? formula->bindings[condition].event
 							      : NULL;
 	}
 	return step->op == EXPR_NUMBER && step->number == 0 ? event : NULL;

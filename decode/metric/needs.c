@@ -1,12 +1,12 @@
 /* What must be counted for a selection. */
 #include "decode/metric/selection.h"
 
-static void add_event(void *context, const struct expr_step *step, const struct slot *slot)
+static void add_event(void *context, const struct expr_step *step, const struct binding *binding)
 {
 	struct metric_need *need = context;
-	if (!slot->event || step->op == EXPR_HAS_EVENT || slot->event->name.is_time)
+	if (!binding->event || step->op == EXPR_HAS_EVENT || binding->event->name.is_time)
 		return;
-	const struct event_name *name = &slot->event->name;
+	const struct event_name *name = &binding->event->name;
 	vec_for_each(event, &need->events)
 		if (str_eq(event->text, name->text) && event->is_latency == name->is_latency)
 			return;

@@ -14,34 +14,34 @@
 enum { LATENCY_EVENT, LATENCY_INTERVAL, LATENCY_CPU, LATENCY_KEYS };
 enum { LATENCY_SAMPLES, LATENCY_SUM, LATENCY_EVENTS, LATENCY_COST, LATENCY_VALUES };
 
-void reckoning_init(struct reckoning *reckoning, const struct sideband *sideband)
+void readings_init(struct readings *readings, const struct sideband *sideband)
 {
-	*reckoning = (struct reckoning){ .sideband = sideband };
-	rowmap_init(&reckoning->latencies, LATENCY_KEYS, LATENCY_VALUES);
+	*readings = (struct readings){ .sideband = sideband };
+	rowmap_init(&readings->latencies, LATENCY_KEYS, LATENCY_VALUES);
 }
 
-void reckoning_deinit(struct reckoning *reckoning)
+void readings_deinit(struct readings *readings)
 {
-	vec_deinit(&reckoning->readings);
-	vec_deinit(&reckoning->ends);
-	rowmap_deinit(&reckoning->latencies);
+	vec_deinit(&readings->all);
+	vec_deinit(&readings->ends);
+	rowmap_deinit(&readings->latencies);
 }
 
-static struct counting counting_of(const struct reckoning *reckoning)
+static struct counting counting_of(const struct readings *readings)
 {
-	if (reckoning->sideband->countings.len)
-		return reckoning->sideband->countings.at[0];
+	if (readings->sideband->countings.len)
+		return readings->sideband->countings.at[0];
 	return (struct counting){
 		.start = VALUE_UNKNOWN, .cpuid = "", .subject = "", .metrics = ""
 	};
 }
 
-void reckoning_add_reading(struct reckoning *reckoning, const struct counter_reading *reading)
+void readings_add_reading(struct readings *readings, const struct counter_reading *reading)
 {
-	vec_push(&reckoning->readings, *reading);
+	vec_push(&readings->all, *reading);
 	if (reading->time != VALUE_UNKNOWN &&
-	    (!reckoning->ends.len || *vec_last(&reckoning->ends) != reading->time))
-		vec_push(&reckoning->ends, reading->time);
+	    (!readings->ends.len || *vec_last(&readings->ends) != reading->time))
+		vec_push(&readings->ends, reading->time);
 }
 
 static bool retire_column(const struct sideband *sideband, enum column *column)
@@ -54,27 +54,27 @@ static bool times_samples(const struct counting *counting)
 	return counting->interval && counting->start != VALUE_UNKNOWN;
 }
 
-static void add_latencies(struct reckoning *reckoning, const uint64_t *key, const uint64_t *more)
+static void add_latencies(struct readings *readings, const uint64_t *key, const uint64_t *more)
 {
-	uint64_t *totals = rowmap_at(&reckoning->latencies, key);
+	uint64_t *totals = rowmap_at(&readings->latencies, key);
 	for (size_t i = 0; i < LATENCY_VALUES; i++)
 		totals[i] += more[i];
 }
 
-static void add_sample(struct reckoning *reckoning, size_t event, size_t interval, uint64_t cpu,
+static void add_sample(struct readings *readings, size_t event, size_t interval, uint64_t cpu,
 		       const uint64_t *sums)
 {
-	add_latencies(reckoning, (uint64_t[]){ event, interval, ALL_CPUS }, sums);
+	add_latencies(readings, (uint64_t[]){ event, interval, ALL_CPUS }, sums);
 	if (cpu != ALL_CPUS)
-		add_latencies(reckoning, (uint64_t[]){ event, interval, cpu }, sums);
+		add_latencies(readings, (uint64_t[]){ event, interval, cpu }, sums);
 }
 
-void reckoning_add_samples(struct reckoning *reckoning, const struct batch *batch, size_t first)
+void readings_add_samples(struct readings *readings, const struct batch *batch, size_t first)
 {
 	enum column column;
-	if (!retire_column(reckoning->sideband, &column) || !batch->col[column])
+	if (!retire_column(readings->sideband, &column) || !batch->col[column])
 		return;
-	struct counting counting = counting_of(reckoning);
+	struct counting counting = counting_of(readings);
 	for (size_t row = first; row < batch->rows; row++) {
 		/* 0 is a latency like any other: several instructions retire in one cycle. */
 		uint64_t latency = batch->col[column][row];
@@ -88,14 +88,14 @@ void reckoning_add_samples(struct reckoning *reckoning, const struct batch *batc
 							[LATENCY_SUM] = latency,
 							[LATENCY_EVENTS] = period,
 							[LATENCY_COST] = period * latency };
-		add_sample(reckoning, batch->event, WHOLE_RUN, cpu, sums);
+		add_sample(readings, batch->event, WHOLE_RUN, cpu, sums);
 		if (times_samples(&counting)) {
 			uint64_t time = MAX(batch_value(batch, COL_TIME, row, 0), counting.start) -
 					counting.start;
-			add_sample(reckoning, batch->event,
-				   vec_first_from(&reckoning->ends, &time, compare_u64), cpu, sums);
+			add_sample(readings, batch->event,
+				   vec_first_from(&readings->ends, &time, compare_u64), cpu, sums);
 		}
-		reckoning->has_latencies |= latency != 0;
+		readings->has_latencies |= latency != 0;
 	}
 }
 
@@ -126,7 +126,7 @@ const char *readings_latency_name(const char *event, struct arena *arena)
 
 /* One set in the making. */
 struct summing {
-	const struct reckoning *reckoning;
+	const struct readings *readings;
 	size_t interval;
 	uint64_t cpu;
 	struct arena *arena;
@@ -141,13 +141,13 @@ struct total {
 enum { PART_COUNTER, PART_NUMBER, PART_CPU, PART_KEYS };
 enum { PART_VALUE, PART_ENABLED, PART_RUNNING, PART_VALUES };
 
-static void gather_parts(const struct reckoning *reckoning, size_t interval, struct rowmap *parts)
+static void gather_parts(const struct readings *readings, size_t interval, struct rowmap *parts)
 {
-	const struct counter_reading *all = reckoning->readings.at;
-	size_t count = reckoning->readings.len;
+	const struct counter_reading *all = readings->all.at;
+	size_t count = readings->all.len;
 	bool whole = interval == WHOLE_RUN;
-	uint64_t end = whole ? 0 : reckoning->ends.at[interval];
-	for (size_t i = vec_first_from(&reckoning->readings, &end, compare_u64);
+	uint64_t end = whole ? 0 : readings->ends.at[interval];
+	for (size_t i = vec_first_from(&readings->all, &end, compare_u64);
 	     i < count && (whole || all[i].time == end); i++) {
 		uint64_t *part =
 			rowmap_at(parts, (uint64_t[]){ all[i].counter, all[i].part, all[i].cpu });
@@ -208,12 +208,12 @@ static void total_parts(const struct rowmap *parts, struct rowmap *totals)
 /* The CPU times come from the command's status, which includes a privileged child's. */
 static const char *why_partial(const struct summing *summing, const struct counter *counter)
 {
-	const struct reckoning *reckoning = summing->reckoning;
+	const struct readings *readings = summing->readings;
 	bool whole = summing->interval == WHOLE_RUN;
-	vec_for_each(gap, &reckoning->sideband->outcomes) {
+	vec_for_each(gap, &readings->sideband->outcomes) {
 		bool dropped = gap->kind == OUTCOME_PARTIAL_COUNT &&
 			       counter->kind == COUNTER_EVENT &&
-			       (whole || reckoning->ends.at[summing->interval] >= gap->value);
+			       (whole || readings->ends.at[summing->interval] >= gap->value);
 		if (counter->per_task && (dropped || (whole && gap->kind == OUTCOME_OUTLIVED)))
 			return arena_strdup(summing->arena, gap->text);
 	}
@@ -222,7 +222,7 @@ static const char *why_partial(const struct summing *summing, const struct count
 
 static void sum_counters(struct summing *summing, const struct rowmap *totals)
 {
-	const struct sideband *sideband = summing->reckoning->sideband;
+	const struct sideband *sideband = summing->readings->sideband;
 	vec_for_each(counter, &sideband->counters) {
 		/* CPU time is known only for the whole run in all places. */
 		if (counter->kind == COUNTER_TIME && !str_eq(counter->name, "duration_time") &&
@@ -266,27 +266,27 @@ static struct count *latency_count(struct summing *summing, const struct event *
 	return vec_last(&summing->set.counts);
 }
 
-static const uint64_t *latencies_of(const struct reckoning *reckoning, size_t event,
-				    size_t interval, uint64_t cpu)
+static const uint64_t *latencies_of(const struct readings *readings, size_t event, size_t interval,
+				    uint64_t cpu)
 {
 	static const uint64_t none[LATENCY_VALUES];
-	return rowmap_get(&reckoning->latencies, (uint64_t[]){ event, interval, cpu }) ?: none;
+	return rowmap_get(&readings->latencies, (uint64_t[]){ event, interval, cpu }) ?: none;
 }
 
 static void sum_latency(struct summing *summing, size_t index)
 {
-	const struct reckoning *reckoning = summing->reckoning;
-	const struct event *event = &reckoning->sideband->events.at[index];
-	const uint64_t *totals = latencies_of(reckoning, index, summing->interval, summing->cpu);
+	const struct readings *readings = summing->readings;
+	const struct event *event = &readings->sideband->events.at[index];
+	const uint64_t *totals = latencies_of(readings, index, summing->interval, summing->cpu);
 	uint64_t samples = totals[LATENCY_SAMPLES], sum = totals[LATENCY_SUM];
-	bool given = latencies_of(reckoning, index, WHOLE_RUN, ALL_CPUS)[LATENCY_SUM];
+	bool given = latencies_of(readings, index, WHOLE_RUN, ALL_CPUS)[LATENCY_SUM];
 	if (!given && !strchr(find_modifiers(event->name), 'R'))
 		return;
 	struct count *count = latency_count(summing, event);
 	enum column column;
 	/* A CPU or kernel without retire latencies leaves the field 0. */
-	if (!retire_column(reckoning->sideband, &column) || !(event->columns & BIT(column)) ||
-	    (samples && !reckoning->has_latencies)) {
+	if (!retire_column(readings->sideband, &column) || !(event->columns & BIT(column)) ||
+	    (samples && !readings->has_latencies)) {
 		count->state = COUNT_NOT_SUPPORTED;
 		return;
 	}
@@ -302,37 +302,37 @@ static void sum_latency(struct summing *summing, size_t index)
 	count->state = COUNT_OK;
 }
 
-void reckoning_sum(const struct reckoning *reckoning, size_t interval, struct counts *counts)
+void readings_sum(const struct readings *readings, size_t interval, struct counts *counts)
 {
 	SCOPED(rowmap_deinit) struct rowmap parts;
 	rowmap_init(&parts, PART_KEYS, PART_VALUES);
-	gather_parts(reckoning, interval, &parts);
+	gather_parts(readings, interval, &parts);
 	SCOPED(u64_vec_deinit) u64_vec places = { 0 };
 	vec_push(&places, ALL_CPUS);
-	for (size_t i = 0; counting_of(reckoning).by_cpu && i < parts.len; i++)
+	for (size_t i = 0; counting_of(readings).by_cpu && i < parts.len; i++)
 		vec_push(&places, rowmap_key(&parts, i)[PART_CPU]);
 	u64_vec_sort_unique(&places);
 	SCOPED(rowmap_deinit) struct rowmap totals;
 	total_parts(&parts, &totals);
 
 	vec_for_each(cpu, &places) {
-		struct summing summing = { reckoning, interval, *cpu, .arena = &counts->arena };
+		struct summing summing = { readings, interval, *cpu, .arena = &counts->arena };
 		summing.set.time =
-			interval == WHOLE_RUN ? NAN : (double)reckoning->ends.at[interval] / 1e9;
+			interval == WHOLE_RUN ? NAN : (double)readings->ends.at[interval] / 1e9;
 		summing.set.place =
 			*cpu == ALL_CPUS ? "" : arena_printf(&counts->arena, "CPU%" PRIu64, *cpu);
 		sum_counters(&summing, &totals);
-		for (size_t event = 0; event < reckoning->sideband->events.len; event++)
+		for (size_t event = 0; event < readings->sideband->events.len; event++)
 			sum_latency(&summing, event);
 		vec_push(&counts->sets, summing.set);
 	}
 }
 
-void reckoning_sum_all(const struct reckoning *reckoning, struct counts *counts)
+void readings_sum_all(const struct readings *readings, struct counts *counts)
 {
-	for (size_t i = 0; counting_of(reckoning).interval && i < reckoning->ends.len; i++)
-		reckoning_sum(reckoning, i, counts);
-	reckoning_sum(reckoning, WHOLE_RUN, counts);
+	for (size_t i = 0; counting_of(readings).interval && i < readings->ends.len; i++)
+		readings_sum(readings, i, counts);
+	readings_sum(readings, WHOLE_RUN, counts);
 }
 
 const char *readings_cpuid(const struct machine *machine, struct arena *arena)
@@ -351,12 +351,12 @@ const char *readings_cpuid(const struct machine *machine, struct arena *arena)
 	return arena_strdup(arena, machine->cpuid);
 }
 
-void reckoning_describe(const struct reckoning *reckoning, struct counts *counts)
+void readings_describe(const struct readings *readings, struct counts *counts)
 {
-	const struct sideband *sideband = reckoning->sideband;
+	const struct sideband *sideband = readings->sideband;
 	const struct machine *machine = &sideband->machine;
 	struct arena *arena = &counts->arena;
-	struct counting counting = counting_of(reckoning);
+	struct counting counting = counting_of(readings);
 	const char *recorder = machine->recorder && *machine->recorder ? machine->recorder : NULL;
 	counts->producer =
 		arena_printf(arena, "%s%s%s", sideband->counters.len ? "counted" : "sampled",
@@ -376,22 +376,21 @@ void reckoning_describe(const struct reckoning *reckoning, struct counts *counts
 							    arena_strdup(arena, row->identifier) });
 }
 
-static struct error *take_samples(void *reckoning, const struct batch *batch)
+static struct error *take_samples(void *readings, const struct batch *batch)
 {
-	reckoning_add_samples(reckoning, batch, 0);
+	readings_add_samples(readings, batch, 0);
 	return NULL;
 }
 
-void reckoning_close(struct reckoning *reckoning)
+void readings_close(struct readings *readings)
 {
-	for (size_t i = 0, count = reckoning->latencies.len; reckoning->ends.len && i < count;
-	     i++) {
-		const uint64_t *key = rowmap_key(&reckoning->latencies, i);
+	for (size_t i = 0, count = readings->latencies.len; readings->ends.len && i < count; i++) {
+		const uint64_t *key = rowmap_key(&readings->latencies, i);
 		uint64_t totals[LATENCY_VALUES]; /* a copy, as adding may move the rows */
-		memcpy(totals, rowmap_values(&reckoning->latencies, i), sizeof(totals));
-		if (key[LATENCY_INTERVAL] == reckoning->ends.len)
-			add_latencies(reckoning,
-				      (uint64_t[]){ key[LATENCY_EVENT], reckoning->ends.len - 1,
+		memcpy(totals, rowmap_values(&readings->latencies, i), sizeof(totals));
+		if (key[LATENCY_INTERVAL] == readings->ends.len)
+			add_latencies(readings,
+				      (uint64_t[]){ key[LATENCY_EVENT], readings->ends.len - 1,
 						    key[LATENCY_CPU] },
 				      totals);
 	}
@@ -404,13 +403,13 @@ static uint64_t count_size(const char *name, const char *pmu)
 
 /* Each interval and place gets a count of what was not read there too, so a small file can ask for
  * the product of two large tables. */
-static struct error *check_size(const struct reckoning *reckoning, const struct trace *trace)
+static struct error *check_size(const struct readings *readings, const struct trace *trace)
 {
-	struct counting counting = counting_of(reckoning);
+	struct counting counting = counting_of(readings);
 	SCOPED(rowmap_deinit) struct rowmap places;
 	rowmap_init(&places, 2, 0);
-	for (size_t i = 0; counting.by_cpu && i < reckoning->readings.len; i++) {
-		const struct counter_reading *reading = &reckoning->readings.at[i];
+	for (size_t i = 0; counting.by_cpu && i < readings->all.len; i++) {
+		const struct counter_reading *reading = &readings->all.at[i];
 		rowmap_intern(&places,
 			      (uint64_t[]){ counting.interval ? reading->time : 0, reading->cpu });
 	}
@@ -425,7 +424,7 @@ static struct error *check_size(const struct reckoning *reckoning, const struct 
 		each_interval += count_size(event->name, event->pmu);
 		each_place += count_size(event->name, event->pmu);
 	}
-	if (__builtin_mul_overflow(each_interval, counting.interval ? reckoning->ends.len : 1,
+	if (__builtin_mul_overflow(each_interval, counting.interval ? readings->ends.len : 1,
 				   &bytes) ||
 	    __builtin_mul_overflow(each_place, places.len, &more) ||
 	    __builtin_add_overflow(bytes, more, &bytes))
@@ -445,24 +444,24 @@ static bool is_simulated(const struct sideband *sideband)
 struct error *readings_count(const struct trace *trace, struct counts *counts)
 {
 	const struct sideband *sideband = &trace->sideband;
-	SCOPED(reckoning_deinit) struct reckoning reckoning;
-	reckoning_init(&reckoning, sideband);
+	SCOPED(readings_deinit) struct readings readings;
+	readings_init(&readings, sideband);
 	VEC(struct counter_reading) sorted = { 0 };
 	if (!is_simulated(sideband))
 		vec_for_each(reading, &sideband->readings)
 			vec_push(&sorted, *reading);
 	vec_sort(&sorted, compare_u64); /* by the first field, the time */
 	vec_for_each(reading, &sorted)
-		reckoning_add_reading(&reckoning, reading);
+		readings_add_reading(&readings, reading);
 	vec_deinit(&sorted);
-	TRY(error_wrap(check_size(&reckoning, trace), "%s", trace->path));
+	TRY(error_wrap(check_size(&readings, trace), "%s", trace->path));
 
 	enum column column;
 	if (retire_column(sideband, &column))
 		TRY(trace_scan(trace, BIT(column) | BIT(COL_TIME) | BIT(COL_CPU) | BIT(COL_PERIOD),
-			       take_samples, &reckoning));
-	reckoning_close(&reckoning);
-	reckoning_describe(&reckoning, counts);
-	reckoning_sum_all(&reckoning, counts);
+			       take_samples, &readings));
+	readings_close(&readings);
+	readings_describe(&readings, counts);
+	readings_sum_all(&readings, counts);
 	return NULL;
 }

@@ -123,33 +123,34 @@ static struct error *bind_names(struct metric_selection *s, struct node *node,
 				struct formula *formula)
 {
 	TRY(expr_parse(formula->text, &s->arena, &formula->steps));
-	formula->slots = arena_alloc(&s->arena, formula->steps.len * sizeof(struct slot));
+	formula->bindings = arena_alloc(&s->arena, formula->steps.len * sizeof(struct binding));
 	bool has_guard = false;
 	vec_for_each(step, &formula->steps)
 		has_guard |= step->op == EXPR_HAS_EVENT;
 
 	for (size_t i = 0; i < formula->steps.len && !formula->fault; i++) {
 		const struct expr_step *step = &formula->steps.at[i];
-		struct slot *slot = &formula->slots[i];
+		struct binding *binding = &formula->bindings[i];
 		if (step->op == EXPR_NAME)
-			slot->metric = metric_meant(s, node, formula, step->name);
-		if (slot->metric) {
-			TRY(bind_metric(s, node, formula, step, slot->metric));
+			binding->metric = metric_meant(s, node, formula, step->name);
+		if (binding->metric) {
+			TRY(bind_metric(s, node, formula, step, binding->metric));
 			continue;
 		}
 		if (!step->name || step->op == EXPR_PARAMETER || step->op == EXPR_CPUID)
 			continue;
-		slot->event = selection_event(s, step->name, node->entry->pmu);
-		slot->is_wildcard = strchr(step->name, '?');
-		if (slot->is_wildcard && formula == &node->value)
+		binding->event = selection_event(s, step->name, node->entry->pmu);
+		binding->is_wildcard = strchr(step->name, '?');
+		if (binding->is_wildcard && formula == &node->value)
 			node->wildcard = step->name;
 		/* A name that has_event() asks about need not exist. */
 		for (size_t j = 0; has_guard && j < formula->steps.len; j++)
-			slot->is_guarded |= formula->steps.at[j].op == EXPR_HAS_EVENT &&
-					    strcasecmp(formula->steps.at[j].name, step->name) == 0;
+			binding->is_guarded |=
+				formula->steps.at[j].op == EXPR_HAS_EVENT &&
+				strcasecmp(formula->steps.at[j].name, step->name) == 0;
 		/* Without counts only the machine can tell, in metric_check_names(). */
-		if (node->entry->is_users && s->set && !slot->is_guarded &&
-		    !is_event(s, slot->event))
+		if (node->entry->is_users && s->set && !binding->is_guarded &&
+		    !is_event(s, binding->event))
 			return unknown_name(s, formula, step);
 	}
 	return NULL;
@@ -190,9 +191,9 @@ static struct error *check_formula(struct metric_selection *s, const struct node
 				   void *context)
 {
 	for (size_t i = 0; i < formula->steps.len; i++) {
-		const struct slot *slot = &formula->slots[i];
-		if (slot->event && !slot->is_guarded && !slot->event->name.is_known &&
-		    !exists(context, slot->event->name.text))
+		const struct binding *binding = &formula->bindings[i];
+		if (binding->event && !binding->is_guarded && !binding->event->name.is_known &&
+		    !exists(context, binding->event->name.text))
 			return error_new(
 				ERR_FORMAT, "%s",
 				describe_fault(s, node, formula,

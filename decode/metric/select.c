@@ -28,11 +28,11 @@ static bool has_counted_event(struct metric_selection *s, struct node *node)
 		return false;
 	node->value.visited_in = s->visit;
 	for (size_t i = 0; i < node->value.steps.len; i++) {
-		const struct slot *slot = &node->value.slots[i];
-		if (slot->metric && has_counted_event(s, slot->metric))
+		const struct binding *binding = &node->value.bindings[i];
+		if (binding->metric && has_counted_event(s, binding->metric))
 			return true;
-		if (slot->event && !slot->event->name.is_time &&
-		    selection_read(s, slot->event)->presence != READING_ABSENT)
+		if (binding->event && !binding->event->name.is_time &&
+		    selection_read(s, binding->event)->presence != READING_ABSENT)
 			return true;
 	}
 	return false;

@@ -25,7 +25,7 @@ struct event_use {
 };
 
 /* What goes with each step of a formula. */
-struct slot {
+struct binding {
 	struct node *metric;	 /* for a name, this or the next */
 	struct event_use *event; /* that of the current instance, if the name has a "?" */
 	struct range value;
@@ -38,7 +38,7 @@ struct slot {
 struct formula {
 	const char *text;
 	expr steps; /* none if it is absent or faulty */
-	struct slot *slots;
+	struct binding *bindings;
 	const char *fault; /* NULL if there is none */
 	uint64_t computed_in, visited_in;
 };
@@ -114,7 +114,8 @@ void selection_use_instance(struct metric_selection *s, unsigned instance);
 unsigned node_instances(struct metric_selection *s, const struct node *node);
 struct range formula_compute(struct metric_selection *s, struct node *node,
 			     struct formula *formula);
-typedef void step_visitor(void *context, const struct expr_step *step, const struct slot *slot);
+typedef void step_visitor(void *context, const struct expr_step *step,
+			  const struct binding *binding);
 /* Visits the steps that decided a computed formula, each metric after its own steps. While
  * planning, those are all that might. A formula is visited once for each value of s->visit. */
 void formula_visit(struct metric_selection *s, struct formula *formula, step_visitor *visit,

@@ -34,7 +34,7 @@ struct resolver {
 };
 
 /* An address, and all that its meaning depends on. */
-struct question {
+struct lookup {
 	enum symbol_kind kind;
 	uint64_t pid, mode, time, addr;
 };
@@ -52,67 +52,67 @@ void resolver_destroy(struct resolver *resolver)
 }
 
 /* A pid has 32 bits, which leaves room for the mode. Never 0. */
-static inline uint64_t context_of(struct question question)
+static inline uint64_t context_of(struct lookup lookup)
 {
-	return question.pid << 8 | (uint8_t)(question.mode << 1) | 1;
+	return lookup.pid << 8 | (uint8_t)(lookup.mode << 1) | 1;
 }
 
-static inline size_t index_of(struct question question, unsigned shift)
+static inline size_t index_of(struct lookup lookup, unsigned shift)
 {
 	/* Neighbours never collide, and the hash parts what lies far apart. */
-	uint64_t granule = question.addr >> shift;
-	return (granule + hash_mix(context_of(question), granule / SLOTS)) % SLOTS;
+	uint64_t granule = lookup.addr >> shift;
+	return (granule + hash_mix(context_of(lookup), granule / SLOTS)) % SLOTS;
 }
 
-static inline bool answers(const struct slot *slot, struct question question)
+static inline bool answers(const struct slot *slot, struct lookup lookup)
 {
-	return span_has(slot->valid.addr, question.addr) &&
-	       span_has(slot->valid.time, question.time) && slot->context == context_of(question);
+	return span_has(slot->valid.addr, lookup.addr) && span_has(slot->valid.time, lookup.time) &&
+	       slot->context == context_of(lookup);
 }
 
-static struct slot ask_timeline(const struct timeline *timeline, struct question question)
+static struct slot ask_timeline(const struct timeline *timeline, struct lookup lookup)
 {
-	enum cpu_mode mode = question.mode == VALUE_UNKNOWN ? MODE_UNKNOWN : question.mode;
+	enum cpu_mode mode = lookup.mode == VALUE_UNKNOWN ? MODE_UNKNOWN : lookup.mode;
 	struct region region =
-		question.kind == SYMBOL_FUNCTION
-			? region_of_code(timeline, question.pid, question.time, mode, question.addr)
-			: region_of_data(timeline, question.pid, question.time, question.addr);
+		lookup.kind == SYMBOL_FUNCTION
+			? region_of_code(timeline, lookup.pid, lookup.time, mode, lookup.addr)
+			: region_of_data(timeline, lookup.pid, lookup.time, lookup.addr);
 	return (struct slot){
-		.context = context_of(question),
+		.context = context_of(lookup),
 		.valid = region.valid,
 		.bias = region.bias,
-		.symbols = region.symtab ? &region.symtab->by_kind[question.kind] : NULL,
+		.symbols = region.symtab ? &region.symtab->by_kind[lookup.kind] : NULL,
 		.binary = region.binary ? binary_id(region.binary) : SITE_NONE,
 		.moves = region.moves,
 	};
 }
 
 __attribute__((noinline)) static const struct slot *find_narrow(struct resolver *resolver,
-								const struct question *question)
+								const struct lookup *lookup)
 {
-	struct slot *narrow = resolver->by_kind[question->kind].narrow;
-	struct slot *by_page = &narrow[index_of(*question, PAGE_SHIFT)],
-		    *by_line = &narrow[index_of(*question, LINE_SHIFT)];
-	if (answers(by_page, *question))
+	struct slot *narrow = resolver->by_kind[lookup->kind].narrow;
+	struct slot *by_page = &narrow[index_of(*lookup, PAGE_SHIFT)],
+		    *by_line = &narrow[index_of(*lookup, LINE_SHIFT)];
+	if (answers(by_page, *lookup))
 		return by_page;
-	if (answers(by_line, *question))
+	if (answers(by_line, *lookup))
 		return by_line;
-	struct slot found = ask_timeline(resolver->timeline, *question);
+	struct slot found = ask_timeline(resolver->timeline, *lookup);
 	uint64_t reach = found.valid.addr.last - found.valid.addr.first;
 	struct slot *slot = reach >= BIT(PAGE_SHIFT) - 1 ? by_page : by_line;
 	*slot = found;
 	if (reach >= MIN_WIDE_BYTES - 1)
-		resolver->by_kind[question->kind].wide[index_of(*question, WIDE_SHIFT)] = *slot;
+		resolver->by_kind[lookup->kind].wide[index_of(*lookup, WIDE_SHIFT)] = *slot;
 	return slot;
 }
 
-static inline const struct slot *find_slot(struct resolver *resolver, struct question question)
+static inline const struct slot *find_slot(struct resolver *resolver, struct lookup lookup)
 {
 	const struct slot *slot =
-		&resolver->by_kind[question.kind].wide[index_of(question, WIDE_SHIFT)];
-	if (answers(slot, question))
+		&resolver->by_kind[lookup.kind].wide[index_of(lookup, WIDE_SHIFT)];
+	if (answers(slot, lookup))
 		return slot;
-	struct question copy = question; /* so that only this path keeps it in memory */
+	struct lookup copy = lookup; /* so that only this path keeps it in memory */
 	return find_narrow(resolver, &copy);
 }
 
@@ -127,15 +127,14 @@ static inline struct site site_in(const struct slot *slot, uint64_t addr)
 struct site resolve_code(struct resolver *resolver, uint64_t pid, uint64_t time, enum cpu_mode mode,
 			 uint64_t ip)
 {
-	return site_in(
-		find_slot(resolver, (struct question){ SYMBOL_FUNCTION, pid, mode, time, ip }), ip);
+	return site_in(find_slot(resolver, (struct lookup){ SYMBOL_FUNCTION, pid, mode, time, ip }),
+		       ip);
 }
 
 struct site resolve_data(struct resolver *resolver, uint64_t pid, uint64_t time, uint64_t addr)
 {
-	return site_in(
-		find_slot(resolver, (struct question){ SYMBOL_VARIABLE, pid, 0, time, addr }),
-		addr);
+	return site_in(find_slot(resolver, (struct lookup){ SYMBOL_VARIABLE, pid, 0, time, addr }),
+		       addr);
 }
 
 /* A column from row `first` on, or unknown values if the batch lacks it. */
@@ -156,10 +155,9 @@ void resolve_code_batch(struct resolver *resolver, const struct batch *batch,
 		const uint64_t *time = column_from(batch, COL_TIME, first);
 		const uint64_t *mode = column_from(batch, COL_MODE, first);
 		for (size_t i = 0, count = MIN(batch->rows - first, RUN); i < count; i++) {
-			struct question question = { SYMBOL_FUNCTION, pid[i], mode[i], time[i],
-						     ip[i] };
-			if (__builtin_expect(!answers(slot, question), 0))
-				slot = find_slot(resolver, question);
+			struct lookup lookup = { SYMBOL_FUNCTION, pid[i], mode[i], time[i], ip[i] };
+			if (__builtin_expect(!answers(slot, lookup), 0))
+				slot = find_slot(resolver, lookup);
 			sites[i] = site_in(slot, ip[i]);
 		}
 	}
@@ -173,8 +171,8 @@ void resolve_data_batch(struct resolver *resolver, const struct batch *batch,
 		const uint64_t *pid = column_from(batch, COL_PID, first);
 		const uint64_t *time = column_from(batch, COL_TIME, first);
 		for (size_t i = 0, count = MIN(batch->rows - first, RUN); i < count; i++) {
-			struct question question = { SYMBOL_VARIABLE, pid[i], 0, time[i], addr[i] };
-			sites[i] = site_in(find_slot(resolver, question), addr[i]);
+			struct lookup lookup = { SYMBOL_VARIABLE, pid[i], 0, time[i], addr[i] };
+			sites[i] = site_in(find_slot(resolver, lookup), addr[i]);
 		}
 	}
 }

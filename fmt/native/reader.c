@@ -21,7 +21,7 @@ struct native_reader {
 };
 
 /* What the first pass over the headers has seen. */
-struct survey {
+struct indexer {
 	struct trace *trace;
 	struct native_reader *reader;
 	struct column_loader *loader;
@@ -103,14 +103,15 @@ static struct error *check_chunk(const struct chunk *chunk)
 }
 
 /* Goes by the header, so that nothing too large is ever decoded. */
-static struct error *count_table(struct survey *survey, const struct stored_table *table,
+static struct error *count_table(struct indexer *indexer, const struct stored_table *table,
 				 const struct chunk *chunk, uint64_t body)
 {
 	uint64_t rows = chunk->rows * table->row_size;
-	survey->table_bytes += chunk->kind == CHUNK_ALLOCATIONS ? rows / ALLOCATION_DISCOUNT
-								: rows + decoded_size(chunk);
+	indexer->table_bytes += chunk->kind == CHUNK_ALLOCATIONS ? rows / ALLOCATION_DISCOUNT
+								 : rows + decoded_size(chunk);
 	return limit_check_expansion("its side-band tables",
-				     trace_stored_bytes(survey->trace, body), survey->table_bytes);
+				     trace_stored_bytes(indexer->trace, body),
+				     indexer->table_bytes);
 }
 
 static struct error *check_tables(const struct sideband *sideband)
@@ -125,13 +126,13 @@ static struct error *check_tables(const struct sideband *sideband)
 	return NULL;
 }
 
-static void add_samples(struct survey *survey, const struct chunk *chunk, uint64_t offset)
+static void add_samples(struct indexer *indexer, const struct chunk *chunk, uint64_t offset)
 {
 	struct event *events = stored_table_extend(stored_table_find(CHUNK_EVENTS),
-						   &survey->trace->sideband, chunk->event + 1);
+						   &indexer->trace->sideband, chunk->event + 1);
 	events[chunk->event].columns |= chunk_sample_columns(chunk);
-	vec_push(&survey->reader->blocks, offset);
-	survey->samples_found += chunk->rows;
+	vec_push(&indexer->reader->blocks, offset);
+	indexer->samples_found += chunk->rows;
 }
 
 static void note_skipped_columns(const struct trace *trace, const struct chunk *chunk)
@@ -142,41 +143,41 @@ static void note_skipped_columns(const struct trace *trace, const struct chunk *
 				  trace->path);
 }
 
-static struct error *take_chunk(struct survey *survey, const struct chunk *chunk, uint64_t offset,
+static struct error *take_chunk(struct indexer *indexer, const struct chunk *chunk, uint64_t offset,
 				uint64_t body)
 {
 	const struct stored_table *table = stored_table_find(chunk->kind);
 	if (table)
-		TRY(count_table(survey, table, chunk, body));
-	survey->ended = chunk->kind == CHUNK_END;
-	note_skipped_columns(survey->trace, chunk);
+		TRY(count_table(indexer, table, chunk, body));
+	indexer->ended = chunk->kind == CHUNK_END;
+	note_skipped_columns(indexer->trace, chunk);
 	if (chunk->kind == CHUNK_SAMPLES) {
-		add_samples(survey, chunk, offset);
+		add_samples(indexer, chunk, offset);
 	} else if (chunk->kind == CHUNK_ALLOCATIONS) {
-		vec_push(&survey->reader->allocations, offset);
+		vec_push(&indexer->reader->allocations, offset);
 	} else if (chunk->kind == CHUNK_TOTALS) {
-		vec_push(&survey->reader->totals, offset);
+		vec_push(&indexer->reader->totals, offset);
 	} else if (table) {
-		struct error *err = load_table(survey->loader, survey->reader->fd, body, chunk,
-					       &survey->trace->sideband);
+		struct error *err = load_table(indexer->loader, indexer->reader->fd, body, chunk,
+					       &indexer->trace->sideband);
 		if (err && err->code != ERR_FORMAT)
 			return err;
-		survey->damaged_tables += err != NULL;
+		indexer->damaged_tables += err != NULL;
 		error_free(err);
-	} else if (!survey->ended) {
-		notes_add(survey->trace->notes,
+	} else if (!indexer->ended) {
+		notes_add(indexer->trace->notes,
 			  "%s: skipped chunks of kind %" PRIu64 ", from a newer memrec",
-			  survey->trace->path, chunk->kind);
+			  indexer->trace->path, chunk->kind);
 	}
 	return NULL;
 }
 
 /* The next place at or after `from` where a header may be, or the file's end. */
-static struct error *search(struct survey *survey, uint64_t from, uint64_t *found)
+static struct error *search(struct indexer *indexer, uint64_t from, uint64_t *found)
 {
-	struct buffer *window = &survey->window;
-	for (*found = survey->trace->bytes; from < *found; from += SEARCH_STEP) {
-		TRY(file_read_at(survey->reader->fd, from, SEARCH_STEP + CHUNK_SIGNATURE_END,
+	struct buffer *window = &indexer->window;
+	for (*found = indexer->trace->bytes; from < *found; from += SEARCH_STEP) {
+		TRY(file_read_at(indexer->reader->fd, from, SEARCH_STEP + CHUNK_SIGNATURE_END,
 				 window));
 		const uint8_t *header = chunk_search(window->data, window->len);
 		if (header)
@@ -185,9 +186,9 @@ static struct error *search(struct survey *survey, uint64_t from, uint64_t *foun
 	return NULL;
 }
 
-static struct error *survey_chunks(struct survey *survey)
+static struct error *index_chunks(struct indexer *indexer)
 {
-	const uint64_t end = survey->trace->bytes;
+	const uint64_t end = indexer->trace->bytes;
 	/* Where to search after damage. It lies before `offset`, since bytes may be missing from
 	 * the last chunk, and the next header would then be inside it. */
 	uint64_t resume = 0;
@@ -196,85 +197,85 @@ static struct error *survey_chunks(struct survey *survey)
 		progress_reach(&progress, offset);
 		struct chunk chunk;
 		size_t header_size = 0;
-		TRY(file_read_at(survey->reader->fd, offset, MIN(end - offset, CHUNK_MAX_HEADER),
-				 &survey->window));
-		enum chunk_status status =
-			chunk_decode(survey->window.data, survey->window.len, &chunk, &header_size);
+		TRY(file_read_at(indexer->reader->fd, offset, MIN(end - offset, CHUNK_MAX_HEADER),
+				 &indexer->window));
+		enum chunk_status status = chunk_decode(indexer->window.data, indexer->window.len,
+							&chunk, &header_size);
 		if (status == CHUNK_OK) {
 			TRY(check_chunk(&chunk));
-			if (survey->ended && chunk.kind == CHUNK_MACHINE)
+			if (indexer->ended && chunk.kind == CHUNK_MACHINE)
 				return error_new(ERR_FORMAT,
 						 "a second trace starts at byte %" PRIu64
 						 ": do not join traces, but give each its own -i",
 						 offset);
-			survey->any_chunk = true;
-			survey->samples_written = chunk.samples_before +
-						  (chunk.kind == CHUNK_SAMPLES ? chunk.rows : 0);
+			indexer->any_chunk = true;
+			indexer->samples_written = chunk.samples_before +
+						   (chunk.kind == CHUNK_SAMPLES ? chunk.rows : 0);
 			uint64_t body = offset + header_size;
 			uint64_t next = body + chunk_column_offset(&chunk, chunk.column_count);
 			resume = body;
 			if (next <= end) {
-				TRY(take_chunk(survey, &chunk, offset, body));
+				TRY(take_chunk(indexer, &chunk, offset, body));
 				offset = next;
 				continue;
 			}
 			status = CHUNK_CUT;
 		}
 		uint64_t found;
-		TRY(search(survey, resume, &found));
+		TRY(search(indexer, resume, &found));
 		if (found == offset)
-			TRY(search(survey, offset + 1, &found));
+			TRY(search(indexer, offset + 1, &found));
 		if (status == CHUNK_CUT && found == end)
-			survey->cut_bytes = end - offset;
+			indexer->cut_bytes = end - offset;
 		else
-			survey->damaged_bytes += found > offset ? found - offset : offset - found;
+			indexer->damaged_bytes += found > offset ? found - offset : offset - found;
 		offset = found;
 		resume = found;
 	}
 	return NULL;
 }
 
-static void report_damage(const struct survey *survey)
+static void report_damage(const struct indexer *indexer)
 {
-	const struct trace *trace = survey->trace;
-	if (!survey->ended)
+	const struct trace *trace = indexer->trace;
+	if (!indexer->ended)
 		notes_add_loss(
 			trace->notes,
 			"%s has no end: it was cut, or memrec was killed or is still running; %s "
 			"bytes of a last chunk are unusable, and what followed is unknown",
-			trace->path, human_count(survey->cut_bytes).text);
-	if (survey->damaged_bytes || (survey->ended && survey->cut_bytes))
+			trace->path, human_count(indexer->cut_bytes).text);
+	if (indexer->damaged_bytes || (indexer->ended && indexer->cut_bytes))
 		notes_add_loss(trace->notes, "%s is damaged: skipped %s bytes", trace->path,
-			       human_count(survey->damaged_bytes + survey->cut_bytes).text);
-	if (survey->damaged_tables)
+			       human_count(indexer->damaged_bytes + indexer->cut_bytes).text);
+	if (indexer->damaged_tables)
 		notes_add_loss(
 			trace->notes,
 			"%s is damaged: skipped %s chunk%s of mappings, names or other side-band "
 			"data, so some names may be missing or wrong",
-			trace->path, human_count(survey->damaged_tables).text,
-			plural(survey->damaged_tables));
-	if (survey->samples_written > survey->samples_found)
+			trace->path, human_count(indexer->damaged_tables).text,
+			plural(indexer->damaged_tables));
+	if (indexer->samples_written > indexer->samples_found)
 		notes_add_loss(trace->notes,
 			       "%s: %s of %s samples cannot be read, and are left out", trace->path,
-			       human_count(survey->samples_written - survey->samples_found).text,
-			       human_count(survey->samples_written).text);
+			       human_count(indexer->samples_written - indexer->samples_found).text,
+			       human_count(indexer->samples_written).text);
 }
 
 static struct error *open_trace(struct trace *trace, int fd)
 {
 	struct native_reader *reader = trace->reader = xcalloc(1, sizeof(*reader));
 	reader->fd = fd;
-	struct survey survey = { .trace = trace,
-				 .reader = reader,
-				 .loader = column_loader_create() };
-	struct error *err = survey_chunks(&survey);
-	column_loader_destroy(survey.loader);
-	buffer_deinit(&survey.window);
+	struct indexer indexer = { .trace = trace,
+				   .reader = reader,
+				   .loader = column_loader_create() };
+	struct error *err = index_chunks(&indexer);
+	column_loader_destroy(indexer.loader);
+	buffer_deinit(&indexer.window);
 	TRY(err);
-	if (!survey.any_chunk)
+	if (!indexer.any_chunk)
 		return error_new(ERR_FORMAT, "it is cut or damaged, and no chunk is whole");
 	TRY(check_tables(&trace->sideband));
-	report_damage(&survey);
+	report_damage(&indexer);
 
 	stored_table_extend(stored_table_find(CHUNK_MACHINE), &trace->sideband, 1);
 	vec_for_each(event, &trace->sideband.events) {
@@ -329,7 +330,7 @@ static struct error *relay_batch(void *context, const struct batch *batch)
 	return err;
 }
 
-/* Reads again a header that the survey has seen. */
+/* Reads again a header that the indexer has seen. */
 static struct error *revisit(const struct trace *trace, uint64_t offset, enum chunk_kind kind,
 			     struct chunk *chunk, uint64_t *body)
 {

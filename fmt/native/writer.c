@@ -25,8 +25,8 @@ static const enum encoding sample_encodings[COLUMN_COUNT] = {
 	[COL_EXACT_IP] = ENCODING_PLAIN,
 };
 
-/* A chunk that is being put together. */
-struct draft {
+/* A chunk in memory. */
+struct built_chunk {
 	struct chunk chunk;
 	struct buffer frames;
 };
@@ -37,8 +37,8 @@ struct native_writer {
 	ZSTD_CCtx *zstd;
 	struct encoded encoded;
 	u64_vec values;
-	struct draft draft;
-	VEC(struct draft) vital;
+	struct built_chunk built;
+	VEC(struct built_chunk) vital;
 };
 
 struct native_writer *native_writer_create(int fd)
@@ -63,9 +63,9 @@ void native_writer_destroy(struct native_writer *writer)
 	ZSTD_freeCCtx(writer->zstd);
 	encoded_deinit(&writer->encoded);
 	vec_deinit(&writer->values);
-	buffer_deinit(&writer->draft.frames);
-	vec_for_each(draft, &writer->vital)
-		buffer_deinit(&draft->frames);
+	buffer_deinit(&writer->built.frames);
+	vec_for_each(built, &writer->vital)
+		buffer_deinit(&built->frames);
 	vec_deinit(&writer->vital);
 	free(writer);
 }
@@ -87,18 +87,18 @@ uint64_t native_writer_bytes(const struct native_writer *writer)
 
 static struct chunk *begin_chunk(struct native_writer *writer, enum chunk_kind kind, size_t rows)
 {
-	writer->draft.frames.len = 0;
-	writer->draft.chunk =
+	writer->built.frames.len = 0;
+	writer->built.chunk =
 		(struct chunk){ .version = NATIVE_VERSION, .kind = kind, .rows = rows };
-	return &writer->draft.chunk;
+	return &writer->built.chunk;
 }
 
-static struct error *write_chunk(struct native_writer *writer, struct draft *draft)
+static struct error *write_chunk(struct native_writer *writer, struct built_chunk *built)
 {
 	SCOPED(buffer_deinit) struct buffer bytes = { 0 };
-	draft->chunk.samples_before = writer->samples;
-	chunk_encode(&draft->chunk, &bytes);
-	buffer_put(&bytes, draft->frames.data, draft->frames.len);
+	built->chunk.samples_before = writer->samples;
+	chunk_encode(&built->chunk, &bytes);
+	buffer_put(&bytes, built->frames.data, built->frames.len);
 	TRY(file_write(writer->fd, bytes.data, bytes.len));
 	struct error *err =
 		writer->copy < 0 ? NULL : file_write(writer->copy, bytes.data, bytes.len);
@@ -112,7 +112,7 @@ static struct error *write_chunk(struct native_writer *writer, struct draft *dra
 static struct error *compress_up_to(struct native_writer *writer, ZSTD_inBuffer *in, size_t end,
 				    ZSTD_EndDirective then)
 {
-	struct buffer *frames = &writer->draft.frames;
+	struct buffer *frames = &writer->built.frames;
 	in->size = end;
 	for (size_t pending = 1; pending;) {
 		size_t room = ZSTD_compressBound(end - in->pos);
@@ -126,14 +126,14 @@ static struct error *compress_up_to(struct native_writer *writer, ZSTD_inBuffer 
 	return NULL;
 }
 
-/* Adds writer->encoded to the draft. Each plane gets a zstd block, and so a code table, of its own.
+/* Adds writer->encoded to the chunk. Each plane gets a zstd block, and so a code table, of its own.
  */
 static struct error *add_encoded(struct native_writer *writer, uint64_t id, enum encoding encoding,
 				 size_t count)
 {
 	const struct encoded *encoded = &writer->encoded;
-	struct draft *draft = &writer->draft;
-	size_t start = draft->frames.len;
+	struct built_chunk *built = &writer->built;
+	size_t start = built->frames.len;
 	if (!writer->zstd)
 		return error_new(ERR_SYSTEM, "cannot compress: out of memory");
 	ZSTD_CCtx_setPledgedSrcSize(writer->zstd, encoded->bytes.len);
@@ -142,12 +142,12 @@ static struct error *add_encoded(struct native_writer *writer, uint64_t id, enum
 		if (*end - in.pos >= SHORTEST_BLOCK && *end < encoded->bytes.len)
 			TRY(compress_up_to(writer, &in, *end, ZSTD_e_flush));
 	TRY(compress_up_to(writer, &in, encoded->bytes.len, ZSTD_e_end));
-	draft->chunk.columns[draft->chunk.column_count++] = (struct chunk_column){
+	built->chunk.columns[built->chunk.column_count++] = (struct chunk_column){
 		.id = id,
 		.encoding = encoding,
 		.count = count,
 		.raw_size = encoded->bytes.len,
-		.stored_size = draft->frames.len - start,
+		.stored_size = built->frames.len - start,
 	};
 	return NULL;
 }
@@ -215,10 +215,10 @@ static struct error *write_table(struct native_writer *writer, const struct stor
 		}
 		for (size_t id = 0; id < table->field_count; id++)
 			TRY(add_field(writer, table, id, rows, part));
-		TRY(write_chunk(writer, &writer->draft));
+		TRY(write_chunk(writer, &writer->built));
 		if (table->vital) {
-			vec_push(&writer->vital, writer->draft);
-			writer->draft.frames = (struct buffer){ 0 };
+			vec_push(&writer->vital, writer->built);
+			writer->built.frames = (struct buffer){ 0 };
 		}
 		rows += part * table->row_size;
 		count -= part;
@@ -271,7 +271,7 @@ static struct error *write_samples(struct native_writer *writer, const struct ba
 				 batch->col[column] + first, count));
 	if (batch->col[COL_CHAIN])
 		TRY(add_chains(writer, batch, first, count));
-	TRY(write_chunk(writer, &writer->draft));
+	TRY(write_chunk(writer, &writer->built));
 	writer->samples += count;
 	return NULL;
 }
@@ -290,8 +290,8 @@ struct error *native_write_batch(struct native_writer *writer, const struct batc
 
 struct error *native_write_end(struct native_writer *writer)
 {
-	vec_for_each(draft, &writer->vital)
-		TRY(write_chunk(writer, draft));
+	vec_for_each(built, &writer->vital)
+		TRY(write_chunk(writer, built));
 	begin_chunk(writer, CHUNK_END, 0);
-	return write_chunk(writer, &writer->draft);
+	return write_chunk(writer, &writer->built);
 }

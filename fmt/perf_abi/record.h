@@ -31,7 +31,7 @@ struct perf_record {
 struct perf_decoder {
 	VEC(struct perf_layout) layouts; /* by event */
 	struct rowmap events_by_id;
-	bool reads_counters; /* some event's samples do: see growth.h */
+	bool reads_counters; /* some event's samples do: see leader_sampling.h */
 };
 
 void perf_decoder_init(struct perf_decoder *decoder);

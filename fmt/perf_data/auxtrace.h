@@ -1,7 +1,7 @@
 /* The AUX data in a perf.data file: what the hardware wrote by itself, which perf copies out in
  * pieces, a stream for each CPU or thread. Only Arm SPE's is decoded.
  *
- * The survey lists the pieces. When the whole file is known, each stream is walked once, to count
+ * The indexer lists the pieces. When the whole file is known, each stream is walked once, to count
  * its damage and to keep the decoder's state at the start of each block. So threads can scan the
  * blocks in any order, even where a record lies across two. */
 #pragma once

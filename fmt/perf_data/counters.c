@@ -134,7 +134,7 @@ bool perf_counters_add_record(struct perf_counters *counters, const struct perf_
 }
 
 /* What is known of an event while it is made a counter. */
-struct source {
+struct event_facts {
 	uint64_t ids, read; /* how many descriptors it has, and how many the last round read */
 	size_t core_pmu;    /* see core_pmu_of() */
 	bool is_wanted;
@@ -157,15 +157,15 @@ static const char *pmu_of(const struct event *event, struct arena *arena)
 }
 
 static struct counter describe(const struct perf_counters *counters, struct sideband *sideband,
-			       uint64_t index, const struct source *source)
+			       uint64_t index, const struct event_facts *facts)
 {
 	const struct event *event = &sideband->events.at[index];
 	const char **strings = sideband->strings.strings.at;
 	const uint64_t *unit = rowmap_get(&counters->units, &index);
 	struct counter counter = {
 		.id = index,
-		.refused = !source->ids,
-		.sources = source->ids != 0,
+		.refused = !facts->ids,
+		.sources = facts->ids != 0,
 		.name = event->name,
 		.pmu = pmu_of(event, &sideband->strings.arena),
 		.unit = unit && unit[UNIT_NAME] ? strings[unit[UNIT_NAME] - 1] : "",
@@ -185,7 +185,7 @@ static struct counter describe(const struct perf_counters *counters, struct side
 
 /* Gives the readings of one round the time enabled that their thread spent on their kind of core.
  */
-static void divide_round(const struct perf_counters *counters, const struct source *sources,
+static void divide_round(const struct perf_counters *counters, const struct event_facts *facts,
 			 struct counter_reading *first, const struct counter_reading *end)
 {
 	SCOPED(rowmap_deinit) struct rowmap threads;
@@ -197,33 +197,33 @@ static void divide_round(const struct perf_counters *counters, const struct sour
 		if (thread == kinds.len)
 			vec_push(&kinds, (struct core_kinds){ 0 });
 		if (reading->cpu == VALUE_UNKNOWN)
-			core_kinds_add(&kinds.at[thread], sources[reading->counter].core_pmu,
+			core_kinds_add(&kinds.at[thread], facts[reading->counter].core_pmu,
 				       (double)reading->running);
 	}
 	for (struct counter_reading *reading = first; reading < end; reading++) {
 		const uint64_t *part = rowmap_key(&counters->parts, reading->part);
 		double share =
 			core_kinds_share(&kinds.at[rowmap_find(&threads, &part[PART_THREAD])],
-					 sources[reading->counter].core_pmu);
+					 facts[reading->counter].core_pmu);
 		if (share < 1 && reading->cpu == VALUE_UNKNOWN)
 			reading->enabled = (uint64_t)round((double)reading->enabled * share);
 	}
 	vec_deinit(&kinds);
 }
 
-static void add_readings(struct perf_counters *counters, const struct source *sources,
+static void add_readings(struct perf_counters *counters, const struct event_facts *facts,
 			 struct sideband *sideband)
 {
 	struct counter_reading *all = counters->readings.at;
 	for (size_t first = 0, end = 0; first < counters->readings.len; first = end) {
 		while (end < counters->readings.len && all[end].time == all[first].time)
 			end++;
-		divide_round(counters, sources, all + first, all + end);
+		divide_round(counters, facts, all + first, all + end);
 	}
 	vec_for_each(reading, &counters->readings) {
 		if (!counters->interval)
 			reading->time = VALUE_UNKNOWN;
-		if (sources[reading->counter].is_wanted)
+		if (facts[reading->counter].is_wanted)
 			vec_push(&sideband->readings, *reading);
 	}
 }
@@ -258,24 +258,25 @@ void perf_counters_finish(struct perf_counters *counters, const struct perf_head
 {
 	struct sideband *sideband = header->sideband;
 	const struct rowmap *ids = &header->decoder->events_by_id;
-	SCOPED(free_ptr) struct source *sources = xcalloc(sideband->events.len, sizeof(*sources));
+	SCOPED(free_ptr)
+	struct event_facts *facts = xcalloc(sideband->events.len, sizeof(*facts));
 	for (size_t i = 0; i < ids->len; i++)
-		sources[*rowmap_values(ids, i)].ids++;
+		facts[*rowmap_values(ids, i)].ids++;
 	for (size_t i = 0; i < counters->parts.len; i++) {
 		const uint64_t *part = rowmap_values(&counters->parts, i);
 		if (part[PART_ROUNDS] && part[PART_ROUNDS] == counters->ends.len)
-			sources[part[PART_EVENT]].read++;
+			facts[part[PART_EVENT]].read++;
 	}
 	SCOPED(strset_deinit) struct strset pmus = { 0 };
 	for (size_t i = 0; i < sideband->events.len; i++) {
-		struct counter counter = describe(counters, sideband, i, &sources[i]);
-		sources[i].core_pmu = core_pmu_of(counter.name, counter.pmu, &pmus);
+		struct counter counter = describe(counters, sideband, i, &facts[i]);
+		facts[i].core_pmu = core_pmu_of(counter.name, counter.pmu, &pmus);
 		if (is_named(counter.name, "duration_time"))
 			continue;
-		sources[i].is_wanted = !damaged || sources[i].read >= sources[i].ids;
+		facts[i].is_wanted = !damaged || facts[i].read >= facts[i].ids;
 		vec_push(&sideband->counters, counter);
 	}
-	add_readings(counters, sources, sideband);
+	add_readings(counters, facts, sideband);
 	add_duration(counters, sideband);
 	vec_push(&sideband->countings,
 		 (struct counting){ .start = VALUE_UNKNOWN,

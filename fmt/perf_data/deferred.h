@@ -2,7 +2,7 @@
  *
  * Such a sample's chain ends in a mark and a cookie. The kernel walks the user's stack when the
  * thread next leaves the kernel, and writes one record for all the samples with that cookie,
- * perhaps to another CPU's ring. So the survey collects these records, and the scanners then share
+ * perhaps to another CPU's ring. So the indexer collects these records, and the scanners then share
  * them. */
 #pragma once
 

@@ -19,7 +19,7 @@ struct perf_reader {
 	bool big_endian;
 	struct perf_decoder decoder;
 	struct deferred_chains deferred;
-	struct growth growth;
+	struct leader_sampling sampling;
 	perf_block_vec blocks;
 	struct auxtrace aux; /* its blocks are numbered after the others */
 };
@@ -54,7 +54,7 @@ static struct error *read_section(const struct trace *trace, struct section sect
 	return NULL;
 }
 
-static struct error *read_events(struct perf_survey *survey, struct section attrs,
+static struct error *read_events(struct perf_indexer *indexer, struct section attrs,
 				 uint64_t entry_size)
 {
 	if (entry_size < PERF_ATTR_SIZE_VER0 + PERF_SECTION_BYTES || attrs.size < entry_size)
@@ -64,15 +64,15 @@ static struct error *read_events(struct perf_survey *survey, struct section attr
 	SCOPED(buffer_deinit) struct buffer bytes = { 0 };
 	SCOPED(buffer_deinit) struct buffer id_bytes = { 0 };
 	struct cursor in, ids;
-	TRY(read_section(survey->trace, attrs, &bytes, &in));
+	TRY(read_section(indexer->trace, attrs, &bytes, &in));
 	if (in.overrun)
 		return error_new(ERR_FORMAT, "it is cut or damaged in its list of events");
 	for (uint64_t id_total = 0; cursor_left(&in) >= entry_size; id_total += id_bytes.len) {
 		struct cursor attr = cursor_slice(&in, entry_size - PERF_SECTION_BYTES);
-		TRY(read_section(survey->trace, take_section(&in), &id_bytes, &ids));
-		if (ids.overrun || id_total > survey->trace->bytes)
+		TRY(read_section(indexer->trace, take_section(&in), &id_bytes, &ids));
+		if (ids.overrun || id_total > indexer->trace->bytes)
 			return error_new(ERR_FORMAT, "it is cut or damaged in its events' IDs");
-		perf_header_add_event(survey->header, attr, ids);
+		perf_header_add_event(indexer->header, attr, ids);
 	}
 	return NULL;
 }
@@ -93,10 +93,10 @@ static void take_feature_bits(struct cursor *in, uint64_t bits[FEATURE_BITS / 64
 }
 
 /* The sections are listed at `index`, right after the data. One may hold `more` records. */
-static struct error *read_features(struct perf_survey *survey, const uint64_t *bits, uint64_t index,
-				   struct section *more)
+static struct error *read_features(struct perf_indexer *indexer, const uint64_t *bits,
+				   uint64_t index, struct section *more)
 {
-	const struct trace *trace = survey->trace;
+	const struct trace *trace = indexer->trace;
 	SCOPED(buffer_deinit) struct buffer bytes = { 0 };
 	for (unsigned feature = 0; feature < FEATURE_BITS; feature++) {
 		if (!(bits[feature / 64] & BIT(feature % 64)))
@@ -115,13 +115,13 @@ static struct error *read_features(struct perf_survey *survey, const uint64_t *b
 		} else if (feature == FEATURE_SIMPLEPERF_INIT_MAP) {
 			*more = section;
 		} else if (feature > FEATURE_LAST_KNOWN && !perf_header_uses_feature(feature)) {
-			survey->header->unknown_features++;
+			indexer->header->unknown_features++;
 		} else if (section.size > LARGEST_SECTION) {
-			perf_header_skip_feature(survey->header, feature,
+			perf_header_skip_feature(indexer->header, feature,
 						 limit_passed_size("its size", LARGEST_SECTION));
 		} else if (perf_header_uses_feature(feature)) {
 			TRY(read_section(trace, section, &bytes, &in));
-			perf_header_add_feature(survey->header, feature, in);
+			perf_header_add_feature(indexer->header, feature, in);
 		}
 	}
 	return NULL;
@@ -143,9 +143,9 @@ static struct error *list_parts(const char *folder, u64_vec *numbers)
 	return NULL;
 }
 
-static struct error *read_part(struct perf_survey *survey, uint64_t number)
+static struct error *read_part(struct perf_indexer *indexer, uint64_t number)
 {
-	struct trace *trace = survey->trace;
+	struct trace *trace = indexer->trace;
 	struct perf_reader *reader = trace->reader;
 	SCOPED(free_ptr) char *path = xasprintf("%s.%" PRIu64, trace->path, number);
 	SCOPED(close_fd) int fd = -1;
@@ -157,13 +157,13 @@ static struct error *read_part(struct perf_survey *survey, uint64_t number)
 	trace->bytes += size;
 	vec_push(&reader->parts, fd);
 	fd = -1;
-	return perf_survey_records(survey, *vec_last(&reader->parts), 0, size);
+	return perf_index_records(indexer, *vec_last(&reader->parts), 0, size);
 }
 
 /* `perf record --threads` puts each ring's records in DIR/data.N, beside the header in DIR/data. */
-static struct error *read_parts(struct perf_survey *survey)
+static struct error *read_parts(struct perf_indexer *indexer)
 {
-	const struct trace *trace = survey->trace;
+	const struct trace *trace = indexer->trace;
 	const char *name = path_base(trace->path);
 	SCOPED(u64_vec_deinit) u64_vec numbers = { 0 };
 	SCOPED(free_ptr) char *folder = xasprintf("%.*s.", (int)(name - trace->path), trace->path);
@@ -180,21 +180,21 @@ static struct error *read_parts(struct perf_survey *survey)
 			       "%s lacks at least %s of its data.N files, and the samples in them",
 			       trace->path, human_count(missing).text);
 	vec_for_each(number, &numbers)
-		TRY(read_part(survey, *number));
+		TRY(read_part(indexer, *number));
 	return NULL;
 }
 
-static struct error *read_file_form(struct perf_survey *survey, struct cursor *in,
+static struct error *read_file_form(struct perf_indexer *indexer, struct cursor *in,
 				    uint64_t header_size)
 {
-	const struct trace *trace = survey->trace;
+	const struct trace *trace = indexer->trace;
 	const struct perf_reader *reader = trace->reader;
 	uint64_t entry_size = cursor_u64(in);
 	struct section attrs = take_section(in), data = take_section(in);
 	take_section(in); /* event types, no longer used */
 	if (in->overrun || header_size < OLD_FILE_HEADER_BYTES)
 		return error_new(ERR_FORMAT, "it is cut or damaged in its header");
-	TRY(read_events(survey, attrs, entry_size));
+	TRY(read_events(indexer, attrs, entry_size));
 	uint64_t features[FEATURE_BITS / 64] = { 0 };
 	if (header_size >= PERF_FILE_HEADER_BYTES)
 		take_feature_bits(in, features);
@@ -216,11 +216,11 @@ static struct error *read_file_form(struct perf_survey *survey, struct cursor *i
 			human_count(data.size).text,
 			100.0 * (double)(data.size - present) / (double)data.size);
 	else
-		TRY(read_features(survey, features, data.offset + data.size, &more));
+		TRY(read_features(indexer, features, data.offset + data.size, &more));
 	uint64_t size = data.size ? MIN(data.size, present) : present;
-	TRY(perf_survey_records(survey, reader->fd, data.offset, data.offset + size));
-	TRY(perf_survey_records(survey, reader->fd, more.offset, more.offset + more.size));
-	return features[0] & BIT(FEATURE_DIR_FORMAT) ? read_parts(survey) : NULL;
+	TRY(perf_index_records(indexer, reader->fd, data.offset, data.offset + size));
+	TRY(perf_index_records(indexer, reader->fd, more.offset, more.offset + more.size));
+	return features[0] & BIT(FEATURE_DIR_FORMAT) ? read_parts(indexer) : NULL;
 }
 
 static void list_unread_fields(const struct perf_decoder *decoder, struct notes *names)
@@ -249,7 +249,7 @@ static struct error *open_trace(struct trace *trace, int fd)
 	reader->fd = fd;
 	perf_decoder_init(&reader->decoder);
 	deferred_init(&reader->deferred);
-	growth_init(&reader->growth);
+	leader_sampling_init(&reader->sampling);
 	auxtrace_init(&reader->aux);
 	reader->inflater.outer_expansion = trace->expansion;
 	SCOPED(perf_header_deinit) struct perf_header header;
@@ -262,32 +262,32 @@ static struct error *open_trace(struct trace *trace, int fd)
 	struct cursor in = cursor_le(start.data, start.len);
 	in.big_endian = reader->big_endian = cursor_u64(&in) != PERF_FILE_MAGIC;
 	trace->sideband.machine.big_endian = in.big_endian;
-	struct perf_survey survey = { .trace = trace,
-				      .header = &header,
-				      .big_endian = in.big_endian,
-				      .blocks = &reader->blocks,
-				      .deferred = &reader->deferred,
-				      .growth = &reader->growth,
-				      .counters = &counters,
-				      .inflater = &reader->inflater,
-				      .aux = &reader->aux };
+	struct perf_indexer indexer = { .trace = trace,
+					.header = &header,
+					.big_endian = in.big_endian,
+					.blocks = &reader->blocks,
+					.deferred = &reader->deferred,
+					.sampling = &reader->sampling,
+					.counters = &counters,
+					.inflater = &reader->inflater,
+					.aux = &reader->aux };
 	uint64_t header_size = cursor_u64(&in);
 	TRY(header_size == PERF_PIPE_HEADER_BYTES
-		    ? perf_survey_records(&survey, fd, header_size, trace->bytes)
-		    : read_file_form(&survey, &in, header_size));
+		    ? perf_index_records(&indexer, fd, header_size, trace->bytes)
+		    : read_file_form(&indexer, &in, header_size));
 	struct error *refusal = header.refusal;
 	header.refusal = NULL;
 	TRY(refusal);
 	if (!trace->sideband.events.len)
 		return error_new(ERR_FORMAT, "it is cut or damaged before its list of events");
-	perf_survey_report(&survey);
+	perf_indexer_report(&indexer);
 	perf_header_finish(&header);
-	growth_finish(&reader->growth, &header);
+	leader_sampling_finish(&reader->sampling, &header);
 	list_unread_fields(&reader->decoder, &trace->unread);
 	TRY(auxtrace_finish(&reader->aux, trace));
 	trace->block_count = reader->blocks.len + reader->aux.blocks.len;
 	if (counters.present && !trace->block_count) {
-		perf_counters_finish(&counters, &header, perf_survey_met_damage(&survey));
+		perf_counters_finish(&counters, &header, perf_indexer_met_damage(&indexer));
 		/* They were counted, not sampled. */
 		trace->sideband.events.len = trace->sideband.losses.len = 0;
 	}
@@ -304,7 +304,7 @@ static void close_trace(struct trace *trace)
 	inflater_deinit(&reader->inflater);
 	perf_decoder_deinit(&reader->decoder);
 	deferred_deinit(&reader->deferred);
-	growth_deinit(&reader->growth);
+	leader_sampling_deinit(&reader->sampling);
 	vec_deinit(&reader->blocks);
 	auxtrace_deinit(&reader->aux);
 	free(reader);
@@ -313,7 +313,7 @@ static void close_trace(struct trace *trace)
 static void *scratch_create(const struct trace *trace)
 {
 	const struct perf_reader *reader = trace->reader;
-	return perf_scanner_create(trace, &reader->decoder, &reader->deferred, &reader->growth,
+	return perf_scanner_create(trace, &reader->decoder, &reader->deferred, &reader->sampling,
 				   reader->big_endian);
 }
 

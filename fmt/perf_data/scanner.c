@@ -18,13 +18,13 @@ struct perf_scanner {
 	const struct trace *trace;
 	const struct perf_decoder *decoder;
 	const struct deferred_chains *deferred;
-	const struct growth *growth;
+	const struct leader_sampling *sampling;
 	struct buffer bytes;
 	struct pending **pending; /* by event; each is made when first needed */
 
 	/* The block in hand. */
 	struct cursor block;
-	struct growth_scan counters;
+	struct leader_scan counters;
 	uint64_t columns;
 	batch_fn *receive;
 	void *context;
@@ -34,14 +34,14 @@ struct perf_scanner {
 struct perf_scanner *perf_scanner_create(const struct trace *trace,
 					 const struct perf_decoder *decoder,
 					 const struct deferred_chains *deferred,
-					 const struct growth *growth, bool big_endian)
+					 const struct leader_sampling *sampling, bool big_endian)
 {
 	struct perf_scanner *scanner = xcalloc(1, sizeof(*scanner));
 	scanner->trace = trace;
 	scanner->decoder = decoder;
 	scanner->deferred = deferred;
-	scanner->growth = growth;
-	growth_scan_init(&scanner->counters);
+	scanner->sampling = sampling;
+	leader_scan_init(&scanner->counters);
 	scanner->block.big_endian = big_endian;
 	scanner->pending = xcalloc(decoder->layouts.len, sizeof(*scanner->pending));
 	return scanner;
@@ -63,7 +63,7 @@ void perf_scanner_destroy(struct perf_scanner *scanner)
 		return;
 	drop_pending(scanner);
 	free(scanner->pending);
-	growth_scan_deinit(&scanner->counters);
+	leader_scan_deinit(&scanner->counters);
 	buffer_deinit(&scanner->bytes);
 	free(scanner);
 }
@@ -116,21 +116,21 @@ static bool decode_sample(struct perf_scanner *scanner, size_t event,
 }
 
 /* Makes the record a sample of each event whose counter it found grown. */
-static struct error *take_growth(struct perf_scanner *scanner, size_t leader,
+static struct error *take_deltas(struct perf_scanner *scanner, size_t leader,
 				 const struct perf_record *record, uint64_t *malformed)
 {
-	vec_for_each(grown, &scanner->counters.grown) {
-		if (!scanner->pending[grown->event])
-			scanner->pending[grown->event] =
-				pending_create(scanner, grown->event, leader);
-		struct pending *pending = scanner->pending[grown->event];
+	vec_for_each(delta, &scanner->counters.deltas) {
+		if (!scanner->pending[delta->event])
+			scanner->pending[delta->event] =
+				pending_create(scanner, delta->event, leader);
+		struct pending *pending = scanner->pending[delta->event];
 		struct batch *batch = &pending->batch;
 		if (!decode_sample(scanner, leader, record, batch)) {
 			++*malformed;
 			break;
 		}
 		if (batch->col[COL_PERIOD])
-			batch->col[COL_PERIOD][batch->rows - 1] = grown->period;
+			batch->col[COL_PERIOD][batch->rows - 1] = delta->period;
 		if (batch->rows == SCAN_ROWS)
 			TRY(hand_over(scanner, pending));
 	}
@@ -151,9 +151,9 @@ static struct error *take_samples(struct perf_scanner *scanner, uint64_t *malfor
 			continue;
 		}
 		if (decoder->reads_counters &&
-		    growth_scan_sample(&scanner->counters, scanner->growth, decoder, event,
+		    leader_scan_sample(&scanner->counters, scanner->sampling, decoder, event,
 				       &record)) {
-			TRY(take_growth(scanner, event, &record, malformed));
+			TRY(take_deltas(scanner, event, &record, malformed));
 			continue;
 		}
 		if (!scanner->pending[event])
@@ -183,7 +183,7 @@ struct error *perf_scan_block(struct perf_scanner *scanner, const perf_block_vec
 {
 	const struct trace *trace = scanner->trace;
 	const struct perf_block *block = &blocks->at[index];
-	growth_scan_start(&scanner->counters, index);
+	leader_scan_start(&scanner->counters, index);
 	if (scanner->columns != columns)
 		drop_pending(scanner);
 	scanner->columns = columns;

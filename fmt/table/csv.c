@@ -23,7 +23,7 @@ void put_csv_text(const char *text, struct buffer *out)
 	buffer_putc(out, '"');
 }
 
-static size_t put_cell(const struct row_style *style UNUSED, const struct slot *slot,
+static size_t put_cell(const struct row_style *style UNUSED, const struct shown_column *slot,
 		       struct cell cell, struct buffer *out)
 {
 	if (!slot->first)

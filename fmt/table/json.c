@@ -39,7 +39,7 @@ static void put_member(const char *name, struct cell cell, enum column_type type
 		put_plain_number(cell, type, out);
 }
 
-static size_t put_cell(const struct row_style *style UNUSED, const struct slot *slot,
+static size_t put_cell(const struct row_style *style UNUSED, const struct shown_column *slot,
 		       struct cell cell, struct buffer *out)
 {
 	if (!slot->first)

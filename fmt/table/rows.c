@@ -30,7 +30,7 @@ struct memo {
 };
 
 /* One thread's state, on cache lines of its own. */
-struct pen {
+struct row_worker {
 	struct memo *memos; /* by slot */
 	struct buffer scratch, out;
 	char gap[64];
@@ -39,8 +39,8 @@ struct pen {
 struct walk {
 	const struct table *table;
 	const struct row_style *style;
-	VEC(struct slot) slots;
-	struct pen pens[MOST_JOBS];
+	VEC(struct shown_column) slots;
+	struct row_worker workers[MOST_JOBS];
 
 	struct printer *printer; /* NULL when measuring */
 	pthread_mutex_t lock;
@@ -76,13 +76,13 @@ static void memo_review(struct memo *memo)
 	memo->text.len = memo->hits = memo->misses = 0;
 }
 
-static size_t draw(const struct walk *walk, struct pen *pen, size_t slot, size_t row,
+static size_t draw(const struct walk *walk, struct row_worker *worker, size_t slot, size_t row,
 		   struct buffer *out)
 {
-	const struct slot *shown = &walk->slots.at[slot];
-	struct cell cell = table_cell(walk->table, row, shown->index, &pen->scratch);
+	const struct shown_column *shown = &walk->slots.at[slot];
+	struct cell cell = table_cell(walk->table, row, shown->index, &worker->scratch);
 	size_t returned = walk->style->put_cell(walk->style, shown, cell, out);
-	pen->memos[slot].most = MAX(pen->memos[slot].most, returned);
+	worker->memos[slot].most = MAX(worker->memos[slot].most, returned);
 	return returned;
 }
 
@@ -91,10 +91,12 @@ static inline bool holds(const struct drawn *drawn, uint64_t a, uint64_t b)
 	return !((drawn->words[0] ^ a) | (drawn->words[1] ^ b)) && drawn->start;
 }
 
-static inline __attribute__((always_inline)) const struct drawn *
-recall(const struct walk *walk, struct pen *pen, size_t slot, size_t row, const uint64_t *words)
+static inline __attribute__((always_inline)) const struct drawn *recall(const struct walk *walk,
+									struct row_worker *worker,
+									size_t slot, size_t row,
+									const uint64_t *words)
 {
-	struct memo *memo = &pen->memos[slot];
+	struct memo *memo = &worker->memos[slot];
 	uint64_t a = words[memo->first_word], b = words[memo->last_word];
 	if (!holds(memo->latest, a, b))
 		memo->latest = &memo->cells[hash_mix(hash_mix(0, a), b) % MEMO_CELLS];
@@ -104,7 +106,7 @@ recall(const struct walk *walk, struct pen *pen, size_t slot, size_t row, const 
 		return drawn;
 	}
 	memo->misses++;
-	size_t start = memo->text.len, returned = draw(walk, pen, slot, row, &memo->text);
+	size_t start = memo->text.len, returned = draw(walk, worker, slot, row, &memo->text);
 	*drawn = (struct drawn){ { a, b }, start + 1, memo->text.len - start, returned };
 	buffer_reserve(&memo->text, SHORT_COPY);
 	return drawn;
@@ -132,20 +134,21 @@ static inline size_t line_end(size_t end, size_t start, size_t padding, const st
 	return out->len - padding > start ? out->len - padding : end;
 }
 
-static void print_row(const struct walk *walk, struct pen *pen, size_t row, const uint64_t *words)
+static void print_row(const struct walk *walk, struct row_worker *worker, size_t row,
+		      const uint64_t *words)
 {
-	struct buffer *out = &pen->out;
+	struct buffer *out = &worker->out;
 	put_mark(row ? walk->style->between : NULL, out);
 	put_mark(walk->style->start, out);
 	size_t end = out->len;
 	for (size_t slot = 0; slot < walk->slots.len; slot++) {
 		size_t start = out->len, padding;
-		if (words && pen->memos[slot].cells) {
-			const struct drawn *drawn = recall(walk, pen, slot, row, words);
-			copy_cell(&pen->memos[slot], drawn, out);
+		if (words && worker->memos[slot].cells) {
+			const struct drawn *drawn = recall(walk, worker, slot, row, words);
+			copy_cell(&worker->memos[slot], drawn, out);
 			padding = drawn->returned;
 		} else {
-			padding = draw(walk, pen, slot, row, out);
+			padding = draw(walk, worker, slot, row, out);
 		}
 		end = line_end(end, start, padding, out);
 	}
@@ -153,14 +156,15 @@ static void print_row(const struct walk *walk, struct pen *pen, size_t row, cons
 	put_mark(walk->style->end, out);
 }
 
-static void measure_row(const struct walk *walk, struct pen *pen, size_t row, const uint64_t *words)
+static void measure_row(const struct walk *walk, struct row_worker *worker, size_t row,
+			const uint64_t *words)
 {
-	pen->out.len = 0;
+	worker->out.len = 0;
 	for (size_t slot = 0; slot < walk->slots.len; slot++) {
-		if (words && pen->memos[slot].cells)
-			recall(walk, pen, slot, row, words);
+		if (words && worker->memos[slot].cells)
+			recall(walk, worker, slot, row, words);
 		else
-			draw(walk, pen, slot, row, &pen->out);
+			draw(walk, worker, slot, row, &worker->out);
 	}
 }
 
@@ -178,27 +182,27 @@ static struct error *write_in_turn(struct walk *walk, size_t block, const struct
 	return written ? NULL : error_new(ERR_FORMAT, "the printer has the cause");
 }
 
-static struct error *walk_block(void *context, size_t worker, size_t block)
+static struct error *walk_block(void *context, size_t index, size_t block)
 {
 	struct walk *walk = context;
 	const struct table *table = walk->table;
-	struct pen *pen = &walk->pens[worker];
+	struct row_worker *worker = &walk->workers[index];
 	bool remembers = table->row_words && table->rows > BLOCK_ROWS;
-	if (!pen->memos)
-		pen->memos = memos_create(walk, remembers);
+	if (!worker->memos)
+		worker->memos = memos_create(walk, remembers);
 	for (size_t slot = 0; slot < walk->slots.len; slot++)
-		memo_review(&pen->memos[slot]);
+		memo_review(&worker->memos[slot]);
 
-	pen->out.len = 0;
+	worker->out.len = 0;
 	size_t end = MIN((block + 1) * BLOCK_ROWS, table->rows);
 	for (size_t row = block * BLOCK_ROWS; row < end; row++) {
 		const uint64_t *words = remembers ? table->row_words(table->context, row) : NULL;
 		if (walk->printer)
-			print_row(walk, pen, row, words);
+			print_row(walk, worker, row, words);
 		else
-			measure_row(walk, pen, row, words);
+			measure_row(walk, worker, row, words);
 	}
-	return walk->printer ? write_in_turn(walk, block, &pen->out) : NULL;
+	return walk->printer ? write_in_turn(walk, block, &worker->out) : NULL;
 }
 
 static const char *title_of(const struct table_column *column, const struct row_style *style)
@@ -231,25 +235,25 @@ static size_t *walk_table(const struct table *table, const struct row_style *sty
 			     .turned = PTHREAD_COND_INITIALIZER };
 	for (size_t i = 0; i < table->columns.len; i++)
 		if (title_of(&table->columns.at[i], style))
-			vec_push(&walk.slots,
-				 (struct slot){ &table->columns.at[i], i, !walk.slots.len });
+			vec_push(&walk.slots, (struct shown_column){ &table->columns.at[i], i,
+								     !walk.slots.len });
 	size_t *most = xcalloc(table->columns.len, sizeof(*most));
 	if (style->header)
-		put_header(&walk, most, printer ? &printer->text : &walk.pens[0].out);
+		put_header(&walk, most, printer ? &printer->text : &walk.workers[0].out);
 
 	size_t jobs = table->jobs ? MIN(table->jobs, MOST_JOBS) : 1;
 	error_free(
 		parallel_for(jobs, (table->rows + BLOCK_ROWS - 1) / BLOCK_ROWS, walk_block, &walk));
-	for (struct pen *pen = walk.pens; pen < walk.pens + jobs; pen++) {
-		for (size_t slot = 0; pen->memos && slot < walk.slots.len; slot++) {
+	for (struct row_worker *worker = walk.workers; worker < walk.workers + jobs; worker++) {
+		for (size_t slot = 0; worker->memos && slot < walk.slots.len; slot++) {
 			size_t index = walk.slots.at[slot].index;
-			most[index] = MAX(most[index], pen->memos[slot].most);
-			free(pen->memos[slot].cells);
-			buffer_deinit(&pen->memos[slot].text);
+			most[index] = MAX(most[index], worker->memos[slot].most);
+			free(worker->memos[slot].cells);
+			buffer_deinit(&worker->memos[slot].text);
 		}
-		free(pen->memos);
-		buffer_deinit(&pen->scratch);
-		buffer_deinit(&pen->out);
+		free(worker->memos);
+		buffer_deinit(&worker->scratch);
+		buffer_deinit(&worker->out);
 	}
 	vec_deinit(&walk.slots);
 	return most;

@@ -7,7 +7,7 @@
 #include "fmt/table/render.h"
 
 /* A column that is shown. */
-struct slot {
+struct shown_column {
 	const struct table_column *column;
 	size_t index; /* in the table */
 	bool first;
@@ -16,8 +16,8 @@ struct slot {
 struct row_style {
 	/* Appends a cell, with what parts it from the one before. Returns how many of the last
 	 * bytes are padding, which no line ends with. Threads call it at once. */
-	size_t (*put_cell)(const struct row_style *style, const struct slot *slot, struct cell cell,
-			   struct buffer *out);
+	size_t (*put_cell)(const struct row_style *style, const struct shown_column *slot,
+			   struct cell cell, struct buffer *out);
 	const void *context;
 	bool for_people; /* columns are known by their headings, not their names */
 	bool header;	 /* those come first, as a row */

@@ -104,7 +104,7 @@ static bool left_aligned(const struct table_column *column)
 	return column->type == COLUMN_TEXT || column->type == COLUMN_BAR;
 }
 
-static size_t measure_cell(const struct row_style *style UNUSED, const struct slot *slot,
+static size_t measure_cell(const struct row_style *style UNUSED, const struct shown_column *slot,
 			   struct cell cell, struct buffer *out)
 {
 	enum column_type type = slot->column->type;
@@ -147,8 +147,8 @@ static enum tone tone_of(struct cell cell, const struct table_column *column)
 					    : cell.tone;
 }
 
-static size_t put_cell(const struct row_style *style, const struct slot *slot, struct cell cell,
-		       struct buffer *out)
+static size_t put_cell(const struct row_style *style, const struct shown_column *slot,
+		       struct cell cell, struct buffer *out)
 {
 	const struct page *page = style->context;
 	size_t start = out->len, room = page->widths[slot->index];

@@ -130,7 +130,7 @@ struct error *trace_file_open(struct trace_file *output, const char *path)
 		TRY(destination_open_stream(to, &output->fd));
 		return refuse_terminal(output);
 	}
-	TRY(destination_create_draft(to, &output->fd));
+	TRY(destination_create_temp(to, &output->fd));
 	TRY(name_lock_take(to, &output->lock));
 	output->regular = true;
 	return to->status.st_mode ? check_replaceable(to) : NULL;
@@ -152,11 +152,11 @@ struct error *trace_file_publish(struct trace_file *output)
 	struct destination *to = &output->to;
 	SCOPED(free_ptr) char *old = xasprintf("%s.old", to->name);
 	struct error *err = destination_publish(to, output->fd, old);
-	if (!err || !*to->draft)
+	if (!err || !*to->temp_name)
 		return err;
 	const char *path = output->path;
-	output->stranded = xasprintf("%.*s%s", (int)(path_base(path) - path), path, to->draft);
-	*to->draft = 0;
+	output->stranded = xasprintf("%.*s%s", (int)(path_base(path) - path), path, to->temp_name);
+	*to->temp_name = 0;
 	return error_wrap(err, "the trace is in %s", output->stranded);
 }
 

@@ -68,8 +68,9 @@ void gather_counters(const struct invocation *invocation, const struct counted *
 		     struct document *document)
 {
 	const struct counts *counts = &counted->counts;
-	sheet_build(counts, counted->selection, &counted->catalog,
-		    &(struct sheet_options){ .summary = true }, invocation->notes, document);
+	stat_document_build(counts, counted->selection, &counted->catalog,
+			    &(struct stat_document_options){ .summary = true }, invocation->notes,
+			    document);
 	if (counted->trace)
 		outcome_add_facts(&counted->trace->sideband, NULL, document);
 	if (!counts->sets.len)

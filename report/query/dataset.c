@@ -9,7 +9,7 @@
 #include "base/parallel.h"
 #include "base/rowmap.h"
 #include "decode/heap/heap_site.h"
-#include "decode/name/namesakes.h"
+#include "decode/name/name_clash.h"
 #include "decode/process/thread_stack.h"
 #include "decode/type/type_set.h"
 #include "fmt/open.h"
@@ -207,7 +207,7 @@ struct error *dataset_open(const str_vec *paths, const struct dataset_options *o
 	allow_many_files();
 	dataset->binaries = binary_set_create(&options->search, notes);
 	dataset->types = type_set_create(dataset->binaries, notes);
-	dataset->namesakes = namesakes_create(dataset->binaries);
+	dataset->clashes = name_clashes_create(dataset->binaries);
 	vec_for_each(path, paths) {
 		struct error *err =
 			check_room(dataset->inputs.len, paths->len) ?: add_input(dataset, *path);
@@ -233,7 +233,7 @@ void dataset_close(struct dataset *dataset)
 		timeline_destroy(input->timeline);
 	}
 	type_set_destroy(dataset->types);
-	namesakes_destroy(dataset->namesakes);
+	name_clashes_destroy(dataset->clashes);
 	binary_set_destroy(dataset->binaries);
 	vec_for_each(input, &dataset->inputs) {
 		trace_close(input->trace);

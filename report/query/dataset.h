@@ -51,7 +51,7 @@ struct dataset {
 	VEC(struct event_sampling) samplings; /* of each of the events */
 	struct binary_set *binaries;
 	struct type_set *types;
-	struct namesakes *namesakes;
+	struct name_clashes *clashes;
 	struct notes *notes; /* borrowed */
 	size_t jobs;
 	uint64_t time_quantum;

@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
 #include "decode/heap/heap_site.h"
-#include "decode/name/namesakes.h"
+#include "decode/name/name_clash.h"
 #include "decode/process/thread_stack.h"
 #include "decode/type/type_set.h"
 #include "report/query/key.h"
@@ -34,7 +34,7 @@ static void put_declaration(struct dataset *dataset, struct site variable, struc
 		dataset->types, variable.binary, binary_symbol(binary, variable.symbol)->vaddr);
 	if (!frame.file)
 		return;
-	namesakes_put_file(dataset->namesakes, variable.binary, &frame, out);
+	name_clash_put_file(dataset->clashes, variable.binary, &frame, out);
 	buffer_printf(out, ":%" PRIu64, frame.line);
 }
 
@@ -42,7 +42,7 @@ static void put_declaration(struct dataset *dataset, struct site variable, struc
 static void put_distinction(struct dataset *dataset, struct site variable, struct buffer *out)
 {
 	site_vec others = { 0 };
-	namesakes_of_variable(dataset->namesakes, variable.binary, variable.symbol, &others);
+	name_clash_list_variables(dataset->clashes, variable.binary, variable.symbol, &others);
 	SCOPED(buffer_deinit) struct buffer own = { 0 };
 	SCOPED(buffer_deinit) struct buffer theirs = { 0 };
 	if (others.len)

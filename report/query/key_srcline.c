@@ -1,13 +1,13 @@
 #include <inttypes.h>
 
 #include "decode/name/demangle.h"
-#include "decode/name/namesakes.h"
+#include "decode/name/name_clash.h"
 #include "report/query/key.h"
 
 static void put_line(struct dataset *dataset, uint32_t binary, const struct srcline_frame *frame,
 		     struct buffer *out)
 {
-	namesakes_put_file(dataset->namesakes, binary, frame, out);
+	name_clash_put_file(dataset->clashes, binary, frame, out);
 	buffer_printf(out, ":%" PRIu64, frame->line);
 }
 
@@ -40,7 +40,7 @@ uint64_t srcline_place_value(const struct key *key, struct dataset *dataset, str
 	if (part == SOURCE_INLINE)
 		put_chain(dataset, site.binary, &frames, &text);
 	else if (part == SOURCE_FILE && frame->file)
-		namesakes_put_file(dataset->namesakes, site.binary, frame, &text);
+		name_clash_put_file(dataset->clashes, site.binary, frame, &text);
 	else if (frame->file && frame->line)
 		put_line(dataset, site.binary, frame, &text);
 	return text.len ? dataset_name_id(dataset, buffer_str(&text)) : VALUE_UNKNOWN;

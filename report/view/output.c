@@ -59,7 +59,7 @@ static void restore_signals(void)
 
 static void remove_and_die(int number)
 {
-	unlinkat(unfinished->folder, unfinished->draft, 0);
+	unlinkat(unfinished->folder, unfinished->temp_name, 0);
 	restore_signals();
 	raise(number);
 }
@@ -77,7 +77,7 @@ static void remove_on_signals(const struct destination *to)
 static struct error *replace_file(const struct output *output, struct destination *to)
 {
 	SCOPED(close_fd) int fd = -1;
-	TRY(destination_create_draft(to, &fd));
+	TRY(destination_create_temp(to, &fd));
 	remove_on_signals(to);
 	struct error *err = error_wrap(output->write(output->context, fd), "%s", output->path);
 	err = err ?: file_check_written(fd, output->path);

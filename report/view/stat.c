@@ -22,11 +22,11 @@ static struct error *run(struct invocation *invocation)
 	TRY(counted_select(invocation, &counted));
 	SCOPED(document_deinit) struct document document = { 0 };
 	document_add_fact(&document, "trace", "File", cell_text(path));
-	struct sheet_options options = settings->sheet;
+	struct stat_document_options options = settings->sheet;
 	options.for_people = settings->format == FORMAT_TABLE;
 	options.warn = !options.for_people;
-	sheet_build(&counted.counts, counted.selection, &counted.catalog, &options,
-		    invocation->notes, &document);
+	stat_document_build(&counted.counts, counted.selection, &counted.catalog, &options,
+			    invocation->notes, &document);
 	outcome_add_facts(counted.trace ? &counted.trace->sideband : &(struct sideband){ 0 }, NULL,
 			  &document);
 	return invocation_show(invocation, &document);

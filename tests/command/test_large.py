@@ -1,4 +1,4 @@
-"""The short cuts that large files take, summed chunks and skimmed stripes, change no result."""
+"""The short cuts that large files take, summed chunks and stripes that are read ahead, change no result."""
 
 import collections
 import random
@@ -30,7 +30,7 @@ def fixture_large(tmp_path_factory):
             if index % 7001 == 0:
                 w.round()
             source, weight = chance.choice(list(LEVELS)), chance.randrange(1, 70_000)
-            # An address that looks like a sample's header, to mislead the skim.
+            # An address that looks like a sample's header, to mislead the read-ahead.
             w.sample(time, PID, PID, CODE + chance.randrange(300), 9 | 2 << 32 | 80 << 48, source, weight=weight)
             samples, cycles = truth[LEVELS[source], binary]
             truth[LEVELS[source], binary] = samples + 1, cycles + weight

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "decode/metric/readings.h"
-#include "decode/metric/sheet.h"
+#include "decode/metric/stat_document.h"
 #include "fmt/trace/outcome.h"
 #include "record/os/descriptors.h"
 #include "record/os/timerfd.h"
@@ -41,7 +41,7 @@ struct count_source {
 
 	/* What the trace has too, but the sink does not keep. */
 	struct sideband own;
-	struct reckoning reckoning;
+	struct readings sums;
 	int out; /* a copy, as memrec lets go of stdout once the command has it */
 	struct print_queue *queue;
 	bool has_printed;
@@ -58,9 +58,10 @@ static void print(struct count_source *count, const struct counts *counts, bool 
 {
 	const struct request *request = count->request;
 	SCOPED(document_deinit) struct document document = { .continues = count->has_printed };
-	sheet_build(counts, count->plan.selection, count->plan.catalog,
-		    &(struct sheet_options){ .for_people = request->format == FORMAT_TABLE }, notes,
-		    &document);
+	stat_document_build(
+		counts, count->plan.selection, count->plan.catalog,
+		&(struct stat_document_options){ .for_people = request->format == FORMAT_TABLE },
+		notes, &document);
 	if (last)
 		outcome_add_facts(&count->own, NULL, &document);
 	else
@@ -87,8 +88,8 @@ static void print_interval(struct count_source *count)
 {
 	SCOPED(counts_deinit) struct counts counts = { 0 };
 	SCOPED(notes_deinit) struct notes notes = { 0 };
-	reckoning_describe(&count->reckoning, &counts);
-	reckoning_sum(&count->reckoning, count->reckoning.ends.len - 1, &counts);
+	readings_describe(&count->sums, &counts);
+	readings_sum(&count->sums, count->sums.ends.len - 1, &counts);
 	print(count, &counts, false, &notes);
 }
 
@@ -107,11 +108,11 @@ static void note_starved(const struct count_source *count, const struct count_se
 static void print_result(struct count_source *count, struct notes *notes)
 {
 	SCOPED(counts_deinit) struct counts counts = { 0 };
-	reckoning_describe(&count->reckoning, &counts);
+	readings_describe(&count->sums, &counts);
 	if (prints_intervals(count->request))
-		reckoning_sum(&count->reckoning, WHOLE_RUN, &counts);
+		readings_sum(&count->sums, WHOLE_RUN, &counts);
 	else
-		reckoning_sum_all(&count->reckoning, &counts);
+		readings_sum_all(&count->sums, &counts);
 	note_starved(count, vec_last(&counts.sets), notes);
 	/* JSON has these as its warnings. */
 	SCOPED(notes_deinit) struct notes all = { 0 };
@@ -162,7 +163,7 @@ static struct error *take_readings(struct count_source *count, bool last, struct
 	}
 	vec_for_each(reading, &count->own.readings) {
 		vec_push(&sink_sideband(sink)->readings, *reading);
-		reckoning_add_reading(&count->reckoning, reading);
+		readings_add_reading(&count->sums, reading);
 	}
 	count->own.readings.len = 0;
 	return error_first(err, look_for_privileged_execs(count, sink));
@@ -237,9 +238,9 @@ static struct error *open_counters(struct count_source *count, pid_t child)
 	return NULL;
 }
 
-static void see_samples(void *reckoning, const struct batch *batch, size_t first)
+static void see_samples(void *sums, const struct batch *batch, size_t first)
 {
-	reckoning_add_samples(reckoning, batch, first);
+	readings_add_samples(sums, batch, first);
 }
 
 /* The sink still holds the machine and the events, as nothing has been handed over yet. */
@@ -255,7 +256,7 @@ static void announce(struct count_source *count, struct sink *sink)
 	describe_counters(&count->plan, count->request, own);
 	count->first_time = describe_counters(&count->plan, count->request, pending);
 	sink_add_remarks(sink, &count->remarks, 0);
-	sink_watch(sink, see_samples, &count->reckoning);
+	sink_watch(sink, see_samples, &count->sums);
 }
 
 static int watch(const struct count_source *count, int fd)
@@ -354,8 +355,8 @@ static struct error *finish(struct source *source, int status, struct sink *sink
 		err = error_first(err, count->sampler->finish(count->sampler, status, sink, notes));
 	outcome_copy(sink_outcome(sink), &count->own);
 	sink_show_samples(sink);
-	sink_unwatch(sink, &count->reckoning);
-	reckoning_close(&count->reckoning);
+	sink_unwatch(sink, &count->sums);
+	readings_close(&count->sums);
 	notes_add_all(notes, &count->remarks);
 	if (count->is_counting && prints_intervals(count->request))
 		print_interval(count);
@@ -374,7 +375,7 @@ static void destroy(struct source *source)
 	close_fd(&count->timer);
 	print_queue_destroy(count->queue);
 	close_fd(&count->out);
-	reckoning_deinit(&count->reckoning);
+	readings_deinit(&count->sums);
 	sideband_deinit(&count->own);
 	notes_deinit(&count->remarks);
 	count_plan_deinit(&count->plan);
@@ -435,7 +436,7 @@ struct error *count_source_create(const struct request *request, sampler_maker *
 	count->counters = (struct counters){ &count->plan, &count->metering, &count->host,
 					     .open_event = kernel_event_open };
 	exec_watch_init(&count->execs);
-	reckoning_init(&count->reckoning, &count->own);
+	readings_init(&count->sums, &count->own);
 	struct error *err = prepare(count, make_sampler, notes);
 	if (err)
 		destroy(&count->source);

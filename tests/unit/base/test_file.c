@@ -112,7 +112,7 @@ TEST(test_a_file_that_is_swapped_at_any_moment_is_read_or_refused)
 	world.lacks_proc = false;
 }
 
-TEST(test_without_tmpfile_a_draft_has_a_name_only_while_it_lasts)
+TEST(test_without_tmpfile_a_new_file_has_a_name_only_while_it_lasts)
 {
 	world.lacks_tmpfile = true;
 	write_file("old");
@@ -120,10 +120,10 @@ TEST(test_without_tmpfile_a_draft_has_a_name_only_while_it_lasts)
 		struct destination to = DESTINATION_NONE;
 		SCOPED(close_fd) int fd = -1;
 		assert_ok(destination_find(&to, "file"));
-		assert_ok(destination_create_draft(&to, &fd));
+		assert_ok(destination_create_temp(&to, &fd));
 		assert_ok(file_write(fd, "new", 3));
 		struct stat status;
-		assert_return_code(stat(to.draft, &status), errno);
+		assert_return_code(stat(to.temp_name, &status), errno);
 		assert_int_equal(status.st_mode, S_IFREG | S_IRUSR | S_IWUSR);
 		assert_file_holds("old");
 		if (publish)
@@ -171,7 +171,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_a_file_that_is_swapped_at_any_moment_is_read_or_refused),
-		cmocka_unit_test(test_without_tmpfile_a_draft_has_a_name_only_while_it_lasts),
+		cmocka_unit_test(test_without_tmpfile_a_new_file_has_a_name_only_while_it_lasts),
 		cmocka_unit_test(test_a_pipe_that_does_not_block_is_waited_for),
 	};
 	SCOPED(free_ptr) char *folder = xasprintf("%s/memrec-test-XXXXXX", file_temp_dir());

@@ -1,6 +1,6 @@
 /* Scripts get plain rows for every set. People get the intervals and places first, if there are
  * any, and then the whole run. */
-#include "decode/metric/sheet.h"
+#include "decode/metric/stat_document.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -10,7 +10,7 @@
 /* Below this, coverage is shown. perf prints it with two decimals. */
 #define WHOLE_COVERAGE 0.99995
 
-struct sheet {
+struct builder {
 	const struct counts *counts;
 	struct metric_selection *selection;
 	struct document *document;
@@ -34,7 +34,7 @@ static bool is_whole(const struct count_set *set)
 	return isnan(set->time) && !*set->place;
 }
 
-static void add_count_rows(const struct sheet *sheet, const char *name)
+static void add_count_rows(const struct builder *builder, const char *name)
 {
 	static const struct table_column columns[] = {
 		{ "event", NULL, COLUMN_TEXT },	      { "value", NULL, COLUMN_REAL },
@@ -44,9 +44,9 @@ static void add_count_rows(const struct sheet *sheet, const char *name)
 		{ "pmu", NULL, COLUMN_TEXT },	      { "time", NULL, COLUMN_REAL },
 		{ "place", NULL, COLUMN_TEXT },	      { "note", NULL, COLUMN_TEXT },
 	};
-	struct table *table = document_add_table(sheet->document, name, NULL);
+	struct table *table = document_add_table(builder->document, name, NULL);
 	table_add_columns(table, columns, ARRAY_LEN(columns));
-	for (const struct count_set *set = sheet->first; set < sheet->end; set++) {
+	for (const struct count_set *set = builder->first; set < builder->end; set++) {
 		vec_for_each(count, &set->counts) {
 			const struct cell cells[] = {
 				cell_text(count->event),
@@ -62,12 +62,12 @@ static void add_count_rows(const struct sheet *sheet, const char *name)
 				cell_text_if_any(set->place),
 				cell_text(count->partial),
 			};
-			table_add_row(sheet->document, table, cells);
+			table_add_row(builder->document, table, cells);
 		}
 	}
 }
 
-static void add_metric_rows(const struct sheet *sheet, struct notes *notes)
+static void add_metric_rows(const struct builder *builder, struct notes *notes)
 {
 	static const struct table_column columns[] = {
 		{ "metric", NULL, COLUMN_TEXT },      { "value", NULL, COLUMN_REAL },
@@ -78,11 +78,11 @@ static void add_metric_rows(const struct sheet *sheet, struct notes *notes)
 		{ "time", NULL, COLUMN_REAL },	      { "place", NULL, COLUMN_TEXT },
 		{ "note", NULL, COLUMN_TEXT },
 	};
-	struct table *table = document_add_table(sheet->document, "rows", NULL);
+	struct table *table = document_add_table(builder->document, "rows", NULL);
 	table_add_columns(table, columns, ARRAY_LEN(columns));
 	SCOPED(metric_result_vec_deinit) metric_result_vec results = { 0 };
-	for (const struct count_set *set = sheet->first; set < sheet->end; set++) {
-		metric_evaluate(sheet->selection, set, &results);
+	for (const struct count_set *set = builder->first; set < builder->end; set++) {
+		metric_evaluate(builder->selection, set, &results);
 		vec_for_each(result, &results) {
 			const struct cell cells[] = {
 				cell_text(result->name),
@@ -101,7 +101,7 @@ static void add_metric_rows(const struct sheet *sheet, struct notes *notes)
 				cell_text_if_any(set->place),
 				cell_text_if_any(result->note),
 			};
-			table_add_row(sheet->document, table, cells);
+			table_add_row(builder->document, table, cells);
 			if (result->status == METRIC_MISSING && is_whole(set))
 				notes_add(notes, "%s is missing: %s", result->name, result->note);
 			else if (result->is_impossible && is_whole(set))
@@ -112,27 +112,27 @@ static void add_metric_rows(const struct sheet *sheet, struct notes *notes)
 
 /* The rest is for people. A column that has nothing to say in any row is hidden. */
 
-static struct table *start_table(const struct sheet *sheet, const char *title,
+static struct table *start_table(const struct builder *builder, const char *title,
 				 const struct table_column *columns, size_t count)
 {
-	struct table *table = document_add_table(sheet->document, NULL, title);
+	struct table *table = document_add_table(builder->document, NULL, title);
 	table_add_column(table, NULL, "Time", COLUMN_REAL);
 	table_add_column(table, NULL, "Place", COLUMN_TEXT);
 	table_add_columns(table, columns, count);
 	return table;
 }
 
-static void add_row(const struct sheet *sheet, struct table *table, const struct count_set *set,
+static void add_row(const struct builder *builder, struct table *table, const struct count_set *set,
 		    const char *const *texts)
 {
-	struct arena *arena = &sheet->document->arena;
+	struct arena *arena = &builder->document->arena;
 	bool all_times = isnan(set->time), detail = !is_whole(set);
 	vec_push(&table->stored, cell_text(!all_times ? arena_printf(arena, "%.3f s", set->time)
-					   : detail && sheet->has_times ? "all"
-									: ""));
-	vec_push(&table->stored, cell_text(*set->place			 ? set->place
-					   : detail && sheet->has_places ? "all"
-									 : ""));
+					   : detail && builder->has_times ? "all"
+									  : ""));
+	vec_push(&table->stored, cell_text(*set->place			   ? set->place
+					   : detail && builder->has_places ? "all"
+									   : ""));
 	for (size_t i = 2; i < table->columns.len; i++)
 		vec_push(&table->stored, cell_text(arena_strdup(arena, texts[i - 2])));
 	table->rows++;
@@ -178,29 +178,29 @@ static const char *event_label(const struct count *count, struct arena *arena)
 	return hybrid ? arena_printf(arena, "%s [%s]", count->event, count->pmu) : count->event;
 }
 
-static void show_counts(const struct sheet *sheet, bool whole)
+static void show_counts(const struct builder *builder, bool whole)
 {
 	static const struct table_column columns[] = {
 		{ NULL, "Count", COLUMN_REAL }, { NULL, "Unit", COLUMN_TEXT },
 		{ NULL, "Event", COLUMN_TEXT }, { NULL, "Counted", COLUMN_REAL },
 		{ NULL, "Noise", COLUMN_REAL }, { NULL, "Status", COLUMN_TEXT },
 	};
-	struct table *table = start_table(sheet, NULL, columns, ARRAY_LEN(columns));
+	struct table *table = start_table(builder, NULL, columns, ARRAY_LEN(columns));
 	bool scaled = false;
 	const char *partial = NULL;
-	for (const struct count_set *set = sheet->first; set < sheet->end; set++) {
+	for (const struct count_set *set = builder->first; set < builder->end; set++) {
 		vec_for_each(count, &set->counts) {
 			if (is_whole(set) != whole || count->is_latency)
 				continue;
 			bool ok = count->state == COUNT_OK;
 			partial = partial ?: count->partial;
 			scaled |= ok && count->coverage < WHOLE_COVERAGE;
-			add_row(sheet, table, set,
+			add_row(builder, table, set,
 				(const char *[]){
 					ok ? human_number(count->value).text
 					   : count_states[count->state],
 					count->unit,
-					event_label(count, &sheet->document->arena),
+					event_label(count, &builder->document->arena),
 					partial_coverage(ok ? count->coverage : 1).text,
 					percent_if(count->noise > 0, "+-", count->noise).text,
 					count->partial ? "partial" : "",
@@ -211,14 +211,14 @@ static void show_counts(const struct sheet *sheet, bool whole)
 	}
 	hide_empty_columns(table);
 	if (partial && whole)
-		table_add_remark(sheet->document, table, "Partial: %s.", partial);
+		table_add_remark(builder->document, table, "Partial: %s.", partial);
 	if (scaled && whole)
-		table_add_remark(sheet->document, table,
+		table_add_remark(builder->document, table,
 				 "An event that was counted for only a part of the time is an "
 				 "estimate, scaled up to all of it.");
 }
 
-static void show_latencies(const struct sheet *sheet, bool whole)
+static void show_latencies(const struct builder *builder, bool whole)
 {
 	static const struct table_column columns[] = {
 		{ NULL, "Mean cycles", COLUMN_REAL },
@@ -226,16 +226,16 @@ static void show_latencies(const struct sheet *sheet, bool whole)
 		{ NULL, "Samples", COLUMN_REAL },
 		{ NULL, "Sum", COLUMN_REAL },
 	};
-	struct table *table = start_table(sheet, NULL, columns, ARRAY_LEN(columns));
-	for (const struct count_set *set = sheet->first; set < sheet->end; set++) {
+	struct table *table = start_table(builder, NULL, columns, ARRAY_LEN(columns));
+	for (const struct count_set *set = builder->first; set < builder->end; set++) {
 		vec_for_each(count, &set->counts) {
 			if (is_whole(set) != whole || !count->is_latency)
 				continue;
-			add_row(sheet, table, set,
+			add_row(builder, table, set,
 				(const char *[]){
 					count->state == COUNT_OK ? human_number(count->value).text
 								 : count_states[count->state],
-					event_label(count, &sheet->document->arena),
+					event_label(count, &builder->document->arena),
 					human_number(count->samples).text,
 					human_number(count->sum).text,
 				});
@@ -289,8 +289,8 @@ static void explain(const metric_result_vec *results, struct document *document,
 	}
 }
 
-static void show_metric(const struct sheet *sheet, struct table *table, const struct count_set *set,
-			const metric_result_vec *results, size_t index)
+static void show_metric(const struct builder *builder, struct table *table,
+			const struct count_set *set, const metric_result_vec *results, size_t index)
 {
 	const struct metric_result *result = &results->at[index];
 	SCOPED(buffer_deinit) struct buffer label = { 0 };
@@ -299,7 +299,7 @@ static void show_metric(const struct sheet *sheet, struct table *table, const st
 	buffer_puts(&value, human_number(result->value).text);
 	if (result->value_max > result->value)
 		buffer_printf(&value, " to %s", human_number(result->value_max).text);
-	add_row(sheet, table, set,
+	add_row(builder, table, set,
 		(const char *[]){
 			buffer_str(&label),
 			buffer_str(&value),
@@ -321,7 +321,7 @@ static void show_metric(const struct sheet *sheet, struct table *table, const st
 	}
 }
 
-static void show_metrics(const struct sheet *sheet, bool whole, bool descriptions)
+static void show_metrics(const struct builder *builder, bool whole, bool descriptions)
 {
 	static const struct table_column columns[] = {
 		{ NULL, "Metric", COLUMN_TEXT },    { NULL, "Value", COLUMN_REAL },
@@ -329,36 +329,36 @@ static void show_metrics(const struct sheet *sheet, bool whole, bool description
 		{ NULL, "Counted", COLUMN_REAL },   { NULL, "Status", COLUMN_TEXT },
 		{ NULL, "Threshold", COLUMN_TEXT },
 	};
-	struct table *table = start_table(sheet, NULL, columns, ARRAY_LEN(columns));
+	struct table *table = start_table(builder, NULL, columns, ARRAY_LEN(columns));
 	SCOPED(metric_result_vec_deinit) metric_result_vec results = { 0 };
-	for (const struct count_set *set = sheet->first; set < sheet->end; set++) {
+	for (const struct count_set *set = builder->first; set < builder->end; set++) {
 		if (is_whole(set) != whole)
 			continue;
-		metric_evaluate(sheet->selection, set, &results);
+		metric_evaluate(builder->selection, set, &results);
 		for (size_t i = 0; i < results.len; i++)
-			show_metric(sheet, table, set, &results, i);
+			show_metric(builder, table, set, &results, i);
 	}
 	hide_empty_columns(table);
 	if (!whole)
 		return;
-	explain(&results, sheet->document, table);
-	struct table *meanings = document_add_table(sheet->document, NULL, NULL);
+	explain(&results, builder->document, table);
+	struct table *meanings = document_add_table(builder->document, NULL, NULL);
 	vec_for_each(result, &results)
 		if (descriptions && *result->metric->description)
-			table_add_remark(sheet->document, meanings, "%s: %s", result->name,
+			table_add_remark(builder->document, meanings, "%s: %s", result->name,
 					 result->metric->description);
 }
 
-static void show_all(const struct sheet *sheet, bool descriptions)
+static void show_all(const struct builder *builder, bool descriptions)
 {
 	for (int whole = 0; whole < 2; whole++) {
 		/* Beside metrics, the counts of each interval would bury them. */
-		if (whole || !sheet->selection) {
-			show_counts(sheet, whole);
-			show_latencies(sheet, whole);
+		if (whole || !builder->selection) {
+			show_counts(builder, whole);
+			show_latencies(builder, whole);
 		}
-		if (sheet->selection)
-			show_metrics(sheet, whole, descriptions);
+		if (builder->selection)
+			show_metrics(builder, whole, descriptions);
 	}
 }
 
@@ -379,26 +379,27 @@ static void add_facts(const struct counts *counts, const struct pmu_catalog *cat
 								: fact->value);
 }
 
-void sheet_build(const struct counts *counts, struct metric_selection *selection,
-		 const struct pmu_catalog *catalog, const struct sheet_options *options,
-		 struct notes *notes, struct document *document)
+void stat_document_build(const struct counts *counts, struct metric_selection *selection,
+			 const struct pmu_catalog *catalog,
+			 const struct stat_document_options *options, struct notes *notes,
+			 struct document *document)
 {
-	struct sheet sheet = { counts, selection, document, .first = counts->sets.at };
+	struct builder builder = { counts, selection, document, .first = counts->sets.at };
 	add_facts(counts, selection ? catalog : NULL, document);
 	if (!counts->sets.len)
 		return;
-	sheet.end = sheet.first + counts->sets.len;
+	builder.end = builder.first + counts->sets.len;
 	if (options->summary)
-		sheet.first = sheet.end - 1;
-	for (const struct count_set *set = sheet.first; set < sheet.end; set++) {
-		sheet.has_times |= !isnan(set->time);
-		sheet.has_places |= *set->place != 0;
+		builder.first = builder.end - 1;
+	for (const struct count_set *set = builder.first; set < builder.end; set++) {
+		builder.has_times |= !isnan(set->time);
+		builder.has_places |= *set->place != 0;
 	}
 	if (options->for_people) {
-		show_all(&sheet, options->descriptions);
+		show_all(&builder, options->descriptions);
 		return;
 	}
 	if (selection)
-		add_metric_rows(&sheet, options->warn ? notes : NULL);
-	add_count_rows(&sheet, selection ? "counts" : "rows");
+		add_metric_rows(&builder, options->warn ? notes : NULL);
+	add_count_rows(&builder, selection ? "counts" : "rows");
 }

@@ -1,16 +1,16 @@
 /* The first pass over a perf.data file's records. It takes the side-band records, and divides the
- * rest into blocks that hold only whole, plausible records, so that threads can scan them later.
+ * rest into blocks that hold only whole, valid records, so that threads can scan them later.
  *
- * The format has no checksums. Damage shows as a record that makes no sense, after which the survey
- * looks for the next place where several in a row do. */
+ * The format has no checksums. Damage shows as a record that makes no sense, after which the
+ * indexer looks for the next place where several in a row do. */
 #pragma once
 
 #include "fmt/perf_data/auxtrace.h"
 #include "fmt/perf_data/counters.h"
 #include "fmt/perf_data/deferred.h"
-#include "fmt/perf_data/growth.h"
 #include "fmt/perf_data/header.h"
-#include "fmt/perf_data/plausible.h"
+#include "fmt/perf_data/leader_sampling.h"
+#include "fmt/perf_data/validate.h"
 #include "fmt/trace/inflate.h"
 #include "fmt/trace/trace.h"
 
@@ -25,14 +25,14 @@ struct perf_block {
 
 typedef VEC(struct perf_block) perf_block_vec;
 
-struct perf_survey {
+struct perf_indexer {
 	struct trace *trace;
 	struct perf_header *header;
 	bool big_endian;
 	perf_block_vec *blocks;
 	struct auxtrace *aux;
 	struct deferred_chains *deferred;
-	struct growth *growth;
+	struct leader_sampling *sampling;
 	struct perf_counters *counters;
 	/* Its file holds what was compressed, for the blocks to borrow. */
 	struct inflater *inflater;
@@ -42,9 +42,10 @@ struct perf_survey {
 	size_t unknown_type_count;
 };
 
-/* Surveys the records in [start, end) of `fd`, which the blocks will borrow, and then those
+/* Indexes the records in [start, end) of `fd`, which the blocks will borrow, and then those
  * that were compressed in them. */
-struct error *perf_survey_records(struct perf_survey *survey, int fd, uint64_t start, uint64_t end);
-bool perf_survey_met_damage(const struct perf_survey *survey);
+struct error *perf_index_records(struct perf_indexer *indexer, int fd, uint64_t start,
+				 uint64_t end);
+bool perf_indexer_met_damage(const struct perf_indexer *indexer);
 /* Adds a note for each kind of damage that was met. */
-void perf_survey_report(const struct perf_survey *survey);
+void perf_indexer_report(const struct perf_indexer *indexer);

@@ -1,4 +1,4 @@
-#include "fmt/perf_data/growth.h"
+#include "fmt/perf_data/leader_sampling.h"
 
 #include "fmt/perf_abi/abi.h"
 
@@ -11,19 +11,19 @@
 enum { KEY_ID, KEY_THREAD, KEY_LEADER, KEY_BLOCK, COUNTER_KEYS = KEY_BLOCK, START_KEYS };
 enum { LATEST_VALUE, LATEST_BLOCK, LATEST_VALUES };
 
-void growth_init(struct growth *growth)
+void leader_sampling_init(struct leader_sampling *sampling)
 {
-	*growth = (struct growth){ 0 };
-	rowmap_init(&growth->latest, COUNTER_KEYS, LATEST_VALUES);
-	rowmap_init(&growth->starts, START_KEYS, 1);
-	rowmap_init(&growth->leaders, 1, 1);
+	*sampling = (struct leader_sampling){ 0 };
+	rowmap_init(&sampling->latest, COUNTER_KEYS, LATEST_VALUES);
+	rowmap_init(&sampling->starts, START_KEYS, 1);
+	rowmap_init(&sampling->leaders, 1, 1);
 }
 
-void growth_deinit(struct growth *growth)
+void leader_sampling_deinit(struct leader_sampling *sampling)
 {
-	rowmap_deinit(&growth->latest);
-	rowmap_deinit(&growth->starts);
-	rowmap_deinit(&growth->leaders);
+	rowmap_deinit(&sampling->latest);
+	rowmap_deinit(&sampling->starts);
+	rowmap_deinit(&sampling->leaders);
 }
 
 /* The counters in one sample, and the one in hand. */
@@ -87,19 +87,19 @@ static void note_unused(const struct perf_header *header, const char *why)
 		  header->trace->path, why);
 }
 
-void growth_survey(struct growth *growth, const struct perf_header *header,
-		   const struct perf_record *sample, size_t block)
+void leader_sampling_index(struct leader_sampling *sampling, const struct perf_header *header,
+			   const struct perf_record *sample, size_t block)
 {
 	size_t leader;
 	if (!perf_record_event(header->decoder, sample, &leader))
 		return;
 	/* An event that has samples of its own is read at those, and at no others. */
-	*rowmap_at(&growth->leaders, &(uint64_t){ leader }) = leader;
-	if (!growth->latest.len)
-		growth->whole_cpus = header->whole_cpus;
+	*rowmap_at(&sampling->leaders, &(uint64_t){ leader }) = leader;
+	if (!sampling->latest.len)
+		sampling->whole_cpus = header->whole_cpus;
 	struct counter_list list = { .decoder = header->decoder,
 				     .key = { [KEY_LEADER] = leader, [KEY_BLOCK] = block } };
-	if (!open_list(&list, growth->whole_cpus, sample)) {
+	if (!open_list(&list, sampling->whole_cpus, sample)) {
 		const struct perf_layout *layout = &header->decoder->layouts.at[leader];
 		if (layout->sample_type & PERF_SAMPLE_READ &&
 		    layout->read_format & PERF_FORMAT_GROUP)
@@ -113,22 +113,23 @@ void growth_survey(struct growth *growth, const struct perf_header *header,
 			note_unused(header, "the file does not say of which events they are");
 			continue;
 		}
-		if (!rowmap_get(&growth->leaders, &list.event))
-			*rowmap_at(&growth->leaders, &list.event) = leader;
-		uint64_t *latest = rowmap_at(&growth->latest, list.key);
+		if (!rowmap_get(&sampling->leaders, &list.event))
+			*rowmap_at(&sampling->leaders, &list.event) = leader;
+		uint64_t *latest = rowmap_at(&sampling->latest, list.key);
 		if (latest[LATEST_VALUE] && latest[LATEST_BLOCK] != block + 1)
-			*rowmap_at(&growth->starts, list.key) = latest[LATEST_VALUE];
+			*rowmap_at(&sampling->starts, list.key) = latest[LATEST_VALUE];
 		latest[LATEST_VALUE] = list.value;
 		latest[LATEST_BLOCK] = block + 1;
 	}
 }
 
-void growth_finish(const struct growth *growth, const struct perf_header *header)
+void leader_sampling_finish(const struct leader_sampling *sampling,
+			    const struct perf_header *header)
 {
 	struct event *events = header->sideband->events.at;
-	for (size_t i = 0; i < growth->leaders.len; i++) {
-		size_t index = *rowmap_key(&growth->leaders, i);
-		size_t leader = *rowmap_values(&growth->leaders, i);
+	for (size_t i = 0; i < sampling->leaders.len; i++) {
+		size_t index = *rowmap_key(&sampling->leaders, i);
+		size_t leader = *rowmap_values(&sampling->leaders, i);
 		if (index == leader)
 			continue;
 		events[index].columns = (events[leader].columns & MEMBER_COLUMNS) | BIT(COL_PERIOD);
@@ -137,49 +138,49 @@ void growth_finish(const struct growth *growth, const struct perf_header *header
 	}
 }
 
-void growth_scan_init(struct growth_scan *scan)
+void leader_scan_init(struct leader_scan *scan)
 {
-	*scan = (struct growth_scan){ 0 };
+	*scan = (struct leader_scan){ 0 };
 	rowmap_init(&scan->values, COUNTER_KEYS, 1);
 }
 
-void growth_scan_deinit(struct growth_scan *scan)
+void leader_scan_deinit(struct leader_scan *scan)
 {
 	rowmap_deinit(&scan->values);
-	vec_deinit(&scan->grown);
+	vec_deinit(&scan->deltas);
 }
 
-void growth_scan_start(struct growth_scan *scan, size_t block)
+void leader_scan_start(struct leader_scan *scan, size_t block)
 {
 	scan->block = block;
 	rowmap_clear(&scan->values);
 }
 
-bool growth_scan_sample(struct growth_scan *scan, const struct growth *growth,
+bool leader_scan_sample(struct leader_scan *scan, const struct leader_sampling *sampling,
 			const struct perf_decoder *decoder, size_t leader,
 			const struct perf_record *sample)
 {
 	struct counter_list list = { .decoder = decoder,
 				     .key = { [KEY_LEADER] = leader, [KEY_BLOCK] = scan->block } };
-	if (!open_list(&list, growth->whole_cpus, sample))
+	if (!open_list(&list, sampling->whole_cpus, sample))
 		return false;
 	bool has_own = false;
-	scan->grown.len = 0;
+	scan->deltas.len = 0;
 	while (next_counter(&list)) {
-		const uint64_t *read_by = rowmap_get(&growth->leaders, &list.event);
+		const uint64_t *read_by = rowmap_get(&sampling->leaders, &list.event);
 		if (!read_by || *read_by != leader)
 			continue;
 		has_own |= list.event == leader;
 		size_t known = scan->values.len;
 		uint64_t *last = rowmap_at(&scan->values, list.key);
 		const uint64_t *start =
-			scan->values.len > known ? rowmap_get(&growth->starts, list.key) : NULL;
+			scan->values.len > known ? rowmap_get(&sampling->starts, list.key) : NULL;
 		uint64_t before = start ? *start : *last;
 		/* A count that fell was reset, or is of a new thread with an old one's ID. */
 		uint64_t period = list.value - (before <= list.value ? before : 0);
 		*last = list.value;
 		if (period)
-			vec_push(&scan->grown, (struct grown){ list.event, period });
+			vec_push(&scan->deltas, (struct counter_delta){ list.event, period });
 	}
 	return has_own;
 }

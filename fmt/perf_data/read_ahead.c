@@ -1,20 +1,20 @@
-#include "fmt/perf_data/skim.h"
+#include "fmt/perf_data/read_ahead.h"
 
 #include "base/file.h"
 #include "base/parallel.h"
 #include "fmt/perf_abi/abi.h"
-#include "fmt/perf_data/plausible.h"
+#include "fmt/perf_data/validate.h"
 
 enum {
 	STRIPE_BYTES = 1 << 20,
 	STRIPES = 128,
-	/* The survey reads a whole window to get from one stretch to the next. */
+	/* The indexer reads a whole window to get from one stretch to the next. */
 	SHORTEST_STRETCH = PERF_BLOCK_BYTES / 4,
 	ALIGNMENT = 8,
 };
 
-struct wave {
-	const struct perf_survey *survey;
+struct stripes {
+	const struct perf_indexer *indexer;
 	int fd;
 	uint64_t start, end;
 	perf_block_vec found[STRIPES];
@@ -36,7 +36,7 @@ static size_t pass_samples(const struct perf_decoder *decoder, struct cursor in,
 			size_t size = after.pos - in.pos;
 			after.pos += size * perf_record_repeats(&after, &record,
 								(most - in.pos - 1) / size);
-		} else if (perf_plausible_sample(decoder, &record)) {
+		} else if (perf_valid_sample(decoder, &record)) {
 			good_size = record.body.size;
 		} else {
 			break;
@@ -57,37 +57,37 @@ static size_t guess_sample(const struct perf_decoder *decoder, struct cursor in)
 		if (load_u32(in.data + in.pos, in.big_endian) != PERF_RECORD_SAMPLE ||
 		    !perf_record_next(&after, &record))
 			continue;
-		if (perf_plausible_sample(decoder, &record))
+		if (perf_valid_sample(decoder, &record))
 			return in.pos;
 		judged += record.body.size;
 	}
 	return in.size;
 }
 
-static struct error *skim_stripe(void *context, size_t worker UNUSED, size_t stripe)
+static struct error *read_stripe(void *context, size_t worker UNUSED, size_t stripe)
 {
-	struct wave *wave = context;
-	const struct perf_decoder *decoder = wave->survey->header->decoder;
-	perf_block_vec *found = &wave->found[stripe];
+	struct stripes *stripes = context;
+	const struct perf_decoder *decoder = stripes->indexer->header->decoder;
+	perf_block_vec *found = &stripes->found[stripe];
 	SCOPED(buffer_deinit) struct buffer window = { 0 };
-	uint64_t offset = wave->start + stripe * STRIPE_BYTES;
-	uint64_t stop = MIN(offset + STRIPE_BYTES, wave->end);
+	uint64_t offset = stripes->start + stripe * STRIPE_BYTES;
+	uint64_t stop = MIN(offset + STRIPE_BYTES, stripes->end);
 	while (offset < stop) {
 		/* A little more than is left, for the record that crosses the stripe's end. */
 		size_t size =
-			MIN(MIN(PERF_BLOCK_BYTES, wave->end - offset), stop - offset + BIT(12));
-		TRY(file_read_at(wave->fd, offset, size, &window));
+			MIN(MIN(PERF_BLOCK_BYTES, stripes->end - offset), stop - offset + BIT(12));
+		TRY(file_read_at(stripes->fd, offset, size, &window));
 		for (size_t pos = 0, step; pos < size && offset < stop;
 		     pos += step, offset += step) {
 			if (window.len < size)
 				return NULL;
 			struct cursor in = cursor_make(window.data + pos, size - pos,
-						       wave->survey->big_endian);
+						       stripes->indexer->big_endian);
 			step = pass_samples(decoder, in, stop - offset);
 			bool joins = found->len &&
 				     vec_last(found)->offset + vec_last(found)->size == offset;
 			if (step && (joins || step >= SHORTEST_STRETCH))
-				vec_push(found, (struct perf_block){ wave->fd, step, offset });
+				vec_push(found, (struct perf_block){ stripes->fd, step, offset });
 			if (step >= SHORTEST_STRETCH)
 				size = 0; /* it may only be that the window ends here */
 			else if (!step)
@@ -97,37 +97,39 @@ static struct error *skim_stripe(void *context, size_t worker UNUSED, size_t str
 	return NULL;
 }
 
-static void skim_wave(struct perf_skim *skim, struct wave *wave)
+static void read_stripes(struct perf_read_ahead *ahead, struct stripes *stripes)
 {
-	size_t stripes = MIN((wave->end - wave->start - 1) / STRIPE_BYTES + 1, STRIPES);
-	/* The survey will meet the same failure, and can say more about it. */
-	error_free(parallel_for(wave->survey->trace->jobs, stripes, skim_stripe, wave));
+	size_t count = MIN((stripes->end - stripes->start - 1) / STRIPE_BYTES + 1, STRIPES);
+	/* The indexer will meet the same failure, and can say more about it. */
+	error_free(parallel_for(stripes->indexer->trace->jobs, count, read_stripe, stripes));
 	uint64_t covered = 0;
-	skim->found.len = skim->next = 0;
-	for (size_t i = 0; i < stripes; i++) {
-		vec_for_each(block, &wave->found[i]) {
-			vec_push(&skim->found, *block);
+	ahead->found.len = ahead->next = 0;
+	for (size_t i = 0; i < count; i++) {
+		vec_for_each(block, &stripes->found[i]) {
+			vec_push(&ahead->found, *block);
 			covered += block->size;
 		}
-		vec_deinit(&wave->found[i]);
+		vec_deinit(&stripes->found[i]);
 	}
 	/* Where other records abound, it is not worth going on. */
-	bool pays = covered >= stripes * STRIPE_BYTES / 4;
-	skim->end = pays ? wave->start + stripes * STRIPE_BYTES : UINT64_MAX;
+	bool pays = covered >= count * STRIPE_BYTES / 4;
+	ahead->end = pays ? stripes->start + count * STRIPE_BYTES : UINT64_MAX;
 }
 
-const struct perf_block *perf_skim_from(struct perf_skim *skim, const struct perf_survey *survey,
-					int fd, uint64_t offset, uint64_t end)
+const struct perf_block *perf_read_ahead_from(struct perf_read_ahead *ahead,
+					      const struct perf_indexer *indexer, int fd,
+					      uint64_t offset, uint64_t end)
 {
-	if (offset >= skim->end && end - offset > STRIPE_BYTES)
-		skim_wave(skim, &(struct wave){
-					.survey = survey, .fd = fd, .start = offset, .end = end });
-	while (skim->next < skim->found.len && skim->found.at[skim->next].offset < offset)
-		skim->next++;
-	return skim->next < skim->found.len ? &skim->found.at[skim->next] : NULL;
+	if (offset >= ahead->end && end - offset > STRIPE_BYTES)
+		read_stripes(ahead,
+			     &(struct stripes){
+				     .indexer = indexer, .fd = fd, .start = offset, .end = end });
+	while (ahead->next < ahead->found.len && ahead->found.at[ahead->next].offset < offset)
+		ahead->next++;
+	return ahead->next < ahead->found.len ? &ahead->found.at[ahead->next] : NULL;
 }
 
-void perf_skim_deinit(struct perf_skim *skim)
+void perf_read_ahead_deinit(struct perf_read_ahead *ahead)
 {
-	vec_deinit(&skim->found);
+	vec_deinit(&ahead->found);
 }

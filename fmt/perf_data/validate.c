@@ -1,4 +1,4 @@
-#include "fmt/perf_data/plausible.h"
+#include "fmt/perf_data/validate.h"
 
 #include <limits.h>
 
@@ -108,7 +108,7 @@ static bool take_exact_sample(const struct perf_decoder *decoder, struct cursor 
 }
 
 /* Bytes left over are fields of a newer kernel, or else records that a wrong size hides. */
-bool perf_plausible_sample(const struct perf_decoder *decoder, const struct perf_record *record)
+bool perf_valid_sample(const struct perf_decoder *decoder, const struct perf_record *record)
 {
 	struct cursor rest;
 	bool has_new_fields;
@@ -124,7 +124,7 @@ bool perf_plausible_sample(const struct perf_decoder *decoder, const struct perf
 	return true;
 }
 
-bool perf_plausible_other(const struct perf_record *record)
+bool perf_valid_other(const struct perf_record *record)
 {
 	struct cursor in = record->body;
 	struct shape shape = shape_of(record->type);

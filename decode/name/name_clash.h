@@ -8,19 +8,19 @@
 #include "decode/binary/srcline.h"
 #include "decode/process/chain.h"
 
-struct namesakes;
+struct name_clashes;
 
 /* Borrows the set, to which no binary may be added after the first question. */
-struct namesakes *namesakes_create(struct binary_set *set);
-void namesakes_destroy(struct namesakes *namesakes);
+struct name_clashes *name_clashes_create(struct binary_set *set);
+void name_clashes_destroy(struct name_clashes *clashes);
 
 /* Appends the base name of the frame's file, with as many folders as set it apart. */
-void namesakes_put_file(struct namesakes *namesakes, uint32_t binary,
-			const struct srcline_frame *frame, struct buffer *out);
+void name_clash_put_file(struct name_clashes *clashes, uint32_t binary,
+			 const struct srcline_frame *frame, struct buffer *out);
 
 /* Appends the other variables that have this one's name. */
-void namesakes_of_variable(struct namesakes *namesakes, uint32_t binary, uint32_t symbol,
-			   site_vec *others);
+void name_clash_list_variables(struct name_clashes *clashes, uint32_t binary, uint32_t symbol,
+			       site_vec *others);
 
 /* The shortest end of `path`, in whole parts, in which it differs from `other`. It is the base name
  * if they are equal. */

@@ -13,9 +13,9 @@ bool perf_known_type(uint32_t type);
 bool perf_simpleperf_type(uint32_t type);
 /* Whether a header of one of those comes next. */
 bool perf_starts_with_record(struct cursor in);
-bool perf_plausible_sample(const struct perf_decoder *decoder, const struct perf_record *record);
+bool perf_valid_sample(const struct perf_decoder *decoder, const struct perf_record *record);
 /* Of a record that is no sample: whether its type may exist, and can have this size and content. */
-bool perf_plausible_other(const struct perf_record *record);
+bool perf_valid_other(const struct perf_record *record);
 /* Of such a record: whether its size must be wrong, as it covers a run of samples that goes on in
  * the bytes `after` it. Garbage with a long size often ends, by chance, where a true record starts.
  */

@@ -4,7 +4,7 @@
 #include "decode/metric/metric.h"
 #include "fmt/table/document.h"
 
-struct sheet_options {
+struct stat_document_options {
 	bool for_people;   /* their tables, and not those for scripts */
 	bool summary;	   /* only the whole run in all places */
 	bool descriptions; /* of the metrics, for people */
@@ -13,6 +13,7 @@ struct sheet_options {
 
 /* `selection` may be NULL. Scripts get the metrics as the rows if there is one, and else the
  * counts. The document borrows from both. */
-void sheet_build(const struct counts *counts, struct metric_selection *selection,
-		 const struct pmu_catalog *catalog, const struct sheet_options *options,
-		 struct notes *notes, struct document *document);
+void stat_document_build(const struct counts *counts, struct metric_selection *selection,
+			 const struct pmu_catalog *catalog,
+			 const struct stat_document_options *options, struct notes *notes,
+			 struct document *document);

@@ -1,13 +1,12 @@
 """The everyday path on another architecture. `run` starts this in the guest, with the workloads compiled."""
 
-import csv
 import os
 import platform
 import signal
 from pathlib import Path
 
 import pytest
-from harness import ROOT, memrec, memrep, rows, run, totals
+from harness import ROOT, memrec, memrep, rows, run, totals, view
 
 PROGRAMS, TRACE = Path("/workloads"), "memrec.data"
 WAYS_TO_ADD = sorted(PROGRAMS.glob("atomics*"))
@@ -21,10 +20,6 @@ def in_scratch_folder(tmp_path, monkeypatch):
 def simulate(*argv, **options):
     """QEMU's POWER9 has a PMU, which never samples. On arm64 memrec must choose the simulator by itself."""
     return memrec(*(["--source=sim"] if platform.machine() == "ppc64le" else []), *argv, **options)
-
-
-def view(*argv):
-    return list(csv.DictReader(memrep(*argv, "--format=csv").stdout.splitlines()))
 
 
 def share(counts, group, value):

@@ -38,6 +38,11 @@ def pytest_make_collect_report():
     judge_skip((yield).get_result(), [])
 
 
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 @pytest.fixture(scope="session")
 def tree(tmp_path_factory):
     """Linux's pmu-events/arch, unpacked."""

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import os
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from pathlib import Path
 from machine import SHARED, need
 
 ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("MEMREC_BUILD", ROOT / "build"))
+BUILD = Path(os.environ.get("MEMREC_BUILD", ROOT / "build")).absolute()
 MEMREC, MEMREP = BUILD / "memrec", BUILD / "memrep"
 TOOLS, WORKLOADS, EXAMPLES = ROOT / "tests/tools", ROOT / "tests/workloads", ROOT / "examples"
 
@@ -34,6 +35,10 @@ def memrep(*argv, **options):
     return run(MEMREP, *argv, **options)
 
 
+def simulate(*argv, **options):
+    return memrec("--source=sim", *argv, **options)
+
+
 def wait_until(holds):
     """For a state that sends no event. The deadline only turns a hang into a failure."""
     deadline = time.monotonic() + 60
@@ -42,14 +47,26 @@ def wait_until(holds):
         time.sleep(0.005)
 
 
+def parse_csv(text):
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+def view(*argv, **options):
+    """Any view of memrep as a list of dicts, from its CSV."""
+    return parse_csv(memrep(*argv, "--format=csv", **options).stdout)
+
+
+def view_json(*argv, **options):
+    return json.loads(memrep(*argv, "--format=json", **options).stdout)
+
+
 def rows(trace, sort, *argv):
-    """The report as a list of dicts, from its CSV."""
-    return list(csv.DictReader(io.StringIO(memrep("-i", trace, "--sort", sort, "--format=csv", *argv).stdout)))
+    return view("-i", trace, "--sort", sort, *argv)
 
 
 def rows_so_far(sort):
     """The report on a memrec.data that is still being recorded, or is not there yet."""
-    return list(csv.DictReader(io.StringIO(memrep("--sort", sort, "--format=csv", status=None).stdout)))
+    return view("--sort", sort, status=None)
 
 
 def record_in_steps(*argv, steps):

@@ -1,12 +1,10 @@
 """advise, c2c and diff on programs with planted faults, run under the simulator."""
 
-import csv
-import io
 import re
 import shutil
 
 import pytest
-from harness import EXAMPLES, WORKLOADS, build, memrec, memrep, run
+from harness import EXAMPLES, WORKLOADS, build, memrec, memrep, run, view
 from machine import needs
 
 pytestmark = needs("valgrind")
@@ -28,10 +26,6 @@ def faults(folder, name, *flags):
         text = text.replace(large, small)
     (folder / "faults.c").write_text(text)
     return record(build(folder / "faults.c", folder, *flags, name=name))
-
-
-def view(*argv):
-    return list(csv.DictReader(io.StringIO(memrep(*argv, "--format=csv").stdout)))
 
 
 def findings(trace):

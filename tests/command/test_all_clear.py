@@ -1,11 +1,8 @@
 """c2c and advise find sharing however it is run and sampled, and say what they could not see."""
 
-import csv
-import io
-import json
 
 import pytest
-from harness import WORKLOADS, build, memrec, memrep
+from harness import WORKLOADS, build, memrep, simulate, view, view_json
 from machine import needs
 from perfdata import Writer, data_src
 
@@ -16,31 +13,14 @@ HITM, STORE, L1 = data_src("L3", hitm=True), data_src("L1", store=True), data_sr
 CLEAN = {"advise": "No rule found a fault", "c2c": "No sample shows threads taking"}
 
 
-@pytest.fixture(autouse=True)
-def in_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 @pytest.fixture(scope="module")
 def programs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("programs")
     return {name: build(WORKLOADS / f"{name}.c", folder) for name in ("contests", "processes", "stray_read")}
 
 
-def simulate(*argv):
-    memrec("--source=sim", *argv)
-
-
-def view(*argv):
-    return list(csv.DictReader(io.StringIO(memrep(*argv, "--format=csv").stdout)))
-
-
-def report(*argv):
-    return json.loads(memrep(*argv, "--format=json").stdout)
-
-
 def shares(*argv):
-    return {row["kind"]: row["share"] for row in report("advise", *argv)["rows"]}
+    return {row["kind"]: row["share"] for row in view_json("advise", *argv)["rows"]}
 
 
 @simulated
@@ -93,7 +73,7 @@ def test_memory_that_processes_share_gets_no_clean_bill(programs, kind, when):
         text = " ".join(memrep(name).stdout.split())
         assert "2 processes use writable shared memory" in text and clean not in text
         assert "between processes" in memrep(name, "--format=csv", "-t", "load").stderr
-        assert any("between processes" in gap["reason"] for gap in report(name)["not_evaluated"])
+        assert any("between processes" in gap["reason"] for gap in view_json(name)["not_evaluated"])
     memrep("html", "-o", "page.html")
     with open("page.html", encoding="utf-8") as page:
         assert page.read().count("sharing between processes") == 3
@@ -164,14 +144,14 @@ def test_what_no_finding_explains_comes_last():
         w.mmap(1, 1, 0x10000, 4096, 0, "/data/table")
         for _ in range(100):
             w.sample(100, 1, 1, 0x1000, 0x10000, L1, weight=10)
-    found = report("advise")
+    found = view_json("advise")
     assert found["rows"][0]["share"] == 75 and found["unexplained"] == [{"share": 25}]
     assert [(row["object"], row["share"]) for row in found["unexplained_objects"]] == [("table", 25)]
     assert memrep("advise").stdout.splitlines()[-3:] == [
         "Unexplained: 25.0% of the memory cost", "Functions: [unknown] 25.0%", "Data: table 25.0%"]
     assert "Unexplained: 25.0%" in memrep("advise", "--format=csv").stderr
-    assert report("advise", "--percent-limit=80")["unexplained"] == [{"share": 100}]
-    assert any("few samples" in text for name in CLEAN for text in report(name)["warnings"])
+    assert view_json("advise", "--percent-limit=80")["unexplained"] == [{"share": 100}]
+    assert any("few samples" in text for name in CLEAN for text in view_json(name)["warnings"])
 
 
 def test_a_rule_tells_how_much_it_had_to_leave_out():
@@ -179,7 +159,7 @@ def test_a_rule_tells_how_much_it_had_to_leave_out():
         w.mmap(1, 1, 0x1000, 4096, 0, "//anon", prot=7)
         for i in range(2000):
             w.sample(100, 1, 1, 0x1000, LINE, L1 if i % 4 else 0, weight=10)
-    gaps = [gap for gap in report("advise")["not_evaluated"] if gap["kind"] == "pointer-chase"]
+    gaps = [gap for gap in view_json("advise")["not_evaluated"] if gap["kind"] == "pointer-chase"]
     assert [gap["share"] for gap in gaps] == [25, 100] and "JIT code" in gaps[1]["reason"]
     text = memrep("advise").stdout
     assert "tlb was not evaluated on 25.0% of the memory cost" in text and CLEAN["advise"] not in text
@@ -188,5 +168,5 @@ def test_a_rule_tells_how_much_it_had_to_leave_out():
 def test_contention_without_addresses_gets_no_clean_bill():
     with Writer(TRACE, EVENTS) as w:
         use(w, 1, 0, 1000)
-    assert [(gap["kind"], gap["share"]) for gap in report("c2c")["not_evaluated"]] == [("contention", 100)]
+    assert [(gap["kind"], gap["share"]) for gap in view_json("c2c")["not_evaluated"]] == [("contention", 100)]
     assert CLEAN["c2c"] not in memrep("c2c").stdout

@@ -1,14 +1,11 @@
 """memrep annotate, and the origins of addresses that it shows. Samples are synthetic unless recorded here."""
 
-import csv
-import io
-import json
 import os
 import re
 import shutil
 
 import pytest
-from harness import WORKLOADS, build, memrec, memrep, run, totals
+from harness import WORKLOADS, build, memrec, memrep, run, totals, view, view_json
 from machine import has, need, needs
 from perfdata import Writer, data_src, symbols
 
@@ -36,7 +33,7 @@ def everywhere(program, pattern):
 
 
 def annotate(trace, name, *argv):
-    return list(csv.DictReader(io.StringIO(memrep("annotate", name, "-i", trace, "--format=csv", *argv).stdout)))
+    return view("annotate", name, "-i", trace, *argv)
 
 
 def spin(folder, *flags, **machine):
@@ -68,7 +65,7 @@ def test_scripts_get_every_instruction_and_people_a_fold(tmp_path):
     assert [row["address"] for row in rows[1:]] == [f"0x{address}" for address in listed]
     assert (rows[0]["line"], rows[0]["source"]) == ("4", "cell++; /* hot */")
     assert rows[0]["instruction"].endswith("<cell>")
-    assert len(json.loads(memrep("annotate", "spin", "-i", trace, "--format=json").stdout)["rows"]) == len(rows)
+    assert len(view_json("annotate", "spin", "-i", trace)["rows"]) == len(rows)
     text = memrep("annotate", "spin", "-i", trace).stdout
     assert re.search(r"LOAD +75.00% +4 +75% +25% +10 +270 +4 +cell\+\+;", text)
     assert f"... {len(listed) - 5} instructions with no samples" in text and "... 37 lines with no samples" in text

@@ -1,11 +1,9 @@
 """Catalogues: what is built in, Linux's tree, and users' metrics, latency and board files."""
 
-import csv
-import io
 import json
 
 import pytest
-from harness import EXAMPLES, ROOT, memrec, memrep, shared
+from harness import EXAMPLES, ROOT, memrec, memrep, parse_csv, shared
 
 import fakesys
 
@@ -18,7 +16,7 @@ def stat(counts, metric, *flags, status=0):
 
 
 def value(counts, metric, *flags):
-    rows = csv.DictReader(io.StringIO(stat(counts, metric, *flags).stdout))
+    rows = parse_csv(stat(counts, metric, *flags).stdout)
     return pytest.approx(float(next(row for row in rows if row["metric"] == metric)["value"]), rel=1e-3)
 
 

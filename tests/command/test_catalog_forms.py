@@ -1,12 +1,10 @@
 """Forms that Linux's catalogues have gained since 6.12, each in a small catalogue of our own."""
 
-import csv
-import io
 import json
 import os
 
 import pytest
-from harness import memrec, memrep, totals
+from harness import memrec, memrep, parse_csv, totals, view_json
 from machine import need
 
 import fakesys
@@ -80,7 +78,7 @@ def results(arch, wanted, counts, *flags, part=".", cpuid=NOVA):
     file.write_text("".join(f"{value},,{event},1000,100.00,,\n" for event, value in counts.items()))
     done = memrep("stat", "-i", file, "--catalog", arch / part, "--cpuid", cpuid, "-M", wanted, "--format=csv", *flags)
     return {(row["metric"], row["pmu"]) if row["pmu"] else row["metric"]:
-            float(row["value"]) if row["value"] else row["note"] for row in csv.DictReader(io.StringIO(done.stdout))}
+            float(row["value"]) if row["value"] else row["note"] for row in parse_csv(done.stdout)}
 
 
 @pytest.mark.parametrize("cpuid", [NOVA, "GenuineIntel-18-3", "GenuineIntel,18,1,2"])
@@ -230,7 +228,7 @@ def record_on_the_first(two_cpus, trace, *flags):
 
 def test_a_task_is_counted_only_on_the_cpus_given(two_cpus, tmp_path):
     record_on_the_first(two_cpus, tmp_path / "trace", "--stat")
-    report = json.loads(memrep("stat", "-i", tmp_path / "trace", "--format=json").stdout)
+    report = view_json("stat", "-i", tmp_path / "trace")
     counts = {count["event"].removesuffix(":u"): count["value"] for count in report["rows"]}
     assert counts["here"] == counts["faults"] > 0 and counts["there"] == 0
 

@@ -1,7 +1,6 @@
 """memrec as a counter: live on software events, and as plans for made-up machines."""
 
 import csv
-import io
 import json
 import os
 import resource
@@ -9,7 +8,7 @@ import signal
 import subprocess
 
 import pytest
-from harness import MEMREC, WORKLOADS, build, memrec, memrep, run, shared, totals
+from harness import MEMREC, WORKLOADS, build, memrec, memrep, parse_csv, run, shared, totals, view, view_json
 from machine import need, needs
 
 import fakesys  # on the path that harness sets
@@ -18,10 +17,6 @@ import perfdata
 FAULTS = 3000
 MACHINES = {"meteorlake": "GenuineIntel-6-AA-4", "power9": "0x004e1202", "imx8mm": "0x00000000410fd034",
             "skylake": "GenuineIntel-6-55-4"}
-
-
-def table(text):
-    return list(csv.DictReader(io.StringIO(text)))
 
 
 def by_event(rows):
@@ -41,7 +36,7 @@ def stat(tmp_path):
 
     def count(*argv, **options):
         done = memrec("--stat", "--format=csv", "-o", count.trace, *argv, **options)
-        done.rows = table(done.stdout)
+        done.rows = parse_csv(done.stdout)
         return done
     count.trace = tmp_path / "counts.data"
     return count
@@ -88,7 +83,7 @@ def test_the_trace_gives_the_same_rows_and_survives_export(stat, faulting, tmp_p
 def test_json_comes_once_and_stdout_can_take_the_trace(stat):
     done = run(MEMREC, "--stat", "-q", "-I", "20", "--format=json", "-o", "-", "-e", "page-faults", "sleep", "0.1",
                encoding=None)
-    assert json.loads(memrep("stat", "-i", "-", "--format=json", input=done.stdout, encoding=None).stdout)["rows"] \
+    assert view_json("stat", "-i", "-", input=done.stdout, encoding=None)["rows"] \
         == json.loads(done.stderr)["rows"]
 
 
@@ -135,14 +130,14 @@ def test_definitions_travel_and_a_parameter_can_come_later(stat, faulting, own_m
     done = stat("--metrics", own_metric, "-M", "share", *faulting)
     assert "#pages" in done.stderr and done.rows[0]["status"] == "missing"
     own_metric.unlink()
-    [row] = table(memrep("stat", "-i", stat.trace, "--format=csv", "--param", f"pages={FAULTS}").stdout)
+    [row] = view("stat", "-i", stat.trace, "--param", f"pages={FAULTS}")
     assert 100 < float(row["value"]) < 130 and row["unit"] == "%"
 
 
 def test_counting_beside_samples(stat, faulting, own_metric, tmp_path):
     done = memrec("-d", "-e", "page-faults", "--metrics", own_metric, "-M", "faults", "--format=csv", "-o", stat.trace,
                   *faulting)
-    assert [float(row["value"]) for row in table(done.stdout)] == [sum(totals(stat.trace, "comm").values())]
+    assert [float(row["value"]) for row in parse_csv(done.stdout)] == [sum(totals(stat.trace, "comm").values())]
     assert "dropped" in memrep("export", "--to=perf", "-i", stat.trace, "-o", tmp_path / "p").stderr
 
 
@@ -173,7 +168,7 @@ def test_retire_latencies_come_from_samples(tmp_path):
                 for i, value in enumerate(values):
                     out.sample(i + 1, 1, 1, 0x1000, 0, 0, weight=7, ins_lat=9, var3=value * factor, event=event,
                                period=10 ** i)
-        return json.loads(memrep("stat", "-i", tmp_path / name, "--format=json").stdout)
+        return view_json("stat", "-i", tmp_path / name)
 
     def summary(result):
         return {row["event"]: (row["status"], row["value"], row["samples"], row["sum"]) for row in result["rows"]}
@@ -201,7 +196,7 @@ def test_retire_latency_samples_are_no_accesses(tmp_path):
         for time in range(1, 6):
             out.sample(time, 1, 1, 0x1000, 0x5000, perfdata.data_src("L3"), weight=40, event=1)
             out.record(9, 2, out.pack("QQIIQIIQQ", 1, 0x1000, 1, 1, time, 0, 0, 1000, 900 | 12 << 48))
-    found = table(memrep("-i", trace, "--sort=mem", "--format=csv").stdout)
+    found = view("-i", trace, "--sort=mem")
     assert {(row["event"], row["mem"], row["samples"], row["overhead"]) for row in found} == {
         ("loads", "L3 hit", "5", "100.00"), ("locks:R", "N/A", "5", "100.00")}
     text = memrep("-i", trace).stdout

@@ -1,6 +1,5 @@
 """Exports for other people's tools: pprof, folded stacks and a row a sample."""
 
-import csv
 import gzip
 import io
 import re
@@ -8,7 +7,7 @@ import shutil
 from collections import Counter, defaultdict
 
 import pytest
-from harness import ROOT, WORKLOADS, build, memrec, memrep, run, totals
+from harness import ROOT, WORKLOADS, build, memrec, memrep, parse_csv, run, totals
 from machine import needs
 from perfdata import Writer, data_src, symbols
 
@@ -45,7 +44,7 @@ def export(kind, *argv, **options):
 
 
 def samples(*argv):
-    return list(csv.DictReader(io.StringIO(export("csv", *argv).stdout)))
+    return parse_csv(export("csv", *argv).stdout)
 
 
 def folded(*argv):

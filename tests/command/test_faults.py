@@ -8,8 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import (MEMREC, MEMREP, WORKLOADS, build, memrec, memrep, record_in_steps, run, sampled, totals,
-                     wait_until)
+from harness import MEMREC, MEMREP, WORKLOADS, build, memrec, memrep, record_in_steps, run, sampled, totals, wait_until
 from machine import need, needs
 from perfdata import Writer, data_src
 
@@ -25,8 +24,7 @@ pytestmark = needs("perf-events")
 
 
 @pytest.fixture(autouse=True)
-def in_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def own_environment(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     monkeypatch.delenv("SUDO_UID", raising=False)
 

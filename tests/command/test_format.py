@@ -2,13 +2,12 @@
 
 import csv
 import functools
-import io
 import json
 from collections import Counter
 
 import native
 import pytest
-from harness import ROOT, memrep, totals
+from harness import ROOT, memrep, parse_csv, totals
 
 KEPT = ROOT / "tests/data/v1"
 NAMES = ["software", "heap", "simulator", "stat", "synthetic-intel", "synthetic-power7", "synthetic-arm-spe"]
@@ -51,7 +50,7 @@ def test_the_document_is_enough_to_read_the_samples(name):
         depths += sum(columns["call-chain depth"])
         encodings |= chunk["encodings"]
         found += zip(*(columns[c] for c in ("time", "tid", "cpu", "ip", "addr", "period", "weight1", "weight3")))
-    exported = csv.DictReader(io.StringIO(memrep("export", "-i", trace, "--to=csv", "-o-").stdout))
+    exported = parse_csv(memrep("export", "-i", trace, "--to=csv", "-o-").stdout)
     assert Counter(found) == Counter(
         tuple(int(row[c] or "0", 0) for c in ("time", "tid", "cpu", "ip", "addr", "period", "weight", "retire_lat"))
         for row in exported)

@@ -1,14 +1,11 @@
 """diff's exact totals, the edits that it follows, and the pairs of runs that it refuses to judge."""
 
-import csv
 import functools
-import io
-import json
 import os
 import shutil
 
 import pytest
-from harness import WORKLOADS, build, memrec, memrep, run
+from harness import WORKLOADS, build, memrec, memrep, run, view, view_json
 from machine import needs
 
 import native
@@ -19,17 +16,12 @@ OUTCOMES = 20  # the kind of their chunk
 simulated = needs("valgrind")
 
 
-@pytest.fixture(autouse=True)
-def in_tmp_path(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def view(*argv):
-    return list(csv.DictReader(io.StringIO(memrep("diff", *argv, "--format=csv").stdout)))
+def changes(*argv):
+    return view("diff", *argv)
 
 
 def total(*argv):
-    return json.loads(memrep("diff", *argv, "--format=json").stdout)["total"][0]
+    return view_json("diff", *argv)["total"][0]
 
 
 def refused(old, new, why, *argv):
@@ -57,7 +49,7 @@ def test_a_small_regression_is_exact_whatever_the_period(edited):
     old, new = edited("-DMORE=110").with_name("sparse"), edited("-DMORE=120").with_name("sparse")
     for trace in old, new:
         memrec(CACHE, "-c", 10 ** 6, "-o", trace, trace.with_name("edits"))
-    row, = view(old, new, "--symbols=lookup", "--comms=edits", "--dsos=edits", "-t", "load")
+    row, = changes(old, new, "--symbols=lookup", "--comms=edits", "--dsos=edits", "-t", "load")
     # The two loads of each step, and the return.
     assert [row[name] for name in ("old_accesses", "new_accesses", "verdict", "method")] == [
         "220001", "240001", "worse", "exact"]
@@ -70,7 +62,7 @@ def test_a_small_regression_is_exact_whatever_the_period(edited):
 def test_the_environment_changes_no_verdict(edited):
     old = edited()
     memrec(CACHE, "-o", "new", old.with_name("edits"), env={**os.environ, **{f"V{i}": "x" * i for i in range(99)}})
-    rows = view(old, "new")
+    rows = changes(old, "new")
     assert {row["verdict"] for row in rows} == {"noise"} and any(row["cost_change"] != "0.00" for row in rows)
     assert not memrep("diff", old, "new", "--fail-if=any:cost>5%", "--fail-if=cost>2%").stderr
 
@@ -87,11 +79,11 @@ def test_harmless_edits_pass_and_regressions_among_them_fail(edited, sort):
 
 @simulated
 def test_a_row_says_what_it_was(edited):
-    assert {(row["sym"], row["was"], row["verdict"]) for row in view(edited(), edited("-DLOOKUP=find"))
+    assert {(row["sym"], row["was"], row["verdict"]) for row in changes(edited(), edited("-DLOOKUP=find"))
             if row["was"]} == {("find", "lookup", "noise")}
-    moved = {row["srcline"]: row["was"] for row in view(edited(), edited("-DSHIFT"), "--sort=srcline", "-t", "load")}
+    moved = {row["srcline"]: row["was"] for row in changes(edited(), edited("-DSHIFT"), "--sort=srcline", "-t", "load")}
     assert (moved["edits.c:105"], moved["edits.c:106"]) == ("edits.c:104", "edits.c:105")
-    assert not any(row["was"] for row in view(edited(), edited("-DMORE=150"), "--sort=srcline"))
+    assert not any(row["was"] for row in changes(edited(), edited("-DMORE=150"), "--sort=srcline"))
 
 
 @simulated
@@ -101,7 +93,7 @@ def test_a_clone_is_its_function(edited, clone):
     program = edited("-DMORE=150").with_name("edits")
     run("objcopy", f"--redefine-sym=lookup={clone}", "--remove-section=.note.gnu.build-id", program, "cloned")
     memrec(CACHE, "-o", "new", "./cloned")
-    row, = view(edited(), "new", "--symbols=lookup", "-t", "load")
+    row, = changes(edited(), "new", "--symbols=lookup", "-t", "load")
     assert (row["sym"], row["was"], row["accesses_change"]) == ("lookup", "", "50.00")
 
 
@@ -144,7 +136,7 @@ def test_a_run_that_ended_otherwise_is_no_gain():
 @simulated
 def test_totals_follow_fork_exec_and_thread_names(tmp_path):
     memrec("--source=sim", "-c", 100, "-o", "t", build(WORKLOADS / "sim_tasks.c", tmp_path))
-    stores = {row["sym"]: row["new_accesses"] for row in view("t", "t", "-t", "store")}
+    stores = {row["sym"]: row["new_accesses"] for row in changes("t", "t", "-t", "store")}
     assert [stores[name] for name in ("in_thread", "in_child", "after_exec", "on_heap")] == ["20000"] * 4
     worker = total("t", "t", "--comms=worker")
     assert worker["method"] == "sampled" and worker["new_accesses"] == pytest.approx(20000, rel=0.1)
@@ -159,7 +151,7 @@ def test_totals_tell_apart_libraries_at_one_address_and_need_no_binary(tmp_path)
     assert len(set(places)) == 1
     for binary in program, *libraries:
         binary.unlink()
-    stores = {row["sym"]: row["new_accesses"] for row in view("t", "t", "-t", "store")}
+    stores = {row["sym"]: row["new_accesses"] for row in changes("t", "t", "-t", "store")}
     assert (stores["one"], stores["two"], stores["in_child"]) == ("64", "32", "32")
 
 

@@ -9,7 +9,7 @@ import re
 
 import native
 import pytest
-from harness import ROOT, build, memrep
+from harness import ROOT, build, memrep, view
 from perfdata import Writer, data_src, symbols
 
 KEPT, BASE, JIT, PID = ROOT / "tests/data/v1", 0x555500000000, 0x7F0000000000, 700
@@ -101,8 +101,8 @@ def simulated(tmp_path_factory):
 @pytest.mark.parametrize("source", ["world", "simulated"])
 def test_every_view_and_export(request, source):
     given = request.getfixturevalue(source)
-    for view in ([], ["info"], ["c2c"], ["advise"], ["--sort=comm,alloc,sym", "-H"], *(["--sort", s] for s in SORTS)):
-        check_formats(*view, *given)
+    for words in ([], ["info"], ["c2c"], ["advise"], ["--sort=comm,alloc,sym", "-H"], *(["--sort", s] for s in SORTS)):
+        check_formats(*words, *given)
     check_formats("diff", given[1], given[1], *given[2:])
     check("-D", *given)
     check("html", "-o-", *given, form="html")
@@ -115,7 +115,7 @@ def test_every_view_and_export(request, source):
 def test_source_text_and_types(world):
     check_formats("annotate", "main", *world)
     check_formats("layout", *world)
-    rows = list(csv.DictReader(io.StringIO(memrep("annotate", "main", *world, "--format=csv").stdout)))
+    rows = view("annotate", "main", *world)
     assert all(any("FORGED" in row[column] for row in rows) for column in ("source", "file", "inlined"))
     assert sum("FORGED" in line for line in memrep("--sort=sym", "--format=csv", *world).stdout.splitlines()) > 4
 

@@ -1,7 +1,5 @@
 """memrep html, in headless Chromium. The perf.data files here are synthetic."""
 
-import csv
-import io
 import json
 import os
 import random
@@ -9,7 +7,7 @@ import re
 import shutil
 
 import pytest
-from harness import ROOT, build, memrec, memrep, rows, run, totals
+from harness import ROOT, build, memrec, memrep, rows, run, totals, view
 from machine import need, needs
 import perfdata
 
@@ -125,7 +123,7 @@ def test_the_numbers_are_the_reports(page, trace):
     assert [row[0] for row in levels] == ["L1 hit", "L2 hit", "L3 hit", "Local RAM hit"]
     assert sorted([row[0], row[4], row[1], row[6], row[7], ""] for row in levels) == sorted(shown(trace, "mem"))
     assert page.each("#source .badge")[:2] == ["Hardware samples", "42 lost"]
-    advice = list(csv.DictReader(io.StringIO(memrep("advise", "-i", trace, "--format=csv").stdout)))
+    advice = view("advise", "-i", trace)
     assert advice and page.each(".finding strong") == [row["kind"] for row in advice]
     assert page.each(".unexplained p")[0] in memrep("advise", "-i", trace).stdout.splitlines()
 
@@ -247,7 +245,7 @@ def test_simulated_is_said_and_strides_fold_the_map(page, tmp_path):
 def test_metrics_as_a_tree(page):
     argv = ("-i", STAT / "power9.csv", "-M", "cpi_breakdown", "--cpuid", "004e0000")
     page.open(*argv)
-    expected = list(csv.DictReader(io.StringIO(memrep("stat", *argv, "--format=csv").stdout)))
+    expected = view("stat", *argv)
     tree = page.table("#metrics > div > .card")
     assert [(row[0].lstrip("└ "), row[1]) for row in tree] == [(row["metric"], row["value"] or "–") for row in expected]
     assert [row[0].startswith("└") for row in tree] == [bool(row["parent"]) for row in expected]

@@ -24,8 +24,7 @@ LIST = f"""\
 
 
 @pytest.fixture(autouse=True)
-def in_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def own_environment(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
 
 

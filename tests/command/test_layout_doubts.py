@@ -1,11 +1,8 @@
 """The layout view shows 0 only for a field that no sample can have been in."""
 
-import csv
-import io
-import json
 
 import pytest
-from harness import build, memrec, memrep, run
+from harness import build, memrep, parse_csv, run, simulate, view_json
 from machine import needs
 from perfdata import Writer, data_src, symbols
 
@@ -26,13 +23,13 @@ int main(int argc, char **argv) {
 
 
 def record(program, *flags):
-    memrec("--source=sim", *flags, "-o", program.parent / "trace", program)
+    simulate(*flags, "-o", program.parent / "trace", program)
     return program.parent / "trace"
 
 
 def fields(trace, name, *argv):
     text = memrep("layout", name, "-i", trace, "--format=csv", *argv).stdout
-    return {row["field"]: row for row in csv.DictReader(io.StringIO(text))}
+    return {row["field"]: row for row in parse_csv(text)}
 
 
 @needs("valgrind", "x86-64", "zydis")
@@ -45,7 +42,7 @@ def test_zero_is_earned(tmp_path, scene, hidden, idle):
     drawn = fields(trace, "node")
     assert [drawn[name]["samples"] for name in ("seen", "hidden", "idle")] == ["100", hidden, idle]
     assert (drawn["hidden"]["stores"], drawn["hidden"]["overhead"]) == (hidden, hidden and "0.00")
-    rows = json.loads(memrep("layout", "node", "-i", trace, "--format=json").stdout)["rows"]
+    rows = view_json("layout", "node", "-i", trace)["rows"]
     assert rows[1]["samples"] == (0 if hidden else None)
     assert f"Bytes in sampled fields: {'' if hidden else 'at least '}8." in memrep("layout", "node", "-i", trace).stdout
 

@@ -17,11 +17,6 @@ ROWS, BLOCK, MIB = 1 << 16, 1 << 17, 1 << 20
 EXPANSION = "over the limit of 64 MiB plus 4,096 times"
 
 
-@pytest.fixture(autouse=True)
-def in_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def frame(start=b"", fill=0, size=0, window_log=17):
     """A zstd frame of `start`, and then of one byte `size` times."""
     blocks = [(0, len(start), start)] + [(1, min(BLOCK, size - at), bytes([fill])) for at in range(0, size, BLOCK)]

@@ -1,7 +1,6 @@
 """Reports of many rows, the progress bar, and readers that stop early."""
 
 import contextlib
-import json
 import os
 import pty
 import random
@@ -11,7 +10,7 @@ import subprocess
 from collections import Counter, defaultdict
 
 import pytest
-from harness import MEMREP, memrep, rows, run
+from harness import MEMREP, memrep, rows, run, view_json
 from perfdata import Writer, data_src
 
 NAMES = ["zeta", "a,b", "Émile", "alpha ", 'q"uote']
@@ -50,7 +49,7 @@ def expected(samples):
 
 @pytest.mark.parametrize("jobs", [1, 2, 5])
 def test_many_rows_are_complete_and_in_order(trace, expected, jobs):
-    report = json.loads(memrep("-i", trace, "-s", "comm,addr", "--fields=max", "--format=json", "--jobs", jobs).stdout)
+    report = view_json("-i", trace, "-s", "comm,addr", "--fields=max", "--jobs", jobs)
     assert [(r["comm"], r["addr"], r["samples"], r["weight"], r["max"]) for r in report["rows"]] == expected
 
 

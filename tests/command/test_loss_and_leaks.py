@@ -15,11 +15,6 @@ SOFTWARE, SECRET = "--source=software", "hunter2"
 WITH_SECRET = ["sh", "-c", "true", "x", f"--password={SECRET}"]
 
 
-@pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def start(name):
     """A recorder whose command prints a line, and then waits for the end of its input."""
     return subprocess.Popen([MEMREC, "-q", SOFTWARE, "-o", name, "sh", "-c", "echo started; cat"], encoding="utf-8",

@@ -1,14 +1,12 @@
 """Linux's own events and metrics, for every CPU, are encoded, planned and worked out."""
 
-import csv
-import io
 import json
 import os
 import re
 from pathlib import Path
 
 import pytest
-from harness import memrec, memrep, shared
+from harness import memrec, memrep, parse_csv, shared
 
 import pmu_events
 
@@ -16,7 +14,7 @@ import pmu_events
 def all_rows(tree, model, wanted, counts, *flags):
     done = memrep("stat", "-i", counts, "--catalog", tree, "--cpuid", model, "-M", wanted, "--format=csv", *flags)
     assert ": character " not in done.stdout + done.stderr  # which is how a faulty formula is reported
-    return list(csv.DictReader(io.StringIO(done.stdout)))
+    return parse_csv(done.stdout)
 
 
 def stat(tree, model, wanted, counts=None):

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import WORKLOADS, build, memrec, memrep, run, totals
+from harness import WORKLOADS, build, memrep, run, simulate, totals
 from machine import need, needs
 
 pytestmark = needs("valgrind")
@@ -30,7 +30,7 @@ def marked_sites(source):
 
 def record(program, *options):
     trace = program.with_suffix(".data")
-    memrec("--source=sim", "-o", trace, *options, program)
+    simulate("-o", trace, *options, program)
     return trace
 
 

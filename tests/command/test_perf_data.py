@@ -21,11 +21,6 @@ RAW = {"encoding": None}
 COUNT = 3000
 
 
-@pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 @pytest.fixture(params=PERFS)
 def perf(request):
     if request.param == "perf":

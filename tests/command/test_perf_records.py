@@ -1,14 +1,12 @@
 """Records of perf.data beyond plain samples: simpleperf's, counters that samples read, and `perf stat record`."""
 
-import csv
-import io
 import os
 import re
 from pathlib import Path
 
 import perfstream as ps
 import pytest
-from harness import WORKLOADS, build, memrep, run, totals
+from harness import WORKLOADS, build, memrep, run, totals, view
 from machine import need
 
 CLOCK, FAULTS, SWITCHES = 0, 2, 3
@@ -16,24 +14,15 @@ RAW = {"encoding": None}
 SYMBOLS = b"ffffffff81000000 T _text\n" * 12000
 
 
-@pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def write(events, records, form=ps.file_form, **options):
     Path("in").write_bytes(form(events, b"".join(records), **options))
     return "in"
 
 
-def rows(*argv):
-    return list(csv.DictReader(io.StringIO(memrep(*argv, "--format=csv").stdout)))
-
-
 def periods(path, *argv, key="event"):
     """{key: (samples, period)}"""
     return {row[key]: (int(row["samples"]), int(row["period"]))
-            for row in rows("-i", path, "--sort=" + key, "--fields=period", *argv)}
+            for row in view("-i", path, "--sort=" + key, "--fields=period", *argv)}
 
 
 @pytest.mark.parametrize("other", [
@@ -95,7 +84,7 @@ def test_a_groups_other_events_get_their_counters_growth(form):
     assert periods(path, "--jobs=1") == periods(path, "--jobs=5") == expected
     assert periods(path, "--tid=8") == {"cpu-clock": (2 * steps, 1800 * steps)}
     # The latency is the leader's.
-    assert [row["weight"] for row in rows("-i", path, "--sort=event")] == [str(20 * steps), ""]
+    assert [row["weight"] for row in view("-i", path, "--sort=event")] == [str(20 * steps), ""]
     for kind in "memrec", "perf":
         memrep("export", "-i", path, "--to", kind, "-o", "copy")
         assert periods("copy") == expected
@@ -137,7 +126,7 @@ def test_live_leader_sampling_agrees_with_perf_script(tmp_path, flags):
 def counts(path, *argv):
     """{(event, time, place): value}"""
     return {(row["event"], row["time"], row["place"]): float(row["value"]) if row["value"] else row["status"]
-            for row in rows("stat", path, *argv)}
+            for row in view("stat", path, *argv)}
 
 
 def test_recorded_counts_are_scaled_and_split_into_intervals_and_cpus():
@@ -166,7 +155,7 @@ def test_recorded_counts_of_a_hybrid_cpu(cpus, ipc):
     path = write(events, [ps.stat_config(), ps.stat(40, 990, 100, 99, cpus[0]), ps.stat(41, 2970, 100, 99, cpus[0]),
                           ps.stat(80, 10, 100, 1, cpus[1]), ps.stat(81, 10, 100, 1, cpus[1]), ps.stat_round(100)],
                  ps.pipe_form)
-    assert float(rows("stat", path, "-M", "ipc")[0]["value"]) == pytest.approx(ipc)
+    assert float(view("stat", path, "-M", "ipc")[0]["value"]) == pytest.approx(ipc)
 
 
 @pytest.mark.parametrize("flags", ["-o live", "-o -", "-o live -I 20"])
@@ -176,7 +165,7 @@ def test_live_perf_stat_record_agrees_with_its_report(flags):
     if "-o -" in flags:
         Path("live").write_bytes(done.stdout)
     report = run("perf", "stat", "report", "-i", "live", env={**os.environ, "LC_ALL": "C"}).stderr
-    ours = {row["event"]: row for row in rows("stat", "live", "--summary")}
+    ours = {row["event"]: row for row in view("stat", "live", "--summary")}
     assert int(ours["page-faults:u"]["value"]) == sum(map(int, re.findall(r"(\d+) +page-faults", report))) > 0
     clocks = [float(value) for value in re.findall(r"([\d.]+) msec task-clock", report)]
     assert ours["task-clock:u"]["unit"] == "msec"

@@ -1,12 +1,10 @@
 """Every share weighs a sample by its period. The perf.data files are synthetic."""
 
-import csv
-import io
 import json
 import re
 
 import pytest
-from harness import WORKLOADS, build, memrep, rows
+from harness import WORKLOADS, build, memrep, rows, view
 from perfdata import COMMON, Writer, data_src, symbols
 
 BASE, HEAP, UNIT = 0x555500000000, 0x7F0000000000, 1000
@@ -52,30 +50,26 @@ def even(program):
     return ["-i", write(program, "even.data", evenly=True)]
 
 
-def table(*argv):
-    return list(csv.DictReader(io.StringIO(memrep(*argv, "--format=csv").stdout)))
-
-
 def test_figures_go_by_periods_and_sums_stay_raw(varying):
-    burst, trickle = table(*varying, "--sort=sym")
+    burst, trickle = view(*varying, "--sort=sym")
     assert (burst["sym"], burst["samples"], burst["weight"], float(burst["overhead"])) == ("main", "100", "8000", 96)
     assert (trickle["samples"], trickle["weight"], float(trickle["overhead"])) == ("300", "9000", 4)
-    [whole] = table(*varying, "--sort=comm", f"--fields={FIGURES}")
+    [whole] = view(*varying, "--sort=comm", f"--fields={FIGURES}")
     assert [float(whole[name]) for name in FIGURES.split(",")] == pytest.approx(
         [3e6, 225e6, 75, 80, 80, 80, 3.33, 6.67, 90], abs=0.01)
 
 
-@pytest.mark.parametrize("view", [["--sort=mem,sym", f"--fields={FIGURES}"], ["--sort=dso", f"--fields={FIGURES}"],
+@pytest.mark.parametrize("argv", [["--sort=mem,sym", f"--fields={FIGURES}"], ["--sort=dso", f"--fields={FIGURES}"],
                                   ["--sort=sym", "--percent-limit=10"], ["annotate", "outer"]], ids=" ".join)
-def test_a_view_is_that_of_evenly_sampled_accesses(varying, even, view):
-    ours, expected = ([{**row, "samples": None, "weight": None, "instruction": None} for row in table(*view, *inputs)]
+def test_a_view_is_that_of_evenly_sampled_accesses(varying, even, argv):
+    ours, expected = ([{**row, "samples": None, "weight": None, "instruction": None} for row in view(*argv, *inputs)]
                       for inputs in (varying, even))
     assert ours == expected and ours
 
 
-@pytest.mark.parametrize("view", [[], ["--sort=sym,mem", "--hierarchy"]], ids=["first screen", "hierarchy"])
-def test_the_percentages_on_a_screen_too(varying, even, view):
-    ours, expected = (re.findall(r"[\d.]+%", memrep(*view, *inputs).stdout) for inputs in (varying, even))
+@pytest.mark.parametrize("argv", [[], ["--sort=sym,mem", "--hierarchy"]], ids=["first screen", "hierarchy"])
+def test_the_percentages_on_a_screen_too(varying, even, argv):
+    ours, expected = (re.findall(r"[\d.]+%", memrep(*argv, *inputs).stdout) for inputs in (varying, even))
     assert ours == expected and "96.00%" in ours
 
 

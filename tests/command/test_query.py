@@ -6,7 +6,7 @@ import shutil
 import struct
 
 import pytest
-from harness import WORKLOADS, build, memrec, memrep, rows, totals
+from harness import WORKLOADS, build, memrec, memrep, rows, totals, view_json
 from machine import need, needs
 from perfdata import COMMON, WEIGHT, Writer, data_src, symbols
 
@@ -130,7 +130,7 @@ def test_info(calls):
     text = memrep("info", "-i", calls).stdout
     for part in ("software", "page-faults", "none lost", "-g -e page-faults", "saved in the trace"):
         assert part in text
-    info = json.loads(memrep("info", "-i", calls, "--format=json").stdout)
+    info = view_json("info", "-i", calls)
     assert info["rows"][0]["period"] == 1 and "callchain" in info["rows"][0]["fields"]
     assert [row["status"] for row in info["binaries"] if row["path"].endswith("/callers")] == ["saved"]
 
@@ -268,12 +268,12 @@ def test_a_flexible_array_inside_a_struct_takes_no_other_fields_samples(tmp_path
         w.mmap_elf(1, 1, 1 << 32, str(program))
         for offset in 0, 8, 8:
             w.sample(2, 1, 1, 1, (1 << 32) + symbols(program)["v"][0] + offset, data_src("L1"), weight=4)
-    drawn = json.loads(memrep("layout", "-i", tmp_path / "t", "--format=json").stdout)["rows"]
+    drawn = view_json("layout", "-i", tmp_path / "t")["rows"]
     assert [(row["field"], row["samples"]) for row in drawn] == [("h.a", 1), ("h.rest", 0), ("b", 2)]
 
 
 def test_info_says_whose_cpus_they_are(trace, tmp_path):
     simulated = write_samples(tmp_path / "t", [{}], [("simulated/loads", 0)])
     for path, topology, heading in (trace, "recorded", "CPUs"), (simulated, "modelled", "Model CPUs"):
-        assert json.loads(memrep("info", "-i", path, "--format=json").stdout)["provenance"]["topology"] == topology
+        assert view_json("info", "-i", path)["provenance"]["topology"] == topology
         assert re.search(f"^{heading} +16$", memrep("info", "-i", path).stdout, re.M)

@@ -22,11 +22,6 @@ NOBODY = 65534
 TOUCHERS = ("touch_in_main", "touch_in_thread", "touch_in_child")
 
 
-@pytest.fixture(autouse=True)
-def in_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 @pytest.fixture(scope="module")
 def toucher(tmp_path_factory):
     return build(WORKLOADS / "touch_pages.c", tmp_path_factory.mktemp("toucher"), "-fno-omit-frame-pointer")

@@ -1,11 +1,10 @@
 """memrep's histogram, first screen, dump and errors, on synthetic and on public recordings."""
 
 import csv
-import json
 import re
 
 import pytest
-from harness import TOOLS, memrec, memrep, rows, run, shared, totals
+from harness import TOOLS, memrec, memrep, rows, run, shared, totals, view_json
 from machine import needs
 from perfdata import Writer, data_src
 
@@ -79,7 +78,7 @@ def test_percent_limit(small):
 
 
 def test_json_has_rows_and_provenance(small):
-    report = json.loads(memrep("-i", small, "--sort=mem", "--format=json").stdout)
+    report = view_json("-i", small, "--sort=mem")
     assert report["provenance"]["source"] == "hardware" and report["provenance"]["samples"] == 104
     assert report["rows"][2] == {"event": "cpu/mem-stores/P", "mem": "L1 hit", "samples": 3, "weight": None,
                                  "overhead": 100}

@@ -15,11 +15,6 @@ import perfdata
 PID, PAGE, LOAD = 100, 4096, perfdata.data_src("L1")
 
 
-@pytest.fixture(autouse=True)
-def in_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def write_libraries(path, count):
     """One sample in each of so many libraries, the last first."""
     with perfdata.Writer(path, [("loads", 0x1cd)]) as out:

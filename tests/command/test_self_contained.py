@@ -13,11 +13,6 @@ PAGES = 32
 OWN = {("after_split", "split"): PAGES, ("in_child", "inherited"): PAGES}
 
 
-@pytest.fixture(autouse=True)
-def in_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def usable(source):
     need("valgrind" if source == SIMULATOR else "perf-events")
     return source

@@ -1,22 +1,15 @@
 """c2c's counts and verdicts, and diff, on synthetic and public recordings."""
 
-import csv
-import io
-import json
 import re
 
 import native
 import pytest
-from harness import ROOT, memrec, memrep, shared
+from harness import ROOT, memrec, memrep, shared, view, view_json
 from machine import needs
 from perfdata import COMMON, REGS_INTR, Writer, _padded, data_src
 
 EVENTS, LINE = [("loads", 0x1CD), ("stores", 0x2CD)], 0x7F0000001000
 HITM, REMOTE_HITM, STORE = data_src("L3", hitm=True), data_src("remote cache", hitm=True), data_src("L1", store=True)
-
-
-def view(*argv, **options):
-    return list(csv.DictReader(io.StringIO(memrep(*argv, "--format=csv", **options).stdout)))
 
 
 def fight(w, tid, addr, pid=1, load=HITM, stores=20):
@@ -97,7 +90,7 @@ def test_rules_without_evidence_are_listed(tmp_path):
     with Writer(tmp_path / "t", EVENTS) as w:
         for i in range(50):
             w.sample(100, 1, 1, 0x1000, LINE + 4096 * i, data_src("remote RAM", tlb_miss=True), weight=400)
-    report = json.loads(memrep("advise", "-i", tmp_path / "t", "--format=json").stdout)
+    report = view_json("advise", "-i", tmp_path / "t")
     assert {row["kind"] for row in report["rows"]} == {"remote-memory", "tlb"}
     assert {row["kind"] for row in report["not_evaluated"]} == {"pointer-chase", "large-stride", "sparse-line"}
 
@@ -153,10 +146,10 @@ def test_time_and_faults_have_no_total(tmp_path):
     trace = tmp_path / "t"
     memrec("-e", "page-faults/period=1/,cpu-clock/period=2000000/", "-o", trace,
            "sh", "-c", "i=0; while [ $i -lt 50000 ]; do i=$((i + 1)); done")
-    total, = json.loads(memrep("diff", trace, trace, "--format=json").stdout)["total"]
+    total, = view_json("diff", trace, trace)["total"]
     assert total["old_accesses"] is None and total["verdict"] is None
     assert "--event" in memrep("diff", trace, trace, "--fail-if=accesses>5%", status=1).stderr
-    total, = json.loads(memrep("diff", trace, trace, "--format=json", "--event=page-faults/period=1/").stdout)["total"]
+    total, = view_json("diff", trace, trace, "--event=page-faults/period=1/")["total"]
     assert total["verdict"] == "noise"
 
 

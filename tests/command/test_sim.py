@@ -7,7 +7,7 @@ import signal
 import subprocess
 
 import pytest
-from harness import BUILD, EXAMPLES, MEMREC, WORKLOADS, build, memrec, memrep, rows, run, totals
+from harness import BUILD, EXAMPLES, MEMREC, WORKLOADS, build, memrep, rows, run, simulate, totals
 from machine import needs
 
 pytestmark = needs("valgrind")
@@ -25,12 +25,8 @@ def tasks(tmp_path_factory):
     return build(WORKLOADS / "sim_tasks.c", tmp_path_factory.mktemp("sim"))
 
 
-def simulate(trace, *argv, **options):
-    return memrec("--source=sim", "-o", trace, *argv, **options)
-
-
 def test_each_chase_is_served_by_its_level(tmp_path, trace):
-    simulate(trace, "--cache=l1=32K:8,l2=512K:8,l3=32M:16,line=64", build(EXAMPLES / "levels.c", tmp_path))
+    simulate("-o", trace, "--cache=l1=32K:8,l2=512K:8,l3=32M:16,line=64", build(EXAMPLES / "levels.c", tmp_path))
     loads = [row for row in rows(trace, "mem,sym") if row["event"] == LOADS]
     expected = {"chase_l1": "L1 hit", "chase_l2": "L2 hit", "chase_l3": "L3 hit", "chase_ram": "Local RAM hit"}
     for function, level in expected.items():
@@ -49,18 +45,18 @@ def list_caches(sysfs, *caches):
 
 def test_caches_without_sizes_do_not_rule_out_an_l3(tmp_path, trace):
     list_caches(tmp_path, ("Data", 1), ("Instruction", 1), ("Unified", 2))
-    simulate(trace, "--sysfs", tmp_path, "true")
+    simulate("-o", trace, "--sysfs", tmp_path, "true")
     assert "l1=32K:8,l2=512K:8,l3=32M:16,line=64" in memrep("-i", trace).stdout
 
 
 def test_the_geometry_comes_from_sysfs_unless_overridden(tmp_path, trace):
     list_caches(tmp_path, ("Data", 1, "48K", 12), ("Instruction", 1, "32K", 8), ("Unified", 2, "1280K", 10))
-    simulate(trace, "--sysfs", tmp_path, "--cache=L2=1m", "true")
+    simulate("-o", trace, "--sysfs", tmp_path, "--cache=L2=1m", "true")
     assert "l1=48K:12,l2=1M:8,l3=0,line=64" in memrep("-i", trace).stdout
 
 
 def test_every_store_of_threads_and_children_is_seen_and_named(tasks, trace):
-    simulate(trace, "-c1", "-t", "store", tasks)
+    simulate("-o", trace, "-c1", "-t", "store", tasks)
     report = rows(trace, "sym,comm,dso_daddr,pid,tid")
     assert {row["event"] for row in report} == {STORES}
     row_of = {row["sym"]: row for row in report if row["samples"] == "20000"}
@@ -79,7 +75,7 @@ def test_every_store_of_threads_and_children_is_seen_and_named(tasks, trace):
 
 
 def test_a_static_program_is_simulated(tmp_path, trace):
-    simulate(trace, "-c1", "-t", "store", build(WORKLOADS / "sim_tasks.c", tmp_path, "-static"))
+    simulate("-o", trace, "-c1", "-t", "store", build(WORKLOADS / "sim_tasks.c", tmp_path, "-static"))
     assert totals(trace, "sym")["after_exec"] == 20000
 
 
@@ -90,7 +86,7 @@ def test_streams_and_status_are_the_commands(tmp_path, trace):
     (tmp_path / ".valgrindrc").write_text("--no-such-option\n")
     hostile = {"HOME": str(tmp_path), "TMPDIR": str(temp), "VALGRIND_OPTS": "-v", "VALGRIND_LIB": "/nonexistent"}
     options = {"input": "text\n", "status": 7, "env": {**os.environ, **hostile}, "cwd": tmp_path}
-    native, simulated = run("sh", "-c", script, **options), simulate(trace, "sh", "-c", script, **options)
+    native, simulated = run("sh", "-c", script, **options), simulate("-o", trace, "sh", "-c", script, **options)
     assert simulated.stdout == native.stdout == "text\n"
     assert native.stderr in simulated.stderr.splitlines(keepends=True)
     assert "==" not in simulated.stderr
@@ -102,7 +98,7 @@ def test_a_fatal_signal_keeps_the_samples(tmp_path, trace):
     def no_core():
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
-    done = simulate(trace, "sh", "-c", "kill -SEGV $$", status=-signal.SIGSEGV, cwd=tmp_path, preexec_fn=no_core)
+    done = simulate("-o", trace, "sh", "-c", "kill -SEGV $$", status=-signal.SIGSEGV, cwd=tmp_path, preexec_fn=no_core)
     assert "==" not in done.stderr and "missing" not in done.stderr
     assert totals(trace, "comm")["sh"] > 0
 

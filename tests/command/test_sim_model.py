@@ -1,7 +1,7 @@
 """What the simulated machine makes of known patterns of access."""
 
 import pytest
-from harness import WORKLOADS, build, memrec, totals
+from harness import WORKLOADS, build, simulate, totals
 from machine import needs
 
 pytestmark = needs("valgrind")
@@ -16,7 +16,7 @@ def record(tmp_path_factory):
 
     def run(group, *options):
         trace = tmp_path_factory.mktemp(group) / "memrec.data"
-        memrec("--source=sim", CACHE, "-o", trace, *options, program, group)
+        simulate(CACHE, "-o", trace, *options, program, group)
         return trace
     return run
 

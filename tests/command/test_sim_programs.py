@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import BUILD, MEMREC, WORKLOADS, build, memrec, rows, run, totals
+from harness import BUILD, MEMREC, WORKLOADS, build, rows, run, simulate, totals
 from machine import need, needs
 
 pytestmark = needs("valgrind")
@@ -34,10 +34,6 @@ def script(name, text):
     Path(name).write_text(text)
     Path(name).chmod(0o755)
     return Path(name).resolve()
-
-
-def simulate(*argv, **options):
-    return memrec("--source=sim", *argv, **options)
 
 
 def assert_as_native(*argv, **options):

@@ -1,11 +1,9 @@
 """memrep stat: metrics from saved readings. The readings in tests/data/stat are made up."""
 
-import csv
-import io
 import json
 
 import pytest
-from harness import ROOT, memrep, shared
+from harness import ROOT, memrep, shared, view, view_json
 
 DATA = ROOT / "tests/data/stat"
 LOCKS, POWER9, IMX = DATA / "meteorlake-locks.csv", DATA / "power9.csv", DATA / "imx8mm.csv"
@@ -13,7 +11,7 @@ USAGE = "imx8mm_ddr_bandwidth_usage"
 
 
 def table(file, *argv, **options):
-    return list(csv.DictReader(io.StringIO(memrep("stat", "-i", file, "--format=csv", *argv, **options).stdout)))
+    return view("stat", "-i", file, *argv, **options)
 
 
 def metric(file, name, *argv, **options):
@@ -80,7 +78,7 @@ def test_intervals_come_before_the_whole_run():
 
 
 def test_json_has_the_metrics_and_their_counts():
-    document = json.loads(memrep("stat", LOCKS, "-M", "tma_lock_latency", "--format=json").stdout)
+    document = view_json("stat", LOCKS, "-M", "tma_lock_latency")
     assert document["provenance"]["catalog"] == "meteorlake"
     assert [(row["value"], row["flagged"]) for row in document["rows"]] == [(25, None)]
     assert [row["value"] for row in document["counts"]] == [2000000, 40, 320000000]

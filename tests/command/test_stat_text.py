@@ -1,12 +1,10 @@
 """`memrep stat` on saved `perf stat` output. tests/unit/fmt/perf_stat/test_stat_text.c has each syntax."""
 
-import csv
-import io
 import os
 import re
 
 import pytest
-from harness import memrep, run, shared
+from harness import memrep, run, shared, view
 from machine import need
 
 SAVED = """\
@@ -17,7 +15,7 @@ SAVED = """\
 
 
 def counts(path, *argv, **options):
-    return list(csv.DictReader(io.StringIO(memrep("stat", "-i", path, "--format=csv", *argv, **options).stdout)))
+    return view("stat", "-i", path, *argv, **options)
 
 
 def whole(path, *argv, **options):

@@ -12,11 +12,6 @@ import native
 pytestmark = needs("valgrind")
 
 
-@pytest.fixture(autouse=True)
-def in_tmp_path(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def table(trace, name):
     """The rows of all chunks of a kind, as dicts."""
     kind, names = native.KINDS[name]

@@ -1,11 +1,8 @@
 """The keys type, field and type_size, and the layout view."""
 
-import csv
-import io
-import json
 
 import pytest
-from harness import WORKLOADS, build, memrec, memrep, totals
+from harness import WORKLOADS, build, memrec, memrep, parse_csv, simulate, totals, view, view_json
 from machine import need, needs
 from perfdata import Writer, symbols
 
@@ -21,7 +18,7 @@ def record(source, folder, command):
     compiler, *flags = command.split()
     need(compiler)
     trace = folder / "memrec.data"
-    memrec("--source=sim", "-c1", "-o", trace, build(WORKLOADS / source, folder, *flags, compiler=compiler))
+    simulate("-c1", "-o", trace, build(WORKLOADS / source, folder, *flags, compiler=compiler))
     return trace
 
 
@@ -30,7 +27,7 @@ class Fields:
 
     def __init__(self, trace):
         done = memrep("-i", trace, "--sort=sym,field,dso_daddr", "--format=csv", OWN_CODE)
-        self.rows, self.warnings = list(csv.DictReader(io.StringIO(done.stdout))), done.stderr
+        self.rows, self.warnings = parse_csv(done.stdout), done.stderr
 
     def of(self, function, stack=False):
         sums = {}
@@ -116,7 +113,7 @@ def test_the_type_is_the_outermost_struct(trace):
 
 
 def layout(trace, *argv):
-    return list(csv.DictReader(io.StringIO(memrep("layout", *argv, "-i", trace, OWN_CODE, "--format=csv").stdout)))
+    return view("layout", *argv, "-i", trace, OWN_CODE)
 
 
 def test_the_layout_accounts_for_every_byte_and_sample(trace):
@@ -143,7 +140,7 @@ def test_the_layout_shows_lines_and_what_is_unknown(trace):
     text = memrep("layout", "outer", "-i", trace, OWN_CODE).stdout
     assert "-- line 1 began at 64 --" in text and "-- line 2 --" in text
     assert "have no known type" in memrep("layout", "-i", trace, OWN_CODE).stdout
-    report = json.loads(memrep("layout", "-i", trace, OWN_CODE, "--format=json").stdout)
+    report = view_json("layout", "-i", trace, OWN_CODE)
     assert report["provenance"]["untyped_samples"] == totals(trace, "type", OWN_CODE)[""]
 
 

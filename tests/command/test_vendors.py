@@ -1,13 +1,10 @@
 """What each vendor's samples mean. The files are synthetic, with the words and attrs that Linux's drivers use."""
 
-import csv
 import gzip
-import io
-import json
 import re
 
 import pytest
-from harness import build, memrep, rows, totals
+from harness import build, memrep, parse_csv, rows, totals, view, view_json
 from perfdata import Writer, data_src, symbols
 
 import spedata as spe
@@ -50,12 +47,8 @@ def write(path, recording, words, weight=40):
     return path
 
 
-def table(*argv):
-    return list(csv.DictReader(io.StringIO(memrep(*argv).stdout)))
-
-
 def findings(path):
-    return [row["kind"] for row in table("advise", "-i", path, "--format=csv")]
+    return [row["kind"] for row in view("advise", "-i", path)]
 
 
 def conversions(path):
@@ -130,7 +123,7 @@ def test_each_input_is_read_by_its_own_machine(tmp_path):
 def test_the_raw_word_is_kept_beside_its_meaning(tmp_path):
     path = write(tmp_path / "t", intel(0x6D0), [0x10268100142])
     assert re.search(r"0x10268100142\b.*store, L1 hit", memrep("-i", path, "-D").stdout)
-    (row,) = table("export", "-i", path, "--to=csv", "-o", "-", "-t", "store")
+    (row,) = parse_csv(memrep("export", "-i", path, "--to=csv", "-o", "-", "-t", "store").stdout)
     assert (row["data_src"], row["op"]) == ("0x10268100142", "STORE")
     assert not rows(path, "mem", "-t", "load")
 
@@ -188,7 +181,7 @@ def test_loads_from_another_chip(tmp_path, shared, kind):
 
 
 def sampled(path):
-    return json.loads(memrep("-i", path, "--format=json").stdout)["provenance"]["sampled"]
+    return view_json("-i", path)["provenance"]["sampled"]
 
 
 @pytest.mark.parametrize("recording, words", [
@@ -255,7 +248,7 @@ def test_unlike_recordings_of_one_name_are_not_added_up(tmp_path):
 def test_only_accesses_are_called_accesses(tmp_path, config, accesses, unit):
     old, new = (write(tmp_path / str(n), amd(ZEN4, config), [data_src("L1")] * n + [NOTHING] * 600, weight=0)
                 for n in (400, 1400))
-    (row,) = table("diff", old, new, "--format=csv")
+    (row,) = view("diff", old, new)
     assert (row["old_accesses"], row["old_period"], row["period_unit"]) == (accesses, "1000000", unit)
     assert f"Old {'accesses' if accesses else unit}" in memrep("diff", old, new).stdout
     memrep("diff", old, new, "--fail-if", "accesses>200%", status=3 if accesses else 1)

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
+#include "decode/arch/arch.h"
 #include "decode/elf/elf_symbols.h"
 #include "decode/range/extent.h"
 
@@ -19,17 +20,6 @@
 
 static const char *const system_prefixes[] = { "/usr/", "/lib/",  "/lib32/", "/lib64/",
 					       "/bin/", "/sbin/", "/system/" };
-
-/* The first row whose prefix matches counts. */
-static const struct {
-	const char *prefix;
-	GElf_Half native, compatible;
-} architectures[] = {
-	{ "x86", EM_X86_64, EM_386 },  { "i386", EM_386, EM_X86_64 },
-	{ "i686", EM_386, EM_X86_64 }, { "aarch64", EM_AARCH64, EM_ARM },
-	{ "arm", EM_ARM, EM_AARCH64 }, { "ppc", EM_PPC64, EM_PPC },
-	{ "s390", EM_S390, EM_S390 },  { "riscv", EM_RISCV, EM_RISCV },
-};
 
 bool is_system_path(const char *path)
 {
@@ -126,13 +116,11 @@ void code_mappings_add(struct code_mappings *mapped, const struct mapping *mappi
 		mapped->parts[mapped->len++] = part;
 }
 
-static bool runs_on(const char *arch, const struct elf_file *file)
+static bool runs_on(const struct machine *machine, const struct elf_file *file)
 {
-	for (size_t i = 0; i < ARRAY_LEN(architectures); i++)
-		if (str_starts(arch, architectures[i].prefix))
-			return file->header.e_machine == architectures[i].native ||
-			       file->header.e_machine == architectures[i].compatible;
-	return true;
+	const uint16_t *known = arch_of(machine)->elf_machines;
+	return !known[0] || file->header.e_machine == known[0] ||
+	       file->header.e_machine == known[1];
 }
 
 /* A loader maps exactly a segment's pages, or else the whole image from its first segment. */
@@ -194,7 +182,7 @@ const char *file_mismatch(const struct recording *recording, const struct code_m
 
 	/* Converters and generators give neither of these, and make up machine and mappings. */
 	if (has_inode || *recording->machine.command) {
-		if (!runs_on(recording->machine.arch, file))
+		if (!runs_on(&recording->machine, file))
 			return "is for another architecture";
 		if (!fits(mapped, file))
 			return "does not fit what was mapped";

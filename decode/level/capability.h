@@ -19,8 +19,10 @@ enum capability {
 	CAP_PREFETCH_MARKS = 1 << 7,
 	/* HITM is a model's verdict on the threads of one process, and no measured transfer. */
 	CAP_MODELLED_CONTENTION = 1 << 8,
+	/* Some levels follow only from the sampled instruction. */
+	CAP_LEVELS_FROM_CODE = 1 << 9,
 	/* Each thread's stack is a mapping with MAPPING_STACK. */
-	CAP_DECLARED_STACKS = 1 << 9,
+	CAP_DECLARED_STACKS = 1 << 10,
 };
 
 unsigned event_capabilities(const struct event *event);

@@ -2,11 +2,7 @@
 
 #include <linux/perf_event.h>
 
-#include "decode/level/cpu_model.h"
-#include "decode/level/data_src.h"
-#include "decode/level/sampling.h"
-
-enum { ZEN3_FAMILY = 0x19, LAST_MODEL_WITH_ERRATUM = 0xf };
+#include "decode/level/power7.h"
 
 #define FLAG(name) PERF_MEM_S(LVL, name)
 #define NUMBER(name) PERF_MEM_S(LVLNUM, name)
@@ -18,18 +14,6 @@ enum { ZEN3_FAMILY = 0x19, LAST_MODEL_WITH_ERRATUM = 0xf };
 #define ALL_REGIONS (UINT64_C(0x1f) << 46)
 #define REGION_MMIO (UINT64_C(7) << 46)
 #define PEER BIT(39)
-
-enum dialect dialect_of(const struct machine *machine, const struct event *event)
-{
-	if (event_is_atom_stores(machine, event))
-		return DIALECT_ATOM_STORES;
-	if (sampler_of(machine, event) != SAMPLER_IBS)
-		return DIALECT_COMMON;
-	struct amd_model cpu = machine_amd_model(machine);
-	return !cpu.family || (cpu.family == ZEN3_FAMILY && cpu.model <= LAST_MODEL_WITH_ERRATUM)
-		       ? DIALECT_IBS_L2_UNSURE
-		       : DIALECT_IBS;
-}
 
 static uint64_t with_level(uint64_t word, uint64_t level)
 {
@@ -85,15 +69,45 @@ static bool may_mislead(uint64_t word)
 	return (word & REMOTE && word & cache_or_miss) || (word & ALL_REGIONS) == REGION_MMIO;
 }
 
-void dialect_translate(enum dialect dialect, const uint64_t *raw, size_t count, uint64_t *plain)
+void dialect_translate(enum dialect dialect, const struct batch *batch, uint64_t *plain,
+		       u64_vec *no_miss)
 {
-	for (size_t i = 0; i < count; i++)
-		plain[i] = may_mislead(raw[i]) ? translate_common(raw[i]) : raw[i];
+	const uint64_t *raw = batch->col[COL_DATA_SRC], *mmcra = batch->col[COL_MMCRA];
+	const size_t count = batch->rows;
+	for (size_t i = 0; i < count; i++) {
+		uint64_t word = raw ? raw[i] : DATA_SRC_NOTHING;
+		plain[i] = may_mislead(word) ? translate_common(word) : word;
+	}
 	for (size_t i = 0; dialect != DIALECT_COMMON && i < count; i++) {
 		uint64_t word = plain[i];
-		if (dialect == DIALECT_ATOM_STORES)
+		if (dialect == DIALECT_POWER7) {
+			/* What a patched kernel has filled in is read as it is. */
+			if (!mmcra || mmcra[i] == VALUE_UNKNOWN ||
+			    place_level(data_src_place(word)) != LEVEL_UNKNOWN)
+				continue;
+			if (power7_missed(mmcra[i]))
+				plain[i] = power7_miss_data_src(mmcra[i]);
+			else
+				vec_push(no_miss, i);
+		} else if (dialect == DIALECT_ATOM_STORES) {
 			plain[i] = word & OP_LOAD ? (word & ~(uint64_t)OP_LOAD) | OP_STORE : word;
-		else if (word & (OP_LOAD | OP_STORE) && !(word & FLAG(L1)))
+		} else if (word & (OP_LOAD | OP_STORE) && !(word & FLAG(L1))) {
 			plain[i] = translate_ibs(word, dialect == DIALECT_IBS_L2_UNSURE);
+		}
 	}
+}
+
+/* A store passes through L1, so its level is not known. */
+uint64_t data_src_without_miss(enum access_kind kind)
+{
+	if (kind == ACCESS_LOAD)
+		return OP_LOAD | FLAG(L1) | FLAG(HIT);
+	return kind == ACCESS_STORE ? (DATA_SRC_NOTHING & ~BIT(0)) | OP_STORE : DATA_SRC_NOTHING;
+}
+
+enum contention dialect_contention(enum dialect dialect, unsigned capabilities, uint64_t plain)
+{
+	return dialect == DIALECT_POWER7 && power7_is_local_hitm(plain)
+		       ? CONTENTION_LOCAL
+		       : data_src_contention(plain, capabilities);
 }

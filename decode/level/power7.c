@@ -1,9 +1,8 @@
 #include "decode/level/power7.h"
 
-#include "decode/level/cpu_model.h"
 #include "decode/level/data_src.h"
 
-enum { PVR_POWER7 = 0x3f, PVR_POWER7_PLUS = 0x4a, DCACHE_MISS_BIT = 55, DCACHE_SRC_SHIFT = 51 };
+enum { DCACHE_MISS_BIT = 55, DCACHE_SRC_SHIFT = 51 };
 
 /* Loads that hit, with the level in mem_lvl. */
 enum {
@@ -41,12 +40,6 @@ static const struct {
 	[POWER7_SOURCE_UNKNOWN] = { "N/A", 0 },
 };
 
-bool is_power7(const struct machine *machine)
-{
-	uint64_t version = machine_power_version(machine);
-	return version == PVR_POWER7 || version == PVR_POWER7_PLUS;
-}
-
 bool power7_missed(uint64_t mmcra)
 {
 	return mmcra != VALUE_UNKNOWN && mmcra & BIT(DCACHE_MISS_BIT);
@@ -56,41 +49,6 @@ uint64_t power7_miss_data_src(uint64_t mmcra)
 {
 	uint64_t data_src = sources[bit_field(mmcra, DCACHE_SRC_SHIFT, 4)].data_src;
 	return data_src ? data_src : DATA_SRC_NOTHING;
-}
-
-/* Power ISA 2.06. Under primary opcode 31: fixed-point and floating, then reservations, VMX and
- * VSX. */
-#define PRIMARY_LOADS (0xfULL << 32 | 0xfULL << 40 | BIT(46) | 0xfULL << 48 | 0x7ULL << 56)
-#define PRIMARY_STORES (0xfULL << 36 | 0x3ULL << 44 | BIT(47) | 0xfULL << 52 | 0x3ULL << 61)
-enum { EXTENDED_FORM = 31 };
-
-static const uint16_t extended_loads[] = {
-	21,  23,  53,  55,  87,	 119, 279, 311, 341, 343, 373, 375, 532,
-	533, 534, 535, 567, 597, 599, 631, 790, 791, 855, 887, 20,  52,
-	84,  116, 7,   39,  71,	 103, 359, 332, 588, 780, 844,
-};
-static const uint16_t extended_stores[] = {
-	149, 151, 181, 183, 215, 247, 407, 439, 660, 661, 662, 663, 695, 725, 727, 759,
-	918, 919, 983, 150, 214, 694, 726, 135, 167, 199, 231, 487, 716, 908, 972,
-};
-
-static bool is_among(uint32_t instruction, uint64_t primaries, const uint16_t *extended,
-		     size_t count)
-{
-	unsigned primary = instruction >> 26;
-	for (size_t i = 0; primary == EXTENDED_FORM && i < count; i++)
-		if (extended[i] == bit_field(instruction, 1, 10))
-			return true;
-	return primaries & BIT(primary);
-}
-
-uint64_t power7_instruction_data_src(uint32_t instruction)
-{
-	if (is_among(instruction, PRIMARY_LOADS, extended_loads, ARRAY_LEN(extended_loads)))
-		return IN_L1;
-	if (is_among(instruction, PRIMARY_STORES, extended_stores, ARRAY_LEN(extended_stores)))
-		return (DATA_SRC_NOTHING & ~BIT(0)) | OP_STORE;
-	return DATA_SRC_NOTHING;
 }
 
 unsigned power7_source(uint64_t mmcra, uint64_t data_src)

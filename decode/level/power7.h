@@ -2,9 +2,7 @@
  * has the answer: its DCACHE_SRC field says where a marked load that missed L1 was served. */
 #pragma once
 
-#include "fmt/trace/sideband.h"
-
-bool is_power7(const struct machine *machine);
+#include "fmt/trace/batch.h"
 
 /* DCACHE_SRC's 16 values, and then these. */
 enum { POWER7_SOURCE_L1 = 16, POWER7_SOURCE_UNKNOWN };
@@ -14,9 +12,6 @@ bool power7_missed(uint64_t mmcra);
 /* The data_src of an instruction that missed: the architecture-neutral level, and HITM for a line
  * that was modified in another core's cache. */
 uint64_t power7_miss_data_src(uint64_t mmcra);
-/* The data_src of an instruction that did not: an L1 hit if it is a load. A store passes through
- * L1, so its level is not known. */
-uint64_t power7_instruction_data_src(uint32_t instruction);
 
 /* The exact source. Without MMCRA (VALUE_UNKNOWN) it follows only from some neutral levels. */
 unsigned power7_source(uint64_t mmcra, uint64_t data_src);

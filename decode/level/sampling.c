@@ -2,9 +2,6 @@
 
 #include <linux/perf_event.h>
 
-#include "decode/level/cpu_model.h"
-#include "decode/level/power7.h"
-
 enum { L1_LATENCY = 4 }; /* a threshold below this hides no load */
 
 /* Intel's codes are the umask and the event. */
@@ -14,11 +11,13 @@ enum {
 	CORE_STORES = 0x02cd,
 	ATOM_LOADS = 0x05d0,
 	ATOM_STORES = 0x06d0,
+	INTEL_INSTRUCTIONS = 0x00c0,
 	INTEL_CYCLES = 0x003c,
 	INTEL_REFERENCE_CYCLES = 0x0300,
 	INTEL_RETIRED_ACCESSES = 0xd0,
 };
-enum { AMD_CYCLES = 0x76, AMD_OPERATIONS = 0xc1, X86_INSTRUCTIONS = 0xc0, ZEN5_FAMILY = 0x1a };
+enum { AMD_CYCLES = 0x76, AMD_OPERATIONS = 0xc1, ZEN3_FAMILY = 0x19, ZEN5_FAMILY = 0x1a };
+enum { LAST_MODEL_WITH_ERRATUM = 0xf };
 enum { IBS_L3_MISS_ONLY = 16, IBS_COUNT_OPERATIONS = 19, IBS_STREAMING_STORES = 12 }; /* bits */
 enum { SPE_RETIRED = 2 };
 /* POWER's are the counter, the unit, the mark and the selector. */
@@ -30,7 +29,14 @@ enum {
 	POWER7_MARKED_GROUPS = 0x40030,
 	POWER7_MARKED_MISSES = 0x20036,
 	POWER7_SOURCE_UNIT = 0xd,
-	PVR_POWER10 = 0x80,
+};
+enum { PVR_POWER7 = 0x3f, PVR_POWER7_PLUS = 0x4a, PVR_POWER10 = 0x80 };
+
+/* What took an event's samples. */
+struct cpu {
+	enum sampler sampler;
+	uint64_t amd_family, amd_model; /* 0 for another vendor's. Hygon's count as AMD's. */
+	uint64_t power_version;		/* the upper half of the PVR */
 };
 
 #define MEMORY_COLUMNS (BIT(COL_ADDR) | BIT(COL_DATA_SRC) | BIT(COL_MMCRA))
@@ -57,8 +63,8 @@ static bool has_own_code(const struct event *event)
 	return event->type == PERF_TYPE_RAW || event->type >= PERF_TYPE_MAX;
 }
 
-/* The bits of an x86 event's config that select it; 0 for a generic event. */
-static uint64_t x86_code(const struct event *event)
+/* The bits of an Intel or AMD event's config that select it; 0 for a generic event. */
+static uint64_t select_code(const struct event *event)
 {
 	return has_own_code(event) ? bit_field(event->config, 0, 16) : 0;
 }
@@ -72,48 +78,67 @@ static uint64_t power_code(const struct event *event)
 static bool has_ibs_config(const struct event *event)
 {
 	return is_of_pmu(event, "ibs_op") || (!*event->pmu && has_own_code(event) &&
-					      !x86_code(event) && !is_of_pmu(event, "ibs_"));
+					      !select_code(event) && !is_of_pmu(event, "ibs_"));
 }
 
-enum sampler sampler_of(const struct machine *machine, const struct event *event)
+/* The cpuid is "AuthenticAMD,25,17,1", or the PVR's halves in decimal, "63,513", or as newer
+ * versions of perf write that, "0x003f0201". */
+static struct cpu cpu_of(const struct machine *machine, const struct event *event)
 {
+	const char *id = machine->cpuid;
+	struct cpu cpu = { .sampler = arch_of(machine)->sampler };
+	if (str_starts(id, "AuthenticAMD,") || str_starts(id, "HygonGenuine,")) {
+		char *rest;
+		cpu.amd_family = strtoull(strchr(id, ',') + 1, &rest, 10);
+		cpu.amd_model = *rest == ',' ? strtoull(rest + 1, NULL, 10) : 0;
+		cpu.sampler =
+			event->precise_ip || has_ibs_config(event) ? SAMPLER_IBS : SAMPLER_OTHER;
+	} else if (cpu.sampler == SAMPLER_POWER) {
+		cpu.power_version = str_starts(id, "0x") ? strtoull(id, NULL, 16) >> 16
+							 : strtoull(id, NULL, 10);
+	} else if (*id) {
+		cpu.sampler = str_starts(id, "GenuineIntel") ? SAMPLER_INTEL : SAMPLER_OTHER;
+	}
 	if (event->provenance != FROM_HARDWARE)
-		return SAMPLER_OTHER;
-	if (is_of_pmu(event, "ibs_op"))
-		return SAMPLER_IBS;
-	if (is_of_pmu(event, "arm_spe"))
-		return SAMPLER_SPE;
-	if (machine_amd_model(machine).family)
-		return event->precise_ip || has_ibs_config(event) ? SAMPLER_IBS : SAMPLER_OTHER;
-	if (str_starts(machine->arch, "ppc"))
-		return SAMPLER_POWER;
-	bool may_be_x86 = !*machine->arch || strstr(machine->arch, "86");
-	return (*machine->cpuid ? str_starts(machine->cpuid, "GenuineIntel") : may_be_x86)
-		       ? SAMPLER_INTEL
-		       : SAMPLER_OTHER;
+		cpu.sampler = SAMPLER_OTHER;
+	else if (is_of_pmu(event, "ibs_op"))
+		cpu.sampler = SAMPLER_IBS;
+	else if (is_of_pmu(event, "arm_spe"))
+		cpu.sampler = SAMPLER_SPE;
+	return cpu;
 }
 
-bool event_is_atom_stores(const struct machine *machine, const struct event *event)
+static bool is_power7(struct cpu cpu)
 {
-	return x86_code(event) == ATOM_STORES && sampler_of(machine, event) == SAMPLER_INTEL;
+	return cpu.power_version == PVR_POWER7 || cpu.power_version == PVR_POWER7_PLUS;
 }
 
-uint64_t event_min_latency(const struct machine *machine, const struct event *event)
+enum dialect event_dialect(const struct machine *machine, const struct event *event)
 {
-	enum sampler sampler = sampler_of(machine, event);
-	if (sampler == SAMPLER_IBS && has_ibs_config(event))
+	struct cpu cpu = cpu_of(machine, event);
+	if (cpu.sampler == SAMPLER_INTEL && select_code(event) == ATOM_STORES)
+		return DIALECT_ATOM_STORES;
+	if (cpu.sampler != SAMPLER_IBS)
+		return is_power7(cpu) ? DIALECT_POWER7 : DIALECT_COMMON;
+	bool has_erratum =
+		cpu.amd_family == ZEN3_FAMILY && cpu.amd_model <= LAST_MODEL_WITH_ERRATUM;
+	return !cpu.amd_family || has_erratum ? DIALECT_IBS_L2_UNSURE : DIALECT_IBS;
+}
+
+static uint64_t min_latency_of(struct cpu cpu, const struct event *event)
+{
+	if (cpu.sampler == SAMPLER_IBS && has_ibs_config(event))
 		return bit_field(event->config1, 0, 12);
-	return sampler == SAMPLER_SPE ? bit_field(event->config2, 0, 12) : event->min_latency;
+	return cpu.sampler == SAMPLER_SPE ? bit_field(event->config2, 0, 12) : event->min_latency;
 }
 
-static uint64_t ibs_filters(const struct machine *machine, const struct event *event)
+static uint64_t ibs_filters(struct cpu cpu, const struct event *event)
 {
 	if (!has_ibs_config(event))
 		return 0;
 	/* On Zen 5 the kernel adds l3missonly to a threshold. */
 	bool misses = event->config & BIT(IBS_L3_MISS_ONLY) ||
-		      (event_min_latency(machine, event) &&
-		       machine_amd_model(machine).family == ZEN5_FAMILY);
+		      (min_latency_of(cpu, event) && cpu.amd_family == ZEN5_FAMILY);
 	return (misses ? BIT(SAMPLED_L3_MISSES) : 0) |
 	       (event->config1 & BIT(IBS_STREAMING_STORES) ? BIT(SAMPLED_STREAMING_STORES) : 0);
 }
@@ -128,22 +153,21 @@ static uint64_t spe_filters(const struct event *event)
 	       (event->config4 ? BIT(SAMPLED_BY_SPE_SOURCE) : 0);
 }
 
-static bool power_has_threshold(const struct machine *machine, const struct event *event)
+static bool power_has_threshold(struct cpu cpu, const struct event *event)
 {
-	if (is_power7(machine) || !(power_code(event) & POWER_MARK))
+	if (is_power7(cpu) || !(power_code(event) & POWER_MARK))
 		return false;
-	uint64_t thresh_cmp = machine_power_version(machine) >= PVR_POWER10
-				      ? bit_field(event->config1, 0, 18)
-				      : bit_field(event->config, 40, 10);
+	uint64_t thresh_cmp = cpu.power_version >= PVR_POWER10 ? bit_field(event->config1, 0, 18)
+							       : bit_field(event->config, 40, 10);
 	/* PM_THRESH_MET, PM_THRESH_NOT_MET, and PM_THRESH_EXC_32 to _4096. */
 	return thresh_cmp || IS_AMONG(power_code(event), 0x101ec, 0x4016e, 0x201e6, 0x301e8,
 				      0x401ea, 0x101e8, 0x201e8, 0x301ea, 0x401ec, 0x101e6);
 }
 
-static bool power_samples_an_outcome(const struct machine *machine, const struct event *event)
+static bool power_samples_an_outcome(struct cpu cpu, const struct event *event)
 {
 	uint64_t code = power_code(event);
-	if (is_power7(machine))
+	if (is_power7(cpu))
 		return code == POWER7_MARKED_MISSES || bit_field(code, 12, 4) == POWER7_SOURCE_UNIT;
 	/* The others are the completions of marked instructions, groups, stores and loads. */
 	return code & POWER_MARK &&
@@ -153,7 +177,7 @@ static bool power_samples_an_outcome(const struct machine *machine, const struct
 static bool intel_samples_all(const struct event *event)
 {
 	/* The last are all retired loads, all stores, and both. */
-	return IS_AMONG(x86_code(event), NEHALEM_LOADS, CORE_LOADS, CORE_STORES, ATOM_LOADS,
+	return IS_AMONG(select_code(event), NEHALEM_LOADS, CORE_LOADS, CORE_STORES, ATOM_LOADS,
 			ATOM_STORES, 0x81d0, 0x82d0, 0x83d0, 0x87d0);
 }
 
@@ -161,11 +185,11 @@ static bool intel_samples_all(const struct event *event)
  * served them; and off-core responses. */
 static bool intel_samples_an_outcome(const struct event *event)
 {
-	return IS_AMONG(bit_field(x86_code(event), 0, 8), INTEL_RETIRED_ACCESSES, 0xd1, 0xd2, 0xd3,
-			0xd4, 0xd6, 0xb7, 0xbb, 0x2a, 0x2b);
+	return IS_AMONG(bit_field(select_code(event), 0, 8), INTEL_RETIRED_ACCESSES, 0xd1, 0xd2,
+			0xd3, 0xd4, 0xd6, 0xb7, 0xbb, 0x2a, 0x2b);
 }
 
-static bool samples_an_outcome(const struct machine *machine, const struct event *event)
+static bool samples_an_outcome(struct cpu cpu, const struct event *event)
 {
 	if (event->type == PERF_TYPE_HARDWARE)
 		return IS_AMONG(bit_field(event->config, 0, 32), PERF_COUNT_HW_CACHE_MISSES,
@@ -177,28 +201,26 @@ static bool samples_an_outcome(const struct machine *machine, const struct event
 		       (missed &&
 			IS_AMONG(cache, PERF_COUNT_HW_CACHE_L1D, PERF_COUNT_HW_CACHE_DTLB));
 	}
-	enum sampler sampler = sampler_of(machine, event);
-	if (sampler == SAMPLER_POWER)
-		return power_samples_an_outcome(machine, event);
-	if (sampler == SAMPLER_INTEL && intel_samples_all(event))
+	if (cpu.sampler == SAMPLER_POWER)
+		return power_samples_an_outcome(cpu, event);
+	if (cpu.sampler == SAMPLER_INTEL && intel_samples_all(event))
 		return false;
-	return (sampler == SAMPLER_INTEL && intel_samples_an_outcome(event)) ||
+	return (cpu.sampler == SAMPLER_INTEL && intel_samples_an_outcome(event)) ||
 	       (strcasestr(event->name, "miss") && !strcasestr(event->name, "br"));
 }
 
-uint64_t event_sample_filters(const struct machine *machine, const struct event *event)
+static uint64_t filters_of(struct cpu cpu, const struct event *event)
 {
-	enum sampler sampler = sampler_of(machine, event);
-	bool slow = event_min_latency(machine, event) >= L1_LATENCY;
-	if (sampler == SAMPLER_SPE)
+	bool slow = min_latency_of(cpu, event) >= L1_LATENCY;
+	if (cpu.sampler == SAMPLER_SPE)
 		return (slow ? BIT(SAMPLED_SLOW_OPERATIONS) : 0) | spe_filters(event);
 	uint64_t filters = slow ? BIT(SAMPLED_SLOW_LOADS) : 0;
-	if (sampler == SAMPLER_IBS)
-		return filters | ibs_filters(machine, event);
-	if (sampler == SAMPLER_POWER && power_has_threshold(machine, event))
+	if (cpu.sampler == SAMPLER_IBS)
+		return filters | ibs_filters(cpu, event);
+	if (cpu.sampler == SAMPLER_POWER && power_has_threshold(cpu, event))
 		return BIT(SAMPLED_BY_THRESHOLD);
 	bool of_accesses = event->precise_ip || event->columns & MEMORY_COLUMNS;
-	if (event->provenance == FROM_HARDWARE && of_accesses && samples_an_outcome(machine, event))
+	if (event->provenance == FROM_HARDWARE && of_accesses && samples_an_outcome(cpu, event))
 		filters |= BIT(SAMPLED_BY_OUTCOME);
 	return filters;
 }
@@ -217,53 +239,58 @@ static enum period_unit software_unit(const struct event *event)
 
 /* An operation that a filter rejects starts the count again, from a few operations. What is then
  * given as the period is not how many there were. */
-static enum period_unit ibs_unit(const struct machine *machine, const struct event *event)
+static enum period_unit ibs_unit(struct cpu cpu, const struct event *event)
 {
 	bool operations = has_ibs_config(event) ? event->config & BIT(IBS_COUNT_OPERATIONS)
-						: x86_code(event) == AMD_OPERATIONS;
-	return !operations			      ? PERIOD_CYCLES
-	       : event_sample_filters(machine, event) ? PERIOD_EVENTS
-						      : PERIOD_OPERATIONS;
+						: select_code(event) == AMD_OPERATIONS;
+	return !operations		? PERIOD_CYCLES
+	       : filters_of(cpu, event) ? PERIOD_EVENTS
+					: PERIOD_OPERATIONS;
 }
 
-static bool counts_cycles(const struct machine *machine, const struct event *event)
+static bool counts_cycles(struct cpu cpu, const struct event *event)
 {
 	if (event->type == PERF_TYPE_HARDWARE)
 		return IS_AMONG(bit_field(event->config, 0, 32), PERF_COUNT_HW_CPU_CYCLES,
 				PERF_COUNT_HW_BUS_CYCLES, PERF_COUNT_HW_STALLED_CYCLES_FRONTEND,
 				PERF_COUNT_HW_STALLED_CYCLES_BACKEND, PERF_COUNT_HW_REF_CPU_CYCLES);
-	enum sampler sampler = sampler_of(machine, event);
 	return strcasestr(event->name, "cycles") ||
-	       (sampler == SAMPLER_INTEL &&
-		IS_AMONG(x86_code(event), INTEL_CYCLES, INTEL_REFERENCE_CYCLES)) ||
-	       (machine_amd_model(machine).family && x86_code(event) == AMD_CYCLES) ||
-	       (sampler == SAMPLER_POWER &&
+	       (cpu.sampler == SAMPLER_INTEL &&
+		IS_AMONG(select_code(event), INTEL_CYCLES, INTEL_REFERENCE_CYCLES)) ||
+	       (cpu.amd_family && select_code(event) == AMD_CYCLES) ||
+	       (cpu.sampler == SAMPLER_POWER &&
 		(strcasestr(event->name, "_cyc") ||
 		 IS_AMONG(power_code(event), POWER_CYCLES, POWER_RUN_CYCLES)));
 }
 
-enum period_unit event_period_unit(const struct machine *machine, const struct event *event)
+static enum period_unit unit_of(struct cpu cpu, const struct event *event)
 {
 	if (event->provenance == FROM_SOFTWARE)
 		return software_unit(event);
-	enum sampler sampler = sampler_of(machine, event);
-	if (sampler == SAMPLER_IBS)
-		return ibs_unit(machine, event);
+	if (cpu.sampler == SAMPLER_IBS)
+		return ibs_unit(cpu, event);
 	/* SPE counts operations, but only its loads and stores become samples. */
-	if (event->provenance == FROM_SIMULATOR || sampler == SAMPLER_SPE ||
-	    (sampler == SAMPLER_INTEL && intel_samples_all(event)))
+	if (event->provenance == FROM_SIMULATOR || cpu.sampler == SAMPLER_SPE ||
+	    (cpu.sampler == SAMPLER_INTEL && intel_samples_all(event)))
 		return PERIOD_ACCESSES;
-	if (event->provenance == FROM_HARDWARE && counts_cycles(machine, event))
+	if (event->provenance == FROM_HARDWARE && counts_cycles(cpu, event))
 		return PERIOD_CYCLES;
-	if (event->provenance == FROM_HARDWARE && samples_an_outcome(machine, event))
+	if (event->provenance == FROM_HARDWARE && samples_an_outcome(cpu, event))
 		return PERIOD_ACCESSES;
-	if (sampler == SAMPLER_POWER && has_own_code(event) &&
+	if (cpu.sampler == SAMPLER_POWER && has_own_code(event) &&
 	    IS_AMONG(event->config, POWER_MARKED_INSTRUCTIONS, POWER7_MARKED_GROUPS))
 		return PERIOD_OPERATIONS;
 	bool instructions =
 		(event->provenance == FROM_HARDWARE && event->type == PERF_TYPE_HARDWARE) ||
-		(sampler == SAMPLER_INTEL && x86_code(event) == X86_INSTRUCTIONS);
+		(cpu.sampler == SAMPLER_INTEL && select_code(event) == INTEL_INSTRUCTIONS);
 	return event->columns & MEMORY_COLUMNS && !instructions ? PERIOD_ACCESSES : PERIOD_EVENTS;
+}
+
+struct event_sampling event_sampling(const struct machine *machine, const struct event *event)
+{
+	struct cpu cpu = cpu_of(machine, event);
+	return (struct event_sampling){ cpu.sampler, unit_of(cpu, event), filters_of(cpu, event),
+					min_latency_of(cpu, event) };
 }
 
 const char *period_unit_name(enum period_unit unit)

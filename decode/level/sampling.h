@@ -4,13 +4,7 @@
  * only where those do not tell, since a user may give an event any name. */
 #pragma once
 
-#include "fmt/trace/sideband.h"
-
-enum sampler { SAMPLER_OTHER, SAMPLER_INTEL, SAMPLER_IBS, SAMPLER_SPE, SAMPLER_POWER };
-
-enum sampler sampler_of(const struct machine *machine, const struct event *event);
-/* Whether it is the store event of Intel's efficient cores. */
-bool event_is_atom_stores(const struct machine *machine, const struct event *event);
+#include "decode/level/dialect.h"
 
 enum period_unit {
 	PERIOD_ACCESSES,
@@ -21,8 +15,6 @@ enum period_unit {
 	PERIOD_EVENTS, /* anything else */
 };
 
-/* What the periods of the event's samples count. */
-enum period_unit event_period_unit(const struct machine *machine, const struct event *event);
 /* "accesses", "cycles". */
 const char *period_unit_name(enum period_unit unit);
 
@@ -45,9 +37,15 @@ enum sample_filter {
 	SAMPLE_FILTERS
 };
 
-/* BIT() of each filter that the event has. */
-uint64_t event_sample_filters(const struct machine *machine, const struct event *event);
 /* "ldlat", "l3missonly": the term that sets it, where there is one. */
 const char *sample_filter_name(enum sample_filter filter);
-/* In cycles: faster accesses were not sampled. 0 if there is no such limit. */
-uint64_t event_min_latency(const struct machine *machine, const struct event *event);
+
+struct event_sampling {
+	enum sampler sampler;
+	enum period_unit unit; /* what the periods of its samples count */
+	uint64_t filters;      /* BIT() of each enum sample_filter */
+	uint64_t min_latency;  /* in cycles: faster accesses were not sampled; or 0 */
+};
+
+struct event_sampling event_sampling(const struct machine *machine, const struct event *event);
+enum dialect event_dialect(const struct machine *machine, const struct event *event);

@@ -5,8 +5,8 @@
 
 #include "base/buffer.h"
 #include "base/parse.h"
+#include "decode/arch/arch.h"
 #include "decode/event/spelling.h"
-#include "decode/level/latency.h"
 #include "fmt/trace/limits.h"
 
 #define ALL_CPUS VALUE_UNKNOWN
@@ -46,7 +46,7 @@ void readings_add_reading(struct readings *readings, const struct counter_readin
 
 static bool retire_column(const struct sideband *sideband, enum column *column)
 {
-	return sideband->machine.arch && latency_column(&sideband->machine, LATENCY_RETIRE, column);
+	return latency_column(&sideband->machine, LATENCY_RETIRE, column);
 }
 
 static bool times_samples(const struct counting *counting)

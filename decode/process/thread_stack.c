@@ -1,5 +1,6 @@
 #include "decode/process/thread_stack.h"
 
+#include "decode/arch/arch.h"
 #include "decode/level/capability.h"
 #include "decode/range/history.h"
 #include "decode/range/layer.h"
@@ -275,8 +276,7 @@ static void trail_init(struct trail *trail, struct thread_stacks *stacks,
 	if (sideband->events.len && event_has(sideband->events.at, CAP_DECLARED_STACKS))
 		return;
 	/* glibc's default guard, and its smallest stack. */
-	const char *arch = sideband->machine.arch ?: "";
-	bool has_large_pages = str_starts(arch, "aarch64") || str_starts(arch, "ppc64");
+	bool has_large_pages = arch_of(&sideband->machine)->large_stack_guards;
 	trail->guard = has_large_pages ? LARGEST_GUARD : SMALLEST_GUARD;
 	trail->unit = has_large_pages ? 128 << 10 : 16 << 10;
 }

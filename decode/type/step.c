@@ -7,12 +7,10 @@ enum { WORD = 8 };
  * the slots that it addresses apart from the others. */
 #define REALIGNED (-(INT64_C(1) << 40))
 
-void state_init(struct state *state, bool entry)
+void state_init(struct state *state)
 {
-	for (size_t i = 0; i < X86_GENERAL_REGISTERS; i++)
+	for (size_t i = 0; i < GENERAL_REGISTERS; i++)
 		state->registers[i] = VALUE_ANY;
-	if (entry)
-		state->registers[X86_RSP] = (struct value){ .base = BASE_FRAME, .offset = -WORD };
 	state->slot_count = 0;
 }
 
@@ -34,7 +32,7 @@ static bool merge_into(struct value *value, struct value other)
 bool state_merge(struct state *state, const struct state *other)
 {
 	bool changed = false;
-	for (size_t i = 0; i < X86_GENERAL_REGISTERS; i++)
+	for (size_t i = 0; i < GENERAL_REGISTERS; i++)
 		changed |= merge_into(&state->registers[i], other->registers[i]);
 	for (size_t i = 0; i < state->slot_count; i++)
 		changed |= merge_into(&state->slots[i].value,
@@ -44,7 +42,7 @@ bool state_merge(struct state *state, const struct state *other)
 
 static struct value register_value(const struct stepper *stepper, uint64_t reg)
 {
-	return reg < X86_GENERAL_REGISTERS ? stepper->state.registers[reg] : VALUE_ANY;
+	return reg < GENERAL_REGISTERS ? stepper->state.registers[reg] : VALUE_ANY;
 }
 
 static bool is_live(const struct stepper *stepper, const struct local *local)
@@ -72,11 +70,11 @@ static bool implies(struct value outer, struct value inner)
 
 static void take_in_variables(struct stepper *stepper)
 {
-	struct value declared[X86_GENERAL_REGISTERS];
+	struct value declared[GENERAL_REGISTERS];
 	uint64_t named = 0, disputed = 0;
 	vec_for_each(local, &stepper->locals) {
 		const struct piece *piece = &local->piece;
-		if (piece->kind != PIECE_REGISTER || piece->reg >= X86_GENERAL_REGISTERS ||
+		if (piece->kind != PIECE_REGISTER || piece->reg >= GENERAL_REGISTERS ||
 		    !is_live(stepper, local) || piece->size != WORD ||
 		    piece->offset != (int32_t)piece->offset)
 			continue;
@@ -102,13 +100,12 @@ static void take_in_variables(struct stepper *stepper)
 }
 
 /* A name cannot outlive a turn of a loop: where the loop starts, it meets a path without it. */
-static void name_sources(struct stepper *stepper)
+static void name_counters(struct stepper *stepper)
 {
-	bits_for_each(reg, stepper->instruction->reads & (BIT(X86_GENERAL_REGISTERS) - 1)) {
+	bits_for_each(reg, stepper->instruction->reads & (BIT(GENERAL_REGISTERS) - 1)) {
 		struct value *value = &stepper->state.registers[reg];
-		if (!value->base && value->step && !value->source)
-			value->source =
-				stepper->instruction->vaddr * X86_GENERAL_REGISTERS + reg + 1;
+		if (!value->base && value->step && !value->counter)
+			value->counter = stepper->instruction->vaddr * GENERAL_REGISTERS + reg + 1;
 	}
 }
 
@@ -150,17 +147,17 @@ static struct value into_static(const struct stepper *stepper, int64_t vaddr)
 			  : VALUE_ANY;
 }
 
-static struct value address_of(const struct stepper *stepper, const struct x86_operand *operand)
+static struct value address_of(const struct stepper *stepper, const struct operand *operand)
 {
 	if (operand->thread_local)
 		return VALUE_ANY;
-	bool absolute = operand->base == X86_NO_REGISTER && (operand->read || operand->written);
+	bool absolute = operand->base == REGISTER_NONE && (operand->read || operand->written);
 	struct value address = value_number(operand->value);
-	if (operand->base == X86_RIP || (absolute && operand->scale != 1))
+	if (operand->base == REGISTER_PC || (absolute && operand->scale != 1))
 		address = into_static(stepper, operand->value);
-	else if (operand->base != X86_NO_REGISTER)
+	else if (operand->base != REGISTER_NONE)
 		address = value_add(register_value(stepper, operand->base), address);
-	if (operand->index != X86_NO_REGISTER)
+	if (operand->index != REGISTER_NONE)
 		address = value_add(address, value_multiply(register_value(stepper, operand->index),
 							    value_number(operand->scale)));
 	return address;
@@ -196,12 +193,12 @@ static void store(struct stepper *stepper, struct value address, uint64_t size, 
 
 static struct value operand_value(const struct stepper *stepper, size_t index)
 {
-	const struct x86_operand *operand = &stepper->instruction->operands[index];
+	const struct operand *operand = &stepper->instruction->operands[index];
 	if (index >= stepper->instruction->operand_count)
 		return VALUE_ANY;
-	if (operand->kind == X86_IMMEDIATE)
+	if (operand->kind == OPERAND_IMMEDIATE)
 		return value_number(operand->value);
-	if (operand->kind == X86_MEMORY)
+	if (operand->kind == OPERAND_MEMORY)
 		return operand->size == WORD ? load(stepper, address_of(stepper, operand))
 					     : VALUE_ANY;
 	struct value value = register_value(stepper, operand->reg);
@@ -230,48 +227,45 @@ static struct value masked(struct value value, struct value mask)
 /* What the instruction writes to its first operand. */
 static struct value result_of(const struct stepper *stepper)
 {
-	const struct x86_instruction *instruction = stepper->instruction;
+	const struct insn *instruction = stepper->instruction;
 	struct value first = operand_value(stepper, 0), second = operand_value(stepper, 1);
 	switch (instruction->kind) {
-	case X86_MOVE:
+	case INSN_MOVE:
 		return second;
-	case X86_CONDITIONAL_MOVE:
+	case INSN_CONDITIONAL_MOVE:
 		return value_merge(first, second);
-	case X86_LEA:
+	case INSN_ADDRESS:
 		return address_of(stepper, &instruction->operands[1]);
-	case X86_ADD:
+	case INSN_ADD:
 		return value_add(first, second);
-	case X86_SUB:
+	case INSN_SUB:
 		return value_add(first, value_multiply(second, value_number(-1)));
-	case X86_MULTIPLY:
+	case INSN_MULTIPLY:
 		return value_multiply(second, instruction->operand_count == 3
 						      ? operand_value(stepper, 2)
 						      : first);
-	case X86_SHIFT_LEFT:
-		return instruction->operands[1].kind == X86_IMMEDIATE &&
+	case INSN_SHIFT_LEFT:
+		return instruction->operands[1].kind == OPERAND_IMMEDIATE &&
 				       (uint64_t)second.offset < 32
 			       ? value_multiply(first, value_number((int64_t)BIT(second.offset)))
 			       : VALUE_ANY;
-	case X86_AND:
+	case INSN_AND:
 		return masked(first, second);
-	case X86_XOR:
-		return instruction->operands[0].kind == X86_REGISTER &&
-				       instruction->operands[1].kind == X86_REGISTER &&
-				       instruction->operands[0].reg == instruction->operands[1].reg
-			       ? value_number(0)
-			       : VALUE_ANY;
-	case X86_POP:
-		return load(stepper, register_value(stepper, X86_RSP));
+	case INSN_XOR:
+		return instruction->reads ? VALUE_ANY : value_number(0);
+	case INSN_POP:
+		return load(stepper, register_value(stepper, stepper->set->stack_pointer));
 	default:
 		return VALUE_ANY;
 	}
 }
 
-static void write_register(struct stepper *stepper, const struct x86_operand *target,
+static void write_register(struct stepper *stepper, const struct operand *target,
 			   struct value value)
 {
-	if (target->reg != X86_RSP &&
-	    (target->reg != X86_RBP || stepper->instruction->kind == X86_LEA))
+	if (target->reg != stepper->set->stack_pointer &&
+	    (target->reg != stepper->set->frame_pointer ||
+	     stepper->instruction->kind == INSN_ADDRESS))
 		value = into_local(stepper, value);
 	if (target->size == WORD || (target->size == 4 && !value.base))
 		stepper->state.registers[target->reg] = value;
@@ -279,44 +273,41 @@ static void write_register(struct stepper *stepper, const struct x86_operand *ta
 
 static void run(struct stepper *stepper)
 {
-	const struct x86_instruction *instruction = stepper->instruction;
-	const struct x86_operand *target = &instruction->operands[0];
+	const struct insn *instruction = stepper->instruction;
+	const struct operand *target = &instruction->operands[0];
 	struct value *registers = stepper->state.registers;
-	struct value result = result_of(stepper), stack = registers[X86_RSP];
-	for (const struct x86_operand *operand = target;
-	     operand < target + instruction->operand_count; operand++)
-		if (operand->kind == X86_MEMORY && operand->written)
+	struct value result = result_of(stepper), stack = registers[stepper->set->stack_pointer];
+	for (const struct operand *operand = target; operand < target + instruction->operand_count;
+	     operand++)
+		if (operand->kind == OPERAND_MEMORY && operand->written)
 			store(stepper, address_of(stepper, operand), operand->size,
 			      operand == target ? result : VALUE_ANY);
-	if (instruction->kind == X86_PUSH) {
+	if (instruction->kind == INSN_PUSH) {
 		stack = value_add(stack, value_number(-WORD));
 		store(stepper, stack, WORD, VALUE_ANY);
-	} else if (instruction->kind == X86_POP) {
+	} else if (instruction->kind == INSN_POP) {
 		stack = value_add(stack, value_number(WORD));
 	}
-	bits_for_each(reg, instruction->writes & (BIT(X86_GENERAL_REGISTERS) - 1))
+	bits_for_each(reg, instruction->writes & (BIT(GENERAL_REGISTERS) - 1))
 		registers[reg] = VALUE_ANY;
-	if (instruction->kind == X86_PUSH || instruction->kind == X86_POP ||
-	    instruction->kind == X86_CALL)
-		registers[X86_RSP] = stack;
-	if (instruction->kind == X86_CALL)
-		registers[X86_RAX] = returned_value(stepper);
-	else if (instruction->operand_count && target->kind == X86_REGISTER && target->written &&
-		 target->reg < X86_GENERAL_REGISTERS)
+	if (instruction->kind == INSN_PUSH || instruction->kind == INSN_POP ||
+	    instruction->kind == INSN_CALL)
+		registers[stepper->set->stack_pointer] = stack;
+	if (instruction->kind == INSN_CALL)
+		registers[stepper->set->result_register] = returned_value(stepper);
+	else if (instruction->operand_count && target->kind == OPERAND_REGISTER &&
+		 target->written && target->reg < GENERAL_REGISTERS)
 		write_register(stepper, target, result);
 }
 
 static struct place accessed_place(const struct stepper *stepper)
 {
-	const struct x86_instruction *instruction = stepper->instruction;
-	const struct x86_operand *operand = x86_memory_operand(instruction);
+	const struct insn *instruction = stepper->instruction;
+	const struct operand *operand = insn_memory(instruction);
 	/* A sample does not tell which of two accesses it saw, nor how far a string instruction
-	 * had come. Both kinds change the register that they address with. */
-	if (!operand || instruction->kind == X86_CALL || instruction->kind == X86_PUSH ||
-	    instruction->kind == X86_POP ||
-	    (instruction->kind == X86_OTHER &&
-	     (operand->base == X86_RSI || operand->base == X86_RDI) &&
-	     instruction->writes & BIT(operand->base)))
+	 * had come. */
+	if (!operand || instruction->kind == INSN_CALL || instruction->kind == INSN_PUSH ||
+	    instruction->kind == INSN_POP || instruction->kind == INSN_STRING)
 		return (struct place){ 0 };
 	struct place place = value_place(into_local(stepper, address_of(stepper, operand)));
 	if (!place.type)
@@ -328,11 +319,11 @@ static struct place accessed_place(const struct stepper *stepper)
 		       : place;
 }
 
-struct place step(struct stepper *stepper, const struct x86_instruction *instruction)
+struct place step(struct stepper *stepper, const struct insn *instruction)
 {
 	stepper->instruction = instruction;
 	take_in_variables(stepper);
-	name_sources(stepper);
+	name_counters(stepper);
 	struct place place = accessed_place(stepper);
 	run(stepper);
 	return place;

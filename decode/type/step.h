@@ -1,14 +1,14 @@
-/* What one x86-64 instruction does to the values in registers and stack slots. */
+/* What one instruction does to the values in registers and stack slots. */
 #pragma once
 
-#include "decode/arch/x86.h"
+#include "decode/arch/insn.h"
 #include "decode/type/locals.h"
 #include "decode/type/value.h"
 
 enum { STATE_MOST_SLOTS = 24 };
 
 struct state {
-	struct value registers[X86_GENERAL_REGISTERS];
+	struct value registers[GENERAL_REGISTERS];
 	/* Words of the frame that belong to no variable: mostly spilled registers. */
 	struct slot {
 		int64_t offset;
@@ -21,16 +21,17 @@ struct state {
 struct stepper {
 	struct debug_info *info;
 	struct type_pool *pool;
+	const struct instruction_set *set;
 	local_vec locals; /* at least those that are live at the instruction */
 	struct state state;
-	const struct x86_instruction *instruction;
+	const struct insn *instruction;
 };
 
-/* A state in which nothing is known, but for the stack pointer if it is a function's entry. */
-void state_init(struct state *state, bool entry);
+/* A state in which nothing is known. */
+void state_init(struct state *state);
 /* Returns whether `state` changed. */
 bool state_merge(struct state *state, const struct state *other);
 
 /* Takes in what DWARF says of the registers before the instruction, and runs it. Returns the place
  * that it accesses. */
-struct place step(struct stepper *stepper, const struct x86_instruction *instruction);
+struct place step(struct stepper *stepper, const struct insn *instruction);

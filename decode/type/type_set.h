@@ -19,7 +19,7 @@ struct place type_set_static(struct type_set *set, uint32_t binary, uint64_t vad
 /* Where the variable that starts at the address is declared. The file is NULL if that is unknown.
  */
 struct srcline_frame type_set_declaration(struct type_set *set, uint32_t binary, uint64_t vaddr);
-/* The place that the instruction accesses, whenever it runs. Known only for x86-64. */
+/* The place that the instruction accesses, whenever it runs. That needs a decoder. */
 struct place type_set_accessed(struct type_set *set, struct site code);
 /* The binary's struct, class or union with this tag or typedef, or NULL. */
 const struct type *type_set_named(struct type_set *set, uint32_t binary, const char *name);

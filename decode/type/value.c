@@ -39,7 +39,7 @@ static bool same_base(struct value a, struct value b)
 bool value_equal(struct value a, struct value b)
 {
 	return same_base(a, b) && a.offset == b.offset && a.step == b.step &&
-	       a.source == b.source && a.backwards == b.backwards;
+	       a.counter == b.counter && a.backwards == b.backwards;
 }
 
 static int64_t signed_step(struct value value)
@@ -56,10 +56,10 @@ struct value value_add(struct value a, struct value b)
 			     .offset = a.offset + b.offset,
 			     .step = gcd(a.step, b.step) };
 	int64_t step = signed_step(a) + signed_step(b);
-	if ((!a.step || !b.step || (a.source && a.source == b.source)) && is_small(step)) {
+	if ((!a.step || !b.step || (a.counter && a.counter == b.counter)) && is_small(step)) {
 		sum.step = llabs(step);
-		sum.source = step ? a.source | b.source : 0;
-		sum.backwards = sum.source && step < 0;
+		sum.counter = step ? a.counter | b.counter : 0;
+		sum.backwards = sum.counter && step < 0;
 	}
 	return sum;
 }
@@ -79,11 +79,11 @@ struct value value_multiply(struct value a, struct value b)
 	if (a.base || __builtin_mul_overflow(a.offset, b.offset, &offset) ||
 	    __builtin_mul_overflow(a.step, llabs(b.offset), &step) || !is_small(step))
 		return VALUE_ANY;
-	uint64_t source = step ? a.source : 0;
+	uint64_t counter = step ? a.counter : 0;
 	return (struct value){ .offset = offset,
 			       .step = step,
-			       .source = source,
-			       .backwards = source && a.backwards != (b.offset < 0) };
+			       .counter = counter,
+			       .backwards = counter && a.backwards != (b.offset < 0) };
 }
 
 static bool is_within(struct value value)

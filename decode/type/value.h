@@ -18,9 +18,9 @@ struct value {
 	const struct type *type; /* of the object */
 	int64_t offset;
 	uint64_t step; /* 0 if the offset is exact */
-	/* Values with the same source, if not 0, have taken the same unknown number of steps,
+	/* Values with the same counter, if not 0, have taken the same unknown number of steps,
 	 * though perhaps backwards. That is how i + 2 * i is known to be a multiple of 3. */
-	uint64_t source;
+	uint64_t counter;
 	bool backwards;
 
 	enum value_base base;

@@ -1,6 +1,6 @@
 /* The samples that the rules of patterns.c cannot judge, because their evidence is missing. */
+#include "decode/arch/arch.h"
 #include "decode/binary/jit.h"
-#include "decode/level/topology.h"
 #include "report/analysis/advice.h"
 #include "report/analysis/name_list.h"
 
@@ -54,7 +54,7 @@ static void add_unreadable_code(struct dataset *dataset, const struct result *re
 		struct tally tally = result_tally(result, row);
 		if (readable[binary] && scope_share(scope, tally) < SLIGHT_SHARE)
 			continue;
-		SCOPED(x86_function_deinit) struct x86_function code = { 0 };
+		SCOPED(disassembly_deinit) struct disassembly code = { 0 };
 		decode_function_of(dataset, place, &code);
 		if (code.instructions.len)
 			readable[binary] = true;

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "base/human.h"
-#include "decode/arch/origin.h"
-#include "decode/level/topology.h"
+#include "decode/arch/arch.h"
+#include "decode/code/origin.h"
 #include "report/analysis/advice.h"
 #include "report/analysis/name_list.h"
 
@@ -44,7 +44,7 @@ struct instruction {
 struct walk {
 	struct instruction *at;
 	size_t len;
-	struct x86_function *code; /* empty until it is needed */
+	struct disassembly *code; /* empty until it is needed */
 };
 
 struct study {
@@ -207,7 +207,7 @@ static bool is_chased(const struct study *study, struct walk walk,
 {
 	const uint64_t *value = place_of(study, instruction);
 	decode_function_of(study->dataset, value, walk.code);
-	return code_access_in(walk.code, value[1]).origin == ORIGIN_CHASED;
+	return address_origin_at(walk.code, value[1]) == ORIGIN_CHASED;
 }
 
 /* Stores that pass over their data once a run are setting it up. Its layout is for the readers to
@@ -364,7 +364,7 @@ static void try_walk(const struct study *study, struct instruction *at, size_t c
 						   FINDING_TLB };
 	if (!is_costly(study, at, count))
 		return;
-	SCOPED(x86_function_deinit) struct x86_function code = { 0 };
+	SCOPED(disassembly_deinit) struct disassembly code = { 0 };
 	struct walk walk = { at, count, &code };
 	vec_for_each(instruction, &walk)
 		instruction->kind = classify(study, walk, instruction);

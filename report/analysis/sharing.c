@@ -198,13 +198,13 @@ static void decode_sizes(struct dataset *dataset, struct sharing *sharing)
 	vec_sort(&wanted, compare_functions);
 	for (size_t i = 0; i < wanted.len;) {
 		const uint64_t *first = wanted.at[i]->symoff;
-		SCOPED(x86_function_deinit) struct x86_function function = { 0 };
+		SCOPED(disassembly_deinit) struct disassembly function = { 0 };
 		for (; i < wanted.len && wanted.at[i]->symoff[0] == first[0]; i++) {
 			const uint64_t *symoff = wanted.at[i]->symoff;
 			if (symoff == first || symoff[1] != wanted.at[i - 1]->symoff[1])
 				decode_function_of(dataset, symoff, &function);
-			const struct x86_instruction *code = x86_find(&function, symoff[1]);
-			const struct x86_operand *memory = code ? x86_memory_operand(code) : NULL;
+			const struct insn *code = disassembly_find(&function, symoff[1]);
+			const struct operand *memory = code ? insn_memory(code) : NULL;
 			wanted.at[i]->size = memory ? memory->size : 0;
 		}
 	}

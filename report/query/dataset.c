@@ -126,10 +126,8 @@ static void list_events(struct dataset *dataset)
 		const struct machine *machine = &sideband->machine;
 		for (size_t i = 0; i < sideband->events.len; i++) {
 			struct event event = sideband->events.at[i];
-			struct event_sampling sampling = { sampler_of(machine, &event),
-							   event_period_unit(machine, &event),
-							   event_sample_filters(machine, &event) };
-			event.min_latency = event_min_latency(machine, &event);
+			struct event_sampling sampling = event_sampling(machine, &event);
+			event.min_latency = sampling.min_latency;
 			vec_push(&all, (struct recorded_event){ event, sampling, i,
 								&input->event_ids[i] });
 		}

@@ -38,13 +38,6 @@ struct dataset_options {
 	uint64_t time_quantum; /* of the key `time`, in nanoseconds; 0 is 100 ms */
 };
 
-/* What follows from an event together with the machine that recorded it. */
-struct event_sampling {
-	enum sampler sampler;
-	enum period_unit unit;
-	uint64_t filters; /* BIT() of each enum sample_filter */
-};
-
 struct dataset {
 	VEC(struct input) inputs;
 	VEC(struct event) events;	      /* `columns` has what any of the files has */

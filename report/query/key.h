@@ -7,7 +7,7 @@
 
 #include "base/buffer.h"
 #include "base/cli/suggest.h"
-#include "decode/arch/x86.h"
+#include "decode/code/disassembly.h"
 #include "decode/type/type.h"
 #include "report/query/slice.h"
 
@@ -98,8 +98,8 @@ struct shared_memory_use shared_memory_use_of(struct dataset *dataset, const uin
 key_fill_fn fill_caller, fill_callers;
 
 /* key_memory.c: what data_src says. */
-key_fill_fn fill_place, fill_aspect, fill_source, fill_prefetched;
-key_label_fn label_place, label_aspect, label_source;
+key_fill_fn fill_place, fill_aspect, fill_power7_source, fill_prefetched;
+key_label_fn label_place, label_aspect, label_power7_source;
 
 /* key_object.c: what data belongs to. The values are names. */
 key_fill_fn fill_alloc, fill_object;
@@ -149,7 +149,7 @@ struct site site_of_instruction(const uint64_t *value);
 /* Makes `out` the function that holds a value of `symoff`, unless it is already, or else empty. It
  * starts as zeros, and serves values with one first word, which stands for the symbol or binary.
  * The second is the instruction's address. */
-void decode_function_of(struct dataset *dataset, const uint64_t *value, struct x86_function *out);
+void decode_function_of(struct dataset *dataset, const uint64_t *value, struct disassembly *out);
 
 /* Where the function of a value of `symoff` that has no symbol ends, as that value's second word.
  * Without an unwind table to say so, it takes in the rest of its binary. */

@@ -32,25 +32,23 @@ static bool keeps_to_frame(struct judge *judge, struct site code)
 	uint64_t *answer = rowmap_at(judge->instructions, (uint64_t[]){ code.binary, code.vaddr });
 	if (judge->instructions->len == known)
 		return *answer;
-	enum { LONGEST_INSTRUCTION = 15 };
 	struct binary *binary = binary_set_get(judge->slice->dataset->binaries, code.binary);
+	const struct instruction_set *set = binary_instruction_set(binary);
 	SCOPED(buffer_deinit) struct buffer bytes = { 0 };
-	SCOPED(x86_function_deinit) struct x86_function decoded = { 0 };
 	/* The last instructions of a segment have fewer bytes behind them. */
-	size_t size =
-		binary_is_x86_64(binary) && binary_status(binary).path ? LONGEST_INSTRUCTION : 0;
+	size_t size = set && set->decode && binary_status(binary).path ? set->longest : 0;
 	while (size && !binary_read(binary, code.vaddr, size, &bytes))
 		size--;
-	if (size)
-		error_free(x86_decode_bytes(bytes.data, size, code.vaddr, &decoded));
-	const struct x86_instruction *instruction = x86_find(&decoded, code.vaddr);
-	const struct x86_operand *operand = instruction ? x86_memory_operand(instruction) : NULL;
+	struct insn instruction = { .vaddr = code.vaddr };
+	if (!size || !set->decode(bytes.data, size, &instruction))
+		return false;
+	const struct operand *operand = insn_memory(&instruction);
 	/* A call through the GOT has that for its operand, and touches the stack too. */
-	if (operand && operand->base != X86_RIP)
-		*answer = operand->base == X86_RSP;
+	if (operand && operand->base != REGISTER_PC)
+		*answer = operand->base == set->stack_pointer;
 	else
-		*answer = instruction &&
-			  (instruction->kind == X86_CALL || instruction->writes & BIT(X86_RSP));
+		*answer = instruction.kind == INSN_CALL ||
+			  instruction.writes & BIT(set->stack_pointer);
 	return *answer;
 }
 

@@ -1,7 +1,6 @@
 /* Keys about cache lines that threads share. */
+#include "decode/arch/arch.h"
 #include "decode/level/data_src.h"
-#include "decode/level/power7.h"
-#include "decode/level/topology.h"
 #include "report/query/key.h"
 
 enum { IN_KERNEL = 1, IN_FILE, IN_PROCESS, IN_PHYSICAL };
@@ -191,12 +190,9 @@ void fill_contended_line(const struct key *key, struct slice *slice, struct key_
 void fill_contention(const struct key *key UNUSED, struct slice *slice, struct key_out out)
 {
 	const uint64_t *data_src = slice_data_src(slice);
-	const bool power7 = is_power7(&slice_sideband(slice)->machine);
 	for (size_t i = 0; i < slice->rows; i++)
 		out.at[i * out.stride] =
-			power7 && power7_is_local_hitm(data_src[i])
-				? CONTENTION_LOCAL
-				: data_src_contention(data_src[i], slice->capabilities);
+			dialect_contention(slice->dialect, slice->capabilities, data_src[i]);
 }
 
 void label_contention(const struct key *key UNUSED, struct dataset *dataset UNUSED,

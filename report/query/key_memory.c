@@ -41,10 +41,10 @@ void label_aspect(const struct key *key, struct dataset *dataset UNUSED, const u
 	aspect_put_name(key->param, *value, out);
 }
 
-void fill_source(const struct key *key UNUSED, struct slice *slice, struct key_out out)
+void fill_power7_source(const struct key *key UNUSED, struct slice *slice, struct key_out out)
 {
 	const uint64_t *data_src = slice_data_src(slice);
-	bool applies = is_power7(&slice_sideband(slice)->machine);
+	bool applies = slice->dialect == DIALECT_POWER7;
 	for (size_t i = 0; i < slice->rows; i++)
 		out.at[i * out.stride] =
 			applies ? power7_source(
@@ -53,8 +53,8 @@ void fill_source(const struct key *key UNUSED, struct slice *slice, struct key_o
 				: POWER7_SOURCE_UNKNOWN;
 }
 
-void label_source(const struct key *key UNUSED, struct dataset *dataset UNUSED,
-		  const uint64_t *value, struct buffer *out)
+void label_power7_source(const struct key *key UNUSED, struct dataset *dataset UNUSED,
+			 const uint64_t *value, struct buffer *out)
 {
 	buffer_puts(out, power7_source_name(*value));
 }

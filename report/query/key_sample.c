@@ -1,7 +1,6 @@
 #include <inttypes.h>
 
-#include "decode/level/latency.h"
-#include "decode/level/topology.h"
+#include "decode/arch/arch.h"
 #include "report/query/key.h"
 
 void fill_column(const struct key *key, struct slice *slice, struct key_out out)

@@ -144,14 +144,13 @@ struct site site_of_instruction(const uint64_t *value)
 			      .vaddr = value[1] };
 }
 
-void decode_function_of(struct dataset *dataset, const uint64_t *value, struct x86_function *out)
+void decode_function_of(struct dataset *dataset, const uint64_t *value, struct disassembly *out)
 {
 	struct site site = site_of_instruction(value);
-	if (site.binary == SITE_NONE || x86_find(out, site.vaddr))
+	if (site.binary == SITE_NONE || disassembly_find(out, site.vaddr))
 		return;
 	struct binary *binary = binary_set_get(dataset->binaries, site.binary);
-	error_free(site.symbol == SITE_NONE ? x86_decode_unnamed(binary, site.vaddr, out)
-					    : x86_decode(binary, site.symbol, out));
+	error_free(disassemble(binary, site.symbol, site.vaddr, out));
 }
 
 uint64_t unnamed_function_end(struct dataset *dataset, const uint64_t *value)

@@ -1,8 +1,8 @@
 #include <assert.h>
 #include <strings.h>
 
+#include "decode/arch/arch.h"
 #include "decode/level/data_src.h"
-#include "decode/level/latency.h"
 #include "report/query/key.h"
 
 #define THREAD_COLUMNS (BIT(COL_PID) | BIT(COL_TID) | BIT(COL_TIME))
@@ -25,7 +25,7 @@ const struct key keys[] = {
 	{ "mem", NULL, "Memory access", "memory level that served the access",
 	  .needs = BIT(COL_DATA_SRC), .fill = fill_place, .label = label_place },
 	{ "source", NULL, "Source", "POWER7's exact data source, such as L21_MOD",
-	  .needs = BIT(COL_DATA_SRC), .fill = fill_source, .label = label_source },
+	  .needs = BIT(COL_DATA_SRC), .fill = fill_power7_source, .label = label_power7_source },
 	{ "op", NULL, "Operation", "load, store, prefetch or instruction fetch", ASPECT(ASPECT_OP) },
 	{ "snoop", NULL, "Snoop", "what other cores' caches answered", ASPECT(ASPECT_SNOOP) },
 	{ "contention", NULL, "Contention", "whether the line was taken from another core",

@@ -1,9 +1,6 @@
 #include "report/query/slice.h"
 
 #include "base/cursor.h"
-#include "decode/level/data_src.h"
-#include "decode/level/dialect.h"
-#include "decode/level/power7.h"
 
 struct memo {
 	const void *owner;
@@ -52,7 +49,9 @@ void slice_move(struct slice *slice, const struct input *input, const struct bat
 	slice->input = input;
 	slice->batch = batch;
 	slice->event = input->event_ids[batch->event];
-	slice->capabilities = event_capabilities(&input->trace->sideband.events.at[batch->event]);
+	const struct event *event = &slice_sideband(slice)->events.at[batch->event];
+	slice->capabilities = event_capabilities(event);
+	slice->dialect = event_dialect(&slice_sideband(slice)->machine, event);
 	slice->rows = batch->rows;
 	caches->has_code = caches->has_data = caches->has_blocks = caches->has_data_src = false;
 }
@@ -98,8 +97,8 @@ const struct heap_block *slice_blocks(struct slice *slice)
 uint64_t slice_data_src_columns(const struct dataset *dataset)
 {
 	vec_for_each(event, &dataset->events)
-		if (event->columns & BIT(COL_MMCRA))
-			return BIT(COL_DATA_SRC) | BIT(COL_MMCRA) | CODE_COLUMNS;
+		if (event_has(event, CAP_LEVELS_FROM_CODE))
+			return LEVEL_COLUMNS | CODE_COLUMNS;
 	return BIT(COL_DATA_SRC);
 }
 
@@ -113,22 +112,14 @@ static uint64_t data_src_of_instruction(struct slice *slice, struct site site)
 	if (!*known) {
 		SCOPED(buffer_deinit) struct buffer word = { 0 };
 		struct binary *binary = binary_set_get(slice->dataset->binaries, site.binary);
-		bool big_endian = slice_sideband(slice)->machine.big_endian;
-		*known = binary_read(binary, site.vaddr, sizeof(uint32_t), &word)
-				 ? power7_instruction_data_src(load_u32(word.data, big_endian))
-				 : DATA_SRC_NOTHING;
+		const struct machine *machine = &slice_sideband(slice)->machine;
+		enum access_kind kind = ACCESS_NONE;
+		if (binary_read(binary, site.vaddr, sizeof(uint32_t), &word))
+			kind = arch_of(machine)->access_kind_of(
+				load_u32(word.data, machine->big_endian));
+		*known = data_src_without_miss(kind);
 	}
 	return *known;
-}
-
-/* What a patched kernel has filled in is read as it is. */
-static uint64_t data_src_on_power7(struct slice *slice, size_t row, uint64_t recorded)
-{
-	uint64_t mmcra = slice->batch->col[COL_MMCRA][row];
-	if (mmcra == VALUE_UNKNOWN || place_level(data_src_place(recorded)) != LEVEL_UNKNOWN)
-		return recorded;
-	return power7_missed(mmcra) ? power7_miss_data_src(mmcra)
-				    : data_src_of_instruction(slice, slice_code(slice)[row]);
 }
 
 const uint64_t *slice_data_src(struct slice *slice)
@@ -136,20 +127,13 @@ const uint64_t *slice_data_src(struct slice *slice)
 	struct slice_caches *caches = slice->caches;
 	if (caches->has_data_src)
 		return caches->data_src;
-	const struct batch *batch = slice->batch;
-	const struct sideband *sideband = slice_sideband(slice);
-	const struct event *event = &sideband->events.at[batch->event];
-	const uint64_t *raw = batch->col[COL_DATA_SRC];
+	const uint64_t *raw = slice->batch->col[COL_DATA_SRC];
 	if (raw && slice->capabilities & CAP_PLAIN_DATA_SRC)
 		return raw;
-	if (raw)
-		dialect_translate(dialect_of(&sideband->machine, event), raw, slice->rows,
-				  caches->data_src);
-	for (size_t i = 0; !raw && i < slice->rows; i++)
-		caches->data_src[i] = DATA_SRC_NOTHING;
-	if (batch->col[COL_MMCRA] && is_power7(&sideband->machine))
-		for (size_t i = 0; i < slice->rows; i++)
-			caches->data_src[i] = data_src_on_power7(slice, i, caches->data_src[i]);
+	SCOPED(u64_vec_deinit) u64_vec no_miss = { 0 };
+	dialect_translate(slice->dialect, slice->batch, caches->data_src, &no_miss);
+	vec_for_each(row, &no_miss)
+		caches->data_src[*row] = data_src_of_instruction(slice, slice_code(slice)[*row]);
 	caches->has_data_src = true;
 	return caches->data_src;
 }

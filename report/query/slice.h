@@ -15,6 +15,7 @@ struct slice {
 	const struct batch *batch;
 	size_t event;	       /* in the dataset */
 	unsigned capabilities; /* of the event in this input */
+	enum dialect dialect;  /* likewise */
 	size_t rows;
 
 	struct slice_caches *caches;

@@ -1,6 +1,6 @@
 #include "report/view/annotation.h"
 
-#include "decode/arch/x86.h"
+#include "decode/code/disassembly.h"
 #include "decode/name/demangle.h"
 #include "report/query/statistics.h"
 
@@ -11,11 +11,10 @@ enum { JUDGED_PERCENT = 1 };
 /* Lines without code are listed between two with code that are no further apart than this. */
 enum { WIDEST_GAP = 200 };
 
-/* Elsewhere than on x86, an event can be exact without being called precise. */
 static void fill_skid(const struct key *key UNUSED, struct slice *slice, struct key_out out)
 {
 	bool can_tell = slice->batch->col[COL_EXACT_IP] ||
-			str_eq(slice_sideband(slice)->machine.arch, "x86_64");
+			arch_of(&slice_sideband(slice)->machine)->skids_unless_precise;
 	for (size_t i = 0; i < slice->rows; i++)
 		out.at[i * out.stride] = can_tell && !slice_ip_is_exact(slice, i);
 }
@@ -104,14 +103,14 @@ static const char *readable_name(struct annotation *annotation, const char *name
 	return arena_strdup(&annotation->arena, buffer_str(&text));
 }
 
-static const char *instruction_text(struct annotation *annotation, const struct x86_function *code,
-				    const struct x86_instruction *instruction)
+static const char *instruction_text(struct annotation *annotation, const struct disassembly *code,
+				    const struct insn *instruction)
 {
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
-	x86_format(code, instruction, &text);
+	disassembly_put_text(code, instruction, &text);
 	uint64_t target = instruction->target;
-	const struct x86_operand *memory = x86_memory_operand(instruction);
-	bool global = memory && memory->base == X86_RIP;
+	const struct operand *memory = insn_memory(instruction);
+	bool global = memory && memory->base == REGISTER_PC;
 	if (global)
 		target = memory->value;
 	uint32_t index = symtab_find(binary_symtab(annotation->binary),
@@ -146,7 +145,7 @@ static void locate(struct annotation *annotation, struct spot *spot)
 		spot->inlined = readable_name(annotation, inner->function);
 }
 
-static void list_instructions(struct annotation *annotation, const struct x86_function *code,
+static void list_instructions(struct annotation *annotation, const struct disassembly *code,
 			      const struct result *result, const u64_vec *rows)
 {
 	SCOPED(u64_vec_deinit) u64_vec starts = { 0 };
@@ -154,12 +153,12 @@ static void list_instructions(struct annotation *annotation, const struct x86_fu
 		vec_push(&starts, instruction->vaddr);
 	vec_for_each(row, rows) {
 		uint64_t vaddr = result_key(result, *row, KEY_SYMOFF)[1];
-		if (!x86_find(code, vaddr))
+		if (!disassembly_find(code, vaddr))
 			vec_push(&starts, vaddr);
 	}
 	u64_vec_sort_unique(&starts);
 	vec_for_each(start, &starts) {
-		const struct x86_instruction *instruction = x86_find(code, *start);
+		const struct insn *instruction = disassembly_find(code, *start);
 		struct spot spot = { .vaddr = *start };
 		if (instruction)
 			spot.instruction = instruction_text(annotation, code, instruction);
@@ -237,8 +236,9 @@ void annotation_init(struct annotation *annotation, struct dataset *dataset,
 	};
 	annotation->name = readable_name(annotation, annotation->symbol->name);
 
-	SCOPED(x86_function_deinit) struct x86_function code = { 0 };
-	struct error *err = x86_decode(binary, (uint32_t)function, &code);
+	SCOPED(disassembly_deinit) struct disassembly code = { 0 };
+	struct error *err =
+		disassemble(binary, (uint32_t)function, annotation->symbol->vaddr, &code);
 	annotation->disassembled = !err;
 	if (err)
 		notes_add(dataset->notes, "only the sampled offsets are listed: %s", err->message);
@@ -255,7 +255,7 @@ void annotation_init(struct annotation *annotation, struct dataset *dataset,
 	vec_for_each(spot, &annotation->instructions) {
 		measure(result, spot);
 		if (count_samples(result, &spot->rows) * 100 >= samples * JUDGED_PERCENT)
-			spot->origin = code_access_in(&code, spot->vaddr).origin;
+			spot->origin = address_origin_at(&code, spot->vaddr);
 	}
 	vec_for_each(spot, &annotation->lines)
 		measure(result, spot);

@@ -1,8 +1,8 @@
 /* One function's instructions and source lines, each with the samples that fell on it. */
 #pragma once
 
-#include "decode/arch/origin.h"
 #include "decode/binary/srcfile_text.h"
+#include "decode/code/origin.h"
 #include "decode/level/data_src.h"
 #include "report/query/aggregate.h"
 

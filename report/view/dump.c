@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "decode/arch/arch.h"
 #include "decode/level/data_src.h"
-#include "decode/level/latency.h"
 #include "report/query/sweep.h"
 #include "report/view/provenance.h"
 
@@ -80,7 +80,7 @@ static void put_sample(struct slice *slice, const struct names *code, const stru
 		    false, out);
 	put_latencies(slice, row, out);
 	put_columns(batch, row, BIT(COL_DATA_SRC), true, out);
-	if (batch->columns & (BIT(COL_DATA_SRC) | BIT(COL_MMCRA))) {
+	if (batch->columns & LEVEL_COLUMNS) {
 		buffer_puts(out, " (");
 		data_src_describe(slice_data_src(slice)[row], slice->capabilities, out);
 		buffer_putc(out, ')');

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "base/human.h"
-#include "decode/level/topology.h"
+#include "decode/arch/arch.h"
 #include "decode/type/type_set.h"
 #include "report/view/layout_survey.h"
 #include "report/view/provenance.h"

@@ -117,7 +117,7 @@ static void put_selection(const struct dataset *dataset, const struct event *eve
 			  struct buffer *out)
 {
 	uint64_t filters = dataset_sampling(dataset, event).filters;
-	uint64_t latency = event_min_latency(&sideband_of(dataset)->machine, event);
+	uint64_t latency = event->min_latency;
 	buffer_puts(out, event->name);
 	if (latency)
 		buffer_printf(out, " above %" PRIu64 " cycles", latency);

@@ -1,5 +1,6 @@
 #include "decode/level/data_src.h"
 #include "decode/level/power7.h"
+#include "decode/level/sampling.h"
 #include "tests/unit/unit.h"
 
 TEST(test_all_sixteen_sources)
@@ -58,11 +59,17 @@ TEST(test_instructions)
 		{ 0x4e800020, 0 },	  /* blr */
 	};
 	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-		uint64_t data_src = power7_instruction_data_src(cases[i].word);
+		uint64_t data_src = data_src_without_miss(arch_ppc64.access_kind_of(cases[i].word));
 		assert_int_equal(data_src_aspect(data_src, ASPECT_OP), cases[i].op);
 		assert_int_equal(place_level(data_src_place(data_src)),
 				 cases[i].op == OP_LOAD ? LEVEL_L1 : LEVEL_UNKNOWN);
 	}
+}
+
+static bool is_power7(const struct machine *machine)
+{
+	const struct event event = { .name = "cycles", .pmu = "cpu", .provenance = FROM_HARDWARE };
+	return event_dialect(machine, &event) == DIALECT_POWER7;
 }
 
 TEST(test_which_cpus_are_power7)

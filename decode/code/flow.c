@@ -1,4 +1,4 @@
-#include "decode/arch/flow.h"
+#include "decode/code/flow.h"
 
 #include "base/hash.h"
 
@@ -6,8 +6,6 @@ enum { MOST_EFFORT = 20 * 1000 * 1000, MOST_LOOPS = 32, MOST_COPIES = 6 };
 
 /* Set in the places that end with the function's call. */
 #define ON_STACK BIT(62)
-#define ARGUMENTS \
-	(BIT(X86_RDI) | BIT(X86_RSI) | BIT(X86_RDX) | BIT(X86_RCX) | BIT(X86_R8) | BIT(X86_R9))
 
 static uint64_t memory_place(uint64_t base, uint64_t offset, bool on_stack)
 {
@@ -15,55 +13,55 @@ static uint64_t memory_place(uint64_t base, uint64_t offset, bool on_stack)
 	return hash >> 3 | BIT(61) | (on_stack ? ON_STACK : 0);
 }
 
-static const struct x86_instruction *instruction_at(const struct flow *flow, size_t index)
+static const struct insn *instruction_at(const struct flow *flow, size_t index)
 {
 	return &flow->function->instructions.at[index];
 }
 
-static uint32_t successor(const struct flow *flow, const struct x86_instruction *from, size_t nth)
+/* The first push saves the frame pointer, which then takes the stack pointer. */
+static bool has_frame_pointer(const struct disassembly *function)
 {
-	return flow->function->successors.at[from->first_successor + nth];
-}
-
-/* The first push saves rbp, and rbp then takes the stack pointer. */
-static bool has_frame_pointer(const struct x86_function *function)
-{
+	const struct instruction_set *set = function->set;
 	bool saved = false;
 	vec_for_each(instruction, &function->instructions) {
-		const struct x86_operand *operands = instruction->operands;
-		if (saved && (instruction->writes & BIT(X86_RBP)))
-			return instruction->kind == X86_MOVE && operands[1].reg == X86_RSP;
-		if (instruction->kind == X86_PUSH && (saved || operands[0].reg != X86_RBP))
+		const struct operand *operands = instruction->operands;
+		if (saved && (instruction->writes & BIT(set->frame_pointer)))
+			return instruction->kind == INSN_MOVE &&
+			       operands[1].reg == set->stack_pointer;
+		if (instruction->kind == INSN_PUSH &&
+		    (saved || operands[0].reg != set->frame_pointer))
 			return false;
-		saved |= instruction->kind == X86_PUSH;
+		saved |= instruction->kind == INSN_PUSH;
 	}
 	return false;
 }
 
 /* After a change by an unknown amount, the height is one that no other code has. */
-static uint64_t height_after(const struct x86_instruction *instruction, uint64_t height)
+static uint64_t height_after(const struct instruction_set *set, const struct insn *instruction,
+			     uint64_t height)
 {
-	const struct x86_operand *amount = &instruction->operands[1];
-	enum x86_kind kind = instruction->kind;
-	if (!(instruction->writes & BIT(X86_RSP)))
+	const struct operand *amount = &instruction->operands[1];
+	enum insn_kind kind = instruction->kind;
+	if (!(instruction->writes & BIT(set->stack_pointer)))
 		return height;
-	if (kind == X86_PUSH || kind == X86_POP)
-		return kind == X86_PUSH ? height - 8 : height + 8;
-	if ((kind == X86_ADD || kind == X86_SUB) && amount->kind == X86_IMMEDIATE)
-		return kind == X86_ADD ? height + amount->value : height - amount->value;
+	if (kind == INSN_PUSH || kind == INSN_POP)
+		return kind == INSN_PUSH ? height - 8 : height + 8;
+	if ((kind == INSN_ADD || kind == INSN_SUB) && amount->kind == OPERAND_IMMEDIATE)
+		return kind == INSN_ADD ? height + amount->value : height - amount->value;
 	return instruction->vaddr << 32;
 }
 
-static uint64_t slot_of(const struct x86_operand *memory, uint64_t height, bool framed)
+static uint64_t slot_of(const struct instruction_set *set, const struct operand *memory,
+			uint64_t height, bool framed)
 {
-	if (!memory || memory->index != X86_NO_REGISTER)
+	if (!memory || memory->index != REGISTER_NONE)
 		return FLOW_NOWHERE;
-	if (memory->base == X86_RSP)
-		return memory_place(X86_RSP, height + memory->value, true);
-	if (memory->base == X86_RBP && framed)
-		return memory_place(X86_RBP, memory->value, true);
-	if (memory->base == X86_RIP || memory->base == X86_NO_REGISTER)
-		return memory_place(X86_RIP + memory->thread_local, memory->value, false);
+	if (memory->base == set->stack_pointer)
+		return memory_place(set->stack_pointer, height + memory->value, true);
+	if (memory->base == set->frame_pointer && framed)
+		return memory_place(set->frame_pointer, memory->value, true);
+	if (memory->base == REGISTER_PC || memory->base == REGISTER_NONE)
+		return memory_place(REGISTER_PC + memory->thread_local, memory->value, false);
 	return FLOW_NOWHERE;
 }
 
@@ -71,6 +69,7 @@ static uint64_t slot_of(const struct x86_operand *memory, uint64_t height, bool 
 static void walk_from_entry(struct flow *flow)
 {
 	size_t count = flow->function->instructions.len;
+	const struct instruction_set *set = flow->function->set;
 	bool framed = has_frame_pointer(flow->function);
 	SCOPED(free_ptr) uint64_t *heights = xcalloc(count, sizeof(*heights));
 	SCOPED(u64_vec_deinit) u64_vec pending = { 0 };
@@ -78,20 +77,19 @@ static void walk_from_entry(struct flow *flow)
 	vec_push(&pending, 0);
 	while (pending.len) {
 		size_t index = pending.at[--pending.len];
-		const struct x86_instruction *instruction = instruction_at(flow, index);
-		for (size_t i = 0; i < instruction->successor_count; i++) {
-			size_t next = successor(flow, instruction, i);
-			vec_push(&flow->steps[next].predecessors, index);
-			if (flow->steps[next].visit == flow->visit)
+		const struct insn *instruction = instruction_at(flow, index);
+		vec_for_each(next, &instruction->successors) {
+			vec_push(&flow->steps[*next].predecessors, index);
+			if (flow->steps[*next].visit == flow->visit)
 				continue;
-			flow->steps[next].visit = flow->visit;
-			heights[next] = height_after(instruction, heights[index]);
-			vec_push(&pending, next);
+			flow->steps[*next].visit = flow->visit;
+			heights[*next] = height_after(set, instruction, heights[index]);
+			vec_push(&pending, *next);
 		}
 	}
 	for (size_t i = 0; i < count; i++)
 		flow->steps[i].slot =
-			slot_of(x86_memory_operand(instruction_at(flow, i)), heights[i], framed);
+			slot_of(set, insn_memory(instruction_at(flow, i)), heights[i], framed);
 }
 
 /* Whether the innermost loop found so far can be entered here. */
@@ -112,16 +110,14 @@ static bool find_inner_loop(struct flow *flow, size_t focus)
 	SCOPED(u64_vec_deinit) u64_vec pending = { 0 };
 	vec_push(&pending, focus);
 	while (pending.len) {
-		const struct x86_instruction *from =
-			instruction_at(flow, pending.at[--pending.len]);
-		for (size_t i = 0; i < from->successor_count; i++) {
-			size_t next = successor(flow, from, i);
-			struct flow_step *step = &flow->steps[next];
+		const struct insn *from = instruction_at(flow, pending.at[--pending.len]);
+		vec_for_each(next, &from->successors) {
+			struct flow_step *step = &flow->steps[*next];
 			if (step->visit == ahead || step->depth < flow->loops ||
-			    is_header(flow, next))
+			    is_header(flow, *next))
 				continue;
 			step->visit = ahead;
-			vec_push(&pending, next);
+			vec_push(&pending, *next);
 		}
 	}
 	if (flow->steps[focus].visit != ahead)
@@ -141,7 +137,7 @@ static bool find_inner_loop(struct flow *flow, size_t focus)
 	return true;
 }
 
-void flow_init(struct flow *flow, const struct x86_function *function, size_t focus)
+void flow_init(struct flow *flow, const struct disassembly *function, size_t focus)
 {
 	*flow = (struct flow){ .function = function,
 			       .steps = xcalloc(function->instructions.len, sizeof(*flow->steps)) };
@@ -164,24 +160,25 @@ bool flow_gave_up(const struct flow *flow)
 
 static bool writes(const struct flow *flow, size_t index, uint64_t place)
 {
-	const struct x86_instruction *instruction = instruction_at(flow, index);
+	const struct insn *instruction = instruction_at(flow, index);
 	if (place < FLOW_FIRST_MEMORY)
 		return instruction->writes & BIT(place);
-	return flow->steps[index].place == place && x86_memory_operand(instruction)->written;
+	return flow->steps[index].place == place && insn_memory(instruction)->written;
 }
 
 /* Adds the instructions just before which the function's next run gets `place` from this one. */
 static void add_reruns(struct flow *flow, uint64_t place, u64_vec *pending)
 {
-	bool is_argument = place < FLOW_FIRST_MEMORY && (ARGUMENTS & BIT(place));
+	bool is_argument =
+		place < FLOW_FIRST_MEMORY && (flow->function->set->argument_registers & BIT(place));
 	bool lasts = place >= FLOW_FIRST_MEMORY && !(place & ON_STACK);
 	flow->effort += flow->function->instructions.len;
 	for (size_t i = 0; i < flow->function->instructions.len; i++) {
-		const struct x86_instruction *instruction = instruction_at(flow, i);
-		bool recurses = instruction->kind == X86_CALL &&
+		const struct insn *instruction = instruction_at(flow, i);
+		bool recurses = instruction->kind == INSN_CALL &&
 				instruction->target == flow->function->vaddr;
 		if ((recurses && (is_argument || lasts)) ||
-		    (instruction->kind == X86_RETURN && lasts))
+		    (instruction->kind == INSN_RETURN && lasts))
 			vec_push(pending, i);
 	}
 }
@@ -214,7 +211,7 @@ bool flow_writers(struct flow *flow, size_t index, uint64_t place, u64_vec *writ
 }
 
 /* Follows copies back to a place that the region does not write, or returns FLOW_NOWHERE. */
-static uint64_t steady_source(struct flow *flow, size_t index, uint64_t place)
+static uint64_t steady_place(struct flow *flow, size_t index, uint64_t place)
 {
 	SCOPED(u64_vec_deinit) u64_vec writers = { 0 };
 	for (size_t copies = 0; copies < MOST_COPIES && place != FLOW_NOWHERE; copies++) {
@@ -223,12 +220,12 @@ static uint64_t steady_source(struct flow *flow, size_t index, uint64_t place)
 		if (!writers.len)
 			return place;
 		index = writers.at[0];
-		const struct x86_instruction *copy = instruction_at(flow, index);
-		if (from_outside || writers.len > 1 || copy->kind != X86_MOVE ||
-		    copy->operands[1].kind == X86_IMMEDIATE)
+		const struct insn *copy = instruction_at(flow, index);
+		if (from_outside || writers.len > 1 || copy->kind != INSN_MOVE ||
+		    copy->operands[1].kind == OPERAND_IMMEDIATE)
 			break;
-		place = copy->operands[1].kind == X86_REGISTER ? copy->operands[1].reg
-							       : flow->steps[index].slot;
+		place = copy->operands[1].kind == OPERAND_REGISTER ? copy->operands[1].reg
+								   : flow->steps[index].slot;
 	}
 	return FLOW_NOWHERE;
 }
@@ -241,11 +238,11 @@ void flow_enter(struct flow *flow, uint32_t region)
 		flow->steps[i].place = flow->steps[i].slot;
 	for (size_t i = 0; i < count; i++) {
 		struct flow_step *step = &flow->steps[i];
-		const struct x86_operand *memory = x86_memory_operand(instruction_at(flow, i));
+		const struct operand *memory = insn_memory(instruction_at(flow, i));
 		if (step->depth < region || step->slot != FLOW_NOWHERE || !memory ||
-		    memory->index != X86_NO_REGISTER || memory->base >= X86_GENERAL_REGISTERS)
+		    memory->index != REGISTER_NONE || memory->base >= GENERAL_REGISTERS)
 			continue;
-		uint64_t pointer = steady_source(flow, i, memory->base);
+		uint64_t pointer = steady_place(flow, i, memory->base);
 		if (pointer != FLOW_NOWHERE)
 			step->place = memory_place(~pointer, memory->value, false);
 	}

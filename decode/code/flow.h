@@ -1,4 +1,4 @@
-/* How values flow through an x86-64 function, within one region of it at a time.
+/* How values flow through a function, within one region of it at a time.
  *
  * A region is a loop, or else the whole function seen as the body of a loop: it runs again when it
  * calls itself, and after it has returned. A value lives in a place: a register, a stack slot, a
@@ -6,14 +6,14 @@
  * change. Stores through other pointers, and those of callees, are taken to hit no place. */
 #pragma once
 
-#include "decode/arch/x86.h"
+#include "decode/code/disassembly.h"
 
 /* Places below this are registers, by their number. The others are hashes. */
 enum { FLOW_FIRST_MEMORY = 64 };
 #define FLOW_NOWHERE UINT64_MAX
 
 struct flow {
-	const struct x86_function *function;
+	const struct disassembly *function;
 	struct flow_step {
 		u64_vec predecessors;
 		uint64_t slot;	/* the stack slot or global that it accesses, or FLOW_NOWHERE */
@@ -28,7 +28,7 @@ struct flow {
 };
 
 /* Finds the loops round the instruction with index `focus`. The function is borrowed. */
-void flow_init(struct flow *flow, const struct x86_function *function, size_t focus);
+void flow_init(struct flow *flow, const struct disassembly *function, size_t focus);
 void flow_deinit(struct flow *flow);
 
 /* Region 0 is the function, 1 the outermost loop and `loops` the innermost. */

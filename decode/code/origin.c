@@ -1,11 +1,9 @@
 /* An address is judged in the innermost loop that changes it: an array within a list's node is
  * walked, not chased. Only data counts as a dependence, and no condition, so a binary search is no
  * chase whether it was compiled to branches or to conditional moves. */
-#include "decode/arch/origin.h"
+#include "decode/code/origin.h"
 
-#include "decode/arch/flow.h"
-
-#define UNTRACKED (BIT(X86_RSP) | BIT(X86_FLAGS) | BIT(X86_OTHER_REGISTER))
+#include "decode/code/flow.h"
 
 /* What an instruction's result is made from, as the instructions that gave it. */
 struct node {
@@ -32,36 +30,29 @@ static void graph_deinit(struct graph *graph)
 	free(graph->nodes);
 }
 
-static uint64_t address_registers(const struct x86_operand *memory)
+static uint64_t address_registers(const struct operand *memory)
 {
-	return (memory->base < FLOW_FIRST_MEMORY && memory->base != X86_RIP ? BIT(memory->base)
-									    : 0) |
+	return (memory->base < FLOW_FIRST_MEMORY && memory->base != REGISTER_PC ? BIT(memory->base)
+										: 0) |
 	       (memory->index < FLOW_FIRST_MEMORY ? BIT(memory->index) : 0);
 }
 
-static uint64_t data_registers(const struct x86_instruction *instruction)
+static uint64_t data_registers(const struct insn *instruction)
 {
-	const struct x86_operand *memory = x86_memory_operand(instruction);
+	const struct operand *memory = insn_memory(instruction);
 	uint64_t read = 0, other = memory ? address_registers(memory) : 0;
 	for (size_t i = 0; i < instruction->operand_count; i++) {
-		const struct x86_operand *operand = &instruction->operands[i];
-		if (operand->kind == X86_MEMORY && operand != memory)
+		const struct operand *operand = &instruction->operands[i];
+		if (operand->kind == OPERAND_MEMORY && operand != memory)
 			read |= address_registers(operand);
 		/* Compilers do not use the rest of a register whose low byte they have set. */
-		else if (operand->kind == X86_REGISTER &&
-			 (operand->read || instruction->kind == X86_CONDITIONAL_MOVE))
+		else if (operand->kind == OPERAND_REGISTER &&
+			 (operand->read || instruction->kind == INSN_CONDITIONAL_MOVE))
 			read |= BIT(operand->reg);
-		else if (operand->kind == X86_REGISTER)
+		else if (operand->kind == OPERAND_REGISTER)
 			other |= BIT(operand->reg);
 	}
 	return instruction->reads & (read | ~other);
-}
-
-/* A string instruction moves its pointers on, whatever it finds there. */
-static bool is_string(const struct x86_instruction *instruction)
-{
-	return instruction->kind == X86_OTHER && instruction->operands[0].kind == X86_MEMORY &&
-	       (instruction->writes & address_registers(&instruction->operands[0]));
 }
 
 static struct node *linked_node(struct graph *graph, size_t index)
@@ -71,21 +62,24 @@ static struct node *linked_node(struct graph *graph, size_t index)
 	if (node->linked)
 		return node;
 	node->linked = true;
-	const struct x86_instruction *instruction = &flow->function->instructions.at[index];
-	const struct x86_operand *memory = x86_memory_operand(instruction);
+	const struct insn *instruction = &flow->function->instructions.at[index];
+	const struct operand *memory = insn_memory(instruction);
 	uint64_t place = flow->steps[index].place;
+	uint64_t untracked =
+		BIT(flow->function->set->stack_pointer) | BIT(REGISTER_FLAGS) | BIT(REGISTER_OTHER);
 	if (memory && place == FLOW_NOWHERE)
-		bits_for_each(reg, address_registers(memory) & ~UNTRACKED)
+		bits_for_each(reg, address_registers(memory) & ~untracked)
 			flow_writers(flow, index, reg, &node->address);
-	node->opaque = instruction->kind == X86_CALL || instruction->kind == X86_POP ||
-		       (instruction->reads & BIT(X86_OTHER_REGISTER));
+	node->opaque = instruction->kind == INSN_CALL || instruction->kind == INSN_POP ||
+		       (instruction->reads & BIT(REGISTER_OTHER));
 	if (node->opaque)
 		return node;
-	bits_for_each(reg, data_registers(instruction) & ~UNTRACKED)
+	bits_for_each(reg, data_registers(instruction) & ~untracked)
 		flow_writers(flow, index, reg, &node->data);
 	if (memory && memory->read && place != FLOW_NOWHERE)
 		flow_writers(flow, index, place, &node->data);
-	node->loads = memory && memory->read && place == FLOW_NOWHERE && !is_string(instruction);
+	node->loads =
+		memory && memory->read && place == FLOW_NOWHERE && instruction->kind != INSN_STRING;
 	return node;
 }
 
@@ -187,15 +181,14 @@ static enum address_origin judge(struct flow *flow, size_t focus)
 									       : ORIGIN_UNKNOWN;
 }
 
-struct code_access code_access_in(const struct x86_function *function, uint64_t vaddr)
+enum address_origin address_origin_at(const struct disassembly *function, uint64_t vaddr)
 {
-	const struct x86_instruction *instruction = x86_find(function, vaddr);
-	const struct x86_operand *memory = instruction ? x86_memory_operand(instruction) : NULL;
-	if (!memory)
-		return (struct code_access){ ORIGIN_UNKNOWN, 0 };
+	const struct insn *instruction = disassembly_find(function, vaddr);
+	if (!instruction || !insn_memory(instruction))
+		return ORIGIN_UNKNOWN;
 	size_t focus = instruction - function->instructions.at;
 	SCOPED(flow_deinit) struct flow flow;
 	flow_init(&flow, function, focus);
 	enum address_origin origin = judge(&flow, focus);
-	return (struct code_access){ flow_gave_up(&flow) ? ORIGIN_UNKNOWN : origin, memory->size };
+	return flow_gave_up(&flow) ? ORIGIN_UNKNOWN : origin;
 }

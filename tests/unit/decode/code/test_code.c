@@ -1,14 +1,15 @@
-#include "decode/arch/origin.h"
-#include "decode/arch/x86.h"
+#include "decode/code/origin.h"
 #include "tests/unit/unit.h"
 
 enum { START = 0x1000 };
+enum { RAX, RDX, RCX, RBX, RSI, RDI, R9 = 9 }; /* DWARF's numbers */
 
 #define CODE(text) text, sizeof(text) - 1
 
-static void decode(const char *bytes, size_t size, struct x86_function *function)
+static void decode(const char *bytes, size_t size, struct disassembly *function)
 {
-	struct error *err = x86_decode_bytes(bytes, size, START, function);
+	struct error *err =
+		disassemble_bytes(arch_x86_64.instruction_set, bytes, size, START, function);
 	if (!HAVE_ZYDIS) {
 		assert_fails(err, "libzydis-dev");
 		need_zydis();
@@ -23,48 +24,48 @@ TEST(instructions_have_text_kind_and_registers)
 		const char *bytes;
 		size_t size;
 		const char *text;
-		enum x86_kind kind;
+		enum insn_kind kind;
 		uint64_t reads, writes;
 	} cases[] = {
-		{ CODE("\x48\x8b\x44\xcb\x10"), "mov rax, [rbx+rcx*8+0x10]", X86_MOVE,
-		  BIT(X86_RBX) | BIT(X86_RCX), BIT(X86_RAX) },
-		{ CODE("\x88\xf4"), "mov ah, dh", X86_MOVE, BIT(X86_RAX) | BIT(X86_RDX),
-		  BIT(X86_RAX) },
-		{ CODE("\x45\x31\xc9"), "xor r9d, r9d", X86_XOR, 0, BIT(X86_R9) | BIT(X86_FLAGS) },
-		{ CODE("\x48\x0f\x44\xf7"), "cmovz rsi, rdi", X86_CONDITIONAL_MOVE,
-		  BIT(X86_RSI) | BIT(X86_RDI) | BIT(X86_FLAGS), BIT(X86_RSI) },
-		{ CODE("\xc5\xfe\x7f\x0f"), "vmovdqu [rdi], ymm1", X86_OTHER,
-		  BIT(X86_RDI) | BIT(X86_XMM0 + 1), 0 },
-		{ CODE("\x06"), "(bad)", X86_INVALID, 0, 0 },
+		{ CODE("\x48\x8b\x44\xcb\x10"), "mov rax, [rbx+rcx*8+0x10]", INSN_MOVE,
+		  BIT(RBX) | BIT(RCX), BIT(RAX) },
+		{ CODE("\x88\xf4"), "mov ah, dh", INSN_MOVE, BIT(RAX) | BIT(RDX), BIT(RAX) },
+		{ CODE("\x45\x31\xc9"), "xor r9d, r9d", INSN_XOR, 0,
+		  BIT(R9) | BIT(REGISTER_FLAGS) },
+		{ CODE("\x48\x0f\x44\xf7"), "cmovz rsi, rdi", INSN_CONDITIONAL_MOVE,
+		  BIT(RSI) | BIT(RDI) | BIT(REGISTER_FLAGS), BIT(RSI) },
+		{ CODE("\xc5\xfe\x7f\x0f"), "vmovdqu [rdi], ymm1", INSN_OTHER,
+		  BIT(RDI) | BIT(REGISTER_VECTOR0 + 1), 0 },
+		{ CODE("\x06"), "(bad)", INSN_INVALID, 0, 0 },
 	};
 	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-		struct x86_function function = { 0 };
+		struct disassembly function = { 0 };
 		decode(cases[i].bytes, cases[i].size, &function);
 		assert_int_equal(function.instructions.len, 1);
-		const struct x86_instruction *instruction = x86_find(&function, START);
+		const struct insn *instruction = disassembly_find(&function, START);
 		assert_present(instruction);
 		struct buffer text = { 0 };
-		x86_format(&function, instruction, &text);
+		disassembly_put_text(&function, instruction, &text);
 		assert_string_equal(buffer_str(&text), cases[i].text);
 		assert_int_equal(instruction->kind, cases[i].kind);
 		assert_int_equal(instruction->reads, cases[i].reads);
 		assert_int_equal(instruction->writes, cases[i].writes);
 		buffer_deinit(&text);
-		x86_function_deinit(&function);
+		disassembly_deinit(&function);
 	}
 }
 
 TEST(a_global_has_its_whole_address)
 {
-	struct x86_function function = { 0 };
+	struct disassembly function = { 0 };
 	decode(CODE("\xff\x05\x10\x00\x00\x00"), &function); /* inc dword [rip+0x10] */
-	const struct x86_operand *memory = x86_memory_operand(function.instructions.at);
+	const struct operand *memory = insn_memory(function.instructions.at);
 	assert_present(memory);
 	assert_int_equal(memory->value, START + 6 + 0x10);
 	assert_int_equal(memory->size, 4);
 	assert_true(memory->read && memory->written);
-	assert_null(x86_find(&function, START + 6));
-	x86_function_deinit(&function);
+	assert_null(disassembly_find(&function, START + 6));
+	disassembly_deinit(&function);
 }
 
 TEST(origins)
@@ -100,11 +101,10 @@ TEST(origins)
 		{ CODE("\x48\x8b\x3f\xe8\xf8\xff\xff\xff\xc3"), 0, ORIGIN_CHASED },
 	};
 	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-		struct x86_function function = { 0 };
+		struct disassembly function = { 0 };
 		decode(cases[i].bytes, cases[i].size, &function);
-		enum address_origin origin =
-			code_access_in(&function, START + cases[i].offset).origin;
-		x86_function_deinit(&function);
+		enum address_origin origin = address_origin_at(&function, START + cases[i].offset);
+		disassembly_deinit(&function);
 		if (origin != cases[i].origin)
 			fail_msg("case %zu has origin %d", i, origin);
 	}
@@ -120,18 +120,17 @@ TEST(any_bytes_are_covered_without_gaps)
 			random = random * UINT64_C(6364136223846793005) + 1;
 			bytes[i] = (char)(random >> 56);
 		}
-		struct x86_function function = { 0 };
+		struct disassembly function = { 0 };
 		decode(bytes, sizeof(bytes), &function);
 		uint64_t next = START;
 		vec_for_each(instruction, &function.instructions) {
 			assert_int_equal(instruction->vaddr, next);
-			const struct x86_operand *memory = x86_memory_operand(instruction);
-			assert_int_equal(code_access_in(&function, next).size,
-					 memory ? memory->size : 0);
+			enum address_origin origin = address_origin_at(&function, next);
+			assert_true(origin == ORIGIN_UNKNOWN || insn_memory(instruction));
 			next += instruction->length;
 		}
 		assert_int_equal(next, START + sizeof(bytes));
-		x86_function_deinit(&function);
+		disassembly_deinit(&function);
 	}
 }
 

@@ -2,10 +2,10 @@
  * Any thread may ask. Each call analyses the whole function. */
 #pragma once
 
-#include "decode/binary/binary.h"
+#include "decode/code/disassembly.h"
 
 enum address_origin {
-	ORIGIN_UNKNOWN, /* no x86-64 code to be had, or no memory operand there */
+	ORIGIN_UNKNOWN, /* no code to be had, or no memory operand there */
 	/* From a chain of loads, each of which gives the next one's address, round a loop or
 	 * through recursion: `p = p->next`, `i = next[i]`, and whatever is read through p or i. */
 	ORIGIN_CHASED,
@@ -13,11 +13,5 @@ enum address_origin {
 	ORIGIN_COMPUTED, /* from counters, arithmetic and values that the loop does not change */
 };
 
-struct code_access {
-	enum address_origin origin;
-	uint32_t size; /* bytes; 0 if not known */
-};
-
 /* `vaddr` is in the binary's own addresses. */
-struct x86_function;
-struct code_access code_access_in(const struct x86_function *function, uint64_t vaddr);
+enum address_origin address_origin_at(const struct disassembly *function, uint64_t vaddr);

@@ -1,0 +1,47 @@
+/* What differs between architectures. It is always the one that recorded a trace that counts, never
+ * the one that reads it. Nothing in this folder does I/O. */
+#pragma once
+
+#include "decode/arch/insn.h"
+#include "fmt/trace/batch.h"
+#include "fmt/trace/sideband.h"
+
+enum sampler { SAMPLER_OTHER, SAMPLER_INTEL, SAMPLER_IBS, SAMPLER_SPE, SAMPLER_POWER };
+
+/* What a sample's three weight fields may be. A field that is 0 was not given. */
+enum latency {
+	LATENCY_ACCESS,	     /* the load's or store's own: perf's "weight" */
+	LATENCY_INSTRUCTION, /* Intel: dispatch to retirement; AMD: tag to retire; POWER: finish */
+	LATENCY_STAGE,	     /* POWER10: dispatch cycles */
+	LATENCY_RETIRE,	     /* Intel: cycles since the previous instruction retired */
+	LATENCY_COUNT
+};
+
+enum access_kind { ACCESS_NONE, ACCESS_LOAD, ACCESS_STORE };
+
+/* What an architecture lacks, or has like most others, is 0 or NULL. */
+struct arch {
+	uint16_t elf_machines[2];      /* of the programs that its kernel may run */
+	uint32_t line_size, page_size; /* the usual ones, for a trace that has none */
+	bool large_stack_guards;       /* glibc allows for pages of 64 KiB */
+	enum sampler sampler;	       /* of its cores, unless the trace names another vendor's */
+	enum latency third_latency;
+	bool skids_unless_precise; /* elsewhere, an event can be exact without being called so */
+	const struct instruction_set *instruction_set;
+	/* For a CPU that does not tell whether a sampled instruction loaded or stored. */
+	enum access_kind (*access_kind_of)(uint32_t instruction);
+};
+
+extern const struct arch arch_x86_64, arch_i386, arch_ppc64, arch_ppc;
+
+/* Never NULL. */
+const struct arch *arch_of(const struct machine *machine);
+
+/* Both are powers of two. */
+uint64_t machine_line_size(const struct machine *machine);
+uint64_t machine_page_size(const struct machine *machine);
+
+/* False if that architecture has no such latency. */
+bool latency_column(const struct machine *machine, enum latency latency, enum column *column);
+/* perf's name for it: "weight", "ins_lat", "p_stage_cyc", "retire_lat". */
+const char *latency_name(enum latency latency);

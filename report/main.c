@@ -11,8 +11,7 @@
 
 enum { EXIT_FAILED = 1, EXIT_USAGE = 2 };
 
-static struct error *run(int argc, char **argv, struct settings *settings,
-			 struct invocation *invocation)
+static struct error *run(int argc, char **argv, struct settings *settings, struct app *app)
 {
 	if (usage_serve(&memrep_usage, argc, argv, settings, stdout))
 		return NULL;
@@ -26,8 +25,8 @@ static struct error *run(int argc, char **argv, struct settings *settings,
 		return NULL;
 	}
 	const struct view *view;
-	TRY(view_choose(settings, invocation->notes, &view));
-	return view->run(invocation);
+	TRY(view_choose(settings, app->notes, &view));
+	return view->run(app);
 }
 
 /* `memrep | head` ends quietly even if our parent ignored or blocked the signal. */
@@ -59,9 +58,9 @@ int main(int argc, char **argv)
 	SCOPED(settings_deinit) struct settings settings = { 0 };
 	SCOPED(notes_deinit) struct notes notes = { 0 };
 	struct pager pager = { 0 };
-	struct invocation invocation = { .settings = &settings, .notes = &notes, .pager = &pager };
-	struct error *err = run(argc, argv, &settings, &invocation);
-	invocation_close(&invocation);
+	struct app app = { .settings = &settings, .notes = &notes, .pager = &pager };
+	struct error *err = run(argc, argv, &settings, &app);
+	app_close(&app);
 	if (!err && (fflush(stdout) || ferror(stdout)))
 		err = error_system(errno, "cannot write");
 	/* Warnings wait for the pager, which would draw over them. */
@@ -71,7 +70,7 @@ int main(int argc, char **argv)
 	vec_for_each(warning, &warnings)
 		text_message("memrep: warning", *warning);
 	if (!err)
-		return invocation.status;
+		return app.status;
 	text_message("memrep", err->message);
 	int status = err->code == ERR_USAGE ? EXIT_USAGE : EXIT_FAILED;
 	error_free(err);

@@ -2,7 +2,7 @@
  * them. A main thread lasts as long as its process. */
 #pragma once
 
-#include "report/query/key.h"
+#include "report/key/key.h"
 
 struct lifetimes {
 	struct rowmap threads;

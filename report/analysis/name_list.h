@@ -1,7 +1,7 @@
 /* Names with a weight each, to be listed heaviest first. The zero value is an empty list. */
 #pragma once
 
-#include "report/query/key.h"
+#include "report/key/key.h"
 
 struct name_list {
 	struct strset names;

@@ -1,7 +1,7 @@
 /* The cost that no finding explains, and the functions and data in which it lies. */
 #pragma once
 
-#include "report/query/key.h"
+#include "report/key/key.h"
 
 enum { REMAINDER_NAMES = 4 };
 

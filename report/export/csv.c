@@ -3,8 +3,8 @@
 
 #include "base/file.h"
 #include "report/export/export.h"
+#include "report/provenance/provenance.h"
 #include "report/query/sweep.h"
-#include "report/view/provenance.h"
 
 enum {
 	MEMO_CELLS = 1 << 13,
@@ -209,7 +209,7 @@ static void print_rows(void *context, size_t worker, struct slice *slice, struct
 
 static struct error *write_file(const struct export_job *job)
 {
-	struct dataset *dataset = job->invocation->dataset;
+	struct dataset *dataset = job->app->dataset;
 	SCOPED(free_ptr) struct pen *pens = xcalloc(dataset->jobs, sizeof(*pens));
 	struct csv_writer writer = { .pens = pens };
 	TRY(write_header(&writer, job));

@@ -3,9 +3,9 @@
 #include <strings.h>
 
 #include "base/parse.h"
-#include "report/view/coverage.h"
-#include "report/view/output.h"
-#include "report/view/provenance.h"
+#include "report/app/outfile.h"
+#include "report/provenance/bias.h"
+#include "report/provenance/provenance.h"
 
 /* clang-format off */
 #define FORMATS(X) \
@@ -96,17 +96,16 @@ static struct error *add_keys(struct export_job *job, const struct export_format
 
 void export_note_caveats(const struct export_job *job, const struct tally *totals)
 {
-	const struct dataset *dataset = job->invocation->dataset;
-	struct notes *notes = job->invocation->notes;
+	const struct dataset *dataset = job->app->dataset;
+	struct notes *notes = job->app->notes;
 	SCOPED(document_deinit) struct document document = { 0 };
-	provenance_note_losses(job->invocation);
+	provenance_note_losses(job->app);
 	uint64_t samples = 0;
 	for (size_t i = 0; i < dataset->events.len; i++) {
 		struct table *table = document_add_table(&document, NULL, NULL);
-		const char *coverage =
-			coverage_describe(dataset, &dataset->events.at[i], &document.arena);
-		if (totals[i].samples && coverage)
-			table_add_remark(&document, table, "%s", coverage);
+		const char *bias = bias_describe(dataset, &dataset->events.at[i], &document.arena);
+		if (totals[i].samples && bias)
+			table_add_remark(&document, table, "%s", bias);
 		if (totals[i].samples)
 			provenance_add_caveats(&dataset->events.at[i], totals[i], &document, table);
 		vec_for_each(remark, &table->remarks)
@@ -114,7 +113,7 @@ void export_note_caveats(const struct export_job *job, const struct tally *total
 		samples += totals[i].samples;
 	}
 	if (!samples)
-		provenance_note_no_samples(job->invocation);
+		provenance_note_no_samples(job->app);
 }
 
 static void note_unread_fields(const struct trace *trace)
@@ -136,25 +135,24 @@ static struct error *deliver(void *context, int fd)
 	return delivery->format->write(delivery->job);
 }
 
-static struct error *run(struct invocation *invocation)
+static struct error *run(struct app *app)
 {
 	const struct export_format *format;
-	TRY(choose_format(invocation->settings->export_to, &format));
-	TRY(check_usage(invocation->settings, format));
-	struct export_job job = { .invocation = invocation };
-	TRY(add_keys(&job, format, invocation->settings->sort));
-	TRY(add_keys(&job, format, invocation->settings->fields));
-	invocation->hides_arguments = !invocation->settings->with_command;
-	TRY(invocation_open(invocation));
-	if (format->whole_trace && invocation->dataset->filter)
+	TRY(choose_format(app->settings->export_to, &format));
+	TRY(check_usage(app->settings, format));
+	struct export_job job = { .app = app };
+	TRY(add_keys(&job, format, app->settings->sort));
+	TRY(add_keys(&job, format, app->settings->fields));
+	app->hides_arguments = !app->settings->with_command;
+	TRY(app_open(app));
+	if (format->whole_trace && app->dataset->filter)
 		return error_new(ERR_USAGE, "--to %s copies every sample, so it takes no filters",
 				 format->name);
 	if (format->whole_trace)
-		note_unread_fields(invocation->dataset->inputs.at[0].trace);
+		note_unread_fields(app->dataset->inputs.at[0].trace);
 
-	return output_write(invocation,
-			    &(struct output){ invocation->settings->output, format->binary, deliver,
-					      &(struct delivery){ format, &job } });
+	return outfile_write(app, &(struct outfile){ app->settings->output, format->binary, deliver,
+						     &(struct delivery){ format, &job } });
 }
 
 const struct view export_view = {

@@ -8,7 +8,7 @@
 enum { EXPORT_MOST_KEYS = 16 };
 
 struct export_job {
-	struct invocation *invocation; /* its dataset is open */
+	struct app *app; /* its dataset is open */
 	int fd;
 	struct export_key {
 		const char *name; /* the key's name or alias, whichever the user gave */

@@ -4,9 +4,9 @@
 #include "base/text.h"
 #include "report/export/export.h"
 #include "report/export/stack.h"
-#include "report/view/provenance.h"
+#include "report/provenance/provenance.h"
 
-enum { KEY_STACK, KEY_COMM, KEY_LEVEL, FLUSH_BYTES = 1 << 16 };
+enum { BY_STACK, BY_COMM, BY_LEVEL, FLUSH_BYTES = 1 << 16 };
 
 struct folder {
 	struct dataset *dataset;
@@ -61,18 +61,18 @@ static void put_function(struct folder *folder, struct site site)
 static void spell_row(struct folder *folder, size_t row)
 {
 	folder->line.len = 0;
-	put_key(folder, row, KEY_COMM);
+	put_key(folder, row, BY_COMM);
 	end_frame(folder);
-	stack_sites(folder->dataset, *result_key(folder->result, row, KEY_STACK), &folder->sites);
+	stack_sites(folder->dataset, *result_key(folder->result, row, BY_STACK), &folder->sites);
 	for (size_t i = folder->sites.len; i--;) {
 		put_function(folder, folder->sites.at[i]);
 		end_frame(folder);
 	}
-	for (size_t key = KEY_LEVEL + 1; key < result_query(folder->result)->key_count; key++) {
+	for (size_t key = BY_LEVEL + 1; key < result_query(folder->result)->key_count; key++) {
 		put_key(folder, row, key);
 		end_frame(folder);
 	}
-	put_key(folder, row, KEY_LEVEL);
+	put_key(folder, row, BY_LEVEL);
 	if (folder->dataset->events.at[folder->event].provenance == FROM_SIMULATOR)
 		buffer_puts(&folder->name, " (simulated)");
 	end_frame(folder);
@@ -143,11 +143,11 @@ static void say_what_is_counted(const struct folder *folder, struct notes *notes
 
 static struct error *write_file(const struct export_job *job)
 {
-	struct dataset *dataset = job->invocation->dataset;
-	struct query query = { .keys = { [KEY_STACK] = &stack_key,
-					 [KEY_COMM] = key_named("comm"),
-					 [KEY_LEVEL] = key_named("mem") },
-			       .key_count = KEY_LEVEL + 1 };
+	struct dataset *dataset = job->app->dataset;
+	struct query query = { .keys = { [BY_STACK] = &stack_key,
+					 [BY_COMM] = &keys[KEY_COMM],
+					 [BY_LEVEL] = &keys[KEY_MEM] },
+			       .key_count = BY_LEVEL + 1 };
 	for (size_t i = 0; i < job->key_count; i++)
 		query_add_key(&query, job->keys[i].key);
 	SCOPED(result_release) struct result *result = NULL;
@@ -160,7 +160,7 @@ static struct error *write_file(const struct export_job *job)
 				 .event = result_costliest_event(result) };
 	if (result_rows(result)) {
 		struct event_span span = result_span(result, folder.event);
-		const struct settings *settings = job->invocation->settings;
+		const struct settings *settings = job->app->settings;
 		if (settings->weight_by == WEIGHT_LATENCY && !span.total.weight)
 			return error_new(
 				ERR_UNSUPPORTED,
@@ -170,7 +170,7 @@ static struct error *write_file(const struct export_job *job)
 					 ?: span.total.weight ? WEIGHT_LATENCY
 							      : WEIGHT_PERIOD;
 		totals[folder.event] = span.total;
-		say_what_is_counted(&folder, job->invocation->notes);
+		say_what_is_counted(&folder, job->app->notes);
 		fold_rows(&folder, span);
 	}
 	export_note_caveats(job, totals);

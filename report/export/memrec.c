@@ -110,7 +110,7 @@ static struct error *write_trace(const struct trace *trace, struct binary_set *b
 
 static struct error *write_file(const struct export_job *job)
 {
-	const struct dataset *dataset = job->invocation->dataset;
+	const struct dataset *dataset = job->app->dataset;
 	struct native_writer *writer = native_writer_create(job->fd);
 	struct error *err = write_trace(dataset->inputs.at[0].trace, dataset->binaries, writer);
 	native_writer_destroy(writer);

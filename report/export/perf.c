@@ -4,7 +4,7 @@
 
 static struct error *write_file(const struct export_job *job)
 {
-	return perf_write_trace(job->invocation->dataset->inputs.at[0].trace, job->fd);
+	return perf_write_trace(job->app->dataset->inputs.at[0].trace, job->fd);
 }
 
 const struct export_format perf_export = {

@@ -10,7 +10,7 @@
 #include "report/export/export.h"
 #include "report/export/protobuf.h"
 #include "report/export/stack.h"
-#include "report/view/provenance.h"
+#include "report/provenance/provenance.h"
 
 /* The field numbers of each message. */
 /* clang-format off */
@@ -26,7 +26,7 @@ enum { LINE_FUNCTION = 1, LINE_NUMBER };
 enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_RAW_NAME, FUNCTION_FILE };
 /* clang-format on */
 
-enum { KEY_STACK, KEY_LEVEL }; /* the query's first keys */
+enum { BY_STACK, BY_LEVEL }; /* the query's first keys */
 
 enum measure {
 	MEASURE_SAMPLES,
@@ -215,7 +215,7 @@ static uint64_t value_of(const struct profile *profile, struct value_type type, 
 	const struct event *event =
 		&profile->dataset->events.at[result_event(profile->result, row)];
 	struct tally tally = result_tally(profile->result, row);
-	bool access = place_level(*result_key(profile->result, row, KEY_LEVEL)) != LEVEL_UNKNOWN &&
+	bool access = place_level(*result_key(profile->result, row, BY_LEVEL)) != LEVEL_UNKNOWN &&
 		      period_gives_accesses(dataset_sampling(profile->dataset, event).unit);
 	const uint64_t values[MEASURE_COUNT] = { tally.samples, tally.weight,
 						 access ? tally.period : 0, tally.period,
@@ -273,7 +273,7 @@ static void put_sample(struct profile *profile, size_t row, site_vec *sites)
 	const struct event *event = &profile->dataset->events.at[result_event(result, row)];
 	SCOPED(buffer_deinit) struct buffer sample = { 0 };
 	SCOPED(buffer_deinit) struct buffer part = { 0 };
-	stack_sites(profile->dataset, *result_key(result, row, KEY_STACK), sites);
+	stack_sites(profile->dataset, *result_key(result, row, BY_STACK), sites);
 	vec_for_each(site, sites)
 		buffer_put_varint(&part, location_id(profile, *site));
 	proto_move(&sample, SAMPLE_LOCATIONS, &part);
@@ -284,7 +284,7 @@ static void put_sample(struct profile *profile, size_t row, site_vec *sites)
 	put_label(profile, "event", event->name, &sample);
 	put_label(profile, "source", provenance_name(event->provenance), &sample);
 	const struct query *query = result_query(result);
-	for (size_t key = KEY_LEVEL; key < query->key_count; key++) {
+	for (size_t key = BY_LEVEL; key < query->key_count; key++) {
 		part.len = 0;
 		key_put_label(query->keys[key], profile->dataset, result_key(result, row, key),
 			      &part);
@@ -307,7 +307,7 @@ static void put_comments(struct profile *profile, const struct export_job *job)
 {
 	const struct dataset *dataset = profile->dataset;
 	SCOPED(document_deinit) struct document document = { 0 };
-	provenance_describe(job->invocation, profile->result, &document);
+	provenance_describe(job->app, profile->result, &document);
 	vec_for_each(fact, &document.facts)
 		if (fact->heading && fact->value.kind == CELL_TEXT)
 			put_comment(profile, "%s: %s", fact->heading, fact->value.text);
@@ -326,7 +326,7 @@ static void put_comments(struct profile *profile, const struct export_job *job)
 			    "pprof adds up %zu events: choose one with -tagfocus=event=NAME",
 			    events);
 	export_note_caveats(job, totals);
-	SCOPED(str_vec_deinit) str_vec warnings = notes_sorted(job->invocation->notes);
+	SCOPED(str_vec_deinit) str_vec warnings = notes_sorted(job->app->notes);
 	vec_for_each(warning, &warnings)
 		put_comment(profile, "Warning: %s", *warning);
 }
@@ -343,7 +343,7 @@ static struct error *write_file(const struct export_job *job)
 {
 	_Static_assert(2 + ARRAY_LEN(usual_labels) + EXPORT_MOST_KEYS <= QUERY_MOST_KEYS,
 		       "keys fit");
-	struct dataset *dataset = job->invocation->dataset;
+	struct dataset *dataset = job->app->dataset;
 	SCOPED(profile_deinit) struct profile profile = { .dataset = dataset };
 	rowmap_init(&profile.mappings, 1, USE_WORDS);
 	rowmap_init(&profile.locations, 2, 0);
@@ -354,7 +354,7 @@ static struct error *write_file(const struct export_job *job)
 	for (size_t i = 0; i < ARRAY_LEN(usual_labels); i++)
 		add_label(&profile, &query, usual_labels[i].name, key_named(usual_labels[i].key));
 	if (dataset->inputs.len > 1)
-		add_label(&profile, &query, "file", key_named("file"));
+		add_label(&profile, &query, "file", &keys[KEY_FILE]);
 	for (size_t i = 0; i < job->key_count; i++)
 		add_label(&profile, &query, job->keys[i].name, job->keys[i].key);
 	SCOPED(result_release) struct result *result = NULL;
@@ -374,7 +374,7 @@ static struct error *write_file(const struct export_job *job)
 			 dataset->inputs.at[0].trace->sideband.machine.started * 1000000000);
 	vec_for_each(text, &profile.strings.strings)
 		proto_put_bytes(&profile.out, PROFILE_STRING, *text, strlen(*text));
-	return proto_write_gzipped(&profile.out, job->fd, job->invocation->notes);
+	return proto_write_gzipped(&profile.out, job->fd, job->app->notes);
 }
 
 const struct export_format pprof_export = {

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "fmt/trace/outcome.h"
-#include "report/html/gather.h"
+#include "report/html/tables.h"
 
 enum { MOST_POINTS = 30000, MOST_INTERVALS = 600 };
 
@@ -64,23 +64,23 @@ static void add_interval(const struct series *series, struct metric_selection *s
 	}
 }
 
-void gather_counters(const struct invocation *invocation, const struct counted *counted,
-		     struct document *document)
+void page_put_counters(const struct app *app, const struct stat_input *stats,
+		       struct document *document)
 {
-	const struct counts *counts = &counted->counts;
-	stat_document_build(counts, counted->selection, &counted->catalog,
-			    &(struct stat_document_options){ .summary = true }, invocation->notes,
+	const struct counts *counts = &stats->counts;
+	stat_document_build(counts, stats->selection, &stats->catalog,
+			    &(struct stat_document_options){ .summary = true }, app->notes,
 			    document);
-	if (counted->trace)
-		outcome_add_facts(&counted->trace->sideband, NULL, document);
+	if (stats->trace)
+		outcome_add_facts(&stats->trace->sideband, NULL, document);
 	if (!counts->sets.len)
 		return;
 	struct series series = { document,
-				 gather_table(document, "series", "kind row time value value_max"),
+				 page_table(document, "series", "kind row time value value_max"),
 				 .whole = vec_last(&counts->sets) };
-	if (counted->selection)
-		metric_evaluate(counted->selection, series.whole, &series.metrics);
-	struct table *tree = gather_table(document, "tree", "depth description");
+	if (stats->selection)
+		metric_evaluate(stats->selection, series.whole, &series.metrics);
+	struct table *tree = page_table(document, "tree", "depth description");
 	vec_for_each(result, &series.metrics)
 		table_add_row(document, tree,
 			      (struct cell[]){ cell_integer(result->depth),
@@ -96,8 +96,8 @@ void gather_counters(const struct invocation *invocation, const struct counted *
 	size_t step = (MAX(intervals, 1) - 1) / MIN(MAX(room, 1), MOST_INTERVALS) + 1;
 	vec_for_each(set, &counts->sets)
 		if (is_interval(set) && seen++ % step == 0)
-			add_interval(&series, counted->selection, set);
-	table_add_row(document, gather_table(document, "timing", "intervals step has_places"),
+			add_interval(&series, stats->selection, set);
+	table_add_row(document, page_table(document, "timing", "intervals step has_places"),
 		      (struct cell[]){ cell_integer(intervals), cell_integer(step),
 				       cell_integer(has_places) });
 	metric_result_vec_deinit(&series.metrics);

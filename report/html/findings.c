@@ -3,7 +3,7 @@
 
 #include "report/analysis/advice.h"
 #include "report/analysis/name_list.h"
-#include "report/html/gather.h"
+#include "report/html/tables.h"
 
 enum { MOST_LINES = 12, MOST_USES = 128, NAMES_SHOWN = 3 };
 
@@ -88,14 +88,14 @@ static void add_sharing(struct dataset *dataset, const struct sharing *sharing,
 			struct document *document)
 {
 	struct table *lines =
-		gather_table(document, "lines",
-			     "id address size object verdict samples contended threads share");
-	struct table *uses = gather_table(document, "line_uses",
-					  "line tid offset size samples loads stores atomics "
-					  "contended field functions sources");
+		page_table(document, "lines",
+			   "id address size object verdict samples contended threads share");
+	struct table *uses = page_table(document, "line_uses",
+					"line tid offset size samples loads stores atomics "
+					"contended field functions sources");
 	for (size_t i = 0; i < MIN(sharing->lines.len, MOST_LINES); i++)
 		add_line(dataset, sharing, &sharing->lines.at[i], document, lines, uses);
-	table_add_row(document, gather_table(document, "sharing", "has_evidence lines contended"),
+	table_add_row(document, page_table(document, "sharing", "has_evidence lines contended"),
 		      (struct cell[]){ cell_integer(sharing->has_evidence),
 				       cell_integer(sharing->lines.len),
 				       cell_integer(sharing->contended.samples) });
@@ -103,7 +103,7 @@ static void add_sharing(struct dataset *dataset, const struct sharing *sharing,
 
 static void add_gaps(const struct scope *scope, const char *name, struct document *document)
 {
-	struct table *table = gather_table(document, name, "text");
+	struct table *table = page_table(document, name, "text");
 	vec_for_each(gap, &scope->gaps)
 		table_add_row(
 			document, table,
@@ -122,22 +122,22 @@ static void add_parts(const struct advice *advice, const struct remainder_parts 
 
 static void add_remainder(const struct advice *advice, struct document *document)
 {
-	table_add_row(document, gather_table(document, "unexplained", "share"),
+	table_add_row(document, page_table(document, "unexplained", "share"),
 		      (struct cell[]){ cell_number(advice_unexplained(advice)) });
-	struct table *parts = gather_table(document, "unexplained_parts", "side name share");
+	struct table *parts = page_table(document, "unexplained_parts", "side name share");
 	add_parts(advice, &advice->remaining_functions, "functions", document, parts);
 	add_parts(advice, &advice->remaining_objects, "objects", document, parts);
 }
 
-struct error *gather_findings(const struct invocation *invocation, struct document *document)
+struct error *page_put_findings(const struct app *app, struct document *document)
 {
 	SCOPED(advice_deinit) struct advice advice = { 0 };
-	TRY(advice_make(invocation->dataset, &advice));
+	TRY(advice_make(app->dataset, &advice));
 	document_add_fact(document, "basis", NULL, cell_text(scope_basis(&advice.scope)));
 	document_add_fact(document, "no_findings", NULL,
 			  cell_text(advice_describe_none(&advice, &document->arena)));
 	struct table *findings =
-		gather_table(document, "findings", "kind sym symline object share evidence advice");
+		page_table(document, "findings", "kind sym symline object share evidence advice");
 	vec_for_each(finding, &advice.findings)
 		table_add_row(document, findings,
 			      (struct cell[]){ cell_text(finding_name(finding->kind)),
@@ -149,6 +149,6 @@ struct error *gather_findings(const struct invocation *invocation, struct docume
 	add_gaps(&advice.scope, "not_evaluated", document);
 	add_remainder(&advice, document);
 	add_gaps(&advice.sharing.scope, "sharing_gaps", document);
-	add_sharing(invocation->dataset, &advice.sharing, document);
+	add_sharing(app->dataset, &advice.sharing, document);
 	return NULL;
 }

@@ -1,35 +1,36 @@
 /* One page for a web browser, with all that the other views say. */
 #include "base/file.h"
-#include "report/html/gather.h"
+#include "report/app/outfile.h"
 #include "report/html/page.h"
-#include "report/view/command.h"
-#include "report/view/output.h"
+#include "report/html/tables.h"
+#include "report/provenance/redact.h"
+#include "report/view/view.h"
 
-static struct error *gather_samples(const struct invocation *invocation, struct document *document)
+static struct error *put_samples(const struct app *app, struct document *document)
 {
-	TRY(gather_levels(invocation, document));
-	TRY(gather_findings(invocation, document));
-	SCOPED(census_deinit) struct census census = { 0 };
-	TRY(census_take(invocation->dataset, &census));
-	gather_census(invocation->dataset, &census, document);
-	return gather_heat(invocation->dataset, &census, document);
+	TRY(page_put_levels(app, document));
+	TRY(page_put_findings(app, document));
+	SCOPED(hotspots_deinit) struct hotspots hotspots = { 0 };
+	TRY(hotspots_find(app->dataset, &hotspots));
+	page_put_hotspots(app->dataset, &hotspots, document);
+	return page_put_heatmaps(app->dataset, &hotspots, document);
 }
 
-/* Leaves `counted` without sets if there is nothing to show. */
-static struct error *count_dataset(const struct invocation *invocation, struct counted *counted)
+/* Leaves `stats` without sets if there is nothing to show. */
+static struct error *count_dataset(const struct app *app, struct stat_input *stats)
 {
-	const struct dataset *dataset = invocation->dataset;
-	bool wanted = invocation->settings->metrics.len;
+	const struct dataset *dataset = app->dataset;
+	bool wanted = app->settings->metrics.len;
 	vec_for_each(input, &dataset->inputs) {
 		const struct trace *trace = input->trace;
 		if (!wanted && !(trace->sideband.counters.len && trace->sideband.readings.len))
 			continue;
-		TRY(counted_take(trace, counted));
+		TRY(stat_input_take(trace, stats));
 		if (dataset->inputs.len > 1)
-			notes_add(invocation->notes, "the counts and metrics are those of %s alone",
+			notes_add(app->notes, "the counts and metrics are those of %s alone",
 				  trace->path);
 		if (dataset->filter)
-			notes_add(invocation->notes,
+			notes_add(app->notes,
 				  "filters select samples, and do not apply to counts and metrics");
 		break;
 	}
@@ -37,21 +38,21 @@ static struct error *count_dataset(const struct invocation *invocation, struct c
 }
 
 /* A single file that is no trace may be perf stat's output. */
-static struct error *read_inputs(struct invocation *invocation, struct counted *counted)
+static struct error *read_inputs(struct app *app, struct stat_input *stats)
 {
-	const struct settings *settings = invocation->settings;
-	struct error *err = invocation_open(invocation);
+	const struct settings *settings = app->settings;
+	struct error *err = app_open(app);
 	if (!err)
-		return count_dataset(invocation, counted);
+		return count_dataset(app, stats);
 	struct stat status;
-	if (err->code != ERR_FORMAT || invocation->dataset || settings->inputs.len != 1 ||
+	if (err->code != ERR_FORMAT || app->dataset || settings->inputs.len != 1 ||
 	    stat(settings->inputs.at[0], &status) < 0 || !S_ISREG(status.st_mode))
 		return err;
 	error_free(err);
-	if (invocation->filter.conditions.len)
-		notes_add(invocation->notes,
+	if (app->filter.conditions.len)
+		notes_add(app->notes,
 			  "filters select samples, and do not apply to counts and metrics");
-	return counted_read(invocation, settings->inputs.at[0], counted);
+	return stat_input_read(app, settings->inputs.at[0], stats);
 }
 
 static struct error *write_text(void *context, int fd)
@@ -60,34 +61,33 @@ static struct error *write_text(void *context, int fd)
 	return file_write(fd, text->data, text->len);
 }
 
-static struct error *run(struct invocation *invocation)
+static struct error *run(struct app *app)
 {
-	const struct settings *settings = invocation->settings;
-	TRY(counted_check_usage(settings));
+	const struct settings *settings = app->settings;
+	TRY(stat_input_check_usage(settings));
 	if (settings->output && !*settings->output)
 		return error_new(ERR_USAGE, "-o needs a file's name, or - for standard output");
-	SCOPED(counted_deinit) struct counted counted = { 0 };
-	invocation->hides_arguments = !settings->with_command;
-	TRY(read_inputs(invocation, &counted));
+	SCOPED(stat_input_deinit) struct stat_input stats = { 0 };
+	app->hides_arguments = !settings->with_command;
+	TRY(read_inputs(app, &stats));
 
-	SCOPED(page_deinit) struct page page = { .notes = invocation->notes };
-	if (counted.counts.sets.len) {
-		TRY(counted_select(invocation, &counted));
-		if (!invocation->dataset)
+	SCOPED(page_deinit) struct page page = { .notes = app->notes };
+	if (stats.counts.sets.len) {
+		TRY(stat_input_select(app, &stats));
+		if (!app->dataset)
 			document_add_fact(&page.counters, "trace", "File",
 					  cell_text(settings->inputs.at[0]));
-		if (invocation->hides_arguments)
-			command_hide_arguments(&counted.counts,
-					       counted.trace ? &counted.trace->sideband : NULL);
-		gather_counters(invocation, &counted, &page.counters);
+		if (app->hides_arguments)
+			redact_counts(&stats.counts, stats.trace ? &stats.trace->sideband : NULL);
+		page_put_counters(app, &stats, &page.counters);
 	}
-	if (invocation->dataset)
-		TRY(gather_samples(invocation, &page.samples));
+	if (app->dataset)
+		TRY(put_samples(app, &page.samples));
 
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
 	page_put(&page, &text);
-	return output_write(invocation, &(struct output){ settings->output ?: "memrep.html",
-							  .write = write_text, .context = &text });
+	return outfile_write(app, &(struct outfile){ settings->output ?: "memrep.html",
+						     .write = write_text, .context = &text });
 }
 
 const struct view html_view = {

@@ -1,16 +1,16 @@
 /* The events, the levels that served each, and the levels' latencies. */
-#include "report/html/gather.h"
+#include "report/html/tables.h"
+#include "report/provenance/bias.h"
+#include "report/provenance/provenance.h"
 #include "report/query/statistics.h"
-#include "report/view/coverage.h"
-#include "report/view/provenance.h"
 
 static void add_events(const struct dataset *dataset, const struct result *result,
 		       struct document *document)
 {
-	struct table *events = gather_table(
-		document, "events",
-		"id name source unit samples cost has_addresses has_strides costliest");
-	struct table *caveats = gather_table(document, "caveats", "event text");
+	struct table *events =
+		page_table(document, "events",
+			   "id name source unit samples cost has_addresses has_strides costliest");
+	struct table *caveats = page_table(document, "caveats", "event text");
 	struct table *remarks = document_add_table(document, NULL, NULL);
 	for (size_t i = 0; i < dataset->events.len; i++) {
 		const struct event *event = &dataset->events.at[i];
@@ -27,9 +27,9 @@ static void add_events(const struct dataset *dataset, const struct result *resul
 					       cell_integer(event_has(event, CAP_STRIDES)),
 					       cell_integer(i == result_costliest_event(result)) });
 		remarks->remarks.len = 0;
-		const char *coverage = coverage_describe(dataset, event, &document->arena);
-		if (coverage)
-			table_add_remark(document, remarks, "%s", coverage);
+		const char *bias = bias_describe(dataset, event, &document->arena);
+		if (bias)
+			table_add_remark(document, remarks, "%s", bias);
 		provenance_add_caveats(event, total, document, remarks);
 		vec_for_each(remark, &remarks->remarks)
 			table_add_row(document, caveats,
@@ -64,10 +64,10 @@ static void add_buckets(struct document *document, struct table *table, size_t l
 static void add_levels(struct dataset *dataset, const struct result *result,
 		       struct document *document)
 {
-	struct table *levels = gather_table(document, "levels",
-					    "id event name order tier prefetched samples period "
-					    "weight overhead mean median p99");
-	struct table *latencies = gather_table(document, "latencies", "level from samples period");
+	struct table *levels = page_table(document, "levels",
+					  "id event name order tier prefetched samples period "
+					  "weight overhead mean median p99");
+	struct table *latencies = page_table(document, "latencies", "level from samples period");
 	for (size_t row = 0; row < result_rows(result); row++) {
 		size_t event = result_event(result, row);
 		const uint64_t *place = result_key(result, row, 0);
@@ -75,33 +75,33 @@ static void add_levels(struct dataset *dataset, const struct result *result,
 		bool marked = event_has(&dataset->events.at[event], CAP_PREFETCH_MARKS);
 		struct tally tally = result_tally(result, row);
 		struct facet_bins bins = result_facet_at(result, row, 0);
-		table_add_row(document, levels,
-			      (struct cell[]){ cell_integer(row), cell_integer(event),
-					       gather_label(document, dataset,
-							    result_query(result)->keys[0], place),
-					       cell_integer(*place), cell_integer(tier),
-					       cell_integer(marked && tier == TIER_LFB),
-					       cell_integer(tally.samples),
-					       cell_integer(tally_events(tally)),
-					       cell_if_any(tally.weight),
-					       cell_number(tally_overhead(
-						       tally, result_span(result, event).total)),
-					       cell_number(bins_mean(bins)),
-					       cell_number(bins_percentile(bins, 50)),
-					       cell_number(bins_percentile(bins, 99)) });
+		table_add_row(
+			document, levels,
+			(struct cell[]){
+				cell_integer(row), cell_integer(event),
+				page_label(document, dataset, result_query(result)->keys[0], place),
+				cell_integer(*place), cell_integer(tier),
+				cell_integer(marked && tier == TIER_LFB),
+				cell_integer(tally.samples), cell_integer(tally_events(tally)),
+				cell_if_any(tally.weight),
+				cell_number(
+					tally_overhead(tally, result_span(result, event).total)),
+				cell_number(bins_mean(bins)),
+				cell_number(bins_percentile(bins, 50)),
+				cell_number(bins_percentile(bins, 99)) });
 		add_buckets(document, latencies, row, bins);
 	}
 }
 
-struct error *gather_levels(const struct invocation *invocation, struct document *document)
+struct error *page_put_levels(const struct app *app, struct document *document)
 {
 	struct query query = { 0 };
-	query_add_key(&query, key_named("mem"));
-	query_add_facet(&query, key_named("local_weight"));
+	query_add_key(&query, &keys[KEY_MEM]);
+	query_add_facet(&query, &keys[KEY_LOCAL_WEIGHT]);
 	SCOPED(result_release) struct result *result = NULL;
-	TRY(aggregate(invocation->dataset, &query, &result));
-	provenance_describe(invocation, result, document);
-	add_events(invocation->dataset, result, document);
-	add_levels(invocation->dataset, result, document);
+	TRY(aggregate(app->dataset, &query, &result));
+	provenance_describe(app, result, document);
+	add_events(app->dataset, result, document);
+	add_levels(app->dataset, result, document);
 	return NULL;
 }

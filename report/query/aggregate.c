@@ -275,9 +275,9 @@ static struct result *result_create(struct dataset *dataset, const struct query 
 	return result;
 }
 
-struct error *aggregate(struct dataset *dataset, const struct query *query, struct result **out)
+static struct sweep sweep_of(struct result *result)
 {
-	struct result *result = result_create(dataset, query);
+	const struct query *query = &result->query;
 	struct sweep sweep = { .columns = BIT(COL_WEIGHT1) | BIT(COL_PERIOD),
 			       .filter = query->filter,
 			       .takes_sums = !query->means,
@@ -291,14 +291,29 @@ struct error *aggregate(struct dataset *dataset, const struct query *query, stru
 		sweep.columns |= query->facets[f]->needs;
 		sweep.takes_sums &= key_allows_sums(query->facets[f]);
 	}
+	return sweep;
+}
 
-	struct error *err = sweep_run(dataset, &sweep);
-	finish(result);
-	if (err)
-		result_destroy(result);
-	else
-		*out = result;
+struct error *aggregate_all(struct dataset *dataset, const struct query *queries, size_t count,
+			    struct result **out)
+{
+	SCOPED(free_ptr) struct sweep *sweeps = xcalloc(count, sizeof(*sweeps));
+	for (size_t i = 0; i < count; i++)
+		sweeps[i] = sweep_of(result_create(dataset, &queries[i]));
+	struct error *err = sweep_run_all(dataset, sweeps, count);
+	for (size_t i = 0; i < count; i++) {
+		finish(sweeps[i].context);
+		if (err)
+			result_destroy(sweeps[i].context);
+		else
+			out[i] = sweeps[i].context;
+	}
 	return err;
+}
+
+struct error *aggregate(struct dataset *dataset, const struct query *query, struct result **out)
+{
+	return aggregate_all(dataset, query, 1, out);
 }
 
 /* Returns the index of the row with this key. */

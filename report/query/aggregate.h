@@ -4,7 +4,7 @@
  * its latencies, from which exact percentiles follow. */
 #pragma once
 
-#include "report/query/key.h"
+#include "report/key/key.h"
 
 enum { QUERY_MOST_KEYS = 24, QUERY_MOST_FACETS = 8 };
 
@@ -68,6 +68,9 @@ struct facet_bins {
 struct result;
 
 struct error *aggregate(struct dataset *dataset, const struct query *query, struct result **out);
+/* Answers all the queries, each with its own filter, from one sweep. */
+struct error *aggregate_all(struct dataset *dataset, const struct query *queries, size_t count,
+			    struct result **out);
 /* What the same query would give with only `count` of its keys, from `first` on. Reads no samples.
  */
 struct result *result_coarsen(const struct result *fine, size_t first, size_t count);

@@ -367,7 +367,7 @@ struct error *filter_parse(const struct filter_options *options, struct filter *
 		describe(filter, "where", *text);
 	}
 	if (options->min_latency) {
-		struct condition *condition = filter_add(filter, key_named("local_weight"));
+		struct condition *condition = filter_add(filter, &keys[KEY_LOCAL_WEIGHT]);
 		vec_push(&condition->ranges,
 			 (struct value_range){ options->min_latency, UINT64_MAX });
 		describe(filter, "min-latency",

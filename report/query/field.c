@@ -1,7 +1,5 @@
 #include "report/query/field.h"
 
-#include <assert.h>
-#include <pthread.h>
 #include <strings.h>
 
 #include "report/query/statistics.h"
@@ -22,11 +20,9 @@ static struct cell sum(const struct field *field, const struct result *result, s
 	return cell_if_any(value);
 }
 
-static const struct key *facet_of(const struct field *field);
-
 static struct facet_bins bins_of(const struct field *field, const struct result *result, size_t row)
 {
-	return result_facet(result, row, facet_of(field));
+	return result_facet(result, row, field->facet);
 }
 
 static struct cell mean(const struct field *field, const struct result *result, size_t row)
@@ -46,40 +42,40 @@ static struct cell tier_share(const struct field *field, const struct result *re
 
 /* clang-format off */
 #define SUM(member) .type = COLUMN_INTEGER, .param = offsetof(struct tally, member), .value = sum
-#define MEAN(name, heading, key) \
-	{ name, heading, "mean of " key, .type = COLUMN_DECIMAL, .facet = (key), .value = mean }
-#define PERCENTILE(name, heading, what, key, percent) \
-	{ name, heading, what " of " key, \
-	  .type = COLUMN_INTEGER, .facet = (key), .param = (percent), .value = percentile }
-#define STATISTICS(prefix, heading, key) \
-	MEAN(prefix "mean", heading "Mean", key), \
-	PERCENTILE(prefix "median", heading "Median", "median", key, 50), \
-	PERCENTILE(prefix "p90", heading "p90", "90th percentile", key, 90), \
-	PERCENTILE(prefix "p99", heading "p99", "99th percentile", key, 99), \
-	PERCENTILE(prefix "max", heading "Max", "maximum", key, 100)
+#define MEAN(name, heading, of, key) \
+	{ name, heading, "mean of " of, .type = COLUMN_DECIMAL, .facet = &keys[key], .value = mean }
+#define PERCENTILE(name, heading, what, of, key, percent) \
+	{ name, heading, what " of " of, \
+	  .type = COLUMN_INTEGER, .facet = &keys[key], .param = (percent), .value = percentile }
+#define STATISTICS(prefix, heading, of, key) \
+	MEAN(prefix "mean", heading "Mean", of, key), \
+	PERCENTILE(prefix "median", heading "Median", "median", of, key, 50), \
+	PERCENTILE(prefix "p90", heading "p90", "90th percentile", of, key, 90), \
+	PERCENTILE(prefix "p99", heading "p99", "99th percentile", of, key, 99), \
+	PERCENTILE(prefix "max", heading "Max", "maximum", of, key, 100)
 #define TIER(name, heading, what, tier) \
 	{ name, heading, "share of accesses served by " what, \
-	  .type = COLUMN_SHARE, .facet = "mem", .param = (tier), .value = tier_share }
+	  .type = COLUMN_SHARE, .facet = &keys[KEY_MEM], .param = (tier), .value = tier_share }
 
-static const struct field fields[] = {
-	{ "overhead", "Overhead", "share of the event's cost, or of its period if it has no latencies",
+const struct field all_fields[] = {
+	[FIELD_OVERHEAD] = { "overhead", "Overhead", "share of the event's cost, or of its period if it has no latencies",
 	  .type = COLUMN_PERCENT, .value = overhead },
-	{ "samples", "Samples", "number of samples", SUM(samples) },
-	{ "weight", "Weight", "sum of the latencies, in cycles", SUM(weight) },
-	{ "period", "Period", "sum of the periods: the accesses, operations or cycles that the event counts", SUM(period) },
-	{ "cost", "Cost", "latency times period: estimated cycles, where the period counts accesses", SUM(cost) },
+	[FIELD_SAMPLES] = { "samples", "Samples", "number of samples", SUM(samples) },
+	[FIELD_WEIGHT] = { "weight", "Weight", "sum of the latencies, in cycles", SUM(weight) },
+	[FIELD_PERIOD] = { "period", "Period", "sum of the periods: the accesses, operations or cycles that the event counts", SUM(period) },
+	[FIELD_COST] = { "cost", "Cost", "latency times period: estimated cycles, where the period counts accesses", SUM(cost) },
 
-	STATISTICS("", "", "local_weight"),
-	STATISTICS("weight_", "Weight ", "local_weight"),
-	STATISTICS("ins_lat_", "Instr ", "ins_lat"),
-	STATISTICS("p_stage_cyc_", "Dispatch ", "p_stage_cyc"),
-	STATISTICS("retire_lat_", "Retire ", "retire_lat"),
+	[FIELD_MEAN] = STATISTICS("", "", "local_weight", KEY_LOCAL_WEIGHT),
+	STATISTICS("weight_", "Weight ", "local_weight", KEY_LOCAL_WEIGHT),
+	STATISTICS("ins_lat_", "Instr ", "ins_lat", KEY_INS_LAT),
+	STATISTICS("p_stage_cyc_", "Dispatch ", "p_stage_cyc", KEY_P_STAGE_CYC),
+	STATISTICS("retire_lat_", "Retire ", "retire_lat", KEY_RETIRE_LAT),
 	/* As fields, perf's names for the latencies give the mean. */
-	MEAN("local_weight", "Latency", "local_weight"),
-	MEAN("ins_lat", "Instr latency", "ins_lat"),
-	MEAN("local_ins_lat", "Instr latency", "ins_lat"),
-	MEAN("p_stage_cyc", "Dispatch cycles", "p_stage_cyc"),
-	MEAN("retire_lat", "Retire latency", "retire_lat"),
+	MEAN("local_weight", "Latency", "local_weight", KEY_LOCAL_WEIGHT),
+	MEAN("ins_lat", "Instr latency", "ins_lat", KEY_INS_LAT),
+	MEAN("local_ins_lat", "Instr latency", "ins_lat", KEY_INS_LAT),
+	MEAN("p_stage_cyc", "Dispatch cycles", "p_stage_cyc", KEY_P_STAGE_CYC),
+	MEAN("retire_lat", "Retire latency", "retire_lat", KEY_RETIRE_LAT),
 
 	TIER("l1", "L1", "L1", TIER_L1),
 	TIER("lfb", "LFB", "a fill buffer", TIER_LFB),
@@ -92,47 +88,28 @@ static const struct field fields[] = {
 	TIER("miss", "Miss", "an unknown level beyond one that missed", TIER_MISS),
 };
 /* clang-format on */
-_Static_assert(ARRAY_LEN(fields) <= MOST_FIELDS, "a selection has room for all");
-
-static const struct key *facets[ARRAY_LEN(fields)];
-
-static void find_facets(void)
-{
-	for (size_t i = 0; i < ARRAY_LEN(fields); i++)
-		facets[i] = fields[i].facet ? key_named(fields[i].facet) : NULL;
-}
-
-static const struct key *facet_of(const struct field *field)
-{
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	pthread_once(&once, find_facets);
-	return facets[field - fields];
-}
+_Static_assert(ARRAY_LEN(all_fields) <= MOST_FIELDS, "a selection has room for all");
 
 void field_list(struct words *out)
 {
-	for (const struct field *field = fields; field < fields + ARRAY_LEN(fields); field++)
+	for (const struct field *field = all_fields; field < all_fields + ARRAY_LEN(all_fields);
+	     field++)
 		words_add(out, field->name, field->help);
 }
 
 const struct field *field_find(const char *name)
 {
-	for (const struct field *field = fields; field < fields + ARRAY_LEN(fields); field++)
+	for (const struct field *field = all_fields; field < all_fields + ARRAY_LEN(all_fields);
+	     field++)
 		if (!strcasecmp(name, field->name))
 			return field;
 	return NULL;
 }
 
-const struct field *field_named(const char *name)
-{
-	const struct field *field = field_find(name);
-	assert(field);
-	return field;
-}
-
 const struct field *field_of_tier(unsigned tier)
 {
-	for (const struct field *field = fields; field < fields + ARRAY_LEN(fields); field++)
+	for (const struct field *field = all_fields; field < all_fields + ARRAY_LEN(all_fields);
+	     field++)
 		if (field->value == tier_share && field->param == tier)
 			return field;
 	return NULL;
@@ -141,5 +118,5 @@ const struct field *field_of_tier(unsigned tier)
 void query_add_field(struct query *query, const struct field *field)
 {
 	if (field->facet)
-		query_add_facet(query, facet_of(field));
+		query_add_facet(query, field->facet);
 }

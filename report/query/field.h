@@ -9,10 +9,20 @@ enum { MOST_FIELDS = 64 };
 struct field {
 	const char *name, *heading, *help;
 	enum column_type type;
-	const char *facet; /* the name of the key that it is computed from, or NULL */
+	const struct key *facet; /* what it is computed from, or NULL */
 	unsigned param;
 	struct cell (*value)(const struct field *field, const struct result *result, size_t row);
 };
+
+/* The first of all_fields[], which code names. */
+/* clang-format off */
+enum field_id {
+	FIELD_OVERHEAD, FIELD_SAMPLES, FIELD_WEIGHT, FIELD_PERIOD, FIELD_COST,
+	FIELD_MEAN, FIELD_MEDIAN, FIELD_P90, FIELD_P99,
+};
+/* clang-format on */
+
+extern const struct field all_fields[];
 
 /* For sums and settings in which 0 means that none was given. */
 static inline struct cell cell_if_any(uint64_t value)
@@ -24,8 +34,6 @@ void field_list(struct words *out);
 
 /* NULL if there is none. Letter case does not matter. */
 const struct field *field_find(const char *name);
-/* For names written in our own code. */
-const struct field *field_named(const char *name);
 /* The field that gives a tier's share. */
 const struct field *field_of_tier(unsigned tier);
 

@@ -2,7 +2,7 @@
  * The zero value lets everything through. */
 #pragma once
 
-#include "report/query/key.h"
+#include "report/key/key.h"
 
 struct condition {
 	const struct key *key;

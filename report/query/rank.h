@@ -2,7 +2,7 @@
  * they show while comparing only integers. */
 #pragma once
 
-#include "report/query/key.h"
+#include "report/key/key.h"
 
 /* Ranks count from 0, and namesakes share one. What has no name comes after them all. */
 #define RANK_NAMELESS (UINT32_MAX - 1) /* such as a bare address */

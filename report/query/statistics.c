@@ -4,8 +4,8 @@
 
 void query_add_levels_and_latencies(struct query *query)
 {
-	query_add_facet(query, key_named("mem"));
-	query_add_facet(query, key_named("local_weight"));
+	query_add_facet(query, &keys[KEY_MEM]);
+	query_add_facet(query, &keys[KEY_LOCAL_WEIGHT]);
 }
 
 void bin_vec_deinit(bin_vec *bins)

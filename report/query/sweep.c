@@ -5,7 +5,6 @@
 #include "base/parallel.h"
 
 enum {
-	FILTERS = 2,	   /* the dataset's and the sweep's */
 	MOST_PRINTERS = 8, /* more would only wait for their turn to write */
 	FLUSH_BYTES = 1 << 18,
 	MOST_HELD_BYTES = 1 << 24, /* by a worker whose turn has not come */
@@ -21,31 +20,34 @@ struct queue {
 	bool failed; /* an earlier block did, so no more is written */
 };
 
-struct worker {
-	const struct sweep *sweep;
-	struct queue *queue; /* NULL unless the sweep prints */
-	size_t index, block;
-	const struct input *input;
-	uint64_t first_block; /* of `input`, counted over all inputs */
-	struct scanner scanner;
-	struct slice slice;
-	struct batch kept[FILTERS];
-	struct buffer text;
-	char gap[64]; /* to the next one's cache lines */
-};
-
 struct pass {
 	struct dataset *dataset;
+	const struct filter *filter; /* before each sweep's own; may be NULL */
+	const struct sweep *sweeps;
+	size_t count;
+	struct queue *queue; /* NULL unless the sweep prints */
 	uint64_t columns;
 	bool may_sum;
 	struct worker *workers;
 	struct progress *progress;
 };
 
+struct worker {
+	const struct pass *pass;
+	size_t index, block;
+	const struct input *input;
+	uint64_t first_block; /* of `input`, counted over all inputs */
+	struct scanner scanner;
+	struct slice slice;
+	struct batch kept, kept_by_sweep;
+	struct buffer text;
+	char gap[64]; /* to the next one's cache lines */
+};
+
 /* Writes the worker's text if its turn has come, or with `wait`, once it has. */
 static struct error *write_in_turn(struct worker *worker, bool wait)
 {
-	struct queue *queue = worker->queue;
+	struct queue *queue = worker->pass->queue;
 	pthread_mutex_lock(&queue->lock);
 	while (wait && queue->turn != worker->block)
 		pthread_cond_wait(&queue->turned, &queue->lock);
@@ -60,7 +62,7 @@ static struct error *write_in_turn(struct worker *worker, bool wait)
 
 static struct error *end_turn(struct worker *worker, struct error *err)
 {
-	struct queue *queue = worker->queue;
+	struct queue *queue = worker->pass->queue;
 	err = error_first(err, write_in_turn(worker, true));
 	pthread_mutex_lock(&queue->lock);
 	queue->failed |= err != NULL;
@@ -70,27 +72,43 @@ static struct error *end_turn(struct worker *worker, struct error *err)
 	return err;
 }
 
-static struct error *receive(void *context, const struct batch *batch)
+/* Moves the slice to those of its samples that pass, if any do. The filter may be NULL. */
+static bool narrow(struct worker *worker, const struct filter *filter, struct batch *kept)
 {
-	struct worker *worker = context;
-	const struct filter *filters[FILTERS] = { worker->slice.dataset->filter,
-						  worker->sweep->filter };
-	slice_move(&worker->slice, worker->input, batch);
-	for (size_t i = 0; i < FILTERS; i++) {
-		if (!filters[i])
-			continue;
-		filter_apply(filters[i], &worker->slice, &worker->kept[i]);
-		if (!worker->kept[i].rows)
-			return NULL;
-		slice_move(&worker->slice, worker->input, &worker->kept[i]);
-	}
-	const struct sweep *sweep = worker->sweep;
-	if (!worker->queue)
+	if (!filter)
+		return true;
+	filter_apply(filter, &worker->slice, kept);
+	if (kept->rows)
+		slice_move(&worker->slice, worker->input, kept);
+	return kept->rows;
+}
+
+static struct error *serve(struct worker *worker, const struct sweep *sweep)
+{
+	if (!narrow(worker, sweep->filter, &worker->kept_by_sweep))
+		return NULL;
+	if (!worker->pass->queue)
 		return sweep->visit(sweep->context, worker->index, &worker->slice);
 	sweep->print(sweep->context, worker->index, &worker->slice, &worker->text);
 	return worker->text.len < FLUSH_BYTES
 		       ? NULL
 		       : write_in_turn(worker, worker->text.len >= MOST_HELD_BYTES);
+}
+
+static struct error *receive(void *context, const struct batch *batch)
+{
+	struct worker *worker = context;
+	const struct pass *pass = worker->pass;
+	slice_move(&worker->slice, worker->input, batch);
+	if (!narrow(worker, pass->filter, &worker->kept))
+		return NULL;
+	const struct batch *shared = worker->slice.batch;
+	for (size_t i = 0; i < pass->count; i++) {
+		if (worker->slice.batch != shared)
+			slice_move(&worker->slice, worker->input, shared);
+		TRY(serve(worker, &pass->sweeps[i]));
+	}
+	return NULL;
 }
 
 /* Each worker is handed blocks in ascending order. */
@@ -110,17 +128,21 @@ static struct error *scan_block(void *context, size_t index, size_t block)
 					  : NULL;
 	struct error *err = scanner_scan(&worker->scanner, trace, block - worker->first_block,
 					 pass->columns, receive, worker);
-	return worker->queue ? end_turn(worker, err) : err;
+	return pass->queue ? end_turn(worker, err) : err;
 }
 
-static uint64_t columns_of(const struct dataset *dataset, const struct sweep *sweep)
+static void find_needs(struct pass *pass)
 {
-	uint64_t columns = sweep->columns;
-	if (dataset->filter)
-		columns |= filter_columns(dataset->filter);
-	if (sweep->filter)
-		columns |= filter_columns(sweep->filter);
-	return columns & BIT(COL_DATA_SRC) ? columns | slice_data_src_columns(dataset) : columns;
+	pass->columns = pass->filter ? filter_columns(pass->filter) : 0;
+	pass->may_sum = !pass->filter;
+	for (const struct sweep *sweep = pass->sweeps; sweep < pass->sweeps + pass->count;
+	     sweep++) {
+		pass->columns |=
+			sweep->columns | (sweep->filter ? filter_columns(sweep->filter) : 0);
+		pass->may_sum &= sweep->takes_sums && !sweep->filter;
+	}
+	if (pass->columns & BIT(COL_DATA_SRC))
+		pass->columns |= slice_data_src_columns(pass->dataset);
 }
 
 /* Text for anything but a file may reach the terminal, where a bar would get in its way. */
@@ -130,30 +152,29 @@ static bool may_show_progress(const struct queue *queue)
 	return !queue || (fstat(queue->fd, &status) == 0 && S_ISREG(status.st_mode));
 }
 
-static struct error *run(struct dataset *dataset, const struct sweep *sweep, struct queue *queue)
+static struct error *run(struct pass pass)
 {
-	size_t jobs = queue ? MIN(dataset->jobs, MOST_PRINTERS) : dataset->jobs, blocks = 0;
+	const struct dataset *dataset = pass.dataset;
+	size_t jobs = pass.queue ? MIN(dataset->jobs, MOST_PRINTERS) : dataset->jobs, blocks = 0;
 	vec_for_each(input, &dataset->inputs)
 		blocks += input->trace->block_count;
 	SCOPED(progress_end)
-	struct progress progress = { .label = may_show_progress(queue) ? "Reading samples" : NULL,
+	struct progress progress = { .label = may_show_progress(pass.queue) ? "Reading samples"
+									    : NULL,
 				     .total = blocks };
 	SCOPED(free_ptr) struct worker *workers = xcalloc(jobs, sizeof(*workers));
 	for (size_t i = 0; i < jobs; i++)
-		workers[i] = (struct worker){
-			.sweep = sweep, .queue = queue, .index = i, .input = dataset->inputs.at
-		};
-	struct pass pass = { .dataset = dataset,
-			     .columns = columns_of(dataset, sweep),
-			     .may_sum = sweep->takes_sums && !dataset->filter && !sweep->filter,
-			     .workers = workers,
-			     .progress = &progress };
+		workers[i] =
+			(struct worker){ .pass = &pass, .index = i, .input = dataset->inputs.at };
+	pass.workers = workers;
+	pass.progress = &progress;
+	find_needs(&pass);
 	struct error *err = parallel_for(jobs, blocks, scan_block, &pass);
 	for (struct worker *worker = workers; worker < workers + jobs; worker++) {
 		scanner_deinit(&worker->scanner);
 		slice_deinit(&worker->slice);
-		for (size_t stage = 0; stage < FILTERS; stage++)
-			batch_deinit(&worker->kept[stage]);
+		batch_deinit(&worker->kept);
+		batch_deinit(&worker->kept_by_sweep);
 		buffer_deinit(&worker->text);
 	}
 	return err;
@@ -161,13 +182,18 @@ static struct error *run(struct dataset *dataset, const struct sweep *sweep, str
 
 struct error *sweep_run(struct dataset *dataset, const struct sweep *sweep)
 {
-	return run(dataset, sweep, NULL);
+	return sweep_run_all(dataset, sweep, 1);
+}
+
+struct error *sweep_run_all(struct dataset *dataset, const struct sweep *sweeps, size_t count)
+{
+	return run((struct pass){ dataset, dataset->filter, sweeps, .count = count });
 }
 
 struct error *sweep_print(struct dataset *dataset, const struct sweep *sweep, int fd)
 {
 	struct queue queue = { fd, PTHREAD_MUTEX_INITIALIZER, .turned = PTHREAD_COND_INITIALIZER };
-	return run(dataset, sweep, &queue);
+	return run((struct pass){ dataset, dataset->filter, sweep, 1, .queue = &queue });
 }
 
 static struct error *widen_times(void *context UNUSED, size_t worker UNUSED, struct slice *slice)
@@ -190,10 +216,6 @@ struct error *sweep_find_times(struct dataset *dataset)
 {
 	vec_for_each(input, &dataset->inputs)
 		input->times = (struct value_range){ .first = UINT64_MAX };
-	const struct filter *filter = dataset->filter;
-	dataset->filter = NULL;
-	struct error *err = sweep_run(
-		dataset, &(struct sweep){ .columns = BIT(COL_TIME), .visit = widen_times });
-	dataset->filter = filter;
-	return err;
+	struct sweep sweep = { .columns = BIT(COL_TIME), .visit = widen_times };
+	return run((struct pass){ dataset, .sweeps = &sweep, .count = 1 });
 }

@@ -55,10 +55,10 @@ static bool renames_threads(const struct dataset *dataset)
 
 bool totals_know_key(const struct dataset *dataset, const struct key *key)
 {
-	if (key == key_named("comm"))
+	if (key == &keys[KEY_COMM])
 		return !renames_threads(dataset);
-	return !key->needs || key->needs == CODE_COLUMNS || key == key_named("pid") ||
-	       key == key_named("op");
+	return !key->needs || key->needs == CODE_COLUMNS || key == &keys[KEY_PID] ||
+	       key == &keys[KEY_OP];
 }
 
 bool totals_know_filter(const struct dataset *dataset, const struct filter *filter)

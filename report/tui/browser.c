@@ -1,13 +1,13 @@
 #include "report/tui/browser.h"
 
+#include "report/provenance/provenance.h"
 #include "report/query/filter.h"
-#include "report/view/provenance.h"
 
 static const char *const usual_route[] = { "mem", "sym", "srcline", "object" };
 
 const struct event *browser_event(const struct browser *browser)
 {
-	return &browser->invocation->dataset->events.at[browser_pane(browser)->event];
+	return &browser->app->dataset->events.at[browser_pane(browser)->event];
 }
 
 struct tally browser_total(const struct browser *browser)
@@ -35,9 +35,9 @@ static struct error *open_pane(const struct browser *browser, size_t depth, cons
 	SCOPED(filter_deinit) struct filter filter = { 0 };
 	for (const struct zoom *zoom = browser->zooms.at; depth--; zoom++)
 		filter_add_value(&filter, zoom->pane->key, zoom->value);
-	struct dataset *dataset = browser->invocation->dataset;
+	struct dataset *dataset = browser->app->dataset;
 	TRY(pane_create(dataset, key, filter.conditions.len ? &filter : NULL, out));
-	(*out)->percent_limit = browser->invocation->settings->percent_limit;
+	(*out)->percent_limit = browser->app->settings->percent_limit;
 	(*out)->event = browser->zooms.len ? browser_pane(browser)->event
 					   : result_costliest_event((*out)->result);
 	if (browser->zooms.len)
@@ -93,12 +93,12 @@ static struct error *follow_route(struct browser *browser)
 	return NULL;
 }
 
-struct error *browser_init(struct browser *browser, const struct invocation *invocation,
+struct error *browser_init(struct browser *browser, const struct app *app,
 			   const struct query *start)
 {
-	browser->invocation = invocation;
+	browser->app = app;
 	browser->start = *start;
-	if (!invocation->dataset->events.len)
+	if (!app->dataset->events.len)
 		return error_new(ERR_FORMAT, "there are no samples to browse");
 	TRY(follow_route(browser));
 	if (!browser->zooms.len) {
@@ -106,7 +106,7 @@ struct error *browser_init(struct browser *browser, const struct invocation *inv
 		TRY(open_pane(browser, 0, route_key(browser, 0), &pane));
 		push(browser, pane);
 	}
-	provenance_note_gaps(invocation, browser_pane(browser)->result);
+	provenance_note_gaps(app, browser_pane(browser)->result);
 	return NULL;
 }
 
@@ -130,7 +130,7 @@ struct error *browser_zoom(struct browser *browser, const struct key *key)
 		return follow_route(browser);
 	TRY(open_pane(browser, browser->zooms.len, key, &pane));
 	push(browser, pane);
-	provenance_note_gaps(browser->invocation, pane->result);
+	provenance_note_gaps(browser->app, pane->result);
 	return NULL;
 }
 
@@ -152,14 +152,14 @@ struct error *browser_regroup(struct browser *browser, const struct key *key)
 	TRY(open_pane(browser, browser->zooms.len - 1, key, &pane));
 	pane_destroy(browser_pane(browser));
 	vec_last(&browser->zooms)->pane = pane;
-	provenance_note_gaps(browser->invocation, pane->result);
+	provenance_note_gaps(browser->app, pane->result);
 	return NULL;
 }
 
 void browser_next_event(struct browser *browser)
 {
 	struct pane *pane = browser_pane(browser);
-	size_t events = browser->invocation->dataset->events.len;
+	size_t events = browser->app->dataset->events.len;
 	if (browser_count_events(browser, events) < 2) {
 		buffer_puts(&browser->message, "No other event has samples");
 		return;

@@ -3,8 +3,8 @@
 #include "base/human.h"
 #include "base/text.h"
 #include "fmt/trace/outcome.h"
+#include "report/provenance/provenance.h"
 #include "report/tui/screen.h"
-#include "report/view/provenance.h"
 
 /* The least height at which each line is shown. */
 enum { FOR_STATUS = 3, FOR_BREADCRUMB = 5, FOR_HEADINGS = 6, FOR_EVENT = 8, FOR_DETAILS = 14 };
@@ -39,8 +39,8 @@ static void draw_provenance(const struct screen *screen)
 					       [FROM_HARDWARE] = "hardware samples",
 					       [FROM_SOFTWARE] = "software events",
 					       [FROM_SIMULATOR] = "simulated, not measured" };
-	const struct invocation *invocation = screen->browser.invocation;
-	const struct dataset *dataset = invocation->dataset;
+	const struct app *app = screen->browser.app;
+	const struct dataset *dataset = app->dataset;
 	enum provenance origin = browser_event(&screen->browser)->provenance;
 	size_t x = draw_clipped(0, 0, origin == FROM_HARDWARE ? INK_STRONG : INK_CAUTION,
 				origins[origin]);
@@ -69,7 +69,7 @@ static void draw_provenance(const struct screen *screen)
 
 	text.len = 0;
 	if (dataset->filter)
-		buffer_printf(&text, "  %s", (const char *)invocation->filter.description.data);
+		buffer_printf(&text, "  %s", (const char *)app->filter.description.data);
 	buffer_printf(&text, "  %s", path_base(dataset->inputs.at[0].trace->path));
 	if (dataset->inputs.len > 1)
 		buffer_printf(&text, " and %zu more", dataset->inputs.len - 1);

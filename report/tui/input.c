@@ -103,7 +103,7 @@ static void fill_menu(struct screen *screen)
 	struct menu *menu = &screen->menu;
 	const char *typed = buffer_str(&menu->typed);
 	menu->keys.len = menu->cursor = 0;
-	for (const struct key *key = keys; key < keys + key_count; key++) {
+	for (const struct key *key = keys; key < keys + KEY_COUNT; key++) {
 		if (menu->zooms && browser_has_key(&screen->browser, key))
 			continue;
 		if (str_eq(key->name, typed))

@@ -1,8 +1,8 @@
 /* The pages of text. Each is a document, as a view would print it. */
 #include "report/analysis/advice.h"
+#include "report/provenance/bias.h"
+#include "report/provenance/provenance.h"
 #include "report/tui/screen.h"
-#include "report/view/coverage.h"
-#include "report/view/provenance.h"
 
 static void write_help(struct document *document)
 {
@@ -24,14 +24,14 @@ static void write_help(struct document *document)
 static struct table *add_warnings(const struct browser *browser, struct document *document)
 {
 	struct table *table = document_add_table(document, NULL, "Warnings");
-	const char *coverage = coverage_describe(browser->invocation->dataset,
-						 browser_event(browser), &document->arena);
-	if (coverage)
-		table_add_remark(document, table, "%s", coverage);
+	const char *bias =
+		bias_describe(browser->app->dataset, browser_event(browser), &document->arena);
+	if (bias)
+		table_add_remark(document, table, "%s", bias);
 	if (browser_total(browser).samples)
 		provenance_add_caveats(browser_event(browser), browser_total(browser), document,
 				       table);
-	SCOPED(str_vec_deinit) str_vec notes = notes_sorted(browser->invocation->notes);
+	SCOPED(str_vec_deinit) str_vec notes = notes_sorted(browser->app->notes);
 	vec_for_each(note, &notes)
 		table_add_remark(document, table, "%s", *note);
 	return table;
@@ -45,22 +45,21 @@ size_t screen_count_warnings(const struct screen *screen)
 
 static void write_info(const struct browser *browser, struct document *document)
 {
-	provenance_describe(browser->invocation, browser->zooms.at[0].pane->result, document);
+	provenance_describe(browser->app, browser->zooms.at[0].pane->result, document);
 	document_add_table(document, NULL,
-			   provenance_event_title(browser->invocation->dataset,
-						  browser_event(browser), browser_total(browser),
-						  document));
+			   provenance_event_title(browser->app->dataset, browser_event(browser),
+						  browser_total(browser), document));
 	struct table *warnings = add_warnings(browser, document);
 	if (!warnings->remarks.len)
 		warnings->title = "There are no warnings.";
 }
 
-static struct error *write_advice(const struct invocation *invocation, struct document *document)
+static struct error *write_advice(const struct app *app, struct document *document)
 {
 	SCOPED(advice_deinit)
-	struct advice advice = { .percent_limit = invocation->settings->percent_limit };
-	TRY(advice_make(invocation->dataset, &advice));
-	view_put_advice(invocation, &advice, document);
+	struct advice advice = { .percent_limit = app->settings->percent_limit };
+	TRY(advice_make(app->dataset, &advice));
+	view_put_advice(app, &advice, document);
 	return NULL;
 }
 
@@ -75,7 +74,7 @@ struct error *screen_open_page(struct screen *screen, enum page_kind kind)
 	} else if (kind == PAGE_HELP && !document->tables.len) {
 		write_help(document);
 	} else if (!document->tables.len) {
-		TRY(write_advice(screen->browser.invocation, document));
+		TRY(write_advice(screen->browser.app, document));
 	}
 	screen->mode = MODE_PAGE;
 	screen->page = kind;

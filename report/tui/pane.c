@@ -10,7 +10,7 @@ struct error *pane_create(struct dataset *dataset, const struct key *key,
 {
 	struct query query = { .filter = filter, .means = true };
 	query_add_key(&query, key);
-	query_add_facet(&query, key_named("mem"));
+	query_add_facet(&query, &keys[KEY_MEM]);
 	struct result *result;
 	TRY(aggregate(dataset, &query, &result));
 	*out = xmalloc(sizeof(**out));

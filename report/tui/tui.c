@@ -1,8 +1,8 @@
 /* The terminal browser. */
 #include <unistd.h>
 
+#include "report/app/selection.h"
 #include "report/tui/screen.h"
-#include "report/view/selection.h"
 
 static void screen_deinit(struct screen *screen)
 {
@@ -13,16 +13,16 @@ static void screen_deinit(struct screen *screen)
 		document_deinit(&screen->pages[i]);
 }
 
-static struct error *run(struct invocation *invocation)
+static struct error *run(struct app *app)
 {
-	const struct settings *settings = invocation->settings;
+	const struct settings *settings = app->settings;
 	struct selection selection;
 	TRY(selection_parse(settings->sort, NULL, &selection));
 	TRY(terminal_check());
-	TRY(invocation_open(invocation));
+	TRY(app_open(app));
 
 	SCOPED(screen_deinit) struct screen screen = { 0 };
-	TRY(browser_init(&screen.browser, invocation, &selection.query));
+	TRY(browser_init(&screen.browser, app, &selection.query));
 	TRY(terminal_open(text_options_for(STDOUT_FILENO, settings->color).color));
 	struct error *err = NULL;
 	while (!err && !screen.done) {

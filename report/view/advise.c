@@ -1,8 +1,9 @@
 /* What to change: the findings, costliest first, what could not be examined, and what is left. */
 #include "decode/name/demangle.h"
 #include "report/analysis/advice.h"
+#include "report/provenance/provenance.h"
 #include "report/view/gaps.h"
-#include "report/view/provenance.h"
+#include "report/view/view.h"
 
 #define LEAST_SHOWN 0.05 /* percent: less would read as 0.0 */
 
@@ -80,7 +81,7 @@ static const char *add_parts(const struct advice *advice, const struct remainder
 	return arena_strdup(&document->arena, buffer_str(&list));
 }
 
-static void add_remainder(const struct invocation *invocation, const struct advice *advice,
+static void add_remainder(const struct app *app, const struct advice *advice,
 			  struct document *document)
 {
 	double share = advice_unexplained(advice);
@@ -99,13 +100,12 @@ static void add_remainder(const struct invocation *invocation, const struct advi
 		table_add_remark(document, table, "Functions: %s", functions);
 		table_add_remark(document, table, "Data: %s", objects);
 	}
-	if (invocation->settings->format == FORMAT_CSV && share >= LEAST_SHOWN)
-		notes_add(invocation->notes, "%s; functions: %s; data: %s", table->title, functions,
+	if (app->settings->format == FORMAT_CSV && share >= LEAST_SHOWN)
+		notes_add(app->notes, "%s; functions: %s; data: %s", table->title, functions,
 			  objects);
 }
 
-void view_put_advice(const struct invocation *invocation, const struct advice *advice,
-		     struct document *document)
+void view_put_advice(const struct app *app, const struct advice *advice, struct document *document)
 {
 	add_rows(advice, document);
 	vec_for_each(finding, &advice->findings)
@@ -113,20 +113,20 @@ void view_put_advice(const struct invocation *invocation, const struct advice *a
 	if (!advice->findings.len)
 		table_add_remark(document, document_add_table(document, NULL, NULL), "%s",
 				 advice_describe_none(advice, &document->arena));
-	gaps_add_table(invocation, &advice->scope, document);
-	add_remainder(invocation, advice, document);
+	gaps_add_table(app, &advice->scope, document);
+	add_remainder(app, advice, document);
 }
 
-static struct error *run(struct invocation *invocation)
+static struct error *run(struct app *app)
 {
-	TRY(invocation_open(invocation));
+	TRY(app_open(app));
 	SCOPED(advice_deinit)
-	struct advice advice = { .percent_limit = invocation->settings->percent_limit };
-	TRY(advice_make(invocation->dataset, &advice));
+	struct advice advice = { .percent_limit = app->settings->percent_limit };
+	TRY(advice_make(app->dataset, &advice));
 	SCOPED(document_deinit) struct document document = { 0 };
-	provenance_describe(invocation, advice.sharing.totals, &document);
-	view_put_advice(invocation, &advice, &document);
-	return invocation_show(invocation, &document);
+	provenance_describe(app, advice.sharing.totals, &document);
+	view_put_advice(app, &advice, &document);
+	return app_show(app, &document);
 }
 
 const struct view advise_view = {

@@ -3,10 +3,11 @@
 #include <inttypes.h>
 
 #include "base/human.h"
+#include "report/provenance/provenance.h"
 #include "report/query/field.h"
 #include "report/view/annotation.h"
 #include "report/view/function_choice.h"
-#include "report/view/provenance.h"
+#include "report/view/view.h"
 
 enum { LEGIBLE_CODE = 36 }; /* columns, for which figures give way on a narrow terminal */
 
@@ -21,7 +22,7 @@ static const char *const origin_names[] = {
 
 /* What one function's tables share. The flags say which columns are worth people's room. */
 struct sheet {
-	const struct invocation *invocation;
+	const struct app *app;
 	struct document *document;
 	struct annotation *annotation;
 	struct table *table;
@@ -66,24 +67,24 @@ static const char *op_name(struct sheet *sheet, uint64_t op)
 /* `heat` is NULL where no sample fell. */
 static void put_heat(struct sheet *sheet, struct row *row, const struct heat *heat)
 {
-	const struct event *events = sheet->invocation->dataset->events.at;
+	const struct event *events = sheet->app->dataset->events.at;
 	struct tally tally = heat ? heat->tally : (struct tally){ 0 };
 	if (sheet->show_event)
 		put_text(sheet, row, "event", "Event", heat ? events[heat->event].name : NULL);
 	if (sheet->show_op)
 		put_text(sheet, row, "op", "Op", heat ? op_name(sheet, heat->op) : NULL);
-	put_field(sheet, row, field_named("overhead"), heat,
+	put_field(sheet, row, &all_fields[FIELD_OVERHEAD], heat,
 		  cell_number(heat ? heat->overhead : 0));
-	put_field(sheet, row, field_named("samples"), heat, cell_integer(tally.samples));
+	put_field(sheet, row, &all_fields[FIELD_SAMPLES], heat, cell_integer(tally.samples));
 	if (!sheet->for_people)
-		put_field(sheet, row, field_named("weight"), heat, cell_if_any(tally.weight));
+		put_field(sheet, row, &all_fields[FIELD_WEIGHT], heat, cell_if_any(tally.weight));
 	bits_for_each(tier, sheet->tiers)
 		put_field(sheet, row, field_of_tier(tier), heat,
 			  heat ? cell_number(heat->shares[tier]) : cell_unknown());
 	if (sheet->show_latency) {
-		put_field(sheet, row, field_named("median"), heat,
+		put_field(sheet, row, &all_fields[FIELD_MEDIAN], heat,
 			  heat ? cell_number(heat->median) : cell_unknown());
-		put_field(sheet, row, field_named("p99"), heat,
+		put_field(sheet, row, &all_fields[FIELD_P99], heat,
 			  heat ? cell_number(heat->p99) : cell_unknown());
 	}
 }
@@ -194,7 +195,7 @@ static void add_instruction(struct sheet *sheet, const struct spot *spot,
 static bool is_hot(const struct sheet *sheet, const struct spot *spot)
 {
 	vec_for_each(heat, &spot->heats)
-		if (heat->overhead >= sheet->invocation->settings->percent_limit)
+		if (heat->overhead >= sheet->app->settings->percent_limit)
 			return true;
 	return false;
 }
@@ -305,11 +306,11 @@ static void add_legend(const struct dataset *dataset, const struct result *resul
 	}
 }
 
-static struct error *run(struct invocation *invocation)
+static struct error *run(struct app *app)
 {
-	const struct settings *settings = invocation->settings;
-	TRY(invocation_open(invocation));
-	struct dataset *dataset = invocation->dataset;
+	const struct settings *settings = app->settings;
+	TRY(app_open(app));
+	struct dataset *dataset = app->dataset;
 	struct query query = annotation_query();
 	SCOPED(result_release) struct result *result = NULL;
 	TRY(aggregate(dataset, &query, &result));
@@ -317,19 +318,19 @@ static struct error *run(struct invocation *invocation)
 	TRY(choose_functions(dataset, result, settings->operands.at[0], &functions));
 
 	SCOPED(document_deinit) struct document document = { 0 };
-	provenance_describe(invocation, result, &document);
-	provenance_note_gaps(invocation, result);
+	provenance_describe(app, result, &document);
+	provenance_note_gaps(app, result);
 	vec_for_each(function, &functions) {
 		SCOPED(annotation_deinit) struct annotation annotation;
 		annotation_init(&annotation, dataset, result, *function);
-		struct sheet sheet = { .invocation = invocation,
+		struct sheet sheet = { .app = app,
 				       .document = &document,
 				       .annotation = &annotation,
 				       .for_people = settings->format == FORMAT_TABLE };
 		(sheet.for_people ? add_people_tables : add_script_table)(&sheet);
 	}
 	add_legend(dataset, result, &functions, &document);
-	return invocation_show(invocation, &document);
+	return app_show(app, &document);
 }
 
 const struct view annotate_view = {

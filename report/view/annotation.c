@@ -4,7 +4,7 @@
 #include "decode/name/demangle.h"
 #include "report/query/statistics.h"
 
-enum { KEY_SYMOFF, KEY_OP };
+enum { BY_SYMOFF, BY_OP };
 /* Judging an address takes a pass over the function, so only instructions with this share of its
  * samples get one. */
 enum { JUDGED_PERCENT = 1 };
@@ -26,8 +26,8 @@ static const struct key skid_key = { .name = "skid",
 struct query annotation_query(void)
 {
 	struct query query = { 0 };
-	query_add_key(&query, key_named("symoff"));
-	query_add_key(&query, key_named("op"));
+	query_add_key(&query, &keys[KEY_SYMOFF]);
+	query_add_key(&query, &keys[KEY_OP]);
 	query_add_levels_and_latencies(&query);
 	query_add_facet(&query, &skid_key);
 	return query;
@@ -41,14 +41,14 @@ uint64_t annotation_skid(const struct result *result, size_t row)
 
 uint64_t annotation_function(const struct result *result, size_t row)
 {
-	uint64_t value = result_key(result, row, KEY_SYMOFF)[0];
+	uint64_t value = result_key(result, row, BY_SYMOFF)[0];
 	return value >> 32 == SITE_NONE || (uint32_t)value == SITE_NONE ? VALUE_UNKNOWN : value;
 }
 
 static bool is_of_heat(const struct result *result, size_t row, const struct heat *heat)
 {
 	return result_event(result, row) == heat->event &&
-	       *result_key(result, row, KEY_OP) == heat->op;
+	       *result_key(result, row, BY_OP) == heat->op;
 }
 
 static struct facet_bins bins_of(const struct result *result, const u64_vec *rows,
@@ -88,7 +88,7 @@ static void measure(const struct result *result, struct spot *spot)
 		if (i == spot->heats.len)
 			vec_push(&spot->heats,
 				 (struct heat){ .event = result_event(result, *row),
-						.op = *result_key(result, *row, KEY_OP) });
+						.op = *result_key(result, *row, BY_OP) });
 		tally_add(&spot->heats.at[i].tally, result_tally(result, *row));
 	}
 	vec_sort(&spot->heats, compare_heats);
@@ -152,7 +152,7 @@ static void list_instructions(struct annotation *annotation, const struct disass
 	vec_for_each(instruction, &code->instructions)
 		vec_push(&starts, instruction->vaddr);
 	vec_for_each(row, rows) {
-		uint64_t vaddr = result_key(result, *row, KEY_SYMOFF)[1];
+		uint64_t vaddr = result_key(result, *row, BY_SYMOFF)[1];
 		if (!disassembly_find(code, vaddr))
 			vec_push(&starts, vaddr);
 	}
@@ -166,7 +166,7 @@ static void list_instructions(struct annotation *annotation, const struct disass
 		vec_push(&annotation->instructions, spot);
 	}
 	vec_for_each(row, rows) {
-		uint64_t vaddr = result_key(result, *row, KEY_SYMOFF)[1];
+		uint64_t vaddr = result_key(result, *row, BY_SYMOFF)[1];
 		struct spot *spot =
 			&annotation->instructions.at[count_up_to(starts.at, starts.len, vaddr) - 1];
 		vec_push(&spot->rows, *row);

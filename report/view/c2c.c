@@ -4,9 +4,10 @@
 #include "base/human.h"
 #include "report/analysis/name_list.h"
 #include "report/analysis/sharing.h"
+#include "report/provenance/provenance.h"
 #include "report/query/field.h"
 #include "report/view/gaps.h"
-#include "report/view/provenance.h"
+#include "report/view/view.h"
 
 enum { LINES_SHOWN = 20, DETAILS_SHOWN = 5, NAMES_SHOWN = 4, NAMES_FOR_SCRIPTS = 64 };
 
@@ -161,21 +162,21 @@ static void add_offsets(const struct c2c *c2c, const struct shared_line *line)
 	}
 }
 
-static struct error *run(struct invocation *invocation)
+static struct error *run(struct app *app)
 {
-	TRY(invocation_open(invocation));
-	const struct settings *settings = invocation->settings;
+	TRY(app_open(app));
+	const struct settings *settings = app->settings;
 	SCOPED(sharing_deinit) struct sharing sharing = { 0 };
-	TRY(sharing_find(invocation->dataset, &sharing));
+	TRY(sharing_find(app->dataset, &sharing));
 
 	SCOPED(document_deinit) struct document document = { 0 };
-	provenance_describe(invocation, sharing.totals, &document);
+	provenance_describe(app, sharing.totals, &document);
 	if (!sharing.has_evidence)
 		notes_add(
-			invocation->notes,
+			app->notes,
 			"to see contention, record with 'memrec -d COMMAND' or 'perf c2c record'");
-	struct c2c c2c = { invocation->dataset, &document,
-			   .for_people = settings->format == FORMAT_TABLE, .sharing = &sharing };
+	struct c2c c2c = { app->dataset, &document, .for_people = settings->format == FORMAT_TABLE,
+			   .sharing = &sharing };
 	size_t count = 0;
 	vec_for_each(line, &sharing.lines) {
 		c2c.measured |= line->contended.samples > line->by_kind[CONTENTION_SIMULATED];
@@ -202,8 +203,8 @@ static struct error *run(struct invocation *invocation)
 							 : count;
 	for (size_t i = 0; i < detailed; i++)
 		add_offsets(&c2c, &sharing.lines.at[i]);
-	gaps_add_table(invocation, &sharing.scope, &document);
-	return invocation_show(invocation, &document);
+	gaps_add_table(app, &sharing.scope, &document);
+	return app_show(app, &document);
 }
 
 const struct view c2c_view = {

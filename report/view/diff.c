@@ -6,8 +6,9 @@
 #include "report/analysis/diff/gate.h"
 #include "report/analysis/diff/stable_names.h"
 #include "report/analysis/diff/unlike.h"
-#include "report/view/provenance.h"
-#include "report/view/selection.h"
+#include "report/app/selection.h"
+#include "report/provenance/provenance.h"
+#include "report/view/view.h"
 
 enum { EXIT_GATE = 3, ROWS_SHOWN = 25 };
 
@@ -18,9 +19,9 @@ enum { EXIT_GATE = 3, ROWS_SHOWN = 25 };
 #define MOST_NAMES_LOST 0.1
 
 struct diff {
-	struct invocation *invocation;
+	struct app *app;
 	struct settings settings[SIDES];
-	struct invocation sides[SIDES];
+	struct app sides[SIDES];
 	struct selection selection;
 	struct comparison comparison;
 	struct buffer unlike; /* why the two cannot be judged, if there is a reason */
@@ -34,12 +35,12 @@ static void diff_deinit(struct diff *diff)
 	comparison_deinit(&diff->comparison);
 	buffer_deinit(&diff->unlike);
 	document_deinit(&diff->document);
-	invocation_close(&diff->sides[OLD]);
-	invocation_close(&diff->sides[NEW]);
+	app_close(&diff->sides[OLD]);
+	app_close(&diff->sides[NEW]);
 }
 
 /* Takes over the side's facts, under names that tell the sides apart. */
-static void describe_side(struct diff *diff, enum side side, const struct invocation *opened)
+static void describe_side(struct diff *diff, enum side side, const struct app *opened)
 {
 	struct arena *arena = &diff->document.arena;
 	SCOPED(document_deinit) struct document its = { 0 };
@@ -62,11 +63,11 @@ static void describe_side(struct diff *diff, enum side side, const struct invoca
 static struct error *open_side(struct diff *diff, enum side side)
 {
 	struct settings *settings = &diff->settings[side];
-	struct invocation *opened = &diff->sides[side];
-	*settings = *diff->invocation->settings;
+	struct app *opened = &diff->sides[side];
+	*settings = *diff->app->settings;
 	settings->inputs = (str_vec){ &settings->operands.at[side], 1, 1 };
-	*opened = (struct invocation){ .settings = settings, .notes = diff->invocation->notes };
-	struct error *err = invocation_open(opened);
+	*opened = (struct app){ .settings = settings, .notes = diff->app->notes };
+	struct error *err = app_open(opened);
 	/* The options suited the old trace, so it is the new one that is at fault. */
 	if (err && err->code == ERR_USAGE && side == NEW) {
 		err->code = ERR_FORMAT;
@@ -79,7 +80,7 @@ static struct error *open_side(struct diff *diff, enum side side)
 }
 
 /* A count of slow accesses, or of those to one level, falls with the same work done better. */
-static bool counts_work(const struct invocation *side)
+static bool counts_work(const struct app *side)
 {
 	const struct dataset *dataset = side->dataset;
 	vec_for_each(event, &dataset->events)
@@ -88,7 +89,7 @@ static bool counts_work(const struct invocation *side)
 			return false;
 	vec_for_each(condition, &side->filter.conditions)
 		if (condition->key->needs & (BIT(COL_DATA_SRC) | BIT(COL_WEIGHT1)) &&
-		    condition->key != key_named("op"))
+		    condition->key != &keys[KEY_OP])
 			return false;
 	return true;
 }
@@ -101,7 +102,7 @@ static void warn_of_unlike_work(const struct diff *diff)
 	if (counts_work(&diff->sides[NEW]) &&
 	    comparison_sums(comparison, total, MEASURE_ACCESSES) && isfinite(change) &&
 	    fabs(change) > SAME_WORK && compared_differs(comparison, total, MEASURE_ACCESSES))
-		notes_add(diff->invocation->notes,
+		notes_add(diff->app->notes,
 			  "the runs did different amounts of work: %s accesses, then %s (%+.1f%%)",
 			  human_number(total->estimates[MEASURE_ACCESSES][OLD].value).text,
 			  human_number(total->estimates[MEASURE_ACCESSES][NEW].value).text, change);
@@ -125,7 +126,7 @@ static void check_names(struct diff *diff)
 	diff->names_lost = query->key_count && key_has_names(query->keys[0]) &&
 			   fabs(new - old) > MOST_NAMES_LOST;
 	if (diff->names_lost)
-		notes_add(diff->invocation->notes,
+		notes_add(diff->app->notes,
 			  "%.0f%% of the old run and %.0f%% of the new have no %s, so a row that "
 			  "comes or goes may only have gained or lost its name, and has no verdict",
 			  100 * old, 100 * new, query->keys[0]->name);
@@ -205,7 +206,7 @@ static void add_row(struct diff *diff, struct table *table, const struct compare
 	}
 	add_measure(comparison, row, MEASURE_PERIOD, &cells);
 	vec_push(&cells, cell_text(comparison_unit(comparison, row)));
-	bool for_people = diff->invocation->settings->format == FORMAT_TABLE;
+	bool for_people = diff->app->settings->format == FORMAT_TABLE;
 	vec_push(&cells, cell_text(!row->was && for_people ? "" : row->was));
 	vec_push(&cells, cell_text(comparison->exact ? "exact" : "sampled"));
 	table_add_row(&diff->document, table, cells.at);
@@ -214,15 +215,15 @@ static void add_row(struct diff *diff, struct table *table, const struct compare
 
 static bool is_brief(const struct diff *diff)
 {
-	const struct settings *settings = diff->invocation->settings;
+	const struct settings *settings = diff->app->settings;
 	return settings->format == FORMAT_TABLE && !settings->sort;
 }
 
 static bool is_large_enough(const struct diff *diff, const struct compared *row)
 {
 	const struct comparison *comparison = &diff->comparison;
-	double least = MAX(diff->invocation->settings->percent_limit,
-			   is_brief(diff) ? LEAST_SHARE_SHOWN : 0);
+	double least =
+		MAX(diff->app->settings->percent_limit, is_brief(diff) ? LEAST_SHARE_SHOWN : 0);
 	double share = fmax(share_of(comparison, row, OLD), share_of(comparison, row, NEW));
 	/* A row without latencies has no share of the cost. */
 	if (isnan(share))
@@ -298,7 +299,7 @@ static struct table *add_table(struct diff *diff, const char *name, bool for_peo
 
 static void add_tables(struct diff *diff)
 {
-	const struct settings *settings = diff->invocation->settings;
+	const struct settings *settings = diff->app->settings;
 	const struct comparison *comparison = &diff->comparison;
 	bool for_people = settings->format == FORMAT_TABLE;
 	bool has_accesses = comparison_sums(comparison, &comparison->total, MEASURE_ACCESSES) ||
@@ -349,9 +350,9 @@ static const char *describe_change(struct diff *diff, const struct compared *row
 /* A condition that holds is the answer, even if another is undecided. */
 static struct error *check_gates(struct diff *diff)
 {
-	struct invocation *invocation = diff->invocation;
+	struct app *app = diff->app;
 	const char *undecided = NULL, *change = NULL;
-	vec_for_each(text, &invocation->settings->fail_if) {
+	vec_for_each(text, &app->settings->fail_if) {
 		struct gate gate;
 		TRY(gate_parse(*text, &gate));
 		const char *why = doubt(diff, gate.measure);
@@ -361,15 +362,15 @@ static struct error *check_gates(struct diff *diff)
 		const struct compared *row;
 		enum gate_answer answer = gate_check(&gate, &diff->comparison, &row);
 		if (answer == GATE_HOLDS) {
-			notes_add(invocation->notes, "--fail-if %s holds: %s", *text,
+			notes_add(app->notes, "--fail-if %s holds: %s", *text,
 				  describe_change(diff, row, gate.measure));
-			invocation->status = EXIT_GATE;
+			app->status = EXIT_GATE;
 		} else if (answer == GATE_UNDECIDED && !undecided) {
 			undecided = *text;
 			change = describe_change(diff, row, gate.measure);
 		}
 	}
-	if (!undecided || invocation->status == EXIT_GATE)
+	if (!undecided || app->status == EXIT_GATE)
 		return NULL;
 	return error_new(
 		ERR_FORMAT,
@@ -380,12 +381,12 @@ static struct error *check_gates(struct diff *diff)
 				       : "record for longer, or with a smaller -c");
 }
 
-static struct error *run(struct invocation *invocation)
+static struct error *run(struct app *app)
 {
-	const struct settings *settings = invocation->settings;
+	const struct settings *settings = app->settings;
 	if (settings->inputs.len)
 		return error_new(ERR_USAGE, "diff takes no -i: memrep diff OLD NEW [--sort KEYS]");
-	SCOPED(diff_deinit) struct diff diff = { .invocation = invocation };
+	SCOPED(diff_deinit) struct diff diff = { .app = app };
 	TRY(selection_parse(settings->sort ? settings->sort : "sym", NULL, &diff.selection));
 	vec_for_each(text, &settings->fail_if)
 		TRY(gate_parse(*text, &(struct gate){ 0 }));
@@ -398,12 +399,12 @@ static struct error *run(struct invocation *invocation)
 	if (!diff.unlike.len)
 		warn_of_unlike_work(&diff);
 	else if (!settings->fail_if.len)
-		notes_add(invocation->notes, "there are no verdicts, because %s",
+		notes_add(app->notes, "there are no verdicts, because %s",
 			  buffer_str(&diff.unlike));
 	check_names(&diff);
 	TRY(check_gates(&diff));
 	add_tables(&diff);
-	return invocation_show(invocation, &diff.document);
+	return app_show(app, &diff.document);
 }
 
 const struct view diff_view = {

@@ -5,8 +5,9 @@
 #include "base/text.h"
 #include "decode/arch/arch.h"
 #include "decode/level/data_src.h"
+#include "report/provenance/provenance.h"
 #include "report/query/sweep.h"
-#include "report/view/provenance.h"
+#include "report/view/view.h"
 
 enum { NANOSECONDS = 1000000000 };
 
@@ -111,18 +112,18 @@ static void print_slice(void *context, size_t worker UNUSED, struct slice *slice
 		put_sample(slice, &code, &data, row, out);
 }
 
-struct error *view_dump(struct invocation *invocation)
+struct error *view_dump(struct app *app)
 {
-	if (invocation->settings->format != FORMAT_TABLE)
+	if (app->settings->format != FORMAT_TABLE)
 		return error_new(ERR_USAGE, "-D prints text only, so it does not go with --format");
-	TRY(invocation_open(invocation));
+	TRY(app_open(app));
 	SCOPED(document_deinit) struct document document = { 0 };
-	provenance_describe(invocation, NULL, &document);
-	TRY(invocation_show(invocation, &document));
+	provenance_describe(app, NULL, &document);
+	TRY(app_show(app, &document));
 
-	const struct key *code_and_data[] = { key_named("symoff"), key_named("symbol_daddr") };
+	const struct key *code_and_data[] = { &keys[KEY_SYMOFF], &keys[KEY_SYMBOL_DADDR] };
 	struct sweep sweep = { .columns = ALL_COLUMNS,
 			       .print = print_slice,
 			       .context = code_and_data };
-	return sweep_print(invocation->dataset, &sweep, STDOUT_FILENO);
+	return sweep_print(app->dataset, &sweep, STDOUT_FILENO);
 }

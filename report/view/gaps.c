@@ -1,7 +1,6 @@
 #include "report/view/gaps.h"
 
-void gaps_add_table(const struct invocation *invocation, const struct scope *scope,
-		    struct document *document)
+void gaps_add_table(const struct app *app, const struct scope *scope, struct document *document)
 {
 	struct table *table = document_add_table(document, "not_evaluated", NULL);
 	table_add_column(table, "kind", NULL, COLUMN_TEXT);
@@ -14,8 +13,8 @@ void gaps_add_table(const struct invocation *invocation, const struct scope *sco
 			table_add_row(document, table,
 				      (struct cell[]){ cell_text(gap->rule), cell_text(gap->reason),
 						       cell_number(gap->share) });
-		if (invocation->settings->format == FORMAT_CSV ||
-		    (invocation->settings->format != FORMAT_TABLE && !gap->rule))
-			notes_add(invocation->notes, "%s", text);
+		if (app->settings->format == FORMAT_CSV ||
+		    (app->settings->format != FORMAT_TABLE && !gap->rule))
+			notes_add(app->notes, "%s", text);
 	}
 }

@@ -3,8 +3,9 @@
 
 #include "base/human.h"
 #include "fmt/trace/outcome.h"
+#include "report/provenance/provenance.h"
 #include "report/query/field.h"
-#include "report/view/provenance.h"
+#include "report/view/view.h"
 
 static size_t count_distinct(const struct sideband *sideband, size_t member)
 {
@@ -180,23 +181,23 @@ static void add_binaries(const struct dataset *dataset, const struct result *res
 		add_binary(ranked[i].binary, ranked[i].samples, document, table);
 }
 
-static struct error *run(struct invocation *invocation)
+static struct error *run(struct app *app)
 {
-	TRY(invocation_open(invocation));
-	const struct dataset *dataset = invocation->dataset;
+	TRY(app_open(app));
+	const struct dataset *dataset = app->dataset;
 	struct query query = { 0 };
-	query_add_key(&query, key_named("dso"));
+	query_add_key(&query, &keys[KEY_DSO]);
 	SCOPED(result_release) struct result *result = NULL;
-	TRY(aggregate(invocation->dataset, &query, &result));
+	TRY(aggregate(app->dataset, &query, &result));
 
 	SCOPED(document_deinit) struct document document = { 0 };
-	provenance_describe(invocation, result, &document);
+	provenance_describe(app, result, &document);
 	if (dataset->inputs.len == 1)
 		add_recording(dataset->inputs.at[0].trace, &document);
 	add_files(dataset, &document);
 	add_events(dataset, result, &document);
 	add_binaries(dataset, result, &document);
-	return invocation_show(invocation, &document);
+	return app_show(app, &document);
 }
 
 const struct view info_view = {

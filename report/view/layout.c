@@ -6,8 +6,9 @@
 #include "base/human.h"
 #include "decode/arch/arch.h"
 #include "decode/type/type_set.h"
+#include "report/provenance/provenance.h"
 #include "report/view/layout_survey.h"
-#include "report/view/provenance.h"
+#include "report/view/view.h"
 
 /* Without a name, a type with less than one part in LEAST_SHARE of the cost is not worth a screen.
  */
@@ -314,11 +315,11 @@ static uint64_t choose_line_size(const struct dataset *dataset)
 	return smallest;
 }
 
-static struct error *run(struct invocation *invocation)
+static struct error *run(struct app *app)
 {
-	const struct settings *settings = invocation->settings;
-	TRY(invocation_open(invocation));
-	struct dataset *dataset = invocation->dataset;
+	const struct settings *settings = app->settings;
+	TRY(app_open(app));
+	struct dataset *dataset = app->dataset;
 	SCOPED(result_release) struct result *result = NULL;
 	SCOPED(survey_deinit) struct survey survey = { 0 };
 	TRY(survey_take(dataset, &survey, &result));
@@ -335,8 +336,8 @@ static struct error *run(struct invocation *invocation)
 	}
 
 	SCOPED(document_deinit) struct document document = { 0 };
-	provenance_describe(invocation, result, &document);
-	provenance_note_gaps(invocation, result);
+	provenance_describe(app, result, &document);
+	provenance_note_gaps(app, result);
 	uint64_t line_size = choose_line_size(dataset);
 	for (size_t i = 0; i < shown; i++)
 		draw((struct pen){ .survey = &survey,
@@ -354,10 +355,10 @@ static struct error *run(struct invocation *invocation)
 		provenance_add_caveats(&dataset->events.at[costliest],
 				       result_span(result, costliest).total, &document, summary);
 	if (settings->format == FORMAT_CSV && survey.unknown.samples)
-		notes_add(invocation->notes, "%s of %s samples have no known type",
+		notes_add(app->notes, "%s of %s samples have no known type",
 			  human_count(survey.unknown.samples).text,
 			  human_count(survey.all.samples).text);
-	return invocation_show(invocation, &document);
+	return app_show(app, &document);
 }
 
 const struct view layout_view = {

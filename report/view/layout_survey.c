@@ -13,7 +13,7 @@ static const struct key evidence_key = {
 	.name = "type", .needs = TYPE_COLUMNS, .two_words = true, .fill = fill_evidence
 };
 
-enum { KEY_PLACE, KEY_OP, KEY_OBJECT, KEY_EVIDENCE };
+enum { BY_PLACE, BY_OP, BY_OBJECT, BY_EVIDENCE };
 
 void heat_add(struct heat *sum, struct heat more)
 {
@@ -27,7 +27,7 @@ void heat_add(struct heat *sum, struct heat more)
 static struct heat heat_of(const struct result *result, size_t row, bool has_latency)
 {
 	struct tally tally = result_tally(result, row);
-	uint64_t op = *result_key(result, row, KEY_OP);
+	uint64_t op = *result_key(result, row, BY_OP);
 	op = op == VALUE_UNKNOWN ? 0 : op & (OP_LOAD | OP_STORE);
 	return (struct heat){ tally.samples, op == OP_LOAD ? tally.samples : 0,
 			      op == OP_STORE ? tally.samples : 0,
@@ -71,17 +71,17 @@ struct error *survey_take(struct dataset *dataset, struct survey *survey, struct
 {
 	struct query query = { 0 };
 	query_add_key(&query, &place_key);
-	query_add_key(&query, key_named("op"));
-	query_add_key(&query, key_named("object"));
+	query_add_key(&query, &keys[KEY_OP]);
+	query_add_key(&query, &keys[KEY_OBJECT]);
 	query_add_key(&query, &evidence_key);
 	TRY(aggregate(dataset, &query, result));
 	for (size_t i = 0; i < dataset->events.len; i++)
 		survey->has_latency |= result_span(*result, i).total.weight > 0;
 	for (size_t row = 0; row < result_rows(*result); row++)
-		add_spot(survey, (struct spot){ place_of_value(result_key(*result, row, KEY_PLACE)),
-						*result_key(*result, row, KEY_OBJECT),
-						*result_key(*result, row, KEY_EVIDENCE),
-						result_key(*result, row, KEY_EVIDENCE)[1],
+		add_spot(survey, (struct spot){ place_of_value(result_key(*result, row, BY_PLACE)),
+						*result_key(*result, row, BY_OBJECT),
+						*result_key(*result, row, BY_EVIDENCE),
+						result_key(*result, row, BY_EVIDENCE)[1],
 						heat_of(*result, row, survey->has_latency) });
 	vec_sort(&survey->drawings, compare_drawings);
 	return NULL;

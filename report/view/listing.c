@@ -57,7 +57,7 @@ static struct word_span words_of(const struct listing *listing, struct content c
 	if (content.field->facet || !listing->table->rows)
 		return (struct word_span){ 0 };
 	size_t sums = result_key_offset(result, result_query(result)->key_count);
-	if (content.field != field_named("overhead"))
+	if (content.field != &all_fields[FIELD_OVERHEAD])
 		return (struct word_span){ sums + content.field->param / sizeof(uint64_t), 1 };
 	/* The rows are of one event. */
 	bool has_periods = result_span(result, result_event(result, listing->first)).total.period;

@@ -1,8 +1,9 @@
 /* The histogram as a tree, for people: --hierarchy nests the keys, and -g puts callers below rows.
  */
+#include "report/app/selection.h"
+#include "report/provenance/provenance.h"
 #include "report/query/tree.h"
-#include "report/view/provenance.h"
-#include "report/view/selection.h"
+#include "report/view/view.h"
 
 /* Callers are shown while they are among a row's first few, or have this share of the event. */
 enum { FIRST_CALLERS = 3, FRAMES_SHOWN = 6 };
@@ -74,22 +75,21 @@ static void add_columns(struct nested *nested, const struct selection *selection
 			 COLUMN_TEXT);
 }
 
-static void add_event(const struct invocation *invocation, const struct selection *selection,
+static void add_event(const struct app *app, const struct selection *selection,
 		      const struct tree *tree, size_t index, struct document *document)
 {
-	const struct event *event = &invocation->dataset->events.at[index];
+	const struct event *event = &app->dataset->events.at[index];
 	struct tally total = result_span(tree->results[0], index).total;
 	struct table *table = document_add_table(
-		document, NULL,
-		provenance_event_title(invocation->dataset, event, total, document));
+		document, NULL, provenance_event_title(app->dataset, event, total, document));
 	struct nested *nested = table->context = arena_alloc(&document->arena, sizeof(*nested));
-	*nested = (struct nested){ .dataset = invocation->dataset,
+	*nested = (struct nested){ .dataset = app->dataset,
 				   .tree = tree,
-				   .callers = key_named("callers"),
+				   .callers = &keys[KEY_CALLERS],
 				   .nodes = arena_alloc(&document->arena,
 							tree->nodes.len * sizeof(*nested->nodes)) };
 	table->produce = produce;
-	table->jobs = invocation->dataset->jobs;
+	table->jobs = app->dataset->jobs;
 	add_columns(nested, selection, total.weight, document, table);
 
 	bool hid_callers = false;
@@ -97,7 +97,7 @@ static void add_event(const struct invocation *invocation, const struct selectio
 		const struct result *result = tree->results[node->depth];
 		double overhead = tally_overhead(result_tally(result, node->row), total);
 		if (result_event(result, node->row) != index ||
-		    overhead < invocation->settings->percent_limit)
+		    overhead < app->settings->percent_limit)
 			continue;
 		if (node->depth + 1 == tree->depth_count && is_chain(nested, *node) &&
 		    node->rank >= FIRST_CALLERS && overhead < CALLER_PERCENT)
@@ -113,17 +113,17 @@ static void add_event(const struct invocation *invocation, const struct selectio
 	provenance_add_caveats(event, total, document, table);
 }
 
-struct error *view_nested(struct invocation *invocation, const struct selection *selection)
+struct error *view_nested(struct app *app, const struct selection *selection)
 {
 	size_t keys_given = selection->query.key_count;
 	SCOPED(tree_deinit) struct tree tree = { 0 };
-	TRY(tree_build(invocation->dataset, &selection->query,
-		       invocation->settings->hierarchy ? 1 : keys_given - 1, &tree));
+	TRY(tree_build(app->dataset, &selection->query,
+		       app->settings->hierarchy ? 1 : keys_given - 1, &tree));
 	SCOPED(document_deinit) struct document document = { 0 };
-	provenance_describe(invocation, tree.results[0], &document);
-	provenance_note_gaps(invocation, tree.results[tree.depth_count - 1]);
-	for (size_t i = 0; i < invocation->dataset->events.len; i++)
+	provenance_describe(app, tree.results[0], &document);
+	provenance_note_gaps(app, tree.results[tree.depth_count - 1]);
+	for (size_t i = 0; i < app->dataset->events.len; i++)
 		if (result_span(tree.results[0], i).rows)
-			add_event(invocation, selection, &tree, i, &document);
-	return invocation_show(invocation, &document);
+			add_event(app, selection, &tree, i, &document);
+	return app_show(app, &document);
 }

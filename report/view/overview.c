@@ -4,9 +4,10 @@
 #include <math.h>
 
 #include "base/human.h"
+#include "report/provenance/provenance.h"
 #include "report/query/statistics.h"
 #include "report/view/listing.h"
-#include "report/view/provenance.h"
+#include "report/view/view.h"
 
 enum { SCREEN_WIDTH = 100, TOP_FUNCTIONS = 10, LATENCY_BUCKETS = 64, MOST_BUCKETS_SHOWN = 12 };
 enum { NOTICEABLE_PERCENT = 5 };
@@ -165,16 +166,16 @@ static void add_functions(const struct overview *overview, struct event_span spa
 		rows++;
 	struct listing *listing = listing_create(overview->document, table, overview->dataset,
 						 overview->result, span.first, rows);
-	listing_add_field(listing, field_named("overhead"));
-	listing_add_field(listing, field_named("samples"));
+	listing_add_field(listing, &all_fields[FIELD_OVERHEAD]);
+	listing_add_field(listing, &all_fields[FIELD_SAMPLES]);
 	uint64_t tiers = 0;
 	vec_for_each(place, places)
 		tiers |= BIT(place_tier(place->value[0]));
 	bits_for_each(tier, tiers)
 		listing_add_field(listing, field_of_tier(tier));
 	if (span.total.weight) {
-		listing_add_field(listing, field_named("median"));
-		listing_add_field(listing, field_named("p99"));
+		listing_add_field(listing, &all_fields[FIELD_MEDIAN]);
+		listing_add_field(listing, &all_fields[FIELD_P99]);
 	}
 	listing_add_key(listing, 0)->heading = "Function";
 	listing_add_key(listing, 1)->heading = "In";
@@ -232,27 +233,27 @@ static const char *next_step(const struct overview *overview, size_t main_event)
 		       : "There are no samples. Record for longer, or with a smaller -c.";
 }
 
-struct error *view_overview(struct invocation *invocation)
+struct error *view_overview(struct app *app)
 {
-	TRY(invocation_open(invocation));
+	TRY(app_open(app));
 	struct query query = { .means = true };
-	query_add_key(&query, key_named("sym"));
-	query_add_key(&query, key_named("dso"));
+	query_add_key(&query, &keys[KEY_SYM]);
+	query_add_key(&query, &keys[KEY_DSO]);
 	query_add_levels_and_latencies(&query);
 	SCOPED(result_release) struct result *result = NULL;
-	TRY(aggregate(invocation->dataset, &query, &result));
+	TRY(aggregate(app->dataset, &query, &result));
 
 	SCOPED(document_deinit) struct document document = { .width = SCREEN_WIDTH };
-	struct overview overview = { invocation->dataset, result, &document,
-				     invocation->settings->percent_limit };
-	provenance_describe(invocation, result, &document);
+	struct overview overview = { app->dataset, result, &document,
+				     app->settings->percent_limit };
+	provenance_describe(app, result, &document);
 	size_t main_event = result_costliest_event(result);
 	if (result_rows(result))
 		add_main_event(&overview, main_event);
 	struct table *rest = document_add_table(&document, NULL, NULL);
-	for (size_t i = 0; i < invocation->dataset->events.len; i++)
+	for (size_t i = 0; i < app->dataset->events.len; i++)
 		if (i != main_event && result_span(result, i).rows)
 			add_other_event(&overview, i, rest);
 	table_add_remark(&document, rest, "%s", next_step(&overview, main_event));
-	return invocation_show(invocation, &document);
+	return app_show(app, &document);
 }

@@ -1,7 +1,8 @@
 /* The histogram: for each event, a row for each combination of the sort keys. */
+#include "report/app/selection.h"
+#include "report/provenance/provenance.h"
 #include "report/view/listing.h"
-#include "report/view/provenance.h"
-#include "report/view/selection.h"
+#include "report/view/view.h"
 
 #define USUAL_KEYS "mem,sym"
 #define MEM_MODE_KEYS "mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked"
@@ -20,9 +21,9 @@ static void add_columns(struct listing *listing, const struct selection *selecti
 	for (size_t i = 0; i < selection->key_count; i++)
 		listing_add_key(listing, selection->keys[i].index)->name = selection->keys[i].name;
 	if (!for_people) {
-		listing_add_field(listing, field_named("samples"));
-		listing_add_field(listing, field_named("weight"));
-		listing_add_field(listing, field_named("overhead"));
+		listing_add_field(listing, &all_fields[FIELD_SAMPLES]);
+		listing_add_field(listing, &all_fields[FIELD_WEIGHT]);
+		listing_add_field(listing, &all_fields[FIELD_OVERHEAD]);
 		for (size_t i = 0; i < selection->field_count; i++)
 			listing_add_field(listing, selection->fields[i]);
 	}
@@ -37,11 +38,11 @@ static size_t rows_above(const struct result *result, struct event_span span, do
 	return rows;
 }
 
-static void add_tables(const struct invocation *invocation, const struct selection *selection,
+static void add_tables(const struct app *app, const struct selection *selection,
 		       const struct result *result, struct document *document)
 {
-	const struct settings *settings = invocation->settings;
-	struct dataset *dataset = invocation->dataset;
+	const struct settings *settings = app->settings;
+	struct dataset *dataset = app->dataset;
 	for (size_t i = 0; i < dataset->events.len; i++) {
 		const struct event *event = &dataset->events.at[i];
 		struct event_span span = result_span(result, i);
@@ -62,18 +63,18 @@ static void add_tables(const struct invocation *invocation, const struct selecti
 	}
 }
 
-static struct error *run(struct invocation *invocation)
+static struct error *run(struct app *app)
 {
-	const struct settings *settings = invocation->settings;
+	const struct settings *settings = app->settings;
 	bool shaped = settings->sort || settings->fields || settings->mem_mode ||
 		      settings->hierarchy || settings->callers;
 	if (settings->dump && (shaped || settings->percent_limit))
-		notes_add(invocation->notes, "-D prints every sample whole, and ignores the "
-					     "options that shape a histogram");
+		notes_add(app->notes, "-D prints every sample whole, and ignores the "
+				      "options that shape a histogram");
 	if (settings->dump)
-		return view_dump(invocation);
+		return view_dump(app);
 	if (!shaped && settings->format == FORMAT_TABLE)
-		return view_overview(invocation);
+		return view_overview(app);
 
 	struct selection selection;
 	TRY(selection_parse(settings->sort, settings->fields, &selection));
@@ -82,19 +83,19 @@ static struct error *run(struct invocation *invocation)
 				    settings->fields, &selection));
 	if (settings->callers)
 		TRY(selection_add_key(&selection, "callers"));
-	TRY(invocation_open(invocation));
+	TRY(app_open(app));
 	/* Scripts get the innermost rows only, so that their sums stay right. */
 	if ((settings->hierarchy || settings->callers) && selection.query.key_count > 1 &&
 	    settings->format == FORMAT_TABLE)
-		return view_nested(invocation, &selection);
+		return view_nested(app, &selection);
 	SCOPED(result_release) struct result *result = NULL;
-	TRY(aggregate(invocation->dataset, &selection.query, &result));
+	TRY(aggregate(app->dataset, &selection.query, &result));
 
 	SCOPED(document_deinit) struct document document = { 0 };
-	provenance_describe(invocation, result, &document);
-	provenance_note_gaps(invocation, result);
-	add_tables(invocation, &selection, result, &document);
-	return invocation_show(invocation, &document);
+	provenance_describe(app, result, &document);
+	provenance_note_gaps(app, result);
+	add_tables(app, &selection, result, &document);
+	return app_show(app, &document);
 }
 
 const struct view report_view = {

@@ -1,14 +1,15 @@
 /* Counters and metrics, from a trace or from saved `perf stat` output. */
 #include "fmt/trace/outcome.h"
-#include "report/view/counted.h"
+#include "report/app/stat_input.h"
+#include "report/view/view.h"
 
-static struct error *run(struct invocation *invocation)
+static struct error *run(struct app *app)
 {
-	const struct settings *settings = invocation->settings;
+	const struct settings *settings = app->settings;
 	const str_vec *paths = settings->inputs.len ? &settings->inputs : &settings->operands;
 	if (settings->inputs.len + settings->operands.len > 1)
 		return error_new(ERR_USAGE, "stat reads one file at a time");
-	TRY(counted_check_usage(settings));
+	TRY(stat_input_check_usage(settings));
 	SCOPED(filter_deinit) struct filter filter = { 0 };
 	TRY(filter_parse(&settings->filter, &filter));
 	if (filter.conditions.len)
@@ -17,19 +18,19 @@ static struct error *run(struct invocation *invocation)
 	if (!path)
 		TRY(default_input(&path));
 
-	SCOPED(counted_deinit) struct counted counted = { 0 };
-	TRY(counted_read(invocation, path, &counted));
-	TRY(counted_select(invocation, &counted));
+	SCOPED(stat_input_deinit) struct stat_input input = { 0 };
+	TRY(stat_input_read(app, path, &input));
+	TRY(stat_input_select(app, &input));
 	SCOPED(document_deinit) struct document document = { 0 };
 	document_add_fact(&document, "trace", "File", cell_text(path));
 	struct stat_document_options options = settings->sheet;
 	options.for_people = settings->format == FORMAT_TABLE;
 	options.warn = !options.for_people;
-	stat_document_build(&counted.counts, counted.selection, &counted.catalog, &options,
-			    invocation->notes, &document);
-	outcome_add_facts(counted.trace ? &counted.trace->sideband : &(struct sideband){ 0 }, NULL,
+	stat_document_build(&input.counts, input.selection, &input.catalog, &options, app->notes,
+			    &document);
+	outcome_add_facts(input.trace ? &input.trace->sideband : &(struct sideband){ 0 }, NULL,
 			  &document);
-	return invocation_show(invocation, &document);
+	return app_show(app, &document);
 }
 
 const struct view stat_view = {

@@ -104,7 +104,7 @@ void fuzz_memrep(const char *command)
 	const struct view *view;
 	require(view_choose(&settings, &notes, &view));
 	struct pager pager = { 0 };
-	struct invocation invocation = { .settings = &settings, .notes = &notes, .pager = &pager };
-	error_free(view->run(&invocation));
-	invocation_close(&invocation);
+	struct app app = { .settings = &settings, .notes = &notes, .pager = &pager };
+	error_free(view->run(&app));
+	app_close(&app);
 }

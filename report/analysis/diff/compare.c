@@ -79,7 +79,7 @@ static void fill_stratum(const struct key *key UNUSED, struct slice *slice, stru
 {
 	enum { KEPT_BITS = 4 };
 	enum period_unit unit = slice->dataset->samplings.at[slice->event].unit;
-	const struct key *op = key_named("op");
+	const struct key *op = &keys[KEY_OP];
 	if (unit == PERIOD_OPERATIONS)
 		op->fill(op, slice, out);
 	for (size_t i = 0; i < slice->rows; i++) {
@@ -371,7 +371,7 @@ struct error *comparison_make(struct comparison *comparison, struct dataset *con
 	comparison->shown_keys = query->key_count;
 	for (size_t k = 0; k < query->key_count && query->key_count < QUERY_MOST_KEYS; k++)
 		if (query->keys[k]->fill == fill_srcline_place && key_has_positions(query->keys[k]))
-			query_add_key(&comparison->query, key_named("sym"));
+			query_add_key(&comparison->query, &keys[KEY_SYM]);
 	TRY(choose_method(comparison, datasets));
 	TRY(add_side(comparison, OLD, datasets[OLD]));
 	TRY(add_side(comparison, NEW, datasets[NEW]));

@@ -80,7 +80,7 @@ bool key_has_positions(const struct key *key)
 {
 	if (key->fill == fill_srcline_place)
 		return key->param != SOURCE_FILE;
-	return key == key_named("symoff") || key->fill == fill_object || key->fill == fill_alloc;
+	return key == &keys[KEY_SYMOFF] || key->fill == fill_object || key->fill == fill_alloc;
 }
 
 static bool is_listed_clone(const struct condition *condition, struct dataset *dataset,

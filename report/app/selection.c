@@ -1,0 +1,103 @@
+#include "report/app/selection.h"
+
+#include <strings.h>
+
+#include "base/parse.h"
+
+static struct error *unknown_name(const char *name, bool among_fields)
+{
+	SCOPED(words_deinit) struct words words = { 0 };
+	(among_fields ? field_list : key_list)(&words);
+	words_add(&words, "event", NULL);
+	const char *valid = words_join(&words);
+	/* Either option takes both kinds. */
+	(among_fields ? key_list : field_list)(&words);
+	return error_new(ERR_USAGE, "unknown %s '%s'%s; valid are: %s%s",
+			 among_fields ? "field" : "sort key", name, suggest_word(name, &words),
+			 valid, among_fields ? ", and the sort keys" : "");
+}
+
+static bool is_fixed(const struct field *field)
+{
+	return str_eq(field->name, "overhead") || str_eq(field->name, "samples") ||
+	       str_eq(field->name, "weight");
+}
+
+static void add_field(struct selection *selection, const struct field *field)
+{
+	for (size_t i = 0; i < selection->field_count; i++)
+		if (selection->fields[i] == field)
+			return;
+	if (!is_fixed(field))
+		selection->fields[selection->field_count++] = field;
+	query_add_field(&selection->query, field);
+}
+
+static bool has_key(const struct selection *selection, const char *name)
+{
+	for (size_t i = 0; i < selection->key_count; i++)
+		if (!strcasecmp(selection->keys[i].name, name))
+			return true;
+	return false;
+}
+
+static struct error *add_key(struct selection *selection, const struct key *key, const char *name)
+{
+	if (selection->query.key_count == QUERY_MOST_KEYS)
+		return error_new(ERR_USAGE, "more than %d sort keys", QUERY_MOST_KEYS);
+	name = key_spelling(key, name);
+	if (!has_key(selection, name))
+		selection->keys[selection->key_count++] =
+			(struct selected_key){ name, query_add_key(&selection->query, key) };
+	return NULL;
+}
+
+static struct error *add_list(struct selection *selection, const char *list, bool prefer_fields)
+{
+	SCOPED(arena_deinit) struct arena arena = { 0 };
+	SCOPED(str_vec_deinit) str_vec names = { 0 };
+	parse_split(list, ",", &arena, &names);
+	if (!names.len)
+		return unknown_name("", prefer_fields);
+	vec_for_each(name, &names) {
+		/* perf calls the count "sample". */
+		const struct field *field =
+			field_find(strcasecmp(*name, "sample") ? *name : "samples");
+		const struct key *key = key_find(*name);
+		if (!strcasecmp(*name, "event"))
+			selection->show_event = true;
+		else if (key && (!field || !prefer_fields || has_key(selection, *name)))
+			TRY(add_key(selection, key, *name));
+		else if (field)
+			add_field(selection, field);
+		else
+			return unknown_name(*name, prefer_fields);
+	}
+	return NULL;
+}
+
+struct error *selection_parse(const char *sort, const char *extra, struct selection *selection)
+{
+	*selection = (struct selection){ 0 };
+	if (sort)
+		TRY(add_list(selection, sort, false));
+	return extra ? add_list(selection, extra + (*extra == '+'), true) : NULL;
+}
+
+struct error *selection_add_key(struct selection *selection, const char *name)
+{
+	return add_key(selection, key_named(name), name);
+}
+
+size_t selection_fields(const struct selection *selection, bool has_latency,
+			const struct field *out[MOST_FIELDS])
+{
+	size_t count = 0;
+	out[count++] = &all_fields[FIELD_OVERHEAD];
+	out[count++] = &all_fields[FIELD_SAMPLES];
+	if (has_latency)
+		out[count++] = &all_fields[FIELD_WEIGHT];
+	for (size_t i = 0; i < selection->field_count; i++)
+		out[count++] = selection->fields[i];
+	return count;
+}

@@ -1,0 +1,140 @@
+#include "report/app/settings.h"
+
+#include <math.h>
+
+/* A number and a unit, as in perf: "100ms". */
+static struct error *parse_quantum(const char *text, void *nanoseconds)
+{
+	static const char *const units[] = { "ns", "us", "ms", "s" };
+	char *unit;
+	double amount = strtod(text, &unit);
+	for (size_t i = 0; i < ARRAY_LEN(units); i++, amount *= 1000) {
+		if (str_eq(*unit ? unit : "ns", units[i]) && amount >= 1 && amount < 1e18) {
+			*(uint64_t *)nanoseconds = llround(amount);
+			return NULL;
+		}
+	}
+	return error_new(ERR_USAGE, "expected a time such as 100ms, in s, ms, us or ns, not '%s'",
+			 text);
+}
+
+static struct error *check_source_map(const char *text, void *maps UNUSED)
+{
+	const char *equals = strchr(text, '=');
+	return equals && equals != text && equals[1]
+		       ? NULL
+		       : error_new(ERR_USAGE, "expected two folders, as in /build/app=., not '%s'",
+				   text);
+}
+
+#define AT(member) offsetof(struct settings, member)
+
+/* clang-format off */
+static const struct option_spec rows[] = {
+	{ .type = OPTION_HEADING, .help = "Input" },
+	{ "input", 'i', OPTION_STRINGS, AT(inputs), "FILE",
+	  .help = "a memrec trace or a perf.data file (default: memrec.data, else perf.data); "
+		  "- is stdin; several are merged" },
+	{ "symfs", 0, OPTION_STRING, AT(dataset.search.symfs), "DIR",
+	  .help = "look for binaries and debug files under DIR instead of /" },
+	{ "source-map", 0, OPTION_STRINGS, AT(dataset.search.source_maps), "OLD=NEW",
+	  .help = "source files that were compiled below OLD are now below NEW",
+	  .parse = check_source_map },
+	{ "buildid-dir", 0, OPTION_STRING, AT(dataset.search.buildid_dir), "DIR",
+	  .help = "perf's build-ID cache (default: ~/.debug)" },
+	{ "vmlinux", 'k', OPTION_STRING, AT(dataset.search.vmlinux), "FILE",
+	  .help = "the recorded kernel's ELF file, for its functions and variables" },
+	{ "kallsyms", 0, OPTION_STRING, AT(dataset.search.kallsyms), "FILE",
+	  .help = "a copy of the recorded machine's /proc/kallsyms" },
+	{ "jobs", 'j', OPTION_COUNT, AT(dataset.jobs), "N",
+	  .help = "threads to use (default: one for each CPU); the output is the same" },
+
+	{ .type = OPTION_HEADING, .help = "What to show" },
+	{ "sort", 's', OPTION_STRING, AT(sort), "KEYS", .help = "group samples by these keys" },
+	{ "fields", 'F', OPTION_STRING, AT(fields), "FIELDS", .help = "add these columns" },
+	{ "mem-mode", 0, OPTION_FLAG, AT(mem_mode),
+	  .help = "without --sort, use mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked" },
+	{ "hierarchy", 'H', OPTION_FLAG, AT(hierarchy), .help = "nest the keys" },
+	{ "call-graph", 'g', OPTION_FLAG, AT(callers), .help = "show each row's callers" },
+	{ "time-quantum", 0, OPTION_CUSTOM, AT(dataset.time_quantum), "TIME",
+	  .help = "the step of the key 'time' (default: 100ms)", .parse = parse_quantum },
+	{ "percent-limit", 0, OPTION_DOUBLE, AT(percent_limit), "PERCENT",
+	  .help = "leave out rows with less overhead" },
+	{ "fail-if", 0, OPTION_STRINGS, AT(fail_if), "CONDITION",
+	  .help = "with diff, exit with 3 on a change such as cost>5% or any:accesses>20%" },
+	{ "dump-raw-trace", 'D', OPTION_FLAG, AT(dump),
+	  .help = "print every sample, with its raw data_src and the meaning" },
+
+	{ .type = OPTION_HEADING, .help = "Filters (all must hold; shares are of what passes)" },
+	{ "event", 0, OPTION_STRINGS, AT(filter.events), "NAME", .help = "this event; repeat it for several" },
+	{ "comms", 'c', OPTION_STRINGS, AT(filter.comms), "NAME,...", .help = "threads of these names" },
+	{ "dsos", 'd', OPTION_STRINGS, AT(filter.dsos), "NAME,...", .help = "code in these binaries" },
+	{ "symbols", 'S', OPTION_STRINGS, AT(filter.symbols), "NAME,...", .help = "these functions" },
+	{ "pid", 0, OPTION_STRINGS, AT(filter.pids), "PID,...", .help = "these processes" },
+	{ "tid", 0, OPTION_STRINGS, AT(filter.tids), "TID,...", .help = "these threads" },
+	{ "cpu", 'C', OPTION_STRINGS, AT(filter.cpus), "CPUS", .help = "these CPUs, such as 0-3,8" },
+	{ "time", 0, OPTION_STRING, AT(filter.time), "START,STOP",
+	  .help = "this span, in seconds or as a share of each file: 10%-30%, or 10%/2 for the second tenth" },
+	{ "type", 't', OPTION_STRINGS, AT(filter.types), "load,store", .help = "these operations" },
+	{ "level", 0, OPTION_STRINGS, AT(filter.levels), "LEVEL,...",
+	  .help = "accesses served there: L1, LFB, L2, L3, RAM, local-ram, remote, ..." },
+	{ "min-latency", 0, OPTION_U64, AT(filter.min_latency), "CYCLES",
+	  .help = "accesses that took at least this long" },
+	{ "where", 0, OPTION_STRINGS, AT(filter.where), "KEY=VALUE,...",
+	  .help = "any key with one of these values, such as var=table" },
+
+	{ .type = OPTION_HEADING, .help = "Counters and metrics, for stat" },
+	{ "metric", 'M', OPTION_STRINGS, AT(metrics), "NAME,...",
+	  .help = "these metrics and groups, or all (default: those that were recorded)" },
+	{ "counts", 0, OPTION_FLAG, AT(counts_only), .help = "no metrics, only the counts" },
+	{ "summary", 0, OPTION_FLAG, AT(sheet.summary),
+	  .help = "only the whole run, not each interval and CPU" },
+	{ "describe", 0, OPTION_FLAG, AT(sheet.descriptions), .help = "say what each metric means" },
+	{ "cpuid", 0, OPTION_STRING, AT(catalog.cpuid), "ID",
+	  .help = "the CPU that counted, as mapfile.csv matches it: GenuineIntel-6-AA" },
+	PMU_CATALOG_OPTIONS(AT(catalog)),
+	{ "decimal", 0, OPTION_CHOICE, AT(perf_stat.decimal), "auto|point|comma",
+	  .help = "the decimal sign in perf stat's output, where that is ambiguous" },
+
+	{ .type = OPTION_HEADING, .help = "Output" },
+	{ "format", 0, OPTION_CHOICE, AT(format), "table|csv|json", .help = "default: table" },
+	{ "output", 'o', OPTION_STRING, AT(output), "FILE", .help = "where export or html writes; - is stdout" },
+	{ "to", 0, OPTION_STRING, AT(export_to), "FORMAT",
+	  .help = "what export writes: one of the formats below" },
+	{ "weight-by", 0, OPTION_CHOICE, AT(weight_by), "auto|latency|samples|period",
+	  .help = "what folded stacks count (default: latency, or else period)" },
+	{ "with-command", 0, OPTION_FLAG, AT(with_command),
+	  .help = "put the whole command line in the page or the pprof profile, not just the program's name" },
+	{ "color", 0, OPTION_CHOICE, AT(color), "auto|always|never",
+	  .help = "default: auto, which is on a terminal unless NO_COLOR is set" },
+	{ "no-pager", 0, OPTION_FLAG, AT(no_pager), .help = "do not send tables to $PAGER" },
+	{ "show-nr-samples", 'n', OPTION_FLAG, AT(ignored),
+	  .help = "accepted as in perf: the number of samples is always shown" },
+	{ "stdio", 0, OPTION_FLAG, AT(ignored), .help = "accepted as in perf" },
+	{ "no-children", 0, OPTION_FLAG, AT(ignored), .help = "accepted as in perf" },
+	{ "force", 'f', OPTION_FLAG, AT(ignored), .help = "accepted as in perf" },
+	{ "help", 'h', OPTION_FLAG, AT(help), .help = "show this text" },
+	{ "version", 0, OPTION_FLAG, AT(version), .help = "show the version" },
+};
+/* clang-format on */
+
+const struct option_table settings_table = { .rows = rows, .count = ARRAY_LEN(rows) };
+
+void settings_deinit(struct settings *settings)
+{
+	options_release(&settings_table, settings);
+	vec_deinit(&settings->operands);
+}
+
+bool settings_has(const struct settings *settings, const struct option_spec *option)
+{
+	static const struct settings defaults;
+	static const size_t sizes[OPTION_CUSTOM + 1] = {
+		[OPTION_FLAG] = sizeof(bool),	    [OPTION_STRING] = sizeof(char *),
+		[OPTION_STRINGS] = sizeof(str_vec), [OPTION_U64] = sizeof(uint64_t),
+		[OPTION_COUNT] = sizeof(uint64_t),  [OPTION_DOUBLE] = sizeof(double),
+		[OPTION_RANGES] = sizeof(u64_vec),  [OPTION_CHOICE] = sizeof(int),
+	};
+	return memcmp((const char *)settings + option->offset,
+		      (const char *)&defaults + option->offset, sizes[option->type]) != 0;
+}

@@ -1,0 +1,63 @@
+/* A batch of samples together with what can be worked out about them.
+ *
+ * A slice is one thread's. Each derived column is computed when it is first asked for, and lasts
+ * until the slice moves on to the next batch. */
+#pragma once
+
+#include "base/rowmap.h"
+#include "decode/heap/heap.h"
+#include "decode/process/site.h"
+#include "report/dataset/dataset.h"
+
+struct slice {
+	struct dataset *dataset;
+	const struct input *input;
+	const struct batch *batch;
+	size_t event;	       /* in the dataset */
+	unsigned capabilities; /* of the event in this input */
+	enum dialect dialect;  /* likewise */
+	size_t rows;
+
+	struct slice_caches *caches;
+};
+
+void slice_init(struct slice *slice, struct dataset *dataset);
+void slice_deinit(struct slice *slice);
+void slice_move(struct slice *slice, const struct input *input, const struct batch *batch);
+
+struct resolver *slice_resolver(struct slice *slice);
+/* These need CODE_COLUMNS and DATA_COLUMNS. */
+const struct site *slice_code(struct slice *slice);
+const struct site *slice_data(struct slice *slice);
+/* The allocated block that held each row's address; its size is 0 if none did. The key `alloc`
+ * names its site. Needs DATA_COLUMNS. */
+const struct heap_block *slice_blocks(struct slice *slice);
+
+/* data_src as it should be read, for every row. Needs slice_data_src_columns(). */
+const uint64_t *slice_data_src(struct slice *slice);
+uint64_t slice_data_src_columns(const struct dataset *dataset);
+
+/* `binaries` has for each row the one whose DWARF gave no answer, or SITE_NONE. */
+void slice_count_unexplained(const struct slice *slice, const uint32_t *binaries);
+
+/* A table in which `owner` may remember its answers for the current input. */
+struct rowmap *slice_memo(struct slice *slice, const void *owner, size_t keys, size_t values);
+
+static inline const struct sideband *slice_sideband(const struct slice *slice)
+{
+	return &slice->input->trace->sideband;
+}
+
+static inline const struct objects *slice_objects(const struct slice *slice)
+{
+	return dataset_objects(slice->dataset, slice->input);
+}
+
+/* Whether the row's ip is the instruction that made the access, and not one some way after it.
+ * Needs COL_EXACT_IP. */
+static inline bool slice_ip_is_exact(const struct slice *slice, size_t row)
+{
+	if (slice->batch->col[COL_EXACT_IP])
+		return slice->batch->col[COL_EXACT_IP][row] == 1;
+	return slice->capabilities & CAP_EXACT_IP;
+}

@@ -1,0 +1,27 @@
+#include "report/html/tables.h"
+
+#include "base/parse.h"
+#include "base/text.h"
+
+enum { LONGEST_NAME = 300 };
+
+struct table *page_table(struct document *document, const char *name, const char *columns)
+{
+	struct table *table = document_add_table(document, name, NULL);
+	SCOPED(str_vec_deinit) str_vec names = { 0 };
+	parse_split(columns, " ", &document->arena, &names);
+	vec_for_each(column, &names)
+		table_add_column(table, *column, NULL, COLUMN_REAL);
+	return table;
+}
+
+struct cell page_label(struct document *document, struct dataset *dataset, const struct key *key,
+		       const uint64_t *value)
+{
+	SCOPED(buffer_deinit) struct buffer whole = { 0 };
+	SCOPED(buffer_deinit) struct buffer shown = { 0 };
+	if (!key_put_label(key, dataset, value, &whole))
+		return cell_unknown();
+	text_put_shortened(&shown, buffer_str(&whole), LONGEST_NAME);
+	return cell_text(arena_strdup(&document->arena, buffer_str(&shown)));
+}

@@ -1,0 +1,46 @@
+/* What the page knows. Each function here adds named tables to one document, which page.c embeds as
+ * JSON and the scripts draw; data.js lists the tables' columns.
+ *
+ * A page's size must not grow with the trace, so every table has a limit, and carries the totals
+ * from which the scripts tell what was left out. */
+#pragma once
+
+#include "report/app/stat_input.h"
+#include "report/query/field.h"
+
+/* The keys of the hotspots' results, which all start with the event. */
+enum { PAIR_SYM, PAIR_DSO, PAIR_OBJECT };
+
+/* Who accessed what. The page knows a function or an object by its row in these results. */
+struct hotspots {
+	struct result *functions, *objects, *pairs;
+	size_t *function_of, *object_of; /* by row of `pairs` */
+};
+
+/* Deinitialize `hotspots`, which starts as zeros, whether or not this fails. */
+struct error *hotspots_find(struct dataset *dataset, struct hotspots *hotspots);
+void hotspots_deinit(struct hotspots *hotspots);
+
+/* "functions", "objects", "pairs" and "sizes". */
+void page_put_hotspots(struct dataset *dataset, const struct hotspots *hotspots,
+		       struct document *document);
+/* The facts, and "events", "caveats", "levels" and "latencies". */
+struct error *page_put_levels(const struct app *app, struct document *document);
+/* "findings", "not_evaluated", "unexplained", "unexplained_parts", "sharing", "sharing_gaps",
+ * "lines" and "line_uses". */
+struct error *page_put_findings(const struct app *app, struct document *document);
+/* "maps" and "strides". */
+struct error *page_put_heatmaps(struct dataset *dataset, const struct hotspots *hotspots,
+				struct document *document);
+/* For a document of its own: the whole run as `memrep stat` has it, and "tree", "timing" and
+ * "series". The document borrows from `stats`. */
+void page_put_counters(const struct app *app, const struct stat_input *stats,
+		       struct document *document);
+
+/* For the files that hold those. */
+
+/* Adds a table whose columns have these names, with spaces between them. */
+struct table *page_table(struct document *document, const char *name, const char *columns);
+/* A value's label, in the document's arena, shortened if it is very long. */
+struct cell page_label(struct document *document, struct dataset *dataset, const struct key *key,
+		       const uint64_t *value);

@@ -1,0 +1,329 @@
+#include "report/provenance/provenance.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/human.h"
+#include "base/text.h"
+#include "fmt/trace/outcome.h"
+#include "report/provenance/bias.h"
+#include "report/provenance/redact.h"
+#include "report/query/sweep.h"
+
+enum {
+	ENOUGH_SAMPLES = 1000, /* for shares good to about 3 points */
+	LONGEST_COMMAND = 170,
+};
+
+static const char *const source_meanings[] = {
+	[FROM_UNKNOWN] = "unknown: the trace's description of an event is lost",
+	[FROM_HARDWARE] = "hardware samples",
+	[FROM_SOFTWARE] = "software events, which cannot tell memory levels",
+	[FROM_SIMULATOR] = "simulated caches, not measured: latencies are modelled",
+};
+
+static const struct {
+	const char *name, *noun, *rest;
+} losses[LOSS_KIND_COUNT] = {
+	[LOSS_RING] = { "lost_in_ring", "lost sample", "(the buffer was full)" },
+	[LOSS_SAMPLES] = { "lost_by_pmu", "lost sample", "(dropped before the buffer)" },
+	[LOSS_THROTTLE] = { "throttled", "throttling", "(the kernel paused sampling, uncounted)" },
+	[LOSS_TRUNCATED] = { "truncated", "truncation", "of AUX data" },
+	[LOSS_COLLISION] = { "collisions", "AUX record", "with sample collisions" },
+};
+
+const char *latency_unit(const struct event *event)
+{
+	return event->provenance == FROM_SIMULATOR ? "modelled cycles" : "cycles";
+}
+
+static void put_item(struct buffer *list, const char *separator, const char *item)
+{
+	if (*item)
+		buffer_printf(list, "%s%s", list->len ? separator : "", item);
+}
+
+static void describe_files(const struct dataset *dataset, struct document *document)
+{
+	const struct trace *first = dataset->inputs.at[0].trace;
+	size_t others = dataset->inputs.len - 1;
+	SCOPED(buffer_deinit) struct buffer text = { 0 };
+	buffer_puts(&text, first->path);
+	if (others)
+		buffer_printf(&text, " and %zu other file%s", others, plural(others));
+	document_add_fact(document, "trace", "Trace", cell_text(buffer_str(&text)));
+}
+
+/* Events without samples, such as perf's own "dummy", say nothing about the numbers shown. */
+static void describe_source(const struct dataset *dataset, const struct result *result,
+			    struct document *document)
+{
+	uint64_t kinds = 0;
+	const char *model = "";
+	for (size_t i = 0; i < dataset->events.len; i++) {
+		const struct event *event = &dataset->events.at[i];
+		if (result && result_rows(result) ? result_span(result, i).rows
+						  : !event_is_dummy(event)) {
+			kinds |= BIT(event->provenance);
+			model = *event->model ? event->model : model;
+		}
+	}
+	SCOPED(buffer_deinit) struct buffer names = { 0 };
+	SCOPED(buffer_deinit) struct buffer meanings = { 0 };
+	bits_for_each(kind, kinds) {
+		put_item(&names, "+", provenance_name(kind));
+		put_item(&meanings, "; ", source_meanings[kind]);
+	}
+	document_add_fact(document, "source", NULL, cell_text_if_any(buffer_str(&names)));
+	struct cell meaning = cell_text_if_any(buffer_str(&meanings));
+	meaning.tone = kinds & BIT(FROM_SIMULATOR) ? TONE_CAUTION : TONE_PLAIN;
+	document_add_fact(document, NULL, "Source", meaning);
+	document_add_fact(document, "model", "Model", cell_text_if_any(model));
+}
+
+struct cell provenance_source(const struct document *document)
+{
+	vec_for_each(fact, &document->facts)
+		if (fact->name && str_eq(fact->name, "source"))
+			return fact->value;
+	return cell_unknown();
+}
+
+static void describe_machine(const struct dataset *dataset, struct document *document)
+{
+	const struct machine *machine = &dataset->inputs.at[0].trace->sideband.machine;
+	SCOPED(buffer_deinit) struct buffer text = { 0 };
+	put_item(&text, ", ", machine->hostname);
+	put_item(&text, ", ", *machine->cpu_name ? machine->cpu_name : machine->cpuid);
+	put_item(&text, ", ", machine->arch);
+	if (*machine->release)
+		buffer_printf(&text, "%sLinux %s", text.len ? ", " : "", machine->release);
+	vec_for_each(input, &dataset->inputs) {
+		if (!str_eq(input->trace->sideband.machine.hostname, machine->hostname)) {
+			put_item(&text, ", ", "and others");
+			break;
+		}
+	}
+	document_add_fact(document, "machine", "Machine", cell_text_if_any(buffer_str(&text)));
+}
+
+static void describe_command(const struct app *app, struct document *document)
+{
+	const struct sideband *sideband = &app->dataset->inputs.at[0].trace->sideband;
+	const char *command =
+		app->hides_arguments ? redact_command(sideband) : sideband->machine.command;
+	SCOPED(buffer_deinit) struct buffer text = { 0 };
+	text_put_shortened(&text, command, LONGEST_COMMAND);
+	document_add_fact(document, "command", NULL, cell_text_if_any(command));
+	document_add_fact(document, NULL, "Command", cell_text_if_any(buffer_str(&text)));
+}
+
+static int trouble_of(const struct trace *trace)
+{
+	const struct sideband *sideband = &trace->sideband;
+	return 4 * (outcome_why_incomplete(sideband) != NULL) + 2 * outcome_is_abnormal(sideband) +
+	       !outcome_ending(sideband);
+}
+
+/* Several files are as good as the worst. */
+static void describe_outcome(const struct dataset *dataset, struct document *document)
+{
+	const struct trace *worst = dataset->inputs.at[0].trace;
+	vec_for_each(input, &dataset->inputs)
+		if (trouble_of(input->trace) > trouble_of(worst))
+			worst = input->trace;
+	outcome_add_facts(&worst->sideband, dataset->inputs.len > 1 ? worst->path : NULL, document);
+}
+
+static void put_losses(const struct dataset *dataset, struct buffer *out)
+{
+	for (enum loss_kind kind = 0; kind < LOSS_KIND_COUNT; kind++) {
+		uint64_t count = dataset_losses(dataset, kind);
+		if (count)
+			buffer_printf(out, "%s%s %s%s %s", out->len ? ", " : "",
+				      human_count(count).text, losses[kind].noun, plural(count),
+				      losses[kind].rest);
+	}
+}
+
+void provenance_note_losses(const struct app *app)
+{
+	SCOPED(buffer_deinit) struct buffer lost = { 0 };
+	put_losses(app->dataset, &lost);
+	if (lost.len)
+		notes_add(app->notes, "the recording had %s", buffer_str(&lost));
+}
+
+static void describe_samples(const struct dataset *dataset, const struct result *result,
+			     struct document *document)
+{
+	SCOPED(buffer_deinit) struct buffer lost = { 0 };
+	put_losses(dataset, &lost);
+	for (enum loss_kind kind = 0; kind < LOSS_KIND_COUNT; kind++)
+		document_add_fact(document, losses[kind].name, NULL,
+				  cell_integer(dataset_losses(dataset, kind)));
+	document_add_fact(document, "lost", NULL, cell_integer(dataset_lost_samples(dataset)));
+	if (!result) {
+		document_add_fact(document, NULL, "Losses", cell_text_if_any(buffer_str(&lost)));
+		return;
+	}
+	uint64_t samples = 0;
+	for (size_t event = 0; event < dataset->events.len; event++)
+		samples += result_span(result, event).total.samples;
+	document_add_fact(document, "samples", NULL, cell_integer(samples));
+	document_add_fact(
+		document, NULL, "Samples",
+		cell_text(arena_printf(&document->arena, "%s; %s", human_count(samples).text,
+				       lost.len ? buffer_str(&lost) : "none lost")));
+}
+
+/* --time is by the recording's clock, as in perf, though it is easily taken to count from the
+ * start. */
+static void note_times(const struct app *app)
+{
+	error_free(sweep_find_times(app->dataset));
+	vec_for_each(input, &app->dataset->inputs)
+		if (input->times.first <= input->times.last)
+			notes_add(app->notes, "--time: the samples of %s are from %.6f to %.6f s",
+				  input->trace->path, (double)input->times.first / 1e9,
+				  (double)input->times.last / 1e9);
+}
+
+/* People get it among the facts, and scripts among the notes too. */
+static void describe_bias(const struct app *app, const struct result *result,
+			  struct document *document)
+{
+	const struct dataset *dataset = app->dataset;
+	SCOPED(buffer_deinit) struct buffer all = { 0 };
+	vec_for_each(event, &dataset->events) {
+		const char *text = bias_describe(dataset, event, &document->arena);
+		if (!text || (result && result_rows(result) &&
+			      !result_span(result, event - dataset->events.at).rows))
+			continue;
+		struct cell cell =
+			cell_text(arena_printf(&document->arena, "%s: %s", event->name, text));
+		cell.tone = TONE_CAUTION;
+		document_add_fact(document, NULL, "Sampled", cell);
+		put_item(&all, " ", cell.text);
+		if (app->settings->format != FORMAT_TABLE)
+			notes_add(app->notes, "%s", cell.text);
+	}
+	document_add_fact(document, "sampled", NULL, cell_text_if_any(buffer_str(&all)));
+}
+
+void provenance_describe(const struct app *app, const struct result *result,
+			 struct document *document)
+{
+	if (result && !result_rows(result) && app->settings->filter.time)
+		note_times(app);
+	describe_files(app->dataset, document);
+	describe_source(app->dataset, result, document);
+	describe_machine(app->dataset, document);
+	describe_command(app, document);
+	describe_outcome(app->dataset, document);
+	if (app->dataset->filter)
+		document_add_fact(document, "filter", "Filter",
+				  cell_text((const char *)app->filter.description.data));
+	describe_samples(app->dataset, result, document);
+	describe_bias(app, result, document);
+	if (app->settings->format != FORMAT_TABLE)
+		provenance_note_losses(app);
+	if (result && !result_rows(result) && app->dataset->filter)
+		provenance_note_no_samples(app);
+}
+
+/* A key is held to the first of these columns that it reads. */
+static const struct {
+	enum column column;
+	const char *what, *how;
+} gaps[] = {
+	{ COL_DATA_SRC, "memory levels (data_src)", "'memrec -d COMMAND' or 'perf mem record'" },
+	{ COL_CHAIN, "call chains", "-g" },
+	{ COL_ADDR, "data addresses", "'memrec -d COMMAND' or 'perf record -d'" },
+	{ COL_PHYS_ADDR, "physical addresses", "--phys-data" },
+	{ COL_PAGE_SIZE, "page sizes", "--data-page-size" },
+	{ COL_CPU, "CPU numbers", "memrec on hardware, or 'perf record --sample-cpu'" },
+	{ COL_ACCESS_SIZE, "access sizes", "--source sim" },
+	{ COL_STRIDE, "strides", "--source sim" },
+	{ COL_WEIGHT1, "latencies", "'memrec -d COMMAND' or 'perf mem record'" },
+};
+
+static void note_gap(struct notes *notes, const struct event *event, const struct key *key)
+{
+	uint64_t has = event_has(event, CAP_LEVELS) ? event->columns | BIT(COL_DATA_SRC)
+						    : event->columns & ~BIT(COL_DATA_SRC);
+	size_t i = 0;
+	while (i < ARRAY_LEN(gaps) && !(key->needs & BIT(gaps[i].column)))
+		i++;
+	if (i < ARRAY_LEN(gaps) && !(has & BIT(gaps[i].column)))
+		notes_add(notes, "the samples of %s have no %s: to get them, record with %s",
+			  event->name, gaps[i].what, gaps[i].how);
+}
+
+void provenance_note_no_samples(const struct app *app)
+{
+	const struct dataset *dataset = app->dataset;
+	notes_add(app->notes, "%s",
+		  dataset->filter ? "no sample passes the filters"
+				  : "there are no samples to report");
+	vec_for_each(event, &dataset->events)
+		if (!event_is_dummy(event))
+			vec_for_each(condition, &app->filter.conditions)
+				note_gap(app->notes, event, condition->key);
+}
+
+void provenance_note_gaps(const struct app *app, const struct result *result)
+{
+	const struct dataset *dataset = app->dataset;
+	const struct query *query = result_query(result);
+	if (!result_rows(result))
+		provenance_note_no_samples(app);
+	for (size_t i = 0; i < dataset->events.len; i++) {
+		const struct event *event = &dataset->events.at[i];
+		bool shown = result_span(result, i).rows;
+		for (size_t k = 0; shown && k < query->key_count; k++)
+			note_gap(app->notes, event, query->keys[k]);
+		for (size_t f = 0; shown && f < query->facet_count; f++)
+			note_gap(app->notes, event, query->facets[f]);
+	}
+}
+
+const char *provenance_event_title(const struct dataset *dataset, const struct event *event,
+				   struct tally total, struct document *document)
+{
+	SCOPED(buffer_deinit) struct buffer title = { 0 };
+	buffer_printf(&title, "%s: %s sample%s", event->name, human_count(total.samples).text,
+		      plural(total.samples));
+	if (total.weight && total.period &&
+	    !period_gives_accesses(dataset_sampling(dataset, event).unit))
+		buffer_puts(&title, "; overhead is the share of latency times period");
+	else if (total.weight)
+		buffer_printf(&title, "; overhead is the share of %s %s %s",
+			      total.period ? "an estimated" : "their",
+			      human_count(tally_cycles(total)).text, latency_unit(event));
+	else
+		buffer_printf(&title, " without latencies; overhead is the share of %s",
+			      total.period ? "the events" : "samples");
+	return arena_strdup(&document->arena, buffer_str(&title));
+}
+
+void provenance_add_caveats(const struct event *event, struct tally total,
+			    struct document *document, struct table *table)
+{
+	enum { ALIAS_LDLAT = 3 };
+	enum { WIDEST_MARGIN = 98 }; /* over the root of the samples: 1.96 standard errors of 50% */
+	/* With a period of 1 every event was recorded, so there is no sampling error. */
+	if (total.samples < ENOUGH_SAMPLES && event->period != 1)
+		table_add_remark(
+			document, table,
+			"Too few samples to trust: a share may be off by %.0f points. Record for "
+			"longer, or with a smaller -c.",
+			ceil(WIDEST_MARGIN / sqrt((double)MAX(total.samples, 1))));
+	const char *term = strstr(event->name, "ldlat=");
+	uint64_t named = term ? strtoull(term + strlen("ldlat="), NULL, 0) : event->min_latency;
+	if (named != event->min_latency && (named | ALIAS_LDLAT) == event->min_latency)
+		table_add_remark(document, table,
+				 "The event's name says %" PRIu64 ", but the CPU was given %" PRIu64
+				 ": perf combined it with the bits of mem-loads' own ldlat=%d.",
+				 named, event->min_latency, ALIAS_LDLAT);
+}

@@ -1,0 +1,30 @@
+/* Where a report's numbers came from, and what is missing from them. Every view says this. */
+#pragma once
+
+#include "report/app/app.h"
+#include "report/query/aggregate.h"
+
+/* Adds the facts: files, source, machine, command, outcome, samples, losses, and what events leave
+ * out. `result` is any query's over all samples; with NULL, samples are not counted. What CSV has
+ * no room for goes to the notes. */
+void provenance_describe(const struct app *app, const struct result *result,
+			 struct document *document);
+
+/* The source that was so described, for rows that name no event: CSV has no other place for it. */
+struct cell provenance_source(const struct document *document);
+
+void provenance_note_losses(const struct app *app);
+/* Notes that there is nothing to show, and what the filters need that the samples lack. */
+void provenance_note_no_samples(const struct app *app);
+/* Notes what the result's keys need and its samples lack, and how to record that. */
+void provenance_note_gaps(const struct app *app, const struct result *result);
+
+/* "NAME: 1,234 samples, ...", in the document's arena. */
+const char *provenance_event_title(const struct dataset *dataset, const struct event *event,
+				   struct tally total, struct document *document);
+/* Adds the reasons, if any, not to take the event's shares at face value. */
+void provenance_add_caveats(const struct event *event, struct tally total,
+			    struct document *document, struct table *table);
+
+/* "cycles", or "modelled cycles". */
+const char *latency_unit(const struct event *event);

@@ -123,40 +123,45 @@ static void explain_bus_error(int number UNUSED)
 }
 
 /* The command has inherited its dispositions by now. */
-static void on_start(const struct request *request)
+static void on_start(const void *context)
 {
+	const struct request *request = context;
 	signal(SIGBUS, explain_bus_error);
-	if (!request->quiet && !request->command.len)
+	if (!request->quiet && !request->target.command.len)
 		say("recording until %sCtrl-C",
-		    request_attaches(request) ? "the target ends, or " : "");
+		    target_attaches(&request->target) ? "the target ends, or " : "");
 }
 
 /* Returns the status to end with, as waitpid() would give it. */
-static int record(const struct command_line *line, char **argv)
+static int record(struct request *request, char **argv)
 {
-	const struct request *request = &line->request;
-	struct error *err =
-		request->command.len ? child_check_program(request->command.at[0]) : NULL;
+	struct error *err = request->target.command.len
+				    ? child_check_program(request->target.command.at[0])
+				    : NULL;
 	if (err)
 		return fail(err, child_failure_status(err));
 
 	SCOPED(notes_deinit) struct notes notes = { 0 };
-	struct source *source = NULL;
-	err = choose_source(request, &notes, &source);
+	SCOPED(source_destroy) struct source *source = NULL;
+	err = target_find(&request->target) ?: source_create(request, &notes, &source);
 	if (err)
 		return fail(err, EXIT_RECORDER_FAILED);
 	size_t early_notes = notes.set.strings.len;
-	if (!line->request.quiet)
+	if (!request->quiet)
 		print_notes(&notes, 0);
 
-	struct session_result result = { .started = on_start };
-	err = session_record(request, argv, source, &notes, &result);
-	source->destroy(source);
-	if (!line->request.quiet)
+	struct session_options options = {
+		&request->target, request->output, machine_sysfs(&request->machine), argv,
+		on_start,	  request
+	};
+	struct session_result result = { 0 };
+	err = session_record(&options, source, &notes, &result);
+	source_destroy(&source);
+	if (!request->quiet)
 		print_notes(&notes, early_notes);
 	print_gaps(&result.outcome, request->quiet);
 	sideband_deinit(&result.outcome);
-	if (!line->request.quiet && result.written)
+	if (!request->quiet && result.written)
 		print_summary(argv[0], request, &result);
 	if (err)
 		return fail(err,
@@ -169,11 +174,11 @@ static struct error *describe(const struct command_line *line)
 {
 	SCOPED(buffer_deinit) struct buffer out = { 0 };
 	if (line->list) {
-		TRY(show_events(&line->request, &out));
+		TRY(show_events(&line->request.machine, &line->request.sampling, &out));
 	} else {
 		SCOPED(count_plan_deinit) struct count_plan counting = { 0 };
 		SCOPED(plan_deinit) struct plan plan = { 0 };
-		TRY(choose_plans(&line->request, &counting, &plan));
+		TRY(source_plan(&line->request, &counting, &plan));
 		if (!line->request.quiet)
 			print_notes(&plan.notes, 0);
 		show_plan(&plan, &out);
@@ -185,7 +190,8 @@ static struct error *describe(const struct command_line *line)
 static struct error *print_calibration(const struct command_line *line)
 {
 	struct sim_geometry geometry;
-	TRY(sim_geometry_requested(&line->request, &geometry));
+	TRY(sim_geometry_requested(machine_sysfs(&line->request.machine), &line->request.sim,
+				   &geometry));
 	TRY(calibrate(&geometry, line->request.quiet ? NULL : stderr));
 	SCOPED(free_ptr) char *text = sim_geometry_format(&geometry);
 	if (!line->request.quiet)
@@ -214,7 +220,7 @@ static int run(int argc, char **argv)
 			       ? 0
 			       : EXIT_RECORDER_FAILED << 8;
 	else
-		return record(&line, argv);
+		return record(&line.request, argv);
 	return fflush(stdout) ? fail(error_system(errno, "cannot write"), EXIT_RECORDER_FAILED) : 0;
 }
 

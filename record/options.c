@@ -4,8 +4,8 @@
 
 #include "base/parse.h"
 #include "record/core/trace_file.h"
-#include "record/sources/pmu/show.h"
-#include "record/sources/sim/geometry.h"
+#include "record/source_table.h"
+#include "record/sources/event/names.h"
 
 static struct error *parse_types(const char *text, void *field)
 {
@@ -88,30 +88,30 @@ static const struct option_spec rows[] = {
 	{ "source", 0, OPTION_CHOICE, AT(request.source), "auto|hardware|sim|software",
 	  .help = "where samples come from; auto is the hardware where it can sample memory "
 		  "accesses, and else the cache simulator" },
-	{ "event", 'e', OPTION_STRINGS, AT(request.events), "EVENT,...",
+	{ "event", 'e', OPTION_STRINGS, AT(events), "EVENT,...",
 	  .help = "sample these events instead, such as page-faults or cpu/mem-loads,ldlat=50/u" },
-	{ "type", 't', OPTION_CUSTOM, AT(request.types), "load,store",
+	{ "type", 't', OPTION_CUSTOM, AT(request.sampling.types), "load,store",
 	  .help = "the kinds of access to sample (default: both)", .parse = parse_types },
-	{ "ldlat", 0, OPTION_COUNT, AT(request.ldlat), "CYCLES",
+	{ "ldlat", 0, OPTION_COUNT, AT(request.sampling.ldlat), "CYCLES",
 	  .help = "sample only loads that take longer than this (default: 30 on Intel, else all)" },
-	{ "all-user", 0, OPTION_FLAG, AT(request.all_user), .help = "sample user mode only" },
-	{ "all-kernel", 0, OPTION_FLAG, AT(request.all_kernel), .help = "sample the kernel only" },
-	{ "count", 'c', OPTION_COUNT, AT(request.period), "PERIOD",
+	{ "all-user", 0, OPTION_FLAG, AT(request.target.all_user), .help = "sample user mode only" },
+	{ "all-kernel", 0, OPTION_FLAG, AT(request.target.all_kernel), .help = "sample the kernel only" },
+	{ "count", 'c', OPTION_COUNT, AT(request.sampling.period), "PERIOD",
 	  .help = "take one sample for this many events" },
-	{ "freq", 'F', OPTION_COUNT, AT(request.frequency), "HZ",
+	{ "freq", 'F', OPTION_COUNT, AT(request.sampling.frequency), "HZ",
 	  .help = "take about this many samples a second" },
 
 	{ .help = "Whom to sample, and when (a COMMAND then only says for how long)" },
-	{ "pid", 'p', OPTION_CUSTOM, AT(request.pids), "PID,...",
+	{ "pid", 'p', OPTION_CUSTOM, AT(request.target.pids), "PID,...",
 	  .help = "these running processes, with all their threads and new children",
 	  .parse = parse_ids },
-	{ "tid", 0, OPTION_CUSTOM, AT(request.tids), "TID,...",
+	{ "tid", 0, OPTION_CUSTOM, AT(request.target.tids), "TID,...",
 	  .help = "only these running threads", .parse = parse_ids },
-	{ "all-cpus", 'a', OPTION_FLAG, AT(request.all_cpus), .help = "everything, on all CPUs" },
-	{ "cpu", 'C', OPTION_CUSTOM, AT(request.cpus), "CPUS",
+	{ "all-cpus", 'a', OPTION_FLAG, AT(request.target.all_cpus), .help = "everything, on all CPUs" },
+	{ "cpu", 'C', OPTION_CUSTOM, AT(request.target.cpus), "CPUS",
 	  .help = "everything on these CPUs, such as 0-3,8; with -p or --tid, those tasks there",
 	  .parse = parse_cpus },
-	{ "delay", 'D', OPTION_U64, AT(request.delay_ms), "MS",
+	{ "delay", 'D', OPTION_U64, AT(request.target.delay_ms), "MS",
 	  .help = "take no samples for the first MS milliseconds" },
 
 	{ .help = "What a sample holds" },
@@ -120,42 +120,42 @@ static const struct option_spec rows[] = {
 	{ "weight", 'W', OPTION_FLAG, AT(implied),
 	  .help = "the latencies (always on)" },
 	{ "timestamp", 'T', OPTION_FLAG, AT(implied), .help = "the time (always on)" },
-	{ "call-chains", 'g', OPTION_FLAG, AT(request.call_chains),
+	{ "call-chains", 'g', OPTION_FLAG, AT(request.sampling.call_chains),
 	  .help = "the callers, found by frame pointers" },
-	{ "call-graph", 0, OPTION_CUSTOM, AT(request.call_chains), "fp",
+	{ "call-graph", 0, OPTION_CUSTOM, AT(request.sampling.call_chains), "fp",
 	  .help = "the same, as perf record spells it", .parse = parse_call_graph },
 	{ "heap", 0, OPTION_FLAG, AT(request.heap),
 	  .help = "where heap data was allocated, by preloading a shim (the simulator's default)" },
-	{ "no-heap", 0, OPTION_FLAG, AT(request.no_heap), .help = "preload nothing" },
-	{ "phys-data", 0, OPTION_FLAG, AT(request.phys_data), .help = "the data's physical address" },
-	{ "data-page-size", 0, OPTION_FLAG, AT(request.data_page_size),
+	{ "no-heap", 0, OPTION_FLAG, AT(request.sim.no_heap), .help = "preload nothing" },
+	{ "phys-data", 0, OPTION_FLAG, AT(request.sampling.phys_data), .help = "the data's physical address" },
+	{ "data-page-size", 0, OPTION_FLAG, AT(request.sampling.data_page_size),
 	  .help = "the size of the data's page" },
 
 	{ .help = "Counting" },
-	{ "stat", 0, OPTION_FLAG, AT(request.stat),
+	{ "stat", 0, OPTION_FLAG, AT(request.counting.stat),
 	  .help = "count the events of -e and -M, or a usual few, instead of sampling" },
-	{ "metric", 'M', OPTION_STRINGS, AT(request.metrics), "NAME,...",
+	{ "metric", 'M', OPTION_STRINGS, AT(request.counting.metrics), "NAME,...",
 	  .help = "count what these metrics or groups need; without --stat, while sampling" },
-	{ "interval", 'I', OPTION_COUNT, AT(request.interval_ms), "MS",
+	{ "interval", 'I', OPTION_COUNT, AT(request.counting.interval_ms), "MS",
 	  .help = "read and print the counters this often" },
-	{ "no-aggr", 'A', OPTION_FLAG, AT(request.by_cpu), .help = "show each CPU's counts too" },
-	{ "no-retire-latency", 0, OPTION_FLAG, AT(request.no_retire_latency),
+	{ "no-aggr", 'A', OPTION_FLAG, AT(request.counting.by_cpu), .help = "show each CPU's counts too" },
+	{ "no-retire-latency", 0, OPTION_FLAG, AT(request.counting.no_retire_latency),
 	  .help = "take no samples for EVENT:R" },
-	{ "color", 0, OPTION_CHOICE, AT(request.color), "auto|always|never",
+	{ "color", 0, OPTION_CHOICE, AT(request.counting.color), "auto|always|never",
 	  .help = "colour in the counts (default: auto, on a terminal unless NO_COLOR is set)" },
-	{ "format", 0, OPTION_CHOICE, AT(request.format), "table|csv|json",
+	{ "format", 0, OPTION_CHOICE, AT(request.counting.format), "table|csv|json",
 	  .help = "how the counts are printed (default: table)" },
 
 	{ .help = "Named events and metrics" },
-	PMU_CATALOG_OPTIONS(AT(request.catalog)),
+	PMU_CATALOG_OPTIONS(AT(request.machine.catalog)),
 
 	{ .help = "The simulator" },
-	{ "cache", 0, OPTION_STRING, AT(request.cache), "SPEC",
+	{ "cache", 0, OPTION_STRING, AT(request.sim.cache), "SPEC",
 	  .help = "the machine to model: settings such as l1=32K:8,l2=512K,l3=32M, or a preset such "
 		  "as sapphirerapids or zen4 (default: this machine's caches)" },
-	{ "numa-nodes", 0, OPTION_COUNT, AT(request.numa_nodes), "N",
+	{ "numa-nodes", 0, OPTION_COUNT, AT(request.sim.numa_nodes), "N",
 	  .help = "spread threads over N nodes, and place pages by first touch" },
-	{ "no-prefetch", 0, OPTION_FLAG, AT(request.no_prefetch), .help = "model no prefetcher" },
+	{ "no-prefetch", 0, OPTION_FLAG, AT(request.sim.no_prefetch), .help = "model no prefetcher" },
 	{ "calibrate", 0, OPTION_FLAG, AT(calibrate),
 	  .help = "measure this machine's caches, and print a value for --cache" },
 
@@ -164,17 +164,17 @@ static const struct option_spec rows[] = {
 	  .help = "the trace to write (default: " DEFAULT_OUTPUT "); an existing one is kept as "
 		  "FILE.old; - is stdout; %h is the host, %p memrec's process ID, %r the MPI rank "
 		  "and %% a percent sign" },
-	{ "mmap-pages", 'm', OPTION_CUSTOM, AT(request.mmap_pages), "PAGES|SIZE",
+	{ "mmap-pages", 'm', OPTION_CUSTOM, AT(request.sampling.mmap_pages), "PAGES|SIZE",
 	  .help = "the size of each CPU's ring, such as 128 or 16M (default: up to 4M)",
 	  .parse = parse_ring_size },
 	{ "list", 0, OPTION_FLAG, AT(list), .help = "print the events that this machine has" },
 	{ "dry-run", 0, OPTION_FLAG, AT(dry_run),
 	  .help = "print the events that would be opened, one JSON object a line" },
-	{ "cpuid", 0, OPTION_STRING, AT(request.cpuid), "ID",
+	{ "cpuid", 0, OPTION_STRING, AT(request.machine.cpuid), "ID",
 	  .help = "plan for this CPU, such as GenuineIntel-6-8F or 0x004e1202" },
-	{ "sysfs", 0, OPTION_STRING, AT(request.sysfs), "DIR",
+	{ "sysfs", 0, OPTION_STRING, AT(request.machine.sysfs), "DIR",
 	  .help = "read the machine's description from DIR instead of /sys" },
-	{ "procfs", 0, OPTION_STRING, AT(request.procfs), "DIR",
+	{ "procfs", 0, OPTION_STRING, AT(request.machine.procfs), "DIR",
 	  .help = "with --check or --dry-run, read permissions and limits from DIR instead of /proc" },
 	{ "check", 0, OPTION_FLAG, AT(check),
 	  .help = "tell what this machine can record and, if not, what to change" },
@@ -187,14 +187,26 @@ static const struct option_spec rows[] = {
 
 static const struct option_table table = { rows, ARRAY_LEN(rows), .stop_at_operand = true };
 
+static void list_names(const struct command_line *line, bool metrics, struct words *out)
+{
+	SCOPED(sysfs_deinit) struct sysfs host = { 0 };
+	struct error *err = sysfs_read(&line->request.machine, &host);
+	if (err)
+		error_free(err);
+	else if (metrics)
+		names_of_metrics(&host, out);
+	else
+		names_of_events(&host, NAMES_WITH_PMU, out);
+}
+
 static void list_events(const void *line, struct words *out)
 {
-	show_event_names(&((const struct command_line *)line)->request, out);
+	list_names(line, false, out);
 }
 
 static void list_metrics(const void *line, struct words *out)
 {
-	show_metric_names(&((const struct command_line *)line)->request, out);
+	list_names(line, true, out);
 }
 
 static const struct vocabulary vocabularies[] = {
@@ -205,68 +217,53 @@ static const struct vocabulary vocabularies[] = {
 
 const struct usage memrec_usage = { "memrec", &table, vocabularies, ARRAY_LEN(vocabularies) };
 
-static struct error *check_targets(const struct request *request)
+static struct error *check_target(const struct request *request)
 {
-	if ((request->pids.len > 0) + (request->tids.len > 0) + request->all_cpus > 1)
+	if ((request->target.pids.len > 0) + (request->target.tids.len > 0) +
+		    request->target.all_cpus >
+	    1)
 		return error_new(ERR_USAGE, "-p, --tid and -a each say whom to sample: give one");
-	if ((request_attaches(request) || request_is_per_cpu(request)) &&
-	    request_simulates(request))
-		return error_new(ERR_USAGE, "the simulator runs only a command that it starts, so "
-					    "it cannot be used with -p, --tid, -a or -C");
 	if (request->heap &&
-	    (request_attaches(request) || (request_is_per_cpu(request) && !request->command.len)))
+	    (target_attaches(&request->target) ||
+	     (target_is_per_cpu(&request->target) && !request->target.command.len)))
 		return error_new(
 			ERR_USAGE,
 			"--heap sees only the allocations of a command that memrec starts, so it "
 			"cannot be used with -p or --tid, or with -a or -C alone");
-	if (request->delay_ms > INT32_MAX)
+	if (request->target.delay_ms > INT32_MAX)
 		return error_new(ERR_USAGE, "-D: the delay must be below 2^31 milliseconds");
 	return NULL;
 }
 
 static struct error *check_counting(const struct request *request)
 {
-	if (!request_counts(request) && (request->interval_ms || request->by_cpu ||
-					 request->no_retire_latency || request->format))
+	if (!request_counts(request) &&
+	    (request->counting.interval_ms || request->counting.by_cpu ||
+	     request->counting.no_retire_latency || request->counting.format))
 		return error_new(ERR_USAGE, "-I, -A, --format and --no-retire-latency are about "
 					    "counts: add --stat or -M");
-	if (request->interval_ms > INT32_MAX)
+	if (request->counting.interval_ms > INT32_MAX)
 		return error_new(ERR_USAGE, "-I: the interval must be below 2^31 milliseconds");
-	if (!request_samples(request) &&
-	    (request_simulates(request) || request->heap || request->types || request->ldlat ||
-	     request->phys_data || request->data_page_size))
-		return error_new(ERR_USAGE,
-				 "--stat samples no accesses, so the simulator, --heap, -t and the "
-				 "like have nothing to do: add -d to sample as well");
 	return NULL;
 }
 
 static struct error *check(const struct request *request, bool records)
 {
-	bool samples_events = request->events.len && !request->stat;
 	TRY(check_counting(request));
-	TRY(check_targets(request));
-	if (records && !request->command.len && !request_attaches(request) &&
-	    !request_is_per_cpu(request))
+	TRY(source_check_usage(request));
+	TRY(check_target(request));
+	if (records && !request->target.command.len && target_is_command(&request->target))
 		return error_new(ERR_USAGE, "name a command to record, as in `memrec -d ./program` "
 					    "(see --help)");
-	if (request->all_user && request->all_kernel)
+	if (request->target.all_user && request->target.all_kernel)
 		return error_new(ERR_USAGE, "--all-user and --all-kernel rule each other out: "
 					    "without either, both are sampled");
-	if (request->heap && request->no_heap)
+	if (request->heap && request->sim.no_heap)
 		return error_new(ERR_USAGE, "--heap and --no-heap rule each other out");
-	if (request->period && request->frequency)
+	if (request->sampling.period && request->sampling.frequency)
 		return error_new(ERR_USAGE, "-c and -F both set the sampling rate: give one");
-	if (request->period > INT64_MAX)
+	if (request->sampling.period > INT64_MAX)
 		return error_new(ERR_USAGE, "-c: the period must be below 2^63");
-	if (samples_events && request->source == SOURCE_SIM)
-		return error_new(ERR_USAGE, "the simulator has no events to choose with -e; "
-					    "-t chooses loads or stores");
-	if (request_simulates(request) && (samples_events || request->source == SOURCE_HARDWARE ||
-					   request->source == SOURCE_SOFTWARE))
-		return error_new(ERR_USAGE, "--cache, --numa-nodes and --no-prefetch are settings "
-					    "of the simulator, which is not "
-					    "used with -e or another --source");
 	return NULL;
 }
 
@@ -276,13 +273,13 @@ struct error *command_line_parse(int argc, char **argv, struct command_line *lin
 	line->served = usage_serve(&memrec_usage, argc, argv, line, stdout);
 	if (line->served)
 		return NULL;
-	str_vec *command = &line->request.command;
+	str_vec *command = &line->request.target.command;
 	TRY(options_parse(&table, argc, argv, line, command));
 	vec_push(command, NULL);
 	command->len--;
 	if (line->help || line->version)
 		return NULL;
-	if (line->request.procfs && !line->check && !line->dry_run)
+	if (line->request.machine.procfs && !line->check && !line->dry_run)
 		return error_new(ERR_USAGE, "--procfs goes with --check or --dry-run");
 	if (line->check && request_counts(&line->request))
 		return error_new(ERR_USAGE, "--check is about sampling: `memrec --stat true` shows "
@@ -295,17 +292,19 @@ struct error *command_line_parse(int argc, char **argv, struct command_line *lin
 		TRY(trace_file_expand(line->request.output, &line->output_path));
 		line->request.output = line->output_path;
 	}
-	return check(&line->request, !questions);
+	struct request *request = &line->request;
+	*(request->counting.stat ? &request->counting.events : &request->sampling.events) =
+		line->events;
+	request->counting.silent = request->quiet && !request->counting.stat;
+	request->counting.to_stderr = str_eq(request->output, "-");
+	return check(request, !questions);
 }
 
 void command_line_deinit(struct command_line *line)
 {
 	options_release(&table, line);
 	free(line->output_path);
-	vec_deinit(&line->request.command);
-	vec_deinit(&line->request.pids);
-	vec_deinit(&line->request.tids);
-	vec_deinit(&line->request.cpus);
+	target_deinit(&line->request.target);
 }
 
 void command_line_print_help(FILE *out)

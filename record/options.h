@@ -6,6 +6,7 @@
 
 struct command_line {
 	struct request request;
+	str_vec events;	   /* of -e, lent to the sampling or the counting */
 	char *output_path; /* owns request.output, once its % sequences are filled in */
 	bool help, version;
 	bool served; /* it was a script's request, and has been answered */

@@ -2,142 +2,288 @@
 
 #include "record/sources/count/count.h"
 #include "record/sources/heap/heap.h"
+#include "record/sources/perf/diagnose.h"
 #include "record/sources/pmu/family/family.h"
 #include "record/sources/pmu/pmu.h"
-#include "record/sources/sim/geometry.h"
-#include "record/sources/sim/sim.h"
-
-#define SOFTWARE_HINT "--source software samples page faults, which give addresses but no levels"
 
 struct choice {
-	bool simulate;
-	const char *why; /* the hardware is not used although the user left that open; or NULL */
+	const struct request *request;
+	enum source_id id;
+	const char *why;   /* the hardware is not used although the user left that open; or NULL */
+	str_vec latencies; /* that counting needs sampled */
 };
 
-/* The simulator runs only a command that it starts. */
-static struct choice fallback(const struct request *request, const char *why)
+/* Sets `why` if the machine has nothing that samples memory accesses. */
+static struct error *find_hardware(const struct request *request, const char **why)
 {
-	return (struct choice){ !request_attaches(request) && !request_is_per_cpu(request), why };
-}
-
-static struct error *check_simulation(const struct request *request, struct notes *notes)
-{
-	if (request->all_kernel)
-		return error_new(ERR_UNSUPPORTED, "--all-kernel needs a PMU or --source software: "
-						  "the simulator sees user mode only");
-	if (request->delay_ms)
-		return error_new(ERR_UNSUPPORTED, "-D needs a PMU or --source software: the "
-						  "simulator samples from the start");
-	if (request->frequency)
-		notes_add(notes, "-F was ignored: the simulator samples by count, which -c sets");
-	if (request->mmap_pages)
-		notes_add(notes, "-m has no effect on the simulator, which loses no samples");
-	if (request->ldlat)
-		notes_add(notes, "--ldlat has no effect on the simulator");
-	if (request->phys_data)
-		notes_add(notes, "--phys-data has no effect on the simulator");
-	if (request->data_page_size)
-		notes_add(notes, "--data-page-size has no effect on the simulator");
+	SCOPED(sysfs_deinit) struct sysfs host = { 0 };
+	TRY(sysfs_read(&request->machine, &host));
+	*why = family_why_none(&host);
 	return NULL;
 }
 
-static struct error *choose(const struct request *request, struct notes *notes,
-			    struct choice *choice)
+static struct pmu_options pmu_options(const struct choice *choice)
 {
-	SCOPED(sysfs_deinit) struct sysfs host = { 0 };
-	TRY(sysfs_read(request, &host));
-	const char *why = family_why_none(&host);
-	*choice = (struct choice){ .simulate = request_simulates(request) };
-	if (why && !request->events.len && request->source == SOURCE_HARDWARE)
+	const struct request *request = choice->request;
+	enum source_id id = request->sampling.events.len ? request->source : choice->id;
+	return (struct pmu_options){ &request->machine,
+				     &request->target,
+				     &request->sampling,
+				     .ruled_out = id == SOURCE_SOFTWARE	  ? BIT(FROM_HARDWARE)
+						  : id == SOURCE_HARDWARE ? BIT(FROM_SOFTWARE)
+									  : 0,
+				     .latencies = choice->latencies,
+				     .only_latencies = !request_samples(request) };
+}
+
+static struct error *plan_pmu(const struct choice *choice, struct plan *plan)
+{
+	struct pmu_options options = pmu_options(choice);
+	return plan_make(&options, plan);
+}
+
+static struct error *create_pmu(const struct choice *choice, struct source **out)
+{
+	struct pmu_options options = pmu_options(choice);
+	TRY(pmu_source_create(&options, out));
+	return choice->request->heap ? heap_source_wrap(out) : NULL;
+}
+
+static struct error *check_hardware(const struct request *request, struct source_verdict *verdict)
+{
+	const char *why = NULL;
+	if (request->sampling.events.len)
+		verdict->topic = "events";
+	else
+		TRY(find_hardware(request, &why));
+	if (why) {
+		struct host host = host_read(&request->machine);
+		verdict->advice = diagnose_no_pmu(&host);
+		return error_new(ERR_UNSUPPORTED, "%s", why);
+	}
+	struct pmu_options options =
+		pmu_options(&(struct choice){ request, .id = SOURCE_HARDWARE });
+	return pmu_check(&options, &verdict->plan, &verdict->gives);
+}
+
+static struct error *check_software(const struct request *request, struct source_verdict *verdict)
+{
+	return pmu_check_software(&request->machine, "page-faults",
+				  &(struct target){ .all_user = true }, &verdict->plan,
+				  &verdict->gives);
+}
+
+static struct error *accept_sim(const struct request *request, struct notes *notes)
+{
+	return sim_check_options(&request->sampling, &request->target, notes);
+}
+
+static struct error *plan_sim(const struct choice *choice, struct plan *plan)
+{
+	const struct request *request = choice->request;
+	notes_add(&plan->notes, "the simulator opens no events");
+	struct sim_geometry geometry;
+	return sim_geometry_requested(machine_sysfs(&request->machine), &request->sim, &geometry);
+}
+
+static struct error *create_sim(const struct choice *choice, struct source **out)
+{
+	const struct request *request = choice->request;
+	return sim_source_create(&request->sim, &request->sampling,
+				 machine_sysfs(&request->machine), &request->target.command, out);
+}
+
+static struct error *check_sim(const struct request *request, struct source_verdict *verdict)
+{
+	static const char *command[] = { "true", NULL };
+	buffer_puts(&verdict->gives,
+		    "simulated levels for a command that memrec starts; needs no permission");
+	SCOPED(source_destroy) struct source *source = NULL;
+	return sim_source_create(&(struct sim_options){ .cache = request->sim.cache },
+				 &(struct sample_options){ 0 }, machine_sysfs(&request->machine),
+				 &(str_vec){ .at = command, .len = 1 }, &source);
+}
+
+static const struct source_type {
+	const char *topic;	 /* of its line in --check */
+	bool attaches;		 /* it can record running tasks and whole CPUs */
+	const char *as_fallback; /* the note, where it takes the hardware's place */
+	const char *hint;	 /* what else to try, if it cannot do that either; or NULL */
+	/* Fails for options that it cannot follow. May be NULL. */
+	struct error *(*accept)(const struct request *request, struct notes *notes);
+	struct error *(*check)(const struct request *request, struct source_verdict *verdict);
+	struct error *(*plan)(const struct choice *choice, struct plan *plan);
+	struct error *(*create)(const struct choice *choice, struct source **out);
+} sources[SOURCE_ID_COUNT] = {
+	[SOURCE_HARDWARE] = { "hardware", .attaches = true, .check = check_hardware,
+			      .plan = plan_pmu, .create = create_pmu },
+	[SOURCE_SIM] = { "simulator",
+			 .as_fallback = "using the cache simulator: levels are simulated, and the "
+					"command runs slower",
+			 .hint = "--source software samples page faults, which give addresses but "
+				 "no levels",
+			 .accept = accept_sim, .check = check_sim, .plan = plan_sim,
+			 .create = create_sim },
+	[SOURCE_SOFTWARE] = { "software", .attaches = true,
+			      .as_fallback = "sampling page faults instead: they give addresses, "
+					     "but levels are unknown",
+			      .check = check_software, .plan = plan_pmu, .create = create_pmu },
+};
+
+/* A setting of the simulator asks for it, even where there is hardware. */
+static enum source_id asked_for(const struct request *request)
+{
+	const struct sim_options *sim = &request->sim;
+	return sim->cache || sim->numa_nodes || sim->no_prefetch ? SOURCE_SIM : request->source;
+}
+
+static bool may_fall_back(const struct request *request)
+{
+	return asked_for(request) == SOURCE_AUTO && !request->sampling.events.len;
+}
+
+/* To the first source after the hardware that can record the target. */
+static void fall_back(struct choice *choice, const char *why)
+{
+	choice->why = why;
+	do
+		choice->id++;
+	while (!sources[choice->id].attaches && !target_is_command(&choice->request->target));
+}
+
+static struct error *accept_options(const struct choice *choice, struct notes *notes)
+{
+	const struct source_type *type = &sources[choice->id];
+	return type->accept ? type->accept(choice->request, notes) : NULL;
+}
+
+/* As far as sysfs tells. Retire latencies alone leave nothing to choose. */
+static struct error *choose(struct choice *choice, struct notes *notes)
+{
+	const struct request *request = choice->request;
+	choice->id = asked_for(request) ?: SOURCE_HARDWARE;
+	if (!request_samples(request))
+		return NULL;
+	const char *why = NULL;
+	TRY(find_hardware(request, &why));
+	if (why && may_fall_back(request))
+		fall_back(choice, why);
+	else if (why && choice->id == SOURCE_HARDWARE && !request->sampling.events.len)
 		return error_new(ERR_UNSUPPORTED, "%s; --source sim simulates the caches instead",
 				 why);
-	if (why && !request->events.len && request->source == SOURCE_AUTO && !choice->simulate)
-		*choice = fallback(request, why);
-	return choice->simulate ? check_simulation(request, notes) : NULL;
+	return accept_options(choice, notes);
 }
 
-static void note_fallback(struct choice choice, struct notes *notes)
+static void note_fallback(const struct choice *choice, struct notes *notes)
 {
-	if (!choice.why)
+	if (!choice->why)
 		return;
-	notes_add(notes, "%s", choice.why);
-	notes_add(notes, "%s",
-		  choice.simulate ? "using the cache simulator: levels are simulated, and the "
-				    "command runs slower"
-				  : "sampling page faults instead: they give addresses, but levels "
-				    "are unknown");
+	notes_add(notes, "%s", choice->why);
+	notes_add(notes, "%s", sources[choice->id].as_fallback);
 }
 
-static struct error *create(const struct request *request, struct choice choice,
-			    struct notes *notes, struct source **out)
+static struct error *create_chosen(const struct choice *choice, struct notes *notes,
+				   struct source **out)
 {
-	struct request asked = *request;
-	if (choice.why)
-		asked.source = SOURCE_SOFTWARE;
-	struct error *err =
-		choice.simulate ? sim_source_create(request, out) : pmu_source_create(&asked, out);
-	if (!err && !choice.simulate && request->heap)
-		err = heap_source_wrap(out);
+	const struct source_type *type = &sources[choice->id];
+	struct error *err = type->create(choice, out);
 	if (!err)
 		note_fallback(choice, notes);
-	if (!err || err->code != ERR_UNSUPPORTED || !choice.why)
+	if (!err || err->code != ERR_UNSUPPORTED || !choice->why)
 		return err;
-	struct error *both = error_new(ERR_UNSUPPORTED, "%s, and %s%s", choice.why, err->message,
-				       choice.simulate ? "; " SOFTWARE_HINT : "");
+	struct error *both = error_new(ERR_UNSUPPORTED, "%s, and %s%s%s", choice->why, err->message,
+				       type->hint ? "; " : "", type->hint ?: "");
 	error_free(err);
 	return both;
 }
 
-static struct error *choose_sampler(const struct request *request, struct notes *notes,
-				    struct source **out)
+/* Leaves *out NULL if nothing is to be sampled. */
+static struct error *create_sampler(struct choice choice, struct notes *notes, struct source **out)
 {
-	if (!request_samples(request))
-		return request->latencies.len ? pmu_source_create(request, out) : NULL;
-	struct choice choice;
-	TRY(choose(request, notes, &choice));
-	struct error *refusal = create(request, choice, notes, out);
-	if (!refusal || refusal->code != ERR_UNSUPPORTED || choice.simulate || choice.why ||
-	    request->source != SOURCE_AUTO || request->events.len)
+	if (!request_samples(choice.request) && !choice.latencies.len)
+		return NULL;
+	TRY(choose(&choice, notes));
+	struct error *refusal = create_chosen(&choice, notes, out);
+	if (!refusal || refusal->code != ERR_UNSUPPORTED || choice.why ||
+	    !may_fall_back(choice.request) || !request_samples(choice.request))
 		return refusal;
 
 	/* The machine has the hardware, but the kernel does not let us use it. */
-	choice = fallback(request, refusal->message);
-	struct error *err = choice.simulate ? check_simulation(request, notes) : NULL;
-	err = err ? error_wrap(err, "%s", choice.why) : create(request, choice, notes, out);
+	source_destroy(out);
+	fall_back(&choice, refusal->message);
+	struct error *err = error_wrap(accept_options(&choice, notes), "%s", choice.why)
+				    ?: create_chosen(&choice, notes, out);
 	error_free(refusal);
 	return err;
 }
 
-struct error *choose_source(const struct request *request, struct notes *notes, struct source **out)
-{
-	return request_counts(request) ? count_source_create(request, choose_sampler, notes, out)
-				       : choose_sampler(request, notes, out);
-}
-
-static struct error *choose_plan(const struct request *request, struct plan *plan)
-{
-	if (!request_samples(request))
-		return request->latencies.len ? plan_make(request, plan) : NULL;
-	struct choice choice;
-	TRY(choose(request, &plan->notes, &choice));
-	note_fallback(choice, &plan->notes);
-	if (!choice.simulate)
-		return plan_make(request, plan);
-	notes_add(&plan->notes, "the simulator opens no events");
-	struct sim_geometry geometry;
-	return sim_geometry_requested(request, &geometry);
-}
-
-struct error *choose_plans(const struct request *request, struct count_plan *counting,
-			   struct plan *plan)
+struct error *source_create(const struct request *request, struct notes *notes, struct source **out)
 {
 	if (!request_counts(request))
-		return choose_plan(request, plan);
-	TRY(count_plan_make(request, &plan->notes, counting));
-	notes_add_all(&plan->notes, &counting->absences);
+		return create_sampler((struct choice){ .request = request }, notes, out);
 	SCOPED(str_vec_deinit) str_vec latencies = { 0 };
-	struct request sampling = count_plan_sampling(counting, request, &latencies);
-	TRY(choose_plan(&sampling, plan));
+	SCOPED(source_destroy) struct source *sampler = NULL;
+	TRY(count_source_create(&request->counting, &request->machine, &request->target, notes,
+				&latencies, out));
+	TRY(create_sampler((struct choice){ request, .latencies = latencies }, notes, &sampler));
+	count_source_wrap(*out, &sampler, notes);
+	return NULL;
+}
+
+struct error *source_plan(const struct request *request, struct count_plan *counting,
+			  struct plan *plan)
+{
+	SCOPED(str_vec_deinit) str_vec latencies = { 0 };
+	if (request_counts(request)) {
+		TRY(count_plan_make(&request->counting, &request->machine, &request->target,
+				    &plan->notes, counting));
+		notes_add_all(&plan->notes, &counting->absences);
+		count_plan_latencies(counting, &latencies);
+	}
+	if (request_samples(request) || latencies.len) {
+		struct choice choice = { request, .latencies = latencies };
+		TRY(choose(&choice, &plan->notes));
+		note_fallback(&choice, &plan->notes);
+		TRY(sources[choice.id].plan(&choice, plan));
+	}
 	count_plan_list(counting, plan);
+	return NULL;
+}
+
+struct error *source_check(const struct request *request, enum source_id id,
+			   struct source_verdict *verdict)
+{
+	verdict->topic = sources[id].topic;
+	return sources[id].check(request, verdict);
+}
+
+void source_verdict_deinit(struct source_verdict *verdict)
+{
+	buffer_deinit(&verdict->gives);
+	plan_deinit(&verdict->plan);
+}
+
+struct error *source_check_usage(const struct request *request)
+{
+	const struct sample_options *sampling = &request->sampling;
+	enum source_id id = asked_for(request);
+	if (!request_samples(request) &&
+	    (id == SOURCE_SIM || request->heap || sampling->types || sampling->ldlat ||
+	     sampling->phys_data || sampling->data_page_size))
+		return error_new(ERR_USAGE,
+				 "--stat samples no accesses, so the simulator, --heap, -t and the "
+				 "like have nothing to do: add -d to sample as well");
+	if (id != SOURCE_SIM)
+		return NULL;
+	if (!target_is_command(&request->target))
+		return error_new(ERR_USAGE, "the simulator runs only a command that it starts, so "
+					    "it cannot be used with -p, --tid, -a or -C");
+	if (request->source == id && sampling->events.len)
+		return error_new(ERR_USAGE, "the simulator has no events to choose with -e; "
+					    "-t chooses loads or stores");
+	if (request->source != id && (request->source || sampling->events.len))
+		return error_new(ERR_USAGE,
+				 "--cache, --numa-nodes and --no-prefetch are settings "
+				 "of the simulator, which is not used with -e or another --source");
 	return NULL;
 }

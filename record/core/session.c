@@ -2,8 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
+#include <sys/epoll.h>
 #include <sys/wait.h>
 
 #include "base/file.h"
@@ -23,6 +23,7 @@ enum { TICK_MS = 100 };
 enum { ORPHAN_GRACE_MS = 100 };
 
 struct session {
+	const struct target *target;
 	struct source *source;
 	struct trace_file output;
 	struct child child;
@@ -30,7 +31,8 @@ struct session {
 	struct kept_binaries *kept;
 	struct sink *sink;
 	int spool; /* a copy of what went to a pipe, or -1 */
-	bool begun, published, targets_ended;
+	int epoll; /* the signals, and what the source adds */
+	bool begun, published, target_ended;
 	struct error *failure; /* the first since the command started */
 };
 
@@ -42,6 +44,7 @@ static void session_deinit(struct session *session)
 	orphans_deinit(&session->orphans);
 	trace_file_deinit(&session->output);
 	close_fd(&session->spool);
+	close_fd(&session->epoll);
 }
 
 /* True if there was no error. */
@@ -55,12 +58,11 @@ static bool carry_on(struct session *session, struct error *err)
 }
 
 /* A command that accompanies -p or --tid only says for how long to record, so it ends with them. */
-static void watch_targets(struct session *session)
+static void watch_target(struct session *session)
 {
-	struct source *source = session->source;
-	if (session->targets_ended || !source->has_ended || !source->has_ended(source))
+	if (session->target_ended || !target_has_ended(session->target))
 		return;
-	session->targets_ended = true;
+	session->target_ended = true;
 	if (session->child.pid)
 		kill(session->child.pid, SIGTERM);
 }
@@ -70,16 +72,15 @@ static bool goes_on(const struct session *session)
 	if (session->child.program)
 		return session->child.pid;
 	bool reader_left = session->failure && session->failure->errnum == EPIPE;
-	return !session->child.interrupted && !session->targets_ended && !reader_left &&
+	return !session->child.interrupted && !session->target_ended && !reader_left &&
 	       !sink_is_broken(session->sink);
 }
 
 static int final_status(const struct session *session)
 {
 	int status = session->child.status;
-	return session->targets_ended && WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM
-		       ? 0
-		       : status;
+	return session->target_ended && WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM ? 0
+											   : status;
 }
 
 /* An earlier trace is replaced only when there is something to replace it with. */
@@ -100,40 +101,34 @@ static bool is_told_to_end(void *context)
 	return session->child.interrupted;
 }
 
-static void take_turn(struct session *session, struct pollfd watched[2], int most_ms)
+static void take_turn(struct session *session, int most_ms)
 {
 	struct source *source = session->source;
 	sink_tick(session->sink);
-	poll(watched, 2, most_ms);
-	bool drained = carry_on(session, source->drain(source, session->sink));
-	/* A source that has failed or hung up would be ready for ever. It is still drained at each
-	 * tick, lest the command wait for room. */
-	if (!drained || (watched[1].revents && !(watched[1].revents & POLLIN)))
-		watched[1].fd = -1;
-	if (watched[0].revents)
-		child_take_signals(&session->child);
+	struct epoll_event ready[64];
+	epoll_wait(session->epoll, ready, ARRAY_LEN(ready), most_ms);
+	carry_on(session, source->drain(source, session->sink));
+	child_take_signals(&session->child);
 	publish_once_begun(session);
-	watch_targets(session);
+	watch_target(session);
 }
 
 /* Otherwise a command only says for how long to record. */
-static bool records_command(const struct request *request)
+static bool records_command(const struct target *target)
 {
-	return request->command.len && !request_attaches(request);
+	return target->command.len && !target_attaches(target);
 }
 
-static void follow(struct session *session, const struct request *request)
+static void follow(struct session *session)
 {
-	struct pollfd watched[] = { { .fd = session->child.signals, .events = POLLIN },
-				    { .fd = session->source->fd, .events = POLLIN } };
 	while (goes_on(session))
-		take_turn(session, watched, TICK_MS);
-	if (!records_command(request))
+		take_turn(session, TICK_MS);
+	if (!records_command(session->target))
 		return;
 	for (uint64_t start = monotonic_ns(), waited = 0;
 	     waited < ORPHAN_GRACE_MS && orphans_remain(&session->orphans);
 	     waited = (monotonic_ns() - start) / 1000000)
-		take_turn(session, watched, (int)(ORPHAN_GRACE_MS - waited));
+		take_turn(session, (int)(ORPHAN_GRACE_MS - waited));
 	orphans_report(&session->orphans, sink_outcome(session->sink));
 }
 
@@ -155,9 +150,9 @@ static struct error *save_symbols(struct session *session, int written)
 	return err;
 }
 
-static struct outcome ending(const struct request *request, int status)
+static struct outcome ending(const struct target *target, int status)
 {
-	if (!records_command(request))
+	if (!records_command(target))
 		return (struct outcome){ .kind = OUTCOME_DETACHED };
 	if (WIFSIGNALED(status))
 		return (struct outcome){ OUTCOME_KILLED, WTERMSIG(status),
@@ -190,45 +185,51 @@ static struct error *finish_trace(struct session *session, struct notes *notes, 
 	return file_check_written(session->output.fd, "the last part");
 }
 
-static struct error *prepare(struct session *session, const struct request *request,
-			     char *const *argv)
+static struct error *prepare(struct session *session, const struct session_options *options)
 {
+	const struct target *target = session->target;
 	struct source *source = session->source;
-	TRY(trace_file_open(&session->output, request->output));
-	if (records_command(request))
+	TRY(trace_file_open(&session->output, options->output));
+	if (records_command(target))
 		orphans_adopt(&session->orphans);
-	if (request->command.len)
-		TRY(child_fork(&session->child, source->argv ?: (char *const *)request->command.at,
+	if (target->command.len)
+		TRY(child_fork(&session->child, source->argv ?: (char *const *)target->command.at,
 			       source->envp));
 	else
 		TRY(child_do_without(&session->child));
 	descriptors_raise_limit();
+	session->epoll = epoll_create1(EPOLL_CLOEXEC);
+	if (session->epoll < 0 || epoll_ctl(session->epoll, EPOLL_CTL_ADD, session->child.signals,
+					    &(struct epoll_event){ .events = EPOLLIN }) < 0)
+		return error_system(errno, "cannot watch for signals");
 	session->kept = kept_binaries_create();
 	session->sink = sink_create(session->output.fd, session->kept);
 	if (session->output.piped) {
 		error_free(file_create_temp(&session->spool));
 		sink_copy_to(session->sink, session->spool);
 	}
-	machine_describe(request_sysfs(request), argv, sink_sideband(session->sink));
-	if (records_command(request))
+	machine_describe(options->sysfs, options->argv, sink_sideband(session->sink));
+	if (records_command(target))
 		sink_sideband(session->sink)->machine.program = sideband_keep(
-			sink_sideband(session->sink), path_base(request->command.at[0]));
-	TRY(source->start(source, session->child.pid, session->sink));
+			sink_sideband(session->sink), path_base(target->command.at[0]));
+	TRY(source->start(source, session->child.pid, session->epoll, session->sink));
 	/* A disk that is full already is a failure to start. */
 	return session->output.regular
-		       ? error_wrap(sink_flush(session->sink), "%s", request->output)
+		       ? error_wrap(sink_flush(session->sink), "%s", options->output)
 		       : NULL;
 }
 
-struct error *session_record(const struct request *request, char *const *argv,
-			     struct source *source, struct notes *notes,
-			     struct session_result *result)
+struct error *session_record(const struct session_options *options, struct source *source,
+			     struct notes *notes, struct session_result *result)
 {
 	SCOPED(session_deinit)
-	struct session session = {
-		.source = source, .output = TRACE_FILE_NONE, .child = CHILD_NONE, .spool = -1
-	};
-	TRY(prepare(&session, request, argv));
+	struct session session = { .target = options->target,
+				   .source = source,
+				   .output = TRACE_FILE_NONE,
+				   .child = CHILD_NONE,
+				   .spool = -1,
+				   .epoll = -1 };
+	TRY(prepare(&session, options));
 	struct error *err = session.child.pid ? child_release(&session.child) : NULL;
 	if (err) {
 		result->exec_failed = true;
@@ -239,11 +240,10 @@ struct error *session_record(const struct request *request, char *const *argv,
 	if (session.output.piped)
 		sink_set_stop_check(session.sink, source->stop);
 	publish_once_begun(&session);
-	if (result->started)
-		result->started(request);
-	follow(&session, request);
+	options->started(options->context);
+	follow(&session);
 	result->status = final_status(&session);
-	outcome_add(sink_outcome(session.sink), ending(request, result->status));
+	outcome_add(sink_outcome(session.sink), ending(session.target, result->status));
 	size_t first_note = notes->set.strings.len;
 	carry_on(&session, source->finish(source, result->status, session.sink, notes));
 	outcome_copy(sink_outcome(session.sink), &result->outcome);

@@ -2,16 +2,22 @@
  *
  * Once the command runs, nothing that goes wrong with the recording disturbs it: the session waits
  * for its end, saves what it can, and then returns the first failure. Without a command,
- * it ends with its targets, at SIGINT or SIGTERM, when the trace cannot be written, or when the
+ * it ends with its target, at SIGINT or SIGTERM, when the trace cannot be written, or when the
  * reader of the counts has left. */
 #pragma once
 
 #include "record/core/source.h"
-#include "record/request.h"
+#include "record/os/target.h"
+
+struct session_options {
+	const struct target *target;
+	const char *output, *sysfs;
+	char *const *argv;		      /* memrec's own, for the trace to remember */
+	void (*started)(const void *context); /* is told when recording has begun */
+	const void *context;
+};
 
 struct session_result {
-	/* The caller may set this, to be told when recording has begun. */
-	void (*started)(const struct request *request);
 	bool exec_failed; /* the error is that of executing the command */
 	bool written;	  /* the whole trace is at the requested path */
 	bool readable;	  /* and that is a file */
@@ -20,7 +26,5 @@ struct session_result {
 	struct sideband outcome; /* see fmt/trace/outcome.h; the caller deinitializes it */
 };
 
-/* `argv` is memrec's own, for the trace to remember. */
-struct error *session_record(const struct request *request, char *const *argv,
-			     struct source *source, struct notes *notes,
-			     struct session_result *result);
+struct error *session_record(const struct session_options *options, struct source *source,
+			     struct notes *notes, struct session_result *result);

@@ -2,7 +2,8 @@
  *
  * The session forks the command and holds it before exec, starts the source, lets the command go,
  * drains the source until the command ends, and finishes it. All on one thread. A source embeds
- * this struct as its first member. */
+ * this struct as its first member. What creates one sets it even if that fails, for the caller to
+ * destroy. */
 #pragma once
 
 #include <sys/types.h>
@@ -13,25 +14,29 @@
 struct source {
 	/* What to execute in the command's place, and its environment. NULL changes nothing. */
 	char *const *argv, *const *envp;
-	/* Readable when there is something to drain. Valid after start(). */
-	int fd;
 	/* Its times are not by CLOCK_MONOTONIC. */
 	bool has_own_clock;
 	/* The session sets this, for a source that waits for a reader when it finishes. */
 	struct stop_check stop;
 
-	/* Adds the events to the sink. `child` has not yet called exec; it is 0 without a command.
-	 */
-	struct error *(*start)(struct source *source, pid_t child, struct sink *sink);
-	/* Takes what is there, without blocking. */
+	/* Adds its events to the sink, and to `epoll` whatever tells that there is something to
+	 * drain. `child` has not yet called exec; it is 0 without a command. */
+	struct error *(*start)(struct source *source, pid_t child, int epoll, struct sink *sink);
+	/* Takes what is there, without blocking. It is called at each tick too, even after a
+	 * failure. */
 	struct error *(*drain)(struct source *source, struct sink *sink);
 	/* Whether `argv` has got as far as the command. NULL if the exec itself tells. */
 	bool (*has_begun)(struct source *source);
-	/* Whether the running tasks that it attached to have all ended. May be NULL. */
-	bool (*has_ended)(struct source *source);
 	/* Takes the rest. `status` is the command's, from waitpid(); `notes` are for the user,
 	 * and are stored in the trace. What leaves a part of the run out goes to sink_outcome(). */
 	struct error *(*finish)(struct source *source, int status, struct sink *sink,
 				struct notes *notes);
 	void (*destroy)(struct source *source);
 };
+
+static inline void source_destroy(struct source **source)
+{
+	if (*source)
+		(*source)->destroy(*source);
+	*source = NULL;
+}

@@ -4,7 +4,12 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "base/util.h"
+void fd_vec_close(fd_vec *fds)
+{
+	while (fds->len)
+		close_fd(&fds->at[--fds->len]);
+	vec_deinit(fds);
+}
 
 void descriptors_raise_limit(void)
 {
@@ -23,16 +28,11 @@ bool descriptors_to_spare(int newest)
 	return getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)newest + MARGIN < limit.rlim_cur;
 }
 
-struct descriptor_reserve descriptors_reserve(void)
+fd_vec descriptors_reserve(void)
 {
-	struct descriptor_reserve reserve;
-	for (size_t i = 0; i < ARRAY_LEN(reserve.fds); i++)
-		reserve.fds[i] = open("/", O_PATH | O_CLOEXEC);
+	enum { RESERVED = 4 };
+	fd_vec reserve = { 0 };
+	while (reserve.len < RESERVED)
+		vec_push(&reserve, open("/", O_PATH | O_CLOEXEC));
 	return reserve;
-}
-
-void descriptors_release(struct descriptor_reserve *reserve)
-{
-	for (size_t i = 0; i < ARRAY_LEN(reserve->fds); i++)
-		close_fd(&reserve->fds[i]);
 }

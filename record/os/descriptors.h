@@ -2,7 +2,12 @@
  * each, and neither may leave the recording without those that it needs to finish. */
 #pragma once
 
-#include <stdbool.h>
+#include "base/vec.h"
+
+typedef VEC(int) fd_vec;
+
+/* Closes them, the last first, and leaves the vector empty. */
+void fd_vec_close(fd_vec *fds);
 
 /* Raises this process's limit as far as it goes. A command that is already forked keeps its own. */
 void descriptors_raise_limit(void);
@@ -11,9 +16,4 @@ bool descriptors_to_spare(int newest);
 
 /* A few that are held back while events are opened, so that /proc and binaries can still be read
  * afterwards. */
-struct descriptor_reserve {
-	int fds[4];
-};
-
-struct descriptor_reserve descriptors_reserve(void);
-void descriptors_release(struct descriptor_reserve *reserve);
+fd_vec descriptors_reserve(void);

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "record/os/machine.h"
 
 /* From <linux/capability.h>, which may be too old for the last. */
 enum { IPC_LOCK_BIT = 14, SYS_ADMIN_BIT = 21, PERFMON_BIT = 38 };
@@ -67,10 +66,12 @@ static void read_kernel(const char *procfs, struct host *host)
 		host->max_sample_rate = NO_LIMIT;
 }
 
-struct host host_read(const struct request *request)
+struct host host_read(const struct machine_options *machine)
 {
-	const char *procfs = request->procfs ?: "/proc";
-	struct host host = { .sysfs = request_sysfs(request), .page_size = sysconf(_SC_PAGESIZE) };
+	const char *procfs = machine->procfs ?: "/proc";
+	struct host host = { .sysfs = machine_sysfs(machine),
+			     .procfs = procfs,
+			     .page_size = sysconf(_SC_PAGESIZE) };
 	read_process(procfs, &host);
 	read_kernel(procfs, &host);
 	SCOPED(free_ptr) char *cpuinfo = file_read_text("%s/cpuinfo", procfs);

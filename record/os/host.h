@@ -2,12 +2,12 @@
  * from files, so a copy of another machine's /proc can be judged here. */
 #pragma once
 
-#include "record/request.h"
+#include "record/os/machine.h"
 
 #define NO_LIMIT UINT64_MAX
 
 struct host {
-	const char *sysfs; /* borrowed */
+	const char *sysfs, *procfs; /* borrowed */
 	bool has_perf_events;
 	int paranoid;
 	/* Debian, Ubuntu and Android give levels above 2 a meaning; upstream takes them for 2. */
@@ -22,7 +22,7 @@ struct host {
 	size_t online_cpus, page_size;
 };
 
-struct host host_read(const struct request *request);
+struct host host_read(const struct machine_options *machine);
 
 /* Whether the host allows what needs kernel.perf_event_paranoid to be at most `level`. */
 bool host_permits(const struct host *host, int level);

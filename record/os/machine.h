@@ -1,7 +1,22 @@
-/* What a trace says about the machine that recorded it. */
+/* The machine as its files describe it, and what a trace says about it. */
 #pragma once
 
+#include "decode/event/catalog.h"
 #include "fmt/trace/sideband.h"
+
+/* The zero value is this machine. */
+struct machine_options {
+	const char *sysfs;  /* stands for /sys */
+	const char *procfs; /* stands for /proc, where it tells what is allowed */
+	const char *cpuid;  /* stands for this machine's CPU */
+	/* Its `cpuid` stays NULL: the one above counts, or the machine's. */
+	struct pmu_catalog_options catalog;
+};
+
+static inline const char *machine_sysfs(const struct machine_options *machine)
+{
+	return machine->sysfs ?: "/sys";
+}
 
 /* Fills the side-band's machine and CPUs. `sysfs` stands for /sys; `argv` is memrec's own. */
 void machine_describe(const char *sysfs, char *const *argv, struct sideband *sideband);

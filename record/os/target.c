@@ -3,49 +3,52 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-static bool has_ended(const struct targets *targets, const struct proc_task *task)
+static bool has_ended(const struct target *target, const struct proc_task *task)
 {
-	return task->ended && (!targets->whole_processes || task->threads <= 1);
+	return task->ended && (!target->pids.len || task->threads <= 1);
 }
 
-struct error *targets_find(const struct request *request, struct targets *targets)
+struct error *target_find(struct target *target)
 {
-	targets->whole_processes = request->pids.len;
-	const char *kind = targets->whole_processes ? "process" : "thread";
-	vec_for_each(id, targets->whole_processes ? &request->pids : &request->tids) {
+	const char *kind = target->pids.len ? "process" : "thread";
+	vec_for_each(id, target->pids.len ? &target->pids : &target->tids) {
 		struct proc_task task;
 		if (!proc_task_read(*id, &task))
 			return error_new(ERR_USAGE, "there is no %s %" PRIu64, kind, *id);
-		if (targets->whole_processes && task.pid != *id)
+		if (target->pids.len && task.pid != *id)
 			return error_new(ERR_USAGE,
 					 "%" PRIu64
 					 " is a thread: name it with --tid, or its process "
 					 "with -p %" PRIu64,
 					 *id, task.pid);
-		if (has_ended(targets, &task))
+		if (has_ended(target, &task))
 			return error_new(ERR_USAGE, "%s %" PRIu64 " has ended", kind, *id);
 		if (task.pid == (uint64_t)getpid())
 			return error_new(ERR_USAGE, "%s %" PRIu64 " is memrec itself", kind, *id);
-		vec_push(&targets->tasks, task);
-		vec_push(&targets->pids, task.pid);
+		vec_push(&target->tasks, task);
+		vec_push(&target->processes, task.pid);
 	}
-	u64_vec_sort_unique(&targets->pids);
+	u64_vec_sort_unique(&target->processes);
 	return NULL;
 }
 
-void targets_deinit(struct targets *targets)
+void target_deinit(struct target *target)
 {
-	vec_deinit(&targets->tasks);
-	vec_deinit(&targets->pids);
+	vec_deinit(&target->command);
+	vec_deinit(&target->pids);
+	vec_deinit(&target->tids);
+	vec_deinit(&target->cpus);
+	vec_deinit(&target->tasks);
+	vec_deinit(&target->processes);
 }
 
-bool targets_ended(const struct targets *targets)
+bool target_has_ended(const struct target *target)
 {
-	vec_for_each(task, &targets->tasks) {
+	vec_for_each(task, &target->tasks) {
 		struct proc_task now;
 		if (proc_task_read(task->tid, &now) && now.started == task->started &&
-		    !has_ended(targets, &now))
+		    !has_ended(target, &now))
 			return false;
 	}
-	return targets->tasks.len;
+	return target->tasks.len;
 }

@@ -1,19 +1,42 @@
-/* The running processes or threads that -p or --tid names. The zero value is none. */
+/* What is recorded, and from when: a command, running tasks, or whole CPUs. */
 #pragma once
 
 #include "base/error.h"
 #include "record/os/proc.h"
-#include "record/request.h"
 
-struct targets {
-	VEC(struct proc_task) tasks;
-	bool whole_processes;
-	u64_vec pids; /* the processes that they are, or belong to */
+struct target {
+	/* With tasks or CPUs it only says for how long. A NULL follows the last word. */
+	str_vec command;
+	u64_vec pids, tids, cpus;
+	bool all_cpus;
+	bool all_user, all_kernel;
+	uint64_t delay_ms;
+
+	/* From target_find(). */
+	VEC(struct proc_task) tasks; /* those of `pids` or `tids` */
+	u64_vec processes;	     /* that they are, or belong to */
 };
 
-/* Deinitialize `targets` whether or not this fails. */
-struct error *targets_find(const struct request *request, struct targets *targets);
-void targets_deinit(struct targets *targets);
+/* Tasks that already run are recorded. */
+static inline bool target_attaches(const struct target *target)
+{
+	return target->pids.len || target->tids.len;
+}
 
-/* True if there were some, and all have ended. */
-bool targets_ended(const struct targets *targets);
+/* Whatever runs on some CPUs is recorded, rather than some tasks wherever they run. */
+static inline bool target_is_per_cpu(const struct target *target)
+{
+	return !target_attaches(target) && (target->all_cpus || target->cpus.len);
+}
+
+static inline bool target_is_command(const struct target *target)
+{
+	return !target_attaches(target) && !target_is_per_cpu(target);
+}
+
+/* Fails unless all the tasks that it names are running. */
+struct error *target_find(struct target *target);
+void target_deinit(struct target *target);
+
+/* True if it has tasks, and all have ended. */
+bool target_has_ended(const struct target *target);

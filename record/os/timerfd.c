@@ -1,13 +1,17 @@
 #include "record/os/timerfd.h"
 
 #include <errno.h>
+#include <sys/epoll.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-struct error *timerfd_open(int *timer)
+struct error *timerfd_open(int epoll, int *timer)
 {
 	*timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-	return *timer < 0 ? error_system(errno, "cannot make a timer") : NULL;
+	if (*timer < 0 ||
+	    epoll_ctl(epoll, EPOLL_CTL_ADD, *timer, &(struct epoll_event){ .events = EPOLLIN }) < 0)
+		return error_system(errno, "cannot make a timer");
+	return NULL;
 }
 
 struct error *timerfd_set(int timer, uint64_t ms, bool repeats)

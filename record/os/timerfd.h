@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 
-/* It is readable once it has run out. Stopped at first. */
-struct error *timerfd_open(int *timer);
+/* It keeps `epoll` ready from when it runs out until it is taken. Stopped at first. */
+struct error *timerfd_open(int epoll, int *timer);
 /* 0 stops it. */
 struct error *timerfd_set(int timer, uint64_t ms, bool repeats);
 /* Whether it has run out since this was last asked. Does not block. */

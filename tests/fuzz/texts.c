@@ -4,6 +4,7 @@
 #include "decode/event/event_name.h"
 #include "decode/metric/expr.h"
 #include "record/sources/event/encode.h"
+#include "record/sources/pmu/plan.h"
 #include "tests/fuzz/fuzz.h"
 
 #define PMUS "sys/bus/event_source/devices/"
@@ -36,7 +37,8 @@ static const char counts[] = "1000,,a,50,100.00,,\n0,,b,50,25.00,,\n<not counted
 void fuzz_events(const struct fuzz_input *input)
 {
 	static struct sysfs host;
-	static const struct request machine = { .sysfs = "sys", .cpuid = "GenuineIntel-6-AA" };
+	static const struct machine_options machine = { .sysfs = "sys",
+							.cpuid = "GenuineIntel-6-AA" };
 	if (!host.pmus.len) {
 		for (size_t i = 0; i < ARRAY_LEN(hybrid_machine); i++)
 			fuzz_write_text(hybrid_machine[i][0], hybrid_machine[i][1]);
@@ -54,10 +56,11 @@ void fuzz_events(const struct fuzz_input *input)
 	for (size_t i = 0; !err && i < specs.len; i++)
 		err = encode_event(&host, &specs.at[i], &arena, &drafts);
 	const char *text = input->text;
-	struct request request = machine;
-	request.events = (str_vec){ &text, 1, 1 };
+	struct sample_options sampling = { .events = { &text, 1, 1 } };
+	static const struct target target;
+	struct pmu_options options = { &machine, &target, .sampling = &sampling };
 	SCOPED(plan_deinit) struct plan plan = { 0 };
-	error_free(err ?: plan_make(&request, &plan));
+	error_free(err ?: plan_make(&options, &plan));
 }
 
 /* One that parses is also computed, as a metric and as its threshold. */

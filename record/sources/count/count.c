@@ -2,8 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
-#include <sys/epoll.h>
 #include <unistd.h>
 
 #include "decode/metric/readings.h"
@@ -22,12 +20,10 @@ enum { MAX_LISTINGS = 4 };
 
 struct count_source {
 	struct source source;
-	const struct request *request;
-	struct request sampling, metering;
-	str_vec latencies;
+	const struct count_options *options;
+	const struct target *target;
 	struct source *sampler; /* or NULL */
 	struct host host;
-	struct targets targets;
 	struct count_plan plan;
 	struct counters counters;
 	struct exec_watch execs;
@@ -56,32 +52,32 @@ static bool is_simulated(const struct count_source *count)
 static void print(struct count_source *count, const struct counts *counts, bool last,
 		  struct notes *notes)
 {
-	const struct request *request = count->request;
+	const struct count_options *options = count->options;
 	SCOPED(document_deinit) struct document document = { .continues = count->has_printed };
 	stat_document_build(
 		counts, count->plan.selection, count->plan.catalog,
-		&(struct stat_document_options){ .for_people = request->format == FORMAT_TABLE },
+		&(struct stat_document_options){ .for_people = options->format == FORMAT_TABLE },
 		notes, &document);
 	if (last)
 		outcome_add_facts(&count->own, NULL, &document);
 	else
 		document.facts.len = 0;
 	count->has_printed = true;
-	if (request->quiet && !request->stat)
+	if (options->silent)
 		return;
 	struct printer printer = { .fd = PRINTER_IN_MEMORY,
 				   .text = *print_queue_text(count->queue) };
-	if (document.continues && request->format == FORMAT_TABLE)
+	if (document.continues && options->format == FORMAT_TABLE)
 		buffer_putc(&printer.text, '\n');
-	render_to(&document, request->format, text_options_for(count->out, request->color), notes,
+	render_to(&document, options->format, text_options_for(count->out, options->color), notes,
 		  &printer);
 	*print_queue_text(count->queue) = printer.text;
 }
 
 /* JSON is one document, so it waits for the end. */
-static bool prints_intervals(const struct request *request)
+static bool prints_intervals(const struct count_options *options)
 {
-	return request->interval_ms && request->format != FORMAT_JSON;
+	return options->interval_ms && options->format != FORMAT_JSON;
 }
 
 static void print_interval(struct count_source *count)
@@ -109,7 +105,7 @@ static void print_result(struct count_source *count, struct notes *notes)
 {
 	SCOPED(counts_deinit) struct counts counts = { 0 };
 	readings_describe(&count->sums, &counts);
-	if (prints_intervals(count->request))
+	if (prints_intervals(count->options))
 		readings_sum(&count->sums, WHOLE_RUN, &counts);
 	else
 		readings_sum_all(&count->sums, &counts);
@@ -156,7 +152,7 @@ static struct error *take_readings(struct count_source *count, bool last, struct
 	add_time(count, TIME_DURATION, count->elapsed, count->elapsed - before);
 	struct cpu_times start = count->times_at_start, end = { 0 };
 	if (last)
-		end = times_read(count->request, &count->targets, false);
+		end = times_read(count->target, false);
 	if (start.known && end.known && end.user >= start.user && end.system >= start.system) {
 		add_time(count, TIME_USER, VALUE_UNKNOWN, end.user - start.user);
 		add_time(count, TIME_SYSTEM, VALUE_UNKNOWN, end.system - start.system);
@@ -174,28 +170,26 @@ static void describe(struct count_source *count, struct sink *sink)
 	bool own_clock = count->sampler && count->sampler->has_own_clock;
 	struct sideband *both[] = { &count->own, sink_sideband(sink) };
 	for (size_t i = 0; i < ARRAY_LEN(both); i++)
-		describe_counting(&count->plan, count->request,
-				  own_clock ? VALUE_UNKNOWN : count->start, both[i]);
+		describe_counting(&count->plan, own_clock ? VALUE_UNKNOWN : count->start, both[i]);
 }
 
 static struct error *begin_counting(struct count_source *count)
 {
-	const struct request *request = count->request;
-	count->times_at_start = times_read(request, &count->targets, request->delay_ms);
+	count->times_at_start = times_read(count->target, count->target->delay_ms);
 	TRY(counters_start(&count->counters));
 	count->start = monotonic_ns();
 	count->is_counting = true;
-	return timerfd_set(count->timer, request->interval_ms, true);
+	return timerfd_set(count->timer, count->options->interval_ms, true);
 }
 
 /* A thread that starts meanwhile may or may not have inherited counters, and giving it its own
  * could count it twice. So all are opened again. */
-static struct error *open_on_targets(struct count_source *count, u64_vec *tids)
+static struct error *open_on_tasks(struct count_source *count, u64_vec *tids)
 {
 	for (int listing = 0;; listing++) {
 		SCOPED(u64_vec_deinit) u64_vec now = { 0 };
-		vec_for_each(task, &count->targets.tasks)
-			if (count->targets.whole_processes)
+		vec_for_each(task, &count->target->tasks)
+			if (count->target->pids.len)
 				proc_list_threads(task->pid, &now);
 			else
 				vec_push(&now, task->tid);
@@ -220,21 +214,19 @@ static struct error *open_on_targets(struct count_source *count, u64_vec *tids)
 	return NULL;
 }
 
-static struct error *open_counters(struct count_source *count, pid_t child)
+static struct error *open_counters(struct count_source *count, pid_t child, int epoll)
 {
-	SCOPED(descriptors_release)
-	struct descriptor_reserve reserve UNUSED = descriptors_reserve();
-	const struct request *request = count->request;
+	SCOPED(fd_vec_close) fd_vec reserve UNUSED = descriptors_reserve();
+	const struct target *target = count->target;
 	SCOPED(u64_vec_deinit) u64_vec tids = { 0 };
-	TRY(request_attaches(request)
-		    ? open_on_targets(count, &tids)
-		    : counters_add_task(&count->counters, child, &count->remarks));
+	TRY(target_attaches(target) ? open_on_tasks(count, &tids)
+				    : counters_add_task(&count->counters, child, &count->remarks));
 	TRY(counters_add_cpus(&count->counters, &count->remarks));
-	if (!request_attaches(request) && !request_is_per_cpu(request))
+	if (target_is_command(target))
 		vec_push(&tids, child);
 	vec_for_each(tid, &tids)
-		exec_watch_add(&count->execs, (pid_t)*tid, !request->tids.len,
-			       &count->plan.host.cpus, count->source.fd);
+		exec_watch_add(&count->execs, (pid_t)*tid, !target->tids.len,
+			       &count->plan.host.cpus, epoll);
 	return NULL;
 }
 
@@ -253,50 +245,28 @@ static void announce(struct count_source *count, struct sink *sink)
 		vec_push(&own->events, (struct event){ .name = sideband_keep(own, event->name),
 						       .pmu = sideband_keep(own, event->pmu),
 						       .columns = event->columns });
-	describe_counters(&count->plan, count->request, own);
-	count->first_time = describe_counters(&count->plan, count->request, pending);
+	describe_counters(&count->plan, own);
+	count->first_time = describe_counters(&count->plan, pending);
 	sink_add_remarks(sink, &count->remarks, 0);
 	sink_watch(sink, see_samples, &count->sums);
 }
 
-static int watch(const struct count_source *count, int fd)
-{
-	struct epoll_event wake = { .events = EPOLLIN, .data.fd = fd };
-	return epoll_ctl(count->source.fd, EPOLL_CTL_ADD, fd, &wake);
-}
-
-static struct error *start(struct source *source, pid_t child, struct sink *sink)
+static struct error *start(struct source *source, pid_t child, int epoll, struct sink *sink)
 {
 	struct count_source *count = (struct count_source *)source;
 	struct source *sampler = count->sampler;
 	if (sampler)
-		TRY(sampler->start(sampler, child, sink));
-	TRY(timerfd_open(&count->timer));
-	source->fd = epoll_create1(EPOLL_CLOEXEC);
-	if (source->fd < 0 || watch(count, count->timer) < 0 ||
-	    (sampler && watch(count, sampler->fd) < 0))
-		return error_system(errno, "cannot time the counters");
+		TRY(sampler->start(sampler, child, epoll, sink));
+	TRY(timerfd_open(epoll, &count->timer));
 	if (!is_simulated(count))
-		TRY(open_counters(count, child));
+		TRY(open_counters(count, child, epoll));
 	announce(count, sink);
-	if (count->request->delay_ms)
-		return timerfd_set(count->timer, count->request->delay_ms, false);
+	if (count->target->delay_ms)
+		return timerfd_set(count->timer, count->target->delay_ms, false);
 	if (!is_simulated(count))
 		TRY(begin_counting(count));
 	describe(count, sink);
 	return NULL;
-}
-
-static struct error *drain_sampler(struct count_source *count, struct sink *sink)
-{
-	struct source *sampler = count->sampler;
-	struct pollfd state = { .fd = sampler->fd, .events = POLLIN };
-	poll(&state, 1, 0);
-	struct error *err = sampler->drain(sampler, sink);
-	/* One that has failed or hung up would be ready for ever. */
-	if (err || (state.revents && !(state.revents & POLLIN)))
-		epoll_ctl(count->source.fd, EPOLL_CTL_DEL, sampler->fd, NULL);
-	return err;
 }
 
 static struct error *drain(struct source *source, struct sink *sink)
@@ -304,8 +274,6 @@ static struct error *drain(struct source *source, struct sink *sink)
 	struct count_source *count = (struct count_source *)source;
 	bool due = timerfd_take(count->timer);
 	bool interval_ends = due && count->is_counting;
-	struct epoll_event woken[64];
-	epoll_wait(source->fd, woken, ARRAY_LEN(woken), 0);
 	struct error *err = exec_watch_drain(&count->execs);
 	if (interval_ends) {
 		err = error_first(err, take_readings(count, false, sink));
@@ -316,8 +284,8 @@ static struct error *drain(struct source *source, struct sink *sink)
 	}
 	/* After the reading, so that the interval has all its samples. */
 	if (count->sampler)
-		err = error_first(err, drain_sampler(count, sink));
-	if (interval_ends && prints_intervals(count->request)) {
+		err = error_first(err, count->sampler->drain(count->sampler, sink));
+	if (interval_ends && prints_intervals(count->options)) {
 		sink_show_samples(sink);
 		print_interval(count);
 	}
@@ -330,11 +298,6 @@ static bool has_begun(struct source *source)
 	return !sampler || !sampler->has_begun || sampler->has_begun(sampler);
 }
 
-static bool has_ended(struct source *source)
-{
-	return targets_ended(&((struct count_source *)source)->targets);
-}
-
 static struct error *finish(struct source *source, int status, struct sink *sink,
 			    struct notes *notes)
 {
@@ -344,7 +307,7 @@ static struct error *finish(struct source *source, int status, struct sink *sink
 	if (count->is_counting) {
 		err = take_readings(count, true, sink);
 		counters_explain(&count->counters, notes);
-		if (count->execs.is_blind || count->execs.privileged.has_losses)
+		if (count->execs.tasks.is_blind || count->execs.privileged.has_losses)
 			notes_add(notes, "memrec could not follow every exec, so it cannot tell "
 					 "whether a privileged program dropped out of the counts");
 	} else if (!is_simulated(count)) {
@@ -358,7 +321,7 @@ static struct error *finish(struct source *source, int status, struct sink *sink
 	sink_unwatch(sink, &count->sums);
 	readings_close(&count->sums);
 	notes_add_all(notes, &count->remarks);
-	if (count->is_counting && prints_intervals(count->request))
+	if (count->is_counting && prints_intervals(count->options))
 		print_interval(count);
 	print_result(count, notes);
 	return error_first(err, print_queue_flush(count->queue, source->stop));
@@ -367,11 +330,9 @@ static struct error *finish(struct source *source, int status, struct sink *sink
 static void destroy(struct source *source)
 {
 	struct count_source *count = (struct count_source *)source;
-	if (count->sampler)
-		count->sampler->destroy(count->sampler);
+	source_destroy(&count->sampler);
 	counters_close(&count->counters);
 	exec_watch_deinit(&count->execs);
-	close_fd(&source->fd);
 	close_fd(&count->timer);
 	print_queue_destroy(count->queue);
 	close_fd(&count->out);
@@ -379,68 +340,59 @@ static void destroy(struct source *source)
 	sideband_deinit(&count->own);
 	notes_deinit(&count->remarks);
 	count_plan_deinit(&count->plan);
-	targets_deinit(&count->targets);
-	vec_deinit(&count->latencies);
 	free(count);
 }
 
-static struct error *prepare(struct count_source *count, sampler_maker *make_sampler,
-			     struct notes *notes)
+struct error *count_source_create(const struct count_options *options,
+				  const struct machine_options *machine,
+				  const struct target *target, struct notes *notes,
+				  str_vec *latencies, struct source **out)
 {
-	const struct request *request = count->request;
-	count->out = fcntl(str_eq(request->output, "-") ? STDERR_FILENO : STDOUT_FILENO,
-			   F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	struct count_source *count = xcalloc(1, sizeof(*count));
+	count->source = (struct source){ .start = start,
+					 .drain = drain,
+					 .has_begun = has_begun,
+					 .finish = finish,
+					 .destroy = destroy };
+	count->options = options;
+	count->target = target;
+	count->host = host_read(machine);
+	count->timer = count->out = -1;
+	count->counters =
+		(struct counters){ &count->plan, &count->host, .open_event = kernel_event_open };
+	exec_watch_init(&count->execs);
+	readings_init(&count->sums, &count->own);
+	*out = &count->source;
+
+	count->out = fcntl(options->to_stderr ? STDERR_FILENO : STDOUT_FILENO, F_DUPFD_CLOEXEC,
+			   STDERR_FILENO + 1);
 	if (count->out < 0)
 		return error_system(errno, "cannot keep stdout for the counts");
 	count->queue = print_queue_create(count->out);
-	TRY(targets_find(request, &count->targets));
-	TRY(count_plan_make(request, notes, &count->plan));
+	TRY(count_plan_make(options, machine, target, notes, &count->plan));
 	notes_add_all(&count->remarks, &count->plan.absences);
-	TRY(count_plan_probe(&count->plan, &count->host, kernel_event_open,
-			     request_is_per_cpu(request), &count->remarks));
-	count->metering = *request;
-	count->metering.by_cpu |= count->plan.limits_tasks;
-	count->counters.exec_drops = privilege_drops_events(request, &count->remarks);
-	count->sampling = count_plan_sampling(&count->plan, request, &count->latencies);
-	TRY(make_sampler(&count->sampling, notes, &count->sampler));
+	TRY(count_plan_probe(&count->plan, &count->host, kernel_event_open, &count->remarks));
+	count->counters.exec_drops = privilege_drops_events(target, &count->remarks);
+	count_plan_latencies(&count->plan, latencies);
+	return NULL;
+}
+
+void count_source_wrap(struct source *source, struct source **sampler, struct notes *notes)
+{
+	struct count_source *count = (struct count_source *)source;
+	count->sampler = *sampler;
+	*sampler = NULL;
 	if (count->sampler) {
-		count->source.argv = count->sampler->argv;
-		count->source.envp = count->sampler->envp;
+		source->argv = count->sampler->argv;
+		source->envp = count->sampler->envp;
 	}
 	if (is_simulated(count))
 		notes_add(&count->remarks,
 			  "nothing is counted, as the counters would measure Valgrind and not the "
 			  "command: count in a run of its own, with --stat");
 	vec_for_each(group, &count->plan.groups)
-		if (group->system && group->members.len && !request->all_cpus)
+		if (group->system && group->members.len && !count->target->all_cpus)
 			notes_add(&count->remarks, "system PMUs count all that happens on the "
 						   "machine, whoever causes it");
 	notes_add_all(notes, &count->remarks);
-	return NULL;
-}
-
-struct error *count_source_create(const struct request *request, sampler_maker *make_sampler,
-				  struct notes *notes, struct source **out)
-{
-	struct count_source *count = xcalloc(1, sizeof(*count));
-	count->source = (struct source){ .fd = -1,
-					 .start = start,
-					 .drain = drain,
-					 .has_begun = has_begun,
-					 .has_ended = has_ended,
-					 .finish = finish,
-					 .destroy = destroy };
-	count->request = request;
-	count->host = host_read(request);
-	count->timer = count->out = -1;
-	count->counters = (struct counters){ &count->plan, &count->metering, &count->host,
-					     .open_event = kernel_event_open };
-	exec_watch_init(&count->execs);
-	readings_init(&count->sums, &count->own);
-	struct error *err = prepare(count, make_sampler, notes);
-	if (err)
-		destroy(&count->source);
-	else
-		*out = &count->source;
-	return err;
 }

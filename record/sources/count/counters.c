@@ -5,8 +5,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "record/os/descriptors.h"
 #include "record/sources/perf/diagnose.h"
-#include "record/sources/perf/open.h"
 
 /* The words that reading a leader gives. Each member's count follows. */
 enum { WORD_MEMBERS, WORD_ENABLED, WORD_RUNNING, FIRST_COUNT };
@@ -22,7 +22,7 @@ struct open_group {
 	bool begun;			 /* the exec has started it, or we have */
 	bool evicted;			 /* it is pinned, and has found its counters taken */
 	size_t first_clock, clock_count; /* its task's, if it needs them */
-	VEC(int) fds;
+	fd_vec fds;
 	uint64_t *last; /* the words as last read */
 };
 
@@ -33,9 +33,7 @@ struct cpu_clock {
 
 static void open_group_deinit(struct open_group *open)
 {
-	while (open->fds.len)
-		close(open->fds.at[--open->fds.len]);
-	vec_deinit(&open->fds);
+	fd_vec_close(&open->fds);
 	free(open->last);
 	open->last = NULL;
 }
@@ -52,12 +50,13 @@ void counters_close(struct counters *counters)
 
 static bool follows_tasks(const struct counters *counters, const struct count_group *group)
 {
-	return !group->system && !request_is_per_cpu(counters->request);
+	return !group->system && !target_is_per_cpu(counters->plan->target);
 }
 
 static bool splits_tasks(const struct counters *counters)
 {
-	return counters->request->by_cpu || counters->request->cpus.len;
+	const struct count_plan *plan = counters->plan;
+	return plan->options->by_cpu || plan->limits_tasks || plan->target->cpus.len;
 }
 
 static bool needs_clocks(const struct counters *counters, const struct count_group *group)
@@ -68,14 +67,13 @@ static bool needs_clocks(const struct counters *counters, const struct count_gro
 
 static bool exec_starts(const struct counters *counters)
 {
-	const struct request *request = counters->request;
-	return !request_attaches(request) && !request_is_per_cpu(request) && !request->delay_ms;
+	return target_is_command(counters->plan->target) && !counters->plan->target->delay_ms;
 }
 
 static int open_one(const struct counters *counters, struct perf_event_attr attr, pid_t tid,
 		    int cpu, int leader)
 {
-	attr.inherit = tid != ANY_TASK && !counters->request->tids.len;
+	attr.inherit = tid != ANY_TASK && !counters->plan->target->tids.len;
 	attr.enable_on_exec = tid != ANY_TASK && leader < 0 && exec_starts(counters);
 	return counters->open_event(&attr, tid, cpu, leader);
 }
@@ -98,7 +96,7 @@ static struct error *explain(const struct counters *counters, const struct plann
 {
 	if (errnum == EMFILE)
 		return diagnose_descriptors(counters->host, descriptors_in_all(counters));
-	if (errnum == EACCES && request_attaches(counters->request) && tid != ANY_TASK)
+	if (errnum == EACCES && target_attaches(counters->plan->target) && tid != ANY_TASK)
 		return diagnose_attach(tid);
 	return diagnose_open(counters->host, event, tid == ANY_TASK, errnum);
 }
@@ -162,16 +160,10 @@ struct error *counters_add_cpus(struct counters *counters, struct notes *notes)
 
 static struct error *add_clocks(struct counters *counters, pid_t tid)
 {
-	static const struct counted dummy = {
-		.event = { .name = "dummy",
-			   .pmu = "software",
-			   .counted = true,
-			   .attr = { .type = PERF_TYPE_SOFTWARE,
-				     .size = sizeof(struct perf_event_attr),
-				     .config = PERF_COUNT_SW_DUMMY,
-				     .exclude_kernel = 1,
-				     .exclude_hv = 1 } }
-	};
+	static const struct counted dummy = { .event = { .name = "dummy",
+							 .pmu = "software",
+							 .counted = true,
+							 .attr = { DUMMY_ATTR } } };
 	vec_for_each(cpu, &counters->plan->host.cpus) {
 		bool needed = false;
 		vec_for_each(group, &counters->plan->groups)

@@ -10,7 +10,6 @@
 
 struct counters {
 	const struct count_plan *plan;
-	const struct request *request;
 	const struct host *host;
 	event_open_fn *open_event;
 	size_t tasks;	 /* how many there will be, for a message */

@@ -67,10 +67,9 @@ static bool has_row(const struct sideband *sideband, const char *name)
 	return false;
 }
 
-size_t describe_counters(struct count_plan *plan, const struct request *request,
-			 struct sideband *sideband)
+size_t describe_counters(struct count_plan *plan, struct sideband *sideband)
 {
-	bool per_task = !request_is_per_cpu(request);
+	bool per_task = !target_is_per_cpu(plan->target);
 	vec_for_each(group, &plan->groups)
 		vec_for_each(member, &group->members)
 			member->counter = SIZE_MAX;
@@ -108,33 +107,32 @@ static void put_numbers(struct buffer *out, const char *title, const u64_vec *nu
 			      number == numbers->at ? title : ",", *number);
 }
 
-static void put_subject(const struct request *request, struct buffer *out)
+static void put_subject(const struct target *target, struct buffer *out)
 {
-	put_numbers(out, "process ", &request->pids);
-	put_numbers(out, "thread ", &request->tids);
-	put_numbers(out, "CPU ", &request->cpus);
-	if (request->all_cpus && !out->len)
+	put_numbers(out, "process ", &target->pids);
+	put_numbers(out, "thread ", &target->tids);
+	put_numbers(out, "CPU ", &target->cpus);
+	if (target->all_cpus && !out->len)
 		buffer_puts(out, "all CPUs");
-	if (out->len && request->command.len)
+	if (out->len && target->command.len)
 		buffer_puts(out, ", during");
-	vec_for_each(word, &request->command)
+	vec_for_each(word, &target->command)
 		shell_append_word(out, *word);
 }
 
-void describe_counting(const struct count_plan *plan, const struct request *request, uint64_t start,
-		       struct sideband *sideband)
+void describe_counting(const struct count_plan *plan, uint64_t start, struct sideband *sideband)
 {
 	SCOPED(buffer_deinit) struct buffer subject = { 0 };
 	SCOPED(buffer_deinit) struct buffer metrics = { 0 };
 	SCOPED(arena_deinit) struct arena arena = { 0 };
-	put_subject(request, &subject);
+	put_subject(plan->target, &subject);
 	vec_for_each(name, &plan->metrics)
 		buffer_printf(&metrics, "%s%s", metrics.len ? "," : "", *name);
 	const char *cpuid = readings_cpuid(&(struct machine){ .cpuid = plan->host.cpuid }, &arena);
 	vec_push(&sideband->countings,
 		 (struct counting){ .start = start,
-				    .interval = request->interval_ms * 1000000,
-				    .by_cpu = request->by_cpu,
+				    .interval = plan->options->interval_ms * 1000000,
+				    .by_cpu = plan->options->by_cpu,
 				    .cpuid = sideband_keep(sideband, cpuid),
 				    .subject = sideband_keep(sideband, buffer_str(&subject)),
 				    .metrics = sideband_keep(sideband, buffer_str(&metrics)) });

@@ -4,17 +4,13 @@
  * records of execs, mappings and exits go to record/sources/perf/privileged_execs.h. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "record/sources/perf/privileged_execs.h"
-#include "record/sources/perf/ring.h"
+#include "record/sources/perf/task_watch.h"
 
 struct exec_watch {
-	VEC(struct watched_cpu) cpus;
-	VEC(int) fds;
+	struct task_watch tasks;
 	struct perf_decoder decoder;
 	struct privileged_execs privileged;
-	bool is_blind; /* an event or a ring was refused, so it may miss some */
 };
 
 void exec_watch_init(struct exec_watch *watch);

@@ -290,13 +290,13 @@ struct error *group_add_metrics(struct count_plan *plan, const counted_vec *even
 }
 
 /* Whether no CPU in `packages` is in this one's package, which is then added. */
-static bool opens_package(const struct request *request, uint64_t cpu, u64_vec *packages)
+static bool opens_package(const char *sysfs, uint64_t cpu, u64_vec *packages)
 {
 	uint64_t package = 0, die = 0;
 	const char *format = "%s/devices/system/cpu/cpu%" PRIu64 "/topology/%s";
-	if (!file_read_u64(&package, format, request_sysfs(request), cpu, "physical_package_id"))
+	if (!file_read_u64(&package, format, sysfs, cpu, "physical_package_id"))
 		return true;
-	if (file_read_u64(&die, format, request_sysfs(request), cpu, "die_id"))
+	if (file_read_u64(&die, format, sysfs, cpu, "die_id"))
 		package |= die << 32;
 	bool first = !u64_vec_has(packages, package);
 	vec_push(packages, package);
@@ -304,8 +304,9 @@ static bool opens_package(const struct request *request, uint64_t cpu, u64_vec *
 	return first;
 }
 
-void group_choose_cpus(struct count_plan *plan, const struct request *request)
+void group_choose_cpus(struct count_plan *plan)
 {
+	const u64_vec *wanted = &plan->target->cpus;
 	vec_for_each(group, &plan->groups) {
 		const struct sysfs_pmu *pmu = NULL;
 		bool per_package = true;
@@ -322,9 +323,9 @@ void group_choose_cpus(struct count_plan *plan, const struct request *request)
 		vec_for_each(cpu, pmu ? &pmu->cpus : &plan->host.cpus) {
 			if (!cpu_limit_allows(limit, *cpu))
 				continue;
-			bool asked = !request->cpus.len || u64_vec_has(&request->cpus, *cpu);
+			bool asked = !wanted->len || u64_vec_has(wanted, *cpu);
 			if (masked ||
-			    (per_package ? opens_package(request, *cpu, &packages) : asked))
+			    (per_package ? opens_package(plan->host.root, *cpu, &packages) : asked))
 				vec_push(&group->cpus, *cpu);
 		}
 	}

@@ -13,4 +13,4 @@ struct error *group_add_listed(struct count_plan *plan, const counted_vec *event
 /* `events` has a list for each of the plan's needs. */
 struct error *group_add_metrics(struct count_plan *plan, const counted_vec *events);
 /* Call it last. A group is left with no CPUs if its PMU serves none that were asked for. */
-void group_choose_cpus(struct count_plan *plan, const struct request *request);
+void group_choose_cpus(struct count_plan *plan);

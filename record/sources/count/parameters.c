@@ -50,19 +50,20 @@ static void count_parts(const char *sysfs, const u64_vec *cpus, struct counts *f
 
 /* #core_wide: all that runs on each counted core is counted. Cores are told by their threads,
  * since on Arm core_id starts again in each cluster. */
-static void find_threads(const struct request *request, const u64_vec *online, struct counts *facts)
+static void find_threads(const struct target *target, const struct sysfs *host,
+			 struct counts *facts)
 {
-	const char *sysfs = request_sysfs(request);
+	const char *sysfs = host->root;
 	bool known = true, smt = false, whole_cores = true;
 	size_t cores = 0;
-	vec_for_each(cpu, online) {
+	vec_for_each(cpu, &host->cpus) {
 		SCOPED(u64_vec_deinit) u64_vec siblings = { 0 };
 		known &= machine_read_list(&siblings, TOPOLOGY "thread_siblings_list", sysfs, *cpu);
 		smt |= siblings.len > 1;
 		cores += siblings.len && siblings.at[0] == *cpu;
-		if (u64_vec_has(&request->cpus, *cpu))
+		if (u64_vec_has(&target->cpus, *cpu))
 			vec_for_each(sibling, &siblings)
-				whole_cores &= u64_vec_has(&request->cpus, *sibling);
+				whole_cores &= u64_vec_has(&target->cpus, *sibling);
 	}
 	if (known)
 		set(facts, "num_cores", (double)cores);
@@ -71,8 +72,8 @@ static void find_threads(const struct request *request, const u64_vec *online, s
 		set(facts, "smt_on", active != 0);
 	else if (known)
 		set(facts, "smt_on", smt);
-	if (known || !request->cpus.len || !request_is_per_cpu(request))
-		set(facts, "core_wide", request_is_per_cpu(request) && whole_cores);
+	if (known || !target->cpus.len || !target_is_per_cpu(target))
+		set(facts, "core_wide", target_is_per_cpu(target) && whole_cores);
 }
 
 /* In Hz, or 0. */
@@ -93,18 +94,18 @@ static double native_tsc_frequency(void)
 	return 0;
 }
 
-void parameters_gather(const struct request *request, const struct sysfs *host,
+void parameters_gather(const struct target *target, const struct sysfs *host,
 		       const struct pmu_catalog *catalog, struct counts *facts)
 {
-	const char *sysfs = request_sysfs(request);
+	const char *sysfs = host->root;
 	SCOPED(u64_vec_deinit) u64_vec present = { 0 };
 	if (machine_read_list(&present, CPUS "/present", sysfs))
 		set(facts, "num_cpus", (double)(*vec_last(&present) + 1));
 	set(facts, "num_cpus_online", (double)host->cpus.len);
-	set(facts, "target_cpu", request_is_per_cpu(request));
+	set(facts, "target_cpu", target_is_per_cpu(target));
 	count_parts(sysfs, &host->cpus, facts);
-	find_threads(request, &host->cpus, facts);
-	if (!request->sysfs || file_exists("%s/firmware/acpi/tables", sysfs))
+	find_threads(target, host, facts);
+	if (str_eq(sysfs, "/sys") || file_exists("%s/firmware/acpi/tables", sysfs))
 		set(facts, "has_pmem", file_exists("%s/firmware/acpi/tables/NFIT", sysfs));
 
 	uint64_t khz;

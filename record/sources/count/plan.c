@@ -84,10 +84,11 @@ static struct error *find_unit(const struct event_spec *spec, const struct event
 }
 
 /* A level, such as a temperature, falls as well as rises, and its intervals cannot be summed. */
-static struct error *check_snapshot(const struct request *request, const struct event_spec *spec,
-				    const struct sysfs_pmu *pmu, struct arena *arena)
+static struct error *check_snapshot(struct count_plan *plan, const struct event_spec *spec,
+				    const struct sysfs_pmu *pmu)
 {
-	const char *alias = pmu && request->interval_ms ? find_alias(pmu, spec, arena) : NULL;
+	const char *alias =
+		pmu && plan->options->interval_ms ? find_alias(pmu, spec, &plan->arena) : NULL;
 	if (alias && file_exists("%s/events/%s.snapshot", pmu->dir, alias))
 		return error_new(ERR_USAGE,
 				 "%s is a level, not a count, so it is read only at the end: "
@@ -97,14 +98,14 @@ static struct error *check_snapshot(const struct request *request, const struct 
 }
 
 /* Appends the event once for each PMU that has it. */
-static struct error *encode(struct count_plan *plan, const struct request *request,
-			    const struct event_spec *spec, counted_vec *events)
+static struct error *encode(struct count_plan *plan, const struct event_spec *spec,
+			    counted_vec *events)
 {
 	SCOPED(draft_vec_deinit) draft_vec drafts = { 0 };
 	TRY(error_wrap(encode_event(&plan->host, spec, &plan->arena, &drafts), "%s", spec->text));
 	bool renamed = spec->terms && strcasestr(spec->terms, "name=");
 	vec_for_each(draft, &drafts) {
-		TRY(check_snapshot(request, spec, draft->pmu, &plan->arena));
+		TRY(check_snapshot(plan, spec, draft->pmu));
 		bool core = !draft->pmu || draft->pmu->core;
 		struct counted counted = { .event = draft->event,
 					   .pmu = draft->pmu,
@@ -122,8 +123,8 @@ static struct error *encode(struct count_plan *plan, const struct request *reque
 		TRY(find_unit(spec, draft->entry, &plan->arena, &counted));
 		fit_classify(plan, draft->entry, &counted);
 		if (core && !counted.event.modes_chosen &&
-		    (request->all_user || request->all_kernel)) {
-			limit_to(&counted, request->all_user ? 'u' : 'k', &plan->arena);
+		    (plan->target->all_user || plan->target->all_kernel)) {
+			limit_to(&counted, plan->target->all_user ? 'u' : 'k', &plan->arena);
 			counted.event.modes_chosen = true;
 		}
 		vec_push(events, counted);
@@ -167,8 +168,7 @@ static struct error *read_time(const struct event_spec *spec, struct arena *aren
 				   : NULL;
 }
 
-static struct error *add_listed(struct count_plan *plan, const struct request *request,
-				const char *list)
+static struct error *add_listed(struct count_plan *plan, const char *list)
 {
 	SCOPED(event_spec_vec_deinit) event_spec_vec specs = { 0 };
 	TRY(syntax_parse_events(list, &plan->arena, &specs));
@@ -178,7 +178,7 @@ static struct error *add_listed(struct count_plan *plan, const struct request *r
 		bool is_time;
 		TRY(read_time(spec, &plan->arena, &is_time));
 		if (!is_time)
-			TRY(encode(plan, request, spec,
+			TRY(encode(plan, spec,
 				   strchr(spec->modifiers, 'R') ? &sampled : &together));
 		add_latencies(plan, &sampled);
 		if (spec < vec_last(&specs) && spec[1].joins)
@@ -190,8 +190,8 @@ static struct error *add_listed(struct count_plan *plan, const struct request *r
 }
 
 /* What the metric's events are on this machine, which may lack some. */
-static struct error *encode_need(struct count_plan *plan, const struct request *request,
-				 const struct metric_need *need, counted_vec *events)
+static struct error *encode_need(struct count_plan *plan, const struct metric_need *need,
+				 counted_vec *events)
 {
 	vec_for_each(wanted, &need->events) {
 		const char *text = wanted->is_latency
@@ -201,8 +201,7 @@ static struct error *encode_need(struct count_plan *plan, const struct request *
 		TRY(error_wrap(syntax_parse_events(text, &plan->arena, &specs), "%s",
 			       need->metric->name));
 		SCOPED(counted_vec_deinit) counted_vec sampled = { 0 };
-		struct error *err =
-			encode(plan, request, specs.at, wanted->is_latency ? &sampled : events);
+		struct error *err = encode(plan, specs.at, wanted->is_latency ? &sampled : events);
 		/* The selection has vouched for the name, unless the user wrote it. */
 		if (err && need->metric->is_users && err->code == ERR_USAGE)
 			return error_wrap(err, "%s: %s", need->metric->file, need->metric->name);
@@ -250,8 +249,7 @@ static void note_missing_parameters(const struct count_plan *plan, struct notes 
 	}
 }
 
-static struct error *add_metrics(struct count_plan *plan, const struct request *request,
-				 struct notes *notes)
+static struct error *add_metrics(struct count_plan *plan, struct notes *notes)
 {
 	TRY(metric_select(plan->catalog, &plan->metrics, &plan->facts, notes, &plan->selection));
 	TRY(metric_check_names(plan->selection, machine_has, plan));
@@ -260,7 +258,7 @@ static struct error *add_metrics(struct count_plan *plan, const struct request *
 	counted_vec *events = xcalloc(plan->needs.len + 1, sizeof(*events));
 	struct error *err = NULL;
 	for (size_t i = 0; i < plan->needs.len && !err; i++)
-		err = encode_need(plan, request, &plan->needs.at[i], &events[i]);
+		err = encode_need(plan, &plan->needs.at[i], &events[i]);
 	if (!err)
 		err = group_add_metrics(plan, events);
 	for (size_t i = 0; i < plan->needs.len; i++)
@@ -270,37 +268,38 @@ static struct error *add_metrics(struct count_plan *plan, const struct request *
 }
 
 /* Another machine's watchdog is taken to be on: groups that leave it room always run. */
-static bool watchdog_is_on(const struct request *request)
+static bool watchdog_is_on(const struct machine_options *machine)
 {
 	uint64_t on;
-	if (request->sysfs && !request->procfs)
+	if (machine->sysfs && !machine->procfs)
 		return true;
-	return file_read_u64(&on, "%s/sys/kernel/nmi_watchdog", request->procfs ?: "/proc") && on;
+	return file_read_u64(&on, "%s/sys/kernel/nmi_watchdog", machine->procfs ?: "/proc") && on;
 }
 
-struct error *count_plan_make(const struct request *request, struct notes *notes,
-			      struct count_plan *plan)
+struct error *count_plan_make(const struct count_options *options,
+			      const struct machine_options *machine, const struct target *target,
+			      struct notes *notes, struct count_plan *plan)
 {
-	TRY(sysfs_read(request, &plan->host));
-	TRY(plan_check_cpus(request, &plan->host.cpus));
-	plan->watchdog = watchdog_is_on(request);
-	vec_for_each(list, &request->metrics)
+	plan->options = options;
+	plan->target = target;
+	TRY(sysfs_read(machine, &plan->host));
+	TRY(plan_check_cpus(&target->cpus, &plan->host.cpus));
+	plan->watchdog = watchdog_is_on(machine);
+	vec_for_each(list, &options->metrics)
 		parse_split(*list, ",", &plan->arena, &plan->metrics);
-	if (request->metrics.len && !plan->metrics.len)
+	if (options->metrics.len && !plan->metrics.len)
 		return error_new(ERR_USAGE, "-M needs the name of a metric or of a group");
 	TRY(sysfs_catalog(&plan->host, &plan->metrics, notes, &plan->catalog));
-	parameters_gather(request, &plan->host, plan->catalog, &plan->facts);
+	parameters_gather(target, &plan->host, plan->catalog, &plan->facts);
 
-	if (request->stat && !request->events.len && !plan->metrics.len)
-		TRY(add_listed(plan, request,
-			       request_is_per_cpu(request) ? "cpu-clock," DEFAULT_EVENTS
-							   : "task-clock," DEFAULT_EVENTS));
-	if (request->stat)
-		vec_for_each(list, &request->events)
-			TRY(add_listed(plan, request, *list));
+	if (options->stat && !options->events.len && !plan->metrics.len)
+		TRY(add_listed(plan, target_is_per_cpu(target) ? "cpu-clock," DEFAULT_EVENTS
+							       : "task-clock," DEFAULT_EVENTS));
+	vec_for_each(list, &options->events)
+		TRY(add_listed(plan, *list));
 	if (plan->metrics.len)
-		TRY(add_metrics(plan, request, notes));
-	group_choose_cpus(plan, request);
+		TRY(add_metrics(plan, notes));
+	group_choose_cpus(plan);
 	return NULL;
 }
 
@@ -337,15 +336,9 @@ void count_plan_list(const struct count_plan *plan, struct plan *list)
 	}
 }
 
-struct request count_plan_sampling(const struct count_plan *plan, const struct request *request,
-				   str_vec *latencies)
+void count_plan_latencies(const struct count_plan *plan, str_vec *latencies)
 {
 	vec_for_each(event, &plan->latencies)
-		if (!event->refused && !request->no_retire_latency)
+		if (!event->refused && !plan->options->no_retire_latency)
 			vec_push(latencies, event->text);
-	struct request sampling = *request;
-	sampling.latencies = *latencies;
-	if (request->stat)
-		sampling.events = (str_vec){ 0 };
-	return sampling;
 }

@@ -1,4 +1,4 @@
-/* What to count, worked out from the request, its catalogue and the sysfs tree that it names. Like
+/* What to count, worked out from the options, the catalogue and the sysfs tree. Like
  * a plan for sampling, it asks the kernel nothing.
  *
  * Every event is in a group, perhaps alone. A group is on one instance of one PMU, and its members
@@ -7,7 +7,21 @@
 #pragma once
 
 #include "decode/metric/metric.h"
+#include "fmt/table/render.h"
+#include "record/os/target.h"
 #include "record/sources/event/encode.h"
+
+struct count_options {
+	bool stat; /* count `events`, or a usual few if there are neither events nor metrics */
+	str_vec events, metrics; /* each a list with commas */
+	uint64_t interval_ms;
+	bool by_cpu, no_retire_latency;
+
+	/* How the counts are printed. */
+	enum output_format format;
+	enum color_choice color;
+	bool silent, to_stderr;
+};
 
 struct counted {
 	struct planned_event event;    /* it has no CPUs and no leader: those are its group's */
@@ -38,6 +52,8 @@ struct count_group {
 };
 
 struct count_plan {
+	const struct count_options *options;
+	const struct target *target;
 	struct sysfs host;
 	bool watchdog; /* the NMI watchdog holds a counter */
 	VEC(struct count_group) groups;
@@ -54,9 +70,11 @@ struct count_plan {
 	struct arena arena;
 };
 
-/* Deinitialize the plan, which starts as zero, whether or not this fails. It may not move. */
-struct error *count_plan_make(const struct request *request, struct notes *notes,
-			      struct count_plan *plan);
+/* Deinitialize the plan, which starts as zero, whether or not this fails. It may not move, and
+ * borrows the options and the target. */
+struct error *count_plan_make(const struct count_options *options,
+			      const struct machine_options *machine, const struct target *target,
+			      struct notes *notes, struct count_plan *plan);
 void count_plan_deinit(struct count_plan *plan);
 
 void counted_vec_deinit(counted_vec *events);
@@ -64,6 +82,5 @@ void counted_vec_deinit(counted_vec *events);
 void counted_limit_to_user(struct counted *counted, struct arena *arena);
 /* Appends the groups as the events that --dry-run shows. They borrow from `plan`. */
 void count_plan_list(const struct count_plan *plan, struct plan *list);
-/* The request for the samples that go with the counts. It borrows `latencies`, which this fills. */
-struct request count_plan_sampling(const struct count_plan *plan, const struct request *request,
-				   str_vec *latencies);
+/* Appends the events to sample for their retire latencies. They borrow from `plan`. */
+void count_plan_latencies(const struct count_plan *plan, str_vec *latencies);

@@ -1,8 +1,8 @@
 #include "record/sources/count/probe.h"
 
 #include <errno.h>
-#include <unistd.h>
 
+#include "record/os/descriptors.h"
 #include "record/sources/perf/diagnose.h"
 
 struct probe {
@@ -10,7 +10,6 @@ struct probe {
 	const struct host *host;
 	event_open_fn *open_event;
 	struct notes *notes;
-	bool per_cpu;
 	/* Where the group in hand is tried. */
 	pid_t pid;
 	int cpu;
@@ -31,20 +30,15 @@ struct perf_event_attr counted_attr(const struct counted *counted, bool leads)
 /* Returns 0 or the errno of the first that is refused. */
 static int try_together(const struct probe *probe, const counted_vec *events)
 {
-	VEC(int) fds = { 0 };
-	int errnum = 0;
-	for (size_t i = 0; i < events->len && !errnum; i++) {
+	SCOPED(fd_vec_close) fd_vec fds = { 0 };
+	for (size_t i = 0; i < events->len; i++) {
 		struct perf_event_attr attr = counted_attr(&events->at[i], i == 0);
 		int fd = probe->open_event(&attr, probe->pid, probe->cpu, i ? fds.at[0] : -1);
 		if (fd < 0)
-			errnum = errno;
-		else
-			vec_push(&fds, fd);
+			return errno;
+		vec_push(&fds, fd);
 	}
-	while (fds.len)
-		close(fds.at[--fds.len]);
-	vec_deinit(&fds);
-	return errnum;
+	return 0;
 }
 
 /* Leaves out guests if the PMU insists, as Apple's does. */
@@ -151,7 +145,7 @@ static struct error *split(const struct probe *probe, struct count_group *group,
 static void aim(struct probe *probe, const u64_vec *cpus, bool system)
 {
 	probe->system = system;
-	probe->pid = system || probe->per_cpu ? -1 : 0;
+	probe->pid = system || target_is_per_cpu(probe->plan->target) ? -1 : 0;
 	probe->cpu = probe->pid < 0 ? (int)cpus->at[0] : -1;
 }
 
@@ -186,9 +180,9 @@ static struct error *try_latency(struct probe *probe, struct counted *event)
 }
 
 struct error *count_plan_probe(struct count_plan *plan, const struct host *host,
-			       event_open_fn *open_event, bool per_cpu, struct notes *notes)
+			       event_open_fn *open_event, struct notes *notes)
 {
-	struct probe probe = { plan, host, open_event, notes, .per_cpu = per_cpu };
+	struct probe probe = { plan, host, open_event, .notes = notes };
 	for (size_t i = 0; i < plan->groups.len; i++)
 		TRY(try_group(&probe, i));
 	vec_for_each(event, &plan->latencies) {

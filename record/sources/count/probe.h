@@ -4,12 +4,13 @@
  * kernel counts user mode, and is named so. A weak group that it refuses is split. */
 #pragma once
 
+#include "record/os/host.h"
 #include "record/sources/count/plan.h"
-#include "record/sources/perf/negotiate.h"
+#include "record/sources/perf/event_open.h"
 
 /* Fails where nothing can be counted, and for a group of the user's that does not fit. */
 struct error *count_plan_probe(struct count_plan *plan, const struct host *host,
-			       event_open_fn *open_event, bool per_cpu, struct notes *notes);
+			       event_open_fn *open_event, struct notes *notes);
 
 /* The attributes that a member of a group is opened with, but for when it starts and whom it
  * follows. */

@@ -49,13 +49,13 @@ static struct cpu_times of_cpus(const u64_vec *cpus)
 	return times;
 }
 
-static struct cpu_times of_targets(const struct targets *targets)
+static struct cpu_times of_tasks(const struct target *target)
 {
 	enum { UTIME = 11, STIME, CHILDREN_UTIME, CHILDREN_STIME }; /* words after the name */
 	struct cpu_times times = { .known = true };
-	vec_for_each(task, &targets->tasks) {
+	vec_for_each(task, &target->tasks) {
 		SCOPED(free_ptr)
-		char *text = targets->whole_processes
+		char *text = target->pids.len
 				     ? file_read_text("/proc/%" PRIu64 "/stat", task->pid)
 				     : file_read_text("/proc/%" PRIu64 "/task/%" PRIu64 "/stat",
 						      task->pid, task->tid);
@@ -65,7 +65,7 @@ static struct cpu_times of_targets(const struct targets *targets)
 		parse_split(name_end ? name_end + 1 : "", " ", &arena, &words);
 		times.user += ticks_at(&words, UTIME, &times);
 		times.system += ticks_at(&words, STIME, &times);
-		if (targets->whole_processes) {
+		if (target->pids.len) {
 			times.user += ticks_at(&words, CHILDREN_UTIME, &times);
 			times.system += ticks_at(&words, CHILDREN_STIME, &times);
 		}
@@ -78,14 +78,13 @@ static uint64_t nanoseconds(struct timeval time)
 	return time.tv_sec * UINT64_C(1000000000) + time.tv_usec * UINT64_C(1000);
 }
 
-struct cpu_times times_read(const struct request *request, const struct targets *targets,
-			    bool command_runs)
+struct cpu_times times_read(const struct target *target, bool command_runs)
 {
-	if (request_is_per_cpu(request))
-		return of_cpus(&request->cpus);
+	if (target_is_per_cpu(target))
+		return of_cpus(&target->cpus);
 	/* The kernel does not keep a task's times by CPU. */
-	if (request_attaches(request))
-		return request->cpus.len ? (struct cpu_times){ 0 } : of_targets(targets);
+	if (target_attaches(target))
+		return target->cpus.len ? (struct cpu_times){ 0 } : of_tasks(target);
 	struct rusage usage;
 	if (command_runs || getrusage(RUSAGE_CHILDREN, &usage) < 0)
 		return (struct cpu_times){ 0 };

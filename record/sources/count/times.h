@@ -18,5 +18,4 @@ struct cpu_times {
 
 /* `command_runs` is true from its exec until it is reaped. The time of its children shows only once
  * it has waited for them, so nothing is known meanwhile. */
-struct cpu_times times_read(const struct request *request, const struct targets *targets,
-			    bool command_runs);
+struct cpu_times times_read(const struct target *target, bool command_runs);

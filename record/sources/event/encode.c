@@ -7,7 +7,7 @@
 #include "record/sources/event/generic.h"
 #include "record/sources/event/libpfm.h"
 #include "record/sources/event/names.h"
-#include "record/sources/pmu/family/family.h"
+#include "record/sources/event/power7.h"
 
 /* Where a generic event's config names its PMU on a hybrid CPU. */
 enum { PMU_TYPE_SHIFT = 32 };
@@ -107,10 +107,10 @@ static bool read_generic(const char *name, struct draft *draft)
 	return true;
 }
 
-static bool read_family(struct encoder *encoder, const char *name, struct draft *draft)
+static bool read_power7(struct encoder *encoder, const char *name, struct draft *draft)
 {
-	const struct family *family = family_of(encoder->host, draft->pmu);
-	uint64_t code = family && family->code_of ? family->code_of(name) : 0;
+	uint64_t code =
+		draft->pmu && power7_is_pmu(encoder->host, draft->pmu) ? power7_code_of(name) : 0;
 	if (code)
 		draft->event.attr.config = code;
 	return code != 0;
@@ -189,7 +189,7 @@ static struct error *read_name(struct encoder *encoder, const char *name, struct
 		return NULL;
 	if (alias)
 		return set_alias(alias, &encoder->terms, encoder->arena, draft);
-	if (core && (read_family(encoder, name, draft) || read_raw(encoder, name, draft)))
+	if (core && (read_power7(encoder, name, draft) || read_raw(encoder, name, draft)))
 		return NULL;
 	TRY(read_catalog(encoder, name, draft));
 	/* What the catalogue gives to one PMU only, libpfm4 must not give to another. */

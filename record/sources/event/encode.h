@@ -1,12 +1,12 @@
 /* Gives an event's name its meaning on a host. A name is tried as a generic event, an alias in
- * sysfs, a name that the CPU's family knows, a raw code, a name in the host's catalogue and one
+ * sysfs, one of POWER7's marked events, a raw code, a name in the host's catalogue and one
  * that libpfm4 knows, in that order. */
 #pragma once
 
 #include "record/sources/event/cpu_limit.h"
+#include "record/sources/event/plan.h"
 #include "record/sources/event/syntax.h"
 #include "record/sources/event/sysfs.h"
-#include "record/sources/pmu/plan.h"
 
 /* An event on its way into a plan. It has no CPUs and no leader yet. */
 struct draft {

@@ -7,10 +7,9 @@
 #include "base/cli/suggest.h"
 #include "base/file.h"
 #include "base/parse.h"
-#include "record/os/machine.h"
 
 struct lazy_catalog {
-	struct pmu_catalog_options options; /* its lists are the request's */
+	struct pmu_catalog_options options; /* its lists are borrowed */
 	struct pmu_catalog catalog;
 	struct notes notes; /* from loading it */
 	bool loaded;
@@ -128,8 +127,7 @@ struct error *sysfs_catalog(const struct sysfs *host, const str_vec *wanted, str
 
 void sysfs_catalog_notes(const struct sysfs *host, struct notes *notes)
 {
-	vec_for_each(note, &host->names->notes.set.strings)
-		notes_add(notes, "%s", *note);
+	notes_add_all(notes, &host->names->notes);
 }
 
 bool sysfs_has_catalog(const struct sysfs *host)
@@ -146,15 +144,15 @@ bool sysfs_pmu_has_entry(const struct sysfs_pmu *pmu, const struct event_entry *
 }
 
 /* An ID that only a catalogue knows, such as a model's name, leaves `cpu` unknown. */
-static struct error *identify_cpu(const struct request *request, struct sysfs *host)
+static struct error *identify_cpu(const struct machine_options *machine, struct sysfs *host)
 {
-	host->cpuid = request->cpuid;
+	host->cpuid = machine->cpuid;
 	if (host->native) {
 		SCOPED(free_ptr) char *text = cpu_id_native();
 		host->cpuid = text ? arena_strdup(&host->arena, text) : NULL;
 	}
 	host->names = arena_alloc(&host->arena, sizeof(*host->names));
-	host->names->options = request->catalog;
+	host->names->options = machine->catalog;
 	/* The model of a real machine is never guessed from the names that are asked for. */
 	host->names->options.cpuid = host->cpuid ?: host->native ? "unknown" : NULL;
 	struct error *err = host->cpuid ? cpu_id_parse(host->cpuid, &host->cpu) : NULL;
@@ -169,13 +167,13 @@ static struct error *identify_cpu(const struct request *request, struct sysfs *h
 	return NULL;
 }
 
-struct error *sysfs_read(const struct request *request, struct sysfs *host)
+struct error *sysfs_read(const struct machine_options *machine, struct sysfs *host)
 {
-	const char *sysfs = request_sysfs(request);
-	if (request->sysfs && !file_exists("%s/.", sysfs))
+	const char *sysfs = host->root = machine_sysfs(machine);
+	if (machine->sysfs && !file_exists("%s/.", sysfs))
 		return error_new(ERR_USAGE, "--sysfs: %s is not a directory", sysfs);
-	host->native = str_eq(sysfs, "/sys") && !request->cpuid;
-	TRY(identify_cpu(request, host));
+	host->native = str_eq(sysfs, "/sys") && !machine->cpuid;
+	TRY(identify_cpu(machine, host));
 
 	const char *devices = arena_printf(&host->arena, "%s/bus/event_source/devices", sysfs);
 	SCOPED(str_vec_deinit) str_vec names = list_directory(devices, &host->arena);

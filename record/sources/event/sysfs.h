@@ -8,7 +8,7 @@
 #include <linux/perf_event.h>
 
 #include "base/arena.h"
-#include "record/request.h"
+#include "record/os/machine.h"
 #include "record/sources/event/cpu_id.h"
 
 struct sysfs_entry {
@@ -27,6 +27,7 @@ struct sysfs_pmu {
 };
 
 struct sysfs {
+	const char *root;	    /* stands for /sys */
 	VEC(struct sysfs_pmu) pmus; /* by name, but cpu_core before cpu_atom */
 	size_t cores;		    /* how many are core PMUs: several on a hybrid CPU */
 	u64_vec cpus;		    /* those online */
@@ -38,7 +39,7 @@ struct sysfs {
 };
 
 /* Deinitialize the host whether or not this fails. */
-struct error *sysfs_read(const struct request *request, struct sysfs *host);
+struct error *sysfs_read(const struct machine_options *machine, struct sysfs *host);
 void sysfs_deinit(struct sysfs *host);
 
 /* The host's named events and metrics, read at the first call and kept as long as the host. That

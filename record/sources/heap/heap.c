@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
-#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -191,22 +190,16 @@ static struct error *drain(struct source *source, struct sink *sink)
 	return err;
 }
 
-static struct error *start(struct source *source, pid_t child, struct sink *sink)
+static struct error *start(struct source *source, pid_t child, int epoll, struct sink *sink)
 {
 	struct heap_source *heap = (struct heap_source *)source;
 	heap->command = child;
 	sink_watch(sink, collect_touches, heap);
 	sink_watch_mappings(sink, collect_mapping, heap);
-	TRY(heap->inner->start(heap->inner, child, sink));
+	TRY(heap->inner->start(heap->inner, child, epoll, sink));
 
-	TRY(timerfd_open(&heap->timer));
-	TRY(timerfd_set(heap->timer, LOOK_MS, true));
-	struct epoll_event wake = { .events = EPOLLIN };
-	source->fd = epoll_create1(EPOLL_CLOEXEC);
-	if (source->fd < 0 || epoll_ctl(source->fd, EPOLL_CTL_ADD, heap->timer, &wake) ||
-	    epoll_ctl(source->fd, EPOLL_CTL_ADD, heap->inner->fd, &wake))
-		return error_system(errno, "cannot watch for allocations");
-	return NULL;
+	TRY(timerfd_open(epoll, &heap->timer));
+	return timerfd_set(heap->timer, LOOK_MS, true);
 }
 
 static struct error *finish(struct source *source, int status, struct sink *sink,
@@ -233,7 +226,6 @@ static void destroy(struct source *source)
 		pthread_mutex_unlock(&heap->ring->listening);
 		munmap(heap->ring, sizeof(*heap->ring));
 	}
-	close_fd(&source->fd);
 	close_fd(&heap->timer);
 	close_fd(&heap->memory);
 	heap_tracker_destroy(heap->tracker);
@@ -294,14 +286,11 @@ struct error *heap_source_wrap(struct source **source)
 {
 	struct heap_source *heap = xcalloc(1, sizeof(*heap));
 	heap->source = (struct source){
-		.fd = -1, .start = start, .drain = drain, .finish = finish, .destroy = destroy
+		.start = start, .drain = drain, .finish = finish, .destroy = destroy
 	};
 	heap->inner = *source;
 	heap->memory = heap->timer = -1;
 	heap->tracker = heap_tracker_create();
-	struct error *err = prepare(heap);
-	if (err)
-		destroy(&heap->source);
-	*source = err ? NULL : &heap->source;
-	return error_wrap(err, "--heap");
+	*source = &heap->source;
+	return error_wrap(prepare(heap), "--heap");
 }

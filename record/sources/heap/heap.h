@@ -6,5 +6,5 @@
 
 #include "record/core/source.h"
 
-/* Replaces *source by one that owns it. On failure it is destroyed. */
+/* Replaces *source by one that owns it. */
 struct error *heap_source_wrap(struct source **source);

@@ -5,7 +5,7 @@
 #include <sys/types.h>
 
 #include "record/os/host.h"
-#include "record/sources/pmu/plan.h"
+#include "record/sources/event/plan.h"
 
 #define SECCOMP_ADVICE                                                                          \
 	"a seccomp filter is in force, as in a container: it must allow perf_event_open (with " \

@@ -39,13 +39,13 @@ static const char *find_cause(const char *path)
 	return NULL;
 }
 
-bool privilege_drops_events(const struct request *request, struct notes *notes)
+bool privilege_drops_events(const struct target *target, struct notes *notes)
 {
 	uint64_t dumpable;
-	if (!request->command.len || request_attaches(request) || request_is_per_cpu(request) ||
+	if (!target_is_command(target) ||
 	    (file_read_u64(&dumpable, "/proc/sys/fs/suid_dumpable") && dumpable == 1))
 		return false;
-	SCOPED(free_ptr) char *path = child_find_program(request->command.at[0]);
+	SCOPED(free_ptr) char *path = child_find_program(target->command.at[0]);
 	const char *cause = find_cause(path);
 	if (cause)
 		notes_add(notes,

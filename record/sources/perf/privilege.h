@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/notes.h"
-#include "record/request.h"
+#include "record/os/target.h"
 
-/* Whether that will happen to events that follow the request's command. If so, it adds a note. */
-bool privilege_drops_events(const struct request *request, struct notes *notes);
+/* Whether that will happen to events that follow the target's command. If so, it adds a note. */
+bool privilege_drops_events(const struct target *target, struct notes *notes);

@@ -1,6 +1,7 @@
 #include "record/sources/perf/ring.h"
 
 #include <errno.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -24,15 +25,22 @@ size_t ring_size_within(uint64_t lockable, size_t rings, size_t page)
 	return size;
 }
 
-int ring_map(struct ring *ring, int fd, size_t size)
+int ring_map(struct ring *ring, int fd, size_t size, bool is_read)
 {
 	size_t page = sysconf(_SC_PAGESIZE);
-	/* Writable, or the kernel would overwrite what we have not read. */
-	void *base = mmap(NULL, page + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	void *base =
+		mmap(NULL, page + size, PROT_READ | (is_read ? PROT_WRITE : 0), MAP_SHARED, fd, 0);
 	if (base == MAP_FAILED)
 		return errno;
 	*ring = (struct ring){ .control = base, .data = (uint8_t *)base + page, .size = size };
 	return 0;
+}
+
+/* Edge-triggered, because a descriptor whose tasks have ended stays ready for ever. */
+bool ring_watch(int fd, int epoll)
+{
+	struct epoll_event wake = { .events = EPOLLIN | EPOLLET };
+	return epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &wake) == 0;
 }
 
 void ring_unmap(struct ring *ring)

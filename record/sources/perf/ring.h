@@ -22,8 +22,12 @@ struct ring {
  * one page, which may not fit. */
 size_t ring_size_within(uint64_t lockable, size_t rings, size_t page);
 
-/* Maps `size` bytes of data, a power of two of pages. Returns 0 or an errno. */
-int ring_map(struct ring *ring, int fd, size_t size);
+/* Maps `size` bytes of data, a power of two of pages. Returns 0 or an errno. Unless it `is_read`,
+ * the kernel overwrites old records, so the ring never fills. */
+int ring_map(struct ring *ring, int fd, size_t size, bool is_read);
+/* Makes `epoll` ready whenever the kernel signals the ring of `fd`. False, with errno, if it
+ * cannot. */
+bool ring_watch(int fd, int epoll);
 /* Also for a ring that is all zero. */
 void ring_unmap(struct ring *ring);
 

@@ -7,15 +7,11 @@
 
 #include "record/core/sink.h"
 #include "record/os/target.h"
-#include "record/sources/perf/open.h"
-
-/* For --tid: only the named threads are sampled, but any thread of the process may map what they
- * touch. Gives the plan an undelayed event that can follow all threads. */
-void attach_plan_threads(struct plan *plan);
+#include "record/sources/pmu/open.h"
 
 /* Sets `duplicates` if some thread may have got the events twice. */
-struct error *attach_open(struct opener *opener, const struct targets *targets, bool *duplicates);
+struct error *attach_open(struct opener *opener, const struct target *target, bool *duplicates);
 
-/* Adds the names and mappings of the targets, or of all processes if `targets` is NULL. Call it
+/* Adds the names and mappings of the target's processes, or of all if `target` is NULL. Call it
  * once changes are being reported, so that none falls between the two. */
-void attach_describe(const struct targets *targets, struct sink *sink, struct notes *notes);
+void attach_describe(const struct target *target, struct sink *sink, struct notes *notes);

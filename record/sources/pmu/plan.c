@@ -1,6 +1,5 @@
 #include "record/sources/pmu/plan.h"
 
-#include <inttypes.h>
 #include <time.h>
 
 #include "record/sources/event/generic.h"
@@ -9,7 +8,7 @@
 enum { DEFAULT_HZ = 4000 };
 
 /* Of software events, only faults have an address, and none has a source or a latency. */
-static void choose_fields(const struct request *request, struct planned_event *event)
+static void choose_fields(const struct sample_options *sampling, struct planned_event *event)
 {
 	struct perf_event_attr *attr = &event->attr;
 	if (event->provenance == FROM_HARDWARE)
@@ -17,33 +16,35 @@ static void choose_fields(const struct request *request, struct planned_event *e
 	else if (attr->type == PERF_TYPE_SOFTWARE && generic_is_fault(attr))
 		attr->sample_type = PERF_SAMPLE_ADDR;
 	if (attr->sample_type)
-		attr->sample_type |= (request->phys_data ? PERF_SAMPLE_PHYS_ADDR : 0) |
-				     (request->data_page_size ? SAMPLE_DATA_PAGE_SIZE : 0);
+		attr->sample_type |= (sampling->phys_data ? PERF_SAMPLE_PHYS_ADDR : 0) |
+				     (sampling->data_page_size ? SAMPLE_DATA_PAGE_SIZE : 0);
 	event->optional_fields = attr->sample_type & (PERF_SAMPLE_PHYS_ADDR |
 						      SAMPLE_DATA_PAGE_SIZE | SAMPLE_WEIGHT_STRUCT);
-	if (request->call_chains)
+	if (sampling->call_chains)
 		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 }
 
 /* What an event's own text says comes before the options. */
-static void apply_options(const struct request *request, struct planned_event *event)
+static void apply_options(const struct planning *planning, struct planned_event *event)
 {
+	const struct sample_options *sampling = planning->sampling;
+	const struct target *target = planning->target;
 	struct perf_event_attr *attr = &event->attr;
 	if (!attr->sample_period) {
-		attr->freq = request->frequency != 0;
-		attr->sample_period = request->frequency ?: request->period;
+		attr->freq = sampling->frequency != 0;
+		attr->sample_period = sampling->frequency ?: sampling->period;
 	}
-	if (!event->modes_chosen && (request->all_user || request->all_kernel)) {
-		attr->exclude_user = request->all_kernel;
-		attr->exclude_kernel = request->all_user;
+	if (!event->modes_chosen && (target->all_user || target->all_kernel)) {
+		attr->exclude_user = target->all_kernel;
+		attr->exclude_kernel = target->all_user;
 		attr->exclude_hv = event->modes_chosen = true;
 	}
-	choose_fields(request, event);
+	choose_fields(sampling, event);
 }
 
 static struct error *check_types(const struct planning *planning, const struct draft *draft)
 {
-	unsigned wanted = planning->request->types;
+	unsigned wanted = planning->sampling->types;
 	if ((wanted != ACCESS_LOAD && wanted != ACCESS_STORE) || draft->types == wanted)
 		return NULL;
 	if (draft->event.provenance == FROM_SOFTWARE)
@@ -59,12 +60,11 @@ static struct error *check_types(const struct planning *planning, const struct d
 
 static struct error *adjust(const struct planning *planning, struct draft *draft)
 {
-	const struct request *request = planning->request;
 	bool software = draft->event.provenance == FROM_SOFTWARE;
-	if (request->source == (software ? SOURCE_HARDWARE : SOURCE_SOFTWARE))
+	if (planning->ruled_out & BIT(draft->event.provenance))
 		return error_new(ERR_USAGE, "it is a %s event, which --source rules out",
 				 software ? "software" : "hardware");
-	apply_options(request, &draft->event);
+	apply_options(planning, &draft->event);
 	const struct family *family = family_of(planning->host, draft->pmu);
 	if (family)
 		TRY(family->adjust(planning, draft));
@@ -72,13 +72,13 @@ static struct error *adjust(const struct planning *planning, struct draft *draft
 }
 
 /* EVENT:R wants nothing of a sample but its latencies, so no view takes it for an access. */
-static struct error *adjust_for_latency(const struct request *request, struct draft *draft)
+static struct error *adjust_for_latency(const struct planning *planning, struct draft *draft)
 {
 	struct planned_event *event = &draft->event;
 	struct perf_event_attr *attr = &event->attr;
 	if (event->provenance != FROM_HARDWARE)
 		return error_new(ERR_USAGE, "only the CPU's own events have a retire latency");
-	apply_options(request, event);
+	apply_options(planning, event);
 	if (!attr->sample_period && draft->entry)
 		attr->sample_period = draft->entry->period;
 	attr->precise_ip = attr->precise_ip ?: 1;
@@ -95,9 +95,8 @@ static struct error *make_drafts(const struct planning *planning, const struct e
 	size_t first = drafts->len;
 	struct error *err = encode_event(planning->host, spec, &planning->plan->arena, drafts);
 	for (size_t i = first; !err && i < drafts->len; i++)
-		err = strchr(spec->modifiers, 'R')
-			      ? adjust_for_latency(planning->request, &drafts->at[i])
-			      : adjust(planning, &drafts->at[i]);
+		err = strchr(spec->modifiers, 'R') ? adjust_for_latency(planning, &drafts->at[i])
+						   : adjust(planning, &drafts->at[i]);
 	return error_wrap(err, "%s", spec->text);
 }
 
@@ -107,7 +106,7 @@ static void place(const struct planning *planning, const struct sysfs_pmu *pmu, 
 		  const struct draft *draft)
 {
 	struct planned_event event = draft->event;
-	const u64_vec *asked = &planning->request->cpus;
+	const u64_vec *asked = &planning->target->cpus;
 	struct plan *plan = planning->plan;
 	vec_for_each(cpu, pmu ? &pmu->cpus : &plan->cpus)
 		if ((!asked->len || u64_vec_has(asked, *cpu)) &&
@@ -211,12 +210,12 @@ static struct error *add_events(const struct planning *planning, const str_vec *
 			ldlat_taken |= draft->takes_ldlat;
 		size_t before = planning->plan->events.len;
 		TRY(place_groups(planning, &drafts, spec->joins));
-		if (planning->plan->events.len == before && planning->request->events.len)
+		if (planning->plan->events.len == before && planning->sampling->events.len)
 			return error_new(ERR_USAGE, "%s is on none of the CPUs to be sampled",
 					 spec->text);
 		drafts.len = 0;
 	}
-	if (planning->request->ldlat && !ldlat_taken)
+	if (planning->sampling->ldlat && !ldlat_taken)
 		notes_add(&planning->plan->notes,
 			  "--ldlat has no effect: none of these events takes its threshold");
 	return NULL;
@@ -225,7 +224,7 @@ static struct error *add_events(const struct planning *planning, const str_vec *
 /* Says which CPUs the memory events miss: a kind of core may have none. */
 static void note_unsampled_cpus(const struct planning *planning)
 {
-	const u64_vec *asked = &planning->request->cpus;
+	const u64_vec *asked = &planning->target->cpus;
 	size_t missed = 0;
 	vec_for_each(cpu, asked->len ? asked : &planning->plan->cpus) {
 		bool sampled = false;
@@ -243,7 +242,7 @@ static void note_unsampled_cpus(const struct planning *planning)
 static struct error *add_default_events(const struct planning *planning)
 {
 	SCOPED(str_vec_deinit) str_vec events = { 0 };
-	if (planning->request->source == SOURCE_SOFTWARE || family_why_none(planning->host)) {
+	if (planning->ruled_out & BIT(FROM_HARDWARE) || family_why_none(planning->host)) {
 		vec_push(&events, "page-faults");
 		return add_events(planning, &events);
 	}
@@ -256,7 +255,7 @@ static struct error *add_default_events(const struct planning *planning)
 	if (!events.len)
 		return error_new(ERR_UNSUPPORTED,
 				 "this CPU has no event that samples %s: leave out -t",
-				 planning->request->types == ACCESS_STORE ? "stores" : "loads");
+				 planning->sampling->types == ACCESS_STORE ? "stores" : "loads");
 	if (!planning->plan->events.len)
 		return error_new(ERR_UNSUPPORTED,
 				 "none of the CPUs to be sampled can sample memory accesses");
@@ -291,11 +290,12 @@ static bool find_trackers(const struct plan *plan, u64_vec *trackers)
 
 /* On each CPU one event reports what processes do: from several, each record would come several
  * times. An AUX event cannot, since it is disabled whenever its area fills; and its packets name
- * no task, so they need the context switches. */
-static void add_tracking(const struct request *request, bool aux, struct plan *plan)
+ * no task, so they need the context switches. Nor can one that starts late, or that samples only
+ * the threads of --tid, since any thread of the process may map what those touch. */
+static void add_tracking(const struct target *target, bool aux, struct plan *plan)
 {
 	SCOPED(u64_vec_deinit) u64_vec trackers = { 0 };
-	if (!aux && !request->delay_ms && find_trackers(plan, &trackers)) {
+	if (!aux && !target->delay_ms && !target->tids.len && find_trackers(plan, &trackers)) {
 		vec_for_each(index, &trackers)
 			set_tracking(&plan->events.at[*index].attr);
 		return;
@@ -303,11 +303,7 @@ static void add_tracking(const struct request *request, bool aux, struct plan *p
 	struct planned_event dummy = { .name = "dummy",
 				       .pmu = "software",
 				       .provenance = FROM_SOFTWARE,
-				       .attr = { .type = PERF_TYPE_SOFTWARE,
-						 .config = PERF_COUNT_SW_DUMMY,
-						 .exclude_kernel = 1,
-						 .exclude_hv = 1,
-						 .context_switch = aux },
+				       .attr = { DUMMY_ATTR, .context_switch = aux },
 				       .leader = NO_LEADER,
 				       .silent = true,
 				       .undelayed = true };
@@ -317,14 +313,8 @@ static void add_tracking(const struct request *request, bool aux, struct plan *p
 	vec_push(&plan->events, dummy);
 }
 
-void plan_limit_call_chain(struct perf_event_attr *attr)
-{
-	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
-		attr->exclude_callchain_kernel = attr->exclude_kernel;
-}
-
 /* What all events share, whichever PMU they are on. */
-static void complete(const struct request *request, bool aux, struct planned_event *event)
+static void complete(const struct target *target, bool aux, struct planned_event *event)
 {
 	struct perf_event_attr *attr = &event->attr;
 	attr->size = sizeof(*attr);
@@ -342,95 +332,47 @@ static void complete(const struct request *request, bool aux, struct planned_eve
 	plan_limit_call_chain(attr);
 	attr->read_format = READ_FORMAT_LOST;
 	attr->sample_id_all = 1;
-	attr->inherit = !request_is_per_cpu(request);
+	attr->inherit = target->tids.len ? event->undelayed : !target_is_per_cpu(target);
 	attr->disabled = event->leader == NO_LEADER;
-	attr->enable_on_exec = attr->disabled && attr->inherit && !request_attaches(request) &&
-			       !request->cpus.len && (!request->delay_ms || event->undelayed);
+	attr->enable_on_exec = attr->disabled && target_is_command(target) &&
+			       (!target->delay_ms || event->undelayed);
 	/* The timestamps in packets convert only to perf's own clock. */
 	attr->use_clockid = !aux;
 	attr->clockid = aux ? 0 : CLOCK_MONOTONIC;
 }
 
 /* The rate and the threshold that the user gave for accesses are not meant for these. */
-static struct error *add_latency_events(const struct planning *planning)
+static struct error *add_latency_events(struct planning planning, const struct pmu_options *options)
 {
-	struct request own = *planning->request;
+	struct sample_options own = *planning.sampling;
 	own.events.len = own.ldlat = 0;
-	if (request_samples(&own))
+	if (!options->only_latencies)
 		own.period = own.frequency = 0;
-	return add_events(&(struct planning){ &own, planning->host, planning->plan },
-			  &own.latencies);
+	planning.sampling = &own;
+	return add_events(&planning, &options->latencies);
 }
 
-struct error *plan_check_cpus(const struct request *request, const u64_vec *online)
+struct error *plan_make(const struct pmu_options *options, struct plan *plan)
 {
-	vec_for_each(cpu, &request->cpus)
-		if (!u64_vec_has(online, *cpu))
-			return error_new(ERR_USAGE, "-C: CPU %" PRIu64 " is not online", *cpu);
-	return NULL;
-}
-
-struct error *plan_make(const struct request *request, struct plan *plan)
-{
+	const struct sample_options *sampling = options->sampling;
+	const struct target *target = options->target;
 	SCOPED(sysfs_deinit) struct sysfs host = { 0 };
-	TRY(sysfs_read(request, &host));
+	TRY(sysfs_read(options->machine, &host));
 	vec_for_each(cpu, &host.cpus)
 		vec_push(&plan->cpus, *cpu);
-	TRY(plan_check_cpus(request, &plan->cpus));
+	TRY(plan_check_cpus(&target->cpus, &plan->cpus));
 
-	struct planning planning = { request, &host, plan };
-	if (request_samples(request))
-		TRY(request->events.len ? add_events(&planning, &request->events)
-					: add_default_events(&planning));
-	TRY(add_latency_events(&planning));
+	struct planning planning = { sampling, &host, plan, target, options->ruled_out };
+	if (!options->only_latencies)
+		TRY(sampling->events.len ? add_events(&planning, &sampling->events)
+					 : add_default_events(&planning));
+	TRY(add_latency_events(planning, options));
 	sysfs_catalog_notes(&host, &plan->notes);
 	bool aux = false;
 	vec_for_each(event, &plan->events)
 		aux |= event->aux;
-	add_tracking(request, aux, plan);
+	add_tracking(target, aux, plan);
 	vec_for_each(event, &plan->events)
-		complete(request, aux, event);
+		complete(target, aux, event);
 	return NULL;
-}
-
-void plan_deinit(struct plan *plan)
-{
-	vec_for_each(event, &plan->events)
-		vec_deinit(&event->cpus);
-	vec_deinit(&plan->events);
-	vec_deinit(&plan->cpus);
-	notes_deinit(&plan->notes);
-	arena_deinit(&plan->arena);
-}
-
-struct perf_layout planned_layout(const struct planned_event *event)
-{
-	const struct perf_event_attr *attr = &event->attr;
-	return (struct perf_layout){ .sample_type = attr->sample_type,
-				     .read_format = attr->read_format,
-				     .regs_intr = attr->sample_regs_intr,
-				     .period = attr->freq ? 0 : attr->sample_period,
-				     .sample_id_all = attr->sample_id_all,
-				     .precise = perf_is_precise(event->provenance, event->pmu,
-								attr->precise_ip),
-				     .power = event->power };
-}
-
-struct event planned_description(const struct planned_event *event)
-{
-	const struct perf_event_attr *attr = &event->attr;
-	struct perf_layout layout = planned_layout(event);
-	return (struct event){ .name = event->name,
-			       .pmu = event->pmu,
-			       .provenance = event->provenance,
-			       .columns = perf_layout_columns(&layout),
-			       .type = attr->type,
-			       .config = attr->config,
-			       .config1 = attr->config1,
-			       .config2 = attr->config2,
-			       .config3 = sysfs_get_term(NULL, "config3", attr),
-			       .precise_ip = attr->precise_ip,
-			       .min_latency = event->min_latency,
-			       .period = layout.period,
-			       .frequency = attr->freq ? attr->sample_freq : 0 };
 }

@@ -1,65 +1,22 @@
-/* The events to open, worked out from the request and the sysfs tree that it names. Planning asks
- * the kernel nothing, so the plan for any machine can be made and tested on any other. */
+/* The events to sample, worked out from the options and the sysfs tree that they name. Planning
+ * asks the kernel nothing, so the plan for any machine can be made and tested on any other. */
 #pragma once
 
-#include <linux/perf_event.h>
+#include "record/core/sample_options.h"
+#include "record/os/machine.h"
+#include "record/os/target.h"
+#include "record/sources/event/plan.h"
 
-#include "base/arena.h"
-#include "base/error.h"
-#include "base/notes.h"
-#include "fmt/perf_abi/abi.h"
-#include "fmt/perf_abi/record.h"
-#include "record/request.h"
-
-#define NO_LEADER SIZE_MAX
-
-enum { MOST_PRECISE = 3 }; /* of precise_ip */
-
-struct planned_event {
-	const char *name, *pmu; /* static, or in the plan's arena */
-	enum provenance provenance;
-	struct perf_event_attr attr;
-	u64_vec cpus;
-	size_t leader; /* an earlier event on the same CPUs, or NO_LEADER */
-	/* The user chose between user and kernel mode, so a refusal must not change that. */
-	bool modes_chosen;
-	bool precise_ladder; /* a refusal may lower precise_ip, down to least_precise */
-	unsigned least_precise;
-	/* Sample fields that the event is still of use without: a refusal may drop them, with a
-	 * note. WEIGHT_STRUCT gives way to WEIGHT instead. */
-	uint64_t optional_fields;
-	bool aux; /* Arm SPE: it writes packets to an AUX area, and no samples to its ring */
-	/* It takes no samples: it leads a group, or reports what processes do. */
-	bool silent;
-	bool undelayed;	 /* enabled from the start in spite of -D, so that no mapping is missed */
-	bool power;	 /* perf_layout.power */
-	bool counted;	 /* it is read rather than sampled */
-	bool whole_core; /* Intel's any=1: it counts the other thread too, whoever runs there */
-	uint64_t min_latency;
-	uint64_t known_events; /* those that SPE's packets can tell of; 0 if not known */
-};
-
-/* The zero value is an empty plan. */
-struct plan {
-	VEC(struct planned_event) events;
-	u64_vec cpus;	    /* those online */
-	struct notes notes; /* where the plan gives less than the user would expect */
-	struct arena arena;
+struct pmu_options {
+	const struct machine_options *machine;
+	const struct target *target;
+	const struct sample_options *sampling;
+	uint64_t ruled_out; /* BIT() of FROM_HARDWARE or FROM_SOFTWARE */
+	str_vec latencies;  /* the :R events that counting needs sampled besides */
+	bool only_latencies;
 };
 
 /* Events without a leader start disabled. Those without enable_on_exec, which is all of them with
  * -p, --tid, -a or -C, and all but the undelayed with -D, are for the caller to enable.
  * Deinitialize the plan whether or not this fails. */
-struct error *plan_make(const struct request *request, struct plan *plan);
-void plan_deinit(struct plan *plan);
-/* Fails if -C names a CPU that is not among these. */
-struct error *plan_check_cpus(const struct request *request, const u64_vec *online);
-
-/* Call it whenever exclude_kernel changes. Recent kernels ask for the right to sample the kernel
- * unless the call chain leaves it out too. */
-void plan_limit_call_chain(struct perf_event_attr *attr);
-
-/* How the event's records are laid out. */
-struct perf_layout planned_layout(const struct planned_event *event);
-/* The event as the trace lists it. Borrows its strings. */
-struct event planned_description(const struct planned_event *event);
+struct error *plan_make(const struct pmu_options *options, struct plan *plan);

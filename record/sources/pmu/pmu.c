@@ -1,7 +1,6 @@
 #include "record/sources/pmu/pmu.h"
 
 #include <errno.h>
-#include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -10,10 +9,10 @@
 #include "record/os/timerfd.h"
 #include "record/sources/perf/diagnose.h"
 #include "record/sources/perf/privilege.h"
+#include "record/sources/perf/task_watch.h"
 #include "record/sources/pmu/attach.h"
 #include "record/sources/pmu/collect.h"
 #include "record/sources/pmu/kernel_maps.h"
-#include "record/sources/pmu/mmap_wakeup.h"
 
 /* All events of a CPU share a ring, which is mapped through one of their descriptors. */
 struct cpu_ring {
@@ -24,15 +23,15 @@ struct cpu_ring {
 
 struct pmu_source {
 	struct source source;
-	struct request request;
+	const struct target *target;
+	const struct sample_options *sampling;
 	struct host host;
 	struct plan plan;
-	struct targets targets;
 	bool per_cpu;
-	descriptor_vec descriptors;
+	event_fd_vec descriptors;
 	VEC(struct cpu_ring) rings;
 	struct perf_decoder decoder;
-	struct mmap_wakeup wakeup;
+	struct task_watch code_watch;
 	struct duplicate_filter duplicates;
 	bool has_duplicates;
 	struct privileged_execs privileged;
@@ -52,7 +51,8 @@ static int map_rings_of_size(struct pmu_source *pmu, size_t size)
 {
 	int errnum = 0;
 	for (size_t i = 0; i < pmu->rings.len && !errnum; i++)
-		errnum = ring_map(&pmu->rings.at[i].collector.ring, pmu->rings.at[i].fd, size);
+		errnum =
+			ring_map(&pmu->rings.at[i].collector.ring, pmu->rings.at[i].fd, size, true);
 	if (errnum)
 		vec_for_each(ring, &pmu->rings)
 			ring_unmap(&ring->collector.ring);
@@ -66,18 +66,18 @@ static struct error *map_rings(struct pmu_source *pmu)
 			vec_push(&pmu->rings,
 				 (struct cpu_ring){
 					 .cpu = descriptor->cpu,
-					 .fd = descriptors_ring_owner(&pmu->descriptors, &pmu->plan,
-								      descriptor->cpu),
+					 .fd = event_fds_ring_owner(&pmu->descriptors, &pmu->plan,
+								    descriptor->cpu),
 					 .collector.cpu = descriptor->cpu,
 					 .collector.privileged =
 						 pmu->per_cpu ? NULL : &pmu->privileged,
 					 .collector.duplicates =
 						 pmu->has_duplicates ? &pmu->duplicates : NULL });
-	size_t size = pmu_ring_size(&pmu->request, &pmu->host, &pmu->plan);
+	size_t size = pmu_ring_size(pmu->sampling, &pmu->host, &pmu->plan);
 	int errnum;
 	/* The user's other recordings count against the limit too, and only trying tells. */
 	while (((errnum = map_rings_of_size(pmu, size)) == EPERM || errnum == ENOMEM) &&
-	       size > pmu->host.page_size && !pmu->request.mmap_pages)
+	       size > pmu->host.page_size && !pmu->sampling->mmap_pages)
 		size /= 2;
 	return errnum ? diagnose_map(&pmu->host, pmu->rings.len, size, errnum) : NULL;
 }
@@ -113,19 +113,14 @@ static struct error *map_areas(struct pmu_source *pmu)
 	return errnum ? diagnose_map(&pmu->host, pmu->rings.len, size, errnum) : NULL;
 }
 
-static int watch(struct pmu_source *pmu, int fd)
-{
-	/* Edge-triggered, because a descriptor whose tasks have ended stays ready for ever. */
-	struct epoll_event wake = { .events = EPOLLIN | EPOLLET };
-	return epoll_ctl(pmu->source.fd, EPOLL_CTL_ADD, fd, &wake);
-}
-
-static struct error *connect_descriptor(struct pmu_source *pmu, const struct descriptor *descriptor)
+static struct error *connect_descriptor(struct pmu_source *pmu, const struct event_fd *descriptor,
+					int epoll)
 {
 	int fd = descriptor->fd, owner = ring_of(pmu, descriptor->cpu)->fd;
 	uint64_t id = 0;
 	if (ioctl(fd, PERF_EVENT_IOC_ID, &id) < 0 ||
-	    (fd == owner ? watch(pmu, fd) : ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, owner)) < 0)
+	    (fd == owner ? !ring_watch(fd, epoll)
+			 : ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, owner) < 0))
 		return error_system(errno, "cannot connect %s to its ring",
 				    pmu->plan.events.at[descriptor->event].name);
 	perf_decoder_add_id(&pmu->decoder, id, descriptor->event);
@@ -145,18 +140,16 @@ static void announce_events(struct pmu_source *pmu, struct sink *sink)
 		kernel |= !event->attr.exclude_kernel;
 	}
 	if (kernel)
-		kernel_add_mappings(pmu->host.sysfs, pmu->request.procfs ?: "/proc",
-				    sink_sideband(sink));
+		kernel_add_mappings(pmu->host.sysfs, pmu->host.procfs, sink_sideband(sink));
 }
 
 static struct error *open_events(struct pmu_source *pmu, pid_t child)
 {
 	struct opener opener = { &pmu->plan, &pmu->host, kernel_event_open, &pmu->descriptors,
 				 .tasks = 1 };
-	SCOPED(descriptors_release)
-	struct descriptor_reserve reserve UNUSED = descriptors_reserve();
-	if (pmu->targets.tasks.len && !pmu->per_cpu)
-		return attach_open(&opener, &pmu->targets, &pmu->has_duplicates);
+	SCOPED(fd_vec_close) fd_vec reserve UNUSED = descriptors_reserve();
+	if (pmu->target->tasks.len && !pmu->per_cpu)
+		return attach_open(&opener, pmu->target, &pmu->has_duplicates);
 	return opener_add_task(&opener, pmu->per_cpu ? ANY_TASK : child, true);
 }
 
@@ -175,46 +168,42 @@ static struct error *enable(struct pmu_source *pmu, bool undelayed)
 	return NULL;
 }
 
-static struct error *start_delay(struct pmu_source *pmu)
+/* Wakes us as soon as a process maps code, while the file is still there to be opened. The sample
+ * rings do so only when they fill. */
+static void watch_code(struct pmu_source *pmu, pid_t task, int epoll)
 {
-	TRY(timerfd_open(&pmu->delay));
-	TRY(timerfd_set(pmu->delay, pmu->request.delay_ms, false));
-	if (watch(pmu, pmu->delay) < 0)
-		return error_system(errno, "cannot time the delay");
-	return NULL;
+	enum { MOST_DESCRIPTORS = 1024 };
+	struct perf_event_attr attr = { DUMMY_ATTR, .inherit = task != ANY_TASK, .mmap = 1,
+					.watermark = 1, .wakeup_watermark = 1 };
+	if (pmu->code_watch.fds.len < MOST_DESCRIPTORS)
+		task_watch_add(&pmu->code_watch, attr, task, &pmu->plan.cpus, 0, epoll);
 }
 
-static void add_mmap_wakeups(struct pmu_source *pmu, pid_t child)
-{
-	if (pmu->per_cpu || !pmu->targets.tasks.len)
-		mmap_wakeup_add(&pmu->wakeup, pmu->per_cpu ? ANY_TASK : child, &pmu->plan.cpus,
-				pmu->source.fd);
-	else
-		vec_for_each(pid, &pmu->targets.pids)
-			mmap_wakeup_add(&pmu->wakeup, (pid_t)*pid, &pmu->plan.cpus, pmu->source.fd);
-}
-
-static struct error *start(struct source *source, pid_t child, struct sink *sink)
+static struct error *start(struct source *source, pid_t child, int epoll, struct sink *sink)
 {
 	struct pmu_source *pmu = (struct pmu_source *)source;
-	source->fd = epoll_create1(EPOLL_CLOEXEC);
-	if (source->fd < 0)
-		return error_system(errno, "cannot watch the sample rings");
 	TRY(open_events(pmu, child));
 	TRY(map_rings(pmu));
 	announce_events(pmu, sink);
 	vec_for_each(descriptor, &pmu->descriptors)
-		TRY(connect_descriptor(pmu, descriptor));
+		TRY(connect_descriptor(pmu, descriptor, epoll));
 	TRY(map_areas(pmu));
-	add_mmap_wakeups(pmu, child);
+	if (pmu->per_cpu || !pmu->target->tasks.len)
+		watch_code(pmu, pmu->per_cpu ? ANY_TASK : child, epoll);
+	else
+		vec_for_each(pid, &pmu->target->processes)
+			watch_code(pmu, (pid_t)*pid, epoll);
 
 	TRY(enable(pmu, true));
-	if (!pmu->request.delay_ms)
+	if (!pmu->target->delay_ms)
 		TRY(enable(pmu, false));
-	if (pmu->per_cpu || pmu->targets.tasks.len)
-		attach_describe(pmu->per_cpu ? NULL : &pmu->targets, sink, &pmu->plan.notes);
+	if (pmu->per_cpu || pmu->target->tasks.len)
+		attach_describe(pmu->per_cpu ? NULL : pmu->target, sink, &pmu->plan.notes);
 	sink_add_remarks(sink, &pmu->plan.notes, 0);
-	return pmu->request.delay_ms ? start_delay(pmu) : NULL;
+	if (!pmu->target->delay_ms)
+		return NULL;
+	TRY(timerfd_open(epoll, &pmu->delay));
+	return timerfd_set(pmu->delay, pmu->target->delay_ms, false);
 }
 
 static struct error *drain_rings(struct pmu_source *pmu, struct sink *sink)
@@ -237,8 +226,6 @@ static void resume_aux(const struct pmu_source *pmu, uint64_t cpu)
 static struct error *drain(struct source *source, struct sink *sink)
 {
 	struct pmu_source *pmu = (struct pmu_source *)source;
-	struct epoll_event woken[64];
-	epoll_wait(source->fd, woken, ARRAY_LEN(woken), 0);
 	if (pmu->delay >= 0 && timerfd_take(pmu->delay)) {
 		close_fd(&pmu->delay);
 		TRY(enable(pmu, false));
@@ -248,11 +235,6 @@ static struct error *drain(struct source *source, struct sink *sink)
 		if (aux_drain(&ring->collector.aux, sink) && pmu->delay < 0)
 			resume_aux(pmu, ring->cpu);
 	return err;
-}
-
-static bool has_ended(struct source *source)
-{
-	return targets_ended(&((struct pmu_source *)source)->targets);
 }
 
 static uint64_t total_lost(const struct pmu_source *pmu, uint64_t cpu)
@@ -295,28 +277,26 @@ static struct error *finish(struct source *source, int status UNUSED, struct sin
 static void destroy(struct source *source)
 {
 	struct pmu_source *pmu = (struct pmu_source *)source;
-	close_fd(&source->fd);
 	close_fd(&pmu->delay);
 	vec_for_each(ring, &pmu->rings) {
 		aux_deinit(&ring->collector.aux);
 		ring_unmap(&ring->collector.ring);
 	}
 	vec_deinit(&pmu->rings);
-	descriptors_close(&pmu->descriptors);
-	mmap_wakeup_deinit(&pmu->wakeup);
+	event_fds_close(&pmu->descriptors);
+	task_watch_deinit(&pmu->code_watch);
 	perf_decoder_deinit(&pmu->decoder);
 	privileged_execs_deinit(&pmu->privileged);
 	duplicate_filter_deinit(&pmu->duplicates);
-	targets_deinit(&pmu->targets);
 	plan_deinit(&pmu->plan);
 	free(pmu);
 }
 
-size_t pmu_ring_size(const struct request *request, const struct host *host,
+size_t pmu_ring_size(const struct sample_options *sampling, const struct host *host,
 		     const struct plan *plan)
 {
-	if (request->mmap_pages)
-		return request->mmap_pages * host->page_size;
+	if (sampling->mmap_pages)
+		return sampling->mmap_pages * host->page_size;
 	uint64_t lockable = host_lockable(host);
 	bool aux = false;
 	vec_for_each(event, &plan->events)
@@ -325,40 +305,64 @@ size_t pmu_ring_size(const struct request *request, const struct host *host,
 	return ring_size_within(aux ? lockable / 4 : lockable, plan->cpus.len, host->page_size);
 }
 
-static struct error *prepare(struct pmu_source *pmu, const struct request *request)
+struct error *pmu_source_create(const struct pmu_options *options, struct source **out)
 {
-	TRY(targets_find(request, &pmu->targets));
-	TRY(plan_make(request, &pmu->plan));
-	if (request->tids.len)
-		attach_plan_threads(&pmu->plan);
-	pmu->per_cpu = request_is_per_cpu(request);
+	struct pmu_source *pmu = xcalloc(1, sizeof(*pmu));
+	pmu->source = (struct source){
+		.start = start, .drain = drain, .finish = finish, .destroy = destroy
+	};
+	pmu->target = options->target;
+	pmu->sampling = options->sampling;
+	pmu->host = host_read(options->machine);
+	pmu->delay = -1;
+	perf_decoder_init(&pmu->decoder);
+	privileged_execs_init(&pmu->privileged);
+	duplicate_filter_init(&pmu->duplicates);
+	*out = &pmu->source;
+
+	TRY(plan_make(options, &pmu->plan));
+	pmu->per_cpu = target_is_per_cpu(pmu->target);
 	TRY(plan_negotiate(&pmu->plan, &pmu->host, kernel_event_open, &pmu->per_cpu));
 	if (!pmu->per_cpu)
-		privilege_drops_events(request, &pmu->plan.notes);
+		privilege_drops_events(pmu->target, &pmu->plan.notes);
 	vec_for_each(event, &pmu->plan.events)
 		pmu->source.has_own_clock |= !event->attr.use_clockid;
 	return NULL;
 }
 
-struct error *pmu_source_create(const struct request *request, struct source **out)
+static struct error *predict_refusal(const struct host *host, const struct plan *plan, bool per_cpu)
 {
-	struct pmu_source *pmu = xcalloc(1, sizeof(*pmu));
-	pmu->source = (struct source){ .fd = -1,
-				       .start = start,
-				       .drain = drain,
-				       .has_ended = has_ended,
-				       .finish = finish,
-				       .destroy = destroy };
-	pmu->request = *request;
-	pmu->host = host_read(request);
-	pmu->delay = -1;
-	perf_decoder_init(&pmu->decoder);
-	privileged_execs_init(&pmu->privileged);
-	duplicate_filter_init(&pmu->duplicates);
-	struct error *err = prepare(pmu, request);
-	if (err)
-		destroy(&pmu->source);
-	else
-		*out = &pmu->source;
-	return err;
+	vec_for_each(event, &plan->events) {
+		if (!host->has_perf_events)
+			return diagnose_open(host, event, per_cpu, ENOSYS);
+		if (!host_permits(host, event_paranoid_needed(event, per_cpu)))
+			return diagnose_open(host, event, per_cpu, EACCES);
+	}
+	return NULL;
+}
+
+struct error *pmu_check(const struct pmu_options *options, struct plan *plan, struct buffer *names)
+{
+	const struct machine_options *machine = options->machine;
+	struct host host = host_read(machine);
+	bool per_cpu = target_is_per_cpu(options->target);
+	bool elsewhere = machine->procfs || machine->sysfs || machine->cpuid;
+	TRY(plan_make(options, plan));
+	TRY(elsewhere ? predict_refusal(&host, plan, per_cpu)
+		      : plan_negotiate(plan, &host, kernel_event_open, &per_cpu));
+	vec_for_each(event, &plan->events)
+		if (!event->silent)
+			buffer_printf(names, "%s%s", names->len ? ", " : "", event->name);
+	buffer_puts(names, elsewhere ? " (judged from files, not tried)" : "");
+	return NULL;
+}
+
+struct error *pmu_check_software(const struct machine_options *machine, const char *event,
+				 const struct target *target, struct plan *plan,
+				 struct buffer *names)
+{
+	struct machine_options files = { .sysfs = machine->sysfs, .procfs = machine->procfs };
+	struct sample_options sampling = { .events = { .at = &event, .len = 1 } };
+	return pmu_check(&(struct pmu_options){ &files, target, .sampling = &sampling }, plan,
+			 names);
 }

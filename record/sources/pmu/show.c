@@ -6,8 +6,8 @@
 #include "base/parse.h"
 #include "base/text.h"
 #include "fmt/perf_abi/generic.h"
+#include "fmt/table/render.h"
 #include "record/sources/event/libpfm.h"
-#include "record/sources/event/names.h"
 #include "record/sources/pmu/family/family.h"
 
 /* By bit. */
@@ -39,27 +39,14 @@ static const char *const sample_fields[] = {
 	"WEIGHT_STRUCT",
 };
 
-static void put_string(const char *text, struct buffer *out)
-{
-	SCOPED(buffer_deinit) struct buffer printable = { 0 };
-	text_put_printable(&printable, text);
-	buffer_putc(out, '"');
-	for (const char *at = buffer_str(&printable); *at; at++) {
-		if (*at == '"' || *at == '\\')
-			buffer_putc(out, '\\');
-		buffer_putc(out, *at);
-	}
-	buffer_putc(out, '"');
-}
-
 static void show_event(const struct plan *plan, const struct planned_event *event,
 		       struct buffer *out)
 {
 	const struct perf_event_attr *attr = &event->attr;
 	buffer_puts(out, "{\"name\": ");
-	put_string(event->name, out);
+	put_json_text(event->name, out);
 	buffer_puts(out, ", \"pmu\": ");
-	put_string(event->pmu, out);
+	put_json_text(event->pmu, out);
 	buffer_printf(out,
 		      ", \"type\": %u, \"config\": \"0x%" PRIx64 "\", \"config1\": \"0x%" PRIx64
 		      "\", \"precise_ip\": %u, \"sample_type\": [",
@@ -75,7 +62,7 @@ static void show_event(const struct plan *plan, const struct planned_event *even
 	if (event->leader == NO_LEADER)
 		buffer_puts(out, "null");
 	else
-		put_string(plan->events.at[event->leader].name, out);
+		put_json_text(plan->events.at[event->leader].name, out);
 	buffer_puts(out, "}\n");
 }
 
@@ -85,7 +72,7 @@ void show_plan(const struct plan *plan, struct buffer *out)
 		show_event(plan, event, out);
 }
 
-static void list_defaults(const struct request *request, const struct sysfs *host,
+static void list_defaults(const struct sample_options *sampling, const struct sysfs *host,
 			  struct buffer *out)
 {
 	buffer_puts(out, "Memory accesses, sampled without -e:\n");
@@ -97,7 +84,8 @@ static void list_defaults(const struct request *request, const struct sysfs *hos
 		SCOPED(str_vec_deinit) str_vec events = { 0 };
 		if (!family)
 			continue;
-		family->choose(&(struct planning){ request, host, &scratch }, pmu, &events);
+		family->choose(&(struct planning){ sampling, host, .plan = &scratch }, pmu,
+			       &events);
 		vec_for_each(event, &events)
 			buffer_printf(out, "  %-40s %s\n", *event, family->name);
 	}
@@ -185,11 +173,12 @@ static void list_metrics(const struct sysfs *host, const struct pmu_catalog *cat
 	}
 }
 
-struct error *show_events(const struct request *request, struct buffer *out)
+struct error *show_events(const struct machine_options *machine,
+			  const struct sample_options *sampling, struct buffer *out)
 {
 	SCOPED(sysfs_deinit) struct sysfs host = { 0 };
-	TRY(sysfs_read(request, &host));
-	list_defaults(request, &host, out);
+	TRY(sysfs_read(machine, &host));
+	list_defaults(sampling, &host, out);
 	list_generic("Software events", PERF_TYPE_SOFTWARE, out);
 	SCOPED(str_vec_deinit) str_vec names = { 0 };
 	if (host.cores) {
@@ -212,22 +201,4 @@ struct error *show_events(const struct request *request, struct buffer *out)
 	list_catalog_events(&host, catalog, out);
 	list_metrics(&host, catalog, out);
 	return NULL;
-}
-
-void show_event_names(const struct request *request, struct words *out)
-{
-	SCOPED(sysfs_deinit) struct sysfs host = { 0 };
-	struct error *err = sysfs_read(request, &host);
-	if (!err)
-		names_of_events(&host, NAMES_WITH_PMU, out);
-	error_free(err);
-}
-
-void show_metric_names(const struct request *request, struct words *out)
-{
-	SCOPED(sysfs_deinit) struct sysfs host = { 0 };
-	struct error *err = sysfs_read(request, &host);
-	if (!err)
-		names_of_metrics(&host, out);
-	error_free(err);
 }

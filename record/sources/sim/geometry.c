@@ -279,16 +279,17 @@ struct error *sim_geometry_choose(const char *sysfs, const char *text, struct si
 	return NULL;
 }
 
-struct error *sim_geometry_requested(const struct request *request, struct sim_geometry *out)
+struct error *sim_geometry_requested(const char *sysfs, const struct sim_options *options,
+				     struct sim_geometry *out)
 {
-	if (request->numa_nodes > SIM_MAX_NODES)
+	if (options->numa_nodes > SIM_MAX_NODES)
 		return error_new(ERR_USAGE, "--numa-nodes: at most %d", SIM_MAX_NODES);
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
-	buffer_printf(&text, "%s,%s", request->cache ? request->cache : "",
-		      request->no_prefetch ? "prefetch=off" : "");
-	if (request->numa_nodes)
-		buffer_printf(&text, ",nodes=%" PRIu64, request->numa_nodes);
-	return sim_geometry_choose(request_sysfs(request), buffer_str(&text), out);
+	buffer_printf(&text, "%s,%s", options->cache ? options->cache : "",
+		      options->no_prefetch ? "prefetch=off" : "");
+	if (options->numa_nodes)
+		buffer_printf(&text, ",nodes=%" PRIu64, options->numa_nodes);
+	return sim_geometry_choose(sysfs, buffer_str(&text), out);
 }
 
 static void put_size(struct buffer *text, uint64_t size)

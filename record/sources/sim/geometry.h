@@ -4,13 +4,19 @@
 
 #include "base/cli/suggest.h"
 #include "base/error.h"
-#include "record/request.h"
 #include "record/sources/sim/model.h"
+
+struct sim_options {
+	const char *cache;
+	uint64_t numa_nodes;
+	bool no_prefetch, no_heap;
+};
 
 /* `text` may be NULL. Only the text can be at fault: what makes no sense in sysfs is ignored. */
 struct error *sim_geometry_choose(const char *sysfs, const char *text, struct sim_geometry *out);
 /* The same from --cache, --no-prefetch and --numa-nodes. */
-struct error *sim_geometry_requested(const struct request *request, struct sim_geometry *out);
+struct error *sim_geometry_requested(const char *sysfs, const struct sim_options *options,
+				     struct sim_geometry *out);
 /* Text that gives this geometry on any machine, for the caller to free. */
 char *sim_geometry_format(const struct sim_geometry *geometry);
 /* The presets and the settings that --cache takes. */

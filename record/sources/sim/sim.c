@@ -2,12 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/epoll.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "fmt/trace/outcome.h"
-#include "record/sources/sim/geometry.h"
 #include "record/sources/sim/launch.h"
 #include "record/sources/sim/log.h"
 #include "record/sources/sim/receiver.h"
@@ -29,8 +29,8 @@ static const struct {
 
 struct sim_source {
 	struct source source;
-	const struct request *request;
-	/* The command inherits this end of the socket. memrec keeps it open too, or source.fd would
+	int fd, epoll; /* our end of the socket, and where it is watched */
+	/* The command inherits this end of the socket. memrec keeps it open too, or ours would
 	 * stay readable for ever once the last process had left the simulator. */
 	int tool_fd;
 	struct wire_settings settings;
@@ -39,11 +39,15 @@ struct sim_source {
 	uint8_t packet[WIRE_PACKET_SIZE];
 };
 
-static struct error *sim_start(struct source *source, pid_t child, struct sink *sink)
+static struct error *sim_start(struct source *source, pid_t child, int epoll, struct sink *sink)
 {
 	struct sim_source *sim = (struct sim_source *)source;
 	SCOPED(free_ptr) char *model = sim_geometry_format(&sim->settings.geometry);
 	sim->receiver.command = child;
+	sim->epoll = epoll;
+	if (epoll_ctl(epoll, EPOLL_CTL_ADD, sim->fd, &(struct epoll_event){ .events = EPOLLIN }) <
+	    0)
+		return error_system(errno, "cannot watch the cache simulator");
 	sim_describe_machine(&sim->settings.geometry, sink_sideband(sink));
 	for (int op = 0; op < SIM_OPS; op++) {
 		struct event event = {
@@ -65,7 +69,7 @@ static struct error *sim_start(struct source *source, pid_t child, struct sink *
 static struct error *receive(struct sim_source *sim, size_t most_packets, struct sink *sink)
 {
 	for (size_t i = 0; i < most_packets; i++) {
-		ssize_t size = recv(sim->source.fd, sim->packet, sizeof(sim->packet), MSG_DONTWAIT);
+		ssize_t size = recv(sim->fd, sim->packet, sizeof(sim->packet), MSG_DONTWAIT);
 		if (size < 0 && errno != EAGAIN)
 			return error_system(errno, "cannot read from the cache simulator");
 		if (size <= 0)
@@ -77,10 +81,14 @@ static struct error *receive(struct sim_source *sim, size_t most_packets, struct
 
 static struct error *sim_drain(struct source *source, struct sink *sink)
 {
-	struct error *err = receive((struct sim_source *)source, PACKETS_PER_DRAIN, sink);
-	/* Nobody will read any more, and the command must not wait for that. */
-	if (err)
-		shutdown(source->fd, SHUT_RD);
+	struct sim_source *sim = (struct sim_source *)source;
+	struct error *err = receive(sim, PACKETS_PER_DRAIN, sink);
+	/* The command must not wait for a reader. A socket that is shut down stays ready for ever.
+	 */
+	if (err) {
+		shutdown(sim->fd, SHUT_RD);
+		epoll_ctl(sim->epoll, EPOLL_CTL_DEL, sim->fd, NULL);
+	}
 	return err;
 }
 
@@ -143,7 +151,7 @@ static struct error *sim_finish(struct source *source, int status, struct sink *
 {
 	struct sim_source *sim = (struct sim_source *)source;
 	/* From here on the sends of any orphan fail, so what is queued is all there is. */
-	shutdown(source->fd, SHUT_RD);
+	shutdown(sim->fd, SHUT_RD);
 	struct error *err = receive(sim, SIZE_MAX, sink);
 	sim_receiver_flush(&sim->receiver, sink);
 	return error_first(err, explain(sim, status, sink_outcome(sink), notes));
@@ -152,9 +160,7 @@ static struct error *sim_finish(struct source *source, int status, struct sink *
 static void sim_destroy(struct source *source)
 {
 	struct sim_source *sim = (struct sim_source *)source;
-	if (!sim)
-		return;
-	close_fd(&source->fd);
+	close_fd(&sim->fd);
 	close_fd(&sim->tool_fd);
 	sim_launch_deinit(&sim->launch);
 	sim_receiver_deinit(&sim->receiver);
@@ -166,7 +172,7 @@ static struct error *open_socket(struct sim_source *sim)
 	int ends[2];
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
 		return error_system(errno, "cannot make a socket for the cache simulator");
-	sim->source.fd = ends[0];
+	sim->fd = ends[0];
 	/* The copy survives exec, and cannot take the place of a closed standard stream. */
 	sim->tool_fd = fcntl(ends[1], F_DUPFD, STDERR_FILENO + 1);
 	int errnum = errno;
@@ -177,44 +183,58 @@ static struct error *open_socket(struct sim_source *sim)
 	return NULL;
 }
 
-static struct error *prepare(struct sim_source *sim, const struct request *request)
+struct error *sim_check_options(const struct sample_options *sampling, const struct target *target,
+				struct notes *notes)
 {
-	if (request->period > SIM_MAX_PERIOD)
-		return error_new(ERR_USAGE, "-c: the simulator's period is at most 2^62");
-	for (int op = 0; op < SIM_OPS; op++)
-		if (!request->types || (request->types & events[op].type))
-			sim->settings.periods[op] =
-				request->period ? request->period : DEFAULT_PERIOD;
-	TRY(sim_geometry_requested(request, &sim->settings.geometry));
-	TRY(open_socket(sim));
-	TRY(sim_launch_init(&sim->launch, &sim->settings, &request->command));
-	sim->source.argv = (char *const *)sim->launch.argv.at;
-	sim->source.envp = (char *const *)sim->launch.envp.at;
+	if (target->all_kernel)
+		return error_new(ERR_UNSUPPORTED, "--all-kernel needs a PMU or --source software: "
+						  "the simulator sees user mode only");
+	if (target->delay_ms)
+		return error_new(ERR_UNSUPPORTED, "-D needs a PMU or --source software: the "
+						  "simulator samples from the start");
+	if (sampling->frequency)
+		notes_add(notes, "-F was ignored: the simulator samples by count, which -c sets");
+	if (sampling->mmap_pages)
+		notes_add(notes, "-m has no effect on the simulator, which loses no samples");
+	if (sampling->ldlat)
+		notes_add(notes, "--ldlat has no effect on the simulator");
+	if (sampling->phys_data)
+		notes_add(notes, "--phys-data has no effect on the simulator");
+	if (sampling->data_page_size)
+		notes_add(notes, "--data-page-size has no effect on the simulator");
 	return NULL;
 }
 
-struct error *sim_source_create(const struct request *request, struct source **out)
+struct error *sim_source_create(const struct sim_options *options,
+				const struct sample_options *sampling, const char *sysfs,
+				const str_vec *command, struct source **out)
 {
 	struct sim_source *sim = xcalloc(1, sizeof(*sim));
 	sim->source = (struct source){
-		.fd = -1,
 		.start = sim_start,
 		.drain = sim_drain,
 		.has_begun = sim_has_begun,
 		.finish = sim_finish,
 		.destroy = sim_destroy,
 	};
-	sim->request = request;
-	sim->tool_fd = -1;
+	sim->fd = sim->tool_fd = -1;
 	sim->settings.magic = WIRE_MAGIC;
 	sim->settings.seed = SEED;
-	sim->settings.call_chains = request->call_chains;
-	sim->settings.heap = !request->no_heap;
+	sim->settings.call_chains = sampling->call_chains;
+	sim->settings.heap = !options->no_heap;
 	sim->receiver.heap = sim->settings.heap ? heap_tracker_create() : NULL;
-	struct error *err = prepare(sim, request);
-	if (err)
-		sim_destroy(&sim->source);
-	else
-		*out = &sim->source;
-	return err;
+	*out = &sim->source;
+
+	if (sampling->period > SIM_MAX_PERIOD)
+		return error_new(ERR_USAGE, "-c: the simulator's period is at most 2^62");
+	for (int op = 0; op < SIM_OPS; op++)
+		if (!sampling->types || (sampling->types & events[op].type))
+			sim->settings.periods[op] =
+				sampling->period ? sampling->period : DEFAULT_PERIOD;
+	TRY(sim_geometry_requested(sysfs, options, &sim->settings.geometry));
+	TRY(open_socket(sim));
+	TRY(sim_launch_init(&sim->launch, &sim->settings, command));
+	sim->source.argv = (char *const *)sim->launch.argv.at;
+	sim->source.envp = (char *const *)sim->launch.envp.at;
+	return NULL;
 }

@@ -32,7 +32,7 @@ static struct error *adjust_fields(const struct planning *planning, struct draft
 	attr->sample_type &= ~(PERF_SAMPLE_CALLCHAIN | SAMPLE_DATA_PAGE_SIZE);
 	/* Samples find their task and their mappings by time. */
 	TRY(sysfs_set_term(draft->pmu, "ts_enable", 1, attr));
-	if (planning->request->phys_data)
+	if (planning->sampling->phys_data)
 		TRY(sysfs_set_term(draft->pmu, "pa_enable", 1, attr));
 	if (sysfs_get_term(draft->pmu, "pa_enable", attr))
 		attr->sample_type |= PERF_SAMPLE_PHYS_ADDR;

@@ -49,7 +49,7 @@ void family_keep_pebs_from_guests(struct perf_event_attr *attr)
 struct error *family_set_latency(const struct planning *planning, struct draft *draft,
 				 const char *term, uint64_t least, uint64_t most)
 {
-	uint64_t asked = planning->request->ldlat;
+	uint64_t asked = planning->sampling->ldlat;
 	if (asked && (asked < least || asked > most))
 		return error_new(ERR_USAGE,
 				 "--ldlat %" PRIu64 " is out of this CPU's range, %" PRIu64

@@ -5,12 +5,16 @@
  * hardware. So `-e cpu/mem-loads/` gets all that the default gets. */
 #pragma once
 
+#include "record/core/sample_options.h"
+#include "record/os/target.h"
 #include "record/sources/event/encode.h"
 
 struct planning {
-	const struct request *request;
+	const struct sample_options *sampling;
 	const struct sysfs *host;
 	struct plan *plan; /* for its arena and its notes */
+	const struct target *target;
+	uint64_t ruled_out; /* BIT() of the provenances that --source does not allow */
 };
 
 struct family {
@@ -21,8 +25,6 @@ struct family {
 		       str_vec *events);
 	/* Sees the event with the user's rate and modes, before a default rate is set. */
 	struct error *(*adjust)(const struct planning *planning, struct draft *draft);
-	/* Optional: the code of an event that sysfs may not list, or 0. */
-	uint64_t (*code_of)(const char *name);
 };
 
 extern const struct family intel_family, amd_family, arm_family, power7_family, power_family;
@@ -36,7 +38,7 @@ const char *family_why_none(const struct sysfs *host);
 
 static inline bool family_wants(const struct planning *planning, enum access_type type)
 {
-	return !planning->request->types || planning->request->types & type;
+	return !planning->sampling->types || planning->sampling->types & type;
 }
 
 /* Appends "PMU/TERMS/". */

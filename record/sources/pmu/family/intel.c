@@ -38,7 +38,7 @@ static void choose(const struct planning *planning, const struct sysfs_pmu *pmu,
 {
 	struct plan *plan = planning->plan;
 	/* A threshold out of range is left for adjust() to refuse. */
-	uint64_t ldlat = MIN(planning->request->ldlat ?: DEFAULT_LDLAT, MOST_LDLAT);
+	uint64_t ldlat = MIN(planning->sampling->ldlat ?: DEFAULT_LDLAT, MOST_LDLAT);
 	if (family_wants(planning, ACCESS_LOAD)) {
 		if (!has(pmu, "mem-loads"))
 			notes_add(&plan->notes, "%s has no load event: loads are not sampled",

@@ -1,56 +1,11 @@
 /* IBM POWER: the core marks one instruction at a time, and marked events sample it. From POWER8 on
  * the kernel tells the data's source. On POWER7 it does not, but the source is in the register
  * MMCRA, which is recorded for memrep to read. */
-#include <strings.h>
 
+#include "record/sources/event/power7.h"
 #include "record/sources/pmu/family/family.h"
 
 enum { MARK_BIT = 8 }; /* of an event's code, from POWER8 on */
-enum { PVR_POWER7 = 0x3f, PVR_POWER7_PLUS = 0x4a };
-
-/* The marked events of POWER7 that concern memory. Older kernels list none of them in sysfs. */
-static const struct {
-	const char *name;
-	uint64_t code;
-} power7_events[] = {
-	{ "PM_MRK_GRP_CMPL", 0x40030 },
-	{ "PM_MRK_LD_MISS_L1", 0x20036 },
-	{ "PM_MRK_ST_CMPL", 0x10034 },
-	{ "PM_MRK_DATA_FROM_L2", 0x1d040 },
-	{ "PM_MRK_DATA_FROM_L2MISS", 0x4d048 },
-	{ "PM_MRK_DATA_FROM_L3", 0x1d048 },
-	{ "PM_MRK_DATA_FROM_L3MISS", 0x2d048 },
-	{ "PM_MRK_DATA_FROM_L21_SHR", 0x3d04e },
-	{ "PM_MRK_DATA_FROM_L21_MOD", 0x3d046 },
-	{ "PM_MRK_DATA_FROM_L31_SHR", 0x1d04e },
-	{ "PM_MRK_DATA_FROM_L31_MOD", 0x1d044 },
-	{ "PM_MRK_DATA_FROM_RL2L3_SHR", 0x1d04c },
-	{ "PM_MRK_DATA_FROM_RL2L3_MOD", 0x1d042 },
-	{ "PM_MRK_DATA_FROM_DL2L3_SHR", 0x3d044 },
-	{ "PM_MRK_DATA_FROM_DL2L3_MOD", 0x3d04c },
-	{ "PM_MRK_DATA_FROM_LMEM", 0x3d04a },
-	{ "PM_MRK_DATA_FROM_RMEM", 0x3d042 },
-	{ "PM_MRK_DATA_FROM_DMEM", 0x1d04a },
-};
-
-static uint64_t power7_code_of(const char *name)
-{
-	for (size_t i = 0; i < ARRAY_LEN(power7_events); i++)
-		if (!strcasecmp(name, power7_events[i].name))
-			return power7_events[i].code;
-	return 0;
-}
-
-/* Without a CPU id, POWER7 is known by its only term, an event code of 20 bits. */
-static bool power7_owns(const struct sysfs *host, const struct sysfs_pmu *pmu)
-{
-	if (!str_eq(pmu->name, "cpu"))
-		return false;
-	if (host->cpu.vendor != CPU_UNKNOWN)
-		return host->cpu.vendor == CPU_POWER &&
-		       (host->cpu.model == PVR_POWER7 || host->cpu.model == PVR_POWER7_PLUS);
-	return pmu->formats.len == 1 && str_eq(pmu->formats.at[0].text, "config:0-19");
-}
 
 static void power7_choose(const struct planning *planning, const struct sysfs_pmu *pmu,
 			  str_vec *events)
@@ -99,10 +54,9 @@ static struct error *power7_adjust(const struct planning *planning UNUSED, struc
 }
 
 const struct family power7_family = { .name = "POWER7 marked events",
-				      .owns = power7_owns,
+				      .owns = power7_is_pmu,
 				      .choose = power7_choose,
-				      .adjust = power7_adjust,
-				      .code_of = power7_code_of };
+				      .adjust = power7_adjust };
 
 /* All are built on PM_MRK_INST_CMPL, whose code is 0x401e0. */
 static bool owns(const struct sysfs *host UNUSED, const struct sysfs_pmu *pmu)

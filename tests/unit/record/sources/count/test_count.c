@@ -57,7 +57,8 @@ static int scripted_open(struct perf_event_attr *attr, pid_t pid, int cpu, int g
 /* CPUs 0 and 1 are of one kind and 2 of another; there are two memory controllers. */
 static struct rig {
 	struct sysfs_pmu core, atom, memory[2];
-	struct request request;
+	struct count_options options;
+	struct target target;
 	struct host host;
 	struct count_plan plan;
 	struct counters counters;
@@ -73,9 +74,9 @@ static int set_up(void **state UNUSED)
 			    .atom = { .name = "cpu_atom", .type = ATOM, .core = true },
 			    .memory = { { .name = "uncore_imc_0", .type = MEMORY },
 					{ .name = "uncore_imc_1", .type = MEMORY + 1 } },
-			    .host = { .has_perf_events = true } };
-	rig.counters = (struct counters){ &rig.plan, &rig.request, &rig.host,
-					  .open_event = scripted_open };
+			    .host = { .has_perf_events = true },
+			    .plan = { .options = &rig.options, .target = &rig.target } };
+	rig.counters = (struct counters){ &rig.plan, &rig.host, .open_event = scripted_open };
 	for (int cpu = 0; cpu < 3; cpu++)
 		vec_push(&rig.plan.host.cpus, cpu);
 	return 0;
@@ -121,14 +122,13 @@ static void add_group(const struct sysfs_pmu *pmu, uint64_t cpus, bool weak, siz
 static struct error *try_plan(void)
 {
 	rig.host.paranoid = kernel.paranoid;
-	return count_plan_probe(&rig.plan, &rig.host, scripted_open, rig.request.all_cpus,
-				&rig.notes);
+	return count_plan_probe(&rig.plan, &rig.host, scripted_open, &rig.notes);
 }
 
 static void open_all(void)
 {
 	assert_ok(try_plan());
-	describe_counters(&rig.plan, &(struct request){ 0 }, &rig.sideband);
+	describe_counters(&rig.plan, &rig.sideband);
 	for (size_t fd = 0; fd < MOST_FDS; fd++)
 		kernel.fds[fd].members = 0;
 	assert_ok(counters_add_task(&rig.counters, 1234, &rig.notes));
@@ -151,7 +151,7 @@ static void sum_up(uint64_t interval, const struct batch *samples)
 {
 	vec_push(&rig.sideband.countings, (struct counting){ .start = 1000,
 							     .interval = interval,
-							     .by_cpu = rig.request.by_cpu });
+							     .by_cpu = rig.options.by_cpu });
 	SCOPED(readings_deinit) struct readings reckoning;
 	readings_init(&reckoning, &rig.sideband);
 	vec_for_each(reading, &rig.sideband.readings)
@@ -177,7 +177,7 @@ static void assert_count(size_t set, size_t index, double value, double coverage
 
 TEST(each_cpu_is_scaled_before_the_sum)
 {
-	rig.request.all_cpus = true;
+	rig.target.all_cpus = true;
 	add_group(&rig.core, 3, true, 1, (uint64_t[]){ 1 });
 	open_all();
 	feed(CORE, 0, 100, 1000, 250);
@@ -223,10 +223,10 @@ static void read_one_cpu(uint64_t time, uint64_t clock, uint64_t running, uint64
 
 static void open_one_cpu(void)
 {
-	rig.request.by_cpu = true;
+	rig.options.by_cpu = true;
 	add_group(&rig.core, 1, true, 1, (uint64_t[]){ 1 });
 	open_all();
-	rig.request.by_cpu = false; /* for one set an interval */
+	rig.options.by_cpu = false; /* for one set an interval */
 }
 
 TEST(time_between_two_reads_is_not_multiplexing)

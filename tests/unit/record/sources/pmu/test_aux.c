@@ -176,7 +176,7 @@ static void test_area_lies_behind_the_ring(void **state)
 	struct cursor load = BYTES(GUEST_LOAD);
 	assert_int_equal(pwrite(fd, load.data, load.size, 5 * page), load.size);
 	SCOPED(ring_unmap) struct ring ring = { 0 };
-	assert_int_equal(ring_map(&ring, fd, 4 * page), 0);
+	assert_int_equal(ring_map(&ring, fd, 4 * page, true), 0);
 	SCOPED(aux_deinit) struct aux aux = { 0 };
 	assert_int_equal(aux_map(&aux, &ring, fd, 2 * page, (struct aux_owner){ 0 }), 0);
 	assert_int_equal(ring.control->aux_offset, 5 * page);

@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "base/parse.h"
-#include "record/sources/count/plan.h"
+#include "record/request.h"
 #include "record/sources/pmu/plan.h"
 #include "tests/unit/unit.h"
 
@@ -44,14 +44,14 @@ static struct error *run_on(const char *tree, struct request request, planner *m
 	SCOPED(arena_deinit) struct arena arena = { 0 };
 	SCOPED(str_vec_deinit) str_vec files = { 0 };
 	SCOPED(str_vec_deinit) str_vec made = { 0 };
-	request.sysfs = mkdtemp(arena_printf(&arena, "%s/sysfs.XXXXXX", file_temp_dir()));
-	assert_present(request.sysfs);
-	vec_push(&made, request.sysfs);
+	request.machine.sysfs = mkdtemp(arena_printf(&arena, "%s/sysfs.XXXXXX", file_temp_dir()));
+	assert_present(request.machine.sysfs);
+	vec_push(&made, request.machine.sysfs);
 	parse_split(tree, ";", &arena, &files);
 	vec_for_each(file, &files) {
 		int len = (int)strcspn(*file, " ");
-		put_file(arena_printf(&arena, "%s/bus/event_source/devices/%.*s", request.sysfs,
-				      len, *file),
+		put_file(arena_printf(&arena, "%s/bus/event_source/devices/%.*s",
+				      request.machine.sysfs, len, *file),
 			 *file + len + 1, &arena, &made);
 	}
 	struct error *err = make(&request, plan);
@@ -62,13 +62,16 @@ static struct error *run_on(const char *tree, struct request request, planner *m
 
 static struct error *plan_samples(const struct request *request, void *plan)
 {
-	return plan_make(request, plan);
+	return plan_make(&(struct pmu_options){ &request->machine, &request->target,
+						.sampling = &request->sampling },
+			 plan);
 }
 
 static struct error *plan_counts(const struct request *request, void *plan)
 {
 	SCOPED(notes_deinit) struct notes notes = { 0 };
-	return count_plan_make(request, &notes, plan);
+	return count_plan_make(&request->counting, &request->machine, &request->target, &notes,
+			       plan);
 }
 
 static void plan_on(const char *tree, struct request request, struct plan *plan)
@@ -80,7 +83,7 @@ TEST(test_each_cpu_of_a_hybrid_is_tracked_once)
 {
 	for (uint64_t delay = 0; delay < 2; delay++) {
 		SCOPED(plan_deinit) struct plan plan = { 0 };
-		plan_on(ALDER_LAKE, (struct request){ .delay_ms = delay }, &plan);
+		plan_on(ALDER_LAKE, (struct request){ .target.delay_ms = delay }, &plan);
 		assert_int_equal(plan.events.len, 5 + delay);
 		for (uint64_t cpu = 0; cpu < 4; cpu++) {
 			int trackers = 0;
@@ -92,11 +95,25 @@ TEST(test_each_cpu_of_a_hybrid_is_tracked_once)
 	}
 }
 
+TEST(test_only_the_tracker_follows_the_other_threads)
+{
+	SCOPED(plan_deinit) struct plan plan = { 0 };
+	uint64_t tid = 7;
+	plan_on(ALDER_LAKE, (struct request){ .target.tids = { .at = &tid, .len = 1 } }, &plan);
+	assert_int_equal(plan.events.len, 6);
+	vec_for_each(event, &plan.events) {
+		assert_int_equal(event->attr.inherit, event == vec_last(&plan.events));
+		assert_int_equal(event->attr.mmap_data, event->attr.inherit);
+		assert_false(event->attr.enable_on_exec);
+	}
+}
+
 TEST(test_the_leader_needs_no_more_privilege_than_the_loads)
 {
 	SCOPED(plan_deinit) struct plan plan = { 0 };
 	const char *name = "cpu_core/mem-loads,ldlat=70/uD";
-	plan_on(ALDER_LAKE, (struct request){ .events = { .at = &name, .len = 1 } }, &plan);
+	plan_on(ALDER_LAKE, (struct request){ .sampling.events = { .at = &name, .len = 1 } },
+		&plan);
 	const struct planned_event *aux = plan.events.at, *loads = aux + 1;
 	assert_true(aux->silent && aux->attr.exclude_kernel && aux->attr.pinned &&
 		    aux->attr.disabled);
@@ -115,7 +132,7 @@ TEST(test_ibs_excludes_modes_only_in_software)
 
 	SCOPED(plan_deinit) struct plan new = { 0 };
 	plan_on("ibs_op/type 11;ibs_op/format/swfilt config2:0",
-		(struct request){ .all_user = true }, &new);
+		(struct request){ .target.all_user = true }, &new);
 	attr = &new.events.at[0].attr;
 	assert_true(attr->exclude_kernel && !attr->exclude_user && attr->config2 == 1);
 }
@@ -123,7 +140,7 @@ TEST(test_ibs_excludes_modes_only_in_software)
 TEST(test_spe_uses_perfs_clock_and_context_switches)
 {
 	SCOPED(plan_deinit) struct plan plan = { 0 };
-	plan_on(SPE, (struct request){ .ldlat = 40 }, &plan);
+	plan_on(SPE, (struct request){ .sampling.ldlat = 40 }, &plan);
 	const struct planned_event *spe = plan.events.at, *dummy = spe + 1;
 	assert_true(spe->aux && !spe->attr.freq && spe->attr.config2 == 40 && !spe->attr.mmap);
 	assert_true(dummy->attr.context_switch && dummy->attr.mmap_data);
@@ -133,7 +150,7 @@ TEST(test_spe_uses_perfs_clock_and_context_switches)
 TEST(test_power7_asks_for_mmcra)
 {
 	SCOPED(plan_deinit) struct plan plan = { 0 };
-	plan_on("cpu/type 4", (struct request){ .cpuid = "63,513" }, &plan);
+	plan_on("cpu/type 4", (struct request){ .machine.cpuid = "63,513" }, &plan);
 	struct perf_layout layout = planned_layout(plan.events.at);
 	assert_true(layout.power && layout.regs_intr == BIT(44));
 	assert_true(perf_layout_columns(&layout) & BIT(COL_MMCRA));
@@ -152,7 +169,8 @@ TEST(test_power7_knows_marked_events_by_their_codes)
 		SCOPED(plan_deinit) struct plan plan = { 0 };
 		const char *event = cases[i].event;
 		plan_on("cpu/type 4",
-			(struct request){ .cpuid = "63,513", .events = { .at = &event, .len = 1 } },
+			(struct request){ .machine.cpuid = "63,513",
+					  .sampling.events = { .at = &event, .len = 1 } },
 			&plan);
 		assert_int_equal(plan.events.at->power, cases[i].marked);
 	}
@@ -163,7 +181,7 @@ TEST(test_power9_asks_only_marked_events_for_a_source)
 	SCOPED(plan_deinit) struct plan plan = { 0 };
 	const char *events = "mem-loads,r4d146,cycles,r3e054";
 	plan_on("cpu/type 4;cpu/events/mem-loads config=0x34340401e0",
-		(struct request){ .events = { .at = &events, .len = 1 } }, &plan);
+		(struct request){ .sampling.events = { .at = &events, .len = 1 } }, &plan);
 	for (size_t i = 0; i < 4; i++)
 		assert_int_equal(!!(plan.events.at[i].attr.sample_type & PERF_SAMPLE_DATA_SRC),
 				 i < 2);
@@ -174,17 +192,26 @@ TEST(test_a_scale_must_be_a_number)
 	need_json();
 	SCOPED(count_plan_deinit) struct count_plan plan = { 0 };
 	const char *events = "imc/reads/";
-	struct request request = { .stat = true, .events = { .at = &events, .len = 1 } };
+	struct request request = { .counting.stat = true,
+				   .counting.events = { .at = &events, .len = 1 } };
 	assert_fails(run_on("imc/type 20;imc/events/reads config=2;imc/events/reads.scale 6,1e-5",
 			    request, plan_counts, &plan),
 		     "reads.scale: '6,1e-5' is not a number");
 }
 
+static struct error *plan_with_latency(const struct request *request, void *plan)
+{
+	const char *latency = "cpu_core/config=0x21d0/R";
+	return plan_make(&(struct pmu_options){ &request->machine, &request->target,
+						&request->sampling,
+						.latencies = { .at = &latency, .len = 1 } },
+			 plan);
+}
+
 TEST(test_pebs_stays_out_of_guests)
 {
 	SCOPED(plan_deinit) struct plan plan = { 0 };
-	const char *latency = "cpu_core/config=0x21d0/R";
-	plan_on(ALDER_LAKE, (struct request){ .latencies = { .at = &latency, .len = 1 } }, &plan);
+	assert_ok(run_on(ALDER_LAKE, (struct request){ 0 }, plan_with_latency, &plan));
 	assert_int_equal(plan.events.len, 6);
 	vec_for_each(event, &plan.events)
 		assert_true(event->attr.precise_ip && event->attr.exclude_guest);
@@ -210,7 +237,8 @@ TEST(test_pebs_stays_out_of_guests)
 
 static struct request counting(const char **events)
 {
-	return (struct request){ .stat = true, .events = { .at = events, .len = 1 } };
+	return (struct request){ .counting.stat = true,
+				 .counting.events = { .at = events, .len = 1 } };
 }
 
 TEST(test_an_alias_has_its_unit_scale_and_packages)
@@ -246,7 +274,7 @@ TEST(test_a_level_has_no_intervals)
 	SCOPED(count_plan_deinit) struct count_plan once = { 0 };
 	assert_ok(run_on(SYSTEM_PMUS, request, plan_counts, &once));
 	SCOPED(count_plan_deinit) struct count_plan repeated = { 0 };
-	request.interval_ms = 100;
+	request.counting.interval_ms = 100;
 	assert_fails(run_on(SYSTEM_PMUS, request, plan_counts, &repeated), "leave out -I");
 }
 
@@ -275,6 +303,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_each_cpu_of_a_hybrid_is_tracked_once),
+		cmocka_unit_test(test_only_the_tracker_follows_the_other_threads),
 		cmocka_unit_test(test_the_leader_needs_no_more_privilege_than_the_loads),
 		cmocka_unit_test(test_ibs_excludes_modes_only_in_software),
 		cmocka_unit_test(test_spe_uses_perfs_clock_and_context_switches),

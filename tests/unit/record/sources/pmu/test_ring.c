@@ -21,10 +21,12 @@ struct rig {
 	int fd;
 };
 
-static struct error *make_plan(const char *events, struct request request, struct plan *plan)
+static struct error *make_plan(const char *events, struct plan *plan)
 {
-	request.events = (str_vec){ .at = &events, .len = 1 };
-	return plan_make(&request, plan);
+	struct sample_options sampling = { .events = { .at = &events, .len = 1 } };
+	static const struct machine_options machine;
+	static const struct target target;
+	return plan_make(&(struct pmu_options){ &machine, &target, .sampling = &sampling }, plan);
 }
 
 static int rig_create(void **state)
@@ -35,7 +37,7 @@ static int rig_create(void **state)
 	assert_ok(file_create_temp(&rig->fd));
 	rig->sink = sink_create(rig->fd, NULL);
 	SCOPED(plan_deinit) struct plan plan = { 0 };
-	assert_ok(make_plan("page-faults", (struct request){ 0 }, &plan));
+	assert_ok(make_plan("page-faults", &plan));
 	struct perf_layout layout = planned_layout(plan.events.at);
 	struct event event = planned_description(plan.events.at);
 	perf_decoder_init(&rig->decoder);
@@ -191,7 +193,7 @@ static void test_broken_records(void **state)
 TEST(test_plan)
 {
 	SCOPED(plan_deinit) struct plan plan = { 0 };
-	assert_ok(make_plan("faults:u,cycles", (struct request){ 0 }, &plan));
+	assert_ok(make_plan("faults:u,cycles", &plan));
 	assert_int_equal(plan.events.len, 2);
 	const struct perf_event_attr *faults = &plan.events.at[0].attr;
 	const struct perf_event_attr *cycles = &plan.events.at[1].attr;

@@ -1,33 +1,13 @@
-#include "record/sources/perf/negotiate.h"
+#include "record/sources/pmu/negotiate.h"
 
 #include <errno.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "base/human.h"
 #include "fmt/perf_abi/abi.h"
+#include "record/os/descriptors.h"
 #include "record/sources/perf/diagnose.h"
 
 enum { SPE_PRIVILEGED_TERMS = 0x6 /* pa_enable, pct_enable */, MEM_LOADS_AUX = 0x8203 };
-
-static int call_kernel(struct perf_event_attr *attr, pid_t pid, int cpu, int group)
-{
-	return (int)syscall(SYS_perf_event_open, attr, pid, cpu, group, PERF_FLAG_FD_CLOEXEC);
-}
-
-/* If a task ends after its leader was opened, a member gets ENODEV, as it would on a CPU that is
- * offline. Asking without the leader tells the two apart. */
-int kernel_event_open(struct perf_event_attr *attr, pid_t pid, int cpu, int group)
-{
-	int fd = call_kernel(attr, pid, cpu, group);
-	if (fd >= 0 || errno != ENODEV || group < 0 || pid <= 0)
-		return fd;
-	int alone = call_kernel(attr, pid, cpu, -1);
-	bool ended = alone < 0 && errno == ESRCH;
-	close_fd(&alone);
-	errno = ended ? ESRCH : ENODEV;
-	return -1;
-}
 
 /* One event as it is offered to the kernel. */
 struct offer {
@@ -168,7 +148,7 @@ struct group {
 	event_open_fn *open_event;
 	bool per_cpu;
 	size_t leader;
-	size_t refused; /* the event that the last trial failed at */
+	size_t refused; /* the event that the last attempt failed at */
 };
 
 static bool is_member(const struct group *group, size_t event)
@@ -204,7 +184,7 @@ static int open_offer(const struct group *group, struct offer *offer, int cpu, i
 /* Returns 0 or an errno. If `accepted` is not NULL, it gets each member's offer, by event. */
 static int try_on_cpu(struct group *group, uint64_t made, int cpu, struct offer *accepted)
 {
-	VEC(int) fds = { 0 };
+	SCOPED(fd_vec_close) fd_vec fds = { 0 };
 	int errnum = 0;
 	for (size_t i = group->leader; i < group->plan->events.len && !errnum; i++) {
 		if (!is_member(group, i))
@@ -220,9 +200,6 @@ static int try_on_cpu(struct group *group, uint64_t made, int cpu, struct offer 
 		if (accepted)
 			accepted[i] = offer;
 	}
-	while (fds.len)
-		close(fds.at[--fds.len]);
-	vec_deinit(&fds);
 	return errnum;
 }
 

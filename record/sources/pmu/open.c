@@ -1,4 +1,4 @@
-#include "record/sources/perf/open.h"
+#include "record/sources/pmu/open.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -10,14 +10,14 @@
  * swap the two threads' events, and then refuses the member. */
 enum { GROUP_ATTEMPTS = 4 };
 
-static void close_from(descriptor_vec *descriptors, size_t first)
+static void close_from(event_fd_vec *descriptors, size_t first)
 {
 	while (descriptors->len > first)
 		close(descriptors->at[--descriptors->len].fd);
 }
 
 /* The event's descriptor for the CPU among those from `first` on, or -1. */
-static int find_fd(const descriptor_vec *descriptors, size_t first, size_t event, uint64_t cpu)
+static int find_fd(const event_fd_vec *descriptors, size_t first, size_t event, uint64_t cpu)
 {
 	for (size_t i = first; i < descriptors->len; i++)
 		if (descriptors->at[i].event == event && descriptors->at[i].cpu == cpu)
@@ -38,7 +38,7 @@ static int open_on_cpus(const struct opener *opener, size_t index, pid_t tid, si
 		struct perf_event_attr attr = event->attr;
 		int fd = opener->open_event(&attr, tid, (int)*cpu, leader);
 		if (fd >= 0)
-			vec_push(opener->descriptors, (struct descriptor){ fd, index, *cpu });
+			vec_push(opener->descriptors, (struct event_fd){ fd, index, *cpu });
 		else if (errno == EBUSY && event->aux && opener->late)
 			inherited = true; /* a task can have only one such event on a CPU */
 		else if (event_is_absent(errno))
@@ -76,21 +76,21 @@ struct error *opener_add_task(const struct opener *opener, pid_t tid, bool sampl
 	if (!errnum || errnum == ESRCH)
 		return NULL;
 	if (errnum == EMFILE)
-		return diagnose_descriptors(opener->host, descriptors_needed(opener->plan) *
-								  MAX(opener->tasks, 1));
+		return diagnose_descriptors(opener->host,
+					    event_fds_needed(opener->plan) * MAX(opener->tasks, 1));
 	if (errnum == EACCES && tid != ANY_TASK)
 		return diagnose_attach(tid);
 	return diagnose_open(opener->host, &opener->plan->events.at[refused], tid == ANY_TASK,
 			     errnum);
 }
 
-void descriptors_close(descriptor_vec *descriptors)
+void event_fds_close(event_fd_vec *descriptors)
 {
 	close_from(descriptors, 0);
 	vec_deinit(descriptors);
 }
 
-size_t descriptors_needed(const struct plan *plan)
+size_t event_fds_needed(const struct plan *plan)
 {
 	size_t count = 0;
 	vec_for_each(event, &plan->events)
@@ -98,7 +98,7 @@ size_t descriptors_needed(const struct plan *plan)
 	return count;
 }
 
-int descriptors_ring_owner(const descriptor_vec *descriptors, const struct plan *plan, uint64_t cpu)
+int event_fds_ring_owner(const event_fd_vec *descriptors, const struct plan *plan, uint64_t cpu)
 {
 	int first = -1;
 	vec_for_each(descriptor, descriptors) {

@@ -9,9 +9,9 @@
 #include "fmt/perf_abi/abi.h"
 #include "record/os/proc.h"
 #include "record/sources/perf/diagnose.h"
-#include "record/sources/perf/open.h"
 #include "record/sources/perf/ring.h"
 #include "record/sources/pmu/duplicates.h"
+#include "record/sources/pmu/open.h"
 #include "tests/unit/unit.h"
 
 enum { LOADS = 0x1cd, STORES = 0x2cd, AUX = 0x8203, MAX_RATE = 1000 };
@@ -259,7 +259,7 @@ TEST(test_refusals)
 TEST(test_opening_for_tasks)
 {
 	SCOPED(plan_deinit) struct plan plan = make_plan("cpu", true);
-	SCOPED(descriptors_close) descriptor_vec descriptors = { 0 };
+	SCOPED(event_fds_close) event_fd_vec descriptors = { 0 };
 	struct opener opener = { &plan, &host, scripted_open, &descriptors, .tasks = 100 };
 	assert_ok(negotiate(&plan, BIT(CPU_0_OFFLINE), 0, NULL));
 	assert_ok(opener_add_task(&opener, 7, true));
@@ -285,7 +285,7 @@ TEST(test_a_pmu_that_must_leave_out_guests)
 TEST(test_a_new_thread_may_have_inherited_spe)
 {
 	SCOPED(plan_deinit) struct plan plan = make_plan("arm_spe_0", false);
-	SCOPED(descriptors_close) descriptor_vec descriptors = { 0 };
+	SCOPED(event_fds_close) event_fd_vec descriptors = { 0 };
 	plan.events.at[0].aux = plan.events.at[1].aux = true;
 	struct opener opener = { &plan, &host, scripted_open, &descriptors, .tasks = 1 };
 	kernel.errnum = EBUSY;
@@ -298,10 +298,10 @@ TEST(test_an_aux_event_owns_its_ring)
 {
 	SCOPED(plan_deinit) struct plan plan = make_plan("arm_spe_0", false);
 	plan.events.at[1].aux = true;
-	struct descriptor opened[] = { { 10, 0, 0 }, { 11, 0, 1 }, { 12, 1, 1 }, { 13, 0, 0 } };
-	descriptor_vec descriptors = { .at = opened, .len = ARRAY_LEN(opened) };
-	assert_int_equal(descriptors_ring_owner(&descriptors, &plan, 0), 10);
-	assert_int_equal(descriptors_ring_owner(&descriptors, &plan, 1), 12);
+	struct event_fd opened[] = { { 10, 0, 0 }, { 11, 0, 1 }, { 12, 1, 1 }, { 13, 0, 0 } };
+	event_fd_vec descriptors = { .at = opened, .len = ARRAY_LEN(opened) };
+	assert_int_equal(event_fds_ring_owner(&descriptors, &plan, 0), 10);
+	assert_int_equal(event_fds_ring_owner(&descriptors, &plan, 1), 12);
 }
 
 /* On the real kernel. */

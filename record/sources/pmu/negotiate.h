@@ -5,14 +5,9 @@
  * group. The plan is changed to what was accepted, and its notes tell what that costs. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "record/os/host.h"
-#include "record/sources/pmu/plan.h"
-
-/* perf_event_open(2), or a test's stand-in. Returns a descriptor, or -1 with errno set. */
-typedef int event_open_fn(struct perf_event_attr *attr, pid_t pid, int cpu, int group);
-event_open_fn kernel_event_open;
+#include "record/sources/event/plan.h"
+#include "record/sources/perf/event_open.h"
 
 /* `per_cpu` says whether the events are for whole CPUs, and is set if they work only so. */
 struct error *plan_negotiate(struct plan *plan, const struct host *host, event_open_fn *open_event,

@@ -1,5 +1,6 @@
 """advise, c2c and diff on programs with planted faults, run under the simulator."""
 
+import functools
 import re
 import shutil
 
@@ -19,15 +20,24 @@ def record(program):
     return f"{program}.data"
 
 
-def faults(folder, name, *flags):
+@pytest.fixture(scope="module")
+def faults(tmp_path_factory):
+    """Gives the trace of examples/faults.c, built with the flags."""
     text = (EXAMPLES / "faults.c").read_text()
     for large, small in SMALLER.items():
         assert large in text
         text = text.replace(large, small)
-    (folder / "faults.c").write_text(text)
-    return record(build(folder / "faults.c", folder, *flags, name=name))
+    source = tmp_path_factory.mktemp("source") / "faults.c"
+    source.write_text(text)
+    return functools.cache(lambda *flags: record(build(source, tmp_path_factory.mktemp("faults"), *flags)))
 
 
+@pytest.fixture(scope="module")
+def patterns(tmp_path_factory):
+    return build(WORKLOADS / "patterns.cc", tmp_path_factory.mktemp("patterns"), "-O2")
+
+
+@functools.cache
 def findings(trace):
     return {(row["kind"], re.sub("count_.*", "count", row["sym"]), row["object"].split()[0]): row["evidence"]
             for row in view("advise", "-i", trace)}
@@ -39,8 +49,8 @@ TALLY = ("false-sharing", "count", "tally")
 
 
 @pytest.mark.parametrize("level", ["-O1", "-O2"])
-def test_the_planted_faults_are_found_and_go_when_mended(tmp_path, level):
-    old, new = faults(tmp_path, "old", level), faults(tmp_path, "new", level, "-DFIXED")
+def test_the_planted_faults_are_found_and_go_when_mended(faults, level):
+    old, new = faults(level), faults(level, "-DFIXED")
     found = findings(old)
     assert set(found) == {CHASE, STRIDE, SPARSE, TALLY, TICKETS}
     assert "uses 16 bytes of each step of 256" in found[SPARSE] and "struct particle.vx" in found[SPARSE]
@@ -53,8 +63,8 @@ def test_the_planted_faults_are_found_and_go_when_mended(tmp_path, level):
     assert [verdicts[name] for name in ("sum_matrix", "move", "count_hits", "walk_list")] == ["better"] * 3 + ["noise"]
 
 
-def test_cxx_faults_are_found_and_their_innocent_twins_are_not(tmp_path):
-    trace = record(build(WORKLOADS / "patterns.cc", tmp_path, "-O2"))
+def test_cxx_faults_are_found_and_their_innocent_twins_are_not(patterns):
+    trace = record(patterns)
     assert re.search(r"Where: follow at patterns.cc:\d+ \(inlined from stl_\w+.h:\d+\), on main",
                      memrep("advise", "-i", trace).stdout)
     found = set(findings(trace))
@@ -63,8 +73,8 @@ def test_cxx_faults_are_found_and_their_innocent_twins_are_not(tmp_path):
     assert not {finding for finding in found if finding[1] in ("by_rows", "use_all", "gather") and finding[0] != "tlb"}
 
 
-def test_the_same_faults_are_found_in_a_stripped_program(tmp_path):
-    program = build(WORKLOADS / "patterns.cc", tmp_path, "-O2")
+def test_the_same_faults_are_found_in_a_stripped_program(patterns, tmp_path):
+    program = shutil.copy(patterns, tmp_path)
     symbols = re.findall(r"(\w{16}) (\w{16}) \w (\w+)", run("nm", "-SC", program).stdout)
     names = {offset: name for start, size, name in symbols
              for offset in range(int(start, 16), int(start, 16) + int(size, 16))}
@@ -78,8 +88,8 @@ def test_the_same_faults_are_found_in_a_stripped_program(tmp_path):
     assert f"Where: {found[0]['symoff']}," in memrep("advise", "-i", trace).stdout and not found[0]["sym"]
 
 
-def test_faults_stay_apart_in_a_stripped_static_program_and_runs_add_none(tmp_path):
-    named, stripped = faults(tmp_path, "named", "-O1"), faults(tmp_path, "stripped", "-O1", "-static", "-s")
+def test_faults_stay_apart_in_a_stripped_static_program_and_runs_add_none(faults, tmp_path):
+    named, stripped = faults("-O1"), faults("-O1", "-static", "-s")
     assert set(findings(named)) == {(row["kind"], re.sub("count_.*", "count", row["sym"]), row["object"].split()[0])
                                     for row in view("advise", "-i", named, "-i", shutil.copy(named, tmp_path / "2"))}
     assert {row["kind"] for row in view("advise", "-i", stripped)} >= {kind for kind, _, _ in findings(named)}

@@ -1,6 +1,5 @@
 """c2c and advise find sharing however it is run and sampled, and say what they could not see."""
 
-
 import pytest
 from harness import WORKLOADS, build, memrep, simulate, view, view_json
 from machine import needs

@@ -1,6 +1,5 @@
 """The layout view shows 0 only for a field that no sample can have been in."""
 
-
 import pytest
 from harness import build, memrep, parse_csv, run, simulate, view_json
 from machine import needs

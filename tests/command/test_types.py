@@ -1,6 +1,5 @@
 """The keys type, field and type_size, and the layout view."""
 
-
 import pytest
 from harness import WORKLOADS, build, memrec, memrep, parse_csv, simulate, totals, view, view_json
 from machine import need, needs

@@ -5,22 +5,36 @@
 
 enum { SMALLEST_LINE = 16, LARGEST_LINE = 1024, USUAL_LINE = 64, USUAL_PAGE = 4096 };
 
-/* By what `uname -m` says. The first row that matches counts. One without code needs no file. */
-static const struct {
-	const char *pattern;
-	const struct arch *arch;
-} architectures[] = {
-	{ "x86_64", &arch_x86_64 },
-	{ "x86*", &arch_i386 },
-	{ "i*86", &arch_i386 },
-	{ "aarch64*", &(const struct arch){ { EM_AARCH64, EM_ARM }, .large_stack_guards = true } },
-	{ "arm*", &(const struct arch){ .elf_machines = { EM_ARM, EM_AARCH64 } } },
-	{ "ppc64*", &arch_ppc64 },
-	{ "ppc*", &arch_ppc },
-	{ "powerpc*", &arch_ppc },
-	{ "s390*", &(const struct arch){ { EM_S390, EM_S390 }, .line_size = 256 } },
-	{ "riscv*", &(const struct arch){ .elf_machines = { EM_RISCV, EM_RISCV } } },
-	{ "", &(const struct arch){ .sampler = SAMPLER_INTEL } }, /* the likeliest */
+/* The first row that matches counts. */
+static const struct arch architectures[] = {
+	{ "x86_64",
+	  { EM_X86_64, EM_386 },
+	  .sampler = SAMPLER_INTEL,
+	  .third_latency = LATENCY_RETIRE,
+	  .skids_unless_precise = true,
+	  .instruction_set = &x86_64_instructions },
+	{ "*86*",
+	  { EM_386, EM_X86_64 },
+	  .sampler = SAMPLER_INTEL,
+	  .third_latency = LATENCY_RETIRE },
+	{ "aarch64*", { EM_AARCH64, EM_ARM }, .large_stack_guards = true },
+	{ "arm*", .elf_machines = { EM_ARM, EM_AARCH64 } },
+	{ "ppc64*",
+	  { EM_PPC64, EM_PPC },
+	  .line_size = 128,
+	  .page_size = 64 << 10,
+	  .large_stack_guards = true,
+	  .sampler = SAMPLER_POWER,
+	  .third_latency = LATENCY_STAGE,
+	  .access_kind_of = power_access_kind },
+	{ "p*pc*",
+	  { EM_PPC, EM_PPC64 },
+	  .sampler = SAMPLER_POWER,
+	  .third_latency = LATENCY_STAGE,
+	  .access_kind_of = power_access_kind },
+	{ "s390*", { EM_S390, EM_S390 }, .line_size = 256 },
+	{ "riscv*", .elf_machines = { EM_RISCV, EM_RISCV } },
+	{ "", .sampler = SAMPLER_INTEL }, /* the likeliest */
 };
 
 const struct arch *arch_of(const struct machine *machine)
@@ -28,7 +42,7 @@ const struct arch *arch_of(const struct machine *machine)
 	static const struct arch other;
 	for (size_t i = 0; i < ARRAY_LEN(architectures); i++)
 		if (fnmatch(architectures[i].pattern, machine->arch ?: "", 0) == 0)
-			return architectures[i].arch;
+			return &architectures[i];
 	return &other;
 }
 

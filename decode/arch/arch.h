@@ -21,6 +21,7 @@ enum access_kind { ACCESS_NONE, ACCESS_LOAD, ACCESS_STORE };
 
 /* What an architecture lacks, or has like most others, is 0 or NULL. */
 struct arch {
+	const char *pattern;	       /* for what `uname -m` says */
 	uint16_t elf_machines[2];      /* of the programs that its kernel may run */
 	uint32_t line_size, page_size; /* the usual ones, for a trace that has none */
 	bool large_stack_guards;       /* glibc allows for pages of 64 KiB */
@@ -32,7 +33,9 @@ struct arch {
 	enum access_kind (*access_kind_of)(uint32_t instruction);
 };
 
-extern const struct arch arch_x86_64, arch_i386, arch_ppc64, arch_ppc;
+/* For the table in arch.c, each from the file of its architecture. */
+extern const struct instruction_set x86_64_instructions;
+enum access_kind power_access_kind(uint32_t instruction);
 
 /* Never NULL. */
 const struct arch *arch_of(const struct machine *machine);

@@ -74,6 +74,17 @@ struct insn {
 	struct operand operands[MOST_OPERANDS];
 };
 
+/* For sets of registers, in which the PC never is. */
+static inline uint64_t register_bit(uint8_t number)
+{
+	return number <= REGISTER_OTHER && number != REGISTER_PC ? BIT(number) : 0;
+}
+
+static inline uint64_t address_registers(const struct operand *memory)
+{
+	return register_bit(memory->base) | register_bit(memory->index);
+}
+
 /* Its first operand that reads or writes memory, or NULL. */
 static inline const struct operand *insn_memory(const struct insn *instruction)
 {

@@ -1,6 +1,4 @@
-/* POWER. Its instructions are only told apart as far as POWER7 needs it. */
-#include <elf.h>
-
+/* POWER's instructions, told apart only as far as POWER7 needs it. */
 #include "decode/arch/arch.h"
 
 /* Power ISA 2.06. Under primary opcode 31: fixed-point and floating, then reservations, VMX and
@@ -29,7 +27,7 @@ static bool is_among(uint32_t instruction, uint64_t primaries, const uint16_t *e
 	return primaries & BIT(primary);
 }
 
-static enum access_kind access_kind_of(uint32_t instruction)
+enum access_kind power_access_kind(uint32_t instruction)
 {
 	if (is_among(instruction, PRIMARY_LOADS, extended_loads, ARRAY_LEN(extended_loads)))
 		return ACCESS_LOAD;
@@ -37,20 +35,3 @@ static enum access_kind access_kind_of(uint32_t instruction)
 		return ACCESS_STORE;
 	return ACCESS_NONE;
 }
-
-const struct arch arch_ppc64 = {
-	.elf_machines = { EM_PPC64, EM_PPC },
-	.line_size = 128,
-	.page_size = 64 << 10,
-	.large_stack_guards = true,
-	.sampler = SAMPLER_POWER,
-	.third_latency = LATENCY_STAGE,
-	.access_kind_of = access_kind_of,
-};
-
-const struct arch arch_ppc = {
-	.elf_machines = { EM_PPC, EM_PPC64 },
-	.sampler = SAMPLER_POWER,
-	.third_latency = LATENCY_STAGE,
-	.access_kind_of = access_kind_of,
-};

@@ -1,6 +1,4 @@
-/* x86, whose 64-bit instructions Zydis decodes. */
-#include <elf.h>
-
+/* x86-64's instructions, which Zydis decodes. */
 #include "decode/arch/arch.h"
 
 /* DWARF's numbers. */
@@ -29,11 +27,6 @@ static uint8_t register_number(ZydisRegister reg)
 	if (ZydisRegisterGetClass(whole) == ZYDIS_REGCLASS_ZMM && id < 16)
 		return REGISTER_VECTOR0 + id;
 	return REGISTER_OTHER;
-}
-
-static uint64_t register_bit(uint8_t number)
-{
-	return number <= REGISTER_OTHER && number != REGISTER_PC ? BIT(number) : 0;
 }
 
 static enum insn_kind kind_of(const ZydisDecodedInstruction *decoded)
@@ -121,7 +114,7 @@ static void add_operand(struct insn *instruction, const ZydisDecodedOperand *fro
 				       from->mem.segment == ZYDIS_REGISTER_GS;
 		operand.value =
 			(int64_t)(from->mem.disp.value + (operand.base == REGISTER_PC ? next : 0));
-		instruction->reads |= register_bit(operand.base) | register_bit(operand.index);
+		instruction->reads |= address_registers(&operand);
 	} else if (from->type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
 		operand.kind = OPERAND_IMMEDIATE;
 		operand.value = from->imm.value.s;
@@ -153,11 +146,11 @@ static bool decode(const void *bytes, size_t size, struct insn *instruction)
 	if (instruction->kind == INSN_NOP)
 		return true;
 
-	bool is_string = instruction->kind == INSN_STRING;
 	for (size_t i = 0; i < decoded.operand_count; i++)
 		add_operand(instruction, &operands[i],
 			    i < decoded.operand_count_visible ||
-				    (is_string && operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY));
+				    (instruction->kind == INSN_STRING &&
+				     operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY));
 	if (decoded.mnemonic == ZYDIS_MNEMONIC_INC || decoded.mnemonic == ZYDIS_MNEMONIC_DEC)
 		add_operand(instruction,
 			    &(ZydisDecodedOperand){ .type = ZYDIS_OPERAND_TYPE_IMMEDIATE,
@@ -198,7 +191,7 @@ static bool put_text(const void *bytes, size_t size, uint64_t vaddr, struct buff
 }
 #endif
 
-static const struct instruction_set instruction_set = {
+const struct instruction_set x86_64_instructions = {
 #if HAVE_ZYDIS
 	.decode = decode,
 	.put_text = put_text,
@@ -212,18 +205,4 @@ static const struct instruction_set instruction_set = {
 	.result_register = RAX,
 	.pushed_by_call = 8,
 	.argument_registers = ARGUMENTS,
-};
-
-const struct arch arch_x86_64 = {
-	.elf_machines = { EM_X86_64, EM_386 },
-	.sampler = SAMPLER_INTEL,
-	.third_latency = LATENCY_RETIRE,
-	.skids_unless_precise = true,
-	.instruction_set = &instruction_set,
-};
-
-const struct arch arch_i386 = {
-	.elf_machines = { EM_386, EM_X86_64 },
-	.sampler = SAMPLER_INTEL,
-	.third_latency = LATENCY_RETIRE,
 };

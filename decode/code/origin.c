@@ -30,13 +30,6 @@ static void graph_deinit(struct graph *graph)
 	free(graph->nodes);
 }
 
-static uint64_t address_registers(const struct operand *memory)
-{
-	return (memory->base < FLOW_FIRST_MEMORY && memory->base != REGISTER_PC ? BIT(memory->base)
-										: 0) |
-	       (memory->index < FLOW_FIRST_MEMORY ? BIT(memory->index) : 0);
-}
-
 static uint64_t data_registers(const struct insn *instruction)
 {
 	const struct operand *memory = insn_memory(instruction);

@@ -85,9 +85,8 @@ void dialect_translate(enum dialect dialect, const struct batch *batch, uint64_t
 			if (!mmcra || mmcra[i] == VALUE_UNKNOWN ||
 			    place_level(data_src_place(word)) != LEVEL_UNKNOWN)
 				continue;
-			if (power7_missed(mmcra[i]))
-				plain[i] = power7_miss_data_src(mmcra[i]);
-			else
+			plain[i] = power7_miss_data_src(mmcra[i]);
+			if (!plain[i])
 				vec_push(no_miss, i);
 		} else if (dialect == DIALECT_ATOM_STORES) {
 			plain[i] = word & OP_LOAD ? (word & ~(uint64_t)OP_LOAD) | OP_STORE : word;

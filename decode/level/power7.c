@@ -40,21 +40,17 @@ static const struct {
 	[POWER7_SOURCE_UNKNOWN] = { "N/A", 0 },
 };
 
-bool power7_missed(uint64_t mmcra)
-{
-	return mmcra != VALUE_UNKNOWN && mmcra & BIT(DCACHE_MISS_BIT);
-}
-
 uint64_t power7_miss_data_src(uint64_t mmcra)
 {
-	uint64_t data_src = sources[bit_field(mmcra, DCACHE_SRC_SHIFT, 4)].data_src;
-	return data_src ? data_src : DATA_SRC_NOTHING;
+	if (mmcra == VALUE_UNKNOWN || !(mmcra & BIT(DCACHE_MISS_BIT)))
+		return 0;
+	return sources[bit_field(mmcra, DCACHE_SRC_SHIFT, 4)].data_src ?: DATA_SRC_NOTHING;
 }
 
 unsigned power7_source(uint64_t mmcra, uint64_t data_src)
 {
 	unsigned index = bit_field(mmcra, DCACHE_SRC_SHIFT, 4);
-	if (power7_missed(mmcra))
+	if (power7_miss_data_src(mmcra))
 		return sources[index].name ? index : POWER7_SOURCE_UNKNOWN;
 	/* A remote level stands for several sources. */
 	for (index = 0; data_src != IN_RAM_2_HOPS && index < POWER7_SOURCE_UNKNOWN; index++)

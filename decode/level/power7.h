@@ -7,10 +7,8 @@
 /* DCACHE_SRC's 16 values, and then these. */
 enum { POWER7_SOURCE_L1 = 16, POWER7_SOURCE_UNKNOWN };
 
-/* Whether MMCRA says that the instruction missed L1. If not, only the instruction can tell more. */
-bool power7_missed(uint64_t mmcra);
-/* The data_src of an instruction that missed: the architecture-neutral level, and HITM for a line
- * that was modified in another core's cache. */
+/* The data_src of an instruction that missed L1: the architecture-neutral level, and HITM for a
+ * line that was modified in another core's cache. 0 if MMCRA does not say that it missed. */
 uint64_t power7_miss_data_src(uint64_t mmcra);
 
 /* The exact source. Without MMCRA (VALUE_UNKNOWN) it follows only from some neutral levels. */

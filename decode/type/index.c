@@ -35,7 +35,7 @@ static void add_variable(struct die_index *index, Dwarf_Die *die)
 	Dwarf_Block block;
 	if (!dwarf_attr(die, DW_AT_location, &location) || dwarf_formblock(&location, &block) != 0)
 		return;
-	SCOPED(piece_vec_deinit) piece_vec pieces = { 0 };
+	piece_vec pieces = { 0 };
 	location_read(die, &pieces);
 	/* Linkers leave what they discard at 0, 1 or -1. */
 	vec_for_each(piece, &pieces)
@@ -43,6 +43,7 @@ static void add_variable(struct die_index *index, Dwarf_Die *die)
 			vec_push(&index->statics,
 				 (struct static_piece){ piece->offset, piece->first, piece->size,
 							*die });
+	vec_deinit(&pieces);
 }
 
 /* Extends `scope` by the type's name. */

@@ -1,7 +1,8 @@
 #include "decode/type/locals.h"
-#include "decode/elf/die_walk.h"
 
 #include <dwarf.h>
+
+#include "decode/elf/die_walk.h"
 
 struct reader {
 	struct type_pool *pool;
@@ -42,18 +43,6 @@ static void add_variable(struct reader *reader, Dwarf_Die *scope, Dwarf_Die *var
 	}
 }
 
-static void add_variables(struct reader *reader, Dwarf_Die *function)
-{
-	struct die_walk walk = { .path = { *function } };
-	bool is_scope = true;
-	for (Dwarf_Die *die; (die = die_walk_next(&walk, is_scope));) {
-		int tag = dwarf_tag(die);
-		if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter)
-			add_variable(reader, &walk.path[walk.depth - 1], die);
-		is_scope = tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine;
-	}
-}
-
 void locals_read(struct type_pool *pool, Dwarf_Die *function, local_vec *locals)
 {
 	struct reader reader = { pool, locals, 0, { 0 } };
@@ -63,6 +52,13 @@ void locals_read(struct type_pool *pool, Dwarf_Die *function, local_vec *locals)
 	if (dwarf_attr(function, DW_AT_frame_base, &attribute) &&
 	    dwarf_getlocation(&attribute, &ops, &len) == 0 && len == 1)
 		reader.frame_base = ops->atom;
-	add_variables(&reader, function);
-	piece_vec_deinit(&reader.pieces);
+	struct die_walk walk = { .path = { *function } };
+	bool is_scope = true;
+	for (Dwarf_Die *die; (die = die_walk_next(&walk, is_scope));) {
+		int tag = dwarf_tag(die);
+		if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter)
+			add_variable(&reader, &walk.path[walk.depth - 1], die);
+		is_scope = tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine;
+	}
+	vec_deinit(&reader.pieces);
 }

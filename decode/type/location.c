@@ -78,8 +78,3 @@ void location_read(Dwarf_Die *variable, piece_vec *pieces)
 	     (at = dwarf_getlocations(&attribute, at, &base, &start, &end, &ops, &len)) > 0;)
 		read_expression(&attribute, ops, len, start, end, pieces);
 }
-
-void piece_vec_deinit(piece_vec *pieces)
-{
-	vec_deinit(pieces);
-}

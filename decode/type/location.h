@@ -25,4 +25,3 @@ typedef VEC(struct piece) piece_vec;
 
 /* Replaces `pieces` with the variable's. */
 void location_read(Dwarf_Die *variable, piece_vec *pieces);
-void piece_vec_deinit(piece_vec *pieces);

@@ -49,12 +49,17 @@ void type_pool_destroy(struct type_pool *pool)
 	free(pool);
 }
 
-static bool read_number(Dwarf_Die *die, unsigned name, uint64_t *out)
+/* False if it is known only at run time. A negative one wraps, which keeps differences right. */
+static bool read_constant(Dwarf_Die *die, unsigned name, uint64_t *out)
 {
 	Dwarf_Attribute attribute;
-	Dwarf_Word value;
-	if (!dwarf_attr_integrate(die, name, &attribute) ||
-	    dwarf_formudata(&attribute, &value) != 0 || value >= MOST_BYTES)
+	return dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), out) == 0;
+}
+
+static bool read_number(Dwarf_Die *die, unsigned name, uint64_t *out)
+{
+	uint64_t value;
+	if (!read_constant(die, name, &value) || value >= MOST_BYTES)
 		return false;
 	*out = value;
 	return true;
@@ -145,13 +150,6 @@ static void put_name(struct type_pool *pool, Dwarf_Die die, unsigned depth, stru
 	}
 }
 
-/* False if it is known only at run time. A negative one wraps, which keeps differences right. */
-static bool read_bound(Dwarf_Die *range, unsigned name, uint64_t *bound)
-{
-	Dwarf_Attribute attribute;
-	return dwarf_formudata(dwarf_attr_integrate(range, name, &attribute), bound) == 0;
-}
-
 /* 0 in C, and 1 in Fortran. */
 static uint64_t default_lower_bound(Dwarf_Die *range)
 {
@@ -169,9 +167,9 @@ static uint64_t count_elements(Dwarf_Die *range)
 	uint64_t count, upper, lower = default_lower_bound(range);
 	if (read_number(range, DW_AT_count, &count))
 		return count;
-	if (!read_bound(range, DW_AT_upper_bound, &upper) ||
+	if (!read_constant(range, DW_AT_upper_bound, &upper) ||
 	    (dwarf_hasattr(range, DW_AT_lower_bound) &&
-	     !read_bound(range, DW_AT_lower_bound, &lower)))
+	     !read_constant(range, DW_AT_lower_bound, &lower)))
 		return 0;
 	count = upper + 1 - lower;
 	return count < MOST_BYTES ? count : 0;

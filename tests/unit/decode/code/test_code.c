@@ -8,8 +8,7 @@ enum { RAX, RDX, RCX, RBX, RSI, RDI, R9 = 9 }; /* DWARF's numbers */
 
 static void decode(const char *bytes, size_t size, struct disassembly *function)
 {
-	struct error *err =
-		disassemble_bytes(arch_x86_64.instruction_set, bytes, size, START, function);
+	struct error *err = disassemble_bytes(&x86_64_instructions, bytes, size, START, function);
 	if (!HAVE_ZYDIS) {
 		assert_fails(err, "libzydis-dev");
 		need_zydis();

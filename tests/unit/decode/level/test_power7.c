@@ -18,15 +18,14 @@ TEST(test_all_sixteen_sources)
 	};
 	for (uint64_t i = 0; i < ARRAY_LEN(cases); i++) {
 		uint64_t mmcra = BIT(55) | i << 51 | 1, data_src = power7_miss_data_src(mmcra);
-		assert_true(power7_missed(mmcra));
 		assert_int_equal(bit_field(data_src, 0, 19), cases[i].level_bits);
 		assert_string_equal(power7_source_name(power7_source(mmcra, data_src)),
 				    cases[i].name);
 		assert_int_equal(data_src_aspect(data_src, ASPECT_SNOOP) == SNOOP_HITM,
 				 str_ends(cases[i].name, "_MOD"));
 	}
-	assert_false(power7_missed(1));
-	assert_false(power7_missed(VALUE_UNKNOWN));
+	assert_int_equal(power7_miss_data_src(1), 0);
+	assert_int_equal(power7_miss_data_src(VALUE_UNKNOWN), 0);
 }
 
 TEST(test_a_patched_kernel_gives_only_the_unambiguous_sources)
@@ -59,7 +58,7 @@ TEST(test_instructions)
 		{ 0x4e800020, 0 },	  /* blr */
 	};
 	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-		uint64_t data_src = data_src_without_miss(arch_ppc64.access_kind_of(cases[i].word));
+		uint64_t data_src = data_src_without_miss(power_access_kind(cases[i].word));
 		assert_int_equal(data_src_aspect(data_src, ASPECT_OP), cases[i].op);
 		assert_int_equal(place_level(data_src_place(data_src)),
 				 cases[i].op == OP_LOAD ? LEVEL_L1 : LEVEL_UNKNOWN);

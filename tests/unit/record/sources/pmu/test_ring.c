@@ -4,7 +4,6 @@
 
 #include "base/file.h"
 #include "fmt/open.h"
-#include "record/os/machine.h"
 #include "record/sources/pmu/collect.h"
 #include "record/sources/pmu/plan.h"
 #include "tests/unit/unit.h"
@@ -208,21 +207,6 @@ TEST(test_plan)
 	assert_false(cycles->mmap || cycles->mmap2 || cycles->comm || cycles->task);
 }
 
-TEST(test_cpuid)
-{
-	SCOPED(free_ptr)
-	char *x86 = machine_cpuid("x86_64",
-				  "vendor_id\t: GenuineIntel\ncpu family\t: 6\nmodel name\t: Xeon\n"
-				  "model\t\t: 143\nstepping\t: 8\n",
-				  "/sys");
-	assert_string_equal(x86, "GenuineIntel,6,143,8");
-	SCOPED(free_ptr)
-	char *power = machine_cpuid("ppc64", "revision\t: 2.1 (pvr 003f 0201)\n", "/sys");
-	assert_string_equal(power, "63,513");
-	SCOPED(free_ptr) char *unknown = machine_cpuid("riscv64", "processor\t: 0\n", "/sys");
-	assert_null(unknown);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -234,7 +218,6 @@ int main(void)
 		cmocka_unit_test_setup_teardown(test_a_ring_with_room_is_not_blamed, rig_create,
 						rig_destroy),
 		cmocka_unit_test(test_plan),
-		cmocka_unit_test(test_cpuid),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

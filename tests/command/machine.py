@@ -64,6 +64,10 @@ def opens_event(kernel=False, whole_cpu=False):
     return fd >= 0
 
 
+def sysctl(name):
+    return int(Path("/proc/sys", *name.split(".")).read_text())
+
+
 def shows_kernel_addresses():
     path = Path("/proc/kallsyms")
     return os.access(path, os.R_OK) and any(int(line.split()[0], 16) for line in path.read_text().splitlines())
@@ -96,7 +100,7 @@ def runs_i386():
 
 def setuid_drops_events():
     user = output("sh", "-c", 'cp "$(command -v id)" . && chown 65534 id && chmod 4755 id && ./id -u')
-    return user == "65534\n" and Path("/proc/sys/fs/suid_dumpable").read_text().strip() != "1"
+    return user == "65534\n" and sysctl("fs.suid_dumpable") != 1
 
 
 def compresses_with_zstd():
@@ -114,8 +118,8 @@ PROBES = {
     "perf-events": ("permission to call perf_event_open", opens_event),
     "kernel-sampling": ("permission to sample the kernel", lambda: opens_event(kernel=True)),
     "whole-cpus": ("permission to sample whole CPUs", lambda: opens_event(whole_cpu=True)),
-    "users-perf-events": ("perf events for all users", lambda: has("perf-events") and int(
-        Path("/proc/sys/kernel/perf_event_paranoid").read_text()) <= 2),
+    "users-perf-events": ("perf events for all users",
+                          lambda: has("perf-events") and sysctl("kernel.perf_event_paranoid") <= 2),
     "kernel-addresses": ("addresses in /proc/kallsyms", shows_kernel_addresses),
     "namespaces": ("user and mount namespaces", lambda: succeeds("unshare", "-Urm", "mount", "-ttmpfs", "none", ".")),
     "root": ("tests run by root", lambda: os.geteuid() == 0),

@@ -8,6 +8,8 @@ import pytest
 from harness import ROOT, run
 from machine import CC, PKG_CONFIG, needs
 
+pytestmark = pytest.mark.scripts
+
 # Installs all of its packages or none, as the real ones do.
 INSTALLER = """#!/bin/sh
 case " $* " in *" update "*) exit "$UPDATE_STATUS" ;; *" install "*) ;; *) exit 2 ;; esac

@@ -195,8 +195,7 @@ def test_fewer_samples_of_the_same_run_are_no_gain(new, why):
 @simulated
 @pytest.mark.parametrize("offset", [8, -2], ids=["header", "column"])
 def test_a_trace_that_lost_its_outcome_to_damage_is_refused(edited, tmp_path, offset):
-    parts = [bytearray(chunk["bytes"]) for chunk in native.chunks(edited().read_bytes())]
-    kinds = [chunk["kind"] for chunk in native.chunks(edited().read_bytes())]
+    kinds, parts = zip(*((kind, bytearray(raw)) for kind, raw in native.split(edited().read_bytes())))
     parts[kinds.index(OUTCOMES)][offset] ^= 0xFF
     (tmp_path / "damaged").write_bytes(b"".join(parts))
     refused(edited(), "damaged", "cut or damaged")

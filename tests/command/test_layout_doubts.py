@@ -59,12 +59,12 @@ def test_a_global_of_go_has_its_fields(tmp_path):
 def test_shares_go_by_periods_and_lines_not_by_the_order_of_inputs(tmp_path):
     (tmp_path / "s.c").write_text("struct s { long a; char gap[56]; long b; } v = { 1 }; int main() {}")
     program = build(tmp_path / "s.c", tmp_path, "-fPIE", "-pie")
+    variable = (1 << 32) + symbols(program)["v"][0]
     for name, arch, offset, count, period in ("rare", "ppc64le", 0, 1, 900), ("often", "x86_64", 64, 10, 10):
         with Writer(tmp_path / name, [("cpu/mem-loads/P", 0x1CD)], arch=arch) as w:
             w.mmap_elf(1, 1, 1 << 32, str(program))
             for _ in range(count):
-                w.sample(2, 1, 1, 1, (1 << 32) + symbols(program)["v"][0] + offset, data_src("L1"), weight=4,
-                         period=period)
+                w.sample(2, 1, 1, 1, variable + offset, data_src("L1"), weight=4, period=period)
     for first, second in ("rare", "often"), ("often", "rare"):
         drawn = fields(tmp_path / first, "s", "-i", tmp_path / second)
         assert [(drawn[name]["overhead"], drawn[name]["line"]) for name in "ab"] == [("90.00", "0"), ("10.00", "1")]

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from harness import MEMREC, WORKLOADS, build, memrec, memrep, rows, run, totals, wait_until
-from machine import has, needs
+from machine import has, needs, sysctl
 
 SOFTWARE = ("--source", "software")
 NOBODY = 65534
@@ -66,7 +66,6 @@ def test_each_touched_page_is_found_in_threads_and_children(toucher):
 
 @needs("root", "users-perf-events")  # for any other user, all these tests run without privilege
 def test_as_an_unprivileged_user(toucher):
-    paranoid = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         os.chown(folder, NOBODY, NOBODY)
         recorder, program = shutil.copy(MEMREC, folder), shutil.copy(toucher, folder)
@@ -79,11 +78,11 @@ def test_as_an_unprivileged_user(toucher):
             assert ";" in memrep("export", "--to=folded", "-i", f"{folder}/memrec.data", "-o", "-").stdout
         secret = shutil.copy(toucher, f"{folder}/secret")
         os.chmod(secret, 0o711)
-        if Path("/proc/sys/fs/suid_dumpable").read_text().strip() != "1":
+        if sysctl("fs.suid_dumpable") != 1:
             assert "drops its events" in run(recorder, "--source=software", secret, **options).stderr
             counted = run(recorder, "--stat", "-e", "page-faults", secret, **options)
             assert "drops its events" in counted.stderr and "not counted" in counted.stdout
-        if paranoid == 2:
+        if sysctl("kernel.perf_event_paranoid") == 2:
             assert "only user mode" in done.stderr
             assert "no permission" in run(recorder, "-e", "page-faults:k", "true", status=125, **options).stderr
 

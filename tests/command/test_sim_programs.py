@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, MEMREC, WORKLOADS, build, rows, run, simulate, totals
-from machine import need, needs
+from machine import has, need, needs
 
 pytestmark = needs("valgrind")
 on_x86 = needs("x86-64")  # the program is in its assembly
@@ -119,7 +119,7 @@ def test_the_stack_is_as_deep_as_its_limit(feats):
 
 
 def test_an_unprivileged_user_can_record():
-    user = {"user": 65534, "group": 65534, "extra_groups": []} if os.getuid() == 0 else {}
+    user = {"user": 65534, "group": 65534, "extra_groups": []} if has("root") else {}
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o777)
         shutil.copytree(BUILD / "libexec", Path(folder, "libexec"))

@@ -78,7 +78,12 @@ class _Bytes(io.BytesIO):
         return values
 
 
-def chunks(data):
+def split(data):
+    """Each chunk's (kind, bytes). No column is decoded, so it is quick."""
+    return [(chunk["kind"], chunk["bytes"]) for chunk in chunks(data, decode=False)]
+
+
+def chunks(data, decode=True):
     """Each chunk's header as a dict, with "columns": {ID: values}, "encodings" and all its "bytes"."""
     file = io.BytesIO(data)
     while (start := file.tell()) < len(data):
@@ -90,7 +95,7 @@ def chunks(data):
         chunk.update({name: header.varint() for name in ("before", "event", "rows", "first time", "time span")})
         listed = [[header.varint() for _ in range(5)] for _ in range(header.varint())]
         raw = io.BytesIO(_decompress(file.read(sum(column[4] for column in listed))))
-        for tag, encoding, count, size, _ in listed:
+        for tag, encoding, count, size, _ in listed if decode else []:
             column = _Bytes(raw.read(size))
             chunk["columns"][tag >> 1] = column.values(encoding, count)
             assert column.tell() == size

@@ -1,15 +1,16 @@
-"""The suite's own rule for skips."""
+"""The suite's own rules, for skips and for imports."""
 
+import ast
 import os
-import re
 import shutil
 import sys
 from pathlib import Path
 
 import pytest
-from harness import run
+from harness import ROOT, run
 
-HERE = Path(__file__).parent
+pytestmark = pytest.mark.scripts
+
 PROBED = 'def test(): machine.need("zlib")'
 
 
@@ -27,7 +28,7 @@ def test_only_a_named_probe_may_skip(tmp_path, body, may_lack, outcome):
     folder = tmp_path / "tests/command"
     folder.mkdir(parents=True)
     for name in "conftest.py", "harness.py", "machine.py":
-        shutil.copy(HERE / name, folder)
+        shutil.copy(ROOT / "tests/command" / name, folder)
     (folder / "test_it.py").write_text(f"import machine, pytest\n{body}\n")
     env = {**os.environ, "WITHOUT": "zlib", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "MEMREC_MAY_LACK": may_lack}
     done = run(sys.executable, "-m", "pytest", "-q", cwd=folder, status=None,
@@ -35,5 +36,15 @@ def test_only_a_named_probe_may_skip(tmp_path, body, may_lack, outcome):
     assert f"1 {outcome} in" in done.stdout and (done.returncode == 0) == (outcome == "skipped")
 
 
-def test_no_file_of_tests_imports_another():
-    assert [path.name for path in HERE.glob("*.py") if re.search(r"^(from|import) test_", path.read_text(), re.M)] == []
+def imported(path):
+    """The parts of every name that a file imports, at any depth."""
+    nodes = [node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, (ast.Import, ast.ImportFrom))]
+    names = [alias.name for node in nodes for alias in node.names] + [getattr(node, "module", "") for node in nodes]
+    return {part for name in names if name for part in name.split(".")}
+
+
+def test_no_file_imports_a_module_of_tests():
+    files = list((ROOT / "tests").rglob("*.py"))
+    modules = {path.stem for path in files if path.stem.startswith("test_")}
+    assert Path(__file__).stem in modules and "harness" in imported(Path(__file__))
+    assert [path.name for path in files if imported(path) & modules] == []

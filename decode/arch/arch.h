@@ -24,9 +24,9 @@ struct arch {
 	const char *pattern;	       /* for what `uname -m` says */
 	uint16_t elf_machines[2];      /* of the programs that its kernel may run */
 	uint32_t line_size, page_size; /* the usual ones, for a trace that has none */
-	bool large_stack_guards;       /* glibc allows for pages of 64 KiB */
 	enum sampler sampler;	       /* of its cores, unless the trace names another vendor's */
 	enum latency third_latency;
+	bool large_stack_guards;   /* glibc allows for pages of 64 KiB */
 	bool skids_unless_precise; /* elsewhere, an event can be exact without being called so */
 	const struct instruction_set *instruction_set;
 	/* For a CPU that does not tell whether a sampled instruction loaded or stored. */

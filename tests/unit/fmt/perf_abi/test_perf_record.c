@@ -1,4 +1,4 @@
-/* Corners of the kernel's records. tests/command/test_perf_data.py reads whole files. */
+/* Corners of the kernel's records. tests/command/formats/test_perf_data.py reads whole files. */
 #include <sys/mman.h>
 
 #include "fmt/perf_abi/abi.h"

@@ -1,4 +1,5 @@
-/* The attributes that --dry-run does not show. tests/command/test_plan.py has the encodings. */
+/* The attributes that --dry-run does not show. tests/command/recording/test_plan.py has the
+ * encodings. */
 #include "record/sources/pmu/plan.h"
 #include "tests/unit/fake_sysfs.h"
 #include "tests/unit/unit.h"

@@ -16,11 +16,11 @@ void name_list_add(struct name_list *list, const char *name, uint64_t weight)
 	list->weights.at[id] += weight;
 }
 
-bool name_list_add_value(struct name_list *list, struct dataset *dataset, const char *key,
+bool name_list_add_value(struct name_list *list, struct dataset *dataset, enum key_id key,
 			 const uint64_t *value, uint64_t weight)
 {
 	SCOPED(buffer_deinit) struct buffer label = { 0 };
-	bool known = key_put_label(key_named(key), dataset, value, &label);
+	bool known = key_put_label(&keys[key], dataset, value, &label);
 	if (known)
 		name_list_add(list, buffer_str(&label), weight);
 	return known;
@@ -30,7 +30,7 @@ bool name_list_add_member(struct name_list *list, struct dataset *dataset, const
 			  uint64_t weight)
 {
 	SCOPED(buffer_deinit) struct buffer label = { 0 };
-	bool is_member = key_put_label(key_named("field"), dataset, field, &label) &&
+	bool is_member = key_put_label(&keys[KEY_FIELD], dataset, field, &label) &&
 			 strchr(buffer_str(&label), '.');
 	SCOPED(buffer_deinit) struct buffer brief = { 0 };
 	demangle_abridge(buffer_str(&label), &brief);

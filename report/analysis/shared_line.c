@@ -103,8 +103,10 @@ static void weigh(struct shared_line *line, struct line_access *victim, const st
 	double truly = stray ? 0 : true_part(uses.events, here.events, anywhere.events);
 	double falsely =
 		1 - (stray ? true_part(uses.samples, here.samples, anywhere.samples) : truly);
-	victim->shares_truly = truly * MAJOR_OVER_MINOR >= falsely && truly > 0;
-	victim->shares_falsely = falsely * MAJOR_OVER_MINOR >= truly && falsely > 0;
+	if (truly > 0 && truly * MAJOR_OVER_MINOR >= falsely)
+		victim->shares |= VERDICT_TRUE;
+	if (falsely > 0 && falsely * MAJOR_OVER_MINOR >= truly)
+		victim->shares |= VERDICT_FALSE;
 	if (victim->contention) {
 		struct amount suffered = amount_of(victim->tally);
 		line->true_evidence = sum(line->true_evidence, times(suffered, truly));
@@ -144,7 +146,7 @@ static double proven(struct amount evidence)
 	return evidence.samples >= FEWEST_CONTENDED ? evidence.events : 0;
 }
 
-void verdict_judge(struct shared_line *line, const struct lifetimes *lifetimes)
+void shared_line_judge(struct shared_line *line, const struct lifetimes *lifetimes)
 {
 	user_vec users = { 0 };
 	vec_for_each(access, line) {
@@ -168,4 +170,28 @@ void verdict_judge(struct shared_line *line, const struct lifetimes *lifetimes)
 		line->verdict = VERDICT_BOTH;
 	else
 		line->verdict = truly > falsely ? VERDICT_TRUE : VERDICT_FALSE;
+}
+
+static uint64_t scaled(uint64_t value, double factor)
+{
+	return (uint64_t)((double)value * factor + 0.5);
+}
+
+struct tally shared_line_part(const struct shared_line *line, enum verdict kind, struct tally all)
+{
+	if (line->verdict != VERDICT_BOTH)
+		return all;
+	struct amount own = kind == VERDICT_FALSE ? line->false_evidence : line->true_evidence;
+	struct amount both = sum(line->false_evidence, line->true_evidence);
+	double of_samples = own.samples / both.samples, of_events = own.events / both.events;
+	return (struct tally){ .samples = scaled(all.samples, of_samples),
+			       .weight = scaled(all.weight, of_samples),
+			       .period = scaled(all.period, of_events),
+			       .cost = scaled(all.cost, of_events) };
+}
+
+const char *verdict_name(enum verdict verdict)
+{
+	static const char *const names[] = { "unclear", "false sharing", "true sharing", "both" };
+	return names[verdict];
 }

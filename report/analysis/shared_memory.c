@@ -21,8 +21,12 @@ struct user {
 
 typedef VEC(struct user) user_vec;
 
-static bool may_have_any(const struct dataset *dataset)
+bool shared_memory_query(const struct dataset *dataset, struct query *out)
 {
+	/* A process that the filters leave out takes lines from the others too. */
+	*out = (struct query){ .keys = { &shared_memory, &input_key, &keys[KEY_PID] },
+			       .key_count = 3,
+			       .unfiltered = true };
 	bool modelled = false, mapped = false;
 	vec_for_each(event, &dataset->events)
 		modelled |= event_has(event, CAP_MODELLED_CONTENTION);
@@ -32,32 +36,24 @@ static bool may_have_any(const struct dataset *dataset)
 	return modelled && mapped;
 }
 
-/* Without the filters, since the process that they leave out takes lines from the others too. */
-static struct error *find_users(struct dataset *dataset, const struct lifetimes *lifetimes,
-				user_vec *users)
+static user_vec find_users(struct dataset *dataset, const struct result *result,
+			   const struct lifetimes *lifetimes)
 {
-	struct query query = { .keys = { &shared_memory, &input_key, key_named("pid") },
-			       .key_count = 3 };
-	SCOPED(result_release) struct result *result = NULL;
-	const struct filter *filter = dataset->filter;
-	dataset->filter = NULL;
-	struct error *error = aggregate(dataset, &query, &result);
-	dataset->filter = filter;
-	TRY(error);
+	user_vec users = { 0 };
 	for (size_t row = 0; row < result_rows(result); row++) {
 		const uint64_t *memory = result_key(result, row, BY_MEMORY);
 		uint64_t pid = *result_key(result, row, BY_PID);
 		if (*memory != VALUE_UNKNOWN &&
 		    event_has(&dataset->events.at[result_event(result, row)],
 			      CAP_MODELLED_CONTENTION))
-			vec_push(users,
+			vec_push(&users,
 				 (struct user){
 					 *memory, pid, tally_events(result_tally(result, row)),
 					 shared_memory_use_of(dataset, memory),
 					 lifetime_of(lifetimes, *result_key(result, row, BY_INPUT),
 						     pid) });
 	}
-	return NULL;
+	return users;
 }
 
 static int compare_users(const void *left, const void *right)
@@ -76,13 +72,10 @@ static bool has_rival(const struct user *user, const struct user *first, const s
 	return false;
 }
 
-struct error *shared_memory_add_gap(struct dataset *dataset, const struct lifetimes *lifetimes,
-				    const char *rule, struct scope *scope)
+void shared_memory_add_gap(struct dataset *dataset, const struct result *result,
+			   const struct lifetimes *lifetimes, const char *rule, struct gaps *gaps)
 {
-	if (!may_have_any(dataset))
-		return NULL;
-	user_vec users = { 0 };
-	TRY(find_users(dataset, lifetimes, &users));
+	user_vec users = find_users(dataset, result, lifetimes);
 	vec_sort(&users, compare_users);
 	SCOPED(name_list_deinit) struct name_list names = { 0 };
 	SCOPED(u64_vec_deinit) u64_vec pids = { 0 };
@@ -96,12 +89,10 @@ struct error *shared_memory_add_gap(struct dataset *dataset, const struct lifeti
 	}
 	vec_deinit(&users);
 	u64_vec_sort_unique(&pids);
-	if (!pids.len)
-		return NULL;
-	SCOPED(free_ptr)
-	char *reason = xasprintf("%zu processes use writable shared memory (%s), and the simulator "
-				 "cannot see sharing between processes",
-				 pids.len, name_list_text(&names, NAMES_SHOWN, &scope->arena));
-	scope_add(scope, (struct gap){ rule, reason, .share = NAN });
-	return NULL;
+	if (pids.len)
+		gaps_add(gaps, rule, NAN,
+			 arena_printf(&gaps->arena,
+				      "%zu processes use writable shared memory (%s), and the "
+				      "simulator cannot see sharing between processes",
+				      pids.len, name_list_text(&names, NAMES_SHOWN, &gaps->arena)));
 }

@@ -4,7 +4,9 @@
 #include "report/analysis/gaps.h"
 #include "report/analysis/lifetime.h"
 
-/* Adds a gap for `rule` if simulated processes that existed together have samples in the same
- * shared memory, and one of them may write to it. */
-struct error *shared_memory_add_gap(struct dataset *dataset, const struct lifetimes *lifetimes,
-				    const char *rule, struct scope *scope);
+/* False if the dataset can have no such memory, so that there is nothing to ask. */
+bool shared_memory_query(const struct dataset *dataset, struct query *out);
+/* Adds a gap for `rule` if, by that query's result, simulated processes that existed together have
+ * samples in the same shared memory, and one of them may write to it. */
+void shared_memory_add_gap(struct dataset *dataset, const struct result *result,
+			   const struct lifetimes *lifetimes, const char *rule, struct gaps *gaps);

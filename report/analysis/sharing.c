@@ -1,6 +1,5 @@
 #include "report/analysis/sharing.h"
 
-#include "report/analysis/shared_line.h"
 #include "report/analysis/shared_memory.h"
 #include "report/query/filter.h"
 
@@ -31,23 +30,13 @@ enum {
 	BY_FIELD,
 	BY_INPUT
 };
-static const char *const key_names[BY_INPUT] = { NULL,	   "contention", "addr",    "access_size",
-						 "tid",	   "node",	 "op",	    "locked",
-						 "symoff", "sym",	 "symline", "object",
-						 "field" };
-
-const char *verdict_name(enum verdict verdict)
-{
-	static const char *const names[] = { "unclear", "false sharing", "true sharing", "both" };
-	return names[verdict];
-}
 
 void sharing_deinit(struct sharing *sharing)
 {
 	vec_deinit(&sharing->lines);
 	vec_deinit(&sharing->accesses);
 	result_destroy(sharing->totals);
-	scope_deinit(&sharing->scope);
+	gaps_deinit(&sharing->gaps);
 }
 
 double sharing_share(const struct sharing *sharing, const struct shared_line *line)
@@ -102,27 +91,20 @@ static void sieve_deinit(struct sieve *sieve)
 	free(sieve->bits);
 }
 
-static void copy_value(const struct result *result, size_t row, size_t key, uint64_t *to)
+static struct query accesses_query(const struct filter *filter)
 {
-	memcpy(to, result_key(result, row, key),
-	       key_words(result_query(result)->keys[key]) * sizeof(*to));
+	return (struct query){
+		.keys = { &line_identity, &keys[KEY_CONTENTION], &keys[KEY_ADDR],
+			  &keys[KEY_ACCESS_SIZE], &keys[KEY_TID], &keys[KEY_NODE], &keys[KEY_OP],
+			  &keys[KEY_LOCKED], &keys[KEY_SYMOFF], &keys[KEY_SYM], &keys[KEY_SYMLINE],
+			  &keys[KEY_OBJECT], &keys[KEY_FIELD], &input_key },
+		.key_count = BY_INPUT + 1,
+		.filter = filter,
+	};
 }
 
-static struct error *find_accesses(struct dataset *dataset, const struct rowmap *lines,
-				   struct sharing *sharing)
+static void add_accesses(const struct result *result, struct sharing *sharing)
 {
-	SCOPED(sieve_deinit) struct sieve sieve;
-	sieve_init(&sieve, lines);
-	SCOPED(filter_deinit) struct filter filter = { 0 };
-	struct condition *passed = filter_add(&filter, &sieve.key);
-	vec_push(&passed->ranges, (struct value_range){ 1, 1 });
-	struct query query = { .keys = { &line_identity }, .key_count = 1, .filter = &filter };
-	for (size_t key = 1; key < BY_INPUT; key++)
-		query_add_key(&query, key_named(key_names[key]));
-	query_add_key(&query, &input_key);
-	SCOPED(result_release) struct result *result = NULL;
-	TRY(aggregate(dataset, &query, &result));
-
 	vec_reserve(&sharing->accesses, result_rows(result));
 	for (size_t row = 0; row < result_rows(result); row++) {
 		uint64_t size = *result_key(result, row, BY_SIZE);
@@ -134,6 +116,8 @@ static struct error *find_accesses(struct dataset *dataset, const struct rowmap 
 			.node = *result_key(result, row, BY_NODE),
 			.sym = *result_key(result, row, BY_SYM),
 			.symline = *result_key(result, row, BY_SYMLINE),
+			.object = *result_key(result, row, BY_OBJECT),
+			.field = *result_key(result, row, BY_FIELD),
 			.contention = *result_key(result, row, BY_CONTENTION),
 			.load = *result_key(result, row, BY_OP) & OP_LOAD,
 			.store = *result_key(result, row, BY_OP) & OP_STORE,
@@ -141,13 +125,11 @@ static struct error *find_accesses(struct dataset *dataset, const struct rowmap 
 			.rank = row,
 			.tally = result_tally(result, row),
 		};
-		copy_value(result, row, BY_LINE, access.line);
-		copy_value(result, row, BY_INSTRUCTION, access.symoff);
-		copy_value(result, row, BY_OBJECT, access.object);
-		copy_value(result, row, BY_FIELD, access.field);
+		memcpy(access.line, result_key(result, row, BY_LINE), sizeof(access.line));
+		memcpy(access.symoff, result_key(result, row, BY_INSTRUCTION),
+		       sizeof(access.symoff));
 		vec_push(&sharing->accesses, access);
 	}
-	return NULL;
 }
 
 static int compare_accesses(const void *left, const void *right)
@@ -175,6 +157,7 @@ static void sum_up(struct shared_line *line)
 			tally_add(&line->contended, access->tally);
 		if (access->contention && tally_events(access->tally) > most) {
 			most = tally_events(access->tally);
+			line->most_contended = access;
 			line->address = access->addr & -line->size;
 		}
 	}
@@ -222,17 +205,9 @@ static int compare_lines(const void *left, const void *right)
 
 enum { TOTAL_BY_SNOOP, TOTAL_BY_LINE };
 
-static struct error *find_totals_and_lines(struct dataset *dataset, struct sharing *sharing,
-					   struct rowmap *lines)
+struct query sharing_query(void)
 {
-	struct query query = { .keys = { key_named("snoop"), &contended_line }, .key_count = 2 };
-	TRY(aggregate(dataset, &query, &sharing->totals));
-	for (size_t row = 0; row < result_rows(sharing->totals); row++) {
-		const uint64_t *line = result_key(sharing->totals, row, TOTAL_BY_LINE);
-		if (*line != VALUE_UNKNOWN)
-			rowmap_intern(lines, line);
-	}
-	return NULL;
+	return (struct query){ .keys = { &keys[KEY_SNOOP], &contended_line }, .key_count = 2 };
 }
 
 static void find_gaps(const struct dataset *dataset, struct sharing *sharing)
@@ -254,30 +229,56 @@ static void find_gaps(const struct dataset *dataset, struct sharing *sharing)
 		if (!sees)
 			tally_add(&blind, span.total);
 	}
-	struct scope *scope = &sharing->scope;
-	scope_start(scope, dataset, totals);
+	struct gaps *gaps = &sharing->gaps;
+	gaps_init(gaps, result_total(totals));
 	if (sharing->has_evidence)
-		scope_add_part(scope, RULE, blind,
-			       "there, no sample has both a data address and a snoop result");
+		gaps_add_part(gaps, RULE, blind,
+			      "there, no sample has both a data address and a snoop result");
 	else
-		scope_add(scope,
-			  (struct gap){ RULE,
-					"no sample has both a data address and a snoop result",
-					.share = 100 });
-	scope_add_part(scope, RULE, nowhere, "those samples are contended, but have no address");
+		gaps_add(gaps, RULE, 100, "no sample has both a data address and a snoop result");
+	gaps_add_part(gaps, RULE, nowhere, "those samples are contended, but have no address");
 }
 
-struct error *sharing_find(struct dataset *dataset, struct sharing *sharing)
+/* For all accesses to the lines that are contended, and for the use of shared memory. */
+static struct error *sweep_again(struct dataset *dataset, const struct lifetimes *lifetimes,
+				 struct sharing *sharing)
 {
 	SCOPED(rowmap_deinit) struct rowmap lines;
 	rowmap_init(&lines, KEY_MOST_WORDS, 0);
-	TRY(find_totals_and_lines(dataset, sharing, &lines));
+	for (size_t row = 0; row < result_rows(sharing->totals); row++) {
+		const uint64_t *line = result_key(sharing->totals, row, TOTAL_BY_LINE);
+		if (*line != VALUE_UNKNOWN)
+			rowmap_intern(&lines, line);
+	}
+	SCOPED(sieve_deinit) struct sieve sieve;
+	sieve_init(&sieve, &lines);
+	SCOPED(filter_deinit) struct filter filter = { 0 };
+	struct condition *passed = filter_add(&filter, &sieve.key);
+	vec_push(&passed->ranges, (struct value_range){ 1, 1 });
+
+	struct query queries[2] = { accesses_query(&filter) };
+	struct result *results[2];
+	size_t count = lines.len > 0;
+	bool maps_shared = shared_memory_query(dataset, &queries[count]);
+	count += maps_shared;
+	if (count)
+		TRY(aggregate_all(dataset, queries, count, results));
+	if (lines.len)
+		add_accesses(results[0], sharing);
+	if (maps_shared)
+		shared_memory_add_gap(dataset, results[count - 1], lifetimes, RULE, &sharing->gaps);
+	while (count)
+		result_destroy(results[--count]);
+	return NULL;
+}
+
+struct error *sharing_find(struct dataset *dataset, struct result *totals, struct sharing *sharing)
+{
+	sharing->totals = totals;
 	find_gaps(dataset, sharing);
 	SCOPED(lifetimes_deinit) struct lifetimes lifetimes;
 	lifetimes_init(&lifetimes, dataset);
-	TRY(shared_memory_add_gap(dataset, &lifetimes, RULE, &sharing->scope));
-	if (lines.len)
-		TRY(find_accesses(dataset, &lines, sharing));
+	TRY(sweep_again(dataset, &lifetimes, sharing));
 	vec_sort(&sharing->accesses, compare_accesses);
 
 	vec_for_each(access, &sharing->accesses) {
@@ -295,7 +296,7 @@ struct error *sharing_find(struct dataset *dataset, struct sharing *sharing)
 	decode_sizes(dataset, sharing);
 	vec_for_each(line, &sharing->lines)
 		if (line->contended.samples >= FEWEST_CONTENDED)
-			verdict_judge(line, &lifetimes);
+			shared_line_judge(line, &lifetimes);
 	vec_sort(&sharing->lines, compare_lines);
 	return NULL;
 }

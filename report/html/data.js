@@ -23,16 +23,17 @@
  * @property {Figures & Record<Side, number>} pairs
  * @property {{event: number} & Record<Side, number>} sizes
  * @property {{kind: string, sym: Name, symline: Name, object: Name, share: number, evidence: string,
- *   advice: string}} findings
+ *   advice: string}} rows  the findings
  * @property {{text: string}} not_evaluated
  * @property {{share: Figure}} unexplained
- * @property {{side: Side, name: Name, share: number}} unexplained_parts
+ * @property {{sym: Name, share: number}} unexplained_functions
+ * @property {{object: Name, share: number}} unexplained_objects
  * @property {{text: string}} sharing_gaps
  * @property {{has_evidence: number, lines: number, contended: number}} sharing
  * @property {{id: number, address: string, size: number, object: Name, verdict: string, samples: number,
  *   contended: number, threads: Figure, share: number}} lines
  * @property {{line: number, tid: Figure, offset: number, size: Figure, samples: number, loads: number, stores: number,
- *   atomics: number, contended: number, field: Name, functions: Name, sources: Name}} line_uses
+ *   atomics: number, contended: number, field: Name, functions: Name, srclines: Name}} line_uses
  * @property {{id: number, event: number, object: number, name: Name, func: Figure, sym: Name, file: Name,
  *   samples: number, start: string, bytes: number, regions: number, duration: number, fold: number, columns: number,
  *   cells: string, folded: string}} maps

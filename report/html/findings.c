@@ -1,9 +1,10 @@
 /* The advice, and the most contended lines with each thread's use of each of their bytes. */
 #include <inttypes.h>
 
-#include "report/analysis/advice.h"
+#include "report/analysis/advice/advice.h"
 #include "report/analysis/name_list.h"
 #include "report/html/tables.h"
+#include "report/view/view.h"
 
 enum { MOST_LINES = 12, MOST_USES = 128, NAMES_SHOWN = 3 };
 
@@ -25,7 +26,7 @@ static void add_use(struct dataset *dataset, const struct shared_line *line, siz
 {
 	SCOPED(name_list_deinit) struct name_list fields = { 0 };
 	SCOPED(name_list_deinit) struct name_list functions = { 0 };
-	SCOPED(name_list_deinit) struct name_list sources = { 0 };
+	SCOPED(name_list_deinit) struct name_list srclines = { 0 };
 	uint64_t size = 0, loads = 0, stores = 0, atomics = 0, contended = 0;
 	vec_for_each(access, use) {
 		uint64_t samples = access->tally.samples, events = tally_events(access->tally);
@@ -34,9 +35,9 @@ static void add_use(struct dataset *dataset, const struct shared_line *line, siz
 		stores += access->store ? samples : 0;
 		atomics += access->locked ? samples : 0;
 		contended += access->contention ? samples : 0;
-		name_list_add_member(&fields, dataset, access->field, events);
-		name_list_add_value(&functions, dataset, "sym", &access->sym, events);
-		name_list_add_value(&sources, dataset, "symline", &access->symline, events);
+		name_list_add_member(&fields, dataset, &access->field, events);
+		name_list_add_value(&functions, dataset, KEY_SYM, &access->sym, events);
+		name_list_add_value(&srclines, dataset, KEY_SYMLINE, &access->symline, events);
 	}
 	struct arena *arena = &document->arena;
 	table_add_row(document, table,
@@ -49,7 +50,7 @@ static void add_use(struct dataset *dataset, const struct shared_line *line, siz
 				       cell_integer(contended),
 				       cell_text(name_list_text(&fields, NAMES_SHOWN, arena)),
 				       cell_text(name_list_text(&functions, NAMES_SHOWN, arena)),
-				       cell_text(name_list_text(&sources, NAMES_SHOWN, arena)) });
+				       cell_text(name_list_text(&srclines, NAMES_SHOWN, arena)) });
 }
 
 static void add_line(struct dataset *dataset, const struct sharing *sharing,
@@ -65,7 +66,7 @@ static void add_line(struct dataset *dataset, const struct sharing *sharing,
 		vec_last(&uses)->len++;
 		tally_add(&vec_last(&uses)->tally, access->tally);
 		samples += access->tally.samples;
-		name_list_add_value(&objects, dataset, "object", access->object,
+		name_list_add_value(&objects, dataset, KEY_OBJECT, &access->object,
 				    access->contention ? tally_events(access->tally) : 0);
 	}
 	vec_sort(&uses, compare_uses);
@@ -92,7 +93,7 @@ static void add_sharing(struct dataset *dataset, const struct sharing *sharing,
 			   "id address size object verdict samples contended threads share");
 	struct table *uses = page_table(document, "line_uses",
 					"line tid offset size samples loads stores atomics "
-					"contended field functions sources");
+					"contended field functions srclines");
 	for (size_t i = 0; i < MIN(sharing->lines.len, MOST_LINES); i++)
 		add_line(dataset, sharing, &sharing->lines.at[i], document, lines, uses);
 	table_add_row(document, page_table(document, "sharing", "has_evidence lines contended"),
@@ -101,54 +102,26 @@ static void add_sharing(struct dataset *dataset, const struct sharing *sharing,
 				       cell_integer(sharing->contended.samples) });
 }
 
-static void add_gaps(const struct scope *scope, const char *name, struct document *document)
+static void add_gaps(const struct gaps *gaps, const char *name, struct document *document)
 {
 	struct table *table = page_table(document, name, "text");
-	vec_for_each(gap, &scope->gaps)
+	vec_for_each(gap, &gaps->list)
 		table_add_row(
 			document, table,
-			(struct cell[]){ cell_text(scope_describe(scope, gap, &document->arena)) });
-}
-
-static void add_parts(const struct advice *advice, const struct remainder_parts *parts,
-		      const char *side, struct document *document, struct table *table)
-{
-	vec_for_each(part, parts)
-		table_add_row(document, table,
-			      (struct cell[]){ cell_text(side), cell_text(part->name),
-					       cell_number(scope_share_of_cost(&advice->scope,
-									       part->cost)) });
-}
-
-static void add_remainder(const struct advice *advice, struct document *document)
-{
-	table_add_row(document, page_table(document, "unexplained", "share"),
-		      (struct cell[]){ cell_number(advice_unexplained(advice)) });
-	struct table *parts = page_table(document, "unexplained_parts", "side name share");
-	add_parts(advice, &advice->remaining_functions, "functions", document, parts);
-	add_parts(advice, &advice->remaining_objects, "objects", document, parts);
+			(struct cell[]){ cell_text(gaps_describe(gaps, gap, &document->arena)) });
 }
 
 struct error *page_put_findings(const struct app *app, struct document *document)
 {
 	SCOPED(advice_deinit) struct advice advice = { 0 };
-	TRY(advice_make(app->dataset, &advice));
-	document_add_fact(document, "basis", NULL, cell_text(scope_basis(&advice.scope)));
+	TRY(advice_make(app->dataset, 0, &advice));
+	document_add_fact(document, "basis", NULL, cell_text(cost_name(advice.findings.total)));
 	document_add_fact(document, "no_findings", NULL,
 			  cell_text(advice_describe_none(&advice, &document->arena)));
-	struct table *findings =
-		page_table(document, "findings", "kind sym symline object share evidence advice");
-	vec_for_each(finding, &advice.findings)
-		table_add_row(document, findings,
-			      (struct cell[]){ cell_text(finding_name(finding->kind)),
-					       cell_text(finding->sym), cell_text(finding->symline),
-					       cell_text(finding->object),
-					       cell_number(finding->share),
-					       cell_text(finding->evidence),
-					       cell_text(finding_remedy(finding->kind)) });
-	add_gaps(&advice.scope, "not_evaluated", document);
-	add_remainder(&advice, document);
-	add_gaps(&advice.sharing.scope, "sharing_gaps", document);
+	view_put_findings(&advice, document);
+	view_put_unexplained(&advice, document);
+	add_gaps(&advice.gaps, "not_evaluated", document);
+	add_gaps(&advice.sharing.gaps, "sharing_gaps", document);
 	add_sharing(app->dataset, &advice.sharing, document);
 	return NULL;
 }

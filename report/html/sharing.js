@@ -24,7 +24,7 @@ function lineCard(line) {
   const uses = sampled("line_uses").filter(use => use.line === line.id)
     .sort((a, b) => Number(a.tid) - Number(b.tid) || a.offset - b.offset);
   const rows = uses.map(use => [use.tid === null ? UNKNOWN : String(use.tid), number(use.offset), number(use.contended),
-    number(use.loads), number(use.stores), use.field || UNKNOWN, `${use.functions || UNNAMED}${use.sources ? ` (${use.sources})` : ""}`]);
+    number(use.loads), number(use.stores), use.field || UNKNOWN, `${use.functions || UNNAMED}${use.srclines ? ` (${use.srclines})` : ""}`]);
   const rest = line.samples - samplesOf(uses);
   return card(
     el("div", { class: "row" }, el("h3", {}, `${line.object || UNNAMED} at ${line.address}`), badge(line.verdict, line.verdict !== "unclear")),

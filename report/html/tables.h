@@ -26,8 +26,8 @@ void page_put_hotspots(struct dataset *dataset, const struct hotspots *hotspots,
 		       struct document *document);
 /* The facts, and "events", "caveats", "levels" and "latencies". */
 struct error *page_put_levels(const struct app *app, struct document *document);
-/* "findings", "not_evaluated", "unexplained", "unexplained_parts", "sharing", "sharing_gaps",
- * "lines" and "line_uses". */
+/* The findings as "rows", "not_evaluated", the tables named "unexplained", "sharing",
+ * "sharing_gaps", "lines" and "line_uses". */
 struct error *page_put_findings(const struct app *app, struct document *document);
 /* "maps" and "strides". */
 struct error *page_put_heatmaps(struct dataset *dataset, const struct hotspots *hotspots,

@@ -280,6 +280,7 @@ static struct sweep sweep_of(struct result *result)
 	const struct query *query = &result->query;
 	struct sweep sweep = { .columns = BIT(COL_WEIGHT1) | BIT(COL_PERIOD),
 			       .filter = query->filter,
+			       .unfiltered = query->unfiltered,
 			       .takes_sums = !query->means,
 			       .visit = visit,
 			       .context = result };
@@ -452,6 +453,14 @@ size_t *result_parents(const struct result *result, const struct result *finer)
 struct event_span result_span(const struct result *result, size_t event)
 {
 	return result->spans[event];
+}
+
+struct tally result_total(const struct result *result)
+{
+	struct tally total = { 0 };
+	for (size_t event = 0; event < result->dataset->events.len; event++)
+		tally_add(&total, result->spans[event].total);
+	return total;
 }
 
 /* An event that is sampled for its retire latency, say, has weights but tells of no access. */

@@ -14,6 +14,7 @@ struct query {
 	const struct key *facets[QUERY_MOST_FACETS];
 	size_t facet_count;
 	const struct filter *filter; /* applied after the dataset's; may be NULL */
+	bool unfiltered;	     /* the dataset's does not apply */
 	bool means;		     /* also sum `timed`, for tally_mean() */
 };
 
@@ -104,5 +105,7 @@ struct event_span {
 };
 
 struct event_span result_span(const struct result *result, size_t event);
+/* Of all events. */
+struct tally result_total(const struct result *result);
 /* The event with the most cycles, or else the most samples. Events of accesses come first. */
 size_t result_costliest_event(const struct result *result);

@@ -95,20 +95,27 @@ static struct error *serve(struct worker *worker, const struct sweep *sweep)
 		       : write_in_turn(worker, worker->text.len >= MOST_HELD_BYTES);
 }
 
+/* Leaves the slice as it was. */
+static struct error *serve_all(struct worker *worker, bool unfiltered)
+{
+	const struct pass *pass = worker->pass;
+	const struct batch *shared = worker->slice.batch;
+	for (size_t i = 0; i < pass->count; i++) {
+		if (pass->sweeps[i].unfiltered == unfiltered)
+			TRY(serve(worker, &pass->sweeps[i]));
+		if (worker->slice.batch != shared)
+			slice_move(&worker->slice, worker->input, shared);
+	}
+	return NULL;
+}
+
 static struct error *receive(void *context, const struct batch *batch)
 {
 	struct worker *worker = context;
-	const struct pass *pass = worker->pass;
 	slice_move(&worker->slice, worker->input, batch);
-	if (!narrow(worker, pass->filter, &worker->kept))
-		return NULL;
-	const struct batch *shared = worker->slice.batch;
-	for (size_t i = 0; i < pass->count; i++) {
-		if (worker->slice.batch != shared)
-			slice_move(&worker->slice, worker->input, shared);
-		TRY(serve(worker, &pass->sweeps[i]));
-	}
-	return NULL;
+	TRY(serve_all(worker, true));
+	return narrow(worker, worker->pass->filter, &worker->kept) ? serve_all(worker, false)
+								   : NULL;
 }
 
 /* Each worker is handed blocks in ascending order. */

@@ -7,6 +7,7 @@ struct sweep {
 	uint64_t columns;	     /* BIT() of each that visit() needs; COL_DATA_SRC stands for
 					slice_data_src() */
 	const struct filter *filter; /* applied after the dataset's; may be NULL */
+	bool unfiltered;	     /* the dataset's does not apply */
 	/* visit() only adds samples, latencies and periods up, by keys that key_allows_sums(). So
 	 * it can take batches with `counts`. */
 	bool takes_sums;

@@ -78,7 +78,7 @@ struct pass {
 
 static struct error *visit_rows(struct pass *pass)
 {
-	const struct filter *filter = pass->slice.dataset->filter;
+	const struct filter *filter = pass->sweep->unfiltered ? NULL : pass->slice.dataset->filter;
 	slice_move(&pass->slice, pass->input, &pass->rows);
 	if (filter) {
 		filter_apply(filter, &pass->slice, &pass->kept);

@@ -1,5 +1,5 @@
 /* The pages of text. Each is a document, as a view would print it. */
-#include "report/analysis/advice.h"
+#include "report/analysis/advice/advice.h"
 #include "report/provenance/bias.h"
 #include "report/provenance/provenance.h"
 #include "report/tui/screen.h"
@@ -56,9 +56,8 @@ static void write_info(const struct browser *browser, struct document *document)
 
 static struct error *write_advice(const struct app *app, struct document *document)
 {
-	SCOPED(advice_deinit)
-	struct advice advice = { .percent_limit = app->settings->percent_limit };
-	TRY(advice_make(app->dataset, &advice));
+	SCOPED(advice_deinit) struct advice advice = { 0 };
+	TRY(advice_make(app->dataset, app->settings->percent_limit, &advice));
 	view_put_advice(app, &advice, document);
 	return NULL;
 }

@@ -1,13 +1,13 @@
 /* What to change: the findings, costliest first, what could not be examined, and what is left. */
 #include "decode/name/demangle.h"
-#include "report/analysis/advice.h"
+#include "report/analysis/advice/advice.h"
 #include "report/provenance/provenance.h"
 #include "report/view/gaps.h"
 #include "report/view/view.h"
 
 #define LEAST_SHOWN 0.05 /* percent: less would read as 0.0 */
 
-static void add_rows(const struct advice *advice, struct document *document)
+void view_put_findings(const struct advice *advice, struct document *document)
 {
 	struct table *table = document_add_table(document, "rows", NULL);
 	static const struct table_column columns[] = {
@@ -19,13 +19,13 @@ static void add_rows(const struct advice *advice, struct document *document)
 		{ "source", NULL, COLUMN_TEXT },
 	};
 	table_add_columns(table, columns, ARRAY_LEN(columns));
-	vec_for_each(finding, &advice->findings)
+	vec_for_each(finding, &advice->findings.list)
 		table_add_row(
 			document, table,
-			(struct cell[]){ cell_text(finding_name(finding->kind)),
+			(struct cell[]){ cell_text(rules[finding->rule]->name),
 					 cell_text(finding->sym), cell_text(finding->object),
 					 cell_number(finding->share), cell_text(finding->evidence),
-					 cell_text(finding_remedy(finding->kind)),
+					 cell_text(rules[finding->rule]->remedy),
 					 cell_text(finding->srcline),
 					 cell_integer(finding->tally.samples),
 					 cell_text(finding->symoff), cell_text(finding->symline),
@@ -50,79 +50,77 @@ static void add_entry(const struct advice *advice, const struct finding *finding
 	struct table *entry = document_add_table(
 		document, NULL,
 		arena_printf(&document->arena, "%td. %s: %.1f%% of the %s",
-			     finding - advice->findings.at + 1, finding_name(finding->kind),
-			     finding->share, scope_basis(&advice->scope)));
+			     finding - advice->findings.list.at + 1, rules[finding->rule]->name,
+			     finding->share, cost_name(advice->findings.total)));
 	entry->tone = TONE_ALERT;
 	SCOPED(buffer_deinit) struct buffer place = { 0 };
 	put_place(finding, &place);
 	table_add_remark(document, entry, "Where: %s", buffer_str(&place));
 	table_add_remark(document, entry, "Why: %s", finding->evidence);
-	table_add_remark(document, entry, "Try: %s", finding_remedy(finding->kind));
+	table_add_remark(document, entry, "Try: %s", rules[finding->rule]->remedy);
 }
 
 /* Adds a table for scripts, and returns the same as a list for people. */
-static const char *add_parts(const struct advice *advice, const struct remainder_parts *parts,
-			     const char *name, const char *key, struct document *document)
+static const char *add_parts(const struct unexplained_parts *parts, const char *name,
+			     const char *key, struct document *document)
 {
 	struct table *table = document_add_table(document, name, NULL);
 	table_add_column(table, key, NULL, COLUMN_TEXT);
 	table_add_column(table, "share", NULL, COLUMN_PERCENT);
 	SCOPED(buffer_deinit) struct buffer list = { 0 };
 	vec_for_each(part, parts) {
-		double share = scope_share_of_cost(&advice->scope, part->cost);
 		table_add_row(document, table,
-			      (struct cell[]){ cell_text(part->name), cell_number(share) });
-		if (list.len && share < LEAST_SHOWN)
+			      (struct cell[]){ cell_text(part->name), cell_number(part->share) });
+		if (list.len && part->share < LEAST_SHOWN)
 			continue;
 		buffer_puts(&list, list.len ? ", " : "");
 		demangle_abridge(part->name ?: "[unknown]", &list);
-		buffer_printf(&list, " %.1f%%", share);
+		buffer_printf(&list, " %.1f%%", part->share);
 	}
 	return arena_strdup(&document->arena, buffer_str(&list));
 }
 
-static void add_remainder(const struct app *app, const struct advice *advice,
-			  struct document *document)
+const char *view_put_unexplained(const struct advice *advice, struct document *document)
 {
-	double share = advice_unexplained(advice);
+	double share = advice->unexplained;
 	struct table *table = document_add_table(document, "unexplained", NULL);
 	table_add_column(table, "share", NULL, COLUMN_PERCENT);
 	table_add_row(document, table, (struct cell[]){ cell_number(share) });
-	const char *functions = add_parts(advice, &advice->remaining_functions,
-					  "unexplained_functions", "sym", document);
-	const char *objects = add_parts(advice, &advice->remaining_objects, "unexplained_objects",
-					"object", document);
-	if (!advice->scope.total.samples)
-		return;
+	const char *functions =
+		add_parts(&advice->unexplained_functions, "unexplained_functions", "sym", document);
+	const char *objects =
+		add_parts(&advice->unexplained_objects, "unexplained_objects", "object", document);
+	if (!advice->findings.total.samples)
+		return NULL;
 	table->title = arena_printf(&document->arena, "Unexplained: %.1f%% of the %s", share,
-				    scope_basis(&advice->scope));
-	if (share >= LEAST_SHOWN) {
-		table_add_remark(document, table, "Functions: %s", functions);
-		table_add_remark(document, table, "Data: %s", objects);
-	}
-	if (app->settings->format == FORMAT_CSV && share >= LEAST_SHOWN)
-		notes_add(app->notes, "%s; functions: %s; data: %s", table->title, functions,
-			  objects);
+				    cost_name(advice->findings.total));
+	if (share < LEAST_SHOWN)
+		return NULL;
+	table_add_remark(document, table, "Functions: %s", functions);
+	table_add_remark(document, table, "Data: %s", objects);
+	return arena_printf(&document->arena, "%s; functions: %s; data: %s", table->title,
+			    functions, objects);
 }
 
 void view_put_advice(const struct app *app, const struct advice *advice, struct document *document)
 {
-	add_rows(advice, document);
-	vec_for_each(finding, &advice->findings)
+	view_put_findings(advice, document);
+	vec_for_each(finding, &advice->findings.list)
 		add_entry(advice, finding, document);
-	if (!advice->findings.len)
+	if (!advice->findings.list.len)
 		table_add_remark(document, document_add_table(document, NULL, NULL), "%s",
 				 advice_describe_none(advice, &document->arena));
-	gaps_add_table(app, &advice->scope, document);
-	add_remainder(app, advice, document);
+	gaps_add_table(app, &advice->gaps, document);
+	const char *unexplained = view_put_unexplained(advice, document);
+	if (unexplained && app->settings->format == FORMAT_CSV)
+		notes_add(app->notes, "%s", unexplained);
 }
 
 static struct error *run(struct app *app)
 {
 	TRY(app_open(app));
-	SCOPED(advice_deinit)
-	struct advice advice = { .percent_limit = app->settings->percent_limit };
-	TRY(advice_make(app->dataset, &advice));
+	SCOPED(advice_deinit) struct advice advice = { 0 };
+	TRY(advice_make(app->dataset, app->settings->percent_limit, &advice));
 	SCOPED(document_deinit) struct document document = { 0 };
 	provenance_describe(app, advice.sharing.totals, &document);
 	view_put_advice(app, &advice, &document);

@@ -20,7 +20,7 @@ struct c2c {
 
 /* The accesses to a line, or to one offset of it. */
 struct summary {
-	struct name_list objects, offsets, fields, threads, nodes, functions, sources;
+	struct name_list objects, offsets, fields, threads, nodes, functions, srclines;
 	uint64_t contended, loads, stores;
 };
 
@@ -28,7 +28,7 @@ static void summary_deinit(struct summary *summary)
 {
 	struct name_list *lists[] = { &summary->objects, &summary->offsets, &summary->fields,
 				      &summary->threads, &summary->nodes,   &summary->functions,
-				      &summary->sources };
+				      &summary->srclines };
 	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
 		name_list_deinit(lists[i]);
 }
@@ -46,14 +46,14 @@ static void summarize(struct dataset *dataset, const struct shared_line *line, u
 		summary->contended += access->contention ? samples : 0;
 		summary->loads += access->load ? samples : 0;
 		summary->stores += access->store ? samples : 0;
-		name_list_add_value(&summary->objects, dataset, "object", access->object,
+		name_list_add_value(&summary->objects, dataset, KEY_OBJECT, &access->object,
 				    contended);
 		name_list_add(&summary->offsets, human_count(its).text, 0);
-		name_list_add_member(&summary->fields, dataset, access->field, contended);
-		name_list_add_value(&summary->threads, dataset, "tid", &access->tid, 0);
-		name_list_add_value(&summary->nodes, dataset, "node", &access->node, 0);
-		name_list_add_value(&summary->functions, dataset, "sym", &access->sym, events);
-		name_list_add_value(&summary->sources, dataset, "symline", &access->symline,
+		name_list_add_member(&summary->fields, dataset, &access->field, contended);
+		name_list_add_value(&summary->threads, dataset, KEY_TID, &access->tid, 0);
+		name_list_add_value(&summary->nodes, dataset, KEY_NODE, &access->node, 0);
+		name_list_add_value(&summary->functions, dataset, KEY_SYM, &access->sym, events);
+		name_list_add_value(&summary->srclines, dataset, KEY_SYMLINE, &access->symline,
 				    events);
 	}
 }
@@ -118,7 +118,7 @@ static struct table *add_lines(const struct c2c *c2c, const struct shared_line *
 				      measured(c2c, line, CONTENTION_PEER), list(c2c, &all.offsets),
 				      list(c2c, &all.fields), list(c2c, &all.threads),
 				      list(c2c, &all.nodes), list(c2c, &all.functions),
-				      list(c2c, &all.sources), provenance_source(c2c->document) });
+				      list(c2c, &all.srclines), provenance_source(c2c->document) });
 	}
 	return table;
 }
@@ -158,7 +158,7 @@ static void add_offsets(const struct c2c *c2c, const struct shared_line *line)
 							? &here.objects
 							: &here.fields),
 				      list(c2c, &here.threads), list(c2c, &here.nodes),
-				      list(c2c, &here.functions), list(c2c, &here.sources) });
+				      list(c2c, &here.functions), list(c2c, &here.srclines) });
 	}
 }
 
@@ -167,7 +167,10 @@ static struct error *run(struct app *app)
 	TRY(app_open(app));
 	const struct settings *settings = app->settings;
 	SCOPED(sharing_deinit) struct sharing sharing = { 0 };
-	TRY(sharing_find(app->dataset, &sharing));
+	struct query query = sharing_query();
+	struct result *totals;
+	TRY(aggregate(app->dataset, &query, &totals));
+	TRY(sharing_find(app->dataset, totals, &sharing));
 
 	SCOPED(document_deinit) struct document document = { 0 };
 	provenance_describe(app, sharing.totals, &document);
@@ -192,7 +195,7 @@ static struct error *run(struct app *app)
 				       plural(sharing.contended.samples),
 				       human_count(sharing.lines.len).text,
 				       plural(sharing.lines.len)));
-	if (!sharing.lines.len && scope_is_whole(&sharing.scope))
+	if (!sharing.lines.len && gaps_allow_all_clear(&sharing.gaps))
 		table_add_remark(&document, table,
 				 "No sample shows threads taking a line from each other.");
 	if (shown < count)
@@ -203,7 +206,7 @@ static struct error *run(struct app *app)
 							 : count;
 	for (size_t i = 0; i < detailed; i++)
 		add_offsets(&c2c, &sharing.lines.at[i]);
-	gaps_add_table(app, &sharing.scope, &document);
+	gaps_add_table(app, &sharing.gaps, &document);
 	return app_show(app, &document);
 }
 

@@ -1,13 +1,13 @@
 #include "report/view/gaps.h"
 
-void gaps_add_table(const struct app *app, const struct scope *scope, struct document *document)
+void gaps_add_table(const struct app *app, const struct gaps *gaps, struct document *document)
 {
 	struct table *table = document_add_table(document, "not_evaluated", NULL);
 	table_add_column(table, "kind", NULL, COLUMN_TEXT);
 	table_add_column(table, "reason", NULL, COLUMN_TEXT);
 	table_add_column(table, "share", NULL, COLUMN_PERCENT);
-	vec_for_each(gap, &scope->gaps) {
-		const char *text = scope_describe(scope, gap, &document->arena);
+	vec_for_each(gap, &gaps->list) {
+		const char *text = gaps_describe(gaps, gap, &document->arena);
 		table_add_remark(document, table, "%s", text);
 		if (gap->rule)
 			table_add_row(document, table,

@@ -6,4 +6,4 @@
 
 /* Adds the table "not_evaluated", with a remark for each gap. What the format has no place for
  * becomes a warning. */
-void gaps_add_table(const struct app *app, const struct scope *scope, struct document *document);
+void gaps_add_table(const struct app *app, const struct gaps *gaps, struct document *document);

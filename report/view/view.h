@@ -18,6 +18,10 @@ struct view {
 /* Adds the tables of `advise`. */
 struct advice;
 void view_put_advice(const struct app *app, const struct advice *advice, struct document *document);
+/* Some of them: "rows"; and those named "unexplained", which it also returns as a line of text, or
+ * NULL if there is too little to tell. */
+void view_put_findings(const struct advice *advice, struct document *document);
+const char *view_put_unexplained(const struct advice *advice, struct document *document);
 /* The forms that `report` takes as a tree, without keys, and with -D. */
 struct selection;
 struct error *view_nested(struct app *app, const struct selection *selection);

@@ -289,42 +289,27 @@ static int compare_rows(const void *left, const void *right, void *measure)
 	return order;
 }
 
-/* An event whose latencies only one side recorded has not become free on the other. */
-static void forget_partial_measures(struct comparison *comparison)
+static void compare_events(struct comparison *comparison, const struct compared_event *event,
+			   const struct compared_event *namesake)
 {
-	for (enum measure measure = 0; measure < MEASURES; measure++) {
-		SCOPED(strset_deinit) struct strset giving = { 0 };
-		vec_for_each(event, &comparison->events)
-			if (event->gives[measure])
-				strset_keep(&giving, event->name);
-		vec_for_each(event, &comparison->events)
-			if (needs[measure] & ~event->columns &&
-			    strset_find(&giving, event->name) != STRSET_ABSENT &&
-			    !event->gives[measure])
-				comparison->known[measure][event->side] = false;
-	}
+	/* An event whose latencies only one side recorded has not become free on the other. */
+	for (enum measure measure = 0; measure < MEASURES; measure++)
+		if (needs[measure] & ~event->columns && namesake->gives[measure] &&
+		    !event->gives[measure])
+			comparison->known[measure][event->side] = false;
+	comparison->unlike_periods |=
+		event->side != namesake->side && event->unit != namesake->unit &&
+		event->gives[MEASURE_PERIOD] && namesake->gives[MEASURE_PERIOD];
 }
 
 static void mark_unrecorded(struct comparison *comparison, enum side side)
 {
-	SCOPED(strset_deinit) struct strset recorded = { 0 };
-	vec_for_each(event, &comparison->events)
-		if (event->side == side)
-			strset_keep(&recorded, event->name);
 	vec_for_each(row, &comparison->rows) {
-		row->unrecorded[side] = strset_find(&recorded, row->event) == STRSET_ABSENT;
+		row->unrecorded[side] = true;
+		vec_for_each(event, &comparison->events)
+			row->unrecorded[side] &= event->side != side || event->name != row->event;
 		comparison->total.unrecorded[side] |= row->unrecorded[side];
 	}
-}
-
-static bool has_unlike_periods(const struct comparison *comparison)
-{
-	vec_for_each(a, &comparison->events)
-		vec_for_each(b, &comparison->events)
-			if (a->name == b->name && a->side != b->side && a->unit != b->unit &&
-			    a->gives[MEASURE_PERIOD] && b->gives[MEASURE_PERIOD])
-				return true;
-	return false;
 }
 
 /* Sums the rows that differ only in a key that is not shown, and drops those left empty. */
@@ -375,8 +360,10 @@ struct error *comparison_make(struct comparison *comparison, struct dataset *con
 	TRY(choose_method(comparison, datasets));
 	TRY(add_side(comparison, OLD, datasets[OLD]));
 	TRY(add_side(comparison, NEW, datasets[NEW]));
-	comparison->unlike_periods = has_unlike_periods(comparison);
-	forget_partial_measures(comparison);
+	vec_for_each(event, &comparison->events)
+		vec_for_each(other, &comparison->events)
+			if (event->name == other->name)
+				compare_events(comparison, event, other);
 	match_rows(comparison);
 	merge_rows(comparison);
 	mark_unrecorded(comparison, OLD);

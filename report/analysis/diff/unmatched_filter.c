@@ -22,20 +22,6 @@ static struct error *try_values(void *context, size_t worker UNUSED, struct slic
 	return NULL;
 }
 
-static struct error *search_dataset(struct search *search, struct dataset *dataset, bool exact)
-{
-	struct sweep sweep = { .columns = filter_columns(dataset->filter),
-			       .visit = try_values,
-			       .context = search };
-	vec_for_each(value, &search->values)
-		filter_accept_clones(&value->filter);
-	const struct filter *filter = dataset->filter;
-	dataset->filter = NULL;
-	struct error *err = exact ? totals_sweep(dataset, &sweep) : sweep_run(dataset, &sweep);
-	dataset->filter = filter;
-	return err;
-}
-
 struct error *find_unmatched(const struct filter_options *options, struct dataset *dataset,
 			     bool exact, struct buffer *out)
 {
@@ -44,7 +30,13 @@ struct error *find_unmatched(const struct filter_options *options, struct datase
 	struct search search = { 0 };
 	struct error *err = filter_parse_values(options, &search.values);
 	search.matched = xcalloc(search.values.len + 1, sizeof(*search.matched));
-	err = err ?: search_dataset(&search, dataset, exact);
+	vec_for_each(value, &search.values)
+		filter_accept_clones(&value->filter);
+	struct sweep sweep = { .columns = filter_columns(dataset->filter),
+			       .unfiltered = true,
+			       .visit = try_values,
+			       .context = &search };
+	err = err ?: exact ? totals_sweep(dataset, &sweep) : sweep_run(dataset, &sweep);
 	for (size_t i = 0; !err && !out->len && i < search.values.len; i++) {
 		const struct filter_value *value = &search.values.at[i];
 		if (!search.matched[i] && !value->is_list && !search.matched[value->list])

@@ -1,0 +1,145 @@
+#include "report/analysis/advice/needs.h"
+
+#include <math.h>
+
+#include "decode/arch/arch.h"
+#include "decode/binary/jit.h"
+#include "report/analysis/advice/finding.h"
+#include "report/analysis/name_list.h"
+
+enum { NAMES_SHOWN = 3 };
+/* An instruction with less than this percentage is taken to be as readable as its binary. */
+#define SLIGHT_SHARE 0.1
+
+static bool has_several_nodes(const struct dataset *dataset)
+{
+	vec_for_each(input, &dataset->inputs) {
+		const struct sideband *sideband = &input->trace->sideband;
+		if (!sideband->cpus.len)
+			return true; /* as far as we know */
+		vec_for_each(cpu, &sideband->cpus)
+			if (cpu->node != sideband->cpus.at[0].node || cpu->node == VALUE_UNKNOWN)
+				return true;
+	}
+	return false;
+}
+
+static void add_lacking(struct gaps *gaps, const char *rule, struct tally lacking, const char *what)
+{
+	gaps_add_part(gaps, rule, lacking,
+		      arena_printf(&gaps->arena, "%s sample %s",
+				   lacking.samples == gaps->total.samples ? "no" : "there, no",
+				   what));
+}
+
+static void add_code_name(struct name_list *names, struct dataset *dataset, uint64_t id,
+			  uint64_t weight)
+{
+	const struct binary *binary =
+		id == SITE_NONE ? NULL : binary_set_get(dataset->binaries, id);
+	if (binary && binary_kind(binary) != BINARY_ANONYMOUS &&
+	    jit_map_pid(binary_path(binary)) == VALUE_UNKNOWN)
+		name_list_add_value(names, dataset, KEY_DSO, &id, weight);
+	else
+		name_list_add(names, binary ? "JIT code" : "unknown code", weight);
+}
+
+static void add_unreadable_code(struct gaps *gaps, const char *rule, struct dataset *dataset,
+				const struct result *evidence)
+{
+	SCOPED(u64_vec_deinit) u64_vec readable = { 0 };
+	SCOPED(name_list_deinit) struct name_list names = { 0 };
+	struct tally unread = { 0 };
+	for (size_t row = 0; row < result_rows(evidence); row++) {
+		const uint64_t *symoff = result_key(evidence, row, REFERENCE_SYMOFF);
+		uint64_t binary = site_of_instruction(symoff).binary;
+		struct tally tally = result_tally(evidence, row);
+		if (cost_share(tally, gaps->total) < SLIGHT_SHARE && u64_vec_has(&readable, binary))
+			continue;
+		SCOPED(disassembly_deinit) struct disassembly code = { 0 };
+		decode_function_of(dataset, symoff, &code);
+		if (!code.instructions.len) {
+			tally_add(&unread, tally);
+			add_code_name(&names, dataset, binary, cost_of(tally, gaps->total));
+		} else if (!u64_vec_has(&readable, binary)) {
+			vec_push(&readable, binary);
+		}
+	}
+	if (!unread.samples)
+		return;
+	const char *reason = arena_printf(
+		&gaps->arena, "the instructions of %s cannot be read: that needs an x86-64 binary",
+		name_list_text(&names, NAMES_SHOWN, &gaps->arena));
+	gaps_add_part(gaps, rule, unread,
+		      HAVE_ZYDIS ? reason
+				 : "this build cannot read instructions: that needs Zydis "
+				   "(libzydis-dev)");
+}
+
+static void add_unseen_sharing(struct gaps *gaps, const char *rule, const struct sharing *sharing)
+{
+	vec_for_each(gap, &sharing->gaps.list)
+		if (gap->rule)
+			gaps_add(gaps, rule, gap->share, gap->reason);
+	struct tally unclear = { 0 };
+	vec_for_each(line, &sharing->lines)
+		if (line->verdict == VERDICT_UNCLEAR)
+			tally_add(&unclear, line->contended);
+	gaps_add_part(gaps, rule, unclear,
+		      "those lines are contended, but too few samples tell why: see memrep c2c");
+}
+
+static void add_costless_events(struct gaps *gaps, const struct dataset *dataset,
+				const struct result *evidence)
+{
+	for (size_t event = 0; event < dataset->events.len; event++) {
+		struct tally total = result_span(evidence, event).total;
+		if (total.samples && !cost_of(total, gaps->total))
+			gaps_add(
+				gaps, NULL, NAN,
+				arena_printf(&gaps->arena,
+					     "The samples of %s have no %s, so they are no part of "
+					     "the %s, and a fault that only they show goes unseen.",
+					     dataset->events.at[event].name,
+					     total.period ? "latencies" : "periods",
+					     cost_name(gaps->total)));
+	}
+}
+
+void needs_find_gaps(struct dataset *dataset, const struct result *evidence,
+		     const struct sharing *sharing, struct gaps *gaps)
+{
+	add_costless_events(gaps, dataset, evidence);
+	struct accesses all = evidence_sum(dataset, evidence);
+	bool levels = all.of[SUBSET_NO_LEVEL].samples < gaps->total.samples;
+	bool one_node = levels && !all.of[SUBSET_REMOTE_RAM].samples && !has_several_nodes(dataset);
+	for (enum rule_id id = 0; id < RULE_COUNT; id++) {
+		const char *rule = rules[id]->name;
+		unsigned needs = rules[id]->needs;
+		if (!gaps->total.samples) {
+			gaps_add(gaps, rule, 100,
+				 dataset->filter ? "no sample passes the filters"
+						 : "there are no samples");
+			continue;
+		}
+		if (needs & NEED_NODES && one_node) {
+			gaps_add(gaps, rule, 100,
+				 "the machine has one node; memrec --numa-nodes 2 simulates two");
+			vec_last(&gaps->list)->moot = true;
+			continue;
+		}
+		if (needs & NEED_SNOOPS)
+			add_unseen_sharing(gaps, rule, sharing);
+		if (needs & NEED_LEVELS)
+			add_lacking(gaps, rule, all.of[SUBSET_NO_LEVEL], "gives a memory level");
+		if (needs & NEED_CODE && (levels || !(needs & NEED_LEVELS)))
+			add_unreadable_code(gaps, rule, dataset, evidence);
+		if (needs & NEED_STRIDES)
+			gaps_add_part(
+				gaps, rule, all.of[SUBSET_NO_STRIDE],
+				"only the simulator records strides: use memrec --source sim");
+		if (needs & NEED_TLB)
+			add_lacking(gaps, rule, all.of[SUBSET_NO_TLB],
+				    "tells how its address was translated");
+	}
+}

@@ -1,0 +1,70 @@
+/* What the samples tell of each instruction's accesses to each object, gathered once for all rules.
+ */
+#pragma once
+
+#include "report/analysis/cost.h"
+
+enum { PAGE_BYTES = 4096 };
+
+/* Of accesses. One can be in several. */
+enum subset {
+	SUBSET_ALL,
+	SUBSET_STORES,
+	SUBSET_UNCONTENDED,
+	SUBSET_BEYOND_L1,
+	SUBSET_BEYOND_L2,
+	SUBSET_PREFETCHED,
+	SUBSET_RAM,
+	SUBSET_REMOTE_RAM,
+	SUBSET_OTHER_CHIP, /* of the last, those of which the CPU does not tell cache from RAM */
+	SUBSET_PAGE_WALKS,
+	SUBSET_NO_LEVEL,
+	SUBSET_NO_TLB,
+	SUBSET_NO_STRIDE,
+	SUBSETS
+};
+
+struct accesses {
+	struct tally of[SUBSETS];
+};
+
+void accesses_add(struct accesses *sum, const struct accesses *more);
+/* From 0 to 1. */
+double accesses_part(const struct accesses *accesses, enum subset some, enum subset all);
+
+/* One instruction's accesses to one object, as one event sampled them. */
+struct reference {
+	const uint64_t *symoff;
+	struct accesses accesses;
+	int64_t stride; /* 0 if there is no steady one */
+	uint64_t step;	/* the same without its sign */
+	uint64_t size;	/* 0 if not known */
+	uint64_t line_size;
+	bool stores, contended;		     /* as a rule */
+	struct facet_bins fields, addresses; /* the latter only where there are strides */
+};
+
+/* One function's references to one object, by address. Its names are values of those keys. */
+struct traversal {
+	struct dataset *dataset;
+	uint64_t sym, object;
+	struct reference *at;
+	size_t len;
+	struct accesses accesses;
+	struct disassembly *code; /* empty until it is needed */
+};
+
+/* Whether the reference's address comes round a loop from an earlier load. */
+bool reference_is_chased(const struct traversal *traversal, const struct reference *reference);
+
+/* The result of this query is the `evidence` below. Its rows are references, by these keys. */
+struct query evidence_query(const struct dataset *dataset);
+enum { REFERENCE_SYM, REFERENCE_OBJECT, REFERENCE_SYMOFF, REFERENCE_LINE_SIZE };
+
+struct accesses evidence_sum(const struct dataset *dataset, const struct result *evidence);
+
+/* Visits each traversal that costs enough to hold a finding. `shared` has the names of the objects
+ * whose lines threads were found to take from each other. */
+void evidence_visit(struct dataset *dataset, const struct result *evidence,
+		    const struct strset *shared,
+		    void (*visit)(void *context, const struct traversal *traversal), void *context);

@@ -1,0 +1,29 @@
+/* Each address comes from the load before, so the misses cannot overlap. */
+#include "report/analysis/rules/rule.h"
+
+#define LEAST_BEYOND_L2 0.25
+
+static bool judge(const struct traversal *traversal, const struct reference *reference)
+{
+	return accesses_part(&reference->accesses, SUBSET_BEYOND_L2, SUBSET_ALL) >=
+		       LEAST_BEYOND_L2 &&
+	       reference_is_chased(traversal, reference);
+}
+
+static bool confirm(struct fault *fault, struct buffer *why)
+{
+	buffer_printf(why, "each address comes from an earlier load, and %.0f%% go beyond L2",
+		      100 * accesses_part(&fault->accesses, SUBSET_BEYOND_L2, SUBSET_ALL));
+	return true;
+}
+
+const struct rule pointer_chase_rule = {
+	.name = "pointer-chase",
+	.remedy = "Keep the elements in an array, in the order of the walk, or allocate them in "
+		  "that order from an arena. Failing that, put several in each node, or walk "
+		  "several chains at once so that their misses overlap.",
+	.needs = NEED_LEVELS | NEED_CODE,
+	.supersedes = BIT(large_stride_id) | BIT(sparse_line_id) | BIT(tlb_id),
+	.judge = judge,
+	.confirm = confirm,
+};

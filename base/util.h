@@ -7,6 +7,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #define ARRAY_LEN(array) (sizeof(array) / sizeof((array)[0]))
 #define BIT(n) (UINT64_C(1) << (n))
@@ -39,6 +40,11 @@ static inline bool str_eq(const char *a, const char *b)
 static inline bool str_starts(const char *text, const char *prefix)
 {
 	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static inline bool str_starts_any_case(const char *text, const char *prefix)
+{
+	return !strncasecmp(text, prefix, strlen(prefix));
 }
 
 static inline bool str_ends(const char *text, const char *suffix)

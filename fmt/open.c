@@ -4,9 +4,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "base/encoding.h"
 #include "base/file.h"
 #include "base/human.h"
+#include "base/text_file.h"
 #include "fmt/native/reader.h"
 #include "fmt/perf_data/reader.h"
 #include "fmt/trace/inflate.h"
@@ -28,7 +28,7 @@ static struct error *check_other(bool takes_text, uint64_t size)
 		return error_new(ERR_FORMAT,
 				 "not a memrec trace or a perf.data file (the output of perf "
 				 "stat is for 'memrep stat')");
-	return size > LARGEST_TEXT ? error_wrap(encoding_too_long(), "not a memrec trace") : NULL;
+	return error_wrap(text_file_check_size(size), "not a memrec trace");
 }
 
 /* Readers pass over a file twice, so a stream is replaced by a copy. */

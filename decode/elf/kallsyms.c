@@ -5,6 +5,7 @@
 
 #include "base/cursor.h"
 #include "base/file.h"
+#include "base/text_file.h"
 
 /* A longer way to the next symbol crosses a gap. The symbol then ends with its page. */
 enum { MAX_FUNCTION_BYTES = 1 << 20, MAX_VARIABLE_BYTES = 64 << 20, PAGE_BYTES = 4096 };
@@ -17,7 +18,7 @@ static void add_line(char *line, struct kallsyms *list)
 		return;
 	entry.type = rest[1];
 	rest += strlen(" T ");
-	entry.name = strsep(&rest, " \t\r");
+	entry.name = strsep(&rest, " \t");
 	if (rest && (rest = strchr(rest, '['))) {
 		rest++;
 		entry.module = strsep(&rest, "]");
@@ -37,6 +38,7 @@ struct error *kallsyms_read(const char *path, struct kallsyms *list)
 {
 	kallsyms_deinit(list);
 	TRY(file_read(path, &list->text));
+	TRY(text_file_normalize(path, &list->text));
 	for (char *rest = (char *)buffer_str(&list->text), *line; (line = strsep(&rest, "\n"));)
 		add_line(line, list);
 	if (!list->entries.len)

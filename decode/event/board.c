@@ -4,7 +4,7 @@
 #include <math.h>
 #include <strings.h>
 
-#include "base/encoding.h"
+#include "base/text_file.h"
 #include "decode/event/json_record.h"
 #include "decode/event/quantity.h"
 #include "decode/event/spelling.h"
@@ -212,7 +212,7 @@ static struct error *read_file(const char *path, struct notes *notes, struct pmu
 {
 	SCOPED(board_deinit) struct board board = { .catalog = catalog };
 	SCOPED(buffer_deinit) struct buffer file = { 0 };
-	TRY(encoding_read_text(path, &file));
+	TRY(text_file_read(path, &file));
 	char *text = arena_strdup(&board.arena, buffer_str(&file));
 	if (text[strspn(text, BLANKS "\n")] == '{')
 		TRY(read_json(&board, path, text));

@@ -5,9 +5,9 @@
 #include <strings.h>
 #include <sys/stat.h>
 
-#include "base/encoding.h"
 #include "base/file.h"
 #include "base/parse.h"
+#include "base/text_file.h"
 
 /* How far below --catalog a mapfile.csv may lie, and a file below its mapfile.csv. */
 enum { ARCH_DEPTH = 3, FILE_DEPTH = 4 };
@@ -32,7 +32,7 @@ struct error *catalog_file_read(const struct catalog_file *file, struct buffer *
 {
 	out->len = 0;
 	if (!file->text)
-		return encoding_read_text(file->path, out);
+		return text_file_read(file->path, out);
 	buffer_puts(out, file->text);
 	return NULL;
 }

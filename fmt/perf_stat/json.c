@@ -5,8 +5,6 @@
 #include "fmt/perf_stat/number.h"
 #include "fmt/perf_stat/row.h"
 
-#define SPACE " \t\n"
-
 static const struct {
 	const char *name;
 	enum stat_field field;
@@ -31,7 +29,7 @@ static const struct {
 
 static const char *skip_space(const char *text)
 {
-	return text + strspn(text, SPACE);
+	return text + strspn(text, STAT_BLANKS);
 }
 
 /* Where the value starts, if `text` is at a quoted key and its colon. */
@@ -39,7 +37,7 @@ static const char *skip_key(const char *text)
 {
 	if (*text != '"')
 		return NULL;
-	text += 1 + strcspn(text + 1, "\"\n");
+	text += 1 + strcspn(text + 1, "\"");
 	if (*text != '"')
 		return NULL;
 	text = skip_space(text + 1);
@@ -61,7 +59,7 @@ static char *take_value(const char **text, struct arena *arena)
 	bool quoted = **text == '"';
 	const char *start = *text + quoted, *end = start;
 	for (; quoted ? *end != '"' || !ends_value(end + 1) : !ends_value(end); end++)
-		if (!*end || *end == '\n')
+		if (!*end)
 			return NULL;
 	*text = skip_space(end + quoted);
 	*text = skip_space(*text + (**text == ','));
@@ -85,16 +83,10 @@ static void store(struct stat_row *row, const char *key, const char *value, stru
 			row->field[keys[i].field] = value;
 }
 
-struct stat_row stat_json_row(const char **text, struct arena *arena)
+/* Reads from the brace at `at`. */
+static struct stat_row read_object(const char *at, struct arena *arena)
 {
-	struct stat_row row = stat_row_empty("-j");
-	const char *at = strchr(*text, '{');
-	while (at && !skip_key(skip_space(at + 1)))
-		at = strchr(at + 1, '{');
-	*text = NULL;
-	if (!at)
-		return row;
-
+	struct stat_row row = stat_row_empty();
 	bool counter = false, heads_metrics = false;
 	at = skip_space(at + 1);
 	for (const char *next; (next = skip_key(at));) {
@@ -107,11 +99,20 @@ struct stat_row stat_json_row(const char **text, struct arena *arena)
 		store(&row, key, value, arena);
 		at = next;
 	}
-	*text = at;
-	row.field[STAT_FAULT] = "the object is cut short, or lacks its event or value";
+	bool whole =
+		*at == '}' && !strchr(at, '{') && *row.field[STAT_EVENT] && *row.field[STAT_VALUE];
+	row.field[STAT_FAULT] = "the object is cut short, lacks its event or value, or shares its "
+				"line with another";
 	if (counter && (!heads_metrics || *row.field[STAT_VALUE]))
-		row.kind = *at == '}' && *row.field[STAT_EVENT] && *row.field[STAT_VALUE]
-				   ? STAT_COUNT
-				   : STAT_DAMAGED;
+		row.kind = whole ? STAT_COUNT : STAT_DAMAGED;
+	return row;
+}
+
+struct stat_row stat_json_row(const char *line, struct arena *arena)
+{
+	struct stat_row row = stat_row_empty();
+	/* The command's unfinished line may come first. */
+	for (; row.kind == STAT_OTHER && (line = strchr(line, '{')); line++)
+		row = read_object(line, arena);
 	return row;
 }

@@ -28,30 +28,26 @@ static const char *skip_groups(const char *text, char decimal)
 	return len == 3 ? text : NULL;
 }
 
-bool stat_number_read(const char *text, char decimal, double *value)
+double stat_number(const char *text, char decimal)
 {
 	const char *rest = skip_groups(text, decimal);
 	if (!rest || strlen(text) >= LONGEST_NUMBER)
-		return false;
+		return NAN;
 	char plain[LONGEST_NUMBER];
 	size_t len = 0;
-	for (const char *at = text; at < rest; at++)
-		if (isdigit((uint8_t)*at))
-			plain[len++] = *at;
-	bool grouped = len != (size_t)(rest - text);
-	memcpy(plain + len, rest, strlen(rest) + 1);
-	if (*rest == decimal) {
-		plain[len] = '.';
-		rest += 1 + strspn(rest + 1, STAT_DIGITS);
-	}
-	return (!*rest || (!grouped && tolower((uint8_t)*rest) == 'e')) &&
-	       parse_double(plain, value);
+	for (const char *at = text; *at; at++)
+		if (at >= rest || isdigit((uint8_t)*at))
+			plain[len++] = *at == decimal ? '.' : *at;
+	plain[len] = 0;
+	double value;
+	bool sound = !rest[strspn(rest, STAT_DIGITS "eE+-.,")] &&
+		     !strchr(rest, decimal == ',' ? '.' : ',');
+	return sound && parse_double(plain, &value) ? value : NAN;
 }
 
 bool stat_is_number(const char *text)
 {
-	double value;
-	return stat_number_read(text, '.', &value) || stat_number_read(text, ',', &value);
+	return !isnan(stat_number(text, '.')) || !isnan(stat_number(text, ','));
 }
 
 bool stat_is_digits(const char *text)
@@ -67,12 +63,11 @@ char stat_number_mark(const char *text)
 
 double stat_number_ungrouped(const char *text)
 {
-	double value;
-	return stat_number_read(text, stat_number_mark(text) ?: '.', &value) ? value : NAN;
+	return stat_number(text, stat_number_mark(text) ?: '.');
 }
 
-bool stat_number_is_rounded(const char *text)
+size_t stat_number_decimals(const char *text)
 {
-	const char *exponent = strpbrk(text, "eE"), *mark = strpbrk(text, ".,");
-	return exponent && strtol(exponent + 1, NULL, 10) > (mark ? exponent - mark - 1 : 0);
+	return stat_number_mark(text) ? strspn(text + strspn(text, STAT_DIGITS) + 1, STAT_DIGITS)
+				      : 0;
 }

@@ -4,8 +4,8 @@
 
 #include "base/util.h"
 
-/* `decimal` is '.' or ','. False if `text` is no number with that decimal mark. */
-bool stat_number_read(const char *text, char decimal, double *value);
+/* `decimal` is '.' or ','. NAN if `text` is no number with that decimal mark. */
+double stat_number(const char *text, char decimal);
 /* With either mark. */
 bool stat_is_number(const char *text);
 bool stat_is_digits(const char *text);
@@ -13,5 +13,5 @@ bool stat_is_digits(const char *text);
 char stat_number_mark(const char *text);
 /* The value of such a number, or NAN. */
 double stat_number_ungrouped(const char *text);
-/* Whether it has an exponent in place of some digits of its whole part. */
-bool stat_number_is_rounded(const char *text);
+/* How many digits follow its mark. */
+size_t stat_number_decimals(const char *text);

@@ -2,18 +2,15 @@
  *
  *   [time] [place [cpus]] value [unit] event [[pmu]] [cgroup] [# metric] [( +- N% )] [(N%)]
  *
- * Little in that tells a row from a line such as "3 files copied", so the layout and the spelling
- * of the event count as evidence too. */
+ * One blank leads to a unit, and several to an event. Where they were squeezed into one, the event
+ * is known by its spelling. */
 #include <ctype.h>
 #include <strings.h>
 
 #include "fmt/perf_stat/number.h"
 #include "fmt/perf_stat/row.h"
 
-#define BLANK " \t"
-#define NUMERALS STAT_DIGITS ".,"
-
-enum { VALUE_COLUMNS = 18, TIME_DECIMALS = 9, MOST_WORDS = 5 };
+enum { TIME_DECIMALS = 9, MOST_NAME_WORDS = 8 };
 
 static const struct {
 	const char *words, *event;
@@ -25,45 +22,41 @@ static const struct {
 
 static const char *skip_blanks(const char *text)
 {
-	return text + strspn(text, BLANK);
+	return text + strspn(text, STAT_BLANKS);
 }
 
-static const char *take(const char **text, size_t len, struct arena *arena)
+static const char *skip_word(const char *text)
 {
-	const char *word = arena_strndup(arena, *text, len);
-	*text = skip_blanks(*text + len);
-	return word;
+	return skip_blanks(text + strcspn(text, STAT_BLANKS));
 }
 
 static const char *take_word(const char **text, struct arena *arena)
 {
-	return take(text, strcspn(*text, BLANK), arena);
+	const char *word = *text;
+	*text = skip_word(word);
+	return stat_trim(word, *text - word, arena);
 }
 
 static bool read_header(const char *line, struct stat_row *row, struct arena *arena)
 {
-	static const char header[] = "Performance counter stats for";
+	static const char header[] = "Performance counter stats for ";
 	const char *at = strcasestr(line, header);
-	if (at) {
-		const char *open = strchr(at, '\''), *close = strrchr(at, '\'');
-		if (open != close && open[-1] == ' ' && open == at + sizeof(header))
-			row->field[STAT_TEXT] = arena_strndup(arena, open + 1, close - open - 1);
-		row->kind = STAT_HEADER;
-	} else if (strcasestr(line, "# started on ")) {
-		row->kind = STAT_STARTED;
-	}
-	return row->kind != STAT_OTHER;
+	if (!at)
+		return false;
+	const char *open = at + strlen(header), *close = strrchr(open, '\'');
+	if (*open == '\'' && close > open)
+		row->field[STAT_TEXT] = arena_strndup(arena, open + 1, close - open - 1);
+	row->kind = STAT_HEADER;
+	return true;
 }
 
 static bool read_footer(const char *at, struct stat_row *row, struct arena *arena)
 {
 	const char *seconds = take_word(&at, arena);
-	if (str_starts(at, "+-")) {
-		take_word(&at, arena);
-		take_word(&at, arena);
-	}
+	if (str_starts(at, "+-"))
+		at = skip_word(skip_word(at));
 	for (size_t i = 0; i < ARRAY_LEN(footers); i++) {
-		if (strncasecmp(at, footers[i].words, strlen(footers[i].words)) != 0)
+		if (!str_starts_any_case(at, footers[i].words))
 			continue;
 		row->field[STAT_VALUE] = seconds;
 		row->field[STAT_EVENT] = footers[i].event;
@@ -74,17 +67,18 @@ static bool read_footer(const char *at, struct stat_row *row, struct arena *aren
 	return false;
 }
 
-/* Reads the brackets and the metric, and cuts them off. Returns whether there was a metric. */
-static bool cut_remarks(char *line, struct stat_row *row, struct arena *arena)
+/* Reads the brackets and the metric, and cuts them off. */
+static void cut_remarks(char *line, struct stat_row *row, struct arena *arena)
 {
 	char *end = line + strlen(line);
 	for (char *open = line; (open = strpbrk(open, "([")); open++) {
 		const char *at = skip_blanks(open + 1);
 		bool noise = str_starts(at, "+-");
 		at = noise ? skip_blanks(at + 2) : at;
-		size_t len = strspn(at, NUMERALS);
+		size_t len = strspn(at, STAT_DIGITS ".,");
 		if (len && *skip_blanks(at + len) == '%') {
-			row->field[noise ? STAT_NOISE : STAT_RUNNING] = take(&at, len, arena);
+			row->field[noise ? STAT_NOISE : STAT_RUNNING] =
+				arena_strndup(arena, at, len);
 			end = MIN(end, open);
 		}
 	}
@@ -97,22 +91,17 @@ static bool cut_remarks(char *line, struct stat_row *row, struct arena *arena)
 		row->field[STAT_METRIC] = take_word(&at, arena);
 		*hash = 0;
 	}
-	return hash;
 }
 
-/* The command's unfinished line may come before it. */
+/* perf pads it with blanks, so the command's unfinished line may come before it. */
 static const char *take_time(const char **text, struct arena *arena)
 {
-	for (const char *point = *text; (point = strchr(point, '.')); point++) {
-		const char *start = point, *end = point + 1 + strspn(point + 1, STAT_DIGITS);
-		while (start > *text && isdigit((uint8_t)start[-1]))
-			start--;
-		if (start < point && end - point == TIME_DECIMALS + 1 && isblank((uint8_t)*end)) {
-			/* A sign after a blank is no end of the command's line. */
-			start -= start > *text && start[-1] == '-' &&
-				 (start - 1 == *text || isblank((uint8_t)start[-2]));
-			*text = start;
-			return take(text, end - start, arena);
+	for (const char *at = *text; *at; at = skip_word(at)) {
+		const char *point = at + strspn(at, "-" STAT_DIGITS);
+		if (*point == '.' && strspn(point + 1, STAT_DIGITS) == TIME_DECIMALS &&
+		    isblank((uint8_t)point[1 + TIME_DECIMALS])) {
+			*text = at;
+			return take_word(text, arena);
 		}
 	}
 	return "";
@@ -122,11 +111,9 @@ static const char *take_place(const char **text, struct arena *arena)
 {
 	/* A thread's name may have spaces. */
 	const char *at = *text;
-	for (size_t words = 0; *at && words < MOST_WORDS; words++) {
+	for (size_t words = 0; *at && words < MOST_NAME_WORDS; words++) {
 		enum stat_place kind = stat_place_kind(take_word(&at, arena));
-		if (!kind || (words && kind != STAT_THREAD))
-			continue;
-		if (*at && *at != '<' && !isdigit((uint8_t)*at))
+		if (!kind || (words && kind != STAT_THREAD) || !strchr("<" STAT_DIGITS, *at))
 			continue;
 		const char *place = stat_trim(*text, at - *text, arena);
 		*text = kind == STAT_CPU_GROUP ? skip_blanks(at + strspn(at, STAT_DIGITS)) : at;
@@ -139,91 +126,84 @@ static size_t value_length(const char *text)
 {
 	if (stat_value_state(text) != COUNT_OK)
 		return strcspn(text, ">") + 1;
-	size_t len = strcspn(text, BLANK);
+	size_t len = strcspn(text, STAT_BLANKS);
 	while (text[len] == ' ' && strspn(text + len + 1, STAT_DIGITS) == 3)
-		len += 1 + strcspn(text + len + 1, BLANK);
+		len += 1 + strcspn(text + len + 1, STAT_BLANKS);
 	return len;
 }
 
-/* What follows the value, `gap` columns after it. False if words are left over. */
-static bool read_names(const char *at, size_t gap, struct stat_row *row, struct arena *arena)
+static bool is_spelt_as_event(const char *word)
 {
-	const char *word = take_word(&at, arena);
-	bool before_name = stat_is_name(at) && !stat_is_event(word);
-	if (*at && (stat_unit_find(word) || (gap == 1 && before_name))) {
-		row->field[STAT_UNIT] = word;
-		word = take_word(&at, arena);
-	}
-	if (*at == '[')
-		word = arena_printf(arena, "%s %s", word, take_word(&at, arena));
-	row->field[STAT_EVENT] = word;
+	static const char *const words[] = { "branches",     "cs",	   "cycles", "faults",
+					     "instructions", "migrations", "slots" };
+	for (size_t i = 0; i < ARRAY_LEN(words); i++)
+		if (!strcasecmp(word, words[i]))
+			return true;
+	return strpbrk(word, "_-:." STAT_DIGITS) || strchr(word, '/') != strrchr(word, '/');
+}
 
+/* From the event on. False if words are left over. */
+static bool read_names(const char *at, struct stat_row *row, struct arena *arena)
+{
+	const char *event = take_word(&at, arena);
+	if (*at == '[')
+		event = arena_printf(arena, "%s %s", event, take_word(&at, arena));
+	row->field[STAT_EVENT] = event;
 	const char *next = take_word(&at, arena);
 	if (*at && stat_is_number(next)) {
 		row->field[STAT_SAMPLES] = next;
 		row->field[STAT_SUM] = take_word(&at, arena);
-		return !*at && stat_is_number(row->field[STAT_SUM]) && strpbrk(word, ":/");
+		return !*at && stat_is_number(row->field[STAT_SUM]) && strpbrk(event, ":/");
 	}
 	row->field[STAT_CGROUP] = next;
 	return !*at;
 }
 
-static enum stat_kind judge(const struct stat_row *row, bool complete, bool aligned, bool expected)
+static enum stat_kind read_count(const char *at, struct stat_row *row, struct arena *arena)
 {
-	const char *value = row->field[STAT_VALUE], *event = row->field[STAT_EVENT];
-	bool no_value = stat_value_state(value) != COUNT_OK;
-	bool spelt = stat_is_event(event) && (aligned || stat_unit_find(row->field[STAT_UNIT]));
-	if (complete && stat_is_name(event) && (no_value || stat_is_number(value))) {
-		if (no_value || aligned + spelt + expected >= 2)
-			return STAT_COUNT;
-		if (aligned || spelt)
-			return STAT_LOOSE;
+	const char *end = at + value_length(at), *value = arena_strndup(arena, at, end - at);
+	row->field[STAT_VALUE] = value;
+	at = skip_blanks(end);
+	bool set_off = at - end > 1;
+	const char *rest = at, *word = take_word(&rest, arena);
+	bool known_unit = *rest && stat_known_unit(word);
+	if (known_unit || (!set_off && stat_is_name(rest) && !is_spelt_as_event(word))) {
+		row->field[STAT_UNIT] = word;
+		at = rest;
 	}
-	if (aligned && spelt && *value != '#')
-		return expected ? STAT_DAMAGED : STAT_DOUBTFUL;
-	bool numeric = no_value || isdigit((uint8_t)*value);
-	if (expected)
-		return numeric || (!*event && stat_is_event(value)) ? STAT_DOUBTFUL : STAT_OTHER;
-	return numeric && spelt ? STAT_DOUBTFUL : STAT_OTHER;
+	bool complete = read_names(at, row, arena);
+	/* The rows of --table, and the name of a block of metrics. */
+	if (*at == '(')
+		return STAT_OTHER;
+	const char *event = row->field[STAT_EVENT];
+	if (!stat_is_name(event) || !(set_off || known_unit || is_spelt_as_event(event)))
+		return stat_is_value(value) ? STAT_DOUBTFUL : STAT_OTHER;
+	if (stat_is_value(value) && complete)
+		return STAT_COUNT;
+	row->field[STAT_FAULT] =
+		complete ? "its value is not a number" : "unknown words follow its event";
+	if (strchr("<-" STAT_DIGITS, *value))
+		return STAT_DAMAGED;
+	return complete && set_off ? STAT_DOUBTFUL : STAT_OTHER;
 }
 
-struct stat_row stat_plain_row(const char *line, bool in_table, struct arena *arena)
+struct stat_row stat_plain_row(const char *line, struct arena *arena)
 {
-	struct stat_row row = stat_row_empty("");
-	if (read_header(line, &row, arena) || read_footer(skip_blanks(line), &row, arena))
+	struct stat_row row = stat_row_empty();
+	line = skip_blanks(line);
+	if (read_header(line, &row, arena) || read_footer(line, &row, arena))
 		return row;
-
+	row.field[STAT_TIME] = take_time(&line, arena);
 	/* A spreadsheet may have added empty cells. */
 	size_t len = strlen(line);
-	while (len && strchr(BLANK ",;", line[len - 1]))
+	while (len && strchr(STAT_BLANKS ",;", line[len - 1]))
 		len--;
 	char *body = arena_strndup(arena, line, len);
-	bool has_metric = cut_remarks(body, &row, arena);
-	const char *at = skip_blanks(body);
-	row.field[STAT_TIME] = take_time(&at, arena);
+	cut_remarks(body, &row, arena);
+	const char *at = body;
 	row.field[STAT_PLACE] = take_place(&at, arena);
-	if (!*at) {
-		bool brackets = *row.field[STAT_RUNNING] || *row.field[STAT_NOISE];
-		row.kind = has_metric || (brackets && in_table) ? STAT_CONTINUED : STAT_OTHER;
-		return row;
-	}
-
-	const char *value_end = at + value_length(at);
-	row.field[STAT_VALUE] = take(&at, value_end - at, arena);
-	bool complete = read_names(at, at - value_end, &row, arena);
-	/* The narrow spaces of some locales were padded as three bytes each. */
-	size_t column = value_end - body;
-	for (const char *c = row.field[STAT_VALUE]; *c; c++)
-		column += *c == ' ' || *c == '\'' ? 2 : 0;
-	bool aligned = column >= VALUE_COLUMNS &&
-		       (at - value_end > 1 || *row.field[STAT_SAMPLES] ||
-			(*row.field[STAT_UNIT] && (stat_unit_find(row.field[STAT_UNIT]) ||
-						   stat_is_event(row.field[STAT_EVENT]))));
-	row.kind = judge(&row, complete, aligned, in_table || *row.field[STAT_TIME]);
-	if (row.kind == STAT_DAMAGED)
-		row.field[STAT_FAULT] =
-			complete ? "its value is not a number" : "unknown words follow its event";
-	if (!*row.field[STAT_RUNNING])
+	row.kind = *at ? read_count(at, &row, arena) : STAT_CONTINUED;
+	if (row.kind == STAT_COUNT && !*row.field[STAT_RUNNING])
 		row.field[STAT_RUNNING] = "100";
 	return row;
 }

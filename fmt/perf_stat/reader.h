@@ -1,8 +1,8 @@
 /* Saved `perf stat` output, in its plain, -x and -j forms.
  *
- * Each line is split into the fields of a row, still as text, by the syntax that fits it; other
- * lines are the counted command's. Once all rows are known, they decide together whether the file
- * has decimal points or commas, and only then do the fields become numbers. */
+ * The last line that only perf can have printed gives the form, and every line is then read in that
+ * form, into fields of text. Those of the last run become numbers once its decimal mark is known.
+ */
 #pragma once
 
 #include "base/error.h"

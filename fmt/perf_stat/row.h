@@ -1,40 +1,39 @@
-/* A line of `perf stat` output as fields of text, and the words that all its syntaxes share. */
+/* A line of `perf stat` output as fields of text, and the words that its three forms share. */
 #pragma once
 
 #include "base/arena.h"
+#include "base/notes.h"
 #include "fmt/trace/counts.h"
 
 #define STAT_DIGITS "0123456789"
+#define STAT_BLANKS " \t"
+
+enum { STAT_QUOTED = 100 }; /* how much of a line a message shows */
 
 enum stat_field {
 	STAT_TIME,
 	STAT_PLACE,
+	STAT_EVENT,
+	STAT_CGROUP, /* up to here, they tell one counter from another */
 	STAT_VALUE,
 	STAT_UNIT,
-	STAT_EVENT,
-	STAT_CGROUP,
 	STAT_NOISE,    /* in percent */
 	STAT_RUNNING,  /* in percent */
 	STAT_RUN_TIME, /* in ns */
-	STAT_METRIC,   /* perf's own result, which only shows the decimal mark */
 	STAT_SAMPLES,  /* of a retire latency */
 	STAT_SUM,
-	STAT_FORM,  /* the options that give this syntax: "", "-j", "-x;" */
-	STAT_TEXT,  /* what a message should quote: text that was passed over, or a header's command
-		     */
-	STAT_FAULT, /* why the row is damaged */
+	STAT_METRIC, /* perf's own result, which only shows the decimal mark */
+	STAT_TEXT,   /* the command's output before a count, or a header's command */
+	STAT_FAULT,  /* why the row is damaged */
 	STAT_FIELDS,
 };
 
-/* Up to STAT_COUNT, in order of how well a syntax fits the line. */
 enum stat_kind {
 	STAT_OTHER,
-	STAT_DOUBTFUL, /* not a count, but it may have been meant as one */
-	STAT_DAMAGED,  /* surely meant as a count */
-	STAT_LOOSE,    /* a count, unless the file has better ones: then the command's output */
+	STAT_DOUBTFUL, /* resembles a count */
+	STAT_DAMAGED,  /* surely a count, but it cannot be read */
 	STAT_COUNT,
-	STAT_CONTINUED, /* a further metric, which may carry the brackets of the count before it */
-	STAT_STARTED,	/* the comment with which -o opens a run */
+	STAT_CONTINUED, /* a blank line, or a further metric with the brackets of its count */
 	STAT_HEADER,
 	STAT_FOOTER, /* one of the times, in seconds */
 };
@@ -47,16 +46,19 @@ struct stat_row {
 
 typedef VEC(struct stat_row) stat_rows;
 
-struct stat_row stat_row_empty(const char *form);
+struct stat_row stat_row_empty(void);
 
-/* The syntaxes. A line has no white space but spaces and tabs, and fields go in the arena. */
-
-/* `in_table` says that the line is between a header and its footer. */
-struct stat_row stat_plain_row(const char *line, bool in_table, struct arena *arena);
-/* Finds the separator, trying `likely` first. */
-struct stat_row stat_separated_row(const char *line, const char *likely, struct arena *arena);
-/* Reads the next object and moves `text` past it, or to NULL if there is none. */
-struct stat_row stat_json_row(const char **text, struct arena *arena);
+/* The forms. Fields go in the arena. */
+struct stat_row stat_plain_row(const char *line, struct arena *arena);
+struct stat_row stat_json_row(const char *line, struct arena *arena);
+struct stat_row stat_csv_row(const char *line, const char *separator, struct arena *arena);
+/* The separator with which the line is a count, sound or damaged, or NULL. A `complete` one
+ * reaches to the percentage. */
+const char *stat_csv_separator(const char *line, bool complete, struct arena *arena);
+/* For a row that the command's last line may have run into, for lack of a line end. Cuts the
+ * command's digits off its count, or makes the count unknown. */
+void stat_csv_check_start(struct stat_row *row, const char *path, bool no_quotes,
+			  struct notes *notes);
 
 enum stat_place {
 	STAT_NO_PLACE,
@@ -66,19 +68,13 @@ enum stat_place {
 };
 
 enum stat_place stat_place_kind(const char *word);
-
-struct stat_unit {
-	const char *name;
-	double scale;
-};
-
-/* NULL unless perf is known to print it. The empty unit is known. */
-const struct stat_unit *stat_unit_find(const char *word);
+/* In perf's letter case, or NULL unless perf is known to print it. The empty unit is known. */
+const char *stat_known_unit(const char *word);
 /* COUNT_OK unless `text` starts with <not counted> or <not supported>. */
 enum count_state stat_value_state(const char *text);
-/* Whether it could name an event at all. */
+/* One of those, or a number. */
+bool stat_is_value(const char *text);
+/* Whether it could name an event. */
 bool stat_is_name(const char *word);
-/* Whether it is spelt as events are and ordinary words are not. */
-bool stat_is_event(const char *word);
-/* A copy without the spaces and tabs at its ends. */
+/* A copy without the blanks at its ends. */
 char *stat_trim(const char *text, size_t len, struct arena *arena);

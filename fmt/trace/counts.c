@@ -59,17 +59,6 @@ static int by_place(const void *left, const void *right)
 	return compare_places(a->place, b->place) ?: compare_times(a->time, b->time);
 }
 
-struct count_set *counts_set(struct counts *counts, double time, const char *place)
-{
-	struct count_set wanted = { .time = time, .place = place };
-	for (size_t i = counts->sets.len; i--;)
-		if (!by_time(&counts->sets.at[i], &wanted))
-			return &counts->sets.at[i];
-	wanted.place = arena_strdup(&counts->arena, place);
-	vec_push(&counts->sets, wanted);
-	return vec_last(&counts->sets);
-}
-
 enum axis { OVER_INTERVALS, OVER_PLACES };
 
 struct total {
@@ -216,7 +205,6 @@ static void sum_along(struct counts *counts, enum axis axis)
 
 void counts_finish(struct counts *counts)
 {
-	counts_set(counts, NAN, "");
 	sum_along(counts, OVER_INTERVALS);
 	sum_along(counts, OVER_PLACES);
 	vec_sort(&counts->sets, by_time);

@@ -70,9 +70,6 @@ void counts_deinit(struct counts *counts);
 
 /* A count of which nothing is known but its event. The name is not copied. */
 struct count count_unknown(const char *event);
-/* The set for this interval and place, added at the end if there is none. Valid until the next
- * call. */
-struct count_set *counts_set(struct counts *counts, double time, const char *place);
 /* For readers, once all is added: appends the sums over places for each interval, and over
  * intervals, where the input has not given them, and puts the sets in order. A sum of which a part
  * was not counted has the lower coverage to show for it, unless that part comes with a coverage of

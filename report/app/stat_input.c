@@ -1,7 +1,7 @@
 #include "report/app/stat_input.h"
 
-#include "base/encoding.h"
 #include "base/parse.h"
+#include "base/text_file.h"
 #include "decode/metric/readings.h"
 #include "decode/metric/saved.h"
 #include "fmt/open.h"
@@ -24,7 +24,7 @@ struct error *stat_input_read(const struct app *app, const char *path, struct st
 		return stat_input_take(input->opened, input);
 	}
 	const char *name = str_eq(path, "-") ? "stdin" : path;
-	TRY(error_wrap(encoding_to_utf8(&text), "%s", name));
+	TRY(text_file_normalize(name, &text));
 	struct perf_stat_options reading = app->settings->perf_stat;
 	reading.no_quotes = app->hides_arguments;
 	return perf_stat_read(buffer_str(&text), name, &reading, app->notes, &input->counts);

@@ -6,8 +6,8 @@
 #include <strings.h>
 
 #include "base/cli/options.h"
-#include "base/file.h"
 #include "base/parse.h"
+#include "base/text_file.h"
 #include "decode/level/data_src.h"
 #include "report/query/sweep.h"
 
@@ -53,8 +53,8 @@ static struct error *split_list(const char *list, struct arena *arena, str_vec *
 {
 	if (str_starts(list, "file://")) {
 		SCOPED(buffer_deinit) struct buffer lines = { 0 };
-		TRY(file_read(list + strlen("file://"), &lines));
-		parse_split(buffer_str(&lines), "\r\n", arena, out);
+		TRY(text_file_read(list + strlen("file://"), &lines));
+		parse_split(buffer_str(&lines), "\n", arena, out);
 		return NULL;
 	}
 	int depth = 0;

@@ -139,10 +139,17 @@ def test_latencies_in_a_models_directory(tmp_path):
     assert value(without_latency(tmp_path), "tma_lock_latency", "--catalog", file.parent) == 10
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "latin-1"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_users_metrics(tmp_path, encoding):
     text = '{"metricname": "mine",\r\n "METRICEXPR": "run_cpi * 2", "ScaleUnit": 10, "BriefDescription": "\xb5"}'
     assert value("power9.csv", "mine", "--metrics", save(tmp_path, text, encoding=encoding)) == 40
+
+
+@pytest.mark.parametrize("option", ["--metrics", "--board", "--retire-latency"])
+@pytest.mark.parametrize("encoding", ["utf-16", "latin-1"])
+def test_files_in_another_encoding_are_refused(tmp_path, option, encoding):
+    file = save(tmp_path, '{"\xb5": 1}', encoding=encoding)
+    assert "iconv -f" in stat("imx8mm.csv", USAGE, option, file, status=1).stderr
 
 
 def test_a_users_metric_replaces_a_built_in_one(tmp_path):
@@ -181,7 +188,7 @@ def test_example_boards():
     '{"board": "EVK", "#ddr_clock_hz": 8e8}',
 ])
 def test_boards_as_people_save_them(tmp_path, text):
-    assert value("imx8mm.csv", USAGE, "--board", save(tmp_path, text, encoding="utf-16")) == 12.5
+    assert value("imx8mm.csv", USAGE, "--board", save(tmp_path, text, encoding="utf-8-sig")) == 12.5
 
 
 @pytest.mark.parametrize("text, message", [

@@ -24,11 +24,26 @@ def whole(path, *argv, **options):
             for row in counts(path, *argv, **options) if not row.get("time") and not row.get("place")}
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "latin-1"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_encodings_and_line_ends(tmp_path, encoding, line_end):
     (tmp_path / "saved").write_bytes(("Zähler\n\n" + SAVED).replace("\n", line_end).encode(encoding))
     assert whole(tmp_path / "saved") == {"cpu/event=0x3c,umask=0/": 1500000, "task-clock": 2.25, "slots": None}
+
+
+@pytest.mark.parametrize("encoding, cause", [
+    ("utf-16", "byte order mark of UTF-16"), ("utf-16-le", "zero bytes"), ("utf-16-be", "zero bytes"),
+    ("latin-1", "saved:3: this is not UTF-8"),
+])
+def test_another_encoding_is_refused_with_a_command_that_converts_it(tmp_path, encoding, cause):
+    saved = tmp_path / "saved"
+    saved.write_bytes("Counts\r\n\r\n  1\xa0234\xa0567      cycles\r\n".encode(encoding))
+    message = memrep("stat", saved, status=1).stderr
+    assert cause in message
+    commands = re.findall("'(iconv [^']*)'", message.replace("ENCODING", "WINDOWS-1252"))
+    assert commands
+    for command in commands:
+        assert whole("-", input=run(*command.split(), saved).stdout) == {"cycles": 1234567}
 
 
 def test_standard_input():

@@ -49,9 +49,16 @@ static struct event_entry *event(const char *name, const char *pmu, const char *
 	return vec_last(&catalog.events);
 }
 
+static struct count_set *whole_run(void)
+{
+	if (!counts.sets.len)
+		vec_push(&counts.sets, (struct count_set){ .time = NAN, .place = "" });
+	return vec_last(&counts.sets);
+}
+
 static struct count *count(const char *name, double value)
 {
-	struct count_set *set = counts_set(&counts, NAN, "");
+	struct count_set *set = whole_run();
 	struct count added = count_unknown(name);
 	added.state = isnan(value) ? COUNT_NOT_COUNTED : COUNT_OK;
 	added.value = value;
@@ -68,7 +75,7 @@ static struct error *select_named(const char *name)
 
 static const struct metric_result *run(const char *name)
 {
-	const struct count_set *set = counts_set(&counts, NAN, "");
+	const struct count_set *set = whole_run();
 	assert_ok(select_named(name));
 	metric_evaluate(selection, set, &results);
 	assert_present(results.at);

@@ -1,7 +1,7 @@
 /* Saved `perf stat` output, as tables of a text and the counts or the message that it must give. */
 #include <math.h>
 
-#include "base/encoding.h"
+#include "base/buffer.h"
 #include "fmt/perf_stat/reader.h"
 #include "tests/unit/unit.h"
 
@@ -50,7 +50,8 @@ static void check(const struct example *example)
 	vec_for_each(set, &counts.sets)
 		vec_for_each(count, &set->counts)
 			describe(set, count, &got);
-	assert_string_equal(buffer_str(&got), example->counts);
+	if (!str_eq(buffer_str(&got), example->counts))
+		fail_msg("got %s for %s", buffer_str(&got), example->text);
 	const char *note = notes.set.strings.len ? notes.set.strings.at[0] : "";
 	if (example->message ? !strstr(note, example->message) : *note)
 		fail_msg("the note is '%s' for %s", note, example->text);
@@ -110,6 +111,9 @@ TEST(test_plain_rows)
 		  "                                #  10.0 %  tma_frontend_bound\n"
 		  "                                #  20.0 %  tma_retiring  (25.00%)\n",
 		  "cpu_core/branch-misses/=5000 80%; cs=7; slots=9 25%" },
+		{ .text = HEADER "     7      cs\n     # Table of individual measurements:\n     "
+				 "0.04363 (+0.00400) ##\n",
+		  "cs=7" },
 		{ .text = "7,,cs,9,100.00,,\n,225407,25.00,,,TopdownL1 (cpu_core)\n"
 			  ",,,,,40.0,%  tma_backend_bound\n",
 		  "cs=7" },
@@ -166,6 +170,7 @@ TEST(test_locales)
 		  "f:2: '4,58' needs a decimal comma" },
 		{ .text = "2,15,msec,task-clock,1,57%,2185419,50,25,0,030,CPUs utilized\n",
 		  "task-clock=2.15msec 50.25% +-1.57" },
+		{ .text = "40,50,,X:R,9,100,00,,\n", "X:R=40.5cycles" },
 		{ .text = "S0,2,15,msec,task-clock,9,100,,\n",
 		  "S0 task-clock=15msec; task-clock=15msec" },
 		{ .text = "S0,2,15,30,msec,task-clock,9,100,00,,\n",
@@ -242,8 +247,20 @@ TEST(test_other_text)
 			  "1}\n7,,cycles,9,100.00,,\n",
 		  "cycles=7" },
 		{ .text = "done, bye72,,cycles,9,100.00,,\n",
-		  "cycles=72",
-		  "'done, bye' was taken for the command's output" },
+		  "cycles uncounted",
+		  "some digits of 'done, bye72' may be the command's" },
+		{ .text = "420,,cycles,9,100.00,,\n", "cycles=420" },
+		{ .text = "072,,cycles,9,100.00,,\n", "cycles uncounted", "'072'" },
+		{ .text = "3.1472,,cycles,9,100.00,,\n", "cycles uncounted", "'3.1472'" },
+		{ .text = "499999950000001234567,,cycles,9,100.00,,\n",
+		  "cycles uncounted",
+		  "ran into it" },
+		{ .text = "421500000,ns,duration_time,1500000,100.00,,\n",
+		  "duration_time=1500000ns",
+		  "'42'" },
+		{ .text = "[50%] # of 2     1.000000000                  7      cs\n",
+		  "@1 cs=7; @1 duration_time=1000000000ns; cs=7; duration_time=1000000000ns" },
+		{ .text = "1;;cs;9;100.00\n2,,faults,9,100.00\n", "faults=2", "f:1: left out" },
 		{ .text = "sum = 4272,,cycles,9,100.00,,\n5,,cs,9,100.00,,\n",
 		  "cycles uncounted; cs=5",
 		  "the count of cycles is unknown" },
@@ -255,13 +272,13 @@ TEST(test_other_text)
 		  "'sum = 42' was taken" },
 		{ .text = "1000.50,msec,task-clock,1000500000,100.00,,\n",
 		  "task-clock=1000.5msec" },
-		{ .text = "# done72,,cycles,9,100.00,,\n", "cycles=72", "'# done'" },
+		{ .text = "# done72,,cycles,9,100.00,,\n", "cycles uncounted", "'# done72'" },
 		{ .text = "byeCPU0,72,,cycles,9,100.00,,\n", "CPU0 cycles=72; cycles=72", "'bye'" },
 		{ .text = "bye     1.000000000                  7      cs\n",
 		  "@1 cs=7; @1 duration_time=1000000000ns; cs=7; duration_time=1000000000ns" },
 		{ .text = "# started on Mon\n1,,cs,9,100.00\n# started on Tue\n2,,cs,9,100.00\n",
 		  "cs=2",
-		  "holds 2 runs; only the last, from line 3" },
+		  "holds 2 runs; only the last, from line 4" },
 		{ .text = "1,,cs,9,100.00\n2,,cs,9,100.00\n", "cs=1; cs=2", "if these are 2 runs" },
 		{ .text = "1,,cs,9,100.00\n2,#?,%!,9,100.00,,\n", "cs=1", "f:2: left out" },
 		{ .text = "1,,cs,9,100.00\n2,#?,cycles,9,100.00,,\n", "cs=1", "f:2: left out" },
@@ -313,8 +330,16 @@ TEST(test_refusals)
 		  "its value is not a number" },
 		{ .text = "1,,cs,9,100.00\nx5,,cycles,9,100.00\n",
 		  NULL,
-		  "f:2: the count of cycles" },
+		  "f:2: this looks like a count, but other text" },
 		{ .text = "150,000,,cycles,9,100.00,,\n", NULL, "not a time or a place" },
+		{ .text = "421.000100000,5,,cs,9,100.00\n1.000100000,5,,faults,9,100.00\n",
+		  NULL,
+		  "ran into the time" },
+		{ .text = "{\"counter-value\": 1, \"event\": \"a\"}, {\"counter-value\": 2, "
+			  "\"event\": \"b\"}",
+		  NULL,
+		  "shares its line" },
+		{ .text = "5,,,9,100.00,,\n", NULL, "the name of the event" },
 		{ .text = "5,,<b>cycles,9,100.00,,\n", NULL, "the name of the event" },
 		{ .text = "5,,cycles,9,n/a,,\n", NULL, "run time and a percentage" },
 		{ .text = HEADER "        181,047,16      cycles\n",
@@ -324,36 +349,6 @@ TEST(test_refusals)
 	check_all(examples, ARRAY_LEN(examples));
 }
 
-TEST(test_encodings)
-{
-#define BYTES(text)                    \
-	{                              \
-		text, sizeof(text) - 1 \
-	}
-	static const struct {
-		const char *bytes;
-		size_t size;
-	} cases[] = {
-		BYTES("a\n\xc3\xa9\n"),
-		BYTES("\xef\xbb\xbf"
-		      "a\r\n\xc3\xa9\r\n"),
-		BYTES("a\r\xe9\r"),
-		BYTES("\xff\xfe"
-		      "a\0\r\0\n\0\xe9\0\n\0"),
-		BYTES("\xfe\xff\0a\0\n\0\xe9\0\n"),
-		BYTES("a\0\n\0\xe9\0\n\0"),
-	};
-	SCOPED(buffer_deinit) struct buffer text = { 0 };
-	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
-		text.len = 0;
-		buffer_put(&text, cases[i].bytes, cases[i].size);
-		assert_ok(encoding_to_utf8(&text));
-		assert_string_equal(buffer_str(&text), "a\n\xc3\xa9\n");
-	}
-	buffer_putc(&text, 0);
-	assert_fails(encoding_to_utf8(&text), "zero byte");
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -361,7 +356,7 @@ int main(void)
 		cmocka_unit_test(test_json),	   cmocka_unit_test(test_locales),
 		cmocka_unit_test(test_sums),	   cmocka_unit_test(test_latencies),
 		cmocka_unit_test(test_other_text), cmocka_unit_test(test_spreadsheets),
-		cmocka_unit_test(test_refusals),   cmocka_unit_test(test_encodings),
+		cmocka_unit_test(test_refusals),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

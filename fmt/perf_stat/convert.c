@@ -1,4 +1,4 @@
-#include "fmt/perf_stat/assemble.h"
+#include "fmt/perf_stat/convert.h"
 
 #include <ctype.h>
 #include <limits.h>
@@ -6,93 +6,95 @@
 #include <strings.h>
 
 #include "base/rowmap.h"
+#include "fmt/perf_stat/hybrid.h"
 #include "fmt/perf_stat/number.h"
 
 #define DURATION "duration_time"
 #define DECIMAL_FIX "give --decimal point or --decimal comma"
 
-struct assembly {
+struct converter {
 	const char *path;
 	struct notes *notes;
 	struct counts *counts;
-	char decimal; /* 0 if nothing tells */
-	struct strset places;
+	char decimal;
+	struct strset places, counted; /* the events that have a value somewhere */
 	struct strset cgroups; /* each with an event that is counted in it: see spell_cgroup() */
 	struct rowmap sets;    /* time and place; parallel to counts->sets */
 	VEC(double) times;     /* the ends of the intervals */
-	bool has_duration, noted_rounding;
+	bool noted_rounding;
 };
 
-static void assembly_deinit(struct assembly *assembly)
+static void converter_deinit(struct converter *converter)
 {
-	strset_deinit(&assembly->places);
-	strset_deinit(&assembly->cgroups);
-	rowmap_deinit(&assembly->sets);
-	vec_deinit(&assembly->times);
+	strset_deinit(&converter->places);
+	strset_deinit(&converter->counted);
+	strset_deinit(&converter->cgroups);
+	rowmap_deinit(&converter->sets);
+	vec_deinit(&converter->times);
 }
 
-/* The only decimal mark with which the field can be read, or 0. */
-static char mark_shown(const struct stat_row *row, enum stat_field field)
-{
-	const char *text = row->field[field];
-	if (field != STAT_VALUE || row->kind == STAT_FOOTER)
-		return stat_is_number(text) ? stat_number_mark(text) : 0;
-	double value;
-	bool point = stat_number_read(text, '.', &value),
-	     comma = stat_number_read(text, ',', &value);
-	return point == comma ? 0 : point ? '.' : ',';
-}
+/* A number that tells something of the decimal mark. */
+struct witness {
+	const char *text;
+	size_t line;
+};
 
-/* The times of intervals say nothing: perf writes them with a point in every locale. */
-static struct error *decide_decimal(struct assembly *assembly, const stat_rows *rows)
+/* All numbers must fit one mark. The times of intervals have a point in every locale. */
+static struct error *find_decimal(struct converter *converter, const stat_rows *rows)
 {
-	static const enum stat_field witnesses[] = { STAT_VALUE, STAT_RUNNING, STAT_NOISE,
-						     STAT_METRIC };
-	const char *first = "";
-	size_t first_line = 0;
+	static const enum stat_field numbers[] = { STAT_VALUE, STAT_RUNNING, STAT_NOISE,
+						   STAT_METRIC };
+	struct witness point = { 0 }, comma = { 0 }, either = { 0 };
 	vec_for_each(row, rows)
-		for (size_t i = 0; i < ARRAY_LEN(witnesses); i++) {
-			char mark = mark_shown(row, witnesses[i]);
-			if (mark && !assembly->decimal) {
-				assembly->decimal = mark;
-				first = row->field[witnesses[i]];
-				first_line = row->line;
-			} else if (mark && mark != assembly->decimal) {
-				return error_new(
-					ERR_FORMAT,
-					"%s:%zu: '%s' needs a decimal %s, but '%s' on line %zu "
-					"does not fit that; correct one of them, or " DECIMAL_FIX,
-					assembly->path, row->line, row->field[witnesses[i]],
-					mark == '.' ? "point" : "comma", first, first_line);
-			}
+		for (size_t i = 0; row->kind >= STAT_COUNT && i < ARRAY_LEN(numbers); i++) {
+			const char *text = row->field[numbers[i]];
+			/* Only counts are grouped. */
+			bool grouped = numbers[i] == STAT_VALUE && row->kind == STAT_COUNT;
+			double with_point = stat_number(text, '.'),
+			       with_comma = stat_number(text, ',');
+			if (with_point == with_comma || !stat_is_number(text))
+				continue;
+			struct witness *witness = isnan(with_comma)   ? &point
+						  : isnan(with_point) ? &comma
+						  : grouped	      ? &either
+						  : strchr(text, '.') ? &point
+								      : &comma;
+			if (!witness->text)
+				*witness = (struct witness){ text, row->line };
 		}
-	return NULL;
-}
-
-static struct error *read_number(struct assembly *assembly, const struct stat_row *row,
-				 enum stat_field field, double *value)
-{
-	const char *text = row->field[field], *path = assembly->path;
-	char decimal = assembly->decimal;
-	if (!stat_number_read(text, decimal ?: '.', value))
-		return error_new(ERR_FORMAT, "%s:%zu: the count of %s, '%s', is not a number%s",
-				 path, row->line, row->field[STAT_EVENT], text,
-				 !stat_is_number(text) ? ""
-				 : decimal == ','      ? " with a decimal comma"
-						       : " with a decimal point");
-	double other;
-	if (!decimal && stat_number_read(text, ',', &other) && other != *value)
+	converter->decimal = comma.text ? ',' : '.';
+	if (point.text && comma.text)
+		return error_new(
+			ERR_FORMAT,
+			"%s:%zu: '%s' needs a decimal comma, but '%s' on line %zu a point; "
+			"correct one of them, or " DECIMAL_FIX,
+			converter->path, comma.line, comma.text, point.text, point.line);
+	if (!point.text && !comma.text && either.text)
 		return error_new(ERR_FORMAT,
 				 "%s:%zu: '%s' is ambiguous: it is %.15g with a decimal point and "
 				 "%.15g with a decimal comma, and nothing else in the file tells "
 				 "which; " DECIMAL_FIX,
-				 path, row->line, text, *value, other);
-	if (stat_number_is_rounded(text) && !assembly->noted_rounding) {
-		notes_add(assembly->notes,
-			  "%s:%zu: counts such as %s have lost digits, probably in a spreadsheet; "
+				 converter->path, either.line, either.text,
+				 stat_number(either.text, '.'), stat_number(either.text, ','));
+	return NULL;
+}
+
+static struct error *read_number(struct converter *converter, const struct stat_row *row,
+				 enum stat_field field, double *value)
+{
+	const char *text = row->field[field], *path = converter->path;
+	*value = stat_number(text, converter->decimal);
+	if (isnan(*value))
+		return error_new(ERR_FORMAT,
+				 "%s:%zu: the count of %s, '%s', is not a number with a decimal %s",
+				 path, row->line, row->field[STAT_EVENT], text,
+				 converter->decimal == ',' ? "comma" : "point");
+	if (strpbrk(text, "eE") && !converter->noted_rounding) {
+		notes_add(converter->notes,
+			  "%s:%zu: counts such as %s may have lost digits in a spreadsheet; "
 			  "results are only as exact as they are",
 			  path, row->line, text);
-		assembly->noted_rounding = true;
+		converter->noted_rounding = true;
 	}
 	return NULL;
 }
@@ -108,7 +110,7 @@ static bool respell_latency(const char **event, bool sampled, struct arena *aren
 {
 	const char *slash = strrchr(*event, '/'), *colon = strrchr(slash ?: *event, ':');
 	/* In mem:ADDRESS:r, the r is for reads. */
-	if ((!slash && !colon) || !strncasecmp(*event, "mem:", 4))
+	if ((!slash && !colon) || str_starts_any_case(*event, "mem:"))
 		return false;
 	const char *old = (colon ?: slash) + 1;
 	/* As in pmu/EVENT:R/. */
@@ -146,22 +148,20 @@ static void read_names(const struct stat_row *row, struct arena *arena, struct c
 			unit = *unit ? unit : "ns";
 		}
 	}
-	const struct stat_unit *known = stat_unit_find(unit);
-	count->unit = known ? known->name : arena_strdup(arena, unit);
-	count->scale = known ? known->scale : NAN;
+	count->unit = stat_known_unit(unit) ?: arena_strdup(arena, unit);
 	count->is_latency = respell_latency(&count->event, *row->field[STAT_SAMPLES], arena);
 }
 
-static struct error *read_count(struct assembly *assembly, const struct stat_row *row,
+static struct error *read_count(struct converter *converter, const struct stat_row *row,
 				struct count *count)
 {
-	read_names(row, &assembly->counts->arena, count);
+	read_names(row, &converter->counts->arena, count);
 	count->state = stat_value_state(row->field[STAT_VALUE]);
 	if (count->state == COUNT_OK)
-		TRY(read_number(assembly, row, STAT_VALUE, &count->value));
+		TRY(read_number(converter, row, STAT_VALUE, &count->value));
 	if (*row->field[STAT_SAMPLES]) {
-		TRY(read_number(assembly, row, STAT_SAMPLES, &count->samples));
-		TRY(read_number(assembly, row, STAT_SUM, &count->sum));
+		TRY(read_number(converter, row, STAT_SAMPLES, &count->samples));
+		TRY(read_number(converter, row, STAT_SUM, &count->sum));
 	}
 	if (count->is_latency) {
 		count->unit = "cycles";
@@ -179,19 +179,26 @@ static struct error *read_count(struct assembly *assembly, const struct stat_row
 	return NULL;
 }
 
-/* As counts_set() would, but in constant time: a long run on many CPUs has many sets. */
-static void add_count(struct assembly *assembly, double time, const char *place, struct count count)
+static bool is_counted(const struct converter *converter, const char *event)
 {
-	struct counts *counts = assembly->counts;
-	uint64_t key[] = { UINT64_MAX, strset_id(&assembly->places, place, strlen(place)) };
+	return strset_find(&converter->counted, event) != STRSET_ABSENT;
+}
+
+static void add_count(struct converter *converter, double time, const char *place,
+		      struct count count)
+{
+	struct counts *counts = converter->counts;
+	uint64_t key[] = { UINT64_MAX, strset_id(&converter->places, place, strlen(place)) };
 	if (!isnan(time))
 		memcpy(&key[0], &time, sizeof(time));
-	size_t index = rowmap_intern(&assembly->sets, key);
+	size_t index = rowmap_intern(&converter->sets, key);
 	if (index == counts->sets.len)
 		vec_push(&counts->sets,
 			 (struct count_set){ .time = time,
 					     .place = arena_strdup(&counts->arena, place) });
 	vec_push(&counts->sets.at[index].counts, count);
+	if (count.state == COUNT_OK)
+		strset_keep(&converter->counted, count.event);
 }
 
 /* Its path has a slash before each name, so the root's is empty, as is that of a whole CPU. */
@@ -203,99 +210,82 @@ static char *spell_cgroup(const struct stat_row *row)
 			 (int)(len - (len && path[len - 1] == '/')), path);
 }
 
-static void keep_cgroup(struct assembly *assembly, const struct stat_row *row)
-{
-	SCOPED(free_ptr) char *spelt = spell_cgroup(row);
-	strset_keep(&assembly->cgroups, spelt);
-}
-
 /* Whether the row's event is also counted in a cgroup that holds the row's. */
-static bool is_nested(const struct assembly *assembly, const struct stat_row *row)
+static bool is_nested(const struct converter *converter, const struct stat_row *row)
 {
 	SCOPED(free_ptr) char *spelt = spell_cgroup(row);
 	for (char *slash; (slash = strrchr(strrchr(spelt, '\n'), '/'));) {
 		*slash = 0;
-		if (strset_find(&assembly->cgroups, spelt) != STRSET_ABSENT)
+		if (strset_find(&converter->cgroups, spelt) != STRSET_ABSENT)
 			return true;
 	}
 	return false;
 }
 
-static struct error *add_row(struct assembly *assembly, const struct stat_row *row)
+static struct error *add_row(struct converter *converter, const struct stat_row *row)
 {
 	struct count count;
-	TRY(read_count(assembly, row, &count));
+	TRY(read_count(converter, row, &count));
 	double time = stat_number_ungrouped(row->field[STAT_TIME]);
-	if (!isnan(time) && (!assembly->times.len || *vec_last(&assembly->times) != time))
-		vec_push(&assembly->times, time);
+	if (!isnan(time) && (!converter->times.len || *vec_last(&converter->times) != time))
+		vec_push(&converter->times, time);
 	bool duration = str_eq(count.event, DURATION);
 	/* The summary of intervals adds latencies up. counts_finish() takes their mean instead. */
-	if (isnan(time) && assembly->times.len && count.is_latency)
+	if (isnan(time) && converter->times.len && count.is_latency)
 		return NULL;
-	assembly->has_duration |= duration && count.state == COUNT_OK;
 
 	const char *id = row->field[STAT_PLACE], *cgroup = duration ? "" : row->field[STAT_CGROUP];
 	SCOPED(free_ptr) char *place = xasprintf("%s%s%s", id, *id && *cgroup ? " " : "", cgroup);
 	if (stat_place_kind(id) != STAT_THREAD)
 		for (size_t i = 0; id[i]; i++)
 			place[i] = toupper((uint8_t)id[i]);
-	count.is_nested = *cgroup && is_nested(assembly, row);
-	add_count(assembly, time, place, count);
+	count.is_nested = *cgroup && is_nested(converter, row);
+	add_count(converter, time, place, count);
 	return NULL;
 }
 
 /* NAN seconds give a time that is not counted. */
-static void add_seconds(struct assembly *assembly, double time, const char *event, double seconds)
+static void add_seconds(struct converter *converter, double time, const char *event, double seconds)
 {
-	struct count count = count_unknown(arena_strdup(&assembly->counts->arena, event));
+	struct count count = count_unknown(arena_strdup(&converter->counts->arena, event));
 	count.unit = "ns";
-	count.scale = count.coverage = 1;
+	count.coverage = 1;
 	count.value = round(seconds * 1e9);
 	count.state = isnan(seconds) ? COUNT_NOT_COUNTED : COUNT_OK;
-	add_count(assembly, time, "", count);
+	add_count(converter, time, "", count);
 }
 
-static void add_interval_lengths(struct assembly *assembly)
+static void add_interval_lengths(struct converter *converter)
 {
-	const double *ends = assembly->times.at;
-	size_t len = assembly->times.len;
+	const double *ends = converter->times.at;
+	size_t len = converter->times.len;
 	double longest = 0;
 	for (size_t i = 1; i < len; i++) {
-		add_seconds(assembly, ends[i], DURATION, ends[i] - ends[i - 1]);
+		add_seconds(converter, ends[i], DURATION, ends[i] - ends[i - 1]);
 		longest = fmax(longest, ends[i] - ends[i - 1]);
 	}
 	/* Two intervals tell nothing, since the last ends early with the command. */
 	bool start_missing = len > 2 && ends[0] > 1.9 * longest;
-	add_seconds(assembly, ends[0], DURATION, start_missing ? NAN : ends[0]);
+	add_seconds(converter, ends[0], DURATION, start_missing ? NAN : ends[0]);
 	if (start_missing) {
-		add_seconds(assembly, NAN, DURATION, NAN);
-		notes_add(assembly->notes,
+		add_seconds(converter, NAN, DURATION, NAN);
+		notes_add(converter->notes,
 			  "%s: the intervals before %g s seem to be missing, so the length of that "
 			  "one and of the whole run is unknown",
-			  assembly->path, ends[0]);
+			  converter->path, ends[0]);
 	}
-	assembly->has_duration = true;
 }
 
 /* The run time of -x and -j rows never stands in for these. It is summed over CPUs, threads and
  * PMUs, and stops while a task sleeps. */
-static void add_times(struct assembly *assembly, const stat_rows *rows)
+static void add_times(struct converter *converter, const stat_rows *rows)
 {
-	if (assembly->times.len && !assembly->has_duration)
-		add_interval_lengths(assembly);
-	SCOPED(strset_deinit) struct strset counted = { 0 };
-	vec_for_each(set, &assembly->counts->sets)
-		vec_for_each(count, &set->counts)
-			if (count->state == COUNT_OK)
-				strset_keep(&counted, count->event);
-	vec_for_each(row, rows) {
-		const char *event = row->field[STAT_EVENT];
-		if (row->kind == STAT_FOOTER &&
-		    !(str_eq(event, DURATION) ? assembly->has_duration
-					      : strset_find(&counted, event) != STRSET_ABSENT))
-			add_seconds(assembly, NAN, event,
+	if (converter->times.len && !is_counted(converter, DURATION))
+		add_interval_lengths(converter);
+	vec_for_each(row, rows)
+		if (row->kind == STAT_FOOTER && !is_counted(converter, row->field[STAT_EVENT]))
+			add_seconds(converter, NAN, row->field[STAT_EVENT],
 				    stat_number_ungrouped(row->field[STAT_VALUE]));
-	}
 }
 
 static struct count *find_duration(const struct count_set *set)
@@ -369,26 +359,33 @@ static struct error *check_row(const struct stat_row *row, const char *path)
 	return NULL;
 }
 
-struct error *stat_assemble(const stat_rows *rows, const char *path, enum perf_stat_decimal decimal,
-			    enum stat_target target, struct notes *notes, struct counts *counts)
+struct error *stat_convert(const stat_rows *rows, const char *path, enum perf_stat_decimal decimal,
+			   struct notes *notes, struct counts *counts)
 {
-	SCOPED(assembly_deinit)
-	struct assembly assembly = { .path = path, .notes = notes, .counts = counts };
-	rowmap_init(&assembly.sets, 2, 0);
+	SCOPED(converter_deinit)
+	struct converter converter = { .path = path, .notes = notes, .counts = counts };
+	rowmap_init(&converter.sets, 2, 0);
+	converter.decimal = decimal == PERF_STAT_DECIMAL_COMMA ? ',' : '.';
 	if (decimal == PERF_STAT_DECIMAL_AUTO)
-		TRY(decide_decimal(&assembly, rows));
-	else
-		assembly.decimal = decimal == PERF_STAT_DECIMAL_COMMA ? ',' : '.';
+		TRY(find_decimal(&converter, rows));
+	const char *header = NULL;
 	vec_for_each(row, rows) {
+		header = row->kind == STAT_HEADER ? row->field[STAT_TEXT] : header;
+		if (row->kind < STAT_COUNT)
+			continue;
 		TRY(check_row(row, path));
-		if (*row->field[STAT_CGROUP] || *row->field[STAT_PLACE])
-			keep_cgroup(&assembly, row);
+		if (*row->field[STAT_CGROUP] || *row->field[STAT_PLACE]) {
+			SCOPED(free_ptr) char *spelt = spell_cgroup(row);
+			strset_keep(&converter.cgroups, spelt);
+		}
 	}
+	if (header && !str_eq(header, "system wide"))
+		counts->command = arena_strdup(&counts->arena, header);
 	vec_for_each(row, rows)
 		if (row->kind == STAT_COUNT)
-			TRY(add_row(&assembly, row));
-	add_times(&assembly, rows);
-	stat_divide_among_cores(counts, target, path, notes);
+			TRY(add_row(&converter, row));
+	add_times(&converter, rows);
+	stat_unscale_hybrid(counts, header, path, notes);
 	vec_for_each(set, &counts->sets)
 		weigh_latencies(set);
 	counts_finish(counts);

@@ -185,15 +185,18 @@ struct stat_row stat_csv_row(const char *line, const char *separator, struct are
 	    *row.field[STAT_PLACE])
 		return row;
 	/* The command's text may come first, but what starts as a number is a damaged value. */
-	const char *at = line + (isdigit((uint8_t)line[*line == '-']) ? strcspn(line, " ") : 1);
-	for (; *at; at++) {
-		bool starts_number = isdigit((uint8_t)*at) && !isdigit((uint8_t)at[-1]);
+	const char *word_end =
+		line + (isdigit((uint8_t)line[*line == '-']) ? strcspn(line, " ") : 0);
+	for (const char *at = line + 1; *at; at++) {
+		bool starts_number =
+			at > word_end && isdigit((uint8_t)*at) && !isdigit((uint8_t)at[-1]);
 		if (!starts_number && !strchr("<CSN", *at))
 			continue;
 		struct stat_row rest = read_cells(at, separator, arena);
-		rest.field[STAT_TEXT] = arena_strndup(arena, line, at - line);
-		if (rest.kind == STAT_COUNT)
+		if (rest.kind == STAT_COUNT) {
+			rest.field[STAT_TEXT] = arena_strndup(arena, line, at - line);
 			return rest;
+		}
 	}
 	return row;
 }
@@ -257,7 +260,7 @@ void stat_csv_check_start(struct stat_row *row, const char *path, bool no_quotes
 	bool starts_row = !*row->field[STAT_TIME] && !*row->field[STAT_PLACE] &&
 			  stat_value_state(value) == COUNT_OK;
 	const char *count = starts_row ? clock_count(row) : value;
-	if (!count && (*text || is_misprinted(value, row->field[STAT_RUNNING]))) {
+	if (starts_row && !count && (*text || is_misprinted(value, row->field[STAT_RUNNING]))) {
 		notes_add(
 			notes,
 			"%s:%zu: the count of %s is unknown, as the command's output ran into it: "

@@ -83,12 +83,12 @@ static void store(struct stat_row *row, const char *key, const char *value, stru
 			row->field[keys[i].field] = value;
 }
 
-/* Reads from the brace at `at`. */
-static struct stat_row read_object(const char *at, struct arena *arena)
+/* Reads from the brace at `text`, and moves that past the last value. */
+static struct stat_row read_object(const char **text, struct arena *arena)
 {
 	struct stat_row row = stat_row_empty();
 	bool counter = false, heads_metrics = false;
-	at = skip_space(at + 1);
+	const char *at = skip_space(*text + 1);
 	for (const char *next; (next = skip_key(at));) {
 		const char *key = arena_strndup(arena, at + 1, strcspn(at + 1, "\""));
 		counter |= !strcasecmp(key, "counter-value") || !strcasecmp(key, "event-runtime");
@@ -99,6 +99,7 @@ static struct stat_row read_object(const char *at, struct arena *arena)
 		store(&row, key, value, arena);
 		at = next;
 	}
+	*text = at;
 	bool whole =
 		*at == '}' && !strchr(at, '{') && *row.field[STAT_EVENT] && *row.field[STAT_VALUE];
 	row.field[STAT_FAULT] = "the object is cut short, lacks its event or value, or shares its "
@@ -112,7 +113,7 @@ struct stat_row stat_json_row(const char *line, struct arena *arena)
 {
 	struct stat_row row = stat_row_empty();
 	/* The command's unfinished line may come first. */
-	for (; row.kind == STAT_OTHER && (line = strchr(line, '{')); line++)
-		row = read_object(line, arena);
+	while (row.kind == STAT_OTHER && (line = strchr(line, '{')))
+		row = read_object(&line, arena);
 	return row;
 }

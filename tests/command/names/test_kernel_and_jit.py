@@ -70,8 +70,10 @@ def test_boots_of_one_kernel_merge():
 
 @pytest.mark.parametrize("options, reason", [([], "not the one that runs here"),
                                              (["--kallsyms=/proc/kallsyms"], "not of the recorded kernel"),
-                                             (["--kallsyms=zeros"], "kptr_restrict")])
+                                             (["--kallsyms=zeros"], "kptr_restrict"),
+                                             (["--kallsyms=wide"], "iconv -f UTF-16")])
 def test_another_kernel_gets_no_names(options, reason):
+    Path("wide").write_text(LIST, encoding="utf-16")
     Path("zeros").write_text("0000000000000000 T _text\n0000000000000000 T schedule\n")
     trace = kernel_trace([(LINKED + 0x1100, 0)], text=LINKED)
     assert not names(trace, "sym", *options)

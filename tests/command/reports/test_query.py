@@ -41,6 +41,14 @@ def test_filters(trace, argv, passed):
     assert sum(totals(trace, "pid", *argv.split()).values()) == passed
 
 
+def test_a_list_in_a_file_is_utf8(trace, tmp_path):
+    names = tmp_path / "names"
+    names.write_bytes("second\r\nthird\r\n".encode("utf-8-sig"))
+    assert totals(trace, "pid", f"--comms=file://{names}") == {"20": 14}
+    names.write_bytes("second\r\n".encode("utf-16"))
+    assert "iconv -f UTF-16" in memrep("-i", trace, f"--comms=file://{names}", status=1).stderr
+
+
 @pytest.mark.parametrize("argv", ["--pid=x", "--level=L9", "--level=L9(1-hop)", "-t fetch", "--time=4,2",
                                   "--time=1e3,", "--time=90%/2",
                                   "--where=nope=1", "--time-quantum=5h"])

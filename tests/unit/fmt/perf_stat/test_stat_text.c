@@ -273,6 +273,7 @@ TEST(test_other_text)
 		{ .text = "1000.50,msec,task-clock,1000500000,100.00,,\n",
 		  "task-clock=1000.5msec" },
 		{ .text = "# done72,,cycles,9,100.00,,\n", "cycles uncounted", "'# done72'" },
+		{ .text = "42CPU0,72,,cycles,9,100.00,,\n", "CPU0 cycles=72; cycles=72", "'42'" },
 		{ .text = "byeCPU0,72,,cycles,9,100.00,,\n", "CPU0 cycles=72; cycles=72", "'bye'" },
 		{ .text = "bye     1.000000000                  7      cs\n",
 		  "@1 cs=7; @1 duration_time=1000000000ns; cs=7; duration_time=1000000000ns" },

@@ -88,3 +88,8 @@ static inline size_t first_from(const void *items, size_t count, size_t size, co
 
 #define vec_first_from(vec, key, compare) \
 	first_from((vec)->at, (vec)->len, sizeof(*(vec)->at), key, compare)
+
+/* Appends the items of another vector. */
+#define vec_append(vec, from)         \
+	vec_for_each(appended_, from) \
+	vec_push(vec, *appended_)

@@ -71,13 +71,12 @@ static struct error *parse_ring_size(const char *text, void *field)
 static struct error *parse_call_graph(const char *text, void *field)
 {
 	*(bool *)field = true;
-	return str_eq(text, "fp")
-		       ? NULL
-		       : error_new(
-				 ERR_USAGE,
-				 "memrec follows only frame pointers (fp), not '%s': build with "
-				 "-fno-omit-frame-pointer, or use the simulator, which needs none",
-				 text);
+	if (str_eq(text, "fp"))
+		return NULL;
+	return error_new(ERR_USAGE,
+			 "memrec follows only frame pointers (fp), not '%s': build with "
+			 "-fno-omit-frame-pointer, or use the simulator, which needs none",
+			 text);
 }
 
 #define AT(field) offsetof(struct command_line, field)

@@ -13,33 +13,27 @@ enum {
 
 /* What is handed over at once. There are two, which change places: that bounds the memory, and a
  * writer that cannot keep up shows as counted losses at the source. */
-struct parcel {
+struct pending_rows {
 	struct sideband sideband;
 	VEC(struct batch) batches; /* by event */
 	bool is_last;
 };
 
-struct watch {
-	sink_watcher *watcher; /* one of these two is NULL */
-	sink_mapping_watcher *mapping_watcher;
-	void *context;
-};
-
 struct sink {
-	struct parcel pending;
+	struct pending_rows pending;
 	struct sideband outcome;
 	struct strset remarks;
 	u64_vec columns; /* by event */
 	uint64_t handed_over_at;
 	struct kept_binaries *kept;
 	size_t mappings_kept, mappings_shown; /* of those pending */
-	VEC(struct watch) watches;
+	VEC(struct sink_watcher) watches;
 	u64_vec rows_shown; /* of those pending, by event */
 	struct writer_thread thread;
 	struct stop_check stop;
 
 	/* The thread's, unless it is idle. */
-	struct parcel outgoing;
+	struct pending_rows outgoing;
 	struct native_writer *writer;
 	struct sink_totals totals;
 	struct error *failure;
@@ -62,11 +56,11 @@ static struct error *write_outgoing(struct sink *sink)
 	return sink->outgoing.is_last ? native_write_end(sink->writer) : NULL;
 }
 
-static void parcel_clear(struct parcel *parcel)
+static void pending_rows_clear(struct pending_rows *rows)
 {
-	sideband_deinit(&parcel->sideband);
-	parcel->sideband = (struct sideband){ 0 };
-	vec_for_each(batch, &parcel->batches)
+	sideband_deinit(&rows->sideband);
+	rows->sideband = (struct sideband){ 0 };
+	vec_for_each(batch, &rows->batches)
 		batch_clear(batch);
 }
 
@@ -77,7 +71,7 @@ static void dispose_of_outgoing(void *context)
 		sink->failure = write_outgoing(sink);
 		sink->broken = sink->failure != NULL;
 	}
-	parcel_clear(&sink->outgoing);
+	pending_rows_clear(&sink->outgoing);
 }
 
 static void keep_new_binaries(struct sink *sink)
@@ -87,14 +81,9 @@ static void keep_new_binaries(struct sink *sink)
 	sink->mappings_kept = sink->pending.sideband.mappings.len;
 }
 
-void sink_watch(struct sink *sink, sink_watcher *watcher, void *context)
+void sink_watch(struct sink *sink, struct sink_watcher watcher)
 {
-	vec_push(&sink->watches, (struct watch){ .watcher = watcher, .context = context });
-}
-
-void sink_watch_mappings(struct sink *sink, sink_mapping_watcher *watcher, void *context)
-{
-	vec_push(&sink->watches, (struct watch){ .mapping_watcher = watcher, .context = context });
+	vec_push(&sink->watches, watcher);
 }
 
 void sink_unwatch(struct sink *sink, const void *context)
@@ -113,17 +102,15 @@ void sink_show_samples(struct sink *sink)
 			vec_push(&sink->rows_shown, 0);
 		const struct batch *batch = &sink->pending.batches.at[i];
 		vec_for_each(watch, &sink->watches)
-			if (watch->watcher)
-				watch->watcher(watch->context, batch, sink->rows_shown.at[i]);
+			watch->see_samples(watch->context, batch, sink->rows_shown.at[i]);
 		sink->rows_shown.at[i] = batch->rows;
 	}
 	const struct sideband *sideband = &sink->pending.sideband;
 	for (; sink->mappings_shown < sideband->mappings.len; sink->mappings_shown++)
 		vec_for_each(watch, &sink->watches)
-			if (watch->mapping_watcher)
-				watch->mapping_watcher(
-					watch->context,
-					&sideband->mappings.at[sink->mappings_shown]);
+			if (watch->see_mapping)
+				watch->see_mapping(watch->context,
+						   &sideband->mappings.at[sink->mappings_shown]);
 }
 
 static void hand_over(struct sink *sink)
@@ -133,10 +120,10 @@ static void hand_over(struct sink *sink)
 	keep_new_binaries(sink);
 	sink->mappings_kept = sink->mappings_shown = 0;
 	if (!writer_thread_await(&sink->thread, sink->stop)) {
-		parcel_clear(&sink->pending);
+		pending_rows_clear(&sink->pending);
 		return;
 	}
-	struct parcel empty = sink->outgoing;
+	struct pending_rows empty = sink->outgoing;
 	sink->outgoing = sink->pending;
 	sink->pending = empty;
 	sink->handed_over_at = monotonic_ns();
@@ -152,20 +139,20 @@ struct sink *sink_create(int fd, struct kept_binaries *kept)
 	return sink;
 }
 
-static void parcel_deinit(struct parcel *parcel)
+static void pending_rows_deinit(struct pending_rows *rows)
 {
-	sideband_deinit(&parcel->sideband);
-	vec_for_each(batch, &parcel->batches)
+	sideband_deinit(&rows->sideband);
+	vec_for_each(batch, &rows->batches)
 		batch_deinit(batch);
-	vec_deinit(&parcel->batches);
+	vec_deinit(&rows->batches);
 }
 
 void sink_destroy(struct sink *sink)
 {
 	if (!sink || !writer_thread_deinit(&sink->thread))
 		return;
-	parcel_deinit(&sink->pending);
-	parcel_deinit(&sink->outgoing);
+	pending_rows_deinit(&sink->pending);
+	pending_rows_deinit(&sink->outgoing);
 	sideband_deinit(&sink->outcome);
 	strset_deinit(&sink->remarks);
 	vec_deinit(&sink->columns);

@@ -25,13 +25,14 @@ struct sideband *sink_outcome(struct sink *sink);
 /* The event's batch, with room for at least one more row. */
 struct batch *sink_batch(struct sink *sink, size_t event);
 
-/* Is shown the rows of a batch from `first` on. */
-typedef void sink_watcher(void *context, const struct batch *batch, size_t first);
-/* From now on, each sample is shown to `watcher` once: at the latest, by sink_show_samples(). */
-void sink_watch(struct sink *sink, sink_watcher *watcher, void *context);
-/* The same for each mapping. */
-typedef void sink_mapping_watcher(void *context, const struct mapping *mapping);
-void sink_watch_mappings(struct sink *sink, sink_mapping_watcher *watcher, void *context);
+struct sink_watcher {
+	void (*see_samples)(void *context, const struct batch *batch, size_t first_row);
+	void (*see_mapping)(void *context, const struct mapping *mapping); /* may be NULL */
+	void *context;
+};
+
+/* From now on, each sample and mapping is shown once: at the latest, by sink_show_samples(). */
+void sink_watch(struct sink *sink, struct sink_watcher watcher);
 void sink_unwatch(struct sink *sink, const void *context);
 void sink_show_samples(struct sink *sink);
 
@@ -58,7 +59,7 @@ void sink_set_stop_check(struct sink *sink, struct stop_check stop);
 /* Whether a write has failed, so that there is no point in gathering more. */
 bool sink_is_broken(const struct sink *sink);
 
-/* Takes hold of newly mapped files, and hands over what is pending if it is due. Call it after each
+/* Opens newly mapped files, and hands over what is pending if it is due. Call it after each
  * look at the source, and several times a second. */
 void sink_tick(struct sink *sink);
 /* Returns once all that is pending is written. After a failed write the sink discards what it is

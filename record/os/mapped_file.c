@@ -10,7 +10,7 @@
 
 #include "base/file.h"
 
-struct quest {
+struct search {
 	const struct mapping *mapping;
 	uint64_t since;
 	struct stat *status;
@@ -22,10 +22,10 @@ uint64_t mapped_file_device(const struct stat *file)
 }
 
 /* `own_view` says that the way to the file was the process's own. */
-static bool same_inode(const struct quest *quest, int fd, bool own_view)
+static bool same_inode(const struct search *search, int fd, bool own_view)
 {
-	const struct mapping *mapping = quest->mapping;
-	const struct stat *file = quest->status;
+	const struct mapping *mapping = search->mapping;
+	const struct stat *file = search->status;
 	if (mapping->inode == file->st_ino && mapping->device == mapped_file_device(file))
 		return true;
 	/* These tell stat() another device than they tell perf events. An overlay may also put the
@@ -41,15 +41,15 @@ static bool same_inode(const struct quest *quest, int fd, bool own_view)
 
 /* The inode alone does not tell: a linker's new file often gets the number of the one it removed.
  */
-static bool written_since(const struct quest *quest, int fd)
+static bool written_since(const struct search *search, int fd)
 {
-	uint64_t now = monotonic_ns(), time = quest->mapping->time;
-	if (time < quest->since || time > now)
+	uint64_t now = monotonic_ns(), time = search->mapping->time;
+	if (time < search->since || time > now)
 		return false; /* it was there before, or the source has a clock of its own */
 	struct timespec wall;
 	clock_gettime(CLOCK_REALTIME, &wall);
 	int64_t mapped = nanoseconds(wall) - (int64_t)(now - time);
-	int64_t changed = nanoseconds(quest->status->st_ctim);
+	int64_t changed = nanoseconds(search->status->st_ctim);
 	/* A change in the future is the work of a file server's clock. */
 	if (changed <= mapped || changed > nanoseconds(wall))
 		return false;
@@ -59,17 +59,17 @@ static bool written_since(const struct quest *quest, int fd)
 	    nanoseconds((struct timespec){ more.stx_btime.tv_sec, more.stx_btime.tv_nsec }) >
 		    mapped)
 		return true;
-	return nanoseconds(quest->status->st_mtim) > mapped;
+	return nanoseconds(search->status->st_mtim) > mapped;
 }
 
 /* Frees the path. */
-static int try_path(const struct quest *quest, bool own_view, char *path)
+static int try_path(const struct search *search, bool own_view, char *path)
 {
 	int fd = -1;
 	error_free(file_open_regular(path, &fd));
 	free(path);
-	if (fd >= 0 && (fstat(fd, quest->status) < 0 || !same_inode(quest, fd, own_view) ||
-			written_since(quest, fd)))
+	if (fd >= 0 && (fstat(fd, search->status) < 0 || !same_inode(search, fd, own_view) ||
+			written_since(search, fd)))
 		close_fd(&fd);
 	return fd;
 }
@@ -77,21 +77,21 @@ static int try_path(const struct quest *quest, bool own_view, char *path)
 int mapped_file_open(const struct mount_roots *roots, const struct mapping *mapping, uint64_t since,
 		     struct stat *status)
 {
-	struct quest quest = { mapping, since, status };
+	struct search search = { mapping, since, status };
 	uint64_t pid = mapping->pid;
-	int fd = try_path(&quest, true, xasprintf("/proc/%" PRIu64 "/root%s", pid, mapping->path));
+	int fd = try_path(&search, true, xasprintf("/proc/%" PRIu64 "/root%s", pid, mapping->path));
 	/* These two reach a deleted file. The first needs privileges. */
 	if (fd < 0)
-		fd = try_path(&quest, false,
+		fd = try_path(&search, false,
 			      xasprintf("/proc/%" PRIu64 "/map_files/%" PRIx64 "-%" PRIx64, pid,
 					mapping->start, mapping->start + mapping->size));
 	if (fd < 0)
-		fd = try_path(&quest, false, xasprintf("/proc/%" PRIu64 "/exe", pid));
+		fd = try_path(&search, false, xasprintf("/proc/%" PRIu64 "/exe", pid));
 	if (fd < 0)
-		fd = try_path(&quest, false, xstrdup(mapping->path));
+		fd = try_path(&search, false, xstrdup(mapping->path));
 	for (size_t i = 0; fd < 0 && i < roots->len; i++)
 		fd = try_path(
-			&quest, false,
+			&search, false,
 			xasprintf("/proc/self/fd/%d%s", roots->at[i].directory, mapping->path));
 	return fd;
 }

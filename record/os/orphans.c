@@ -34,20 +34,20 @@ static u64_vec list_children(const u64_vec *except)
 void orphans_adopt(struct orphans *orphans)
 {
 	if (has_children())
-		orphans->strangers = list_children(&(u64_vec){ 0 });
+		orphans->inherited = list_children(&(u64_vec){ 0 });
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
 void orphans_deinit(struct orphans *orphans)
 {
-	vec_deinit(&orphans->strangers);
+	vec_deinit(&orphans->inherited);
 }
 
 bool orphans_remain(const struct orphans *orphans)
 {
-	if (!orphans->strangers.len)
+	if (!orphans->inherited.len)
 		return has_children();
-	SCOPED(u64_vec_deinit) u64_vec pids = list_children(&orphans->strangers);
+	SCOPED(u64_vec_deinit) u64_vec pids = list_children(&orphans->inherited);
 	return pids.len;
 }
 
@@ -56,7 +56,7 @@ void orphans_report(const struct orphans *orphans, struct sideband *outcome)
 	if (!orphans_remain(orphans))
 		return;
 	/* /proc may hide those of another user. */
-	SCOPED(u64_vec_deinit) u64_vec pids = list_children(&orphans->strangers);
+	SCOPED(u64_vec_deinit) u64_vec pids = list_children(&orphans->inherited);
 	SCOPED(buffer_deinit) struct buffer list = { 0 };
 	for (size_t i = 0; i < MIN(pids.len, MOST_LISTED); i++)
 		buffer_printf(&list, "%s%" PRIu64, i ? ", " : " (PID ", pids.at[i]);

@@ -8,7 +8,7 @@
 #include "fmt/trace/sideband.h"
 
 struct orphans {
-	u64_vec strangers; /* children of whoever executed memrec, such as a shell's `2> >(tee)` */
+	u64_vec inherited; /* children of whoever executed memrec, such as a shell's `2> >(tee)` */
 };
 
 /* Call it before the command is forked. */

@@ -188,11 +188,9 @@ static struct error *open_on_tasks(struct count_source *count, u64_vec *tids)
 {
 	for (int listing = 0;; listing++) {
 		SCOPED(u64_vec_deinit) u64_vec now = { 0 };
-		vec_for_each(task, &count->target->tasks)
-			if (count->target->pids.len)
-				proc_list_threads(task->pid, &now);
-			else
-				vec_push(&now, task->tid);
+		vec_for_each(pid, &count->target->pids)
+			proc_list_threads(*pid, &now);
+		vec_append(&now, &count->target->tids);
 		u64_vec_sort_unique(&now);
 		bool fresh = false;
 		vec_for_each(tid, &now)
@@ -248,7 +246,7 @@ static void announce(struct count_source *count, struct sink *sink)
 	describe_counters(&count->plan, own);
 	count->first_time = describe_counters(&count->plan, pending);
 	sink_add_remarks(sink, &count->remarks, 0);
-	sink_watch(sink, see_samples, &count->sums);
+	sink_watch(sink, (struct sink_watcher){ see_samples, .context = &count->sums });
 }
 
 static struct error *start(struct source *source, pid_t child, int epoll, struct sink *sink)

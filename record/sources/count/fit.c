@@ -114,21 +114,22 @@ void fit_classify(const struct count_plan *plan, const struct event_entry *entry
 	counted->counters = find_counters(plan, listed_counters(entry), counted);
 }
 
-struct seating {
+struct assignment {
 	uint64_t holder[COUNTERS]; /* the counters that each one's holder could take; 0 if free */
 	uint64_t tried;
 };
 
 /* Gives an event one of its counters, moving others where that helps. */
 // NOLINTNEXTLINE(misc-no-recursion): each call tries another of the 64 counters
-static bool seat(struct seating *seating, uint64_t counters)
+static bool assign(struct assignment *assignment, uint64_t counters)
 {
 	bits_for_each(counter, counters) {
-		if (seating->tried & BIT(counter))
+		if (assignment->tried & BIT(counter))
 			continue;
-		seating->tried |= BIT(counter);
-		if (!seating->holder[counter] || seat(seating, seating->holder[counter])) {
-			seating->holder[counter] = counters;
+		assignment->tried |= BIT(counter);
+		if (!assignment->holder[counter] ||
+		    assign(assignment, assignment->holder[counter])) {
+			assignment->holder[counter] = counters;
 			return true;
 		}
 	}
@@ -137,14 +138,14 @@ static bool seat(struct seating *seating, uint64_t counters)
 
 bool fit_together(const struct count_plan *plan, const counted_vec *events)
 {
-	struct seating seating = { 0 };
+	struct assignment assignment = { 0 };
 	const struct sysfs_pmu *pmu = events->len ? events->at[0].pmu : NULL;
 	/* The watchdog is pinned, and so is placed first: on the fixed counter, if there is one. */
 	if (plan->watchdog && is_x86_core(pmu))
-		seat(&seating, plan->host.cpu.vendor == CPU_AMD ? GENERAL(6) : FIXED(1));
+		assign(&assignment, plan->host.cpu.vendor == CPU_AMD ? GENERAL(6) : FIXED(1));
 	vec_for_each(event, events) {
-		seating.tried = 0;
-		if (event->counters && !seat(&seating, event->counters))
+		assignment.tried = 0;
+		if (event->counters && !assign(&assignment, event->counters))
 			return false;
 	}
 	return true;

@@ -22,12 +22,6 @@ static struct counted *find(const counted_vec *events, const struct counted *wan
 	return NULL;
 }
 
-static void append(counted_vec *to, const counted_vec *from)
-{
-	vec_for_each(event, from)
-		vec_push(to, *event);
-}
-
 /* Moves slots to the head, or puts it there, if a topdown-* event needs it. */
 static struct error *lead_with_slots(struct count_plan *plan, counted_vec *events)
 {
@@ -69,7 +63,7 @@ static struct error *add_group(struct count_plan *plan, const counted_vec *event
 			       bool closed)
 {
 	vec_push(&plan->groups, (struct count_group){ .weak = weak, .closed = closed });
-	append(&vec_last(&plan->groups)->members, events);
+	vec_append(&vec_last(&plan->groups)->members, events);
 	return lead_with_slots(plan, &vec_last(&plan->groups)->members);
 }
 
@@ -90,11 +84,11 @@ static struct error *check_braces(const counted_vec *events)
 						  other->limit));
 			if (!one->pmu || !other->pmu || one->pmu == other->pmu)
 				continue;
-			struct counted twin = *one;
-			twin.pmu = other->pmu;
+			struct counted moved = *one;
+			moved.pmu = other->pmu;
 			bool kinds = one->pmu->core && other->pmu->core &&
 				     !share_cpus(one->pmu, other->pmu);
-			if (!kinds && !find(events, &twin))
+			if (!kinds && !find(events, &moved))
 				return error_new(ERR_USAGE,
 						 "%s cannot be in a group with %s, which is of "
 						 "another PMU",
@@ -140,7 +134,7 @@ struct error *group_add_listed(struct count_plan *plan, const counted_vec *event
 			    group->members.at->is_slots && same_place(group->members.at, first))
 				home = group;
 		if (home)
-			append(&home->members, &members);
+			vec_append(&home->members, &members);
 		else
 			TRY(add_group(plan, &members, weak || !braces, braces));
 	}
@@ -191,7 +185,7 @@ static void credit(struct counted *event, const struct metric_entry *metric, str
 /* The members, and those of the events that they lack. */
 static void unite(const counted_vec *members, const counted_vec *events, counted_vec *all)
 {
-	append(all, members);
+	vec_append(all, members);
 	vec_for_each(event, events)
 		if (!find(all, event))
 			vec_push(all, *event);

@@ -328,8 +328,7 @@ void count_plan_list(const struct count_plan *plan, struct plan *list)
 		vec_for_each(member, &group->members) {
 			struct planned_event event = member->event;
 			event.leader = member == group->members.at ? NO_LEADER : leader;
-			vec_for_each(cpu, &group->cpus)
-				vec_push(&event.cpus, *cpu);
+			vec_append(&event.cpus, &group->cpus);
 			if (event.cpus.len)
 				vec_push(&list->events, event);
 		}

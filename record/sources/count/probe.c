@@ -160,8 +160,7 @@ static struct error *try_group(struct probe *probe, size_t index)
 	if (group->members.len > 1)
 		TRY(split(probe, group, &rest));
 	if (rest.members.len) {
-		vec_for_each(cpu, &group->cpus)
-			vec_push(&rest.cpus, *cpu);
+		vec_append(&rest.cpus, &group->cpus);
 		vec_push(&probe->plan->groups, rest);
 	}
 	return NULL;

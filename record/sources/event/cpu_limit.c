@@ -16,8 +16,7 @@ static struct error *add_cpus(const struct sysfs *host, const char *value, u64_v
 	vec_for_each(pmu, &host->pmus) {
 		if (strcasecmp(pmu->name, value) != 0)
 			continue;
-		vec_for_each(cpu, &pmu->cpus)
-			vec_push(cpus, *cpu);
+		vec_append(cpus, &pmu->cpus);
 		return NULL;
 	}
 	SCOPED(u64_vec_deinit) u64_vec listed = { 0 };

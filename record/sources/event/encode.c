@@ -18,7 +18,7 @@ struct encoder {
 	term_vec terms;
 	struct arena *arena;
 	draft_vec *drafts;
-	struct error *vendor_failure;	     /* why the last name was not a vendor's */
+	struct error *libpfm_failure;	     /* why the last name was not a vendor's */
 	const struct event_entry *elsewhere; /* an entry of that name, for whichever PMU */
 	bool is_parameter; /* the catalogue has the name as one of perf's own "tool" events */
 	const struct cpu_limit *limit;
@@ -128,15 +128,15 @@ static bool read_raw(struct encoder *encoder, const char *name, struct draft *dr
 	return true;
 }
 
-static bool read_vendor(struct encoder *encoder, const char *name, struct draft *draft)
+static bool read_libpfm(struct encoder *encoder, const char *name, struct draft *draft)
 {
 	const struct sysfs *host = encoder->host;
-	struct vendor_event found;
-	error_free(encoder->vendor_failure);
-	encoder->vendor_failure = vendor_encode(host->native ? NULL : &host->cpu, name, &found);
+	struct libpfm_event found;
+	error_free(encoder->libpfm_failure);
+	encoder->libpfm_failure = libpfm_encode(host->native ? NULL : &host->cpu, name, &found);
 	struct perf_event_attr *attr = &draft->event.attr;
 	/* Another kind of core, or an uncore PMU, would take the code for another event. */
-	if (encoder->vendor_failure ||
+	if (encoder->libpfm_failure ||
 	    (found.type != attr->type && (host->cores > 1 || found.type != PERF_TYPE_RAW)))
 		return false;
 	attr->config = found.config;
@@ -193,7 +193,7 @@ static struct error *read_name(struct encoder *encoder, const char *name, struct
 		return NULL;
 	TRY(read_catalog(encoder, name, draft));
 	/* What the catalogue gives to one PMU only, libpfm4 must not give to another. */
-	*known = draft->entry || (core && !encoder->elsewhere && read_vendor(encoder, name, draft));
+	*known = draft->entry || (core && !encoder->elsewhere && read_libpfm(encoder, name, draft));
 	return NULL;
 }
 
@@ -384,7 +384,7 @@ static struct error *unknown_event(const struct encoder *encoder)
 		"unknown event%s; --list shows this machine's, such as "
 		"page-faults, minor-faults and cpu-clock, and --catalog adds the vendor's (%s)",
 		suggest_word(stem, &names),
-		encoder->vendor_failure ? encoder->vendor_failure->message : "no core PMU has it");
+		encoder->libpfm_failure ? encoder->libpfm_failure->message : "no core PMU has it");
 }
 
 /* Where one text made several events, or left the PMU open on a hybrid CPU, names tell the PMU. */
@@ -458,7 +458,7 @@ struct error *encode_event(const struct sysfs *host, const struct event_spec *sp
 {
 	struct encoder encoder = { .host = host, .spec = spec, .arena = arena, .drafts = drafts };
 	struct error *err = encode(&encoder);
-	error_free(encoder.vendor_failure);
+	error_free(encoder.libpfm_failure);
 	vec_deinit(&encoder.terms);
 	return err;
 }

@@ -73,7 +73,7 @@ static bool start(const struct cpu_id *cpu)
 	return started;
 }
 
-struct error *vendor_encode(const struct cpu_id *cpu, const char *name, struct vendor_event *event)
+struct error *libpfm_encode(const struct cpu_id *cpu, const char *name, struct libpfm_event *event)
 {
 	if (cpu && cpu->vendor == CPU_UNKNOWN)
 		return error_new(ERR_UNSUPPORTED, "with --sysfs, vendor names need --cpuid");
@@ -86,7 +86,7 @@ struct error *vendor_encode(const struct cpu_id *cpu, const char *name, struct v
 	pfm_terminate();
 	if (status != PFM_SUCCESS)
 		return error_new(ERR_USAGE, "libpfm4: %s", pfm_strerror(status));
-	*event = (struct vendor_event){ .type = attr.type,
+	*event = (struct libpfm_event){ .type = attr.type,
 					.config = attr.config,
 					.config1 = attr.config1,
 					.config2 = attr.config2,
@@ -114,7 +114,7 @@ static void list_event(int index, struct arena *arena, str_vec *names)
 		vec_push(names, arena_strdup(arena, event.name));
 }
 
-void vendor_list(const struct cpu_id *cpu, struct arena *arena, str_vec *names)
+void libpfm_list(const struct cpu_id *cpu, struct arena *arena, str_vec *names)
 {
 	if (!start(cpu))
 		return;
@@ -130,13 +130,13 @@ void vendor_list(const struct cpu_id *cpu, struct arena *arena, str_vec *names)
 
 #else
 
-struct error *vendor_encode(const struct cpu_id *cpu UNUSED, const char *name UNUSED,
-			    struct vendor_event *event UNUSED)
+struct error *libpfm_encode(const struct cpu_id *cpu UNUSED, const char *name UNUSED,
+			    struct libpfm_event *event UNUSED)
 {
 	return error_new(ERR_UNSUPPORTED, "vendor names need a build with libpfm4-dev");
 }
 
-void vendor_list(const struct cpu_id *cpu UNUSED, struct arena *arena UNUSED, str_vec *names UNUSED)
+void libpfm_list(const struct cpu_id *cpu UNUSED, struct arena *arena UNUSED, str_vec *names UNUSED)
 {
 }
 

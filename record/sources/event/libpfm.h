@@ -6,7 +6,7 @@
 #include "base/vec.h"
 #include "record/sources/event/cpu_id.h"
 
-struct vendor_event {
+struct libpfm_event {
 	uint32_t type;
 	uint64_t config, config1, config2;
 	uint64_t period; /* or the frequency; 0 if the name gives neither */
@@ -15,5 +15,5 @@ struct vendor_event {
 };
 
 /* In both, a NULL `cpu` is this machine's. The error says why the name is not known. */
-struct error *vendor_encode(const struct cpu_id *cpu, const char *name, struct vendor_event *event);
-void vendor_list(const struct cpu_id *cpu, struct arena *arena, str_vec *names);
+struct error *libpfm_encode(const struct cpu_id *cpu, const char *name, struct libpfm_event *event);
+void libpfm_list(const struct cpu_id *cpu, struct arena *arena, str_vec *names);

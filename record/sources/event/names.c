@@ -30,7 +30,7 @@ static void add_cache_events(struct words *out)
 static void add_vendor_events(const struct sysfs *host, struct words *out)
 {
 	SCOPED(str_vec_deinit) str_vec names = { 0 };
-	vendor_list(host->native ? NULL : &host->cpu, &out->arena, &names);
+	libpfm_list(host->native ? NULL : &host->cpu, &out->arena, &names);
 	vec_for_each(name, &names)
 		words_add(out, *name, NULL);
 }

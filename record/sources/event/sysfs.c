@@ -94,8 +94,7 @@ static void find_cpus(const char *sysfs, struct sysfs *host)
 	if (!file_exists("%s/devices/system/cpu/online", sysfs))
 		vec_for_each(pmu, &host->pmus)
 			if (pmu->core || str_starts(pmu->name, "arm_spe"))
-				vec_for_each(cpu, &pmu->cpus)
-					vec_push(&host->cpus, *cpu);
+				vec_append(&host->cpus, &pmu->cpus);
 	u64_vec_sort_unique(&host->cpus);
 	if (!host->cpus.len)
 		machine_online_cpus(sysfs, &host->cpus);

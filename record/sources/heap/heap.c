@@ -23,13 +23,6 @@ enum {
 	SLOTS_FREED_AT_ONCE = 1024,
 };
 
-/* A sample, or else the kernel's record of a mapping. */
-struct touch {
-	uint64_t time, pid, addr;
-	uint64_t size; /* of the mapping; 0 for a sample */
-	bool anonymous, writable;
-};
-
 struct heap_source {
 	struct source source;
 	struct source *inner;
@@ -39,7 +32,8 @@ struct heap_source {
 	struct heap_ring *ring;
 	struct heap_tracker *tracker;
 	pid_t command;
-	VEC(struct touch) touches; /* those that the tracker has yet to see */
+	/* What the tracker has yet to see. One of size 0 is a sample, at `start`. */
+	VEC(struct heap_mapping) touches;
 	size_t touches_applied;
 	/* The slots before `overdue` had all been taken at `overdue_since`. */
 	uint64_t overdue, overdue_since;
@@ -51,9 +45,10 @@ static void collect_touches(void *context, const struct batch *batch, size_t fir
 {
 	struct heap_source *heap = context;
 	for (size_t row = first; batch->col[COL_ADDR] && row < batch->rows; row++)
-		vec_push(&heap->touches, (struct touch){ batch_value(batch, COL_TIME, row, 0),
-							 batch_value(batch, COL_PID, row, 0),
-							 .addr = batch->col[COL_ADDR][row] });
+		vec_push(&heap->touches,
+			 (struct heap_mapping){ batch_value(batch, COL_TIME, row, 0),
+						batch_value(batch, COL_PID, row, 0),
+						.start = batch->col[COL_ADDR][row] });
 }
 
 static void collect_mapping(void *context, const struct mapping *mapping)
@@ -62,30 +57,28 @@ static void collect_mapping(void *context, const struct mapping *mapping)
 	const char *path = mapping->path ?: "";
 	if (mapping->size)
 		vec_push(&heap->touches,
-			 (struct touch){ mapping->time, mapping->pid, mapping->start, mapping->size,
-					 .anonymous = *path != '/' || str_starts(path, "//anon"),
-					 .writable = mapping->flags & MAPPING_WRITE });
+			 (struct heap_mapping){
+				 mapping->time, mapping->pid, mapping->start, mapping->size,
+				 .anonymous = *path != '/' || str_starts(path, "//anon"),
+				 .writable = mapping->flags & MAPPING_WRITE });
 }
 
 static int compare_touches(const void *a, const void *b)
 {
-	return COMPARE(((const struct touch *)a)->time, ((const struct touch *)b)->time);
+	return COMPARE(((const struct heap_mapping *)a)->time,
+		       ((const struct heap_mapping *)b)->time);
 }
 
 static void apply_touches(struct heap_source *heap, uint64_t until, struct sideband *out)
 {
 	for (; heap->touches_applied < heap->touches.len; heap->touches_applied++) {
-		const struct touch *touch = &heap->touches.at[heap->touches_applied];
+		const struct heap_mapping *touch = &heap->touches.at[heap->touches_applied];
 		if (touch->time > until)
 			break;
 		if (touch->size)
-			heap_tracker_map(heap->tracker,
-					 &(struct heap_mapping){
-						 touch->time, touch->pid, touch->addr, touch->size,
-						 touch->anonymous, touch->writable },
-					 out);
+			heap_tracker_map(heap->tracker, touch, out);
 		else
-			heap_tracker_touch(heap->tracker, touch->pid, touch->addr, out);
+			heap_tracker_touch(heap->tracker, touch->pid, touch->start, out);
 	}
 }
 
@@ -194,8 +187,7 @@ static struct error *start(struct source *source, pid_t child, int epoll, struct
 {
 	struct heap_source *heap = (struct heap_source *)source;
 	heap->command = child;
-	sink_watch(sink, collect_touches, heap);
-	sink_watch_mappings(sink, collect_mapping, heap);
+	sink_watch(sink, (struct sink_watcher){ collect_touches, collect_mapping, heap });
 	TRY(heap->inner->start(heap->inner, child, epoll, sink));
 
 	TRY(timerfd_open(epoll, &heap->timer));

@@ -27,7 +27,7 @@ struct heap_tracker {
 };
 
 /* What the handling of an event needs. */
-struct books {
+struct update {
 	struct heap_tracker *tracker;
 	struct process *process;
 	struct sideband *out;
@@ -102,14 +102,14 @@ void heap_tracker_explain(const struct heap_tracker *tracker, uint64_t command, 
 				 "blocks from malloc were not recorded");
 }
 
-static uint64_t write_stack(const struct books *books, size_t index)
+static uint64_t write_stack(const struct update *update, size_t index)
 {
-	uint64_t *stack = rowmap_values(&books->process->stacks, index);
+	uint64_t *stack = rowmap_values(&update->process->stacks, index);
 	if (stack[STACK_ID_IN_TRACE])
 		return stack[STACK_ID_IN_TRACE];
-	uint64_t id = stack[STACK_ID_IN_TRACE] = ++books->tracker->stacks_written;
+	uint64_t id = stack[STACK_ID_IN_TRACE] = ++update->tracker->stacks_written;
 	for (size_t depth = 0; depth < HEAP_STACK_DEPTH && stack[STACK_FRAMES + depth]; depth++)
-		vec_push(&books->out->stack_frames,
+		vec_push(&update->out->stack_frames,
 			 (struct stack_frame){
 				 .stack = id, .depth = depth, .ip = stack[STACK_FRAMES + depth] });
 	return id;
@@ -117,60 +117,60 @@ static uint64_t write_stack(const struct books *books, size_t index)
 
 static void write_block(void *context, struct block *block)
 {
-	const struct books *books = context;
+	const struct update *update = context;
 	if (block->written)
 		return;
 	block->written = true;
-	vec_push(&books->out->allocations,
+	vec_push(&update->out->allocations,
 		 (struct allocation){ .time = block->time,
 				      .end_time = VALUE_UNKNOWN,
-				      .pid = books->process->pid,
+				      .pid = update->process->pid,
 				      .start = block->start,
 				      .size = block->size,
-				      .stack = write_stack(books, block->stack),
+				      .stack = write_stack(update, block->stack),
 				      .kind = block->kind });
 }
 
-static void write_end(const struct books *books, uint64_t time, uint64_t start,
+static void write_end(const struct update *update, uint64_t time, uint64_t start,
 		      enum allocation_kind kind)
 {
-	vec_push(&books->out->allocations, (struct allocation){ .time = time,
-								.end_time = VALUE_UNKNOWN,
-								.pid = books->process->pid,
-								.start = start,
-								.kind = kind });
+	vec_push(&update->out->allocations, (struct allocation){ .time = time,
+								 .end_time = VALUE_UNKNOWN,
+								 .pid = update->process->pid,
+								 .start = start,
+								 .kind = kind });
 }
 
-static void end_block(const struct books *books, struct block *block)
+static void end_block(const struct update *update, struct block *block)
 {
 	if (block->written)
-		write_end(books, books->process->now, block->start, block->kind);
-	struct block_set *mapped = &books->process->mapped;
+		write_end(update, update->process->now, block->start, block->kind);
+	struct block_set *mapped = &update->process->mapped;
 	if (block->kind == ALLOCATION_MMAP)
 		block_set_remove(mapped, block_set_find(mapped, block->start, 1));
-	block_set_remove(&books->process->blocks, block);
+	block_set_remove(&update->process->blocks, block);
 }
 
 /* For a heap block that has ended unseen. Nobody knows when, so it keeps none of its samples. */
-static void retract_block(const struct books *books, struct block *block)
+static void retract_block(const struct update *update, struct block *block)
 {
 	if (block->written)
-		write_end(books, block->time + 1, block->start, block->kind);
-	block_set_remove(&books->process->blocks, block);
+		write_end(update, block->time + 1, block->start, block->kind);
+	block_set_remove(&update->process->blocks, block);
 }
 
 /* What a process has inherited is not listed here. A block that ends as it starts covers it up. */
-static void hide_inherited(const struct books *books, uint64_t start, uint64_t size,
+static void hide_inherited(const struct update *update, uint64_t start, uint64_t size,
 			   enum allocation_kind kind)
 {
-	const struct process *process = books->process;
+	const struct process *process = update->process;
 	if (process->inherits && size)
-		vec_push(&books->out->allocations, (struct allocation){ .time = process->now,
-									.end_time = process->now,
-									.pid = process->pid,
-									.start = start,
-									.size = size,
-									.kind = kind });
+		vec_push(&update->out->allocations, (struct allocation){ .time = process->now,
+									 .end_time = process->now,
+									 .pid = process->pid,
+									 .start = start,
+									 .size = size,
+									 .kind = kind });
 }
 
 /* Takes the place, stack and kind from `like`. */
@@ -186,55 +186,55 @@ static void start_block(struct process *process, struct block like)
 
 /* Ends the blocks in a range. What a mapping has outside it lives on. If the range is `reused`,
  * rather than mapped anew, a heap block there must have been freed. */
-static void clear_range(const struct books *books, uint64_t start, uint64_t size, bool reused)
+static void clear_range(const struct update *update, uint64_t start, uint64_t size, bool reused)
 {
 	for (struct block *block;
-	     size && (block = block_set_find(&books->process->blocks, start, size));) {
+	     size && (block = block_set_find(&update->process->blocks, start, size));) {
 		struct block before = *block, after = *block;
 		uint64_t end = block->start + block->size;
 		if (reused && block->kind == ALLOCATION_HEAP && !block->moving)
-			retract_block(books, block);
+			retract_block(update, block);
 		else
-			end_block(books, block);
+			end_block(update, block);
 		if (before.kind != ALLOCATION_MMAP)
 			continue;
 		before.size = start - before.start;
 		after.start = start + size;
 		after.size = end - after.start;
 		if (before.start < start)
-			start_block(books->process, before);
+			start_block(update->process, before);
 		if (after.start < end)
-			start_block(books->process, after);
+			start_block(update->process, after);
 	}
 }
 
-static void add_block(const struct books *books, const struct heap_event *event,
+static void add_block(const struct update *update, const struct heap_event *event,
 		      enum allocation_kind kind)
 {
 	struct block block = { .start = event->start,
 			       .size = MAX(event->size, 1), /* malloc(0) too is freed one day */
-			       .stack = rowmap_intern(&books->process->stacks, &event->stack),
+			       .stack = rowmap_intern(&update->process->stacks, &event->stack),
 			       .kind = kind };
-	clear_range(books, block.start, block.size, kind == ALLOCATION_HEAP);
-	start_block(books->process, block);
+	clear_range(update, block.start, block.size, kind == ALLOCATION_HEAP);
+	start_block(update->process, block);
 }
 
-static void release(const struct books *books, uint64_t start, bool only_if_moving)
+static void release(const struct update *update, uint64_t start, bool only_if_moving)
 {
-	struct block *block = block_set_find(&books->process->blocks, start, 1);
-	if (!block && books->process->inherits)
-		write_end(books, books->process->now, start, ALLOCATION_HEAP);
+	struct block *block = block_set_find(&update->process->blocks, start, 1);
+	if (!block && update->process->inherits)
+		write_end(update, update->process->now, start, ALLOCATION_HEAP);
 	else if (block && block->start == start && (block->moving || !only_if_moving))
-		end_block(books, block);
+		end_block(update, block);
 	else if (block && block->kind == ALLOCATION_HEAP && !only_if_moving)
-		retract_block(books, block);
+		retract_block(update, block);
 }
 
-static void unmap(const struct books *books, uint64_t start, uint64_t size)
+static void unmap(const struct update *update, uint64_t start, uint64_t size)
 {
-	clear_range(books, start, size, false);
-	hide_inherited(books, start, size, ALLOCATION_HEAP);
-	hide_inherited(books, start, size, ALLOCATION_MMAP);
+	clear_range(update, start, size, false);
+	hide_inherited(update, start, size, ALLOCATION_HEAP);
+	hide_inherited(update, start, size, ALLOCATION_MMAP);
 }
 
 /* The simulator tells that the old range is gone before the shim tells where it went. */
@@ -248,15 +248,15 @@ static void note_moving(struct process *process, uint64_t start)
 		*rowmap_at(&process->moved, &start) = anonymous;
 }
 
-static void remap(const struct books *books, const struct heap_event *event)
+static void remap(const struct update *update, const struct heap_event *event)
 {
-	const struct block *old = block_set_find(&books->process->blocks, event->old, 1);
-	const uint64_t *anonymous = rowmap_get(&books->process->moved, &event->old);
+	const struct block *old = block_set_find(&update->process->blocks, event->old, 1);
+	const uint64_t *anonymous = rowmap_get(&update->process->moved, &event->old);
 	if (!old || old->moving)
-		unmap(books, event->old, event->old_size);
-	unmap(books, event->start, event->size);
+		unmap(update, event->old, event->old_size);
+	unmap(update, event->start, event->size);
 	if (anonymous && *anonymous)
-		add_block(books, event, ALLOCATION_MMAP);
+		add_block(update, event, ALLOCATION_MMAP);
 }
 
 static void list_heap_block(void *starts, struct block *block)
@@ -265,14 +265,14 @@ static void list_heap_block(void *starts, struct block *block)
 		vec_push((u64_vec *)starts, block->start);
 }
 
-static void free_all(const struct books *books)
+static void free_all(const struct update *update)
 {
-	struct block_set *blocks = &books->process->blocks;
+	struct block_set *blocks = &update->process->blocks;
 	SCOPED(u64_vec_deinit) u64_vec starts = { 0 };
 	block_set_visit(blocks, list_heap_block, &starts);
 	vec_for_each(start, &starts)
-		end_block(books, block_set_find(blocks, *start, 1));
-	hide_inherited(books, 0, INT64_MAX, ALLOCATION_HEAP);
+		end_block(update, block_set_find(blocks, *start, 1));
+	hide_inherited(update, 0, INT64_MAX, ALLOCATION_HEAP);
 }
 
 void heap_tracker_expect(const struct heap_tracker *tracker, const struct heap_event *events,
@@ -294,14 +294,14 @@ void heap_tracker_apply(struct heap_tracker *tracker, const struct heap_event *e
 		heap_tracker_forget(tracker, event->pid);
 	struct process *process =
 		find_process(tracker, event->pid) ?: add_process(tracker, event->pid);
-	struct books books = { tracker, process, out };
+	struct update update = { tracker, process, out };
 	if (event->change != HEAP_FRAME)
 		process->now = MAX(event->time, process->now + HEAP_EVENT_NS);
 
 	switch (event->change) {
 	case HEAP_FORKING:
 		if (process->has_unwritten)
-			block_set_visit(&process->blocks, write_block, &books);
+			block_set_visit(&process->blocks, write_block, &update);
 		process->has_unwritten = false;
 		break;
 	case HEAP_FORKED:
@@ -317,21 +317,21 @@ void heap_tracker_apply(struct heap_tracker *tracker, const struct heap_event *e
 		break;
 	case HEAP_ALLOC:
 		if (event->old)
-			release(&books, event->old, true);
+			release(&update, event->old, true);
 		if (event->start)
-			add_block(&books, event, ALLOCATION_HEAP);
+			add_block(&update, event, ALLOCATION_HEAP);
 		break;
 	case HEAP_FREE:
-		release(&books, event->start, false);
+		release(&update, event->start, false);
 		break;
 	case HEAP_MAP:
-		add_block(&books, event, ALLOCATION_MMAP);
+		add_block(&update, event, ALLOCATION_MMAP);
 		break;
 	case HEAP_UNMAP:
-		unmap(&books, event->start, event->size);
+		unmap(&update, event->start, event->size);
 		break;
 	case HEAP_REMAP:
-		remap(&books, event);
+		remap(&update, event);
 		break;
 	case HEAP_MOVING:
 		note_moving(process, event->start);
@@ -340,7 +340,7 @@ void heap_tracker_apply(struct heap_tracker *tracker, const struct heap_event *e
 		tracker->met_escaping_frees = true;
 		break;
 	case HEAP_FREE_ALL:
-		free_all(&books);
+		free_all(&update);
 		break;
 	case HEAP_MAPPING:
 		process->mapping_calls++;
@@ -372,28 +372,28 @@ void heap_tracker_map(struct heap_tracker *tracker, const struct heap_mapping *m
 	if (!process || !mapping->size || opens_prepared(process, mapping) ||
 	    process->mapping_calls)
 		return;
-	struct books books = { tracker, process, out };
+	struct update update = { tracker, process, out };
 	uint64_t end = mapping->start + mapping->size;
 	process->now = MAX(mapping->time, process->now + HEAP_EVENT_NS);
 	if (!mapping->anonymous) {
-		unmap(&books, mapping->start, mapping->size);
+		unmap(&update, mapping->start, mapping->size);
 		return;
 	}
 	/* An allocator's memory is recorded again whenever it grows, so heap blocks stay. */
 	for (const struct block *block;
 	     (block = block_set_find(&process->mapped, mapping->start, mapping->size));) {
 		uint64_t from = MAX(block->start, mapping->start);
-		clear_range(&books, from, MIN(block->start + block->size, end) - from, false);
+		clear_range(&update, from, MIN(block->start + block->size, end) - from, false);
 	}
-	hide_inherited(&books, mapping->start, mapping->size, ALLOCATION_MMAP);
+	hide_inherited(&update, mapping->start, mapping->size, ALLOCATION_MMAP);
 }
 
 void heap_tracker_touch(struct heap_tracker *tracker, uint64_t pid, uint64_t addr,
 			struct sideband *out)
 {
-	struct books books = { tracker, find_process(tracker, pid), out };
+	struct update update = { tracker, find_process(tracker, pid), out };
 	struct block *block =
-		books.process ? block_set_find(&books.process->blocks, addr, 1) : NULL;
+		update.process ? block_set_find(&update.process->blocks, addr, 1) : NULL;
 	if (block)
-		write_block(&books, block);
+		write_block(&update, block);
 }

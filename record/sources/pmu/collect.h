@@ -16,6 +16,7 @@ struct collector {
 	struct ring ring;
 	struct aux aux; /* its owner drains it after the ring */
 	uint64_t cpu;
+	int fd; /* that the ring is mapped through; all events of the CPU share it */
 	struct duplicate_filter
 		*duplicates; /* shared by all rings; NULL if no thread has an event twice */
 	struct privileged_execs *privileged; /* shared too; NULL if whole CPUs are sampled */

@@ -256,8 +256,7 @@ static bool add_aux_leader(struct group *group)
 	attr->exclusive = old->exclusive;
 	old->disabled = old->enable_on_exec = old->pinned = old->exclusive = 0;
 	aux.cpus = (u64_vec){ 0 };
-	vec_for_each(cpu, &plan->events.at[first].cpus)
-		vec_push(&aux.cpus, *cpu);
+	vec_append(&aux.cpus, &plan->events.at[first].cpus);
 
 	vec_for_each(event, &plan->events)
 		if (event->leader != NO_LEADER && event->leader > first)

@@ -281,8 +281,7 @@ static bool find_trackers(const struct plan *plan, u64_vec *trackers)
 		if (!fit)
 			continue;
 		vec_push(trackers, event - plan->events.at);
-		vec_for_each(cpu, &event->cpus)
-			vec_push(&covered, *cpu);
+		vec_append(&covered, &event->cpus);
 		u64_vec_sort_unique(&covered);
 	}
 	return covered.len == plan->cpus.len;
@@ -308,8 +307,7 @@ static void add_tracking(const struct target *target, bool aux, struct plan *pla
 				       .silent = true,
 				       .undelayed = true };
 	set_tracking(&dummy.attr);
-	vec_for_each(cpu, &plan->cpus)
-		vec_push(&dummy.cpus, *cpu);
+	vec_append(&dummy.cpus, &plan->cpus);
 	vec_push(&plan->events, dummy);
 }
 
@@ -358,8 +356,7 @@ struct error *plan_make(const struct pmu_options *options, struct plan *plan)
 	const struct target *target = options->target;
 	SCOPED(sysfs_deinit) struct sysfs host = { 0 };
 	TRY(sysfs_read(options->machine, &host));
-	vec_for_each(cpu, &host.cpus)
-		vec_push(&plan->cpus, *cpu);
+	vec_append(&plan->cpus, &host.cpus);
 	TRY(plan_check_cpus(&target->cpus, &plan->cpus));
 
 	struct planning planning = { sampling, &host, plan, target, options->ruled_out };

@@ -14,13 +14,6 @@
 #include "record/sources/pmu/collect.h"
 #include "record/sources/pmu/kernel_maps.h"
 
-/* All events of a CPU share a ring, which is mapped through one of their descriptors. */
-struct cpu_ring {
-	uint64_t cpu;
-	int fd;
-	struct collector collector;
-};
-
 struct pmu_source {
 	struct source source;
 	const struct target *target;
@@ -29,7 +22,7 @@ struct pmu_source {
 	struct plan plan;
 	bool per_cpu;
 	event_fd_vec descriptors;
-	VEC(struct cpu_ring) rings;
+	VEC(struct collector) rings;
 	struct perf_decoder decoder;
 	struct task_watch code_watch;
 	struct duplicate_filter duplicates;
@@ -38,7 +31,7 @@ struct pmu_source {
 	int delay; /* a timer, until it has run out */
 };
 
-static struct cpu_ring *ring_of(struct pmu_source *pmu, uint64_t cpu)
+static struct collector *ring_of(struct pmu_source *pmu, uint64_t cpu)
 {
 	vec_for_each(ring, &pmu->rings)
 		if (ring->cpu == cpu)
@@ -46,16 +39,25 @@ static struct cpu_ring *ring_of(struct pmu_source *pmu, uint64_t cpu)
 	return NULL;
 }
 
+/* The user's other recordings count against the limit too, and only trying tells. */
+static struct error *map_largest(struct pmu_source *pmu, int (*map)(struct pmu_source *, size_t),
+				 size_t size, size_t least)
+{
+	int errnum;
+	while (((errnum = map(pmu, size)) == EPERM || errnum == ENOMEM) && size > least)
+		size /= 2;
+	return errnum ? diagnose_map(&pmu->host, pmu->rings.len, size, errnum) : NULL;
+}
+
 /* Maps all rings or none. Returns 0 or an errno. */
 static int map_rings_of_size(struct pmu_source *pmu, size_t size)
 {
 	int errnum = 0;
 	for (size_t i = 0; i < pmu->rings.len && !errnum; i++)
-		errnum =
-			ring_map(&pmu->rings.at[i].collector.ring, pmu->rings.at[i].fd, size, true);
+		errnum = ring_map(&pmu->rings.at[i].ring, pmu->rings.at[i].fd, size, true);
 	if (errnum)
 		vec_for_each(ring, &pmu->rings)
-			ring_unmap(&ring->collector.ring);
+			ring_unmap(&ring->ring);
 	return errnum;
 }
 
@@ -64,31 +66,25 @@ static struct error *map_rings(struct pmu_source *pmu)
 	vec_for_each(descriptor, &pmu->descriptors)
 		if (!ring_of(pmu, descriptor->cpu))
 			vec_push(&pmu->rings,
-				 (struct cpu_ring){
+				 (struct collector){
 					 .cpu = descriptor->cpu,
 					 .fd = event_fds_ring_owner(&pmu->descriptors, &pmu->plan,
 								    descriptor->cpu),
-					 .collector.cpu = descriptor->cpu,
-					 .collector.privileged =
-						 pmu->per_cpu ? NULL : &pmu->privileged,
-					 .collector.duplicates =
+					 .privileged = pmu->per_cpu ? NULL : &pmu->privileged,
+					 .duplicates =
 						 pmu->has_duplicates ? &pmu->duplicates : NULL });
 	size_t size = pmu_ring_size(pmu->sampling, &pmu->host, &pmu->plan);
-	int errnum;
-	/* The user's other recordings count against the limit too, and only trying tells. */
-	while (((errnum = map_rings_of_size(pmu, size)) == EPERM || errnum == ENOMEM) &&
-	       size > pmu->host.page_size && !pmu->sampling->mmap_pages)
-		size /= 2;
-	return errnum ? diagnose_map(&pmu->host, pmu->rings.len, size, errnum) : NULL;
+	return map_largest(pmu, map_rings_of_size, size,
+			   pmu->sampling->mmap_pages ? size : pmu->host.page_size);
 }
 
-/* Maps all AUX areas or none. Returns 0 or an errno. */
+/* Maps all AUX areas or none, once the descriptors are connected. Returns 0 or an errno. */
 static int map_areas_of_size(struct pmu_source *pmu, size_t size)
 {
 	int errnum = 0;
 	vec_for_each(descriptor, &pmu->descriptors) {
 		const struct planned_event *event = &pmu->plan.events.at[descriptor->event];
-		struct collector *to = &ring_of(pmu, descriptor->cpu)->collector;
+		struct collector *to = ring_of(pmu, descriptor->cpu);
 		if (errnum || !event->aux || to->aux.mapped)
 			continue;
 		struct aux_owner owner = { descriptor->event, to->cpu,
@@ -98,19 +94,8 @@ static int map_areas_of_size(struct pmu_source *pmu, size_t size)
 	}
 	if (errnum)
 		vec_for_each(ring, &pmu->rings)
-			aux_deinit(&ring->collector.aux);
+			aux_deinit(&ring->aux);
 	return errnum;
-}
-
-/* The descriptors must be connected to their rings first. */
-static struct error *map_areas(struct pmu_source *pmu)
-{
-	size_t size = AUX_LARGEST_AREA;
-	int errnum;
-	while (((errnum = map_areas_of_size(pmu, size)) == EPERM || errnum == ENOMEM) &&
-	       size > 2 * pmu->host.page_size)
-		size /= 2;
-	return errnum ? diagnose_map(&pmu->host, pmu->rings.len, size, errnum) : NULL;
 }
 
 static struct error *connect_descriptor(struct pmu_source *pmu, const struct event_fd *descriptor,
@@ -187,7 +172,7 @@ static struct error *start(struct source *source, pid_t child, int epoll, struct
 	announce_events(pmu, sink);
 	vec_for_each(descriptor, &pmu->descriptors)
 		TRY(connect_descriptor(pmu, descriptor, epoll));
-	TRY(map_areas(pmu));
+	TRY(map_largest(pmu, map_areas_of_size, AUX_LARGEST_AREA, 2 * pmu->host.page_size));
 	if (pmu->per_cpu || !pmu->target->tasks.len)
 		watch_code(pmu, pmu->per_cpu ? ANY_TASK : child, epoll);
 	else
@@ -211,7 +196,7 @@ static struct error *drain_rings(struct pmu_source *pmu, struct sink *sink)
 	/* All rings are read, whichever woke us: one CPU's samples need another's mappings. */
 	struct error *err = NULL;
 	vec_for_each(ring, &pmu->rings)
-		err = error_first(err, collector_drain(&ring->collector, &pmu->decoder, sink));
+		err = error_first(err, collector_drain(ring, &pmu->decoder, sink));
 	privileged_execs_settle(&pmu->privileged, false);
 	return err;
 }
@@ -232,7 +217,7 @@ static struct error *drain(struct source *source, struct sink *sink)
 	}
 	struct error *err = drain_rings(pmu, sink);
 	vec_for_each(ring, &pmu->rings)
-		if (aux_drain(&ring->collector.aux, sink) && pmu->delay < 0)
+		if (aux_drain(&ring->aux, sink) && pmu->delay < 0)
 			resume_aux(pmu, ring->cpu);
 	return err;
 }
@@ -261,8 +246,8 @@ static struct error *finish(struct source *source, int status UNUSED, struct sin
 		ioctl(descriptor->fd, PERF_EVENT_IOC_DISABLE, 0);
 	struct error *err = drain_rings(pmu, sink);
 	vec_for_each(ring, &pmu->rings) {
-		aux_drain(&ring->collector.aux, sink);
-		collector_settle(&ring->collector, total_lost(pmu, ring->cpu), sink);
+		aux_drain(&ring->aux, sink);
+		collector_settle(ring, total_lost(pmu, ring->cpu), sink);
 	}
 	privileged_execs_settle(&pmu->privileged, true);
 	SCOPED(free_ptr) char *dropped = privileged_execs_explain(&pmu->privileged);
@@ -279,8 +264,8 @@ static void destroy(struct source *source)
 	struct pmu_source *pmu = (struct pmu_source *)source;
 	close_fd(&pmu->delay);
 	vec_for_each(ring, &pmu->rings) {
-		aux_deinit(&ring->collector.aux);
-		ring_unmap(&ring->collector.ring);
+		aux_deinit(&ring->aux);
+		ring_unmap(&ring->ring);
 	}
 	vec_deinit(&pmu->rings);
 	event_fds_close(&pmu->descriptors);

@@ -186,7 +186,7 @@ struct error *show_events(const struct machine_options *machine,
 			     PERF_TYPE_HARDWARE, out);
 		buffer_puts(out, "  {L1-dcache,L1-icache,LLC,dTLB,iTLB,branch,node}-"
 				 "{load,store,prefetch}[-misses]\n");
-		vendor_list(host.native ? NULL : &host.cpu, &host.arena, &names);
+		libpfm_list(host.native ? NULL : &host.cpu, &host.arena, &names);
 	}
 	vec_for_each(pmu, &host.pmus)
 		list_pmu(pmu, out);

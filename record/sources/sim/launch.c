@@ -99,15 +99,15 @@ static int read_program(const char *path, struct sim_program *program)
 static struct error *add_command(struct sim_launch *launch, const str_vec *command)
 {
 	SCOPED(free_ptr) char *path = child_find_program(command->at[0]);
-	struct sim_prospect prospect = sim_program_judge(path, read_program);
-	if (prospect.errnum)
-		return error_system(prospect.errnum, "cannot run '%s'", path);
-	if (prospect.obstacle)
+	struct sim_program_verdict verdict = sim_program_judge(path, read_program);
+	if (verdict.errnum)
+		return error_system(verdict.errnum, "cannot run '%s'", path);
+	if (verdict.obstacle)
 		return error_new(ERR_FORMAT,
 				 "%s%s %s, so the simulator cannot run it; --source software runs "
 				 "it natively",
-				 prospect.interpreted ? "the interpreter of " : "", path,
-				 prospect.obstacle);
+				 verdict.interpreted ? "the interpreter of " : "", path,
+				 verdict.obstacle);
 	vec_push(&launch->argv,
 		 arena_printf(&launch->arena, WIRE_ARGV0_OPTION "%s", command->at[0]));
 	vec_push(&launch->argv, "--");

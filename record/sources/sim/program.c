@@ -51,17 +51,17 @@ static const char *find_interpreter(char *head)
 	return *name ? name : NULL;
 }
 
-struct sim_prospect sim_program_judge(const char *path, sim_program_reader *read_program)
+struct sim_program_verdict sim_program_judge(const char *path, sim_program_reader *read_program)
 {
 	struct sim_program programs[1 + MAX_INTERPRETERS] = { 0 };
-	struct sim_prospect prospect = { 0 };
-	for (int i = 0; path && i <= MAX_INTERPRETERS && !prospect.obstacle; i++) {
-		prospect.interpreted = i > 0;
-		prospect.errnum = read_program(path, &programs[i]);
-		if (prospect.errnum)
+	struct sim_program_verdict verdict = { 0 };
+	for (int i = 0; path && i <= MAX_INTERPRETERS && !verdict.obstacle; i++) {
+		verdict.interpreted = i > 0;
+		verdict.errnum = read_program(path, &programs[i]);
+		if (verdict.errnum)
 			break;
-		prospect.obstacle = find_obstacle(&programs[i]);
+		verdict.obstacle = find_obstacle(&programs[i]);
 		path = find_interpreter(programs[i].head);
 	}
-	return prospect;
+	return verdict;
 }

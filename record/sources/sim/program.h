@@ -19,10 +19,10 @@ struct sim_program {
 /* Fills a zeroed `program`. Returns 0, or the errno that executing the file would give. */
 typedef int sim_program_reader(const char *path, struct sim_program *program);
 
-struct sim_prospect {
+struct sim_program_verdict {
 	int errnum;	      /* the kernel could not run it either; or 0 */
 	const char *obstacle; /* such as "is a 32-bit program"; or NULL */
 	bool interpreted;     /* this is about the interpreter that its #! line leads to */
 };
 
-struct sim_prospect sim_program_judge(const char *path, sim_program_reader *read_program);
+struct sim_program_verdict sim_program_judge(const char *path, sim_program_reader *read_program);

@@ -120,22 +120,22 @@ void give_up_on_mappings(const HChar *limit)
 /* A program that Valgrind cannot run is better left out of the trace than kept from running. */
 Bool should_simulate(const HChar *path, const HChar **argv UNUSED)
 {
-	struct sim_prospect prospect = sim_program_judge(path, read_program);
-	const HChar *which = prospect.interpreted ? "the interpreter of " : "";
-	if (prospect.obstacle)
-		VG_(umsg)(SIM_NATIVE_SIGN "%s%s %s\n", which, path, prospect.obstacle);
+	struct sim_program_verdict verdict = sim_program_judge(path, read_program);
+	const HChar *which = verdict.interpreted ? "the interpreter of " : "";
+	if (verdict.obstacle)
+		VG_(umsg)(SIM_NATIVE_SIGN "%s%s %s\n", which, path, verdict.obstacle);
 	path_to_self = is_this_tool(path) ? path : NULL;
-	channel_keep_on_exec(!prospect.obstacle);
-	return !prospect.obstacle;
+	channel_keep_on_exec(!verdict.obstacle);
+	return !verdict.obstacle;
 }
 
 /* After this check the core cannot return from exec, so it must fail wherever the kernel would. The
  * core's own overlooks a missing interpreter, and refuses a file that it cannot read. */
 SysRes check_exec(const HChar *path, Int *fd, Bool native)
 {
-	struct sim_prospect prospect = sim_program_judge(path, read_program);
-	if (prospect.errnum)
-		return VG_(mk_SysRes_Error)(prospect.errnum);
+	struct sim_program_verdict verdict = sim_program_judge(path, read_program);
+	if (verdict.errnum)
+		return VG_(mk_SysRes_Error)(verdict.errnum);
 	if (native && VG_(access)(path, True, False, False))
 		return VG_(mk_SysRes_Success)(0);
 	return core_check_exec(path, fd, native);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/destination.h"
@@ -195,4 +196,11 @@ struct error *file_create_temp(int *fd)
 	to.status.st_mode = 0; /* the new file replaces nothing */
 	return error_wrap(err ?: destination_create_temp(&to, fd),
 			  "no temporary file (set TMPDIR)");
+}
+
+void file_raise_open_limit(void)
+{
+	struct rlimit limit;
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 }

@@ -30,3 +30,6 @@ struct error *file_check_written(int fd, const char *name);
 const char *file_temp_dir(void);
 /* A file without a name, which goes away with its descriptor. */
 struct error *file_create_temp(int *fd);
+
+/* Lets this process open as many files as its hard limit allows. */
+void file_raise_open_limit(void);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/cli/progress.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "report/help.h"
 #include "report/views.h"
@@ -26,7 +27,7 @@ static struct error *run(int argc, char **argv, struct settings *settings, struc
 	}
 	const struct view *view;
 	TRY(view_choose(settings, app->notes, &view));
-	return view->run(app);
+	return view_run(view, app);
 }
 
 /* `memrep | head` ends quietly even if our parent ignored or blocked the signal. */
@@ -54,17 +55,18 @@ int main(int argc, char **argv)
 	die_with_the_pipe();
 	signal(SIGBUS, explain_bus_error);
 	signal(SIGXFSZ, SIG_IGN); /* so that the write fails, and says why */
+	/* Each input keeps a descriptor or more, and a fleet has more files than the soft limit. */
+	file_raise_open_limit();
 	progress_enable();
 	SCOPED(settings_deinit) struct settings settings = { 0 };
 	SCOPED(notes_deinit) struct notes notes = { 0 };
-	struct pager pager = { 0 };
-	struct app app = { .settings = &settings, .notes = &notes, .pager = &pager };
+	struct app app = { .settings = &settings, .notes = &notes };
 	struct error *err = run(argc, argv, &settings, &app);
 	app_close(&app);
 	if (!err && (fflush(stdout) || ferror(stdout)))
 		err = error_system(errno, "cannot write");
 	/* Warnings wait for the pager, which would draw over them. */
-	err = pager_finish(&pager, err);
+	err = pager_finish(&app.pager, err);
 
 	SCOPED(str_vec_deinit) str_vec warnings = notes_sorted(&notes);
 	vec_for_each(warning, &warnings)

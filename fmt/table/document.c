@@ -9,7 +9,15 @@ void document_deinit(struct document *document)
 	}
 	vec_deinit(&document->tables);
 	vec_deinit(&document->facts);
+	vec_for_each(owned, &document->owned)
+		owned->release(owned->thing);
+	vec_deinit(&document->owned);
 	arena_deinit(&document->arena);
+}
+
+void document_own(struct document *document, void (*release)(void *thing), void *thing)
+{
+	vec_push(&document->owned, (struct owned){ release, thing });
 }
 
 static struct cell keep(struct document *document, struct cell cell)

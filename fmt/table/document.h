@@ -101,15 +101,23 @@ struct fact {
 	struct cell value;
 };
 
+struct owned {
+	void (*release)(void *thing);
+	void *thing;
+};
+
 struct document {
 	VEC(struct fact) facts;
 	VEC(struct table *) tables;
 	size_t width;	/* the most columns that text should take; 0 leaves that to the terminal */
 	bool continues; /* it adds rows to one already drawn, so CSV has no header */
 	struct arena arena;
+	VEC(struct owned) owned;
 };
 
 void document_deinit(struct document *document);
+/* Hands over something that the tables borrow from, to be released with the document. */
+void document_own(struct document *document, void (*release)(void *thing), void *thing);
 void document_add_fact(struct document *document, const char *name, const char *heading,
 		       struct cell value);
 /* `title` may be NULL. */

@@ -13,7 +13,6 @@
 #include "record/core/child.h"
 #include "record/core/kept_binaries.h"
 #include "record/core/trace_file.h"
-#include "record/os/descriptors.h"
 #include "record/os/machine.h"
 #include "record/os/orphans.h"
 
@@ -197,7 +196,7 @@ static struct error *prepare(struct session *session, const struct session_optio
 			       source->envp));
 	else
 		TRY(child_do_without(&session->child));
-	descriptors_raise_limit();
+	file_raise_open_limit(); /* the command, which is already forked, keeps its own */
 	session->epoll = epoll_create1(EPOLL_CLOEXEC);
 	if (session->epoll < 0 || epoll_ctl(session->epoll, EPOLL_CTL_ADD, session->child.signals,
 					    &(struct epoll_event){ .events = EPOLLIN }) < 0)

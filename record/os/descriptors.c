@@ -11,15 +11,6 @@ void fd_vec_close(fd_vec *fds)
 	vec_deinit(fds);
 }
 
-void descriptors_raise_limit(void)
-{
-	struct rlimit limit;
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
-}
-
 /* They are given out lowest first, so the number tells how many are left. */
 bool descriptors_to_spare(int newest)
 {

@@ -9,8 +9,6 @@ typedef VEC(int) fd_vec;
 /* Closes them, the last first, and leaves the vector empty. */
 void fd_vec_close(fd_vec *fds);
 
-/* Raises this process's limit as far as it goes. A command that is already forked keeps its own. */
-void descriptors_raise_limit(void);
 /* Whether one that the recording could do without may stay open. */
 bool descriptors_to_spare(int newest);
 

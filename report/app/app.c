@@ -44,11 +44,11 @@ void app_close(struct app *app)
 	filter_deinit(&app->filter);
 }
 
-struct error *app_show(const struct app *app, const struct document *document)
+struct error *app_show(struct app *app, const struct document *document)
 {
 	const struct settings *settings = app->settings;
 	struct text_options text = text_options_for(STDOUT_FILENO, settings->color);
 	if (settings->format == FORMAT_TABLE && !settings->no_pager)
-		pager_start(app->pager);
+		pager_start(&app->pager);
 	return render(document, settings->format, text, app->notes, STDOUT_FILENO);
 }

@@ -10,7 +10,7 @@ struct app {
 	struct dataset *dataset; /* once app_open() has succeeded */
 	struct filter filter;
 	bool hides_arguments; /* see report/provenance/redact.h */
-	struct pager *pager;  /* started by app_show() */
+	struct pager pager;   /* started by app_show() */
 	int status;	      /* the exit status, if there is no error */
 };
 
@@ -20,4 +20,4 @@ struct error *default_input(const char **path);
 struct error *app_open(struct app *app);
 void app_close(struct app *app);
 /* Draws a document on standard output, in the format asked for. Text may go to a pager. */
-struct error *app_show(const struct app *app, const struct document *document);
+struct error *app_show(struct app *app, const struct document *document);

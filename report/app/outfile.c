@@ -18,8 +18,7 @@ static bool is_input(const struct app *app, const struct stat *target)
 	/* perf stat's output is in no dataset. */
 	struct stat own;
 	vec_for_each(path, &app->settings->inputs)
-		if (stat(*path, &own) == 0 && own.st_dev == target->st_dev &&
-		    own.st_ino == target->st_ino)
+		if (stat(*path, &own) == 0 && file_is_same(&own, target))
 			return true;
 	return false;
 }

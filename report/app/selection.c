@@ -17,18 +17,12 @@ static struct error *unknown_name(const char *name, bool among_fields)
 			 valid, among_fields ? ", and the sort keys" : "");
 }
 
-static bool is_fixed(const struct field *field)
-{
-	return str_eq(field->name, "overhead") || str_eq(field->name, "samples") ||
-	       str_eq(field->name, "weight");
-}
-
 static void add_field(struct selection *selection, const struct field *field)
 {
 	for (size_t i = 0; i < selection->field_count; i++)
 		if (selection->fields[i] == field)
 			return;
-	if (!is_fixed(field))
+	if (field > &all_fields[FIELD_WEIGHT]) /* the first three are always shown */
 		selection->fields[selection->field_count++] = field;
 	query_add_field(&selection->query, field);
 }
@@ -41,7 +35,8 @@ static bool has_key(const struct selection *selection, const char *name)
 	return false;
 }
 
-static struct error *add_key(struct selection *selection, const struct key *key, const char *name)
+struct error *selection_add_key(struct selection *selection, const struct key *key,
+				const char *name)
 {
 	if (selection->query.key_count == QUERY_MOST_KEYS)
 		return error_new(ERR_USAGE, "more than %d sort keys", QUERY_MOST_KEYS);
@@ -67,7 +62,7 @@ static struct error *add_list(struct selection *selection, const char *list, boo
 		if (!strcasecmp(*name, "event"))
 			selection->show_event = true;
 		else if (key && (!field || !prefer_fields || has_key(selection, *name)))
-			TRY(add_key(selection, key, *name));
+			TRY(selection_add_key(selection, key, *name));
 		else if (field)
 			add_field(selection, field);
 		else
@@ -82,11 +77,6 @@ struct error *selection_parse(const char *sort, const char *extra, struct select
 	if (sort)
 		TRY(add_list(selection, sort, false));
 	return extra ? add_list(selection, extra + (*extra == '+'), true) : NULL;
-}
-
-struct error *selection_add_key(struct selection *selection, const char *name)
-{
-	return add_key(selection, key_named(name), name);
 }
 
 size_t selection_fields(const struct selection *selection, bool has_latency,

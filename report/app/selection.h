@@ -18,8 +18,9 @@ struct selection {
 /* Either list may be NULL. A key among the fields is grouped by, and a field among the keys is
  * shown; a name that is both is a key in `sort` and a field in `extra`. */
 struct error *selection_parse(const char *sort, const char *extra, struct selection *selection);
-/* Adds a key as if it had been given last. */
-struct error *selection_add_key(struct selection *selection, const char *name);
+/* Adds a key as if it had been given last, by that name or alias. */
+struct error *selection_add_key(struct selection *selection, const struct key *key,
+				const char *name);
 
 /* Lists the fields in the order in which people see them, and returns their number. */
 size_t selection_fields(const struct selection *selection, bool has_latency,

@@ -168,14 +168,6 @@ static struct error *add_input(struct dataset *dataset, const char *path)
 	return NULL;
 }
 
-/* Each input keeps a descriptor or more, and a fleet has more files than the usual soft limit. */
-static void allow_many_files(void)
-{
-	struct rlimit limit;
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
-}
-
 /* Without descriptors to spare, binaries would seem to be missing. They are given out lowest first,
  * so the next one's number tells how many are left. */
 static struct error *check_room(size_t opened, size_t wanted)
@@ -202,7 +194,6 @@ struct error *dataset_open(const str_vec *paths, const struct dataset_options *o
 	dataset->jobs = options->jobs ? options->jobs : parallel_cpus();
 	dataset->jobs = MIN(dataset->jobs, MOST_JOBS);
 	dataset->time_quantum = options->time_quantum ? options->time_quantum : USUAL_QUANTUM;
-	allow_many_files();
 	dataset->binaries = binary_set_create(&options->search, notes);
 	dataset->types = type_set_create(dataset->binaries, notes);
 	dataset->clashes = name_clashes_create(dataset->binaries);

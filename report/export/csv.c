@@ -20,37 +20,37 @@ enum {
 /* clang-format on */
 
 /* The same for all rows of a batch, and first in each. */
-static const char *const origin_names[] = { "file", "host", "event", "source" };
+static const char *const leading_names[] = { "file", "host", "event", "source" };
 
-/* Tables in databases depend on this order. A column without a key is the sort key of its name. */
+/* Tables in databases depend on this order. */
 static const struct {
 	const char *name;
 	const struct key *key;
 } schema[] = {
-	{ .name = "time", NUMBER(COL_TIME) },
-	{ .name = "pid" },
-	{ .name = "tid" },
-	{ .name = "comm" },
-	{ .name = "cpu" },
-	{ .name = "node" },
-	{ .name = "ip", HEX(COL_IP) },
-	{ .name = "sym" },
-	{ .name = "dso" },
-	{ .name = "addr" },
-	{ .name = "object" },
-	{ .name = "var" },
-	{ .name = "dso_daddr" },
-	{ .name = "mem" },
-	{ .name = "op" },
-	{ .name = "snoop" },
-	{ .name = "tlb" },
-	{ .name = "locked" },
-	{ .name = "weight", NONZERO(COL_WEIGHT1) },
-	{ .name = "ins_lat" },
-	{ .name = "p_stage_cyc" },
-	{ .name = "retire_lat" },
-	{ .name = "period", NONZERO(COL_PERIOD) },
-	{ .name = "data_src", HEX(COL_DATA_SRC) },
+	{ "time", NUMBER(COL_TIME) },
+	{ "pid", &keys[KEY_PID] },
+	{ "tid", &keys[KEY_TID] },
+	{ "comm", &keys[KEY_COMM] },
+	{ "cpu", &keys[KEY_CPU] },
+	{ "node", &keys[KEY_NODE] },
+	{ "ip", HEX(COL_IP) },
+	{ "sym", &keys[KEY_SYM] },
+	{ "dso", &keys[KEY_DSO] },
+	{ "addr", &keys[KEY_ADDR] },
+	{ "object", &keys[KEY_OBJECT] },
+	{ "var", &keys[KEY_VAR] },
+	{ "dso_daddr", &keys[KEY_DSO_DADDR] },
+	{ "mem", &keys[KEY_MEM] },
+	{ "op", &keys[KEY_OP] },
+	{ "snoop", &keys[KEY_SNOOP] },
+	{ "tlb", &keys[KEY_TLB] },
+	{ "locked", &keys[KEY_LOCKED] },
+	{ "weight", NONZERO(COL_WEIGHT1) },
+	{ "ins_lat", &keys[KEY_INS_LAT] },
+	{ "p_stage_cyc", &keys[KEY_P_STAGE_CYC] },
+	{ "retire_lat", &keys[KEY_RETIRE_LAT] },
+	{ "period", NONZERO(COL_PERIOD) },
+	{ "data_src", HEX(COL_DATA_SRC) },
 };
 
 enum { MOST_COLUMNS = ARRAY_LEN(schema) + EXPORT_MOST_KEYS };
@@ -69,7 +69,7 @@ struct csv_column {
 };
 
 /* One thread's state. */
-struct pen {
+struct csv_worker {
 	struct csv_column *columns; /* NULL until it has work */
 	struct tally *totals;	    /* by event */
 };
@@ -77,13 +77,13 @@ struct pen {
 struct csv_writer {
 	const struct key *keys[MOST_COLUMNS];
 	size_t column_count;
-	struct pen *pens;
+	struct csv_worker *workers;
 };
 
 static bool has_column(const char *name)
 {
-	for (size_t i = 0; i < ARRAY_LEN(origin_names); i++)
-		if (!strcasecmp(name, origin_names[i]))
+	for (size_t i = 0; i < ARRAY_LEN(leading_names); i++)
+		if (!strcasecmp(name, leading_names[i]))
 			return true;
 	for (size_t i = 0; i < ARRAY_LEN(schema); i++)
 		if (!strcasecmp(name, schema[i].name))
@@ -101,11 +101,10 @@ static void add_column(struct csv_writer *writer, const char *name, const struct
 static struct error *write_header(struct csv_writer *writer, const struct export_job *job)
 {
 	SCOPED(buffer_deinit) struct buffer header = { 0 };
-	for (size_t i = 0; i < ARRAY_LEN(origin_names); i++)
-		buffer_printf(&header, "%s%s", i ? "," : "", origin_names[i]);
+	for (size_t i = 0; i < ARRAY_LEN(leading_names); i++)
+		buffer_printf(&header, "%s%s", i ? "," : "", leading_names[i]);
 	for (size_t i = 0; i < ARRAY_LEN(schema); i++)
-		add_column(writer, schema[i].name, schema[i].key ?: key_named(schema[i].name),
-			   &header);
+		add_column(writer, schema[i].name, schema[i].key, &header);
 	for (const struct export_key *extra = job->keys; extra < job->keys + job->key_count;
 	     extra++)
 		if (!has_column(extra->name))
@@ -163,10 +162,10 @@ static bool seldom_recurs(const struct key *key)
 			  : key->needs == BIT(COL_TIME);
 }
 
-static void spell_origin(const struct slice *slice, struct buffer *out)
+static void spell_leading(const struct slice *slice, struct buffer *out)
 {
 	const struct event *event = &slice->dataset->events.at[slice->event];
-	const char *cells[ARRAY_LEN(origin_names)] = {
+	const char *cells[ARRAY_LEN(leading_names)] = {
 		slice->input->trace->path, slice_sideband(slice)->machine.hostname, event->name,
 		event->provenance == FROM_UNKNOWN ? "" : provenance_name(event->provenance)
 	};
@@ -176,42 +175,45 @@ static void spell_origin(const struct slice *slice, struct buffer *out)
 	}
 }
 
-static void print_rows(void *context, size_t worker, struct slice *slice, struct buffer *out)
+static void print_rows(void *context, size_t index, struct slice *slice, struct buffer *out)
 {
 	const struct csv_writer *writer = context;
 	struct dataset *dataset = slice->dataset;
-	struct pen *pen = &writer->pens[worker];
+	struct csv_worker *worker = &writer->workers[index];
 	const size_t count = writer->column_count;
-	if (!pen->columns)
-		*pen = (struct pen){ xcalloc(count, sizeof(*pen->columns)),
-				     xcalloc(dataset->events.len, sizeof(*pen->totals)) };
+	if (!worker->columns)
+		*worker = (struct csv_worker){ xcalloc(count, sizeof(*worker->columns)),
+					       xcalloc(dataset->events.len,
+						       sizeof(*worker->totals)) };
 	uint64_t fresh = 0;
 	for (size_t i = 0; i < count; i++) {
 		const struct key *key = writer->keys[i];
-		key->fill(key, slice,
-			  (struct key_out){ (uint64_t *)pen->columns[i].values, KEY_MOST_WORDS });
+		key->fill(
+			key, slice,
+			(struct key_out){ (uint64_t *)worker->columns[i].values, KEY_MOST_WORDS });
 		fresh |= seldom_recurs(key) ? BIT(i) : 0;
 	}
-	SCOPED(buffer_deinit) struct buffer origin = { 0 };
-	spell_origin(slice, &origin);
+	SCOPED(buffer_deinit) struct buffer leading = { 0 };
+	spell_leading(slice, &leading);
 	for (size_t row = 0; row < slice->rows; row++) {
-		buffer_put(out, origin.data, origin.len);
+		buffer_put(out, leading.data, leading.len);
 		for (size_t i = 0; i < count; i++) {
 			if (fresh & BIT(i))
-				spell(writer->keys[i], dataset, pen->columns[i].values[row], out);
+				spell(writer->keys[i], dataset, worker->columns[i].values[row],
+				      out);
 			else
-				recall(writer->keys[i], dataset, &pen->columns[i], row, out);
+				recall(writer->keys[i], dataset, &worker->columns[i], row, out);
 		}
 		buffer_putc(out, '\n');
 	}
-	pen->totals[slice->event].samples += slice->rows;
+	worker->totals[slice->event].samples += slice->rows;
 }
 
 static struct error *write_file(const struct export_job *job)
 {
 	struct dataset *dataset = job->app->dataset;
-	SCOPED(free_ptr) struct pen *pens = xcalloc(dataset->jobs, sizeof(*pens));
-	struct csv_writer writer = { .pens = pens };
+	SCOPED(free_ptr) struct csv_worker *workers = xcalloc(dataset->jobs, sizeof(*workers));
+	struct csv_writer writer = { .workers = workers };
 	TRY(write_header(&writer, job));
 	struct sweep sweep = { .print = print_rows, .context = &writer };
 	for (size_t i = 0; i < writer.column_count; i++)
@@ -219,13 +221,13 @@ static struct error *write_file(const struct export_job *job)
 	struct error *err = sweep_print(dataset, &sweep, job->fd);
 
 	SCOPED(free_ptr) struct tally *totals = xcalloc(dataset->events.len, sizeof(*totals));
-	for (struct pen *pen = pens; pen < pens + dataset->jobs; pen++) {
-		for (size_t event = 0; pen->totals && event < dataset->events.len; event++)
-			tally_add(&totals[event], pen->totals[event]);
-		for (size_t i = 0; pen->columns && i < writer.column_count; i++)
-			buffer_deinit(&pen->columns[i].texts);
-		free(pen->columns);
-		free(pen->totals);
+	for (struct csv_worker *worker = workers; worker < workers + dataset->jobs; worker++) {
+		for (size_t event = 0; worker->totals && event < dataset->events.len; event++)
+			tally_add(&totals[event], worker->totals[event]);
+		for (size_t i = 0; worker->columns && i < writer.column_count; i++)
+			buffer_deinit(&worker->columns[i].texts);
+		free(worker->columns);
+		free(worker->totals);
 	}
 	if (!err)
 		export_note_caveats(job, totals);

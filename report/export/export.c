@@ -4,7 +4,6 @@
 
 #include "base/parse.h"
 #include "report/app/outfile.h"
-#include "report/provenance/bias.h"
 #include "report/provenance/provenance.h"
 
 /* clang-format off */
@@ -78,8 +77,7 @@ static struct error *add_key(struct export_job *job, const char *name)
 	return NULL;
 }
 
-static struct error *add_keys(struct export_job *job, const struct export_format *format,
-			      const char *list)
+static struct error *add_keys(struct export_job *job, const char *list)
 {
 	SCOPED(arena_deinit) struct arena arena = { 0 };
 	SCOPED(str_vec_deinit) str_vec names = { 0 };
@@ -87,7 +85,7 @@ static struct error *add_keys(struct export_job *job, const struct export_format
 		parse_split(list + (*list == '+'), ",", &arena, &names);
 	vec_for_each(name, &names) {
 		bool present = !strcasecmp(*name, "event") ||
-			       (format->has_column && format->has_column(*name));
+			       (job->format->has_column && job->format->has_column(*name));
 		if (!present || key_find(*name))
 			TRY(add_key(job, *name));
 	}
@@ -97,19 +95,16 @@ static struct error *add_keys(struct export_job *job, const struct export_format
 void export_note_caveats(const struct export_job *job, const struct tally *totals)
 {
 	const struct dataset *dataset = job->app->dataset;
-	struct notes *notes = job->app->notes;
-	SCOPED(document_deinit) struct document document = { 0 };
+	SCOPED(arena_deinit) struct arena arena = { 0 };
 	provenance_note_losses(job->app);
 	uint64_t samples = 0;
 	for (size_t i = 0; i < dataset->events.len; i++) {
-		struct table *table = document_add_table(&document, NULL, NULL);
-		const char *bias = bias_describe(dataset, &dataset->events.at[i], &document.arena);
-		if (totals[i].samples && bias)
-			table_add_remark(&document, table, "%s", bias);
+		const struct event *event = &dataset->events.at[i];
+		SCOPED(str_vec_deinit) str_vec warnings = { 0 };
 		if (totals[i].samples)
-			provenance_add_caveats(&dataset->events.at[i], totals[i], &document, table);
-		vec_for_each(remark, &table->remarks)
-			notes_add(notes, "%s: %s", dataset->events.at[i].name, *remark);
+			provenance_warnings(dataset, event, totals[i], &arena, &warnings);
+		vec_for_each(warning, &warnings)
+			notes_add(job->app->notes, "%s: %s", event->name, *warning);
 		samples += totals[i].samples;
 	}
 	if (!samples)
@@ -123,26 +118,21 @@ static void note_unread_fields(const struct trace *trace)
 			  *name);
 }
 
-struct delivery {
-	const struct export_format *format;
-	struct export_job *job;
-};
-
-static struct error *deliver(void *context, int fd)
+static struct error *write_job(void *context, int fd)
 {
-	const struct delivery *delivery = context;
-	delivery->job->fd = fd;
-	return delivery->format->write(delivery->job);
+	struct export_job *job = context;
+	job->fd = fd;
+	return job->format->write(job);
 }
 
-static struct error *run(struct app *app)
+static struct error *run(struct app *app, struct document *document UNUSED)
 {
 	const struct export_format *format;
 	TRY(choose_format(app->settings->export_to, &format));
 	TRY(check_usage(app->settings, format));
-	struct export_job job = { .app = app };
-	TRY(add_keys(&job, format, app->settings->sort));
-	TRY(add_keys(&job, format, app->settings->fields));
+	struct export_job job = { .app = app, .format = format };
+	TRY(add_keys(&job, app->settings->sort));
+	TRY(add_keys(&job, app->settings->fields));
 	app->hides_arguments = !app->settings->with_command;
 	TRY(app_open(app));
 	if (format->whole_trace && app->dataset->filter)
@@ -151,8 +141,8 @@ static struct error *run(struct app *app)
 	if (format->whole_trace)
 		note_unread_fields(app->dataset->inputs.at[0].trace);
 
-	return outfile_write(app, &(struct outfile){ app->settings->output, format->binary, deliver,
-						     &(struct delivery){ format, &job } });
+	return outfile_write(
+		app, &(struct outfile){ app->settings->output, format->binary, write_job, &job });
 }
 
 const struct view export_view = {

@@ -9,6 +9,7 @@ enum { EXPORT_MOST_KEYS = 16 };
 
 struct export_job {
 	struct app *app; /* its dataset is open */
+	const struct export_format *format;
 	int fd;
 	struct export_key {
 		const char *name; /* the key's name or alias, whichever the user gave */

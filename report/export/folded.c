@@ -8,7 +8,7 @@
 
 enum { BY_STACK, BY_COMM, BY_LEVEL, FLUSH_BYTES = 1 << 16 };
 
-struct folder {
+struct folded {
 	struct dataset *dataset;
 	const struct result *result;
 	size_t event;
@@ -19,79 +19,79 @@ struct folder {
 	site_vec sites;
 };
 
-static void folder_deinit(struct folder *folder)
+static void folded_deinit(struct folded *folded)
 {
-	strset_deinit(&folder->stacks);
-	vec_deinit(&folder->counts);
-	buffer_deinit(&folder->line);
-	buffer_deinit(&folder->name);
-	vec_deinit(&folder->sites);
+	strset_deinit(&folded->stacks);
+	vec_deinit(&folded->counts);
+	buffer_deinit(&folded->line);
+	buffer_deinit(&folded->name);
+	vec_deinit(&folded->sites);
 }
 
 /* Moves `name` to the line, without the characters that the format gives a meaning. */
-static void end_frame(struct folder *folder)
+static void end_frame(struct folded *folded)
 {
-	struct buffer *line = &folder->line;
+	struct buffer *line = &folded->line;
 	buffer_puts(line, line->len ? ";" : "");
 	size_t start = line->len;
-	text_put_printable(line, folder->name.len ? buffer_str(&folder->name) : "[unknown]");
+	text_put_printable(line, folded->name.len ? buffer_str(&folded->name) : "[unknown]");
 	for (uint8_t *byte = line->data + start; byte < line->data + line->len; byte++)
 		*byte = *byte == ';' ? ':' : *byte == ' ' ? '_' : *byte;
-	folder->name.len = 0;
+	folded->name.len = 0;
 }
 
-static void put_key(struct folder *folder, size_t row, size_t key)
+static void put_key(struct folded *folded, size_t row, size_t key)
 {
-	key_put_label(result_query(folder->result)->keys[key], folder->dataset,
-		      result_key(folder->result, row, key), &folder->name);
+	key_put_label(result_query(folded->result)->keys[key], folded->dataset,
+		      result_key(folded->result, row, key), &folded->name);
 }
 
 /* A frame for each address of a stripped binary would shred the graph. */
-static void put_function(struct folder *folder, struct site site)
+static void put_function(struct folded *folded, struct site site)
 {
 	if (site.symbol != SITE_NONE) {
-		stack_put_function(folder->dataset, site, &folder->name);
+		stack_put_function(folded->dataset, site, &folded->name);
 	} else if (site.binary != SITE_NONE) {
 		const char *name = path_base(
-			binary_path(binary_set_get(folder->dataset->binaries, site.binary)));
-		buffer_printf(&folder->name, *name == '[' ? "%s" : "[%s]", name);
+			binary_path(binary_set_get(folded->dataset->binaries, site.binary)));
+		buffer_printf(&folded->name, *name == '[' ? "%s" : "[%s]", name);
 	}
 }
 
-static void spell_row(struct folder *folder, size_t row)
+static void spell_row(struct folded *folded, size_t row)
 {
-	folder->line.len = 0;
-	put_key(folder, row, BY_COMM);
-	end_frame(folder);
-	stack_sites(folder->dataset, *result_key(folder->result, row, BY_STACK), &folder->sites);
-	for (size_t i = folder->sites.len; i--;) {
-		put_function(folder, folder->sites.at[i]);
-		end_frame(folder);
+	folded->line.len = 0;
+	put_key(folded, row, BY_COMM);
+	end_frame(folded);
+	stack_sites(folded->dataset, *result_key(folded->result, row, BY_STACK), &folded->sites);
+	for (size_t i = folded->sites.len; i--;) {
+		put_function(folded, folded->sites.at[i]);
+		end_frame(folded);
 	}
-	for (size_t key = BY_LEVEL + 1; key < result_query(folder->result)->key_count; key++) {
-		put_key(folder, row, key);
-		end_frame(folder);
+	for (size_t key = BY_LEVEL + 1; key < result_query(folded->result)->key_count; key++) {
+		put_key(folded, row, key);
+		end_frame(folded);
 	}
-	put_key(folder, row, BY_LEVEL);
-	if (folder->dataset->events.at[folder->event].provenance == FROM_SIMULATOR)
-		buffer_puts(&folder->name, " (simulated)");
-	end_frame(folder);
+	put_key(folded, row, BY_LEVEL);
+	if (folded->dataset->events.at[folded->event].provenance == FROM_SIMULATOR)
+		buffer_puts(&folded->name, " (simulated)");
+	end_frame(folded);
 }
 
-static void fold_rows(struct folder *folder, struct event_span span)
+static void fold_rows(struct folded *folded, struct event_span span)
 {
 	for (size_t row = span.first; row < span.first + span.rows; row++) {
-		struct tally tally = result_tally(folder->result, row);
-		uint64_t count = folder->measure == WEIGHT_LATENCY  ? tally_cycles(tally)
-				 : folder->measure == WEIGHT_PERIOD ? tally_events(tally)
+		struct tally tally = result_tally(folded->result, row);
+		uint64_t count = folded->measure == WEIGHT_LATENCY  ? tally_cycles(tally)
+				 : folded->measure == WEIGHT_PERIOD ? tally_events(tally)
 								    : tally.samples;
 		if (!count)
 			continue;
-		spell_row(folder, row);
-		size_t id = strset_id(&folder->stacks, buffer_str(&folder->line), folder->line.len);
-		if (id == folder->counts.len)
-			vec_push(&folder->counts, 0);
-		folder->counts.at[id] += count;
+		spell_row(folded, row);
+		size_t id = strset_id(&folded->stacks, buffer_str(&folded->line), folded->line.len);
+		if (id == folded->counts.len)
+			vec_push(&folded->counts, 0);
+		folded->counts.at[id] += count;
 	}
 }
 
@@ -100,16 +100,16 @@ static int compare_texts(const void *a, const void *b)
 	return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-static struct error *write_lines(const struct folder *folder, int fd)
+static struct error *write_lines(const struct folded *folded, int fd)
 {
 	SCOPED(str_vec_deinit) str_vec sorted = { 0 };
-	vec_for_each(stack, &folder->stacks.strings)
+	vec_for_each(stack, &folded->stacks.strings)
 		vec_push(&sorted, *stack);
 	vec_sort(&sorted, compare_texts);
 	SCOPED(buffer_deinit) struct buffer out = { 0 };
 	vec_for_each(stack, &sorted) {
 		buffer_printf(&out, "%s ", *stack);
-		buffer_put_decimal(&out, folder->counts.at[strset_find(&folder->stacks, *stack)]);
+		buffer_put_decimal(&out, folded->counts.at[strset_find(&folded->stacks, *stack)]);
 		buffer_putc(&out, '\n');
 		if (out.len >= FLUSH_BYTES || stack == vec_last(&sorted)) {
 			TRY(file_write(fd, out.data, out.len));
@@ -119,22 +119,22 @@ static struct error *write_lines(const struct folder *folder, int fd)
 	return NULL;
 }
 
-static void say_what_is_counted(const struct folder *folder, struct notes *notes)
+static void say_what_is_counted(const struct folded *folded, struct notes *notes)
 {
-	const struct event *events = folder->dataset->events.at, *event = &events[folder->event];
-	bool weighed = result_span(folder->result, folder->event).total.period;
-	const char *what = folder->measure == WEIGHT_LATENCY  ? latency_unit(event)
-			   : folder->measure == WEIGHT_PERIOD ? "events"
+	const struct event *events = folded->dataset->events.at, *event = &events[folded->event];
+	bool weighed = result_span(folded->result, folded->event).total.period;
+	const char *what = folded->measure == WEIGHT_LATENCY  ? latency_unit(event)
+			   : folded->measure == WEIGHT_PERIOD ? "events"
 							      : "samples";
 	SCOPED(free_ptr)
 	char *text = xasprintf("the counts are %s%s of %s (%s)",
-			       folder->measure == WEIGHT_SAMPLES ? ""
+			       folded->measure == WEIGHT_SAMPLES ? ""
 			       : weighed			 ? "estimated "
 								 : "sampled ",
 			       what, event->name, provenance_name(event->provenance));
 	text_message("memrep", text);
-	for (size_t i = 0; i < folder->dataset->events.len; i++)
-		if (i != folder->event && result_span(folder->result, i).rows)
+	for (size_t i = 0; i < folded->dataset->events.len; i++)
+		if (i != folded->event && result_span(folded->result, i).rows)
 			notes_add(notes,
 				  "%s (%s) is left out, as a flame graph would add the events up: "
 				  "choose one with --event",
@@ -154,27 +154,27 @@ static struct error *write_file(const struct export_job *job)
 	TRY(aggregate(dataset, &query, &result));
 
 	SCOPED(free_ptr) struct tally *totals = xcalloc(dataset->events.len + 1, sizeof(*totals));
-	SCOPED(folder_deinit)
-	struct folder folder = { .dataset = dataset,
+	SCOPED(folded_deinit)
+	struct folded folded = { .dataset = dataset,
 				 .result = result,
 				 .event = result_costliest_event(result) };
 	if (result_rows(result)) {
-		struct event_span span = result_span(result, folder.event);
+		struct event_span span = result_span(result, folded.event);
 		const struct settings *settings = job->app->settings;
 		if (settings->weight_by == WEIGHT_LATENCY && !span.total.weight)
 			return error_new(
 				ERR_UNSUPPORTED,
 				"the samples of %s have no latencies: use --weight-by period",
-				dataset->events.at[folder.event].name);
-		folder.measure = settings->weight_by
+				dataset->events.at[folded.event].name);
+		folded.measure = settings->weight_by
 					 ?: span.total.weight ? WEIGHT_LATENCY
 							      : WEIGHT_PERIOD;
-		totals[folder.event] = span.total;
-		say_what_is_counted(&folder, job->app->notes);
-		fold_rows(&folder, span);
+		totals[folded.event] = span.total;
+		say_what_is_counted(&folded, job->app->notes);
+		fold_rows(&folded, span);
 	}
 	export_note_caveats(job, totals);
-	return write_lines(&folder, job->fd);
+	return write_lines(&folded, job->fd);
 }
 
 const struct export_format folded_export = {

@@ -40,10 +40,11 @@ static const char *const measure_names[MEASURE_COUNT] = { "samples", "latency", 
 							  "period", "cost" };
 
 static const struct {
-	const char *name, *key;
+	const char *name;
+	enum key_id key;
 } usual_labels[] = {
-	{ "level", "mem" },  { "op", "op" },	 { "object", "object" },
-	{ "thread", "tid" }, { "comm", "comm" }, { "pid", "pid" },
+	{ "level", KEY_MEM },  { "op", KEY_OP },     { "object", KEY_OBJECT },
+	{ "thread", KEY_TID }, { "comm", KEY_COMM }, { "pid", KEY_PID },
 };
 
 /* What is known of a binary's locations. */
@@ -303,11 +304,11 @@ PRINTF_LIKE(2, 3) static void put_comment(struct profile *profile, const char *f
 }
 
 /* pprof prints them above every report. */
-static void put_comments(struct profile *profile, const struct export_job *job)
+static struct error *put_comments(struct profile *profile, const struct export_job *job)
 {
 	const struct dataset *dataset = profile->dataset;
 	SCOPED(document_deinit) struct document document = { 0 };
-	provenance_describe(job->app, profile->result, &document);
+	TRY(provenance_describe(job->app, profile->result, &document));
 	vec_for_each(fact, &document.facts)
 		if (fact->heading && fact->value.kind == CELL_TEXT)
 			put_comment(profile, "%s: %s", fact->heading, fact->value.text);
@@ -329,6 +330,7 @@ static void put_comments(struct profile *profile, const struct export_job *job)
 	SCOPED(str_vec_deinit) str_vec warnings = notes_sorted(job->app->notes);
 	vec_for_each(warning, &warnings)
 		put_comment(profile, "Warning: %s", *warning);
+	return NULL;
 }
 
 static void add_label(struct profile *profile, struct query *query, const char *name,
@@ -352,7 +354,7 @@ static struct error *write_file(const struct export_job *job)
 
 	struct query query = { .keys = { &stack_key }, .key_count = 1 };
 	for (size_t i = 0; i < ARRAY_LEN(usual_labels); i++)
-		add_label(&profile, &query, usual_labels[i].name, key_named(usual_labels[i].key));
+		add_label(&profile, &query, usual_labels[i].name, &keys[usual_labels[i].key]);
 	if (dataset->inputs.len > 1)
 		add_label(&profile, &query, "file", &keys[KEY_FILE]);
 	for (size_t i = 0; i < job->key_count; i++)
@@ -369,7 +371,7 @@ static struct error *write_file(const struct export_job *job)
 	put_mappings(&profile, true); /* pprof names a profile after its first mapping */
 	put_mappings(&profile, false);
 	put_functions(&profile);
-	put_comments(&profile, job);
+	TRY(put_comments(&profile, job));
 	proto_put_number(&profile.out, PROFILE_TIME,
 			 dataset->inputs.at[0].trace->sideband.machine.started * 1000000000);
 	vec_for_each(text, &profile.strings.strings)

@@ -48,7 +48,6 @@ struct heatmaps {
 	const struct hotspots *hotspots;
 	VEC(struct map) maps;		  /* an object's own, then those of its functions */
 	struct rowmap by_object, by_pair; /* the event and the keys' values -> index in `maps` */
-	const struct key *object, *sym;
 	uint64_t **grids;	/* the cells that each worker has counted, by worker and then map */
 	struct survey *surveys; /* by worker; NULL in the second sweep */
 };
@@ -180,9 +179,10 @@ static struct error *visit(void *context, size_t worker, struct slice *slice)
 	const struct heatmaps *all = context;
 	if (!slice->batch->col[COL_ADDR] || !slice->batch->col[COL_TIME])
 		return NULL;
+	const struct key *object = &keys[KEY_OBJECT], *sym = &keys[KEY_SYM];
 	uint64_t objects[SCAN_ROWS], functions[SCAN_ROWS];
-	all->object->fill(all->object, slice, (struct key_out){ objects, 1 });
-	all->sym->fill(all->sym, slice, (struct key_out){ functions, 1 });
+	object->fill(object, slice, (struct key_out){ objects, 1 });
+	sym->fill(sym, slice, (struct key_out){ functions, 1 });
 	for (size_t row = 0; row < slice->rows; row++) {
 		const uint64_t key[] = { slice->event, objects[row], functions[row] };
 		uint32_t whole = *rowmap_slot(&all->by_object, key, 2);
@@ -371,11 +371,11 @@ static void add_map(const struct heatmaps *all, const struct map *map, struct do
 			      cell_integer(table->rows),
 			      cell_integer(result_event(hotspots->objects, map->object)),
 			      cell_integer(map->object),
-			      page_label(document, dataset, all->object,
+			      page_label(document, dataset, &keys[KEY_OBJECT],
 					 result_key(hotspots->objects, map->object, 0)),
 			      whole ? cell_unknown() : cell_integer(map->function),
 			      whole ? cell_unknown()
-				    : page_label(document, dataset, all->sym,
+				    : page_label(document, dataset, &keys[KEY_SYM],
 						 result_key(hotspots->functions, map->function, 0)),
 			      cell_text(dataset->inputs.len > 1
 						? dataset->inputs.at[map->input].trace->path
@@ -394,10 +394,7 @@ struct error *page_put_heatmaps(struct dataset *dataset, const struct hotspots *
 				struct document *document)
 {
 	SCOPED(heatmaps_deinit)
-	struct heatmaps all = { .dataset = dataset,
-				.hotspots = hotspots,
-				.object = &keys[KEY_OBJECT],
-				.sym = &keys[KEY_SYM] };
+	struct heatmaps all = { .dataset = dataset, .hotspots = hotspots };
 	rowmap_init(&all.by_object, 2, 1);
 	rowmap_init(&all.by_pair, 3, 1);
 	nominate_all(&all);

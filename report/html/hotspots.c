@@ -7,38 +7,29 @@ enum { MOST_NAMES = 1500, MOST_PAIRS = 6000 };
 
 #define FIGURES "event samples weight overhead median p99 tiers"
 
-static size_t *find_objects(const struct hotspots *hotspots)
-{
-	SCOPED(rowmap_deinit) struct rowmap rows;
-	rowmap_init(&rows, 2, 0);
-	for (size_t row = 0; row < result_rows(hotspots->objects); row++)
-		rowmap_intern(&rows, (uint64_t[]){ result_event(hotspots->objects, row),
-						   *result_key(hotspots->objects, row, 0) });
-	size_t count = result_rows(hotspots->pairs), *found = xcalloc(count, sizeof(*found));
-	for (size_t row = 0; row < count; row++)
-		found[row] = rowmap_find(
-			&rows, (uint64_t[]){ result_event(hotspots->pairs, row),
-					     *result_key(hotspots->pairs, row, PAIR_OBJECT) });
-	return found;
-}
-
 struct error *hotspots_find(struct dataset *dataset, struct hotspots *hotspots)
 {
-	struct query query = { .keys = { [PAIR_SYM] = &keys[KEY_SYM],
-					 [PAIR_DSO] = &keys[KEY_DSO],
-					 [PAIR_OBJECT] = &keys[KEY_OBJECT] },
-			       .key_count = PAIR_OBJECT + 1 };
-	query_add_levels_and_latencies(&query);
-	TRY(aggregate(dataset, &query, &hotspots->pairs));
+	struct query queries[] = {
+		{ .keys = { &keys[KEY_MEM] }, .key_count = 1 },
+		{ .keys = { &keys[KEY_SYM], &keys[KEY_DSO], &keys[KEY_OBJECT] },
+		  .key_count = PAIR_OBJECT + 1 },
+	};
+	query_add_facet(&queries[0], &keys[KEY_LOCAL_WEIGHT]);
+	query_add_levels_and_latencies(&queries[1]);
+	struct result *results[ARRAY_LEN(queries)];
+	TRY(aggregate_all(dataset, queries, ARRAY_LEN(queries), results));
+	hotspots->levels = results[0];
+	hotspots->pairs = results[1];
 	hotspots->functions = result_coarsen(hotspots->pairs, PAIR_SYM, 2);
 	hotspots->objects = result_coarsen(hotspots->pairs, PAIR_OBJECT, 1);
-	hotspots->function_of = result_parents(hotspots->functions, hotspots->pairs);
-	hotspots->object_of = find_objects(hotspots);
+	hotspots->function_of = result_parents(hotspots->functions, hotspots->pairs, PAIR_SYM);
+	hotspots->object_of = result_parents(hotspots->objects, hotspots->pairs, PAIR_OBJECT);
 	return NULL;
 }
 
 void hotspots_deinit(struct hotspots *hotspots)
 {
+	result_destroy(hotspots->levels);
 	result_destroy(hotspots->functions);
 	result_destroy(hotspots->objects);
 	result_destroy(hotspots->pairs);

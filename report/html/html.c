@@ -3,15 +3,17 @@
 #include "report/app/outfile.h"
 #include "report/html/page.h"
 #include "report/html/tables.h"
+#include "report/provenance/provenance.h"
 #include "report/provenance/redact.h"
 #include "report/view/view.h"
 
-static struct error *put_samples(const struct app *app, struct document *document)
+/* Takes three sweeps: each needs the answer of the one before. */
+static struct error *put_samples(struct app *app, struct document *document)
 {
-	TRY(page_put_levels(app, document));
-	TRY(page_put_findings(app, document));
 	SCOPED(hotspots_deinit) struct hotspots hotspots = { 0 };
 	TRY(hotspots_find(app->dataset, &hotspots));
+	TRY(provenance_describe(app, hotspots.levels, document));
+	page_put_levels(app->dataset, hotspots.levels, document);
 	page_put_hotspots(app->dataset, &hotspots, document);
 	return page_put_heatmaps(app->dataset, &hotspots, document);
 }
@@ -29,9 +31,6 @@ static struct error *count_dataset(const struct app *app, struct stat_input *sta
 		if (dataset->inputs.len > 1)
 			notes_add(app->notes, "the counts and metrics are those of %s alone",
 				  trace->path);
-		if (dataset->filter)
-			notes_add(app->notes,
-				  "filters select samples, and do not apply to counts and metrics");
 		break;
 	}
 	return NULL;
@@ -49,9 +48,6 @@ static struct error *read_inputs(struct app *app, struct stat_input *stats)
 	    stat(settings->inputs.at[0], &status) < 0 || !S_ISREG(status.st_mode))
 		return err;
 	error_free(err);
-	if (app->filter.conditions.len)
-		notes_add(app->notes,
-			  "filters select samples, and do not apply to counts and metrics");
 	return stat_input_read(app, settings->inputs.at[0], stats);
 }
 
@@ -61,7 +57,7 @@ static struct error *write_text(void *context, int fd)
 	return file_write(fd, text->data, text->len);
 }
 
-static struct error *run(struct app *app)
+static struct error *run(struct app *app, struct document *document UNUSED)
 {
 	const struct settings *settings = app->settings;
 	TRY(stat_input_check_usage(settings));
@@ -73,6 +69,9 @@ static struct error *run(struct app *app)
 
 	SCOPED(page_deinit) struct page page = { .notes = app->notes };
 	if (stats.counts.sets.len) {
+		if (app->filter.conditions.len)
+			notes_add(app->notes,
+				  "filters select samples, and do not apply to counts and metrics");
 		TRY(stat_input_select(app, &stats));
 		if (!app->dataset)
 			document_add_fact(&page.counters, "trace", "File",
@@ -81,8 +80,9 @@ static struct error *run(struct app *app)
 			redact_counts(&stats.counts, stats.trace ? &stats.trace->sideband : NULL);
 		page_put_counters(app, &stats, &page.counters);
 	}
+	/* The advice sweeps apart, so that the largest results are never held at once. */
 	if (app->dataset)
-		TRY(put_samples(app, &page.samples));
+		TRY(put_samples(app, &page.samples) ?: page_put_findings(app, &page.samples));
 
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
 	page_put(&page, &text);

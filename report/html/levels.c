@@ -1,6 +1,5 @@
 /* The events, the levels that served each, and the levels' latencies. */
 #include "report/html/tables.h"
-#include "report/provenance/bias.h"
 #include "report/provenance/provenance.h"
 #include "report/query/statistics.h"
 
@@ -11,7 +10,6 @@ static void add_events(const struct dataset *dataset, const struct result *resul
 		page_table(document, "events",
 			   "id name source unit samples cost has_addresses has_strides costliest");
 	struct table *caveats = page_table(document, "caveats", "event text");
-	struct table *remarks = document_add_table(document, NULL, NULL);
 	for (size_t i = 0; i < dataset->events.len; i++) {
 		const struct event *event = &dataset->events.at[i];
 		struct tally total = result_span(result, i).total;
@@ -26,14 +24,11 @@ static void add_events(const struct dataset *dataset, const struct result *resul
 					       cell_integer(event_has(event, CAP_DATA_ADDRESS)),
 					       cell_integer(event_has(event, CAP_STRIDES)),
 					       cell_integer(i == result_costliest_event(result)) });
-		remarks->remarks.len = 0;
-		const char *bias = bias_describe(dataset, event, &document->arena);
-		if (bias)
-			table_add_remark(document, remarks, "%s", bias);
-		provenance_add_caveats(event, total, document, remarks);
-		vec_for_each(remark, &remarks->remarks)
+		SCOPED(str_vec_deinit) str_vec warnings = { 0 };
+		provenance_warnings(dataset, event, total, &document->arena, &warnings);
+		vec_for_each(warning, &warnings)
 			table_add_row(document, caveats,
-				      (struct cell[]){ cell_integer(i), cell_text(*remark) });
+				      (struct cell[]){ cell_integer(i), cell_text(*warning) });
 	}
 }
 
@@ -61,9 +56,10 @@ static void add_buckets(struct document *document, struct table *table, size_t l
 	}
 }
 
-static void add_levels(struct dataset *dataset, const struct result *result,
-		       struct document *document)
+void page_put_levels(struct dataset *dataset, const struct result *result,
+		     struct document *document)
 {
+	add_events(dataset, result, document);
 	struct table *levels = page_table(document, "levels",
 					  "id event name order tier prefetched samples period "
 					  "weight overhead mean median p99");
@@ -91,17 +87,4 @@ static void add_levels(struct dataset *dataset, const struct result *result,
 				cell_number(bins_percentile(bins, 99)) });
 		add_buckets(document, latencies, row, bins);
 	}
-}
-
-struct error *page_put_levels(const struct app *app, struct document *document)
-{
-	struct query query = { 0 };
-	query_add_key(&query, &keys[KEY_MEM]);
-	query_add_facet(&query, &keys[KEY_LOCAL_WEIGHT]);
-	SCOPED(result_release) struct result *result = NULL;
-	TRY(aggregate(app->dataset, &query, &result));
-	provenance_describe(app, result, document);
-	add_events(app->dataset, result, document);
-	add_levels(app->dataset, result, document);
-	return NULL;
 }

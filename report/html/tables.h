@@ -13,6 +13,7 @@ enum { PAIR_SYM, PAIR_DSO, PAIR_OBJECT };
 
 /* Who accessed what. The page knows a function or an object by its row in these results. */
 struct hotspots {
+	struct result *levels; /* by `mem`, with the latencies as its facet */
 	struct result *functions, *objects, *pairs;
 	size_t *function_of, *object_of; /* by row of `pairs` */
 };
@@ -24,8 +25,9 @@ void hotspots_deinit(struct hotspots *hotspots);
 /* "functions", "objects", "pairs" and "sizes". */
 void page_put_hotspots(struct dataset *dataset, const struct hotspots *hotspots,
 		       struct document *document);
-/* The facts, and "events", "caveats", "levels" and "latencies". */
-struct error *page_put_levels(const struct app *app, struct document *document);
+/* "events", "caveats", "levels" and "latencies". */
+void page_put_levels(struct dataset *dataset, const struct result *levels,
+		     struct document *document);
 /* The findings as "rows", "not_evaluated", the tables named "unexplained", "sharing",
  * "sharing_gaps", "lines" and "line_uses". */
 struct error *page_put_findings(const struct app *app, struct document *document);

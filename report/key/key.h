@@ -117,7 +117,7 @@ key_label_fn label_place, label_aspect, label_power7_source;
 key_fill_fn fill_alloc, fill_object;
 
 /* srcline.c: from DWARF's lines. `param` says which part. */
-enum key_srcline_part { SOURCE_LINE, SOURCE_OWN_LINE, SOURCE_FILE, SOURCE_INLINE };
+enum key_srcline_part { SRCLINE_LINE, SRCLINE_OWN_LINE, SRCLINE_FILE, SRCLINE_INLINE };
 key_fill_fn fill_srcline_place;
 
 /* type.c: from DWARF's types. `param` says which part. */

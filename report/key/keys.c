@@ -16,7 +16,7 @@
 #define CPU_PLACE(member) .needs = BIT(COL_CPU), .param = offsetof(struct cpu_place, member), \
 	.fill = fill_cpu_place
 #define CODE .needs = CODE_COLUMNS, .param = OF_CODE
-#define SOURCE(part) .needs = CODE_COLUMNS, .param = (part), .fill = fill_srcline_place, \
+#define SRCLINE(part) .needs = CODE_COLUMNS, .param = (part), .fill = fill_srcline_place, \
 	.label = label_name
 #define TYPE(part) .needs = TYPE_COLUMNS, .param = (part), .fill = fill_type
 #define DATA .needs = DATA_COLUMNS, .param = OF_DATA
@@ -56,12 +56,12 @@ const struct key keys[KEY_COUNT] = {
 	  CODE, .fill = fill_symbol, .label = label_symbol },
 	[KEY_SYMOFF] = { "symoff", NULL, "Symbol+offset", "instruction that made the access",
 	  CODE, .two_words = true, .fill = fill_symbol_offset, .label = label_symbol_offset },
-	[KEY_SRCLINE] = { "srcline", NULL, "Source line", "line that made the access", SOURCE(SOURCE_LINE) },
+	[KEY_SRCLINE] = { "srcline", NULL, "Source line", "line that made the access", SRCLINE(SRCLINE_LINE) },
 	[KEY_SYMLINE] = { "symline", NULL, "Line in the function", "the same, but for inlined code the line of sym that calls it",
-	  SOURCE(SOURCE_OWN_LINE) },
-	[KEY_SRCFILE] = { "srcfile", NULL, "Source file", "file that has srcline", SOURCE(SOURCE_FILE) },
+	  SRCLINE(SRCLINE_OWN_LINE) },
+	[KEY_SRCFILE] = { "srcfile", NULL, "Source file", "file that has srcline", SRCLINE(SRCLINE_FILE) },
 	[KEY_INLINE] = { "inline", NULL, "Inlined through", "srcline, and the inlined calls that led to it",
-	  SOURCE(SOURCE_INLINE) },
+	  SRCLINE(SRCLINE_INLINE) },
 	[KEY_DSO] = { "dso", NULL, "Shared object", "program or library that made the access",
 	  CODE, .fill = fill_binary, .label = label_binary },
 	[KEY_CALLER] = { "caller", NULL, "Caller", "function that called it",

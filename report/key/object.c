@@ -6,7 +6,7 @@
 #include "decode/type/type_set.h"
 #include "report/key/key.h"
 
-enum name_kind { NAME_OF_ORIGIN, NAME_OF_STACK, NAME_OF_SYMBOL };
+enum name_kind { NAME_OF_ALLOCATION, NAME_OF_STACK, NAME_OF_SYMBOL };
 
 /* Gives the dataset's ID for each thing's name. Runs of samples are often in the same thing. */
 struct namer {
@@ -92,7 +92,7 @@ static void put_variable_or_mapping(struct dataset *dataset, uint64_t value, str
 static uint64_t spell(struct slice *slice, enum name_kind kind, uint64_t thing)
 {
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
-	if (kind == NAME_OF_ORIGIN)
+	if (kind == NAME_OF_ALLOCATION)
 		buffer_puts(&text, heap_site_label(slice_objects(slice)->sites, thing) ?: "");
 	else if (kind == NAME_OF_SYMBOL)
 		put_variable_or_mapping(slice->dataset, thing, &text);
@@ -118,7 +118,7 @@ static inline uint64_t name_of(struct namer *namer, enum name_kind kind, uint64_
 
 static uint64_t site_of(struct namer *namer, const struct heap_block *block)
 {
-	return block->size ? name_of(namer, NAME_OF_ORIGIN, block->stack_id) : VALUE_UNKNOWN;
+	return block->size ? name_of(namer, NAME_OF_ALLOCATION, block->stack_id) : VALUE_UNKNOWN;
 }
 
 void fill_alloc(const struct key *key UNUSED, struct slice *slice, struct key_out out)

@@ -35,11 +35,12 @@ uint64_t srcline_place_value(const struct key *key, struct dataset *dataset, str
 	if (site.binary == SITE_NONE ||
 	    !srcline_find(binary_set_get(dataset->binaries, site.binary), site.vaddr, &frames))
 		return VALUE_UNKNOWN;
-	const struct srcline_frame *frame = part == SOURCE_OWN_LINE ? vec_last(&frames) : frames.at;
+	const struct srcline_frame *frame =
+		part == SRCLINE_OWN_LINE ? vec_last(&frames) : frames.at;
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
-	if (part == SOURCE_INLINE)
+	if (part == SRCLINE_INLINE)
 		put_chain(dataset, site.binary, &frames, &text);
-	else if (part == SOURCE_FILE && frame->file)
+	else if (part == SRCLINE_FILE && frame->file)
 		name_clash_put_file(dataset->clashes, site.binary, frame, &text);
 	else if (frame->file && frame->line)
 		put_line(dataset, site.binary, frame, &text);

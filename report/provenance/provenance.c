@@ -179,14 +179,15 @@ static void describe_samples(const struct dataset *dataset, const struct result 
 
 /* --time is by the recording's clock, as in perf, though it is easily taken to count from the
  * start. */
-static void note_times(const struct app *app)
+static struct error *note_times(struct app *app)
 {
-	error_free(sweep_find_times(app->dataset));
+	TRY(sweep_find_times(app->dataset));
 	vec_for_each(input, &app->dataset->inputs)
 		if (input->times.first <= input->times.last)
 			notes_add(app->notes, "--time: the samples of %s are from %.6f to %.6f s",
 				  input->trace->path, (double)input->times.first / 1e9,
 				  (double)input->times.last / 1e9);
+	return NULL;
 }
 
 /* People get it among the facts, and scripts among the notes too. */
@@ -211,11 +212,11 @@ static void describe_bias(const struct app *app, const struct result *result,
 	document_add_fact(document, "sampled", NULL, cell_text_if_any(buffer_str(&all)));
 }
 
-void provenance_describe(const struct app *app, const struct result *result,
-			 struct document *document)
+struct error *provenance_describe(struct app *app, const struct result *result,
+				  struct document *document)
 {
 	if (result && !result_rows(result) && app->settings->filter.time)
-		note_times(app);
+		TRY(note_times(app));
 	describe_files(app->dataset, document);
 	describe_source(app->dataset, result, document);
 	describe_machine(app->dataset, document);
@@ -230,6 +231,7 @@ void provenance_describe(const struct app *app, const struct result *result,
 		provenance_note_losses(app);
 	if (result && !result_rows(result) && app->dataset->filter)
 		provenance_note_no_samples(app);
+	return NULL;
 }
 
 /* A key is held to the first of these columns that it reads. */
@@ -307,23 +309,36 @@ const char *provenance_event_title(const struct dataset *dataset, const struct e
 	return arena_strdup(&document->arena, buffer_str(&title));
 }
 
-void provenance_add_caveats(const struct event *event, struct tally total,
-			    struct document *document, struct table *table)
+void provenance_caveats(const struct event *event, struct tally total, struct arena *arena,
+			str_vec *out)
 {
 	enum { ALIAS_LDLAT = 3 };
 	enum { WIDEST_MARGIN = 98 }; /* over the root of the samples: 1.96 standard errors of 50% */
 	/* With a period of 1 every event was recorded, so there is no sampling error. */
 	if (total.samples < ENOUGH_SAMPLES && event->period != 1)
-		table_add_remark(
-			document, table,
-			"Too few samples to trust: a share may be off by %.0f points. Record for "
-			"longer, or with a smaller -c.",
-			ceil(WIDEST_MARGIN / sqrt((double)MAX(total.samples, 1))));
+		vec_push(out,
+			 arena_printf(arena,
+				      "Too few samples to trust: a share may be off by %.0f "
+				      "points. Record for "
+				      "longer, or with a smaller -c.",
+				      ceil(WIDEST_MARGIN / sqrt((double)MAX(total.samples, 1)))));
 	const char *term = strstr(event->name, "ldlat=");
 	uint64_t named = term ? strtoull(term + strlen("ldlat="), NULL, 0) : event->min_latency;
 	if (named != event->min_latency && (named | ALIAS_LDLAT) == event->min_latency)
-		table_add_remark(document, table,
+		vec_push(out,
+			 arena_printf(
+				 arena,
 				 "The event's name says %" PRIu64 ", but the CPU was given %" PRIu64
 				 ": perf combined it with the bits of mem-loads' own ldlat=%d.",
-				 named, event->min_latency, ALIAS_LDLAT);
+				 named, event->min_latency, ALIAS_LDLAT));
+}
+
+void provenance_warnings(const struct dataset *dataset, const struct event *event,
+			 struct tally total, struct arena *arena, str_vec *out)
+{
+	const char *bias = bias_describe(dataset, event, arena);
+	if (bias)
+		vec_push(out, bias);
+	if (total.samples)
+		provenance_caveats(event, total, arena, out);
 }

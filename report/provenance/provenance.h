@@ -6,9 +6,10 @@
 
 /* Adds the facts: files, source, machine, command, outcome, samples, losses, and what events leave
  * out. `result` is any query's over all samples; with NULL, samples are not counted. What CSV has
- * no room for goes to the notes. */
-void provenance_describe(const struct app *app, const struct result *result,
-			 struct document *document);
+ * no room for goes to the notes. If --time let nothing through, it sweeps for the times to
+ * suggest. */
+struct error *provenance_describe(struct app *app, const struct result *result,
+				  struct document *document);
 
 /* The source that was so described, for rows that name no event: CSV has no other place for it. */
 struct cell provenance_source(const struct document *document);
@@ -23,8 +24,11 @@ void provenance_note_gaps(const struct app *app, const struct result *result);
 const char *provenance_event_title(const struct dataset *dataset, const struct event *event,
 				   struct tally total, struct document *document);
 /* Adds the reasons, if any, not to take the event's shares at face value. */
-void provenance_add_caveats(const struct event *event, struct tally total,
-			    struct document *document, struct table *table);
+void provenance_caveats(const struct event *event, struct tally total, struct arena *arena,
+			str_vec *out);
+/* The same after what the event leaves out, where no facts tell that. */
+void provenance_warnings(const struct dataset *dataset, const struct event *event,
+			 struct tally total, struct arena *arena, str_vec *out);
 
 /* "cycles", or "modelled cycles". */
 const char *latency_unit(const struct event *event);

@@ -331,6 +331,17 @@ static size_t add_tally(struct rowmap *map, const uint64_t *key, struct tally ta
 	return index;
 }
 
+/* Writes to `out`, and returns, the key in `coarse` of a row of `fine`. */
+static const uint64_t *coarse_key(const struct result *coarse, const struct result *fine,
+				  size_t row, size_t first, uint64_t *out)
+{
+	const uint64_t *words = result_words(fine, row);
+	out[0] = words[0];
+	memcpy(out + 1, words + result_key_offset(fine, first),
+	       (coarse->key_width - 1) * sizeof(*words));
+	return out;
+}
+
 struct result *result_coarsen(const struct result *fine, size_t first, size_t count)
 {
 	struct query query = fine->query;
@@ -340,11 +351,9 @@ struct result *result_coarsen(const struct result *fine, size_t first, size_t co
 	struct result *result = result_create(fine->dataset, &query);
 	struct partial *sums = result->partials[0] = partial_create(result);
 	for (size_t row = 0; row < result_rows(fine); row++) {
-		const uint64_t *words = result_words(fine, row);
-		sums->words[0] = words[0];
-		memcpy(sums->words + 1, words + result_key_offset(fine, first),
-		       (result->key_width - 1) * sizeof(*words));
-		size_t group = add_tally(&sums->groups, sums->words, result_tally(fine, row));
+		size_t group =
+			add_tally(&sums->groups, coarse_key(result, fine, row, first, sums->words),
+				  result_tally(fine, row));
 		for (size_t f = 0; f < query.facet_count; f++) {
 			struct facet_bins bins = result_facet_at(fine, row, f);
 			vec_for_each(bin, &bins)
@@ -438,15 +447,16 @@ struct facet_bins result_facet_at(const struct result *result, size_t row, size_
 	return (struct facet_bins){ facet->bins + start, facet->ends[group] - start };
 }
 
-size_t *result_parents(const struct result *result, const struct result *finer)
+size_t *result_parents(const struct result *result, const struct result *finer, size_t first)
 {
 	SCOPED(rowmap_deinit) struct rowmap rows;
 	rowmap_init(&rows, result->key_width, 0);
 	for (size_t row = 0; row < result_rows(result); row++)
 		rowmap_intern(&rows, result_words(result, row));
 	size_t *parents = xcalloc(result_rows(finer), sizeof(*parents));
+	uint64_t words[1 + QUERY_MOST_KEYS * KEY_MOST_WORDS];
 	for (size_t row = 0; row < result_rows(finer); row++)
-		parents[row] = rowmap_find(&rows, result_words(finer, row));
+		parents[row] = rowmap_find(&rows, coarse_key(result, finer, row, first, words));
 	return parents;
 }
 

@@ -94,9 +94,9 @@ struct facet_bins result_facet(const struct result *result, size_t row, const st
 /* The same by its place among them. */
 struct facet_bins result_facet_at(const struct result *result, size_t row, size_t index);
 
-/* For each row of `finer`, whose query starts with the same keys, the row that holds its samples,
+/* For each row of `finer`, whose keys from `first` on are the same, the row that holds its samples,
  * or ROWMAP_ABSENT. The caller frees it. */
-size_t *result_parents(const struct result *result, const struct result *finer);
+size_t *result_parents(const struct result *result, const struct result *finer, size_t first);
 
 /* An event's rows are [first, first + rows). */
 struct event_span {

@@ -77,6 +77,7 @@ const struct field all_fields[] = {
 	MEAN("p_stage_cyc", "Dispatch cycles", "p_stage_cyc", KEY_P_STAGE_CYC),
 	MEAN("retire_lat", "Retire latency", "retire_lat", KEY_RETIRE_LAT),
 
+	/* Last, and in the order of enum tier. */
 	TIER("l1", "L1", "L1", TIER_L1),
 	TIER("lfb", "LFB", "a fill buffer", TIER_LFB),
 	TIER("l2", "L2", "L2", TIER_L2),
@@ -108,11 +109,7 @@ const struct field *field_find(const char *name)
 
 const struct field *field_of_tier(unsigned tier)
 {
-	for (const struct field *field = all_fields; field < all_fields + ARRAY_LEN(all_fields);
-	     field++)
-		if (field->value == tier_share && field->param == tier)
-			return field;
-	return NULL;
+	return &all_fields[ARRAY_LEN(all_fields) - TIER_UNKNOWN + tier];
 }
 
 void query_add_field(struct query *query, const struct field *field)

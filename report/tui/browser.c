@@ -3,7 +3,7 @@
 #include "report/provenance/provenance.h"
 #include "report/query/filter.h"
 
-static const char *const usual_route[] = { "mem", "sym", "srcline", "object" };
+static const enum key_id usual_route[] = { KEY_MEM, KEY_SYM, KEY_SRCLINE, KEY_OBJECT };
 
 const struct event *browser_event(const struct browser *browser)
 {
@@ -66,10 +66,10 @@ static const struct key *route_key(const struct browser *browser, size_t step)
 		return browser->start.keys[step];
 	size_t first = 0;
 	for (size_t i = 0; browser->zooms.len && i < ARRAY_LEN(usual_route); i++)
-		if (browser_pane(browser)->key == key_named(usual_route[i]))
+		if (browser_pane(browser)->key == &keys[usual_route[i]])
 			first = i;
 	step += first - browser->start.key_count;
-	return key_named(usual_route[step % ARRAY_LEN(usual_route)]);
+	return &keys[usual_route[step % ARRAY_LEN(usual_route)]];
 }
 
 static struct error *follow_route(struct browser *browser)
@@ -93,8 +93,7 @@ static struct error *follow_route(struct browser *browser)
 	return NULL;
 }
 
-struct error *browser_init(struct browser *browser, const struct app *app,
-			   const struct query *start)
+struct error *browser_init(struct browser *browser, struct app *app, const struct query *start)
 {
 	browser->app = app;
 	browser->start = *start;

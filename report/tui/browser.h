@@ -16,7 +16,7 @@ struct zoom {
 };
 
 struct browser {
-	const struct app *app;
+	struct app *app;
 	struct query start; /* the keys of --sort, which are never passed over */
 	VEC(struct zoom) zooms;
 	struct buffer message; /* for the user, about the last action */
@@ -24,8 +24,7 @@ struct browser {
 
 /* `browser` starts as zeros, and is deinitialized whether or not this fails. The route is the keys
  * of `start`, and then level, function, source line and data object. */
-struct error *browser_init(struct browser *browser, const struct app *app,
-			   const struct query *start);
+struct error *browser_init(struct browser *browser, struct app *app, const struct query *start);
 void browser_deinit(struct browser *browser);
 
 static inline struct pane *browser_pane(const struct browser *browser)

@@ -35,15 +35,15 @@ size_t scroll_to(size_t top, size_t cursor, size_t count, size_t height)
 
 static void draw_provenance(const struct screen *screen)
 {
-	static const char *const origins[] = { [FROM_UNKNOWN] = "unknown source",
+	static const char *const sources[] = { [FROM_UNKNOWN] = "unknown source",
 					       [FROM_HARDWARE] = "hardware samples",
 					       [FROM_SOFTWARE] = "software events",
 					       [FROM_SIMULATOR] = "simulated, not measured" };
 	const struct app *app = screen->browser.app;
 	const struct dataset *dataset = app->dataset;
-	enum provenance origin = browser_event(&screen->browser)->provenance;
-	size_t x = draw_clipped(0, 0, origin == FROM_HARDWARE ? INK_STRONG : INK_CAUTION,
-				origins[origin]);
+	enum provenance source = browser_event(&screen->browser)->provenance;
+	size_t x = draw_clipped(0, 0, source == FROM_HARDWARE ? INK_STRONG : INK_CAUTION,
+				sources[source]);
 
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
 	uint64_t lost = dataset_lost_samples(dataset);

@@ -1,6 +1,5 @@
 /* The pages of text. Each is a document, as a view would print it. */
 #include "report/analysis/advice/advice.h"
-#include "report/provenance/bias.h"
 #include "report/provenance/provenance.h"
 #include "report/tui/screen.h"
 
@@ -24,13 +23,8 @@ static void write_help(struct document *document)
 static struct table *add_warnings(const struct browser *browser, struct document *document)
 {
 	struct table *table = document_add_table(document, NULL, "Warnings");
-	const char *bias =
-		bias_describe(browser->app->dataset, browser_event(browser), &document->arena);
-	if (bias)
-		table_add_remark(document, table, "%s", bias);
-	if (browser_total(browser).samples)
-		provenance_add_caveats(browser_event(browser), browser_total(browser), document,
-				       table);
+	provenance_warnings(browser->app->dataset, browser_event(browser), browser_total(browser),
+			    &document->arena, &table->remarks);
 	SCOPED(str_vec_deinit) str_vec notes = notes_sorted(browser->app->notes);
 	vec_for_each(note, &notes)
 		table_add_remark(document, table, "%s", *note);
@@ -43,15 +37,16 @@ size_t screen_count_warnings(const struct screen *screen)
 	return add_warnings(&screen->browser, &document)->remarks.len;
 }
 
-static void write_info(const struct browser *browser, struct document *document)
+static struct error *write_info(const struct browser *browser, struct document *document)
 {
-	provenance_describe(browser->app, browser->zooms.at[0].pane->result, document);
+	TRY(provenance_describe(browser->app, browser->zooms.at[0].pane->result, document));
 	document_add_table(document, NULL,
 			   provenance_event_title(browser->app->dataset, browser_event(browser),
 						  browser_total(browser), document));
 	struct table *warnings = add_warnings(browser, document);
 	if (!warnings->remarks.len)
 		warnings->title = "There are no warnings.";
+	return NULL;
 }
 
 static struct error *write_advice(const struct app *app, struct document *document)
@@ -69,7 +64,7 @@ struct error *screen_open_page(struct screen *screen, enum page_kind kind)
 	if (kind == PAGE_INFO) {
 		document_deinit(document);
 		*document = (struct document){ 0 };
-		write_info(&screen->browser, document);
+		TRY(write_info(&screen->browser, document));
 	} else if (kind == PAGE_HELP && !document->tables.len) {
 		write_help(document);
 	} else if (!document->tables.len) {

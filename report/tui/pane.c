@@ -8,8 +8,7 @@
 struct error *pane_create(struct dataset *dataset, const struct key *key,
 			  const struct filter *filter, struct pane **out)
 {
-	struct query query = { .filter = filter, .means = true };
-	query_add_key(&query, key);
+	struct query query = { .keys = { key }, .key_count = 1, .filter = filter, .means = true };
 	query_add_facet(&query, &keys[KEY_MEM]);
 	struct result *result;
 	TRY(aggregate(dataset, &query, &result));

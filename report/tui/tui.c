@@ -13,7 +13,7 @@ static void screen_deinit(struct screen *screen)
 		document_deinit(&screen->pages[i]);
 }
 
-static struct error *run(struct app *app)
+static struct error *run(struct app *app, struct document *document UNUSED)
 {
 	const struct settings *settings = app->settings;
 	struct selection selection;

@@ -116,15 +116,14 @@ void view_put_advice(const struct app *app, const struct advice *advice, struct 
 		notes_add(app->notes, "%s", unexplained);
 }
 
-static struct error *run(struct app *app)
+static struct error *run(struct app *app, struct document *document)
 {
 	TRY(app_open(app));
 	SCOPED(advice_deinit) struct advice advice = { 0 };
 	TRY(advice_make(app->dataset, app->settings->percent_limit, &advice));
-	SCOPED(document_deinit) struct document document = { 0 };
-	provenance_describe(app, advice.sharing.totals, &document);
-	view_put_advice(app, &advice, &document);
-	return app_show(app, &document);
+	TRY(provenance_describe(app, advice.sharing.totals, document));
+	view_put_advice(app, &advice, document);
+	return NULL;
 }
 
 const struct view advise_view = {

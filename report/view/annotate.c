@@ -21,7 +21,7 @@ static const char *const origin_names[] = {
 };
 
 /* What one function's tables share. The flags say which columns are worth people's room. */
-struct sheet {
+struct annotate {
 	const struct app *app;
 	struct document *document;
 	struct annotation *annotation;
@@ -36,62 +36,63 @@ struct row {
 };
 
 /* A table takes its columns from its first row. */
-static void put(struct sheet *sheet, struct row *row, struct table_column column, struct cell cell)
+static void put(struct annotate *view, struct row *row, struct table_column column,
+		struct cell cell)
 {
-	if (!sheet->table->rows)
-		table_add_column(sheet->table, column.name, column.heading, column.type);
+	if (!view->table->rows)
+		table_add_column(view->table, column.name, column.heading, column.type);
 	row->cells[row->len++] = cell;
 }
 
-static void put_text(struct sheet *sheet, struct row *row, const char *name, const char *heading,
+static void put_text(struct annotate *view, struct row *row, const char *name, const char *heading,
 		     const char *text)
 {
-	put(sheet, row, (struct table_column){ name, heading, COLUMN_TEXT },
-	    cell_text(!text && sheet->for_people ? "" : text));
+	put(view, row, (struct table_column){ name, heading, COLUMN_TEXT },
+	    cell_text(!text && view->for_people ? "" : text));
 }
 
-static void put_field(struct sheet *sheet, struct row *row, const struct field *field,
-		      const struct heat *heat, struct cell cell)
+static void put_field(struct annotate *view, struct row *row, const struct field *field,
+		      const struct figures *figures, struct cell cell)
 {
-	put(sheet, row, (struct table_column){ field->name, field->heading, field->type },
-	    !heat && sheet->for_people ? cell_text("") : cell);
+	put(view, row, (struct table_column){ field->name, field->heading, field->type },
+	    !figures && view->for_people ? cell_text("") : cell);
 }
 
-static const char *op_name(struct sheet *sheet, uint64_t op)
+static const char *op_name(struct annotate *view, uint64_t op)
 {
 	SCOPED(buffer_deinit) struct buffer name = { 0 };
 	aspect_put_name(ASPECT_OP, op, &name);
-	return op ? arena_strdup(&sheet->document->arena, buffer_str(&name)) : NULL;
+	return op ? arena_strdup(&view->document->arena, buffer_str(&name)) : NULL;
 }
 
-/* `heat` is NULL where no sample fell. */
-static void put_heat(struct sheet *sheet, struct row *row, const struct heat *heat)
+/* `figures` is NULL where no sample fell. */
+static void put_figures(struct annotate *view, struct row *row, const struct figures *figures)
 {
-	const struct event *events = sheet->app->dataset->events.at;
-	struct tally tally = heat ? heat->tally : (struct tally){ 0 };
-	if (sheet->show_event)
-		put_text(sheet, row, "event", "Event", heat ? events[heat->event].name : NULL);
-	if (sheet->show_op)
-		put_text(sheet, row, "op", "Op", heat ? op_name(sheet, heat->op) : NULL);
-	put_field(sheet, row, &all_fields[FIELD_OVERHEAD], heat,
-		  cell_number(heat ? heat->overhead : 0));
-	put_field(sheet, row, &all_fields[FIELD_SAMPLES], heat, cell_integer(tally.samples));
-	if (!sheet->for_people)
-		put_field(sheet, row, &all_fields[FIELD_WEIGHT], heat, cell_if_any(tally.weight));
-	bits_for_each(tier, sheet->tiers)
-		put_field(sheet, row, field_of_tier(tier), heat,
-			  heat ? cell_number(heat->shares[tier]) : cell_unknown());
-	if (sheet->show_latency) {
-		put_field(sheet, row, &all_fields[FIELD_MEDIAN], heat,
-			  heat ? cell_number(heat->median) : cell_unknown());
-		put_field(sheet, row, &all_fields[FIELD_P99], heat,
-			  heat ? cell_number(heat->p99) : cell_unknown());
+	const struct event *events = view->app->dataset->events.at;
+	struct tally tally = figures ? figures->tally : (struct tally){ 0 };
+	if (view->show_event)
+		put_text(view, row, "event", "Event", figures ? events[figures->event].name : NULL);
+	if (view->show_op)
+		put_text(view, row, "op", "Op", figures ? op_name(view, figures->op) : NULL);
+	put_field(view, row, &all_fields[FIELD_OVERHEAD], figures,
+		  cell_number(figures ? figures->overhead : 0));
+	put_field(view, row, &all_fields[FIELD_SAMPLES], figures, cell_integer(tally.samples));
+	if (!view->for_people)
+		put_field(view, row, &all_fields[FIELD_WEIGHT], figures, cell_if_any(tally.weight));
+	bits_for_each(tier, view->tiers)
+		put_field(view, row, field_of_tier(tier), figures,
+			  figures ? cell_number(figures->shares[tier]) : cell_unknown());
+	if (view->show_latency) {
+		put_field(view, row, &all_fields[FIELD_MEDIAN], figures,
+			  figures ? cell_number(figures->median) : cell_unknown());
+		put_field(view, row, &all_fields[FIELD_P99], figures,
+			  figures ? cell_number(figures->p99) : cell_unknown());
 	}
 }
 
-static const char *source_of(struct sheet *sheet, struct srcline_place place)
+static const char *source_of(struct annotate *view, struct srcline_place place)
 {
-	return srcfile_texts_line(&sheet->annotation->texts, place.path, place.line);
+	return srcfile_texts_line(&view->annotation->texts, place.path, place.line);
 }
 
 static const char *unindented(const char *text)
@@ -99,78 +100,80 @@ static const char *unindented(const char *text)
 	return text ? text + strspn(text, " ") : NULL;
 }
 
-static const char *hex(struct sheet *sheet, uint64_t value)
+static const char *hex(struct annotate *view, uint64_t value)
 {
-	return arena_printf(&sheet->document->arena, "0x%" PRIx64, value);
+	return arena_printf(&view->document->arena, "0x%" PRIx64, value);
 }
 
-static void add_script_row(struct sheet *sheet, const struct spot *spot, const struct heat *heat)
+static void add_script_row(struct annotate *view, const struct code_row *spot,
+			   const struct figures *figures)
 {
-	const struct annotation *annotation = sheet->annotation;
+	const struct annotation *annotation = view->annotation;
 	struct row row = { 0 };
-	put_text(sheet, &row, "sym", NULL, annotation->name);
-	put_text(sheet, &row, "dso", NULL, path_base(binary_path(annotation->binary)));
-	put_text(sheet, &row, "address", NULL, hex(sheet, spot->vaddr));
-	put_text(sheet, &row, "offset", NULL, hex(sheet, spot->vaddr - annotation->symbol->vaddr));
-	put_text(sheet, &row, "instruction", NULL, spot->instruction);
-	put_text(sheet, &row, "origin", NULL, origin_names[spot->origin]);
-	put_text(sheet, &row, "file", NULL, spot->place.path);
-	put(sheet, &row, (struct table_column){ "line", NULL, COLUMN_INTEGER },
+	put_text(view, &row, "sym", NULL, annotation->name);
+	put_text(view, &row, "dso", NULL, path_base(binary_path(annotation->binary)));
+	put_text(view, &row, "address", NULL, hex(view, spot->vaddr));
+	put_text(view, &row, "offset", NULL, hex(view, spot->vaddr - annotation->symbol->vaddr));
+	put_text(view, &row, "instruction", NULL, spot->instruction);
+	put_text(view, &row, "origin", NULL, origin_names[spot->origin]);
+	put_text(view, &row, "file", NULL, spot->place.path);
+	put(view, &row, (struct table_column){ "line", NULL, COLUMN_INTEGER },
 	    spot->place.path ? cell_integer(spot->place.line) : cell_unknown());
-	put_text(sheet, &row, "inlined", NULL, spot->inlined);
-	put_text(sheet, &row, "source", NULL, unindented(source_of(sheet, spot->place)));
-	put_heat(sheet, &row, heat);
-	table_add_row(sheet->document, sheet->table, row.cells);
+	put_text(view, &row, "inlined", NULL, spot->inlined);
+	put_text(view, &row, "source", NULL, unindented(source_of(view, spot->place)));
+	put_figures(view, &row, figures);
+	table_add_row(view->document, view->table, row.cells);
 }
 
-static void add_script_table(struct sheet *sheet)
+static void add_script_table(struct annotate *view)
 {
-	sheet->show_event = sheet->show_op = sheet->show_latency = true;
-	sheet->tiers = BIT(TIER_UNKNOWN) - 1;
-	sheet->table = document_add_table(sheet->document, "rows", NULL);
-	vec_for_each(spot, &sheet->annotation->instructions) {
-		if (!spot->heats.len)
-			add_script_row(sheet, spot, NULL);
-		vec_for_each(heat, &spot->heats)
-			add_script_row(sheet, spot, heat);
+	view->show_event = view->show_op = view->show_latency = true;
+	view->tiers = BIT(TIER_UNKNOWN) - 1;
+	view->table = document_add_table(view->document, "rows", NULL);
+	vec_for_each(spot, &view->annotation->instructions) {
+		if (!spot->by_event.len)
+			add_script_row(view, spot, NULL);
+		vec_for_each(figures, &spot->by_event)
+			add_script_row(view, spot, figures);
 	}
 }
 
-/* A row for each of the spot's heats, or one without figures. `spot` may be NULL. */
-static void add_rows(struct sheet *sheet, const struct spot *spot, const char *heading,
+/* A row for each of the spot's figures, or one without figures. `spot` may be NULL. */
+static void add_rows(struct annotate *view, const struct code_row *spot, const char *heading,
 		     const char *text)
 {
-	size_t heats = spot ? spot->heats.len : 0;
-	for (size_t i = 0; i < MAX(heats, 1); i++) {
+	size_t count = spot ? spot->by_event.len : 0;
+	for (size_t i = 0; i < MAX(count, 1); i++) {
 		struct row row = { 0 };
-		put_heat(sheet, &row, heats ? &spot->heats.at[i] : NULL);
-		put_text(sheet, &row, NULL, heading, i ? "  (the same)" : text);
-		table_add_row(sheet->document, sheet->table, row.cells);
+		put_figures(view, &row, count ? &spot->by_event.at[i] : NULL);
+		put_text(view, &row, NULL, heading, i ? "  (the same)" : text);
+		table_add_row(view->document, view->table, row.cells);
 	}
 }
 
-static void add_line(struct sheet *sheet, const struct spot *spot, const struct spot *previous)
+static void add_line(struct annotate *view, const struct code_row *spot,
+		     const struct code_row *previous)
 {
-	struct arena *arena = &sheet->document->arena;
+	struct arena *arena = &view->document->arena;
 	struct srcline_place place = spot->place;
-	const char *text = source_of(sheet, place);
+	const char *text = source_of(view, place);
 	if (place.path && (!previous || previous->place.path != place.path))
-		add_rows(sheet, NULL, "Source", place.path);
-	add_rows(sheet, spot, "Source",
+		add_rows(view, NULL, "Source", place.path);
+	add_rows(view, spot, "Source",
 		 place.path ? arena_printf(arena, "%5" PRIu64 "%s%s", place.line,
 					   text && *text ? "  " : "", text ? text : "")
 			    : "[no line]");
 }
 
-static void add_instruction(struct sheet *sheet, const struct spot *spot,
-			    const struct spot *previous)
+static void add_instruction(struct annotate *view, const struct code_row *spot,
+			    const struct code_row *previous)
 {
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
 	struct srcline_place place = spot->place, before = { 0 };
 	if (previous)
 		before = previous->place;
 	if (place.path != before.path || place.line != before.line) {
-		const char *source = unindented(source_of(sheet, place));
+		const char *source = unindented(source_of(view, place));
 		if (place.path)
 			buffer_printf(&text, "%s:%" PRIu64, path_base(place.path), place.line);
 		else
@@ -179,63 +182,64 @@ static void add_instruction(struct sheet *sheet, const struct spot *spot,
 			buffer_printf(&text, " (inlined at line %" PRIu64 ")", spot->own.line);
 		if (source)
 			buffer_printf(&text, "  %s", source);
-		add_rows(sheet, NULL, "Code", buffer_str(&text));
+		add_rows(view, NULL, "Code", buffer_str(&text));
 		text.len = 0;
 	}
-	const char *offset = hex(sheet, spot->vaddr - sheet->annotation->symbol->vaddr);
+	const char *offset = hex(view, spot->vaddr - view->annotation->symbol->vaddr);
 	if (spot->instruction)
 		buffer_printf(&text, "  +%-6s %s", offset, spot->instruction);
 	else
 		buffer_printf(&text, "  +%s", offset);
 	if (spot->origin == ORIGIN_CHASED || spot->origin == ORIGIN_LOADED)
 		buffer_printf(&text, "  ; %s address", origin_names[spot->origin]);
-	add_rows(sheet, spot, "Code", buffer_str(&text));
+	add_rows(view, spot, "Code", buffer_str(&text));
 }
 
-static bool is_hot(const struct sheet *sheet, const struct spot *spot)
+static bool is_hot(const struct annotate *view, const struct code_row *spot)
 {
-	vec_for_each(heat, &spot->heats)
-		if (heat->overhead >= sheet->app->settings->percent_limit)
+	vec_for_each(figures, &spot->by_event)
+		if (figures->overhead >= view->app->settings->percent_limit)
 			return true;
 	return false;
 }
 
 struct part {
 	const char *heading, *noun;
-	void (*add)(struct sheet *sheet, const struct spot *spot, const struct spot *previous);
+	void (*add)(struct annotate *view, const struct code_row *spot,
+		    const struct code_row *previous);
 };
 
-static void add_fold(struct sheet *sheet, const struct part *part, const struct spot *spots,
+static void add_fold(struct annotate *view, const struct part *part, const struct code_row *spots,
 		     size_t count)
 {
 	uint64_t samples = 0;
 	for (size_t i = 0; i < count; i++)
-		vec_for_each(heat, &spots[i].heats)
-			samples += heat->tally.samples;
-	add_rows(sheet, NULL, part->heading,
-		 arena_printf(&sheet->document->arena, "  ... %zu %ss with %s sample%s", count,
+		vec_for_each(figures, &spots[i].by_event)
+			samples += figures->tally.samples;
+	add_rows(view, NULL, part->heading,
+		 arena_printf(&view->document->arena, "  ... %zu %ss with %s sample%s", count,
 			      part->noun, samples ? human_count(samples).text : "no",
 			      plural(samples)));
 }
 
-static void add_folded(struct sheet *sheet, const struct part *part, const spot_vec *spots,
+static void add_folded(struct annotate *view, const struct part *part, const code_rows *spots,
 		       const char *title)
 {
-	sheet->table = document_add_table(sheet->document, NULL, title);
-	sheet->table->legible = LEGIBLE_CODE;
-	const struct spot *previous = NULL;
+	view->table = document_add_table(view->document, NULL, title);
+	view->table->legible = LEGIBLE_CODE;
+	const struct code_row *previous = NULL;
 	for (size_t start = 0, hot = 0; start < spots->len; start = ++hot) {
-		while (hot < spots->len && !is_hot(sheet, &spots->at[hot]))
+		while (hot < spots->len && !is_hot(view, &spots->at[hot]))
 			hot++;
 		size_t fold = start ? start + CONTEXT : 0;
 		size_t resume = hot == spots->len ? hot : hot - MIN(hot, CONTEXT);
 		for (size_t i = start; i <= hot && i < spots->len; i++) {
 			if (i == fold && fold + SHORTEST_FOLD <= resume) {
-				add_fold(sheet, part, &spots->at[fold], resume - fold);
+				add_fold(view, part, &spots->at[fold], resume - fold);
 				i = resume - 1;
 				previous = NULL;
 			} else {
-				part->add(sheet, &spots->at[i], previous);
+				part->add(view, &spots->at[i], previous);
 				previous = &spots->at[i];
 			}
 		}
@@ -243,37 +247,37 @@ static void add_folded(struct sheet *sheet, const struct part *part, const spot_
 }
 
 /* The event's name is needed only where the kind of access does not tell it. */
-static void choose_columns(struct sheet *sheet)
+static void choose_columns(struct annotate *view)
 {
 	SCOPED(rowmap_deinit) struct rowmap event_of_op;
 	rowmap_init(&event_of_op, 1, 1);
-	vec_for_each(spot, &sheet->annotation->instructions) {
-		vec_for_each(heat, &spot->heats) {
-			uint64_t *event = rowmap_at(&event_of_op, &heat->op);
-			sheet->show_event |= *event && *event != heat->event + 1;
-			*event = heat->event + 1;
-			sheet->show_op |= heat->op != 0;
-			sheet->show_latency |= heat->tally.weight != 0;
+	vec_for_each(spot, &view->annotation->instructions) {
+		vec_for_each(figures, &spot->by_event) {
+			uint64_t *event = rowmap_at(&event_of_op, &figures->op);
+			view->show_event |= *event && *event != figures->event + 1;
+			*event = figures->event + 1;
+			view->show_op |= figures->op != 0;
+			view->show_latency |= figures->tally.weight != 0;
 			for (enum tier tier = 0; tier < TIER_UNKNOWN; tier++)
-				sheet->tiers |= heat->shares[tier] > 0 ? BIT(tier) : 0;
+				view->tiers |= figures->shares[tier] > 0 ? BIT(tier) : 0;
 		}
 	}
 }
 
-static void add_people_tables(struct sheet *sheet)
+static void add_people_tables(struct annotate *view)
 {
 	static const struct part lines = { "Source", "line", add_line };
 	static const struct part instructions = { "Code", "instruction", add_instruction };
-	const struct annotation *annotation = sheet->annotation;
-	struct arena *arena = &sheet->document->arena;
+	const struct annotation *annotation = view->annotation;
+	struct arena *arena = &view->document->arena;
 	const char *title = arena_printf(arena, "%s at %s in %s", annotation->name,
-					 hex(sheet, annotation->symbol->vaddr),
+					 hex(view, annotation->symbol->vaddr),
 					 path_base(binary_path(annotation->binary)));
-	choose_columns(sheet);
+	choose_columns(view);
 	if (annotation->lines.len)
-		add_folded(sheet, &lines, &annotation->lines,
+		add_folded(view, &lines, &annotation->lines,
 			   arena_printf(arena, "%s, by source line", title));
-	add_folded(sheet, &instructions, &annotation->instructions,
+	add_folded(view, &instructions, &annotation->instructions,
 		   arena_printf(arena, "%s, by %s", title,
 				annotation->disassembled ? "instruction" : "sampled offset"));
 }
@@ -302,35 +306,33 @@ static void add_legend(const struct dataset *dataset, const struct result *resul
 				  human_count(skid).text, human_count(shown).text, event->name);
 		table_add_remark(document, table, "%s",
 				 provenance_event_title(dataset, event, span.total, document));
-		provenance_add_caveats(event, span.total, document, table);
+		provenance_caveats(event, span.total, &document->arena, &table->remarks);
 	}
 }
 
-static struct error *run(struct app *app)
+static struct error *run(struct app *app, struct document *document)
 {
 	const struct settings *settings = app->settings;
-	TRY(app_open(app));
-	struct dataset *dataset = app->dataset;
 	struct query query = annotation_query();
-	SCOPED(result_release) struct result *result = NULL;
-	TRY(aggregate(dataset, &query, &result));
+	const struct result *result;
+	TRY(view_query(app, &query, document, &result));
+	struct dataset *dataset = app->dataset;
 	SCOPED(u64_vec_deinit) u64_vec functions = { 0 };
 	TRY(choose_functions(dataset, result, settings->operands.at[0], &functions));
 
-	SCOPED(document_deinit) struct document document = { 0 };
-	provenance_describe(app, result, &document);
+	TRY(provenance_describe(app, result, document));
 	provenance_note_gaps(app, result);
 	vec_for_each(function, &functions) {
 		SCOPED(annotation_deinit) struct annotation annotation;
 		annotation_init(&annotation, dataset, result, *function);
-		struct sheet sheet = { .app = app,
-				       .document = &document,
-				       .annotation = &annotation,
-				       .for_people = settings->format == FORMAT_TABLE };
-		(sheet.for_people ? add_people_tables : add_script_table)(&sheet);
+		struct annotate view = { .app = app,
+					 .document = document,
+					 .annotation = &annotation,
+					 .for_people = settings->format == FORMAT_TABLE };
+		(view.for_people ? add_people_tables : add_script_table)(&view);
 	}
-	add_legend(dataset, result, &functions, &document);
-	return app_show(app, &document);
+	add_legend(dataset, result, &functions, document);
+	return NULL;
 }
 
 const struct view annotate_view = {

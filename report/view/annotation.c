@@ -25,9 +25,7 @@ static const struct key skid_key = { .name = "skid",
 
 struct query annotation_query(void)
 {
-	struct query query = { 0 };
-	query_add_key(&query, &keys[KEY_SYMOFF]);
-	query_add_key(&query, &keys[KEY_OP]);
+	struct query query = { .keys = { &keys[KEY_SYMOFF], &keys[KEY_OP] }, .key_count = 2 };
 	query_add_levels_and_latencies(&query);
 	query_add_facet(&query, &skid_key);
 	return query;
@@ -45,55 +43,58 @@ uint64_t annotation_function(const struct result *result, size_t row)
 	return value >> 32 == SITE_NONE || (uint32_t)value == SITE_NONE ? VALUE_UNKNOWN : value;
 }
 
-static bool is_of_heat(const struct result *result, size_t row, const struct heat *heat)
+static bool is_of_figures(const struct result *result, size_t row, const struct figures *figures)
 {
-	return result_event(result, row) == heat->event &&
-	       *result_key(result, row, BY_OP) == heat->op;
+	return result_event(result, row) == figures->event &&
+	       *result_key(result, row, BY_OP) == figures->op;
 }
 
 static struct facet_bins bins_of(const struct result *result, const u64_vec *rows,
-				 const struct heat *heat, size_t facet, bin_vec *all)
+				 const struct figures *figures, size_t facet, bin_vec *all)
 {
 	all->len = 0;
 	vec_for_each(row, rows)
-		if (is_of_heat(result, *row, heat))
+		if (is_of_figures(result, *row, figures))
 			bin_vec_add(all, result_facet_at(result, *row, facet));
 	return bin_vec_merge(all);
 }
 
-static void measure_heat(const struct result *result, const u64_vec *rows, struct heat *heat)
+static void measure_figures(const struct result *result, const u64_vec *rows,
+			    struct figures *figures)
 {
-	heat->overhead = tally_overhead(heat->tally, result_span(result, heat->event).total);
+	figures->overhead =
+		tally_overhead(figures->tally, result_span(result, figures->event).total);
 	SCOPED(bin_vec_deinit) bin_vec all = { 0 };
-	struct facet_bins levels = bins_of(result, rows, heat, FACET_LEVEL, &all);
+	struct facet_bins levels = bins_of(result, rows, figures, FACET_LEVEL, &all);
 	for (enum tier tier = 0; tier < TIER_UNKNOWN; tier++)
-		heat->shares[tier] = bins_tier_share(levels, tier);
-	struct facet_bins latencies = bins_of(result, rows, heat, FACET_LATENCY, &all);
-	heat->median = bins_percentile(latencies, 50);
-	heat->p99 = bins_percentile(latencies, 99);
+		figures->shares[tier] = bins_tier_share(levels, tier);
+	struct facet_bins latencies = bins_of(result, rows, figures, FACET_LATENCY, &all);
+	figures->median = bins_percentile(latencies, 50);
+	figures->p99 = bins_percentile(latencies, 99);
 }
 
-static int compare_heats(const void *left, const void *right)
+static int compare_figures(const void *left, const void *right)
 {
-	const struct heat *a = left, *b = right;
+	const struct figures *a = left, *b = right;
 	return a->event != b->event ? COMPARE(a->event, b->event) : COMPARE(a->op, b->op);
 }
 
-static void measure(const struct result *result, struct spot *spot)
+static void measure(const struct result *result, struct code_row *spot)
 {
 	vec_for_each(row, &spot->rows) {
 		size_t i = 0;
-		while (i < spot->heats.len && !is_of_heat(result, *row, &spot->heats.at[i]))
+		while (i < spot->by_event.len &&
+		       !is_of_figures(result, *row, &spot->by_event.at[i]))
 			i++;
-		if (i == spot->heats.len)
-			vec_push(&spot->heats,
-				 (struct heat){ .event = result_event(result, *row),
-						.op = *result_key(result, *row, BY_OP) });
-		tally_add(&spot->heats.at[i].tally, result_tally(result, *row));
+		if (i == spot->by_event.len)
+			vec_push(&spot->by_event,
+				 (struct figures){ .event = result_event(result, *row),
+						   .op = *result_key(result, *row, BY_OP) });
+		tally_add(&spot->by_event.at[i].tally, result_tally(result, *row));
 	}
-	vec_sort(&spot->heats, compare_heats);
-	vec_for_each(heat, &spot->heats)
-		measure_heat(result, &spot->rows, heat);
+	vec_sort(&spot->by_event, compare_figures);
+	vec_for_each(figures, &spot->by_event)
+		measure_figures(result, &spot->rows, figures);
 }
 
 static const char *readable_name(struct annotation *annotation, const char *name)
@@ -129,7 +130,7 @@ static const char *instruction_text(struct annotation *annotation, const struct 
 	return arena_strdup(&annotation->arena, buffer_str(&text));
 }
 
-static void locate(struct annotation *annotation, struct spot *spot)
+static void locate(struct annotation *annotation, struct code_row *spot)
 {
 	SCOPED(srcline_frames_deinit) srcline_frames frames = { 0 };
 	if (!srcline_find(annotation->binary, spot->vaddr, &frames))
@@ -159,7 +160,7 @@ static void list_instructions(struct annotation *annotation, const struct disass
 	u64_vec_sort_unique(&starts);
 	vec_for_each(start, &starts) {
 		const struct insn *instruction = disassembly_find(code, *start);
-		struct spot spot = { .vaddr = *start };
+		struct code_row spot = { .vaddr = *start };
 		if (instruction)
 			spot.instruction = instruction_text(annotation, code, instruction);
 		locate(annotation, &spot);
@@ -167,7 +168,7 @@ static void list_instructions(struct annotation *annotation, const struct disass
 	}
 	vec_for_each(row, rows) {
 		uint64_t vaddr = result_key(result, *row, BY_SYMOFF)[1];
-		struct spot *spot =
+		struct code_row *spot =
 			&annotation->instructions.at[count_up_to(starts.at, starts.len, vaddr) - 1];
 		vec_push(&spot->rows, *row);
 	}
@@ -184,8 +185,8 @@ static uint64_t count_samples(const struct result *result, const u64_vec *rows)
 /* Code without a line comes last. */
 static int compare_lines(const void *left, const void *right)
 {
-	struct srcline_place a = ((const struct spot *)left)->own;
-	struct srcline_place b = ((const struct spot *)right)->own;
+	struct srcline_place a = ((const struct code_row *)left)->own;
+	struct srcline_place b = ((const struct code_row *)right)->own;
 	if (a.path == b.path)
 		return COMPARE(a.line, b.line);
 	return a.path && b.path ? strcmp(a.path, b.path) : COMPARE(!a.path, !b.path);
@@ -193,7 +194,7 @@ static int compare_lines(const void *left, const void *right)
 
 static void add_lines_up_to(struct annotation *annotation, struct srcline_place place)
 {
-	spot_vec *lines = &annotation->lines;
+	code_rows *lines = &annotation->lines;
 	struct srcline_place last =
 		lines->len ? vec_last(lines)->place : (struct srcline_place){ 0 };
 	bool follows = lines->len && last.path == place.path;
@@ -202,13 +203,13 @@ static void add_lines_up_to(struct annotation *annotation, struct srcline_place 
 	if (follows && place.line - last.line <= WIDEST_GAP &&
 	    srcfile_texts_line(&annotation->texts, place.path, place.line))
 		while (++last.line < place.line)
-			vec_push(lines, (struct spot){ .place = last });
-	vec_push(lines, (struct spot){ .place = place });
+			vec_push(lines, (struct code_row){ .place = last });
+	vec_push(lines, (struct code_row){ .place = place });
 }
 
 static void list_lines(struct annotation *annotation)
 {
-	spot_vec sorted = { 0 };
+	code_rows sorted = { 0 };
 	vec_for_each(spot, &annotation->instructions)
 		if (spot->own.path || spot->rows.len)
 			vec_push(&sorted, *spot);
@@ -261,19 +262,19 @@ void annotation_init(struct annotation *annotation, struct dataset *dataset,
 		measure(result, spot);
 }
 
-static void spots_deinit(spot_vec *spots)
+static void code_rows_deinit(code_rows *spots)
 {
 	vec_for_each(spot, spots) {
 		vec_deinit(&spot->rows);
-		vec_deinit(&spot->heats);
+		vec_deinit(&spot->by_event);
 	}
 	vec_deinit(spots);
 }
 
 void annotation_deinit(struct annotation *annotation)
 {
-	spots_deinit(&annotation->instructions);
-	spots_deinit(&annotation->lines);
+	code_rows_deinit(&annotation->instructions);
+	code_rows_deinit(&annotation->lines);
 	srcfile_texts_deinit(&annotation->texts);
 	arena_deinit(&annotation->arena);
 }

@@ -7,7 +7,7 @@
 #include "report/query/aggregate.h"
 
 /* The figures of one event and one kind of access. Each number is NAN if it is not known. */
-struct heat {
+struct figures {
 	size_t event;
 	uint64_t op; /* a value of the key `op` */
 	struct tally tally;
@@ -20,7 +20,7 @@ struct srcline_place {
 };
 
 /* An instruction or a source line. Every string may be NULL. */
-struct spot {
+struct code_row {
 	uint64_t vaddr;
 	const char *instruction;
 	enum address_origin origin;
@@ -28,19 +28,19 @@ struct spot {
 	struct srcline_place own;   /* in the function itself: for inlined code, the call */
 	const char *inlined;	    /* the function that `place` is in, if that is another */
 	u64_vec rows;		    /* of the result */
-	VEC(struct heat) heats;
+	VEC(struct figures) by_event;
 };
 
-typedef VEC(struct spot) spot_vec;
+typedef VEC(struct code_row) code_rows;
 
 struct annotation {
 	struct binary *binary;
 	const struct symbol *symbol;
 	const char *name;
 	/* By address. Without disassembly they are only those that were sampled. */
-	spot_vec instructions;
+	code_rows instructions;
 	bool disassembled;
-	spot_vec lines; /* in source order; inlined code counts for the line that calls it */
+	code_rows lines; /* in source order; inlined code counts for the line that calls it */
 	struct srcfile_texts texts;
 	struct arena arena;
 };

@@ -162,7 +162,7 @@ static void add_offsets(const struct c2c *c2c, const struct shared_line *line)
 	}
 }
 
-static struct error *run(struct app *app)
+static struct error *run(struct app *app, struct document *document)
 {
 	TRY(app_open(app));
 	const struct settings *settings = app->settings;
@@ -172,13 +172,12 @@ static struct error *run(struct app *app)
 	TRY(aggregate(app->dataset, &query, &totals));
 	TRY(sharing_find(app->dataset, totals, &sharing));
 
-	SCOPED(document_deinit) struct document document = { 0 };
-	provenance_describe(app, sharing.totals, &document);
+	TRY(provenance_describe(app, sharing.totals, document));
 	if (!sharing.has_evidence)
 		notes_add(
 			app->notes,
 			"to see contention, record with 'memrec -d COMMAND' or 'perf c2c record'");
-	struct c2c c2c = { app->dataset, &document, .for_people = settings->format == FORMAT_TABLE,
+	struct c2c c2c = { app->dataset, document, .for_people = settings->format == FORMAT_TABLE,
 			   .sharing = &sharing };
 	size_t count = 0;
 	vec_for_each(line, &sharing.lines) {
@@ -190,24 +189,24 @@ static struct error *run(struct app *app)
 		&c2c, sharing.lines.at, shown,
 		!sharing.has_evidence
 			? NULL
-			: arena_printf(&document.arena, "%s contended sample%s on %s line%s",
+			: arena_printf(&document->arena, "%s contended sample%s on %s line%s",
 				       human_count(sharing.contended.samples).text,
 				       plural(sharing.contended.samples),
 				       human_count(sharing.lines.len).text,
 				       plural(sharing.lines.len)));
 	if (!sharing.lines.len && gaps_allow_all_clear(&sharing.gaps))
-		table_add_remark(&document, table,
+		table_add_remark(document, table,
 				 "No sample shows threads taking a line from each other.");
 	if (shown < count)
-		table_add_remark(&document, table, "These are the first %d; --format=csv has all.",
+		table_add_remark(document, table, "These are the first %d; --format=csv has all.",
 				 LINES_SHOWN);
 	size_t detailed = settings->format == FORMAT_CSV ? 0
 			  : c2c.for_people		 ? MIN(count, DETAILS_SHOWN)
 							 : count;
 	for (size_t i = 0; i < detailed; i++)
 		add_offsets(&c2c, &sharing.lines.at[i]);
-	gaps_add_table(app, &sharing.gaps, &document);
-	return app_show(app, &document);
+	gaps_add_table(app, &sharing.gaps, document);
+	return NULL;
 }
 
 const struct view c2c_view = {

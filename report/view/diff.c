@@ -27,30 +27,29 @@ struct diff {
 	struct buffer unlike; /* why the two cannot be judged, if there is a reason */
 	bool names_lost;      /* by one side, so that only the whole can be judged */
 	enum measure count;   /* in the first columns: accesses, or for people the period */
-	struct document document;
+	struct document *document;
 };
 
 static void diff_deinit(struct diff *diff)
 {
 	comparison_deinit(&diff->comparison);
 	buffer_deinit(&diff->unlike);
-	document_deinit(&diff->document);
 	app_close(&diff->sides[OLD]);
 	app_close(&diff->sides[NEW]);
 }
 
 /* Takes over the side's facts, under names that tell the sides apart. */
-static void describe_side(struct diff *diff, enum side side, const struct app *opened)
+static struct error *describe_side(struct diff *diff, enum side side, struct app *opened)
 {
-	struct arena *arena = &diff->document.arena;
+	struct arena *arena = &diff->document->arena;
 	SCOPED(document_deinit) struct document its = { 0 };
-	provenance_describe(opened, NULL, &its);
+	TRY(provenance_describe(opened, NULL, &its));
 	vec_for_each(fact, &its.facts) {
 		bool is_title = fact->name && str_eq(fact->name, "trace");
 		bool shown = fact->heading && (!fact->name || str_eq(fact->name, "filter")) &&
 			     !str_eq(fact->heading, "Command");
 		document_add_fact(
-			&diff->document,
+			diff->document,
 			fact->name ? arena_printf(arena, "%s_%s", side_name(side), fact->name)
 				   : NULL,
 			is_title ? (side == OLD ? "Old" : "New")
@@ -58,6 +57,7 @@ static void describe_side(struct diff *diff, enum side side, const struct app *o
 				 : NULL,
 			fact->value);
 	}
+	return NULL;
 }
 
 static struct error *open_side(struct diff *diff, enum side side)
@@ -75,8 +75,7 @@ static struct error *open_side(struct diff *diff, enum side side)
 	}
 	TRY(err);
 	filter_accept_clones(&opened->filter);
-	describe_side(diff, side, opened);
-	return NULL;
+	return describe_side(diff, side, opened);
 }
 
 /* A count of slow accesses, or of those to one level, falls with the same work done better. */
@@ -209,7 +208,7 @@ static void add_row(struct diff *diff, struct table *table, const struct compare
 	bool for_people = diff->app->settings->format == FORMAT_TABLE;
 	vec_push(&cells, cell_text(!row->was && for_people ? "" : row->was));
 	vec_push(&cells, cell_text(comparison->exact ? "exact" : "sampled"));
-	table_add_row(&diff->document, table, cells.at);
+	table_add_row(diff->document, table, cells.at);
 	vec_deinit(&cells);
 }
 
@@ -246,11 +245,11 @@ static void explain_figures(struct diff *diff, struct table *table, const char *
 		simulated |= event->provenance == FROM_SIMULATOR;
 	if (diff->comparison.exact)
 		table_add_remark(
-			&diff->document, table,
+			diff->document, table,
 			"Accesses and cost (modelled cycles) are exact totals of the simulation. "
 			"A change as small as those between two runs of one program is noise.");
 	else
-		table_add_remark(&diff->document, table,
+		table_add_remark(diff->document, table,
 				 "%s and cost (%scycles) are estimates for the whole run. A "
 				 "change within three standard errors of sampling is noise.",
 				 heading, simulated ? "modelled " : "");
@@ -259,13 +258,13 @@ static void explain_figures(struct diff *diff, struct table *table, const char *
 static struct table *add_table(struct diff *diff, const char *name, bool for_people)
 {
 	bool costs = comparison_knows(&diff->comparison, MEASURE_COST);
-	struct table *table = document_add_table(&diff->document, name, NULL);
+	struct table *table = document_add_table(diff->document, name, NULL);
 	table_add_column(table, "event", "Event", COLUMN_TEXT);
 	for (size_t i = 0; i < diff->selection.key_count; i++)
 		table_add_column(table, diff->selection.keys[i].name,
 				 diff->selection.query.keys[diff->selection.keys[i].index]->heading,
 				 COLUMN_TEXT);
-	struct arena *arena = &diff->document.arena;
+	struct arena *arena = &diff->document->arena;
 	const char *unit = comparison_unit(&diff->comparison, &diff->comparison.total) ?: "periods";
 	if (diff->count == MEASURE_ACCESSES)
 		unit = "accesses";
@@ -314,7 +313,7 @@ static void add_tables(struct diff *diff)
 		if (is_large_enough(diff, row) && (!brief || table->rows <= ROWS_SHOWN))
 			add_row(diff, table, row);
 	if (brief && table->rows <= comparison->rows.len)
-		table_add_remark(&diff->document, table,
+		table_add_remark(diff->document, table,
 				 "Small rows are left out; --sort=sym shows all.");
 }
 
@@ -341,7 +340,7 @@ static const char *doubt(struct diff *diff, enum measure measure)
 static const char *describe_change(struct diff *diff, const struct compared *row,
 				   enum measure measure)
 {
-	return arena_printf(&diff->document.arena, "the %s of %s went from %.0f to %.0f",
+	return arena_printf(&diff->document->arena, "the %s of %s went from %.0f to %.0f",
 			    measure_name(measure),
 			    row->event ? row->spellings[0] ?: "[unknown]" : "the whole",
 			    row->estimates[measure][OLD].value, row->estimates[measure][NEW].value);
@@ -381,12 +380,12 @@ static struct error *check_gates(struct diff *diff)
 				       : "record for longer, or with a smaller -c");
 }
 
-static struct error *run(struct app *app)
+static struct error *run(struct app *app, struct document *document)
 {
 	const struct settings *settings = app->settings;
 	if (settings->inputs.len)
 		return error_new(ERR_USAGE, "diff takes no -i: memrep diff OLD NEW [--sort KEYS]");
-	SCOPED(diff_deinit) struct diff diff = { .app = app };
+	SCOPED(diff_deinit) struct diff diff = { .app = app, .document = document };
 	TRY(selection_parse(settings->sort ? settings->sort : "sym", NULL, &diff.selection));
 	vec_for_each(text, &settings->fail_if)
 		TRY(gate_parse(*text, &(struct gate){ 0 }));
@@ -404,7 +403,7 @@ static struct error *run(struct app *app)
 	check_names(&diff);
 	TRY(check_gates(&diff));
 	add_tables(&diff);
-	return app_show(app, &diff.document);
+	return NULL;
 }
 
 const struct view diff_view = {

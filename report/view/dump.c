@@ -101,13 +101,12 @@ static void find_names(struct slice *slice, const struct key *key, struct names 
 	key->fill(key, slice, (struct key_out){ (uint64_t *)names->values, KEY_MOST_WORDS });
 }
 
-static void print_slice(void *context, size_t worker UNUSED, struct slice *slice,
+static void print_slice(void *context UNUSED, size_t worker UNUSED, struct slice *slice,
 			struct buffer *out)
 {
-	const struct key *const *code_and_data = context;
 	struct names code, data;
-	find_names(slice, code_and_data[0], &code);
-	find_names(slice, code_and_data[1], &data);
+	find_names(slice, &keys[KEY_SYMOFF], &code);
+	find_names(slice, &keys[KEY_SYMBOL_DADDR], &data);
 	for (size_t row = 0; row < slice->rows; row++)
 		put_sample(slice, &code, &data, row, out);
 }
@@ -118,12 +117,9 @@ struct error *view_dump(struct app *app)
 		return error_new(ERR_USAGE, "-D prints text only, so it does not go with --format");
 	TRY(app_open(app));
 	SCOPED(document_deinit) struct document document = { 0 };
-	provenance_describe(app, NULL, &document);
+	TRY(provenance_describe(app, NULL, &document));
 	TRY(app_show(app, &document));
 
-	const struct key *code_and_data[] = { &keys[KEY_SYMOFF], &keys[KEY_SYMBOL_DADDR] };
-	struct sweep sweep = { .columns = ALL_COLUMNS,
-			       .print = print_slice,
-			       .context = code_and_data };
+	struct sweep sweep = { .columns = ALL_COLUMNS, .print = print_slice };
 	return sweep_print(app->dataset, &sweep, STDOUT_FILENO);
 }

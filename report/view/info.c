@@ -181,23 +181,19 @@ static void add_binaries(const struct dataset *dataset, const struct result *res
 		add_binary(ranked[i].binary, ranked[i].samples, document, table);
 }
 
-static struct error *run(struct app *app)
+static struct error *run(struct app *app, struct document *document)
 {
-	TRY(app_open(app));
+	const struct result *result;
+	TRY(view_query(app, &(struct query){ .keys = { &keys[KEY_DSO] }, .key_count = 1 }, document,
+		       &result));
 	const struct dataset *dataset = app->dataset;
-	struct query query = { 0 };
-	query_add_key(&query, &keys[KEY_DSO]);
-	SCOPED(result_release) struct result *result = NULL;
-	TRY(aggregate(app->dataset, &query, &result));
-
-	SCOPED(document_deinit) struct document document = { 0 };
-	provenance_describe(app, result, &document);
+	TRY(provenance_describe(app, result, document));
 	if (dataset->inputs.len == 1)
-		add_recording(dataset->inputs.at[0].trace, &document);
-	add_files(dataset, &document);
-	add_events(dataset, result, &document);
-	add_binaries(dataset, result, &document);
-	return app_show(app, &document);
+		add_recording(dataset->inputs.at[0].trace, document);
+	add_files(dataset, document);
+	add_events(dataset, result, document);
+	add_binaries(dataset, result, document);
+	return NULL;
 }
 
 const struct view info_view = {

@@ -7,7 +7,7 @@
 #include "decode/arch/arch.h"
 #include "decode/type/type_set.h"
 #include "report/provenance/provenance.h"
-#include "report/view/layout_survey.h"
+#include "report/view/type_profile.h"
 #include "report/view/view.h"
 
 /* Without a name, a type with less than one part in LEAST_SHARE of the cost is not worth a screen.
@@ -18,10 +18,10 @@ enum { LARGE_TYPE = 512 };
 
 #define ENDLESS UINT64_MAX /* where a flexible array ends */
 
-/* One drawing on its way into a table. */
-struct pen {
-	const struct survey *survey;
-	const struct drawing *drawing;
+/* One struct on its way into a table. */
+struct layout {
+	const struct type_profile *profile;
+	const struct struct_use *use;
 	const struct doubts *doubts;
 	struct document *document;
 	struct table *table;
@@ -40,13 +40,14 @@ static const char *without_keyword(const char *name)
 	return name;
 }
 
-/* Keeps the drawings of that name. A type without samples is sought in the sampled binaries. */
-static struct error *choose_type(struct dataset *dataset, const char *wanted, struct survey *survey)
+/* Keeps the structs of that name. A type without samples is sought in the sampled binaries. */
+static struct error *choose_type(struct dataset *dataset, const char *wanted,
+				 struct type_profile *profile)
 {
 	const char *name = without_keyword(wanted);
 	size_t kept = 0;
-	vec_for_each(drawing, &survey->drawings)
-		kept += str_eq(without_keyword(drawing->type->name), name);
+	vec_for_each(use, &profile->structs)
+		kept += str_eq(without_keyword(use->type->name), name);
 	const struct type *found = NULL;
 	for (uint32_t id = 0; !kept && !found && id < binary_set_count(dataset->binaries); id++)
 		found = type_set_named(dataset->types, id, name);
@@ -57,16 +58,16 @@ static struct error *choose_type(struct dataset *dataset, const char *wanted, st
 			"binaries; --sort=type lists the sampled types",
 			wanted);
 	if (found)
-		survey_drawing(survey, found);
+		type_profile_struct(profile, found);
 	kept = 0;
-	vec_for_each(drawing, &survey->drawings) {
-		if (found ? drawing->type->shape == found->shape
-			  : str_eq(without_keyword(drawing->type->name), name))
-			survey->drawings.at[kept++] = *drawing;
+	vec_for_each(use, &profile->structs) {
+		if (found ? use->type->shape == found->shape
+			  : str_eq(without_keyword(use->type->name), name))
+			profile->structs.at[kept++] = *use;
 		else
-			vec_deinit(&drawing->spots);
+			vec_deinit(&use->accesses);
 	}
-	survey->drawings.len = kept;
+	profile->structs.len = kept;
 	return NULL;
 }
 
@@ -92,30 +93,30 @@ static struct table *add_table(struct document *document, const char *title)
 	return table;
 }
 
-static void draw_boundary(struct pen *pen, uint64_t offset)
+static void draw_boundary(struct layout *layout, uint64_t offset)
 {
-	uint64_t line = offset / pen->line_size;
-	if (line == pen->line || !pen->for_people)
+	uint64_t line = offset / layout->line_size;
+	if (line == layout->line || !layout->for_people)
 		return;
-	pen->line = line;
-	const char *text =
-		arena_printf(&pen->document->arena,
-			     offset % pen->line_size ? "-- line %" PRIu64 " began at %" PRIu64 " --"
-						     : "-- line %" PRIu64 " --",
-			     line, line * pen->line_size);
+	layout->line = line;
+	const char *text = arena_printf(&layout->document->arena,
+					offset % layout->line_size ? "-- line %" PRIu64
+								     " began at %" PRIu64 " --"
+								   : "-- line %" PRIu64 " --",
+					line, line * layout->line_size);
 	struct cell none = cell_text("");
-	table_add_row(pen->document, pen->table,
+	table_add_row(layout->document, layout->table,
 		      (struct cell[]){ none, none, none, none, none, cell_text(text), none, none,
 				       none, none, none, cell_unknown(), none });
 }
 
 /* One long template or run of bit-fields would push every row's figures off the screen. */
-static struct cell name_cell(const struct pen *pen, const char *name)
+static struct cell name_cell(const struct layout *layout, const char *name)
 {
-	if (!pen->for_people || strlen(name) <= LONGEST_NAME)
+	if (!layout->for_people || strlen(name) <= LONGEST_NAME)
 		return cell_text(name);
 	int half = LONGEST_NAME / 2 - 1;
-	return cell_text(arena_printf(&pen->document->arena, "%.*s..%s", half, name,
+	return cell_text(arena_printf(&layout->document->arena, "%.*s..%s", half, name,
 				      name + strlen(name) - half));
 }
 
@@ -125,52 +126,52 @@ static struct cell count_cell(uint64_t count, uint64_t possible)
 	return count || !possible ? cell_integer(count) : cell_unknown();
 }
 
-static double overhead_of(const struct pen *pen, struct heat heat)
+static double overhead_of(const struct layout *layout, struct access_sum sum)
 {
-	return pen->survey->all.cost ? 100 * heat.cost / pen->survey->all.cost : NAN;
+	return layout->profile->all.cost ? 100 * sum.cost / layout->profile->all.cost : NAN;
 }
 
 /* `type` is NULL for a gap. `end` may be ENDLESS. */
-static void draw_row(struct pen *pen, uint64_t offset, uint64_t end, const char *name,
+static void draw_row(struct layout *layout, uint64_t offset, uint64_t end, const char *name,
 		     const char *type)
 {
 	uint64_t size = end == ENDLESS ? 0 : end - offset;
-	struct heat heat = { 0 };
-	vec_for_each(spot, &pen->drawing->spots)
-		if (spot->place.offset >= offset && spot->place.offset < end)
-			heat_add(&heat, spot->heat);
-	struct heat doubt = doubts_about(pen->doubts, offset, end);
-	bool unknown = !heat.samples && doubt.samples;
-	pen->in_doubt |= unknown;
-	pen->touched += heat.samples ? size : 0;
-	if (pen->only_sampled && !heat.samples)
+	struct access_sum sum = { 0 };
+	vec_for_each(access, &layout->use->accesses)
+		if (access->place.offset >= offset && access->place.offset < end)
+			access_sum_add(&sum, access->sum);
+	struct access_sum doubt = doubts_about(layout->doubts, offset, end);
+	bool unknown = !sum.samples && doubt.samples;
+	layout->in_doubt |= unknown;
+	layout->touched += sum.samples ? size : 0;
+	if (layout->only_sampled && !sum.samples)
 		return;
-	draw_boundary(pen, offset);
-	bool directed = !heat.samples || heat.undirected < heat.samples;
-	struct cell share = cell_number(unknown ? NAN : overhead_of(pen, heat));
+	draw_boundary(layout, offset);
+	bool directed = !sum.samples || sum.undirected < sum.samples;
+	struct cell share = cell_number(unknown ? NAN : overhead_of(layout, sum));
 	table_add_row(
-		pen->document, pen->table,
-		(struct cell[]){ cell_text(pen->drawing->type->name),
-				 cell_integer(pen->drawing->type->size), cell_integer(offset),
-				 cell_integer(size), cell_integer(offset / pen->line_size),
-				 name_cell(pen, name), name_cell(pen, type ? type : ""),
-				 count_cell(heat.samples, doubt.samples),
-				 directed ? count_cell(heat.loads, doubt.loads + doubt.undirected)
+		layout->document, layout->table,
+		(struct cell[]){ cell_text(layout->use->type->name),
+				 cell_integer(layout->use->type->size), cell_integer(offset),
+				 cell_integer(size), cell_integer(offset / layout->line_size),
+				 name_cell(layout, name), name_cell(layout, type ? type : ""),
+				 count_cell(sum.samples, doubt.samples),
+				 directed ? count_cell(sum.loads, doubt.loads + doubt.undirected)
 					  : cell_unknown(),
-				 directed ? count_cell(heat.stores, doubt.stores + doubt.undirected)
+				 directed ? count_cell(sum.stores, doubt.stores + doubt.undirected)
 					  : cell_unknown(),
-				 share, share, provenance_source(pen->document) });
+				 share, share, provenance_source(layout->document) });
 }
 
-static void draw_gap(struct pen *pen, const struct type *type, const char *prefix, uint64_t from,
-		     uint64_t to)
+static void draw_gap(struct layout *layout, const struct type *type, const char *prefix,
+		     uint64_t from, uint64_t to)
 {
 	if (from >= to)
 		return;
 	SCOPED(free_ptr)
 	char *name = xasprintf("%s(%s)", prefix, type->partial ? "not described" : "padding");
-	draw_row(pen, from, to, name, NULL);
-	pen->holes += type->partial ? 0 : to - from;
+	draw_row(layout, from, to, name, NULL);
+	layout->holes += type->partial ? 0 : to - from;
 }
 
 /* Members that overlap, as in a union, share a row. Returns how many do, from `first` on. */
@@ -189,14 +190,14 @@ static size_t group_members(const struct type *type, size_t first, struct buffer
 }
 
 /* An array without a bound has room only if nothing follows it, in any struct around it. */
-static void draw_struct(struct pen *pen, const struct type *type, uint64_t start,
+static void draw_struct(struct layout *layout, const struct type *type, uint64_t start,
 			const char *prefix, bool is_last)
 {
 	uint64_t drawn = 0;
 	for (size_t i = 0, count; i < type->member_count; i += count) {
 		const struct member *member = &type->members[i];
 		uint64_t offset = start + member->offset;
-		draw_gap(pen, type, prefix, start + drawn, offset);
+		draw_gap(layout, type, prefix, start + drawn, offset);
 		SCOPED(buffer_deinit) struct buffer names = { 0 };
 		count = group_members(type, i, &names, &drawn);
 		bool nested = count == 1 && member->type->kind == TYPE_STRUCT;
@@ -208,71 +209,73 @@ static void draw_struct(struct pen *pen, const struct type *type, uint64_t start
 		bool ends = is_last && i + count == type->member_count;
 		bool flexible = ends && type->flexible && drawn == member->offset;
 		if (nested)
-			draw_struct(pen, member->type, offset, name, ends);
+			draw_struct(layout, member->type, offset, name, ends);
 		else
-			draw_row(pen, offset, flexible ? ENDLESS : start + drawn, name,
+			draw_row(layout, offset, flexible ? ENDLESS : start + drawn, name,
 				 count > 1 ? "union" : member->type->name);
 	}
 	if (!type->flexible || !is_last)
-		draw_gap(pen, type, prefix, start + drawn, start + type->size);
+		draw_gap(layout, type, prefix, start + drawn, start + type->size);
 }
 
-static const char *title_of(const struct pen *pen)
+static const char *title_of(const struct layout *layout)
 {
-	const struct type *type = pen->drawing->type;
-	struct heat heat = pen->drawing->heat;
-	struct arena *arena = &pen->document->arena;
-	const char *use = heat.samples ? arena_printf(arena, "%s sample%s, %.2f%% overhead",
-						      human_count(heat.samples).text,
-						      plural(heat.samples), overhead_of(pen, heat))
-				       : "no sample is known to be in it";
+	const struct type *type = layout->use->type;
+	struct access_sum sum = layout->use->sum;
+	struct arena *arena = &layout->document->arena;
+	const char *figures = sum.samples
+				      ? arena_printf(arena, "%s sample%s, %.2f%% overhead",
+						     human_count(sum.samples).text,
+						     plural(sum.samples), overhead_of(layout, sum))
+				      : "no sample is known to be in it";
 	return arena_printf(arena, "%s: %s byte%s, %s", type->name, human_count(type->size).text,
-			    plural(type->size), use);
+			    plural(type->size), figures);
 }
 
-static void explain_doubts(const struct pen *pen)
+static void explain_doubts(const struct layout *layout)
 {
-	struct heat untyped = pen->doubts->anywhere;
+	struct access_sum untyped = layout->doubts->anywhere;
 	if (untyped.samples)
-		table_add_remark(pen->document, pen->table,
+		table_add_remark(layout->document, layout->table,
 				 "A dash is unknown, and a figure may be too low: %s sample%s "
 				 "without a type (%.2f%% overhead) may have been in this struct.",
 				 human_count(untyped.samples).text, plural(untyped.samples),
-				 overhead_of(pen, untyped));
-	else if (pen->in_doubt)
-		table_add_remark(pen->document, pen->table,
+				 overhead_of(layout, untyped));
+	else if (layout->in_doubt)
+		table_add_remark(layout->document, layout->table,
 				 "A dash is unknown: samples that count for a member's type, or "
 				 "for a struct around this one, may have been there.");
 }
 
-static void draw(struct pen pen)
+static void draw(struct layout layout)
 {
 	SCOPED(doubts_deinit) struct doubts doubts;
-	doubts_init(&doubts, pen.survey, pen.drawing);
-	pen.doubts = &doubts;
-	pen.table = add_table(pen.document, title_of(&pen));
-	draw_struct(&pen, pen.drawing->type, 0, "", true);
-	table_add_remark(pen.document, pen.table,
+	doubts_init(&doubts, layout.profile, layout.use);
+	layout.doubts = &doubts;
+	layout.table = add_table(layout.document, title_of(&layout));
+	draw_struct(&layout, layout.use->type, 0, "", true);
+	table_add_remark(layout.document, layout.table,
 			 "Bytes in sampled fields: %s%s. Bytes of padding: %s.",
-			 !pen.in_doubt ? ""
-			 : pen.touched ? "at least "
-				       : "unknown",
-			 pen.in_doubt && !pen.touched ? "" : human_count(pen.touched).text,
-			 human_count(pen.holes).text);
-	explain_doubts(&pen);
-	if (pen.only_sampled)
+			 !layout.in_doubt ? ""
+			 : layout.touched ? "at least "
+					  : "unknown",
+			 layout.in_doubt && !layout.touched ? "" : human_count(layout.touched).text,
+			 human_count(layout.holes).text);
+	explain_doubts(&layout);
+	if (layout.only_sampled)
 		table_add_remark(
-			pen.document, pen.table,
+			layout.document, layout.table,
 			"Fields without samples are left out: 'memrep layout TYPE' draws all.");
 }
 
-static struct table *add_summary(const struct survey *survey, size_t shown, uint64_t line_size,
-				 struct document *document)
+static struct table *add_summary(const struct type_profile *profile, size_t shown,
+				 uint64_t line_size, struct document *document)
 {
-	double samples = survey->all.samples ? (double)survey->all.samples : NAN;
-	double unknown = 100 * (double)survey->unknown.samples / samples;
+	double samples = profile->all.samples ? (double)profile->all.samples : NAN;
+	double unknown = 100 * (double)profile->unknown.samples / samples;
 	document_add_fact(document, "line_size", NULL, cell_integer(line_size));
-	document_add_fact(document, "untyped_samples", NULL, cell_integer(survey->unknown.samples));
+	document_add_fact(document, "untyped_samples", NULL,
+			  cell_integer(profile->unknown.samples));
 	document_add_fact(document, "untyped_percent", NULL, cell_number(unknown));
 	struct table *table = document_add_table(document, NULL, NULL);
 	if (!shown)
@@ -282,19 +285,19 @@ static struct table *add_summary(const struct survey *survey, size_t shown, uint
 		table_add_remark(document, table,
 				 "Overhead is the share of all %s. Lines have %" PRIu64
 				 " bytes, and count from the struct's start.",
-				 survey->has_latency ? "sampled latency" : "samples", line_size);
-	if (survey->all.samples)
+				 profile->has_latency ? "sampled latency" : "samples", line_size);
+	if (profile->all.samples)
 		table_add_remark(
 			document, table,
 			"%.2f%% of the samples (%.2f%% overhead) have no known type, and %.2f%% "
 			"are in scalars or arrays of them.",
-			unknown, 100 * survey->unknown.cost / survey->all.cost,
-			100 * (double)survey->scalar.samples / samples);
-	if (shown < survey->drawings.len)
+			unknown, 100 * profile->unknown.cost / profile->all.cost,
+			100 * (double)profile->scalar.samples / samples);
+	if (shown < profile->structs.len)
 		table_add_remark(document, table,
 				 "Not drawn: %zu more. --sort=type lists them, and 'memrep layout "
 				 "TYPE' draws one.",
-				 survey->drawings.len - shown);
+				 profile->structs.len - shown);
 	return table;
 }
 
@@ -315,50 +318,50 @@ static uint64_t choose_line_size(const struct dataset *dataset)
 	return smallest;
 }
 
-static struct error *run(struct app *app)
+static struct error *run(struct app *app, struct document *document)
 {
 	const struct settings *settings = app->settings;
 	TRY(app_open(app));
 	struct dataset *dataset = app->dataset;
 	SCOPED(result_release) struct result *result = NULL;
-	SCOPED(survey_deinit) struct survey survey = { 0 };
-	TRY(survey_take(dataset, &survey, &result));
-	size_t shown = survey.drawings.len;
+	SCOPED(type_profile_deinit) struct type_profile profile = { 0 };
+	TRY(type_profile_make(dataset, &profile, &result));
+	size_t shown = profile.structs.len;
 	bool for_people = settings->format == FORMAT_TABLE;
 	if (settings->operands.len) {
-		TRY(choose_type(dataset, settings->operands.at[0], &survey));
-		shown = survey.drawings.len;
+		TRY(choose_type(dataset, settings->operands.at[0], &profile));
+		shown = profile.structs.len;
 	} else if (for_people) {
 		shown = MIN(shown, USUAL_TYPES);
 		while (shown > 1 &&
-		       survey.drawings.at[shown - 1].heat.cost < survey.all.cost / LEAST_SHARE)
+		       profile.structs.at[shown - 1].sum.cost < profile.all.cost / LEAST_SHARE)
 			shown--;
 	}
 
-	SCOPED(document_deinit) struct document document = { 0 };
-	provenance_describe(app, result, &document);
+	TRY(provenance_describe(app, result, document));
 	provenance_note_gaps(app, result);
 	uint64_t line_size = choose_line_size(dataset);
 	for (size_t i = 0; i < shown; i++)
-		draw((struct pen){ .survey = &survey,
-				   .drawing = &survey.drawings.at[i],
-				   .document = &document,
-				   .for_people = for_people,
-				   .only_sampled = for_people && !settings->operands.len &&
-						   survey.drawings.at[i].type->size > LARGE_TYPE,
-				   .line_size = line_size });
+		draw((struct layout){ .profile = &profile,
+				      .use = &profile.structs.at[i],
+				      .document = document,
+				      .for_people = for_people,
+				      .only_sampled = for_people && !settings->operands.len &&
+						      profile.structs.at[i].type->size > LARGE_TYPE,
+				      .line_size = line_size });
 	if (!shown && !for_people)
-		add_table(&document, NULL);
-	struct table *summary = add_summary(&survey, shown, line_size, &document);
+		add_table(document, NULL);
+	struct table *summary = add_summary(&profile, shown, line_size, document);
 	size_t costliest = result_costliest_event(result);
 	if (shown && result_rows(result))
-		provenance_add_caveats(&dataset->events.at[costliest],
-				       result_span(result, costliest).total, &document, summary);
-	if (settings->format == FORMAT_CSV && survey.unknown.samples)
+		provenance_caveats(&dataset->events.at[costliest],
+				   result_span(result, costliest).total, &document->arena,
+				   &summary->remarks);
+	if (settings->format == FORMAT_CSV && profile.unknown.samples)
 		notes_add(app->notes, "%s of %s samples have no known type",
-			  human_count(survey.unknown.samples).text,
-			  human_count(survey.all.samples).text);
-	return app_show(app, &document);
+			  human_count(profile.unknown.samples).text,
+			  human_count(profile.all.samples).text);
+	return NULL;
 }
 
 const struct view layout_view = {

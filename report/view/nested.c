@@ -2,27 +2,70 @@
  */
 #include "report/app/selection.h"
 #include "report/provenance/provenance.h"
-#include "report/query/tree.h"
 #include "report/view/view.h"
 
 /* Callers are shown while they are among a row's first few, or have this share of the event. */
 enum { FIRST_CALLERS = 3, FRAMES_SHOWN = 6 };
 #define CALLER_PERCENT 0.5
 
-struct nested {
-	struct dataset *dataset;
-	const struct tree *tree;
-	const struct key *callers;
-	const struct field *fields[MOST_FIELDS];
-	size_t field_count;
-	struct tree_node *nodes; /* those shown */
+#define NO_ROW UINT32_MAX
+
+/* Each depth groups by one key more than the one above. It is a result of its own, so percentiles
+ * and shares are exact at all of them. */
+struct depth {
+	struct result *result;
+	uint32_t *first_child;	/* by row of the depth above */
+	uint32_t *next_sibling; /* by row */
 };
 
-/* Whether the node is a call chain below a row. */
-static bool is_chain(const struct nested *nested, struct tree_node node)
+struct tree {
+	struct depth depths[QUERY_MOST_KEYS];
+	size_t deepest;
+};
+
+struct node {
+	uint32_t depth, row;
+};
+
+/* One event's table. */
+struct nested {
+	const struct app *app;
+	const struct tree *tree;
+	struct table *table;
+	struct tally total;
+	const struct field *fields[MOST_FIELDS];
+	size_t field_count;
+	struct node *nodes; /* by row of the table */
+	bool hid_callers;
+};
+
+static void release_tree(void *context)
 {
-	const struct query *query = result_query(nested->tree->results[node.depth]);
-	return node.depth && query->keys[query->key_count - 1] == nested->callers;
+	struct tree *tree = context;
+	for (struct depth *depth = tree->depths; depth <= tree->depths + tree->deepest; depth++) {
+		result_destroy(depth->result);
+		free(depth->first_child);
+		free(depth->next_sibling);
+	}
+}
+
+static void link_rows(const struct result *parents, struct depth *depth)
+{
+	depth->first_child = xcalloc(result_rows(parents), sizeof(uint32_t));
+	depth->next_sibling = xcalloc(result_rows(depth->result), sizeof(uint32_t));
+	memset(depth->first_child, 0xff, result_rows(parents) * sizeof(uint32_t));
+	SCOPED(free_ptr) size_t *parent_of = result_parents(parents, depth->result, 0);
+	for (size_t row = result_rows(depth->result); row--;) {
+		depth->next_sibling[row] = depth->first_child[parent_of[row]];
+		depth->first_child[parent_of[row]] = row;
+	}
+}
+
+/* Whether the node is a call chain below a row. */
+static bool is_chain(const struct nested *nested, struct node node)
+{
+	const struct query *query = result_query(nested->tree->depths[node.depth].result);
+	return node.depth && query->keys[query->key_count - 1] == &keys[KEY_CALLERS];
 }
 
 /* An interpreter's chains run to thousands of characters. */
@@ -42,8 +85,8 @@ static void shorten_chain(struct buffer *line)
 static struct cell produce(void *context, size_t row, size_t column, struct buffer *scratch)
 {
 	const struct nested *nested = context;
-	struct tree_node node = nested->nodes[row];
-	const struct result *result = nested->tree->results[node.depth];
+	struct node node = nested->nodes[row];
+	const struct result *result = nested->tree->depths[node.depth].result;
 	if (column < nested->field_count)
 		return nested->fields[column]->value(nested->fields[column], result, node.row);
 
@@ -53,8 +96,8 @@ static struct cell produce(void *context, size_t row, size_t column, struct buff
 	buffer_puts(scratch, is_chain(nested, node) ? "<- " : "");
 	for (size_t k = first; k < query->key_count; k++) {
 		buffer_puts(scratch, k > first ? "  " : "");
-		if (!key_put_label(query->keys[k], nested->dataset, result_key(result, node.row, k),
-				   scratch))
+		if (!key_put_label(query->keys[k], nested->app->dataset,
+				   result_key(result, node.row, k), scratch))
 			buffer_puts(scratch, "[unknown]");
 	}
 	if (is_chain(nested, node))
@@ -75,55 +118,71 @@ static void add_columns(struct nested *nested, const struct selection *selection
 			 COLUMN_TEXT);
 }
 
+/* Adds the node and its descendants, unless it is too small. `rank` is among its siblings. */
+static void add_node(struct nested *nested, struct node node, size_t rank)
+{
+	const struct depth *depth = &nested->tree->depths[node.depth];
+	double overhead = tally_overhead(result_tally(depth->result, node.row), nested->total);
+	bool is_leaf = node.depth == nested->tree->deepest;
+	if (overhead < nested->app->settings->percent_limit)
+		return;
+	if (is_leaf && is_chain(nested, node) && rank >= FIRST_CALLERS &&
+	    overhead < CALLER_PERCENT) {
+		nested->hid_callers = true;
+		return;
+	}
+	nested->nodes[nested->table->rows++] = node;
+	uint32_t row = is_leaf ? NO_ROW : depth[1].first_child[node.row];
+	for (size_t child = 0; row != NO_ROW; row = depth[1].next_sibling[row])
+		add_node(nested, (struct node){ node.depth + 1, row }, child++);
+}
+
 static void add_event(const struct app *app, const struct selection *selection,
 		      const struct tree *tree, size_t index, struct document *document)
 {
 	const struct event *event = &app->dataset->events.at[index];
-	struct tally total = result_span(tree->results[0], index).total;
+	struct event_span span = result_span(tree->depths[0].result, index);
 	struct table *table = document_add_table(
-		document, NULL, provenance_event_title(app->dataset, event, total, document));
+		document, NULL, provenance_event_title(app->dataset, event, span.total, document));
+	size_t most = 0;
+	for (size_t depth = 0; depth <= tree->deepest; depth++)
+		most += result_span(tree->depths[depth].result, index).rows;
 	struct nested *nested = table->context = arena_alloc(&document->arena, sizeof(*nested));
-	*nested = (struct nested){ .dataset = app->dataset,
-				   .tree = tree,
-				   .callers = &keys[KEY_CALLERS],
+	*nested = (struct nested){ app, tree, table, span.total,
 				   .nodes = arena_alloc(&document->arena,
-							tree->nodes.len * sizeof(*nested->nodes)) };
+							most * sizeof(*nested->nodes)) };
 	table->produce = produce;
 	table->jobs = app->dataset->jobs;
-	add_columns(nested, selection, total.weight, document, table);
-
-	bool hid_callers = false;
-	vec_for_each(node, &tree->nodes) {
-		const struct result *result = tree->results[node->depth];
-		double overhead = tally_overhead(result_tally(result, node->row), total);
-		if (result_event(result, node->row) != index ||
-		    overhead < app->settings->percent_limit)
-			continue;
-		if (node->depth + 1 == tree->depth_count && is_chain(nested, *node) &&
-		    node->rank >= FIRST_CALLERS && overhead < CALLER_PERCENT)
-			hid_callers = true;
-		else
-			nested->nodes[table->rows++] = *node;
-	}
-	if (hid_callers)
+	add_columns(nested, selection, span.total.weight, document, table);
+	for (size_t rank = 0; rank < span.rows; rank++)
+		add_node(nested, (struct node){ 0, span.first + rank }, rank);
+	if (nested->hid_callers)
 		table_add_remark(document, table,
 				 "Past a row's first %d call chains, those under %.1f%% are left "
 				 "out; --format=csv has all.",
 				 FIRST_CALLERS, CALLER_PERCENT);
-	provenance_add_caveats(event, total, document, table);
+	provenance_caveats(event, span.total, &document->arena, &table->remarks);
 }
 
-struct error *view_nested(struct app *app, const struct selection *selection)
+struct error *view_nested(struct app *app, const struct selection *selection,
+			  struct document *document)
 {
-	size_t keys_given = selection->query.key_count;
-	SCOPED(tree_deinit) struct tree tree = { 0 };
-	TRY(tree_build(app->dataset, &selection->query,
-		       app->settings->hierarchy ? 1 : keys_given - 1, &tree));
-	SCOPED(document_deinit) struct document document = { 0 };
-	provenance_describe(app, tree.results[0], &document);
-	provenance_note_gaps(app, tree.results[tree.depth_count - 1]);
+	TRY(app_open(app));
+	size_t top_keys = app->settings->hierarchy ? 1 : selection->query.key_count - 1;
+	struct tree *tree = arena_alloc(&document->arena, sizeof(*tree));
+	document_own(document, release_tree, tree);
+	struct depth *depths = tree->depths;
+	tree->deepest = selection->query.key_count - top_keys;
+	TRY(aggregate(app->dataset, &selection->query, &depths[tree->deepest].result));
+	for (size_t depth = tree->deepest; depth--;) {
+		depths[depth].result =
+			result_coarsen(depths[depth + 1].result, 0, top_keys + depth);
+		link_rows(depths[depth].result, &depths[depth + 1]);
+	}
+	TRY(provenance_describe(app, depths[0].result, document));
+	provenance_note_gaps(app, depths[tree->deepest].result);
 	for (size_t i = 0; i < app->dataset->events.len; i++)
-		if (result_span(tree.results[0], i).rows)
-			add_event(app, selection, &tree, i, &document);
-	return app_show(app, &document);
+		if (result_span(depths[0].result, i).rows)
+			add_event(app, selection, tree, i, document);
+	return NULL;
 }

@@ -15,29 +15,27 @@ enum { NOTICEABLE_PERCENT = 5 };
 struct overview {
 	struct dataset *dataset;
 	const struct result *result; /* by function, with the facets `mem` and `local_weight` */
+	const struct result *events; /* the same with a row for each event */
 	struct document *document;
 	double percent_limit;
 };
 
-/* The event's places, from near to far. */
-static bin_vec sum_places(const struct overview *overview, struct event_span span)
+static struct facet_bins bins_of(const struct overview *overview, size_t event, enum key_id facet)
 {
-	bin_vec sums = { 0 };
-	for (size_t row = span.first; row < span.first + span.rows; row++)
-		bin_vec_add(&sums, result_facet_at(overview->result, row, FACET_LEVEL));
-	bin_vec_merge(&sums);
-	return sums;
+	return result_facet(overview->events, result_span(overview->events, event).first,
+			    &keys[facet]);
 }
 
-/* Takes the samples without a level out of `places`, and returns the sum of the others. */
-static struct tally drop_unknown(bin_vec *places)
+/* The event's places from near to far, without the samples that have no level, and their sum. */
+static struct facet_bins known_places(const struct overview *overview, size_t event,
+				      struct tally *sum)
 {
-	if (places->len && place_level(vec_last(places)->value[0]) == LEVEL_UNKNOWN)
-		places->len--;
-	struct tally known = { 0 };
-	vec_for_each(place, places)
-		tally_add(&known, place->tally);
-	return known;
+	struct facet_bins places = bins_of(overview, event, KEY_MEM);
+	places.len -= place_level(vec_last(&places)->value[0]) == LEVEL_UNKNOWN;
+	*sum = (struct tally){ 0 };
+	vec_for_each(place, &places)
+		tally_add(sum, place->tally);
+	return places;
 }
 
 static double percent(struct tally part, struct tally whole)
@@ -47,7 +45,7 @@ static double percent(struct tally part, struct tally whole)
 }
 
 static void add_levels(const struct overview *overview, const struct event *event,
-		       struct tally total, const bin_vec *places, struct tally known)
+		       struct tally total, const struct facet_bins *places, struct tally known)
 {
 	struct document *document = overview->document;
 	struct table *table = document_add_table(
@@ -86,26 +84,23 @@ static void add_levels(const struct overview *overview, const struct event *even
 				 "Memory levels are unknown: these samples have no data_src. They "
 				 "need a PMU or "
 				 "'memrec --source sim'.");
-	provenance_add_caveats(event, total, document, table);
+	provenance_caveats(event, total, &document->arena, &table->remarks);
 }
 
 /* A bucket for each power of two. */
 static void add_histogram(const struct overview *overview, const struct event *event,
-			  struct event_span span)
+			  struct facet_bins bins)
 {
 	struct tally buckets[LATENCY_BUCKETS] = { 0 }, total = { 0 };
 	unsigned first = LATENCY_BUCKETS - 1, last = 0;
-	for (size_t row = span.first; row < span.first + span.rows; row++) {
-		struct facet_bins bins = result_facet_at(overview->result, row, FACET_LATENCY);
-		vec_for_each(bin, &bins) {
-			if (bin->value[0] == VALUE_UNKNOWN)
-				continue;
-			unsigned bucket = 63 - __builtin_clzll(bin->value[0]);
-			tally_add(&buckets[bucket], bin->tally);
-			tally_add(&total, bin->tally);
-			first = MIN(first, bucket);
-			last = MAX(last, bucket);
-		}
+	vec_for_each(bin, &bins) {
+		if (bin->value[0] == VALUE_UNKNOWN)
+			continue;
+		unsigned bucket = 63 - __builtin_clzll(bin->value[0]);
+		tally_add(&buckets[bucket], bin->tally);
+		tally_add(&total, bin->tally);
+		first = MIN(first, bucket);
+		last = MAX(last, bucket);
 	}
 	bool open_ended = last >= first + MOST_BUCKETS_SHOWN;
 	for (; last >= first + MOST_BUCKETS_SHOWN; last--)
@@ -156,7 +151,7 @@ static void explain_unknown(const struct overview *overview, struct event_span s
 }
 
 static void add_functions(const struct overview *overview, struct event_span span,
-			  const bin_vec *places)
+			  const struct facet_bins *places)
 {
 	struct table *table = document_add_table(overview->document, NULL, NULL);
 	size_t rows = 0;
@@ -186,19 +181,19 @@ static void add_main_event(const struct overview *overview, size_t index)
 {
 	const struct event *event = &overview->dataset->events.at[index];
 	struct event_span span = result_span(overview->result, index);
-	SCOPED(bin_vec_deinit) bin_vec places = sum_places(overview, span);
-	struct tally known = drop_unknown(&places);
+	struct tally known;
+	struct facet_bins places = known_places(overview, index, &known);
 	add_levels(overview, event, span.total, &places, known);
 	if (span.total.weight)
-		add_histogram(overview, event, span);
+		add_histogram(overview, event, bins_of(overview, index, KEY_LOCAL_WEIGHT));
 	add_functions(overview, span, &places);
 }
 
 static void add_other_event(const struct overview *overview, size_t index, struct table *table)
 {
 	struct event_span span = result_span(overview->result, index);
-	SCOPED(bin_vec_deinit) bin_vec places = sum_places(overview, span);
-	struct tally known = drop_unknown(&places);
+	struct tally known;
+	struct facet_bins places = known_places(overview, index, &known);
 	SCOPED(buffer_deinit) struct buffer shares = { 0 };
 	vec_for_each(place, &places) {
 		buffer_puts(&shares, shares.len ? ", " : ": ");
@@ -216,9 +211,8 @@ static const char *next_step(const struct overview *overview, size_t main_event)
 {
 	const struct dataset *dataset = overview->dataset;
 	if (result_rows(overview->result)) {
-		SCOPED(bin_vec_deinit)
-		bin_vec places = sum_places(overview, result_span(overview->result, main_event));
-		if (drop_unknown(&places).samples)
+		struct tally known;
+		if (known_places(overview, main_event, &known).len)
 			return "Next: 'memrep advise' says what to change; --sort=mem,sym lists "
 			       "every function, and --sort=object,sym the data.";
 		return event_has(&dataset->events.at[main_event], CAP_DATA_ADDRESS)
@@ -233,27 +227,26 @@ static const char *next_step(const struct overview *overview, size_t main_event)
 		       : "There are no samples. Record for longer, or with a smaller -c.";
 }
 
-struct error *view_overview(struct app *app)
+struct error *view_overview(struct app *app, struct document *document)
 {
-	TRY(app_open(app));
-	struct query query = { .means = true };
-	query_add_key(&query, &keys[KEY_SYM]);
-	query_add_key(&query, &keys[KEY_DSO]);
+	struct query query = { .keys = { &keys[KEY_SYM], &keys[KEY_DSO] },
+			       .key_count = 2,
+			       .means = true };
 	query_add_levels_and_latencies(&query);
-	SCOPED(result_release) struct result *result = NULL;
-	TRY(aggregate(app->dataset, &query, &result));
-
-	SCOPED(document_deinit) struct document document = { .width = SCREEN_WIDTH };
-	struct overview overview = { app->dataset, result, &document,
+	const struct result *result;
+	TRY(view_query(app, &query, document, &result));
+	TRY(provenance_describe(app, result, document));
+	SCOPED(result_release) struct result *events = result_coarsen(result, 0, 0);
+	struct overview overview = { app->dataset, result, events, document,
 				     app->settings->percent_limit };
-	provenance_describe(app, result, &document);
+	document->width = SCREEN_WIDTH;
 	size_t main_event = result_costliest_event(result);
 	if (result_rows(result))
 		add_main_event(&overview, main_event);
-	struct table *rest = document_add_table(&document, NULL, NULL);
+	struct table *rest = document_add_table(document, NULL, NULL);
 	for (size_t i = 0; i < app->dataset->events.len; i++)
 		if (i != main_event && result_span(result, i).rows)
 			add_other_event(&overview, i, rest);
-	table_add_remark(&document, rest, "%s", next_step(&overview, main_event));
-	return app_show(app, &document);
+	table_add_remark(document, rest, "%s", next_step(&overview, main_event));
+	return NULL;
 }

@@ -54,7 +54,7 @@ static void add_tables(const struct app *app, const struct selection *selection,
 		size_t rows = rows_above(result, span, settings->percent_limit);
 		add_columns(listing_create(document, table, dataset, result, span.first, rows),
 			    selection, settings->format, span.total.weight);
-		provenance_add_caveats(event, span.total, document, table);
+		provenance_caveats(event, span.total, &document->arena, &table->remarks);
 	}
 	if (!result_rows(result)) {
 		struct table *table = document_add_table(document, "rows", NULL);
@@ -63,7 +63,7 @@ static void add_tables(const struct app *app, const struct selection *selection,
 	}
 }
 
-static struct error *run(struct app *app)
+static struct error *run(struct app *app, struct document *document)
 {
 	const struct settings *settings = app->settings;
 	bool shaped = settings->sort || settings->fields || settings->mem_mode ||
@@ -74,7 +74,7 @@ static struct error *run(struct app *app)
 	if (settings->dump)
 		return view_dump(app);
 	if (!shaped && settings->format == FORMAT_TABLE)
-		return view_overview(app);
+		return view_overview(app, document);
 
 	struct selection selection;
 	TRY(selection_parse(settings->sort, settings->fields, &selection));
@@ -82,20 +82,17 @@ static struct error *run(struct app *app)
 		TRY(selection_parse(settings->mem_mode ? MEM_MODE_KEYS : USUAL_KEYS,
 				    settings->fields, &selection));
 	if (settings->callers)
-		TRY(selection_add_key(&selection, "callers"));
-	TRY(app_open(app));
+		TRY(selection_add_key(&selection, &keys[KEY_CALLERS], "callers"));
 	/* Scripts get the innermost rows only, so that their sums stay right. */
 	if ((settings->hierarchy || settings->callers) && selection.query.key_count > 1 &&
 	    settings->format == FORMAT_TABLE)
-		return view_nested(app, &selection);
-	SCOPED(result_release) struct result *result = NULL;
-	TRY(aggregate(app->dataset, &selection.query, &result));
-
-	SCOPED(document_deinit) struct document document = { 0 };
-	provenance_describe(app, result, &document);
+		return view_nested(app, &selection, document);
+	const struct result *result;
+	TRY(view_query(app, &selection.query, document, &result));
+	TRY(provenance_describe(app, result, document));
 	provenance_note_gaps(app, result);
-	add_tables(app, &selection, result, &document);
-	return app_show(app, &document);
+	add_tables(app, &selection, result, document);
+	return NULL;
 }
 
 const struct view report_view = {

@@ -3,7 +3,12 @@
 #include "report/app/stat_input.h"
 #include "report/view/view.h"
 
-static struct error *run(struct app *app)
+static void release_input(void *input)
+{
+	stat_input_deinit(input);
+}
+
+static struct error *run(struct app *app, struct document *document)
 {
 	const struct settings *settings = app->settings;
 	const str_vec *paths = settings->inputs.len ? &settings->inputs : &settings->operands;
@@ -18,19 +23,19 @@ static struct error *run(struct app *app)
 	if (!path)
 		TRY(default_input(&path));
 
-	SCOPED(stat_input_deinit) struct stat_input input = { 0 };
-	TRY(stat_input_read(app, path, &input));
-	TRY(stat_input_select(app, &input));
-	SCOPED(document_deinit) struct document document = { 0 };
-	document_add_fact(&document, "trace", "File", cell_text(path));
+	struct stat_input *input = arena_alloc(&document->arena, sizeof(*input));
+	document_own(document, release_input, input);
+	TRY(stat_input_read(app, path, input));
+	TRY(stat_input_select(app, input));
+	document_add_fact(document, "trace", "File", cell_text(path));
 	struct stat_document_options options = settings->sheet;
 	options.for_people = settings->format == FORMAT_TABLE;
 	options.warn = !options.for_people;
-	stat_document_build(&input.counts, input.selection, &input.catalog, &options, app->notes,
-			    &document);
-	outcome_add_facts(input.trace ? &input.trace->sideband : &(struct sideband){ 0 }, NULL,
-			  &document);
-	return app_show(app, &document);
+	stat_document_build(&input->counts, input->selection, &input->catalog, &options, app->notes,
+			    document);
+	outcome_add_facts(input->trace ? &input->trace->sideband : &(struct sideband){ 0 }, NULL,
+			  document);
+	return NULL;
 }
 
 const struct view stat_view = {

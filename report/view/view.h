@@ -3,6 +3,7 @@
 #pragma once
 
 #include "report/app/app.h"
+#include "report/query/aggregate.h"
 
 struct view {
 	const char *name;
@@ -12,8 +13,14 @@ struct view {
 	/* The long names, with spaces between them, of the options that it heeds and some views do
 	 * not. An option that no view lists is for all. */
 	const char *options;
-	struct error *(*run)(struct app *app);
+	/* Fills the document for view_run() to show. One that writes for itself leaves it empty. */
+	struct error *(*run)(struct app *app, struct document *document);
 };
+
+struct error *view_run(const struct view *view, struct app *app);
+/* Opens the inputs and answers the query. The result is the document's. */
+struct error *view_query(struct app *app, const struct query *query, struct document *document,
+			 const struct result **out);
 
 /* Adds the tables of `advise`. */
 struct advice;
@@ -24,6 +31,7 @@ void view_put_findings(const struct advice *advice, struct document *document);
 const char *view_put_unexplained(const struct advice *advice, struct document *document);
 /* The forms that `report` takes as a tree, without keys, and with -D. */
 struct selection;
-struct error *view_nested(struct app *app, const struct selection *selection);
-struct error *view_overview(struct app *app);
+struct error *view_nested(struct app *app, const struct selection *selection,
+			  struct document *document);
+struct error *view_overview(struct app *app, struct document *document);
 struct error *view_dump(struct app *app);

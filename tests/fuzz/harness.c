@@ -103,8 +103,7 @@ void fuzz_memrep(const char *command)
 	SCOPED(notes_deinit) struct notes notes = { 0 };
 	const struct view *view;
 	require(view_choose(&settings, &notes, &view));
-	struct pager pager = { 0 };
-	struct app app = { .settings = &settings, .notes = &notes, .pager = &pager };
-	error_free(view->run(&app));
+	struct app app = { .settings = &settings, .notes = &notes };
+	error_free(view_run(view, &app));
 	app_close(&app);
 }

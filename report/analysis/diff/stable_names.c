@@ -79,7 +79,7 @@ bool key_names_symbols(const struct key *key)
 bool key_has_positions(const struct key *key)
 {
 	if (key->fill == fill_srcline_place)
-		return key->param != SOURCE_FILE;
+		return key->param != SRCLINE_FILE;
 	return key == &keys[KEY_SYMOFF] || key->fill == fill_object || key->fill == fill_alloc;
 }
 

@@ -1,0 +1,172 @@
+#include "report/view/type_profile.h"
+
+#include "decode/level/data_src.h"
+
+/* Their values mean nothing outside memrep, so they are not among the keys that users can sort by.
+ */
+static const struct key place_key = { .name = "type",
+				      .needs = TYPE_COLUMNS,
+				      .two_words = true,
+				      .param = TYPE_PART_PLACE,
+				      .fill = fill_type };
+static const struct key evidence_key = {
+	.name = "type", .needs = TYPE_COLUMNS, .two_words = true, .fill = fill_evidence
+};
+
+enum { BY_PLACE, BY_OP, BY_OBJECT, BY_EVIDENCE };
+
+void access_sum_add(struct access_sum *sum, struct access_sum more)
+{
+	sum->samples += more.samples;
+	sum->loads += more.loads;
+	sum->stores += more.stores;
+	sum->undirected += more.undirected;
+	sum->cost += more.cost;
+}
+
+static struct access_sum sum_of(const struct result *result, size_t row, bool has_latency)
+{
+	struct tally tally = result_tally(result, row);
+	uint64_t op = *result_key(result, row, BY_OP);
+	op = op == VALUE_UNKNOWN ? 0 : op & (OP_LOAD | OP_STORE);
+	return (struct access_sum){ tally.samples, op == OP_LOAD ? tally.samples : 0,
+				    op == OP_STORE ? tally.samples : 0,
+				    op == OP_LOAD || op == OP_STORE ? 0 : tally.samples,
+				    (double)(has_latency ? tally_cycles(tally)
+							 : tally_events(tally)) };
+}
+
+struct struct_use *type_profile_struct(struct type_profile *profile, const struct type *type)
+{
+	vec_for_each(use, &profile->structs)
+		if (use->type->shape == type->shape)
+			return use;
+	vec_push(&profile->structs, (struct struct_use){ .type = type });
+	return vec_last(&profile->structs);
+}
+
+static int compare_uses(const void *left, const void *right)
+{
+	const struct struct_use *a = left, *b = right;
+	int order = COMPARE(b->sum.cost, a->sum.cost);
+	order = order ?: COMPARE(b->sum.samples, a->sum.samples);
+	order = order ?: strcmp(a->type->name, b->type->name);
+	return order ?: COMPARE(a->type->shape, b->type->shape);
+}
+
+static void add_access(struct type_profile *profile, struct type_access access)
+{
+	const struct type *type = access.place.type;
+	vec_push(&profile->accesses, access);
+	access_sum_add(&profile->all, access.sum);
+	if (!type || type->kind != TYPE_STRUCT) {
+		access_sum_add(type ? &profile->scalar : &profile->unknown, access.sum);
+		return;
+	}
+	struct struct_use *use = type_profile_struct(profile, type);
+	access_sum_add(&use->sum, access.sum);
+	vec_push(&use->accesses, access);
+}
+
+struct error *type_profile_make(struct dataset *dataset, struct type_profile *profile,
+				struct result **result)
+{
+	struct query query = { .keys = { &place_key, &keys[KEY_OP], &keys[KEY_OBJECT],
+					 &evidence_key },
+			       .key_count = BY_EVIDENCE + 1 };
+	TRY(aggregate(dataset, &query, result));
+	for (size_t i = 0; i < dataset->events.len; i++)
+		profile->has_latency |= result_span(*result, i).total.weight > 0;
+	for (size_t row = 0; row < result_rows(*result); row++)
+		add_access(profile,
+			   (struct type_access){ place_of_value(result_key(*result, row, BY_PLACE)),
+						 *result_key(*result, row, BY_OBJECT),
+						 *result_key(*result, row, BY_EVIDENCE),
+						 result_key(*result, row, BY_EVIDENCE)[1],
+						 sum_of(*result, row, profile->has_latency) });
+	vec_sort(&profile->structs, compare_uses);
+	return NULL;
+}
+
+void type_profile_deinit(struct type_profile *profile)
+{
+	vec_for_each(use, &profile->structs)
+		vec_deinit(&use->accesses);
+	vec_deinit(&profile->structs);
+	vec_deinit(&profile->accesses);
+}
+
+static void add_if_within(struct doubts *doubts, struct type_access access, struct place place,
+			  const struct member *parts, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (parts[i].type->shape != doubts->type->shape ||
+		    !member_covers(&parts[i], place.offset))
+			continue;
+		access.place = (struct place){ doubts->type, place.offset - parts[i].offset };
+		vec_push(&doubts->outer, access);
+	}
+}
+
+/* For an access of a type that may have the struct as a member, an element or a base. */
+static void add_outer(struct doubts *doubts, struct type_access access)
+{
+	struct place place = access.place;
+	do {
+		const struct type *type = place.type;
+		add_if_within(doubts, access, place, type->bases, type->base_count);
+		add_if_within(doubts, access, place, type->members, type->member_count);
+		if (type->element)
+			add_if_within(doubts, access, place,
+				      &(struct member){ .type = type->element }, 1);
+	} while (place_descend(&place));
+}
+
+void doubts_init(struct doubts *doubts, const struct type_profile *profile,
+		 const struct struct_use *use)
+{
+	*doubts = (struct doubts){ .type = use->type };
+	SCOPED(rowmap_deinit) struct rowmap homes; /* the objects in which the type was seen */
+	rowmap_init(&homes, 1, 0);
+	vec_for_each(access, &use->accesses)
+		rowmap_intern(&homes, &access->object);
+	vec_for_each(access, &profile->accesses) {
+		const struct type *type = access->place.type;
+		if (access->room < use->type->size)
+			continue;
+		bool near = !homes.len || rowmap_find(&homes, &access->object) != ROWMAP_ABSENT;
+		if (!type && (near || access->evidence == EVIDENCE_NONE))
+			access_sum_add(&doubts->anywhere, access->sum);
+		if (!type || type->shape == use->type->shape)
+			continue;
+		add_outer(doubts, *access);
+		if (near && access->evidence != EVIDENCE_ADDRESS)
+			vec_push(&doubts->inner, *access);
+	}
+}
+
+void doubts_deinit(struct doubts *doubts)
+{
+	vec_deinit(&doubts->inner);
+	vec_deinit(&doubts->outer);
+}
+
+/* Whether the member at `offset` may be that place: its type starts there, or so far before. */
+static bool may_be(const struct type *type, uint64_t offset, struct place place)
+{
+	return place_holds((struct place){ type, offset }, place.type) ||
+	       (place.offset <= offset &&
+		place_holds((struct place){ type, offset - place.offset }, place.type));
+}
+
+struct access_sum doubts_about(const struct doubts *doubts, uint64_t offset, uint64_t end)
+{
+	struct access_sum sum = doubts->anywhere;
+	vec_for_each(access, &doubts->outer)
+		if (access->place.offset >= offset && access->place.offset < end)
+			access_sum_add(&sum, access->sum);
+	vec_for_each(access, &doubts->inner)
+		if (may_be(doubts->type, offset, access->place))
+			access_sum_add(&sum, access->sum);
+	return sum;
+}

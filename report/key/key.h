@@ -52,8 +52,6 @@ void key_list(struct words *out);
 
 /* NULL if there is none. Letter case does not matter. */
 const struct key *key_find(const char *name);
-/* For names written in our own code. */
-const struct key *key_named(const char *name);
 /* The key's name or its alias, whichever `typed` is. */
 const char *key_spelling(const struct key *key, const char *typed);
 

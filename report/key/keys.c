@@ -1,4 +1,3 @@
-#include <assert.h>
 #include <strings.h>
 
 #include "decode/arch/arch.h"
@@ -119,17 +118,6 @@ const struct key *key_find(const char *name)
 		if (!strcasecmp(name, key->name) || (key->alias && !strcasecmp(name, key->alias)))
 			return key;
 	return NULL;
-}
-
-const struct key *key_named(const char *name)
-{
-	/* Analyses ask for each row, so most names are passed over without a call. */
-	for (const struct key *key = keys; key < keys + KEY_COUNT; key++)
-		if (name[0] == key->name[0] && name[1] == key->name[1] && str_eq(name, key->name))
-			return key;
-	const struct key *key = key_find(name);
-	assert(key);
-	return key;
 }
 
 const char *key_spelling(const struct key *key, const char *typed)

@@ -331,18 +331,19 @@ static void describe(struct filter *filter, const char *option, const char *text
 #define LISTS(member) offsetof(struct filter_options, member)
 
 static const struct list_option {
-	const char *option, *key;
+	const char *option;
+	enum key_id key;
 	size_t lists;
 	struct error *(*add)(struct filter *filter, struct condition *condition, const char *list);
 } list_options[] = {
-	{ "pid", "pid", LISTS(pids), add_numbers },
-	{ "tid", "tid", LISTS(tids), add_numbers },
-	{ "cpu", "cpu", LISTS(cpus), add_numbers },
-	{ "type", "op", LISTS(types), add_types },
-	{ "level", "mem", LISTS(levels), add_levels },
-	{ "comms", "comm", LISTS(comms), add_labels },
-	{ "dsos", "dso", LISTS(dsos), add_binaries },
-	{ "symbols", "sym", LISTS(symbols), add_labels },
+	{ "pid", KEY_PID, LISTS(pids), add_numbers },
+	{ "tid", KEY_TID, LISTS(tids), add_numbers },
+	{ "cpu", KEY_CPU, LISTS(cpus), add_numbers },
+	{ "type", KEY_OP, LISTS(types), add_types },
+	{ "level", KEY_MEM, LISTS(levels), add_levels },
+	{ "comms", KEY_COMM, LISTS(comms), add_labels },
+	{ "dsos", KEY_DSO, LISTS(dsos), add_binaries },
+	{ "symbols", KEY_SYM, LISTS(symbols), add_labels },
 };
 
 static const str_vec *lists_at(const struct filter_options *options, size_t offset)
@@ -356,7 +357,7 @@ struct error *filter_parse(const struct filter_options *options, struct filter *
 		const struct list_option *kind = &list_options[i];
 		const str_vec *lists = lists_at(options, kind->lists);
 		struct condition *condition =
-			lists->len ? filter_add(filter, key_named(kind->key)) : NULL;
+			lists->len ? filter_add(filter, &keys[kind->key]) : NULL;
 		vec_for_each(list, lists) {
 			TRY(error_wrap(kind->add(filter, condition, *list), "--%s", kind->option));
 			describe(filter, kind->option, *list);

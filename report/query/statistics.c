@@ -8,40 +8,9 @@ void query_add_levels_and_latencies(struct query *query)
 	query_add_facet(query, &keys[KEY_LOCAL_WEIGHT]);
 }
 
-void bin_vec_deinit(bin_vec *bins)
-{
-	vec_deinit(bins);
-}
-
-void bin_vec_add(bin_vec *all, struct facet_bins bins)
-{
-	vec_for_each(bin, &bins)
-		vec_push(all, *bin);
-}
-
-static int compare_bins(const void *a, const void *b)
-{
-	return COMPARE(((const struct facet_bin *)a)->value[0],
-		       ((const struct facet_bin *)b)->value[0]);
-}
-
-struct facet_bins bin_vec_merge(bin_vec *all)
-{
-	vec_sort(all, compare_bins);
-	size_t kept = 0;
-	vec_for_each(bin, all) {
-		if (kept && !compare_bins(bin, &all->at[kept - 1]))
-			tally_add(&all->at[kept - 1].tally, bin->tally);
-		else
-			all->at[kept++] = *bin;
-	}
-	all->len = kept;
-	return (struct facet_bins){ all->at, kept };
-}
-
 static struct facet_bins without_unknown(struct facet_bins bins, uint64_t *events)
 {
-	if (bins.len && bins.at[bins.len - 1].value[0] == VALUE_UNKNOWN)
+	while (bins.len && bins.at[bins.len - 1].value[0] == VALUE_UNKNOWN)
 		bins.len--;
 	*events = 0;
 	vec_for_each(bin, &bins)

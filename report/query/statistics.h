@@ -1,5 +1,5 @@
 /* Figures that follow from a facet's bins. Each weighs a sample by its period, and is NAN where no
- * sample gave what it needs. */
+ * sample gave what it needs. The bins are in order, and several may have one value. */
 #pragma once
 
 #include "decode/level/data_src.h"
@@ -8,14 +8,6 @@
 /* Makes these the first facets of a query that has none. */
 enum { FACET_LEVEL, FACET_LATENCY };
 void query_add_levels_and_latencies(struct query *query);
-
-typedef VEC(struct facet_bin) bin_vec;
-
-void bin_vec_deinit(bin_vec *bins);
-/* To get the bins of several rows as those of one, add each row's, and then merge them. The values
- * must be one word, and no names. */
-void bin_vec_add(bin_vec *all, struct facet_bins bins);
-struct facet_bins bin_vec_merge(bin_vec *all);
 
 /* Of a latency's bins. Samples that gave none do not count. */
 double bins_mean(struct facet_bins bins);

@@ -49,14 +49,27 @@ static bool is_of_figures(const struct result *result, size_t row, const struct 
 	       *result_key(result, row, BY_OP) == figures->op;
 }
 
+typedef VEC(struct facet_bin) bin_vec;
+
+static int compare_bins(const void *a, const void *b)
+{
+	return compare_u64(((const struct facet_bin *)a)->value,
+			   ((const struct facet_bin *)b)->value);
+}
+
+/* The bins of all the rows, in order. They replace those in `all`. */
 static struct facet_bins bins_of(const struct result *result, const u64_vec *rows,
 				 const struct figures *figures, size_t facet, bin_vec *all)
 {
 	all->len = 0;
-	vec_for_each(row, rows)
+	vec_for_each(row, rows) {
+		struct facet_bins bins = result_facet_at(result, *row, facet);
 		if (is_of_figures(result, *row, figures))
-			bin_vec_add(all, result_facet_at(result, *row, facet));
-	return bin_vec_merge(all);
+			vec_for_each(bin, &bins)
+				vec_push(all, *bin);
+	}
+	vec_sort(all, compare_bins);
+	return (struct facet_bins){ all->at, all->len };
 }
 
 static void measure_figures(const struct result *result, const u64_vec *rows,
@@ -64,13 +77,14 @@ static void measure_figures(const struct result *result, const u64_vec *rows,
 {
 	figures->overhead =
 		tally_overhead(figures->tally, result_span(result, figures->event).total);
-	SCOPED(bin_vec_deinit) bin_vec all = { 0 };
+	bin_vec all = { 0 };
 	struct facet_bins levels = bins_of(result, rows, figures, FACET_LEVEL, &all);
 	for (enum tier tier = 0; tier < TIER_UNKNOWN; tier++)
 		figures->shares[tier] = bins_tier_share(levels, tier);
 	struct facet_bins latencies = bins_of(result, rows, figures, FACET_LATENCY, &all);
 	figures->median = bins_percentile(latencies, 50);
 	figures->p99 = bins_percentile(latencies, 99);
+	vec_deinit(&all);
 }
 
 static int compare_figures(const void *left, const void *right)

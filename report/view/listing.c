@@ -65,12 +65,16 @@ static struct word_span words_of(const struct listing *listing, struct content c
 }
 
 struct listing *listing_create(struct document *document, struct table *table,
-			       struct dataset *dataset, const struct result *result, size_t first,
-			       size_t rows)
+			       struct dataset *dataset, const struct result *result,
+			       struct event_span span, double percent)
 {
+	size_t rows = span.rows;
+	while (rows &&
+	       tally_overhead(result_tally(result, span.first + rows - 1), span.total) < percent)
+		rows--;
 	struct listing *listing = arena_alloc(&document->arena, sizeof(*listing));
 	*listing = (struct listing){
-		.table = table, .dataset = dataset, .result = result, .first = first
+		.table = table, .dataset = dataset, .result = result, .first = span.first
 	};
 	table->rows = rows;
 	table->produce = produce;

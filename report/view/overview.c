@@ -154,13 +154,9 @@ static void add_functions(const struct overview *overview, struct event_span spa
 			  const struct facet_bins *places)
 {
 	struct table *table = document_add_table(overview->document, NULL, NULL);
-	size_t rows = 0;
-	while (rows < MIN(span.rows, TOP_FUNCTIONS) &&
-	       tally_overhead(result_tally(overview->result, span.first + rows), span.total) >=
-		       overview->percent_limit)
-		rows++;
+	struct event_span top = { span.first, MIN(span.rows, TOP_FUNCTIONS), span.total };
 	struct listing *listing = listing_create(overview->document, table, overview->dataset,
-						 overview->result, span.first, rows);
+						 overview->result, top, overview->percent_limit);
 	listing_add_field(listing, &all_fields[FIELD_OVERHEAD]);
 	listing_add_field(listing, &all_fields[FIELD_SAMPLES]);
 	uint64_t tiers = 0;

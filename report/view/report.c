@@ -29,15 +29,6 @@ static void add_columns(struct listing *listing, const struct selection *selecti
 	}
 }
 
-static size_t rows_above(const struct result *result, struct event_span span, double percent)
-{
-	size_t rows = span.rows;
-	while (rows &&
-	       tally_overhead(result_tally(result, span.first + rows - 1), span.total) < percent)
-		rows--;
-	return rows;
-}
-
 static void add_tables(const struct app *app, const struct selection *selection,
 		       const struct result *result, struct document *document)
 {
@@ -51,15 +42,16 @@ static void add_tables(const struct app *app, const struct selection *selection,
 		struct table *table = document_add_table(
 			document, "rows",
 			provenance_event_title(dataset, event, span.total, document));
-		size_t rows = rows_above(result, span, settings->percent_limit);
-		add_columns(listing_create(document, table, dataset, result, span.first, rows),
+		add_columns(listing_create(document, table, dataset, result, span,
+					   settings->percent_limit),
 			    selection, settings->format, span.total.weight);
 		provenance_caveats(event, span.total, &document->arena, &table->remarks);
 	}
 	if (!result_rows(result)) {
 		struct table *table = document_add_table(document, "rows", NULL);
-		add_columns(listing_create(document, table, dataset, result, 0, 0), selection,
-			    settings->format, false);
+		add_columns(listing_create(document, table, dataset, result,
+					   (struct event_span){ 0 }, 0),
+			    selection, settings->format, false);
 	}
 }
 

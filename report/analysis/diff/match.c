@@ -69,12 +69,24 @@ static int compare_halves(const void *left, const void *right)
 	return COMPARE(a->group, b->group) ?: COMPARE(b->size, a->size) ?: COMPARE(a->row, b->row);
 }
 
+/* Which paths the system's libraries take varies between runs, as with the alignment of a string.
+ * A row of theirs that comes or goes within the noise is no sign of an edit. */
+static bool needs_explaining(const struct matcher *matcher, const struct compared *row)
+{
+	const struct estimate *sides = row->estimates[MEASURE_PERIOD];
+	bool is_systems = sides[OLD].system + sides[NEW].system > 0 &&
+			  sides[OLD].system == sides[OLD].value &&
+			  sides[NEW].system == sides[NEW].value;
+	return (!is_in_both(row) && !is_systems) ||
+	       compared_differs(matcher->comparison, row, matcher->measure);
+}
+
 static void find_open_rows(struct matcher *matcher)
 {
 	struct comparison *comparison = matcher->comparison;
 	SCOPED(strset_deinit) struct strset groups = { 0 };
 	vec_for_each(row, &comparison->rows) {
-		bool open = !is_in_both(row) || compared_differs(comparison, row, matcher->measure);
+		bool open = needs_explaining(matcher, row);
 		size_t group = open ? group_of(comparison, row, &groups) : 0;
 		for (enum side side = 0; side < SIDES; side++) {
 			if (!compared_is_in(row, side))

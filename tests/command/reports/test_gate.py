@@ -87,6 +87,19 @@ def test_a_row_says_what_it_was(edited):
 
 
 @simulated
+def test_the_c_librarys_lines_do_not_move_with_the_path_taken(tmp_path):
+    (tmp_path / "find.c").write_text("""#include <string.h>
+        _Alignas(4096) char text[8192];
+        int main(int argc, char **argv) {
+            return !strrchr(memset(text + (argc > 1 ? 4090 : 0), 'a', argc > 1 ? 70 : 5), 'a');
+        }""")
+    program = build(tmp_path / "find.c", tmp_path, "-fno-builtin")
+    memrec(CACHE, "-o", "old", program)
+    memrec(CACHE, "-o", "new", program, "across a page")
+    assert [row["was"] for row in changes("old", "new", "--sort=srcline") if row["was"]] == []
+
+
+@simulated
 @pytest.mark.parametrize("clone", ["lookup.constprop.0.isra.0", "lookup.part.12", "lookup.cold", "lookup.lto_priv.0",
                                    "lookup.llvm.8234", "_Z6lookupPl.isra.0"])
 def test_a_clone_is_its_function(edited, clone):

@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <iconv.h>
 #include <langinfo.h>
 #include <locale.h>
 #include <math.h>
@@ -7,43 +8,37 @@
 #include <stdio.h>
 #include <wchar.h>
 
-enum { ESCAPE_WIDTH = 4, ELLIPSIS_WIDTH = 3 };
+enum { ESCAPE_WIDTH = 4, ELLIPSIS_WIDTH = 3, LONGEST_CHARACTER = 4 };
 
-size_t text_decode(const char *text, uint32_t *character)
-{
-	static const uint32_t smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
-	const uint8_t *bytes = (const uint8_t *)text;
-	*character = bytes[0];
-	if (bytes[0] < 0x80)
-		return 1;
-	size_t len = bytes[0] >= 0xf8	? 0
-		     : bytes[0] >= 0xf0 ? 4
-		     : bytes[0] >= 0xe0 ? 3
-		     : bytes[0] >= 0xc0 ? 2
-					: 0;
-	if (!len)
-		return 0;
-	*character &= 0x7f >> len;
-	for (size_t i = 1; i < len; i++) {
-		if ((bytes[i] & 0xc0) != 0x80)
-			return 0;
-		*character = *character << 6 | (bytes[i] & 0x3f);
-	}
-	bool surrogate = *character >= 0xd800 && *character < 0xe000;
-	return *character >= smallest[len] && *character <= 0x10ffff && !surrogate ? len : 0;
-}
-
+/* Our output is UTF-8 whatever the user's locale, so neither of these follows that. */
+static iconv_t decoder;
 static locale_t utf8;
+static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 static void load_utf8(void)
 {
+	decoder = iconv_open("WCHAR_T", "UTF-8");
 	utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
 }
 
-/* Our output is UTF-8 whatever the user's locale, so widths come from a locale that knows it. */
+size_t text_decode(const char *text, uint32_t *character)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	*character = (uint8_t)*text;
+	if (*character < 0x80)
+		return 1;
+	char *in = (char *)text, *out = (char *)character;
+	size_t left = strnlen(text, LONGEST_CHARACTER), room = sizeof(*character);
+	pthread_once(&once, load_utf8);
+	pthread_mutex_lock(&lock);
+	iconv(decoder, &in, &left, &out, &room);
+	pthread_mutex_unlock(&lock);
+	/* glibc also takes the numbers above Unicode's last. */
+	return *character <= 0x10ffff ? in - text : 0;
+}
+
 size_t text_character_width(uint32_t character)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	pthread_once(&once, load_utf8);
 	locale_t before = uselocale(utf8);
 	int width = wcwidth((wchar_t)character);

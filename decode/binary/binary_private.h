@@ -27,7 +27,8 @@ struct binary {
 	pthread_mutex_t lock; /* for what follows, until `loaded` */
 	bool loaded;
 	struct symtab symtab;
-	bool examined, dwarf_sought;
+	bool examined, dwarf_sought, unwind_sought;
+	VEC(struct span) unwound; /* the functions in .eh_frame, by address */
 	struct debug_info *debug_info;
 	struct binary_status status;
 	struct arena texts; /* of the status */

@@ -67,6 +67,7 @@ void binary_set_destroy(struct binary_set *set)
 		vec_deinit(&binary->loaders);
 		vec_deinit(&binary->other_paths);
 		vec_deinit(&binary->segments.list);
+		vec_deinit(&binary->unwound);
 		symtab_deinit(&binary->symtab);
 		debug_info_destroy(binary->debug_info);
 		arena_deinit(&binary->texts);

@@ -3,107 +3,85 @@
 #include <dwarf.h>
 
 #include "base/cursor.h"
-#include "base/file.h"
 #include "decode/binary/binary_private.h"
 
-/* .eh_frame_hdr: a version, three encodings, .eh_frame's address and a count; then for each
- * function, in order, its start and its description's address, both from the header's. */
-static const uint8_t usual_header[] = { 1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
-					DW_EH_PE_datarel | DW_EH_PE_sdata4 };
-enum { ENTRIES_AT = 12, ENTRY_SIZE = 8 };
-/* A description: its length and its common part's place, then the function's start and size. */
-enum { RANGE_AT = 8 };
+/* Of an address: 32 signed bits, counted from where they lie. */
+enum { USUAL_ENCODING = DW_EH_PE_pcrel | DW_EH_PE_sdata4 };
 
-struct pair {
-	uint32_t first, second;
-};
-
-static bool read_pair(const struct elf_file *file, uint64_t offset, struct pair *pair)
+static uint64_t take_address(struct cursor *in, uint64_t vaddr)
 {
-	SCOPED(buffer_deinit) struct buffer bytes = { 0 };
-	error_free(file_read_at(file->fd, offset, sizeof(*pair), &bytes));
-	struct cursor in = cursor_le(bytes.data, bytes.len);
-	pair->first = cursor_u32(&in);
-	pair->second = cursor_u32(&in);
-	return !in.overrun;
+	vaddr += in->pos;
+	return vaddr + (int32_t)cursor_u32(in);
 }
 
-static uint64_t relative(uint64_t base, uint32_t distance)
+/* Section headers may be stripped too. Then .eh_frame_hdr says where .eh_frame starts: after a
+ * version and three encodings, of which the first is that address's. */
+static Elf_Data *find_by_segment(struct binary *binary, const struct elf_file *file,
+				 uint64_t *vaddr)
 {
-	return base + (uint64_t)(int64_t)(int32_t)distance;
-}
-
-static uint32_t count_entries(const struct elf_file *file, GElf_Phdr *table)
-{
-	for (size_t i = 0; elf_file_program_header(file, i, table); i++) {
-		struct pair head, count;
-		struct cursor usual = cursor_le(usual_header, sizeof(usual_header));
-		if (table->p_type == PT_GNU_EH_FRAME && read_pair(file, table->p_offset, &head) &&
-		    head.first == cursor_u32(&usual) &&
-		    read_pair(file, table->p_offset + sizeof(head), &count))
-			return count.first;
-	}
-	return 0;
-}
-
-/* The last entry that starts at or before `vaddr`. */
-static bool find_entry(const struct elf_file *file, const GElf_Phdr *table, uint32_t count,
-		       uint64_t vaddr, uint64_t *start, uint64_t *description)
-{
-	uint64_t low = 0, high = count;
-	while (low < high) {
-		uint64_t middle = low + (high - low) / 2;
-		struct pair entry;
-		if (!read_pair(file, table->p_offset + ENTRIES_AT + middle * ENTRY_SIZE, &entry))
-			return false;
-		if (relative(table->p_vaddr, entry.first) > vaddr) {
-			high = middle;
+	SCOPED(buffer_deinit) struct buffer head = { 0 };
+	GElf_Phdr part;
+	for (size_t i = 0; elf_file_program_header(file, i, &part); i++) {
+		if (part.p_type != PT_GNU_EH_FRAME ||
+		    !binary_read(binary, part.p_vaddr, 8, &head) || head.data[1] != USUAL_ENCODING)
 			continue;
+		struct cursor in = elf_file_cursor(file, head.data, head.len);
+		cursor_u32(&in);
+		*vaddr = take_address(&in, part.p_vaddr);
+		vec_for_each(segment, &binary->segments.list) {
+			uint64_t into = *vaddr - segment->vaddr;
+			if (into < segment->file_size)
+				return elf_getdata_rawchunk(file->elf, segment->offset + into,
+							    segment->file_size - into, ELF_T_BYTE);
 		}
-		low = middle + 1;
-		*start = relative(table->p_vaddr, entry.first);
-		*description = relative(table->p_vaddr, entry.second);
 	}
-	return low > 0;
+	return NULL;
 }
 
-/* gcc links static programs without the sorted table, which leaves a walk through .eh_frame. */
-static bool scan_descriptions(const struct elf_file *file, uint64_t vaddr, struct span *function)
+/* The encoding is the data of the letter R, which compilers put after all others that have any. */
+static bool has_usual_encoding(const Dwarf_CIE *common)
 {
-	GElf_Shdr section;
-	Elf_Data *data = elf_file_bytes(file, ".eh_frame", &section);
-	for (struct cursor in = cursor_le(data ? data->d_buf : NULL, data ? data->d_size : 0);
-	     cursor_left(&in);) {
-		uint64_t range_at = section.sh_addr + in.pos + RANGE_AT;
-		struct cursor entry = cursor_slice(&in, cursor_u32(&in));
-		bool is_common_part = !cursor_u32(&entry);
-		uint64_t start = relative(range_at, cursor_u32(&entry)), size = cursor_u32(&entry);
-		*function = (struct span){ start, start + size - 1 };
-		if (!is_common_part && !entry.overrun && vaddr - start < size)
-			return true;
-	}
-	return false;
+	const char *letter = strchr(common->augmentation, 'R');
+	return letter && !strpbrk(letter, "LP") && common->augmentation_data_size &&
+	       common->augmentation_data[common->augmentation_data_size - 1] == USUAL_ENCODING;
 }
 
-bool unwind_table_find(const struct binary *binary, uint64_t vaddr, struct span *function)
+static void list_functions(struct binary *binary)
 {
 	SCOPED(elf_file_close) struct elf_file file = { 0 };
 	error_free(binary_open_file(binary, &file));
 	if (!file.elf)
-		return false;
-	GElf_Phdr table;
-	uint32_t count = count_entries(&file, &table);
-	if (!count)
-		return file.header.e_machine == EM_X86_64 &&
-		       scan_descriptions(&file, vaddr, function);
-	uint64_t start = 0, description = 0, offset;
-	struct pair range;
-	if (!find_entry(&file, &table, count, vaddr, &start, &description) ||
-	    !segments_offset(&binary->segments, description + RANGE_AT, sizeof(range), &offset) ||
-	    !read_pair(&file, offset, &range))
-		return false;
-	*function = (struct span){ start, start + range.second - 1 };
-	/* The common part says how the range is encoded. Finding the start there proves as much. */
-	return relative(description + RANGE_AT, range.first) == start &&
-	       vaddr - start < range.second;
+		return;
+	GElf_Shdr section = { 0 };
+	Elf_Data *data = elf_file_bytes(&file, ".eh_frame", &section)
+				 ?: find_by_segment(binary, &file, &section.sh_addr);
+	const unsigned char *ident = file.header.e_ident;
+	Dwarf_CFI_Entry entry, common;
+	for (Dwarf_Off at = 0, end; data && !dwarf_next_cfi(ident, data, true, at, &at, &entry);) {
+		if (dwarf_cfi_cie_p(&entry) || entry.fde.CIE_pointer >= at ||
+		    dwarf_next_cfi(ident, data, true, entry.fde.CIE_pointer, &end, &common) ||
+		    !dwarf_cfi_cie_p(&common) || !has_usual_encoding(&common.cie))
+			continue;
+		struct cursor in =
+			elf_file_cursor(&file, entry.fde.start, entry.fde.end - entry.fde.start);
+		uint64_t start = take_address(
+			&in, section.sh_addr + (entry.fde.start - (const uint8_t *)data->d_buf));
+		uint32_t size = cursor_u32(&in);
+		if (size)
+			vec_push(&binary->unwound, (struct span){ start, start + size - 1 });
+	}
+	vec_sort(&binary->unwound, compare_u64);
+}
+
+bool unwind_table_find(struct binary *binary, uint64_t vaddr, struct span *function)
+{
+	pthread_mutex_lock(&binary->lock);
+	if (!binary->unwind_sought)
+		list_functions(binary);
+	binary->unwind_sought = true;
+	pthread_mutex_unlock(&binary->lock);
+	size_t begun = vec_count_up_to(&binary->unwound, vaddr);
+	if (begun)
+		*function = binary->unwound.at[begun - 1];
+	return begun && vaddr <= function->last;
 }

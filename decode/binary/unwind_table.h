@@ -6,5 +6,5 @@
 #include "decode/range/extent.h"
 
 /* The function that holds `vaddr`, in the binary's own addresses. False if the file is not to be
- * had, has no such entry, or encodes its tables otherwise than the x86-64 linkers do. */
-bool unwind_table_find(const struct binary *binary, uint64_t vaddr, struct span *function);
+ * had, has no such entry, or gives its addresses in more than the usual 32 bits. */
+bool unwind_table_find(struct binary *binary, uint64_t vaddr, struct span *function);

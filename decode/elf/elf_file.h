@@ -5,6 +5,7 @@
 
 #include <gelf.h>
 
+#include "base/cursor.h"
 #include "base/error.h"
 
 /* Lower-case hex; "" if there is none. */
@@ -35,3 +36,10 @@ bool elf_file_program_header(const struct elf_file *file, size_t index, GElf_Phd
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
 /* The same section's bytes as they are in the file, or NULL. */
 Elf_Data *elf_file_bytes(const struct elf_file *file, const char *name, GElf_Shdr *header);
+
+/* Over bytes of the file, in its byte order. */
+static inline struct cursor elf_file_cursor(const struct elf_file *file, const void *bytes,
+					    size_t size)
+{
+	return cursor_make(bytes, size, file->header.e_ident[EI_DATA] == ELFDATA2MSB);
+}

@@ -104,8 +104,8 @@ static bool follow_descriptor(const struct reading *reading, struct symbol *symb
 	if (!reading->descriptors)
 		return false;
 	const struct elf_file *file = reading->file;
-	struct cursor in = cursor_make(reading->descriptors->d_buf, reading->descriptors->d_size,
-				       file->header.e_ident[EI_DATA] == ELFDATA2MSB);
+	struct cursor in =
+		elf_file_cursor(file, reading->descriptors->d_buf, reading->descriptors->d_size);
 	cursor_take(&in, symbol->vaddr - reading->descriptors_vaddr);
 	symbol->vaddr = cursor_u64(&in);
 	for (Elf_Scn *section = NULL; !in.overrun && (section = elf_nextscn(file->elf, section));)

@@ -2,6 +2,7 @@
 
 #include <elfutils/libdwelf.h>
 #include <sys/stat.h>
+#include <zlib.h>
 
 #include "base/file.h"
 #include "decode/elf/elf_plt.h"
@@ -24,32 +25,21 @@ bool debug_file_has(const struct elf_file *file, enum debug_content content)
 	       elf_file_section(file, ".zdebug_info", &header);
 }
 
-/* CRC-32, as in gzip. */
 static bool has_checksum(int fd, uint32_t expected)
 {
 	/* Anyone can make a terabyte of holes, which would take hours to sum. */
 	struct stat file;
 	if (fstat(fd, &file) < 0 || file.st_size / 512 > 64 * file.st_blocks + (1 << 17))
 		return false;
-	uint32_t table[256];
-	for (uint32_t i = 0; i < ARRAY_LEN(table); i++) {
-		table[i] = i;
-		for (int bit = 0; bit < 8; bit++)
-			table[i] = table[i] >> 1 ^ (table[i] & 1 ? 0xedb88320 : 0);
-	}
 	SCOPED(buffer_deinit) struct buffer block = { 0 };
-	uint32_t sum = UINT32_MAX;
-	for (uint64_t at = 0;; at += block.len) {
-		struct error *err = file_read_at(fd, at, 1 << 20, &block);
-		if (err) {
-			error_free(err);
-			return false;
-		}
+	uLong sum = 0;
+	for (uint64_t at = 0; at < (uint64_t)file.st_size; at += block.len) {
+		error_free(file_read_at(fd, at, 1 << 20, &block));
 		if (!block.len)
-			return ~sum == expected;
-		for (size_t i = 0; i < block.len; i++)
-			sum = sum >> 8 ^ table[(sum ^ block.data[i]) & 0xff];
+			return false;
+		sum = crc32(sum, block.data, block.len);
 	}
+	return sum == expected;
 }
 
 static bool keep_if_useful(const struct debug_lookup *lookup)

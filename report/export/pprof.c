@@ -376,7 +376,7 @@ static struct error *write_file(const struct export_job *job)
 			 dataset->inputs.at[0].trace->sideband.machine.started * 1000000000);
 	vec_for_each(text, &profile.strings.strings)
 		proto_put_bytes(&profile.out, PROFILE_STRING, *text, strlen(*text));
-	return proto_write_gzipped(&profile.out, job->fd, job->app->notes);
+	return proto_write_gzipped(&profile.out, job->fd);
 }
 
 const struct export_format pprof_export = {

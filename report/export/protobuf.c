@@ -1,5 +1,7 @@
 #include "report/export/protobuf.h"
 
+#include <zlib.h>
+
 #include "base/file.h"
 
 enum { WIRE_VARINT = 0, WIRE_BYTES = 2 };
@@ -25,10 +27,7 @@ void proto_move(struct buffer *out, unsigned field, struct buffer *inner)
 	inner->len = 0;
 }
 
-#if HAVE_ZLIB
-#include <zlib.h>
-
-struct error *proto_write_gzipped(const struct buffer *message, int fd, struct notes *notes UNUSED)
+struct error *proto_write_gzipped(const struct buffer *message, int fd)
 {
 	enum { GZIP_WINDOW = 16 + MAX_WBITS, MEMORY_LEVEL = 8 };
 	if (message->len > INT32_MAX)
@@ -49,11 +48,3 @@ struct error *proto_write_gzipped(const struct buffer *message, int fd, struct n
 		       ? file_write(fd, packed.data, packed.len)
 		       : error_new(ERR_UNSUPPORTED, "zlib failed: %s", zError(status));
 }
-#else
-struct error *proto_write_gzipped(const struct buffer *message, int fd, struct notes *notes)
-{
-	notes_add(notes, "the profile is not gzipped, which pprof accepts: this build lacks zlib "
-			 "(zlib1g-dev)");
-	return file_write(fd, message->data, message->len);
-}
-#endif

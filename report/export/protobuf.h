@@ -3,7 +3,6 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "base/notes.h"
 
 /* 0 is every number's default, and is left out. */
 void proto_put_number(struct buffer *out, unsigned field, uint64_t value);
@@ -11,5 +10,4 @@ void proto_put_bytes(struct buffer *out, unsigned field, const void *bytes, size
 /* Moves a message, or packed numbers, into a field, and leaves `inner` empty. */
 void proto_move(struct buffer *out, unsigned field, struct buffer *inner);
 
-/* A build without zlib writes the message as it is, and notes that. */
-struct error *proto_write_gzipped(const struct buffer *message, int fd, struct notes *notes);
+struct error *proto_write_gzipped(const struct buffer *message, int fd);

@@ -108,8 +108,7 @@ def compresses_with_zstd():
 
 
 HEADERS = {"jansson": "jansson.h", "libiberty": "libiberty/demangle.h demangle.h", "lzma": "lzma.h",
-           "ncurses": "curses.h", "pfm": "perfmon/pfmlib_perf_event.h", "zlib": "zlib.h",
-           "zydis": "Zydis/Disassembler.h"}
+           "ncurses": "curses.h", "pfm": "perfmon/pfmlib_perf_event.h", "zydis": "Zydis/Disassembler.h"}
 PROGRAMS = """aarch64-linux-gnu-gcc bash c++ chromedriver clang clang++ dpkg-shlibdeps dwz g++ gcc go ld.bfd ld.gold
               ld.lld ld.mold powerpc64-linux-gnu-gcc scdoc script sqlite3 tmux xz zsh zstd""".split()
 

@@ -11,26 +11,26 @@ from harness import ROOT, run
 
 pytestmark = pytest.mark.scripts
 
-PROBED = 'def test(): machine.need("zlib")'
+PROBED = 'def test(): machine.need("lzma")'
 
 
 @pytest.mark.parametrize("body, may_lack, outcome", [
-    (PROBED, None, "skipped"), (PROBED, "tmux zlib", "skipped"), (PROBED, "", "failed"), (PROBED, "lib", "failed"),
-    ('@machine.needs("zlib")\ndef test(): pass', "zlib", "skipped"),
-    ('@machine.needs("zlib")\ndef test(): pass', "tmux", "error"),
+    (PROBED, None, "skipped"), (PROBED, "tmux lzma", "skipped"), (PROBED, "", "failed"), (PROBED, "lib", "failed"),
+    ('@machine.needs("lzma")\ndef test(): pass', "lzma", "skipped"),
+    ('@machine.needs("lzma")\ndef test(): pass', "tmux", "error"),
     ('def test(): machine.need("misspelt")', None, "failed"),
-    ('def test(): pytest.skip("needs zlib")', None, "skipped"),
-    ('def test(): pytest.skip("needs zlib")', "zlib", "failed"),
-    ('@pytest.mark.xfail\ndef test(): assert False', "zlib", "failed"),
-    ('@pytest.mark.parametrize("a", [])\ndef test(a): pass', "zlib", "error"),
-    ('pytest.importorskip("absent")', "zlib", "error")])
+    ('def test(): pytest.skip("needs lzma")', None, "skipped"),
+    ('def test(): pytest.skip("needs lzma")', "lzma", "failed"),
+    ('@pytest.mark.xfail\ndef test(): assert False', "lzma", "failed"),
+    ('@pytest.mark.parametrize("a", [])\ndef test(a): pass', "lzma", "error"),
+    ('pytest.importorskip("absent")', "lzma", "error")])
 def test_only_a_named_probe_may_skip(tmp_path, body, may_lack, outcome):
     folder = tmp_path / "tests/command"
     folder.mkdir(parents=True)
     for name in "conftest.py", "harness.py", "machine.py":
         shutil.copy(ROOT / "tests/command" / name, folder)
     (folder / "test_it.py").write_text(f"import machine, pytest\n{body}\n")
-    env = {**os.environ, "WITHOUT": "zlib", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "MEMREC_MAY_LACK": may_lack}
+    env = {**os.environ, "WITHOUT": "lzma", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "MEMREC_MAY_LACK": may_lack}
     done = run(sys.executable, "-m", "pytest", "-q", cwd=folder, status=None,
                env={name: value for name, value in env.items() if value is not None})
     assert f"1 {outcome} in" in done.stdout and (done.returncode == 0) == (outcome == "skipped")

@@ -46,6 +46,11 @@ char *arena_strdup(struct arena *arena, const char *text)
 	return arena_strndup(arena, text, strlen(text));
 }
 
+char *arena_lower(struct arena *arena, const char *text)
+{
+	return str_lower(arena_strdup(arena, text));
+}
+
 char *arena_printf(struct arena *arena, const char *format, ...)
 {
 	SCOPED(buffer_deinit) struct buffer text = { 0 };

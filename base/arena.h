@@ -13,4 +13,6 @@ void arena_deinit(struct arena *arena);
 __attribute__((returns_nonnull)) void *arena_alloc(struct arena *arena, size_t size);
 char *arena_strndup(struct arena *arena, const char *text, size_t len);
 char *arena_strdup(struct arena *arena, const char *text);
+/* A copy in lower case. */
+char *arena_lower(struct arena *arena, const char *text);
 char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 3);

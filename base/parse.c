@@ -76,3 +76,18 @@ void parse_split(const char *text, const char *separators, struct arena *arena, 
 			vec_push(parts, arena_strndup(arena, start, end - start));
 	}
 }
+
+bool parse_list_has(const char *list, char separator, const char *name)
+{
+	size_t len = strlen(name);
+	for (const char *item = list; len && item; item = strchr(item, separator)) {
+		while (*item == separator || isspace((uint8_t)*item))
+			item++;
+		if (strncasecmp(item, name, len) != 0)
+			continue;
+		const char *end = item + len + strspn(item + len, " \t");
+		if (!*end || *end == separator)
+			return true;
+	}
+	return false;
+}

@@ -15,3 +15,5 @@ bool parse_size(const char *text, uint64_t *bytes);
 bool parse_ranges(const char *text, u64_vec *numbers);
 /* Appends the non-empty parts between separators, trimmed of spaces and copied to the arena. */
 void parse_split(const char *text, const char *separators, struct arena *arena, str_vec *parts);
+/* Whether `name`, in either letter case, is an item of a list such as "a; b". */
+bool parse_list_has(const char *list, char separator, const char *name);

@@ -1,5 +1,6 @@
 #include "base/util.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -44,6 +45,13 @@ char *xasprintf(const char *format, ...)
 		text = NULL;
 	va_end(args);
 	return or_die(text);
+}
+
+char *str_lower(char *text)
+{
+	for (char *at = text; *at; at++)
+		*at = (char)tolower((uint8_t)*at);
+	return text;
 }
 
 void free_ptr(void *pointer_to_pointer)

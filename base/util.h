@@ -53,6 +53,9 @@ static inline bool str_ends(const char *text, const char *suffix)
 	return len >= suffix_len && str_eq(text + len - suffix_len, suffix);
 }
 
+/* In place. */
+char *str_lower(char *text);
+
 /* What follows the last slash. */
 static inline const char *path_base(const char *path)
 {

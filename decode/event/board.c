@@ -4,10 +4,10 @@
 #include <math.h>
 #include <strings.h>
 
+#include "base/parse.h"
 #include "base/text_file.h"
 #include "decode/event/json_record.h"
 #include "decode/event/quantity.h"
-#include "decode/event/spelling.h"
 
 #define BLANKS " \t"
 #define QUOTES "\"'"
@@ -46,17 +46,17 @@ static struct count_parameter *find_parameter(struct pmu_catalog *catalog, const
 static bool has_word(const char *name, const char *words)
 {
 	const char *last = strrchr(name, '_');
-	return spelling_is_listed(words, ';', last ? last + 1 : name);
+	return parse_list_has(words, ';', last ? last + 1 : name);
 }
 
 /* What a parameter must be, going by its name and unit, if `value` is not that. Else NULL. */
 static const char *unmet_demand(const char *name, const char *text, double value)
 {
-	if (spelling_is_listed("smt_on;core_wide;has_pmem;target_cpu", ';', name))
+	if (parse_list_has("smt_on;core_wide;has_pmem;target_cpu", ';', name))
 		return value == 0 || value == 1 ? NULL : "a switch, and must be on, off, 1 or 0";
-	if (spelling_is_listed("num_cores;num_cpus;num_cpus_online;num_dies;num_packages;slots;"
-			       "source_count;aggr_nr",
-			       ';', name))
+	if (parse_list_has("num_cores;num_cpus;num_cpus_online;num_dies;num_packages;slots;"
+			   "source_count;aggr_nr",
+			   ';', name))
 		return value >= 1 && value == trunc(value)
 			       ? NULL
 			       : "a count, and must be a whole number above 0";
@@ -75,7 +75,7 @@ static struct error *set_parameter(struct board *board, const char *spelt, const
 	spelt += *spelt == '#';
 	if (!*spelt || spelt[name_len(spelt)])
 		return error_new(ERR_FORMAT, "'%s' is no name that a formula could use", spelt);
-	const char *name = spelling_lower(&catalog->arena, spelt);
+	const char *name = arena_lower(&catalog->arena, spelt);
 	double value;
 	bool prefixed;
 	TRY(error_wrap(quantity_parse(text, &value, &prefixed), "%s", name));
@@ -154,8 +154,8 @@ static struct error *read_line(struct board *board, char *line)
 	line += strspn(line, BLANKS);
 	if (*line == '#' && name_len(line + 1) && strpbrk(line, "=:"))
 		strset_keep(&board->hashed,
-			    spelling_lower(&board->arena, arena_strndup(&board->arena, line + 1,
-									name_len(line + 1))));
+			    arena_lower(&board->arena, arena_strndup(&board->arena, line + 1,
+								     name_len(line + 1))));
 	cut_comment(line);
 	if (str_starts(line, "export ") || str_starts(line, "- "))
 		line = strchr(line, ' ') + 1;

@@ -7,7 +7,6 @@
 #include "decode/event/board.h"
 #include "decode/event/catalog_entry.h"
 #include "decode/event/catalog_model.h"
-#include "decode/event/spelling.h"
 
 struct loader {
 	struct pmu_catalog *catalog;
@@ -59,8 +58,8 @@ static struct error *find_standard(struct loader *loader, const char *arch, cons
 static void add_event(struct loader *loader, struct event_entry event)
 {
 	const char *key =
-		spelling_lower(&loader->scratch, arena_printf(&loader->scratch, "%s %s %s",
-							      event.name, event.pmu, event.compat));
+		arena_lower(&loader->scratch, arena_printf(&loader->scratch, "%s %s %s", event.name,
+							   event.pmu, event.compat));
 	size_t index = strset_id(&loader->event_keys, key, strlen(key));
 	if (index == loader->catalog->events.len)
 		vec_push(&loader->catalog->events, event);
@@ -322,8 +321,7 @@ static struct error *add_layers(struct loader *loader, const struct pmu_catalog_
 static bool defines(const struct pmu_catalog *catalog, const char *name)
 {
 	vec_for_each(metric, &catalog->metrics)
-		if (!strcasecmp(metric->name, name) ||
-		    spelling_is_listed(metric->groups, ';', name))
+		if (!strcasecmp(metric->name, name) || parse_list_has(metric->groups, ';', name))
 			return true;
 	const struct event_entry *event = pmu_catalog_event(catalog, NULL, name);
 	return (event && *event->terms) || !strcasecmp(name, "all");

@@ -9,7 +9,6 @@
 #include "base/buffer.h"
 #include "base/parse.h"
 #include "decode/event/pmu_match.h"
-#include "decode/event/spelling.h"
 
 struct naming {
 	const char *key, *term;
@@ -64,7 +63,7 @@ bool entry_key_is_known(const char *key)
 	for (size_t i = 0; i < ARRAY_LEN(plain_terms); i++)
 		if (!strcasecmp(key, plain_terms[i].key))
 			return true;
-	return spelling_is_listed(other_keys, ';', key);
+	return parse_list_has(other_keys, ';', key);
 }
 
 const char *entry_value(const struct entry_source *source, const char *key)

@@ -7,7 +7,6 @@
 #include "base/parse.h"
 #include "decode/event/json_record.h"
 #include "decode/event/pmu_match.h"
-#include "decode/event/spelling.h"
 
 enum { MIDR_TEXT_LEN = 18, STEPPINGS = 16 };
 
@@ -146,8 +145,8 @@ static struct error *mark_defined(const struct catalog_file *file, const char *t
 	vec_for_each(record, &records)
 		for (size_t key = 0; key < ARRAY_LEN(keys); key++)
 			for (size_t i = 0; i < wanted->len; i++)
-				defined[i] |= spelling_is_listed(json_record_get(record, keys[key]),
-								 ';', wanted->at[i]);
+				defined[i] |= parse_list_has(json_record_get(record, keys[key]),
+							     ';', wanted->at[i]);
 	return NULL;
 }
 

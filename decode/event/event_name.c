@@ -6,7 +6,7 @@
 
 #include "base/buffer.h"
 #include "base/parse.h"
-#include "decode/event/spelling.h"
+#include "decode/event/syntax.h"
 #include "fmt/perf_abi/generic.h"
 
 enum { ONLY_USER = 1, ONLY_KERNEL = 2, ONLY_HYPERVISOR = 4, ONLY_GUEST = 8, NOT_IDLE = 16 };
@@ -38,30 +38,31 @@ static const char sysfs_events[] = "slots;tsc;cycles-t;cycles-ct;tx-start;el-sta
 static const char *const core_prefixes[] = { "topdown-", "l1-dcache-", "l1-icache-",  "llc-",
 					     "dtlb-",	 "itlb-",      "branch-load", "node-" };
 
-struct term {
+/* A term whose value is a number. Any other is all in the key. */
+struct setting {
 	const char *key;
 	uint64_t value;
 };
 
-typedef VEC(struct term) term_vec;
+typedef VEC(struct setting) setting_vec;
 
 bool pmu_is_hybrid(const char *pmu)
 {
 	return str_eq(pmu, "cpu_core") || str_eq(pmu, "cpu_atom") || str_eq(pmu, "cpu_lowpower");
 }
 
-static void set_term(term_vec *terms, const char *key, uint64_t value)
+static void set_term(setting_vec *terms, const char *key, uint64_t value)
 {
 	vec_for_each(term, terms)
 		if (str_eq(term->key, key)) {
 			term->value = value;
 			return;
 		}
-	vec_push(terms, (struct term){ key, value });
+	vec_push(terms, (struct setting){ key, value });
 }
 
 /* All the CPUs that cpu= gives by number make one term, however they were spelt. */
-static void set_cpus(term_vec *terms, u64_vec *cpus, struct arena *arena)
+static void set_cpus(setting_vec *terms, u64_vec *cpus, struct arena *arena)
 {
 	SCOPED(buffer_deinit) struct buffer key = { 0 };
 	u64_vec_sort_unique(cpus);
@@ -75,46 +76,37 @@ static void set_cpus(term_vec *terms, u64_vec *cpus, struct arena *arena)
 		set_term(terms, arena_strdup(arena, buffer_str(&key)), 1);
 }
 
-/* Returns the event's name, if that is among them. */
-static const char *read_terms(const char *text, struct arena *arena, term_vec *terms)
+/* Returns the event's name, if that is among them. `label` gets the value of name=. */
+static const char *read_terms(const char *text, struct arena *arena, setting_vec *terms,
+			      const char **label)
 {
-	SCOPED(str_vec_deinit) str_vec parts = { 0 };
-	parse_split(text, ",", arena, &parts);
+	SCOPED(term_vec_deinit) term_vec written = { 0 };
+	struct error *err = syntax_parse_terms(text = arena_lower(arena, text), arena, &written);
+	if (err) /* they are then like no others */
+		set_term(terms, text, 1);
+	error_free(err);
 	SCOPED(u64_vec_deinit) u64_vec cpus = { 0 };
 	const char *name = "";
-	vec_for_each(part, &parts) {
-		char *key = spelling_lower(arena, *part), *equals = strchr(key, '=');
+	vec_for_each(term, &written) {
 		uint64_t value = 1;
-		if (str_starts(key, CPU_TERM) && parse_ranges(key + strlen(CPU_TERM), &cpus))
+		if (term->value && str_eq(term->name, "name"))
+			*label = term->value;
+		if (parse_list_has(idle_terms, ';', term->name) ||
+		    (term->value && str_eq(term->name, "cpu") && parse_ranges(term->value, &cpus)))
 			continue;
-		if (equals)
-			*equals = 0;
-		if (spelling_is_listed(idle_terms, ';', key))
-			continue;
-		if (equals && !parse_u64(equals + 1, &value))
-			set_term(terms, spelling_lower(arena, *part), 1);
-		else if (equals || *name || spelling_is_listed(flag_terms, ';', key))
-			set_term(terms, key, value);
+		if (term->value && !parse_u64(term->value, &value))
+			set_term(terms, arena_printf(arena, "%s=%s", term->name, term->value), 1);
+		else if (term->value || *name || parse_list_has(flag_terms, ';', term->name))
+			set_term(terms, term->name, value);
 		else
-			name = key;
+			name = term->name;
 	}
 	set_cpus(terms, &cpus, arena);
 	return name;
 }
 
-/* The value of name= among the terms, in lower case, or "". */
-static const char *read_label(const char *text, struct arena *arena)
-{
-	SCOPED(str_vec_deinit) str_vec parts = { 0 };
-	parse_split(spelling_lower(arena, text), ",", arena, &parts);
-	vec_for_each(part, &parts)
-		if (str_starts(*part, "name="))
-			return *part + strlen("name=");
-	return "";
-}
-
 /* Whether the terms say where to count, and nothing of what. */
-static bool only_limits(const term_vec *terms)
+static bool only_limits(const setting_vec *terms)
 {
 	vec_for_each(term, terms)
 		if (!str_starts(term->key, CPU_TERM))
@@ -124,10 +116,10 @@ static bool only_limits(const term_vec *terms)
 
 static int compare_terms(const void *a, const void *b)
 {
-	return strcmp(((const struct term *)a)->key, ((const struct term *)b)->key);
+	return strcmp(((const struct setting *)a)->key, ((const struct setting *)b)->key);
 }
 
-static const char *spell_terms(term_vec *terms, struct arena *arena)
+static const char *spell_terms(setting_vec *terms, struct arena *arena)
 {
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
 	vec_sort(terms, compare_terms);
@@ -137,7 +129,7 @@ static const char *spell_terms(term_vec *terms, struct arena *arena)
 	return arena_strdup(arena, buffer_str(&text));
 }
 
-static void pack_raw_code(term_vec *terms, bool is_amd)
+static void pack_raw_code(setting_vec *terms, bool is_amd)
 {
 	uint64_t config = 0;
 	vec_for_each(term, terms) {
@@ -166,37 +158,6 @@ static unsigned read_privileges(const char *modifiers)
 	return strchr(modifiers, 'H') ? set & ~ONLY_GUEST : set;
 }
 
-/* Cuts the modifiers off `text`, and returns them without the R. */
-static const char *cut_modifiers(char *text, struct arena *arena, bool *is_latency)
-{
-	char *modifiers = arena_alloc(arena, strlen(text) + 1), *to = modifiers;
-	for (;;) {
-		char *slash = strrchr(text, '/'), *colon = strrchr(slash ? slash : text, ':');
-		char *mark = colon ? colon : slash;
-		if (!mark || mark[1 + strspn(mark + 1, EVENT_MODIFIERS)])
-			return modifiers;
-		for (const char *c = mark + 1; *c; c++)
-			if (*c == 'R')
-				*is_latency = true;
-			else
-				*to++ = *c;
-		mark[!colon] = 0;
-		if (!colon)
-			return modifiers;
-	}
-}
-
-/* On a hybrid CPU, perf spells EVENT:u as pmu/EVENT:u/. This makes that pmu/EVENT/u. */
-static void move_modifiers_out(char *text)
-{
-	char *open = strchr(text, '/'), *close = strrchr(text, '/');
-	char *colon = open != close ? memrchr(open, ':', close - open) : NULL;
-	if (!colon || colon + 1 + strspn(colon + 1, EVENT_MODIFIERS) != close)
-		return;
-	*colon = '/';
-	memmove(close, close + 1, strlen(close));
-}
-
 static bool is_raw(const char *name)
 {
 	const char *digits = name + (str_starts(name, "r0x") ? 3 : 1);
@@ -214,8 +175,8 @@ static const char *identify(struct event_name *event, const char *context,
 		event->is_known = true;
 		return generic->type == PERF_TYPE_SOFTWARE ? "software" : "cpu";
 	}
-	event->is_time = spelling_is_listed(times, ';', name);
-	event->is_known = event->is_time || !*name || spelling_is_listed(sysfs_events, ';', name) ||
+	event->is_time = parse_list_has(times, ';', name);
+	event->is_known = event->is_time || !*name || parse_list_has(sysfs_events, ';', name) ||
 			  strchr(name, ':') || (*pmu && !pmu_is_core(pmu));
 	for (size_t i = 0; i < ARRAY_LEN(core_prefixes); i++)
 		if (str_starts(name, core_prefixes[i])) {
@@ -233,18 +194,18 @@ static const char *identify(struct event_name *event, const char *context,
 	if (!entry)
 		return str_eq(name, "slots") ? "cpu" : "";
 	event->is_known = true;
-	event->alias = spelling_lower(arena, entry->alias);
-	return !*entry->pmu || pmu_is_core(entry->pmu) ? "cpu" : spelling_lower(arena, entry->pmu);
+	event->alias = arena_lower(arena, entry->alias);
+	return !*entry->pmu || pmu_is_core(entry->pmu) ? "cpu" : arena_lower(arena, entry->pmu);
 }
 
-static void encode(struct event_name *event, const term_vec *extra,
+static void encode(struct event_name *event, const setting_vec *extra,
 		   const struct pmu_catalog *catalog, struct arena *arena)
 {
 	if (*event->name && (!event->entry || !*event->entry->terms))
 		return;
-	term_vec terms = { 0 };
+	setting_vec terms = { 0 };
 	if (event->entry)
-		read_terms(event->entry->terms, arena, &terms);
+		read_terms(event->entry->terms, arena, &terms, &(const char *){ NULL });
 	vec_for_each(term, extra)
 		set_term(&terms, term->key, term->value);
 	if (pmu_is_core(event->home))
@@ -257,38 +218,31 @@ void event_name_parse(const char *text, const char *pmu, bool is_count,
 		      const struct pmu_catalog *catalog, struct arena *arena,
 		      struct event_name *out)
 {
-	*out = (struct event_name){ .pmu = "", .alias = "", .code = "" };
-	char *head = arena_strdup(arena, text), *bracket = strstr(head, " [");
+	*out = (struct event_name){ .pmu = "", .alias = "", .label = "", .code = "" };
+	const char *bracket = strstr(text, " [");
 	if (bracket && str_ends(bracket, "]")) {
 		pmu = arena_strndup(arena, bracket + 2, strlen(bracket) - 3);
-		*bracket = 0;
+		text = arena_strndup(arena, text, bracket - text);
 	}
-	pmu = out->context = spelling_lower(arena, pmu);
-	move_modifiers_out(head);
-	const char *modifiers = cut_modifiers(head, arena, &out->is_latency);
+	pmu = out->context = arena_lower(arena, pmu);
+	struct event_spec spec = syntax_parse_name(text, arena);
+	const char *head = spec.name, *body = spec.terms;
+	char *modifiers = arena_strdup(arena, spec.modifiers);
+	for (char *letter; (letter = strchr(modifiers, 'R')); out->is_latency = true)
+		memmove(letter, letter + 1, strlen(letter));
 	out->privileges = read_privileges(modifiers);
+	out->text = body ? arena_printf(arena, "%s/%s/%s", head, body, modifiers)
+			 : arena_printf(arena, "%s%s%s", head, *modifiers ? ":" : "", modifiers);
 
-	term_vec terms = { 0 };
-	char *body = strchr(head, '/');
-	out->text = arena_printf(arena, "%s%s%s", head, *modifiers && !body ? ":" : "", modifiers);
-	if (body) {
-		*body++ = 0;
-		if (str_ends(body, "/"))
-			body[strlen(body) - 1] = 0;
-	}
-	out->name = spelling_lower(arena, head);
+	setting_vec terms = { 0 };
+	out->name = arena_lower(arena, head);
+	const char *inner = read_terms(body ?: "", arena, &terms, &out->label);
 	/* Before the slash comes a PMU, or an event that the terms refine. */
-	if (body && (strchr(head, '.') || generic_event_named(out->name) ||
-		     pmu_catalog_event(catalog, NULL, head))) {
-		read_terms(body, arena, &terms);
-	} else if (body) {
-		const char *inner = read_terms(body, arena, &terms);
-		if (*inner || !only_limits(&terms)) {
-			out->pmu = out->name;
-			out->name = inner;
-		}
+	if (body && !strchr(head, '.') && !generic_event_named(out->name) &&
+	    !pmu_catalog_event(catalog, NULL, head) && (*inner || !only_limits(&terms))) {
+		out->pmu = out->name;
+		out->name = inner;
 	}
-	out->label = body ? read_label(body, arena) : "";
 	/* A count's own PMU is more exact than its name's, which may stand for many instances. */
 	if (is_count && *pmu)
 		out->pmu = pmu;

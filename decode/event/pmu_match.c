@@ -5,7 +5,6 @@
 #include <strings.h>
 
 #include "decode/event/catalog.h"
-#include "decode/event/spelling.h"
 #include "fmt/perf_abi/generic.h"
 
 #define UNCORE "uncore_"
@@ -38,7 +37,7 @@ const char *pmu_of_unit(const char *unit, struct arena *arena)
 	for (size_t i = 0; i < ARRAY_LEN(renamed); i++)
 		if (!strcasecmp(unit, renamed[i].unit))
 			return renamed[i].pmu;
-	const char *pmu = spelling_lower(arena, arena_printf(arena, UNCORE "%s", unit));
+	const char *pmu = arena_lower(arena, arena_printf(arena, UNCORE "%s", unit));
 	for (size_t i = 0; i < ARRAY_LEN(kept); i++)
 		if (str_starts(pmu + strlen(UNCORE), kept[i]))
 			return pmu + strlen(UNCORE);

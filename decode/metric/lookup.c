@@ -3,7 +3,7 @@
 #include <strings.h>
 
 #include "base/buffer.h"
-#include "decode/event/spelling.h"
+#include "base/parse.h"
 #include "decode/metric/selection.h"
 #include "fmt/perf_abi/generic.h"
 
@@ -92,7 +92,7 @@ void selection_use_set(struct metric_selection *s, const struct count_set *set)
 
 static bool is_counted_for(const struct count *count, const char *metric)
 {
-	return metric && count->metrics && spelling_is_listed(count->metrics, ',', metric);
+	return metric && count->metrics && parse_list_has(count->metrics, ',', metric);
 }
 
 void selection_use_group(struct metric_selection *s, const char *metric)

@@ -6,7 +6,7 @@
 #include "base/buffer.h"
 #include "base/parse.h"
 #include "decode/arch/arch.h"
-#include "decode/event/spelling.h"
+#include "decode/event/syntax.h"
 #include "fmt/trace/limits.h"
 
 #define ALL_CPUS VALUE_UNKNOWN
@@ -99,17 +99,9 @@ void readings_add_samples(struct readings *readings, const struct batch *batch, 
 	}
 }
 
-/* Where an event's modifier letters start; its end if it has none. */
-static const char *find_modifiers(const char *event)
-{
-	const char *mark = strrchr(event, '/') ?: strrchr(event, ':');
-	return mark && !mark[1 + strspn(mark + 1, ":" EVENT_MODIFIERS)] ? mark + 1
-									: strchr(event, 0);
-}
-
 const char *readings_latency_name(const char *event, struct arena *arena)
 {
-	const char *modifiers = find_modifiers(event);
+	const char *modifiers = syntax_find_modifiers(event) ?: strchr(event, 0);
 	SCOPED(buffer_deinit) struct buffer name = { 0 };
 	for (const char *at = event; at < modifiers;)
 		if (str_starts(at, ",period=") || str_starts(at, ",freq="))
@@ -280,7 +272,7 @@ static void sum_latency(struct summing *summing, size_t index)
 	const uint64_t *totals = latencies_of(readings, index, summing->interval, summing->cpu);
 	uint64_t samples = totals[LATENCY_SAMPLES], sum = totals[LATENCY_SUM];
 	bool given = latencies_of(readings, index, WHOLE_RUN, ALL_CPUS)[LATENCY_SUM];
-	if (!given && !strchr(find_modifiers(event->name), 'R'))
+	if (!given && !strchr(syntax_find_modifiers(event->name) ?: "", 'R'))
 		return;
 	struct count *count = latency_count(summing, event);
 	enum column column;

@@ -52,25 +52,17 @@ static const struct saved_field {
 	FIELD(DEFINITION_GROUP, metric_group, description),
 };
 
-static void put_lower(const char *text, struct buffer *out)
-{
-	for (; *text; text++)
-		buffer_putc(out, tolower((uint8_t)*text));
-}
-
 static void add_name(const char *name, struct saved_use *use)
 {
-	SCOPED(buffer_deinit) struct buffer lower = { 0 };
-	put_lower(name, &lower);
-	if (lower.len)
-		strset_keep(&use->names, buffer_str(&lower));
+	SCOPED(free_ptr) char *lower = str_lower(xstrdup(name));
+	if (*lower)
+		strset_keep(&use->names, lower);
 }
 
 static bool is_used(const struct saved_use *use, const char *name)
 {
-	SCOPED(buffer_deinit) struct buffer lower = { 0 };
-	put_lower(name, &lower);
-	return strset_find(&use->names, buffer_str(&lower)) != STRSET_ABSENT;
+	SCOPED(free_ptr) char *lower = str_lower(xstrdup(name));
+	return strset_find(&use->names, lower) != STRSET_ABSENT;
 }
 
 static void add_words(const char *formula, struct saved_use *use)

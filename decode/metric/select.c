@@ -1,12 +1,12 @@
 /* Which metrics a list of names and groups stands for. */
 #include <strings.h>
 
-#include "decode/event/spelling.h"
+#include "base/parse.h"
 #include "decode/metric/selection.h"
 
 static bool in_group(const struct metric_entry *entry, const char *group)
 {
-	return spelling_is_listed(entry->groups, ';', group) || strcasecmp(group, "all") == 0;
+	return parse_list_has(entry->groups, ';', group) || strcasecmp(group, "all") == 0;
 }
 
 /* Whether the counts are all from the other kind of core. */

@@ -1,6 +1,5 @@
 #include "fmt/perf_abi/hybrid.h"
 
-#include <ctype.h>
 #include <math.h>
 
 #include "fmt/perf_abi/generic.h"
@@ -10,8 +9,7 @@ size_t core_pmu_of(const char *event, const char *pmu, struct strset *pmus)
 	const char *slash = strchr(event, '/');
 	SCOPED(free_ptr)
 	char *name = *pmu || !slash ? xstrdup(pmu) : xasprintf("%.*s", (int)(slash - event), event);
-	for (char *at = name; *at; at++)
-		*at = tolower((uint8_t)*at);
+	str_lower(name);
 	/* "cpu" stands for all kinds. */
 	return pmu_is_core(name) && !str_eq(name, "cpu") ? strset_id(pmus, name, strlen(name))
 							 : STRSET_ABSENT;

@@ -5,7 +5,6 @@
 
 #include "base/file.h"
 #include "base/parse.h"
-#include "decode/event/spelling.h"
 #include "record/sources/count/fit.h"
 
 /* Whether they are on one PMU and the same CPUs. */
@@ -165,7 +164,7 @@ static bool forbids_groups(struct count_plan *plan, const struct metric_entry *m
 	const char *rule = metric->constraint;
 	if (str_eq(rule, "NO_GROUP_EVENTS") ||
 	    (str_eq(rule, "NO_GROUP_EVENTS_SMT") && parameter_is_set(plan, "smt_on")) ||
-	    (spelling_is_listed(with_watchdog, ';', rule) && plan->watchdog))
+	    (parse_list_has(with_watchdog, ';', rule) && plan->watchdog))
 		return true;
 	SCOPED(str_vec_deinit) str_vec groups = { 0 };
 	parse_split(metric->no_group, ";", &plan->arena, &groups);

@@ -21,9 +21,7 @@ void counted_vec_deinit(counted_vec *events)
 
 static const char *with_modifier(const char *name, char letter, struct arena *arena)
 {
-	const char *mark = strrchr(name, '/') ?: strrchr(name, ':');
-	bool has_some = mark && !mark[1 + strspn(mark + 1, ":" MODIFIER_LETTERS)];
-	return arena_printf(arena, "%s%s%c", name, has_some ? "" : ":", letter);
+	return arena_printf(arena, "%s%s%c", name, syntax_find_modifiers(name) ? "" : ":", letter);
 }
 
 static void limit_to(struct counted *counted, char mode, struct arena *arena)

@@ -2,7 +2,7 @@
  * CPUs are meant, and several add up. Wherever a limit is passed, NULL is an event without one. */
 #pragma once
 
-#include "record/sources/event/syntax.h"
+#include "decode/event/syntax.h"
 #include "record/sources/event/sysfs.h"
 
 /* All of it is in an arena. */

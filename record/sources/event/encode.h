@@ -3,9 +3,9 @@
  * that libpfm4 knows, in that order. */
 #pragma once
 
+#include "decode/event/syntax.h"
 #include "record/sources/event/cpu_limit.h"
 #include "record/sources/event/plan.h"
-#include "record/sources/event/syntax.h"
 #include "record/sources/event/sysfs.h"
 
 /* An event on its way into a plan. It has no CPUs and no leader yet. */

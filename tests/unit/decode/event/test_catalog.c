@@ -1,9 +1,9 @@
 #include <math.h>
 
+#include "base/parse.h"
 #include "decode/event/catalog.h"
 #include "decode/event/pmu_match.h"
 #include "decode/event/quantity.h"
-#include "decode/event/spelling.h"
 #include "tests/unit/unit.h"
 
 TEST(test_pmu_names)
@@ -51,10 +51,10 @@ TEST(test_a_pattern_that_could_explode_is_refused)
 
 TEST(test_lists_of_names)
 {
-	assert_true(spelling_is_listed("Mem; TopdownL1 ;;x", ';', "topdownl1"));
-	assert_true(spelling_is_listed("MemoryBound;Mem", ';', "mem"));
-	assert_false(spelling_is_listed("MemoryBound;CacheMem", ';', "mem"));
-	assert_false(spelling_is_listed(";;", ';', ""));
+	assert_true(parse_list_has("Mem; TopdownL1 ;;x", ';', "topdownl1"));
+	assert_true(parse_list_has("MemoryBound;Mem", ';', "mem"));
+	assert_false(parse_list_has("MemoryBound;CacheMem", ';', "mem"));
+	assert_false(parse_list_has(";;", ';', ""));
 }
 
 TEST(test_quantities)

@@ -1,10 +1,13 @@
-#include "record/sources/event/syntax.h"
+#include "decode/event/syntax.h"
 
 #define SPACE " \t\r\n"
+/* perf has two more than memrec takes. */
+#define ALL_MODIFIERS MODIFIER_LETTERS "Sb"
 
 struct parser {
 	const char *text, *at;
 	struct arena *arena;
+	const char *letters; /* of the modifiers */
 };
 
 static struct error *expected(const struct parser *parser, const char *what)
@@ -34,7 +37,7 @@ static struct error *take_modifiers(struct parser *parser, const char **letters)
 {
 	bool colon = *parser->at == ':';
 	parser->at += colon;
-	size_t len = strspn(parser->at, MODIFIER_LETTERS);
+	size_t len = strspn(parser->at, parser->letters);
 	*letters = arena_strndup(parser->arena, parser->at, len);
 	parser->at += len;
 	if ((colon && !len) || (*parser->at && !strchr(",}" SPACE, *parser->at)))
@@ -56,10 +59,10 @@ static struct error *take_terms(struct parser *parser, const char **terms)
 }
 
 /* Vendor names have colons of their own, so only a last part of modifier letters is cut off. */
-static const char *cut_modifiers(char *name)
+static const char *cut_modifiers(const struct parser *parser, char *name)
 {
 	char *colon = strrchr(name, ':');
-	if (!colon || colon == name || !colon[1] || colon[1 + strspn(colon + 1, MODIFIER_LETTERS)])
+	if (!colon || colon == name || !colon[1] || colon[1 + strspn(colon + 1, parser->letters)])
 		return "";
 	*colon = 0;
 	return colon + 1;
@@ -77,7 +80,7 @@ static struct error *take_event(struct parser *parser, bool joins, event_spec_ve
 		TRY(take_terms(parser, &spec.terms));
 		TRY(take_modifiers(parser, &spec.modifiers));
 	} else {
-		spec.modifiers = cut_modifiers(name);
+		spec.modifiers = cut_modifiers(parser, name);
 	}
 	spec.text = arena_strndup(parser->arena, start, parser->at - start);
 	vec_push(specs, spec);
@@ -102,12 +105,36 @@ static struct error *take_group(struct parser *parser, event_spec_vec *specs)
 
 struct error *syntax_parse_events(const char *text, struct arena *arena, event_spec_vec *specs)
 {
-	struct parser parser = { text, text, arena };
+	struct parser parser = { text, text, arena, MODIFIER_LETTERS };
 	do
 		TRY(accept(&parser, '{') ? take_group(&parser, specs)
 					 : take_event(&parser, false, specs));
 	while (accept(&parser, ','));
 	return accept(&parser, 0) ? NULL : expected(&parser, "',' between events");
+}
+
+/* On a hybrid CPU, perf spells EVENT:u as pmu/EVENT:u/. */
+struct event_spec syntax_parse_name(const char *text, struct arena *arena)
+{
+	char *name = arena_strdup(arena, text);
+	struct parser parser = { name, name, arena, ALL_MODIFIERS };
+	const char *outer = "";
+	for (const char *more; *(more = cut_modifiers(&parser, name));)
+		outer = arena_printf(arena, "%s%s", outer, more);
+	struct event_spec spec = { .text = name, .name = name, .modifiers = "" };
+	SCOPED(event_spec_vec_deinit) event_spec_vec specs = { 0 };
+	error_free(take_event(&parser, false, &specs));
+	if (specs.len && accept(&parser, 0))
+		spec = specs.at[0];
+	const char *inner = spec.terms ? cut_modifiers(&parser, (char *)spec.terms) : "";
+	spec.modifiers = arena_printf(arena, "%s%s%s", outer, inner, spec.modifiers);
+	return spec;
+}
+
+const char *syntax_find_modifiers(const char *event)
+{
+	const char *mark = strrchr(event, '/') ?: strrchr(event, ':');
+	return mark && !mark[1 + strspn(mark + 1, ":" ALL_MODIFIERS)] ? mark + 1 : NULL;
 }
 
 static struct error *take_value(struct parser *parser, const char **value)
@@ -124,7 +151,7 @@ static struct error *take_value(struct parser *parser, const char **value)
 
 struct error *syntax_parse_terms(const char *text, struct arena *arena, term_vec *terms)
 {
-	struct parser parser = { text, text, arena };
+	struct parser parser = { text, text, arena, MODIFIER_LETTERS };
 	if (accept(&parser, 0))
 		return NULL;
 	do {

@@ -30,6 +30,11 @@ typedef VEC(struct event_spec) event_spec_vec;
 /* Both append, and put the strings in the arena. */
 struct error *syntax_parse_events(const char *text, struct arena *arena, event_spec_vec *specs);
 struct error *syntax_parse_terms(const char *text, struct arena *arena, term_vec *terms);
+/* For one event's name in a formula or in perf's output, which may have modifiers in more places.
+ * What does not parse is a name as a whole, as name= can give any. */
+struct event_spec syntax_parse_name(const char *text, struct arena *arena);
+/* What follows the colon or slash after which an event takes modifiers; NULL if it has none. */
+const char *syntax_find_modifiers(const char *event);
 
 void term_vec_deinit(term_vec *terms);
 void event_spec_vec_deinit(event_spec_vec *specs);

@@ -1,6 +1,6 @@
 /* Sweeps each process's rows by time to end its blocks, and then lists the blocks by node. */
+#include "decode/heap/block_set.h"
 #include "decode/heap/heap_model.h"
-#include "decode/heap/live_set.h"
 
 /* Notes that a row of a forked process has ended what the process inherited there. */
 static void drop_inherited(struct heap *heap, struct process *process, enum allocation_kind kind,
@@ -59,32 +59,31 @@ static void sort_endings(struct process *process)
 	}
 }
 
-static void sweep_ending(struct heap *heap, struct process *process, struct live_set *open,
+static void sweep_ending(struct heap *heap, struct process *process, struct block_set *open,
 			 struct ending ending)
 {
 	struct life *lives = process->lives[ALLOCATION_HEAP].at;
-	struct live_place place = live_set_floor(open, ending.start);
-	if (place.id != LIVE_NONE && lives[place.id].start == ending.start) {
-		lives[place.id].end_time = ending.time;
-		live_set_remove(open, place);
+	struct block *block = block_set_find(open, ending.start, 1);
+	if (block && block->start == ending.start) {
+		lives[block->id].end_time = ending.time;
+		block_set_remove(open, block);
 	}
 	if (process->parent)
 		drop_inherited(heap, process, ALLOCATION_HEAP,
 			       &(struct life){ .time = ending.time, .start = ending.start });
 }
 
-static void sweep_block(struct heap *heap, struct process *process, struct live_set *open,
+static void sweep_block(struct heap *heap, struct process *process, struct block_set *open,
 			uint32_t id)
 {
 	struct life *lives = process->lives[ALLOCATION_HEAP].at, *life = &lives[id];
-	struct live_place place;
-	while ((place = live_set_floor(open, last_of(heap, life))).id != LIVE_NONE &&
-	       last_of(heap, &lives[place.id]) >= life->start) {
-		lives[place.id].end_time = life->time;
-		live_set_remove(open, place);
+	uint64_t size = size_of(heap, life);
+	for (struct block *block; (block = block_set_find(open, life->start, size));) {
+		lives[block->id].end_time = life->time;
+		block_set_remove(open, block);
 	}
 	if (life->end_time == VALUE_UNKNOWN)
-		live_set_insert(open, place, life->start, id);
+		block_set_add(open, &(struct block){ life->start, size, .id = id });
 	if (process->parent)
 		drop_inherited(heap, process, ALLOCATION_HEAP, life);
 }
@@ -93,8 +92,8 @@ static void sweep_block(struct heap *heap, struct process *process, struct live_
 static void end_heap_blocks(struct heap *heap, struct process *process)
 {
 	const life_vec *lives = &process->lives[ALLOCATION_HEAP];
-	SCOPED(live_set_deinit) struct live_set open;
-	live_set_init(&open);
+	SCOPED(block_set_deinit) struct block_set open;
+	block_set_init(&open);
 	sort_endings(process);
 	size_t next = 0;
 	vec_for_each(ending, &process->endings) {

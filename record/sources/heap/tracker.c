@@ -1,6 +1,6 @@
 #include "record/sources/heap/tracker.h"
 
-#include "record/sources/heap/blocks.h"
+#include "decode/heap/block_set.h"
 
 /* The values of a row of `stacks`. */
 enum { STACK_ID_IN_TRACE, STACK_FRAMES, STACK_WORDS = STACK_FRAMES + HEAP_STACK_DEPTH };
@@ -8,7 +8,7 @@ enum { STACK_ID_IN_TRACE, STACK_FRAMES, STACK_WORDS = STACK_FRAMES + HEAP_STACK_
 struct process {
 	uint64_t pid;
 	uint64_t now;		 /* when the latest event ended blocks; it starts them 1 ns later */
-	struct block_set blocks; /* the `stack` of each is an index in `stacks` */
+	struct block_set blocks; /* the `id` of each is an index in `stacks` */
 	struct block_set mapped; /* the places of its mmap blocks, once more */
 	struct rowmap stacks;	 /* by the sender's ID */
 	struct rowmap moved; /* an address given to mremap() -> whether an mmap block was there */
@@ -127,7 +127,7 @@ static void write_block(void *context, struct block *block)
 				      .pid = update->process->pid,
 				      .start = block->start,
 				      .size = block->size,
-				      .stack = write_stack(update, block->stack),
+				      .stack = write_stack(update, block->id),
 				      .kind = block->kind });
 }
 
@@ -213,7 +213,7 @@ static void add_block(const struct update *update, const struct heap_event *even
 {
 	struct block block = { .start = event->start,
 			       .size = MAX(event->size, 1), /* malloc(0) too is freed one day */
-			       .stack = rowmap_intern(&update->process->stacks, &event->stack),
+			       .id = rowmap_intern(&update->process->stacks, &event->stack),
 			       .kind = kind };
 	clear_range(update, block.start, block.size, kind == ALLOCATION_HEAP);
 	start_block(update->process, block);

@@ -1,7 +1,6 @@
 /* Blocks over time. */
 #include "base/hash.h"
 #include "decode/heap/heap.h"
-#include "decode/heap/live_set.h"
 #include "tests/unit/scene.h"
 #include "tests/unit/unit.h"
 
@@ -151,28 +150,6 @@ TEST(one_address_used_again_and_again)
 	check(&scene, rows, ROWS, questions, ARRAY_LEN(questions));
 }
 
-TEST(the_live_set_grows_and_shrinks)
-{
-	enum { PLACES = 4096, STEP = 1237 };
-	bool present[PLACES] = { 0 };
-	SCOPED(live_set_deinit) struct live_set set;
-	live_set_init(&set);
-	/* The first round visits each place to add it, and the second to remove it. */
-	for (uint64_t i = 0; i < UINT64_C(2) * PLACES; i++) {
-		uint64_t addr = i * STEP % PLACES, floor = addr + 1;
-		while (floor && !present[floor - 1])
-			floor--;
-		struct live_place place = live_set_floor(&set, addr);
-		assert_int_equal(place.id, floor ? floor - 1 : LIVE_NONE);
-		if (present[addr])
-			live_set_remove(&set, place);
-		else
-			live_set_insert(&set, place, addr, addr);
-		present[addr] = !present[addr];
-	}
-	assert_int_equal(set.leaves.len, 1);
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -181,7 +158,6 @@ int main(void)
 		cmocka_unit_test(children_inherit_until_they_free_or_exec),
 		cmocka_unit_test(random_blocks_of_all_sizes),
 		cmocka_unit_test(a_closed_block_ends_the_open_ones_under_it),
-		cmocka_unit_test(the_live_set_grows_and_shrinks),
 		cmocka_unit_test(one_address_used_again_and_again),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,5 @@
 /* The set of live blocks, against a map of every byte. */
-#include "record/sources/heap/blocks.h"
+#include "decode/heap/block_set.h"
 #include "tests/unit/unit.h"
 
 enum { SPACE = 1 << 17, ROUNDS = 20000 };

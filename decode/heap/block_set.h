@@ -9,8 +9,9 @@
 
 struct block {
 	uint64_t start, size; /* the size is not 0 */
+	/* The rest is for the user of the set. */
 	uint64_t time;
-	uint32_t stack;
+	uint32_t id;
 	uint8_t kind;
 	bool written, moving;
 };
@@ -18,13 +19,14 @@ struct block {
 struct block_set {
 	struct rowmap zones; /* start / ZONE_SIZE -> struct zone *, or 0 */
 	void *large;	     /* a tsearch() tree */
+	void *listed;	     /* another, of the zones' numbers as blocks of size 1 */
 };
 
 void block_set_init(struct block_set *set);
 void block_set_deinit(struct block_set *set);
 
 /* Any block with a byte in the range, or NULL. `size` is not 0. */
-struct block *block_set_find(const struct block_set *set, uint64_t start, uint64_t size);
+struct block *block_set_find(struct block_set *set, uint64_t start, uint64_t size);
 /* Fetches into the cache what finding these addresses will read, all at once. */
 enum { BLOCK_SET_MOST_EXPECTED = 32 };
 void block_set_expect(const struct block_set *set, const uint64_t *addresses, size_t count);

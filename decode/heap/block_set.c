@@ -1,9 +1,11 @@
-#include "record/sources/heap/blocks.h"
+#include "decode/heap/block_set.h"
 
 #include <search.h>
 
 /* Also the size of the largest block that a zone holds, so none reaches beyond the next zone. */
-enum { ZONE_SIZE = 4096, FIRST_CAPACITY = 4 };
+enum { ZONE_SIZE = 4096, FIRST_CAPACITY = 4, FEW_ZONES = 8 };
+/* The values of a row of `zones`. */
+enum { ZONE_POINTER, ZONE_LISTED, ZONE_WORDS };
 
 /* The small blocks that start in it, by address. */
 struct zone {
@@ -13,7 +15,7 @@ struct zone {
 
 static struct zone *zone_at(const struct block_set *set, size_t index)
 {
-	return (struct zone *)(uintptr_t)*rowmap_values(&set->zones, index);
+	return (struct zone *)(uintptr_t)rowmap_values(&set->zones, index)[ZONE_POINTER];
 }
 
 static struct zone *find_zone(const struct block_set *set, uint64_t number)
@@ -24,8 +26,8 @@ static struct zone *find_zone(const struct block_set *set, uint64_t number)
 
 void block_set_init(struct block_set *set)
 {
-	set->large = NULL;
-	rowmap_init(&set->zones, 1, 1);
+	set->large = set->listed = NULL;
+	rowmap_init(&set->zones, 1, ZONE_WORDS);
 }
 
 void block_set_deinit(struct block_set *set)
@@ -34,6 +36,7 @@ void block_set_deinit(struct block_set *set)
 		free(zone_at(set, i));
 	rowmap_deinit(&set->zones);
 	tdestroy(set->large, free);
+	tdestroy(set->listed, free);
 }
 
 /* Blocks that overlap count as equal. */
@@ -43,6 +46,25 @@ static int compare_blocks(const void *left, const void *right)
 	if (a->start < b->start)
 		return b->start - a->start < a->size ? 0 : -1;
 	return a->start - b->start < b->size ? 0 : 1;
+}
+
+static void tree_add(void **tree, struct block block)
+{
+	struct block *copy = memcpy(xmalloc(sizeof(*copy)), &block, sizeof(*copy));
+	if (!tsearch(copy, tree, compare_blocks))
+		free(copy);
+}
+
+static struct block *tree_find(void *const *tree, struct block range)
+{
+	struct block **found = tfind(&range, tree, compare_blocks);
+	return found ? *found : NULL;
+}
+
+static void tree_remove(void **tree, struct block *block)
+{
+	tdelete(block, tree, compare_blocks);
+	free(block);
 }
 
 static size_t guess_count(const struct zone *zone, uint64_t address)
@@ -62,8 +84,8 @@ static size_t count_until(const struct zone *zone, uint64_t address)
 	return count;
 }
 
-/* The last small block that starts at or before `last`, if it could reach `start`. */
-static struct block *find_nearest_small(const struct block_set *set, uint64_t start, uint64_t last)
+/* Only the last small block that starts at or before `last` can overlap the range. */
+static struct block *find_small(const struct block_set *set, uint64_t start, uint64_t last)
 {
 	uint64_t lowest = MAX(start / ZONE_SIZE, 1) - 1;
 	for (uint64_t number = last / ZONE_SIZE + 1; number-- > lowest;) {
@@ -71,38 +93,38 @@ static struct block *find_nearest_small(const struct block_set *set, uint64_t st
 		if (!zone)
 			continue;
 		size_t count = number == last / ZONE_SIZE ? count_until(zone, last) : zone->len;
-		if (count)
-			return &zone->blocks[count - 1];
-	}
-	return NULL;
-}
-
-/* For a range of more zones than the set has, as programs reserve terabytes. */
-static struct block *scan_small(const struct block_set *set, const struct block *range)
-{
-	for (size_t i = 0; i < set->zones.len; i++) {
-		struct zone *zone = zone_at(set, i);
-		uint64_t number = *rowmap_key(&set->zones, i);
-		if (!zone || number + 1 < range->start / ZONE_SIZE ||
-		    number > (range->start + range->size) / ZONE_SIZE)
+		if (!count)
 			continue;
-		for (size_t j = 0; j < zone->len; j++)
-			if (compare_blocks(&zone->blocks[j], range) == 0)
-				return &zone->blocks[j];
+		struct block *block = &zone->blocks[count - 1];
+		return block->start + (block->size - 1) >= start ? block : NULL;
 	}
 	return NULL;
 }
 
-struct block *block_set_find(const struct block_set *set, uint64_t start, uint64_t size)
+/* Programs reserve terabytes, which is too many zones to try each. One that has become empty stays
+ * listed until it is met here, as most are soon filled again. */
+static struct block *find_small_in_wide(struct block_set *set, uint64_t start, uint64_t last)
 {
-	struct block range = { .start = start, .size = size };
-	struct block *small = size / ZONE_SIZE > set->zones.len
-				      ? scan_small(set, &range)
-				      : find_nearest_small(set, start, start + size - 1);
-	if (small && compare_blocks(small, &range) == 0)
-		return small;
-	struct block **large = tfind(&range, &set->large, compare_blocks);
-	return large ? *large : NULL;
+	struct block inner = { start / ZONE_SIZE + 1,
+			       .size = last / ZONE_SIZE - start / ZONE_SIZE - 1 };
+	for (struct block *number; (number = tree_find(&set->listed, inner));) {
+		struct zone *zone = find_zone(set, number->start);
+		if (zone)
+			return &zone->blocks[zone->len - 1];
+		rowmap_get(&set->zones, &number->start)[ZONE_LISTED] = false;
+		tree_remove(&set->listed, number);
+	}
+	return find_small(set, start, start | (ZONE_SIZE - 1))
+		       ?: find_small(set, last - last % ZONE_SIZE, last);
+}
+
+struct block *block_set_find(struct block_set *set, uint64_t start, uint64_t size)
+{
+	uint64_t last = start + MIN(size - 1, UINT64_MAX - start);
+	struct block *small = (last - start) / ZONE_SIZE > FEW_ZONES
+				      ? find_small_in_wide(set, start, last)
+				      : find_small(set, start, last);
+	return small ?: tree_find(&set->large, (struct block){ start, .size = size });
 }
 
 void block_set_expect(const struct block_set *set, const uint64_t *addresses, size_t count)
@@ -125,11 +147,6 @@ void block_set_expect(const struct block_set *set, const uint64_t *addresses, si
 	}
 }
 
-static void set_zone(struct block_set *set, uint64_t number, struct zone *zone)
-{
-	*rowmap_at(&set->zones, &number) = (uintptr_t)zone;
-}
-
 static struct zone *zone_with_room(struct block_set *set, uint64_t number)
 {
 	struct zone *zone = find_zone(set, number);
@@ -139,16 +156,18 @@ static struct zone *zone_with_room(struct block_set *set, uint64_t number)
 	size_t cap = MAX(2 * len, FIRST_CAPACITY);
 	zone = xreallocarray(zone, 1, sizeof(*zone) + cap * sizeof(*zone->blocks));
 	*zone = (struct zone){ .len = len, .cap = cap };
-	set_zone(set, number, zone);
+	uint64_t *row = rowmap_at(&set->zones, &number);
+	if (!row[ZONE_LISTED])
+		tree_add(&set->listed, (struct block){ number, .size = 1 });
+	row[ZONE_LISTED] = true;
+	row[ZONE_POINTER] = (uintptr_t)zone;
 	return zone;
 }
 
 void block_set_add(struct block_set *set, const struct block *block)
 {
 	if (block->size > ZONE_SIZE) {
-		struct block *copy = memcpy(xmalloc(sizeof(*copy)), block, sizeof(*copy));
-		if (!tsearch(copy, &set->large, compare_blocks))
-			free(copy);
+		tree_add(&set->large, *block);
 		return;
 	}
 	struct zone *zone = zone_with_room(set, block->start / ZONE_SIZE);
@@ -160,8 +179,7 @@ void block_set_add(struct block_set *set, const struct block *block)
 void block_set_remove(struct block_set *set, struct block *block)
 {
 	if (block->size > ZONE_SIZE) {
-		tdelete(block, &set->large, compare_blocks);
-		free(block);
+		tree_remove(&set->large, block);
 		return;
 	}
 	uint64_t number = block->start / ZONE_SIZE;
@@ -169,7 +187,7 @@ void block_set_remove(struct block_set *set, struct block *block)
 	memmove(block, block + 1, (&zone->blocks[--zone->len] - block) * sizeof(*block));
 	if (!zone->len) {
 		free(zone);
-		set_zone(set, number, NULL);
+		rowmap_at(&set->zones, &number)[ZONE_POINTER] = 0;
 	}
 }
 

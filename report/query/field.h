@@ -8,8 +8,8 @@ enum { MOST_FIELDS = 64 };
 
 struct field {
 	const char *name, *heading, *help;
-	enum column_type type;
 	const struct key *facet; /* what it is computed from, or NULL */
+	enum column_type type;
 	unsigned param;
 	struct cell (*value)(const struct field *field, const struct result *result, size_t row);
 };

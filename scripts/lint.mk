@@ -1,7 +1,7 @@
 # Formatters and linters. clang-tidy runs a file at a time, so -j spreads it and a clean file is
 # not read again. A fragment sets TIDY_FLAGS for those of its files that need other flags.
 
-.PHONY: format lint lint-format lint-tidy lint-scripts lint-page
+.PHONY: format lint lint-includes lint-format lint-tidy lint-scripts lint-page
 
 C_FILES := $(sort $(shell find base fmt decode record report tests examples \
 	-name '*.[ch]' -o -name '*.cc'))
@@ -14,7 +14,10 @@ TIDY_BUDGET ?= -Xclang -analyzer-config -Xclang max-nodes=20000
 format:
 	clang-format -i $(C_FILES)
 
-lint: lint-format lint-tidy lint-scripts lint-page
+lint: lint-includes lint-format lint-tidy lint-scripts lint-page
+
+lint-includes:
+	@scripts/check-includes
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)

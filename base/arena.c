@@ -53,10 +53,6 @@ char *arena_lower(struct arena *arena, const char *text)
 
 char *arena_printf(struct arena *arena, const char *format, ...)
 {
-	SCOPED(buffer_deinit) struct buffer text = { 0 };
-	va_list args;
-	va_start(args, format);
-	buffer_vprintf(&text, format, args);
-	va_end(args);
-	return arena_strdup(arena, buffer_str(&text));
+	SCOPED(free_ptr) char *text = FORMATTED(format);
+	return arena_strdup(arena, text);
 }

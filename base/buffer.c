@@ -25,21 +25,15 @@ uint8_t *buffer_grow(struct buffer *buf, size_t more)
 
 void buffer_printf(struct buffer *buf, const char *format, ...)
 {
-	va_list args;
-	va_start(args, format);
-	buffer_vprintf(buf, format, args);
-	va_end(args);
-}
-
-void buffer_vprintf(struct buffer *buf, const char *format, va_list args)
-{
 	enum { USUAL = 128 };
-	va_list again;
+	va_list args, again;
+	va_start(args, format);
 	va_copy(again, args);
 	int size = vsnprintf((char *)buffer_reserve(buf, USUAL), USUAL + 1, format, args);
 	if (size > USUAL)
 		vsnprintf((char *)buffer_reserve(buf, size), (size_t)size + 1, format, again);
 	va_end(again);
+	va_end(args);
 	buf->len += MAX(size, 0);
 }
 

@@ -1,8 +1,6 @@
 /* Growable bytes, for text and for binary output. The zero value is an empty buffer. */
 #pragma once
 
-#include <stdarg.h>
-
 #include "base/util.h"
 
 struct buffer {
@@ -55,7 +53,6 @@ static inline const char *buffer_str(struct buffer *buf)
 }
 
 void buffer_printf(struct buffer *buf, const char *format, ...) PRINTF_LIKE(2, 3);
-void buffer_vprintf(struct buffer *buf, const char *format, va_list args) PRINTF_LIKE(2, 0);
 /* Faster than buffer_printf(), for the rows of large reports. Hex is "0x1f". */
 void buffer_put_decimal(struct buffer *buf, uint64_t value);
 void buffer_put_hex(struct buffer *buf, uint64_t value);

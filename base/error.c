@@ -1,48 +1,31 @@
 #include "base/error.h"
 
-#include "base/buffer.h"
-
-static struct error *make(enum error_code code, int errnum, const char *format, va_list args)
+static struct error *make(enum error_code code, int errnum, char *message)
 {
-	struct buffer text = { 0 };
-	buffer_vprintf(&text, format, args);
-	if (errnum)
-		buffer_printf(&text, ": %s", strerror(errnum));
 	struct error *err = xmalloc(sizeof(*err));
-	*err = (struct error){ .code = code, .errnum = errnum, .message = buffer_release(&text) };
+	*err = (struct error){ .code = code, .errnum = errnum, .message = message };
 	return err;
 }
 
 struct error *error_new(enum error_code code, const char *format, ...)
 {
-	va_list args;
-	va_start(args, format);
-	struct error *err = make(code, 0, format, args);
-	va_end(args);
-	return err;
+	return make(code, 0, FORMATTED(format));
 }
 
 struct error *error_system(int errnum, const char *format, ...)
 {
-	va_list args;
-	va_start(args, format);
-	struct error *err = make(ERR_SYSTEM, errnum, format, args);
-	va_end(args);
-	return err;
+	SCOPED(free_ptr) char *text = FORMATTED(format);
+	return make(ERR_SYSTEM, errnum,
+		    errnum ? xasprintf("%s: %s", text, strerror(errnum)) : xstrdup(text));
 }
 
 struct error *error_wrap(struct error *err, const char *format, ...)
 {
 	if (!err)
 		return NULL;
-	struct buffer text = { 0 };
-	va_list args;
-	va_start(args, format);
-	buffer_vprintf(&text, format, args);
-	va_end(args);
-	buffer_printf(&text, ": %s", err->message);
-	free(err->message);
-	err->message = buffer_release(&text);
+	SCOPED(free_ptr) char *context = FORMATTED(format);
+	SCOPED(free_ptr) char *cause = err->message;
+	err->message = xasprintf("%s: %s", context, cause);
 	return err;
 }
 

@@ -106,12 +106,11 @@ struct error *file_read(const char *path, struct buffer *out)
 	}
 }
 
-PRINTF_LIKE(1, 0) static char *read_text(const char *path_format, va_list args)
+char *file_read_text(const char *path_format, ...)
 {
-	SCOPED(buffer_deinit) struct buffer path = { 0 };
+	SCOPED(free_ptr) char *path = FORMATTED(path_format);
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
-	buffer_vprintf(&path, path_format, args);
-	struct error *err = file_read(buffer_str(&path), &text);
+	struct error *err = file_read(path, &text);
 	if (err) {
 		error_free(err);
 		return NULL;
@@ -121,32 +120,17 @@ PRINTF_LIKE(1, 0) static char *read_text(const char *path_format, va_list args)
 	return xstrdup(buffer_str(&text));
 }
 
-char *file_read_text(const char *path_format, ...)
-{
-	va_list args;
-	va_start(args, path_format);
-	char *text = read_text(path_format, args);
-	va_end(args);
-	return text;
-}
-
 bool file_read_u64(uint64_t *value, const char *path_format, ...)
 {
-	va_list args;
-	va_start(args, path_format);
-	SCOPED(free_ptr) char *text = read_text(path_format, args);
-	va_end(args);
+	SCOPED(free_ptr) char *path = FORMATTED(path_format);
+	SCOPED(free_ptr) char *text = file_read_text("%s", path);
 	return text && parse_u64(text, value);
 }
 
 bool file_exists(const char *path_format, ...)
 {
-	SCOPED(buffer_deinit) struct buffer path = { 0 };
-	va_list args;
-	va_start(args, path_format);
-	buffer_vprintf(&path, path_format, args);
-	va_end(args);
-	return access(buffer_str(&path), F_OK) == 0;
+	SCOPED(free_ptr) char *path = FORMATTED(path_format);
+	return access(path, F_OK) == 0;
 }
 
 struct error *file_read_at(int fd, uint64_t offset, size_t size, struct buffer *out)

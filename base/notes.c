@@ -2,8 +2,6 @@
 
 #include <pthread.h>
 
-#include "base/buffer.h"
-
 /* Notes are rare, so all lists share a lock and none needs setting up. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -13,32 +11,26 @@ void notes_deinit(struct notes *notes)
 	vec_deinit(&notes->withdrawn);
 }
 
-static void add(struct notes *notes, bool is_loss, const char *format, va_list args)
+/* Frees the text. */
+static void add(struct notes *notes, bool is_loss, char *text)
 {
-	if (!notes)
-		return;
-	SCOPED(buffer_deinit) struct buffer text = { 0 };
-	buffer_vprintf(&text, format, args);
 	pthread_mutex_lock(&lock);
-	strset_keep(&notes->set, buffer_str(&text));
+	strset_keep(&notes->set, text);
 	notes->has_loss |= is_loss;
 	pthread_mutex_unlock(&lock);
+	free(text);
 }
 
 void notes_add(struct notes *notes, const char *format, ...)
 {
-	va_list args;
-	va_start(args, format);
-	add(notes, false, format, args);
-	va_end(args);
+	if (notes)
+		add(notes, false, FORMATTED(format));
 }
 
 void notes_add_loss(struct notes *notes, const char *format, ...)
 {
-	va_list args;
-	va_start(args, format);
-	add(notes, true, format, args);
-	va_end(args);
+	if (notes)
+		add(notes, true, FORMATTED(format));
 }
 
 void notes_add_all(struct notes *notes, const struct notes *from)

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
@@ -36,15 +35,15 @@ char *xstrdup(const char *text)
 	return or_die(strdup(text));
 }
 
+char *xvasprintf(const char *format, va_list args)
+{
+	char *text;
+	return or_die(vasprintf(&text, format, args) < 0 ? NULL : text);
+}
+
 char *xasprintf(const char *format, ...)
 {
-	va_list args;
-	va_start(args, format);
-	char *text;
-	if (vasprintf(&text, format, args) < 0)
-		text = NULL;
-	va_end(args);
-	return or_die(text);
+	return FORMATTED(format);
 }
 
 char *str_lower(char *text)

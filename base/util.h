@@ -2,6 +2,7 @@
  * memory left they end the program, so sizes that come from outside are checked first. */
 #pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -68,6 +69,18 @@ __attribute__((returns_nonnull)) void *xcalloc(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *xreallocarray(void *old, size_t count, size_t size);
 __attribute__((returns_nonnull)) char *xstrdup(const char *text);
 __attribute__((returns_nonnull)) char *xasprintf(const char *format, ...) PRINTF_LIKE(1, 2);
+__attribute__((returns_nonnull)) char *xvasprintf(const char *format, va_list args)
+	PRINTF_LIKE(1, 0);
+
+/* In a function whose parameters end with `format, ...`: that text, for the caller to free. */
+#define FORMATTED(format)                                \
+	({                                               \
+		va_list args_;                           \
+		va_start(args_, format);                 \
+		char *text_ = xvasprintf(format, args_); \
+		va_end(args_);                           \
+		text_;                                   \
+	})
 
 /* Guards for SCOPED(). */
 void free_ptr(void *pointer_to_pointer);

@@ -26,6 +26,11 @@ void *vec_grow(void *items, size_t *cap, size_t need, size_t size)
 	return large ? grow_large(items, cap, size) : xreallocarray(items, *cap, size);
 }
 
+void vec_release(void *any_vec)
+{
+	free_ptr(any_vec); /* its first member */
+}
+
 void u64_vec_deinit(u64_vec *vec)
 {
 	vec_deinit(vec);

@@ -41,6 +41,7 @@ typedef VEC(uint64_t) u64_vec;
 typedef VEC(const char *) str_vec;
 
 /* Guards for SCOPED(). A str_vec does not own its strings. */
+void vec_release(void *any_vec);
 void u64_vec_deinit(u64_vec *vec);
 void str_vec_deinit(str_vec *vec);
 

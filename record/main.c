@@ -18,12 +18,8 @@
 
 PRINTF_LIKE(1, 2) static void say(const char *format, ...)
 {
-	SCOPED(buffer_deinit) struct buffer text = { 0 };
-	va_list args;
-	va_start(args, format);
-	buffer_vprintf(&text, format, args);
-	va_end(args);
-	text_message("memrec", buffer_str(&text));
+	SCOPED(free_ptr) char *text = FORMATTED(format);
+	text_message("memrec", text);
 }
 
 /* Prints and frees the error, and returns `code` as waitpid() would give it. */

@@ -158,7 +158,6 @@ static struct binary *intern(struct binary_set *set, const char *path, const cha
 static void match_unproven(struct binary_set *set, const struct sideband *sideband)
 {
 	strset_deinit(&set->unproven_paths);
-	set->unproven_paths = (struct strset){ 0 };
 	set->unproven.len = 0;
 	vec_for_each(mapping, &sideband->mappings) {
 		if (!(mapping->flags & MAPPING_EXEC) || mapping->flags & MAPPING_KERNEL ||

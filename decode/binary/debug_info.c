@@ -11,7 +11,7 @@
 /* Addresses that belong to a unit or a function, given by its index. */
 struct range {
 	uint64_t start, end;
-	uint64_t reach; /* the highest end of this and all earlier ranges */
+	uint64_t max_end; /* the highest end of this and all earlier ranges */
 	size_t owner;
 };
 typedef VEC(struct range) range_vec;
@@ -52,16 +52,16 @@ static int compare_ranges(const void *left, const void *right)
 static void index_ranges(range_vec *ranges)
 {
 	vec_sort(ranges, compare_ranges);
-	uint64_t reach = 0;
+	uint64_t max_end = 0;
 	vec_for_each(range, ranges) {
-		reach = MAX(reach, range->end);
-		range->reach = reach;
+		max_end = MAX(max_end, range->end);
+		range->max_end = max_end;
 	}
 }
 
 static const struct range *find_range(const range_vec *ranges, uint64_t vaddr)
 {
-	for (size_t i = vec_count_up_to(ranges, vaddr); i && ranges->at[i - 1].reach > vaddr; i--)
+	for (size_t i = vec_count_up_to(ranges, vaddr); i && ranges->at[i - 1].max_end > vaddr; i--)
 		if (ranges->at[i - 1].end > vaddr)
 			return &ranges->at[i - 1];
 	return NULL;

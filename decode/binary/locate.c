@@ -19,12 +19,8 @@ bool locate_same_build(const char *recorded, const char *found)
 
 bool locate_build(struct elf_file *file, const char *build_id, const char *path_format, ...)
 {
-	SCOPED(buffer_deinit) struct buffer path = { 0 };
-	va_list args;
-	va_start(args, path_format);
-	buffer_vprintf(&path, path_format, args);
-	va_end(args);
-	error_free(elf_file_open(buffer_str(&path), file));
+	SCOPED(free_ptr) char *path = FORMATTED(path_format);
+	error_free(elf_file_open(path, file));
 	if (file->elf && !locate_same_build(build_id, file->build_id.text))
 		elf_file_close(file);
 	return file->elf;
@@ -115,8 +111,7 @@ static struct error *open_checked(const struct wanted *wanted, const char *path,
 static bool same_file(const char *a, const char *b)
 {
 	struct stat first, second;
-	return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-	       first.st_ino == second.st_ino;
+	return stat(a, &first) == 0 && stat(b, &second) == 0 && file_is_same(&first, &second);
 }
 
 /* By its base name: at the top of --symfs, beside the trace, or in the current directory. */

@@ -4,11 +4,6 @@
 
 #include "decode/binary/debug_info.h"
 
-void srcline_frames_deinit(srcline_frames *frames)
-{
-	vec_deinit(frames);
-}
-
 static const char *text_of(Dwarf_Die *die, unsigned name)
 {
 	Dwarf_Attribute attribute;

@@ -14,7 +14,6 @@ struct srcline_frame {
 };
 
 typedef VEC(struct srcline_frame) srcline_frames;
-void srcline_frames_deinit(srcline_frames *frames);
 
 /* Replaces `frames` with those of a site's `vaddr`, innermost first: the instruction's own line,
  * then the line of each inlined call that led to it. False if there are none. */

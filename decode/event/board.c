@@ -193,7 +193,7 @@ static struct error *read_line(struct board *board, char *line)
 /* Text that is no number describes the board, unless the key is spelt like a parameter. */
 static struct error *read_json(struct board *board, const char *path, const char *text)
 {
-	SCOPED(json_record_vec_deinit) json_record_vec records = { 0 };
+	SCOPED(vec_release) json_record_vec records = { 0 };
 	TRY(json_records_parse(path, text, true, &board->arena, &records));
 	vec_for_each(record, &records) {
 		for (size_t i = 0; i < record->count; i++) {

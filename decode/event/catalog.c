@@ -133,11 +133,11 @@ struct json_file {
 
 /* Linux's own files have misspelt keys and objects that define nothing. A user is told of both. */
 static struct error *check_users(struct loader *loader, struct json_file *from,
-				 const struct entry_source *source)
+				 const struct entry_input *input)
 {
-	const struct json_record *record = source->record;
-	const char *event = entry_value(source, "EventName");
-	if (!*event && !*entry_value(source, "MetricName"))
+	const struct json_record *record = input->record;
+	const char *event = entry_value(input, "EventName");
+	if (!*event && !*entry_value(input, "MetricName"))
 		return record->has_records || !strcasecmp(record->key, "Header")
 			       ? NULL
 			       : error_new(ERR_FORMAT, "it has no MetricName or EventName");
@@ -151,11 +151,11 @@ static struct error *check_users(struct loader *loader, struct json_file *from,
 					     "UMask",	  "LegacyConfigCode", "LegacyCacheCode" };
 	bool coded = false;
 	for (size_t i = 0; i < ARRAY_LEN(codes); i++)
-		coded |= *entry_value(source, codes[i]) != 0;
+		coded |= *entry_value(input, codes[i]) != 0;
 	if (!coded)
 		return error_new(ERR_FORMAT, "it has no EventCode");
 	const char *key = arena_printf(&loader->scratch, "%s %s %s", event,
-				       entry_value(source, "Unit"), entry_value(source, "Compat"));
+				       entry_value(input, "Unit"), entry_value(input, "Compat"));
 	if (strset_find(&from->events, key) != STRSET_ABSENT)
 		return error_new(ERR_FORMAT, "it is defined twice");
 	strset_keep(&from->events, key);
@@ -165,21 +165,21 @@ static struct error *check_users(struct loader *loader, struct json_file *from,
 static struct error *add_record(struct loader *loader, struct json_file *from,
 				const struct json_record *record)
 {
-	struct entry_source source = { .record = record, .arena = &loader->catalog->arena };
+	struct entry_input input = { .record = record, .arena = &loader->catalog->arena };
 	const char *standard = json_record_get(record, "ArchStdEvent");
 	if (*standard)
-		TRY(find_standard(loader, from->arch, standard, &source.standard));
+		TRY(find_standard(loader, from->arch, standard, &input.standard));
 	if (from->is_users)
-		TRY(check_users(loader, from, &source));
-	if (*entry_value(&source, "EventName")) {
+		TRY(check_users(loader, from, &input));
+	if (*entry_value(&input, "EventName")) {
 		struct event_entry event;
-		TRY(entry_read_event(&source, &event));
+		TRY(entry_read_event(&input, &event));
 		add_event(loader, event);
 	}
-	if (!*entry_value(&source, "MetricName"))
+	if (!*entry_value(&input, "MetricName"))
 		return NULL;
 	struct metric_entry metric;
-	TRY(entry_read_metric(&source, &metric));
+	TRY(entry_read_metric(&input, &metric));
 	metric.file = from->path;
 	metric.is_users = from->is_users;
 	return add_metric(loader->catalog, metric);
@@ -189,7 +189,7 @@ static struct error *add_file(struct loader *loader, const struct catalog_file *
 			      const char *arch, bool is_users)
 {
 	SCOPED(arena_deinit) struct arena arena = { 0 };
-	SCOPED(json_record_vec_deinit) json_record_vec records = { 0 };
+	SCOPED(vec_release) json_record_vec records = { 0 };
 	TRY(read_records(file, is_users, &arena, &records));
 	if (is_users && !records.len)
 		return error_new(ERR_FORMAT, "%s defines no metric and no event", file->path);
@@ -251,17 +251,17 @@ static void set_latencies(struct loader *loader, const struct event_entry *measu
 
 static struct error *add_latencies(struct loader *loader, const struct catalog_file *file)
 {
-	SCOPED(json_record_vec_deinit) json_record_vec records = { 0 };
+	SCOPED(vec_release) json_record_vec records = { 0 };
 	TRY(read_records(file, true, &loader->scratch, &records));
 	bool any = false;
 	vec_for_each(record, &records) {
 		if (!strcasecmp(record->key, "Platform")) {
 			TRY(check_platform(loader, file->path, record));
 		} else if (*record->key && !record->has_records) {
-			struct entry_source source = { .record = record };
+			struct entry_input input = { .record = record };
 			struct event_entry event = entry_blank_event(
 				arena_strdup(&loader->catalog->arena, record->key));
-			TRY(error_wrap(entry_read_latencies(&source, "", &event), "%s: %s",
+			TRY(error_wrap(entry_read_latencies(&input, "", &event), "%s: %s",
 				       file->path, record->key));
 			if (isnan(event.latency_mean))
 				return error_new(ERR_FORMAT, "%s: %s has no MEAN", file->path,
@@ -300,7 +300,6 @@ static struct error *add_layers(struct loader *loader, const struct pmu_catalog_
 	struct pmu_catalog *catalog = loader->catalog;
 	catalog->events.len = catalog->metrics.len = catalog->groups.len = 0;
 	strset_deinit(&loader->event_keys);
-	loader->event_keys = (struct strset){ 0 };
 	const char *arch = "";
 	for (int builtin = 1; builtin >= 0; builtin--) {
 		vec_for_each(folder, &loader->tree.folders) {

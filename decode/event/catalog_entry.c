@@ -66,29 +66,28 @@ bool entry_key_is_known(const char *key)
 	return parse_list_has(other_keys, ';', key);
 }
 
-const char *entry_value(const struct entry_source *source, const char *key)
+const char *entry_value(const struct entry_input *input, const char *key)
 {
-	const char *text = json_record_get(source->record, key);
-	return *text || !source->standard ? text : json_record_get(source->standard, key);
+	const char *text = json_record_get(input->record, key);
+	return *text || !input->standard ? text : json_record_get(input->standard, key);
 }
 
-static const char *copy(const struct entry_source *source, const char *key)
+static const char *copy(const struct entry_input *input, const char *key)
 {
-	const char *text = entry_value(source, key);
-	return *text ? arena_strdup(source->arena, text) : "";
+	const char *text = entry_value(input, key);
+	return *text ? arena_strdup(input->arena, text) : "";
 }
 
-static const char *describe(const struct entry_source *source)
+static const char *describe(const struct entry_input *input)
 {
-	const char *brief = copy(source, "BriefDescription");
-	return *brief ? brief : copy(source, "PublicDescription");
+	const char *brief = copy(input, "BriefDescription");
+	return *brief ? brief : copy(input, "PublicDescription");
 }
 
 /* The first of a list; 0 if it is absent. */
-static struct error *read_number(const struct entry_source *source, const char *key,
-				 uint64_t *value)
+static struct error *read_number(const struct entry_input *input, const char *key, uint64_t *value)
 {
-	const char *text = entry_value(source, key);
+	const char *text = entry_value(input, key);
 	*value = 0;
 	if (!*text)
 		return NULL;
@@ -100,15 +99,15 @@ static struct error *read_number(const struct entry_source *source, const char *
 	return error_new(ERR_FORMAT, "%s must be a number such as 33 or 0x21, not '%s'", key, text);
 }
 
-static bool read_flag(const struct entry_source *source, const char *key)
+static bool read_flag(const struct entry_input *input, const char *key)
 {
-	const char *text = entry_value(source, key);
+	const char *text = entry_value(input, key);
 	return *text && !str_eq(text, "0") && strcasecmp(text, "false") != 0;
 }
 
-static struct error *read_scale(const struct entry_source *source, double *scale, const char **unit)
+static struct error *read_scale(const struct entry_input *input, double *scale, const char **unit)
 {
-	const char *text = copy(source, "ScaleUnit");
+	const char *text = copy(input, "ScaleUnit");
 	char *end = NULL;
 	*scale = *text ? strtod(text, &end) : 1;
 	*unit = end ? end + strspn(end, " ") : "";
@@ -120,17 +119,17 @@ static struct error *read_scale(const struct entry_source *source, double *scale
 	return NULL;
 }
 
-static struct error *read_place(const struct entry_source *source, const char **pmu,
+static struct error *read_place(const struct entry_input *input, const char **pmu,
 				const char **compat)
 {
-	const char *unit = entry_value(source, "Unit");
+	const char *unit = entry_value(input, "Unit");
 	if (strpbrk(unit, "%/"))
 		return error_new(ERR_FORMAT,
 				 "Unit names a PMU: a unit of measure such as '%s' goes in "
 				 "ScaleUnit, after a factor",
 				 unit);
-	*pmu = pmu_of_unit(unit, source->arena);
-	*compat = copy(source, "Compat");
+	*pmu = pmu_of_unit(unit, input->arena);
+	*compat = copy(input, "Compat");
 	if (**compat && !pattern_is_valid(*compat))
 		return error_new(ERR_FORMAT,
 				 "Compat is not a regular expression, or is too intricate: '%s'",
@@ -138,7 +137,7 @@ static struct error *read_place(const struct entry_source *source, const char **
 	return NULL;
 }
 
-static struct error *put_code(const struct entry_source *source, struct buffer *terms)
+static struct error *put_code(const struct entry_input *input, struct buffer *terms)
 {
 	static const struct naming others[] = { { "ConfigCode", "config" },
 						{ "EventidCode", "eventid" },
@@ -146,19 +145,19 @@ static struct error *put_code(const struct entry_source *source, struct buffer *
 						{ "LegacyCacheCode", TERM_GENERIC_CACHE } };
 	uint64_t code, extension;
 	for (size_t i = 0; i < ARRAY_LEN(others); i++) {
-		if (!*entry_value(source, others[i].key))
+		if (!*entry_value(input, others[i].key))
 			continue;
-		TRY(read_number(source, others[i].key, &code));
+		TRY(read_number(input, others[i].key, &code));
 		buffer_printf(terms, "%s=0x%" PRIx64, others[i].term, code);
 		return NULL;
 	}
-	TRY(read_number(source, "EventCode", &code));
-	TRY(read_number(source, "ExtSel", &extension));
+	TRY(read_number(input, "EventCode", &code));
+	TRY(read_number(input, "ExtSel", &extension));
 	buffer_printf(terms, "event=0x%" PRIx64, code | extension << 8);
 	return NULL;
 }
 
-static struct error *put_terms(const struct entry_source *source, const char *name,
+static struct error *put_terms(const struct entry_input *input, const char *name,
 			       struct buffer *terms)
 {
 	for (size_t i = 0; i < ARRAY_LEN(fixed_events); i++) {
@@ -167,19 +166,19 @@ static struct error *put_terms(const struct entry_source *source, const char *na
 			return NULL;
 		}
 	}
-	TRY(put_code(source, terms));
+	TRY(put_code(input, terms));
 	uint64_t value, index;
 	for (size_t i = 0; i < ARRAY_LEN(plain_terms); i++) {
-		TRY(read_number(source, plain_terms[i].key, &value));
+		TRY(read_number(input, plain_terms[i].key, &value));
 		if (value)
 			buffer_printf(terms, ",%s=0x%" PRIx64, plain_terms[i].term, value);
 	}
-	if (*entry_value(source, "Filter"))
-		buffer_printf(terms, ",%s", entry_value(source, "Filter"));
-	TRY(read_number(source, "MSRIndex", &index));
+	if (*entry_value(input, "Filter"))
+		buffer_printf(terms, ",%s", entry_value(input, "Filter"));
+	TRY(read_number(input, "MSRIndex", &index));
 	if (!index)
 		return NULL;
-	TRY(read_number(source, "MSRValue", &value));
+	TRY(read_number(input, "MSRValue", &value));
 	for (size_t i = 0; i < ARRAY_LEN(registers); i++) {
 		if (registers[i].index == index) {
 			buffer_printf(terms, ",%s=0x%" PRIx64, registers[i].term, value);
@@ -204,7 +203,7 @@ static const char *alias_of(const struct event_entry *event, struct arena *arena
 	return alias;
 }
 
-struct error *entry_read_latencies(const struct entry_source *source, const char *prefix,
+struct error *entry_read_latencies(const struct entry_input *input, const char *prefix,
 				   struct event_entry *event)
 {
 	static const char *const endings[] = { "Min", "Mean", "Max" };
@@ -212,7 +211,7 @@ struct error *entry_read_latencies(const struct entry_source *source, const char
 	for (size_t i = 0; i < ARRAY_LEN(endings); i++) {
 		char key[32];
 		snprintf(key, sizeof(key), "%s%s", prefix, endings[i]);
-		const char *text = entry_value(source, key);
+		const char *text = entry_value(input, key);
 		*values[i] = NAN;
 		if (*text && (!parse_double(text, values[i]) || *values[i] < 0))
 			return error_new(ERR_FORMAT, "%s must be a number of cycles, not '%s'", key,
@@ -237,41 +236,41 @@ struct event_entry entry_blank_event(const char *name)
 				     .latency_max = NAN };
 }
 
-struct error *entry_read_event(const struct entry_source *source, struct event_entry *event)
+struct error *entry_read_event(const struct entry_input *input, struct event_entry *event)
 {
-	*event = entry_blank_event(copy(source, "EventName"));
-	event->description = describe(source);
-	event->counters = copy(source, "Counter");
-	event->per_package = read_flag(source, "PerPkg");
-	event->precise = read_flag(source, "PEBS");
-	event->has_address = read_flag(source, "Data_LA");
-	TRY(read_place(source, &event->pmu, &event->compat));
-	event->alias = alias_of(event, source->arena);
-	TRY(read_scale(source, &event->scale, &event->unit));
-	TRY(read_number(source, "SampleAfterValue", &event->period));
+	*event = entry_blank_event(copy(input, "EventName"));
+	event->description = describe(input);
+	event->counters = copy(input, "Counter");
+	event->per_package = read_flag(input, "PerPkg");
+	event->precise = read_flag(input, "PEBS");
+	event->has_address = read_flag(input, "Data_LA");
+	TRY(read_place(input, &event->pmu, &event->compat));
+	event->alias = alias_of(event, input->arena);
+	TRY(read_scale(input, &event->scale, &event->unit));
+	TRY(read_number(input, "SampleAfterValue", &event->period));
 	SCOPED(buffer_deinit) struct buffer terms = { 0 };
 	if (!str_eq(event->pmu, PMU_TOOL))
-		TRY(put_terms(source, event->name, &terms));
-	event->terms = arena_strdup(source->arena, buffer_str(&terms));
-	return entry_read_latencies(source, "RetirementLatency", event);
+		TRY(put_terms(input, event->name, &terms));
+	event->terms = arena_strdup(input->arena, buffer_str(&terms));
+	return entry_read_latencies(input, "RetirementLatency", event);
 }
 
-struct error *entry_read_metric(const struct entry_source *source, struct metric_entry *metric)
+struct error *entry_read_metric(const struct entry_input *input, struct metric_entry *metric)
 {
-	*metric = (struct metric_entry){ .name = copy(source, "MetricName"),
-					 .formula = copy(source, "MetricExpr"),
-					 .threshold = copy(source, "MetricThreshold"),
-					 .groups = copy(source, "MetricGroup"),
-					 .parent = copy(source, "MetricParent"),
-					 .description = describe(source),
-					 .constraint = copy(source, "MetricConstraint"),
-					 .no_group = copy(source, "MetricgroupNoGroup"),
-					 .aggregation = copy(source, "AggregationMode") };
+	*metric = (struct metric_entry){ .name = copy(input, "MetricName"),
+					 .formula = copy(input, "MetricExpr"),
+					 .threshold = copy(input, "MetricThreshold"),
+					 .groups = copy(input, "MetricGroup"),
+					 .parent = copy(input, "MetricParent"),
+					 .description = describe(input),
+					 .constraint = copy(input, "MetricConstraint"),
+					 .no_group = copy(input, "MetricgroupNoGroup"),
+					 .aggregation = copy(input, "AggregationMode") };
 	if (!*metric->formula)
 		return error_new(ERR_FORMAT, "it has no MetricExpr%s",
-				 *entry_value(source, "Formula")
+				 *entry_value(input, "Formula")
 					 ? "; Intel's own schema, with Formula, is not read"
 					 : "");
-	TRY(read_place(source, &metric->pmu, &metric->compat));
-	return read_scale(source, &metric->scale, &metric->unit);
+	TRY(read_place(input, &metric->pmu, &metric->compat));
+	return read_scale(input, &metric->scale, &metric->unit);
 }

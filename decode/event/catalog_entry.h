@@ -4,20 +4,20 @@
 #include "decode/event/catalog.h"
 #include "decode/event/json_record.h"
 
-struct entry_source {
+struct entry_input {
 	const struct json_record *record;
 	const struct json_record *standard; /* what its ArchStdEvent names, or NULL */
 	struct arena *arena;
 };
 
 /* The record's value, or else the standard one's, or "". */
-const char *entry_value(const struct entry_source *source, const char *key);
-struct error *entry_read_event(const struct entry_source *source, struct event_entry *event);
-struct error *entry_read_metric(const struct entry_source *source, struct metric_entry *metric);
+const char *entry_value(const struct entry_input *input, const char *key);
+struct error *entry_read_event(const struct entry_input *input, struct event_entry *event);
+struct error *entry_read_metric(const struct entry_input *input, struct metric_entry *metric);
 /* An event with no encoding, of which only the name is known. */
 struct event_entry entry_blank_event(const char *name);
 /* Reads the three keys, for the least, the mean and the most, that start with `prefix`. */
-struct error *entry_read_latencies(const struct entry_source *source, const char *prefix,
+struct error *entry_read_latencies(const struct entry_input *input, const char *prefix,
 				   struct event_entry *event);
 /* Whether the schema has the key. */
 bool entry_key_is_known(const char *key);

@@ -140,7 +140,7 @@ static struct error *mark_defined(const struct catalog_file *file, const char *t
 	if (!worth_parsing)
 		return NULL;
 	SCOPED(arena_deinit) struct arena arena = { 0 };
-	SCOPED(json_record_vec_deinit) json_record_vec records = { 0 };
+	SCOPED(vec_release) json_record_vec records = { 0 };
 	TRY(json_records_parse(file->path, text, false, &arena, &records));
 	vec_for_each(record, &records)
 		for (size_t key = 0; key < ARRAY_LEN(keys); key++)

@@ -80,7 +80,7 @@ static void set_cpus(setting_vec *terms, u64_vec *cpus, struct arena *arena)
 static const char *read_terms(const char *text, struct arena *arena, setting_vec *terms,
 			      const char **label)
 {
-	SCOPED(term_vec_deinit) term_vec written = { 0 };
+	SCOPED(vec_release) term_vec written = { 0 };
 	struct error *err = syntax_parse_terms(text = arena_lower(arena, text), arena, &written);
 	if (err) /* they are then like no others */
 		set_term(terms, text, 1);

@@ -5,11 +5,6 @@
 
 #include "base/buffer.h"
 
-void json_record_vec_deinit(json_record_vec *records)
-{
-	vec_deinit(records);
-}
-
 const char *json_record_get(const struct json_record *record, const char *key)
 {
 	for (size_t i = 0; i < record->count; i++)

@@ -20,8 +20,6 @@ struct json_record {
 
 typedef VEC(struct json_record) json_record_vec;
 
-void json_record_vec_deinit(json_record_vec *records);
-
 /* Appends the objects, outer ones first; all that they point to is in the arena. `strict` refuses
  * a key that an object has twice. Errors start with FILE:LINE:COLUMN. */
 struct error *json_records_parse(const char *path, const char *text, bool strict,

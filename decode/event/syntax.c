@@ -122,7 +122,7 @@ struct event_spec syntax_parse_name(const char *text, struct arena *arena)
 	for (const char *more; *(more = cut_modifiers(&parser, name));)
 		outer = arena_printf(arena, "%s%s", outer, more);
 	struct event_spec spec = { .text = name, .name = name, .modifiers = "" };
-	SCOPED(event_spec_vec_deinit) event_spec_vec specs = { 0 };
+	SCOPED(vec_release) event_spec_vec specs = { 0 };
 	error_free(take_event(&parser, false, &specs));
 	if (specs.len && accept(&parser, 0))
 		spec = specs.at[0];
@@ -163,14 +163,4 @@ struct error *syntax_parse_terms(const char *text, struct arena *arena, term_vec
 		vec_push(terms, term);
 	} while (accept(&parser, ','));
 	return accept(&parser, 0) ? NULL : expected(&parser, "',' between terms");
-}
-
-void term_vec_deinit(term_vec *terms)
-{
-	vec_deinit(terms);
-}
-
-void event_spec_vec_deinit(event_spec_vec *specs)
-{
-	vec_deinit(specs);
 }

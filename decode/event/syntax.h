@@ -36,9 +36,6 @@ struct event_spec syntax_parse_name(const char *text, struct arena *arena);
 /* What follows the colon or slash after which an event takes modifiers; NULL if it has none. */
 const char *syntax_find_modifiers(const char *event);
 
-void term_vec_deinit(term_vec *terms);
-void event_spec_vec_deinit(event_spec_vec *specs);
-
 #define MODIFIER_LETTERS "ukhpPGHIDeRW"
 #define MODIFIER_HELP \
 	"u (user) or k (kernel), p or P (precise), R (retire latency), or one of h G H I D e W"

@@ -130,7 +130,7 @@ static void add_call(struct heap_sites *sites, struct site site, const struct sr
 static void add_calls(struct heap_sites *sites, struct site site)
 {
 	struct binary *binary = binary_set_get(sites->set, site.binary);
-	SCOPED(srcline_frames_deinit) srcline_frames lines = { 0 };
+	SCOPED(vec_release) srcline_frames lines = { 0 };
 	if (!wrapper_binary(binary_path(binary)))
 		find_lines(sites, binary, site.vaddr, &lines);
 	if (!lines.len)

@@ -125,10 +125,10 @@ static const struct event_use *lacking_event(const struct node *node)
 	return step->op == EXPR_NUMBER && step->number == 0 ? event : NULL;
 }
 
-/* Withholds the verdict where an impossible share would decide it. Returns why, or NULL. `source`
+/* Withholds the verdict where an impossible share would decide it. Returns why, or NULL. `cause`
  * is one that the value comes from. */
 static const char *doubt(struct metric_selection *s, struct node *node, struct range value,
-			 const struct node *source, struct metric_result *result)
+			 const struct node *cause, struct metric_result *result)
 {
 	const char *why = NULL;
 	/* A remainder has its own note. */
@@ -140,18 +140,18 @@ static const char *doubt(struct metric_selection *s, struct node *node, struct r
 			result->coverage < 1
 				? "its events were counted at different times"
 				: "the formula or its parameters do not fit these counts");
-	else if (source && result->status != METRIC_MISSING)
+	else if (cause && result->status != METRIC_MISSING)
 		why = selection_text(
 			s, "this cannot be right, as it comes from %s, which is outside 0 to 100%%",
-			source->entry->name);
+			cause->entry->name);
 	result->is_impossible = why != NULL;
 	if (!why && result->verdict != VERDICT_NONE) {
 		s->visit++;
-		formula_visit(s, &node->threshold, find_impossible, &source);
-		if (source)
+		formula_visit(s, &node->threshold, find_impossible, &cause);
+		if (cause)
 			why = selection_text(
 				s, "no verdict, as its threshold uses %s, which cannot be right",
-				source->entry->name);
+				cause->entry->name);
 	}
 	if (why)
 		result->verdict = VERDICT_NONE;
@@ -219,9 +219,4 @@ void metric_evaluate(struct metric_selection *selection, const struct count_set 
 			selection_use_instance(selection, i);
 			vec_push(results, evaluate(selection, *row));
 		}
-}
-
-void metric_result_vec_deinit(metric_result_vec *results)
-{
-	vec_deinit(results);
 }

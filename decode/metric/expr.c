@@ -44,18 +44,14 @@ struct parser {
 
 struct error *expr_error(const char *text, size_t offset, const char *format, ...)
 {
-	SCOPED(buffer_deinit) struct buffer problem = { 0 };
-	va_list args;
-	va_start(args, format);
-	buffer_vprintf(&problem, format, args);
-	va_end(args);
+	SCOPED(free_ptr) char *problem = FORMATTED(format);
 
-	const size_t reach = 40;
-	size_t from = offset > reach ? offset - reach : 0;
-	size_t to = offset + strnlen(text + offset, reach);
+	const size_t margin = 40;
+	size_t from = offset > margin ? offset - margin : 0;
+	size_t to = offset + strnlen(text + offset, margin);
 	return error_new(ERR_FORMAT, "character %zu of '%s%.*s%s': %s", offset + 1,
 			 from ? "..." : "", (int)(to - from), text + from, text[to] ? "..." : "",
-			 buffer_str(&problem));
+			 problem);
 }
 
 /* Between an event's two @, a sign needs no backslash. */

@@ -28,12 +28,8 @@ static const struct {
 
 const char *selection_text(struct metric_selection *s, const char *format, ...)
 {
-	SCOPED(buffer_deinit) struct buffer text = { 0 };
-	va_list args;
-	va_start(args, format);
-	buffer_vprintf(&text, format, args);
-	va_end(args);
-	return strset_keep(&s->texts, buffer_str(&text));
+	SCOPED(free_ptr) char *text = FORMATTED(format);
+	return strset_keep(&s->texts, text);
 }
 
 double selection_parameter(const struct metric_selection *s, const char *name)

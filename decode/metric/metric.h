@@ -72,4 +72,3 @@ typedef VEC(struct metric_result) metric_result_vec;
 /* Replaces `results`. Their strings last as long as the selection. */
 void metric_evaluate(struct metric_selection *selection, const struct count_set *set,
 		     metric_result_vec *results);
-void metric_result_vec_deinit(metric_result_vec *results);

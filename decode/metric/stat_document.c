@@ -80,7 +80,7 @@ static void add_metric_rows(const struct builder *builder, struct notes *notes)
 	};
 	struct table *table = document_add_table(builder->document, "rows", NULL);
 	table_add_columns(table, columns, ARRAY_LEN(columns));
-	SCOPED(metric_result_vec_deinit) metric_result_vec results = { 0 };
+	SCOPED(vec_release) metric_result_vec results = { 0 };
 	for (const struct count_set *set = builder->first; set < builder->end; set++) {
 		metric_evaluate(builder->selection, set, &results);
 		vec_for_each(result, &results) {
@@ -330,7 +330,7 @@ static void show_metrics(const struct builder *builder, bool whole, bool descrip
 		{ NULL, "Threshold", COLUMN_TEXT },
 	};
 	struct table *table = start_table(builder, NULL, columns, ARRAY_LEN(columns));
-	SCOPED(metric_result_vec_deinit) metric_result_vec results = { 0 };
+	SCOPED(vec_release) metric_result_vec results = { 0 };
 	for (const struct count_set *set = builder->first; set < builder->end; set++) {
 		if (is_whole(set) != whole)
 			continue;

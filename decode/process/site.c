@@ -98,10 +98,10 @@ __attribute__((noinline)) static const struct slot *find_narrow(struct resolver 
 	if (answers(by_line, *lookup))
 		return by_line;
 	struct slot found = ask_timeline(resolver->timeline, *lookup);
-	uint64_t reach = found.valid.addr.last - found.valid.addr.first;
-	struct slot *slot = reach >= BIT(PAGE_SHIFT) - 1 ? by_page : by_line;
+	uint64_t width = found.valid.addr.last - found.valid.addr.first;
+	struct slot *slot = width >= BIT(PAGE_SHIFT) - 1 ? by_page : by_line;
 	*slot = found;
-	if (reach >= MIN_WIDE_BYTES - 1)
+	if (width >= MIN_WIDE_BYTES - 1)
 		resolver->by_kind[lookup->kind].wide[index_of(*lookup, WIDE_SHIFT)] = *slot;
 	return slot;
 }

@@ -16,7 +16,7 @@ struct column_loader {
 	struct buffer raw[CHUNK_MAX_COLUMNS];
 	struct integer_reader readers[CHUNK_MAX_COLUMNS];
 	struct batch batch;
-	struct summer summer;
+	struct sum_table sum_table;
 };
 
 struct column_loader *column_loader_create(void)
@@ -37,7 +37,7 @@ void column_loader_destroy(struct column_loader *loader)
 		integer_reader_deinit(&loader->readers[id]);
 	}
 	batch_deinit(&loader->batch);
-	summer_deinit(&loader->summer);
+	sum_table_deinit(&loader->sum_table);
 	free(loader);
 }
 
@@ -189,13 +189,13 @@ struct error *load_samples(struct column_loader *loader, int fd, uint64_t body,
 		TRY(fetch(loader, fd, body, chunk, column));
 	}
 
-	struct summands summands = { .readers = loader->readers,
-				     .columns = columns,
-				     .event = chunk->event,
-				     .rows = chunk->rows,
-				     .time = chunk->first_time };
-	if (may_sum && !chains && summands_fit(&summands))
-		return summer_run(&loader->summer, &summands, receive, context);
+	struct sum_input sum_input = { .readers = loader->readers,
+				       .columns = columns,
+				       .event = chunk->event,
+				       .rows = chunk->rows,
+				       .time = chunk->first_time };
+	if (may_sum && !chains && sum_input_fit(&sum_input))
+		return sum_table_run(&loader->sum_table, &sum_input, receive, context);
 
 	struct batch *batch = &loader->batch;
 	if (batch->columns != columns || !batch->capacity) {

@@ -10,55 +10,55 @@ enum { COUNT_BITS = 17, CELLS_PER_ROW = 2 };
 _Static_assert(SCAN_ROWS % CODE_LANES == 0, "codes are taken in whole vectors");
 _Static_assert(CHUNK_MAX_ROWS < BIT(COUNT_BITS), "a count must fit its bits");
 
-void summer_deinit(struct summer *summer)
+void sum_table_deinit(struct sum_table *sum_table)
 {
-	vec_deinit(&summer->cells);
-	vec_deinit(&summer->used);
-	batch_deinit(&summer->batch);
+	vec_deinit(&sum_table->cells);
+	vec_deinit(&sum_table->used);
+	batch_deinit(&sum_table->batch);
 }
 
-static uint64_t digit_columns(const struct summands *summands)
+static uint64_t digit_columns(const struct sum_input *sum_input)
 {
-	return summands->columns & ~(BIT(COL_TIME) | BIT(COL_WEIGHT1) | BIT(COL_PERIOD));
+	return sum_input->columns & ~(BIT(COL_TIME) | BIT(COL_WEIGHT1) | BIT(COL_PERIOD));
 }
 
-static size_t cell_words(const struct summands *summands)
+static size_t cell_words(const struct sum_input *sum_input)
 {
 	bool varies =
-		summands->columns & BIT(COL_PERIOD) && summands->readers[COL_PERIOD].values.width;
+		sum_input->columns & BIT(COL_PERIOD) && sum_input->readers[COL_PERIOD].values.width;
 	return varies ? CELL_WORDS : 1;
 }
 
-bool summands_fit(struct summands *summands)
+bool sum_input_fit(struct sum_input *sum_input)
 {
-	if (summands->columns & BIT(COL_WEIGHT1) &&
-	    !integer_reader_is_below(&summands->readers[COL_WEIGHT1], MOST_LATENCY))
+	if (sum_input->columns & BIT(COL_WEIGHT1) &&
+	    !integer_reader_is_below(&sum_input->readers[COL_WEIGHT1], MOST_LATENCY))
 		return false;
-	if (summands->columns & BIT(COL_PERIOD) &&
-	    !integer_reader_is_below(&summands->readers[COL_PERIOD], VALUE_UNKNOWN))
+	if (sum_input->columns & BIT(COL_PERIOD) &&
+	    !integer_reader_is_below(&sum_input->readers[COL_PERIOD], VALUE_UNKNOWN))
 		return false;
-	summands->cells = 1;
-	bits_for_each(column, digit_columns(summands)) {
-		summands->cells *= integer_reader_find_codes(&summands->readers[column]);
-		if (!summands->cells || summands->cells > CELLS_PER_ROW * summands->rows)
+	sum_input->cells = 1;
+	bits_for_each(column, digit_columns(sum_input)) {
+		sum_input->cells *= integer_reader_find_codes(&sum_input->readers[column]);
+		if (!sum_input->cells || sum_input->cells > CELLS_PER_ROW * sum_input->rows)
 			return false;
 	}
 	return true;
 }
 
-static bool fill_cells(const struct summands *summands, uint64_t *cells, uint8_t *used)
+static bool fill_cells(const struct sum_input *sum_input, uint64_t *cells, uint8_t *used)
 {
 	uint64_t latencies[SCAN_ROWS] = { 0 };
-	for (size_t left = summands->rows, rows; left; left -= rows) {
+	for (size_t left = sum_input->rows, rows; left; left -= rows) {
 		uint32_t indices[SCAN_ROWS] = { 0 };
 		rows = MIN(left, SCAN_ROWS);
-		bits_for_each(column, digit_columns(summands))
-			if (!integer_reader_take_codes(&summands->readers[column], indices, rows))
+		bits_for_each(column, digit_columns(sum_input))
+			if (!integer_reader_take_codes(&sum_input->readers[column], indices, rows))
 				return false;
-		if (summands->columns & BIT(COL_WEIGHT1) &&
-		    !integer_reader_take(&summands->readers[COL_WEIGHT1], latencies, rows))
+		if (sum_input->columns & BIT(COL_WEIGHT1) &&
+		    !integer_reader_take(&sum_input->readers[COL_WEIGHT1], latencies, rows))
 			return false;
-		if (cell_words(summands) == 1) {
+		if (cell_words(sum_input) == 1) {
 			for (size_t i = 0; i < rows; i++) {
 				cells[indices[i]] += latencies[i] << COUNT_BITS | 1;
 				used[indices[i]] = true;
@@ -66,7 +66,7 @@ static bool fill_cells(const struct summands *summands, uint64_t *cells, uint8_t
 			continue;
 		}
 		uint64_t periods[SCAN_ROWS];
-		if (!integer_reader_take(&summands->readers[COL_PERIOD], periods, rows))
+		if (!integer_reader_take(&sum_input->readers[COL_PERIOD], periods, rows))
 			return false;
 		for (size_t i = 0; i < rows; i++) {
 			uint64_t *cell = cells + (size_t)indices[i] * CELL_WORDS;
@@ -80,13 +80,13 @@ static bool fill_cells(const struct summands *summands, uint64_t *cells, uint8_t
 }
 
 /* Empties the cells, and overwrites `indices`, which has one for each of the batch's rows. */
-static void describe_cells(const struct summands *summands, uint64_t *cells, uint32_t *indices,
+static void describe_cells(const struct sum_input *sum_input, uint64_t *cells, uint32_t *indices,
 			   struct batch *batch)
 {
-	const size_t rows = batch->rows, words = cell_words(summands);
+	const size_t rows = batch->rows, words = cell_words(sum_input);
 	uint64_t *weight = batch->col[COL_WEIGHT1], *period = batch->col[COL_PERIOD];
 	uint64_t *time = batch->col[COL_TIME];
-	const uint64_t steady = period ? summands->readers[COL_PERIOD].values.base : 0;
+	const uint64_t steady = period ? sum_input->readers[COL_PERIOD].values.base : 0;
 	for (size_t i = 0; i < rows; i++) {
 		uint64_t *cell = cells + indices[i] * words;
 		uint64_t count = *cell % BIT(COUNT_BITS), latency = *cell >> COUNT_BITS;
@@ -97,40 +97,40 @@ static void describe_cells(const struct summands *summands, uint64_t *cells, uin
 		if (period)
 			period[i] = words > 1 ? cell[CELL_PERIOD] : count * steady;
 		if (time)
-			time[i] = summands->time;
+			time[i] = sum_input->time;
 		*cell = 0;
 		if (words > 1)
 			cell[CELL_PERIOD] = cell[CELL_COST] = 0;
 	}
 	for (int column = COLUMN_COUNT - 1; column >= 0; column--)
-		if (digit_columns(summands) & BIT(column))
-			integer_reader_explain_codes(&summands->readers[column], indices, rows,
+		if (digit_columns(sum_input) & BIT(column))
+			integer_reader_explain_codes(&sum_input->readers[column], indices, rows,
 						     batch->col[column]);
 }
 
-struct error *summer_run(struct summer *summer, const struct summands *summands, batch_fn *receive,
-			 void *context)
+struct error *sum_table_run(struct sum_table *sum_table, const struct sum_input *sum_input,
+			    batch_fn *receive, void *context)
 {
 	/* Each run leaves the cells empty, so that none need go through them all. */
-	const size_t count = summands->cells, words = count * cell_words(summands);
-	size_t empty = summer->cells.len;
-	summer->cells.len = 0;
-	vec_reserve(&summer->cells, words);
-	uint64_t *cells = summer->cells.at;
+	const size_t count = sum_input->cells, words = count * cell_words(sum_input);
+	size_t empty = sum_table->cells.len;
+	sum_table->cells.len = 0;
+	vec_reserve(&sum_table->cells, words);
+	uint64_t *cells = sum_table->cells.at;
 	if (words > empty)
 		memset(cells + empty, 0, (words - empty) * sizeof(*cells));
-	vec_reserve(&summer->used, count);
-	uint8_t *used = memset(summer->used.at, 0, count);
-	if (!fill_cells(summands, cells, used))
+	vec_reserve(&sum_table->used, count);
+	uint8_t *used = memset(sum_table->used.at, 0, count);
+	if (!fill_cells(sum_input, cells, used))
 		return error_new(ERR_FORMAT, "a column is malformed");
 
 	uint64_t counts[SCAN_ROWS], costs[SCAN_ROWS];
-	if (summer->batch.columns != summands->columns) {
-		batch_deinit(&summer->batch);
-		batch_init(&summer->batch, 0, summands->columns, SCAN_ROWS);
+	if (sum_table->batch.columns != sum_input->columns) {
+		batch_deinit(&sum_table->batch);
+		batch_init(&sum_table->batch, 0, sum_input->columns, SCAN_ROWS);
 	}
-	struct batch batch = summer->batch;
-	batch.event = summands->event;
+	struct batch batch = sum_table->batch;
+	batch.event = sum_input->event;
 	batch.counts = counts;
 	batch.costs = costs;
 	uint32_t indices[SCAN_ROWS] = { 0 };
@@ -141,10 +141,10 @@ struct error *summer_run(struct summer *summer, const struct summands *summands,
 			rows += used[next];
 		}
 		batch.rows = rows;
-		describe_cells(summands, cells, indices, &batch);
+		describe_cells(sum_input, cells, indices, &batch);
 		if (rows)
 			TRY(receive(context, &batch));
 	}
-	summer->cells.len = MAX(words, empty);
+	sum_table->cells.len = MAX(words, empty);
 	return NULL;
 }

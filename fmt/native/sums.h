@@ -8,23 +8,23 @@
 #include "fmt/trace/trace.h"
 
 /* One thread's memory. The zero value is ready. */
-struct summer {
+struct sum_table {
 	u64_vec cells; /* its length is how many are known to be 0 */
 	VEC(uint8_t) used;
 	struct batch batch;
 };
 
-struct summands {
+struct sum_input {
 	struct integer_reader *readers; /* by column; open, and not yet read */
 	uint64_t columns;		/* COL_TIME among them needs no reader */
 	size_t event, rows;
 	uint64_t time; /* stands for that of every row */
-	size_t cells;  /* how many combinations the codes have; set by summands_fit() */
+	size_t cells;  /* how many combinations the codes have; set by sum_input_fit() */
 };
 
-void summer_deinit(struct summer *summer);
+void sum_table_deinit(struct sum_table *sum_table);
 /* False if the columns have too many combinations, or are not stored as codes. */
-bool summands_fit(struct summands *summands);
-/* For summands that fit. Yields batches with `counts`. */
-struct error *summer_run(struct summer *summer, const struct summands *summands, batch_fn *receive,
-			 void *context);
+bool sum_input_fit(struct sum_input *sum_input);
+/* For an input that fits. Yields batches with `counts`. */
+struct error *sum_table_run(struct sum_table *sum_table, const struct sum_input *sum_input,
+			    batch_fn *receive, void *context);

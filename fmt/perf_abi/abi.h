@@ -97,8 +97,6 @@ enum { PERF_PIPE_HEADER_BYTES = 16, PERF_FILE_HEADER_BYTES = 104, PERF_SECTION_B
 /* Places of one-bit fields in perf_event_attr's flags, counted in the order of declaration. */
 enum attr_flag {
 	ATTR_INHERIT = 1,
-	ATTR_EXCLUDE_USER = 4,
-	ATTR_EXCLUDE_KERNEL = 5,
 	ATTR_MMAP = 8,
 	ATTR_COMM = 9,
 	ATTR_FREQ = 10,

@@ -92,15 +92,7 @@ void schedule_sort(struct schedule *schedule)
 static size_t turns_until(const struct schedule *schedule, uint64_t cpu, uint64_t time)
 {
 	struct turn moment = { .cpu = cpu, .time = time, .arrival = UINT64_MAX };
-	size_t low = 0, high = schedule->turns.len;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (compare_turns(&schedule->turns.at[middle], &moment) < 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return vec_first_from(&schedule->turns, &moment, compare_turns);
 }
 
 void schedule_forget(struct schedule *schedule, uint64_t time)

@@ -63,12 +63,8 @@ void table_add_row(struct document *document, struct table *table, const struct 
 
 void table_add_remark(struct document *document, struct table *table, const char *format, ...)
 {
-	SCOPED(buffer_deinit) struct buffer text = { 0 };
-	va_list args;
-	va_start(args, format);
-	buffer_vprintf(&text, format, args);
-	va_end(args);
-	vec_push(&table->remarks, arena_strdup(&document->arena, buffer_str(&text)));
+	SCOPED(free_ptr) char *text = FORMATTED(format);
+	vec_push(&table->remarks, arena_strdup(&document->arena, text));
 }
 
 struct cell table_cell(const struct table *table, size_t row, size_t column, struct buffer *scratch)

@@ -51,21 +51,6 @@ bool printer_put(struct printer *printer, const struct buffer *text)
 	return !printer->err;
 }
 
-struct error *printer_check(struct printer *printer)
-{
-	printer_pause(printer);
-	struct error *err = printer->err;
-	printer->err = NULL;
-	return err;
-}
-
-struct error *printer_finish(struct printer *printer)
-{
-	flush(printer);
-	buffer_deinit(&printer->text);
-	return printer->err;
-}
-
 void render_to(const struct document *document, enum output_format format, struct text_options text,
 	       const struct notes *notes, struct printer *printer)
 {
@@ -82,7 +67,9 @@ struct error *render(const struct document *document, enum output_format format,
 {
 	struct printer printer = { .fd = fd };
 	render_to(document, format, text, notes, &printer);
-	return printer_finish(&printer);
+	flush(&printer);
+	buffer_deinit(&printer.text);
+	return printer.err;
 }
 
 void put_plain_number(struct cell cell, enum column_type type, struct buffer *out)

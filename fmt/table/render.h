@@ -32,10 +32,6 @@ struct printer {
 
 /* Writes `text` after what is waiting. False if writing has failed. */
 bool printer_put(struct printer *printer, const struct buffer *text);
-/* Writes the text once there is enough of it, and hands over any error. */
-struct error *printer_check(struct printer *printer);
-/* Writes the rest, and ends the printer. */
-struct error *printer_finish(struct printer *printer);
 
 /* JSON includes the notes, as they are after the last row. */
 struct error *render(const struct document *document, enum output_format format,

@@ -107,12 +107,8 @@ void outcome_add(struct sideband *sideband, struct outcome row)
 
 void outcome_add_gap(struct sideband *sideband, enum outcome_kind kind, const char *format, ...)
 {
-	SCOPED(buffer_deinit) struct buffer text = { 0 };
-	va_list args;
-	va_start(args, format);
-	buffer_vprintf(&text, format, args);
-	va_end(args);
-	outcome_add(sideband, (struct outcome){ .kind = kind, .text = buffer_str(&text) });
+	SCOPED(free_ptr) char *text = FORMATTED(format);
+	outcome_add(sideband, (struct outcome){ .kind = kind, .text = text });
 }
 
 void outcome_copy(const struct sideband *from, struct sideband *to)

@@ -67,12 +67,8 @@ char *machine_cpuid(const char *arch, const char *cpuinfo, const char *sysfs)
 
 bool machine_read_list(u64_vec *numbers, const char *path_format, ...)
 {
-	SCOPED(buffer_deinit) struct buffer path = { 0 };
-	va_list args;
-	va_start(args, path_format);
-	buffer_vprintf(&path, path_format, args);
-	va_end(args);
-	SCOPED(free_ptr) char *text = file_read_text("%s", buffer_str(&path));
+	SCOPED(free_ptr) char *path = FORMATTED(path_format);
+	SCOPED(free_ptr) char *text = file_read_text("%s", path);
 	numbers->len = 0;
 	if (text && !parse_ranges(text, numbers))
 		numbers->len = 0;

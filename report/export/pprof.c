@@ -135,7 +135,7 @@ static uint64_t location_id(struct profile *profile, struct site site)
 					(uint64_t[]){ variable_value(site), site.vaddr });
 	if (id <= known)
 		return id;
-	SCOPED(srcline_frames_deinit) srcline_frames frames = { 0 };
+	SCOPED(vec_release) srcline_frames frames = { 0 };
 	SCOPED(buffer_deinit) struct buffer location = { 0 };
 	SCOPED(buffer_deinit) struct buffer line = { 0 };
 	proto_put_number(&location, LOCATION_ID, id);
@@ -296,10 +296,8 @@ static void put_sample(struct profile *profile, size_t row, site_vec *sites)
 
 PRINTF_LIKE(2, 3) static void put_comment(struct profile *profile, const char *format, ...)
 {
-	va_list args;
-	va_start(args, format);
-	buffer_vprintf(&profile->text, format, args);
-	va_end(args);
+	SCOPED(free_ptr) char *text = FORMATTED(format);
+	buffer_puts(&profile->text, text);
 	proto_put_number(&profile->out, PROFILE_COMMENT, take_text(profile));
 }
 

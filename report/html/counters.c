@@ -51,7 +51,7 @@ static void add_interval(const struct series *series, struct metric_selection *s
 	for (size_t row = 0; row < series->whole->counts.len; row++)
 		add_point(series, "count", row, set->time,
 			  count_in(set, &series->whole->counts.at[row], row), NAN);
-	SCOPED(metric_result_vec_deinit) metric_result_vec results = { 0 };
+	SCOPED(vec_release) metric_result_vec results = { 0 };
 	if (selection)
 		metric_evaluate(selection, set, &results);
 	for (size_t row = 0; row < series->metrics.len; row++) {
@@ -100,5 +100,5 @@ void page_put_counters(const struct app *app, const struct stat_input *stats,
 	table_add_row(document, page_table(document, "timing", "intervals step has_places"),
 		      (struct cell[]){ cell_integer(intervals), cell_integer(step),
 				       cell_integer(has_places) });
-	metric_result_vec_deinit(&series.metrics);
+	vec_deinit(&series.metrics);
 }

@@ -31,7 +31,7 @@ static void put_chain(struct dataset *dataset, uint32_t binary, const srcline_fr
 uint64_t srcline_place_value(const struct key *key, struct dataset *dataset, struct site site)
 {
 	enum key_srcline_part part = key->param;
-	SCOPED(srcline_frames_deinit) srcline_frames frames = { 0 };
+	SCOPED(vec_release) srcline_frames frames = { 0 };
 	if (site.binary == SITE_NONE ||
 	    !srcline_find(binary_set_get(dataset->binaries, site.binary), site.vaddr, &frames))
 		return VALUE_UNKNOWN;

@@ -146,7 +146,7 @@ static const char *instruction_text(struct annotation *annotation, const struct 
 
 static void locate(struct annotation *annotation, struct code_row *spot)
 {
-	SCOPED(srcline_frames_deinit) srcline_frames frames = { 0 };
+	SCOPED(vec_release) srcline_frames frames = { 0 };
 	if (!srcline_find(annotation->binary, spot->vaddr, &frames))
 		return;
 	const struct srcline_frame *inner = frames.at, *outer = vec_last(&frames);

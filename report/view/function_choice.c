@@ -13,11 +13,6 @@ struct candidate {
 
 typedef VEC(struct candidate) candidate_vec;
 
-static void candidates_deinit(candidate_vec *candidates)
-{
-	vec_deinit(candidates);
-}
-
 static int compare_candidates(const void *left, const void *right, void *dataset)
 {
 	const struct candidate *a = left, *b = right;
@@ -71,7 +66,7 @@ static bool ends_in(const char *name, const char *wanted)
 
 static bool inlined_at(struct binary *binary, uint64_t vaddr, const char *wanted)
 {
-	SCOPED(srcline_frames_deinit) srcline_frames frames = { 0 };
+	SCOPED(vec_release) srcline_frames frames = { 0 };
 	SCOPED(buffer_deinit) struct buffer name = { 0 };
 	srcline_find(binary, vaddr, &frames);
 	vec_for_each(frame, &frames) {
@@ -145,7 +140,7 @@ struct error *choose_functions(struct dataset *dataset, const struct result *res
 			       const char *name, u64_vec *chosen)
 {
 	SCOPED(arena_deinit) struct arena arena = { 0 };
-	SCOPED(candidates_deinit) candidate_vec candidates = { 0 };
+	SCOPED(vec_release) candidate_vec candidates = { 0 };
 	list_candidates(dataset, result, &arena, &candidates);
 	vec_for_each(candidate, &candidates)
 		if (is_named(candidate->raw, name) || is_named(candidate->name, name))

@@ -50,8 +50,8 @@ void fuzz_events(const struct fuzz_input *input)
 	event_name_parse(input->text, "", input->size % 2, &(struct pmu_catalog){ 0 }, &arena,
 			 &name);
 
-	SCOPED(event_spec_vec_deinit) event_spec_vec specs = { 0 };
-	SCOPED(draft_vec_deinit) draft_vec drafts = { 0 };
+	SCOPED(vec_release) event_spec_vec specs = { 0 };
+	SCOPED(vec_release) draft_vec drafts = { 0 };
 	struct error *err = syntax_parse_events(input->text, &arena, &specs);
 	for (size_t i = 0; !err && i < specs.len; i++)
 		err = encode_event(&host, &specs.at[i], &arena, &drafts);

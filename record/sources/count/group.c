@@ -33,7 +33,7 @@ static struct error *lead_with_slots(struct count_plan *plan, counted_vec *event
 		return NULL;
 	if (!slots) {
 		struct counted added = *needy;
-		SCOPED(draft_vec_deinit) draft_vec drafts = { 0 };
+		SCOPED(vec_release) draft_vec drafts = { 0 };
 		const char *modifiers = !needy->event.modes_chosen	   ? ""
 					: needy->event.attr.exclude_user   ? "k"
 					: needy->event.attr.exclude_kernel ? "u"
@@ -122,7 +122,7 @@ struct error *group_add_listed(struct count_plan *plan, const counted_vec *event
 	vec_for_each(first, events) {
 		if (!is_first_of_its_place(events, first) || (only && !first->pmu))
 			continue;
-		SCOPED(counted_vec_deinit) counted_vec members = { 0 };
+		SCOPED(vec_release) counted_vec members = { 0 };
 		vec_for_each(event, events)
 			if (only || event->pmu == first->pmu)
 				vec_push(&members, *event);
@@ -199,7 +199,7 @@ static struct count_group *find_room(const struct count_plan *plan, const counte
 	vec_for_each(group, &plan->groups) {
 		if (!same_place(group->members.at, events->at))
 			continue;
-		SCOPED(counted_vec_deinit) counted_vec all = { 0 };
+		SCOPED(vec_release) counted_vec all = { 0 };
 		unite(&group->members, events, &all);
 		size_t added = all.len - group->members.len;
 		if (added < fewest &&
@@ -234,7 +234,7 @@ static struct error *place(struct count_plan *plan, const struct metric_entry *m
 static struct error *place_apart(struct count_plan *plan, const struct metric_part *part)
 {
 	bool alone = !part->events.at->pmu || forbids_groups(plan, part->metric);
-	SCOPED(counted_vec_deinit) counted_vec topdown = { 0 };
+	SCOPED(vec_release) counted_vec topdown = { 0 };
 	vec_for_each(event, &part->events)
 		if (event->is_slots || event->needs_slots)
 			vec_push(&topdown, *event);

@@ -14,11 +14,6 @@
 #define DEFAULT_EVENTS \
 	"context-switches,cpu-migrations,page-faults,cycles,instructions,branches,branch-misses"
 
-void counted_vec_deinit(counted_vec *events)
-{
-	vec_deinit(events);
-}
-
 static const char *with_modifier(const char *name, char letter, struct arena *arena)
 {
 	return arena_printf(arena, "%s%s%c", name, syntax_find_modifiers(name) ? "" : ":", letter);
@@ -99,7 +94,7 @@ static struct error *check_snapshot(struct count_plan *plan, const struct event_
 static struct error *encode(struct count_plan *plan, const struct event_spec *spec,
 			    counted_vec *events)
 {
-	SCOPED(draft_vec_deinit) draft_vec drafts = { 0 };
+	SCOPED(vec_release) draft_vec drafts = { 0 };
 	TRY(error_wrap(encode_event(&plan->host, spec, &plan->arena, &drafts), "%s", spec->text));
 	bool renamed = spec->terms && strcasestr(spec->terms, "name=");
 	vec_for_each(draft, &drafts) {
@@ -152,7 +147,7 @@ static void add_latencies(struct count_plan *plan, counted_vec *events)
 /* The times are always stored, for all that is counted, so none can be kept to some CPUs. */
 static struct error *read_time(const struct event_spec *spec, struct arena *arena, bool *is_time)
 {
-	SCOPED(term_vec_deinit) term_vec terms = { 0 };
+	SCOPED(vec_release) term_vec terms = { 0 };
 	*is_time = times_has(spec->name);
 	if (!spec->terms || !(*is_time || !strcasecmp(spec->name, PMU_TOOL)))
 		return NULL;
@@ -168,11 +163,11 @@ static struct error *read_time(const struct event_spec *spec, struct arena *aren
 
 static struct error *add_listed(struct count_plan *plan, const char *list)
 {
-	SCOPED(event_spec_vec_deinit) event_spec_vec specs = { 0 };
+	SCOPED(vec_release) event_spec_vec specs = { 0 };
 	TRY(syntax_parse_events(list, &plan->arena, &specs));
-	SCOPED(counted_vec_deinit) counted_vec together = { 0 };
+	SCOPED(vec_release) counted_vec together = { 0 };
 	vec_for_each(spec, &specs) {
-		SCOPED(counted_vec_deinit) counted_vec sampled = { 0 };
+		SCOPED(vec_release) counted_vec sampled = { 0 };
 		bool is_time;
 		TRY(read_time(spec, &plan->arena, &is_time));
 		if (!is_time)
@@ -195,10 +190,10 @@ static struct error *encode_need(struct count_plan *plan, const struct metric_ne
 		const char *text = wanted->is_latency
 					   ? with_modifier(wanted->text, 'R', &plan->arena)
 					   : wanted->text;
-		SCOPED(event_spec_vec_deinit) event_spec_vec specs = { 0 };
+		SCOPED(vec_release) event_spec_vec specs = { 0 };
 		TRY(error_wrap(syntax_parse_events(text, &plan->arena, &specs), "%s",
 			       need->metric->name));
-		SCOPED(counted_vec_deinit) counted_vec sampled = { 0 };
+		SCOPED(vec_release) counted_vec sampled = { 0 };
 		struct error *err = encode(plan, specs.at, wanted->is_latency ? &sampled : events);
 		/* The selection has vouched for the name, unless the user wrote it. */
 		if (err && need->metric->is_users && err->code == ERR_USAGE)
@@ -222,8 +217,8 @@ static struct error *encode_need(struct count_plan *plan, const struct metric_ne
 static bool machine_has(void *context, const char *text)
 {
 	struct count_plan *plan = context;
-	SCOPED(event_spec_vec_deinit) event_spec_vec specs = { 0 };
-	SCOPED(draft_vec_deinit) draft_vec drafts = { 0 };
+	SCOPED(vec_release) event_spec_vec specs = { 0 };
+	SCOPED(vec_release) draft_vec drafts = { 0 };
 	struct error *err = syntax_parse_events(text, &plan->arena, &specs)
 				    ?: encode_event(&plan->host, specs.at, &plan->arena, &drafts);
 	bool encoded = !err;

@@ -77,7 +77,6 @@ struct error *count_plan_make(const struct count_options *options,
 			      struct notes *notes, struct count_plan *plan);
 void count_plan_deinit(struct count_plan *plan);
 
-void counted_vec_deinit(counted_vec *events);
 /* Leaves out the kernel and says so in the names, as the modifier u does. */
 void counted_limit_to_user(struct counted *counted, struct arena *arena);
 /* Appends the groups as the events that --dry-run shows. They borrow from `plan`. */

@@ -129,7 +129,7 @@ static struct error *split(const struct probe *probe, struct count_group *group,
 			"cannot all have a counter at once; make it smaller, or let memrec "
 			"split it with {...}:W",
 			group->members.at->label, strerror(errnum));
-	SCOPED(counted_vec_deinit) counted_vec all = group->members;
+	SCOPED(vec_release) counted_vec all = group->members;
 	group->members = (counted_vec){ 0 };
 	vec_for_each(member, &all) {
 		vec_push(&group->members, *member);

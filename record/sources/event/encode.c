@@ -67,7 +67,7 @@ static bool has_term(const term_vec *terms, const char *name)
 static struct error *set_alias(const char *text, const term_vec *given, struct arena *arena,
 			       struct draft *draft)
 {
-	SCOPED(term_vec_deinit) term_vec terms = { 0 };
+	SCOPED(vec_release) term_vec terms = { 0 };
 	TRY(syntax_parse_terms(text, arena, &terms));
 	vec_for_each(term, &terms)
 		if (!has_term(given, term->name))
@@ -461,9 +461,4 @@ struct error *encode_event(const struct sysfs *host, const struct event_spec *sp
 	error_free(encoder.libpfm_failure);
 	vec_deinit(&encoder.terms);
 	return err;
-}
-
-void draft_vec_deinit(draft_vec *drafts)
-{
-	vec_deinit(drafts);
 }

@@ -23,8 +23,6 @@ struct draft {
 
 typedef VEC(struct draft) draft_vec;
 
-void draft_vec_deinit(draft_vec *drafts);
-
 /* Appends a draft for each PMU that has the event on the CPUs that cpu= allows, with what the text
  * says and no more: the encoding, the modifiers, and a rate if a term gives one. */
 struct error *encode_event(const struct sysfs *host, const struct event_spec *spec,

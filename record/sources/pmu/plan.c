@@ -134,7 +134,7 @@ static struct error *place_helper(const struct planning *planning, const draft_v
 				   .name = pmu->name,
 				   .terms = member->helper,
 				   .modifiers = "" };
-	SCOPED(draft_vec_deinit) draft_vec helpers = { 0 };
+	SCOPED(vec_release) draft_vec helpers = { 0 };
 	TRY(make_drafts(planning, &spec, &helpers));
 	vec_for_each(helper, &helpers) {
 		/* It must need no more privilege than the member. */
@@ -197,10 +197,10 @@ static struct error *place_groups(const struct planning *planning, const draft_v
 
 static struct error *add_events(const struct planning *planning, const str_vec *lists)
 {
-	SCOPED(event_spec_vec_deinit) event_spec_vec specs = { 0 };
+	SCOPED(vec_release) event_spec_vec specs = { 0 };
 	vec_for_each(list, lists)
 		TRY(syntax_parse_events(*list, &planning->plan->arena, &specs));
-	SCOPED(draft_vec_deinit) draft_vec drafts = { 0 };
+	SCOPED(vec_release) draft_vec drafts = { 0 };
 	bool ldlat_taken = false;
 	vec_for_each(spec, &specs) {
 		TRY(make_drafts(planning, spec, &drafts));

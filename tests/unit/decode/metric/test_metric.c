@@ -11,7 +11,7 @@ static metric_result_vec results;
 
 static int reset(void **state UNUSED)
 {
-	metric_result_vec_deinit(&results);
+	vec_deinit(&results);
 	metric_selection_destroy(selection);
 	pmu_catalog_deinit(&catalog);
 	counts_deinit(&counts);

@@ -412,7 +412,7 @@ TEST(a_metric_is_worked_out_from_its_own_group)
 	sum_up(0, NULL);
 	struct metric_selection *selection = NULL;
 	assert_ok(metric_select(&catalog, &names, &rig.counts, NULL, &selection));
-	SCOPED(metric_result_vec_deinit) metric_result_vec results = { 0 };
+	SCOPED(vec_release) metric_result_vec results = { 0 };
 	metric_evaluate(selection, rig.counts.sets.at, &results);
 	assert_true(results.len == 1 && results.at[0].value == 3);
 	metric_selection_destroy(selection);

@@ -26,7 +26,7 @@ static struct zone *find_zone(const struct block_set *set, uint64_t number)
 
 void block_set_init(struct block_set *set)
 {
-	set->large = set->listed = NULL;
+	*set = (struct block_set){ 0 };
 	rowmap_init(&set->zones, 1, ZONE_WORDS);
 }
 
@@ -37,6 +37,7 @@ void block_set_deinit(struct block_set *set)
 	rowmap_deinit(&set->zones);
 	tdestroy(set->large, free);
 	tdestroy(set->listed, free);
+	vec_deinit(&set->to_list);
 }
 
 /* Blocks that overlap count as equal. */
@@ -105,6 +106,9 @@ static struct block *find_small(const struct block_set *set, uint64_t start, uin
  * listed until it is met here, as most are soon filled again. */
 static struct block *find_small_in_wide(struct block_set *set, uint64_t start, uint64_t last)
 {
+	while (set->to_list.len)
+		tree_add(&set->listed,
+			 (struct block){ set->to_list.at[--set->to_list.len], .size = 1 });
 	struct block inner = { start / ZONE_SIZE + 1,
 			       .size = last / ZONE_SIZE - start / ZONE_SIZE - 1 };
 	for (struct block *number; (number = tree_find(&set->listed, inner));) {
@@ -158,7 +162,7 @@ static struct zone *zone_with_room(struct block_set *set, uint64_t number)
 	*zone = (struct zone){ .len = len, .cap = cap };
 	uint64_t *row = rowmap_at(&set->zones, &number);
 	if (!row[ZONE_LISTED])
-		tree_add(&set->listed, (struct block){ number, .size = 1 });
+		vec_push(&set->to_list, number);
 	row[ZONE_LISTED] = true;
 	row[ZONE_POINTER] = (uintptr_t)zone;
 	return zone;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/rowmap.h"
+#include "base/vec.h"
 
 struct block {
 	uint64_t start, size; /* the size is not 0 */
@@ -20,6 +21,7 @@ struct block_set {
 	struct rowmap zones; /* start / ZONE_SIZE -> struct zone *, or 0 */
 	void *large;	     /* a tsearch() tree */
 	void *listed;	     /* another, of the zones' numbers as blocks of size 1 */
+	u64_vec to_list;     /* numbers that go there once a wide search needs them */
 };
 
 void block_set_init(struct block_set *set);

@@ -6,9 +6,9 @@
 
 #include "base/file.h"
 #include "base/human.h"
-#include "base/text_file.h"
 #include "fmt/native/reader.h"
 #include "fmt/perf_data/reader.h"
+#include "fmt/text_file.h"
 #include "fmt/trace/inflate.h"
 
 enum { SNIFF_BYTES = 1 << 16 };

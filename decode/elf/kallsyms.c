@@ -5,7 +5,7 @@
 
 #include "base/cursor.h"
 #include "base/file.h"
-#include "base/text_file.h"
+#include "fmt/text_file.h"
 
 /* A longer way to the next symbol crosses a gap. The symbol then ends with its page. */
 enum { MAX_FUNCTION_BYTES = 1 << 20, MAX_VARIABLE_BYTES = 64 << 20, PAGE_BYTES = 4096 };

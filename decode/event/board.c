@@ -5,9 +5,9 @@
 #include <strings.h>
 
 #include "base/parse.h"
-#include "base/text_file.h"
 #include "decode/event/json_record.h"
 #include "decode/event/quantity.h"
+#include "fmt/text_file.h"
 
 #define BLANKS " \t"
 #define QUOTES "\"'"

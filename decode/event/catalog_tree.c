@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 #include "base/parse.h"
-#include "base/text_file.h"
+#include "fmt/text_file.h"
 
 /* How far below --catalog a mapfile.csv may lie, and a file below its mapfile.csv. */
 enum { ARCH_DEPTH = 3, FILE_DEPTH = 4 };

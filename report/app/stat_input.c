@@ -1,10 +1,10 @@
 #include "report/app/stat_input.h"
 
 #include "base/parse.h"
-#include "base/text_file.h"
 #include "decode/metric/readings.h"
 #include "decode/metric/saved.h"
 #include "fmt/open.h"
+#include "fmt/text_file.h"
 #include "fmt/trace/outcome.h"
 
 struct error *stat_input_check_usage(const struct settings *settings)

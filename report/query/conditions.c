@@ -7,8 +7,8 @@
 
 #include "base/cli/options.h"
 #include "base/parse.h"
-#include "base/text_file.h"
 #include "decode/level/data_src.h"
+#include "fmt/text_file.h"
 #include "report/query/sweep.h"
 
 enum { NANOSECONDS = 1000000000 };

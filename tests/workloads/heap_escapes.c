@@ -21,6 +21,7 @@ WEAK void *mallocx(size_t size, int flags), *tc_malloc(size_t size), *mi_malloc(
 WEAK void sdallocx(void *block, size_t size, int flags), tc_free(void *block), mi_free(void *block);
 WEAK int mallctl(const char *name, void *old, size_t *old_size, void *new, size_t new_size);
 WEAK void *mi_heap_new(void), *mi_heap_set_default(void *heap), mi_heap_destroy(void *heap);
+WEAK void *mi_heap_theap(void *heap), *mi_theap_set_default(void *theap); /* from mimalloc 3.2 */
 WEAK void *tc_new(size_t size);
 WEAK void *obtain(size_t size), recycle(void *block); /* of heap_escapes_library.c */
 
@@ -127,9 +128,11 @@ static void by_allocator(const char *way)
 		mi_free(FIRST(malloc, SIZE));
 		SECOND(mi_malloc, SIZE);
 	} else if (!strcmp(way, "mi_heap")) {
-		void *heap = mi_heap_new(), *usual = mi_heap_set_default(heap);
+		void *(*set_default)(void *) = mi_theap_set_default ?: mi_heap_set_default;
+		void *heap = mi_heap_new();
+		void *usual = set_default(mi_heap_theap ? mi_heap_theap(heap) : heap);
 		FIRST(malloc, SIZE);
-		mi_heap_set_default(usual);
+		set_default(usual);
 		mi_heap_destroy(heap);
 		touch(old);
 	} else if (!strcmp(way, "unknown")) {

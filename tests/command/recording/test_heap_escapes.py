@@ -41,7 +41,8 @@ def test_the_c_library_and_the_kernel(way, program, scene, expected, tmp_path):
     ("jemalloc", "jemalloc", RIGHT), ("jemalloc", "arena", NONE), ("tcmalloc_minimal", "tcmalloc", RIGHT),
     ("tcmalloc_minimal", "tc_new", NONE), ("mimalloc", "mimalloc", RIGHT), ("mimalloc", "mi_heap", NONE)]])
 def test_an_allocators_own_interface(way, program, allocator, scene, expected, tmp_path):
-    environment = {**os.environ, "LD_PRELOAD": ctypes.util.find_library(allocator)}
+    # In a huge page, touch() would cause no page fault.
+    environment = {**os.environ, "LD_PRELOAD": ctypes.util.find_library(allocator), "MIMALLOC_ALLOW_THP": "0"}
     done = memrec(*way, "-o", tmp_path / "trace", program, scene, env=environment)
     assert sites(tmp_path / "trace") == expected
     assert "cannot follow" not in done.stderr

@@ -45,7 +45,7 @@ def test_totals_do_not_depend_on_the_period_and_outlast_a_crash(tmp_path, cache)
     (tmp_path / "crash.c").write_text("""volatile struct __attribute__((packed)) { char pad; long word; } rows[9000];
         int main(void) { for (long i = 0; i < 20000; i++) rows[i < 9000 ? i : i * i % 9000].word++;
                          return *(volatile int *)8; }""")
-    program, found = build(tmp_path / "crash.c", tmp_path, "-static"), []
+    program, found = build(tmp_path / "crash.c", tmp_path, "-static", "-O0"), []
     for period in 1, 10 ** 9:
         memrec(f"--cache={cache}", "-c", period, "-o", "t", program, status=None)
         assert [row["$text"] for row in table("t", "outcomes")] == [b"SEGV"]

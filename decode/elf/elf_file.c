@@ -20,30 +20,37 @@ bool elf_file_program_header(const struct elf_file *file, size_t index, GElf_Phd
 	return index < INT_MAX && gelf_getphdr(file->elf, (int)index, header);
 }
 
-static void find_build_id(Elf_Data *notes, struct build_id *id)
+static struct cursor note_part(struct cursor *in, uint32_t size, size_t alignment)
 {
-	GElf_Nhdr note;
-	size_t name, desc;
-	for (size_t at = 0; (at = gelf_getnote(notes, at, &note, &name, &desc));) {
-		const uint8_t *bytes = notes->d_buf;
-		if (note.n_type != NT_GNU_BUILD_ID || note.n_namesz != sizeof(ELF_NOTE_GNU) ||
-		    memcmp(bytes + name, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)) != 0 ||
-		    note.n_descsz > sizeof(id->text) / 2)
-			continue;
-		for (size_t i = 0; i < note.n_descsz; i++)
-			snprintf(id->text + 2 * i, 3, "%02x", bytes[desc + i]);
-		return;
-	}
+	struct cursor part = cursor_slice(in, size);
+	cursor_take(in, -in->pos % alignment);
+	return part;
 }
 
-/* Modules and dwz's files have no program headers, and those of a debug file may be stale. */
-static void find_build_id_in_section(struct elf_file *file)
+struct build_id build_id_in_notes(const void *notes, size_t len, size_t alignment)
 {
-	GElf_Shdr header;
-	Elf_Scn *section = elf_file_section(file, ".note.gnu.build-id", &header);
-	Elf_Data *notes = section && header.sh_type == SHT_NOTE ? elf_getdata(section, NULL) : NULL;
-	if (notes)
-		find_build_id(notes, &file->build_id);
+	struct build_id hex = { "" };
+	struct cursor in = cursor_make(notes, len, HOST_BIG_ENDIAN);
+	while (cursor_left(&in) && !in.overrun && !*hex.text) {
+		uint32_t owner_size = cursor_u32(&in), size = cursor_u32(&in),
+			 type = cursor_u32(&in);
+		struct cursor owner = note_part(&in, owner_size, alignment);
+		struct cursor id = note_part(&in, size, alignment);
+		if (type != NT_GNU_BUILD_ID || owner.size != sizeof(ELF_NOTE_GNU) ||
+		    memcmp(owner.data, ELF_NOTE_GNU, owner.size) != 0 ||
+		    size > sizeof(hex.text) / 2)
+			continue;
+		for (char *digits = hex.text; cursor_left(&id); digits += 2)
+			snprintf(digits, 3, "%02x", cursor_u8(&id));
+	}
+	return hex;
+}
+
+static void find_build_id(const Elf_Data *notes, struct build_id *id)
+{
+	if (notes && notes->d_buf)
+		*id = build_id_in_notes(notes->d_buf, notes->d_size,
+					notes->d_type == ELF_T_NHDR8 ? 8 : 4);
 }
 
 static bool begin(int fd, struct elf_file *file)
@@ -65,11 +72,14 @@ static bool begin(int fd, struct elf_file *file)
 		Elf_Data *notes =
 			elf_getdata_rawchunk(file->elf, part.p_offset, part.p_filesz,
 					     part.p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
-		if (notes)
-			find_build_id(notes, &file->build_id);
+		find_build_id(notes, &file->build_id);
 	}
-	if (!*file->build_id.text)
-		find_build_id_in_section(file);
+	/* Modules and dwz's files have no program headers, and a debug file's may be stale. */
+	GElf_Shdr header;
+	Elf_Scn *section =
+		*file->build_id.text ? NULL : elf_file_section(file, ".note.gnu.build-id", &header);
+	if (section && header.sh_type == SHT_NOTE)
+		find_build_id(elf_getdata(section, NULL), &file->build_id);
 	return true;
 }
 

@@ -1,9 +1,7 @@
 #include "decode/elf/kallsyms.h"
 
 #include <ctype.h>
-#include <stdio.h>
 
-#include "base/cursor.h"
 #include "base/file.h"
 #include "fmt/text_file.h"
 
@@ -131,13 +129,6 @@ void kallsyms_export(const struct kallsyms *list, const char *module, uint64_t b
 	}
 }
 
-static struct cursor note_part(struct cursor *in, uint32_t size)
-{
-	struct cursor part = cursor_slice(in, size);
-	cursor_take(in, -size & 3);
-	return part;
-}
-
 struct build_id kallsyms_running_build_id(const char *sysfs, const char *module)
 {
 	SCOPED(free_ptr)
@@ -145,18 +136,5 @@ struct build_id kallsyms_running_build_id(const char *sysfs, const char *module)
 			     : xasprintf("%s/kernel/notes", sysfs);
 	SCOPED(buffer_deinit) struct buffer notes = { 0 };
 	error_free(file_read(path, &notes));
-	struct build_id hex = { "" };
-	struct cursor in = cursor_make(notes.data, notes.len, HOST_BIG_ENDIAN);
-	while (cursor_left(&in) && !in.overrun && !*hex.text) {
-		uint32_t owner_size = cursor_u32(&in), size = cursor_u32(&in),
-			 type = cursor_u32(&in);
-		struct cursor owner = note_part(&in, owner_size), id = note_part(&in, size);
-		if (type != NT_GNU_BUILD_ID || owner.size != sizeof(ELF_NOTE_GNU) ||
-		    memcmp(owner.data, ELF_NOTE_GNU, owner.size) != 0 ||
-		    size > sizeof(hex.text) / 2)
-			continue;
-		for (char *digits = hex.text; cursor_left(&id); digits += 2)
-			snprintf(digits, 3, "%02x", cursor_u8(&id));
-	}
-	return hex;
+	return build_id_in_notes(notes.data, notes.len, 4);
 }

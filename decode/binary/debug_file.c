@@ -131,10 +131,10 @@ void debug_file_read_symbols(const struct wanted *wanted, const struct elf_file 
 		     debug_file_has(binary, DEBUG_DWARF);
 	SCOPED(elf_file_close) struct elf_file debug = { 0 };
 	if (!whole && debug_file_open(wanted, binary, DEBUG_SYMBOLS, &debug))
-		elf_read_symbols_for(&debug, binary->elf ? binary : &debug, table);
+		elf_read_symbols(&debug, binary->elf ? binary : &debug, table);
 	if (!binary->elf)
 		return;
-	elf_read_symbols(binary, table);
+	elf_read_symbols(binary, binary, table);
 	struct error *err = whole || debug.elf ? NULL : minidebug_read_symbols(binary, table);
 	if (err)
 		notes_add(notes, "%s", err->message);

@@ -14,11 +14,11 @@
 
 struct jit_map {
 	struct symbol_loader loader;
-	char *path;
 	struct span code;
 	bool is_older;	 /* than the process */
 	bool is_private; /* not everyone may read it */
 	bool is_foreign; /* the trace is from another machine than the map's folder */
+	char path[];
 };
 
 bool jit_may_fill(const struct mapping *mapping)
@@ -165,12 +165,6 @@ static struct error *load(struct symbol_loader *loader, struct symtab *table)
 	return NULL;
 }
 
-static void destroy(struct symbol_loader *loader)
-{
-	free(((struct jit_map *)loader)->path);
-	free(loader);
-}
-
 struct binary *jit_add(struct loader_context *trace, const struct jit_process *process)
 {
 	SCOPED(free_ptr) char *name = xasprintf(MAP_PREFIX "%" PRIu64 ".map", process->pid);
@@ -178,27 +172,26 @@ struct binary *jit_add(struct loader_context *trace, const struct jit_process *p
 		return binary_set_add_private(trace->set, name);
 
 	const struct binary_search *search = binary_set_search(trace->set);
+	SCOPED(free_ptr)
 	char *path = search->stand_in ? search->stand_in(search->context, name, "") : NULL;
 	bool is_held = path; /* so it is a link in /proc to a file that has been checked */
 	if (!path)
 		path = xasprintf("%s%s", search->symfs ?: "", name);
 	struct stat file;
 	if (fstatat(AT_FDCWD, path, &file, is_held ? 0 : AT_SYMLINK_NOFOLLOW) < 0 ||
-	    !S_ISREG(file.st_mode)) {
-		free(path);
+	    !S_ISREG(file.st_mode))
 		return NULL;
-	}
 	const struct machine *machine = &trace->sideband->machine;
-	struct jit_map *map = xmalloc(sizeof(*map));
+	struct jit_map *map = xmalloc(sizeof(*map) + strlen(path) + 1);
 	*map = (struct jit_map){
-		.loader = { load, destroy },
-		.path = path,
+		.loader = { load, free },
 		.code = process->code,
 		/* The clock that stamps files lags a little. */
 		.is_older = process->is_new && (uint64_t)file.st_mtime + 1 < machine->started,
 		.is_private = !(file.st_mode & S_IROTH),
 		.is_foreign = !search->symfs && host_of(machine) == HOST_OTHER,
 	};
+	memcpy(map->path, path, strlen(path) + 1);
 	struct binary *binary = binary_set_add_private(trace->set, name);
 	binary_set_loader(binary, &map->loader);
 	return binary;

@@ -150,7 +150,7 @@ static struct error *load_from_image(const struct kernel *kernel, const struct e
 				 "was loaded: give --kallsyms from that boot",
 				 file->path);
 	SCOPED(symtab_deinit) struct symtab linked = { 0 };
-	elf_read_symbols(file, &linked);
+	elf_read_symbols(file, file, &linked);
 	const struct symbol *reference = NULL;
 	vec_for_each(symbol, &linked.symbols)
 		if (str_eq(symbol->name, kernel->reference))
@@ -220,7 +220,7 @@ static struct error *load_module(struct symbol_loader *loader, struct symtab *ta
 	return NULL;
 }
 
-static void destroy_part(struct symbol_loader *loader)
+static void destroy_part(void *loader)
 {
 	kernel_release(((struct kernel_part *)loader)->kernel);
 	free(loader);

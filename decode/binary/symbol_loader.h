@@ -9,7 +9,7 @@
 struct symbol_loader {
 	/* A failure is noted as the reason why there are no symbols. */
 	struct error *(*load)(struct symbol_loader *loader, struct symtab *table);
-	void (*destroy)(struct symbol_loader *loader);
+	void (*destroy)(void *loader);
 };
 
 /* What those who make loaders know of the trace. */

@@ -62,9 +62,9 @@ static struct error *load(struct symbol_loader *loader, struct symtab *table)
 	/* A separate debug file has the functions that are not exported. */
 	SCOPED(elf_file_close) struct elf_file debug = { 0 };
 	if (locate_by_build_id(vdso->search, id, LOCATE_DEBUG, &debug))
-		elf_read_symbols(&debug, table);
+		elf_read_symbols(&debug, &debug, table);
 	if (!table->symbols.len)
-		elf_read_symbols(&file, table);
+		elf_read_symbols(&file, &file, table);
 	struct segments segments = { 0 };
 	elf_read_segments(&file, &segments);
 	vec_for_each(symbol, &table->symbols)
@@ -73,17 +73,12 @@ static struct error *load(struct symbol_loader *loader, struct symtab *table)
 	return NULL;
 }
 
-static void destroy(struct symbol_loader *loader)
-{
-	free(loader);
-}
-
 void vdso_set_loader(struct loader_context *trace, struct binary *binary)
 {
 	if (!*binary_build_id(binary) || loader_context_has_saved(trace, binary_path(binary)))
 		return;
 	struct vdso *vdso = xmalloc(sizeof(*vdso));
-	*vdso = (struct vdso){ { load, destroy },
+	*vdso = (struct vdso){ { load, free },
 			       binary_set_search(trace->set),
 			       binary_build_id(binary) };
 	binary_set_loader(binary, &vdso->loader);

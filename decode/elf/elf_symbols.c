@@ -162,8 +162,8 @@ static void add_symbol(struct reading *reading, const GElf_Sym *entry, const cha
 	symtab_add(reading->table, symbol);
 }
 
-void elf_read_symbols_for(const struct elf_file *file, const struct elf_file *binary,
-			  struct symtab *table)
+void elf_read_symbols(const struct elf_file *file, const struct elf_file *binary,
+		      struct symtab *table)
 {
 	GElf_Shdr header;
 	Elf_Scn *section = find_section(file, SHT_SYMTAB, &header);
@@ -186,9 +186,4 @@ void elf_read_symbols_for(const struct elf_file *file, const struct elf_file *bi
 			add_symbol(&reading, &entry, name);
 	}
 	buffer_deinit(&reading.name);
-}
-
-void elf_read_symbols(const struct elf_file *file, struct symtab *table)
-{
-	elf_read_symbols_for(file, file, table);
 }

@@ -6,8 +6,7 @@
 #include "decode/elf/symtab.h"
 
 void elf_read_segments(const struct elf_file *file, struct segments *segments);
-/* Adds the symbols of .symtab, or else those of .dynsym. What is damaged is left out. */
-void elf_read_symbols(const struct elf_file *file, struct symtab *table);
-/* The same from a file that has the symbols of `binary`, and none of its contents. */
-void elf_read_symbols_for(const struct elf_file *file, const struct elf_file *binary,
-			  struct symtab *table);
+/* Adds the symbols of .symtab, or else those of .dynsym. What is damaged is left out. `binary` has
+ * the contents that they name: it is `file`, unless that is a debug file. */
+void elf_read_symbols(const struct elf_file *file, const struct elf_file *binary,
+		      struct symtab *table);

@@ -32,7 +32,7 @@ static struct error *read_packed(const Elf_Data *packed, const struct elf_file *
 		return NULL;
 	struct elf_file inner = { .elf = elf_memory((char *)image.data, image.len), .fd = -1 };
 	if (inner.elf && gelf_getehdr(inner.elf, &inner.header))
-		elf_read_symbols_for(&inner, file, table);
+		elf_read_symbols(&inner, file, table);
 	elf_end(inner.elf);
 	return NULL;
 }

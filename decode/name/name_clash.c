@@ -99,9 +99,8 @@ static bool is_users(struct binary *binary)
 
 static void list_once(struct index *index, struct binary *binary)
 {
-	vec_for_each(listed, &index->listed)
-		if (*listed == binary_id(binary))
-			return;
+	if (u64_vec_has(&index->listed, binary_id(binary)))
+		return;
 	vec_push(&index->listed, binary_id(binary));
 	index->list(index, binary);
 }
@@ -151,11 +150,10 @@ void name_clash_put_file(struct name_clashes *clashes, uint32_t binary,
 {
 	SCOPED(free_ptr) char *path = srcfile_path(frame->folder, frame->file);
 	const char *end = path_base(path);
-	named_vec found = { 0 };
+	SCOPED(vec_release) named_vec found = { 0 };
 	find(clashes, &clashes->files, binary, end, &found);
 	vec_for_each(other, &found)
 		end = MIN(end, path_end_unlike(path, other->path));
-	vec_deinit(&found);
 	buffer_puts(out, end);
 }
 
@@ -164,11 +162,10 @@ void name_clash_list_variables(struct name_clashes *clashes, uint32_t binary, ui
 {
 	SCOPED(buffer_deinit) struct buffer name = { 0 };
 	demangle(binary_symbol(binary_set_get(clashes->set, binary), symbol)->name, &name);
-	named_vec found = { 0 };
+	SCOPED(vec_release) named_vec found = { 0 };
 	find(clashes, &clashes->variables, binary, buffer_str(&name), &found);
 	vec_for_each(other, &found)
 		if (other->binary != binary || other->symbol != symbol)
 			vec_push(others,
 				 (struct site){ .binary = other->binary, .symbol = other->symbol });
-	vec_deinit(&found);
 }

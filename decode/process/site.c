@@ -131,12 +131,6 @@ struct site resolve_code(struct resolver *resolver, uint64_t pid, uint64_t time,
 		       ip);
 }
 
-struct site resolve_data(struct resolver *resolver, uint64_t pid, uint64_t time, uint64_t addr)
-{
-	return site_in(find_slot(resolver, (struct lookup){ SYMBOL_VARIABLE, pid, 0, time, addr }),
-		       addr);
-}
-
 /* A column from row `first` on, or unknown values if the batch lacks it. */
 static const uint64_t *column_from(const struct batch *batch, enum column column, size_t first)
 {

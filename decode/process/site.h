@@ -30,10 +30,9 @@ void resolver_destroy(struct resolver *resolver);
 /* The function that holds `ip`. */
 struct site resolve_code(struct resolver *resolver, uint64_t pid, uint64_t time, enum cpu_mode mode,
 			 uint64_t ip);
-/* The variable that holds `addr`. Addresses 0 and VALUE_UNKNOWN are nowhere. */
-struct site resolve_data(struct resolver *resolver, uint64_t pid, uint64_t time, uint64_t addr);
 
-/* The same for each row of a batch, whichever of these columns it has. This is the fast way. */
+/* For each row of a batch, whichever of these columns it has, the function or the variable. This is
+ * the fast way. Data addresses 0 and VALUE_UNKNOWN are nowhere. */
 #define CODE_COLUMNS (BIT(COL_IP) | BIT(COL_PID) | BIT(COL_TIME) | BIT(COL_MODE))
 #define DATA_COLUMNS (BIT(COL_ADDR) | BIT(COL_PID) | BIT(COL_TIME))
 #define SITE_COLUMNS (CODE_COLUMNS | BIT(COL_ADDR)) /* both */

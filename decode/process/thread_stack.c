@@ -20,6 +20,8 @@ struct thread_stacks {
 	struct rowmap areas;	  /* a mapping's row -> struct area */
 	VEC(struct layer) layers; /* for each process, its stacks; the values are their mappings */
 	struct history owners;	  /* a stack -> the task that started its thread, or NULL */
+	/* An unguarded stack is this guard and some of these units. Both are 0 in a simulation. */
+	uint64_t guard, unit;
 };
 
 struct area {
@@ -57,8 +59,6 @@ struct trail {
 	uint64_t usual_size;	     /* of the latest unguarded stack */
 	uint64_t last_creator;
 	bool guards_show; /* this thread library leaves a trace of its guards */
-	/* An unguarded stack is this guard and some of these units. Both are 0 in a simulation. */
-	uint64_t guard, unit;
 };
 
 static int compare_steps(const void *left, const void *right)
@@ -87,10 +87,10 @@ static struct stack guarded_stack(struct trail *trail, const struct mapping *map
 	return (struct stack){ 0 };
 }
 
-static bool is_stack_sized(const struct trail *trail, uint64_t start, uint64_t end)
+static bool is_stack_sized(const struct thread_stacks *stacks, uint64_t start, uint64_t end)
 {
-	return trail->unit && end > start && end - start > trail->guard &&
-	       (end - start - trail->guard) % trail->unit == 0;
+	return stacks->unit && end > start && end - start > stacks->guard &&
+	       (end - start - stacks->guard) % stacks->unit == 0;
 }
 
 /* The kernel joins a new stack with the stacks beside it and with nothing else, and its record
@@ -104,7 +104,7 @@ static struct stack unguarded_stack(const struct trail *trail, const struct mapp
 	uint64_t last = above && *above > mapping->start ? *above : end;
 	bool is_several = trail->usual_size && last > first && last - first > trail->usual_size &&
 			  (last - first) % trail->usual_size == 0;
-	if (is_stack_sized(trail, first, last) && !is_several)
+	if (is_stack_sized(trail->stacks, first, last) && !is_several)
 		return (struct stack){ mapping, first, last, end };
 	/* No record says which of these stacks were unmapped meanwhile. */
 	if ((below && above) || (is_several && (below || above)))
@@ -241,31 +241,7 @@ static void see_exit(struct trail *trail, const struct task *task)
 	}
 }
 
-static void forget(struct trail *trail)
-{
-	rowmap_clear(&trail->reserved);
-	rowmap_clear(&trail->running);
-	rowmap_clear(&trail->tenants);
-	rowmap_clear(&trail->bottoms);
-	rowmap_clear(&trail->tops);
-	trail->fresh.len = trail->spare.len = trail->started = 0;
-	trail->cached = trail->usual_size = trail->last_creator = 0;
-	trail->declared = trail->unguarded = (struct stack){ 0 };
-	trail->has_layer = trail->guards_show = false;
-}
-
-static void see_task(struct trail *trail, const struct task *task)
-{
-	if (task->change == TASK_FORK && task->pid == task->parent_pid)
-		see_start(trail, task);
-	else if (task->change == TASK_FORK || task->change == TASK_EXEC)
-		forget(trail);
-	else if (task->change == TASK_EXIT)
-		see_exit(trail, task);
-}
-
-static void trail_init(struct trail *trail, struct thread_stacks *stacks,
-		       const struct sideband *sideband)
+static void trail_init(struct trail *trail, struct thread_stacks *stacks)
 {
 	*trail = (struct trail){ .stacks = stacks };
 	rowmap_init(&trail->reserved, 1, 1);
@@ -273,12 +249,6 @@ static void trail_init(struct trail *trail, struct thread_stacks *stacks,
 	rowmap_init(&trail->tenants, 1, 1);
 	rowmap_init(&trail->bottoms, 1, 1);
 	rowmap_init(&trail->tops, 1, 1);
-	if (sideband->events.len && event_has(sideband->events.at, CAP_DECLARED_STACKS))
-		return;
-	/* glibc's default guard, and its smallest stack. */
-	bool has_large_pages = arch_of(&sideband->machine)->large_stack_guards;
-	trail->guard = has_large_pages ? LARGEST_GUARD : SMALLEST_GUARD;
-	trail->unit = has_large_pages ? 128 << 10 : 16 << 10;
 }
 
 static void trail_deinit(struct trail *trail)
@@ -290,6 +260,22 @@ static void trail_deinit(struct trail *trail)
 	rowmap_deinit(&trail->tops);
 	vec_deinit(&trail->fresh);
 	vec_deinit(&trail->spare);
+}
+
+static void forget(struct trail *trail)
+{
+	trail_deinit(trail);
+	trail_init(trail, trail->stacks);
+}
+
+static void see_task(struct trail *trail, const struct task *task)
+{
+	if (task->change == TASK_FORK && task->pid == task->parent_pid)
+		see_start(trail, task);
+	else if (task->change == TASK_FORK || task->change == TASK_EXEC)
+		forget(trail);
+	else if (task->change == TASK_EXIT)
+		see_exit(trail, task);
 }
 
 static void follow(struct thread_stacks *stacks, const struct sideband *sideband)
@@ -304,7 +290,7 @@ static void follow(struct thread_stacks *stacks, const struct sideband *sideband
 	vec_sort(&steps, compare_steps);
 
 	SCOPED(trail_deinit) struct trail trail;
-	trail_init(&trail, stacks, sideband);
+	trail_init(&trail, stacks);
 	vec_for_each(step, &steps) {
 		if (step != steps.at && step->pid != step[-1].pid)
 			forget(&trail);
@@ -323,6 +309,12 @@ struct thread_stacks *thread_stacks_create(const struct sideband *sideband,
 	*stacks = (struct thread_stacks){ .timeline = timeline, .mappings = sideband->mappings.at };
 	rowmap_init(&stacks->areas, 1, sizeof(struct area) / sizeof(uint64_t));
 	history_init(&stacks->owners);
+	if (!sideband->events.len || !event_has(sideband->events.at, CAP_DECLARED_STACKS)) {
+		/* glibc's default guard, and its smallest stack. */
+		bool has_large_pages = arch_of(&sideband->machine)->large_stack_guards;
+		stacks->guard = has_large_pages ? LARGEST_GUARD : SMALLEST_GUARD;
+		stacks->unit = has_large_pages ? 128 << 10 : 16 << 10;
+	}
 	follow(stacks, sideband);
 	vec_for_each(layer, &stacks->layers)
 		layer_index(layer);

@@ -94,9 +94,8 @@ static void walk_unit(struct die_index *index, Dwarf_Die *unit)
 	if (rowmap_intern(&index->walked, &(uint64_t){ (uintptr_t)unit->addr }) < known)
 		return;
 	SCOPED(buffer_deinit) struct buffer scope = { 0 };
-	size_t inner_lens[DIE_WALK_DEEPEST + 1] = {
-		0
-	}; /* of the scope within each entry of the path */
+	/* Of the scope within each entry of the path. */
+	size_t inner_lens[DIE_WALK_DEEPEST + 1] = { 0 };
 	struct die_walk walk = { .path = { *unit } };
 	for (Dwarf_Die *die; (die = die_walk_next(&walk, true));) {
 		scope.len = inner_lens[walk.depth - 1];

@@ -59,7 +59,17 @@ const char *scene_code(struct scene *scene, uint64_t pid, uint64_t time, uint64_
 	return scene_describe(scene, resolve_code(scene->resolver, pid, time, MODE_USER, ip));
 }
 
+struct site scene_data_site(struct scene *scene, uint64_t pid, uint64_t time, uint64_t addr)
+{
+	struct batch batch = {
+		.rows = 1, .col = { [COL_PID] = &pid, [COL_TIME] = &time, [COL_ADDR] = &addr }
+	};
+	struct site site;
+	resolve_data_batch(scene->resolver, &batch, &site);
+	return site;
+}
+
 const char *scene_data(struct scene *scene, uint64_t pid, uint64_t time, uint64_t addr)
 {
-	return scene_describe(scene, resolve_data(scene->resolver, pid, time, addr));
+	return scene_describe(scene, scene_data_site(scene, pid, time, addr));
 }

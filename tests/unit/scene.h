@@ -26,6 +26,7 @@ struct task *scene_task(struct scene *scene, uint64_t time, enum task_change cha
 void scene_start(struct scene *scene);
 void scene_deinit(struct scene *scene);
 
+struct site scene_data_site(struct scene *scene, uint64_t pid, uint64_t time, uint64_t addr);
 /* "BINARY", "BINARY:SYMBOL+OFFSET" or "nowhere". The text lasts until the next call. */
 const char *scene_describe(struct scene *scene, struct site site);
 const char *scene_code(struct scene *scene, uint64_t pid, uint64_t time, uint64_t ip);

@@ -45,7 +45,7 @@ TEST(later_mappings_cover_earlier_ones)
 	       { 1, 40, 4 * PAGE, "nowhere" }, { 1, 40, -PAGE, "wraps" },
 	       { 1, 40, VALUE_UNKNOWN, "nowhere" }, { 1, 40, 0, "nowhere" },
 	       { 2, 40, PAGE, "nowhere" }, { VALUE_UNKNOWN, VALUE_UNKNOWN, 2 * PAGE, "inner" });
-	assert_int_equal(resolve_data(scene.resolver, 1, 20, 3 * PAGE + 8).vaddr, 2 * PAGE + 8);
+	assert_int_equal(scene_data_site(&scene, 1, 20, 3 * PAGE + 8).vaddr, 2 * PAGE + 8);
 }
 
 TEST(forks_execs_and_reused_pids)

@@ -50,6 +50,12 @@ size_t strset_find(const struct strset *set, const char *text)
 	return slot ? slot - 1 : STRSET_ABSENT;
 }
 
+bool strset_add(struct strset *set, const char *text)
+{
+	size_t count = set->strings.len;
+	return strset_id(set, text, strlen(text)) == count;
+}
+
 const char *strset_keep_n(struct strset *set, const char *text, size_t len)
 {
 	size_t id = strset_id(set, text, len);

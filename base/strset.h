@@ -18,6 +18,8 @@ void strset_deinit(struct strset *set);
 /* The ID of the `len` bytes at `text`, which hold no NUL. */
 size_t strset_id(struct strset *set, const char *text, size_t len);
 size_t strset_find(const struct strset *set, const char *text);
+/* False if the set had it already. */
+bool strset_add(struct strset *set, const char *text);
 /* The set's own copy. */
 const char *strset_keep_n(struct strset *set, const char *text, size_t len);
 const char *strset_keep(struct strset *set, const char *text);

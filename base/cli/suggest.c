@@ -108,11 +108,10 @@ const char *suggest_word(const char *typed, struct words *words)
 	if (best == FAR)
 		return "";
 	SCOPED(strset_deinit) struct strset close = { 0 };
-	vec_for_each(word, &words->list)
-		if (close.strings.len < MOST_SUGGESTIONS && closeness(typed, word->name) == best)
-			strset_keep(&close, word->name);
 	SCOPED(buffer_deinit) struct buffer list = { 0 };
-	vec_for_each(name, &close.strings)
-		buffer_printf(&list, "%s%s", list.len ? ", " : "", *name);
+	vec_for_each(word, &words->list)
+		if (close.strings.len < MOST_SUGGESTIONS && closeness(typed, word->name) == best &&
+		    strset_add(&close, word->name))
+			buffer_printf(&list, "%s%s", list.len ? ", " : "", word->name);
 	return arena_printf(&words->arena, " (did you mean %s?)", buffer_str(&list));
 }

@@ -51,9 +51,7 @@ static void offer(const struct completion *c, const struct words *words, size_t 
 	SCOPED(buffer_deinit) struct buffer lines = { 0 };
 	bool goes_on = commas;
 	vec_for_each(word, &words->list) {
-		size_t before = seen.strings.len;
-		strset_keep(&seen, word->name);
-		if (seen.strings.len == before || !str_starts(word->name, c->word + start) ||
+		if (!strset_add(&seen, word->name) || !str_starts(word->name, c->word + start) ||
 		    strpbrk(word->name, " \t\n\"'\\$`;&|<>(){}*?!"))
 			continue;
 		goes_on |= strchr(word->name, '=') != NULL;

@@ -87,10 +87,9 @@ static struct error *set_parameter(struct board *board, const char *spelt, const
 	if (demand)
 		return error_new(ERR_FORMAT, "%s is %s, not '%s'", name, demand, text);
 	struct count_parameter *old = find_parameter(catalog, name);
-	if (old && old->value != value && strset_find(&board->given, name) != STRSET_ABSENT)
+	if (!strset_add(&board->given, name) && old && old->value != value)
 		return error_new(ERR_FORMAT, "%s is set twice, to %.15g and to %.15g", name,
 				 old->value, value);
-	strset_keep(&board->given, name);
 	if (old)
 		old->value = value;
 	else

@@ -109,19 +109,14 @@ static struct error *add_metric(struct pmu_catalog *catalog, struct metric_entry
 	return NULL;
 }
 
-static void add_groups(struct pmu_catalog *catalog, const struct json_record *record)
+void pmu_catalog_add_group(struct pmu_catalog *catalog, const char *name, const char *description)
 {
-	for (size_t i = 0; i < record->count; i++) {
-		const struct json_field *field = &record->fields[i];
-		bool known = false;
-		vec_for_each(group, &catalog->groups)
-			known |= !strcasecmp(group->name, field->key);
-		if (!known)
-			vec_push(&catalog->groups,
-				 (struct metric_group){
-					 arena_strdup(&catalog->arena, field->key),
-					 arena_strdup(&catalog->arena, field->text) });
-	}
+	vec_for_each(group, &catalog->groups)
+		if (!strcasecmp(group->name, name))
+			return;
+	vec_push(&catalog->groups,
+		 (struct metric_group){ arena_strdup(&catalog->arena, name),
+					arena_strdup(&catalog->arena, description) });
 }
 
 /* A file that is being read. */
@@ -156,10 +151,7 @@ static struct error *check_users(struct loader *loader, struct json_file *from,
 		return error_new(ERR_FORMAT, "it has no EventCode");
 	const char *key = arena_printf(&loader->scratch, "%s %s %s", event,
 				       entry_value(input, "Unit"), entry_value(input, "Compat"));
-	if (strset_find(&from->events, key) != STRSET_ABSENT)
-		return error_new(ERR_FORMAT, "it is defined twice");
-	strset_keep(&from->events, key);
-	return NULL;
+	return strset_add(&from->events, key) ? NULL : error_new(ERR_FORMAT, "it is defined twice");
 }
 
 static struct error *add_record(struct loader *loader, struct json_file *from,
@@ -200,7 +192,9 @@ static struct error *add_file(struct loader *loader, const struct catalog_file *
 	for (size_t i = 0; !err && i < records.len; i++) {
 		const struct json_record *record = &records.at[i];
 		if (!strcasecmp(path_base(file->path), "metricgroups.json"))
-			add_groups(loader->catalog, record);
+			for (size_t j = 0; j < record->count; j++)
+				pmu_catalog_add_group(loader->catalog, record->fields[j].key,
+						      record->fields[j].text);
 		else if ((err = add_record(loader, &from, record))) {
 			const char *name = json_record_get(record, "MetricName");
 			name = *name ? name : json_record_get(record, "EventName");

@@ -77,6 +77,8 @@ struct error *pmu_catalog_load(const struct pmu_catalog_options *options, const 
 			       const struct counts *counts, struct notes *notes,
 			       struct pmu_catalog *catalog);
 void pmu_catalog_deinit(struct pmu_catalog *catalog);
+/* A group keeps its first description. */
+void pmu_catalog_add_group(struct pmu_catalog *catalog, const char *name, const char *description);
 
 /* By name or alias, in either letter case. `pmu` is a name in sysfs, or NULL for any. */
 const struct event_entry *pmu_catalog_event(const struct pmu_catalog *catalog, const char *pmu,

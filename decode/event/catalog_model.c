@@ -189,9 +189,8 @@ struct error *catalog_model_guess(const struct catalog_tree *tree, const str_vec
 	SCOPED(str_vec_deinit) str_vec leaders = { 0 };
 	size_t best = 1;
 	vec_for_each(folder, &tree->folders) {
-		if (!folder->model || strset_find(&tried, folder->model) != STRSET_ABSENT)
+		if (!folder->model || !strset_add(&tried, folder->model))
 			continue;
-		strset_keep(&tried, folder->model);
 		size_t score;
 		TRY(score_model(tree, folder->model, wanted, &clues.strings, &score));
 		if (score > best)

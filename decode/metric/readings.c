@@ -49,11 +49,6 @@ static bool retire_column(const struct sideband *sideband, enum column *column)
 	return latency_column(&sideband->machine, LATENCY_RETIRE, column);
 }
 
-static bool times_samples(const struct counting *counting)
-{
-	return counting->interval && counting->start != VALUE_UNKNOWN;
-}
-
 static void add_latencies(struct readings *readings, const uint64_t *key, const uint64_t *more)
 {
 	uint64_t *totals = rowmap_at(&readings->latencies, key);
@@ -89,7 +84,7 @@ void readings_add_samples(struct readings *readings, const struct batch *batch, 
 							[LATENCY_EVENTS] = period,
 							[LATENCY_COST] = period * latency };
 		add_sample(readings, batch->event, WHOLE_RUN, cpu, sums);
-		if (times_samples(&counting)) {
+		if (counting.interval && counting.start != VALUE_UNKNOWN) {
 			uint64_t time = MAX(batch_value(batch, COL_TIME, row, 0), counting.start) -
 					counting.start;
 			add_sample(readings, batch->event,
@@ -149,16 +144,6 @@ static void gather_parts(const struct readings *readings, size_t interval, struc
 	}
 }
 
-static void add_part(struct total *total, const uint64_t *part)
-{
-	uint64_t running = part[PART_RUNNING], enabled = MAX(part[PART_ENABLED], running);
-	total->enabled += (double)enabled;
-	total->running += (double)running;
-	if (running)
-		total->value +=
-			trunc((double)part[PART_VALUE] * ((double)enabled / (double)running));
-}
-
 static struct count describe_counter(const struct counter *counter, struct arena *arena)
 {
 	struct count count = count_unknown(arena_strdup(arena, counter->name));
@@ -182,7 +167,12 @@ static void add_to_place(struct rowmap *totals, uint64_t counter, uint64_t cpu,
 	uint64_t *words = rowmap_at(totals, (uint64_t[]){ counter, cpu });
 	struct total total;
 	memcpy(&total, words, sizeof(total));
-	add_part(&total, part);
+	uint64_t running = part[PART_RUNNING], enabled = MAX(part[PART_ENABLED], running);
+	total.enabled += (double)enabled;
+	total.running += (double)running;
+	if (running)
+		total.value +=
+			trunc((double)part[PART_VALUE] * ((double)enabled / (double)running));
 	memcpy(words, &total, sizeof(total));
 }
 
@@ -440,8 +430,7 @@ struct error *readings_count(const struct trace *trace, struct counts *counts)
 	readings_init(&readings, sideband);
 	VEC(struct counter_reading) sorted = { 0 };
 	if (!is_simulated(sideband))
-		vec_for_each(reading, &sideband->readings)
-			vec_push(&sorted, *reading);
+		vec_append(&sorted, &sideband->readings);
 	vec_sort(&sorted, compare_u64); /* by the first field, the time */
 	vec_for_each(reading, &sorted)
 		readings_add_reading(&readings, reading);

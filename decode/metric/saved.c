@@ -202,14 +202,6 @@ static void restore_event(const struct event_entry *saved, struct pmu_catalog *c
 	vec_push(&catalog->events, *saved);
 }
 
-static void restore_group(const struct metric_group *saved, struct pmu_catalog *catalog)
-{
-	vec_for_each(group, &catalog->groups)
-		if (!strcasecmp(group->name, saved->name))
-			return;
-	vec_push(&catalog->groups, *saved);
-}
-
 struct error *saved_restore(const struct sideband *sideband,
 			    const struct pmu_catalog_options *options, struct pmu_catalog *catalog)
 {
@@ -233,7 +225,7 @@ struct error *saved_restore(const struct sideband *sideband,
 		else if (rows[first].kind == DEFINITION_EVENT)
 			restore_event(&entry.event, catalog);
 		else if (rows[first].kind == DEFINITION_GROUP)
-			restore_group(&entry.group, catalog);
+			pmu_catalog_add_group(catalog, entry.group.name, entry.group.description);
 	}
 	return NULL;
 }

@@ -122,8 +122,7 @@ static struct metric_selection *selection_create(const struct pmu_catalog *catal
 		vec_push(&s->parameters,
 			 (struct count_parameter){ arena_strdup(&s->arena, parameter->name),
 						   parameter->value });
-	vec_for_each(parameter, &catalog->parameters)
-		vec_push(&s->parameters, *parameter);
+	vec_append(&s->parameters, &catalog->parameters);
 	vec_for_each(pmu, &counts->pmus)
 		vec_push(&s->pmus, (struct count_pmu){ arena_strdup(&s->arena, pmu->name),
 						       arena_strdup(&s->arena, pmu->identifier) });
@@ -164,8 +163,7 @@ static struct error *choose_all(struct metric_selection *s, const str_vec *names
 	if (s->users_fault)
 		return error_new(ERR_FORMAT, "%s", s->users_fault);
 	vec_for_each(row, &s->rows) {
-		const char *fault =
-			(*row)->value.fault ? (*row)->value.fault : (*row)->threshold.fault;
+		const char *fault = (*row)->value.fault ?: (*row)->threshold.fault;
 		if (fault)
 			notes_add(notes, "%s", fault);
 	}

@@ -275,10 +275,9 @@ static void explain(const metric_result_vec *results, struct document *document,
 	enum { MOST_NAMES = 3 };
 	SCOPED(strset_deinit) struct strset given = { 0 };
 	vec_for_each(result, results) {
-		size_t before = given.strings.len, names = 0;
-		if (!*result->note ||
-		    (strset_keep(&given, result->note), given.strings.len == before))
+		if (!*result->note || !strset_add(&given, result->note))
 			continue;
+		size_t names = 0;
 		SCOPED(buffer_deinit) struct buffer text = { 0 };
 		vec_for_each(other, results)
 			if (str_eq(other->note, result->note) && names++ < MOST_NAMES)
@@ -365,18 +364,13 @@ static void show_all(const struct builder *builder, bool descriptions)
 static void add_facts(const struct counts *counts, const struct pmu_catalog *catalog,
 		      struct document *document)
 {
-	const struct fact facts[] = {
-		{ "source", "Source", cell_text(counts->producer) },
-		{ "command", "Command", cell_text(counts->command) },
-		{ "cpuid", NULL,
-		  cell_text(catalog && catalog->cpuid && *catalog->cpuid ? catalog->cpuid
-									 : counts->cpuid) },
-		{ "catalog", "Catalogue", cell_text(catalog ? catalog->model : NULL) },
-	};
-	for (const struct fact *fact = facts; fact < facts + ARRAY_LEN(facts); fact++)
-		document_add_fact(document, fact->name, fact->heading,
-				  fact->value.kind == CELL_TEXT ? cell_text_if_any(fact->value.text)
-								: fact->value);
+	const char *cpuid =
+		catalog && catalog->cpuid && *catalog->cpuid ? catalog->cpuid : counts->cpuid;
+	document_add_fact(document, "source", "Source", cell_text_if_any(counts->producer));
+	document_add_fact(document, "command", "Command", cell_text_if_any(counts->command));
+	document_add_fact(document, "cpuid", NULL, cell_text_if_any(cpuid));
+	document_add_fact(document, "catalog", "Catalogue",
+			  cell_text_if_any(catalog ? catalog->model : NULL));
 }
 
 void stat_document_build(const struct counts *counts, struct metric_selection *selection,

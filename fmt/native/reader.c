@@ -1,7 +1,6 @@
 #include "fmt/native/reader.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "base/cli/progress.h"
 #include "base/file.h"
@@ -16,8 +15,7 @@ enum { ALLOCATION_DISCOUNT = 4 };
 
 struct native_reader {
 	int fd;
-	u64_vec blocks, allocations,
-		totals; /* offsets of the chunks of samples, and of those tables */
+	u64_vec blocks, allocations, totals; /* the offsets of their chunks */
 };
 
 /* What the first pass over the headers has seen. */
@@ -37,12 +35,7 @@ static bool recognize(const uint8_t *start, size_t size)
 	return chunk_search(start, size) != NULL;
 }
 
-static struct error *newer(const char *what)
-{
-	return error_new(ERR_UNSUPPORTED,
-			 "it needs %s, which this version (" VERSION ") lacks: use a newer memrep",
-			 what);
-}
+#define NEEDS(what) "it needs " what ", which this version (" VERSION ") lacks: use a newer memrep"
 
 static bool knows_column(const struct chunk *chunk, const struct chunk_column *column)
 {
@@ -70,15 +63,10 @@ static uint64_t decoded_size(const struct chunk *chunk)
 /* Refuses what this version cannot read correctly, and what exceeds the format's limits. */
 static struct error *check_chunk(const struct chunk *chunk)
 {
-	char what[80];
-	if (chunk->version > NATIVE_VERSION) {
-		snprintf(what, sizeof(what), "format version %" PRIu64, chunk->version);
-		return newer(what);
-	}
-	if (chunk->feature[0]) {
-		snprintf(what, sizeof(what), "the feature '%s'", chunk->feature);
-		return newer(what);
-	}
+	if (chunk->version > NATIVE_VERSION)
+		return error_new(ERR_UNSUPPORTED, NEEDS("format version %" PRIu64), chunk->version);
+	if (chunk->feature[0])
+		return error_new(ERR_UNSUPPORTED, NEEDS("the feature '%s'"), chunk->feature);
 	bool known = knows_kind(chunk);
 	if (known && chunk->rows > CHUNK_MAX_ROWS)
 		return limit_passed("the number of rows in a chunk", CHUNK_MAX_ROWS);
@@ -91,11 +79,10 @@ static struct error *check_chunk(const struct chunk *chunk)
 			return limit_passed_size("a column", CHUNK_MAX_COLUMN_BYTES);
 		if (column->count > CHUNK_MAX_FRAMES)
 			return limit_passed("the number of values in a column", CHUNK_MAX_FRAMES);
-		if (known && column->required && !knows_column(chunk, column)) {
-			snprintf(what, sizeof(what), "column %" PRIu64 " in encoding %" PRIu64,
-				 column->id, column->encoding);
-			return newer(what);
-		}
+		if (known && column->required && !knows_column(chunk, column))
+			return error_new(ERR_UNSUPPORTED,
+					 NEEDS("column %" PRIu64 " in encoding %" PRIu64),
+					 column->id, column->encoding);
 	}
 	return decoded_size(chunk) > CHUNK_MAX_BYTES
 		       ? limit_passed_size("a chunk's decoded size", CHUNK_MAX_BYTES)
@@ -357,6 +344,18 @@ static bool is_steady(const struct chunk *chunk, const u64_vec *changes)
 	return before == count_up_to(changes->at, changes->len, chunk->last_time + 1);
 }
 
+/* Makes a note of a chunk's damage, and passes on any other error. `lost` follows the count. */
+static struct error *skip_damage(const struct trace *trace, uint64_t offset, struct error *err,
+				 uint64_t rows, const char *lost)
+{
+	if (!err || err->code != ERR_FORMAT)
+		return error_wrap(err, "%s", trace->path);
+	notes_add_loss(trace->notes, "%s is damaged at byte %" PRIu64 " (%s): %s %s", trace->path,
+		       offset, err->message, human_count(rows).text, lost);
+	error_free(err);
+	return NULL;
+}
+
 static struct error *scan(const struct trace *trace, void *loader, size_t block, uint64_t columns,
 			  const u64_vec *changes, batch_fn *receive, void *context)
 {
@@ -370,51 +369,37 @@ static struct error *scan(const struct trace *trace, void *loader, size_t block,
 		load_samples(loader, reader->fd, body, &chunk, columns,
 			     changes && (!(columns & BIT(COL_TIME)) || is_steady(&chunk, changes)),
 			     relay_batch, &relay);
-	if (!err || relay.receiver_failed)
+	if (relay.receiver_failed)
 		return err;
-	if (err->code != ERR_FORMAT)
-		return error_wrap(err, "%s", trace->path);
-	notes_add_loss(
-		trace->notes, "%s is damaged at byte %" PRIu64 " (%s): %s samples are left out",
-		trace->path, offset, err->message, human_count(chunk.rows - relay.delivered).text);
-	error_free(err);
-	return NULL;
+	return skip_damage(trace, offset, err, chunk.rows - relay.delivered,
+			   "samples are left out");
+}
+
+static struct error *read_table(const struct trace *trace, void *loader, uint64_t offset,
+				enum chunk_kind kind, const char *lost, struct sideband *out)
+{
+	const struct native_reader *reader = trace->reader;
+	uint64_t body = 0;
+	struct chunk chunk = { 0 };
+	TRY(revisit(trace, offset, kind, &chunk, &body));
+	return skip_damage(trace, offset, load_table(loader, reader->fd, body, &chunk, out),
+			   chunk.rows, lost);
 }
 
 static struct error *read_allocations(const struct trace *trace, void *loader, size_t part,
 				      struct sideband *out)
 {
 	const struct native_reader *reader = trace->reader;
-	uint64_t offset = reader->allocations.at[part], body = 0;
-	struct chunk chunk = { 0 };
-	TRY(revisit(trace, offset, CHUNK_ALLOCATIONS, &chunk, &body));
-	struct error *err = load_table(loader, reader->fd, body, &chunk, out);
-	if (!err || err->code != ERR_FORMAT)
-		return err;
-	notes_add_loss(trace->notes,
-		       "%s is damaged at byte %" PRIu64
-		       " (%s): %s allocations are left out, so some "
-		       "names may be missing or wrong",
-		       trace->path, offset, err->message, human_count(chunk.rows).text);
-	error_free(err);
-	return NULL;
+	return read_table(trace, loader, reader->allocations.at[part], CHUNK_ALLOCATIONS,
+			  "allocations are left out, so some names may be missing or wrong", out);
 }
 
 static struct error *read_totals(const struct trace *trace, void *loader, size_t part,
 				 struct sideband *out)
 {
 	const struct native_reader *reader = trace->reader;
-	uint64_t offset = reader->totals.at[part], body = 0;
-	struct chunk chunk = { 0 };
-	TRY(revisit(trace, offset, CHUNK_TOTALS, &chunk, &body));
-	struct error *err = load_table(loader, reader->fd, body, &chunk, out);
-	if (!err || err->code != ERR_FORMAT)
-		return err;
-	notes_add_loss(trace->notes,
-		       "%s is damaged at byte %" PRIu64 " (%s): %s totals are left out",
-		       trace->path, offset, err->message, human_count(chunk.rows).text);
-	error_free(err);
-	return NULL;
+	return read_table(trace, loader, reader->totals.at[part], CHUNK_TOTALS,
+			  "totals are left out", out);
 }
 
 const struct trace_format native_format = {

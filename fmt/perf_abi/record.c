@@ -38,31 +38,28 @@ static size_t bytes_of(uint64_t sample_type, uint64_t fields)
 	return sizeof(uint64_t) * __builtin_popcountll(sample_type & fields);
 }
 
-static uint64_t word_at(struct cursor body, size_t offset, bool *found)
+static uint64_t word_at(struct cursor body, size_t offset)
 {
 	cursor_skip(&body, offset, 1);
-	uint64_t word = cursor_u64(&body);
-	*found = !body.overrun;
-	return word;
+	return cursor_u64(&body);
 }
 
-/* All events of a recording keep their ID in the same place, so the first one's layout tells. */
-static bool record_id(const struct perf_layout *first, const struct perf_record *record,
-		      uint64_t *id)
+/* All events of a recording keep their ID in the same place, so the first one's layout tells.
+ * 0 if the record has none. */
+static uint64_t record_id(const struct perf_layout *first, const struct perf_record *record)
 {
 	uint64_t type = first->sample_type;
-	bool found = false, leads = type & PERF_SAMPLE_IDENTIFIER;
+	bool leads = type & PERF_SAMPLE_IDENTIFIER;
 	if (!leads && !(type & PERF_SAMPLE_ID))
-		return false;
+		return 0;
 	if (record->type == PERF_RECORD_SAMPLE) {
 		uint64_t before =
 			PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR;
-		*id = word_at(record->body, leads ? 0 : bytes_of(type, before), &found);
-	} else if (first->sample_id_all) {
-		size_t after = leads ? 0 : bytes_of(type, PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU);
-		*id = word_at(record->body, record->body.size - after - sizeof(*id), &found);
+		return word_at(record->body, leads ? 0 : bytes_of(type, before));
 	}
-	return found;
+	size_t after = leads ? 0 : bytes_of(type, PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU);
+	return first->sample_id_all ? word_at(record->body, record->body.size - after - PERF_WORD)
+				    : 0;
 }
 
 static uint64_t event_of_id(const struct perf_decoder *decoder, uint64_t id)
@@ -74,12 +71,12 @@ static uint64_t event_of_id(const struct perf_decoder *decoder, uint64_t id)
 bool perf_record_event(const struct perf_decoder *decoder, const struct perf_record *record,
 		       size_t *event)
 {
-	uint64_t id = 0;
 	*event = 0;
 	if (decoder->layouts.len < 2)
 		return decoder->layouts.len;
 	/* Records that perf made up itself have ID 0, and the first event's layout. */
-	if (!record_id(decoder->layouts.at, record, &id) || !id)
+	uint64_t id = record_id(decoder->layouts.at, record);
+	if (!id)
 		return true;
 	uint64_t found = event_of_id(decoder, id);
 	if (found != VALUE_UNKNOWN)
@@ -120,7 +117,7 @@ uint64_t perf_aux_flags(const struct perf_record *record)
 	return record->type == PERF_RECORD_AUX ? cursor_u64(&in) : 0;
 }
 
-static const char *take_name(struct cursor *in, struct sideband *sideband)
+const char *perf_take_name(struct cursor *in, struct sideband *sideband)
 {
 	size_t len;
 	const char *text = cursor_text(in, cursor_left(in), &len);
@@ -174,7 +171,7 @@ static void take_mapping(struct cursor *in, const struct perf_record *record, ui
 	enum cpu_mode mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
 	if (mode == MODE_KERNEL)
 		mapping.flags |= MAPPING_KERNEL;
-	mapping.path = take_name(in, sideband);
+	mapping.path = perf_take_name(in, sideband);
 	if (!in->overrun && mode != MODE_GUEST_KERNEL && mode != MODE_GUEST_USER)
 		vec_push(&sideband->mappings, mapping);
 }
@@ -184,7 +181,7 @@ static void take_comm(struct cursor *in, uint16_t misc, uint64_t time, struct si
 	struct task task = { .time = time, .pid = cursor_u32(in) };
 	task.change = misc & PERF_RECORD_MISC_COMM_EXEC ? TASK_EXEC : TASK_NAME;
 	task.tid = cursor_u32(in);
-	task.comm = take_name(in, sideband);
+	task.comm = perf_take_name(in, sideband);
 	if (!in->overrun)
 		vec_push(&sideband->tasks, task);
 }

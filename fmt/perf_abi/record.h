@@ -130,5 +130,7 @@ size_t perf_fixed_sample_size(const struct perf_layout *layout);
 void perf_gather_samples(const struct perf_layout *layout, const struct cursor *block,
 			 const uint32_t *offsets, size_t count, struct batch *batch);
 
+/* The text in the rest of a record, in the side-band's strings. */
+const char *perf_take_name(struct cursor *in, struct sideband *sideband);
 /* A build ID as hex, in the side-band's strings. */
 const char *perf_keep_build_id(struct sideband *sideband, const uint8_t *bytes, size_t size);

@@ -20,12 +20,6 @@ static void put_string(struct buffer *out, const char *text)
 	buffer_fill(out, 0, padding);
 }
 
-static void put_known_string(struct buffer *out, const char *text)
-{
-	if (*text)
-		put_string(out, text);
-}
-
 static void put_events(const struct perf_encoder *encoder, struct buffer *out)
 {
 	put_u32(out, encoder->sideband->events.len);
@@ -179,7 +173,7 @@ void perf_encode_feature(const struct perf_encoder *encoder, unsigned feature, s
 			put_line_size(machine->line_size, out);
 		break;
 	default:
-		if (feature < ARRAY_LEN(strings) && strings[feature])
-			put_known_string(out, strings[feature]);
+		if (feature < ARRAY_LEN(strings) && strings[feature] && *strings[feature])
+			put_string(out, strings[feature]);
 	}
 }

@@ -89,11 +89,8 @@ static bool take_event_update(struct perf_header *header, struct cursor in)
 {
 	uint64_t what = cursor_u64(&in), id = cursor_u64(&in);
 	const uint64_t *event = rowmap_get(&header->decoder->events_by_id, &id);
-	size_t len;
-	const char *name = cursor_text(&in, cursor_left(&in), &len);
 	if (what == EVENT_UPDATE_NAME && event)
-		header->sideband->events.at[*event].name =
-			strset_keep_n(&header->sideband->strings, name, len);
+		header->sideband->events.at[*event].name = perf_take_name(&in, header->sideband);
 	return !in.overrun;
 }
 

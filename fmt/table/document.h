@@ -53,7 +53,7 @@ static inline struct cell cell_text(const char *text)
 /* For strings in which "" means unknown. */
 static inline struct cell cell_text_if_any(const char *text)
 {
-	return cell_text(*text ? text : NULL);
+	return cell_text(text && *text ? text : NULL);
 }
 
 static inline struct cell cell_integer(uint64_t integer)

@@ -32,22 +32,14 @@ static void flush(struct printer *printer)
 	printer->text.len = 0;
 }
 
-/* Writes the text once there is enough of it. False if writing has failed. */
-static bool printer_pause(struct printer *printer)
-{
-	if (printer->text.len >= WRITE_BYTES && printer->fd != PRINTER_IN_MEMORY)
-		flush(printer);
-	return !printer->err;
-}
-
 bool printer_put(struct printer *printer, const struct buffer *text)
 {
-	if (text->len < WRITE_BYTES || printer->fd == PRINTER_IN_MEMORY) {
+	if (printer->fd == PRINTER_IN_MEMORY || printer->text.len + text->len < WRITE_BYTES) {
 		buffer_put(&printer->text, text->data, text->len);
-		return printer_pause(printer);
+	} else {
+		flush(printer);
+		write_text(printer, text);
 	}
-	flush(printer);
-	write_text(printer, text);
 	return !printer->err;
 }
 

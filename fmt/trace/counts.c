@@ -168,8 +168,7 @@ static void sum_sets(const struct count_set *parts, size_t len, enum axis axis,
 	for (size_t i = 0; i < summed; i++)
 		if (!totals.list.at[i].given)
 			vec_push(&whole->counts, total_count(&totals.list.at[i]));
-	vec_for_each(count, &given.counts)
-		vec_push(&whole->counts, *count);
+	vec_append(&whole->counts, &given.counts);
 
 	vec_deinit(&given.counts);
 	vec_deinit(&totals.list);

@@ -152,14 +152,14 @@ static void sum_up(uint64_t interval, const struct batch *samples)
 	vec_push(&rig.sideband.countings, (struct counting){ .start = 1000,
 							     .interval = interval,
 							     .by_cpu = rig.options.by_cpu });
-	SCOPED(readings_deinit) struct readings reckoning;
-	readings_init(&reckoning, &rig.sideband);
+	SCOPED(readings_deinit) struct readings readings;
+	readings_init(&readings, &rig.sideband);
 	vec_for_each(reading, &rig.sideband.readings)
-		readings_add_reading(&reckoning, reading);
+		readings_add_reading(&readings, reading);
 	if (samples)
-		readings_add_samples(&reckoning, samples, 0);
-	readings_close(&reckoning);
-	readings_sum_all(&reckoning, &rig.counts);
+		readings_add_samples(&readings, samples, 0);
+	readings_close(&readings);
+	readings_sum_all(&readings, &rig.counts);
 }
 
 static const struct count *count_at(size_t set, size_t index)

@@ -32,6 +32,12 @@ __attribute__((returns_nonnull)) void *vec_grow(void *items, size_t *cap, size_t
 
 #define vec_last(vec) (&(vec)->at[(vec)->len - 1])
 
+/* Removes the first `count` items. */
+#define vec_drop_first(vec, count)                                             \
+	((count) ? (void)memmove((vec)->at, (vec)->at + (count),               \
+				 ((vec)->len -= (count)) * sizeof(*(vec)->at)) \
+		 : (void)0)
+
 #define vec_sort(vec, compare) \
 	((vec)->len > 1 ? qsort((vec)->at, (vec)->len, sizeof(*(vec)->at), compare) : (void)0)
 

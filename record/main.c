@@ -179,8 +179,8 @@ static struct error *describe(const struct command_line *line)
 			print_notes(&plan.notes, 0);
 		show_plan(&plan, &out);
 	}
-	bool written = fputs(buffer_str(&out), stdout) >= 0 && fflush(stdout) == 0;
-	return written ? NULL : error_system(errno, "cannot write");
+	fputs(buffer_str(&out), stdout);
+	return NULL;
 }
 
 static struct error *print_calibration(const struct command_line *line)
@@ -192,7 +192,8 @@ static struct error *print_calibration(const struct command_line *line)
 	SCOPED(free_ptr) char *text = sim_geometry_format(&geometry);
 	if (!line->request.quiet)
 		say("no default was changed; to model this machine, give --cache this value:");
-	return puts(text) < 0 || fflush(stdout) ? error_system(errno, "cannot write") : NULL;
+	puts(text);
+	return NULL;
 }
 
 static int run(int argc, char **argv)
@@ -208,16 +209,18 @@ static int run(int argc, char **argv)
 	else if (line.version)
 		usage_print_version(&memrec_usage, stdout);
 	else if (line.list || line.dry_run)
-		return (err = describe(&line)) ? fail(err, EXIT_RECORDER_FAILED) : 0;
+		err = describe(&line);
 	else if (line.calibrate)
-		return (err = print_calibration(&line)) ? fail(err, EXIT_RECORDER_FAILED) : 0;
+		err = print_calibration(&line);
 	else if (line.check)
 		return check_machine(&line.request, stdout) && !fflush(stdout)
 			       ? 0
 			       : EXIT_RECORDER_FAILED << 8;
 	else
 		return record(&line.request, argv);
-	return fflush(stdout) ? fail(error_system(errno, "cannot write"), EXIT_RECORDER_FAILED) : 0;
+	if (!err && (fflush(stdout) || ferror(stdout)))
+		err = error_system(errno, "cannot write");
+	return err ? fail(err, EXIT_RECORDER_FAILED) : 0;
 }
 
 int main(int argc, char **argv)

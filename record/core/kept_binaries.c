@@ -38,6 +38,11 @@ struct jit_place {
 	int map;      /* an O_PATH descriptor, from kept_binaries_finish() on */
 };
 
+struct name_use {
+	size_t file;	    /* an index in `files` */
+	size_t last_number; /* given to a later file at the same path */
+};
+
 struct kept_binaries {
 	uint64_t since; /* CLOCK_MONOTONIC */
 	struct mount_roots roots;
@@ -47,9 +52,8 @@ struct kept_binaries {
 	struct rowmap pinned;	/* device, inode -> index in `files`, of originals that are open */
 	struct rowmap in_use;	/* pid, device, inode -> 1 + index in `files`, or 0 if missed */
 	struct strset names;	/* "BUILD-ID PATH" */
-	struct rowmap by_name;	/* ID in `names` -> index in `files` */
-	struct rowmap numbers;	/* ID in `names` -> the last number given to that path */
-	struct rowmap jit_pids; /* its rows are `jit_places`' */
+	VEC(struct name_use) name_uses; /* by ID in `names` */
+	struct rowmap jit_pids;		/* its rows are `jit_places`' */
 	VEC(struct jit_place) jit_places;
 	struct strset strings, missed;
 	size_t descriptors, copied_bytes;
@@ -64,8 +68,6 @@ struct kept_binaries *kept_binaries_create(void)
 	rowmap_init(&kept->versions, 4, 0);
 	rowmap_init(&kept->pinned, 2, 1);
 	rowmap_init(&kept->in_use, 3, 1);
-	rowmap_init(&kept->by_name, 1, 1);
-	rowmap_init(&kept->numbers, 1, 1);
 	rowmap_init(&kept->jit_pids, 1, 0);
 	return kept;
 }
@@ -86,8 +88,7 @@ void kept_binaries_destroy(struct kept_binaries *kept)
 	rowmap_deinit(&kept->versions);
 	rowmap_deinit(&kept->pinned);
 	rowmap_deinit(&kept->in_use);
-	rowmap_deinit(&kept->by_name);
-	rowmap_deinit(&kept->numbers);
+	vec_deinit(&kept->name_uses);
 	rowmap_deinit(&kept->jit_pids);
 	strset_deinit(&kept->names);
 	strset_deinit(&kept->strings);
@@ -128,25 +129,18 @@ static void prefer_copy(struct kept_binaries *kept, struct kept_file *file)
  * whether the file is new: one with a known build ID need not be kept twice. */
 static bool give_name(struct kept_binaries *kept, struct kept_file *file, const char *path)
 {
-	SCOPED(free_ptr) char *plain = xasprintf("%s %s", file->build_id, path);
-	uint64_t first = strset_find(&kept->names, plain);
-	uint64_t *last = first == STRSET_ABSENT || *file->build_id
-				 ? &(uint64_t){ 0 }
-				 : rowmap_at(&kept->numbers, &first);
-	for (;;) {
-		size_t number = ++*last;
-		SCOPED(free_ptr)
-		char *numbered = number == 1 ? xstrdup(path) : xasprintf("%s (%zu)", path, number);
-		SCOPED(free_ptr) char *name = xasprintf("%s %s", file->build_id, numbered);
-		bool is_new = strset_find(&kept->names, name) == STRSET_ABSENT;
-		if (!is_new && !*file->build_id)
-			continue;
-		uint64_t id = strset_id(&kept->names, name, strlen(name));
-		if (is_new)
-			*rowmap_at(&kept->by_name, &id) = kept->files.len;
-		file->path = strset_keep(&kept->strings, numbered);
-		return is_new;
+	SCOPED(buffer_deinit) struct buffer name = { 0 };
+	buffer_printf(&name, "%s %s", file->build_id, path);
+	size_t plain_len = name.len, first = strset_find(&kept->names, buffer_str(&name));
+	while (!*file->build_id && strset_find(&kept->names, buffer_str(&name)) != STRSET_ABSENT) {
+		name.len = plain_len;
+		buffer_printf(&name, " (%zu)", ++kept->name_uses.at[first].last_number);
 	}
+	file->path = strset_keep(&kept->names, buffer_str(&name)) + strlen(file->build_id) + 1;
+	bool is_new = kept->names.strings.len > kept->name_uses.len;
+	if (is_new)
+		vec_push(&kept->name_uses, (struct name_use){ kept->files.len, 1 });
+	return is_new;
 }
 
 /* While a file is open no other gets its inode, so the libraries that every process maps need not
@@ -347,11 +341,10 @@ char *kept_binaries_stand_in(void *context, const char *path, const char *build_
 	uint64_t id = strset_find(&kept->names, name);
 	if (id == STRSET_ABSENT)
 		return jit_stand_in(kept, path);
-	const struct kept_file *file = &kept->files.at[*rowmap_get(&kept->by_name, &id)];
+	const struct kept_file *file = &kept->files.at[kept->name_uses.at[id].file];
 	char *way = file->fd < 0 ? xstrdup(path) : xasprintf("/proc/self/fd/%d", file->fd);
 	struct stat now;
-	if (file->is_copy || (stat(way, &now) == 0 && now.st_dev == file->status.st_dev &&
-			      now.st_ino == file->status.st_ino &&
+	if (file->is_copy || (stat(way, &now) == 0 && file_is_same(&now, &file->status) &&
 			      nanoseconds(now.st_mtim) == nanoseconds(file->status.st_mtim)))
 		return way;
 	free(way);

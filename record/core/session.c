@@ -49,10 +49,7 @@ static void session_deinit(struct session *session)
 /* True if there was no error. */
 static bool carry_on(struct session *session, struct error *err)
 {
-	if (session->failure)
-		error_free(err);
-	else
-		session->failure = err;
+	session->failure = error_first(session->failure, err);
 	return !err;
 }
 

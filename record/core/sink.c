@@ -86,15 +86,6 @@ void sink_watch(struct sink *sink, struct sink_watcher watcher)
 	vec_push(&sink->watches, watcher);
 }
 
-void sink_unwatch(struct sink *sink, const void *context)
-{
-	size_t kept = 0;
-	vec_for_each(watch, &sink->watches)
-		if (watch->context != context)
-			sink->watches.at[kept++] = *watch;
-	sink->watches.len = kept;
-}
-
 void sink_show_samples(struct sink *sink)
 {
 	for (size_t i = 0; sink->watches.len && i < sink->pending.batches.len; i++) {

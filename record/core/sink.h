@@ -31,9 +31,9 @@ struct sink_watcher {
 	void *context;
 };
 
-/* From now on, each sample and mapping is shown once: at the latest, by sink_show_samples(). */
+/* From now on, each sample and mapping is shown once: at the latest, by sink_show_samples().
+ * The watcher's context must outlast the sink. */
 void sink_watch(struct sink *sink, struct sink_watcher watcher);
-void sink_unwatch(struct sink *sink, const void *context);
 void sink_show_samples(struct sink *sink);
 
 /* The rest is for the sink's owner, on the thread that fills it. */
@@ -44,7 +44,7 @@ struct sink_totals {
 	bool simulated;
 };
 
-/* Borrows `fd`, and `hold`, which is shown every mapping and may be NULL. The second thread starts
+/* Borrows `fd`, and `kept`, which is shown every mapping and may be NULL. The second thread starts
  * with the first hand-over, and inherits the signal mask. */
 struct sink *sink_create(int fd, struct kept_binaries *kept);
 /* Drops what is pending. */

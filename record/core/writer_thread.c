@@ -12,13 +12,10 @@ static void set_flag(struct writer_thread *writer, bool *flag, bool value)
 
 void writer_thread_init(struct writer_thread *writer, void (*deliver)(void *context), void *context)
 {
-	*writer = (struct writer_thread){ .deliver = deliver, .context = context };
-	pthread_mutex_init(&writer->lock, NULL);
-	pthread_condattr_t steady;
-	pthread_condattr_init(&steady);
-	pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
-	pthread_cond_init(&writer->changed, &steady);
-	pthread_condattr_destroy(&steady);
+	*writer = (struct writer_thread){ .deliver = deliver,
+					  .context = context,
+					  .lock = PTHREAD_MUTEX_INITIALIZER,
+					  .changed = PTHREAD_COND_INITIALIZER };
 }
 
 bool writer_thread_deinit(struct writer_thread *writer)
@@ -73,7 +70,7 @@ static bool stays_busy(struct writer_thread *writer, uint64_t for_ns)
 	struct timespec until = { (time_t)(end / 1000000000), (long)(end % 1000000000) };
 	pthread_mutex_lock(&writer->lock);
 	if (writer->busy && for_ns)
-		pthread_cond_timedwait(&writer->changed, &writer->lock, &until);
+		pthread_cond_clockwait(&writer->changed, &writer->lock, CLOCK_MONOTONIC, &until);
 	bool busy = writer->busy;
 	pthread_mutex_unlock(&writer->lock);
 	return busy;

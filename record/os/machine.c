@@ -92,6 +92,13 @@ static uint64_t topology(const char *sysfs, uint64_t cpu, const char *name)
 									       : VALUE_UNKNOWN;
 }
 
+uint64_t machine_die(const char *sysfs, uint64_t cpu)
+{
+	uint64_t package = topology(sysfs, cpu, "physical_package_id");
+	uint32_t die = topology(sysfs, cpu, "die_id");
+	return package == VALUE_UNKNOWN ? VALUE_UNKNOWN : package << 32 | die;
+}
+
 static void describe_cpus(const char *sysfs, struct sideband *sideband)
 {
 	SCOPED(u64_vec_deinit) u64_vec cpus = { 0 };

@@ -25,6 +25,8 @@ void machine_describe(const char *sysfs, char *const *argv, struct sideband *sid
 bool machine_read_list(u64_vec *numbers, const char *path_format, ...) PRINTF_LIKE(2, 3);
 /* Replaces `cpus` by those that are online. There is at least one. */
 void machine_online_cpus(const char *sysfs, u64_vec *cpus);
+/* Tells the CPU's die from all others, with the package in the upper half; or VALUE_UNKNOWN. */
+uint64_t machine_die(const char *sysfs, uint64_t cpu);
 
 /* The CPU's identity in perf.data's spelling, for the caller to free; NULL if it is not known.
  * `arch` is as `uname -m` gives it, and `cpuinfo` is the text of /proc/cpuinfo. */

@@ -12,21 +12,16 @@
 enum { ASKING, HOLDING, BYTES_PER_NAME };
 enum { MOST_ATTEMPTS = 1000, LONGEST_PAUSE_US = 2000 };
 
-static bool lock(int fd, int command, struct flock *byte)
-{
-	byte->l_len = 1;
-	return fcntl(fd, command, byte) == 0;
-}
-
 static bool set_lock(int fd, off_t offset, short type)
 {
-	return lock(fd, F_OFD_SETLK, &(struct flock){ .l_type = type, .l_start = offset });
+	struct flock byte = { .l_type = type, .l_start = offset, .l_len = 1 };
+	return fcntl(fd, F_OFD_SETLK, &byte) == 0;
 }
 
 static bool is_locked_by_another(int fd, off_t offset)
 {
-	struct flock byte = { .l_type = F_WRLCK, .l_start = offset };
-	return lock(fd, F_OFD_GETLK, &byte) && byte.l_type != F_UNLCK;
+	struct flock byte = { .l_type = F_WRLCK, .l_start = offset, .l_len = 1 };
+	return fcntl(fd, F_OFD_GETLK, &byte) == 0 && byte.l_type != F_UNLCK;
 }
 
 struct error *name_lock_take(const struct destination *to, int *fd)

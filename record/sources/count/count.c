@@ -316,7 +316,6 @@ static struct error *finish(struct source *source, int status, struct sink *sink
 		err = error_first(err, count->sampler->finish(count->sampler, status, sink, notes));
 	outcome_copy(sink_outcome(sink), &count->own);
 	sink_show_samples(sink);
-	sink_unwatch(sink, &count->sums);
 	readings_close(&count->sums);
 	notes_add_all(notes, &count->remarks);
 	if (count->is_counting && prints_intervals(count->options))

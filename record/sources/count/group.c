@@ -1,6 +1,5 @@
 #include "record/sources/count/group.h"
 
-#include <inttypes.h>
 #include <strings.h>
 
 #include "base/file.h"
@@ -285,12 +284,9 @@ struct error *group_add_metrics(struct count_plan *plan, const counted_vec *even
 /* Whether no CPU in `packages` is in this one's package, which is then added. */
 static bool opens_package(const char *sysfs, uint64_t cpu, u64_vec *packages)
 {
-	uint64_t package = 0, die = 0;
-	const char *format = "%s/devices/system/cpu/cpu%" PRIu64 "/topology/%s";
-	if (!file_read_u64(&package, format, sysfs, cpu, "physical_package_id"))
+	uint64_t package = machine_die(sysfs, cpu);
+	if (package == VALUE_UNKNOWN)
 		return true;
-	if (file_read_u64(&die, format, sysfs, cpu, "die_id"))
-		package |= die << 32;
 	bool first = !u64_vec_has(packages, package);
 	vec_push(packages, package);
 	u64_vec_sort_unique(packages);

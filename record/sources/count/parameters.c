@@ -21,31 +21,21 @@ static void set(struct counts *facts, const char *name, double value)
 	vec_push(&facts->parameters, (struct count_parameter){ name, value });
 }
 
-/* Counts the packages, then the dies in them. */
 static void count_parts(const char *sysfs, const u64_vec *cpus, struct counts *facts)
 {
-	static const struct {
-		const char *parameter, *file;
-		bool optional;
-	} levels[] = { { "num_packages", "physical_package_id", false },
-		       { "num_dies", "die_id", true } };
-	SCOPED(free_ptr) uint64_t *places = xcalloc(cpus->len, sizeof(*places));
-	for (size_t level = 0; level < ARRAY_LEN(levels); level++) {
-		SCOPED(u64_vec_deinit) u64_vec distinct = { 0 };
-		for (size_t i = 0; i < cpus->len; i++) {
-			uint64_t id;
-			if (!file_read_u64(&id, TOPOLOGY "%s", sysfs, cpus->at[i],
-					   levels[level].file)) {
-				if (!levels[level].optional)
-					return;
-				id = 0;
-			}
-			places[i] = places[i] << 20 | id;
-			vec_push(&distinct, places[i]);
-		}
-		u64_vec_sort_unique(&distinct);
-		set(facts, levels[level].parameter, (double)distinct.len);
+	SCOPED(u64_vec_deinit) u64_vec packages = { 0 };
+	SCOPED(u64_vec_deinit) u64_vec dies = { 0 };
+	vec_for_each(cpu, cpus) {
+		uint64_t die = machine_die(sysfs, *cpu);
+		if (die == VALUE_UNKNOWN)
+			return;
+		vec_push(&packages, die >> 32);
+		vec_push(&dies, die);
 	}
+	u64_vec_sort_unique(&packages);
+	u64_vec_sort_unique(&dies);
+	set(facts, "num_packages", (double)packages.len);
+	set(facts, "num_dies", (double)dies.len);
 }
 
 /* #core_wide: all that runs on each counted core is counted. Cores are told by their threads,

@@ -19,7 +19,7 @@ static const char *with_modifier(const char *name, char letter, struct arena *ar
 	return arena_printf(arena, "%s%s%c", name, syntax_find_modifiers(name) ? "" : ":", letter);
 }
 
-static void limit_to(struct counted *counted, char mode, struct arena *arena)
+void counted_limit_to(struct counted *counted, char mode, struct arena *arena)
 {
 	struct planned_event *event = &counted->event;
 	event->attr.exclude_user = mode != 'u';
@@ -28,11 +28,6 @@ static void limit_to(struct counted *counted, char mode, struct arena *arena)
 	event->name = with_modifier(event->name, mode, arena);
 	counted->label = with_modifier(counted->label, mode, arena);
 	counted->text = with_modifier(counted->text, mode, arena);
-}
-
-void counted_limit_to_user(struct counted *counted, struct arena *arena)
-{
-	limit_to(counted, 'u', arena);
 }
 
 /* The alias in sysfs that the text names, or NULL. */
@@ -49,8 +44,8 @@ static const char *find_alias(const struct sysfs_pmu *pmu, const struct event_sp
 	return NULL;
 }
 
-static struct error *find_unit(const struct event_spec *spec, const struct event_entry *entry,
-			       struct arena *arena, struct counted *counted)
+static struct error *find_unit(struct count_plan *plan, const struct event_spec *spec,
+			       const struct event_entry *entry, struct counted *counted)
 {
 	const struct perf_event_attr *attr = &counted->event.attr;
 	if (attr->type == PERF_TYPE_SOFTWARE && generic_is_clock(attr)) {
@@ -61,32 +56,24 @@ static struct error *find_unit(const struct event_spec *spec, const struct event
 		counted->scale = entry->scale > 0 ? entry->scale : 1;
 		counted->per_package = entry->per_package;
 	}
-	const char *alias = counted->pmu ? find_alias(counted->pmu, spec, arena) : NULL;
+	const char *alias = counted->pmu ? find_alias(counted->pmu, spec, &plan->arena) : NULL;
 	if (!alias)
 		return NULL;
 	const char *dir = counted->pmu->dir;
-	SCOPED(free_ptr) char *unit = file_read_text("%s/events/%s.unit", dir, alias);
-	SCOPED(free_ptr) char *scale = file_read_text("%s/events/%s.scale", dir, alias);
-	if (unit)
-		counted->unit = arena_strdup(arena, unit);
-	if (scale && !parse_double(scale, &counted->scale))
-		return error_new(ERR_FORMAT, "%s/events/%s.scale: '%s' is not a number", dir, alias,
-				 scale);
-	counted->per_package |= file_exists("%s/events/%s.per-pkg", dir, alias);
-	return NULL;
-}
-
-/* A level, such as a temperature, falls as well as rises, and its intervals cannot be summed. */
-static struct error *check_snapshot(struct count_plan *plan, const struct event_spec *spec,
-				    const struct sysfs_pmu *pmu)
-{
-	const char *alias =
-		pmu && plan->options->interval_ms ? find_alias(pmu, spec, &plan->arena) : NULL;
-	if (alias && file_exists("%s/events/%s.snapshot", pmu->dir, alias))
+	/* A level, such as a temperature, falls as well as rises: its intervals have no sum. */
+	if (plan->options->interval_ms && file_exists("%s/events/%s.snapshot", dir, alias))
 		return error_new(ERR_USAGE,
 				 "%s is a level, not a count, so it is read only at the end: "
 				 "leave out -I",
 				 spec->text);
+	SCOPED(free_ptr) char *unit = file_read_text("%s/events/%s.unit", dir, alias);
+	SCOPED(free_ptr) char *scale = file_read_text("%s/events/%s.scale", dir, alias);
+	if (unit)
+		counted->unit = arena_strdup(&plan->arena, unit);
+	if (scale && !parse_double(scale, &counted->scale))
+		return error_new(ERR_FORMAT, "%s/events/%s.scale: '%s' is not a number", dir, alias,
+				 scale);
+	counted->per_package |= file_exists("%s/events/%s.per-pkg", dir, alias);
 	return NULL;
 }
 
@@ -98,7 +85,6 @@ static struct error *encode(struct count_plan *plan, const struct event_spec *sp
 	TRY(error_wrap(encode_event(&plan->host, spec, &plan->arena, &drafts), "%s", spec->text));
 	bool renamed = spec->terms && strcasestr(spec->terms, "name=");
 	vec_for_each(draft, &drafts) {
-		TRY(check_snapshot(plan, spec, draft->pmu));
 		bool core = !draft->pmu || draft->pmu->core;
 		struct counted counted = { .event = draft->event,
 					   .pmu = draft->pmu,
@@ -113,11 +99,12 @@ static struct error *encode(struct count_plan *plan, const struct event_spec *sp
 		attr->size = sizeof(*attr);
 		attr->sample_period = attr->freq = attr->precise_ip = 0;
 		counted.event.counted = true;
-		TRY(find_unit(spec, draft->entry, &plan->arena, &counted));
+		TRY(find_unit(plan, spec, draft->entry, &counted));
 		fit_classify(plan, draft->entry, &counted);
 		if (core && !counted.event.modes_chosen &&
 		    (plan->target->all_user || plan->target->all_kernel)) {
-			limit_to(&counted, plan->target->all_user ? 'u' : 'k', &plan->arena);
+			counted_limit_to(&counted, plan->target->all_user ? 'u' : 'k',
+					 &plan->arena);
 			counted.event.modes_chosen = true;
 		}
 		vec_push(events, counted);

@@ -77,8 +77,8 @@ struct error *count_plan_make(const struct count_options *options,
 			      struct notes *notes, struct count_plan *plan);
 void count_plan_deinit(struct count_plan *plan);
 
-/* Leaves out the kernel and says so in the names, as the modifier u does. */
-void counted_limit_to_user(struct counted *counted, struct arena *arena);
+/* Counts one mode only and says so in the names, as the modifier `mode` does: u or k. */
+void counted_limit_to(struct counted *counted, char mode, struct arena *arena);
 /* Appends the groups as the events that --dry-run shows. They borrow from `plan`. */
 void count_plan_list(const struct count_plan *plan, struct plan *list);
 /* Appends the events to sample for their retire latencies. They borrow from `plan`. */

@@ -66,7 +66,7 @@ static struct error *try_event(const struct probe *probe, const struct counted *
 	bool is_core = !event->pmu || event->pmu->core;
 	if (is_forbidden(errnum) && !probe->system && !event->event.modes_chosen) {
 		struct counted user = *event;
-		counted_limit_to_user(&user, &probe->plan->arena);
+		counted_limit_to(&user, 'u', &probe->plan->arena);
 		int second = try_alone(probe, slots, &user);
 		if (!second) {
 			*event = user;

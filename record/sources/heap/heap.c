@@ -34,7 +34,6 @@ struct heap_source {
 	pid_t command;
 	/* What the tracker has yet to see. One of size 0 is a sample, at `start`. */
 	VEC(struct heap_mapping) touches;
-	size_t touches_applied;
 	/* The slots before `overdue` had all been taken at `overdue_since`. */
 	uint64_t overdue, overdue_since;
 	uint64_t skipped; /* slots */
@@ -69,27 +68,18 @@ static int compare_touches(const void *a, const void *b)
 		       ((const struct heap_mapping *)b)->time);
 }
 
-static void apply_touches(struct heap_source *heap, uint64_t until, struct sideband *out)
+/* From the `next` on. Returns the first that comes after `until`. */
+static size_t apply_touches(struct heap_source *heap, size_t next, uint64_t until,
+			    struct sideband *out)
 {
-	for (; heap->touches_applied < heap->touches.len; heap->touches_applied++) {
-		const struct heap_mapping *touch = &heap->touches.at[heap->touches_applied];
-		if (touch->time > until)
-			break;
+	for (; next < heap->touches.len && heap->touches.at[next].time <= until; next++) {
+		const struct heap_mapping *touch = &heap->touches.at[next];
 		if (touch->size)
 			heap_tracker_map(heap->tracker, touch, out);
 		else
 			heap_tracker_touch(heap->tracker, touch->pid, touch->start, out);
 	}
-}
-
-static void drop_applied_touches(struct heap_source *heap)
-{
-	if (!heap->touches_applied)
-		return;
-	heap->touches.len -= heap->touches_applied;
-	memmove(heap->touches.at, heap->touches.at + heap->touches_applied,
-		heap->touches.len * sizeof(*heap->touches.at));
-	heap->touches_applied = 0;
+	return next;
 }
 
 static bool read_slot(const struct heap_ring *ring, uint64_t position, struct heap_event *event)
@@ -130,6 +120,7 @@ static bool merge(struct heap_source *heap, uint64_t head, uint64_t time, struct
 	struct sideband *out = sink_sideband(sink);
 	sink_show_samples(sink);
 	vec_sort(&heap->touches, compare_touches);
+	size_t applied = 0;
 	/* Senders beyond a lap are still waiting for room. */
 	uint64_t position = ring->tail, end = MIN(head, position + HEAP_RING_SLOTS);
 	for (; position < end; position++) {
@@ -137,7 +128,7 @@ static bool merge(struct heap_source *heap, uint64_t head, uint64_t time, struct
 			look_ahead(heap, position, end);
 		struct heap_event event;
 		if (read_slot(ring, position, &event)) {
-			apply_touches(heap, event.time, out);
+			applied = apply_touches(heap, applied, event.time, out);
 			heap_tracker_apply(heap->tracker, &event, out);
 		} else if (time == UINT64_MAX || is_abandoned(heap, position, end, time)) {
 			heap->skipped++;
@@ -149,8 +140,8 @@ static bool merge(struct heap_source *heap, uint64_t head, uint64_t time, struct
 	}
 	ring->tail = position;
 	if (position == head || time == UINT64_MAX)
-		apply_touches(heap, time, out);
-	drop_applied_touches(heap);
+		applied = apply_touches(heap, applied, time, out);
+	vec_drop_first(&heap->touches, applied);
 	return position == head;
 }
 
@@ -200,7 +191,6 @@ static struct error *finish(struct source *source, int status, struct sink *sink
 	struct heap_source *heap = (struct heap_source *)source;
 	struct error *err = heap->inner->finish(heap->inner, status, sink, notes);
 	merge(heap, heap->ring->head, UINT64_MAX, sink);
-	sink_unwatch(sink, heap);
 	heap_tracker_explain(heap->tracker, heap->command, notes);
 	if (heap->skipped)
 		notes_add(notes,

@@ -75,9 +75,8 @@ void privileged_execs_settle(struct privileged_execs *privileged, bool last)
 			strset_keep(&privileged->found,
 				    privileged->comms.strings.at[process[COMM]]);
 	}
-	for (size_t i = due; i < suspects->len; i++)
-		suspects->at[i - due] = suspects->at[i];
-	privileged->ripe = suspects->len -= due;
+	vec_drop_first(suspects, due);
+	privileged->ripe = suspects->len;
 }
 
 char *privileged_execs_explain(const struct privileged_execs *privileged)

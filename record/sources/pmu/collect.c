@@ -33,7 +33,6 @@ static bool deliver_sideband(struct delivery *to, const struct perf_record *reco
 {
 	struct sideband *sideband = sink_sideband(to->sink);
 	struct privileged_execs_mark before = privileged_execs_mark(sideband);
-	size_t tasks = before.tasks;
 	aux_observe(&to->collector->aux, to->decoder, record);
 	bool sound = perf_decode_sideband(to->decoder, record, sideband);
 	if (to->collector->privileged)
@@ -42,9 +41,10 @@ static bool deliver_sideband(struct delivery *to, const struct perf_record *reco
 		if (sideband->losses.at[i].kind == LOSS_RING)
 			to->collector->lost += sideband->losses.at[i].count;
 	if (to->collector->duplicates && record->type == PERF_RECORD_EXIT &&
-	    sideband->tasks.len > tasks)
-		duplicate_filter_note_exit(to->collector->duplicates, sideband->tasks.at[tasks].tid,
-					   sideband->tasks.at[tasks].time);
+	    sideband->tasks.len > before.tasks)
+		duplicate_filter_note_exit(to->collector->duplicates,
+					   sideband->tasks.at[before.tasks].tid,
+					   sideband->tasks.at[before.tasks].time);
 	return sound;
 }
 

@@ -113,7 +113,7 @@ static struct error *add_command(struct sim_launch *launch, const str_vec *comma
 	vec_push(&launch->argv, "--");
 	vec_push(&launch->argv,
 		 arena_printf(&launch->arena, "%s%s", strchr(path, '/') ? "" : "./", path));
-	for (size_t i = 1; i < command->len && command->at[i]; i++)
+	for (size_t i = 1; i < command->len; i++)
 		vec_push(&launch->argv, command->at[i]);
 	vec_push(&launch->argv, NULL);
 	return NULL;

@@ -128,15 +128,15 @@ struct place place_of_value(const uint64_t *value);
 /* The place in a global or static variable, which the address alone tells. */
 struct place place_of_variable(struct slice *slice, struct site data);
 
-/* evidence.c: whether a sample may be in a struct that it does not count for. The second
+/* type_hint.c: whether a sample may be in a struct that it does not count for. The second
  * word is a size that its variable or block does not exceed. */
-enum evidence {
-	EVIDENCE_NONE,
-	EVIDENCE_ADDRESS, /* it is in a variable of known type */
+enum type_hint {
+	HINT_NONE,
+	HINT_ADDRESS, /* it is in a variable of known type */
 	/* It is the runtime's or the compiler's own business, such as a relocation or a spill. */
-	EVIDENCE_INCIDENTAL,
+	HINT_INCIDENTAL,
 };
-key_fill_fn fill_evidence;
+key_fill_fn fill_type_hint;
 
 /* symbol.c: names for addresses. `param` says which address. */
 enum key_address { OF_CODE, OF_DATA };

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/human.h"
+#include "report/analysis/diff/compare.h"
 #include "report/analysis/diff/gate.h"
 #include "report/analysis/diff/stable_names.h"
 #include "report/analysis/diff/unlike.h"

@@ -9,11 +9,11 @@ static const struct key place_key = { .name = "type",
 				      .two_words = true,
 				      .param = TYPE_PART_PLACE,
 				      .fill = fill_type };
-static const struct key evidence_key = {
-	.name = "type", .needs = TYPE_COLUMNS, .two_words = true, .fill = fill_evidence
+static const struct key hint_key = {
+	.name = "type", .needs = TYPE_COLUMNS, .two_words = true, .fill = fill_type_hint
 };
 
-enum { BY_PLACE, BY_OP, BY_OBJECT, BY_EVIDENCE };
+enum { BY_PLACE, BY_OP, BY_OBJECT, BY_HINT };
 
 void access_sum_add(struct access_sum *sum, struct access_sum more)
 {
@@ -71,9 +71,8 @@ static void add_access(struct type_profile *profile, struct type_access access)
 struct error *type_profile_make(struct dataset *dataset, struct type_profile *profile,
 				struct result **result)
 {
-	struct query query = { .keys = { &place_key, &keys[KEY_OP], &keys[KEY_OBJECT],
-					 &evidence_key },
-			       .key_count = BY_EVIDENCE + 1 };
+	struct query query = { .keys = { &place_key, &keys[KEY_OP], &keys[KEY_OBJECT], &hint_key },
+			       .key_count = BY_HINT + 1 };
 	TRY(aggregate(dataset, &query, result));
 	for (size_t i = 0; i < dataset->events.len; i++)
 		profile->has_latency |= result_span(*result, i).total.weight > 0;
@@ -81,8 +80,8 @@ struct error *type_profile_make(struct dataset *dataset, struct type_profile *pr
 		add_access(profile,
 			   (struct type_access){ place_of_value(result_key(*result, row, BY_PLACE)),
 						 *result_key(*result, row, BY_OBJECT),
-						 *result_key(*result, row, BY_EVIDENCE),
-						 result_key(*result, row, BY_EVIDENCE)[1],
+						 *result_key(*result, row, BY_HINT),
+						 result_key(*result, row, BY_HINT)[1],
 						 sum_of(*result, row, profile->has_latency) });
 	vec_sort(&profile->structs, compare_uses);
 	return NULL;
@@ -135,12 +134,12 @@ void doubts_init(struct doubts *doubts, const struct type_profile *profile,
 		if (access->room < use->type->size)
 			continue;
 		bool near = !homes.len || rowmap_find(&homes, &access->object) != ROWMAP_ABSENT;
-		if (!type && (near || access->evidence == EVIDENCE_NONE))
+		if (!type && (near || access->hint == HINT_NONE))
 			access_sum_add(&doubts->anywhere, access->sum);
 		if (!type || type->shape == use->type->shape)
 			continue;
 		add_outer(doubts, *access);
-		if (near && access->evidence != EVIDENCE_ADDRESS)
+		if (near && access->hint != HINT_ADDRESS)
 			vec_push(&doubts->inner, *access);
 	}
 }

@@ -18,7 +18,7 @@ void access_sum_add(struct access_sum *sum, struct access_sum more);
 struct type_access {
 	struct place place;
 	uint64_t object;
-	enum evidence evidence;
+	enum type_hint hint;
 	uint64_t room; /* no larger struct can have been there */
 	struct access_sum sum;
 };

@@ -1,7 +1,7 @@
 /* --fail-if: a condition on a comparison, such as "cost>5%" or "any:accesses>20%". */
 #pragma once
 
-#include "report/analysis/diff/compare.h"
+#include "report/analysis/diff/comparison.h"
 
 struct gate {
 	bool any_row; /* else the total */

@@ -4,7 +4,7 @@
  * the change away, and the two halves are then compared like any others. */
 #pragma once
 
-#include "report/analysis/diff/compare.h"
+#include "report/analysis/diff/comparison.h"
 
 /* Sets `was` in the rows that got another's old half. Some rows may be left empty. */
 void match_rows(struct comparison *comparison);

@@ -2,7 +2,7 @@
  * can be called a gain or a loss. What is missing from a trace looks like a gain. */
 #pragma once
 
-#include "report/analysis/diff/compare.h"
+#include "report/analysis/diff/comparison.h"
 #include "report/query/conditions.h"
 
 /* Appends the first reason; nothing if there is none. Each dataset is one trace, and the comparison

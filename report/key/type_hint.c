@@ -84,16 +84,16 @@ static uint64_t room_at(struct slice *slice, size_t row)
 	return size ? UINT64_MAX >> __builtin_clzll(size) : UINT64_MAX;
 }
 
-void fill_evidence(const struct key *key UNUSED, struct slice *slice, struct key_out out)
+void fill_type_hint(const struct key *key UNUSED, struct slice *slice, struct key_out out)
 {
 	static const char binaries, instructions;
 	struct judge judge = { slice, slice_memo(slice, &binaries, 1, 1),
 			       slice_memo(slice, &instructions, 2, 1) };
 	for (size_t i = 0; i < slice->rows; i++) {
 		uint64_t *value = &out.at[i * out.stride];
-		value[0] = place_of_variable(slice, slice_data(slice)[i]).type ? EVIDENCE_ADDRESS
-			   : is_incidental(&judge, i)			       ? EVIDENCE_INCIDENTAL
-									       : EVIDENCE_NONE;
+		value[0] = place_of_variable(slice, slice_data(slice)[i]).type ? HINT_ADDRESS
+			   : is_incidental(&judge, i)			       ? HINT_INCIDENTAL
+									       : HINT_NONE;
 		value[1] = room_at(slice, i);
 	}
 }

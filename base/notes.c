@@ -54,11 +54,6 @@ void notes_replace(struct notes *notes, const char *old, const char *text)
 	pthread_mutex_unlock(&lock);
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-	return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 str_vec notes_sorted(const struct notes *notes)
 {
 	str_vec texts = { 0 };

@@ -41,6 +41,11 @@ void str_vec_deinit(str_vec *vec)
 	vec_deinit(vec);
 }
 
+int compare_texts(const void *a, const void *b)
+{
+	return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
 int compare_u64(const void *a, const void *b)
 {
 	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);

@@ -52,6 +52,7 @@ void u64_vec_deinit(u64_vec *vec);
 void str_vec_deinit(str_vec *vec);
 
 int compare_u64(const void *a, const void *b);
+int compare_texts(const void *a, const void *b);
 /* Sorts, and drops repeats. */
 void u64_vec_sort_unique(u64_vec *vec);
 bool u64_vec_has(const u64_vec *vec, uint64_t value);

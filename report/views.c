@@ -1,30 +1,18 @@
 #include "report/views.h"
 
 #include "base/file.h"
+#include "base/parse.h"
 
-/* clang-format off */
+extern const struct view report_view, layout_view, info_view, annotate_view, advise_view, c2c_view,
+	stat_view, diff_view, tui_view, html_view, export_view;
+
 /* In the order of --help. The first is the default. */
-#define VIEWS(X) \
-	X(report) \
-	X(layout) \
-	X(info) \
-	X(annotate) \
-	X(advise) \
-	X(c2c) \
-	X(stat) \
-	X(diff) \
-	X(tui) \
-	X(html) \
-	X(export)
-/* clang-format on */
-
-#define DECLARE(name) extern const struct view name##_view;
-#define ADDRESS(name) &name##_view,
-VIEWS(DECLARE)
-static const struct view *const views[] = { VIEWS(ADDRESS) };
+static const struct view *const views[] = { &report_view, &layout_view, &info_view,  &annotate_view,
+					    &advise_view, &c2c_view,	&stat_view,  &diff_view,
+					    &tui_view,	  &html_view,	&export_view };
 
 /* A script would go wrong if one of these were ignored. The others only change what is shown. */
-static const char binding_options[] = "output to weight-by fail-if metric";
+static const char binding_options[] = "output,to,weight-by,fail-if,metric";
 
 void view_list(struct words *out)
 {
@@ -47,16 +35,6 @@ static size_t count_words(const char *text)
 	for (; *text; text++)
 		words += *text == ' ';
 	return words;
-}
-
-static bool has_word(const char *text, const char *word)
-{
-	for (size_t len; *text; text += len + (text[len] == ' ')) {
-		len = strcspn(text, " ");
-		if (len == strlen(word) && str_starts(text, word))
-			return true;
-	}
-	return false;
 }
 
 static struct error *unknown_view(const char *name)
@@ -112,11 +90,11 @@ static struct error *check_option(const struct view *view, const char *option, s
 {
 	SCOPED(words_deinit) struct words takers = { 0 };
 	for (size_t i = 0; i < ARRAY_LEN(views); i++)
-		if (has_word(views[i]->options, option))
+		if (parse_list_has(views[i]->options, ',', option))
 			words_add(&takers, views[i]->name, NULL);
-	if (!takers.list.len || has_word(view->options, option))
+	if (!takers.list.len || parse_list_has(view->options, ',', option))
 		return NULL;
-	if (has_word(binding_options, option))
+	if (parse_list_has(binding_options, ',', option))
 		return error_new(ERR_USAGE, "%s takes no --%s, which goes with: %s", view->name,
 				 option, words_join(&takers));
 	notes_add(notes, "%s ignores --%s, which goes with: %s", view->name, option,

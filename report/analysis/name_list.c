@@ -16,14 +16,12 @@ void name_list_add(struct name_list *list, const char *name, uint64_t weight)
 	list->weights.at[id] += weight;
 }
 
-bool name_list_add_value(struct name_list *list, struct dataset *dataset, enum key_id key,
+void name_list_add_value(struct name_list *list, struct dataset *dataset, enum key_id key,
 			 const uint64_t *value, uint64_t weight)
 {
 	SCOPED(buffer_deinit) struct buffer label = { 0 };
-	bool known = key_put_label(&keys[key], dataset, value, &label);
-	if (known)
+	if (key_put_label(&keys[key], dataset, value, &label))
 		name_list_add(list, buffer_str(&label), weight);
-	return known;
 }
 
 bool name_list_add_member(struct name_list *list, struct dataset *dataset, const uint64_t *field,

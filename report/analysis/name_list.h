@@ -10,11 +10,11 @@ struct name_list {
 
 void name_list_deinit(struct name_list *list);
 void name_list_add(struct name_list *list, const char *name, uint64_t weight);
-/* Adds the label of a value of the key. False if the value is not known. */
-bool name_list_add_value(struct name_list *list, struct dataset *dataset, enum key_id key,
+/* Adds the label of a value of the key, if that is known. */
+void name_list_add_value(struct name_list *list, struct dataset *dataset, enum key_id key,
 			 const uint64_t *value, uint64_t weight);
 
-/* The same for the key `field`, which names a member only where the data is in a struct. */
+/* The same for the key `field`. False unless it names a member of a struct. */
 bool name_list_add_member(struct name_list *list, struct dataset *dataset, const uint64_t *field,
 			  uint64_t weight);
 

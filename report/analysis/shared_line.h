@@ -35,7 +35,7 @@ struct shared_line {
 	size_t len;
 	const struct line_access *most_contended;
 	struct tally contended;
-	uint64_t by_kind[CONTENTION_KINDS], loads, stores, threads;
+	uint64_t by_kind[CONTENTION_KINDS], threads;
 	/* How much of the contention points to each kind of sharing. */
 	struct amount false_evidence, true_evidence;
 	enum verdict verdict;

@@ -147,10 +147,7 @@ static void sum_up(struct shared_line *line)
 {
 	uint64_t most = 0;
 	vec_for_each(access, line) {
-		uint64_t samples = access->tally.samples;
-		line->by_kind[access->contention] += samples;
-		line->loads += access->load ? samples : 0;
-		line->stores += access->store ? samples : 0;
+		line->by_kind[access->contention] += access->tally.samples;
 		line->threads += access->tid != VALUE_UNKNOWN &&
 				 (access == line->at || access[-1].tid != access->tid);
 		if (access->contention)

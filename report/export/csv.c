@@ -68,16 +68,11 @@ struct csv_column {
 	struct buffer texts;
 };
 
-/* One thread's state. */
-struct csv_worker {
-	struct csv_column *columns; /* NULL until it has work */
-	struct tally *totals;	    /* by event */
-};
-
 struct csv_writer {
 	const struct key *keys[MOST_COLUMNS];
 	size_t column_count;
-	struct csv_worker *workers;
+	struct csv_column **columns; /* by worker; NULL until it has work */
+	struct tally *totals;	     /* by event */
 };
 
 static bool has_column(const char *name)
@@ -175,22 +170,19 @@ static void spell_leading(const struct slice *slice, struct buffer *out)
 	}
 }
 
-static void print_rows(void *context, size_t index, struct slice *slice, struct buffer *out)
+static void print_rows(void *context, size_t worker, struct slice *slice, struct buffer *out)
 {
 	const struct csv_writer *writer = context;
 	struct dataset *dataset = slice->dataset;
-	struct csv_worker *worker = &writer->workers[index];
 	const size_t count = writer->column_count;
-	if (!worker->columns)
-		*worker = (struct csv_worker){ xcalloc(count, sizeof(*worker->columns)),
-					       xcalloc(dataset->events.len,
-						       sizeof(*worker->totals)) };
+	if (!writer->columns[worker])
+		writer->columns[worker] = xcalloc(count, sizeof(struct csv_column));
+	struct csv_column *columns = writer->columns[worker];
 	uint64_t fresh = 0;
 	for (size_t i = 0; i < count; i++) {
 		const struct key *key = writer->keys[i];
-		key->fill(
-			key, slice,
-			(struct key_out){ (uint64_t *)worker->columns[i].values, KEY_MOST_WORDS });
+		key->fill(key, slice,
+			  (struct key_out){ (uint64_t *)columns[i].values, KEY_MOST_WORDS });
 		fresh |= seldom_recurs(key) ? BIT(i) : 0;
 	}
 	SCOPED(buffer_deinit) struct buffer leading = { 0 };
@@ -199,35 +191,31 @@ static void print_rows(void *context, size_t index, struct slice *slice, struct 
 		buffer_put(out, leading.data, leading.len);
 		for (size_t i = 0; i < count; i++) {
 			if (fresh & BIT(i))
-				spell(writer->keys[i], dataset, worker->columns[i].values[row],
-				      out);
+				spell(writer->keys[i], dataset, columns[i].values[row], out);
 			else
-				recall(writer->keys[i], dataset, &worker->columns[i], row, out);
+				recall(writer->keys[i], dataset, &columns[i], row, out);
 		}
 		buffer_putc(out, '\n');
 	}
-	worker->totals[slice->event].samples += slice->rows;
+	__atomic_fetch_add(&writer->totals[slice->event].samples, slice->rows, __ATOMIC_RELAXED);
 }
 
 static struct error *write_file(const struct export_job *job)
 {
 	struct dataset *dataset = job->app->dataset;
-	SCOPED(free_ptr) struct csv_worker *workers = xcalloc(dataset->jobs, sizeof(*workers));
-	struct csv_writer writer = { .workers = workers };
+	SCOPED(free_ptr) struct csv_column **columns = xcalloc(dataset->jobs, sizeof(*columns));
+	SCOPED(free_ptr) struct tally *totals = xcalloc(dataset->events.len, sizeof(*totals));
+	struct csv_writer writer = { .columns = columns, .totals = totals };
 	TRY(write_header(&writer, job));
 	struct sweep sweep = { .print = print_rows, .context = &writer };
 	for (size_t i = 0; i < writer.column_count; i++)
 		sweep.columns |= writer.keys[i]->needs;
 	struct error *err = sweep_print(dataset, &sweep, job->fd);
 
-	SCOPED(free_ptr) struct tally *totals = xcalloc(dataset->events.len, sizeof(*totals));
-	for (struct csv_worker *worker = workers; worker < workers + dataset->jobs; worker++) {
-		for (size_t event = 0; worker->totals && event < dataset->events.len; event++)
-			tally_add(&totals[event], worker->totals[event]);
-		for (size_t i = 0; worker->columns && i < writer.column_count; i++)
-			buffer_deinit(&worker->columns[i].texts);
-		free(worker->columns);
-		free(worker->totals);
+	for (size_t worker = 0; worker < dataset->jobs; worker++) {
+		for (size_t i = 0; columns[worker] && i < writer.column_count; i++)
+			buffer_deinit(&columns[worker][i].texts);
+		free(columns[worker]);
 	}
 	if (!err)
 		export_note_caveats(job, totals);

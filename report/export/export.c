@@ -6,19 +6,11 @@
 #include "report/app/outfile.h"
 #include "report/provenance/provenance.h"
 
-/* clang-format off */
-#define FORMATS(X) \
-	X(memrec) \
-	X(perf) \
-	X(pprof) \
-	X(folded) \
-	X(csv)
-/* clang-format on */
+extern const struct export_format memrec_export, perf_export, pprof_export, folded_export,
+	csv_export;
 
-#define DECLARE(name) extern const struct export_format name##_export;
-#define ADDRESS(name) &name##_export,
-FORMATS(DECLARE)
-static const struct export_format *const formats[] = { FORMATS(ADDRESS) };
+static const struct export_format *const formats[] = { &memrec_export, &perf_export, &pprof_export,
+						       &folded_export, &csv_export };
 
 void export_list_formats(struct words *out)
 {
@@ -148,6 +140,6 @@ static struct error *run(struct app *app, struct document *document UNUSED)
 const struct view export_view = {
 	.name = "export",
 	.help = "convert a trace: --to FORMAT -o FILE",
-	.options = "sort fields output to weight-by with-command",
+	.options = "sort,fields,output,to,weight-by,with-command",
 	.run = run,
 };

@@ -2,6 +2,7 @@
  * up all its lines, so a file holds one event. */
 #include "base/file.h"
 #include "base/text.h"
+#include "report/analysis/name_list.h"
 #include "report/export/export.h"
 #include "report/export/stack.h"
 #include "report/provenance/provenance.h"
@@ -13,16 +14,14 @@ struct folded {
 	const struct result *result;
 	size_t event;
 	enum weight_by measure;
-	struct strset stacks;
-	u64_vec counts; /* by ID in `stacks` */
+	struct name_list stacks;
 	struct buffer line, name;
 	site_vec sites;
 };
 
 static void folded_deinit(struct folded *folded)
 {
-	strset_deinit(&folded->stacks);
-	vec_deinit(&folded->counts);
+	name_list_deinit(&folded->stacks);
 	buffer_deinit(&folded->line);
 	buffer_deinit(&folded->name);
 	vec_deinit(&folded->sites);
@@ -88,28 +87,21 @@ static void fold_rows(struct folded *folded, struct event_span span)
 		if (!count)
 			continue;
 		spell_row(folded, row);
-		size_t id = strset_id(&folded->stacks, buffer_str(&folded->line), folded->line.len);
-		if (id == folded->counts.len)
-			vec_push(&folded->counts, 0);
-		folded->counts.at[id] += count;
+		name_list_add(&folded->stacks, buffer_str(&folded->line), count);
 	}
-}
-
-static int compare_texts(const void *a, const void *b)
-{
-	return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
 static struct error *write_lines(const struct folded *folded, int fd)
 {
 	SCOPED(str_vec_deinit) str_vec sorted = { 0 };
-	vec_for_each(stack, &folded->stacks.strings)
-		vec_push(&sorted, *stack);
+	vec_append(&sorted, &folded->stacks.names.strings);
 	vec_sort(&sorted, compare_texts);
 	SCOPED(buffer_deinit) struct buffer out = { 0 };
 	vec_for_each(stack, &sorted) {
 		buffer_printf(&out, "%s ", *stack);
-		buffer_put_decimal(&out, folded->counts.at[strset_find(&folded->stacks, *stack)]);
+		buffer_put_decimal(
+			&out,
+			folded->stacks.weights.at[strset_find(&folded->stacks.names, *stack)]);
 		buffer_putc(&out, '\n');
 		if (out.len >= FLUSH_BYTES || stack == vec_last(&sorted)) {
 			TRY(file_write(fd, out.data, out.len));

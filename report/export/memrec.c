@@ -102,8 +102,7 @@ static struct error *write_trace(const struct trace *trace, struct binary_set *b
 	TRY(symbols_save(trace, binaries, &found));
 	sift_names(&trace->sideband, &seen, NULL);
 	sift_names(&found, &seen, &added);
-	vec_for_each(call, &found.calls) /* only those that the trace lacks */
-		vec_push(&added.calls, *call);
+	vec_append(&added.calls, &found.calls); /* only those that the trace lacks */
 	TRY(native_write_sideband(writer, &added));
 	return native_write_end(writer);
 }

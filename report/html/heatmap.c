@@ -201,7 +201,7 @@ static struct error *sweep_maps(struct heatmaps *all)
 {
 	uint64_t columns = SITE_COLUMNS | BIT(COL_PERIOD) | (all->surveys ? BIT(COL_STRIDE) : 0);
 	return sweep_run(all->dataset,
-			 &(struct sweep){ .columns = columns, .visit = visit, .context = all });
+			 &(struct sweep){ .columns = columns, .visit = visit, .context = all }, 1);
 }
 
 static void survey_merge(struct survey *sum, const struct survey *more)

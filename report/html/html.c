@@ -93,6 +93,6 @@ static struct error *run(struct app *app, struct document *document UNUSED)
 const struct view html_view = {
 	.name = "html",
 	.help = "a page for a web browser, in one file: -o FILE",
-	.options = "output metric counts with-command",
+	.options = "output,metric,counts,with-command",
 	.run = run,
 };

@@ -71,20 +71,19 @@ void page_put_levels(struct dataset *dataset, const struct result *result,
 		bool marked = event_has(&dataset->events.at[event], CAP_PREFETCH_MARKS);
 		struct tally tally = result_tally(result, row);
 		struct facet_bins bins = result_facet_at(result, row, 0);
-		table_add_row(
-			document, levels,
-			(struct cell[]){
-				cell_integer(row), cell_integer(event),
-				page_label(document, dataset, result_query(result)->keys[0], place),
-				cell_integer(*place), cell_integer(tier),
-				cell_integer(marked && tier == TIER_LFB),
-				cell_integer(tally.samples), cell_integer(tally_events(tally)),
-				cell_if_any(tally.weight),
-				cell_number(
-					tally_overhead(tally, result_span(result, event).total)),
-				cell_number(bins_mean(bins)),
-				cell_number(bins_percentile(bins, 50)),
-				cell_number(bins_percentile(bins, 99)) });
+		table_add_row(document, levels,
+			      (struct cell[]){ cell_integer(row), cell_integer(event),
+					       page_label(document, dataset,
+							  result_query(result)->keys[0], place),
+					       cell_integer(*place), cell_integer(tier),
+					       cell_integer(marked && tier == TIER_LFB),
+					       cell_integer(tally.samples),
+					       cell_integer(tally_events(tally)),
+					       cell_if_any(tally.weight),
+					       cell_number(result_overhead(result, row)),
+					       cell_number(bins_mean(bins)),
+					       cell_number(bins_percentile(bins, 50)),
+					       cell_number(bins_percentile(bins, 99)) });
 		add_buckets(document, latencies, row, bins);
 	}
 }

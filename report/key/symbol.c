@@ -6,24 +6,19 @@
  * binary itself; this one stands for no binary either, where an address follows. */
 #define BARE_ADDRESS (VALUE_UNKNOWN - 1)
 
-static uint64_t pack(struct site site)
+uint64_t variable_value(struct site site)
 {
 	return (uint64_t)site.binary << 32 | site.symbol;
 }
 
 uint64_t symbol_value(struct site site)
 {
-	return site.symbol == SITE_NONE ? VALUE_UNKNOWN : pack(site);
-}
-
-uint64_t variable_value(struct site site)
-{
-	return pack(site);
+	return site.symbol == SITE_NONE ? VALUE_UNKNOWN : variable_value(site);
 }
 
 uint64_t binary_value(uint64_t binary)
 {
-	return pack((struct site){ .binary = binary, .symbol = SITE_NONE });
+	return variable_value((struct site){ .binary = binary, .symbol = SITE_NONE });
 }
 
 static const struct site *sites_of(const struct key *key, struct slice *slice)
@@ -56,17 +51,12 @@ void fill_variable(const struct key *key, struct slice *slice, struct key_out ou
 {
 	const struct site *sites = sites_of(key, slice);
 	for (size_t i = 0; i < slice->rows; i++)
-		out.at[i * out.stride] = pack(sites[i]);
+		out.at[i * out.stride] = variable_value(sites[i]);
 }
 
 static const struct symbol *symbol_of(struct dataset *dataset, uint64_t value)
 {
 	return binary_symbol(binary_set_get(dataset->binaries, value >> 32), (uint32_t)value);
-}
-
-static const char *path_of(struct dataset *dataset, uint64_t value)
-{
-	return binary_path(binary_set_get(dataset->binaries, value >> 32));
 }
 
 static bool has_symbol(uint64_t value)
@@ -81,7 +71,8 @@ bool put_symbol_name(struct dataset *dataset, uint64_t value, struct buffer *out
 	if (has_symbol(value))
 		demangle(symbol_of(dataset, value)->name, out);
 	else
-		buffer_puts(out, path_base(path_of(dataset, value)));
+		buffer_puts(out,
+			    path_base(binary_path(binary_set_get(dataset->binaries, value >> 32))));
 	return true;
 }
 
@@ -113,7 +104,7 @@ void fill_symbol_offset(const struct key *key, struct slice *slice, struct key_o
 		uint64_t *value = &out.at[i * out.stride];
 		if (sites[i].symbol != SITE_NONE ||
 		    (key->param == OF_CODE && sites[i].binary != SITE_NONE)) {
-			value[0] = pack(sites[i]);
+			value[0] = variable_value(sites[i]);
 			value[1] = sites[i].vaddr;
 		} else {
 			bool known = raw && raw[i] && raw[i] != VALUE_UNKNOWN;

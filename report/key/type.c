@@ -87,14 +87,6 @@ static uint64_t name_of(const struct typer *typer, struct place place)
 	return *rowmap_values(typer->names, row);
 }
 
-static void note_skid(const struct slice *slice)
-{
-	notes_add(slice->dataset->notes,
-		  "only globals have types in the samples of %s that do not tell the exact "
-		  "instruction",
-		  slice->dataset->events.at[slice->event].name);
-}
-
 void fill_type(const struct key *key, struct slice *slice, struct key_out out)
 {
 	static const char instructions; /* the owner of a memo that all these keys share */
@@ -130,5 +122,8 @@ void fill_type(const struct key *key, struct slice *slice, struct key_out out)
 	}
 	slice_count_unexplained(slice, unexplained);
 	if (skid)
-		note_skid(slice);
+		notes_add(slice->dataset->notes,
+			  "only globals have types in the samples of %s that do not tell the exact "
+			  "instruction",
+			  slice->dataset->events.at[slice->event].name);
 }

@@ -167,9 +167,7 @@ static void describe_samples(const struct dataset *dataset, const struct result 
 		document_add_fact(document, NULL, "Losses", cell_text_if_any(buffer_str(&lost)));
 		return;
 	}
-	uint64_t samples = 0;
-	for (size_t event = 0; event < dataset->events.len; event++)
-		samples += result_span(result, event).total.samples;
+	uint64_t samples = result_total(result).samples;
 	document_add_fact(document, "samples", NULL, cell_integer(samples));
 	document_add_fact(
 		document, NULL, "Samples",

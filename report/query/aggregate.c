@@ -301,7 +301,7 @@ struct error *aggregate_all(struct dataset *dataset, const struct query *queries
 	SCOPED(free_ptr) struct sweep *sweeps = xcalloc(count, sizeof(*sweeps));
 	for (size_t i = 0; i < count; i++)
 		sweeps[i] = sweep_of(result_create(dataset, &queries[i]));
-	struct error *err = sweep_run_all(dataset, sweeps, count);
+	struct error *err = sweep_run(dataset, sweeps, count);
 	for (size_t i = 0; i < count; i++) {
 		finish(sweeps[i].context);
 		if (err)
@@ -409,6 +409,12 @@ const uint64_t *result_key(const struct result *result, size_t row, size_t key)
 struct tally result_tally(const struct result *result, size_t row)
 {
 	return tally_at(&result->groups, result->order[row]);
+}
+
+double result_overhead(const struct result *result, size_t row)
+{
+	return tally_overhead(result_tally(result, row),
+			      result->spans[result_event(result, row)].total);
 }
 
 const uint64_t *result_words(const struct result *result, size_t row)

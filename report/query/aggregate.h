@@ -84,6 +84,8 @@ size_t result_rows(const struct result *result);
 size_t result_event(const struct result *result, size_t row);
 const uint64_t *result_key(const struct result *result, size_t row, size_t key);
 struct tally result_tally(const struct result *result, size_t row);
+/* Its tally_overhead() of its event's total. */
+double result_overhead(const struct result *result, size_t row);
 /* A row as it is stored: its event, its keys' values, and its tally. Fastest when
  * rows are asked for in order. */
 const uint64_t *result_words(const struct result *result, size_t row);

@@ -7,8 +7,7 @@
 static struct cell overhead(const struct field *field UNUSED, const struct result *result,
 			    size_t row)
 {
-	struct event_span event = result_span(result, result_event(result, row));
-	return cell_number(tally_overhead(result_tally(result, row), event.total));
+	return cell_number(result_overhead(result, row));
 }
 
 /* `param` is the sum's place in a tally. */

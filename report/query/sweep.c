@@ -187,12 +187,7 @@ static struct error *run(struct pass pass)
 	return err;
 }
 
-struct error *sweep_run(struct dataset *dataset, const struct sweep *sweep)
-{
-	return sweep_run_all(dataset, sweep, 1);
-}
-
-struct error *sweep_run_all(struct dataset *dataset, const struct sweep *sweeps, size_t count)
+struct error *sweep_run(struct dataset *dataset, const struct sweep *sweeps, size_t count)
 {
 	return run((struct pass){ dataset, dataset->filter, sweeps, .count = count });
 }

@@ -18,9 +18,8 @@ struct sweep {
 	void *context;
 };
 
-struct error *sweep_run(struct dataset *dataset, const struct sweep *sweep);
 /* One pass for them all: each slice is read once, and visited by one after the other. */
-struct error *sweep_run_all(struct dataset *dataset, const struct sweep *sweeps, size_t count);
+struct error *sweep_run(struct dataset *dataset, const struct sweep *sweeps, size_t count);
 /* Writes the texts in the order in which the files have the samples, whichever thread made them. */
 struct error *sweep_print(struct dataset *dataset, const struct sweep *sweep, int fd);
 /* Sets each input's `times`, from all its samples, whatever the dataset's filter. */

@@ -54,11 +54,6 @@ bool browser_has_key(const struct browser *browser, const struct key *key)
 	return false;
 }
 
-static void push(struct browser *browser, struct pane *pane)
-{
-	vec_push(&browser->zooms, (struct zoom){ .pane = pane });
-}
-
 /* The usual keys go on from the present one, and round to the start. */
 static const struct key *route_key(const struct browser *browser, size_t step)
 {
@@ -82,7 +77,7 @@ static struct error *follow_route(struct browser *browser)
 		struct pane *pane;
 		TRY(open_pane(browser, browser->zooms.len, key, &pane));
 		if (i < asked_for || pane_knows_anything(pane)) {
-			push(browser, pane);
+			vec_push(&browser->zooms, (struct zoom){ .pane = pane });
 			return NULL;
 		}
 		pane_destroy(pane);
@@ -103,7 +98,7 @@ struct error *browser_init(struct browser *browser, struct app *app, const struc
 	if (!browser->zooms.len) {
 		struct pane *pane;
 		TRY(open_pane(browser, 0, route_key(browser, 0), &pane));
-		push(browser, pane);
+		vec_push(&browser->zooms, (struct zoom){ .pane = pane });
 	}
 	provenance_note_gaps(app, browser_pane(browser)->result);
 	return NULL;
@@ -128,7 +123,7 @@ struct error *browser_zoom(struct browser *browser, const struct key *key)
 	if (!key)
 		return follow_route(browser);
 	TRY(open_pane(browser, browser->zooms.len, key, &pane));
-	push(browser, pane);
+	vec_push(&browser->zooms, (struct zoom){ .pane = pane });
 	provenance_note_gaps(browser->app, pane->result);
 	return NULL;
 }

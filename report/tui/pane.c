@@ -22,8 +22,6 @@ struct error *pane_create(struct dataset *dataset, const struct key *key,
 
 void pane_destroy(struct pane *pane)
 {
-	if (!pane)
-		return;
 	result_destroy(pane->result);
 	buffer_deinit(&pane->search);
 	vec_deinit(&pane->shown);
@@ -85,7 +83,7 @@ double pane_figure(const struct pane *pane, size_t row, enum pane_column column)
 	struct tally tally = result_tally(pane->result, row);
 	switch (column) {
 	case PANE_OVERHEAD:
-		return tally_overhead(tally, pane_total(pane));
+		return result_overhead(pane->result, row);
 	case PANE_SAMPLES:
 		return (double)tally.samples;
 	case PANE_MEAN:

@@ -36,6 +36,6 @@ static struct error *run(struct app *app, struct document *document UNUSED)
 const struct view tui_view = {
 	.name = "tui",
 	.help = "browse in the terminal, from levels to functions, lines and data",
-	.options = "sort percent-limit",
+	.options = "sort,percent-limit",
 	.run = run,
 };

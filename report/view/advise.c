@@ -129,6 +129,6 @@ static struct error *run(struct app *app, struct document *document)
 const struct view advise_view = {
 	.name = "advise",
 	.help = "faults that the samples prove, and what to change",
-	.options = "format percent-limit",
+	.options = "format,percent-limit",
 	.run = run,
 };

@@ -58,13 +58,6 @@ static void put_field(struct annotate *view, struct row *row, const struct field
 	    !figures && view->for_people ? cell_text("") : cell);
 }
 
-static const char *op_name(struct annotate *view, uint64_t op)
-{
-	SCOPED(buffer_deinit) struct buffer name = { 0 };
-	aspect_put_name(ASPECT_OP, op, &name);
-	return op ? arena_strdup(&view->document->arena, buffer_str(&name)) : NULL;
-}
-
 /* `figures` is NULL where no sample fell. */
 static void put_figures(struct annotate *view, struct row *row, const struct figures *figures)
 {
@@ -73,7 +66,11 @@ static void put_figures(struct annotate *view, struct row *row, const struct fig
 	if (view->show_event)
 		put_text(view, row, "event", "Event", figures ? events[figures->event].name : NULL);
 	if (view->show_op)
-		put_text(view, row, "op", "Op", figures ? op_name(view, figures->op) : NULL);
+		put_text(view, row, "op", "Op",
+			 figures && figures->op
+				 ? key_keep_label(&keys[KEY_OP], view->app->dataset, &figures->op,
+						  &view->document->arena)
+				 : NULL);
 	put_field(view, row, &all_fields[FIELD_OVERHEAD], figures,
 		  cell_number(figures ? figures->overhead : 0));
 	put_field(view, row, &all_fields[FIELD_SAMPLES], figures, cell_integer(tally.samples));
@@ -320,7 +317,6 @@ static struct error *run(struct app *app, struct document *document)
 	SCOPED(u64_vec_deinit) u64_vec functions = { 0 };
 	TRY(choose_functions(dataset, result, settings->operands.at[0], &functions));
 
-	TRY(provenance_describe(app, result, document));
 	provenance_note_gaps(app, result);
 	vec_for_each(function, &functions) {
 		SCOPED(annotation_deinit) struct annotation annotation;
@@ -339,6 +335,6 @@ const struct view annotate_view = {
 	.name = "annotate",
 	.operands = "SYMBOL",
 	.help = "a function's source lines and instructions, with their samples",
-	.options = "format percent-limit",
+	.options = "format,percent-limit",
 	.run = run,
 };

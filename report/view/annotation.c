@@ -39,8 +39,7 @@ uint64_t annotation_skid(const struct result *result, size_t row)
 
 uint64_t annotation_function(const struct result *result, size_t row)
 {
-	uint64_t value = result_key(result, row, BY_SYMOFF)[0];
-	return value >> 32 == SITE_NONE || (uint32_t)value == SITE_NONE ? VALUE_UNKNOWN : value;
+	return symbol_value(site_of_instruction(result_key(result, row, BY_SYMOFF)));
 }
 
 static bool is_of_figures(const struct result *result, size_t row, const struct figures *figures)
@@ -51,12 +50,6 @@ static bool is_of_figures(const struct result *result, size_t row, const struct 
 
 typedef VEC(struct facet_bin) bin_vec;
 
-static int compare_bins(const void *a, const void *b)
-{
-	return compare_u64(((const struct facet_bin *)a)->value,
-			   ((const struct facet_bin *)b)->value);
-}
-
 /* The bins of all the rows, in order. They replace those in `all`. */
 static struct facet_bins bins_of(const struct result *result, const u64_vec *rows,
 				 const struct figures *figures, size_t facet, bin_vec *all)
@@ -65,10 +58,9 @@ static struct facet_bins bins_of(const struct result *result, const u64_vec *row
 	vec_for_each(row, rows) {
 		struct facet_bins bins = result_facet_at(result, *row, facet);
 		if (is_of_figures(result, *row, figures))
-			vec_for_each(bin, &bins)
-				vec_push(all, *bin);
+			vec_append(all, &bins);
 	}
-	vec_sort(all, compare_bins);
+	vec_sort(all, compare_u64); /* a bin starts with its value */
 	return (struct facet_bins){ all->at, all->len };
 }
 
@@ -231,8 +223,7 @@ static void list_lines(struct annotation *annotation)
 	if (sorted.len && sorted.at[0].own.path) {
 		vec_for_each(spot, &sorted) {
 			add_lines_up_to(annotation, spot->own);
-			vec_for_each(row, &spot->rows)
-				vec_push(&vec_last(&annotation->lines)->rows, *row);
+			vec_append(&vec_last(&annotation->lines)->rows, &spot->rows);
 		}
 	}
 	vec_deinit(&sorted);

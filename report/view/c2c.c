@@ -106,19 +106,19 @@ static struct table *add_lines(const struct c2c *c2c, const struct shared_line *
 		SCOPED(summary_deinit) struct summary all = { 0 };
 		summarize(c2c->dataset, line, VALUE_UNKNOWN, &all);
 		table_add_row(c2c->document, table,
-			      (struct cell[]){
-				      address_of(c2c, line), list(c2c, &all.objects),
-				      cell_text(verdict_name(line->verdict)),
-				      cell_integer(line->contended.samples),
-				      measured(c2c, line, CONTENTION_LOCAL),
-				      measured(c2c, line, CONTENTION_REMOTE),
-				      cell_integer(line->loads), cell_integer(line->stores),
-				      cell_if_any(line->threads),
-				      cell_number(sharing_share(c2c->sharing, line)),
-				      measured(c2c, line, CONTENTION_PEER), list(c2c, &all.offsets),
-				      list(c2c, &all.fields), list(c2c, &all.threads),
-				      list(c2c, &all.nodes), list(c2c, &all.functions),
-				      list(c2c, &all.srclines), provenance_source(c2c->document) });
+			      (struct cell[]){ address_of(c2c, line), list(c2c, &all.objects),
+					       cell_text(verdict_name(line->verdict)),
+					       cell_integer(line->contended.samples),
+					       measured(c2c, line, CONTENTION_LOCAL),
+					       measured(c2c, line, CONTENTION_REMOTE),
+					       cell_integer(all.loads), cell_integer(all.stores),
+					       cell_if_any(line->threads),
+					       cell_number(sharing_share(c2c->sharing, line)),
+					       measured(c2c, line, CONTENTION_PEER),
+					       list(c2c, &all.offsets), list(c2c, &all.fields),
+					       list(c2c, &all.threads), list(c2c, &all.nodes),
+					       list(c2c, &all.functions), list(c2c, &all.srclines),
+					       provenance_source(c2c->document) });
 	}
 	return table;
 }
@@ -212,6 +212,6 @@ static struct error *run(struct app *app, struct document *document)
 const struct view c2c_view = {
 	.name = "c2c",
 	.help = "contended cache lines: false and true sharing",
-	.options = "format percent-limit",
+	.options = "format,percent-limit",
 	.run = run,
 };

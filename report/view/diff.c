@@ -411,6 +411,6 @@ const struct view diff_view = {
 	.name = "diff",
 	.operands = "OLD NEW",
 	.help = "what changed between two traces",
-	.options = "sort format percent-limit fail-if",
+	.options = "sort,format,percent-limit,fail-if",
 	.run = run,
 };

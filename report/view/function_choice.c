@@ -25,7 +25,6 @@ static void list_candidates(struct dataset *dataset, const struct result *result
 {
 	SCOPED(rowmap_deinit) struct rowmap seen;
 	rowmap_init(&seen, 1, 0);
-	SCOPED(buffer_deinit) struct buffer name = { 0 };
 	for (size_t row = 0; row < result_rows(result); row++) {
 		uint64_t function = annotation_function(result, row);
 		if (function == VALUE_UNKNOWN)
@@ -34,15 +33,11 @@ static void list_candidates(struct dataset *dataset, const struct result *result
 		if (index >= candidates->len) {
 			struct binary *binary = binary_set_get(dataset->binaries, function >> 32);
 			const char *raw = binary_symbol(binary, (uint32_t)function)->name;
-			name.len = 0;
-			demangle(raw, &name);
-			vec_push(candidates,
-				 (struct candidate){ function, 0, raw,
-						     arena_strdup(arena, buffer_str(&name)) });
+			const char *name =
+				key_keep_label(&keys[KEY_SYM], dataset, &function, arena);
+			vec_push(candidates, (struct candidate){ function, 0, raw, name });
 		}
-		candidates->at[index].overhead +=
-			tally_overhead(result_tally(result, row),
-				       result_span(result, result_event(result, row)).total);
+		candidates->at[index].overhead += result_overhead(result, row);
 	}
 	if (candidates->len)
 		qsort_r(candidates->at, candidates->len, sizeof(*candidates->at),

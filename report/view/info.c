@@ -187,7 +187,6 @@ static struct error *run(struct app *app, struct document *document)
 	TRY(view_query(app, &(struct query){ .keys = { &keys[KEY_DSO] }, .key_count = 1 }, document,
 		       &result));
 	const struct dataset *dataset = app->dataset;
-	TRY(provenance_describe(app, result, document));
 	if (dataset->inputs.len == 1)
 		add_recording(dataset->inputs.at[0].trace, document);
 	add_files(dataset, document);

@@ -69,8 +69,7 @@ struct listing *listing_create(struct document *document, struct table *table,
 			       struct event_span span, double percent)
 {
 	size_t rows = span.rows;
-	while (rows &&
-	       tally_overhead(result_tally(result, span.first + rows - 1), span.total) < percent)
+	while (rows && result_overhead(result, span.first + rows - 1) < percent)
 		rows--;
 	struct listing *listing = arena_alloc(&document->arena, sizeof(*listing));
 	*listing = (struct listing){

@@ -32,7 +32,6 @@ struct nested {
 	const struct app *app;
 	const struct tree *tree;
 	struct table *table;
-	struct tally total;
 	const struct field *fields[MOST_FIELDS];
 	size_t field_count;
 	struct node *nodes; /* by row of the table */
@@ -122,7 +121,7 @@ static void add_columns(struct nested *nested, const struct selection *selection
 static void add_node(struct nested *nested, struct node node, size_t rank)
 {
 	const struct depth *depth = &nested->tree->depths[node.depth];
-	double overhead = tally_overhead(result_tally(depth->result, node.row), nested->total);
+	double overhead = result_overhead(depth->result, node.row);
 	bool is_leaf = node.depth == nested->tree->deepest;
 	if (overhead < nested->app->settings->percent_limit)
 		return;
@@ -148,7 +147,7 @@ static void add_event(const struct app *app, const struct selection *selection,
 	for (size_t depth = 0; depth <= tree->deepest; depth++)
 		most += result_span(tree->depths[depth].result, index).rows;
 	struct nested *nested = table->context = arena_alloc(&document->arena, sizeof(*nested));
-	*nested = (struct nested){ app, tree, table, span.total,
+	*nested = (struct nested){ app, tree, table,
 				   .nodes = arena_alloc(&document->arena,
 							most * sizeof(*nested->nodes)) };
 	table->produce = produce;

@@ -135,8 +135,7 @@ static void explain_unknown(const struct overview *overview, struct event_span s
 {
 	const struct result *result = overview->result;
 	for (size_t row = span.first;
-	     row < span.first + span.rows &&
-	     tally_overhead(result_tally(result, row), span.total) >= NOTICEABLE_PERCENT;
+	     row < span.first + span.rows && result_overhead(result, row) >= NOTICEABLE_PERCENT;
 	     row++) {
 		uint64_t id = *result_key(result, row, 1);
 		if (*result_key(result, row, 0) != VALUE_UNKNOWN || id == VALUE_UNKNOWN)
@@ -231,7 +230,6 @@ struct error *view_overview(struct app *app, struct document *document)
 	query_add_levels_and_latencies(&query);
 	const struct result *result;
 	TRY(view_query(app, &query, document, &result));
-	TRY(provenance_describe(app, result, document));
 	SCOPED(result_release) struct result *events = result_coarsen(result, 0, 0);
 	struct overview overview = { app->dataset, result, events, document,
 				     app->settings->percent_limit };

@@ -81,7 +81,6 @@ static struct error *run(struct app *app, struct document *document)
 		return view_nested(app, &selection, document);
 	const struct result *result;
 	TRY(view_query(app, &selection.query, document, &result));
-	TRY(provenance_describe(app, result, document));
 	provenance_note_gaps(app, result);
 	add_tables(app, &selection, result, document);
 	return NULL;
@@ -90,6 +89,6 @@ static struct error *run(struct app *app, struct document *document)
 const struct view report_view = {
 	.name = "report",
 	.help = "an overview, or with --sort a histogram (the default)",
-	.options = "sort fields mem-mode format percent-limit hierarchy call-graph dump-raw-trace",
+	.options = "sort,fields,mem-mode,format,percent-limit,hierarchy,call-graph,dump-raw-trace",
 	.run = run,
 };

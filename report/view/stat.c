@@ -42,6 +42,6 @@ const struct view stat_view = {
 	.name = "stat",
 	.operands = "[FILE]",
 	.help = "counters and metrics, from a trace or from perf stat's output",
-	.options = "format metric counts summary describe",
+	.options = "format,metric,counts,summary,describe",
 	.run = run,
 };

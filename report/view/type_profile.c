@@ -74,8 +74,7 @@ struct error *type_profile_make(struct dataset *dataset, struct type_profile *pr
 	struct query query = { .keys = { &place_key, &keys[KEY_OP], &keys[KEY_OBJECT], &hint_key },
 			       .key_count = BY_HINT + 1 };
 	TRY(aggregate(dataset, &query, result));
-	for (size_t i = 0; i < dataset->events.len; i++)
-		profile->has_latency |= result_span(*result, i).total.weight > 0;
+	profile->has_latency = result_total(*result).weight > 0;
 	for (size_t row = 0; row < result_rows(*result); row++)
 		add_access(profile,
 			   (struct type_access){ place_of_value(result_key(*result, row, BY_PLACE)),

@@ -1,11 +1,6 @@
 #include "report/view/view.h"
 
-struct error *view_run(const struct view *view, struct app *app)
-{
-	SCOPED(document_deinit) struct document document = { 0 };
-	TRY(view->run(app, &document));
-	return document.facts.len ? app_show(app, &document) : NULL;
-}
+#include "report/provenance/provenance.h"
 
 static void release_result(void *result)
 {
@@ -20,5 +15,5 @@ struct error *view_query(struct app *app, const struct query *query, struct docu
 	TRY(aggregate(app->dataset, query, &result));
 	document_own(document, release_result, result);
 	*out = result;
-	return NULL;
+	return provenance_describe(app, result, document);
 }

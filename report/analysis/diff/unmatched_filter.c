@@ -36,7 +36,7 @@ struct error *find_unmatched(const struct filter_options *options, struct datase
 			       .unfiltered = true,
 			       .visit = try_values,
 			       .context = &search };
-	err = err ?: exact ? totals_sweep(dataset, &sweep) : sweep_run(dataset, &sweep);
+	err = err ?: exact ? totals_sweep(dataset, &sweep) : sweep_run(dataset, &sweep, 1);
 	for (size_t i = 0; !err && !out->len && i < search.values.len; i++) {
 		const struct filter_value *value = &search.values.at[i];
 		if (!search.matched[i] && !value->is_list && !search.matched[value->list])

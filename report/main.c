@@ -27,9 +27,7 @@ static struct error *run(int argc, char **argv, struct settings *settings, struc
 	}
 	const struct view *view;
 	TRY(view_choose(settings, app->notes, &view));
-	SCOPED(document_deinit) struct document document = { 0 };
-	TRY(view->run(app, &document));
-	return document.facts.len ? app_show(app, &document) : NULL;
+	return view_run(view, app);
 }
 
 /* `memrep | head` ends quietly even if our parent ignored or blocked the signal. */

@@ -2,6 +2,13 @@
 
 #include "report/provenance/provenance.h"
 
+struct error *view_run(const struct view *view, struct app *app)
+{
+	SCOPED(document_deinit) struct document document = { 0 };
+	TRY(view->run(app, &document));
+	return document.facts.len ? app_show(app, &document) : NULL;
+}
+
 static void release_result(void *result)
 {
 	result_destroy(result);

@@ -13,9 +13,11 @@ struct view {
 	/* The long names, with commas between them, of the options that it heeds and some views do
 	 * not. An option that no view lists is for all. */
 	const char *options;
-	/* Fills the document for main() to show. One that writes for itself leaves it empty. */
+	/* Fills the document for view_run() to show. One that writes for itself leaves it empty. */
 	struct error *(*run)(struct app *app, struct document *document);
 };
+
+struct error *view_run(const struct view *view, struct app *app);
 
 /* Opens the inputs, answers the query and adds the provenance. The result is the document's. */
 struct error *view_query(struct app *app, const struct query *query, struct document *document,

@@ -16,7 +16,7 @@ struct line_access {
 	uint64_t addr, size;	       /* the size is 0 where it is not known */
 	uint64_t input, tid, node;
 	uint64_t symoff[KEY_MOST_WORDS];
-	uint64_t sym, symline, object, field;
+	uint64_t sym, symline, object, field[KEY_MOST_WORDS];
 	enum contention contention;
 	bool store, locked, load;
 	enum verdict shares; /* set where the line has a verdict */

@@ -35,7 +35,7 @@ static void add_use(struct dataset *dataset, const struct shared_line *line, siz
 		stores += access->store ? samples : 0;
 		atomics += access->locked ? samples : 0;
 		contended += access->contention ? samples : 0;
-		name_list_add_member(&fields, dataset, &access->field, events);
+		name_list_add_member(&fields, dataset, access->field, events);
 		name_list_add_value(&functions, dataset, KEY_SYM, &access->sym, events);
 		name_list_add_value(&srclines, dataset, KEY_SYMLINE, &access->symline, events);
 	}

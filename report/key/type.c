@@ -119,6 +119,9 @@ void fill_type(const struct key *key, struct slice *slice, struct key_out out)
 			*value = place.type->size;
 		else if (key->param != TYPE_PART_PLACE)
 			*value = name_of(&typer, place);
+		/* C lets each file have its own struct of a name. */
+		if (key->two_words && key->param != TYPE_PART_PLACE)
+			value[1] = *value == VALUE_UNKNOWN || !place.type ? 0 : place.type->shape;
 	}
 	slice_count_unexplained(slice, unexplained);
 	if (skid)

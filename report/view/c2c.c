@@ -49,7 +49,7 @@ static void summarize(struct dataset *dataset, const struct shared_line *line, u
 		name_list_add_value(&summary->objects, dataset, KEY_OBJECT, &access->object,
 				    contended);
 		name_list_add(&summary->offsets, human_count(its).text, 0);
-		name_list_add_member(&summary->fields, dataset, &access->field, contended);
+		name_list_add_member(&summary->fields, dataset, access->field, contended);
 		name_list_add_value(&summary->threads, dataset, KEY_TID, &access->tid, 0);
 		name_list_add_value(&summary->nodes, dataset, KEY_NODE, &access->node, 0);
 		name_list_add_value(&summary->functions, dataset, KEY_SYM, &access->sym, events);

@@ -52,7 +52,7 @@ static void add_data(struct dataset *dataset, const struct rule *rule,
 	vec_for_each(access, line)
 		if (takes_part(rule, line, access))
 			named[access->addr % line->size] |= name_list_add_member(
-				data, dataset, &access->field, suffering(rule, access));
+				data, dataset, access->field, suffering(rule, access));
 	vec_for_each(access, line) {
 		uint64_t byte = access->addr % line->size;
 		if (!takes_part(rule, line, access) || named[byte])

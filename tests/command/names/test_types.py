@@ -1,7 +1,7 @@
 """The keys type, field and type_size, and the layout view."""
 
 import pytest
-from harness import WORKLOADS, build, memrec, memrep, parse_csv, simulate, totals, view, view_json
+from harness import WORKLOADS, build, memrec, memrep, rows, parse_csv, simulate, totals, view, view_json
 from machine import need, needs
 from perfdata import Writer, symbols
 
@@ -157,6 +157,15 @@ def test_a_large_struct_shows_its_idle_fields_only_by_name(tmp_path):
                      for more in ([], ["large"], ["--format=csv"]))
     assert " used " in brief and " idle " not in brief and "are left out" in brief
     assert all("idle" in text and "are left out" not in text for text in whole)
+
+
+def test_different_structs_of_one_name_are_different_rows(tmp_path):
+    (tmp_path / "a.c").write_text("struct node { char gap[9000], hot, rest[9000]; } a; void f(void) { a.hot = 1; }")
+    (tmp_path / "b.c").write_text("struct node { char gap[5000], hot, rest[5000]; } b, c; void f(void);"
+                                  "int main(void) { f(); b.hot = c.hot = 1; }")
+    memrec("-e", "page-faults", "-c1", "-o", "t", build(tmp_path / "b.c", tmp_path, "-O0", tmp_path / "a.c"))
+    for key, name in ("type", "struct node"), ("field", "struct node.hot"):
+        assert [row["samples"] for row in rows("t", key) if row[key] == name] == ["2", "1"]
 
 
 def test_a_field_behind_an_embedded_flexible_array_is_itself(tmp_path):

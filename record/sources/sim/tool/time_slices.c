@@ -34,7 +34,8 @@ struct seat {
 	/* Asking costs some microseconds, so a thread that stays asleep is asked about less often.
 	 */
 	ULong next_look, gap;
-	UInt turn; /* the most blocks that its next turn may have */
+	ULong blocks_at_call; /* `blocks_run` as its latest system call began */
+	UInt turn;	      /* the most blocks that its next turn may have */
 };
 
 static struct seat *seats; /* by ThreadId */
@@ -80,6 +81,7 @@ void time_slices_thread_ended(ThreadId id)
 
 void time_slices_before_syscall(ThreadId id, UInt number)
 {
+	seats[id].blocks_at_call = blocks_run;
 	seats[id].opening = number == __NR_openat;
 #ifdef __NR_open
 	seats[id].opening |= number == __NR_open || number == __NR_creat;
@@ -143,8 +145,10 @@ void time_slices_after_syscall(ThreadId id, UInt number, SysRes result)
 		take_seat(newest, (Int)sr_Res(result));
 		wait_for_others(id);
 		shorten_turns();
-	} else if (number == __NR_futex && !sr_isError(result) && sr_Res(result)) {
-		/* The result is how many threads it woke. */
+	} else if (number == __NR_futex && !sr_isError(result) &&
+		   (sr_Res(result) || seats[id].blocks_at_call != blocks_run)) {
+		/* It woke so many threads, or was asleep. On a busy host either may get here first.
+		 */
 		if (blocks_run - last_wake_blocks >= QUIET_BLOCKS)
 			shorten_turns();
 		last_wake_blocks = blocks_run;

@@ -100,7 +100,7 @@ static struct form form_of(struct reader *reader, const char *line, bool excerpt
 				      .separator = strset_keep(&reader->words, separator) };
 	if (row.kind == STAT_COUNT && (excerpt || *row.field[STAT_TIME]))
 		return (struct form){ FORM_PLAIN, .framed = !excerpt };
-	return (struct form){ FORM_UNKNOWN };
+	return (struct form){ .kind = FORM_UNKNOWN };
 }
 
 /* From the end, since perf prints after the command. */

@@ -26,7 +26,7 @@ void hotspots_deinit(struct hotspots *hotspots);
 void page_put_hotspots(struct dataset *dataset, const struct hotspots *hotspots,
 		       struct document *document);
 /* "events", "caveats", "levels" and "latencies". */
-void page_put_levels(struct dataset *dataset, const struct result *levels,
+void page_put_levels(struct dataset *dataset, const struct result *result,
 		     struct document *document);
 /* The findings as "rows", "not_evaluated", the tables named "unexplained", "sharing",
  * "sharing_gaps", "lines" and "line_uses". */

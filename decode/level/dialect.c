@@ -62,7 +62,8 @@ static bool may_mislead(uint64_t word)
 {
 	const uint64_t cache_or_miss =
 		PERF_MEM_S(SNOOP, HITM) | PERF_MEM_S(SNOOPX, FWD) | FLAG(MISS);
-	if (!(word & (REMOTE | FLAG(REM_CCE1) | ALL_REGIONS)) || word == VALUE_UNKNOWN)
+	/* Remote hits are common and come at random, so that a branch on them would mispredict. */
+	if (!(word & (FLAG(REM_CCE1) | cache_or_miss | ALL_REGIONS)) || word == VALUE_UNKNOWN)
 		return false;
 	if (word & FLAG(REM_CCE1) && word & (FLAG(L3) | PEER))
 		return true;

@@ -108,10 +108,10 @@ static void partial_destroy(struct partial *partial)
 	free(partial);
 }
 
-/* What a sample adds to a sum. `column` may be NULL. */
+/* What a sample adds to a sum. */
 static inline uint64_t amount(const uint64_t *column, size_t row)
 {
-	return column && column[row] != VALUE_UNKNOWN ? column[row] : 0;
+	return column[row] != VALUE_UNKNOWN ? column[row] : 0;
 }
 
 /* Adds each sample to the row that its words name, and notes which row that was. */
@@ -121,9 +121,11 @@ static void add_samples(struct rowmap *map, const uint64_t *words, const struct 
 	const size_t rows = batch->rows;
 	rowmap_intern_all(map, words, rows, indices);
 
-	const uint64_t *weight = batch->col[COL_WEIGHT1], *period = batch->col[COL_PERIOD];
+	static const uint64_t absent[SCAN_ROWS];
+	const uint64_t *weight = batch->col[COL_WEIGHT1] ?: absent;
+	const uint64_t *period = batch->col[COL_PERIOD] ?: absent;
 	const uint64_t *counts = batch->counts, *costs = batch->costs;
-	uint64_t *all_sums = rowmap_values(map, 0);
+	uint64_t *restrict all_sums = rowmap_values(map, 0);
 	const size_t width = map->width;
 	for (size_t i = 0; i < rows; i++) {
 		uint64_t *sums = all_sums + indices[i] * width;

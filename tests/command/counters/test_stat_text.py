@@ -43,7 +43,8 @@ def test_another_encoding_is_refused_with_a_command_that_converts_it(tmp_path, e
     commands = re.findall("'(iconv [^']*)'", message.replace("ENCODING", "WINDOWS-1252"))
     assert commands
     for command in commands:
-        assert whole("-", input=run(*command.split(), saved).stdout) == {"cycles": 1234567}
+        # Newer iconvs end with 1 once -c has dropped a byte.
+        assert whole("-", input=run(*command.split(), saved, status=None).stdout) == {"cycles": 1234567}
 
 
 def test_standard_input():

@@ -2,11 +2,10 @@
 
 #include <ctype.h>
 #include <math.h>
-#include <strings.h>
 
 #include "base/parse.h"
 #include "decode/event/json_record.h"
-#include "decode/event/quantity.h"
+#include "fmt/perf_stat/number.h"
 #include "fmt/text_file.h"
 
 #define BLANKS " \t"
@@ -24,6 +23,77 @@ static void board_deinit(struct board *board)
 	strset_deinit(&board->given);
 	strset_deinit(&board->hashed);
 	arena_deinit(&board->arena);
+}
+
+static const struct unit {
+	const char *text;
+	double factor;
+} units[] = {
+	{ "", 1 },	  { "Hz", 1 },	     { "k", 1e3 },     { "kHz", 1e3 },	  { "M", 1e6 },
+	{ "MHz", 1e6 },	  { "G", 1e9 },	     { "GHz", 1e9 },   { "Ki", 0x1p10 },  { "KiB", 0x1p10 },
+	{ "Mi", 0x1p20 }, { "MiB", 0x1p20 }, { "Gi", 0x1p30 }, { "GiB", 0x1p30 },
+};
+
+/* NAN if it is no unit. A lone "m" may as well be milli. */
+static double unit_factor(const char *text)
+{
+	for (size_t i = 0; i < ARRAY_LEN(units); i++)
+		if (!strcasecmp(units[i].text, text) && !str_eq(text, "m"))
+			return units[i].factor;
+	return NAN;
+}
+
+/* The length of the space at `text`, the no-break ones included. */
+static size_t space_len(const char *text)
+{
+	return *text == ' '		    ? 1
+	       : str_starts(text, "\u00a0") ? 2
+	       : str_starts(text, "\u202f") ? 3
+					    : 0;
+}
+
+/* Copies the number, with a space for each mark that only ever groups. Returns its unit. */
+static const char *take_number(const char *text, struct buffer *number)
+{
+	for (;;) {
+		size_t gap = *text == '_' || *text == '\'' ? 1 : space_len(text);
+		if (gap ? !isdigit((uint8_t)text[gap]) : !strspn(text, "0123456789.,eE+-"))
+			break;
+		buffer_putc(number, gap ? ' ' : *text);
+		text += gap ?: 1;
+	}
+	while (space_len(text))
+		text += space_len(text);
+	return text;
+}
+
+/* A number as people write it: 8e8, 800_000_000, 800,000,000, 800M, 0.8 GHz, 0,8 GHz, 0x10, on.
+ * `factor` is that of its prefix, which `value` includes. */
+static struct error *parse_quantity(const char *text, double *value, double *factor)
+{
+	uint64_t whole = parse_list_has("true;on;yes", ';', text);
+	*factor = 1;
+	if (whole || parse_list_has("false;off;no", ';', text) || parse_u64(text, &whole)) {
+		*value = (double)whole;
+		return NULL;
+	}
+	SCOPED(buffer_deinit) struct buffer number = { 0 };
+	*factor = unit_factor(take_number(text + (*text == '-' || *text == '+'), &number));
+	double with_point = stat_number(buffer_str(&number), '.');
+	double with_comma = stat_number(buffer_str(&number), ',');
+	*value = (*text == '-' ? -1 : 1) * (isnan(with_point) ? with_comma : with_point) * *factor;
+	/* As in 800,000. A single point is always a decimal point. */
+	if (with_point > with_comma)
+		return error_new(ERR_FORMAT,
+				 "the comma in '%s' may mark thousands or decimals: leave it out, "
+				 "or write a point",
+				 text);
+	if (!isfinite(*value))
+		return error_new(ERR_FORMAT,
+				 "expected a number such as 800000000, 8e8 or 800MHz, or on or "
+				 "off, not '%s'",
+				 text);
+	return NULL;
 }
 
 static size_t name_len(const char *text)
@@ -76,10 +146,10 @@ static struct error *set_parameter(struct board *board, const char *spelt, const
 	if (!*spelt || spelt[name_len(spelt)])
 		return error_new(ERR_FORMAT, "'%s' is no name that a formula could use", spelt);
 	const char *name = arena_lower(&catalog->arena, spelt);
-	double value;
-	bool prefixed;
-	TRY(error_wrap(quantity_parse(text, &value, &prefixed), "%s", name));
-	if (prefixed && (str_ends(name, "khz") || str_ends(name, "mhz") || str_ends(name, "ghz")))
+	double value, factor;
+	TRY(error_wrap(parse_quantity(text, &value, &factor), "%s", name));
+	if (factor != 1 &&
+	    (str_ends(name, "khz") || str_ends(name, "mhz") || str_ends(name, "ghz")))
 		return error_new(ERR_FORMAT,
 				 "%s has its unit in its name: give a bare number, not '%s'", name,
 				 text);
@@ -132,9 +202,10 @@ static struct error *read_value(struct board *board, const char *name, char sepa
 		return error_new(ERR_FORMAT,
 				 "%s: '%s' may be one number or two columns: leave out the comma",
 				 name, value);
-	return set_parameter(
-		board, name,
-		quantity_is_unit(unit) ? arena_printf(&board->arena, "%s %s", value, unit) : value);
+	return set_parameter(board, name,
+			     *unit && unit_factor(unit) > 0
+				     ? arena_printf(&board->arena, "%s %s", value, unit)
+				     : value);
 }
 
 static void cut_comment(char *line)

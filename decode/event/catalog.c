@@ -1,7 +1,6 @@
 #include "decode/event/catalog.h"
 
 #include <math.h>
-#include <strings.h>
 
 #include "base/parse.h"
 #include "decode/event/board.h"
@@ -234,9 +233,7 @@ static void set_latencies(struct loader *loader, const struct event_entry *measu
 	vec_for_each(event, &loader->catalog->events) {
 		if (strcasecmp(event->name, measured->name) != 0 || str_eq(event->pmu, "cpu_atom"))
 			continue;
-		event->latency_min = measured->latency_min;
 		event->latency_mean = measured->latency_mean;
-		event->latency_max = measured->latency_max;
 		known = true;
 	}
 	if (!known)
@@ -255,8 +252,8 @@ static struct error *add_latencies(struct loader *loader, const struct catalog_f
 			struct entry_input input = { .record = record };
 			struct event_entry event = entry_blank_event(
 				arena_strdup(&loader->catalog->arena, record->key));
-			TRY(error_wrap(entry_read_latencies(&input, "", &event), "%s: %s",
-				       file->path, record->key));
+			TRY(error_wrap(entry_read_latency(&input, "Mean", &event.latency_mean),
+				       "%s: %s", file->path, record->key));
 			if (isnan(event.latency_mean))
 				return error_new(ERR_FORMAT, "%s: %s has no MEAN", file->path,
 						 record->key);

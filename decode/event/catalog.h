@@ -27,9 +27,9 @@ struct event_entry {
 	const char *counters; /* those that can count it: "0,1,2,3", "Fixed counter 1" */
 	const char *unit;     /* this and the next: from ScaleUnit */
 	double scale;
-	uint64_t period;			       /* 0 if it has none */
-	bool per_package, precise, has_address;	       /* PerPkg, PEBS, Data_LA */
-	double latency_min, latency_mean, latency_max; /* the defaults for :R, in cycles */
+	uint64_t period;			/* 0 if it has none */
+	bool per_package, precise, has_address; /* PerPkg, PEBS, Data_LA */
+	double latency_mean;			/* the default for :R, in cycles */
 };
 
 struct metric_entry {
@@ -38,7 +38,7 @@ struct metric_entry {
 	const char *parent; /* MetricParent, our own key: the metric that this one is a part of */
 	const char *pmu, *compat;
 	const char *description;
-	const char *constraint, *no_group, *aggregation;
+	const char *constraint, *no_group;
 	const char *unit; /* this and the next: from ScaleUnit; the scale is 1 without it */
 	double scale;
 	const char *file; /* where it is defined, for messages */

@@ -3,8 +3,6 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
-#include <strings.h>
 
 #include "base/buffer.h"
 #include "base/parse.h"
@@ -203,20 +201,12 @@ static const char *alias_of(const struct event_entry *event, struct arena *arena
 	return alias;
 }
 
-struct error *entry_read_latencies(const struct entry_input *input, const char *prefix,
-				   struct event_entry *event)
+struct error *entry_read_latency(const struct entry_input *input, const char *key, double *cycles)
 {
-	static const char *const endings[] = { "Min", "Mean", "Max" };
-	double *values[] = { &event->latency_min, &event->latency_mean, &event->latency_max };
-	for (size_t i = 0; i < ARRAY_LEN(endings); i++) {
-		char key[32];
-		snprintf(key, sizeof(key), "%s%s", prefix, endings[i]);
-		const char *text = entry_value(input, key);
-		*values[i] = NAN;
-		if (*text && (!parse_double(text, values[i]) || *values[i] < 0))
-			return error_new(ERR_FORMAT, "%s must be a number of cycles, not '%s'", key,
-					 text);
-	}
+	const char *text = entry_value(input, key);
+	*cycles = NAN;
+	if (*text && (!parse_double(text, cycles) || *cycles < 0))
+		return error_new(ERR_FORMAT, "%s must be a number of cycles, not '%s'", key, text);
 	return NULL;
 }
 
@@ -231,9 +221,7 @@ struct event_entry entry_blank_event(const char *name)
 				     .counters = "",
 				     .unit = "",
 				     .scale = 1,
-				     .latency_min = NAN,
-				     .latency_mean = NAN,
-				     .latency_max = NAN };
+				     .latency_mean = NAN };
 }
 
 struct error *entry_read_event(const struct entry_input *input, struct event_entry *event)
@@ -252,7 +240,7 @@ struct error *entry_read_event(const struct entry_input *input, struct event_ent
 	if (!str_eq(event->pmu, PMU_TOOL))
 		TRY(put_terms(input, event->name, &terms));
 	event->terms = arena_strdup(input->arena, buffer_str(&terms));
-	return entry_read_latencies(input, "RetirementLatency", event);
+	return entry_read_latency(input, "RetirementLatencyMean", &event->latency_mean);
 }
 
 struct error *entry_read_metric(const struct entry_input *input, struct metric_entry *metric)
@@ -264,8 +252,7 @@ struct error *entry_read_metric(const struct entry_input *input, struct metric_e
 					 .parent = copy(input, "MetricParent"),
 					 .description = describe(input),
 					 .constraint = copy(input, "MetricConstraint"),
-					 .no_group = copy(input, "MetricgroupNoGroup"),
-					 .aggregation = copy(input, "AggregationMode") };
+					 .no_group = copy(input, "MetricgroupNoGroup") };
 	if (!*metric->formula)
 		return error_new(ERR_FORMAT, "it has no MetricExpr%s",
 				 *entry_value(input, "Formula")

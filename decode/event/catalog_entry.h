@@ -16,8 +16,7 @@ struct error *entry_read_event(const struct entry_input *input, struct event_ent
 struct error *entry_read_metric(const struct entry_input *input, struct metric_entry *metric);
 /* An event with no encoding, of which only the name is known. */
 struct event_entry entry_blank_event(const char *name);
-/* Reads the three keys, for the least, the mean and the most, that start with `prefix`. */
-struct error *entry_read_latencies(const struct entry_input *input, const char *prefix,
-				   struct event_entry *event);
+/* NAN if the key is absent. */
+struct error *entry_read_latency(const struct entry_input *input, const char *key, double *cycles);
 /* Whether the schema has the key. */
 bool entry_key_is_known(const char *key);

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <strings.h>
 
 #include "base/parse.h"
 #include "decode/event/json_record.h"

@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <strings.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -41,12 +40,6 @@ static const char *parent_of(const char *path, struct arena *arena)
 {
 	const char *slash = strrchr(path, '/');
 	return arena_strndup(arena, path, slash ? slash - path : 0);
-}
-
-static bool is_directory(const char *path)
-{
-	struct stat status;
-	return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
 static bool is_json(const char *path)
@@ -204,13 +197,14 @@ static struct error *open_part(struct catalog_tree *tree, const char *given)
 
 static struct error *open_directory(struct catalog_tree *tree, const char *directory)
 {
-	if (!is_directory(directory))
-		return file_exists("%s", directory)
-			       ? error_new(ERR_FORMAT,
-					   "%s is not a directory: unpack an archive first, and "
-					   "give one JSON file with --metrics",
-					   directory)
-			       : error_system(ENOENT, "%s", directory);
+	struct stat status;
+	if (stat(directory, &status) != 0)
+		return error_system(errno, "%s", directory);
+	if (!S_ISDIR(status.st_mode))
+		return error_new(ERR_FORMAT,
+				 "%s is not a directory: unpack an archive first, and "
+				 "give one JSON file with --metrics",
+				 directory);
 	static const char *const shortcuts[] = { "tools/perf/pmu-events", "perf/pmu-events" };
 	for (size_t i = 0; i < ARRAY_LEN(shortcuts); i++)
 		if (file_exists("%s/%s", directory, shortcuts[i]))

@@ -17,8 +17,6 @@ struct catalog_file {
 	const char *text; /* NULL if it is on disk */
 };
 
-typedef VEC(struct catalog_file) catalog_file_vec;
-
 /* Made from catalog/ by scripts/embed. A NULL path ends it. */
 extern const struct catalog_file builtin_catalog[];
 
@@ -35,7 +33,7 @@ struct catalog_row {
 };
 
 struct catalog_tree {
-	catalog_file_vec files;
+	VEC(struct catalog_file) files;
 	VEC(struct catalog_folder) folders;
 	VEC(struct catalog_row) rows; /* those on disk first */
 	const char *only_model;	      /* the one that --catalog names itself, or NULL */

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <linux/perf_event.h>
-#include <strings.h>
 
 #include "base/buffer.h"
 #include "base/parse.h"
@@ -114,15 +113,10 @@ static bool only_limits(const setting_vec *terms)
 	return terms->len > 0;
 }
 
-static int compare_terms(const void *a, const void *b)
-{
-	return strcmp(((const struct setting *)a)->key, ((const struct setting *)b)->key);
-}
-
 static const char *spell_terms(setting_vec *terms, struct arena *arena)
 {
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
-	vec_sort(terms, compare_terms);
+	vec_sort(terms, compare_texts); /* by the first field, the key */
 	vec_for_each(term, terms)
 		if (term->value)
 			buffer_printf(&text, "%s=%" PRIx64 ",", term->key, term->value);
@@ -133,10 +127,8 @@ static void pack_raw_code(setting_vec *terms, bool is_amd)
 {
 	uint64_t config = 0;
 	vec_for_each(term, terms) {
-		if (is_amd && str_eq(term->key, "event"))
-			term->value = (term->value & 0xff) | (term->value >> 8 << 32);
-		/* Intel's second byte of umask is in bits 47:40. */
-		if (!is_amd && str_eq(term->key, "umask"))
+		/* AMD's event and Intel's umask go on 32 bits above their first byte. */
+		if (str_eq(term->key, is_amd ? "event" : "umask"))
 			term->value = (term->value & 0xff) | (term->value >> 8 << 32);
 		for (size_t i = 0; i < ARRAY_LEN(raw_fields); i++)
 			if (str_eq(term->key, raw_fields[i].term)) {

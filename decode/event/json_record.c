@@ -1,7 +1,6 @@
 #include "decode/event/json_record.h"
 
 #include <ctype.h>
-#include <strings.h>
 
 #include "base/buffer.h"
 

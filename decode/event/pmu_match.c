@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <regex.h>
-#include <strings.h>
 
 #include "decode/event/catalog.h"
 #include "fmt/perf_abi/generic.h"

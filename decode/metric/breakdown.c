@@ -3,7 +3,6 @@
  * In order of trust: MetricParent; Intel's groups, where tma_X_group holds the parts of tma_X; a
  * remainder (rest = whole - part - part) or a sum (whole = part + part); and the table below. */
 #include <ctype.h>
-#include <strings.h>
 
 #include "base/parse.h"
 #include "decode/metric/selection.h"

@@ -34,11 +34,11 @@ unsigned node_instances(struct metric_selection *s, const struct node *node)
 
 static bool cpuid_matches(struct metric_selection *s, const char *pattern)
 {
-
 	uint64_t wanted, midr;
-	if (parse_u64(pattern, &wanted) && parse_u64(s->cpuid, &midr))
+	if (parse_u64(pattern, &wanted) && parse_u64(s->catalog->cpuid, &midr))
 		return midr_matches(wanted, midr);
-	return pmu_identifier_matches(selection_text(s, "%s(-[0-9A-Fa-f]+)?", pattern), s->cpuid);
+	return pmu_identifier_matches(selection_text(s, "%s(-[0-9A-Fa-f]+)?", pattern),
+				      s->catalog->cpuid);
 }
 
 static double has_event(struct metric_selection *s, struct binding *binding)
@@ -123,7 +123,7 @@ static struct range compute_leaf(struct metric_selection *s, const struct expr_s
 	case EXPR_HAS_EVENT:
 		return range_of(has_event(s, binding));
 	case EXPR_CPUID:
-		if (*s->cpuid)
+		if (*s->catalog->cpuid)
 			return range_of(cpuid_matches(s, step->name));
 		binding->note = "the CPU is not known: give --cpuid";
 		return RANGE_MISSING;

@@ -176,7 +176,6 @@ static struct metric_result evaluate(struct metric_selection *s, struct node *no
 	struct metric_result result = {
 		.metric = node->entry,
 		.name = name_of(s, node),
-		.pmu = node->entry->pmu,
 		.status = METRIC_MISSING,
 		.value = NAN,
 		.value_max = NAN,

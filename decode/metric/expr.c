@@ -2,12 +2,8 @@
 
 #include <ctype.h>
 #include <math.h>
-#include <strings.h>
 
-#include "base/buffer.h"
 #include "base/text.h"
-
-#define DIGITS "0123456789"
 
 static const struct binary {
 	char sign;
@@ -68,23 +64,6 @@ static size_t name_length(const char *text)
 		else
 			return len;
 	}
-}
-
-static size_t number_length(const char *text)
-{
-	size_t digits = strspn(text, DIGITS), len = digits;
-	if (text[len] == '.') {
-		digits += strspn(text + len + 1, DIGITS);
-		len = digits + 1;
-	}
-	if (!digits)
-		return 0;
-	if (text[len] == 'e' || text[len] == 'E') {
-		size_t exponent = len + 1 + (text[len + 1] == '-' || text[len + 1] == '+');
-		if (isdigit((unsigned char)text[exponent]))
-			len = exponent + strspn(text + exponent, DIGITS);
-	}
-	return len;
 }
 
 static void advance(struct parser *p, size_t len)
@@ -186,14 +165,18 @@ static struct error *parse_atom(struct parser *p)
 		TRY(parse_choice(p));
 		return expect(p, ')');
 	}
-	struct expr_step step = { .op = EXPR_NUMBER, .number = NAN };
-	size_t digits = number_length(here);
-	if (digits && digits >= name_length(here)) {
-		step.number = strtod(arena_strndup(p->arena, here, digits), NULL);
+	char *end;
+	struct expr_step step = { .op = EXPR_NUMBER, .number = strtod(here, &end) };
+	size_t digits = end - here;
+	/* To strtod(), "+1", "inf" and "0x10" are numbers too. */
+	bool decimal =
+		(isdigit((uint8_t)*here) || *here == '.') && !str_starts_any_case(here, "0x");
+	if (decimal && digits >= name_length(here)) {
 		if (!isfinite(step.number))
 			return expr_error(p->text, start, "the number is too large");
 		advance(p, digits);
 	} else if (at_word(p, "NaN")) {
+		step.number = NAN;
 		advance(p, 3);
 	} else if (*here == '#') {
 		p->at++;

@@ -1,6 +1,5 @@
 /* Finds a formula's event among the counts of one set. */
 #include <ctype.h>
-#include <strings.h>
 
 #include "base/buffer.h"
 #include "base/parse.h"

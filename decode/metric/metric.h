@@ -1,20 +1,24 @@
 /* Metrics: which are asked for, what must be counted for them, and what they come to.
  *
  * A value is a range, because a retire latency that nobody measured may be anything. A selection
- * borrows its catalogue, and holds the parsed formulas of the metrics asked for and of all that
- * they use. */
+ * borrows its catalogue and counts, and holds the parsed formulas of the metrics asked for and of
+ * all that they use. */
 #pragma once
 
 #include "decode/event/catalog.h"
 
 struct metric_selection;
 
+/* Whether the machine has an event, which is spelt as for -e. */
+typedef bool event_probe(void *context, const char *text);
+
 /* `names` are metrics and groups, in either letter case, or "all". `counts` gives the system PMUs'
- * identifiers and the parameters; a recorder passes one that has those and no sets. A formula with
- * an unknown character or name, or in a cycle, is an error that gives the position. */
+ * identifiers and the parameters; a recorder passes one that has those and no sets, and `exists`,
+ * which is else NULL. A formula with an unknown character or name, or in a cycle, is an error that
+ * gives the position. Destroy the selection whether or not this fails. */
 struct error *metric_select(const struct pmu_catalog *catalog, const str_vec *names,
-			    const struct counts *counts, struct notes *notes,
-			    struct metric_selection **out);
+			    const struct counts *counts, event_probe *exists, void *context,
+			    struct notes *notes, struct metric_selection **out);
 void metric_selection_destroy(struct metric_selection *selection);
 
 struct metric_event {
@@ -30,17 +34,10 @@ struct metric_need {
 };
 
 typedef VEC(struct metric_need) metric_need_vec;
-/* Whether the machine has an event, which is spelt as for -e. */
-typedef bool event_probe(void *context, const char *text);
 
-/* For a recorder, whose selection was made without counts: a name in the user's metrics that is
- * no event of this machine either is an error that gives the position. */
-struct error *metric_check_names(struct metric_selection *selection, event_probe *exists,
-				 void *context);
 /* Leaves out the branches that parameters and has_event() rule out. A parameter that is missing is
  * no error here: both branches are then needed. Strings last as long as the selection. */
-void metric_needs(struct metric_selection *selection, event_probe *exists, void *context,
-		  metric_need_vec *needs);
+void metric_needs(struct metric_selection *selection, metric_need_vec *needs);
 void metric_need_vec_deinit(metric_need_vec *needs);
 
 /* From best to worst. */
@@ -50,7 +47,6 @@ enum metric_verdict { VERDICT_NONE, VERDICT_FINE, VERDICT_FLAGGED };
 struct metric_result {
 	const struct metric_entry *metric;
 	const char *name; /* the entry's, with its number where the formula has a "?" */
-	const char *pmu;  /* the hybrid or system PMU that it is about, or "" */
 	enum metric_status status;
 	double value, value_max; /* after ScaleUnit; equal unless bounded, and NAN if missing */
 	enum metric_verdict verdict;

@@ -13,11 +13,8 @@ static void add_event(void *context, const struct expr_step *step, const struct 
 	vec_push(&need->events, (struct metric_event){ name->text, name->is_latency });
 }
 
-void metric_needs(struct metric_selection *selection, event_probe *exists, void *context,
-		  metric_need_vec *needs)
+void metric_needs(struct metric_selection *selection, metric_need_vec *needs)
 {
-	selection->probe = exists;
-	selection->probe_context = context;
 	selection_use_set(selection, NULL);
 	vec_for_each(row, &selection->rows) {
 		struct node *node = *row;

@@ -1,8 +1,5 @@
 /* Ties each name in a formula to a metric or an event, and finds the faults that parsing cannot. */
-#include <strings.h>
-
 #include "base/buffer.h"
-#include "base/parse.h"
 #include "decode/metric/selection.h"
 
 bool node_applies(const struct metric_selection *s, const struct node *node)
@@ -87,6 +84,13 @@ static bool is_event(struct metric_selection *s, struct event_use *event)
 	return event->name.is_known || selection_read(s, event)->presence != READING_ABSENT;
 }
 
+/* Without counts, only the machine can tell. */
+static bool is_unknown(struct metric_selection *s, struct event_use *event)
+{
+	return !is_event(s, event) &&
+	       (s->set || (s->probe && !s->probe(s->probe_context, event->name.text)));
+}
+
 /* A metric may be named after an event that it or another metric uses. */
 static struct node *metric_meant(struct metric_selection *s, const struct node *user,
 				 const struct formula *formula, const char *name)
@@ -148,9 +152,7 @@ static struct error *bind_names(struct metric_selection *s, struct node *node,
 			binding->is_guarded |=
 				formula->steps.at[j].op == EXPR_HAS_EVENT &&
 				strcasecmp(formula->steps.at[j].name, step->name) == 0;
-		/* Without counts only the machine can tell, in metric_check_names(). */
-		if (node->entry->is_users && s->set && !binding->is_guarded &&
-		    !is_event(s, binding->event))
+		if (node->entry->is_users && !binding->is_guarded && is_unknown(s, binding->event))
 			return unknown_name(s, formula, step);
 	}
 	return NULL;
@@ -184,33 +186,4 @@ void node_resolve_threshold(struct metric_selection *s, struct node *node)
 {
 	if (*node->entry->threshold && !node->threshold.text && !node->value.fault)
 		resolve_formula(s, node, &node->threshold, node->entry->threshold);
-}
-
-static struct error *check_formula(struct metric_selection *s, const struct node *node,
-				   const struct formula *formula, event_probe *exists,
-				   void *context)
-{
-	for (size_t i = 0; i < formula->steps.len; i++) {
-		const struct binding *binding = &formula->bindings[i];
-		if (binding->event && !binding->is_guarded && !binding->event->name.is_known &&
-		    !exists(context, binding->event->name.text))
-			return error_new(
-				ERR_FORMAT, "%s",
-				describe_fault(s, node, formula,
-					       unknown_name(s, formula, &formula->steps.at[i])));
-	}
-	return NULL;
-}
-
-struct error *metric_check_names(struct metric_selection *selection, event_probe *exists,
-				 void *context)
-{
-	for (size_t i = 0; i < selection->catalog->metrics.len; i++) {
-		const struct node *node = &selection->nodes[i];
-		if (!node->entry->is_users)
-			continue;
-		TRY(check_formula(selection, node, &node->value, exists, context));
-		TRY(check_formula(selection, node, &node->threshold, exists, context));
-	}
-	return NULL;
 }

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <math.h>
-#include <strings.h>
 
 #include "base/buffer.h"
 #include "base/parse.h"
@@ -32,7 +31,6 @@ static const struct saved_field {
 	METRIC(description),
 	METRIC(constraint),
 	METRIC(no_group),
-	METRIC(aggregation),
 	METRIC(unit),
 	METRIC(scale),
 	METRIC(file),
@@ -45,9 +43,7 @@ static const struct saved_field {
 	EVENT(counters),
 	EVENT(unit),
 	EVENT(scale),
-	EVENT(latency_min),
 	EVENT(latency_mean),
-	EVENT(latency_max),
 	FIELD(DEFINITION_GROUP, metric_group, name),
 	FIELD(DEFINITION_GROUP, metric_group, description),
 };
@@ -192,11 +188,8 @@ static void restore_event(const struct event_entry *saved, struct pmu_catalog *c
 	vec_for_each(event, &catalog->events) {
 		if (!SAME_ENTRY(event, saved))
 			continue;
-		if (isnan(event->latency_mean)) {
-			event->latency_min = saved->latency_min;
+		if (isnan(event->latency_mean))
 			event->latency_mean = saved->latency_mean;
-			event->latency_max = saved->latency_max;
-		}
 		return;
 	}
 	vec_push(&catalog->events, *saved);

@@ -1,6 +1,4 @@
 /* Which metrics a list of names and groups stands for. */
-#include <strings.h>
-
 #include "base/parse.h"
 #include "decode/metric/selection.h"
 
@@ -86,14 +84,13 @@ static struct error *choose_named(struct metric_selection *s, const char *name)
 				 "%s needs a PMU whose identifier matches '%s', and there is none",
 				 name, elsewhere->entry->compat);
 	const char *model = s->catalog->model, *cpuid = s->catalog->cpuid;
-	if (cpuid && *cpuid && !(model && *model))
+	if (*cpuid && !*model)
 		return error_new(ERR_USAGE,
 				 "unknown metric or group '%s'%s; no catalogue here is for the CPU "
 				 "%s, and --catalog adds Linux's",
 				 name, selection_suggest(s, name, false), cpuid);
 	return error_new(ERR_USAGE, "unknown metric or group '%s'%s%s%s", name,
-			 model && *model ? " for " : "", model ? model : "",
-			 selection_suggest(s, name, false));
+			 *model ? " for " : "", model, selection_suggest(s, name, false));
 }
 
 /* Saved output does not say whether CPUs or tasks were counted, but its clock shows it. */
@@ -116,16 +113,9 @@ static struct metric_selection *selection_create(const struct pmu_catalog *catal
 	s->nodes = xcalloc(catalog->metrics.len + 1, sizeof(*s->nodes));
 	for (size_t i = 0; i < catalog->metrics.len; i++)
 		s->nodes[i].entry = &catalog->metrics.at[i];
-	const char *cpuid = catalog->cpuid && *catalog->cpuid ? catalog->cpuid : counts->cpuid;
-	s->cpuid = arena_strdup(&s->arena, cpuid ? cpuid : "");
-	vec_for_each(parameter, &counts->parameters)
-		vec_push(&s->parameters,
-			 (struct count_parameter){ arena_strdup(&s->arena, parameter->name),
-						   parameter->value });
+	vec_append(&s->parameters, &counts->parameters);
 	vec_append(&s->parameters, &catalog->parameters);
-	vec_for_each(pmu, &counts->pmus)
-		vec_push(&s->pmus, (struct count_pmu){ arena_strdup(&s->arena, pmu->name),
-						       arena_strdup(&s->arena, pmu->identifier) });
+	vec_append(&s->pmus, &counts->pmus);
 	selection_use_set(s, counts->sets.len ? vec_last(&counts->sets) : NULL);
 	deduce_target(s);
 	return s;
@@ -152,9 +142,13 @@ void metric_selection_destroy(struct metric_selection *selection)
 	free(selection);
 }
 
-static struct error *choose_all(struct metric_selection *s, const str_vec *names,
-				struct notes *notes)
+struct error *metric_select(const struct pmu_catalog *catalog, const str_vec *names,
+			    const struct counts *counts, event_probe *exists, void *context,
+			    struct notes *notes, struct metric_selection **out)
 {
+	struct metric_selection *s = *out = selection_create(catalog, counts);
+	s->probe = exists;
+	s->probe_context = context;
 	vec_for_each(name, names)
 		TRY(choose_named(s, *name));
 	breakdown_arrange(s);
@@ -168,18 +162,4 @@ static struct error *choose_all(struct metric_selection *s, const str_vec *names
 			notes_add(notes, "%s", fault);
 	}
 	return NULL;
-}
-
-struct error *metric_select(const struct pmu_catalog *catalog, const str_vec *names,
-			    const struct counts *counts, struct notes *notes,
-			    struct metric_selection **out)
-{
-	static const struct counts no_counts;
-	*out = selection_create(catalog, counts ? counts : &no_counts);
-	struct error *err = choose_all(*out, names, notes);
-	if (err) {
-		metric_selection_destroy(*out);
-		*out = NULL;
-	}
-	return err;
 }

@@ -66,7 +66,6 @@ struct metric_selection {
 	node_vec rows;		 /* what is shown, in order */
 	node_vec path;		 /* the metrics being resolved */
 	const char *users_fault; /* the first fault in a metric of the user's, or NULL */
-	const char *cpuid;
 	VEC(struct count_parameter) parameters; /* the last of a name holds */
 	VEC(struct count_pmu) pmus;
 	struct strset spellings; /* of events, with their context; the IDs index `events` */

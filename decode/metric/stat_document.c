@@ -11,7 +11,6 @@
 #define WHOLE_COVERAGE 0.99995
 
 struct builder {
-	const struct counts *counts;
 	struct metric_selection *selection;
 	struct document *document;
 	const struct count_set *first, *end; /* those that are shown */
@@ -96,7 +95,7 @@ static void add_metric_rows(const struct builder *builder, struct notes *notes)
 				cell_number(100 * result->coverage),
 				cell_text_if_any(result->parent),
 				cell_number(100 * result->share),
-				cell_text_if_any(result->pmu),
+				cell_text_if_any(result->metric->pmu),
 				cell_number(set->time),
 				cell_text_if_any(set->place),
 				cell_text_if_any(result->note),
@@ -112,10 +111,10 @@ static void add_metric_rows(const struct builder *builder, struct notes *notes)
 
 /* The rest is for people. A column that has nothing to say in any row is hidden. */
 
-static struct table *start_table(const struct builder *builder, const char *title,
-				 const struct table_column *columns, size_t count)
+static struct table *start_table(const struct builder *builder, const struct table_column *columns,
+				 size_t count)
 {
-	struct table *table = document_add_table(builder->document, NULL, title);
+	struct table *table = document_add_table(builder->document, NULL, NULL);
 	table_add_column(table, NULL, "Time", COLUMN_REAL);
 	table_add_column(table, NULL, "Place", COLUMN_TEXT);
 	table_add_columns(table, columns, count);
@@ -185,7 +184,7 @@ static void show_counts(const struct builder *builder, bool whole)
 		{ NULL, "Event", COLUMN_TEXT }, { NULL, "Counted", COLUMN_REAL },
 		{ NULL, "Noise", COLUMN_REAL }, { NULL, "Status", COLUMN_TEXT },
 	};
-	struct table *table = start_table(builder, NULL, columns, ARRAY_LEN(columns));
+	struct table *table = start_table(builder, columns, ARRAY_LEN(columns));
 	bool scaled = false;
 	const char *partial = NULL;
 	for (const struct count_set *set = builder->first; set < builder->end; set++) {
@@ -226,7 +225,7 @@ static void show_latencies(const struct builder *builder, bool whole)
 		{ NULL, "Samples", COLUMN_REAL },
 		{ NULL, "Sum", COLUMN_REAL },
 	};
-	struct table *table = start_table(builder, NULL, columns, ARRAY_LEN(columns));
+	struct table *table = start_table(builder, columns, ARRAY_LEN(columns));
 	for (const struct count_set *set = builder->first; set < builder->end; set++) {
 		vec_for_each(count, &set->counts) {
 			if (is_whole(set) != whole || !count->is_latency)
@@ -262,7 +261,7 @@ static void put_metric_label(const metric_result_vec *results, size_t index, str
 	buffer_puts(out, result->name);
 	vec_for_each(other, results) {
 		if (other != result && str_eq(other->name, result->name)) {
-			buffer_printf(out, " [%s]", result->pmu);
+			buffer_printf(out, " [%s]", result->metric->pmu);
 			break;
 		}
 	}
@@ -328,7 +327,7 @@ static void show_metrics(const struct builder *builder, bool whole, bool descrip
 		{ NULL, "Counted", COLUMN_REAL },   { NULL, "Status", COLUMN_TEXT },
 		{ NULL, "Threshold", COLUMN_TEXT },
 	};
-	struct table *table = start_table(builder, NULL, columns, ARRAY_LEN(columns));
+	struct table *table = start_table(builder, columns, ARRAY_LEN(columns));
 	SCOPED(vec_release) metric_result_vec results = { 0 };
 	for (const struct count_set *set = builder->first; set < builder->end; set++) {
 		if (is_whole(set) != whole)
@@ -364,8 +363,7 @@ static void show_all(const struct builder *builder, bool descriptions)
 static void add_facts(const struct counts *counts, const struct pmu_catalog *catalog,
 		      struct document *document)
 {
-	const char *cpuid =
-		catalog && catalog->cpuid && *catalog->cpuid ? catalog->cpuid : counts->cpuid;
+	const char *cpuid = catalog && *catalog->cpuid ? catalog->cpuid : counts->cpuid;
 	document_add_fact(document, "source", "Source", cell_text_if_any(counts->producer));
 	document_add_fact(document, "command", "Command", cell_text_if_any(counts->command));
 	document_add_fact(document, "cpuid", NULL, cell_text_if_any(cpuid));
@@ -378,7 +376,7 @@ void stat_document_build(const struct counts *counts, struct metric_selection *s
 			 const struct stat_document_options *options, struct notes *notes,
 			 struct document *document)
 {
-	struct builder builder = { counts, selection, document, .first = counts->sets.at };
+	struct builder builder = { selection, document, .first = counts->sets.at };
 	add_facts(counts, selection ? catalog : NULL, document);
 	if (!counts->sets.len)
 		return;

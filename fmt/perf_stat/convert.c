@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <limits.h>
 #include <math.h>
-#include <strings.h>
 
 #include "base/rowmap.h"
 #include "fmt/perf_stat/hybrid.h"

@@ -7,7 +7,6 @@
  * it, and the rest is read outwards from there. */
 #include <ctype.h>
 #include <math.h>
-#include <strings.h>
 
 #include "base/buffer.h"
 #include "fmt/perf_stat/number.h"

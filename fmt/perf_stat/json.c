@@ -1,7 +1,5 @@
 /* The objects of `perf stat -j`. They are flat, but not always JSON: strings are not escaped, and
  * numbers may have a decimal comma. So a value ends only where the next key or the brace starts. */
-#include <strings.h>
-
 #include "fmt/perf_stat/number.h"
 #include "fmt/perf_stat/row.h"
 

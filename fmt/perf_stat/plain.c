@@ -5,7 +5,6 @@
  * One blank leads to a unit, and several to an event. Where they were squeezed into one, the event
  * is known by its spelling. */
 #include <ctype.h>
-#include <strings.h>
 
 #include "fmt/perf_stat/number.h"
 #include "fmt/perf_stat/row.h"

@@ -1,7 +1,6 @@
 #include "fmt/perf_stat/row.h"
 
 #include <ctype.h>
-#include <strings.h>
 
 #include "fmt/perf_stat/number.h"
 

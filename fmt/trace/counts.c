@@ -1,7 +1,6 @@
 #include "fmt/trace/counts.h"
 
 #include <math.h>
-#include <strings.h>
 
 #include "base/rowmap.h"
 #include "base/strset.h"

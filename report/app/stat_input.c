@@ -57,14 +57,13 @@ struct error *stat_input_select(const struct app *app, struct stat_input *input)
 	if (!names.len)
 		return NULL;
 
-	struct pmu_catalog_options options = settings->catalog;
-	if (!options.cpuid && counts->cpuid && *counts->cpuid)
-		options.cpuid = counts->cpuid;
-	TRY(pmu_catalog_load(&options, &names, counts, app->notes, &input->catalog));
+	TRY(pmu_catalog_load(&settings->catalog, &names, counts, app->notes, &input->catalog));
 	if (input->trace)
-		TRY(error_wrap(saved_restore(&input->trace->sideband, &options, &input->catalog),
-			       "%s", input->trace->path));
-	return metric_select(&input->catalog, &names, counts, app->notes, &input->selection);
+		TRY(error_wrap(
+			saved_restore(&input->trace->sideband, &settings->catalog, &input->catalog),
+			"%s", input->trace->path));
+	return metric_select(&input->catalog, &names, counts, NULL, NULL, app->notes,
+			     &input->selection);
 }
 
 void stat_input_deinit(struct stat_input *input)

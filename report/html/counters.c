@@ -57,7 +57,8 @@ static void add_interval(const struct series *series, struct metric_selection *s
 	for (size_t row = 0; row < series->metrics.len; row++) {
 		const struct metric_result *wanted = &series->metrics.at[row], *found = NULL;
 		vec_for_each(result, &results)
-			if (str_eq(result->name, wanted->name) && str_eq(result->pmu, wanted->pmu))
+			if (str_eq(result->name, wanted->name) &&
+			    str_eq(result->metric->pmu, wanted->metric->pmu))
 				found = result;
 		add_point(series, "metric", row, set->time, found ? found->value : NAN,
 			  found ? found->value_max : NAN);

@@ -231,9 +231,9 @@ static void note_missing_parameters(const struct count_plan *plan, struct notes 
 
 static struct error *add_metrics(struct count_plan *plan, struct notes *notes)
 {
-	TRY(metric_select(plan->catalog, &plan->metrics, &plan->facts, notes, &plan->selection));
-	TRY(metric_check_names(plan->selection, machine_has, plan));
-	metric_needs(plan->selection, machine_has, plan, &plan->needs);
+	TRY(metric_select(plan->catalog, &plan->metrics, &plan->facts, machine_has, plan, notes,
+			  &plan->selection));
+	metric_needs(plan->selection, &plan->needs);
 	note_missing_parameters(plan, notes);
 	counted_vec *events = xcalloc(plan->needs.len + 1, sizeof(*events));
 	struct error *err = NULL;

@@ -1,9 +1,8 @@
 #include <math.h>
 
 #include "base/parse.h"
-#include "decode/event/catalog.h"
+#include "decode/event/board.h"
 #include "decode/event/pmu_match.h"
-#include "decode/event/quantity.h"
 #include "tests/unit/unit.h"
 
 TEST(test_pmu_names)
@@ -57,26 +56,50 @@ TEST(test_lists_of_names)
 	assert_false(parse_list_has(";;", ';', ""));
 }
 
+static struct error *read_quantity(const char *text, double *value)
+{
+	SCOPED(pmu_catalog_deinit) struct pmu_catalog catalog = { 0 };
+	const char *option = arena_printf(&catalog.arena, "x=%s", text);
+	const struct pmu_catalog_options options = { .parameters = { &option, 1, 1 } };
+	TRY(board_read_parameters(&options, NULL, &catalog));
+	*value = catalog.parameters.at[0].value;
+	return NULL;
+}
+
 TEST(test_quantities)
 {
 	static const char *const same[] = {
-		"800000000",   "8e8",	      "8E+08",	     "800_000_000",    "800,000,000",
-		"800.000.000", "800 000 000", "800'000'000", "800M",	       "800mhz",
-		"0.8 GHz",     "0,8GHz",      "0,800 GHz",   "800,000,000.00", "800.000,0 kHz",
-		"8,00E+08",    "0x2faf0800",  "+800 MHz",
+		"800000000",
+		"8e8",
+		"8E+08",
+		"800_000_000",
+		"800,000,000",
+		"800.000.000",
+		"800 000 000",
+		"800'000'000",
+		"800M",
+		"800mhz",
+		"0.8 GHz",
+		"0,8GHz",
+		"0,800 GHz",
+		"800,000,000.00",
+		"800.000,0 kHz",
+		"8,00E+08",
+		"0x2faf0800",
+		"+800 MHz",
+		"800\u202f000\u00a0kHz",
 	};
-	double value;
-	bool prefixed;
+	double value = NAN;
 	for (size_t i = 0; i < ARRAY_LEN(same); i++) {
-		assert_ok(quantity_parse(same[i], &value, &prefixed));
-		if (fabs(value - 8e8) > 1e-3)
+		assert_ok(read_quantity(same[i], &value));
+		if (!(fabs(value - 8e8) < 1e-3))
 			fail_msg("%s is %f", same[i], value);
 	}
 	static const char *const bad[] = { "",	  "MHz",   "800m", "1.2.3",   "8 00",
 					   "nan", "1e999", "8e",   "3200MT/s" };
 	for (size_t i = 0; i < ARRAY_LEN(bad); i++)
-		assert_fails(quantity_parse(bad[i], &value, &prefixed), "expected a number");
-	assert_fails(quantity_parse("800,000", &value, &prefixed), "thousands or decimals");
+		assert_fails(read_quantity(bad[i], &value), "expected a number");
+	assert_fails(read_quantity("800,000", &value), "thousands or decimals");
 }
 
 TEST(test_models)

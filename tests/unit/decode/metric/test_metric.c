@@ -66,11 +66,16 @@ static struct count *count(const char *name, double value)
 	return vec_last(&set->counts);
 }
 
+static bool only_yes(void *context UNUSED, const char *text)
+{
+	return str_eq(text, "yes");
+}
+
 static struct error *select_named(const char *name)
 {
 	const str_vec names = { &name, 1, 1 };
 	metric_selection_destroy(selection);
-	return metric_select(&catalog, &names, &counts, NULL, &selection);
+	return metric_select(&catalog, &names, &counts, only_yes, NULL, NULL, &selection);
 }
 
 static const struct metric_result *run(const char *name)
@@ -254,7 +259,7 @@ TEST(test_which_pmus)
 	metric("m", "cycles")->pmu = "cpu_atom";
 	metric("ddr", "ddr@read@")->compat = "v1";
 	count("cpu_atom/cycles/", 2);
-	assert_string_equal(run("g")->pmu, "cpu_atom");
+	assert_string_equal(run("g")->metric->pmu, "cpu_atom");
 	assert_int_equal(results.len, 1);
 	assert_int_equal(run("ddr")->status, METRIC_MISSING);
 	count("cpu_core/cycles/", 3);
@@ -305,11 +310,6 @@ TEST(test_breakdown)
 	assert_int_equal(results.len, 1);
 }
 
-static bool only_yes(void *context UNUSED, const char *text)
-{
-	return str_eq(text, "yes");
-}
-
 TEST(test_needs)
 {
 	event("X", "cpu_core", "event=1");
@@ -320,12 +320,13 @@ TEST(test_needs)
 	entry->pmu = "cpu_core";
 	entry->threshold = "m > cpu_core@X\\,cmask\\=1@k";
 	entry->is_users = true;
+	assert_fails(select_named("m"), "unknown name 'a'");
+	entry->is_users = false;
 	assert_ok(select_named("m"));
-	assert_fails(metric_check_names(selection, only_yes, NULL), "unknown name 'a'");
 
 	SCOPED(metric_need_vec_deinit) metric_need_vec needs = { 0 };
 	SCOPED(buffer_deinit) struct buffer list = { 0 };
-	metric_needs(selection, only_yes, NULL, &needs);
+	metric_needs(selection, &needs);
 	assert_present(needs.at);
 	vec_for_each(need, &needs.at->events)
 		buffer_printf(&list, "%s%s ", need->text, need->is_latency ? "R" : "");

@@ -385,7 +385,7 @@ TEST(retire_latencies_fall_into_intervals)
 TEST(a_metric_is_worked_out_from_its_own_group)
 {
 	need_json();
-	SCOPED(pmu_catalog_deinit) struct pmu_catalog catalog = { 0 };
+	SCOPED(pmu_catalog_deinit) struct pmu_catalog catalog = { .model = "", .cpuid = "" };
 	SCOPED(str_vec_deinit) str_vec names = { 0 };
 	vec_push(&names, "ipc");
 	assert_ok(
@@ -411,7 +411,7 @@ TEST(a_metric_is_worked_out_from_its_own_group)
 	}
 	sum_up(0, NULL);
 	struct metric_selection *selection = NULL;
-	assert_ok(metric_select(&catalog, &names, &rig.counts, NULL, &selection));
+	assert_ok(metric_select(&catalog, &names, &rig.counts, NULL, NULL, NULL, &selection));
 	SCOPED(vec_release) metric_result_vec results = { 0 };
 	metric_evaluate(selection, rig.counts.sets.at, &results);
 	assert_true(results.len == 1 && results.at[0].value == 3);

@@ -6,7 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
-static void *or_die(void *block)
+void *or_die(void *block)
 {
 	if (!block) {
 		fprintf(stderr, "%s: out of memory\n", program_invocation_short_name);

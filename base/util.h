@@ -64,6 +64,8 @@ static inline const char *path_base(const char *path)
 	return slash ? slash + 1 : path;
 }
 
+/* For what a library has allocated. */
+__attribute__((returns_nonnull)) void *or_die(void *block);
 __attribute__((returns_nonnull)) void *xmalloc(size_t size);
 __attribute__((returns_nonnull)) void *xcalloc(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *xreallocarray(void *old, size_t count, size_t size);

@@ -51,6 +51,12 @@ int compare_u64(const void *a, const void *b)
 	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
+int compare_u64_pairs(const void *left, const void *right)
+{
+	const uint64_t *a = left, *b = right;
+	return a[0] != b[0] ? COMPARE(a[0], b[0]) : COMPARE(a[1], b[1]);
+}
+
 void u64_vec_sort_unique(u64_vec *vec)
 {
 	vec_sort(vec, compare_u64);

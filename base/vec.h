@@ -52,6 +52,8 @@ void u64_vec_deinit(u64_vec *vec);
 void str_vec_deinit(str_vec *vec);
 
 int compare_u64(const void *a, const void *b);
+/* By the two uint64_t that each item starts with. */
+int compare_u64_pairs(const void *left, const void *right);
 int compare_texts(const void *a, const void *b);
 /* Sorts, and drops repeats. */
 void u64_vec_sort_unique(u64_vec *vec);

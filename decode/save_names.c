@@ -103,7 +103,7 @@ struct error *symbols_save(const struct trace *trace, struct binary_set *set, st
 
 	struct error *err = trace_scan(trace, SITE_COLUMNS | BIT(COL_CHAIN), collect, collector);
 	if (!err)
-		err = trace_scan_totals(trace, collect_totals, collector);
+		err = trace_scan_table(trace, TRACE_TOTALS, collect_totals, collector);
 	if (!err && trace->allocation_parts)
 		err = save_stacks(collector, trace, timeline, set, out);
 	if (!err)

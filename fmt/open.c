@@ -107,8 +107,8 @@ static struct error *choose_format(struct trace *trace, struct buffer *other, in
 	return file_read_at(*fd, 0, trace->bytes, other);
 }
 
-static struct error *open_fd(int fd, const char *path, struct trace_options options,
-			     struct trace **out)
+struct error *trace_open_fd(int fd, const char *path, struct trace_options options,
+			    struct trace **out)
 {
 	struct trace *trace = xcalloc(1, sizeof(*trace));
 	trace->path = xstrdup(path);
@@ -124,11 +124,6 @@ static struct error *open_fd(int fd, const char *path, struct trace_options opti
 	if (!*out)
 		trace_close(trace);
 	return error_wrap(err, "%s", path);
-}
-
-struct error *trace_open_fd(int fd, const char *path, struct notes *notes, struct trace **out)
-{
-	return open_fd(fd, path, (struct trace_options){ .notes = notes }, out);
 }
 
 /* The user may name a FIFO, but what a directory holds is its sender's choice. */
@@ -159,7 +154,7 @@ struct error *trace_open(const char *path, struct trace_options options, struct 
 	}
 	if (fd < 0)
 		return error_system(errno, "cannot open %s", path);
-	TRY(open_fd(fd, path, options, out));
+	TRY(trace_open_fd(fd, path, options, out));
 	if (*out)
 		(*out)->sideband.file = (*out)->path;
 	return NULL;

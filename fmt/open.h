@@ -14,4 +14,5 @@ struct trace_options {
  * around goes to `notes`, both now and when blocks are scanned. */
 struct error *trace_open(const char *path, struct trace_options options, struct trace **out);
 /* For a file that is already open; `path` is only for messages. Takes over `fd`. */
-struct error *trace_open_fd(int fd, const char *path, struct notes *notes, struct trace **out);
+struct error *trace_open_fd(int fd, const char *path, struct trace_options options,
+			    struct trace **out);

@@ -41,9 +41,12 @@ static bool same_letter(char a, char b)
 	return tolower((unsigned char)a) == tolower((unsigned char)b);
 }
 
-static size_t count_edits(const char *typed, const char *name)
+/* Or some number above `most`, which the lengths alone mostly tell. */
+static size_t count_edits(const char *typed, const char *name, size_t most)
 {
 	size_t len = strlen(typed), i = 0;
+	if (len > strlen(name) + most || strlen(name) > len + most)
+		return SIZE_MAX;
 	SCOPED(free_ptr) size_t *cells = xcalloc(3 * (len + 1), sizeof(*cells));
 	size_t *rows[] = { cells, cells + len + 1, cells + 2 * (len + 1) };
 	for (size_t j = 0; j <= len; j++)
@@ -64,16 +67,9 @@ static size_t count_edits(const char *typed, const char *name)
 	return rows[i % 3][len];
 }
 
-/* Or some number above `most`, which the lengths alone mostly tell. */
-static size_t count_few_edits(const char *typed, const char *name, size_t most)
-{
-	size_t a = strlen(typed), b = strlen(name);
-	return MAX(a, b) - MIN(a, b) > most ? SIZE_MAX : count_edits(typed, name);
-}
-
 bool suggest_within_edits(const char *typed, const char *name, size_t edits)
 {
-	return count_few_edits(typed, name, edits) <= edits;
+	return count_edits(typed, name, edits) <= edits;
 }
 
 /* The shorter a word, the less of it may be wrong: any two letters are two edits from any others.
@@ -85,7 +81,7 @@ static enum closeness closeness(const char *typed, const char *name)
 	size_t len = strlen(typed);
 	if (!len)
 		return FAR;
-	size_t edits = count_few_edits(typed, name, 2);
+	size_t edits = count_edits(typed, name, 2);
 	const char *part = len >= 3 ? strcasestr(name, typed) : NULL;
 	if (!edits)
 		return SAME;

@@ -87,7 +87,7 @@ static struct error *add_part(void *heap, const struct sideband *part)
 
 struct error *heap_read(struct heap *heap, const struct trace *trace)
 {
-	return trace_scan_allocations(trace, add_part, heap);
+	return trace_scan_table(trace, TRACE_ALLOCATIONS, add_part, heap);
 }
 
 void heap_destroy(struct heap *heap)

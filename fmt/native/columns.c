@@ -22,14 +22,13 @@ struct column_loader {
 struct column_loader *column_loader_create(void)
 {
 	struct column_loader *loader = xcalloc(1, sizeof(*loader));
-	loader->zstd = ZSTD_createDCtx();
+	loader->zstd = or_die(ZSTD_createDCtx());
 	return loader;
 }
 
-void column_loader_destroy(struct column_loader *loader)
+void column_loader_destroy(void *scratch)
 {
-	if (!loader)
-		return;
+	struct column_loader *loader = scratch;
 	ZSTD_freeDCtx(loader->zstd);
 	buffer_deinit(&loader->stored);
 	for (size_t id = 0; id < CHUNK_MAX_COLUMNS; id++) {
@@ -67,8 +66,6 @@ uint64_t chunk_sample_columns(const struct chunk *chunk)
 static struct error *fetch(struct column_loader *loader, int fd, uint64_t body,
 			   const struct chunk *chunk, const struct chunk_column *column)
 {
-	if (!loader->zstd)
-		return error_new(ERR_SYSTEM, "cannot decompress: out of memory");
 	if ((column->id != COLUMN_ID_FRAMES && column->count != chunk->rows) ||
 	    (column->encoding != ENCODING_STRINGS &&
 	     column->raw_size > column->count * MOST_BYTES_PER_VALUE + MOST_FIXED_BYTES))
@@ -189,20 +186,20 @@ struct error *load_samples(struct column_loader *loader, int fd, uint64_t body,
 		TRY(fetch(loader, fd, body, chunk, column));
 	}
 
-	struct sum_input sum_input = { .readers = loader->readers,
-				       .columns = columns,
-				       .event = chunk->event,
-				       .rows = chunk->rows,
-				       .time = chunk->first_time };
-	if (may_sum && !chains && sum_input_fit(&sum_input))
-		return sum_table_run(&loader->sum_table, &sum_input, receive, context);
-
 	struct batch *batch = &loader->batch;
 	if (batch->columns != columns || !batch->capacity) {
 		batch_deinit(batch);
 		batch_init(batch, 0, columns, SCAN_ROWS);
 	}
 	batch->event = chunk->event;
+
+	struct sum_input sum_input = { .readers = loader->readers,
+				       .columns = columns,
+				       .rows = chunk->rows,
+				       .time = chunk->first_time };
+	if (may_sum && !chains && sum_input_fit(&sum_input))
+		return sum_table_run(&loader->sum_table, &sum_input, *batch, receive, context);
+
 	for (size_t left = chunk->rows; left; left -= batch->rows) {
 		batch->rows = MIN(left, SCAN_ROWS);
 		for (size_t i = 0; stored != columns && i < batch->rows; i++)

@@ -10,7 +10,7 @@
 struct column_loader;
 
 struct column_loader *column_loader_create(void);
-void column_loader_destroy(struct column_loader *loader);
+void column_loader_destroy(void *scratch);
 
 /* `body` is the offset in `fd` of the chunk's first frame. A damaged chunk adds no rows. */
 struct error *load_table(struct column_loader *loader, int fd, uint64_t body,

@@ -295,11 +295,6 @@ static void *scratch_create(const struct trace *trace UNUSED)
 	return column_loader_create();
 }
 
-static void scratch_destroy(void *loader)
-{
-	column_loader_destroy(loader);
-}
-
 /* Lets scan() tell the receiver's failures from the chunk's. */
 struct relay {
 	batch_fn *receive;
@@ -375,31 +370,33 @@ static struct error *scan(const struct trace *trace, void *loader, size_t block,
 			   "samples are left out");
 }
 
-static struct error *read_table(const struct trace *trace, void *loader, uint64_t offset,
-				enum chunk_kind kind, const char *lost, struct sideband *out)
+static struct error *scan_table(const struct trace *trace, enum trace_table table, part_fn *receive,
+				void *context)
 {
 	const struct native_reader *reader = trace->reader;
-	uint64_t body = 0;
-	struct chunk chunk = { 0 };
-	TRY(revisit(trace, offset, kind, &chunk, &body));
-	return skip_damage(trace, offset, load_table(loader, reader->fd, body, &chunk, out),
-			   chunk.rows, lost);
-}
-
-static struct error *read_allocations(const struct trace *trace, void *loader, size_t part,
-				      struct sideband *out)
-{
-	const struct native_reader *reader = trace->reader;
-	return read_table(trace, loader, reader->allocations.at[part], CHUNK_ALLOCATIONS,
-			  "allocations are left out, so some names may be missing or wrong", out);
-}
-
-static struct error *read_totals(const struct trace *trace, void *loader, size_t part,
-				 struct sideband *out)
-{
-	const struct native_reader *reader = trace->reader;
-	return read_table(trace, loader, reader->totals.at[part], CHUNK_TOTALS,
-			  "totals are left out", out);
+	bool totals = table == TRACE_TOTALS;
+	const char *lost =
+		totals ? "totals are left out"
+		       : "allocations are left out, so some names may be missing or wrong";
+	SCOPED(sideband_deinit) struct sideband rows = { 0 };
+	struct column_loader *loader = column_loader_create();
+	struct error *err = NULL;
+	const u64_vec *offsets = totals ? &reader->totals : &reader->allocations;
+	for (size_t part = 0; !err && part < offsets->len; part++) {
+		uint64_t offset = offsets->at[part], body = 0;
+		struct chunk chunk = { 0 };
+		rows.allocations.len = rows.totals.len = 0;
+		err = revisit(trace, offset, totals ? CHUNK_TOTALS : CHUNK_ALLOCATIONS, &chunk,
+			      &body);
+		if (!err)
+			err = skip_damage(trace, offset,
+					  load_table(loader, reader->fd, body, &chunk, &rows),
+					  chunk.rows, lost);
+		if (!err)
+			err = receive(context, &rows);
+	}
+	column_loader_destroy(loader);
+	return err;
 }
 
 const struct trace_format native_format = {
@@ -409,8 +406,7 @@ const struct trace_format native_format = {
 	.open = open_trace,
 	.close = close_trace,
 	.scratch_create = scratch_create,
-	.scratch_destroy = scratch_destroy,
+	.scratch_destroy = column_loader_destroy,
 	.scan = scan,
-	.read_allocations = read_allocations,
-	.read_totals = read_totals,
+	.scan_table = scan_table,
 };

@@ -14,7 +14,6 @@ void sum_table_deinit(struct sum_table *sum_table)
 {
 	vec_deinit(&sum_table->cells);
 	vec_deinit(&sum_table->used);
-	batch_deinit(&sum_table->batch);
 }
 
 static uint64_t digit_columns(const struct sum_input *sum_input)
@@ -109,7 +108,7 @@ static void describe_cells(const struct sum_input *sum_input, uint64_t *cells, u
 }
 
 struct error *sum_table_run(struct sum_table *sum_table, const struct sum_input *sum_input,
-			    batch_fn *receive, void *context)
+			    struct batch batch, batch_fn *receive, void *context)
 {
 	/* Each run leaves the cells empty, so that none need go through them all. */
 	const size_t count = sum_input->cells, words = count * cell_words(sum_input);
@@ -125,12 +124,6 @@ struct error *sum_table_run(struct sum_table *sum_table, const struct sum_input 
 		return error_new(ERR_FORMAT, "a column is malformed");
 
 	uint64_t counts[SCAN_ROWS], costs[SCAN_ROWS];
-	if (sum_table->batch.columns != sum_input->columns) {
-		batch_deinit(&sum_table->batch);
-		batch_init(&sum_table->batch, 0, sum_input->columns, SCAN_ROWS);
-	}
-	struct batch batch = sum_table->batch;
-	batch.event = sum_input->event;
 	batch.counts = counts;
 	batch.costs = costs;
 	uint32_t indices[SCAN_ROWS] = { 0 };

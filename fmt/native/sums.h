@@ -11,13 +11,12 @@
 struct sum_table {
 	u64_vec cells; /* its length is how many are known to be 0 */
 	VEC(uint8_t) used;
-	struct batch batch;
 };
 
 struct sum_input {
 	struct integer_reader *readers; /* by column; open, and not yet read */
 	uint64_t columns;		/* COL_TIME among them needs no reader */
-	size_t event, rows;
+	size_t rows;
 	uint64_t time; /* stands for that of every row */
 	size_t cells;  /* how many combinations the codes have; set by sum_input_fit() */
 };
@@ -25,6 +24,6 @@ struct sum_input {
 void sum_table_deinit(struct sum_table *sum_table);
 /* False if the columns have too many combinations, or are not stored as codes. */
 bool sum_input_fit(struct sum_input *sum_input);
-/* For an input that fits. Yields batches with `counts`. */
+/* For an input that fits. Yields batches with `counts`, in the arrays of `batch`. */
 struct error *sum_table_run(struct sum_table *sum_table, const struct sum_input *sum_input,
-			    batch_fn *receive, void *context);
+			    struct batch batch, batch_fn *receive, void *context);

@@ -1,9 +1,6 @@
 #include "fmt/native/writer.h"
 
-#include <zstd.h>
-
 #include "base/file.h"
-#include "fmt/native/encoding.h"
 #include "fmt/native/tables.h"
 
 enum {
@@ -25,34 +22,16 @@ static const enum encoding sample_encodings[COLUMN_COUNT] = {
 	[COL_EXACT_IP] = ENCODING_PLAIN,
 };
 
-/* A chunk in memory. */
-struct built_chunk {
-	struct chunk chunk;
-	struct buffer frames;
-};
-
-struct native_writer {
-	int fd, copy;
-	uint64_t bytes, samples, events;
-	ZSTD_CCtx *zstd;
-	struct encoded encoded;
-	u64_vec values;
-	struct built_chunk built;
-	VEC(struct built_chunk) vital;
-};
-
 struct native_writer *native_writer_create(int fd)
 {
 	struct native_writer *writer = xcalloc(1, sizeof(*writer));
 	writer->fd = fd;
 	writer->copy = -1;
-	writer->zstd = ZSTD_createCCtx();
-	if (writer->zstd) {
-		ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
-		ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_checksumFlag, 1);
-		/* Short matches in a plane are mostly chance, and cost both room and time. */
-		ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_minMatch, 7);
-	}
+	writer->zstd = or_die(ZSTD_createCCtx());
+	ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+	ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_checksumFlag, 1);
+	/* Short matches in a plane are mostly chance, and cost both room and time. */
+	ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_minMatch, 7);
 	return writer;
 }
 
@@ -68,21 +47,6 @@ void native_writer_destroy(struct native_writer *writer)
 		buffer_deinit(&built->frames);
 	vec_deinit(&writer->vital);
 	free(writer);
-}
-
-void native_writer_copy_to(struct native_writer *writer, int fd)
-{
-	writer->copy = fd;
-}
-
-bool native_writer_has_copy(const struct native_writer *writer)
-{
-	return writer->copy >= 0;
-}
-
-uint64_t native_writer_bytes(const struct native_writer *writer)
-{
-	return writer->bytes;
 }
 
 static struct chunk *begin_chunk(struct native_writer *writer, enum chunk_kind kind, size_t rows)
@@ -134,8 +98,6 @@ static struct error *add_encoded(struct native_writer *writer, uint64_t id, enum
 	const struct encoded *encoded = &writer->encoded;
 	struct built_chunk *built = &writer->built;
 	size_t start = built->frames.len;
-	if (!writer->zstd)
-		return error_new(ERR_SYSTEM, "cannot compress: out of memory");
 	ZSTD_CCtx_setPledgedSrcSize(writer->zstd, encoded->bytes.len);
 	ZSTD_inBuffer in = { .src = encoded->bytes.data };
 	vec_for_each(end, &encoded->plane_ends)

@@ -99,13 +99,6 @@ bool auxtrace_add_piece(struct auxtrace *aux, const struct perf_record *record, 
 	return !in.overrun;
 }
 
-static int compare_pieces(const void *left, const void *right)
-{
-	const struct aux_piece *a = left, *b = right;
-	return a->stream != b->stream ? COMPARE(a->stream, b->stream)
-				      : COMPARE(a->offset, b->offset);
-}
-
 /* The first event of that PMU, or else of any SPE PMU; NULL if there is none. */
 static struct event *find_event(const struct sideband *sideband, uint64_t pmu_type)
 {
@@ -159,7 +152,7 @@ static struct error *walk_piece(struct auxtrace *aux, const struct aux_piece *pi
 
 static struct error *walk_streams(struct auxtrace *aux, struct sideband *sideband, uint64_t *damage)
 {
-	vec_sort(&aux->pieces, compare_pieces);
+	vec_sort(&aux->pieces, compare_u64_pairs);
 	struct spe_stream stream = { .position = aux->pieces.at->position };
 	vec_for_each(piece, &aux->pieces) {
 		const struct aux_piece *next = piece == vec_last(&aux->pieces) ? NULL : piece + 1;

@@ -10,9 +10,9 @@
 #include "fmt/trace/trace.h"
 
 struct aux_piece {
+	uint64_t stream, offset; /* which buffer it came from, and where it is in the file */
+	uint64_t size, position; /* the latter in its buffer */
 	int fd;
-	uint64_t offset, size;	   /* in the file */
-	uint64_t stream, position; /* which buffer it came from, and from where in it */
 	uint64_t cpu, tid;
 };
 

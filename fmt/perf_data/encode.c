@@ -257,12 +257,6 @@ struct moment {
 	uint64_t time, row;
 };
 
-static int compare_moments(const void *left, const void *right)
-{
-	const struct moment *a = left, *b = right;
-	return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->row, b->row);
-}
-
 void perf_encode_sideband(const struct perf_encoder *encoder, struct buffer *out)
 {
 	const struct sideband *sideband = encoder->sideband;
@@ -271,7 +265,7 @@ void perf_encode_sideband(const struct perf_encoder *encoder, struct buffer *out
 		vec_push(&moments, (struct moment){ task->time, moments.len });
 	vec_for_each(mapping, &sideband->mappings)
 		vec_push(&moments, (struct moment){ mapping->time, moments.len });
-	vec_sort(&moments, compare_moments);
+	vec_sort(&moments, compare_u64_pairs);
 	vec_for_each(moment, &moments) {
 		if (moment->row < sideband->tasks.len)
 			put_task(encoder, &sideband->tasks.at[moment->row], out);

@@ -73,12 +73,6 @@ struct member {
 	uint64_t group, cpu;
 };
 
-static int compare_members(const void *left, const void *right)
-{
-	const struct member *a = left, *b = right;
-	return a->group != b->group ? COMPARE(a->group, b->group) : COMPARE(a->cpu, b->cpu);
-}
-
 /* The number of groups, then each one's list of CPUs. `perf c2c` needs every CPU to be in a node,
  * so those whose node is unknown form one too. */
 static void put_groups(const struct perf_encoder *encoder, const struct cpu_place *places,
@@ -91,7 +85,7 @@ static void put_groups(const struct perf_encoder *encoder, const struct cpu_plac
 					  places[cpu].socket << 32 | (uint32_t)places[cpu].core };
 		members[cpu] = (struct member){ keys[by], cpu };
 	}
-	qsort(members, count, sizeof(*members), compare_members);
+	qsort(members, count, sizeof(*members), compare_u64_pairs);
 	SCOPED(buffer_deinit) struct buffer entries = { 0 };
 	SCOPED(buffer_deinit) struct buffer list = { 0 };
 	for (size_t i = 0; i < count; i++) {

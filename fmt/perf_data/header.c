@@ -25,7 +25,6 @@ void perf_header_deinit(struct perf_header *header)
 {
 	rowmap_deinit(&header->build_ids);
 	rowmap_deinit(&header->cpu_places);
-	error_free(header->refusal);
 }
 
 /* A big-endian compiler lays out bit-fields from the most significant bit down. */
@@ -77,9 +76,7 @@ static bool take_attr_record(struct perf_header *header, struct cursor in)
 	cursor_u32(&ahead);
 	uint32_t size = cursor_u32(&ahead);
 	struct cursor attr = cursor_slice(&in, size ? size : PERF_ATTR_SIZE_VER0);
-	if (header->sideband->events.len >= LIMIT_EVENTS && !header->refusal)
-		header->refusal = limit_passed("the number of events", LIMIT_EVENTS);
-	if (in.overrun || header->refusal)
+	if (in.overrun)
 		return false;
 	perf_header_add_event(header, attr, in);
 	return true;

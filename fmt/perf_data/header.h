@@ -14,7 +14,6 @@ struct perf_header {
 	bool whole_cpus;	   /* CPUs were measured, and not tasks */
 	uint64_t unknown_features; /* how many were skipped */
 	struct error *excess;	   /* the limit that the section in hand has passed */
-	struct error *refusal;	   /* the first limit that was passed, for the reader to take */
 	struct rowmap build_ids;   /* path -> build ID, both as IDs in the side-band's strings */
 	struct rowmap cpu_places;  /* CPU -> index in the side-band's cpus */
 };

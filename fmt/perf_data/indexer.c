@@ -52,7 +52,7 @@ static struct cursor compressed_piece(const struct perf_record *record)
 static bool is_expected(const struct walk *walk, const struct perf_record *record)
 {
 	if (record->type == RECORD_AUXTRACE)
-		return walk->indexer->aux->kind != 0;
+		return walk->indexer->reader->aux.kind != 0;
 	return record->type != RECORD_TRACING_DATA || walk->good_sample_size == SIZE_MAX;
 }
 
@@ -64,7 +64,7 @@ static bool hides_samples(const struct walk *walk, const struct perf_record *rec
 	const struct perf_indexer *indexer = walk->indexer;
 	if (is_compressed(record)) {
 		struct cursor piece = compressed_piece(record);
-		if (indexer->inflater->has_file || starts_zstd_frame(piece.data, piece.size))
+		if (indexer->reader->inflater.has_file || starts_zstd_frame(piece.data, piece.size))
 			return false;
 	} else if (record->type >= RECORD_ATTR && perf_known_type(record->type) && !walk->lost &&
 		   walk->good_sample_size == SIZE_MAX) {
@@ -149,9 +149,9 @@ static struct error *take_compressed(const struct walk *walk, const struct perf_
 {
 	struct cursor piece = compressed_piece(record);
 	if (!walk->inflated && !piece.overrun)
-		return inflater_feed(walk->indexer->inflater, piece.data, piece.size);
+		return inflater_feed(&walk->indexer->reader->inflater, piece.data, piece.size);
 	walk->indexer->malformed_records++;
-	inflater_interrupt(walk->indexer->inflater);
+	inflater_interrupt(&walk->indexer->reader->inflater);
 	return NULL;
 }
 
@@ -171,6 +171,8 @@ static struct error *take_record(struct walk *walk, const struct perf_record *re
 {
 	struct perf_indexer *indexer = walk->indexer;
 	struct perf_header *header = indexer->header;
+	if (record->type == RECORD_ATTR && header->sideband->events.len >= LIMIT_EVENTS)
+		return limit_passed("the number of events", LIMIT_EVENTS);
 	if (simpleperf_add_ids(header->decoder, record))
 		return NULL;
 	if (!perf_known_type(record->type))
@@ -178,7 +180,7 @@ static struct error *take_record(struct walk *walk, const struct perf_record *re
 	else if (is_compressed(record))
 		return take_compressed(walk, record);
 	else if (record->type == RECORD_CALLCHAIN_DEFERRED)
-		indexer->malformed_records += !deferred_add(indexer->deferred, record);
+		indexer->malformed_records += !deferred_add(&indexer->reader->deferred, record);
 	else if (record->type > RECORD_LAST_KERNEL)
 		indexer->malformed_records +=
 			!perf_header_add_record(header, record) ||
@@ -194,9 +196,9 @@ static bool take_aux(const struct walk *walk, const struct perf_record *record, 
 {
 	const struct perf_indexer *indexer = walk->indexer;
 	if (record->type != RECORD_AUXTRACE)
-		return auxtrace_add_record(indexer->aux, indexer->header->decoder, record);
+		return auxtrace_add_record(&indexer->reader->aux, indexer->header->decoder, record);
 	uint64_t offset = walk->offset + end;
-	return auxtrace_add_piece(indexer->aux, record, walk->fd, offset,
+	return auxtrace_add_piece(&indexer->reader->aux, record, walk->fd, offset,
 				  MIN(payload_size(record), walk->end - offset));
 }
 
@@ -231,8 +233,8 @@ static struct error *take_block(struct walk *walk, struct cursor in)
 			has_samples = true;
 			walk->good_sample_size = record.body.size;
 			if (decoder->reads_counters)
-				leader_sampling_index(indexer->sampling, indexer->header, &record,
-						      indexer->blocks->len);
+				leader_sampling_index(&indexer->reader->sampling, indexer->header,
+						      &record, indexer->reader->blocks.len);
 		} else {
 			TRY(take_record(walk, &record));
 			payload = payload_size(&record);
@@ -241,9 +243,9 @@ static struct error *take_block(struct walk *walk, struct cursor in)
 		in = after;
 	}
 	if (has_samples)
-		vec_push(indexer->blocks, (struct perf_block){ .fd = walk->fd,
-							       .offset = walk->offset,
-							       .size = in.pos });
+		vec_push(&indexer->reader->blocks, (struct perf_block){ .fd = walk->fd,
+									.offset = walk->offset,
+									.size = in.pos });
 	walk->offset += in.pos;
 	uint64_t left = walk->end - walk->offset;
 	if (payload > left)
@@ -268,7 +270,7 @@ static void skip_damage(struct walk *walk, struct cursor in)
 	}
 	walk->offset += in.pos;
 	if (in.pos > PERF_HEADER_BYTES) /* room for a compressed record */
-		inflater_interrupt(walk->indexer->inflater);
+		inflater_interrupt(&walk->indexer->reader->inflater);
 	if (cut && walk->offset == walk->end)
 		walk->indexer->cut_bytes += in.pos;
 	else
@@ -288,7 +290,7 @@ static bool adopt_read_ahead(struct walk *walk, struct perf_read_ahead *ahead)
 	walk->next_stretch = block ? block->offset : UINT64_MAX;
 	if (walk->next_stretch != walk->offset)
 		return false;
-	vec_push(walk->indexer->blocks, *block);
+	vec_push(&walk->indexer->reader->blocks, *block);
 	walk->offset += block->size;
 	return true;
 }
@@ -303,7 +305,7 @@ static struct error *walk_records(struct perf_indexer *indexer, int fd, uint64_t
 			     .end = end,
 			     .inflated = inflated,
 			     .good_sample_size = SIZE_MAX };
-	SCOPED(perf_read_ahead_deinit) struct perf_read_ahead ahead = { 0 };
+	struct perf_read_ahead ahead = { 0 };
 	struct error *err = NULL;
 	SCOPED(progress_end) struct progress progress = { "Opening", end - start, 0 };
 	while (!err && walk.offset < walk.end) {
@@ -316,19 +318,20 @@ static struct error *walk_records(struct perf_indexer *indexer, int fd, uint64_t
 		if (walk.window.len < size)
 			walk.end = walk.offset + walk.window.len;
 		struct cursor in =
-			cursor_make(walk.window.data, walk.window.len, indexer->big_endian);
+			cursor_make(walk.window.data, walk.window.len, indexer->reader->big_endian);
 		if (!err && walk.lost)
 			skip_damage(&walk, in);
 		else if (!err)
 			err = take_block(&walk, in);
 	}
 	buffer_deinit(&walk.window);
+	vec_deinit(&ahead.found);
 	return err;
 }
 
 struct error *perf_index_records(struct perf_indexer *indexer, int fd, uint64_t start, uint64_t end)
 {
-	struct inflater *inflater = indexer->inflater;
+	struct inflater *inflater = &indexer->reader->inflater;
 	uint64_t first = inflater->size;
 	TRY(walk_records(indexer, fd, start, end, false));
 	inflater_rest(inflater);
@@ -348,11 +351,6 @@ static void report_unknown_types(const struct perf_indexer *indexer)
 			  indexer->trace->path, plural(count), buffer_str(&list));
 }
 
-bool perf_indexer_met_damage(const struct perf_indexer *indexer)
-{
-	return indexer->damaged_bytes || indexer->malformed_records;
-}
-
 void perf_indexer_report(const struct perf_indexer *indexer)
 {
 	report_unknown_types(indexer);
@@ -363,12 +361,12 @@ void perf_indexer_report(const struct perf_indexer *indexer)
 			  "%s: skipped %s unknown header feature%s, from a newer perf or another "
 			  "tool",
 			  trace->path, human_count(unknown).text, plural(unknown));
-	if (indexer->inflater->lost_bytes)
+	if (indexer->reader->inflater.lost_bytes)
 		notes_add_loss(
 			trace->notes,
 			"%s is cut or damaged in its compressed data: %s bytes of that cannot be "
 			"decompressed, and the samples in them are left out",
-			trace->path, human_count(indexer->inflater->lost_bytes).text);
+			trace->path, human_count(indexer->reader->inflater.lost_bytes).text);
 	if (indexer->cut_bytes)
 		notes_add_loss(trace->notes,
 			       "%s ends inside a record: its last %s bytes are unusable",

@@ -25,17 +25,24 @@ struct perf_block {
 
 typedef VEC(struct perf_block) perf_block_vec;
 
+/* A trace's `reader`: what the indexer fills, and the scanners then share. */
+struct perf_reader {
+	int fd;
+	VEC(int) parts;		  /* the other files of the directory form */
+	struct inflater inflater; /* its file holds what was compressed, for the blocks to borrow */
+	bool big_endian;
+	struct perf_decoder decoder;
+	struct deferred_chains deferred;
+	struct leader_sampling sampling;
+	perf_block_vec blocks;
+	struct auxtrace aux; /* its blocks are numbered after the others */
+};
+
 struct perf_indexer {
 	struct trace *trace;
+	struct perf_reader *reader; /* the trace's */
 	struct perf_header *header;
-	bool big_endian;
-	perf_block_vec *blocks;
-	struct auxtrace *aux;
-	struct deferred_chains *deferred;
-	struct leader_sampling *sampling;
 	struct perf_counters *counters;
-	/* Its file holds what was compressed, for the blocks to borrow. */
-	struct inflater *inflater;
 
 	uint64_t damaged_bytes, cut_bytes, malformed_records;
 	uint64_t unknown_types[16]; /* the first that were met, sorted */
@@ -46,6 +53,5 @@ struct perf_indexer {
  * that were compressed in them. */
 struct error *perf_index_records(struct perf_indexer *indexer, int fd, uint64_t start,
 				 uint64_t end);
-bool perf_indexer_met_damage(const struct perf_indexer *indexer);
 /* Adds a note for each kind of damage that was met. */
 void perf_indexer_report(const struct perf_indexer *indexer);

@@ -82,7 +82,7 @@ static struct error *read_stripe(void *context, size_t worker UNUSED, size_t str
 			if (window.len < size)
 				return NULL;
 			struct cursor in = cursor_make(window.data + pos, size - pos,
-						       stripes->indexer->big_endian);
+						       stripes->indexer->reader->big_endian);
 			step = pass_samples(decoder, in, stop - offset);
 			bool joins = found->len &&
 				     vec_last(found)->offset + vec_last(found)->size == offset;
@@ -127,9 +127,4 @@ const struct perf_block *perf_read_ahead_from(struct perf_read_ahead *ahead,
 	while (ahead->next < ahead->found.len && ahead->found.at[ahead->next].offset < offset)
 		ahead->next++;
 	return ahead->next < ahead->found.len ? &ahead->found.at[ahead->next] : NULL;
-}
-
-void perf_read_ahead_deinit(struct perf_read_ahead *ahead)
-{
-	vec_deinit(&ahead->found);
 }

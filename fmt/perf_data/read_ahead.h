@@ -7,7 +7,7 @@
 
 #include "fmt/perf_data/indexer.h"
 
-/* The zero value has found nothing. */
+/* The zero value has found nothing. Its user frees `found`. */
 struct perf_read_ahead {
 	perf_block_vec found; /* in the file's order */
 	size_t next;	      /* the first of those that the indexer has not passed */
@@ -19,4 +19,3 @@ struct perf_read_ahead {
 const struct perf_block *perf_read_ahead_from(struct perf_read_ahead *ahead,
 					      const struct perf_indexer *indexer, int fd,
 					      uint64_t offset, uint64_t end);
-void perf_read_ahead_deinit(struct perf_read_ahead *ahead);

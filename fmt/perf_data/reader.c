@@ -12,18 +12,6 @@
 
 enum { LARGEST_SECTION = 1 << 26, OLD_FILE_HEADER_BYTES = 72 };
 
-struct perf_reader {
-	int fd;
-	VEC(int) parts; /* the other files of the directory form */
-	struct inflater inflater;
-	bool big_endian;
-	struct perf_decoder decoder;
-	struct deferred_chains deferred;
-	struct leader_sampling sampling;
-	perf_block_vec blocks;
-	struct auxtrace aux; /* its blocks are numbered after the others */
-};
-
 struct section {
 	uint64_t offset, size;
 };
@@ -188,7 +176,6 @@ static struct error *read_file_form(struct perf_indexer *indexer, struct cursor 
 				    uint64_t header_size)
 {
 	const struct trace *trace = indexer->trace;
-	const struct perf_reader *reader = trace->reader;
 	uint64_t entry_size = cursor_u64(in);
 	struct section attrs = take_section(in), data = take_section(in);
 	take_section(in); /* event types, no longer used */
@@ -218,8 +205,8 @@ static struct error *read_file_form(struct perf_indexer *indexer, struct cursor 
 	else
 		TRY(read_features(indexer, features, data.offset + data.size, &more));
 	uint64_t size = data.size ? MIN(data.size, present) : present;
-	TRY(perf_index_records(indexer, reader->fd, data.offset, data.offset + size));
-	TRY(perf_index_records(indexer, reader->fd, more.offset, more.offset + more.size));
+	TRY(perf_index_records(indexer, indexer->reader->fd, data.offset, data.offset + size));
+	TRY(perf_index_records(indexer, indexer->reader->fd, more.offset, more.offset + more.size));
 	return features[0] & BIT(FEATURE_DIR_FORMAT) ? read_parts(indexer) : NULL;
 }
 
@@ -262,22 +249,13 @@ static struct error *open_trace(struct trace *trace, int fd)
 	struct cursor in = cursor_le(start.data, start.len);
 	in.big_endian = reader->big_endian = cursor_u64(&in) != PERF_FILE_MAGIC;
 	trace->sideband.machine.big_endian = in.big_endian;
-	struct perf_indexer indexer = { .trace = trace,
-					.header = &header,
-					.big_endian = in.big_endian,
-					.blocks = &reader->blocks,
-					.deferred = &reader->deferred,
-					.sampling = &reader->sampling,
-					.counters = &counters,
-					.inflater = &reader->inflater,
-					.aux = &reader->aux };
+	struct perf_indexer indexer = {
+		.trace = trace, .reader = reader, .header = &header, .counters = &counters
+	};
 	uint64_t header_size = cursor_u64(&in);
 	TRY(header_size == PERF_PIPE_HEADER_BYTES
 		    ? perf_index_records(&indexer, fd, header_size, trace->bytes)
 		    : read_file_form(&indexer, &in, header_size));
-	struct error *refusal = header.refusal;
-	header.refusal = NULL;
-	TRY(refusal);
 	if (!trace->sideband.events.len)
 		return error_new(ERR_FORMAT, "it is cut or damaged before its list of events");
 	perf_indexer_report(&indexer);
@@ -287,7 +265,8 @@ static struct error *open_trace(struct trace *trace, int fd)
 	TRY(auxtrace_finish(&reader->aux, trace));
 	trace->block_count = reader->blocks.len + reader->aux.blocks.len;
 	if (counters.present && !trace->block_count) {
-		perf_counters_finish(&counters, &header, perf_indexer_met_damage(&indexer));
+		perf_counters_finish(&counters, &header,
+				     indexer.damaged_bytes || indexer.malformed_records);
 		/* They were counted, not sampled. */
 		trace->sideband.events.len = trace->sideband.losses.len = 0;
 	}
@@ -310,34 +289,12 @@ static void close_trace(struct trace *trace)
 	free(reader);
 }
 
-static void *scratch_create(const struct trace *trace)
-{
-	const struct perf_reader *reader = trace->reader;
-	return perf_scanner_create(trace, &reader->decoder, &reader->deferred, &reader->sampling,
-				   reader->big_endian);
-}
-
-static void scratch_destroy(void *scanner)
-{
-	perf_scanner_destroy(scanner);
-}
-
-static struct error *scan(const struct trace *trace, void *scanner, size_t block, uint64_t columns,
-			  const u64_vec *changes UNUSED, batch_fn *receive, void *context)
-{
-	const struct perf_reader *reader = trace->reader;
-	if (block >= reader->blocks.len)
-		return auxtrace_scan(trace, &reader->aux.blocks.at[block - reader->blocks.len],
-				     columns, receive, context);
-	return perf_scan_block(scanner, &reader->blocks, block, columns, receive, context);
-}
-
 const struct trace_format perf_format = {
 	.name = "perf.data",
 	.recognize = recognize,
 	.open = open_trace,
 	.close = close_trace,
-	.scratch_create = scratch_create,
-	.scratch_destroy = scratch_destroy,
-	.scan = scan,
+	.scratch_create = perf_scanner_create,
+	.scratch_destroy = perf_scanner_destroy,
+	.scan = perf_scan_block,
 };

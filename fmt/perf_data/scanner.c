@@ -16,9 +16,7 @@ struct pending {
 
 struct perf_scanner {
 	const struct trace *trace;
-	const struct perf_decoder *decoder;
-	const struct deferred_chains *deferred;
-	const struct leader_sampling *sampling;
+	const struct perf_reader *reader;
 	struct buffer bytes;
 	struct pending **pending; /* by event; each is made when first needed */
 
@@ -31,25 +29,19 @@ struct perf_scanner {
 	bool lacks_chains; /* a deferred one was not found */
 };
 
-struct perf_scanner *perf_scanner_create(const struct trace *trace,
-					 const struct perf_decoder *decoder,
-					 const struct deferred_chains *deferred,
-					 const struct leader_sampling *sampling, bool big_endian)
+void *perf_scanner_create(const struct trace *trace)
 {
 	struct perf_scanner *scanner = xcalloc(1, sizeof(*scanner));
 	scanner->trace = trace;
-	scanner->decoder = decoder;
-	scanner->deferred = deferred;
-	scanner->sampling = sampling;
+	scanner->reader = trace->reader;
 	leader_scan_init(&scanner->counters);
-	scanner->block.big_endian = big_endian;
-	scanner->pending = xcalloc(decoder->layouts.len, sizeof(*scanner->pending));
+	scanner->pending = xcalloc(scanner->reader->decoder.layouts.len, sizeof(*scanner->pending));
 	return scanner;
 }
 
 static void drop_pending(struct perf_scanner *scanner)
 {
-	for (size_t i = 0; i < scanner->decoder->layouts.len; i++) {
+	for (size_t i = 0; i < scanner->reader->decoder.layouts.len; i++) {
 		if (scanner->pending[i])
 			batch_deinit(&scanner->pending[i]->batch);
 		free(scanner->pending[i]);
@@ -57,10 +49,9 @@ static void drop_pending(struct perf_scanner *scanner)
 	}
 }
 
-void perf_scanner_destroy(struct perf_scanner *scanner)
+void perf_scanner_destroy(void *scratch)
 {
-	if (!scanner)
-		return;
+	struct perf_scanner *scanner = scratch;
 	drop_pending(scanner);
 	free(scanner->pending);
 	leader_scan_deinit(&scanner->counters);
@@ -72,7 +63,7 @@ void perf_scanner_destroy(struct perf_scanner *scanner)
 static struct pending *pending_create(const struct perf_scanner *scanner, size_t event,
 				      size_t leader)
 {
-	const struct perf_layout *layout = &scanner->decoder->layouts.at[leader];
+	const struct perf_layout *layout = &scanner->reader->decoder.layouts.at[leader];
 	uint64_t columns = event == leader ? perf_layout_columns(layout)
 					   : scanner->trace->sideband.events.at[event].columns;
 	struct pending *pending = xcalloc(1, sizeof(*pending));
@@ -85,8 +76,8 @@ static struct error *hand_over(struct perf_scanner *scanner, struct pending *pen
 {
 	struct batch *batch = &pending->batch;
 	if (pending->listed)
-		perf_gather_samples(&scanner->decoder->layouts.at[batch->event], &scanner->block,
-				    pending->offsets, pending->listed, batch);
+		perf_gather_samples(&scanner->reader->decoder.layouts.at[batch->event],
+				    &scanner->block, pending->offsets, pending->listed, batch);
 	struct error *err = batch->rows ? scanner->receive(scanner->context, batch) : NULL;
 	batch_clear(batch);
 	pending->listed = 0;
@@ -109,9 +100,9 @@ static void list_repeats(struct pending *pending, struct cursor *in,
 static bool decode_sample(struct perf_scanner *scanner, size_t event,
 			  const struct perf_record *record, struct batch *batch)
 {
-	if (!perf_decode_sample(&scanner->decoder->layouts.at[event], record, batch))
+	if (!perf_decode_sample(&scanner->reader->decoder.layouts.at[event], record, batch))
 		return false;
-	scanner->lacks_chains |= !deferred_join(scanner->deferred, batch);
+	scanner->lacks_chains |= !deferred_join(&scanner->reader->deferred, batch);
 	return true;
 }
 
@@ -139,7 +130,7 @@ static struct error *take_deltas(struct perf_scanner *scanner, size_t leader,
 
 static struct error *take_samples(struct perf_scanner *scanner, uint64_t *malformed)
 {
-	const struct perf_decoder *decoder = scanner->decoder;
+	const struct perf_decoder *decoder = &scanner->reader->decoder;
 	struct cursor in = scanner->block;
 	struct perf_record record;
 	for (size_t offset = 0; perf_record_next(&in, &record); offset = in.pos) {
@@ -151,8 +142,8 @@ static struct error *take_samples(struct perf_scanner *scanner, uint64_t *malfor
 			continue;
 		}
 		if (decoder->reads_counters &&
-		    leader_scan_sample(&scanner->counters, scanner->sampling, decoder, event,
-				       &record)) {
+		    leader_scan_sample(&scanner->counters, &scanner->reader->sampling, decoder,
+				       event, &record)) {
 			TRY(take_deltas(scanner, event, &record, malformed));
 			continue;
 		}
@@ -178,11 +169,16 @@ static struct error *take_samples(struct perf_scanner *scanner, uint64_t *malfor
 	return NULL;
 }
 
-struct error *perf_scan_block(struct perf_scanner *scanner, const perf_block_vec *blocks,
-			      size_t index, uint64_t columns, batch_fn *receive, void *context)
+struct error *perf_scan_block(const struct trace *trace, void *scratch, size_t index,
+			      uint64_t columns, const u64_vec *changes UNUSED, batch_fn *receive,
+			      void *context)
 {
-	const struct trace *trace = scanner->trace;
-	const struct perf_block *block = &blocks->at[index];
+	const struct perf_reader *reader = trace->reader;
+	if (index >= reader->blocks.len)
+		return auxtrace_scan(trace, &reader->aux.blocks.at[index - reader->blocks.len],
+				     columns, receive, context);
+	struct perf_scanner *scanner = scratch;
+	const struct perf_block *block = &reader->blocks.at[index];
 	leader_scan_start(&scanner->counters, index);
 	if (scanner->columns != columns)
 		drop_pending(scanner);
@@ -191,8 +187,7 @@ struct error *perf_scan_block(struct perf_scanner *scanner, const perf_block_vec
 	scanner->context = context;
 	scanner->lacks_chains = false;
 	TRY(file_read_at(block->fd, block->offset, block->size, &scanner->bytes));
-	scanner->block =
-		cursor_make(scanner->bytes.data, scanner->bytes.len, scanner->block.big_endian);
+	scanner->block = cursor_make(scanner->bytes.data, scanner->bytes.len, reader->big_endian);
 
 	uint64_t malformed = 0;
 	TRY(take_samples(scanner, &malformed));

@@ -97,12 +97,10 @@ static size_t turns_until(const struct schedule *schedule, uint64_t cpu, uint64_
 
 void schedule_forget(struct schedule *schedule, uint64_t time)
 {
-	struct turn *turns = schedule->turns.at;
-	size_t begun = schedule->turns.len ? turns_until(schedule, turns->cpu, time) : 0;
-	if (begun < 2)
-		return;
-	schedule->turns.len -= begun - 1;
-	memmove(turns, turns + begun - 1, schedule->turns.len * sizeof(*turns));
+	size_t begun =
+		schedule->turns.len ? turns_until(schedule, schedule->turns.at->cpu, time) : 0;
+	if (begun)
+		vec_drop_first(&schedule->turns, begun - 1);
 }
 
 struct thread_id schedule_running(const struct schedule *schedule, uint64_t cpu, uint64_t time)

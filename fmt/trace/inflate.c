@@ -37,9 +37,7 @@ static struct error *start(struct inflater *inflater)
 	if (!inflater->has_file)
 		TRY(file_create_temp(&inflater->fd));
 	inflater->has_file = true;
-	inflater->zstd = ZSTD_createDCtx();
-	if (!inflater->zstd)
-		return error_new(ERR_SYSTEM, "cannot decompress: out of memory");
+	inflater->zstd = or_die(ZSTD_createDCtx());
 	ZSTD_DCtx_setParameter(inflater->zstd, ZSTD_d_windowLogMax, LARGEST_WINDOW_LOG);
 	return NULL;
 }

@@ -69,29 +69,9 @@ struct error *trace_scan(const struct trace *trace, uint64_t columns, batch_fn *
 	return NULL;
 }
 
-static struct error *scan_parts(const struct trace *trace, size_t parts, part_reader *read_part,
-				part_fn *receive, void *context)
+struct error *trace_scan_table(const struct trace *trace, enum trace_table table, part_fn *receive,
+			       void *context)
 {
-	if (!parts)
-		return NULL;
-	SCOPED(scanner_deinit)
-	struct scanner scanner = { trace, trace->format->scratch_create(trace), NULL };
-	SCOPED(sideband_deinit) struct sideband rows = { 0 };
-	for (size_t part = 0; part < parts; part++) {
-		rows.allocations.len = rows.totals.len = 0;
-		TRY(read_part(trace, scanner.scratch, part, &rows));
-		TRY(receive(context, &rows));
-	}
-	return NULL;
-}
-
-struct error *trace_scan_allocations(const struct trace *trace, part_fn *receive, void *context)
-{
-	return scan_parts(trace, trace->allocation_parts, trace->format->read_allocations, receive,
-			  context);
-}
-
-struct error *trace_scan_totals(const struct trace *trace, part_fn *receive, void *context)
-{
-	return scan_parts(trace, trace->total_parts, trace->format->read_totals, receive, context);
+	size_t parts = table == TRACE_TOTALS ? trace->total_parts : trace->allocation_parts;
+	return parts ? trace->format->scan_table(trace, table, receive, context) : NULL;
 }

@@ -34,9 +34,9 @@ struct trace {
 	void *reader;	     /* the format's own */
 };
 
-/* Appends to `out`. */
-typedef struct error *part_reader(const struct trace *trace, void *scratch, size_t part,
-				  struct sideband *out);
+/* Allocations and totals can outnumber samples, and few reports need them, so they stay in the
+ * file. */
+enum trace_table { TRACE_ALLOCATIONS, TRACE_TOTALS };
 
 /* What a reader provides. */
 struct trace_format {
@@ -53,7 +53,8 @@ struct trace_format {
 			      uint64_t columns, const u64_vec *changes, batch_fn *receive,
 			      void *context);
 	/* Only for a format that sets `allocation_parts`, or `total_parts`. */
-	part_reader *read_allocations, *read_totals;
+	struct error *(*scan_table)(const struct trace *trace, enum trace_table table,
+				    part_fn *receive, void *context);
 };
 
 void trace_close(struct trace *trace);
@@ -85,8 +86,6 @@ struct error *scanner_scan(struct scanner *scanner, const struct trace *trace, s
 /* All blocks, in the file's order, on this thread. */
 struct error *trace_scan(const struct trace *trace, uint64_t columns, batch_fn *receive,
 			 void *context);
-
-/* Allocations and totals can outnumber samples, and few reports need them, so they stay in the
- * file. These yield them in its order, a part at a time. */
-struct error *trace_scan_allocations(const struct trace *trace, part_fn *receive, void *context);
-struct error *trace_scan_totals(const struct trace *trace, part_fn *receive, void *context);
+/* Yields the table's rows in the file's order, a part at a time. */
+struct error *trace_scan_table(const struct trace *trace, enum trace_table table, part_fn *receive,
+			       void *context);

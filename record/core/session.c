@@ -136,7 +136,8 @@ static struct error *save_symbols(struct session *session, int written)
 		return error_system(errno, "cannot read the trace back");
 	struct trace *trace = NULL;
 	/* Without notes: the trace has no end yet, and memrep will tell of missing binaries. */
-	TRY(trace_open_fd(fd, trace_file_name(&session->output), NULL, &trace));
+	TRY(trace_open_fd(fd, trace_file_name(&session->output), (struct trace_options){ 0 },
+			  &trace));
 	struct binary_search search = { .stand_in = kept_binaries_stand_in,
 					.context = session->kept };
 	struct binary_set *binaries = binary_set_create(&search, NULL);

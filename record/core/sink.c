@@ -209,12 +209,12 @@ struct batch *sink_batch(struct sink *sink, size_t event)
 
 void sink_copy_to(struct sink *sink, int fd)
 {
-	native_writer_copy_to(sink->writer, fd);
+	sink->writer->copy = fd;
 }
 
 bool sink_has_copy(const struct sink *sink)
 {
-	return native_writer_has_copy(sink->writer);
+	return sink->writer->copy >= 0;
 }
 
 void sink_set_stop_check(struct sink *sink, struct stop_check stop)
@@ -257,6 +257,6 @@ struct error *sink_finish(struct sink *sink, struct sink_totals *totals)
 	if (sink->thread.abandoned)
 		return err;
 	*totals = sink->totals;
-	totals->bytes = native_writer_bytes(sink->writer);
+	totals->bytes = sink->writer->bytes;
 	return err;
 }

@@ -92,8 +92,8 @@ static struct error *write_trace(const struct trace *trace, struct binary_set *b
 				 struct native_writer *writer)
 {
 	TRY(native_write_sideband(writer, &trace->sideband));
-	TRY(trace_scan_allocations(trace, write_part, writer));
-	TRY(trace_scan_totals(trace, write_part, writer));
+	TRY(trace_scan_table(trace, TRACE_ALLOCATIONS, write_part, writer));
+	TRY(trace_scan_table(trace, TRACE_TOTALS, write_part, writer));
 	TRY(write_samples(trace, writer));
 	SCOPED(sideband_deinit) struct sideband found = { 0 };
 	SCOPED(sideband_deinit) struct sideband added = { 0 };

@@ -37,7 +37,7 @@ struct error *totals_are_whole(struct dataset *dataset, bool *whole)
 		SCOPED(free_ptr) uint64_t *sums = xcalloc(2 * events + 1, sizeof(*sums));
 		struct accesses accesses = { sums, sums + events, events };
 		TRY(trace_scan(input->trace, BIT(COL_PERIOD), add_periods, &accesses));
-		TRY(trace_scan_totals(input->trace, add_totals, &accesses));
+		TRY(trace_scan_table(input->trace, TRACE_TOTALS, add_totals, &accesses));
 		for (size_t i = 0; i < events; i++)
 			*whole &= accesses.counted[i] >= accesses.sampled[i];
 	}
@@ -120,7 +120,7 @@ struct error *totals_sweep(struct dataset *dataset, const struct sweep *sweep)
 	struct error *err = NULL;
 	for (size_t i = 0; !err && i < dataset->inputs.len; i++) {
 		pass.input = &dataset->inputs.at[i];
-		err = trace_scan_totals(pass.input->trace, visit_part, &pass);
+		err = trace_scan_table(pass.input->trace, TRACE_TOTALS, visit_part, &pass);
 	}
 	batch_deinit(&pass.kept);
 	batch_deinit(&pass.rows);

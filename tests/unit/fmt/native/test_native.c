@@ -65,7 +65,7 @@ static struct buffer write_trace(const struct batch *batch, size_t copies)
 		assert_ok(native_write_batch(writer, batch));
 	assert_ok(native_write_end(writer));
 	struct buffer bytes = { 0 };
-	assert_ok(file_read_at(fd, 0, native_writer_bytes(writer), &bytes));
+	assert_ok(file_read_at(fd, 0, writer->bytes, &bytes));
 	native_writer_destroy(writer);
 	return bytes;
 }
@@ -76,7 +76,7 @@ static struct error *open_bytes(const uint8_t *bytes, size_t size, struct notes 
 	int fd;
 	assert_ok(file_create_temp(&fd));
 	assert_ok(file_write(fd, bytes, size));
-	return trace_open_fd(fd, "test", notes, trace);
+	return trace_open_fd(fd, "test", (struct trace_options){ .notes = notes }, trace);
 }
 
 static struct error *collect(void *all, const struct batch *batch)

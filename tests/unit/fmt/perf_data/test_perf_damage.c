@@ -45,7 +45,7 @@ static struct trace *make_trace(void)
 	assert_ok(native_write_batch(writer, &batch));
 	native_writer_destroy(writer);
 	struct trace *trace = NULL;
-	assert_ok(trace_open_fd(fd, "native", NULL, &trace));
+	assert_ok(trace_open_fd(fd, "native", (struct trace_options){ 0 }, &trace));
 	return trace;
 }
 
@@ -83,7 +83,8 @@ static struct reading read_bytes(const uint8_t *bytes, size_t size)
 	struct reading reading = { 0 };
 	SCOPED(notes_deinit) struct notes notes = { 0 };
 	struct trace *trace = NULL;
-	struct error *err = trace_open_fd(memory_file(bytes, size), "test", &notes, &trace);
+	struct error *err = trace_open_fd(memory_file(bytes, size), "test",
+					  (struct trace_options){ .notes = &notes }, &trace);
 	if (!err)
 		assert_ok(trace_scan(trace, ALL_COLUMNS, check_rows, &reading));
 	reading.notes = notes.set.strings.len + (err != NULL);
@@ -117,7 +118,8 @@ TEST(everything_written_is_read_back)
 		SCOPED(buffer_deinit) struct buffer file = { 0 };
 		make_perf(pipe_form, &file);
 		struct trace *trace = NULL;
-		assert_ok(trace_open_fd(memory_file(file.data, file.len), "test", NULL, &trace));
+		assert_ok(trace_open_fd(memory_file(file.data, file.len), "test",
+					(struct trace_options){ 0 }, &trace));
 		assert_present(trace);
 		const struct sideband *sideband = &trace->sideband;
 		assert_true(sideband->events.at[0].columns & BIT(COL_MMCRA));

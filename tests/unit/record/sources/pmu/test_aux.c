@@ -120,7 +120,7 @@ static void test_area_wraps_and_threads_change(void **state)
 	assert_ok(sink_finish(rig->sink, &totals));
 	assert_int_equal(totals.losses[LOSS_TRUNCATED], 0);
 	struct trace *trace = NULL;
-	assert_ok(trace_open_fd(dup(rig->fd), "replay", NULL, &trace));
+	assert_ok(trace_open_fd(dup(rig->fd), "replay", (struct trace_options){ 0 }, &trace));
 	uint64_t count = 0;
 	assert_ok(trace_scan(trace, ALL_COLUMNS, check_loads, &count));
 	assert_int_equal(count, LOADS);

@@ -107,7 +107,7 @@ static void assert_trace(struct rig *rig, uint64_t samples, uint64_t lost)
 	assert_int_equal(totals.samples, samples);
 	assert_int_equal(totals.losses[LOSS_RING], lost);
 	struct trace *trace = NULL;
-	assert_ok(trace_open_fd(dup(rig->fd), "replay", NULL, &trace));
+	assert_ok(trace_open_fd(dup(rig->fd), "replay", (struct trace_options){ 0 }, &trace));
 	assert_present(trace);
 	uint64_t found = 0;
 	assert_ok(trace_scan(trace, ALL_COLUMNS, check_sequence, &found));

@@ -1,7 +1,5 @@
 #include "base/arena.h"
 
-#include "base/buffer.h"
-
 enum { FIRST_BLOCK = 1024, LARGEST_BLOCK = 1 << 20 };
 
 struct arena_block {

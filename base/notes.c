@@ -11,11 +11,20 @@ void notes_deinit(struct notes *notes)
 	vec_deinit(&notes->withdrawn);
 }
 
+/* Adds the text if it is new, and gives its place in `withdrawn`. The caller holds the lock. */
+static bool *keep(struct notes *notes, const char *text)
+{
+	size_t id = strset_id(&notes->set, text, strlen(text));
+	if (id == notes->withdrawn.len)
+		vec_push(&notes->withdrawn, false);
+	return &notes->withdrawn.at[id];
+}
+
 /* Frees the text. */
 static void add(struct notes *notes, bool is_loss, char *text)
 {
 	pthread_mutex_lock(&lock);
-	strset_keep(&notes->set, text);
+	keep(notes, text);
 	notes->has_loss |= is_loss;
 	pthread_mutex_unlock(&lock);
 	free(text);
@@ -44,25 +53,17 @@ void notes_replace(struct notes *notes, const char *old, const char *text)
 	if (!notes)
 		return;
 	pthread_mutex_lock(&lock);
-	if (old && !str_eq(old, text))
-		vec_push(&notes->withdrawn, strset_find(&notes->set, old));
-	/* It may be one that was withdrawn before. */
-	size_t known = notes->set.strings.len, id = strset_id(&notes->set, text, strlen(text));
-	for (size_t i = notes->withdrawn.len; id < known && i--;)
-		if (notes->withdrawn.at[i] == id)
-			notes->withdrawn.at[i] = notes->withdrawn.at[--notes->withdrawn.len];
+	if (old)
+		*keep(notes, old) = true;
+	*keep(notes, text) = false;
 	pthread_mutex_unlock(&lock);
 }
 
 str_vec notes_sorted(const struct notes *notes)
 {
 	str_vec texts = { 0 };
-	SCOPED(free_ptr) bool *withdrawn = xcalloc(notes->set.strings.len + 1, sizeof(*withdrawn));
-	vec_for_each(id, &notes->withdrawn)
-		if (*id != STRSET_ABSENT)
-			withdrawn[*id] = true;
 	vec_for_each(text, &notes->set.strings)
-		if (!withdrawn[text - notes->set.strings.at])
+		if (!notes->withdrawn.at[text - notes->set.strings.at])
 			vec_push(&texts, *text);
 	vec_sort(&texts, compare_texts);
 	return texts;

@@ -5,8 +5,8 @@
 #include "base/strset.h"
 
 struct notes {
-	struct strset set; /* set.strings lists them in order of arrival */
-	u64_vec withdrawn; /* IDs in `set` */
+	struct strset set;   /* set.strings lists them in order of arrival */
+	VEC(bool) withdrawn; /* by ID in `set` */
 	bool has_loss;
 };
 

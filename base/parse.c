@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <errno.h>
 #include <math.h>
-#include <strings.h>
 
 enum { LONGEST_RANGE_LIST = 1 << 16 };
 

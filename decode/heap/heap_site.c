@@ -37,12 +37,6 @@ struct heap_sites {
 	str_vec labels;		/* by stack_id */
 };
 
-static int compare_frames(const void *left, const void *right)
-{
-	const struct stack_frame *a = left, *b = right;
-	return a->stack != b->stack ? COMPARE(a->stack, b->stack) : COMPARE(a->depth, b->depth);
-}
-
 static int compare_places(const struct saved_call *a, const struct saved_call *b)
 {
 	if (a->vaddr != b->vaddr)
@@ -62,7 +56,7 @@ void heap_site_callers(struct heap_sites *sites, size_t stack_id, site_vec *call
 	const struct allocation *row = heap_stack(sites->heap, stack_id);
 	struct stack_frame key = { .stack = row->stack };
 	callers->len = 0;
-	for (size_t i = vec_first_from(&sites->frames, &key, compare_frames);
+	for (size_t i = vec_first_from(&sites->frames, &key, compare_u64_pairs);
 	     i < sites->frames.len && sites->frames.at[i].stack == row->stack; i++) {
 		struct site site = resolve_code(sites->resolver, row->pid, row->time, MODE_USER,
 						sites->frames.at[i].ip - 1);
@@ -314,7 +308,7 @@ struct heap_sites *heap_sites_create(const struct heap *heap, const struct sideb
 	rowmap_init(&sites->wrappers, 1, 0);
 	vec_for_each(frame, &sideband->stack_frames)
 		vec_push(&sites->frames, *frame);
-	vec_sort(&sites->frames, compare_frames);
+	vec_sort(&sites->frames, compare_u64_pairs);
 	vec_for_each(call, &sideband->calls)
 		vec_push(&sites->saved, *call);
 	vec_sort(&sites->saved, compare_saved);

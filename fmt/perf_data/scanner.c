@@ -60,13 +60,12 @@ void perf_scanner_destroy(void *scratch)
 }
 
 /* For an event whose samples come from the records of `leader`, which is usually the same. */
-static struct pending *pending_create(const struct perf_scanner *scanner, size_t event,
-				      size_t leader)
+static struct pending *pending_create(struct perf_scanner *scanner, size_t event, size_t leader)
 {
 	const struct perf_layout *layout = &scanner->reader->decoder.layouts.at[leader];
 	uint64_t columns = event == leader ? perf_layout_columns(layout)
 					   : scanner->trace->sideband.events.at[event].columns;
-	struct pending *pending = xcalloc(1, sizeof(*pending));
+	struct pending *pending = scanner->pending[event] = xcalloc(1, sizeof(*pending));
 	batch_init(&pending->batch, event, scanner->columns & columns, SCAN_ROWS);
 	pending->fixed_size = perf_fixed_sample_size(layout);
 	return pending;
@@ -111,10 +110,8 @@ static struct error *take_deltas(struct perf_scanner *scanner, size_t leader,
 				 const struct perf_record *record, uint64_t *malformed)
 {
 	vec_for_each(delta, &scanner->counters.deltas) {
-		if (!scanner->pending[delta->event])
-			scanner->pending[delta->event] =
-				pending_create(scanner, delta->event, leader);
-		struct pending *pending = scanner->pending[delta->event];
+		struct pending *pending = scanner->pending[delta->event]
+						  ?: pending_create(scanner, delta->event, leader);
 		struct batch *batch = &pending->batch;
 		if (!decode_sample(scanner, leader, record, batch)) {
 			++*malformed;
@@ -147,9 +144,8 @@ static struct error *take_samples(struct perf_scanner *scanner, uint64_t *malfor
 			TRY(take_deltas(scanner, event, &record, malformed));
 			continue;
 		}
-		if (!scanner->pending[event])
-			scanner->pending[event] = pending_create(scanner, event, event);
-		struct pending *pending = scanner->pending[event];
+		struct pending *pending =
+			scanner->pending[event] ?: pending_create(scanner, event, event);
 		if (!pending->fixed_size)
 			*malformed += !decode_sample(scanner, event, &record, &pending->batch);
 		else if (record.body.size >= pending->fixed_size)

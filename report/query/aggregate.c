@@ -283,6 +283,7 @@ static struct sweep sweep_of(struct result *result)
 	struct sweep sweep = { .columns = BIT(COL_WEIGHT1) | BIT(COL_PERIOD),
 			       .filter = query->filter,
 			       .unfiltered = query->unfiltered,
+			       .of_totals = query->of_totals,
 			       .takes_sums = !query->means,
 			       .visit = visit,
 			       .context = result };

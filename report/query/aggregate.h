@@ -15,6 +15,7 @@ struct query {
 	size_t facet_count;
 	const struct filter *filter; /* applied after the dataset's; may be NULL */
 	bool unfiltered;	     /* the dataset's does not apply */
+	bool of_totals;		     /* not of samples: see totals_scan() */
 	bool means;		     /* also sum `timed`, for tally_mean() */
 };
 

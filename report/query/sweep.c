@@ -3,6 +3,7 @@
 #include "base/cli/progress.h"
 #include "base/file.h"
 #include "base/parallel.h"
+#include "report/query/totals.h"
 
 enum {
 	MOST_PRINTERS = 8, /* more would only wait for their turn to write */
@@ -118,6 +119,11 @@ static struct error *receive(void *context, const struct batch *batch)
 								   : NULL;
 }
 
+static size_t count_blocks(const struct pass *pass, const struct input *input)
+{
+	return pass->sweeps->of_totals ? 1 : input->trace->block_count;
+}
+
 /* Each worker is handed blocks in ascending order. */
 static struct error *scan_block(void *context, size_t index, size_t block)
 {
@@ -125,10 +131,12 @@ static struct error *scan_block(void *context, size_t index, size_t block)
 	struct worker *worker = &pass->workers[index];
 	if (!worker->slice.dataset)
 		slice_init(&worker->slice, pass->dataset);
-	while (block - worker->first_block >= worker->input->trace->block_count)
-		worker->first_block += worker->input++->trace->block_count;
+	while (block - worker->first_block >= count_blocks(pass, worker->input))
+		worker->first_block += count_blocks(pass, worker->input++);
 	progress_add(pass->progress, 1);
 	const struct trace *trace = worker->input->trace;
+	if (pass->sweeps->of_totals)
+		return totals_scan(trace, receive, worker);
 	worker->block = block;
 	worker->scanner.changes = pass->may_sum && trace->format->sums
 					  ? dataset_changes(pass->dataset, worker->input)
@@ -164,7 +172,7 @@ static struct error *run(struct pass pass)
 	const struct dataset *dataset = pass.dataset;
 	size_t jobs = pass.queue ? MIN(dataset->jobs, MOST_PRINTERS) : dataset->jobs, blocks = 0;
 	vec_for_each(input, &dataset->inputs)
-		blocks += input->trace->block_count;
+		blocks += count_blocks(&pass, input);
 	SCOPED(progress_end)
 	struct progress progress = { .label = may_show_progress(pass.queue) ? "Reading samples"
 									    : NULL,

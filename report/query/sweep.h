@@ -8,6 +8,7 @@ struct sweep {
 					slice_data_src() */
 	const struct filter *filter; /* applied after the dataset's; may be NULL */
 	bool unfiltered;	     /* the dataset's does not apply */
+	bool of_totals; /* rows are from totals_scan(), for all sweeps of a pass or none */
 	/* visit() only adds samples, latencies and periods up, by keys that key_allows_sums(). So
 	 * it can take batches with `counts`. */
 	bool takes_sums;

@@ -4,7 +4,7 @@
  * its data or its level. */
 #pragma once
 
-#include "report/query/sweep.h"
+#include "report/query/filter.h"
 
 /* Sets `*whole` if the totals of every input take in all of its accesses. */
 struct error *totals_are_whole(struct dataset *dataset, bool *whole);
@@ -13,6 +13,6 @@ bool totals_know_key(const struct dataset *dataset, const struct key *key);
 /* The same for every key of a filter, which may be NULL. */
 bool totals_know_filter(const struct dataset *dataset, const struct filter *filter);
 
-/* As sweep_run(), on one thread and with only the dataset's filter. A row is a total: COL_PERIOD
- * has its accesses, and COL_WEIGHT1 the sum of their latencies. */
-struct error *totals_sweep(struct dataset *dataset, const struct sweep *sweep);
+/* As trace_scan(), but a row is a total: COL_PERIOD has its accesses, and COL_WEIGHT1 the sum of
+ * their latencies. */
+struct error *totals_scan(const struct trace *trace, batch_fn *receive, void *context);

@@ -145,61 +145,32 @@ static struct error *add_samples(struct comparison *comparison, enum side side,
 	return NULL;
 }
 
-struct total_sums {
-	const struct query *query;
-	/* The event, the keys' words and the binary -> the sum of each measure. */
-	struct rowmap groups;
-	uint64_t *words;
-};
-
-static struct error *sum_totals(void *context, size_t worker UNUSED, struct slice *slice)
-{
-	struct total_sums *sums = context;
-	size_t width = sums->groups.keys, offset = 1;
-	for (size_t k = 0; k < sums->query->key_count; k++) {
-		const struct key *key = sums->query->keys[k];
-		key->fill(key, slice, (struct key_out){ sums->words + offset, width });
-		offset += key_words(key);
-	}
-	const struct site *sites = slice_code(slice);
-	for (size_t i = 0; i < slice->rows; i++) {
-		uint64_t *words = sums->words + i * width;
-		words[0] = slice->event;
-		words[offset] = sites[i].binary;
-		uint64_t *sum = rowmap_at(&sums->groups, words);
-		sum[MEASURE_ACCESSES] += slice->batch->col[COL_PERIOD][i];
-		sum[MEASURE_PERIOD] += slice->batch->col[COL_PERIOD][i];
-		sum[MEASURE_COST] += slice->batch->col[COL_WEIGHT1][i];
-	}
-	return NULL;
-}
-
 static struct error *add_totals(struct comparison *comparison, enum side side,
 				struct dataset *dataset)
 {
-	size_t width = 2;
-	for (size_t k = 0; k < comparison->query.key_count; k++)
-		width += key_words(comparison->query.keys[k]);
-	SCOPED(free_ptr) uint64_t *words = xcalloc(SCAN_ROWS * width, sizeof(*words));
-	struct total_sums sums = { .query = &comparison->query, .words = words };
-	rowmap_init(&sums.groups, width, MEASURES);
-	struct error *err =
-		totals_sweep(dataset, &(struct sweep){ .visit = sum_totals, .context = &sums });
-	for (size_t i = 0; !err && i < sums.groups.len; i++) {
-		const uint64_t *key = rowmap_key(&sums.groups, i);
-		struct compared *row = row_of(comparison, dataset, key);
-		uint64_t binary = key[width - 1];
-		bool is_system =
-			binary != SITE_NONE &&
-			is_system_path(binary_path(binary_set_get(dataset->binaries, binary)));
-		for (enum measure measure = 0; measure < MEASURES; measure++) {
-			double value = (double)rowmap_values(&sums.groups, i)[measure];
-			add_estimate(comparison, row, measure, side,
-				     (struct estimate){ value, .system = is_system ? value : 0 });
+	struct query query = comparison->query;
+	query.of_totals = true;
+	query_add_facet(&query, &keys[KEY_DSO]);
+	SCOPED(result_release) struct result *result = NULL;
+	TRY(aggregate(dataset, &query, &result));
+	for (size_t index = 0; index < result_rows(result); index++) {
+		struct compared *row = row_of(comparison, dataset, result_words(result, index));
+		struct facet_bins binaries = result_facet(result, index, &keys[KEY_DSO]);
+		vec_for_each(bin, &binaries) {
+			bool is_system = *bin->value != VALUE_UNKNOWN &&
+					 is_system_path(binary_path(
+						 binary_set_get(dataset->binaries, *bin->value)));
+			for (enum measure measure = 0; measure < MEASURES; measure++) {
+				double value =
+					(double)(measure == MEASURE_COST ? bin->tally.weight
+									 : bin->tally.period);
+				add_estimate(comparison, row, measure, side,
+					     (struct estimate){ value,
+								.system = is_system ? value : 0 });
+			}
 		}
 	}
-	rowmap_deinit(&sums.groups);
-	return err;
+	return NULL;
 }
 
 static struct error *add_side(struct comparison *comparison, enum side side,

@@ -1,7 +1,7 @@
 #include "report/analysis/diff/unmatched_filter.h"
 
 #include "report/analysis/diff/stable_names.h"
-#include "report/query/totals.h"
+#include "report/query/sweep.h"
 
 struct search {
 	filter_values values;
@@ -34,9 +34,10 @@ struct error *find_unmatched(const struct filter_options *options, struct datase
 		filter_accept_clones(&value->filter);
 	struct sweep sweep = { .columns = filter_columns(dataset->filter),
 			       .unfiltered = true,
+			       .of_totals = exact,
 			       .visit = try_values,
 			       .context = &search };
-	err = err ?: exact ? totals_sweep(dataset, &sweep) : sweep_run(dataset, &sweep, 1);
+	err = err ?: sweep_run(dataset, &sweep, 1);
 	for (size_t i = 0; !err && !out->len && i < search.values.len; i++) {
 		const struct filter_value *value = &search.values.at[i];
 		if (!search.matched[i] && !value->is_list && !search.matched[value->list])

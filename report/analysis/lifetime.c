@@ -34,22 +34,16 @@ static void add_tasks(struct rowmap *threads, uint64_t input, const struct sideb
 	}
 }
 
-void lifetimes_init(struct lifetimes *lifetimes, const struct dataset *dataset)
+void lifetimes_init(struct rowmap *lifetimes, const struct dataset *dataset)
 {
-	rowmap_init(&lifetimes->threads, 2, THREAD_WORDS);
+	rowmap_init(lifetimes, 2, THREAD_WORDS);
 	vec_for_each(input, &dataset->inputs)
-		add_tasks(&lifetimes->threads, dataset_index(dataset, input),
-			  &input->trace->sideband);
+		add_tasks(lifetimes, dataset_index(dataset, input), &input->trace->sideband);
 }
 
-void lifetimes_deinit(struct lifetimes *lifetimes)
+struct value_range lifetime_of(const struct rowmap *lifetimes, uint64_t input, uint64_t tid)
 {
-	rowmap_deinit(&lifetimes->threads);
-}
-
-struct value_range lifetime_of(const struct lifetimes *lifetimes, uint64_t input, uint64_t tid)
-{
-	const uint64_t *times = rowmap_get(&lifetimes->threads, (uint64_t[]){ input, tid });
+	const uint64_t *times = rowmap_get(lifetimes, (uint64_t[]){ input, tid });
 	bool ended = times && times[LAST_EXIT] > times[LAST_START];
 	return (struct value_range){ times ? times[FIRST_START] : 0,
 				     ended ? times[LAST_EXIT] : UINT64_MAX };

@@ -146,7 +146,7 @@ static double proven(struct amount evidence)
 	return evidence.samples >= FEWEST_CONTENDED ? evidence.events : 0;
 }
 
-void shared_line_judge(struct shared_line *line, const struct lifetimes *lifetimes)
+void shared_line_judge(struct shared_line *line, const struct rowmap *lifetimes)
 {
 	user_vec users = { 0 };
 	vec_for_each(access, line) {

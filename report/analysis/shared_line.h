@@ -45,7 +45,7 @@ struct shared_line {
 };
 
 /* Sets the line's verdict and evidence, and how each of its accesses shares. */
-void shared_line_judge(struct shared_line *line, const struct lifetimes *lifetimes);
+void shared_line_judge(struct shared_line *line, const struct rowmap *lifetimes);
 /* The part of some of its samples that is due to one of the kinds of sharing that it has. */
 struct tally shared_line_part(const struct shared_line *line, enum verdict kind, struct tally all);
 /* "false sharing", "true sharing", "both" or "unclear". */

@@ -37,7 +37,7 @@ bool shared_memory_query(const struct dataset *dataset, struct query *out)
 }
 
 static user_vec find_users(struct dataset *dataset, const struct result *result,
-			   const struct lifetimes *lifetimes)
+			   const struct rowmap *lifetimes)
 {
 	user_vec users = { 0 };
 	for (size_t row = 0; row < result_rows(result); row++) {
@@ -73,7 +73,7 @@ static bool has_rival(const struct user *user, const struct user *first, const s
 }
 
 void shared_memory_add_gap(struct dataset *dataset, const struct result *result,
-			   const struct lifetimes *lifetimes, const char *rule, struct gaps *gaps)
+			   const struct rowmap *lifetimes, const char *rule, struct gaps *gaps)
 {
 	user_vec users = find_users(dataset, result, lifetimes);
 	vec_sort(&users, compare_users);

@@ -9,4 +9,4 @@ bool shared_memory_query(const struct dataset *dataset, struct query *out);
 /* Adds a gap for `rule` if, by that query's result, simulated processes that existed together have
  * samples in the same shared memory, and one of them may write to it. */
 void shared_memory_add_gap(struct dataset *dataset, const struct result *result,
-			   const struct lifetimes *lifetimes, const char *rule, struct gaps *gaps);
+			   const struct rowmap *lifetimes, const char *rule, struct gaps *gaps);

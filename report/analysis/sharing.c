@@ -238,7 +238,7 @@ static void find_gaps(const struct dataset *dataset, struct sharing *sharing)
 }
 
 /* For all accesses to the lines that are contended, and for the use of shared memory. */
-static struct error *sweep_again(struct dataset *dataset, const struct lifetimes *lifetimes,
+static struct error *sweep_again(struct dataset *dataset, const struct rowmap *lifetimes,
 				 struct sharing *sharing)
 {
 	SCOPED(rowmap_deinit) struct rowmap lines;
@@ -274,7 +274,7 @@ struct error *sharing_find(struct dataset *dataset, struct result *totals, struc
 {
 	sharing->totals = totals;
 	find_gaps(dataset, sharing);
-	SCOPED(lifetimes_deinit) struct lifetimes lifetimes;
+	SCOPED(rowmap_deinit) struct rowmap lifetimes;
 	lifetimes_init(&lifetimes, dataset);
 	TRY(sweep_again(dataset, &lifetimes, sharing));
 	vec_sort(&sharing->accesses, compare_accesses);

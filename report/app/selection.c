@@ -24,7 +24,8 @@ static void add_field(struct selection *selection, const struct field *field)
 			return;
 	if (field > &all_fields[FIELD_WEIGHT]) /* the first three are always shown */
 		selection->fields[selection->field_count++] = field;
-	query_add_field(&selection->query, field);
+	if (field->facet)
+		query_add_facet(&selection->query, field->facet);
 }
 
 static bool has_key(const struct selection *selection, const char *name)

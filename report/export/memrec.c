@@ -67,8 +67,7 @@ static bool first_time(struct strset *seen, char table, const char *path, const 
 {
 	SCOPED(free_ptr)
 	char *key = xasprintf("%c %" PRIx64 " %s %s", table, vaddr, build_id, path);
-	size_t count = seen->strings.len;
-	return strset_id(seen, key, strlen(key)) == count;
+	return strset_add(seen, key);
 }
 
 /* Adds the rows to `seen`, and copies the new ones to `keep` unless that is NULL. */

@@ -67,25 +67,25 @@ static struct error *run(struct app *app, struct document *document UNUSED)
 	app->hides_arguments = !settings->with_command;
 	TRY(read_inputs(app, &stats));
 
-	SCOPED(page_deinit) struct page page = { .notes = app->notes };
+	SCOPED(document_deinit) struct document samples = { 0 }, counters = { 0 };
 	if (stats.counts.sets.len) {
 		if (app->filter.conditions.len)
 			notes_add(app->notes,
 				  "filters select samples, and do not apply to counts and metrics");
 		TRY(stat_input_select(app, &stats));
 		if (!app->dataset)
-			document_add_fact(&page.counters, "trace", "File",
+			document_add_fact(&counters, "trace", "File",
 					  cell_text(settings->inputs.at[0]));
 		if (app->hides_arguments)
 			redact_counts(&stats.counts, stats.trace ? &stats.trace->sideband : NULL);
-		page_put_counters(app, &stats, &page.counters);
+		page_put_counters(app, &stats, &counters);
 	}
 	/* The advice sweeps apart, so that the largest results are never held at once. */
 	if (app->dataset)
-		TRY(put_samples(app, &page.samples) ?: page_put_findings(app, &page.samples));
+		TRY(put_samples(app, &samples) ?: page_put_findings(app, &samples));
 
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
-	page_put(&page, &text);
+	page_put(&samples, &counters, app->notes, &text);
 	return outfile_write(app, &(struct outfile){ settings->output ?: "memrep.html",
 						     .write = write_text, .context = &text });
 }

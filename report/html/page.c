@@ -4,12 +4,6 @@
 
 #include "fmt/table/render.h"
 
-void page_deinit(struct page *page)
-{
-	document_deinit(&page->samples);
-	document_deinit(&page->counters);
-}
-
 static void put_cell(struct cell cell, struct buffer *out)
 {
 	if (cell.kind == CELL_UNKNOWN)
@@ -66,15 +60,16 @@ static void put_document(const struct document *document, struct buffer *out)
 	buffer_putc(out, '}');
 }
 
-static void put_data(const struct page *page, struct buffer *out)
+static void put_data(const struct document *samples, const struct document *counters,
+		     const struct notes *notes, struct buffer *out)
 {
 	SCOPED(buffer_deinit) struct buffer json = { 0 };
 	buffer_puts(&json, "{\"version\":\"" VERSION "\",\"samples\":");
-	put_document(&page->samples, &json);
+	put_document(samples, &json);
 	buffer_puts(&json, ",\"counters\":");
-	put_document(&page->counters, &json);
+	put_document(counters, &json);
 	buffer_puts(&json, ",\"warnings\":[");
-	SCOPED(str_vec_deinit) str_vec warnings = notes_sorted(page->notes);
+	SCOPED(str_vec_deinit) str_vec warnings = notes_sorted(notes);
 	vec_for_each(warning, &warnings)
 		put_item(cell_text(*warning), &json);
 	buffer_puts(&json, "]}");
@@ -97,7 +92,8 @@ static const char *file_text(const char *path)
 	return file->text;
 }
 
-void page_put(const struct page *page, struct buffer *out)
+void page_put(const struct document *samples, const struct document *counters,
+	      const struct notes *notes, struct buffer *out)
 {
 	const char *text = file_text("page.html");
 	for (const char *mark; (mark = strstr(text, "{{"));) {
@@ -105,7 +101,7 @@ void page_put(const struct page *page, struct buffer *out)
 		int len = (int)strcspn(mark + 2, "}");
 		SCOPED(free_ptr) char *name = xasprintf("%.*s", len, mark + 2);
 		if (str_eq(name, "data"))
-			put_data(page, out);
+			put_data(samples, counters, notes, out);
 		else
 			buffer_puts(out, file_text(name));
 		text = mark + len + strlen("{{}}");

@@ -13,10 +13,5 @@ struct page_file {
 extern const struct page_file builtin_page[];
 
 /* Either document may be empty. */
-struct page {
-	struct document samples, counters;
-	const struct notes *notes;
-};
-
-void page_deinit(struct page *page);
-void page_put(const struct page *page, struct buffer *out);
+void page_put(const struct document *samples, const struct document *counters,
+	      const struct notes *notes, struct buffer *out);

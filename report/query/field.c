@@ -110,9 +110,3 @@ const struct field *field_of_tier(unsigned tier)
 {
 	return &all_fields[ARRAY_LEN(all_fields) - TIER_UNKNOWN + tier];
 }
-
-void query_add_field(struct query *query, const struct field *field)
-{
-	if (field->facet)
-		query_add_facet(query, field->facet);
-}

@@ -36,6 +36,3 @@ void field_list(struct words *out);
 const struct field *field_find(const char *name);
 /* The field that gives a tier's share. */
 const struct field *field_of_tier(unsigned tier);
-
-/* Makes the query gather what the field needs. */
-void query_add_field(struct query *query, const struct field *field);

@@ -12,12 +12,12 @@ const struct event *browser_event(const struct browser *browser)
 
 struct tally browser_total(const struct browser *browser)
 {
-	return result_span(browser->zooms.at[0].pane->result, browser_pane(browser)->event).total;
+	return result_span(browser->panes.at[0].result, browser_pane(browser)->event).total;
 }
 
 static bool has_samples(const struct browser *browser, size_t event)
 {
-	return result_span(browser->zooms.at[0].pane->result, event).rows;
+	return result_span(browser->panes.at[0].result, event).rows;
 }
 
 size_t browser_count_events(const struct browser *browser, size_t count)
@@ -30,26 +30,26 @@ size_t browser_count_events(const struct browser *browser, size_t count)
 
 /* A pane of the samples that the first `depth` zooms chose. */
 static struct error *open_pane(const struct browser *browser, size_t depth, const struct key *key,
-			       struct pane **out)
+			       struct pane *out)
 {
 	SCOPED(filter_deinit) struct filter filter = { 0 };
-	for (const struct zoom *zoom = browser->zooms.at; depth--; zoom++)
-		filter_add_value(&filter, zoom->pane->key, zoom->value);
+	for (const struct pane *pane = browser->panes.at; depth--; pane++)
+		filter_add_value(&filter, pane->key, pane->zoom_value);
 	struct dataset *dataset = browser->app->dataset;
-	TRY(pane_create(dataset, key, filter.conditions.len ? &filter : NULL, out));
-	(*out)->percent_limit = browser->app->settings->percent_limit;
-	(*out)->event = browser->zooms.len ? browser_pane(browser)->event
-					   : result_costliest_event((*out)->result);
-	if (browser->zooms.len)
-		(*out)->order = browser_pane(browser)->order;
-	pane_arrange(*out);
+	TRY(pane_init(dataset, key, filter.conditions.len ? &filter : NULL, out));
+	out->percent_limit = browser->app->settings->percent_limit;
+	out->event = browser->panes.len ? browser_pane(browser)->event
+					: result_costliest_event(out->result);
+	if (browser->panes.len)
+		out->order = browser_pane(browser)->order;
+	pane_arrange(out);
 	return NULL;
 }
 
 bool browser_has_key(const struct browser *browser, const struct key *key)
 {
-	vec_for_each(zoom, &browser->zooms)
-		if (zoom->pane->key == key)
+	vec_for_each(pane, &browser->panes)
+		if (pane->key == key)
 			return true;
 	return false;
 }
@@ -60,7 +60,7 @@ static const struct key *route_key(const struct browser *browser, size_t step)
 	if (step < browser->start.key_count)
 		return browser->start.keys[step];
 	size_t first = 0;
-	for (size_t i = 0; browser->zooms.len && i < ARRAY_LEN(usual_route); i++)
+	for (size_t i = 0; browser->panes.len && i < ARRAY_LEN(usual_route); i++)
 		if (browser_pane(browser)->key == &keys[usual_route[i]])
 			first = i;
 	step += first - browser->start.key_count;
@@ -74,13 +74,13 @@ static struct error *follow_route(struct browser *browser)
 		const struct key *key = route_key(browser, i);
 		if (browser_has_key(browser, key))
 			continue;
-		struct pane *pane;
-		TRY(open_pane(browser, browser->zooms.len, key, &pane));
-		if (i < asked_for || pane_knows_anything(pane)) {
-			vec_push(&browser->zooms, (struct zoom){ .pane = pane });
+		struct pane pane;
+		TRY(open_pane(browser, browser->panes.len, key, &pane));
+		if (i < asked_for || pane_knows_anything(&pane)) {
+			vec_push(&browser->panes, pane);
 			return NULL;
 		}
-		pane_destroy(pane);
+		pane_deinit(&pane);
 		buffer_printf(
 			&browser->message, "%s%s",
 			browser->message.len ? ", " : "Not known for these samples: ", key->name);
@@ -95,10 +95,10 @@ struct error *browser_init(struct browser *browser, struct app *app, const struc
 	if (!app->dataset->events.len)
 		return error_new(ERR_FORMAT, "there are no samples to browse");
 	TRY(follow_route(browser));
-	if (!browser->zooms.len) {
-		struct pane *pane;
+	if (!browser->panes.len) {
+		struct pane pane;
 		TRY(open_pane(browser, 0, route_key(browser, 0), &pane));
-		vec_push(&browser->zooms, (struct zoom){ .pane = pane });
+		vec_push(&browser->panes, pane);
 	}
 	provenance_note_gaps(app, browser_pane(browser)->result);
 	return NULL;
@@ -106,34 +106,34 @@ struct error *browser_init(struct browser *browser, struct app *app, const struc
 
 void browser_deinit(struct browser *browser)
 {
-	vec_for_each(zoom, &browser->zooms)
-		pane_destroy(zoom->pane);
-	vec_deinit(&browser->zooms);
+	vec_for_each(pane, &browser->panes)
+		pane_deinit(pane);
+	vec_deinit(&browser->panes);
 	buffer_deinit(&browser->message);
 }
 
 struct error *browser_zoom(struct browser *browser, const struct key *key)
 {
-	struct zoom *zoom = vec_last(&browser->zooms);
-	struct pane *pane = zoom->pane;
+	struct pane *pane = browser_pane(browser), next;
 	if (!pane->shown.len)
 		return NULL;
-	memcpy(zoom->value, pane_chosen(pane), key_words(pane->key) * sizeof(*zoom->value));
-	zoom->label = pane_label(pane, pane->shown.at[pane->cursor]);
+	memcpy(pane->zoom_value, pane_chosen(pane),
+	       key_words(pane->key) * sizeof(*pane->zoom_value));
+	pane->zoom_label = pane_label(pane, pane->shown.at[pane->cursor]);
 	if (!key)
 		return follow_route(browser);
-	TRY(open_pane(browser, browser->zooms.len, key, &pane));
-	vec_push(&browser->zooms, (struct zoom){ .pane = pane });
-	provenance_note_gaps(browser->app, pane->result);
+	TRY(open_pane(browser, browser->panes.len, key, &next));
+	vec_push(&browser->panes, next);
+	provenance_note_gaps(browser->app, next.result);
 	return NULL;
 }
 
 void browser_back(struct browser *browser)
 {
-	if (browser->zooms.len < 2)
+	if (browser->panes.len < 2)
 		return;
 	size_t event = browser_pane(browser)->event;
-	pane_destroy(browser->zooms.at[--browser->zooms.len].pane);
+	pane_deinit(&browser->panes.at[--browser->panes.len]);
 	if (browser_pane(browser)->event != event) {
 		browser_pane(browser)->event = event;
 		pane_arrange(browser_pane(browser));
@@ -142,11 +142,11 @@ void browser_back(struct browser *browser)
 
 struct error *browser_regroup(struct browser *browser, const struct key *key)
 {
-	struct pane *pane;
-	TRY(open_pane(browser, browser->zooms.len - 1, key, &pane));
-	pane_destroy(browser_pane(browser));
-	vec_last(&browser->zooms)->pane = pane;
-	provenance_note_gaps(browser->app, pane->result);
+	struct pane pane;
+	TRY(open_pane(browser, browser->panes.len - 1, key, &pane));
+	pane_deinit(browser_pane(browser));
+	*browser_pane(browser) = pane;
+	provenance_note_gaps(browser->app, pane.result);
 	return NULL;
 }
 

@@ -8,17 +8,10 @@
 #include "report/tui/pane.h"
 #include "report/view/view.h"
 
-struct zoom {
-	struct pane *pane;
-	/* The row that the next pane is about, if there is one. */
-	uint64_t value[KEY_MOST_WORDS];
-	const char *label;
-};
-
 struct browser {
 	struct app *app;
 	struct query start; /* the keys of --sort, which are never passed over */
-	VEC(struct zoom) zooms;
+	VEC(struct pane) panes;
 	struct buffer message; /* for the user, about the last action */
 };
 
@@ -29,7 +22,7 @@ void browser_deinit(struct browser *browser);
 
 static inline struct pane *browser_pane(const struct browser *browser)
 {
-	return vec_last(&browser->zooms)->pane;
+	return vec_last(&browser->panes);
 }
 
 const struct event *browser_event(const struct browser *browser);

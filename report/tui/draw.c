@@ -106,14 +106,15 @@ static void draw_breadcrumb(const struct browser *browser, size_t y, size_t widt
 {
 	enum { LEAST_LABEL_WIDTH = 12, AROUND_LABELS = 32 };
 	const struct pane *pane = browser_pane(browser);
-	size_t depth = browser->zooms.len - 1;
+	size_t depth = browser->panes.len - 1;
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
 	for (size_t room = width;; room--) {
 		size_t used = text.len = 0;
 		buffer_puts(&text, "All");
 		for (size_t i = 0; i < depth; i++) {
 			buffer_puts(&text, " > ");
-			used += 3 + text_put_shortened(&text, browser->zooms.at[i].label, room);
+			used += 3 +
+				text_put_shortened(&text, browser->panes.at[i].zoom_label, room);
 		}
 		if (used + AROUND_LABELS <= width || room <= LEAST_LABEL_WIDTH)
 			break;

@@ -130,10 +130,10 @@ static void show_busy(struct screen *screen)
 
 static struct error *zoom(struct screen *screen)
 {
-	size_t depth = screen->browser.zooms.len;
+	size_t depth = screen->browser.panes.len;
 	show_busy(screen);
 	TRY(browser_zoom(&screen->browser, NULL));
-	if (screen->browser.zooms.len == depth)
+	if (screen->browser.panes.len == depth)
 		open_menu(screen, true);
 	return NULL;
 }

@@ -39,7 +39,7 @@ size_t screen_count_warnings(const struct screen *screen)
 
 static struct error *write_info(const struct browser *browser, struct document *document)
 {
-	TRY(provenance_describe(browser->app, browser->zooms.at[0].pane->result, document));
+	TRY(provenance_describe(browser->app, browser->panes.at[0].result, document));
 	document_add_table(document, NULL,
 			   provenance_event_title(browser->app->dataset, browser_event(browser),
 						  browser_total(browser), document));

@@ -5,29 +5,27 @@
 #include "report/query/field.h"
 #include "report/query/statistics.h"
 
-struct error *pane_create(struct dataset *dataset, const struct key *key,
-			  const struct filter *filter, struct pane **out)
+struct error *pane_init(struct dataset *dataset, const struct key *key, const struct filter *filter,
+			struct pane *out)
 {
 	struct query query = { .keys = { key }, .key_count = 1, .filter = filter, .means = true };
 	query_add_facet(&query, &keys[KEY_MEM]);
 	struct result *result;
 	TRY(aggregate(dataset, &query, &result));
-	*out = xmalloc(sizeof(**out));
-	**out = (struct pane){ .dataset = dataset,
-			       .key = key,
-			       .result = result,
-			       .labels = xcalloc(result_rows(result), sizeof(const char *)) };
+	*out = (struct pane){ .dataset = dataset,
+			      .key = key,
+			      .result = result,
+			      .labels = xcalloc(result_rows(result), sizeof(const char *)) };
 	return NULL;
 }
 
-void pane_destroy(struct pane *pane)
+void pane_deinit(struct pane *pane)
 {
 	result_destroy(pane->result);
 	buffer_deinit(&pane->search);
 	vec_deinit(&pane->shown);
 	free(pane->labels);
 	arena_deinit(&pane->arena);
-	free(pane);
 }
 
 struct tally pane_total(const struct pane *pane)

@@ -36,14 +36,18 @@ struct pane {
 	u64_vec shown;	    /* rows of the result */
 	size_t cursor, top; /* places in `shown`: the chosen row, and the first in view */
 
+	/* The row that the next pane is about, if there is one. */
+	uint64_t zoom_value[KEY_MOST_WORDS];
+	const char *zoom_label;
+
 	const char **labels; /* by row, made when first needed */
 	struct arena arena;
 };
 
 /* Reads the samples that pass the filter. The pane shows nothing until it is arranged. */
-struct error *pane_create(struct dataset *dataset, const struct key *key,
-			  const struct filter *filter, struct pane **out);
-void pane_destroy(struct pane *pane);
+struct error *pane_init(struct dataset *dataset, const struct key *key, const struct filter *filter,
+			struct pane *out);
+void pane_deinit(struct pane *pane);
 
 /* Chooses and orders the rows. The cursor stays on its value if that is still shown. */
 void pane_arrange(struct pane *pane);

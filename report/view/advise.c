@@ -2,7 +2,6 @@
 #include "decode/name/demangle.h"
 #include "report/analysis/advice/advice.h"
 #include "report/provenance/provenance.h"
-#include "report/view/gaps.h"
 #include "report/view/view.h"
 
 #define LEAST_SHOWN 0.05 /* percent: less would read as 0.0 */
@@ -110,7 +109,7 @@ void view_put_advice(const struct app *app, const struct advice *advice, struct 
 	if (!advice->findings.list.len)
 		table_add_remark(document, document_add_table(document, NULL, NULL), "%s",
 				 advice_describe_none(advice, &document->arena));
-	gaps_add_table(app, &advice->gaps, document);
+	view_put_gaps(app, &advice->gaps, document);
 	const char *unexplained = view_put_unexplained(advice, document);
 	if (unexplained && app->settings->format == FORMAT_CSV)
 		notes_add(app->notes, "%s", unexplained);

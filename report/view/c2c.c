@@ -6,7 +6,6 @@
 #include "report/analysis/sharing.h"
 #include "report/provenance/provenance.h"
 #include "report/query/field.h"
-#include "report/view/gaps.h"
 #include "report/view/view.h"
 
 enum { LINES_SHOWN = 20, DETAILS_SHOWN = 5, NAMES_SHOWN = 4, NAMES_FOR_SCRIPTS = 64 };
@@ -205,7 +204,7 @@ static struct error *run(struct app *app, struct document *document)
 							 : count;
 	for (size_t i = 0; i < detailed; i++)
 		add_offsets(&c2c, &sharing.lines.at[i]);
-	gaps_add_table(app, &sharing.gaps, document);
+	view_put_gaps(app, &sharing.gaps, document);
 	return NULL;
 }
 

@@ -108,11 +108,8 @@ static void suggest(const candidate_vec *candidates, const char *near, struct bu
 	vec_for_each(candidate, candidates) {
 		if (said.strings.len == MOST_SUGGESTIONS)
 			break;
-		if ((near && !is_near(candidate->name, near)) ||
-		    strset_find(&said, candidate->name) != STRSET_ABSENT)
-			continue;
-		strset_keep(&said, candidate->name);
-		buffer_printf(out, "%s%s", out->len ? ", " : "", candidate->name);
+		if ((!near || is_near(candidate->name, near)) && strset_add(&said, candidate->name))
+			buffer_printf(out, "%s%s", out->len ? ", " : "", candidate->name);
 	}
 }
 

@@ -23,6 +23,11 @@ struct error *view_run(const struct view *view, struct app *app);
 struct error *view_query(struct app *app, const struct query *query, struct document *document,
 			 const struct result **out);
 
+/* Adds the table "not_evaluated", with a remark for each gap. What the format has no place for
+ * becomes a warning. */
+struct gaps;
+void view_put_gaps(const struct app *app, const struct gaps *gaps, struct document *document);
+
 /* Adds the tables of `advise`. */
 struct advice;
 void view_put_advice(const struct app *app, const struct advice *advice, struct document *document);

@@ -109,5 +109,7 @@ struct error *view_choose(struct settings *settings, struct notes *notes, const 
 	for (size_t i = 0; i < settings_table.count; i++)
 		if (settings_has(settings, &settings_table.rows[i]))
 			TRY(check_option(*out, settings_table.rows[i].name, notes));
+	if (settings->counts_only && settings->metrics.len)
+		return error_new(ERR_USAGE, "--counts and -M exclude each other");
 	return NULL;
 }

@@ -6,10 +6,6 @@
 /* The share of a reference's accesses that must agree for something to be its rule. */
 #define STEADY 0.7
 
-/* Addresses cost a row each, so those from FACET_STRIDE on are gathered only where there are
- * strides. */
-enum { FACET_OUTCOME, FACET_FIELD, FACET_STRIDE, FACET_SIZE, FACET_ADDR, FACETS };
-
 /* An outcome packs the values of these keys, which are small, so that they take only one facet. */
 enum { OUTCOME_MEM, OUTCOME_TLB, OUTCOME_CONTENTION, OUTCOME_OP, OUTCOME_PARTS };
 enum { OUTCOME_BITS = 64 / OUTCOME_PARTS };
@@ -27,6 +23,9 @@ static void fill_outcome(const struct key *key UNUSED, struct slice *slice, stru
 	}
 }
 
+static const struct key outcome_key = { "outcome", .needs = BIT(COL_DATA_SRC),
+					.fill = fill_outcome };
+
 static uint64_t outcome_part(uint64_t outcome, unsigned part)
 {
 	return bit_field(outcome, part * OUTCOME_BITS, OUTCOME_BITS);
@@ -35,17 +34,17 @@ static uint64_t outcome_part(uint64_t outcome, unsigned part)
 struct query evidence_query(const struct dataset *dataset)
 {
 	static const struct key line_size = { "line size", .fill = fill_line_size };
-	static const struct key outcome = { "outcome", .needs = BIT(COL_DATA_SRC),
-					    .fill = fill_outcome };
 	bool strides = false;
 	vec_for_each(event, &dataset->events)
 		strides |= event_has(event, CAP_STRIDES);
 	return (struct query){
 		.keys = { &keys[KEY_SYM], &keys[KEY_OBJECT], &keys[KEY_SYMOFF], &line_size },
 		.key_count = REFERENCE_LINE_SIZE + 1,
-		.facets = { &outcome, &keys[KEY_FIELD], &keys[KEY_STRIDE], &keys[KEY_ACCESS_SIZE],
-			    &keys[KEY_ADDR] },
-		.facet_count = strides ? FACETS : FACET_STRIDE,
+		.facets = { &outcome_key, &keys[KEY_FIELD], &keys[KEY_STRIDE],
+			    &keys[KEY_ACCESS_SIZE], &keys[KEY_ADDR] },
+		/* Addresses cost a row each, so the last three are only for where there are
+		   strides. */
+		.facet_count = strides ? 5 : 2,
 		.means = true,
 	};
 }
@@ -76,7 +75,7 @@ static void add_row(const struct dataset *dataset, const struct result *evidence
 {
 	unsigned capabilities =
 		event_capabilities(&dataset->events.at[result_event(evidence, row)]);
-	struct facet_bins outcomes = result_facet_at(evidence, row, FACET_OUTCOME);
+	struct facet_bins outcomes = result_facet(evidence, row, &outcome_key);
 	vec_for_each(bin, &outcomes) {
 		uint64_t outcome = bin->value[0], tlb = outcome_part(outcome, OUTCOME_TLB);
 		enum tier tier = place_tier(outcome_part(outcome, OUTCOME_MEM));
@@ -128,17 +127,10 @@ struct visitor {
 	void *context;
 };
 
-/* Empty for a facet that was left out. */
-static struct facet_bins bins_of(const struct result *evidence, size_t row, size_t facet)
-{
-	return facet < result_query(evidence)->facet_count ? result_facet_at(evidence, row, facet)
-							   : (struct facet_bins){ 0 };
-}
-
 /* VALUE_UNKNOWN if there is none. */
-static uint64_t steady_value(const struct result *evidence, size_t row, size_t facet)
+static uint64_t steady_value(const struct result *evidence, size_t row, enum key_id facet)
 {
-	struct facet_bins values = bins_of(evidence, row, facet);
+	struct facet_bins values = result_facet(evidence, row, &keys[facet]);
 	vec_for_each(bin, &values)
 		if (part_of(bin->tally, result_tally(evidence, row)) >= STEADY)
 			return bin->value[0];
@@ -148,9 +140,9 @@ static uint64_t steady_value(const struct result *evidence, size_t row, size_t f
 static struct reference reference_at(const struct visitor *visitor, size_t row, bool shared)
 {
 	const struct result *evidence = visitor->evidence;
-	uint64_t value = steady_value(evidence, row, FACET_STRIDE);
+	uint64_t value = steady_value(evidence, row, KEY_STRIDE);
 	int64_t stride = value == VALUE_UNKNOWN ? 0 : stride_of_value(value);
-	uint64_t size = steady_value(evidence, row, FACET_SIZE);
+	uint64_t size = steady_value(evidence, row, KEY_ACCESS_SIZE);
 	struct accesses accesses = { 0 };
 	add_row(visitor->dataset, evidence, row, shared, &accesses);
 	return (struct reference){
@@ -164,8 +156,8 @@ static struct reference reference_at(const struct visitor *visitor, size_t row, 
 		/* SPE says `peer` of all that comes from another chip. */
 		.contended = accesses_part(&accesses, SUBSET_UNCONTENDED, SUBSET_ALL) < STEADY &&
 			     accesses_part(&accesses, SUBSET_OTHER_CHIP, SUBSET_ALL) <= 1 - STEADY,
-		.fields = bins_of(evidence, row, FACET_FIELD),
-		.addresses = bins_of(evidence, row, FACET_ADDR),
+		.fields = result_facet(evidence, row, &keys[KEY_FIELD]),
+		.addresses = result_facet(evidence, row, &keys[KEY_ADDR]),
 	};
 }
 
@@ -223,7 +215,7 @@ static int compare_traversals(const struct visitor *visitor, size_t a, size_t b)
 	const struct result *evidence = visitor->evidence;
 	int order = 0;
 	for (size_t key = REFERENCE_SYM; !order && key <= REFERENCE_OBJECT; key++)
-		order = key_compare(result_query(evidence)->keys[key], visitor->dataset,
+		order = key_compare(evidence->query.keys[key], visitor->dataset,
 				    result_key(evidence, a, key), result_key(evidence, b, key));
 	return order;
 }

@@ -213,7 +213,7 @@ static void find_gaps(const struct dataset *dataset, struct sharing *sharing)
 	const struct result *totals = sharing->totals;
 	struct tally blind = { 0 }, nowhere = { 0 };
 	for (size_t event = 0; event < dataset->events.len; event++) {
-		struct event_span span = result_span(totals, event);
+		struct event_span span = totals->spans[event];
 		bool has_addresses = event_has(&dataset->events.at[event], CAP_DATA_ADDRESS),
 		     sees = false;
 		for (size_t row = span.first; has_addresses && row < span.first + span.rows;

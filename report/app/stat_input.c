@@ -7,13 +7,6 @@
 #include "fmt/text_file.h"
 #include "fmt/trace/outcome.h"
 
-struct error *stat_input_check_usage(const struct settings *settings)
-{
-	if (settings->counts_only && settings->metrics.len)
-		return error_new(ERR_USAGE, "--counts and -M exclude each other");
-	return NULL;
-}
-
 struct error *stat_input_read(const struct app *app, const char *path, struct stat_input *input)
 {
 	SCOPED(buffer_deinit) struct buffer text = { 0 };

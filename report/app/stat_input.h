@@ -12,7 +12,6 @@ struct stat_input {
 	struct metric_selection *selection; /* NULL if no metric was asked for */
 };
 
-struct error *stat_input_check_usage(const struct settings *settings);
 /* Fails for a file that has no counts. */
 struct error *stat_input_read(const struct app *app, const char *path, struct stat_input *input);
 /* The same for a trace that is open, which it borrows. */

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <sys/resource.h>
 
-#include "base/file.h"
 #include "base/human.h"
 #include "base/parallel.h"
 #include "base/rowmap.h"

@@ -3,7 +3,6 @@
 
 #include "base/file.h"
 #include "report/export/export.h"
-#include "report/provenance/provenance.h"
 #include "report/query/sweep.h"
 
 enum {

@@ -39,12 +39,6 @@ static void end_frame(struct folded *folded)
 	folded->name.len = 0;
 }
 
-static void put_key(struct folded *folded, size_t row, size_t key)
-{
-	key_put_label(result_query(folded->result)->keys[key], folded->dataset,
-		      result_key(folded->result, row, key), &folded->name);
-}
-
 /* A frame for each address of a stripped binary would shred the graph. */
 static void put_function(struct folded *folded, struct site site)
 {
@@ -60,18 +54,18 @@ static void put_function(struct folded *folded, struct site site)
 static void spell_row(struct folded *folded, size_t row)
 {
 	folded->line.len = 0;
-	put_key(folded, row, BY_COMM);
+	result_put_label(folded->result, row, BY_COMM, &folded->name);
 	end_frame(folded);
 	stack_sites(folded->dataset, *result_key(folded->result, row, BY_STACK), &folded->sites);
 	for (size_t i = folded->sites.len; i--;) {
 		put_function(folded, folded->sites.at[i]);
 		end_frame(folded);
 	}
-	for (size_t key = BY_LEVEL + 1; key < result_query(folded->result)->key_count; key++) {
-		put_key(folded, row, key);
+	for (size_t key = BY_LEVEL + 1; key < folded->result->query.key_count; key++) {
+		result_put_label(folded->result, row, key, &folded->name);
 		end_frame(folded);
 	}
-	put_key(folded, row, BY_LEVEL);
+	result_put_label(folded->result, row, BY_LEVEL, &folded->name);
 	if (folded->dataset->events.at[folded->event].provenance == FROM_SIMULATOR)
 		buffer_puts(&folded->name, " (simulated)");
 	end_frame(folded);
@@ -114,7 +108,7 @@ static struct error *write_lines(const struct folded *folded, int fd)
 static void say_what_is_counted(const struct folded *folded, struct notes *notes)
 {
 	const struct event *events = folded->dataset->events.at, *event = &events[folded->event];
-	bool weighed = result_span(folded->result, folded->event).total.period;
+	bool weighed = folded->result->spans[folded->event].total.period;
 	const char *what = folded->measure == WEIGHT_LATENCY  ? latency_unit(event)
 			   : folded->measure == WEIGHT_PERIOD ? "events"
 							      : "samples";
@@ -126,7 +120,7 @@ static void say_what_is_counted(const struct folded *folded, struct notes *notes
 			       what, event->name, provenance_name(event->provenance));
 	text_message("memrep", text);
 	for (size_t i = 0; i < folded->dataset->events.len; i++)
-		if (i != folded->event && result_span(folded->result, i).rows)
+		if (i != folded->event && folded->result->spans[i].rows)
 			notes_add(notes,
 				  "%s (%s) is left out, as a flame graph would add the events up: "
 				  "choose one with --event",
@@ -151,7 +145,7 @@ static struct error *write_file(const struct export_job *job)
 				 .result = result,
 				 .event = result_costliest_event(result) };
 	if (result_rows(result)) {
-		struct event_span span = result_span(result, folded.event);
+		struct event_span span = result->spans[folded.event];
 		const struct settings *settings = job->app->settings;
 		if (settings->weight_by == WEIGHT_LATENCY && !span.total.weight)
 			return error_new(

@@ -284,11 +284,10 @@ static void put_sample(struct profile *profile, size_t row, site_vec *sites)
 
 	put_label(profile, "event", event->name, &sample);
 	put_label(profile, "source", provenance_name(event->provenance), &sample);
-	const struct query *query = result_query(result);
+	const struct query *query = &result->query;
 	for (size_t key = BY_LEVEL; key < query->key_count; key++) {
 		part.len = 0;
-		key_put_label(query->keys[key], profile->dataset, result_key(result, row, key),
-			      &part);
+		result_put_label(result, row, key, &part);
 		put_label(profile, profile->label_names[key], buffer_str(&part), &sample);
 	}
 	proto_move(&profile->out, PROFILE_SAMPLE, &sample);
@@ -313,7 +312,7 @@ static struct error *put_comments(struct profile *profile, const struct export_j
 	SCOPED(free_ptr) struct tally *totals = xcalloc(dataset->events.len + 1, sizeof(*totals));
 	size_t events = 0;
 	for (size_t i = 0; i < dataset->events.len; i++) {
-		totals[i] = result_span(profile->result, i).total;
+		totals[i] = profile->result->spans[i].total;
 		events += totals[i].samples != 0;
 		if (totals[i].samples && !totals[i].weight)
 			put_comment(profile, "%s has no latencies: see it with -sample_index=%s",

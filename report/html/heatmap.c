@@ -72,7 +72,7 @@ static void nominate(struct heatmaps *all, size_t event, size_t object)
 	uint64_t name = *result_key(hotspots->objects, object, 0);
 	*rowmap_at(&all->by_object, (uint64_t[]){ event, name }) = all->maps.len;
 	vec_push(&all->maps, (struct map){ .object = object, .function = ROWMAP_ABSENT });
-	struct event_span span = result_span(hotspots->pairs, event);
+	struct event_span span = hotspots->pairs->spans[event];
 	for (size_t row = span.first, room = MOST_FUNCTIONS; room && row < span.first + span.rows;
 	     row++) {
 		uint64_t sym = *result_key(hotspots->pairs, row, PAIR_SYM);
@@ -92,7 +92,7 @@ static void nominate_all(struct heatmaps *all)
 	const struct result *objects = all->hotspots->objects;
 	for (size_t rank = 0; rank < CANDIDATES; rank++) {
 		for (size_t event = 0; event < all->dataset->events.len; event++) {
-			struct event_span span = result_span(objects, event);
+			struct event_span span = objects->spans[event];
 			if (all->by_object.len < CANDIDATES && rank < span.rows &&
 			    event_has(&all->dataset->events.at[event], CAP_DATA_ADDRESS) &&
 			    result_tally(objects, span.first + rank).samples >= FEWEST_SAMPLES)
@@ -371,12 +371,10 @@ static void add_map(const struct heatmaps *all, const struct map *map, struct do
 			      cell_integer(table->rows),
 			      cell_integer(result_event(hotspots->objects, map->object)),
 			      cell_integer(map->object),
-			      page_label(document, dataset, &keys[KEY_OBJECT],
-					 result_key(hotspots->objects, map->object, 0)),
+			      page_label(document, hotspots->objects, map->object, 0),
 			      whole ? cell_unknown() : cell_integer(map->function),
 			      whole ? cell_unknown()
-				    : page_label(document, dataset, &keys[KEY_SYM],
-						 result_key(hotspots->functions, map->function, 0)),
+				    : page_label(document, hotspots->functions, map->function, 0),
 			      cell_text(dataset->inputs.len > 1
 						? dataset->inputs.at[map->input].trace->path
 						: NULL),

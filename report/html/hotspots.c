@@ -41,7 +41,7 @@ void hotspots_deinit(struct hotspots *hotspots)
 static struct cell count_tiers(struct document *document, const struct result *result, size_t row)
 {
 	uint64_t counts[TIER_COUNT] = { 0 };
-	struct facet_bins places = result_facet_at(result, row, FACET_LEVEL);
+	struct facet_bins places = result_facet(result, row, &keys[KEY_MEM]);
 	vec_for_each(place, &places)
 		counts[place_tier(place->value[0])] += tally_events(place->tally);
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
@@ -72,22 +72,19 @@ static size_t each_events_part(const struct dataset *dataset, const struct resul
 {
 	size_t sampled = 0;
 	for (size_t event = 0; event < dataset->events.len; event++)
-		sampled += result_span(result, event).rows != 0;
+		sampled += result->spans[event].rows != 0;
 	return MAX(limit / MAX(sampled, 1), 1);
 }
 
 static void add_names(struct document *document, struct table *table, struct dataset *dataset,
 		      const struct result *result, size_t most)
 {
-	const struct query *query = result_query(result);
 	for (size_t event = 0; event < dataset->events.len; event++) {
-		struct event_span span = result_span(result, event);
+		struct event_span span = result->spans[event];
 		for (size_t row = span.first; row < span.first + MIN(span.rows, most); row++) {
 			vec_push(&table->stored, cell_integer(row));
-			for (size_t key = 0; key < query->key_count; key++)
-				vec_push(&table->stored,
-					 page_label(document, dataset, query->keys[key],
-						    result_key(result, row, key)));
+			for (size_t key = 0; key < result->query.key_count; key++)
+				vec_push(&table->stored, page_label(document, result, row, key));
 			add_figures(document, table, result, row);
 		}
 	}
@@ -95,7 +92,7 @@ static void add_names(struct document *document, struct table *table, struct dat
 
 static bool is_listed(const struct result *result, size_t event, size_t row, size_t most)
 {
-	return row - result_span(result, event).first < most;
+	return row - result->spans[event].first < most;
 }
 
 void page_put_hotspots(struct dataset *dataset, const struct hotspots *hotspots,
@@ -110,12 +107,12 @@ void page_put_hotspots(struct dataset *dataset, const struct hotspots *hotspots,
 	struct table *sizes = page_table(document, "sizes", "event functions objects");
 	struct table *pairs = page_table(document, "pairs", "functions objects " FIGURES);
 	for (size_t event = 0; event < dataset->events.len; event++) {
-		table_add_row(document, sizes,
-			      (struct cell[]){
-				      cell_integer(event),
-				      cell_integer(result_span(hotspots->functions, event).rows),
-				      cell_integer(result_span(hotspots->objects, event).rows) });
-		struct event_span span = result_span(hotspots->pairs, event);
+		table_add_row(
+			document, sizes,
+			(struct cell[]){ cell_integer(event),
+					 cell_integer(hotspots->functions->spans[event].rows),
+					 cell_integer(hotspots->objects->spans[event].rows) });
+		struct event_span span = hotspots->pairs->spans[event];
 		size_t room = each_events_part(dataset, hotspots->pairs, MOST_PAIRS);
 		for (size_t row = span.first; room && row < span.first + span.rows; row++) {
 			if (!is_listed(hotspots->functions, event, hotspots->function_of[row],

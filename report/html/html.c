@@ -60,7 +60,6 @@ static struct error *write_text(void *context, int fd)
 static struct error *run(struct app *app, struct document *document UNUSED)
 {
 	const struct settings *settings = app->settings;
-	TRY(stat_input_check_usage(settings));
 	if (settings->output && !*settings->output)
 		return error_new(ERR_USAGE, "-o needs a file's name, or - for standard output");
 	SCOPED(stat_input_deinit) struct stat_input stats = { 0 };

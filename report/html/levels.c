@@ -12,7 +12,7 @@ static void add_events(const struct dataset *dataset, const struct result *resul
 	struct table *caveats = page_table(document, "caveats", "event text");
 	for (size_t i = 0; i < dataset->events.len; i++) {
 		const struct event *event = &dataset->events.at[i];
-		struct tally total = result_span(result, i).total;
+		struct tally total = result->spans[i].total;
 		if (!total.samples)
 			continue;
 		table_add_row(document, events,
@@ -70,20 +70,18 @@ void page_put_levels(struct dataset *dataset, const struct result *result,
 		enum tier tier = place_tier(*place);
 		bool marked = event_has(&dataset->events.at[event], CAP_PREFETCH_MARKS);
 		struct tally tally = result_tally(result, row);
-		struct facet_bins bins = result_facet_at(result, row, 0);
+		struct facet_bins bins = result_facet(result, row, &keys[KEY_LOCAL_WEIGHT]);
 		table_add_row(document, levels,
-			      (struct cell[]){ cell_integer(row), cell_integer(event),
-					       page_label(document, dataset,
-							  result_query(result)->keys[0], place),
-					       cell_integer(*place), cell_integer(tier),
-					       cell_integer(marked && tier == TIER_LFB),
-					       cell_integer(tally.samples),
-					       cell_integer(tally_events(tally)),
-					       cell_if_any(tally.weight),
-					       cell_number(result_overhead(result, row)),
-					       cell_number(bins_mean(bins)),
-					       cell_number(bins_percentile(bins, 50)),
-					       cell_number(bins_percentile(bins, 99)) });
+			      (struct cell[]){
+				      cell_integer(row), cell_integer(event),
+				      page_label(document, result, row, 0), cell_integer(*place),
+				      cell_integer(tier), cell_integer(marked && tier == TIER_LFB),
+				      cell_integer(tally.samples),
+				      cell_integer(tally_events(tally)), cell_if_any(tally.weight),
+				      cell_number(result_overhead(result, row)),
+				      cell_number(bins_mean(bins)),
+				      cell_number(bins_percentile(bins, 50)),
+				      cell_number(bins_percentile(bins, 99)) });
 		add_buckets(document, latencies, row, bins);
 	}
 }

@@ -15,12 +15,12 @@ struct table *page_table(struct document *document, const char *name, const char
 	return table;
 }
 
-struct cell page_label(struct document *document, struct dataset *dataset, const struct key *key,
-		       const uint64_t *value)
+struct cell page_label(struct document *document, const struct result *result, size_t row,
+		       size_t key)
 {
 	SCOPED(buffer_deinit) struct buffer whole = { 0 };
 	SCOPED(buffer_deinit) struct buffer shown = { 0 };
-	if (!key_put_label(key, dataset, value, &whole))
+	if (!result_put_label(result, row, key, &whole))
 		return cell_unknown();
 	text_put_shortened(&shown, buffer_str(&whole), LONGEST_NAME);
 	return cell_text(arena_strdup(&document->arena, buffer_str(&shown)));

@@ -43,6 +43,6 @@ void page_put_counters(const struct app *app, const struct stat_input *stats,
 
 /* Adds a table whose columns have these names, with spaces between them. */
 struct table *page_table(struct document *document, const char *name, const char *columns);
-/* A value's label, in the document's arena, shortened if it is very long. */
-struct cell page_label(struct document *document, struct dataset *dataset, const struct key *key,
-		       const uint64_t *value);
+/* A row's label for a key, in the document's arena, shortened if it is very long. */
+struct cell page_label(struct document *document, const struct result *result, size_t row,
+		       size_t key);

@@ -61,7 +61,7 @@ static void describe_source(const struct dataset *dataset, const struct result *
 	const char *model = "";
 	for (size_t i = 0; i < dataset->events.len; i++) {
 		const struct event *event = &dataset->events.at[i];
-		if (result && result_rows(result) ? result_span(result, i).rows
+		if (result && result_rows(result) ? result->spans[i].rows
 						  : !event_is_dummy(event)) {
 			kinds |= BIT(event->provenance);
 			model = *event->model ? event->model : model;
@@ -250,7 +250,7 @@ static void describe_bias(const struct app *app, const struct result *result,
 	vec_for_each(event, &dataset->events) {
 		const char *text = bias_describe(dataset, event, &document->arena);
 		if (!text || (result && result_rows(result) &&
-			      !result_span(result, event - dataset->events.at).rows))
+			      !result->spans[event - dataset->events.at].rows))
 			continue;
 		struct cell cell =
 			cell_text(arena_printf(&document->arena, "%s: %s", event->name, text));
@@ -328,12 +328,12 @@ void provenance_note_no_samples(const struct app *app)
 void provenance_note_gaps(const struct app *app, const struct result *result)
 {
 	const struct dataset *dataset = app->dataset;
-	const struct query *query = result_query(result);
+	const struct query *query = &result->query;
 	if (!result_rows(result))
 		provenance_note_no_samples(app);
 	for (size_t i = 0; i < dataset->events.len; i++) {
 		const struct event *event = &dataset->events.at[i];
-		bool shown = result_span(result, i).rows;
+		bool shown = result->spans[i].rows;
 		for (size_t k = 0; shown && k < query->key_count; k++)
 			note_gap(app->notes, event, query->keys[k]);
 		for (size_t f = 0; shown && f < query->facet_count; f++)

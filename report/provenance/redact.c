@@ -1,7 +1,5 @@
 #include "report/provenance/redact.h"
 
-#include "base/file.h"
-
 const char *redact_command(const struct sideband *sideband)
 {
 	const struct machine *machine = &sideband->machine;

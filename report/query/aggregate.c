@@ -15,22 +15,6 @@ struct partial {
 	uint32_t group_of[SCAN_ROWS];
 };
 
-struct facet {
-	struct facet_bin *bins;
-	size_t *ends; /* by group */
-};
-
-struct result {
-	struct dataset *dataset;
-	struct query query;
-	size_t key_offsets[QUERY_MOST_KEYS], key_width, sum_width;
-	struct partial **partials; /* by worker, while sweeping */
-	struct rowmap groups;	   /* not to be searched: see merge_all() */
-	uint32_t *order;	   /* the group of each row */
-	struct facet facets[QUERY_MOST_FACETS];
-	struct event_span *spans;
-};
-
 static size_t add_once(const struct key **list, size_t *count, size_t most, const struct key *key)
 {
 	for (size_t i = 0; i < *count; i++)
@@ -340,8 +324,7 @@ static const uint64_t *coarse_key(const struct result *coarse, const struct resu
 {
 	const uint64_t *words = result_words(fine, row);
 	out[0] = words[0];
-	memcpy(out + 1, words + result_key_offset(fine, first),
-	       (coarse->key_width - 1) * sizeof(*words));
+	memcpy(out + 1, words + fine->key_offsets[first], (coarse->key_width - 1) * sizeof(*words));
 	return out;
 }
 
@@ -358,7 +341,7 @@ struct result *result_coarsen(const struct result *fine, size_t first, size_t co
 			add_tally(&sums->groups, coarse_key(result, fine, row, first, sums->words),
 				  result_tally(fine, row));
 		for (size_t f = 0; f < query.facet_count; f++) {
-			struct facet_bins bins = result_facet_at(fine, row, f);
+			struct facet_bins bins = result_facet(fine, row, query.facets[f]);
 			vec_for_each(bin, &bins)
 				add_tally(&sums->bins[f],
 					  (uint64_t[]){ group, bin->value[0], bin->value[1] },
@@ -389,11 +372,6 @@ void result_release(struct result **result)
 	result_destroy(*result);
 }
 
-const struct query *result_query(const struct result *result)
-{
-	return &result->query;
-}
-
 size_t result_rows(const struct result *result)
 {
 	return result->groups.len;
@@ -407,6 +385,12 @@ size_t result_event(const struct result *result, size_t row)
 const uint64_t *result_key(const struct result *result, size_t row, size_t key)
 {
 	return rowmap_key(&result->groups, result->order[row]) + result->key_offsets[key];
+}
+
+bool result_put_label(const struct result *result, size_t row, size_t key, struct buffer *out)
+{
+	return key_put_label(result->query.keys[key], result->dataset, result_key(result, row, key),
+			     out);
 }
 
 struct tally result_tally(const struct result *result, size_t row)
@@ -434,22 +418,13 @@ const uint64_t *result_words(const struct result *result, size_t row)
 	return rowmap_key(&result->groups, result->order[row]);
 }
 
-size_t result_key_offset(const struct result *result, size_t key)
-{
-	return key < result->query.key_count ? result->key_offsets[key] : result->key_width;
-}
-
 struct facet_bins result_facet(const struct result *result, size_t row, const struct key *key)
 {
-	size_t f = 0;
-	while (f < result->query.facet_count && result->query.facets[f] != key)
-		f++;
-	return result_facet_at(result, row, f);
-}
-
-struct facet_bins result_facet_at(const struct result *result, size_t row, size_t index)
-{
-	assert(index < result->query.facet_count);
+	size_t index = 0;
+	while (index < result->query.facet_count && result->query.facets[index] != key)
+		index++;
+	if (index == result->query.facet_count)
+		return (struct facet_bins){ 0 };
 	const struct facet *facet = &result->facets[index];
 	size_t group = result->order[row];
 	size_t start = group ? facet->ends[group - 1] : 0;
@@ -467,11 +442,6 @@ size_t *result_parents(const struct result *result, const struct result *finer, 
 	for (size_t row = 0; row < result_rows(finer); row++)
 		parents[row] = rowmap_find(&rows, coarse_key(result, finer, row, first, words));
 	return parents;
-}
-
-struct event_span result_span(const struct result *result, size_t event)
-{
-	return result->spans[event];
 }
 
 struct tally result_total(const struct result *result)

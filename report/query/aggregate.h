@@ -66,8 +66,30 @@ struct facet_bins {
 	size_t len;
 };
 
+/* An event's rows are [first, first + rows). */
+struct event_span {
+	size_t first, rows;
+	struct tally total;
+};
+
 /* Rows are ordered by event, then by falling cycles and events, then by key. */
-struct result;
+struct result {
+	struct dataset *dataset;
+	struct query query;
+	struct event_span *spans; /* by event */
+	/* Among result_words(): where each key's value is, and how many come before the tally. */
+	size_t key_offsets[QUERY_MOST_KEYS], key_width;
+
+	/* For aggregate.c alone. */
+	size_t sum_width;
+	struct partial **partials; /* by worker, while sweeping */
+	struct rowmap groups;	   /* not to be searched: see merge_all() */
+	uint32_t *order;	   /* the group of each row */
+	struct facet {
+		struct facet_bin *bins;
+		size_t *ends; /* by group */
+	} facets[QUERY_MOST_FACETS];
+};
 
 struct error *aggregate(struct dataset *dataset, const struct query *query, struct result **out);
 /* Answers all the queries, each with its own filter, from one sweep. */
@@ -80,34 +102,22 @@ void result_destroy(struct result *result);
 /* A guard for SCOPED(). */
 void result_release(struct result **result);
 
-const struct query *result_query(const struct result *result);
 size_t result_rows(const struct result *result);
 size_t result_event(const struct result *result, size_t row);
 const uint64_t *result_key(const struct result *result, size_t row, size_t key);
+bool result_put_label(const struct result *result, size_t row, size_t key, struct buffer *out);
 struct tally result_tally(const struct result *result, size_t row);
 /* Its tally_overhead() of its event's total. */
 double result_overhead(const struct result *result, size_t row);
 /* A row as it is stored: its event, its keys' values, and its tally. Fastest when
  * rows are asked for in order. */
 const uint64_t *result_words(const struct result *result, size_t row);
-/* Where a key's value is among those; one past the last key, where the samples are. */
-size_t result_key_offset(const struct result *result, size_t key);
-/* `key` is one of the query's facets. */
+/* Empty unless `key` is one of the query's facets. */
 struct facet_bins result_facet(const struct result *result, size_t row, const struct key *key);
-/* The same by its place among them. */
-struct facet_bins result_facet_at(const struct result *result, size_t row, size_t index);
-
 /* For each row of `finer`, whose keys from `first` on are the same, the row that holds its samples,
  * or ROWMAP_ABSENT. The caller frees it. */
 size_t *result_parents(const struct result *result, const struct result *finer, size_t first);
 
-/* An event's rows are [first, first + rows). */
-struct event_span {
-	size_t first, rows;
-	struct tally total;
-};
-
-struct event_span result_span(const struct result *result, size_t event);
 /* Of all events. */
 struct tally result_total(const struct result *result);
 /* The event with the most cycles, or else the most samples. Events of accesses come first. */

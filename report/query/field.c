@@ -19,24 +19,19 @@ static struct cell sum(const struct field *field, const struct result *result, s
 	return cell_if_any(value);
 }
 
-static struct facet_bins bins_of(const struct field *field, const struct result *result, size_t row)
-{
-	return result_facet(result, row, field->facet);
-}
-
 static struct cell mean(const struct field *field, const struct result *result, size_t row)
 {
-	return cell_number(bins_mean(bins_of(field, result, row)));
+	return cell_number(bins_mean(result_facet(result, row, field->facet)));
 }
 
 static struct cell percentile(const struct field *field, const struct result *result, size_t row)
 {
-	return cell_number(bins_percentile(bins_of(field, result, row), field->param));
+	return cell_number(bins_percentile(result_facet(result, row, field->facet), field->param));
 }
 
 static struct cell tier_share(const struct field *field, const struct result *result, size_t row)
 {
-	return cell_number(bins_tier_share(bins_of(field, result, row), field->param));
+	return cell_number(bins_tier_share(result_facet(result, row, field->facet), field->param));
 }
 
 /* clang-format off */

@@ -5,8 +5,7 @@
 #include "decode/level/data_src.h"
 #include "report/query/aggregate.h"
 
-/* Makes these the first facets of a query that has none. */
-enum { FACET_LEVEL, FACET_LATENCY };
+/* Adds the facets `mem` and `local_weight`. */
 void query_add_levels_and_latencies(struct query *query);
 
 /* Of a latency's bins. Samples that gave none do not count. */

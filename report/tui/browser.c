@@ -12,12 +12,12 @@ const struct event *browser_event(const struct browser *browser)
 
 struct tally browser_total(const struct browser *browser)
 {
-	return result_span(browser->panes.at[0].result, browser_pane(browser)->event).total;
+	return browser->panes.at[0].result->spans[browser_pane(browser)->event].total;
 }
 
 static bool has_samples(const struct browser *browser, size_t event)
 {
-	return result_span(browser->panes.at[0].result, event).rows;
+	return browser->panes.at[0].result->spans[event].rows;
 }
 
 size_t browser_count_events(const struct browser *browser, size_t count)

@@ -30,7 +30,7 @@ void pane_deinit(struct pane *pane)
 
 struct tally pane_total(const struct pane *pane)
 {
-	return result_span(pane->result, pane->event).total;
+	return pane->result->spans[pane->event].total;
 }
 
 static const uint64_t *value_of(const struct pane *pane, size_t row)
@@ -47,7 +47,7 @@ static bool is_known(const struct pane *pane, size_t row)
 
 bool pane_knows_anything(const struct pane *pane)
 {
-	struct event_span span = result_span(pane->result, pane->event);
+	struct event_span span = pane->result->spans[pane->event];
 	for (size_t row = span.first; row < span.first + span.rows; row++)
 		if (is_known(pane, row))
 			return true;
@@ -73,7 +73,7 @@ const char *pane_label(struct pane *pane, size_t row)
 
 static struct facet_bins places_of(const struct pane *pane, size_t row)
 {
-	return result_facet_at(pane->result, row, 0);
+	return result_facet(pane->result, row, &keys[KEY_MEM]);
 }
 
 double pane_figure(const struct pane *pane, size_t row, enum pane_column column)
@@ -139,7 +139,7 @@ static uint64_t useful_columns(const struct pane *pane, struct event_span span)
 void pane_arrange(struct pane *pane)
 {
 	const uint64_t *chosen = pane_chosen(pane);
-	struct event_span span = result_span(pane->result, pane->event);
+	struct event_span span = pane->result->spans[pane->event];
 	pane->columns = useful_columns(pane, span);
 	if (!(pane->columns & BIT(pane->order.column)))
 		pane->order = (struct pane_order){ 0 };

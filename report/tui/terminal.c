@@ -205,39 +205,4 @@ int terminal_read(void)
 	return code >= KEY_MIN || code == FORM_FEED ? PRESS_NOTHING : code;
 }
 
-#else
-
-struct error *terminal_check(void)
-{
-	return error_new(ERR_UNSUPPORTED,
-			 "this memrep was built without ncursesw, which tui needs: "
-			 "install libncurses-dev and build again");
-}
-
-struct error *terminal_open(bool color UNUSED)
-{
-	return terminal_check();
-}
-
-void terminal_close(void)
-{
-}
-
-struct terminal_size terminal_begin(void)
-{
-	return (struct terminal_size){ 0 };
-}
-
-void terminal_put(size_t y UNUSED, size_t x UNUSED, enum ink ink UNUSED, const char *text UNUSED)
-{
-}
-
-void terminal_show(void)
-{
-}
-
-int terminal_read(void)
-{
-	return PRESS_HANGUP;
-}
 #endif

@@ -4,6 +4,7 @@
 #include "report/app/selection.h"
 #include "report/tui/screen.h"
 
+#if HAVE_NCURSES
 static void screen_deinit(struct screen *screen)
 {
 	browser_deinit(&screen->browser);
@@ -32,6 +33,14 @@ static struct error *run(struct app *app, struct document *document UNUSED)
 	terminal_close();
 	return err;
 }
+#else
+static struct error *run(struct app *app UNUSED, struct document *document UNUSED)
+{
+	return error_new(ERR_UNSUPPORTED,
+			 "this memrep was built without ncursesw, which tui needs: "
+			 "install libncurses-dev and build again");
+}
+#endif
 
 const struct view tui_view = {
 	.name = "tui",

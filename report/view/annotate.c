@@ -286,7 +286,7 @@ static void add_legend(const struct dataset *dataset, const struct result *resul
 	struct table *table = document_add_table(document, NULL, NULL);
 	for (size_t i = 0; i < dataset->events.len; i++) {
 		const struct event *event = &dataset->events.at[i];
-		struct event_span span = result_span(result, i);
+		struct event_span span = result->spans[i];
 		uint64_t shown = 0, skid = 0;
 		for (size_t row = span.first; row < span.first + span.rows; row++) {
 			if (u64_vec_has(functions, annotation_function(result, row))) {

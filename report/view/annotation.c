@@ -52,11 +52,11 @@ typedef VEC(struct facet_bin) bin_vec;
 
 /* The bins of all the rows, in order. They replace those in `all`. */
 static struct facet_bins bins_of(const struct result *result, const u64_vec *rows,
-				 const struct figures *figures, size_t facet, bin_vec *all)
+				 const struct figures *figures, enum key_id facet, bin_vec *all)
 {
 	all->len = 0;
 	vec_for_each(row, rows) {
-		struct facet_bins bins = result_facet_at(result, *row, facet);
+		struct facet_bins bins = result_facet(result, *row, &keys[facet]);
 		if (is_of_figures(result, *row, figures))
 			vec_append(all, &bins);
 	}
@@ -67,13 +67,12 @@ static struct facet_bins bins_of(const struct result *result, const u64_vec *row
 static void measure_figures(const struct result *result, const u64_vec *rows,
 			    struct figures *figures)
 {
-	figures->overhead =
-		tally_overhead(figures->tally, result_span(result, figures->event).total);
+	figures->overhead = tally_overhead(figures->tally, result->spans[figures->event].total);
 	bin_vec all = { 0 };
-	struct facet_bins levels = bins_of(result, rows, figures, FACET_LEVEL, &all);
+	struct facet_bins levels = bins_of(result, rows, figures, KEY_MEM, &all);
 	for (enum tier tier = 0; tier < TIER_UNKNOWN; tier++)
 		figures->shares[tier] = bins_tier_share(levels, tier);
-	struct facet_bins latencies = bins_of(result, rows, figures, FACET_LATENCY, &all);
+	struct facet_bins latencies = bins_of(result, rows, figures, KEY_LOCAL_WEIGHT, &all);
 	figures->median = bins_percentile(latencies, 50);
 	figures->p99 = bins_percentile(latencies, 99);
 	vec_deinit(&all);

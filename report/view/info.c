@@ -3,7 +3,6 @@
 
 #include "base/human.h"
 #include "fmt/trace/outcome.h"
-#include "report/provenance/provenance.h"
 #include "report/query/field.h"
 #include "report/view/view.h"
 
@@ -75,7 +74,7 @@ static void add_events(const struct dataset *dataset, const struct result *resul
 	SCOPED(buffer_deinit) struct buffer fields = { 0 };
 	for (size_t i = 0; i < dataset->events.len; i++) {
 		const struct event *event = &dataset->events.at[i];
-		uint64_t samples = result_span(result, i).total.samples;
+		uint64_t samples = result->spans[i].total.samples;
 		fields.len = 0;
 		bits_for_each(column, event->columns)
 			buffer_printf(&fields, "%s%s", fields.len ? " " : "", column_name(column));

@@ -354,9 +354,8 @@ static struct error *run(struct app *app, struct document *document)
 	struct table *summary = add_summary(&profile, shown, line_size, document);
 	size_t costliest = result_costliest_event(result);
 	if (shown && result_rows(result))
-		provenance_caveats(&dataset->events.at[costliest],
-				   result_span(result, costliest).total, &document->arena,
-				   &summary->remarks);
+		provenance_caveats(&dataset->events.at[costliest], result->spans[costliest].total,
+				   &document->arena, &summary->remarks);
 	if (settings->format == FORMAT_CSV && profile.unknown.samples)
 		notes_add(app->notes, "%s of %s samples have no known type",
 			  human_count(profile.unknown.samples).text,

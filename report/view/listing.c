@@ -50,17 +50,17 @@ static struct word_span words_of(const struct listing *listing, struct content c
 {
 	const struct result *result = listing->result;
 	if (content.key)
-		return (struct word_span){ result_key_offset(result, content.key_index),
+		return (struct word_span){ result->key_offsets[content.key_index],
 					   key_words(content.key) };
 	if (!content.field)
 		return (struct word_span){ 0, 1 };
 	if (content.field->facet || !listing->table->rows)
 		return (struct word_span){ 0 };
-	size_t sums = result_key_offset(result, result_query(result)->key_count);
+	size_t sums = result->key_width;
 	if (content.field != &all_fields[FIELD_OVERHEAD])
 		return (struct word_span){ sums + content.field->param / sizeof(uint64_t), 1 };
 	/* The rows are of one event. */
-	bool has_periods = result_span(result, result_event(result, listing->first)).total.period;
+	bool has_periods = result->spans[result_event(result, listing->first)].total.period;
 	return (struct word_span){ sums + (has_periods ? SUM_PERIOD : SUM_SAMPLES), 2 };
 }
 
@@ -101,7 +101,7 @@ struct table_column *listing_add_event(struct listing *listing)
 
 struct table_column *listing_add_key(struct listing *listing, size_t index)
 {
-	const struct key *key = result_query(listing->result)->keys[index];
+	const struct key *key = listing->result->query.keys[index];
 	/* Remote RAM and Remote cache would look the same. */
 	if (key->label == label_place)
 		listing->table->kept_whole |= BIT(listing->table->columns.len);

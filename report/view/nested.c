@@ -63,7 +63,7 @@ static void link_rows(const struct result *parents, struct depth *depth)
 /* Whether the node is a call chain below a row. */
 static bool is_chain(const struct nested *nested, struct node node)
 {
-	const struct query *query = result_query(nested->tree->depths[node.depth].result);
+	const struct query *query = &nested->tree->depths[node.depth].result->query;
 	return node.depth && query->keys[query->key_count - 1] == &keys[KEY_CALLERS];
 }
 
@@ -89,14 +89,13 @@ static struct cell produce(void *context, size_t row, size_t column, struct buff
 	if (column < nested->field_count)
 		return nested->fields[column]->value(nested->fields[column], result, node.row);
 
-	const struct query *query = result_query(result);
+	const struct query *query = &result->query;
 	size_t first = node.depth ? query->key_count - 1 : 0;
 	buffer_fill(scratch, ' ', 3 * node.depth);
 	buffer_puts(scratch, is_chain(nested, node) ? "<- " : "");
 	for (size_t k = first; k < query->key_count; k++) {
 		buffer_puts(scratch, k > first ? "  " : "");
-		if (!key_put_label(query->keys[k], nested->app->dataset,
-				   result_key(result, node.row, k), scratch))
+		if (!result_put_label(result, node.row, k, scratch))
 			buffer_puts(scratch, "[unknown]");
 	}
 	if (is_chain(nested, node))
@@ -140,12 +139,12 @@ static void add_event(const struct app *app, const struct selection *selection,
 		      const struct tree *tree, size_t index, struct document *document)
 {
 	const struct event *event = &app->dataset->events.at[index];
-	struct event_span span = result_span(tree->depths[0].result, index);
+	struct event_span span = tree->depths[0].result->spans[index];
 	struct table *table = document_add_table(
 		document, NULL, provenance_event_title(app->dataset, event, span.total, document));
 	size_t most = 0;
 	for (size_t depth = 0; depth <= tree->deepest; depth++)
-		most += result_span(tree->depths[depth].result, index).rows;
+		most += tree->depths[depth].result->spans[index].rows;
 	struct nested *nested = table->context = arena_alloc(&document->arena, sizeof(*nested));
 	*nested = (struct nested){ app, tree, table,
 				   .nodes = arena_alloc(&document->arena,
@@ -181,7 +180,7 @@ struct error *view_nested(struct app *app, const struct selection *selection,
 	TRY(provenance_describe(app, depths[0].result, document));
 	provenance_note_gaps(app, depths[tree->deepest].result);
 	for (size_t i = 0; i < app->dataset->events.len; i++)
-		if (result_span(depths[0].result, i).rows)
+		if (depths[0].result->spans[i].rows)
 			add_event(app, selection, tree, i, document);
 	return NULL;
 }

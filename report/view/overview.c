@@ -22,8 +22,7 @@ struct overview {
 
 static struct facet_bins bins_of(const struct overview *overview, size_t event, enum key_id facet)
 {
-	return result_facet(overview->events, result_span(overview->events, event).first,
-			    &keys[facet]);
+	return result_facet(overview->events, overview->events->spans[event].first, &keys[facet]);
 }
 
 /* The event's places from near to far, without the samples that have no level, and their sum. */
@@ -175,7 +174,7 @@ static void add_functions(const struct overview *overview, struct event_span spa
 static void add_main_event(const struct overview *overview, size_t index)
 {
 	const struct event *event = &overview->dataset->events.at[index];
-	struct event_span span = result_span(overview->result, index);
+	struct event_span span = overview->result->spans[index];
 	struct tally known;
 	struct facet_bins places = known_places(overview, index, &known);
 	add_levels(overview, event, span.total, &places, known);
@@ -186,7 +185,7 @@ static void add_main_event(const struct overview *overview, size_t index)
 
 static void add_other_event(const struct overview *overview, size_t index, struct table *table)
 {
-	struct event_span span = result_span(overview->result, index);
+	struct event_span span = overview->result->spans[index];
 	struct tally known;
 	struct facet_bins places = known_places(overview, index, &known);
 	SCOPED(buffer_deinit) struct buffer shares = { 0 };
@@ -239,7 +238,7 @@ struct error *view_overview(struct app *app, struct document *document)
 		add_main_event(&overview, main_event);
 	struct table *rest = document_add_table(document, NULL, NULL);
 	for (size_t i = 0; i < app->dataset->events.len; i++)
-		if (i != main_event && result_span(result, i).rows)
+		if (i != main_event && result->spans[i].rows)
 			add_other_event(&overview, i, rest);
 	table_add_remark(document, rest, "%s", next_step(&overview, main_event));
 	return NULL;

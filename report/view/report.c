@@ -36,7 +36,7 @@ static void add_tables(const struct app *app, const struct selection *selection,
 	struct dataset *dataset = app->dataset;
 	for (size_t i = 0; i < dataset->events.len; i++) {
 		const struct event *event = &dataset->events.at[i];
-		struct event_span span = result_span(result, i);
+		struct event_span span = result->spans[i];
 		if (!span.rows)
 			continue;
 		struct table *table = document_add_table(

@@ -14,7 +14,6 @@ static struct error *run(struct app *app, struct document *document)
 	const str_vec *paths = settings->inputs.len ? &settings->inputs : &settings->operands;
 	if (settings->inputs.len + settings->operands.len > 1)
 		return error_new(ERR_USAGE, "stat reads one file at a time");
-	TRY(stat_input_check_usage(settings));
 	SCOPED(filter_deinit) struct filter filter = { 0 };
 	TRY(filter_parse(&settings->filter, &filter));
 	if (filter.conditions.len)

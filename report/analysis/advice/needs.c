@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "decode/arch/arch.h"
 #include "decode/binary/jit.h"
 #include "report/analysis/advice/finding.h"
 #include "report/analysis/name_list.h"
@@ -93,7 +92,7 @@ static void add_costless_events(struct gaps *gaps, const struct dataset *dataset
 				const struct result *evidence)
 {
 	for (size_t event = 0; event < dataset->events.len; event++) {
-		struct tally total = result_span(evidence, event).total;
+		struct tally total = evidence->spans[event].total;
 		if (total.samples && !cost_of(total, gaps->total))
 			gaps_add(
 				gaps, NULL, NAN,

@@ -101,7 +101,7 @@ static void add_events(struct comparison *comparison, enum side side, const stru
 	bool all_accesses = true;
 	for (size_t i = 0; i < dataset->events.len; i++) {
 		const struct event *event = &dataset->events.at[i];
-		struct tally total = result_span(result, i).total;
+		struct tally total = result->spans[i].total;
 		sampled += total.samples > 0;
 		enum period_unit unit = dataset_sampling(dataset, event).unit;
 		all_accesses &= !total.samples ||

@@ -68,3 +68,11 @@ struct accesses evidence_sum(const struct dataset *dataset, const struct result 
 void evidence_visit(struct dataset *dataset, const struct result *evidence,
 		    const struct strset *shared,
 		    void (*visit)(void *context, const struct traversal *traversal), void *context);
+
+/* line_use.c: how much of the lines that a traversal fetches it goes on to use. Both count only
+ * the inputs that have the line size of `like`. */
+
+/* How many bytes of each step the references with the step of `like` touch between them. */
+uint64_t line_use_per_step(const struct traversal *traversal, const struct reference *like);
+/* The bytes that the whole traversal uses, over those that its misses fetch. */
+double line_use(const struct traversal *traversal, const struct reference *like);

@@ -1,4 +1,4 @@
-#include "report/analysis/line_use.h"
+#include "report/analysis/evidence.h"
 
 uint64_t line_use_per_step(const struct traversal *traversal, const struct reference *like)
 {

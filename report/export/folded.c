@@ -7,10 +7,9 @@
 #include "report/export/stack.h"
 #include "report/provenance/provenance.h"
 
-enum { BY_STACK, BY_COMM, BY_LEVEL, FLUSH_BYTES = 1 << 16 };
+enum { BY_STACK, BY_COMM, BY_LEVEL };
 
 struct folded {
-	struct dataset *dataset;
 	const struct result *result;
 	size_t event;
 	enum weight_by measure;
@@ -43,10 +42,10 @@ static void end_frame(struct folded *folded)
 static void put_function(struct folded *folded, struct site site)
 {
 	if (site.symbol != SITE_NONE) {
-		stack_put_function(folded->dataset, site, &folded->name);
+		stack_put_function(folded->result->dataset, site, &folded->name);
 	} else if (site.binary != SITE_NONE) {
-		const char *name = path_base(
-			binary_path(binary_set_get(folded->dataset->binaries, site.binary)));
+		const char *name = path_base(binary_path(
+			binary_set_get(folded->result->dataset->binaries, site.binary)));
 		buffer_printf(&folded->name, *name == '[' ? "%s" : "[%s]", name);
 	}
 }
@@ -56,7 +55,8 @@ static void spell_row(struct folded *folded, size_t row)
 	folded->line.len = 0;
 	result_put_label(folded->result, row, BY_COMM, &folded->name);
 	end_frame(folded);
-	stack_sites(folded->dataset, *result_key(folded->result, row, BY_STACK), &folded->sites);
+	stack_sites(folded->result->dataset, *result_key(folded->result, row, BY_STACK),
+		    &folded->sites);
 	for (size_t i = folded->sites.len; i--;) {
 		put_function(folded, folded->sites.at[i]);
 		end_frame(folded);
@@ -66,7 +66,7 @@ static void spell_row(struct folded *folded, size_t row)
 		end_frame(folded);
 	}
 	result_put_label(folded->result, row, BY_LEVEL, &folded->name);
-	if (folded->dataset->events.at[folded->event].provenance == FROM_SIMULATOR)
+	if (folded->result->dataset->events.at[folded->event].provenance == FROM_SIMULATOR)
 		buffer_puts(&folded->name, " (simulated)");
 	end_frame(folded);
 }
@@ -97,17 +97,14 @@ static struct error *write_lines(const struct folded *folded, int fd)
 			&out,
 			folded->stacks.weights.at[strset_find(&folded->stacks.names, *stack)]);
 		buffer_putc(&out, '\n');
-		if (out.len >= FLUSH_BYTES || stack == vec_last(&sorted)) {
-			TRY(file_write(fd, out.data, out.len));
-			out.len = 0;
-		}
 	}
-	return NULL;
+	return file_write(fd, out.data, out.len);
 }
 
 static void say_what_is_counted(const struct folded *folded, struct notes *notes)
 {
-	const struct event *events = folded->dataset->events.at, *event = &events[folded->event];
+	const struct event *events = folded->result->dataset->events.at,
+			   *event = &events[folded->event];
 	bool weighed = folded->result->spans[folded->event].total.period;
 	const char *what = folded->measure == WEIGHT_LATENCY  ? latency_unit(event)
 			   : folded->measure == WEIGHT_PERIOD ? "events"
@@ -119,7 +116,7 @@ static void say_what_is_counted(const struct folded *folded, struct notes *notes
 								 : "sampled ",
 			       what, event->name, provenance_name(event->provenance));
 	text_message("memrep", text);
-	for (size_t i = 0; i < folded->dataset->events.len; i++)
+	for (size_t i = 0; i < folded->result->dataset->events.len; i++)
 		if (i != folded->event && folded->result->spans[i].rows)
 			notes_add(notes,
 				  "%s (%s) is left out, as a flame graph would add the events up: "
@@ -141,9 +138,7 @@ static struct error *write_file(const struct export_job *job)
 
 	SCOPED(free_ptr) struct tally *totals = xcalloc(dataset->events.len + 1, sizeof(*totals));
 	SCOPED(folded_deinit)
-	struct folded folded = { .dataset = dataset,
-				 .result = result,
-				 .event = result_costliest_event(result) };
+	struct folded folded = { .result = result, .event = result_costliest_event(result) };
 	if (result_rows(result)) {
 		struct event_span span = result->spans[folded.event];
 		const struct settings *settings = job->app->settings;

@@ -15,7 +15,8 @@ struct error *hotspots_find(struct dataset *dataset, struct hotspots *hotspots)
 		  .key_count = PAIR_OBJECT + 1 },
 	};
 	query_add_facet(&queries[0], &keys[KEY_LOCAL_WEIGHT]);
-	query_add_levels_and_latencies(&queries[1]);
+	query_add_facet(&queries[1], &keys[KEY_MEM]);
+	query_add_facet(&queries[1], &keys[KEY_LOCAL_WEIGHT]);
 	struct result *results[ARRAY_LEN(queries)];
 	TRY(aggregate_all(dataset, queries, ARRAY_LEN(queries), results));
 	hotspots->levels = results[0];

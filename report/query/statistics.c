@@ -2,12 +2,6 @@
 
 #include <math.h>
 
-void query_add_levels_and_latencies(struct query *query)
-{
-	query_add_facet(query, &keys[KEY_MEM]);
-	query_add_facet(query, &keys[KEY_LOCAL_WEIGHT]);
-}
-
 static struct facet_bins without_unknown(struct facet_bins bins, uint64_t *events)
 {
 	while (bins.len && bins.at[bins.len - 1].value[0] == VALUE_UNKNOWN)

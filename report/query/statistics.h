@@ -5,9 +5,6 @@
 #include "decode/level/data_src.h"
 #include "report/query/aggregate.h"
 
-/* Adds the facets `mem` and `local_weight`. */
-void query_add_levels_and_latencies(struct query *query);
-
 /* Of a latency's bins. Samples that gave none do not count. */
 double bins_mean(struct facet_bins bins);
 /* The smallest value that at least `percent` of the events do not exceed. */

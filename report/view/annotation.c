@@ -25,10 +25,10 @@ static const struct key skid_key = { .name = "skid",
 
 struct query annotation_query(void)
 {
-	struct query query = { .keys = { &keys[KEY_SYMOFF], &keys[KEY_OP] }, .key_count = 2 };
-	query_add_levels_and_latencies(&query);
-	query_add_facet(&query, &skid_key);
-	return query;
+	return (struct query){ .keys = { &keys[KEY_SYMOFF], &keys[KEY_OP] },
+			       .key_count = 2,
+			       .facets = { &keys[KEY_MEM], &keys[KEY_LOCAL_WEIGHT], &skid_key },
+			       .facet_count = 3 };
 }
 
 uint64_t annotation_skid(const struct result *result, size_t row)

@@ -6,7 +6,6 @@ enum { MOST_COLUMNS = 1 + 2 * QUERY_MOST_KEYS + MOST_FIELDS };
 
 struct listing {
 	struct table *table;
-	struct dataset *dataset;
 	const struct result *result;
 	size_t first;
 	struct content {
@@ -17,27 +16,22 @@ struct listing {
 	struct word_span made_from[MOST_COLUMNS];
 };
 
-/* A key's value as a cell, with any text in `scratch`. */
-static struct cell key_cell(const struct key *key, struct dataset *dataset, const uint64_t *value,
-			    struct buffer *scratch)
-{
-	if (!key->label && *value != VALUE_UNKNOWN)
-		return cell_integer(*value);
-	return key_put_label(key, dataset, value, scratch) ? cell_text(buffer_str(scratch))
-							   : cell_unknown();
-}
-
 static struct cell produce(void *context, size_t row, size_t column, struct buffer *scratch)
 {
 	const struct listing *listing = context;
 	const struct content *content = &listing->contents[column];
+	const struct result *result = listing->result;
 	row += listing->first;
 	if (content->field)
-		return content->field->value(content->field, listing->result, row);
-	if (content->key)
-		return key_cell(content->key, listing->dataset,
-				result_key(listing->result, row, content->key_index), scratch);
-	return cell_text(listing->dataset->events.at[result_event(listing->result, row)].name);
+		return content->field->value(content->field, result, row);
+	if (!content->key)
+		return cell_text(result->dataset->events.at[result_event(result, row)].name);
+	uint64_t value = *result_key(result, row, content->key_index);
+	if (!content->key->label && value != VALUE_UNKNOWN)
+		return cell_integer(value);
+	return result_put_label(result, row, content->key_index, scratch)
+		       ? cell_text(buffer_str(scratch))
+		       : cell_unknown();
 }
 
 static const uint64_t *row_words(void *context, size_t row)
@@ -65,21 +59,18 @@ static struct word_span words_of(const struct listing *listing, struct content c
 }
 
 struct listing *listing_create(struct document *document, struct table *table,
-			       struct dataset *dataset, const struct result *result,
-			       struct event_span span, double percent)
+			       const struct result *result, struct event_span span, double percent)
 {
 	size_t rows = span.rows;
 	while (rows && result_overhead(result, span.first + rows - 1) < percent)
 		rows--;
 	struct listing *listing = arena_alloc(&document->arena, sizeof(*listing));
-	*listing = (struct listing){
-		.table = table, .dataset = dataset, .result = result, .first = span.first
-	};
+	*listing = (struct listing){ .table = table, .result = result, .first = span.first };
 	table->rows = rows;
 	table->produce = produce;
 	table->row_words = row_words;
 	table->made_from = listing->made_from;
-	table->jobs = dataset->jobs;
+	table->jobs = result->dataset->jobs;
 	table->context = listing;
 	return listing;
 }

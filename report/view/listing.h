@@ -8,8 +8,7 @@ struct listing;
 
 /* A table, as yet without columns, of an event's rows that have at least `percent` of overhead. */
 struct listing *listing_create(struct document *document, struct table *table,
-			       struct dataset *dataset, const struct result *result,
-			       struct event_span span, double percent);
+			       const struct result *result, struct event_span span, double percent);
 
 /* Each adds a column to the table, and returns it so that the caller may hide it from somebody. */
 struct table_column *listing_add_event(struct listing *listing);

@@ -13,7 +13,6 @@ enum { SCREEN_WIDTH = 100, TOP_FUNCTIONS = 10, LATENCY_BUCKETS = 64, MOST_BUCKET
 enum { NOTICEABLE_PERCENT = 5 };
 
 struct overview {
-	struct dataset *dataset;
 	const struct result *result; /* by function, with the facets `mem` and `local_weight` */
 	const struct result *events; /* the same with a row for each event */
 	struct document *document;
@@ -48,7 +47,8 @@ static void add_levels(const struct overview *overview, const struct event *even
 {
 	struct document *document = overview->document;
 	struct table *table = document_add_table(
-		document, NULL, provenance_event_title(overview->dataset, event, total, document));
+		document, NULL,
+		provenance_event_title(overview->result->dataset, event, total, document));
 	table_add_column(table, NULL, "Level", COLUMN_TEXT);
 	table_add_column(table, NULL, "Samples", COLUMN_INTEGER);
 	table_add_column(table, NULL, "Share", COLUMN_PERCENT);
@@ -139,7 +139,7 @@ static void explain_unknown(const struct overview *overview, struct event_span s
 		uint64_t id = *result_key(result, row, 1);
 		if (*result_key(result, row, 0) != VALUE_UNKNOWN || id == VALUE_UNKNOWN)
 			continue;
-		struct binary *binary = binary_set_get(overview->dataset->binaries, id);
+		struct binary *binary = binary_set_get(overview->result->dataset->binaries, id);
 		if (binary_kind(binary) == BINARY_FILE && binary_status(binary).path)
 			table_add_remark(overview->document, table,
 					 "%s has no symbols for some of its code: install its "
@@ -153,8 +153,8 @@ static void add_functions(const struct overview *overview, struct event_span spa
 {
 	struct table *table = document_add_table(overview->document, NULL, NULL);
 	struct event_span top = { span.first, MIN(span.rows, TOP_FUNCTIONS), span.total };
-	struct listing *listing = listing_create(overview->document, table, overview->dataset,
-						 overview->result, top, overview->percent_limit);
+	struct listing *listing = listing_create(overview->document, table, overview->result, top,
+						 overview->percent_limit);
 	listing_add_field(listing, &all_fields[FIELD_OVERHEAD]);
 	listing_add_field(listing, &all_fields[FIELD_SAMPLES]);
 	uint64_t tiers = 0;
@@ -173,7 +173,7 @@ static void add_functions(const struct overview *overview, struct event_span spa
 
 static void add_main_event(const struct overview *overview, size_t index)
 {
-	const struct event *event = &overview->dataset->events.at[index];
+	const struct event *event = &overview->result->dataset->events.at[index];
 	struct event_span span = overview->result->spans[index];
 	struct tally known;
 	struct facet_bins places = known_places(overview, index, &known);
@@ -196,14 +196,14 @@ static void add_other_event(const struct overview *overview, size_t index, struc
 		buffer_printf(&shares, share < 0.05 ? " <%.1f%%" : " %.1f%%", fmax(share, 0.1));
 	}
 	table_add_remark(overview->document, table, "Also %s, %s sample%s%s",
-			 overview->dataset->events.at[index].name,
+			 overview->result->dataset->events.at[index].name,
 			 human_count(span.total.samples).text, plural(span.total.samples),
 			 buffer_str(&shares));
 }
 
 static const char *next_step(const struct overview *overview, size_t main_event)
 {
-	const struct dataset *dataset = overview->dataset;
+	const struct dataset *dataset = overview->result->dataset;
 	if (result_rows(overview->result)) {
 		struct tally known;
 		if (known_places(overview, main_event, &known).len)
@@ -225,13 +225,13 @@ struct error *view_overview(struct app *app, struct document *document)
 {
 	struct query query = { .keys = { &keys[KEY_SYM], &keys[KEY_DSO] },
 			       .key_count = 2,
+			       .facets = { &keys[KEY_MEM], &keys[KEY_LOCAL_WEIGHT] },
+			       .facet_count = 2,
 			       .means = true };
-	query_add_levels_and_latencies(&query);
 	const struct result *result;
 	TRY(view_query(app, &query, document, &result));
 	SCOPED(result_release) struct result *events = result_coarsen(result, 0, 0);
-	struct overview overview = { app->dataset, result, events, document,
-				     app->settings->percent_limit };
+	struct overview overview = { result, events, document, app->settings->percent_limit };
 	document->width = SCREEN_WIDTH;
 	size_t main_event = result_costliest_event(result);
 	if (result_rows(result))

@@ -42,15 +42,13 @@ static void add_tables(const struct app *app, const struct selection *selection,
 		struct table *table = document_add_table(
 			document, "rows",
 			provenance_event_title(dataset, event, span.total, document));
-		add_columns(listing_create(document, table, dataset, result, span,
-					   settings->percent_limit),
+		add_columns(listing_create(document, table, result, span, settings->percent_limit),
 			    selection, settings->format, span.total.weight);
 		provenance_caveats(event, span.total, &document->arena, &table->remarks);
 	}
 	if (!result_rows(result)) {
 		struct table *table = document_add_table(document, "rows", NULL);
-		add_columns(listing_create(document, table, dataset, result,
-					   (struct event_span){ 0 }, 0),
+		add_columns(listing_create(document, table, result, (struct event_span){ 0 }, 0),
 			    selection, settings->format, false);
 	}
 }

@@ -1,6 +1,5 @@
 /* Steps of a page or more, as down a matrix's columns, that use little of each line. */
 #include "base/human.h"
-#include "report/analysis/line_use.h"
 #include "report/analysis/rules/rule.h"
 
 #define LEAST_BEYOND_L1 0.1

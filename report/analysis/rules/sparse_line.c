@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "decode/arch/arch.h"
-#include "report/analysis/line_use.h"
 #include "report/analysis/rules/rule.h"
 
 #define LEAST_FETCHED 0.1 /* go beyond L2, or are prefetched */

@@ -186,8 +186,8 @@ static struct error *describe(const struct command_line *line)
 static struct error *print_calibration(const struct command_line *line)
 {
 	struct sim_geometry geometry;
-	TRY(sim_geometry_requested(machine_sysfs(&line->request.machine), &line->request.sim,
-				   &geometry));
+	TRY(sim_geometry_choose(machine_sysfs(&line->request.machine), &line->request.sim,
+				&geometry));
 	TRY(calibrate(&geometry, line->request.quiet ? NULL : stderr));
 	SCOPED(free_ptr) char *text = sim_geometry_format(&geometry);
 	if (!line->request.quiet)

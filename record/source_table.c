@@ -73,17 +73,12 @@ static struct error *check_software(const struct request *request, struct source
 				  &verdict->gives);
 }
 
-static struct error *accept_sim(const struct request *request, struct notes *notes)
-{
-	return sim_check_options(&request->sampling, &request->target, notes);
-}
-
 static struct error *plan_sim(const struct choice *choice, struct plan *plan)
 {
 	const struct request *request = choice->request;
 	notes_add(&plan->notes, "the simulator opens no events");
 	struct sim_geometry geometry;
-	return sim_geometry_requested(machine_sysfs(&request->machine), &request->sim, &geometry);
+	return sim_geometry_choose(machine_sysfs(&request->machine), &request->sim, &geometry);
 }
 
 static struct error *create_sim(const struct choice *choice, struct source **out)
@@ -109,8 +104,6 @@ static const struct source_type {
 	bool attaches;		 /* it can record running tasks and whole CPUs */
 	const char *as_fallback; /* the note, where it takes the hardware's place */
 	const char *hint;	 /* what else to try, if it cannot do that either; or NULL */
-	/* Fails for options that it cannot follow. May be NULL. */
-	struct error *(*accept)(const struct request *request, struct notes *notes);
 	struct error *(*check)(const struct request *request, struct source_verdict *verdict);
 	struct error *(*plan)(const struct choice *choice, struct plan *plan);
 	struct error *(*create)(const struct choice *choice, struct source **out);
@@ -122,8 +115,7 @@ static const struct source_type {
 					"command runs slower",
 			 .hint = "--source software samples page faults, which give addresses but "
 				 "no levels",
-			 .accept = accept_sim, .check = check_sim, .plan = plan_sim,
-			 .create = create_sim },
+			 .check = check_sim, .plan = plan_sim, .create = create_sim },
 	[SOURCE_SOFTWARE] = { "software", .attaches = true,
 			      .as_fallback = "sampling page faults instead: they give addresses, "
 					     "but levels are unknown",
@@ -153,8 +145,10 @@ static void fall_back(struct choice *choice, const char *why)
 
 static struct error *accept_options(const struct choice *choice, struct notes *notes)
 {
-	const struct source_type *type = &sources[choice->id];
-	return type->accept ? type->accept(choice->request, notes) : NULL;
+	const struct request *request = choice->request;
+	return choice->id == SOURCE_SIM
+		       ? sim_check_options(&request->sampling, &request->target, notes)
+		       : NULL;
 }
 
 /* As far as sysfs tells. Retire latencies alone leave nothing to choose. */

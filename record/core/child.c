@@ -56,12 +56,17 @@ static int search_obstacle(const char *program, struct buffer *path)
 	}
 }
 
-static struct error *check_interpreter(const char *path)
+bool child_read_head(const char *path, char *head, size_t size)
 {
 	SCOPED(close_fd) int fd = -1;
 	error_free(file_open_regular(path, &fd));
+	return fd >= 0 && read(fd, head, size) >= 0;
+}
+
+static struct error *check_interpreter(const char *path)
+{
 	char line[256] = ""; /* as much as the kernel reads */
-	if (fd < 0 || read(fd, line, sizeof(line) - 1) < 0 || !str_starts(line, "#!"))
+	if (!child_read_head(path, line, sizeof(line) - 1) || !str_starts(line, "#!"))
 		return NULL;
 	char *name = line + 2 + strspn(line + 2, " \t");
 	name[strcspn(name, " \t\n")] = 0;

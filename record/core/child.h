@@ -33,6 +33,8 @@ void child_reserve_streams(void);
 struct error *child_check_program(const char *program);
 /* The file that execvp() would run, or else `program` itself; for the caller to free. */
 char *child_find_program(const char *program);
+/* Reads up to `size` of a program's first bytes. False if it cannot be read. */
+bool child_read_head(const char *path, char *head, size_t size);
 /* The exit status for a failure of child_check_program() or child_release(). */
 int child_failure_status(const struct error *err);
 

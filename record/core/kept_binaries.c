@@ -14,6 +14,7 @@
 #include "decode/elf/elf_file.h"
 #include "record/os/descriptors.h"
 #include "record/os/mapped_file.h"
+#include "record/os/proc.h"
 
 enum {
 	MAX_DESCRIPTORS = 4096,
@@ -187,12 +188,11 @@ static size_t take_file(struct kept_binaries *kept, const struct mapping *mappin
 	return 1 + index;
 }
 
-static uint64_t last_number(char *status, const char *label, uint64_t otherwise)
+static uint64_t last_number(const char *numbers, uint64_t otherwise)
 {
 	uint64_t last = otherwise;
-	char *numbers = status ? strstr(status, label) : NULL;
-	for (numbers = numbers ? strchr(numbers, '\t') : NULL; numbers && *numbers == '\t';)
-		last = strtoull(numbers, &numbers, 10);
+	for (char *end; *numbers >= '0' && *numbers <= '9'; numbers = end + (*end == '\t'))
+		last = strtoull(numbers, &end, 10);
 	return last;
 }
 
@@ -205,8 +205,8 @@ static void take_jit_place(struct kept_binaries *kept, uint64_t pid)
 	SCOPED(free_ptr) char *folder = xasprintf("/proc/%" PRIu64 "/root/tmp", pid);
 	struct jit_place place = {
 		.folder = open(folder, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC),
-		.inner_pid = last_number(status, "\nNSpid:", pid),
-		.uid = last_number(status, "\nUid:", VALUE_UNKNOWN),
+		.inner_pid = last_number(proc_field(status, "NSpid"), pid),
+		.uid = last_number(proc_field(status, "Uid"), VALUE_UNKNOWN),
 		.map = -1,
 	};
 	if (place.folder >= 0 && !may_keep(kept, place.folder))

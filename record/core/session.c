@@ -26,7 +26,7 @@ struct session {
 	struct source *source;
 	struct trace_file output;
 	struct child child;
-	struct orphans orphans;
+	u64_vec inherited; /* see record/os/orphans.h */
 	struct kept_binaries *kept;
 	struct sink *sink;
 	int spool; /* a copy of what went to a pipe, or -1 */
@@ -40,7 +40,7 @@ static void session_deinit(struct session *session)
 	sink_destroy(session->sink);
 	kept_binaries_destroy(session->kept);
 	child_deinit(&session->child);
-	orphans_deinit(&session->orphans);
+	vec_deinit(&session->inherited);
 	trace_file_deinit(&session->output);
 	close_fd(&session->spool);
 	close_fd(&session->epoll);
@@ -82,8 +82,7 @@ static int final_status(const struct session *session)
 /* An earlier trace is replaced only when there is something to replace it with. */
 static void publish_once_begun(struct session *session)
 {
-	struct source *source = session->source;
-	if (session->begun || (source->has_begun && !source->has_begun(source)))
+	if (session->begun || session->source->is_starting)
 		return;
 	session->begun = true;
 	session->published = carry_on(session, trace_file_publish(&session->output));
@@ -122,10 +121,10 @@ static void follow(struct session *session)
 	if (!records_command(session->target))
 		return;
 	for (uint64_t start = monotonic_ns(), waited = 0;
-	     waited < ORPHAN_GRACE_MS && orphans_remain(&session->orphans);
+	     waited < ORPHAN_GRACE_MS && orphans_remain(&session->inherited);
 	     waited = (monotonic_ns() - start) / 1000000)
 		take_turn(session, (int)(ORPHAN_GRACE_MS - waited));
-	orphans_report(&session->orphans, sink_outcome(session->sink));
+	orphans_report(&session->inherited, sink_outcome(session->sink));
 }
 
 /* Reads back what has been written, so that recording need not remember any address. */
@@ -136,8 +135,7 @@ static struct error *save_symbols(struct session *session, int written)
 		return error_system(errno, "cannot read the trace back");
 	struct trace *trace = NULL;
 	/* Without notes: the trace has no end yet, and memrep will tell of missing binaries. */
-	TRY(trace_open_fd(fd, trace_file_name(&session->output), (struct trace_options){ 0 },
-			  &trace));
+	TRY(trace_open_fd(fd, session->output.path, (struct trace_options){ 0 }, &trace));
 	struct binary_search search = { .stand_in = kept_binaries_stand_in,
 					.context = session->kept };
 	struct binary_set *binaries = binary_set_create(&search, NULL);
@@ -188,7 +186,7 @@ static struct error *prepare(struct session *session, const struct session_optio
 	struct source *source = session->source;
 	TRY(trace_file_open(&session->output, options->output));
 	if (records_command(target))
-		orphans_adopt(&session->orphans);
+		orphans_adopt(&session->inherited);
 	if (target->command.len)
 		TRY(child_fork(&session->child, source->argv ?: (char *const *)target->command.at,
 			       source->envp));
@@ -200,11 +198,12 @@ static struct error *prepare(struct session *session, const struct session_optio
 					    &(struct epoll_event){ .events = EPOLLIN }) < 0)
 		return error_system(errno, "cannot watch for signals");
 	session->kept = kept_binaries_create();
-	session->sink = sink_create(session->output.fd, session->kept);
-	if (session->output.piped) {
+	source->stop = (struct stop_check){ is_told_to_end, session };
+	if (session->output.piped)
 		error_free(file_create_temp(&session->spool));
-		sink_copy_to(session->sink, session->spool);
-	}
+	session->sink =
+		sink_create(session->output.fd, session->spool, session->kept,
+			    session->output.piped ? source->stop : (struct stop_check){ 0 });
 	machine_describe(options->sysfs, options->argv, sink_sideband(session->sink));
 	if (records_command(target))
 		sink_sideband(session->sink)->machine.program = sideband_keep(
@@ -233,9 +232,6 @@ struct error *session_record(const struct session_options *options, struct sourc
 		return err;
 	}
 
-	source->stop = (struct stop_check){ is_told_to_end, &session };
-	if (session.output.piped)
-		sink_set_stop_check(session.sink, source->stop);
 	publish_once_begun(&session);
 	options->started(options->context);
 	follow(&session);
@@ -248,7 +244,7 @@ struct error *session_record(const struct session_options *options, struct sourc
 	if (!session.begun)
 		return session.failure;
 	err = error_wrap(finish_trace(&session, notes, first_note, &result->totals),
-			 "%s is incomplete", trace_file_name(&session.output));
+			 "%s is incomplete", session.output.path);
 	result->written = carry_on(&session, err) && session.published &&
 			  carry_on(&session, trace_file_check_kept(&session.output));
 	result->readable = session.output.regular;

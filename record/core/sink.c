@@ -121,12 +121,14 @@ static void hand_over(struct sink *sink)
 	writer_thread_send(&sink->thread);
 }
 
-struct sink *sink_create(int fd, struct kept_binaries *kept)
+struct sink *sink_create(int fd, int copy, struct kept_binaries *kept, struct stop_check stop)
 {
 	struct sink *sink = xcalloc(1, sizeof(*sink));
 	writer_thread_init(&sink->thread, dispose_of_outgoing, sink);
 	sink->writer = native_writer_create(fd);
+	sink->writer->copy = copy;
 	sink->kept = kept;
+	sink->stop = stop;
 	return sink;
 }
 
@@ -207,19 +209,9 @@ struct batch *sink_batch(struct sink *sink, size_t event)
 	return pending_batch(sink, event);
 }
 
-void sink_copy_to(struct sink *sink, int fd)
-{
-	sink->writer->copy = fd;
-}
-
 bool sink_has_copy(const struct sink *sink)
 {
 	return sink->writer->copy >= 0;
-}
-
-void sink_set_stop_check(struct sink *sink, struct stop_check stop)
-{
-	sink->stop = stop;
 }
 
 bool sink_is_broken(const struct sink *sink)

@@ -44,18 +44,15 @@ struct sink_totals {
 	bool simulated;
 };
 
-/* Borrows `fd`, and `kept`, which is shown every mapping and may be NULL. The second thread starts
- * with the first hand-over, and inherits the signal mask. */
-struct sink *sink_create(int fd, struct kept_binaries *kept);
+/* Borrows `fd`; `copy`, which gets the same bytes and may be -1; and `kept`, which is shown every
+ * mapping and may be NULL. `stop` is for the times when the sink waits for its reader. The second
+ * thread starts with the first hand-over, and inherits the signal mask. */
+struct sink *sink_create(int fd, int copy, struct kept_binaries *kept, struct stop_check stop);
 /* Drops what is pending. */
 void sink_destroy(struct sink *sink);
 
-/* Also writes the trace to `fd`, which it borrows. Call it before anything is handed over. */
-void sink_copy_to(struct sink *sink, int fd);
 /* Whether the copy is whole. Call it after sink_flush(). */
 bool sink_has_copy(const struct sink *sink);
-/* For the times when the sink waits for its reader. */
-void sink_set_stop_check(struct sink *sink, struct stop_check stop);
 /* Whether a write has failed, so that there is no point in gathering more. */
 bool sink_is_broken(const struct sink *sink);
 

@@ -14,6 +14,8 @@
 struct source {
 	/* What to execute in the command's place, and its environment. NULL changes nothing. */
 	char *const *argv, *const *envp;
+	/* `argv` has yet to get as far as the command. Never so where the exec itself tells. */
+	bool is_starting;
 	/* Its times are not by CLOCK_MONOTONIC. */
 	bool has_own_clock;
 	/* The session sets this, for a source that waits for a reader when it finishes. */
@@ -25,8 +27,6 @@ struct source {
 	/* Takes what is there, without blocking. It is called at each tick too, even after a
 	 * failure. */
 	struct error *(*drain)(struct source *source, struct sink *sink);
-	/* Whether `argv` has got as far as the command. NULL if the exec itself tells. */
-	bool (*has_begun)(struct source *source);
 	/* Takes the rest. `status` is the command's, from waitpid(); `notes` are for the user,
 	 * and are stored in the trace. What leaves a part of the run out goes to sink_outcome(). */
 	struct error *(*finish)(struct source *source, int status, struct sink *sink,

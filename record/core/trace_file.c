@@ -9,7 +9,7 @@
 
 #include "base/buffer.h"
 #include "base/file.h"
-#include "record/os/name_lock.h"
+#include "base/hash.h"
 
 /* MPI's own come before Slurm's: under `sbatch`, mpirun's children all inherit one SLURM_PROCID. */
 static const char *const rank_variables[] = {
@@ -117,6 +117,49 @@ static struct error *check_replaceable(const struct destination *to)
 			: NULL;
 }
 
+#define NAME_LOCK_REMEDY \
+	"give each its own name with -o, where %r is the MPI rank and %p the process ID"
+
+/* A folder opens only for reading, so its locks are all shared. A process therefore locks one byte
+ * to ask, looks for the locks of others, and locks a second byte if there are none. Of two that ask
+ * at once at least one sees the other, withdraws, and asks again a moment later. */
+enum { ASKING, HOLDING, BYTES_PER_NAME };
+enum { MOST_ATTEMPTS = 1000, LONGEST_PAUSE_US = 2000 };
+
+static bool set_lock(int fd, off_t offset, short type)
+{
+	struct flock byte = { .l_type = type, .l_start = offset, .l_len = 1 };
+	return fcntl(fd, F_OFD_SETLK, &byte) == 0;
+}
+
+static bool is_locked_by_another(int fd, off_t offset)
+{
+	struct flock byte = { .l_type = F_WRLCK, .l_start = offset, .l_len = 1 };
+	return fcntl(fd, F_OFD_GETLK, &byte) == 0 && byte.l_type != F_UNLCK;
+}
+
+/* Keeps two recorders on one machine from writing the same name at once. The file may not exist
+ * yet, and is replaced rather than opened, so the lock is on its folder, at an offset that the name
+ * gives. Closing `*fd` gives it up. That is -1 where the folder may not be read or has no locks. */
+static struct error *name_lock_take(const struct destination *to, int *fd)
+{
+	off_t start = (off_t)(hash_bytes(to->name, strlen(to->name)) / 4) * BYTES_PER_NAME;
+	*fd = openat(to->folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	for (int i = 0; i < MOST_ATTEMPTS && !is_locked_by_another(*fd, start + HOLDING); i++) {
+		if (!set_lock(*fd, start + ASKING, F_RDLCK)) {
+			close_fd(fd);
+			return NULL;
+		}
+		if (!is_locked_by_another(*fd, start + ASKING)) {
+			set_lock(*fd, start + HOLDING, F_RDLCK);
+			return NULL;
+		}
+		set_lock(*fd, start + ASKING, F_UNLCK);
+		usleep(hash_mix(getpid(), monotonic_ns()) % LONGEST_PAUSE_US);
+	}
+	return error_new(ERR_USAGE, "another memrec is writing %s: %s", to->path, NAME_LOCK_REMEDY);
+}
+
 struct error *trace_file_open(struct trace_file *output, const char *path)
 {
 	int inherited = destination_descriptor(path);
@@ -156,6 +199,7 @@ struct error *trace_file_publish(struct trace_file *output)
 		return err;
 	const char *path = output->path;
 	output->stranded = xasprintf("%.*s%s", (int)(path_base(path) - path), path, to->temp_name);
+	output->path = output->stranded;
 	*to->temp_name = 0;
 	return error_wrap(err, "the trace is in %s", output->stranded);
 }
@@ -175,9 +219,4 @@ struct error *trace_file_check_kept(const struct trace_file *output)
 		return NULL;
 	return error_new(ERR_UNSUPPORTED,
 			 "%s was removed while it was written, so the trace is lost", output->path);
-}
-
-const char *trace_file_name(const struct trace_file *output)
-{
-	return output->stranded ?: output->path;
 }

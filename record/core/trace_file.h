@@ -10,9 +10,9 @@
 
 struct trace_file {
 	int fd;
-	const char *path; /* borrowed */
+	const char *path; /* where the trace is now; borrowed */
 	struct destination to;
-	int lock;	/* see record/os/name_lock.h */
+	int lock;	/* on its name */
 	char *stranded; /* the draft's path, if it could not take its name */
 	bool regular;	/* it can be read back through `fd` */
 	bool piped;	/* a reader takes it as it comes: a FIFO, or a descriptor */
@@ -34,5 +34,3 @@ struct error *trace_file_publish(struct trace_file *output);
 /* Fails if the published trace has been removed, or another file has taken its name. No lock stops
  * other programs, or a recorder on another host, from doing that. */
 struct error *trace_file_check_kept(const struct trace_file *output);
-/* Where the trace is now. */
-const char *trace_file_name(const struct trace_file *output);

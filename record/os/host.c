@@ -3,26 +3,17 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "record/os/proc.h"
 
 /* From <linux/capability.h>, which may be too old for the last. */
 enum { IPC_LOCK_BIT = 14, SYS_ADMIN_BIT = 21, PERFMON_BIT = 38 };
 enum { SECCOMP_FILTERED = 2, USUAL_MLOCK_KB = 516 };
 
-/* What follows `label` at the start of a line, or "". */
-static const char *after(const char *text, const char *label)
-{
-	for (const char *line = text; line; line = strchr(line, '\n')) {
-		line += *line == '\n';
-		if (str_starts(line, label))
-			return line + strlen(label);
-	}
-	return "";
-}
-
 /* A row of /proc/self/limits has the soft limit and then the hard one. */
 static uint64_t limit_of(const char *limits, const char *label, bool hard)
 {
-	const char *word = after(limits, label);
+	const char *word = limits ? strstr(limits, label) : NULL;
+	word = word ? word + strlen(label) : "";
 	word += strspn(word, " \t");
 	if (hard)
 		word += strcspn(word, " \t");
@@ -42,11 +33,11 @@ static void read_process(const char *procfs, struct host *host)
 {
 	SCOPED(free_ptr) char *status = file_read_text("%s/self/status", procfs);
 	uint64_t held =
-		in_user_namespace(procfs) ? 0 : strtoull(after(status, "CapEff:"), NULL, 16);
+		in_user_namespace(procfs) ? 0 : strtoull(proc_field(status, "CapEff"), NULL, 16);
 	host->sys_admin = held & BIT(SYS_ADMIN_BIT);
 	host->perfmon = held & BIT(PERFMON_BIT);
 	host->ipc_lock = held & BIT(IPC_LOCK_BIT);
-	host->seccomp = strtol(after(status, "Seccomp:"), NULL, 10) == SECCOMP_FILTERED;
+	host->seccomp = strtol(proc_field(status, "Seccomp"), NULL, 10) == SECCOMP_FILTERED;
 
 	SCOPED(free_ptr) char *limits = file_read_text("%s/self/limits", procfs);
 	host->memlock = limit_of(limits, "Max locked memory", false);
@@ -77,7 +68,7 @@ struct host host_read(const struct machine_options *machine)
 	SCOPED(free_ptr) char *cpuinfo = file_read_text("%s/cpuinfo", procfs);
 	host.hypervisor = (cpuinfo && strstr(cpuinfo, " hypervisor")) ||
 			  file_exists("%s/hypervisor/type", host.sysfs);
-	host.arm = *after(cpuinfo, "CPU implementer");
+	host.arm = *proc_field(cpuinfo, "CPU implementer");
 	SCOPED(u64_vec_deinit) u64_vec cpus = { 0 };
 	machine_online_cpus(host.sysfs, &cpus);
 	host.online_cpus = cpus.len;

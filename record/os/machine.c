@@ -7,26 +7,17 @@
 
 #include "base/file.h"
 #include "base/parse.h"
+#include "record/os/proc.h"
 #include "record/os/shell.h"
 
 #define CPU_DIR "%s/devices/system/cpu/cpu%" PRIu64
 
-/* The value of the first "key : value" line, for the caller to free; or NULL. */
+/* For the caller to free; or NULL. */
 static char *cpuinfo_value(const char *cpuinfo, const char *key)
 {
-	for (const char *line = cpuinfo; *line; line += strspn(line, "\n")) {
-		const char *end = strchrnul(line, '\n');
-		if (str_starts(line, key)) {
-			const char *at = line + strlen(key);
-			at += strspn(at, " \t");
-			if (*at == ':') {
-				at += 1 + strspn(at + 1, " \t");
-				return xasprintf("%.*s", (int)(end - at), at);
-			}
-		}
-		line = end;
-	}
-	return NULL;
+	const char *value = proc_field(cpuinfo, key);
+	size_t len = strcspn(value, "\n");
+	return len ? xasprintf("%.*s", (int)len, value) : NULL;
 }
 
 static char *x86_cpuid(const char *cpuinfo)
@@ -51,18 +42,20 @@ static char *power_cpuid(const char *cpuinfo)
 	return xasprintf("%lu,%lu", version, strtoul(pvr, NULL, 16));
 }
 
-static char *arm_cpuid(const char *sysfs)
+char *machine_midr(const char *sysfs, uint64_t cpu)
 {
-	SCOPED(u64_vec_deinit) u64_vec cpus = { 0 };
-	machine_online_cpus(sysfs, &cpus);
-	return file_read_text(CPU_DIR "/regs/identification/midr_el1", sysfs, cpus.at[0]);
+	return file_read_text(CPU_DIR "/regs/identification/midr_el1", sysfs, cpu);
 }
 
 char *machine_cpuid(const char *arch, const char *cpuinfo, const char *sysfs)
 {
 	if (str_starts(arch, "ppc"))
 		return power_cpuid(cpuinfo);
-	return str_starts(arch, "aarch64") ? arm_cpuid(sysfs) : x86_cpuid(cpuinfo);
+	if (!str_starts(arch, "aarch64"))
+		return x86_cpuid(cpuinfo);
+	SCOPED(u64_vec_deinit) u64_vec cpus = { 0 };
+	machine_online_cpus(sysfs, &cpus);
+	return machine_midr(sysfs, cpus.at[0]);
 }
 
 bool machine_read_list(u64_vec *numbers, const char *path_format, ...)
@@ -128,7 +121,7 @@ void machine_describe(const char *sysfs, char *const *argv, struct sideband *sid
 {
 	struct utsname system = { 0 };
 	uname(&system);
-	SCOPED(free_ptr) char *cpuinfo = file_read_text("/proc/cpuinfo") ?: xstrdup("");
+	SCOPED(free_ptr) char *cpuinfo = file_read_text("/proc/cpuinfo");
 	SCOPED(free_ptr) char *cpuid = machine_cpuid(system.machine, cpuinfo, sysfs);
 	SCOPED(free_ptr)
 	char *name = cpuinfo_value(cpuinfo, "model name") ?: cpuinfo_value(cpuinfo, "cpu");

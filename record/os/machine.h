@@ -28,6 +28,8 @@ void machine_online_cpus(const char *sysfs, u64_vec *cpus);
 /* Tells the CPU's die from all others, with the package in the upper half; or VALUE_UNKNOWN. */
 uint64_t machine_die(const char *sysfs, uint64_t cpu);
 
+/* An Arm core's MIDR as text, for the caller to free; or NULL. A machine's cores can differ. */
+char *machine_midr(const char *sysfs, uint64_t cpu);
 /* The CPU's identity in perf.data's spelling, for the caller to free; NULL if it is not known.
  * `arch` is as `uname -m` gives it, and `cpuinfo` is the text of /proc/cpuinfo. */
 char *machine_cpuid(const char *arch, const char *cpuinfo, const char *sysfs);

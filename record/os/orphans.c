@@ -31,32 +31,27 @@ static u64_vec list_children(const u64_vec *except)
 	return children;
 }
 
-void orphans_adopt(struct orphans *orphans)
+void orphans_adopt(u64_vec *inherited)
 {
 	if (has_children())
-		orphans->inherited = list_children(&(u64_vec){ 0 });
+		*inherited = list_children(&(u64_vec){ 0 });
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
-void orphans_deinit(struct orphans *orphans)
+bool orphans_remain(const u64_vec *inherited)
 {
-	vec_deinit(&orphans->inherited);
-}
-
-bool orphans_remain(const struct orphans *orphans)
-{
-	if (!orphans->inherited.len)
+	if (!inherited->len)
 		return has_children();
-	SCOPED(u64_vec_deinit) u64_vec pids = list_children(&orphans->inherited);
+	SCOPED(u64_vec_deinit) u64_vec pids = list_children(inherited);
 	return pids.len;
 }
 
-void orphans_report(const struct orphans *orphans, struct sideband *outcome)
+void orphans_report(const u64_vec *inherited, struct sideband *outcome)
 {
-	if (!orphans_remain(orphans))
+	if (!orphans_remain(inherited))
 		return;
 	/* /proc may hide those of another user. */
-	SCOPED(u64_vec_deinit) u64_vec pids = list_children(&orphans->inherited);
+	SCOPED(u64_vec_deinit) u64_vec pids = list_children(inherited);
 	SCOPED(buffer_deinit) struct buffer list = { 0 };
 	for (size_t i = 0; i < MIN(pids.len, MOST_LISTED); i++)
 		buffer_printf(&list, "%s%" PRIu64, i ? ", " : " (PID ", pids.at[i]);

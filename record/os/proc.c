@@ -3,18 +3,31 @@
 #include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/file.h"
 #include "base/parse.h"
+#include "decode/elf/kallsyms.h"
 
-/* Fields of /proc/PID/stat, counted from the state, which follows the name. */
-enum { STAT_PARENT = 1, STAT_THREADS = 17, STAT_STARTED = 19 };
-
-static uint64_t stat_number(const char *fields, int index)
+const char *proc_field(const char *text, const char *key)
 {
-	while (fields && index--)
-		fields = strchr(fields + 1, ' ');
-	return fields ? strtoull(fields, NULL, 10) : 0;
+	for (const char *line = text; line; line = strchr(line, '\n')) {
+		line += *line == '\n';
+		if (!str_starts(line, key))
+			continue;
+		const char *colon = line + strlen(key) + strspn(line + strlen(key), " \t");
+		if (*colon == ':')
+			return colon + 1 + strspn(colon + 1, " \t");
+	}
+	return "";
+}
+
+uint64_t proc_stat_number(const char *stat, enum proc_stat_field field)
+{
+	const char *at = strrchr(stat, ')');
+	for (unsigned i = 0; at && i <= field; i++)
+		at = strchr(at + 1, ' ');
+	return at ? strtoull(at, NULL, 10) : 0;
 }
 
 bool proc_task_read(uint64_t tid, struct proc_task *task)
@@ -22,16 +35,16 @@ bool proc_task_read(uint64_t tid, struct proc_task *task)
 	SCOPED(free_ptr) char *status = file_read_text("/proc/%" PRIu64 "/status", tid);
 	SCOPED(free_ptr)
 	char *stat = file_read_text("/proc/%" PRIu64 "/task/%" PRIu64 "/stat", tid, tid);
-	const char *group = status ? strstr(status, "\nTgid:") : NULL;
+	const char *group = proc_field(status, "Tgid");
 	const char *name_end = stat ? strrchr(stat, ')') : NULL;
-	if (!group || !name_end || !name_end[1])
+	if (!*group || !name_end || !name_end[1])
 		return false;
 	const char *state = name_end + 2;
-	*task = (struct proc_task){ .pid = strtoull(group + strlen("\nTgid:"), NULL, 10),
+	*task = (struct proc_task){ .pid = strtoull(group, NULL, 10),
 				    .tid = tid,
-				    .parent = stat_number(state, STAT_PARENT),
-				    .started = stat_number(state, STAT_STARTED),
-				    .threads = stat_number(state, STAT_THREADS),
+				    .parent = proc_stat_number(stat, STAT_PARENT),
+				    .started = proc_stat_number(stat, STAT_STARTED),
+				    .threads = proc_stat_number(stat, STAT_THREADS),
 				    .ended = *state == 'Z' || *state == 'X' };
 	return true;
 }
@@ -135,4 +148,67 @@ bool proc_describe(uint64_t pid, struct sideband *sideband)
 	}
 	proc_add_mappings(pid, buffer_str(&maps), sideband);
 	return !forbidden;
+}
+
+/* The list is sorted and slow to read in full. Before the text come at most the per-CPU symbols. */
+enum { MAX_LINES_BEFORE_TEXT = 4096 };
+enum { KERNEL_FLAGS = MAPPING_READ | MAPPING_EXEC | MAPPING_KERNEL };
+
+/* As in perf.data, the path names a symbol and the offset holds its address, by which a reader can
+ * undo the boot's random placement. The offset stays 0 if the address is hidden from us. */
+static void find_reference(const char *procfs, struct mapping *mapping)
+{
+	SCOPED(free_ptr) char *path = xasprintf("%s/kallsyms", procfs);
+	FILE *symbols = fopen(path, "re");
+	if (!symbols)
+		return;
+	char line[1024];
+	for (int i = 0; i < MAX_LINES_BEFORE_TEXT && fgets(line, sizeof(line), symbols); i++) {
+		bool is_text = str_ends(line, " _text\n");
+		uint64_t address = strtoull(line, NULL, 16);
+		if (mapping->offset && address > mapping->offset)
+			break;
+		if (!is_text && !str_ends(line, " _stext\n"))
+			continue;
+		mapping->path = is_text ? "[kernel.kallsyms]_text" : "[kernel.kallsyms]_stext";
+		mapping->offset = address;
+		if (is_text || !address)
+			break;
+	}
+	fclose(symbols);
+}
+
+/* "NAME SIZE USERS DEPENDENTS STATE ADDRESS" */
+static void add_module(const char *sysfs, const char *line, struct sideband *sideband)
+{
+	SCOPED(arena_deinit) struct arena arena = { 0 };
+	SCOPED(str_vec_deinit) str_vec words = { 0 };
+	parse_split(line, " ", &arena, &words);
+	struct mapping module = { .pid = VALUE_UNKNOWN, .flags = KERNEL_FLAGS };
+	if (words.len < 6 || !parse_u64(words.at[1], &module.size) ||
+	    !parse_u64(words.at[5], &module.start) || !module.start)
+		return;
+	module.path = sideband_keep(sideband, arena_printf(&arena, "[%s]", words.at[0]));
+	module.build_id =
+		sideband_keep(sideband, kallsyms_running_build_id(sysfs, words.at[0]).text);
+	vec_push(&sideband->mappings, module);
+}
+
+void proc_describe_kernel(const char *sysfs, const char *procfs, struct sideband *sideband)
+{
+	struct mapping kernel = {
+		.pid = VALUE_UNKNOWN,
+		.flags = KERNEL_FLAGS,
+		.path = "[kernel.kallsyms]",
+		.build_id = sideband_keep(sideband, kallsyms_running_build_id(sysfs, "").text),
+	};
+	find_reference(procfs, &kernel);
+	/* Without a reference, all that we know is the upper half. */
+	kernel.start = kernel.offset ?: BIT(63);
+	kernel.size = UINT64_MAX - kernel.start;
+	vec_push(&sideband->mappings, kernel);
+
+	SCOPED(free_ptr) char *modules = file_read_text("%s/modules", procfs);
+	for (char *rest = modules, *line; (line = strsep(&rest, "\n"));)
+		add_module(sysfs, line, sideband);
 }

@@ -12,6 +12,20 @@ struct proc_task {
 	bool ended;
 };
 
+/* Fields of /proc/PID/stat, counted from the state, which follows the name. */
+enum proc_stat_field {
+	STAT_PARENT = 1,
+	STAT_UTIME = 11,
+	STAT_STIME,
+	STAT_CHILDREN_UTIME,
+	STAT_CHILDREN_STIME,
+	STAT_THREADS = 17,
+	STAT_STARTED = 19
+};
+
+uint64_t proc_stat_number(const char *stat, enum proc_stat_field field);
+/* Where the value of the first "key : value" line starts, or "". `text` may be NULL. */
+const char *proc_field(const char *text, const char *key);
 /* False if there is no such task. */
 bool proc_task_read(uint64_t tid, struct proc_task *task);
 
@@ -22,3 +36,7 @@ void proc_list_threads(uint64_t pid, u64_vec *tids);
 bool proc_describe(uint64_t pid, struct sideband *sideband);
 /* Adds the mappings in the text of a `maps` file. */
 void proc_add_mappings(uint64_t pid, const char *maps, struct sideband *sideband);
+
+/* Adds the running kernel and its modules as mappings, which no record announces. `sysfs` stands
+ * for /sys, and `procfs` for /proc. */
+void proc_describe_kernel(const char *sysfs, const char *procfs, struct sideband *sideband);

@@ -14,7 +14,6 @@
 #include "record/sources/count/exec_watch.h"
 #include "record/sources/count/print_queue.h"
 #include "record/sources/count/times.h"
-#include "record/sources/perf/privilege.h"
 
 enum { MAX_LISTINGS = 4 };
 
@@ -283,17 +282,12 @@ static struct error *drain(struct source *source, struct sink *sink)
 	/* After the reading, so that the interval has all its samples. */
 	if (count->sampler)
 		err = error_first(err, count->sampler->drain(count->sampler, sink));
+	source->is_starting = count->sampler && count->sampler->is_starting;
 	if (interval_ends && prints_intervals(count->options)) {
 		sink_show_samples(sink);
 		print_interval(count);
 	}
 	return error_first(err, print_queue_tick(count->queue));
-}
-
-static bool has_begun(struct source *source)
-{
-	struct source *sampler = ((struct count_source *)source)->sampler;
-	return !sampler || !sampler->has_begun || sampler->has_begun(sampler);
 }
 
 static struct error *finish(struct source *source, int status, struct sink *sink,
@@ -314,6 +308,7 @@ static struct error *finish(struct source *source, int status, struct sink *sink
 	}
 	if (count->sampler)
 		err = error_first(err, count->sampler->finish(count->sampler, status, sink, notes));
+	source->is_starting = count->sampler && count->sampler->is_starting;
 	outcome_copy(sink_outcome(sink), &count->own);
 	sink_show_samples(sink);
 	readings_close(&count->sums);
@@ -346,11 +341,9 @@ struct error *count_source_create(const struct count_options *options,
 				  str_vec *latencies, struct source **out)
 {
 	struct count_source *count = xcalloc(1, sizeof(*count));
-	count->source = (struct source){ .start = start,
-					 .drain = drain,
-					 .has_begun = has_begun,
-					 .finish = finish,
-					 .destroy = destroy };
+	count->source = (struct source){
+		.start = start, .drain = drain, .finish = finish, .destroy = destroy
+	};
 	count->options = options;
 	count->target = target;
 	count->host = host_read(machine);
@@ -382,6 +375,7 @@ void count_source_wrap(struct source *source, struct source **sampler, struct no
 	if (count->sampler) {
 		source->argv = count->sampler->argv;
 		source->envp = count->sampler->envp;
+		source->is_starting = count->sampler->is_starting;
 	}
 	if (is_simulated(count))
 		notes_add(&count->remarks,

@@ -1,7 +1,6 @@
 #include "record/sources/count/counters.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 

@@ -1,7 +1,5 @@
 #include "record/sources/count/fit.h"
 
-#include <strings.h>
-
 #include "base/parse.h"
 
 #define GENERAL(count) (BIT(count) - 1)

@@ -1,7 +1,5 @@
 #include "record/sources/count/group.h"
 
-#include <strings.h>
-
 #include "base/file.h"
 #include "base/parse.h"
 #include "record/sources/count/fit.h"

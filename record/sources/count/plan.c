@@ -1,7 +1,5 @@
 #include "record/sources/count/plan.h"
 
-#include <strings.h>
-
 #include "base/file.h"
 #include "base/parse.h"
 #include "decode/metric/saved.h"

@@ -1,12 +1,13 @@
 #include "record/sources/count/times.h"
 
+#include <ctype.h>
 #include <inttypes.h>
-#include <strings.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/parse.h"
+
+#define TICK_NS (1000000000 / sysconf(_SC_CLK_TCK))
 
 const char *const time_names[] = { "duration_time", "user_time", "system_time" };
 
@@ -18,40 +19,28 @@ bool times_has(const char *name)
 	return false;
 }
 
-static uint64_t ticks_at(const str_vec *words, size_t index, struct cpu_times *times)
-{
-	uint64_t ticks = 0;
-	times->known &= index < words->len && parse_u64(words->at[index], &ticks);
-	return ticks * (1000000000 / sysconf(_SC_CLK_TCK));
-}
-
-/* A line of /proc/stat has the CPU, and then user, nice, system, idle, iowait, irq and softirq. */
 static struct cpu_times of_cpus(const u64_vec *cpus)
 {
+	enum { CPU, USER, NICE, SYSTEM, IDLE, IOWAIT, IRQ, SOFTIRQ, WORDS }; /* of a line */
 	SCOPED(free_ptr) char *text = file_read_text("/proc/stat");
-	SCOPED(arena_deinit) struct arena arena = { 0 };
-	SCOPED(str_vec_deinit) str_vec lines = { 0 };
-	parse_split(text ?: "", "\n", &arena, &lines);
 	struct cpu_times times = { .known = text };
-	vec_for_each(line, &lines) {
-		SCOPED(str_vec_deinit) str_vec words = { 0 };
-		uint64_t cpu;
-		if (!str_starts(*line, "cpu"))
+	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+		if (!str_starts(line, "cpu") || !isdigit((uint8_t)line[strlen("cpu")]))
 			continue;
-		parse_split(*line, " ", &arena, &words);
-		if (!parse_u64(words.at[0] + strlen("cpu"), &cpu) ||
-		    (cpus->len && !u64_vec_has(cpus, cpu)))
+		line += strlen("cpu");
+		uint64_t words[WORDS];
+		for (size_t i = 0; i < WORDS; i++)
+			words[i] = strtoull(line, &line, 10);
+		if (cpus->len && !u64_vec_has(cpus, words[CPU]))
 			continue;
-		times.user += ticks_at(&words, 1, &times) + ticks_at(&words, 2, &times);
-		times.system += ticks_at(&words, 3, &times) + ticks_at(&words, 6, &times) +
-				ticks_at(&words, 7, &times);
+		times.user += TICK_NS * (words[USER] + words[NICE]);
+		times.system += TICK_NS * (words[SYSTEM] + words[IRQ] + words[SOFTIRQ]);
 	}
 	return times;
 }
 
 static struct cpu_times of_tasks(const struct target *target)
 {
-	enum { UTIME = 11, STIME, CHILDREN_UTIME, CHILDREN_STIME }; /* words after the name */
 	struct cpu_times times = { .known = true };
 	vec_for_each(task, &target->tasks) {
 		SCOPED(free_ptr)
@@ -59,15 +48,13 @@ static struct cpu_times of_tasks(const struct target *target)
 				     ? file_read_text("/proc/%" PRIu64 "/stat", task->pid)
 				     : file_read_text("/proc/%" PRIu64 "/task/%" PRIu64 "/stat",
 						      task->pid, task->tid);
-		const char *name_end = text ? strrchr(text, ')') : NULL;
-		SCOPED(arena_deinit) struct arena arena = { 0 };
-		SCOPED(str_vec_deinit) str_vec words = { 0 };
-		parse_split(name_end ? name_end + 1 : "", " ", &arena, &words);
-		times.user += ticks_at(&words, UTIME, &times);
-		times.system += ticks_at(&words, STIME, &times);
+		if (!text)
+			return (struct cpu_times){ 0 };
+		times.user += TICK_NS * proc_stat_number(text, STAT_UTIME);
+		times.system += TICK_NS * proc_stat_number(text, STAT_STIME);
 		if (target->pids.len) {
-			times.user += ticks_at(&words, CHILDREN_UTIME, &times);
-			times.system += ticks_at(&words, CHILDREN_STIME, &times);
+			times.user += TICK_NS * proc_stat_number(text, STAT_CHILDREN_UTIME);
+			times.system += TICK_NS * proc_stat_number(text, STAT_CHILDREN_STIME);
 		}
 	}
 	return times;

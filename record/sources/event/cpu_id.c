@@ -1,7 +1,6 @@
 #include "record/sources/event/cpu_id.h"
 
 #include <ctype.h>
-#include <strings.h>
 #include <sys/utsname.h>
 
 #include "base/file.h"
@@ -11,7 +10,7 @@
 static bool parse_hex(const char *text, uint64_t *value)
 {
 	SCOPED(free_ptr) char *prefixed = xasprintf("0x%s", text);
-	return parse_u64(strncasecmp(text, "0x", 2) ? prefixed : text, value);
+	return parse_u64(str_starts_any_case(text, "0x") ? text : prefixed, value);
 }
 
 /* The family is decimal in both spellings. The stepping may be left out. */
@@ -75,5 +74,5 @@ char *cpu_id_native(void)
 	struct utsname system = { 0 };
 	uname(&system);
 	SCOPED(free_ptr) char *cpuinfo = file_read_text("/proc/cpuinfo");
-	return machine_cpuid(system.machine, cpuinfo ?: "", "/sys");
+	return machine_cpuid(system.machine, cpuinfo, "/sys");
 }

@@ -1,7 +1,6 @@
 #include "record/sources/event/cpu_limit.h"
 
 #include <inttypes.h>
-#include <strings.h>
 
 #include "base/parse.h"
 

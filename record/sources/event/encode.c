@@ -1,7 +1,6 @@
 #include "record/sources/event/encode.h"
 
 #include <inttypes.h>
-#include <strings.h>
 
 #include "base/parse.h"
 #include "record/sources/event/generic.h"

@@ -1,7 +1,5 @@
 #include "record/sources/event/generic.h"
 
-#include <ctype.h>
-
 #include "fmt/perf_abi/generic.h"
 
 /* A cache event is CACHE[-OPERATION][-RESULT]. Each row has the spellings of one number. */
@@ -54,9 +52,7 @@ static bool encode_cache(const char *name, struct perf_event_attr *attr)
 
 bool generic_encode(const char *name, struct perf_event_attr *attr)
 {
-	SCOPED(free_ptr) char *lower = xstrdup(name);
-	for (char *at = lower; *at; at++)
-		*at = (char)tolower((uint8_t)*at);
+	SCOPED(free_ptr) char *lower = str_lower(xstrdup(name));
 	const struct generic_event *row = generic_event_named(lower);
 	if (!row)
 		return encode_cache(lower, attr);

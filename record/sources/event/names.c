@@ -27,14 +27,6 @@ static void add_cache_events(struct words *out)
 				  NULL);
 }
 
-static void add_vendor_events(const struct sysfs *host, struct words *out)
-{
-	SCOPED(str_vec_deinit) str_vec names = { 0 };
-	libpfm_list(host->native ? NULL : &host->cpu, &out->arena, &names);
-	vec_for_each(name, &names)
-		words_add(out, *name, NULL);
-}
-
 void names_of_events(const struct sysfs *host, enum name_style style, struct words *out)
 {
 	bool bare = style == NAMES_BARE;
@@ -61,8 +53,11 @@ void names_of_events(const struct sysfs *host, enum name_style style, struct wor
 					  arena_strdup(&out->arena, catalog->events.at[i].name),
 					  NULL);
 	}
+	SCOPED(str_vec_deinit) str_vec vendors = { 0 };
 	if (bare && host->cores)
-		add_vendor_events(host, out);
+		libpfm_list(host->native ? NULL : &host->cpu, &out->arena, &vendors);
+	vec_for_each(name, &vendors)
+		words_add(out, *name, NULL);
 }
 
 void names_of_metrics(const struct sysfs *host, struct words *out)

@@ -1,7 +1,5 @@
 #include "record/sources/event/power7.h"
 
-#include <strings.h>
-
 enum { PVR_POWER7 = 0x3f, PVR_POWER7_PLUS = 0x4a };
 
 static const struct {

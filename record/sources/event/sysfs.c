@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <inttypes.h>
-#include <strings.h>
 
 #include "base/cli/suggest.h"
 #include "base/file.h"

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -145,15 +144,6 @@ static bool merge(struct heap_source *heap, uint64_t head, uint64_t time, struct
 	return position == head;
 }
 
-static void list_ended(const struct heap_source *heap, u64_vec *ended)
-{
-	SCOPED(u64_vec_deinit) u64_vec pids = { 0 };
-	heap_tracker_list(heap->tracker, &pids);
-	vec_for_each(pid, &pids)
-		if (kill((pid_t)*pid, 0) < 0 && errno == ESRCH)
-			vec_push(ended, *pid);
-}
-
 static struct error *drain(struct source *source, struct sink *sink)
 {
 	struct heap_source *heap = (struct heap_source *)source;
@@ -163,7 +153,7 @@ static struct error *drain(struct source *source, struct sink *sink)
 	 */
 	SCOPED(u64_vec_deinit) u64_vec ended = { 0 };
 	if (monotonic_ns() - heap->exits_checked_at >= EXIT_CHECK_NS)
-		list_ended(heap, &ended);
+		heap_tracker_list_ended(heap->tracker, &ended);
 	uint64_t time = monotonic_ns(), head = heap->ring->head;
 	struct error *err = heap->inner->drain(heap->inner, sink);
 	if (merge(heap, head, time, sink))

@@ -1,5 +1,8 @@
 #include "record/sources/heap/tracker.h"
 
+#include <errno.h>
+#include <signal.h>
+
 #include "decode/heap/block_set.h"
 
 /* The values of a row of `stacks`. */
@@ -81,11 +84,14 @@ void heap_tracker_forget(struct heap_tracker *tracker, uint64_t pid)
 	*rowmap_at(&tracker->processes, &pid) = 0;
 }
 
-void heap_tracker_list(const struct heap_tracker *tracker, u64_vec *pids)
+void heap_tracker_list_ended(const struct heap_tracker *tracker, u64_vec *pids)
 {
-	for (size_t i = 0; i < tracker->processes.len; i++)
-		if (*rowmap_values(&tracker->processes, i))
-			vec_push(pids, *rowmap_key(&tracker->processes, i));
+	for (size_t i = 0; i < tracker->processes.len; i++) {
+		uint64_t pid = *rowmap_key(&tracker->processes, i);
+		if (*rowmap_values(&tracker->processes, i) && kill((pid_t)pid, 0) < 0 &&
+		    errno == ESRCH)
+			vec_push(pids, pid);
+	}
 }
 
 void heap_tracker_explain(const struct heap_tracker *tracker, uint64_t command, struct notes *notes)

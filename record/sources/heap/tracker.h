@@ -33,8 +33,8 @@ void heap_tracker_map(struct heap_tracker *tracker, const struct heap_mapping *m
 
 /* For a process that has ended, or begun another program. */
 void heap_tracker_forget(struct heap_tracker *tracker, uint64_t pid);
-/* Appends the processes that have not been forgotten. */
-void heap_tracker_list(const struct heap_tracker *tracker, u64_vec *pids);
+/* Appends the processes that have ended, and are not yet forgotten. */
+void heap_tracker_list_ended(const struct heap_tracker *tracker, u64_vec *pids);
 /* Adds a note if the process `command` never loaded the shim, or malloc() escaped it in any. */
 void heap_tracker_explain(const struct heap_tracker *tracker, uint64_t command,
 			  struct notes *notes);

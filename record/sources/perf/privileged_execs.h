@@ -1,12 +1,14 @@
-/* Finds the processes that lost their events by executing a privileged program.
+/* Finds the processes that lose their events by executing a program that is privileged, or that
+ * they may not read. What they had counted by then looks like a very short run.
  *
  * The kernel takes the events away after it has reported the exec and before it maps the program,
  * and reports that as an exit. So the sign is an exec and an exit with no mapping between them.
  * Records come from several rings, in no order. */
 #pragma once
 
+#include "base/notes.h"
 #include "base/rowmap.h"
-#include "fmt/trace/sideband.h"
+#include "record/os/target.h"
 
 struct privileged_execs {
 	struct rowmap processes; /* by PID */
@@ -35,3 +37,6 @@ void privileged_execs_settle(struct privileged_execs *privileged, bool last);
 
 /* The gap's text for the programs that were found, for the caller to free; or NULL. */
 char *privileged_execs_explain(const struct privileged_execs *privileged);
+
+/* Foresees, from its file, whether the target's command will lose them. If so, it adds a note. */
+bool privilege_drops_events(const struct target *target, struct notes *notes);

@@ -1,11 +1,8 @@
 #include "record/sources/pmu/aux.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-#include "base/file.h"
 
 /* Room is given back in steps, so that the CPU can go on writing during a long drain. */
 enum { RELEASE_BYTES = 1 << 16 };
@@ -27,14 +24,6 @@ static struct counter_clock read_clock(const volatile struct perf_event_mmap_pag
 		__atomic_thread_fence(__ATOMIC_ACQUIRE);
 	} while (version & 1 || version != control->lock);
 	return clock;
-}
-
-uint64_t aux_cpu_midr(const char *sysfs, uint64_t cpu)
-{
-	SCOPED(free_ptr)
-	char *text = file_read_text(
-		"%s/devices/system/cpu/cpu%" PRIu64 "/regs/identification/midr_el1", sysfs, cpu);
-	return spe_midr(text);
 }
 
 void aux_init(struct aux *aux, struct perf_event_mmap_page *control, const uint8_t *data,

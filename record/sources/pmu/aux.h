@@ -35,9 +35,6 @@ struct aux_owner {
 	uint64_t known_events; /* see struct spe_setup */
 };
 
-/* The cores of one machine can differ. 0 if `sysfs`, which stands for /sys, does not say. */
-uint64_t aux_cpu_midr(const char *sysfs, uint64_t cpu);
-
 /* Maps `size` bytes, a power of two of at least two pages, behind the ring that the SPE event `fd`
  * writes to. Returns 0 or an errno. The area may not move afterwards. */
 int aux_map(struct aux *aux, const struct ring *ring, int fd, size_t size, struct aux_owner owner);

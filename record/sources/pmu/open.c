@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "base/rowmap.h"
 #include "record/sources/perf/diagnose.h"
 
 /* When a task starts a thread between the opening of a leader and of its member, the kernel may
@@ -109,4 +110,46 @@ int event_fds_ring_owner(const event_fd_vec *descriptors, const struct plan *pla
 		first = first < 0 ? descriptor->fd : first;
 	}
 	return first;
+}
+
+enum {
+	/* A process that never stops starting threads has new ones at every listing. But a thread
+	 * is missed only if its ancestors, one for each listing, were each started too early. */
+	MAX_LISTINGS = 8,
+	/* A thread that is being made has passed the point of inheriting before /proc shows it. */
+	BIRTH_US = 2000,
+};
+
+/* Appends the threads that are not in `known`, and adds them to it. */
+static void list_new_threads(const struct target *target, struct rowmap *known, u64_vec *fresh)
+{
+	SCOPED(u64_vec_deinit) u64_vec tids = { 0 };
+	vec_for_each(pid, &target->processes)
+		proc_list_threads(*pid, &tids);
+	vec_for_each(tid, &tids) {
+		size_t count = known->len;
+		if (rowmap_intern(known, tid) == count)
+			vec_push(fresh, *tid);
+	}
+}
+
+struct error *opener_attach(struct opener *opener, const struct target *target, bool *duplicates)
+{
+	SCOPED(rowmap_deinit) struct rowmap known;
+	rowmap_init(&known, 1, 0);
+	for (int listing = 0; listing < MAX_LISTINGS; listing++) {
+		SCOPED(u64_vec_deinit) u64_vec fresh = { 0 };
+		list_new_threads(target, &known, &fresh);
+		if (!fresh.len)
+			break;
+		opener->late = *duplicates = listing > 0 && target->pids.len;
+		opener->tasks = known.len;
+		vec_for_each(tid, &fresh)
+			TRY(opener_add_task(opener, (pid_t)*tid,
+					    target->pids.len || u64_vec_has(&target->tids, *tid)));
+		usleep(BIRTH_US);
+	}
+	if (!opener->descriptors->len)
+		return error_new(ERR_USAGE, "the target ended before memrec could attach");
+	return NULL;
 }

@@ -2,6 +2,7 @@
  * gives no ring to an inherited event that follows its task across CPUs. */
 #pragma once
 
+#include "record/os/target.h"
 #include "record/sources/pmu/negotiate.h"
 
 struct event_fd {
@@ -24,6 +25,11 @@ struct opener {
 /* Opens all events for a task, or only the undelayed, which tell what it maps. A task that has
  * ended gets none, and that is no error. A CPU that has gone is passed over, with a note. */
 struct error *opener_add_task(const struct opener *opener, pid_t tid, bool sampled);
+/* The same for tasks that already run. A thread that starts after its parent got events inherits
+ * them; one that starts just before does not, and nothing tells which is which. So threads are
+ * listed again until no new one appears, and each gets events of its own. Sets `duplicates` if some
+ * may now have two sets, which are left to duplicates.h. */
+struct error *opener_attach(struct opener *opener, const struct target *target, bool *duplicates);
 void event_fds_close(event_fd_vec *descriptors);
 
 /* How many the plan takes for one task. */

@@ -4,15 +4,14 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/human.h"
 #include "fmt/trace/outcome.h"
 #include "record/os/descriptors.h"
 #include "record/os/timerfd.h"
 #include "record/sources/perf/diagnose.h"
-#include "record/sources/perf/privilege.h"
 #include "record/sources/perf/task_watch.h"
-#include "record/sources/pmu/attach.h"
 #include "record/sources/pmu/collect.h"
-#include "record/sources/pmu/kernel_maps.h"
+#include "record/sources/pmu/open.h"
 
 struct pmu_source {
 	struct source source;
@@ -87,8 +86,8 @@ static int map_areas_of_size(struct pmu_source *pmu, size_t size)
 		struct collector *to = ring_of(pmu, descriptor->cpu);
 		if (errnum || !event->aux || to->aux.mapped)
 			continue;
-		struct aux_owner owner = { descriptor->event, to->cpu,
-					   aux_cpu_midr(pmu->host.sysfs, to->cpu),
+		SCOPED(free_ptr) char *midr = machine_midr(pmu->host.sysfs, to->cpu);
+		struct aux_owner owner = { descriptor->event, to->cpu, spe_midr(midr),
 					   event->attr.sample_period, event->known_events };
 		errnum = aux_map(&to->aux, &to->ring, descriptor->fd, size, owner);
 	}
@@ -125,7 +124,7 @@ static void announce_events(struct pmu_source *pmu, struct sink *sink)
 		kernel |= !event->attr.exclude_kernel;
 	}
 	if (kernel)
-		kernel_add_mappings(pmu->host.sysfs, pmu->host.procfs, sink_sideband(sink));
+		proc_describe_kernel(pmu->host.sysfs, pmu->host.procfs, sink_sideband(sink));
 }
 
 static struct error *open_events(struct pmu_source *pmu, pid_t child)
@@ -134,7 +133,7 @@ static struct error *open_events(struct pmu_source *pmu, pid_t child)
 				 .tasks = 1 };
 	SCOPED(fd_vec_close) fd_vec reserve UNUSED = descriptors_reserve();
 	if (pmu->target->tasks.len && !pmu->per_cpu)
-		return attach_open(&opener, pmu->target, &pmu->has_duplicates);
+		return opener_attach(&opener, pmu->target, &pmu->has_duplicates);
 	return opener_add_task(&opener, pmu->per_cpu ? ANY_TASK : child, true);
 }
 
@@ -164,6 +163,27 @@ static void watch_code(struct pmu_source *pmu, pid_t task, int epoll)
 		task_watch_add(&pmu->code_watch, attr, task, &pmu->plan.cpus, 0, epoll);
 }
 
+/* Adds the names and mappings of the target's processes, or of all if `target` is NULL. Call it
+ * once changes are being reported, so that none falls between the two. */
+static void describe_running(const struct target *target, struct sink *sink, struct notes *notes)
+{
+	SCOPED(u64_vec_deinit) u64_vec all = { 0 };
+	if (!target) {
+		proc_list_processes(&all);
+		vec_push(&sink_sideband(sink)->tasks,
+			 (struct task){ .change = TASK_NAME, .comm = "swapper" });
+	}
+	size_t hidden = 0;
+	vec_for_each(pid, target ? &target->processes : &all)
+		hidden += !proc_describe(*pid, sink_sideband(sink));
+	if (hidden)
+		notes_add(
+			notes,
+			"the mappings of %s running process%s could not be read, so samples there "
+			"lack names: that needs root or CAP_SYS_PTRACE",
+			human_count(hidden).text, hidden == 1 ? "" : "es");
+}
+
 static struct error *start(struct source *source, pid_t child, int epoll, struct sink *sink)
 {
 	struct pmu_source *pmu = (struct pmu_source *)source;
@@ -183,7 +203,7 @@ static struct error *start(struct source *source, pid_t child, int epoll, struct
 	if (!pmu->target->delay_ms)
 		TRY(enable(pmu, false));
 	if (pmu->per_cpu || pmu->target->tasks.len)
-		attach_describe(pmu->per_cpu ? NULL : pmu->target, sink, &pmu->plan.notes);
+		describe_running(pmu->per_cpu ? NULL : pmu->target, sink, &pmu->plan.notes);
 	sink_add_remarks(sink, &pmu->plan.notes, 0);
 	if (!pmu->target->delay_ms)
 		return NULL;

@@ -1,7 +1,7 @@
 /* The kernel's perf events as a source.
  *
- * plan.h turns the options into attributes, negotiate.h fits them to the kernel, open.h and
- * attach.h turn them into descriptors, ring.h reads what the kernel writes, and collect.h takes
+ * plan.h turns the options into attributes, negotiate.h fits them to the kernel, open.h
+ * turns them into descriptors, ring.h reads what the kernel writes, and collect.h takes
  * that to the sink. */
 #pragma once
 

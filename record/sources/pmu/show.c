@@ -1,7 +1,6 @@
 #include "record/sources/pmu/show.h"
 
 #include <inttypes.h>
-#include <strings.h>
 
 #include "base/parse.h"
 #include "base/text.h"

@@ -1,13 +1,11 @@
 #include "record/sources/sim/geometry.h"
 
 #include <inttypes.h>
-#include <strings.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/human.h"
 #include "base/parse.h"
-#include "record/sources/sim/presets.h"
 
 enum { MIN_LINE = 16, MAX_LINE = 1024, MAX_WAYS = 4096, MAX_SYSFS_CACHES = 16 };
 #define MAX_SIZE BIT(32)
@@ -58,6 +56,27 @@ static const struct setting {
 	{ "cores", FORM_NUMBERS, 1, SIM_MAX_CORES, 1, { AT(cores) } },
 	{ "nodes", FORM_NUMBERS, 1, SIM_MAX_NODES, 1, { AT(nodes) } },
 	{ "mhz", FORM_NUMBERS, 1, 100000, 1, { AT(mhz) } },
+};
+
+/* Named machines, so that a laptop can model a server. Sizes are those of a typical part; L3 is
+ * what one core can use. Latencies are round figures. */
+static const struct {
+	const char *name, *settings;
+} presets[] = {
+	{ "skylake", "l1=32K:8,l2=1M:16,l3=33M:11,line=64,latency=4:14:70:240,remote=380,"
+		     "tlb1=64:4,tlb2=1536:12,page=4K,mhz=2700" },
+	{ "icelake", "l1=48K:12,l2=1280K:20,l3=48M:12,line=64,latency=5:14:70:260,remote=400,"
+		     "tlb1=64:4,tlb2=2048:16,page=4K,mhz=2900" },
+	{ "sapphirerapids", "l1=48K:12,l2=2M:16,l3=105M:15,line=64,latency=5:16:90:330,remote=550,"
+			    "tlb1=96:6,tlb2=2048:16,page=4K,mhz=2800" },
+	{ "zen3", "l1=32K:8,l2=512K:8,l3=32M:16,line=64,latency=4:12:46:300,remote=600,"
+		  "tlb1=64:64,tlb2=2048:16,page=4K,mhz=3000" },
+	{ "zen4", "l1=32K:8,l2=1M:8,l3=32M:16,line=64,latency=4:14:50:350,remote=650,"
+		  "tlb1=72:72,tlb2=3072:24,page=4K,mhz=3300" },
+	{ "graviton3", "l1=64K:4,l2=1M:8,l3=32M:16,line=64,latency=4:11:70:300,remote=500,"
+		       "tlb1=40:40,tlb2=2048:8,page=4K,mhz=2600" },
+	{ "power9", "l1=32K:8,l2=512K:8,l3=10M:20,line=128,latency=4:15:35:280,remote=550,"
+		    "tlb1=64:64,tlb2=1024:4,page=64K,mhz=3300" },
 };
 
 static const struct sim_geometry defaults = {
@@ -194,8 +213,8 @@ static struct error *parse_value(const struct setting *setting, char *text, stru
 
 void sim_geometry_list_words(struct words *out)
 {
-	for (size_t i = 0; i < sim_preset_count; i++)
-		words_add(out, sim_presets[i].name, "a preset");
+	for (size_t i = 0; i < ARRAY_LEN(presets); i++)
+		words_add(out, presets[i].name, "a preset");
 	for (size_t i = 0; i < ARRAY_LEN(settings); i++)
 		words_add(out, arena_printf(&out->arena, "%s=", settings[i].name), NULL);
 }
@@ -210,8 +229,8 @@ static struct error *unknown_setting(const char *name, bool has_value)
 	for (size_t i = 0; i < ARRAY_LEN(settings); i++)
 		buffer_printf(&valid, "%s=, ", settings[i].name);
 	buffer_puts(&valid, "or a preset:");
-	for (size_t i = 0; i < sim_preset_count; i++)
-		buffer_printf(&valid, " %s", sim_presets[i].name);
+	for (size_t i = 0; i < ARRAY_LEN(presets); i++)
+		buffer_printf(&valid, " %s", presets[i].name);
 	return error_new(ERR_USAGE, "expected %s%s", buffer_str(&valid), hint);
 }
 
@@ -224,9 +243,9 @@ static struct error *parse_item(const char *item, struct draft *draft)
 	for (size_t i = 0; value && i < ARRAY_LEN(settings); i++)
 		if (!strcasecmp(name, settings[i].name))
 			return parse_value(&settings[i], value, draft);
-	for (size_t i = 0; i < sim_preset_count; i++)
-		if (!strcasecmp(item, sim_presets[i].name))
-			return parse_list(sim_presets[i].settings, draft);
+	for (size_t i = 0; i < ARRAY_LEN(presets); i++)
+		if (!strcasecmp(item, presets[i].name))
+			return parse_list(presets[i].settings, draft);
 	return unknown_setting(name, value != NULL);
 }
 
@@ -259,15 +278,21 @@ static struct error *fit_ways(const struct setting *setting, const struct draft 
 	return NULL;
 }
 
-struct error *sim_geometry_choose(const char *sysfs, const char *text, struct sim_geometry *out)
+struct error *sim_geometry_choose(const char *sysfs, const struct sim_options *options,
+				  struct sim_geometry *out)
 {
+	if (options->numa_nodes > SIM_MAX_NODES)
+		return error_new(ERR_USAGE, "--numa-nodes: at most %d", SIM_MAX_NODES);
 	*out = defaults;
 	out->page = sysconf(_SC_PAGESIZE);
 	read_sysfs(sysfs, out);
 	struct draft draft = { .geometry = out };
-	struct error *err = parse_list(text ? text : "", &draft);
+	struct error *err = parse_list(options->cache ?: "", &draft);
 	arena_deinit(&draft.arena);
 	TRY(err);
+	if (options->no_prefetch)
+		out->prefetch = 0;
+	out->nodes = options->numa_nodes ?: out->nodes;
 	for (size_t i = 0; i < ARRAY_LEN(settings); i++)
 		if (has_shape(&settings[i]))
 			TRY(error_wrap(fit_ways(&settings[i], &draft), "--cache %s",
@@ -277,19 +302,6 @@ struct error *sim_geometry_choose(const char *sysfs, const char *text, struct si
 				 "--cache: %" PRIu64 " nodes need at least as many cores",
 				 out->nodes);
 	return NULL;
-}
-
-struct error *sim_geometry_requested(const char *sysfs, const struct sim_options *options,
-				     struct sim_geometry *out)
-{
-	if (options->numa_nodes > SIM_MAX_NODES)
-		return error_new(ERR_USAGE, "--numa-nodes: at most %d", SIM_MAX_NODES);
-	SCOPED(buffer_deinit) struct buffer text = { 0 };
-	buffer_printf(&text, "%s,%s", options->cache ? options->cache : "",
-		      options->no_prefetch ? "prefetch=off" : "");
-	if (options->numa_nodes)
-		buffer_printf(&text, ",nodes=%" PRIu64, options->numa_nodes);
-	return sim_geometry_choose(sysfs, buffer_str(&text), out);
 }
 
 static void put_size(struct buffer *text, uint64_t size)

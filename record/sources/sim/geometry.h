@@ -12,11 +12,9 @@ struct sim_options {
 	bool no_prefetch, no_heap;
 };
 
-/* `text` may be NULL. Only the text can be at fault: what makes no sense in sysfs is ignored. */
-struct error *sim_geometry_choose(const char *sysfs, const char *text, struct sim_geometry *out);
-/* The same from --cache, --no-prefetch and --numa-nodes. */
-struct error *sim_geometry_requested(const char *sysfs, const struct sim_options *options,
-				     struct sim_geometry *out);
+/* Only the options can be at fault: what makes no sense in sysfs is ignored. */
+struct error *sim_geometry_choose(const char *sysfs, const struct sim_options *options,
+				  struct sim_geometry *out);
 /* Text that gives this geometry on any machine, for the caller to free. */
 char *sim_geometry_format(const struct sim_geometry *geometry);
 /* The presets and the settings that --cache takes. */

@@ -7,7 +7,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "base/buffer.h"
 #include "record/core/child.h"
 #include "record/os/libexec.h"
 #include "record/sources/heap/preload.h"
@@ -89,9 +89,7 @@ static int read_program(const char *path, struct sim_program *program)
 		return errno;
 	program->privileged = (status.st_mode & (S_ISUID | S_ISGID)) ||
 			      getxattr(path, "security.capability", NULL, 0) >= 0;
-	SCOPED(close_fd) int fd = -1;
-	error_free(file_open_regular(path, &fd));
-	program->readable = fd >= 0 && read(fd, program->head, SIM_PROGRAM_HEAD) >= 0;
+	program->readable = child_read_head(path, program->head, SIM_PROGRAM_HEAD);
 	return 0;
 }
 

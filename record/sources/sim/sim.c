@@ -7,9 +7,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/parse.h"
 #include "fmt/trace/outcome.h"
 #include "record/sources/sim/launch.h"
-#include "record/sources/sim/log.h"
+#include "record/sources/sim/program.h"
 #include "record/sources/sim/receiver.h"
 #include "record/sources/sim/sampler.h"
 
@@ -74,7 +75,9 @@ static struct error *receive(struct sim_source *sim, size_t most_packets, struct
 			return error_system(errno, "cannot read from the cache simulator");
 		if (size <= 0)
 			break;
-		TRY(sim_receiver_take(&sim->receiver, sim->packet, size, sink));
+		struct error *err = sim_receiver_take(&sim->receiver, sim->packet, size, sink);
+		sim->source.is_starting = !sim->receiver.begun;
+		TRY(err);
 	}
 	return NULL;
 }
@@ -92,9 +95,71 @@ static struct error *sim_drain(struct source *source, struct sink *sink)
 	return err;
 }
 
-static bool sim_has_begun(struct source *source)
+#define SIM_NATIVE_HINT "--source software runs the command natively"
+#define TROUBLE "%s (Valgrind: %s); " SIM_NATIVE_HINT
+
+/* The text quotes the line from `sign` on. */
+static const struct trouble {
+	const char *sign, *meaning;
+	enum outcome_kind kind;
+	bool is_often_harmless;
+} troubles[] = {
+	{ "unhandled instruction",
+	  "the simulator raised SIGILL at an instruction that it does not "
+	  "know, such as those of AVX-512, SHA-NI or SVE",
+	  OUTCOME_DISTURBED, false },
+	{ "Stack overflow in thread #1:",
+	  "a stack overflowed; under the simulator it is bounded "
+	  "by `ulimit -s` at exec, and by 1 GiB",
+	  OUTCOME_DISTURBED, false },
+	{ "unhandled " VALGRIND_PLATFORM " syscall",
+	  "the simulator refused a system call that it does not know", OUTCOME_DISTURBED, true },
+	{ "EXEC FAILED", "the simulator ended a process in which exec failed",
+	  OUTCOME_SIMULATOR_FAILED, false },
+	{ "the 'impossible' happened", "the simulator failed", OUTCOME_SIMULATOR_FAILED, false },
+	{ "Assertion '", "the simulator failed", OUTCOME_SIMULATOR_FAILED, false },
+	{ "Valgrind's memory management: out of memory", "the simulator ran out of memory",
+	  OUTCOME_SIMULATOR_FAILED, false },
+	{ WIRE_NO_MEMORY_SIGN, "the simulator ran out of memory", OUTCOME_SIMULATOR_FAILED, false },
+	{ WIRE_NO_SEGMENTS_SIGN, "a process has too many mappings to simulate",
+	  OUTCOME_SIMULATOR_FAILED, false },
+	{ "Max number of threads is too low", "the command has too many threads to simulate",
+	  OUTCOME_SIMULATOR_FAILED, false },
+};
+
+static void explain_line(const char *line, bool has_failed, struct sideband *outcome,
+			 struct notes *notes)
 {
-	return ((struct sim_source *)source)->receiver.begun;
+	const char *native = strstr(line, SIM_NATIVE_SIGN);
+	if (native) {
+		outcome_add_gap(
+			outcome, OUTCOME_UNSAMPLED,
+			"%s, so it ran outside the simulator, and neither it nor its children "
+			"were sampled; " SIM_NATIVE_HINT,
+			native + strlen(SIM_NATIVE_SIGN));
+		return;
+	}
+	for (const struct trouble *trouble = troubles; trouble < troubles + ARRAY_LEN(troubles);
+	     trouble++) {
+		const char *quote = strstr(line, trouble->sign);
+		if (quote && trouble->is_often_harmless && !has_failed)
+			notes_add(notes, TROUBLE, trouble->meaning, quote);
+		else if (quote)
+			outcome_add_gap(outcome, trouble->kind, TROUBLE, trouble->meaning, quote);
+	}
+}
+
+/* Valgrind's log is kept from the user, except where it shows that the command did not run as it
+ * would have natively. Most programs do without a system call that is refused, so that is only a
+ * note, unless the command `has_failed`. */
+static void explain_log(const char *log, bool has_failed, struct sideband *outcome,
+			struct notes *notes)
+{
+	SCOPED(arena_deinit) struct arena arena = { 0 };
+	SCOPED(str_vec_deinit) str_vec lines = { 0 };
+	parse_split(log, "\n", &arena, &lines);
+	vec_for_each(line, &lines)
+		explain_line(*line, has_failed, outcome, notes);
 }
 
 static struct error *explain_no_start(int status, struct notes *notes)
@@ -129,7 +194,7 @@ static struct error *explain(struct sim_source *sim, int status, struct sideband
 			     struct notes *notes)
 {
 	struct sim_receiver *receiver = &sim->receiver;
-	sim_log_explain(buffer_str(&receiver->log), status != 0, outcome, notes);
+	explain_log(buffer_str(&receiver->log), status != 0, outcome, notes);
 	if (!receiver->begun)
 		return explain_no_start(status, notes);
 	if (receiver->heap && receiver->command_ended)
@@ -213,7 +278,7 @@ struct error *sim_source_create(const struct sim_options *options,
 	sim->source = (struct source){
 		.start = sim_start,
 		.drain = sim_drain,
-		.has_begun = sim_has_begun,
+		.is_starting = true,
 		.finish = sim_finish,
 		.destroy = sim_destroy,
 	};
@@ -231,7 +296,7 @@ struct error *sim_source_create(const struct sim_options *options,
 		if (!sampling->types || (sampling->types & events[op].type))
 			sim->settings.periods[op] =
 				sampling->period ? sampling->period : DEFAULT_PERIOD;
-	TRY(sim_geometry_requested(sysfs, options, &sim->settings.geometry));
+	TRY(sim_geometry_choose(sysfs, options, &sim->settings.geometry));
 	TRY(open_socket(sim));
 	TRY(sim_launch_init(&sim->launch, &sim->settings, command));
 	sim->source.argv = (char *const *)sim->launch.argv.at;

@@ -155,7 +155,7 @@ static const struct {
 	{ on_mmap, { "mmap", "mmap64" } },
 	{ on_munmap, { "munmap" } },
 	{ on_mremap, { "mremap" } },
-	{ on_mprotect, { "mprotect", "pkey_mprotect" } },
+	{ call_announced, { "mprotect", "pkey_mprotect" } },
 	{ on_sbrk, { "sbrk" } },
 	{ on_brk, { "brk" } },
 	{ on_syscall, { "syscall" } },

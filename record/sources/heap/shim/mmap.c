@@ -28,7 +28,7 @@ static uintptr_t call_quietly(const struct call *call)
 }
 
 /* For a call of which the kernel makes a record, though it replaces nothing behind our back. */
-static uintptr_t call_announced(const struct call *call)
+uintptr_t call_announced(const struct call *call)
 {
 	send_mapping_change(HEAP_MAPPING);
 	uintptr_t result = call_quietly(call);
@@ -68,11 +68,6 @@ uintptr_t on_mremap(const struct call *call)
 	return start;
 }
 
-uintptr_t on_mprotect(const struct call *call)
-{
-	return call_announced(call);
-}
-
 static void lower_break(uintptr_t to)
 {
 	uintptr_t from = (uintptr_t)sbrk(0);
@@ -108,7 +103,7 @@ uintptr_t on_syscall(const struct call *call)
 	case SYS_mremap:
 		return on_mremap(&inner);
 	case SYS_mprotect:
-		return on_mprotect(&inner);
+		return call_announced(&inner);
 	case SYS_brk:
 		return on_brk(&inner);
 	default:

@@ -94,7 +94,7 @@ struct code_range code_range_around(uintptr_t address);
 bool is_in_allocator(const void *code);
 
 /* mmap.c */
-call_handler on_mmap, on_munmap, on_mremap, on_mprotect, on_sbrk, on_brk, on_syscall;
+call_handler on_mmap, on_munmap, on_mremap, call_announced, on_sbrk, on_brk, on_syscall;
 
 /* allocators.c */
 struct allocator_function {

@@ -142,9 +142,7 @@ static void add_calls(struct block *block, const IRStmt *statement)
 	}
 }
 
-IRSB *instrument(VgCallbackClosure *closure UNUSED, IRSB *in, const VexGuestLayout *layout UNUSED,
-		 const VexGuestExtents *extents UNUSED, const VexArchInfo *host UNUSED,
-		 IRType guest_word UNUSED, IRType host_word UNUSED)
+IRSB *instrument(IRSB *in)
 {
 	struct block block = { .out = deepCopyIRSBExceptStmts(in) };
 	sites_begin_block();

@@ -13,13 +13,12 @@ static void start(void)
 	access_start();
 }
 
-static IRSB *translate(VgCallbackClosure *closure, IRSB *in, const VexGuestLayout *layout,
-		       const VexGuestExtents *extents, const VexArchInfo *host, IRType guest_word,
-		       IRType host_word)
+static IRSB *translate(VgCallbackClosure *closure UNUSED, IRSB *in, const VexGuestLayout *layout,
+		       const VexGuestExtents *extents, const VexArchInfo *host UNUSED,
+		       IRType guest_word UNUSED, IRType host_word UNUSED)
 {
 	Bool hidden = heap_is_shim(extents->base[0]);
-	IRSB *out =
-		hidden ? in : instrument(closure, in, layout, extents, host, guest_word, host_word);
+	IRSB *out = hidden ? in : instrument(in);
 	calls_instrument(out, layout, hidden);
 	return out;
 }
@@ -71,8 +70,6 @@ static void register_tool(void)
 	VG_(basic_tool_funcs)(start, translate, finish);
 	VG_(needs_syscall_wrapper)(before_syscall, after_syscall);
 	options_register();
-	tasks_register();
-	mappings_register();
 	heap_register();
 	sites_register();
 }

@@ -184,7 +184,7 @@ void mappings_before_syscall(UInt number, const UWord *args)
 									     : USE_PRIVATE;
 }
 
-void mappings_register(void)
+void mappings_start(void)
 {
 	VG_(track_new_mem_startup)(mapped);
 	VG_(track_new_mem_mmap)(mapped);
@@ -193,10 +193,6 @@ void mappings_register(void)
 	VG_(track_die_mem_munmap)(unmapped);
 	VG_(track_new_mem_brk)(heap_grew);
 	VG_(track_die_mem_brk)(given_back);
-}
-
-void mappings_start(void)
-{
 	uses = VG_(newRangeMap)(VG_(malloc), "memrec.uses", VG_(free), USE_PRIVATE);
 	stacks = VG_(newRangeMap)(VG_(malloc), "memrec.stack_ranges", VG_(free), 0);
 	segment_ids = VG_(newRangeMap)(VG_(malloc), "memrec.segment_ids", VG_(free), 0);

@@ -109,16 +109,12 @@ static void in_forked_child(ThreadId id)
 	heap_forked();
 }
 
-void tasks_register(void)
+void tasks_start(void)
 {
 	VG_(track_pre_thread_ll_create)(thread_created);
 	VG_(track_pre_thread_first_insn)(thread_started);
 	VG_(track_pre_thread_ll_exit)(thread_ended);
 	VG_(atfork)(before_fork, NULL, in_forked_child);
-}
-
-void tasks_start(void)
-{
 	threads = VG_(calloc)("memrec.threads", VG_N_THREADS, sizeof(*threads));
 	struct thread *first = &threads[MAIN_THREAD];
 	pid = first->tid = VG_(getpid)();

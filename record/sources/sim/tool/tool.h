@@ -58,7 +58,6 @@ void channel_flush(void);
 void channel_flush_soon(void);
 
 /* tasks.c */
-void tasks_register(void);
 void tasks_start(void);
 /* Tells memrec that the program has come to its end. */
 void tasks_finish(void);
@@ -102,13 +101,12 @@ void heap_register(void);
 Bool heap_is_shim(Addr code);
 /* From now on, the same return addresses may be another stack. */
 void heap_code_changed(void);
-/* In the child. */
 /* What was at these addresses is gone, whether or not the shim saw the call. */
 void heap_replaced(Addr start, SizeT size);
+/* In the child. */
 void heap_forked(void);
 
 /* mappings.c */
-void mappings_register(void);
 void mappings_start(void);
 void mappings_report_stack(ThreadId main_thread);
 /* If the program mapped it as a stack. */
@@ -139,6 +137,4 @@ VG_REGPARM(2) void access_load(struct sim_site *site, Addr addr);
 VG_REGPARM(2) void access_store(struct sim_site *site, Addr addr);
 
 /* instrument.c */
-IRSB *instrument(VgCallbackClosure *closure, IRSB *in, const VexGuestLayout *layout,
-		 const VexGuestExtents *extents, const VexArchInfo *host, IRType guest_word,
-		 IRType host_word);
+IRSB *instrument(IRSB *in);

@@ -30,7 +30,7 @@ static int rig_create(void **state)
 						      .time_zero = 7 };
 	rig->control.cap_user_time_zero = 1;
 	assert_ok(file_create_temp(&rig->fd));
-	rig->sink = sink_create(rig->fd, NULL);
+	rig->sink = sink_create(rig->fd, -1, NULL, (struct stop_check){ 0 });
 	size_t event = sink_add_event(rig->sink,
 				      &(struct event){ .name = "spe", .columns = spe_columns(1) });
 	perf_decoder_init(&rig->decoder);

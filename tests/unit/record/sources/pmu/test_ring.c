@@ -34,7 +34,7 @@ static int rig_create(void **state)
 	rig->collector.ring =
 		(struct ring){ .control = &rig->control, .data = rig->data, .size = RING_BYTES };
 	assert_ok(file_create_temp(&rig->fd));
-	rig->sink = sink_create(rig->fd, NULL);
+	rig->sink = sink_create(rig->fd, -1, NULL, (struct stop_check){ 0 });
 	SCOPED(plan_deinit) struct plan plan = { 0 };
 	assert_ok(make_plan("page-faults", &plan));
 	struct perf_layout layout = planned_layout(plan.events.at);

@@ -1,6 +1,5 @@
 /* The text of --cache, over the defaults. */
 #include "record/sources/sim/calibrate.h"
-#include "record/sources/sim/presets.h"
 #include "tests/unit/unit.h"
 
 #define NO_SYSFS "/nonexistent"
@@ -8,12 +7,12 @@
 static void check_text(const char *text, const char *expected)
 {
 	struct sim_geometry geometry;
-	assert_ok(sim_geometry_choose(NO_SYSFS, text, &geometry));
+	assert_ok(sim_geometry_choose(NO_SYSFS, &(struct sim_options){ .cache = text }, &geometry));
 	SCOPED(free_ptr) char *model = sim_geometry_format(&geometry);
 	assert_non_null(strstr(model, expected));
 
 	struct sim_geometry again;
-	assert_ok(sim_geometry_choose(NO_SYSFS, model, &again));
+	assert_ok(sim_geometry_choose(NO_SYSFS, &(struct sim_options){ .cache = model }, &again));
 	SCOPED(free_ptr) char *model_again = sim_geometry_format(&again);
 	assert_string_equal(model, model_again);
 }
@@ -28,10 +27,14 @@ TEST(test_text_overrides_parts_and_reads_back)
 		{ "latency=3:10:40:200,TLB2=0,prefetch=OFF",
 		  "latency=3:10:40:200,remote=400,contended=120,tlb1=64:4,tlb2=0," },
 		{ "prefetch=0,page=2M,nodes=2", "page=2M,prefetch=off,cores=64,nodes=2," },
+		{ "skylake", "mhz=2700" },
+		{ "icelake", "mhz=2900" },
+		{ "sapphirerapids", "mhz=2800" },
+		{ "zen4", "mhz=3300" },
+		{ "graviton3", "mhz=2600" },
+		{ "zen3", "latency=4:12:46:300" },
 		{ "POWER9,l3=5M", "l3=5M:20,line=128,latency=4:15:35:280" },
 	};
-	for (size_t i = 0; i < sim_preset_count; i++)
-		check_text(sim_presets[i].name, strstr(sim_presets[i].settings, "mhz="));
 	for (size_t i = 0; i < ARRAY_LEN(cases); i++)
 		check_text(cases[i][0], cases[i][1]);
 }
@@ -56,13 +59,17 @@ TEST(test_bad_text_is_named)
 	};
 	struct sim_geometry geometry;
 	for (size_t i = 0; i < ARRAY_LEN(cases); i++)
-		assert_fails(sim_geometry_choose(NO_SYSFS, cases[i][0], &geometry), cases[i][1]);
+		assert_fails(sim_geometry_choose(NO_SYSFS,
+						 &(struct sim_options){ .cache = cases[i][0] },
+						 &geometry),
+			     cases[i][1]);
 }
 
 TEST(test_calibration_finds_the_steps_of_a_noisy_staircase)
 {
 	struct sim_geometry geometry;
-	assert_ok(sim_geometry_choose(NO_SYSFS, "tlb-latency=0:0", &geometry));
+	assert_ok(sim_geometry_choose(NO_SYSFS, &(struct sim_options){ .cache = "tlb-latency=0:0" },
+				      &geometry));
 	struct chase_point points[16];
 	for (size_t i = 0; i < ARRAY_LEN(points); i++) {
 		uint64_t bytes = BIT(13 + i);

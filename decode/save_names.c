@@ -53,13 +53,12 @@ static struct error *save_stacks(struct collector *collector, const struct trace
 {
 	struct heap *heap = heap_create(&trace->sideband);
 	struct error *err = heap_read(heap, trace);
-	struct heap_sites *sites = heap_sites_create(heap, &trace->sideband, timeline, set);
+	struct heap_sites *sites = heap_sites_create(heap, &trace->sideband, timeline, set, out);
 	for (size_t stack_id = 0; stack_id < heap_stack_count(heap); stack_id++) {
 		heap_site_callers(sites, stack_id, &collector->callers);
 		vec_for_each(site, &collector->callers)
 			touch(collector, *site);
 	}
-	heap_sites_save(sites, out);
 	heap_sites_destroy(sites);
 	heap_destroy(heap);
 	return err;

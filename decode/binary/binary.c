@@ -3,16 +3,10 @@
 #include "decode/binary/binary_private.h"
 #include "decode/binary/debug_file.h"
 
-struct wanted binary_wanted(const struct binary *binary)
-{
-	return (struct wanted){ &binary->set->search, binary->recording, binary->path,
-				binary->build_id, binary->mapped };
-}
-
 /* A failure is that of the first path. */
 struct error *binary_open_file(const struct binary *binary, struct elf_file *file)
 {
-	struct wanted wanted = binary_wanted(binary);
+	struct wanted wanted = binary->file;
 	struct error *err = locate_binary(&wanted, file);
 	for (size_t i = 0; !file->elf && i < binary->other_paths.len; i++) {
 		wanted.path = binary->other_paths.at[i];
@@ -24,16 +18,11 @@ struct error *binary_open_file(const struct binary *binary, struct elf_file *fil
 	return NULL;
 }
 
-void binary_set_loader(struct binary *binary, struct symbol_loader *loader)
-{
-	vec_push(&binary->loaders, loader);
-}
-
 static void run_loaders(struct binary *binary)
 {
 	struct error *first = NULL;
 	vec_for_each(loader, &binary->loaders) {
-		struct error *err = (*loader)->load(*loader, &binary->symtab);
+		struct error *err = loader->load(loader->context, &binary->symtab);
 		if (!err) {
 			error_free(first);
 			return;
@@ -51,15 +40,14 @@ static void load_symbols(struct binary *binary)
 	if (binary->needs_file) {
 		SCOPED(elf_file_close) struct elf_file file = { 0 };
 		struct error *err = binary_open_file(binary, &file);
-		struct wanted wanted = binary_wanted(binary);
 		/* Without its segments, a debug file's addresses cannot be told from offsets. */
 		if (!err || binary->segments.list.len)
-			debug_file_read_symbols(&wanted, &file, binary->set->notes,
+			debug_file_read_symbols(&binary->file, &file, binary->set->notes,
 						&binary->symtab);
 		if (err && (binary->saved_by || !binary->segments.list.len))
-			missing_add(&binary->set->missing,
-				    err->code == ERR_FORMAT ? MISSING_BUILD : MISSING_FILE, binary,
-				    err->message);
+			missing_update(&binary->set->missing,
+				       err->code == ERR_FORMAT ? MISSING_BUILD : MISSING_FILE,
+				       binary, err->message, 0);
 		error_free(err);
 	}
 	symtab_index(&binary->symtab);
@@ -89,8 +77,7 @@ static const struct elf_file *find_dwarf(const struct binary *binary, const stru
 {
 	if (file->elf && debug_file_has(file, DEBUG_DWARF))
 		return file;
-	struct wanted wanted = binary_wanted(binary);
-	return debug_file_open(&wanted, file, DEBUG_DWARF, separate) ? separate : NULL;
+	return debug_file_open(&binary->file, file, DEBUG_DWARF, separate) ? separate : NULL;
 }
 
 static struct error *open_debug_info(struct binary *binary)
@@ -115,14 +102,14 @@ struct debug_info *binary_debug_info(struct binary *binary)
 	binary->dwarf_sought = true;
 	pthread_mutex_unlock(&binary->lock);
 	if (err)
-		missing_add(&binary->set->missing, MISSING_DWARF, binary, err->message);
+		missing_update(&binary->set->missing, MISSING_DWARF, binary, err->message, 0);
 	error_free(err);
 	return binary->debug_info;
 }
 
 void binary_count_unexplained(struct binary *binary, uint64_t samples)
 {
-	missing_count(&binary->set->missing, MISSING_DWARF, binary, samples);
+	missing_update(&binary->set->missing, MISSING_DWARF, binary, NULL, samples);
 }
 
 static void examine(struct binary *binary)
@@ -168,7 +155,7 @@ struct binary_status binary_status(struct binary *binary)
 
 const struct machine *binary_machine(const struct binary *binary)
 {
-	return &binary->recording->machine;
+	return &binary->file.recording->machine;
 }
 
 bool binary_read(struct binary *binary, uint64_t vaddr, size_t size, struct buffer *out)
@@ -192,12 +179,12 @@ uint32_t binary_id(const struct binary *binary)
 
 const char *binary_path(const struct binary *binary)
 {
-	return binary->path;
+	return binary->file.path;
 }
 
 const char *binary_build_id(const struct binary *binary)
 {
-	return binary->build_id;
+	return binary->file.build_id;
 }
 
 enum binary_kind binary_kind(const struct binary *binary)

@@ -28,7 +28,8 @@ struct binary_search {
 	void *context;
 };
 
-/* Binaries that are missing or unusable are reported to `notes`, which may be NULL. */
+/* Borrows the search's strings. Binaries that are missing or unusable are reported to `notes`,
+ * which may be NULL. */
 struct binary_set *binary_set_create(const struct binary_search *search, struct notes *notes);
 void binary_set_destroy(struct binary_set *set);
 
@@ -77,12 +78,7 @@ void binary_set_add_saved(struct binary_set *set, const struct sideband *sideban
 /* The binary that a mapping of that trace maps. */
 struct binary *binary_set_add(struct binary_set *set, const struct mapping *mapping);
 
-/* A binary without a build ID that only the current trace has. Its later mappings find it too. */
-struct binary *binary_set_add_private(struct binary_set *set, const char *path);
 const struct binary_search *binary_set_search(const struct binary_set *set);
-/* Takes over a source of the binary's symbols. Of several, the first that works is used. */
-struct symbol_loader;
-void binary_set_loader(struct binary *binary, struct symbol_loader *loader);
 
 enum binary_kind {
 	BINARY_FILE,

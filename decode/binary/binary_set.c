@@ -44,13 +44,7 @@ static bool can_be_opened(const char *path)
 struct binary_set *binary_set_create(const struct binary_search *search, struct notes *notes)
 {
 	struct binary_set *set = xcalloc(1, sizeof(*set));
-	if (search)
-		set->search = *search;
-	const char **paths[] = { &set->search.symfs, &set->search.buildid_dir, &set->search.vmlinux,
-				 &set->search.kallsyms };
-	for (size_t i = 0; i < ARRAY_LEN(paths); i++)
-		if (*paths[i])
-			*paths[i] = strset_keep(&set->strings, *paths[i]);
+	set->search = *search;
 	missing_init(&set->missing, notes);
 	set->notes = notes;
 	return set;
@@ -62,8 +56,6 @@ void binary_set_destroy(struct binary_set *set)
 		return;
 	vec_for_each(item, &set->binaries) {
 		struct binary *binary = *item;
-		vec_for_each(loader, &binary->loaders)
-			(*loader)->destroy(*loader);
 		vec_deinit(&binary->loaders);
 		vec_deinit(&binary->other_paths);
 		vec_deinit(&binary->segments.list);
@@ -72,9 +64,15 @@ void binary_set_destroy(struct binary_set *set)
 		debug_info_destroy(binary->debug_info);
 		arena_deinit(&binary->texts);
 		pthread_mutex_destroy(&binary->lock);
-		free(binary);
 	}
+	vec_for_each(list, &set->kernel_lists) {
+		kallsyms_deinit(&(*list)->symbols);
+		error_free((*list)->failure);
+		pthread_mutex_destroy(&(*list)->lock);
+	}
+	vec_deinit(&set->kernel_lists);
 	vec_deinit(&set->binaries);
+	strset_deinit(&set->saved_paths);
 	strset_deinit(&set->keys);
 	strset_deinit(&set->strings);
 	buffer_deinit(&set->key);
@@ -89,7 +87,7 @@ void binary_set_destroy(struct binary_set *set)
 static bool add_path(struct binary *binary, const char *path)
 {
 	enum { MAX_OTHER_PATHS = 16 };
-	if (str_eq(binary->path, path) || binary->other_paths.len == MAX_OTHER_PATHS)
+	if (str_eq(binary->file.path, path) || binary->other_paths.len == MAX_OTHER_PATHS)
 		return false;
 	vec_for_each(other, &binary->other_paths)
 		if (str_eq(*other, path))
@@ -138,17 +136,16 @@ static struct binary *intern(struct binary_set *set, const char *path, const cha
 	if (id < set->binaries.len)
 		return set->binaries.at[id];
 
-	struct binary *binary = xmalloc(sizeof(*binary));
-	*binary = (struct binary){ .set = set,
-				   .id = id,
-				   .kind = kind,
-				   .recording = set->recording,
-				   .path = strset_keep(&set->strings, path),
-				   .build_id = strset_keep(&set->strings, build_id) };
+	struct binary *binary = arena_alloc(&set->arena, sizeof(*binary));
+	*binary = (struct binary){ .set = set, .id = id, .kind = kind };
+	binary->file =
+		(struct wanted){ &set->search, set->recording, strset_keep(&set->strings, path),
+				 strset_keep(&set->strings, build_id), NULL };
 	const struct unproven *unproven = *build_id ? NULL : find_unproven(set, path);
 	if (unproven) {
-		binary->mapped = arena_alloc(&set->arena, sizeof(*binary->mapped));
-		*binary->mapped = unproven->mapped;
+		struct code_mappings *mapped = arena_alloc(&set->arena, sizeof(*mapped));
+		*mapped = unproven->mapped;
+		binary->file.mapped = mapped;
 	}
 	pthread_mutex_init(&binary->lock, NULL);
 	vec_push(&set->binaries, binary);
@@ -199,7 +196,9 @@ void binary_set_add_saved(struct binary_set *set, const struct sideband *sideban
 			     (struct segment){ row->offset, row->vaddr, row->file_size,
 					       row->memory_size, row->flags });
 	}
+	strset_deinit(&set->saved_paths);
 	vec_for_each(row, &sideband->symbols) {
+		strset_keep(&set->saved_paths, row->path ?: "");
 		struct binary *binary = intern(set, row->path, row->build_id, true);
 		binary->has_saved_symbols = true;
 		if (row->kind <= SYMBOL_VARIABLE && row->name && !binary->loaded)
@@ -218,19 +217,18 @@ struct binary *binary_set_add(struct binary_set *set, const struct mapping *mapp
 	if (mapping->flags & MAPPING_KERNEL)
 		binary->kind = BINARY_KERNEL;
 	if (!(mapping->flags & MAPPING_EXEC) || binary->kind != BINARY_FILE ||
-	    !can_be_opened(binary->path) || binary->saved_by == set->traces)
+	    !can_be_opened(binary->file.path) || binary->saved_by == set->traces)
 		return binary;
 
 	bool new_path = mapping->path && add_path(binary, mapping->path);
 	if ((new_path || !binary->needs_file) && !binary->segments.list.len) {
 		/* A failure matters only if a sample falls here, and is noted then. */
 		SCOPED(elf_file_close) struct elf_file file = { 0 };
-		struct wanted wanted = binary_wanted(binary);
 		error_free(binary_open_file(binary, &file));
 		if (file.elf)
 			elf_read_segments(&file, &binary->segments);
 		else
-			debug_file_read_segments(&wanted, mapping, &binary->segments);
+			debug_file_read_segments(&binary->file, mapping, &binary->segments);
 	}
 	binary->needs_file = true;
 	return binary;

@@ -75,12 +75,9 @@ static struct error *attach_shared(struct debug_info *info, const struct elf_fil
 	ssize_t id_size = dwelf_dwarf_gnu_debugaltlink(info->own.dwarf, &name, &id);
 	if (id_size <= 0)
 		return NULL;
-	SCOPED(buffer_deinit) struct buffer hex = { 0 };
-	for (ssize_t i = 0; i < id_size; i++)
-		buffer_printf(&hex, "%02x", ((const uint8_t *)id)[i]);
 	SCOPED(elf_file_close) struct elf_file shared = { 0 };
 	/* Left to itself, libdw would take any file of that name. */
-	if (!debug_file_open_shared(search, file, name, buffer_str(&hex), &shared))
+	if (!debug_file_open_shared(search, file, name, build_id_of(id, id_size).text, &shared))
 		return error_new(ERR_FORMAT,
 				 "a part of it is in %s, which is missing or has changed", name);
 	TRY(dwarf_file_open(&shared, &info->shared));

@@ -7,18 +7,17 @@
 
 #include "base/file.h"
 #include "base/rowmap.h"
-#include "decode/binary/file_match.h"
+#include "decode/binary/binary_private.h"
 #include "decode/range/layer.h"
 
 #define MAP_PREFIX "/tmp/perf-"
 
 struct jit_map {
-	struct symbol_loader loader;
 	struct span code;
 	bool is_older;	 /* than the process */
 	bool is_private; /* not everyone may read it */
 	bool is_foreign; /* the trace is from another machine than the map's folder */
-	char path[];
+	const char *path;
 };
 
 bool jit_may_fill(const struct mapping *mapping)
@@ -135,9 +134,9 @@ static void add_visible(struct layer *entries, struct symtab *table)
 	}
 }
 
-static struct error *load(struct symbol_loader *loader, struct symtab *table)
+static struct error *load(void *context, struct symtab *table)
 {
-	const struct jit_map *map = (struct jit_map *)loader;
+	const struct jit_map *map = context;
 	if (map->is_older)
 		return error_new(ERR_FORMAT,
 				 "%s was last written before the recorded process began",
@@ -165,13 +164,13 @@ static struct error *load(struct symbol_loader *loader, struct symtab *table)
 	return NULL;
 }
 
-struct binary *jit_add(struct loader_context *trace, const struct jit_process *process)
+struct binary *jit_add(struct binary_set *set, const struct jit_process *process)
 {
 	SCOPED(free_ptr) char *name = xasprintf(MAP_PREFIX "%" PRIu64 ".map", process->pid);
-	if (loader_context_has_saved(trace, name))
-		return binary_set_add_private(trace->set, name);
+	if (binary_set_has_saved(set, name))
+		return binary_set_add_private(set, name);
 
-	const struct binary_search *search = binary_set_search(trace->set);
+	const struct binary_search *search = &set->search;
 	SCOPED(free_ptr)
 	char *path = search->stand_in ? search->stand_in(search->context, name, "") : NULL;
 	bool is_held = path; /* so it is a link in /proc to a file that has been checked */
@@ -181,18 +180,17 @@ struct binary *jit_add(struct loader_context *trace, const struct jit_process *p
 	if (fstatat(AT_FDCWD, path, &file, is_held ? 0 : AT_SYMLINK_NOFOLLOW) < 0 ||
 	    !S_ISREG(file.st_mode))
 		return NULL;
-	const struct machine *machine = &trace->sideband->machine;
-	struct jit_map *map = xmalloc(sizeof(*map) + strlen(path) + 1);
+	struct jit_map *map = arena_alloc(&set->arena, sizeof(*map));
 	*map = (struct jit_map){
-		.loader = { load, free },
+		.path = arena_strdup(&set->arena, path),
 		.code = process->code,
 		/* The clock that stamps files lags a little. */
-		.is_older = process->is_new && (uint64_t)file.st_mtime + 1 < machine->started,
+		.is_older = process->is_new &&
+			    (uint64_t)file.st_mtime + 1 < set->recording->machine.started,
 		.is_private = !(file.st_mode & S_IROTH),
-		.is_foreign = !search->symfs && host_of(machine) == HOST_OTHER,
+		.is_foreign = !search->symfs && set->recording->host == HOST_OTHER,
 	};
-	memcpy(map->path, path, strlen(path) + 1);
-	struct binary *binary = binary_set_add_private(trace->set, name);
-	binary_set_loader(binary, &map->loader);
+	struct binary *binary = binary_set_add_private(set, name);
+	vec_push(&binary->loaders, (struct symbol_loader){ load, map });
 	return binary;
 }

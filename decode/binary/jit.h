@@ -4,7 +4,7 @@
  * is, so it is refused where its age or its addresses show that it is another process's. */
 #pragma once
 
-#include "decode/binary/symbol_loader.h"
+#include "decode/binary/binary.h"
 
 /* Whether the mapping is executable memory that no program on disk stands behind. */
 bool jit_may_fill(const struct mapping *mapping);
@@ -18,4 +18,4 @@ struct jit_process {
 };
 
 /* NULL if the process has no map. */
-struct binary *jit_add(struct loader_context *trace, const struct jit_process *process);
+struct binary *jit_add(struct binary_set *set, const struct jit_process *process);

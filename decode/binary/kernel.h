@@ -6,17 +6,14 @@
  * it. */
 #pragma once
 
-#include "decode/binary/symbol_loader.h"
+#include "decode/binary/binary.h"
 
 struct kernel;
 
-/* Also for a trace that has no mapping of the kernel. */
-struct kernel *kernel_create(struct loader_context *trace);
-/* Loaders keep it alive for as long as they need it. */
-void kernel_release(struct kernel *kernel);
+/* Also for a trace that has no mapping of the kernel. It lasts as long as the set. */
+struct kernel *kernel_create(struct binary_set *set, const struct sideband *sideband);
 
 /* The kernel's own mapping, or NULL. */
 const struct mapping *kernel_mapping(const struct kernel *kernel);
 /* Adds the binary of a MAPPING_KERNEL. An address less `bias` is the binary's own. */
-struct binary *kernel_add(struct kernel *kernel, struct loader_context *trace,
-			  const struct mapping *mapping, uint64_t *bias);
+struct binary *kernel_add(struct kernel *kernel, const struct mapping *mapping, uint64_t *bias);

@@ -26,58 +26,51 @@ bool locate_build(struct elf_file *file, const char *build_id, const char *path_
 	return file->elf;
 }
 
-/* Distributions and old versions of perf link to a file; later ones to a directory. */
-static bool look_in_index(const char *root, const char *folder, const char *build_id,
-			  enum locate_part part, struct elf_file *file)
+/* Where the directories that are indexed by build ID would have it, without an ending. The build ID
+ * tells which file it is, so this machine's own copy serves as well as one below --symfs. */
+static void list_entries(const struct binary_search *search, const char *build_id,
+			 struct strset *entries)
 {
-	static const char *const endings[][2] = {
-		[LOCATE_BINARY] = { "/elf", "" }, [LOCATE_DEBUG] = { "/debug", ".debug" }
+	if (strlen(build_id) < 3 || build_id[strspn(build_id, "0123456789abcdef")])
+		return;
+	const char *symfs = search->symfs, *given = search->buildid_dir;
+	const char *home = given ? NULL : getenv("HOME");
+	SCOPED(free_ptr) char *own = home ? xasprintf("%s/.debug", home) : NULL;
+	const char *places[][2] = {
+		{ "", given }, { symfs, given ?: own },	    { symfs, "/.debug" },
+		{ "", own },   { symfs, "/usr/lib/debug" }, { "", "/usr/lib/debug" }
 	};
-	for (size_t i = 0; i < ARRAY_LEN(endings[part]); i++)
-		if (locate_build(file, build_id, "%s%s/.build-id/%.2s/%s%s", root, folder, build_id,
-				 build_id + 2, endings[part][i]))
+	for (size_t i = 0; i < ARRAY_LEN(places); i++) {
+		if (!places[i][0] || !places[i][1])
+			continue;
+		SCOPED(free_ptr)
+		char *entry = xasprintf("%s%s/.build-id/%.2s/%s", places[i][0], places[i][1],
+					build_id, build_id + 2);
+		strset_keep(entries, entry);
+	}
+}
+
+/* Distributions and old versions of perf link to a file; later ones to a directory. */
+bool locate_by_build_id(const struct binary_search *search, const char *build_id,
+			enum locate_part part, struct elf_file *file)
+{
+	SCOPED(strset_deinit) struct strset entries = { 0 };
+	list_entries(search, build_id, &entries);
+	bool debug = part == LOCATE_DEBUG;
+	vec_for_each(entry, &entries.strings)
+		if (locate_build(file, build_id, "%s%s", *entry, debug ? "/debug" : "/elf") ||
+		    locate_build(file, build_id, "%s%s", *entry, debug ? ".debug" : ""))
 			return true;
 	return false;
 }
 
-bool locate_by_build_id(const struct binary_search *search, const char *build_id,
-			enum locate_part part, struct elf_file *file)
-{
-	size_t len = strlen(build_id);
-	if (len < 3 || strspn(build_id, "0123456789abcdef") != len)
-		return false;
-	const char *home = getenv("HOME");
-	SCOPED(free_ptr) char *own = home ? xasprintf("%s/.debug", home) : NULL;
-	const char *folders[] = { search->buildid_dir ? search->buildid_dir : own,
-				  "/usr/lib/debug" };
-	for (size_t i = 0; i < ARRAY_LEN(folders); i++) {
-		if (!folders[i])
-			continue;
-		/* The build ID is checked, so this machine's own copy serves as well. */
-		if ((search->symfs &&
-		     look_in_index(search->symfs, folders[i], build_id, part, file)) ||
-		    look_in_index("", folders[i], build_id, part, file))
-			return true;
-	}
-	return search->symfs && look_in_index(search->symfs, "/.debug", build_id, part, file);
-}
-
 char *locate_in_cache(const struct binary_search *search, const char *build_id, const char *name)
 {
-	if (strlen(build_id) < 3 || build_id[strspn(build_id, "0123456789abcdef")])
-		return NULL;
-	const char *places[][2] = { { search->buildid_dir, "" },
-				    { search->symfs, "/.debug" },
-				    { search->buildid_dir ? NULL : getenv("HOME"), "/.debug" } };
-	for (size_t i = 0; i < ARRAY_LEN(places); i++) {
-		if (!places[i][0])
-			continue;
-		char *path = xasprintf("%s%s/.build-id/%.2s/%s/%s", places[i][0], places[i][1],
-				       build_id, build_id + 2, name);
-		if (file_exists("%s", path))
-			return path;
-		free(path);
-	}
+	SCOPED(strset_deinit) struct strset entries = { 0 };
+	list_entries(search, build_id, &entries);
+	vec_for_each(entry, &entries.strings)
+		if (file_exists("%s/%s", *entry, name))
+			return xasprintf("%s/%s", *entry, name);
 	return NULL;
 }
 

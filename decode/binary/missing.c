@@ -97,18 +97,18 @@ static char *describe(const struct missing_list *list, enum missing_kind kind)
 	return buffer_release(&text);
 }
 
-static void update(struct missing_binaries *missing, enum missing_kind kind,
-		   struct missing_binary news)
+void missing_update(struct missing_binaries *missing, enum missing_kind kind,
+		    const struct binary *binary, const char *reason, uint64_t samples)
 {
 	struct missing_list *list = &missing->lists[kind];
 	pthread_mutex_lock(&missing->lock);
-	size_t index = rowmap_intern(&list->binaries, &(uint64_t){ binary_id(news.binary) });
+	size_t index = rowmap_intern(&list->binaries, &(uint64_t){ binary_id(binary) });
 	if (index == list->items.len)
-		vec_push(&list->items, (struct missing_binary){ .binary = news.binary });
+		vec_push(&list->items, (struct missing_binary){ .binary = binary });
 	struct missing_binary *item = &list->items.at[index];
-	item->samples += news.samples;
-	if (news.reason) {
-		item->reason = news.reason;
+	item->samples += samples;
+	if (reason) {
+		item->reason = xstrdup(reason);
 		list->count++;
 	}
 	if (item->reason) {
@@ -120,16 +120,4 @@ static void update(struct missing_binaries *missing, enum missing_kind kind,
 		list->warning = warning;
 	}
 	pthread_mutex_unlock(&missing->lock);
-}
-
-void missing_add(struct missing_binaries *missing, enum missing_kind kind,
-		 const struct binary *binary, const char *reason)
-{
-	update(missing, kind, (struct missing_binary){ binary, .reason = xstrdup(reason) });
-}
-
-void missing_count(struct missing_binaries *missing, enum missing_kind kind,
-		   const struct binary *binary, uint64_t samples)
-{
-	update(missing, kind, (struct missing_binary){ binary, .samples = samples });
 }

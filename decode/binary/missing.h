@@ -26,10 +26,7 @@ struct missing_binaries {
 
 void missing_init(struct missing_binaries *missing, struct notes *notes);
 void missing_deinit(struct missing_binaries *missing);
-/* Add a binary only once for each kind. */
-void missing_add(struct missing_binaries *missing, enum missing_kind kind,
-		 const struct binary *binary, const char *reason);
-/* Counts samples that needed what the binary may lack, before or after it is added. The warning
- * names those with the most. */
-void missing_count(struct missing_binaries *missing, enum missing_kind kind,
-		   const struct binary *binary, uint64_t samples);
+/* A `reason` adds the binary, and is given only once for each kind. `samples` needed what it may
+ * lack, and count before or after it is added. The warning names those with the most. */
+void missing_update(struct missing_binaries *missing, enum missing_kind kind,
+		    const struct binary *binary, const char *reason, uint64_t samples);

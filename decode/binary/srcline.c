@@ -3,27 +3,16 @@
 #include <dwarf.h>
 
 #include "decode/binary/debug_info.h"
-
-static const char *text_of(Dwarf_Die *die, unsigned name)
-{
-	Dwarf_Attribute attribute;
-	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
-}
-
-static bool number_of(Dwarf_Die *die, unsigned name, Dwarf_Word *value)
-{
-	Dwarf_Attribute attribute;
-	return dwarf_formudata(dwarf_attr(die, name, &attribute), value) == 0;
-}
+#include "decode/elf/die_walk.h"
 
 /* Only the linkage name has the class and the namespace. */
 static const char *function_name(Dwarf_Die *die)
 {
-	const char *name = text_of(die, DW_AT_linkage_name);
+	const char *name = die_text(die, DW_AT_linkage_name);
 	if (!name)
-		name = text_of(die, DW_AT_MIPS_linkage_name);
+		name = die_text(die, DW_AT_MIPS_linkage_name);
 	bool mangled = name && (str_starts(name, "_Z") || str_starts(name, "_R"));
-	return mangled ? name : text_of(die, DW_AT_name);
+	return mangled ? name : die_text(die, DW_AT_name);
 }
 
 static void place_instruction(Dwarf_Die *unit, uint64_t vaddr, struct srcline_frame *frame)
@@ -40,16 +29,16 @@ static void place_call(Dwarf_Die *unit, Dwarf_Die *call, struct srcline_frame *f
 {
 	Dwarf_Files *files;
 	Dwarf_Word file, line;
-	frame->file = number_of(call, DW_AT_call_file, &file) &&
+	frame->file = die_number(call, DW_AT_call_file, &file) &&
 				      dwarf_getsrcfiles(unit, &files, NULL) == 0
 			      ? dwarf_filesrc(files, file, NULL, NULL)
 			      : NULL;
-	frame->line = number_of(call, DW_AT_call_line, &line) ? line : 0;
+	frame->line = die_number(call, DW_AT_call_line, &line) ? line : 0;
 }
 
 static void list_frames(struct debug_scopes *scopes, uint64_t vaddr, srcline_frames *frames)
 {
-	struct srcline_frame frame = { .folder = text_of(&scopes->unit, DW_AT_comp_dir) };
+	struct srcline_frame frame = { .folder = die_text(&scopes->unit, DW_AT_comp_dir) };
 	place_instruction(&scopes->unit, vaddr, &frame);
 	if (!scopes->len && frame.file)
 		vec_push(frames, frame);
@@ -106,7 +95,7 @@ void srcfile_list(struct binary *binary, struct strset *paths)
 		size_t count;
 		if (!die.addr || dwarf_getsrcfiles(&die, &files, &count) != 0)
 			continue;
-		const char *folder = text_of(&die, DW_AT_comp_dir);
+		const char *folder = die_text(&die, DW_AT_comp_dir);
 		for (size_t i = 0; i < count; i++) {
 			SCOPED(free_ptr)
 			char *path =
@@ -124,6 +113,6 @@ struct srcline_frame srcline_declaration(Dwarf_Die *die)
 	if (dwarf_decl_line(die, &line) != 0 || !dwarf_diecu(die, &unit, NULL, NULL))
 		return (struct srcline_frame){ 0 };
 	return (struct srcline_frame){ .file = dwarf_decl_file(die),
-				       .folder = text_of(&unit, DW_AT_comp_dir),
+				       .folder = die_text(&unit, DW_AT_comp_dir),
 				       .line = MAX(line, 0) };
 }

@@ -6,14 +6,8 @@
 #include <sys/resource.h>
 
 #include "base/file.h"
-#include "decode/binary/locate.h"
+#include "decode/binary/binary_private.h"
 #include "decode/elf/elf_symbols.h"
-
-struct vdso {
-	struct symbol_loader loader;
-	const struct binary_search *search;
-	const char *build_id;
-};
 
 /* Puts this process's vDSO in a file without a name. Returns its descriptor, or -1. */
 static int copy_own(void)
@@ -46,9 +40,9 @@ bool vdso_is_like_own(const struct mapping *mapping)
 	       (mapping->start > UINT32_MAX) == ((uint64_t)getauxval(AT_SYSINFO_EHDR) > UINT32_MAX);
 }
 
-static struct error *load(struct symbol_loader *loader, struct symtab *table)
+static struct error *load(void *wanted, struct symtab *table)
 {
-	const struct vdso *vdso = (struct vdso *)loader;
+	const struct wanted *vdso = wanted;
 	const char *id = vdso->build_id;
 	SCOPED(close_fd) int own = copy_own();
 	SCOPED(free_ptr) char *cached = locate_in_cache(vdso->search, id, "vdso");
@@ -73,13 +67,8 @@ static struct error *load(struct symbol_loader *loader, struct symtab *table)
 	return NULL;
 }
 
-void vdso_set_loader(struct loader_context *trace, struct binary *binary)
+void vdso_set_loader(struct binary *binary)
 {
-	if (!*binary_build_id(binary) || loader_context_has_saved(trace, binary_path(binary)))
-		return;
-	struct vdso *vdso = xmalloc(sizeof(*vdso));
-	*vdso = (struct vdso){ { load, free },
-			       binary_set_search(trace->set),
-			       binary_build_id(binary) };
-	binary_set_loader(binary, &vdso->loader);
+	if (*binary->file.build_id && !binary_set_has_saved(binary->set, binary->file.path))
+		vec_push(&binary->loaders, (struct symbol_loader){ load, &binary->file });
 }

@@ -3,7 +3,7 @@
  * Its own addresses are offsets from its start. */
 #pragma once
 
-#include "decode/binary/symbol_loader.h"
+#include "decode/binary/binary.h"
 #include "decode/elf/elf_file.h"
 
 struct build_id vdso_own_build_id(void);
@@ -12,4 +12,4 @@ struct build_id vdso_own_build_id(void);
 bool vdso_is_like_own(const struct mapping *mapping);
 
 /* Gives a loader to the binary of a "[vdso]" mapping. */
-void vdso_set_loader(struct loader_context *trace, struct binary *binary);
+void vdso_set_loader(struct binary *binary);

@@ -1,4 +1,5 @@
-/* A walk through the DWARF entries below one, parents first and without recursion.
+/* DWARF entries: their attributes, and a walk through those below one, parents first and without
+ * recursion.
  *
  * Entries lie in the file in just that order, so a walk ends at one that does not lie further on.
  * Otherwise an entry that names its own child as its sibling would double the work. */
@@ -18,3 +19,9 @@ struct die_walk {
 
 /* The next entry, which is below the current one only if `enter` says so; or NULL at the end. */
 Dwarf_Die *die_walk_next(struct die_walk *walk, bool enter);
+
+/* Attributes, also those that the entry inherits. A negative number wraps, which keeps differences
+ * right; one that is known only at run time gives false. */
+const char *die_text(Dwarf_Die *die, unsigned name);
+bool die_number(Dwarf_Die *die, unsigned name, uint64_t *out);
+bool die_follow(Dwarf_Die *die, unsigned name, Dwarf_Die *out);

@@ -1,10 +1,12 @@
 #include "decode/elf/dwarf_file.h"
-#include "fmt/trace/limits.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
 #include <sys/stat.h>
 #include <zstd.h>
+
+#include "decode/elf/die_walk.h"
+#include "fmt/trace/limits.h"
 
 enum { COMPRESSED_WITH_ZSTD = 2 }; /* ELFCOMPRESS_ZSTD, which older headers lack */
 
@@ -97,17 +99,11 @@ static bool is_harmless(char *path)
 	return harmless;
 }
 
-static const char *unit_text(Dwarf_Die *unit, unsigned name)
-{
-	Dwarf_Attribute attribute;
-	return dwarf_formstring(dwarf_attr(unit, name, &attribute));
-}
-
 /* libdw tries FILE.dwp, then the unit's .dwo beside FILE, then where it was compiled. */
 static bool may_seek_split(const struct dwarf_file *file, Dwarf_Die *unit)
 {
-	const char *own = file->path ?: "/", *folder = unit_text(unit, DW_AT_comp_dir) ?: "";
-	const char *name = unit_text(unit, DW_AT_dwo_name) ?: unit_text(unit, DW_AT_GNU_dwo_name);
+	const char *own = file->path ?: "/", *folder = die_text(unit, DW_AT_comp_dir) ?: "";
+	const char *name = die_text(unit, DW_AT_dwo_name) ?: die_text(unit, DW_AT_GNU_dwo_name);
 	if (!name || !is_harmless(xasprintf("%s.dwp", own)))
 		return false;
 	if (*name == '/')

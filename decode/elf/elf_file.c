@@ -1,5 +1,6 @@
 #include "decode/elf/elf_file.h"
 
+#include <elfutils/libdwelf.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -7,8 +8,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-
-enum { MAX_NOTE_BYTES = 1 << 20 };
 
 static void choose_version(void)
 {
@@ -20,37 +19,12 @@ bool elf_file_program_header(const struct elf_file *file, size_t index, GElf_Phd
 	return index < INT_MAX && gelf_getphdr(file->elf, (int)index, header);
 }
 
-static struct cursor note_part(struct cursor *in, uint32_t size, size_t alignment)
-{
-	struct cursor part = cursor_slice(in, size);
-	cursor_take(in, -in->pos % alignment);
-	return part;
-}
-
-struct build_id build_id_in_notes(const void *notes, size_t len, size_t alignment)
+struct build_id build_id_of(const void *bytes, size_t size)
 {
 	struct build_id hex = { "" };
-	struct cursor in = cursor_make(notes, len, HOST_BIG_ENDIAN);
-	while (cursor_left(&in) && !in.overrun && !*hex.text) {
-		uint32_t owner_size = cursor_u32(&in), size = cursor_u32(&in),
-			 type = cursor_u32(&in);
-		struct cursor owner = note_part(&in, owner_size, alignment);
-		struct cursor id = note_part(&in, size, alignment);
-		if (type != NT_GNU_BUILD_ID || owner.size != sizeof(ELF_NOTE_GNU) ||
-		    memcmp(owner.data, ELF_NOTE_GNU, owner.size) != 0 ||
-		    size > sizeof(hex.text) / 2)
-			continue;
-		for (char *digits = hex.text; cursor_left(&id); digits += 2)
-			snprintf(digits, 3, "%02x", cursor_u8(&id));
-	}
+	for (size_t i = 0; i < size && size <= sizeof(hex.text) / 2; i++)
+		snprintf(hex.text + 2 * i, 3, "%02x", ((const uint8_t *)bytes)[i]);
 	return hex;
-}
-
-static void find_build_id(const Elf_Data *notes, struct build_id *id)
-{
-	if (notes && notes->d_buf)
-		*id = build_id_in_notes(notes->d_buf, notes->d_size,
-					notes->d_type == ELF_T_NHDR8 ? 8 : 4);
 }
 
 static bool begin(int fd, struct elf_file *file)
@@ -65,21 +39,10 @@ static bool begin(int fd, struct elf_file *file)
 		file->elf = NULL;
 		return false;
 	}
-	GElf_Phdr part;
-	for (size_t i = 0; !*file->build_id.text && elf_file_program_header(file, i, &part); i++) {
-		if (part.p_type != PT_NOTE || part.p_filesz > MAX_NOTE_BYTES)
-			continue;
-		Elf_Data *notes =
-			elf_getdata_rawchunk(file->elf, part.p_offset, part.p_filesz,
-					     part.p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
-		find_build_id(notes, &file->build_id);
-	}
-	/* Modules and dwz's files have no program headers, and a debug file's may be stale. */
-	GElf_Shdr header;
-	Elf_Scn *section =
-		*file->build_id.text ? NULL : elf_file_section(file, ".note.gnu.build-id", &header);
-	if (section && header.sh_type == SHT_NOTE)
-		find_build_id(elf_getdata(section, NULL), &file->build_id);
+	const void *id;
+	ssize_t size = dwelf_elf_gnu_build_id(file->elf, &id);
+	if (size > 0)
+		file->build_id = build_id_of(id, size);
 	return true;
 }
 

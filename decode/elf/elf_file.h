@@ -13,8 +13,7 @@ struct build_id {
 	char text[129];
 };
 
-/* `notes` are ELF notes in this machine's byte order. */
-struct build_id build_id_in_notes(const void *notes, size_t len, size_t alignment);
+struct build_id build_id_of(const void *bytes, size_t size);
 /* The build ID of an open file, which stays open; none if it is no ELF file. This reads only the
  * headers and the notes. Any thread may call it. */
 struct build_id elf_file_build_id(int fd);

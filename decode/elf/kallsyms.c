@@ -26,12 +26,6 @@ static void add_line(char *line, struct kallsyms *list)
 		vec_push(&list->entries, entry);
 }
 
-static int compare_entries(const void *left, const void *right)
-{
-	const struct kallsyms_entry *a = left, *b = right;
-	return COMPARE(a->address, b->address);
-}
-
 struct error *kallsyms_read(const char *path, struct kallsyms *list)
 {
 	kallsyms_deinit(list);
@@ -44,13 +38,7 @@ struct error *kallsyms_read(const char *path, struct kallsyms *list)
 				 "%s gives no addresses: it is no list of symbols, or "
 				 "kernel.kptr_restrict hides them from this user",
 				 path);
-	/* Only modules come out of order. */
-	size_t sorted = 1;
-	while (sorted < list->entries.len &&
-	       list->entries.at[sorted - 1].address <= list->entries.at[sorted].address)
-		sorted++;
-	if (sorted < list->entries.len)
-		vec_sort(&list->entries, compare_entries);
+	vec_sort(&list->entries, compare_u64);
 	return NULL;
 }
 
@@ -129,6 +117,13 @@ void kallsyms_export(const struct kallsyms *list, const char *module, uint64_t b
 	}
 }
 
+static struct cursor note_part(struct cursor *in, uint32_t size)
+{
+	struct cursor part = cursor_slice(in, size);
+	cursor_take(in, -in->pos % 4);
+	return part;
+}
+
 struct build_id kallsyms_running_build_id(const char *sysfs, const char *module)
 {
 	SCOPED(free_ptr)
@@ -136,5 +131,14 @@ struct build_id kallsyms_running_build_id(const char *sysfs, const char *module)
 			     : xasprintf("%s/kernel/notes", sysfs);
 	SCOPED(buffer_deinit) struct buffer notes = { 0 };
 	error_free(file_read(path, &notes));
-	return build_id_in_notes(notes.data, notes.len, 4);
+	struct cursor in = cursor_make(notes.data, notes.len, HOST_BIG_ENDIAN);
+	while (cursor_left(&in) && !in.overrun) {
+		uint32_t owner_size = cursor_u32(&in), size = cursor_u32(&in),
+			 type = cursor_u32(&in);
+		struct cursor owner = note_part(&in, owner_size), id = note_part(&in, size);
+		if (type == NT_GNU_BUILD_ID && owner.size == sizeof(ELF_NOTE_GNU) &&
+		    memcmp(owner.data, ELF_NOTE_GNU, owner.size) == 0)
+			return build_id_of(id.data, id.size);
+	}
+	return (struct build_id){ "" };
 }

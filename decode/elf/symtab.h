@@ -46,8 +46,11 @@ void symtab_index(struct symtab *table);
 
 uint32_t symtab_search(const struct symtab_index *index, uint64_t vaddr);
 
-static inline uint32_t symtab_index_find(const struct symtab_index *index, uint64_t vaddr)
+/* An index in `symbols`, or SYMBOL_NONE. */
+static inline uint32_t symtab_find(const struct symtab *table, enum symbol_kind kind,
+				   uint64_t vaddr)
 {
+	const struct symtab_index *index = &table->by_kind[kind];
 	uint64_t mark = (vaddr - index->base) >> index->shift;
 	if (mark >= index->marks.len)
 		return symtab_search(index, vaddr);
@@ -57,13 +60,6 @@ static inline uint32_t symtab_index_find(const struct symtab_index *index, uint6
 	run += next[run] <= vaddr;
 	return __builtin_expect(next[run] > vaddr, 1) ? index->owners.at[run]
 						      : symtab_search(index, vaddr);
-}
-
-/* An index in `symbols`, or SYMBOL_NONE. */
-static inline uint32_t symtab_find(const struct symtab *table, enum symbol_kind kind,
-				   uint64_t vaddr)
-{
-	return symtab_index_find(&table->by_kind[kind], vaddr);
 }
 
 /* The same, slowly, narrowing `valid` to the addresses that have this answer. */

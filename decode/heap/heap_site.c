@@ -28,7 +28,7 @@ struct heap_sites {
 	struct resolver *resolver;
 	VEC(struct stack_frame) frames; /* by stack and depth */
 	VEC(struct saved_call) saved;	/* by place and depth */
-	VEC(struct saved_call) found;	/* in DWARF */
+	struct sideband *found;		/* takes the lines from DWARF, or is NULL */
 
 	struct rowmap places; /* binary, vaddr -> the first of its calls, and how many */
 	VEC(struct call) calls;
@@ -83,9 +83,14 @@ static void find_lines(struct heap_sites *sites, struct binary *binary, uint64_t
 		SCOPED(free_ptr)
 		char *path = line->file ? srcfile_path(line->folder, line->file) : NULL;
 		line->file = strset_keep(&sites->texts, path ?: "");
-		vec_push(&sites->found,
-			 (struct saved_call){ key.path, key.build_id, vaddr, line - lines->at,
-					      line->function, line->file, line->line });
+		struct sideband *out = sites->found;
+		if (out)
+			vec_push(&out->calls,
+				 (struct saved_call){ sideband_keep(out, key.path),
+						      sideband_keep(out, key.build_id), vaddr,
+						      line - lines->at,
+						      sideband_keep(out, line->function),
+						      sideband_keep(out, line->file), line->line });
 	}
 }
 
@@ -300,17 +305,16 @@ static bool tell_calls_apart(struct heap_sites *sites)
 }
 
 struct heap_sites *heap_sites_create(const struct heap *heap, const struct sideband *sideband,
-				     const struct timeline *timeline, struct binary_set *set)
+				     const struct timeline *timeline, struct binary_set *set,
+				     struct sideband *found)
 {
 	struct heap_sites *sites = xmalloc(sizeof(*sites));
-	*sites = (struct heap_sites){ heap, set, .resolver = resolver_create(timeline) };
+	*sites = (struct heap_sites){ heap, set, resolver_create(timeline), .found = found };
 	rowmap_init(&sites->places, 2, 2);
 	rowmap_init(&sites->wrappers, 1, 0);
-	vec_for_each(frame, &sideband->stack_frames)
-		vec_push(&sites->frames, *frame);
+	vec_append(&sites->frames, &sideband->stack_frames);
 	vec_sort(&sites->frames, compare_u64_pairs);
-	vec_for_each(call, &sideband->calls)
-		vec_push(&sites->saved, *call);
+	vec_append(&sites->saved, &sideband->calls);
 	vec_sort(&sites->saved, compare_saved);
 
 	for (int round = 0; label_stacks(sites) && round < MOST_NESTED_WRAPPERS;)
@@ -327,7 +331,6 @@ void heap_sites_destroy(struct heap_sites *sites)
 	resolver_destroy(sites->resolver);
 	vec_deinit(&sites->frames);
 	vec_deinit(&sites->saved);
-	vec_deinit(&sites->found);
 	rowmap_deinit(&sites->places);
 	vec_deinit(&sites->calls);
 	strset_deinit(&sites->functions);
@@ -340,14 +343,4 @@ void heap_sites_destroy(struct heap_sites *sites)
 const char *heap_site_label(const struct heap_sites *sites, size_t stack_id)
 {
 	return sites->labels.at[stack_id];
-}
-
-void heap_sites_save(const struct heap_sites *sites, struct sideband *out)
-{
-	vec_for_each(call, &sites->found)
-		vec_push(&out->calls,
-			 (struct saved_call){ sideband_keep(out, call->path),
-					      sideband_keep(out, call->build_id), call->vaddr,
-					      call->depth, sideband_keep(out, call->function),
-					      sideband_keep(out, call->file), call->line });
 }

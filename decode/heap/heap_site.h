@@ -7,13 +7,15 @@
 #pragma once
 
 #include "decode/heap/heap.h"
-#include "decode/process/chain.h"
+#include "decode/process/site.h"
 
 struct heap_sites;
 
-/* Borrows all that it is given. */
+/* Borrows all that it is given. Appends to `found`, unless that is NULL, the lines that the labels
+ * took from DWARF. */
 struct heap_sites *heap_sites_create(const struct heap *heap, const struct sideband *sideband,
-				     const struct timeline *timeline, struct binary_set *set);
+				     const struct timeline *timeline, struct binary_set *set,
+				     struct sideband *found);
 void heap_sites_destroy(struct heap_sites *sites);
 
 /* "function (file:line)", "function" or "binary+0xoffset"; NULL if its stack tells nothing. */
@@ -21,5 +23,3 @@ const char *heap_site_label(const struct heap_sites *sites, size_t stack_id);
 
 /* Replaces `callers` with all the calls in the stack, innermost first. For one thread. */
 void heap_site_callers(struct heap_sites *sites, size_t stack_id, site_vec *callers);
-/* Appends to `out` the lines that the labels took from DWARF. */
-void heap_sites_save(const struct heap_sites *sites, struct sideband *out);

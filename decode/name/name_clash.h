@@ -6,7 +6,7 @@
 #pragma once
 
 #include "decode/binary/srcline.h"
-#include "decode/process/chain.h"
+#include "decode/process/site.h"
 
 struct name_clashes;
 

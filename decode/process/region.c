@@ -2,7 +2,7 @@
 
 static void place_in_binary(struct region *region, const struct placement *image)
 {
-	region->binary = image->binary;
+	region->binary = binary_id(image->binary);
 	region->bias = image->bias;
 	region->symtab = binary_symtab(image->binary);
 }
@@ -13,7 +13,7 @@ static void place_in_mapping(struct region *region, const struct placement *plac
 	if (!placement)
 		return;
 	const struct symtab *symtab = binary_symtab(placement->binary);
-	region->binary = placement->binary;
+	region->binary = binary_id(placement->binary);
 	if (binary_kind(placement->binary) == BINARY_FILE) {
 		region->bias = placement->mapping->start - placement->mapping->offset;
 	} else if (symtab->symbols.len) {
@@ -26,14 +26,16 @@ static void place_in_mapping(struct region *region, const struct placement *plac
 struct region region_of_code(const struct timeline *timeline, uint64_t pid, uint64_t time,
 			     enum cpu_mode mode, uint64_t ip)
 {
-	struct region region = { .valid = EXTENT_ALL };
+	struct region region = { .valid = EXTENT_ALL, .binary = BINARY_NONE };
 	if (mode != MODE_UNKNOWN && mode != MODE_KERNEL && mode != MODE_USER)
 		return region; /* the host's mappings say nothing of a guest or a hypervisor */
 
 	/* The mode is that of the interrupt, which can come after the boundary was crossed. So it
 	 * decides only where both sides have the address. */
-	const struct placement *kernel = timeline_kernel_mapping(timeline, time, ip, &region.valid);
-	const struct placement *found = timeline_mapping(timeline, pid, time, ip, &region.valid);
+	const struct placement *kernel =
+		timeline_find_kernel(timeline, LAYER_MAPPINGS, time, ip, &region.valid);
+	const struct placement *found =
+		timeline_find(timeline, LAYER_MAPPINGS, pid, time, ip, &region.valid);
 	if (kernel && (!found || mode == MODE_KERNEL))
 		found = kernel;
 	bool upper_half = span_cut(&region.valid.addr, ip, BIT(63)) &&
@@ -55,7 +57,7 @@ struct region region_of_code(const struct timeline *timeline, uint64_t pid, uint
 static const struct placement *mapping_at(const struct timeline *timeline, uint64_t pid,
 					  uint64_t time, uint64_t addr)
 {
-	return timeline_mapping(timeline, pid, time, addr, &EXTENT_ALL);
+	return timeline_find(timeline, LAYER_MAPPINGS, pid, time, addr, &EXTENT_ALL);
 }
 
 /* mmap() and mprotect() leave the same record. If this one looks like mprotect()'s, gives the
@@ -138,17 +140,21 @@ static bool image_holds(const struct timeline *timeline, const struct placement 
 struct region region_of_data(const struct timeline *timeline, uint64_t pid, uint64_t time,
 			     uint64_t addr)
 {
-	struct region region = { .valid = EXTENT_ALL };
+	struct region region = { .valid = EXTENT_ALL, .binary = BINARY_NONE };
 	struct extent *valid = &region.valid;
 	if (!span_cut(&valid->addr, addr, 1) || span_cut(&valid->addr, addr, VALUE_UNKNOWN))
 		return region;
 
-	const struct placement *found = timeline_mapping(timeline, pid, time, addr, valid);
-	const struct placement *image = timeline_image(timeline, pid, time, addr, valid);
-	if (image && image_holds(timeline, image, found, addr, &valid->addr))
+	const struct placement *found =
+		timeline_find(timeline, LAYER_MAPPINGS, pid, time, addr, valid);
+	const struct placement *image =
+		timeline_find(timeline, LAYER_IMAGES, pid, time, addr, valid);
+	if (image && image_holds(timeline, image, found, addr, &valid->addr)) {
 		place_in_binary(&region, image);
-	else
-		place_in_mapping(&region,
-				 found ? found : timeline_kernel_data(timeline, time, addr, valid));
+		return region;
+	}
+	for (enum space_layer layer = LAYER_MAPPINGS; !found && layer < LAYER_COUNT; layer++)
+		found = timeline_find_kernel(timeline, layer, time, addr, valid);
+	place_in_mapping(&region, found);
 	return region;
 }

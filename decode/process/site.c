@@ -1,9 +1,12 @@
 #include "decode/process/site.h"
 
+#include <linux/perf_event.h>
+
 #include "base/hash.h"
 #include "decode/process/region.h"
 
 _Static_assert(SITE_NONE == SYMBOL_NONE, "sites take symbols as tables give them");
+_Static_assert(SITE_NONE == BINARY_NONE, "and binaries as regions give them");
 
 /* Whole regions are cached rather than addresses, so that the caches stay near the CPU. A wide one
  * is found by the high bits of any address in it, the narrow ones that crowd a few megabytes by
@@ -19,11 +22,7 @@ enum {
 
 struct slot {
 	uint64_t context; /* 0 while it is unused */
-	struct extent valid;
-	uint64_t bias;
-	const struct symtab_index *symbols; /* may be NULL */
-	uint32_t binary;
-	bool moves;
+	struct region region;
 };
 
 struct resolver {
@@ -66,24 +65,19 @@ static inline size_t index_of(struct lookup lookup, unsigned shift)
 
 static inline bool answers(const struct slot *slot, struct lookup lookup)
 {
-	return span_has(slot->valid.addr, lookup.addr) && span_has(slot->valid.time, lookup.time) &&
+	return span_has(slot->region.valid.addr, lookup.addr) &&
+	       span_has(slot->region.valid.time, lookup.time) &&
 	       slot->context == context_of(lookup);
 }
 
 static struct slot ask_timeline(const struct timeline *timeline, struct lookup lookup)
 {
 	enum cpu_mode mode = lookup.mode == VALUE_UNKNOWN ? MODE_UNKNOWN : lookup.mode;
-	struct region region =
+	return (struct slot){
+		context_of(lookup),
 		lookup.kind == SYMBOL_FUNCTION
 			? region_of_code(timeline, lookup.pid, lookup.time, mode, lookup.addr)
-			: region_of_data(timeline, lookup.pid, lookup.time, lookup.addr);
-	return (struct slot){
-		.context = context_of(lookup),
-		.valid = region.valid,
-		.bias = region.bias,
-		.symbols = region.symtab ? &region.symtab->by_kind[lookup.kind] : NULL,
-		.binary = region.binary ? binary_id(region.binary) : SITE_NONE,
-		.moves = region.moves,
+			: region_of_data(timeline, lookup.pid, lookup.time, lookup.addr)
 	};
 }
 
@@ -98,7 +92,7 @@ __attribute__((noinline)) static const struct slot *find_narrow(struct resolver 
 	if (answers(by_line, *lookup))
 		return by_line;
 	struct slot found = ask_timeline(resolver->timeline, *lookup);
-	uint64_t width = found.valid.addr.last - found.valid.addr.first;
+	uint64_t width = found.region.valid.addr.last - found.region.valid.addr.first;
 	struct slot *slot = width >= BIT(PAGE_SHIFT) - 1 ? by_page : by_line;
 	*slot = found;
 	if (width >= MIN_WIDE_BYTES - 1)
@@ -116,19 +110,21 @@ static inline const struct slot *find_slot(struct resolver *resolver, struct loo
 	return find_narrow(resolver, &copy);
 }
 
-static inline struct site site_in(const struct slot *slot, uint64_t addr)
+static inline struct site site_in(const struct slot *slot, struct lookup lookup)
 {
-	uint64_t vaddr = addr - slot->bias;
-	uint32_t symbol = slot->symbols ? symtab_index_find(slot->symbols, vaddr) : SITE_NONE;
-	return (struct site){ slot->binary, symbol,
-			      slot->moves && symbol == SITE_NONE ? addr : vaddr };
+	const struct region *region = &slot->region;
+	uint64_t vaddr = lookup.addr - region->bias;
+	uint32_t symbol =
+		region->symtab ? symtab_find(region->symtab, lookup.kind, vaddr) : SITE_NONE;
+	return (struct site){ region->binary, symbol,
+			      region->moves && symbol == SITE_NONE ? lookup.addr : vaddr };
 }
 
 struct site resolve_code(struct resolver *resolver, uint64_t pid, uint64_t time, enum cpu_mode mode,
 			 uint64_t ip)
 {
-	return site_in(find_slot(resolver, (struct lookup){ SYMBOL_FUNCTION, pid, mode, time, ip }),
-		       ip);
+	struct lookup lookup = { SYMBOL_FUNCTION, pid, mode, time, ip };
+	return site_in(find_slot(resolver, lookup), lookup);
 }
 
 /* A column from row `first` on, or unknown values if the batch lacks it. */
@@ -152,7 +148,7 @@ void resolve_code_batch(struct resolver *resolver, const struct batch *batch,
 			struct lookup lookup = { SYMBOL_FUNCTION, pid[i], mode[i], time[i], ip[i] };
 			if (__builtin_expect(!answers(slot, lookup), 0))
 				slot = find_slot(resolver, lookup);
-			sites[i] = site_in(slot, ip[i]);
+			sites[i] = site_in(slot, lookup);
 		}
 	}
 }
@@ -166,7 +162,52 @@ void resolve_data_batch(struct resolver *resolver, const struct batch *batch,
 		const uint64_t *time = column_from(batch, COL_TIME, first);
 		for (size_t i = 0, count = MIN(batch->rows - first, RUN); i < count; i++) {
 			struct lookup lookup = { SYMBOL_VARIABLE, pid[i], 0, time[i], addr[i] };
-			sites[i] = site_in(find_slot(resolver, lookup), addr[i]);
+			sites[i] = site_in(find_slot(resolver, lookup), lookup);
 		}
+	}
+}
+
+static enum cpu_mode mode_after(uint64_t mark)
+{
+	switch (mark) {
+	case PERF_CONTEXT_KERNEL:
+		return MODE_KERNEL;
+	case PERF_CONTEXT_USER:
+		return MODE_USER;
+	case PERF_CONTEXT_HV:
+		return MODE_HYPERVISOR;
+	case PERF_CONTEXT_GUEST:
+	case PERF_CONTEXT_GUEST_KERNEL:
+		return MODE_GUEST_KERNEL;
+	case PERF_CONTEXT_GUEST_USER:
+		return MODE_GUEST_USER;
+	default:
+		return MODE_UNKNOWN;
+	}
+}
+
+void resolve_callers(struct resolver *resolver, const struct batch *batch, size_t row,
+		     site_vec *callers)
+{
+	uint64_t pid = batch_value(batch, COL_PID, row, VALUE_UNKNOWN);
+	uint64_t time = batch_value(batch, COL_TIME, row, VALUE_UNKNOWN);
+	enum cpu_mode sampled = batch_value(batch, COL_MODE, row, MODE_UNKNOWN), mode = sampled;
+	size_t depth;
+	const uint64_t *frames = batch_chain(batch, row, &depth);
+	bool first = true, interrupted = true;
+	callers->len = 0;
+	for (size_t i = 0; i < depth; i++) {
+		if (frames[i] >= FIRST_CONTEXT_MARK) {
+			mode = mode_after(frames[i]);
+			interrupted = true;
+			continue;
+		}
+		/* Each mode starts with the instruction that was running. The rest are return
+		 * addresses, and a call that ends its function returns to the start of the next
+		 * one. */
+		if (!first || (mode != sampled && sampled != MODE_UNKNOWN))
+			vec_push(callers,
+				 resolve_code(resolver, pid, time, mode, frames[i] - !interrupted));
+		first = interrupted = false;
 	}
 }

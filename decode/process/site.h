@@ -38,3 +38,10 @@ struct site resolve_code(struct resolver *resolver, uint64_t pid, uint64_t time,
 #define SITE_COLUMNS (CODE_COLUMNS | BIT(COL_ADDR)) /* both */
 void resolve_code_batch(struct resolver *resolver, const struct batch *batch, struct site *sites);
 void resolve_data_batch(struct resolver *resolver, const struct batch *batch, struct site *sites);
+
+typedef VEC(struct site) site_vec;
+
+/* Replaces `callers` with the call sites in the row's chain, innermost first, without the sampled
+ * instruction itself. Needs CODE_COLUMNS and COL_CHAIN. */
+void resolve_callers(struct resolver *resolver, const struct batch *batch, size_t row,
+		     site_vec *callers);

@@ -339,7 +339,8 @@ void thread_stacks_destroy(struct thread_stacks *stacks)
 uint64_t thread_stacks_find(const struct thread_stacks *stacks, uint64_t pid, uint64_t time,
 			    uint64_t addr, struct extent *valid)
 {
-	const struct placement *found = timeline_mapping(stacks->timeline, pid, time, addr, valid);
+	const struct placement *found =
+		timeline_find(stacks->timeline, LAYER_MAPPINGS, pid, time, addr, valid);
 	if (!found)
 		return 0;
 	uint64_t row = found->mapping - stacks->mappings;

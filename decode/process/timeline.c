@@ -3,7 +3,6 @@
 #include "decode/binary/jit.h"
 #include "decode/binary/kernel.h"
 #include "decode/binary/vdso.h"
-#include "decode/process/space.h"
 #include "decode/range/history.h"
 
 /* What a pid stands for from one fork or exec to the next. */
@@ -126,18 +125,18 @@ static void apply_kernel_mapping(struct timeline *timeline, const struct placeme
 		vec_push(&timeline->kernel.layers[LAYER_IMAGES].ranges, range);
 }
 
-static void apply_mapping(struct timeline *timeline, struct loader_context *trace,
-			  struct kernel *kernel, struct placement *placement, uint64_t time)
+static void apply_mapping(struct timeline *timeline, struct binary_set *set, struct kernel *kernel,
+			  struct placement *placement, uint64_t time)
 {
 	const struct mapping *mapping = placement->mapping;
 	struct layer_range range = { time, mapping->start, end_of(mapping->start, mapping->size),
 				     placement };
 	if (mapping->flags & MAPPING_KERNEL) {
-		placement->binary = kernel_add(kernel, trace, mapping, &placement->bias);
+		placement->binary = kernel_add(kernel, mapping, &placement->bias);
 		apply_kernel_mapping(timeline, placement, range, mapping != kernel_mapping(kernel));
 		return;
 	}
-	placement->binary = binary_set_add(trace->set, mapping);
+	placement->binary = binary_set_add(set, mapping);
 	struct process *process = current_process(timeline, mapping->pid)
 					  ?: begin_process(timeline, mapping->pid, time);
 	struct space *space = &process->space;
@@ -146,7 +145,7 @@ static void apply_mapping(struct timeline *timeline, struct loader_context *trac
 		add_code(process, (struct span){ range.start, range.end - 1 });
 	if (str_eq(binary_path(placement->binary), "[vdso]")) {
 		placement->bias = mapping->start;
-		vdso_set_loader(trace, placement->binary);
+		vdso_set_loader(placement->binary);
 	}
 
 	const struct segments *segments = binary_segments(placement->binary);
@@ -159,7 +158,7 @@ static void apply_mapping(struct timeline *timeline, struct loader_context *trac
 }
 
 /* A pid has one map, and the last process to make code under that pid has written it. */
-static void add_jit_maps(struct timeline *timeline, struct loader_context *trace)
+static void add_jit_maps(struct timeline *timeline, struct binary_set *set)
 {
 	SCOPED(rowmap_deinit) struct rowmap taken;
 	rowmap_init(&taken, 1, 0);
@@ -167,12 +166,11 @@ static void add_jit_maps(struct timeline *timeline, struct loader_context *trace
 		struct process *process = timeline->all_processes.at[i];
 		size_t count = taken.len;
 		if (process->makes_code && rowmap_intern(&taken, &process->jit.pid) == count)
-			process->jit_map = jit_add(trace, &process->jit);
+			process->jit_map = jit_add(set, &process->jit);
 	}
 }
 
-static void add_unmapped_kernel(struct timeline *timeline, struct loader_context *trace,
-				struct kernel *kernel)
+static void add_unmapped_kernel(struct timeline *timeline, struct kernel *kernel)
 {
 	static const struct mapping nowhere = { .flags = MAPPING_KERNEL,
 						.path = "[kernel.kallsyms]" };
@@ -182,7 +180,7 @@ static void add_unmapped_kernel(struct timeline *timeline, struct loader_context
 	if (mapping && (mapping->start || mapping->offset))
 		return;
 	placement->mapping = &nowhere;
-	placement->binary = kernel_add(kernel, trace, &nowhere, &placement->bias);
+	placement->binary = kernel_add(kernel, &nowhere, &placement->bias);
 }
 
 struct timeline *timeline_create(const struct sideband *sideband, struct binary_set *set)
@@ -191,11 +189,7 @@ struct timeline *timeline_create(const struct sideband *sideband, struct binary_
 	history_init(&timeline->processes);
 	history_init(&timeline->names);
 	binary_set_add_saved(set, sideband);
-
-	struct loader_context trace = { .sideband = sideband, .set = set };
-	vec_for_each(symbol, &sideband->symbols)
-		strset_keep(&trace.saved, symbol->path ?: "");
-	struct kernel *kernel = kernel_create(&trace);
+	struct kernel *kernel = kernel_create(set, sideband);
 
 	VEC(struct step) steps = { 0 };
 	timeline->untimed = sideband->mappings.len > 0;
@@ -223,13 +217,11 @@ struct timeline *timeline_create(const struct sideband *sideband, struct binary_
 		struct placement *placement = arena_alloc(&timeline->arena, sizeof(*placement));
 		placement->mapping = &sideband->mappings.at[step->row];
 		placement->order = step - steps.at;
-		apply_mapping(timeline, &trace, kernel, placement, step->time);
+		apply_mapping(timeline, set, kernel, placement, step->time);
 	}
 	vec_deinit(&steps);
-	add_jit_maps(timeline, &trace);
-	add_unmapped_kernel(timeline, &trace, kernel);
-	kernel_release(kernel);
-	strset_deinit(&trace.saved);
+	add_jit_maps(timeline, set);
+	add_unmapped_kernel(timeline, kernel);
 
 	space_index(&timeline->kernel);
 	vec_for_each(process, &timeline->all_processes)
@@ -267,37 +259,19 @@ static const struct process *find_process(const struct timeline *timeline, uint6
 	return history_find(&timeline->processes, pid, time, &valid->time);
 }
 
-static const struct placement *find(const struct timeline *timeline, enum space_layer layer,
-				    uint64_t pid, uint64_t time, uint64_t addr,
-				    struct extent *valid)
+const struct placement *timeline_find(const struct timeline *timeline, enum space_layer layer,
+				      uint64_t pid, uint64_t time, uint64_t addr,
+				      struct extent *valid)
 {
 	const struct process *process = find_process(timeline, pid, time, valid);
 	return space_find(process ? &process->space : NULL, layer, time, addr, valid);
 }
 
-const struct placement *timeline_mapping(const struct timeline *timeline, uint64_t pid,
-					 uint64_t time, uint64_t addr, struct extent *valid)
+const struct placement *timeline_find_kernel(const struct timeline *timeline,
+					     enum space_layer layer, uint64_t time, uint64_t addr,
+					     struct extent *valid)
 {
-	return find(timeline, LAYER_MAPPINGS, pid, time, addr, valid);
-}
-
-const struct placement *timeline_image(const struct timeline *timeline, uint64_t pid, uint64_t time,
-				       uint64_t addr, struct extent *valid)
-{
-	return find(timeline, LAYER_IMAGES, pid, time, addr, valid);
-}
-
-const struct placement *timeline_kernel_mapping(const struct timeline *timeline, uint64_t time,
-						uint64_t addr, struct extent *valid)
-{
-	return space_find(&timeline->kernel, LAYER_MAPPINGS, time, addr, valid);
-}
-
-const struct placement *timeline_kernel_data(const struct timeline *timeline, uint64_t time,
-					     uint64_t addr, struct extent *valid)
-{
-	return timeline_kernel_mapping(timeline, time, addr, valid)
-		       ?: space_find(&timeline->kernel, LAYER_IMAGES, time, addr, valid);
+	return space_find(&timeline->kernel, layer, time, addr, valid);
 }
 
 const struct placement *timeline_unmapped_kernel(const struct timeline *timeline)

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "decode/binary/binary.h"
-#include "decode/range/extent.h"
+#include "decode/process/space.h"
 
 struct timeline;
 
@@ -28,19 +28,17 @@ struct placement {
 	size_t order;  /* higher if it was mapped later */
 };
 
-/* These give NULL where there is nothing, and narrow `valid` to where and when the answer holds. */
-const struct placement *timeline_mapping(const struct timeline *timeline, uint64_t pid,
-					 uint64_t time, uint64_t addr, struct extent *valid);
-const struct placement *timeline_kernel_mapping(const struct timeline *timeline, uint64_t time,
-						uint64_t addr, struct extent *valid);
-/* The same, and the kernel's variables, which lie beyond the mapping that perf gives it. */
-const struct placement *timeline_kernel_data(const struct timeline *timeline, uint64_t time,
-					     uint64_t addr, struct extent *valid);
+/* These give NULL where there is nothing, and narrow `valid` to where and when the answer holds. An
+ * image is the executable mapping of the binary that was last loaded across `addr`, .bss included.
+ * The kernel's has its variables, which lie beyond the mapping that perf gives it. */
+const struct placement *timeline_find(const struct timeline *timeline, enum space_layer layer,
+				      uint64_t pid, uint64_t time, uint64_t addr,
+				      struct extent *valid);
+const struct placement *timeline_find_kernel(const struct timeline *timeline,
+					     enum space_layer layer, uint64_t time, uint64_t addr,
+					     struct extent *valid);
 /* Stands for the kernel if the trace has no mapping of it. */
 const struct placement *timeline_unmapped_kernel(const struct timeline *timeline);
 /* The JIT map that names `ip`, given what is mapped there. Narrows only the time. */
 struct binary *timeline_jit(const struct timeline *timeline, const struct placement *found,
 			    uint64_t pid, uint64_t time, uint64_t ip, struct extent *valid);
-/* The executable mapping of the binary that was last loaded across `addr`, .bss included. */
-const struct placement *timeline_image(const struct timeline *timeline, uint64_t pid, uint64_t time,
-				       uint64_t addr, struct extent *valid);

@@ -59,17 +59,9 @@ void layer_index(struct layer *layer)
 	enter_ranges(layer);
 }
 
-static size_t count_below(const uint32_t *list, size_t len, size_t limit)
+static int compare_indices(const void *listed, const void *limit)
 {
-	size_t low = 0;
-	while (low < len) {
-		size_t middle = low + (len - low) / 2;
-		if (list[middle] < limit)
-			low = middle + 1;
-		else
-			len = middle;
-	}
-	return low;
+	return *(const uint32_t *)listed < *(const size_t *)limit ? -1 : 0;
 }
 
 const void *layer_find(const struct layer *layer, uint64_t time, uint64_t addr,
@@ -88,7 +80,7 @@ const void *layer_find(const struct layer *layer, uint64_t time, uint64_t addr,
 	for (size_t node = leaf; node; node /= 2) {
 		const uint32_t *list = layer->lists + layer->list_starts[node];
 		size_t len = layer->list_starts[node + 1] - layer->list_starts[node];
-		size_t earlier = count_below(list, len, begun);
+		size_t earlier = first_from(list, len, sizeof(*list), &begun, compare_indices);
 		if (earlier < len)
 			next = MIN(next, list[earlier]);
 		if (earlier)

@@ -22,12 +22,6 @@ void die_index_deinit(struct die_index *index)
 	vec_deinit(&index->statics);
 }
 
-bool die_follow(Dwarf_Die *die, unsigned attribute, Dwarf_Die *out)
-{
-	Dwarf_Attribute found;
-	return dwarf_attr_integrate(die, attribute, &found) && dwarf_formref_die(&found, out);
-}
-
 static void add_variable(struct die_index *index, Dwarf_Die *die)
 {
 	/* What has a list of locations moves about, and long lists are costly to read. */

@@ -44,6 +44,3 @@ const char *die_index_name(struct die_index *index, Dwarf_Die *die);
 bool die_index_definition(struct die_index *index, const char *name, size_t *next, Dwarf_Die *out);
 /* The last that starts at or before the address, or NULL. */
 const struct static_piece *die_index_static(struct die_index *index, uint64_t vaddr);
-
-/* Follows an attribute that refers to an entry, also if the entry inherits it. */
-bool die_follow(Dwarf_Die *die, unsigned attribute, Dwarf_Die *out);

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 #include <inttypes.h>
 
+#include "decode/elf/die_walk.h"
 #include "decode/type/index.h"
 
 enum { MOST_DEPTH = 100, MOST_DIMENSIONS = 32, MOST_INHERITED = 1 << 12 };
@@ -49,17 +50,10 @@ void type_pool_destroy(struct type_pool *pool)
 	free(pool);
 }
 
-/* False if it is known only at run time. A negative one wraps, which keeps differences right. */
-static bool read_constant(Dwarf_Die *die, unsigned name, uint64_t *out)
-{
-	Dwarf_Attribute attribute;
-	return dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), out) == 0;
-}
-
 static bool read_number(Dwarf_Die *die, unsigned name, uint64_t *out)
 {
 	uint64_t value;
-	if (!read_constant(die, name, &value) || value >= MOST_BYTES)
+	if (!die_number(die, name, &value) || value >= MOST_BYTES)
 		return false;
 	*out = value;
 	return true;
@@ -167,9 +161,9 @@ static uint64_t count_elements(Dwarf_Die *range)
 	uint64_t count, upper, lower = default_lower_bound(range);
 	if (read_number(range, DW_AT_count, &count))
 		return count;
-	if (!read_constant(range, DW_AT_upper_bound, &upper) ||
+	if (!die_number(range, DW_AT_upper_bound, &upper) ||
 	    (dwarf_hasattr(range, DW_AT_lower_bound) &&
-	     !read_constant(range, DW_AT_lower_bound, &lower)))
+	     !die_number(range, DW_AT_lower_bound, &lower)))
 		return 0;
 	count = upper + 1 - lower;
 	return count < MOST_BYTES ? count : 0;

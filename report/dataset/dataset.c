@@ -285,7 +285,7 @@ const struct objects *dataset_objects(struct dataset *dataset, const struct inpu
 		heap_index(objects->heap);
 		if (input->trace->allocation_parts)
 			objects->sites = heap_sites_create(objects->heap, sideband, input->timeline,
-							   dataset->binaries);
+							   dataset->binaries, NULL);
 		objects->stacks = thread_stacks_create(sideband, input->timeline);
 	}
 	pthread_mutex_unlock(&dataset->lock);

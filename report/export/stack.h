@@ -4,7 +4,7 @@
  * on how threads ran, so neither does the order of a result's rows. */
 #pragma once
 
-#include "decode/process/chain.h"
+#include "decode/process/site.h"
 #include "report/query/aggregate.h"
 
 extern const struct key stack_key;

@@ -1,4 +1,4 @@
-#include "decode/process/chain.h"
+#include "decode/process/site.h"
 #include "report/key/key.h"
 
 void fill_caller(const struct key *key UNUSED, struct slice *slice, struct key_out out)

@@ -73,7 +73,7 @@ static struct area find_area(struct slice *slice, uint64_t host, uint64_t pid, u
 {
 	struct area area = { EXTENT_ALL, .pid = pid };
 	const struct placement *placement =
-		timeline_mapping(slice->input->timeline, pid, time, addr, &area.valid);
+		timeline_find(slice->input->timeline, LAYER_MAPPINGS, pid, time, addr, &area.valid);
 	if (placement && placement->mapping->flags & MAPPING_SHARED) {
 		area.space = shared_space(placement->mapping, host);
 		area.shift = placement->mapping->offset - placement->mapping->start;

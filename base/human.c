@@ -32,6 +32,14 @@ struct human human_number(double number)
 	return out;
 }
 
+struct human human_seconds(double seconds)
+{
+	struct human out;
+	int decimals = seconds > 0 && seconds < 0.001 ? MIN(2 - (int)floor(log10(seconds)), 9) : 3;
+	snprintf(out.text, sizeof(out.text), "%.*f", decimals, seconds);
+	return out;
+}
+
 struct human human_size(uint64_t bytes)
 {
 	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };

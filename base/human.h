@@ -12,6 +12,8 @@ struct human {
 struct human human_count(uint64_t count);
 /* "1,234,567", "12.35", "0.00123"; or "-" for NAN */
 struct human human_number(double number);
+/* "12.345", "0.004", "0.0000123" */
+struct human human_seconds(double seconds);
 /* "512 B", "32 KiB", "1.5 MiB" */
 struct human human_size(uint64_t bytes);
 

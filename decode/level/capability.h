@@ -23,6 +23,11 @@ enum capability {
 	CAP_LEVELS_FROM_CODE = 1 << 9,
 	/* Each thread's stack is a mapping with MAPPING_STACK. */
 	CAP_DECLARED_STACKS = 1 << 10,
+	/* Its periods are measured nanoseconds of CPU time. */
+	CAP_CLOCK = 1 << 11,
+	/* It lands where time passes, and the instruction and its address were worked out from the
+	 * registers. It has COL_ADDR_KIND and COL_ACTIVITY. */
+	CAP_STALLS = 1 << 12,
 };
 
 unsigned event_capabilities(const struct event *event);

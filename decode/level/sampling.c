@@ -265,7 +265,7 @@ static bool counts_cycles(struct cpu cpu, const struct event *event)
 
 static enum period_unit unit_of(struct cpu cpu, const struct event *event)
 {
-	if (event->provenance == FROM_SOFTWARE)
+	if (event->provenance == FROM_SOFTWARE || event->provenance == FROM_TIMER)
 		return software_unit(event);
 	if (cpu.sampler == SAMPLER_IBS)
 		return ibs_unit(cpu, event);

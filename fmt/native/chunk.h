@@ -38,6 +38,7 @@ enum chunk_kind {
 	CHUNK_DEFINITIONS,
 	CHUNK_OUTCOMES,
 	CHUNK_TOTALS,
+	CHUNK_UNSAMPLED,
 };
 
 /* In a samples chunk, the column that holds the entries of all call chains. */

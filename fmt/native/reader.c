@@ -267,7 +267,7 @@ static struct error *open_trace(struct trace *trace, int fd)
 	stored_table_extend(stored_table_find(CHUNK_MACHINE), &trace->sideband, 1);
 	vec_for_each(event, &trace->sideband.events) {
 		event->columns &= ALL_COLUMNS;
-		if (event->provenance > FROM_SIMULATOR)
+		if (event->provenance >= PROVENANCES)
 			event->provenance = FROM_UNKNOWN;
 		if (!*event->name)
 			event->name =

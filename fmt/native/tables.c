@@ -11,6 +11,7 @@ static const struct stored_field machine_fields[] = {
 	FIELD(machine, cpuid),	    FIELD(machine, cpu_name),  FIELD(machine, command),
 	FIELD(machine, recorder),   FIELD(machine, line_size), FIELD(machine, page_size),
 	FIELD(machine, big_endian), FIELD(machine, started),   FIELD(machine, program),
+	FIELD(machine, l1_size), FIELD(machine, l2_size), FIELD(machine, l3_size),
 };
 
 static const struct stored_field cpu_place_fields[] = {
@@ -129,6 +130,12 @@ static const struct stored_field code_total_fields[] = {
 	FIELD(code_total, cost),
 };
 
+static const struct stored_field unsampled_time_fields[] = {
+	FIELD(unsampled_time, event),
+	FIELD(unsampled_time, kernel),
+	FIELD(unsampled_time, page_faults),
+};
+
 #define TABLE(chunk_kind, member, row)                                         \
 	.kind = (chunk_kind), .vec_offset = offsetof(struct sideband, member), \
 	.row_size = sizeof(struct row), .fields = row##_fields,                \
@@ -155,6 +162,7 @@ const struct stored_table stored_tables[] = {
 	{ TABLE(CHUNK_DEFINITIONS, definitions, saved_definition) },
 	{ TABLE(CHUNK_OUTCOMES, outcomes, outcome) },
 	{ TABLE(CHUNK_TOTALS, totals, code_total) },
+	{ TABLE(CHUNK_UNSAMPLED, unsampled, unsampled_time) },
 };
 const size_t stored_table_count = ARRAY_LEN(stored_tables);
 

@@ -18,6 +18,8 @@ enum column_type {
 	COLUMN_PERCENT, /* two decimals, and a sign for people */
 	COLUMN_SHARE,	/* a percentage that people see rounded */
 	COLUMN_BAR,	/* a percentage that people see as a bar */
+	COLUMN_SECONDS, /* people see milliseconds, or three digits of less */
+	COLUMN_BYTES,	/* an integer that people see with a unit */
 };
 
 /* The strings are not copied. */

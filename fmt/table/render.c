@@ -66,6 +66,7 @@ struct error *render(const struct document *document, enum output_format format,
 
 void put_plain_number(struct cell cell, enum column_type type, struct buffer *out)
 {
+	type = type == COLUMN_SECONDS ? COLUMN_REAL : type;
 	if (cell.kind == CELL_INTEGER) {
 		buffer_put_decimal(out, cell.integer);
 	} else if (type == COLUMN_REAL && cell.number != rint(cell.number)) {

@@ -1,4 +1,5 @@
 /* Aligned columns for people. A table is produced twice: to measure it, and to print it. */
+#include "base/human.h"
 #include "base/text.h"
 #include "fmt/table/rows.h"
 
@@ -92,6 +93,10 @@ static size_t format_cell(struct cell cell, enum column_type type, size_t width,
 		return text_put_bar(out, cell.number, MIN(width, BAR_WIDTH));
 	} else if (type == COLUMN_SHARE) {
 		text_put_share(out, cell.number);
+	} else if (type == COLUMN_SECONDS) {
+		buffer_puts(out, human_seconds(cell.number).text);
+	} else if (type == COLUMN_BYTES) {
+		buffer_puts(out, human_size(cell.integer).text);
 	} else {
 		put_plain_number(cell, type, out);
 		buffer_puts(out, type == COLUMN_PERCENT ? "%" : "");

@@ -69,6 +69,8 @@ const char *column_name(enum column column)
 		[COL_STRIDE] = "stride",
 		[COL_CHAIN] = "callchain",
 		[COL_EXACT_IP] = "exact_ip",
+		[COL_ADDR_KIND] = "addr_kind",
+		[COL_ACTIVITY] = "activity",
 	};
 	return names[column];
 }

@@ -26,9 +26,28 @@ enum column {
 	COL_ACCESS_SIZE, /* bytes */
 	COL_STRIDE,	 /* signed distance from the instruction's previous access */
 	COL_CHAIN, /* where the row's call chain ends in `frames`; it starts where the last ended */
-	COL_EXACT_IP, /* 1 if the kernel says that COL_IP is the very instruction, 0 if it has skid
-		       */
+	COL_EXACT_IP,  /* 1 if COL_IP is the very instruction, 0 if it has skid */
+	COL_ADDR_KIND, /* enum addr_kind */
+	COL_ACTIVITY,  /* enum activity */
 	COLUMN_COUNT
+};
+
+/* How a data address was worked out from the registers that an interrupt found. */
+enum addr_kind {
+	ADDR_NONE,
+	ADDR_EXACT,
+	ADDR_NEXT_NODE, /* the load replaced its own pointer, so this is where it goes next */
+	ADDR_BASE_ONLY, /* the array is known and the element is not, so this is the array's */
+	ADDR_KINDS
+};
+
+/* What the CPU was doing on behalf of the instruction at COL_IP. */
+enum activity {
+	ACTIVITY_USER, /* the instruction itself */
+	ACTIVITY_PAGE_FAULT,
+	ACTIVITY_SYSTEM_CALL,
+	ACTIVITY_KERNEL, /* anything else there, such as an interrupt's work or a kernel thread */
+	ACTIVITIES
 };
 
 /* The values of PERF_RECORD_MISC_CPUMODE_MASK. */

@@ -21,6 +21,7 @@ void sideband_deinit(struct sideband *sideband)
 	vec_deinit(&sideband->definitions);
 	vec_deinit(&sideband->outcomes);
 	vec_deinit(&sideband->totals);
+	vec_deinit(&sideband->unsampled);
 	strset_deinit(&sideband->strings);
 	*sideband = (struct sideband){ 0 };
 }
@@ -36,6 +37,6 @@ uint64_t sideband_losses(const struct sideband *sideband, enum loss_kind kind)
 
 const char *provenance_name(enum provenance provenance)
 {
-	static const char *const names[] = { "unknown", "hardware", "software", "simulated" };
+	static const char *const names[PROVENANCES] = { "unknown", "hardware", "software", "simulated", "timer" };
 	return names[provenance];
 }

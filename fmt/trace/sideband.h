@@ -22,6 +22,7 @@ struct machine {
 	uint64_t big_endian;
 	uint64_t started;    /* seconds since 1970; 0 if not known */
 	const char *program; /* the recorded command's first word, without its folder */
+	uint64_t l1_size, l2_size, l3_size; /* of the first CPU's data caches; 0 if not known */
 };
 
 struct cpu_place {
@@ -29,7 +30,14 @@ struct cpu_place {
 	uint64_t node, socket, core; /* or VALUE_UNKNOWN */
 };
 
-enum provenance { FROM_UNKNOWN, FROM_HARDWARE, FROM_SOFTWARE, FROM_SIMULATOR };
+enum provenance {
+	FROM_UNKNOWN,
+	FROM_HARDWARE,
+	FROM_SOFTWARE,
+	FROM_SIMULATOR,
+	FROM_TIMER, /* the kernel's clock, with the registers that it interrupted */
+	PROVENANCES
+};
 
 const char *provenance_name(enum provenance provenance);
 
@@ -239,6 +247,13 @@ struct code_total {
 	uint64_t cost; /* the sum of their latencies */
 };
 
+/* What a timer could not sample, as the kernel accounts for it. Rows add up. */
+struct unsampled_time {
+	uint64_t event;
+	uint64_t kernel; /* CPU time there, in ns */
+	uint64_t page_faults;
+};
+
 struct sideband {
 	struct machine machine; /* absent while `arch` is NULL */
 	VEC(struct cpu_place) cpus;
@@ -260,6 +275,7 @@ struct sideband {
 	VEC(struct saved_definition) definitions;
 	VEC(struct outcome) outcomes;
 	VEC(struct code_total) totals;
+	VEC(struct unsampled_time) unsampled;
 	struct strset strings;
 	const char *file; /* the path that it was read from, or NULL; not stored */
 };

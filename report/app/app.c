@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "report/query/join.h"
 
 struct error *default_input(const char **path)
 {
@@ -35,6 +36,7 @@ struct error *app_open(struct app *app)
 	const struct filter_options *options = &app->settings->filter;
 	TRY(filter_parse(options, &app->filter));
 	TRY(open_inputs(app));
+	TRY(join_time(app->dataset));
 	return filter_attach(options, &app->filter, app->dataset);
 }
 

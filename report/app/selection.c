@@ -80,6 +80,14 @@ struct error *selection_parse(const char *sort, const char *extra, struct select
 	return extra ? add_list(selection, extra + (*extra == '+'), true) : NULL;
 }
 
+void selection_add_time(struct selection *selection, const struct dataset *dataset)
+{
+	if (dataset_has(dataset, CAP_CLOCK))
+		add_field(selection, &all_fields[FIELD_SECONDS]);
+	if (dataset_has(dataset, CAP_STALLS))
+		add_field(selection, &all_fields[FIELD_KERNEL]);
+}
+
 size_t selection_fields(const struct selection *selection, bool has_latency,
 			const struct field *out[MOST_FIELDS])
 {

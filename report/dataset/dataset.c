@@ -189,6 +189,7 @@ struct error *dataset_open(const str_vec *paths, const struct dataset_options *o
 {
 	struct dataset *dataset = xcalloc(1, sizeof(*dataset));
 	pthread_mutex_init(&dataset->lock, NULL);
+	rowmap_init(&dataset->joined, 2, JOINED_VALUES);
 	dataset->notes = notes;
 	dataset->jobs = options->jobs ? options->jobs : parallel_cpus();
 	dataset->jobs = MIN(dataset->jobs, MOST_JOBS);
@@ -232,6 +233,7 @@ void dataset_close(struct dataset *dataset)
 	vec_deinit(&dataset->events);
 	vec_deinit(&dataset->samplings);
 	strset_deinit(&dataset->names);
+	rowmap_deinit(&dataset->joined);
 	pthread_mutex_destroy(&dataset->lock);
 	free(dataset);
 }
@@ -290,6 +292,38 @@ const struct objects *dataset_objects(struct dataset *dataset, const struct inpu
 	}
 	pthread_mutex_unlock(&dataset->lock);
 	return objects;
+}
+
+bool dataset_has(const struct dataset *dataset, unsigned capabilities)
+{
+	vec_for_each(event, &dataset->events)
+		if (event_has(event, capabilities))
+			return true;
+	return false;
+}
+
+bool dataset_joins(const struct dataset *dataset, const struct event *event)
+{
+	return event_has(event, CAP_LEVELS) && dataset_has(dataset, CAP_CLOCK | CAP_STALLS);
+}
+
+bool dataset_has_time(const struct dataset *dataset)
+{
+	return dataset_has(dataset, CAP_CLOCK | CAP_STALLS) ||
+	       (dataset_has(dataset, CAP_CLOCK) && !dataset_has(dataset, CAP_LEVELS) &&
+		!dataset_has(dataset, CAP_DATA_ADDRESS));
+}
+
+struct unsampled_time dataset_unsampled_time(const struct dataset *dataset)
+{
+	struct unsampled_time sum = { 0 };
+	for (size_t i = 0; !dataset->filter && i < dataset->inputs.len; i++) {
+		vec_for_each(row, &dataset->inputs.at[i].trace->sideband.unsampled) {
+			sum.kernel += row->kernel;
+			sum.page_faults += row->page_faults;
+		}
+	}
+	return sum;
 }
 
 uint64_t dataset_losses(const struct dataset *dataset, enum loss_kind kind)

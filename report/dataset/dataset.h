@@ -6,6 +6,7 @@
 
 #include <pthread.h>
 
+#include "base/rowmap.h"
 #include "decode/level/capability.h"
 #include "decode/level/sampling.h"
 #include "decode/process/timeline.h"
@@ -32,6 +33,9 @@ struct input {
 	struct value_range times; /* of its samples, after sweep_find_times() */
 };
 
+/* The instruction's measured time, and what slice_join_weight() gives for all its other samples. */
+enum joined { JOINED_TIME, JOINED_WEIGHT, JOINED_VALUES };
+
 struct dataset_options {
 	struct binary_search search;
 	uint64_t jobs;	       /* 0 is one for each CPU */
@@ -49,6 +53,9 @@ struct dataset {
 	size_t jobs;
 	uint64_t time_quantum;
 	const struct filter *filter; /* borrowed; what sweeps let through; may be NULL */
+	/* Where one event measures time and another tells levels: the instructions that both saw,
+	 * by binary and address, with the values of enum joined. See report/query/join.h. */
+	struct rowmap joined;
 
 	pthread_mutex_t lock; /* for `names`, and what inputs gain after opening */
 	struct strset names;
@@ -78,6 +85,15 @@ static inline struct event_sampling dataset_sampling(const struct dataset *datas
 const u64_vec *dataset_changes(struct dataset *dataset, const struct input *input);
 /* Made on the first call. */
 const struct objects *dataset_objects(struct dataset *dataset, const struct input *input);
+
+/* Whether some event has all these capabilities. */
+bool dataset_has(const struct dataset *dataset, unsigned capabilities);
+/* Whether the event's samples get their time from another event, which measured it. */
+bool dataset_joins(const struct dataset *dataset, const struct event *event);
+/* Whether time is known of the instructions that matter, so that views should rank by it. */
+bool dataset_has_time(const struct dataset *dataset);
+/* The CPU time that a timer could not sample, summed; none where a filter might exclude it. */
+struct unsampled_time dataset_unsampled_time(const struct dataset *dataset);
 
 uint64_t dataset_losses(const struct dataset *dataset, enum loss_kind kind);
 /* In the rings and before them. */

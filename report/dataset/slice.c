@@ -12,10 +12,10 @@ struct slice_caches {
 	struct resolver *resolver;
 	VEC(struct memo) memos;
 	/* For the batch. */
-	bool has_code, has_data, has_blocks, has_data_src;
+	bool has_code, has_data, has_blocks, has_data_src, has_time;
 	struct site code[SCAN_ROWS], data[SCAN_ROWS];
 	struct heap_block blocks[SCAN_ROWS];
-	uint64_t data_src[SCAN_ROWS];
+	uint64_t data_src[SCAN_ROWS], time[SCAN_ROWS];
 };
 
 void slice_init(struct slice *slice, struct dataset *dataset)
@@ -54,6 +54,7 @@ void slice_move(struct slice *slice, const struct input *input, const struct bat
 	slice->dialect = event_dialect(&slice_sideband(slice)->machine, event);
 	slice->rows = batch->rows;
 	caches->has_code = caches->has_data = caches->has_blocks = caches->has_data_src = false;
+	caches->has_time = false;
 }
 
 struct resolver *slice_resolver(struct slice *slice)
@@ -136,6 +137,48 @@ const uint64_t *slice_data_src(struct slice *slice)
 		caches->data_src[*row] = data_src_of_instruction(slice, slice_code(slice)[*row]);
 	caches->has_data_src = true;
 	return caches->data_src;
+}
+
+uint64_t slice_time_columns(const struct dataset *dataset)
+{
+	uint64_t joining = CODE_COLUMNS | BIT(COL_EXACT_IP) | BIT(COL_WEIGHT1);
+	return BIT(COL_PERIOD) | (dataset->joined.len ? joining : 0);
+}
+
+static uint64_t at_least_one(const struct batch *batch, enum column column, size_t row)
+{
+	uint64_t value = batch_value(batch, column, row, 0);
+	return value && value != VALUE_UNKNOWN ? value : 1;
+}
+
+uint64_t slice_join_weight(const struct slice *slice, size_t row)
+{
+	return at_least_one(slice->batch, COL_WEIGHT1, row) *
+	       at_least_one(slice->batch, COL_PERIOD, row);
+}
+
+static uint64_t joined_time(struct slice *slice, size_t row)
+{
+	struct site site = slice_code(slice)[row];
+	const uint64_t *joined =
+		rowmap_get(&slice->dataset->joined, (uint64_t[]){ site.binary, site.vaddr });
+	if (!joined || !slice_ip_is_exact(slice, row))
+		return 0;
+	double part = (double)slice_join_weight(slice, row) / (double)MAX(joined[JOINED_WEIGHT], 1);
+	return (uint64_t)(MIN(part, 1) * (double)(joined[JOINED_TIME] & INT64_MAX) + 0.5);
+}
+
+const uint64_t *slice_time(struct slice *slice)
+{
+	struct slice_caches *caches = slice->caches;
+	if (slice->capabilities & CAP_CLOCK)
+		return slice->batch->col[COL_PERIOD];
+	if (!slice->dataset->joined.len || !(slice->capabilities & CAP_LEVELS))
+		return NULL;
+	for (size_t i = 0; !caches->has_time && i < slice->rows; i++)
+		caches->time[i] = joined_time(slice, i);
+	caches->has_time = true;
+	return caches->time;
 }
 
 struct rowmap *slice_memo(struct slice *slice, const void *owner, size_t keys, size_t values)

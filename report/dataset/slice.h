@@ -37,6 +37,23 @@ const struct heap_block *slice_blocks(struct slice *slice);
 const uint64_t *slice_data_src(struct slice *slice);
 uint64_t slice_data_src_columns(const struct dataset *dataset);
 
+/* The CPU time that each row stands for, in ns; or NULL if the event does not tell. An event that is
+ * joined to a timer shares each instruction's measured time among its samples, by their cost. Needs
+ * slice_time_columns(). */
+const uint64_t *slice_time(struct slice *slice);
+uint64_t slice_time_columns(const struct dataset *dataset);
+/* The row's part in that sharing. */
+uint64_t slice_join_weight(const struct slice *slice, size_t row);
+
+/* The address that the row accessed, or 0. A base stands only for its object, so it is none. */
+#define ADDRESS_COLUMNS (BIT(COL_ADDR) | BIT(COL_ADDR_KIND))
+static inline uint64_t slice_address(const struct slice *slice, size_t row)
+{
+	uint64_t addr = batch_value(slice->batch, COL_ADDR, row, 0);
+	bool base = batch_value(slice->batch, COL_ADDR_KIND, row, ADDR_EXACT) == ADDR_BASE_ONLY;
+	return base || addr == VALUE_UNKNOWN ? 0 : addr;
+}
+
 /* `binaries` has for each row the one whose DWARF gave no answer, or SITE_NONE. */
 void slice_count_unexplained(const struct slice *slice, const uint32_t *binaries);
 

@@ -148,12 +148,12 @@ static void take_sample(const struct heatmaps *all, size_t worker, const struct 
 			size_t row, size_t index)
 {
 	const struct batch *batch = slice->batch;
-	uint64_t addr = batch->col[COL_ADDR][row], time = batch->col[COL_TIME][row];
+	uint64_t addr = slice_address(slice, row), time = batch->col[COL_TIME][row];
 	uint64_t period = batch_value(batch, COL_PERIOD, row, 0);
 	period = period && period != VALUE_UNKNOWN ? period : 1;
 	size_t input = dataset_index(all->dataset, slice->input);
 	const struct map *map = &all->maps.at[index];
-	if (!addr || addr == VALUE_UNKNOWN || time == VALUE_UNKNOWN)
+	if (!addr || time == VALUE_UNKNOWN)
 		return;
 	if (!all->surveys) {
 		uint64_t **grid = &all->grids[worker * all->maps.len + index];
@@ -199,7 +199,7 @@ static struct error *visit(void *context, size_t worker, struct slice *slice)
 
 static struct error *sweep_maps(struct heatmaps *all)
 {
-	uint64_t columns = SITE_COLUMNS | BIT(COL_PERIOD) | (all->surveys ? BIT(COL_STRIDE) : 0);
+	uint64_t columns = SITE_COLUMNS | ADDRESS_COLUMNS | BIT(COL_PERIOD) | (all->surveys ? BIT(COL_STRIDE) : 0);
 	return sweep_run(all->dataset,
 			 &(struct sweep){ .columns = columns, .visit = visit, .context = all }, 1);
 }

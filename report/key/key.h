@@ -38,7 +38,8 @@ struct key {
 /* clang-format off */
 enum key_id {
 	KEY_MEM, KEY_SOURCE, KEY_OP, KEY_SNOOP, KEY_CONTENTION, KEY_TLB, KEY_LOCKED, KEY_BLOCKED,
-	KEY_HOPS, KEY_REGION, KEY_PREFETCHED, KEY_ACCESS_SIZE, KEY_STRIDE, KEY_LOCAL_WEIGHT,
+	KEY_HOPS, KEY_REGION, KEY_PREFETCHED, KEY_ACTIVITY, KEY_ADDR_KIND,
+	KEY_ACCESS_SIZE, KEY_STRIDE, KEY_LOCAL_WEIGHT,
 	KEY_INS_LAT, KEY_P_STAGE_CYC, KEY_RETIRE_LAT, KEY_SYM, KEY_SYMOFF, KEY_SRCLINE, KEY_SYMLINE,
 	KEY_SRCFILE, KEY_INLINE, KEY_DSO, KEY_CALLER, KEY_CALLERS, KEY_OBJECT, KEY_ALLOC, KEY_VAR,
 	KEY_TYPE, KEY_FIELD, KEY_TYPE_SIZE, KEY_SYMBOL_DADDR, KEY_DSO_DADDR, KEY_ADDR,
@@ -84,8 +85,9 @@ int key_compare(const struct key *key, struct dataset *dataset, const uint64_t *
 
 /* sample.c: what a sample carries itself. */
 key_fill_fn fill_column, fill_nonzero_column, fill_comm, fill_latency, fill_time, fill_file;
-key_fill_fn fill_cpu_place, fill_line, fill_page, fill_stride;
+key_fill_fn fill_cpu_place, fill_address, fill_line, fill_page, fill_stride;
 key_label_fn label_hex, label_name, label_time, label_size, label_yes_no, label_stride;
+key_label_fn label_activity, label_addr_kind;
 
 /* line.c: cache lines that threads share. */
 key_fill_fn fill_line_identity, fill_line_size, fill_contention;
@@ -120,7 +122,7 @@ key_fill_fn fill_srcline_place;
 
 /* type.c: from DWARF's types. `param` says which part. */
 enum key_type_part { TYPE_PART_NAME, TYPE_PART_FIELD, TYPE_PART_SIZE, TYPE_PART_PLACE };
-#define TYPE_COLUMNS (SITE_COLUMNS | BIT(COL_EXACT_IP))
+#define TYPE_COLUMNS (SITE_COLUMNS | ADDRESS_COLUMNS | BIT(COL_EXACT_IP))
 key_fill_fn fill_type;
 /* What the two words of a TYPE_PART_PLACE stand for. */
 struct place place_of_value(const uint64_t *value);

@@ -18,7 +18,7 @@
 #define SRCLINE(part) .needs = CODE_COLUMNS, .param = (part), .fill = fill_srcline_place, \
 	.label = label_name
 #define TYPE(part) .needs = TYPE_COLUMNS, .param = (part), .fill = fill_type
-#define DATA .needs = DATA_COLUMNS, .param = OF_DATA
+#define DATA .needs = DATA_COLUMNS | ADDRESS_COLUMNS, .param = OF_DATA
 
 const struct key keys[KEY_COUNT] = {
 	[KEY_MEM] = { "mem", NULL, "Memory access", "memory level that served the access",
@@ -37,7 +37,11 @@ const struct key keys[KEY_COUNT] = {
 
 	[KEY_PREFETCHED] = { "prefetched", NULL, "Prefetched", "whether the simulated prefetcher had fetched the line",
 	  .needs = BIT(COL_DATA_SRC), .fill = fill_prefetched, .label = label_yes_no },
-	[KEY_ACCESS_SIZE] = { "access_size", NULL, "Size", "bytes accessed (simulator only)", COLUMN(COL_ACCESS_SIZE) },
+	[KEY_ACTIVITY] = { "activity", NULL, "Activity", "whether a timer found the code itself, or the kernel working for it",
+	  COLUMN(COL_ACTIVITY), .label = label_activity },
+	[KEY_ADDR_KIND] = { "addr_kind", NULL, "Address found", "how the address was worked out from a timer's registers",
+	  COLUMN(COL_ADDR_KIND), .label = label_addr_kind },
+	[KEY_ACCESS_SIZE] = { "access_size", NULL, "Size", "bytes accessed (simulator and timer)", COLUMN(COL_ACCESS_SIZE) },
 	[KEY_STRIDE] = { "stride", NULL, "Stride", "bytes from the instruction's previous access (simulator only)",
 	  .needs = BIT(COL_STRIDE), .fill = fill_stride, .label = label_stride },
 
@@ -84,11 +88,11 @@ const struct key keys[KEY_COUNT] = {
 	[KEY_DSO_DADDR] = { "dso_daddr", NULL, "Data object", "binary or mapping that holds the data",
 	  DATA, .fill = fill_binary, .label = label_binary },
 	[KEY_ADDR] = { "addr", "daddr", "Data address", "virtual address of the data",
-	  NONZERO(COL_ADDR), .label = label_hex },
+	  .needs = ADDRESS_COLUMNS, .fill = fill_address, .label = label_hex },
 	[KEY_DCACHELINE] = { "dcacheline", NULL, "Cache line", "virtual address of the data's cache line",
-	  .needs = BIT(COL_ADDR), .fill = fill_line, .label = label_hex },
+	  .needs = ADDRESS_COLUMNS, .fill = fill_line, .label = label_hex },
 	[KEY_PAGE] = { "page", NULL, "Page", "virtual address of the data's page",
-	  .needs = BIT(COL_ADDR) | BIT(COL_PAGE_SIZE), .fill = fill_page, .label = label_hex },
+	  .needs = ADDRESS_COLUMNS | BIT(COL_PAGE_SIZE), .fill = fill_page, .label = label_hex },
 	[KEY_PHYS_DADDR] = { "phys_daddr", NULL, "Physical address", "physical address of the data",
 	  NONZERO(COL_PHYS_ADDR), .label = label_hex },
 	[KEY_DATA_PAGE_SIZE] = { "data_page_size", NULL, "Page size", "size of the data's page",

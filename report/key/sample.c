@@ -82,26 +82,29 @@ void fill_cpu_place(const struct key *key, struct slice *slice, struct key_out o
 }
 
 /* Rounds each data address down to `sizes[row]` where that is given, and else to `size`. */
-static void align_addresses(const struct batch *batch, const uint64_t *sizes, uint64_t size,
+static void align_addresses(const struct slice *slice, const uint64_t *sizes, uint64_t size,
 			    struct key_out out)
 {
-	for (size_t i = 0; i < batch->rows; i++) {
-		uint64_t addr = batch_value(batch, COL_ADDR, i, 0);
+	for (size_t i = 0; i < slice->rows; i++) {
+		uint64_t addr = slice_address(slice, i);
 		uint64_t unit = sizes && __builtin_popcountll(sizes[i]) == 1 ? sizes[i] : size;
-		out.at[i * out.stride] =
-			addr && addr != VALUE_UNKNOWN ? addr & -unit : VALUE_UNKNOWN;
+		out.at[i * out.stride] = addr ? addr & -unit : VALUE_UNKNOWN;
 	}
+}
+
+void fill_address(const struct key *key UNUSED, struct slice *slice, struct key_out out)
+{
+	align_addresses(slice, NULL, 1, out);
 }
 
 void fill_line(const struct key *key UNUSED, struct slice *slice, struct key_out out)
 {
-	align_addresses(slice->batch, NULL, machine_line_size(&slice_sideband(slice)->machine),
-			out);
+	align_addresses(slice, NULL, machine_line_size(&slice_sideband(slice)->machine), out);
 }
 
 void fill_page(const struct key *key UNUSED, struct slice *slice, struct key_out out)
 {
-	align_addresses(slice->batch, slice->batch->col[COL_PAGE_SIZE],
+	align_addresses(slice, slice->batch->col[COL_PAGE_SIZE],
 			machine_page_size(&slice_sideband(slice)->machine), out);
 }
 
@@ -138,6 +141,21 @@ void label_yes_no(const struct key *key UNUSED, struct dataset *dataset UNUSED,
 		  const uint64_t *value, struct buffer *out)
 {
 	buffer_puts(out, *value ? "Yes" : "No");
+}
+
+void label_activity(const struct key *key UNUSED, struct dataset *dataset UNUSED,
+		    const uint64_t *value, struct buffer *out)
+{
+	static const char *const names[ACTIVITIES] = { "user", "page fault", "system call",
+						       "kernel" };
+	buffer_puts(out, names[MIN(*value, ACTIVITY_KERNEL)]);
+}
+
+void label_addr_kind(const struct key *key UNUSED, struct dataset *dataset UNUSED,
+		     const uint64_t *value, struct buffer *out)
+{
+	static const char *const names[ADDR_KINDS] = { "none", "exact", "next node", "base only" };
+	buffer_puts(out, *value < ADDR_KINDS ? names[*value] : "other");
 }
 
 void label_hex(const struct key *key UNUSED, struct dataset *dataset UNUSED, const uint64_t *value,

@@ -102,7 +102,10 @@ void fill_symbol_offset(const struct key *key, struct slice *slice, struct key_o
 	const uint64_t *raw = slice->batch->col[key->param == OF_CODE ? COL_IP : COL_ADDR];
 	for (size_t i = 0; i < slice->rows; i++) {
 		uint64_t *value = &out.at[i * out.stride];
-		if (sites[i].symbol != SITE_NONE ||
+		if (key->param == OF_DATA && !slice_address(slice, i)) {
+			value[0] = VALUE_UNKNOWN;
+			value[1] = 0;
+		} else if (sites[i].symbol != SITE_NONE ||
 		    (key->param == OF_CODE && sites[i].binary != SITE_NONE)) {
 			value[0] = variable_value(sites[i]);
 			value[1] = sites[i].vaddr;

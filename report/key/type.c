@@ -100,7 +100,8 @@ void fill_type(const struct key *key, struct slice *slice, struct key_out out)
 	for (size_t i = 0; i < slice->rows; i++) {
 		uint64_t *value = &out.at[i * out.stride];
 		uint64_t addr = batch_value(slice->batch, COL_ADDR, i, 0);
-		struct place place = place_by_address(&typer, data[i]);
+		struct place place = slice_address(slice, i) ? place_by_address(&typer, data[i])
+							     : (struct place){ 0 };
 		bool exact = code && slice_ip_is_exact(slice, i);
 		if (!place.type && addr && addr != VALUE_UNKNOWN) {
 			if (exact)

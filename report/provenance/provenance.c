@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "fmt/trace/outcome.h"
 #include "report/provenance/redact.h"
+#include "report/query/field.h"
 #include "report/query/sweep.h"
 
 enum {
@@ -19,6 +20,7 @@ static const char *const source_meanings[] = {
 	[FROM_HARDWARE] = "hardware samples",
 	[FROM_SOFTWARE] = "software events, which cannot tell memory levels",
 	[FROM_SIMULATOR] = "simulated caches, not measured: latencies are modelled",
+	[FROM_TIMER] = "a timer, which measures CPU time and cannot tell memory levels",
 };
 
 static const struct {
@@ -263,6 +265,22 @@ static void describe_bias(const struct app *app, const struct result *result,
 	document_add_fact(document, "sampled", NULL, cell_text_if_any(buffer_str(&all)));
 }
 
+static void describe_unsampled_time(const struct app *app, struct document *document)
+{
+	struct unsampled_time missing = dataset_unsampled_time(app->dataset);
+	document_add_fact(document, "unsampled_kernel_seconds", NULL, cell_seconds(missing.kernel));
+	if (!missing.kernel)
+		return;
+	const char *text = arena_printf(
+		&document->arena,
+		"%s s more in the kernel, with %s page fault%s, could not be sampled and is in no row",
+		human_seconds((double)missing.kernel / 1e9).text,
+		human_count(missing.page_faults).text, plural(missing.page_faults));
+	document_add_fact(document, NULL, "Kernel", cell_text(text));
+	if (app->settings->format == FORMAT_CSV)
+		notes_add(app->notes, "%s", text);
+}
+
 struct error *provenance_describe(struct app *app, const struct result *result,
 				  struct document *document)
 {
@@ -278,6 +296,7 @@ struct error *provenance_describe(struct app *app, const struct result *result,
 				  cell_text((const char *)app->filter.description.data));
 	describe_samples(app->dataset, result, document);
 	describe_bias(app, result, document);
+	describe_unsampled_time(app, document);
 	if (app->settings->format != FORMAT_TABLE)
 		provenance_note_losses(app);
 	if (result && !result_rows(result) && app->dataset->filter)
@@ -291,6 +310,7 @@ static const struct {
 	const char *what, *how;
 } gaps[] = {
 	{ COL_DATA_SRC, "memory levels (data_src)", "'memrec -d COMMAND' or 'perf mem record'" },
+	{ COL_ACTIVITY, "activities", "--source timer" },
 	{ COL_CHAIN, "call chains", "-g" },
 	{ COL_ADDR, "data addresses", "'memrec -d COMMAND' or 'perf record -d'" },
 	{ COL_PHYS_ADDR, "physical addresses", "--phys-data" },
@@ -303,8 +323,9 @@ static const struct {
 
 static void note_gap(struct notes *notes, const struct event *event, const struct key *key)
 {
-	uint64_t has = event_has(event, CAP_LEVELS) ? event->columns | BIT(COL_DATA_SRC)
-						    : event->columns & ~BIT(COL_DATA_SRC);
+	bool tells = event_has(event, CAP_LEVELS) ||
+		     (event_has(event, CAP_STALLS) && (key == &keys[KEY_OP] || key == &keys[KEY_LOCKED]));
+	uint64_t has = tells ? event->columns | BIT(COL_DATA_SRC) : event->columns & ~BIT(COL_DATA_SRC);
 	size_t i = 0;
 	while (i < ARRAY_LEN(gaps) && !(key->needs & BIT(gaps[i].column)))
 		i++;
@@ -347,7 +368,10 @@ const char *provenance_event_title(const struct dataset *dataset, const struct e
 	SCOPED(buffer_deinit) struct buffer title = { 0 };
 	buffer_printf(&title, "%s: %s sample%s", event->name, human_count(total.samples).text,
 		      plural(total.samples));
-	if (total.weight && total.period &&
+	if (event_has(event, CAP_CLOCK))
+		buffer_printf(&title, "; overhead is the share of %s s of CPU time",
+			      human_seconds((double)total.period / 1e9).text);
+	else if (total.weight && total.period &&
 	    !period_gives_accesses(dataset_sampling(dataset, event).unit))
 		buffer_puts(&title, "; overhead is the share of latency times period");
 	else if (total.weight)
@@ -371,8 +395,9 @@ void provenance_caveats(const struct event *event, struct tally total, struct ar
 			 arena_printf(arena,
 				      "Too few samples to trust: a share may be off by %.0f "
 				      "points. Record for "
-				      "longer, or with a smaller -c.",
-				      ceil(WIDEST_MARGIN / sqrt((double)MAX(total.samples, 1)))));
+				      "longer, or with a %s.",
+				      ceil(WIDEST_MARGIN / sqrt((double)MAX(total.samples, 1))),
+				      event_has(event, CAP_CLOCK) ? "higher -F" : "smaller -c"));
 	const char *term = strstr(event->name, "ldlat=");
 	uint64_t named = term ? strtoull(term + strlen("ldlat="), NULL, 0) : event->min_latency;
 	if (named != event->min_latency && (named | ALIAS_LDLAT) == event->min_latency)

@@ -42,6 +42,7 @@ void tally_add(struct tally *sum, struct tally more)
 	sum->timed += more.timed;
 	sum->period += more.period;
 	sum->cost += more.cost;
+	sum->time += more.time;
 }
 
 double tally_overhead(struct tally part, struct tally whole)
@@ -61,12 +62,10 @@ double tally_mean(struct tally tally)
 
 static struct tally tally_at(const struct rowmap *map, size_t index)
 {
-	const uint64_t *sums = rowmap_values(map, index);
-	return (struct tally){ .samples = sums[SUM_SAMPLES],
-			       .weight = sums[SUM_WEIGHT],
-			       .period = sums[SUM_PERIOD],
-			       .cost = sums[SUM_COST],
-			       .timed = map->width - map->keys > SUM_TIMED ? sums[SUM_TIMED] : 0 };
+	_Static_assert(sizeof(struct tally) == SUMS * sizeof(uint64_t), "a tally is its sums");
+	struct tally tally = { 0 };
+	memcpy(&tally, rowmap_values(map, index), (map->width - map->keys) * sizeof(uint64_t));
+	return tally;
 }
 
 static struct partial *partial_create(const struct result *result)
@@ -99,9 +98,10 @@ static inline uint64_t amount(const uint64_t *column, size_t row)
 }
 
 /* Adds each sample to the row that its words name, and notes which row that was. */
-static void add_samples(struct rowmap *map, const uint64_t *words, const struct batch *batch,
+static void add_samples(struct rowmap *map, const uint64_t *words, struct slice *slice,
 			uint32_t *indices)
 {
+	const struct batch *batch = slice->batch;
 	const size_t rows = batch->rows;
 	rowmap_intern_all(map, words, rows, indices);
 
@@ -122,6 +122,9 @@ static void add_samples(struct rowmap *map, const uint64_t *words, const struct 
 	for (size_t i = 0; width - map->keys > SUM_TIMED && i < rows; i++)
 		all_sums[indices[i] * width + SUM_TIMED] +=
 			amount(weight, i) ? MAX(amount(period, i), 1) : 0;
+	const uint64_t *time = width - map->keys > SUM_TIME ? slice_time(slice) : NULL;
+	for (size_t i = 0; time && i < rows; i++)
+		all_sums[indices[i] * width + SUM_TIME] += amount(time, i);
 }
 
 static struct error *visit(void *context, size_t worker, struct slice *slice)
@@ -139,7 +142,7 @@ static struct error *visit(void *context, size_t worker, struct slice *slice)
 	for (size_t k = 0; k < query->key_count; k++)
 		query->keys[k]->fill(query->keys[k], slice,
 				     (struct key_out){ words + result->key_offsets[k], width });
-	add_samples(&partial->groups, words, slice->batch, partial->group_of);
+	add_samples(&partial->groups, words, slice, partial->group_of);
 
 	for (size_t f = 0; f < query->facet_count; f++) {
 		struct rowmap *bins = &partial->bins[f];
@@ -148,7 +151,7 @@ static struct error *visit(void *context, size_t worker, struct slice *slice)
 		query->facets[f]->fill(query->facets[f], slice,
 				       (struct key_out){ words + 1, bins->keys });
 		uint32_t bin_of[SCAN_ROWS];
-		add_samples(bins, words, slice->batch, bin_of);
+		add_samples(bins, words, slice, bin_of);
 	}
 	return NULL;
 }
@@ -252,7 +255,7 @@ static struct result *result_create(struct dataset *dataset, const struct query 
 	result->dataset = dataset;
 	result->query = *query;
 	result->key_width = 1;
-	result->sum_width = query->means ? SUM_TIMED + 1 : SUM_TIMED;
+	result->sum_width = query->times ? SUMS : query->means ? SUM_TIME : SUM_TIMED;
 	result->partials = xcalloc(dataset->jobs, sizeof(*result->partials));
 	for (size_t k = 0; k < query->key_count; k++) {
 		result->key_offsets[k] = result->key_width;
@@ -268,9 +271,10 @@ static struct sweep sweep_of(struct result *result)
 			       .filter = query->filter,
 			       .unfiltered = query->unfiltered,
 			       .of_totals = query->of_totals,
-			       .takes_sums = !query->means,
+			       .takes_sums = !query->means && !query->times,
 			       .visit = visit,
 			       .context = result };
+	sweep.columns |= query->times ? slice_time_columns(result->dataset) : 0;
 	for (size_t k = 0; k < query->key_count; k++) {
 		sweep.columns |= query->keys[k]->needs;
 		sweep.takes_sums &= key_allows_sums(query->keys[k]);
@@ -307,13 +311,10 @@ struct error *aggregate(struct dataset *dataset, const struct query *query, stru
 /* Returns the index of the row with this key. */
 static size_t add_tally(struct rowmap *map, const uint64_t *key, struct tally tally)
 {
-	const uint64_t more[] = { [SUM_SAMPLES] = tally.samples,
-				  [SUM_WEIGHT] = tally.weight,
-				  [SUM_TIMED] = tally.timed,
-				  [SUM_PERIOD] = tally.period,
-				  [SUM_COST] = tally.cost };
+	uint64_t more[SUMS];
+	memcpy(more, &tally, sizeof(more));
 	size_t index = rowmap_intern(map, key);
-	for (size_t sum = 0; sum < MIN(map->width - map->keys, ARRAY_LEN(more)); sum++)
+	for (size_t sum = 0; sum < map->width - map->keys; sum++)
 		rowmap_values(map, index)[sum] += more[sum];
 	return index;
 }
@@ -447,8 +448,13 @@ size_t *result_parents(const struct result *result, const struct result *finer, 
 struct tally result_total(const struct result *result)
 {
 	struct tally total = { 0 };
-	for (size_t event = 0; event < result->dataset->events.len; event++)
-		tally_add(&total, result->spans[event].total);
+	const struct dataset *dataset = result->dataset;
+	for (size_t event = 0; event < dataset->events.len; event++) {
+		struct tally its = result->spans[event].total;
+		if (dataset_joins(dataset, &dataset->events.at[event]))
+			its.time = 0;
+		tally_add(&total, its);
+	}
 	return total;
 }
 

@@ -17,6 +17,7 @@ struct query {
 	bool unfiltered;	     /* the dataset's does not apply */
 	bool of_totals;		     /* not of samples: see totals_scan() */
 	bool means;		     /* also sum `timed`, for tally_mean() */
+	bool times;		     /* also sum that and `time`, and order the rows by time */
 };
 
 /* A key or facet that the query already has is not added again. Both return its place. */
@@ -32,10 +33,11 @@ struct tally {
 	uint64_t period; /* how many events the samples stand for; 0 if not known */
 	uint64_t cost;	 /* how many cycles: the sum of latency times period */
 	uint64_t timed;	 /* tally_events() of the samples that gave a latency */
+	uint64_t time;	  /* CPU time in ns, as slice_time() gives it; 0 if not known */
 };
 
 /* A tally's members, as they follow a row's keys in result_words(). */
-enum { SUM_SAMPLES, SUM_WEIGHT, SUM_PERIOD, SUM_COST, SUM_TIMED };
+enum { SUM_SAMPLES, SUM_WEIGHT, SUM_PERIOD, SUM_COST, SUM_TIMED, SUM_TIME, SUMS };
 
 void tally_add(struct tally *sum, struct tally more);
 
@@ -72,7 +74,7 @@ struct event_span {
 	struct tally total;
 };
 
-/* Rows are ordered by event, then by falling cycles and events, then by key. */
+/* Rows are ordered by event, then by falling time, cycles and events, then by key. */
 struct result {
 	struct dataset *dataset;
 	struct query query;
@@ -118,7 +120,7 @@ struct facet_bins result_facet(const struct result *result, size_t row, const st
  * or ROWMAP_ABSENT. The caller frees it. */
 size_t *result_parents(const struct result *result, const struct result *finer, size_t first);
 
-/* Of all events. */
+/* Of all events. Time that was joined to other events' samples counts once. */
 struct tally result_total(const struct result *result);
 /* The event with the most cycles, or else the most samples. Events of accesses come first. */
 size_t result_costliest_event(const struct result *result);

@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "report/query/footprint.h"
 #include "report/query/statistics.h"
 
 static struct cell overhead(const struct field *field UNUSED, const struct result *result,
@@ -17,6 +18,22 @@ static struct cell sum(const struct field *field, const struct result *result, s
 	uint64_t value;
 	memcpy(&value, (char *)&tally + field->param, sizeof(value));
 	return cell_if_any(value);
+}
+
+static struct cell seconds(const struct field *field UNUSED, const struct result *result,
+			   size_t row)
+{
+	return cell_seconds(result_tally(result, row).time);
+}
+
+static struct cell kernel_share(const struct field *field, const struct result *result, size_t row)
+{
+	return cell_number(bins_kernel_share(result_facet(result, row, field->facet)));
+}
+
+static struct cell footprint(const struct field *field, const struct result *result, size_t row)
+{
+	return cell_if_any(bins_footprint(result_facet(result, row, field->facet)));
 }
 
 static struct cell mean(const struct field *field, const struct result *result, size_t row)
@@ -58,6 +75,12 @@ const struct field all_fields[] = {
 	[FIELD_WEIGHT] = { "weight", "Weight", "sum of the latencies, in cycles", SUM(weight) },
 	[FIELD_PERIOD] = { "period", "Period", "sum of the periods: the accesses, operations or cycles that the event counts", SUM(period) },
 	[FIELD_COST] = { "cost", "Cost", "latency times period: estimated cycles, where the period counts accesses", SUM(cost) },
+	[FIELD_SECONDS] = { "seconds", "Seconds", "CPU time, as a timer measured it",
+	  .type = COLUMN_SECONDS, .param = offsetof(struct tally, time), .value = seconds },
+	[FIELD_KERNEL] = { "kernel", "Kernel", "share of a timer's samples that the kernel spent on the code's behalf",
+	  .type = COLUMN_SHARE, .facet = &keys[KEY_ACTIVITY], .value = kernel_share },
+	[FIELD_FOOTPRINT] = { "footprint", "Footprint", "bytes over which the addresses range, in one process",
+	  .type = COLUMN_BYTES, .facet = &footprint_facet, .value = footprint },
 
 	[FIELD_MEAN] = STATISTICS("", "", "local_weight", KEY_LOCAL_WEIGHT),
 	STATISTICS("weight_", "Weight ", "local_weight", KEY_LOCAL_WEIGHT),

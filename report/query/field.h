@@ -18,6 +18,7 @@ struct field {
 /* clang-format off */
 enum field_id {
 	FIELD_OVERHEAD, FIELD_SAMPLES, FIELD_WEIGHT, FIELD_PERIOD, FIELD_COST,
+	FIELD_SECONDS, FIELD_KERNEL, FIELD_FOOTPRINT,
 	FIELD_MEAN, FIELD_MEDIAN, FIELD_P90, FIELD_P99,
 };
 /* clang-format on */
@@ -28,6 +29,12 @@ extern const struct field all_fields[];
 static inline struct cell cell_if_any(uint64_t value)
 {
 	return value ? cell_integer(value) : cell_unknown();
+}
+
+/* The same for a time in ns. */
+static inline struct cell cell_seconds(uint64_t time)
+{
+	return time ? cell_number((double)time / 1e9) : cell_unknown();
 }
 
 void field_list(struct words *out);

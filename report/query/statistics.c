@@ -44,3 +44,14 @@ double bins_tier_share(struct facet_bins bins, enum tier tier)
 	}
 	return known ? 100.0 * (double)in_tier / (double)known : NAN;
 }
+
+double bins_kernel_share(struct facet_bins bins)
+{
+	double kernel = 0, known = 0;
+	vec_for_each(bin, &bins) {
+		double events = bin->value[0] == VALUE_UNKNOWN ? 0 : (double)tally_events(bin->tally);
+		known += events;
+		kernel += bin->value[0] == ACTIVITY_USER ? 0 : events;
+	}
+	return known ? 100 * kernel / known : NAN;
+}

@@ -13,3 +13,5 @@ double bins_percentile(struct facet_bins bins, unsigned percent);
 /* Of the bins of `mem`: the tier's share, in percent, of the events whose level is known. So
  * instructions that access no memory, which some PMUs sample too, dilute nothing. */
 double bins_tier_share(struct facet_bins bins, enum tier tier);
+/* Of the bins of `activity`: the share, in percent, of all that is not the user's own. */
+double bins_kernel_share(struct facet_bins bins);

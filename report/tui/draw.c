@@ -38,7 +38,8 @@ static void draw_provenance(const struct screen *screen)
 	static const char *const sources[] = { [FROM_UNKNOWN] = "unknown source",
 					       [FROM_HARDWARE] = "hardware samples",
 					       [FROM_SOFTWARE] = "software events",
-					       [FROM_SIMULATOR] = "simulated, not measured" };
+					       [FROM_SIMULATOR] = "simulated, not measured",
+					       [FROM_TIMER] = "timer samples" };
 	const struct app *app = screen->browser.app;
 	const struct dataset *dataset = app->dataset;
 	enum provenance source = browser_event(&screen->browser)->provenance;

@@ -312,6 +312,7 @@ static struct error *run(struct app *app, struct document *document)
 	const struct settings *settings = app->settings;
 	struct query query = annotation_query();
 	const struct result *result;
+	TRY(app_open(app));
 	TRY(view_query(app, &query, document, &result));
 	struct dataset *dataset = app->dataset;
 	SCOPED(u64_vec_deinit) u64_vec functions = { 0 };

@@ -45,6 +45,16 @@ static void put_name(struct dataset *dataset, const struct names *names, size_t 
 	buffer_putc(out, ')');
 }
 
+static void put_word(const struct slice *slice, size_t row, enum key_id id, struct buffer *out)
+{
+	const struct key *key = &keys[id];
+	if (!slice->batch->col[key->param])
+		return;
+	buffer_printf(out, " %s: ", key->name);
+	if (!key_put_label(key, slice->dataset, &slice->batch->col[key->param][row], out))
+		buffer_puts(out, "unknown");
+}
+
 static void put_latencies(const struct slice *slice, size_t row, struct buffer *out)
 {
 	for (enum latency latency = 0; latency < LATENCY_COUNT; latency++) {
@@ -79,6 +89,8 @@ static void put_sample(struct slice *slice, const struct names *code, const stru
 	put_columns(batch, row,
 		    BIT(COL_PAGE_SIZE) | BIT(COL_ACCESS_SIZE) | BIT(COL_STRIDE) | BIT(COL_EXACT_IP),
 		    false, out);
+	put_word(slice, row, KEY_ADDR_KIND, out);
+	put_word(slice, row, KEY_ACTIVITY, out);
 	put_latencies(slice, row, out);
 	put_columns(batch, row, BIT(COL_DATA_SRC), true, out);
 	if (batch->columns & LEVEL_COLUMNS) {

@@ -183,6 +183,7 @@ static void add_binaries(const struct dataset *dataset, const struct result *res
 static struct error *run(struct app *app, struct document *document)
 {
 	const struct result *result;
+	TRY(app_open(app));
 	TRY(view_query(app, &(struct query){ .keys = { &keys[KEY_DSO] }, .key_count = 1 }, document,
 		       &result));
 	const struct dataset *dataset = app->dataset;

@@ -165,7 +165,6 @@ static void add_event(const struct app *app, const struct selection *selection,
 struct error *view_nested(struct app *app, const struct selection *selection,
 			  struct document *document)
 {
-	TRY(app_open(app));
 	size_t top_keys = app->settings->hierarchy ? 1 : selection->query.key_count - 1;
 	struct tree *tree = arena_alloc(&document->arena, sizeof(*tree));
 	document_own(document, release_tree, tree);

@@ -229,6 +229,7 @@ struct error *view_overview(struct app *app, struct document *document)
 			       .facet_count = 2,
 			       .means = true };
 	const struct result *result;
+	TRY(app_open(app));
 	TRY(view_query(app, &query, document, &result));
 	SCOPED(result_release) struct result *events = result_coarsen(result, 0, 0);
 	struct overview overview = { result, events, document, app->settings->percent_limit };

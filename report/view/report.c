@@ -73,6 +73,9 @@ static struct error *run(struct app *app, struct document *document)
 				    settings->fields, &selection));
 	if (settings->callers)
 		TRY(selection_add_key(&selection, &keys[KEY_CALLERS], "callers"));
+	TRY(app_open(app));
+	if (settings->format == FORMAT_TABLE)
+		selection_add_time(&selection, app->dataset);
 	/* Scripts get the innermost rows only, so that their sums stay right. */
 	if ((settings->hierarchy || settings->callers) && selection.query.key_count > 1 &&
 	    settings->format == FORMAT_TABLE)

@@ -18,7 +18,6 @@ static void release_result(void *result)
 struct error *view_query(struct app *app, const struct query *query, struct document *document,
 			 const struct result **out)
 {
-	TRY(app_open(app));
 	struct result *result;
 	TRY(aggregate(app->dataset, query, &result));
 	document_own(document, release_result, result);

@@ -19,7 +19,7 @@ struct view {
 
 struct error *view_run(const struct view *view, struct app *app);
 
-/* Opens the inputs, answers the query and adds the provenance. The result is the document's. */
+/* Answers the query, once the inputs are open, and adds the provenance. The result is the document's. */
 struct error *view_query(struct app *app, const struct query *query, struct document *document,
 			 const struct result **out);
 

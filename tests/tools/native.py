@@ -124,3 +124,31 @@ def encode(chunk, *, version=1, required=(), encodings=None, more=b""):
     body += _varints(*(chunk[name] for name in ("before", "event", "rows", "first time", "time span")),
                      len(chunk["columns"])) + listed + more
     return struct.pack("<II", MAGIC, len(body) + 4) + body + struct.pack("<I", _fnv(body)) + b"".join(frames)
+
+
+def _columns(table, rows):
+    """{ID: values} of those columns that some row names. The other rows get 0 or an empty string."""
+    columns = {}
+    for column, name in enumerate(KINDS[table][1]):
+        field, blank = (name[1:], "") if name.startswith("$") else (name, 0)
+        if any(field in row for row in rows):
+            values = [row.get(field, blank) for row in rows]
+            columns[column] = [v.encode() if isinstance(v, str) else v & MASK for v in values]
+    return columns
+
+
+def trace(tables, samples):
+    """A whole trace. `tables` is {name: rows} and `samples` has each event's rows. A row is {column: value}."""
+    samples = [_columns("samples", rows) for rows in samples]
+    events = [{**event, "columns": sum(1 << column for column in columns)}
+              for event, columns in zip(tables["events"], samples)]
+    parts = [(name, 0, _columns(name, rows)) for name, rows in {**tables, "events": events}.items()]
+    parts += [("samples", event, columns) for event, columns in enumerate(samples) if columns] + [("end", 0, {})]
+    data, before = b"", 0
+    for name, event, columns in parts:
+        rows = max(map(len, columns.values()), default=0)
+        times = columns.get(KINDS[name][1].index("time"), [0]) if name == "samples" else [0]
+        data += encode({"kind": KINDS[name][0], "feature": b"", "columns": columns, "before": before, "event": event,
+                        "rows": rows, "first time": min(times), "time span": max(times) - min(times)})
+        before += rows if name == "samples" else 0
+    return data

@@ -66,6 +66,12 @@ uint64_t machine_page_size(const struct machine *machine)
 	return arch_of(machine)->page_size ?: USUAL_PAGE;
 }
 
+uint64_t machine_private_cache(const struct machine *machine)
+{
+	enum { USUAL_L2 = 1 << 20 };
+	return machine->l2_size ?: USUAL_L2;
+}
+
 bool latency_column(const struct machine *machine, enum latency latency, enum column *column)
 {
 	*column = COL_WEIGHT1 + MIN(latency, LATENCY_STAGE);

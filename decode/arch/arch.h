@@ -44,6 +44,9 @@ const struct arch *arch_of(const struct machine *machine);
 uint64_t machine_line_size(const struct machine *machine);
 uint64_t machine_page_size(const struct machine *machine);
 
+/* Data that ranges over more bytes than this does not stay in a core's own caches. */
+uint64_t machine_private_cache(const struct machine *machine);
+
 /* False if that architecture has no such latency. */
 bool latency_column(const struct machine *machine, enum latency latency, enum column *column);
 /* perf's name for it: "weight", "ins_lat", "p_stage_cyc", "retire_lat". */

@@ -24,6 +24,7 @@ enum insn_kind {
 	INSN_ADD,      /* also an increment, with an immediate 1 */
 	INSN_SUB,      /* also a decrement, likewise */
 	INSN_MULTIPLY, /* of the last two operands */
+	INSN_DIVIDE,   /* or a square root: tens of cycles, whatever the caches hold */
 	INSN_SHIFT_LEFT,
 	INSN_AND,
 	INSN_XOR,

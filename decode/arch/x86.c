@@ -51,6 +51,9 @@ static enum insn_kind kind_of(const ZydisDecodedInstruction *decoded)
 	for (size_t i = 0; i < ARRAY_LEN(by_mnemonic); i++)
 		if (by_mnemonic[i].mnemonic == decoded->mnemonic)
 			return by_mnemonic[i].kind;
+	const char *name = ZydisMnemonicGetString(decoded->mnemonic);
+	if (strstr(name, "div") || (strstr(name, "sqrt") && !strstr(name, "rsqrt")))
+		return INSN_DIVIDE;
 	switch (decoded->meta.category) {
 	case ZYDIS_CATEGORY_CMOV:
 		return INSN_CONDITIONAL_MOVE;

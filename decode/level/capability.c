@@ -3,16 +3,17 @@
 #include <linux/perf_event.h>
 
 static const unsigned by_column[COLUMN_COUNT] = {
-	[COL_DATA_SRC] = CAP_LEVELS, [COL_MMCRA] = CAP_LEVELS | CAP_LEVELS_FROM_CODE,
-	[COL_WEIGHT1] = CAP_LATENCY, [COL_ADDR] = CAP_DATA_ADDRESS,
-	[COL_STRIDE] = CAP_STRIDES,  [COL_ACCESS_SIZE] = CAP_ACCESS_SIZES,
+	[COL_DATA_SRC] = CAP_LEVELS,  [COL_MMCRA] = CAP_LEVELS | CAP_LEVELS_FROM_CODE,
+	[COL_WEIGHT1] = CAP_LATENCY,  [COL_ADDR] = CAP_DATA_ADDRESS,
+	[COL_STRIDE] = CAP_STRIDES,   [COL_ACCESS_SIZE] = CAP_ACCESS_SIZES,
 	[COL_ADDR_KIND] = CAP_STALLS,
 };
 
 static bool is_clock(const struct event *event)
 {
 	return event->type == PERF_TYPE_SOFTWARE && event->columns & BIT(COL_PERIOD) &&
-	       (event->config == PERF_COUNT_SW_CPU_CLOCK || event->config == PERF_COUNT_SW_TASK_CLOCK);
+	       (event->config == PERF_COUNT_SW_CPU_CLOCK ||
+		event->config == PERF_COUNT_SW_TASK_CLOCK);
 }
 
 unsigned event_capabilities(const struct event *event)

@@ -11,7 +11,7 @@ static const struct stored_field machine_fields[] = {
 	FIELD(machine, cpuid),	    FIELD(machine, cpu_name),  FIELD(machine, command),
 	FIELD(machine, recorder),   FIELD(machine, line_size), FIELD(machine, page_size),
 	FIELD(machine, big_endian), FIELD(machine, started),   FIELD(machine, program),
-	FIELD(machine, l1_size), FIELD(machine, l2_size), FIELD(machine, l3_size),
+	FIELD(machine, l1_size),    FIELD(machine, l2_size),   FIELD(machine, l3_size),
 };
 
 static const struct stored_field cpu_place_fields[] = {

@@ -1,6 +1,6 @@
 /* Aligned columns for people. A table is produced twice: to measure it, and to print it. */
-#include "base/human.h"
 #include "base/text.h"
+#include "base/human.h"
 #include "fmt/table/rows.h"
 
 enum {

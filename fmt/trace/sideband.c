@@ -37,6 +37,7 @@ uint64_t sideband_losses(const struct sideband *sideband, enum loss_kind kind)
 
 const char *provenance_name(enum provenance provenance)
 {
-	static const char *const names[PROVENANCES] = { "unknown", "hardware", "software", "simulated", "timer" };
+	static const char *const names[PROVENANCES] = { "unknown", "hardware", "software",
+							"simulated", "timer" };
 	return names[provenance];
 }

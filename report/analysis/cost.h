@@ -1,5 +1,6 @@
-/* The measure in which findings and gaps are weighed: the memory cost, or what comes closest where
- * there are no periods or latencies. `total` is of all samples. */
+/* The measure in which findings and gaps are weighed: CPU time where that is known, else the memory
+ * cost, or what comes closest where there are no periods or latencies. `total` is of all samples.
+ */
 #pragma once
 
 #include "report/query/aggregate.h"
@@ -10,7 +11,8 @@ enum { FEWEST_SAMPLES = 10 }; /* for a finding */
 
 static inline uint64_t cost_of(struct tally part, struct tally total)
 {
-	return total.cost     ? part.cost
+	return total.time     ? part.time
+	       : total.cost   ? part.cost
 	       : total.weight ? part.weight
 	       : total.period ? part.period
 			      : part.samples;
@@ -18,7 +20,8 @@ static inline uint64_t cost_of(struct tally part, struct tally total)
 
 static inline const char *cost_name(struct tally total)
 {
-	return total.cost     ? "memory cost"
+	return total.time     ? "CPU time"
+	       : total.cost   ? "memory cost"
 	       : total.weight ? "sampled latency"
 	       : total.period ? "sampled events"
 			      : "samples";

@@ -1,10 +1,15 @@
 #include "report/analysis/evidence.h"
 
+#include "decode/code/flow.h"
 #include "decode/code/origin.h"
 #include "decode/level/data_src.h"
+#include "report/query/filter.h"
+#include "report/query/footprint.h"
 
 /* The share of a reference's accesses that must agree for something to be its rule. */
 #define STEADY 0.7
+
+enum { FEWEST_TIMER_SAMPLES = 30 };
 
 /* An outcome packs the values of these keys, which are small, so that they take only one facet. */
 enum { OUTCOME_MEM, OUTCOME_TLB, OUTCOME_CONTENTION, OUTCOME_OP, OUTCOME_PARTS };
@@ -21,10 +26,30 @@ static void fill_outcome(const struct key *key UNUSED, struct slice *slice, stru
 			out.at[i * out.stride] = (part ? out.at[i * out.stride] : 0) |
 						 values[i] << part * OUTCOME_BITS;
 	}
+	/* While the kernel works for an instruction, that is not waiting for its access. */
+	for (size_t i = 0; slice->batch->col[COL_ACTIVITY] && i < slice->rows; i++)
+		if (slice->batch->col[COL_ACTIVITY][i] != ACTIVITY_USER)
+			out.at[i * out.stride] &= BIT(OUTCOME_OP * OUTCOME_BITS) - 1;
 }
 
-static const struct key outcome_key = { "outcome", .needs = BIT(COL_DATA_SRC),
+static const struct key outcome_key = { "outcome", .needs = BIT(COL_DATA_SRC) | BIT(COL_ACTIVITY),
 					.fill = fill_outcome };
+
+/* 1 for a timer's sample whose time has gone to samples that tell more. */
+static void fill_joined(const struct key *key UNUSED, struct slice *slice, struct key_out out)
+{
+	for (size_t i = 0; i < slice->rows; i++)
+		out.at[i * out.stride] = slice_gives_time(slice, i);
+}
+
+static const struct filter *not_joined(void)
+{
+	static const struct key joined = { "joined", .needs = JOIN_COLUMNS, .fill = fill_joined };
+	static struct value_range zero;
+	static struct condition condition = { &joined, .ranges = { &zero, 1 } };
+	static const struct filter filter = { .conditions = { &condition, 1 } };
+	return &filter;
+}
 
 static uint64_t outcome_part(uint64_t outcome, unsigned part)
 {
@@ -34,19 +59,33 @@ static uint64_t outcome_part(uint64_t outcome, unsigned part)
 struct query evidence_query(const struct dataset *dataset)
 {
 	static const struct key line_size = { "line size", .fill = fill_line_size };
-	bool strides = false;
-	vec_for_each(event, &dataset->events)
-		strides |= event_has(event, CAP_STRIDES);
-	return (struct query){
+	struct query query = {
 		.keys = { &keys[KEY_SYM], &keys[KEY_OBJECT], &keys[KEY_SYMOFF], &line_size },
 		.key_count = REFERENCE_LINE_SIZE + 1,
-		.facets = { &outcome_key, &keys[KEY_FIELD], &keys[KEY_STRIDE],
-			    &keys[KEY_ACCESS_SIZE], &keys[KEY_ADDR] },
-		/* Addresses cost a row each, so the last three are only for where there are
-		   strides. */
-		.facet_count = strides ? 5 : 2,
+		.facets = { &outcome_key, &keys[KEY_FIELD] },
+		.facet_count = 2,
+		.filter = dataset->joined.len ? not_joined() : NULL,
 		.means = true,
+		.times = dataset_has_time(dataset),
 	};
+	/* Addresses cost a row each, so they are gathered only where a rule can use them. */
+	if (dataset_has(dataset, CAP_STRIDES)) {
+		query_add_facet(&query, &keys[KEY_STRIDE]);
+		query_add_facet(&query, &keys[KEY_ACCESS_SIZE]);
+		query_add_facet(&query, &keys[KEY_ADDR]);
+	}
+	if (dataset_has(dataset, CAP_STALLS))
+		query_add_facet(&query, &footprint_facet);
+	return query;
+}
+
+struct tally evidence_total(const struct dataset *dataset, const struct result *evidence)
+{
+	struct tally total = { 0 };
+	for (size_t event = 0; event < dataset->events.len; event++)
+		tally_add(&total, evidence->spans[event].total);
+	total.time += total.time ? dataset_unsampled_time(dataset).kernel : 0;
+	return total;
 }
 
 void accesses_add(struct accesses *sum, const struct accesses *more)
@@ -76,10 +115,14 @@ static void add_row(const struct dataset *dataset, const struct result *evidence
 	unsigned capabilities =
 		event_capabilities(&dataset->events.at[result_event(evidence, row)]);
 	struct facet_bins outcomes = result_facet(evidence, row, &outcome_key);
+	bool timer = capabilities & CAP_STALLS;
+	bool located = timer && *result_key(evidence, row, REFERENCE_OBJECT) != VALUE_UNKNOWN;
 	vec_for_each(bin, &outcomes) {
 		uint64_t outcome = bin->value[0], tlb = outcome_part(outcome, OUTCOME_TLB);
 		enum tier tier = place_tier(outcome_part(outcome, OUTCOME_MEM));
 		enum level level = place_level(outcome_part(outcome, OUTCOME_MEM));
+		if (timer && !outcome_part(outcome, OUTCOME_OP))
+			continue;
 		/* What another chip served was in its RAM, unless sharing explains it. */
 		bool other_chip = level == LEVEL_REMOTE && !shared;
 		const bool is[SUBSETS] = {
@@ -94,6 +137,8 @@ static void add_row(const struct dataset *dataset, const struct result *evidence
 			[SUBSET_REMOTE_RAM] = tier == TIER_REMOTE_RAM || other_chip,
 			[SUBSET_OTHER_CHIP] = other_chip,
 			[SUBSET_PAGE_WALKS] = is_page_walk(tlb),
+			[SUBSET_TIMER] = located,
+			[SUBSET_NO_MISSES] = tier == TIER_UNKNOWN && !located,
 			[SUBSET_NO_LEVEL] = tier == TIER_UNKNOWN,
 			[SUBSET_NO_TLB] = !tlb,
 			[SUBSET_NO_STRIDE] = !(capabilities & CAP_STRIDES),
@@ -116,6 +161,19 @@ bool reference_is_chased(const struct traversal *traversal, const struct referen
 {
 	decode_function_of(traversal->dataset, reference->symoff, traversal->code);
 	return address_origin_at(traversal->code, reference->symoff[1]) == ORIGIN_CHASED;
+}
+
+bool reference_outgrows_caches(const struct traversal *traversal, const struct reference *reference)
+{
+	/* Twice, since a footprint is an estimate and a cache that holds half hides half. */
+	uint64_t least = 0;
+	vec_for_each(input, &traversal->dataset->inputs)
+		least = MAX(least, 2 * machine_private_cache(&input->trace->sideband.machine));
+	if (reference->accesses.of[SUBSET_TIMER].samples < FEWEST_TIMER_SAMPLES ||
+	    reference->footprint <= least)
+		return false;
+	decode_function_of(traversal->dataset, reference->symoff, traversal->code);
+	return !flow_loop_divides(traversal->code, reference->symoff[1]);
 }
 
 struct visitor {
@@ -152,6 +210,7 @@ static struct reference reference_at(const struct visitor *visitor, size_t row, 
 		.step = stride < 0 ? -(uint64_t)stride : (uint64_t)stride,
 		.size = size == VALUE_UNKNOWN ? 0 : size,
 		.line_size = *result_key(evidence, row, REFERENCE_LINE_SIZE),
+		.footprint = bins_footprint(result_facet(evidence, row, &footprint_facet)),
 		.stores = accesses_part(&accesses, SUBSET_STORES, SUBSET_ALL) >= STEADY,
 		/* SPE says `peer` of all that comes from another chip. */
 		.contended = accesses_part(&accesses, SUBSET_UNCONTENDED, SUBSET_ALL) < STEADY &&
@@ -234,9 +293,8 @@ void evidence_visit(struct dataset *dataset, const struct result *evidence,
 		    const struct strset *shared,
 		    void (*visit)(void *context, const struct traversal *traversal), void *context)
 {
-	struct visitor visitor = {
-		dataset, evidence, result_total(evidence), shared, visit, context
-	};
+	struct visitor visitor = { dataset, evidence, evidence_total(dataset, evidence),
+				   shared,  visit,    context };
 	size_t count = result_rows(evidence);
 	SCOPED(free_ptr) size_t *rows = xcalloc(count, sizeof(*rows));
 	for (size_t row = 0; row < count; row++)

@@ -18,6 +18,9 @@ enum subset {
 	SUBSET_REMOTE_RAM,
 	SUBSET_OTHER_CHIP, /* of the last, those of which the CPU does not tell cache from RAM */
 	SUBSET_PAGE_WALKS,
+	SUBSET_TIMER, /* a timer found them and their addresses, so their time is all that is known
+		       */
+	SUBSET_NO_MISSES, /* neither a level nor a timer's address tells whether they may miss */
 	SUBSET_NO_LEVEL,
 	SUBSET_NO_TLB,
 	SUBSET_NO_STRIDE,
@@ -40,6 +43,7 @@ struct reference {
 	uint64_t step;	/* the same without its sign */
 	uint64_t size;	/* 0 if not known */
 	uint64_t line_size;
+	uint64_t footprint;		     /* only of a timer's; 0 if not known */
 	bool stores, contended;		     /* as a rule */
 	struct facet_bins fields, addresses; /* the latter only where there are strides */
 };
@@ -57,10 +61,18 @@ struct traversal {
 /* Whether the reference's address comes round a loop from an earlier load. */
 bool reference_is_chased(const struct traversal *traversal, const struct reference *reference);
 
+/* Whether a timer's reference must be waiting for its data. Time on a load does not show that, as
+ * a chase within L1 and a division land on loads too. Its data must also outgrow the core's own
+ * caches, and its loop have nothing else that is slow. */
+bool reference_outgrows_caches(const struct traversal *traversal,
+			       const struct reference *reference);
+
 /* The result of this query is the `evidence` below. Its rows are references, by these keys. */
 struct query evidence_query(const struct dataset *dataset);
 enum { REFERENCE_SYM, REFERENCE_OBJECT, REFERENCE_SYMOFF, REFERENCE_LINE_SIZE };
 
+/* Of all samples, with the time that could not be sampled. */
+struct tally evidence_total(const struct dataset *dataset, const struct result *evidence);
 struct accesses evidence_sum(const struct dataset *dataset, const struct result *evidence);
 
 /* Visits each traversal that costs enough to hold a finding. `shared` has the names of the objects

@@ -1,6 +1,7 @@
 #include "report/dataset/slice.h"
 
 #include "base/cursor.h"
+#include "decode/level/data_src.h"
 
 struct memo {
 	const void *owner;
@@ -157,11 +158,28 @@ uint64_t slice_join_weight(const struct slice *slice, size_t row)
 	       at_least_one(slice->batch, COL_PERIOD, row);
 }
 
-static uint64_t joined_time(struct slice *slice, size_t row)
+static const uint64_t *joined_at(struct slice *slice, size_t row)
 {
 	struct site site = slice_code(slice)[row];
-	const uint64_t *joined =
-		rowmap_get(&slice->dataset->joined, (uint64_t[]){ site.binary, site.vaddr });
+	return rowmap_get(&slice->dataset->joined, (uint64_t[]){ site.binary, site.vaddr });
+}
+
+bool slice_measures_access(struct slice *slice, size_t row)
+{
+	return !((CAP_CLOCK | CAP_STALLS) & ~slice->capabilities) &&
+	       slice_ip_is_exact(slice, row) &&
+	       batch_value(slice->batch, COL_ACTIVITY, row, ACTIVITY_USER) == ACTIVITY_USER &&
+	       data_src_aspect(slice_data_src(slice)[row], ASPECT_OP);
+}
+
+bool slice_gives_time(struct slice *slice, size_t row)
+{
+	return slice_measures_access(slice, row) && joined_at(slice, row);
+}
+
+static uint64_t joined_time(struct slice *slice, size_t row)
+{
+	const uint64_t *joined = joined_at(slice, row);
 	if (!joined || !slice_ip_is_exact(slice, row))
 		return 0;
 	double part = (double)slice_join_weight(slice, row) / (double)MAX(joined[JOINED_WEIGHT], 1);

@@ -37,11 +37,16 @@ const struct heap_block *slice_blocks(struct slice *slice);
 const uint64_t *slice_data_src(struct slice *slice);
 uint64_t slice_data_src_columns(const struct dataset *dataset);
 
-/* The CPU time that each row stands for, in ns; or NULL if the event does not tell. An event that is
- * joined to a timer shares each instruction's measured time among its samples, by their cost. Needs
- * slice_time_columns(). */
+/* The CPU time that each row stands for, in ns; or NULL if the event does not tell. An event that
+ * is joined to a timer shares each instruction's measured time among its samples, by their cost.
+ * Needs slice_time_columns(). */
 const uint64_t *slice_time(struct slice *slice);
 uint64_t slice_time_columns(const struct dataset *dataset);
+/* Whether the row's time is of the kind that is shared so: a timer's, on an access itself. */
+#define JOIN_COLUMNS (CODE_COLUMNS | BIT(COL_EXACT_IP) | BIT(COL_ACTIVITY) | BIT(COL_DATA_SRC))
+bool slice_measures_access(struct slice *slice, size_t row);
+/* The same, and its instruction has such samples. Both need JOIN_COLUMNS. */
+bool slice_gives_time(struct slice *slice, size_t row);
 /* The row's part in that sharing. */
 uint64_t slice_join_weight(const struct slice *slice, size_t row);
 

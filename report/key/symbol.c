@@ -106,7 +106,7 @@ void fill_symbol_offset(const struct key *key, struct slice *slice, struct key_o
 			value[0] = VALUE_UNKNOWN;
 			value[1] = 0;
 		} else if (sites[i].symbol != SITE_NONE ||
-		    (key->param == OF_CODE && sites[i].binary != SITE_NONE)) {
+			   (key->param == OF_CODE && sites[i].binary != SITE_NONE)) {
 			value[0] = variable_value(sites[i]);
 			value[1] = sites[i].vaddr;
 		} else {

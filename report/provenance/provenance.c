@@ -271,11 +271,12 @@ static void describe_unsampled_time(const struct app *app, struct document *docu
 	document_add_fact(document, "unsampled_kernel_seconds", NULL, cell_seconds(missing.kernel));
 	if (!missing.kernel)
 		return;
-	const char *text = arena_printf(
-		&document->arena,
-		"%s s more in the kernel, with %s page fault%s, could not be sampled and is in no row",
-		human_seconds((double)missing.kernel / 1e9).text,
-		human_count(missing.page_faults).text, plural(missing.page_faults));
+	const char *text =
+		arena_printf(&document->arena,
+			     "%s s more in the kernel, with %s page fault%s, could not be sampled "
+			     "and is in no row",
+			     human_seconds((double)missing.kernel / 1e9).text,
+			     human_count(missing.page_faults).text, plural(missing.page_faults));
 	document_add_fact(document, NULL, "Kernel", cell_text(text));
 	if (app->settings->format == FORMAT_CSV)
 		notes_add(app->notes, "%s", text);
@@ -324,8 +325,10 @@ static const struct {
 static void note_gap(struct notes *notes, const struct event *event, const struct key *key)
 {
 	bool tells = event_has(event, CAP_LEVELS) ||
-		     (event_has(event, CAP_STALLS) && (key == &keys[KEY_OP] || key == &keys[KEY_LOCKED]));
-	uint64_t has = tells ? event->columns | BIT(COL_DATA_SRC) : event->columns & ~BIT(COL_DATA_SRC);
+		     (event_has(event, CAP_STALLS) &&
+		      (key == &keys[KEY_OP] || key == &keys[KEY_LOCKED]));
+	uint64_t has =
+		tells ? event->columns | BIT(COL_DATA_SRC) : event->columns & ~BIT(COL_DATA_SRC);
 	size_t i = 0;
 	while (i < ARRAY_LEN(gaps) && !(key->needs & BIT(gaps[i].column)))
 		i++;
@@ -372,7 +375,7 @@ const char *provenance_event_title(const struct dataset *dataset, const struct e
 		buffer_printf(&title, "; overhead is the share of %s s of CPU time",
 			      human_seconds((double)total.period / 1e9).text);
 	else if (total.weight && total.period &&
-	    !period_gives_accesses(dataset_sampling(dataset, event).unit))
+		 !period_gives_accesses(dataset_sampling(dataset, event).unit))
 		buffer_puts(&title, "; overhead is the share of latency times period");
 	else if (total.weight)
 		buffer_printf(&title, "; overhead is the share of %s %s %s",
@@ -407,6 +410,26 @@ void provenance_caveats(const struct event *event, struct tally total, struct ar
 				 "The event's name says %" PRIu64 ", but the CPU was given %" PRIu64
 				 ": perf combined it with the bits of mem-loads' own ldlat=%d.",
 				 named, event->min_latency, ALIAS_LDLAT));
+}
+
+/* A binary that is missing altogether has its own warning. */
+void provenance_explain_unnamed(const struct result *result, struct event_span span, size_t sym,
+				size_t dso, struct document *document, struct table *table)
+{
+	enum { NOTICEABLE_PERCENT = 5 };
+	for (size_t row = span.first;
+	     row < span.first + span.rows && result_overhead(result, row) >= NOTICEABLE_PERCENT;
+	     row++) {
+		uint64_t id = *result_key(result, row, dso);
+		if (*result_key(result, row, sym) != VALUE_UNKNOWN || id == VALUE_UNKNOWN)
+			continue;
+		struct binary *binary = binary_set_get(result->dataset->binaries, id);
+		if (binary_kind(binary) == BINARY_FILE && binary_status(binary).path)
+			table_add_remark(document, table,
+					 "%s has no symbols for some of its code: install its "
+					 "debug package, or see --sort=symoff for the addresses.",
+					 path_base(binary_path(binary)));
+	}
 }
 
 void provenance_warnings(const struct dataset *dataset, const struct event *event,

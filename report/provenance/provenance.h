@@ -30,5 +30,10 @@ void provenance_caveats(const struct event *event, struct tally total, struct ar
 void provenance_warnings(const struct dataset *dataset, const struct event *event,
 			 struct tally total, struct arena *arena, str_vec *out);
 
+/* Adds a remark for each of the span's large rows that has a binary but no function. `sym` and
+ * `dso` are the places of those keys in the query. */
+void provenance_explain_unnamed(const struct result *result, struct event_span span, size_t sym,
+				size_t dso, struct document *document, struct table *table);
+
 /* "cycles", or "modelled cycles". */
 const char *latency_unit(const struct event *event);

@@ -127,6 +127,16 @@ static void add_samples(struct rowmap *map, const uint64_t *words, struct slice 
 		all_sums[indices[i] * width + SUM_TIME] += amount(time, i);
 }
 
+static size_t first_like(const struct dataset *dataset, size_t index)
+{
+	const unsigned kinds = CAP_CLOCK | CAP_STALLS | CAP_LEVELS;
+	const struct event *event = &dataset->events.at[index], *first = dataset->events.at;
+	while (first->provenance != event->provenance ||
+	       (event_capabilities(first) ^ event_capabilities(event)) & kinds)
+		first++;
+	return first - dataset->events.at;
+}
+
 static struct error *visit(void *context, size_t worker, struct slice *slice)
 {
 	struct result *result = context;
@@ -136,7 +146,9 @@ static struct error *visit(void *context, size_t worker, struct slice *slice)
 	struct partial *partial = result->partials[worker];
 	uint64_t *words = partial->words;
 
-	const size_t rows = slice->rows, width = result->key_width, event = slice->event;
+	const size_t rows = slice->rows, width = result->key_width;
+	size_t event =
+		query->pools_events ? first_like(slice->dataset, slice->event) : slice->event;
 	for (size_t i = 0; i < rows; i++)
 		words[i * width] = event;
 	for (size_t k = 0; k < query->key_count; k++)
@@ -456,6 +468,17 @@ struct tally result_total(const struct result *result)
 		tally_add(&total, its);
 	}
 	return total;
+}
+
+size_t result_slowest_event(const struct result *result, unsigned capabilities)
+{
+	size_t best = SIZE_MAX;
+	for (size_t i = 0; i < result->dataset->events.len; i++)
+		if (event_has(&result->dataset->events.at[i], capabilities) &&
+		    result->spans[i].total.time >
+			    (best == SIZE_MAX ? 0 : result->spans[best].total.time))
+			best = i;
+	return best;
 }
 
 /* An event that is sampled for its retire latency, say, has weights but tells of no access. */

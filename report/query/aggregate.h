@@ -18,6 +18,8 @@ struct query {
 	bool of_totals;		     /* not of samples: see totals_scan() */
 	bool means;		     /* also sum `timed`, for tally_mean() */
 	bool times;		     /* also sum that and `time`, and order the rows by time */
+	/* Events of one source that tell the same, as loads and stores do, count as the first. */
+	bool pools_events;
 };
 
 /* A key or facet that the query already has is not added again. Both return its place. */
@@ -33,7 +35,7 @@ struct tally {
 	uint64_t period; /* how many events the samples stand for; 0 if not known */
 	uint64_t cost;	 /* how many cycles: the sum of latency times period */
 	uint64_t timed;	 /* tally_events() of the samples that gave a latency */
-	uint64_t time;	  /* CPU time in ns, as slice_time() gives it; 0 if not known */
+	uint64_t time;	 /* CPU time in ns, as slice_time() gives it; 0 if not known */
 };
 
 /* A tally's members, as they follow a row's keys in result_words(). */
@@ -124,3 +126,6 @@ size_t *result_parents(const struct result *result, const struct result *finer, 
 struct tally result_total(const struct result *result);
 /* The event with the most cycles, or else the most samples. Events of accesses come first. */
 size_t result_costliest_event(const struct result *result);
+/* The event with the most time among those that have these capabilities; SIZE_MAX if none has any.
+ */
+size_t result_slowest_event(const struct result *result, unsigned capabilities);

@@ -9,7 +9,8 @@ enum {
 	NEIGHBOURS = 8, /* on each side of a gap, which tell how wide gaps are there */
 	/* Among random addresses, hardly one gap in a thousand is so many times the usual one. */
 	HOLE = 32,
-	WIDEST_USUAL_GAP = 1 << 30, /* beyond it, the samples are only strays in separate mappings */
+	WIDEST_USUAL_GAP =
+		1 << 30, /* beyond it, the samples are only strays in separate mappings */
 	LARGEST_CELL = 2 << 20,
 };
 /* Cells that were seen once do not count as a sign of more if they are so few of the samples. */

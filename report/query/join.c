@@ -1,34 +1,25 @@
 #include "report/query/join.h"
 
-#include "decode/level/data_src.h"
 #include "report/query/merge.h"
 #include "report/query/sweep.h"
 
 /* Where less of the accesses' time than this is joined, the runs were hardly of one program. */
 #define LEAST_JOINED 0.5
 
-static bool is_own_access(struct slice *slice, size_t row)
-{
-	return batch_value(slice->batch, COL_ACTIVITY, row, ACTIVITY_USER) == ACTIVITY_USER &&
-	       data_src_aspect(slice_data_src(slice)[row], ASPECT_OP);
-}
-
 static struct error *add_slice(void *context, size_t worker, struct slice *slice)
 {
 	struct rowmap *sums = (struct rowmap *)context + worker;
-	bool measures = !((CAP_CLOCK | CAP_STALLS) & ~slice->capabilities);
-	if (!measures && !(slice->capabilities & CAP_LEVELS))
-		return NULL;
+	bool takes = slice->capabilities & CAP_LEVELS;
 	const struct site *code = slice_code(slice);
 	for (size_t i = 0; i < slice->rows; i++) {
-		if (code[i].binary == SITE_NONE || !slice_ip_is_exact(slice, i) ||
-		    (measures && !is_own_access(slice, i)))
+		if (code[i].binary == SITE_NONE ||
+		    !(takes ? slice_ip_is_exact(slice, i) : slice_measures_access(slice, i)))
 			continue;
 		uint64_t *sum = rowmap_at(sums, (uint64_t[]){ code[i].binary, code[i].vaddr });
-		if (measures)
-			sum[JOINED_TIME] += batch_value(slice->batch, COL_PERIOD, i, 0);
-		else
+		if (takes)
 			sum[JOINED_WEIGHT] += slice_join_weight(slice, i);
+		else
+			sum[JOINED_TIME] += batch_value(slice->batch, COL_PERIOD, i, 0);
 	}
 	return NULL;
 }
@@ -60,8 +51,7 @@ struct error *join_time(struct dataset *dataset)
 	SCOPED(free_ptr) struct rowmap *sums = xcalloc(dataset->jobs, sizeof(*sums));
 	for (size_t i = 0; i < dataset->jobs; i++)
 		rowmap_init(&sums[i], 2, JOINED_VALUES);
-	struct sweep sweep = { .columns = CODE_COLUMNS | BIT(COL_EXACT_IP) | BIT(COL_ACTIVITY) |
-					  BIT(COL_DATA_SRC) | BIT(COL_WEIGHT1) | BIT(COL_PERIOD),
+	struct sweep sweep = { .columns = JOIN_COLUMNS | BIT(COL_WEIGHT1) | BIT(COL_PERIOD),
 			       .unfiltered = true,
 			       .visit = add_slice,
 			       .context = sums };

@@ -49,7 +49,8 @@ double bins_kernel_share(struct facet_bins bins)
 {
 	double kernel = 0, known = 0;
 	vec_for_each(bin, &bins) {
-		double events = bin->value[0] == VALUE_UNKNOWN ? 0 : (double)tally_events(bin->tally);
+		double events =
+			bin->value[0] == VALUE_UNKNOWN ? 0 : (double)tally_events(bin->tally);
 		known += events;
 		kernel += bin->value[0] == ACTIVITY_USER ? 0 : events;
 	}

@@ -10,7 +10,6 @@
 #include "report/view/view.h"
 
 enum { SCREEN_WIDTH = 100, TOP_FUNCTIONS = 10, LATENCY_BUCKETS = 64, MOST_BUCKETS_SHOWN = 12 };
-enum { NOTICEABLE_PERCENT = 5 };
 
 struct overview {
 	const struct result *result; /* by function, with the facets `mem` and `local_weight` */
@@ -128,26 +127,6 @@ static void add_histogram(const struct overview *overview, const struct event *e
 	}
 }
 
-/* Rows come costliest first. A binary that is missing altogether has its own warning. */
-static void explain_unknown(const struct overview *overview, struct event_span span,
-			    struct table *table)
-{
-	const struct result *result = overview->result;
-	for (size_t row = span.first;
-	     row < span.first + span.rows && result_overhead(result, row) >= NOTICEABLE_PERCENT;
-	     row++) {
-		uint64_t id = *result_key(result, row, 1);
-		if (*result_key(result, row, 0) != VALUE_UNKNOWN || id == VALUE_UNKNOWN)
-			continue;
-		struct binary *binary = binary_set_get(overview->result->dataset->binaries, id);
-		if (binary_kind(binary) == BINARY_FILE && binary_status(binary).path)
-			table_add_remark(overview->document, table,
-					 "%s has no symbols for some of its code: install its "
-					 "debug package, or see --sort=symoff for the addresses.",
-					 path_base(binary_path(binary)));
-	}
-}
-
 static void add_functions(const struct overview *overview, struct event_span span,
 			  const struct facet_bins *places)
 {
@@ -168,7 +147,7 @@ static void add_functions(const struct overview *overview, struct event_span spa
 	}
 	listing_add_key(listing, 0)->heading = "Function";
 	listing_add_key(listing, 1)->heading = "In";
-	explain_unknown(overview, span, table);
+	provenance_explain_unnamed(overview->result, span, 0, 1, overview->document, table);
 }
 
 static void add_main_event(const struct overview *overview, size_t index)
@@ -229,7 +208,6 @@ struct error *view_overview(struct app *app, struct document *document)
 			       .facet_count = 2,
 			       .means = true };
 	const struct result *result;
-	TRY(app_open(app));
 	TRY(view_query(app, &query, document, &result));
 	SCOPED(result_release) struct result *events = result_coarsen(result, 0, 0);
 	struct overview overview = { result, events, document, app->settings->percent_limit };

@@ -63,8 +63,11 @@ static struct error *run(struct app *app, struct document *document)
 				      "options that shape a histogram");
 	if (settings->dump)
 		return view_dump(app);
-	if (!shaped && settings->format == FORMAT_TABLE)
-		return view_overview(app, document);
+	if (!shaped && settings->format == FORMAT_TABLE) {
+		TRY(app_open(app));
+		return (dataset_has_time(app->dataset) ? view_time_overview
+						       : view_overview)(app, document);
+	}
 
 	struct selection selection;
 	TRY(selection_parse(settings->sort, settings->fields, &selection));

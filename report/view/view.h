@@ -19,7 +19,8 @@ struct view {
 
 struct error *view_run(const struct view *view, struct app *app);
 
-/* Answers the query, once the inputs are open, and adds the provenance. The result is the document's. */
+/* Answers the query, once the inputs are open, and adds the provenance. The result is the
+ * document's. */
 struct error *view_query(struct app *app, const struct query *query, struct document *document,
 			 const struct result **out);
 
@@ -35,9 +36,10 @@ void view_put_advice(const struct app *app, const struct advice *advice, struct 
  * NULL if there is too little to tell. */
 void view_put_findings(const struct advice *advice, struct document *document);
 const char *view_put_unexplained(const struct advice *advice, struct document *document);
-/* The forms that `report` takes as a tree, without keys, and with -D. */
+/* The forms that `report` takes as a tree, without keys (by levels or by time), and with -D. */
 struct selection;
 struct error *view_nested(struct app *app, const struct selection *selection,
 			  struct document *document);
 struct error *view_overview(struct app *app, struct document *document);
+struct error *view_time_overview(struct app *app, struct document *document);
 struct error *view_dump(struct app *app);

@@ -1,9 +1,11 @@
 """Synthetic traces of real programs."""
 
 import os
+import platform
 import re
 
-from harness import run
+from harness import run  # which lets the next two be found
+import native
 from perfdata import Writer, segments
 
 PID, BASE, L1_HIT = 700, 0x555500000000, 0x142
@@ -47,3 +49,40 @@ def sampled_at(program, addresses, data=0, mapped=None, identified=False):
         for address in addresses:
             w.sample(1000, PID, PID, BASE + address, BASE + data, L1_HIT, weight=5)
     return trace
+
+
+CACHES = {"l1_size": 32 << 10, "l2_size": 512 << 10, "l3_size": 32 << 20}
+TIMER = {"name": "cpu-clock", "provenance": 4, "type": 1, "frequency": 1000}
+SIMULATED = {"name": "simulated/loads/", "provenance": 3, "period": 3000}
+LOAD, STORE, NO_ACCESS = 0x1E05080022, 0x1E05080024, 0x1E05080021  # data_src with nothing but the operation
+MILLISECOND = 1_000_000
+
+
+def tick(ip, addr=0, **columns):
+    """A timer's sample of one millisecond, on a load unless there is no address. `ip` is the program's own."""
+    return {"ip": BASE + ip, "pid": PID, "tid": PID, "time": 1000, "cpu": 0, "period": MILLISECOND, "mode": 2,
+            "addr": addr, "data_src": LOAD if addr else NO_ACCESS, "access_size": 8 if addr else 0, "exact_ip": 1,
+            "addr_kind": 1 if addr else 0, "activity": 0, **columns}
+
+
+def access(ip, addr, data_src, latency, **columns):
+    """A simulated sample."""
+    return {"ip": BASE + ip, "pid": PID, "tid": PID, "time": 1000, "period": 3000, "mode": 2, "addr": addr,
+            "data_src": data_src, "weight1": latency, **columns}
+
+
+HEAP, HEAP_SIZE = 0x7F0000000000, 1 << 36
+
+
+def timed_trace(path, program, samples, events=(TIMER,), **tables):
+    """Writes a trace in memrec's format with each event's samples, of `program` at BASE and memory at HEAP."""
+    mappings = [{"time": 2, "pid": PID, "start": BASE + (vaddr & ~4095), "size": (vaddr % 4096 + size + 4095) & ~4095,
+                 "offset": offset & ~4095, "flags": 5 if "E" in flags else 3, "path": str(program),
+                 "build_id": build_id(program)} for offset, vaddr, _, size, flags in segments(program)]
+    mappings.append({"time": 2, "pid": PID, "start": HEAP, "size": HEAP_SIZE, "flags": 3, "path": "//anon"})
+    machine = {"arch": platform.machine(), "line_size": 64, "page_size": 4096, **CACHES}
+    tables = {name.replace("_", " "): rows for name, rows in tables.items()}
+    path.write_bytes(native.trace({"machine": [machine], "events": events, "mappings": mappings,
+                                   "tasks": [{"time": 1, "change": 1, "pid": PID, "tid": PID, "comm": program.name}],
+                                   "outcomes": [{"kind": 0}], **tables}, samples))
+    return path

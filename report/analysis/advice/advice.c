@@ -94,7 +94,7 @@ struct error *advice_make(struct dataset *dataset, double percent_limit, struct 
 	TRY(sharing_find(dataset, results[0], &advice->sharing));
 
 	struct findings *findings = &advice->findings;
-	*findings = (struct findings){ dataset, result_total(evidence),
+	*findings = (struct findings){ dataset, evidence_total(dataset, evidence),
 				       .percent_limit = percent_limit };
 	rowmap_init(&findings->explained, 3, 1);
 	for (enum rule_id id = 0; id < RULE_COUNT; id++)

@@ -110,8 +110,8 @@ void needs_find_gaps(struct dataset *dataset, const struct result *evidence,
 {
 	add_costless_events(gaps, dataset, evidence);
 	struct accesses all = evidence_sum(dataset, evidence);
-	bool levels = all.of[SUBSET_NO_LEVEL].samples < gaps->total.samples;
-	bool one_node = levels && !all.of[SUBSET_REMOTE_RAM].samples && !has_several_nodes(dataset);
+	bool misses = all.of[SUBSET_NO_MISSES].samples < all.of[SUBSET_ALL].samples;
+	bool one_node = misses && !all.of[SUBSET_REMOTE_RAM].samples && !has_several_nodes(dataset);
 	for (enum rule_id id = 0; id < RULE_COUNT; id++) {
 		const char *rule = rules[id]->name;
 		unsigned needs = rules[id]->needs;
@@ -131,7 +131,11 @@ void needs_find_gaps(struct dataset *dataset, const struct result *evidence,
 			add_unseen_sharing(gaps, rule, sharing);
 		if (needs & NEED_LEVELS)
 			add_lacking(gaps, rule, all.of[SUBSET_NO_LEVEL], "gives a memory level");
-		if (needs & NEED_CODE && (levels || !(needs & NEED_LEVELS)))
+		if (needs & NEED_MISSES)
+			add_lacking(gaps, rule, all.of[SUBSET_NO_MISSES],
+				    dataset_has(dataset, CAP_STALLS) ? "gives an address"
+								     : "gives a memory level");
+		if (needs & NEED_CODE && (misses || !(needs & NEED_MISSES)))
 			add_unreadable_code(gaps, rule, dataset, evidence);
 		if (needs & NEED_STRIDES)
 			gaps_add_part(

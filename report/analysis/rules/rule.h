@@ -28,6 +28,7 @@ enum need {
 	NEED_STRIDES = 1 << 3,
 	NEED_NODES = 1 << 4, /* more than one */
 	NEED_TLB = 1 << 5,
+	NEED_MISSES = 1 << 6, /* levels, or a timer's addresses */
 };
 
 /* So many of the accesses need a page walk for that to be worth telling, under any rule. */

@@ -1,0 +1,282 @@
+/* The first screen of a trace that has time: where that goes, by function and by data, and how far
+ * each ranges beside the machine's caches. */
+#include <math.h>
+
+#include "base/human.h"
+#include "report/provenance/provenance.h"
+#include "report/query/field.h"
+#include "report/query/footprint.h"
+#include "report/query/statistics.h"
+#include "report/view/view.h"
+
+enum { SCREEN_WIDTH = 110, TOP_FUNCTIONS = 10, TOP_DATA = 8 };
+#define LEAST_SHOWN 0.05 /* percent */
+
+/* The keys of the one query, so that both the first two and the last two can be summed up. */
+enum { BY_DSO, BY_SYM, BY_OBJECT, BY_FIELD, KEY_PARTS };
+
+struct screen {
+	struct dataset *dataset;
+	struct document *document;
+	const struct result *fine;
+	struct result *events, *functions, *data;
+	size_t clock, joined; /* events; the latter is SIZE_MAX if there is none */
+	double total;	      /* the run's CPU time */
+	double percent_limit;
+};
+
+static void screen_deinit(struct screen *screen)
+{
+	result_destroy(screen->events);
+	result_destroy(screen->functions);
+	result_destroy(screen->data);
+}
+
+static double share_of(const struct screen *screen, uint64_t time)
+{
+	return 100 * (double)time / screen->total;
+}
+
+static struct facet_bins bins_of(const struct screen *screen, size_t event, enum key_id facet)
+{
+	return result_facet(screen->events, screen->events->spans[event].first, &keys[facet]);
+}
+
+static struct table *add_bars(const struct screen *screen, const char *title, const char *heading)
+{
+	struct table *table = document_add_table(screen->document, NULL, title);
+	table_add_column(table, NULL, heading, COLUMN_TEXT);
+	table_add_column(table, NULL, "Seconds", COLUMN_SECONDS);
+	table_add_column(table, NULL, "Share", COLUMN_PERCENT);
+	table_add_column(table, NULL, "", COLUMN_BAR);
+	return table;
+}
+
+static void add_bar(const struct screen *screen, struct table *table, const char *name,
+		    uint64_t time)
+{
+	struct cell share = cell_number(share_of(screen, time));
+	if (time)
+		table_add_row(screen->document, table,
+			      (struct cell[]){ cell_text(name), cell_seconds(time), share, share });
+}
+
+static void add_activities(const struct screen *screen)
+{
+	static const char *const names[ACTIVITIES] = { "The program's own code",
+						       "Kernel: page faults",
+						       "Kernel: system calls",
+						       "Kernel: other work" };
+	struct arena *arena = &screen->document->arena;
+	const struct event *event = &screen->dataset->events.at[screen->clock];
+	struct tally all = screen->events->spans[screen->clock].total;
+	struct table *table = add_bars(
+		screen,
+		arena_printf(arena, "%s s of CPU time, measured with %s sample%s of %s",
+			     human_seconds(screen->total / 1e9).text, human_count(all.samples).text,
+			     plural(all.samples), event->name),
+		"Spent in");
+	struct facet_bins activities = bins_of(screen, screen->clock, KEY_ACTIVITY);
+	vec_for_each(bin, &activities)
+		add_bar(screen, table,
+			bin->value[0] < ACTIVITIES ? names[bin->value[0]] : "The sampled code",
+			bin->tally.time);
+	add_bar(screen, table, "Kernel: not sampled",
+		dataset_unsampled_time(screen->dataset).kernel);
+	provenance_caveats(event, all, arena, &table->remarks);
+}
+
+static void add_levels(const struct screen *screen)
+{
+	const struct event *event = &screen->dataset->events.at[screen->joined];
+	struct table *table = add_bars(
+		screen,
+		event->provenance == FROM_SIMULATOR
+			? "The measured time of loads and stores, by their simulated levels"
+			: "The measured time of loads and stores, by their sampled levels",
+		"Level");
+	struct facet_bins places = bins_of(screen, screen->joined, KEY_MEM);
+	SCOPED(buffer_deinit) struct buffer name = { 0 };
+	vec_for_each(place, &places) {
+		name.len = 0;
+		place_put_name(place->value[0], &name);
+		if (event_has(event, CAP_PREFETCH_MARKS) &&
+		    place_level(place->value[0]) == LEVEL_LFB)
+			buffer_puts(&name, " (prefetched)");
+		if (share_of(screen, place->tally.time) >= LEAST_SHOWN)
+			add_bar(screen, table, buffer_str(&name), place->tally.time);
+	}
+}
+
+static const struct machine *machine_of(const struct screen *screen)
+{
+	return &screen->dataset->inputs.at[0].trace->sideband.machine;
+}
+
+/* The largest cache that is too small for so many bytes. */
+static const char *outgrown_cache(const struct screen *screen, uint64_t bytes)
+{
+	const struct machine *machine = machine_of(screen);
+	if (!bytes || !machine->l1_size)
+		return "-";
+	return machine->l3_size && bytes > machine->l3_size   ? "L3"
+	       : machine->l2_size && bytes > machine->l2_size ? "L2"
+	       : bytes > machine->l1_size		      ? "L1"
+							      : "none";
+}
+
+static const char *label(const struct screen *screen, const struct result *result, size_t row,
+			 size_t key)
+{
+	return key_keep_label(result->query.keys[key], screen->dataset,
+			      result_key(result, row, key), &screen->document->arena);
+}
+
+/* A table of the rows with most time. The caller's two texts follow the figures. */
+static struct table *add_ranking(const struct screen *screen, const char *title, bool kernel,
+				 const char *const headings[2])
+{
+	const struct table_column columns[] = {
+		{ NULL, "Share", COLUMN_PERCENT },
+		{ NULL, "Seconds", COLUMN_SECONDS },
+		{ NULL, kernel ? "Kernel" : NULL, COLUMN_SHARE },
+		{ NULL, dataset_has(screen->dataset, CAP_DATA_ADDRESS) ? "Footprint" : NULL,
+		  COLUMN_BYTES },
+		{ NULL, dataset_has(screen->dataset, CAP_DATA_ADDRESS) ? "Exceeds" : NULL,
+		  COLUMN_TEXT },
+		{ NULL, headings[0], COLUMN_TEXT },
+		{ NULL, headings[1], COLUMN_TEXT },
+	};
+	struct table *table = document_add_table(screen->document, NULL, title);
+	table_add_columns(table, columns, ARRAY_LEN(columns));
+	return table;
+}
+
+/* False if the row is too small, as all later ones then are. */
+static bool add_ranked(const struct screen *screen, struct table *table,
+		       const struct result *result, size_t row, const char *const texts[2])
+{
+	uint64_t time = result_tally(result, row).time;
+	if (share_of(screen, time) < fmax(screen->percent_limit, LEAST_SHOWN))
+		return false;
+	uint64_t footprint = bins_footprint(result_facet(result, row, &footprint_facet));
+	table_add_row(screen->document, table,
+		      (struct cell[]){ cell_number(share_of(screen, time)), cell_seconds(time),
+				       cell_number(bins_kernel_share(
+					       result_facet(result, row, &keys[KEY_ACTIVITY]))),
+				       cell_if_any(footprint),
+				       cell_text(outgrown_cache(screen, footprint)),
+				       cell_text(texts[0]), cell_text(texts[1]) });
+	return true;
+}
+
+static void add_functions(const struct screen *screen)
+{
+	struct table *table =
+		add_ranking(screen, "By function",
+			    bins_kernel_share(bins_of(screen, screen->clock, KEY_ACTIVITY)) > 0,
+			    (const char *[]){ "Function", "In" });
+	const struct result *result = screen->functions;
+	struct event_span span = result->spans[screen->clock];
+	for (size_t row = span.first; row < span.first + MIN(span.rows, TOP_FUNCTIONS); row++)
+		if (!add_ranked(screen, table, result, row,
+				(const char *[]){ label(screen, result, row, BY_SYM),
+						  label(screen, result, row, BY_DSO) }))
+			break;
+	provenance_explain_unnamed(result, span, BY_SYM, BY_DSO, screen->document, table);
+}
+
+static void add_data(const struct screen *screen, size_t event)
+{
+	const struct result *result = screen->data;
+	struct table *table = add_ranking(screen, "By the data that the instruction was accessing",
+					  false, (const char *[]){ "Data", "Mostly in" });
+	SCOPED(free_ptr) size_t *parents = result_parents(result, screen->fine, BY_OBJECT);
+	struct event_span span = result->spans[event];
+	for (size_t row = span.first; row < span.first + span.rows && table->rows < TOP_DATA;
+	     row++) {
+		const char *object = label(screen, result, row, 0),
+			   *field = label(screen, result, row, 1);
+		if (!object)
+			continue;
+		size_t slowest = 0;
+		while (parents[slowest] != row)
+			slowest++;
+		if (field)
+			object = arena_printf(&screen->document->arena, "%s in %s", field, object);
+		if (!add_ranked(screen, table, result, row,
+				(const char *[]){ object,
+						  label(screen, screen->fine, slowest, BY_SYM) }))
+			break;
+	}
+	const struct machine *machine = machine_of(screen);
+	SCOPED(buffer_deinit) struct buffer sizes = { 0 };
+	const uint64_t caches[] = { machine->l1_size, machine->l2_size, machine->l3_size };
+	for (size_t i = 0; i < ARRAY_LEN(caches); i++)
+		if (caches[i])
+			buffer_printf(&sizes, "%sL%zu %s", sizes.len ? ", " : "", i + 1,
+				      human_size(caches[i]).text);
+	table_add_remark(
+		screen->document, table,
+		"A footprint is an estimate of the bytes over which the addresses range. The "
+		"machine's caches: %s. Time on a load is no proof of a miss, least of all where "
+		"the data fits.",
+		sizes.len ? buffer_str(&sizes) : "unknown");
+}
+
+static const char *next_step(const struct screen *screen)
+{
+	if (screen->clock == SIZE_MAX)
+		return screen->dataset->filter
+			       ? "No sample passes the filters."
+			       : "There are no samples of time: the target hardly ran. Record for "
+				 "longer, while it is busy, or with a higher -F.";
+	if (!dataset_has(screen->dataset, CAP_STALLS))
+		return "These samples have no data addresses. Next: --sort=sym lists every "
+		       "function.";
+	return screen->joined == SIZE_MAX
+		       ? "Next: 'memrep advise' says what to change; --sort=srcline,field -F "
+			 "footprint "
+			 "has the details. For levels too, record a command with --source "
+			 "timer,sim."
+		       : "Next: 'memrep advise' says what to change; --sort=mem,sym lists every "
+			 "function's time by level.";
+}
+
+struct error *view_time_overview(struct app *app, struct document *document)
+{
+	struct query query = {
+		.keys = { &keys[KEY_DSO], &keys[KEY_SYM], &keys[KEY_OBJECT], &keys[KEY_FIELD] },
+		.key_count = KEY_PARTS,
+		.facets = { &keys[KEY_ACTIVITY], &keys[KEY_MEM], &footprint_facet },
+		.facet_count = 3,
+		.times = true,
+		.pools_events = true,
+	};
+	const struct result *fine;
+	TRY(view_query(app, &query, document, &fine));
+	document->width = SCREEN_WIDTH;
+	SCOPED(screen_deinit)
+	struct screen screen = { app->dataset,
+				 document,
+				 fine,
+				 .events = result_coarsen(fine, 0, 0),
+				 .functions = result_coarsen(fine, BY_DSO, 2),
+				 .data = result_coarsen(fine, BY_OBJECT, 2),
+				 .clock = result_slowest_event(fine, CAP_CLOCK),
+				 .joined = result_slowest_event(fine, CAP_LEVELS),
+				 .percent_limit = app->settings->percent_limit };
+	if (screen.clock != SIZE_MAX) {
+		screen.total = (double)(fine->spans[screen.clock].total.time +
+					dataset_unsampled_time(app->dataset).kernel);
+		add_activities(&screen);
+		if (screen.joined != SIZE_MAX)
+			add_levels(&screen);
+		add_functions(&screen);
+		if (dataset_has(app->dataset, CAP_STALLS))
+			add_data(&screen, screen.joined != SIZE_MAX ? screen.joined : screen.clock);
+	}
+	table_add_remark(document, document_add_table(document, NULL, NULL), "%s",
+			 next_step(&screen));
+	return NULL;
+}

@@ -93,7 +93,7 @@ def test_first_screen(program, load):
     assert re.search(r"60.00% +0.600 +[78]\.\d MiB +L2 +chase +waits", screen)
     assert re.search(r"20.00% +0.200 +1[56](\.\d)? KiB +none +sum +waits", screen)
     assert re.search(r"60.00% .* node.next in anon +chase", screen)
-    assert "L1 32 KiB, L2 512 KiB, L3 32 MiB" in screen and not re.search("L1 hit|RAM|atency", screen)
+    assert "L1 32 KiB, L2 512 KiB, L3 32 MiB" in " ".join(screen.split()) and not re.search("L1 hit|RAM|atency", screen)
 
 
 @pytest.mark.needs("zydis")

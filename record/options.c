@@ -84,9 +84,9 @@ static struct error *parse_call_graph(const char *text, void *field)
 // clang-format off
 static const struct option_spec rows[] = {
 	{ .help = "What to sample" },
-	{ "source", 0, OPTION_CHOICE, AT(request.source), "auto|hardware|sim|software",
+	{ "source", 0, OPTION_CHOICE, AT(request.source), "auto|hardware|sim|timer|software",
 	  .help = "where samples come from; auto is the hardware where it can sample memory "
-		  "accesses, and else the cache simulator" },
+		  "accesses, and else the cache simulator, or for -p, --tid, -a and -C the timer" },
 	{ "event", 'e', OPTION_STRINGS, AT(events), "EVENT,...",
 	  .help = "sample these events instead, such as page-faults or cpu/mem-loads,ldlat=50/u" },
 	{ "type", 't', OPTION_CUSTOM, AT(request.sampling.types), "load,store",
@@ -96,7 +96,7 @@ static const struct option_spec rows[] = {
 	{ "all-user", 0, OPTION_FLAG, AT(request.target.all_user), .help = "sample user mode only" },
 	{ "all-kernel", 0, OPTION_FLAG, AT(request.target.all_kernel), .help = "sample the kernel only" },
 	{ "count", 'c', OPTION_COUNT, AT(request.sampling.period), "PERIOD",
-	  .help = "take one sample for this many events" },
+	  .help = "take one sample for this many events; the timer's are nanoseconds" },
 	{ "freq", 'F', OPTION_COUNT, AT(request.sampling.frequency), "HZ",
 	  .help = "take about this many samples a second" },
 

@@ -8,7 +8,14 @@
 #define DEFAULT_OUTPUT "memrec.data"
 
 /* In the order of --source's choices. */
-enum source_id { SOURCE_AUTO, SOURCE_HARDWARE, SOURCE_SIM, SOURCE_SOFTWARE, SOURCE_ID_COUNT };
+enum source_id {
+	SOURCE_AUTO,
+	SOURCE_HARDWARE,
+	SOURCE_SIM,
+	SOURCE_TIMER,
+	SOURCE_SOFTWARE,
+	SOURCE_ID_COUNT
+};
 
 struct request {
 	const char *output;

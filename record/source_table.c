@@ -5,6 +5,7 @@
 #include "record/sources/perf/diagnose.h"
 #include "record/sources/pmu/family/family.h"
 #include "record/sources/pmu/pmu.h"
+#include "record/sources/timer/timer.h"
 
 struct choice {
 	const struct request *request;
@@ -32,6 +33,7 @@ static struct pmu_options pmu_options(const struct choice *choice)
 				     .ruled_out = id == SOURCE_SOFTWARE	  ? BIT(FROM_HARDWARE)
 						  : id == SOURCE_HARDWARE ? BIT(FROM_SOFTWARE)
 									  : 0,
+				     .timer = id == SOURCE_TIMER,
 				     .latencies = choice->latencies,
 				     .only_latencies = !request_samples(request) };
 }
@@ -45,7 +47,7 @@ static struct error *plan_pmu(const struct choice *choice, struct plan *plan)
 static struct error *create_pmu(const struct choice *choice, struct source **out)
 {
 	struct pmu_options options = pmu_options(choice);
-	TRY(pmu_source_create(&options, out));
+	TRY(options.timer ? timer_source_create(&options, out) : pmu_source_create(&options, out));
 	return choice->request->heap ? heap_source_wrap(out) : NULL;
 }
 
@@ -71,6 +73,11 @@ static struct error *check_software(const struct request *request, struct source
 	return pmu_check_software(&request->machine, "page-faults",
 				  &(struct target){ .all_user = true }, &verdict->plan,
 				  &verdict->gives);
+}
+
+static struct error *check_timer(const struct request *request, struct source_verdict *verdict)
+{
+	return timer_check(&request->machine, &verdict->plan, &verdict->gives);
 }
 
 static struct error *plan_sim(const struct choice *choice, struct plan *plan)
@@ -103,7 +110,8 @@ static const struct source_type {
 	const char *topic;	 /* of its line in --check */
 	bool attaches;		 /* it can record running tasks and whole CPUs */
 	const char *as_fallback; /* the note, where it takes the hardware's place */
-	const char *hint;	 /* what else to try, if it cannot do that either; or NULL */
+	/* Whether it may take that place with these options; NULL if always. */
+	bool (*suits)(const struct sample_options *sampling);
 	struct error *(*check)(const struct request *request, struct source_verdict *verdict);
 	struct error *(*plan)(const struct choice *choice, struct plan *plan);
 	struct error *(*create)(const struct choice *choice, struct source **out);
@@ -113,9 +121,12 @@ static const struct source_type {
 	[SOURCE_SIM] = { "simulator",
 			 .as_fallback = "using the cache simulator: levels are simulated, and the "
 					"command runs slower",
-			 .hint = "--source software samples page faults, which give addresses but "
-				 "no levels",
 			 .check = check_sim, .plan = plan_sim, .create = create_sim },
+	[SOURCE_TIMER] = { "timer", .attaches = true,
+			   .as_fallback = "using the timer: it measures where time goes and on "
+					  "which data, but levels are unknown",
+			   .suits = timer_suits, .check = check_timer, .plan = plan_pmu,
+			   .create = create_pmu },
 	[SOURCE_SOFTWARE] = { "software", .attaches = true,
 			      .as_fallback = "sampling page faults instead: they give addresses, "
 					     "but levels are unknown",
@@ -134,13 +145,19 @@ static bool may_fall_back(const struct request *request)
 	return asked_for(request) == SOURCE_AUTO && !request->sampling.events.len;
 }
 
-/* To the first source after the hardware that can record the target. */
+static bool can_stand_in(const struct source_type *type, const struct request *request)
+{
+	return (type->attaches || target_is_command(&request->target)) &&
+	       (!type->suits || type->suits(&request->sampling));
+}
+
+/* To the next source that can record the target. The last always can. */
 static void fall_back(struct choice *choice, const char *why)
 {
 	choice->why = why;
 	do
 		choice->id++;
-	while (!sources[choice->id].attaches && !target_is_command(&choice->request->target));
+	while (!can_stand_in(&sources[choice->id], choice->request));
 }
 
 static struct error *accept_options(const struct choice *choice, struct notes *notes)
@@ -163,7 +180,9 @@ static struct error *choose(struct choice *choice, struct notes *notes)
 	if (why && may_fall_back(request))
 		fall_back(choice, why);
 	else if (why && choice->id == SOURCE_HARDWARE && !request->sampling.events.len)
-		return error_new(ERR_UNSUPPORTED, "%s; --source sim simulates the caches instead",
+		return error_new(ERR_UNSUPPORTED,
+				 "%s; --source sim simulates the caches instead, and --source "
+				 "timer measures time",
 				 why);
 	return accept_options(choice, notes);
 }
@@ -179,16 +198,31 @@ static void note_fallback(const struct choice *choice, struct notes *notes)
 static struct error *create_chosen(const struct choice *choice, struct notes *notes,
 				   struct source **out)
 {
-	const struct source_type *type = &sources[choice->id];
-	struct error *err = type->create(choice, out);
+	struct error *err = sources[choice->id].create(choice, out);
 	if (!err)
 		note_fallback(choice, notes);
 	if (!err || err->code != ERR_UNSUPPORTED || !choice->why)
 		return err;
-	struct error *both = error_new(ERR_UNSUPPORTED, "%s, and %s%s%s", choice->why, err->message,
-				       type->hint ? "; " : "", type->hint ?: "");
+	struct error *both = error_new(ERR_UNSUPPORTED, "%s, and %s", choice->why, err->message);
 	error_free(err);
 	return both;
+}
+
+/* The kernel may refuse hardware that the machine has, and the simulator may not be installed.
+ * Whatever keeps the timer from working keeps page faults too. */
+static struct error *create_or_fall_back(struct choice choice, struct notes *notes,
+					 struct source **out)
+{
+	struct error *refusal = create_chosen(&choice, notes, out);
+	if (!refusal || refusal->code != ERR_UNSUPPORTED || choice.id >= SOURCE_TIMER ||
+	    !may_fall_back(choice.request) || !request_samples(choice.request))
+		return refusal;
+	source_destroy(out);
+	fall_back(&choice, refusal->message);
+	struct error *err = error_wrap(accept_options(&choice, notes), "%s", choice.why)
+				    ?: create_or_fall_back(choice, notes, out);
+	error_free(refusal);
+	return err;
 }
 
 /* Leaves *out NULL if nothing is to be sampled. */
@@ -197,18 +231,7 @@ static struct error *create_sampler(struct choice choice, struct notes *notes, s
 	if (!request_samples(choice.request) && !choice.latencies.len)
 		return NULL;
 	TRY(choose(&choice, notes));
-	struct error *refusal = create_chosen(&choice, notes, out);
-	if (!refusal || refusal->code != ERR_UNSUPPORTED || choice.why ||
-	    !may_fall_back(choice.request) || !request_samples(choice.request))
-		return refusal;
-
-	/* The machine has the hardware, but the kernel does not let us use it. */
-	source_destroy(out);
-	fall_back(&choice, refusal->message);
-	struct error *err = error_wrap(accept_options(&choice, notes), "%s", choice.why)
-				    ?: create_chosen(&choice, notes, out);
-	error_free(refusal);
-	return err;
+	return create_or_fall_back(choice, notes, out);
 }
 
 struct error *source_create(const struct request *request, struct notes *notes, struct source **out)
@@ -262,11 +285,13 @@ struct error *source_check_usage(const struct request *request)
 	const struct sample_options *sampling = &request->sampling;
 	enum source_id id = asked_for(request);
 	if (!request_samples(request) &&
-	    (id == SOURCE_SIM || request->heap || sampling->types || sampling->ldlat ||
-	     sampling->phys_data || sampling->data_page_size))
-		return error_new(ERR_USAGE,
-				 "--stat samples no accesses, so the simulator, --heap, -t and the "
-				 "like have nothing to do: add -d to sample as well");
+	    (id == SOURCE_SIM || id == SOURCE_TIMER || request->heap || sampling->types ||
+	     sampling->ldlat || sampling->phys_data || sampling->data_page_size))
+		return error_new(ERR_USAGE, "--stat samples no accesses, so the simulator, the "
+					    "timer, --heap, -t and the "
+					    "like have nothing to do: add -d to sample as well");
+	if (id == SOURCE_TIMER)
+		return timer_check_options(sampling);
 	if (id != SOURCE_SIM)
 		return NULL;
 	if (!target_is_command(&request->target))

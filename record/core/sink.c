@@ -26,7 +26,7 @@ struct sink {
 	u64_vec columns; /* by event */
 	uint64_t handed_over_at;
 	struct kept_binaries *kept;
-	size_t mappings_kept, mappings_shown; /* of those pending */
+	size_t mappings_kept, mappings_shown, tasks_shown; /* of those pending */
 	VEC(struct sink_watcher) watches;
 	u64_vec rows_shown; /* of those pending, by event */
 	struct writer_thread thread;
@@ -88,12 +88,14 @@ void sink_watch(struct sink *sink, struct sink_watcher watcher)
 
 void sink_show_samples(struct sink *sink)
 {
+	keep_new_binaries(sink);
 	for (size_t i = 0; sink->watches.len && i < sink->pending.batches.len; i++) {
 		if (i == sink->rows_shown.len)
 			vec_push(&sink->rows_shown, 0);
 		const struct batch *batch = &sink->pending.batches.at[i];
 		vec_for_each(watch, &sink->watches)
-			watch->see_samples(watch->context, batch, sink->rows_shown.at[i]);
+			if (watch->see_samples)
+				watch->see_samples(watch->context, batch, sink->rows_shown.at[i]);
 		sink->rows_shown.at[i] = batch->rows;
 	}
 	const struct sideband *sideband = &sink->pending.sideband;
@@ -102,14 +104,18 @@ void sink_show_samples(struct sink *sink)
 			if (watch->see_mapping)
 				watch->see_mapping(watch->context,
 						   &sideband->mappings.at[sink->mappings_shown]);
+	for (; sink->tasks_shown < sideband->tasks.len; sink->tasks_shown++)
+		vec_for_each(watch, &sink->watches)
+			if (watch->see_task)
+				watch->see_task(watch->context,
+						&sideband->tasks.at[sink->tasks_shown]);
 }
 
 static void hand_over(struct sink *sink)
 {
 	sink_show_samples(sink);
 	sink->rows_shown.len = 0;
-	keep_new_binaries(sink);
-	sink->mappings_kept = sink->mappings_shown = 0;
+	sink->mappings_kept = sink->mappings_shown = sink->tasks_shown = 0;
 	if (!writer_thread_await(&sink->thread, sink->stop)) {
 		pending_rows_clear(&sink->pending);
 		return;
@@ -183,6 +189,11 @@ void sink_add_remarks(struct sink *sink, const struct notes *notes, size_t first
 				 (struct remark){ sideband_keep(sideband, text) });
 		strset_keep(&sink->remarks, text);
 	}
+}
+
+struct kept_binaries *sink_kept_binaries(struct sink *sink)
+{
+	return sink->kept;
 }
 
 struct sideband *sink_outcome(struct sink *sink)

@@ -25,14 +25,19 @@ struct sideband *sink_outcome(struct sink *sink);
 /* The event's batch, with room for at least one more row. */
 struct batch *sink_batch(struct sink *sink, size_t event);
 
+/* The files behind the mappings that have been shown. */
+struct kept_binaries *sink_kept_binaries(struct sink *sink);
+
+/* Any of the functions may be NULL. */
 struct sink_watcher {
 	void (*see_samples)(void *context, const struct batch *batch, size_t first_row);
-	void (*see_mapping)(void *context, const struct mapping *mapping); /* may be NULL */
+	void (*see_mapping)(void *context, const struct mapping *mapping);
 	void *context;
+	void (*see_task)(void *context, const struct task *task);
 };
 
-/* From now on, each sample and mapping is shown once: at the latest, by sink_show_samples().
- * The watcher's context must outlast the sink. */
+/* From now on, each sample, mapping and task is shown once: at the latest, by sink_show_samples().
+ * A mapping has its build ID by then. The watcher's context must outlast the sink. */
 void sink_watch(struct sink *sink, struct sink_watcher watcher);
 void sink_show_samples(struct sink *sink);
 

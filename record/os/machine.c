@@ -92,6 +92,34 @@ uint64_t machine_die(const char *sysfs, uint64_t cpu)
 	return package == VALUE_UNKNOWN ? VALUE_UNKNOWN : package << 32 | die;
 }
 
+static uint64_t cache_number(const char *folder, const char *name)
+{
+	SCOPED(free_ptr) char *text = file_read_text("%s/%s", folder, name);
+	uint64_t value;
+	return text && parse_size(text, &value) ? value : 0;
+}
+
+void machine_read_caches(const char *sysfs, struct machine_cache caches[MACHINE_CACHE_LEVELS])
+{
+	enum { MOST_CACHES = 16 };
+	memset(caches, 0, MACHINE_CACHE_LEVELS * sizeof(*caches));
+	SCOPED(u64_vec_deinit) u64_vec cpus = { 0 };
+	machine_online_cpus(sysfs, &cpus);
+	for (int index = 0; index < MOST_CACHES; index++) {
+		SCOPED(free_ptr)
+		char *folder = xasprintf(CPU_DIR "/cache/index%d", sysfs, cpus.at[0], index);
+		SCOPED(free_ptr) char *type = file_read_text("%s/type", folder);
+		uint64_t level =
+			type && !str_eq(type, "Instruction") ? cache_number(folder, "level") : 0;
+		if (level >= 1 && level <= MACHINE_CACHE_LEVELS)
+			caches[level - 1] = (struct machine_cache){
+				true, cache_number(folder, "size"),
+				cache_number(folder, "ways_of_associativity"),
+				cache_number(folder, "coherency_line_size")
+			};
+	}
+}
+
 static void describe_cpus(const char *sysfs, struct sideband *sideband)
 {
 	SCOPED(u64_vec_deinit) u64_vec cpus = { 0 };
@@ -102,9 +130,6 @@ static void describe_cpus(const char *sysfs, struct sideband *sideband)
 					     .node = VALUE_UNKNOWN,
 					     .socket = topology(sysfs, *cpu, "physical_package_id"),
 					     .core = topology(sysfs, *cpu, "core_id") });
-	if (!file_read_u64(&sideband->machine.line_size,
-			   CPU_DIR "/cache/index0/coherency_line_size", sysfs, cpus.at[0]))
-		sideband->machine.line_size = 0;
 
 	SCOPED(u64_vec_deinit) u64_vec nodes = { 0 };
 	machine_read_list(&nodes, "%s/devices/system/node/online", sysfs);
@@ -128,6 +153,8 @@ void machine_describe(const char *sysfs, char *const *argv, struct sideband *sid
 	SCOPED(buffer_deinit) struct buffer command = { 0 };
 	for (; *argv; argv++)
 		shell_append_word(&command, *argv);
+	struct machine_cache caches[MACHINE_CACHE_LEVELS];
+	machine_read_caches(sysfs, caches);
 
 	sideband->machine = (struct machine){
 		.hostname = sideband_keep(sideband, system.nodename),
@@ -137,9 +164,13 @@ void machine_describe(const char *sysfs, char *const *argv, struct sideband *sid
 		.cpu_name = sideband_keep(sideband, name ?: ""),
 		.command = sideband_keep(sideband, buffer_str(&command)),
 		.recorder = "memrec " VERSION,
+		.line_size = caches[0].line,
 		.page_size = sysconf(_SC_PAGESIZE),
 		.big_endian = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__,
 		.started = time(NULL),
+		.l1_size = caches[0].size,
+		.l2_size = caches[1].size,
+		.l3_size = caches[2].size,
 	};
 	describe_cpus(sysfs, sideband);
 }

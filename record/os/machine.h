@@ -18,6 +18,22 @@ static inline const char *machine_sysfs(const struct machine_options *machine)
 	return machine->sysfs ?: "/sys";
 }
 
+static inline bool machine_is_another(const struct machine_options *machine)
+{
+	return machine->procfs || machine->sysfs || machine->cpuid;
+}
+
+enum { MACHINE_CACHE_LEVELS = 3 };
+
+/* What sysfs does not tell is 0. */
+struct machine_cache {
+	bool listed;
+	uint64_t size, ways, line;
+};
+
+/* The first CPU's data caches, from L1 on. */
+void machine_read_caches(const char *sysfs, struct machine_cache caches[MACHINE_CACHE_LEVELS]);
+
 /* Fills the side-band's machine and CPUs. `sysfs` stands for /sys; `argv` is memrec's own. */
 void machine_describe(const char *sysfs, char *const *argv, struct sideband *sideband);
 

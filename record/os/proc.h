@@ -15,7 +15,11 @@ struct proc_task {
 /* Fields of /proc/PID/stat, counted from the state, which follows the name. */
 enum proc_stat_field {
 	STAT_PARENT = 1,
-	STAT_UTIME = 11,
+	STAT_MINOR_FAULTS = 7,
+	STAT_CHILDREN_MINOR_FAULTS,
+	STAT_MAJOR_FAULTS,
+	STAT_CHILDREN_MAJOR_FAULTS,
+	STAT_UTIME,
 	STAT_STIME,
 	STAT_CHILDREN_UTIME,
 	STAT_CHILDREN_STIME,

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "base/file.h"
+
 static bool has_ended(const struct target *target, const struct proc_task *task)
 {
 	return task->ended && (!target->pids.len || task->threads <= 1);
@@ -40,6 +42,13 @@ void target_deinit(struct target *target)
 	vec_deinit(&target->cpus);
 	vec_deinit(&target->tasks);
 	vec_deinit(&target->processes);
+}
+
+char *target_read_stat(const struct target *target, const struct proc_task *task)
+{
+	return target->pids.len ? file_read_text("/proc/%" PRIu64 "/stat", task->pid)
+				: file_read_text("/proc/%" PRIu64 "/task/%" PRIu64 "/stat",
+						 task->pid, task->tid);
 }
 
 bool target_has_ended(const struct target *target)

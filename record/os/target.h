@@ -38,5 +38,8 @@ static inline bool target_is_command(const struct target *target)
 struct error *target_find(struct target *target);
 void target_deinit(struct target *target);
 
+/* The `stat` file of one of its tasks, which with -p is of the whole process. For the caller to
+ * free; NULL if the task is gone. */
+char *target_read_stat(const struct target *target, const struct proc_task *task);
 /* True if it has tasks, and all have ended. */
 bool target_has_ended(const struct target *target);

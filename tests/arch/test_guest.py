@@ -117,7 +117,7 @@ def test_a_program_can_execute_itself_through_proc():
 def test_a_crash_is_the_programs_own(feat):
     status = run(PROGRAMS / "sim_feats", feat, status=None).returncode
     assert -status in (signal.SIGABRT, signal.SIGTRAP)
-    assert "--source software" not in simulate(PROGRAMS / "sim_feats", feat, status=status).stderr
+    assert "--source timer" not in simulate(PROGRAMS / "sim_feats", feat, status=status).stderr
     assert totals(TRACE, "sym")["work"] > 100
 
 

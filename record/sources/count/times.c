@@ -1,7 +1,6 @@
 #include "record/sources/count/times.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -43,11 +42,7 @@ static struct cpu_times of_tasks(const struct target *target)
 {
 	struct cpu_times times = { .known = true };
 	vec_for_each(task, &target->tasks) {
-		SCOPED(free_ptr)
-		char *text = target->pids.len
-				     ? file_read_text("/proc/%" PRIu64 "/stat", task->pid)
-				     : file_read_text("/proc/%" PRIu64 "/task/%" PRIu64 "/stat",
-						      task->pid, task->tid);
+		SCOPED(free_ptr) char *text = target_read_stat(target, task);
 		if (!text)
 			return (struct cpu_times){ 0 };
 		times.user += TICK_NS * proc_stat_number(text, STAT_UTIME);

@@ -25,7 +25,7 @@ struct error *plan_check_cpus(const u64_vec *asked, const u64_vec *online)
 void plan_limit_call_chain(struct perf_event_attr *attr)
 {
 	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
-		attr->exclude_callchain_kernel = attr->exclude_kernel;
+		attr->exclude_callchain_kernel |= attr->exclude_kernel;
 }
 
 struct perf_layout planned_layout(const struct planned_event *event)

@@ -168,7 +168,8 @@ static struct error *start(struct source *source, pid_t child, int epoll, struct
 {
 	struct heap_source *heap = (struct heap_source *)source;
 	heap->command = child;
-	sink_watch(sink, (struct sink_watcher){ collect_touches, collect_mapping, heap });
+	sink_watch(sink,
+		   (struct sink_watcher){ collect_touches, collect_mapping, .context = heap });
 	TRY(heap->inner->start(heap->inner, child, epoll, sink));
 
 	TRY(timerfd_open(epoll, &heap->timer));

@@ -24,9 +24,13 @@ static bool deliver_sample(struct delivery *to, const struct perf_record *record
 	size_t event;
 	if (!perf_record_event(to->decoder, record, &event))
 		return false;
-	return (to->collector->duplicates && is_duplicate(to, record, event)) ||
-	       perf_decode_sample(&to->decoder->layouts.at[event], record,
-				  sink_batch(to->sink, event));
+	if (to->collector->duplicates && is_duplicate(to, record, event))
+		return true;
+	const struct diversion *diversion = to->collector->diversion;
+	return perf_decode_sample(&to->decoder->layouts.at[event], record,
+				  diversion_takes(diversion, event)
+					  ? diversion->batch(diversion->context)
+					  : sink_batch(to->sink, event));
 }
 
 static bool deliver_sideband(struct delivery *to, const struct perf_record *record)

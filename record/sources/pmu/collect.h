@@ -12,6 +12,19 @@
 #include "record/sources/pmu/aux.h"
 #include "record/sources/pmu/duplicates.h"
 
+/* Takes the samples of one event in the sink's place, for a source that has to work on them. */
+struct diversion {
+	size_t event;
+	struct event description;	       /* what the trace is to say of the event */
+	struct batch *(*batch)(void *context); /* with room for a row; NULL diverts nothing */
+	void *context;
+};
+
+static inline bool diversion_takes(const struct diversion *diversion, size_t event)
+{
+	return diversion && diversion->batch && diversion->event == event;
+}
+
 struct collector {
 	struct ring ring;
 	struct aux aux; /* its owner drains it after the ring */
@@ -20,6 +33,7 @@ struct collector {
 	struct duplicate_filter
 		*duplicates; /* shared by all rings; NULL if no thread has an event twice */
 	struct privileged_execs *privileged; /* shared too; NULL if whole CPUs are sampled */
+	const struct diversion *diversion;   /* shared too; may be NULL */
 	uint64_t lost;			     /* records, as told to the sink so far */
 };
 

@@ -5,7 +5,7 @@
 #include "record/sources/event/generic.h"
 #include "record/sources/pmu/family/family.h"
 
-enum { DEFAULT_HZ = 4000 };
+enum { DEFAULT_HZ = 4000, TIMER_HZ = 1000 };
 
 /* Of software events, only faults have an address, and none has a source or a latency. */
 static void choose_fields(const struct sample_options *sampling, struct planned_event *event)
@@ -263,6 +263,28 @@ static struct error *add_default_events(const struct planning *planning)
 	return NULL;
 }
 
+/* The idle task's time is no CPU time, and the kernel's is charged to user code. */
+static struct error *add_timer(const struct planning *planning)
+{
+	struct draft draft = { .event = { .name = "cpu-clock",
+					  .pmu = "software",
+					  .provenance = FROM_TIMER,
+					  .attr = { .type = PERF_TYPE_SOFTWARE,
+						    .config = PERF_COUNT_SW_CPU_CLOCK,
+						    .exclude_idle = 1,
+						    .exclude_callchain_kernel = 1 } } };
+	struct perf_event_attr *attr = &draft.event.attr;
+	apply_options(planning, &draft.event);
+	if (!attr->sample_period) {
+		attr->freq = 1;
+		attr->sample_freq = TIMER_HZ;
+	}
+	place(planning, NULL, planning->plan->events.len, &draft);
+	if (planning->sampling->ldlat)
+		notes_add(&planning->plan->notes, "--ldlat has no effect on the timer");
+	return check_types(planning, &draft);
+}
+
 /* attr.build_id stays off, because on some kernels it garbles the records of other sessions. */
 static void set_tracking(struct perf_event_attr *attr)
 {
@@ -360,7 +382,9 @@ struct error *plan_make(const struct pmu_options *options, struct plan *plan)
 	TRY(plan_check_cpus(&target->cpus, &plan->cpus));
 
 	struct planning planning = { sampling, &host, plan, target, options->ruled_out };
-	if (!options->only_latencies)
+	if (options->timer)
+		TRY(add_timer(&planning));
+	else if (!options->only_latencies)
 		TRY(sampling->events.len ? add_events(&planning, &sampling->events)
 					 : add_default_events(&planning));
 	TRY(add_latency_events(planning, options));

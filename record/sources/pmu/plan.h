@@ -12,6 +12,7 @@ struct pmu_options {
 	const struct target *target;
 	const struct sample_options *sampling;
 	uint64_t ruled_out; /* BIT() of FROM_HARDWARE or FROM_SOFTWARE */
+	bool timer;	    /* the timer's event takes the place of the usual ones */
 	str_vec latencies;  /* the :R events that counting needs sampled besides */
 	bool only_latencies;
 };

@@ -10,7 +10,6 @@
 #include "record/os/timerfd.h"
 #include "record/sources/perf/diagnose.h"
 #include "record/sources/perf/task_watch.h"
-#include "record/sources/pmu/collect.h"
 #include "record/sources/pmu/open.h"
 
 struct pmu_source {
@@ -27,6 +26,7 @@ struct pmu_source {
 	struct duplicate_filter duplicates;
 	bool has_duplicates;
 	struct privileged_execs privileged;
+	struct diversion diversion;
 	int delay; /* a timer, until it has run out */
 };
 
@@ -69,6 +69,7 @@ static struct error *map_rings(struct pmu_source *pmu)
 					 .cpu = descriptor->cpu,
 					 .fd = event_fds_ring_owner(&pmu->descriptors, &pmu->plan,
 								    descriptor->cpu),
+					 .diversion = &pmu->diversion,
 					 .privileged = pmu->per_cpu ? NULL : &pmu->privileged,
 					 .duplicates =
 						 pmu->has_duplicates ? &pmu->duplicates : NULL });
@@ -116,12 +117,14 @@ static void announce_events(struct pmu_source *pmu, struct sink *sink)
 	bool kernel = false;
 	vec_for_each(event, &pmu->plan.events) {
 		struct perf_layout layout = planned_layout(event);
-		struct event description = planned_description(event);
+		bool diverted = diversion_takes(&pmu->diversion, event - pmu->plan.events.at);
+		struct event description =
+			diverted ? pmu->diversion.description : planned_description(event);
 		if (event->aux)
 			description.columns = spe_columns(event->attr.config);
 		perf_decoder_add_event(&pmu->decoder, &layout);
 		sink_add_event(sink, &description);
-		kernel |= !event->attr.exclude_kernel;
+		kernel |= !event->attr.exclude_kernel && !diverted;
 	}
 	if (kernel)
 		proc_describe_kernel(pmu->host.sysfs, pmu->host.procfs, sink_sideband(sink));
@@ -242,18 +245,22 @@ static struct error *drain(struct source *source, struct sink *sink)
 	return err;
 }
 
+/* Without READ_FORMAT_LOST only the count comes. */
+struct event_totals {
+	uint64_t count, lost;
+};
+
+static struct event_totals read_totals(int fd)
+{
+	struct event_totals totals = { 0 };
+	return read(fd, &totals, sizeof(totals)) > 0 ? totals : (struct event_totals){ 0 };
+}
+
 static uint64_t total_lost(const struct pmu_source *pmu, uint64_t cpu)
 {
 	uint64_t total = 0;
-	vec_for_each(descriptor, &pmu->descriptors) {
-		/* Without READ_FORMAT_LOST only the count comes. */
-		struct {
-			uint64_t count, lost;
-		} reading;
-		if (descriptor->cpu == cpu &&
-		    read(descriptor->fd, &reading, sizeof(reading)) == sizeof(reading))
-			total += reading.lost;
-	}
+	vec_for_each(descriptor, &pmu->descriptors)
+		total += descriptor->cpu == cpu ? read_totals(descriptor->fd).lost : 0;
 	return total;
 }
 
@@ -335,6 +342,29 @@ struct error *pmu_source_create(const struct pmu_options *options, struct source
 	return NULL;
 }
 
+struct plan *pmu_source_plan(struct source *source)
+{
+	return &((struct pmu_source *)source)->plan;
+}
+
+void pmu_source_divert(struct source *source, const struct diversion *diversion)
+{
+	((struct pmu_source *)source)->diversion = *diversion;
+}
+
+bool pmu_source_is_delayed(const struct source *source)
+{
+	return ((const struct pmu_source *)source)->delay >= 0;
+}
+
+uint64_t pmu_source_count(const struct source *source, size_t event)
+{
+	uint64_t total = 0;
+	vec_for_each(descriptor, &((const struct pmu_source *)source)->descriptors)
+		total += descriptor->event == event ? read_totals(descriptor->fd).count : 0;
+	return total;
+}
+
 static struct error *predict_refusal(const struct host *host, const struct plan *plan, bool per_cpu)
 {
 	vec_for_each(event, &plan->events) {
@@ -351,7 +381,7 @@ struct error *pmu_check(const struct pmu_options *options, struct plan *plan, st
 	const struct machine_options *machine = options->machine;
 	struct host host = host_read(machine);
 	bool per_cpu = target_is_per_cpu(options->target);
-	bool elsewhere = machine->procfs || machine->sysfs || machine->cpuid;
+	bool elsewhere = machine_is_another(machine);
 	TRY(plan_make(options, plan));
 	TRY(elsewhere ? predict_refusal(&host, plan, per_cpu)
 		      : plan_negotiate(plan, &host, kernel_event_open, &per_cpu));

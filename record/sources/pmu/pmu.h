@@ -8,12 +8,22 @@
 #include "base/buffer.h"
 #include "record/core/source.h"
 #include "record/os/host.h"
+#include "record/sources/pmu/collect.h"
 #include "record/sources/pmu/plan.h"
 
 /* Fails with ERR_UNSUPPORTED and a diagnosis if the kernel refuses the events, so that another
  * source can still be chosen. Keeps nothing open before it is started. Borrows what the
  * options point to. */
 struct error *pmu_source_create(const struct pmu_options *options, struct source **out);
+
+/* For a source that is built around this one. Until the start, it may change the negotiated plan
+ * and divert an event, for whose samples it then has to describe the kernel itself. */
+struct plan *pmu_source_plan(struct source *source);
+void pmu_source_divert(struct source *source, const struct diversion *diversion);
+/* Whether it has started, and still waits for the end of -D. */
+bool pmu_source_is_delayed(const struct source *source);
+/* How far the event has counted, sampled or not. */
+uint64_t pmu_source_count(const struct source *source, size_t event);
 
 /* The bytes of data that each CPU's ring is first tried with. */
 size_t pmu_ring_size(const struct sample_options *sampling, const struct host *host,

@@ -3,13 +3,13 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "base/buffer.h"
 #include "base/human.h"
 #include "base/parse.h"
+#include "record/os/machine.h"
 
-enum { MIN_LINE = 16, MAX_LINE = 1024, MAX_WAYS = 4096, MAX_SYSFS_CACHES = 16 };
+enum { MIN_LINE = 16, MAX_LINE = 1024, MAX_WAYS = 4096 };
 #define MAX_SIZE BIT(32)
-#define CACHE_FILE "%s/devices/system/cpu/cpu0/cache/index%d/%s"
 
 enum { MAX_LATENCY = 30000, MAX_TLB = 1 << 20, MOST_VALUES = 4 };
 
@@ -103,41 +103,27 @@ static bool ways_are_valid(uint64_t ways)
 	return ways >= 1 && ways <= MAX_WAYS;
 }
 
-/* Returns whether the size was there. */
-static bool read_sysfs_cache(const char *sysfs, int index, uint64_t level,
-			     struct sim_geometry *geometry)
+static bool size_is_valid(uint64_t size)
 {
-	struct sim_shape *shape = &geometry->caches[level - 1];
-	SCOPED(free_ptr) char *size = file_read_text(CACHE_FILE, sysfs, index, "size");
-	uint64_t value;
-	bool sized = size && parse_size(size, &value) && value >= MAX_LINE && value <= MAX_SIZE;
-	if (sized)
-		shape->size = value - value % MAX_LINE;
-	if (file_read_u64(&value, CACHE_FILE, sysfs, index, "ways_of_associativity") &&
-	    ways_are_valid(value))
-		shape->ways = value;
-	if (level == 1 && file_read_u64(&value, CACHE_FILE, sysfs, index, "coherency_line_size") &&
-	    line_is_valid(value))
-		geometry->line = value;
-	return sized;
+	return size >= MAX_LINE && size <= MAX_SIZE;
 }
 
 static void read_sysfs(const char *sysfs, struct sim_geometry *geometry)
 {
-	bool listed[SIM_CACHES] = { 0 }, sized[SIM_CACHES] = { 0 };
-	for (int index = 0; index < MAX_SYSFS_CACHES; index++) {
-		SCOPED(free_ptr) char *type = file_read_text(CACHE_FILE, sysfs, index, "type");
-		uint64_t level;
-		if (!type || str_eq(type, "Instruction") ||
-		    !file_read_u64(&level, CACHE_FILE, sysfs, index, "level") || level < 1 ||
-		    level > SIM_CACHES)
-			continue;
-		listed[level - 1] = true;
-		sized[level - 1] = read_sysfs_cache(sysfs, index, level, geometry);
+	struct machine_cache found[MACHINE_CACHE_LEVELS];
+	machine_read_caches(sysfs, found);
+	for (int level = 0; level < SIM_CACHES; level++) {
+		if (size_is_valid(found[level].size))
+			geometry->caches[level].size =
+				found[level].size - found[level].size % MAX_LINE;
+		if (ways_are_valid(found[level].ways))
+			geometry->caches[level].ways = found[level].ways;
 	}
+	if (line_is_valid(found[SIM_L1].line))
+		geometry->line = found[SIM_L1].line;
 	/* A list that ends at L2 describes a machine without an L3, unless it has no sizes. That
 	 * is arm64 with silent firmware, where only the core's own caches are listed. */
-	if (sized[SIM_L2] && !listed[SIM_L3])
+	if (size_is_valid(found[SIM_L2].size) && !found[SIM_L3].listed)
 		geometry->caches[SIM_L3].size = 0;
 }
 

@@ -102,7 +102,7 @@ static struct error *add_command(struct sim_launch *launch, const str_vec *comma
 		return error_system(verdict.errnum, "cannot run '%s'", path);
 	if (verdict.obstacle)
 		return error_new(ERR_FORMAT,
-				 "%s%s %s, so the simulator cannot run it; --source software runs "
+				 "%s%s %s, so the simulator cannot run it; --source timer runs "
 				 "it natively",
 				 verdict.interpreted ? "the interpreter of " : "", path,
 				 verdict.obstacle);

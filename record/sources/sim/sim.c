@@ -95,7 +95,7 @@ static struct error *sim_drain(struct source *source, struct sink *sink)
 	return err;
 }
 
-#define SIM_NATIVE_HINT "--source software runs the command natively"
+#define SIM_NATIVE_HINT "--source timer runs the command natively"
 #define TROUBLE "%s (Valgrind: %s); " SIM_NATIVE_HINT
 
 /* The text quotes the line from `sign` on. */
@@ -170,7 +170,7 @@ static struct error *explain_no_start(int status, struct notes *notes)
 		return NULL;
 	}
 	return error_new(ERR_UNSUPPORTED,
-			 "the simulator ended before it ran the command (%s %d); --source software "
+			 "the simulator ended before it ran the command (%s %d); --source timer "
 			 "runs it natively",
 			 number ? "signal" : "status", number ?: WEXITSTATUS(status));
 }
@@ -252,10 +252,10 @@ struct error *sim_check_options(const struct sample_options *sampling, const str
 				struct notes *notes)
 {
 	if (target->all_kernel)
-		return error_new(ERR_UNSUPPORTED, "--all-kernel needs a PMU or --source software: "
+		return error_new(ERR_UNSUPPORTED, "--all-kernel needs a PMU or --source timer: "
 						  "the simulator sees user mode only");
 	if (target->delay_ms)
-		return error_new(ERR_UNSUPPORTED, "-D needs a PMU or --source software: the "
+		return error_new(ERR_UNSUPPORTED, "-D needs a PMU or --source timer: the "
 						  "simulator samples from the start");
 	if (sampling->frequency)
 		notes_add(notes, "-F was ignored: the simulator samples by count, which -c sets");

@@ -93,7 +93,7 @@ def test_a_signal_ends_the_recording_but_not_the_target(waiter, number):
         with recording("--sysfs=empty", "-p", target.pid) as recorder:
             recorder.send_signal(number)
             assert recorder.wait(60) == 0
-            assert "levels are unknown" in recorder.said and "written to" in recorder.stderr.read()
+            assert "using the timer" in recorder.said and "written to" in recorder.stderr.read()
         assert target.poll() is None
 
 
@@ -199,6 +199,7 @@ def test_check_paranoid_levels(paranoid, caps, allowed):
 
 
 @pytest.mark.parametrize("topic, probe", [("software", "perf-events"), ("kernel mode", "kernel-sampling"),
+                                          ("timer", "perf-events"),
                                           ("whole CPUs", "whole-cpus"), ("simulator", "valgrind")])
 def test_check_agrees_with_this_machine(topic, probe):
     said = re.search(rf"^{topic} +(.*)", memrec("--check", status=None).stdout, re.M)[1]

@@ -172,7 +172,7 @@ def test_valgrind_is_not_counted_for_the_command(metric):
 @pytest.mark.parametrize("parent", [[], ["sh", "-c", '"$@"; true', "sh"]], ids=["command", "child"])
 def test_valgrinds_own_failure_is_125_with_cause_and_remedy(endings, parent):
     stderr = memrec("-q", *SIM, *parent, endings, "mappings", status=125).stderr
-    assert "too many mappings" in stderr and "--source software" in stderr and "rebuild" not in stderr
+    assert "too many mappings" in stderr and "--source timer" in stderr and "rebuild" not in stderr
     facts = view_json("info")["provenance"]
     assert "too many mappings" in facts["incomplete"] and facts["exit_status"] == (0 if parent else None)
 
@@ -182,7 +182,7 @@ def test_a_child_that_valgrind_cannot_load_is_its_failure():
     Path("huge.c").write_text("char huge[0x70000000]; int main(void) { return huge[0]; }")
     build(Path("huge.c"), Path.cwd(), "-no-pie")
     stderr = memrec("-q", *SIM, "sh", "-c", "./huge; true", status=125).stderr
-    assert "failed in huge" in stderr and "--source software" in stderr
+    assert "failed in huge" in stderr and "--source timer" in stderr
 
 
 @needs("valgrind")

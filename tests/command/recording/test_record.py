@@ -282,9 +282,10 @@ def test_a_failure_to_start_is_one_line_and_leaves_the_old_trace(argv, status, m
 
 
 def test_without_a_pmu_it_says_so_and_simulates():
-    done = memrec("-d", "--sysfs=.", "true", status=0 if has("valgrind") else 125)
+    done = memrec("-d", "--sysfs=.", "true", status=0 if has("valgrind") or has("perf-events") else 125)
     assert "no PMU" in done.stderr
-    assert ("simulated sample" if has("valgrind") else "--source software") in done.stderr
+    assert ("simulated sample" in done.stderr) == has("valgrind")
+    assert ("using the timer" in done.stderr) == (has("perf-events") and not has("valgrind"))
 
 
 @pytest.mark.parametrize("option", ["--source=sim", "--cache=zen4", "--numa-nodes=2", "--no-prefetch"])

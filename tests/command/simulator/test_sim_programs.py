@@ -61,7 +61,7 @@ def limit(kind, size):
 def test_output_and_status_are_as_without_memrec(argv, seen):
     if argv[0] in ("gcc", "sqlite3"):
         need(argv[0])
-    assert "--source software" not in assert_as_native(*argv, input="int twice(int n) { return 2 * n; }\n")
+    assert "--source timer" not in assert_as_native(*argv, input="int twice(int n) { return 2 * n; }\n")
     assert totals(TRACE, "comm")[seen or Path(argv[0]).name[:15]] > 0
 
 
@@ -106,7 +106,7 @@ def test_neither_path_nor_a_usable_tmpdir_is_needed():
 def test_a_crash_is_the_programs_own_and_leaves_no_vgcore(feats, feat):
     native = run(feats, feat, status=None, preexec_fn=limit(resource.RLIMIT_CORE, 0)).returncode
     done = simulate(feats, feat, status=native, preexec_fn=limit(resource.RLIMIT_CORE, MIB))
-    assert native < 0 and "--source software" not in done.stderr
+    assert native < 0 and "--source timer" not in done.stderr
     assert os.listdir() == [TRACE]
     assert totals(TRACE, "sym")["work"] > 100
 
@@ -134,7 +134,7 @@ def test_an_unprivileged_user_can_record():
 @pytest.mark.parametrize("parent", [[], ["sh", "-c", '"$@"; exit', "sh"]], ids=["command", "child"])
 def test_an_unknown_instruction_is_named_and_the_samples_are_kept(feats, parent):
     done = simulate(*parent, feats, "avx512", status=128 + signal.SIGILL if parent else -signal.SIGILL)
-    assert "AVX-512" in done.stderr and "0x62" in done.stderr and "--source software" in done.stderr
+    assert "AVX-512" in done.stderr and "0x62" in done.stderr and "--source timer" in done.stderr
     assert totals(TRACE, "sym")["work"] > 100
 
 
@@ -153,9 +153,9 @@ def test_what_valgrind_cannot_start_is_refused_as_the_command_and_runs_natively_
     make()
     for command in "./program", script("script", "#!./program\n"):
         refusal = simulate(command, status=125).stderr
-        assert cause in refusal and "--source software" in refusal
+        assert cause in refusal and "--source timer" in refusal
     notes = assert_as_native("sh", "-c", "./program; echo $?")
-    assert cause in notes and "--source software" in notes
+    assert cause in notes and "--source timer" in notes
     assert totals(TRACE, "comm")["sh"] > 0
 
 

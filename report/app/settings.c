@@ -61,7 +61,7 @@ static const struct option_spec rows[] = {
 	{ "percent-limit", 0, OPTION_DOUBLE, AT(percent_limit), "PERCENT",
 	  .help = "leave out rows with less overhead" },
 	{ "fail-if", 0, OPTION_STRINGS, AT(fail_if), "CONDITION",
-	  .help = "with diff, exit with 3 on a change such as cost>5% or any:accesses>20%" },
+	  .help = "with diff, exit with 3 on a change such as seconds>5% or any:cost>20%" },
 	{ "dump-raw-trace", 'D', OPTION_FLAG, AT(dump),
 	  .help = "print every sample, with its raw data_src and the meaning" },
 

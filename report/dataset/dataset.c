@@ -314,6 +314,12 @@ bool dataset_has_time(const struct dataset *dataset)
 		!dataset_has(dataset, CAP_DATA_ADDRESS));
 }
 
+bool dataset_counts_time(const struct dataset *dataset, const struct event *event)
+{
+	return dataset_has(dataset, CAP_CLOCK) ? event_has(event, CAP_CLOCK)
+					       : dataset_has_time(dataset);
+}
+
 struct unsampled_time dataset_unsampled_time(const struct dataset *dataset)
 {
 	struct unsampled_time sum = { 0 };

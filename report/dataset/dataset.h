@@ -92,6 +92,9 @@ bool dataset_has(const struct dataset *dataset, unsigned capabilities);
 bool dataset_joins(const struct dataset *dataset, const struct event *event);
 /* Whether time is known of the instructions that matter, so that views should rank by it. */
 bool dataset_has_time(const struct dataset *dataset);
+/* Whether the time of the event's samples, if they have any, counts towards the run's. Beside a
+ * clock no other event's does: that would be the same time again. */
+bool dataset_counts_time(const struct dataset *dataset, const struct event *event);
 /* The CPU time that a timer could not sample, summed; none where a filter might exclude it. */
 struct unsampled_time dataset_unsampled_time(const struct dataset *dataset);
 

@@ -274,7 +274,7 @@ static void describe_unsampled_time(const struct app *app, struct document *docu
 	const char *text =
 		arena_printf(&document->arena,
 			     "%s s more in the kernel, with %s page fault%s, could not be sampled "
-			     "and is in no row",
+			     "and counts for no function",
 			     human_seconds((double)missing.kernel / 1e9).text,
 			     human_count(missing.page_faults).text, plural(missing.page_faults));
 	document_add_fact(document, NULL, "Kernel", cell_text(text));

@@ -470,6 +470,16 @@ struct tally result_total(const struct result *result)
 	return total;
 }
 
+uint64_t result_run_time(const struct result *result)
+{
+	const struct dataset *dataset = result->dataset;
+	uint64_t time = dataset_unsampled_time(dataset).kernel;
+	for (size_t event = 0; event < dataset->events.len; event++)
+		if (dataset_counts_time(dataset, &dataset->events.at[event]))
+			time += result->spans[event].total.time;
+	return time;
+}
+
 size_t result_slowest_event(const struct result *result, unsigned capabilities)
 {
 	size_t best = SIZE_MAX;

@@ -124,6 +124,8 @@ size_t *result_parents(const struct result *result, const struct result *finer, 
 
 /* Of all events. Time that was joined to other events' samples counts once. */
 struct tally result_total(const struct result *result);
+/* The CPU time that shares are taken of, in ns, with what could not be sampled. */
+uint64_t result_run_time(const struct result *result);
 /* The event with the most cycles, or else the most samples. Events of accesses come first. */
 size_t result_costliest_event(const struct result *result);
 /* The event with the most time among those that have these capabilities; SIZE_MAX if none has any.

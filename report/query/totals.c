@@ -69,7 +69,8 @@ struct error *totals_are_whole(struct dataset *dataset, bool *whole)
 		TRY(trace_scan(input->trace, BIT(COL_PERIOD), add_periods, sampled));
 		TRY(totals_scan(input->trace, add_periods, counted));
 		for (size_t i = 0; i < events; i++)
-			*whole &= counted[i] >= sampled[i];
+			*whole &= counted[i] >= sampled[i] ||
+				  event_has(&input->trace->sideband.events.at[i], CAP_CLOCK);
 	}
 	return NULL;
 }

@@ -6,7 +6,7 @@
 
 #include "report/query/filter.h"
 
-/* Sets `*whole` if the totals of every input take in all of its accesses. */
+/* Sets `*whole` if the totals of every input take in all of its accesses. A clock has none. */
 struct error *totals_are_whole(struct dataset *dataset, bool *whole);
 /* Whether the key has the same value for all the accesses of a total. */
 bool totals_know_key(const struct dataset *dataset, const struct key *key);

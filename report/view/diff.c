@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/human.h"
+#include "fmt/trace/outcome.h"
 #include "report/analysis/diff/compare.h"
 #include "report/analysis/diff/gate.h"
 #include "report/analysis/diff/stable_names.h"
@@ -28,8 +29,14 @@ struct diff {
 	struct buffer unlike; /* why the two cannot be judged, if there is a reason */
 	bool names_lost;      /* by one side, so that only the whole can be judged */
 	enum measure count;   /* in the first columns: accesses, or for people the period */
+	bool attached;	      /* to a program, of whose run a side has only a part */
 	struct document *document;
 };
+
+/* Scripts get one table of all rows. People get one of the rows that have time, and one of the
+ * rest.
+ */
+enum part { PART_ALL, PART_TIME, PART_MEMORY };
 
 static void diff_deinit(struct diff *diff)
 {
@@ -48,7 +55,7 @@ static struct error *describe_side(struct diff *diff, enum side side, struct app
 	vec_for_each(fact, &its.facts) {
 		bool is_title = fact->name && str_eq(fact->name, "trace");
 		bool shown = fact->heading && (!fact->name || str_eq(fact->name, "filter")) &&
-			     !str_eq(fact->heading, "Command");
+			     !str_eq(fact->heading, "Command") && !str_eq(fact->heading, "Kernel");
 		document_add_fact(
 			diff->document,
 			fact->name ? arena_printf(arena, "%s_%s", side_name(side), fact->name)
@@ -76,6 +83,8 @@ static struct error *open_side(struct diff *diff, enum side side)
 	}
 	TRY(err);
 	filter_accept_clones(&opened->filter);
+	diff->attached |=
+		outcome_has(&opened->dataset->inputs.at[0].trace->sideband, OUTCOME_DETACHED);
 	return describe_side(diff, side, opened);
 }
 
@@ -84,7 +93,7 @@ static bool counts_work(const struct app *side)
 {
 	const struct dataset *dataset = side->dataset;
 	vec_for_each(event, &dataset->events)
-		if (!event_is_dummy(event) &&
+		if (!event_is_dummy(event) && !event_has(event, CAP_CLOCK) &&
 		    (!event_has(event, CAP_LEVELS) || dataset_sampling(dataset, event).filters))
 			return false;
 	vec_for_each(condition, &side->filter.conditions)
@@ -113,10 +122,12 @@ static void check_names(struct diff *diff)
 {
 	const struct comparison *comparison = &diff->comparison;
 	double nameless[SIDES] = { 0 }, all[SIDES] = { 0 };
+	enum measure measure =
+		comparison_knows(comparison, MEASURE_TIME) ? MEASURE_TIME : MEASURE_PERIOD;
 	vec_for_each(row, &comparison->rows) {
 		for (enum side side = 0; side < SIDES; side++) {
-			double size = row->estimates[MEASURE_PERIOD][side].value
-					      ?: (double)row->samples[side];
+			double size =
+				row->estimates[measure][side].value ?: (double)row->samples[side];
 			all[side] += size;
 			nameless[side] += row->labels[0] ? 0 : size;
 		}
@@ -139,10 +150,10 @@ static bool may_have_lost_name(const struct diff *diff, const struct compared *r
 }
 
 /* Cost where the row has one: a store's latency is often not given. */
-static const char *verdict_of(const struct diff *diff, const struct compared *row)
+static const char *verdict_of(const struct diff *diff, const struct compared *row,
+			      enum measure measure)
 {
 	const struct comparison *comparison = &diff->comparison;
-	enum measure measure = comparison_measure(comparison);
 	if (isnan(compared_change(row, measure)))
 		measure = MEASURE_ACCESSES;
 	if (isnan(compared_change(row, measure)))
@@ -160,17 +171,21 @@ static double estimate_of(const struct comparison *comparison, const struct comp
 			  enum measure measure, enum side side)
 {
 	double value = row->estimates[measure][side].value;
-	return comparison_has(comparison, row, measure, side) && (value || !row->samples[side])
-		       ? value
-		       : NAN;
+	if (!comparison_has(comparison, row, measure, side))
+		return NAN;
+	return measure == MEASURE_TIME ? value / 1e9 : value || !row->samples[side] ? value : NAN;
 }
 
 static double share_of(const struct comparison *comparison, const struct compared *row,
 		       enum side side)
 {
-	enum measure measure = comparison_measure(comparison);
+	enum measure measure = compared_measure(comparison, row);
 	double whole = comparison->total.estimates[measure][side].value;
-	if (!whole || (measure != MEASURE_COST && comparison->unlike_events))
+	if (measure == MEASURE_TIME)
+		whole = estimate_of(comparison, &comparison->total, measure, side);
+	else if (measure != MEASURE_COST && comparison->unlike_events)
+		return NAN;
+	if (!whole)
 		return NAN;
 	return 100 * estimate_of(comparison, row, measure, side) / whole;
 }
@@ -187,9 +202,12 @@ static void add_measure(const struct comparison *comparison, const struct compar
 					    : NAN));
 }
 
-static void add_row(struct diff *diff, struct table *table, const struct compared *row)
+static void add_row(struct diff *diff, enum part part, struct table *table,
+		    const struct compared *row)
 {
 	const struct comparison *comparison = &diff->comparison;
+	enum measure measure = part == PART_MEMORY ? comparison_memory_measure(comparison)
+						   : compared_measure(comparison, row);
 	cell_vec cells = { 0 };
 	vec_push(&cells, cell_text(row->event ? row->event : "Total"));
 	for (size_t i = 0; i < diff->selection.key_count; i++)
@@ -199,16 +217,18 @@ static void add_row(struct diff *diff, struct table *table, const struct compare
 	/* People see the period where accesses would stand. New columns for scripts come last. */
 	add_measure(comparison, row, diff->count, &cells);
 	add_measure(comparison, row, MEASURE_COST, &cells);
-	vec_push(&cells, cell_text(verdict_of(diff, row)));
+	add_measure(comparison, row, MEASURE_TIME, &cells);
+	vec_push(&cells, cell_text(verdict_of(diff, row, measure)));
 	for (enum side side = 0; side < SIDES; side++) {
 		vec_push(&cells, cell_integer(row->samples[side]));
 		vec_push(&cells, cell_number(share_of(comparison, row, side)));
 	}
 	add_measure(comparison, row, MEASURE_PERIOD, &cells);
 	vec_push(&cells, cell_text(comparison_unit(comparison, row)));
-	bool for_people = diff->app->settings->format == FORMAT_TABLE;
-	vec_push(&cells, cell_text(!row->was && for_people ? "" : row->was));
-	vec_push(&cells, cell_text(comparison->exact ? "exact" : "sampled"));
+	vec_push(&cells, cell_text(!row->was && part != PART_ALL ? "" : row->was));
+	vec_push(&cells,
+		 cell_text(compared_is_exact(comparison, row, measure) ? "exact" : "sampled"));
+	add_measure(comparison, row, MEASURE_TIME, &cells);
 	table_add_row(diff->document, table, cells.at);
 	vec_deinit(&cells);
 }
@@ -231,10 +251,16 @@ static bool is_large_enough(const struct diff *diff, const struct compared *row)
 	return share >= least;
 }
 
-static bool has_moves(const struct diff *diff)
+static bool is_in_part(const struct diff *diff, enum part part, const struct compared *row)
+{
+	return part == PART_ALL ||
+	       (compared_measure(&diff->comparison, row) == MEASURE_TIME) == (part == PART_TIME);
+}
+
+static bool has_moves(const struct diff *diff, enum part part)
 {
 	vec_for_each(row, &diff->comparison.rows)
-		if (row->was && is_large_enough(diff, row))
+		if (row->was && is_in_part(diff, part, row) && is_large_enough(diff, row))
 			return true;
 	return false;
 }
@@ -256,10 +282,57 @@ static void explain_figures(struct diff *diff, struct table *table, const char *
 				 heading, simulated ? "modelled " : "");
 }
 
-static struct table *add_table(struct diff *diff, const char *name, bool for_people)
+static void explain_time(struct diff *diff, struct table *table)
 {
-	bool costs = comparison_knows(&diff->comparison, MEASURE_COST);
-	struct table *table = document_add_table(diff->document, name, NULL);
+	const struct comparison *comparison = &diff->comparison;
+	const char *text =
+		comparison->measured
+			? "Seconds are measured CPU time. A change within the sampling error and a "
+			  "tenth, by which one program's time may vary from run to run, is noise."
+		: comparison->exact
+			? "Seconds are modelled, from exact totals of the simulation. A change as "
+			  "small as those between two runs of one program is noise."
+			: "Seconds are modelled, and estimated from samples. A change within three "
+			  "standard errors of sampling is noise.";
+	table_add_remark(diff->document, table, "%s", text);
+}
+
+/* "The new run is 1.8 times faster: ...", or NULL if there is no verdict. */
+static const char *describe_speed(struct diff *diff)
+{
+	const struct comparison *comparison = &diff->comparison;
+	const struct compared *total = &comparison->total;
+	const char *verdict = verdict_of(diff, total, MEASURE_TIME);
+	double old = total->estimates[MEASURE_TIME][OLD].value;
+	double new = total->estimates[MEASURE_TIME][NEW].value;
+	double ratio = fmax(old, new) / fmin(old, new);
+	if (!verdict || !isfinite(ratio))
+		return NULL;
+	struct arena *arena = &diff->document->arena;
+	const char *times = arena_printf(
+		arena, "%s s of %sCPU time, then %s s", human_seconds(old / 1e9).text,
+		comparison->measured ? "" : "modelled ", human_seconds(new / 1e9).text);
+	if (str_eq(verdict, "noise"))
+		return arena_printf(arena, "No change beyond the noise of %.0f%%: %s.",
+				    100 * compared_noise(comparison, total, MEASURE_TIME) / old,
+				    times);
+	if (diff->attached)
+		return arena_printf(arena, "The new recording has %s time: %s.",
+				    new < old ? "less" : "more", times);
+	int decimals = ratio < 1.5 ? 2 : ratio < 10;
+	return arena_printf(arena, "%s is %.*f times %s: %s.",
+			    diff->sides[NEW].dataset->filter ? "What passes the filters"
+							     : "The new run",
+			    decimals, ratio, new < old ? "faster" : "slower", times);
+}
+
+static struct table *add_table(struct diff *diff, enum part part, const char *name)
+{
+	bool time = part == PART_TIME;
+	bool costs = !time && comparison_knows(&diff->comparison, MEASURE_COST);
+	bool counts = !time && !costs;
+	struct table *table =
+		document_add_table(diff->document, name, time ? describe_speed(diff) : NULL);
 	table_add_column(table, "event", "Event", COLUMN_TEXT);
 	for (size_t i = 0; i < diff->selection.key_count; i++)
 		table_add_column(table, diff->selection.keys[i].name,
@@ -271,14 +344,21 @@ static struct table *add_table(struct diff *diff, const char *name, bool for_peo
 		unit = "accesses";
 	const char *heading = arena_printf(arena, "%c%s", toupper(*unit), unit + 1);
 	const struct table_column columns[] = {
-		{ "old_accesses", costs ? NULL : arena_printf(arena, "Old %s", unit),
+		{ "old_accesses", counts ? arena_printf(arena, "Old %s", unit) : NULL,
 		  COLUMN_INTEGER },
-		{ "new_accesses", costs ? NULL : arena_printf(arena, "New %s", unit),
+		{ "new_accesses", counts ? arena_printf(arena, "New %s", unit) : NULL,
 		  COLUMN_INTEGER },
-		{ "accesses_change", costs ? heading : "Change", COLUMN_PERCENT },
+		{ "accesses_change",
+		  counts			      ? "Change"
+		  : time && diff->comparison.measured ? NULL
+						      : heading,
+		  COLUMN_PERCENT },
 		{ "old_cost", costs ? "Old cost" : NULL, COLUMN_INTEGER },
 		{ "new_cost", costs ? "New cost" : NULL, COLUMN_INTEGER },
 		{ "cost_change", costs ? "Change" : NULL, COLUMN_PERCENT },
+		{ NULL, time ? "Old seconds" : NULL, COLUMN_SECONDS },
+		{ NULL, time ? "New seconds" : NULL, COLUMN_SECONDS },
+		{ NULL, time ? "Change" : NULL, COLUMN_PERCENT },
 		{ "verdict", "Verdict", COLUMN_TEXT },
 		{ "old_samples", NULL, COLUMN_INTEGER },
 		{ "old_share", NULL, COLUMN_PERCENT },
@@ -288,97 +368,59 @@ static struct table *add_table(struct diff *diff, const char *name, bool for_peo
 		{ "new_period", NULL, COLUMN_INTEGER },
 		{ "period_change", NULL, COLUMN_PERCENT },
 		{ "period_unit", NULL, COLUMN_TEXT },
-		{ "was", has_moves(diff) ? "Was" : NULL, COLUMN_TEXT },
+		{ "was", has_moves(diff, part) ? "Was" : NULL, COLUMN_TEXT },
 		{ "method", NULL, COLUMN_TEXT },
+		{ "old_seconds", NULL, COLUMN_SECONDS },
+		{ "new_seconds", NULL, COLUMN_SECONDS },
+		{ "seconds_change", NULL, COLUMN_PERCENT },
 	};
 	table_add_columns(table, columns, ARRAY_LEN(columns));
-	if (for_people)
+	if (time)
+		explain_time(diff, table);
+	else if (part == PART_MEMORY)
 		explain_figures(diff, table, heading);
 	return table;
 }
 
-static void add_tables(struct diff *diff)
+static size_t count_rows(const struct diff *diff, enum part part)
 {
-	const struct settings *settings = diff->app->settings;
+	size_t rows = 0;
+	vec_for_each(row, &diff->comparison.rows)
+		rows += is_in_part(diff, part, row);
+	return rows;
+}
+
+static void add_part(struct diff *diff, enum part part)
+{
 	const struct comparison *comparison = &diff->comparison;
-	bool for_people = settings->format == FORMAT_TABLE;
-	bool has_accesses = comparison_sums(comparison, &comparison->total, MEASURE_ACCESSES) ||
-			    comparison_measure(comparison) == MEASURE_ACCESSES;
-	diff->count = for_people && !has_accesses ? MEASURE_PERIOD : MEASURE_ACCESSES;
-	struct table *table = add_table(diff, for_people ? NULL : "total", for_people);
-	add_row(diff, table, &comparison->total);
-	if (!for_people)
-		table = add_table(diff, "rows", false);
+	struct table *table = add_table(diff, part, part == PART_ALL ? "total" : NULL);
+	add_row(diff, part, table, &comparison->total);
+	if (part == PART_ALL)
+		table = add_table(diff, part, "rows");
 	bool brief = is_brief(diff);
 	vec_for_each(row, &comparison->rows)
-		if (is_large_enough(diff, row) && (!brief || table->rows <= ROWS_SHOWN))
-			add_row(diff, table, row);
-	if (brief && table->rows <= comparison->rows.len)
+		if (is_in_part(diff, part, row) && is_large_enough(diff, row) &&
+		    (!brief || table->rows <= ROWS_SHOWN))
+			add_row(diff, part, table, row);
+	if (brief && table->rows <= count_rows(diff, part))
 		table_add_remark(diff->document, table,
 				 "Small rows are left out; --sort=sym shows all.");
 }
 
-/* Why a gate must not trust the figures, or NULL. */
-static const char *doubt(struct diff *diff, enum measure measure)
+static void add_tables(struct diff *diff)
 {
 	const struct comparison *comparison = &diff->comparison;
-	const struct compared *total = &comparison->total;
-	if (diff->unlike.len)
-		return buffer_str(&diff->unlike);
-	if (measure == MEASURE_ACCESSES && !comparison_knows(comparison, measure) &&
-	    comparison_knows(comparison, MEASURE_PERIOD))
-		return "the periods count no accesses: use 'period' to compare what they do count";
-	if (!comparison_knows(comparison, measure))
-		return measure == MEASURE_COST ? "a trace gives no latencies or no periods"
-					       : "a trace gives no periods";
-	if (total->unrecorded[OLD] || total->unrecorded[NEW])
-		return "only one trace has some of the events, so choose with --event";
-	if (!comparison_sums(comparison, total, measure))
-		return "the events count unlike things, so choose one with --event";
-	return NULL;
-}
-
-static const char *describe_change(struct diff *diff, const struct compared *row,
-				   enum measure measure)
-{
-	return arena_printf(&diff->document->arena, "the %s of %s went from %.0f to %.0f",
-			    measure_name(measure),
-			    row->event ? row->spellings[0] ?: "[unknown]" : "the whole",
-			    row->estimates[measure][OLD].value, row->estimates[measure][NEW].value);
-}
-
-/* A condition that holds is the answer, even if another is undecided. */
-static struct error *check_gates(struct diff *diff)
-{
-	struct app *app = diff->app;
-	const char *undecided = NULL, *change = NULL;
-	vec_for_each(text, &app->settings->fail_if) {
-		struct gate gate;
-		TRY(gate_parse(*text, &gate));
-		const char *why = doubt(diff, gate.measure);
-		if (why)
-			return error_new(ERR_FORMAT, "--fail-if %s cannot be checked: %s", *text,
-					 why);
-		const struct compared *row;
-		enum gate_answer answer = gate_check(&gate, &diff->comparison, &row);
-		if (answer == GATE_HOLDS) {
-			notes_add(app->notes, "--fail-if %s holds: %s", *text,
-				  describe_change(diff, row, gate.measure));
-			app->status = EXIT_GATE;
-		} else if (answer == GATE_UNDECIDED && !undecided) {
-			undecided = *text;
-			change = describe_change(diff, row, gate.measure);
-		}
-	}
-	if (!undecided || app->status == EXIT_GATE)
-		return NULL;
-	return error_new(
-		ERR_FORMAT,
-		"--fail-if %s cannot be checked: %s, which is past the threshold but within "
-		"the noise; %s",
-		undecided, change,
-		diff->comparison.exact ? "give the program more work, or raise the threshold"
-				       : "record for longer, or with a smaller -c");
+	bool for_people = diff->app->settings->format == FORMAT_TABLE;
+	bool has_time = comparison_knows(comparison, MEASURE_TIME);
+	bool has_accesses = comparison_sums(comparison, &comparison->total, MEASURE_ACCESSES) ||
+			    comparison_memory_measure(comparison) == MEASURE_ACCESSES;
+	diff->count = for_people && !has_accesses ? MEASURE_PERIOD : MEASURE_ACCESSES;
+	if (!for_people)
+		add_part(diff, PART_ALL);
+	if (for_people && has_time)
+		add_part(diff, PART_TIME);
+	if (for_people && (!has_time || count_rows(diff, PART_MEMORY)))
+		add_part(diff, PART_MEMORY);
 }
 
 static struct error *run(struct app *app, struct document *document)
@@ -388,8 +430,7 @@ static struct error *run(struct app *app, struct document *document)
 		return error_new(ERR_USAGE, "diff takes no -i: memrep diff OLD NEW [--sort KEYS]");
 	SCOPED(diff_deinit) struct diff diff = { .app = app, .document = document };
 	TRY(selection_parse(settings->sort ? settings->sort : "sym", NULL, &diff.selection));
-	vec_for_each(text, &settings->fail_if)
-		TRY(gate_parse(*text, &(struct gate){ 0 }));
+	TRY(gates_validate(&settings->fail_if));
 	TRY(open_side(&diff, OLD));
 	TRY(open_side(&diff, NEW));
 	struct dataset *const datasets[SIDES] = { diff.sides[OLD].dataset,
@@ -402,7 +443,15 @@ static struct error *run(struct app *app, struct document *document)
 		notes_add(app->notes, "there are no verdicts, because %s",
 			  buffer_str(&diff.unlike));
 	check_names(&diff);
-	TRY(check_gates(&diff));
+	if (diff.attached && diff.comparison.measured && !diff.unlike.len)
+		notes_add(app->notes,
+			  "memrec attached to a running program, so the seconds compare "
+			  "only if both recordings cover the same work");
+	bool holds;
+	TRY(gates_check(&settings->fail_if, &diff.comparison, buffer_str(&diff.unlike), app->notes,
+			&holds));
+	if (holds)
+		app->status = EXIT_GATE;
 	add_tables(&diff);
 	return NULL;
 }

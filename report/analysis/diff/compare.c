@@ -3,12 +3,18 @@
 #include <math.h>
 
 #include "decode/binary/file_match.h"
+#include "fmt/trace/outcome.h"
 #include "report/analysis/diff/match.h"
 #include "report/analysis/diff/stable_names.h"
 #include "report/query/totals.h"
 
-static const uint64_t needs[MEASURES] = { BIT(COL_PERIOD), BIT(COL_PERIOD) | BIT(COL_WEIGHT1),
-					  BIT(COL_PERIOD) };
+/* The kernel divides a task's time between itself and the user by its ticks, which are this long
+ * on most systems. */
+#define KERNEL_TICK 4e6
+
+/* No column tells whether an event has time. */
+static const uint64_t needs[MEASURE_TIME] = { BIT(COL_PERIOD), BIT(COL_PERIOD) | BIT(COL_WEIGHT1),
+					      BIT(COL_PERIOD) };
 
 /* The row with the event and the first `count` labels of `like`, which is added if it is new. */
 static struct compared *find_row(struct comparison *comparison, const struct compared *like,
@@ -21,7 +27,9 @@ static struct compared *find_row(struct comparison *comparison, const struct com
 	size_t id = strset_id(&comparison->identities, buffer_str(&identity), identity.len);
 	bool is_new = id >= comparison->rows.len;
 	if (is_new)
-		vec_push(&comparison->rows, (struct compared){ .event = like->event });
+		vec_push(&comparison->rows, (struct compared){ .event = like->event,
+							       .timed = like->timed,
+							       .of_clock = like->of_clock });
 	struct compared *row = &comparison->rows.at[id];
 	for (size_t k = 0; k < count; k++) {
 		row->labels[k] = like->labels[k];
@@ -38,7 +46,10 @@ static struct compared *row_of(struct comparison *comparison, struct dataset *da
 {
 	const struct query *query = &comparison->query;
 	struct strset *labels = &comparison->labels;
-	struct compared row = { .event = strset_keep(labels, dataset->events.at[*words++].name) };
+	const struct event *event = &dataset->events.at[*words++];
+	struct compared row = { .event = strset_keep(labels, event->name),
+				.timed = dataset_counts_time(dataset, event),
+				.of_clock = event_has(event, CAP_CLOCK) };
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
 	for (size_t k = 0; k < query->key_count; words += key_words(query->keys[k++])) {
 		text.len = 0;
@@ -94,54 +105,112 @@ static void add_estimate(struct comparison *comparison, struct compared *row, en
 	estimate_add(&comparison->total.estimates[measure][side], estimate);
 }
 
-static void add_events(struct comparison *comparison, enum side side, const struct dataset *dataset,
-		       const struct result *result)
+/* Returns the first of the side's. */
+static const struct compared_event *add_events(struct comparison *comparison, enum side side,
+					       const struct result *result)
 {
-	size_t sampled = 0;
-	bool all_accesses = true;
+	const struct dataset *dataset = result->dataset;
+	size_t sampled = 0, clocks = 0, first = comparison->events.len;
+	bool all_accesses = true, has_levels = false;
+	for (size_t i = 0; i < dataset->events.len; i++)
+		has_levels |=
+			result->spans[i].rows && event_has(&dataset->events.at[i], CAP_LEVELS);
 	for (size_t i = 0; i < dataset->events.len; i++) {
 		const struct event *event = &dataset->events.at[i];
 		struct tally total = result->spans[i].total;
-		sampled += total.samples > 0;
 		enum period_unit unit = dataset_sampling(dataset, event).unit;
-		all_accesses &= !total.samples ||
-				(event_has(event, CAP_LEVELS) && period_gives_accesses(unit));
+		bool is_clock = event_has(event, CAP_CLOCK), aside = is_clock && has_levels;
+		clocks += is_clock && total.samples;
+		if (total.samples && !aside) {
+			sampled++;
+			all_accesses &= event_has(event, CAP_LEVELS) && period_gives_accesses(unit);
+		}
 		vec_push(&comparison->events,
 			 (struct compared_event){ strset_keep(&comparison->labels, event->name),
 						  side,
 						  event->columns,
 						  { total.period && period_gives_accesses(unit),
 						    total.cost, total.period },
-						  unit });
+						  unit,
+						  is_clock,
+						  aside });
 	}
 	comparison->unlike_events |= sampled > 1 && !all_accesses;
+	comparison->several_clocks |= clocks > 1;
+	comparison->measured |= clocks > 0;
+	return comparison->events.at + first;
+}
+
+/* A clock that follows a command ticks evenly through all its time, `whole`. So chance only decides
+ * how that is divided, and the whole is known to a tick. Without a whole, every sample is chance.
+ */
+static void narrow_to_whole(struct estimate *time, uint64_t whole)
+{
+	if (!whole || !time->value)
+		return;
+	double tick = time->variance / time->value;
+	time->variance = time->variance * fmax(1 - time->value / (double)whole, 0) + tick * tick;
+}
+
+/* Of all that the clocks sampled, whatever the filters; 0 unless they followed a command. */
+static struct error *find_whole_time(struct dataset *dataset, uint64_t *whole)
+{
+	const struct outcome *end = outcome_ending(&dataset->inputs.at[0].trace->sideband);
+	*whole = 0;
+	if (!dataset_has(dataset, CAP_CLOCK) || !end || end->kind != OUTCOME_EXITED)
+		return NULL;
+	SCOPED(result_release) struct result *result = NULL;
+	TRY(aggregate(dataset, &(struct query){ .unfiltered = true }, &result));
+	for (size_t i = 0; i < dataset->events.len; i++)
+		if (event_has(&dataset->events.at[i], CAP_CLOCK))
+			*whole += result->spans[i].total.period;
+	return NULL;
+}
+
+static void add_strata(struct comparison *comparison, enum side side, struct compared *row,
+		       const struct compared_event *event, struct facet_bins bins)
+{
+	vec_for_each(bin, &bins) {
+		struct estimate period = estimate_of_stratum(bin->tally.period, bin->tally);
+		if (event->aside)
+			estimate_add(&row->estimates[MEASURE_PERIOD][side], period);
+		else
+			add_estimate(comparison, row, MEASURE_PERIOD, side, period);
+		if (bin->value[1] & 1)
+			add_estimate(comparison, row, MEASURE_ACCESSES, side, period);
+		add_estimate(comparison, row, MEASURE_COST, side,
+			     estimate_of_stratum(bin->tally.cost, bin->tally));
+		if (row->timed)
+			add_estimate(comparison, row, MEASURE_TIME, side,
+				     estimate_of_stratum(bin->tally.time, bin->tally));
+	}
 }
 
 static struct error *add_samples(struct comparison *comparison, enum side side,
 				 struct dataset *dataset)
 {
 	struct query query = comparison->query;
-	if (!comparison->exact)
+	bool has_clock = dataset_has(dataset, CAP_CLOCK);
+	if (!comparison->exact || has_clock) {
 		query_add_facet(&query, &stratum);
+		query.times = has_clock || dataset_has_time(dataset);
+	}
 	SCOPED(result_release) struct result *result = NULL;
 	TRY(aggregate(dataset, &query, &result));
+	const struct compared_event *events = add_events(comparison, side, result);
 	for (size_t index = 0; index < result_rows(result); index++) {
 		struct compared *row = row_of(comparison, dataset, result_words(result, index));
 		row->samples[side] += result_tally(result, index).samples;
 		comparison->total.samples[side] += result_tally(result, index).samples;
-		if (comparison->exact)
-			continue;
-		struct facet_bins bins = result_facet(result, index, &stratum);
-		vec_for_each(bin, &bins) {
-			struct estimate period = estimate_of_stratum(bin->tally.period, bin->tally);
-			add_estimate(comparison, row, MEASURE_PERIOD, side, period);
-			if (bin->value[1] & 1)
-				add_estimate(comparison, row, MEASURE_ACCESSES, side, period);
-			add_estimate(comparison, row, MEASURE_COST, side,
-				     estimate_of_stratum(bin->tally.cost, bin->tally));
-		}
+		if (!comparison->exact || row->of_clock)
+			add_strata(comparison, side, row, &events[result_event(result, index)],
+				   result_facet(result, index, &stratum));
 	}
-	add_events(comparison, side, dataset, result);
+	uint64_t whole;
+	TRY(find_whole_time(dataset, &whole));
+	vec_for_each(row, &comparison->rows)
+		narrow_to_whole(&row->estimates[MEASURE_TIME][side], whole);
+	narrow_to_whole(&comparison->total.estimates[MEASURE_TIME][side], whole);
 	return NULL;
 }
 
@@ -150,6 +219,7 @@ static struct error *add_totals(struct comparison *comparison, enum side side,
 {
 	struct query query = comparison->query;
 	query.of_totals = true;
+	query.times = dataset_has_time(dataset) && !dataset_has(dataset, CAP_CLOCK);
 	query_add_facet(&query, &keys[KEY_DSO]);
 	SCOPED(result_release) struct result *result = NULL;
 	TRY(aggregate(dataset, &query, &result));
@@ -160,10 +230,10 @@ static struct error *add_totals(struct comparison *comparison, enum side side,
 			bool is_system = *bin->value != VALUE_UNKNOWN &&
 					 is_system_path(binary_path(
 						 binary_set_get(dataset->binaries, *bin->value)));
+			const uint64_t sums[MEASURES] = { bin->tally.period, bin->tally.weight,
+							  bin->tally.period, bin->tally.time };
 			for (enum measure measure = 0; measure < MEASURES; measure++) {
-				double value =
-					(double)(measure == MEASURE_COST ? bin->tally.weight
-									 : bin->tally.period);
+				double value = (double)sums[measure];
 				add_estimate(comparison, row, measure, side,
 					     (struct estimate){ value,
 								.system = is_system ? value : 0 });
@@ -181,7 +251,7 @@ static struct error *add_side(struct comparison *comparison, enum side side,
 		TRY(add_totals(comparison, side, dataset));
 	/* With no sample, as when a filter names a function that is gone, an event's columns tell.
 	 */
-	for (enum measure measure = 0; measure < MEASURES; measure++) {
+	for (enum measure measure = 0; measure < MEASURE_TIME; measure++) {
 		comparison->known[measure][side] =
 			comparison->total.estimates[measure][side].value > 0;
 		vec_for_each(event, &dataset->events)
@@ -191,11 +261,48 @@ static struct error *add_side(struct comparison *comparison, enum side side,
 	return NULL;
 }
 
-static int compare_rows(const void *left, const void *right, void *measure)
+/* Where one side has time, a clock without a sample on the other has found that to be none. */
+static void find_known_time(struct comparison *comparison, struct dataset *const datasets[SIDES])
+{
+	bool *known = comparison->known[MEASURE_TIME];
+	for (enum side side = 0; side < SIDES; side++) {
+		comparison->unsampled[side] = dataset_unsampled_time(datasets[side]).kernel;
+		known[side] = comparison->total.estimates[MEASURE_TIME][side].value > 0 ||
+			      comparison->unsampled[side];
+		comparison->measured |= comparison->unsampled[side] > 0;
+	}
+	vec_for_each(event, &comparison->events)
+		known[event->side] |= event->is_clock && comparison->measured;
+}
+
+/* So that the rows add up to the total, and a rise in page faults has a place to show. */
+static void add_unsampled_time(struct comparison *comparison)
+{
+	struct compared like = { .timed = true, .of_clock = true };
+	like.labels[0] = like.spellings[0] = "[kernel, not sampled]";
+	for (enum side side = 0; side < SIDES; side++) {
+		double time = (double)comparison->unsampled[side];
+		double user = comparison->total.estimates[MEASURE_TIME][side].value;
+		like.event = NULL;
+		vec_for_each(event, &comparison->events)
+			if (!like.event && event->side == side && event->is_clock)
+				like.event = event->name;
+		if (time && like.event)
+			add_estimate(comparison,
+				     find_row(comparison, &like, comparison->shown_keys),
+				     MEASURE_TIME, side,
+				     (struct estimate){ time, .variance = KERNEL_TICK * time *
+									  user / (time + user) });
+	}
+}
+
+static int compare_rows(const void *left, const void *right, void *comparison)
 {
 	const struct compared *a = left, *b = right;
-	enum measure by = *(const enum measure *)measure;
-	int order = COMPARE(fabs(compared_difference(b, by)), fabs(compared_difference(a, by)));
+	enum measure by = compared_measure(comparison, a);
+	int order = COMPARE(compared_measure(comparison, b), by);
+	if (!order)
+		order = COMPARE(fabs(compared_difference(b, by)), fabs(compared_difference(a, by)));
 	if (!order)
 		order = strcmp(a->event, b->event);
 	for (size_t k = 0; !order && k < QUERY_MOST_KEYS; k++)
@@ -207,7 +314,7 @@ static void compare_events(struct comparison *comparison, const struct compared_
 			   const struct compared_event *namesake)
 {
 	/* An event whose latencies only one side recorded has not become free on the other. */
-	for (enum measure measure = 0; measure < MEASURES; measure++)
+	for (enum measure measure = 0; measure < MEASURE_TIME; measure++)
 		if (needs[measure] & ~event->columns && namesake->gives[measure] &&
 		    !event->gives[measure])
 			comparison->known[measure][event->side] = false;
@@ -268,6 +375,7 @@ struct error *comparison_make(struct comparison *comparison, struct dataset *con
 {
 	comparison->query = *query;
 	comparison->shown_keys = query->key_count;
+	comparison->total.timed = true;
 	for (size_t k = 0; k < query->key_count && query->key_count < QUERY_MOST_KEYS; k++)
 		if (query->keys[k]->fill == fill_srcline_place && key_has_positions(query->keys[k]))
 			query_add_key(&comparison->query, &keys[KEY_SYM]);
@@ -278,13 +386,14 @@ struct error *comparison_make(struct comparison *comparison, struct dataset *con
 		vec_for_each(other, &comparison->events)
 			if (event->name == other->name)
 				compare_events(comparison, event, other);
+	find_known_time(comparison, datasets);
 	match_rows(comparison);
 	merge_rows(comparison);
+	add_unsampled_time(comparison);
 	mark_unrecorded(comparison, OLD);
 	mark_unrecorded(comparison, NEW);
-	enum measure measure = comparison_measure(comparison);
 	if (comparison->rows.len)
 		qsort_r(comparison->rows.at, comparison->rows.len, sizeof(struct compared),
-			compare_rows, &measure);
+			compare_rows, comparison);
 	return NULL;
 }

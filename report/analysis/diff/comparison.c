@@ -10,8 +10,12 @@ enum { STANDARD_ERRORS = 3 };
 #define RUN_TO_RUN_SHARE 0.01
 #define SMALL_ROW_SHARE 0.05
 #define SHARE_OF_WHOLE 0.001
-static const double least_change[MEASURES] = { 1e3, 1e4, 1e3 };
-static const double start_up_change[MEASURES] = { 5e4, 5e5, 5e4 };
+static const double least_change[MEASURES] = { 1e3, 1e4, 1e3, 3e3 };
+static const double start_up_change[MEASURES] = { 5e4, 5e5, 5e4, 2e5 };
+/* Measured time also varies with the CPU's clock, the places of pages and the neighbours' use of
+ * the caches. One pair of runs cannot tell by how much, so this is an allowance for a shared
+ * machine. */
+#define MEASURED_RUN_TO_RUN_SHARE 0.1
 
 void comparison_deinit(struct comparison *comparison)
 {
@@ -30,7 +34,11 @@ bool comparison_knows(const struct comparison *comparison, enum measure measure)
 bool comparison_has(const struct comparison *comparison, const struct compared *row,
 		    enum measure measure, enum side side)
 {
+	if (measure == MEASURE_TIME)
+		return comparison->known[measure][side] && row->timed &&
+		       !(row->event ? row->unrecorded[side] : comparison->several_clocks);
 	return comparison->known[measure][side] && !row->unrecorded[side] &&
+	       (!row->of_clock || measure == MEASURE_PERIOD) &&
 	       (row->event || measure == MEASURE_COST || !comparison->unlike_events);
 }
 
@@ -41,7 +49,7 @@ bool comparison_sums(const struct comparison *comparison, const struct compared 
 	       comparison_has(comparison, row, measure, NEW);
 }
 
-enum measure comparison_measure(const struct comparison *comparison)
+enum measure comparison_memory_measure(const struct comparison *comparison)
 {
 	if (comparison_knows(comparison, MEASURE_COST))
 		return MEASURE_COST;
@@ -50,11 +58,26 @@ enum measure comparison_measure(const struct comparison *comparison)
 		       : MEASURE_PERIOD;
 }
 
+enum measure compared_measure(const struct comparison *comparison, const struct compared *row)
+{
+	return row->timed && comparison_knows(comparison, MEASURE_TIME)
+		       ? MEASURE_TIME
+		       : comparison_memory_measure(comparison);
+}
+
+bool compared_is_exact(const struct comparison *comparison, const struct compared *row,
+		       enum measure measure)
+{
+	return comparison->exact && !row->of_clock &&
+	       !(measure == MEASURE_TIME && comparison->measured);
+}
+
 const char *comparison_unit(const struct comparison *comparison, const struct compared *row)
 {
 	uint64_t units = 0;
 	vec_for_each(event, &comparison->events)
-		if (event->gives[MEASURE_PERIOD] && (!row->event || row->event == event->name))
+		if (event->gives[MEASURE_PERIOD] &&
+		    (row->event ? row->event == event->name : !event->aside))
 			units |= BIT(event->unit);
 	return __builtin_popcountll(units) == 1 ? period_unit_name(__builtin_ctzll(units)) : NULL;
 }
@@ -65,12 +88,21 @@ double compared_change(const struct compared *row, enum measure measure)
 	return old ? 100 * change / old : change ? INFINITY : NAN;
 }
 
+double compared_sampling_error(const struct compared *row, enum measure measure)
+{
+	const struct estimate *sides = row->estimates[measure];
+	return STANDARD_ERRORS * sqrt(sides[OLD].variance + sides[NEW].variance);
+}
+
 double compared_noise(const struct comparison *comparison, const struct compared *row,
 		      enum measure measure)
 {
 	struct estimate old = row->estimates[measure][OLD], new = row->estimates[measure][NEW];
-	if (!comparison->exact)
-		return STANDARD_ERRORS * sqrt(old.variance + new.variance);
+	if (measure == MEASURE_TIME && comparison->measured)
+		return hypot(compared_sampling_error(row, measure),
+			     MEASURED_RUN_TO_RUN_SHARE * old.value);
+	if (!compared_is_exact(comparison, row, measure))
+		return compared_sampling_error(row, measure);
 	double start_up = fmin(fabs(new.system - old.system), start_up_change[measure]);
 	double small = fmin(SMALL_ROW_SHARE * old.value,
 			    SHARE_OF_WHOLE * comparison->total.estimates[measure][OLD].value);

@@ -4,8 +4,8 @@
 #include "report/query/aggregate.h"
 
 enum side { OLD, NEW, SIDES };
-/* The period is of whatever the event counts, which need not be accesses. */
-enum measure { MEASURE_ACCESSES, MEASURE_COST, MEASURE_PERIOD, MEASURES };
+/* The period is of whatever the event counts, which need not be accesses. Time is in ns. */
+enum measure { MEASURE_ACCESSES, MEASURE_COST, MEASURE_PERIOD, MEASURE_TIME, MEASURES };
 
 static inline const char *side_name(enum side side)
 {
@@ -34,6 +34,8 @@ struct compared {
 	const char *was; /* the name of its old half, if it has moved or been renamed */
 	uint64_t samples[SIDES];
 	bool unrecorded[SIDES]; /* that side lacks the event; in the total, some event */
+	bool timed;		/* its event's time counts towards the run's; so does the total's */
+	bool of_clock;		/* its event measures that time, and counts no accesses */
 	struct estimate estimates[MEASURES][SIDES];
 };
 
@@ -44,13 +46,19 @@ struct compared_event {
 	uint64_t columns;
 	bool gives[MEASURES];
 	enum period_unit unit;
+	bool is_clock;
+	bool aside; /* a clock beside memory samples, whose periods are left out of the total */
 };
 
 struct comparison {
-	VEC(struct compared) rows; /* by falling size of change */
+	VEC(struct compared) rows; /* by falling size of change, those with time first */
 	struct compared total;	   /* of all events */
 	bool known[MEASURES][SIDES];
-	bool exact;
+	bool exact;    /* all figures but a clock's */
+	bool measured; /* some side's time is a clock's, and no model's */
+	/* Two clocks may have measured the same time, so that it has no total. */
+	bool several_clocks;
+	uint64_t unsampled[SIDES]; /* time in the kernel, which has a row of its own */
 	/* After the keys that were asked for, it may have the function, in which lines move. */
 	struct query query;
 	size_t shown_keys;
@@ -74,7 +82,11 @@ bool comparison_sums(const struct comparison *comparison, const struct compared 
 		     enum measure measure);
 /* Cost where both sides have latencies, else accesses where they count those, and else the period.
  */
-enum measure comparison_measure(const struct comparison *comparison);
+enum measure comparison_memory_measure(const struct comparison *comparison);
+/* What a row, or the total, is judged by: time where it has that, and else the above. */
+enum measure compared_measure(const struct comparison *comparison, const struct compared *row);
+bool compared_is_exact(const struct comparison *comparison, const struct compared *row,
+		       enum measure measure);
 
 /* What the periods of a row count; for the total, those of all events. NULL if that is no one
  * thing. */
@@ -82,7 +94,8 @@ const char *comparison_unit(const struct comparison *comparison, const struct co
 
 static inline bool compared_is_in(const struct compared *row, enum side side)
 {
-	return row->samples[side] || row->estimates[MEASURE_PERIOD][side].value;
+	return row->samples[side] || row->estimates[MEASURE_PERIOD][side].value ||
+	       row->estimates[MEASURE_TIME][side].value;
 }
 
 static inline double compared_difference(const struct compared *row, enum measure measure)
@@ -92,8 +105,10 @@ static inline double compared_difference(const struct compared *row, enum measur
 
 /* In percent of the old value: INFINITY for a row that is new. */
 double compared_change(const struct compared *row, enum measure measure);
-/* The largest difference that may be no change in the program: three standard errors of sampling,
- * or what exact totals vary by from run to run. */
+/* Three standard errors of the difference: what a longer recording would make smaller. */
+double compared_sampling_error(const struct compared *row, enum measure measure);
+/* The largest difference that may be no change in the program: that error, and what measured time
+ * or exact totals vary by from run to run. */
 double compared_noise(const struct comparison *comparison, const struct compared *row,
 		      enum measure measure);
 /* Whether the difference is more than that. */

@@ -1,26 +1,12 @@
-/* --fail-if: a condition on a comparison, such as "cost>5%" or "any:accesses>20%". */
+/* --fail-if: conditions on a comparison, such as "seconds>5%" or "any:accesses>20%". */
 #pragma once
 
 #include "report/analysis/diff/comparison.h"
 
-struct gate {
-	bool any_row; /* else the total */
-	enum measure measure;
-	bool above;
-	double percent;
-};
+/* Whether the conditions are well formed. */
+struct error *gates_validate(const str_vec *conditions);
 
-struct error *gate_parse(const char *text, struct gate *gate);
-
-enum gate_answer {
-	GATE_PASSES,
-	GATE_UNDECIDED, /* the change is past the threshold, but within the noise */
-	GATE_HOLDS,
-};
-
-/* Unless it passes, `*row` is the row, or the total, that stops it. */
-enum gate_answer gate_check(const struct gate *gate, const struct comparison *comparison,
-			    const struct compared **row);
-
-/* "accesses", "cost" or "period". */
-const char *measure_name(enum measure measure);
+/* Sets `*holds`, with a note, if some condition does. Otherwise it fails unless all of them can be
+ * checked. `unlike` is why the runs cannot be judged, or "". */
+struct error *gates_check(const str_vec *conditions, const struct comparison *comparison,
+			  const char *unlike, struct notes *notes, bool *holds);

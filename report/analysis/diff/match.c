@@ -70,14 +70,15 @@ static int compare_halves(const void *left, const void *right)
 }
 
 /* Which paths the system's libraries take varies between runs, as with the alignment of a string.
- * A row of theirs that comes or goes within the noise is no sign of an edit. */
+ * A row of theirs that comes or goes within the noise is no sign of an edit. Nor is one of a clock,
+ * which meets most small functions in one run only. */
 static bool needs_explaining(const struct matcher *matcher, const struct compared *row)
 {
 	const struct estimate *sides = row->estimates[MEASURE_PERIOD];
 	bool is_systems = sides[OLD].system + sides[NEW].system > 0 &&
 			  sides[OLD].system == sides[OLD].value &&
 			  sides[NEW].system == sides[NEW].value;
-	return (!is_in_both(row) && !is_systems) ||
+	return (!is_in_both(row) && !is_systems && !row->of_clock) ||
 	       compared_differs(matcher->comparison, row, matcher->measure);
 }
 
@@ -86,7 +87,8 @@ static void find_open_rows(struct matcher *matcher)
 	struct comparison *comparison = matcher->comparison;
 	SCOPED(strset_deinit) struct strset groups = { 0 };
 	vec_for_each(row, &comparison->rows) {
-		bool open = needs_explaining(matcher, row);
+		bool open = compared_measure(comparison, row) == matcher->measure &&
+			    needs_explaining(matcher, row);
 		size_t group = open ? group_of(comparison, row, &groups) : 0;
 		for (enum side side = 0; side < SIDES; side++) {
 			if (!compared_is_in(row, side))
@@ -250,10 +252,9 @@ static void apply_pairs(const struct matcher *matcher)
 	}
 }
 
-void match_rows(struct comparison *comparison)
+static void match_by(struct comparison *comparison, enum measure measure)
 {
-	struct matcher matcher = { .comparison = comparison,
-				   .measure = comparison_measure(comparison) };
+	struct matcher matcher = { .comparison = comparison, .measure = measure };
 	rowmap_init(&matcher.names, 3, 0);
 	find_open_rows(&matcher);
 	match_moves(&matcher);
@@ -263,4 +264,11 @@ void match_rows(struct comparison *comparison)
 	vec_deinit(&matcher.pairs);
 	vec_deinit(&matcher.open[OLD]);
 	vec_deinit(&matcher.open[NEW]);
+}
+
+void match_rows(struct comparison *comparison)
+{
+	match_by(comparison, comparison_memory_measure(comparison));
+	if (comparison_knows(comparison, MEASURE_TIME))
+		match_by(comparison, MEASURE_TIME);
 }

@@ -62,13 +62,26 @@ static bool is_chosen(const struct event *event, const struct filter_options *op
 	return !options->events.len && !event_is_dummy(event);
 }
 
-static const struct event *first_chosen(const struct dataset *dataset,
-					const struct filter_options *options)
+enum kind { CLOCKS, OTHERS, KINDS };
+
+/* The first chosen event of each kind on each side; NULL where there is none. */
+struct firsts {
+	const struct event *of[KINDS][SIDES];
+};
+
+static struct firsts find_firsts(struct dataset *const datasets[SIDES],
+				 const struct filter_options *options)
 {
-	vec_for_each(event, &dataset->events)
-		if (is_chosen(event, options))
-			return event;
-	return NULL;
+	struct firsts firsts = { 0 };
+	for (enum side side = 0; side < SIDES; side++) {
+		vec_for_each(event, &datasets[side]->events) {
+			const struct event **first =
+				&firsts.of[event_has(event, CAP_CLOCK) ? CLOCKS : OTHERS][side];
+			if (!*first && is_chosen(event, options))
+				*first = event;
+		}
+	}
+	return firsts;
 }
 
 /* The settings that two models do not share, or all of `model` if they are spelt too differently.
@@ -88,11 +101,9 @@ static void put_own_settings(const char *model, const char *other, struct buffer
 		buffer_puts(out, model);
 }
 
-static bool explain_machines(struct dataset *const datasets[SIDES],
-			     const struct filter_options *options, struct buffer *out)
+static bool explain_machines(struct dataset *const datasets[SIDES], const struct event *old,
+			     const struct event *new, struct buffer *out)
 {
-	const struct event *old = first_chosen(datasets[OLD], options);
-	const struct event *new = first_chosen(datasets[NEW], options);
 	const char *old_cpu = sideband_of(datasets[OLD])->machine.cpuid;
 	const char *new_cpu = sideband_of(datasets[NEW])->machine.cpuid;
 	if (!old || !new)
@@ -106,8 +117,8 @@ static bool explain_machines(struct dataset *const datasets[SIDES],
 		buffer_puts(out, ", then ");
 		put_own_settings(new->model, old->model, out);
 		buffer_puts(out, "), so record both with the same --cache");
-	} else if (old->provenance == FROM_HARDWARE && *old_cpu && *new_cpu &&
-		   !str_eq(old_cpu, new_cpu)) {
+	} else if ((old->provenance == FROM_HARDWARE || event_has(old, CAP_CLOCK)) && *old_cpu &&
+		   *new_cpu && !str_eq(old_cpu, new_cpu)) {
 		buffer_printf(out, "the traces' CPUs differ (%s, then %s)", old_cpu, new_cpu);
 	}
 	return out->len;
@@ -149,23 +160,59 @@ static bool explain_event(struct dataset *const datasets[SIDES], const struct ev
 	return out->len;
 }
 
-static bool explain_events(struct dataset *const datasets[SIDES],
-			   const struct filter_options *options, struct buffer *out)
+/* `old` and `new` are the first events of the kind that the comparison goes by. */
+static bool explain_events(struct dataset *const datasets[SIDES], const struct event *old,
+			   const struct event *new, const struct filter_options *options,
+			   struct buffer *out)
 {
 	bool any_shared = false;
-	vec_for_each(old, &datasets[OLD]->events) {
-		vec_for_each(new, &datasets[NEW]->events) {
-			if (!str_eq(old->name, new->name) || !is_chosen(old, options))
+	vec_for_each(was, &datasets[OLD]->events) {
+		vec_for_each(is, &datasets[NEW]->events) {
+			if (!str_eq(was->name, is->name) || !is_chosen(was, options))
 				continue;
-			any_shared = true;
-			if (explain_event(datasets, old, new, put_selection, out) ||
-			    explain_event(datasets, old, new, put_config, out))
+			any_shared |= event_has(was, CAP_CLOCK) == event_has(old, CAP_CLOCK);
+			if (explain_event(datasets, was, is, put_selection, out) ||
+			    explain_event(datasets, was, is, put_config, out))
 				return true;
 		}
 	}
-	const struct event *old = first_chosen(datasets[OLD], options);
-	const struct event *new = first_chosen(datasets[NEW], options);
-	return !any_shared && old && new &&explain_event(datasets, old, new, put_selection, out);
+	return !any_shared && explain_event(datasets, old, new, put_selection, out);
+}
+
+static const char *kind_of_time(const struct comparison *comparison, const struct event *clock,
+				enum side side)
+{
+	return !comparison->known[MEASURE_TIME][side] ? "no" : clock ? "measured" : "modelled";
+}
+
+static bool explain_sources(const struct comparison *comparison,
+			    struct dataset *const datasets[SIDES],
+			    const struct filter_options *options, struct buffer *out)
+{
+	struct firsts firsts = find_firsts(datasets, options);
+	const struct event **clocks = firsts.of[CLOCKS], **others = firsts.of[OTHERS];
+	bool both_clocks = clocks[OLD] && clocks[NEW], both_others = others[OLD] && others[NEW];
+	const struct event *old = clocks[OLD] ?: others[OLD], *new = clocks[NEW] ?: others[NEW];
+	if (both_others && explain_machines(datasets, others[OLD], others[NEW], out))
+		return true;
+	if (both_others && !both_clocks) {
+		old = others[OLD];
+		new = others[NEW];
+	}
+	if (!old || !new)
+		return false;
+	if (explain_machines(datasets, old, new, out) ||
+	    explain_events(datasets, old, new, options, out))
+		return true;
+	const char *was = kind_of_time(comparison, clocks[OLD], OLD);
+	const char *is = kind_of_time(comparison, clocks[NEW], NEW);
+	if (!str_eq(was, is) && compared_is_in(&comparison->total, OLD) &&
+	    compared_is_in(&comparison->total, NEW))
+		buffer_printf(out,
+			      "the old trace has %s time and the new one has %s time, so record "
+			      "both in the same way",
+			      was, is);
+	return out->len;
 }
 
 struct search {
@@ -188,8 +235,8 @@ static struct error *try_values(void *context, size_t worker UNUSED, struct slic
 }
 
 /* Appends the first option and value that select nothing, as in "--comms make", which the other
- * values of its list would hide. Each is tried alone: on the totals if `exact`, else on the
- * samples. */
+ * values of its list would hide. Each is tried alone: on the totals if `exact`, and on the
+ * samples where the totals do not stand for all of them. */
 static struct error *find_unmatched(const struct filter_options *options, struct dataset *dataset,
 				    bool exact, struct buffer *out)
 {
@@ -206,6 +253,9 @@ static struct error *find_unmatched(const struct filter_options *options, struct
 			       .visit = try_values,
 			       .context = &search };
 	err = err ?: sweep_run(dataset, &sweep, 1);
+	sweep.of_totals = false;
+	if (exact && dataset_has(dataset, CAP_CLOCK))
+		err = err ?: sweep_run(dataset, &sweep, 1);
 	for (size_t i = 0; !err && !out->len && i < search.values.len; i++) {
 		const struct filter_value *value = &search.values.at[i];
 		if (!search.matched[i] && !value->is_list && !search.matched[value->list])
@@ -251,7 +301,7 @@ struct error *explain_unlike(const struct comparison *comparison,
 		buffer_puts(out, "an event's periods count different things in the two traces");
 		return NULL;
 	}
-	if (explain_machines(datasets, options, out) || explain_events(datasets, options, out))
+	if (explain_sources(comparison, datasets, options, out))
 		return NULL;
 	return explain_filters(comparison, datasets[NEW], options, out);
 }

@@ -376,13 +376,11 @@ static struct error *unknown_event(const struct encoder *encoder)
 	if (known && spec->name[len])
 		return error_new(ERR_USAGE, "expected " MODIFIER_HELP " after ':', not '%s'",
 				 spec->name + len + 1);
-	SCOPED(words_deinit) struct words names = { 0 };
-	names_of_events(encoder->host, NAMES_BARE, &names);
 	return error_new(
 		ERR_USAGE,
 		"unknown event%s; --list shows this machine's, such as "
 		"page-faults, minor-faults and cpu-clock, and --catalog adds the vendor's (%s)",
-		suggest_word(stem, &names),
+		names_suggest_event(encoder->host, stem),
 		encoder->libpfm_failure ? encoder->libpfm_failure->message : "no core PMU has it");
 }
 

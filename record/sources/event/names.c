@@ -60,6 +60,13 @@ void names_of_events(const struct sysfs *host, enum name_style style, struct wor
 		words_add(out, *name, NULL);
 }
 
+const char *names_suggest_event(const struct sysfs *host, const char *typed)
+{
+	if (!host->event_names->list.len)
+		names_of_events(host, NAMES_BARE, host->event_names);
+	return suggest_word(typed, host->event_names);
+}
+
 void names_of_metrics(const struct sysfs *host, struct words *out)
 {
 	const struct pmu_catalog *catalog = read_quietly(host);

@@ -11,4 +11,6 @@ enum name_style {
 };
 
 void names_of_events(const struct sysfs *host, enum name_style style, struct words *out);
+/* As suggest_word(), among the bare names. It lasts as long as the host. */
+const char *names_suggest_event(const struct sysfs *host, const char *typed);
 void names_of_metrics(const struct sysfs *host, struct words *out);

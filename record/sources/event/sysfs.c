@@ -150,6 +150,7 @@ static struct error *identify_cpu(const struct machine_options *machine, struct 
 		host->cpuid = text ? arena_strdup(&host->arena, text) : NULL;
 	}
 	host->names = arena_alloc(&host->arena, sizeof(*host->names));
+	host->event_names = arena_alloc(&host->arena, sizeof(*host->event_names));
 	host->names->options = machine->catalog;
 	/* The model of a real machine is never guessed from the names that are asked for. */
 	host->names->options.cpuid = host->cpuid ?: host->native ? "unknown" : NULL;
@@ -192,6 +193,7 @@ void sysfs_deinit(struct sysfs *host)
 	if (host->names) {
 		pmu_catalog_deinit(&host->names->catalog);
 		notes_deinit(&host->names->notes);
+		words_deinit(host->event_names);
 	}
 	vec_deinit(&host->pmus);
 	vec_deinit(&host->cpus);

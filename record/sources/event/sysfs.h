@@ -8,6 +8,7 @@
 #include <linux/perf_event.h>
 
 #include "base/arena.h"
+#include "base/cli/suggest.h"
 #include "record/os/machine.h"
 #include "record/sources/event/cpu_id.h"
 
@@ -35,6 +36,7 @@ struct sysfs {
 	bool native;		    /* neither of those options describes another machine */
 	const char *cpuid;	    /* `cpu` as text, or NULL */
 	struct lazy_catalog *names; /* see sysfs_catalog() */
+	struct words *event_names;  /* empty until names_suggest_event() needs them */
 	struct arena arena;
 };
 

@@ -41,10 +41,11 @@ def simulate(*argv, **options):
 
 def wait_until(holds):
     """For a state that sends no event. The deadline only turns a hang into a failure."""
-    deadline = time.monotonic() + 60
+    deadline, pause = time.monotonic() + 60, 0.005
     while not holds():
         assert time.monotonic() < deadline
-        time.sleep(0.005)
+        time.sleep(pause)
+        pause = min(2 * pause, 0.08)  # asking may cost a run of memrep
 
 
 def parse_csv(text):

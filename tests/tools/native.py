@@ -94,7 +94,8 @@ def chunks(data, decode=True):
         chunk = {"kind": header.varint(), "feature": header.read(header.varint()), "columns": {}}
         chunk.update({name: header.varint() for name in ("before", "event", "rows", "first time", "time span")})
         listed = [[header.varint() for _ in range(5)] for _ in range(header.varint())]
-        raw = io.BytesIO(_decompress(file.read(sum(column[4] for column in listed))))
+        frames = file.read(sum(column[4] for column in listed))
+        raw = io.BytesIO(_decompress(frames) if decode else b"")
         for tag, encoding, count, size, _ in listed if decode else []:
             column = _Bytes(raw.read(size))
             chunk["columns"][tag >> 1] = column.values(encoding, count)

@@ -12,7 +12,7 @@
 #define SHIFT 0
 #endif
 
-enum { WORDS = 1 << 20, STEPS = 100000 };
+enum { WORDS = 1 << 18, STEPS = 100000 };
 
 static volatile long small[512];
 
@@ -26,7 +26,7 @@ static __attribute__((noinline)) long LOOKUP(const volatile long *table, unsigne
 {
 	long sum = 0;
 	for (unsigned long i = 0; i < steps; i++) {
-		sum += table[(i * i * 0xd6e8feb86659fd93) >> 44];
+		sum += table[(i * i * 0xd6e8feb86659fd93) >> 46];
 		sum += small[i % 512];
 	}
 	return sum;

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import MEMREC, ROOT, memrec, memrep, run, totals
+from harness import MEMREC, ROOT, build, memrec, memrep, run, totals
 from machine import need, needs
 
 pytestmark = needs("perf-events")
@@ -66,6 +66,14 @@ def test_a_trace_that_was_removed_or_displaced_is_no_success(act, status, told):
     assert told in memrec(SOFTWARE, "-o", "x", "sh", "-c", script, status=status).stderr
 
 
+@pytest.fixture(scope="module")
+def bare_sh(tmp_path_factory):
+    """A program called sh that needs no shared library, whose DWARF every export would read."""
+    folder = tmp_path_factory.mktemp("bare")
+    (folder / "sh.c").write_text("int main(void) { return 0; }")
+    return build(folder / "sh.c", folder, "-static")
+
+
 def exported(*argv):
     printed = memrep(*argv, "-o-", encoding=None).stdout
     return run("gzip", "-dcf", input=printed, encoding=None).stdout.decode("latin-1")
@@ -77,9 +85,9 @@ def exported(*argv):
     ([MEMREC, SOFTWARE, "--stat", "-d", "-a"], "whole-cpus"),
     (["perf", "record", "-N", "--no-bpf-event", "-e", "page-faults:u", "-d"], "perf-record"),
 ], ids=["samples", "counts", "whole-cpus", "perf"])
-def test_what_is_passed_on_names_only_the_program(recorder, probe):
+def test_what_is_passed_on_names_only_the_program(bare_sh, recorder, probe):
     need(probe)
-    run(*recorder, "-o", "trace", *WITH_SECRET)
+    run(*recorder, "-o", "trace", bare_sh, *WITH_SECRET[1:])
     for view in "html", "export --to=pprof", "export --to=folded", "export --to=csv":
         assert SECRET not in exported(*view.split(), "-i", "trace")
     assert '["command",null,"sh"]' in exported("html", "-i", "trace")

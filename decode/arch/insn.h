@@ -16,28 +16,65 @@ enum {
 
 enum { MOST_OPERANDS = 4 };
 
+/* Arithmetic, from INSN_ADD to INSN_XOR, combines the last two of its two or three operands into
+ * operand 0. A variant that does anything else is INSN_OTHER, or has an `opaque` operand. A result
+ * of 4 bytes clears the rest of its register. */
 enum insn_kind {
 	INSN_OTHER,
 	INSN_MOVE, /* operand 1 to operand 0, perhaps extended */
+	/* Operand 1 if the condition holds; else operand 2, or without one operand 0. */
 	INSN_CONDITIONAL_MOVE,
-	INSN_ADDRESS,  /* the address of operand 1 to operand 0 */
-	INSN_ADD,      /* also an increment, with an immediate 1 */
-	INSN_SUB,      /* also a decrement, likewise */
-	INSN_MULTIPLY, /* of the last two operands */
-	INSN_DIVIDE,   /* or a square root: tens of cycles, whatever the caches hold */
+	INSN_ADDRESS, /* the address of operand 1 to operand 0 */
+	INSN_ADD,     /* also an increment, with an immediate 1 */
+	INSN_SUB,     /* also a decrement, likewise */
+	INSN_MULTIPLY,
+	INSN_DIVIDE, /* or a square root: tens of cycles, whatever the caches hold */
 	INSN_SHIFT_LEFT,
+	INSN_SHIFT_RIGHT, /* arithmetic if what it shifts `is_signed` */
 	INSN_AND,
+	INSN_OR,
 	INSN_XOR,
+	INSN_COMPARE, /* sets the flags by the difference of its two operands */
+	INSN_TEST,    /* likewise, by the bits that they share */
 	INSN_CALL,
 	INSN_JUMP,
 	INSN_CONDITIONAL_JUMP,
 	INSN_RETURN,
 	INSN_PUSH,
 	INSN_POP,
+	INSN_LEAVE,    /* a pop from where the frame pointer points */
+	INSN_PREFETCH, /* its memory operand counts as read */
+	INSN_SYSTEM_CALL,
 	INSN_STRING, /* it moves its pointers on, whatever it finds there */
 	INSN_NOP,    /* it has no operands */
 	INSN_TRAP,
 	INSN_INVALID,
+};
+
+/* What the flags say after a comparison, and two that only x86 has. */
+enum flag {
+	FLAG_ZERO,
+	FLAG_SIGN,
+	FLAG_OVERFLOW,
+	FLAG_BELOW, /* unsigned */
+	FLAG_PARITY,
+	FLAG_BACKWARD, /* string instructions go down */
+	FLAG_RESUMED,  /* the instruction had begun: it faulted, or was amid its repeats */
+	FLAG_COUNT
+};
+
+enum insn_condition {
+	CONDITION_OTHER,
+	CONDITION_OVERFLOW,
+	CONDITION_BELOW,
+	CONDITION_EQUAL,
+	CONDITION_BELOW_OR_EQUAL,
+	CONDITION_NEGATIVE,
+	CONDITION_PARITY,
+	CONDITION_LESS,
+	CONDITION_LESS_OR_EQUAL,
+	CONDITION_REGISTER_ZERO, /* operand 0 */
+	CONDITION_BIT_CLEAR,	 /* of operand 0; operand 1 is its number */
 };
 
 enum operand_kind { OPERAND_REGISTER, OPERAND_IMMEDIATE, OPERAND_MEMORY };
@@ -50,8 +87,19 @@ struct operand {
 	 * is the whole address in the binary. */
 	uint8_t base, index, scale;
 	bool thread_local;
-	uint32_t size; /* in bytes */
-	int64_t value; /* the immediate, or the displacement */
+	bool is_signed; /* its value is extended by its sign, and not with zeros */
+	uint8_t shift;	/* to the left, of a register's value once it is extended */
+	/* Its value, or its address, is not what these fields say: a register's second byte, say.
+	 */
+	bool opaque;
+	/* The rest are of OPERAND_MEMORY too. */
+	uint8_t index_size; /* 4 if only so many bytes of the index count; else 0 */
+	bool signed_index;
+	bool short_address; /* it wraps round at 32 bits */
+	bool scattered;	    /* the access is at an unknown distance from the address */
+	int16_t write_back; /* is added to the base register once the address has been formed */
+	uint32_t size;	    /* in bytes */
+	int64_t value;	    /* the immediate, or the displacement */
 };
 
 struct insn {
@@ -69,10 +117,15 @@ struct insn {
 	} successors;
 	uint32_t direct_successors[2];
 	uint8_t length;
-	uint8_t kind; /* enum insn_kind */
+	uint8_t kind;	   /* enum insn_kind */
+	uint8_t condition; /* enum insn_condition, of a conditional jump or move */
+	bool negated;	   /* the condition */
+	bool locked;	   /* its access is atomic */
+	bool repeats;	   /* as often as the set's `repeat_counter` says */
 	/* Destination first. They are the visible ones, and the memory of a string instruction. */
 	uint8_t operand_count;
 	struct operand operands[MOST_OPERANDS];
+	struct operand implied; /* memory that is not among them, such as the stack of a push */
 };
 
 /* For sets of registers, in which the PC never is. */
@@ -97,7 +150,14 @@ static inline const struct operand *insn_memory(const struct insn *instruction)
 	return NULL;
 }
 
-/* All that the analyses in decode/code and decode/type need of an architecture. */
+/* The same, or else the memory that it implies. */
+static inline const struct operand *insn_access(const struct insn *instruction)
+{
+	const struct operand *implied = &instruction->implied;
+	return insn_memory(instruction) ?: implied->read || implied->written ? implied : NULL;
+}
+
+/* All that the analyses in decode/code, decode/stall and decode/type need of an architecture. */
 struct instruction_set {
 	/* Both take the bytes from the instruction on. `decode` finds only `vaddr` set. It leaves
 	 * the successors alone, and returns false if the bytes start no instruction. */
@@ -108,4 +168,14 @@ struct instruction_set {
 	uint8_t stack_pointer, frame_pointer, result_register;
 	uint8_t pushed_by_call;	     /* bytes */
 	uint64_t argument_registers; /* BIT() of each */
+
+	/* The user registers that a timer samples, as perf_event_attr's mask; and for each bit of
+	 * that, by its number, the register's number here. */
+	uint64_t sampled_mask;
+	uint8_t sampled_registers[64];
+	uint64_t flag_bits[FLAG_COUNT]; /* each flag's mask in the sampled REGISTER_FLAGS */
+	uint64_t address_tag;		/* the bits of a data address that the CPU ignores */
+	uint8_t repeat_counter;
+	uint8_t system_call_length;
+	uint64_t system_call_link; /* BIT() of a register in which that leaves its return address */
 };

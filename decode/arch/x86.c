@@ -32,25 +32,27 @@ static uint8_t register_number(ZydisRegister reg)
 static enum insn_kind kind_of(const ZydisDecodedInstruction *decoded)
 {
 	/* clang-format off */
-	static const struct { ZydisMnemonic mnemonic; enum insn_kind kind; } by_mnemonic[] = {
-		{ ZYDIS_MNEMONIC_MOV, INSN_MOVE },    { ZYDIS_MNEMONIC_MOVZX, INSN_MOVE },
-		{ ZYDIS_MNEMONIC_MOVSX, INSN_MOVE },  { ZYDIS_MNEMONIC_MOVSXD, INSN_MOVE },
-		{ ZYDIS_MNEMONIC_MOVQ, INSN_MOVE },   { ZYDIS_MNEMONIC_VMOVQ, INSN_MOVE },
-		{ ZYDIS_MNEMONIC_LEA, INSN_ADDRESS },
-		{ ZYDIS_MNEMONIC_ADD, INSN_ADD },     { ZYDIS_MNEMONIC_INC, INSN_ADD },
-		{ ZYDIS_MNEMONIC_SUB, INSN_SUB },     { ZYDIS_MNEMONIC_DEC, INSN_SUB },
-		{ ZYDIS_MNEMONIC_IMUL, INSN_MULTIPLY }, { ZYDIS_MNEMONIC_SHL, INSN_SHIFT_LEFT },
-		{ ZYDIS_MNEMONIC_AND, INSN_AND },     { ZYDIS_MNEMONIC_XOR, INSN_XOR },
-		{ ZYDIS_MNEMONIC_PUSH, INSN_PUSH },   { ZYDIS_MNEMONIC_POP, INSN_POP },
-		{ ZYDIS_MNEMONIC_JMP, INSN_JUMP },
-		{ ZYDIS_MNEMONIC_NOP, INSN_NOP },     { ZYDIS_MNEMONIC_ENDBR64, INSN_NOP },
-		{ ZYDIS_MNEMONIC_UD2, INSN_TRAP },    { ZYDIS_MNEMONIC_HLT, INSN_TRAP },
-		{ ZYDIS_MNEMONIC_INT3, INSN_TRAP },
+	static const uint8_t by_mnemonic[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
+		[ZYDIS_MNEMONIC_MOV] = INSN_MOVE,       [ZYDIS_MNEMONIC_MOVZX] = INSN_MOVE,
+		[ZYDIS_MNEMONIC_MOVSX] = INSN_MOVE,     [ZYDIS_MNEMONIC_MOVSXD] = INSN_MOVE,
+		[ZYDIS_MNEMONIC_MOVQ] = INSN_MOVE,      [ZYDIS_MNEMONIC_VMOVQ] = INSN_MOVE,
+		[ZYDIS_MNEMONIC_CDQE] = INSN_MOVE,      [ZYDIS_MNEMONIC_LEA] = INSN_ADDRESS,
+		[ZYDIS_MNEMONIC_ADD] = INSN_ADD,        [ZYDIS_MNEMONIC_INC] = INSN_ADD,
+		[ZYDIS_MNEMONIC_SUB] = INSN_SUB,        [ZYDIS_MNEMONIC_DEC] = INSN_SUB,
+		[ZYDIS_MNEMONIC_IMUL] = INSN_MULTIPLY,  [ZYDIS_MNEMONIC_SHL] = INSN_SHIFT_LEFT,
+		[ZYDIS_MNEMONIC_SHR] = INSN_SHIFT_RIGHT, [ZYDIS_MNEMONIC_SAR] = INSN_SHIFT_RIGHT,
+		[ZYDIS_MNEMONIC_AND] = INSN_AND,        [ZYDIS_MNEMONIC_OR] = INSN_OR,
+		[ZYDIS_MNEMONIC_XOR] = INSN_XOR,        [ZYDIS_MNEMONIC_CMP] = INSN_COMPARE,
+		[ZYDIS_MNEMONIC_TEST] = INSN_TEST,      [ZYDIS_MNEMONIC_LEAVE] = INSN_LEAVE,
+		[ZYDIS_MNEMONIC_PUSH] = INSN_PUSH,      [ZYDIS_MNEMONIC_POP] = INSN_POP,
+		[ZYDIS_MNEMONIC_JMP] = INSN_JUMP,       [ZYDIS_MNEMONIC_SYSCALL] = INSN_SYSTEM_CALL,
+		[ZYDIS_MNEMONIC_NOP] = INSN_NOP,        [ZYDIS_MNEMONIC_ENDBR64] = INSN_NOP,
+		[ZYDIS_MNEMONIC_UD2] = INSN_TRAP,       [ZYDIS_MNEMONIC_HLT] = INSN_TRAP,
+		[ZYDIS_MNEMONIC_INT3] = INSN_TRAP,
 	};
 	/* clang-format on */
-	for (size_t i = 0; i < ARRAY_LEN(by_mnemonic); i++)
-		if (by_mnemonic[i].mnemonic == decoded->mnemonic)
-			return by_mnemonic[i].kind;
+	if (by_mnemonic[decoded->mnemonic])
+		return by_mnemonic[decoded->mnemonic];
 	const char *name = ZydisMnemonicGetString(decoded->mnemonic);
 	if (strstr(name, "div") || (strstr(name, "sqrt") && !strstr(name, "rsqrt")))
 		return INSN_DIVIDE;
@@ -65,6 +67,9 @@ static enum insn_kind kind_of(const ZydisDecodedInstruction *decoded)
 		return INSN_RETURN;
 	case ZYDIS_CATEGORY_STRINGOP:
 		return INSN_STRING;
+	case ZYDIS_CATEGORY_PREFETCH:
+	case ZYDIS_CATEGORY_PREFETCHWT1:
+		return INSN_PREFETCH;
 	default:
 		return INSN_OTHER;
 	}
@@ -90,7 +95,36 @@ static bool ignores_inputs(const ZydisDecodedInstruction *decoded,
 	return false;
 }
 
-static void add_operand(struct insn *instruction, const ZydisDecodedOperand *from, bool listed)
+static bool is_second_byte(ZydisRegister reg)
+{
+	return reg >= ZYDIS_REGISTER_AH && reg <= ZYDIS_REGISTER_BH;
+}
+
+/* Zydis shows the stack as it is after a push, and says nothing of how pointers move. */
+static void describe_memory(const ZydisDecodedInstruction *decoded, const ZydisDecodedOperand *from,
+			    struct operand *memory)
+{
+	ZydisMnemonic mnemonic = decoded->mnemonic;
+	bool hidden = from->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN;
+	memory->short_address = decoded->address_width == 32;
+	/* A bit's number, in a register, reaches beyond the operand. */
+	memory->scattered = mnemonic == ZYDIS_MNEMONIC_XLAT ||
+			    (decoded->meta.category == ZYDIS_CATEGORY_BITBYTE &&
+			     decoded->operand_count_visible == 2 && !decoded->raw.imm[0].size);
+	if (decoded->meta.category == ZYDIS_CATEGORY_STRINGOP) {
+		memory->write_back = (int16_t)memory->size;
+	} else if (hidden && memory->base == RSP) {
+		memory->short_address = false;
+		memory->write_back = (int16_t)(memory->written ? -memory->size : memory->size);
+		memory->value = MIN(memory->write_back, 0);
+		memory->opaque = mnemonic == ZYDIS_MNEMONIC_ENTER;
+	} else if (mnemonic == ZYDIS_MNEMONIC_POP && memory->base == RSP) {
+		memory->opaque = true; /* it counts from the stack pointer after the pop */
+	}
+}
+
+static void add_operand(struct insn *instruction, const ZydisDecodedInstruction *decoded,
+			const ZydisDecodedOperand *from, bool listed)
 {
 	uint64_t next = instruction->vaddr + instruction->length;
 	struct operand operand = {
@@ -104,6 +138,7 @@ static void add_operand(struct insn *instruction, const ZydisDecodedOperand *fro
 	if (from->type == ZYDIS_OPERAND_TYPE_REGISTER) {
 		operand.kind = OPERAND_REGISTER;
 		operand.reg = register_number(from->reg.value);
+		operand.opaque = is_second_byte(from->reg.value);
 		bool keeps_some = (from->actions & ZYDIS_OPERAND_ACTION_CONDWRITE) ||
 				  (operand.reg < GENERAL_REGISTERS && operand.size < 4);
 		instruction->reads |= operand.read || keeps_some ? register_bit(operand.reg) : 0;
@@ -118,6 +153,9 @@ static void add_operand(struct insn *instruction, const ZydisDecodedOperand *fro
 		operand.value =
 			(int64_t)(from->mem.disp.value + (operand.base == REGISTER_PC ? next : 0));
 		instruction->reads |= address_registers(&operand);
+		describe_memory(decoded, from, &operand);
+		if (!listed)
+			instruction->implied = operand;
 	} else if (from->type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
 		operand.kind = OPERAND_IMMEDIATE;
 		operand.value = from->imm.value.s;
@@ -128,6 +166,32 @@ static void add_operand(struct insn *instruction, const ZydisDecodedOperand *fro
 	}
 	if (listed && instruction->operand_count < MOST_OPERANDS)
 		instruction->operands[instruction->operand_count++] = operand;
+}
+
+/* Jumps and moves have their condition in the opcode's low bits, in the order of the enum. */
+static void find_condition(const ZydisDecodedInstruction *decoded, struct insn *instruction)
+{
+	unsigned row = decoded->opcode >> 4;
+	if ((instruction->kind == INSN_CONDITIONAL_JUMP && (row == 7 || row == 8)) ||
+	    (instruction->kind == INSN_CONDITIONAL_MOVE && row == 4)) {
+		instruction->condition = CONDITION_OVERFLOW + bit_field(decoded->opcode, 1, 3);
+		instruction->negated = decoded->opcode & 1;
+	}
+}
+
+static void add_attributes(const ZydisDecodedInstruction *decoded, struct insn *instruction)
+{
+	ZydisMnemonic mnemonic = decoded->mnemonic;
+	find_condition(decoded, instruction);
+	instruction->operands[0].is_signed = mnemonic == ZYDIS_MNEMONIC_SAR;
+	instruction->operands[1].is_signed = mnemonic == ZYDIS_MNEMONIC_MOVSX ||
+					     mnemonic == ZYDIS_MNEMONIC_MOVSXD ||
+					     mnemonic == ZYDIS_MNEMONIC_CDQE;
+	instruction->locked = decoded->attributes & ZYDIS_ATTRIB_HAS_LOCK ||
+			      (mnemonic == ZYDIS_MNEMONIC_XCHG && insn_memory(instruction));
+	instruction->repeats = instruction->kind == INSN_STRING &&
+			       decoded->attributes & (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE |
+						      ZYDIS_ATTRIB_HAS_REPNE);
 }
 
 static bool run_zydis(const void *bytes, size_t size, ZydisDecodedInstruction *decoded,
@@ -150,21 +214,25 @@ static bool decode(const void *bytes, size_t size, struct insn *instruction)
 		return true;
 
 	for (size_t i = 0; i < decoded.operand_count; i++)
-		add_operand(instruction, &operands[i],
+		add_operand(instruction, &decoded, &operands[i],
 			    i < decoded.operand_count_visible ||
+				    decoded.mnemonic == ZYDIS_MNEMONIC_CDQE ||
 				    (instruction->kind == INSN_STRING &&
 				     operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY));
 	if (decoded.mnemonic == ZYDIS_MNEMONIC_INC || decoded.mnemonic == ZYDIS_MNEMONIC_DEC)
-		add_operand(instruction,
+		add_operand(instruction, &decoded,
 			    &(ZydisDecodedOperand){ .type = ZYDIS_OPERAND_TYPE_IMMEDIATE,
 						    .actions = ZYDIS_OPERAND_ACTION_READ,
 						    .size = 8,
 						    .imm.value.s = 1 },
 			    true);
+	add_attributes(&decoded, instruction);
 	if (ignores_inputs(&decoded, operands))
 		instruction->reads = 0;
 	if (instruction->kind == INSN_CALL)
 		instruction->writes = ~(PRESERVED | BIT(REGISTER_PC));
+	if (instruction->kind == INSN_SYSTEM_CALL)
+		instruction->writes |= BIT(RAX);
 	return true;
 }
 
@@ -208,4 +276,14 @@ const struct instruction_set x86_64_instructions = {
 	.result_register = RAX,
 	.pushed_by_call = 8,
 	.argument_registers = ARGUMENTS,
+	/* The kernel's <asm/perf_regs.h>, without the six segment registers. */
+	.sampled_mask = 0xff03ff,
+	.sampled_registers = { RAX, RBX, RCX, RDX, RSI, RDI, RBP, RSP, REGISTER_PC, REGISTER_FLAGS,
+			       [16] = R8, R9, R10, R11, R12, R13, R14, R15 },
+	.flag_bits = { [FLAG_BELOW] = BIT(0), [FLAG_PARITY] = BIT(2), [FLAG_ZERO] = BIT(6),
+		       [FLAG_SIGN] = BIT(7), [FLAG_BACKWARD] = BIT(10), [FLAG_OVERFLOW] = BIT(11),
+		       [FLAG_RESUMED] = BIT(16), },
+	.repeat_counter = RCX,
+	.system_call_length = 2,
+	.system_call_link = BIT(RCX),
 };

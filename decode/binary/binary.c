@@ -2,10 +2,13 @@
 #include "base/file.h"
 #include "decode/binary/binary_private.h"
 #include "decode/binary/debug_file.h"
+#include "decode/binary/vdso.h"
 
 /* A failure is that of the first path. */
 struct error *binary_open_file(const struct binary *binary, struct elf_file *file)
 {
+	if (binary_is_vdso(binary))
+		return vdso_open(&binary->file, file);
 	struct wanted wanted = binary->file;
 	struct error *err = locate_binary(&wanted, file);
 	for (size_t i = 0; !file->elf && i < binary->other_paths.len; i++) {
@@ -161,8 +164,8 @@ const struct machine *binary_machine(const struct binary *binary)
 bool binary_read(struct binary *binary, uint64_t vaddr, size_t size, struct buffer *out)
 {
 	out->len = 0;
-	uint64_t offset;
-	if (!segments_offset(&binary->segments, vaddr, size, &offset))
+	uint64_t offset = vaddr;
+	if (!binary_is_vdso(binary) && !segments_offset(&binary->segments, vaddr, size, &offset))
 		return !size;
 	SCOPED(elf_file_close) struct elf_file file = { 0 };
 	struct error *err = binary_open_file(binary, &file);

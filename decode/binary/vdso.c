@@ -40,22 +40,35 @@ bool vdso_is_like_own(const struct mapping *mapping)
 	       (mapping->start > UINT32_MAX) == ((uint64_t)getauxval(AT_SYSINFO_EHDR) > UINT32_MAX);
 }
 
-static struct error *load(void *wanted, struct symtab *table)
+bool binary_is_vdso(const struct binary *binary)
 {
-	const struct wanted *vdso = wanted;
+	return str_eq(binary->file.path, "[vdso]");
+}
+
+struct error *vdso_open(const struct wanted *vdso, struct elf_file *file)
+{
 	const char *id = vdso->build_id;
+	if (!*id)
+		return error_new(ERR_FORMAT, "the [vdso] was recorded without its build ID");
 	SCOPED(close_fd) int own = copy_own();
 	SCOPED(free_ptr) char *cached = locate_in_cache(vdso->search, id, "vdso");
-	SCOPED(elf_file_close) struct elf_file file = { 0 };
-	if (!(own >= 0 && locate_build(&file, id, "/proc/self/fd/%d", own)) &&
-	    !(cached && locate_build(&file, id, "%s", cached)) &&
-	    !locate_by_build_id(vdso->search, id, LOCATE_BINARY, &file))
+	if (!(own >= 0 && locate_build(file, id, "/proc/self/fd/%d", own)) &&
+	    !(cached && locate_build(file, id, "%s", cached)) &&
+	    !locate_by_build_id(vdso->search, id, LOCATE_BINARY, file))
 		return error_new(ERR_FORMAT,
 				 "the [vdso] is another kernel's, and no cache has its build ID %s",
 				 id);
+	return NULL;
+}
+
+static struct error *load(void *wanted, struct symtab *table)
+{
+	const struct wanted *vdso = wanted;
+	SCOPED(elf_file_close) struct elf_file file = { 0 };
+	TRY(vdso_open(vdso, &file));
 	/* A separate debug file has the functions that are not exported. */
 	SCOPED(elf_file_close) struct elf_file debug = { 0 };
-	if (locate_by_build_id(vdso->search, id, LOCATE_DEBUG, &debug))
+	if (locate_by_build_id(vdso->search, vdso->build_id, LOCATE_DEBUG, &debug))
 		elf_read_symbols(&debug, &debug, table);
 	if (!table->symbols.len)
 		elf_read_symbols(&file, &file, table);

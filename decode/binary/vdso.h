@@ -3,13 +3,14 @@
  * Its own addresses are offsets from its start. */
 #pragma once
 
-#include "decode/binary/binary.h"
-#include "decode/elf/elf_file.h"
+#include "decode/binary/locate.h"
 
 struct build_id vdso_own_build_id(void);
 /* Whether a mapping on the running kernel is the vDSO that this process has too. A kernel has one
  * for each word size. */
 bool vdso_is_like_own(const struct mapping *mapping);
 
+bool binary_is_vdso(const struct binary *binary);
+struct error *vdso_open(const struct wanted *vdso, struct elf_file *file);
 /* Gives a loader to the binary of a "[vdso]" mapping. */
 void vdso_set_loader(struct binary *binary);

@@ -143,7 +143,7 @@ static void apply_mapping(struct timeline *timeline, struct binary_set *set, str
 	vec_push(&space->layers[LAYER_MAPPINGS].ranges, range);
 	if (jit_may_fill(mapping) && range.start < range.end)
 		add_code(process, (struct span){ range.start, range.end - 1 });
-	if (str_eq(binary_path(placement->binary), "[vdso]")) {
+	if (binary_is_vdso(placement->binary)) {
 		placement->bias = mapping->start;
 		vdso_set_loader(placement->binary);
 	}

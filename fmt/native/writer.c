@@ -228,7 +228,7 @@ static struct error *write_samples(struct native_writer *writer, const struct ba
 		chunk->first_time = MIN(chunk->first_time, batch->col[COL_TIME][i]);
 		chunk->last_time = MAX(chunk->last_time, batch->col[COL_TIME][i]);
 	}
-	bits_for_each(column, batch->columns & ~BIT(COL_CHAIN))
+	bits_for_each(column, batch->columns & ALL_COLUMNS & ~BIT(COL_CHAIN))
 		TRY(add_integers(writer, column, sample_encodings[column],
 				 batch->col[column] + first, count));
 	if (batch->col[COL_CHAIN])

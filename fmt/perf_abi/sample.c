@@ -75,16 +75,25 @@ static struct cursor take_registers(uint64_t mask, struct cursor *in)
 	return cursor_slice(in, cursor_u64(in) ? PERF_WORD * __builtin_popcountll(mask) : 0);
 }
 
-/* The fields between the call chain and the weight, none of which we use. */
-static void skip_middle(const struct perf_layout *layout, struct cursor *in)
+/* The fields of a sample that are more than one value. */
+struct lists {
+	struct cursor chain, registers;
+	uint64_t abi; /* of the user registers; 0 if there are none */
+};
+
+/* The fields between the call chain and the weight. */
+static void take_middle(const struct perf_layout *layout, struct cursor *in, struct lists *lists)
 {
 	uint64_t type = layout->sample_type;
 	if (type & PERF_SAMPLE_RAW)
 		cursor_skip(in, cursor_u32(in), 1);
 	if (type & PERF_SAMPLE_BRANCH_STACK)
 		skip_branches(layout->branch_sample_type, in);
-	if (type & PERF_SAMPLE_REGS_USER)
-		take_registers(layout->regs_user, in);
+	if (type & PERF_SAMPLE_REGS_USER) {
+		struct cursor ahead = *in;
+		lists->abi = cursor_u64(&ahead);
+		lists->registers = take_registers(layout->regs_user, in);
+	}
 	if (type & PERF_SAMPLE_STACK_USER) {
 		uint64_t size = cursor_u64(in);
 		cursor_skip(in, size, 1);
@@ -97,9 +106,8 @@ static inline uint64_t word_if(uint64_t present, struct cursor *in)
 	return present ? cursor_u64(in) : 0;
 }
 
-/* Reads every field, and returns a cursor over the call chain. */
-static inline struct cursor take_fields(const struct perf_layout *layout, struct cursor *in,
-					uint64_t values[COLUMN_COUNT])
+static inline struct lists take_fields(const struct perf_layout *layout, struct cursor *in,
+				       uint64_t values[COLUMN_COUNT])
 {
 	const uint64_t type = layout->sample_type;
 	word_if(type & PERF_SAMPLE_IDENTIFIER, in);
@@ -119,12 +127,12 @@ static inline struct cursor take_fields(const struct perf_layout *layout, struct
 	values[COL_PERIOD] = type & PERF_SAMPLE_PERIOD ? cursor_u64(in) : layout->period;
 	if (type & PERF_SAMPLE_READ)
 		skip_read_values(layout->read_format, in);
-	struct cursor chain = { 0 };
+	struct lists lists = { 0 };
 	if (type & PERF_SAMPLE_CALLCHAIN) {
 		uint64_t depth = cursor_u64(in);
-		chain = cursor_slice(in, PERF_WORD * MIN(depth, UINT16_MAX));
+		lists.chain = cursor_slice(in, PERF_WORD * MIN(depth, UINT16_MAX));
 	}
-	skip_middle(layout, in);
+	take_middle(layout, in, &lists);
 
 	uint64_t weight = word_if(type & (PERF_SAMPLE_WEIGHT | SAMPLE_WEIGHT_STRUCT), in);
 	values[COL_WEIGHT1] = type & SAMPLE_WEIGHT_STRUCT ? (uint32_t)weight : weight;
@@ -144,14 +152,14 @@ static inline struct cursor take_fields(const struct perf_layout *layout, struct
 	word_if(type & SAMPLE_CODE_PAGE_SIZE, in);
 	if (type & PERF_SAMPLE_AUX)
 		cursor_skip(in, cursor_u64(in), 1);
-	return chain;
+	return lists;
 }
 
 /* The kernel does not always lay out a branch stack as the attr says: it adds counters if any event
  * of the group has asked for them, and leaves the index out if the driver gave no stack. Only the
  * sample's size tells. */
-static struct cursor take_fitting_fields(const struct perf_layout *layout, struct cursor *in,
-					 uint64_t values[COLUMN_COUNT])
+static struct lists take_fitting_fields(const struct perf_layout *layout, struct cursor *in,
+					uint64_t values[COLUMN_COUNT])
 {
 	static const uint64_t surprises[] = { 0, BRANCH_COUNTERS, BRANCH_HW_INDEX };
 	bool in_doubt = layout->sample_type & PERF_SAMPLE_BRANCH_STACK &&
@@ -159,10 +167,11 @@ static struct cursor take_fitting_fields(const struct perf_layout *layout, struc
 	for (size_t i = 0; in_doubt && i < ARRAY_LEN(surprises); i++) {
 		struct perf_layout tried = *layout;
 		tried.branch_sample_type ^= surprises[i];
-		struct cursor rest = *in, chain = take_fields(&tried, &rest, values);
+		struct cursor rest = *in;
+		struct lists lists = take_fields(&tried, &rest, values);
 		if (!rest.overrun && !cursor_left(&rest)) {
 			*in = rest;
-			return chain;
+			return lists;
 		}
 	}
 	return take_fields(layout, in, values);
@@ -182,13 +191,20 @@ bool perf_decode_sample(const struct perf_layout *layout, const struct perf_reco
 			struct batch *batch)
 {
 	uint64_t values[COLUMN_COUNT];
-	struct cursor in = record->body, chain = take_fitting_fields(layout, &in, values);
+	struct cursor in = record->body;
+	struct lists lists = take_fitting_fields(layout, &in, values);
 	if (in.overrun)
 		return false;
 	values[COL_MODE] = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
 	values[COL_EXACT_IP] = (record->misc & PERF_RECORD_MISC_EXACT_IP) != 0;
-	while (batch->col[COL_CHAIN] && cursor_left(&chain))
-		vec_push(&batch->frames, cursor_u64(&chain));
+	while (batch->col[COL_CHAIN] && cursor_left(&lists.chain))
+		vec_push(&batch->frames, cursor_u64(&lists.chain));
+	if (batch->col[COL_REGISTERS] && lists.abi) {
+		vec_push(&batch->registers, lists.abi);
+		vec_push(&batch->registers, layout->regs_user);
+		while (cursor_left(&lists.registers))
+			vec_push(&batch->registers, cursor_u64(&lists.registers));
+	}
 	batch_push(batch, values);
 	return true;
 }

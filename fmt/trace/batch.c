@@ -14,26 +14,29 @@ void batch_deinit(struct batch *batch)
 	bits_for_each(column, batch->columns)
 		free(batch->col[column]);
 	vec_deinit(&batch->frames);
+	vec_deinit(&batch->registers);
 	*batch = (struct batch){ 0 };
 }
 
 void batch_clear(struct batch *batch)
 {
-	batch->rows = batch->frames.len = 0;
+	batch->rows = batch->frames.len = batch->registers.len = 0;
 }
 
 void batch_push(struct batch *batch, const uint64_t values[COLUMN_COUNT])
 {
 	assert(batch->rows < batch->capacity);
-	bits_for_each(column, batch->columns)
+	bits_for_each(column, batch->columns & ALL_COLUMNS)
 		batch->col[column][batch->rows] =
 			column == COL_CHAIN ? batch->frames.len : values[column];
+	if (batch->col[COL_REGISTERS])
+		batch->col[COL_REGISTERS][batch->rows] = batch->registers.len;
 	batch->rows++;
 }
 
 void batch_append(struct batch *to, const struct batch *from, size_t first, size_t count)
 {
-	assert(to->rows + count <= to->capacity && !(to->columns & ~from->columns));
+	assert(to->rows + count <= to->capacity && !(to->columns & ~(from->columns & ALL_COLUMNS)));
 	bits_for_each(column, to->columns & ~BIT(COL_CHAIN))
 		memcpy(to->col[column] + to->rows, from->col[column] + first,
 		       count * sizeof(uint64_t));

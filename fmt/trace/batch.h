@@ -29,7 +29,10 @@ enum column {
 	COL_EXACT_IP,  /* 1 if COL_IP is the very instruction, 0 if it has skid */
 	COL_ADDR_KIND, /* enum addr_kind */
 	COL_ACTIVITY,  /* enum activity */
-	COLUMN_COUNT
+	COLUMN_COUNT,
+	/* Where the row's user registers end in `registers`. They may hold secrets, so this is not
+	 * among ALL_COLUMNS, no event has it, and no trace stores it. */
+	COL_REGISTERS = COLUMN_COUNT,
 };
 
 /* How a data address was worked out from the registers that an interrupt found. */
@@ -70,8 +73,9 @@ struct batch {
 	size_t event;	  /* index in the trace's events */
 	uint64_t columns; /* BIT() of each column that is present */
 	size_t rows, capacity;
-	uint64_t *col[COLUMN_COUNT]; /* NULL where absent */
-	u64_vec frames;		     /* call chains, innermost frame first, as perf gives them */
+	uint64_t *col[COL_REGISTERS + 1]; /* NULL where absent */
+	u64_vec frames;	   /* call chains, innermost frame first, as perf gives them */
+	u64_vec registers; /* of each row: nothing, or the words of `struct user_registers` */
 	/* NULL unless a scanner was allowed to sum. Then each row stands for so many samples, and
 	 * its COL_WEIGHT1 and COL_PERIOD are the sums of theirs. `costs` sums their products. Not
 	 * owned. */
@@ -83,9 +87,10 @@ void batch_deinit(struct batch *batch);
 void batch_clear(struct batch *batch);
 
 /* Appends a row, taking the values of the columns that the batch has. There must be room. Frames
- * pushed since the previous row become its call chain. */
+ * pushed since the previous row become its call chain, and likewise its registers. */
 void batch_push(struct batch *batch, const uint64_t values[COLUMN_COUNT]);
-/* Appends `count` rows of `from`, which has at least the columns of `to`. There must be room. */
+/* Appends `count` rows of `from`, which has at least the columns of `to`. There must be room, and
+ * `to` takes no registers. */
 void batch_append(struct batch *to, const struct batch *from, size_t first, size_t count);
 
 static inline uint64_t batch_value(const struct batch *batch, enum column column, size_t row,
@@ -100,6 +105,20 @@ static inline const uint64_t *batch_chain(const struct batch *batch, size_t row,
 	size_t start = row ? batch_value(batch, COL_CHAIN, row - 1, 0) : 0;
 	*depth = batch_value(batch, COL_CHAIN, row, 0) - start;
 	return *depth ? batch->frames.at + start : NULL;
+}
+
+struct user_registers {
+	uint64_t abi;	   /* PERF_SAMPLE_REGS_ABI_32 or _64 */
+	uint64_t mask;	   /* as in perf_event_attr */
+	uint64_t values[]; /* one for each of its bits */
+};
+
+/* NULL if the row has none, as that of a kernel thread. */
+static inline const struct user_registers *batch_registers(const struct batch *batch, size_t row)
+{
+	size_t start = row ? batch_value(batch, COL_REGISTERS, row - 1, 0) : 0;
+	bool present = batch_value(batch, COL_REGISTERS, row, 0) > start;
+	return present ? (const struct user_registers *)(batch->registers.at + start) : NULL;
 }
 
 /* The column's name in documents and messages, such as "data_src". */

@@ -1,0 +1,103 @@
+#include "decode/stall/chase.h"
+
+#include "base/rowmap.h"
+
+enum { MOST_STATES = 4096 };
+
+/* Where the pointer is held: in a register, or in the slot at a distance from one. */
+struct holder {
+	uint64_t is_slot, reg, distance;
+};
+
+struct pursuit {
+	const struct insn *load;
+	struct rowmap states; /* an instruction's index, and a holder just before it */
+};
+
+static bool is_pointer_copy(const struct insn *instruction)
+{
+	return (instruction->kind == INSN_MOVE || instruction->kind == INSN_CONDITIONAL_MOVE) &&
+	       instruction->operands[0].size == sizeof(uint64_t) &&
+	       instruction->operands[1].size == sizeof(uint64_t);
+}
+
+static bool names(const struct operand *operand, struct holder holder)
+{
+	if (!holder.is_slot)
+		return operand->kind == OPERAND_REGISTER && operand->reg == holder.reg;
+	return operand->kind == OPERAND_MEMORY && operand->base == holder.reg &&
+	       operand->index == REGISTER_NONE && (uint64_t)operand->value == holder.distance;
+}
+
+/* The cases of a switch are only guessed at, so they make no loop. */
+static void pass_on(struct pursuit *pursuit, const struct insn *from, struct holder holder)
+{
+	if (from->kind == INSN_JUMP && !from->target)
+		return;
+	vec_for_each(next, &from->successors)
+		rowmap_intern(&pursuit->states,
+			      (uint64_t[]){ *next, holder.is_slot, holder.reg, holder.distance });
+}
+
+/* An unrolled loop has several loads that each take the same step. */
+static bool takes_same_step(const struct pursuit *pursuit, const struct operand *source,
+			    struct holder holder)
+{
+	const struct operand *own = &pursuit->load->operands[1];
+	return !holder.is_slot && source->kind == OPERAND_MEMORY && source->base == holder.reg &&
+	       source->value == own->value && source->index == own->index;
+}
+
+static void follow(struct pursuit *pursuit, const struct insn *instruction, struct holder holder)
+{
+	const struct operand *target = &instruction->operands[0];
+	const struct operand *memory = insn_memory(instruction);
+	bool lost = instruction->writes & register_bit(holder.reg) ||
+		    (memory && memory->written && names(memory, holder));
+	if (!lost ||
+	    (instruction->kind == INSN_CONDITIONAL_MOVE && instruction->operand_count == 2))
+		pass_on(pursuit, instruction, holder);
+	for (size_t i = 1; is_pointer_copy(instruction) && i < instruction->operand_count; i++) {
+		const struct operand *source = &instruction->operands[i];
+		if (!names(source, holder) && !takes_same_step(pursuit, source, holder))
+			continue;
+		if (target->kind == OPERAND_REGISTER && target->reg < GENERAL_REGISTERS)
+			pass_on(pursuit, instruction, (struct holder){ .reg = target->reg });
+		else if (target->kind == OPERAND_MEMORY && target->index == REGISTER_NONE)
+			pass_on(pursuit, instruction,
+				(struct holder){ true, target->base, target->value });
+	}
+}
+
+static bool comes_round(const struct disassembly *function, const struct insn *load)
+{
+	struct pursuit pursuit = { .load = load };
+	uint8_t base = load->operands[1].base;
+	rowmap_init(&pursuit.states, 4, 0);
+	pass_on(&pursuit, load, (struct holder){ .reg = base });
+	bool found = false;
+	for (size_t i = 0; !found && i < MIN(pursuit.states.len, MOST_STATES); i++) {
+		const uint64_t *state = rowmap_key(&pursuit.states, i);
+		const struct insn *instruction = &function->instructions.at[state[0]];
+		struct holder holder = { state[1], state[2], state[3] };
+		found = instruction == load && !holder.is_slot && holder.reg == base;
+		follow(&pursuit, instruction, holder);
+	}
+	rowmap_deinit(&pursuit.states);
+	return found;
+}
+
+bool chase_follows(const struct graph *graph, struct graph_node *node)
+{
+	const struct insn *load = node->instruction;
+	const struct operand *target = &load->operands[0], *source = &load->operands[1];
+	if (node->chase == CHASE_UNTRIED)
+		node->chase = is_pointer_copy(load) && source->kind == OPERAND_MEMORY &&
+					      target->kind == OPERAND_REGISTER &&
+					      target->reg == source->base &&
+					      target->reg != source->index &&
+					      comes_round(&graph->parts.at[0], load)
+				      ? CHASE_YES
+				      : CHASE_NO;
+	return node->chase == CHASE_YES;
+}

@@ -126,5 +126,6 @@ bool check_machine(const struct request *request, FILE *out)
 		works[SOURCE_AUTO] |= works[id];
 		source_verdict_deinit(&verdicts[id]);
 	}
-	return works[request->sampling.events.len ? SOURCE_HARDWARE : request->source];
+	return works[request->sampling.events.len ? SOURCE_HARDWARE : request->source] &&
+	       (!request->with_timer || works[SOURCE_TIMER]);
 }

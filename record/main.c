@@ -42,8 +42,9 @@ static void print_gaps(const struct sideband *outcome, bool quiet)
 {
 	SCOPED(notes_deinit) struct notes texts = { 0 };
 	vec_for_each(row, &outcome->outcomes)
-		if (outcome_is_gap(row) && (!quiet || row->kind == OUTCOME_SIMULATOR_FAILED ||
-					    row->kind == OUTCOME_DISTURBED))
+		if (outcome_is_gap(row) &&
+		    (!quiet || row->kind == OUTCOME_SIMULATOR_FAILED ||
+		     row->kind == OUTCOME_DISTURBED || row->kind == OUTCOME_RERUN))
 			notes_add(&texts, "%s", row->text);
 	print_notes(&texts, 0);
 }
@@ -74,8 +75,27 @@ static const struct {
 	{ LOSS_COLLISION, "collided" },
 };
 
-static void print_samples(const char *self, const char *trace, const struct session_result *result)
+/* "5 samples", or "2 timer samples and 3 simulated samples". */
+static void put_sample_counts(const struct request *request, const struct sink_totals *totals,
+			      struct buffer *out)
 {
+	uint64_t timed = request->with_timer ? totals->samples_from[FROM_TIMER] : 0;
+	uint64_t rest = totals->samples - timed;
+	if (request->with_timer)
+		buffer_printf(out, "%s timer sample%s and ", human_count(timed).text,
+			      plural(timed));
+	const char *kind = request_runs_twice(request) || totals->origins & BIT(FROM_SIMULATOR)
+				   ? "simulated "
+			   : !request->with_timer		? ""
+			   : request->source == SOURCE_HARDWARE ? "hardware "
+								: "software ";
+	buffer_printf(out, "%s %ssample%s", human_count(rest).text, kind, plural(rest));
+}
+
+static void print_samples(const char *self, const struct request *request,
+			  const struct session_result *result)
+{
+	const char *trace = request->output;
 	const struct sink_totals *totals = &result->totals;
 	uint64_t lost = totals->losses[LOSS_RING] + totals->losses[LOSS_SAMPLES];
 	SCOPED(buffer_deinit) struct buffer more = { 0 };
@@ -85,8 +105,9 @@ static void print_samples(const char *self, const char *trace, const struct sess
 			buffer_printf(&more, "%s %s time%s, ", gaps[i].name,
 				      human_count(count).text, plural(count));
 	}
-	say("%s %ssample%s, %s lost, %s%s written to %s", human_count(totals->samples).text,
-	    totals->simulated ? "simulated " : "", plural(totals->samples), human_count(lost).text,
+	SCOPED(buffer_deinit) struct buffer counts = { 0 };
+	put_sample_counts(request, totals, &counts);
+	say("%s, %s lost, %s%s written to %s", buffer_str(&counts), human_count(lost).text,
 	    buffer_str(&more), human_size(totals->bytes).text,
 	    str_eq(trace, "-") ? "stdout" : trace);
 	if (lost || more.len)
@@ -102,7 +123,7 @@ static void print_summary(const char *self, const struct request *request,
 			  const struct session_result *result)
 {
 	if (request_samples(request) || result->totals.samples)
-		print_samples(self, request->output, result);
+		print_samples(self, request, result);
 	if (request_counts(request) && result->readable)
 		print_next_command(self, request->output, true);
 }
@@ -119,10 +140,12 @@ static void explain_bus_error(int number UNUSED)
 }
 
 /* The command has inherited its dispositions by now. */
-static void on_start(const void *context)
+static void on_start(const void *context, bool again)
 {
 	const struct request *request = context;
 	signal(SIGBUS, explain_bus_error);
+	if (!request->quiet && again)
+		say("the second run, under the simulator, has begun");
 	if (!request->quiet && !request->target.command.len)
 		say("recording until %sCtrl-C",
 		    target_attaches(&request->target) ? "the target ends, or " : "");
@@ -138,21 +161,26 @@ static int record(struct request *request, char **argv)
 		return fail(err, child_failure_status(err));
 
 	SCOPED(notes_deinit) struct notes notes = { 0 };
-	SCOPED(source_destroy) struct source *source = NULL;
-	err = target_find(&request->target) ?: source_create(request, &notes, &source);
+	SCOPED(run_sources_destroy) struct run_sources sources = { 0 };
+	err = request_runs_twice(request) ? child_check_repeatable(&request->target.command) : NULL;
+	err = err ?: target_find(&request->target) ?: source_create(request, &notes, &sources);
 	if (err)
 		return fail(err, EXIT_RECORDER_FAILED);
 	size_t early_notes = notes.set.strings.len;
 	if (!request->quiet)
 		print_notes(&notes, 0);
+	if (!request->quiet && sources.second)
+		say("the command will run twice, natively for its time and then under the "
+		    "simulator "
+		    "for its levels: its output and side effects happen twice");
 
 	struct session_options options = {
 		&request->target, request->output, machine_sysfs(&request->machine), argv,
 		on_start,	  request
 	};
 	struct session_result result = { 0 };
-	err = session_record(&options, source, &notes, &result);
-	source_destroy(&source);
+	err = session_record(&options, &sources, &notes, &result);
+	run_sources_destroy(&sources);
 	if (!request->quiet)
 		print_notes(&notes, early_notes);
 	print_gaps(&result.outcome, request->quiet);

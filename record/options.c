@@ -1,11 +1,55 @@
 #include "record/options.h"
 
+#include <strings.h>
 #include <unistd.h>
 
 #include "base/parse.h"
 #include "record/core/trace_file.h"
 #include "record/source_table.h"
 #include "record/sources/event/names.h"
+
+#define SOURCE_NAMES "auto|hardware|sim|timer|software"
+
+static struct error *find_source(const char *name, enum source_id *id)
+{
+	SCOPED(words_deinit) struct words names = { 0 };
+	words_add_split(&names, SOURCE_NAMES, "|");
+	for (*id = SOURCE_AUTO; *id < SOURCE_ID_COUNT; ++*id)
+		if (!strcasecmp(names.list.at[*id].name, name))
+			return NULL;
+	return error_new(ERR_USAGE, "expected " SOURCE_NAMES ", not '%s'%s", name,
+			 suggest_word(name, &names));
+}
+
+/* One source, or the timer and another in either order. */
+static struct error *parse_sources(const char *text, void *field)
+{
+	struct request *request = field;
+	SCOPED(free_ptr) char *copy = xstrdup(text);
+	uint64_t given = 0, count = 0;
+	for (char *rest = copy; rest; count++) {
+		TRY(find_source(strsep(&rest, ","), &request->source));
+		given |= BIT(request->source);
+	}
+	request->with_timer = count > 1;
+	if (count == 1)
+		return NULL;
+	uint64_t other = given & ~(BIT(SOURCE_TIMER) | BIT(SOURCE_AUTO));
+	if (count > 2 || !(given & BIT(SOURCE_TIMER)) || !other)
+		return error_new(ERR_USAGE,
+				 "only the timer goes with another source: give timer,sim or "
+				 "hardware,timer or software,timer, not '%s'",
+				 text);
+	request->source = __builtin_ctzll(other);
+	return NULL;
+}
+
+static void list_sources(struct words *out)
+{
+	words_add_split(out, SOURCE_NAMES, "|");
+	words_add(out, "timer,sim", "measured time and simulated levels, from two runs");
+	words_add(out, "hardware,timer", "sampled levels and measured time, from one run");
+}
 
 static struct error *parse_types(const char *text, void *field)
 {
@@ -84,9 +128,12 @@ static struct error *parse_call_graph(const char *text, void *field)
 // clang-format off
 static const struct option_spec rows[] = {
 	{ .help = "What to sample" },
-	{ "source", 0, OPTION_CHOICE, AT(request.source), "auto|hardware|sim|timer|software",
+	{ "source", 0, OPTION_CUSTOM, AT(request), SOURCE_NAMES,
 	  .help = "where samples come from; auto is the hardware where it can sample memory "
-		  "accesses, and else the cache simulator, or for -p, --tid, -a and -C the timer" },
+		  "accesses, and else the cache simulator, or for -p, --tid, -a and -C the timer. "
+		  "For both time and levels: hardware,timer, or timer,sim, which runs COMMAND "
+		  "twice; -F is then the timer's rate, and -c the other's",
+	  .parse = parse_sources },
 	{ "event", 'e', OPTION_STRINGS, AT(events), "EVENT,...",
 	  .help = "sample these events instead, such as page-faults or cpu/mem-loads,ldlat=50/u" },
 	{ "type", 't', OPTION_CUSTOM, AT(request.sampling.types), "load,store",
@@ -209,6 +256,7 @@ static void list_metrics(const void *line, struct words *out)
 }
 
 static const struct vocabulary vocabularies[] = {
+	{ "source", .list = list_sources },
 	{ "event", .list_given = list_events, .commas = true },
 	{ "metric", .list_given = list_metrics, .commas = true },
 	{ "cache", sim_geometry_list_words, .commas = true },
@@ -266,6 +314,18 @@ static struct error *check(const struct request *request, bool records)
 	return NULL;
 }
 
+/* Beside another source, the timer takes -F. It has the only rings if that is the simulator. */
+static void separate_timing(struct request *request)
+{
+	struct sample_options *sampling = &request->sampling;
+	request->timing = (struct sample_options){ .frequency = sampling->frequency,
+						   .call_chains = sampling->call_chains,
+						   .mmap_pages = sampling->mmap_pages };
+	sampling->frequency = 0;
+	if (request_runs_twice(request))
+		sampling->mmap_pages = 0;
+}
+
 struct error *command_line_parse(int argc, char **argv, struct command_line *line)
 {
 	*line = (struct command_line){ .request.output = DEFAULT_OUTPUT };
@@ -294,6 +354,8 @@ struct error *command_line_parse(int argc, char **argv, struct command_line *lin
 	struct request *request = &line->request;
 	*(request->counting.stat ? &request->counting.events : &request->sampling.events) =
 		line->events;
+	if (request->with_timer)
+		separate_timing(request);
 	request->counting.silent = request->quiet && !request->counting.stat;
 	request->counting.to_stderr = str_eq(request->output, "-");
 	return check(request, !questions);

@@ -20,15 +20,22 @@ enum source_id {
 struct request {
 	const char *output;
 	enum source_id source;
+	bool with_timer; /* beside the source, which is then neither auto nor the timer */
 	bool quiet;
 	bool data; /* sample in spite of --stat */
 	bool heap; /* without it, only the simulator records allocations */
 	struct machine_options machine;
 	struct target target;
 	struct sample_options sampling;
+	struct sample_options timing; /* that timer's */
 	struct count_options counting;
 	struct sim_options sim;
 };
+
+static inline bool request_runs_twice(const struct request *request)
+{
+	return request->with_timer && request->source == SOURCE_SIM;
+}
 
 static inline bool request_counts(const struct request *request)
 {

@@ -27,15 +27,18 @@ static struct pmu_options pmu_options(const struct choice *choice)
 {
 	const struct request *request = choice->request;
 	enum source_id id = request->sampling.events.len ? request->source : choice->id;
+	bool twice = request_runs_twice(request);
 	return (struct pmu_options){ &request->machine,
 				     &request->target,
-				     &request->sampling,
+				     twice ? &request->timing : &request->sampling,
 				     .ruled_out = id == SOURCE_SOFTWARE	  ? BIT(FROM_HARDWARE)
 						  : id == SOURCE_HARDWARE ? BIT(FROM_SOFTWARE)
 									  : 0,
 				     .timer = id == SOURCE_TIMER,
 				     .latencies = choice->latencies,
-				     .only_latencies = !request_samples(request) };
+				     .only_latencies = !request_samples(request),
+				     .timing = request->with_timer && !twice ? &request->timing
+									     : NULL };
 }
 
 static struct error *plan_pmu(const struct choice *choice, struct plan *plan)
@@ -47,7 +50,8 @@ static struct error *plan_pmu(const struct choice *choice, struct plan *plan)
 static struct error *create_pmu(const struct choice *choice, struct source **out)
 {
 	struct pmu_options options = pmu_options(choice);
-	TRY(options.timer ? timer_source_create(&options, out) : pmu_source_create(&options, out));
+	TRY(options.timer || options.timing ? timer_source_create(&options, out)
+					    : pmu_source_create(&options, out));
 	return choice->request->heap ? heap_source_wrap(out) : NULL;
 }
 
@@ -160,10 +164,27 @@ static void fall_back(struct choice *choice, const char *why)
 	while (!can_stand_in(&sources[choice->id], choice->request));
 }
 
+/* A trace has one size of line. */
+static struct error *check_model_fits(const struct request *request)
+{
+	const char *sysfs = machine_sysfs(&request->machine);
+	struct sim_geometry model, host;
+	TRY(sim_geometry_choose(sysfs, &request->sim, &model));
+	TRY(sim_geometry_choose(sysfs, &(struct sim_options){ 0 }, &host));
+	if (model.line == host.line)
+		return NULL;
+	return error_new(ERR_USAGE,
+			 "--cache: the timer measures this machine, so the model must have its "
+			 "lines of %u bytes; --source sim models any",
+			 (unsigned)host.line);
+}
+
 static struct error *accept_options(const struct choice *choice, struct notes *notes)
 {
 	const struct request *request = choice->request;
-	return choice->id == SOURCE_SIM
+	if (request_runs_twice(request))
+		TRY(check_model_fits(request));
+	return choice->id == SOURCE_SIM || request_runs_twice(request)
 		       ? sim_check_options(&request->sampling, &request->target, notes)
 		       : NULL;
 }
@@ -172,7 +193,7 @@ static struct error *accept_options(const struct choice *choice, struct notes *n
 static struct error *choose(struct choice *choice, struct notes *notes)
 {
 	const struct request *request = choice->request;
-	choice->id = asked_for(request) ?: SOURCE_HARDWARE;
+	choice->id = request_runs_twice(request) ? SOURCE_TIMER : asked_for(request) ?: SOURCE_HARDWARE;
 	if (!request_samples(request))
 		return NULL;
 	const char *why = NULL;
@@ -180,10 +201,12 @@ static struct error *choose(struct choice *choice, struct notes *notes)
 	if (why && may_fall_back(request))
 		fall_back(choice, why);
 	else if (why && choice->id == SOURCE_HARDWARE && !request->sampling.events.len)
-		return error_new(ERR_UNSUPPORTED,
-				 "%s; --source sim simulates the caches instead, and --source "
-				 "timer measures time",
-				 why);
+		return error_new(ERR_UNSUPPORTED, "%s; %s", why,
+				 request->with_timer
+					 ? "--source timer,sim simulates a command's caches "
+					   "instead, and --source timer measures only time"
+					 : "--source sim simulates the caches instead, and "
+					   "--source timer measures time");
 	return accept_options(choice, notes);
 }
 
@@ -234,7 +257,8 @@ static struct error *create_sampler(struct choice choice, struct notes *notes, s
 	return create_or_fall_back(choice, notes, out);
 }
 
-struct error *source_create(const struct request *request, struct notes *notes, struct source **out)
+static struct error *create_first(const struct request *request, struct notes *notes,
+				  struct source **out)
 {
 	if (!request_counts(request))
 		return create_sampler((struct choice){ .request = request }, notes, out);
@@ -245,6 +269,15 @@ struct error *source_create(const struct request *request, struct notes *notes, 
 	TRY(create_sampler((struct choice){ request, .latencies = latencies }, notes, &sampler));
 	count_source_wrap(*out, &sampler, notes);
 	return NULL;
+}
+
+struct error *source_create(const struct request *request, struct notes *notes,
+			    struct run_sources *out)
+{
+	TRY(create_first(request, notes, &out->first));
+	if (!request_runs_twice(request))
+		return NULL;
+	return create_sim(&(struct choice){ request, .id = SOURCE_SIM }, &out->second);
 }
 
 struct error *source_plan(const struct request *request, struct count_plan *counting,
@@ -285,11 +318,11 @@ struct error *source_check_usage(const struct request *request)
 	const struct sample_options *sampling = &request->sampling;
 	enum source_id id = asked_for(request);
 	if (!request_samples(request) &&
-	    (id == SOURCE_SIM || id == SOURCE_TIMER || request->heap || sampling->types ||
-	     sampling->ldlat || sampling->phys_data || sampling->data_page_size))
-		return error_new(ERR_USAGE, "--stat samples no accesses, so the simulator, the "
-					    "timer, --heap, -t and the "
-					    "like have nothing to do: add -d to sample as well");
+	    (id == SOURCE_SIM || id == SOURCE_TIMER || request->with_timer || request->heap ||
+	     sampling->types || sampling->ldlat || sampling->phys_data || sampling->data_page_size))
+		return error_new(ERR_USAGE,
+				 "--stat samples no accesses, so the simulator, the timer, --heap, "
+				 "-t and the like have nothing to do: add -d to sample as well");
 	if (id == SOURCE_TIMER)
 		return timer_check_options(sampling);
 	if (id != SOURCE_SIM)
@@ -297,6 +330,9 @@ struct error *source_check_usage(const struct request *request)
 	if (!target_is_command(&request->target))
 		return error_new(ERR_USAGE, "the simulator runs only a command that it starts, so "
 					    "it cannot be used with -p, --tid, -a or -C");
+	if (request_runs_twice(request) && request->target.delay_ms)
+		return error_new(ERR_USAGE, "-D: the simulator samples from the start, so the two "
+					    "runs would not be of the same work");
 	if (request->source == id && sampling->events.len)
 		return error_new(ERR_USAGE, "the simulator has no events to choose with -e; "
 					    "-t chooses loads or stores");

@@ -20,9 +20,9 @@ struct error *source_check(const struct request *request, enum source_id id,
 void source_verdict_deinit(struct source_verdict *verdict);
 
 /* Where the choice is not what the user would expect, `notes` says why. Borrows the request.
- * Destroy the source whether or not this fails. */
+ * Destroy the sources whether or not this fails. */
 struct error *source_create(const struct request *request, struct notes *notes,
-			    struct source **out);
+			    struct run_sources *out);
 /* The events that source_create() would ask the kernel for: the sampled ones, of which there are
  * none if it would simulate, and then the counters. `plan` gets the notes, and borrows from
  * `counting`. Deinitialize both whether or not this fails. */

@@ -414,13 +414,12 @@ static struct error *check_size(const struct readings *readings, const struct tr
 	return limit_check_expansion("its counts", trace_stored_bytes(trace, trace->bytes), bytes);
 }
 
-/* Release 0.1 counted beside the simulator, and so measured Valgrind. */
+/* Release 0.1 counted beside the simulator, and so measured Valgrind. Where a timer had a run of
+ * its own, the counts are of that. */
 static bool is_simulated(const struct sideband *sideband)
 {
-	vec_for_each(event, &sideband->events)
-		if (event->provenance == FROM_SIMULATOR)
-			return true;
-	return false;
+	return sideband_has_source(sideband, FROM_SIMULATOR) &&
+	       !sideband_has_source(sideband, FROM_TIMER);
 }
 
 struct error *readings_count(const struct trace *trace, struct counts *counts)

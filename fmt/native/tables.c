@@ -15,10 +15,8 @@ static const struct stored_field machine_fields[] = {
 };
 
 static const struct stored_field cpu_place_fields[] = {
-	FIELD(cpu_place, cpu),
-	FIELD(cpu_place, node),
-	FIELD(cpu_place, socket),
-	FIELD(cpu_place, core),
+	FIELD(cpu_place, cpu),	FIELD(cpu_place, node),	    FIELD(cpu_place, socket),
+	FIELD(cpu_place, core), FIELD(cpu_place, of_model),
 };
 
 static const struct stored_field event_fields[] = {

@@ -59,10 +59,10 @@ static struct cpu_place *all_places(const struct perf_encoder *encoder)
 {
 	struct cpu_place *places = xcalloc(encoder->cpu_count, sizeof(*places));
 	for (uint64_t cpu = 0; cpu < encoder->cpu_count; cpu++)
-		places[cpu] =
-			(struct cpu_place){ cpu, VALUE_UNKNOWN, VALUE_UNKNOWN, VALUE_UNKNOWN };
+		places[cpu] = (struct cpu_place){ cpu, VALUE_UNKNOWN, VALUE_UNKNOWN,
+						  .core = VALUE_UNKNOWN };
 	vec_for_each(place, &encoder->sideband->cpus)
-		if (place->cpu < encoder->cpu_count)
+		if (place->cpu < encoder->cpu_count && !place->of_model)
 			places[place->cpu] = *place;
 	return places;
 }

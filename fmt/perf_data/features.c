@@ -39,7 +39,8 @@ static struct cpu_place *cpu_place(struct perf_header *header, uint64_t cpu)
 	size_t index = rowmap_intern(&header->cpu_places, &cpu);
 	if (index == header->sideband->cpus.len)
 		vec_push(&header->sideband->cpus,
-			 (struct cpu_place){ cpu, VALUE_UNKNOWN, VALUE_UNKNOWN, VALUE_UNKNOWN });
+			 (struct cpu_place){ cpu, VALUE_UNKNOWN, VALUE_UNKNOWN,
+					     .core = VALUE_UNKNOWN });
 	return &header->sideband->cpus.at[index];
 }
 

@@ -26,6 +26,14 @@ void sideband_deinit(struct sideband *sideband)
 	*sideband = (struct sideband){ 0 };
 }
 
+bool sideband_has_source(const struct sideband *sideband, enum provenance provenance)
+{
+	vec_for_each(event, &sideband->events)
+		if (event->provenance == provenance)
+			return true;
+	return false;
+}
+
 uint64_t sideband_losses(const struct sideband *sideband, enum loss_kind kind)
 {
 	uint64_t total = 0;

@@ -28,6 +28,9 @@ struct machine {
 struct cpu_place {
 	uint64_t cpu;
 	uint64_t node, socket, core; /* or VALUE_UNKNOWN */
+	/* It is the simulator's, in a trace that also has the real ones. Only simulated samples
+	 * refer to it. */
+	uint64_t of_model;
 };
 
 enum provenance {
@@ -175,6 +178,7 @@ enum outcome_kind {
 	 */
 	OUTCOME_PARTIAL_COUNT,
 	OUTCOME_DAMAGED, /* the trace is a copy of a file that had lost samples */
+	OUTCOME_RERUN,	 /* the simulator's run is missing, or ended unlike the timer's */
 };
 
 struct outcome {
@@ -288,4 +292,5 @@ static inline const char *sideband_keep(struct sideband *sideband, const char *t
 	return strset_keep(&sideband->strings, text);
 }
 
+bool sideband_has_source(const struct sideband *sideband, enum provenance provenance);
 uint64_t sideband_losses(const struct sideband *sideband, enum loss_kind kind);

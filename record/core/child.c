@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/destination.h"
 #include "base/file.h"
 
 void child_reserve_streams(void)
@@ -96,6 +97,36 @@ int child_failure_status(const struct error *err)
 	return err->errnum == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
+static const char *stream_kind(int fd)
+{
+	struct stat status;
+	if (fstat(fd, &status) < 0 || (fcntl(fd, F_GETFL) & O_ACCMODE) == O_WRONLY)
+		return NULL;
+	return S_ISFIFO(status.st_mode) ? "pipe" : S_ISSOCK(status.st_mode) ? "socket" : NULL;
+}
+
+struct error *child_check_repeatable(const str_vec *command)
+{
+	const char *kind = stream_kind(STDIN_FILENO);
+	if (kind)
+		return error_new(ERR_USAGE,
+				 "stdin is a %s, which only the first of the two runs could read: "
+				 "give the command its input with `< FILE`, or none with "
+				 "`< /dev/null`",
+				 kind);
+	/* As a shell's <(...) makes them. */
+	vec_for_each(word, command) {
+		const char *name = strstr(*word, "/dev/fd/") ?: strstr(*word, "/proc/self/fd/");
+		int fd = name ? destination_descriptor(name) : -1;
+		if (fd > STDERR_FILENO && (kind = stream_kind(fd)))
+			return error_new(ERR_USAGE,
+					 "%s is a %s, which only the first of the two runs could "
+					 "read: put that input in a file",
+					 name, kind);
+	}
+	return NULL;
+}
+
 /* All signals but those of job control, which must stop and continue memrec with its command, and
  * those that tell of a fault in memrec. With SIGPIPE and SIGXFSZ blocked, writes fail instead. */
 static sigset_t relayed_signals(void)
@@ -109,44 +140,6 @@ static sigset_t relayed_signals(void)
 	return set;
 }
 
-static _Noreturn void wait_then_exec(int gate, const sigset_t *mask, char *const *argv,
-				     char *const *envp)
-{
-	char go;
-	if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) == 1) {
-		sigprocmask(SIG_SETMASK, mask, NULL);
-		execvpe(argv[0], argv, envp ? envp : environ);
-		int errnum = errno;
-		send(gate, &errnum, sizeof(errnum), MSG_NOSIGNAL);
-	}
-	_exit(EXIT_RECORDER_FAILED);
-}
-
-struct error *child_fork(struct child *child, char *const *argv, char *const *envp)
-{
-	sigset_t relayed = relayed_signals(), inherited;
-	sigprocmask(SIG_BLOCK, &relayed, &inherited);
-	child->program = argv[0];
-	child->signals = signalfd(-1, &relayed, SFD_CLOEXEC | SFD_NONBLOCK);
-	int ends[2];
-	if (child->signals < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-		return error_system(errno, "cannot prepare a process for the command");
-	child->gate = ends[0];
-	SCOPED(close_fd) int childs_end = ends[1];
-
-	pid_t pid = fork();
-	if (pid < 0)
-		return error_system(errno, "cannot make a process for the command");
-	if (pid == 0) {
-		close(child->gate);
-		wait_then_exec(childs_end, &inherited, argv, envp);
-	}
-	child->pid = pid;
-	/* Had we inherited SIG_IGN, the kernel would discard the command's status. */
-	signal(SIGCHLD, SIG_DFL);
-	return NULL;
-}
-
 /* Under nohup, a hang-up must not end the recording. */
 static bool asks_to_end(int number)
 {
@@ -154,6 +147,91 @@ static bool asks_to_end(int number)
 	return number == SIGINT || number == SIGTERM ||
 	       (number == SIGHUP && sigaction(SIGHUP, NULL, &action) == 0 &&
 		action.sa_handler != SIG_IGN);
+}
+
+/* What a process is to start with. */
+struct inheritance {
+	sigset_t mask;
+	bool follows_a_run;
+	off_t input; /* the position in stdin; -1 if it has none */
+};
+
+/* What was sent to the process group meanwhile was meant for the earlier run. A request to end
+ * stays: the next run starts only if it came too late for memrec to see. */
+static void undo_earlier_run(const struct inheritance *inheritance)
+{
+	sigset_t stale = relayed_signals();
+	for (int number = 1; number < NSIG; number++)
+		if (asks_to_end(number))
+			sigdelset(&stale, number);
+	while (sigtimedwait(&stale, NULL, &(struct timespec){ 0 }) > 0)
+		continue;
+	if (inheritance->input >= 0)
+		lseek(STDIN_FILENO, inheritance->input, SEEK_SET);
+}
+
+static _Noreturn void wait_then_exec(int gate, const struct inheritance *inheritance,
+				     const struct child_program *program)
+{
+	char go;
+	if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) == 1) {
+		if (inheritance->follows_a_run)
+			undo_earlier_run(inheritance);
+		if (program->passed_fd)
+			fcntl(program->passed_fd, F_SETFD, 0);
+		sigprocmask(SIG_SETMASK, &inheritance->mask, NULL);
+		execvpe(program->argv[0], program->argv, program->envp ?: environ);
+		int errnum = errno;
+		send(gate, &errnum, sizeof(errnum), MSG_NOSIGNAL);
+	}
+	_exit(EXIT_RECORDER_FAILED);
+}
+
+static struct error *fork_held(struct child *child, struct child_process *process,
+			       const struct inheritance *inheritance,
+			       const struct child_program *program)
+{
+	process->program = program->argv[0];
+	int ends[2];
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return error_system(errno, "cannot prepare a process for the command");
+	process->gate = ends[0];
+	SCOPED(close_fd) int childs_end = ends[1];
+
+	pid_t pid = fork();
+	if (pid < 0)
+		return error_system(errno, "cannot make a process for the command");
+	if (pid == 0) {
+		close_fd(&child->now.gate);
+		close_fd(&child->next.gate);
+		wait_then_exec(childs_end, inheritance, program);
+	}
+	process->pid = pid;
+	return NULL;
+}
+
+struct error *child_fork(struct child *child, const struct child_program *first,
+			 const struct child_program *next)
+{
+	sigset_t relayed = relayed_signals();
+	struct inheritance inheritance = { .input = lseek(STDIN_FILENO, 0, SEEK_CUR) };
+	sigprocmask(SIG_BLOCK, &relayed, &inheritance.mask);
+	child->signals = signalfd(-1, &relayed, SFD_CLOEXEC | SFD_NONBLOCK);
+	if (child->signals < 0)
+		return error_system(errno, "cannot prepare a process for the command");
+	TRY(fork_held(child, &child->now, &inheritance, first));
+	inheritance.follows_a_run = true;
+	if (next)
+		TRY(fork_held(child, &child->next, &inheritance, next));
+	/* Had we inherited SIG_IGN, the kernel would discard the command's status. */
+	signal(SIGCHLD, SIG_DFL);
+	return NULL;
+}
+
+void child_advance(struct child *child)
+{
+	child->now = child->next;
+	child->next = CHILD_NONE.next;
 }
 
 struct error *child_do_without(struct child *child)
@@ -185,10 +263,10 @@ struct error *child_release(struct child *child)
 {
 	int errnum = 0;
 	/* If the child was killed while it waited, its status will tell. */
-	if (send(child->gate, "", 1, MSG_NOSIGNAL) == 1 &&
-	    TEMP_FAILURE_RETRY(read(child->gate, &errnum, sizeof(errnum))) == sizeof(errnum))
-		return error_system(errnum, "cannot run '%s'", child->program);
-	close_fd(&child->gate);
+	if (send(child->now.gate, "", 1, MSG_NOSIGNAL) == 1 &&
+	    TEMP_FAILURE_RETRY(read(child->now.gate, &errnum, sizeof(errnum))) == sizeof(errnum))
+		return error_system(errnum, "cannot run '%s'", child->now.program);
+	close_fd(&child->now.gate);
 	let_go_of_streams();
 	return NULL;
 }
@@ -199,38 +277,47 @@ static bool should_forward(const struct child *child, const struct signalfd_sigi
 		return false;
 	/* Our own failed writes, and what the command sends to its group or its parent. */
 	if (info->ssi_code != SI_KERNEL)
-		return (pid_t)info->ssi_pid != getpid() && (pid_t)info->ssi_pid != child->pid;
+		return (pid_t)info->ssi_pid != getpid() && (pid_t)info->ssi_pid != child->now.pid;
 	/* A terminal signals the whole foreground group, but tells only the leader of a hang-up. */
 	bool to_group = info->ssi_signo == SIGINT || info->ssi_signo == SIGQUIT ||
 			info->ssi_signo == SIGWINCH ||
 			(info->ssi_signo == SIGHUP && getsid(0) != getpid());
-	return !to_group || getpgid(child->pid) != getpgrp();
+	return !to_group || getpgid(child->now.pid) != getpgrp();
 }
 
 void child_take_signals(struct child *child)
 {
 	struct signalfd_siginfo info;
 	while (read(child->signals, &info, sizeof(info)) == sizeof(info)) {
-		child->interrupted |= asks_to_end((int)info.ssi_signo);
-		if (child->pid && should_forward(child, &info))
-			kill(child->pid, (int)info.ssi_signo);
+		if (asks_to_end((int)info.ssi_signo))
+			child->interrupted = (int)info.ssi_signo;
+		if (child->now.pid && should_forward(child, &info))
+			kill(child->now.pid, (int)info.ssi_signo);
 	}
 	int status;
 	for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
-		if (ended == child->pid) {
-			child->status = status;
-			child->pid = 0;
+		struct child_process *process =
+			ended == child->now.pid ? &child->now : &child->next;
+		if (ended == process->pid) {
+			process->status = status;
+			process->pid = 0;
 		}
 	}
 }
 
+static void process_deinit(struct child_process *process)
+{
+	close_fd(&process->gate);
+	if (process->pid)
+		TEMP_FAILURE_RETRY(waitpid(process->pid, &process->status, 0));
+	process->pid = 0;
+}
+
 void child_deinit(struct child *child)
 {
-	close_fd(&child->gate);
 	close_fd(&child->signals);
-	if (child->pid)
-		TEMP_FAILURE_RETRY(waitpid(child->pid, &child->status, 0));
-	child->pid = 0;
+	process_deinit(&child->next);
+	process_deinit(&child->now);
 }
 
 int child_imitate(int status)

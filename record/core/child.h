@@ -2,27 +2,40 @@
  *
  * It is forked early and held before exec, so that events can be attached to it, and so that it
  * inherits memrec's own signal mask, dispositions, limits and descriptors before memrec changes
- * any. From then on memrec takes no signal itself: it reads them from a descriptor and passes them
- * on. */
+ * any. For that reason the process of a second run is forked then too, and waits through the first.
+ * From then on memrec takes no signal itself: it reads them from a descriptor and passes them on.
+ */
 #pragma once
 
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "base/vec.h"
 
 /* As env(1) has them. */
 enum { EXIT_RECORDER_FAILED = 125, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
-struct child {
-	pid_t pid; /* 0 when there is none, or no longer */
-	const char *program;
-	int gate;    /* a socket: one byte lets the child go, and a failed exec answers its errno */
-	int signals; /* readable when child_take_signals() has work */
-	bool interrupted; /* a signal has asked for the end; a command may disregard that */
-	int status;	  /* from waitpid(), once it has ended */
+struct child_program {
+	char *const *argv;
+	char *const *envp; /* NULL is this process's environment */
+	int passed_fd;	   /* is left open for it in spite of O_CLOEXEC; 0 if there is none */
 };
 
-#define CHILD_NONE ((struct child){ .gate = -1, .signals = -1 })
+struct child_process {
+	pid_t pid; /* 0 when there is none, or no longer */
+	const char *program;
+	int gate; /* a socket: one byte lets the process go, and a failed exec answers its errno */
+	int status; /* from waitpid(), once it has ended */
+};
+
+struct child {
+	struct child_process now, next;
+	int signals;	 /* readable when child_take_signals() has work */
+	int interrupted; /* the signal that has asked for the end, or 0; a command may disregard it
+			  */
+};
+
+#define CHILD_NONE ((struct child){ .now.gate = -1, .next.gate = -1, .signals = -1 })
 
 /* Call it before anything is opened, so that no file of ours can take the number of a closed
  * standard stream. The command still finds those closed. */
@@ -38,8 +51,15 @@ bool child_read_head(const char *path, char *head, size_t size);
 /* The exit status for a failure of child_check_program() or child_release(). */
 int child_failure_status(const struct error *err);
 
-/* Call it while there is one thread. A NULL `envp` is this process's environment. */
-struct error *child_fork(struct child *child, char *const *argv, char *const *envp);
+/* Fails if a first run would use up the command's input, as it does a pipe's. */
+struct error *child_check_repeatable(const str_vec *command);
+
+/* Call it while there is one thread. `next` may be NULL. It will find a file on stdin where the
+ * first found it. */
+struct error *child_fork(struct child *child, const struct child_program *first,
+			 const struct child_program *next);
+/* Once the first process has ended, puts the next in its place. */
+void child_advance(struct child *child);
 /* Instead of child_fork(), where there is no command: only the signals that end a recording are
  * read from the descriptor. */
 struct error *child_do_without(struct child *child);

@@ -20,6 +20,7 @@
 enum { TICK_MS = 100 };
 /* What the command killed as it ended, or told to end, needs a moment to do so. */
 enum { ORPHAN_GRACE_MS = 100 };
+enum { RECORDER_FAILED = W_EXITCODE(EXIT_RECORDER_FAILED, 0) };
 
 struct session {
 	const struct target *target;
@@ -59,14 +60,14 @@ static void watch_target(struct session *session)
 	if (session->target_ended || !target_has_ended(session->target))
 		return;
 	session->target_ended = true;
-	if (session->child.pid)
-		kill(session->child.pid, SIGTERM);
+	if (session->child.now.pid)
+		kill(session->child.now.pid, SIGTERM);
 }
 
 static bool goes_on(const struct session *session)
 {
-	if (session->child.program)
-		return session->child.pid;
+	if (session->child.now.program)
+		return session->child.now.pid;
 	bool reader_left = session->failure && session->failure->errnum == EPIPE;
 	return !session->child.interrupted && !session->target_ended && !reader_left &&
 	       !sink_is_broken(session->sink);
@@ -74,7 +75,7 @@ static bool goes_on(const struct session *session)
 
 static int final_status(const struct session *session)
 {
-	int status = session->child.status;
+	int status = session->child.now.status;
 	return session->target_ended && WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM ? 0
 											   : status;
 }
@@ -180,18 +181,32 @@ static struct error *finish_trace(struct session *session, struct notes *notes, 
 	return file_check_written(session->output.fd, "the last part");
 }
 
-static struct error *prepare(struct session *session, const struct session_options *options)
+static struct child_program program_of(const struct source *source, const struct target *target)
+{
+	return (struct child_program){ source->argv ?: (char *const *)target->command.at,
+				       source->envp, source->passed_fd };
+}
+
+static struct error *fork_command(struct session *session, const struct source *second)
+{
+	struct child_program first = program_of(session->source, session->target);
+	struct child_program next = second ? program_of(second, session->target) : first;
+	TRY(child_fork(&session->child, &first, second ? &next : NULL));
+	if (second)
+		orphans_exempt(&session->inherited, session->child.next.pid);
+	return NULL;
+}
+
+static struct error *prepare(struct session *session, const struct session_options *options,
+			     const struct source *second)
 {
 	const struct target *target = session->target;
 	struct source *source = session->source;
 	TRY(trace_file_open(&session->output, options->output));
 	if (records_command(target))
 		orphans_adopt(&session->inherited);
-	if (target->command.len)
-		TRY(child_fork(&session->child, source->argv ?: (char *const *)target->command.at,
-			       source->envp));
-	else
-		TRY(child_do_without(&session->child));
+	TRY(target->command.len ? fork_command(session, second)
+				: child_do_without(&session->child));
 	file_raise_open_limit(); /* the command, which is already forked, keeps its own */
 	session->epoll = epoll_create1(EPOLL_CLOEXEC);
 	if (session->epoll < 0 || epoll_ctl(session->epoll, EPOLL_CTL_ADD, session->child.signals,
@@ -208,39 +223,113 @@ static struct error *prepare(struct session *session, const struct session_optio
 	if (records_command(target))
 		sink_sideband(session->sink)->machine.program = sideband_keep(
 			sink_sideband(session->sink), path_base(target->command.at[0]));
-	TRY(source->start(source, session->child.pid, session->epoll, session->sink));
+	TRY(source->start(source, session->child.now.pid, session->epoll, session->sink));
 	/* A disk that is full already is a failure to start. */
 	return session->output.regular
 		       ? error_wrap(sink_flush(session->sink), "%s", options->output)
 		       : NULL;
 }
 
-struct error *session_record(const struct session_options *options, struct source *source,
+/* From its exec on. Returns the command's status. */
+static int record_run(struct session *session, const struct session_options *options,
+		      struct notes *notes)
+{
+	struct source *source = session->source;
+	options->started(options->context, source->is_rerun);
+	follow(session);
+	int status = final_status(session);
+	outcome_add(sink_outcome(session->sink), ending(session->target, status));
+	carry_on(session, source->finish(source, status, session->sink, notes));
+	return status;
+}
+
+static const char *why_no_rerun(struct session *session, int status)
+{
+	child_take_signals(&session->child);
+	return session->child.interrupted ? "memrec was told to end"
+	       : WIFSIGNALED(status)	  ? "the first was killed"
+	       : session->failure	  ? "the first could not be recorded"
+	       : !session->child.next.pid ? "the process that waited for it was killed"
+					  : NULL;
+}
+
+static struct error *start_rerun(struct session *session, struct source *source)
+{
+	session->source = source;
+	source->is_rerun = true;
+	child_advance(&session->child);
+	orphans_adopt(&session->inherited);
+	TRY(source->start(source, session->child.now.pid, session->epoll, session->sink));
+	return child_release(&session->child);
+}
+
+/* Gives the trace the first run's ending again, and a gap unless the second was its like. Returns
+ * the status for both. */
+static int compare_runs(struct session *session, int first, int second)
+{
+	struct sideband *outcome = sink_outcome(session->sink);
+	struct outcome_text text = outcome_describe(outcome);
+	bool aborted = outcome_ending(outcome)->kind == OUTCOME_ABORTED;
+	outcome_add(outcome, ending(session->target, first));
+	if (session->child.interrupted) {
+		outcome_add_gap(outcome, OUTCOME_RERUN, "the second run was interrupted");
+		return second ?: session->child.interrupted;
+	}
+	if (session->source->is_starting || aborted) {
+		outcome_add_gap(outcome, OUTCOME_RERUN, "the simulator did not %s the second run",
+				aborted ? "finish" : "start");
+		return RECORDER_FAILED;
+	}
+	if (first == second)
+		return first;
+	outcome_add_gap(outcome, OUTCOME_RERUN,
+			"the two runs ended differently: in the first %s, and in the second %s",
+			outcome_describe(outcome).text, text.text);
+	return outcome_has(outcome, OUTCOME_DISTURBED) ? RECORDER_FAILED : first ?: second;
+}
+
+/* `first` is the first run's status. Returns the one for both. */
+static int record_rerun(struct session *session, const struct session_options *options,
+			struct run_sources *sources, int first, struct notes *notes)
+{
+	carry_on(session, error_wrap(sink_end_run(session->sink), "%s", session->output.path));
+	source_destroy(&sources->first);
+	session->source = NULL;
+	const char *why = why_no_rerun(session, first);
+	if (!why && !carry_on(session, start_rerun(session, sources->second)))
+		why = "the simulator could not start";
+	if (!why)
+		return compare_runs(session, first, record_run(session, options, notes));
+	outcome_add_gap(sink_outcome(session->sink), OUTCOME_RERUN,
+			"there was no second run, because %s", why);
+	/* Half of what was asked for is no success. */
+	return first ?: session->child.interrupted ?: RECORDER_FAILED;
+}
+
+struct error *session_record(const struct session_options *options, struct run_sources *sources,
 			     struct notes *notes, struct session_result *result)
 {
 	SCOPED(session_deinit)
 	struct session session = { .target = options->target,
-				   .source = source,
+				   .source = sources->first,
 				   .output = TRACE_FILE_NONE,
 				   .child = CHILD_NONE,
 				   .spool = -1,
 				   .epoll = -1 };
-	TRY(prepare(&session, options));
-	struct error *err = session.child.pid ? child_release(&session.child) : NULL;
+	TRY(prepare(&session, options, sources->second));
+	struct error *err = session.child.now.pid ? child_release(&session.child) : NULL;
 	if (err) {
 		result->exec_failed = true;
 		return err;
 	}
 
 	publish_once_begun(&session);
-	options->started(options->context);
-	follow(&session);
-	result->status = final_status(&session);
-	outcome_add(sink_outcome(session.sink), ending(session.target, result->status));
 	size_t first_note = notes->set.strings.len;
-	carry_on(&session, source->finish(source, result->status, session.sink, notes));
-	outcome_copy(sink_outcome(session.sink), &result->outcome);
+	result->status = record_run(&session, options, notes);
 	publish_once_begun(&session);
+	if (sources->second)
+		result->status = record_rerun(&session, options, sources, result->status, notes);
+	outcome_copy(sink_outcome(session.sink), &result->outcome);
 	if (!session.begun)
 		return session.failure;
 	err = error_wrap(finish_trace(&session, notes, first_note, &result->totals),

@@ -3,7 +3,10 @@
  * Once the command runs, nothing that goes wrong with the recording disturbs it: the session waits
  * for its end, saves what it can, and then returns the first failure. Without a command,
  * it ends with its target, at SIGINT or SIGTERM, when the trace cannot be written, or when the
- * reader of the counts has left. */
+ * reader of the counts has left.
+ *
+ * With a second source, the command runs once more, into the same trace: unless the first run was
+ * killed or interrupted, or its recording failed. The trace's ending is that of the first run. */
 #pragma once
 
 #include "record/core/source.h"
@@ -12,8 +15,8 @@
 struct session_options {
 	const struct target *target;
 	const char *output, *sysfs;
-	char *const *argv;		      /* memrec's own, for the trace to remember */
-	void (*started)(const void *context); /* is told when recording has begun */
+	char *const *argv; /* memrec's own, for the trace to remember */
+	void (*started)(const void *context, bool again); /* is told when each run has begun */
 	const void *context;
 };
 
@@ -21,10 +24,11 @@ struct session_result {
 	bool exec_failed; /* the error is that of executing the command */
 	bool written;	  /* the whole trace is at the requested path */
 	bool readable;	  /* and that is a file */
-	int status;	  /* the command's, from waitpid() */
+	int status;	  /* the command's, from waitpid(); of two runs, that of one that failed */
 	struct sink_totals totals;
 	struct sideband outcome; /* see fmt/trace/outcome.h; the caller deinitializes it */
 };
 
-struct error *session_record(const struct session_options *options, struct source *source,
+/* Destroys the first source before the second, if there is one, starts. */
+struct error *session_record(const struct session_options *options, struct run_sources *sources,
 			     struct notes *notes, struct session_result *result);

@@ -36,6 +36,7 @@ struct sink {
 	struct pending_rows outgoing;
 	struct native_writer *writer;
 	struct sink_totals totals;
+	u64_vec origins; /* by event */
 	struct error *failure;
 	_Atomic bool broken;
 };
@@ -47,11 +48,14 @@ static struct error *write_outgoing(struct sink *sink)
 	for (int kind = 0; kind < LOSS_KIND_COUNT; kind++)
 		sink->totals.losses[kind] += sideband_losses(sideband, kind);
 	vec_for_each(event, &sideband->events)
-		sink->totals.simulated |= event->provenance == FROM_SIMULATOR;
+		vec_push(&sink->origins, event->provenance);
+	vec_for_each(origin, &sink->origins)
+		sink->totals.origins |= BIT(*origin);
 	vec_for_each(batch, &sink->outgoing.batches) {
 		if (batch->rows)
 			TRY(native_write_batch(sink->writer, batch));
 		sink->totals.samples += batch->rows;
+		sink->totals.samples_from[sink->origins.at[batch->event]] += batch->rows;
 	}
 	return sink->outgoing.is_last ? native_write_end(sink->writer) : NULL;
 }
@@ -155,6 +159,7 @@ void sink_destroy(struct sink *sink)
 	sideband_deinit(&sink->outcome);
 	strset_deinit(&sink->remarks);
 	vec_deinit(&sink->columns);
+	vec_deinit(&sink->origins);
 	vec_deinit(&sink->watches);
 	vec_deinit(&sink->rows_shown);
 	native_writer_destroy(sink->writer);
@@ -250,6 +255,13 @@ struct error *sink_flush(struct sink *sink)
 	struct error *failure = sink->failure;
 	sink->failure = NULL;
 	return failure;
+}
+
+struct error *sink_end_run(struct sink *sink)
+{
+	struct error *err = sink_flush(sink);
+	sink->watches.len = 0;
+	return err;
 }
 
 struct error *sink_finish(struct sink *sink, struct sink_totals *totals)

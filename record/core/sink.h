@@ -37,7 +37,8 @@ struct sink_watcher {
 };
 
 /* From now on, each sample, mapping and task is shown once: at the latest, by sink_show_samples().
- * A mapping has its build ID by then. The watcher's context must outlast the sink. */
+ * A mapping has its build ID by then. The watcher's context must last until sink_end_run(), or as
+ * long as the sink. */
 void sink_watch(struct sink *sink, struct sink_watcher watcher);
 void sink_show_samples(struct sink *sink);
 
@@ -46,7 +47,8 @@ void sink_show_samples(struct sink *sink);
 struct sink_totals {
 	uint64_t samples, bytes;
 	uint64_t losses[LOSS_KIND_COUNT];
-	bool simulated;
+	uint64_t origins; /* BIT() of each event's provenance */
+	uint64_t samples_from[PROVENANCES];
 };
 
 /* Borrows `fd`; `copy`, which gets the same bytes and may be -1; and `kept`, which is shown every
@@ -67,5 +69,7 @@ void sink_tick(struct sink *sink);
 /* Returns once all that is pending is written. After a failed write the sink discards what it is
  * given, and the next call of this or sink_finish() returns that failure. */
 struct error *sink_flush(struct sink *sink);
+/* Flushes, and forgets the watchers, so that another source can take over. */
+struct error *sink_end_run(struct sink *sink);
 /* Flushes, and marks the trace as whole. */
 struct error *sink_finish(struct sink *sink, struct sink_totals *totals);

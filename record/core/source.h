@@ -14,12 +14,15 @@
 struct source {
 	/* What to execute in the command's place, and its environment. NULL changes nothing. */
 	char *const *argv, *const *envp;
+	int passed_fd; /* one of its descriptors that `argv` is to inherit; or 0 */
 	/* `argv` has yet to get as far as the command. Never so where the exec itself tells. */
 	bool is_starting;
 	/* Its times are not by CLOCK_MONOTONIC. */
 	bool has_own_clock;
 	/* The session sets this, for a source that waits for a reader when it finishes. */
 	struct stop_check stop;
+	/* And this, if the trace already has a run of the command, with its machine and events. */
+	bool is_rerun;
 
 	/* Adds its events to the sink, and to `epoll` whatever tells that there is something to
 	 * drain. `child` has not yet called exec; it is 0 without a command. */
@@ -39,4 +42,16 @@ static inline void source_destroy(struct source **source)
 	if (*source)
 		(*source)->destroy(*source);
 	*source = NULL;
+}
+
+/* One for each run of the command. */
+struct run_sources {
+	struct source *first;
+	struct source *second; /* the simulator, or NULL */
+};
+
+static inline void run_sources_destroy(struct run_sources *sources)
+{
+	source_destroy(&sources->first);
+	source_destroy(&sources->second);
 }

@@ -33,9 +33,17 @@ static u64_vec list_children(const u64_vec *except)
 
 void orphans_adopt(u64_vec *inherited)
 {
+	vec_deinit(inherited);
+	*inherited = (u64_vec){ 0 };
 	if (has_children())
 		*inherited = list_children(&(u64_vec){ 0 });
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
+}
+
+void orphans_exempt(u64_vec *inherited, pid_t child)
+{
+	vec_push(inherited, child);
+	u64_vec_sort_unique(inherited);
 }
 
 bool orphans_remain(const u64_vec *inherited)

@@ -5,11 +5,16 @@
  * outlived it. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "fmt/trace/sideband.h"
 
 /* Call it before the command is forked. `inherited` gets the children of whoever executed
- * memrec, such as a shell's `2> >(tee)`. */
+ * memrec, such as a shell's `2> >(tee)`. Before a second run, it gets those that the first left
+ * too. */
 void orphans_adopt(u64_vec *inherited);
+/* For a child that memrec has made since, and that is none of the command's. */
+void orphans_exempt(u64_vec *inherited, pid_t child);
 
 /* Call these once the command and all other children that have ended are reaped. */
 bool orphans_remain(const u64_vec *inherited);

@@ -39,7 +39,8 @@ static const struct key outcome_key = { "outcome", .needs = BIT(COL_DATA_SRC) | 
 static void fill_joined(const struct key *key UNUSED, struct slice *slice, struct key_out out)
 {
 	for (size_t i = 0; i < slice->rows; i++)
-		out.at[i * out.stride] = slice_gives_time(slice, i);
+		out.at[i * out.stride] =
+			slice_gives_time(slice, i) || slice_is_left_out_of_join(slice);
 }
 
 static const struct filter *not_joined(void)
@@ -64,7 +65,10 @@ struct query evidence_query(const struct dataset *dataset)
 		.key_count = REFERENCE_LINE_SIZE + 1,
 		.facets = { &outcome_key, &keys[KEY_FIELD] },
 		.facet_count = 2,
-		.filter = dataset->joined.len ? not_joined() : NULL,
+		.filter = dataset_has(dataset, CAP_CLOCK | CAP_STALLS) &&
+					  dataset_has(dataset, CAP_LEVELS)
+				  ? not_joined()
+				  : NULL,
 		.means = true,
 		.times = dataset_has_time(dataset),
 	};

@@ -154,6 +154,40 @@ static void note_repeated_files(const struct dataset *dataset)
 	}
 }
 
+/* Where a timer's trace does not say how its run ended, it may have been of any part of one. */
+static bool is_simulated_in_part(const struct sideband *simulated, const struct sideband *timed)
+{
+	const struct outcome *end = outcome_ending(simulated), *timed_end = outcome_ending(timed);
+	if (outcome_has(simulated, OUTCOME_RERUN) || outcome_has(simulated, OUTCOME_DISTURBED) ||
+	    outcome_has(simulated, OUTCOME_SIMULATOR_FAILED) ||
+	    outcome_has(simulated, OUTCOME_RECORDER_FAILED))
+		return true;
+	if (!end)
+		return simulated == timed;
+	return timed_end && timed_end->kind != OUTCOME_DETACHED &&
+	       outcomes_differ(simulated, timed);
+}
+
+/* An instruction's levels in the first part of a run say nothing of its time in the rest. */
+static void find_partial_simulations(struct dataset *dataset)
+{
+	vec_for_each(input, &dataset->inputs) {
+		const struct sideband *own = &input->trace->sideband;
+		if (!sideband_has_source(own, FROM_SIMULATOR))
+			continue;
+		vec_for_each(other, &dataset->inputs)
+			if ((other == input || !sideband_has_source(own, FROM_TIMER)) &&
+			    sideband_has_source(&other->trace->sideband, FROM_TIMER))
+				input->simulated_in_part |=
+					is_simulated_in_part(own, &other->trace->sideband);
+		if (input->simulated_in_part)
+			notes_add(dataset->notes,
+				  "the simulation in %s is not of the whole run that was timed, so "
+				  "its levels are not joined to the measured time",
+				  input->trace->path);
+	}
+}
+
 static struct error *add_input(struct dataset *dataset, const char *path)
 {
 	struct input input = { 0 };
@@ -207,6 +241,7 @@ struct error *dataset_open(const str_vec *paths, const struct dataset_options *o
 	}
 	list_events(dataset);
 	note_repeated_files(dataset);
+	find_partial_simulations(dataset);
 	*out = dataset;
 	return NULL;
 }

@@ -31,6 +31,9 @@ struct input {
 	struct objects objects;	  /* see dataset_objects() */
 	u64_vec changes;	  /* see dataset_changes() */
 	struct value_range times; /* of its samples, after sweep_find_times() */
+	/* Its simulation missed a part of the run that a timer measured, so it gets none of that
+	 * time. */
+	bool simulated_in_part;
 };
 
 /* The instruction's measured time, and what slice_join_weight() gives for all its other samples. */

@@ -172,6 +172,11 @@ bool slice_measures_access(struct slice *slice, size_t row)
 	       data_src_aspect(slice_data_src(slice)[row], ASPECT_OP);
 }
 
+bool slice_is_left_out_of_join(const struct slice *slice)
+{
+	return slice->input->simulated_in_part && slice->capabilities & CAP_LEVELS;
+}
+
 bool slice_gives_time(struct slice *slice, size_t row)
 {
 	return slice_measures_access(slice, row) && joined_at(slice, row);
@@ -191,7 +196,8 @@ const uint64_t *slice_time(struct slice *slice)
 	struct slice_caches *caches = slice->caches;
 	if (slice->capabilities & CAP_CLOCK)
 		return slice->batch->col[COL_PERIOD];
-	if (!slice->dataset->joined.len || !(slice->capabilities & CAP_LEVELS))
+	if (!slice->dataset->joined.len || !(slice->capabilities & CAP_LEVELS) ||
+	    slice_is_left_out_of_join(slice))
 		return NULL;
 	for (size_t i = 0; !caches->has_time && i < slice->rows; i++)
 		caches->time[i] = joined_time(slice, i);

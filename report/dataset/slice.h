@@ -49,6 +49,8 @@ bool slice_measures_access(struct slice *slice, size_t row);
 bool slice_gives_time(struct slice *slice, size_t row);
 /* The row's part in that sharing. */
 uint64_t slice_join_weight(const struct slice *slice, size_t row);
+/* Its levels are of only a part of the run that was timed. */
+bool slice_is_left_out_of_join(const struct slice *slice);
 
 /* The address that the row accessed, or 0. A base stands only for its object, so it is none. */
 #define ADDRESS_COLUMNS (BIT(COL_ADDR) | BIT(COL_ADDR_KIND))

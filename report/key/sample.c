@@ -64,19 +64,24 @@ void fill_file(const struct key *key UNUSED, struct slice *slice, struct key_out
  * the machine's give the same answer. */
 void fill_cpu_place(const struct key *key, struct slice *slice, struct key_out out)
 {
-	struct rowmap *by_cpu = slice_memo(slice, key, 1, 1);
+	/* By of_model and CPU. */
+	struct rowmap *by_cpu = slice_memo(slice, key, 2, 1);
 	const struct sideband *sideband = slice_sideband(slice);
 	for (size_t i = 0, known = by_cpu->len; !known && i < sideband->cpus.len; i++) {
-		uint64_t value;
-		memcpy(&value, (const char *)&sideband->cpus.at[i] + key->param, sizeof(value));
-		*rowmap_at(by_cpu, &sideband->cpus.at[i].cpu) = value;
-		uint64_t *of_any = rowmap_at(by_cpu, &(uint64_t){ VALUE_UNKNOWN });
-		*of_any = !i || *of_any == value ? value : VALUE_UNKNOWN;
+		const struct cpu_place *place = &sideband->cpus.at[i];
+		uint64_t value, any[] = { place->of_model, VALUE_UNKNOWN };
+		memcpy(&value, (const char *)place + key->param, sizeof(value));
+		const uint64_t *so_far = rowmap_get(by_cpu, any);
+		uint64_t of_any = !so_far || *so_far == value ? value : VALUE_UNKNOWN;
+		*rowmap_at(by_cpu, (uint64_t[]){ place->of_model, place->cpu }) = value;
+		*rowmap_at(by_cpu, any) = of_any;
 	}
+	bool of_model = sideband->events.at[slice->batch->event].provenance == FROM_SIMULATOR &&
+			rowmap_get(by_cpu, (uint64_t[]){ true, VALUE_UNKNOWN });
 	for (size_t i = 0; i < slice->rows; i++) {
 		const uint64_t *value = rowmap_get(
-			by_cpu,
-			&(uint64_t){ batch_value(slice->batch, COL_CPU, i, VALUE_UNKNOWN) });
+			by_cpu, (uint64_t[]){ of_model, batch_value(slice->batch, COL_CPU, i,
+								    VALUE_UNKNOWN) });
 		out.at[i * out.stride] = value ? *value : VALUE_UNKNOWN;
 	}
 }

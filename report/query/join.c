@@ -10,6 +10,8 @@ static struct error *add_slice(void *context, size_t worker, struct slice *slice
 {
 	struct rowmap *sums = (struct rowmap *)context + worker;
 	bool takes = slice->capabilities & CAP_LEVELS;
+	if (slice_is_left_out_of_join(slice))
+		return NULL;
 	const struct site *code = slice_code(slice);
 	for (size_t i = 0; i < slice->rows; i++) {
 		if (code[i].binary == SITE_NONE ||
@@ -44,9 +46,19 @@ static void keep_common(struct dataset *dataset, const struct rowmap *sums)
 			  100 * joined / measured);
 }
 
+static bool has_levels_to_join(const struct dataset *dataset)
+{
+	vec_for_each(input, &dataset->inputs)
+		for (size_t i = 0;
+		     !input->simulated_in_part && i < input->trace->sideband.events.len; i++)
+			if (event_has(&dataset->events.at[input->event_ids[i]], CAP_LEVELS))
+				return true;
+	return false;
+}
+
 struct error *join_time(struct dataset *dataset)
 {
-	if (!dataset_has(dataset, CAP_CLOCK | CAP_STALLS) || !dataset_has(dataset, CAP_LEVELS))
+	if (!dataset_has(dataset, CAP_CLOCK | CAP_STALLS) || !has_levels_to_join(dataset))
 		return NULL;
 	SCOPED(free_ptr) struct rowmap *sums = xcalloc(dataset->jobs, sizeof(*sums));
 	for (size_t i = 0; i < dataset->jobs; i++)

@@ -12,7 +12,7 @@ static size_t count_distinct(const struct sideband *sideband, size_t member)
 	vec_for_each(cpu, &sideband->cpus) {
 		uint64_t value;
 		memcpy(&value, (const char *)cpu + member, sizeof(value));
-		if (value != VALUE_UNKNOWN)
+		if (value != VALUE_UNKNOWN && !cpu->of_model)
 			vec_push(&values, value);
 	}
 	u64_vec_sort_unique(&values);
@@ -23,9 +23,9 @@ static void add_recording(const struct trace *trace, struct document *document)
 {
 	const struct sideband *sideband = &trace->sideband;
 	const struct machine *machine = &sideband->machine;
-	bool modelled = false; /* the simulator records its own CPUs and lines, not the host's */
-	vec_for_each(event, &sideband->events)
-		modelled |= event->provenance == FROM_SIMULATOR;
+	/* The simulator on its own records its CPUs and lines, not the host's. */
+	bool modelled = sideband_has_source(sideband, FROM_SIMULATOR) &&
+			!sideband_has_source(sideband, FROM_TIMER);
 	char started[32] = "";
 	struct tm utc;
 	if (machine->started && gmtime_r(&(time_t){ (time_t)machine->started }, &utc))
@@ -47,7 +47,8 @@ static void add_recording(const struct trace *trace, struct document *document)
 		{ "kernel", NULL, cell_text_if_any(machine->release) },
 		{ "cpuid", "CPU ID", cell_text_if_any(machine->cpuid) },
 		{ "topology", NULL, cell_text(modelled ? "modelled" : "recorded") },
-		{ "cpus", modelled ? "Model CPUs" : "CPUs", cell_if_any(sideband->cpus.len) },
+		{ "cpus", modelled ? "Model CPUs" : "CPUs",
+		  cell_if_any(count_distinct(sideband, offsetof(struct cpu_place, cpu))) },
 		{ "sockets", modelled ? "Model sockets" : "Sockets",
 		  cell_if_any(count_distinct(sideband, offsetof(struct cpu_place, socket))) },
 		{ "nodes", modelled ? "Model nodes" : "Nodes",

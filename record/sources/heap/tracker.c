@@ -53,6 +53,11 @@ void heap_tracker_destroy(struct heap_tracker *tracker)
 	free(tracker);
 }
 
+void heap_tracker_follow_another(struct heap_tracker *tracker)
+{
+	tracker->stacks_written = BIT(32);
+}
+
 static struct process *find_process(const struct heap_tracker *tracker, uint64_t pid)
 {
 	const uint64_t *value = rowmap_get(&tracker->processes, &pid);

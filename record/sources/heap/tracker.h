@@ -14,6 +14,8 @@ struct heap_tracker;
 
 struct heap_tracker *heap_tracker_create(void);
 void heap_tracker_destroy(struct heap_tracker *tracker);
+/* Call it first if another tracker has written to the trace, so that their stacks' IDs differ. */
+void heap_tracker_follow_another(struct heap_tracker *tracker);
 
 void heap_tracker_apply(struct heap_tracker *tracker, const struct heap_event *event,
 			struct sideband *out);

@@ -387,6 +387,9 @@ struct error *plan_make(const struct pmu_options *options, struct plan *plan)
 	else if (!options->only_latencies)
 		TRY(sampling->events.len ? add_events(&planning, &sampling->events)
 					 : add_default_events(&planning));
+	if (options->timing)
+		TRY(add_timer(
+			&(struct planning){ options->timing, &host, plan, .target = target }));
 	TRY(add_latency_events(planning, options));
 	sysfs_catalog_notes(&host, &plan->notes);
 	bool aux = false;

@@ -15,6 +15,7 @@ struct pmu_options {
 	bool timer;	    /* the timer's event takes the place of the usual ones */
 	str_vec latencies;  /* the :R events that counting needs sampled besides */
 	bool only_latencies;
+	const struct sample_options *timing; /* of a timer beside the usual events; or NULL */
 };
 
 /* Events without a leader start disabled. Those without enable_on_exec, which is all of them with

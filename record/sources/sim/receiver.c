@@ -22,15 +22,20 @@ struct record {
 	size_t text_len;
 };
 
-void sim_describe_machine(const struct sim_geometry *geometry, struct sideband *sideband)
+void sim_describe_machine(const struct sim_geometry *geometry, bool beside_host,
+			  struct sideband *sideband)
 {
-	sideband->machine.line_size = geometry->line;
-	sideband->cpus.len = 0;
+	if (!beside_host) {
+		sideband->machine.line_size = geometry->line;
+		sideband->cpus.len = 0;
+	}
 	for (unsigned core = 0; core < geometry->cores; core++) {
 		unsigned node = sim_node_of_core(geometry, core);
-		vec_push(&sideband->cpus,
-			 (struct cpu_place){
-				 .cpu = core, .node = node, .socket = node, .core = core });
+		vec_push(&sideband->cpus, (struct cpu_place){ .cpu = core,
+							      .node = node,
+							      .socket = node,
+							      .core = core,
+							      .of_model = beside_host });
 	}
 }
 

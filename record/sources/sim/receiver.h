@@ -39,8 +39,10 @@ struct sim_receiver {
 	struct buffer log;   /* the start of what Valgrind said */
 };
 
-/* Replaces the host's CPUs and line size by the simulated ones, to which the samples refer. */
-void sim_describe_machine(const struct sim_geometry *geometry, struct sideband *sideband);
+/* Adds the simulated CPUs, to which the samples refer. They and the line size replace the host's,
+ * unless other samples need those. */
+void sim_describe_machine(const struct sim_geometry *geometry, bool beside_host,
+			  struct sideband *sideband);
 
 void sim_receiver_deinit(struct sim_receiver *receiver);
 struct error *sim_receiver_take(struct sim_receiver *receiver, const void *packet, size_t size,

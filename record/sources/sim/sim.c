@@ -49,7 +49,9 @@ static struct error *sim_start(struct source *source, pid_t child, int epoll, st
 	if (epoll_ctl(epoll, EPOLL_CTL_ADD, sim->fd, &(struct epoll_event){ .events = EPOLLIN }) <
 	    0)
 		return error_system(errno, "cannot watch the cache simulator");
-	sim_describe_machine(&sim->settings.geometry, sink_sideband(sink));
+	sim_describe_machine(&sim->settings.geometry, source->is_rerun, sink_sideband(sink));
+	if (source->is_rerun && sim->receiver.heap)
+		heap_tracker_follow_another(sim->receiver.heap);
 	for (int op = 0; op < SIM_OPS; op++) {
 		struct event event = {
 			.name = events[op].name,
@@ -96,35 +98,48 @@ static struct error *sim_drain(struct source *source, struct sink *sink)
 }
 
 #define SIM_NATIVE_HINT "--source timer runs the command natively"
-#define TROUBLE "%s (Valgrind: %s); " SIM_NATIVE_HINT
+#define TROUBLE "%s (Valgrind: %s); %s" SIM_NATIVE_HINT
+#define RAISED "the simulator raised SIGILL at "
+#define PLAIN_X86 "build with -march=x86-64-v3 rather than -march=native, or else "
 
-/* The text quotes the line from `sign` on. */
+/* The first that fits counts. The text quotes the line from `sign` on. */
 static const struct trouble {
 	const char *sign, *meaning;
 	enum outcome_kind kind;
 	bool is_often_harmless;
+	const char *remedy; /* or NULL */
 } troubles[] = {
-	{ "unhandled instruction",
-	  "the simulator raised SIGILL at an instruction that it does not "
-	  "know, such as those of AVX-512, SHA-NI or SVE",
-	  OUTCOME_DISTURBED, false },
+	{ "unhandled instruction bytes: 0x62 ",
+	  RAISED "an AVX-512 instruction, which Valgrind cannot run", OUTCOME_DISTURBED, false,
+	  PLAIN_X86 },
+	{ "unhandled instruction bytes: ",
+	  RAISED "an instruction that it does not know, such as those of AVX-512, SHA-NI or GFNI",
+	  OUTCOME_DISTURBED, false, PLAIN_X86 },
+	{ "disInstr(arm64): unhandled instruction",
+	  RAISED "an instruction that it does not know, such as those of SVE", OUTCOME_DISTURBED,
+	  false, "build with -march=armv8.2-a rather than -mcpu=native, or else " },
+	{ "unhandled instruction", RAISED "an instruction that it does not know", OUTCOME_DISTURBED,
+	  false, "build for an older CPU, or else " },
 	{ "Stack overflow in thread #1:",
 	  "a stack overflowed; under the simulator it is bounded "
 	  "by `ulimit -s` at exec, and by 1 GiB",
-	  OUTCOME_DISTURBED, false },
+	  OUTCOME_DISTURBED, false, NULL },
 	{ "unhandled " VALGRIND_PLATFORM " syscall",
-	  "the simulator refused a system call that it does not know", OUTCOME_DISTURBED, true },
+	  "the simulator refused a system call that it does not know", OUTCOME_DISTURBED, true,
+	  NULL },
 	{ "EXEC FAILED", "the simulator ended a process in which exec failed",
-	  OUTCOME_SIMULATOR_FAILED, false },
-	{ "the 'impossible' happened", "the simulator failed", OUTCOME_SIMULATOR_FAILED, false },
-	{ "Assertion '", "the simulator failed", OUTCOME_SIMULATOR_FAILED, false },
+	  OUTCOME_SIMULATOR_FAILED, false, NULL },
+	{ "the 'impossible' happened", "the simulator failed", OUTCOME_SIMULATOR_FAILED, false,
+	  NULL },
+	{ "Assertion '", "the simulator failed", OUTCOME_SIMULATOR_FAILED, false, NULL },
 	{ "Valgrind's memory management: out of memory", "the simulator ran out of memory",
-	  OUTCOME_SIMULATOR_FAILED, false },
-	{ WIRE_NO_MEMORY_SIGN, "the simulator ran out of memory", OUTCOME_SIMULATOR_FAILED, false },
+	  OUTCOME_SIMULATOR_FAILED, false, NULL },
+	{ WIRE_NO_MEMORY_SIGN, "the simulator ran out of memory", OUTCOME_SIMULATOR_FAILED, false,
+	  NULL },
 	{ WIRE_NO_SEGMENTS_SIGN, "a process has too many mappings to simulate",
-	  OUTCOME_SIMULATOR_FAILED, false },
+	  OUTCOME_SIMULATOR_FAILED, false, NULL },
 	{ "Max number of threads is too low", "the command has too many threads to simulate",
-	  OUTCOME_SIMULATOR_FAILED, false },
+	  OUTCOME_SIMULATOR_FAILED, false, NULL },
 };
 
 static void explain_line(const char *line, bool has_failed, struct sideband *outcome,
@@ -142,10 +157,15 @@ static void explain_line(const char *line, bool has_failed, struct sideband *out
 	for (const struct trouble *trouble = troubles; trouble < troubles + ARRAY_LEN(troubles);
 	     trouble++) {
 		const char *quote = strstr(line, trouble->sign);
-		if (quote && trouble->is_often_harmless && !has_failed)
-			notes_add(notes, TROUBLE, trouble->meaning, quote);
-		else if (quote)
-			outcome_add_gap(outcome, trouble->kind, TROUBLE, trouble->meaning, quote);
+		if (!quote)
+			continue;
+		const char *remedy = trouble->remedy ?: "";
+		if (trouble->is_often_harmless && !has_failed)
+			notes_add(notes, TROUBLE, trouble->meaning, quote, remedy);
+		else
+			outcome_add_gap(outcome, trouble->kind, TROUBLE, trouble->meaning, quote,
+					remedy);
+		return;
 	}
 }
 
@@ -238,13 +258,13 @@ static struct error *open_socket(struct sim_source *sim)
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
 		return error_system(errno, "cannot make a socket for the cache simulator");
 	sim->fd = ends[0];
-	/* The copy survives exec, and cannot take the place of a closed standard stream. */
-	sim->tool_fd = fcntl(ends[1], F_DUPFD, STDERR_FILENO + 1);
+	/* The copy cannot take the place of a closed standard stream. */
+	sim->tool_fd = fcntl(ends[1], F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 	int errnum = errno;
 	close(ends[1]);
 	if (sim->tool_fd < 0)
 		return error_system(errnum, "cannot make a socket for the cache simulator");
-	sim->settings.socket = sim->tool_fd;
+	sim->settings.socket = sim->source.passed_fd = sim->tool_fd;
 	return NULL;
 }
 

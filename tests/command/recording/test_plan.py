@@ -203,3 +203,17 @@ def test_the_plan_has_what_perf_opened(on, machine, trace):
     opened = {(int.from_bytes(data[at:at + 4], "little"), int.from_bytes(data[at + 8:at + 16], "little"))
               for at in range(start, start + length, size)} - {DUMMY[:2]}
     assert opened and opened <= {code[:2] for code in codes(on(machine).events)}
+
+
+@pytest.mark.parametrize("machine", ["sapphirerapids", "alderlake", "zen5", "neoverse-n1"])
+@pytest.mark.parametrize("target", ["", "-a"])
+def test_a_timer_goes_beside_the_hardware_and_leaves_its_events_alone(on, machine, target):
+    options = f"-c 5000 -t load {target}".split()
+    both = on(machine, "--source=hardware,timer", "-F", "200", *options).events
+    assert [(event["cpus"], event["leader"]) for event in both if event["name"] == "cpu-clock"] == [(ALL, None)]
+    assert [event for event in both if event["name"] != "cpu-clock"] == on(machine, *options).events
+
+
+def test_without_a_pmu_two_runs_are_offered(on):
+    stderr = on("vm", "--source=timer,hardware", status=125).stderr
+    assert "no PMU" in stderr and "--source timer,sim" in stderr

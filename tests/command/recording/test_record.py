@@ -300,5 +300,5 @@ def test_page_faults_are_not_passed_for_a_clean_bill():
 
 
 def test_help_and_version():
-    assert "--source auto|hardware|sim|software" in memrec("-h").stdout
+    assert "--source auto|hardware|sim|timer|software" in memrec("-h").stdout
     assert re.fullmatch(r"memrec [\d.]+\nfeatures: .*\n", memrec("--version").stdout)

@@ -141,6 +141,36 @@ def test_advice_ranks_by_measured_time(program, load, halves):
     assert [(row["kind"], row["sym"], row["share"]) for row in view("advise")] == [("pointer-chase", "chase", "80.00")]
 
 
+@pytest.mark.needs("zydis")
+@pytest.mark.parametrize("files, outcomes", [
+    (1, [{"kind": 0}, {"kind": 11, "text": "the second run was interrupted"}]),
+    (1, [{"kind": 0}, {"kind": 5, "text": "a child got SIGILL"}]),
+    (1, []),
+    (2, [{"kind": 1, "value": 2}]),
+    (2, [{"kind": 3}]),
+])
+def test_a_part_of_a_simulation_is_not_joined(program, load, files, outcomes):
+    """It ended while the chase still fitted in L2."""
+    ticks = [tick(load["chase"], address) for address in scattered(200, 1 << 30)]
+    accesses = [access(load["chase"], HEAP, data_src("L2"), 10)] * 1000
+    alone = ["-i", timed_trace(Path("a"), program, [ticks])]
+    if files == 1:
+        inputs = ["-i", timed_trace(TRACE, program, [ticks, accesses], [TIMER, SIMULATED], outcomes=outcomes)]
+    else:
+        inputs = [*alone, "-i", timed_trace(Path("b"), program, [accesses], [SIMULATED], outcomes=outcomes)]
+    screen = memrep(*inputs)
+    assert "not joined" in screen.stderr and "L2 hit" not in screen.stdout
+    assert screen.stdout.split("CPU time, measured")[1] == memrep(*alone).stdout.split("CPU time, measured")[1]
+    found, expected = ([(row["kind"], row["evidence"]) for row in view("advise", *each)] for each in (inputs, alone))
+    assert found == expected != []
+
+
+def test_timed_and_simulated_samples_have_their_own_nodes(program, load):
+    halves = [[tick(load["chase"], HEAP, cpu=1)], [access(load["chase"], HEAP, data_src("L2"), 10, cpu=1)]]
+    timed_trace(TRACE, program, halves, [TIMER, SIMULATED], cpus=[{"cpu": 1}, {"cpu": 1, "node": 3, "of_model": 1}])
+    assert [row["node"] for row in view("--sort=node")] == ["0", "3"]
+
+
 def test_runs_of_other_code_are_not_joined_silently(program, load, halves):
     timed_trace(TRACE, program, [halves[0], halves[1][-100:]], [TIMER, SIMULATED])
     assert "only 11% of the time" in memrep("--sort=sym").stderr

@@ -134,7 +134,8 @@ def test_an_unprivileged_user_can_record():
 @pytest.mark.parametrize("parent", [[], ["sh", "-c", '"$@"; exit', "sh"]], ids=["command", "child"])
 def test_an_unknown_instruction_is_named_and_the_samples_are_kept(feats, parent):
     done = simulate(*parent, feats, "avx512", status=128 + signal.SIGILL if parent else -signal.SIGILL)
-    assert "AVX-512" in done.stderr and "0x62" in done.stderr and "--source timer" in done.stderr
+    assert "-march=x86-64-v3" in done.stderr and "an AVX-512" in done.stderr
+    assert "0x62" in done.stderr and "--source timer" in done.stderr
     assert totals(TRACE, "sym")["work"] > 100
 
 

@@ -23,6 +23,7 @@ served it, and the latency.
 Samples come from the CPU's performance monitoring unit (PMU) where it can sample memory accesses.
 Elsewhere, as in most virtual machines, the command runs under a cache simulator, about 20 times
 slower. Simulated levels and latencies come from a model, and every report says so.
+Running processes are then sampled by a timer, which gives time and addresses but no levels.
 
 With *--stat*, *memrec* counts events and computes metrics instead.
 
@@ -47,7 +48,7 @@ Find out what this machine can record, and what to change:
 memrec --check
 ```
 
-Sample a running process for ten seconds. Without a PMU, the samples are page faults:
+Sample a running process for ten seconds. Without a PMU, the timer measures where its time goes:
 
 ```
 memrec -p 1234 sleep 10

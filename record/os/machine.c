@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/parse.h"
+#include "decode/arch/arch.h"
 #include "record/os/proc.h"
 #include "record/os/shell.h"
 
@@ -140,6 +141,13 @@ static void describe_cpus(const char *sysfs, struct sideband *sideband)
 			if (u64_vec_has(&cpus, place->cpu))
 				place->node = *node;
 	}
+}
+
+const struct instruction_set *machine_instruction_set(void)
+{
+	struct utsname system = { 0 };
+	uname(&system);
+	return arch_of(&(struct machine){ .arch = system.machine })->instruction_set;
 }
 
 void machine_describe(const char *sysfs, char *const *argv, struct sideband *sideband)

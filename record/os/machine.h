@@ -4,6 +4,8 @@
 #include "decode/event/catalog.h"
 #include "fmt/trace/sideband.h"
 
+struct instruction_set;
+
 /* The zero value is this machine. */
 struct machine_options {
 	const char *sysfs;  /* stands for /sys */
@@ -22,6 +24,9 @@ static inline bool machine_is_another(const struct machine_options *machine)
 {
 	return machine->procfs || machine->sysfs || machine->cpuid;
 }
+
+/* Of the kernel that runs here; or NULL. */
+const struct instruction_set *machine_instruction_set(void);
 
 enum { MACHINE_CACHE_LEVELS = 3 };
 

@@ -361,7 +361,9 @@ struct unsampled_time dataset_unsampled_time(const struct dataset *dataset)
 	for (size_t i = 0; !dataset->filter && i < dataset->inputs.len; i++) {
 		vec_for_each(row, &dataset->inputs.at[i].trace->sideband.unsampled) {
 			sum.kernel += row->kernel;
-			sum.page_faults += row->page_faults;
+			if (__builtin_add_overflow(sum.page_faults, row->page_faults,
+						   &sum.page_faults))
+				sum.page_faults = VALUE_UNKNOWN;
 		}
 	}
 	return sum;

@@ -271,12 +271,15 @@ static void describe_unsampled_time(const struct app *app, struct document *docu
 	document_add_fact(document, "unsampled_kernel_seconds", NULL, cell_seconds(missing.kernel));
 	if (!missing.kernel)
 		return;
-	const char *text =
-		arena_printf(&document->arena,
-			     "%s s more in the kernel, with %s page fault%s, could not be sampled "
-			     "and counts for no function",
-			     human_seconds((double)missing.kernel / 1e9).text,
-			     human_count(missing.page_faults).text, plural(missing.page_faults));
+	const char *faults = missing.page_faults == VALUE_UNKNOWN
+				     ? ""
+				     : arena_printf(&document->arena, ", with %s page fault%s,",
+						    human_count(missing.page_faults).text,
+						    plural(missing.page_faults));
+	const char *text = arena_printf(
+		&document->arena,
+		"%s s more in the kernel%s could not be sampled and counts for no function",
+		human_seconds((double)missing.kernel / 1e9).text, faults);
 	document_add_fact(document, NULL, "Kernel", cell_text(text));
 	if (app->settings->format == FORMAT_CSV)
 		notes_add(app->notes, "%s", text);

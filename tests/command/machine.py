@@ -103,6 +103,29 @@ def setuid_drops_events():
     return user == "65534\n" and sysctl("fs.suid_dumpable") != 1
 
 
+def timer_lands_after():
+    """Whether most of a timer's signals interrupt a pointer chase right after its load."""
+    return succeeds("sh", "-c", "cc -O1 -D_GNU_SOURCE -xc - && ./a.out", text="""
+        #include <signal.h>
+        #include <sys/time.h>
+        #include <ucontext.h>
+        extern char after[];
+        static volatile int all, hits;
+        static void *list[1 << 19];
+        static void see(int n, siginfo_t *info, void *context) {
+            all++, hits += ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP] == (greg_t)after;
+        }
+        int main(void) {
+            for (long i = 0; i < 1 << 16; i++) list[8 * i] = &list[8 * ((i * 20021 + 1) % (1 << 16))];
+            sigaction(SIGALRM, &(struct sigaction){ .sa_sigaction = see, .sa_flags = SA_SIGINFO }, 0);
+            setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 300 }, { 0, 300 } }, 0);
+            void *p = list;
+            __asm__ volatile("1: mov (%0), %0; after: nop; nop; nop; cmpl $100, %1; jl 1b"
+                             : "+r"(p) : "m"(all) : "memory");
+            return hits < 75;
+        }""")
+
+
 def compresses_with_zstd():
     return succeeds("sh", "-c", "cc -g -c -xc - -o a.o && objcopy --compress-debug-sections=zstd a.o", text="int a;")
 
@@ -127,6 +150,7 @@ PROBES = {
     "high-limits": ("hard limits of 400 files, a 64 MiB stack and a 1 MiB core", lambda: all(map(
         allows, (resource.RLIMIT_NOFILE, resource.RLIMIT_STACK, resource.RLIMIT_CORE), (400, 64 << 20, 1 << 20)))),
     "x86-64": ("an x86-64 CPU", lambda: platform.machine() == "x86_64"),
+    "timer-lands-after": ("an x86-64 CPU whose interrupts follow a stalled load", timer_lands_after),
     "two-cpus": ("two CPUs to run on", lambda: len(os.sched_getaffinity(0)) > 1),
     "i386": ("a kernel that runs 32-bit x86 programs", runs_i386),
     "4k-pages": ("pages of 4 KiB", lambda: resource.getpagesize() == 4096),

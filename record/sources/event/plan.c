@@ -33,6 +33,7 @@ struct perf_layout planned_layout(const struct planned_event *event)
 	const struct perf_event_attr *attr = &event->attr;
 	return (struct perf_layout){ .sample_type = attr->sample_type,
 				     .read_format = attr->read_format,
+				     .regs_user = attr->sample_regs_user,
 				     .regs_intr = attr->sample_regs_intr,
 				     .period = attr->freq ? 0 : attr->sample_period,
 				     .sample_id_all = attr->sample_id_all,

@@ -27,10 +27,10 @@ static bool deliver_sample(struct delivery *to, const struct perf_record *record
 	if (to->collector->duplicates && is_duplicate(to, record, event))
 		return true;
 	const struct diversion *diversion = to->collector->diversion;
+	if (diversion_takes(diversion, event))
+		return diversion->take(diversion->context, record);
 	return perf_decode_sample(&to->decoder->layouts.at[event], record,
-				  diversion_takes(diversion, event)
-					  ? diversion->batch(diversion->context)
-					  : sink_batch(to->sink, event));
+				  sink_batch(to->sink, event));
 }
 
 static bool deliver_sideband(struct delivery *to, const struct perf_record *record)

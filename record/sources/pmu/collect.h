@@ -15,14 +15,15 @@
 /* Takes the samples of one event in the sink's place, for a source that has to work on them. */
 struct diversion {
 	size_t event;
-	struct event description;	       /* what the trace is to say of the event */
-	struct batch *(*batch)(void *context); /* with room for a row; NULL diverts nothing */
+	struct event description; /* what the trace is to say of the event */
+	/* False if the record is malformed. NULL diverts nothing. */
+	bool (*take)(void *context, const struct perf_record *record);
 	void *context;
 };
 
 static inline bool diversion_takes(const struct diversion *diversion, size_t event)
 {
-	return diversion && diversion->batch && diversion->event == event;
+	return diversion && diversion->take && diversion->event == event;
 }
 
 struct collector {

@@ -2,6 +2,7 @@
 
 #include <time.h>
 
+#include "decode/arch/insn.h"
 #include "record/sources/event/generic.h"
 #include "record/sources/pmu/family/family.h"
 
@@ -279,6 +280,9 @@ static struct error *add_timer(const struct planning *planning)
 		attr->freq = 1;
 		attr->sample_freq = TIMER_HZ;
 	}
+	const struct instruction_set *set = machine_instruction_set();
+	attr->sample_regs_user = set ? set->sampled_mask : 0;
+	attr->sample_type |= attr->sample_regs_user ? PERF_SAMPLE_REGS_USER : 0;
 	place(planning, NULL, planning->plan->events.len, &draft);
 	if (planning->sampling->ldlat)
 		notes_add(&planning->plan->notes, "--ldlat has no effect on the timer");

@@ -178,6 +178,7 @@ struct error *show_events(const struct machine_options *machine,
 	SCOPED(sysfs_deinit) struct sysfs host = { 0 };
 	TRY(sysfs_read(machine, &host));
 	list_defaults(sampling, &host, out);
+	buffer_puts(out, "\nTime and addresses, sampled with --source timer:\n  cpu-clock\n");
 	list_generic("Software events", PERF_TYPE_SOFTWARE, out);
 	SCOPED(str_vec_deinit) str_vec names = { 0 };
 	if (host.cores) {

@@ -1,5 +1,7 @@
 #include "record/sources/timer/code_maps.h"
 
+#include "decode/binary/vdso.h"
+
 /* Puts one item before the one at `index`, or at the end. */
 #define vec_insert(vec, index, ...)                                    \
 	do {                                                           \
@@ -84,7 +86,9 @@ void code_maps_add_mapping(struct code_maps *maps, const struct mapping *mapping
 		return;
 	struct code_range range = { mapping->start, mapping->start + mapping->size,
 				    .binary = binary_set_add(maps->set, mapping) };
-	if (!segments_bias(binary_segments(range.binary), mapping, &range.bias))
+	if (binary_is_vdso(range.binary))
+		range.bias = mapping->start;
+	else if (!segments_bias(binary_segments(range.binary), mapping, &range.bias))
 		range.binary = NULL;
 	add_change(maps,
 		   (struct change){ mapping->time, .task.pid = mapping->pid, .range = range });

@@ -110,6 +110,9 @@ struct kernel_account kernel_time_end(struct kernel_time *clock, const u64_vec *
 	/* The accounts may hold too much: time on other CPUs than those of -C, and the whole lives
 	 * of children that began before we did. They lack the last moments of a task that has
 	 * ended. */
+	enum { ROUNDING_NS = 50 * 1000 * 1000 };
+	if (target->cpus.len || grown.time > missed + missed / 4 + ROUNDING_NS)
+		grown.page_faults = VALUE_UNKNOWN;
 	grown.time = all_there ? MIN(grown.time, missed) : missed;
 	return grown;
 }

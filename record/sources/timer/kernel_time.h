@@ -27,6 +27,7 @@ void kernel_time_deinit(struct kernel_time *clock);
 
 /* Call it several times a second. It takes about a thousandth of the time at most. */
 void kernel_time_look(struct kernel_time *clock);
-/* `missed` is the CPU time that the timer ran for and that no sample stands for. */
+/* `missed` is the CPU time that the timer ran for and that no sample stands for. The page faults
+ * may be VALUE_UNKNOWN. */
 struct kernel_account kernel_time_end(struct kernel_time *clock, const u64_vec *processes,
 				      uint64_t missed);

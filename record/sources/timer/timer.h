@@ -1,9 +1,8 @@
 /* The kernel's clock as a source: measured time, and the data that it was spent on.
  *
- * The pmu source opens and reads the event. Its samples wait here until the mappings of their time
- * have come from all rings (code_maps.h). Then their registers give an instruction and an address,
- * and are dropped. landing.h tells whether that can be done on this machine, and kernel_time.h what
- * was missed without the right to sample the kernel. */
+ * The pmu source opens and reads the event, and sample_queue.h turns its samples' registers into
+ * instructions and addresses. landing.h tells whether that can be done on this machine, and
+ * kernel_time.h what was missed without the right to sample the kernel. */
 #pragma once
 
 #include "record/sources/pmu/pmu.h"

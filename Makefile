@@ -76,6 +76,9 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(call objects,$(UNIT_HELPERS)) $(
 	@mkdir -p $(@D)
 	$(call quiet,LD) $(LINK) $^ $(LIBS) -lcmocka -o $@
 
+$(BUILD)/steps: $(call objects,tests/bench/steps.c) $(BUILD)/libmem.a
+	$(call quiet,LD) $(LINK) $^ $(LIBS) -o $@
+
 $(BUILD)/examples/%: examples/%.c
 	@mkdir -p $(@D)
 	$(call quiet,CC) $(CC) -O1 -g -pthread $< -o $@
@@ -121,7 +124,7 @@ unit-test: $(UNIT_RUNS)
 $(BUILD)/tests/%.run: $(BUILD)/tests/% FORCE
 	@said=$$($(ASKED) $(UNIT_RUNNER) $< 2>&1); status=$$?; printf '%s\n' "$$said"; exit $$status
 
-command-test: all
+command-test: all $(BUILD)/steps
 	$(ASKED) MEMREC_BUILD='$(abspath $(BUILD))' \
 		$(PYTEST) -q -rfEs -p no:cacheprovider tests/command $(PYTEST_FLAGS)
 
@@ -148,4 +151,4 @@ clean:
 include scripts/install.mk
 include scripts/lint.mk
 include tests/fuzz/build.mk
--include $(patsubst %.o,%.d,$(call objects,$(SOURCES) $(UNIT_SOURCES) $(UNIT_HELPERS)))
+-include $(patsubst %.o,%.d,$(call objects,$(SOURCES) $(UNIT_SOURCES) $(UNIT_HELPERS) tests/bench/steps.c))

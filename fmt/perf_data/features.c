@@ -167,13 +167,24 @@ static void take_pmu_names(struct perf_header *header, struct cursor *in)
 	}
 }
 
-static void take_line_size(struct perf_header *header, struct cursor *in)
+/* They come by level, and each level starts with the first CPU's. */
+static void take_caches(struct perf_header *header, struct cursor *in)
 {
-	uint32_t version = cursor_u32(in), caches = cursor_u32(in);
-	if (version != 1 || !caches)
-		return;
-	cursor_u32(in); /* the level: the first is 1 */
-	header->sideband->machine.line_size = cursor_u32(in);
+	struct machine *machine = &header->sideband->machine;
+	uint64_t *const sizes[] = { &machine->l1_size, &machine->l2_size, &machine->l3_size };
+	uint32_t version = cursor_u32(in), count = cursor_u32(in);
+	for (uint32_t i = 0; version == 1 && i < count && !in->overrun; i++) {
+		uint32_t index = cursor_u32(in) - 1, line_size = cursor_u32(in);
+		cursor_skip(in, 2, sizeof(uint32_t)); /* sets and ways */
+		const char *type = take_string(header, in), *size = take_string(header, in);
+		take_string(header, in); /* its CPUs */
+		if (in->overrun || str_eq(type, "Instruction"))
+			continue;
+		machine->line_size = machine->line_size ?: line_size;
+		uint64_t bytes;
+		if (index < ARRAY_LEN(sizes) && !*sizes[index] && parse_size(size, &bytes))
+			*sizes[index] = bytes;
+	}
 }
 
 static void take_wall_clock(struct perf_header *header, struct cursor *in)
@@ -203,7 +214,7 @@ static const struct section {
 	[FEATURE_CPU_TOPOLOGY] = { "CPU topology", .take = take_topology },
 	[FEATURE_NUMA_TOPOLOGY] = { "NUMA topology", .take = take_nodes },
 	[FEATURE_PMU_MAPPINGS] = { "PMU names", .take = take_pmu_names },
-	[FEATURE_CACHE] = { "cache description", .take = take_line_size },
+	[FEATURE_CACHE] = { "cache description", .take = take_caches },
 	[FEATURE_CLOCK_DATA] = { "clock data", .take = take_wall_clock },
 	[FEATURE_SIMPLEPERF_META_INFO] = { "simpleperf notes", .take = simpleperf_take_meta_info },
 };

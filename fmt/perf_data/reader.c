@@ -262,6 +262,9 @@ static struct error *open_trace(struct trace *trace, int fd)
 	perf_header_finish(&header);
 	leader_sampling_finish(&reader->sampling, &header);
 	list_unread_fields(&reader->decoder, &trace->unread);
+	vec_for_each(layout, &reader->decoder.layouts)
+		vec_push(&trace->register_masks,
+			 layout->sample_type & PERF_SAMPLE_REGS_USER ? layout->regs_user : 0);
 	TRY(auxtrace_finish(&reader->aux, trace));
 	trace->block_count = reader->blocks.len + reader->aux.blocks.len;
 	if (counters.present && !trace->block_count) {

@@ -63,7 +63,8 @@ void perf_scanner_destroy(void *scratch)
 static struct pending *pending_create(struct perf_scanner *scanner, size_t event, size_t leader)
 {
 	const struct perf_layout *layout = &scanner->reader->decoder.layouts.at[leader];
-	uint64_t columns = event == leader ? perf_layout_columns(layout)
+	uint64_t registers = layout->sample_type & PERF_SAMPLE_REGS_USER ? BIT(COL_REGISTERS) : 0;
+	uint64_t columns = event == leader ? perf_layout_columns(layout) | registers
 					   : scanner->trace->sideband.events.at[event].columns;
 	struct pending *pending = scanner->pending[event] = xcalloc(1, sizeof(*pending));
 	batch_init(&pending->batch, event, scanner->columns & columns, SCAN_ROWS);

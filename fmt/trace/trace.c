@@ -30,6 +30,9 @@ void trace_close(struct trace *trace)
 		return;
 	if (trace->format && trace->reader)
 		trace->format->close(trace);
+	if (trace->stage)
+		trace->stage->destroy(trace->stage);
+	vec_deinit(&trace->register_masks);
 	sideband_deinit(&trace->sideband);
 	notes_deinit(&trace->unread);
 	vec_deinit(&trace->files);
@@ -44,6 +47,19 @@ void scanner_deinit(struct scanner *scanner)
 	*scanner = (struct scanner){ 0 };
 }
 
+struct staged_scan {
+	struct trace_stage *stage;
+	uint64_t columns;
+	batch_fn *receive;
+	void *context;
+};
+
+static struct error *pass_to_stage(void *context, const struct batch *batch)
+{
+	const struct staged_scan *scan = context;
+	return scan->stage->pass(scan->stage, batch, scan->columns, scan->receive, scan->context);
+}
+
 struct error *scanner_scan(struct scanner *scanner, const struct trace *trace, size_t block,
 			   uint64_t columns, batch_fn *receive, void *context)
 {
@@ -52,6 +68,11 @@ struct error *scanner_scan(struct scanner *scanner, const struct trace *trace, s
 		scanner_deinit(scanner);
 		*scanner = (struct scanner){ trace, trace->format->scratch_create(trace), changes };
 	}
+	if (trace->stage)
+		return trace->format->scan(
+			trace, scanner->scratch, block, columns | trace->stage->needs, NULL,
+			pass_to_stage,
+			&(struct staged_scan){ trace->stage, columns, receive, context });
 	return trace->format->scan(trace, scanner->scratch, block, columns, scanner->changes,
 				   receive, context);
 }

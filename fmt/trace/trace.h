@@ -20,6 +20,15 @@ typedef struct error *batch_fn(void *context, const struct batch *batch);
 /* The same for a side-band that has nothing but some rows of one table. */
 typedef struct error *part_fn(void *context, const struct sideband *part);
 
+/* Stands between a reader and those who scan, to work columns out from others. */
+struct trace_stage {
+	uint64_t needs; /* the columns that it reads */
+	/* Hands the batch's samples on with no more than `columns`. Any thread may call it. */
+	struct error *(*pass)(struct trace_stage *stage, const struct batch *batch,
+			      uint64_t columns, batch_fn *receive, void *context);
+	void (*destroy)(struct trace_stage *stage);
+};
+
 struct trace {
 	const struct trace_format *format;
 	char *path;
@@ -31,7 +40,11 @@ struct trace {
 	struct sideband sideband; /* without allocations and totals, which have their own scans */
 	size_t block_count, allocation_parts, total_parts;
 	struct notes unread; /* the names of the samples' fields that the reader passes over */
-	void *reader;	     /* the format's own */
+	/* By event, the mask of its COL_REGISTERS; empty in a format that has none. */
+	u64_vec register_masks;
+	struct trace_stage
+		*stage; /* owned; may be set, with the events that it changes, before a scan */
+	void *reader;	/* the format's own */
 };
 
 /* Allocations and totals can outnumber samples, and few reports need them, so they stay in the

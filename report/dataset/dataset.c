@@ -10,6 +10,7 @@
 #include "decode/heap/heap_site.h"
 #include "decode/name/name_clash.h"
 #include "decode/process/thread_stack.h"
+#include "decode/stall/stall_stage.h"
 #include "decode/type/type_set.h"
 #include "fmt/open.h"
 #include "fmt/trace/outcome.h"
@@ -196,6 +197,7 @@ static struct error *add_input(struct dataset *dataset, const char *path)
 		       &input.trace));
 	const struct sideband *sideband = &input.trace->sideband;
 	input.timeline = timeline_create(sideband, dataset->binaries);
+	stall_stage_add(input.trace, input.timeline);
 	outcome_warn(sideband, input.trace->path, dataset->notes);
 	vec_push(&dataset->inputs, input);
 	return NULL;

@@ -5,6 +5,7 @@ const struct fuzz_target fuzz_targets[] = {
 	{ "native_columns", fuzz_native_columns },
 	{ "perf_data", fuzz_perf_data },
 	{ "spe", fuzz_spe },
+	{ "instructions", fuzz_instructions },
 	{ "events", fuzz_events },
 	{ "formula", fuzz_formula },
 	{ "catalog", fuzz_catalog },

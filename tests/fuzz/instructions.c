@@ -1,0 +1,43 @@
+/* Machine code, and a timer's sample on each of its instructions. */
+#include <assert.h>
+
+#include "base/cursor.h"
+#include "decode/stall/culprit.h"
+#include "tests/fuzz/fuzz.h"
+
+enum { MOST_BYTES = 1024, START = 0x10000 };
+
+static void check(struct culprit culprit)
+{
+	assert(!culprit.address == (culprit.kind == ADDR_NONE));
+	assert(!culprit.address || (culprit.instruction && insn_access(culprit.instruction)));
+}
+
+/* The registers are the input's bytes too, from wherever the instruction is. */
+static void sample_each(const struct instruction_set *set, const struct fuzz_input *input)
+{
+	size_t size = MIN(input->size, MOST_BYTES);
+	struct disassembly function = { 0 };
+	error_free(disassemble_bytes(set, input->data, size, START, &function));
+	SCOPED(graph_deinit) struct graph graph;
+	graph_init(&graph, &function, NULL);
+	vec_for_each(node, &graph.nodes) {
+		struct sampled_state state = { .vaddr = node->instruction->vaddr };
+		struct cursor in = cursor_le(input->data, input->size);
+		cursor_skip(&in, state.vaddr - START, 1);
+		for (size_t reg = PATH_REGISTERS; reg--;)
+			state.registers[reg] = bits_of(cursor_u64(&in));
+		check(culprit_before(&graph, node, &state));
+		check(culprit_itself(node, &state));
+	}
+}
+
+void fuzz_instructions(const struct fuzz_input *input)
+{
+	static const char *const architectures[] = { "x86_64", "aarch64" };
+	for (size_t i = 0; i < ARRAY_LEN(architectures); i++) {
+		const struct arch *arch = arch_of(&(struct machine){ .arch = architectures[i] });
+		if (arch->instruction_set)
+			sample_each(arch->instruction_set, input);
+	}
+}

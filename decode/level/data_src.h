@@ -103,6 +103,7 @@ enum contention {
 	CONTENTION_REMOTE,
 	CONTENTION_PEER,
 	CONTENTION_SIMULATED,
+	CONTENTION_INFERRED, /* from several of a timer's samples; no data_src says so */
 	CONTENTION_KINDS
 };
 

@@ -37,6 +37,12 @@ static inline double cost_share(struct tally part, struct tally total)
 	return cost_percent(cost_of(part, total), total);
 }
 
+/* Whether the smallest finding could not show among so many samples. */
+static inline bool are_few(uint64_t samples)
+{
+	return (double)samples * LEAST_SHARE < 100 * FEWEST_SAMPLES;
+}
+
 static inline bool cost_matters(struct tally part, struct tally total)
 {
 	return part.samples >= FEWEST_SAMPLES && cost_share(part, total) > LEAST_SHARE;

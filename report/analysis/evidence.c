@@ -24,7 +24,8 @@ static void fill_outcome(const struct key *key UNUSED, struct slice *slice, stru
 		keys[parts[part]].fill(&keys[parts[part]], slice, (struct key_out){ values, 1 });
 		for (size_t i = 0; i < slice->rows; i++)
 			out.at[i * out.stride] = (part ? out.at[i * out.stride] : 0) |
-						 values[i] << part * OUTCOME_BITS;
+						 (values[i] == VALUE_UNKNOWN ? 0 : values[i])
+							 << part * OUTCOME_BITS;
 	}
 	/* While the kernel works for an instruction, that is not waiting for its access. */
 	for (size_t i = 0; slice->batch->col[COL_ACTIVITY] && i < slice->rows; i++)

@@ -2,13 +2,16 @@
 
 #include <math.h>
 
-void gaps_init(struct gaps *gaps, struct tally total)
+void gaps_init(struct gaps *gaps, const struct dataset *dataset, struct tally total)
 {
 	*gaps = (struct gaps){ .total = total };
-	if (total.samples && (double)total.samples * LEAST_SHARE < 100 * FEWEST_SAMPLES)
-		gaps_add(gaps, NULL, NAN,
-			 "With so few samples, smaller faults go unseen. "
-			 "Record for longer, or with a smaller -c.");
+	if (total.samples && are_few(total.samples))
+		gaps_add(
+			gaps, NULL, NAN,
+			arena_printf(&gaps->arena,
+				     "With so few samples, smaller faults go unseen. Record for "
+				     "longer, or with a %s.",
+				     dataset_has(dataset, CAP_CLOCK) ? "higher -F" : "smaller -c"));
 }
 
 void gaps_deinit(struct gaps *gaps)

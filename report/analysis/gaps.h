@@ -18,7 +18,7 @@ struct gaps {
 };
 
 /* Starts with the gaps that all rules have. */
-void gaps_init(struct gaps *gaps, struct tally total);
+void gaps_init(struct gaps *gaps, const struct dataset *dataset, struct tally total);
 void gaps_deinit(struct gaps *gaps);
 
 void gaps_add(struct gaps *gaps, const char *rule, double share, const char *reason);

@@ -67,8 +67,7 @@ static void add_uses(const struct shared_line *line, const struct user *user,
 	vec_for_each(access, user) {
 		uint64_t end = counts(line, access) ? end_in(line, access) : 0;
 		for (uint64_t i = access->addr % line->size; i < end; i++) {
-			struct amount *to = access->store || access->locked ? &bytes[i].writes
-									    : &bytes[i].reads;
+			struct amount *to = access->writes ? &bytes[i].writes : &bytes[i].reads;
 			*to = sum(*to, amount_of(access->tally));
 		}
 	}
@@ -157,7 +156,7 @@ void shared_line_judge(struct shared_line *line, const struct rowmap *lifetimes)
 								    access->tid) });
 		vec_last(&users)->len++;
 	}
-	line->both_sides_marked = are_both_sides_marked(&users);
+	line->both_sides_marked = line->at->timer || are_both_sides_marked(&users);
 	vec_for_each(user, &users)
 		if (user->at->tid != VALUE_UNKNOWN)
 			weigh_user(line, user, &users);
@@ -172,22 +171,13 @@ void shared_line_judge(struct shared_line *line, const struct rowmap *lifetimes)
 		line->verdict = truly > falsely ? VERDICT_TRUE : VERDICT_FALSE;
 }
 
-static uint64_t scaled(uint64_t value, double factor)
-{
-	return (uint64_t)((double)value * factor + 0.5);
-}
-
 struct tally shared_line_part(const struct shared_line *line, enum verdict kind, struct tally all)
 {
 	if (line->verdict != VERDICT_BOTH)
 		return all;
 	struct amount own = kind == VERDICT_FALSE ? line->false_evidence : line->true_evidence;
 	struct amount both = sum(line->false_evidence, line->true_evidence);
-	double of_samples = own.samples / both.samples, of_events = own.events / both.events;
-	return (struct tally){ .samples = scaled(all.samples, of_samples),
-			       .weight = scaled(all.weight, of_samples),
-			       .period = scaled(all.period, of_events),
-			       .cost = scaled(all.cost, of_events) };
+	return tally_scale(all, own.samples / both.samples, own.events / both.events);
 }
 
 const char *verdict_name(enum verdict verdict)

@@ -14,14 +14,18 @@ enum verdict { VERDICT_UNCLEAR, VERDICT_FALSE, VERDICT_TRUE, VERDICT_BOTH };
 struct line_access {
 	uint64_t line[KEY_MOST_WORDS]; /* its identity */
 	uint64_t addr, size;	       /* the size is 0 where it is not known */
-	uint64_t input, tid, node;
+	uint64_t input, pid, tid, node;
 	uint64_t symoff[KEY_MOST_WORDS];
 	uint64_t sym, symline, object, field[KEY_MOST_WORDS];
 	enum contention contention;
 	bool store, locked, load;
+	bool writes;	     /* also if it is locked, or a timer's load whose store follows */
+	bool timer;	     /* a line has only a timer's accesses, or none of them */
 	enum verdict shares; /* set where the line has a verdict */
 	size_t rank;	     /* settles ties in the order */
 	struct tally tally;
+	/* So much of its time was measured on the other half of its update: see line_time.h. */
+	uint64_t partner[KEY_MOST_WORDS], partner_time;
 };
 
 /* Of samples, and of the events that they stand for. */
@@ -35,12 +39,13 @@ struct shared_line {
 	size_t len;
 	const struct line_access *most_contended;
 	struct tally contended;
-	uint64_t by_kind[CONTENTION_KINDS], threads;
+	uint64_t by_kind[CONTENTION_KINDS], threads, processes;
 	/* How much of the contention points to each kind of sharing. */
 	struct amount false_evidence, true_evidence;
 	enum verdict verdict;
 	/* The simulator marks each side once it has seen a few turns, and then what is not marked
-	 * happened at another time. In a short contest one side may have ended by then. */
+	 * happened at another time. In a short contest one side may have ended by then.
+	 * A timer's samples are marked on both sides or not at all. */
 	bool both_sides_marked;
 };
 

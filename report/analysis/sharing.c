@@ -1,10 +1,12 @@
 #include "report/analysis/sharing.h"
 
+#include "report/analysis/line_time.h"
+#include "report/analysis/overlap.h"
 #include "report/analysis/shared_memory.h"
 #include "report/query/filter.h"
+#include "report/query/merge.h"
 
 #define RULE "contention"
-#define LINE_COLUMNS (DATA_COLUMNS | BIT(COL_PHYS_ADDR))
 
 static const struct key line_identity = {
 	.name = "line", .needs = LINE_COLUMNS, .two_words = true, .fill = fill_line_identity
@@ -28,6 +30,7 @@ enum {
 	BY_SYMLINE,
 	BY_OBJECT,
 	BY_FIELD,
+	BY_PID,
 	BY_INPUT
 };
 
@@ -41,6 +44,8 @@ void sharing_deinit(struct sharing *sharing)
 
 double sharing_share(const struct sharing *sharing, const struct shared_line *line)
 {
+	if (sharing->gaps.total.time)
+		return cost_share(line->contended, sharing->gaps.total);
 	return 100.0 * (double)tally_events(line->contended) /
 	       (double)tally_events(sharing->contended);
 }
@@ -91,27 +96,50 @@ static void sieve_deinit(struct sieve *sieve)
 	free(sieve->bits);
 }
 
-static struct query accesses_query(const struct filter *filter)
+static struct query accesses_query(const struct dataset *dataset, const struct filter *filter)
 {
 	return (struct query){
 		.keys = { &line_identity, &keys[KEY_CONTENTION], &keys[KEY_ADDR],
 			  &keys[KEY_ACCESS_SIZE], &keys[KEY_TID], &keys[KEY_NODE], &keys[KEY_OP],
 			  &keys[KEY_LOCKED], &keys[KEY_SYMOFF], &keys[KEY_SYM], &keys[KEY_SYMLINE],
-			  &keys[KEY_OBJECT], &keys[KEY_FIELD], &input_key },
+			  &keys[KEY_OBJECT], &keys[KEY_FIELD], &keys[KEY_PID], &input_key },
 		.key_count = BY_INPUT + 1,
 		.filter = filter,
+		.times = dataset_has_time(dataset),
 	};
 }
 
-static void add_accesses(const struct result *result, struct sharing *sharing)
+/* Adds the part of a timer's access that is contended, and the rest. */
+static void add_timer_access(struct line_access access, const struct overlap *overlap,
+			     struct sharing *sharing)
+{
+	struct overlap_use use = overlap_of(overlap, &access);
+	struct tally all = access.tally, part = tally_scale(all, use.contended, use.contended);
+	part.samples = MAX(part.samples, use.contended > 0);
+	access.writes |= use.writes;
+	access.tally = tally_scale(all, 1 - use.contended, 1 - use.contended);
+	access.tally.samples = all.samples - part.samples;
+	if (access.tally.samples)
+		vec_push(&sharing->accesses, access);
+	access.contention = CONTENTION_INFERRED;
+	access.tally = part;
+	if (access.tally.samples)
+		vec_push(&sharing->accesses, access);
+}
+
+static void add_accesses(const struct result *result, const struct overlap *overlap,
+			 struct sharing *sharing)
 {
 	vec_reserve(&sharing->accesses, result_rows(result));
 	for (size_t row = 0; row < result_rows(result); row++) {
 		uint64_t size = *result_key(result, row, BY_SIZE);
+		uint64_t contention = *result_key(result, row, BY_CONTENTION);
+		const struct event *event = &result->dataset->events.at[result_event(result, row)];
 		struct line_access access = {
 			.addr = *result_key(result, row, BY_ADDR),
 			.size = size == VALUE_UNKNOWN ? 0 : MAX(size, 1),
 			.input = *result_key(result, row, BY_INPUT),
+			.pid = *result_key(result, row, BY_PID),
 			.tid = *result_key(result, row, BY_TID),
 			.node = *result_key(result, row, BY_NODE),
 			.sym = *result_key(result, row, BY_SYM),
@@ -119,25 +147,32 @@ static void add_accesses(const struct result *result, struct sharing *sharing)
 			.object = *result_key(result, row, BY_OBJECT),
 			.field = { result_key(result, row, BY_FIELD)[0],
 				   result_key(result, row, BY_FIELD)[1] },
-			.contention = *result_key(result, row, BY_CONTENTION),
+			.contention = is_contention(contention) ? contention : CONTENTION_NONE,
 			.load = *result_key(result, row, BY_OP) & OP_LOAD,
 			.store = *result_key(result, row, BY_OP) & OP_STORE,
 			.locked = *result_key(result, row, BY_LOCKED) == LOCK_YES,
+			.timer = event_has(event, CAP_STALLS),
 			.rank = row,
 			.tally = result_tally(result, row),
 		};
 		memcpy(access.line, result_key(result, row, BY_LINE), sizeof(access.line));
 		memcpy(access.symoff, result_key(result, row, BY_INSTRUCTION),
 		       sizeof(access.symoff));
-		vec_push(&sharing->accesses, access);
+		access.writes = access.store || access.locked;
+		if (access.timer)
+			add_timer_access(access, overlap, sharing);
+		else
+			vec_push(&sharing->accesses, access);
 	}
 }
 
 static int compare_accesses(const void *left, const void *right)
 {
 	const struct line_access *a = left, *b = right;
-	const uint64_t first[] = { a->line[0], a->line[1], a->tid, a->addr, a->rank };
-	const uint64_t second[] = { b->line[0], b->line[1], b->tid, b->addr, b->rank };
+	const uint64_t first[] = { a->line[0], a->line[1], a->timer,	 a->tid,
+				   a->addr,    a->rank,	   a->contention };
+	const uint64_t second[] = { b->line[0], b->line[1], b->timer,	  b->tid,
+				    b->addr,	b->rank,    b->contention };
 	size_t i = 0;
 	while (i + 1 < ARRAY_LEN(first) && first[i] == second[i])
 		i++;
@@ -147,7 +182,10 @@ static int compare_accesses(const void *left, const void *right)
 static void sum_up(struct shared_line *line)
 {
 	uint64_t most = 0;
+	SCOPED(u64_vec_deinit) u64_vec pids = { 0 };
 	vec_for_each(access, line) {
+		if (access->contention)
+			vec_push(&pids, access->pid);
 		line->by_kind[access->contention] += access->tally.samples;
 		line->threads += access->tid != VALUE_UNKNOWN &&
 				 (access == line->at || access[-1].tid != access->tid);
@@ -159,6 +197,8 @@ static void sum_up(struct shared_line *line)
 			line->address = access->addr & -line->size;
 		}
 	}
+	u64_vec_sort_unique(&pids);
+	line->processes = pids.len;
 }
 
 static int compare_functions(const void *left, const void *right)
@@ -195,7 +235,8 @@ static void decode_sizes(struct dataset *dataset, struct sharing *sharing)
 static int compare_lines(const void *left, const void *right)
 {
 	const struct shared_line *a = left, *b = right;
-	int order = COMPARE(tally_events(b->contended), tally_events(a->contended));
+	int order = COMPARE(b->contended.time, a->contended.time);
+	order = order ?: COMPARE(tally_events(b->contended), tally_events(a->contended));
 	order = order ?: COMPARE(a->address, b->address);
 	order = order ?: COMPARE(a->size, b->size);
 	return order ?: compare_accesses(a->at, b->at);
@@ -203,98 +244,200 @@ static int compare_lines(const void *left, const void *right)
 
 enum { TOTAL_BY_SNOOP, TOTAL_BY_LINE };
 
-struct query sharing_query(void)
+struct query sharing_query(const struct dataset *dataset)
 {
-	return (struct query){ .keys = { &keys[KEY_SNOOP], &contended_line }, .key_count = 2 };
+	return (struct query){ .keys = { &keys[KEY_SNOOP], &contended_line },
+			       .key_count = 2,
+			       .times = dataset_has_time(dataset) };
 }
 
-static void find_gaps(const struct dataset *dataset, struct sharing *sharing)
+/* Whether the event has snoop results and addresses. Adds its contended samples without one. */
+static bool sees_snoops(const struct result *totals, size_t event, struct tally *nowhere)
+{
+	struct event_span span = totals->spans[event];
+	bool sees = false;
+	if (!event_has(&totals->dataset->events.at[event], CAP_DATA_ADDRESS))
+		return false;
+	for (size_t row = span.first; row < span.first + span.rows; row++) {
+		bool contended = result_key(totals, row, TOTAL_BY_LINE)[1];
+		sees |= contended || *result_key(totals, row, TOTAL_BY_SNOOP);
+		if (contended && *result_key(totals, row, TOTAL_BY_LINE) == VALUE_UNKNOWN)
+			tally_add(nowhere, result_tally(totals, row));
+	}
+	return sees;
+}
+
+static struct tally timer_total(const struct result *totals)
+{
+	struct tally total = { 0 };
+	for (size_t event = 0; event < totals->dataset->events.len; event++)
+		if (event_has(&totals->dataset->events.at[event], CAP_STALLS))
+			tally_add(&total, totals->spans[event].total);
+	return total;
+}
+
+static const char *const doubt_reasons[DOUBTS] = {
+	[DOUBT_APART] =
+		"threads use the same written lines there, but were not seen running at the "
+		"same time: record where each has an idle CPU, or with --source sim",
+	[DOUBT_THIN] = "threads use the same written lines there, but too few of their samples "
+		       "meet: record for longer, or with a higher -F",
+	[DOUBT_UNADDRESSED] =
+		"other threads ran meanwhile, and those samples have no exact address",
+	[DOUBT_UNPLACED] = "those samples do not say when or on which CPU they were taken: perf "
+			   "record needs --sample-cpu",
+};
+
+static void find_gaps(const struct dataset *dataset, const struct overlap *overlap,
+		      struct sharing *sharing)
 {
 	const struct result *totals = sharing->totals;
-	struct tally blind = { 0 }, nowhere = { 0 };
-	for (size_t event = 0; event < dataset->events.len; event++) {
-		struct event_span span = totals->spans[event];
-		bool has_addresses = event_has(&dataset->events.at[event], CAP_DATA_ADDRESS),
-		     sees = false;
-		for (size_t row = span.first; has_addresses && row < span.first + span.rows;
-		     row++) {
-			bool contended = result_key(totals, row, TOTAL_BY_LINE)[1];
-			sees |= contended || *result_key(totals, row, TOTAL_BY_SNOOP);
-			if (contended && *result_key(totals, row, TOTAL_BY_LINE) == VALUE_UNKNOWN)
-				tally_add(&nowhere, result_tally(totals, row));
-		}
-		sharing->has_evidence |= sees;
-		if (!sees)
-			tally_add(&blind, span.total);
+	struct tally blind = { 0 }, nowhere = { 0 }, total = result_total(totals);
+	bool measured = false, modelled = false;
+	for (size_t i = 0; i < dataset->events.len; i++) {
+		const struct event *event = &dataset->events.at[i];
+		if (event_has(event, CAP_STALLS))
+			continue;
+		if (sees_snoops(totals, i, &nowhere))
+			*(event_has(event, CAP_MODELLED_CONTENTION) ? &modelled : &measured) = true;
+		else if (!overlap->sees || !dataset_joins(dataset, event))
+			tally_add(&blind, totals->spans[i].total);
 	}
+	sharing->has_evidence = measured || modelled || overlap->sees;
 	struct gaps *gaps = &sharing->gaps;
-	gaps_init(gaps, result_total(totals));
-	if (sharing->has_evidence)
-		gaps_add_part(gaps, RULE, blind,
-			      "there, no sample has both a data address and a snoop result");
-	else
-		gaps_add(gaps, RULE, 100, "no sample has both a data address and a snoop result");
+	total.time += total.time ? dataset_unsampled_time(dataset).kernel : 0;
+	gaps_init(gaps, dataset, total);
+	if (!sharing->has_evidence) {
+		gaps_add(gaps, RULE, 100,
+			 overlap->doubts[DOUBT_UNPLACED] > 0
+				 ? doubt_reasons[DOUBT_UNPLACED]
+				 : "no sample has both a data address and a snoop result");
+		return;
+	}
+	gaps_add_part(gaps, RULE, blind,
+		      "there, no sample has both a data address and a snoop result");
 	gaps_add_part(gaps, RULE, nowhere, "those samples are contended, but have no address");
+	/* What the timer could not tell is no gap where another event can. */
+	const double *doubts = modelled ? overlap->doubts_between_processes : overlap->doubts;
+	for (enum doubt doubt = 0; !measured && doubt < DOUBTS; doubt++)
+		gaps_add_part(gaps, RULE,
+			      tally_scale(timer_total(totals), doubts[doubt], doubts[doubt]),
+			      doubt_reasons[doubt]);
 }
 
-/* For all accesses to the lines that are contended, and for the use of shared memory. */
-static struct error *sweep_again(struct dataset *dataset, const struct rowmap *lifetimes,
-				 struct sharing *sharing)
+static void find_contended_lines(const struct result *totals, const struct overlap *overlap,
+				 struct rowmap *lines)
 {
-	SCOPED(rowmap_deinit) struct rowmap lines;
-	rowmap_init(&lines, KEY_MOST_WORDS, 0);
-	for (size_t row = 0; row < result_rows(sharing->totals); row++) {
-		const uint64_t *line = result_key(sharing->totals, row, TOTAL_BY_LINE);
+	rowmap_init(lines, KEY_MOST_WORDS, 0);
+	merge_into(lines, &overlap->lines);
+	for (size_t row = 0; row < result_rows(totals); row++) {
+		const uint64_t *line = result_key(totals, row, TOTAL_BY_LINE);
 		if (*line != VALUE_UNKNOWN)
-			rowmap_intern(&lines, line);
+			rowmap_intern(lines, line);
 	}
+}
+
+/* What the second sweep finds. A result is NULL where there was nothing to ask. */
+enum { ACCESSES, INSTRUCTIONS, SHARED_MEMORY, DETAILS };
+
+struct details {
+	struct result *of[DETAILS];
+};
+
+static void details_deinit(struct details *details)
+{
+	for (size_t i = 0; i < DETAILS; i++)
+		result_destroy(details->of[i]);
+}
+
+static struct error *sweep_again(struct dataset *dataset, const struct rowmap *lines,
+				 struct details *details)
+{
 	SCOPED(sieve_deinit) struct sieve sieve;
-	sieve_init(&sieve, &lines);
+	sieve_init(&sieve, lines);
 	SCOPED(filter_deinit) struct filter filter = { 0 };
 	struct condition *passed = filter_add(&filter, &sieve.key);
 	vec_push(&passed->ranges, (struct value_range){ 1, 1 });
 
-	struct query queries[2] = { accesses_query(&filter) };
-	struct result *results[2];
-	size_t count = lines.len > 0;
-	bool maps_shared = shared_memory_query(dataset, &queries[count]);
-	count += maps_shared;
+	struct query queries[DETAILS] = { [ACCESSES] = accesses_query(dataset, &filter) };
+	bool asked[DETAILS] = { [ACCESSES] = lines->len };
+	asked[INSTRUCTIONS] = lines->len && line_time_query(dataset, &queries[INSTRUCTIONS]);
+	asked[SHARED_MEMORY] = shared_memory_query(dataset, &queries[SHARED_MEMORY]);
+	size_t count = 0;
+	for (size_t i = 0; i < DETAILS; i++)
+		if (asked[i])
+			queries[count++] = queries[i];
+	struct result *results[DETAILS];
 	if (count)
 		TRY(aggregate_all(dataset, queries, count, results));
-	if (lines.len)
-		add_accesses(results[0], sharing);
-	if (maps_shared)
-		shared_memory_add_gap(dataset, results[count - 1], lifetimes, RULE, &sharing->gaps);
-	while (count)
-		result_destroy(results[--count]);
+	for (size_t i = DETAILS; i--;)
+		details->of[i] = asked[i] ? results[--count] : NULL;
 	return NULL;
 }
 
-struct error *sharing_find(struct dataset *dataset, struct result *totals, struct sharing *sharing)
+static void drop_uncontended(struct sharing *sharing)
 {
-	sharing->totals = totals;
-	find_gaps(dataset, sharing);
-	SCOPED(rowmap_deinit) struct rowmap lifetimes;
-	lifetimes_init(&lifetimes, dataset);
-	TRY(sweep_again(dataset, &lifetimes, sharing));
-	vec_sort(&sharing->accesses, compare_accesses);
+	size_t kept = 0;
+	vec_for_each(line, &sharing->lines)
+		if (line->contended.samples)
+			sharing->lines.at[kept++] = *line;
+	sharing->lines.len = kept;
+}
 
+static void judge_accesses(struct dataset *dataset, const struct rowmap *lifetimes,
+			   struct sharing *sharing)
+{
+	vec_sort(&sharing->accesses, compare_accesses);
 	vec_for_each(access, &sharing->accesses) {
-		if (!sharing->lines.len || memcmp(vec_last(&sharing->lines)->at->line, access->line,
-						  sizeof(access->line)) != 0)
+		if (!sharing->lines.len || access->timer != access[-1].timer ||
+		    memcmp(access[-1].line, access->line, sizeof(access->line)) != 0)
 			vec_push(&sharing->lines,
 				 (struct shared_line){ .at = access,
 						       .size = size_of_line(access->line) });
 		vec_last(&sharing->lines)->len++;
 	}
-	vec_for_each(line, &sharing->lines) {
+	vec_for_each(line, &sharing->lines)
 		sum_up(line);
-		tally_add(&sharing->contended, line->contended);
-	}
 	decode_sizes(dataset, sharing);
 	vec_for_each(line, &sharing->lines)
 		if (line->contended.samples >= FEWEST_CONTENDED)
-			shared_line_judge(line, &lifetimes);
+			shared_line_judge(line, lifetimes);
+}
+
+/* A timer makes up for what the simulator cannot see, if it has the samples. */
+static bool timer_covers_processes(const struct sharing *sharing)
+{
+	vec_for_each(line, &sharing->lines)
+		if (line->at->timer && line->processes > 1)
+			return true;
+	return !are_few(timer_total(sharing->totals).samples);
+}
+
+struct error *sharing_find(struct dataset *dataset, struct result *totals, struct sharing *sharing)
+{
+	sharing->totals = totals;
+	SCOPED(rowmap_deinit) struct rowmap lifetimes;
+	lifetimes_init(&lifetimes, dataset);
+	SCOPED(overlap_deinit) struct overlap overlap = { 0 };
+	TRY(overlap_find(dataset, &lifetimes, &overlap));
+	find_gaps(dataset, &overlap, sharing);
+
+	SCOPED(rowmap_deinit) struct rowmap lines;
+	find_contended_lines(totals, &overlap, &lines);
+	SCOPED(details_deinit) struct details details = { 0 };
+	TRY(sweep_again(dataset, &lines, &details));
+	if (details.of[ACCESSES])
+		add_accesses(details.of[ACCESSES], &overlap, sharing);
+	judge_accesses(dataset, &lifetimes, sharing);
+	if (details.of[INSTRUCTIONS])
+		line_time_share(dataset, details.of[INSTRUCTIONS], sharing->lines.at,
+				sharing->lines.len);
+	drop_uncontended(sharing);
+	vec_for_each(line, &sharing->lines)
+		tally_add(&sharing->contended, line->contended);
 	vec_sort(&sharing->lines, compare_lines);
+	if (details.of[SHARED_MEMORY] && !(overlap.sees && timer_covers_processes(sharing)))
+		shared_memory_add_gap(dataset, details.of[SHARED_MEMORY], &lifetimes, RULE,
+				      &sharing->gaps);
 	return NULL;
 }

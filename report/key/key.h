@@ -90,10 +90,13 @@ key_label_fn label_hex, label_name, label_time, label_size, label_yes_no, label_
 key_label_fn label_activity, label_addr_kind;
 
 /* line.c: cache lines that threads share. */
+#define LINE_COLUMNS (DATA_COLUMNS | BIT(COL_PHYS_ADDR) | BIT(COL_ADDR_KIND) | BIT(COL_ACTIVITY))
 key_fill_fn fill_line_identity, fill_line_size, fill_contention;
 /* The identity, which is unknown for other samples. Its second word is 0 only for those. */
 key_fill_fn fill_contended_line;
 key_label_fn label_contention;
+/* For a value of `contention`, which is unknown for a timer's sample. */
+bool is_contention(uint64_t value);
 uint64_t size_of_line(const uint64_t *identity);
 /* The first word is the same for all of a shared file or segment, and unknown for private memory.
  */

@@ -120,6 +120,13 @@ static struct areas *areas_of(struct slice *slice)
 		&(uint64_t){ 0 });
 }
 
+/* A timer's guess at an address, or the kernel's work for an access, is no use of a line. */
+static inline bool uses_line(const struct batch *batch, size_t row)
+{
+	return batch_value(batch, COL_ADDR_KIND, row, ADDR_EXACT) == ADDR_EXACT &&
+	       batch_value(batch, COL_ACTIVITY, row, ACTIVITY_USER) == ACTIVITY_USER;
+}
+
 /* The value is the memory that the line is in, and the line's middle there. The lowest bit that is
  * set in that tells its size, so lines of different sizes differ. */
 static void identify_lines(struct slice *slice, bool only_contended, struct key_out out)
@@ -129,11 +136,11 @@ static void identify_lines(struct slice *slice, bool only_contended, struct key_
 	const uint64_t size = machine_line_size(machine), host = hash_text(machine->hostname);
 	for (size_t i = 0; i < slice->rows; i++) {
 		uint64_t *value = &out.at[i * out.stride];
-		bool wanted = !only_contended || value[0] != CONTENTION_NONE;
+		bool wanted = !only_contended || is_contention(value[0]);
 		uint64_t addr = wanted ? batch_value(slice->batch, COL_ADDR, i, 0) : 0;
 		value[0] = VALUE_UNKNOWN;
 		value[1] = only_contended && wanted;
-		if (!addr || addr == VALUE_UNKNOWN)
+		if (!addr || addr == VALUE_UNKNOWN || !uses_line(slice->batch, i))
 			continue;
 		const struct area *area = area_at(slice, areas, host, i);
 		uint64_t physical =
@@ -192,13 +199,21 @@ void fill_contention(const struct key *key UNUSED, struct slice *slice, struct k
 	const uint64_t *data_src = slice_data_src(slice);
 	for (size_t i = 0; i < slice->rows; i++)
 		out.at[i * out.stride] =
-			dialect_contention(slice->dialect, slice->capabilities, data_src[i]);
+			slice->capabilities & CAP_STALLS
+				? VALUE_UNKNOWN
+				: dialect_contention(slice->dialect, slice->capabilities,
+						     data_src[i]);
+}
+
+bool is_contention(uint64_t value)
+{
+	return value != CONTENTION_NONE && value != VALUE_UNKNOWN;
 }
 
 void label_contention(const struct key *key UNUSED, struct dataset *dataset UNUSED,
 		      const uint64_t *value, struct buffer *out)
 {
 	static const char *const names[CONTENTION_KINDS] = { "none", "local HITM", "remote HITM",
-							     "peer", "contended" };
+							     "peer", "contended",  "inferred" };
 	buffer_puts(out, names[*value]);
 }

@@ -45,6 +45,22 @@ void tally_add(struct tally *sum, struct tally more)
 	sum->time += more.time;
 }
 
+static uint64_t scaled(uint64_t value, double factor)
+{
+	double product = (double)value * factor + 0.5;
+	return product < (double)value ? (uint64_t)product : value;
+}
+
+struct tally tally_scale(struct tally tally, double of_samples, double of_events)
+{
+	return (struct tally){ .samples = scaled(tally.samples, of_samples),
+			       .weight = scaled(tally.weight, of_samples),
+			       .period = scaled(tally.period, of_events),
+			       .cost = scaled(tally.cost, of_events),
+			       .timed = scaled(tally.timed, of_events),
+			       .time = scaled(tally.time, of_events) };
+}
+
 double tally_overhead(struct tally part, struct tally whole)
 {
 	uint64_t some = whole.period ? part.period : part.samples, all = tally_events(whole);

@@ -42,6 +42,9 @@ struct tally {
 enum { SUM_SAMPLES, SUM_WEIGHT, SUM_PERIOD, SUM_COST, SUM_TIMED, SUM_TIME, SUMS };
 
 void tally_add(struct tally *sum, struct tally more);
+/* Multiplies the raw sums by `of_samples`, and those that go by periods by `of_events`. Both are
+ * from 0 to 1. */
+struct tally tally_scale(struct tally tally, double of_samples, double of_events);
 
 /* What shares are made of. Where the periods are not known, the samples count alike. */
 static inline uint64_t tally_events(struct tally tally)

@@ -78,13 +78,19 @@ static void apply(const struct condition *condition, struct slice *slice, bool *
 	}
 }
 
+void filter_test(const struct filter *filter, struct slice *slice, bool passes[SCAN_ROWS])
+{
+	memset(passes, true, SCAN_ROWS * sizeof(*passes));
+	if (filter)
+		vec_for_each(condition, &filter->conditions)
+			apply(condition, slice, passes);
+}
+
 void filter_apply(const struct filter *filter, struct slice *slice, struct batch *kept)
 {
 	const struct batch *batch = slice->batch;
 	bool passes[SCAN_ROWS];
-	memset(passes, true, sizeof(passes));
-	vec_for_each(condition, &filter->conditions)
-		apply(condition, slice, passes);
+	filter_test(filter, slice, passes);
 
 	if (!kept->capacity || kept->columns != batch->columns) {
 		batch_deinit(kept);

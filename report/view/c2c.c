@@ -68,12 +68,16 @@ static struct cell address_of(const struct c2c *c2c, const struct shared_line *l
 	return cell_text(arena_printf(&c2c->document->arena, "0x%" PRIx64, line->address));
 }
 
-static struct cell measured(const struct c2c *c2c, const struct shared_line *line,
-			    enum contention kind)
+static uint64_t measured_samples(const struct shared_line *line)
 {
-	return c2c->measured && !line->by_kind[CONTENTION_SIMULATED]
-		       ? cell_integer(line->by_kind[kind])
-		       : cell_unknown();
+	return line->by_kind[CONTENTION_LOCAL] + line->by_kind[CONTENTION_REMOTE] +
+	       line->by_kind[CONTENTION_PEER];
+}
+
+static struct cell measured(const struct shared_line *line, enum contention kind)
+{
+	return measured_samples(line) == line->contended.samples ? cell_integer(line->by_kind[kind])
+								 : cell_unknown();
 }
 
 static struct table *add_lines(const struct c2c *c2c, const struct shared_line *lines, size_t count,
@@ -99,25 +103,26 @@ static struct table *add_lines(const struct c2c *c2c, const struct shared_line *
 		{ "syms", NULL, COLUMN_TEXT },
 		{ "srclines", NULL, COLUMN_TEXT },
 		{ "source", NULL, COLUMN_TEXT },
+		{ "seconds", c2c->sharing->gaps.total.time ? "Seconds" : NULL, COLUMN_SECONDS },
 	};
 	table_add_columns(table, columns, ARRAY_LEN(columns));
 	for (const struct shared_line *line = lines; count--; line++) {
 		SCOPED(summary_deinit) struct summary all = { 0 };
 		summarize(c2c->dataset, line, VALUE_UNKNOWN, &all);
-		table_add_row(c2c->document, table,
-			      (struct cell[]){ address_of(c2c, line), list(c2c, &all.objects),
-					       cell_text(verdict_name(line->verdict)),
-					       cell_integer(line->contended.samples),
-					       measured(c2c, line, CONTENTION_LOCAL),
-					       measured(c2c, line, CONTENTION_REMOTE),
-					       cell_integer(all.loads), cell_integer(all.stores),
-					       cell_if_any(line->threads),
-					       cell_number(sharing_share(c2c->sharing, line)),
-					       measured(c2c, line, CONTENTION_PEER),
-					       list(c2c, &all.offsets), list(c2c, &all.fields),
-					       list(c2c, &all.threads), list(c2c, &all.nodes),
-					       list(c2c, &all.functions), list(c2c, &all.srclines),
-					       provenance_source(c2c->document) });
+		table_add_row(
+			c2c->document, table,
+			(struct cell[]){ address_of(c2c, line), list(c2c, &all.objects),
+					 cell_text(verdict_name(line->verdict)),
+					 cell_integer(line->contended.samples),
+					 measured(line, CONTENTION_LOCAL),
+					 measured(line, CONTENTION_REMOTE), cell_integer(all.loads),
+					 cell_integer(all.stores), cell_if_any(line->threads),
+					 cell_number(sharing_share(c2c->sharing, line)),
+					 measured(line, CONTENTION_PEER), list(c2c, &all.offsets),
+					 list(c2c, &all.fields), list(c2c, &all.threads),
+					 list(c2c, &all.nodes), list(c2c, &all.functions),
+					 list(c2c, &all.srclines), provenance_source(c2c->document),
+					 cell_seconds(line->contended.time) });
 	}
 	return table;
 }
@@ -166,7 +171,7 @@ static struct error *run(struct app *app, struct document *document)
 	TRY(app_open(app));
 	const struct settings *settings = app->settings;
 	SCOPED(sharing_deinit) struct sharing sharing = { 0 };
-	struct query query = sharing_query();
+	struct query query = sharing_query(app->dataset);
 	struct result *totals;
 	TRY(aggregate(app->dataset, &query, &totals));
 	TRY(sharing_find(app->dataset, totals, &sharing));
@@ -179,8 +184,10 @@ static struct error *run(struct app *app, struct document *document)
 	struct c2c c2c = { app->dataset, document, .for_people = settings->format == FORMAT_TABLE,
 			   .sharing = &sharing };
 	size_t count = 0;
+	bool inferred = false;
 	vec_for_each(line, &sharing.lines) {
-		c2c.measured |= line->contended.samples > line->by_kind[CONTENTION_SIMULATED];
+		inferred |= line->at->timer;
+		c2c.measured |= measured_samples(line) > 0;
 		count += sharing_share(&sharing, line) >= settings->percent_limit;
 	}
 	size_t shown = c2c.for_people ? MIN(count, LINES_SHOWN) : count;
@@ -196,6 +203,14 @@ static struct error *run(struct app *app, struct document *document)
 	if (!sharing.lines.len && gaps_allow_all_clear(&sharing.gaps))
 		table_add_remark(document, table,
 				 "No sample shows threads taking a line from each other.");
+	if (sharing.lines.len && sharing.gaps.total.time)
+		table_add_remark(document, table, "Shares are of the %s s of CPU time.",
+				 human_seconds((double)sharing.gaps.total.time / 1e9).text);
+	if (inferred)
+		table_add_remark(
+			document, table,
+			"A timer's samples count as contended where threads used the line at "
+			"the same time on different CPUs.");
 	if (shown < count)
 		table_add_remark(document, table, "These are the first %d; --format=csv has all.",
 				 LINES_SHOWN);

@@ -74,7 +74,7 @@ def access(ip, addr, data_src, latency, **columns):
 HEAP, HEAP_SIZE = 0x7F0000000000, 1 << 36
 
 
-def timed_trace(path, program, samples, events=(TIMER,), **tables):
+def timed_trace(path, program, samples, events=(TIMER,), more_mappings=(), **tables):
     """Writes a trace in memrec's format with each event's samples, of `program` at BASE and memory at HEAP."""
     mappings = [{"time": 2, "pid": PID, "start": BASE + (vaddr & ~4095), "size": (vaddr % 4096 + size + 4095) & ~4095,
                  "offset": offset & ~4095, "flags": 5 if "E" in flags else 3, "path": str(program),
@@ -82,7 +82,7 @@ def timed_trace(path, program, samples, events=(TIMER,), **tables):
     mappings.append({"time": 2, "pid": PID, "start": HEAP, "size": HEAP_SIZE, "flags": 3, "path": "//anon"})
     machine = {"arch": platform.machine(), "line_size": 64, "page_size": 4096, **CACHES}
     tables = {name.replace("_", " "): rows for name, rows in tables.items()}
-    path.write_bytes(native.trace({"machine": [machine], "events": events, "mappings": mappings,
+    path.write_bytes(native.trace({"machine": [machine], "events": events, "mappings": [*mappings, *more_mappings],
                                    "tasks": [{"time": 1, "change": 1, "pid": PID, "tid": PID, "comm": program.name}],
                                    "outcomes": [{"kind": 0}], **tables}, samples))
     return path

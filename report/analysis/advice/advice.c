@@ -87,7 +87,7 @@ static void find_unexplained(struct advice *advice, const struct result *evidenc
 
 struct error *advice_make(struct dataset *dataset, double percent_limit, struct advice *advice)
 {
-	const struct query queries[] = { sharing_query(), evidence_query(dataset) };
+	const struct query queries[] = { sharing_query(dataset), evidence_query(dataset) };
 	struct result *results[ARRAY_LEN(queries)];
 	TRY(aggregate_all(dataset, queries, ARRAY_LEN(queries), results));
 	SCOPED(result_release) struct result *evidence = results[1];
@@ -103,7 +103,7 @@ struct error *advice_make(struct dataset *dataset, double percent_limit, struct 
 	judge_traversals(findings, evidence);
 	vec_sort(&findings->list, compare_findings);
 	find_unexplained(advice, evidence);
-	gaps_init(&advice->gaps, findings->total);
+	gaps_init(&advice->gaps, dataset, findings->total);
 	needs_find_gaps(dataset, evidence, &advice->sharing, &advice->gaps);
 	return NULL;
 }

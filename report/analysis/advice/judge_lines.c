@@ -69,13 +69,41 @@ static void add_data(struct dataset *dataset, const struct rule *rule,
 	}
 }
 
+static void explain(struct findings *findings, const struct shared_line *line, enum verdict kind)
+{
+	vec_for_each(access, line) {
+		if (!access->contention)
+			continue;
+		struct tally own = access->tally, partner = { .time = access->partner_time };
+		own.time -= partner.time;
+		findings_explain(findings, access->symoff, access->object,
+				 cost_of(shared_line_part(line, kind, own), findings->total));
+		findings_explain(findings, access->partner, access->object,
+				 cost_of(shared_line_part(line, kind, partner), findings->total));
+	}
+}
+
+/* "1,234 contended samples on 2 lines". */
+static const char *extent_of(const struct conflict *conflict, struct arena *arena)
+{
+	struct tally tally = conflict->tally;
+	return arena_printf(arena, "%s contended samples%s on %s line%s",
+			    human_count(tally.samples).text,
+			    tally.time ? arena_printf(arena, " (%s s)",
+						      human_seconds((double)tally.time / 1e9).text)
+				       : "",
+			    human_count(conflict->lines.len).text, plural(conflict->lines.len));
+}
+
 static void tell(struct findings *findings, enum rule_id id, const struct conflict *conflict)
 {
 	const struct rule *rule = rules[id];
 	struct dataset *dataset = findings->dataset;
 	SCOPED(name_list_deinit) struct name_list functions = { 0 }, data = { 0 }, threads = { 0 };
 	const struct line_access *busiest = NULL;
+	uint64_t processes = 0;
 	vec_for_each(line, &conflict->lines) {
+		processes = MAX(processes, (*line)->processes);
 		add_data(dataset, rule, *line, &data);
 		vec_for_each(access, *line) {
 			if (!takes_part(rule, *line, access))
@@ -92,20 +120,17 @@ static void tell(struct findings *findings, enum rule_id id, const struct confli
 	struct arena *arena = &findings->arena;
 	struct finding finding = { id, .object = conflict->object, .tally = conflict->tally };
 	finding.evidence = arena_printf(
-		arena, "%s contended samples on %s line%s: %zu threads use %s, in %s: %s",
-		human_count(conflict->tally.samples).text, human_count(conflict->lines.len).text,
-		plural(conflict->lines.len), threads.weights.len, rule->bytes,
+		arena, "%s: %zu threads%s use %s%s, in %s: %s", extent_of(conflict, arena),
+		threads.weights.len,
+		busiest->timer && processes > 1
+			? arena_printf(arena, " of %" PRIu64 " processes", processes)
+			: "",
+		rule->bytes, busiest->timer ? " at the same time on different CPUs" : "",
 		name_list_text(&functions, FINDING_NAMES_SHOWN, arena) ?: "unknown functions",
 		name_list_text(&data, FINDING_NAMES_SHOWN, arena));
 	findings_add(findings, finding, busiest->sym, busiest->symoff);
-	vec_for_each(line, &conflict->lines) {
-		vec_for_each(access, *line) {
-			struct tally part = shared_line_part(*line, rule->verdict, access->tally);
-			if (access->contention)
-				findings_explain(findings, access->symoff, access->object,
-						 cost_of(part, findings->total));
-		}
-	}
+	vec_for_each(line, &conflict->lines)
+		explain(findings, *line, rule->verdict);
 }
 
 void judge_lines(struct findings *findings, enum rule_id rule, const struct sharing *sharing)
@@ -118,7 +143,7 @@ void judge_lines(struct findings *findings, enum rule_id rule, const struct shar
 			continue;
 		const char *object = object_of(findings, line);
 		SCOPED(free_ptr)
-		char *identity = xasprintf("%" PRIx64 " %s",
+		char *identity = xasprintf("%d %" PRIx64 " %s", line->at->timer,
 					   unnamed_culprit(findings->dataset, line), object);
 		size_t id = strset_id(&identities, identity, strlen(identity));
 		if (id >= conflicts.len)

@@ -79,12 +79,27 @@ static void try_rule(struct findings *findings, enum rule_id id, const struct tr
 	findings_add(findings, finding, traversal->sym, fault.costliest->symoff);
 }
 
+/* A timer's samples, and an update's other half, bear no mark of the contention that they are in.
+ */
+static bool is_in_shared_line(const struct findings *findings, const struct traversal *traversal,
+			      const struct reference *reference)
+{
+	const uint64_t *explained = rowmap_get(
+		&findings->explained,
+		(uint64_t[]){ reference->symoff[0], reference->symoff[1], traversal->object });
+	return findings->total.time && explained &&
+	       *explained > reference->accesses.of[SUBSET_ALL].time / 3;
+}
+
 static void try_rules(void *findings, const struct traversal *traversal)
 {
 	SCOPED(free_ptr)
 	struct judgement *judgements = xcalloc(traversal->len, sizeof(*judgements));
-	for (size_t i = 0; i < traversal->len; i++)
-		judgements[i].faults = faults_of(traversal, &traversal->at[i]);
+	for (size_t i = 0; i < traversal->len; i++) {
+		struct reference *reference = &traversal->at[i];
+		reference->contended |= is_in_shared_line(findings, traversal, reference);
+		judgements[i].faults = faults_of(traversal, reference);
+	}
 	for (enum rule_id id = 0; id < RULE_COUNT; id++)
 		if (rules[id]->confirm)
 			try_rule(findings, id, traversal, judgements);

@@ -127,7 +127,7 @@ void needs_find_gaps(struct dataset *dataset, const struct result *evidence,
 			vec_last(&gaps->list)->moot = true;
 			continue;
 		}
-		if (needs & NEED_SNOOPS)
+		if (needs & NEED_SHARING)
 			add_unseen_sharing(gaps, rule, sharing);
 		if (needs & NEED_LEVELS)
 			add_lacking(gaps, rule, all.of[SUBSET_NO_LEVEL], "gives a memory level");

@@ -22,7 +22,7 @@ enum rule_id { RULES(RULE_ID) RULE_COUNT };
 
 /* Where the samples lack one of these, the rule is reported as not evaluated. */
 enum need {
-	NEED_SNOOPS = 1 << 0,
+	NEED_SHARING = 1 << 0, /* addresses, with snoops or with a timer's CPUs */
 	NEED_LEVELS = 1 << 1,
 	NEED_CODE = 1 << 2,
 	NEED_STRIDES = 1 << 3,

@@ -10,7 +10,7 @@ const struct rule true_sharing_rule = {
 	.name = "true-sharing",
 	.remedy = "Padding cannot help. Touch the shared data less often: keep a copy for each "
 		  "thread and combine them later, or claim work in batches.",
-	.needs = NEED_SNOOPS,
+	.needs = NEED_SHARING,
 	.supersedes =
 		BIT(pointer_chase_id) | BIT(large_stride_id) | BIT(sparse_line_id) | BIT(tlb_id),
 	.judge = is_contended,

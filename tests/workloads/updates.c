@@ -1,0 +1,31 @@
+/* Accesses to a shared line on which a timer lands. Tests place samples in them, and never run them.
+ */
+struct pair {
+	volatile long a, b;
+} pair __attribute__((aligned(64))), *shared;
+
+__attribute__((noipa)) void bump(void)
+{
+	shared->b++;
+}
+
+__attribute__((noipa)) long peek(void)
+{
+	return shared->b;
+}
+
+__attribute__((noipa)) void poke(long value)
+{
+	shared->b = value;
+}
+
+__attribute__((noipa)) void raise_to(long value)
+{
+	if (shared->b < value)
+		shared->b = value;
+}
+
+int main(void)
+{
+	return 0;
+}

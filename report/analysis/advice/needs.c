@@ -75,17 +75,24 @@ static void add_unreadable_code(struct gaps *gaps, const char *rule, struct data
 				   "(libzydis-dev)");
 }
 
-static void add_unseen_sharing(struct gaps *gaps, const char *rule, const struct sharing *sharing)
+static void add_unseen_sharing(struct gaps *gaps, const char *rule, enum verdict verdict,
+			       const struct sharing *sharing)
 {
 	vec_for_each(gap, &sharing->gaps.list)
 		if (gap->rule)
 			gaps_add(gaps, rule, gap->share, gap->reason);
-	struct tally unclear = { 0 };
+	struct tally unclear = { 0 }, brief = { 0 };
 	vec_for_each(line, &sharing->lines)
 		if (line->verdict == VERDICT_UNCLEAR)
 			tally_add(&unclear, line->contended);
+		else if (line->at->timer && line->verdict & verdict)
+			tally_add(&brief, line->contended);
 	gaps_add_part(gaps, rule, unclear,
 		      "those lines are contended, but too few samples tell why: see memrep c2c");
+	if (brief.samples < FEWEST_SAMPLES)
+		gaps_add_part(gaps, rule, brief,
+			      "memrep c2c shows sharing there, in too few samples for a finding: "
+			      "record for longer, or with a higher -F");
 }
 
 static void add_costless_events(struct gaps *gaps, const struct dataset *dataset,
@@ -128,7 +135,7 @@ void needs_find_gaps(struct dataset *dataset, const struct result *evidence,
 			continue;
 		}
 		if (needs & NEED_SHARING)
-			add_unseen_sharing(gaps, rule, sharing);
+			add_unseen_sharing(gaps, rule, rules[id]->verdict, sharing);
 		if (needs & NEED_LEVELS)
 			add_lacking(gaps, rule, all.of[SUBSET_NO_LEVEL], "gives a memory level");
 		if (needs & NEED_MISSES)

@@ -103,7 +103,8 @@ def test_a_thread_loses_little_more_than_its_rival(code):
 def test_five_samples_can_show_it(code):
     code.write(code.thread(0, HEAP, range(3)), code.thread(1, HEAP + 8, range(2)))
     assert [row["verdict"] for row in view("c2c")] == ["false sharing"]
-    assert "higher -F" in memrep("advise").stdout
+    assert [gap["kind"] for gap in view_json("advise")["not_evaluated"] if "memrep c2c" in gap["reason"]] == [
+        "false-sharing"]
 
 
 def task(change, number, periods):

@@ -29,7 +29,7 @@
  * @property {{sym: Name, share: number}} unexplained_functions
  * @property {{object: Name, share: number}} unexplained_objects
  * @property {{text: string}} sharing_gaps
- * @property {{has_evidence: number, lines: number, contended: number}} sharing
+ * @property {{has_evidence: number, lines: number, contended: number, has_time: number}} sharing
  * @property {{id: number, address: string, size: number, object: Name, verdict: string, samples: number,
  *   contended: number, threads: Figure, share: number}} lines
  * @property {{line: number, tid: Figure, offset: number, size: Figure, samples: number, loads: number, stores: number,

@@ -96,10 +96,12 @@ static void add_sharing(struct dataset *dataset, const struct sharing *sharing,
 					"contended field functions srclines");
 	for (size_t i = 0; i < MIN(sharing->lines.len, MOST_LINES); i++)
 		add_line(dataset, sharing, &sharing->lines.at[i], document, lines, uses);
-	table_add_row(document, page_table(document, "sharing", "has_evidence lines contended"),
+	table_add_row(document,
+		      page_table(document, "sharing", "has_evidence lines contended has_time"),
 		      (struct cell[]){ cell_integer(sharing->has_evidence),
 				       cell_integer(sharing->lines.len),
-				       cell_integer(sharing->contended.samples) });
+				       cell_integer(sharing->contended.samples),
+				       cell_integer(sharing->gaps.total.time > 0) });
 }
 
 static void add_gaps(const struct gaps *gaps, const char *name, struct document *document)

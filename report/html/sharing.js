@@ -25,10 +25,11 @@ function lineCard(line) {
     .sort((a, b) => Number(a.tid) - Number(b.tid) || a.offset - b.offset);
   const rows = uses.map(use => [use.tid === null ? UNKNOWN : String(use.tid), number(use.offset), number(use.contended),
     number(use.loads), number(use.stores), use.field || UNKNOWN, `${use.functions || UNNAMED}${use.srclines ? ` (${use.srclines})` : ""}`]);
+  const whole = sampled("sharing")[0].has_time ? "the CPU time" : "all contended accesses";
   const rest = line.samples - samplesOf(uses);
   return card(
     el("div", { class: "row" }, el("h3", {}, `${line.object || UNNAMED} at ${line.address}`), badge(line.verdict, line.verdict !== "unclear")),
-    note(`${many(line.contended, "contended sample")}, ${percent(line.share)} of all contended accesses.`,
+    note(`${many(line.contended, "contended sample")}, ${percent(line.share)} of ${whole}.`,
       uses.some(use => use.size === null) && " Sizes are not known, so only an access's first byte is marked."),
     byteGrid(line, uses),
     el("details", uses.length <= 6 ? { open: "" } : {}, el("summary", {}, "By thread and offset"),

@@ -184,7 +184,8 @@ def two_processes(code, **mapping):
 def test_processes_meet_in_memory_that_they_inherit(code, mapping, found):
     threads, tables = two_processes(code, **mapping)
     code.write(*threads, **tables)
-    assert ["2 threads of 2 processes use different bytes" in row["evidence"] for row in view("advise")] == [True] * found
+    assert len(view("advise")) == found
+    assert all("2 threads of 2 processes use different bytes" in row["evidence"] for row in view("advise"))
 
 
 def test_processes_meet_in_a_file_wherever_they_map_it(code):
@@ -221,7 +222,8 @@ def test_a_joined_trace_keeps_sharing_between_processes(code):
     threads, tables = two_processes(code)
     ticks = sum(threads + [code.thread(n, HEAP + 8 * n, range(500)) for n in (2, 3)], [])
     stores = [access(code.poke, addr + 8 * n, data_src("L3", store=True, hitm=hitm), latency, tid=PID + n, pid=pid)
-              for n in (0, 1) for addr, hitm, latency, pid in ((HEAP, True, 10000, PID), (ELSEWHERE, False, 1, PID + n))]
+              for n in (0, 1)
+              for addr, hitm, latency, pid in ((HEAP, True, 10000, PID), (ELSEWHERE, False, 1, PID + n))]
     timed_trace(TRACE, code.program, [ticks, stores * 500], [TIMER, SIMULATED], **tables)
     assert [(row["line"], float(row["seconds"])) for row in view("c2c")] == [
         (hex(ELSEWHERE), 2), (hex(HEAP), pytest.approx(1, rel=0.01))]

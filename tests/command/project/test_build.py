@@ -8,7 +8,7 @@ import pytest
 from harness import ROOT, run
 from machine import CC, PKG_CONFIG, needs
 
-pytestmark = pytest.mark.scripts
+pytestmark = pytest.mark.once
 
 # Installs all of its packages or none, as the real ones do.
 INSTALLER = """#!/bin/sh

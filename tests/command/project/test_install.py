@@ -61,7 +61,7 @@ def test_install_says_what_it_left_out(tmp_path):
     assert "memrep.1: it needs scdoc" in said and "simulator, because it needs Valgrind" in said
 
 
-@pytest.mark.scripts
+@pytest.mark.once
 def test_the_tarball_makes_itself_again(tmp_path):
     make("dist", folder=tmp_path)
     name = f"memrec-{VERSION}"

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from harness import ROOT, run
 
-pytestmark = pytest.mark.scripts
+pytestmark = pytest.mark.once
 
 PROBED = 'def test(): machine.need("lzma")'
 

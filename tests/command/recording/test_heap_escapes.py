@@ -16,7 +16,7 @@ FLAGS = ("-D_GNU_SOURCE", "-fPIE", "-pie", "-fno-builtin", "-fno-ipa-icf", "-ldl
 RIGHT, NONE = {"second_owner"}, {""}
 
 
-@pytest.fixture(scope="module", params=["lazy", "now"])
+@pytest.fixture(scope="module", params=["lazy", pytest.param("now", marks=pytest.mark.once)])
 def program(request, tmp_path_factory):
     return build(SOURCE, tmp_path_factory.mktemp("escapes"), *FLAGS, f"-Wl,-z,{request.param}", compiler="gcc")
 

@@ -128,6 +128,7 @@ def test_the_numbers_are_the_reports(page, trace):
     assert page.each(".unexplained p")[0] in memrep("advise", "-i", trace).stdout.splitlines()
 
 
+@pytest.mark.once
 def test_histogram(page, trace):
     page.open("-i", trace)
     page.click("#levels", "L1 hit")
@@ -139,6 +140,7 @@ def test_histogram(page, trace):
         for span, count in (("192 to 223", "720"), ("224 to 255", "960"), ("256 to 319", "1,320"))]
 
 
+@pytest.mark.once
 def test_sorting_filtering_and_choosing(page, trace):
     page.open("-i", trace)
     page.click("#functions thead", "Name")
@@ -158,6 +160,7 @@ def test_sorting_filtering_and_choosing(page, trace):
     assert page.names("#objects") == ["shared"]
 
 
+@pytest.mark.once
 def test_another_event_has_unknown_latencies(page, trace):
     page.open("-i", trace)
     page.find("#event option:nth-child(2)").click()
@@ -165,6 +168,7 @@ def test_another_event_has_unknown_latencies(page, trace):
     assert "no latencies" in page.text("#levels") and "has no map" in page.text("#maps")
 
 
+@pytest.mark.once
 def test_a_stream_a_stride_and_a_chase_look_different(page, trace):
     page.open("-i", trace)
     lit = page.each("#maps canvas", "e.getContext('2d').getImageData(0, 0, e.width, e.height).data"
@@ -173,6 +177,7 @@ def test_a_stream_a_stride_and_a_chase_look_different(page, trace):
     assert is_line == {"streamed": (True, False), "strided": (False, True), "chased": (False, False)}
 
 
+@pytest.mark.once
 def test_contended_bytes(page, trace):
     page.open("-i", trace)
     assert page.each("#sharing .badge") == ["false sharing"]
@@ -191,6 +196,7 @@ def test_filters_and_several_inputs(page, trace, tmp_path):
     assert "No sample passes" in page.text("#findings")
 
 
+@pytest.mark.once
 def test_the_theme_follows_the_system_until_switched(page, trace):
     dark = {"name": "prefers-color-scheme", "value": "dark"}
     page.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": [dark]})

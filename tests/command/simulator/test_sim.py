@@ -25,6 +25,7 @@ def tasks(tmp_path_factory):
     return build(WORKLOADS / "sim_tasks.c", tmp_path_factory.mktemp("sim"))
 
 
+@pytest.mark.once
 def test_each_chase_is_served_by_its_level(tmp_path, trace):
     simulate("-o", trace, "--cache=l1=32K:8,l2=512K:8,l3=32M:16,line=64", build(EXAMPLES / "levels.c", tmp_path))
     loads = [row for row in rows(trace, "mem,sym") if row["event"] == LOADS]

@@ -66,6 +66,7 @@ def test_output_and_status_are_as_without_memrec(argv, seen):
 
 
 @needs("zstd")
+@pytest.mark.once
 def test_zstd_compresses_alike_with_two_threads():
     Path("text").write_text("".join(f"{i * i}\n" for i in range(150000)))
     argv = ["zstd", "-q1", "-T2", "-B524288", "text", "-o"]
@@ -75,6 +76,7 @@ def test_zstd_compresses_alike_with_two_threads():
     assert len(totals(TRACE, "tid")) > 1
 
 
+@pytest.mark.once
 def test_scripts_run_as_the_command_and_as_children(feats):
     script("orphan", "#!/nonexistent\n")
     script("inner one", f'#!/bin/sh -e\necho "$0" "$@"\n{feats} spawn {feats}\n')

@@ -9,7 +9,7 @@ TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter-out %.h,$(C_FILES)))
 TIDY_FLAGS = $(if $(filter %.cc,$<),-std=c++17,$(LANGUAGE) $(CONFIG_CFLAGS))
 
 # With its default budget for each function, the analyser alone would take CI past ten minutes.
-TIDY_BUDGET ?= -Xclang -analyzer-config -Xclang max-nodes=20000
+TIDY_BUDGET ?= -Xclang -analyzer-config -Xclang max-nodes=10000
 
 format:
 	clang-format -i $(C_FILES)

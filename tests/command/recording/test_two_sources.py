@@ -58,6 +58,24 @@ def test_one_trace_has_both_runs_each_at_its_rate(whole):
 
 
 @both_sources
+@needs("zydis")
+def test_each_run_keeps_its_own_process_and_allocations(whole):
+    chases = [row for row in rows(whole.trace, "sym,pid,alloc") if row["sym"] == "chase" and row["alloc"]]
+    sites = {(origin(row), row["alloc"].split()[0]) for row in chases}
+    assert sites == {("cpu-clock", "make_ring"), ("simulated", "make_ring")}
+    assert len({row["pid"] for row in chases}) == 2
+
+
+@both_sources
+@needs("zydis")
+def test_simulated_levels_get_the_measured_time(whole):
+    seconds = {"cpu-clock": 0, "simulated": 0}
+    for row in rows(whole.trace, "mem,sym", "-F", "seconds"):
+        seconds[origin(row)] += float(row["seconds"] or 0) * (row["sym"] == "chase")
+    assert seconds["cpu-clock"] / 2 < seconds["simulated"] < seconds["cpu-clock"] * 1.01
+
+
+@both_sources
 def test_counts_are_those_of_the_native_run(whole):
     assert [row["status"] for row in view("stat", "-i", whole.trace)] == ["ok"]
     assert whole.stdout.count("page-faults") == 1

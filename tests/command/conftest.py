@@ -11,7 +11,7 @@ MAY_LACK = os.environ.get("MEMREC_MAY_LACK")
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "needs(*names): skip unless these probes of machine.py succeed")
-    config.addinivalue_line("markers", "once: shows sanitizers no code that other tests do not, so CI runs it only without them")
+    config.addinivalue_line("markers", "once: shows sanitizers nothing that other tests do not, so their pass omits it")
 
 
 def pytest_runtest_setup(item):

@@ -50,13 +50,20 @@ static size_t blamed_moment(const struct search *search)
 	return length < 2 ? 0 : search->nodes[1] == search->nodes[0] - 1 ? 2 : 1;
 }
 
-/* Whether a longer path might give the address that this one does not. */
-static bool may_learn_address(const struct path *path, size_t moment)
+static struct bits repeat_count(const struct search *search, size_t moment)
 {
+	return path_register(&search->path, moment, search->graph->parts.at[0].set->repeat_counter);
+}
+
+/* Whether a longer path might give the address that this one does not. */
+static bool may_learn_address(const struct search *search, size_t moment)
+{
+	const struct path *path = &search->path;
 	const struct insn *instruction = path->steps[moment - 1];
 	const struct operand *memory = insn_access(instruction);
-	if (!memory || memory->thread_local || instruction->repeats ||
-	    bits_are_known(path_address(path, moment, memory)))
+	if (instruction->repeats)
+		return !repeat_count(search, moment).value;
+	if (!memory || memory->thread_local || bits_are_known(path_address(path, moment, memory)))
 		return false;
 	bits_for_each(reg, address_registers(memory)) {
 		size_t writer = path_writer(path, moment, reg);
@@ -68,6 +75,17 @@ static bool may_learn_address(const struct path *path, size_t moment)
 			return false;
 	}
 	return true;
+}
+
+/* The pointer has moved past its last element, unless there was none to do. */
+static void vote_on_last_repeat(struct search *search, size_t moment, const struct operand *memory)
+{
+	struct bits end = path_address(&search->path, moment - 1, memory);
+	struct bits count = repeat_count(search, moment);
+	bool backward = search->path.sampled->registers[PATH_FLAGS].value & BIT(FLAG_BACKWARD);
+	uint64_t last = backward ? end.value + memory->size : end.value - memory->size;
+	bool usable = bits_are_known(end) && (count.value || !bits_are_known(count));
+	vote(count.value ? &search->exact : &search->base, usable ? last : 0);
 }
 
 static void vote_on_address(struct search *search, size_t moment, const struct operand *memory)
@@ -87,7 +105,9 @@ static void accept_path(struct search *search)
 			   (search->blamed && search->blamed != node);
 	search->blamed = node;
 	const struct operand *memory = node ? insn_access(node->instruction) : NULL;
-	if (memory)
+	if (memory && node->instruction->repeats)
+		vote_on_last_repeat(search, moment, memory);
+	else if (memory)
 		vote_on_address(search, moment, memory);
 }
 
@@ -97,7 +117,7 @@ static void explore(struct search *search, const struct graph_node *node)
 	struct path *path = &search->path;
 	size_t length = path->length, moment = blamed_moment(search);
 	if (node->open || length == LONGEST_PATH || search->tries + node->count > MOST_TRIES ||
-	    (moment && length >= search->shortest && !may_learn_address(path, moment))) {
+	    (moment && length >= search->shortest && !may_learn_address(search, moment))) {
 		accept_path(search);
 		return;
 	}
@@ -133,15 +153,8 @@ static struct culprit conclude(struct search *search, const struct sampled_state
 	const struct operand *memory = insn_access(instruction);
 	if (search->exact.address && !search->base.votes)
 		return with_address(instruction, ADDR_EXACT, search->exact.address);
-	path_start(&search->path, state);
-	if (memory && instruction->repeats) {
-		/* Its last element, unless it had none to do. */
-		struct bits end = path_address(&search->path, 0, memory);
-		bool backward = state->registers[PATH_FLAGS].value & BIT(FLAG_BACKWARD);
-		uint64_t last = backward ? end.value + memory->size : end.value - memory->size;
-		return with_address(instruction, ADDR_BASE_ONLY, bits_are_known(end) ? last : 0);
-	}
 	if (memory && chase_follows(search->graph, search->blamed)) {
+		path_start(&search->path, state);
 		struct bits next = path_address(&search->path, 0, memory);
 		return with_address(instruction, ADDR_NEXT_NODE,
 				    bits_are_known(next) ? next.value : 0);

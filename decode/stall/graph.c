@@ -163,12 +163,28 @@ static bool falls_through(const struct graph_node *node)
 	return !is_padding && from->kind != INSN_RETURN && from->kind != INSN_TRAP;
 }
 
+/* A cold part is never called. */
+static bool starts_cold_part(const struct graph *graph, const struct graph_node *node)
+{
+	const struct disassembly *function = &graph->parts.at[0];
+	if (graph_owns(graph, node))
+		return false;
+	vec_for_each(instruction, &function->instructions)
+		if (is_jump(instruction) && instruction->target == node->instruction->vaddr)
+			return true;
+	return false;
+}
+
 static void link_neighbours(struct graph *graph)
 {
 	struct graph_node *node = graph->nodes.at;
 	vec_for_each(part, &graph->parts) {
 		for (size_t i = 0; i < part->instructions.len; i++, node++) {
-			enum insn_kind before = i ? node[-1].instruction->kind : INSN_CALL;
+			if (!i) {
+				node->open |= !starts_cold_part(graph, node);
+				continue;
+			}
+			enum insn_kind before = node[-1].instruction->kind;
 			if (before == INSN_CALL || before == INSN_INVALID)
 				node->open = true;
 			else if (falls_through(node - 1))

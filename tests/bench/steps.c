@@ -214,9 +214,27 @@ static void identify(struct sideband *sideband, struct mapping *mapping)
 		mapping->build_id = sideband_keep(sideband, vdso_own_build_id().text);
 }
 
-/* The code is what the process has at its first stop. */
+static size_t count_code(const struct sideband *sideband)
+{
+	size_t count = 0;
+	vec_for_each(mapping, &sideband->mappings)
+		count += (mapping->flags & MAPPING_EXEC) != 0;
+	return count;
+}
+
+static void forget_code(struct stepper *stepper)
+{
+	stall_finder_destroy(stepper->finder);
+	timeline_destroy(stepper->timeline);
+	binary_set_destroy(stepper->binaries);
+	sideband_deinit(&stepper->code);
+	close(stepper->memory);
+}
+
 static void read_code(struct stepper *stepper)
 {
+	if (stepper->finder)
+		forget_code(stepper);
 	SCOPED(free_ptr) char *path = xasprintf("/proc/%d/mem", stepper->tid);
 	stepper->memory = open(path, O_RDONLY);
 	if (stepper->memory < 0 || !proc_describe(stepper->tid, &stepper->code))
@@ -253,10 +271,12 @@ static bool run_burst(struct stepper *stepper, uint64_t steps)
 	}
 	ptrace(PTRACE_INTERRUPT, tid, 0L, 0L);
 	long pending = await_stop(tid);
-	if (pending >= 0 && !stepper->finder)
-		read_code(stepper);
+	if (pending < 0)
+		return false;
 	sideband_deinit(&stepper->now);
 	proc_describe(tid, &stepper->now);
+	if (!stepper->finder || count_code(&stepper->now) != count_code(&stepper->code))
+		read_code(stepper);
 	struct truth history[3] = { 0 };
 	/* A signal ends the burst. The first stop may be amid a system call that is then restarted.
 	 */

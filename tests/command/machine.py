@@ -98,6 +98,12 @@ def runs_i386():
                     text=".globl _start\n_start: mov $1, %eax; mov $0, %ebx; int $0x80\n")
 
 
+def traces_children():
+    """Whether a process may attach to its own child, with PTRACE_SEIZE."""
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as child:
+        return ctypes.CDLL(None).ptrace(*map(ctypes.c_long, (0x4206, child.pid, 0, 0))) == 0
+
+
 def setuid_drops_events():
     user = output("sh", "-c", 'cp "$(command -v id)" . && chown 65534 id && chmod 4755 id && ./id -u')
     return user == "65534\n" and sysctl("fs.suid_dumpable") != 1
@@ -144,6 +150,7 @@ PROBES = {
                           lambda: has("perf-events") and sysctl("kernel.perf_event_paranoid") <= 2),
     "kernel-addresses": ("addresses in /proc/kallsyms", shows_kernel_addresses),
     "namespaces": ("user and mount namespaces", lambda: succeeds("unshare", "-Urm", "mount", "-ttmpfs", "none", ".")),
+    "ptrace": ("permission to trace a child", traces_children),
     "root": ("tests run by root", lambda: os.geteuid() == 0),
     "setuid-drops-events": ("setuid programs that change the user and become undumpable", setuid_drops_events),
     "root-mounts": ("root with permission to mount", lambda: succeeds("unshare", "-m", "mount", "--bind", ".", ".")),

@@ -4,6 +4,7 @@ import argparse
 import collections
 import contextlib
 import os
+import resource
 import shutil
 import statistics
 import subprocess
@@ -42,6 +43,15 @@ def measure_once(argv):
 def measure(*argv, runs=1):
     """The median Cost of the runs. The output is discarded."""
     return Cost(*map(statistics.median, zip(*(measure_once(argv) for _ in range(runs)))))
+
+
+def children_cpu():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def spread(values, digits):
+    return f"{statistics.median(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
 
 
 def print_row(*cells):

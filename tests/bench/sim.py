@@ -5,9 +5,7 @@ import csv
 import io
 import json
 import os
-import random
 import re
-import resource
 import shutil
 import statistics
 import subprocess
@@ -15,7 +13,8 @@ import sys
 import time
 from pathlib import Path
 
-from measure import ROOT, parse_options, positive, print_head, print_row, run, scratch_folder
+from measure import ROOT, children_cpu, parse_options, positive, print_head, print_row, run, scratch_folder, spread
+from workloads import WORKLOADS, python3
 
 CACHE = "--cache=l1=32K:8,l2=512K:8,l3=32M:16,line=64"
 # Debian's `valgrind` is a script that adds to the environment, which moves the program's data.
@@ -26,50 +25,6 @@ TRACE = "bench.data"
 MISS_PERIOD = 50
 LEAST_SECONDS = 3
 
-SQL = """
-create table t(id integer primary key, key integer, text text);
-with recursive n(i) as (select 1 union all select i + 1 from n where i < {count})
-insert into t select i, i * 2654435761 % 1000003, printf('row %d', i * 40503 % 65521) from n;
-create index by_key on t(key);
-select count(*), sum(length(b.text)) from t a join t b on b.key = a.id;
-select count(*) from (select text from t group by text);
-"""
-
-PYTHON = """
-counts = dict()
-for i in range({count}):
-    word = str(i * 2654435761 % 100003)
-    counts[word] = counts.get(word, 0) + i
-print(len(sorted(counts, key=counts.get)))
-"""
-
-
-def zstd(scale):
-    chance = random.Random(1)
-    words = ["".join(chance.choices("etaoinshrdlucmfw", k=chance.randint(2, 10))) for _ in range(50000)]
-    with open("words.txt", "w", encoding="ascii") as text:
-        for _ in range(int(3200 * scale)):
-            print(*chance.choices(words, k=1000), file=text)
-    # cachegrind has one L1 for all threads, so only a single thread compares.
-    one_thread = ["--single-thread"] + ["--no-asyncio"] * ("asyncio" in run("zstd", "-H").stdout)
-    return ["zstd", "-3", "-qf", *one_thread, "words.txt", "-o", "words.zst"]
-
-
-def sqlite3(scale):
-    return ["sqlite3", ":memory:", SQL.format(count=int(100000 * scale))]
-
-
-def python3(scale):
-    return [sys.executable, "-c", PYTHON.format(count=int(400000 * scale))]
-
-
-WORKLOADS = {make.__name__: make for make in (zstd, sqlite3, python3)}
-
-
-def children_cpu():
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
 
 def cpu_time(*argv):
     """The mean over as many runs as fill a few seconds, so that a short command meets the same noise as a long one."""
@@ -78,10 +33,6 @@ def cpu_time(*argv):
         run(*argv)
         runs += 1
     return (children_cpu() - before) / runs
-
-
-def spread(values, digits):
-    return f"{statistics.median(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
 
 
 def peak_memory(argv):

@@ -111,7 +111,7 @@ def test_time_on_a_load_is_a_finding_only_on_evidence(program, load, function, s
 @pytest.fixture
 def halves(program, load):
     """By cost the sum is ahead, and by time the chase."""
-    ticks = [tick(load["chase"], HEAP)] * 80 + [tick(load["sum"], HEAP)] * 10 + [tick(load["sum"], HEAP, activity=1)] * 10
+    ticks = [tick(load["chase"], HEAP)] * 80 + [tick(load["sum"], HEAP, activity=i % 2) for i in range(20)]
     accesses = ([access(load["chase"], HEAP, data_src("RAM"), 300)] * 10
                 + [access(load["chase"], HEAP, data_src("L2"), 10)] * 100
                 + [access(load["sum"], HEAP, data_src("RAM"), 300)] * 100)

@@ -11,6 +11,9 @@ enum {
 	HOLE = 32,
 	WIDEST_USUAL_GAP =
 		1 << 30, /* beyond it, the samples are only strays in separate mappings */
+	/* Lines. Counting would let a range's busy parts hide its quiet ones, so it goes by pieces.
+	 */
+	LONGEST_RANGE = 256,
 	LARGEST_CELL = 2 << 20,
 };
 /* Cells that were seen once do not count as a sign of more if they are so few of the samples. */
@@ -55,18 +58,11 @@ static uint64_t usual_gap(struct facet_bins lines, size_t i)
 }
 
 /* A range reaches about one gap beyond its outermost samples, on either side. */
-static double by_gaps(struct facet_bins lines, uint64_t line_size)
+static double by_gaps(struct facet_bins range, uint64_t line_size)
 {
-	double sum = 0;
-	for (size_t i = 0; i + 1 < lines.len; i++) {
-		uint64_t gap = gap_after(lines, i);
-		uint64_t usual = gap / HOLE > line_size ? usual_gap(lines, i) : gap;
-		if (usual > WIDEST_USUAL_GAP)
-			return INFINITY;
-		sum += (double)(gap / HOLE > usual ? usual : gap);
-	}
-	double mean = lines.len > 1 ? sum / (double)(lines.len - 1) : (double)line_size;
-	return sum + 2 * mean - (double)line_size;
+	double span = (double)(vec_last(&range)->value[1] - range.at[0].value[1]);
+	double gap = range.len > 1 ? span / (double)(range.len - 1) : (double)line_size;
+	return span + 2 * gap - (double)line_size;
 }
 
 struct estimate {
@@ -95,20 +91,36 @@ static struct estimate by_cells(struct facet_bins lines, uint64_t cell_size)
 				  (cells + most) * (double)cell_size };
 }
 
-static double of_process(struct facet_bins lines)
+static double of_range(struct facet_bins range, uint64_t line_size)
 {
-	uint64_t samples = 0, line_size = size_of_line(lines.at[0].value);
-	vec_for_each(line, &lines)
-		samples += line->tally.samples;
-	if (samples < FEWEST_SAMPLES)
-		return 0;
-	double bytes = by_gaps(lines, line_size);
+	double bytes = by_gaps(range, line_size);
 	for (uint64_t cell_size = line_size; cell_size <= LARGEST_CELL; cell_size *= 4) {
-		struct estimate counted = by_cells(lines, cell_size);
+		struct estimate counted = by_cells(range, cell_size);
 		if (counted.most < bytes)
 			bytes = counted.bytes;
 	}
-	return bytes < 0x1p63 ? round(bytes / (double)line_size) * (double)line_size : 0;
+	return bytes;
+}
+
+static double of_process(struct facet_bins lines)
+{
+	uint64_t samples = 0, line_size = size_of_line(lines.at[0].value);
+	double bytes = 0;
+	for (size_t first = 0, i = 0; i < lines.len; i++) {
+		samples += lines.at[i].tally.samples;
+		uint64_t gap = i + 1 < lines.len ? gap_after(lines, i) : 0;
+		uint64_t usual = gap / HOLE > line_size ? usual_gap(lines, i) : gap;
+		if (usual > WIDEST_USUAL_GAP && lines.at[i].tally.samples == 1)
+			return 0;
+		if (gap && gap / HOLE <= usual && i - first < LONGEST_RANGE)
+			continue;
+		bytes +=
+			of_range((struct facet_bins){ lines.at + first, i + 1 - first }, line_size);
+		first = i + 1;
+	}
+	return samples >= FEWEST_SAMPLES && bytes < 0x1p63
+		       ? round(bytes / (double)line_size) * (double)line_size
+		       : 0;
 }
 
 uint64_t bins_footprint(struct facet_bins bins)

@@ -58,6 +58,8 @@ FOOTPRINTS = {
     "no two samples on a page": (scattered(60, 256 * MIB), 256 * MIB),
     "a stream": ([HEAP + i * 200_000 for i in range(500)], 100_000_000),
     "two arrays far apart": (scattered(200, 8 * MIB) + scattered(200, 8 * MIB, HEAP + (1 << 30)), 16 * MIB),
+    "a busy table by a quiet one": (scattered(6000, 8 * MIB) + scattered(400, 96 * MIB, HEAP + 8 * MIB), 104 * MIB),
+    "two hot lines": ([HEAP, STACK] * 9, 128),
     "a table beside a hot stack": (scattered(100, 64 * MIB) + [STACK] * 2000, 64 * MIB),
     "a hot table and some strays": (scattered(2000, 16 * KIB) + [HEAP + (i << 28) for i in range(1, 5)], 16 * KIB),
     "hot lines all over a heap": (scattered(200, 1 << 30) * 10, 200 * 64),

@@ -174,10 +174,13 @@ static int record(struct request *request, char **argv)
 		    "simulator "
 		    "for its levels: its output and side effects happen twice");
 
-	struct session_options options = {
-		&request->target, request->output, machine_sysfs(&request->machine), argv,
-		on_start,	  request
-	};
+	struct session_options options = { &request->target,
+					   request->output,
+					   machine_sysfs(&request->machine),
+					   argv,
+					   on_start,
+					   request,
+					   request->no_symbols };
 	struct session_result result = { 0 };
 	err = session_record(&options, &sources, &notes, &result);
 	run_sources_destroy(&sources);

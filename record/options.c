@@ -210,6 +210,8 @@ static const struct option_spec rows[] = {
 	  .help = "the trace to write (default: " DEFAULT_OUTPUT "); an existing one is kept as "
 		  "FILE.old; - is stdout; %h is the host, %p memrec's process ID, %r the MPI rank "
 		  "and %% a percent sign" },
+	{ "no-symbols", 0, OPTION_FLAG, AT(request.no_symbols),
+	  .help = "append no symbols, so that memrep needs the binaries, and a pipe no copy in $TMPDIR" },
 	{ "mmap-pages", 'm', OPTION_CUSTOM, AT(request.sampling.mmap_pages), "PAGES|SIZE",
 	  .help = "the size of each CPU's ring, such as 128 or 16M (default: up to 4M)",
 	  .parse = parse_ring_size },

@@ -22,6 +22,7 @@ struct request {
 	enum source_id source;
 	bool with_timer; /* beside the source, which is then neither auto nor the timer */
 	bool quiet;
+	bool no_symbols;
 	bool data; /* sample in spite of --stat */
 	bool heap; /* without it, only the simulator records allocations */
 	struct machine_options machine;

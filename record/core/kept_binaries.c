@@ -1,7 +1,9 @@
 #include "record/core/kept_binaries.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/sendfile.h>
@@ -10,10 +12,10 @@
 #include "base/file.h"
 #include "base/rowmap.h"
 #include "decode/binary/jit.h"
+#include "decode/binary/mapped_file.h"
 #include "decode/binary/vdso.h"
 #include "decode/elf/elf_file.h"
 #include "record/os/descriptors.h"
-#include "record/os/mapped_file.h"
 #include "record/os/proc.h"
 
 enum {
@@ -52,18 +54,21 @@ struct kept_binaries {
 	struct rowmap versions; /* device, inode, time of writing, size; its rows are `files`' */
 	struct rowmap pinned;	/* device, inode -> index in `files`, of originals that are open */
 	struct rowmap in_use;	/* pid, device, inode -> 1 + index in `files`, or 0 if missed */
+	size_t forget_at;	/* a length of `in_use` */
 	struct strset names;	/* "BUILD-ID PATH" */
 	VEC(struct name_use) name_uses; /* by ID in `names` */
-	struct rowmap jit_pids;		/* its rows are `jit_places`' */
+	bool with_jit_maps;
+	struct rowmap jit_pids; /* its rows are `jit_places`' */
 	VEC(struct jit_place) jit_places;
 	struct strset strings, missed;
 	size_t descriptors, copied_bytes;
 	struct build_id vdso;
 };
 
-struct kept_binaries *kept_binaries_create(void)
+struct kept_binaries *kept_binaries_create(bool with_jit_maps)
 {
 	struct kept_binaries *kept = xcalloc(1, sizeof(*kept));
+	kept->with_jit_maps = with_jit_maps;
 	kept->since = monotonic_ns();
 	kept->vdso = vdso_own_build_id();
 	rowmap_init(&kept->versions, 4, 0);
@@ -199,7 +204,7 @@ static uint64_t last_number(const char *numbers, uint64_t otherwise)
 /* A process in a PID namespace names its map after the last number of "NSpid:". */
 static void take_jit_place(struct kept_binaries *kept, uint64_t pid)
 {
-	if (rowmap_intern(&kept->jit_pids, &pid) < kept->jit_places.len)
+	if (!kept->with_jit_maps || rowmap_intern(&kept->jit_pids, &pid) < kept->jit_places.len)
 		return;
 	SCOPED(free_ptr) char *status = file_read_text("/proc/%" PRIu64 "/status", pid);
 	SCOPED(free_ptr) char *folder = xasprintf("/proc/%" PRIu64 "/root/tmp", pid);
@@ -281,8 +286,27 @@ static void take_code(struct kept_binaries *kept, struct mapping *mapping,
 	}
 }
 
+/* Or a recording of all CPUs would grow with every process. The latest may have ended with mappings
+ * still to come. */
+static void forget_ended(struct kept_binaries *kept)
+{
+	enum { LATEST = 4096 };
+	struct rowmap *old = &kept->in_use, rest;
+	if (old->len < kept->forget_at)
+		return;
+	rowmap_init(&rest, 3, 1);
+	for (size_t i = 0; i < old->len; i++)
+		if (i + LATEST >= old->len || kill((pid_t)*rowmap_key(old, i), 0) == 0 ||
+		    errno != ESRCH)
+			*rowmap_at(&rest, rowmap_key(old, i)) = *rowmap_values(old, i);
+	rowmap_deinit(old);
+	*old = rest;
+	kept->forget_at = 2 * rest.len + LATEST;
+}
+
 void kept_binaries_add(struct kept_binaries *kept, struct sideband *sideband, size_t first)
 {
+	forget_ended(kept);
 	/* The roots come first: they are the quickest to take, and lead to the rest. */
 	uint64_t visited = VALUE_UNKNOWN;
 	for (size_t row = first; row < sideband->mappings.len; row++) {

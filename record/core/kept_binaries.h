@@ -9,7 +9,7 @@
 
 struct kept_binaries;
 
-struct kept_binaries *kept_binaries_create(void);
+struct kept_binaries *kept_binaries_create(bool with_jit_maps);
 void kept_binaries_destroy(struct kept_binaries *kept);
 
 /* Deals with the mappings from row `first` on. The sooner, the more files are still there. */

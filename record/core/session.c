@@ -32,7 +32,7 @@ struct session {
 	struct sink *sink;
 	int spool; /* a copy of what went to a pipe, or -1 */
 	int epoll; /* the signals, and what the source adds */
-	bool begun, published, target_ended;
+	bool saves_symbols, begun, published, target_ended;
 	struct error *failure; /* the first since the command started */
 };
 
@@ -167,10 +167,10 @@ static struct error *finish_trace(struct session *session, struct notes *notes, 
 	TRY(sink_flush(session->sink));
 	kept_binaries_finish(session->kept, sink_sideband(session->sink));
 	int written = session->output.regular ? session->output.fd : session->spool;
-	if (session->output.regular || sink_has_copy(session->sink))
+	if (session->saves_symbols && (session->output.regular || sink_has_copy(session->sink)))
 		carry_on(session,
 			 error_wrap(save_symbols(session, written), "cannot save the symbols"));
-	else if (session->output.piped)
+	else if (session->saves_symbols && session->output.piped)
 		notes_add(
 			notes,
 			"no symbols were appended, because %s could not hold a copy of the trace: "
@@ -212,9 +212,9 @@ static struct error *prepare(struct session *session, const struct session_optio
 	if (session->epoll < 0 || epoll_ctl(session->epoll, EPOLL_CTL_ADD, session->child.signals,
 					    &(struct epoll_event){ .events = EPOLLIN }) < 0)
 		return error_system(errno, "cannot watch for signals");
-	session->kept = kept_binaries_create();
+	session->kept = kept_binaries_create(session->saves_symbols);
 	source->stop = (struct stop_check){ is_told_to_end, session };
-	if (session->output.piped)
+	if (session->output.piped && session->saves_symbols)
 		error_free(file_create_temp(&session->spool));
 	session->sink =
 		sink_create(session->output.fd, session->spool, session->kept,
@@ -312,6 +312,7 @@ struct error *session_record(const struct session_options *options, struct run_s
 	SCOPED(session_deinit)
 	struct session session = { .target = options->target,
 				   .source = sources->first,
+				   .saves_symbols = !options->no_symbols,
 				   .output = TRACE_FILE_NONE,
 				   .child = CHILD_NONE,
 				   .spool = -1,

@@ -18,6 +18,7 @@ struct session_options {
 	char *const *argv; /* memrec's own, for the trace to remember */
 	void (*started)(const void *context, bool again); /* is told when each run has begun */
 	const void *context;
+	bool no_symbols;
 };
 
 struct session_result {

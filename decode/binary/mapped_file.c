@@ -1,4 +1,4 @@
-#include "record/os/mapped_file.h"
+#include "decode/binary/mapped_file.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

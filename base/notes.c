@@ -62,9 +62,11 @@ void notes_replace(struct notes *notes, const char *old, const char *text)
 str_vec notes_sorted(const struct notes *notes)
 {
 	str_vec texts = { 0 };
+	pthread_mutex_lock(&lock);
 	vec_for_each(text, &notes->set.strings)
 		if (!notes->withdrawn.at[text - notes->set.strings.at])
 			vec_push(&texts, *text);
+	pthread_mutex_unlock(&lock);
 	vec_sort(&texts, compare_texts);
 	return texts;
 }

@@ -4,15 +4,15 @@
 #include "base/parse.h"
 
 extern const struct view report_view, layout_view, info_view, annotate_view, advise_view, c2c_view,
-	stat_view, diff_view, tui_view, html_view, export_view;
+	stat_view, diff_view, tui_view, top_view, html_view, export_view;
 
 /* In the order of --help. The first is the default. */
-static const struct view *const views[] = { &report_view, &layout_view, &info_view,  &annotate_view,
-					    &advise_view, &c2c_view,	&stat_view,  &diff_view,
-					    &tui_view,	  &html_view,	&export_view };
+static const struct view *const views[] = { &report_view, &layout_view, &info_view, &annotate_view,
+					    &advise_view, &c2c_view,	&stat_view, &diff_view,
+					    &tui_view,	  &top_view,	&html_view, &export_view };
 
 /* A script would go wrong if one of these were ignored. The others only change what is shown. */
-static const char binding_options[] = "output,to,weight-by,fail-if,metric";
+static const char binding_options[] = "output,to,weight-by,fail-if,metric,all-cpus,source,heap";
 
 void view_list(struct words *out)
 {
@@ -66,6 +66,8 @@ static struct error *take_operands(struct settings *settings, const struct view 
 	vec_for_each(word, operands) {
 		if (!named && (named = find_view(*word)))
 			wanted = count_words(named->operands ?: "");
+		else if (named && named->takes_command)
+			operands->at[kept++] = *word;
 		else if (kept < wanted &&
 			 !(is_optional(named) && strpbrk(*word, "./") && is_input(settings, *word)))
 			operands->at[kept++] = *word;

@@ -33,6 +33,12 @@ struct binary_search {
 struct binary_set *binary_set_create(const struct binary_search *search, struct notes *notes);
 void binary_set_destroy(struct binary_set *set);
 
+/* Makes a new set one for a trace that grows: each timeline is of that same trace, later on. */
+void binary_set_follow(struct binary_set *set);
+/* A JIT map that has changed is then a new binary. This frees the symbols of the old ones, once no
+ * timeline but the latest is left. */
+void binary_set_drop_outdated(struct binary_set *set);
+
 size_t binary_set_count(const struct binary_set *set);
 /* IDs are dense, and do not depend on how threads ran. */
 struct binary *binary_set_get(const struct binary_set *set, uint32_t id);

@@ -29,6 +29,8 @@ struct binary {
 	bool needs_file; /* a trace ran it and did not save it */
 	struct segments segments;
 	VEC(struct symbol_loader) loaders; /* the first that works is used */
+	struct binary *successor;	   /* see binary_set_succeed() */
+	bool outdated;
 
 	pthread_mutex_t lock; /* for what follows, until `loaded` */
 	bool loaded;
@@ -63,12 +65,14 @@ struct binary_set {
 	struct buffer key;
 	size_t traces;
 	struct arena arena;
-	const struct recording *recording; /* of the current trace */
-	struct strset saved_paths;	   /* of the binaries whose symbols it holds */
+	struct recording *recording; /* of the current trace */
+	struct strset saved_paths;   /* of the binaries whose symbols it holds */
 	struct strset unproven_paths;
 	VEC(struct unproven) unproven; /* by the path's ID */
 	VEC(struct kernel_list *) kernel_lists;
 	struct missing_binaries missing;
+	bool follows;	       /* see binary_set_follow() */
+	struct kernel *kernel; /* of the current trace */
 };
 
 static inline bool binary_set_has_saved(const struct binary_set *set, const char *path)
@@ -78,4 +82,11 @@ static inline bool binary_set_has_saved(const struct binary_set *set, const char
 
 /* A binary without a build ID that only the current trace has. Its later mappings find it too. */
 struct binary *binary_set_add_private(struct binary_set *set, const char *path);
+/* A new private binary of the same path. It becomes the `successor` of `first`. */
+struct binary *binary_set_succeed(struct binary *first);
+/* False if the binary has its loader from an earlier timeline of the same trace. */
+static inline bool binary_takes_loader(const struct binary *binary)
+{
+	return !binary->set->follows || !binary->loaders.len;
+}
 struct error *binary_open_file(const struct binary *binary, struct elf_file *file);

@@ -126,18 +126,12 @@ static size_t id_for(struct binary_set *set, const char *path, const char *build
 	return strset_id(&set->keys, buffer_str(key), key->len);
 }
 
-static struct binary *intern(struct binary_set *set, const char *path, const char *build_id,
-			     bool saved)
+/* Its key is the last in the set. */
+static struct binary *add_binary(struct binary_set *set, const char *path, const char *build_id,
+				 enum binary_kind kind)
 {
-	enum binary_kind kind = classify(&path);
-	if (!is_build_id(build_id))
-		build_id = "";
-	size_t id = id_for(set, path, build_id, saved);
-	if (id < set->binaries.len)
-		return set->binaries.at[id];
-
 	struct binary *binary = arena_alloc(&set->arena, sizeof(*binary));
-	*binary = (struct binary){ .set = set, .id = id, .kind = kind };
+	*binary = (struct binary){ .set = set, .id = set->binaries.len, .kind = kind };
 	binary->file =
 		(struct wanted){ &set->search, set->recording, strset_keep(&set->strings, path),
 				 strset_keep(&set->strings, build_id), NULL };
@@ -150,6 +144,41 @@ static struct binary *intern(struct binary_set *set, const char *path, const cha
 	pthread_mutex_init(&binary->lock, NULL);
 	vec_push(&set->binaries, binary);
 	return binary;
+}
+
+static struct binary *intern(struct binary_set *set, const char *path, const char *build_id,
+			     bool saved)
+{
+	enum binary_kind kind = classify(&path);
+	if (!is_build_id(build_id))
+		build_id = "";
+	size_t id = id_for(set, path, build_id, saved);
+	return id < set->binaries.len ? set->binaries.at[id]
+				      : add_binary(set, path, build_id, kind);
+}
+
+struct binary *binary_set_succeed(struct binary *first)
+{
+	struct binary_set *set = first->set;
+	SCOPED(free_ptr) char *key = xasprintf("successor %zu", set->binaries.len);
+	strset_add(&set->keys, key);
+	(first->successor ?: first)->outdated = true;
+	return first->successor = add_binary(set, first->file.path, "", first->kind);
+}
+
+void binary_set_follow(struct binary_set *set)
+{
+	set->follows = true;
+}
+
+void binary_set_drop_outdated(struct binary_set *set)
+{
+	vec_for_each(binary, &set->binaries) {
+		if (!(*binary)->outdated)
+			continue;
+		symtab_deinit(&(*binary)->symtab);
+		(*binary)->symtab = (struct symtab){ 0 };
+	}
 }
 
 static void match_unproven(struct binary_set *set, const struct sideband *sideband)
@@ -179,10 +208,12 @@ static void match_unproven(struct binary_set *set, const struct sideband *sideba
 
 void binary_set_add_saved(struct binary_set *set, const struct sideband *sideband)
 {
-	set->traces++;
-	struct recording *recording = arena_alloc(&set->arena, sizeof(*recording));
-	*recording = recording_of(sideband, &set->strings);
-	set->recording = recording;
+	if (!set->follows || !set->traces) {
+		set->traces++;
+		set->recording = arena_alloc(&set->arena, sizeof(*set->recording));
+		set->kernel = NULL;
+	}
+	*set->recording = recording_of(sideband, &set->strings);
 	match_unproven(set, sideband);
 
 	vec_for_each(row, &sideband->segments) {

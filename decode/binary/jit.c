@@ -18,6 +18,8 @@ struct jit_map {
 	bool is_private; /* not everyone may read it */
 	bool is_foreign; /* the trace is from another machine than the map's folder */
 	const char *path;
+	struct stat file;
+	uint64_t found_at; /* by monotonic_ns() */
 };
 
 bool jit_may_fill(const struct mapping *mapping)
@@ -164,6 +166,14 @@ static struct error *load(void *context, struct symtab *table)
 	return NULL;
 }
 
+/* A map that keeps growing is read no faster than this on average, however large it gets. */
+static bool is_worth_reading_again(const struct jit_map *map, const struct stat *file)
+{
+	enum { NS_PER_BYTE = 1000 };
+	return (file->st_size != map->file.st_size || file->st_mtime != map->file.st_mtime) &&
+	       (monotonic_ns() - map->found_at) / NS_PER_BYTE >= (uint64_t)map->file.st_size;
+}
+
 struct binary *jit_add(struct binary_set *set, const struct jit_process *process)
 {
 	SCOPED(free_ptr) char *name = xasprintf(MAP_PREFIX "%" PRIu64 ".map", process->pid);
@@ -180,9 +190,18 @@ struct binary *jit_add(struct binary_set *set, const struct jit_process *process
 	if (fstatat(AT_FDCWD, path, &file, is_held ? 0 : AT_SYMLINK_NOFOLLOW) < 0 ||
 	    !S_ISREG(file.st_mode))
 		return NULL;
+	struct binary *first = binary_set_add_private(set, name),
+		      *binary = first->successor ?: first;
+	if (!binary_takes_loader(binary)) {
+		if (!is_worth_reading_again(binary->loaders.at[0].context, &file))
+			return binary;
+		binary = binary_set_succeed(first);
+	}
 	struct jit_map *map = arena_alloc(&set->arena, sizeof(*map));
 	*map = (struct jit_map){
 		.path = arena_strdup(&set->arena, path),
+		.file = file,
+		.found_at = monotonic_ns(),
 		.code = process->code,
 		/* The clock that stamps files lags a little. */
 		.is_older = process->is_new &&
@@ -190,7 +209,6 @@ struct binary *jit_add(struct binary_set *set, const struct jit_process *process
 		.is_private = !(file.st_mode & S_IROTH),
 		.is_foreign = !search->symfs && set->recording->host == HOST_OTHER,
 	};
-	struct binary *binary = binary_set_add_private(set, name);
 	vec_push(&binary->loaders, (struct symbol_loader){ load, map });
 	return binary;
 }

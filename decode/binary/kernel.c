@@ -28,28 +28,35 @@ static bool is_kernel_itself(const struct mapping *mapping)
 }
 
 /* "[kernel.kallsyms]_text", or from old versions of perf "[kernel.kallsyms._text]". */
-static const char *reference_of(const char *path, struct arena *strings)
+static const char *reference_of(const char *path, struct strset *strings)
 {
 	const char *name = path + strlen("[kernel.kallsyms");
 	name += *name != 0;
-	return *name ? arena_strndup(strings, name, strcspn(name, "]")) : "_text";
+	return *name ? strset_keep_n(strings, name, strcspn(name, "]")) : "_text";
 }
 
-struct kernel *kernel_create(struct binary_set *set, const struct sideband *sideband)
+static struct kernel *add_kernel(struct binary_set *set)
 {
 	struct kernel *kernel = arena_alloc(&set->arena, sizeof(*kernel));
 	*kernel = (struct kernel){ set, .build_id = "", .reference = "_text" };
 	kernel->release = set->recording->machine.release;
 	pthread_mutex_init(&kernel->list.lock, NULL);
 	vec_push(&set->kernel_lists, &kernel->list);
+	return kernel;
+}
+
+struct kernel *kernel_create(struct binary_set *set, const struct sideband *sideband)
+{
+	struct kernel *kernel = set->kernel = set->kernel ?: add_kernel(set);
+	kernel->mapping = NULL;
 	vec_for_each(mapping, &sideband->mappings) {
 		if (kernel->mapping || !is_kernel_itself(mapping))
 			continue;
 		kernel->mapping = mapping;
 		kernel->address = mapping->offset;
-		kernel->reference = reference_of(mapping->path, &set->arena);
+		kernel->reference = reference_of(mapping->path, &set->strings);
 		if (mapping->build_id && mapping->build_id[strspn(mapping->build_id, "0")])
-			kernel->build_id = arena_strdup(&set->arena, mapping->build_id);
+			kernel->build_id = strset_keep(&set->strings, mapping->build_id);
 	}
 	return kernel;
 }
@@ -235,7 +242,8 @@ struct binary *kernel_add(struct kernel *kernel, const struct mapping *mapping, 
 	struct binary *binary = add_binary(kernel, mapping, *bias);
 	const char *path = binary_path(binary);
 	/* perf also lists the kernel's entry trampolines and BPF programs, which are no modules. */
-	if (binary_set_has_saved(set, path) || !(itself || *path == '[' || strstr(path, ".ko")))
+	if (binary_set_has_saved(set, path) || !binary_takes_loader(binary) ||
+	    !(itself || *path == '[' || strstr(path, ".ko")))
 		return binary;
 	struct kernel_part *part = arena_alloc(&set->arena, sizeof(*part));
 	*part = (struct kernel_part){ .kernel = kernel,

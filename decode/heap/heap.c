@@ -212,3 +212,62 @@ struct heap_block heap_find(const struct heap *heap, uint64_t pid, uint64_t time
 	}
 	return (struct heap_block){ 0 };
 }
+
+static struct allocation row_of(const struct heap *heap, uint64_t pid, enum allocation_kind kind,
+				const struct life *life)
+{
+	return (struct allocation){ .time = life->time,
+				    .end_time = life->end_time,
+				    .pid = pid,
+				    .start = life->start,
+				    .size = size_of(heap, life),
+				    .stack = heap_stack(heap, life->stack_id)->stack,
+				    .kind = kind };
+}
+
+/* Saves those of the owner's blocks that the process has. */
+static void save_live(const struct heap *heap, const struct process *process,
+		      const struct process *owner, struct allocation now, struct sideband *out)
+{
+	vec_for_each(life, &owner->lives[now.kind]) {
+		if (!life->size ||
+		    heap_find_live(heap, process, now.kind, now.time, life->start) != life ||
+		    heap_find_live(heap, process, now.kind, now.time, last_of(heap, life)) != life)
+			continue;
+		vec_push(&out->allocations, row_of(heap, now.pid, now.kind, life));
+		/* What an ancestor does after the fork is no concern of the child's. */
+		if (owner != process)
+			vec_last(&out->allocations)->end_time = VALUE_UNKNOWN;
+	}
+}
+
+void heap_save_state(const struct heap *heap, uint64_t pid, uint64_t time, struct sideband *out)
+{
+	const struct process *process = history_find(&heap->by_pid, pid, time, NULL);
+	if (!process)
+		return;
+	size_t first = out->allocations.len;
+	for (enum allocation_kind kind = ALLOCATION_HEAP; kind <= ALLOCATION_MMAP; kind++)
+		for (const struct process *owner = process; owner; owner = owner->parent)
+			save_live(heap, process, owner,
+				  (struct allocation){ .time = time, .pid = pid, .kind = kind },
+				  out);
+
+	SCOPED(rowmap_deinit) struct rowmap stacks;
+	rowmap_init(&stacks, 1, 0);
+	for (size_t i = first; i < out->allocations.len; i++)
+		rowmap_intern(&stacks, &out->allocations.at[i].stack);
+	for (enum allocation_kind kind = ALLOCATION_HEAP; kind <= ALLOCATION_MMAP; kind++) {
+		vec_for_each(life, &process->lives[kind]) {
+			if (!life->size)
+				continue;
+			struct allocation row = row_of(heap, pid, kind, life);
+			size_t known = stacks.len;
+			/* At an address that no block has, so that it ends none. */
+			row.start = UINT64_MAX - row.size;
+			row.end_time = row.time;
+			if (row.stack && rowmap_intern(&stacks, &row.stack) == known)
+				vec_push(&out->allocations, row);
+		}
+	}
+}

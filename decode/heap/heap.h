@@ -37,3 +37,6 @@ struct heap_block {
 void heap_index(struct heap *heap);
 /* A heap block goes before the mmap block around it. A sample without a time is in none. */
 struct heap_block heap_find(const struct heap *heap, uint64_t pid, uint64_t time, uint64_t addr);
+/* Adds rows that stand for all the process's earlier ones: a row for each block that it has at that
+ * time, inherited or not, and an ended one for each of its other stacks, which it may use again. */
+void heap_save_state(const struct heap *heap, uint64_t pid, uint64_t time, struct sideband *out);

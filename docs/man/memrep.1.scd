@@ -8,6 +8,8 @@ memrep - show which memory level served a program's accesses
 
 *memrep* [_VIEW_] [*-i* _FILE_]... [*--sort* _KEYS_] [*--fields* _FIELDS_] [_OPTION_]...
 
+*memrep top* [*-p* _PID_ | *-a* | *-i* _FILE_] [_OPTION_]... [*--* _COMMAND_...]
+
 # DESCRIPTION
 
 *memrep* reads traces from *memrec*(1) and perf.data files, and shows which level (L1, L2, L3, local
@@ -45,6 +47,12 @@ The data at fault, and what to change:
 memrep advise
 ```
 
+Watch where a running process spends its time, refreshed every second:
+
+```
+memrep top -p 1234
+```
+
 Fail a CI job if the memory cost grew by more than 5%:
 
 ```
@@ -78,6 +86,9 @@ memrep diff old.data new.data --fail-if 'cost>5%'
 
 *NO_COLOR*
 	Turns colour off, unless it is empty or *--color=always* is given.
+
+*PATH*
+	Where *top* looks for *memrec*, if none lies beside *memrep*.
 
 *TMPDIR*
 	Where input from a pipe is kept while it is read.

@@ -60,8 +60,7 @@ static uint64_t decoded_size(const struct chunk *chunk)
 	return size;
 }
 
-/* Refuses what this version cannot read correctly, and what exceeds the format's limits. */
-static struct error *check_chunk(const struct chunk *chunk)
+struct error *native_check_chunk(const struct chunk *chunk)
 {
 	if (chunk->version > NATIVE_VERSION)
 		return error_new(ERR_UNSUPPORTED, NEEDS("format version %" PRIu64), chunk->version);
@@ -189,7 +188,7 @@ static struct error *index_chunks(struct indexer *indexer)
 		enum chunk_status status = chunk_decode(indexer->window.data, indexer->window.len,
 							&chunk, &header_size);
 		if (status == CHUNK_OK) {
-			TRY(check_chunk(&chunk));
+			TRY(native_check_chunk(&chunk));
 			if (indexer->ended && chunk.kind == CHUNK_MACHINE)
 				return error_new(ERR_FORMAT,
 						 "a second trace starts at byte %" PRIu64
@@ -325,7 +324,7 @@ static struct error *revisit(const struct trace *trace, uint64_t offset, enum ch
 	    (kind == CHUNK_SAMPLES && chunk->event >= trace->sideband.events.len))
 		return error_new(ERR_FORMAT, "%s changed while it was being read", trace->path);
 	*body = offset + header_size;
-	return check_chunk(chunk);
+	return native_check_chunk(chunk);
 }
 
 /* Whether none of the times falls among the chunk's samples, or next to them. */

@@ -251,6 +251,14 @@ struct error *native_write_batch(struct native_writer *writer, const struct batc
 	return NULL;
 }
 
+struct error *native_copy_samples(struct native_writer *writer, const struct chunk *chunk,
+				  const struct buffer *frames)
+{
+	TRY(write_chunk(writer, &(struct built_chunk){ *chunk, *frames }));
+	writer->samples += chunk->rows;
+	return NULL;
+}
+
 struct error *native_write_end(struct native_writer *writer)
 {
 	vec_for_each(built, &writer->vital)

@@ -40,5 +40,8 @@ void native_writer_destroy(struct native_writer *writer);
 /* Writes every table that has rows. Events are numbered on from those of earlier calls. */
 struct error *native_write_sideband(struct native_writer *writer, const struct sideband *sideband);
 struct error *native_write_batch(struct native_writer *writer, const struct batch *batch);
+/* Writes a chunk of samples from another trace with the same events, as it is stored there. */
+struct error *native_copy_samples(struct native_writer *writer, const struct chunk *chunk,
+				  const struct buffer *frames);
 /* Marks the trace as whole. */
 struct error *native_write_end(struct native_writer *writer);

@@ -70,7 +70,7 @@ static const struct option_spec rows[] = {
 	{ "comms", 'c', OPTION_STRINGS, AT(filter.comms), "NAME,...", .help = "threads of these names" },
 	{ "dsos", 'd', OPTION_STRINGS, AT(filter.dsos), "NAME,...", .help = "code in these binaries" },
 	{ "symbols", 'S', OPTION_STRINGS, AT(filter.symbols), "NAME,...", .help = "these functions" },
-	{ "pid", 0, OPTION_STRINGS, AT(filter.pids), "PID,...", .help = "these processes" },
+	{ "pid", 'p', OPTION_STRINGS, AT(filter.pids), "PID,...", .help = "these processes" },
 	{ "tid", 0, OPTION_STRINGS, AT(filter.tids), "TID,...", .help = "these threads" },
 	{ "cpu", 'C', OPTION_STRINGS, AT(filter.cpus), "CPUS", .help = "these CPUs, such as 0-3,8" },
 	{ "time", 0, OPTION_STRING, AT(filter.time), "START,STOP",
@@ -82,6 +82,14 @@ static const struct option_spec rows[] = {
 	  .help = "accesses that took at least this long" },
 	{ "where", 0, OPTION_STRINGS, AT(filter.where), "KEY=VALUE,...",
 	  .help = "any key with one of these values, such as var=table" },
+
+	{ .type = OPTION_HEADING, .help = "Recording, for top (where, without -i, -p, --tid and -C say whom to record)" },
+	{ "all-cpus", 'a', OPTION_FLAG, AT(top.all_cpus), .help = "record everything, on all CPUs" },
+	{ "source", 0, OPTION_STRING, AT(top.source), "auto|hardware|timer|sim|software",
+	  .help = "where memrec takes samples from; top also gives it -F HZ, -g and all after --" },
+	{ "heap", 0, OPTION_FLAG, AT(top.heap), .help = "record the command's allocations" },
+	{ "window", 0, OPTION_COUNT, AT(top.window), "SECONDS",
+	  .help = "show the samples of so many last seconds (default: 10)" },
 
 	{ .type = OPTION_HEADING, .help = "Counters and metrics, for stat" },
 	{ "metric", 'M', OPTION_STRINGS, AT(metrics), "NAME,...",

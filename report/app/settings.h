@@ -7,6 +7,12 @@
 #include "fmt/table/render.h"
 #include "report/query/conditions.h"
 
+struct top_settings {
+	bool all_cpus, heap;
+	const char *source;
+	uint64_t window; /* in seconds */
+};
+
 struct settings {
 	str_vec inputs;
 	struct dataset_options dataset;
@@ -21,6 +27,7 @@ struct settings {
 	struct stat_document_options sheet;
 	struct pmu_catalog_options catalog;
 	struct perf_stat_options perf_stat;
+	struct top_settings top;
 
 	enum output_format format;
 	enum color_choice color;

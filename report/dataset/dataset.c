@@ -170,7 +170,7 @@ static bool is_simulated_in_part(const struct sideband *simulated, const struct 
 }
 
 /* An instruction's levels in the first part of a run say nothing of its time in the rest. */
-static void find_partial_simulations(struct dataset *dataset)
+static void find_partial_simulations(struct dataset *dataset, bool is_excerpt)
 {
 	vec_for_each(input, &dataset->inputs) {
 		const struct sideband *own = &input->trace->sideband;
@@ -180,6 +180,7 @@ static void find_partial_simulations(struct dataset *dataset)
 			if ((other == input || !sideband_has_source(own, FROM_TIMER)) &&
 			    sideband_has_source(&other->trace->sideband, FROM_TIMER))
 				input->simulated_in_part |=
+					is_excerpt ||
 					is_simulated_in_part(own, &other->trace->sideband);
 		if (input->simulated_in_part)
 			notes_add(dataset->notes,
@@ -189,17 +190,22 @@ static void find_partial_simulations(struct dataset *dataset)
 	}
 }
 
+static void add_trace(struct dataset *dataset, struct trace *trace)
+{
+	struct input input = { trace,
+			       .timeline = timeline_create(&trace->sideband, dataset->binaries) };
+	stall_stage_add(trace, input.timeline);
+	outcome_warn(&trace->sideband, trace->path, dataset->notes);
+	vec_push(&dataset->inputs, input);
+}
+
 static struct error *add_input(struct dataset *dataset, const char *path)
 {
-	struct input input = { 0 };
+	struct trace *trace;
 	TRY(trace_open(path,
 		       (struct trace_options){ .notes = dataset->notes, .jobs = dataset->jobs },
-		       &input.trace));
-	const struct sideband *sideband = &input.trace->sideband;
-	input.timeline = timeline_create(sideband, dataset->binaries);
-	stall_stage_add(input.trace, input.timeline);
-	outcome_warn(sideband, input.trace->path, dataset->notes);
-	vec_push(&dataset->inputs, input);
+		       &trace));
+	add_trace(dataset, trace);
 	return NULL;
 }
 
@@ -220,8 +226,7 @@ static struct error *check_room(size_t opened, size_t wanted)
 			 human_count(opened).text);
 }
 
-struct error *dataset_open(const str_vec *paths, const struct dataset_options *options,
-			   struct notes *notes, struct dataset **out)
+static struct dataset *create(const struct dataset_options *options, struct notes *notes)
 {
 	struct dataset *dataset = xcalloc(1, sizeof(*dataset));
 	pthread_mutex_init(&dataset->lock, NULL);
@@ -230,6 +235,28 @@ struct error *dataset_open(const str_vec *paths, const struct dataset_options *o
 	dataset->jobs = options->jobs ? options->jobs : parallel_cpus();
 	dataset->jobs = MIN(dataset->jobs, MOST_JOBS);
 	dataset->time_quantum = options->time_quantum ? options->time_quantum : USUAL_QUANTUM;
+	return dataset;
+}
+
+struct dataset *dataset_of_trace(struct trace *trace, bool is_excerpt,
+				 const struct dataset_options *options, struct notes *notes,
+				 const struct dataset *lender)
+{
+	struct dataset *dataset = create(options, notes);
+	dataset->binaries = lender->binaries;
+	dataset->types = lender->types;
+	dataset->clashes = lender->clashes;
+	dataset->borrows = true;
+	add_trace(dataset, trace);
+	list_events(dataset);
+	find_partial_simulations(dataset, is_excerpt);
+	return dataset;
+}
+
+struct error *dataset_open(const str_vec *paths, const struct dataset_options *options,
+			   struct notes *notes, struct dataset **out)
+{
+	struct dataset *dataset = create(options, notes);
 	dataset->binaries = binary_set_create(&options->search, notes);
 	dataset->types = type_set_create(dataset->binaries, notes);
 	dataset->clashes = name_clashes_create(dataset->binaries);
@@ -243,7 +270,7 @@ struct error *dataset_open(const str_vec *paths, const struct dataset_options *o
 	}
 	list_events(dataset);
 	note_repeated_files(dataset);
-	find_partial_simulations(dataset);
+	find_partial_simulations(dataset, false);
 	*out = dataset;
 	return NULL;
 }
@@ -258,9 +285,11 @@ void dataset_close(struct dataset *dataset)
 		heap_destroy(input->objects.heap);
 		timeline_destroy(input->timeline);
 	}
-	type_set_destroy(dataset->types);
-	name_clashes_destroy(dataset->clashes);
-	binary_set_destroy(dataset->binaries);
+	if (!dataset->borrows) {
+		type_set_destroy(dataset->types);
+		name_clashes_destroy(dataset->clashes);
+		binary_set_destroy(dataset->binaries);
+	}
 	vec_for_each(input, &dataset->inputs) {
 		trace_close(input->trace);
 		free(input->event_ids);

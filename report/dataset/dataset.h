@@ -52,6 +52,7 @@ struct dataset {
 	struct binary_set *binaries;
 	struct type_set *types;
 	struct name_clashes *clashes;
+	bool borrows;	     /* those three */
 	struct notes *notes; /* borrowed */
 	size_t jobs;
 	uint64_t time_quantum;
@@ -66,6 +67,11 @@ struct dataset {
 
 struct error *dataset_open(const str_vec *paths, const struct dataset_options *options,
 			   struct notes *notes, struct dataset **out);
+/* Takes over the trace, which may hold only some of its run's samples, and borrows the lender's
+ * binaries, types and clashes. */
+struct dataset *dataset_of_trace(struct trace *trace, bool is_excerpt,
+				 const struct dataset_options *options, struct notes *notes,
+				 const struct dataset *lender);
 void dataset_close(struct dataset *dataset);
 
 /* For keys whose values are texts. The IDs depend on how threads ran, so never order by them. */

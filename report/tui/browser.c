@@ -28,22 +28,62 @@ size_t browser_count_events(const struct browser *browser, size_t count)
 	return found;
 }
 
-/* A pane of the samples that the first `depth` zooms chose. */
-static struct error *open_pane(const struct browser *browser, size_t depth, const struct key *key,
+/* A timer's event has all of the time. */
+static size_t first_event(const struct result *result)
+{
+	size_t event = result_slowest_event(result, CAP_CLOCK);
+	return event == SIZE_MAX ? result_costliest_event(result) : event;
+}
+
+/* A pane of the samples that the first `depth` zooms chose. It is not yet arranged. */
+static struct error *read_pane(const struct browser *browser, size_t depth, const struct key *key,
 			       struct pane *out)
 {
 	SCOPED(filter_deinit) struct filter filter = { 0 };
-	for (const struct pane *pane = browser->panes.at; depth--; pane++)
-		filter_add_value(&filter, pane->key, pane->zoom_value);
-	struct dataset *dataset = browser->app->dataset;
-	TRY(pane_init(dataset, key, filter.conditions.len ? &filter : NULL, out));
+	for (const struct pane *pane = browser->panes.at; depth--; pane++) {
+		if (pane->zoom_is_gone)
+			filter_add(&filter, pane->key); /* which no value passes */
+		else
+			filter_add_value(&filter, pane->key, pane->zoom_value);
+	}
+	TRY(pane_init(browser->app->dataset, key, filter.conditions.len ? &filter : NULL, out));
 	out->percent_limit = browser->app->settings->percent_limit;
-	out->event = browser->panes.len ? browser_pane(browser)->event
-					: result_costliest_event(out->result);
+	return NULL;
+}
+
+static struct error *open_pane(const struct browser *browser, size_t depth, const struct key *key,
+			       struct pane *out)
+{
+	TRY(read_pane(browser, depth, key, out));
+	out->event = browser->panes.len ? browser_pane(browser)->event : first_event(out->result);
 	if (browser->panes.len)
 		out->order = browser_pane(browser)->order;
+	/* A timer has no levels of its own to group by. */
+	size_t joined = result_slowest_event(out->result, CAP_LEVELS);
+	if (key == &keys[KEY_MEM] && joined != SIZE_MAX &&
+	    event_has(&out->dataset->events.at[out->event], CAP_CLOCK))
+		out->event = joined;
 	pane_arrange(out);
 	return NULL;
+}
+
+/* Nobody asked for the facets, and no timer is expected to tell levels. */
+static void note_gaps(const struct browser *browser, const struct pane *pane)
+{
+	struct result asked = *pane->result;
+	if (dataset_has(pane->dataset, CAP_CLOCK))
+		asked.query.facet_count = 0;
+	if (!pane->joined_places.len)
+		provenance_note_gaps(browser->app, &asked);
+}
+
+/* With a timer, the way leads from functions on. */
+static bool skips_key(const struct browser *browser, const struct key *key)
+{
+	return key == &keys[KEY_MEM] &&
+	       (browser->panes.len ? event_has(browser_event(browser), CAP_CLOCK)
+				   : dataset_has(browser->app->dataset, CAP_CLOCK) &&
+					     dataset_has_time(browser->app->dataset));
 }
 
 bool browser_has_key(const struct browser *browser, const struct key *key)
@@ -72,7 +112,7 @@ static struct error *follow_route(struct browser *browser)
 	size_t asked_for = browser->start.key_count;
 	for (size_t i = 0; i < asked_for + ARRAY_LEN(usual_route); i++) {
 		const struct key *key = route_key(browser, i);
-		if (browser_has_key(browser, key))
+		if (browser_has_key(browser, key) || (i >= asked_for && skips_key(browser, key)))
 			continue;
 		struct pane pane;
 		TRY(open_pane(browser, browser->panes.len, key, &pane));
@@ -97,10 +137,13 @@ struct error *browser_init(struct browser *browser, struct app *app, const struc
 	TRY(follow_route(browser));
 	if (!browser->panes.len) {
 		struct pane pane;
-		TRY(open_pane(browser, 0, route_key(browser, 0), &pane));
+		const struct key *key = route_key(browser, 0);
+		TRY(open_pane(browser, 0, skips_key(browser, key) ? &keys[KEY_SYM] : key, &pane));
+		if (!result_rows(pane.result))
+			browser->message.len = 0;
 		vec_push(&browser->panes, pane);
 	}
-	provenance_note_gaps(app, browser_pane(browser)->result);
+	note_gaps(browser, browser_pane(browser));
 	return NULL;
 }
 
@@ -110,6 +153,76 @@ void browser_deinit(struct browser *browser)
 		pane_deinit(pane);
 	vec_deinit(&browser->panes);
 	buffer_deinit(&browser->message);
+	*browser = (struct browser){ 0 };
+}
+
+struct route_step {
+	const struct key *key;
+	const char *label, *identity; /* NULL in the last */
+};
+
+static bool has_begun(const struct browser *browser)
+{
+	return browser->panes.len && (browser->turns || result_rows(browser->panes.at[0].result));
+}
+
+struct route browser_route(const struct browser *browser)
+{
+	struct route route = { .turns = browser->turns };
+	for (size_t i = 0; has_begun(browser) && i < browser->panes.len; i++) {
+		const struct pane *pane = &browser->panes.at[i];
+		struct route_step step = { .key = pane->key };
+		if (pane != browser_pane(browser)) {
+			step.label = arena_strdup(&route.arena, pane->zoom_label);
+			step.identity = arena_strdup(&route.arena, pane->zoom_identity);
+		}
+		vec_push(&route.steps, step);
+	}
+	return route;
+}
+
+void route_deinit(struct route *route)
+{
+	vec_deinit(&route->steps);
+	arena_deinit(&route->arena);
+}
+
+/* `row` is SIZE_MAX if the pane has no such row. */
+static void aim(struct pane *pane, size_t row)
+{
+	pane->zoom_is_gone = row == SIZE_MAX;
+	if (!pane->zoom_is_gone)
+		memcpy(pane->zoom_value, result_key(pane->result, row, 0),
+		       key_words(pane->key) * sizeof(*pane->zoom_value));
+}
+
+struct error *browser_init_at(struct browser *browser, struct app *app, const struct query *start,
+			      const struct route *route)
+{
+	if (!route->steps.len)
+		return browser_init(browser, app, start);
+	*browser = (struct browser){ app, *start, .turns = route->turns };
+	vec_for_each(step, &route->steps) {
+		struct pane pane;
+		TRY(read_pane(browser, browser->panes.len, step->key, &pane));
+		if (step->identity) {
+			pane.zoom_label = arena_strdup(&pane.arena, step->label);
+			pane.zoom_identity = arena_strdup(&pane.arena, step->identity);
+			aim(&pane, pane_find(&pane, step->identity));
+		}
+		vec_push(&browser->panes, pane);
+		if (browser->panes.len == 1 || result_rows(pane.result))
+			note_gaps(browser, &pane);
+	}
+	return NULL;
+}
+
+void browser_take_view(struct browser *browser, struct browser *old)
+{
+	if (has_begun(old))
+		buffer_puts(&browser->message, buffer_str(&old->message));
+	for (size_t i = 0; has_begun(old) && i < browser->panes.len; i++)
+		pane_take_view(&browser->panes.at[i], &old->panes.at[i]);
 }
 
 struct error *browser_zoom(struct browser *browser, const struct key *key)
@@ -117,14 +230,17 @@ struct error *browser_zoom(struct browser *browser, const struct key *key)
 	struct pane *pane = browser_pane(browser), next;
 	if (!pane->shown.len)
 		return NULL;
-	memcpy(pane->zoom_value, pane_chosen(pane),
-	       key_words(pane->key) * sizeof(*pane->zoom_value));
-	pane->zoom_label = pane_label(pane, pane->shown.at[pane->cursor]);
+	size_t row = pane->shown.at[pane->cursor];
+	aim(pane, row);
+	pane->zoom_label = pane_label(pane, row);
+	pane->zoom_identity = pane_identity(pane, row);
+	pane->holds_row = true;
+	browser->turns++;
 	if (!key)
 		return follow_route(browser);
 	TRY(open_pane(browser, browser->panes.len, key, &next));
 	vec_push(&browser->panes, next);
-	provenance_note_gaps(browser->app, next.result);
+	note_gaps(browser, &next);
 	return NULL;
 }
 
@@ -132,6 +248,7 @@ void browser_back(struct browser *browser)
 {
 	if (browser->panes.len < 2)
 		return;
+	browser->turns++;
 	size_t event = browser_pane(browser)->event;
 	pane_deinit(&browser->panes.at[--browser->panes.len]);
 	if (browser_pane(browser)->event != event) {
@@ -146,7 +263,8 @@ struct error *browser_regroup(struct browser *browser, const struct key *key)
 	TRY(open_pane(browser, browser->panes.len - 1, key, &pane));
 	pane_deinit(browser_pane(browser));
 	*browser_pane(browser) = pane;
-	provenance_note_gaps(browser->app, pane.result);
+	browser->turns++;
+	note_gaps(browser, &pane);
 	return NULL;
 }
 

@@ -13,12 +13,29 @@ struct browser {
 	struct query start; /* the keys of --sort, which are never passed over */
 	VEC(struct pane) panes;
 	struct buffer message; /* for the user, about the last action */
+	uint64_t turns;	       /* how often the user has changed the stack */
 };
 
 /* `browser` starts as zeros, and is deinitialized whether or not this fails. The route is the keys
  * of `start`, and then level, function, source line and data object. */
 struct error *browser_init(struct browser *browser, struct app *app, const struct query *start);
 void browser_deinit(struct browser *browser);
+
+/* A browser's stack apart from its dataset: each pane's key, and the row that led on from it. */
+struct route {
+	VEC(struct route_step) steps;
+	uint64_t turns;
+	struct arena arena;
+};
+
+/* It has no steps while there have been no samples to choose a first key by. */
+struct route browser_route(const struct browser *browser);
+void route_deinit(struct route *route);
+/* Like browser_init(), for later samples of the trace whose browser had that route. */
+struct error *browser_init_at(struct browser *browser, struct app *app, const struct query *start,
+			      const struct route *route);
+/* Completes that with all else that the user has chosen in the old one. */
+void browser_take_view(struct browser *browser, struct browser *old);
 
 static inline struct pane *browser_pane(const struct browser *browser)
 {

@@ -1,5 +1,7 @@
 /* Draws a frame: provenance, event and breadcrumb above; rows, menu or page; details and status
  * below. A small screen loses the other lines before it loses the provenance. */
+#include <math.h>
+
 #include "base/human.h"
 #include "base/text.h"
 #include "fmt/trace/outcome.h"
@@ -7,7 +9,14 @@
 #include "report/tui/screen.h"
 
 /* The least height at which each line is shown. */
-enum { FOR_STATUS = 3, FOR_BREADCRUMB = 5, FOR_HEADINGS = 6, FOR_EVENT = 8, FOR_DETAILS = 14 };
+enum {
+	FOR_STATUS = 3,
+	FOR_LIVE = 4,
+	FOR_BREADCRUMB = 5,
+	FOR_HEADINGS = 6,
+	FOR_EVENT = 8,
+	FOR_DETAILS = 14
+};
 
 void draw_fitted(size_t y, size_t x, size_t width, enum ink ink, const char *text)
 {
@@ -33,6 +42,14 @@ size_t scroll_to(size_t top, size_t cursor, size_t count, size_t height)
 	return cursor >= top + height ? cursor + 1 - MAX(height, 1) : top;
 }
 
+static bool borrows_simulated_levels(const struct dataset *dataset)
+{
+	vec_for_each(event, &dataset->events)
+		if (dataset_joins(dataset, event) && event->provenance == FROM_SIMULATOR)
+			return true;
+	return false;
+}
+
 static void draw_provenance(const struct screen *screen)
 {
 	static const char *const sources[] = { [FROM_UNKNOWN] = "unknown source",
@@ -45,6 +62,14 @@ static void draw_provenance(const struct screen *screen)
 	enum provenance source = browser_event(&screen->browser)->provenance;
 	size_t x = draw_clipped(0, 0, source == FROM_HARDWARE ? INK_STRONG : INK_CAUTION,
 				sources[source]);
+	const struct pane *pane = browser_pane(&screen->browser);
+	if (pane_borrows_levels(pane))
+		x = draw_clipped(0, x, INK_CAUTION,
+				 borrows_simulated_levels(dataset)
+					 ? "; levels simulated, not measured"
+					 : "; levels from hardware samples");
+	else if (dataset_joins(dataset, browser_event(&screen->browser)))
+		x = draw_clipped(0, x, INK_CAUTION, "; seconds measured by a timer");
 
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
 	uint64_t lost = dataset_lost_samples(dataset);
@@ -71,10 +96,42 @@ static void draw_provenance(const struct screen *screen)
 	text.len = 0;
 	if (dataset->filter)
 		buffer_printf(&text, "  %s", (const char *)app->filter.description.data);
-	buffer_printf(&text, "  %s", path_base(dataset->inputs.at[0].trace->path));
+	const char *path = dataset->inputs.at[0].trace->path;
+	buffer_printf(&text, "  %s", screen->live ? path : path_base(path));
 	if (dataset->inputs.len > 1)
 		buffer_printf(&text, " and %zu more", dataset->inputs.len - 1);
 	draw_clipped(0, x, INK_PLAIN, buffer_str(&text));
+}
+
+static void draw_live(struct live *live, size_t y)
+{
+	enum ink ink = live->failed		     ? INK_ALERT
+		       : live->ended || live->paused ? INK_CAUTION
+						     : INK_STRONG;
+	size_t x = draw_clipped(y, 0, ink,
+				live->failed   ? "Failed"
+				: live->ended  ? "Ended"
+				: live->paused ? "Paused"
+					       : "Live");
+	SCOPED(buffer_deinit) struct buffer text = { 0 };
+	if (live->ended && live->paused)
+		buffer_puts(&text, " and paused");
+	if (live->news.len)
+		buffer_printf(&text, ": %s", buffer_str(&live->news));
+	x = draw_clipped(y, x, ink, buffer_str(&text));
+	text.len = 0;
+	if (live->span)
+		buffer_printf(&text, "  %s %.*f s of samples",
+			      live->is_whole ? "all"
+			      : live->paused ? "showing"
+					     : "the last",
+			      live->span < 1000000000 ? 3 : 1, (double)live->span / 1e9);
+	else if (live->is_whole && live->ended)
+		buffer_puts(&text, "  all its samples");
+	if (live->note_count)
+		buffer_printf(&text, "  %zu note%s from memrec (i)", live->note_count,
+			      plural(live->note_count));
+	draw_clipped(y, x, INK_PLAIN, buffer_str(&text));
 }
 
 static void draw_event(const struct browser *browser, size_t y, size_t width)
@@ -89,7 +146,14 @@ static void draw_event(const struct browser *browser, size_t y, size_t width)
 	buffer_printf(&figures, ": %s sample%s", human_count(total.samples).text,
 		      plural(total.samples));
 	size_t brief = figures.len;
-	if (total.weight)
+	uint64_t unsampled = dataset_unsampled_time(pane->dataset).kernel;
+	if (total.time)
+		buffer_printf(&figures, ", %s s of CPU time",
+			      human_seconds((double)total.time / 1e9).text);
+	if (total.time && unsampled && browser->panes.len == 1)
+		buffer_printf(&figures, "; %s s more in the kernel",
+			      human_seconds((double)unsampled / 1e9).text);
+	if (!total.time && total.weight)
 		buffer_printf(&figures, ", %s %s", human_count(tally_cycles(total)).text,
 			      latency_unit(browser_event(browser)));
 
@@ -121,9 +185,9 @@ static void draw_breadcrumb(const struct browser *browser, size_t y, size_t widt
 			break;
 	}
 	buffer_printf(&text, ", by %s", pane->key->name);
-	if (depth)
-		buffer_printf(&text, " (%.2f%% of all)",
-			      tally_overhead(pane_total(pane), browser_total(browser)));
+	double share = pane_share(pane_total(pane), browser_total(browser));
+	if (depth && !isnan(share))
+		buffer_printf(&text, " (%.2f%% of all)", share);
 	draw_fitted(y, 0, width, INK_ACCENT, buffer_str(&text));
 }
 
@@ -205,9 +269,16 @@ static void put_status(struct screen *screen, struct buffer *out)
 			buffer_printf(out, "sorted by %s%s  ",
 				      pane_heading(pane, pane->order.column),
 				      pane->order.reversed ? ", reversed" : "");
-		buffer_puts(out, browser->message.len ? buffer_str(&browser->message)
-						      : "? help  q quit  Enter zoom  / search  "
-							"s sort  g group  a advice");
+		if (browser->message.len)
+			buffer_puts(out, buffer_str(&browser->message));
+		else
+			buffer_printf(
+				out,
+				"? help  q quit  %sEnter zoom  / search  s sort  g group  a advice",
+				!screen->live	       ? ""
+				: screen->live->paused ? "p resume  "
+				: screen->live->ended  ? ""
+						       : "p pause  ");
 	}
 }
 
@@ -216,12 +287,16 @@ void screen_draw(struct screen *screen, const char *status)
 	struct terminal_size size = terminal_begin();
 	struct pane *pane = browser_pane(&screen->browser);
 	bool on_page = screen->mode == MODE_PAGE, on_rows = !on_page && screen->mode != MODE_MENU;
-	bool headings = on_rows && size.height >= FOR_HEADINGS;
 	size_t y = 1, end = MAX(size.height, 1) - (size.height >= FOR_STATUS);
 	draw_provenance(screen);
-	if (!on_page && size.height >= FOR_EVENT)
+	bool live = screen->live && size.height >= FOR_LIVE;
+	if (live && !on_page)
+		draw_live(screen->live, y++);
+	size_t height = size.height - live;
+	bool headings = on_rows && height >= FOR_HEADINGS;
+	if (!on_page && height >= FOR_EVENT)
 		draw_event(&screen->browser, y++, size.width);
-	if (!on_page && size.height >= FOR_BREADCRUMB)
+	if (!on_page && height >= FOR_BREADCRUMB)
 		draw_breadcrumb(&screen->browser, y++, size.width);
 	y += headings;
 	if (on_rows && size.height >= FOR_DETAILS) {

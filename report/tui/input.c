@@ -17,6 +17,7 @@ enum action {
 	DO_SORT_LEFT,
 	DO_REVERSE,
 	DO_EVENT,
+	DO_PAUSE,
 	DO_ADVICE,
 	DO_INFO,
 	DO_HELP,
@@ -46,6 +47,7 @@ static const struct {
 	[DO_SORT_LEFT] = { { 'S', '<' }, "S, <", "sort by the previous column" },
 	[DO_REVERSE] = { { 'r' }, "r", "reverse the order" },
 	[DO_EVENT] = { { 'e', '\t' }, "e, Tab", "the next event" },
+	[DO_PAUSE] = { { 'p' }, "p", "keep this picture while the recording goes on; again to resume" },
 	[DO_ADVICE] = { { 'a' }, "a", "findings, and what to change" },
 	[DO_INFO] = { { 'i', 'w' }, "i, w", "warnings, losses and where the samples came from" },
 	[DO_HELP] = { { '?' }, "?", "this help" },
@@ -53,15 +55,16 @@ static const struct {
 };
 /* clang-format on */
 
-void screen_describe_keys(struct document *document)
+void screen_describe_keys(const struct screen *screen, struct document *document)
 {
 	struct table *table = document_add_table(document, NULL, NULL);
 	table_add_column(table, NULL, "Key", COLUMN_TEXT);
 	table_add_column(table, NULL, "Action", COLUMN_TEXT);
 	for (size_t i = 0; i < ARRAY_LEN(bindings); i++)
-		table_add_row(document, table,
-			      (struct cell[]){ cell_text(bindings[i].names),
-					       cell_text(bindings[i].help) });
+		if (i != DO_PAUSE || screen->live)
+			table_add_row(document, table,
+				      (struct cell[]){ cell_text(bindings[i].names),
+						       cell_text(bindings[i].help) });
 }
 
 static enum action action_of(int press)
@@ -82,6 +85,13 @@ static void move(const struct screen *screen, enum action action, size_t count, 
 	size_t step = steps[action / 2];
 	bool back = action == DO_UP || action == DO_PAGE_UP || action == DO_FIRST;
 	*place = back ? *place - MIN(*place, step) : MIN(*place + step, count - 1);
+}
+
+static void move_cursor(const struct screen *screen, enum action action, struct pane *pane)
+{
+	move(screen, action, pane->shown.len, &pane->cursor);
+	if (action <= DO_LAST)
+		pane->holds_row = action != DO_FIRST;
 }
 
 /* False if the key is not for a line of text. */
@@ -117,6 +127,7 @@ static void open_menu(struct screen *screen, bool zooms)
 {
 	if (zooms && !pane_chosen(browser_pane(&screen->browser)))
 		return;
+	browser_pane(&screen->browser)->holds_row |= zooms;
 	screen->mode = MODE_MENU;
 	screen->menu.zooms = zooms;
 	screen->menu.typed.len = 0;
@@ -182,9 +193,14 @@ static struct error *press_on_rows(struct screen *screen, int press)
 			sort_by_neighbour(pane, action == DO_SORT_RIGHT ? 1 : PANE_COLUMNS - 1);
 		pane_arrange(pane);
 		pane->cursor = 0;
+		pane->holds_row = false;
 		break;
 	case DO_EVENT:
 		browser_next_event(&screen->browser);
+		break;
+	case DO_PAUSE:
+		if (screen->live)
+			screen->live->paused = !screen->live->paused;
 		break;
 	case DO_ADVICE:
 		show_busy(screen);
@@ -197,7 +213,7 @@ static struct error *press_on_rows(struct screen *screen, int press)
 		screen->done = true;
 		break;
 	default:
-		move(screen, action, pane->shown.len, &pane->cursor);
+		move_cursor(screen, action, pane);
 	}
 	return NULL;
 }
@@ -213,7 +229,7 @@ static void press_in_search(struct screen *screen, int press)
 		screen->mode = MODE_ROWS;
 		clear_search(pane);
 	} else {
-		move(screen, action_of(press), pane->shown.len, &pane->cursor);
+		move_cursor(screen, action_of(press), pane);
 	}
 }
 
@@ -251,7 +267,7 @@ static struct error *press_on_page(struct screen *screen, int press)
 struct error *screen_press(struct screen *screen, int press)
 {
 	screen->done = press == PRESS_HANGUP;
-	if (screen->done || press == PRESS_NOTHING)
+	if (screen->done || press == PRESS_NOTHING || press == PRESS_TIMEOUT)
 		return NULL;
 	screen->browser.message.len = 0;
 	switch (screen->mode) {

@@ -8,7 +8,10 @@
 /* From left to right. Each tier has a column, from PANE_TIERS on. */
 enum pane_column {
 	PANE_OVERHEAD,
+	PANE_SECONDS,
 	PANE_SAMPLES,
+	PANE_KERNEL,
+	PANE_FOOTPRINT,
 	PANE_MEAN,
 	PANE_TIERS,
 	PANE_NAME = PANE_TIERS + TIER_UNKNOWN,
@@ -36,11 +39,19 @@ struct pane {
 	u64_vec shown;	    /* rows of the result */
 	size_t cursor, top; /* places in `shown`: the chosen row, and the first in view */
 
-	/* The row that the next pane is about, if there is one. */
-	uint64_t zoom_value[KEY_MOST_WORDS];
-	const char *zoom_label;
+	bool holds_row; /* the user chose it, so the cursor follows it when the samples change */
 
-	const char **labels; /* by row, made when first needed */
+	/* The row that the next pane is about, if there is one. It may have left a live trace. */
+	uint64_t zoom_value[KEY_MOST_WORDS];
+	const char *zoom_label, *zoom_identity;
+	bool zoom_is_gone;
+
+	/* By row, made when first needed. */
+	const char **labels;
+	double *footprints; /* 0 until then */
+	/* For a timer's rows: each value's levels in the events that are joined to it. */
+	struct rowmap joined_values;
+	VEC(struct joined_places) joined_places; /* by row of that */
 	struct arena arena;
 };
 
@@ -52,6 +63,17 @@ void pane_deinit(struct pane *pane);
 /* Chooses and orders the rows. The cursor stays on its value if that is still shown. */
 void pane_arrange(struct pane *pane);
 
+/* Takes over the event, order, search and cursor of a pane with the same key, and arranges it. */
+void pane_take_view(struct pane *pane, struct pane *old);
+/* A text that tells the row's value from all others, in any dataset of the trace. */
+const char *pane_identity(struct pane *pane, size_t row);
+/* Such a row, of any event; or SIZE_MAX. */
+size_t pane_find(struct pane *pane, const char *identity);
+
+/* In percent of the time, where the whole has any, and else as tally_overhead(). May be NAN. */
+double pane_share(struct tally part, struct tally whole);
+/* Whether its event is a timer, and the levels in its columns are those of other events. */
+bool pane_borrows_levels(const struct pane *pane);
 /* Of the event's samples, whether their rows are shown or not. */
 struct tally pane_total(const struct pane *pane);
 /* Whether any of those samples has a value for the key. */

@@ -35,6 +35,10 @@ static void put_figure(const struct pane *pane, size_t row, enum pane_column col
 		buffer_printf(out, "%.2f%%", figure);
 	else if (column == PANE_SAMPLES)
 		buffer_puts(out, human_count(result_tally(pane->result, row).samples).text);
+	else if (column == PANE_SECONDS)
+		buffer_puts(out, human_seconds(figure).text);
+	else if (column == PANE_FOOTPRINT)
+		buffer_puts(out, human_size((uint64_t)figure).text);
 	else if (column == PANE_MEAN)
 		buffer_printf(out, "%.1f", figure);
 	else
@@ -71,7 +75,11 @@ static struct widths lay_out(const struct pane *pane, struct area area)
 	const struct {
 		size_t *width, name_width;
 	} spare[] = { { &widths.bar, NAME_WIDTH },
+		      { &widths.figures[PANE_SAMPLES],
+			pane->columns & BIT(PANE_SECONDS) ? NAME_WIDTH : 0 },
 		      { &widths.mix, NAME_WIDTH },
+		      { &widths.figures[PANE_KERNEL], LEAST_NAME_WIDTH },
+		      { &widths.figures[PANE_FOOTPRINT], LEAST_NAME_WIDTH },
 		      { &widths.figures[PANE_MEAN], LEAST_NAME_WIDTH },
 		      { &widths.figures[PANE_SAMPLES], LEAST_NAME_WIDTH } };
 	for (size_t i = 0; i < ARRAY_LEN(spare); i++)
@@ -132,7 +140,7 @@ static void draw_row(struct pane *pane, const struct widths *widths, struct area
 		put_figure(pane, row, column, &text);
 		x = draw_right(y, x, widths->figures[column], ink, &text);
 		if (column == PANE_OVERHEAD && widths->bar) {
-			text_put_bar(&text, pane_figure(pane, row, column), BAR_WIDTH);
+			text_put_bar(&text, fmax(pane_figure(pane, row, column), 0), BAR_WIDTH);
 			terminal_put(y, x, INK_ACCENT, buffer_str(&text));
 			text.len = 0;
 			x += widths->bar;

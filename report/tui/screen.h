@@ -15,7 +15,21 @@ struct menu {
 	size_t cursor, top;
 };
 
+/* What top adds. */
+struct live {
+	bool paused, ended, failed;
+	struct buffer news; /* why it has ended, or is not up to date */
+	/* Of the samples shown. */
+	bool is_whole;
+	uint64_t span;			  /* in ns; 0 if it is not known */
+	const struct notes *symbol_notes; /* may be NULL */
+	/* The last lines from the memrec that top started, and from its command. */
+	struct buffer notes, output;
+	size_t note_count;
+};
+
 struct screen {
+	struct live *live; /* borrowed; NULL in tui */
 	struct browser browser;
 	enum screen_mode mode;
 	struct menu menu;
@@ -33,12 +47,19 @@ struct area {
 	size_t y, height, width;
 };
 
+/* tui.c */
+void screen_deinit(struct screen *screen);
+/* Opens the inputs, and browses them until the user quits. */
+struct error *screen_browse(struct app *app, const struct query *start, struct live *live);
+
 /* input.c */
 struct error *screen_press(struct screen *screen, int press);
-void screen_describe_keys(struct document *document);
+void screen_describe_keys(const struct screen *screen, struct document *document);
 
 /* pages.c */
 struct error *screen_open_page(struct screen *screen, enum page_kind kind);
+/* Exchanges its browser for one that browser_init_at() made from its route. No page is open. */
+void screen_renew(struct screen *screen, struct browser *browser);
 /* The notes, and the reasons to doubt the event's shares. */
 size_t screen_count_warnings(const struct screen *screen);
 

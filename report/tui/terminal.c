@@ -1,5 +1,13 @@
 #include "report/tui/terminal.h"
 
+struct error *terminal_absence(const char *view)
+{
+	return error_new(ERR_UNSUPPORTED,
+			 "this memrep was built without ncursesw, which %s needs: "
+			 "install libncurses-dev and build again",
+			 view);
+}
+
 #if HAVE_NCURSES
 #define NCURSES_WIDECHAR 1
 #include <curses.h>
@@ -55,11 +63,12 @@ static struct {
 	struct sigaction before[ARRAY_LEN(endings)];
 } tty;
 
-struct error *terminal_check(void)
+struct error *terminal_check(const char *view, const char *instead)
 {
 	if (!isatty(STDOUT_FILENO))
-		return error_new(ERR_UNSUPPORTED, "tui needs a terminal, and stdout is not one: "
-						  "for text, use 'memrep --sort=mem,sym'");
+		return error_new(ERR_UNSUPPORTED,
+				 "%s needs a terminal, and stdout is not one: for text, %s", view,
+				 instead);
 	const char *name = getenv("TERM") ?: "";
 	int status;
 	if (!*name || setupterm(name, STDOUT_FILENO, &status) != OK)
@@ -70,9 +79,9 @@ struct error *terminal_check(void)
 	del_curterm(cur_term);
 	return can_move ? NULL
 			: error_new(ERR_UNSUPPORTED,
-				    "a terminal of type '%s' cannot move its cursor, which tui "
+				    "a terminal of type '%s' cannot move its cursor, which %s "
 				    "needs: check TERM",
-				    name);
+				    name, view);
 }
 
 /* A signal may come in the middle of a long query or of a call to ncurses, so this calls neither.
@@ -191,14 +200,22 @@ void terminal_show(void)
 	refresh();
 }
 
-int terminal_read(void)
+void terminal_distrust(void)
 {
+	clearok(curscr, TRUE);
+}
+
+int terminal_read(int most_ms)
+{
+	timeout(most_ms);
 	errno = 0;
-	int code = getch();
+	int code = getch(), errnum = errno;
+	if (code == ERR && (errnum == EIO || !isatty(fileno(tty.keyboard))))
+		return PRESS_HANGUP;
 	if (code == ERR)
-		return errno != EIO && isatty(fileno(tty.keyboard)) ? PRESS_NOTHING : PRESS_HANGUP;
+		return errnum == EINTR ? PRESS_NOTHING : PRESS_TIMEOUT;
 	if (code == FORM_FEED)
-		clearok(curscr, TRUE);
+		terminal_distrust();
 	for (size_t i = 0; i < ARRAY_LEN(presses); i++)
 		if (presses[i].code == code)
 			return presses[i].press;

@@ -19,7 +19,8 @@ enum {
 	PRESS_END,
 	PRESS_BACKSPACE,
 	PRESS_NOTHING, /* a resize, or a key without a meaning */
-	PRESS_HANGUP,  /* no more will come */
+	PRESS_TIMEOUT,
+	PRESS_HANGUP, /* no more will come */
 };
 
 enum ink { INK_PLAIN, INK_STRONG, INK_INVERSE, INK_ACCENT, INK_CAUTION, INK_ALERT, INK_COUNT };
@@ -28,8 +29,11 @@ struct terminal_size {
 	size_t width, height;
 };
 
-/* Says why terminal_open() would fail, without touching the screen. */
-struct error *terminal_check(void);
+/* Says why terminal_open() would fail, without touching the screen. `instead` is a way to do
+ * without the view. */
+struct error *terminal_check(const char *view, const char *instead);
+/* The only one of these in a build without ncurses. */
+ERROR_MAKER struct error *terminal_absence(const char *view);
 struct error *terminal_open(bool color);
 void terminal_close(void);
 
@@ -39,5 +43,7 @@ struct terminal_size terminal_begin(void);
  * locale cannot show becomes question marks. */
 void terminal_put(size_t y, size_t x, enum ink ink, const char *text);
 void terminal_show(void);
-/* Waits for a byte or a PRESS_ code. */
-int terminal_read(void);
+/* Has the next frame drawn in full, as something else may have written to the screen. */
+void terminal_distrust(void);
+/* Waits for a byte or a PRESS_ code: for ever if `most_ms` is negative. */
+int terminal_read(int most_ms);

@@ -5,7 +5,7 @@
 #include "report/tui/screen.h"
 
 #if HAVE_NCURSES
-static void screen_deinit(struct screen *screen)
+void screen_deinit(struct screen *screen)
 {
 	browser_deinit(&screen->browser);
 	buffer_deinit(&screen->menu.typed);
@@ -14,31 +14,32 @@ static void screen_deinit(struct screen *screen)
 		document_deinit(&screen->pages[i]);
 }
 
-static struct error *run(struct app *app, struct document *document UNUSED)
+struct error *screen_browse(struct app *app, const struct query *start, struct live *live)
 {
-	const struct settings *settings = app->settings;
-	struct selection selection;
-	TRY(selection_parse(settings->sort, NULL, &selection));
-	TRY(terminal_check());
 	TRY(app_open(app));
-
-	SCOPED(screen_deinit) struct screen screen = { 0 };
-	TRY(browser_init(&screen.browser, app, &selection.query));
-	TRY(terminal_open(text_options_for(STDOUT_FILENO, settings->color).color));
+	SCOPED(screen_deinit) struct screen screen = { .live = live };
+	TRY(browser_init(&screen.browser, app, start));
+	TRY(terminal_open(text_options_for(STDOUT_FILENO, app->settings->color).color));
 	struct error *err = NULL;
 	while (!err && !screen.done) {
 		screen_draw(&screen, NULL);
-		err = screen_press(&screen, terminal_read());
+		err = screen_press(&screen, terminal_read(-1));
 	}
 	terminal_close();
 	return err;
 }
+
+static struct error *run(struct app *app, struct document *document UNUSED)
+{
+	struct selection selection;
+	TRY(selection_parse(app->settings->sort, NULL, &selection));
+	TRY(terminal_check("tui", "use 'memrep --sort=mem,sym'"));
+	return screen_browse(app, &selection.query, NULL);
+}
 #else
 static struct error *run(struct app *app UNUSED, struct document *document UNUSED)
 {
-	return error_new(ERR_UNSUPPORTED,
-			 "this memrep was built without ncursesw, which tui needs: "
-			 "install libncurses-dev and build again");
+	return terminal_absence("tui");
 }
 #endif
 

@@ -9,6 +9,7 @@ struct view {
 	const char *name;
 	/* As in --help: one word for each that it takes, or one [OPTIONAL]. May be NULL. */
 	const char *operands;
+	bool takes_command; /* all words after its name are operands */
 	const char *help;
 	/* The long names, with commas between them, of the options that it heeds and some views do
 	 * not. An option that no view lists is for all. */

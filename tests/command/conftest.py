@@ -5,6 +5,7 @@ import os
 import pytest
 from harness import run, shared
 from machine import need
+from terminal import Terminal
 
 MAY_LACK = os.environ.get("MEMREC_MAY_LACK")
 
@@ -50,3 +51,11 @@ def tree(tmp_path_factory):
     folder = tmp_path_factory.mktemp("catalog")
     run("tar", "-xf", shared("catalogs/linux-6.12-pmu-events.tar.zst"), "-C", folder)
     return next(folder.glob("**/x86/mapfile.csv")).parents[1]
+
+
+@pytest.fixture
+def terminal(tmp_path):
+    need("tmux", "ncurses")
+    terminal = Terminal(tmp_path)
+    yield terminal
+    terminal.tmux("kill-server", status=None)

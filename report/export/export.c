@@ -106,7 +106,7 @@ void export_note_caveats(const struct export_job *job, const struct tally *total
 static void note_unread_fields(const struct trace *trace)
 {
 	vec_for_each(name, &trace->unread.set.strings)
-		notes_add(trace->notes, "dropped, as memrep does not read them: the samples' %s",
+		notes_add(trace->notes, "dropped, as memrep does not keep them: the samples' %s",
 			  *name);
 }
 

@@ -128,8 +128,8 @@ static void read_as_jit_map(const struct fuzz_input *input)
 	struct sideband sideband = { 0 };
 	struct binary_set *set =
 		binary_set_create(&(struct binary_search){ .symfs = "root" }, NULL);
-	struct binary *map = jit_add(&(struct loader_context){ .sideband = &sideband, .set = set },
-				     &(struct jit_process){ .pid = 1 });
+	binary_set_add_saved(set, &sideband);
+	struct binary *map = jit_add(set, &(struct jit_process){ .pid = 1 });
 	look_up_all(binary_symtab(map));
 	binary_set_destroy(set);
 }

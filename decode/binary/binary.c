@@ -167,11 +167,18 @@ bool binary_read(struct binary *binary, uint64_t vaddr, size_t size, struct buff
 	uint64_t offset = vaddr;
 	if (!binary_is_vdso(binary) && !segments_offset(&binary->segments, vaddr, size, &offset))
 		return !size;
-	SCOPED(elf_file_close) struct elf_file file = { 0 };
-	struct error *err = binary_open_file(binary, &file);
+	struct binary_set *set = binary->set;
+	struct error *err = NULL;
+	pthread_mutex_lock(&set->reading.lock);
+	if (set->reading.binary != binary || !set->reading.file.elf) {
+		elf_file_close(&set->reading.file);
+		set->reading.binary = binary;
+		err = binary_open_file(binary, &set->reading.file);
+	}
 	if (err && !binary->needs_file)
-		notes_add(binary->set->notes, "no instructions: %s", err->message);
-	error_free(err ?: file_read_at(file.fd, offset, size, out));
+		notes_add(set->notes, "no instructions: %s", err->message);
+	error_free(err ?: file_read_at(set->reading.file.fd, offset, size, out));
+	pthread_mutex_unlock(&set->reading.lock);
 	return out->len == size;
 }
 

@@ -73,6 +73,12 @@ struct binary_set {
 	struct missing_binaries missing;
 	bool follows;	       /* see binary_set_follow() */
 	struct kernel *kernel; /* of the current trace */
+	/* The file that bytes were last read from stays open, since reads come in runs. */
+	struct {
+		pthread_mutex_t lock;
+		const struct binary *binary;
+		struct elf_file file;
+	} reading;
 };
 
 static inline bool binary_set_has_saved(const struct binary_set *set, const char *path)

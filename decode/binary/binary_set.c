@@ -47,6 +47,7 @@ struct binary_set *binary_set_create(const struct binary_search *search, struct 
 	set->search = *search;
 	missing_init(&set->missing, notes);
 	set->notes = notes;
+	pthread_mutex_init(&set->reading.lock, NULL);
 	return set;
 }
 
@@ -80,6 +81,8 @@ void binary_set_destroy(struct binary_set *set)
 	strset_deinit(&set->unproven_paths);
 	vec_deinit(&set->unproven);
 	missing_deinit(&set->missing);
+	elf_file_close(&set->reading.file);
+	pthread_mutex_destroy(&set->reading.lock);
 	free(set);
 }
 

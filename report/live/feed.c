@@ -3,12 +3,18 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "base/rowmap.h"
 #include "report/app/app.h"
 
-enum { READ_BYTES = 1 << 18, USUAL_WINDOW_SECONDS = 10, LONGEST_WINDOW_SECONDS = 1 << 30 };
+enum {
+	READ_BYTES = 1 << 18,
+	USUAL_WINDOW_SECONDS = 10,
+	LONGEST_WINDOW_SECONDS = 1 << 30,
+	SEARCH_NS = 2000 * 1000 * 1000
+};
 
 static struct error *open_input(struct feed *feed, const struct settings *settings, bool *grows)
 {
@@ -98,6 +104,41 @@ static struct error *take_bytes(struct feed *feed)
 	return take_chunks(feed);
 }
 
+static void list_exits(const struct sideband *sideband, struct rowmap *tids)
+{
+	rowmap_init(tids, 1, 0);
+	vec_for_each(task, &sideband->tasks)
+		if (task->change == TASK_EXIT)
+			rowmap_intern(tids, &task->tid);
+}
+
+static void end_if_gone(struct sideband *sideband, struct rowmap *settled, uint64_t pid,
+			uint64_t tid)
+{
+	size_t known = settled->len;
+	if (tid && tid <= INT32_MAX && rowmap_intern(settled, &tid) == known &&
+	    kill((pid_t)tid, 0) < 0 && errno == ESRCH)
+		vec_push(&sideband->tasks,
+			 (struct task){ monotonic_ns(), TASK_EXIT, pid, tid, .comm = "" });
+}
+
+/* A task whose exit was among the lost records would be kept for ever. */
+static void replace_lost_exits(struct feed *feed)
+{
+	struct sideband *sideband = &feed->window.sideband;
+	if (!feed->is_ours || !sideband_losses(sideband, LOSS_RING) ||
+	    monotonic_ns() < feed->search_at)
+		return;
+	feed->search_at = monotonic_ns() + SEARCH_NS;
+	SCOPED(rowmap_deinit) struct rowmap settled;
+	list_exits(sideband, &settled);
+	for (size_t i = 0, count = sideband->tasks.len; i < count; i++)
+		end_if_gone(sideband, &settled, sideband->tasks.at[i].pid,
+			    sideband->tasks.at[i].tid);
+	vec_for_each(mapping, &sideband->mappings)
+		end_if_gone(sideband, &settled, mapping->pid, mapping->pid);
+}
+
 void feed_read(struct feed *feed, int most_ms)
 {
 	/* A file is always ready. */
@@ -109,6 +150,7 @@ void feed_read(struct feed *feed, int most_ms)
 	if (feed_is_over(feed) || !(feed->is_file || ready[0].revents))
 		return;
 	feed->failure = error_wrap(take_bytes(feed), "%s", buffer_str(&feed->name));
+	replace_lost_exits(feed);
 	if (feed->failure || feed->window.ended)
 		close_fd(&feed->fd);
 	if (feed->failure && feed->recorder.pid && ready[0].revents & POLLHUP) {
@@ -121,11 +163,8 @@ void feed_read(struct feed *feed, int most_ms)
 bool feed_target_has_ended(const struct feed *feed)
 {
 	SCOPED(rowmap_deinit) struct rowmap exited;
-	rowmap_init(&exited, 1, 0);
 	const struct sideband *sideband = &feed->window.sideband;
-	vec_for_each(task, &sideband->tasks)
-		if (task->change == TASK_EXIT)
-			rowmap_intern(&exited, &task->tid);
+	list_exits(sideband, &exited);
 	vec_for_each(task, &sideband->tasks)
 		if (task->change == TASK_NAME && rowmap_find(&exited, &task->tid) == ROWMAP_ABSENT)
 			return false;

@@ -17,6 +17,7 @@ struct feed {
 	struct chunk_stream stream;
 	struct window window;
 	uint64_t sampled_at;   /* monotonic_ns() when samples last came */
+	uint64_t search_at;    /* likewise: when next to look for tasks that ended unseen */
 	struct error *failure; /* why it broke off */
 };
 

@@ -3,6 +3,7 @@
  * A second thread reads the trace, and once a second makes new panes of its window. It takes the
  * lock only to add to the binaries and to change panes, so keys never wait for samples to be read
  * or for symbols. */
+#include <malloc.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -125,6 +126,7 @@ static struct error *take_picture(struct top *top)
 	if (shows)
 		picture_tidy(top->picture);
 	pthread_mutex_unlock(&top->lock);
+	malloc_trim(0); /* or it would keep what the busiest second took */
 	return err;
 }
 

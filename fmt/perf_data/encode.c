@@ -314,7 +314,9 @@ void perf_encode_samples(const struct perf_encoder *encoder, const struct batch 
 		       out);
 		put_if(type & PERF_SAMPLE_TIME, batch_value(batch, COL_TIME, row, VALUE_UNKNOWN),
 		       out);
-		put_if(type & PERF_SAMPLE_ADDR, known(batch, COL_ADDR, row, 0), out);
+		/* Nothing could say that an address is only its object's base. */
+		bool is_base = known(batch, COL_ADDR_KIND, row, ADDR_EXACT) == ADDR_BASE_ONLY;
+		put_if(type & PERF_SAMPLE_ADDR, is_base ? 0 : known(batch, COL_ADDR, row, 0), out);
 		put_if(type & PERF_SAMPLE_CPU, (uint32_t)known(batch, COL_CPU, row, UINT32_MAX),
 		       out);
 		put_if(type & PERF_SAMPLE_PERIOD, known(batch, COL_PERIOD, row, event->period),

@@ -5,6 +5,7 @@
 #include "decode/level/data_src.h"
 #include "report/query/filter.h"
 #include "report/query/footprint.h"
+#include "report/query/join.h"
 
 /* The share of a reference's accesses that must agree for something to be its rule. */
 #define STEADY 0.7
@@ -36,23 +37,6 @@ static void fill_outcome(const struct key *key UNUSED, struct slice *slice, stru
 static const struct key outcome_key = { "outcome", .needs = BIT(COL_DATA_SRC) | BIT(COL_ACTIVITY),
 					.fill = fill_outcome };
 
-/* 1 for a timer's sample whose time has gone to samples that tell more. */
-static void fill_joined(const struct key *key UNUSED, struct slice *slice, struct key_out out)
-{
-	for (size_t i = 0; i < slice->rows; i++)
-		out.at[i * out.stride] =
-			slice_gives_time(slice, i) || slice_is_left_out_of_join(slice);
-}
-
-static const struct filter *not_joined(void)
-{
-	static const struct key joined = { "joined", .needs = JOIN_COLUMNS, .fill = fill_joined };
-	static struct value_range zero;
-	static struct condition condition = { &joined, .ranges = { &zero, 1 } };
-	static const struct filter filter = { .conditions = { &condition, 1 } };
-	return &filter;
-}
-
 static uint64_t outcome_part(uint64_t outcome, unsigned part)
 {
 	return bit_field(outcome, part * OUTCOME_BITS, OUTCOME_BITS);
@@ -68,7 +52,7 @@ struct query evidence_query(const struct dataset *dataset)
 		.facet_count = 2,
 		.filter = dataset_has(dataset, CAP_CLOCK | CAP_STALLS) &&
 					  dataset_has(dataset, CAP_LEVELS)
-				  ? not_joined()
+				  ? join_remainder()
 				  : NULL,
 		.means = true,
 		.times = dataset_has_time(dataset),

@@ -33,7 +33,13 @@ struct settings {
 	enum color_choice color;
 	bool no_pager;
 	const char *export_to;
-	enum weight_by { WEIGHT_AUTO, WEIGHT_LATENCY, WEIGHT_SAMPLES, WEIGHT_PERIOD } weight_by;
+	enum weight_by {
+		WEIGHT_AUTO,
+		WEIGHT_LATENCY,
+		WEIGHT_SAMPLES,
+		WEIGHT_PERIOD,
+		WEIGHT_TIME
+	} weight_by;
 	const char *output;
 	bool with_command;
 

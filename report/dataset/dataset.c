@@ -380,6 +380,14 @@ bool dataset_has_time(const struct dataset *dataset)
 		!dataset_has(dataset, CAP_DATA_ADDRESS));
 }
 
+bool dataset_has_activities(const struct dataset *dataset)
+{
+	vec_for_each(event, &dataset->events)
+		if (event->columns & BIT(COL_ACTIVITY))
+			return true;
+	return false;
+}
+
 bool dataset_counts_time(const struct dataset *dataset, const struct event *event)
 {
 	return dataset_has(dataset, CAP_CLOCK) ? event_has(event, CAP_CLOCK)

@@ -101,6 +101,8 @@ bool dataset_has(const struct dataset *dataset, unsigned capabilities);
 bool dataset_joins(const struct dataset *dataset, const struct event *event);
 /* Whether time is known of the instructions that matter, so that views should rank by it. */
 bool dataset_has_time(const struct dataset *dataset);
+/* Whether some event tells the kernel's time from the program's own. */
+bool dataset_has_activities(const struct dataset *dataset);
 /* Whether the time of the event's samples, if they have any, counts towards the run's. Beside a
  * clock no other event's does: that would be the same time again. */
 bool dataset_counts_time(const struct dataset *dataset, const struct event *event);

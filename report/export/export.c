@@ -89,6 +89,9 @@ void export_note_caveats(const struct export_job *job, const struct tally *total
 	const struct dataset *dataset = job->app->dataset;
 	SCOPED(arena_deinit) struct arena arena = { 0 };
 	provenance_note_losses(job->app);
+	const char *unsampled = provenance_unsampled_time(dataset, &arena);
+	if (unsampled)
+		notes_add(job->app->notes, "%s", unsampled);
 	uint64_t samples = 0;
 	for (size_t i = 0; i < dataset->events.len; i++) {
 		const struct event *event = &dataset->events.at[i];

@@ -7,11 +7,12 @@
 #include "report/export/stack.h"
 #include "report/provenance/provenance.h"
 
-enum { BY_STACK, BY_COMM, BY_LEVEL };
+enum { BY_STACK, BY_COMM, BY_LEVEL, BY_ACTIVITY };
 
 struct folded {
 	const struct result *result;
 	size_t event;
+	size_t first_added; /* the user's first key */
 	enum weight_by measure;
 	struct name_list stacks;
 	struct buffer line, name;
@@ -61,12 +62,17 @@ static void spell_row(struct folded *folded, size_t row)
 		put_function(folded, folded->sites.at[i]);
 		end_frame(folded);
 	}
-	for (size_t key = BY_LEVEL + 1; key < folded->result->query.key_count; key++) {
+	for (size_t key = folded->first_added; key < folded->result->query.key_count; key++) {
 		result_put_label(folded->result, row, key, &folded->name);
 		end_frame(folded);
 	}
-	result_put_label(folded->result, row, BY_LEVEL, &folded->name);
-	if (folded->result->dataset->events.at[folded->event].provenance == FROM_SIMULATOR)
+	const struct event *event = &folded->result->dataset->events.at[folded->event];
+	/* A timer has no level to end with, but tells what the kernel did for the function. */
+	size_t last = event->columns & BIT(COL_ACTIVITY) ? BY_ACTIVITY : BY_LEVEL;
+	if (last == BY_ACTIVITY && *result_key(folded->result, row, last) == ACTIVITY_USER)
+		return;
+	result_put_label(folded->result, row, last, &folded->name);
+	if (event->provenance == FROM_SIMULATOR)
 		buffer_puts(&folded->name, " (simulated)");
 	end_frame(folded);
 }
@@ -75,9 +81,10 @@ static void fold_rows(struct folded *folded, struct event_span span)
 {
 	for (size_t row = span.first; row < span.first + span.rows; row++) {
 		struct tally tally = result_tally(folded->result, row);
-		uint64_t count = folded->measure == WEIGHT_LATENCY  ? tally_cycles(tally)
-				 : folded->measure == WEIGHT_PERIOD ? tally_events(tally)
-								    : tally.samples;
+		uint64_t count = folded->measure == WEIGHT_TIME	     ? tally.time
+				 : folded->measure == WEIGHT_LATENCY ? tally_cycles(tally)
+				 : folded->measure == WEIGHT_PERIOD  ? tally_events(tally)
+								     : tally.samples;
 		if (!count)
 			continue;
 		spell_row(folded, row);
@@ -106,9 +113,13 @@ static void say_what_is_counted(const struct folded *folded, struct notes *notes
 	const struct event *events = folded->result->dataset->events.at,
 			   *event = &events[folded->event];
 	bool weighed = folded->result->spans[folded->event].total.period;
-	const char *what = folded->measure == WEIGHT_LATENCY  ? latency_unit(event)
-			   : folded->measure == WEIGHT_PERIOD ? "events"
-							      : "samples";
+	const char *what =
+		folded->measure == WEIGHT_TIME	    ? "nanoseconds of CPU time"
+		: folded->measure == WEIGHT_LATENCY ? latency_unit(event)
+		: folded->measure == WEIGHT_PERIOD
+			? period_unit_name(event_has(event, CAP_CLOCK) ? PERIOD_NANOSECONDS
+								       : PERIOD_EVENTS)
+			: "samples";
 	SCOPED(free_ptr)
 	char *text = xasprintf("the counts are %s%s of %s (%s)",
 			       folded->measure == WEIGHT_SAMPLES ? ""
@@ -124,13 +135,42 @@ static void say_what_is_counted(const struct folded *folded, struct notes *notes
 				  events[i].name, provenance_name(events[i].provenance));
 }
 
+/* By time where the run's is known. The part of it that another event was joined to is counted only
+ * on request. */
+static struct error *choose_counts(struct folded *folded, enum weight_by wanted)
+{
+	const struct result *result = folded->result;
+	const struct event *events = result->dataset->events.at;
+	size_t slowest = result_slowest_event(result, CAP_CLOCK);
+	slowest = slowest != SIZE_MAX ? slowest : result_slowest_event(result, 0);
+	if (wanted == WEIGHT_TIME && slowest == SIZE_MAX)
+		return error_new(ERR_UNSUPPORTED,
+				 "the samples have no time: record with --source timer");
+	bool by_time =
+		wanted == WEIGHT_TIME || (wanted == WEIGHT_AUTO && slowest != SIZE_MAX &&
+					  dataset_counts_time(result->dataset, &events[slowest]));
+	folded->event = by_time ? slowest : result_costliest_event(result);
+	bool has_latency = result->spans[folded->event].total.weight;
+	if (wanted == WEIGHT_LATENCY && !has_latency)
+		return error_new(ERR_UNSUPPORTED,
+				 "the samples of %s have no latencies: use --weight-by period",
+				 events[folded->event].name);
+	folded->measure = by_time ? WEIGHT_TIME : wanted ?: has_latency ? WEIGHT_LATENCY : WEIGHT_PERIOD;
+	return NULL;
+}
+
 static struct error *write_file(const struct export_job *job)
 {
 	struct dataset *dataset = job->app->dataset;
+	enum weight_by wanted = job->app->settings->weight_by;
 	struct query query = { .keys = { [BY_STACK] = &stack_key,
 					 [BY_COMM] = &keys[KEY_COMM],
 					 [BY_LEVEL] = &keys[KEY_MEM] },
-			       .key_count = BY_LEVEL + 1 };
+			       .key_count = BY_LEVEL + 1,
+			       .times = dataset_has_time(dataset) || wanted == WEIGHT_TIME };
+	if (dataset_has_activities(dataset))
+		query_add_key(&query, &keys[KEY_ACTIVITY]);
+	size_t first_added = query.key_count;
 	for (size_t i = 0; i < job->key_count; i++)
 		query_add_key(&query, job->keys[i].key);
 	SCOPED(result_release) struct result *result = NULL;
@@ -138,18 +178,10 @@ static struct error *write_file(const struct export_job *job)
 
 	SCOPED(free_ptr) struct tally *totals = xcalloc(dataset->events.len + 1, sizeof(*totals));
 	SCOPED(folded_deinit)
-	struct folded folded = { .result = result, .event = result_costliest_event(result) };
+	struct folded folded = { .result = result, .first_added = first_added };
 	if (result_rows(result)) {
+		TRY(choose_counts(&folded, wanted));
 		struct event_span span = result->spans[folded.event];
-		const struct settings *settings = job->app->settings;
-		if (settings->weight_by == WEIGHT_LATENCY && !span.total.weight)
-			return error_new(
-				ERR_UNSUPPORTED,
-				"the samples of %s have no latencies: use --weight-by period",
-				dataset->events.at[folded.event].name);
-		folded.measure = settings->weight_by
-					 ?: span.total.weight ? WEIGHT_LATENCY
-							      : WEIGHT_PERIOD;
 		totals[folded.event] = span.total;
 		say_what_is_counted(&folded, job->app->notes);
 		fold_rows(&folded, span);

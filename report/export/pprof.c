@@ -34,10 +34,11 @@ enum measure {
 	MEASURE_ACCESSES,
 	MEASURE_PERIOD,
 	MEASURE_COST,
+	MEASURE_TIME,
 	MEASURE_COUNT
 };
 static const char *const measure_names[MEASURE_COUNT] = { "samples", "latency", "accesses",
-							  "period", "cost" };
+							  "period",  "cost",	"cpu" };
 
 static const struct {
 	const char *name;
@@ -210,6 +211,12 @@ static void put_functions(struct profile *profile)
 	}
 }
 
+/* Its nanoseconds are not to be added to their periods. */
+static bool is_clock_beside_levels(const struct dataset *dataset, const struct event *event)
+{
+	return event_has(event, CAP_CLOCK) && dataset_has(dataset, CAP_LEVELS);
+}
+
 /* Where the period counts operations, those that are no accesses are told by having no level. */
 static uint64_t value_of(const struct profile *profile, struct value_type type, size_t row)
 {
@@ -218,9 +225,14 @@ static uint64_t value_of(const struct profile *profile, struct value_type type, 
 	struct tally tally = result_tally(profile->result, row);
 	bool access = place_level(*result_key(profile->result, row, BY_LEVEL)) != LEVEL_UNKNOWN &&
 		      period_gives_accesses(dataset_sampling(profile->dataset, event).unit);
-	const uint64_t values[MEASURE_COUNT] = { tally.samples, tally.weight,
-						 access ? tally.period : 0, tally.period,
-						 tally.cost };
+	const uint64_t values[MEASURE_COUNT] = {
+		tally.samples,
+		tally.weight,
+		access ? tally.period : 0,
+		is_clock_beside_levels(profile->dataset, event) ? 0 : tally.period,
+		tally.cost,
+		dataset_counts_time(profile->dataset, event) ? tally.time : 0
+	};
 	return type.simulated == (event->provenance == FROM_SIMULATOR) ? values[type.measure] : 0;
 }
 
@@ -244,14 +256,18 @@ static void put_types(struct profile *profile)
 			continue;
 		profile->types[profile->type_count++] = type;
 		bool apart = type.simulated && any_real;
-		buffer_printf(&profile->text, "%s%s", apart ? "simulated_" : "",
+		bool is_time = type.measure == MEASURE_TIME;
+		buffer_printf(&profile->text, "%s%s",
+			      apart || (type.simulated && is_time) ? "simulated_" : "",
 			      measure_names[type.measure]);
 		uint64_t name = take_text(profile);
-		bool is_time = type.measure == MEASURE_LATENCY || type.measure == MEASURE_COST;
+		bool is_cycles = type.measure == MEASURE_LATENCY || type.measure == MEASURE_COST;
 		const char *cycles = type.simulated ? "modelled_cycles" : "cycles";
 		proto_put_number(&message, TYPE_NAME, name);
 		proto_put_number(&message, TYPE_UNIT,
-				 string_id(profile, is_time ? cycles : "count"));
+				 string_id(profile, is_time	? "nanoseconds"
+						    : is_cycles ? cycles
+								: "count"));
 		proto_move(&profile->out, PROFILE_SAMPLE_TYPE, &message);
 		if (!apart)
 			usual = name;
@@ -313,11 +329,11 @@ static struct error *put_comments(struct profile *profile, const struct export_j
 	size_t events = 0;
 	for (size_t i = 0; i < dataset->events.len; i++) {
 		totals[i] = profile->result->spans[i].total;
-		events += totals[i].samples != 0;
-		if (totals[i].samples && !totals[i].weight)
+		const struct event *event = &dataset->events.at[i];
+		events += totals[i].samples && !is_clock_beside_levels(dataset, event);
+		if (totals[i].samples && !totals[i].weight && !event_has(event, CAP_CLOCK))
 			put_comment(profile, "%s has no latencies: see it with -sample_index=%s",
-				    dataset->events.at[i].name,
-				    totals[i].period ? "period" : "samples");
+				    event->name, totals[i].period ? "period" : "samples");
 	}
 	if (events > 1)
 		put_comment(profile,
@@ -349,13 +365,18 @@ static struct error *write_file(const struct export_job *job)
 	rowmap_init(&profile.functions, 3, 0);
 	string_id(&profile, "");
 
-	struct query query = { .keys = { &stack_key }, .key_count = 1 };
+	struct query query = { .keys = { &stack_key },
+			       .key_count = 1,
+			       .times = dataset_has(dataset, CAP_CLOCK) ||
+					dataset_has_time(dataset) };
 	for (size_t i = 0; i < ARRAY_LEN(usual_labels); i++)
 		add_label(&profile, &query, usual_labels[i].name, &keys[usual_labels[i].key]);
 	if (dataset->inputs.len > 1)
 		add_label(&profile, &query, "file", &keys[KEY_FILE]);
 	for (size_t i = 0; i < job->key_count; i++)
 		add_label(&profile, &query, job->keys[i].name, job->keys[i].key);
+	if (dataset_has_activities(dataset) && query.key_count < QUERY_MOST_KEYS)
+		add_label(&profile, &query, "activity", &keys[KEY_ACTIVITY]);
 	SCOPED(result_release) struct result *result = NULL;
 	TRY(aggregate(dataset, &query, &result));
 	profile.result = result;

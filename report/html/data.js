@@ -4,8 +4,9 @@
 /**
  * @typedef {number | null} Figure
  * @typedef {string | null} Name
- * @typedef {{event: number, samples: number, weight: Figure, overhead: number, median: Figure, p99: Figure}} Tally
- * @typedef {Tally & {tiers: string}} Figures
+ * @typedef {{event: number, samples: number, weight: Figure, overhead: number, median: Figure, p99: Figure,
+ *   seconds: Figure}} Tally  the overhead is a share of the event's seconds, if it has those
+ * @typedef {Tally & {tiers: string, kernel: Figure, footprint: Figure}} Figures
  * @typedef {Figures & {id: number, name: Name, dso?: Name}} Entry
  * @typedef {"functions" | "objects"} Side
  * @typedef {{name: Name, heading: Name, value: string | Figure}} Fact
@@ -13,8 +14,10 @@
  * @typedef {object} Samples
  * @property {Fact} facts
  * @property {{id: number, name: string, source: string, unit: string, samples: number, cost: Figure,
- *   has_addresses: number, has_strides: number, costliest: number}} events
- * @property {{event: number, text: string}} caveats
+ *   has_addresses: number, has_strides: number, costliest: number, seconds: Figure, unsampled: Figure,
+ *   measured: number, has_levels: number}} events  one may stand for several that share their time
+ * @property {{event: number, of: string, text: string}} caveats
+ * @property {{event: number, activity: number, seconds: number}} activities
  * @property {Tally & {id: number, name: Name, order: number, tier: number, prefetched: number, period: number,
  *   mean: Figure}} levels
  * @property {{level: number, from: number, samples: number, period: number}} latencies
@@ -59,6 +62,8 @@ const DATA = JSON.parse(String(/** @type {Element} */ (document.getElementById("
 /** In the order of enum tier. */
 const TIERS = ["L1", "LFB", "L2", "L3", "RAM", "Remote cache", "Remote RAM", "Other", "Miss"];
 const TIER_UNKNOWN = TIERS.length;
+/** In the order of enum activity. */
+const ACTIVITIES = ["The program's own code", "Kernel: page faults", "Kernel: system calls", "Kernel: other work"];
 
 /** @param {unknown[][] | undefined} table @returns {any[]} */
 function records(table) {

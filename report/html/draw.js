@@ -117,6 +117,12 @@ function percent(value) {
   return value > 0 && value < 0.005 ? "<0.01%" : `${value.toFixed(2)}%`;
 }
 
+/** @param {Figure} value */
+function seconds(value) {
+  if (value === null) return UNKNOWN;
+  return value > 0 && value < 0.0005 ? "<0.001" : value.toFixed(3);
+}
+
 /** @param {number} count @param {string} noun */
 function many(count, noun) {
   return `${number(count)} ${noun}${count === 1 ? "" : "s"}`;

@@ -80,7 +80,9 @@ function drawMaps(event) {
   return [
     note("A stream is a slope on the left. A large stride is a slope on the right, and a loop over a few fields is flat " +
       "lines there. A chase or a hash table is noise in both. Each map has its own span of time. These are the " +
-      "costliest objects of 4 KiB or more; filters choose others."),
+      "costliest objects of 4 KiB or more; filters choose others. ",
+    event.seconds !== null && (event.has_levels ? "They are in the order of their time, and the heat is that of the accesses."
+      : "The heat is time, so accesses that nothing waits for hardly show.")),
     el("div", { class: "grid fill" }, ...objects.map(whole => heatCard(event, maps.filter(map => map.object === whole.object)))),
   ];
 }

@@ -177,14 +177,18 @@ static void take_sample(const struct heatmaps *all, size_t worker, const struct 
 static struct error *visit(void *context, size_t worker, struct slice *slice)
 {
 	const struct heatmaps *all = context;
-	if (!slice->batch->col[COL_ADDR] || !slice->batch->col[COL_TIME])
+	const struct query *query = &all->hotspots->objects->query;
+	/* The halves of a joined trace need not share their addresses or their span of time. */
+	if (!slice->batch->col[COL_ADDR] || !slice->batch->col[COL_TIME] ||
+	    (query->pools_joined && slice->capabilities & CAP_CLOCK))
 		return NULL;
+	size_t event = query_event(query, all->dataset, slice->event);
 	const struct key *object = &keys[KEY_OBJECT], *sym = &keys[KEY_SYM];
 	uint64_t objects[SCAN_ROWS], functions[SCAN_ROWS];
 	object->fill(object, slice, (struct key_out){ objects, 1 });
 	sym->fill(sym, slice, (struct key_out){ functions, 1 });
 	for (size_t row = 0; row < slice->rows; row++) {
-		const uint64_t key[] = { slice->event, objects[row], functions[row] };
+		const uint64_t key[] = { event, objects[row], functions[row] };
 		uint32_t whole = *rowmap_slot(&all->by_object, key, 2);
 		if (!whole)
 			continue;

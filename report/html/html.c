@@ -12,8 +12,8 @@ static struct error *put_samples(struct app *app, struct document *document)
 {
 	SCOPED(hotspots_deinit) struct hotspots hotspots = { 0 };
 	TRY(hotspots_find(app->dataset, &hotspots));
-	TRY(provenance_describe(app, hotspots.levels, document));
-	page_put_levels(app->dataset, hotspots.levels, document);
+	TRY(provenance_describe(app, hotspots.events, document));
+	page_put_levels(app->dataset, &hotspots, document);
 	page_put_hotspots(app->dataset, &hotspots, document);
 	return page_put_heatmaps(app->dataset, &hotspots, document);
 }

@@ -1,4 +1,4 @@
-// The hierarchy, from near to far, and the histogram of latencies by level.
+// Where the time goes, the hierarchy from near to far, and the histogram of latencies by level.
 "use strict";
 
 /** @param {Samples["levels"]} level */
@@ -13,18 +13,50 @@ function levelTable(event, levels) {
     return note("Memory levels are unknown: these samples have no data_src. Record with 'memrec -d COMMAND' or " +
       "'perf mem record' to get them.");
   }
-  const rows = levels.map(level => {
+  const timed = event.seconds !== null;
+  const rows = (timed ? placed : levels).map(level => {
     const share = level.tier === TIER_UNKNOWN ? null : 100 * level.period / periodOf(placed);
-    const cost = level.weight === null ? null : level.overhead;
+    const cost = level.weight === null && !timed ? null : level.overhead;
     return [swatch(level.tier, levelName(level)), number(level.samples), percent(share),
       share !== null && bar(share, tierColour(level.tier)), percent(cost),
       number(level.mean === null ? null : Math.round(level.mean)), number(level.median), number(level.p99)];
   });
   return el("div", {},
-    plainTable([["Level", "text"], ["Samples", ""], ["Share", ""], ["", ""], ["Overhead", ""], ["Mean", ""],
+    plainTable([["Level", "text"], ["Samples", ""], ["Share", ""], ["", ""], [timed ? "Time" : "Overhead", ""], ["Mean", ""],
       ["Median", ""], ["p99", ""]], rows),
-    event.cost !== null && note(`Latencies are in ${event.unit}. Overhead is the share of their estimated sum.`),
-    known < event.samples && note(`${many(event.samples - known, "sample")} without a level are left out of the shares.`));
+    event.cost !== null && note(`Latencies are in ${event.unit}. `,
+      timed ? "Share is of the accesses, and Time of the CPU time." : "Overhead is the share of their estimated sum."),
+    !timed && known < event.samples && note(`${many(event.samples - known, "sample")} without a level are left out of the shares.`));
+}
+
+/** @param {SampledEvent} event @param {[Child, number, string?][]} parts each one's name, seconds and colour @param {string} heading */
+function timeTable(event, heading, parts) {
+  return plainTable([[heading, "text"], ["Seconds", ""], ["Share", ""], ["", ""]],
+    parts.filter(part => part[1]).map(([name, time, colour]) => {
+      const share = 100 * time / Number(event.seconds);
+      return [name, seconds(time), percent(share), bar(share, colour)];
+    }));
+}
+
+/** @param {SampledEvent} event @param {Samples["levels"][]} levels */
+function timeCards(event, levels) {
+  const own = sampled("activities").filter(part => part.event === event.id), unsampled = Number(event.unsampled);
+  const placed = levels.filter(level => level.tier !== TIER_UNKNOWN);
+  /** @type {[string, number][]} */
+  const activities = own.length
+    ? ACTIVITIES.map((name, i) => [name, sum(own.filter(part => part.activity === i).map(part => part.seconds))])
+    : [["The sampled code", Number(event.seconds) - unsampled]];
+  const rest = Number(event.seconds) - sum(placed.map(level => Number(level.seconds)));
+  return el("div", { class: "grid" },
+    card(el("h3", {}, `${seconds(event.seconds)} s of ${event.measured ? "measured" : "modelled"} CPU time`),
+      timeTable(event, "Spent in", [...activities, ["Kernel: not sampled", unsampled]])),
+    event.has_levels
+      ? card(el("h3", {}, "The time of loads and stores, by their levels"),
+        timeTable(event, "Level", placed.map(level => [swatch(level.tier, levelName(level)), Number(level.seconds), tierColour(level.tier)])),
+        note(`The other ${seconds(Math.max(rest, 0))} s have no level: they are the kernel's, or those of instructions that access ` +
+          "no memory or whose level was not sampled."))
+      : card(el("h3", {}, "Levels"), note("A timer knows no memory levels and no latencies, and time on a load is no proof of " +
+        "a miss. For levels too, record a command with 'memrec --source timer,sim'.")));
 }
 
 /**
@@ -73,11 +105,16 @@ function latencyCard(event, levels) {
 /** @param {SampledEvent} event */
 function drawLevels(event) {
   const levels = sampled("levels").filter(level => level.event === event.id).sort((a, b) => a.order - b.order);
+  const timed = event.seconds !== null;
+  const title = timed ? "Accesses by level" : `${event.name}: ${many(event.samples, "sample")}`;
   return [
-    ...sampled("caveats").filter(caveat => caveat.event === event.id).map(caveat => el("p", { class: "warning" }, caveat.text)),
-    el("div", { class: "grid lead" },
-      card(el("div", { class: "row" }, el("h3", {}, `${event.name}: ${many(event.samples, "sample")}`),
-        badge(event.source, event.source !== "hardware")), levelTable(event, levels)),
+    ...sampled("caveats").filter(caveat => caveat.event === event.id)
+      .map(caveat => el("p", { class: "warning" }, caveat.of !== event.name && `${caveat.of}: `, caveat.text)),
+    timed && timeCards(event, levels),
+    (!timed || event.has_levels > 0) && el("div", { class: "grid lead" },
+      card(el("div", { class: "row" }, el("h3", {}, title),
+        ...event.source.split("+").map(source => source !== "timer" && badge(source, source !== "hardware"))),
+      levelTable(event, levels)),
       latencyCard(event, levels)),
   ];
 }

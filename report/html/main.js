@@ -2,7 +2,9 @@
 "use strict";
 
 /** @type {Record<string, string>} */
-const SOURCES = { simulated: "Simulated, not measured", hardware: "Hardware samples", software: "Software events" };
+const SOURCES = {
+  simulated: "Simulated, not measured", hardware: "Hardware samples", software: "Software events", timer: "Measured time",
+};
 
 /** @param {string} id @param {Child[]} children */
 function showSection(id, children) {
@@ -17,7 +19,9 @@ function showProvenance(countsOnly) {
   const warnings = DATA.warnings;
   document.title = `memrep: ${factNamed(facts, "trace")} (${source})`;
   fill(query("#source"),
-    ...countsOnly ? [badge(source, false)] : source.split("+").map(kind => badge(SOURCES[kind] || "Unknown source", kind !== "hardware")),
+    ...countsOnly ? [badge(source, false)] : source.split("+").map(kind => badge(
+      kind === "simulated" && source.includes("timer") ? "Simulated levels" : SOURCES[kind] || "Unknown source",
+      kind !== "hardware" && kind !== "timer")),
     facts.some(fact => fact.heading === "Outcome") && badge(factNamed(facts, "incomplete") ? "Incomplete" : "Ended abnormally", true),
     factNamed(facts, "filter") && badge("Filtered", true), lost > 0 && badge(`${number(lost)} lost`, true),
     warnings.length > 0 && el("a", { href: "#provenance", class: "badge warn" }, many(warnings.length, "warning")));
@@ -56,11 +60,14 @@ function showSamples(events) {
   const showMaps = () => showSection("maps", drawMaps(events[menu.selectedIndex]));
   function showEvent() {
     tables = createTables(events[menu.selectedIndex]);
+    const { seconds: time, has_levels: levels } = events[menu.selectedIndex];
+    fill(query("#levels h2"), time === null ? "Levels and latency" : levels ? "Time, levels and latency" : "Time");
     showSection("levels", drawLevels(events[menu.selectedIndex]));
     showSection("tables", tables.children);
   }
   menu.addEventListener("change", showEvent);
   menu.addEventListener("change", showMaps);
+  if (events[0].seconds !== null) query("#levels").dataset.short = "Time";
   showEvent();
   showSection("findings", drawFindings((side, name) => {
     const named = sampled(side).filter(entry => entry.name === name);

@@ -25,3 +25,19 @@ struct cell page_label(struct document *document, const struct result *result, s
 	text_put_shortened(&shown, buffer_str(&whole), LONGEST_NAME);
 	return cell_text(arena_strdup(&document->arena, buffer_str(&shown)));
 }
+
+uint64_t page_whole_time(const struct result *result, size_t event)
+{
+	const struct dataset *dataset = result->dataset;
+	uint64_t time = result->spans[event].total.time;
+	if (!time || !dataset_counts_time(dataset, &dataset->events.at[event]))
+		return 0;
+	return time + dataset_unsampled_time(dataset).kernel;
+}
+
+double page_share(const struct result *result, size_t row)
+{
+	uint64_t whole = page_whole_time(result, result_event(result, row));
+	return whole ? 100 * (double)result_tally(result, row).time / (double)whole
+		     : result_overhead(result, row);
+}

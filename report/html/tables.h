@@ -11,8 +11,10 @@
 /* The keys of the hotspots' results, which all start with the event. */
 enum { PAIR_SYM, PAIR_DSO, PAIR_OBJECT };
 
-/* Who accessed what. The page knows a function or an object by its row in these results. */
+/* Who accessed what. The page knows a function or an object by its row in these results. Where
+ * there is time, it is what they go by, and events that share it are pooled. */
 struct hotspots {
+	struct result *events; /* each one's totals, never pooled */
 	struct result *levels; /* by `mem`, with the latencies as its facet */
 	struct result *functions, *objects, *pairs;
 	size_t *function_of, *object_of; /* by row of `pairs` */
@@ -25,8 +27,8 @@ void hotspots_deinit(struct hotspots *hotspots);
 /* "functions", "objects", "pairs" and "sizes". */
 void page_put_hotspots(struct dataset *dataset, const struct hotspots *hotspots,
 		       struct document *document);
-/* "events", "caveats", "levels" and "latencies". */
-void page_put_levels(struct dataset *dataset, const struct result *result,
+/* "events", "caveats", "activities", "levels" and "latencies". */
+void page_put_levels(struct dataset *dataset, const struct hotspots *hotspots,
 		     struct document *document);
 /* The findings as "rows", "not_evaluated", the tables named "unexplained", "sharing",
  * "sharing_gaps", "lines" and "line_uses". */
@@ -43,6 +45,10 @@ void page_put_counters(const struct app *app, const struct stat_input *stats,
 
 /* Adds a table whose columns have these names, with spaces between them. */
 struct table *page_table(struct document *document, const char *name, const char *columns);
+/* The time that an event's shares are of, in ns; 0 if they are of something else. */
+uint64_t page_whole_time(const struct result *result, size_t event);
+/* A row's share of that, or else its overhead. */
+double page_share(const struct result *result, size_t row);
 /* A row's label for a key, in the document's arena, shortened if it is very long. */
 struct cell page_label(struct document *document, const struct result *result, size_t row,
 		       size_t key);

@@ -3,8 +3,24 @@
 
 const FIRST_ROWS = 100;
 
-/** @type {[keyof Tally | "name", string][]} */
-const ENTRY_COLUMNS = [["name", "Name"], ["overhead", "Overhead"], ["samples", "Samples"], ["median", "Median"], ["p99", "p99"]];
+/** @typedef {Exclude<keyof Figures, "tiers">} FigureName */
+
+/**
+ * The columns that follow the name.
+ * @param {SampledEvent} event
+ * @param {Entry[]} entries
+ * @returns {[FigureName, string, (value: Figure) => string][]}
+ */
+function figureColumns(event, entries) {
+  if (event.seconds === null) {
+    return [["overhead", "Overhead", percent], ["samples", "Samples", number], ["median", "Median", number], ["p99", "p99", number]];
+  }
+  /** @type {ReturnType<typeof figureColumns>} */
+  const optional = [["kernel", "Kernel", value => value === null ? "" : `${value.toFixed(0)}%`],
+    ["footprint", "Footprint", value => value === null ? UNKNOWN : bytes(value)]];
+  return [["overhead", "Share", percent], ["seconds", "Seconds", seconds],
+    ...optional.filter(([key]) => entries.some(entry => entry[key] !== null))];
+}
 
 /** @param {Figures} row */
 function tierCounts(row) {
@@ -27,11 +43,13 @@ class EntryTable {
     this.side = side;
     this.noun = noun;
     this.entries = sampled(side).filter(entry => entry.event === event.id);
+    this.columns = figureColumns(event, this.entries);
+    this.showsLevels = event.seconds === null || event.has_levels > 0;
     /** @type {EntryTable} */
     this.other = this;
     /** @type {Entry | null} */
     this.chosen = null;
-    /** @type {keyof Tally | "name"} */
+    /** @type {FigureName | "name"} */
     this.sortBy = "overhead";
     this.descending = true;
     this.limit = FIRST_ROWS;
@@ -40,18 +58,18 @@ class EntryTable {
     this.reset = button("Show all", () => this.other.choose(null));
     this.search = el("input", { type: "search", placeholder: "Filter", "aria-label": `Filter the ${side}` });
     this.search.addEventListener("input", () => this.draw());
-    this.headings = ENTRY_COLUMNS.map(([key, heading]) =>
-      el("th", { class: key === "name" ? "text" : "" }, button(heading, () => this.sort(key))));
+    this.headings = [el("th", { class: "text" }, button("Name", () => this.sort("name"))),
+      ...this.columns.map(([key, heading]) => el("th", {}, button(heading, () => this.sort(key))))];
     this.body = el("tbody", {});
     this.footer = el("div", { class: "rest", "aria-live": "polite" });
     this.element = el("div", { class: "card", id: side },
       el("div", { class: "row" }, this.title, this.reset, this.search),
       el("div", { class: "scroll" }, el("table", {},
-        el("thead", {}, el("tr", {}, ...this.headings, el("th", { class: "text" }, "Levels"))), this.body)),
+        el("thead", {}, el("tr", {}, ...this.headings, this.showsLevels && el("th", { class: "text" }, "Levels"))), this.body)),
       this.footer);
   }
 
-  /** @param {keyof Tally | "name"} key */
+  /** @param {FigureName | "name"} key */
   sort(key) {
     this.descending = key === this.sortBy ? !this.descending : key !== "name";
     this.sortBy = key;
@@ -115,8 +133,8 @@ class EntryTable {
     return el("tr", { class: chosen ? "chosen" : "" },
       el("td", { class: "text name", title: row.dso ? `${name} in ${row.dso}` : name }, pick,
         !!row.dso && el("span", { class: "dim" }, ` ${row.dso}`)),
-      ...[percent(row.overhead), number(row.samples), number(row.median), number(row.p99), tierBar(row)]
-        .map(cell => el("td", {}, cell)));
+      ...this.columns.map(([key, , spell]) => el("td", {}, spell(row[key]))),
+      this.showsLevels && el("td", {}, tierBar(row)));
   }
 
   /**
@@ -124,14 +142,15 @@ class EntryTable {
    * @param {Entry[]} rows
    */
   describeRest(rows) {
-    const whole = this.other.chosen || { samples: this.event.samples, overhead: 100 };
+    const timed = this.event.seconds !== null, unsampled = timed ? Number(this.event.unsampled) / Number(this.event.seconds) : 0;
+    const whole = this.other.chosen || { samples: this.event.samples, overhead: 100 * (1 - unsampled) };
     const rest = whole.samples - samplesOf(rows);
     if (!rest) return null;
     const all = sampled("sizes").filter(size => size.event === this.event.id)[0][this.side];
     const others = this.other.chosen ? "Others" : `The other ${number(all - rows.length)}`;
     const overhead = Math.max(0, whole.overhead - sum(rows.map(row => row.overhead)));
     return note(`The page holds the costliest ${number(rows.length)}. ${others} have ${many(rest, "sample")} and ` +
-      `${percent(overhead)} of the overhead; 'memrep --sort=sym,object' lists all.`);
+      `${percent(overhead)} of the ${timed ? "time" : "overhead"}; 'memrep --sort=sym,object' lists all.`);
   }
 
   draw() {
@@ -143,7 +162,7 @@ class EntryTable {
       within && !within.name && !!within.dso && ` in ${within.dso}`);
     this.reset.hidden = !within;
     this.headings.forEach((heading, i) => heading.setAttribute("aria-sort",
-      ENTRY_COLUMNS[i][0] !== this.sortBy ? "none" : this.descending ? "descending" : "ascending"));
+      (i ? this.columns[i - 1][0] : "name") !== this.sortBy ? "none" : this.descending ? "descending" : "ascending"));
     fill(this.body, ...shown.map(row => this.drawRow(row)));
     const more = shown.length < matches.length && button("Show more", () => {
       this.limit *= 4;
@@ -157,6 +176,18 @@ class EntryTable {
 }
 
 /** @param {SampledEvent} event */
+function explainFigures(event) {
+  if (event.seconds === null) {
+    return "Overhead is the share of " +
+      (event.cost === null ? `the events of ${event.name}.` : `the latency of ${event.name}, in ${event.unit}.`);
+  }
+  const caches = factNamed(sampled("facts"), "caches");
+  return `Shares are of the CPU time${event.has_levels ? ", and so are the levels'" : ""}.` + (event.has_addresses
+    ? ` A footprint is an estimate of the bytes over which the addresses range${caches && `; the machine has ${caches}`}. ` +
+      `The time of instructions without a data address is under ${UNNAMED}.` : "");
+}
+
+/** @param {SampledEvent} event */
 function createTables(event) {
   const functions = new EntryTable(event, "functions", "Functions"), objects = new EntryTable(event, "objects", "Data objects");
   functions.other = objects;
@@ -164,8 +195,7 @@ function createTables(event) {
   functions.choose(null);
   const tiers = new Set(sampled("levels").filter(level => level.event === event.id).map(level => level.tier));
   const children = [
-    note("Choose a function to see its objects, or an object to see its functions. Overhead is the share of " +
-      (event.cost === null ? `the events of ${event.name}.` : `the latency of ${event.name}, in ${event.unit}.`)),
+    note("Choose a function to see its objects, or an object to see its functions. ", explainFigures(event)),
     !event.has_addresses && note("These samples have no data addresses: record with 'memrec -d COMMAND' to name the data."),
     el("div", { class: "grid" }, functions.element, objects.element),
     el("div", { class: "row dim" }, ...TIERS.map((name, tier) => tiers.has(tier) && swatch(tier, name))),

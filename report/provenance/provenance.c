@@ -108,6 +108,17 @@ static void describe_machine(const struct dataset *dataset, struct document *doc
 	document_add_fact(document, "machine", "Machine", cell_text_if_any(buffer_str(&text)));
 }
 
+const char *provenance_caches(const struct machine *machine, struct arena *arena)
+{
+	SCOPED(buffer_deinit) struct buffer text = { 0 };
+	const uint64_t sizes[] = { machine->l1_size, machine->l2_size, machine->l3_size };
+	for (size_t i = 0; i < ARRAY_LEN(sizes); i++)
+		if (sizes[i])
+			buffer_printf(&text, "%sL%zu %s", text.len ? ", " : "", i + 1,
+				      human_size(sizes[i]).text);
+	return text.len ? arena_strdup(arena, buffer_str(&text)) : NULL;
+}
+
 static void describe_command(const struct app *app, struct document *document)
 {
 	const struct sideband *sideband = &app->dataset->inputs.at[0].trace->sideband;
@@ -265,21 +276,28 @@ static void describe_bias(const struct app *app, const struct result *result,
 	document_add_fact(document, "sampled", NULL, cell_text_if_any(buffer_str(&all)));
 }
 
-static void describe_unsampled_time(const struct app *app, struct document *document)
+const char *provenance_unsampled_time(const struct dataset *dataset, struct arena *arena)
 {
-	struct unsampled_time missing = dataset_unsampled_time(app->dataset);
-	document_add_fact(document, "unsampled_kernel_seconds", NULL, cell_seconds(missing.kernel));
+	struct unsampled_time missing = dataset_unsampled_time(dataset);
 	if (!missing.kernel)
-		return;
+		return NULL;
 	const char *faults = missing.page_faults == VALUE_UNKNOWN
 				     ? ""
-				     : arena_printf(&document->arena, ", with %s page fault%s,",
+				     : arena_printf(arena, ", with %s page fault%s,",
 						    human_count(missing.page_faults).text,
 						    plural(missing.page_faults));
-	const char *text = arena_printf(
-		&document->arena,
-		"%s s more in the kernel%s could not be sampled and counts for no function",
+	return arena_printf(
+		arena, "%s s more in the kernel%s could not be sampled and counts for no function",
 		human_seconds((double)missing.kernel / 1e9).text, faults);
+}
+
+static void describe_unsampled_time(const struct app *app, struct document *document)
+{
+	const char *text = provenance_unsampled_time(app->dataset, &document->arena);
+	document_add_fact(document, "unsampled_kernel_seconds", NULL,
+			  cell_seconds(dataset_unsampled_time(app->dataset).kernel));
+	if (!text)
+		return;
 	document_add_fact(document, NULL, "Kernel", cell_text(text));
 	if (app->settings->format == FORMAT_CSV)
 		notes_add(app->notes, "%s", text);
@@ -325,7 +343,8 @@ static const struct {
 	{ COL_WEIGHT1, "latencies", "'memrec -d COMMAND' or 'perf mem record'" },
 };
 
-static void note_gap(struct notes *notes, const struct event *event, const struct key *key)
+/* The index in gaps[] of what the key needs and the event lacks, or their number. */
+static size_t find_gap(const struct event *event, const struct key *key)
 {
 	bool tells = event_has(event, CAP_LEVELS) ||
 		     (event_has(event, CAP_STALLS) &&
@@ -335,9 +354,26 @@ static void note_gap(struct notes *notes, const struct event *event, const struc
 	size_t i = 0;
 	while (i < ARRAY_LEN(gaps) && !(key->needs & BIT(gaps[i].column)))
 		i++;
-	if (i < ARRAY_LEN(gaps) && !(has & BIT(gaps[i].column)))
-		notes_add(notes, "the samples of %s have no %s: to get them, record with %s",
-			  event->name, gaps[i].what, gaps[i].how);
+	return i < ARRAY_LEN(gaps) && has & BIT(gaps[i].column) ? ARRAY_LEN(gaps) : i;
+}
+
+/* The halves of a joined trace are there to make up for each other. */
+static void note_gap(const struct app *app, const struct event *event, const struct key *key)
+{
+	const struct dataset *dataset = app->dataset;
+	size_t gap = find_gap(event, key);
+	if (gap == ARRAY_LEN(gaps))
+		return;
+	vec_for_each(other, &dataset->events)
+		if (dataset_joins(dataset, event) != dataset_joins(dataset, other) &&
+		    find_gap(other, key) == ARRAY_LEN(gaps))
+			return;
+	bool is_simulated = gaps[gap].column == COL_DATA_SRC || gaps[gap].column == COL_WEIGHT1 ||
+			    gaps[gap].column == COL_STRIDE;
+	notes_add(app->notes, "the samples of %s have no %s: to get them, record with %s",
+		  event->name, gaps[gap].what,
+		  is_simulated && event_has(event, CAP_CLOCK | CAP_STALLS) ? "--source timer,sim"
+									   : gaps[gap].how);
 }
 
 void provenance_note_no_samples(const struct app *app)
@@ -349,7 +385,7 @@ void provenance_note_no_samples(const struct app *app)
 	vec_for_each(event, &dataset->events)
 		if (!event_is_dummy(event))
 			vec_for_each(condition, &app->filter.conditions)
-				note_gap(app->notes, event, condition->key);
+				note_gap(app, event, condition->key);
 }
 
 void provenance_note_gaps(const struct app *app, const struct result *result)
@@ -362,9 +398,9 @@ void provenance_note_gaps(const struct app *app, const struct result *result)
 		const struct event *event = &dataset->events.at[i];
 		bool shown = result->spans[i].rows;
 		for (size_t k = 0; shown && k < query->key_count; k++)
-			note_gap(app->notes, event, query->keys[k]);
+			note_gap(app, event, query->keys[k]);
 		for (size_t f = 0; shown && f < query->facet_count; f++)
-			note_gap(app->notes, event, query->facets[f]);
+			note_gap(app, event, query->facets[f]);
 	}
 }
 
@@ -387,6 +423,8 @@ const char *provenance_event_title(const struct dataset *dataset, const struct e
 	else
 		buffer_printf(&title, " without latencies; overhead is the share of %s",
 			      total.period ? "the events" : "samples");
+	if (total.time && dataset_joins(dataset, event))
+		buffer_puts(&title, "; seconds are these accesses' part of the timer's");
 	return arena_strdup(&document->arena, buffer_str(&title));
 }
 

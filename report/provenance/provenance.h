@@ -14,6 +14,11 @@ struct error *provenance_describe(struct app *app, const struct result *result,
 /* The source that was so described, for rows that name no event: CSV has no other place for it. */
 struct cell provenance_source(const struct document *document);
 
+/* "L1 32 KiB, L2 1 MiB", or NULL if no size is known. */
+const char *provenance_caches(const struct machine *machine, struct arena *arena);
+/* A sentence on the time that a timer could not sample, or NULL if there is none. */
+const char *provenance_unsampled_time(const struct dataset *dataset, struct arena *arena);
+
 void provenance_note_losses(const struct app *app);
 /* Notes that there is nothing to show, and what the filters need that the samples lack. */
 void provenance_note_no_samples(const struct app *app);

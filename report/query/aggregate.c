@@ -143,10 +143,15 @@ static void add_samples(struct rowmap *map, const uint64_t *words, struct slice 
 		all_sums[indices[i] * width + SUM_TIME] += amount(time, i);
 }
 
-static size_t first_like(const struct dataset *dataset, size_t index)
+size_t query_event(const struct query *query, const struct dataset *dataset, size_t index)
 {
+	if (!query->pools_events)
+		return index;
 	const unsigned kinds = CAP_CLOCK | CAP_STALLS | CAP_LEVELS;
 	const struct event *event = &dataset->events.at[index], *first = dataset->events.at;
+	if (query->pools_joined && dataset_joins(dataset, event))
+		for (event = first; !event_has(event, CAP_CLOCK | CAP_STALLS);)
+			event++;
 	while (first->provenance != event->provenance ||
 	       (event_capabilities(first) ^ event_capabilities(event)) & kinds)
 		first++;
@@ -163,8 +168,7 @@ static struct error *visit(void *context, size_t worker, struct slice *slice)
 	uint64_t *words = partial->words;
 
 	const size_t rows = slice->rows, width = result->key_width;
-	size_t event =
-		query->pools_events ? first_like(slice->dataset, slice->event) : slice->event;
+	size_t event = query_event(query, slice->dataset, slice->event);
 	for (size_t i = 0; i < rows; i++)
 		words[i * width] = event;
 	for (size_t k = 0; k < query->key_count; k++)

@@ -20,7 +20,12 @@ struct query {
 	bool times;		     /* also sum that and `time`, and order the rows by time */
 	/* Events of one source that tell the same, as loads and stores do, count as the first. */
 	bool pools_events;
+	/* Those that are joined to a timer count as that too. It goes with join_remainder(). */
+	bool pools_joined;
 };
+
+/* The event under which the query counts this one's samples. */
+size_t query_event(const struct query *query, const struct dataset *dataset, size_t event);
 
 /* A key or facet that the query already has is not added again. Both return its place. */
 size_t query_add_key(struct query *query, const struct key *key);

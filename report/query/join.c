@@ -77,3 +77,19 @@ struct error *join_time(struct dataset *dataset)
 	rowmap_deinit(&sums[0]);
 	return err;
 }
+
+static void fill_joined(const struct key *key UNUSED, struct slice *slice, struct key_out out)
+{
+	for (size_t i = 0; i < slice->rows; i++)
+		out.at[i * out.stride] =
+			slice_gives_time(slice, i) || slice_is_left_out_of_join(slice);
+}
+
+const struct filter *join_remainder(void)
+{
+	static const struct key joined = { "joined", .needs = JOIN_COLUMNS, .fill = fill_joined };
+	static struct value_range zero;
+	static struct condition condition = { &joined, .ranges = { &zero, 1 } };
+	static const struct filter filter = { .conditions = { &condition, 1 } };
+	return &filter;
+}

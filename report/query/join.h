@@ -4,7 +4,10 @@
  * which is known by build ID, and its address there. Time in the kernel stays the timer's alone. */
 #pragma once
 
-#include "report/dataset/dataset.h"
+#include "report/query/filter.h"
 
 /* Fills the dataset's `joined`, from all its samples, if it has both kinds of event. */
 struct error *join_time(struct dataset *dataset);
+/* Lets all samples through but the timer's whose time was handed on, so that each moment is in one
+ * sample, and those of a simulation that is left out of the join. */
+const struct filter *join_remainder(void);

@@ -56,3 +56,12 @@ double bins_kernel_share(struct facet_bins bins)
 	}
 	return known ? 100 * kernel / known : NAN;
 }
+
+uint64_t bins_kernel_time(struct facet_bins bins)
+{
+	uint64_t time = 0;
+	vec_for_each(bin, &bins)
+		if (bin->value[0] != VALUE_UNKNOWN && bin->value[0] != ACTIVITY_USER)
+			time += bin->tally.time;
+	return time;
+}

@@ -15,3 +15,5 @@ double bins_percentile(struct facet_bins bins, unsigned percent);
 double bins_tier_share(struct facet_bins bins, enum tier tier);
 /* Of the bins of `activity`: the share, in percent, of all that is not the user's own. */
 double bins_kernel_share(struct facet_bins bins);
+/* The time of the same, in ns. Needs a query with `times`. */
+uint64_t bins_kernel_time(struct facet_bins bins);

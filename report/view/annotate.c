@@ -1,6 +1,7 @@
 /* A function's code with its samples beside it. People get a table of source lines and one of
  * instructions, with cold stretches folded; scripts get every instruction. */
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/human.h"
 #include "report/provenance/provenance.h"
@@ -13,6 +14,7 @@ enum { LEGIBLE_CODE = 36 }; /* columns, for which figures give way on a narrow t
 
 /* So many rows are kept on each side of a hot one, and no fewer are folded. */
 enum { CONTEXT = 4, SHORTEST_FOLD = 4, MOST_CELLS = 32 };
+enum { SLOWEST_NAMED = 3 };
 
 static const char *const origin_names[] = {
 	[ORIGIN_CHASED] = "chased",
@@ -26,7 +28,9 @@ struct annotate {
 	struct document *document;
 	struct annotation *annotation;
 	struct table *table;
+	uint64_t run_time; /* 0 unless the rows go by time */
 	bool for_people, show_event, show_op, show_latency;
+	bool show_accesses, show_kernel, show_footprint;
 	uint64_t tiers; /* BIT() of each that is shown */
 };
 
@@ -52,10 +56,40 @@ static void put_text(struct annotate *view, struct row *row, const char *name, c
 }
 
 static void put_field(struct annotate *view, struct row *row, const struct field *field,
-		      const struct figures *figures, struct cell cell)
+		      bool sampled, struct cell cell)
 {
 	put(view, row, (struct table_column){ field->name, field->heading, field->type },
-	    !figures && view->for_people ? cell_text("") : cell);
+	    !sampled && view->for_people ? cell_text("") : cell);
+}
+
+static double share_of(const struct annotate *view, const struct code_row *spot)
+{
+	return 100 * (double)spot->timing.time / (double)view->run_time;
+}
+
+static void put_timing(struct annotate *view, struct row *row, struct timing timing)
+{
+	put_field(view, row, &all_fields[FIELD_SECONDS], timing.time, cell_seconds(timing.time));
+	bool tells = timing.time && dataset_has_activities(view->app->dataset);
+	if (view->show_kernel)
+		put_field(view, row, &all_fields[FIELD_KERNEL], timing.time,
+			  cell_number(tells ? 100 * (double)timing.kernel / (double)timing.time
+					    : NAN));
+	if (view->show_footprint)
+		put_field(view, row, &all_fields[FIELD_FOOTPRINT], timing.footprint,
+			  cell_if_any(timing.footprint));
+}
+
+/* What leads people's rows where they go by time. `spot` may be NULL. */
+static void put_time(struct annotate *view, struct row *row, const struct code_row *spot)
+{
+	struct timing timing = spot ? spot->timing : (struct timing){ 0 };
+	put(view, row, (struct table_column){ NULL, "Share", COLUMN_PERCENT },
+	    timing.time ? cell_number(share_of(view, spot)) : cell_text(""));
+	put_timing(view, row, timing);
+	if (!view->show_accesses)
+		put_field(view, row, &all_fields[FIELD_SAMPLES], timing.samples,
+			  cell_integer(timing.samples));
 }
 
 /* `figures` is NULL where no sample fell. */
@@ -71,8 +105,9 @@ static void put_figures(struct annotate *view, struct row *row, const struct fig
 				 ? key_keep_label(&keys[KEY_OP], view->app->dataset, &figures->op,
 						  &view->document->arena)
 				 : NULL);
-	put_field(view, row, &all_fields[FIELD_OVERHEAD], figures,
-		  cell_number(figures ? figures->overhead : 0));
+	if (!view->for_people || !view->run_time)
+		put_field(view, row, &all_fields[FIELD_OVERHEAD], figures,
+			  cell_number(figures ? figures->overhead : 0));
 	put_field(view, row, &all_fields[FIELD_SAMPLES], figures, cell_integer(tally.samples));
 	if (!view->for_people)
 		put_field(view, row, &all_fields[FIELD_WEIGHT], figures, cell_if_any(tally.weight));
@@ -119,12 +154,14 @@ static void add_script_row(struct annotate *view, const struct code_row *spot,
 	put_text(view, &row, "inlined", NULL, spot->inlined);
 	put_text(view, &row, "source", NULL, unindented(source_of(view, spot->place)));
 	put_figures(view, &row, figures);
+	put_timing(view, &row, figures ? figures->timing : (struct timing){ 0 });
 	table_add_row(view->document, view->table, row.cells);
 }
 
 static void add_script_table(struct annotate *view)
 {
 	view->show_event = view->show_op = view->show_latency = true;
+	view->show_kernel = view->show_footprint = true;
 	view->tiers = BIT(TIER_UNKNOWN) - 1;
 	view->table = document_add_table(view->document, "rows", NULL);
 	vec_for_each(spot, &view->annotation->instructions) {
@@ -135,17 +172,40 @@ static void add_script_table(struct annotate *view)
 	}
 }
 
+/* Whether people get a row of them. A clock's are all in the spot's time. */
+static bool is_of_accesses(const struct annotate *view, const struct figures *figures)
+{
+	return !view->run_time ||
+	       !event_has(&view->app->dataset->events.at[figures->event], CAP_CLOCK);
+}
+
+/* Either of `spot` and `figures` may be NULL. */
+static void add_row(struct annotate *view, const struct code_row *spot,
+		    const struct figures *figures, const char *heading, const char *text)
+{
+	struct row row = { 0 };
+	if (view->run_time)
+		put_time(view, &row, spot);
+	if (view->show_accesses)
+		put_figures(view, &row, figures);
+	put_text(view, &row, NULL, heading, text);
+	table_add_row(view->document, view->table, row.cells);
+}
+
 /* A row for each of the spot's figures, or one without figures. `spot` may be NULL. */
 static void add_rows(struct annotate *view, const struct code_row *spot, const char *heading,
 		     const char *text)
 {
-	size_t count = spot ? spot->by_event.len : 0;
-	for (size_t i = 0; i < MAX(count, 1); i++) {
-		struct row row = { 0 };
-		put_figures(view, &row, count ? &spot->by_event.at[i] : NULL);
-		put_text(view, &row, NULL, heading, i ? "  (the same)" : text);
-		table_add_row(view->document, view->table, row.cells);
+	size_t added = 0;
+	for (size_t i = 0; spot && i < spot->by_event.len; i++) {
+		if (!is_of_accesses(view, &spot->by_event.at[i]))
+			continue;
+		add_row(view, added ? NULL : spot, &spot->by_event.at[i], heading,
+			added ? "  (the same)" : text);
+		added++;
 	}
+	if (!added)
+		add_row(view, spot, NULL, heading, text);
 }
 
 static void add_line(struct annotate *view, const struct code_row *spot,
@@ -194,6 +254,9 @@ static void add_instruction(struct annotate *view, const struct code_row *spot,
 
 static bool is_hot(const struct annotate *view, const struct code_row *spot)
 {
+	if (view->run_time)
+		return spot->by_event.len &&
+		       share_of(view, spot) >= view->app->settings->percent_limit;
 	vec_for_each(figures, &spot->by_event)
 		if (figures->overhead >= view->app->settings->percent_limit)
 			return true;
@@ -204,19 +267,62 @@ struct part {
 	const char *heading, *noun;
 	void (*add)(struct annotate *view, const struct code_row *spot,
 		    const struct code_row *previous);
+	const char *(*name)(struct annotate *view, const struct code_row *spot);
 };
+
+static const char *name_line(struct annotate *view, const struct code_row *spot)
+{
+	return spot->place.path ? arena_printf(&view->document->arena, "%s:%" PRIu64,
+					       path_base(spot->place.path), spot->place.line)
+				: "[no line]";
+}
+
+static const char *name_instruction(struct annotate *view, const struct code_row *spot)
+{
+	return arena_printf(&view->document->arena, "+%s",
+			    hex(view, spot->vaddr - view->annotation->symbol->vaddr));
+}
+
+static int compare_times(const void *left, const void *right)
+{
+	const struct code_row *a = *(const struct code_row *const *)left;
+	const struct code_row *b = *(const struct code_row *const *)right;
+	return COMPARE(b->timing.time, a->timing.time) ?: COMPARE(a, b);
+}
+
+/* The table is in the code's order, in which a long function hides them. */
+static void name_slowest(struct annotate *view, const struct part *part, const code_rows *spots)
+{
+	VEC(const struct code_row *) timed = { 0 };
+	vec_for_each(spot, spots)
+		if (spot->timing.time)
+			vec_push(&timed, spot);
+	vec_sort(&timed, compare_times);
+	SCOPED(buffer_deinit) struct buffer list = { 0 };
+	for (size_t i = 0; i < MIN(timed.len, SLOWEST_NAMED); i++)
+		buffer_printf(&list, "%s%s (%.2f%%)", i ? ", " : "", part->name(view, timed.at[i]),
+			      share_of(view, timed.at[i]));
+	if (timed.len > 1)
+		table_add_remark(view->document, view->table, "Most time: %s.", buffer_str(&list));
+	vec_deinit(&timed);
+}
 
 static void add_fold(struct annotate *view, const struct part *part, const struct code_row *spots,
 		     size_t count)
 {
-	uint64_t samples = 0;
-	for (size_t i = 0; i < count; i++)
+	struct arena *arena = &view->document->arena;
+	uint64_t samples = 0, time = 0;
+	for (size_t i = 0; i < count; i++) {
+		time += spots[i].timing.time;
 		vec_for_each(figures, &spots[i].by_event)
 			samples += figures->tally.samples;
+	}
+	const char *amount =
+		time ? arena_printf(arena, "%s s", human_seconds((double)time / 1e9).text)
+		     : arena_printf(arena, "%s sample%s",
+				    samples ? human_count(samples).text : "no", plural(samples));
 	add_rows(view, NULL, part->heading,
-		 arena_printf(&view->document->arena, "  ... %zu %ss with %s sample%s", count,
-			      part->noun, samples ? human_count(samples).text : "no",
-			      plural(samples)));
+		 arena_printf(arena, "  ... %zu %ss with %s", count, part->noun, amount));
 }
 
 static void add_folded(struct annotate *view, const struct part *part, const code_rows *spots,
@@ -241,6 +347,7 @@ static void add_folded(struct annotate *view, const struct part *part, const cod
 			}
 		}
 	}
+	name_slowest(view, part, spots);
 }
 
 /* The event's name is needed only where the kind of access does not tell it. */
@@ -249,7 +356,11 @@ static void choose_columns(struct annotate *view)
 	SCOPED(rowmap_deinit) struct rowmap event_of_op;
 	rowmap_init(&event_of_op, 1, 1);
 	vec_for_each(spot, &view->annotation->instructions) {
+		view->show_kernel |= spot->timing.kernel > 0;
 		vec_for_each(figures, &spot->by_event) {
+			if (!is_of_accesses(view, figures))
+				continue;
+			view->show_accesses = true;
 			uint64_t *event = rowmap_at(&event_of_op, &figures->op);
 			view->show_event |= *event && *event != figures->event + 1;
 			*event = figures->event + 1;
@@ -263,8 +374,9 @@ static void choose_columns(struct annotate *view)
 
 static void add_people_tables(struct annotate *view)
 {
-	static const struct part lines = { "Source", "line", add_line };
-	static const struct part instructions = { "Code", "instruction", add_instruction };
+	static const struct part lines = { "Source", "line", add_line, name_line };
+	static const struct part instructions = { "Code", "instruction", add_instruction,
+						  name_instruction };
 	const struct annotation *annotation = view->annotation;
 	struct arena *arena = &view->document->arena;
 	const char *title = arena_printf(arena, "%s at %s in %s", annotation->name,
@@ -274,16 +386,28 @@ static void add_people_tables(struct annotate *view)
 	if (annotation->lines.len)
 		add_folded(view, &lines, &annotation->lines,
 			   arena_printf(arena, "%s, by source line", title));
+	vec_for_each(spot, &annotation->instructions)
+		view->show_footprint |= spot->timing.footprint > 0;
 	add_folded(view, &instructions, &annotation->instructions,
 		   arena_printf(arena, "%s, by %s", title,
 				annotation->disassembled ? "instruction" : "sampled offset"));
 }
 
-/* Says for each event of these functions what its overheads are shares of. */
+static uint64_t run_time_of(const struct result *result)
+{
+	return result->query.times && result_total(result).time ? result_run_time(result) : 0;
+}
+
+/* Says for each event of these functions what its figures are shares of. */
 static void add_legend(const struct dataset *dataset, const struct result *result,
 		       const u64_vec *functions, struct document *document)
 {
 	struct table *table = document_add_table(document, NULL, NULL);
+	uint64_t run_time = run_time_of(result);
+	if (run_time)
+		table_add_remark(document, table, "Share is of the %s s of %s CPU time.",
+				 human_seconds((double)run_time / 1e9).text,
+				 dataset_has(dataset, CAP_CLOCK) ? "measured" : "modelled");
 	for (size_t i = 0; i < dataset->events.len; i++) {
 		const struct event *event = &dataset->events.at[i];
 		struct event_span span = result->spans[i];
@@ -301,8 +425,15 @@ static void add_legend(const struct dataset *dataset, const struct result *resul
 				  "%s of these %s samples of %s do not tell the exact instruction: "
 				  "an earlier one may have caused them",
 				  human_count(skid).text, human_count(shown).text, event->name);
-		table_add_remark(document, table, "%s",
-				 provenance_event_title(dataset, event, span.total, document));
+		if (!run_time)
+			table_add_remark(
+				document, table, "%s",
+				provenance_event_title(dataset, event, span.total, document));
+		else if (event_has(event, CAP_LEVELS))
+			table_add_remark(document, table,
+					 "%s: %s sample%s give the levels, and latencies in %s.",
+					 event->name, human_count(span.total.samples).text,
+					 plural(span.total.samples), latency_unit(event));
 		provenance_caveats(event, span.total, &document->arena, &table->remarks);
 	}
 }
@@ -310,9 +441,9 @@ static void add_legend(const struct dataset *dataset, const struct result *resul
 static struct error *run(struct app *app, struct document *document)
 {
 	const struct settings *settings = app->settings;
-	struct query query = annotation_query();
-	const struct result *result;
 	TRY(app_open(app));
+	struct query query = annotation_query(app->dataset);
+	const struct result *result;
 	TRY(view_query(app, &query, document, &result));
 	struct dataset *dataset = app->dataset;
 	SCOPED(u64_vec_deinit) u64_vec functions = { 0 };
@@ -325,6 +456,7 @@ static struct error *run(struct app *app, struct document *document)
 		struct annotate view = { .app = app,
 					 .document = document,
 					 .annotation = &annotation,
+					 .run_time = run_time_of(result),
 					 .for_people = settings->format == FORMAT_TABLE };
 		(view.for_people ? add_people_tables : add_script_table)(&view);
 	}

@@ -2,11 +2,12 @@
 
 #include "decode/code/disassembly.h"
 #include "decode/name/demangle.h"
+#include "report/query/footprint.h"
 #include "report/query/statistics.h"
 
 enum { BY_SYMOFF, BY_OP };
 /* Judging an address takes a pass over the function, so only instructions with this share of its
- * samples get one. */
+ * samples, or of its time, get one. */
 enum { JUDGED_PERCENT = 1 };
 /* Lines without code are listed between two with code that are no further apart than this. */
 enum { WIDEST_GAP = 200 };
@@ -23,12 +24,21 @@ static const struct key skid_key = { .name = "skid",
 				     .needs = BIT(COL_EXACT_IP),
 				     .fill = fill_skid };
 
-struct query annotation_query(void)
+struct query annotation_query(const struct dataset *dataset)
 {
-	return (struct query){ .keys = { &keys[KEY_SYMOFF], &keys[KEY_OP] },
+	struct query query = { .keys = { &keys[KEY_SYMOFF], &keys[KEY_OP] },
 			       .key_count = 2,
-			       .facets = { &keys[KEY_MEM], &keys[KEY_LOCAL_WEIGHT], &skid_key },
-			       .facet_count = 3 };
+			       .times = dataset_has_time(dataset) };
+	if (!query.times || dataset_has(dataset, CAP_LEVELS)) {
+		query_add_facet(&query, &keys[KEY_MEM]);
+		query_add_facet(&query, &keys[KEY_LOCAL_WEIGHT]);
+	}
+	if (query.times && dataset_has_activities(dataset))
+		query_add_facet(&query, &keys[KEY_ACTIVITY]);
+	if (query.times && dataset_has(dataset, CAP_DATA_ADDRESS))
+		query_add_facet(&query, &footprint_facet);
+	query_add_facet(&query, &skid_key);
+	return query;
 }
 
 uint64_t annotation_skid(const struct result *result, size_t row)
@@ -84,6 +94,20 @@ static int compare_figures(const void *left, const void *right)
 	return a->event != b->event ? COMPARE(a->event, b->event) : COMPARE(a->op, b->op);
 }
 
+/* An instruction's addresses are all in the row of its one kind of access. */
+static void add_timing(const struct result *result, size_t row, struct timing *timing)
+{
+	const struct dataset *dataset = result->dataset;
+	if (!result->query.times ||
+	    !dataset_counts_time(dataset, &dataset->events.at[result_event(result, row)]))
+		return;
+	timing->samples += result_tally(result, row).samples;
+	timing->time += result_tally(result, row).time;
+	timing->kernel += bins_kernel_time(result_facet(result, row, &keys[KEY_ACTIVITY]));
+	uint64_t footprint = bins_footprint(result_facet(result, row, &footprint_facet));
+	timing->footprint = MAX(timing->footprint, footprint);
+}
+
 static void measure(const struct result *result, struct code_row *spot)
 {
 	vec_for_each(row, &spot->rows) {
@@ -96,6 +120,8 @@ static void measure(const struct result *result, struct code_row *spot)
 				 (struct figures){ .event = result_event(result, *row),
 						   .op = *result_key(result, *row, BY_OP) });
 		tally_add(&spot->by_event.at[i].tally, result_tally(result, *row));
+		add_timing(result, *row, &spot->by_event.at[i].timing);
+		add_timing(result, *row, &spot->timing);
 	}
 	vec_sort(&spot->by_event, compare_figures);
 	vec_for_each(figures, &spot->by_event)
@@ -256,12 +282,15 @@ void annotation_init(struct annotation *annotation, struct dataset *dataset,
 	list_instructions(annotation, &code, result, &rows);
 	list_lines(annotation);
 
-	uint64_t samples = count_samples(result, &rows);
+	uint64_t samples = count_samples(result, &rows), time = 0;
 	vec_for_each(spot, &annotation->instructions) {
 		measure(result, spot);
-		if (count_samples(result, &spot->rows) * 100 >= samples * JUDGED_PERCENT)
-			spot->origin = address_origin_at(&code, spot->vaddr);
+		time += spot->timing.time;
 	}
+	vec_for_each(spot, &annotation->instructions)
+		if (count_samples(result, &spot->rows) * 100 >= samples * JUDGED_PERCENT ||
+		    spot->timing.time > time / 100 * JUDGED_PERCENT)
+			spot->origin = address_origin_at(&code, spot->vaddr);
 	vec_for_each(spot, &annotation->lines)
 		measure(result, spot);
 }

@@ -6,12 +6,20 @@
 #include "decode/level/data_src.h"
 #include "report/query/aggregate.h"
 
+/* Of the samples whose time counts towards the run's. */
+struct timing {
+	uint64_t samples, time;
+	uint64_t kernel;    /* its part of `time` */
+	uint64_t footprint; /* 0 if not known */
+};
+
 /* The figures of one event and one kind of access. Each number is NAN if it is not known. */
 struct figures {
 	size_t event;
 	uint64_t op; /* a value of the key `op` */
 	struct tally tally;
 	double overhead, shares[TIER_UNKNOWN], median, p99;
+	struct timing timing;
 };
 
 struct srcline_place {
@@ -29,6 +37,7 @@ struct code_row {
 	const char *inlined;	    /* the function that `place` is in, if that is another */
 	u64_vec rows;		    /* of the result */
 	VEC(struct figures) by_event;
+	struct timing timing; /* of all those */
 };
 
 typedef VEC(struct code_row) code_rows;
@@ -46,7 +55,7 @@ struct annotation {
 };
 
 /* The query whose result the others take. Its first key is `symoff`. */
-struct query annotation_query(void);
+struct query annotation_query(const struct dataset *dataset);
 /* The function of a row, as a value of the key `sym`. */
 uint64_t annotation_function(const struct result *result, size_t row);
 /* How many of a row's samples may have been caused by an earlier instruction. */

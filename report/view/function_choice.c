@@ -7,6 +7,7 @@ enum { MOST_SUGGESTIONS = 5, MOST_TYPOS = 2, SHORTEST_PART = 3 };
 
 struct candidate {
 	uint64_t function;
+	uint64_t time;
 	double overhead; /* summed over the events */
 	const char *raw, *name;
 };
@@ -16,7 +17,8 @@ typedef VEC(struct candidate) candidate_vec;
 static int compare_candidates(const void *left, const void *right, void *dataset)
 {
 	const struct candidate *a = left, *b = right;
-	int order = COMPARE(b->overhead, a->overhead) ?: strcmp(a->name, b->name);
+	int order = COMPARE(b->time, a->time) ?: COMPARE(b->overhead, a->overhead);
+	order = order ?: strcmp(a->name, b->name);
 	return order ?: compare_symbol_values(dataset, a->function, b->function);
 }
 
@@ -35,9 +37,11 @@ static void list_candidates(struct dataset *dataset, const struct result *result
 			const char *raw = binary_symbol(binary, (uint32_t)function)->name;
 			const char *name =
 				key_keep_label(&keys[KEY_SYM], dataset, &function, arena);
-			vec_push(candidates, (struct candidate){ function, 0, raw, name });
+			vec_push(candidates, (struct candidate){ function, .raw = raw, name });
 		}
 		candidates->at[index].overhead += result_overhead(result, row);
+		if (dataset_counts_time(dataset, &dataset->events.at[result_event(result, row)]))
+			candidates->at[index].time += result_tally(result, row).time;
 	}
 	if (candidates->len)
 		qsort_r(candidates->at, candidates->len, sizeof(*candidates->at),

@@ -3,6 +3,7 @@
 
 #include "base/human.h"
 #include "fmt/trace/outcome.h"
+#include "report/provenance/provenance.h"
 #include "report/query/field.h"
 #include "report/view/view.h"
 
@@ -60,6 +61,53 @@ static void add_recording(const struct trace *trace, struct document *document)
 		document_add_fact(document, facts[i].name, facts[i].heading, facts[i].value);
 }
 
+static void add_caches(const struct machine *machine, struct document *document)
+{
+	static const char *const names[] = { "l1_size", "l2_size", "l3_size" };
+	const uint64_t sizes[] = { machine->l1_size, machine->l2_size, machine->l3_size };
+	for (size_t i = 0; i < ARRAY_LEN(sizes); i++)
+		document_add_fact(document, names[i], NULL, cell_if_any(sizes[i]));
+	document_add_fact(document, NULL, "Caches",
+			  cell_text(provenance_caches(machine, &document->arena)));
+}
+
+/* How far a timer's samples of loads and stores have an address. */
+static struct error *add_addresses(struct dataset *dataset, struct document *document)
+{
+	struct query query = { .keys = { &keys[KEY_ADDR_KIND], &keys[KEY_OP] }, .key_count = 2 };
+	SCOPED(result_release) struct result *result = NULL;
+	TRY(aggregate(dataset, &query, &result));
+	uint64_t samples[ADDR_KINDS] = { 0 }, all = 0;
+	for (size_t row = 0; row < result_rows(result); row++) {
+		uint64_t kind = *result_key(result, row, 0), op = *result_key(result, row, 1);
+		if (kind < ADDR_KINDS && op && op != VALUE_UNKNOWN) {
+			samples[kind] += result_tally(result, row).samples;
+			all += result_tally(result, row).samples;
+		}
+	}
+	if (!all)
+		return NULL;
+	struct table *table = document_add_table(
+		document, "addresses",
+		arena_printf(&document->arena,
+			     "%.1f%% of the %s sample%s on loads and stores have an address",
+			     100 * (double)(all - samples[ADDR_NONE]) / (double)all,
+			     human_count(all).text, plural(all)));
+	table_add_column(table, "addr_kind", keys[KEY_ADDR_KIND].heading, COLUMN_TEXT);
+	table_add_column(table, "samples", "Samples", COLUMN_INTEGER);
+	table_add_column(table, "share", "Share", COLUMN_PERCENT);
+	for (uint64_t i = 1; i <= ADDR_KINDS; i++) {
+		uint64_t kind = i % ADDR_KINDS; /* none comes last */
+		table_add_row(
+			document, table,
+			(struct cell[]){ cell_text(key_keep_label(&keys[KEY_ADDR_KIND], dataset,
+								  &kind, &document->arena)),
+					 cell_integer(samples[kind]),
+					 cell_number(100 * (double)samples[kind] / (double)all) });
+	}
+	return NULL;
+}
+
 static void add_events(const struct dataset *dataset, const struct result *result,
 		       struct document *document)
 {
@@ -72,6 +120,7 @@ static void add_events(const struct dataset *dataset, const struct result *resul
 	table_add_column(table, "ldlat", "ldlat", COLUMN_INTEGER);
 	table_add_column(table, "model", NULL, COLUMN_TEXT);
 	table_add_column(table, "fields", NULL, COLUMN_TEXT);
+	table_add_column(table, "seconds", result->query.times ? "Seconds" : NULL, COLUMN_SECONDS);
 	SCOPED(buffer_deinit) struct buffer fields = { 0 };
 	for (size_t i = 0; i < dataset->events.len; i++) {
 		const struct event *event = &dataset->events.at[i];
@@ -86,7 +135,10 @@ static void add_events(const struct dataset *dataset, const struct result *resul
 					       cell_if_any(event->frequency),
 					       cell_if_any(event->min_latency),
 					       cell_text_if_any(event->model),
-					       cell_text(buffer_str(&fields)) });
+					       cell_text(buffer_str(&fields)),
+					       cell_seconds(dataset_counts_time(dataset, event)
+								    ? result->spans[i].total.time
+								    : 0) });
 		if (samples)
 			table_add_remark(document, table, "%s has: %s", event->name,
 					 buffer_str(&fields));
@@ -185,13 +237,20 @@ static struct error *run(struct app *app, struct document *document)
 {
 	const struct result *result;
 	TRY(app_open(app));
-	TRY(view_query(app, &(struct query){ .keys = { &keys[KEY_DSO] }, .key_count = 1 }, document,
-		       &result));
-	const struct dataset *dataset = app->dataset;
-	if (dataset->inputs.len == 1)
+	struct dataset *dataset = app->dataset;
+	struct query query = { .keys = { &keys[KEY_DSO] },
+			       .key_count = 1,
+			       .times = dataset_has(dataset, CAP_CLOCK) ||
+					dataset_has_time(dataset) };
+	TRY(view_query(app, &query, document, &result));
+	if (dataset->inputs.len == 1) {
 		add_recording(dataset->inputs.at[0].trace, document);
+		add_caches(&dataset->inputs.at[0].trace->sideband.machine, document);
+	}
 	add_files(dataset, document);
 	add_events(dataset, result, document);
+	if (dataset_has(dataset, CAP_STALLS))
+		TRY(add_addresses(dataset, document));
 	add_binaries(dataset, result, document);
 	return NULL;
 }

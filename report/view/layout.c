@@ -71,9 +71,9 @@ static struct error *choose_type(struct dataset *dataset, const char *wanted,
 	return NULL;
 }
 
-static struct table *add_table(struct document *document, const char *title)
+static struct table *add_table(struct document *document, const char *title, bool has_time)
 {
-	static const struct table_column columns[] = {
+	const struct table_column columns[] = {
 		{ "type", NULL, COLUMN_TEXT },
 		{ "type_size", NULL, COLUMN_INTEGER },
 		{ "offset", "Offset", COLUMN_INTEGER },
@@ -84,9 +84,11 @@ static struct table *add_table(struct document *document, const char *title)
 		{ "samples", "Samples", COLUMN_INTEGER },
 		{ "loads", "Loads", COLUMN_INTEGER },
 		{ "stores", "Stores", COLUMN_INTEGER },
+		{ NULL, has_time ? "Seconds" : NULL, COLUMN_SECONDS },
 		{ "overhead", "Overhead", COLUMN_PERCENT },
 		{ NULL, "", COLUMN_BAR },
 		{ "source", NULL, COLUMN_TEXT },
+		{ "seconds", NULL, COLUMN_SECONDS },
 	};
 	struct table *table = document_add_table(document, "rows", title);
 	table_add_columns(table, columns, ARRAY_LEN(columns));
@@ -107,7 +109,7 @@ static void draw_boundary(struct layout *layout, uint64_t offset)
 	struct cell none = cell_text("");
 	table_add_row(layout->document, layout->table,
 		      (struct cell[]){ none, none, none, none, none, cell_text(text), none, none,
-				       none, none, none, cell_unknown(), none });
+				       none, none, none, none, cell_unknown(), none, none });
 }
 
 /* One long template or run of bit-fields would push every row's figures off the screen. */
@@ -128,7 +130,7 @@ static struct cell count_cell(uint64_t count, uint64_t possible)
 
 static double overhead_of(const struct layout *layout, struct access_sum sum)
 {
-	return layout->profile->all.cost ? 100 * sum.cost / layout->profile->all.cost : NAN;
+	return layout->profile->whole ? 100 * sum.cost / layout->profile->whole : NAN;
 }
 
 /* `type` is NULL for a gap. `end` may be ENDLESS. */
@@ -149,18 +151,20 @@ static void draw_row(struct layout *layout, uint64_t offset, uint64_t end, const
 	draw_boundary(layout, offset);
 	bool directed = !sum.samples || sum.undirected < sum.samples;
 	struct cell share = cell_number(unknown ? NAN : overhead_of(layout, sum));
+	struct cell seconds =
+		cell_number(unknown || !layout->profile->has_time ? NAN : sum.cost / 1e9);
 	table_add_row(
 		layout->document, layout->table,
-		(struct cell[]){ cell_text(layout->use->type->name),
-				 cell_integer(layout->use->type->size), cell_integer(offset),
-				 cell_integer(size), cell_integer(offset / layout->line_size),
-				 name_cell(layout, name), name_cell(layout, type ? type : ""),
-				 count_cell(sum.samples, doubt.samples),
-				 directed ? count_cell(sum.loads, doubt.loads + doubt.undirected)
-					  : cell_unknown(),
-				 directed ? count_cell(sum.stores, doubt.stores + doubt.undirected)
-					  : cell_unknown(),
-				 share, share, provenance_source(layout->document) });
+		(struct cell[]){
+			cell_text(layout->use->type->name), cell_integer(layout->use->type->size),
+			cell_integer(offset), cell_integer(size),
+			cell_integer(offset / layout->line_size), name_cell(layout, name),
+			name_cell(layout, type ? type : ""), count_cell(sum.samples, doubt.samples),
+			directed ? count_cell(sum.loads, doubt.loads + doubt.undirected)
+				 : cell_unknown(),
+			directed ? count_cell(sum.stores, doubt.stores + doubt.undirected)
+				 : cell_unknown(),
+			seconds, share, share, provenance_source(layout->document), seconds });
 }
 
 static void draw_gap(struct layout *layout, const struct type *type, const char *prefix,
@@ -252,7 +256,7 @@ static void draw(struct layout layout)
 	SCOPED(doubts_deinit) struct doubts doubts;
 	doubts_init(&doubts, layout.profile, layout.use);
 	layout.doubts = &doubts;
-	layout.table = add_table(layout.document, title_of(&layout));
+	layout.table = add_table(layout.document, title_of(&layout), layout.profile->has_time);
 	draw_struct(&layout, layout.use->type, 0, "", true);
 	table_add_remark(layout.document, layout.table,
 			 "Bytes in sampled fields: %s%s. Bytes of padding: %s.",
@@ -285,13 +289,16 @@ static struct table *add_summary(const struct type_profile *profile, size_t show
 		table_add_remark(document, table,
 				 "Overhead is the share of all %s. Lines have %" PRIu64
 				 " bytes, and count from the struct's start.",
-				 profile->has_latency ? "sampled latency" : "samples", line_size);
+				 profile->has_time	? "CPU time"
+				 : profile->has_latency ? "sampled latency"
+							: "samples",
+				 line_size);
 	if (profile->all.samples)
 		table_add_remark(
 			document, table,
 			"%.2f%% of the samples (%.2f%% overhead) have no known type, and %.2f%% "
 			"are in scalars or arrays of them.",
-			unknown, 100 * profile->unknown.cost / profile->all.cost,
+			unknown, 100 * profile->unknown.cost / profile->whole,
 			100 * (double)profile->scalar.samples / samples);
 	if (shown < profile->structs.len)
 		table_add_remark(document, table,
@@ -350,9 +357,14 @@ static struct error *run(struct app *app, struct document *document)
 						      profile.structs.at[i].type->size > LARGE_TYPE,
 				      .line_size = line_size });
 	if (!shown && !for_people)
-		add_table(document, NULL);
+		add_table(document, NULL, false);
 	struct table *summary = add_summary(&profile, shown, line_size, document);
-	size_t costliest = result_costliest_event(result);
+	if (shown && profile.has_time && !dataset_has(dataset, CAP_LEVELS))
+		table_add_remark(document, summary,
+				 "A timer samples time, not accesses: a field that is never waited "
+				 "for may be in use without a sample.");
+	size_t costliest =
+		profile.has_time ? result_slowest_event(result, 0) : result_costliest_event(result);
 	if (shown && result_rows(result))
 		provenance_caveats(&dataset->events.at[costliest], result->spans[costliest].total,
 				   &document->arena, &summary->remarks);

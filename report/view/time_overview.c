@@ -209,19 +209,12 @@ static void add_data(const struct screen *screen, size_t event)
 						  label(screen, screen->fine, slowest, BY_SYM) }))
 			break;
 	}
-	const struct machine *machine = machine_of(screen);
-	SCOPED(buffer_deinit) struct buffer sizes = { 0 };
-	const uint64_t caches[] = { machine->l1_size, machine->l2_size, machine->l3_size };
-	for (size_t i = 0; i < ARRAY_LEN(caches); i++)
-		if (caches[i])
-			buffer_printf(&sizes, "%sL%zu %s", sizes.len ? ", " : "", i + 1,
-				      human_size(caches[i]).text);
 	table_add_remark(
 		screen->document, table,
 		"A footprint is an estimate of the bytes over which the addresses range. The "
 		"machine's caches: %s. Time on a load is no proof of a miss, least of all where "
 		"the data fits.",
-		sizes.len ? buffer_str(&sizes) : "unknown");
+		provenance_caches(machine_of(screen), &screen->document->arena) ?: "unknown");
 }
 
 static const char *next_step(const struct screen *screen)

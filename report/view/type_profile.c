@@ -13,7 +13,20 @@ static const struct key hint_key = {
 	.name = "type", .needs = TYPE_COLUMNS, .two_words = true, .fill = fill_type_hint
 };
 
-enum { BY_PLACE, BY_OP, BY_OBJECT, BY_HINT };
+/* A timer also lands on instructions that are known to access no memory. */
+static void fill_no_access(const struct key *key UNUSED, struct slice *slice, struct key_out out)
+{
+	for (size_t i = 0; i < slice->rows; i++)
+		out.at[i * out.stride] = slice->capabilities & CAP_STALLS &&
+					 slice_ip_is_exact(slice, i) && !slice_address(slice, i) &&
+					 !data_src_aspect(slice_data_src(slice)[i], ASPECT_OP);
+}
+
+static const struct key no_access_key = { .name = "type",
+					  .needs = TYPE_COLUMNS | BIT(COL_DATA_SRC),
+					  .fill = fill_no_access };
+
+enum { BY_PLACE, BY_OP, BY_OBJECT, BY_HINT, BY_NO_ACCESS };
 
 void access_sum_add(struct access_sum *sum, struct access_sum more)
 {
@@ -24,16 +37,22 @@ void access_sum_add(struct access_sum *sum, struct access_sum more)
 	sum->cost += more.cost;
 }
 
-static struct access_sum sum_of(const struct result *result, size_t row, bool has_latency)
+static struct access_sum sum_of(const struct type_profile *profile, const struct result *result,
+				size_t row)
 {
+	const struct event *event = &result->dataset->events.at[result_event(result, row)];
 	struct tally tally = result_tally(result, row);
 	uint64_t op = *result_key(result, row, BY_OP);
 	op = op == VALUE_UNKNOWN ? 0 : op & (OP_LOAD | OP_STORE);
-	return (struct access_sum){ tally.samples, op == OP_LOAD ? tally.samples : 0,
-				    op == OP_STORE ? tally.samples : 0,
-				    op == OP_LOAD || op == OP_STORE ? 0 : tally.samples,
-				    (double)(has_latency ? tally_cycles(tally)
-							 : tally_events(tally)) };
+	/* A decoded instruction does both. A PMU that says both does not know which. */
+	if (op == (OP_LOAD | OP_STORE) && !event_has(event, CAP_STALLS))
+		op = 0;
+	uint64_t cost = profile->has_latency ? tally_cycles(tally) : tally_events(tally);
+	if (profile->has_time)
+		cost = dataset_counts_time(result->dataset, event) ? tally.time : 0;
+	return (struct access_sum){ tally.samples, op & OP_LOAD ? tally.samples : 0,
+				    op & OP_STORE ? tally.samples : 0, op ? 0 : tally.samples,
+				    (double)cost };
 }
 
 struct struct_use *type_profile_struct(struct type_profile *profile, const struct type *type)
@@ -72,16 +91,24 @@ struct error *type_profile_make(struct dataset *dataset, struct type_profile *pr
 				struct result **result)
 {
 	struct query query = { .keys = { &place_key, &keys[KEY_OP], &keys[KEY_OBJECT], &hint_key },
-			       .key_count = BY_HINT + 1 };
+			       .key_count = BY_HINT + 1,
+			       .times = dataset_has_time(dataset) };
+	bool has_stalls = dataset_has(dataset, CAP_STALLS);
+	if (has_stalls)
+		query_add_key(&query, &no_access_key);
 	TRY(aggregate(dataset, &query, result));
 	profile->has_latency = result_total(*result).weight > 0;
+	profile->has_time = result_total(*result).time > 0;
 	for (size_t row = 0; row < result_rows(*result); row++)
-		add_access(profile,
-			   (struct type_access){ place_of_value(result_key(*result, row, BY_PLACE)),
-						 *result_key(*result, row, BY_OBJECT),
-						 *result_key(*result, row, BY_HINT),
-						 result_key(*result, row, BY_HINT)[1],
-						 sum_of(*result, row, profile->has_latency) });
+		if (!has_stalls || !*result_key(*result, row, BY_NO_ACCESS))
+			add_access(profile,
+				   (struct type_access){
+					   place_of_value(result_key(*result, row, BY_PLACE)),
+					   *result_key(*result, row, BY_OBJECT),
+					   *result_key(*result, row, BY_HINT),
+					   result_key(*result, row, BY_HINT)[1],
+					   sum_of(profile, *result, row) });
+	profile->whole = profile->has_time ? (double)result_run_time(*result) : profile->all.cost;
 	vec_sort(&profile->structs, compare_uses);
 	return NULL;
 }

@@ -9,7 +9,7 @@
 struct access_sum {
 	uint64_t samples, loads, stores;
 	uint64_t undirected; /* samples that do not say which they are */
-	double cost;	     /* cycles, or events if there is no latency */
+	double cost;	     /* ns where there is time; else cycles, or events without latencies */
 };
 
 void access_sum_add(struct access_sum *sum, struct access_sum more);
@@ -33,8 +33,9 @@ struct struct_use {
 struct type_profile {
 	VEC(struct struct_use) structs; /* the costliest first */
 	type_accesses accesses;
-	struct access_sum all, unknown, scalar;
-	bool has_latency;
+	struct access_sum all, unknown, scalar; /* without what accesses no memory */
+	double whole;				/* what costs are shares of */
+	bool has_time, has_latency;
 };
 
 /* `result` is for the caller to release. */

@@ -4,9 +4,9 @@ import os
 import platform
 import re
 
-from harness import run  # which lets the next two be found
+from harness import WORKLOADS, build, run  # which lets the next two be found
 import native
-from perfdata import Writer, segments
+from perfdata import Writer, data_src, segments, symbols
 
 PID, BASE, L1_HIT = 700, 0x555500000000, 0x142
 
@@ -86,3 +86,29 @@ def timed_trace(path, program, samples, events=(TIMER,), more_mappings=(), **tab
                                    "tasks": [{"time": 1, "change": 1, "pid": PID, "tid": PID, "comm": program.name}],
                                    "outcomes": [{"kind": 0}], **tables}, samples))
     return path
+
+
+def first_loads(program):
+    """For waits.c, {function: the address of its first instruction that reads memory}."""
+    listing = run("objdump", "-d", "--no-show-raw-insn", program).stdout
+    return {name: int(re.search(rf"<{name}>:\n(?:.*\n)*? *(\w+):\t(?:mov|add) +\(", listing)[1], 16)
+            for name in ("chase", "divide_along", "sum")}
+
+
+def waiting_traces(folder):
+    """memrep's inputs for one second of waits.c. The chase takes 0.6 s, and the sum, which is ahead by cost, 0.3 s:
+    a third each on its load, in that load's page faults, and on no access. The rest was not sampled."""
+    program = build(WORKLOADS / "waits.c", folder, "-fPIE", "-pie")
+    load, far = first_loads(program), HEAP + (1 << 30)
+    nodes = [HEAP + i * 40503 % (1 << 17) * 64 for i in range(600)]
+    ticks = ([tick(load["chase"], node, addr_kind=2, time=1000 + i) for i, node in enumerate(nodes)]
+             + [tick(load["sum"], far)] * 60 + [tick(load["sum"], far, addr_kind=3)] * 10
+             + [tick(load["sum"], data_src=LOAD)] * 30 + [tick(load["sum"], far, activity=1)] * 100
+             + [tick(symbols(program)["sum"][0])] * 100)
+    accesses = ([access(load["chase"], node, data_src("L3"), 50, time=1000 + i) for i, node in enumerate(nodes[:40])]
+                + [access(load["sum"], far, data_src("RAM"), 300)] * 100)
+    unsampled = [{"kernel": 100 * MILLISECOND, "page_faults": 7}]
+    timer = ["-i", timed_trace(folder / "timer", program, [ticks], unsampled_time=unsampled)]
+    both = timed_trace(folder / "joined", program, [ticks, accesses], [TIMER, SIMULATED], unsampled_time=unsampled)
+    return {"timer": timer, "joined": ["-i", both],
+            "two files": [*timer, "-i", timed_trace(folder / "sim", program, [accesses], [SIMULATED])]}

@@ -8,8 +8,9 @@ from collections import Counter, defaultdict
 
 import pytest
 from harness import ROOT, WORKLOADS, build, memrec, memrep, parse_csv, run, totals
-from machine import needs
+from machine import need, needs
 from perfdata import Writer, data_src, symbols
+from synthetic import waiting_traces
 
 BASE, FORMATS = 0x555500000000, ["pprof", "folded", "csv"]
 ODD_NAME = '=a;b "c",\n 1'
@@ -217,3 +218,41 @@ def test_no_file_is_harmed(trace, tmp_path, kind):
     ("pprof", "--event=nope", "loads, stores"), ("memrec", "--event=loads", "no filters")])
 def test_wrong_usage(trace, kind, argv, cause):
     assert cause in export(kind, trace, *argv.split(), status=2).stderr
+
+
+@pytest.fixture(scope="module")
+def timed(tmp_path_factory):
+    need("x86-64")
+    return waiting_traces(tmp_path_factory.mktemp("waits"))
+
+
+@pytest.mark.parametrize("kind", ["timer", "joined", "two files"])
+def test_profiles_and_stacks_have_the_measured_time_once(timed, kind):
+    profile = Profile(*timed[kind])
+    assert (profile.default, profile.units["cpu"]) == ("cpu", "nanoseconds") and "0.100 s more" in profile.comments
+    assert profile.sums("activity", "cpu") == {"user": 8e8, "page fault": 1e8}
+    assert not {"accesses", "latency", "cost"} & set(profile.units)
+    done = export("folded", *timed[kind])
+    assert done.stdout == "waits;chase 600000000\nwaits;sum 200000000\nwaits;sum;page_fault 100000000\n"
+    assert "nanoseconds" in done.stderr and "0.100 s more" in done.stderr
+
+
+def test_stacks_of_joined_levels_by_time(timed, trace):
+    assert export("folded", *timed["joined"], "--event=simulated/loads/", "--weight-by=time").stdout == (
+        "waits;chase;L3_hit_(simulated) 600000000\nwaits;sum;Local_RAM_hit_(simulated) 100000000\n")
+    assert "no time" in export("folded", "-i", trace, "--weight-by=time", status=1).stderr
+
+
+def test_a_timers_samples_survive_conversion(timed, tmp_path):
+    def described(*inputs):
+        return [{**row, "file": ""} for row in samples(*inputs, "-F", "activity,addr_kind")]
+    original = described(*timed["joined"])
+    assert {(row["source"], row["mem"], row["weight"]) for row in original if row["activity"]} == {("timer", "N/A", "")}
+    memrep("export", *timed["joined"], "--to=memrec", "-o", tmp_path / "copy")
+    assert described("-i", tmp_path / "copy") == original
+    screen = memrep("-i", tmp_path / "copy").stdout
+    assert "1.000 s of CPU time" in screen and "512 KiB" in screen
+    lost = memrep("export", *timed["joined"], "--to=perf", "-o", tmp_path / "perf").stderr
+    assert "which time was the kernel's" in lost and "could not be sampled" in lost
+    assert ([(row["addr"], row["period"], row["mem"]) for row in samples("-i", tmp_path / "perf")]
+            == [(row["addr"], row["period"], row["mem"]) for row in original])

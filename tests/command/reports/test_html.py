@@ -10,6 +10,7 @@ import pytest
 from harness import ROOT, build, memrec, memrep, rows, run, totals, view
 from machine import need, needs
 import perfdata
+from synthetic import waiting_traces
 
 BASE, HEAP = 0x400000, 0x7F0000000000
 ARRAYS = {"streamed": HEAP, "strided": HEAP + (1 << 30), "chased": HEAP + (2 << 30)}
@@ -298,3 +299,20 @@ def test_where_the_page_goes(trace, tmp_path):
         assert copy.read_bytes() == source.read_bytes()
     assert "cannot write" in memrep("html", "-i", trace, "-o", tmp_path / "absent/page.html", status=1).stderr
     assert "no counter readings" in memrep("html", "-i", trace, "-M", "ipc", "-o", "-", status=1).stderr
+
+
+@needs("x86-64")
+def test_time_leads_the_page_and_a_joined_trace_is_shown_once(page, tmp_path):
+    traces = waiting_traces(tmp_path)
+    for kind, inputs in traces.items():
+        page.open(*inputs)
+        assert [row[:4] for row in page.table("#functions")] == [
+            ["chase", "60.00%", "0.600", ""], ["sum", "30.00%", "0.300", "33%"]]
+        assert not page.each("#event") and page.each("#maps canvas")
+        parts = {row[0]: row[1] for row in page.table("#levels .grid:not(.lead)")}
+        levels = {} if kind == "timer" else {"L3 hit": "0.600", "Local RAM hit": "0.100"}
+        assert parts == {"The program's own code": "0.800", "Kernel: page faults": "0.100",
+                         "Kernel: not sampled": "0.100", **levels}
+        assert ("knows no memory levels" in page.text("#levels")) == (not page.each(".histogram")) == (not levels)
+    page.open(*traces["joined"], "--event=cpu-clock")
+    assert [row[2] for row in page.table("#functions")] == ["0.600", "0.300"]

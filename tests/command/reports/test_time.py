@@ -10,7 +10,7 @@ import pytest
 from harness import WORKLOADS, build, memrep, rows, run, view, view_json
 from machine import needs
 from perfdata import data_src
-from synthetic import BASE, HEAP, MILLISECOND, SIMULATED, TIMER, access, tick, timed_trace
+from synthetic import BASE, HEAP, MILLISECOND, SIMULATED, TIMER, access, first_loads, tick, timed_trace
 
 pytestmark = needs("x86-64")
 KIB, MIB = 1 << 10, 1 << 20
@@ -24,10 +24,7 @@ def program(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def load(program):
-    """{function: the address of its first instruction that reads memory}."""
-    listing = run("objdump", "-d", "--no-show-raw-insn", program).stdout
-    return {name: int(re.search(rf"<{name}>:\n(?:.*\n)*? *(\w+):\t(?:mov|add) +\(", listing)[1], 16)
-            for name in ("chase", "divide_along", "sum")}
+    return first_loads(program)
 
 
 def scattered(count, size, start=HEAP, seed=1):

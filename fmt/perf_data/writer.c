@@ -168,7 +168,7 @@ static void note_what_is_dropped(const struct trace *trace)
 		{ columns & BIT(COL_ACCESS_SIZE), "access sizes" },
 		{ columns & BIT(COL_STRIDE), "strides" },
 		{ columns & BIT(COL_ADDR_KIND),
-		  "how addresses were found, and those that are only a base" },
+		  "address kinds, base-only addresses" },
 		{ columns & BIT(COL_ACTIVITY), "which time was the kernel's" },
 		{ sideband->unsampled.len, "the time that could not be sampled" },
 		{ trace->total_parts, "the simulator's exact totals" },

@@ -288,7 +288,7 @@ static void explain_time(struct diff *diff, struct table *table)
 	const char *text =
 		comparison->measured
 			? "Seconds are measured CPU time. A change within the sampling error and a "
-			  "tenth, by which one program's time may vary from run to run, is noise."
+			  "fifth, by which one program's time may vary from run to run, is noise."
 		: comparison->exact
 			? "Seconds are modelled, from exact totals of the simulation. A change as "
 			  "small as those between two runs of one program is noise."

@@ -13,7 +13,8 @@ static const struct key hint_key = {
 	.name = "type", .needs = TYPE_COLUMNS, .two_words = true, .fill = fill_type_hint
 };
 
-/* A timer also lands on instructions that are known to access no memory. */
+/* A timer also lands on instructions that are known to access no memory. It goes with the key
+ * `op`, which brings data_src. */
 static void fill_no_access(const struct key *key UNUSED, struct slice *slice, struct key_out out)
 {
 	for (size_t i = 0; i < slice->rows; i++)
@@ -23,7 +24,7 @@ static void fill_no_access(const struct key *key UNUSED, struct slice *slice, st
 }
 
 static const struct key no_access_key = { .name = "type",
-					  .needs = TYPE_COLUMNS | BIT(COL_DATA_SRC),
+					  .needs = TYPE_COLUMNS,
 					  .fill = fill_no_access };
 
 enum { BY_PLACE, BY_OP, BY_OBJECT, BY_HINT, BY_NO_ACCESS };

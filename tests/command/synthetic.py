@@ -2,6 +2,7 @@
 
 import os
 import platform
+import random
 import re
 
 from harness import WORKLOADS, build, run  # which lets the next two be found
@@ -100,7 +101,7 @@ def waiting_traces(folder):
     a third each on its load, in that load's page faults, and on no access. The rest was not sampled."""
     program = build(WORKLOADS / "waits.c", folder, "-fPIE", "-pie")
     load, far = first_loads(program), HEAP + (1 << 30)
-    nodes = [HEAP + i * 40503 % (1 << 17) * 64 for i in range(600)]
+    nodes = [HEAP + line * 64 for line in random.Random(1).sample(range(1 << 17), 600)]
     ticks = ([tick(load["chase"], node, addr_kind=2, time=1000 + i) for i, node in enumerate(nodes)]
              + [tick(load["sum"], far)] * 60 + [tick(load["sum"], far, addr_kind=3)] * 10
              + [tick(load["sum"], data_src=LOAD)] * 30 + [tick(load["sum"], far, activity=1)] * 100

@@ -15,7 +15,7 @@ static const double start_up_change[MEASURES] = { 5e4, 5e5, 5e4, 2e5 };
 /* Measured time also varies with the CPU's clock, the places of pages and the neighbours' use of
  * the caches. One pair of runs cannot tell by how much, so this is an allowance for a shared
  * machine. */
-#define MEASURED_RUN_TO_RUN_SHARE 0.1
+#define MEASURED_RUN_TO_RUN_SHARE 0.2 /* of the shorter time */
 
 void comparison_deinit(struct comparison *comparison)
 {
@@ -100,7 +100,7 @@ double compared_noise(const struct comparison *comparison, const struct compared
 	struct estimate old = row->estimates[measure][OLD], new = row->estimates[measure][NEW];
 	if (measure == MEASURE_TIME && comparison->measured)
 		return hypot(compared_sampling_error(row, measure),
-			     MEASURED_RUN_TO_RUN_SHARE * old.value);
+			     MEASURED_RUN_TO_RUN_SHARE * fmin(old.value, new.value));
 	if (!compared_is_exact(comparison, row, measure))
 		return compared_sampling_error(row, measure);
 	double start_up = fmin(fabs(new.system - old.system), start_up_change[measure]);

@@ -223,7 +223,7 @@ def test_wrong_usage(trace, kind, argv, cause):
 @pytest.fixture(scope="module")
 def timed(tmp_path_factory):
     need("x86-64")
-    return waiting_traces(tmp_path_factory.mktemp("waits"))
+    return {kind: inputs[1:] for kind, inputs in waiting_traces(tmp_path_factory.mktemp("waits")).items()}
 
 
 @pytest.mark.parametrize("kind", ["timer", "joined", "two files"])
@@ -240,7 +240,7 @@ def test_profiles_and_stacks_have_the_measured_time_once(timed, kind):
 def test_stacks_of_joined_levels_by_time(timed, trace):
     assert export("folded", *timed["joined"], "--event=simulated/loads/", "--weight-by=time").stdout == (
         "waits;chase;L3_hit_(simulated) 600000000\nwaits;sum;Local_RAM_hit_(simulated) 100000000\n")
-    assert "no time" in export("folded", "-i", trace, "--weight-by=time", status=1).stderr
+    assert "no time" in export("folded", trace, "--weight-by=time", status=1).stderr
 
 
 def test_a_timers_samples_survive_conversion(timed, tmp_path):
@@ -248,11 +248,11 @@ def test_a_timers_samples_survive_conversion(timed, tmp_path):
         return [{**row, "file": ""} for row in samples(*inputs, "-F", "activity,addr_kind")]
     original = described(*timed["joined"])
     assert {(row["source"], row["mem"], row["weight"]) for row in original if row["activity"]} == {("timer", "N/A", "")}
-    memrep("export", *timed["joined"], "--to=memrec", "-o", tmp_path / "copy")
-    assert described("-i", tmp_path / "copy") == original
+    memrep("export", "-i", *timed["joined"], "--to=memrec", "-o", tmp_path / "copy")
+    assert described(tmp_path / "copy") == original
     screen = memrep("-i", tmp_path / "copy").stdout
     assert "1.000 s of CPU time" in screen and "512 KiB" in screen
-    lost = memrep("export", *timed["joined"], "--to=perf", "-o", tmp_path / "perf").stderr
+    lost = memrep("export", "-i", *timed["joined"], "--to=perf", "-o", tmp_path / "perf").stderr
     assert "which time was the kernel's" in lost and "could not be sampled" in lost
-    assert ([(row["addr"], row["period"], row["mem"]) for row in samples("-i", tmp_path / "perf")]
+    assert ([(row["addr"], row["period"], row["mem"]) for row in samples(tmp_path / "perf")]
             == [(row["addr"], row["period"], row["mem"]) for row in original])

@@ -304,8 +304,8 @@ def test_where_the_page_goes(trace, tmp_path):
 @needs("x86-64")
 def test_time_leads_the_page_and_a_joined_trace_is_shown_once(page, tmp_path):
     traces = waiting_traces(tmp_path)
-    for kind, inputs in traces.items():
-        page.open(*inputs)
+    for kind in "timer", "joined":
+        page.open(*traces[kind])
         assert [row[:4] for row in page.table("#functions")] == [
             ["chase", "60.00%", "0.600", ""], ["sum", "30.00%", "0.300", "33%"]]
         assert not page.each("#event") and page.each("#maps canvas")

@@ -53,10 +53,10 @@ def test_rows_and_total_go_by_seconds_with_the_unsampled_kernel(record):
 
 
 @pytest.mark.parametrize("before, after, condition, status, text", [
-    (1000, 1000, "seconds>20%", 0, "^$"),
-    (1000, 1030, "seconds>5%", 0, "could hide a change of \\+13"),
+    (1000, 1000, "seconds>25%", 0, "^$"),
+    (1000, 1030, "seconds>5%", 0, "could hide a change of \\+23"),
     (1000, 1070, "seconds>5%", 1, "within the noise"),
-    (1000, 1200, "seconds>5%", 3, "from 1.000 to 1.200"),
+    (1000, 1250, "seconds>5%", 3, "from 1.000 to 1.250"),
     (20, 20, "seconds>5%", 1, "so few samples"),
     (1000, 950, "seconds>-3%", 3, "holds"),
     (1000, 500, "seconds>-20%", 0, "^$")])
@@ -71,9 +71,9 @@ def test_a_rise_in_the_kernel_alone_fails_the_gate(record):
 
 
 def test_a_small_part_is_less_certain_than_the_whole(record):
-    old, new = record("old", chase=100, sum=900), record("new", chase=125, sum=875)
+    old, new = record("old", chase=100, sum=900), record("new", chase=130, sum=870)
     assert "within the noise" in gate(old, new, "seconds>5%", 1, "--symbols=chase")
-    gate(record("old", chase=100), record("new", chase=125), "seconds>5%", 3, "--symbols=chase")
+    gate(record("old", chase=100), record("new", chase=130), "seconds>5%", 3, "--symbols=chase")
 
 
 def test_functions_with_a_stray_sample_are_not_each_others_new_names(record):

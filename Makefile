@@ -109,7 +109,7 @@ bench-sim: all
 	@scripts/deps sqlite3 >&2
 	@tests/bench/sim.py --build $(BUILD) $(BENCH_FLAGS)
 
-bench-timer: all
+bench-timer: all $(BUILD)/steps
 	@scripts/deps sqlite3 redis-tools linux-perf >&2
 	@tests/bench/timer.py --build $(BUILD) $(BENCH_FLAGS)
 

@@ -5,6 +5,7 @@ import collections
 import contextlib
 import csv
 import io
+import json
 import os
 import re
 import shutil
@@ -117,6 +118,19 @@ class Bench:
         self.record_redis(3)
         print_row("redis-server, attached", *self.address_kinds())
 
+    def steps(self):
+        print_head("Addresses from the registers after each step, against the access that the step made",
+                   "Workload", "Steps", "Wrong instruction", "Called exact", "Of those, right")
+        steps = [self.options.build / "steps", "-w", 20, "-b", 25, "-n", 2000]
+        results = {name: run(*steps, *argv) for name, argv in self.workloads()}
+        pid = self.redis()
+        with background(*GETS, "-l"):
+            results["redis-server, attached"] = run(*steps, "-p", pid)
+        for name, done in results.items():
+            counts = json.loads(done.stdout)
+            print_row(name, *(f"{counts[key]:,}" for key in ("steps", "wrong_instruction", "exact")),
+                      f"{counts['exact_agree'] / counts['exact']:.3%}")
+
     def functions(self):
         """perf records the very same run, from outside, so that only sampling sets the two apart."""
         print_head("Shares of the time in user mode, beside `perf record -e cpu-clock:u` on the same run",
@@ -175,7 +189,8 @@ def add_options(parser):
 
 
 def main():
-    sections = Bench.overhead, Bench.addresses, Bench.functions, Bench.footprints, Bench.findings, Bench.service
+    sections = (Bench.overhead, Bench.addresses, Bench.steps, Bench.functions, Bench.footprints, Bench.findings,
+                Bench.service)
     options = parse_options(__doc__, sections, add_options)
     os.environ["PYTHONHASHSEED"] = "0"
     with scratch_folder(), contextlib.ExitStack() as stack:

@@ -27,7 +27,7 @@ PROBED = 'def test(): machine.need("lzma")'
 def test_only_a_named_probe_may_skip(tmp_path, body, may_lack, outcome):
     folder = tmp_path / "tests/command"
     folder.mkdir(parents=True)
-    for name in "conftest.py", "harness.py", "machine.py":
+    for name in "conftest.py", "harness.py", "machine.py", "terminal.py":
         shutil.copy(ROOT / "tests/command" / name, folder)
     (folder / "test_it.py").write_text(f"import machine, pytest\n{body}\n")
     env = {**os.environ, "WITHOUT": "lzma", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "MEMREC_MAY_LACK": may_lack}

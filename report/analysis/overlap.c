@@ -21,6 +21,12 @@ enum {
 enum { USE_WORDS = 2 * KEY_MOST_WORDS + 2 };
 enum { USE_TIME, USE_CONTENDED, USE_WRITES, USE_VALUES };
 
+/* Of some samples: how many have a rival's within half a period, how many would if the threads paid
+ * each other no heed, and how many are proofs. */
+struct meetings {
+	double found, expected, proofs;
+};
+
 /* A sample's rivals are other threads' samples on its line, where one of the two writes. */
 struct sighting {
 	const struct tick *before, *after; /* the nearest rivals, or NULL */
@@ -30,6 +36,7 @@ struct sighting {
 	bool enclosed, tightly; /* both are in its surroundings; within a period */
 	bool visited;		/* its rivals there are rare */
 	bool overwritten;	/* some of them write */
+	struct meetings meetings;
 	enum { CLEARED, CONTENDED, APART, THIN, STATES } state;
 };
 
@@ -50,8 +57,7 @@ struct history {
 	struct sighting *sightings;
 	VEC(struct user) users;
 	bool between_processes;
-	double meetings,
-		expected; /* within half a period; if the threads paid each other no heed */
+	struct meetings meetings;
 };
 
 struct search {
@@ -59,6 +65,10 @@ struct search {
 	const struct rowmap *lifetimes;
 	struct ticks ticks;
 	struct rowmap updates;
+	/* An array's lines may each have too few samples to tell. So an instruction's meetings on
+	 * all such lines are pooled, in the order of `instructions`. */
+	struct rowmap instructions;
+	VEC(struct meetings) pools;
 	struct overlap *overlap;
 };
 
@@ -68,10 +78,23 @@ static void history_deinit(struct history *history)
 	vec_deinit(&history->users);
 }
 
+static void meetings_add(struct meetings *sum, struct meetings more)
+{
+	sum->found += more.found;
+	sum->expected += more.expected;
+	sum->proofs += more.proofs;
+}
+
+static bool are_steady(struct meetings meetings)
+{
+	return 2 * meetings.found >= meetings.expected;
+}
+
 static void find_users(const struct search *search, struct history *history)
 {
 	SCOPED(rowmap_deinit) struct rowmap threads;
 	rowmap_init(&threads, 1, 0);
+	vec_reserve(&history->users, 2);
 	for (size_t i = 0; i < history->len; i++) {
 		const struct tick *tick = &history->at[i];
 		history->sightings[i].user = rowmap_intern(&threads, &tick->thread);
@@ -154,8 +177,12 @@ static void sight(const struct search *search, struct history *history, size_t i
 	double rivals = rivals_of(all, own, tick->writes);
 	sighting->visited = rivals * OWN_OVER_RARE < own.of[false] + own.of[true];
 	sighting->overwritten = rivals_of(all, own, false) > 0;
-	history->meetings += MIN(back, on) <= tick->period / 2;
-	history->expected -= expm1(-rivals / ((double)distance(first, last) / tick->period + 1));
+	sighting->meetings = (struct meetings){
+		.found = sighting->met && within_period(tick, 2 * MIN(back, on)),
+		.expected = -expm1(-rivals / ((double)distance(first, last) / tick->period + 1)),
+		.proofs = sighting->met && sighting->beside && !sighting->visited,
+	};
+	meetings_add(&history->meetings, sighting->meetings);
 }
 
 static void count_around(struct history *history, size_t i, struct uses *all, double change)
@@ -186,7 +213,31 @@ static bool is_contended(const struct sighting *sighting, bool steady)
 		       : sighting->beside && sighting->tightly);
 }
 
-static bool is_proven(const struct history *history, bool steady)
+static void add_to_pools(struct search *search, struct history *history)
+{
+	for (size_t i = 0; history->meetings.expected < FEWEST_EXPECTED && i < history->len; i++) {
+		size_t pool = rowmap_intern(&search->instructions, history->at[i].symoff);
+		if (pool == search->pools.len)
+			vec_push(&search->pools, (struct meetings){ 0 });
+		/* Meetings are scarce here, so those within a whole period count, as halves. */
+		struct meetings meetings = history->sightings[i].meetings;
+		meetings.found = history->sightings[i].met ? 0.5 : 0;
+		meetings_add(&search->pools.at[pool], meetings);
+	}
+}
+
+static bool is_proven_by_pools(const struct search *search, const struct history *history)
+{
+	size_t proven = 0;
+	for (size_t i = 0; history->meetings.expected < FEWEST_EXPECTED && i < history->len; i++) {
+		struct meetings pool =
+			search->pools.at[rowmap_find(&search->instructions, history->at[i].symoff)];
+		proven += pool.proofs >= FEWEST_EXPECTED && are_steady(pool);
+	}
+	return 2 * proven > history->len;
+}
+
+static bool is_proven(const struct history *history, bool steady, bool pooled)
 {
 	size_t proofs = 0, one = SIZE_MAX;
 	bool several = false;
@@ -198,7 +249,7 @@ static bool is_proven(const struct history *history, bool steady)
 		several |= one != SIZE_MAX && one != sighting->user;
 		one = sighting->user;
 	}
-	return several && proofs >= FEWEST_CONTENDED;
+	return several && (pooled || proofs >= FEWEST_CONTENDED);
 }
 
 static bool coexists(const struct history *history, const struct sighting *sighting,
@@ -209,12 +260,13 @@ static bool coexists(const struct history *history, const struct sighting *sight
 					  users[history->sightings[rival - history->at].user].life);
 }
 
-static void set_states(struct history *history)
+static void set_states(const struct search *search, struct history *history)
 {
-	bool steady = 2 * history->meetings >= history->expected;
+	struct meetings meetings = history->meetings;
+	bool pooled = is_proven_by_pools(search, history), steady = pooled || are_steady(meetings);
 	bool by_turns =
-		history->expected >= FEWEST_EXPECTED && 4 * history->meetings < history->expected;
-	bool proven = is_proven(history, steady);
+		meetings.expected >= FEWEST_EXPECTED && 4 * meetings.found < meetings.expected;
+	bool proven = is_proven(history, steady, pooled);
 	for (size_t i = 0; i < history->len; i++) {
 		struct sighting *sighting = &history->sightings[i];
 		/* A write is often waited for at a later store, so rare ones may be many. */
@@ -293,7 +345,15 @@ static void sum_up(struct history *history, struct overlap *overlap)
 		add_doubt(overlap, DOUBT_THIN, time[THIN], history->between_processes);
 }
 
-static void examine_line(struct search *search, struct tick *at, size_t len)
+static void judge(struct search *search, struct history *history)
+{
+	set_states(search, history);
+	sum_up(history, search->overlap);
+}
+
+typedef void history_fn(struct search *search, struct history *history);
+
+static void visit_line(struct search *search, struct tick *at, size_t len, history_fn *visit)
 {
 	SCOPED(history_deinit)
 	struct history history = { at, len, .sightings = xcalloc(len, sizeof(struct sighting)) };
@@ -302,8 +362,7 @@ static void examine_line(struct search *search, struct tick *at, size_t len)
 	find_rivals(&history, false);
 	find_rivals(&history, true);
 	sight_all(search, &history);
-	set_states(&history);
-	sum_up(&history, search->overlap);
+	visit(search, &history);
 }
 
 static int compare_by_time(const void *left, const void *right)
@@ -327,17 +386,17 @@ static int compare_by_line(const void *left, const void *right)
 	return compare_lines(left, right) ?: compare_by_time(left, right);
 }
 
-static void examine_lines(struct search *search)
+/* Those that several threads use. The ticks are sorted by line. */
+static void visit_lines(struct search *search, history_fn *visit)
 {
 	struct ticks *ticks = &search->ticks;
-	vec_sort(ticks, compare_by_line);
 	for (size_t first = 0, end = 0; first < ticks->len; first = end) {
 		struct tick *at = &ticks->at[first];
 		bool shared = false;
 		for (; end < ticks->len && !compare_lines(at, &ticks->at[end]); end++)
 			shared |= ticks->at[end].thread != at->thread;
 		if (shared && at->line[0] != VALUE_UNKNOWN)
-			examine_line(search, at, end - first);
+			visit_line(search, at, end - first, visit);
 	}
 }
 
@@ -374,6 +433,8 @@ static void search_deinit(struct search *search)
 {
 	ticks_deinit(&search->ticks);
 	rowmap_deinit(&search->updates);
+	rowmap_deinit(&search->instructions);
+	vec_deinit(&search->pools);
 }
 
 struct error *overlap_find(struct dataset *dataset, const struct rowmap *lifetimes,
@@ -385,10 +446,13 @@ struct error *overlap_find(struct dataset *dataset, const struct rowmap *lifetim
 		return NULL;
 	SCOPED(search_deinit) struct search search = { dataset, lifetimes, .overlap = overlap };
 	rowmap_init(&search.updates, KEY_MOST_WORDS, 1);
+	rowmap_init(&search.instructions, KEY_MOST_WORDS, 0);
 	TRY(ticks_collect(dataset, &search.ticks));
 	overlap->sees = search.ticks.placed;
 	find_unaddressed(&search);
-	examine_lines(&search);
+	vec_sort(&search.ticks, compare_by_line);
+	visit_lines(&search, add_to_pools);
+	visit_lines(&search, judge);
 	scale_doubts(&search.ticks, overlap);
 	return NULL;
 }

@@ -6,6 +6,8 @@
 #include "report/query/aggregate.h"
 
 enum { FEWEST_CONTENDED = 3 }; /* samples, for a verdict */
+/* A timer's, for a finding. They are proven by each other, so fewer do than under other rules. */
+enum { FEWEST_INFERRED = 2 * FEWEST_CONTENDED };
 
 /* The kinds of sharing, a bit each. */
 enum verdict { VERDICT_UNCLEAR, VERDICT_FALSE, VERDICT_TRUE, VERDICT_BOTH };

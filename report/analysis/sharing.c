@@ -279,7 +279,8 @@ static struct tally timer_total(const struct result *totals)
 static const char *const doubt_reasons[DOUBTS] = {
 	[DOUBT_APART] =
 		"threads use the same written lines there, but were not seen running at the "
-		"same time: record where each has an idle CPU, or with --source sim",
+		"same time: record where each has an idle CPU, or, if they are of one process, "
+		"with --source sim",
 	[DOUBT_THIN] = "threads use the same written lines there, but too few of their samples "
 		       "meet: record for longer, or with a higher -F",
 	[DOUBT_UNADDRESSED] =

@@ -26,7 +26,8 @@ void ticks_deinit(struct ticks *ticks)
 static bool is_kept(const struct tick *tick, unsigned halvings)
 {
 	uint64_t stretch = tick->time >> (31 - __builtin_clz(tick->period) + STRETCH_SHIFT);
-	return (stretch + 1) * UINT64_C(0x9e3779b97f4a7c15) <= UINT64_MAX >> halvings;
+	return (stretch + 1 + tick_input(tick)) * UINT64_C(0x9e3779b97f4a7c15) <= UINT64_MAX >>
+	       halvings;
 }
 
 /* What remains in the end does not depend on the order in which the ticks came. */
@@ -128,13 +129,13 @@ static void find_runs(struct ticks *ticks)
 struct error *ticks_collect(struct dataset *dataset, struct ticks *ticks)
 {
 	struct collector collector = { ticks, .lock = PTHREAD_MUTEX_INITIALIZER };
+	uint64_t columns = dataset->filter ? filter_columns(dataset->filter) : 0;
+	columns |= LINE_COLUMNS | BIT(COL_TID) | BIT(COL_CPU) | BIT(COL_PERIOD);
+	columns |= CODE_COLUMNS | BIT(COL_EXACT_IP) | BIT(COL_DATA_SRC);
 	/* A thread that the filters leave out takes lines from the others too. */
-	struct sweep sweep = { .columns = LINE_COLUMNS | JOIN_COLUMNS | BIT(COL_TID) |
-					  BIT(COL_CPU) | BIT(COL_PERIOD) |
-					  (dataset->filter ? filter_columns(dataset->filter) : 0),
-			       .unfiltered = true,
-			       .visit = add_slice,
-			       .context = &collector };
+	struct sweep sweep = {
+		.columns = columns, .unfiltered = true, .visit = add_slice, .context = &collector
+	};
 	TRY(sweep_run(dataset, &sweep, 1));
 	find_runs(ticks);
 	return NULL;

@@ -3,10 +3,10 @@
 #define RULE_ADDRESS(name) &name##_rule,
 const struct rule *const rules[RULE_COUNT] = { RULES(RULE_ADDRESS) };
 
-bool findings_would_show(const struct findings *findings, struct tally tally)
+bool findings_share_shows(const struct findings *findings, struct tally tally)
 {
-	return cost_matters(tally, findings->total) &&
-	       cost_share(tally, findings->total) >= findings->percent_limit;
+	double share = cost_share(tally, findings->total);
+	return share > LEAST_SHARE && share >= findings->percent_limit;
 }
 
 static const char *line_of(struct findings *findings, enum key_id key, const uint64_t *symoff)

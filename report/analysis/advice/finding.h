@@ -24,8 +24,8 @@ struct findings {
 	struct arena arena;
 };
 
-/* Whether a finding made of these samples would be shown. */
-bool findings_would_show(const struct findings *findings, struct tally tally);
+/* Whether a finding made of these samples is large enough to be shown. */
+bool findings_share_shows(const struct findings *findings, struct tally tally);
 /* Sets the finding's share, and names its place from values of those keys. */
 void findings_add(struct findings *findings, struct finding finding, uint64_t sym,
 		  const uint64_t *symoff);

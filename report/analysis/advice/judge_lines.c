@@ -153,7 +153,10 @@ void judge_lines(struct findings *findings, enum rule_id rule, const struct shar
 		vec_push(&conflicts.at[id].lines, line);
 	}
 	vec_for_each(conflict, &conflicts) {
-		if (findings_would_show(findings, conflict->tally))
+		uint64_t fewest =
+			conflict->lines.at[0]->at->timer ? FEWEST_INFERRED : FEWEST_SAMPLES;
+		if (conflict->tally.samples >= fewest &&
+		    findings_share_shows(findings, conflict->tally))
 			tell(findings, rule, conflict);
 		vec_deinit(&conflict->lines);
 	}

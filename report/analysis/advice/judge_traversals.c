@@ -52,8 +52,8 @@ static void try_rule(struct findings *findings, enum rule_id id, const struct tr
 	}
 	struct finding finding = { .rule = id, .tally = fault.accesses.of[rule->counts] };
 	SCOPED(buffer_deinit) struct buffer why = { 0 };
-	if (!fault.costliest || !findings_would_show(findings, finding.tally) ||
-	    !rule->confirm(&fault, &why))
+	if (!fault.costliest || finding.tally.samples < FEWEST_SAMPLES ||
+	    !findings_share_shows(findings, finding.tally) || !rule->confirm(&fault, &why))
 		return;
 
 	SCOPED(name_list_deinit) struct name_list fields = { 0 };

@@ -89,7 +89,7 @@ static void add_unseen_sharing(struct gaps *gaps, const char *rule, enum verdict
 			tally_add(&brief, line->contended);
 	gaps_add_part(gaps, rule, unclear,
 		      "those lines are contended, but too few samples tell why: see memrep c2c");
-	if (brief.samples < FEWEST_SAMPLES)
+	if (brief.samples < FEWEST_INFERRED)
 		gaps_add_part(gaps, rule, brief,
 			      "memrep c2c shows sharing there, in too few samples for a finding: "
 			      "record for longer, or with a higher -F");

@@ -4,6 +4,7 @@ The samples are made up, and placed on a real program's instructions."""
 
 import random
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -88,6 +89,14 @@ def test_a_line_used_now_and_then_has_all_its_time(code, part):
     assert findings() == [("false-sharing", pytest.approx(100 * part, rel=0.15))]
 
 
+def test_an_arrays_lines_are_judged_together(code):
+    line = random.Random(1).randrange
+    code.write(*(code.thread(n, lambda _: HEAP + 64 * line(40) + 8 * n) for n in (0, 1)))
+    assert findings() == [("false-sharing", pytest.approx(100, rel=0.15))]
+    code.write(*(code.thread(n, lambda at: HEAP + 64 * line(20) + 4096 * ((at // 50 + n) % 2)) for n in (0, 1)))
+    assert findings() == [], "they swap two buffers"
+
+
 def test_only_the_time_together_counts_and_filters_hide_no_rival(code):
     code.write(code.thread(0, HEAP), code.thread(1, lambda n: HEAP + 8 if n < 200 else ELSEWHERE))
     assert findings() == [("false-sharing", pytest.approx(20, abs=0.2))]
@@ -105,6 +114,15 @@ def test_five_samples_can_show_it(code):
     assert [row["verdict"] for row in view("c2c")] == ["false sharing"]
     assert [gap["kind"] for gap in view_json("advise")["not_evaluated"] if "memrep c2c" in gap["reason"]] == [
         "false-sharing"]
+    code.write(code.thread(0, HEAP, range(3)), code.thread(1, HEAP + 8, range(3)))
+    assert findings() == [("false-sharing", 100)]
+
+
+def test_a_long_recording_is_judged_by_stretches(code):
+    code.write(code.thread(0, HEAP, range(4000)),
+               code.thread(1, lambda n: HEAP + 8 if n < 2000 else ELSEWHERE, range(4000)))
+    inputs = [word for n in range(70) for word in ("-i", shutil.copy(TRACE, f"{n}.data"))]
+    assert findings(*inputs) == [("false-sharing", pytest.approx(50, abs=2))]
 
 
 def task(change, number, periods):

@@ -203,7 +203,7 @@ static struct error *visit(void *context, size_t worker, struct slice *slice)
 
 static struct error *sweep_maps(struct heatmaps *all)
 {
-	uint64_t columns = SITE_COLUMNS | ADDRESS_COLUMNS | BIT(COL_PERIOD) |
+	uint64_t columns = SITE_COLUMNS | BIT(COL_ADDR_KIND) | BIT(COL_PERIOD) |
 			   (all->surveys ? BIT(COL_STRIDE) : 0);
 	return sweep_run(all->dataset,
 			 &(struct sweep){ .columns = columns, .visit = visit, .context = all }, 1);

@@ -25,7 +25,7 @@ struct query {
 };
 
 /* The event under which the query counts this one's samples. */
-size_t query_event(const struct query *query, const struct dataset *dataset, size_t event);
+size_t query_event(const struct query *query, const struct dataset *dataset, size_t index);
 
 /* A key or facet that the query already has is not added again. Both return its place. */
 size_t query_add_key(struct query *query, const struct key *key);

@@ -34,7 +34,7 @@ struct arch {
 };
 
 /* For the table in arch.c, each from the file of its architecture. */
-extern const struct instruction_set x86_64_instructions;
+extern const struct instruction_set x86_64_instructions, arm64_instructions;
 enum access_kind power_access_kind(uint32_t instruction);
 
 /* Never NULL. */

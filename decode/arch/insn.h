@@ -21,7 +21,8 @@ enum { MOST_OPERANDS = 4 };
  * of 4 bytes clears the rest of its register. */
 enum insn_kind {
 	INSN_OTHER,
-	INSN_MOVE, /* operand 1 to operand 0, perhaps extended */
+	INSN_MOVE,	/* operand 1 to operand 0, perhaps extended */
+	INSN_MOVE_PAIR, /* two registers from or to the halves of its memory */
 	/* Operand 1 if the condition holds; else operand 2, or without one operand 0. */
 	INSN_CONDITIONAL_MOVE,
 	INSN_ADDRESS, /* the address of operand 1 to operand 0 */
@@ -34,8 +35,9 @@ enum insn_kind {
 	INSN_AND,
 	INSN_OR,
 	INSN_XOR,
-	INSN_COMPARE, /* sets the flags by the difference of its two operands */
-	INSN_TEST,    /* likewise, by the bits that they share */
+	INSN_MULTIPLY_ADD, /* operand 1 times operand 2, plus operand 3 */
+	INSN_COMPARE,	   /* sets the flags by the difference of its two operands */
+	INSN_TEST,	   /* likewise, by the bits that they share */
 	INSN_CALL,
 	INSN_JUMP,
 	INSN_CONDITIONAL_JUMP,
@@ -97,14 +99,19 @@ struct operand {
 	bool signed_index;
 	bool short_address; /* it wraps round at 32 bits */
 	bool scattered;	    /* the access is at an unknown distance from the address */
+	/* The base is pre- or post-indexed: by `write_back`, or else by the last operand. */
+	bool advances;
 	int16_t write_back; /* is added to the base register once the address has been formed */
-	uint32_t size;	    /* in bytes */
-	int64_t value;	    /* the immediate, or the displacement */
+	uint32_t size;	    /* in bytes; 0 if only the CPU knows */
+	int64_t value;	    /* the immediate, the displacement, or the mask that makes a register opaque */
 };
 
 struct insn {
 	uint64_t vaddr;
 	uint64_t target; /* of a direct jump or call; else 0 */
+	/* The address in the binary that it forms, or that of its memory without the index, where
+	 * earlier instructions have left a part of that in a register; else 0. */
+	uint64_t built_address;
 	/* BIT() of each register, also of those that are implied or form an address. A call writes
 	 * all that a function may change. What clears a register, as by `xor`, reads nothing; what
 	 * writes only a part of a general register, or only on a condition, reads it too. */
@@ -139,6 +146,17 @@ static inline uint64_t address_registers(const struct operand *memory)
 	return register_bit(memory->base) | register_bit(memory->index);
 }
 
+static inline bool is_at_fixed_distance(const struct operand *memory)
+{
+	return memory->index == REGISTER_NONE && !memory->scattered;
+}
+
+/* The place in `operands` of the first of the two that arithmetic combines. */
+static inline size_t insn_first_source(const struct insn *instruction)
+{
+	return instruction->operand_count > 2 ? instruction->operand_count - 2 : 0;
+}
+
 /* Its first operand that reads or writes memory, or NULL. */
 static inline const struct operand *insn_memory(const struct insn *instruction)
 {
@@ -157,10 +175,20 @@ static inline const struct operand *insn_access(const struct insn *instruction)
 	return insn_memory(instruction) ?: implied->read || implied->written ? implied : NULL;
 }
 
+/* The address of the global that it accesses or indexes, in the binary; else 0. */
+static inline uint64_t insn_global(const struct insn *instruction)
+{
+	const struct operand *memory = insn_memory(instruction);
+	if (!memory)
+		return 0;
+	return memory->base == REGISTER_PC ? (uint64_t)memory->value : instruction->built_address;
+}
+
 /* All that the analyses in decode/code, decode/stall and decode/type need of an architecture. */
 struct instruction_set {
-	/* Both take the bytes from the instruction on. `decode` finds only `vaddr` set. It leaves
-	 * the successors alone, and returns false if the bytes start no instruction. */
+	/* Both take the bytes from the instruction on. `decode` finds only `vaddr` set. It gives
+	 * no successors and no built address, and returns false if the bytes start no instruction.
+	 */
 	bool (*decode)(const void *bytes, size_t size, struct insn *instruction);
 	bool (*put_text)(const void *bytes, size_t size, uint64_t vaddr, struct buffer *out);
 	const char *lacking;	   /* the package to install, if this build has neither */
@@ -168,6 +196,7 @@ struct instruction_set {
 	uint8_t stack_pointer, frame_pointer, result_register;
 	uint8_t pushed_by_call;	     /* bytes */
 	uint64_t argument_registers; /* BIT() of each */
+	bool builds_addresses;	     /* of globals, in several instructions */
 
 	/* The user registers that a timer samples, as perf_event_attr's mask; and for each bit of
 	 * that, by its number, the register's number here. */

@@ -1,6 +1,9 @@
 #include "decode/code/disassembly.h"
 
+#include <elf.h>
+
 #include "decode/binary/unwind_table.h"
+#include "decode/code/built_address.h"
 
 /* A symbol's size comes from outside, and an instruction takes some thirty times its bytes. */
 enum { LARGEST_FUNCTION = 4 << 20 };
@@ -97,16 +100,24 @@ struct error *disassemble_bytes(const struct instruction_set *set, const void *b
 		vec_push(&function->instructions, instruction);
 	}
 	link_instructions(function);
+	if (set->builds_addresses)
+		find_built_addresses(function->instructions.at, function->instructions.len);
 	return NULL;
 }
 
-/* A 64-bit kernel also runs 32-bit programs. Their file's header tells, where it is loaded. */
-static bool is_32_bit(struct binary *binary)
+/* A 64-bit kernel also runs 32-bit programs, and an emulator those of any machine. Their file's
+ * header tells, where it is loaded. */
+static bool is_foreign(struct binary *binary)
 {
-	static const char magic[] = "\177ELF\1";
-	SCOPED(buffer_deinit) struct buffer start = { 0 };
-	return binary_read(binary, binary_segments(binary)->start, strlen(magic), &start) &&
-	       str_eq(buffer_str(&start), magic);
+	enum { MACHINE = offsetof(Elf64_Ehdr, e_machine) };
+	SCOPED(buffer_deinit) struct buffer header = { 0 };
+	if (!binary_read(binary, binary_segments(binary)->start, MACHINE + 2, &header) ||
+	    memcmp(header.data, ELFMAG, SELFMAG) != 0)
+		return false;
+	bool big = header.data[EI_DATA] == ELFDATA2MSB;
+	unsigned machine = header.data[MACHINE + big] | header.data[MACHINE + !big] << 8;
+	return header.data[EI_CLASS] != ELFCLASS64 ||
+	       machine != arch_of(binary_machine(binary))->elf_machines[0];
 }
 
 struct error *disassemble(struct binary *binary, uint32_t symbol, uint64_t vaddr,
@@ -122,8 +133,11 @@ struct error *disassemble(struct binary *binary, uint32_t symbol, uint64_t vaddr
 	}
 	uint64_t size = span.last - span.first + 1;
 	const struct instruction_set *set = binary_instruction_set(binary);
-	if (!set || is_32_bit(binary))
-		return error_new(ERR_UNSUPPORTED, "only x86-64 code can be disassembled");
+	if (!set)
+		return error_new(ERR_UNSUPPORTED, "only x86-64 and arm64 code can be disassembled");
+	if (is_foreign(binary))
+		return error_new(ERR_UNSUPPORTED, "%s is no 64-bit code for %s",
+				 binary_path(binary), binary_machine(binary)->arch);
 	if (size > LARGEST_FUNCTION)
 		return error_new(ERR_UNSUPPORTED, "the function is larger than %d MiB",
 				 LARGEST_FUNCTION >> 20);

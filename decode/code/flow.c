@@ -7,10 +7,11 @@ enum { MOST_EFFORT = 20 * 1000 * 1000, MOST_LOOPS = 32, MOST_COPIES = 6 };
 /* Set in the places that end with the function's call. */
 #define ON_STACK BIT(62)
 
+/* The places at one base are as far apart as their addresses. */
 static uint64_t memory_place(uint64_t base, uint64_t offset, bool on_stack)
 {
-	uint64_t hash = hash_mix(hash_mix(1, base), offset);
-	return hash >> 3 | BIT(61) | (on_stack ? ON_STACK : 0);
+	uint64_t hash = hash_mix(hash_mix(1, base), 0) + offset;
+	return hash % BIT(61) | BIT(61) | (on_stack ? ON_STACK : 0);
 }
 
 static const struct insn *instruction_at(const struct flow *flow, size_t index)
@@ -18,20 +19,36 @@ static const struct insn *instruction_at(const struct flow *flow, size_t index)
 	return &flow->function->instructions.at[index];
 }
 
-/* The first push saves the frame pointer, which then takes the stack pointer. */
+/* Whether it writes `from` plus a constant to its first operand. */
+static bool adds_constant(const struct insn *instruction, uint8_t from, int64_t *constant)
+{
+	const struct operand *sources = &instruction->operands[insn_first_source(instruction)];
+	if ((instruction->kind != INSN_ADD && instruction->kind != INSN_SUB) ||
+	    sources[0].reg != from || sources[1].kind != OPERAND_IMMEDIATE)
+		return false;
+	*constant = instruction->kind == INSN_ADD ? sources[1].value : -sources[1].value;
+	return true;
+}
+
+/* The frame pointer is saved, by the first push or in a pair, and then takes the stack pointer. */
 static bool has_frame_pointer(const struct disassembly *function)
 {
 	const struct instruction_set *set = function->set;
 	bool saved = false;
 	vec_for_each(instruction, &function->instructions) {
 		const struct operand *operands = instruction->operands;
+		int64_t distance;
 		if (saved && (instruction->writes & BIT(set->frame_pointer)))
-			return instruction->kind == INSN_MOVE &&
-			       operands[1].reg == set->stack_pointer;
+			return instruction->kind == INSN_MOVE
+				       ? operands[1].reg == set->stack_pointer
+				       : adds_constant(instruction, set->stack_pointer, &distance);
 		if (instruction->kind == INSN_PUSH &&
 		    (saved || operands[0].reg != set->frame_pointer))
 			return false;
-		saved |= instruction->kind == INSN_PUSH;
+		saved |=
+			instruction->kind == INSN_PUSH || (instruction->kind == INSN_MOVE_PAIR &&
+							   operands[0].base == set->stack_pointer &&
+							   operands[1].reg == set->frame_pointer);
 	}
 	return false;
 }
@@ -40,22 +57,28 @@ static bool has_frame_pointer(const struct disassembly *function)
 static uint64_t height_after(const struct instruction_set *set, const struct insn *instruction,
 			     uint64_t height)
 {
-	const struct operand *amount = &instruction->operands[1];
+	const struct operand *memory = insn_memory(instruction);
+	int64_t amount;
 	enum insn_kind kind = instruction->kind;
 	if (!(instruction->writes & BIT(set->stack_pointer)))
 		return height;
 	if (kind == INSN_PUSH || kind == INSN_POP)
 		return kind == INSN_PUSH ? height - 8 : height + 8;
-	if ((kind == INSN_ADD || kind == INSN_SUB) && amount->kind == OPERAND_IMMEDIATE)
-		return kind == INSN_ADD ? height + amount->value : height - amount->value;
+	if (adds_constant(instruction, set->stack_pointer, &amount))
+		return height + amount;
+	if (memory && memory->base == set->stack_pointer && memory->advances && memory->write_back)
+		return height + memory->write_back;
 	return instruction->vaddr << 32;
 }
 
-static uint64_t slot_of(const struct instruction_set *set, const struct operand *memory,
+static uint64_t slot_of(const struct instruction_set *set, const struct insn *instruction,
 			uint64_t height, bool framed)
 {
-	if (!memory || memory->index != REGISTER_NONE)
+	const struct operand *memory = insn_memory(instruction);
+	if (!memory || !is_at_fixed_distance(memory))
 		return FLOW_NOWHERE;
+	if (instruction->built_address)
+		return memory_place(REGISTER_PC, instruction->built_address, false);
 	if (memory->base == set->stack_pointer)
 		return memory_place(set->stack_pointer, height + memory->value, true);
 	if (memory->base == set->frame_pointer && framed)
@@ -88,8 +111,7 @@ static void walk_from_entry(struct flow *flow)
 		}
 	}
 	for (size_t i = 0; i < count; i++)
-		flow->steps[i].slot =
-			slot_of(set, insn_memory(instruction_at(flow, i)), heights[i], framed);
+		flow->steps[i].slot = slot_of(set, instruction_at(flow, i), heights[i], framed);
 }
 
 /* Whether the innermost loop found so far can be entered here. */
@@ -158,12 +180,22 @@ bool flow_gave_up(const struct flow *flow)
 	return flow->effort > MOST_EFFORT;
 }
 
+uint64_t flow_second_place(const struct flow *flow, size_t index)
+{
+	const struct insn *instruction = instruction_at(flow, index);
+	uint64_t first = flow->steps[index].place;
+	return instruction->kind == INSN_MOVE_PAIR && first != FLOW_NOWHERE
+		       ? first + insn_memory(instruction)->size / 2
+		       : FLOW_NOWHERE;
+}
+
 static bool writes(const struct flow *flow, size_t index, uint64_t place)
 {
 	const struct insn *instruction = instruction_at(flow, index);
 	if (place < FLOW_FIRST_MEMORY)
 		return instruction->writes & BIT(place);
-	return flow->steps[index].place == place && insn_memory(instruction)->written;
+	return (flow->steps[index].place == place || flow_second_place(flow, index) == place) &&
+	       insn_memory(instruction)->written;
 }
 
 /* Adds the instructions just before which the function's next run gets `place` from this one. */
@@ -222,6 +254,7 @@ static uint64_t steady_place(struct flow *flow, size_t index, uint64_t place)
 		index = writers.at[0];
 		const struct insn *copy = instruction_at(flow, index);
 		if (from_outside || writers.len > 1 || copy->kind != INSN_MOVE ||
+		    (place < FLOW_FIRST_MEMORY && copy->operands[0].reg != place) ||
 		    copy->operands[1].kind == OPERAND_IMMEDIATE)
 			break;
 		place = copy->operands[1].kind == OPERAND_REGISTER ? copy->operands[1].reg
@@ -240,7 +273,7 @@ void flow_enter(struct flow *flow, uint32_t region)
 		struct flow_step *step = &flow->steps[i];
 		const struct operand *memory = insn_memory(instruction_at(flow, i));
 		if (step->depth < region || step->slot != FLOW_NOWHERE || !memory ||
-		    memory->index != REGISTER_NONE || memory->base >= GENERAL_REGISTERS)
+		    !is_at_fixed_distance(memory) || memory->base >= GENERAL_REGISTERS)
 			continue;
 		uint64_t pointer = steady_place(flow, i, memory->base);
 		if (pointer != FLOW_NOWHERE)

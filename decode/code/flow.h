@@ -8,7 +8,7 @@
 
 #include "decode/code/disassembly.h"
 
-/* Places below this are registers, by their number. The others are hashes. */
+/* Places below this are registers, by their number. The others are made from hashes. */
 enum { FLOW_FIRST_MEMORY = 64 };
 #define FLOW_NOWHERE UINT64_MAX
 
@@ -33,6 +33,8 @@ void flow_deinit(struct flow *flow);
 
 /* Region 0 is the function, 1 the outermost loop and `loops` the innermost. */
 void flow_enter(struct flow *flow, uint32_t region);
+/* The place of the second half of a pair's memory, or FLOW_NOWHERE. */
+uint64_t flow_second_place(const struct flow *flow, size_t index);
 /* Appends the region's instructions whose write to `place` the one at `index` may read. Returns
  * whether the value may also be from before the region. */
 bool flow_writers(struct flow *flow, size_t index, uint64_t place, u64_vec *writers);

@@ -5,7 +5,11 @@
 
 #include "decode/code/flow.h"
 
-/* What an instruction's result is made from, as the instructions that gave it. */
+/* An instruction's results are apart: a pointer that a load moves on owes nothing to what was
+ * loaded. Each has the node `instruction * RESULTS + result`. */
+enum result { RESULT_MAIN, RESULT_SECOND_OF_PAIR, RESULT_ADVANCED_BASE, RESULTS };
+
+/* What a result is made from, as the nodes that gave it. */
 struct node {
 	u64_vec address, data;
 	bool linked;
@@ -17,13 +21,13 @@ struct node {
 
 struct graph {
 	struct flow *flow;
-	struct node *nodes; /* one an instruction */
+	struct node *nodes;
 	uint32_t visit;
 };
 
 static void graph_deinit(struct graph *graph)
 {
-	for (size_t i = 0; i < graph->flow->function->instructions.len; i++) {
+	for (size_t i = 0; i < graph->flow->function->instructions.len * RESULTS; i++) {
 		vec_deinit(&graph->nodes[i].address);
 		vec_deinit(&graph->nodes[i].data);
 	}
@@ -48,29 +52,66 @@ static uint64_t data_registers(const struct insn *instruction)
 	return instruction->reads & (read | ~other);
 }
 
-static struct node *linked_node(struct graph *graph, size_t index)
+static enum result result_at(const struct flow *flow, size_t index, uint64_t place)
+{
+	const struct insn *instruction = &flow->function->instructions.at[index];
+	const struct operand *memory = insn_memory(instruction);
+	if (memory && memory->advances && memory->base == place)
+		return RESULT_ADVANCED_BASE;
+	if (instruction->kind != INSN_MOVE_PAIR)
+		return RESULT_MAIN;
+	uint64_t second =
+		memory->written ? flow_second_place(flow, index) : instruction->operands[1].reg;
+	return place == second ? RESULT_SECOND_OF_PAIR : RESULT_MAIN;
+}
+
+static void link_place(struct flow *flow, size_t index, uint64_t place, u64_vec *nodes)
+{
+	size_t known = nodes->len;
+	flow_writers(flow, index, place, nodes);
+	for (size_t i = known; i < nodes->len; i++)
+		nodes->at[i] = nodes->at[i] * RESULTS + result_at(flow, nodes->at[i], place);
+}
+
+static void link_registers(struct flow *flow, size_t index, uint64_t registers, u64_vec *nodes)
+{
+	uint64_t untracked =
+		BIT(flow->function->set->stack_pointer) | BIT(REGISTER_FLAGS) | BIT(REGISTER_OTHER);
+	bits_for_each(reg, registers & ~untracked)
+		link_place(flow, index, reg, nodes);
+}
+
+static struct node *linked_node(struct graph *graph, size_t number)
 {
 	struct flow *flow = graph->flow;
-	struct node *node = &graph->nodes[index];
+	struct node *node = &graph->nodes[number];
 	if (node->linked)
 		return node;
 	node->linked = true;
+	size_t index = number / RESULTS;
 	const struct insn *instruction = &flow->function->instructions.at[index];
 	const struct operand *memory = insn_memory(instruction);
-	uint64_t place = flow->steps[index].place;
-	uint64_t untracked =
-		BIT(flow->function->set->stack_pointer) | BIT(REGISTER_FLAGS) | BIT(REGISTER_OTHER);
+	if (number % RESULTS == RESULT_ADVANCED_BASE) {
+		const struct operand *last = &instruction->operands[instruction->operand_count - 1];
+		uint64_t step = memory->write_back ? 0 : register_bit(last->reg);
+		link_registers(flow, index, BIT(memory->base) | step, &node->data);
+		return node;
+	}
+	bool second = number % RESULTS == RESULT_SECOND_OF_PAIR;
+	uint64_t place = second ? flow_second_place(flow, index) : flow->steps[index].place;
 	if (memory && place == FLOW_NOWHERE)
-		bits_for_each(reg, address_registers(memory) & ~untracked)
-			flow_writers(flow, index, reg, &node->address);
+		link_registers(flow, index, address_registers(memory), &node->address);
 	node->opaque = instruction->kind == INSN_CALL || instruction->kind == INSN_POP ||
 		       (instruction->reads & BIT(REGISTER_OTHER));
 	if (node->opaque)
 		return node;
-	bits_for_each(reg, data_registers(instruction) & ~untracked)
-		flow_writers(flow, index, reg, &node->data);
+	bool stores_pair = instruction->kind == INSN_MOVE_PAIR && memory->written;
+	link_registers(flow, index,
+		       stores_pair ? register_bit(instruction->operands[1 + second].reg)
+				   : data_registers(instruction),
+		       &node->data);
 	if (memory && memory->read && place != FLOW_NOWHERE)
-		flow_writers(flow, index, place, &node->data);
+		link_place(flow, index, place, &node->data);
 	node->loads =
 		memory && memory->read && place == FLOW_NOWHERE && instruction->kind != INSN_STRING;
 	return node;
@@ -86,8 +127,8 @@ static void add_unvisited(struct graph *graph, const u64_vec *indices, u64_vec *
 	}
 }
 
-/* Replaces `slice` with all that the address at `index` depends on. Returns whether that includes
- * the instruction itself. */
+/* Replaces `slice` with all that the address of node `index` depends on. Returns whether that
+ * includes the node itself. */
 static bool slice_address(struct graph *graph, size_t index, u64_vec *slice)
 {
 	slice->len = 0;
@@ -134,13 +175,13 @@ static bool judge_region(struct flow *flow, size_t focus, enum address_origin *o
 {
 	SCOPED(graph_deinit)
 	struct graph graph = { .flow = flow,
-			       .nodes = xcalloc(flow->function->instructions.len,
+			       .nodes = xcalloc(flow->function->instructions.len * RESULTS,
 						sizeof(*graph.nodes)) };
 	SCOPED(u64_vec_deinit) u64_vec slice = { 0 };
 	SCOPED(u64_vec_deinit) u64_vec scratch = { 0 };
-	slice_address(&graph, focus, &slice);
+	slice_address(&graph, focus * RESULTS, &slice);
 	find_variation(&graph, &slice);
-	if (!any_varies(&graph, &graph.nodes[focus].address))
+	if (!any_varies(&graph, &graph.nodes[focus * RESULTS].address))
 		return false;
 	*origin = ORIGIN_COMPUTED;
 	vec_for_each(index, &slice) {

@@ -28,6 +28,10 @@ static uint64_t base_within(const struct path *path, size_t moment, uint8_t reg)
 		return array_base(path, writer, last);
 	if (instruction->kind == INSN_MOVE && last->kind == OPERAND_REGISTER)
 		return base_within(path, writer, last->reg);
+	if (instruction->kind == INSN_MULTIPLY_ADD)
+		return array_base(path, writer,
+				  &(struct operand){
+					  .base = last->reg, .index = REGISTER_OTHER, .scale = 2 });
 	if (instruction->kind != INSN_ADD || last->opaque)
 		return 0;
 	if (last->kind == OPERAND_IMMEDIATE)

@@ -21,6 +21,24 @@ static bool is_pointer_copy(const struct insn *instruction)
 	       instruction->operands[1].size == sizeof(uint64_t);
 }
 
+static bool loads_pointers(const struct insn *instruction)
+{
+	const struct operand *memory = insn_memory(instruction);
+	return instruction->kind == INSN_MOVE_PAIR && memory->read &&
+	       memory->size == 2 * sizeof(uint64_t);
+}
+
+/* Which of its operands both gets a pointer from memory and is the base, or -1. */
+static int reloaded_base(const struct insn *load)
+{
+	const struct operand *memory = insn_memory(load);
+	int targets = loads_pointers(load) ? 2 : is_pointer_copy(load);
+	for (int i = 0; memory && memory->read && i < targets; i++)
+		if (load->operands[i].reg == memory->base && memory->base != memory->index)
+			return i;
+	return -1;
+}
+
 static bool names(const struct operand *operand, struct holder holder)
 {
 	if (!holder.is_slot)
@@ -43,9 +61,10 @@ static void pass_on(struct pursuit *pursuit, const struct insn *from, struct hol
 static bool takes_same_step(const struct pursuit *pursuit, const struct operand *source,
 			    struct holder holder)
 {
-	const struct operand *own = &pursuit->load->operands[1];
+	const struct operand *own = insn_memory(pursuit->load);
 	return !holder.is_slot && source->kind == OPERAND_MEMORY && source->base == holder.reg &&
-	       source->value == own->value && source->index == own->index;
+	       source->value == own->value && source->index == own->index &&
+	       source->size == own->size;
 }
 
 static void follow(struct pursuit *pursuit, const struct insn *instruction, struct holder holder)
@@ -57,6 +76,9 @@ static void follow(struct pursuit *pursuit, const struct insn *instruction, stru
 	if (!lost ||
 	    (instruction->kind == INSN_CONDITIONAL_MOVE && instruction->operand_count == 2))
 		pass_on(pursuit, instruction, holder);
+	if (loads_pointers(instruction) && takes_same_step(pursuit, memory, holder))
+		pass_on(pursuit, instruction,
+			(struct holder){ .reg = target[reloaded_base(pursuit->load)].reg });
 	for (size_t i = 1; is_pointer_copy(instruction) && i < instruction->operand_count; i++) {
 		const struct operand *source = &instruction->operands[i];
 		if (!names(source, holder) && !takes_same_step(pursuit, source, holder))
@@ -72,7 +94,7 @@ static void follow(struct pursuit *pursuit, const struct insn *instruction, stru
 static bool comes_round(const struct disassembly *function, const struct insn *load)
 {
 	struct pursuit pursuit = { .load = load };
-	uint8_t base = load->operands[1].base;
+	uint8_t base = insn_memory(load)->base;
 	rowmap_init(&pursuit.states, 4, 0);
 	pass_on(&pursuit, load, (struct holder){ .reg = base });
 	bool found = false;
@@ -90,13 +112,8 @@ static bool comes_round(const struct disassembly *function, const struct insn *l
 bool chase_follows(const struct graph *graph, struct graph_node *node)
 {
 	const struct insn *load = node->instruction;
-	const struct operand *target = &load->operands[0], *source = &load->operands[1];
 	if (node->chase == CHASE_UNTRIED)
-		node->chase = is_pointer_copy(load) && source->kind == OPERAND_MEMORY &&
-					      target->kind == OPERAND_REGISTER &&
-					      target->reg == source->base &&
-					      target->reg != source->index &&
-					      comes_round(&graph->parts.at[0], load)
+		node->chase = reloaded_base(load) >= 0 && comes_round(&graph->parts.at[0], load)
 				      ? CHASE_YES
 				      : CHASE_NO;
 	return node->chase == CHASE_YES;

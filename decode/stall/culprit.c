@@ -159,7 +159,10 @@ static struct culprit conclude(struct search *search, const struct sampled_state
 		return with_address(instruction, ADDR_NEXT_NODE,
 				    bits_are_known(next) ? next.value : 0);
 	}
-	return with_address(instruction, ADDR_BASE_ONLY, search->base.address);
+	/* Not called exact, since it rests on a guess at where indirect jumps lead. */
+	uint64_t global =
+		memory && instruction->built_address ? instruction->built_address + state->bias : 0;
+	return with_address(instruction, ADDR_BASE_ONLY, search->base.address ?: global);
 }
 
 static bool run_search(struct search *search, const struct graph_node *sampled,

@@ -3,6 +3,7 @@
 #include "base/cursor.h"
 
 enum { MOST_PARTS_TRIED = 64, MOST_TABLES = 1024, TABLE_BYTES = 8192, MOST_DISPATCHES = 8 };
+enum { LONGEST_DISPATCH = 16 }; /* instructions */
 
 static bool is_jump(const struct insn *instruction)
 {
@@ -76,15 +77,20 @@ static void add_parts(struct graph *graph, struct binary *binary)
 	}
 }
 
+static void read_up_to(struct binary *binary, uint64_t vaddr, size_t size, struct buffer *bytes)
+{
+	vec_for_each(segment, &binary_segments(binary)->list)
+		if (vaddr - segment->vaddr < segment->file_size)
+			binary_read(binary, vaddr,
+				    MIN(size, segment->file_size - (vaddr - segment->vaddr)),
+				    bytes);
+}
+
 /* A table's entries are addresses, or distances from its start. Nothing says where it ends. */
 static void read_table(struct graph *graph, struct binary *binary, uint64_t vaddr)
 {
 	SCOPED(buffer_deinit) struct buffer bytes = { 0 };
-	vec_for_each(segment, &binary_segments(binary)->list)
-		if (vaddr - segment->vaddr < segment->file_size)
-			binary_read(binary, vaddr,
-				    MIN(TABLE_BYTES, segment->file_size - (vaddr - segment->vaddr)),
-				    &bytes);
+	read_up_to(binary, vaddr, TABLE_BYTES, &bytes);
 	for (size_t size = sizeof(uint32_t); size <= sizeof(uint64_t); size *= 2) {
 		for (struct cursor in = cursor_le(bytes.data, bytes.len);
 		     cursor_left(&in) >= size;) {
@@ -98,14 +104,63 @@ static void read_table(struct graph *graph, struct binary *binary, uint64_t vadd
 	}
 }
 
+/* The nearest node before `node` that writes the register, if it is of that kind. */
+static const struct graph_node *writer_before(const struct graph *graph,
+					      const struct graph_node *node, uint8_t reg,
+					      enum insn_kind kind)
+{
+	for (size_t i = 0; i < LONGEST_DISPATCH && node != graph->nodes.at; i++)
+		if ((--node)->instruction->writes & register_bit(reg))
+			return node->instruction->kind == kind ? node : NULL;
+	return NULL;
+}
+
+/* As on arm64: a small entry is loaded, scaled, and added to the address of a label. */
+static void read_offset_table(struct graph *graph, struct binary *binary,
+			      const struct graph_node *jump)
+{
+	const struct graph_node *sum =
+		writer_before(graph, jump, jump->instruction->operands[0].reg, INSN_ADD);
+	if (!sum || sum->instruction->operand_count != 3)
+		return;
+	const struct operand *terms = &sum->instruction->operands[1];
+	const struct graph_node *label = writer_before(graph, sum, terms[0].reg, INSN_ADDRESS);
+	const struct graph_node *load = writer_before(graph, sum, terms[1].reg, INSN_MOVE);
+	const struct operand *entry = load ? insn_memory(load->instruction) : NULL;
+	if (!label || !entry || entry->size > sizeof(uint32_t) || !insn_global(load->instruction))
+		return;
+	const struct graph_node *check = writer_before(graph, load, REGISTER_FLAGS, INSN_COMPARE);
+	uint64_t last = check ? (uint64_t)check->instruction->operands[1].value : 0;
+	SCOPED(buffer_deinit) struct buffer bytes = { 0 };
+	read_up_to(binary, insn_global(load->instruction),
+		   last && last < TABLE_BYTES ? (last + 1) * entry->size : TABLE_BYTES, &bytes);
+	uint64_t sign = entry->is_signed || terms[1].is_signed ? BIT(8 * entry->size - 1) : 0;
+	for (struct cursor in = cursor_le(bytes.data, bytes.len);
+	     cursor_left(&in) >= entry->size;) {
+		uint64_t raw = entry->size == 1	  ? cursor_u8(&in)
+			       : entry->size == 2 ? cursor_u16(&in)
+						  : cursor_u32(&in);
+		uint64_t distance = (raw ^ sign) - sign;
+		struct graph_node *node = graph_find(graph, label->instruction->built_address +
+								    (distance << terms[1].shift));
+		if (!node)
+			break;
+		node->labelled = true;
+	}
+}
+
 static void read_tables(struct graph *graph, struct binary *binary)
 {
 	SCOPED(u64_vec_deinit) u64_vec tables = { 0 };
 	vec_for_each(node, &graph->nodes) {
 		const struct insn *instruction = node->instruction;
 		const struct operand *memory = insn_memory(instruction);
-		if (instruction->kind == INSN_ADDRESS &&
-		    instruction->operands[1].base == REGISTER_PC)
+		if (is_dispatch(instruction))
+			read_offset_table(graph, binary, node);
+		if (instruction->built_address)
+			vec_push(&tables, instruction->built_address);
+		else if (instruction->kind == INSN_ADDRESS &&
+			 instruction->operands[1].base == REGISTER_PC)
 			vec_push(&tables, instruction->operands[1].value);
 		else if (memory && memory->base == REGISTER_NONE &&
 			 memory->scale == sizeof(uint64_t))

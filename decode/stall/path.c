@@ -237,6 +237,14 @@ static void relate_arithmetic(const struct step *step, const struct operand *lef
 	flags_follow(step, result);
 }
 
+static void relate_multiply_add(const struct step *step)
+{
+	const struct operand *operands = step->instruction->operands;
+	struct bits product = bits_multiply(input(step, &operands[1]), input(step, &operands[2]));
+	struct bits result = result_is(step, bits_add(product, input(step, &operands[3])));
+	learn_input(step, &operands[3], bits_subtract(result, product));
+}
+
 /* Truth is bit 0. */
 static struct bits flag_of(struct bits flags, enum flag flag)
 {
@@ -369,6 +377,8 @@ static void relate(const struct step *step)
 			    bits_of(next_vaddr(step) + step->path->sampled->bias));
 	else if (instruction->kind == INSN_LEAVE)
 		relate_leave(step);
+	else if (instruction->kind == INSN_MULTIPLY_ADD)
+		relate_multiply_add(step);
 	else if (count < 2 || count > 3)
 		return;
 	else if (instruction->kind == INSN_MOVE)

@@ -1,5 +1,6 @@
 #include "decode/type/step.h"
 
+#include "base/hash.h"
 #include "decode/binary/debug_info.h"
 
 enum { WORD = 8 };
@@ -147,20 +148,44 @@ static struct value into_static(const struct stepper *stepper, int64_t vaddr)
 			  : VALUE_ANY;
 }
 
+/* Its low bytes. A number is taken to fit in four. */
+static struct value narrowed(struct value value, size_t size)
+{
+	return size == WORD || (size == 4 && !value.base) ? value : VALUE_ANY;
+}
+
+/* The same bits of the same number have one name, however often the code extracts them. */
+static struct value low_bits(struct value value, uint64_t mask)
+{
+	if (value.base || !value.counter || !mask || (mask & (mask + 1)))
+		return VALUE_ANY;
+	uint64_t name = hash_mix(hash_mix(value.counter, value.offset), value.step);
+	return (struct value){ .step = 1,
+			       .counter = hash_mix(hash_mix(name, value.backwards), mask) };
+}
+
+static struct value shifted(struct value value, uint64_t count)
+{
+	return count < 32 ? value_multiply(value, value_number((int64_t)BIT(count))) : VALUE_ANY;
+}
+
 static struct value address_of(const struct stepper *stepper, const struct operand *operand)
 {
-	if (operand->thread_local)
+	if (operand->thread_local || operand->opaque || operand->scattered)
 		return VALUE_ANY;
 	bool absolute = operand->base == REGISTER_NONE && (operand->read || operand->written);
 	struct value address = value_number(operand->value);
-	if (operand->base == REGISTER_PC || (absolute && operand->scale != 1))
+	if (stepper->instruction->built_address)
+		address = into_static(stepper, (int64_t)stepper->instruction->built_address);
+	else if (operand->base == REGISTER_PC || (absolute && operand->scale != 1))
 		address = into_static(stepper, operand->value);
 	else if (operand->base != REGISTER_NONE)
 		address = value_add(register_value(stepper, operand->base), address);
-	if (operand->index != REGISTER_NONE)
-		address = value_add(address, value_multiply(register_value(stepper, operand->index),
-							    value_number(operand->scale)));
-	return address;
+	if (operand->index == REGISTER_NONE)
+		return address;
+	struct value index =
+		narrowed(register_value(stepper, operand->index), operand->index_size ?: WORD);
+	return value_add(address, value_multiply(index, value_number(operand->scale)));
 }
 
 static struct value load(const struct stepper *stepper, struct value address)
@@ -201,8 +226,10 @@ static struct value operand_value(const struct stepper *stepper, size_t index)
 	if (operand->kind == OPERAND_MEMORY)
 		return operand->size == WORD ? load(stepper, address_of(stepper, operand))
 					     : VALUE_ANY;
-	struct value value = register_value(stepper, operand->reg);
-	return operand->size == WORD || (operand->size == 4 && !value.base) ? value : VALUE_ANY;
+	struct value value = narrowed(register_value(stepper, operand->reg), operand->size);
+	if (operand->opaque)
+		value = low_bits(value, operand->value);
+	return operand->shift ? shifted(value, operand->shift) : value;
 }
 
 static struct value returned_value(const struct stepper *stepper)
@@ -221,6 +248,8 @@ static struct value masked(struct value value, struct value mask)
 		return VALUE_ANY;
 	if (value.base == BASE_FRAME)
 		return (struct value){ .base = BASE_FRAME, .offset = REALIGNED };
+	if (mask.offset % 2)
+		return low_bits(value, mask.offset);
 	return (struct value){ .step = BIT(MIN(__builtin_ctzll(mask.offset), 32)) };
 }
 
@@ -228,7 +257,10 @@ static struct value masked(struct value value, struct value mask)
 static struct value result_of(const struct stepper *stepper)
 {
 	const struct insn *instruction = stepper->instruction;
-	struct value first = operand_value(stepper, 0), second = operand_value(stepper, 1);
+	size_t at = insn_first_source(instruction);
+	struct value first = operand_value(stepper, at), second = operand_value(stepper, at + 1);
+	if (instruction->built_address && !insn_memory(instruction))
+		return into_static(stepper, (int64_t)instruction->built_address);
 	switch (instruction->kind) {
 	case INSN_MOVE:
 		return second;
@@ -241,13 +273,12 @@ static struct value result_of(const struct stepper *stepper)
 	case INSN_SUB:
 		return value_add(first, value_multiply(second, value_number(-1)));
 	case INSN_MULTIPLY:
-		return value_multiply(second, instruction->operand_count == 3
-						      ? operand_value(stepper, 2)
-						      : first);
+		return value_multiply(second, first);
+	case INSN_MULTIPLY_ADD:
+		return value_add(value_multiply(operand_value(stepper, 1), first), second);
 	case INSN_SHIFT_LEFT:
-		return instruction->operands[1].kind == OPERAND_IMMEDIATE &&
-				       (uint64_t)second.offset < 32
-			       ? value_multiply(first, value_number((int64_t)BIT(second.offset)))
+		return instruction->operands[at + 1].kind == OPERAND_IMMEDIATE
+			       ? shifted(first, second.offset)
 			       : VALUE_ANY;
 	case INSN_AND:
 		return masked(first, second);
@@ -271,17 +302,43 @@ static void write_register(struct stepper *stepper, const struct operand *target
 		stepper->state.registers[target->reg] = value;
 }
 
+static void run_stores(struct stepper *stepper, struct value result)
+{
+	const struct insn *instruction = stepper->instruction;
+	for (size_t i = 0; i < instruction->operand_count; i++) {
+		const struct operand *operand = &instruction->operands[i];
+		if (operand->kind != OPERAND_MEMORY || !operand->written)
+			continue;
+		struct value address = address_of(stepper, operand);
+		store(stepper, address, operand->size, i ? VALUE_ANY : result);
+		if (instruction->kind == INSN_MOVE_PAIR && operand->size == 2 * WORD) {
+			store(stepper, address, WORD, operand_value(stepper, 1));
+			store(stepper, value_add(address, value_number(WORD)), WORD,
+			      operand_value(stepper, 2));
+		}
+	}
+}
+
+/* What a pair of words is loaded with. */
+static struct value half_of_pair(const struct stepper *stepper, int half)
+{
+	const struct operand *memory = insn_memory(stepper->instruction);
+	return load(stepper, value_add(address_of(stepper, memory), value_number(half * WORD)));
+}
+
 static void run(struct stepper *stepper)
 {
 	const struct insn *instruction = stepper->instruction;
-	const struct operand *target = &instruction->operands[0];
+	const struct operand *memory = insn_memory(instruction);
 	struct value *registers = stepper->state.registers;
-	struct value result = result_of(stepper), stack = registers[stepper->set->stack_pointer];
-	for (const struct operand *operand = target; operand < target + instruction->operand_count;
-	     operand++)
-		if (operand->kind == OPERAND_MEMORY && operand->written)
-			store(stepper, address_of(stepper, operand), operand->size,
-			      operand == target ? result : VALUE_ANY);
+	struct value stack = registers[stepper->set->stack_pointer];
+	struct value base = memory ? register_value(stepper, memory->base) : VALUE_ANY;
+	struct value results[2] = { result_of(stepper) };
+	bool loads_pair =
+		instruction->kind == INSN_MOVE_PAIR && memory->read && memory->size == 2 * WORD;
+	for (int half = 0; loads_pair && half < 2; half++)
+		results[half] = half_of_pair(stepper, half);
+	run_stores(stepper, results[0]);
 	if (instruction->kind == INSN_PUSH) {
 		stack = value_add(stack, value_number(-WORD));
 		store(stepper, stack, WORD, VALUE_ANY);
@@ -290,14 +347,21 @@ static void run(struct stepper *stepper)
 	}
 	bits_for_each(reg, instruction->writes & (BIT(GENERAL_REGISTERS) - 1))
 		registers[reg] = VALUE_ANY;
+	if (memory && memory->advances && memory->write_back)
+		registers[memory->base] = value_add(base, value_number(memory->write_back));
 	if (instruction->kind == INSN_PUSH || instruction->kind == INSN_POP ||
 	    instruction->kind == INSN_CALL)
 		registers[stepper->set->stack_pointer] = stack;
-	if (instruction->kind == INSN_CALL)
+	if (instruction->kind == INSN_CALL) {
 		registers[stepper->set->result_register] = returned_value(stepper);
-	else if (instruction->operand_count && target->kind == OPERAND_REGISTER &&
-		 target->written && target->reg < GENERAL_REGISTERS)
-		write_register(stepper, target, result);
+		return;
+	}
+	for (size_t i = 0; i <= loads_pair && i < instruction->operand_count; i++) {
+		const struct operand *target = &instruction->operands[i];
+		if (target->kind == OPERAND_REGISTER && target->written &&
+		    target->reg < GENERAL_REGISTERS)
+			write_register(stepper, target, results[i]);
+	}
 }
 
 static struct place accessed_place(const struct stepper *stepper)

@@ -120,7 +120,7 @@ struct place type_set_accessed(struct type_set *set, struct site code)
 	size_t known = types->analysed.len;
 	if (!binary_instruction_set(binary)) {
 		notes_add(set->notes,
-			  "only globals have types: heap and stack data need x86-64 code");
+			  "only globals have types: heap and stack data need x86-64 or arm64 code");
 	} else if (rowmap_intern(&types->analysed, &(uint64_t){ code.symbol }) == known) {
 		struct error *err = analyse(types, binary, code);
 		if (err)

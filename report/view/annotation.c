@@ -140,11 +140,7 @@ static const char *instruction_text(struct annotation *annotation, const struct 
 {
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
 	disassembly_put_text(code, instruction, &text);
-	uint64_t target = instruction->target;
-	const struct operand *memory = insn_memory(instruction);
-	bool global = memory && memory->base == REGISTER_PC;
-	if (global)
-		target = memory->value;
+	uint64_t global = insn_global(instruction), target = global ?: instruction->target;
 	uint32_t index = symtab_find(binary_symtab(annotation->binary),
 				     global ? SYMBOL_VARIABLE : SYMBOL_FUNCTION, target);
 	if (target && index != SYMBOL_NONE) {

@@ -3,6 +3,7 @@
 import os
 import platform
 import signal
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -124,6 +125,56 @@ def test_a_crash_is_the_programs_own(feat):
 def test_software_events_have_addresses_and_callers():
     memrec("--source=software", "-g", "-c1", PROGRAMS / "callers")
     assert totals(TRACE, "sym,caller", "--where=var=pages") == {("touch", "often"): 30, ("touch", "seldom"): 10}
+
+
+on_arm64 = pytest.mark.skipif(platform.machine() != "aarch64", reason="the workload is in arm64's assembly")
+
+
+def instructions_of(function, trace):
+    """{mnemonic: its samples}."""
+    counts = Counter()
+    for row in view("annotate", function, "-i", trace):
+        counts[row["instruction"].split(" ")[0]] += int(row["samples"])
+    return counts
+
+
+@pytest.fixture(scope="module")
+def by_perf(tmp_path_factory):
+    """memrec keeps no addresses here, as its test of where samples land fails. perf's registers are taken on trust."""
+    trace = tmp_path_factory.mktemp("timer") / "perf.data"
+    run("perf", "record", "-Bqe", "cpu-clock", "-c", 1000000, "--user-regs", "-o", trace, PROGRAMS / "page_ends")
+    return trace
+
+
+@on_arm64
+@pytest.mark.parametrize("function, array, op, kind", [
+    ("chase", "chased", "LOAD", "next node"), ("by_index", "indexed", "LOAD", "exact"),
+    ("post_index", "walked", "LOAD", "exact"), ("store", "stored", "STORE", "exact")])
+def test_a_timers_registers_give_the_address(by_perf, function, array, op, kind):
+    found = totals(by_perf, "addr_kind,var,field,op", "-S", function, "--where=activity=user")
+    with_address = {key: count for key, count in found.items() if key[0] != "none"}
+    assert set(with_address) == {(kind, array, "struct cell.used", op)}
+    assert sum(with_address.values()) >= 20
+
+
+@on_arm64
+def test_a_timers_page_faults_have_the_address(by_perf):
+    found = totals(by_perf, "addr_kind,var,op", "-S", "fault", "--where=activity=page fault")
+    assert found["exact", "fresh", "STORE"] >= max(20, 0.9 * sum(found.values()))
+
+
+@on_arm64
+def test_the_timer_keeps_time_and_the_kernels_part_where_its_rule_fails():
+    """An emulator has no slow loads for an interrupt to wait for."""
+    assert "no addresses" in memrec("--source=timer", PROGRAMS / "page_ends").stderr
+    assert "no addresses" in memrep().stderr
+    counts = totals(TRACE, "sym,activity")
+    for function in "chase", "by_index", "post_index", "store":
+        assert share(counts, function, "user") > 0.7
+    assert share(counts, "fault", "page fault") > 0.7
+    assert share(counts, "getppid", "system call") > 0.9 * (1 - share(counts, "getppid", "user")) > 0.3
+    assert instructions_of("fault", TRACE).most_common(1)[0][0] == "strb"
+    assert instructions_of("getppid", TRACE).most_common(1)[0][0] == "svc"
 
 
 def test_counting():

@@ -49,6 +49,7 @@ static void add_unreadable_code(struct gaps *gaps, const char *rule, struct data
 	SCOPED(u64_vec_deinit) u64_vec readable = { 0 };
 	SCOPED(name_list_deinit) struct name_list names = { 0 };
 	struct tally unread = { 0 };
+	const struct instruction_set *set = NULL;
 	for (size_t row = 0; row < result_rows(evidence); row++) {
 		const uint64_t *symoff = result_key(evidence, row, REFERENCE_SYMOFF);
 		uint64_t binary = site_of_instruction(symoff).binary;
@@ -58,6 +59,9 @@ static void add_unreadable_code(struct gaps *gaps, const char *rule, struct data
 		SCOPED(disassembly_deinit) struct disassembly code = { 0 };
 		decode_function_of(dataset, symoff, &code);
 		if (!code.instructions.len) {
+			if (binary != SITE_NONE)
+				set = binary_instruction_set(
+					binary_set_get(dataset->binaries, binary));
 			tally_add(&unread, tally);
 			add_code_name(&names, dataset, binary, cost_of(tally, gaps->total));
 		} else if (!u64_vec_has(&readable, binary)) {
@@ -66,13 +70,16 @@ static void add_unreadable_code(struct gaps *gaps, const char *rule, struct data
 	}
 	if (!unread.samples)
 		return;
-	const char *reason = arena_printf(
-		&gaps->arena, "the instructions of %s cannot be read: that needs an x86-64 binary",
-		name_list_text(&names, NAMES_SHOWN, &gaps->arena));
-	gaps_add_part(gaps, rule, unread,
-		      HAVE_ZYDIS ? reason
-				 : "this build cannot read instructions: that needs Zydis "
-				   "(libzydis-dev)");
+	const char *reason =
+		set && set->lacking
+			? arena_printf(&gaps->arena,
+				       "this build cannot read instructions: that needs %s",
+				       set->lacking)
+			: arena_printf(&gaps->arena,
+				       "the instructions of %s cannot be read: that needs an "
+				       "x86-64 or arm64 binary",
+				       name_list_text(&names, NAMES_SHOWN, &gaps->arena));
+	gaps_add_part(gaps, rule, unread, reason);
 }
 
 static void add_unseen_sharing(struct gaps *gaps, const char *rule, enum verdict verdict,

@@ -80,7 +80,7 @@ def test_a_line_sums_its_instructions(tmp_path):
 
 
 def test_another_architecture_gets_offsets_and_lines(tmp_path):
-    trace = spin(tmp_path, arch="aarch64", cpuid="0x00000000410fd0c0")
+    trace = spin(tmp_path, arch="riscv64")
     rows = annotate(trace, "spin")
     assert figures(rows) == SPIN and [row["instruction"] for row in rows] == ["", ""] and rows[0]["source"]
     assert "only x86-64" in memrep("annotate", "spin", "-i", trace).stderr

@@ -10,7 +10,7 @@ TEST(each_machine_finds_its_architecture)
 	} cases[] = {
 		{ "x86_64", 64, 4096, true, false, true },
 		{ "i686", 64, 4096, true, false, false },
-		{ "aarch64", 64, 4096, false, false, false },
+		{ "aarch64", 64, 4096, false, false, true },
 		{ "ppc64le", 128, 65536, false, true, false },
 		{ "ppc", 64, 4096, false, true, false },
 		{ "powerpc", 64, 4096, false, true, false },

@@ -175,26 +175,26 @@ static bool three_same(struct a64 *d)
 	enum { INTEGER, NARROW, FLOAT, BITWISE };
 	static const uint32_t masks[] = { 0x2000f800, 0x2000f800, 0x2080f800, 0x20c0f800 };
 	static const struct {
-		uint32_t value;
 		const char *name;
+		uint32_t value;
 		uint8_t type;
 		bool accumulates;
 	} forms[] = {
-		{ 0x00008000, "add", INTEGER, false },	{ 0x20008000, "sub", INTEGER, false },
-		{ 0x20008800, "cmeq", INTEGER, false }, { 0x00003000, "cmgt", INTEGER, false },
-		{ 0x00003800, "cmge", INTEGER, false }, { 0x20003000, "cmhi", INTEGER, false },
-		{ 0x20003800, "cmhs", INTEGER, false }, { 0x0000b800, "addp", INTEGER, false },
-		{ 0x00009800, "mul", NARROW, false },	{ 0x00009000, "mla", NARROW, true },
-		{ 0x00006000, "smax", NARROW, false },	{ 0x00006800, "smin", NARROW, false },
-		{ 0x20006000, "umax", NARROW, false },	{ 0x20006800, "umin", NARROW, false },
-		{ 0x2000a000, "umaxp", NARROW, false }, { 0x2000a800, "uminp", NARROW, false },
-		{ 0x0000d000, "fadd", FLOAT, false },	{ 0x0080d000, "fsub", FLOAT, false },
-		{ 0x2000d800, "fmul", FLOAT, false },	{ 0x2000f800, "fdiv", FLOAT, false },
-		{ 0x0000c800, "fmla", FLOAT, true },	{ 0x0080c800, "fmls", FLOAT, true },
-		{ 0x00001800, "and", BITWISE, false },	{ 0x00401800, "bic", BITWISE, false },
-		{ 0x00801800, "orr", BITWISE, false },	{ 0x20001800, "eor", BITWISE, false },
-		{ 0x20401800, "bsl", BITWISE, true },	{ 0x20801800, "bit", BITWISE, true },
-		{ 0x20c01800, "bif", BITWISE, true },
+		{ "add", 0x00008000, INTEGER, false },	{ "sub", 0x20008000, INTEGER, false },
+		{ "cmeq", 0x20008800, INTEGER, false }, { "cmgt", 0x00003000, INTEGER, false },
+		{ "cmge", 0x00003800, INTEGER, false }, { "cmhi", 0x20003000, INTEGER, false },
+		{ "cmhs", 0x20003800, INTEGER, false }, { "addp", 0x0000b800, INTEGER, false },
+		{ "mul", 0x00009800, NARROW, false },	{ "mla", 0x00009000, NARROW, true },
+		{ "smax", 0x00006000, NARROW, false },	{ "smin", 0x00006800, NARROW, false },
+		{ "umax", 0x20006000, NARROW, false },	{ "umin", 0x20006800, NARROW, false },
+		{ "umaxp", 0x2000a000, NARROW, false }, { "uminp", 0x2000a800, NARROW, false },
+		{ "fadd", 0x0000d000, FLOAT, false },	{ "fsub", 0x0080d000, FLOAT, false },
+		{ "fmul", 0x2000d800, FLOAT, false },	{ "fdiv", 0x2000f800, FLOAT, false },
+		{ "fmla", 0x0000c800, FLOAT, true },	{ "fmls", 0x0080c800, FLOAT, true },
+		{ "and", 0x00001800, BITWISE, false },	{ "bic", 0x00401800, BITWISE, false },
+		{ "orr", 0x00801800, BITWISE, false },	{ "eor", 0x20001800, BITWISE, false },
+		{ "bsl", 0x20401800, BITWISE, true },	{ "bit", 0x20801800, BITWISE, true },
+		{ "bif", 0x20c01800, BITWISE, true },
 	};
 	for (size_t i = 0; i < ARRAY_LEN(forms); i++) {
 		unsigned type = forms[i].type, log_size = a64_bits(d, 22, 2);

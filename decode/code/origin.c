@@ -58,7 +58,7 @@ static enum result result_at(const struct flow *flow, size_t index, uint64_t pla
 	const struct operand *memory = insn_memory(instruction);
 	if (memory && memory->advances && memory->base == place)
 		return RESULT_ADVANCED_BASE;
-	if (instruction->kind != INSN_MOVE_PAIR)
+	if (!memory || instruction->kind != INSN_MOVE_PAIR)
 		return RESULT_MAIN;
 	uint64_t second =
 		memory->written ? flow_second_place(flow, index) : instruction->operands[1].reg;
@@ -105,7 +105,7 @@ static struct node *linked_node(struct graph *graph, size_t number)
 		       (instruction->reads & BIT(REGISTER_OTHER));
 	if (node->opaque)
 		return node;
-	bool stores_pair = instruction->kind == INSN_MOVE_PAIR && memory->written;
+	bool stores_pair = memory && memory->written && instruction->kind == INSN_MOVE_PAIR;
 	link_registers(flow, index,
 		       stores_pair ? register_bit(instruction->operands[1 + second].reg)
 				   : data_registers(instruction),

@@ -172,9 +172,10 @@ def test_the_timer_keeps_time_and_the_kernels_part_where_its_rule_fails():
     for function in "chase", "by_index", "post_index", "store":
         assert share(counts, function, "user") > 0.7
     assert share(counts, "fault", "page fault") > 0.7
-    assert share(counts, "getppid", "system call") > 0.9 * (1 - share(counts, "getppid", "user")) > 0.3
+    for function in "getppid", "__kernel_clock_gettime":
+        assert counts[function, "system call"] >= 10 + 5 * counts.get((function, "kernel"), 0), counts
     assert instructions_of("fault", TRACE).most_common(1)[0][0] == "strb"
-    assert instructions_of("getppid", TRACE).most_common(1)[0][0] == "svc"
+    assert instructions_of("getppid", TRACE)["svc"] == counts["getppid", "system call"]
 
 
 def test_counting():

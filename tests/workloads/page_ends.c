@@ -55,6 +55,8 @@ __attribute__((noipa)) void call(void)
 {
 	for (int i = 0; i < 1000; i++)
 		getppid();
+	for (int i = 0; i < 200; i++)
+		clock(); /* makes its system call in the vDSO */
 }
 
 int main(void)

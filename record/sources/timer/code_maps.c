@@ -86,10 +86,13 @@ void code_maps_add_mapping(struct code_maps *maps, const struct mapping *mapping
 		return;
 	struct code_range range = { mapping->start, mapping->start + mapping->size,
 				    .binary = binary_set_add(maps->set, mapping) };
-	if (binary_is_vdso(range.binary))
+	if (binary_is_vdso(range.binary)) {
+		/* On arm64 it has no unwind table, so only its symbols tell where functions are. */
+		vdso_set_loader(range.binary);
 		range.bias = mapping->start;
-	else if (!segments_bias(binary_segments(range.binary), mapping, &range.bias))
+	} else if (!segments_bias(binary_segments(range.binary), mapping, &range.bias)) {
 		range.binary = NULL;
+	}
 	add_change(maps,
 		   (struct change){ mapping->time, .task.pid = mapping->pid, .range = range });
 }

@@ -82,7 +82,7 @@ static struct error *load(void *wanted, struct symtab *table)
 
 void vdso_set_loader(struct binary *binary)
 {
-	if (*binary->file.build_id && binary_takes_loader(binary) &&
+	if (*binary->file.build_id && !binary->loaders.len &&
 	    !binary_set_has_saved(binary->set, binary->file.path))
 		vec_push(&binary->loaders, (struct symbol_loader){ load, &binary->file });
 }

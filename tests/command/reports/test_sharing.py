@@ -142,12 +142,12 @@ def test_latencies_that_were_not_recorded_are_no_gain(tmp_path):
 
 
 @needs("perf-events")
-def test_time_and_faults_have_no_total(tmp_path):
+def test_time_and_faults_are_not_added_up(tmp_path):
     trace = tmp_path / "t"
     memrec("-e", "page-faults/period=1/,cpu-clock/period=2000000/", "-o", trace,
            "sh", "-c", "i=0; while [ $i -lt 50000 ]; do i=$((i + 1)); done")
     total, = view_json("diff", trace, trace)["total"]
-    assert total["old_accesses"] is None and total["verdict"] is None
+    assert total["old_accesses"] is None and total["old_seconds"] > 0
     assert "--event" in memrep("diff", trace, trace, "--fail-if=accesses>5%", status=1).stderr
     total, = view_json("diff", trace, trace, "--event=page-faults/period=1/")["total"]
     assert total["verdict"] == "noise"

@@ -57,6 +57,39 @@ int compare_u64_pairs(const void *left, const void *right)
 	return a[0] != b[0] ? COMPARE(a[0], b[0]) : COMPARE(a[1], b[1]);
 }
 
+static uint64_t key_of(const char *items, size_t index, size_t size)
+{
+	return *(const uint64_t *)(items + index * size);
+}
+
+void radix_sort(void *items, size_t count, size_t size)
+{
+	if (count < 2)
+		return;
+	SCOPED(free_ptr) char *spare = xreallocarray(NULL, count, size);
+	char *from = items, *to = spare;
+	uint64_t differing = 0;
+	for (size_t i = 1; i < count; i++)
+		differing |= key_of(from, i, size) ^ key_of(from, 0, size);
+	for (unsigned shift = 0; shift < 64; shift += 8) {
+		if (!(uint8_t)(differing >> shift))
+			continue;
+		size_t places[UINT8_MAX + 2] = { 0 };
+		for (size_t i = 0; i < count; i++)
+			places[1 + (uint8_t)(key_of(from, i, size) >> shift)]++;
+		for (size_t digit = 1; digit <= UINT8_MAX; digit++)
+			places[digit] += places[digit - 1];
+		for (size_t i = 0; i < count; i++)
+			memcpy(to + size * places[(uint8_t)(key_of(from, i, size) >> shift)]++,
+			       from + size * i, size);
+		char *sorted = to;
+		to = from;
+		from = sorted;
+	}
+	if (from != items)
+		memcpy(items, from, count * size);
+}
+
 void u64_vec_sort_unique(u64_vec *vec)
 {
 	vec_sort(vec, compare_u64);

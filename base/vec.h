@@ -55,6 +55,9 @@ int compare_u64(const void *a, const void *b);
 /* By the two uint64_t that each item starts with. */
 int compare_u64_pairs(const void *left, const void *right);
 int compare_texts(const void *a, const void *b);
+/* By the uint64_t that each item starts with. Stable, and faster than qsort() for thousands. */
+void radix_sort(void *items, size_t count, size_t size);
+#define vec_radix_sort(vec) radix_sort((vec)->at, (vec)->len, sizeof(*(vec)->at))
 /* Sorts, and drops repeats. */
 void u64_vec_sort_unique(u64_vec *vec);
 bool u64_vec_has(const u64_vec *vec, uint64_t value);

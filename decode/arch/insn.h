@@ -103,7 +103,8 @@ struct operand {
 	bool advances;
 	int16_t write_back; /* is added to the base register once the address has been formed */
 	uint32_t size;	    /* in bytes; 0 if only the CPU knows */
-	int64_t value;	    /* the immediate, the displacement, or the mask that makes a register opaque */
+	int64_t value; /* the immediate, the displacement, or the mask that makes a register opaque
+			*/
 };
 
 struct insn {
@@ -184,6 +185,14 @@ static inline uint64_t insn_global(const struct insn *instruction)
 	return memory->base == REGISTER_PC ? (uint64_t)memory->value : instruction->built_address;
 }
 
+/* What is quick to learn of an instruction. */
+struct insn_outline {
+	uint64_t target; /* of a direct jump or call; else 0 */
+	uint8_t length;
+	uint8_t kind;	     /* enum insn_kind, but a division may be INSN_OTHER */
+	bool may_name_table; /* it may form a fixed address, or index from one */
+};
+
 /* All that the analyses in decode/code, decode/stall and decode/type need of an architecture. */
 struct instruction_set {
 	/* Both take the bytes from the instruction on. `decode` finds only `vaddr` set. It gives
@@ -191,6 +200,8 @@ struct instruction_set {
 	 */
 	bool (*decode)(const void *bytes, size_t size, struct insn *instruction);
 	bool (*put_text)(const void *bytes, size_t size, uint64_t vaddr, struct buffer *out);
+	/* Accepts the same bytes as `decode`. NULL where `builds_addresses`, as that takes all. */
+	bool (*outline)(const void *bytes, size_t size, uint64_t vaddr, struct insn_outline *out);
 	const char *lacking;	   /* the package to install, if this build has neither */
 	uint8_t shortest, longest; /* instruction, in bytes */
 	uint8_t stack_pointer, frame_pointer, result_register;

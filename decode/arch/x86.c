@@ -1,4 +1,5 @@
 /* x86-64's instructions, which Zydis decodes. */
+#include "base/cursor.h"
 #include "decode/arch/arch.h"
 
 /* DWARF's numbers. */
@@ -53,9 +54,6 @@ static enum insn_kind kind_of(const ZydisDecodedInstruction *decoded)
 	/* clang-format on */
 	if (by_mnemonic[decoded->mnemonic])
 		return by_mnemonic[decoded->mnemonic];
-	const char *name = ZydisMnemonicGetString(decoded->mnemonic);
-	if (strstr(name, "div") || (strstr(name, "sqrt") && !strstr(name, "rsqrt")))
-		return INSN_DIVIDE;
 	switch (decoded->meta.category) {
 	case ZYDIS_CATEGORY_CMOV:
 		return INSN_CONDITIONAL_MOVE;
@@ -73,6 +71,12 @@ static enum insn_kind kind_of(const ZydisDecodedInstruction *decoded)
 	default:
 		return INSN_OTHER;
 	}
+}
+
+static bool divides(ZydisMnemonic mnemonic)
+{
+	const char *name = ZydisMnemonicGetString(mnemonic);
+	return strstr(name, "div") || (strstr(name, "sqrt") && !strstr(name, "rsqrt"));
 }
 
 /* Whether the result is the same whatever the register held. */
@@ -210,6 +214,8 @@ static bool decode(const void *bytes, size_t size, struct insn *instruction)
 		return false;
 	instruction->length = decoded.length;
 	instruction->kind = kind_of(&decoded);
+	if (instruction->kind == INSN_OTHER && divides(decoded.mnemonic))
+		instruction->kind = INSN_DIVIDE;
 	if (instruction->kind == INSN_NOP)
 		return true;
 
@@ -233,6 +239,79 @@ static bool decode(const void *bytes, size_t size, struct insn *instruction)
 		instruction->writes = ~(PRESERVED | BIT(REGISTER_PC));
 	if (instruction->kind == INSN_SYSTEM_CALL)
 		instruction->writes |= BIT(RAX);
+	return true;
+}
+
+/* An instruction's head is what comes before its displacement and immediates. That decides its
+ * outline, and a program has only a few thousand, so each thread remembers the short ones. */
+enum { LONGEST_HEAD = 4, HEAD_SLOT_BITS = 13 };
+
+struct head {
+	uint32_t bytes;
+	uint8_t size; /* 0 if it is not to be remembered */
+	uint8_t length, kind;
+	uint8_t distance_size : 4; /* of the distance to its target, with which it ends */
+	bool may_name_table : 1;
+};
+
+static struct head *head_slot(uint32_t bytes)
+{
+	static _Thread_local struct head slots[1 << HEAD_SLOT_BITS];
+	return &slots[bytes * UINT32_C(0x9e3779b1) >> (32 - HEAD_SLOT_BITS)];
+}
+
+static bool recall_head(const uint8_t *bytes, size_t size, struct head *head)
+{
+	uint32_t start = 0;
+	for (size_t i = 0; i < MIN(size, LONGEST_HEAD); i++) {
+		start = start << 8 | bytes[i];
+		*head = *head_slot(start);
+		if (head->bytes == start && head->size == i + 1)
+			return head->length <= size;
+	}
+	return false;
+}
+
+static bool decode_head(const uint8_t *bytes, size_t size, struct head *head)
+{
+	enum { NO_BASE = 5 }; /* in ModRM or SIB, where the mode is 0 */
+	ZydisDecoder decoder;
+	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
+	ZydisDecodedInstruction decoded;
+	if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, size, &decoded)))
+		return false;
+	const ZydisDecodedInstructionRaw *raw = &decoded.raw;
+	*head = (struct head){ .length = decoded.length, .kind = kind_of(&decoded) };
+	head->distance_size = raw->imm[0].is_relative ? raw->imm[0].size / 8 : 0;
+	head->may_name_table =
+		!raw->modrm.mod &&
+		(head->kind == INSN_ADDRESS ? raw->modrm.rm : raw->sib.base) == NO_BASE;
+	size_t head_size =
+		decoded.length - (raw->disp.size + raw->imm[0].size + raw->imm[1].size) / 8;
+	/* 3DNow! has its opcode last. */
+	if (head_size > LONGEST_HEAD || decoded.encoding == ZYDIS_INSTRUCTION_ENCODING_3DNOW)
+		return true;
+	while (head->size < head_size)
+		head->bytes = head->bytes << 8 | bytes[head->size++];
+	*head_slot(head->bytes) = *head;
+	return true;
+}
+
+static bool outline(const void *bytes, size_t size, uint64_t vaddr, struct insn_outline *out)
+{
+	struct head head;
+	if (!recall_head(bytes, size, &head) && !decode_head(bytes, size, &head))
+		return false;
+	*out = (struct insn_outline){ 0, head.length, head.kind, head.may_name_table };
+	if (!head.distance_size)
+		return true;
+	struct cursor in = cursor_le(bytes, head.length);
+	cursor_take(&in, head.length - head.distance_size);
+	int64_t distance = head.distance_size == 1   ? (int8_t)cursor_u8(&in)
+			   : head.distance_size == 2 ? (int16_t)cursor_u16(&in)
+						     : (int32_t)cursor_u32(&in);
+	out->target = vaddr + head.length + distance;
 	return true;
 }
 
@@ -265,6 +344,7 @@ static bool put_text(const void *bytes, size_t size, uint64_t vaddr, struct buff
 const struct instruction_set x86_64_instructions = {
 #if HAVE_ZYDIS
 	.decode = decode,
+	.outline = outline,
 	.put_text = put_text,
 #else
 	.lacking = "libzydis-dev",

@@ -69,6 +69,16 @@ const struct symtab *binary_symtab(struct binary *binary)
 	return &binary->symtab;
 }
 
+void binary_unload(struct binary *binary)
+{
+	if (binary->has_saved_symbols || binary->loaders.len)
+		return;
+	symtab_deinit(&binary->symtab);
+	binary->symtab = (struct symtab){ 0 };
+	vec_deinit(&binary->unwound);
+	binary->loaded = binary->unwind_sought = false;
+}
+
 const struct symbol *binary_symbol(struct binary *binary, uint32_t index)
 {
 	return &binary_symtab(binary)->symbols.at[index];

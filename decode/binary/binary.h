@@ -48,6 +48,9 @@ const char *binary_path(const struct binary *binary);
 const char *binary_build_id(const struct binary *binary);
 /* `index` is one that a site gave. */
 const struct symbol *binary_symbol(struct binary *binary, uint32_t index);
+/* Frees the symbols and functions that can be read from its file again. No other thread may be
+ * using it. */
+void binary_unload(struct binary *binary);
 
 /* Its DWARF (see debug_info.h), opened on the first call; or NULL, which is then noted. */
 struct debug_info *binary_debug_info(struct binary *binary);

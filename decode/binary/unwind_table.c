@@ -70,7 +70,7 @@ static void list_functions(struct binary *binary)
 		if (size)
 			vec_push(&binary->unwound, (struct span){ start, start + size - 1 });
 	}
-	vec_sort(&binary->unwound, compare_u64);
+	vec_radix_sort(&binary->unwound);
 }
 
 bool unwind_table_find(struct binary *binary, uint64_t vaddr, struct span *function)

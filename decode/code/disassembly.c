@@ -81,7 +81,30 @@ static void link_instructions(struct disassembly *function)
 	}
 }
 
-struct error *disassemble_bytes(const struct instruction_set *set, const void *bytes, size_t size,
+void disassembly_decode_at(const struct disassembly *function, uint64_t vaddr,
+			   struct insn *instruction)
+{
+	const struct instruction_set *set = function->set;
+	size_t offset = vaddr - function->vaddr;
+	*instruction = (struct insn){ .vaddr = vaddr, .length = set->shortest };
+	if (!set->decode(function->bytes.data + offset, function->bytes.len - offset, instruction))
+		instruction->kind = INSN_INVALID;
+}
+
+void disassembly_decode(struct disassembly *function)
+{
+	for (size_t offset = 0; offset < function->bytes.len;
+	     offset += vec_last(&function->instructions)->length) {
+		vec_reserve(&function->instructions, 1);
+		disassembly_decode_at(function, function->vaddr + offset,
+				      &function->instructions.at[function->instructions.len++]);
+	}
+	link_instructions(function);
+	if (function->set->builds_addresses)
+		find_built_addresses(function->instructions.at, function->instructions.len);
+}
+
+static struct error *take_bytes(const struct instruction_set *set, const void *bytes, size_t size,
 				uint64_t vaddr, struct disassembly *function)
 {
 	disassembly_deinit(function);
@@ -92,16 +115,14 @@ struct error *disassemble_bytes(const struct instruction_set *set, const void *b
 	function->set = set;
 	function->vaddr = vaddr;
 	buffer_put(&function->bytes, bytes, size);
-	for (size_t offset = 0; offset < size;
-	     offset += vec_last(&function->instructions)->length) {
-		struct insn instruction = { .vaddr = vaddr + offset, .length = set->shortest };
-		if (!set->decode(function->bytes.data + offset, size - offset, &instruction))
-			instruction.kind = INSN_INVALID;
-		vec_push(&function->instructions, instruction);
-	}
-	link_instructions(function);
-	if (set->builds_addresses)
-		find_built_addresses(function->instructions.at, function->instructions.len);
+	return NULL;
+}
+
+struct error *disassemble_bytes(const struct instruction_set *set, const void *bytes, size_t size,
+				uint64_t vaddr, struct disassembly *function)
+{
+	TRY(take_bytes(set, bytes, size, vaddr, function));
+	disassembly_decode(function);
 	return NULL;
 }
 
@@ -120,8 +141,8 @@ static bool is_foreign(struct binary *binary)
 	       machine != arch_of(binary_machine(binary))->elf_machines[0];
 }
 
-struct error *disassemble(struct binary *binary, uint32_t symbol, uint64_t vaddr,
-			  struct disassembly *function)
+struct error *disassembly_read(struct binary *binary, uint32_t symbol, uint64_t vaddr,
+			       struct disassembly *function)
 {
 	disassembly_deinit(function);
 	struct span span;
@@ -145,7 +166,15 @@ struct error *disassemble(struct binary *binary, uint32_t symbol, uint64_t vaddr
 	if (!binary_read(binary, span.first, size, &bytes))
 		return error_new(ERR_FORMAT, "the code of %s is not to be had",
 				 binary_path(binary));
-	return disassemble_bytes(set, bytes.data, bytes.len, span.first, function);
+	return take_bytes(set, bytes.data, bytes.len, span.first, function);
+}
+
+struct error *disassemble(struct binary *binary, uint32_t symbol, uint64_t vaddr,
+			  struct disassembly *function)
+{
+	TRY(disassembly_read(binary, symbol, vaddr, function));
+	disassembly_decode(function);
+	return NULL;
 }
 
 void disassembly_put_text(const struct disassembly *function, const struct insn *instruction,

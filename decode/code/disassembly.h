@@ -29,6 +29,14 @@ struct error *disassemble(struct binary *binary, uint32_t symbol, uint64_t vaddr
 struct error *disassemble_bytes(const struct instruction_set *set, const void *bytes, size_t size,
 				uint64_t vaddr, struct disassembly *function);
 
+/* The two steps of disassemble(). The first leaves the function its bytes and no instructions. */
+struct error *disassembly_read(struct binary *binary, uint32_t symbol, uint64_t vaddr,
+			       struct disassembly *function);
+void disassembly_decode(struct disassembly *function);
+/* Decodes one instruction of those bytes, without successors or a built address. */
+void disassembly_decode_at(const struct disassembly *function, uint64_t vaddr,
+			   struct insn *instruction);
+
 /* The instruction that holds this address, or NULL. */
 const struct insn *disassembly_find(const struct disassembly *function, uint64_t vaddr);
 void disassembly_put_text(const struct disassembly *function, const struct insn *instruction,

@@ -56,8 +56,10 @@ static bool is_marker(const char *name)
 /* mold names each slot and stub after its target. elf_plt.c does that for all linkers alike. */
 static bool is_linkage(const char *name)
 {
-	return str_ends(name, "$plt") || str_ends(name, "$pltgot") || str_ends(name, "$got") ||
-	       str_eq(name, "_PROCEDURE_LINKAGE_TABLE_");
+	const char *suffix = strrchr(name, '$');
+	if (!suffix)
+		return str_eq(name, "_PROCEDURE_LINKAGE_TABLE_");
+	return str_eq(suffix, "$plt") || str_eq(suffix, "$pltgot") || str_eq(suffix, "$got");
 }
 
 static size_t identifier_length(const char *text)

@@ -45,17 +45,27 @@ const char *symtab_name_at(const struct symtab *table, uint64_t vaddr)
 	return best ? best->name : NULL;
 }
 
-/* By address, and a symbol before those that it contains. */
+/* Of those at one address, a symbol comes before those that it contains. */
 static int compare_symbols(const void *left, const void *right)
 {
 	const struct symbol *a = left, *b = right;
-	if (a->vaddr != b->vaddr)
-		return COMPARE(a->vaddr, b->vaddr);
 	if (a->kind != b->kind)
 		return COMPARE(a->kind, b->kind);
 	if (a->open_ended != b->open_ended)
 		return COMPARE(a->open_ended, b->open_ended);
 	return a->size != b->size ? COMPARE(b->size, a->size) : compare_aliases(a, b);
+}
+
+static void sort_symbols(struct symtab *table)
+{
+	vec_radix_sort(&table->symbols);
+	struct symbol *symbols = table->symbols.at;
+	for (size_t first = 0, end = 0; first < table->symbols.len; first = end) {
+		while (end < table->symbols.len && symbols[end].vaddr == symbols[first].vaddr)
+			end++;
+		if (end - first > 1)
+			qsort(symbols + first, end - first, sizeof(*symbols), compare_symbols);
+	}
 }
 
 /* Drops aliases, and labels within a symbol that has a size. Ends the other labels. */
@@ -133,7 +143,7 @@ static void set_marks(struct symtab_index *index)
 
 void symtab_index(struct symtab *table)
 {
-	vec_sort(&table->symbols, compare_symbols);
+	sort_symbols(table);
 	prune(table);
 	for (size_t kind = 0; kind < ARRAY_LEN(table->by_kind); kind++) {
 		struct symtab_index *index = &table->by_kind[kind];

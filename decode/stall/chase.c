@@ -10,6 +10,7 @@ struct holder {
 };
 
 struct pursuit {
+	struct graph *graph;
 	const struct insn *load;
 	struct rowmap states; /* an instruction's index, and a holder just before it */
 };
@@ -47,14 +48,22 @@ static bool names(const struct operand *operand, struct holder holder)
 	       operand->index == REGISTER_NONE && (uint64_t)operand->value == holder.distance;
 }
 
-/* The cases of a switch are only guessed at, so they make no loop. */
-static void pass_on(struct pursuit *pursuit, const struct insn *from, struct holder holder)
+static void reach(struct pursuit *pursuit, const struct graph_node *node, struct holder holder)
 {
-	if (from->kind == INSN_JUMP && !from->target)
-		return;
-	vec_for_each(next, &from->successors)
+	if (node && graph_owns(pursuit->graph, node))
 		rowmap_intern(&pursuit->states,
-			      (uint64_t[]){ *next, holder.is_slot, holder.reg, holder.distance });
+			      (uint64_t[]){ node - pursuit->graph->nodes.at, holder.is_slot,
+					    holder.reg, holder.distance });
+}
+
+/* The cases of a switch are only guessed at, so they make no loop. */
+static void pass_on(struct pursuit *pursuit, const struct graph_node *from, struct holder holder)
+{
+	enum insn_kind kind = from->kind;
+	if (kind != INSN_JUMP && kind != INSN_RETURN && kind != INSN_TRAP && kind != INSN_INVALID)
+		reach(pursuit, from + 1, holder);
+	if (from->target && (kind == INSN_JUMP || kind == INSN_CONDITIONAL_JUMP))
+		reach(pursuit, graph_find(pursuit->graph, from->target), holder);
 }
 
 /* An unrolled loop has several loads that each take the same step. */
@@ -67,54 +76,54 @@ static bool takes_same_step(const struct pursuit *pursuit, const struct operand 
 	       source->size == own->size;
 }
 
-static void follow(struct pursuit *pursuit, const struct insn *instruction, struct holder holder)
+static void follow(struct pursuit *pursuit, const struct graph_node *node, struct holder holder)
 {
+	const struct insn *instruction = graph_instruction(pursuit->graph, node);
 	const struct operand *target = &instruction->operands[0];
 	const struct operand *memory = insn_memory(instruction);
 	bool lost = instruction->writes & register_bit(holder.reg) ||
 		    (memory && memory->written && names(memory, holder));
 	if (!lost ||
 	    (instruction->kind == INSN_CONDITIONAL_MOVE && instruction->operand_count == 2))
-		pass_on(pursuit, instruction, holder);
+		pass_on(pursuit, node, holder);
 	if (loads_pointers(instruction) && takes_same_step(pursuit, memory, holder))
-		pass_on(pursuit, instruction,
+		pass_on(pursuit, node,
 			(struct holder){ .reg = target[reloaded_base(pursuit->load)].reg });
 	for (size_t i = 1; is_pointer_copy(instruction) && i < instruction->operand_count; i++) {
 		const struct operand *source = &instruction->operands[i];
 		if (!names(source, holder) && !takes_same_step(pursuit, source, holder))
 			continue;
 		if (target->kind == OPERAND_REGISTER && target->reg < GENERAL_REGISTERS)
-			pass_on(pursuit, instruction, (struct holder){ .reg = target->reg });
+			pass_on(pursuit, node, (struct holder){ .reg = target->reg });
 		else if (target->kind == OPERAND_MEMORY && target->index == REGISTER_NONE)
-			pass_on(pursuit, instruction,
+			pass_on(pursuit, node,
 				(struct holder){ true, target->base, target->value });
 	}
 }
 
-static bool comes_round(const struct disassembly *function, const struct insn *load)
+static bool comes_round(struct graph *graph, const struct graph_node *load)
 {
-	struct pursuit pursuit = { .load = load };
-	uint8_t base = insn_memory(load)->base;
+	struct pursuit pursuit = { graph, .load = graph_instruction(graph, load) };
+	uint8_t base = insn_memory(pursuit.load)->base;
 	rowmap_init(&pursuit.states, 4, 0);
 	pass_on(&pursuit, load, (struct holder){ .reg = base });
 	bool found = false;
 	for (size_t i = 0; !found && i < MIN(pursuit.states.len, MOST_STATES); i++) {
 		const uint64_t *state = rowmap_key(&pursuit.states, i);
-		const struct insn *instruction = &function->instructions.at[state[0]];
+		const struct graph_node *node = &graph->nodes.at[state[0]];
 		struct holder holder = { state[1], state[2], state[3] };
-		found = instruction == load && !holder.is_slot && holder.reg == base;
-		follow(&pursuit, instruction, holder);
+		found = node == load && !holder.is_slot && holder.reg == base;
+		follow(&pursuit, node, holder);
 	}
 	rowmap_deinit(&pursuit.states);
 	return found;
 }
 
-bool chase_follows(const struct graph *graph, struct graph_node *node)
+bool chase_follows(struct graph *graph, struct graph_node *node)
 {
-	const struct insn *load = node->instruction;
+	const struct insn *load = graph_instruction(graph, node);
 	if (node->chase == CHASE_UNTRIED)
-		node->chase = reloaded_base(load) >= 0 && comes_round(&graph->parts.at[0], load)
-				      ? CHASE_YES
-				      : CHASE_NO;
+		node->chase =
+			reloaded_base(load) >= 0 && comes_round(graph, node) ? CHASE_YES : CHASE_NO;
 	return node->chase == CHASE_YES;
 }

@@ -2,8 +2,8 @@
 
 #include "decode/binary/unwind_table.h"
 
-/* An instruction takes some 300 bytes. */
-enum { MOST_INSTRUCTIONS = 1 << 17, MOST_PLACES = 1 << 17 };
+/* That is room for nearly a million instructions, as many as a compiler runs. */
+enum { MOST_BYTES = 48 << 20, MOST_PLACES = 1 << 17 };
 
 void code_cache_init(struct code_cache *cache)
 {
@@ -22,8 +22,7 @@ void code_cache_deinit(struct code_cache *cache)
 }
 
 /* A function that cannot be read has an empty graph. */
-static const struct graph *graph_round(struct code_cache *cache, struct binary *binary,
-				       uint64_t vaddr)
+static struct graph *graph_round(struct code_cache *cache, struct binary *binary, uint64_t vaddr)
 {
 	uint32_t symbol = symtab_find(binary_symtab(binary), SYMBOL_FUNCTION, vaddr);
 	struct span span;
@@ -36,10 +35,10 @@ static const struct graph *graph_round(struct code_cache *cache, struct binary *
 	if (index == cache->graphs.len) {
 		struct disassembly function = { 0 };
 		struct graph graph;
-		error_free(disassemble(binary, symbol, vaddr, &function));
+		error_free(disassembly_read(binary, symbol, vaddr, &function));
 		graph_init(&graph, &function, binary);
 		vec_push(&cache->graphs, graph);
-		cache->instructions += graph.nodes.len;
+		cache->size += graph.size;
 	}
 	return &cache->graphs.at[index];
 }
@@ -48,15 +47,18 @@ static const struct graph *graph_round(struct code_cache *cache, struct binary *
 static bool is_full(const struct code_cache *cache)
 {
 	size_t largest = 0;
-	if (cache->instructions > MOST_INSTRUCTIONS)
+	if (cache->size > MOST_BYTES)
 		vec_for_each(graph, &cache->graphs)
-			largest = MAX(largest, graph->nodes.len);
-	return cache->instructions - largest > MOST_INSTRUCTIONS || cache->places.len > MOST_PLACES;
+			largest = MAX(largest, graph->size);
+	return cache->size - largest > MOST_BYTES || cache->places.len > MOST_PLACES;
 }
 
 struct graph_node *code_cache_find(struct code_cache *cache, struct binary *binary, uint64_t vaddr,
-				   const struct graph **graph)
+				   struct graph **graph)
 {
+	if (cache->lent)
+		cache->size += cache->lent->size - cache->size_when_lent;
+	cache->lent = NULL;
 	const uint64_t key[] = { (uintptr_t)binary, vaddr };
 	uint64_t *place = rowmap_get(&cache->places, key);
 	if (!place) {
@@ -64,7 +66,7 @@ struct graph_node *code_cache_find(struct code_cache *cache, struct binary *bina
 			code_cache_deinit(cache);
 			code_cache_init(cache);
 		}
-		const struct graph *found = graph_round(cache, binary, vaddr);
+		struct graph *found = graph_round(cache, binary, vaddr);
 		const struct graph_node *node = found ? graph_find(found, vaddr) : NULL;
 		place = rowmap_at(&cache->places, key);
 		if (node) {
@@ -74,6 +76,7 @@ struct graph_node *code_cache_find(struct code_cache *cache, struct binary *bina
 	}
 	if (!place[0])
 		return NULL;
-	*graph = &cache->graphs.at[place[0] - 1];
+	cache->lent = *graph = &cache->graphs.at[place[0] - 1];
+	cache->size_when_lent = cache->lent->size;
 	return &(*graph)->nodes.at[place[1]];
 }

@@ -8,7 +8,7 @@
 enum { EVIDENCE_LENGTH = 6, MOST_TRIES = 96 };
 
 struct search {
-	const struct graph *graph;
+	struct graph *graph;
 	struct path path;
 	struct graph_node *nodes[LONGEST_PATH]; /* of the path's steps */
 	size_t shortest;			/* path that is enough */
@@ -29,11 +29,11 @@ static void vote(struct agreement *agreement, uint64_t address)
 }
 
 /* Such a pair retires as one, so no interrupt comes between them. */
-static bool is_fused_with_load(const struct graph *graph, const struct graph_node *jump)
+static bool is_fused_with_load(struct graph *graph, const struct graph_node *jump)
 {
-	if (jump == graph->nodes.at || jump->instruction->kind != INSN_CONDITIONAL_JUMP)
+	if (jump == graph->nodes.at || jump->kind != INSN_CONDITIONAL_JUMP)
 		return false;
-	const struct insn *first = jump[-1].instruction;
+	const struct insn *first = graph_instruction(graph, jump - 1);
 	const struct operand *memory = insn_memory(first);
 	enum insn_kind kind = first->kind;
 	return memory && !memory->written &&
@@ -52,7 +52,8 @@ static size_t blamed_moment(const struct search *search)
 
 static struct bits repeat_count(const struct search *search, size_t moment)
 {
-	return path_register(&search->path, moment, search->graph->parts.at[0].set->repeat_counter);
+	return path_register(&search->path, moment,
+			     search->graph->parts.at[0].code.set->repeat_counter);
 }
 
 /* Whether a longer path might give the address that this one does not. */
@@ -104,8 +105,9 @@ static void accept_path(struct search *search)
 	search->unclear |= !node || !graph_owns(search->graph, node) ||
 			   (search->blamed && search->blamed != node);
 	search->blamed = node;
-	const struct operand *memory = node ? insn_access(node->instruction) : NULL;
-	if (memory && node->instruction->repeats)
+	const struct insn *instruction = node ? search->path.steps[moment - 1] : NULL;
+	const struct operand *memory = instruction ? insn_access(instruction) : NULL;
+	if (memory && instruction->repeats)
 		vote_on_last_repeat(search, moment, memory);
 	else if (memory)
 		vote_on_address(search, moment, memory);
@@ -125,13 +127,13 @@ static void explore(struct search *search, const struct graph_node *node)
 	for (size_t i = 0; i < node->count && !search->unclear; i++) {
 		struct graph_node *before = graph_predecessor(search->graph, node, i);
 		search->nodes[length] = before;
-		if (path_extend(path, length, before->instruction))
+		if (path_extend(path, length, graph_instruction(search->graph, before)))
 			explore(search, before);
 	}
 }
 
 /* Not every jump table is found. */
-static bool may_be_jumped_to(const struct graph *graph, const struct sampled_state *state)
+static bool may_be_jumped_to(struct graph *graph, const struct sampled_state *state)
 {
 	bits_for_each(reg, graph->jump_registers & (BIT(GENERAL_REGISTERS) - 1))
 		if (state->registers[reg].value == state->vaddr + state->bias)
@@ -149,7 +151,7 @@ static struct culprit with_address(const struct insn *instruction, enum addr_kin
 
 static struct culprit conclude(struct search *search, const struct sampled_state *state)
 {
-	const struct insn *instruction = search->blamed->instruction;
+	const struct insn *instruction = graph_instruction(search->graph, search->blamed);
 	const struct operand *memory = insn_access(instruction);
 	if (search->exact.address && !search->base.votes)
 		return with_address(instruction, ADDR_EXACT, search->exact.address);
@@ -178,7 +180,7 @@ static bool run_search(struct search *search, const struct graph_node *sampled,
 	return search->blamed && !search->unclear;
 }
 
-struct culprit culprit_before(const struct graph *graph, const struct graph_node *sampled,
+struct culprit culprit_before(struct graph *graph, const struct graph_node *sampled,
 			      const struct sampled_state *state)
 {
 	struct search search; /* too large to clear for each sample */
@@ -191,9 +193,8 @@ struct culprit culprit_before(const struct graph *graph, const struct graph_node
 	return (struct culprit){ 0 };
 }
 
-struct culprit culprit_itself(const struct graph_node *sampled, const struct sampled_state *state)
+struct culprit culprit_itself(const struct insn *instruction, const struct sampled_state *state)
 {
-	const struct insn *instruction = sampled->instruction;
 	const struct operand *memory = insn_access(instruction);
 	if (!memory)
 		return with_address(instruction, ADDR_NONE, 0);

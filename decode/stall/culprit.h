@@ -16,6 +16,6 @@ struct culprit {
 
 /* For both, `sampled` is the node at state->vaddr. The first blames what ran before it, and the
  * second the instruction itself, which had begun and has not yet changed any register. */
-struct culprit culprit_before(const struct graph *graph, const struct graph_node *sampled,
+struct culprit culprit_before(struct graph *graph, const struct graph_node *sampled,
 			      const struct sampled_state *state);
-struct culprit culprit_itself(const struct graph_node *sampled, const struct sampled_state *state);
+struct culprit culprit_itself(const struct insn *instruction, const struct sampled_state *state);

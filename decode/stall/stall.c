@@ -18,7 +18,7 @@ struct interrupted {
 	bool in_kernel;
 	struct sampled_state state;
 	struct binary *binary;
-	const struct graph *graph;
+	struct graph *graph;
 	const struct graph_node *node; /* NULL without code */
 };
 
@@ -87,6 +87,11 @@ static void find_code(struct stall_finder *finder, const uint64_t *values, struc
 			code_cache_find(&finder->code, place.binary, place.vaddr, &user->graph);
 }
 
+static const struct insn *sampled_instruction(const struct interrupted *user)
+{
+	return graph_instruction(user->graph, user->node);
+}
+
 static bool is_resumed(const struct interrupted *user)
 {
 	return user->state.registers[PATH_FLAGS].value & BIT(FLAG_RESUMED);
@@ -95,9 +100,8 @@ static bool is_resumed(const struct interrupted *user)
 static const struct insn *system_call_before(const struct interrupted *user)
 {
 	const struct graph_node *node = user->node;
-	bool found = node && node != user->graph->nodes.at &&
-		     node[-1].instruction->kind == INSN_SYSTEM_CALL;
-	return found ? node[-1].instruction : NULL;
+	bool found = node && node != user->graph->nodes.at && node[-1].kind == INSN_SYSTEM_CALL;
+	return found ? graph_instruction(user->graph, node - 1) : NULL;
 }
 
 static bool is_in_system_call(const struct instruction_set *set, const struct interrupted *user)
@@ -116,13 +120,14 @@ static enum activity kernel_activity(const struct instruction_set *set,
 		return ACTIVITY_PAGE_FAULT;
 	if (is_in_system_call(set, user))
 		return ACTIVITY_SYSTEM_CALL;
-	bool may_fault = user->node && insn_access(user->node->instruction);
+	bool may_fault = user->node && insn_access(sampled_instruction(user));
 	return may_fault && !set->flag_bits[FLAG_RESUMED] ? ACTIVITY_PAGE_FAULT : ACTIVITY_KERNEL;
 }
 
 static bool is_amid_repeats(const struct instruction_set *set, const struct interrupted *user)
 {
-	return user->node->instruction->repeats && user->state.registers[set->repeat_counter].value;
+	return sampled_instruction(user)->repeats &&
+	       user->state.registers[set->repeat_counter].value;
 }
 
 /* One entry of .eh_frame, or one symbol, may hold several functions. */
@@ -141,10 +146,10 @@ static struct culprit blame_in_user(const struct stall_options *options,
 	if (!user->node)
 		return (struct culprit){ 0 };
 	if (is_amid_repeats(options->set, user))
-		return culprit_itself(user->node, &user->state);
-	if (is_resumed(user) && !user->node->instruction->repeats) {
+		return culprit_itself(sampled_instruction(user), &user->state);
+	if (is_resumed(user) && !sampled_instruction(user)->repeats) {
 		*activity = ACTIVITY_PAGE_FAULT;
-		return culprit_itself(user->node, &user->state);
+		return culprit_itself(sampled_instruction(user), &user->state);
 	}
 	if (options->time_only)
 		return (struct culprit){ 0 };
@@ -161,7 +166,7 @@ static struct culprit blame_in_kernel(const struct instruction_set *set,
 {
 	*activity = kernel_activity(set, user);
 	if (*activity == ACTIVITY_PAGE_FAULT && user->node)
-		return culprit_itself(user->node, &user->state);
+		return culprit_itself(sampled_instruction(user), &user->state);
 	return (struct culprit){ .instruction = *activity == ACTIVITY_SYSTEM_CALL
 							? system_call_before(user)
 							: NULL };

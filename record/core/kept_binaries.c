@@ -63,7 +63,10 @@ struct kept_binaries {
 	struct strset strings, missed;
 	size_t descriptors, copied_bytes;
 	struct build_id vdso;
+	struct binary_set *set;
 };
+
+static char *stand_in(void *context, const char *path, const char *build_id);
 
 struct kept_binaries *kept_binaries_create(bool with_jit_maps)
 {
@@ -75,13 +78,21 @@ struct kept_binaries *kept_binaries_create(bool with_jit_maps)
 	rowmap_init(&kept->pinned, 2, 1);
 	rowmap_init(&kept->in_use, 3, 1);
 	rowmap_init(&kept->jit_pids, 1, 0);
+	kept->set = binary_set_create(
+		&(struct binary_search){ .stand_in = stand_in, .context = kept }, NULL);
 	return kept;
+}
+
+struct binary_set *kept_binaries_set(const struct kept_binaries *kept)
+{
+	return kept->set;
 }
 
 void kept_binaries_destroy(struct kept_binaries *kept)
 {
 	if (!kept)
 		return;
+	binary_set_destroy(kept->set);
 	vec_for_each(file, &kept->files)
 		close_fd(&file->fd);
 	vec_for_each(place, &kept->jit_places) {
@@ -358,7 +369,7 @@ static char *jit_stand_in(const struct kept_binaries *kept, const char *path)
 	return place->map < 0 ? xstrdup("") : xasprintf("/proc/self/fd/%d", place->map);
 }
 
-char *kept_binaries_stand_in(void *context, const char *path, const char *build_id)
+static char *stand_in(void *context, const char *path, const char *build_id)
 {
 	const struct kept_binaries *kept = context;
 	SCOPED(free_ptr) char *name = xasprintf("%s %s", build_id, path);

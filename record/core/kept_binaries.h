@@ -5,6 +5,7 @@
  * another file at that path for it. One thread at a time. */
 #pragma once
 
+#include "decode/binary/binary.h"
 #include "fmt/trace/sideband.h"
 
 struct kept_binaries;
@@ -17,5 +18,5 @@ void kept_binaries_add(struct kept_binaries *kept, struct sideband *sideband, si
 /* Takes the JIT maps, and adds a remark if files could not be had. */
 void kept_binaries_finish(struct kept_binaries *kept, struct sideband *sideband);
 
-/* A binary_search.stand_in, whose context is the hold. */
-char *kept_binaries_stand_in(void *context, const char *path, const char *build_id);
+/* One set that reads these files for the whole recording, so that their symbols are read once. */
+struct binary_set *kept_binaries_set(const struct kept_binaries *kept);

@@ -137,11 +137,8 @@ static struct error *save_symbols(struct session *session, int written)
 	struct trace *trace = NULL;
 	/* Without notes: the trace has no end yet, and memrep will tell of missing binaries. */
 	TRY(trace_open_fd(fd, session->output.path, (struct trace_options){ 0 }, &trace));
-	struct binary_search search = { .stand_in = kept_binaries_stand_in,
-					.context = session->kept };
-	struct binary_set *binaries = binary_set_create(&search, NULL);
-	struct error *err = symbols_save(trace, binaries, sink_sideband(session->sink));
-	binary_set_destroy(binaries);
+	struct error *err =
+		symbols_save(trace, kept_binaries_set(session->kept), sink_sideband(session->sink));
 	trace_close(trace);
 	return err;
 }

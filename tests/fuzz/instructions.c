@@ -22,13 +22,16 @@ static void sample_each(const struct instruction_set *set, const struct fuzz_inp
 	SCOPED(graph_deinit) struct graph graph;
 	graph_init(&graph, &function, NULL);
 	vec_for_each(node, &graph.nodes) {
-		struct sampled_state state = { .vaddr = node->instruction->vaddr };
+		const struct insn *instruction = graph_instruction(&graph, node);
+		assert(node->length == instruction->length && node->target == instruction->target);
+		assert(node->kind == instruction->kind || instruction->kind == INSN_DIVIDE);
+		struct sampled_state state = { .vaddr = node->vaddr };
 		struct cursor in = cursor_le(input->data, input->size);
 		cursor_skip(&in, state.vaddr - START, 1);
 		for (size_t reg = PATH_REGISTERS; reg--;)
 			state.registers[reg] = bits_of(cursor_u64(&in));
 		check(culprit_before(&graph, node, &state));
-		check(culprit_itself(node, &state));
+		check(culprit_itself(instruction, &state));
 	}
 }
 

@@ -19,6 +19,7 @@ struct sample_queue {
 	VEC(struct waiting_sample) waiting;
 	uint64_t latest, stored;
 	struct binary_set *binaries;
+	u64_vec sampled_at; /* by binary ID: the last time, or 0 */
 	struct code_maps *maps;
 	struct stall_finder *finder; /* NULL where no registers are sampled */
 	struct batch current;	     /* one sample, with its registers */
@@ -46,10 +47,16 @@ static void see_task(void *context, const struct task *task)
 }
 
 /* The maps have been advanced to the sample's time. */
-static struct code_place locate(void *maps, uint64_t pid, uint64_t time UNUSED, uint64_t ip)
+static struct code_place locate(void *context, uint64_t pid, uint64_t time, uint64_t ip)
 {
+	struct sample_queue *queue = context;
 	uint64_t bias = 0;
-	struct binary *binary = code_maps_find(maps, pid, ip, &bias);
+	struct binary *binary = code_maps_find(queue->maps, pid, ip, &bias);
+	if (binary) {
+		while (queue->sampled_at.len <= binary_id(binary))
+			vec_push(&queue->sampled_at, 0);
+		queue->sampled_at.at[binary_id(binary)] = time;
+	}
 	return (struct code_place){ binary, ip - bias };
 }
 
@@ -58,14 +65,12 @@ struct sample_queue *sample_queue_create(const struct sample_queue_options *opti
 {
 	struct sample_queue *queue = xcalloc(1, sizeof(*queue));
 	queue->options = *options;
-	struct binary_search search = { .stand_in = kept_binaries_stand_in,
-					.context = sink_kept_binaries(sink) };
-	queue->binaries = binary_set_create(&search, NULL);
+	queue->binaries = kept_binaries_set(sink_kept_binaries(sink));
 	binary_set_add_saved(queue->binaries, sink_sideband(sink));
 	queue->maps = code_maps_create(queue->binaries);
 	if (options->layout.regs_user)
 		queue->finder = stall_finder_create(
-			&(struct stall_options){ machine_instruction_set(), locate, queue->maps,
+			&(struct stall_options){ machine_instruction_set(), locate, queue,
 						 .time_only = !options->finds_addresses,
 						 /* The kernel leaves those out, and 0 is also any
 						    process outside our namespace. */
@@ -88,7 +93,7 @@ void sample_queue_destroy(struct sample_queue *queue)
 	batch_deinit(&queue->current);
 	stall_finder_destroy(queue->finder);
 	code_maps_destroy(queue->maps);
-	binary_set_destroy(queue->binaries);
+	vec_deinit(&queue->sampled_at);
 	free(queue);
 }
 
@@ -133,6 +138,19 @@ static void store_sample(struct sample_queue *queue, const struct waiting_sample
 	}
 }
 
+/* Or a recording of all CPUs would grow with every program that has run. */
+static void unload_idle_binaries(struct sample_queue *queue)
+{
+	const uint64_t idle_ns = UINT64_C(30) * 1000 * 1000 * 1000;
+	for (size_t id = 0; id < queue->sampled_at.len; id++) {
+		uint64_t *last = &queue->sampled_at.at[id];
+		if (*last && *last + idle_ns < queue->latest) {
+			binary_unload(binary_set_get(queue->binaries, id));
+			*last = 0;
+		}
+	}
+}
+
 void sample_queue_store(struct sample_queue *queue, uint64_t time, struct sink *sink)
 {
 	vec_sort(&queue->waiting, compare_u64);
@@ -145,6 +163,7 @@ void sample_queue_store(struct sample_queue *queue, uint64_t time, struct sink *
 	}
 	vec_drop_first(&queue->waiting, due);
 	code_maps_advance(queue->maps, time);
+	unload_idle_binaries(queue);
 }
 
 void sample_queue_list_processes(const struct sample_queue *queue, u64_vec *pids)

@@ -253,12 +253,12 @@ TEST(any_word_has_a_text_and_can_be_analysed)
 		}
 		struct graph graph;
 		sample(words, MOST_WORDS - 1, &graph);
-		vec_for_each(instruction, &graph.parts.at[0].instructions) {
+		vec_for_each(instruction, &graph.parts.at[0].code.instructions) {
 			SCOPED(buffer_deinit) struct buffer text = { 0 };
-			disassembly_put_text(graph.parts.at, instruction, &text);
+			disassembly_put_text(&graph.parts.at[0].code, instruction, &text);
 			assert_true(text.len && !strchr(buffer_str(&text), '('));
-			assert_true(address_origin_at(graph.parts.at, instruction->vaddr) ==
-					    ORIGIN_UNKNOWN ||
+			assert_true(address_origin_at(&graph.parts.at[0].code,
+						      instruction->vaddr) == ORIGIN_UNKNOWN ||
 				    insn_memory(instruction));
 		}
 		graph_deinit(&graph);

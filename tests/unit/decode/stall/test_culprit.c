@@ -300,8 +300,8 @@ TEST(an_instruction_that_faults_has_its_own_access)
 					 .registers = { [RBX] = P, [RSP] = STACK } };
 		struct graph graph;
 		struct sampled_state registers;
-		struct culprit found =
-			culprit_itself(prepare(&sample, &graph, &registers), &registers);
+		const struct graph_node *node = prepare(&sample, &graph, &registers);
+		struct culprit found = culprit_itself(graph_instruction(&graph, node), &registers);
 		const struct operand *memory = insn_access(found.instruction);
 		assert_present(memory);
 		assert_int_equal(found.kind, ADDR_EXACT);
@@ -314,10 +314,39 @@ TEST(an_instruction_that_faults_has_its_own_access)
 	}
 }
 
+/* Few values for the first bytes, so that the same heads come again with other tails. */
+static void outlines_agree_with_instructions(void **state UNUSED)
+{
+	need_zydis();
+	static const uint8_t common[] = { 0x0f, 0x48, 0x66, 0x67, 0x8d, 0x8b, 0xff, 0x24, 0x04,
+					  0xc5, 0x05, 0xe8, 0xe9, 0x74, 0x84, 0xc7, 0xf8, 0xf7 };
+	uint8_t bytes[1 << 16];
+	uint64_t chance = 1;
+	for (size_t i = 0; i < sizeof(bytes); i++) {
+		chance = chance * 6364136223846793005 + 1;
+		bytes[i] = chance >> 62 ? common[(chance >> 32) % ARRAY_LEN(common)] : chance >> 40;
+	}
+	struct disassembly function = { 0 };
+	assert_ok(disassemble_bytes(&x86_64_instructions, bytes, sizeof(bytes), START, &function));
+	SCOPED(graph_deinit) struct graph graph;
+	graph_init(&graph, &function, NULL);
+	vec_for_each(node, &graph.nodes) {
+		const struct insn *whole = graph_instruction(&graph, node);
+		const struct operand *memory = insn_memory(whole);
+		assert_int_equal(node->length, whole->length);
+		assert_int_equal(node->target, whole->target);
+		assert_int_equal(node->kind, whole->kind == INSN_DIVIDE ? INSN_OTHER : whole->kind);
+		if ((memory && memory->base == REGISTER_NONE && memory->scale == 8) ||
+		    (whole->kind == INSN_ADDRESS && whole->operands[1].base == REGISTER_PC))
+			assert_true(node->may_name_table);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_address_follows_from_the_registers),
+		cmocka_unit_test(outlines_agree_with_instructions),
 		cmocka_unit_test(stacks_and_strings_have_moved_on),
 		cmocka_unit_test(an_overwritten_register_is_worked_out),
 		cmocka_unit_test(flags_and_registers_rule_predecessors_out),

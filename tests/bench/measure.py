@@ -4,7 +4,6 @@ import argparse
 import collections
 import contextlib
 import os
-import resource
 import shutil
 import statistics
 import subprocess
@@ -43,11 +42,6 @@ def measure_once(argv):
 def measure(*argv, runs=1):
     """The median Cost of the runs. The output is discarded."""
     return Cost(*map(statistics.median, zip(*(measure_once(argv) for _ in range(runs)))))
-
-
-def children_cpu():
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 def spread(values, digits):

@@ -6,6 +6,7 @@ import io
 import json
 import os
 import re
+import resource
 import shutil
 import statistics
 import subprocess
@@ -13,7 +14,7 @@ import sys
 import time
 from pathlib import Path
 
-from measure import ROOT, children_cpu, parse_options, positive, print_head, print_row, run, scratch_folder, spread
+from measure import ROOT, parse_options, positive, print_head, print_row, run, scratch_folder, spread
 from workloads import WORKLOADS, python3
 
 CACHE = "--cache=l1=32K:8,l2=512K:8,l3=32M:16,line=64"
@@ -24,6 +25,11 @@ CACHEGRIND = [VALGRIND, "--tool=cachegrind", "--cache-sim=yes", "--I1=32768,8,64
 TRACE = "bench.data"
 MISS_PERIOD = 50
 LEAST_SECONDS = 3
+
+
+def children_cpu():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def cpu_time(*argv):

@@ -10,24 +10,39 @@ import os
 import re
 import shutil
 import signal
+import statistics
 import subprocess
+import sys
 import time
 from pathlib import Path
 
-from measure import (ROOT, children_cpu, parse_options, positive, print_head, print_row, program, run, scratch_folder,
-                     spread)
+from measure import ROOT, parse_options, positive, print_head, print_row, program, run, scratch_folder, spread
 from workloads import WORKLOADS
 
-TRACE, SOCKET = "bench.data", "redis.socket"
-KEYS, REQUESTS = 2_000_000, 500_000
-GETS = ["redis-benchmark", "-s", SOCKET, "-q", "-t", "get", "-r", KEYS, "-P", 64, "-c", 2]
+TRACE = "bench.data"
+KEYS, REQUESTS = 2_000_000, 2_000_000
 RING_SIZES = {"chase_l1": 16 << 10, "chase_l2": 256 << 10, "chase_l3": 8 << 20, "chase_ram": 256 << 20}
 
 
-def cpu_of(*argv):
-    before = children_cpu()
-    run(*argv)
-    return children_cpu() - before
+def on_cpu(which):
+    return ["taskset", "-c", sorted(os.sched_getaffinity(0))[which]]
+
+
+def side_by_side(*commands):
+    """The CPU time of each. They run at once."""
+    children = [subprocess.Popen(list(map(str, argv)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+                for argv in commands]
+    times = []
+    for child in children:
+        _, child.returncode, usage = os.wait4(child.pid, 0)
+        if child.returncode:
+            sys.exit(f"{child.args} failed")
+        times.append(usage.ru_utime + usage.ru_stime)
+    return times
+
+
+def gets(socket, *flags):
+    return [*on_cpu(-1), "redis-benchmark", "-s", socket, "-q", "-t", "get", "-r", KEYS, "-P", 64, "-c", 2, *flags]
 
 
 def cpu_so_far(pid):
@@ -45,7 +60,7 @@ def background(*argv, stop=signal.SIGINT, **options):
 
 class Bench:
     def __init__(self, options, stack):
-        self.options, self.stack, self.server = options, stack, None
+        self.options, self.stack, self.servers = options, stack, {}
         self.memrec, self.memrep = options.build / "memrec", options.build / "memrep"
         self.record = [self.memrec, "--source=timer", "-o", TRACE]
         self.commands = {}
@@ -57,49 +72,51 @@ class Bench:
         self.commands = self.commands or {name: make(self.options.scale) for name, make in WORKLOADS.items()}
         return self.commands.items()
 
-    def redis(self):
-        """The process ID of a server that has its keys, and listens only on a socket in this folder."""
-        if not self.server:
+    def redis(self, socket="a"):
+        """The process ID of a server that has its keys, and listens only on that socket in this folder."""
+        if not self.servers:
             # Debian's redis-tools has the server under another name, and starts no service.
             Path("redis-server").symlink_to(self.options.redis)
-            self.server = self.stack.enter_context(background(
-                "./redis-server", "--port", 0, "--unixsocket", SOCKET, "--save", "", stop=signal.SIGKILL))
-            while not Path(SOCKET).exists() and self.server.poll() is None:
+        if socket not in self.servers:
+            server = self.servers[socket] = self.stack.enter_context(background(
+                *on_cpu(0), "./redis-server", "--port", 0, "--unixsocket", socket, "--save", "", stop=signal.SIGKILL))
+            while not Path(socket).exists() and server.poll() is None:
                 time.sleep(0.01)
-            subprocess.run(["redis-cli", "-s", SOCKET, "--pipe"], stdout=subprocess.DEVNULL, check=True,
+            subprocess.run(["redis-cli", "-s", socket, "--pipe"], stdout=subprocess.DEVNULL, check=True,
                            input="".join(f"SET key:{i:012} value:{i}\r\n" for i in range(KEYS)).encode())
-        return self.server.pid
+        return self.servers[socket].pid
 
-    def record_redis(self, seconds, recorder=None):
+    def record_redis(self, seconds):
         pid = self.redis()
-        with background(*GETS, "-l"):
-            run(*(recorder or self.record), "-p", pid, "--", "sleep", seconds)
+        with background(*gets("a", "-l")):
+            run(*self.record, "-p", pid, "--", "sleep", seconds)
 
-    def serve(self):
-        before = cpu_so_far(self.redis())
-        run(*GETS, "-n", REQUESTS)
-        return cpu_so_far(self.redis()) - before
-
-    def serve_recorded(self):
-        """The server's CPU time and memrec's, from when that has attached."""
-        with background(*self.record, "-p", self.redis(), stderr=subprocess.PIPE, text=True) as recorder:
+    def serve_pair(self, plain, recorded):
+        """The CPU time of one server, and of the other with memrec's from when that has attached."""
+        pids = [self.redis(plain), self.redis(recorded)]
+        with background(*self.record, "-p", pids[1], stderr=subprocess.PIPE, text=True) as recorder:
             next(line for line in recorder.stderr if "recording until" in line)
-            before = cpu_so_far(recorder.pid)
-            used = self.serve() + cpu_so_far(recorder.pid) - before
+            before = [cpu_so_far(pid) for pid in (*pids, recorder.pid)]
+            side_by_side(gets(plain, "-n", REQUESTS), gets(recorded, "-n", REQUESTS))
+            native, server, own = (cpu_so_far(pid) - start for pid, start in zip((*pids, recorder.pid), before))
             recorder.send_signal(signal.SIGINT)
             recorder.communicate()
-        return used
+        return native, server + own
+
+    def serve_pairs(self):
+        """Each server takes each part, since no two have their memory laid out alike."""
+        return [a + b for a, b in zip(self.serve_pair("a", "b"), self.serve_pair("b", "a"))]
 
     def overhead(self):
-        print_head(f"CPU time that recording adds, memrec's own included, over {self.options.runs} pairs of runs",
-                   "Workload", "Native", "Added, fastest against fastest", "Median and range of the pairs, %")
-        cases = [(name, lambda argv=argv: cpu_of(*argv), lambda argv=argv: cpu_of(*self.record, *argv))
-                 for name, argv in self.workloads()] + [("redis-server, attached", self.serve, self.serve_recorded)]
-        for name, native, recorded in cases:
-            pairs = [(native(), recorded()) for _ in range(self.options.runs)]
-            plain, ours = map(min, zip(*pairs))
-            print_row(name, f"{plain:.2f} s", f"{ours / plain - 1:.1%}",
-                      spread([100 * (b / a - 1) for a, b in pairs], 1))
+        """A virtual machine's speed varies by more than the overhead, so both runs take turns on one CPU."""
+        print_head(f"CPU time that recording adds, memrec's own included: median and range of {self.options.runs}",
+                   "Workload", "Native", "Added, %")
+        cases = [(name, lambda argv=argv: side_by_side([*on_cpu(0), *argv], [*on_cpu(0), *self.record, *argv]))
+                 for name, argv in self.workloads()] + [("redis-server, attached", self.serve_pairs)]
+        for name, run_pair in cases:
+            pairs = [run_pair() for _ in range(self.options.runs)]
+            print_row(name, f"{statistics.median(native for native, _ in pairs):.1f} s",
+                      spread([100 * (recorded / native - 1) for native, recorded in pairs], 1))
 
     def address_kinds(self):
         kinds = collections.Counter()
@@ -124,7 +141,7 @@ class Bench:
         steps = [self.options.build / "steps", "-w", 20, "-b", 25, "-n", 2000]
         results = {name: run(*steps, *argv) for name, argv in self.workloads()}
         pid = self.redis()
-        with background(*GETS, "-l"):
+        with background(*gets("a", "-l")):
             results["redis-server, attached"] = run(*steps, "-p", pid)
         for name, done in results.items():
             counts = json.loads(done.stdout)
@@ -181,8 +198,8 @@ class Bench:
 
 
 def add_options(parser):
-    parser.add_argument("--scale", type=positive(float), default=4, help="of the workloads' sizes (default: 4)")
-    parser.add_argument("--runs", type=positive(int), default=15, help="pairs of runs for `overhead` (default: 15)")
+    parser.add_argument("--scale", type=positive(float), default=8, help="of the workloads' sizes (default: 8)")
+    parser.add_argument("--runs", type=positive(int), default=5, help="pairs of runs for `overhead` (default: 5)")
     parser.add_argument("--perf", type=program, default="perf", help="the peer (default: perf)")
     parser.add_argument("--redis", type=program, default=shutil.which("redis-server") or "redis-check-rdb",
                         help="the server, such as one with debug information")

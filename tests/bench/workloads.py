@@ -31,7 +31,7 @@ def zstd(scale):
             print(*chance.choices(words, k=1000), file=text)
     # cachegrind has one L1 for all threads, so only a single thread compares.
     one_thread = ["--single-thread"] + ["--no-asyncio"] * ("asyncio" in run("zstd", "-H").stdout)
-    return ["zstd", "-3", "-qf", *one_thread, "words.txt", "-o", "words.zst"]
+    return ["zstd", "-3", "-qf", *one_thread, "words.txt", "-o", "/dev/null"]
 
 
 def sqlite3(scale):

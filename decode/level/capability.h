@@ -28,6 +28,8 @@ enum capability {
 	/* It lands where time passes, and the instruction and its address were worked out from the
 	 * registers. It has COL_ADDR_KIND and COL_ACTIVITY. */
 	CAP_STALLS = 1 << 12,
+	/* It has COL_DURATION and COL_STALL. */
+	CAP_MODELLED_TIME = 1 << 13,
 };
 
 unsigned event_capabilities(const struct event *event);

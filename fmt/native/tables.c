@@ -125,13 +125,14 @@ static const struct stored_field outcome_fields[] = {
 static const struct stored_field code_total_fields[] = {
 	FIELD(code_total, time),  FIELD(code_total, pid),      FIELD(code_total, ip),
 	FIELD(code_total, event), FIELD(code_total, data_src), FIELD(code_total, accesses),
-	FIELD(code_total, cost),
+	FIELD(code_total, cost),  FIELD(code_total, duration), FIELD(code_total, stall),
 };
 
 static const struct stored_field unsampled_time_fields[] = {
 	FIELD(unsampled_time, event),
 	FIELD(unsampled_time, kernel),
 	FIELD(unsampled_time, page_faults),
+	FIELD(unsampled_time, other),
 };
 
 #define TABLE(chunk_kind, member, row)                                         \

@@ -74,6 +74,9 @@ const char *column_name(enum column column)
 		[COL_EXACT_IP] = "exact_ip",
 		[COL_ADDR_KIND] = "addr_kind",
 		[COL_ACTIVITY] = "activity",
+		[COL_DURATION] = "duration",
+		[COL_STALL] = "stall",
+		[COL_MISS_KIND] = "miss_kind",
 	};
 	return names[column];
 }

@@ -29,6 +29,9 @@ enum column {
 	COL_EXACT_IP,  /* 1 if COL_IP is the very instruction, 0 if it has skid */
 	COL_ADDR_KIND, /* enum addr_kind */
 	COL_ACTIVITY,  /* enum activity */
+	COL_DURATION,  /* the modelled CPU time that the sample stands for, in ns; often 0 */
+	COL_STALL,     /* the part of that which was spent waiting for memory */
+	COL_MISS_KIND, /* enum miss_kind; unknown for a hit in L1 */
 	COLUMN_COUNT,
 	/* Where the row's user registers end in `registers`. They may hold secrets, so this is not
 	 * among ALL_COLUMNS, no event has it, and no trace stores it. */
@@ -52,6 +55,9 @@ enum activity {
 	ACTIVITY_KERNEL, /* anything else there, such as an interrupt's work or a kernel thread */
 	ACTIVITIES
 };
+
+/* Why a line was not in the last cache that an access missed. */
+enum miss_kind { MISS_COLD, MISS_CAPACITY, MISS_CONFLICT, MISS_COHERENCE, MISS_KINDS };
 
 /* The values of PERF_RECORD_MISC_CPUMODE_MASK. */
 enum cpu_mode {

@@ -248,14 +248,16 @@ struct code_total {
 	uint64_t pid, ip, event;
 	uint64_t data_src; /* only the operation */
 	uint64_t accesses;
-	uint64_t cost; /* the sum of their latencies */
+	uint64_t cost;		  /* the sum of their latencies */
+	uint64_t duration, stall; /* as in samples; an estimate from the bursts that were timed */
 };
 
-/* What a timer could not sample, as the kernel accounts for it. Rows add up. */
+/* CPU time that is in no sample, in ns. Rows add up. */
 struct unsampled_time {
 	uint64_t event;
-	uint64_t kernel; /* CPU time there, in ns */
-	uint64_t page_faults;
+	uint64_t kernel,
+		page_faults; /* that a timer could not sample, as the kernel accounts for it */
+	uint64_t other;	     /* modelled time of the accesses that -t or --ldlat left out */
 };
 
 struct sideband {

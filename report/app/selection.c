@@ -24,7 +24,8 @@ static void add_field(struct selection *selection, const struct field *field)
 			return;
 	if (field > &all_fields[FIELD_WEIGHT]) /* the first three are always shown */
 		selection->fields[selection->field_count++] = field;
-	selection->query.times |= field == &all_fields[FIELD_SECONDS];
+	selection->query.times |=
+		field == &all_fields[FIELD_SECONDS] || field == &all_fields[FIELD_STALL];
 	if (field->facet)
 		query_add_facet(&selection->query, field->facet);
 }

@@ -143,7 +143,8 @@ const uint64_t *slice_data_src(struct slice *slice)
 uint64_t slice_time_columns(const struct dataset *dataset)
 {
 	uint64_t joining = CODE_COLUMNS | BIT(COL_EXACT_IP) | BIT(COL_WEIGHT1);
-	return BIT(COL_PERIOD) | (dataset->joined.len ? joining : 0);
+	return BIT(COL_PERIOD) | BIT(COL_DURATION) | BIT(COL_STALL) |
+	       (dataset->joined.len ? joining : 0);
 }
 
 static uint64_t at_least_one(const struct batch *batch, enum column column, size_t row)
@@ -196,6 +197,8 @@ const uint64_t *slice_time(struct slice *slice)
 	struct slice_caches *caches = slice->caches;
 	if (slice->capabilities & CAP_CLOCK)
 		return slice->batch->col[COL_PERIOD];
+	if (!dataset_has(slice->dataset, CAP_CLOCK))
+		return slice->batch->col[COL_DURATION];
 	if (!slice->dataset->joined.len || !(slice->capabilities & CAP_LEVELS) ||
 	    slice_is_left_out_of_join(slice))
 		return NULL;
@@ -203,6 +206,11 @@ const uint64_t *slice_time(struct slice *slice)
 		caches->time[i] = joined_time(slice, i);
 	caches->has_time = true;
 	return caches->time;
+}
+
+const uint64_t *slice_stall(struct slice *slice)
+{
+	return dataset_has(slice->dataset, CAP_CLOCK) ? NULL : slice->batch->col[COL_STALL];
 }
 
 struct rowmap *slice_memo(struct slice *slice, const void *owner, size_t keys, size_t values)

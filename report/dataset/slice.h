@@ -41,6 +41,8 @@ uint64_t slice_data_src_columns(const struct dataset *dataset);
  * is joined to a timer shares each instruction's measured time among its samples, by their cost.
  * Needs slice_time_columns(). */
 const uint64_t *slice_time(struct slice *slice);
+/* The part of that which was spent waiting for memory, or NULL if that is not known. */
+const uint64_t *slice_stall(struct slice *slice);
 uint64_t slice_time_columns(const struct dataset *dataset);
 /* Whether the row's time is of the kind that is shared so: a timer's, on an access itself. */
 #define JOIN_COLUMNS (CODE_COLUMNS | BIT(COL_EXACT_IP) | BIT(COL_ACTIVITY) | BIT(COL_DATA_SRC))

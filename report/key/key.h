@@ -38,7 +38,7 @@ struct key {
 /* clang-format off */
 enum key_id {
 	KEY_MEM, KEY_SOURCE, KEY_OP, KEY_SNOOP, KEY_CONTENTION, KEY_TLB, KEY_LOCKED, KEY_BLOCKED,
-	KEY_HOPS, KEY_REGION, KEY_PREFETCHED, KEY_ACTIVITY, KEY_ADDR_KIND,
+	KEY_HOPS, KEY_REGION, KEY_PREFETCHED, KEY_ACTIVITY, KEY_ADDR_KIND, KEY_MISS_KIND,
 	KEY_ACCESS_SIZE, KEY_STRIDE, KEY_LOCAL_WEIGHT,
 	KEY_INS_LAT, KEY_P_STAGE_CYC, KEY_RETIRE_LAT, KEY_SYM, KEY_SYMOFF, KEY_SRCLINE, KEY_SYMLINE,
 	KEY_SRCFILE, KEY_INLINE, KEY_DSO, KEY_CALLER, KEY_CALLERS, KEY_OBJECT, KEY_ALLOC, KEY_VAR,
@@ -87,7 +87,7 @@ int key_compare(const struct key *key, struct dataset *dataset, const uint64_t *
 key_fill_fn fill_column, fill_nonzero_column, fill_comm, fill_latency, fill_time, fill_file;
 key_fill_fn fill_cpu_place, fill_address, fill_line, fill_page, fill_stride;
 key_label_fn label_hex, label_name, label_time, label_size, label_yes_no, label_stride;
-key_label_fn label_activity, label_addr_kind;
+key_label_fn label_activity, label_addr_kind, label_miss_kind;
 
 /* line.c: cache lines that threads share. */
 #define LINE_COLUMNS (DATA_COLUMNS | BIT(COL_PHYS_ADDR) | BIT(COL_ADDR_KIND) | BIT(COL_ACTIVITY))

@@ -41,6 +41,8 @@ const struct key keys[KEY_COUNT] = {
 	  COLUMN(COL_ACTIVITY), .label = label_activity },
 	[KEY_ADDR_KIND] = { "addr_kind", NULL, "Address found", "how the address was worked out from a timer's registers",
 	  COLUMN(COL_ADDR_KIND), .label = label_addr_kind },
+	[KEY_MISS_KIND] = { "miss_kind", NULL, "Miss kind", "cold, capacity, conflict or coherence (simulator only)",
+	  COLUMN(COL_MISS_KIND), .label = label_miss_kind },
 	[KEY_ACCESS_SIZE] = { "access_size", NULL, "Size", "bytes accessed (simulator and timer)", COLUMN(COL_ACCESS_SIZE) },
 	[KEY_STRIDE] = { "stride", NULL, "Stride", "bytes from the instruction's previous access (simulator only)",
 	  .needs = BIT(COL_STRIDE), .fill = fill_stride, .label = label_stride },

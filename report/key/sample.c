@@ -163,6 +163,14 @@ void label_addr_kind(const struct key *key UNUSED, struct dataset *dataset UNUSE
 	buffer_puts(out, *value < ADDR_KINDS ? names[*value] : "other");
 }
 
+void label_miss_kind(const struct key *key UNUSED, struct dataset *dataset UNUSED,
+		     const uint64_t *value, struct buffer *out)
+{
+	static const char *const names[MISS_KINDS] = { "cold", "capacity", "conflict",
+						       "coherence" };
+	buffer_puts(out, *value < MISS_KINDS ? names[*value] : "other");
+}
+
 void label_hex(const struct key *key UNUSED, struct dataset *dataset UNUSED, const uint64_t *value,
 	       struct buffer *out)
 {

@@ -43,6 +43,7 @@ void tally_add(struct tally *sum, struct tally more)
 	sum->period += more.period;
 	sum->cost += more.cost;
 	sum->time += more.time;
+	sum->stall += more.stall;
 }
 
 static uint64_t scaled(uint64_t value, double factor)
@@ -58,7 +59,8 @@ struct tally tally_scale(struct tally tally, double of_samples, double of_events
 			       .period = scaled(tally.period, of_events),
 			       .cost = scaled(tally.cost, of_events),
 			       .timed = scaled(tally.timed, of_events),
-			       .time = scaled(tally.time, of_events) };
+			       .time = scaled(tally.time, of_events),
+			       .stall = scaled(tally.stall, of_events) };
 }
 
 double tally_overhead(struct tally part, struct tally whole)
@@ -141,6 +143,9 @@ static void add_samples(struct rowmap *map, const uint64_t *words, struct slice 
 	const uint64_t *time = width - map->keys > SUM_TIME ? slice_time(slice) : NULL;
 	for (size_t i = 0; time && i < rows; i++)
 		all_sums[indices[i] * width + SUM_TIME] += amount(time, i);
+	const uint64_t *stall = time ? slice_stall(slice) : NULL;
+	for (size_t i = 0; stall && i < rows; i++)
+		all_sums[indices[i] * width + SUM_STALL] += amount(stall, i);
 }
 
 size_t query_event(const struct query *query, const struct dataset *dataset, size_t index)

@@ -41,10 +41,11 @@ struct tally {
 	uint64_t cost;	 /* how many cycles: the sum of latency times period */
 	uint64_t timed;	 /* tally_events() of the samples that gave a latency */
 	uint64_t time;	 /* CPU time in ns, as slice_time() gives it; 0 if not known */
+	uint64_t stall;	 /* of that, as slice_stall() gives it */
 };
 
 /* A tally's members, as they follow a row's keys in result_words(). */
-enum { SUM_SAMPLES, SUM_WEIGHT, SUM_PERIOD, SUM_COST, SUM_TIMED, SUM_TIME, SUMS };
+enum { SUM_SAMPLES, SUM_WEIGHT, SUM_PERIOD, SUM_COST, SUM_TIMED, SUM_TIME, SUM_STALL, SUMS };
 
 void tally_add(struct tally *sum, struct tally more);
 /* Multiplies the raw sums by `of_samples`, and those that go by periods by `of_events`. Both are

@@ -26,6 +26,16 @@ static struct cell seconds(const struct field *field UNUSED, const struct result
 	return cell_seconds(result_tally(result, row).time);
 }
 
+static struct cell stall(const struct field *field UNUSED, const struct result *result, size_t row)
+{
+	struct tally tally = result_tally(result, row);
+	const struct event *event = &result->dataset->events.at[result_event(result, row)];
+	return tally.time && event_has(event, CAP_MODELLED_TIME)
+		       ? cell_number(100 * (double)MIN(tally.stall, tally.time) /
+				     (double)tally.time)
+		       : cell_unknown();
+}
+
 static struct cell kernel_share(const struct field *field, const struct result *result, size_t row)
 {
 	return cell_number(bins_kernel_share(result_facet(result, row, field->facet)));
@@ -75,8 +85,10 @@ const struct field all_fields[] = {
 	[FIELD_WEIGHT] = { "weight", "Weight", "sum of the latencies, in cycles", SUM(weight) },
 	[FIELD_PERIOD] = { "period", "Period", "sum of the periods: the accesses, operations or cycles that the event counts", SUM(period) },
 	[FIELD_COST] = { "cost", "Cost", "latency times period: estimated cycles, where the period counts accesses", SUM(cost) },
-	[FIELD_SECONDS] = { "seconds", "Seconds", "CPU time, as a timer measured it",
+	[FIELD_SECONDS] = { "seconds", "Seconds", "CPU time: measured by a timer, or else modelled by the simulator",
 	  .type = COLUMN_SECONDS, .param = offsetof(struct tally, time), .value = seconds },
+	[FIELD_STALL] = { "stall", "Stall", "share of that time spent waiting for memory, as the simulator models it",
+	  .type = COLUMN_SHARE, .value = stall },
 	[FIELD_KERNEL] = { "kernel", "Kernel", "share of a timer's samples that the kernel spent on the code's behalf",
 	  .type = COLUMN_SHARE, .facet = &keys[KEY_ACTIVITY], .value = kernel_share },
 	[FIELD_FOOTPRINT] = { "footprint", "Footprint", "bytes over which the addresses range, in one process",

@@ -1,7 +1,8 @@
 #include "report/query/totals.h"
 
-#define TOTAL_COLUMNS \
-	(CODE_COLUMNS | BIT(COL_TID) | BIT(COL_DATA_SRC) | BIT(COL_PERIOD) | BIT(COL_WEIGHT1))
+#define TOTAL_COLUMNS                                                                           \
+	(CODE_COLUMNS | BIT(COL_TID) | BIT(COL_DATA_SRC) | BIT(COL_PERIOD) | BIT(COL_WEIGHT1) | \
+	 BIT(COL_DURATION) | BIT(COL_STALL))
 
 struct scan {
 	size_t events;
@@ -34,7 +35,9 @@ static struct error *scan_part(void *context, const struct sideband *part)
 							   [COL_MODE] = MODE_USER,
 							   [COL_DATA_SRC] = total->data_src,
 							   [COL_PERIOD] = total->accesses,
-							   [COL_WEIGHT1] = total->cost });
+							   [COL_WEIGHT1] = total->cost,
+							   [COL_DURATION] = total->duration,
+							   [COL_STALL] = total->stall });
 	}
 	return rows->rows ? flush(scan) : NULL;
 }

@@ -51,6 +51,8 @@ static struct word_span words_of(const struct listing *listing, struct content c
 	if (content.field->facet || !listing->table->rows)
 		return (struct word_span){ 0 };
 	size_t sums = result->key_width;
+	if (content.field == &all_fields[FIELD_STALL])
+		return (struct word_span){ sums + SUM_TIME, 2 };
 	if (content.field != &all_fields[FIELD_OVERHEAD])
 		return (struct word_span){ sums + content.field->param / sizeof(uint64_t), 1 };
 	/* The rows are of one event. */

@@ -10,7 +10,7 @@ SIM_TOOL := $(BUILD)/libexec/memrec/memrec-$(VALGRIND_PLATFORM)
 PRODUCTS += $(SIM_TOOL)
 build_simulator = CC='$(CC)' PKG_CONFIG='$(PKG_CONFIG)' scripts/build-simulator
 
-$(SIM_TOOL): $(wildcard record/sources/sim/*.[ch] record/sources/sim/tool/*.[ch]) record/sources/heap/event.h \
+$(SIM_TOOL): $(wildcard record/sources/sim/*.[ch] record/sources/sim/*/*.[ch]) record/sources/heap/event.h \
 		scripts/build-simulator $(BUILD)/config.mk
 	$(call quiet,LD) $(build_simulator) $@ $(WARNINGS)
 

@@ -6,7 +6,7 @@
 #include <time.h>
 
 #include "base/human.h"
-#include "record/sources/sim/sampler.h"
+#include "record/sources/sim/model/sampler.h"
 
 enum {
 	SMALLEST_SET = 8 << 10,

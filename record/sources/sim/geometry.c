@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/buffer.h"
+#include "base/file.h"
 #include "base/human.h"
 #include "base/parse.h"
 #include "record/os/machine.h"
@@ -11,7 +12,7 @@
 enum { MIN_LINE = 16, MAX_LINE = 1024, MAX_WAYS = 4096 };
 #define MAX_SIZE BIT(32)
 
-enum { MAX_LATENCY = 30000, MAX_TLB = 1 << 20, MOST_VALUES = 4 };
+enum { MAX_LATENCY = 30000, MAX_TLB = 1 << 20, MOST_VALUES = 4, MAX_FAULT = 1 << 30 };
 
 enum form {
 	FORM_CACHE,   /* SIZE[:WAYS] */
@@ -19,6 +20,7 @@ enum form {
 	FORM_BYTES,   /* a power of two */
 	FORM_NUMBERS, /* one for each offset, with colons between */
 	FORM_SWITCH,
+	FORM_THP, /* one of the kernel's words for it */
 };
 
 #define AT(member) offsetof(struct sim_geometry, member)
@@ -56,6 +58,34 @@ static const struct setting {
 	{ "cores", FORM_NUMBERS, 1, SIM_MAX_CORES, 1, { AT(cores) } },
 	{ "nodes", FORM_NUMBERS, 1, SIM_MAX_NODES, 1, { AT(nodes) } },
 	{ "mhz", FORM_NUMBERS, 1, 100000, 1, { AT(mhz) } },
+	{ "thp", FORM_THP, 0, SIM_THP_ALWAYS, 1, { AT(thp) } },
+	{ "width", FORM_NUMBERS, 1, 10, 1, { AT(pipeline.width) } },
+	{ "window", FORM_NUMBERS, 1, SIM_MAX_WINDOW, 1, { AT(pipeline.window) } },
+	{ "store-buffer", FORM_NUMBERS, 1, SIM_MAX_WINDOW, 1, { AT(pipeline.store_buffer) } },
+	{ "overlap",
+	  FORM_NUMBERS,
+	  1,
+	  SIM_MAX_WINDOW,
+	  2,
+	  { AT(pipeline.miss_buffers), AT(pipeline.walkers) } },
+	{ "bandwidth",
+	  FORM_NUMBERS,
+	  1,
+	  10000000,
+	  3,
+	  { AT(pipeline.bandwidth[0]), AT(pipeline.bandwidth[1]), AT(pipeline.bandwidth[2]) } },
+	{ "mispredict", FORM_NUMBERS, 0, MAX_LATENCY, 1, { AT(pipeline.mispredict) } },
+	{ "forward", FORM_NUMBERS, 0, MAX_LATENCY, 1, { AT(pipeline.forward) } },
+	{ "atomic", FORM_NUMBERS, 0, MAX_LATENCY, 1, { AT(pipeline.atomic) } },
+	{ "split", FORM_NUMBERS, 0, MAX_LATENCY, 1, { AT(pipeline.split) } },
+	{ "same-set", FORM_NUMBERS, 0, MAX_LATENCY, 1, { AT(pipeline.same_set) } },
+	{ "hold", FORM_NUMBERS, 0, MAX_LATENCY, 2, { AT(pipeline.hold[0]), AT(pipeline.hold[1]) } },
+	{ "fault",
+	  FORM_NUMBERS,
+	  0,
+	  MAX_FAULT,
+	  2,
+	  { AT(pipeline.fault[0]), AT(pipeline.fault[1]) } },
 };
 
 /* Named machines, so that a laptop can model a server. Sizes are those of a typical part; L3 is
@@ -91,6 +121,24 @@ static const struct sim_geometry defaults = {
 	.cores = 64,
 	.nodes = 1,
 	.mhz = 3000,
+	.thp = SIM_THP_MADVISE,
+	.pipeline = { .width = 4,
+		      .window = 256,
+		      .store_buffer = 64,
+		      .miss_buffers = 16,
+		      .walkers = 2,
+		      .bandwidth = { 96000, 36000, 14000 },
+		      .mispredict = 16,
+		      .forward = 4,
+		      .atomic = 14,
+		      .split = 6,
+		      .same_set = 8,
+		      .hold = { 60, 60 },
+		      .fault = { 3000, 300000 } },
+};
+
+static const char *const thp_names[] = {
+	[SIM_THP_NEVER] = "never", [SIM_THP_MADVISE] = "madvise", [SIM_THP_ALWAYS] = "always"
 };
 
 static bool line_is_valid(uint64_t line)
@@ -125,6 +173,12 @@ static void read_sysfs(const char *sysfs, struct sim_geometry *geometry)
 	 * is arm64 with silent firmware, where only the core's own caches are listed. */
 	if (size_is_valid(found[SIM_L2].size) && !found[SIM_L3].listed)
 		geometry->caches[SIM_L3].size = 0;
+	SCOPED(free_ptr)
+	char *modes = file_read_text("%s/kernel/mm/transparent_hugepage/enabled", sysfs);
+	const char *chosen = modes ? strchr(modes, '[') : NULL;
+	for (size_t i = 0; chosen && i < ARRAY_LEN(thp_names); i++)
+		if (str_starts(chosen + 1, thp_names[i]))
+			geometry->thp = i;
 }
 
 /* A geometry in the making. */
@@ -176,6 +230,12 @@ static struct error *parse_value(const struct setting *setting, char *text, stru
 		return *value || !strcasecmp(text, "off") || str_eq(text, "0")
 			       ? NULL
 			       : error_new(ERR_USAGE, "expected on or off");
+	}
+	if (setting->form == FORM_THP) {
+		for (*value = 0; *value < ARRAY_LEN(thp_names); ++*value)
+			if (!strcasecmp(text, thp_names[*value]))
+				return NULL;
+		return error_new(ERR_USAGE, "expected never, madvise or always");
 	}
 	if (setting->form == FORM_BYTES)
 		return parse_size(text, value) && in_range(setting, *value) &&
@@ -305,6 +365,8 @@ static void put_value(struct buffer *text, const struct setting *setting, const 
 	uint64_t value = *(const uint64_t *)field; /* a shape starts with its size */
 	if (setting->form == FORM_SWITCH)
 		buffer_puts(text, value ? "on" : "off");
+	else if (setting->form == FORM_THP)
+		buffer_puts(text, thp_names[value]);
 	else if (setting->form == FORM_CACHE || setting->form == FORM_BYTES)
 		put_size(text, value);
 	else

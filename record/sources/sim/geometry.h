@@ -4,7 +4,7 @@
 
 #include "base/cli/suggest.h"
 #include "base/error.h"
-#include "record/sources/sim/model.h"
+#include "record/sources/sim/model/model.h"
 
 struct sim_options {
 	const char *cache;

@@ -4,6 +4,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/cursor.h"
+#include "decode/level/data_src.h"
 
 enum { MAX_LOG = 256 << 10 };
 
@@ -17,6 +18,7 @@ struct record {
 		struct wire_mapping mapping;
 		struct wire_fork fork;
 		struct heap_event heap;
+		uint64_t hidden_time;
 	} body;
 	const char *text;
 	size_t text_len;
@@ -66,27 +68,47 @@ static bool read_record(struct cursor *in, struct record *record)
 	return !in->overrun;
 }
 
-static void release_held(struct sim_stream *stream, struct sink *sink)
+static void release_held(struct sim_held *held, size_t event, struct sink *sink)
 {
-	if (!stream->holding)
+	if (!held->holding)
 		return;
-	struct batch *batch = sink_batch(sink, stream->event);
+	struct batch *batch = sink_batch(sink, event);
 	if (batch->col[COL_CHAIN]) {
 		vec_push(&batch->frames, PERF_CONTEXT_USER);
-		vec_push(&batch->frames, stream->held[COL_IP]);
-		for (size_t i = 0; i < stream->held_depth; i++)
-			vec_push(&batch->frames, stream->held_callers[i]);
+		vec_push(&batch->frames, held->row[COL_IP]);
+		for (size_t i = 0; i < held->depth; i++)
+			vec_push(&batch->frames, held->callers[i]);
 	}
-	batch_push(batch, stream->held);
-	stream->holding = false;
+	batch_push(batch, held->row);
+	held->holding = false;
 }
 
-static void hold_callers(struct sim_stream *stream, const struct record *record)
+static void hold(struct sim_held *held, const struct record *record)
 {
+	const struct wire_sample *sample = &record->body.sample;
 	size_t start = offsetof(struct wire_chained_sample, callers);
 	size_t size = MAX(record->header.body_size, start) - start;
-	memcpy(stream->held_callers, record->body.chained.callers, size);
-	stream->held_depth = size / sizeof(*stream->held_callers);
+	memcpy(held->callers, record->body.chained.callers, size);
+	held->depth = size / sizeof(*held->callers);
+	uint64_t *row = held->row;
+	row[COL_IP] = sample->ip;
+	row[COL_PID] = record->header.pid;
+	row[COL_TID] = record->header.tid;
+	row[COL_TIME] = record->header.time;
+	row[COL_PERIOD] = sample->period + held->unsampled;
+	row[COL_MODE] = MODE_USER;
+	row[COL_ADDR] = sample->addr;
+	row[COL_DATA_SRC] = sample->size ? sample->data_src : DATA_SRC_NOTHING;
+	row[COL_WEIGHT1] = sample->latency;
+	row[COL_ACCESS_SIZE] = sample->size ?: VALUE_UNKNOWN;
+	row[COL_STRIDE] = sample->stride;
+	row[COL_CPU] = sample->core;
+	row[COL_ACTIVITY] = sample->faulted ? ACTIVITY_PAGE_FAULT : ACTIVITY_USER;
+	row[COL_DURATION] = sample->duration;
+	row[COL_STALL] = sample->stall;
+	row[COL_MISS_KIND] = sample->miss < MISS_KINDS ? sample->miss : VALUE_UNKNOWN;
+	held->unsampled = 0;
+	held->holding = true;
 }
 
 static struct sim_stream *find_stream(struct sim_receiver *receiver, uint64_t op)
@@ -99,37 +121,42 @@ static bool add_sample(struct sim_receiver *receiver, const struct record *recor
 {
 	const struct wire_sample *sample = &record->body.sample;
 	struct sim_stream *stream = find_stream(receiver, sample->op);
-	if (!stream)
+	if (!stream || sample->class >= WIRE_CLASSES)
 		return false;
-	release_held(stream, sink);
-	hold_callers(stream, record);
-	if (receiver->heap)
+	if (receiver->heap && sample->size)
 		heap_tracker_touch(receiver->heap, record->header.pid, sample->addr,
 				   sink_sideband(sink));
-	uint64_t *row = stream->held;
-	row[COL_IP] = sample->ip;
-	row[COL_PID] = record->header.pid;
-	row[COL_TID] = record->header.tid;
-	row[COL_TIME] = record->header.time;
-	row[COL_PERIOD] = sample->period + stream->unsampled;
-	row[COL_MODE] = MODE_USER;
-	row[COL_ADDR] = sample->addr;
-	row[COL_DATA_SRC] = sample->data_src;
-	row[COL_WEIGHT1] = sample->latency;
-	row[COL_ACCESS_SIZE] = sample->size;
-	row[COL_STRIDE] = sample->stride;
-	row[COL_CPU] = sample->core;
-	stream->unsampled = 0;
-	stream->holding = true;
+	/* One that was taken for its time alone must not come to stand for other accesses. */
+	struct sim_held passing, *held = &stream->held[sample->class];
+	if (sample->by_time) {
+		passing.unsampled = 0;
+		hold(&passing, record);
+		release_held(&passing, stream->event, sink);
+	} else {
+		release_held(held, stream->event, sink);
+		hold(held, record);
+	}
 	return true;
 }
 
 static bool add_unsampled(struct sim_receiver *receiver, const struct wire_unsampled *unsampled)
 {
 	struct sim_stream *stream = find_stream(receiver, unsampled->op);
-	if (!stream)
+	if (!stream || unsampled->class >= WIRE_CLASSES)
 		return false;
-	*(stream->holding ? &stream->held[COL_PERIOD] : &stream->unsampled) += unsampled->count;
+	struct sim_held *held = &stream->held[unsampled->class];
+	*(held->holding ? &held->row[COL_PERIOD] : &held->unsampled) += unsampled->count;
+	return true;
+}
+
+static bool add_hidden_time(const struct sim_receiver *receiver, uint64_t time,
+			    struct sideband *sideband)
+{
+	const struct sim_stream *streams = receiver->streams;
+	vec_push(&sideband->unsampled,
+		 (struct unsampled_time){
+			 streams[streams[SIM_LOAD].wanted ? SIM_LOAD : SIM_STORE].event,
+			 .other = time });
 	return true;
 }
 
@@ -145,9 +172,13 @@ static bool add_total(struct sim_receiver *receiver, const struct record *record
 		.pid = record->header.pid,
 		.ip = from->ip,
 		.event = stream->event,
-		.data_src = from->op == SIM_LOAD ? PERF_MEM_S(OP, LOAD) : PERF_MEM_S(OP, STORE),
+		.data_src = !from->total.accesses  ? PERF_MEM_S(OP, NA)
+			    : from->op == SIM_LOAD ? PERF_MEM_S(OP, LOAD)
+						   : PERF_MEM_S(OP, STORE),
 		.accesses = from->total.accesses,
 		.cost = from->total.cost,
+		.duration = from->duration,
+		.stall = from->stall,
 	};
 	vec_push(&sideband->totals, total);
 	return true;
@@ -206,6 +237,8 @@ static bool add_record(struct sim_receiver *receiver, const struct record *recor
 		return add_unsampled(receiver, &record->body.unsampled);
 	case WIRE_TOTAL:
 		return add_total(receiver, record, sink_sideband(sink));
+	case WIRE_HIDDEN_TIME:
+		return add_hidden_time(receiver, record->body.hidden_time, sink_sideband(sink));
 	case WIRE_MAPPING:
 		return add_mapping(record, sink_sideband(sink));
 	case WIRE_EXEC:
@@ -264,6 +297,17 @@ struct error *sim_receiver_take(struct sim_receiver *receiver, const void *packe
 
 void sim_receiver_flush(struct sim_receiver *receiver, struct sink *sink)
 {
-	for (int op = 0; op < SIM_OPS; op++)
-		release_held(&receiver->streams[op], sink);
+	for (struct sim_stream *stream = receiver->streams; stream < receiver->streams + SIM_OPS;
+	     stream++) {
+		/* The few accesses of a class that got no sample go to the nearest that did. */
+		uint64_t strays = 0;
+		for (int class = 0; class < WIRE_CLASSES; class ++)
+			strays += stream->held[class].unsampled;
+		for (int class = 0; class < WIRE_CLASSES; class ++) {
+			struct sim_held *held = &stream->held[class];
+			held->row[COL_PERIOD] += strays;
+			strays = held->holding ? 0 : strays;
+			release_held(held, stream->event, sink);
+		}
+	}
 }

@@ -1,7 +1,8 @@
 /* Turns the tool's packets into samples and side-band rows.
  *
- * The latest sample of each event is held back, so that the accesses that follow a program's last
- * sample can be added to its period. That makes the periods add up to the true count. */
+ * The latest sample of each event and class is held back, so that the accesses that follow a
+ * program's last sample can be added to its period. That makes the periods add up to the true
+ * count. */
 #pragma once
 
 #include <sys/types.h>
@@ -14,15 +15,21 @@
 #define SIM_COLUMNS                                                                    \
 	(BIT(COL_IP) | BIT(COL_PID) | BIT(COL_TID) | BIT(COL_TIME) | BIT(COL_PERIOD) | \
 	 BIT(COL_MODE) | BIT(COL_ADDR) | BIT(COL_DATA_SRC) | BIT(COL_WEIGHT1) |        \
-	 BIT(COL_ACCESS_SIZE) | BIT(COL_STRIDE) | BIT(COL_CPU))
+	 BIT(COL_ACCESS_SIZE) | BIT(COL_STRIDE) | BIT(COL_CPU) | BIT(COL_ACTIVITY) |   \
+	 BIT(COL_DURATION) | BIT(COL_STALL) | BIT(COL_MISS_KIND))
+
+struct sim_held {
+	bool holding;
+	uint64_t row[COLUMN_COUNT];
+	uint64_t callers[WIRE_MAX_CALLERS];
+	size_t depth;
+	uint64_t unsampled; /* accesses that came before any sample */
+};
 
 struct sim_stream {
-	bool wanted, holding;
+	bool wanted;
 	size_t event;
-	uint64_t held[COLUMN_COUNT];
-	uint64_t held_callers[WIRE_MAX_CALLERS];
-	size_t held_depth;
-	uint64_t unsampled; /* accesses that came before any sample */
+	struct sim_held held[WIRE_CLASSES];
 };
 
 /* The owner sets `command`, `heap`, and `wanted` and `event` of the streams; the rest starts as

@@ -10,9 +10,9 @@
 #include "base/parse.h"
 #include "fmt/trace/outcome.h"
 #include "record/sources/sim/launch.h"
+#include "record/sources/sim/model/sampler.h"
 #include "record/sources/sim/program.h"
 #include "record/sources/sim/receiver.h"
-#include "record/sources/sim/sampler.h"
 
 enum {
 	DEFAULT_PERIOD = 3000,
@@ -60,6 +60,7 @@ static struct error *sim_start(struct source *source, pid_t child, int epoll, st
 			.provenance = FROM_SIMULATOR,
 			.columns = SIM_COLUMNS | (sim->settings.call_chains ? BIT(COL_CHAIN) : 0),
 			.period = sim->settings.periods[op],
+			.min_latency = op == SIM_LOAD ? sim->settings.min_latency : 0,
 		};
 		if (!event.period)
 			continue;
@@ -281,8 +282,6 @@ struct error *sim_check_options(const struct sample_options *sampling, const str
 		notes_add(notes, "-F was ignored: the simulator samples by count, which -c sets");
 	if (sampling->mmap_pages)
 		notes_add(notes, "-m has no effect on the simulator, which loses no samples");
-	if (sampling->ldlat)
-		notes_add(notes, "--ldlat has no effect on the simulator");
 	if (sampling->phys_data)
 		notes_add(notes, "--phys-data has no effect on the simulator");
 	if (sampling->data_page_size)
@@ -306,6 +305,7 @@ struct error *sim_source_create(const struct sim_options *options,
 	sim->settings.magic = WIRE_MAGIC;
 	sim->settings.seed = SEED;
 	sim->settings.call_chains = sampling->call_chains;
+	sim->settings.min_latency = sampling->ldlat;
 	sim->settings.heap = !options->no_heap;
 	sim->receiver.heap = sim->settings.heap ? heap_tracker_create() : NULL;
 	*out = &sim->source;

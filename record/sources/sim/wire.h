@@ -7,7 +7,7 @@
 #pragma once
 
 #include "record/sources/heap/event.h"
-#include "record/sources/sim/model.h"
+#include "record/sources/sim/model/model.h"
 
 #define WIRE_MAGIC UINT64_C(0x00016d6973ff6d00)
 enum { WIRE_PACKET_SIZE = 32 << 10 };
@@ -38,6 +38,7 @@ struct wire_settings {
 	uint64_t call_chains;
 	uint64_t heap;		   /* the allocation shim is preloaded */
 	uint64_t periods[SIM_OPS]; /* 0: simulated but not sampled */
+	uint64_t min_latency;	   /* faster loads are not sampled */
 	struct sim_geometry geometry;
 };
 
@@ -60,6 +61,7 @@ enum wire_kind {
 	WIRE_HEAP,	  /* struct heap_event */
 	WIRE_TOTAL,	  /* struct wire_total */
 	WIRE_BEFORE_EXEC, /* it has sent everything so far, and tries to execute a program */
+	WIRE_HIDDEN_TIME, /* a word: the ns that went to accesses of a kind that is not sampled */
 	WIRE_FAILED,	  /* Valgrind is giving up on the process; the program's name */
 };
 
@@ -71,8 +73,15 @@ struct wire_header {
 	uint64_t time; /* CLOCK_MONOTONIC; it rises with each record of a process */
 };
 
+/* Accesses are counted, and sampled, apart by how far they go. */
+enum wire_class { WIRE_HITS, WIRE_NEAR, WIRE_FAR, WIRE_CLASSES };
+
+/* Of code that makes no access, a sample has only `ip`, `core` and `duration`. */
 struct wire_sample {
 	uint64_t op, ip, addr, size, stride, core, period, data_src, latency;
+	uint64_t duration, stall;  /* ns */
+	uint64_t class, miss;	   /* the latter is enum sim_miss */
+	uint64_t faulted, by_time; /* the latter: it was not due by count */
 };
 
 /* With the sample's own address, that makes the kernel's default of 127 frames. */
@@ -86,7 +95,7 @@ struct wire_chained_sample {
 
 /* The accesses between a program's last sample and its end. */
 struct wire_unsampled {
-	uint64_t op, count;
+	uint64_t op, class, count;
 };
 
 /* One load or store of one instruction, in all threads, since its last such record. */
@@ -94,6 +103,7 @@ struct wire_total {
 	uint64_t op, ip;
 	uint64_t time; /* at which the code was there */
 	struct sim_total total;
+	uint64_t duration, stall; /* ns */
 };
 
 struct wire_mapping {

@@ -93,8 +93,8 @@ static void store_kernel_time(struct timer_source *timer, struct sink *sink)
 		kernel_time_end(&timer->kernel_time, &processes,
 				all - MIN(all, sample_queue_time_stored(timer->queue)));
 	vec_push(&sink_sideband(sink)->unsampled,
-		 (struct unsampled_time){ timer->queueing.event, account.time,
-					  account.page_faults });
+		 (struct unsampled_time){ timer->queueing.event, .kernel = account.time,
+					  .page_faults = account.page_faults });
 }
 
 static struct error *finish(struct source *source, int status, struct sink *sink,

@@ -4,31 +4,11 @@
 #include <pub_tool_aspacemgr.h>
 #include <pub_tool_threadstate.h>
 
-#include "record/sources/sim/sampler.h"
-
-static struct sim_model model;
+struct sim_model model;
 static UShort *thread_of; /* the model's number, by ThreadId */
-static struct sim_sampler samplers[SIM_OPS];
 
-/* Draws on the seed that the next program inherits, so no two programs sample in step. */
-static void start_samplers(void)
-{
-	struct wire_settings *settings = options_settings();
-	for (Int op = 0; op < SIM_OPS; op++)
-		sim_sampler_init(&samplers[op], settings->periods[op], sim_random(&settings->seed));
-}
-
-static void in_parent(ThreadId id UNUSED)
-{
-	sim_random(&options_settings()->seed);
-}
-
-/* The accesses counted so far are the parent's to report. */
 static void in_child(ThreadId id UNUSED)
 {
-	struct wire_settings *settings = options_settings();
-	settings->seed = sim_random(&settings->seed);
-	start_samplers();
 	sim_model_end_other_threads(&model);
 }
 
@@ -76,58 +56,55 @@ void access_thread_ended(ThreadId id)
 	sim_model_end_thread(&model, thread_of[id]);
 }
 
-void access_unmapped(Addr start, SizeT size)
-{
-	sim_model_unmap(&model, start, size);
-}
-
 void access_start(void)
 {
-	sim_model_init(&model, &options_settings()->geometry, allocate);
-	sites_start(&model);
+	sim_model_init(&model, &options_settings()->geometry, allocate, backing_at);
 	thread_of = VG_(calloc)("memrec.numbers", VG_N_THREADS, sizeof(*thread_of));
 	VG_(track_start_client_code)(resume);
-	start_samplers();
-	VG_(atfork)(NULL, in_parent, in_child);
+	VG_(atfork)(NULL, NULL, in_child);
+	sites_start();
+	samples_start();
+	blocks_start();
 }
 
 void access_settle(void)
 {
 	sites_report();
-	for (Int op = 0; op < SIM_OPS; op++) {
-		struct wire_unsampled rest = { op, sim_sampler_settle(&samplers[op]) };
-		if (samplers[op].period)
-			channel_put(tasks_header(WIRE_UNSAMPLED), &rest, sizeof(rest), NULL);
-	}
+	samples_settle();
 }
 
-static __attribute__((noinline)) void take_sample(struct sim_site *site, Addr addr)
+static __attribute__((noinline)) void answer(struct sim_site *site, Addr addr)
 {
-	struct sim_outcome outcome = sim_model_access(&model, site, addr);
-	struct wire_sample sample = {
-		.op = site->op,
-		.ip = sites_ip(site),
-		.addr = addr,
-		.size = site->size,
-		.stride = outcome.stride,
-		.core = model.core->number,
-		.period = sim_sampler_take(&samplers[site->op]),
-		.data_src = sim_data_src(site, &outcome),
-		.latency = outcome.latency,
-	};
-	calls_put_sample(tasks_sample_header(), &sample);
+	struct sim_access access = { site, addr, .outcome = sim_model_access(&model, site, addr) };
+	if (blocks_timing)
+		blocks_add_access(&access);
+	else
+		samples_take(&access, calls_depth());
 }
 
-/* Both calls are tail calls, so the common case needs no stack frame. */
+static __attribute__((noinline)) void touch(struct sim_site *site, Addr addr)
+{
+	/* The real access, which follows, will probably miss too. Let it wait meanwhile. */
+	__builtin_prefetch((const void *)addr);
+	enum sim_touched touched =
+		countdowns.misses[site->op] > 1 ? sim_model_touch(&model, site, addr) : SIM_UNUSUAL;
+	if (touched == SIM_UNUSUAL)
+		answer(site, addr);
+	else if (touched == SIM_MISSED)
+		countdowns.misses[site->op]--;
+	else
+		countdowns.hits[site->op]--;
+}
+
+/* All calls are tail calls, so the common case needs no stack frame. */
 static inline void simulate(struct sim_site *site, Addr addr, enum sim_op op)
 {
-	if (UNLIKELY(sim_sampler_count(&samplers[op]))) {
-		take_sample(site, addr);
-	} else if (UNLIKELY(!sim_model_try_hit(&model, site, op, addr))) {
-		/* The real access, which follows, will probably miss too. Let it wait meanwhile. */
-		__builtin_prefetch((const void *)addr);
-		sim_model_touch(&model, site, addr);
-	}
+	if (UNLIKELY(countdowns.hits[op] <= 1))
+		answer(site, addr);
+	else if (LIKELY(sim_model_try_hit(&model, site, op, addr)))
+		countdowns.hits[op]--;
+	else
+		touch(site, addr);
 }
 
 VG_REGPARM(2) void access_load(struct sim_site *site, Addr addr)
@@ -138,4 +115,11 @@ VG_REGPARM(2) void access_load(struct sim_site *site, Addr addr)
 VG_REGPARM(2) void access_store(struct sim_site *site, Addr addr)
 {
 	simulate(site, addr, SIM_STORE);
+}
+
+VG_REGPARM(2) void access_prefetch(struct sim_site *site, Addr addr)
+{
+	struct sim_access access = { site, addr, .outcome = sim_model_prefetch(&model, addr) };
+	if (blocks_timing)
+		blocks_add_access(&access);
 }

@@ -148,21 +148,32 @@ void calls_reset(ThreadId id)
 		stacks[id].depth = stacks[id].signal_stack_size = 0;
 }
 
-SizeT calls_list(uint64_t *callers, SizeT most)
+SizeT calls_depth(void)
 {
-	const struct stack *stack = &stacks[VG_(get_running_tid)()];
+	return stacks ? stacks[VG_(get_running_tid)()].depth : 0;
+}
+
+static SizeT list_frames(SizeT depth, uint64_t *callers, SizeT most)
+{
 	SizeT count = 0;
-	for (; count < stack->depth && count < most; count++)
-		callers[count] = stack->frames[stack->depth - 1 - count].return_address;
+	for (; count < depth && count < most; count++)
+		callers[count] =
+			stacks[VG_(get_running_tid)()].frames[depth - 1 - count].return_address;
 	return count;
 }
 
-void calls_put_sample(struct wire_header header, const struct wire_sample *sample)
+SizeT calls_list(uint64_t *callers, SizeT most)
+{
+	return list_frames(calls_depth(), callers, most);
+}
+
+void calls_put_sample(struct wire_header header, const struct wire_sample *sample, SizeT depth)
 {
 	static struct wire_chained_sample body;
 	body.sample = *sample;
-	SizeT count =
-		options_settings()->call_chains ? calls_list(body.callers, WIRE_MAX_CALLERS) : 0;
+	SizeT count = options_settings()->call_chains
+			      ? list_frames(depth, body.callers, WIRE_MAX_CALLERS)
+			      : 0;
 	channel_put(header, &body, sizeof(*sample) + count * sizeof(*body.callers), NULL);
 }
 

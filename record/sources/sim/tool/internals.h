@@ -5,6 +5,7 @@
 
 #include <pub_tool_basics.h>
 
+#include <pub_tool_tooliface.h>
 #include <pub_tool_vki.h>
 
 /* The program's executable, and the limit that the program believes it has set. */
@@ -39,3 +40,6 @@ ULong VG_(di_notify_mmap)(Addr addr, Bool allow_core_file, Int fd);
 void VG_(make_coredump)(ThreadId id, const vki_siginfo_t *info, ULong limit);
 /* Ends the process, because a table of the address space manager is full. */
 void ML_(am_barf_toolow)(const HChar *limit);
+
+/* Flattens a block that VEX has just decoded, and drops what is dead in it. */
+IRSB *do_minimal_initial_iropt_BB(IRSB *block);

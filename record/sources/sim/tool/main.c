@@ -10,6 +10,7 @@ static void start(void)
 	time_slices_start();
 	mappings_start();
 	calls_start();
+	backing_start();
 	access_start();
 }
 
@@ -18,7 +19,7 @@ static IRSB *translate(VgCallbackClosure *closure UNUSED, IRSB *in, const VexGue
 		       IRType guest_word UNUSED, IRType host_word UNUSED)
 {
 	Bool hidden = heap_is_shim(extents->base[0]);
-	IRSB *out = hidden ? in : instrument(in);
+	IRSB *out = hidden ? in : instrument(in, layout);
 	calls_instrument(out, layout, hidden);
 	return out;
 }
@@ -47,6 +48,7 @@ static void before_syscall(ThreadId id, UInt number, UWord *args, UInt count UNU
 static void after_syscall(ThreadId id, UInt number, UWord *args, UInt count UNUSED, SysRes result)
 {
 	time_slices_after_syscall(id, number, result);
+	backing_after_syscall(number, args, result);
 	if (number == __NR_prctl && args[0] == VKI_PR_SET_NAME)
 		tasks_check_name(id);
 	else if (number == __NR_sigaltstack)

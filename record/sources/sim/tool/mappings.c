@@ -159,7 +159,7 @@ static void reprotected(Addr start, SizeT size, Bool read UNUSED, Bool write UNU
 static void given_back(Addr start, SizeT size)
 {
 	heap_replaced(start, size);
-	access_unmapped(start, size);
+	backing_unmapped(start, size);
 }
 
 static void unmapped(Addr start, SizeT size)

@@ -11,7 +11,12 @@
 /* For one that the core declares with ML_(). */
 #define LOCAL_STAND_IN(name, ours) \
 	__typeof__(ML_(name))(ours) __asm__("__wrap_vgModuleLocal_" #name)
+/* For one of VEX, whose names have no prefix. */
+#define VEX_STAND_IN(name, ours) __typeof__(name)(ours) __asm__("__wrap_" #name)
+#define VEX_ORIGINAL(name, ours) __typeof__(name)(ours) __asm__("__real_" #name)
 
+VEX_STAND_IN(do_minimal_initial_iropt_BB, before_optimising);
+VEX_ORIGINAL(do_minimal_initial_iropt_BB, vex_optimise);
 STAND_IN(di_notify_mmap, skip_debug_info);
 STAND_IN(make_coredump, skip_core_dump);
 STAND_IN(mkstemp, make_temp_file);
@@ -27,6 +32,12 @@ LOCAL_STAND_IN(am_barf_toolow, give_up_on_mappings);
 
 /* The path that the program is passing to exec, if it leads to the tool; else NULL. */
 static const HChar *path_to_self;
+
+/* The only look at a block as the front end made it. */
+IRSB *before_optimising(IRSB *block)
+{
+	return vex_optimise(opcodes_keep_prefetches(block));
+}
 
 /* memrep finds the symbols. The core's reader takes half of the start-up time, and in Valgrind 3.19
  * aborts on clang's DWARF 5. */

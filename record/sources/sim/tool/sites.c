@@ -13,9 +13,9 @@ struct site {
 	ULong time;   /* at which the code that is being counted was there */
 	UInt ordinal; /* among the instruction's loads, or its stores */
 	struct sim_site model;
+	struct sim_time spent;
 };
 
-static struct sim_model *model;
 static VgHashTable *sites;
 /* In this order, neighbouring totals are alike, and so take little room in the trace. */
 static struct site *oldest, **end = &oldest;
@@ -23,12 +23,17 @@ static ULong translation_time, discard_time, fork_time;
 
 static void report(struct site *site)
 {
-	if (!site->model.accesses)
+	static ULong duration_rest;
+	if (!site->model.accesses && !site->spent.duration)
 		return;
 	struct wire_total total = { .op = site->model.op,
 				    .ip = site->node.key,
 				    .time = VG_MAX(site->time, fork_time),
-				    .total = sim_site_take_total(&site->model, model) };
+				    .total = sim_site_take_total(&site->model, &model),
+				    .duration = samples_nanoseconds(site->spent.duration,
+								    &duration_rest) };
+	total.stall = VG_MIN(total.duration, (site->spent.stall + 500) / 1000);
+	site->spent = (struct sim_time){ 0 };
 	if (options_settings()->periods[total.op])
 		channel_put(tasks_header_at(WIRE_TOTAL, channel_next(1)), &total, sizeof(total),
 			    NULL);
@@ -44,9 +49,12 @@ void sites_report(void)
 static void in_child(ThreadId id UNUSED)
 {
 	fork_time = channel_now();
-	for (struct site *site = oldest; site; site = site->younger)
+	for (struct site *site = oldest; site; site = site->younger) {
 		if (site->model.accesses)
-			sim_site_take_total(&site->model, model);
+			sim_site_take_total(&site->model, &model);
+		if (site->spent.duration)
+			site->spent = (struct sim_time){ 0 };
+	}
 }
 
 static void discarded(Addr start UNUSED, VexGuestExtents extents UNUSED)
@@ -59,9 +67,8 @@ void sites_register(void)
 	VG_(needs_superblock_discards)(discarded);
 }
 
-void sites_start(struct sim_model *of)
+void sites_start(void)
 {
-	model = of;
 	sites = VG_(HT_construct)("memrec.sites");
 	VG_(atfork)(NULL, NULL, in_child);
 }
@@ -92,13 +99,27 @@ struct sim_site *sites_find(Addr ip, enum sim_op op, UInt ordinal, UInt size)
 		report(site);
 		site->time = translation_time;
 	}
-	sim_site_describe(&site->model, model, op, size);
+	sim_site_describe(&site->model, &model, op, size);
 	return &site->model;
+}
+
+struct sim_site *sites_find_work(Addr ip)
+{
+	return sites_find(ip, SIM_LOAD, UINT32_MAX, 0);
+}
+
+static struct site *whole_of(const struct sim_site *site)
+{
+	return (void *)((char *)site - offsetof(struct site, model));
+}
+
+void sites_add_time(struct sim_site *site, struct sim_time time)
+{
+	whole_of(site)->spent.duration += time.duration;
+	whole_of(site)->spent.stall += time.stall;
 }
 
 Addr sites_ip(const struct sim_site *site)
 {
-	const struct site *whole =
-		(const void *)((const char *)site - offsetof(struct site, model));
-	return whole->node.key;
+	return whole_of(site)->node.key;
 }

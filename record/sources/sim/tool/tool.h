@@ -1,7 +1,10 @@
 /* The Valgrind tool, which runs inside each process of the command.
  *
  * instrument.c puts a call before every load and store, and access.c answers it from the cache
- * model and takes the samples. sites.c has a record of each, with its totals. tasks.c and
+ * model. dataflow.c works out what depends on what in a block, and blocks.c times blocks, in
+ * bursts. samples.c picks the accesses to report, and sites.c has each one's totals. opcodes.c
+ * knows what Valgrind does not tell of an instruction, and backing.c what new pages are made of.
+ * tasks.c and
  * mappings.c report what the kernel would tell a perf recorder, calls.c knows the callers, heap.c
  * hears of allocations, channel.c sends it all to memrec, and options.c carries the settings across
  * exec. time_slices.c keeps the host's load out of the order in which threads run. overrides.c
@@ -22,6 +25,7 @@
 #include <pub_tool_tooliface.h>
 #include <pub_tool_vkiscnums.h>
 
+#include "record/sources/sim/model/timing.h"
 #include "record/sources/sim/tool/internals.h"
 #include "record/sources/sim/wire.h"
 
@@ -92,8 +96,10 @@ SizeT calls_list(uint64_t *callers, SizeT most);
 void calls_reset(ThreadId id);
 /* If the thread has given its signal stack up, since that memory may become ordinary stack. */
 void calls_forget_signal_stack(ThreadId id);
-/* Queues a sample of the running thread, with its callers if those are wanted. */
-void calls_put_sample(struct wire_header header, const struct wire_sample *sample);
+/* How many callers the running thread has. They stay known until the next block has begun. */
+SizeT calls_depth(void);
+/* Queues a sample of the running thread, with so many callers if those are wanted. */
+void calls_put_sample(struct wire_header header, const struct wire_sample *sample, SizeT depth);
 
 /* heap.c */
 void heap_register(void);
@@ -115,26 +121,89 @@ void mappings_before_syscall(UInt number, const UWord *args);
 
 /* sites.c */
 void sites_register(void);
-void sites_start(struct sim_model *of);
+void sites_start(void);
 /* Before a block is instrumented. */
 void sites_begin_block(void);
 /* The record of an instruction's load or store number `ordinal`. It lasts for ever. */
 struct sim_site *sites_find(Addr ip, enum sim_op op, UInt ordinal, UInt size);
+/* The record for code at `ip` that makes no access, or only prefetches. Its size is 0. */
+struct sim_site *sites_find_work(Addr ip);
+/* Picoseconds, for the totals. */
+void sites_add_time(struct sim_site *site, struct sim_time time);
 Addr sites_ip(const struct sim_site *site);
 /* Sends the totals, which then start again from 0. */
 void sites_report(void);
 
 /* access.c */
+extern struct sim_model model;
 void access_start(void);
 /* Reports the totals, and the accesses since the last samples. */
 void access_settle(void);
 /* Not for the first thread. */
 void access_thread_created(ThreadId id);
 void access_thread_ended(ThreadId id);
-void access_unmapped(Addr start, SizeT size);
 /* Called by the instrumented code. */
 VG_REGPARM(2) void access_load(struct sim_site *site, Addr addr);
 VG_REGPARM(2) void access_store(struct sim_site *site, Addr addr);
+VG_REGPARM(2) void access_prefetch(struct sim_site *site, Addr addr);
+
+/* samples.c */
+/* The accesses to go until a hit, or a miss, is due. The caller may count off one that leaves at
+ * least 1, in place of calling samples_take(). */
+struct countdowns {
+	uint64_t hits[SIM_OPS], misses[SIM_OPS];
+};
+extern struct countdowns countdowns;
+void samples_start(void);
+/* While this is set, the countdowns stay at 0. */
+void samples_see_all(Bool all);
+/* Counts an access and its time, and reports it if either is due. `depth` is calls_depth() then. */
+void samples_take(const struct sim_access *access, SizeT depth);
+/* Reports the accesses since the last samples. */
+void samples_settle(void);
+/* Converts a time, and keeps in `rest` what is too small, for the next. */
+ULong samples_nanoseconds(ULong picoseconds, ULong *rest);
+
+/* blocks.c */
+/* Whether a block is being timed, so that its accesses must go to blocks_add_access(). */
+extern Bool blocks_timing;
+void blocks_start(void);
+/* Begins the block with what counts its instructions, and in a burst times the one before it. */
+void blocks_instrument(IRSB *out, struct sim_block *block, Int instructions);
+void blocks_add_access(const struct sim_access *access);
+/* The kernel's time for the access, in picoseconds. */
+ULong blocks_fault_time(const struct sim_outcome *outcome);
+
+/* dataflow.c. A block's statements are shown in order, each after its accesses. */
+void dataflow_begin(const IRSB *in, const VexGuestLayout *layout);
+/* `data` is what a store writes, or NULL. */
+void dataflow_access(enum sim_node_kind kind, struct sim_site *site, const IRExpr *addr,
+		     const IRExpr *data);
+void dataflow_statement(const IRStmt *statement);
+void dataflow_end(const IRSB *in, struct sim_block *block);
+
+/* opcodes.c */
+enum opcode {
+	OPCODE_PLAIN,
+	OPCODE_PREFETCH,
+	OPCODE_NON_TEMPORAL_STORE,
+	OPCODE_REPEATED_STRING, /* a move or a store */
+	/* On arm64, where VEX has turned them into something else. */
+	OPCODE_LOAD_LINKED,
+	OPCODE_STORE_CONDITIONAL,
+};
+enum opcode opcodes_at(Addr ip, UInt length);
+/* Before VEX's optimiser drops the address of a prefetch: adds a call that takes it. */
+IRSB *opcodes_keep_prefetches(IRSB *in);
+/* Whether it is such a call. Its first argument is left for the site. */
+Bool opcodes_is_prefetch(const IRStmt *statement);
+
+/* backing.c */
+void backing_start(void);
+enum sim_backing backing_at(Addr addr);
+/* What was at these addresses is gone. */
+void backing_unmapped(Addr start, SizeT size);
+void backing_after_syscall(UInt number, const UWord *args, SysRes result);
 
 /* instrument.c */
-IRSB *instrument(IRSB *in);
+IRSB *instrument(IRSB *in, const VexGuestLayout *layout);

@@ -3,12 +3,7 @@
  * and sim_cache the levels behind it, which are large. Uses no libc. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-/* Returns zeroed memory and does not fail. The model frees nothing. */
-typedef void *sim_allocator(size_t size);
+#include "record/sources/sim/model/machine.h"
 
 struct sim_sets {
 	uint64_t count, ways;
@@ -72,12 +67,17 @@ struct sim_cache {
 /* The caller has room for the entries at `base + first`. */
 void sim_slots_init(struct sim_slots *slots, uint64_t entries, uint64_t ways, unsigned shift,
 		    struct sim_slot *base, size_t first);
-void sim_slots_drop(struct sim_slots *slots, uint64_t number);
+/* Both say whether the entry is there, or was. */
+bool sim_slots_have(const struct sim_slots *slots, uint64_t number);
+bool sim_slots_drop(struct sim_slots *slots, uint64_t number);
+/* Whether the entry's set is so busy that its oldest is newer than much of the rest. */
+bool sim_slots_are_crowded(const struct sim_slots *slots, uint64_t number);
 
 /* `cache` starts as zeros. With no entries, it never hits. */
 void sim_cache_init(struct sim_cache *cache, uint64_t entries, uint64_t ways,
 		    sim_allocator *allocate);
-void sim_cache_drop(struct sim_cache *cache, uint64_t number);
+/* Says whether it was there. */
+bool sim_cache_drop(struct sim_cache *cache, uint64_t number);
 /* Makes the entry the most recent of its set, and says whether it was there. */
 bool sim_cache_touch(struct sim_cache *cache, uint64_t number);
 /* Carries out this cache's waiting touches. */

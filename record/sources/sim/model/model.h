@@ -7,39 +7,12 @@
  * The model's files use no libc, because they are also compiled into the Valgrind tool. */
 #pragma once
 
-#include "record/sources/sim/cache.h"
-#include "record/sources/sim/numa.h"
-#include "record/sources/sim/prefetch.h"
-#include "record/sources/sim/sharing.h"
-
-/* The first four are the hierarchy, in order. */
-enum sim_level { SIM_L1, SIM_L2, SIM_L3, SIM_RAM, SIM_REMOTE_RAM, SIM_PREFETCHED, SIM_CONTENDED };
-enum { SIM_CACHES = SIM_RAM };
-
-enum sim_translation { SIM_TLB1, SIM_TLB2, SIM_WALK };
-
-enum sim_op { SIM_LOAD, SIM_STORE, SIM_OPS };
-
-enum { SIM_TLBS = 2, SIM_MAX_CORES = 256, SIM_MAX_NODES = 64 };
-
-/* A cache's size is in bytes, and a multiple of ways * line; a TLB's is in entries, and a multiple
- * of ways. Only L1 and the first TLB must exist: another level is left out by a size of 0. */
-struct sim_shape {
-	uint64_t size, ways;
-	uint64_t latency; /* of a load served there; for a TLB, what it adds */
-};
-
-/* The machine that is modelled. Latencies are in cycles. */
-struct sim_geometry {
-	struct sim_shape caches[SIM_CACHES], tlbs[SIM_TLBS];
-	uint64_t line, page; /* bytes: powers of two */
-	uint64_t ram_latency, remote_latency, contended_latency;
-	uint64_t walk_latency; /* added when no TLB has the page */
-	uint64_t prefetch;     /* 0 or 1 */
-	uint64_t cores;	       /* more threads than this share them */
-	uint64_t nodes;	       /* at most `cores`; 1 is no NUMA */
-	uint64_t mhz;	       /* only so that people can turn cycles into time */
-};
+#include "record/sources/sim/model/cache.h"
+#include "record/sources/sim/model/pages.h"
+#include "record/sources/sim/model/prefetch.h"
+#include "record/sources/sim/model/price.h"
+#include "record/sources/sim/model/reuse.h"
+#include "record/sources/sim/model/sharing.h"
 
 /* One load or store of one instruction. It starts as zeros, and sim_site_describe() follows. */
 struct sim_site {
@@ -49,18 +22,12 @@ struct sim_site {
 	uint64_t excess;   /* what they cost beyond as many hits, modulo 2^64 */
 	uint32_t size;
 	uint8_t op;
-	bool locked; /* part of an atomic instruction; the caller sets it afterwards */
+	bool locked;	      /* part of an atomic instruction; the caller sets it afterwards */
+	bool bypasses_caches; /* see sim_site_bypass_caches() */
 	struct sim_stride_detector detector;
 };
 
-struct sim_outcome {
-	enum sim_level level;
-	enum sim_translation translation;
-	uint64_t latency; /* cycles */
-	int64_t stride;	  /* from the site's previous access; 0 for its first */
-};
-
-enum { SIM_LINE_HINTS = 2048, SIM_PAGE_HINTS = 256 };
+enum { SIM_LINE_HINTS = 2048, SIM_PAGE_HINTS = 256, SIM_REMEMBERED_LINES = 1024 };
 
 struct sim_core {
 	/* Into L1 and the first TLB. A line has a hint only while the rest of the model need not
@@ -70,28 +37,39 @@ struct sim_core {
 	struct sim_cache l2, tlb2, *l3;
 	struct sim_streams streams;
 	unsigned number, node;
-	struct sim_slot slots[]; /* the base of both kinds of hint */
+	/* Lines that have something special to them when they next miss L1. */
+	struct sim_marked_line {
+		uint64_t line;
+		bool invalidated, prefetched;
+		uint8_t source; /* of a prefetched one */
+	} marked[SIM_REMEMBERED_LINES];
+	bool has_marks;
+	uint64_t combining; /* the line of the latest non-temporal store */
+	/* The base of both kinds of hint. After the empty slot comes one for each page hint, which
+	 * stands in for the part of a huge page that the hint is for. */
+	struct sim_slot slots[];
 };
 
-/* What each step away from the core adds to the cost of an access, modulo 2^64. */
-struct sim_penalties {
-	uint64_t tlbs[SIM_TLBS];
-	uint64_t caches[2][2][SIM_CACHES]; /* by whether it is foreseen, and whether it is remote */
-};
+enum { SIM_ZEROED_PAGES = 8 };
 
 struct sim_model {
 	struct sim_core *core; /* the one that is running */
 	uint64_t clock;	       /* counts the uses of slots */
 	struct sim_geometry geometry;
 	unsigned line_shift, page_shift;
+	bool colours; /* sets beyond L1 go by made-up physical addresses */
 	sim_allocator *allocate;
+	sim_backing_fn *backing_at;
 	struct sim_core *cores[SIM_MAX_CORES];
 	uint32_t threads[SIM_MAX_CORES]; /* alive on each core */
 	uint64_t threads_started;
 	struct sim_cache l3[SIM_MAX_NODES];
 	struct sim_sharing sharing;
-	struct sim_numa numa;
 	struct sim_penalties penalties;
+	uint64_t zeroed[SIM_ZEROED_PAGES],
+		faults; /* the latest pages that the kernel has cleared */
+	struct sim_reuse reuse;
+	struct sim_pages pages;
 };
 
 static inline unsigned sim_node_of_core(const struct sim_geometry *geometry, unsigned core)
@@ -99,9 +77,10 @@ static inline unsigned sim_node_of_core(const struct sim_geometry *geometry, uns
 	return core % geometry->nodes;
 }
 
-/* Thread 0 exists from the start, and is running on core 0. The model must not move. */
+/* Thread 0 exists from the start, and is running on core 0. The model starts as zeros, and must not
+ * move. */
 void sim_model_init(struct sim_model *model, const struct sim_geometry *geometry,
-		    sim_allocator *allocate);
+		    sim_allocator *allocate, sim_backing_fn *backing_at);
 
 /* Returns the new thread's number. Its core is the least busy one of the next node. */
 unsigned sim_model_add_thread(struct sim_model *model);
@@ -110,20 +89,33 @@ void sim_model_end_thread(struct sim_model *model, unsigned thread);
 void sim_model_end_other_threads(struct sim_model *model);
 /* Starts a time slice. Call it when the thread changes, and at even intervals while it does not. */
 void sim_model_run(struct sim_model *model, unsigned thread);
-/* Whoever touches these pages next places them anew. */
+/* Whoever touches these pages next makes them anew. */
 void sim_model_unmap(struct sim_model *model, uint64_t start, uint64_t size);
-
-struct sim_penalties sim_penalties_of(const struct sim_geometry *geometry);
 
 /* `size` is at least 1. */
 void sim_site_describe(struct sim_site *site, const struct sim_model *model, enum sim_op op,
 		       uint32_t size);
 
+/* For a non-temporal store, which goes straight to RAM. */
+void sim_site_bypass_caches(struct sim_site *site);
+
 /* An access that spans lines gets the outcome of the slowest. */
 struct sim_outcome sim_model_access(struct sim_model *model, struct sim_site *site, uint64_t addr);
-/* The same for a caller who does not want the outcome. The site must not move until its total has
- * been taken. */
-void sim_model_touch(struct sim_model *model, struct sim_site *site, uint64_t addr);
+
+/* SIM_UNUSUAL has changed nothing, and sim_model_access() must follow. */
+enum sim_touched { SIM_HIT, SIM_MISSED, SIM_UNUSUAL };
+/* Faster, for a caller who wants only to know whether the level is L1. The site must not move until
+ * its total has been taken. */
+enum sim_touched sim_model_touch(struct sim_model *model, struct sim_site *site, uint64_t addr);
+
+/* A prefetch instruction. Its line waits in L2, so that the access that it was for can be told. */
+struct sim_outcome sim_model_prefetch(struct sim_model *model, uint64_t addr);
+
+/* The numbers are those of enum miss_kind. */
+enum sim_miss { SIM_COLD, SIM_CAPACITY, SIM_CONFLICT, SIM_COHERENCE, SIM_NO_MISS };
+/* Why a very recent access was not in the last cache that it missed. */
+enum sim_miss sim_model_classify(const struct sim_model *model, uint64_t addr,
+				 const struct sim_outcome *outcome);
 
 struct sim_total {
 	uint64_t accesses, cost; /* the latter is the sum of their latencies */
@@ -160,6 +152,3 @@ static inline bool sim_model_try_hit(struct sim_model *model, struct sim_site *s
 	site->accesses++;
 	return true;
 }
-
-/* A union perf_mem_data_src. */
-uint64_t sim_data_src(const struct sim_site *site, const struct sim_outcome *outcome);

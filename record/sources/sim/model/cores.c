@@ -1,5 +1,5 @@
 /* The part of the model that makes cores and puts threads on them. */
-#include "record/sources/sim/model.h"
+#include "record/sources/sim/model/model.h"
 
 static void forget_line_hints(struct sim_core *core)
 {
@@ -16,7 +16,7 @@ static void make_cache(const struct sim_model *model, enum sim_level level, stru
 static struct sim_core *make_core(struct sim_model *model, unsigned number)
 {
 	const struct sim_shape *l1 = &model->geometry.caches[SIM_L1], *tlbs = model->geometry.tlbs;
-	size_t first_page = 1, first_line = first_page + tlbs[SIM_TLB1].size;
+	size_t first_page = 1 + SIM_PAGE_HINTS, first_line = first_page + tlbs[SIM_TLB1].size;
 	size_t lines = l1->size >> model->line_shift;
 	struct sim_core *core =
 		model->allocate(sizeof(*core) + (first_line + lines) * sizeof(struct sim_slot));
@@ -34,15 +34,18 @@ static struct sim_core *make_core(struct sim_model *model, unsigned number)
 }
 
 void sim_model_init(struct sim_model *model, const struct sim_geometry *geometry,
-		    sim_allocator *allocate)
+		    sim_allocator *allocate, sim_backing_fn *backing_at)
 {
-	*model = (struct sim_model){
-		.geometry = *geometry,
-		.line_shift = __builtin_ctzll(geometry->line),
-		.page_shift = __builtin_ctzll(geometry->page),
-		.allocate = allocate,
-		.penalties = sim_penalties_of(geometry),
-	};
+	const struct sim_shape *l2 = &geometry->caches[SIM_L2];
+	uint64_t l2_sets = l2->size / geometry->line / l2->ways;
+	model->geometry = *geometry;
+	model->line_shift = __builtin_ctzll(geometry->line);
+	model->page_shift = __builtin_ctzll(geometry->page);
+	/* Any other number of sets spreads the usual strides by itself. */
+	model->colours = !(l2_sets & (l2_sets - 1));
+	model->allocate = allocate;
+	model->backing_at = backing_at;
+	model->penalties = sim_penalties_of(geometry);
 	sim_model_add_thread(model);
 	model->core = model->cores[0] = make_core(model, 0);
 }

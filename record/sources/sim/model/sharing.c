@@ -1,4 +1,4 @@
-#include "record/sources/sim/sharing.h"
+#include "record/sources/sim/model/sharing.h"
 
 enum {
 	TABLE_BITS = 16,

@@ -1,10 +1,10 @@
 /* The simulated machine and the sampler, without Valgrind. */
 #include "base/vec.h"
-#include "record/sources/sim/model.h"
-#include "record/sources/sim/sampler.h"
+#include "record/sources/sim/model/model.h"
+#include "record/sources/sim/model/sampler.h"
 #include "tests/unit/unit.h"
 
-enum { BASE = 1 << 30, LINE = 64, PAGE = 4096 };
+enum { BASE = 1 << 30, LINE = 64, PAGE = 4096, HUGE_PART = 1 << 29 };
 
 static const struct sim_geometry plain = {
 	.caches = { { 4096, 4, 4 }, { 32768, 8, 14 }, { 262144, 16, 50 } },
@@ -38,9 +38,28 @@ static int release(void **state UNUSED)
 	return 0;
 }
 
+static enum sim_backing backing_at(uint64_t addr)
+{
+	return addr >= BASE + (uint64_t)HUGE_PART ? SIM_BACKING_HUGE : SIM_BACKING_ZEROS;
+}
+
+static void init(struct sim_model *fresh, const struct sim_geometry *geometry)
+{
+	memset(fresh, 0, sizeof(*fresh));
+	sim_model_init(fresh, geometry, allocate, backing_at);
+}
+
+/* As the tool does it between samples. */
+static void touch(struct sim_model *in, struct sim_site *site, uint64_t addr)
+{
+	if (!sim_model_try_hit(in, site, site->op, addr) &&
+	    sim_model_touch(in, site, addr) == SIM_UNUSUAL)
+		sim_model_access(in, site, addr);
+}
+
 static void start(const struct sim_geometry *geometry)
 {
-	sim_model_init(&model, geometry, allocate);
+	init(&model, geometry);
 	load = store = (struct sim_site){ 0 };
 	sim_site_describe(&load, &model, SIM_LOAD, 8);
 	sim_site_describe(&store, &model, SIM_STORE, 8);
@@ -144,7 +163,7 @@ TEST(test_the_short_cut_changes_no_answer)
 		geometry.tlbs[SIM_TLB1] = (struct sim_shape){ 2, 2, 0 };
 		geometry.prefetch = 1;
 		start(&geometry);
-		sim_model_init(&fast, &geometry, allocate);
+		init(&fast, &geometry);
 		struct sim_site site = load;
 		uint64_t seed = sets, taken = 0;
 		for (int i = 0; i < 50000; i++) {
@@ -201,7 +220,7 @@ static void check_touches_put_off(const struct sim_geometry *geometry)
 {
 	static struct sim_model lazy;
 	start(geometry);
-	sim_model_init(&lazy, &model.geometry, allocate);
+	init(&lazy, geometry);
 	struct sim_site site = load;
 	enum { ACCESSES = 100000, RUN = 500 };
 	uint64_t seed = 1, cost = 0;
@@ -213,8 +232,8 @@ static void check_touches_put_off(const struct sim_geometry *geometry)
 		if (i % 23 == 0)
 			assert_int_equal(sim_model_access(&lazy, &site, BASE + at).latency,
 					 want.latency);
-		else if (!sim_model_try_hit(&lazy, &site, SIM_LOAD, BASE + at))
-			sim_model_touch(&lazy, &site, BASE + at);
+		else
+			touch(&lazy, &site, BASE + at);
 	}
 	struct sim_total total = sim_site_take_total(&site, &lazy);
 	assert_int_equal(total.accesses, ACCESSES);
@@ -239,7 +258,7 @@ TEST(test_the_stride_is_signed_and_starts_at_0)
 	start(&plain);
 	assert_int_equal(read_at(100).stride, 0);
 	assert_int_equal(read_at(99).stride, -1);
-	sim_model_touch(&model, &load, BASE + 5000);
+	touch(&model, &load, BASE + 5000);
 	assert_int_equal(read_at(5008).stride, 8);
 }
 
@@ -318,7 +337,7 @@ TEST(test_a_write_ends_the_copies_of_other_cores)
 	sim_model_run(&model, other);
 	read_at(0);
 	sim_model_run(&model, 0);
-	sim_model_touch(&model, &store, BASE);
+	touch(&model, &store, BASE);
 	sim_model_run(&model, other);
 	assert_int_equal(read_at(0).level, SIM_L3);
 	assert_int_equal(read_at(0).level, SIM_L1);
@@ -344,8 +363,8 @@ static unsigned contended_in(const char *slices, uint64_t repeats, uint64_t apar
 				samples++;
 				contended +=
 					sim_model_access(&model, site, addr).level == SIM_CONTENDED;
-			} else if (!sim_model_try_hit(&model, site, site->op, addr)) {
-				sim_model_touch(&model, site, addr);
+			} else {
+				touch(&model, site, addr);
 			}
 		}
 	}
@@ -386,8 +405,7 @@ static bool writes_contended(unsigned thread, uint64_t line)
 {
 	sim_model_run(&model, thread);
 	for (int n = 0; n < 2000; n++)
-		if (!sim_model_try_hit(&model, &store, SIM_STORE, BASE + line * LINE))
-			sim_model_touch(&model, &store, BASE + line * LINE);
+		touch(&model, &store, BASE + line * LINE);
 	return sim_model_access(&model, &store, BASE + line * LINE).level == SIM_CONTENDED;
 }
 
@@ -452,8 +470,9 @@ TEST(test_data_src_has_both_encodings)
 		{ { .op = SIM_STORE, .locked = true }, { .level = SIM_CONTENDED }, 0x1062a800844 },
 	};
 	for (size_t i = 0; i < ARRAY_LEN(cases); i++)
-		assert_int_equal(sim_data_src(&cases[i].site, &cases[i].outcome),
-				 cases[i].data_src);
+		assert_int_equal(
+			sim_data_src(cases[i].site.op, cases[i].site.locked, &cases[i].outcome),
+			cases[i].data_src);
 }
 
 TEST(test_periods_add_up_and_do_not_alias)

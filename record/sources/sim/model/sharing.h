@@ -8,7 +8,7 @@
  * can spoil. Uses no libc. */
 #pragma once
 
-#include "record/sources/sim/cache.h"
+#include "record/sources/sim/model/cache.h"
 
 enum { SIM_MAX_THREADS = 2048 };
 

@@ -1,4 +1,4 @@
-#include "record/sources/sim/cache.h"
+#include "record/sources/sim/model/cache.h"
 
 enum { LANES = 4 };
 typedef int32_t lanes __attribute__((vector_size(LANES * sizeof(int32_t)), aligned(4), may_alias));
@@ -24,13 +24,43 @@ void sim_slots_init(struct sim_slots *slots, uint64_t entries, uint64_t ways, un
 		slots->sets_at[i] = SIM_EMPTY_SLOT;
 }
 
-void sim_slots_drop(struct sim_slots *slots, uint64_t number)
+static struct sim_slot *slots_of(const struct sim_slots *slots, uint64_t number)
 {
-	struct sim_slot *set =
-		slots->sets_at + sim_sets_find(&slots->sets, number) * slots->sets.ways;
+	return slots->sets_at + sim_sets_find(&slots->sets, number) * slots->sets.ways;
+}
+
+static struct sim_slot *find_slot(const struct sim_slots *slots, uint64_t number)
+{
+	struct sim_slot *set = slots_of(slots, number);
 	for (uint64_t way = 0; way < slots->sets.ways; way++)
 		if (set[way].start == number << slots->shift)
-			set[way] = SIM_EMPTY_SLOT;
+			return &set[way];
+	return NULL;
+}
+
+bool sim_slots_have(const struct sim_slots *slots, uint64_t number)
+{
+	return find_slot(slots, number);
+}
+
+bool sim_slots_drop(struct sim_slots *slots, uint64_t number)
+{
+	struct sim_slot *slot = find_slot(slots, number);
+	if (slot)
+		*slot = SIM_EMPTY_SLOT;
+	return slot;
+}
+
+bool sim_slots_are_crowded(const struct sim_slots *slots, uint64_t number)
+{
+	const struct sim_slot *set = slots_of(slots, number);
+	uint64_t oldest = UINT64_MAX, older = 0, entries = slots->sets.count * slots->sets.ways;
+	for (uint64_t way = 0; way < slots->sets.ways; way++)
+		oldest = set[way].used < oldest ? set[way].used : oldest;
+	for (uint64_t i = 0; i < entries; i++)
+		older += slots->sets_at[i].used < oldest;
+	/* With 8 ways and even use, chance gives so many one time in forty. */
+	return 8 * older >= 3 * entries;
 }
 
 void sim_cache_init(struct sim_cache *cache, uint64_t entries, uint64_t ways,
@@ -144,10 +174,10 @@ void sim_cache_catch_up(struct sim_cache *cache)
 			sim_cache_drain(cache);
 }
 
-void sim_cache_drop(struct sim_cache *cache, uint64_t number)
+bool sim_cache_drop(struct sim_cache *cache, uint64_t number)
 {
 	if (!cache->tags)
-		return;
+		return false;
 	sim_cache_catch_up(cache);
 	uint32_t *set = set_of(cache, number);
 	bool found = false;
@@ -156,4 +186,5 @@ void sim_cache_drop(struct sim_cache *cache, uint64_t number)
 		if (found)
 			set[way] = way + 1 < cache->sets.ways ? set[way + 1] : 0;
 	}
+	return found;
 }

@@ -47,6 +47,17 @@ static inline uint64_t sim_sampler_take(struct sim_sampler *sampler)
 	return counted;
 }
 
+/* The same two for many units at once. Returns those that the samples in them stand for. */
+static inline uint64_t sim_sampler_pass(struct sim_sampler *sampler, uint64_t units)
+{
+	if (units < sampler->left) {
+		sampler->left -= units;
+		return 0;
+	}
+	uint64_t beyond = units - sampler->left, whole = beyond - beyond % sampler->period;
+	return sim_sampler_take(sampler) + whole + sim_sampler_pass(sampler, beyond - whole);
+}
+
 /* Returns the accesses that no sample stands for yet. The next sample will not count them. */
 static inline uint64_t sim_sampler_settle(struct sim_sampler *sampler)
 {

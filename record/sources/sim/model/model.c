@@ -1,0 +1,375 @@
+#include "record/sources/sim/model/model.h"
+
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+/* Keeps a huge page's number apart from those of small ones in the TLBs. */
+#define HUGE_PAGES (UINT64_C(1) << 40)
+
+void sim_site_describe(struct sim_site *site, const struct sim_model *model, enum sim_op op,
+		       uint32_t size)
+{
+	site->op = op;
+	site->size = size;
+	site->locked = site->bypasses_caches = false;
+	site->fits = size <= model->geometry.line ? model->geometry.line - size + 1 : 0;
+}
+
+void sim_site_bypass_caches(struct sim_site *site)
+{
+	site->bypasses_caches = true;
+	site->fits = 0;
+}
+
+/* An address on its way through the model. */
+struct request {
+	uint64_t addr, line;
+	struct sim_region *region;
+};
+
+static inline uint64_t page_number(const struct sim_model *model, struct request request)
+{
+	return request.region->huge ? request.addr >> SIM_REGION_SHIFT | HUGE_PAGES
+				    : request.addr >> model->page_shift;
+}
+
+/* The kernel hands out pages in no order, so only strides within a page always meet in one set.
+ * Here pages are shuffled within every aligned run, so that an array that fits a cache still does.
+ */
+static inline uint64_t physical_line(const struct sim_model *model, struct request request)
+{
+	if (!model->colours)
+		return request.line;
+	uint64_t page = request.addr >> model->page_shift;
+	page ^= page >> 3;
+	page ^= page >> 7;
+	page ^= page >> 13;
+	uint64_t kept = (request.region->huge ? 1 << SIM_REGION_SHIFT : 0) | model->geometry.page;
+	kept = (UINT64_C(1) << (63 - __builtin_clzll(kept))) - 1;
+	return ((page << model->page_shift & ~kept) | (request.addr & kept)) >> model->line_shift;
+}
+
+/* Unless `answer` is set, the second TLB is left to the caller, and taken to miss. */
+static ALWAYS_INLINE enum sim_translation translate(struct sim_model *model, struct request request,
+						    bool answer)
+{
+	struct sim_core *core = model->core;
+	sim_hint *hint = sim_page_hint(core, request.addr);
+	struct sim_slot *slot = sim_hinted(core->slots, *hint);
+	if (request.addr - slot->start < model->geometry.page) {
+		slot->used = model->clock;
+		return SIM_TLB1;
+	}
+	uint64_t page = page_number(model, request);
+	bool hit = sim_slots_touch(&core->tlb1, page, model->clock, hint);
+	if (request.region->huge) {
+		slot = &core->slots[1 + (hint - core->page_hints)];
+		slot->start = request.addr & -model->geometry.page;
+		*hint = sim_hint_for(core->slots, slot);
+	}
+	if (hit || !answer)
+		return hit ? SIM_TLB1 : SIM_WALK;
+	sim_cache_catch_up(&core->tlb2);
+	return sim_cache_touch(&core->tlb2, page) ? SIM_TLB2 : SIM_WALK;
+}
+
+static inline enum sim_level memory_of(const struct sim_model *model, struct request request)
+{
+	bool remote = model->geometry.nodes > 1 &&
+		      request.region->homes[sim_unit_of(request.addr)] != model->core->node + 1;
+	return remote ? SIM_REMOTE_RAM : SIM_RAM;
+}
+
+static enum sim_level fetch_beyond_l1(struct sim_model *model, struct request request)
+{
+	struct sim_core *core = model->core;
+	uint64_t line = physical_line(model, request);
+	sim_cache_catch_up(&core->l2);
+	return sim_cache_touch(&core->l2, line)	 ? SIM_L2
+	       : sim_cache_touch(core->l3, line) ? SIM_L3
+						 : memory_of(model, request);
+}
+
+static ALWAYS_INLINE enum sim_lead foresee(struct sim_model *model, struct sim_site *site,
+					   uint64_t addr, int64_t stride)
+{
+	uint64_t size = model->geometry.line;
+	if (!model->geometry.prefetch)
+		return SIM_UNFORESEEN;
+	/* Both must learn from every miss. */
+	bool by_stride = sim_stride_foresees(&site->detector, stride);
+	bool by_stream = sim_streams_foresee(&model->core->streams, addr & -size, size);
+	return by_stream ? SIM_BY_STREAM : by_stride ? SIM_BY_STRIDE : SIM_UNFORESEEN;
+}
+
+static inline struct sim_marked_line *mark_of(struct sim_core *core, uint64_t line)
+{
+	return &core->marked[line * UINT64_C(0x9e3779b97f4a7c15) /
+			     (UINT64_MAX / SIM_REMEMBERED_LINES + 1)];
+}
+
+static void mark(struct sim_core *core, struct sim_marked_line marked)
+{
+	*mark_of(core, marked.line) = marked;
+	core->has_marks = true;
+}
+
+static inline bool is_marked(struct sim_core *core, uint64_t line)
+{
+	return core->has_marks && mark_of(core, line)->line == line;
+}
+
+static __attribute__((noinline)) void invalidate(struct sim_model *model, struct request request,
+						 uint64_t holders)
+{
+	uint64_t physical = physical_line(model, request);
+	for (; holders; holders &= holders - 1) {
+		for (unsigned i = __builtin_ctzll(holders); i < SIM_MAX_CORES; i += 64) {
+			struct sim_core *other = model->cores[i];
+			if (!other)
+				continue;
+			bool in_l1 = sim_slots_drop(&other->l1, request.line);
+			if (sim_cache_drop(&other->l2, physical) || in_l1)
+				mark(other,
+				     (struct sim_marked_line){ request.line, .invalidated = true });
+			if (other->l3 != model->core->l3)
+				sim_cache_drop(other->l3, physical);
+		}
+	}
+}
+
+/* Whether the access is contended. The line's hint for its own operation has just been set. */
+static ALWAYS_INLINE bool share(struct sim_model *model, const struct sim_site *site,
+				struct request request)
+{
+	sim_hint *hint = sim_line_hint(model->core, site->op, request.addr);
+	if (!model->sharing.lines) {
+		*sim_line_hint(model->core, !site->op, request.addr) = *hint;
+		return false;
+	}
+	struct sim_verdict verdict = sim_sharing_access(
+		&model->sharing, request.line, site->op == SIM_STORE || site->locked, model->clock);
+	if (verdict.stale)
+		invalidate(model, request, verdict.stale);
+	if (verdict.watched)
+		*sim_line_hint(model->core, SIM_LOAD, request.addr) = *hint = SIM_NO_HINT;
+	return verdict.contended;
+}
+
+static ALWAYS_INLINE bool touch_l1(struct sim_model *model, const struct sim_site *site,
+				   struct request request)
+{
+	struct sim_core *core = model->core;
+	sim_hint *hint = sim_line_hint(core, site->op, request.addr);
+	struct sim_slot *slot = sim_hinted(core->slots, *hint);
+	if (request.addr - slot->start >= model->geometry.line)
+		return sim_slots_touch(&core->l1, request.line, model->clock, hint);
+	slot->used = model->clock;
+	return true;
+}
+
+/* Returns whether nothing had touched the line. */
+static inline bool use_line(const struct sim_model *model, struct request request)
+{
+	uint64_t *lines = &request.region->lines[sim_unit_of(request.addr)];
+	uint64_t bit = UINT64_C(1) << (request.addr & -model->geometry.line) / 64 % 64;
+	if (*lines & bit)
+		return false;
+	*lines |= bit;
+	return true;
+}
+
+static struct request make_page(struct sim_model *model, uint64_t addr, struct sim_outcome *outcome)
+{
+	struct request request = { addr, addr >> model->line_shift,
+				   sim_region_at(&model->pages, addr)
+					   ?: sim_pages_add_region(&model->pages, addr,
+								   model->allocate) };
+	if (request.region->homes[sim_unit_of(addr)])
+		return request;
+	enum sim_backing backing = model->backing_at(addr);
+	outcome->fault = sim_region_fault(request.region, addr, model->geometry.page,
+					  model->core->node, backing);
+	if (backing != SIM_BACKING_FILE)
+		model->zeroed[model->faults++ % SIM_ZEROED_PAGES] = page_number(model, request);
+	return request;
+}
+
+static bool was_just_zeroed(const struct sim_model *model, struct request request)
+{
+	for (int i = 0; i < SIM_ZEROED_PAGES; i++)
+		if (model->zeroed[i] == page_number(model, request))
+			return true;
+	return false;
+}
+
+static void miss_l1(struct sim_model *model, struct sim_site *site, struct request request,
+		    struct sim_outcome *outcome)
+{
+	outcome->source = fetch_beyond_l1(model, request);
+	outcome->lead = foresee(model, site, request.addr, outcome->stride);
+	outcome->reuse = sim_reuse_miss(&model->reuse, request.line);
+	outcome->cold = use_line(model, request);
+	outcome->zeroed = outcome->cold && was_just_zeroed(model, request);
+	if (!is_marked(model->core, request.line))
+		return;
+	struct sim_marked_line *marked = mark_of(model->core, request.line);
+	outcome->invalidated = marked->invalidated;
+	if (marked->prefetched && outcome->source <= SIM_L3) {
+		outcome->source = marked->source;
+		outcome->lead = SIM_BY_SOFTWARE;
+	}
+	marked->line = 0;
+}
+
+/* The stores to a line gather in a buffer, so only the first pays for it, as in a stream. */
+static void bypass_caches(struct sim_model *model, struct request request,
+			  struct sim_outcome *outcome)
+{
+	struct sim_core *core = model->core;
+	if (core->combining == request.line)
+		return;
+	core->combining = request.line;
+	outcome->source = memory_of(model, request);
+	outcome->lead = SIM_BY_STREAM;
+	outcome->cold = use_line(model, request);
+	sim_slots_drop(&core->l1, request.line);
+	sim_cache_drop(&core->l2, physical_line(model, request));
+	sim_cache_drop(core->l3, physical_line(model, request));
+}
+
+static struct sim_outcome access_line(struct sim_model *model, struct sim_site *site, uint64_t addr,
+				      int64_t stride)
+{
+	struct sim_outcome outcome = { .source = SIM_L1, .stride = stride, .reuse = UINT32_MAX };
+	struct request request = make_page(model, addr, &outcome);
+	model->clock++;
+	outcome.translation = translate(model, request, true);
+	if (site->bypasses_caches) {
+		bypass_caches(model, request, &outcome);
+	} else {
+		if (!touch_l1(model, site, request))
+			miss_l1(model, site, request, &outcome);
+		if (share(model, site, request)) {
+			outcome.source = SIM_CONTENDED;
+			outcome.lead = SIM_UNFORESEEN;
+		}
+	}
+	sim_price(&model->geometry, &outcome);
+	return outcome;
+}
+
+static inline int64_t step_to(struct sim_site *site, uint64_t addr)
+{
+	int64_t stride = site->previous ? (int64_t)(addr - site->previous) : 0;
+	site->previous = addr;
+	site->accesses++;
+	return stride;
+}
+
+struct sim_outcome sim_model_access(struct sim_model *model, struct sim_site *site, uint64_t addr)
+{
+	int64_t stride = step_to(site, addr);
+	struct sim_outcome slowest = access_line(model, site, addr, stride);
+	for (uint64_t at = addr;
+	     (at = (at | (model->geometry.line - 1)) + 1) - addr < site->size;) {
+		struct sim_outcome part = access_line(model, site, at, stride);
+		enum sim_fault fault = slowest.fault ?: part.fault;
+		if (part.latency > slowest.latency ||
+		    (part.latency == slowest.latency && part.level > slowest.level))
+			slowest = part;
+		slowest.fault = fault;
+	}
+	site->excess += slowest.latency - model->penalties.hit;
+	return slowest;
+}
+
+/* Charges for the miss in a first level, and leaves the rest to the levels behind it. */
+static inline void pass_on(struct sim_cache *cache, uint64_t number, struct sim_site *site,
+			   const uint64_t *penalties)
+{
+	site->excess += penalties[0];
+	sim_cache_touch_later(cache, (struct sim_touch){ number, &site->excess, penalties + 1 });
+}
+
+enum sim_touched sim_model_touch(struct sim_model *model, struct sim_site *site, uint64_t addr)
+{
+	static const uint64_t none[SIM_CACHES];
+	struct sim_core *core = model->core;
+	struct request request = { addr, addr >> model->line_shift,
+				   sim_region_at(&model->pages, addr) };
+	/* Which of several lines is the slowest cannot be worked out later. */
+	if (__builtin_expect((addr & (model->geometry.line - 1)) >= site->fits || !request.region ||
+				     !request.region->homes[sim_unit_of(addr)] ||
+				     is_marked(core, request.line),
+			     0))
+		return SIM_UNUSUAL;
+	int64_t stride = step_to(site, addr);
+	model->clock++;
+	if (translate(model, request, false) != SIM_TLB1)
+		pass_on(&core->tlb2, page_number(model, request), site, model->penalties.tlbs);
+	bool hit = touch_l1(model, site, request), contended = share(model, site, request);
+	site->excess += contended ? model->penalties.contended : 0;
+	if (hit)
+		return contended ? SIM_MISSED : SIM_HIT;
+	use_line(model, request);
+	sim_reuse_miss(&model->reuse, request.line);
+	bool foreseen = foresee(model, site, addr, stride);
+	pass_on(&core->l2, physical_line(model, request), site,
+		contended ? none
+			  : model->penalties
+				    .caches[foreseen][memory_of(model, request) == SIM_REMOTE_RAM]);
+	return SIM_MISSED;
+}
+
+struct sim_outcome sim_model_prefetch(struct sim_model *model, uint64_t addr)
+{
+	struct sim_core *core = model->core;
+	struct sim_outcome outcome = { .source = SIM_L1 };
+	struct request request = { addr, addr >> model->line_shift,
+				   sim_region_at(&model->pages, addr) };
+	if (!request.region || !request.region->homes[sim_unit_of(addr)] ||
+	    is_marked(core, request.line) || sim_slots_have(&core->l1, request.line))
+		return outcome;
+	model->clock++;
+	outcome.translation = translate(model, request, true);
+	outcome.source = fetch_beyond_l1(model, request);
+	mark(core, (struct sim_marked_line){ request.line, .prefetched = true,
+					     .source = outcome.source });
+	return outcome;
+}
+
+enum sim_miss sim_model_classify(const struct sim_model *model, uint64_t addr,
+				 const struct sim_outcome *outcome)
+{
+	if (outcome->source == SIM_L1)
+		return SIM_NO_MISS;
+	if (outcome->source == SIM_CONTENDED || outcome->invalidated)
+		return SIM_COHERENCE;
+	if (outcome->cold)
+		return SIM_COLD;
+	int missed = outcome->source > SIM_L3 ? SIM_L3 : outcome->source - 1;
+	while (!model->geometry.caches[missed].size)
+		missed--;
+	/* Misses do not count the lines that stayed in L1 meanwhile, which also took room. */
+	uint64_t lines = model->geometry.caches[missed].size >> model->line_shift;
+	bool had_room = outcome->reuse < lines - lines / 4 &&
+			(missed != SIM_L1 ||
+			 sim_slots_are_crowded(&model->core->l1, addr >> model->line_shift));
+	return had_room ? SIM_CONFLICT : SIM_CAPACITY;
+}
+
+struct sim_total sim_site_take_total(struct sim_site *site, struct sim_model *model)
+{
+	sim_cache_catch_up(&model->core->l2);
+	sim_cache_catch_up(&model->core->tlb2);
+	struct sim_total total = { site->accesses,
+				   site->accesses * model->penalties.hit + site->excess };
+	site->accesses = site->excess = 0;
+	return total;
+}
+
+void sim_model_unmap(struct sim_model *model, uint64_t start, uint64_t size)
+{
+	/* A page that is only partly unmapped stays where it is. */
+	uint64_t page = model->geometry.page;
+	sim_pages_forget(&model->pages, (start + page - 1) & -page, (start + size) & -page);
+}

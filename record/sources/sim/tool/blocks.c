@@ -1,0 +1,123 @@
+/* Times blocks of code, in bursts. A block is timed as the next one begins, when its accesses have
+ * been made and it is known where it went. */
+#include "record/sources/sim/tool/tool.h"
+
+#include <pub_tool_machine.h>
+
+#include "record/sources/sim/model/bursts.h"
+
+#ifdef VG_BIGENDIAN
+#define HOST_ENDIAN Iend_BE
+#else
+#define HOST_ENDIAN Iend_LE
+#endif
+
+Bool blocks_timing;
+static struct sim_timing timing;
+static struct sim_bursts bursts = { .stands_for = SIM_BURST };
+/* The instrumented code counts its instructions off `until_call`, and calls when that is negative.
+ * In a burst it always is, and `until_next_phase` counts. */
+static Long until_call, until_next_phase = SIM_BURST;
+
+static struct {
+	const struct sim_block *block; /* NULL if there is none */
+	SizeT depth, count;
+	struct sim_access accesses[SIM_MAX_NODES_OF_BLOCK];
+} running;
+
+static Bool is_prefetch(const struct sim_access *access)
+{
+	return !access->site->size;
+}
+
+void blocks_add_access(const struct sim_access *access)
+{
+	if (running.block && running.count < SIM_MAX_NODES_OF_BLOCK)
+		running.accesses[running.count++] = *access;
+	else if (!is_prefetch(access))
+		samples_take(access, calls_depth());
+}
+
+ULong blocks_fault_time(const struct sim_outcome *outcome)
+{
+	return sim_timing_fault(&timing, outcome->fault);
+}
+
+static void end_block(Addr next)
+{
+	if (!running.block)
+		return;
+	ULong work = sim_timing_run(&timing, running.block, next, running.accesses, running.count);
+	for (SizeT i = 0; i < running.count; i++) {
+		struct sim_access *access = &running.accesses[i];
+		access->time = (struct sim_time){ sim_bursts_scale(&bursts, access->time.duration),
+						  sim_bursts_scale(&bursts, access->time.stall) };
+		if (!is_prefetch(access))
+			samples_take(access, running.depth);
+	}
+	work = sim_bursts_scale(&bursts, work);
+	if (work)
+		samples_take(&(struct sim_access){ sites_find_work(running.block->ip),
+						   .time.duration = work },
+			     running.depth);
+	running.block = NULL;
+	running.count = 0;
+}
+
+static void advance(void)
+{
+	until_next_phase += (Long)sim_bursts_advance(&bursts);
+	if (bursts.phase == SIM_WARMING)
+		sim_timing_drain(&timing);
+	blocks_timing = bursts.phase != SIM_SKIPPED;
+	samples_see_all(blocks_timing);
+}
+
+static VG_REGPARM(1) void begin_block(const struct sim_block *block)
+{
+	end_block(block->ip);
+	if (!blocks_timing)
+		until_next_phase = 0;
+	if (until_next_phase <= 0)
+		advance();
+	until_next_phase -= block->instructions;
+	until_call = blocks_timing ? -1 : until_next_phase;
+	running.block = blocks_timing ? block : NULL;
+	running.depth = calls_depth();
+}
+
+/* Its samples must come before what the core does next, such as a system call or another thread. */
+static void pause(ThreadId id UNUSED, ULong blocks_done UNUSED)
+{
+	end_block(0);
+}
+
+void blocks_start(void)
+{
+	sim_timing_init(&timing, &model.geometry);
+	VG_(track_stop_client_code)(pause);
+	blocks_timing = True;
+	samples_see_all(True);
+}
+
+static IRExpr *assign(IRSB *out, IRType type, IRExpr *value)
+{
+	IRTemp temp = newIRTemp(out->tyenv, type);
+	addStmtToIRSB(out, IRStmt_WrTmp(temp, value));
+	return IRExpr_RdTmp(temp);
+}
+
+void blocks_instrument(IRSB *out, struct sim_block *block, Int instructions)
+{
+	IRExpr *counter = mkIRExpr_HWord((HWord)&until_call);
+	IRExpr *before = assign(out, Ity_I64, IRExpr_Load(HOST_ENDIAN, Ity_I64, counter));
+	IRExpr *left =
+		assign(out, Ity_I64,
+		       IRExpr_Binop(Iop_Sub64, before, IRExpr_Const(IRConst_U64(instructions))));
+	addStmtToIRSB(out, IRStmt_Store(HOST_ENDIAN, counter, left));
+	IRDirty *call = unsafeIRDirty_0_N(1, "begin_block", VG_(fnptr_to_fnentry)(begin_block),
+					  mkIRExprVec_1(mkIRExpr_HWord((HWord)block)));
+	call->guard =
+		assign(out, Ity_I1, IRExpr_Binop(Iop_CmpLT64S, left, IRExpr_Const(IRConst_U64(0))));
+	addStmtToIRSB(out, IRStmt_Dirty(call));
+}

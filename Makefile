@@ -9,7 +9,7 @@ PYTEST ?= $(firstword $(shell command -v pytest-3 pytest) pytest)
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all deps demo check-levels bench bench-sim bench-timer bench-heap test unit-test command-test cross-test clean FORCE
+.PHONY: all deps demo check-levels bench bench-sim bench-truth bench-timer bench-heap test unit-test command-test cross-test clean FORCE
 
 # What this machine has is probed on every run, and after `deps` where that is asked for, so that
 # `make deps test` sees the packages that it has just installed.
@@ -108,6 +108,10 @@ bench: all
 bench-sim: all
 	@scripts/deps sqlite3 >&2
 	@tests/bench/sim.py --build $(BUILD) $(BENCH_FLAGS)
+
+bench-truth: all
+	@scripts/deps linux-perf g++ >&2
+	@tests/bench/truth.py --build $(BUILD) --perf $(PERF) $(BENCH_FLAGS)
 
 bench-timer: all $(BUILD)/steps
 	@scripts/deps sqlite3 redis-tools linux-perf >&2

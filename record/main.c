@@ -14,7 +14,7 @@
 #include "record/os/shell.h"
 #include "record/source_table.h"
 #include "record/sources/pmu/show.h"
-#include "record/sources/sim/calibrate.h"
+#include "record/sources/sim/calibrate/calibrate.h"
 
 PRINTF_LIKE(1, 2) static void say(const char *format, ...)
 {

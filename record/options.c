@@ -203,7 +203,7 @@ static const struct option_spec rows[] = {
 	  .help = "spread threads over N nodes, and place pages by first touch" },
 	{ "no-prefetch", 0, OPTION_FLAG, AT(request.sim.no_prefetch), .help = "model no prefetcher" },
 	{ "calibrate", 0, OPTION_FLAG, AT(calibrate),
-	  .help = "measure this machine's caches, and print a value for --cache" },
+	  .help = "measure this machine's caches and costs, and print a value for --cache" },
 
 	{ .help = "General" },
 	{ "output", 'o', OPTION_STRING, AT(request.output), "FILE",

@@ -5,6 +5,9 @@ CONFIG_CFLAGS += -DVALGRIND_PLATFORM='"$(VALGRIND_PLATFORM)"' -DVALGRIND_BIN='"$
 	-DSIMULATOR_ABSENCE='"$(SIMULATOR_ABSENCE)"'
 FOREIGN += $(wildcard record/sources/sim/tool/*.c)
 
+# --calibrate counts on the instructions of its loops, whatever the rest is built with.
+$(BUILD)/obj/record/sources/sim/calibrate/loops.o: override CFLAGS += -O2 -fno-sanitize=all
+
 ifneq ($(VALGRIND_PLATFORM),)
 SIM_TOOL := $(BUILD)/libexec/memrec/memrec-$(VALGRIND_PLATFORM)
 PRODUCTS += $(SIM_TOOL)

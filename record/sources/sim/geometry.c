@@ -350,6 +350,17 @@ struct error *sim_geometry_choose(const char *sysfs, const struct sim_options *o
 	return NULL;
 }
 
+void sim_geometry_clamp(struct sim_geometry *geometry)
+{
+	for (const struct setting *setting = settings; setting < settings + ARRAY_LEN(settings);
+	     setting++) {
+		for (size_t i = 0; setting->form == FORM_NUMBERS && i < setting->count; i++) {
+			uint64_t *value = field_of(geometry, setting, i);
+			*value = MIN(MAX(*value, setting->least), setting->most);
+		}
+	}
+}
+
 static void put_size(struct buffer *text, uint64_t size)
 {
 	static const char *const units[] = { "", "K", "M", "G" };

@@ -15,6 +15,8 @@ struct sim_options {
 /* Only the options can be at fault: what makes no sense in sysfs is ignored. */
 struct error *sim_geometry_choose(const char *sysfs, const struct sim_options *options,
 				  struct sim_geometry *out);
+/* Brings each number into the range that its setting takes. */
+void sim_geometry_clamp(struct sim_geometry *geometry);
 /* Text that gives this geometry on any machine, for the caller to free. */
 char *sim_geometry_format(const struct sim_geometry *geometry);
 /* The presets and the settings that --cache takes. */

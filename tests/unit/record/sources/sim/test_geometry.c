@@ -1,5 +1,5 @@
 /* The text of --cache, over the defaults. */
-#include "record/sources/sim/calibrate.h"
+#include "record/sources/sim/geometry.h"
 #include "tests/unit/unit.h"
 
 #define NO_SYSFS "/nonexistent"
@@ -65,24 +65,18 @@ TEST(test_bad_text_is_named)
 			     cases[i][1]);
 }
 
-TEST(test_calibration_finds_the_steps_of_a_noisy_staircase)
+TEST(test_clamping_keeps_to_the_ranges)
 {
 	struct sim_geometry geometry;
-	assert_ok(sim_geometry_choose(NO_SYSFS, &(struct sim_options){ .cache = "tlb-latency=0:0" },
-				      &geometry));
-	struct chase_point points[16];
-	for (size_t i = 0; i < ARRAY_LEN(points); i++) {
-		uint64_t bytes = BIT(13 + i);
-		double cycles = bytes <= 64 << 10  ? 5
-				: bytes <= 1 << 20 ? 20
-				: bytes <= 4 << 20 ? 80
-						   : 500;
-		points[i] = (struct chase_point){ bytes, i % 2 ? cycles * 1.2 : cycles / 1.2 };
-	}
-	calibrate_fit(points, ARRAY_LEN(points), &geometry);
-	SCOPED(free_ptr) char *model = sim_geometry_format(&geometry);
-	assert_true(str_starts(
-		model, "l1=96K:8,l2=1536K:8,l3=6M:16,line=64,latency=5:20:80:500,remote=800,"));
+	assert_ok(sim_geometry_choose(NO_SYSFS, &(struct sim_options){ 0 }, &geometry));
+	geometry.pipeline.width = 99;
+	geometry.pipeline.walkers = 0;
+	geometry.pipeline.hold[1] = UINT32_MAX;
+	sim_geometry_clamp(&geometry);
+	assert_int_equal(geometry.pipeline.width, 10);
+	assert_int_equal(geometry.pipeline.walkers, 1);
+	assert_int_equal(geometry.pipeline.hold[1], 30000);
+	assert_int_equal(geometry.ram_latency, 250);
 }
 
 int main(void)
@@ -90,7 +84,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_text_overrides_parts_and_reads_back),
 		cmocka_unit_test(test_bad_text_is_named),
-		cmocka_unit_test(test_calibration_finds_the_steps_of_a_noisy_staircase),
+		cmocka_unit_test(test_clamping_keeps_to_the_ranges),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

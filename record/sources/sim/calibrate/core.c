@@ -1,0 +1,66 @@
+/* The loops that stay within a core. */
+#include <math.h>
+
+#include "base/util.h"
+#include "record/sources/sim/calibrate/measure.h"
+#include "record/sources/sim/calibrate/trials.h"
+#include "record/sources/sim/model/sampler.h"
+
+enum {
+	ROUNDS = 151,
+	STEPS = 1 << 16, /* more branches than a predictor can learn */
+	WARM_UP = 1 << 10,
+	FEWEST_IN_SET = 16,
+	MOST_IN_SET = 32,
+	LARGEST_WAY = 64 << 10,
+	TLB2_PAGES = 256, /* more than any first TLB has, and fewer than any second or L1 */
+	AREA = 20 << 20,  /* room for any one loop's data */
+};
+
+static struct loop_data ring_of(char *memory, size_t links, size_t stride)
+{
+	struct loop_data ring = { memory, .stride = stride };
+	loop_grow_ring(&ring, links * stride);
+	return ring;
+}
+
+void measure_core(const struct test_memory *memory, const struct sim_geometry *geometry,
+		  struct core_times *out)
+{
+	char *regular = memory->small, *random = regular + STEPS, *counters = random + STEPS;
+	char *rows = regular + AREA, *near = rows + AREA, *far = near + AREA;
+	uint64_t seed = 1;
+	for (size_t i = 0; i < STEPS; i++) {
+		regular[i] = (char)(i % 2);
+		random[i] = (char)(sim_random(&seed) % 2);
+	}
+	const struct sim_shape *l1 = &geometry->caches[SIM_L1];
+	size_t line = geometry->line, way = MIN(l1->size / l1->ways, LARGEST_WAY);
+	size_t lines = MIN(MAX(3 * l1->ways, FEWEST_IN_SET), MOST_IN_SET),
+	       updates = lines * WARM_UP;
+	char *across = counters + 2 * line - sizeof(uint32_t);
+	struct trial trials[] = {
+		{ &out->wide, loop_wide, { .random = 1 }, STEPS / 4, 0 },
+		{ &out->regular_branch, loop_branch, { regular, .size = STEPS }, STEPS, STEPS },
+		{ &out->random_branch, loop_branch, { random, .size = STEPS }, STEPS, 0 },
+		{ &out->counter, loop_count, { .memory = counters }, STEPS, 0 },
+		{ &out->split_counter, loop_count, { .memory = across }, STEPS, 0 },
+		{ &out->atomic_counter, loop_count_atomically, { .memory = counters }, STEPS, 0 },
+		{ &out->same_set,
+		  loop_update,
+		  { rows, lines * way, .stride = way },
+		  updates,
+		  lines },
+		{ &out->padded,
+		  loop_update,
+		  { rows, lines * (way + line), .stride = way + line },
+		  updates,
+		  lines },
+		{ &out->in_tlb1, loop_chase, ring_of(near, TLB2_PAGES / 4, line), STEPS, WARM_UP },
+		{ &out->in_tlb2, loop_chase, ring_of(far, TLB2_PAGES, memory->page + line), STEPS,
+		  WARM_UP },
+	};
+	trials_run(trials, ARRAY_LEN(trials), ROUNDS);
+	if (!geometry->tlbs[1].size)
+		out->in_tlb2 = NAN;
+}

@@ -1,0 +1,154 @@
+#include "record/sources/sim/calibrate/loops.h"
+
+#include "record/sources/sim/model/sampler.h"
+
+/* The compiler must have the value in a register here, and knows nothing of it afterwards. */
+#define KEEP(value) __asm__ volatile("" : "+r"(value))
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
+typedef uint64_t unaligned_word __attribute__((aligned(1), may_alias));
+
+void loop_clock(struct loop_data *data, size_t count)
+{
+	uint64_t sum = 0, step = data->random;
+#pragma GCC unroll 16
+	for (size_t i = 0; i < count; i++) {
+		sum += step;
+		KEEP(sum);
+	}
+}
+
+struct sums {
+	uint64_t a, b, c, d, e, f, g, h;
+};
+
+/* So many instructions, in eight chains. */
+static ALWAYS_INLINE void fill(struct sums *sums, uint64_t step, int instructions)
+{
+#pragma GCC unroll 16
+	for (int i = 0; i < instructions / 8; i++) {
+		*sums = (struct sums){ sums->a + step, sums->b + step, sums->c + step,
+				       sums->d + step, sums->e + step, sums->f + step,
+				       sums->g + step, sums->h + step };
+		__asm__ volatile(""
+				 : "+r"(sums->a), "+r"(sums->b), "+r"(sums->c), "+r"(sums->d),
+				   "+r"(sums->e), "+r"(sums->f), "+r"(sums->g), "+r"(sums->h));
+	}
+}
+
+void loop_wide(struct loop_data *data, size_t count)
+{
+	struct sums sums = { 0 };
+	uint64_t step = data->random;
+	for (size_t i = 0; i < count; i++)
+		fill(&sums, step, WIDE_INSTRUCTIONS);
+}
+
+void loop_branch(struct loop_data *data, size_t count)
+{
+	const char *bytes = data->memory;
+	size_t mask = data->size - 1;
+	for (size_t i = 0; i < count; i++)
+		if (bytes[i & mask])
+			__asm__ volatile("nop");
+}
+
+/* Some CPUs pass a value on at no cost if they can tell from the registers that the address is the
+ * same, which they cannot in a histogram. */
+void loop_count(struct loop_data *data, size_t count)
+{
+	static const volatile size_t index;
+	volatile unaligned_word *counters = (unaligned_word *)data->memory;
+	for (size_t i = 0; i < count; i++)
+		counters[index]++;
+}
+
+void loop_count_atomically(struct loop_data *data, size_t count)
+{
+	uint64_t *counter = (uint64_t *)data->memory;
+	for (size_t i = 0; i < count; i++)
+		__atomic_fetch_add(counter, 1, __ATOMIC_SEQ_CST);
+}
+
+void loop_update(struct loop_data *data, size_t count)
+{
+	char *first = data->memory, *end = first + data->size;
+	size_t stride = data->stride;
+	for (size_t rounds = count / (data->size / stride); rounds; rounds--)
+		for (char *at = first; at < end; at += stride)
+			++*(volatile uint64_t *)at;
+}
+
+void loop_stream(struct loop_data *data, size_t count)
+{
+	char *first = data->memory, *end = first + data->size;
+	size_t stride = data->stride;
+	for (size_t rounds = count / (data->size / stride); rounds; rounds--) {
+		for (char *at = first; at < end;) {
+#pragma GCC unroll 8
+			for (int i = 0; i < LOOP_UNROLLING; i++, at += stride) {
+				uint64_t word = *(volatile uint64_t *)at;
+				KEEP(word);
+			}
+		}
+	}
+}
+
+void loop_chase(struct loop_data *data, size_t count)
+{
+	void *at = data->at;
+	for (size_t i = 0; i < count; i++)
+		at = *(void *volatile *)at;
+	data->at = at;
+}
+
+static ALWAYS_INLINE void gather(struct loop_data *data, size_t count, int filler)
+{
+	const volatile char *bytes = data->memory;
+	uint64_t random = data->random, mask = data->size - 1;
+	struct sums sums = { 0 };
+	for (; count; count--) {
+		random = random * 1664525 + 1013904223;
+		char byte = bytes[random >> 24 & mask];
+		KEEP(byte);
+		fill(&sums, mask, filler);
+	}
+	data->random = random;
+}
+
+void loop_gather(struct loop_data *data, size_t count)
+{
+	gather(data, count, 0);
+}
+
+static void gather_near(struct loop_data *data, size_t count)
+{
+	gather(data, count, SHORTEST_FILLER);
+}
+
+static void gather_apart(struct loop_data *data, size_t count)
+{
+	gather(data, count, 2 * SHORTEST_FILLER);
+}
+
+static void gather_far(struct loop_data *data, size_t count)
+{
+	gather(data, count, 4 * SHORTEST_FILLER);
+}
+
+loop_function *const loop_gather_with_filler[FILLERS] = { gather_near, gather_apart, gather_far };
+
+/* Each new link goes after a random one. Every order is equally likely, so no prefetcher can
+ * follow. */
+void loop_grow_ring(struct loop_data *ring, size_t size)
+{
+	for (size_t i = ring->size / ring->stride; i < size / ring->stride; i++) {
+		size_t other = i ? sim_random(&ring->random) % i : 0;
+		void **added = (void **)(ring->memory + i * ring->stride);
+		void **before = (void **)(ring->memory + other * ring->stride);
+		*added = *before;
+		*before = added;
+	}
+	ring->size = size;
+	ring->at = ring->memory;
+}

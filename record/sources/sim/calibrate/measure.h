@@ -1,0 +1,23 @@
+/* Sets the loops up and times them. `geometry` says what the machine is believed to be. */
+#pragma once
+
+#include "base/error.h"
+#include "record/sources/sim/calibrate/solve.h"
+
+/* Two mappings of one size, a power of two, whose pages exist. */
+struct test_memory {
+	char *small, *huge; /* the latter is NULL if the kernel gives no huge pages */
+	size_t size, page;
+};
+
+struct error *test_memory_init(struct test_memory *memory, const struct sim_geometry *geometry);
+void test_memory_deinit(struct test_memory *memory);
+
+void measure_core(const struct test_memory *memory, const struct sim_geometry *geometry,
+		  struct core_times *out);
+void measure_chases(const struct test_memory *memory, const struct sim_geometry *geometry,
+		    struct chase_times *out);
+void measure_memory(const struct test_memory *memory, const struct sim_geometry *geometry,
+		    struct memory_times *out);
+/* Returns NULL, or why there are no times. */
+const char *measure_sharing(struct sharing_times *out);

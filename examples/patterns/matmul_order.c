@@ -1,9 +1,9 @@
-/* Multiplies matrices in the textbook's order, whose inner loop walks down a column of the 8 MB
+/* Multiplies matrices in the textbook's order, whose inner loop walks down a column of the 20 MB
  * right-hand one. The fix swaps the two inner loops.
  * Pattern: large-stride in multiply */
 #include "pattern.h"
 
-enum { ROWS = 30, SIDE = 1000 };
+enum { ROWS = 12, SIDE = 1600 };
 
 SEPARATE void multiply(double *product, const double *left, const double *right)
 {

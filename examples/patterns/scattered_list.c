@@ -3,7 +3,7 @@
  * Pattern: pointer-chase in sum_list */
 #include "pattern.h"
 
-enum { NODES = 1 << 19, ROUNDS = 4 };
+enum { NODES = 1 << 19, ROUNDS = 3 };
 
 struct node {
 	struct node *next;

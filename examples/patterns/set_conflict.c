@@ -3,7 +3,7 @@
  * Pattern: set-conflict in count */
 #include "pattern.h"
 
-enum { CHANNELS = 32, ROUNDS = 1000000 };
+enum { CHANNELS = 32, ROUNDS = 700000 };
 
 struct channel {
 	int count;

@@ -3,7 +3,7 @@
  * Pattern: split-line in stamp */
 #include "pattern.h"
 
-enum { RECORDS = 256, ROUNDS = 200000 };
+enum { RECORDS = 256, ROUNDS = 240000 };
 
 struct __attribute__((packed)) record {
 	char text[56];

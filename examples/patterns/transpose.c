@@ -1,32 +1,32 @@
-/* Transposes an 18 MB matrix a row at a time, so that each store goes to another line and page.
+/* Transposes a 23 MB matrix a row at a time, so that each store goes to another line and page.
  * Swapping the loops would only move the stride to the loads. The fix works in tiles.
  * Pattern: large-stride in transpose */
 #include "pattern.h"
 
-enum { SIDE = 1500, TILE = 20, ROUNDS = 10 };
+enum { SIDE = 2400, TILE = 100, ROUNDS = 6 };
 
-SEPARATE void transpose(double *to, const double *from)
+SEPARATE void transpose(float *to, const float *from, long side)
 {
 #ifdef FIXED
-	for (long top = 0; top < SIDE; top += TILE)
-		for (long left = 0; left < SIDE; left += TILE)
+	for (long top = 0; top < side; top += TILE)
+		for (long left = 0; left < side; left += TILE)
 			for (long c = left; c < left + TILE; c++)
 				for (long r = top; r < top + TILE; r++)
-					to[c * SIDE + r] = from[r * SIDE + c];
+					to[c * side + r] = from[r * side + c];
 #else
-	for (long r = 0; r < SIDE; r++)
-		for (long c = 0; c < SIDE; c++)
-			to[c * SIDE + r] = from[r * SIDE + c];
+	for (long r = 0; r < side; r++)
+		for (long c = 0; c < side; c++)
+			to[c * side + r] = from[r * side + c];
 #endif
 }
 
 int main(void)
 {
-	double *from = zeroed(SIDE * SIDE, sizeof(*from)), *to = zeroed(SIDE * SIDE, sizeof(*to));
+	float *from = zeroed(SIDE * SIDE, sizeof(*from)), *to = zeroed(SIDE * SIDE, sizeof(*to));
 	for (int i = 0; i < SIDE * SIDE; i++)
 		from[i] = i;
 	for (int round = 0; round < ROUNDS; round++)
-		transpose(to, from);
+		transpose(to, from, SIDE);
 	printf("%.0f\n", to[5]);
 	free(from);
 	free(to);

@@ -5,7 +5,7 @@
 
 #include "pattern.h"
 
-enum { LEVELS = 19, NODES = 1 << LEVELS, LOOKUPS = 500000 };
+enum { LEVELS = 19, NODES = 1 << LEVELS, LOOKUPS = 300000 };
 
 /* The root is node 1, and the children of node i are 2i and 2i + 1. The keys are the multiples
  * of 3. */

@@ -8,22 +8,25 @@
 #include <stdlib.h>
 #include <string.h>
 
-static inline pthread_t start_on_cpu(int cpu, void *(*work)(void *), void *argument)
+struct pinned_thread {
+	void *(*work)(void *);
+	void *argument;
+	int cpu;
+	pthread_barrier_t *ready;
+};
+
+static inline void *run_pinned(void *argument)
 {
+	const struct pinned_thread *thread = (const struct pinned_thread *)argument;
 	cpu_set_t only;
 	CPU_ZERO(&only);
-	CPU_SET(cpu, &only);
-	pthread_attr_t attributes;
-	pthread_attr_init(&attributes);
-	pthread_attr_setaffinity_np(&attributes, sizeof(only), &only);
-	pthread_t thread;
-	int error = pthread_create(&thread, &attributes, work, argument);
-	if (error) {
-		fprintf(stderr, "cannot start a thread on CPU %d: %s\n", cpu, strerror(error));
+	CPU_SET(thread->cpu, &only);
+	if (sched_setaffinity(0, sizeof(only), &only)) {
+		perror("cannot pin a thread");
 		exit(1);
 	}
-	pthread_attr_destroy(&attributes);
-	return thread;
+	pthread_barrier_wait(thread->ready);
+	return thread->work(thread->argument);
 }
 
 /* Runs work(first) and work(second) on the first two CPUs that the process may use. */
@@ -34,13 +37,23 @@ static inline void run_two_threads(void *(*work)(void *), void *first, void *sec
 		fputs("this program needs two CPUs\n", stderr);
 		exit(1);
 	}
-	pthread_t threads[2];
-	for (int cpu = 0, started = 0; started < 2; cpu++) {
-		if (CPU_ISSET(cpu, &allowed)) {
-			threads[started] = start_on_cpu(cpu, work, started ? second : first);
-			started++;
+	pthread_barrier_t ready;
+	pthread_barrier_init(&ready, NULL, 2);
+	struct pinned_thread threads[2] = { { work, first, 0, &ready },
+					    { work, second, 0, &ready } };
+	for (int cpu = 0, found = 0; found < 2; cpu++)
+		if (CPU_ISSET(cpu, &allowed))
+			threads[found++].cpu = cpu;
+
+	pthread_t ids[2];
+	for (int i = 0; i < 2; i++) {
+		int error = pthread_create(&ids[i], NULL, run_pinned, &threads[i]);
+		if (error) {
+			fprintf(stderr, "cannot start a thread: %s\n", strerror(error));
+			exit(1);
 		}
 	}
-	pthread_join(threads[0], NULL);
-	pthread_join(threads[1], NULL);
+	for (int i = 0; i < 2; i++)
+		pthread_join(ids[i], NULL);
+	pthread_barrier_destroy(&ready);
 }

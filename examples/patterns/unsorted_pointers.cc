@@ -1,4 +1,4 @@
-/* Updates 38 MB of accounts through a vector of pointers that is in no order. The fix sorts the
+/* Updates 26 MB of accounts through a vector of pointers that is in no order. The fix sorts the
  * pointers by address first.
  * Pattern: random-access in add_interest */
 #include <algorithm>
@@ -6,7 +6,7 @@
 
 #include "pattern.h"
 
-constexpr int ACCOUNTS = 600000, ROUNDS = 30;
+constexpr int ACCOUNTS = 400000, ROUNDS = 24;
 
 struct alignas(64) Account {
 	long balance, rate, earned, fee, days, lowest, highest, limit;
@@ -27,7 +27,7 @@ SEPARATE void add_interest(const std::vector<Account *> &accounts)
 int main()
 {
 	std::vector<Account> all(ACCOUNTS, Account{ 10000, 3, 0, 1, 0, 10000, 10000, 0 });
-	std::vector<Account *> active(ACCOUNTS / 3);
+	std::vector<Account *> active(ACCOUNTS);
 	uint32_t *order = shuffled(ACCOUNTS);
 	for (size_t i = 0; i < active.size(); i++)
 		active[i] = &all[order[i]];

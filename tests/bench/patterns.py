@@ -7,12 +7,16 @@ import re
 import resource
 import statistics
 import sys
+import time
 
 from measure import ROOT, run
 
 FOLDER = ROOT / "examples/patterns"
 KINDS = ("large-stride", "sparse-line", "pointer-chase", "set-conflict", "random-access", "fat-struct", "page-churn",
          "split-line", "repeated-pass", "tlb", "false-sharing", "true-sharing", "none")
+# On a busy machine two threads take turns, and then do not contend. So a run of a sharing fault counts only if it
+# kept this many CPUs busy.
+LEAST_CPUS, TRIES = 1.5, 10
 
 Pattern = collections.namedtuple("Pattern", "name group kind function source")
 # Median CPU seconds without and with the fix, the median of the rounds' ratios, and perf's top function without it.
@@ -53,11 +57,19 @@ def plain_name(symbol):
     return re.sub(r"(?<=\w)\(.*", "", symbol)
 
 
-def cpu_seconds(binary):
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    run(binary)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+class NotParallel(Exception):
+    pass
+
+
+def cpu_seconds(binary, least_cpus):
+    for _ in range(TRIES):
+        before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic()
+        run(binary)
+        after, wall = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic() - start
+        cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+        if cpu >= least_cpus * wall:
+            return cpu
+    raise NotParallel
 
 
 def top_function(perf, binary):
@@ -70,20 +82,25 @@ def top_function(perf, binary):
     return plain_name(top[1])
 
 
-def measure(binaries, rounds, perf):
+def measure(pattern, binaries, rounds, perf):
     old, new = binaries
     if run(old).stdout != run(new).stdout:
         sys.exit(f"{old} and {new} print different results")
+    least_cpus = {old: LEAST_CPUS if pattern.kind.endswith("-sharing") else 0, new: 0}
     # A machine's speed drifts, so each ratio is of two runs in a row, and the two take turns to go first.
-    times = [{binary: cpu_seconds(binary) for binary in ((new, old) if i % 2 else (old, new))} for i in range(rounds)]
+    times = [{binary: cpu_seconds(binary, least_cpus[binary]) for binary in ((new, old) if i % 2 else (old, new))}
+             for i in range(rounds)]
     return Native(statistics.median(t[old] for t in times), statistics.median(t[new] for t in times),
                   statistics.median(t[old] / t[new] for t in times), top_function(perf, old))
 
 
-def native(binaries, rounds, perf, anew):
-    """Results are kept beside the binaries, by the hash of both and the number of rounds."""
+def native(pattern, binaries, rounds, perf, anew):
+    """None if the threads never ran at once. Results are kept beside the binaries, by their hash and the rounds."""
     digest = hashlib.sha256(b"".join(binary.read_bytes() for binary in binaries)).hexdigest()
     kept = binaries[0].with_suffix(f".{digest[:16]}.{rounds}.json")
     if anew or not kept.exists():
-        kept.write_text(json.dumps(measure(binaries, rounds, perf)._asdict()))
+        try:
+            kept.write_text(json.dumps(measure(pattern, binaries, rounds, perf)._asdict()))
+        except NotParallel:
+            return None
     return Native(**json.loads(kept.read_text()))

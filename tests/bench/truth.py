@@ -107,17 +107,19 @@ def main():
     chosen = patterns.select(options.names)
     folder = options.build / "truth"
     with ThreadPoolExecutor(options.jobs) as pool:
-        built = list(pool.map(lambda p: patterns.build(p, folder, options.cc, options.cxx, options.flags), chosen))
+        built = dict(zip(chosen, pool.map(
+            lambda pattern: patterns.build(pattern, folder, options.cc, options.cxx, options.flags), chosen)))
 
         # Nothing else may run during whatever is timed.
         print("Measuring", file=sys.stderr)
-        natives = [patterns.native(binaries, options.rounds, options.perf, options.measure) for binaries in built]
+        natives = {p: patterns.native(p, built[p], options.rounds, options.perf, options.measure) for p in chosen}
+        measured = [pattern for pattern in chosen if natives[pattern]]
         cache = options.cache or run(options.build / "memrec", "--calibrate").stdout.strip()
 
         print("Simulating", file=sys.stderr)
-        calibrated = pool.map(lambda binaries: predict(options.build, binaries, "calibrated", "--cache", cache), built)
-        default = pool.map(lambda binaries: predict(options.build, binaries, "default"), built)
-        results = list(map(Result, chosen, natives, calibrated, default))
+        calibrated = pool.map(lambda p: predict(options.build, built[p], "calibrated", "--cache", cache), measured)
+        default = pool.map(lambda p: predict(options.build, built[p], "default"), measured)
+        results = list(map(Result, measured, map(natives.get, measured), calibrated, default))
 
     print(f"Speed-ups in CPU time, built with `{shlex.join(options.flags)}`. Predicted, Error, Modelled seconds and "
           f"the top function are with `--cache {cache}`. The verdict is the default model's.")
@@ -126,6 +128,9 @@ def main():
         if members:
             print_table(title, members)
             print_summary(members)
+    if measured != chosen:
+        sys.exit("Left out, as their threads did not run at once (is the machine busy?): "
+                 + ", ".join(pattern.name for pattern in chosen if pattern not in measured))
 
 
 if __name__ == "__main__":

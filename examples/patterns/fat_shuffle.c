@@ -11,6 +11,7 @@ struct record {
 	char kind, live;
 };
 #else
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the padding is the fault
 struct record {
 	char kind;
 	double weight;

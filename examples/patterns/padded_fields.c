@@ -11,6 +11,7 @@ struct trade {
 	char side, venue, state;
 };
 #else
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the padding is the fault
 struct trade {
 	char side;
 	long price;

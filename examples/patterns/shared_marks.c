@@ -5,7 +5,7 @@
 #include "pattern.h"
 #include "two_threads.h"
 
-enum { VALUES = 512, DRAWS = 12000000 };
+enum { VALUES = 512, DRAWS = 4000000 };
 
 SEPARATE void *mark(void *argument)
 {

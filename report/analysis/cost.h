@@ -18,9 +18,9 @@ static inline uint64_t cost_of(struct tally part, struct tally total)
 			      : part.samples;
 }
 
-static inline const char *cost_name(struct tally total)
+static inline const char *cost_name(const struct dataset *dataset, struct tally total)
 {
-	return total.time     ? "CPU time"
+	return total.time     ? dataset_time_name(dataset)
 	       : total.cost   ? "memory cost"
 	       : total.weight ? "sampled latency"
 	       : total.period ? "sampled events"

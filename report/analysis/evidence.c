@@ -73,7 +73,7 @@ struct tally evidence_total(const struct dataset *dataset, const struct result *
 	struct tally total = { 0 };
 	for (size_t event = 0; event < dataset->events.len; event++)
 		tally_add(&total, evidence->spans[event].total);
-	total.time += total.time ? dataset_unsampled_time(dataset).kernel : 0;
+	total.time += total.time ? dataset_time_without_samples(dataset) : 0;
 	return total;
 }
 
@@ -101,16 +101,19 @@ static bool is_page_walk(uint64_t tlb)
 static void add_row(const struct dataset *dataset, const struct result *evidence, size_t row,
 		    bool shared, struct accesses *accesses)
 {
-	unsigned capabilities =
-		event_capabilities(&dataset->events.at[result_event(evidence, row)]);
+	const struct event *event = &dataset->events.at[result_event(evidence, row)];
+	unsigned capabilities = event_capabilities(event);
 	struct facet_bins outcomes = result_facet(evidence, row, &outcome_key);
 	bool timer = capabilities & CAP_STALLS;
+	/* These also have samples of page faults, and of code that makes no access. */
+	bool samples_time =
+		timer || (capabilities & CAP_LEVELS && event->columns & BIT(COL_ACTIVITY));
 	bool located = timer && *result_key(evidence, row, REFERENCE_OBJECT) != VALUE_UNKNOWN;
 	vec_for_each(bin, &outcomes) {
 		uint64_t outcome = bin->value[0], tlb = outcome_part(outcome, OUTCOME_TLB);
 		enum tier tier = place_tier(outcome_part(outcome, OUTCOME_MEM));
 		enum level level = place_level(outcome_part(outcome, OUTCOME_MEM));
-		if (timer && !outcome_part(outcome, OUTCOME_OP))
+		if (samples_time && !outcome_part(outcome, OUTCOME_OP))
 			continue;
 		/* What another chip served was in its RAM, unless sharing explains it. */
 		bool other_chip = level == LEVEL_REMOTE && !shared;

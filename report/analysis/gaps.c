@@ -4,7 +4,7 @@
 
 void gaps_init(struct gaps *gaps, const struct dataset *dataset, struct tally total)
 {
-	*gaps = (struct gaps){ .total = total };
+	*gaps = (struct gaps){ dataset, .total = total };
 	if (total.samples && are_few(total.samples))
 		gaps_add(
 			gaps, NULL, NAN,
@@ -46,7 +46,8 @@ const char *gaps_describe(const struct gaps *gaps, const struct gap *gap, struct
 		return arena_strdup(arena, gap->reason);
 	if (gap->share < 100)
 		return arena_printf(arena, "%s was not evaluated on %.1f%% of the %s: %s",
-				    gap->rule, gap->share, cost_name(gaps->total), gap->reason);
+				    gap->rule, gap->share, cost_name(gaps->dataset, gaps->total),
+				    gap->reason);
 	return arena_printf(arena, "%s was not %sevaluated: %s", gap->rule,
 			    isnan(gap->share) ? "fully " : "", gap->reason);
 }

@@ -12,6 +12,7 @@ struct gap {
 };
 
 struct gaps {
+	const struct dataset *dataset;
 	struct tally total; /* of all samples */
 	VEC(struct gap) list;
 	struct arena arena; /* for reasons that are not literals */

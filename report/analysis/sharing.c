@@ -306,7 +306,7 @@ static void find_gaps(const struct dataset *dataset, const struct overlap *overl
 	}
 	sharing->has_evidence = measured || modelled || overlap->sees;
 	struct gaps *gaps = &sharing->gaps;
-	total.time += total.time ? dataset_unsampled_time(dataset).kernel : 0;
+	total.time += total.time ? dataset_time_without_samples(dataset) : 0;
 	gaps_init(gaps, dataset, total);
 	if (!sharing->has_evidence) {
 		gaps_add(gaps, RULE, 100,

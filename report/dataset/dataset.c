@@ -29,7 +29,8 @@ static void merge_event(struct event *known, const struct event *event, struct n
 		notes_add(notes, "the files were simulated with different models");
 	if (known->period != event->period || known->frequency != event->frequency)
 		known->period = known->frequency = 0;
-	known->columns |= event->columns;
+	uint64_t partial = (known->columns ^ event->columns) & (BIT(COL_DURATION) | BIT(COL_STALL));
+	known->columns = (known->columns | event->columns) & ~partial;
 }
 
 static bool are_namesakes(const struct event *a, const struct event *b)
@@ -373,9 +374,30 @@ bool dataset_joins(const struct dataset *dataset, const struct event *event)
 	return event_has(event, CAP_LEVELS) && dataset_has(dataset, CAP_CLOCK | CAP_STALLS);
 }
 
+bool dataset_has_stall(const struct dataset *dataset)
+{
+	vec_for_each(event, &dataset->events)
+		if (event_has(event, CAP_LEVELS) && !event_has(event, CAP_MODELLED_TIME))
+			return false;
+	return dataset->joined.len || dataset_models_time(dataset);
+}
+
+bool dataset_models_time(const struct dataset *dataset)
+{
+	vec_for_each(event, &dataset->events)
+		if (!event_has(event, CAP_MODELLED_TIME) && !event_is_dummy(event))
+			return false;
+	return dataset_has(dataset, CAP_MODELLED_TIME) && !dataset_has(dataset, CAP_CLOCK);
+}
+
+const char *dataset_time_name(const struct dataset *dataset)
+{
+	return dataset_has(dataset, CAP_CLOCK) ? "CPU time" : "modelled CPU time";
+}
+
 bool dataset_has_time(const struct dataset *dataset)
 {
-	return dataset_has(dataset, CAP_CLOCK | CAP_STALLS) ||
+	return dataset_models_time(dataset) || dataset_has(dataset, CAP_CLOCK | CAP_STALLS) ||
 	       (dataset_has(dataset, CAP_CLOCK) && !dataset_has(dataset, CAP_LEVELS) &&
 		!dataset_has(dataset, CAP_DATA_ADDRESS));
 }
@@ -400,12 +422,20 @@ struct unsampled_time dataset_unsampled_time(const struct dataset *dataset)
 	for (size_t i = 0; !dataset->filter && i < dataset->inputs.len; i++) {
 		vec_for_each(row, &dataset->inputs.at[i].trace->sideband.unsampled) {
 			sum.kernel += row->kernel;
+			sum.other += row->other;
 			if (__builtin_add_overflow(sum.page_faults, row->page_faults,
 						   &sum.page_faults))
 				sum.page_faults = VALUE_UNKNOWN;
 		}
 	}
+	sum.other = dataset_models_time(dataset) ? sum.other : 0;
 	return sum;
+}
+
+uint64_t dataset_time_without_samples(const struct dataset *dataset)
+{
+	struct unsampled_time time = dataset_unsampled_time(dataset);
+	return time.kernel + time.other;
 }
 
 uint64_t dataset_losses(const struct dataset *dataset, enum loss_kind kind)

@@ -36,8 +36,8 @@ struct input {
 	bool simulated_in_part;
 };
 
-/* The instruction's measured time, and what slice_join_weight() gives for all its other samples. */
-enum joined { JOINED_TIME, JOINED_WEIGHT, JOINED_VALUES };
+/* The instruction's measured time, and the sums of slice_join_part() over its other samples. */
+enum joined { JOINED_TIME, JOINED_WEIGHT, JOINED_DURATION, JOINED_STALL, JOINED_VALUES };
 
 struct dataset_options {
 	struct binary_search search;
@@ -47,7 +47,7 @@ struct dataset_options {
 
 struct dataset {
 	VEC(struct input) inputs;
-	VEC(struct event) events;	      /* `columns` has what any of the files has */
+	VEC(struct event) events;	      /* `columns` has what any file has; time if all do */
 	VEC(struct event_sampling) samplings; /* of each of the events */
 	struct binary_set *binaries;
 	struct type_set *types;
@@ -99,6 +99,12 @@ const struct objects *dataset_objects(struct dataset *dataset, const struct inpu
 bool dataset_has(const struct dataset *dataset, unsigned capabilities);
 /* Whether the event's samples get their time from another event, which measured it. */
 bool dataset_joins(const struct dataset *dataset, const struct event *event);
+/* Whether the run's time is the simulator's: no clock measured it, and every event models it. */
+bool dataset_models_time(const struct dataset *dataset);
+/* Whether the run's time, modelled or joined, has a known part that is stall. */
+bool dataset_has_stall(const struct dataset *dataset);
+/* "CPU time", or "modelled CPU time". */
+const char *dataset_time_name(const struct dataset *dataset);
 /* Whether time is known of the instructions that matter, so that views should rank by it. */
 bool dataset_has_time(const struct dataset *dataset);
 /* Whether some event tells the kernel's time from the program's own. */
@@ -106,8 +112,10 @@ bool dataset_has_activities(const struct dataset *dataset);
 /* Whether the time of the event's samples, if they have any, counts towards the run's. Beside a
  * clock no other event's does: that would be the same time again. */
 bool dataset_counts_time(const struct dataset *dataset, const struct event *event);
-/* The CPU time that a timer could not sample, summed; none where a filter might exclude it. */
+/* The part of the run's time that has no samples, summed; none where a filter might exclude it. */
 struct unsampled_time dataset_unsampled_time(const struct dataset *dataset);
+/* The same in all, in ns. */
+uint64_t dataset_time_without_samples(const struct dataset *dataset);
 
 uint64_t dataset_losses(const struct dataset *dataset, enum loss_kind kind);
 /* In the rings and before them. */

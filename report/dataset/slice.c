@@ -16,7 +16,7 @@ struct slice_caches {
 	bool has_code, has_data, has_blocks, has_data_src, has_time;
 	struct site code[SCAN_ROWS], data[SCAN_ROWS];
 	struct heap_block blocks[SCAN_ROWS];
-	uint64_t data_src[SCAN_ROWS], time[SCAN_ROWS];
+	uint64_t data_src[SCAN_ROWS], time[SCAN_ROWS], stall[SCAN_ROWS];
 };
 
 void slice_init(struct slice *slice, struct dataset *dataset)
@@ -142,7 +142,7 @@ const uint64_t *slice_data_src(struct slice *slice)
 
 uint64_t slice_time_columns(const struct dataset *dataset)
 {
-	uint64_t joining = CODE_COLUMNS | BIT(COL_EXACT_IP) | BIT(COL_WEIGHT1);
+	uint64_t joining = JOIN_COLUMNS | BIT(COL_WEIGHT1);
 	return BIT(COL_PERIOD) | BIT(COL_DURATION) | BIT(COL_STALL) |
 	       (dataset->joined.len ? joining : 0);
 }
@@ -153,10 +153,27 @@ static uint64_t at_least_one(const struct batch *batch, enum column column, size
 	return value && value != VALUE_UNKNOWN ? value : 1;
 }
 
-uint64_t slice_join_weight(const struct slice *slice, size_t row)
+static bool models_time(const struct slice *slice)
 {
-	return at_least_one(slice->batch, COL_WEIGHT1, row) *
-	       at_least_one(slice->batch, COL_PERIOD, row);
+	return event_has(&slice->dataset->events.at[slice->event], CAP_MODELLED_TIME);
+}
+
+static uint64_t known_or_zero(const struct batch *batch, enum column column, size_t row)
+{
+	uint64_t value = batch_value(batch, column, row, 0);
+	return value == VALUE_UNKNOWN ? 0 : value;
+}
+
+struct join_part slice_join_part(const struct slice *slice, size_t row)
+{
+	const struct batch *batch = slice->batch;
+	if (!slice_ip_is_exact(slice, row) || slice_is_only_work(slice, row) ||
+	    batch_value(batch, COL_ACTIVITY, row, ACTIVITY_USER) == ACTIVITY_PAGE_FAULT)
+		return (struct join_part){ 0 };
+	return (struct join_part){ at_least_one(batch, COL_WEIGHT1, row) *
+					   at_least_one(batch, COL_PERIOD, row),
+				   known_or_zero(batch, COL_DURATION, row),
+				   known_or_zero(batch, COL_STALL, row) };
 }
 
 static const uint64_t *joined_at(struct slice *slice, size_t row)
@@ -183,34 +200,70 @@ bool slice_gives_time(struct slice *slice, size_t row)
 	return slice_measures_access(slice, row) && joined_at(slice, row);
 }
 
-static uint64_t joined_time(struct slice *slice, size_t row)
+static uint64_t part_of_time(uint64_t time, uint64_t part, uint64_t whole)
 {
+	double share = (double)part / (double)MAX(whole, 1);
+	return (uint64_t)(MIN(share, 1) * (double)(time & INT64_MAX) + 0.5);
+}
+
+static void join_access(struct slice *slice, size_t row)
+{
+	uint64_t *time = &slice->caches->time[row], *stall = &slice->caches->stall[row];
 	const uint64_t *joined = joined_at(slice, row);
-	if (!joined || !slice_ip_is_exact(slice, row))
-		return 0;
-	double part = (double)slice_join_weight(slice, row) / (double)MAX(joined[JOINED_WEIGHT], 1);
-	return (uint64_t)(MIN(part, 1) * (double)(joined[JOINED_TIME] & INT64_MAX) + 0.5);
+	struct join_part part = slice_join_part(slice, row);
+	*time = 0;
+	*stall = VALUE_UNKNOWN;
+	if (joined && joined[JOINED_DURATION]) {
+		*time = part_of_time(joined[JOINED_TIME], part.duration, joined[JOINED_DURATION]);
+		*stall = part_of_time(*time, part.stall, part.duration);
+	} else if (joined) {
+		*time = part_of_time(joined[JOINED_TIME], part.weight, joined[JOINED_WEIGHT]);
+	}
+}
+
+/* Neither the kernel's work nor an instruction without an access counts as a stall. */
+static uint64_t stall_of_tick(struct slice *slice, size_t row)
+{
+	if (!slice_measures_access(slice, row))
+		return slice_ip_is_exact(slice, row) ? 0 : VALUE_UNKNOWN;
+	const uint64_t *joined = joined_at(slice, row);
+	return joined && joined[JOINED_DURATION]
+		       ? part_of_time(known_or_zero(slice->batch, COL_PERIOD, row),
+				      joined[JOINED_STALL], joined[JOINED_DURATION])
+		       : VALUE_UNKNOWN;
+}
+
+/* Fills the caches' `stall`, and for an event with levels their `time`, if it is in a join. */
+static bool join_rows(struct slice *slice)
+{
+	bool takes = slice->capabilities & CAP_LEVELS;
+	bool gives = !((CAP_CLOCK | CAP_STALLS) & ~slice->capabilities);
+	if (!slice->dataset->joined.len || !(takes || gives) || slice_is_left_out_of_join(slice))
+		return false;
+	for (size_t i = 0; !slice->caches->has_time && i < slice->rows; i++) {
+		if (takes)
+			join_access(slice, i);
+		else
+			slice->caches->stall[i] = stall_of_tick(slice, i);
+	}
+	slice->caches->has_time = true;
+	return true;
 }
 
 const uint64_t *slice_time(struct slice *slice)
 {
-	struct slice_caches *caches = slice->caches;
 	if (slice->capabilities & CAP_CLOCK)
 		return slice->batch->col[COL_PERIOD];
 	if (!dataset_has(slice->dataset, CAP_CLOCK))
-		return slice->batch->col[COL_DURATION];
-	if (!slice->dataset->joined.len || !(slice->capabilities & CAP_LEVELS) ||
-	    slice_is_left_out_of_join(slice))
-		return NULL;
-	for (size_t i = 0; !caches->has_time && i < slice->rows; i++)
-		caches->time[i] = joined_time(slice, i);
-	caches->has_time = true;
-	return caches->time;
+		return models_time(slice) ? slice->batch->col[COL_DURATION] : NULL;
+	return join_rows(slice) ? slice->caches->time : NULL;
 }
 
 const uint64_t *slice_stall(struct slice *slice)
 {
-	return dataset_has(slice->dataset, CAP_CLOCK) ? NULL : slice->batch->col[COL_STALL];
+	if (!dataset_has(slice->dataset, CAP_CLOCK))
+		return models_time(slice) ? slice->batch->col[COL_STALL] : NULL;
+	return dataset_has_stall(slice->dataset) && join_rows(slice) ? slice->caches->stall : NULL;
 }
 
 struct rowmap *slice_memo(struct slice *slice, const void *owner, size_t keys, size_t values)

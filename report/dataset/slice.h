@@ -38,10 +38,10 @@ const uint64_t *slice_data_src(struct slice *slice);
 uint64_t slice_data_src_columns(const struct dataset *dataset);
 
 /* The CPU time that each row stands for, in ns; or NULL if the event does not tell. An event that
- * is joined to a timer shares each instruction's measured time among its samples, by their cost.
- * Needs slice_time_columns(). */
+ * is joined to a timer shares each instruction's measured time among its samples, by their modelled
+ * time, or by their cost where the instruction has none. Needs slice_time_columns(). */
 const uint64_t *slice_time(struct slice *slice);
-/* The part of that which was spent waiting for memory, or NULL if that is not known. */
+/* The part of that which the model has waiting for memory. It may be NULL, or unknown of a row. */
 const uint64_t *slice_stall(struct slice *slice);
 uint64_t slice_time_columns(const struct dataset *dataset);
 /* Whether the row's time is of the kind that is shared so: a timer's, on an access itself. */
@@ -49,8 +49,11 @@ uint64_t slice_time_columns(const struct dataset *dataset);
 bool slice_measures_access(struct slice *slice, size_t row);
 /* The same, and its instruction has such samples. Both need JOIN_COLUMNS. */
 bool slice_gives_time(struct slice *slice, size_t row);
-/* The row's part in that sharing. */
-uint64_t slice_join_weight(const struct slice *slice, size_t row);
+/* The row's part in that sharing. It has none if its time is a page fault's, or no access's. */
+struct join_part {
+	uint64_t weight, duration, stall;
+};
+struct join_part slice_join_part(const struct slice *slice, size_t row);
 /* Its levels are of only a part of the run that was timed. */
 bool slice_is_left_out_of_join(const struct slice *slice);
 
@@ -61,6 +64,13 @@ static inline uint64_t slice_address(const struct slice *slice, size_t row)
 	uint64_t addr = batch_value(slice->batch, COL_ADDR, row, 0);
 	bool base = batch_value(slice->batch, COL_ADDR_KIND, row, ADDR_EXACT) == ADDR_BASE_ONLY;
 	return base || addr == VALUE_UNKNOWN ? 0 : addr;
+}
+
+/* Whether the row has only the modelled time of code that makes no access. Needs COL_PERIOD. */
+static inline bool slice_is_only_work(const struct slice *slice, size_t row)
+{
+	return slice->capabilities & CAP_MODELLED_TIME &&
+	       !batch_value(slice->batch, COL_PERIOD, row, 1);
 }
 
 /* `binaries` has for each row the one whose DWARF gave no answer, or SITE_NONE. */

@@ -459,7 +459,7 @@ void provenance_explain_unnamed(const struct result *result, struct event_span s
 {
 	enum { NOTICEABLE_PERCENT = 5 };
 	for (size_t row = span.first;
-	     row < span.first + span.rows && result_overhead(result, row) >= NOTICEABLE_PERCENT;
+	     row < span.first + span.rows && result_share(result, row) >= NOTICEABLE_PERCENT;
 	     row++) {
 		uint64_t id = *result_key(result, row, dso);
 		if (*result_key(result, row, sym) != VALUE_UNKNOWN || id == VALUE_UNKNOWN)

@@ -1,7 +1,6 @@
 #include "report/query/aggregate.h"
 
 #include <assert.h>
-#include <math.h>
 
 #include "report/query/merge.h"
 #include "report/query/order.h"
@@ -33,49 +32,6 @@ size_t query_add_key(struct query *query, const struct key *key)
 size_t query_add_facet(struct query *query, const struct key *key)
 {
 	return add_once(query->facets, &query->facet_count, QUERY_MOST_FACETS, key);
-}
-
-void tally_add(struct tally *sum, struct tally more)
-{
-	sum->samples += more.samples;
-	sum->weight += more.weight;
-	sum->timed += more.timed;
-	sum->period += more.period;
-	sum->cost += more.cost;
-	sum->time += more.time;
-	sum->stall += more.stall;
-}
-
-static uint64_t scaled(uint64_t value, double factor)
-{
-	double product = (double)value * factor + 0.5;
-	return product < (double)value ? (uint64_t)product : value;
-}
-
-struct tally tally_scale(struct tally tally, double of_samples, double of_events)
-{
-	return (struct tally){ .samples = scaled(tally.samples, of_samples),
-			       .weight = scaled(tally.weight, of_samples),
-			       .period = scaled(tally.period, of_events),
-			       .cost = scaled(tally.cost, of_events),
-			       .timed = scaled(tally.timed, of_events),
-			       .time = scaled(tally.time, of_events),
-			       .stall = scaled(tally.stall, of_events) };
-}
-
-double tally_overhead(struct tally part, struct tally whole)
-{
-	uint64_t some = whole.period ? part.period : part.samples, all = tally_events(whole);
-	if (tally_cycles(whole)) {
-		some = whole.period ? part.cost : part.weight;
-		all = tally_cycles(whole);
-	}
-	return 100.0 * (double)some / (double)MAX(all, 1);
-}
-
-double tally_mean(struct tally tally)
-{
-	return tally.timed ? (double)tally_cycles(tally) / (double)tally.timed : NAN;
 }
 
 static struct tally tally_at(const struct rowmap *map, size_t index)
@@ -144,8 +100,11 @@ static void add_samples(struct rowmap *map, const uint64_t *words, struct slice 
 	for (size_t i = 0; time && i < rows; i++)
 		all_sums[indices[i] * width + SUM_TIME] += amount(time, i);
 	const uint64_t *stall = time ? slice_stall(slice) : NULL;
-	for (size_t i = 0; stall && i < rows; i++)
-		all_sums[indices[i] * width + SUM_STALL] += amount(stall, i);
+	for (size_t i = 0; stall && i < rows; i++) {
+		uint64_t *sums = all_sums + indices[i] * width;
+		sums[SUM_STALL] += amount(stall, i);
+		sums[SUM_MODELLED] += stall[i] != VALUE_UNKNOWN ? amount(time, i) : 0;
+	}
 }
 
 size_t query_event(const struct query *query, const struct dataset *dataset, size_t index)
@@ -442,6 +401,14 @@ double result_overhead(const struct result *result, size_t row)
 			      result->spans[result_event(result, row)].total);
 }
 
+double result_share(const struct result *result, size_t row)
+{
+	uint64_t time = result->spans[result_event(result, row)].total.time;
+	return time && !result->query.by_cost
+		       ? 100 * (double)result_tally(result, row).time / (double)time
+		       : result_overhead(result, row);
+}
+
 const uint64_t *result_words(const struct result *result, size_t row)
 {
 	/* In bursts, so that the misses overlap. */
@@ -489,7 +456,7 @@ struct tally result_total(const struct result *result)
 	for (size_t event = 0; event < dataset->events.len; event++) {
 		struct tally its = result->spans[event].total;
 		if (dataset_joins(dataset, &dataset->events.at[event]))
-			its.time = 0;
+			its.time = its.stall = its.modelled = 0;
 		tally_add(&total, its);
 	}
 	return total;
@@ -498,7 +465,7 @@ struct tally result_total(const struct result *result)
 uint64_t result_run_time(const struct result *result)
 {
 	const struct dataset *dataset = result->dataset;
-	uint64_t time = dataset_unsampled_time(dataset).kernel;
+	uint64_t time = dataset_time_without_samples(dataset);
 	for (size_t event = 0; event < dataset->events.len; event++)
 		if (dataset_counts_time(dataset, &dataset->events.at[event]))
 			time += result->spans[event].total.time;

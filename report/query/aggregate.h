@@ -5,6 +5,7 @@
 #pragma once
 
 #include "report/key/key.h"
+#include "report/query/tally.h"
 
 enum { QUERY_MOST_KEYS = 24, QUERY_MOST_FACETS = 8 };
 
@@ -18,6 +19,7 @@ struct query {
 	bool of_totals;		     /* not of samples: see totals_scan() */
 	bool means;		     /* also sum `timed`, for tally_mean() */
 	bool times;		     /* also sum that and `time`, and order the rows by time */
+	bool by_cost;		     /* order them as without `times` */
 	/* Events of one source that tell the same, as loads and stores do, count as the first. */
 	bool pools_events;
 	/* Those that are joined to a timer count as that too. It goes with join_remainder(). */
@@ -30,43 +32,6 @@ size_t query_event(const struct query *query, const struct dataset *dataset, siz
 /* A key or facet that the query already has is not added again. Both return its place. */
 size_t query_add_key(struct query *query, const struct key *key);
 size_t query_add_facet(struct query *query, const struct key *key);
-
-/* Samples stand for different numbers of events: under -F the kernel keeps changing the period, and
- * merged files have their own. So every share and mean goes by `period` and `cost`, and the raw
- * sums tell only how much evidence there is. */
-struct tally {
-	uint64_t samples;
-	uint64_t weight; /* the sum of latencies; 0 if no sample gave one */
-	uint64_t period; /* how many events the samples stand for; 0 if not known */
-	uint64_t cost;	 /* how many cycles: the sum of latency times period */
-	uint64_t timed;	 /* tally_events() of the samples that gave a latency */
-	uint64_t time;	 /* CPU time in ns, as slice_time() gives it; 0 if not known */
-	uint64_t stall;	 /* of that, as slice_stall() gives it */
-};
-
-/* A tally's members, as they follow a row's keys in result_words(). */
-enum { SUM_SAMPLES, SUM_WEIGHT, SUM_PERIOD, SUM_COST, SUM_TIMED, SUM_TIME, SUM_STALL, SUMS };
-
-void tally_add(struct tally *sum, struct tally more);
-/* Multiplies the raw sums by `of_samples`, and those that go by periods by `of_events`. Both are
- * from 0 to 1. */
-struct tally tally_scale(struct tally tally, double of_samples, double of_events);
-
-/* What shares are made of. Where the periods are not known, the samples count alike. */
-static inline uint64_t tally_events(struct tally tally)
-{
-	return tally.period ?: tally.samples;
-}
-
-static inline uint64_t tally_cycles(struct tally tally)
-{
-	return tally.period ? tally.cost : tally.weight;
-}
-
-/* The part's share of the cycles in percent, or of the events if the whole has no latency. */
-double tally_overhead(struct tally part, struct tally whole);
-/* The mean latency, or NAN if no sample gave one. */
-double tally_mean(struct tally tally);
 
 struct facet_bin {
 	uint64_t value[KEY_MOST_WORDS];
@@ -122,6 +87,8 @@ bool result_put_label(const struct result *result, size_t row, size_t key, struc
 struct tally result_tally(const struct result *result, size_t row);
 /* Its tally_overhead() of its event's total. */
 double result_overhead(const struct result *result, size_t row);
+/* Its percentage of what its event's rows are ordered by: their time, or else the same. */
+double result_share(const struct result *result, size_t row);
 /* A row as it is stored: its event, its keys' values, and its tally. Fastest when
  * rows are asked for in order. */
 const uint64_t *result_words(const struct result *result, size_t row);

@@ -28,16 +28,16 @@ static struct cell seconds(const struct field *field UNUSED, const struct result
 
 static struct cell stall(const struct field *field UNUSED, const struct result *result, size_t row)
 {
-	struct tally tally = result_tally(result, row);
-	const struct event *event = &result->dataset->events.at[result_event(result, row)];
-	return tally.time && event_has(event, CAP_MODELLED_TIME)
-		       ? cell_number(100 * (double)MIN(tally.stall, tally.time) /
-				     (double)tally.time)
-		       : cell_unknown();
+	return cell_number(tally_stall_share(result_tally(result, row)));
 }
 
+/* Only a timer knows the kernel's part of measured time. */
 static struct cell kernel_share(const struct field *field, const struct result *result, size_t row)
 {
+	const struct event *event = &result->dataset->events.at[result_event(result, row)];
+	if (event_has(event, CAP_LEVELS) &&
+	    (!result_tally(result, row).time || dataset_joins(result->dataset, event)))
+		return cell_unknown();
 	return cell_number(bins_kernel_share(result_facet(result, row, field->facet)));
 }
 
@@ -89,7 +89,7 @@ const struct field all_fields[] = {
 	  .type = COLUMN_SECONDS, .param = offsetof(struct tally, time), .value = seconds },
 	[FIELD_STALL] = { "stall", "Stall", "share of that time spent waiting for memory, as the simulator models it",
 	  .type = COLUMN_SHARE, .value = stall },
-	[FIELD_KERNEL] = { "kernel", "Kernel", "share of a timer's samples that the kernel spent on the code's behalf",
+	[FIELD_KERNEL] = { "kernel", "Kernel", "share of that time that the kernel spent on the code's behalf",
 	  .type = COLUMN_SHARE, .facet = &keys[KEY_ACTIVITY], .value = kernel_share },
 	[FIELD_FOOTPRINT] = { "footprint", "Footprint", "bytes over which the addresses range, in one process",
 	  .type = COLUMN_BYTES, .facet = &footprint_facet, .value = footprint },

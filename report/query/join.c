@@ -14,14 +14,15 @@ static struct error *add_slice(void *context, size_t worker, struct slice *slice
 		return NULL;
 	const struct site *code = slice_code(slice);
 	for (size_t i = 0; i < slice->rows; i++) {
+		struct join_part part = takes ? slice_join_part(slice, i) : (struct join_part){ 0 };
 		if (code[i].binary == SITE_NONE ||
-		    !(takes ? slice_ip_is_exact(slice, i) : slice_measures_access(slice, i)))
+		    !(takes ? part.weight : slice_measures_access(slice, i)))
 			continue;
 		uint64_t *sum = rowmap_at(sums, (uint64_t[]){ code[i].binary, code[i].vaddr });
-		if (takes)
-			sum[JOINED_WEIGHT] += slice_join_weight(slice, i);
-		else
-			sum[JOINED_TIME] += batch_value(slice->batch, COL_PERIOD, i, 0);
+		sum[JOINED_TIME] += takes ? 0 : batch_value(slice->batch, COL_PERIOD, i, 0);
+		sum[JOINED_WEIGHT] += part.weight;
+		sum[JOINED_DURATION] += part.duration;
+		sum[JOINED_STALL] += part.stall;
 	}
 	return NULL;
 }
@@ -38,6 +39,9 @@ static void keep_common(struct dataset *dataset, const struct rowmap *sums)
 		memcpy(rowmap_at(&dataset->joined, rowmap_key(sums, i)), sum,
 		       JOINED_VALUES * sizeof(*sum));
 	}
+	/* Samples without modelled time would get nothing beside those that have it. */
+	for (size_t i = 0; !dataset_has_stall(dataset) && i < dataset->joined.len; i++)
+		rowmap_values(&dataset->joined, i)[JOINED_DURATION] = 0;
 	if (joined < LEAST_JOINED * measured)
 		notes_add(dataset->notes,
 			  "only %.0f%% of the time that the timer found on loads and stores is on "
@@ -63,7 +67,8 @@ struct error *join_time(struct dataset *dataset)
 	SCOPED(free_ptr) struct rowmap *sums = xcalloc(dataset->jobs, sizeof(*sums));
 	for (size_t i = 0; i < dataset->jobs; i++)
 		rowmap_init(&sums[i], 2, JOINED_VALUES);
-	struct sweep sweep = { .columns = JOIN_COLUMNS | BIT(COL_WEIGHT1) | BIT(COL_PERIOD),
+	struct sweep sweep = { .columns = JOIN_COLUMNS | BIT(COL_WEIGHT1) |
+					  slice_time_columns(dataset),
 			       .unfiltered = true,
 			       .visit = add_slice,
 			       .context = sums };

@@ -94,7 +94,7 @@ static void list_words(struct ordering *ordering, const struct query *query)
 	struct word *word = ordering->words;
 	size_t sums = ordering->groups->keys, offset = 1;
 	*word++ = (struct word){ 0 };
-	if (query->times)
+	if (query->times && !query->by_cost)
 		*word++ = (struct word){ .offset = sums + SUM_TIME, .flip = UINT64_MAX };
 	*word++ = (struct word){ .offset = sums + SUM_COST, .flip = UINT64_MAX };
 	*word++ = (struct word){ .offset = sums + SUM_PERIOD, .flip = UINT64_MAX };

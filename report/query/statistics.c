@@ -47,14 +47,18 @@ double bins_tier_share(struct facet_bins bins, enum tier tier)
 
 double bins_kernel_share(struct facet_bins bins)
 {
-	double kernel = 0, known = 0;
+	struct tally kernel = { 0 }, known = { 0 };
 	vec_for_each(bin, &bins) {
-		double events =
-			bin->value[0] == VALUE_UNKNOWN ? 0 : (double)tally_events(bin->tally);
-		known += events;
-		kernel += bin->value[0] == ACTIVITY_USER ? 0 : events;
+		if (bin->value[0] == VALUE_UNKNOWN)
+			continue;
+		tally_add(&known, bin->tally);
+		if (bin->value[0] != ACTIVITY_USER)
+			tally_add(&kernel, bin->tally);
 	}
-	return known ? 100 * kernel / known : NAN;
+	if (known.time)
+		return 100 * (double)kernel.time / (double)known.time;
+	return known.samples ? 100 * (double)tally_events(kernel) / (double)tally_events(known)
+			     : NAN;
 }
 
 uint64_t bins_kernel_time(struct facet_bins bins)

@@ -50,7 +50,8 @@ static void add_entry(const struct advice *advice, const struct finding *finding
 		document, NULL,
 		arena_printf(&document->arena, "%td. %s: %.1f%% of the %s",
 			     finding - advice->findings.list.at + 1, rules[finding->rule]->name,
-			     finding->share, cost_name(advice->findings.total)));
+			     finding->share,
+			     cost_name(advice->findings.dataset, advice->findings.total)));
 	entry->tone = TONE_ALERT;
 	SCOPED(buffer_deinit) struct buffer place = { 0 };
 	put_place(finding, &place);
@@ -92,7 +93,7 @@ const char *view_put_unexplained(const struct advice *advice, struct document *d
 	if (!advice->findings.total.samples)
 		return NULL;
 	table->title = arena_printf(&document->arena, "Unexplained: %.1f%% of the %s", share,
-				    cost_name(advice->findings.total));
+				    cost_name(advice->findings.dataset, advice->findings.total));
 	if (share < LEAST_SHOWN)
 		return NULL;
 	table_add_remark(document, table, "Functions: %s", functions);

@@ -154,9 +154,9 @@ static const char *verdict_of(const struct diff *diff, const struct compared *ro
 			      enum measure measure)
 {
 	const struct comparison *comparison = &diff->comparison;
-	if (isnan(compared_change(row, measure)))
+	if (measure != MEASURE_TIME && isnan(compared_change(row, measure)))
 		measure = MEASURE_ACCESSES;
-	if (isnan(compared_change(row, measure)))
+	if (measure != MEASURE_TIME && isnan(compared_change(row, measure)))
 		measure = MEASURE_PERIOD;
 	if (diff->unlike.len || may_have_lost_name(diff, row) ||
 	    !comparison_sums(comparison, row, measure))
@@ -166,14 +166,20 @@ static const char *verdict_of(const struct diff *diff, const struct compared *ro
 							   : "better";
 }
 
-/* NAN if it is not known, as where the samples give no latency. */
+/* NAN if it is not known, as where the samples give no latency, or no burst timed the code. */
 static double estimate_of(const struct comparison *comparison, const struct compared *row,
 			  enum measure measure, enum side side)
 {
 	double value = row->estimates[measure][side].value;
 	if (!comparison_has(comparison, row, measure, side))
 		return NAN;
-	return measure == MEASURE_TIME ? value / 1e9 : value || !row->samples[side] ? value : NAN;
+	if (measure == MEASURE_TIME)
+		return value || row->of_clock || !row->event || !compared_is_in(row, side)
+			       ? value / 1e9
+			       : NAN;
+	bool only_work = row->estimates[MEASURE_TIME][side].value &&
+			 !row->estimates[MEASURE_PERIOD][side].value;
+	return value || only_work || !row->samples[side] ? value : NAN;
 }
 
 static double share_of(const struct comparison *comparison, const struct compared *row,
@@ -195,11 +201,13 @@ typedef VEC(struct cell) cell_vec;
 static void add_measure(const struct comparison *comparison, const struct compared *row,
 			enum measure measure, cell_vec *cells)
 {
-	vec_push(cells, cell_number(estimate_of(comparison, row, measure, OLD)));
-	vec_push(cells, cell_number(estimate_of(comparison, row, measure, NEW)));
-	vec_push(cells, cell_number(comparison_sums(comparison, row, measure)
-					    ? compared_change(row, measure)
-					    : NAN));
+	double old = estimate_of(comparison, row, measure, OLD),
+	       new = estimate_of(comparison, row, measure, NEW);
+	bool sums = comparison_sums(comparison, row, measure) &&
+		    (measure != MEASURE_TIME || !isnan(old + new));
+	vec_push(cells, cell_number(old));
+	vec_push(cells, cell_number(new));
+	vec_push(cells, cell_number(sums ? compared_change(row, measure) : NAN));
 }
 
 static void add_row(struct diff *diff, enum part part, struct table *table,
@@ -289,11 +297,13 @@ static void explain_time(struct diff *diff, struct table *table)
 		comparison->measured
 			? "Seconds are measured CPU time. A change within the sampling error and a "
 			  "fifth, by which one program's time may vary from run to run, is noise."
-		: comparison->exact
-			? "Seconds are modelled, from exact totals of the simulation. A change as "
-			  "small as those between two runs of one program is noise."
-			: "Seconds are modelled, and estimated from samples. A change within three "
-			  "standard errors of sampling is noise.";
+		: comparison->exact ? "Seconds are modelled, not measured, and estimated from "
+				      "bursts: a change of a few "
+				      "percent, or more in a small row, is noise. Accesses and "
+				      "cost (modelled cycles) are exact totals."
+				    : "Seconds are modelled, not measured. All figures are "
+				      "estimated from samples: a change within three "
+				      "standard errors of sampling and a few percent is noise.";
 	table_add_remark(diff->document, table, "%s", text);
 }
 
@@ -355,7 +365,11 @@ static struct table *add_table(struct diff *diff, enum part part, const char *na
 		  COLUMN_PERCENT },
 		{ "old_cost", costs ? "Old cost" : NULL, COLUMN_INTEGER },
 		{ "new_cost", costs ? "New cost" : NULL, COLUMN_INTEGER },
-		{ "cost_change", costs ? "Change" : NULL, COLUMN_PERCENT },
+		{ "cost_change",
+		  costs				       ? "Change"
+		  : time && !diff->comparison.measured ? "Cost"
+						       : NULL,
+		  COLUMN_PERCENT },
 		{ NULL, time ? "Old seconds" : NULL, COLUMN_SECONDS },
 		{ NULL, time ? "New seconds" : NULL, COLUMN_SECONDS },
 		{ NULL, time ? "Change" : NULL, COLUMN_PERCENT },

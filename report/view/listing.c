@@ -52,7 +52,7 @@ static struct word_span words_of(const struct listing *listing, struct content c
 		return (struct word_span){ 0 };
 	size_t sums = result->key_width;
 	if (content.field == &all_fields[FIELD_STALL])
-		return (struct word_span){ sums + SUM_TIME, 2 };
+		return (struct word_span){ sums + SUM_TIME, SUMS - SUM_TIME };
 	if (content.field != &all_fields[FIELD_OVERHEAD])
 		return (struct word_span){ sums + content.field->param / sizeof(uint64_t), 1 };
 	/* The rows are of one event. */
@@ -64,7 +64,7 @@ struct listing *listing_create(struct document *document, struct table *table,
 			       const struct result *result, struct event_span span, double percent)
 {
 	size_t rows = span.rows;
-	while (rows && result_overhead(result, span.first + rows - 1) < percent)
+	while (rows && result_share(result, span.first + rows - 1) < percent)
 		rows--;
 	struct listing *listing = arena_alloc(&document->arena, sizeof(*listing));
 	*listing = (struct listing){ .table = table, .result = result, .first = span.first };

@@ -65,8 +65,9 @@ static struct error *run(struct app *app, struct document *document)
 		return view_dump(app);
 	if (!shaped && settings->format == FORMAT_TABLE) {
 		TRY(app_open(app));
-		return (dataset_has_time(app->dataset) ? view_time_overview
-						       : view_overview)(app, document);
+		return (dataset_has_time(app->dataset) && !dataset_models_time(app->dataset)
+				? view_time_overview
+				: view_overview)(app, document);
 	}
 
 	struct selection selection;

@@ -26,7 +26,7 @@ const char *advice_describe_none(const struct advice *advice, struct arena *aren
 		return "There is no finding, but not everything could be examined.";
 	return arena_printf(arena, "No rule found a fault above %g%% of the %s.",
 			    fmax(LEAST_SHARE, advice->findings.percent_limit),
-			    cost_name(advice->findings.total));
+			    cost_name(advice->findings.dataset, advice->findings.total));
 }
 
 static int compare_findings(const void *left, const void *right)

@@ -54,7 +54,9 @@ static void add_unreadable_code(struct gaps *gaps, const char *rule, struct data
 		const uint64_t *symoff = result_key(evidence, row, REFERENCE_SYMOFF);
 		uint64_t binary = site_of_instruction(symoff).binary;
 		struct tally tally = result_tally(evidence, row);
-		if (cost_share(tally, gaps->total) < SLIGHT_SHARE && u64_vec_has(&readable, binary))
+		bool only_work = tally.modelled && !tally.period;
+		if (only_work || (cost_share(tally, gaps->total) < SLIGHT_SHARE &&
+				  u64_vec_has(&readable, binary)))
 			continue;
 		SCOPED(disassembly_deinit) struct disassembly code = { 0 };
 		decode_function_of(dataset, symoff, &code);
@@ -107,7 +109,7 @@ static void add_costless_events(struct gaps *gaps, const struct dataset *dataset
 {
 	for (size_t event = 0; event < dataset->events.len; event++) {
 		struct tally total = evidence->spans[event].total;
-		if (total.samples && !cost_of(total, gaps->total))
+		if (total.samples && !cost_of(total, gaps->total) && !dataset_models_time(dataset))
 			gaps_add(
 				gaps, NULL, NAN,
 				arena_printf(&gaps->arena,
@@ -115,7 +117,7 @@ static void add_costless_events(struct gaps *gaps, const struct dataset *dataset
 					     "the %s, and a fault that only they show goes unseen.",
 					     dataset->events.at[event].name,
 					     total.period ? "latencies" : "periods",
-					     cost_name(gaps->total)));
+					     cost_name(dataset, gaps->total)));
 	}
 }
 

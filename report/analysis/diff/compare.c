@@ -11,6 +11,8 @@
 /* The kernel divides a task's time between itself and the user by its ticks, which are this long
  * on most systems. */
 #define KERNEL_TICK 4e6
+/* Samples and totals round time differently, by far less than this share. */
+#define ROUNDING 0.001
 
 /* No column tells whether an event has time. */
 static const uint64_t needs[MEASURE_TIME] = { BIT(COL_PERIOD), BIT(COL_PERIOD) | BIT(COL_WEIGHT1),
@@ -37,6 +39,7 @@ static struct compared *find_row(struct comparison *comparison, const struct com
 					    ? like->spellings[k]
 					    : like->labels[k];
 	}
+	row->timed |= like->timed;
 	return row;
 }
 
@@ -65,11 +68,18 @@ static struct compared *row_of(struct comparison *comparison, struct dataset *da
 	return find_row(comparison, &row, query->key_count);
 }
 
-/* The latency, and then the period to within an eighth, whose lowest bit says instead whether the
+/* To within an eighth. */
+static uint64_t roughly(uint64_t value)
+{
+	enum { KEPT_BITS = 4 };
+	int dropped = MAX(64 - __builtin_clzll(value | 1) - KEPT_BITS, 0);
+	return value >> dropped << dropped;
+}
+
+/* The latency, and then roughly the period, whose lowest bit says instead whether the
  * sample stands for accesses. */
 static void fill_stratum(const struct key *key UNUSED, struct slice *slice, struct key_out out)
 {
-	enum { KEPT_BITS = 4 };
 	enum period_unit unit = slice->dataset->samplings.at[slice->event].unit;
 	const struct key *op = &keys[KEY_OP];
 	if (unit == PERIOD_OPERATIONS)
@@ -77,10 +87,8 @@ static void fill_stratum(const struct key *key UNUSED, struct slice *slice, stru
 	for (size_t i = 0; i < slice->rows; i++) {
 		uint64_t *value = &out.at[i * out.stride];
 		bool is_access = unit == PERIOD_OPERATIONS ? value[0] : period_gives_accesses(unit);
-		uint64_t period = batch_value(slice->batch, COL_PERIOD, i, 0);
-		int dropped = MAX(64 - __builtin_clzll(period | 1) - KEPT_BITS, 0);
 		value[0] = batch_value(slice->batch, COL_WEIGHT1, i, 0);
-		value[1] = period >> dropped << dropped << 1 | is_access;
+		value[1] = roughly(batch_value(slice->batch, COL_PERIOD, i, 0)) << 1 | is_access;
 	}
 }
 
@@ -89,6 +97,16 @@ static void fill_stratum(const struct key *key UNUSED, struct slice *slice, stru
 static const struct key stratum = { "stratum",
 				    .needs = BIT(COL_WEIGHT1) | BIT(COL_PERIOD) | BIT(COL_DATA_SRC),
 				    .two_words = true, .fill = fill_stratum };
+
+/* The simulator samples time apart from accesses, so that has strata of its own. */
+static void fill_time_stratum(const struct key *key UNUSED, struct slice *slice, struct key_out out)
+{
+	for (size_t i = 0; i < slice->rows; i++)
+		out.at[i * out.stride] = roughly(batch_value(slice->batch, COL_DURATION, i, 0));
+}
+
+static const struct key time_stratum = { "time stratum", .needs = BIT(COL_DURATION),
+					 .fill = fill_time_stratum };
 
 /* Each of n samples that stand for `sum` together was drawn with a chance of n / period. */
 static struct estimate estimate_of_stratum(uint64_t sum, struct tally tally)
@@ -152,18 +170,17 @@ static void narrow_to_whole(struct estimate *time, uint64_t whole)
 	time->variance = time->variance * fmax(1 - time->value / (double)whole, 0) + tick * tick;
 }
 
-/* Of all that the clocks sampled, whatever the filters; 0 unless they followed a command. */
+/* Of all that was sampled, whatever the filters; 0 unless that is all of a command's time. */
 static struct error *find_whole_time(struct dataset *dataset, uint64_t *whole)
 {
 	const struct outcome *end = outcome_ending(&dataset->inputs.at[0].trace->sideband);
 	*whole = 0;
-	if (!dataset_has(dataset, CAP_CLOCK) || !end || end->kind != OUTCOME_EXITED)
+	if (!dataset_models_time(dataset) &&
+	    (!dataset_has(dataset, CAP_CLOCK) || !end || end->kind != OUTCOME_EXITED))
 		return NULL;
 	SCOPED(result_release) struct result *result = NULL;
-	TRY(aggregate(dataset, &(struct query){ .unfiltered = true }, &result));
-	for (size_t i = 0; i < dataset->events.len; i++)
-		if (event_has(&dataset->events.at[i], CAP_CLOCK))
-			*whole += result->spans[i].total.period;
+	TRY(aggregate(dataset, &(struct query){ .unfiltered = true, .times = true }, &result));
+	*whole = result_total(result).time + dataset_unsampled_time(dataset).other;
 	return NULL;
 }
 
@@ -180,9 +197,20 @@ static void add_strata(struct comparison *comparison, enum side side, struct com
 			add_estimate(comparison, row, MEASURE_ACCESSES, side, period);
 		add_estimate(comparison, row, MEASURE_COST, side,
 			     estimate_of_stratum(bin->tally.cost, bin->tally));
-		if (row->timed)
+		if (row->of_clock)
 			add_estimate(comparison, row, MEASURE_TIME, side,
 				     estimate_of_stratum(bin->tally.time, bin->tally));
+	}
+}
+
+static void add_time_strata(struct comparison *comparison, enum side side, struct compared *row,
+			    struct facet_bins bins)
+{
+	vec_for_each(bin, &bins) {
+		struct estimate time = estimate_of_stratum(
+			bin->tally.time, (struct tally){ .samples = bin->tally.samples });
+		time.stall = (double)bin->tally.stall;
+		add_estimate(comparison, row, MEASURE_TIME, side, time);
 	}
 }
 
@@ -191,10 +219,11 @@ static struct error *add_samples(struct comparison *comparison, enum side side,
 {
 	struct query query = comparison->query;
 	bool has_clock = dataset_has(dataset, CAP_CLOCK);
-	if (!comparison->exact || has_clock) {
+	query.times = has_clock || dataset_models_time(dataset);
+	if (!comparison->exact || has_clock)
 		query_add_facet(&query, &stratum);
-		query.times = has_clock || dataset_has_time(dataset);
-	}
+	if (!comparison->exact && dataset_models_time(dataset))
+		query_add_facet(&query, &time_stratum);
 	SCOPED(result_release) struct result *result = NULL;
 	TRY(aggregate(dataset, &query, &result));
 	const struct compared_event *events = add_events(comparison, side, result);
@@ -205,7 +234,11 @@ static struct error *add_samples(struct comparison *comparison, enum side side,
 		if (!comparison->exact || row->of_clock)
 			add_strata(comparison, side, row, &events[result_event(result, index)],
 				   result_facet(result, index, &stratum));
+		add_time_strata(comparison, side, row, result_facet(result, index, &time_stratum));
 	}
+	comparison->sampled_time[side] = result_total(result).time;
+	if (comparison->exact && !has_clock)
+		return NULL;
 	uint64_t whole;
 	TRY(find_whole_time(dataset, &whole));
 	vec_for_each(row, &comparison->rows)
@@ -219,7 +252,7 @@ static struct error *add_totals(struct comparison *comparison, enum side side,
 {
 	struct query query = comparison->query;
 	query.of_totals = true;
-	query.times = dataset_has_time(dataset) && !dataset_has(dataset, CAP_CLOCK);
+	query.times = dataset_models_time(dataset);
 	query_add_facet(&query, &keys[KEY_DSO]);
 	SCOPED(result_release) struct result *result = NULL;
 	TRY(aggregate(dataset, &query, &result));
@@ -238,6 +271,8 @@ static struct error *add_totals(struct comparison *comparison, enum side side,
 					     (struct estimate){ value,
 								.system = is_system ? value : 0 });
 			}
+			add_estimate(comparison, row, MEASURE_TIME, side,
+				     (struct estimate){ .stall = (double)bin->tally.stall });
 		}
 	}
 	return NULL;
@@ -268,11 +303,33 @@ static void find_known_time(struct comparison *comparison, struct dataset *const
 	for (enum side side = 0; side < SIDES; side++) {
 		comparison->unsampled[side] = dataset_unsampled_time(datasets[side]).kernel;
 		known[side] = comparison->total.estimates[MEASURE_TIME][side].value > 0 ||
-			      comparison->unsampled[side];
+			      comparison->unsampled[side] ||
+			      (dataset_models_time(datasets[side]) && datasets[side]->filter);
 		comparison->measured |= comparison->unsampled[side] > 0;
 	}
 	vec_for_each(event, &comparison->events)
 		known[event->side] |= event->is_clock && comparison->measured;
+	comparison->unlike_times =
+		known[OLD] && known[NEW] &&
+		dataset_models_time(datasets[OLD]) != dataset_models_time(datasets[NEW]);
+}
+
+/* The modelled time of what -t or --ldlat left out. Totals have the fast loads' part of it. */
+static void add_hidden_time(struct comparison *comparison, enum side side,
+			    const struct dataset *dataset)
+{
+	double hidden = (double)dataset_unsampled_time(dataset).other;
+	double rest = (double)comparison->sampled_time[side] + hidden -
+		      comparison->total.estimates[MEASURE_TIME][side].value;
+	if (!hidden || rest < ROUNDING * hidden)
+		return;
+	struct compared like = {
+		.event = strset_keep(&comparison->labels, dataset->events.at[0].name), .timed = true
+	};
+	like.labels[0] = like.spellings[0] = "[not recorded]";
+	add_estimate(comparison, find_row(comparison, &like, comparison->shown_keys), MEASURE_TIME,
+		     side, (struct estimate){ .value = rest });
+	comparison->known[MEASURE_TIME][side] = true;
 }
 
 /* So that the rows add up to the total, and a rise in page faults has a place to show. */
@@ -390,6 +447,8 @@ struct error *comparison_make(struct comparison *comparison, struct dataset *con
 	match_rows(comparison);
 	merge_rows(comparison);
 	add_unsampled_time(comparison);
+	for (enum side side = 0; side < SIDES; side++)
+		add_hidden_time(comparison, side, datasets[side]);
 	mark_unrecorded(comparison, OLD);
 	mark_unrecorded(comparison, NEW);
 	if (comparison->rows.len)

@@ -17,6 +17,7 @@ struct estimate {
 	double value;
 	double variance; /* from sampling */
 	double system;	 /* of an exact value: its part in the system's binaries */
+	double stall;	 /* of modelled time */
 };
 
 static inline void estimate_add(struct estimate *sum, struct estimate more)
@@ -24,6 +25,7 @@ static inline void estimate_add(struct estimate *sum, struct estimate more)
 	sum->value += more.value;
 	sum->variance += more.variance;
 	sum->system += more.system;
+	sum->stall += more.stall;
 }
 
 struct compared {
@@ -58,6 +60,8 @@ struct comparison {
 	bool measured; /* some side's time is a clock's, and no model's */
 	/* Two clocks may have measured the same time, so that it has no total. */
 	bool several_clocks;
+	bool unlike_times; /* one side's is measured, and the other's modelled */
+	uint64_t sampled_time[SIDES];
 	uint64_t unsampled[SIDES]; /* time in the kernel, which has a row of its own */
 	/* After the keys that were asked for, it may have the function, in which lines move. */
 	struct query query;
@@ -107,7 +111,7 @@ static inline double compared_difference(const struct compared *row, enum measur
 double compared_change(const struct compared *row, enum measure measure);
 /* Three standard errors of the difference: what a longer recording would make smaller. */
 double compared_sampling_error(const struct compared *row, enum measure measure);
-/* The largest difference that may be no change in the program: that error, and what measured time
+/* The largest difference that may be no change in the program: that error, and what time
  * or exact totals vary by from run to run. */
 double compared_noise(const struct comparison *comparison, const struct compared *row,
 		      enum measure measure);

@@ -94,7 +94,7 @@ static enum answer check_row(const struct gate *gate, const struct comparison *c
 	if (compared_is_exact(comparison, row, measure) ||
 	    !is_past(gate, worst_change(gate, row, compared_noise(comparison, row, measure))))
 		return PASSES;
-	return measure == MEASURE_TIME &&
+	return measure == MEASURE_TIME && comparison->measured &&
 			       is_past(gate, worst_change(gate, row,
 							  compared_sampling_error(row, measure)))
 		       ? TOO_FEW_SAMPLES
@@ -141,7 +141,8 @@ static const char *doubt(const struct comparison *comparison, enum measure measu
 	if (comparison_knows(comparison, measure) && comparison_sums(comparison, total, measure))
 		return NULL;
 	if (measure == MEASURE_TIME && !comparison_knows(comparison, measure))
-		return "the samples give no time: record with --source timer";
+		return "a trace has no time: record both with --source timer, or both with "
+		       "--source sim";
 	if (measure == MEASURE_TIME)
 		return "there are several clocks, so choose one with --event";
 	if (!comparison_knows(comparison, measure) && comparison_knows(comparison, MEASURE_TIME))
@@ -183,7 +184,10 @@ static void put_doubt(const struct gate *gate, const struct comparison *comparis
 		buffer_printf(out, ", and %s could hide a change of %+.1f%%; ",
 			      answer == TOO_FEW_SAMPLES ? "so few samples" : "the noise",
 			      worst_change(gate, row, answer == TOO_FEW_SAMPLES ? error : noise));
-	if (compared_is_exact(comparison, row, gate->measure))
+	if (compared_is_exact(comparison, row, gate->measure) && gate->measure == MEASURE_TIME)
+		buffer_puts(out,
+			    "modelled time is an estimate, so raise the threshold, or go by cost");
+	else if (compared_is_exact(comparison, row, gate->measure))
 		buffer_puts(out, "give the program more work, or raise the threshold");
 	else if (gate->measure != MEASURE_TIME || !comparison->measured)
 		buffer_puts(out, "record for longer, or with a smaller -c");

@@ -69,16 +69,26 @@ static int compare_halves(const void *left, const void *right)
 	return COMPARE(a->group, b->group) ?: COMPARE(b->size, a->size) ?: COMPARE(a->row, b->row);
 }
 
+/* Modelled time is less certain than the accesses beside it, so it serves only where it is all. */
+static enum measure measure_of(const struct comparison *comparison, const struct compared *row)
+{
+	const struct estimate *periods = row->estimates[MEASURE_PERIOD];
+	return row->of_clock || (!periods[OLD].value && !periods[NEW].value)
+		       ? compared_measure(comparison, row)
+		       : comparison_memory_measure(comparison);
+}
+
 /* Which paths the system's libraries take varies between runs, as with the alignment of a string.
- * A row of theirs that comes or goes within the noise is no sign of an edit. Nor is one of a clock,
- * which meets most small functions in one run only. */
+ * A row of theirs that comes or goes within the noise is no sign of an edit. Nor is one of time
+ * alone, which meets most small functions in one run only. */
 static bool needs_explaining(const struct matcher *matcher, const struct compared *row)
 {
 	const struct estimate *sides = row->estimates[MEASURE_PERIOD];
 	bool is_systems = sides[OLD].system + sides[NEW].system > 0 &&
 			  sides[OLD].system == sides[OLD].value &&
 			  sides[NEW].system == sides[NEW].value;
-	return (!is_in_both(row) && !is_systems && !row->of_clock) ||
+	return (!is_in_both(row) && !is_systems && !row->of_clock &&
+		matcher->measure != MEASURE_TIME) ||
 	       compared_differs(matcher->comparison, row, matcher->measure);
 }
 
@@ -87,7 +97,7 @@ static void find_open_rows(struct matcher *matcher)
 	struct comparison *comparison = matcher->comparison;
 	SCOPED(strset_deinit) struct strset groups = { 0 };
 	vec_for_each(row, &comparison->rows) {
-		bool open = compared_measure(comparison, row) == matcher->measure &&
+		bool open = measure_of(comparison, row) == matcher->measure &&
 			    needs_explaining(matcher, row);
 		size_t group = open ? group_of(comparison, row, &groups) : 0;
 		for (enum side side = 0; side < SIDES; side++) {

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "decode/level/data_src.h"
 #include "fmt/trace/outcome.h"
 #include "report/analysis/diff/stable_names.h"
 #include "report/query/sweep.h"
@@ -101,6 +102,19 @@ static void put_own_settings(const char *model, const char *other, struct buffer
 		buffer_puts(out, model);
 }
 
+static bool is_untimed_simulation(const struct event *event)
+{
+	return event->provenance == FROM_SIMULATOR && !event_has(event, CAP_MODELLED_TIME);
+}
+
+/* Release 0.1 had fewer settings. Of those that it lacked, only huge pages for all change costs. */
+static bool extends_model(const struct event *earlier, const struct event *later)
+{
+	return is_untimed_simulation(earlier) && event_has(later, CAP_MODELLED_TIME) &&
+	       str_starts(later->model, earlier->model) &&
+	       later->model[strlen(earlier->model)] == ',' && !strstr(later->model, ",thp=always");
+}
+
 static bool explain_machines(struct dataset *const datasets[SIDES], const struct event *old,
 			     const struct event *new, struct buffer *out)
 {
@@ -111,12 +125,16 @@ static bool explain_machines(struct dataset *const datasets[SIDES], const struct
 	if (old->provenance != new->provenance) {
 		buffer_printf(out, "the traces' sources differ (%s, then %s)",
 			      provenance_name(old->provenance), provenance_name(new->provenance));
-	} else if (!str_eq(old->model, new->model)) {
+	} else if (!str_eq(old->model, new->model) && !extends_model(old, new) &&
+		   !extends_model(new, old)) {
 		buffer_puts(out, "the traces' simulated models differ (");
 		put_own_settings(old->model, new->model, out);
 		buffer_puts(out, ", then ");
 		put_own_settings(new->model, old->model, out);
-		buffer_puts(out, "), so record both with the same --cache");
+		buffer_puts(out,
+			    is_untimed_simulation(old) == is_untimed_simulation(new)
+				    ? "), so record both with the same --cache"
+				    : "), so record both with this release and the same --cache");
 	} else if ((old->provenance == FROM_HARDWARE || event_has(old, CAP_CLOCK)) && *old_cpu &&
 		   *new_cpu && !str_eq(old_cpu, new_cpu)) {
 		buffer_printf(out, "the traces' CPUs differ (%s, then %s)", old_cpu, new_cpu);
@@ -206,13 +224,48 @@ static bool explain_sources(const struct comparison *comparison,
 		return true;
 	const char *was = kind_of_time(comparison, clocks[OLD], OLD);
 	const char *is = kind_of_time(comparison, clocks[NEW], NEW);
-	if (!str_eq(was, is) && compared_is_in(&comparison->total, OLD) &&
-	    compared_is_in(&comparison->total, NEW))
+	if (!str_eq(was, is) && (clocks[OLD] || clocks[NEW]) &&
+	    compared_is_in(&comparison->total, OLD) && compared_is_in(&comparison->total, NEW))
 		buffer_printf(out,
 			      "the old trace has %s time and the new one has %s time, so record "
 			      "both in the same way",
 			      was, is);
 	return out->len;
+}
+
+/* Release 0.1 placed pages in order, so that steps of whole pages met in a few sets of L2 and L3.
+ */
+static struct error *explain_simulators(struct dataset *const datasets[SIDES], struct buffer *out)
+{
+	enum { TWO_PAGES = 8192, MOST_PERCENT = 1 };
+	bool timed[SIDES] = { dataset_models_time(datasets[OLD]),
+			      dataset_models_time(datasets[NEW]) };
+	if (timed[OLD] == timed[NEW])
+		return NULL;
+	enum side earlier = timed[OLD] ? NEW : OLD;
+	struct query query = { .keys = { &keys[KEY_STRIDE], &keys[KEY_MEM] }, .key_count = 2 };
+	SCOPED(result_release) struct result *result = NULL;
+	TRY(aggregate(datasets[earlier], &query, &result));
+	struct tally affected = { 0 };
+	for (size_t row = 0; row < result_rows(result); row++) {
+		int64_t stride = stride_of_value(*result_key(result, row, 0));
+		if (stride && stride % TWO_PAGES == 0 &&
+		    place_tier(*result_key(result, row, 1)) > TIER_L2)
+			tally_add(&affected, result_tally(result, row));
+	}
+	double share = tally_overhead(affected, result_total(result));
+	if (share > MOST_PERCENT)
+		buffer_printf(out,
+			      "%.0f%% of the %s trace's cost is in steps of whole pages, which the "
+			      "simulator of release 0.1 priced differently, so record it again",
+			      share, side_name(earlier));
+	else
+		notes_add(datasets[earlier]->notes,
+			  "the %s trace has no modelled time, so the verdicts go by cost; "
+			  "record it again if the program uses software prefetch, non-temporal "
+			  "stores or huge pages, which its simulator did not see",
+			  side_name(earlier));
+	return NULL;
 }
 
 struct search {
@@ -303,5 +356,6 @@ struct error *explain_unlike(const struct comparison *comparison,
 	}
 	if (explain_sources(comparison, datasets, options, out))
 		return NULL;
-	return explain_filters(comparison, datasets[NEW], options, out);
+	TRY(explain_filters(comparison, datasets[NEW], options, out));
+	return out->len || comparison->measured ? NULL : explain_simulators(datasets, out);
 }

@@ -117,7 +117,8 @@ struct error *page_put_findings(const struct app *app, struct document *document
 {
 	SCOPED(advice_deinit) struct advice advice = { 0 };
 	TRY(advice_make(app->dataset, 0, &advice));
-	document_add_fact(document, "basis", NULL, cell_text(cost_name(advice.findings.total)));
+	document_add_fact(document, "basis", NULL,
+			  cell_text(cost_name(advice.findings.dataset, advice.findings.total)));
 	document_add_fact(document, "no_findings", NULL,
 			  cell_text(advice_describe_none(&advice, &document->arena)));
 	view_put_findings(&advice, document);

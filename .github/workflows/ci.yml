@@ -18,7 +18,7 @@ jobs:
       matrix:
         machine:
           - {name: x86-64, runner: ubuntu-24.04, lacks: ''}
-          - {name: arm64, runner: ubuntu-24.04-arm, lacks: x86-64 4k-pages}
+          - {name: arm64, runner: ubuntu-24.04-arm, lacks: x86-64 fma 4k-pages}
         system:
           - {image: 'debian:12', lacks: ''}
           - {image: 'debian:13', lacks: ''}

@@ -93,6 +93,23 @@ class Bench:
             theirs = int(re.search(r"D1 +misses: +([\d,]+)", run(*CACHEGRIND, *argv).stderr)[1].replace(",", ""))
             print_row(name, f"{ours:,}", f"{theirs:,}", f"{ours / theirs - 1:+.2%}", f"{samples ** -0.5:.2%}")
 
+    def fma(self):
+        if not {"fma", "avx2"} <= set(Path("/proc/cpuinfo").read_text().split()):
+            print("\nNo figures for fused multiply-add: this CPU is not x86-64-v3.")
+            return
+        for program, flag in ("fused", "-mfma"), ("plain", "-mno-fma"):
+            run("cc", "-O3", "-march=x86-64-v3", flag, ROOT / "tests/bench/arithmetic.c", "-o", program, "-lm")
+        print_head(f"CPU time with and without fused multiply-add: the median and range of {self.options.runs} rounds",
+                   "Loop", "Native", "memrec", "memrec, -mno-fma", "With / without")
+        for kernel in "matrix", "dot", "nbody", "polynomial", "libm":
+            argv = kernel, str(max(1, round(100 * self.options.scale)))
+            # libm picks its functions by the CPU, however the program was built.
+            commands = (["./fused"], [*self.simulate, "./fused"],
+                        ["env", "GLIBC_TUNABLES=glibc.cpu.hwcaps=-FMA", *self.simulate, "./plain"])
+            rounds = [[cpu_time(*command, *argv) for command in commands] for _ in range(self.options.runs)]
+            print_row(kernel, *(f"{statistics.median(times):.3f} s" for times in zip(*rounds)),
+                      spread([fused / plain for _, fused, plain in rounds], 2))
+
     def startup(self):
         print_head("Start-up", "Command", "CPU time")
         print_row("`true`", f"{cpu_time(*self.simulate, 'true'):.2f} s")
@@ -123,11 +140,11 @@ class Bench:
 def add_options(parser):
     parser.add_argument("--workload", action="append", choices=WORKLOADS, help="default: all")
     parser.add_argument("--scale", type=positive(float), default=1, help="of the workloads' sizes (default: 1)")
-    parser.add_argument("--runs", type=positive(int), default=5, help="rounds of the speed section (default: 5)")
+    parser.add_argument("--runs", type=positive(int), default=5, help="rounds of speed and fma (default: 5)")
 
 
 def main():
-    sections = Bench.speed, Bench.misses, Bench.startup, Bench.memory, Bench.latency
+    sections = Bench.speed, Bench.misses, Bench.fma, Bench.startup, Bench.memory, Bench.latency
     options = parse_options(__doc__, sections, add_options)
     os.environ["PYTHONHASHSEED"] = "0"
     with scratch_folder():

@@ -158,6 +158,7 @@ PROBES = {
     "high-limits": ("hard limits of 400 files, a 64 MiB stack and a 1 MiB core", lambda: all(map(
         allows, (resource.RLIMIT_NOFILE, resource.RLIMIT_STACK, resource.RLIMIT_CORE), (400, 64 << 20, 1 << 20)))),
     "x86-64": ("an x86-64 CPU", lambda: platform.machine() == "x86_64"),
+    "fma": ("an x86-64 CPU with FMA3", lambda: "fma" in Path("/proc/cpuinfo").read_text().split()),
     "timer-lands-after": ("an x86-64 CPU whose interrupts follow a stalled load", timer_lands_after),
     "two-cpus": ("two CPUs to run on", lambda: len(os.sched_getaffinity(0)) > 1),
     "i386": ("a kernel that runs 32-bit x86 programs", runs_i386),

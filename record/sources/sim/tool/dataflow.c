@@ -2,7 +2,8 @@
  *
  * VEX spells an instruction as several operations, and the model wants one node for each. So a
  * temporary is only described, by the slots that it is made from and its slowest operation, until a
- * later instruction or a register needs it. Flags and the stack pointer count as always ready. */
+ * later instruction or a register needs it. Flags, the rounding mode and the stack pointer count as
+ * always ready. */
 #include "record/sources/sim/tool/tool.h"
 
 #include <pub_tool_guest.h>
@@ -118,6 +119,8 @@ static uint16_t register_at(Int offset)
 		return SIM_READY;
 #endif
 #if defined(VGA_amd64)
+	if (offset == offsetof(VexGuestArchState, guest_SSEROUND))
+		return SIM_READY;
 	const Int first = offsetof(VexGuestArchState, guest_YMM0), size = sizeof(U256), count = 16;
 #elif defined(VGA_arm64)
 	const Int first = offsetof(VexGuestArchState, guest_Q0), size = sizeof(U128), count = 32;

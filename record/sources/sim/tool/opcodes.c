@@ -10,6 +10,13 @@ static Bool is_prefix(UChar byte)
 	return (byte & 0xf0) == 0x40 || (byte && VG_(strchr)(legacy, (HChar)byte));
 }
 
+const UChar *opcodes_skip_prefixes(const UChar *at, const UChar *end)
+{
+	while (at < end && is_prefix(*at))
+		at++;
+	return at;
+}
+
 /* Of the opcodes that follow 0F, with their ModRM byte. */
 static enum opcode two_byte_opcode(UChar opcode, UChar modrm)
 {

@@ -36,7 +36,7 @@ static const HChar *path_to_self;
 /* The only look at a block as the front end made it. */
 IRSB *before_optimising(IRSB *block)
 {
-	return vex_optimise(opcodes_keep_prefetches(block));
+	return vex_optimise(opcodes_keep_prefetches(fma_use_host(block)));
 }
 
 /* memrep finds the symbols. The core's reader takes half of the start-up time, and in Valgrind 3.19

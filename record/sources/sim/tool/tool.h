@@ -8,7 +8,7 @@
  * mappings.c report what the kernel would tell a perf recorder, calls.c knows the callers, heap.c
  * hears of allocations, channel.c sends it all to memrec, and options.c carries the settings across
  * exec. time_slices.c keeps the host's load out of the order in which threads run. overrides.c
- * replaces a few functions of the core.
+ * replaces a few functions of the core, and fma.c its slow fused multiply-add.
  *
  * Valgrind runs one thread at a time, so nothing here locks. Its callbacks take no context, so
  * each file keeps its state in statics. There is no libc. The executable links Valgrind's core,
@@ -193,10 +193,16 @@ enum opcode {
 	OPCODE_STORE_CONDITIONAL,
 };
 enum opcode opcodes_at(Addr ip, UInt length);
+/* On x86 only. */
+const UChar *opcodes_skip_prefixes(const UChar *at, const UChar *end);
 /* Before VEX's optimiser drops the address of a prefetch: adds a call that takes it. */
 IRSB *opcodes_keep_prefetches(IRSB *in);
 /* Whether it is such a call. Its first argument is left for the site. */
 Bool opcodes_is_prefetch(const IRStmt *statement);
+
+/* fma.c */
+/* Before VEX's optimiser: has the host's own instruction carry out each fused multiply-add. */
+IRSB *fma_use_host(IRSB *block);
 
 /* backing.c */
 void backing_start(void);

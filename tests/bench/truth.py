@@ -43,13 +43,11 @@ def predict(build, binaries, model, *settings):
     for binary, trace in zip(binaries, traces):
         run(build / "memrec", "--source=sim", *settings, "-o", trace, binary)
     total = memrep("diff", *traces)["total"][0]
-    seconds = [sum(row["seconds"] or 0 for row in memrep("-i", trace, "--sort=sym", "--fields=seconds")["rows"])
-               for trace in traces]
     rows = memrep("-i", traces[0], "--sort=sym", "--fields=seconds", "--where", "activity=user")["rows"]
     by_function = collections.Counter()
     for row in rows:
         by_function[patterns.plain_name(row["sym"])] += row["seconds"] or 0
-    return Prediction(*seconds, total["verdict"], by_function.most_common(1)[0][0])
+    return Prediction(total["old_seconds"], total["new_seconds"], total["verdict"], by_function.most_common(1)[0][0])
 
 
 def print_table(title, results):

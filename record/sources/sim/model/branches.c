@@ -7,8 +7,7 @@ static const unsigned shifts[SIM_BRANCH_TABLES] = { 0, 16, 4, 1 };
 
 static uint64_t mix(uint64_t bits)
 {
-	bits *= UINT64_C(0x9e3779b97f4a7c15);
-	return (bits ^ bits >> 32) * UINT64_C(0xbf58476d1ce4e5b9);
+	return (bits ^ bits >> 32) * UINT64_C(0x9e3779b97f4a7c15);
 }
 
 static void train(struct sim_guess *guess, uint16_t target)
@@ -27,7 +26,7 @@ bool sim_branches_predict(struct sim_branches *branches, uint64_t from, uint64_t
 	struct sim_guess *guesses[SIM_BRANCH_TABLES];
 	int longest = -1, decides = -1;
 	for (int table = 0; table < SIM_BRANCH_TABLES; table++) {
-		uint64_t *path = &branches->paths[table], hash = mix(mix(*path) + from);
+		uint64_t *path = &branches->paths[table], hash = mix(*path + from * 0x10001);
 		guesses[table] = &branches->tables[table][hash >> (64 - SIM_BRANCH_BITS)];
 		tags[table] = hash >> 32;
 		*path = table ? *path << shifts[table] ^ target : 0;

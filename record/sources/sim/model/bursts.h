@@ -9,8 +9,8 @@
 enum {
 	SIM_WARM_UP = 512,
 	SIM_BURST = 2048,
-	SIM_WIDEST_GAP = 48 * SIM_BURST,
-	SIM_GAP_GROWTH = 512, /* a gap is this part of what has run so far */
+	SIM_WIDEST_GAP = 80 * SIM_BURST,
+	SIM_GAP_GROWTH = 256, /* a gap is this part of what has run so far */
 };
 
 enum sim_phase { SIM_TIMED, SIM_SKIPPED, SIM_WARMING };

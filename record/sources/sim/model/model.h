@@ -152,3 +152,15 @@ static inline bool sim_model_try_hit(struct sim_model *model, struct sim_site *s
 	site->accesses++;
 	return true;
 }
+
+/* What sim_model_access() gives, by the short cut where that works. */
+static inline void sim_model_answer(struct sim_model *model, struct sim_site *site, uint64_t addr,
+				    struct sim_outcome *outcome)
+{
+	uint64_t previous = site->previous ?: addr;
+	if (sim_model_try_hit(model, site, site->op, addr))
+		*outcome = (struct sim_outcome){ .latency = model->penalties.hit,
+						 .stride = (int64_t)(addr - previous) };
+	else
+		*outcome = sim_model_access(model, site, addr);
+}

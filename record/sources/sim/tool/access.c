@@ -75,11 +75,13 @@ void access_settle(void)
 
 static __attribute__((noinline)) void answer(struct sim_site *site, Addr addr)
 {
-	struct sim_access access = { site, addr, .outcome = sim_model_access(&model, site, addr) };
-	if (blocks_timing)
-		blocks_add_access(&access);
-	else
-		samples_take(&access, calls_depth());
+	struct sim_access untimed, *access = blocks_next_access() ?: &untimed;
+	access->site = site;
+	access->addr = addr;
+	access->time = (struct sim_time){ 0 };
+	sim_model_answer(&model, site, addr, &access->outcome);
+	if (access == &untimed)
+		samples_take(access, calls_depth());
 }
 
 static __attribute__((noinline)) void touch(struct sim_site *site, Addr addr)
@@ -119,7 +121,8 @@ VG_REGPARM(2) void access_store(struct sim_site *site, Addr addr)
 
 VG_REGPARM(2) void access_prefetch(struct sim_site *site, Addr addr)
 {
-	struct sim_access access = { site, addr, .outcome = sim_model_prefetch(&model, addr) };
-	if (blocks_timing)
-		blocks_add_access(&access);
+	struct sim_outcome outcome = sim_model_prefetch(&model, addr);
+	struct sim_access *access = blocks_next_access();
+	if (access)
+		*access = (struct sim_access){ site, addr, .outcome = outcome };
 }

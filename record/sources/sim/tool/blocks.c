@@ -12,7 +12,6 @@
 #define HOST_ENDIAN Iend_LE
 #endif
 
-Bool blocks_timing;
 static struct sim_timing timing;
 static struct sim_bursts bursts = { .stands_for = SIM_BURST };
 /* The instrumented code counts its instructions off `until_call`, and calls when that is negative.
@@ -25,17 +24,11 @@ static struct {
 	struct sim_access accesses[SIM_MAX_NODES_OF_BLOCK];
 } running;
 
-static Bool is_prefetch(const struct sim_access *access)
+struct sim_access *blocks_next_access(void)
 {
-	return !access->site->size;
-}
-
-void blocks_add_access(const struct sim_access *access)
-{
-	if (running.block && running.count < SIM_MAX_NODES_OF_BLOCK)
-		running.accesses[running.count++] = *access;
-	else if (!is_prefetch(access))
-		samples_take(access, calls_depth());
+	return running.block && running.count < SIM_MAX_NODES_OF_BLOCK
+		       ? &running.accesses[running.count++]
+		       : NULL;
 }
 
 ULong blocks_fault_time(const struct sim_outcome *outcome)
@@ -52,7 +45,7 @@ static void end_block(Addr next)
 		struct sim_access *access = &running.accesses[i];
 		access->time = (struct sim_time){ sim_bursts_scale(&bursts, access->time.duration),
 						  sim_bursts_scale(&bursts, access->time.stall) };
-		if (!is_prefetch(access))
+		if (access->site->size) /* or it is a prefetch */
 			samples_take(access, running.depth);
 	}
 	work = sim_bursts_scale(&bursts, work);
@@ -69,20 +62,19 @@ static void advance(void)
 	until_next_phase += (Long)sim_bursts_advance(&bursts);
 	if (bursts.phase == SIM_WARMING)
 		sim_timing_drain(&timing);
-	blocks_timing = bursts.phase != SIM_SKIPPED;
-	samples_see_all(blocks_timing);
+	samples_see_all(bursts.phase != SIM_SKIPPED);
 }
 
 static VG_REGPARM(1) void begin_block(const struct sim_block *block)
 {
 	end_block(block->ip);
-	if (!blocks_timing)
+	if (bursts.phase == SIM_SKIPPED)
 		until_next_phase = 0;
 	if (until_next_phase <= 0)
 		advance();
 	until_next_phase -= block->instructions;
-	until_call = blocks_timing ? -1 : until_next_phase;
-	running.block = blocks_timing ? block : NULL;
+	running.block = bursts.phase == SIM_SKIPPED ? NULL : block;
+	until_call = running.block ? -1 : until_next_phase;
 	running.depth = calls_depth();
 }
 
@@ -96,7 +88,6 @@ void blocks_start(void)
 {
 	sim_timing_init(&timing, &model.geometry);
 	VG_(track_stop_client_code)(pause);
-	blocks_timing = True;
 	samples_see_all(True);
 }
 

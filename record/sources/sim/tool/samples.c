@@ -27,9 +27,9 @@ static ULong hidden_time, duration_rest;
 
 static void publish(void)
 {
-	for (Int op = 0; op < SIM_OPS; op++) {
-		countdowns.hits[op] = sees_all ? 0 : samplers[op].hits.left;
-		countdowns.misses[op] = sees_all ? 0 : samplers[op].misses.left;
+	for (Int op = 0; !sees_all && op < SIM_OPS; op++) {
+		countdowns.hits[op] = samplers[op].hits.left;
+		countdowns.misses[op] = samplers[op].misses.left;
 	}
 }
 
@@ -45,6 +45,7 @@ void samples_see_all(Bool all)
 {
 	collect();
 	sees_all = all;
+	countdowns = (struct countdowns){ 0 };
 	publish();
 }
 
@@ -135,8 +136,8 @@ static Bool is_wanted(const struct sim_access *access)
 	       (access->site->op == SIM_STORE || access->outcome.latency >= settings->min_latency);
 }
 
-static void report(const struct sim_access *access, uint64_t period, ULong time, ULong spent,
-		   SizeT depth)
+static __attribute__((noinline)) void report(const struct sim_access *access, uint64_t period,
+					     ULong time, ULong spent, SizeT depth)
 {
 	const struct sim_site *site = access->site;
 	const struct sim_outcome *outcome = &access->outcome;

@@ -165,12 +165,12 @@ void samples_settle(void);
 ULong samples_nanoseconds(ULong picoseconds, ULong *rest);
 
 /* blocks.c */
-/* Whether a block is being timed, so that its accesses must go to blocks_add_access(). */
-extern Bool blocks_timing;
 void blocks_start(void);
 /* Begins the block with what counts its instructions, and in a burst times the one before it. */
 void blocks_instrument(IRSB *out, struct sim_block *block, Int instructions);
-void blocks_add_access(const struct sim_access *access);
+/* Where the running block's next access is to be described, or NULL if it is not timed. That then
+ * goes to samples_take() with its time. */
+struct sim_access *blocks_next_access(void);
 /* The kernel's time for the access, in picoseconds. */
 ULong blocks_fault_time(const struct sim_outcome *outcome);
 

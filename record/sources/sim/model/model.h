@@ -125,7 +125,7 @@ struct sim_total {
 struct sim_total sim_site_take_total(struct sim_site *site, struct sim_model *model);
 
 /* Hints go by the usual sizes, since constant shifts are faster. Other sizes only hit less. */
-static inline sim_hint *sim_line_hint(struct sim_core *core, enum sim_op op, uint64_t addr)
+static inline sim_hint *sim_line_hint(struct sim_core *core, size_t op, uint64_t addr)
 {
 	return &core->line_hints[addr / 64 % SIM_LINE_HINTS][op];
 }
@@ -136,21 +136,28 @@ static inline sim_hint *sim_page_hint(struct sim_core *core, uint64_t addr)
 }
 
 /* The short cut that most accesses take. If true, the access hit L1 and the first TLB and has been
- * simulated; if false, nothing has changed. `op` is the site's, passed so that it can be constant.
- */
-static inline bool sim_model_try_hit(struct sim_model *model, struct sim_site *site, enum sim_op op,
-				     uint64_t addr)
+ * simulated at the time `now`; if false, nothing has changed. A caller who makes many can keep the
+ * model's core, page size and clock in registers. */
+static inline bool sim_core_try_hit(struct sim_core *core, uint64_t page_size, uint64_t now,
+				    struct sim_site *site, uint64_t op, uint64_t addr)
 {
-	struct sim_core *core = model->core;
 	struct sim_slot *line = sim_hinted(core->slots, *sim_line_hint(core, op, addr));
 	struct sim_slot *page = sim_hinted(core->slots, *sim_page_hint(core, addr));
 	if (__builtin_expect(addr - line->start >= site->fits, 0) ||
-	    __builtin_expect(addr - page->start >= model->geometry.page, 0))
+	    __builtin_expect(addr - page->start >= page_size, 0))
 		return false;
-	line->used = page->used = ++model->clock;
+	line->used = page->used = now;
 	site->previous = addr;
 	site->accesses++;
 	return true;
+}
+
+static inline bool sim_model_try_hit(struct sim_model *model, struct sim_site *site, uint64_t addr)
+{
+	bool hit = sim_core_try_hit(model->core, model->geometry.page, model->clock + 1, site,
+				    site->op, addr);
+	model->clock += hit;
+	return hit;
 }
 
 /* What sim_model_access() gives, by the short cut where that works. */
@@ -158,7 +165,7 @@ static inline void sim_model_answer(struct sim_model *model, struct sim_site *si
 				    struct sim_outcome *outcome)
 {
 	uint64_t previous = site->previous ?: addr;
-	if (sim_model_try_hit(model, site, site->op, addr))
+	if (sim_model_try_hit(model, site, addr))
 		*outcome = (struct sim_outcome){ .latency = model->penalties.hit,
 						 .stride = (int64_t)(addr - previous) };
 	else

@@ -5,6 +5,10 @@
 #include <pub_tool_threadstate.h>
 
 struct sim_model model;
+struct sim_site not_made;
+/* No block has more accesses than VEX can make host code for. */
+static struct queued queue[8 * MOST_QUEUED];
+struct queued *queue_end = queue;
 static UShort *thread_of; /* the model's number, by ThreadId */
 
 static void in_child(ThreadId id UNUSED)
@@ -73,56 +77,64 @@ void access_settle(void)
 	samples_settle();
 }
 
-static __attribute__((noinline)) void answer(struct sim_site *site, Addr addr)
+static void answer(struct sim_site *site, Addr addr)
 {
 	struct sim_access untimed, *access = blocks_next_access() ?: &untimed;
 	access->site = site;
 	access->addr = addr;
 	access->time = (struct sim_time){ 0 };
+	if (!site->size) {
+		access->outcome = sim_model_prefetch(&model, addr);
+		return;
+	}
 	sim_model_answer(&model, site, addr, &access->outcome);
 	if (access == &untimed)
 		samples_take(access, calls_depth());
 }
 
-static __attribute__((noinline)) void touch(struct sim_site *site, Addr addr)
+static void simulate(struct sim_site *site, Addr addr)
 {
-	/* The real access, which follows, will probably miss too. Let it wait meanwhile. */
-	__builtin_prefetch((const void *)addr);
+	uint64_t *hits = &countdowns.hits[site->op], *misses = &countdowns.misses[site->op];
+	if (site == &not_made)
+		return;
 	enum sim_touched touched =
-		countdowns.misses[site->op] > 1 ? sim_model_touch(&model, site, addr) : SIM_UNUSUAL;
+		*hits > 1 && *misses > 1 ? sim_model_touch(&model, site, addr) : SIM_UNUSUAL;
 	if (touched == SIM_UNUSUAL)
 		answer(site, addr);
-	else if (touched == SIM_MISSED)
-		countdowns.misses[site->op]--;
 	else
-		countdowns.hits[site->op]--;
+		--*(touched == SIM_HIT ? hits : misses);
 }
 
-/* All calls are tail calls, so the common case needs no stack frame. */
-static inline void simulate(struct sim_site *site, Addr addr, enum sim_op op)
+/* Takes hits for as long as they last. None may be due. */
+static __attribute__((noinline)) const struct queued *simulate_hits(const struct queued *at,
+								    const struct queued *end)
 {
-	if (UNLIKELY(countdowns.hits[op] <= 1))
-		answer(site, addr);
-	else if (LIKELY(sim_model_try_hit(&model, site, op, addr)))
-		countdowns.hits[op]--;
-	else
-		touch(site, addr);
+	struct sim_core *core = model.core;
+	const struct queued *first = at;
+	uint64_t page_size = model.geometry.page, clock = model.clock, stores = 0;
+#pragma GCC unroll 2
+	for (; at < end; at++) {
+		struct sim_site *site = at->site;
+		uint64_t op = site->op;
+		if (!sim_core_try_hit(core, page_size, ++clock, site, op, at->addr))
+			break;
+		stores += op;
+	}
+	model.clock = clock;
+	countdowns.hits[SIM_STORE] -= stores;
+	countdowns.hits[SIM_LOAD] -= at - first - stores;
+	return at;
 }
 
-VG_REGPARM(2) void access_load(struct sim_site *site, Addr addr)
+void access_flush(void)
 {
-	simulate(site, addr, SIM_LOAD);
-}
-
-VG_REGPARM(2) void access_store(struct sim_site *site, Addr addr)
-{
-	simulate(site, addr, SIM_STORE);
-}
-
-VG_REGPARM(2) void access_prefetch(struct sim_site *site, Addr addr)
-{
-	struct sim_outcome outcome = sim_model_prefetch(&model, addr);
-	struct sim_access *access = blocks_next_access();
-	if (access)
-		*access = (struct sim_access){ site, addr, .outcome = outcome };
+	const struct queued *end = queue_end;
+	queue_end = queue;
+	for (const struct queued *at = queue; at < end; at++) {
+		uint64_t due = VG_MIN(countdowns.hits[SIM_LOAD], countdowns.hits[SIM_STORE]);
+		if (due > 1)
+			at = simulate_hits(at, at + VG_MIN(due - 1, (uint64_t)(end - at)));
+		if (at < end)
+			simulate(at->site, at->addr);
+	}
 }

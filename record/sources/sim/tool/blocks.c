@@ -6,17 +6,11 @@
 
 #include "record/sources/sim/model/bursts.h"
 
-#ifdef VG_BIGENDIAN
-#define HOST_ENDIAN Iend_BE
-#else
-#define HOST_ENDIAN Iend_LE
-#endif
-
 static struct sim_timing timing;
 static struct sim_bursts bursts = { .stands_for = SIM_BURST };
-/* The instrumented code counts its instructions off `until_call`, and calls when that is negative.
- * In a burst it always is, and `until_next_phase` counts. */
-static Long until_call, until_next_phase = SIM_BURST;
+/* The instrumented code counts its blocks' lengths off `until_call`, and calls when that is
+ * negative: in a burst at each block, and otherwise before the queue of accesses is full. */
+static Long until_call, at_last_call, until_next_phase = SIM_BURST;
 
 static struct {
 	const struct sim_block *block; /* NULL if there is none */
@@ -38,6 +32,7 @@ ULong blocks_fault_time(const struct sim_outcome *outcome)
 
 static void end_block(Addr next)
 {
+	access_flush();
 	if (!running.block)
 		return;
 	ULong work = sim_timing_run(&timing, running.block, next, running.accesses, running.count);
@@ -68,14 +63,12 @@ static void advance(void)
 static VG_REGPARM(1) void begin_block(const struct sim_block *block)
 {
 	end_block(block->ip);
-	if (bursts.phase == SIM_SKIPPED)
-		until_next_phase = 0;
-	if (until_next_phase <= 0)
+	until_next_phase -= at_last_call - until_call;
+	if (until_next_phase < 0)
 		advance();
-	until_next_phase -= block->instructions;
 	running.block = bursts.phase == SIM_SKIPPED ? NULL : block;
-	until_call = running.block ? -1 : until_next_phase;
 	running.depth = calls_depth();
+	at_last_call = until_call = running.block ? -1 : VG_MIN(until_next_phase, MOST_QUEUED);
 }
 
 /* Its samples must come before what the core does next, such as a system call or another thread. */
@@ -91,24 +84,15 @@ void blocks_start(void)
 	samples_see_all(True);
 }
 
-static IRExpr *assign(IRSB *out, IRType type, IRExpr *value)
+void blocks_instrument(IRSB *out, const struct sim_block *block, IRConst *length)
 {
-	IRTemp temp = newIRTemp(out->tyenv, type);
-	addStmtToIRSB(out, IRStmt_WrTmp(temp, value));
-	return IRExpr_RdTmp(temp);
-}
-
-void blocks_instrument(IRSB *out, struct sim_block *block, Int instructions)
-{
-	IRExpr *counter = mkIRExpr_HWord((HWord)&until_call);
-	IRExpr *before = assign(out, Ity_I64, IRExpr_Load(HOST_ENDIAN, Ity_I64, counter));
+	IRExpr *before = instrument_load_word(out, &until_call);
 	IRExpr *left =
-		assign(out, Ity_I64,
-		       IRExpr_Binop(Iop_Sub64, before, IRExpr_Const(IRConst_U64(instructions))));
-	addStmtToIRSB(out, IRStmt_Store(HOST_ENDIAN, counter, left));
+		instrument_assign(out, IRExpr_Binop(Iop_Sub64, before, IRExpr_Const(length)));
+	instrument_store_word(out, mkIRExpr_HWord((HWord)&until_call), left);
 	IRDirty *call = unsafeIRDirty_0_N(1, "begin_block", VG_(fnptr_to_fnentry)(begin_block),
 					  mkIRExprVec_1(mkIRExpr_HWord((HWord)block)));
-	call->guard =
-		assign(out, Ity_I1, IRExpr_Binop(Iop_CmpLT64S, left, IRExpr_Const(IRConst_U64(0))));
+	call->guard = instrument_assign(
+		out, IRExpr_Binop(Iop_CmpLT64S, left, IRExpr_Const(IRConst_U64(0))));
 	addStmtToIRSB(out, IRStmt_Dirty(call));
 }

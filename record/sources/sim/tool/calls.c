@@ -31,6 +31,7 @@ struct stack {
 };
 
 static struct stack *stacks; /* by ThreadId; NULL if no callers are wanted */
+static Bool samples_have_callers;
 
 /* A signal stack may lie anywhere, but its frames are inside all others: so it counts as lowest. */
 static Addr height_of(const struct stack *stack, Addr sp)
@@ -58,6 +59,8 @@ static void push(struct stack *stack, Addr return_address, Addr height)
 
 static VG_REGPARM(2) void called(Addr sp, Addr return_address)
 {
+	if (samples_have_callers)
+		access_flush();
 	struct stack *stack = &stacks[VG_(get_running_tid)()];
 	push(stack, return_address, height_of(stack, sp));
 }
@@ -66,6 +69,8 @@ static VG_REGPARM(2) void called(Addr sp, Addr return_address)
  * there may be a tail call or a PLT stub's. It is a way out only if it leaves deeper frames too. */
 static VG_REGPARM(2) void left(Addr sp, Word returned)
 {
+	if (samples_have_callers)
+		access_flush();
 	struct stack *stack = &stacks[VG_(get_running_tid)()];
 	Addr height = height_of(stack, sp);
 	SizeT depth = stack->depth;
@@ -171,15 +176,14 @@ void calls_put_sample(struct wire_header header, const struct wire_sample *sampl
 {
 	static struct wire_chained_sample body;
 	body.sample = *sample;
-	SizeT count = options_settings()->call_chains
-			      ? list_frames(depth, body.callers, WIRE_MAX_CALLERS)
-			      : 0;
+	SizeT count = samples_have_callers ? list_frames(depth, body.callers, WIRE_MAX_CALLERS) : 0;
 	channel_put(header, &body, sizeof(*sample) + count * sizeof(*body.callers), NULL);
 }
 
 void calls_start(void)
 {
-	if (!options_settings()->call_chains && !options_settings()->heap)
+	samples_have_callers = options_settings()->call_chains;
+	if (!samples_have_callers && !options_settings()->heap)
 		return;
 	stacks = VG_(calloc)("memrec.stacks", VG_N_THREADS, sizeof(*stacks));
 	VG_(track_pre_deliver_signal)(before_signal);

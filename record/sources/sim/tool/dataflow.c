@@ -305,8 +305,7 @@ void dataflow_statement(const IRStmt *statement)
 		define(statement->Ist.LLSC.result, in_slot(flow.loaded));
 		break;
 	case Ist_Dirty:
-		if (!opcodes_is_prefetch(statement))
-			call_helper(statement->Ist.Dirty.details);
+		call_helper(statement->Ist.Dirty.details);
 		break;
 	case Ist_Exit:
 		/* A branch goes through the core as one with the comparison before it. */

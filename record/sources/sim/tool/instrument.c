@@ -1,12 +1,16 @@
-/* Copies a block of VEX IR, with a call of access_load() or access_store() at each access, and
- * shows it to dataflow.c on the way.
+/* Copies a block of VEX IR, with code that queues each access, and shows it to dataflow.c on the
+ * way.
  *
- * No call may come between a load-linked and its store-conditional: it could lose the reservation
- * every time, and the program would retry for ever. On arm64 even Valgrind's own stores can do
- * that, so memrec has the pair turned into a plain load and a compare-and-swap. */
+ * Nothing is queued between a load-linked and its store-conditional: that could lose the
+ * reservation every time, and the program would retry for ever. On arm64 even Valgrind's own stores
+ * can do that, so memrec has the pair turned into a plain load and a compare-and-swap. */
 #include "record/sources/sim/tool/tool.h"
 
-#include <pub_tool_machine.h>
+#ifdef VG_BIGENDIAN
+#define HOST_ENDIAN Iend_BE
+#else
+#define HOST_ENDIAN Iend_LE
+#endif
 
 struct block {
 	IRSB *out;
@@ -14,20 +18,64 @@ struct block {
 	enum opcode opcode;
 	UInt made[SIM_OPS];	    /* its accesses so far */
 	struct sim_site *last_load; /* its latest, or NULL */
+	IRExpr *queue;		    /* where its first access goes; NULL before that */
+	UInt queued, published;	    /* its accesses so far, and those that `queue_end` counts */
 };
 
+IRExpr *instrument_assign(IRSB *out, IRExpr *value)
+{
+	IRTemp temp = newIRTemp(out->tyenv, typeOfIRExpr(out->tyenv, value));
+	addStmtToIRSB(out, IRStmt_WrTmp(temp, value));
+	return IRExpr_RdTmp(temp);
+}
+
+IRExpr *instrument_load_word(IRSB *out, const void *from)
+{
+	return instrument_assign(out,
+				 IRExpr_Load(HOST_ENDIAN, Ity_I64, mkIRExpr_HWord((HWord)from)));
+}
+
+void instrument_store_word(IRSB *out, IRExpr *to, IRExpr *value)
+{
+	addStmtToIRSB(out, IRStmt_Store(HOST_ENDIAN, to, value));
+}
+
+/* An offset in the place of the block's next access. */
+static IRExpr *in_queue(struct block *block, SizeT offset)
+{
+	block->queue = block->queue ?: instrument_load_word(block->out, &queue_end);
+	offset += block->queued * sizeof(struct queued);
+	return instrument_assign(block->out,
+				 IRExpr_Binop(Iop_Add64, block->queue, mkIRExpr_HWord(offset)));
+}
+
+/* `guard` may be NULL. */
+static void enqueue(struct block *block, struct sim_site *site, IRExpr *addr, IRExpr *guard)
+{
+	IRExpr *which = mkIRExpr_HWord((HWord)site);
+	if (guard)
+		which = instrument_assign(
+			block->out, IRExpr_ITE(guard, which, mkIRExpr_HWord((HWord)&not_made)));
+	instrument_store_word(block->out, in_queue(block, offsetof(struct queued, site)), which);
+	instrument_store_word(block->out, in_queue(block, offsetof(struct queued, addr)), addr);
+	block->queued++;
+}
+
+/* Before each way out of the block. */
+static void publish(struct block *block)
+{
+	if (block->published < block->queued)
+		instrument_store_word(block->out, mkIRExpr_HWord((HWord)&queue_end),
+				      in_queue(block, 0));
+	block->published = block->queued;
+}
+
 /* `guard`, and the `data` of a store, may be NULL. */
-static struct sim_site *add_call(struct block *block, enum sim_op op, IRExpr *addr, Int size,
-				 IRExpr *guard, const IRExpr *data)
+static struct sim_site *add_access(struct block *block, enum sim_op op, IRExpr *addr, Int size,
+				   IRExpr *guard, const IRExpr *data)
 {
 	struct sim_site *site = sites_find(block->ip, op, block->made[op]++, size);
-	void *helper = op == SIM_LOAD ? (void *)access_load : (void *)access_store;
-	IRExpr **args = mkIRExprVec_2(mkIRExpr_HWord((HWord)site), addr);
-	IRDirty *call = unsafeIRDirty_0_N(2, op == SIM_LOAD ? "access_load" : "access_store",
-					  VG_(fnptr_to_fnentry)(helper), args);
-	if (guard)
-		call->guard = guard;
-	addStmtToIRSB(block->out, IRStmt_Dirty(call));
+	enqueue(block, site, addr, guard);
 	if (op == SIM_LOAD)
 		block->last_load = site;
 	else if (block->opcode == OPCODE_NON_TEMPORAL_STORE)
@@ -47,16 +95,16 @@ static Int size_of(const struct block *block, const IRExpr *value)
 static void add_load(struct block *block, IRExpr *addr, Int size)
 {
 	if (block->opcode == OPCODE_LOAD_LINKED)
-		add_call(block, SIM_LOAD, addr, size, NULL, NULL)->locked = true;
+		add_access(block, SIM_LOAD, addr, size, NULL, NULL)->locked = true;
 	else if (block->opcode != OPCODE_STORE_CONDITIONAL)
-		add_call(block, SIM_LOAD, addr, size, NULL, NULL);
+		add_access(block, SIM_LOAD, addr, size, NULL, NULL);
 }
 
 static void add_guarded_load(struct block *block, const IRLoadG *load)
 {
 	IRType widened, loaded;
 	typeOfIRLoadGOp(load->cvt, &widened, &loaded);
-	add_call(block, SIM_LOAD, load->addr, sizeofIRType(loaded), load->guard, NULL);
+	add_access(block, SIM_LOAD, load->addr, sizeofIRType(loaded), load->guard, NULL);
 }
 
 /* VEX spells a locked read-modify-write as a load and then a compare-and-swap. It reads once. */
@@ -67,7 +115,7 @@ static void add_swap(struct block *block, const IRCAS *swap)
 		add_load(block, swap->addr, size);
 	if (block->last_load)
 		block->last_load->locked = true;
-	add_call(block, SIM_STORE, swap->addr, size, NULL, swap->dataLo)->locked = true;
+	add_access(block, SIM_STORE, swap->addr, size, NULL, swap->dataLo)->locked = true;
 }
 
 static bool is_store_conditional(const IRStmt *statement)
@@ -81,28 +129,30 @@ static void add_linked(struct block *block, const IRStmt *statement)
 	IRExpr *addr = statement->Ist.LLSC.addr, *stored = statement->Ist.LLSC.storedata;
 	IRExpr *result = IRExpr_RdTmp(statement->Ist.LLSC.result);
 	if (stored)
-		add_call(block, SIM_STORE, addr, size_of(block, stored), result, stored)->locked =
+		add_access(block, SIM_STORE, addr, size_of(block, stored), result, stored)->locked =
 			true;
 	else
-		add_call(block, SIM_LOAD, addr, size_of(block, result), NULL, NULL)->locked = true;
+		add_access(block, SIM_LOAD, addr, size_of(block, result), NULL, NULL)->locked =
+			true;
 }
 
-/* Instructions that VEX carries out in C, such as xsave; and the calls for prefetches. */
-static void add_emulated(struct block *block, const IRStmt *statement)
+static void add_prefetch(struct block *block, IRExpr *addr)
 {
-	const IRDirty *call = statement->Ist.Dirty.details;
-	if (opcodes_is_prefetch(statement)) {
-		struct sim_site *site = sites_find_work(block->ip);
-		call->args[0] = mkIRExpr_HWord((HWord)site);
-		dataflow_access(SIM_NODE_PREFETCH, site, call->args[1], NULL);
-	}
-	if (call->mFx == Ifx_Read || call->mFx == Ifx_Modify)
-		add_call(block, SIM_LOAD, call->mAddr, call->mSize, call->guard, NULL);
-	if (call->mFx == Ifx_Write || call->mFx == Ifx_Modify)
-		add_call(block, SIM_STORE, call->mAddr, call->mSize, call->guard, NULL);
+	struct sim_site *site = sites_find_work(block->ip);
+	enqueue(block, site, addr, NULL);
+	dataflow_access(SIM_NODE_PREFETCH, site, addr, NULL);
 }
 
-static void add_calls(struct block *block, const IRStmt *statement)
+/* Instructions that VEX carries out in C, such as xsave. */
+static void add_emulated(struct block *block, const IRDirty *call)
+{
+	if (call->mFx == Ifx_Read || call->mFx == Ifx_Modify)
+		add_access(block, SIM_LOAD, call->mAddr, call->mSize, call->guard, NULL);
+	if (call->mFx == Ifx_Write || call->mFx == Ifx_Modify)
+		add_access(block, SIM_STORE, call->mAddr, call->mSize, call->guard, NULL);
+}
+
+static void add_accesses(struct block *block, const IRStmt *statement)
 {
 	switch (statement->tag) {
 	case Ist_IMark:
@@ -118,14 +168,14 @@ static void add_calls(struct block *block, const IRStmt *statement)
 		break;
 	}
 	case Ist_Store:
-		add_call(block, SIM_STORE, statement->Ist.Store.addr,
-			 size_of(block, statement->Ist.Store.data), NULL,
-			 statement->Ist.Store.data);
+		add_access(block, SIM_STORE, statement->Ist.Store.addr,
+			   size_of(block, statement->Ist.Store.data), NULL,
+			   statement->Ist.Store.data);
 		break;
 	case Ist_StoreG: {
 		const IRStoreG *store = statement->Ist.StoreG.details;
-		add_call(block, SIM_STORE, store->addr, size_of(block, store->data), store->guard,
-			 store->data);
+		add_access(block, SIM_STORE, store->addr, size_of(block, store->data), store->guard,
+			   store->data);
 		break;
 	}
 	case Ist_LoadG:
@@ -138,42 +188,44 @@ static void add_calls(struct block *block, const IRStmt *statement)
 		add_linked(block, statement);
 		break;
 	case Ist_Dirty:
-		add_emulated(block, statement);
+		add_emulated(block, statement->Ist.Dirty.details);
+		break;
+	case Ist_Exit:
+		publish(block);
 		break;
 	default:
 		break;
 	}
 }
 
-static Int count_instructions(const IRSB *in)
-{
-	Int count = 0;
-	for (Int i = 0; i < in->stmts_used; i++)
-		count += in->stmts[i]->tag == Ist_IMark;
-	return count;
-}
-
 IRSB *instrument(IRSB *in, const VexGuestLayout *layout)
 {
 	struct block block = { .out = deepCopyIRSBExceptStmts(in) };
 	struct sim_block *timed = VG_(perm_malloc)(sizeof(*timed), _Alignof(struct sim_block));
+	IRConst *length = IRConst_U64(0);
 	sites_begin_block();
 	dataflow_begin(in, layout);
 	for (Int i = 0; i < in->stmts_used; i++) {
 		IRStmt *statement = in->stmts[i];
+		if (opcodes_prefetched(statement)) {
+			add_prefetch(&block, opcodes_prefetched(statement));
+			continue;
+		}
 		bool goes_first = is_store_conditional(statement);
 		if (goes_first)
 			addStmtToIRSB(block.out, statement);
 		if (!block.ip && statement->tag == Ist_IMark)
-			blocks_instrument(block.out, timed, count_instructions(in));
+			blocks_instrument(block.out, timed, length);
 		/* What precedes the first instruction is Valgrind's own. */
 		if (block.ip || statement->tag == Ist_IMark) {
-			add_calls(&block, statement);
+			add_accesses(&block, statement);
 			dataflow_statement(statement);
 		}
 		if (!goes_first)
 			addStmtToIRSB(block.out, statement);
 	}
+	publish(&block);
 	dataflow_end(in, timed);
+	length->Ico.U64 = VG_MAX(timed->instructions, block.queued);
 	return block.out;
 }

@@ -1,8 +1,6 @@
 /* What VEX does not tell of an instruction, read from its bytes. */
 #include "record/sources/sim/tool/tool.h"
 
-#include <pub_tool_machine.h>
-
 #if defined(VGA_amd64)
 static Bool is_prefix(UChar byte)
 {
@@ -67,7 +65,7 @@ enum opcode opcodes_at(Addr ip UNUSED, UInt length UNUSED)
 }
 #endif
 
-static const HChar prefetch_name[] = "access_prefetch";
+static const HChar prefetch_name[] = "prefetch";
 
 /* VEX works out a prefetch's address last, and then does nothing with it. */
 IRSB *opcodes_keep_prefetches(IRSB *in)
@@ -82,19 +80,18 @@ IRSB *opcodes_keep_prefetches(IRSB *in)
 		    (i + 1 < in->stmts_used && in->stmts[i + 1]->tag == Ist_WrTmp) ||
 		    typeOfIRTemp(in->tyenv, statement->Ist.WrTmp.tmp) != Ity_I64)
 			continue;
-		IRExpr **args =
-			mkIRExprVec_2(mkIRExpr_HWord(0), IRExpr_RdTmp(statement->Ist.WrTmp.tmp));
+		IRExpr **args = mkIRExprVec_1(IRExpr_RdTmp(statement->Ist.WrTmp.tmp));
 		addStmtToIRSB(in, IRStmt_NoOp());
 		VG_(memmove)
 		(&in->stmts[i + 2], &in->stmts[i + 1], (in->stmts_used - i - 2) * sizeof(IRStmt *));
-		in->stmts[++i] = IRStmt_Dirty(unsafeIRDirty_0_N(
-			2, prefetch_name, VG_(fnptr_to_fnentry)(access_prefetch), args));
+		in->stmts[++i] = IRStmt_Dirty(
+			unsafeIRDirty_0_N(0, prefetch_name, (void *)prefetch_name, args));
 	}
 	return in;
 }
 
-Bool opcodes_is_prefetch(const IRStmt *statement)
+IRExpr *opcodes_prefetched(const IRStmt *statement)
 {
 	const IRDirty *call = statement->tag == Ist_Dirty ? statement->Ist.Dirty.details : NULL;
-	return call && call->cee->name == prefetch_name;
+	return call && call->cee->name == prefetch_name ? call->args[0] : NULL;
 }

@@ -1,6 +1,6 @@
 /* The Valgrind tool, which runs inside each process of the command.
  *
- * instrument.c puts a call before every load and store, and access.c answers it from the cache
+ * instrument.c has every load and store queued, and access.c takes them through the cache
  * model. dataflow.c works out what depends on what in a block, and blocks.c times blocks, in
  * bursts. samples.c picks the accesses to report, and sites.c has each one's totals. opcodes.c
  * knows what Valgrind does not tell of an instruction, and backing.c what new pages are made of.
@@ -142,10 +142,17 @@ void access_settle(void);
 /* Not for the first thread. */
 void access_thread_created(ThreadId id);
 void access_thread_ended(ThreadId id);
-/* Called by the instrumented code. */
-VG_REGPARM(2) void access_load(struct sim_site *site, Addr addr);
-VG_REGPARM(2) void access_store(struct sim_site *site, Addr addr);
-VG_REGPARM(2) void access_prefetch(struct sim_site *site, Addr addr);
+/* The instrumented code appends its accesses here. Calling for each would cost twice as much. */
+enum { MOST_QUEUED = 1024 };
+struct queued {
+	struct sim_site *site; /* of size 0 for a prefetch */
+	Addr addr;
+};
+extern struct queued *queue_end;
+/* Stands for an access whose guard was false. */
+extern struct sim_site not_made;
+/* Simulates them. Between two calls, fewer than MOST_QUEUED may precede the last block's. */
+void access_flush(void);
 
 /* samples.c */
 /* The accesses to go until a hit, or a miss, is due. The caller may count off one that leaves at
@@ -166,8 +173,9 @@ ULong samples_nanoseconds(ULong picoseconds, ULong *rest);
 
 /* blocks.c */
 void blocks_start(void);
-/* Begins the block with what counts its instructions, and in a burst times the one before it. */
-void blocks_instrument(IRSB *out, struct sim_block *block, Int instructions);
+/* Begins the block with what counts its instructions, and in a burst times the one before it. The
+ * caller sets `length` once it knows the block's. */
+void blocks_instrument(IRSB *out, const struct sim_block *block, IRConst *length);
 /* Where the running block's next access is to be described, or NULL if it is not timed. That then
  * goes to samples_take() with its time. */
 struct sim_access *blocks_next_access(void);
@@ -197,8 +205,8 @@ enum opcode opcodes_at(Addr ip, UInt length);
 const UChar *opcodes_skip_prefixes(const UChar *at, const UChar *end);
 /* Before VEX's optimiser drops the address of a prefetch: adds a call that takes it. */
 IRSB *opcodes_keep_prefetches(IRSB *in);
-/* Whether it is such a call. Its first argument is left for the site. */
-Bool opcodes_is_prefetch(const IRStmt *statement);
+/* That address, if this is such a call; else NULL. The call must not be made. */
+IRExpr *opcodes_prefetched(const IRStmt *statement);
 
 /* fma.c */
 /* Before VEX's optimiser: has the host's own instruction carry out each fused multiply-add. */
@@ -212,4 +220,8 @@ void backing_unmapped(Addr start, SizeT size);
 void backing_after_syscall(UInt number, const UWord *args, SysRes result);
 
 /* instrument.c */
+/* Adds a statement that gives a new temporary this value, and returns that. */
+IRExpr *instrument_assign(IRSB *out, IRExpr *value);
+IRExpr *instrument_load_word(IRSB *out, const void *from);
+void instrument_store_word(IRSB *out, IRExpr *to, IRExpr *value);
 IRSB *instrument(IRSB *in, const VexGuestLayout *layout);

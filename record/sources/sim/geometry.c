@@ -89,24 +89,41 @@ static const struct setting {
 };
 
 /* Named machines, so that a laptop can model a server. Sizes are those of a typical part; L3 is
- * what one core can use. Latencies are round figures. */
+ * what one core can use. Widths and buffers follow the vendors' optimisation guides where those
+ * give them. Latencies, bandwidths and other costs are round figures. */
 static const struct {
 	const char *name, *settings;
 } presets[] = {
 	{ "skylake", "l1=32K:8,l2=1M:16,l3=33M:11,line=64,latency=4:14:70:240,remote=380,"
-		     "tlb1=64:4,tlb2=1536:12,page=4K,mhz=2700" },
+		     "tlb1=64:4,tlb2=1536:12,page=4K,mhz=2700,"
+		     "width=4,window=224,store-buffer=56,overlap=12:2,bandwidth=80000:20000:11000,"
+		     "mispredict=16,forward=4,atomic=18,contended=180" },
 	{ "icelake", "l1=48K:12,l2=1280K:20,l3=48M:12,line=64,latency=5:14:70:260,remote=400,"
-		     "tlb1=64:4,tlb2=2048:16,page=4K,mhz=2900" },
-	{ "sapphirerapids", "l1=48K:12,l2=2M:16,l3=105M:15,line=64,latency=5:16:90:330,remote=550,"
-			    "tlb1=96:6,tlb2=2048:16,page=4K,mhz=2800" },
+		     "tlb1=64:4,tlb2=2048:16,page=4K,mhz=2900,"
+		     "width=5,window=352,store-buffer=72,overlap=16:2,bandwidth=100000:22000:14000,"
+		     "mispredict=17,forward=4,atomic=20,contended=180" },
+	{ "sapphirerapids",
+	  "l1=48K:12,l2=2M:16,l3=105M:15,line=64,latency=5:16:90:330,remote=550,"
+	  "tlb1=96:6,tlb2=2048:16,page=4K,mhz=2800,"
+	  "width=6,window=512,store-buffer=112,overlap=16:4,bandwidth=110000:22000:11000,"
+	  "mispredict=17,forward=4,atomic=20,contended=200" },
 	{ "zen3", "l1=32K:8,l2=512K:8,l3=32M:16,line=64,latency=4:12:46:300,remote=600,"
-		  "tlb1=64:64,tlb2=2048:16,page=4K,mhz=3000" },
+		  "tlb1=64:64,tlb2=2048:16,page=4K,mhz=3000,"
+		  "width=6,window=256,store-buffer=64,overlap=24:6,bandwidth=96000:70000:22000,"
+		  "mispredict=13,forward=4,atomic=8,contended=120" },
 	{ "zen4", "l1=32K:8,l2=1M:8,l3=32M:16,line=64,latency=4:14:50:350,remote=650,"
-		  "tlb1=72:72,tlb2=3072:24,page=4K,mhz=3300" },
-	{ "graviton3", "l1=64K:4,l2=1M:8,l3=32M:16,line=64,latency=4:11:70:300,remote=500,"
-		       "tlb1=40:40,tlb2=2048:8,page=4K,mhz=2600" },
+		  "tlb1=72:72,tlb2=3072:24,page=4K,mhz=3300,"
+		  "width=6,window=320,store-buffer=64,overlap=24:6,bandwidth=105000:80000:28000,"
+		  "mispredict=13,forward=4,atomic=8,contended=130" },
+	{ "graviton3",
+	  "l1=64K:4,l2=1M:8,l3=32M:16,line=64,latency=4:11:70:300,remote=500,"
+	  "tlb1=40:40,tlb2=2048:8,page=4K,mhz=2600,"
+	  "width=8,window=512,store-buffer=64,overlap=20:4,bandwidth=80000:35000:28000,"
+	  "mispredict=11,forward=4,atomic=16,contended=130" },
 	{ "power9", "l1=32K:8,l2=512K:8,l3=10M:20,line=128,latency=4:15:35:280,remote=550,"
-		    "tlb1=64:64,tlb2=1024:4,page=64K,mhz=3300" },
+		    "tlb1=64:64,tlb2=1024:4,page=64K,mhz=3300,"
+		    "width=6,window=256,store-buffer=40,overlap=12:4,bandwidth=100000:60000:20000,"
+		    "mispredict=18,forward=10,atomic=60,contended=250" },
 };
 
 static const struct sim_geometry defaults = {

@@ -91,7 +91,7 @@ static void calibrate_memory(struct calibration *run)
 	for (int i = 0; i < FILLERS; i++) {
 		SCOPED(free_ptr)
 		char *loop =
-			xasprintf("an independent miss and %d additions", SHORTEST_FILLER << i);
+			xasprintf("an independent miss and %d instructions", SHORTEST_FILLER << i);
 		tell_time(run, loop, times.filled_gathers[i]);
 	}
 	tell_time(run, "a new small page", times.small_fault);
@@ -134,7 +134,7 @@ struct error *calibrate(struct sim_geometry *geometry, FILE *log)
 		update_clock(&run);
 		calibrate_memory(&run);
 		calibrate_sharing(&run);
-		tell_unmeasured(&run, "store-buffer and the TLBs' sizes",
+		tell_unmeasured(&run, "line, store-buffer and the TLBs' sizes",
 				"there is no loop for them");
 		sim_geometry_clamp(geometry);
 	}

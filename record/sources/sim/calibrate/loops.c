@@ -22,26 +22,38 @@ struct sums {
 	uint64_t a, b, c, d, e, f, g, h;
 };
 
-/* So many instructions, in eight chains. */
-static ALWAYS_INLINE void fill(struct sums *sums, uint64_t step, int instructions)
+/* Eight instructions that do not wait for each other. In filler a quarter need no register for a
+ * result, like the stores and branches of real code: registers may run out before the window does.
+ */
+static ALWAYS_INLINE void add(struct sums *sums, uint64_t step, bool is_filler)
 {
-#pragma GCC unroll 16
-	for (int i = 0; i < instructions / 8; i++) {
-		*sums = (struct sums){ sums->a + step, sums->b + step, sums->c + step,
-				       sums->d + step, sums->e + step, sums->f + step,
-				       sums->g + step, sums->h + step };
-		__asm__ volatile(""
-				 : "+r"(sums->a), "+r"(sums->b), "+r"(sums->c), "+r"(sums->d),
-				   "+r"(sums->e), "+r"(sums->f), "+r"(sums->g), "+r"(sums->h));
+	sums->a += step;
+	sums->b += step;
+	sums->c += step;
+	sums->d += step;
+	sums->e += step;
+	sums->f += step;
+	__asm__ volatile(""
+			 : "+r"(sums->a), "+r"(sums->b), "+r"(sums->c), "+r"(sums->d),
+			   "+r"(sums->e), "+r"(sums->f));
+	if (is_filler) {
+		__asm__ volatile("nop\n\tnop");
+		return;
 	}
+	sums->g += step;
+	sums->h += step;
+	__asm__ volatile("" : "+r"(sums->g), "+r"(sums->h));
 }
 
 void loop_wide(struct loop_data *data, size_t count)
 {
 	struct sums sums = { 0 };
 	uint64_t step = data->random;
-	for (size_t i = 0; i < count; i++)
-		fill(&sums, step, WIDE_INSTRUCTIONS);
+	for (; count; count--) {
+#pragma GCC unroll 8
+		for (int i = 0; i < WIDE_INSTRUCTIONS / 8; i++)
+			add(&sums, step, false);
+	}
 }
 
 void loop_branch(struct loop_data *data, size_t count)
@@ -53,14 +65,14 @@ void loop_branch(struct loop_data *data, size_t count)
 			__asm__ volatile("nop");
 }
 
-/* Some CPUs pass a value on at no cost if they can tell from the registers that the address is the
- * same, which they cannot in a histogram. */
 void loop_count(struct loop_data *data, size_t count)
 {
 	static const volatile size_t index;
-	volatile unaligned_word *counters = (unaligned_word *)data->memory;
-	for (size_t i = 0; i < count; i++)
+	unaligned_word *counters = (unaligned_word *)data->memory;
+	for (size_t i = 0; i < count; i++) {
 		counters[index]++;
+		__asm__ volatile("" ::: "memory");
+	}
 }
 
 void loop_count_atomically(struct loop_data *data, size_t count)
@@ -102,23 +114,45 @@ void loop_chase(struct loop_data *data, size_t count)
 	data->at = at;
 }
 
-static ALWAYS_INLINE void gather(struct loop_data *data, size_t count, int filler)
+static inline uint64_t next_offset(uint64_t *random, uint64_t mask)
 {
-	const volatile char *bytes = data->memory;
+	*random = *random * 1664525 + 1013904223;
+	return *random >> 24 & mask;
+}
+
+static inline void load(const volatile char *at)
+{
+	char byte = *at;
+	KEEP(byte);
+}
+
+/* Four loads to a random number, or the window would be full before the miss buffers. */
+void loop_gather(struct loop_data *data, size_t count)
+{
+	const char *bytes = data->memory;
 	uint64_t random = data->random, mask = data->size - 1;
-	struct sums sums = { 0 };
-	for (; count; count--) {
-		random = random * 1664525 + 1013904223;
-		char byte = bytes[random >> 24 & mask];
-		KEEP(byte);
-		fill(&sums, mask, filler);
+	for (count /= 4; count; count--) {
+		uint64_t offset = next_offset(&random, mask);
+		load(bytes + offset);
+		load(bytes + (offset ^ mask / 3));
+		load(bytes + (offset ^ mask / 5));
+		load(bytes + (offset ^ mask / 7));
 	}
 	data->random = random;
 }
 
-void loop_gather(struct loop_data *data, size_t count)
+static ALWAYS_INLINE void gather(struct loop_data *data, size_t count, int filler)
 {
-	gather(data, count, 0);
+	const char *bytes = data->memory;
+	uint64_t random = data->random, mask = data->size - 1;
+	struct sums sums = { 0 };
+	for (; count; count--) {
+		load(bytes + next_offset(&random, mask));
+#pragma GCC unroll 16
+		for (int i = 0; i < filler / 8; i++)
+			add(&sums, mask, true);
+	}
+	data->random = random;
 }
 
 static void gather_near(struct loop_data *data, size_t count)

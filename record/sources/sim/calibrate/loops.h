@@ -1,4 +1,4 @@
-/* The loops that are timed. Each does `count` steps, a multiple of LOOP_UNROLLING. */
+/* The loops that are timed. Each does `count` steps. */
 #pragma once
 
 #include <stddef.h>
@@ -7,7 +7,7 @@
 enum {
 	LOOP_UNROLLING = 8,
 	WIDE_INSTRUCTIONS = 66,	 /* in a step of loop_wide() */
-	GATHER_INSTRUCTIONS = 7, /* in a step of loop_gather(), without its filler */
+	GATHER_INSTRUCTIONS = 8, /* in a step of a gather with filler, besides that */
 	FILLERS = 3,
 	SHORTEST_FILLER = 32, /* instructions; each of the others is twice the one before */
 };

@@ -89,13 +89,13 @@ TEST(test_core_costs)
 TEST(test_memory_costs)
 {
 	struct sim_geometry geometry = geometry_of(SIMPLE);
-	/* 200 instructions hold 6, 3 and 2 of the loops' misses. */
+	/* 200 instructions hold 5, 3 and 2 of the loops' misses. */
 	struct memory_times times = { .streams = { 2, 4, 16 },
 				      .bytes = 1 << 30,
 				      .page = 65536,
 				      .small_gather = 88,
 				      .huge_gather = 20,
-				      .filled_gathers = { 68.1, 134.4, 208.8 },
+				      .filled_gathers = { 80, 134.7, 209 },
 				      .small_fault = 32000,
 				      .huge_fault = 500000 };
 	solve_memory(&times, &geometry);

@@ -6,7 +6,7 @@
 #include "record/sources/sim/calibrate/measure.h"
 #include "record/sources/sim/calibrate/trials.h"
 
-enum { CLOCK_TRIES = 32 };
+enum { CLOCK_TRIES = 32, PASSES = 4 };
 
 struct calibration {
 	struct sim_geometry *geometry;
@@ -41,39 +41,49 @@ static void update_clock(struct calibration *run)
 	run->geometry->mhz = llround(fmax(tries_median(&run->ghz) * 1000, 1));
 }
 
-static void calibrate_core(struct calibration *run)
+static void tell_core(const struct calibration *run, const struct core_times *times)
 {
-	struct core_times times;
-	measure_core(&run->memory, run->geometry, &times);
-	solve_core(&times, run->geometry);
 	tell(run, "memrec: cycles measured within a core:\n");
-	tell_time(run, "100 independent additions", times.wide * 100 / WIDE_INSTRUCTIONS);
-	tell_time(run, "a regular branch", times.regular_branch);
-	tell_time(run, "a random branch", times.random_branch);
-	tell_time(run, "a counter in memory", times.counter);
-	tell_time(run, "a counter across two lines", times.split_counter);
-	tell_time(run, "an atomic counter", times.atomic_counter);
-	tell_time(run, "an update of lines in one set", times.same_set);
-	tell_time(run, "an update of lines in different sets", times.padded);
-	tell_time(run, "a chase within the first TLB", times.in_tlb1);
-	tell_time(run, "a chase within the second TLB", times.in_tlb2);
+	tell_time(run, "100 independent additions", times->wide * 100 / WIDE_INSTRUCTIONS);
+	tell_time(run, "a regular branch", times->regular_branch);
+	tell_time(run, "a random branch", times->random_branch);
+	tell_time(run, "a counter in memory", times->counter);
+	tell_time(run, "a counter across two lines", times->split_counter);
+	tell_time(run, "an atomic counter", times->atomic_counter);
+	tell_time(run, "an update of lines in one set", times->same_set);
+	tell_time(run, "an update of lines in different sets", times->padded);
+	tell_time(run, "a chase within the first TLB", times->in_tlb1);
+	tell_time(run, "a chase within the second TLB", times->in_tlb2);
 }
 
-static void calibrate_chases(struct calibration *run)
+static void tell_chases(const struct calibration *run, const struct chase_times *times)
 {
-	struct chase_times times;
-	measure_chases(&run->memory, run->geometry, &times);
-	solve_chases(&times, run->geometry);
 	tell(run, "memrec: cycles measured in a random pointer chase, in %s pages:\n",
-	     times.has_huge ? "huge" : "small");
-	for (const struct chase_point *point = times.points; point < times.points + times.count;
+	     times->has_huge ? "huge" : "small");
+	for (const struct chase_point *point = times->points; point < times->points + times->count;
 	     point++) {
 		tell(run, "%12s %8.1f", human_size(point->bytes).text,
-		     times.has_huge ? point->huge : point->small);
-		if (times.has_huge && !isnan(point->small))
+		     times->has_huge ? point->huge : point->small);
+		if (times->has_huge && !isnan(point->small))
 			tell(run, ", and %.1f in small pages", point->small);
 		tell(run, "\n");
 	}
+}
+
+static void calibrate_core_and_levels(struct calibration *run)
+{
+	struct core_times core = { NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN };
+	struct chase_times chases = unmeasured_chases(&run->memory);
+	measure_core(&run->memory, run->geometry, &core);
+	for (int pass = 0; pass < PASSES; pass++) {
+		update_clock(run);
+		measure_chases(&run->memory, run->geometry, &chases);
+		measure_core(&run->memory, run->geometry, &core);
+	}
+	solve_core(&core, run->geometry);
+	solve_chases(&chases, run->geometry);
+	tell_core(run, &core);
+	tell_chases(run, &chases);
 }
 
 static void calibrate_memory(struct calibration *run)
@@ -86,6 +96,7 @@ static void calibrate_memory(struct calibration *run)
 	tell_time(run, "a line of a stream from L2", times.streams[0]);
 	tell_time(run, "a line of a stream from L3", times.streams[1]);
 	tell_time(run, "a line of a stream from RAM", times.streams[2]);
+	tell_time(run, "a miss that waits for the one before", times.serial_gather);
 	tell_time(run, "an independent miss in small pages", times.small_gather);
 	tell_time(run, "an independent miss in huge pages", times.huge_gather);
 	for (int i = 0; i < FILLERS; i++) {
@@ -127,11 +138,8 @@ struct error *calibrate(struct sim_geometry *geometry, FILE *log)
 	struct calibration run = { geometry, .log = log };
 	struct error *err = test_memory_init(&run.memory, geometry);
 	if (!err) {
-		update_clock(&run);
-		calibrate_core(&run);
-		update_clock(&run);
-		calibrate_chases(&run);
-		update_clock(&run);
+		tell(&run, "memrec: timing some loops, which takes a few seconds\n");
+		calibrate_core_and_levels(&run);
 		calibrate_memory(&run);
 		calibrate_sharing(&run);
 		tell_unmeasured(&run, "line, store-buffer and the TLBs' sizes",

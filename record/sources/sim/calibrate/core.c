@@ -7,7 +7,7 @@
 #include "record/sources/sim/model/sampler.h"
 
 enum {
-	ROUNDS = 151,
+	ROUNDS = 15,
 	STEPS = 1 << 16, /* more branches than a predictor can learn */
 	WARM_UP = 1 << 10,
 	FEWEST_IN_SET = 16,
@@ -25,7 +25,7 @@ static struct loop_data ring_of(char *memory, size_t links, size_t stride)
 }
 
 void measure_core(const struct test_memory *memory, const struct sim_geometry *geometry,
-		  struct core_times *out)
+		  struct core_times *times)
 {
 	char *regular = memory->small, *random = regular + STEPS, *counters = random + STEPS;
 	char *rows = regular + AREA, *near = rows + AREA, *far = near + AREA;
@@ -40,27 +40,28 @@ void measure_core(const struct test_memory *memory, const struct sim_geometry *g
 	       updates = lines * WARM_UP;
 	char *across = counters + 2 * line - sizeof(uint32_t);
 	struct trial trials[] = {
-		{ &out->wide, loop_wide, { .random = 1 }, STEPS / 4, 0 },
-		{ &out->regular_branch, loop_branch, { regular, .size = STEPS }, STEPS, STEPS },
-		{ &out->random_branch, loop_branch, { random, .size = STEPS }, STEPS, 0 },
-		{ &out->counter, loop_count, { .memory = counters }, STEPS, 0 },
-		{ &out->split_counter, loop_count, { .memory = across }, STEPS, 0 },
-		{ &out->atomic_counter, loop_count_atomically, { .memory = counters }, STEPS, 0 },
-		{ &out->same_set,
+		{ &times->wide, loop_wide, { .random = 1 }, STEPS / 4, 0 },
+		{ &times->regular_branch, loop_branch, { regular, .size = STEPS }, STEPS, STEPS },
+		{ &times->random_branch, loop_branch, { random, .size = STEPS }, STEPS, 0 },
+		{ &times->counter, loop_count, { .memory = counters }, STEPS, 0 },
+		{ &times->split_counter, loop_count, { .memory = across }, STEPS, 0 },
+		{ &times->atomic_counter, loop_count_atomically, { .memory = counters }, STEPS, 0 },
+		{ &times->same_set,
 		  loop_update,
 		  { rows, lines * way, .stride = way },
 		  updates,
 		  lines },
-		{ &out->padded,
+		{ &times->padded,
 		  loop_update,
 		  { rows, lines * (way + line), .stride = way + line },
 		  updates,
 		  lines },
-		{ &out->in_tlb1, loop_chase, ring_of(near, TLB2_PAGES / 4, line), STEPS, WARM_UP },
-		{ &out->in_tlb2, loop_chase, ring_of(far, TLB2_PAGES, memory->page + line), STEPS,
+		{ &times->in_tlb1, loop_chase, ring_of(near, TLB2_PAGES / 4, line), STEPS,
+		  WARM_UP },
+		{ &times->in_tlb2, loop_chase, ring_of(far, TLB2_PAGES, memory->page + line), STEPS,
 		  WARM_UP },
 	};
 	trials_run(trials, ARRAY_LEN(trials), ROUNDS);
 	if (!geometry->tlbs[1].size)
-		out->in_tlb2 = NAN;
+		times->in_tlb2 = NAN;
 }

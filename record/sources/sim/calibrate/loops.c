@@ -141,6 +141,16 @@ void loop_gather(struct loop_data *data, size_t count)
 	data->random = random;
 }
 
+void loop_gather_serially(struct loop_data *data, size_t count)
+{
+	const unsigned char *bytes = (unsigned char *)data->memory;
+	uint64_t random = data->random, mask = data->size - 1, byte = 0;
+	for (; count; count--)
+		byte = bytes[next_offset(&random, mask) ^ byte];
+	KEEP(byte);
+	data->random = random;
+}
+
 static ALWAYS_INLINE void gather(struct loop_data *data, size_t count, int filler)
 {
 	const char *bytes = data->memory;

@@ -40,6 +40,8 @@ loop_function loop_chase;
 /* Independent loads at random, without and with filler between them. The size is a power of two. */
 loop_function loop_gather;
 extern loop_function *const loop_gather_with_filler[FILLERS];
+/* The same loads, but each waits for the one before. */
+loop_function loop_gather_serially;
 
 /* Grows a ring with a link every `stride` bytes, from its size to `size`. */
 void loop_grow_ring(struct loop_data *ring, size_t size);

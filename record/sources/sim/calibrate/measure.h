@@ -13,10 +13,14 @@ struct test_memory {
 struct error *test_memory_init(struct test_memory *memory, const struct sim_geometry *geometry);
 void test_memory_deinit(struct test_memory *memory);
 
+/* Others on the host can slow a core for seconds on end. So each of these is one pass of several,
+ * and keeps the least time of any. Times start as NAN. */
 void measure_core(const struct test_memory *memory, const struct sim_geometry *geometry,
-		  struct core_times *out);
+		  struct core_times *times);
 void measure_chases(const struct test_memory *memory, const struct sim_geometry *geometry,
-		    struct chase_times *out);
+		    struct chase_times *times);
+struct chase_times unmeasured_chases(const struct test_memory *memory);
+
 void measure_memory(const struct test_memory *memory, const struct sim_geometry *geometry,
 		    struct memory_times *out);
 /* Returns NULL, or why there are no times. */

@@ -14,7 +14,6 @@ enum {
 	SMALLEST_SET = 8 << 10,
 	FINE_STEPS_UP_TO = 32 << 20,
 	LARGEST_SET = 1 << 30,
-	CHASE_PASSES = 3,
 	CHASE_TRIES = 3,
 	LOADS = 1 << 14,
 	MOST_WARMING_LOADS = 1 << 18,
@@ -91,38 +90,35 @@ static uint64_t next_size(uint64_t bytes)
 	return bytes % 3 ? bytes / 2 * 3 : bytes / 3 * 4;
 }
 
-static void try_chase(struct loop_data *ring, size_t bytes, struct tries *tries)
+struct chase_times unmeasured_chases(const struct test_memory *memory)
 {
+	struct chase_times times = { .page = memory->page, .has_huge = memory->huge };
+	for (uint64_t bytes = SMALLEST_SET; bytes <= memory->size; bytes = next_size(bytes))
+		times.points[times.count++] = (struct chase_point){ bytes, NAN, NAN };
+	return times;
+}
+
+static double time_chase(struct loop_data *ring, size_t bytes)
+{
+	struct tries tries = { 0 };
 	loop_grow_ring(ring, bytes);
 	loop_chase(ring, MIN(2 * bytes / ring->stride, MOST_WARMING_LOADS));
 	for (int try = 0; try < CHASE_TRIES; try++)
-		tries_add(tries, trial_cycles(loop_chase, ring, LOADS));
+		tries_add(&tries, trial_cycles(loop_chase, ring, LOADS));
+	return tries_median(&tries);
 }
 
-/* Rings would push each other out of the caches, so they take turns in whole passes. */
 void measure_chases(const struct test_memory *memory, const struct sim_geometry *geometry,
-		    struct chase_times *out)
+		    struct chase_times *times)
 {
-	*out = (struct chase_times){ .page = memory->page, .has_huge = memory->huge };
-	for (uint64_t bytes = SMALLEST_SET; bytes <= memory->size; bytes = next_size(bytes))
-		out->points[out->count++].bytes = bytes;
-	SCOPED(free_ptr) struct tries *in_small = xcalloc(out->count, sizeof(*in_small));
-	SCOPED(free_ptr) struct tries *in_huge = xcalloc(out->count, sizeof(*in_huge));
-	for (int pass = 0; pass < CHASE_PASSES; pass++) {
-		struct loop_data small = { memory->small, .stride = geometry->line,
-					   .random = pass };
-		struct loop_data huge = { memory->huge, .stride = geometry->line, .random = pass };
-		for (size_t i = 0; i < out->count; i++) {
-			uint64_t bytes = out->points[i].bytes;
-			if (memory->huge)
-				try_chase(&huge, bytes, &in_huge[i]);
-			if (!memory->huge || (bytes >= WALKS_FROM && bytes <= WALKS_UP_TO))
-				try_chase(&small, bytes, &in_small[i]);
-		}
-	}
-	for (size_t i = 0; i < out->count; i++) {
-		out->points[i].small = tries_median(&in_small[i]);
-		out->points[i].huge = tries_median(&in_huge[i]);
+	struct loop_data small = { memory->small, .stride = geometry->line };
+	struct loop_data huge = { memory->huge, .stride = geometry->line };
+	for (struct chase_point *point = times->points; point < times->points + times->count;
+	     point++) {
+		if (memory->huge)
+			point->huge = fmin(point->huge, time_chase(&huge, point->bytes));
+		if (!memory->huge || (point->bytes >= WALKS_FROM && point->bytes <= WALKS_UP_TO))
+			point->small = fmin(point->small, time_chase(&small, point->bytes));
 	}
 }
 
@@ -181,11 +177,9 @@ static struct trial stream_trial(const struct test_memory *memory,
 static struct trial gather_trial(char *memory, size_t size, loop_function *loop, double *cycles)
 {
 	/* Each has addresses of its own, or it would find the lines that another had fetched. */
-	return (struct trial){ cycles,
-			       loop,
-			       { memory, size, .random = (uintptr_t)cycles },
-			       4 * (size_t)LOADS,
-			       LOADS };
+	return (struct trial){
+		cycles, loop, { memory, size, .random = (uintptr_t)cycles }, LOADS, LOADS
+	};
 }
 
 void measure_memory(const struct test_memory *memory, const struct sim_geometry *geometry,
@@ -194,7 +188,7 @@ void measure_memory(const struct test_memory *memory, const struct sim_geometry 
 	*out = (struct memory_times){
 		{ NAN, NAN, NAN }, memory->size, memory->page, .huge_gather = NAN
 	};
-	struct trial trials[SIM_CACHES + 2 + FILLERS], *next = trials;
+	struct trial trials[SIM_CACHES + 3 + FILLERS], *next = trials;
 	for (enum sim_level level = SIM_L2; level <= SIM_RAM; level++)
 		if (level == SIM_RAM || geometry->caches[level].size)
 			*next++ = stream_trial(memory, geometry, level,
@@ -205,6 +199,10 @@ void measure_memory(const struct test_memory *memory, const struct sim_geometry 
 	for (int i = 0; i < FILLERS; i++)
 		*next++ = gather_trial(memory->huge ?: memory->small, memory->size,
 				       loop_gather_with_filler[i], &out->filled_gathers[i]);
+	*next++ = gather_trial(memory->huge ?: memory->small, memory->size, loop_gather_serially,
+			       &out->serial_gather);
+	for (struct trial *trial = trials; trial < next; trial++)
+		*trial->cycles = NAN;
 	trials_run(trials, next - trials, ROUNDS);
 	measure_faults(memory, out);
 }

@@ -170,19 +170,6 @@ void solve_chases(const struct chase_times *times, struct sim_geometry *geometry
 		fit_walks(times, geometry);
 }
 
-/* Unlike a chase, a gather finds in each cache as much as that holds. */
-static double gather_latency(const struct sim_geometry *geometry, uint64_t bytes)
-{
-	double cycles = 0, served = 0;
-	for (int level = 0; level < SIM_CACHES; level++) {
-		double share = fmax(
-			0, fmin(1, (double)geometry->caches[level].size / (double)bytes) - served);
-		cycles += share * (double)geometry->caches[level].latency;
-		served += share;
-	}
-	return cycles + (1 - served) * (double)geometry->ram_latency;
-}
-
 /* A miss enters the window once the last that does not fit with it has retired, and the
  * instructions that were still outside have entered. */
 static double filled_gather_cycles(double window, double width, double latency, double instructions)
@@ -194,14 +181,12 @@ static double filled_gather_cycles(double window, double width, double latency, 
 
 static void fit_window(const struct memory_times *times, struct sim_geometry *geometry)
 {
-	double latency = gather_latency(geometry, times->bytes), least = INFINITY;
-	if (isnan(times->huge_gather))
-		latency += walk_cycles(geometry, times->bytes, times->page);
+	double least = INFINITY;
 	for (int window = LOOP_UNROLLING; window <= SIM_MAX_WINDOW; window += LOOP_UNROLLING) {
 		double error = 0;
 		for (int i = 0; i < FILLERS; i++) {
 			double cycles = filled_gather_cycles(
-				window, (double)geometry->pipeline.width, latency,
+				window, (double)geometry->pipeline.width, times->serial_gather,
 				GATHER_INSTRUCTIONS + (SHORTEST_FILLER << i));
 			error += pow(log(cycles / times->filled_gathers[i]), 2);
 		}
@@ -219,14 +204,15 @@ static double divisor(double cycles, double wanted)
 	return exact * exact > below * (below + 1) ? below + 1 : below;
 }
 
+/* How many misses overlap goes by the latency that was measured among them, and so in the same
+ * conditions. */
 void solve_memory(const struct memory_times *times, struct sim_geometry *geometry)
 {
 	struct sim_pipeline *pipeline = &geometry->pipeline;
 	for (int i = 0; i < SIM_CACHES; i++)
 		set_positive(&pipeline->bandwidth[i],
 			     (double)(geometry->line * geometry->mhz) / times->streams[i]);
-	set_positive(&pipeline->miss_buffers,
-		     divisor(gather_latency(geometry, times->bytes), times->huge_gather));
+	set_positive(&pipeline->miss_buffers, divisor(times->serial_gather, times->huge_gather));
 	if (!isnan(times->huge_gather)) {
 		double walkers = divisor(walk_cycles(geometry, times->bytes, times->page),
 					 times->small_gather);

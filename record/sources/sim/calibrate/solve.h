@@ -33,7 +33,7 @@ struct memory_times {
 	double streams[SIM_CACHES]; /* from L2, L3 and RAM */
 	uint64_t bytes, page;	    /* of the gathers, and of a small page */
 	double small_gather, huge_gather;
-	double filled_gathers[FILLERS]; /* in huge pages, if huge_gather is known */
+	double serial_gather, filled_gathers[FILLERS]; /* in huge pages, if huge_gather is known */
 	double small_fault, huge_fault;
 };
 

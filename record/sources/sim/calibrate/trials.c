@@ -63,5 +63,5 @@ void trials_run(struct trial *trials, size_t count, int rounds)
 		}
 	}
 	for (size_t i = 0; i < count; i++)
-		*trials[i].cycles = tries_median(&tries[i]);
+		*trials[i].cycles = fmin(*trials[i].cycles, tries_median(&tries[i]));
 }

@@ -22,7 +22,8 @@ double trial_ghz(void);
 double trial_cycles(loop_function *loop, struct loop_data *data, size_t count);
 
 struct trial {
-	double *cycles; /* the result: of a step */
+	double *cycles; /* of a step: lowered to the median of the rounds, unless it is less; may
+			   start as NAN */
 	loop_function *loop;
 	struct loop_data data;
 	size_t count, warm_up; /* steps that are timed, and that go before them */

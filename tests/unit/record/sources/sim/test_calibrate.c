@@ -95,6 +95,7 @@ TEST(test_memory_costs)
 				      .page = 65536,
 				      .small_gather = 88,
 				      .huge_gather = 20,
+				      .serial_gather = 400,
 				      .filled_gathers = { 80, 134.7, 209 },
 				      .small_fault = 32000,
 				      .huge_fault = 500000 };
@@ -117,10 +118,16 @@ TEST(test_what_was_not_measured_stays)
 	struct sim_geometry geometry = geometry_of("zen3");
 	solve_core(&(struct core_times){ NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN },
 		   &geometry);
-	solve_memory(
-		&(struct memory_times){
-			{ NAN, NAN, NAN }, 1 << 28, 4096, 90, NAN, { NAN, NAN, NAN }, NAN, NAN },
-		&geometry);
+	solve_memory(&(struct memory_times){ { NAN, NAN, NAN },
+					     1 << 28,
+					     4096,
+					     90,
+					     NAN,
+					     NAN,
+					     { NAN, NAN, NAN },
+					     NAN,
+					     NAN },
+		     &geometry);
 	solve_sharing(&(struct sharing_times){ NAN, { NAN, NAN }, { NAN, NAN } }, &geometry);
 	check(&geometry, "zen3", "zen3");
 }

@@ -93,17 +93,15 @@ void loop_update(struct loop_data *data, size_t count)
 
 void loop_stream(struct loop_data *data, size_t count)
 {
-	char *first = data->memory, *end = first + data->size;
-	size_t stride = data->stride;
-	for (size_t rounds = count / (data->size / stride); rounds; rounds--) {
-		for (char *at = first; at < end;) {
+	size_t stride = data->stride, lines = data->size / stride;
+	uint64_t sum = 0;
+	for (size_t rounds = count / lines; rounds; rounds--) {
+		const char *at = data->memory;
 #pragma GCC unroll 8
-			for (int i = 0; i < LOOP_UNROLLING; i++, at += stride) {
-				uint64_t word = *(volatile uint64_t *)at;
-				KEEP(word);
-			}
-		}
+		for (size_t i = 0; i < lines; i++)
+			sum += *(const volatile uint64_t *)(at + i * stride);
 	}
+	KEEP(sum);
 }
 
 void loop_chase(struct loop_data *data, size_t count)
@@ -120,24 +118,19 @@ static inline uint64_t next_offset(uint64_t *random, uint64_t mask)
 	return *random >> 24 & mask;
 }
 
-static inline void load(const volatile char *at)
-{
-	char byte = *at;
-	KEEP(byte);
-}
-
 /* Four loads to a random number, or the window would be full before the miss buffers. */
 void loop_gather(struct loop_data *data, size_t count)
 {
-	const char *bytes = data->memory;
-	uint64_t random = data->random, mask = data->size - 1;
+	const uint64_t *words = (uint64_t *)data->memory;
+	uint64_t random = data->random, mask = data->size / sizeof(*words) - 1, sum = 0;
 	for (count /= 4; count; count--) {
 		uint64_t offset = next_offset(&random, mask);
-		load(bytes + offset);
-		load(bytes + (offset ^ mask / 3));
-		load(bytes + (offset ^ mask / 5));
-		load(bytes + (offset ^ mask / 7));
+		sum += words[offset];
+		sum += words[offset ^ mask / 3];
+		sum += words[offset ^ mask / 5];
+		sum += words[offset ^ mask / 7];
 	}
+	KEEP(sum);
 	data->random = random;
 }
 
@@ -153,15 +146,16 @@ void loop_gather_serially(struct loop_data *data, size_t count)
 
 static ALWAYS_INLINE void gather(struct loop_data *data, size_t count, int filler)
 {
-	const char *bytes = data->memory;
-	uint64_t random = data->random, mask = data->size - 1;
+	const uint64_t *words = (uint64_t *)data->memory;
+	uint64_t random = data->random, mask = data->size / sizeof(*words) - 1, sum = 0;
 	struct sums sums = { 0 };
 	for (; count; count--) {
-		load(bytes + next_offset(&random, mask));
+		sum += words[next_offset(&random, mask)];
 #pragma GCC unroll 16
 		for (int i = 0; i < filler / 8; i++)
 			add(&sums, mask, true);
 	}
+	KEEP(sum);
 	data->random = random;
 }
 

@@ -5,9 +5,8 @@
 #include <stdint.h>
 
 enum {
-	LOOP_UNROLLING = 8,
 	WIDE_INSTRUCTIONS = 66,	 /* in a step of loop_wide() */
-	GATHER_INSTRUCTIONS = 8, /* in a step of a gather with filler, besides that */
+	GATHER_INSTRUCTIONS = 7, /* in a step of a gather with filler, besides that */
 	FILLERS = 3,
 	SHORTEST_FILLER = 32, /* instructions; each of the others is twice the one before */
 };
@@ -33,7 +32,7 @@ loop_function loop_count;
 loop_function loop_count_atomically;
 /* Adds to a word every `stride` bytes, round and round. `count` is a multiple of their number. */
 loop_function loop_update;
-/* The same, but only loads. Their number is a multiple of LOOP_UNROLLING. */
+/* The same, but only loads. */
 loop_function loop_stream;
 /* Follows the ring. */
 loop_function loop_chase;

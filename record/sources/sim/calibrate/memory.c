@@ -166,7 +166,7 @@ static struct trial stream_trial(const struct test_memory *memory,
 				    (double)size);
 		warm_ups = STREAM_WARM_UPS;
 	}
-	size_t lines = MAX(size / line / LOOP_UNROLLING, 1) * LOOP_UNROLLING;
+	size_t lines = MAX(size / line, 1);
 	return (struct trial){ cycles,
 			       loop_stream,
 			       { memory->small, lines * line, .stride = line },

@@ -6,9 +6,10 @@
 
 enum {
 	FAULT_UNIT = 4096,
+	WINDOW_STEP = 8,
 	/* What the model adds to these settings in their loops, in cycles. */
 	ADDITION = 1,
-	BEFORE_BRANCH = 2, /* besides the load */
+	AROUND_LOAD = 2, /* for its address and its result, once nothing runs ahead */
 };
 
 /* A cache this close to its stated size has that size: its edge is never sharp. */
@@ -35,7 +36,7 @@ void solve_core(const struct core_times *times, struct sim_geometry *geometry)
 	set_positive(&pipeline->width, WIDE_INSTRUCTIONS / times->wide);
 	/* Half of the guesses are wrong, and each is found out once its byte is loaded. */
 	set(&pipeline->mispredict,
-	    2 * (times->random_branch - times->regular_branch) - times->in_tlb1 - BEFORE_BRANCH);
+	    2 * (times->random_branch - times->regular_branch) - times->in_tlb1 - AROUND_LOAD);
 	set(&pipeline->forward, times->counter - ADDITION);
 	set(&pipeline->split, times->split_counter - (double)pipeline->forward - ADDITION);
 	set(&pipeline->atomic, times->atomic_counter - ADDITION);
@@ -182,7 +183,7 @@ static double filled_gather_cycles(double window, double width, double latency, 
 static void fit_window(const struct memory_times *times, struct sim_geometry *geometry)
 {
 	double least = INFINITY;
-	for (int window = LOOP_UNROLLING; window <= SIM_MAX_WINDOW; window += LOOP_UNROLLING) {
+	for (int window = WINDOW_STEP; window <= SIM_MAX_WINDOW; window += WINDOW_STEP) {
 		double error = 0;
 		for (int i = 0; i < FILLERS; i++) {
 			double cycles = filled_gather_cycles(
@@ -226,13 +227,17 @@ void solve_memory(const struct memory_times *times, struct sim_geometry *geometr
 	set(&pipeline->fault[1], times->huge_fault);
 }
 
-/* A core works at full speed while it holds the line, and then waits for it. */
+/* A core works at full speed while it holds the line, and then waits for it. A plain counter first
+ * has to load its index again. */
 void solve_sharing(const struct sharing_times *times, struct sim_geometry *geometry)
 {
 	set_positive(&geometry->contended_latency, times->one_way);
 	for (int atomic = 0; atomic < 2; atomic++) {
-		double lost = times->shared[atomic] / times->alone[atomic] - 1;
-		set(&geometry->pipeline.hold[atomic],
-		    lost <= 0 ? INFINITY : (double)geometry->contended_latency / lost);
+		double slowdown = times->shared[atomic] / times->alone[atomic];
+		double restart =
+			atomic ? 0 : (double)geometry->caches[SIM_L1].latency + AROUND_LOAD;
+		double hold =
+			((double)geometry->contended_latency + restart * slowdown) / (slowdown - 1);
+		set(&geometry->pipeline.hold[atomic], slowdown <= 1 ? INFINITY : hold);
 	}
 }

@@ -1,7 +1,7 @@
-/* From made-up times of the loops to settings. */
+/* From made-up times of the loops to settings, and that the loops run. */
 #include <math.h>
 
-#include "record/sources/sim/calibrate/solve.h"
+#include "record/sources/sim/calibrate/measure.h"
 #include "record/sources/sim/geometry.h"
 #include "tests/unit/unit.h"
 
@@ -89,14 +89,14 @@ TEST(test_core_costs)
 TEST(test_memory_costs)
 {
 	struct sim_geometry geometry = geometry_of(SIMPLE);
-	/* 200 instructions hold 5, 3 and 2 of the loops' misses. */
+	/* 200 instructions hold 6, 3 and 2 of the loops' misses. */
 	struct memory_times times = { .streams = { 2, 4, 16 },
 				      .bytes = 1 << 30,
 				      .page = 65536,
 				      .small_gather = 88,
 				      .huge_gather = 20,
 				      .serial_gather = 400,
-				      .filled_gathers = { 80, 134.7, 209 },
+				      .filled_gathers = { 68.1, 134.4, 208.8 },
 				      .small_fault = 32000,
 				      .huge_fault = 500000 };
 	solve_memory(&times, &geometry);
@@ -108,7 +108,7 @@ TEST(test_sharing_costs)
 {
 	struct sim_geometry geometry = geometry_of(NULL);
 	solve_sharing(&(struct sharing_times){ 200, { 5, 10 }, { 10, 50 } }, &geometry);
-	check(&geometry, "contended=200", "hold=200:50");
+	check(&geometry, "contended=200", "hold=212:50");
 	solve_sharing(&(struct sharing_times){ 200, { 5, 10 }, { 4.9, 10 } }, &geometry);
 	check(&geometry, "contended=200", "hold=30000:30000");
 }
@@ -132,6 +132,27 @@ TEST(test_what_was_not_measured_stays)
 	check(&geometry, "zen3", "zen3");
 }
 
+TEST(test_the_loops_give_times_without_huge_pages_or_l3)
+{
+	struct sim_geometry geometry = geometry_of("l3=0");
+	SCOPED(free_ptr) char *bytes = xcalloc(80, 1 << 20);
+	struct test_memory memory = { bytes, .size = 1 << 20, .page = 4096 };
+	struct core_times core = { .wide = NAN, .in_tlb2 = NAN };
+	measure_core(&memory, &geometry, &core);
+	assert_true(core.wide > 0 && core.in_tlb2 > 0);
+
+	struct chase_times chases = unmeasured_chases(&memory);
+	measure_chases(&memory, &geometry, &chases);
+	const struct chase_point *last = &chases.points[chases.count - 1];
+	assert_int_equal(last->bytes, memory.size);
+	assert_true(last->small > 0 && isnan(last->huge) && !chases.has_huge);
+
+	struct memory_times times;
+	measure_memory(&memory, &geometry, &times);
+	assert_true(times.streams[0] > 0 && times.streams[2] > 0 && times.serial_gather > 0);
+	assert_true(isnan(times.streams[1]) && isnan(times.huge_gather) && isnan(times.huge_fault));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -141,6 +162,7 @@ int main(void)
 		cmocka_unit_test(test_memory_costs),
 		cmocka_unit_test(test_sharing_costs),
 		cmocka_unit_test(test_what_was_not_measured_stays),
+		cmocka_unit_test(test_the_loops_give_times_without_huge_pages_or_l3),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

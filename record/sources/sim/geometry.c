@@ -15,8 +15,9 @@ enum { MIN_LINE = 16, MAX_LINE = 1024, MAX_WAYS = 4096 };
 enum { MAX_LATENCY = 30000, MAX_TLB = 1 << 20, MOST_VALUES = 4, MAX_FAULT = 1 << 30 };
 
 enum form {
-	FORM_CACHE,   /* SIZE[:WAYS] */
-	FORM_TLB,     /* ENTRIES[:WAYS] */
+	FORM_CACHE, /* SIZE[:WAYS] */
+	FORM_TLB,   /* ENTRIES[:WAYS] */
+	FORM_SIZE,
 	FORM_BYTES,   /* a power of two */
 	FORM_NUMBERS, /* one for each offset, with colons between */
 	FORM_SWITCH,
@@ -74,6 +75,7 @@ static const struct setting {
 	  10000000,
 	  3,
 	  { AT(pipeline.bandwidth[0]), AT(pipeline.bandwidth[1]), AT(pipeline.bandwidth[2]) } },
+	{ "own-l3", FORM_SIZE, 0, MAX_SIZE, 1, { AT(pipeline.own_l3) } },
 	{ "mispredict", FORM_NUMBERS, 0, MAX_LATENCY, 1, { AT(pipeline.mispredict) } },
 	{ "forward", FORM_NUMBERS, 0, MAX_LATENCY, 1, { AT(pipeline.forward) } },
 	{ "atomic", FORM_NUMBERS, 0, MAX_LATENCY, 1, { AT(pipeline.atomic) } },
@@ -145,6 +147,7 @@ static const struct sim_geometry defaults = {
 		      .miss_buffers = 16,
 		      .walkers = 2,
 		      .bandwidth = { 96000, 36000, 14000 },
+		      .own_l3 = 4 << 20,
 		      .mispredict = 16,
 		      .forward = 4,
 		      .atomic = 14,
@@ -254,6 +257,10 @@ static struct error *parse_value(const struct setting *setting, char *text, stru
 				return NULL;
 		return error_new(ERR_USAGE, "expected never, madvise or always");
 	}
+	if (setting->form == FORM_SIZE)
+		return parse_size(text, value) && in_range(setting, *value)
+			       ? NULL
+			       : error_new(ERR_USAGE, "expected a size like 4M, and at most 4G");
 	if (setting->form == FORM_BYTES)
 		return parse_size(text, value) && in_range(setting, *value) &&
 				       !(*value & (*value - 1))
@@ -395,7 +402,8 @@ static void put_value(struct buffer *text, const struct setting *setting, const 
 		buffer_puts(text, value ? "on" : "off");
 	else if (setting->form == FORM_THP)
 		buffer_puts(text, thp_names[value]);
-	else if (setting->form == FORM_CACHE || setting->form == FORM_BYTES)
+	else if (setting->form == FORM_CACHE || setting->form == FORM_SIZE ||
+		 setting->form == FORM_BYTES)
 		put_size(text, value);
 	else
 		buffer_put_decimal(text, value);

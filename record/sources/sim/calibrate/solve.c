@@ -143,6 +143,7 @@ static void fit_levels(const struct chase_times *times, struct sim_geometry *geo
 		return;
 	geometry->remote_latency = geometry->remote_latency * ram.latency / geometry->ram_latency;
 	geometry->ram_latency = ram.latency;
+	geometry->pipeline.own_l3 = geometry->caches[SIM_L3].size;
 }
 
 /* Walks get what small pages take beyond the staircase, by least squares of the relative error. */

@@ -86,8 +86,8 @@ static inline uint32_t *set_of(const struct sim_cache *cache, uint64_t number)
 }
 
 /* Without branches, because the way that hits cannot be predicted. */
-static inline __attribute__((always_inline)) bool move_to_front(uint32_t *set, int32_t ways,
-								int32_t tag)
+static inline __attribute__((always_inline)) int32_t move_to_front(uint32_t *set, int32_t ways,
+								   int32_t tag)
 {
 	const lanes order = { 0, 1, 2, 3 };
 	lanes *tags = (lanes *)set, found = { 0 };
@@ -108,10 +108,12 @@ static inline __attribute__((always_inline)) bool move_to_front(uint32_t *set, i
 	return found[0];
 }
 
-bool sim_cache_touch(struct sim_cache *cache, uint64_t number)
+unsigned sim_cache_touch(struct sim_cache *cache, uint64_t number)
 {
-	return cache->tags &&
-	       move_to_front(set_of(cache, number), cache->sets.ways, tag_of(number));
+	int32_t to_last =
+		cache->tags ? move_to_front(set_of(cache, number), cache->sets.ways, tag_of(number))
+			    : 0;
+	return to_last ? cache->sets.ways + 1 - to_last : 0;
 }
 
 /* Returns a bit for each waiting touch that missed. */

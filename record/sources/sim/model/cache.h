@@ -78,8 +78,8 @@ void sim_cache_init(struct sim_cache *cache, uint64_t entries, uint64_t ways,
 		    sim_allocator *allocate);
 /* Says whether it was there. */
 bool sim_cache_drop(struct sim_cache *cache, uint64_t number);
-/* Makes the entry the most recent of its set, and says whether it was there. */
-bool sim_cache_touch(struct sim_cache *cache, uint64_t number);
+/* Makes the entry the most recent of its set, and returns its former place there, from 1; or 0. */
+unsigned sim_cache_touch(struct sim_cache *cache, uint64_t number);
 /* Carries out this cache's waiting touches. */
 void sim_cache_drain(struct sim_cache *cache);
 /* The same for the caches behind it too. Must come between sim_cache_touch_later() and

@@ -34,11 +34,12 @@ struct sim_pipeline {
 	uint64_t window, store_buffer;	/* entries, at most SIM_MAX_WINDOW */
 	uint64_t miss_buffers, walkers; /* how many misses, and page walks, can overlap */
 	uint64_t bandwidth[SIM_CACHES]; /* of one core's stream from L2, L3 and RAM, in MB/s */
-	uint64_t mispredict;		/* from a branch's result to the next instruction */
-	uint64_t forward;		/* from a store's data to a load of it */
-	uint64_t atomic;		/* a locked update in L1 */
-	uint64_t split;			/* what crossing a line adds to a load and its store */
-	uint64_t same_set;		/* from one miss to the next in one set of L1 */
+	uint64_t own_l3;     /* bytes. Others on the machine take half of what lies deeper in L3. */
+	uint64_t mispredict; /* from a branch's result to the next instruction */
+	uint64_t forward;    /* from a store's data to a load of it */
+	uint64_t atomic;     /* a locked update in L1 */
+	uint64_t split;	     /* what crossing a line adds to a load and its store */
+	uint64_t same_set;   /* from one miss to the next in one set of L1 */
 	uint64_t hold[2];  /* how long a core keeps a contended line: plain accesses, and atomic */
 	uint64_t fault[2]; /* the kernel's work for 4 KiB of a new page, and for a huge page */
 };
@@ -95,6 +96,7 @@ struct sim_outcome {
 	uint8_t fault;	  /* enum sim_fault */
 	bool cold;	  /* nothing had touched the line */
 	bool zeroed;	  /* and the kernel has just cleared it, which left it in a cache */
+	bool deep;	  /* it was in L3, beyond the pipeline's `own_l3` */
 	bool invalidated; /* another core's write had ended this one's copy */
 	uint32_t reuse;	  /* L1's misses since the line's last; UINT32_MAX if that is long ago */
 };

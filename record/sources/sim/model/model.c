@@ -78,14 +78,19 @@ static inline enum sim_level memory_of(const struct sim_model *model, struct req
 	return remote ? SIM_REMOTE_RAM : SIM_RAM;
 }
 
-static enum sim_level fetch_beyond_l1(struct sim_model *model, struct request request)
+static void fetch_beyond_l1(struct sim_model *model, struct request request,
+			    struct sim_outcome *outcome)
 {
 	struct sim_core *core = model->core;
 	uint64_t line = physical_line(model, request);
 	sim_cache_catch_up(&core->l2);
-	return sim_cache_touch(&core->l2, line)	 ? SIM_L2
-	       : sim_cache_touch(core->l3, line) ? SIM_L3
-						 : memory_of(model, request);
+	outcome->source = SIM_L2;
+	if (sim_cache_touch(&core->l2, line))
+		return;
+	uint64_t place = sim_cache_touch(core->l3, line);
+	outcome->source = place ? SIM_L3 : memory_of(model, request);
+	outcome->deep = place && (place - 1) * core->l3->sets.count << model->line_shift >=
+					 model->geometry.pipeline.own_l3;
 }
 
 static ALWAYS_INLINE enum sim_lead foresee(struct sim_model *model, struct sim_site *site,
@@ -204,7 +209,7 @@ static bool was_just_zeroed(const struct sim_model *model, struct request reques
 static void miss_l1(struct sim_model *model, struct sim_site *site, struct request request,
 		    struct sim_outcome *outcome)
 {
-	outcome->source = fetch_beyond_l1(model, request);
+	fetch_beyond_l1(model, request, outcome);
 	outcome->lead = foresee(model, site, request.addr, outcome->stride);
 	outcome->reuse = sim_reuse_miss(&model->reuse, request.line);
 	outcome->cold = use_line(model, request);
@@ -331,7 +336,7 @@ struct sim_outcome sim_model_prefetch(struct sim_model *model, uint64_t addr)
 		return outcome;
 	model->clock++;
 	outcome.translation = translate(model, request, true);
-	outcome.source = fetch_beyond_l1(model, request);
+	fetch_beyond_l1(model, request, &outcome);
 	mark(core, (struct sim_marked_line){ request.line, .prefetched = true,
 					     .source = outcome.source });
 	return outcome;

@@ -101,9 +101,13 @@ static int64_t translate(struct sim_timing *timing, const struct sim_outcome *ou
 					 time / (int64_t)geometry->pipeline.walkers));
 }
 
-static enum sim_level source_of(const struct sim_outcome *outcome)
+/* Of the lines that lie deep in L3, every other one takes as long as from RAM. */
+static enum sim_level source_of(const struct sim_access *access)
 {
-	return outcome->zeroed ? SIM_L2 : outcome->source;
+	const struct sim_outcome *outcome = &access->outcome;
+	bool evicted =
+		outcome->deep && outcome->source == SIM_L3 && __builtin_parityll(access->addr >> 6);
+	return outcome->zeroed ? SIM_L2 : evicted ? SIM_RAM : outcome->source;
 }
 
 /* When a line that is asked for at `start` is in L1. A prefetcher runs a latency ahead, so it
@@ -113,7 +117,7 @@ static int64_t fetch(struct sim_timing *timing, const struct sim_access *access,
 {
 	const struct sim_geometry *geometry = timing->geometry;
 	const struct sim_outcome *outcome = &access->outcome;
-	enum sim_level source = source_of(outcome);
+	enum sim_level source = source_of(access);
 	int64_t latency = cycles(timing, sim_level_latency(geometry, source));
 	int64_t hit = cycles(timing, geometry->caches[SIM_L1].latency);
 	int64_t queued = timing->entered.real - (outcome->lead ? latency : 0);
@@ -157,7 +161,7 @@ static inline int64_t reach(struct sim_timing *timing, const struct sim_access *
 	struct sim_line_time *arrival = arrival_of(timing, line);
 	if (outcome->source != SIM_L1 && outcome->lead != SIM_BY_SOFTWARE) {
 		*arrival = (struct sim_line_time){ line, fetch(timing, access, start),
-						   .written = source_of(outcome) < SIM_RAM ||
+						   .written = source_of(access) < SIM_RAM ||
 							      access->site->bypasses_caches };
 	} else {
 		start = outcome->translation ? translate(timing, outcome, start) : start;
@@ -223,7 +227,7 @@ static struct sim_moment prefetch(struct sim_timing *timing, const struct sim_ac
 	if (access->outcome.source == SIM_L1)
 		return start;
 	int64_t latency =
-		cycles(timing, sim_level_latency(timing->geometry, access->outcome.source) +
+		cycles(timing, sim_level_latency(timing->geometry, source_of(access)) +
 				       sim_translation_latency(timing->geometry,
 							       access->outcome.translation));
 	start.real = later(start.real, reach(timing, access, start.real) - latency);
@@ -233,7 +237,7 @@ static struct sim_moment prefetch(struct sim_timing *timing, const struct sim_ac
 /* Microcode moves whole lines, and knows which come next. */
 static struct sim_moment move_string(struct sim_timing *timing, const struct sim_access *access)
 {
-	enum sim_level source = source_of(&access->outcome);
+	enum sim_level source = source_of(access);
 	struct sim_moment now = latest(timing->entered, timing->retired);
 	if (access->site->op == SIM_STORE)
 		now = after(now, cycles(timing, access->site->size) / STRING_BYTES_A_CYCLE);

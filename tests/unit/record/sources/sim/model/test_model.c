@@ -210,7 +210,7 @@ TEST(test_both_stores_are_lru_with_any_number_of_ways)
 			sim_hint hint;
 			assert_int_equal(sim_slots_touch(&slots, number, now, &hint), hit);
 			assert_int_equal(sim_hinted(room, hint)->start, number << 6);
-			assert_int_equal(sim_cache_touch(&cache, number), hit);
+			assert_int_equal(sim_cache_touch(&cache, number) > 0, hit);
 		}
 	}
 }

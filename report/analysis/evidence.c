@@ -93,7 +93,7 @@ double accesses_part(const struct accesses *accesses, enum subset some, enum sub
 	return part_of(accesses->of[some], accesses->of[all]);
 }
 
-static bool is_page_walk(uint64_t tlb)
+bool is_page_walk(uint64_t tlb)
 {
 	return tlb & TLB_MISS ? !(tlb & TLB_HIT) && tlb & (TLB_L2 | TLB_WALKER) : tlb & TLB_WALKER;
 }

@@ -31,6 +31,9 @@ struct accesses {
 	struct tally of[SUBSETS];
 };
 
+/* Of a value of the key `tlb`. */
+bool is_page_walk(uint64_t tlb);
+
 void accesses_add(struct accesses *sum, const struct accesses *more);
 /* From 0 to 1. */
 double accesses_part(const struct accesses *accesses, enum subset some, enum subset all);

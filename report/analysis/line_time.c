@@ -1,5 +1,7 @@
 #include "report/analysis/line_time.h"
 
+#include <math.h>
+
 #include "decode/code/update.h"
 
 enum { BY_INSTRUCTION, BY_JOINS };
@@ -133,7 +135,11 @@ static void give_time(struct rowmap *code, struct line_access *access)
 		access->partner_time = part_of_rest(other, access->partner_time, other[MEASURED]);
 	else if (other != own)
 		access->partner_time = part_of_rest(other, weight, other[CLAIMS]);
-	access->tally.time = part_of_rest(own, weight, own[CLAIMS]) + access->partner_time;
+	struct tally *tally = &access->tally;
+	double stall = tally_stall_share(*tally) / 100;
+	tally->time = part_of_rest(own, weight, own[CLAIMS]) + access->partner_time;
+	tally->modelled = isnan(stall) ? 0 : tally->time;
+	tally->stall = isnan(stall) ? 0 : (uint64_t)(stall * (double)tally->time);
 }
 
 void line_time_share(struct dataset *dataset, const struct result *result,
@@ -158,12 +164,12 @@ void line_time_share(struct dataset *dataset, const struct result *result,
 	for (struct shared_line *line = lines; line < end; line++) {
 		if (line->at->timer)
 			continue;
-		line->contended.time = 0;
+		line->contended = (struct tally){ 0 };
 		vec_for_each(access, line) {
 			if (!access->contention)
 				continue;
 			give_time(&code, access);
-			line->contended.time += access->tally.time;
+			tally_add(&line->contended, access->tally);
 		}
 	}
 }

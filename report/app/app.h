@@ -9,9 +9,10 @@ struct app {
 	struct notes *notes;
 	struct dataset *dataset; /* once app_open() has succeeded */
 	struct filter filter;
-	bool hides_arguments; /* see report/provenance/redact.h */
-	struct pager pager;   /* started by app_show() */
-	int status;	      /* the exit status, if there is no error */
+	bool shows_whole_model; /* to people */
+	bool hides_arguments;	/* see report/provenance/redact.h */
+	struct pager pager;	/* started by app_show() */
+	int status;		/* the exit status, if there is no error */
 };
 
 /* The file to read where none is named. */

@@ -24,8 +24,11 @@ static void add_field(struct selection *selection, const struct field *field)
 			return;
 	if (field > &all_fields[FIELD_WEIGHT]) /* the first three are always shown */
 		selection->fields[selection->field_count++] = field;
-	selection->query.times |=
-		field == &all_fields[FIELD_SECONDS] || field == &all_fields[FIELD_STALL];
+	bool ranks = field == &all_fields[FIELD_SECONDS] || field == &all_fields[FIELD_STALL];
+	if (ranks || (field == &all_fields[FIELD_KERNEL] && !selection->query.times)) {
+		selection->query.times = true;
+		selection->query.by_cost = !ranks;
+	}
 	if (field->facet)
 		query_add_facet(&selection->query, field->facet);
 }
@@ -84,13 +87,18 @@ struct error *selection_parse(const char *sort, const char *extra, struct select
 
 void selection_add_time(struct selection *selection, const struct dataset *dataset)
 {
+	/* Rows that nobody asked to have by time stay in the order of their overhead. */
+	bool by_cost = !selection->query.times || selection->query.by_cost;
 	if (dataset_has(dataset, CAP_CLOCK))
 		add_field(selection, &all_fields[FIELD_SECONDS]);
+	if (dataset->joined.len && dataset_has_stall(dataset))
+		add_field(selection, &all_fields[FIELD_STALL]);
+	selection->query.by_cost = by_cost;
 	if (dataset_has(dataset, CAP_STALLS))
 		add_field(selection, &all_fields[FIELD_KERNEL]);
 }
 
-size_t selection_fields(const struct selection *selection, bool has_latency,
+size_t selection_fields(const struct selection *selection, bool tells_kernel, bool has_latency,
 			const struct field *out[MOST_FIELDS])
 {
 	size_t count = 0;
@@ -99,6 +107,7 @@ size_t selection_fields(const struct selection *selection, bool has_latency,
 	if (has_latency)
 		out[count++] = &all_fields[FIELD_WEIGHT];
 	for (size_t i = 0; i < selection->field_count; i++)
-		out[count++] = selection->fields[i];
+		if (tells_kernel || selection->fields[i] != &all_fields[FIELD_KERNEL])
+			out[count++] = selection->fields[i];
 	return count;
 }

@@ -26,5 +26,5 @@ struct error *selection_add_key(struct selection *selection, const struct key *k
 void selection_add_time(struct selection *selection, const struct dataset *dataset);
 
 /* Lists the fields in the order in which people see them, and returns their number. */
-size_t selection_fields(const struct selection *selection, bool has_latency,
+size_t selection_fields(const struct selection *selection, bool tells_kernel, bool has_latency,
 			const struct field *out[MOST_FIELDS]);

@@ -109,7 +109,7 @@ static const struct option_spec rows[] = {
 	{ "output", 'o', OPTION_STRING, AT(output), "FILE", .help = "where export or html writes; - is stdout" },
 	{ "to", 0, OPTION_STRING, AT(export_to), "FORMAT",
 	  .help = "what export writes: one of the formats below" },
-	{ "weight-by", 0, OPTION_CHOICE, AT(weight_by), "auto|latency|samples|period|time",
+	{ "weight-by", 0, OPTION_CHOICE, AT(weight_by), "auto|latency|samples|period|time|stall",
 	  .help = "what folded stacks count (default: time, or else latency, or else period)" },
 	{ "with-command", 0, OPTION_FLAG, AT(with_command),
 	  .help = "put the whole command line in the page or the pprof profile, not just the program's name" },

@@ -38,7 +38,8 @@ struct settings {
 		WEIGHT_LATENCY,
 		WEIGHT_SAMPLES,
 		WEIGHT_PERIOD,
-		WEIGHT_TIME
+		WEIGHT_TIME,
+		WEIGHT_STALL
 	} weight_by;
 	const char *output;
 	bool with_command;

@@ -30,6 +30,9 @@ static void merge_event(struct event *known, const struct event *event, struct n
 	if (known->period != event->period || known->frequency != event->frequency)
 		known->period = known->frequency = 0;
 	uint64_t partial = (known->columns ^ event->columns) & (BIT(COL_DURATION) | BIT(COL_STALL));
+	if (partial)
+		notes_add(notes,
+			  "only some of the files have modelled time, so none of it is used");
 	known->columns = (known->columns | event->columns) & ~partial;
 }
 

@@ -18,6 +18,17 @@ enum {
 #define HEX(column) RAW(column, .fill = fill_column, .label = label_hex)
 /* clang-format on */
 
+/* 0 means unknown, but for a sample of modelled work, which stands for no access. */
+static void fill_period(const struct key *key, struct slice *slice, struct key_out out)
+{
+	(slice->capabilities & CAP_MODELLED_TIME ? fill_column : fill_nonzero_column)(key, slice,
+										      out);
+}
+
+static const struct key period_key = { .needs = BIT(COL_PERIOD),
+				       .param = COL_PERIOD,
+				       .fill = fill_period };
+
 /* The same for all rows of a batch, and first in each. */
 static const char *const leading_names[] = { "file", "host", "event", "source" };
 
@@ -48,7 +59,7 @@ static const struct {
 	{ "ins_lat", &keys[KEY_INS_LAT] },
 	{ "p_stage_cyc", &keys[KEY_P_STAGE_CYC] },
 	{ "retire_lat", &keys[KEY_RETIRE_LAT] },
-	{ "period", NONZERO(COL_PERIOD) },
+	{ "period", &period_key },
 	{ "data_src", HEX(COL_DATA_SRC) },
 };
 
@@ -83,6 +94,20 @@ static bool has_column(const char *name)
 		if (!strcasecmp(name, schema[i].name))
 			return true;
 	return false;
+}
+
+/* In ns. They are modelled: a timer's time is its period. */
+static const struct key *find_column(const char *name)
+{
+	static const struct key extras[] = {
+		{ "duration", .needs = BIT(COL_DURATION), .param = COL_DURATION,
+		  .fill = fill_column },
+		{ "stall", .needs = BIT(COL_STALL), .param = COL_STALL, .fill = fill_column },
+	};
+	for (size_t i = 0; i < ARRAY_LEN(extras); i++)
+		if (!strcasecmp(name, extras[i].name))
+			return &extras[i];
+	return NULL;
 }
 
 static void add_column(struct csv_writer *writer, const char *name, const struct key *key,
@@ -226,4 +251,5 @@ const struct export_format csv_export = {
 	.help = "a row for each sample, for a database",
 	.write = write_file,
 	.has_column = has_column,
+	.find_column = find_column,
 };

@@ -51,6 +51,8 @@ static struct error *check_usage(const struct settings *settings,
 static struct error *add_key(struct export_job *job, const char *name)
 {
 	const struct key *key = key_find(name);
+	if (!key && job->format->find_column)
+		key = job->format->find_column(name);
 	if (!key) {
 		SCOPED(words_deinit) struct words valid = { 0 };
 		key_list(&valid);

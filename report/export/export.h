@@ -22,6 +22,8 @@ struct export_format {
 	const char *name, *help;
 	struct error *(*write)(const struct export_job *job);
 	bool (*has_column)(const char *name); /* one that every file has; may be NULL */
+	/* One that it adds on request, although that is no sort key; may be NULL. */
+	const struct key *(*find_column)(const char *name);
 	bool binary;
 	bool whole_trace; /* it converts one recording as it is: no merging, no filters */
 	bool one_value;	  /* it has room for one number, which --weight-by picks */

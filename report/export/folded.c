@@ -1,5 +1,5 @@
 /* Folded stacks, for flame graphs: "comm;caller;function;level COUNT", sorted. A flame graph adds
- * up all its lines, so a file holds one event. */
+ * up all its lines, so a file holds one event, or the modelled time of loads and stores. */
 #include "base/file.h"
 #include "base/text.h"
 #include "report/analysis/name_list.h"
@@ -67,10 +67,17 @@ static void spell_row(struct folded *folded, size_t row)
 		end_frame(folded);
 	}
 	const struct event *event = &folded->result->dataset->events.at[folded->event];
-	/* A timer has no level to end with, but tells what the kernel did for the function. */
-	size_t last = event->columns & BIT(COL_ACTIVITY) ? BY_ACTIVITY : BY_LEVEL;
-	if (last == BY_ACTIVITY && *result_key(folded->result, row, last) == ACTIVITY_USER)
-		return;
+	/* The kernel's work for the function comes before a level, and mere work has neither. */
+	size_t last = BY_LEVEL;
+	if (event->columns & BIT(COL_ACTIVITY)) {
+		bool has_level =
+			place_level(*result_key(folded->result, row, BY_LEVEL)) != LEVEL_UNKNOWN;
+		bool in_kernel = *result_key(folded->result, row, BY_ACTIVITY) != ACTIVITY_USER;
+		if (!has_level && !in_kernel)
+			return;
+		if (!has_level || (in_kernel && folded->measure == WEIGHT_TIME))
+			last = BY_ACTIVITY;
+	}
 	result_put_label(folded->result, row, last, &folded->name);
 	if (event->provenance == FROM_SIMULATOR)
 		buffer_puts(&folded->name, " (simulated)");
@@ -83,8 +90,10 @@ static void fold_rows(struct folded *folded, struct event_span span)
 		struct tally tally = result_tally(folded->result, row);
 		uint64_t count = folded->measure == WEIGHT_TIME	     ? tally.time
 				 : folded->measure == WEIGHT_LATENCY ? tally_cycles(tally)
-				 : folded->measure == WEIGHT_PERIOD  ? tally_events(tally)
-								     : tally.samples;
+				 : folded->measure == WEIGHT_STALL   ? tally.stall
+				 : folded->measure == WEIGHT_PERIOD && span.total.period
+					 ? tally.period
+					 : tally.samples;
 		if (!count)
 			continue;
 		spell_row(folded, row);
@@ -113,8 +122,15 @@ static void say_what_is_counted(const struct folded *folded, struct notes *notes
 	const struct event *events = folded->result->dataset->events.at,
 			   *event = &events[folded->event];
 	bool weighed = folded->result->spans[folded->event].total.period;
+	const struct dataset *dataset = folded->result->dataset;
+	SCOPED(buffer_deinit) struct buffer names = { 0 };
+	for (size_t i = 0; i < dataset->events.len; i++)
+		if (query_event(&folded->result->query, dataset, i) == folded->event)
+			buffer_printf(&names, "%s%s", names.len ? " and " : "", events[i].name);
+	SCOPED(free_ptr) char *time = xasprintf("nanoseconds of %s", dataset_time_name(dataset));
 	const char *what =
-		folded->measure == WEIGHT_TIME	    ? "nanoseconds of CPU time"
+		folded->measure == WEIGHT_TIME	    ? time
+		: folded->measure == WEIGHT_STALL   ? "nanoseconds of modelled stall"
 		: folded->measure == WEIGHT_LATENCY ? latency_unit(event)
 		: folded->measure == WEIGHT_PERIOD
 			? period_unit_name(event_has(event, CAP_CLOCK) ? PERIOD_NANOSECONDS
@@ -125,7 +141,7 @@ static void say_what_is_counted(const struct folded *folded, struct notes *notes
 			       folded->measure == WEIGHT_SAMPLES ? ""
 			       : weighed			 ? "estimated "
 								 : "sampled ",
-			       what, event->name, provenance_name(event->provenance));
+			       what, buffer_str(&names), provenance_name(event->provenance));
 	text_message("memrep", text);
 	for (size_t i = 0; i < folded->result->dataset->events.len; i++)
 		if (i != folded->event && folded->result->spans[i].rows)
@@ -144,8 +160,17 @@ static struct error *choose_counts(struct folded *folded, enum weight_by wanted)
 	size_t slowest = result_slowest_event(result, CAP_CLOCK);
 	slowest = slowest != SIZE_MAX ? slowest : result_slowest_event(result, 0);
 	if (wanted == WEIGHT_TIME && slowest == SIZE_MAX)
-		return error_new(ERR_UNSUPPORTED,
-				 "the samples have no time: record with --source timer");
+		return error_new(
+			ERR_UNSUPPORTED,
+			"the samples have no time: record with --source timer or --source sim");
+	if (wanted == WEIGHT_STALL) {
+		folded->event = result_slowest_event(result, CAP_MODELLED_TIME);
+		folded->measure = wanted;
+		return folded->event != SIZE_MAX && result->spans[folded->event].total.modelled
+			       ? NULL
+			       : error_new(ERR_UNSUPPORTED,
+					   "the samples have no stall: record with --source sim");
+	}
 	bool by_time =
 		wanted == WEIGHT_TIME || (wanted == WEIGHT_AUTO && slowest != SIZE_MAX &&
 					  dataset_counts_time(result->dataset, &events[slowest]));
@@ -167,7 +192,10 @@ static struct error *write_file(const struct export_job *job)
 					 [BY_COMM] = &keys[KEY_COMM],
 					 [BY_LEVEL] = &keys[KEY_MEM] },
 			       .key_count = BY_LEVEL + 1,
-			       .times = dataset_has_time(dataset) || wanted == WEIGHT_TIME };
+			       .times = dataset_has_time(dataset) || wanted >= WEIGHT_TIME,
+			       .pools_events = wanted == WEIGHT_STALL ||
+					       (dataset_models_time(dataset) &&
+						(wanted == WEIGHT_AUTO || wanted == WEIGHT_TIME)) };
 	if (dataset_has_activities(dataset))
 		query_add_key(&query, &keys[KEY_ACTIVITY]);
 	size_t first_added = query.key_count;

@@ -34,11 +34,13 @@ enum measure {
 	MEASURE_ACCESSES,
 	MEASURE_PERIOD,
 	MEASURE_COST,
+	MEASURE_STALL,
 	MEASURE_TIME,
 	MEASURE_COUNT
 };
 static const char *const measure_names[MEASURE_COUNT] = { "samples", "latency", "accesses",
-							  "period",  "cost",	"cpu" };
+							  "period",  "cost",	"stall",
+							  "cpu" };
 
 static const struct {
 	const char *name;
@@ -231,6 +233,7 @@ static uint64_t value_of(const struct profile *profile, struct value_type type, 
 		access ? tally.period : 0,
 		is_clock_beside_levels(profile->dataset, event) ? 0 : tally.period,
 		tally.cost,
+		event_has(event, CAP_MODELLED_TIME) ? tally.stall : 0,
 		dataset_counts_time(profile->dataset, event) ? tally.time : 0
 	};
 	return type.simulated == (event->provenance == FROM_SIMULATOR) ? values[type.measure] : 0;
@@ -256,7 +259,7 @@ static void put_types(struct profile *profile)
 			continue;
 		profile->types[profile->type_count++] = type;
 		bool apart = type.simulated && any_real;
-		bool is_time = type.measure == MEASURE_TIME;
+		bool is_time = type.measure == MEASURE_TIME || type.measure == MEASURE_STALL;
 		buffer_printf(&profile->text, "%s%s",
 			      apart || (type.simulated && is_time) ? "simulated_" : "",
 			      measure_names[type.measure]);
@@ -335,7 +338,7 @@ static struct error *put_comments(struct profile *profile, const struct export_j
 			put_comment(profile, "%s has no latencies: see it with -sample_index=%s",
 				    event->name, totals[i].period ? "period" : "samples");
 	}
-	if (events > 1)
+	if (events > 1 && !dataset_models_time(dataset))
 		put_comment(profile,
 			    "pprof adds up %zu events: choose one with -tagfocus=event=NAME",
 			    events);

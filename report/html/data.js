@@ -5,7 +5,7 @@
  * @typedef {number | null} Figure
  * @typedef {string | null} Name
  * @typedef {{event: number, samples: number, weight: Figure, overhead: number, median: Figure, p99: Figure,
- *   seconds: Figure}} Tally  the overhead is a share of the event's seconds, if it has those
+ *   seconds: Figure, stall: Figure}} Tally  the overhead is a share of the event's seconds, if it has those
  * @typedef {Tally & {tiers: string, kernel: Figure, footprint: Figure}} Figures
  * @typedef {Figures & {id: number, name: Name, dso?: Name}} Entry
  * @typedef {"functions" | "objects"} Side

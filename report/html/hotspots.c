@@ -9,7 +9,7 @@
 /* The events share these. */
 enum { MOST_NAMES = 1500, MOST_PAIRS = 6000 };
 
-#define FIGURES "event samples weight overhead median p99 tiers seconds kernel footprint"
+#define FIGURES "event samples weight overhead median p99 tiers seconds kernel footprint stall"
 
 /* By so much of the time, rounding may change it in a join. */
 #define JOIN_ERROR 0.01
@@ -122,6 +122,7 @@ static void add_figures(struct document *document, struct table *table, const st
 		cell_seconds(tally.time),
 		cell_number(kernel ? 100 * kernel / (double)tally.time : NAN),
 		cell_if_any(bins_footprint(result_facet(result, row, &footprint_facet))),
+		cell_number(tally_stall_share(tally)),
 	};
 	for (size_t i = 0; i < ARRAY_LEN(cells); i++)
 		vec_push(&table->stored, cells[i]);

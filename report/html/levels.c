@@ -136,7 +136,7 @@ void page_put_levels(struct dataset *dataset, const struct hotspots *hotspots,
 					    &document->arena)));
 	struct table *levels = page_table(document, "levels",
 					  "id event name order tier prefetched samples period "
-					  "weight overhead mean median p99 seconds");
+					  "weight overhead mean median p99 seconds stall");
 	struct table *latencies = page_table(document, "latencies", "level from samples period");
 	for (size_t row = 0; row < result_rows(result); row++) {
 		size_t event = result_event(result, row);
@@ -158,7 +158,8 @@ void page_put_levels(struct dataset *dataset, const struct hotspots *hotspots,
 				cell_if_any(tally.weight), cell_number(page_share(result, row)),
 				cell_number(bins_mean(bins)),
 				cell_number(bins_percentile(bins, 50)),
-				cell_number(bins_percentile(bins, 99)), cell_seconds(tally.time) });
+				cell_number(bins_percentile(bins, 99)), cell_seconds(tally.time),
+				cell_number(tally_stall_share(tally)) });
 		add_buckets(document, latencies, row, bins);
 	}
 }

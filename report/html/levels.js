@@ -46,15 +46,19 @@ function timeCards(event, levels) {
   const activities = own.length
     ? ACTIVITIES.map((name, i) => [name, sum(own.filter(part => part.activity === i).map(part => part.seconds))])
     : [["The sampled code", Number(event.seconds) - unsampled]];
+  const stall = sum(levels.map(level => Number(level.seconds) * Number(level.stall) / 100));
   const rest = Number(event.seconds) - sum(placed.map(level => Number(level.seconds)));
   return el("div", { class: "grid" },
     card(el("h3", {}, `${seconds(event.seconds)} s of ${event.measured ? "measured" : "modelled"} CPU time`),
-      timeTable(event, "Spent in", [...activities, ["Kernel: not sampled", unsampled]])),
+      timeTable(event, "Spent in", [...activities, [event.measured ? "Kernel: not sampled" : "Not recorded", unsampled]]),
+      levels.some(level => level.stall !== null) &&
+        note(`The model has ${seconds(stall)} s of it, ${percent(100 * stall / Number(event.seconds))}, waiting for memory.`)),
     event.has_levels
       ? card(el("h3", {}, "The time of loads and stores, by their levels"),
         timeTable(event, "Level", placed.map(level => [swatch(level.tier, levelName(level)), Number(level.seconds), tierColour(level.tier)])),
-        note(`The other ${seconds(Math.max(rest, 0))} s have no level: they are the kernel's, or those of instructions that access ` +
-          "no memory or whose level was not sampled."))
+        note(`The other ${seconds(Math.max(rest, 0))} s have no level: ` + (event.measured
+          ? "they are the kernel's, or those of instructions that access no memory or whose level was not sampled."
+          : "they are those of code that makes no access, or that was not recorded.")))
       : card(el("h3", {}, "Levels"), note("A timer knows no memory levels and no latencies, and time on a load is no proof of " +
         "a miss. For levels too, record a command with 'memrec --source timer,sim'.")));
 }

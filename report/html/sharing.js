@@ -25,7 +25,7 @@ function lineCard(line) {
     .sort((a, b) => Number(a.tid) - Number(b.tid) || a.offset - b.offset);
   const rows = uses.map(use => [use.tid === null ? UNKNOWN : String(use.tid), number(use.offset), number(use.contended),
     number(use.loads), number(use.stores), use.field || UNKNOWN, `${use.functions || UNNAMED}${use.srclines ? ` (${use.srclines})` : ""}`]);
-  const whole = sampled("sharing")[0].has_time ? "the CPU time" : "all contended accesses";
+  const whole = sampled("sharing")[0].has_time ? `the ${factNamed(sampled("facts"), "basis")}` : "all contended accesses";
   const rest = line.samples - samplesOf(uses);
   return card(
     el("div", { class: "row" }, el("h3", {}, `${line.object || UNNAMED} at ${line.address}`), badge(line.verdict, line.verdict !== "unclear")),

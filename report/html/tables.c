@@ -32,7 +32,7 @@ uint64_t page_whole_time(const struct result *result, size_t event)
 	uint64_t time = result->spans[event].total.time;
 	if (!time || !dataset_counts_time(dataset, &dataset->events.at[event]))
 		return 0;
-	return time + dataset_unsampled_time(dataset).kernel;
+	return time + dataset_time_without_samples(dataset);
 }
 
 double page_share(const struct result *result, size_t row)

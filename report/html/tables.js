@@ -16,7 +16,8 @@ function figureColumns(event, entries) {
     return [["overhead", "Overhead", percent], ["samples", "Samples", number], ["median", "Median", number], ["p99", "p99", number]];
   }
   /** @type {ReturnType<typeof figureColumns>} */
-  const optional = [["kernel", "Kernel", value => value === null ? "" : `${value.toFixed(0)}%`],
+  const optional = [["stall", "Stall", value => value === null ? UNKNOWN : `${value.toFixed(0)}%`],
+    ["kernel", "Kernel", value => value === null ? "" : `${value.toFixed(0)}%`],
     ["footprint", "Footprint", value => value === null ? UNKNOWN : bytes(value)]];
   return [["overhead", "Share", percent], ["seconds", "Seconds", seconds],
     ...optional.filter(([key]) => entries.some(entry => entry[key] !== null))];
@@ -182,7 +183,8 @@ function explainFigures(event) {
       (event.cost === null ? `the events of ${event.name}.` : `the latency of ${event.name}, in ${event.unit}.`);
   }
   const caches = factNamed(sampled("facts"), "caches");
-  return `Shares are of the CPU time${event.has_levels ? ", and so are the levels'" : ""}.` + (event.has_addresses
+  return `Shares are of the ${event.measured ? "" : "modelled "}CPU time${event.has_levels ? ", and so are the levels'" : ""}.` +
+    (sampled("levels").some(level => level.stall !== null) ? " Stall is the part that the model has waiting for memory." : "") + (event.has_addresses
     ? ` A footprint is an estimate of the bytes over which the addresses range${caches && `; the machine has ${caches}`}. ` +
       `The time of instructions without a data address is under ${UNNAMED}.` : "");
 }

@@ -37,7 +37,7 @@ const struct key keys[KEY_COUNT] = {
 
 	[KEY_PREFETCHED] = { "prefetched", NULL, "Prefetched", "whether the simulated prefetcher had fetched the line",
 	  .needs = BIT(COL_DATA_SRC), .fill = fill_prefetched, .label = label_yes_no },
-	[KEY_ACTIVITY] = { "activity", NULL, "Activity", "whether a timer found the code itself, or the kernel working for it",
+	[KEY_ACTIVITY] = { "activity", NULL, "Activity", "whether the time is the code's own, or the kernel's on its behalf",
 	  COLUMN(COL_ACTIVITY), .label = label_activity },
 	[KEY_ADDR_KIND] = { "addr_kind", NULL, "Address found", "how the address was worked out from a timer's registers",
 	  COLUMN(COL_ADDR_KIND), .label = label_addr_kind },

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/human.h"
+#include "base/parse.h"
 #include "base/text.h"
 #include "fmt/trace/outcome.h"
 #include "report/provenance/redact.h"
@@ -55,10 +56,37 @@ static void describe_files(const struct dataset *dataset, struct document *docum
 	document_add_fact(document, "trace", "Trace", cell_text(buffer_str(&text)));
 }
 
+/* The caches and the clock, and what is unusual of the settings that change the levels most. */
+static const char *summarize_model(const char *model, struct arena *arena)
+{
+	static const struct {
+		const char *name, *usual;
+	} chosen[] = { { "l1=", "" },	  { "l2=", "" },     { "l3=", "" },
+		       { "line=", "64" }, { "page=", "4K" }, { "prefetch=", "on" },
+		       { "nodes=", "1" }, { "mhz=", "" },    { "thp=", "madvise" } };
+	SCOPED(str_vec_deinit) str_vec settings = { 0 };
+	SCOPED(buffer_deinit) struct buffer text = { 0 };
+	parse_split(model, ",", arena, &settings);
+	size_t shown = 0;
+	vec_for_each(setting, &settings) {
+		for (size_t i = 0; i < ARRAY_LEN(chosen); i++) {
+			if (!str_starts(*setting, chosen[i].name) ||
+			    str_eq(*setting + strlen(chosen[i].name), chosen[i].usual))
+				continue;
+			put_item(&text, ",", *setting);
+			shown++;
+		}
+	}
+	return shown && shown < settings.len
+		       ? arena_printf(arena, "%s ('memrep info' has the rest)", buffer_str(&text))
+		       : model;
+}
+
 /* Events without samples, such as perf's own "dummy", say nothing about the numbers shown. */
-static void describe_source(const struct dataset *dataset, const struct result *result,
+static void describe_source(const struct app *app, const struct result *result,
 			    struct document *document)
 {
+	const struct dataset *dataset = app->dataset;
 	uint64_t kinds = 0;
 	const char *model = "";
 	for (size_t i = 0; i < dataset->events.len; i++) {
@@ -74,12 +102,18 @@ static void describe_source(const struct dataset *dataset, const struct result *
 	bits_for_each(kind, kinds) {
 		put_item(&names, "+", provenance_name(kind));
 		put_item(&meanings, "; ", source_meanings[kind]);
+		if (kind == FROM_SIMULATOR && dataset_models_time(dataset))
+			buffer_puts(&meanings, ", and so is time");
 	}
 	document_add_fact(document, "source", NULL, cell_text_if_any(buffer_str(&names)));
 	struct cell meaning = cell_text_if_any(buffer_str(&meanings));
 	meaning.tone = kinds & BIT(FROM_SIMULATOR) ? TONE_CAUTION : TONE_PLAIN;
 	document_add_fact(document, NULL, "Source", meaning);
-	document_add_fact(document, "model", "Model", cell_text_if_any(model));
+	document_add_fact(document, "model", NULL, cell_text_if_any(model));
+	document_add_fact(document, NULL, "Model",
+			  cell_text_if_any(app->shows_whole_model
+						   ? model
+						   : summarize_model(model, &document->arena)));
 }
 
 struct cell provenance_source(const struct document *document)
@@ -279,6 +313,11 @@ static void describe_bias(const struct app *app, const struct result *result,
 const char *provenance_unsampled_time(const struct dataset *dataset, struct arena *arena)
 {
 	struct unsampled_time missing = dataset_unsampled_time(dataset);
+	if (missing.other)
+		return arena_printf(arena,
+				    "%s s more of modelled time is in code that -t or --ldlat left "
+				    "out, and counts for no function",
+				    human_seconds((double)missing.other / 1e9).text);
 	if (!missing.kernel)
 		return NULL;
 	const char *faults = missing.page_faults == VALUE_UNKNOWN
@@ -294,11 +333,13 @@ const char *provenance_unsampled_time(const struct dataset *dataset, struct aren
 static void describe_unsampled_time(const struct app *app, struct document *document)
 {
 	const char *text = provenance_unsampled_time(app->dataset, &document->arena);
-	document_add_fact(document, "unsampled_kernel_seconds", NULL,
-			  cell_seconds(dataset_unsampled_time(app->dataset).kernel));
+	struct unsampled_time missing = dataset_unsampled_time(app->dataset);
+	document_add_fact(document, "unsampled_kernel_seconds", NULL, cell_seconds(missing.kernel));
+	document_add_fact(document, "unsampled_modelled_seconds", NULL,
+			  cell_seconds(missing.other));
 	if (!text)
 		return;
-	document_add_fact(document, NULL, "Kernel", cell_text(text));
+	document_add_fact(document, NULL, missing.other ? "Left out" : "Kernel", cell_text(text));
 	if (app->settings->format == FORMAT_CSV)
 		notes_add(app->notes, "%s", text);
 }
@@ -309,7 +350,7 @@ struct error *provenance_describe(struct app *app, const struct result *result,
 	if (result && !result_rows(result) && app->settings->filter.time)
 		TRY(note_times(app));
 	describe_files(app->dataset, document);
-	describe_source(app->dataset, result, document);
+	describe_source(app, result, document);
 	describe_machine(app->dataset, document);
 	describe_command(app, document);
 	describe_outcome(app->dataset, document);
@@ -340,6 +381,7 @@ static const struct {
 	{ COL_CPU, "CPU numbers", "memrec on hardware, or 'perf record --sample-cpu'" },
 	{ COL_ACCESS_SIZE, "access sizes", "--source sim" },
 	{ COL_STRIDE, "strides", "--source sim" },
+	{ COL_MISS_KIND, "kinds of miss", "--source sim of this release" },
 	{ COL_WEIGHT1, "latencies", "'memrec -d COMMAND' or 'perf mem record'" },
 };
 
@@ -369,7 +411,7 @@ static void note_gap(const struct app *app, const struct event *event, const str
 		    find_gap(other, key) == ARRAY_LEN(gaps))
 			return;
 	bool is_simulated = gaps[gap].column == COL_DATA_SRC || gaps[gap].column == COL_WEIGHT1 ||
-			    gaps[gap].column == COL_STRIDE;
+			    gaps[gap].column == COL_STRIDE || gaps[gap].column == COL_MISS_KIND;
 	notes_add(app->notes, "the samples of %s have no %s: to get them, record with %s",
 		  event->name, gaps[gap].what,
 		  is_simulated && event_has(event, CAP_CLOCK | CAP_STALLS) ? "--source timer,sim"
@@ -425,6 +467,8 @@ const char *provenance_event_title(const struct dataset *dataset, const struct e
 			      total.period ? "the events" : "samples");
 	if (total.time && dataset_joins(dataset, event))
 		buffer_puts(&title, "; seconds are these accesses' part of the timer's");
+	else if (total.time && event_has(event, CAP_MODELLED_TIME))
+		buffer_puts(&title, "; time is modelled");
 	return arena_strdup(&document->arena, buffer_str(&title));
 }
 

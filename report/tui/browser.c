@@ -31,7 +31,8 @@ size_t browser_count_events(const struct browser *browser, size_t count)
 /* A timer's event has all of the time. */
 static size_t first_event(const struct result *result)
 {
-	size_t event = result_slowest_event(result, CAP_CLOCK);
+	size_t event =
+		result_slowest_event(result, dataset_models_time(result->dataset) ? 0 : CAP_CLOCK);
 	return event == SIZE_MAX ? result_costliest_event(result) : event;
 }
 
@@ -71,7 +72,7 @@ static struct error *open_pane(const struct browser *browser, size_t depth, cons
 static void note_gaps(const struct browser *browser, const struct pane *pane)
 {
 	struct result asked = *pane->result;
-	if (dataset_has(pane->dataset, CAP_CLOCK))
+	if (asked.query.times)
 		asked.query.facet_count = 0;
 	if (!pane->joined_places.len)
 		provenance_note_gaps(browser->app, &asked);

@@ -146,13 +146,15 @@ static void draw_event(const struct browser *browser, size_t y, size_t width)
 	buffer_printf(&figures, ": %s sample%s", human_count(total.samples).text,
 		      plural(total.samples));
 	size_t brief = figures.len;
-	uint64_t unsampled = dataset_unsampled_time(pane->dataset).kernel;
+	uint64_t unsampled = dataset_time_without_samples(pane->dataset);
 	if (total.time)
-		buffer_printf(&figures, ", %s s of CPU time",
-			      human_seconds((double)total.time / 1e9).text);
+		buffer_printf(&figures, ", %s s of %s",
+			      human_seconds((double)total.time / 1e9).text,
+			      dataset_time_name(pane->dataset));
 	if (total.time && unsampled && browser->panes.len == 1)
-		buffer_printf(&figures, "; %s s more in the kernel",
-			      human_seconds((double)unsampled / 1e9).text);
+		buffer_printf(
+			&figures, "; %s s more %s", human_seconds((double)unsampled / 1e9).text,
+			dataset_models_time(pane->dataset) ? "not recorded" : "in the kernel");
 	if (!total.time && total.weight)
 		buffer_printf(&figures, ", %s %s", human_count(tally_cycles(total)).text,
 			      latency_unit(browser_event(browser)));

@@ -8,11 +8,10 @@ static void write_help(const struct screen *screen, struct document *document)
 	static const char *const meanings[] = {
 		"Overhead is a row's share of the latency in this zoom, or of the events if they "
 		"have none. Mean is the mean latency. Both weigh each sample by its period.",
-		"Where time is known, Overhead is the share of Seconds, the CPU time. Kernel is "
-		"the part "
-		"of it that the kernel spent on the code's behalf, and Footprint an estimate of "
-		"the "
-		"bytes over which the row's addresses range.",
+		"Where time is known, Overhead is the share of Seconds, the CPU time. Stall is the "
+		"part of it that the simulator has waiting for memory, Kernel the part that the "
+		"kernel spent on the code's behalf, and Footprint an estimate of the bytes over "
+		"which the row's addresses range.",
 		"L1, L2 and so on are shares of the row's accesses whose level is known. Where "
 		"they "
 		"do not fit, Levels has a letter for each tenth: 1, 2, 3 for the caches, f for a "

@@ -46,7 +46,7 @@ struct error *pane_init(struct dataset *dataset, const struct key *key, const st
 			       .times = dataset_has_time(dataset) ||
 					dataset_has(dataset, CAP_CLOCK) };
 	query_add_facet(&query, &keys[KEY_MEM]);
-	if (dataset_has(dataset, CAP_CLOCK))
+	if (query.times)
 		query_add_facet(&query, &keys[KEY_ACTIVITY]);
 	if (dataset_has(dataset, CAP_STALLS))
 		query_add_facet(&query, &footprint_facet);
@@ -111,7 +111,7 @@ bool pane_knows_anything(const struct pane *pane)
 
 const char *pane_heading(const struct pane *pane, enum pane_column column)
 {
-	static const char *const headings[] = { "Overhead", "Seconds",	 "Samples",
+	static const char *const headings[] = { "Overhead", "Seconds",	 "Stall", "Samples",
 						"Kernel",   "Footprint", "Mean" };
 	return column < PANE_TIERS  ? headings[column]
 	       : column < PANE_NAME ? field_of_tier(column - PANE_TIERS)->heading
@@ -156,7 +156,12 @@ double pane_figure(const struct pane *pane, size_t row, enum pane_column column)
 		return pane_share(tally, pane_total(pane));
 	case PANE_SECONDS:
 		return tally.time ? (double)tally.time / 1e9 : NAN;
+	case PANE_STALL:
+		return tally_stall_share(tally);
 	case PANE_KERNEL:
+		if (!tally.time ||
+		    dataset_joins(pane->dataset, &pane->dataset->events.at[pane->event]))
+			return NAN;
 		return bins_kernel_share(result_facet(pane->result, row, &keys[KEY_ACTIVITY]));
 	case PANE_FOOTPRINT:
 		return footprint_of(pane, row);
@@ -204,6 +209,7 @@ static int compare_rows(const void *left, const void *right, void *context)
 static uint64_t useful_columns(const struct pane *pane, struct event_span span)
 {
 	uint64_t tiers = 0, times = span.total.time ? BIT(PANE_SECONDS) : 0;
+	times |= span.total.modelled ? BIT(PANE_STALL) : 0;
 	if (times && dataset_has(pane->dataset, CAP_STALLS) &&
 	    event_has(&pane->dataset->events.at[pane->event], CAP_DATA_ADDRESS))
 		times |= BIT(PANE_FOOTPRINT);

@@ -81,6 +81,7 @@ static struct widths lay_out(const struct pane *pane, struct area area)
 		      { &widths.figures[PANE_KERNEL], LEAST_NAME_WIDTH },
 		      { &widths.figures[PANE_FOOTPRINT], LEAST_NAME_WIDTH },
 		      { &widths.figures[PANE_MEAN], LEAST_NAME_WIDTH },
+		      { &widths.figures[PANE_STALL], LEAST_NAME_WIDTH },
 		      { &widths.figures[PANE_SAMPLES], LEAST_NAME_WIDTH } };
 	for (size_t i = 0; i < ARRAY_LEN(spare); i++)
 		if (width_of(&widths) + spare[i].name_width > area.width)

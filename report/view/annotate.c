@@ -30,7 +30,7 @@ struct annotate {
 	struct table *table;
 	uint64_t run_time; /* 0 unless the rows go by time */
 	bool for_people, show_event, show_op, show_latency;
-	bool show_accesses, show_kernel, show_footprint;
+	bool show_accesses, show_stall, show_kernel, show_footprint;
 	uint64_t tiers; /* BIT() of each that is shown */
 };
 
@@ -67,9 +67,20 @@ static double share_of(const struct annotate *view, const struct code_row *spot)
 	return 100 * (double)spot->timing.time / (double)view->run_time;
 }
 
+static void put_stall(struct annotate *view, struct row *row, struct timing timing)
+{
+	struct tally tally = { .time = timing.time,
+			       .stall = timing.stall,
+			       .modelled = timing.modelled };
+	put_field(view, row, &all_fields[FIELD_STALL], timing.time,
+		  cell_number(tally_stall_share(tally)));
+}
+
 static void put_timing(struct annotate *view, struct row *row, struct timing timing)
 {
 	put_field(view, row, &all_fields[FIELD_SECONDS], timing.time, cell_seconds(timing.time));
+	if (view->show_stall)
+		put_stall(view, row, timing);
 	bool tells = timing.time && dataset_has_activities(view->app->dataset);
 	if (view->show_kernel)
 		put_field(view, row, &all_fields[FIELD_KERNEL], timing.time,
@@ -155,6 +166,7 @@ static void add_script_row(struct annotate *view, const struct code_row *spot,
 	put_text(view, &row, "source", NULL, unindented(source_of(view, spot->place)));
 	put_figures(view, &row, figures);
 	put_timing(view, &row, figures ? figures->timing : (struct timing){ 0 });
+	put_stall(view, &row, figures ? figures->timing : (struct timing){ 0 });
 	table_add_row(view->document, view->table, row.cells);
 }
 
@@ -172,11 +184,14 @@ static void add_script_table(struct annotate *view)
 	}
 }
 
-/* Whether people get a row of them. A clock's are all in the spot's time. */
+/* Whether people get a row of them. A clock's are all in the spot's time, and so are those of
+ * modelled work. */
 static bool is_of_accesses(const struct annotate *view, const struct figures *figures)
 {
+	const struct event *event = &view->app->dataset->events.at[figures->event];
 	return !view->run_time ||
-	       !event_has(&view->app->dataset->events.at[figures->event], CAP_CLOCK);
+	       !(event_has(event, CAP_CLOCK) ||
+		 (event_has(event, CAP_MODELLED_TIME) && !figures->tally.period));
 }
 
 /* Either of `spot` and `figures` may be NULL. */
@@ -356,6 +371,7 @@ static void choose_columns(struct annotate *view)
 	SCOPED(rowmap_deinit) struct rowmap event_of_op;
 	rowmap_init(&event_of_op, 1, 1);
 	vec_for_each(spot, &view->annotation->instructions) {
+		view->show_stall |= spot->timing.modelled > 0;
 		view->show_kernel |= spot->timing.kernel > 0;
 		vec_for_each(figures, &spot->by_event) {
 			if (!is_of_accesses(view, figures))

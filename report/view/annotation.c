@@ -103,6 +103,8 @@ static void add_timing(const struct result *result, size_t row, struct timing *t
 		return;
 	timing->samples += result_tally(result, row).samples;
 	timing->time += result_tally(result, row).time;
+	timing->stall += result_tally(result, row).stall;
+	timing->modelled += result_tally(result, row).modelled;
 	timing->kernel += bins_kernel_time(result_facet(result, row, &keys[KEY_ACTIVITY]));
 	uint64_t footprint = bins_footprint(result_facet(result, row, &footprint_facet));
 	timing->footprint = MAX(timing->footprint, footprint);

@@ -9,8 +9,9 @@
 /* Of the samples whose time counts towards the run's. */
 struct timing {
 	uint64_t samples, time;
-	uint64_t kernel;    /* its part of `time` */
-	uint64_t footprint; /* 0 if not known */
+	uint64_t kernel;	  /* its part of `time` */
+	uint64_t stall, modelled; /* as in a tally */
+	uint64_t footprint;	  /* 0 if not known */
 };
 
 /* The figures of one event and one kind of access. Each number is NAN if it is not known. */

@@ -104,25 +104,33 @@ static struct table *add_lines(const struct c2c *c2c, const struct shared_line *
 		{ "srclines", NULL, COLUMN_TEXT },
 		{ "source", NULL, COLUMN_TEXT },
 		{ "seconds", c2c->sharing->gaps.total.time ? "Seconds" : NULL, COLUMN_SECONDS },
+		{ "stall", c2c->sharing->contended.modelled ? "Stall" : NULL, COLUMN_SHARE },
 	};
 	table_add_columns(table, columns, ARRAY_LEN(columns));
 	for (const struct shared_line *line = lines; count--; line++) {
 		SCOPED(summary_deinit) struct summary all = { 0 };
 		summarize(c2c->dataset, line, VALUE_UNKNOWN, &all);
-		table_add_row(
-			c2c->document, table,
-			(struct cell[]){ address_of(c2c, line), list(c2c, &all.objects),
-					 cell_text(verdict_name(line->verdict)),
-					 cell_integer(line->contended.samples),
-					 measured(line, CONTENTION_LOCAL),
-					 measured(line, CONTENTION_REMOTE), cell_integer(all.loads),
-					 cell_integer(all.stores), cell_if_any(line->threads),
-					 cell_number(sharing_share(c2c->sharing, line)),
-					 measured(line, CONTENTION_PEER), list(c2c, &all.offsets),
-					 list(c2c, &all.fields), list(c2c, &all.threads),
-					 list(c2c, &all.nodes), list(c2c, &all.functions),
-					 list(c2c, &all.srclines), provenance_source(c2c->document),
-					 cell_seconds(line->contended.time) });
+		table_add_row(c2c->document, table,
+			      (struct cell[]){ address_of(c2c, line),
+					       list(c2c, &all.objects),
+					       cell_text(verdict_name(line->verdict)),
+					       cell_integer(line->contended.samples),
+					       measured(line, CONTENTION_LOCAL),
+					       measured(line, CONTENTION_REMOTE),
+					       cell_integer(all.loads),
+					       cell_integer(all.stores),
+					       cell_if_any(line->threads),
+					       cell_number(sharing_share(c2c->sharing, line)),
+					       measured(line, CONTENTION_PEER),
+					       list(c2c, &all.offsets),
+					       list(c2c, &all.fields),
+					       list(c2c, &all.threads),
+					       list(c2c, &all.nodes),
+					       list(c2c, &all.functions),
+					       list(c2c, &all.srclines),
+					       provenance_source(c2c->document),
+					       cell_seconds(line->contended.time),
+					       cell_number(tally_stall_share(line->contended)) });
 	}
 	return table;
 }
@@ -204,8 +212,13 @@ static struct error *run(struct app *app, struct document *document)
 		table_add_remark(document, table,
 				 "No sample shows threads taking a line from each other.");
 	if (sharing.lines.len && sharing.gaps.total.time)
-		table_add_remark(document, table, "Shares are of the %s s of CPU time.",
-				 human_seconds((double)sharing.gaps.total.time / 1e9).text);
+		table_add_remark(document, table, "Shares are of the %s s of %s.",
+				 human_seconds((double)sharing.gaps.total.time / 1e9).text,
+				 dataset_time_name(app->dataset));
+	if (sharing.lines.len && dataset_has(app->dataset, CAP_MODELLED_TIME))
+		table_add_remark(document, table,
+				 "The counts are samples, of which the simulator takes more among "
+				 "misses than among hits.");
 	if (inferred)
 		table_add_remark(
 			document, table,

@@ -55,7 +55,8 @@ static struct error *describe_side(struct diff *diff, enum side side, struct app
 	vec_for_each(fact, &its.facts) {
 		bool is_title = fact->name && str_eq(fact->name, "trace");
 		bool shown = fact->heading && (!fact->name || str_eq(fact->name, "filter")) &&
-			     !str_eq(fact->heading, "Command") && !str_eq(fact->heading, "Kernel");
+			     !str_eq(fact->heading, "Model") && !str_eq(fact->heading, "Command") &&
+			     !str_eq(fact->heading, "Kernel");
 		document_add_fact(
 			diff->document,
 			fact->name ? arena_printf(arena, "%s_%s", side_name(side), fact->name)

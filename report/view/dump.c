@@ -91,6 +91,10 @@ static void put_sample(struct slice *slice, const struct names *code, const stru
 		    false, out);
 	put_word(slice, row, KEY_ADDR_KIND, out);
 	put_word(slice, row, KEY_ACTIVITY, out);
+	if (batch_value(batch, COL_MISS_KIND, row, VALUE_UNKNOWN) != VALUE_UNKNOWN)
+		put_word(slice, row, KEY_MISS_KIND, out);
+	if (batch_value(batch, COL_DURATION, row, 0))
+		put_columns(batch, row, BIT(COL_DURATION) | BIT(COL_STALL), false, out);
 	put_latencies(slice, row, out);
 	put_columns(batch, row, BIT(COL_DATA_SRC), true, out);
 	if (batch->columns & LEVEL_COLUMNS) {

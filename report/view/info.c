@@ -120,11 +120,18 @@ static void add_events(const struct dataset *dataset, const struct result *resul
 	table_add_column(table, "ldlat", "ldlat", COLUMN_INTEGER);
 	table_add_column(table, "model", NULL, COLUMN_TEXT);
 	table_add_column(table, "fields", NULL, COLUMN_TEXT);
-	table_add_column(table, "seconds", result->query.times ? "Seconds" : NULL, COLUMN_SECONDS);
+	table_add_column(table, "seconds",
+			 !result->query.times		? NULL
+			 : dataset_models_time(dataset) ? "Modelled seconds"
+							: "Seconds",
+			 COLUMN_SECONDS);
+	table_add_column(table, "stall", dataset_has_stall(dataset) ? "Stall" : NULL, COLUMN_SHARE);
 	SCOPED(buffer_deinit) struct buffer fields = { 0 };
 	for (size_t i = 0; i < dataset->events.len; i++) {
 		const struct event *event = &dataset->events.at[i];
 		uint64_t samples = result->spans[i].total.samples;
+		struct tally counted = dataset_counts_time(dataset, event) ? result->spans[i].total
+									   : (struct tally){ 0 };
 		fields.len = 0;
 		bits_for_each(column, event->columns)
 			buffer_printf(&fields, "%s%s", fields.len ? " " : "", column_name(column));
@@ -136,9 +143,8 @@ static void add_events(const struct dataset *dataset, const struct result *resul
 					       cell_if_any(event->min_latency),
 					       cell_text_if_any(event->model),
 					       cell_text(buffer_str(&fields)),
-					       cell_seconds(dataset_counts_time(dataset, event)
-								    ? result->spans[i].total.time
-								    : 0) });
+					       cell_seconds(counted.time),
+					       cell_number(tally_stall_share(counted)) });
 		if (samples)
 			table_add_remark(document, table, "%s has: %s", event->name,
 					 buffer_str(&fields));
@@ -242,6 +248,7 @@ static struct error *run(struct app *app, struct document *document)
 			       .key_count = 1,
 			       .times = dataset_has(dataset, CAP_CLOCK) ||
 					dataset_has_time(dataset) };
+	app->shows_whole_model = true;
 	TRY(view_query(app, &query, document, &result));
 	if (dataset->inputs.len == 1) {
 		add_recording(dataset->inputs.at[0].trace, document);

@@ -71,7 +71,8 @@ static struct error *choose_type(struct dataset *dataset, const char *wanted,
 	return NULL;
 }
 
-static struct table *add_table(struct document *document, const char *title, bool has_time)
+static struct table *add_table(struct document *document, const char *title, bool has_time,
+			       bool has_stall)
 {
 	const struct table_column columns[] = {
 		{ "type", NULL, COLUMN_TEXT },
@@ -85,10 +86,12 @@ static struct table *add_table(struct document *document, const char *title, boo
 		{ "loads", "Loads", COLUMN_INTEGER },
 		{ "stores", "Stores", COLUMN_INTEGER },
 		{ NULL, has_time ? "Seconds" : NULL, COLUMN_SECONDS },
+		{ NULL, has_stall ? "Stall" : NULL, COLUMN_SHARE },
 		{ "overhead", "Overhead", COLUMN_PERCENT },
 		{ NULL, "", COLUMN_BAR },
 		{ "source", NULL, COLUMN_TEXT },
 		{ "seconds", NULL, COLUMN_SECONDS },
+		{ "stall", NULL, COLUMN_SHARE },
 	};
 	struct table *table = document_add_table(document, "rows", title);
 	table_add_columns(table, columns, ARRAY_LEN(columns));
@@ -109,7 +112,8 @@ static void draw_boundary(struct layout *layout, uint64_t offset)
 	struct cell none = cell_text("");
 	table_add_row(layout->document, layout->table,
 		      (struct cell[]){ none, none, none, none, none, cell_text(text), none, none,
-				       none, none, none, none, cell_unknown(), none, none });
+				       none, none, none, none, none, cell_unknown(), none, none,
+				       none });
 }
 
 /* One long template or run of bit-fields would push every row's figures off the screen. */
@@ -153,18 +157,23 @@ static void draw_row(struct layout *layout, uint64_t offset, uint64_t end, const
 	struct cell share = cell_number(unknown ? NAN : overhead_of(layout, sum));
 	struct cell seconds =
 		cell_number(unknown || !layout->profile->has_time ? NAN : sum.cost / 1e9);
+	struct cell stall = cell_number(
+		tally_stall_share((struct tally){ .time = sum.modelled ? (uint64_t)sum.cost : 0,
+						  .stall = sum.stall,
+						  .modelled = sum.modelled }));
 	table_add_row(
 		layout->document, layout->table,
-		(struct cell[]){
-			cell_text(layout->use->type->name), cell_integer(layout->use->type->size),
-			cell_integer(offset), cell_integer(size),
-			cell_integer(offset / layout->line_size), name_cell(layout, name),
-			name_cell(layout, type ? type : ""), count_cell(sum.samples, doubt.samples),
-			directed ? count_cell(sum.loads, doubt.loads + doubt.undirected)
-				 : cell_unknown(),
-			directed ? count_cell(sum.stores, doubt.stores + doubt.undirected)
-				 : cell_unknown(),
-			seconds, share, share, provenance_source(layout->document), seconds });
+		(struct cell[]){ cell_text(layout->use->type->name),
+				 cell_integer(layout->use->type->size), cell_integer(offset),
+				 cell_integer(size), cell_integer(offset / layout->line_size),
+				 name_cell(layout, name), name_cell(layout, type ? type : ""),
+				 count_cell(sum.samples, doubt.samples),
+				 directed ? count_cell(sum.loads, doubt.loads + doubt.undirected)
+					  : cell_unknown(),
+				 directed ? count_cell(sum.stores, doubt.stores + doubt.undirected)
+					  : cell_unknown(),
+				 seconds, stall, share, share, provenance_source(layout->document),
+				 seconds, stall });
 }
 
 static void draw_gap(struct layout *layout, const struct type *type, const char *prefix,
@@ -256,7 +265,8 @@ static void draw(struct layout layout)
 	SCOPED(doubts_deinit) struct doubts doubts;
 	doubts_init(&doubts, layout.profile, layout.use);
 	layout.doubts = &doubts;
-	layout.table = add_table(layout.document, title_of(&layout), layout.profile->has_time);
+	layout.table = add_table(layout.document, title_of(&layout), layout.profile->has_time,
+				 layout.profile->all.modelled);
 	draw_struct(&layout, layout.use->type, 0, "", true);
 	table_add_remark(layout.document, layout.table,
 			 "Bytes in sampled fields: %s%s. Bytes of padding: %s.",
@@ -272,8 +282,8 @@ static void draw(struct layout layout)
 			"Fields without samples are left out: 'memrep layout TYPE' draws all.");
 }
 
-static struct table *add_summary(const struct type_profile *profile, size_t shown,
-				 uint64_t line_size, struct document *document)
+static struct table *add_summary(const struct dataset *dataset, const struct type_profile *profile,
+				 size_t shown, uint64_t line_size, struct document *document)
 {
 	double samples = profile->all.samples ? (double)profile->all.samples : NAN;
 	double unknown = 100 * (double)profile->unknown.samples / samples;
@@ -289,7 +299,7 @@ static struct table *add_summary(const struct type_profile *profile, size_t show
 		table_add_remark(document, table,
 				 "Overhead is the share of all %s. Lines have %" PRIu64
 				 " bytes, and count from the struct's start.",
-				 profile->has_time	? "CPU time"
+				 profile->has_time	? dataset_time_name(dataset)
 				 : profile->has_latency ? "sampled latency"
 							: "samples",
 				 line_size);
@@ -357,8 +367,8 @@ static struct error *run(struct app *app, struct document *document)
 						      profile.structs.at[i].type->size > LARGE_TYPE,
 				      .line_size = line_size });
 	if (!shown && !for_people)
-		add_table(document, NULL, false);
-	struct table *summary = add_summary(&profile, shown, line_size, document);
+		add_table(document, NULL, false, false);
+	struct table *summary = add_summary(dataset, &profile, shown, line_size, document);
 	if (shown && profile.has_time && !dataset_has(dataset, CAP_LEVELS))
 		table_add_remark(document, summary,
 				 "A timer samples time, not accesses: a field that is never waited "

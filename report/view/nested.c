@@ -103,10 +103,11 @@ static struct cell produce(void *context, size_t row, size_t column, struct buff
 	return cell_text(buffer_str(scratch));
 }
 
-static void add_columns(struct nested *nested, const struct selection *selection, bool has_latency,
-			struct document *document, struct table *table)
+static void add_columns(struct nested *nested, const struct selection *selection, bool tells_kernel,
+			bool has_latency, struct document *document, struct table *table)
 {
-	nested->field_count = selection_fields(selection, has_latency, nested->fields);
+	nested->field_count =
+		selection_fields(selection, tells_kernel, has_latency, nested->fields);
 	for (size_t i = 0; i < nested->field_count; i++)
 		table_add_column(table, NULL, nested->fields[i]->heading, nested->fields[i]->type);
 	SCOPED(buffer_deinit) struct buffer heading = { 0 };
@@ -151,7 +152,8 @@ static void add_event(const struct app *app, const struct selection *selection,
 							most * sizeof(*nested->nodes)) };
 	table->produce = produce;
 	table->jobs = app->dataset->jobs;
-	add_columns(nested, selection, span.total.weight, document, table);
+	add_columns(nested, selection, !dataset_joins(app->dataset, event), span.total.weight,
+		    document, table);
 	for (size_t rank = 0; rank < span.rows; rank++)
 		add_node(nested, (struct node){ 0, span.first + rank }, rank);
 	if (nested->hid_callers)

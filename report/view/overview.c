@@ -54,20 +54,15 @@ static void add_levels(const struct overview *overview, const struct event *even
 	table_add_column(table, NULL, "", COLUMN_BAR);
 	table_add_column(table, NULL, total.weight ? "Overhead" : NULL, COLUMN_PERCENT);
 	table_add_column(table, NULL, total.weight ? "Mean latency" : NULL, COLUMN_INTEGER);
-	SCOPED(buffer_deinit) struct buffer name = { 0 };
 	vec_for_each(place, places) {
 		struct tally tally = place->tally;
-		name.len = 0;
-		place_put_name(place->value[0], &name);
-		if (event_has(event, CAP_PREFETCH_MARKS) &&
-		    place_level(place->value[0]) == LEVEL_LFB)
-			buffer_puts(&name, " (prefetched)");
 		struct cell share = cell_number(percent(tally, known));
 		table_add_row(
 			document, table,
 			(struct cell[]){
-				cell_text(buffer_str(&name)), cell_integer(tally.samples), share,
-				share,
+				cell_text(
+					view_level_name(event, place->value[0], &document->arena)),
+				cell_integer(tally.samples), share, share,
 				cell_number(tally.weight ? tally_overhead(tally, total) : NAN),
 				cell_number(tally_mean(tally)) });
 	}

@@ -9,11 +9,12 @@
 
 /* People get the figures first, as in perf, and scripts the keys first. */
 static void add_columns(struct listing *listing, const struct selection *selection,
-			enum output_format format, bool has_latency)
+			enum output_format format, bool tells_kernel, bool has_latency)
 {
 	bool for_people = format == FORMAT_TABLE;
 	const struct field *leading[MOST_FIELDS];
-	size_t count = for_people ? selection_fields(selection, has_latency, leading) : 0;
+	size_t count =
+		for_people ? selection_fields(selection, tells_kernel, has_latency, leading) : 0;
 	for (size_t i = 0; i < count; i++)
 		listing_add_field(listing, leading[i]);
 	if (!for_people || selection->show_event)
@@ -43,13 +44,14 @@ static void add_tables(const struct app *app, const struct selection *selection,
 			document, "rows",
 			provenance_event_title(dataset, event, span.total, document));
 		add_columns(listing_create(document, table, result, span, settings->percent_limit),
-			    selection, settings->format, span.total.weight);
+			    selection, settings->format, !dataset_joins(dataset, event),
+			    span.total.weight);
 		provenance_caveats(event, span.total, &document->arena, &table->remarks);
 	}
 	if (!result_rows(result)) {
 		struct table *table = document_add_table(document, "rows", NULL);
 		add_columns(listing_create(document, table, result, (struct event_span){ 0 }, 0),
-			    selection, settings->format, false);
+			    selection, settings->format, true, false);
 	}
 }
 
@@ -65,9 +67,9 @@ static struct error *run(struct app *app, struct document *document)
 		return view_dump(app);
 	if (!shaped && settings->format == FORMAT_TABLE) {
 		TRY(app_open(app));
-		return (dataset_has_time(app->dataset) && !dataset_models_time(app->dataset)
-				? view_time_overview
-				: view_overview)(app, document);
+		return (dataset_models_time(app->dataset) ? view_model_overview
+			: dataset_has_time(app->dataset)  ? view_time_overview
+							  : view_overview)(app, document);
 	}
 
 	struct selection selection;

@@ -96,16 +96,15 @@ static void add_levels(const struct screen *screen)
 			: "The measured time of loads and stores, by their sampled levels",
 		"Level");
 	struct facet_bins places = bins_of(screen, screen->joined, KEY_MEM);
-	SCOPED(buffer_deinit) struct buffer name = { 0 };
-	vec_for_each(place, &places) {
-		name.len = 0;
-		place_put_name(place->value[0], &name);
-		if (event_has(event, CAP_PREFETCH_MARKS) &&
-		    place_level(place->value[0]) == LEVEL_LFB)
-			buffer_puts(&name, " (prefetched)");
+	vec_for_each(place, &places)
 		if (share_of(screen, place->tally.time) >= LEAST_SHOWN)
-			add_bar(screen, table, buffer_str(&name), place->tally.time);
-	}
+			add_bar(screen, table,
+				view_level_name(event, place->value[0], &screen->document->arena),
+				place->tally.time);
+	if (dataset_has_stall(screen->dataset))
+		table_add_remark(screen->document, table,
+				 "Stall, below, is the part of the measured time that the model "
+				 "has waiting for memory.");
 }
 
 static const struct machine *machine_of(const struct screen *screen)
@@ -139,6 +138,7 @@ static struct table *add_ranking(const struct screen *screen, const char *title,
 	const struct table_column columns[] = {
 		{ NULL, "Share", COLUMN_PERCENT },
 		{ NULL, "Seconds", COLUMN_SECONDS },
+		{ NULL, dataset_has_stall(screen->dataset) ? "Stall" : NULL, COLUMN_SHARE },
 		{ NULL, kernel ? "Kernel" : NULL, COLUMN_SHARE },
 		{ NULL, dataset_has(screen->dataset, CAP_DATA_ADDRESS) ? "Footprint" : NULL,
 		  COLUMN_BYTES },
@@ -162,6 +162,7 @@ static bool add_ranked(const struct screen *screen, struct table *table,
 	uint64_t footprint = bins_footprint(result_facet(result, row, &footprint_facet));
 	table_add_row(screen->document, table,
 		      (struct cell[]){ cell_number(share_of(screen, time)), cell_seconds(time),
+				       cell_number(tally_stall_share(result_tally(result, row))),
 				       cell_number(bins_kernel_share(
 					       result_facet(result, row, &keys[KEY_ACTIVITY]))),
 				       cell_if_any(footprint),

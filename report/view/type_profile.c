@@ -13,18 +13,19 @@ static const struct key hint_key = {
 	.name = "type", .needs = TYPE_COLUMNS, .two_words = true, .fill = fill_type_hint
 };
 
-/* A timer also lands on instructions that are known to access no memory. It goes with the key
- * `op`, which brings data_src. */
+/* Samples of time also land on instructions that are known to access no memory. It goes with the
+ * key `op`, which brings data_src. */
 static void fill_no_access(const struct key *key UNUSED, struct slice *slice, struct key_out out)
 {
 	for (size_t i = 0; i < slice->rows; i++)
-		out.at[i * out.stride] = slice->capabilities & CAP_STALLS &&
-					 slice_ip_is_exact(slice, i) && !slice_address(slice, i) &&
-					 !data_src_aspect(slice_data_src(slice)[i], ASPECT_OP);
+		out.at[i * out.stride] = slice_is_only_work(slice, i) ||
+					 (slice->capabilities & CAP_STALLS &&
+					  slice_ip_is_exact(slice, i) && !slice_address(slice, i) &&
+					  !data_src_aspect(slice_data_src(slice)[i], ASPECT_OP));
 }
 
 static const struct key no_access_key = { .name = "type",
-					  .needs = TYPE_COLUMNS,
+					  .needs = TYPE_COLUMNS | BIT(COL_PERIOD),
 					  .fill = fill_no_access };
 
 enum { BY_PLACE, BY_OP, BY_OBJECT, BY_HINT, BY_NO_ACCESS };
@@ -36,6 +37,8 @@ void access_sum_add(struct access_sum *sum, struct access_sum more)
 	sum->stores += more.stores;
 	sum->undirected += more.undirected;
 	sum->cost += more.cost;
+	sum->stall += more.stall;
+	sum->modelled += more.modelled;
 }
 
 static struct access_sum sum_of(const struct type_profile *profile, const struct result *result,
@@ -49,11 +52,17 @@ static struct access_sum sum_of(const struct type_profile *profile, const struct
 	if (op == (OP_LOAD | OP_STORE) && !event_has(event, CAP_STALLS))
 		op = 0;
 	uint64_t cost = profile->has_latency ? tally_cycles(tally) : tally_events(tally);
+	if (!dataset_counts_time(result->dataset, event))
+		tally.time = tally.stall = tally.modelled = 0;
 	if (profile->has_time)
-		cost = dataset_counts_time(result->dataset, event) ? tally.time : 0;
-	return (struct access_sum){ tally.samples, op & OP_LOAD ? tally.samples : 0,
-				    op & OP_STORE ? tally.samples : 0, op ? 0 : tally.samples,
-				    (double)cost };
+		cost = tally.time;
+	return (struct access_sum){ tally.samples,
+				    op & OP_LOAD ? tally.samples : 0,
+				    op & OP_STORE ? tally.samples : 0,
+				    op ? 0 : tally.samples,
+				    (double)cost,
+				    tally.stall,
+				    tally.modelled };
 }
 
 struct struct_use *type_profile_struct(struct type_profile *profile, const struct type *type)
@@ -94,14 +103,15 @@ struct error *type_profile_make(struct dataset *dataset, struct type_profile *pr
 	struct query query = { .keys = { &place_key, &keys[KEY_OP], &keys[KEY_OBJECT], &hint_key },
 			       .key_count = BY_HINT + 1,
 			       .times = dataset_has_time(dataset) };
-	bool has_stalls = dataset_has(dataset, CAP_STALLS);
-	if (has_stalls)
+	bool samples_time =
+		dataset_has(dataset, CAP_STALLS) || dataset_has(dataset, CAP_MODELLED_TIME);
+	if (samples_time)
 		query_add_key(&query, &no_access_key);
 	TRY(aggregate(dataset, &query, result));
 	profile->has_latency = result_total(*result).weight > 0;
 	profile->has_time = result_total(*result).time > 0;
 	for (size_t row = 0; row < result_rows(*result); row++)
-		if (!has_stalls || !*result_key(*result, row, BY_NO_ACCESS))
+		if (!samples_time || !*result_key(*result, row, BY_NO_ACCESS))
 			add_access(profile,
 				   (struct type_access){
 					   place_of_value(result_key(*result, row, BY_PLACE)),

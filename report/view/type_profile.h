@@ -10,6 +10,7 @@ struct access_sum {
 	uint64_t samples, loads, stores;
 	uint64_t undirected; /* samples that do not say which they are */
 	double cost;	     /* ns where there is time; else cycles, or events without latencies */
+	uint64_t stall, modelled; /* as in a tally */
 };
 
 void access_sum_add(struct access_sum *sum, struct access_sum more);

@@ -1,5 +1,6 @@
 #include "report/view/view.h"
 
+#include "decode/level/data_src.h"
 #include "report/analysis/gaps.h"
 #include "report/provenance/provenance.h"
 
@@ -23,6 +24,15 @@ struct error *view_query(struct app *app, const struct query *query, struct docu
 	document_own(document, release_result, result);
 	*out = result;
 	return provenance_describe(app, result, document);
+}
+
+const char *view_level_name(const struct event *event, uint64_t place, struct arena *arena)
+{
+	SCOPED(buffer_deinit) struct buffer name = { 0 };
+	place_put_name(place, &name);
+	if (event_has(event, CAP_PREFETCH_MARKS) && place_level(place) == LEVEL_LFB)
+		buffer_puts(&name, " (prefetched)");
+	return arena_strdup(arena, buffer_str(&name));
 }
 
 void view_put_gaps(const struct app *app, const struct gaps *gaps, struct document *document)

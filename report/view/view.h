@@ -25,6 +25,9 @@ struct error *view_run(const struct view *view, struct app *app);
 struct error *view_query(struct app *app, const struct query *query, struct document *document,
 			 const struct result **out);
 
+/* What people call a value of the key `mem` among this event's samples. */
+const char *view_level_name(const struct event *event, uint64_t place, struct arena *arena);
+
 /* Adds the table "not_evaluated", with a remark for each gap. What the format has no place for
  * becomes a warning. */
 struct gaps;
@@ -37,10 +40,12 @@ void view_put_advice(const struct app *app, const struct advice *advice, struct 
  * NULL if there is too little to tell. */
 void view_put_findings(const struct advice *advice, struct document *document);
 const char *view_put_unexplained(const struct advice *advice, struct document *document);
-/* The forms that `report` takes as a tree, without keys (by levels or by time), and with -D. */
+/* The forms that `report` takes as a tree, without keys (by levels, by measured or by modelled
+ * time), and with -D. */
 struct selection;
 struct error *view_nested(struct app *app, const struct selection *selection,
 			  struct document *document);
 struct error *view_overview(struct app *app, struct document *document);
 struct error *view_time_overview(struct app *app, struct document *document);
+struct error *view_model_overview(struct app *app, struct document *document);
 struct error *view_dump(struct app *app);

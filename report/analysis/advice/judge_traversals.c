@@ -1,5 +1,7 @@
 /* Each reference is judged by its own samples, and those of a traversal that show one fault add up
  * to a finding. */
+#include <math.h>
+
 #include "base/human.h"
 #include "report/analysis/advice/judge.h"
 #include "report/analysis/name_list.h"
@@ -32,6 +34,8 @@ static void put_figures(const struct accesses *accesses, struct buffer *out)
 	buffer_printf(out, " (%s samples", human_count(all.samples).text);
 	if (all.timed)
 		buffer_printf(out, ", mean latency %.0f cycles", tally_mean(all));
+	if (!isnan(tally_stall_share(all)))
+		buffer_printf(out, ", modelled stall %.0f%%", tally_stall_share(all));
 	buffer_putc(out, ')');
 }
 

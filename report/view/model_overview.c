@@ -181,8 +181,8 @@ static void add_parts(struct screen *screen)
 				      view_level_name(screen->event, place->value[0], arena)),
 			 place->tally.stall, place->tally);
 	}
-	add_subset(screen, table, "  of those, with a TLB miss", KEY_TLB, is_page_walk);
-	add_subset(screen, table, "  of those, contended", KEY_CONTENTION, is_contended);
+	add_subset(screen, table, "  of all these: with a TLB miss", KEY_TLB, is_page_walk);
+	add_subset(screen, table, "  of all these: contended", KEY_CONTENTION, is_contended);
 	add_part(screen, table, "Page faults", fault_time(screen->whole, 0), none);
 	add_part(screen, table, "Not recorded", dataset_time_without_samples(screen->dataset),
 		 none);

@@ -32,8 +32,8 @@ def sharing(record):
 
 
 def share(trace, function, key, value):
-    counts = totals(trace, key, "-S", function)
-    assert sum(counts.values()) > 500
+    assert sum(totals(trace, key, "-S", function).values()) > 500
+    counts = totals(trace, key, "-S", function, "-F", "period", column="period")
     return counts.get(value, 0) / sum(counts.values())
 
 

@@ -86,3 +86,22 @@ void sim_model_run(struct sim_model *model, unsigned thread)
 	if (model->sharing.lines)
 		forget_line_hints(model->core);
 }
+
+/* So that no access takes the short cut to a page that is gone. */
+static void forget_translations(struct sim_core *core, uint64_t start, uint64_t end)
+{
+	for (struct sim_slot *slot = core->slots + 1; slot < core->l1.sets_at; slot++)
+		if (slot->start >= start && slot->start < end)
+			*slot = SIM_EMPTY_SLOT;
+}
+
+void sim_model_unmap(struct sim_model *model, uint64_t start, uint64_t size)
+{
+	/* A page that is only partly unmapped stays where it is. */
+	uint64_t page = model->geometry.page, end = (start + size) & -page;
+	start = (start + page - 1) & -page;
+	sim_pages_forget(&model->pages, start, end);
+	for (unsigned core = 0; core < model->geometry.cores; core++)
+		if (model->cores[core])
+			forget_translations(model->cores[core], start, end);
+}

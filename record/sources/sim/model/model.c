@@ -10,7 +10,7 @@ void sim_site_describe(struct sim_site *site, const struct sim_model *model, enu
 	site->op = op;
 	site->size = size;
 	site->locked = site->bypasses_caches = false;
-	site->fits = size <= model->geometry.line ? model->geometry.line - size + 1 : 0;
+	site->fits = size && size <= model->geometry.line ? model->geometry.line - size + 1 : 0;
 }
 
 void sim_site_bypass_caches(struct sim_site *site)
@@ -370,11 +370,4 @@ struct sim_total sim_site_take_total(struct sim_site *site, struct sim_model *mo
 				   site->accesses * model->penalties.hit + site->excess };
 	site->accesses = site->excess = 0;
 	return total;
-}
-
-void sim_model_unmap(struct sim_model *model, uint64_t start, uint64_t size)
-{
-	/* A page that is only partly unmapped stays where it is. */
-	uint64_t page = model->geometry.page;
-	sim_pages_forget(&model->pages, (start + page - 1) & -page, (start + size) & -page);
 }

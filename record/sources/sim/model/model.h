@@ -92,7 +92,7 @@ void sim_model_run(struct sim_model *model, unsigned thread);
 /* Whoever touches these pages next makes them anew. */
 void sim_model_unmap(struct sim_model *model, uint64_t start, uint64_t size);
 
-/* `size` is at least 1. */
+/* A site of size 0 makes no access, and takes no short cut. */
 void sim_site_describe(struct sim_site *site, const struct sim_model *model, enum sim_op op,
 		       uint32_t size);
 

@@ -17,7 +17,7 @@ enum capability {
 	CAP_PLAIN_DATA_SRC = 1 << 6,
 	/* The level LFB means a prefetched line. Otherwise it has other causes too. */
 	CAP_PREFETCH_MARKS = 1 << 7,
-	/* HITM is a model's verdict on the threads of one process, and no measured transfer. */
+	/* HITM is a model's verdict, and no measured transfer. */
 	CAP_MODELLED_CONTENTION = 1 << 8,
 	/* Some levels follow only from the sampled instruction. */
 	CAP_LEVELS_FROM_CODE = 1 << 9,

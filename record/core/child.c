@@ -177,8 +177,8 @@ static _Noreturn void wait_then_exec(int gate, const struct inheritance *inherit
 	if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) == 1) {
 		if (inheritance->follows_a_run)
 			undo_earlier_run(inheritance);
-		if (program->passed_fd)
-			fcntl(program->passed_fd, F_SETFD, 0);
+		for (const int *fd = program->passed_fds; fd && *fd; fd++)
+			fcntl(*fd, F_SETFD, 0);
 		sigprocmask(SIG_SETMASK, &inheritance->mask, NULL);
 		execvpe(program->argv[0], program->argv, program->envp ?: environ);
 		int errnum = errno;

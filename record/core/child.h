@@ -17,8 +17,8 @@ enum { EXIT_RECORDER_FAILED = 125, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 }
 
 struct child_program {
 	char *const *argv;
-	char *const *envp; /* NULL is this process's environment */
-	int passed_fd;	   /* is left open for it in spite of O_CLOEXEC; 0 if there is none */
+	char *const *envp;     /* NULL is this process's environment */
+	const int *passed_fds; /* are left open for it in spite of O_CLOEXEC, up to a 0; or NULL */
 };
 
 struct child_process {

@@ -181,7 +181,7 @@ static struct error *finish_trace(struct session *session, struct notes *notes, 
 static struct child_program program_of(const struct source *source, const struct target *target)
 {
 	return (struct child_program){ source->argv ?: (char *const *)target->command.at,
-				       source->envp, source->passed_fd };
+				       source->envp, source->passed_fds };
 }
 
 static struct error *fork_command(struct session *session, const struct source *second)

@@ -14,7 +14,7 @@
 struct source {
 	/* What to execute in the command's place, and its environment. NULL changes nothing. */
 	char *const *argv, *const *envp;
-	int passed_fd; /* one of its descriptors that `argv` is to inherit; or 0 */
+	int passed_fds[3]; /* those of its descriptors that `argv` is to inherit, and then 0 */
 	/* `argv` has yet to get as far as the command. Never so where the exec itself tells. */
 	bool is_starting;
 	/* Its times are not by CLOCK_MONOTONIC. */

@@ -21,6 +21,12 @@ struct user {
 
 typedef VEC(struct user) user_vec;
 
+/* The simulator that first modelled time was also the first to look across processes. */
+static bool sees_processes_apart(const struct event *event)
+{
+	return event_has(event, CAP_MODELLED_CONTENTION) && !event_has(event, CAP_MODELLED_TIME);
+}
+
 bool shared_memory_query(const struct dataset *dataset, struct query *out)
 {
 	/* A process that the filters leave out takes lines from the others too. */
@@ -29,7 +35,7 @@ bool shared_memory_query(const struct dataset *dataset, struct query *out)
 			       .unfiltered = true };
 	bool modelled = false, mapped = false;
 	vec_for_each(event, &dataset->events)
-		modelled |= event_has(event, CAP_MODELLED_CONTENTION);
+		modelled |= sees_processes_apart(event);
 	vec_for_each(input, &dataset->inputs)
 		vec_for_each(mapping, &input->trace->sideband.mappings)
 			mapped |= mapping->flags & MAPPING_SHARED && mapping->flags & MAPPING_WRITE;
@@ -44,8 +50,7 @@ static user_vec find_users(struct dataset *dataset, const struct result *result,
 		const uint64_t *memory = result_key(result, row, BY_MEMORY);
 		uint64_t pid = *result_key(result, row, BY_PID);
 		if (*memory != VALUE_UNKNOWN &&
-		    event_has(&dataset->events.at[result_event(result, row)],
-			      CAP_MODELLED_CONTENTION))
+		    sees_processes_apart(&dataset->events.at[result_event(result, row)]))
 			vec_push(&users,
 				 (struct user){
 					 *memory, pid, tally_events(result_tally(result, row)),
@@ -93,6 +98,7 @@ void shared_memory_add_gap(struct dataset *dataset, const struct result *result,
 		gaps_add(gaps, rule, NAN,
 			 arena_printf(&gaps->arena,
 				      "%zu processes use writable shared memory (%s), and the "
-				      "simulator cannot see sharing between processes",
+				      "simulator that made this trace could not see sharing "
+				      "between processes",
 				      pids.len, name_list_text(&names, NAMES_SHOWN, &gaps->arena)));
 }

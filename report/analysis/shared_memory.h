@@ -1,4 +1,4 @@
-/* The simulator gives each process a machine of its own, so it sees no contention between them. */
+/* Release 0.1's simulator saw no contention between processes, so its traces cannot rule it out. */
 #pragma once
 
 #include "report/analysis/gaps.h"

@@ -375,7 +375,7 @@ void count_source_wrap(struct source *source, struct source **sampler, struct no
 	if (count->sampler) {
 		source->argv = count->sampler->argv;
 		source->envp = count->sampler->envp;
-		source->passed_fd = count->sampler->passed_fd;
+		memcpy(source->passed_fds, count->sampler->passed_fds, sizeof(source->passed_fds));
 		source->is_starting = count->sampler->is_starting;
 	}
 	if (is_simulated(count))

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -34,6 +36,7 @@ struct sim_source {
 	/* The command inherits this end of the socket. memrec keeps it open too, or ours would
 	 * stay readable for ever once the last process had left the simulator. */
 	int tool_fd;
+	int table_fd; /* which it inherits too */
 	struct wire_settings settings;
 	struct sim_launch launch;
 	struct sim_receiver receiver;
@@ -139,6 +142,9 @@ static const struct trouble {
 	  NULL },
 	{ WIRE_NO_SEGMENTS_SIGN, "a process has too many mappings to simulate",
 	  OUTCOME_SIMULATOR_FAILED, false, NULL },
+	{ WIRE_NO_SEAT_SIGN,
+	  "too many processes ran at once for contention between all of them to be seen",
+	  OUTCOME_UNSAMPLED, false, NULL },
 	{ "Max number of threads is too low", "the command has too many threads to simulate",
 	  OUTCOME_SIMULATOR_FAILED, false, NULL },
 };
@@ -248,6 +254,7 @@ static void sim_destroy(struct source *source)
 	struct sim_source *sim = (struct sim_source *)source;
 	close_fd(&sim->fd);
 	close_fd(&sim->tool_fd);
+	close_fd(&sim->table_fd);
 	sim_launch_deinit(&sim->launch);
 	sim_receiver_deinit(&sim->receiver);
 	free(sim);
@@ -265,7 +272,24 @@ static struct error *open_socket(struct sim_source *sim)
 	close(ends[1]);
 	if (sim->tool_fd < 0)
 		return error_system(errnum, "cannot make a socket for the cache simulator");
-	sim->settings.socket = sim->source.passed_fd = sim->tool_fd;
+	sim->settings.socket = sim->source.passed_fds[0] = sim->tool_fd;
+	return NULL;
+}
+
+static struct error *open_table(struct sim_source *sim)
+{
+	struct rlimit limit; /* exceeding it would raise SIGXFSZ */
+	if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < WIRE_TABLE_SIZE)
+		return error_new(ERR_UNSUPPORTED,
+				 "the cache simulator needs a file of %d MiB in memory, which "
+				 "ulimit -f forbids",
+				 WIRE_TABLE_SIZE >> 20);
+	SCOPED(close_fd) int fd = memfd_create("memrec-processes", MFD_CLOEXEC);
+	if (fd >= 0 && ftruncate(fd, WIRE_TABLE_SIZE) == 0)
+		sim->table_fd = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	if (sim->table_fd < 0)
+		return error_system(errno, "cannot make shared memory for the cache simulator");
+	sim->settings.table = sim->source.passed_fds[1] = sim->table_fd;
 	return NULL;
 }
 
@@ -301,7 +325,7 @@ struct error *sim_source_create(const struct sim_options *options,
 		.finish = sim_finish,
 		.destroy = sim_destroy,
 	};
-	sim->fd = sim->tool_fd = -1;
+	sim->fd = sim->tool_fd = sim->table_fd = -1;
 	sim->settings.magic = WIRE_MAGIC;
 	sim->settings.seed = SEED;
 	sim->settings.call_chains = sampling->call_chains;
@@ -318,6 +342,7 @@ struct error *sim_source_create(const struct sim_options *options,
 				sampling->period ? sampling->period : DEFAULT_PERIOD;
 	TRY(sim_geometry_choose(sysfs, options, &sim->settings.geometry));
 	TRY(open_socket(sim));
+	TRY(open_table(sim));
 	TRY(sim_launch_init(&sim->launch, &sim->settings, command));
 	sim->source.argv = (char *const *)sim->launch.argv.at;
 	sim->source.envp = (char *const *)sim->launch.envp.at;

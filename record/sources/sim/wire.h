@@ -11,6 +11,8 @@
 
 #define WIRE_MAGIC UINT64_C(0x00016d6973ff6d00)
 enum { WIRE_PACKET_SIZE = 32 << 10 };
+/* Of a file of zeros that every process inherits too. What they keep there is the tool's affair. */
+enum { WIRE_TABLE_SIZE = 8 << 20 };
 
 /* Followed by the words of struct wire_settings in hex, each ended by a comma. */
 #define WIRE_SETTINGS_OPTION "--settings="
@@ -23,6 +25,8 @@ enum { WIRE_PACKET_SIZE = 32 << 10 };
 /* In the log, before the tool gives up. */
 #define WIRE_NO_MEMORY_SIGN "no memory for a table of the cache model"
 #define WIRE_NO_SEGMENTS_SIGN "no room in the table of mappings"
+/* In the log of a process that runs on without a seat. */
+#define WIRE_NO_SEAT_SIGN "no seat in the table"
 
 /* Valgrind sets the stack's addresses aside at the start, so it cannot be unlimited. */
 static inline uint64_t wire_stack_size(uint64_t limit)
@@ -33,7 +37,8 @@ static inline uint64_t wire_stack_size(uint64_t limit)
 
 struct wire_settings {
 	uint64_t magic;
-	uint64_t socket;
+	uint64_t socket, table; /* descriptors */
+	uint64_t seat;		/* the process's in the table, plus 1; 0 before it has one */
 	uint64_t seed;
 	uint64_t call_chains;
 	uint64_t heap;		   /* the allocation shim is preloaded */

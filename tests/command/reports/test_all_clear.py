@@ -1,5 +1,8 @@
 """c2c and advise find sharing however it is run and sampled, and say what they could not see."""
 
+import os
+import shutil
+
 import pytest
 from harness import WORKLOADS, build, memrep, simulate, view, view_json
 from machine import needs
@@ -63,11 +66,42 @@ def test_each_input_has_its_own_line_size(tmp_path):
     assert [row["offsets"] for row in view("c2c", "-i", 32, "-i", 128) if row["object"] == "slots"] == ["0, 64"]
 
 
+def on_one_cpu():
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+
+
 @simulated
-@pytest.mark.parametrize("kind, when", [("anonymous", "before"), ("sysv", "before"), ("memfd", "before"),
-                                        ("file", "after")])
-def test_memory_that_processes_share_gets_no_clean_bill(programs, kind, when):
-    simulate("-c300", programs["processes"], kind, when)
+@pytest.mark.parametrize("case, host", [
+    ("anonymous before near", None), ("anonymous before near", on_one_cpu), ("sysv before near", None),
+    ("file after near", None), ("file exec near", on_one_cpu), ("memfd before killed", None),
+    ("zero before stopped", None)])
+def test_processes_contend_as_threads_do(programs, case, host):
+    simulate("-c300", programs["processes"], *case.split(), preexec_fn=host)
+    found = shares()
+    assert set(found) == {"false-sharing"} and found["false-sharing"] > 80
+    assert [row["offsets"] for row in view("c2c")] == ["0, 8"]
+    assert "2 threads of 2 processes" in view("advise")[0]["evidence"]
+
+
+@simulated
+@pytest.mark.parametrize("case", ["private before near", "read-only before near", "anonymous after near",
+                                  "sysv after near", "zero after near", "anonymous before padded"])
+def test_processes_that_keep_apart_get_a_clean_bill(programs, case):
+    simulate("-c300", programs["processes"], *case.split())
+    assert CLEAN["c2c"] in memrep("c2c").stdout and "between processes" not in memrep("advise").stdout
+
+
+@simulated
+def test_a_buffer_that_processes_lend_each_other_misses_without_contention(programs):
+    simulate("-c300", programs["processes"], "anonymous", "before", "lent")
+    assert CLEAN["c2c"] in memrep("c2c").stdout
+    misses = {row["miss_kind"]: int(row["events"]) for row in view("report", "--sort=miss_kind", "-t", "load",
+                                                                   "--fields=miss_kind,events")}
+    assert misses["coherence"] == pytest.approx(98 * 128, rel=0.15)  # all but the first two fills
+
+
+def test_release_0_1_gives_no_clean_bill_to_memory_that_processes_share():
+    shutil.copy(WORKLOADS.parent / "data/v1-processes.data", TRACE)
     for name, clean in CLEAN.items():
         text = " ".join(memrep(name).stdout.split())
         assert "2 processes use writable shared memory" in text and clean not in text
@@ -76,15 +110,6 @@ def test_memory_that_processes_share_gets_no_clean_bill(programs, kind, when):
     memrep("html", "-o", "page.html")
     with open("page.html", encoding="utf-8") as page:
         assert page.read().count("sharing between processes") == 3
-
-
-@simulated
-@pytest.mark.parametrize("kind, when", [("private", "before"), ("read-only", "before"), ("anonymous", "after"),
-                                        ("sysv", "after"), ("memfd", "after"), ("file", "alone")])
-def test_memory_that_they_do_not_share_gets_one(programs, kind, when):
-    again = ["sh", "-c", '"$@"; "$@"', "sh"] if when == "alone" else []
-    simulate("-c300", *again, programs["processes"], kind, when)
-    assert CLEAN["c2c"] in memrep("c2c").stdout and "between processes" not in memrep("advise").stdout
 
 
 def use(w, tid, addr, count, period=1000, stores=True):

@@ -105,3 +105,9 @@ void sim_model_unmap(struct sim_model *model, uint64_t start, uint64_t size)
 		if (model->cores[core])
 			forget_translations(model->cores[core], start, end);
 }
+
+void sim_model_meet_others(struct sim_model *model, sim_others_fn *ask_others)
+{
+	model->ask_others = ask_others;
+	forget_line_hints(model->core);
+}

@@ -150,8 +150,9 @@ static ALWAYS_INLINE bool share(struct sim_model *model, const struct sim_site *
 		*sim_line_hint(model->core, !site->op, request.addr) = *hint;
 		return false;
 	}
-	struct sim_verdict verdict = sim_sharing_access(
-		&model->sharing, request.line, site->op == SIM_STORE || site->locked, model->clock);
+	struct sim_verdict verdict =
+		sim_sharing_access(&model->sharing, model->sharing.lines, request.line,
+				   site->op == SIM_STORE || site->locked, model->clock);
 	if (verdict.stale)
 		invalidate(model, request, verdict.stale);
 	if (verdict.watched)
@@ -193,7 +194,7 @@ static struct request make_page(struct sim_model *model, uint64_t addr, struct s
 	enum sim_backing backing = model->backing_at(addr);
 	outcome->fault = sim_region_fault(request.region, addr, model->geometry.page,
 					  model->core->node, backing);
-	if (backing != SIM_BACKING_FILE)
+	if ((backing & ~SIM_BACKING_SHARED) != SIM_BACKING_FILE)
 		model->zeroed[model->faults++ % SIM_ZEROED_PAGES] = page_number(model, request);
 	return request;
 }
@@ -241,6 +242,47 @@ static void bypass_caches(struct sim_model *model, struct request request,
 	sim_cache_drop(core->l3, physical_line(model, request));
 }
 
+static inline bool is_shared(const struct sim_model *model, struct request request)
+{
+	return model->ask_others && sim_region_is_shared(request.region, request.addr);
+}
+
+/* Each process has caches of its own, so it learns of the others' use of a line only as it comes to
+ * the line. Returns whether the access is contended, by them or by its own threads. */
+static __attribute__((noinline)) bool access_shared(struct sim_model *model, struct sim_site *site,
+						    struct request request,
+						    struct sim_outcome *outcome)
+{
+	struct sim_core *core = model->core;
+	struct sim_verdict verdict =
+		model->ask_others(request.addr, site->op == SIM_STORE || site->locked);
+	if (verdict.fetched) {
+		sim_cache_catch_up(&core->l2);
+		if (verdict.outdated)
+			invalidate(model, request, UINT64_MAX);
+		sim_cache_touch(core->l3, physical_line(model, request));
+		use_line(model, request);
+	}
+	if (!touch_l1(model, site, request))
+		miss_l1(model, site, request, outcome);
+	/* The others must also hear of the first access of the other kind. */
+	sim_hint *other_hint = sim_line_hint(core, !site->op, request.addr), kept = *other_hint;
+	bool contended = share(model, site, request);
+	if (!model->sharing.lines)
+		*other_hint = kept;
+	if (verdict.watched)
+		*sim_line_hint(core, site->op, request.addr) = *other_hint = SIM_NO_HINT;
+	return contended || verdict.contended;
+}
+
+static inline bool access_private(struct sim_model *model, struct sim_site *site,
+				  struct request request, struct sim_outcome *outcome)
+{
+	if (!touch_l1(model, site, request))
+		miss_l1(model, site, request, outcome);
+	return share(model, site, request);
+}
+
 static struct sim_outcome access_line(struct sim_model *model, struct sim_site *site, uint64_t addr,
 				      int64_t stride)
 {
@@ -250,13 +292,10 @@ static struct sim_outcome access_line(struct sim_model *model, struct sim_site *
 	outcome.translation = translate(model, request, true);
 	if (site->bypasses_caches) {
 		bypass_caches(model, request, &outcome);
-	} else {
-		if (!touch_l1(model, site, request))
-			miss_l1(model, site, request, &outcome);
-		if (share(model, site, request)) {
-			outcome.source = SIM_CONTENDED;
-			outcome.lead = SIM_UNFORESEEN;
-		}
+	} else if (is_shared(model, request) ? access_shared(model, site, request, &outcome)
+					     : access_private(model, site, request, &outcome)) {
+		outcome.source = SIM_CONTENDED;
+		outcome.lead = SIM_UNFORESEEN;
 	}
 	sim_price(&model->geometry, &outcome);
 	return outcome;
@@ -304,7 +343,7 @@ enum sim_touched sim_model_touch(struct sim_model *model, struct sim_site *site,
 	/* Which of several lines is the slowest cannot be worked out later. */
 	if (__builtin_expect((addr & (model->geometry.line - 1)) >= site->fits || !request.region ||
 				     !request.region->homes[sim_unit_of(addr)] ||
-				     is_marked(core, request.line),
+				     is_marked(core, request.line) || is_shared(model, request),
 			     0))
 		return SIM_UNUSUAL;
 	int64_t stride = step_to(site, addr);

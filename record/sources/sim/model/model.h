@@ -52,6 +52,9 @@ struct sim_core {
 
 enum { SIM_ZEROED_PAGES = 8 };
 
+/* What other processes did with the line of an access to shared memory. */
+typedef struct sim_verdict sim_others_fn(uint64_t addr, bool writes);
+
 struct sim_model {
 	struct sim_core *core; /* the one that is running */
 	uint64_t clock;	       /* counts the uses of slots */
@@ -60,6 +63,7 @@ struct sim_model {
 	bool colours; /* sets beyond L1 go by made-up physical addresses */
 	sim_allocator *allocate;
 	sim_backing_fn *backing_at;
+	sim_others_fn *ask_others; /* NULL while no other process shares memory with this one */
 	struct sim_core *cores[SIM_MAX_CORES];
 	uint32_t threads[SIM_MAX_CORES]; /* alive on each core */
 	uint64_t threads_started;
@@ -89,6 +93,8 @@ void sim_model_end_thread(struct sim_model *model, unsigned thread);
 void sim_model_end_other_threads(struct sim_model *model);
 /* Starts a time slice. Call it when the thread changes, and at even intervals while it does not. */
 void sim_model_run(struct sim_model *model, unsigned thread);
+/* Other processes may have run, and are to be asked about shared pages. NULL ends that. */
+void sim_model_meet_others(struct sim_model *model, sim_others_fn *ask_others);
 /* Whoever touches these pages next makes them anew. */
 void sim_model_unmap(struct sim_model *model, uint64_t start, uint64_t size);
 

@@ -30,6 +30,8 @@ enum sim_fault sim_region_fault(struct sim_region *region, uint64_t addr, uint64
 				unsigned node, enum sim_backing backing)
 {
 	size_t unit = sim_unit_of(addr), count = size >> SIM_UNIT_SHIFT;
+	bool shared = backing & SIM_BACKING_SHARED;
+	backing &= ~SIM_BACKING_SHARED;
 	region->huge = backing == SIM_BACKING_HUGE && !has_pages(region, 0, SIM_REGION_UNITS);
 	if (region->huge || count > SIM_REGION_UNITS)
 		count = SIM_REGION_UNITS;
@@ -38,8 +40,10 @@ enum sim_fault sim_region_fault(struct sim_region *region, uint64_t addr, uint64
 		fault = has_pages(region, unit & -(size_t)FAULT_AROUND, FAULT_AROUND)
 				? SIM_NO_FAULT
 				: SIM_FAULT_FILE;
-	for (size_t i = 0; i < count; i++)
-		region->homes[(unit & -count) + i] = node + 1;
+	for (size_t i = unit & -count; i < (unit & -count) + count; i++) {
+		region->homes[i] = node + 1;
+		region->shared[i / 64] |= (uint64_t)shared << i % 64;
+	}
 	return fault;
 }
 
@@ -53,6 +57,7 @@ void sim_pages_forget(struct sim_pages *pages, uint64_t start, uint64_t end)
 			continue;
 		}
 		region->huge = false;
+		region->shared[sim_unit_of(addr) / 64] &= ~(UINT64_C(1) << sim_unit_of(addr) % 64);
 		region->lines[sim_unit_of(addr)] = region->homes[sim_unit_of(addr)] = 0;
 	}
 }

@@ -12,12 +12,18 @@ enum { SIM_TREE_BITS = 14, SIM_TREE_FANOUT = 1 << SIM_TREE_BITS };
 
 struct sim_region {
 	bool huge;
-	uint8_t homes[SIM_REGION_UNITS];  /* the node plus 1, or 0 where there is no page */
-	uint64_t lines[SIM_REGION_UNITS]; /* a bit for each 64 bytes */
+	uint64_t shared[SIM_REGION_UNITS / 64]; /* a bit for each unit that others may map too */
+	uint8_t homes[SIM_REGION_UNITS];	/* the node plus 1, or 0 where there is no page */
+	uint64_t lines[SIM_REGION_UNITS];	/* a bit for each 64 bytes */
 };
 
 /* What a new page is made from. */
-enum sim_backing { SIM_BACKING_ZEROS, SIM_BACKING_HUGE, SIM_BACKING_FILE };
+enum sim_backing {
+	SIM_BACKING_ZEROS,
+	SIM_BACKING_HUGE,
+	SIM_BACKING_FILE,
+	SIM_BACKING_SHARED = 4, /* added to one of those, if other processes may map the page */
+};
 /* SIM_BACKING_HUGE only if the whole region round the address can be one page. */
 typedef enum sim_backing sim_backing_fn(uint64_t addr);
 
@@ -39,6 +45,11 @@ static inline struct sim_region *sim_region_at(const struct sim_pages *pages, ui
 static inline size_t sim_unit_of(uint64_t addr)
 {
 	return (addr >> SIM_UNIT_SHIFT) % SIM_REGION_UNITS;
+}
+
+static inline bool sim_region_is_shared(const struct sim_region *region, uint64_t addr)
+{
+	return region->shared[sim_unit_of(addr) / 64] >> sim_unit_of(addr) % 64 & 1;
 }
 
 struct sim_region *sim_pages_add_region(struct sim_pages *pages, uint64_t addr,

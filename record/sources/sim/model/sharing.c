@@ -1,7 +1,6 @@
 #include "record/sources/sim/model/sharing.h"
 
 enum {
-	TABLE_BITS = 16,
 	/* On a busy host a runnable thread can miss many turns in a row. */
 	RECENT_SLICES = 32,
 	/* A hand-off there and back is one return; contention takes more. */
@@ -13,55 +12,45 @@ enum {
 	SPOILED_PER_ACCESS = 4,
 };
 
-/* What a thread did with a line in a turn: the counts of its busiest slice, or 0 for mere visits.
- */
-struct turn {
-	uint32_t slice; /* its last */
-	uint16_t thread;
-	uint16_t accesses, writes;
-};
-
-struct sim_shared_line {
-	uint64_t line;
-	uint64_t holders;		  /* by core modulo 64: who has a copy */
-	uint64_t users;			  /* by thread modulo 64: who may have used it lately */
-	uint32_t since;			  /* the slice from which `users` and `returns` count */
-	struct turn now, before, writer;  /* `writer` is the latest finished turn with writes */
-	uint32_t first_clock, last_clock; /* this and the next: of the present slice */
-	uint16_t accesses, writes;
-	uint32_t written; /* the slice of the latest write */
-	uint8_t returns;
-	bool came_back; /* the thread that has it now had it before */
-};
+void sim_sharing_start_thread(struct sim_sharing *sharing, unsigned number, unsigned core)
+{
+	sharing->threads[number] =
+		(struct sim_thread){ .alive = true, .core = core, .born = sharing->slice + 1 };
+	/* Each further thread makes the wait for a turn longer. */
+	if (sharing->memory < RECENT_SLICES + 2 * number)
+		sharing->memory = RECENT_SLICES + 2 * number;
+}
 
 unsigned sim_sharing_add_thread(struct sim_sharing *sharing, unsigned core)
 {
 	unsigned number = 0;
 	while (sharing->threads[number].alive)
 		number++;
-	sharing->threads[number] =
-		(struct sim_thread){ .alive = true, .core = core, .born = sharing->slice + 1 };
-	/* Each further thread makes the wait for a turn longer. */
-	if (sharing->memory < RECENT_SLICES + 2 * number)
-		sharing->memory = RECENT_SLICES + 2 * number;
+	sim_sharing_start_thread(sharing, number, core);
 	return number;
 }
 
-void sim_sharing_run(struct sim_sharing *sharing, unsigned thread, sim_allocator *allocate)
+void sim_sharing_next_slice(struct sim_sharing *sharing, unsigned thread)
 {
+	if (!sharing->slice)
+		sharing->slice = UINT16_MAX; /* so that 0, which is never, is long ago */
 	if (thread != sharing->running) {
-		if (!sharing->lines) {
-			sharing->lines = allocate(sizeof(*sharing->lines) << TABLE_BITS);
-			sharing->slice = UINT16_MAX; /* so that 0, which is never, is long ago */
-		}
 		sharing->threads[sharing->running].paused = sharing->slice;
 		sharing->running = thread;
 		sharing->turn_start = sharing->slice + 1;
 	}
-	sharing->slice += sharing->lines != NULL;
+	sharing->slice++;
 }
 
-static bool is_alive(const struct sim_sharing *sharing, const struct turn *turn)
+void sim_sharing_run(struct sim_sharing *sharing, unsigned thread, sim_allocator *allocate)
+{
+	if (thread != sharing->running && !sharing->lines)
+		sharing->lines = allocate(SIM_SHARED_LINES * sizeof(*sharing->lines));
+	if (sharing->lines)
+		sim_sharing_next_slice(sharing, thread);
+}
+
+static bool is_alive(const struct sim_sharing *sharing, const struct sim_turn *turn)
 {
 	const struct sim_thread *thread = &sharing->threads[turn->thread];
 	return thread->alive && thread->born <= turn->slice;
@@ -114,11 +103,11 @@ static void change_hands(const struct sim_sharing *sharing, struct sim_shared_li
 	entry->before = entry->now;
 	if (entry->now.writes)
 		entry->writer = entry->now;
-	entry->now = (struct turn){ .thread = sharing->running };
+	entry->now = (struct sim_turn){ .thread = sharing->running };
 }
 
 /* Whether a turn came between the running thread's last one and this. */
-static bool is_simultaneous(const struct sim_sharing *sharing, const struct turn *turn)
+static bool is_simultaneous(const struct sim_sharing *sharing, const struct sim_turn *turn)
 {
 	return turn->slice > sharing->threads[sharing->running].paused &&
 	       sharing->slice - sharing->turn_start < RECENT_SLICES &&
@@ -128,21 +117,21 @@ static bool is_simultaneous(const struct sim_sharing *sharing, const struct turn
 static bool is_contended(const struct sim_sharing *sharing, const struct sim_shared_line *entry,
 			 bool writes)
 {
-	const struct turn *rival = writes ? &entry->before : &entry->writer;
+	const struct sim_turn *rival = writes ? &entry->before : &entry->writer;
 	uint32_t spoiled = SPOILED_PER_ACCESS * (writes ? rival->accesses : rival->writes);
 	return entry->came_back && entry->returns >= MIN_RETURNS &&
 	       (writes ? entry->writes : entry->accesses) <= spoiled &&
 	       is_simultaneous(sharing, rival);
 }
 
-struct sim_verdict sim_sharing_access(struct sim_sharing *sharing, uint64_t line, bool writes,
-				      uint32_t clock)
+struct sim_verdict sim_sharing_access(struct sim_sharing *sharing, struct sim_shared_line *lines,
+				      uint64_t line, bool writes, uint32_t clock)
 {
 	unsigned thread = sharing->running;
 	uint64_t self = UINT64_C(1) << sharing->threads[thread].core % 64;
 	/* Neighbours stay together, for the host's cache. */
-	uint64_t index = line + (line >> TABLE_BITS) * 40503;
-	struct sim_shared_line *entry = &sharing->lines[index % (1 << TABLE_BITS)];
+	uint64_t index = line + line / SIM_SHARED_LINES * 40503;
+	struct sim_shared_line *entry = &lines[index % SIM_SHARED_LINES];
 	if (entry->line != line) {
 		if (is_worth_keeping(sharing, entry))
 			return (struct sim_verdict){ 0 };
@@ -161,7 +150,9 @@ struct sim_verdict sim_sharing_access(struct sim_sharing *sharing, uint64_t line
 	}
 	entry->last_clock = clock;
 	entry->accesses += entry->accesses < UINT16_MAX;
+	bool fetched = entry->holders && !(entry->holders & self);
 	entry->holders |= self;
+	bool outdated = fetched && entry->written;
 	uint64_t stale = 0;
 	if (writes) {
 		entry->writes += entry->writes < UINT16_MAX;
@@ -171,5 +162,5 @@ struct sim_verdict sim_sharing_access(struct sim_sharing *sharing, uint64_t line
 	}
 	bool watched = is_watched(sharing, entry);
 	return (struct sim_verdict){ watched && is_contended(sharing, entry, writes), watched,
-				     stale };
+				     fetched, outdated, stale };
 }

@@ -10,7 +10,28 @@
 
 #include "record/sources/sim/model/cache.h"
 
-enum { SIM_MAX_THREADS = 2048 };
+enum { SIM_MAX_THREADS = 2048, SIM_SHARED_LINES = 1 << 16 };
+
+/* What a thread did with a line in a turn: the counts of its busiest slice, or 0 for mere visits.
+ */
+struct sim_turn {
+	uint32_t slice; /* its last */
+	uint16_t thread;
+	uint16_t accesses, writes;
+};
+
+struct sim_shared_line {
+	uint64_t line;
+	uint64_t holders;		     /* by core modulo 64: who has a copy */
+	uint64_t users;			     /* by thread modulo 64: who may have used it lately */
+	uint32_t since;			     /* the slice from which `users` and `returns` count */
+	struct sim_turn now, before, writer; /* `writer` is the latest finished turn with writes */
+	uint32_t first_clock, last_clock;    /* this and the next: of the present slice */
+	uint16_t accesses, writes;
+	uint32_t written; /* the slice of the latest write */
+	uint8_t returns;
+	bool came_back; /* the thread that has it now had it before */
+};
 
 struct sim_thread {
 	bool alive;
@@ -31,6 +52,8 @@ struct sim_sharing {
 struct sim_verdict {
 	bool contended;
 	bool watched;	/* every access to the line must be reported, not only the first */
+	bool fetched;	/* another core has the line, and this one is not known to */
+	bool outdated;	/* and it has been written, so any copy here is old */
 	uint64_t stale; /* bit N: cores N, N + 64 and so on may hold a copy that this write ends */
 };
 
@@ -38,7 +61,10 @@ struct sim_verdict {
 unsigned sim_sharing_add_thread(struct sim_sharing *sharing, unsigned core);
 /* Starts a slice, and a turn if the thread is another. */
 void sim_sharing_run(struct sim_sharing *sharing, unsigned thread, sim_allocator *allocate);
+/* The same two for a caller that numbers the threads and keeps the table of lines itself. */
+void sim_sharing_start_thread(struct sim_sharing *sharing, unsigned number, unsigned core);
+void sim_sharing_next_slice(struct sim_sharing *sharing, unsigned thread);
 /* Must see at least the first read and the first write of a line in each slice. `clock` counts
  * the accesses of the program, reported or not. */
-struct sim_verdict sim_sharing_access(struct sim_sharing *sharing, uint64_t line, bool writes,
-				      uint32_t clock);
+struct sim_verdict sim_sharing_access(struct sim_sharing *sharing, struct sim_shared_line *lines,
+				      uint64_t line, bool writes, uint32_t clock);

@@ -44,6 +44,7 @@ static void resume(ThreadId id, ULong blocks_done)
 {
 	static ULong slice_start;
 	time_slices_resume(id, blocks_done);
+	turns_resume(id);
 	if (thread_of[id] == model.sharing.running && blocks_done - slice_start < SLICE_BLOCKS)
 		return;
 	slice_start = blocks_done;

@@ -42,7 +42,7 @@ void backing_after_syscall(UInt number, const UWord *args, SysRes result)
 		wish(args[0], args[1], args[2] == MADV_HUGEPAGE ? WISH_HUGE : WISH_SMALL);
 }
 
-enum sim_backing backing_at(Addr addr)
+static enum sim_backing material_at(Addr addr)
 {
 	UWord first, last, wished;
 	VG_(lookupRangeMap)(&first, &last, &wished, wishes, addr);
@@ -58,4 +58,9 @@ enum sim_backing backing_at(Addr addr)
 			      ? model.geometry.thp != SIM_THP_NEVER
 			      : wished == WISH_NONE && model.geometry.thp == SIM_THP_ALWAYS;
 	return fits && wanted ? SIM_BACKING_HUGE : SIM_BACKING_ZEROS;
+}
+
+enum sim_backing backing_at(Addr addr)
+{
+	return material_at(addr) | (shared_memory_has(addr) ? SIM_BACKING_SHARED : 0);
 }

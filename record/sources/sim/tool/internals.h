@@ -38,6 +38,8 @@ Bool VG_(should_we_trace_this_child)(const HChar *path, const HChar **argv);
 
 ULong VG_(di_notify_mmap)(Addr addr, Bool allow_core_file, Int fd);
 void VG_(make_coredump)(ThreadId id, const vki_siginfo_t *info, ULong limit);
+/* Maps a file with MAP_SHARED, where the program cannot reach it. */
+SysRes VG_(am_shared_mmap_file_float_valgrind)(SizeT size, UInt protection, Int fd, Off64T offset);
 /* Ends the process, because a table of the address space manager is full. */
 void ML_(am_barf_toolow)(const HChar *limit);
 

@@ -7,6 +7,8 @@ static void start(void)
 	settings->socket = channel_open(settings->socket);
 	options_restore_argv0();
 	tasks_start();
+	peers_start();
+	turns_start();
 	time_slices_start();
 	mappings_start();
 	calls_start();
@@ -36,6 +38,7 @@ static void before_exec(Addr argv)
 static void before_syscall(ThreadId id, UInt number, UWord *args, UInt count UNUSED)
 {
 	time_slices_before_syscall(id, number);
+	turns_before_syscall(number);
 	mappings_before_syscall(number, args);
 	if (number == __NR_execve)
 		before_exec(args[1]);
@@ -48,6 +51,7 @@ static void before_syscall(ThreadId id, UInt number, UWord *args, UInt count UNU
 static void after_syscall(ThreadId id, UInt number, UWord *args, UInt count UNUSED, SysRes result)
 {
 	time_slices_after_syscall(id, number, result);
+	peers_after_syscall(result);
 	backing_after_syscall(number, args, result);
 	if (number == __NR_prctl && args[0] == VKI_PR_SET_NAME)
 		tasks_check_name(id);
@@ -57,6 +61,8 @@ static void after_syscall(ThreadId id, UInt number, UWord *args, UInt count UNUS
 
 static void finish(Int status UNUSED)
 {
+	turns_pause();
+	peers_leave();
 	access_settle();
 	tasks_finish();
 }

@@ -23,9 +23,10 @@ enum { MAP_STACK = 0x20000 }; /* Valgrind's headers lack it */
 static RangeMap *stacks;      /* the start of the mapping, if it had MAP_STACK; else 0 */
 static Bool next_is_stack;
 
-/* The kernel gives a System V segment's ID as its inode. */
-static RangeMap *segment_ids;
-static UWord next_segment_id;
+/* Of shared memory without a file: its inode, for which the kernel gives a System V segment's ID,
+ * and the address at which its offset is 0. */
+static RangeMap *segment_ids, *origins;
+static UWord next_segment_id, next_origin;
 
 /* Lowers *last to the end of the stretch that has the same use as `addr`. */
 static enum use use_at(Addr addr, Addr *last)
@@ -35,6 +36,21 @@ static enum use use_at(Addr addr, Addr *last)
 	if (to < *last)
 		*last = to;
 	return use;
+}
+
+static UWord value_at(RangeMap *map, Addr addr)
+{
+	UWord first, last, value;
+	VG_(lookupRangeMap)(&first, &last, &value, map, addr);
+	return value;
+}
+
+/* Each shared mapping of /dev/zero is new memory. */
+static Bool has_file(const NSegment *segment, enum use use)
+{
+	return segment->kind == SkFileC &&
+	       (use != USE_SHARED ||
+		VG_(strcmp)(VG_(am_get_filename)(segment) ?: "", "/dev/zero") != 0);
 }
 
 static void report_segment(const NSegment *segment, Addr start, Addr last, enum use use)
@@ -48,11 +64,10 @@ static void report_segment(const NSegment *segment, Addr start, Addr last, enum 
 		.shared = use == USE_SHARED || segment->kind == SkShmC,
 	};
 	const HChar *path = anonymous_names[use];
-	if (segment->kind == SkShmC) {
-		UWord from, to, id;
-		VG_(lookupRangeMap)(&from, &to, &id, segment_ids, start);
-		mapping.inode = id;
-		path = "/SYSV (deleted)";
+	if (mapping.shared && !has_file(segment, use)) {
+		mapping.inode = value_at(segment_ids, start);
+		mapping.offset = start - value_at(origins, start);
+		path = segment->kind == SkShmC ? "/SYSV (deleted)" : path;
 	} else if (segment->kind == SkFileC) {
 		mapping.offset = segment->offset + (start - segment->start);
 		mapping.device = segment->dev;
@@ -61,6 +76,7 @@ static void report_segment(const NSegment *segment, Addr start, Addr last, enum 
 	}
 	channel_put(tasks_header(WIRE_MAPPING), &mapping, sizeof(mapping),
 		    path ? path : "//unknown");
+	shared_memory_mapped(&mapping);
 	if (mapping.exec && mapping.inode) {
 		heap_code_changed();
 		channel_flush(); /* so that memrec can open the file while it is there */
@@ -76,6 +92,10 @@ static void report_range(Addr start, SizeT size)
 			return;
 		Addr last = segment->end < end ? segment->end : end - 1;
 		enum use use = use_at(at, &last);
+		/* Valgrind joins neighbouring segments, though each may be other memory. */
+		UWord first, last_of_id, id;
+		VG_(lookupRangeMap)(&first, &last_of_id, &id, segment_ids, at);
+		last = VG_MIN(last, last_of_id);
 		if (segment->kind & (SkAnonC | SkFileC | SkShmC))
 			report_segment(segment, at, last, use);
 		at = last + 1;
@@ -135,18 +155,29 @@ static void heap_grew(Addr start, SizeT size, ThreadId id UNUSED)
 	report_area(heap_start, VG_PGROUNDUP(start + size), USE_HEAP);
 }
 
+static void set_origin(Addr start, SizeT size)
+{
+	const NSegment *segment = VG_(am_find_nsegment)(start);
+	if (size && (next_use == USE_SHARED || (segment && segment->kind == SkShmC)))
+		VG_(bindRangeMap)
+	(origins, start, VG_PGROUNDUP(start + size) - 1, next_origin ?: start);
+}
+
 static void mapped(Addr start, SizeT size, Bool read UNUSED, Bool write UNUSED, Bool exec UNUSED,
 		   ULong debug_info UNUSED)
 {
 	heap_replaced(start, size);
 	set_use(start, size, next_use);
+	set_origin(start, size);
 	report_range(start, size);
 }
 
-static void moved(Addr from UNUSED, Addr to, SizeT size)
+static void moved(Addr from, Addr to, SizeT size)
 {
+	next_origin += to - from;
 	heap_replaced(to, size);
 	set_use(to, size, next_use);
+	set_origin(to, size);
 	report_range(to, size);
 }
 
@@ -172,7 +203,10 @@ void mappings_before_syscall(UInt number, const UWord *args)
 {
 	Addr last = 0;
 	next_is_stack = number == __NR_mmap && (args[3] & MAP_STACK);
-	next_segment_id = 0;
+	next_segment_id = number == __NR_mremap ? value_at(segment_ids, args[0]) : 0;
+	next_origin = number == __NR_mremap ? value_at(origins, args[0]) : 0;
+	if (number == __NR_mmap && (args[3] & VKI_MAP_SHARED))
+		next_segment_id = shared_memory_new_inode();
 #ifdef __NR_shmat
 	if (number == __NR_shmat)
 		next_segment_id = args[0];
@@ -196,4 +230,5 @@ void mappings_start(void)
 	uses = VG_(newRangeMap)(VG_(malloc), "memrec.uses", VG_(free), USE_PRIVATE);
 	stacks = VG_(newRangeMap)(VG_(malloc), "memrec.stack_ranges", VG_(free), 0);
 	segment_ids = VG_(newRangeMap)(VG_(malloc), "memrec.segment_ids", VG_(free), 0);
+	origins = VG_(newRangeMap)(VG_(malloc), "memrec.origins", VG_(free), 0);
 }

@@ -137,6 +137,7 @@ Bool should_simulate(const HChar *path, const HChar **argv UNUSED)
 		VG_(umsg)(SIM_NATIVE_SIGN "%s%s %s\n", which, path, verdict.obstacle);
 	path_to_self = is_this_tool(path) ? path : NULL;
 	channel_keep_on_exec(!verdict.obstacle);
+	peers_before_exec(!verdict.obstacle);
 	return !verdict.obstacle;
 }
 

@@ -24,6 +24,11 @@ static struct wire_header header_of(ThreadId id, enum wire_kind kind, ULong time
 	return (struct wire_header){ .kind = kind, .pid = pid, .tid = tid, .time = time };
 }
 
+Int tasks_tid(ThreadId id)
+{
+	return threads[id].tid;
+}
+
 struct wire_header tasks_header_at(enum wire_kind kind, ULong time)
 {
 	return header_of(VG_(get_running_tid)(), kind, time);

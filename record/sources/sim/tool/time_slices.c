@@ -22,10 +22,7 @@ enum {
 	PATIENCE_NAPS = 4000,
 	/* The thread's ID, its name and its state fit in this much of its `stat` file. */
 	STAT_HEAD = 40,
-	SHORTEST_TURN = 2000, /* in blocks of code */
 	TURN_OVER_GROWTH = 4,
-	/* Threads that wake each other more often than this take turns anyway. */
-	QUIET_BLOCKS = 2 * SLICE_BLOCKS,
 };
 
 struct seat {
@@ -88,17 +85,23 @@ void time_slices_before_syscall(ThreadId id, UInt number)
 #endif
 }
 
-static Bool is_runnable(Int tid)
+static HChar read_state(const HChar *path)
 {
-	HChar path[sizeof("/proc/self/task/2147483647/stat")], stat[STAT_HEAD + 1] = "";
-	VG_(sprintf)(path, "/proc/self/task/%d/stat", tid);
+	HChar stat[STAT_HEAD + 1] = "";
 	Int fd = VG_(fd_open)(path, VKI_O_RDONLY, 0);
 	if (fd < 0)
-		return False;
+		return 0;
 	VG_(read)(fd, stat, STAT_HEAD);
 	VG_(close)(fd);
 	const HChar *name_end = VG_(strrchr)(stat, ')');
-	return name_end && name_end[1] && name_end[2] == 'R';
+	return name_end && name_end[1] ? name_end[2] : 0;
+}
+
+static Bool is_runnable(Int tid)
+{
+	HChar path[sizeof("/proc/self/task/2147483647/stat")];
+	VG_(sprintf)(path, "/proc/self/task/%d/stat", tid);
+	return read_state(path) == 'R';
 }
 
 static void wait_for(struct seat *seat)
@@ -118,6 +121,13 @@ static Bool may_open_files(void)
 		if (seats[id].opening)
 			return False;
 	return True;
+}
+
+HChar time_slices_state(Int pid, Int tid)
+{
+	HChar path[sizeof("/proc/2147483647/task/2147483647/stat")];
+	VG_(sprintf)(path, "/proc/%d/task/%d/stat", pid, tid);
+	return may_open_files() ? read_state(path) : 0;
 }
 
 static void wait_for_others(ThreadId running)
@@ -158,16 +168,26 @@ void time_slices_after_syscall(ThreadId id, UInt number, SysRes result)
 
 /* The core has just put the blocks that are left of the slice into the thread's state, and switches
  * threads when that counter runs out. */
-static void limit_turn(ThreadId id)
+Bool time_slices_cut(ThreadId id, UInt blocks)
 {
 	const PtrdiffT counter = offsetof(VexGuestArchState, host_EvC_COUNTER);
-	UInt left, *turn = &seats[id].turn;
+	UInt left;
 	VG_(get_shadow_regs_area)(id, (UChar *)&left, 0, counter, sizeof(left));
-	if (left <= *turn)
-		return;
-	VG_(set_shadow_regs_area)(id, 0, counter, sizeof(*turn), (const UChar *)turn);
-	blocks_cut += left - *turn;
-	*turn = VG_MIN(*turn + *turn / TURN_OVER_GROWTH, SLICE_BLOCKS);
+	if (left <= blocks)
+		return False;
+	VG_(set_shadow_regs_area)(id, 0, counter, sizeof(blocks), (const UChar *)&blocks);
+	blocks_cut += left - blocks;
+	return True;
+}
+
+UInt time_slices_grow(UInt turn)
+{
+	return VG_MIN(turn + turn / TURN_OVER_GROWTH, SLICE_BLOCKS);
+}
+
+ULong time_slices_blocks(void)
+{
+	return blocks_run;
 }
 
 void time_slices_resume(ThreadId running, ULong blocks_done)
@@ -182,6 +202,6 @@ void time_slices_resume(ThreadId running, ULong blocks_done)
 		next_look_blocks = blocks_run + seat->turn / 2;
 		wait_for_others(running);
 	}
-	if (seat->tid)
-		limit_turn(running);
+	if (seat->tid && time_slices_cut(running, seat->turn))
+		seat->turn = time_slices_grow(seat->turn);
 }

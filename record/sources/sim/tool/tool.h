@@ -10,6 +10,8 @@
  * exec. time_slices.c keeps the host's load out of the order in which threads run. overrides.c
  * replaces a few functions of the core, and fma.c its slow fused multiply-add.
  *
+ * peers.h is about processes that share memory.
+ *
  * Valgrind runs one thread at a time, so nothing here locks. Its callbacks take no context, so
  * each file keeps its state in statics. There is no libc. The executable links Valgrind's core,
  * and is therefore under the same version of the GPL. */
@@ -33,7 +35,9 @@
 
 enum { MAIN_THREAD = 1 };
 /* Valgrind's own time slice, in blocks of code. */
-enum { SLICE_BLOCKS = 100000 };
+enum { SLICE_BLOCKS = 100000, SHORTEST_TURN = 2000 };
+/* Threads or processes that wake each other more often than this take turns anyway. */
+enum { QUIET_BLOCKS = 2 * SLICE_BLOCKS };
 
 /* options.c */
 void options_register(void);
@@ -68,6 +72,8 @@ void tasks_finish(void);
 /* The process exits. Unless the program has come to its end, tells memrec that Valgrind has failed,
  * which it may do before any other part of the tool has started. */
 void tasks_before_exit(void);
+/* The kernel's ID for a thread that has started. */
+Int tasks_tid(ThreadId id);
 /* The header of a record about the running thread, now. */
 struct wire_header tasks_header(enum wire_kind kind);
 struct wire_header tasks_header_at(enum wire_kind kind, ULong time);
@@ -84,6 +90,36 @@ void time_slices_before_syscall(ThreadId id, UInt number);
 void time_slices_after_syscall(ThreadId id, UInt number, SysRes result);
 /* Whenever a thread goes back to the program's code. It may sleep. */
 void time_slices_resume(ThreadId running, ULong blocks_done);
+/* The blocks that the process had run by then. */
+ULong time_slices_blocks(void);
+/* The thread that is resuming comes back after so many blocks at most. False if it would anyway. */
+Bool time_slices_cut(ThreadId id, UInt blocks);
+/* The length of the turn that follows one of this length. */
+UInt time_slices_grow(UInt turn);
+/* The kernel's letter for a thread's state, such as R; 0 if it cannot be asked. */
+HChar time_slices_state(Int pid, Int tid);
+
+/* peers.c */
+void peers_start(void);
+void peers_after_syscall(SysRes result);
+void peers_before_exec(Bool is_simulated);
+void peers_leave(void);
+
+/* turns.c */
+void turns_start(void);
+/* After time_slices_resume(). It may sleep. */
+void turns_resume(ThreadId running);
+void turns_before_syscall(UInt number);
+/* Lets other processes run until this one resumes. */
+void turns_pause(void);
+
+/* shared_memory.c */
+/* For every mapping, shared or not. */
+void shared_memory_mapped(const struct wire_mapping *mapping);
+/* For a shared mapping without a file. */
+ULong shared_memory_new_inode(void);
+Bool shared_memory_has(Addr addr);
+sim_others_fn shared_memory_access;
 
 /* calls.c */
 void calls_start(void);

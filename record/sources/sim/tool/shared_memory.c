@@ -1,0 +1,61 @@
+/* Gives each line of shared memory one number, wherever a process has mapped it. */
+#include "record/sources/sim/tool/peers.h"
+
+#include <pub_tool_rangemap.h>
+
+#include "record/sources/sim/model/sampler.h"
+
+/* What turns an address into its place among all shared memory; 0 where it is private. Each piece
+ * of memory starts at a place that its hash picks from 2^64. NULL until there is any. */
+static RangeMap *shifts;
+static struct {
+	UWord first, last, shift;
+} latest;
+
+static ULong hash_of(const struct wire_mapping *mapping)
+{
+	uint64_t state = mapping->device;
+	state = sim_random(&state) ^ mapping->inode;
+	return sim_random(&state);
+}
+
+void shared_memory_mapped(const struct wire_mapping *mapping)
+{
+	if (!shifts && !mapping->shared)
+		return;
+	if (!shifts)
+		shifts = VG_(newRangeMap)(VG_(malloc), "memrec.shifts", VG_(free), 0);
+	ULong hash = hash_of(mapping);
+	UWord shift = mapping->shared ? VG_PGROUNDDN(hash) + mapping->offset - mapping->start : 0;
+	VG_(bindRangeMap)(shifts, mapping->start, mapping->start + mapping->size - 1, shift);
+	latest.first = latest.last = latest.shift = 0;
+	if (mapping->shared && peers_add_memory(hash, mapping->write) && mapping->write)
+		turns_expect_rivals();
+}
+
+ULong shared_memory_new_inode(void)
+{
+	/* Above the IDs of System V segments, which have no device either. */
+	return (1ULL << 32) + peers->anonymous++;
+}
+
+static UWord shift_at(Addr addr)
+{
+	if (shifts && (addr < latest.first || addr > latest.last))
+		VG_(lookupRangeMap)(&latest.first, &latest.last, &latest.shift, shifts, addr);
+	return latest.shift;
+}
+
+Bool shared_memory_has(Addr addr)
+{
+	return shift_at(addr) != 0;
+}
+
+struct sim_verdict shared_memory_access(uint64_t addr, bool writes)
+{
+	UWord shift = shift_at(addr);
+	if (!shift)
+		return (struct sim_verdict){ 0 };
+	return sim_sharing_access(&peers->sharing, peers->lines, (addr + shift) >> model.line_shift,
+				  writes, model.clock);
+}

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "decode/code/update.h"
+#include "report/analysis/shared_memory.h"
 
 enum { BY_INSTRUCTION, BY_JOINS };
 
@@ -99,18 +100,21 @@ static void claim_by_address(struct rowmap *code, const struct shared_line *line
 	}
 }
 
-static bool is_repetition(struct rowmap *code, const struct shared_line *line)
+static bool is_repetition(const struct dataset *dataset, struct rowmap *code,
+			  const struct shared_line *line)
 {
-	uint64_t able = line->processes > 1 ? ~BIT(CONTENTION_SIMULATED) : UINT64_MAX, seen = 0;
+	bool unseen = line->processes > 1 && shared_memory_is_unseen(dataset);
+	uint64_t able = unseen ? ~BIT(CONTENTION_SIMULATED) : UINT64_MAX, seen = 0;
 	vec_for_each(access, line)
 		if (access->contention && rowmap_at(code, access->symoff)[JUDGED] & able)
 			seen += access->tally.samples;
 	return 2 * seen > line->contended.samples;
 }
 
-static void settle_timer_line(struct rowmap *code, struct shared_line *line)
+static void settle_timer_line(const struct dataset *dataset, struct rowmap *code,
+			      struct shared_line *line)
 {
-	if (is_repetition(code, line)) {
+	if (is_repetition(dataset, code, line)) {
 		line->contended = (struct tally){ 0 };
 		return;
 	}
@@ -160,7 +164,7 @@ void line_time_share(struct dataset *dataset, const struct result *result,
 				claim_by_address(&code, line, access);
 	for (struct shared_line *line = lines; line < end; line++)
 		if (line->at->timer)
-			settle_timer_line(&code, line);
+			settle_timer_line(dataset, &code, line);
 	for (struct shared_line *line = lines; line < end; line++) {
 		if (line->at->timer)
 			continue;

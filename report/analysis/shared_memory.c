@@ -27,19 +27,25 @@ static bool sees_processes_apart(const struct event *event)
 	return event_has(event, CAP_MODELLED_CONTENTION) && !event_has(event, CAP_MODELLED_TIME);
 }
 
+bool shared_memory_is_unseen(const struct dataset *dataset)
+{
+	vec_for_each(event, &dataset->events)
+		if (sees_processes_apart(event))
+			return true;
+	return false;
+}
+
 bool shared_memory_query(const struct dataset *dataset, struct query *out)
 {
 	/* A process that the filters leave out takes lines from the others too. */
 	*out = (struct query){ .keys = { &shared_memory, &input_key, &keys[KEY_PID] },
 			       .key_count = 3,
 			       .unfiltered = true };
-	bool modelled = false, mapped = false;
-	vec_for_each(event, &dataset->events)
-		modelled |= sees_processes_apart(event);
+	bool mapped = false;
 	vec_for_each(input, &dataset->inputs)
 		vec_for_each(mapping, &input->trace->sideband.mappings)
 			mapped |= mapping->flags & MAPPING_SHARED && mapping->flags & MAPPING_WRITE;
-	return modelled && mapped;
+	return mapped && shared_memory_is_unseen(dataset);
 }
 
 static user_vec find_users(struct dataset *dataset, const struct result *result,

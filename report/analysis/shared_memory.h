@@ -4,6 +4,8 @@
 #include "report/analysis/gaps.h"
 #include "report/analysis/lifetime.h"
 
+/* Whether some event is from such a simulator. */
+bool shared_memory_is_unseen(const struct dataset *dataset);
 /* False if the dataset can have no such memory, so that there is nothing to ask. */
 bool shared_memory_query(const struct dataset *dataset, struct query *out);
 /* Adds a gap for `rule` if, by that query's result, simulated processes that existed together have

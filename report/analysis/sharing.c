@@ -279,8 +279,7 @@ static struct tally timer_total(const struct result *totals)
 static const char *const doubt_reasons[DOUBTS] = {
 	[DOUBT_APART] =
 		"threads use the same written lines there, but were not seen running at the "
-		"same time: record where each has an idle CPU, or, if they are of one process, "
-		"with --source sim",
+		"same time: record where each has an idle CPU, or with --source sim",
 	[DOUBT_THIN] = "threads use the same written lines there, but too few of their samples "
 		       "meet: record for longer, or with a higher -F",
 	[DOUBT_UNADDRESSED] =
@@ -405,7 +404,7 @@ static void judge_accesses(struct dataset *dataset, const struct rowmap *lifetim
 			shared_line_judge(line, lifetimes);
 }
 
-/* A timer makes up for what the simulator cannot see, if it has the samples. */
+/* A timer makes up for what an older simulator could not see, if it has the samples. */
 static bool timer_covers_processes(const struct sharing *sharing)
 {
 	vec_for_each(line, &sharing->lines)

@@ -122,9 +122,7 @@ static void tell(struct findings *findings, enum rule_id id, const struct confli
 	finding.evidence = arena_printf(
 		arena, "%s: %zu threads%s use %s%s, in %s: %s", extent_of(conflict, arena),
 		threads.weights.len,
-		busiest->timer && processes > 1
-			? arena_printf(arena, " of %" PRIu64 " processes", processes)
-			: "",
+		processes > 1 ? arena_printf(arena, " of %" PRIu64 " processes", processes) : "",
 		rule->bytes, busiest->timer ? " at the same time on different CPUs" : "",
 		name_list_text(&functions, FINDING_NAMES_SHOWN, arena) ?: "unknown functions",
 		name_list_text(&data, FINDING_NAMES_SHOWN, arena));

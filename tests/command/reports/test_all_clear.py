@@ -1,12 +1,13 @@
 """c2c and advise find sharing however it is run and sampled, and say what they could not see."""
 
 import os
-import shutil
+from pathlib import Path
 
 import pytest
 from harness import WORKLOADS, build, memrep, simulate, view, view_json
 from machine import needs
 from perfdata import Writer, data_src
+from synthetic import PID, SIMULATED, access, timed_trace
 
 simulated = needs("valgrind")
 
@@ -95,13 +96,16 @@ def test_processes_that_keep_apart_get_a_clean_bill(programs, case):
 def test_a_buffer_that_processes_lend_each_other_misses_without_contention(programs):
     simulate("-c300", programs["processes"], "anonymous", "before", "lent")
     assert CLEAN["c2c"] in memrep("c2c").stdout
-    misses = {row["miss_kind"]: int(row["events"]) for row in view("report", "--sort=miss_kind", "-t", "load",
-                                                                   "--fields=miss_kind,events")}
-    assert misses["coherence"] == pytest.approx(98 * 128, rel=0.15)  # all but the first two fills
+    misses = {row["miss_kind"]: int(row["period"]) for row in view("report", "--sort=miss_kind", "-t", "load",
+                                                                   "--fields=miss_kind,period")}
+    assert misses["coherence"] == pytest.approx(99 * 128, rel=0.1)  # the lines of all fills but the first
 
 
-def test_release_0_1_gives_no_clean_bill_to_memory_that_processes_share():
-    shutil.copy(WORKLOADS.parent / "data/v1-processes.data", TRACE)
+def test_an_older_simulators_trace_gives_no_clean_bill_to_memory_that_processes_share(programs):
+    loads = [access(0, LINE + 8 * n, L1, 4, pid=PID + n, tid=PID + n) for n in (0, 1)]
+    timed_trace(Path(TRACE), programs["processes"], [loads * 1000], [SIMULATED], more_mappings=[
+        {"time": 3, "pid": PID + n, "start": LINE, "size": 4096, "flags": 11, "inode": 7, "path": "/dev/shm/x"}
+        for n in (0, 1)])
     for name, clean in CLEAN.items():
         text = " ".join(memrep(name).stdout.split())
         assert "2 processes use writable shared memory" in text and clean not in text

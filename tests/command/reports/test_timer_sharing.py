@@ -235,8 +235,16 @@ def test_a_joined_finding_has_its_updates_time_once(code, event, function, landi
     assert advice["unexplained"][0]["share"] == 40 and not gaps()
 
 
+def test_a_line_that_both_saw_processes_share_is_listed_once(code):
+    threads, tables = two_processes(code)
+    stores = [access(code.poke, ELSEWHERE + 1024 + 8 * n, data_src("L3", store=True, hitm=True), 100, tid=PID + n,
+                     pid=PID + n, duration=1, stall=1) for n in (0, 1)]
+    timed_trace(TRACE, code.program, [sum(threads, []), stores * 500], [TIMER, SIMULATED], **tables)
+    assert [(row["verdict"], float(row["seconds"])) for row in view("c2c")] == [("false sharing", 2)]
+
+
 def test_a_joined_trace_keeps_sharing_between_processes(code):
-    """The same instruction also suffers within one process, which both sources see."""
+    """An older simulator missed it. The same instruction also suffers within one process, which both see."""
     threads, tables = two_processes(code)
     ticks = sum(threads + [code.thread(n, HEAP + 8 * n, range(500)) for n in (2, 3)], [])
     stores = [access(code.poke, addr + 8 * n, data_src("L3", store=True, hitm=hitm), latency, tid=PID + n, pid=pid)

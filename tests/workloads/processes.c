@@ -1,8 +1,9 @@
 /* processes KIND WHEN HOW: a parent and its child work in some kind of memory.
  *
  * WHEN they map it is "before" the fork, "after" it, or after the child's "exec". HOW is near: they
- * count in neighbouring words.  padded: each in a line of its own.  lent: they fill a buffer by
- * turns.  killed, stopped: as near, until the parent does that to the child and counts on.
+ * count in neighbouring words.  logged: with many writes to a file.  padded: each in a line of its
+ * own.  lent: they fill a buffer by turns.  killed, stopped: as near, until the parent does that to
+ * the child and counts on.
  */
 #define _GNU_SOURCE
 #include <fcntl.h>
@@ -13,7 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { SIZE = 1 << 16, STEPS = 200000, LINE = 16, LOANS = 50 };
+enum { SIZE = 1 << 16, STEPS = 200000, LINE = 16, LOANS = 50, LOG_GAP = 128 };
 
 static void *map(int protection, int flags, int fd)
 {
@@ -45,9 +46,13 @@ static void *obtain(const char *kind, const char *program)
 		   MAP_ANONYMOUS | (strcmp(kind, "private") == 0 ? MAP_PRIVATE : MAP_SHARED), -1);
 }
 
+static int log_fd = -1;
+
 static void count(volatile long *slot, int writes)
 {
 	for (long i = 0; i < STEPS; i++) {
+		if (i % LOG_GAP == 0 && log_fd >= 0 && write(log_fd, "", 1) != 1)
+			return;
 		long value = *slot;
 		if (writes)
 			*slot = value + 1;
@@ -80,6 +85,8 @@ int main(int argc, char **argv)
 	if (!child)
 		map(PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1); /* so that the addresses differ */
 	slots = slots ? slots : obtain(kind, argv[0]);
+	if (strcmp(how, "logged") == 0)
+		log_fd = open("/dev/null", O_WRONLY);
 	if (strcmp(how, "lent") == 0)
 		fill_by_turns(slots, child ? up[0] : down[0], child ? down[1] : up[1], child);
 	else
@@ -90,8 +97,9 @@ int main(int argc, char **argv)
 	int stops = strcmp(how, "stopped") == 0;
 	if (stops || strcmp(how, "killed") == 0) {
 		/* The child never stops counting, so the signal may find it at any point. */
-		while (!child)
-			count(&slots[1], 1);
+		if (!child)
+			for (;;)
+				count(&slots[1], 1);
 		kill(child, stops ? SIGSTOP : SIGKILL);
 		count(slots, 1);
 		kill(child, SIGKILL);

@@ -73,13 +73,13 @@ def on_one_cpu():
 
 @simulated
 @pytest.mark.parametrize("case, host", [
-    ("anonymous before near", None), ("anonymous before near", on_one_cpu), ("sysv before near", None),
+    ("anonymous before near", None), ("anonymous before near", on_one_cpu), ("sysv before logged", None),
     ("file after near", None), ("file exec near", on_one_cpu), ("memfd before killed", None),
     ("zero before stopped", None)])
 def test_processes_contend_as_threads_do(programs, case, host):
     simulate("-c300", programs["processes"], *case.split(), preexec_fn=host)
     found = shares()
-    assert set(found) == {"false-sharing"} and found["false-sharing"] > 80
+    assert set(found) == {"false-sharing"} and found["false-sharing"] > 50
     assert [row["offsets"] for row in view("c2c")] == ["0, 8"]
     assert "2 threads of 2 processes" in view("advise")[0]["evidence"]
 

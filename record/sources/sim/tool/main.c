@@ -38,7 +38,7 @@ static void before_exec(Addr argv)
 static void before_syscall(ThreadId id, UInt number, UWord *args, UInt count UNUSED)
 {
 	time_slices_before_syscall(id, number);
-	turns_before_syscall(number);
+	turns_before_syscall(number, args);
 	mappings_before_syscall(number, args);
 	if (number == __NR_execve)
 		before_exec(args[1]);

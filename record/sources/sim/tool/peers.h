@@ -20,7 +20,7 @@ struct peer {
 	_Atomic Int pid;     /* 0 if the seat is free */
 	_Atomic Int tid;     /* of the thread that ran last; 0 for the first */
 	_Atomic Int waiting; /* for its turn; a futex */
-	_Atomic Bool away;   /* in a system call that may sleep */
+	_Atomic Bool away;   /* in a system call that may wait for others */
 	_Atomic Bool young;  /* its program is still starting */
 	/* Asking costs some microseconds, so one that stays asleep is asked about less often. */
 	ULong next_look, gap;

@@ -109,7 +109,7 @@ void peers_leave(void);
 void turns_start(void);
 /* After time_slices_resume(). It may sleep. */
 void turns_resume(ThreadId running);
-void turns_before_syscall(UInt number);
+void turns_before_syscall(UInt number, const UWord *args);
 /* Lets other processes run until this one resumes. */
 void turns_pause(void);
 

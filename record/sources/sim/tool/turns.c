@@ -2,10 +2,12 @@
  *
  * Left to the kernel, they would interleave access by access on an idle host and hardly at all on a
  * busy one. So only the holder of the turn runs the program's code. It passes the turn to the next
- * seat after a slice, and at a system call that may sleep. As in time_slices.c, it first waits for
- * those that the host has yet to schedule, and turns start short whenever a contest may begin.
- * A process without rivals takes no turns. */
+ * seat after a slice, and at a system call that may wait for others. As in time_slices.c, it first
+ * waits for those that the host has yet to schedule, and turns start short whenever a contest may
+ * begin. A process without rivals takes no turns. */
 #include "record/sources/sim/tool/peers.h"
+
+#include <pub_tool_libcfile.h>
 
 enum {
 	NAP_NS = 50 * 1000,
@@ -20,6 +22,7 @@ enum {
 	/* Less is not worth going back to the program for. */
 	SHORTEST_REST = 16,
 	SEATS_PER_LOOK = 8,
+	MEMORY_DEVICES = 1, /* the major number of /dev/null and its like */
 };
 
 static Bool has_rivals, takes_turns, in_slice, is_known_to_model, has_called, may_write;
@@ -215,8 +218,16 @@ void turns_resume(ThreadId running)
 	latest_blocks = blocks;
 }
 
-/* Those that are common in the midst of work. Natively, the clock's are no system calls. */
-static Bool never_sleeps(UInt number)
+/* Unlike a pipe, a socket or a terminal. */
+static Bool is_storage(Int fd)
+{
+	struct vg_stat status;
+	return VG_(fstat)(fd, &status) < 0 || VKI_S_ISREG(status.mode) ||
+	       (VKI_S_ISCHR(status.mode) && status.rdev >> 8 == MEMORY_DEVICES);
+}
+
+/* The exceptions are the calls that are common in the midst of work, where a slice should go on. */
+static Bool may_wait_for_others(UInt number, const UWord *args)
 {
 	switch (number) {
 	case __NR_clock_gettime:
@@ -229,17 +240,32 @@ static Bool never_sleeps(UInt number)
 	case __NR_getppid:
 	case __NR_gettid:
 	case __NR_getrusage:
+	case __NR_getrandom:
 	case __NR_rt_sigprocmask:
 	case __NR_brk:
-		return True;
-	default:
+	case __NR_mmap:
+	case __NR_munmap:
+	case __NR_mprotect:
+	case __NR_lseek:
+	case __NR_fstat:
+	case __NR_pread64:
+	case __NR_pwrite64:
+	case __NR_preadv:
+	case __NR_pwritev:
 		return False;
+	case __NR_read:
+	case __NR_write:
+	case __NR_readv:
+	case __NR_writev:
+		return !takes_turns || !is_storage((Int)args[0]);
+	default:
+		return True;
 	}
 }
 
-void turns_before_syscall(UInt number)
+void turns_before_syscall(UInt number, const UWord *args)
 {
-	if (!never_sleeps(number))
+	if (may_wait_for_others(number, args))
 		turns_pause();
 }
 

@@ -40,7 +40,8 @@ void solve_core(const struct core_times *times, struct sim_geometry *geometry)
 	set(&pipeline->forward, times->counter - ADDITION);
 	set(&pipeline->split, times->split_counter - (double)pipeline->forward - ADDITION);
 	set(&pipeline->atomic, times->atomic_counter - ADDITION);
-	set(&pipeline->same_set, times->same_set < NO_SLOWER * times->padded ? 0 : times->same_set);
+	set(&pipeline->same_set[SIM_STORE],
+	    times->same_set < NO_SLOWER * times->padded ? 0 : times->same_set);
 	set(&geometry->tlbs[1].latency, times->in_tlb2 - times->in_tlb1);
 }
 

@@ -34,12 +34,14 @@ struct sim_pipeline {
 	uint64_t window, store_buffer;	/* entries, at most SIM_MAX_WINDOW */
 	uint64_t miss_buffers, walkers; /* how many misses, and page walks, can overlap */
 	uint64_t bandwidth[SIM_CACHES]; /* of one core's stream from L2, L3 and RAM, in MB/s */
-	uint64_t own_l3;     /* bytes. Others on the machine take half of what lies deeper in L3. */
-	uint64_t mispredict; /* from a branch's result to the next instruction */
-	uint64_t forward;    /* from a store's data to a load of it */
-	uint64_t atomic;     /* a locked update in L1 */
-	uint64_t split;	     /* what crossing a line adds to a load and its store */
-	uint64_t same_set;   /* from one miss to the next in one set of L1 */
+	uint64_t own_l3;		/* bytes; see sim_lost_to_others() */
+	uint64_t far_walk;		/* what a walk adds if its page table is in no cache */
+	uint64_t mispredict;		/* from a branch's result to the next instruction */
+	uint64_t forward;		/* from a store's data to a load of it */
+	uint64_t atomic;		/* a locked update in L1 */
+	uint64_t split;			/* what crossing a line adds to a load and its store */
+	uint64_t same_set[SIM_OPS];	/* from one miss to the next in a set of L1, if read and if
+					   written */
 	uint64_t hold[2];  /* how long a core keeps a contended line: plain accesses, and atomic */
 	uint64_t fault[2]; /* the kernel's work for 4 KiB of a new page, and for a huge page */
 };
@@ -80,6 +82,17 @@ static inline uint64_t sim_translation_latency(const struct sim_geometry *geomet
 				       : geometry->tlbs[translation].latency;
 }
 
+/* The share of the lines at this depth in L3, in bytes, that others on the machine push out. They
+ * need time for that, so a prefetcher's lines come round again too soon. */
+static inline double sim_lost_to_others(const struct sim_pipeline *pipeline, uint64_t depth)
+{
+	double own = (double)pipeline->own_l3 / (double)depth;
+	return own < 1 ? 1 - own * own : 0;
+}
+
+/* A page table's line has so many entries, and stays in the caches for so many misses of TLB1. */
+enum { SIM_PAGES_OF_LINE = 8, SIM_NEAR_WALKS = 4096 };
+
 /* What set a line on its way before the access asked for it. */
 enum sim_lead { SIM_UNFORESEEN, SIM_BY_STREAM, SIM_BY_STRIDE, SIM_BY_SOFTWARE };
 
@@ -91,12 +104,13 @@ struct sim_outcome {
 	uint64_t latency; /* cycles */
 	int64_t stride;	  /* from the site's previous access; 0 for its first */
 
-	uint8_t source;	  /* enum sim_level: where the line was, so never SIM_PREFETCHED */
-	uint8_t lead;	  /* enum sim_lead */
-	uint8_t fault;	  /* enum sim_fault */
-	bool cold;	  /* nothing had touched the line */
-	bool zeroed;	  /* and the kernel has just cleared it, which left it in a cache */
-	bool deep;	  /* it was in L3, beyond the pipeline's `own_l3` */
+	uint8_t source; /* enum sim_level: where the line was, so never SIM_PREFETCHED */
+	uint8_t lead;	/* enum sim_lead */
+	uint8_t fault;	/* enum sim_fault */
+	bool cold;	/* nothing had touched the line */
+	bool zeroed;	/* and the kernel has just cleared it, which left it in a cache */
+	bool lost;	/* it was in L3, but others on the machine would have pushed it out */
+	bool far_walk;
 	bool invalidated; /* another core's write had ended this one's copy */
 	uint32_t reuse;	  /* L1's misses since the line's last; UINT32_MAX if that is long ago */
 };

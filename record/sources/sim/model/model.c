@@ -47,9 +47,9 @@ static inline uint64_t physical_line(const struct sim_model *model, struct reque
 	return ((page << model->page_shift & ~kept) | (request.addr & kept)) >> model->line_shift;
 }
 
-/* Unless `answer` is set, the second TLB is left to the caller, and taken to miss. */
+/* Without an `answer`, the second TLB is left to the caller, and taken to miss. */
 static ALWAYS_INLINE enum sim_translation translate(struct sim_model *model, struct request request,
-						    bool answer)
+						    struct sim_outcome *answer)
 {
 	struct sim_core *core = model->core;
 	sim_hint *hint = sim_page_hint(core, request.addr);
@@ -65,8 +65,12 @@ static ALWAYS_INLINE enum sim_translation translate(struct sim_model *model, str
 		slot->start = request.addr & -model->geometry.page;
 		*hint = sim_hint_for(core->slots, slot);
 	}
-	if (hit || !answer)
-		return hit ? SIM_TLB1 : SIM_WALK;
+	if (hit)
+		return SIM_TLB1;
+	uint32_t reuse = sim_reuse_miss(&model->page_tables, page / SIM_PAGES_OF_LINE);
+	if (!answer)
+		return SIM_WALK;
+	answer->far_walk = reuse > SIM_NEAR_WALKS;
 	sim_cache_catch_up(&core->tlb2);
 	return sim_cache_touch(&core->tlb2, page) ? SIM_TLB2 : SIM_WALK;
 }
@@ -89,8 +93,9 @@ static void fetch_beyond_l1(struct sim_model *model, struct request request,
 		return;
 	uint64_t place = sim_cache_touch(core->l3, line);
 	outcome->source = place ? SIM_L3 : memory_of(model, request);
-	outcome->deep = place && (place - 1) * core->l3->sets.count << model->line_shift >=
-					 model->geometry.pipeline.own_l3;
+	uint64_t depth = place * core->l3->sets.count << model->line_shift;
+	double chance = (double)(line * UINT64_C(0x9e3779b97f4a7c15) >> 56) / 256;
+	outcome->lost = place && chance < sim_lost_to_others(&model->geometry.pipeline, depth);
 }
 
 static ALWAYS_INLINE enum sim_lead foresee(struct sim_model *model, struct sim_site *site,
@@ -289,7 +294,7 @@ static struct sim_outcome access_line(struct sim_model *model, struct sim_site *
 	struct sim_outcome outcome = { .source = SIM_L1, .stride = stride, .reuse = UINT32_MAX };
 	struct request request = make_page(model, addr, &outcome);
 	model->clock++;
-	outcome.translation = translate(model, request, true);
+	outcome.translation = translate(model, request, &outcome);
 	if (site->bypasses_caches) {
 		bypass_caches(model, request, &outcome);
 	} else if (is_shared(model, request) ? access_shared(model, site, request, &outcome)
@@ -348,7 +353,7 @@ enum sim_touched sim_model_touch(struct sim_model *model, struct sim_site *site,
 		return SIM_UNUSUAL;
 	int64_t stride = step_to(site, addr);
 	model->clock++;
-	if (translate(model, request, false) != SIM_TLB1)
+	if (translate(model, request, NULL) != SIM_TLB1)
 		pass_on(&core->tlb2, page_number(model, request), site, model->penalties.tlbs);
 	bool hit = touch_l1(model, site, request), contended = share(model, site, request);
 	site->excess += contended ? model->penalties.contended : 0;
@@ -374,7 +379,7 @@ struct sim_outcome sim_model_prefetch(struct sim_model *model, uint64_t addr)
 	    is_marked(core, request.line) || sim_slots_have(&core->l1, request.line))
 		return outcome;
 	model->clock++;
-	outcome.translation = translate(model, request, true);
+	outcome.translation = translate(model, request, &outcome);
 	fetch_beyond_l1(model, request, &outcome);
 	mark(core, (struct sim_marked_line){ request.line, .prefetched = true,
 					     .source = outcome.source });

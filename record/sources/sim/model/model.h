@@ -71,8 +71,8 @@ struct sim_model {
 	struct sim_sharing sharing;
 	struct sim_penalties penalties;
 	uint64_t zeroed[SIM_ZEROED_PAGES],
-		faults; /* the latest pages that the kernel has cleared */
-	struct sim_reuse reuse;
+		faults;			     /* the latest pages that the kernel has cleared */
+	struct sim_reuse reuse, page_tables; /* of L1's misses, and of the first TLB's */
 	struct sim_pages pages;
 };
 

@@ -1,4 +1,4 @@
-/* How many misses ago each line last missed L1, which tells a conflict from a lack of room. The
+/* How many misses ago each line last missed. For L1 that tells a conflict from a lack of room. The
  * table is lossy, and so knows only of short distances. Uses no libc. */
 #pragma once
 

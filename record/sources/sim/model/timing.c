@@ -97,17 +97,17 @@ static int64_t translate(struct sim_timing *timing, const struct sim_outcome *ou
 	int64_t time = cycles(timing, sim_translation_latency(geometry, outcome->translation));
 	if (outcome->translation != SIM_WALK)
 		return start + time;
+	time += outcome->far_walk ? cycles(timing, geometry->pipeline.far_walk) : 0;
 	return later(start + time, serve(&timing->walkers, timing->entered.real,
 					 time / (int64_t)geometry->pipeline.walkers));
 }
 
-/* Of the lines that lie deep in L3, every other one takes as long as from RAM. */
 static enum sim_level source_of(const struct sim_access *access)
 {
 	const struct sim_outcome *outcome = &access->outcome;
-	bool evicted =
-		outcome->deep && outcome->source == SIM_L3 && __builtin_parityll(access->addr >> 6);
-	return outcome->zeroed ? SIM_L2 : evicted ? SIM_RAM : outcome->source;
+	return outcome->zeroed			 ? SIM_L2
+	       : outcome->lost && !outcome->lead ? SIM_RAM
+						 : outcome->source;
 }
 
 /* When a line that is asked for at `start` is in L1. A prefetcher runs a latency ahead, so it
@@ -128,7 +128,7 @@ static int64_t fetch(struct sim_timing *timing, const struct sim_access *access,
 				       latency / (int64_t)geometry->pipeline.miss_buffers));
 	int64_t *set = &timing->sets[line_of(timing, access) % SIM_TIMED_SETS];
 	arrival = later(arrival, serve(set, timing->entered.real,
-				       cycles(timing, geometry->pipeline.same_set)));
+				       cycles(timing, geometry->pipeline.same_set[SIM_LOAD])));
 	return later(arrival, translate(timing, outcome, start) + (outcome->lead ? hit : latency));
 }
 
@@ -149,6 +149,17 @@ static int64_t contend(struct sim_timing *timing, const struct sim_access *acces
 	return timing->entered.real = now;
 }
 
+/* A written line has to go back later. RAM's writes and reads overlap by about half. */
+static void write_back(struct sim_timing *timing, struct sim_line_time *line)
+{
+	const uint64_t *same_set = timing->geometry->pipeline.same_set;
+	line->written = true;
+	timing->sets[line->line % SIM_TIMED_SETS] +=
+		cycles(timing, same_set[SIM_STORE]) - cycles(timing, same_set[SIM_LOAD]);
+	if (line->source >= SIM_RAM)
+		timing->buses[line->source] += timing->transfer[line->source] / 2;
+}
+
 /* When an access that starts then has its line. */
 static inline int64_t reach(struct sim_timing *timing, const struct sim_access *access,
 			    int64_t start)
@@ -161,19 +172,16 @@ static inline int64_t reach(struct sim_timing *timing, const struct sim_access *
 	struct sim_line_time *arrival = arrival_of(timing, line);
 	if (outcome->source != SIM_L1 && outcome->lead != SIM_BY_SOFTWARE) {
 		*arrival = (struct sim_line_time){ line, fetch(timing, access, start),
-						   .written = source_of(access) < SIM_RAM ||
-							      access->site->bypasses_caches };
+						   .source = source_of(access),
+						   .written = access->site->bypasses_caches };
 	} else {
 		start = outcome->translation ? translate(timing, outcome, start) : start;
 		start += cycles(timing, geometry->caches[SIM_L1].latency);
 		if (arrival->line != line)
 			return start;
 	}
-	/* It will have to go back, though RAM's writes and reads overlap by about half. */
-	if (access->site->op == SIM_STORE && !arrival->written) {
-		timing->buses[SIM_RAM] += timing->transfer[SIM_RAM] / 2;
-		arrival->written = true;
-	}
+	if (access->site->op == SIM_STORE && !arrival->written)
+		write_back(timing, arrival);
 	return later(start, arrival->time);
 }
 

@@ -93,6 +93,7 @@ struct sim_timing {
 	struct sim_line_time {
 		uint64_t line;
 		int64_t time;
+		uint8_t source;
 		bool written;
 	} arriving[SIM_RECENT_LINES], held[SIM_HELD_LINES];
 

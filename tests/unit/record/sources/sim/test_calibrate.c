@@ -75,13 +75,13 @@ TEST(test_core_costs)
 				    .in_tlb2 = 13 };
 	solve_core(&times, &geometry);
 	const char *costs =
-		"width=6,mispredict=20,forward=7,split=11,atomic=20,same-set=12,tlb-latency=9:30";
+		"width=6,mispredict=20,forward=7,split=11,atomic=20,same-set=5:12,tlb-latency=9:30";
 	check(&geometry, "tlb-latency=7:30", costs);
 
 	times.split_counter = 7;
 	times.same_set = 2.1;
 	solve_core(&times, &geometry);
-	check(&geometry, costs, "split=0,same-set=0");
+	check(&geometry, costs, "split=0,same-set=5:0");
 }
 
 #define SIMPLE "l1=64:1,l2=0,l3=0,latency=4:14:50:400,tlb-latency=0:300,mhz=2000,width=4"

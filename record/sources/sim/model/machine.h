@@ -50,6 +50,7 @@ struct sim_pipeline {
 struct sim_geometry {
 	struct sim_shape caches[SIM_CACHES], tlbs[SIM_TLBS];
 	uint64_t line, page; /* bytes: powers of two */
+	uint64_t host_page;  /* the largest that the machine below a virtual one gives it */
 	uint64_t ram_latency, remote_latency, contended_latency;
 	uint64_t walk_latency; /* added when no TLB has the page */
 	uint64_t prefetch;     /* 0 or 1 */
@@ -96,6 +97,9 @@ enum { SIM_PAGES_OF_LINE = 8, SIM_NEAR_WALKS = 4096 };
 /* What set a line on its way before the access asked for it. */
 enum sim_lead { SIM_UNFORESEEN, SIM_BY_STREAM, SIM_BY_STRIDE, SIM_BY_SOFTWARE };
 
+/* A huge page has a level of tables less, which in a virtual machine halves the walk. */
+enum sim_walk { SIM_WALK_NEAR, SIM_WALK_FAR, SIM_WALK_SHORT };
+
 enum sim_fault { SIM_NO_FAULT, SIM_FAULT_SMALL, SIM_FAULT_HUGE, SIM_FAULT_FILE };
 
 struct sim_outcome {
@@ -104,13 +108,13 @@ struct sim_outcome {
 	uint64_t latency; /* cycles */
 	int64_t stride;	  /* from the site's previous access; 0 for its first */
 
-	uint8_t source; /* enum sim_level: where the line was, so never SIM_PREFETCHED */
-	uint8_t lead;	/* enum sim_lead */
-	uint8_t fault;	/* enum sim_fault */
-	bool cold;	/* nothing had touched the line */
-	bool zeroed;	/* and the kernel has just cleared it, which left it in a cache */
-	bool lost;	/* it was in L3, but others on the machine would have pushed it out */
-	bool far_walk;
+	uint8_t source;	  /* enum sim_level: where the line was, so never SIM_PREFETCHED */
+	uint8_t lead;	  /* enum sim_lead */
+	uint8_t fault;	  /* enum sim_fault */
+	bool cold;	  /* nothing had touched the line */
+	bool zeroed;	  /* and the kernel has just cleared it, which left it in a cache */
+	bool lost;	  /* it was in L3, but others on the machine would have pushed it out */
+	uint8_t walk;	  /* enum sim_walk, if the translation was one */
 	bool invalidated; /* another core's write had ended this one's copy */
 	uint32_t reuse;	  /* L1's misses since the line's last; UINT32_MAX if that is long ago */
 };

@@ -25,10 +25,16 @@ struct request {
 	struct sim_region *region;
 };
 
+/* In a virtual machine a translation covers no more than the host's page. */
+static inline bool is_translated_whole(const struct sim_model *model, struct request request)
+{
+	return request.region->huge && model->geometry.host_page >> SIM_REGION_SHIFT;
+}
+
 static inline uint64_t page_number(const struct sim_model *model, struct request request)
 {
-	return request.region->huge ? request.addr >> SIM_REGION_SHIFT | HUGE_PAGES
-				    : request.addr >> model->page_shift;
+	return is_translated_whole(model, request) ? request.addr >> SIM_REGION_SHIFT | HUGE_PAGES
+						   : request.addr >> model->page_shift;
 }
 
 /* The kernel hands out pages in no order, so only strides within a page always meet in one set.
@@ -42,7 +48,8 @@ static inline uint64_t physical_line(const struct sim_model *model, struct reque
 	page ^= page >> 3;
 	page ^= page >> 7;
 	page ^= page >> 13;
-	uint64_t kept = (request.region->huge ? 1 << SIM_REGION_SHIFT : 0) | model->geometry.page;
+	uint64_t kept = (is_translated_whole(model, request) ? 1 << SIM_REGION_SHIFT : 0) |
+			model->geometry.page;
 	kept = (UINT64_C(1) << (63 - __builtin_clzll(kept))) - 1;
 	return ((page << model->page_shift & ~kept) | (request.addr & kept)) >> model->line_shift;
 }
@@ -60,7 +67,7 @@ static ALWAYS_INLINE enum sim_translation translate(struct sim_model *model, str
 	}
 	uint64_t page = page_number(model, request);
 	bool hit = sim_slots_touch(&core->tlb1, page, model->clock, hint);
-	if (request.region->huge) {
+	if (is_translated_whole(model, request)) {
 		slot = &core->slots[1 + (hint - core->page_hints)];
 		slot->start = request.addr & -model->geometry.page;
 		*hint = sim_hint_for(core->slots, slot);
@@ -70,7 +77,9 @@ static ALWAYS_INLINE enum sim_translation translate(struct sim_model *model, str
 	uint32_t reuse = sim_reuse_miss(&model->page_tables, page / SIM_PAGES_OF_LINE);
 	if (!answer)
 		return SIM_WALK;
-	answer->far_walk = reuse > SIM_NEAR_WALKS;
+	answer->walk = request.region->huge	? SIM_WALK_SHORT
+		       : reuse > SIM_NEAR_WALKS ? SIM_WALK_FAR
+						: SIM_WALK_NEAR;
 	sim_cache_catch_up(&core->tlb2);
 	return sim_cache_touch(&core->tlb2, page) ? SIM_TLB2 : SIM_WALK;
 }
@@ -188,6 +197,12 @@ static inline bool use_line(const struct sim_model *model, struct request reques
 	return true;
 }
 
+static uint64_t page_start(const struct sim_model *model, struct request request)
+{
+	return request.addr &
+	       -(request.region->huge ? UINT64_C(1) << SIM_REGION_SHIFT : model->geometry.page);
+}
+
 static struct request make_page(struct sim_model *model, uint64_t addr, struct sim_outcome *outcome)
 {
 	struct request request = { addr, addr >> model->line_shift,
@@ -200,14 +215,14 @@ static struct request make_page(struct sim_model *model, uint64_t addr, struct s
 	outcome->fault = sim_region_fault(request.region, addr, model->geometry.page,
 					  model->core->node, backing);
 	if ((backing & ~SIM_BACKING_SHARED) != SIM_BACKING_FILE)
-		model->zeroed[model->faults++ % SIM_ZEROED_PAGES] = page_number(model, request);
+		model->zeroed[model->faults++ % SIM_ZEROED_PAGES] = page_start(model, request);
 	return request;
 }
 
 static bool was_just_zeroed(const struct sim_model *model, struct request request)
 {
 	for (int i = 0; i < SIM_ZEROED_PAGES; i++)
-		if (model->zeroed[i] == page_number(model, request))
+		if (model->zeroed[i] == page_start(model, request))
 			return true;
 	return false;
 }

@@ -97,7 +97,10 @@ static int64_t translate(struct sim_timing *timing, const struct sim_outcome *ou
 	int64_t time = cycles(timing, sim_translation_latency(geometry, outcome->translation));
 	if (outcome->translation != SIM_WALK)
 		return start + time;
-	time += outcome->far_walk ? cycles(timing, geometry->pipeline.far_walk) : 0;
+	if (outcome->walk == SIM_WALK_FAR)
+		time += cycles(timing, geometry->pipeline.far_walk);
+	else if (outcome->walk == SIM_WALK_SHORT)
+		time /= 2;
 	return later(start + time, serve(&timing->walkers, timing->entered.real,
 					 time / (int64_t)geometry->pipeline.walkers));
 }

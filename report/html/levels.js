@@ -58,7 +58,7 @@ function timeCards(event, levels) {
         timeTable(event, "Level", placed.map(level => [swatch(level.tier, levelName(level)), Number(level.seconds), tierColour(level.tier)])),
         note(`The other ${seconds(Math.max(rest, 0))} s have no level: ` + (event.measured
           ? "they are the kernel's, or those of instructions that access no memory or whose level was not sampled."
-          : "they are those of code that makes no access, or that was not recorded.")))
+          : "they are those of code that makes no access, or that was not recorded. A level's time includes its page faults.")))
       : card(el("h3", {}, "Levels"), note("A timer knows no memory levels and no latencies, and time on a load is no proof of " +
         "a miss. For levels too, record a command with 'memrec --source timer,sim'.")));
 }

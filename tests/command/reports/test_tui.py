@@ -105,7 +105,7 @@ def test_simulated_trace_from_stdin_and_its_findings(terminal, tmp_path):
                                      " for (int i = 0; i < 1 << 24; i += 4096) big[i]; }\n")
     memrec("--source=sim", "-c", 7, "-o", tmp_path / "sim.data", build(tmp_path / "walk.c", tmp_path, "-g0"))
     terminal.start("-i", "-", before="cat sim.data |")
-    screen = terminal.wait("modelled cycles")
+    screen = terminal.wait("s of modelled CPU time")
     assert screen[0].startswith("simulated, not measured")
     assert labels(terminal.press("Enter Enter", "Not known for these samples: srcline")) == ["big"]
     first = next(line for line in memrep("advise", "-i", tmp_path / "sim.data").stdout.splitlines() if line[:2] == "1.")

@@ -1,0 +1,81 @@
+/* What the keys and filters need that the samples lack, and how to record it. */
+#include "report/provenance/provenance.h"
+
+/* A key is held to the first of these columns that it reads. */
+static const struct {
+	enum column column;
+	const char *what, *how;
+} gaps[] = {
+	{ COL_DATA_SRC, "memory levels (data_src)", "'memrec -d COMMAND' or 'perf mem record'" },
+	{ COL_ACTIVITY, "activities", "--source timer" },
+	{ COL_CHAIN, "call chains", "-g" },
+	{ COL_ADDR, "data addresses", "'memrec -d COMMAND' or 'perf record -d'" },
+	{ COL_PHYS_ADDR, "physical addresses", "--phys-data" },
+	{ COL_PAGE_SIZE, "page sizes", "--data-page-size" },
+	{ COL_CPU, "CPU numbers", "memrec on hardware, or 'perf record --sample-cpu'" },
+	{ COL_ACCESS_SIZE, "access sizes", "--source sim" },
+	{ COL_STRIDE, "strides", "--source sim" },
+	{ COL_MISS_KIND, "kinds of miss", "--source sim of this release" },
+	{ COL_WEIGHT1, "latencies", "'memrec -d COMMAND' or 'perf mem record'" },
+};
+
+/* The index in gaps[] of what the key needs and the event lacks, or their number. */
+static size_t find_gap(const struct event *event, const struct key *key)
+{
+	bool tells = event_has(event, CAP_LEVELS) ||
+		     (event_has(event, CAP_STALLS) &&
+		      (key == &keys[KEY_OP] || key == &keys[KEY_LOCKED]));
+	uint64_t has =
+		tells ? event->columns | BIT(COL_DATA_SRC) : event->columns & ~BIT(COL_DATA_SRC);
+	size_t i = 0;
+	while (i < ARRAY_LEN(gaps) && !(key->needs & BIT(gaps[i].column)))
+		i++;
+	return i < ARRAY_LEN(gaps) && has & BIT(gaps[i].column) ? ARRAY_LEN(gaps) : i;
+}
+
+/* The halves of a joined trace are there to make up for each other. */
+static void note_gap(const struct app *app, const struct event *event, const struct key *key)
+{
+	const struct dataset *dataset = app->dataset;
+	size_t gap = find_gap(event, key);
+	if (gap == ARRAY_LEN(gaps))
+		return;
+	vec_for_each(other, &dataset->events)
+		if (dataset_joins(dataset, event) != dataset_joins(dataset, other) &&
+		    find_gap(other, key) == ARRAY_LEN(gaps))
+			return;
+	bool is_simulated = gaps[gap].column == COL_DATA_SRC || gaps[gap].column == COL_WEIGHT1 ||
+			    gaps[gap].column == COL_STRIDE || gaps[gap].column == COL_MISS_KIND;
+	notes_add(app->notes, "the samples of %s have no %s: to get them, record with %s",
+		  event->name, gaps[gap].what,
+		  is_simulated && event_has(event, CAP_CLOCK | CAP_STALLS) ? "--source timer,sim"
+									   : gaps[gap].how);
+}
+
+void provenance_note_no_samples(const struct app *app)
+{
+	const struct dataset *dataset = app->dataset;
+	notes_add(app->notes, "%s",
+		  dataset->filter ? "no sample passes the filters"
+				  : "there are no samples to report");
+	vec_for_each(event, &dataset->events)
+		if (!event_is_dummy(event))
+			vec_for_each(condition, &app->filter.conditions)
+				note_gap(app, event, condition->key);
+}
+
+void provenance_note_gaps(const struct app *app, const struct result *result)
+{
+	const struct dataset *dataset = app->dataset;
+	const struct query *query = &result->query;
+	if (!result_rows(result))
+		provenance_note_no_samples(app);
+	for (size_t i = 0; i < dataset->events.len; i++) {
+		const struct event *event = &dataset->events.at[i];
+		bool shown = result->spans[i].rows;
+		for (size_t k = 0; shown && k < query->key_count; k++)
+			note_gap(app, event, query->keys[k]);
+		for (size_t f = 0; shown && f < query->facet_count; f++)
+			note_gap(app, event, query->facets[f]);
+	}
+}

@@ -25,7 +25,7 @@ static void fill_no_access(const struct key *key UNUSED, struct slice *slice, st
 }
 
 static const struct key no_access_key = { .name = "type",
-					  .needs = TYPE_COLUMNS | BIT(COL_PERIOD),
+					  .needs = TYPE_COLUMNS,
 					  .fill = fill_no_access };
 
 enum { BY_PLACE, BY_OP, BY_OBJECT, BY_HINT, BY_NO_ACCESS };

@@ -47,32 +47,42 @@ static void tell_core(const struct calibration *run, const struct core_times *ti
 	tell_time(run, "100 independent additions", times->wide * 100 / WIDE_INSTRUCTIONS);
 	tell_time(run, "a regular branch", times->regular_branch);
 	tell_time(run, "a random branch", times->random_branch);
-	tell_time(run, "a counter in memory", times->counter);
-	tell_time(run, "a counter across two lines", times->split_counter);
+	tell_time(run, "an indexed counter", times->counter);
+	tell_time(run, "a plain counter", times->plain_counter);
+	tell_time(run, "a plain counter across two lines", times->split_counter);
 	tell_time(run, "an atomic counter", times->atomic_counter);
-	tell_time(run, "an update of lines in one set", times->same_set);
-	tell_time(run, "an update of lines in different sets", times->padded);
+	tell_time(run, "a load of lines in one set", times->same_set[SIM_LOAD]);
+	tell_time(run, "a load of lines in different sets", times->padded[SIM_LOAD]);
+	tell_time(run, "an update of lines in one set", times->same_set[SIM_STORE]);
+	tell_time(run, "an update of lines in different sets", times->padded[SIM_STORE]);
 	tell_time(run, "a chase within the first TLB", times->in_tlb1);
 	tell_time(run, "a chase within the second TLB", times->in_tlb2);
+	tell_time(run, "a chase of a line a page, beyond the TLBs", times->paged);
+	tell_time(run, "a chase of as many lines side by side", times->packed);
+	tell_time(run, "an independent load of a line a page", times->column);
+	if (isnan(times->paged))
+		tell_unmeasured(run, "the walk's tlb-latency and overlap",
+				"the TLBs hold all of the memory");
 }
 
 static void tell_chases(const struct calibration *run, const struct chase_times *times)
 {
-	tell(run, "memrec: cycles measured in a random pointer chase, in %s pages:\n",
+	tell(run,
+	     "memrec: cycles measured in a random pointer chase and in a stream, in %s pages:\n",
 	     times->has_huge ? "huge" : "small");
 	for (const struct chase_point *point = times->points; point < times->points + times->count;
 	     point++) {
-		tell(run, "%12s %8.1f", human_size(point->bytes).text,
-		     times->has_huge ? point->huge : point->small);
+		tell(run, "%12s %8.1f %6.1f", human_size(point->bytes).text,
+		     times->has_huge ? point->huge : point->small, point->stream);
 		if (times->has_huge && !isnan(point->small))
-			tell(run, ", and %.1f in small pages", point->small);
+			tell(run, ", and a chase in small pages %.1f", point->small);
 		tell(run, "\n");
 	}
 }
 
 static void calibrate_core_and_levels(struct calibration *run)
 {
-	struct core_times core = { NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN, NAN };
+	struct core_times core = unmeasured_core();
 	struct chase_times chases = unmeasured_chases(&run->memory);
 	measure_core(&run->memory, run->geometry, &core);
 	for (int pass = 0; pass < PASSES; pass++) {
@@ -84,6 +94,8 @@ static void calibrate_core_and_levels(struct calibration *run)
 	solve_chases(&chases, run->geometry);
 	tell_core(run, &core);
 	tell_chases(run, &chases);
+	if (!shows_far_walks(&chases, run->geometry))
+		tell_unmeasured(run, "far-walk", "it needs pages of both 4 KiB and 2 MiB");
 }
 
 static void calibrate_memory(struct calibration *run)
@@ -97,7 +109,6 @@ static void calibrate_memory(struct calibration *run)
 	tell_time(run, "a line of a stream from L3", times.streams[1]);
 	tell_time(run, "a line of a stream from RAM", times.streams[2]);
 	tell_time(run, "a miss that waits for the one before", times.serial_gather);
-	tell_time(run, "an independent miss in small pages", times.small_gather);
 	tell_time(run, "an independent miss in huge pages", times.huge_gather);
 	for (int i = 0; i < FILLERS; i++) {
 		SCOPED(free_ptr)
@@ -110,7 +121,7 @@ static void calibrate_memory(struct calibration *run)
 	if (isnan(times.small_fault))
 		tell_unmeasured(run, "a small page's fault", "too little memory");
 	if (!run->memory.huge)
-		tell_unmeasured(run, "the walk's tlb-latency, overlap and a huge page's fault",
+		tell_unmeasured(run, "the misses' overlap and a huge page's fault",
 				"the kernel gave no huge pages of 2 MiB");
 	else if (isnan(times.huge_fault))
 		tell_unmeasured(run, "a huge page's fault", "the kernel gave no more of them");

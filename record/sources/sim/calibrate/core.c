@@ -13,8 +13,9 @@ enum {
 	FEWEST_IN_SET = 16,
 	MOST_IN_SET = 32,
 	LARGEST_WAY = 64 << 10,
-	TLB2_PAGES = 256, /* more than any first TLB has, and fewer than any second or L1 */
-	AREA = 20 << 20,  /* room for any one loop's data */
+	TLB2_PAGES = 256,     /* more than any first TLB has, and fewer than any second or L1 */
+	FEWEST_WALKED = 4096, /* pages */
+	AREA = 20 << 20,      /* room for any one loop's data */
 };
 
 static struct loop_data ring_of(char *memory, size_t links, size_t stride)
@@ -22,6 +23,40 @@ static struct loop_data ring_of(char *memory, size_t links, size_t stride)
 	struct loop_data ring = { memory, .stride = stride };
 	loop_grow_ring(&ring, links * stride);
 	return ring;
+}
+
+struct core_times unmeasured_core(void)
+{
+	return (struct core_times){ NAN,	  NAN,		NAN, NAN, NAN, NAN, NAN,
+				    { NAN, NAN }, { NAN, NAN }, NAN, NAN, NAN, NAN, NAN };
+}
+
+static struct trial rows_trial(double *cycles, enum sim_op op, char *rows, size_t lines,
+			       size_t stride)
+{
+	return (struct trial){ cycles,
+			       op == SIM_STORE ? loop_update : loop_stream,
+			       { rows, lines * stride, .stride = stride },
+			       lines * WARM_UP,
+			       lines };
+}
+
+/* Twice the pages that the TLBs hold, whose lines and page tables still fit L2. */
+static void measure_walks(const struct test_memory *memory, const struct sim_geometry *geometry,
+			  struct core_times *times)
+{
+	size_t pages = MAX(2 * geometry->tlbs[1].size, FEWEST_WALKED), line = geometry->line;
+	pages = MIN(pages, memory->size / (memory->page + 2 * line));
+	if (pages <= MAX(geometry->tlbs[0].size, geometry->tlbs[1].size))
+		return;
+	struct loop_data paged = ring_of(memory->small, pages, memory->page + line);
+	struct loop_data packed = ring_of(memory->small + paged.size, pages, line);
+	struct trial trials[] = {
+		{ &times->paged, loop_chase, paged, 4 * pages, 2 * pages },
+		{ &times->column, loop_stream, paged, 4 * pages, 2 * pages },
+		{ &times->packed, loop_chase, packed, 4 * pages, 2 * pages },
+	};
+	trials_run(trials, ARRAY_LEN(trials), ROUNDS);
 }
 
 void measure_core(const struct test_memory *memory, const struct sim_geometry *geometry,
@@ -36,26 +71,20 @@ void measure_core(const struct test_memory *memory, const struct sim_geometry *g
 	}
 	const struct sim_shape *l1 = &geometry->caches[SIM_L1];
 	size_t line = geometry->line, way = MIN(l1->size / l1->ways, LARGEST_WAY);
-	size_t lines = MIN(MAX(3 * l1->ways, FEWEST_IN_SET), MOST_IN_SET),
-	       updates = lines * WARM_UP;
-	char *across = counters + 2 * line - sizeof(uint32_t);
+	size_t lines = MIN(MAX(3 * l1->ways, FEWEST_IN_SET), MOST_IN_SET);
+	char *across = counters + 2 * line - sizeof(uint32_t) / 2;
 	struct trial trials[] = {
 		{ &times->wide, loop_wide, { .random = 1 }, STEPS / 4, 0 },
 		{ &times->regular_branch, loop_branch, { regular, .size = STEPS }, STEPS, STEPS },
 		{ &times->random_branch, loop_branch, { random, .size = STEPS }, STEPS, 0 },
 		{ &times->counter, loop_count, { .memory = counters }, STEPS, 0 },
-		{ &times->split_counter, loop_count, { .memory = across }, STEPS, 0 },
+		{ &times->plain_counter, loop_count_plainly, { .memory = counters }, STEPS, 0 },
+		{ &times->split_counter, loop_count_plainly, { .memory = across }, STEPS, 0 },
 		{ &times->atomic_counter, loop_count_atomically, { .memory = counters }, STEPS, 0 },
-		{ &times->same_set,
-		  loop_update,
-		  { rows, lines * way, .stride = way },
-		  updates,
-		  lines },
-		{ &times->padded,
-		  loop_update,
-		  { rows, lines * (way + line), .stride = way + line },
-		  updates,
-		  lines },
+		rows_trial(&times->same_set[SIM_LOAD], SIM_LOAD, rows, lines, way),
+		rows_trial(&times->padded[SIM_LOAD], SIM_LOAD, rows, lines, way + line),
+		rows_trial(&times->same_set[SIM_STORE], SIM_STORE, rows, lines, way),
+		rows_trial(&times->padded[SIM_STORE], SIM_STORE, rows, lines, way + line),
 		{ &times->in_tlb1, loop_chase, ring_of(near, TLB2_PAGES / 4, line), STEPS,
 		  WARM_UP },
 		{ &times->in_tlb2, loop_chase, ring_of(far, TLB2_PAGES, memory->page + line), STEPS,
@@ -64,4 +93,5 @@ void measure_core(const struct test_memory *memory, const struct sim_geometry *g
 	trials_run(trials, ARRAY_LEN(trials), ROUNDS);
 	if (!geometry->tlbs[1].size)
 		times->in_tlb2 = NAN;
+	measure_walks(memory, geometry, times);
 }

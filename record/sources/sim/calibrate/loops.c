@@ -6,7 +6,7 @@
 #define KEEP(value) __asm__ volatile("" : "+r"(value))
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 
-typedef uint64_t unaligned_word __attribute__((aligned(1), may_alias));
+typedef uint32_t unaligned_counter __attribute__((aligned(1), may_alias));
 
 void loop_clock(struct loop_data *data, size_t count)
 {
@@ -68,11 +68,18 @@ void loop_branch(struct loop_data *data, size_t count)
 void loop_count(struct loop_data *data, size_t count)
 {
 	static const volatile size_t index;
-	unaligned_word *counters = (unaligned_word *)data->memory;
+	uint64_t *counters = (uint64_t *)data->memory;
 	for (size_t i = 0; i < count; i++) {
 		counters[index]++;
 		__asm__ volatile("" ::: "memory");
 	}
+}
+
+void loop_count_plainly(struct loop_data *data, size_t count)
+{
+	volatile unaligned_counter *counter = (unaligned_counter *)data->memory;
+	for (size_t i = 0; i < count; i++)
+		*counter += (uint32_t)i;
 }
 
 void loop_count_atomically(struct loop_data *data, size_t count)

@@ -27,8 +27,10 @@ loop_function loop_clock;
 loop_function loop_wide;
 /* A branch on each byte. The size is a power of two. */
 loop_function loop_branch;
-/* Adds to the first word, through an index from memory. It need not be aligned. */
+/* Adds to the first word, through an index from memory. */
 loop_function loop_count;
+/* Adds to the first 4 bytes, as to a struct's member. They need not be aligned. */
+loop_function loop_count_plainly;
 loop_function loop_count_atomically;
 /* Adds to a word every `stride` bytes, round and round. `count` is a multiple of their number. */
 loop_function loop_update;

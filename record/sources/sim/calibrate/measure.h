@@ -19,6 +19,7 @@ void measure_core(const struct test_memory *memory, const struct sim_geometry *g
 		  struct core_times *times);
 void measure_chases(const struct test_memory *memory, const struct sim_geometry *geometry,
 		    struct chase_times *times);
+struct core_times unmeasured_core(void);
 struct chase_times unmeasured_chases(const struct test_memory *memory);
 
 void measure_memory(const struct test_memory *memory, const struct sim_geometry *geometry,

@@ -94,8 +94,13 @@ struct chase_times unmeasured_chases(const struct test_memory *memory)
 {
 	struct chase_times times = { .page = memory->page, .has_huge = memory->huge };
 	for (uint64_t bytes = SMALLEST_SET; bytes <= memory->size; bytes = next_size(bytes))
-		times.points[times.count++] = (struct chase_point){ bytes, NAN, NAN };
+		times.points[times.count++] = (struct chase_point){ bytes, NAN, NAN, NAN };
 	return times;
+}
+
+static size_t whole_rounds(size_t lines)
+{
+	return (STREAMED_LINES + lines - 1) / lines * lines;
 }
 
 static double time_chase(struct loop_data *ring, size_t bytes)
@@ -106,6 +111,15 @@ static double time_chase(struct loop_data *ring, size_t bytes)
 	for (int try = 0; try < CHASE_TRIES; try++)
 		tries_add(&tries, trial_cycles(loop_chase, ring, LOADS));
 	return tries_median(&tries);
+}
+
+/* A cache may need several rounds to take a stream in. */
+static double time_stream(char *memory, size_t bytes, size_t line)
+{
+	struct loop_data data = { memory, bytes, .stride = line };
+	size_t lines = bytes / line;
+	loop_stream(&data, bytes <= FINE_STEPS_UP_TO ? STREAM_WARM_UPS * lines : lines);
+	return trial_cycles(loop_stream, &data, whole_rounds(lines));
 }
 
 void measure_chases(const struct test_memory *memory, const struct sim_geometry *geometry,
@@ -119,6 +133,8 @@ void measure_chases(const struct test_memory *memory, const struct sim_geometry 
 			point->huge = fmin(point->huge, time_chase(&huge, point->bytes));
 		if (!memory->huge || (point->bytes >= WALKS_FROM && point->bytes <= WALKS_UP_TO))
 			point->small = fmin(point->small, time_chase(&small, point->bytes));
+		point->stream = fmin(point->stream, time_stream(memory->huge ?: memory->small,
+								point->bytes, geometry->line));
 	}
 }
 
@@ -154,7 +170,8 @@ static void measure_faults(const struct test_memory *memory, struct memory_times
 	out->huge_fault = tries_median(&huge);
 }
 
-/* Over a set that lies midway, as a ratio, between the sizes of a level and of the one before. */
+/* Over a set that lies midway, as a ratio, between the sizes of a level and of the one before. Of
+ * L3 only the part that others leave counts. */
 static struct trial stream_trial(const struct test_memory *memory,
 				 const struct sim_geometry *geometry, enum sim_level level,
 				 double *cycles)
@@ -162,15 +179,17 @@ static struct trial stream_trial(const struct test_memory *memory,
 	size_t size = memory->size, line = geometry->line, warm_ups = 0;
 	if (level < SIM_RAM) {
 		uint64_t before = geometry->caches[level - 1].size ?: geometry->caches[SIM_L1].size;
-		size = (size_t)fmin(sqrt((double)before * (double)geometry->caches[level].size),
-				    (double)size);
+		uint64_t own = geometry->caches[level].size;
+		if (level == SIM_L3)
+			own = MIN(own, MAX(geometry->pipeline.own_l3, 4 * before));
+		size = (size_t)fmin(sqrt((double)before * (double)own), (double)size);
 		warm_ups = STREAM_WARM_UPS;
 	}
 	size_t lines = MAX(size / line, 1);
 	return (struct trial){ cycles,
 			       loop_stream,
 			       { memory->small, lines * line, .stride = line },
-			       (STREAMED_LINES + lines - 1) / lines * lines,
+			       whole_rounds(lines),
 			       warm_ups * lines };
 }
 
@@ -185,15 +204,12 @@ static struct trial gather_trial(char *memory, size_t size, loop_function *loop,
 void measure_memory(const struct test_memory *memory, const struct sim_geometry *geometry,
 		    struct memory_times *out)
 {
-	*out = (struct memory_times){
-		{ NAN, NAN, NAN }, memory->size, memory->page, .huge_gather = NAN
-	};
-	struct trial trials[SIM_CACHES + 3 + FILLERS], *next = trials;
+	*out = (struct memory_times){ { NAN, NAN, NAN }, memory->page, .huge_gather = NAN };
+	struct trial trials[SIM_CACHES + 2 + FILLERS], *next = trials;
 	for (enum sim_level level = SIM_L2; level <= SIM_RAM; level++)
 		if (level == SIM_RAM || geometry->caches[level].size)
 			*next++ = stream_trial(memory, geometry, level,
 					       &out->streams[level - SIM_L2]);
-	*next++ = gather_trial(memory->small, memory->size, loop_gather, &out->small_gather);
 	if (memory->huge)
 		*next++ = gather_trial(memory->huge, memory->size, loop_gather, &out->huge_gather);
 	for (int i = 0; i < FILLERS; i++)

@@ -7,6 +7,8 @@
 enum {
 	FAULT_UNIT = 4096,
 	WINDOW_STEP = 8,
+	FEWEST_L3_WAYS = 16, /* the model knows a line's depth only to a way */
+	OWN_L3_STEPS = 256,
 	/* What the model adds to these settings in their loops, in cycles. */
 	ADDITION = 1,
 	AROUND_LOAD = 2, /* for its address and its result, once nothing runs ahead */
@@ -14,9 +16,9 @@ enum {
 
 /* A cache this close to its stated size has that size: its edge is never sharp. */
 static const double SAME_SIZE = 1.5;
-/* Lines in one set that take less than this times as long as padded ones do not get in each other's
- * way. */
+/* A loop that takes less than this times as long as another is not clearly slower. */
 static const double NO_SLOWER = 1.2;
+static const double FEWEST_FAR_WALKS = 0.1; /* of a chase's loads */
 
 static void set(uint64_t *setting, double value)
 {
@@ -30,6 +32,13 @@ static void set_positive(uint64_t *setting, double value)
 	set(setting, value < 1 ? 1 : value);
 }
 
+/* The whole number by which `cycles` is divided to come closest to `wanted`, as a ratio. */
+static double divisor(double cycles, double wanted)
+{
+	double exact = cycles / wanted, below = floor(exact);
+	return exact * exact > below * (below + 1) ? below + 1 : below;
+}
+
 void solve_core(const struct core_times *times, struct sim_geometry *geometry)
 {
 	struct sim_pipeline *pipeline = &geometry->pipeline;
@@ -38,11 +47,17 @@ void solve_core(const struct core_times *times, struct sim_geometry *geometry)
 	set(&pipeline->mispredict,
 	    2 * (times->random_branch - times->regular_branch) - times->in_tlb1 - AROUND_LOAD);
 	set(&pipeline->forward, times->counter - ADDITION);
-	set(&pipeline->split, times->split_counter - (double)pipeline->forward - ADDITION);
+	set(&pipeline->split, times->split_counter - times->plain_counter);
 	set(&pipeline->atomic, times->atomic_counter - ADDITION);
-	set(&pipeline->same_set[SIM_STORE],
-	    times->same_set < NO_SLOWER * times->padded ? 0 : times->same_set);
+	for (enum sim_op op = SIM_LOAD; op < SIM_OPS; op++)
+		set(&pipeline->same_set[op],
+		    times->same_set[op] < NO_SLOWER * times->padded[op] ? 0 : times->same_set[op]);
+	/* An update is a load too. */
+	pipeline->same_set[SIM_STORE] =
+		MAX(pipeline->same_set[SIM_STORE], pipeline->same_set[SIM_LOAD]);
 	set(&geometry->tlbs[1].latency, times->in_tlb2 - times->in_tlb1);
+	set(&geometry->walk_latency, times->paged - times->packed);
+	set_positive(&pipeline->walkers, divisor((double)geometry->walk_latency, times->column));
 }
 
 /* The share of random accesses to so many bytes that miss the model's first `tlbs` TLBs. */
@@ -53,24 +68,20 @@ static double missing_tlbs(const struct sim_geometry *geometry, int tlbs, uint64
 	return fmax(0, 1 - (double)(entries * page) / (double)bytes);
 }
 
-static double tlb2_cycles(const struct sim_geometry *geometry, uint64_t bytes, uint64_t page)
+/* What translation adds to a random access if every page table is in a cache. */
+static double near_cycles(const struct sim_geometry *geometry, uint64_t bytes, uint64_t page)
 {
-	return (missing_tlbs(geometry, 1, bytes, page) - missing_tlbs(geometry, 2, bytes, page)) *
-	       (double)geometry->tlbs[1].latency;
+	double walks = missing_tlbs(geometry, 2, bytes, page);
+	return (missing_tlbs(geometry, 1, bytes, page) - walks) *
+		       (double)geometry->tlbs[1].latency +
+	       walks * (double)geometry->walk_latency;
 }
 
-static double walk_cycles(const struct sim_geometry *geometry, uint64_t bytes, uint64_t page)
+/* The share of random accesses whose page table is in none. */
+static double far_walks(const struct sim_geometry *geometry, uint64_t bytes, uint64_t page)
 {
-	return missing_tlbs(geometry, 2, bytes, page) * (double)geometry->walk_latency;
-}
-
-/* In the model a chase is served wholly by the first level that holds it. */
-static double chase_cycles(const struct sim_geometry *geometry, uint64_t bytes)
-{
-	enum sim_level level = SIM_L1;
-	while (level < SIM_RAM && geometry->caches[level].size < bytes)
-		level++;
-	return (double)sim_level_latency(geometry, level);
+	return missing_tlbs(geometry, 2, bytes, page) *
+	       exp(-(double)(page * SIM_NEAR_WALKS * SIM_PAGES_OF_LINE) / (double)bytes);
 }
 
 /* The mean of logs[first..end), and in `error` the squared distances from it. */
@@ -85,10 +96,15 @@ static double plateau(const double *logs, size_t first, size_t end, double *erro
 	return mean;
 }
 
+static bool is_near(uint64_t size, uint64_t other)
+{
+	return fabs(log((double)size / (double)other)) <= log(SAME_SIZE);
+}
+
 /* The sets stay a power of two, or strides that collide on the machine would not in the model. */
 static void resize(struct sim_shape *cache, uint64_t size, uint64_t line)
 {
-	if (fabs(log((double)size / (double)cache->size)) <= log(SAME_SIZE))
+	if (is_near(size, cache->size))
 		return;
 	uint64_t way = line;
 	while (2 * way * cache->ways <= size)
@@ -97,30 +113,21 @@ static void resize(struct sim_shape *cache, uint64_t size, uint64_t line)
 	cache->size = cache->ways * way;
 }
 
-/* Finds the staircase with the least relative error, by dynamic programming. */
-static void fit_levels(const struct chase_times *times, struct sim_geometry *geometry)
+/* A capacity lies between the last set that fitted and the first that did not. */
+static uint64_t edge_before(const struct chase_point *point)
 {
-	const struct chase_point *points = times->points;
-	struct sim_shape ram = { 0 }, *levels[SIM_CACHES + 1];
-	size_t level_count = 0, count = times->count;
-	for (int level = 0; level < SIM_CACHES; level++)
-		if (geometry->caches[level].size)
-			levels[level_count++] = &geometry->caches[level];
-	levels[level_count++] = &ram;
-	double logs[MOST_CHASE_POINTS] = { 0 }, error;
-	for (size_t i = 0; i < count; i++) {
-		double translation = tlb2_cycles(geometry, points[i].bytes, times->page) +
-				     walk_cycles(geometry, points[i].bytes, times->page);
-		logs[i] = log(times->has_huge
-				      ? points[i].huge
-				      : fmax(points[i].small - translation, points[i].small / 2));
-	}
+	return (point[-1].bytes + point->bytes) / 2;
+}
 
-	/* For the first n levels over the first `end` points: the least error, and the last one's
+/* Finds the staircase with the least relative error, by dynamic programming. Step n is from
+ * bounds[n] to before bounds[n + 1]. */
+static void fit_staircase(const double *logs, size_t count, size_t steps, size_t *bounds)
+{
+	/* For the first n steps over the first `end` points: the least error, and the last one's
 	 * start. */
-	double least[SIM_CACHES + 2][MOST_CHASE_POINTS + 1] = { 0 };
+	double least[SIM_CACHES + 2][MOST_CHASE_POINTS + 1] = { 0 }, error;
 	size_t starts[SIM_CACHES + 2][MOST_CHASE_POINTS + 1] = { 0 };
-	for (size_t n = 1; n <= level_count; n++) {
+	for (size_t n = 1; n <= steps; n++) {
 		for (size_t end = n; end <= count; end++) {
 			least[n][end] = INFINITY;
 			for (size_t start = n - 1; start < (n == 1 ? 1 : end); start++) {
@@ -132,45 +139,125 @@ static void fit_levels(const struct chase_times *times, struct sim_geometry *geo
 			}
 		}
 	}
-	for (size_t n = level_count, end = count; n && end; end = starts[n--][end]) {
-		set_positive(&levels[n - 1]->latency,
-			     exp(plateau(logs, starts[n][end], end, &error)));
-		/* The capacity lies between the last set that fitted and the first that did not. */
-		if (n < level_count)
-			resize(levels[n - 1], (points[end - 1].bytes + points[end].bytes) / 2,
-			       geometry->line);
-	}
-	if (!ram.latency)
-		return;
-	geometry->remote_latency = geometry->remote_latency * ram.latency / geometry->ram_latency;
-	geometry->ram_latency = ram.latency;
-	geometry->pipeline.own_l3 = geometry->caches[SIM_L3].size;
+	bounds[steps] = count;
+	for (size_t n = steps; n; n--)
+		bounds[n - 1] = starts[n][bounds[n]];
 }
 
-/* Walks get what small pages take beyond the staircase, by least squares of the relative error. */
-static void fit_walks(const struct chase_times *times, struct sim_geometry *geometry)
+/* Chases stay in L3 from point `first` to before `end`. Others on the machine shorten that, but
+ * hardly a stream's stay, so L3 ends where a stream's rate is nearer to RAM's. */
+static void fit_l3(const struct chase_times *times, size_t first, size_t end,
+		   struct sim_geometry *geometry)
 {
-	double products = 0, squares = 0;
+	const struct chase_point *points = times->points;
+	struct sim_shape *l3 = &geometry->caches[SIM_L3];
+	double near = points[(first + end) / 2].stream, far = points[times->count - 1].stream;
+	uint64_t size = MAX(l3->size, edge_before(&points[end]));
+	if (far > NO_SLOWER * near) {
+		size_t slow = times->count - 1;
+		while (slow > end && points[slow - 1].stream > sqrt(near * far))
+			slow--;
+		size = edge_before(&points[slow]);
+	}
+	resize(l3, size, geometry->line);
+	while (l3->ways < FEWEST_L3_WAYS && l3->size / l3->ways % (2 * geometry->line) == 0)
+		l3->ways *= 2;
+}
+
+/* The part of L3 with which the model's chases, from point `first` on, come closest. */
+static void fit_own_l3(const struct chase_times *times, const double *logs, size_t first,
+		       struct sim_geometry *geometry)
+{
+	const struct sim_shape *l3 = &geometry->caches[SIM_L3];
+	uint64_t way = l3->size / l3->ways;
+	double hit = (double)l3->latency, miss = (double)geometry->ram_latency, least = INFINITY;
+	for (uint64_t step = OWN_L3_STEPS; step; step--) {
+		struct sim_pipeline tried = { .own_l3 = l3->size * step / OWN_L3_STEPS };
+		double error = 0;
+		for (size_t i = first; i < times->count && times->points[i].bytes <= l3->size;
+		     i++) {
+			uint64_t depth = (times->points[i].bytes + way - 1) / way * way;
+			double cycles = hit + sim_lost_to_others(&tried, depth) * (miss - hit);
+			error += pow(log(cycles) - logs[i], 2);
+		}
+		if (error < least) {
+			least = error;
+			geometry->pipeline.own_l3 = tried.own_l3;
+		}
+	}
+}
+
+/* The logarithm of a chase's time without its translation. */
+static double log_latency(const struct chase_times *times, const struct chase_point *point,
+			  const struct sim_geometry *geometry)
+{
+	double translation = near_cycles(geometry, point->bytes, times->page) +
+			     far_walks(geometry, point->bytes, times->page) *
+				     (double)geometry->pipeline.far_walk;
+	return log(times->has_huge ? point->huge
+				   : fmax(point->small - translation, point->small / 2));
+}
+
+static void fit_levels(const struct chase_times *times, struct sim_geometry *geometry)
+{
+	const struct chase_point *points = times->points;
+	struct sim_shape *caches[SIM_CACHES], *l3 = &geometry->caches[SIM_L3];
+	size_t levels = 0, bounds[SIM_CACHES + 2];
+	for (int level = 0; level < SIM_CACHES; level++)
+		if (geometry->caches[level].size)
+			caches[levels++] = &geometry->caches[level];
+	double logs[MOST_CHASE_POINTS] = { 0 }, error;
+	for (size_t i = 0; i < times->count; i++)
+		logs[i] = log_latency(times, &points[i], geometry);
+	fit_staircase(logs, times->count, levels + 1, bounds);
+	for (size_t n = 0; n < levels; n++) {
+		set_positive(&caches[n]->latency,
+			     exp(plateau(logs, bounds[n], bounds[n + 1], &error)));
+		if (caches[n] == l3)
+			fit_l3(times, bounds[n], bounds[n + 1], geometry);
+		else
+			resize(caches[n], edge_before(&points[bounds[n + 1]]), geometry->line);
+	}
+
+	size_t in_ram = bounds[levels];
+	while (in_ram + 1 < times->count && points[in_ram].bytes <= l3->size)
+		in_ram++;
+	uint64_t before = geometry->ram_latency;
+	set_positive(&geometry->ram_latency, exp(plateau(logs, in_ram, times->count, &error)));
+	geometry->remote_latency = geometry->remote_latency * geometry->ram_latency / before;
+	geometry->pipeline.own_l3 = l3->size;
+	if (l3->size && !is_near(edge_before(&points[bounds[levels]]), l3->size))
+		fit_own_l3(times, logs, bounds[levels - 1], geometry);
+}
+
+/* Far walks get what small pages take beyond huge ones and near walks, by least squares of the
+ * relative error. A set that was faster than a smaller one met a rare quiet moment. */
+static void fit_far_walk(const struct chase_times *times, struct sim_geometry *geometry)
+{
+	double products = 0, squares = 0, small = 0;
 	for (const struct chase_point *point = times->points; point < times->points + times->count;
 	     point++) {
 		if (point->bytes < WALKS_FROM || point->bytes > WALKS_UP_TO)
 			continue;
-		double walks = missing_tlbs(geometry, 2, point->bytes, times->page) / point->small;
-		double rest = chase_cycles(geometry, point->bytes) +
-			      tlb2_cycles(geometry, point->bytes, times->page);
-		products += walks * (1 - rest / point->small);
+		small = fmax(small, point->small);
+		double walks = far_walks(geometry, point->bytes, times->page) / small;
+		double rest = point->huge + near_cycles(geometry, point->bytes, times->page);
+		products += walks * (1 - rest / small);
 		squares += walks * walks;
 	}
-	if (squares > 0)
-		set(&geometry->walk_latency,
-		    fmax(products / squares, (double)geometry->tlbs[1].latency));
+	set(&geometry->pipeline.far_walk, products / squares);
+}
+
+bool shows_far_walks(const struct chase_times *times, const struct sim_geometry *geometry)
+{
+	return times->has_huge && far_walks(geometry, WALKS_UP_TO, times->page) > FEWEST_FAR_WALKS;
 }
 
 void solve_chases(const struct chase_times *times, struct sim_geometry *geometry)
 {
 	fit_levels(times, geometry);
-	if (times->has_huge)
-		fit_walks(times, geometry);
+	if (shows_far_walks(times, geometry))
+		fit_far_walk(times, geometry);
 }
 
 /* A miss enters the window once the last that does not fit with it has retired, and the
@@ -200,13 +287,6 @@ static void fit_window(const struct memory_times *times, struct sim_geometry *ge
 	}
 }
 
-/* The whole number by which `cycles` is divided to come closest to `wanted`, as a ratio. */
-static double divisor(double cycles, double wanted)
-{
-	double exact = cycles / wanted, below = floor(exact);
-	return exact * exact > below * (below + 1) ? below + 1 : below;
-}
-
 /* How many misses overlap goes by the latency that was measured among them, and so in the same
  * conditions. */
 void solve_memory(const struct memory_times *times, struct sim_geometry *geometry)
@@ -216,14 +296,6 @@ void solve_memory(const struct memory_times *times, struct sim_geometry *geometr
 		set_positive(&pipeline->bandwidth[i],
 			     (double)(geometry->line * geometry->mhz) / times->streams[i]);
 	set_positive(&pipeline->miss_buffers, divisor(times->serial_gather, times->huge_gather));
-	if (!isnan(times->huge_gather)) {
-		double walkers = divisor(walk_cycles(geometry, times->bytes, times->page),
-					 times->small_gather);
-		/* Walks that hold nothing up show only that there are enough walkers. */
-		bool are_enough = times->small_gather < NO_SLOWER * times->huge_gather;
-		set_positive(&pipeline->walkers,
-			     are_enough ? fmax(walkers, (double)pipeline->walkers) : walkers);
-	}
 	fit_window(times, geometry);
 	set(&pipeline->fault[0], times->small_fault * FAULT_UNIT / (double)times->page);
 	set(&pipeline->fault[1], times->huge_fault);

@@ -7,7 +7,7 @@
 #include "record/sources/sim/model/machine.h"
 
 enum { MOST_CHASE_POINTS = 48 };
-/* The model has one latency for a page walk, which is chosen for these working sets. */
+/* The working sets for which the cost of a far walk is chosen. */
 enum { WALKS_FROM = 16 << 20, WALKS_UP_TO = 256 << 20 };
 
 /* Random pointer chases. The working sets rise in size, and outnumber the levels. */
@@ -18,21 +18,25 @@ struct chase_times {
 	struct chase_point {
 		uint64_t bytes;
 		double small, huge;
+		double stream; /* a line, when the same bytes are read in order */
 	} points[MOST_CHASE_POINTS];
 };
 
 struct core_times {
 	double wide;
 	double regular_branch, random_branch;
-	double counter, split_counter, atomic_counter;
-	double same_set, padded;
+	double counter, plain_counter, split_counter, atomic_counter;
+	double same_set[SIM_OPS], padded[SIM_OPS];
 	double in_tlb1, in_tlb2; /* chases within L1 */
+	/* A line each of more pages than the TLBs hold: chased, and read in order. */
+	double paged, column;
+	double packed; /* a chase of as many lines side by side */
 };
 
 struct memory_times {
 	double streams[SIM_CACHES]; /* from L2, L3 and RAM */
-	uint64_t bytes, page;	    /* of the gathers, and of a small page */
-	double small_gather, huge_gather;
+	uint64_t page;		    /* the size of a small one */
+	double huge_gather;
 	double serial_gather, filled_gathers[FILLERS]; /* in huge pages, if huge_gather is known */
 	double small_fault, huge_fault;
 };
@@ -41,6 +45,9 @@ struct sharing_times {
 	double one_way;
 	double alone[2], shared[2]; /* plain counters, and atomic */
 };
+
+/* Whether solve_chases() can find their cost. */
+bool shows_far_walks(const struct chase_times *times, const struct sim_geometry *geometry);
 
 void solve_core(const struct core_times *times, struct sim_geometry *geometry);
 void solve_chases(const struct chase_times *times, struct sim_geometry *geometry);

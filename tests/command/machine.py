@@ -93,6 +93,17 @@ def allows(limit, size):
     return hard == resource.RLIM_INFINITY or hard >= size
 
 
+def has_io_uring():
+    return ctypes.CDLL(None).syscall(425, 1, ctypes.create_string_buffer(120)) >= 0  # io_uring_setup
+
+
+def valgrind_is_pie():
+    """Whether Valgrind's archives for x86-64 were compiled to run at any address."""
+    folder = (output(*PKG_CONFIG, "--variable=libdir", "valgrind") or "").strip()
+    return succeeds("sh", "-c", 'ar x "$0" "$(ar t "$0" | grep main_util)" && objdump -dr *.o >relocations '
+                    "&& ! grep R_X86_64_32 relocations", f"{folder}/valgrind/libvex-amd64-linux.a")
+
+
 def runs_i386():
     return succeeds("sh", "-c", "cc -m32 -nostdlib -static -xassembler - && ./a.out",
                     text=".globl _start\n_start: mov $1, %eax; mov $0, %ebx; int $0x80\n")
@@ -166,6 +177,10 @@ PROBES = {
     "plain-build": ("a build without SANITIZE", lambda: not os.environ.get("SANITIZE")),
     "shared": ("the public recordings and catalogues in ../shared", (SHARED / "traces/files.tsv").exists),
     "valgrind": ("Valgrind's headers and archives for tools", has_valgrind),
+    "valgrind-pie": ("a Valgrind that was compiled with -fpie", valgrind_is_pie),
+    "overcommit": ("a kernel that grants 5 GiB at once", lambda: succeeds(
+        sys.executable, "-Sc", "import mmap; mmap.mmap(-1, 5 << 30, mmap.MAP_PRIVATE)")),
+    "io-uring": ("permission to use io_uring", has_io_uring),
     "perf": ("a perf that runs", lambda: succeeds("perf", "--version")),
     "perf-record": ("a perf that can record", perf_records),
     "perf-zstd": ("perf record -z", lambda: perf_records("-z")),

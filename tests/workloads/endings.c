@@ -24,12 +24,14 @@ static void detach(void)
 	_exit(fork() ? 0 : (int)read(STDIN_FILENO, &byte, 1));
 }
 
-/* More than Valgrind's table holds. It goes through the table at each call, so each adds two. */
+/* More than Valgrind's table holds, among the addresses that it still keeps. It goes through the
+ * table at each call, so each adds two. */
 static void map_many(void)
 {
 	enum { PAGES = 60000 };
 	size_t page = sysconf(_SC_PAGESIZE);
-	char *pages = mmap(NULL, PAGES * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *pages = mmap((void *)(100UL << 30), PAGES * page, PROT_NONE,
+			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	for (size_t i = 0; i < PAGES; i += 2)
 		if (pages == MAP_FAILED || mprotect(pages + i * page, page, PROT_READ))
 			exit(2);

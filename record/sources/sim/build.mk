@@ -14,7 +14,7 @@ PRODUCTS += $(SIM_TOOL)
 build_simulator = CC='$(CC)' PKG_CONFIG='$(PKG_CONFIG)' scripts/build-simulator
 
 $(SIM_TOOL): $(wildcard record/sources/sim/*.[ch] record/sources/sim/*/*.[ch]) record/sources/heap/event.h \
-		scripts/build-simulator $(BUILD)/config.mk
+		scripts/build-simulator scripts/place-simulator $(BUILD)/config.mk
 	$(call quiet,LD) $(build_simulator) $@ $(WARNINGS)
 
 $(BUILD)/tidy/record/sources/sim/tool/%: TIDY_FLAGS = $(shell $(build_simulator) --language)

@@ -19,19 +19,15 @@
 static const char *const launchers[] = { VALGRIND_BIN "/valgrind.bin", VALGRIND_BIN "/valgrind" };
 
 static const char *const valgrind_options[] = {
-	"--command-line-only=yes", /* no .valgrindrc, no VALGRIND_OPTS */
-	"--quiet",
-	"--sigill-diagnostics=yes",
-	"--vgdb=no", /* it would make FIFOs in /tmp */
-	"--trace-children=yes",
-	"--fair-sched=try",
+	"--command-line-only=yes",			    /* no .valgrindrc, no VALGRIND_OPTS */
+	"--quiet", "--sigill-diagnostics=yes", "--vgdb=no", /* it would make FIFOs in /tmp */
+	"--trace-children=yes", "--fair-sched=try",
 	/* Valgrind drops a load whose result is overwritten within a block: keep blocks short. */
-	"--vex-guest-chase=no",
-	"--vex-iropt-unroll-thresh=0",
+	"--vex-guest-chase=no", "--vex-iropt-unroll-thresh=0",
 	/* The tool never unwinds, so it need not keep more registers up to date at each access. */
 	"--px-default=sp-at-mem-access",
 	/* On arm64 a store-conditional might otherwise fail for ever: see tool/instrument.c. */
-	"--sim-hints=fallback-llsc",
+	"--sim-hints=fallback-llsc,fuse-compatible", /* for the second, see tool/blocking.c */
 };
 
 static struct error *add_launcher(struct sim_launch *launch)

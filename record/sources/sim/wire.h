@@ -24,6 +24,8 @@ enum { WIRE_TABLE_SIZE = 8 << 20 };
 
 /* In the log, before the tool gives up. */
 #define WIRE_NO_MEMORY_SIGN "no memory for a table of the cache model"
+#define WIRE_NO_ROOM_SIGN "no room to load"
+#define WIRE_OCCUPIED_SIGN "no room for MAP_FIXED of"
 #define WIRE_NO_SEGMENTS_SIGN "no room in the table of mappings"
 /* In the log of a process that runs on without a seat. */
 #define WIRE_NO_SEAT_SIGN "no seat in the table"

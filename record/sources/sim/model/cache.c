@@ -74,7 +74,7 @@ void sim_cache_init(struct sim_cache *cache, uint64_t entries, uint64_t ways,
 }
 
 /* Never 0. Two entries get the same tag only by a chance of 2^-31, and never within an aligned run
- * of 2^31 lines, which is all of the 128 GiB in which Valgrind places a program. */
+ * of 2^31 lines. Of 64-byte lines that is 128 GiB, which most programs stay within. */
 static inline uint32_t tag_of(uint64_t number)
 {
 	return (number + ((number >> 31) * UINT64_C(0x9e3779b97f4a7c15) >> 32)) | UINT32_C(1) << 31;

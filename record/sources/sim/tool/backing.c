@@ -2,24 +2,20 @@
 #include "record/sources/sim/tool/tool.h"
 
 #include <pub_tool_aspacemgr.h>
-#include <pub_tool_rangemap.h>
+
+#include "record/sources/sim/tool/segments.h"
 
 /* Valgrind's headers lack these. */
 enum { MAP_HUGETLB = 0x40000, MADV_DONTNEED = 4, MADV_HUGEPAGE = 14, MADV_NOHUGEPAGE = 15 };
 
 enum wish { WISH_NONE, WISH_HUGE, WISH_SMALL, WISH_HUGETLB };
 
-static RangeMap *wishes;
-
-void backing_start(void)
-{
-	wishes = VG_(newRangeMap)(VG_(malloc), "memrec.wishes", VG_(free), WISH_NONE);
-}
+static struct segments wishes;
 
 static void wish(Addr start, SizeT size, enum wish what)
 {
 	if (size)
-		VG_(bindRangeMap)(wishes, start, VG_PGROUNDUP(start + size) - 1, what);
+		ranges_set(&wishes, start, VG_PGROUNDUP(start + size) - 1, what);
 }
 
 void backing_unmapped(Addr start, SizeT size)
@@ -44,16 +40,16 @@ void backing_after_syscall(UInt number, const UWord *args, SysRes result)
 
 static enum sim_backing material_at(Addr addr)
 {
-	UWord first, last, wished;
-	VG_(lookupRangeMap)(&first, &last, &wished, wishes, addr);
+	struct range range = ranges_at(&wishes, addr);
+	enum wish wished = range.value;
 	if (wished == WISH_HUGETLB)
 		return SIM_BACKING_HUGE;
 	const NSegment *segment = VG_(am_find_nsegment)(addr);
 	if (!segment || segment->kind != SkAnonC)
 		return segment && segment->kind == SkFileC ? SIM_BACKING_FILE : SIM_BACKING_ZEROS;
 	Addr start = addr >> SIM_REGION_SHIFT << SIM_REGION_SHIFT;
-	Bool fits = VG_MAX(first, segment->start) <= start &&
-		    VG_MIN(last, segment->end) - start >= (1 << SIM_REGION_SHIFT) - 1;
+	Bool fits = VG_MAX(range.first, segment->start) <= start &&
+		    VG_MIN(range.last, segment->end) - start >= (1 << SIM_REGION_SHIFT) - 1;
 	Bool wanted = wished == WISH_HUGE
 			      ? model.geometry.thp != SIM_THP_NEVER
 			      : wished == WISH_NONE && model.geometry.thp == SIM_THP_ALWAYS;

@@ -5,6 +5,7 @@
 
 #include <pub_tool_basics.h>
 
+#include <pub_tool_aspacemgr.h>
 #include <pub_tool_tooliface.h>
 #include <pub_tool_vki.h>
 
@@ -42,6 +43,47 @@ void VG_(make_coredump)(ThreadId id, const vki_siginfo_t *info, ULong limit);
 SysRes VG_(am_shared_mmap_file_float_valgrind)(SizeT size, UInt protection, Int fd, Off64T offset);
 /* Ends the process, because a table of the address space manager is full. */
 void ML_(am_barf_toolow)(const HChar *limit);
+
+/* The address space manager. */
+typedef struct {
+	enum { MFixed, MHint, MAny } rkind;
+	Addr start, len;
+} MapRequest;
+
+Addr VG_(am_get_advisory)(const MapRequest *request, Bool for_program, Bool *ok);
+Addr VG_(am_get_advisory_client_simple)(Addr start, SizeT size, Bool *ok);
+const NSegment *VG_(am_next_nsegment)(const NSegment *segment, Bool above);
+Bool VG_(am_is_valid_for_client_or_free_or_resvn)(Addr start, SizeT size, UInt protection);
+Bool VG_(am_covered_by_single_free_segment)(Addr start, SizeT size);
+void VG_(am_set_segment_hasT)(Addr addr);
+Bool VG_(am_create_reservation)(Addr start, SizeT size, ShrinkMode mode, SSizeT margin);
+Bool VG_(am_notify_client_mmap)(Addr start, SizeT size, UInt protection, UInt flags, Int fd,
+				Off64T offset);
+Bool VG_(am_notify_client_shmat)(Addr start, SizeT size, UInt protection);
+Bool VG_(am_notify_mprotect)(Addr start, SizeT size, UInt protection);
+Bool VG_(am_notify_munmap)(Addr start, SizeT size);
+SysRes VG_(am_mmap_anon_fixed_client)(Addr start, SizeT size, UInt protection);
+SysRes VG_(am_mmap_file_fixed_client)(Addr start, SizeT size, UInt protection, Int fd,
+				      Off64T offset);
+SysRes VG_(am_munmap_client)(Bool *translated, Addr start, SizeT size);
+const NSegment *VG_(am_extend_map_client)(Addr start, SizeT more);
+Bool VG_(am_relocate_nooverlap_client)(Bool *translated, Addr from, SizeT old_size, Addr to,
+				       SizeT size);
+
+/* The core's handlers of a system call. */
+typedef struct SyscallArgLayout SyscallArgLayout;
+typedef struct SyscallArgs SyscallArgs;
+typedef struct {
+	enum { SsComplete = 1, SsHandToKernel } what;
+	SysRes result;
+} SyscallStatus;
+typedef struct {
+	void (*before)(ThreadId, SyscallArgLayout *, SyscallArgs *, SyscallStatus *, UWord *flags);
+	void (*after)(ThreadId, SyscallArgs *, SyscallStatus *);
+} SyscallTableEntry;
+enum { SYSCALL_MAY_BLOCK = 2 }; /* among the flags */
+
+SyscallTableEntry *ML_(get_linux_syscall_entry)(UInt number);
 
 /* Flattens a block that VEX has just decoded, and drops what is dead in it. */
 IRSB *do_minimal_initial_iropt_BB(IRSB *block);

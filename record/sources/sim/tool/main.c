@@ -6,13 +6,13 @@ static void start(void)
 	struct wire_settings *settings = options_settings();
 	settings->socket = channel_open(settings->socket);
 	options_restore_argv0();
+	address_space_start();
 	tasks_start();
 	peers_start();
 	turns_start();
 	time_slices_start();
 	mappings_start();
 	calls_start();
-	backing_start();
 	access_start();
 }
 
@@ -39,6 +39,8 @@ static void before_syscall(ThreadId id, UInt number, UWord *args, UInt count UNU
 {
 	time_slices_before_syscall(id, number);
 	turns_before_syscall(number, args);
+	blocking_before_syscall(number, args);
+	address_space_before_syscall(number, args);
 	mappings_before_syscall(number, args);
 	if (number == __NR_execve)
 		before_exec(args[1]);

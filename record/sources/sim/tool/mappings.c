@@ -3,7 +3,8 @@
 
 #include <pub_tool_aspacemgr.h>
 #include <pub_tool_machine.h>
-#include <pub_tool_rangemap.h>
+
+#include "record/sources/sim/tool/segments.h"
 
 /* What the segments do not say about an address. */
 enum use { USE_PRIVATE, USE_SHARED, USE_HEAP, USE_STACK };
@@ -15,34 +16,25 @@ static const HChar *const anonymous_names[] = {
 	[USE_STACK] = "[stack]",
 };
 
-static RangeMap *uses;
+static struct segments uses;
 static enum use next_use; /* of what the current system call maps */
 static Addr heap_start;
 
-enum { MAP_STACK = 0x20000 }; /* Valgrind's headers lack it */
-static RangeMap *stacks;      /* the start of the mapping, if it had MAP_STACK; else 0 */
+enum { MAP_STACK = 0x20000 };  /* Valgrind's headers lack it */
+static struct segments stacks; /* the start of the mapping, if it had MAP_STACK; else 0 */
 static Bool next_is_stack;
 
 /* Of shared memory without a file: its inode, for which the kernel gives a System V segment's ID,
  * and the address at which its offset is 0. */
-static RangeMap *segment_ids, *origins;
+static struct segments segment_ids, origins;
 static UWord next_segment_id, next_origin;
 
 /* Lowers *last to the end of the stretch that has the same use as `addr`. */
 static enum use use_at(Addr addr, Addr *last)
 {
-	UWord from, to, use;
-	VG_(lookupRangeMap)(&from, &to, &use, uses, addr);
-	if (to < *last)
-		*last = to;
-	return use;
-}
-
-static UWord value_at(RangeMap *map, Addr addr)
-{
-	UWord first, last, value;
-	VG_(lookupRangeMap)(&first, &last, &value, map, addr);
-	return value;
+	struct range range = ranges_at(&uses, addr);
+	*last = VG_MIN(*last, range.last);
+	return range.value;
 }
 
 /* Each shared mapping of /dev/zero is new memory. */
@@ -65,8 +57,8 @@ static void report_segment(const NSegment *segment, Addr start, Addr last, enum 
 	};
 	const HChar *path = anonymous_names[use];
 	if (mapping.shared && !has_file(segment, use)) {
-		mapping.inode = value_at(segment_ids, start);
-		mapping.offset = start - value_at(origins, start);
+		mapping.inode = ranges_at(&segment_ids, start).value;
+		mapping.offset = start - ranges_at(&origins, start).value;
 		path = segment->kind == SkShmC ? "/SYSV (deleted)" : path;
 	} else if (segment->kind == SkFileC) {
 		mapping.offset = segment->offset + (start - segment->start);
@@ -93,9 +85,7 @@ static void report_range(Addr start, SizeT size)
 		Addr last = segment->end < end ? segment->end : end - 1;
 		enum use use = use_at(at, &last);
 		/* Valgrind joins neighbouring segments, though each may be other memory. */
-		UWord first, last_of_id, id;
-		VG_(lookupRangeMap)(&first, &last_of_id, &id, segment_ids, at);
-		last = VG_MIN(last, last_of_id);
+		last = VG_MIN(last, ranges_at(&segment_ids, at).last);
 		if (segment->kind & (SkAnonC | SkFileC | SkShmC))
 			report_segment(segment, at, last, use);
 		at = last + 1;
@@ -107,9 +97,9 @@ static void set_use(Addr start, SizeT size, enum use use)
 	if (!size)
 		return;
 	Addr last = VG_PGROUNDUP(start + size) - 1;
-	VG_(bindRangeMap)(uses, start, last, use);
-	VG_(bindRangeMap)(stacks, start, last, next_is_stack ? start : 0);
-	VG_(bindRangeMap)(segment_ids, start, last, next_segment_id);
+	ranges_set(&uses, start, last, use);
+	ranges_set(&stacks, start, last, next_is_stack ? start : 0);
+	ranges_set(&segment_ids, start, last, next_segment_id);
 }
 
 /* For the heap and the stack, which Valgrind keeps as part segment and part reservation. */
@@ -130,12 +120,13 @@ void mappings_report_stack(ThreadId main_thread)
 void mappings_report_thread_stack(ThreadId id)
 {
 	Addr pointer = VG_(get_SP)(id) - 1;
-	UWord first, last, start;
-	VG_(lookupRangeMap)(&first, &last, &start, stacks, pointer);
+	struct range range = ranges_at(&stacks, pointer);
+	Addr last = range.last;
 	const NSegment *segment = VG_(am_find_nsegment)(pointer);
-	if (!start || !segment || segment->kind != SkAnonC || use_at(pointer, &last) != USE_PRIVATE)
+	if (!range.value || !segment || segment->kind != SkAnonC ||
+	    use_at(pointer, &last) != USE_PRIVATE)
 		return;
-	first = VG_MAX(first, segment->start);
+	Addr first = VG_MAX(range.first, segment->start);
 	struct wire_mapping stack = { .start = first,
 				      .size = VG_MIN(last, segment->end) - first + 1,
 				      .read = segment->hasR,
@@ -159,8 +150,7 @@ static void set_origin(Addr start, SizeT size)
 {
 	const NSegment *segment = VG_(am_find_nsegment)(start);
 	if (size && (next_use == USE_SHARED || (segment && segment->kind == SkShmC)))
-		VG_(bindRangeMap)
-	(origins, start, VG_PGROUNDUP(start + size) - 1, next_origin ?: start);
+		ranges_set(&origins, start, VG_PGROUNDUP(start + size) - 1, next_origin ?: start);
 }
 
 static void mapped(Addr start, SizeT size, Bool read UNUSED, Bool write UNUSED, Bool exec UNUSED,
@@ -203,8 +193,8 @@ void mappings_before_syscall(UInt number, const UWord *args)
 {
 	Addr last = 0;
 	next_is_stack = number == __NR_mmap && (args[3] & MAP_STACK);
-	next_segment_id = number == __NR_mremap ? value_at(segment_ids, args[0]) : 0;
-	next_origin = number == __NR_mremap ? value_at(origins, args[0]) : 0;
+	next_segment_id = number == __NR_mremap ? ranges_at(&segment_ids, args[0]).value : 0;
+	next_origin = number == __NR_mremap ? ranges_at(&origins, args[0]).value : 0;
 	if (number == __NR_mmap && (args[3] & VKI_MAP_SHARED))
 		next_segment_id = shared_memory_new_inode();
 #ifdef __NR_shmat
@@ -227,8 +217,4 @@ void mappings_start(void)
 	VG_(track_die_mem_munmap)(unmapped);
 	VG_(track_new_mem_brk)(heap_grew);
 	VG_(track_die_mem_brk)(given_back);
-	uses = VG_(newRangeMap)(VG_(malloc), "memrec.uses", VG_(free), USE_PRIVATE);
-	stacks = VG_(newRangeMap)(VG_(malloc), "memrec.stack_ranges", VG_(free), 0);
-	segment_ids = VG_(newRangeMap)(VG_(malloc), "memrec.segment_ids", VG_(free), 0);
-	origins = VG_(newRangeMap)(VG_(malloc), "memrec.origins", VG_(free), 0);
 }

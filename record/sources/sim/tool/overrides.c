@@ -1,19 +1,11 @@
 /* Stand-ins for functions of Valgrind's core, where the program would otherwise not behave as it
- * does natively. The linker puts them in: scripts/build-simulator finds them by STAND_IN. */
+ * does natively. */
 #include "record/sources/sim/tool/tool.h"
 
 #include <pub_tool_libcfile.h>
 
 #include "record/sources/sim/program.h"
-
-#define STAND_IN(name, ours) __typeof__(VG_(name))(ours) __asm__("__wrap_vgPlain_" #name)
-#define ORIGINAL(name, ours) __typeof__(VG_(name))(ours) __asm__("__real_vgPlain_" #name)
-/* For one that the core declares with ML_(). */
-#define LOCAL_STAND_IN(name, ours) \
-	__typeof__(ML_(name))(ours) __asm__("__wrap_vgModuleLocal_" #name)
-/* For one of VEX, whose names have no prefix. */
-#define VEX_STAND_IN(name, ours) __typeof__(name)(ours) __asm__("__wrap_" #name)
-#define VEX_ORIGINAL(name, ours) __typeof__(name)(ours) __asm__("__real_" #name)
+#include "record/sources/sim/tool/stand_in.h"
 
 VEX_STAND_IN(do_minimal_initial_iropt_BB, before_optimising);
 VEX_ORIGINAL(do_minimal_initial_iropt_BB, vex_optimise);

@@ -1,16 +1,14 @@
 /* Gives each line of shared memory one number, wherever a process has mapped it. */
 #include "record/sources/sim/tool/peers.h"
 
-#include <pub_tool_rangemap.h>
-
 #include "record/sources/sim/model/sampler.h"
 
+#include "record/sources/sim/tool/segments.h"
+
 /* What turns an address into its place among all shared memory; 0 where it is private. Each piece
- * of memory starts at a place that its hash picks from 2^64. NULL until there is any. */
-static RangeMap *shifts;
-static struct {
-	UWord first, last, shift;
-} latest;
+ * of memory starts at a place that its hash picks from 2^64. Empty until there is any. */
+static struct segments shifts;
+static struct range latest;
 
 static ULong hash_of(const struct wire_mapping *mapping)
 {
@@ -21,14 +19,12 @@ static ULong hash_of(const struct wire_mapping *mapping)
 
 void shared_memory_mapped(const struct wire_mapping *mapping)
 {
-	if (!shifts && !mapping->shared)
+	if (!shifts.root && !mapping->shared)
 		return;
-	if (!shifts)
-		shifts = VG_(newRangeMap)(VG_(malloc), "memrec.shifts", VG_(free), 0);
 	ULong hash = hash_of(mapping);
 	UWord shift = mapping->shared ? VG_PGROUNDDN(hash) + mapping->offset - mapping->start : 0;
-	VG_(bindRangeMap)(shifts, mapping->start, mapping->start + mapping->size - 1, shift);
-	latest.first = latest.last = latest.shift = 0;
+	ranges_set(&shifts, mapping->start, mapping->start + mapping->size - 1, shift);
+	latest = (struct range){ 0 };
 	if (mapping->shared && peers_add_memory(hash, mapping->write) && mapping->write)
 		turns_expect_rivals();
 }
@@ -41,9 +37,9 @@ ULong shared_memory_new_inode(void)
 
 static UWord shift_at(Addr addr)
 {
-	if (shifts && (addr < latest.first || addr > latest.last))
-		VG_(lookupRangeMap)(&latest.first, &latest.last, &latest.shift, shifts, addr);
-	return latest.shift;
+	if (shifts.root && (addr < latest.first || addr > latest.last))
+		latest = ranges_at(&shifts, addr);
+	return latest.value;
 }
 
 Bool shared_memory_has(Addr addr)

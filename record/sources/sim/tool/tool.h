@@ -11,6 +11,8 @@
  * replaces a few functions of the core, and fma.c its slow fused multiply-add.
  *
  * peers.h is about processes that share memory.
+ * address_space.c keeps the mappings in its place, loading.c and entry.c make room for large
+ * programs, and blocking.c knows more calls that block.
  *
  * Valgrind runs one thread at a time, so nothing here locks. Its callbacks take no context, so
  * each file keeps its state in statics. There is no libc. The executable links Valgrind's core,
@@ -49,6 +51,14 @@ Int options_inherited_socket(void);
 void options_restore_argv0(void);
 /* `argv` is the address that the program is passing to exec. */
 void options_before_exec(Addr argv);
+
+/* address_space.c */
+/* Takes the program's mappings over from the core. */
+void address_space_start(void);
+void address_space_before_syscall(UInt number, const UWord *args);
+
+/* blocking.c */
+void blocking_before_syscall(UInt number, const UWord *args);
 
 /* channel.c */
 /* Takes the descriptor out of the program's reach, and returns its new number. */
@@ -249,7 +259,6 @@ IRExpr *opcodes_prefetched(const IRStmt *statement);
 IRSB *fma_use_host(IRSB *block);
 
 /* backing.c */
-void backing_start(void);
 enum sim_backing backing_at(Addr addr);
 /* What was at these addresses is gone. */
 void backing_unmapped(Addr start, SizeT size);

@@ -20,6 +20,7 @@ struct missing_binary {
 	const struct binary *binary;
 	char *reason; /* NULL until it is added */
 	uint64_t samples;
+	bool is_told;
 };
 
 void missing_init(struct missing_binaries *missing, struct notes *notes)
@@ -107,11 +108,14 @@ void missing_update(struct missing_binaries *missing, enum missing_kind kind,
 		vec_push(&list->items, (struct missing_binary){ .binary = binary });
 	struct missing_binary *item = &list->items.at[index];
 	item->samples += samples;
-	if (reason) {
+	if (reason)
 		item->reason = xstrdup(reason);
-		list->count++;
-	}
-	if (item->reason) {
+	/* A shell's own heap blocks, say, are named well enough without lines. */
+	bool matters =
+		kind != MISSING_DWARF || item->samples || !is_system_path(binary_path(binary));
+	if (item->reason && matters) {
+		list->count += !item->is_told;
+		item->is_told = true;
 		promote(list, item);
 		char *warning = describe(list, kind);
 		if (!list->warning || !str_eq(warning, list->warning))

@@ -124,9 +124,17 @@ enum key_srcline_part { SRCLINE_LINE, SRCLINE_OWN_LINE, SRCLINE_FILE, SRCLINE_IN
 key_fill_fn fill_srcline_place;
 
 /* type.c: from DWARF's types. `param` says which part. */
-enum key_type_part { TYPE_PART_NAME, TYPE_PART_FIELD, TYPE_PART_SIZE, TYPE_PART_PLACE };
+enum key_type_part {
+	TYPE_PART_NAME,
+	TYPE_PART_FIELD,
+	TYPE_PART_OWN_FIELD,
+	TYPE_PART_SIZE,
+	TYPE_PART_PLACE
+};
 #define TYPE_COLUMNS (SITE_COLUMNS | ADDRESS_COLUMNS | BIT(COL_EXACT_IP))
 key_fill_fn fill_type;
+/* For a view that was not asked for fields: it reads no runtime's DWARF, and misses none. */
+extern const struct key own_field_key;
 /* What the two words of a TYPE_PART_PLACE stand for. */
 struct place place_of_value(const uint64_t *value);
 

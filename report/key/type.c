@@ -1,3 +1,4 @@
+#include "decode/name/heap_wrapper.h"
 #include "decode/type/type_set.h"
 #include "report/key/key.h"
 
@@ -5,7 +6,7 @@
 struct typer {
 	const struct key *key;
 	struct slice *slice;
-	struct rowmap *variables, *instructions, *names;
+	struct rowmap *variables, *instructions, *names, *binaries;
 };
 
 static void pack(struct place place, uint64_t *words)
@@ -21,10 +22,33 @@ struct place place_of_value(const uint64_t *value)
 	return value[0] == VALUE_UNKNOWN ? (struct place){ 0 } : (struct place){ type, value[1] };
 }
 
+const struct key own_field_key = { .name = "field",
+				   .needs = TYPE_COLUMNS,
+				   .two_words = true,
+				   .param = TYPE_PART_OWN_FIELD,
+				   .fill = fill_type,
+				   .label = label_name };
+
+static bool is_wanted(const struct typer *typer, uint32_t id)
+{
+	if (!typer->binaries)
+		return true;
+	if (id == SITE_NONE)
+		return false;
+	size_t known = typer->binaries->len;
+	size_t row = rowmap_intern_n(typer->binaries, &(uint64_t){ id }, 1);
+	if (row == known) {
+		struct binary *binary = binary_set_get(typer->slice->dataset->binaries, id);
+		*rowmap_values(typer->binaries, row) =
+			!wrapper_binary(binary_path(binary)) && binary_status(binary).dwarf_path;
+	}
+	return *rowmap_values(typer->binaries, row);
+}
+
 static struct place place_by_address(const struct typer *typer, struct site data)
 {
 	enum { START = 2, SIZE };
-	if (data.symbol == SITE_NONE)
+	if (data.symbol == SITE_NONE || !is_wanted(typer, data.binary))
 		return (struct place){ 0 };
 	struct dataset *dataset = typer->slice->dataset;
 	size_t known = typer->variables->len;
@@ -58,6 +82,8 @@ struct place place_of_variable(struct slice *slice, struct site data)
 
 static struct place place_by_instruction(const struct typer *typer, struct site code)
 {
+	if (!is_wanted(typer, code.binary))
+		return (struct place){ 0 };
 	size_t known = typer->instructions->len;
 	size_t row =
 		rowmap_intern_n(typer->instructions, (uint64_t[]){ code.binary, code.vaddr }, 2);
@@ -71,7 +97,7 @@ static struct place place_by_instruction(const struct typer *typer, struct site 
 
 static uint64_t name_of(const struct typer *typer, struct place place)
 {
-	bool is_field = typer->key->param == TYPE_PART_FIELD;
+	bool is_field = typer->key->param != TYPE_PART_NAME;
 	size_t known = typer->names->len;
 	size_t row = rowmap_intern_n(
 		typer->names, (uint64_t[]){ (uintptr_t)place.type, is_field ? place.offset : 0 },
@@ -89,10 +115,14 @@ static uint64_t name_of(const struct typer *typer, struct place place)
 
 void fill_type(const struct key *key, struct slice *slice, struct key_out out)
 {
-	static const char instructions; /* the owner of a memo that all these keys share */
-	struct typer typer = { key, slice, variables_memo(slice),
+	static const char instructions, binaries; /* owners of memos that these keys share */
+	bool own_only = key->param == TYPE_PART_OWN_FIELD;
+	struct typer typer = { key,
+			       slice,
+			       variables_memo(slice),
 			       slice_memo(slice, &instructions, 2, 2),
-			       slice_memo(slice, key, 2, 1) };
+			       slice_memo(slice, key, 2, 1),
+			       own_only ? slice_memo(slice, &binaries, 1, 1) : NULL };
 	const struct site *data = slice_data(slice);
 	const struct site *code = slice->batch->col[COL_ADDR] ? slice_code(slice) : NULL;
 	uint32_t unexplained[SCAN_ROWS];
@@ -124,6 +154,8 @@ void fill_type(const struct key *key, struct slice *slice, struct key_out out)
 		if (key->two_words && key->param != TYPE_PART_PLACE)
 			value[1] = *value == VALUE_UNKNOWN || !place.type ? 0 : place.type->shape;
 	}
+	if (own_only)
+		return;
 	slice_count_unexplained(slice, unexplained);
 	if (skid)
 		notes_add(slice->dataset->notes,

@@ -302,7 +302,7 @@ static void add_data(const struct screen *screen)
 struct error *view_model_overview(struct app *app, struct document *document)
 {
 	struct query query = {
-		.keys = { &keys[KEY_DSO], &keys[KEY_SYM], &keys[KEY_OBJECT], &keys[KEY_FIELD] },
+		.keys = { &keys[KEY_DSO], &keys[KEY_SYM], &keys[KEY_OBJECT], &own_field_key },
 		.key_count = KEY_PARTS,
 		.facets = { &keys[KEY_ACTIVITY], &keys[KEY_MEM], &keys[KEY_TLB],
 			    &keys[KEY_CONTENTION], &keys[KEY_LOCAL_WEIGHT], &has_time },

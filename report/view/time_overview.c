@@ -240,7 +240,7 @@ static const char *next_step(const struct screen *screen)
 struct error *view_time_overview(struct app *app, struct document *document)
 {
 	struct query query = {
-		.keys = { &keys[KEY_DSO], &keys[KEY_SYM], &keys[KEY_OBJECT], &keys[KEY_FIELD] },
+		.keys = { &keys[KEY_DSO], &keys[KEY_SYM], &keys[KEY_OBJECT], &own_field_key },
 		.key_count = KEY_PARTS,
 		.facets = { &keys[KEY_ACTIVITY], &keys[KEY_MEM], &footprint_facet },
 		.facet_count = 3,

@@ -15,8 +15,8 @@ from machine import needs
 PERIOD = 16
 SIMULATED = ("--source=sim", "-t", "store", "-c", PERIOD)
 NATIVE = ("--source=software", "--heap")
-# Samples that touch() leaves in one block: of its stores, or of the faults on the block's pages.
-EXPECTED = {SIMULATED: 2048 / PERIOD, NATIVE: (1 << 20) / os.sysconf("SC_PAGESIZE")}
+# What touch() does to one block: stores, or faults on the block's pages.
+EXPECTED = {SIMULATED: 2048, NATIVE: (1 << 20) / os.sysconf("SC_PAGESIZE")}
 NEW_SITES = {"by_new": 1, "by_array": 1, "by_nothrow": 1, "by_aligned": 1}
 
 both_ways = pytest.mark.parametrize("way", [pytest.param(SIMULATED, marks=needs("valgrind"), id="simulated"),
@@ -42,7 +42,7 @@ def trace(tmp_path):
 def blocks(trace, way):
     """{function: how many of the blocks that it allocated were touched}"""
     samples = Counter()
-    for (function, site), count in totals(trace, "sym,alloc").items():
+    for (function, site), count in totals(trace, "sym,alloc", "-F", "period", column="period").items():
         if function == "touch":
             samples[site.split()[0]] += count
     return {site: round(count / EXPECTED[way]) for site, count in samples.items()}

@@ -47,13 +47,13 @@ def list_caches(sysfs, *caches):
 def test_caches_without_sizes_do_not_rule_out_an_l3(tmp_path, trace):
     list_caches(tmp_path, ("Data", 1), ("Instruction", 1), ("Unified", 2))
     simulate("-o", trace, "--sysfs", tmp_path, "true")
-    assert "l1=32K:8,l2=512K:8,l3=32M:16,line=64" in memrep("-i", trace).stdout
+    assert "l1=32K:8,l2=512K:8,l3=32M:16,line=64" in memrep("info", "-i", trace).stdout
 
 
 def test_the_geometry_comes_from_sysfs_unless_overridden(tmp_path, trace):
     list_caches(tmp_path, ("Data", 1, "48K", 12), ("Instruction", 1, "32K", 8), ("Unified", 2, "1280K", 10))
     simulate("-o", trace, "--sysfs", tmp_path, "--cache=L2=1m", "true")
-    assert "l1=48K:12,l2=1M:8,l3=0,line=64" in memrep("-i", trace).stdout
+    assert "l1=48K:12,l2=1M:8,l3=0,line=64" in memrep("info", "-i", trace).stdout
 
 
 def test_every_store_of_threads_and_children_is_seen_and_named(tasks, trace):

@@ -58,6 +58,7 @@ static void tell_core(const struct calibration *run, const struct core_times *ti
 	tell_time(run, "a chase within the first TLB", times->in_tlb1);
 	tell_time(run, "a chase within the second TLB", times->in_tlb2);
 	tell_time(run, "a chase of a line a page, beyond the TLBs", times->paged);
+	tell_time(run, "the same in huge pages", times->paged_huge);
 	tell_time(run, "a chase of as many lines side by side", times->packed);
 	tell_time(run, "an independent load of a line a page", times->column);
 	if (isnan(times->paged))
@@ -95,7 +96,8 @@ static void calibrate_core_and_levels(struct calibration *run)
 	tell_core(run, &core);
 	tell_chases(run, &chases);
 	if (!shows_far_walks(&chases, run->geometry))
-		tell_unmeasured(run, "far-walk", "it needs pages of both 4 KiB and 2 MiB");
+		tell_unmeasured(run, "far-walk and host-page",
+				"they need pages of both 4 KiB and 2 MiB");
 }
 
 static void calibrate_memory(struct calibration *run)

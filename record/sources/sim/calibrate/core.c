@@ -27,8 +27,8 @@ static struct loop_data ring_of(char *memory, size_t links, size_t stride)
 
 struct core_times unmeasured_core(void)
 {
-	return (struct core_times){ NAN,	  NAN,		NAN, NAN, NAN, NAN, NAN,
-				    { NAN, NAN }, { NAN, NAN }, NAN, NAN, NAN, NAN, NAN };
+	return (struct core_times){ NAN,	  NAN, NAN, NAN, NAN, NAN, NAN, { NAN, NAN },
+				    { NAN, NAN }, NAN, NAN, NAN, NAN, NAN, NAN };
 }
 
 static struct trial rows_trial(double *cycles, enum sim_op op, char *rows, size_t lines,
@@ -57,6 +57,11 @@ static void measure_walks(const struct test_memory *memory, const struct sim_geo
 		{ &times->packed, loop_chase, packed, 4 * pages, 2 * pages },
 	};
 	trials_run(trials, ARRAY_LEN(trials), ROUNDS);
+	if (!memory->huge)
+		return;
+	struct loop_data huge = ring_of(memory->huge, pages, memory->page + line);
+	trials_run(&(struct trial){ &times->paged_huge, loop_chase, huge, 4 * pages, 2 * pages }, 1,
+		   ROUNDS);
 }
 
 void measure_core(const struct test_memory *memory, const struct sim_geometry *geometry,

@@ -10,7 +10,6 @@
 #include "record/sources/sim/calibrate/trials.h"
 
 enum {
-	HUGE_PAGE = 2 << 20, /* the model's */
 	SMALLEST_SET = 8 << 10,
 	FINE_STEPS_UP_TO = 32 << 20,
 	LARGEST_SET = 1 << 30,

@@ -58,6 +58,9 @@ void solve_core(const struct core_times *times, struct sim_geometry *geometry)
 	set(&geometry->tlbs[1].latency, times->in_tlb2 - times->in_tlb1);
 	set(&geometry->walk_latency, times->paged - times->packed);
 	set_positive(&pipeline->walkers, divisor((double)geometry->walk_latency, times->column));
+	/* Where huge pages save no walks, a walk still takes half as long. */
+	double left = (times->paged_huge - times->packed) / (times->paged - times->packed);
+	set(&geometry->host_page, left < 0.25 ? HUGE_PAGE : left >= 0.25 ? geometry->page : NAN);
 }
 
 /* The share of random accesses to so many bytes that miss the model's first `tlbs` TLBs. */
@@ -77,7 +80,16 @@ static double near_cycles(const struct sim_geometry *geometry, uint64_t bytes, u
 	       walks * (double)geometry->walk_latency;
 }
 
-/* The share of random accesses whose page table is in none. */
+/* What it adds in huge pages. */
+static double huge_cycles(const struct sim_geometry *geometry, uint64_t bytes, uint64_t page)
+{
+	if (geometry->host_page >= HUGE_PAGE)
+		return 0;
+	return near_cycles(geometry, bytes, page) -
+	       missing_tlbs(geometry, 2, bytes, page) * (double)geometry->walk_latency / 2;
+}
+
+/* The share of random accesses whose page table is in no cache. */
 static double far_walks(const struct sim_geometry *geometry, uint64_t bytes, uint64_t page)
 {
 	return missing_tlbs(geometry, 2, bytes, page) *
@@ -191,11 +203,14 @@ static void fit_own_l3(const struct chase_times *times, const double *logs, size
 static double log_latency(const struct chase_times *times, const struct chase_point *point,
 			  const struct sim_geometry *geometry)
 {
-	double translation = near_cycles(geometry, point->bytes, times->page) +
-			     far_walks(geometry, point->bytes, times->page) *
-				     (double)geometry->pipeline.far_walk;
-	return log(times->has_huge ? point->huge
-				   : fmax(point->small - translation, point->small / 2));
+	double whole = point->huge, translation = huge_cycles(geometry, point->bytes, times->page);
+	if (!times->has_huge) {
+		whole = point->small;
+		translation = near_cycles(geometry, point->bytes, times->page) +
+			      far_walks(geometry, point->bytes, times->page) *
+				      (double)geometry->pipeline.far_walk;
+	}
+	return log(fmax(whole - translation, whole / 2));
 }
 
 static void fit_levels(const struct chase_times *times, struct sim_geometry *geometry)
@@ -241,7 +256,8 @@ static void fit_far_walk(const struct chase_times *times, struct sim_geometry *g
 			continue;
 		small = fmax(small, point->small);
 		double walks = far_walks(geometry, point->bytes, times->page) / small;
-		double rest = point->huge + near_cycles(geometry, point->bytes, times->page);
+		double rest = point->huge - huge_cycles(geometry, point->bytes, times->page) +
+			      near_cycles(geometry, point->bytes, times->page);
 		products += walks * (1 - rest / small);
 		squares += walks * walks;
 	}

@@ -7,6 +7,7 @@
 #include "record/sources/sim/model/machine.h"
 
 enum { MOST_CHASE_POINTS = 48 };
+enum { HUGE_PAGE = 2 << 20 }; /* the model's */
 /* The working sets for which the cost of a far walk is chosen. */
 enum { WALKS_FROM = 16 << 20, WALKS_UP_TO = 256 << 20 };
 
@@ -30,7 +31,8 @@ struct core_times {
 	double in_tlb1, in_tlb2; /* chases within L1 */
 	/* A line each of more pages than the TLBs hold: chased, and read in order. */
 	double paged, column;
-	double packed; /* a chase of as many lines side by side */
+	double paged_huge; /* the same chase in huge pages */
+	double packed;	   /* a chase of as many lines side by side */
 };
 
 struct memory_times {

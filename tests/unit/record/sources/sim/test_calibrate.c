@@ -68,6 +68,16 @@ TEST(test_far_walks_are_not_booked_to_ram_and_a_size_that_fits_stays)
 	assert_in_range(geometry.pipeline.far_walk, 200, 300);
 }
 
+TEST(test_the_walks_of_a_host_with_small_pages_are_not_booked_to_ram)
+{
+	struct sim_geometry geometry = geometry_of("tlb-latency=0:100,l3=5632K:11,host-page=4K");
+	struct chase_times times = staircase(16 << 10, 4 << 20, 1);
+	for (struct chase_point *point = times.points; point < times.points + times.count; point++)
+		point->huge += 50 * fmax(0, 1 - (double)(8 << 20) / (double)point->bytes);
+	solve_chases(&times, &geometry);
+	check(&geometry, STEPS, "l3=5632K:22,own-l3=5632K,host-page=4K");
+}
+
 static struct sim_geometry with_neighbours(uint64_t streamed)
 {
 	struct sim_geometry geometry = geometry_of(WALKS);
@@ -111,6 +121,7 @@ TEST(test_core_costs)
 				    .in_tlb2 = 13,
 				    .paged = 75,
 				    .column = 19,
+				    .paged_huge = 18,
 				    .packed = 15 };
 	solve_core(&times, &geometry);
 	const char *costs = "width=6,mispredict=20,forward=7,split=3,atomic=20,same-set=7:33,"
@@ -124,6 +135,9 @@ TEST(test_core_costs)
 	times.same_set[SIM_LOAD] = 1.1;
 	solve_core(&times, &geometry);
 	check(&geometry, costs, "split=0,same-set=0:0");
+	times.paged_huge = 50;
+	solve_core(&times, &geometry);
+	assert_int_equal(geometry.host_page, geometry.page);
 }
 
 #define SIMPLE "l1=64:1,l2=0,l3=0,latency=4:14:50:400,tlb-latency=0:300,mhz=2000,width=4"

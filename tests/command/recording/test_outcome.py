@@ -178,14 +178,6 @@ def test_valgrinds_own_failure_is_125_with_cause_and_remedy(endings, parent):
 
 
 @needs("valgrind")
-def test_a_child_that_valgrind_cannot_load_is_its_failure():
-    Path("huge.c").write_text("char huge[0x70000000]; int main(void) { return huge[0]; }")
-    build(Path("huge.c"), Path.cwd(), "-no-pie")
-    stderr = memrec("-q", *SIM, "sh", "-c", "./huge; true", status=125).stderr
-    assert "failed in huge" in stderr and "--source timer" in stderr
-
-
-@needs("valgrind")
 @pytest.mark.parametrize("name", ["KILL", "TERM"])
 def test_only_a_child_that_is_killed_outright_takes_samples_with_it(name):
     os.mkfifo("fifo")

@@ -44,6 +44,23 @@ def measure(*argv, runs=1):
     return Cost(*map(statistics.median, zip(*(measure_once(argv) for _ in range(runs)))))
 
 
+def on_cpu(which):
+    return ["taskset", "-c", sorted(os.sched_getaffinity(0))[which]]
+
+
+def side_by_side(*commands):
+    """The CPU time of each. They run at once."""
+    children = [subprocess.Popen(list(map(str, argv)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+                for argv in commands]
+    times = []
+    for child in children:
+        _, child.returncode, usage = os.wait4(child.pid, 0)
+        if child.returncode:
+            sys.exit(f"{child.args} failed")
+        times.append(usage.ru_utime + usage.ru_stime)
+    return times
+
+
 def spread(values, digits):
     return f"{statistics.median(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
 

@@ -14,7 +14,8 @@ import sys
 import time
 from pathlib import Path
 
-from measure import ROOT, parse_options, positive, print_head, print_row, run, scratch_folder, spread
+from measure import (ROOT, on_cpu, parse_options, positive, print_head, print_row, run, scratch_folder, side_by_side,
+                     spread)
 from workloads import WORKLOADS, python3
 
 CACHE = "--cache=l1=32K:8,l2=512K:8,l3=32M:16,line=64"
@@ -74,11 +75,12 @@ class Bench:
         return list(csv.DictReader(io.StringIO(report.stdout)))
 
     def speed(self):
+        """A virtual machine's speed varies, so memrec and cachegrind take turns on one CPU."""
         print_head(f"CPU time, memrec's own included: the median and range of {self.options.runs} rounds",
                    "Workload", "Native", "memrec", "cachegrind", "memrec / native", "memrec / cachegrind")
         for name, argv in self.workloads():
-            rounds = [[cpu_time(*prefix, *argv) for prefix in ([], [*self.simulate, CACHE], CACHEGRIND)]
-                      for _ in range(self.options.runs)]
+            pair = [[*on_cpu(0), *prefix, *argv] for prefix in ([*self.simulate, CACHE], CACHEGRIND)]
+            rounds = [[cpu_time(*argv), *side_by_side(*pair)] for _ in range(self.options.runs)]
             print_row(name, *(f"{statistics.median(times):.2f} s" for times in zip(*rounds)),
                       spread([ours / native for native, ours, _ in rounds], 1),
                       spread([ours / theirs for _, ours, theirs in rounds], 2))

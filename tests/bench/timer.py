@@ -12,33 +12,16 @@ import shutil
 import signal
 import statistics
 import subprocess
-import sys
 import time
 from pathlib import Path
 
-from measure import ROOT, parse_options, positive, print_head, print_row, program, run, scratch_folder, spread
+from measure import (ROOT, on_cpu, parse_options, positive, print_head, print_row, program, run, scratch_folder,
+                     side_by_side, spread)
 from workloads import WORKLOADS
 
 TRACE = "bench.data"
 KEYS, REQUESTS = 2_000_000, 2_000_000
 RING_SIZES = {"chase_l1": 16 << 10, "chase_l2": 256 << 10, "chase_l3": 8 << 20, "chase_ram": 256 << 20}
-
-
-def on_cpu(which):
-    return ["taskset", "-c", sorted(os.sched_getaffinity(0))[which]]
-
-
-def side_by_side(*commands):
-    """The CPU time of each. They run at once."""
-    children = [subprocess.Popen(list(map(str, argv)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-                for argv in commands]
-    times = []
-    for child in children:
-        _, child.returncode, usage = os.wait4(child.pid, 0)
-        if child.returncode:
-            sys.exit(f"{child.args} failed")
-        times.append(usage.ru_utime + usage.ru_stime)
-    return times
 
 
 def gets(socket, *flags):

@@ -108,11 +108,47 @@ static inline __attribute__((always_inline)) int32_t move_to_front(uint32_t *set
 	return found[0];
 }
 
+#ifdef __SSE2__
+/* The same for whole vectors of at most 16 ways, in half the instructions. */
+static inline __attribute__((always_inline)) int32_t move_to_front_of_few(uint32_t *set,
+									  int32_t ways, int32_t tag)
+{
+	typedef float signs __attribute__((vector_size(sizeof(lanes))));
+	static const int32_t moving[2 * 16] = { [0 ... 15] = -1 };
+	lanes *tags = (lanes *)set, none = { 0 };
+	unsigned found = 0;
+#pragma GCC unroll 4
+	for (int32_t way = 0; way < ways; way += LANES)
+		found |= __builtin_ia32_movmskps((signs)(tags[way / LANES] == tag)) << way;
+	int32_t place = __builtin_ctz(found | 1U << (ways - 1));
+	const lanes *moves = (const lanes *)(moving + 15 - place);
+#pragma GCC unroll 4
+	for (int32_t way = ways - LANES; way >= 0; way -= LANES) {
+		lanes old = tags[way / LANES];
+		lanes moved = SHUFFLE(old, none, 4, 0, 1, 2) | (lanes){ tag };
+		if (way)
+			moved = *(lanes *)(set + way - 1);
+		tags[way / LANES] = old ^ ((old ^ moved) & moves[way / LANES]);
+	}
+	return found ? ways - place : 0;
+}
+#else
+#define move_to_front_of_few move_to_front
+#endif
+
+/* The usual counts get code without loops. */
+static inline __attribute__((always_inline)) int32_t touch_set(struct sim_cache *cache,
+							       int32_t ways, uint64_t number)
+{
+	uint32_t *set = set_of(cache, number);
+	return ways == 8    ? move_to_front_of_few(set, 8, tag_of(number))
+	       : ways == 16 ? move_to_front_of_few(set, 16, tag_of(number))
+			    : move_to_front(set, ways, tag_of(number));
+}
+
 unsigned sim_cache_touch(struct sim_cache *cache, uint64_t number)
 {
-	int32_t to_last =
-		cache->tags ? move_to_front(set_of(cache, number), cache->sets.ways, tag_of(number))
-			    : 0;
+	int32_t to_last = cache->tags ? touch_set(cache, cache->sets.ways, number) : 0;
 	return to_last ? cache->sets.ways + 1 - to_last : 0;
 }
 
@@ -121,10 +157,8 @@ static inline __attribute__((always_inline)) unsigned find_misses(struct sim_cac
 								  int32_t ways)
 {
 	unsigned misses = 0;
-	for (unsigned i = 0, count = cache->waiting; i < count; i++) {
-		uint64_t number = cache->queue[i].number;
-		misses |= !move_to_front(set_of(cache, number), ways, tag_of(number)) << i;
-	}
+	for (unsigned i = 0, count = cache->waiting; i < count; i++)
+		misses |= !touch_set(cache, ways, cache->queue[i].number) << i;
 	return misses;
 }
 
@@ -132,7 +166,6 @@ static unsigned touch_waiting(struct sim_cache *cache)
 {
 	if (!cache->tags)
 		return (1U << cache->waiting) - 1;
-	/* The usual counts get code without loops. */
 	if (cache->sets.ways == 8)
 		return find_misses(cache, 8);
 	if (cache->sets.ways == 16)

@@ -16,7 +16,7 @@ static void make_cache(const struct sim_model *model, enum sim_level level, stru
 static struct sim_core *make_core(struct sim_model *model, unsigned number)
 {
 	const struct sim_shape *l1 = &model->geometry.caches[SIM_L1], *tlbs = model->geometry.tlbs;
-	size_t first_page = 1 + SIM_PAGE_HINTS, first_line = first_page + tlbs[SIM_TLB1].size;
+	size_t first_page = 1 + SIM_STAND_INS, first_line = first_page + tlbs[SIM_TLB1].size;
 	size_t lines = l1->size >> model->line_shift;
 	struct sim_core *core =
 		model->allocate(sizeof(*core) + (first_line + lines) * sizeof(struct sim_slot));

@@ -10,7 +10,8 @@ void sim_site_describe(struct sim_site *site, const struct sim_model *model, enu
 	site->op = op;
 	site->size = size;
 	site->locked = site->bypasses_caches = false;
-	site->fits = size && size <= model->geometry.line ? model->geometry.line - size + 1 : 0;
+	uint64_t fits = size && size <= model->geometry.line ? model->geometry.line - size + 1 : 0;
+	site->fits = fits < UINT8_MAX ? fits : UINT8_MAX;
 }
 
 void sim_site_bypass_caches(struct sim_site *site)
@@ -68,7 +69,7 @@ static ALWAYS_INLINE enum sim_translation translate(struct sim_model *model, str
 	uint64_t page = page_number(model, request);
 	bool hit = sim_slots_touch(&core->tlb1, page, model->clock, hint);
 	if (is_translated_whole(model, request)) {
-		slot = &core->slots[1 + (hint - core->page_hints)];
+		slot = &core->slots[1 + (size_t)(hint - core->page_hints) % SIM_STAND_INS];
 		slot->start = request.addr & -model->geometry.page;
 		*hint = sim_hint_for(core->slots, slot);
 	}
@@ -119,21 +120,26 @@ static ALWAYS_INLINE enum sim_lead foresee(struct sim_model *model, struct sim_s
 	return by_stream ? SIM_BY_STREAM : by_stride ? SIM_BY_STRIDE : SIM_UNFORESEEN;
 }
 
-static inline struct sim_marked_line *mark_of(struct sim_core *core, uint64_t line)
+static inline size_t mark_index(uint64_t line)
 {
-	return &core->marked[line * UINT64_C(0x9e3779b97f4a7c15) /
-			     (UINT64_MAX / SIM_REMEMBERED_LINES + 1)];
+	return line * UINT64_C(0x9e3779b97f4a7c15) / (UINT64_MAX / SIM_REMEMBERED_LINES + 1);
+}
+
+static inline uint8_t mark_tag(uint64_t line)
+{
+	return line | 0x80;
 }
 
 static void mark(struct sim_core *core, struct sim_marked_line marked)
 {
-	*mark_of(core, marked.line) = marked;
-	core->has_marks = true;
+	core->marked[mark_index(marked.line)] = marked;
+	core->mark_tags[mark_index(marked.line)] = mark_tag(marked.line);
 }
 
 static inline bool is_marked(struct sim_core *core, uint64_t line)
 {
-	return core->has_marks && mark_of(core, line)->line == line;
+	return __builtin_expect(core->mark_tags[mark_index(line)] == mark_tag(line), 0) &&
+	       core->marked[mark_index(line)].line == line;
 }
 
 static __attribute__((noinline)) void invalidate(struct sim_model *model, struct request request,
@@ -237,13 +243,13 @@ static void miss_l1(struct sim_model *model, struct sim_site *site, struct reque
 	outcome->zeroed = outcome->cold && was_just_zeroed(model, request);
 	if (!is_marked(model->core, request.line))
 		return;
-	struct sim_marked_line *marked = mark_of(model->core, request.line);
+	struct sim_marked_line *marked = &model->core->marked[mark_index(request.line)];
 	outcome->invalidated = marked->invalidated;
 	if (marked->prefetched && outcome->source <= SIM_L3) {
 		outcome->source = marked->source;
 		outcome->lead = SIM_BY_SOFTWARE;
 	}
-	marked->line = 0;
+	model->core->mark_tags[mark_index(request.line)] = 0;
 }
 
 /* The stores to a line gather in a buffer, so only the first pays for it, as in a stream. */
@@ -354,21 +360,19 @@ static inline void pass_on(struct sim_cache *cache, uint64_t number, struct sim_
 	sim_cache_touch_later(cache, (struct sim_touch){ number, &site->excess, penalties + 1 });
 }
 
-enum sim_touched sim_model_touch(struct sim_model *model, struct sim_site *site, uint64_t addr)
+static inline bool needs_answer(struct sim_model *model, struct request request)
+{
+	return !request.region || !request.region->homes[sim_unit_of(request.addr)] ||
+	       is_marked(model->core, request.line) || is_shared(model, request);
+}
+
+static ALWAYS_INLINE enum sim_touched touch_line(struct sim_model *model, struct sim_site *site,
+						 struct request request, int64_t stride)
 {
 	static const uint64_t none[SIM_CACHES];
 	struct sim_core *core = model->core;
-	struct request request = { addr, addr >> model->line_shift,
-				   sim_region_at(&model->pages, addr) };
-	/* Which of several lines is the slowest cannot be worked out later. */
-	if (__builtin_expect((addr & (model->geometry.line - 1)) >= site->fits || !request.region ||
-				     !request.region->homes[sim_unit_of(addr)] ||
-				     is_marked(core, request.line) || is_shared(model, request),
-			     0))
-		return SIM_UNUSUAL;
-	int64_t stride = step_to(site, addr);
 	model->clock++;
-	if (translate(model, request, NULL) != SIM_TLB1)
+	if (translate(model, request, false) != SIM_TLB1)
 		pass_on(&core->tlb2, page_number(model, request), site, model->penalties.tlbs);
 	bool hit = touch_l1(model, site, request), contended = share(model, site, request);
 	site->excess += contended ? model->penalties.contended : 0;
@@ -376,7 +380,7 @@ enum sim_touched sim_model_touch(struct sim_model *model, struct sim_site *site,
 		return contended ? SIM_MISSED : SIM_HIT;
 	use_line(model, request);
 	sim_reuse_miss(&model->reuse, request.line);
-	bool foreseen = foresee(model, site, addr, stride);
+	bool foreseen = foresee(model, site, request.addr, stride);
 	pass_on(&core->l2, physical_line(model, request), site,
 		contended ? none
 			  : model->penalties
@@ -384,12 +388,67 @@ enum sim_touched sim_model_touch(struct sim_model *model, struct sim_site *site,
 	return SIM_MISSED;
 }
 
+static inline struct request request_for(const struct sim_model *model, uint64_t addr)
+{
+	return (struct request){ addr, addr >> model->line_shift,
+				 sim_region_at(&model->pages, addr) };
+}
+
+/* Which of several lines is the slowest cannot be worked out later. So this takes only two lines of
+ * one page, of which one is sure to cost nothing. */
+static __attribute__((noinline)) enum sim_touched
+touch_two_lines(struct sim_model *model, struct sim_site *site, uint64_t addr)
+{
+	struct sim_core *core = model->core;
+	uint64_t size = model->geometry.line, next = (addr | (size - 1)) + 1;
+	if (!site->fits || addr + site->size <= next || !(next & (model->geometry.page - 1)) ||
+	    model->sharing.lines)
+		return SIM_UNUSUAL;
+	struct sim_slot *page = sim_hinted(core->slots, *sim_page_hint(core, addr));
+	struct sim_slot *first = sim_hinted(core->slots, *sim_line_hint(core, site->op, addr));
+	struct sim_slot *second = sim_hinted(core->slots, *sim_line_hint(core, site->op, next));
+	bool first_hits =
+		(addr - page->start < model->geometry.page) & (addr - first->start < size);
+	bool second_hits = second->start == next;
+	if (first_hits & second_hits) {
+		step_to(site, addr);
+		first->used = ++model->clock;
+		second->used = page->used = ++model->clock;
+		return SIM_HIT;
+	}
+	struct request requests[] = { request_for(model, addr), request_for(model, next) };
+	/* With a single set, the first line could evict the second. */
+	if (!(first_hits | second_hits) || core->l1.sets.count == 1 ||
+	    needs_answer(model, requests[0]) || needs_answer(model, requests[1]))
+		return SIM_UNUSUAL;
+	int64_t stride = step_to(site, addr);
+	bool missed = false;
+	for (int i = 0; i < 2; i++)
+		missed |= touch_line(model, site, requests[i], stride) == SIM_MISSED;
+	return missed ? SIM_MISSED : SIM_HIT;
+}
+
+static __attribute__((noinline)) enum sim_touched
+touch_one_line(struct sim_model *model, struct sim_site *site, uint64_t addr)
+{
+	struct request request = request_for(model, addr);
+	if (__builtin_expect(needs_answer(model, request), 0))
+		return SIM_UNUSUAL;
+	return touch_line(model, site, request, step_to(site, addr));
+}
+
+enum sim_touched sim_model_touch(struct sim_model *model, struct sim_site *site, uint64_t addr)
+{
+	return (addr & (model->geometry.line - 1)) < site->fits
+		       ? touch_one_line(model, site, addr)
+		       : touch_two_lines(model, site, addr);
+}
+
 struct sim_outcome sim_model_prefetch(struct sim_model *model, uint64_t addr)
 {
 	struct sim_core *core = model->core;
 	struct sim_outcome outcome = { .source = SIM_L1 };
-	struct request request = { addr, addr >> model->line_shift,
-				   sim_region_at(&model->pages, addr) };
+	struct request request = request_for(model, addr);
 	if (!request.region || !request.region->homes[sim_unit_of(addr)] ||
 	    is_marked(core, request.line) || sim_slots_have(&core->l1, request.line))
 		return outcome;

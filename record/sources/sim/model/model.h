@@ -17,17 +17,24 @@
 /* One load or store of one instruction. It starts as zeros, and sim_site_describe() follows. */
 struct sim_site {
 	uint64_t previous; /* the address of its latest access; 0 before the first */
-	uint64_t fits;	   /* it stays within a line at offsets below this */
 	uint64_t accesses; /* see sim_site_take_total() */
 	uint64_t excess;   /* what they cost beyond as many hits, modulo 2^64 */
-	uint32_t size;
 	uint8_t op;
-	bool locked;	      /* part of an atomic instruction; the caller sets it afterwards */
-	bool bypasses_caches; /* see sim_site_bypass_caches() */
+	uint8_t fits; /* it stays within a line at offsets below this */
+	uint16_t size : 14;
+	bool locked : 1;	  /* part of an atomic instruction; the caller sets it afterwards */
+	bool bypasses_caches : 1; /* see sim_site_bypass_caches() */
 	struct sim_stride_detector detector;
 };
 
-enum { SIM_LINE_HINTS = 2048, SIM_PAGE_HINTS = 256, SIM_REMEMBERED_LINES = 1024 };
+_Static_assert(sizeof(struct sim_site) == 32, "two fit in a line of the host's cache");
+
+enum {
+	SIM_LINE_HINTS = 4096,
+	SIM_PAGE_HINTS = 1024,
+	SIM_STAND_INS = 256,
+	SIM_REMEMBERED_LINES = 1024
+};
 
 struct sim_core {
 	/* Into L1 and the first TLB. A line has a hint only while the rest of the model need not
@@ -43,10 +50,10 @@ struct sim_core {
 		bool invalidated, prefetched;
 		uint8_t source; /* of a prefetched one */
 	} marked[SIM_REMEMBERED_LINES];
-	bool has_marks;
-	uint64_t combining; /* the line of the latest non-temporal store */
-	/* The base of both kinds of hint. After the empty slot comes one for each page hint, which
-	 * stands in for the part of a huge page that the hint is for. */
+	uint8_t mark_tags[SIM_REMEMBERED_LINES]; /* answer most questions from the host's L1 */
+	uint64_t combining;			 /* the line of the latest non-temporal store */
+	/* The base of both kinds of hint. After the empty slot come those that
+	 * stand in for the part of a huge page that a hint is for. */
 	struct sim_slot slots[];
 };
 
@@ -142,28 +149,21 @@ static inline sim_hint *sim_page_hint(struct sim_core *core, uint64_t addr)
 }
 
 /* The short cut that most accesses take. If true, the access hit L1 and the first TLB and has been
- * simulated at the time `now`; if false, nothing has changed. A caller who makes many can keep the
- * model's core, page size and clock in registers. */
-static inline bool sim_core_try_hit(struct sim_core *core, uint64_t page_size, uint64_t now,
-				    struct sim_site *site, uint64_t op, uint64_t addr)
+ * simulated; if false, nothing has changed. `op` is the site's, which the caller may know sooner.
+ */
+static inline __attribute__((always_inline)) bool
+sim_model_try_hit(struct sim_model *model, struct sim_site *site, enum sim_op op, uint64_t addr)
 {
+	struct sim_core *core = model->core;
 	struct sim_slot *line = sim_hinted(core->slots, *sim_line_hint(core, op, addr));
 	struct sim_slot *page = sim_hinted(core->slots, *sim_page_hint(core, addr));
 	if (__builtin_expect(addr - line->start >= site->fits, 0) ||
-	    __builtin_expect(addr - page->start >= page_size, 0))
+	    __builtin_expect(addr - page->start >= model->geometry.page, 0))
 		return false;
-	line->used = page->used = now;
+	line->used = page->used = ++model->clock;
 	site->previous = addr;
 	site->accesses++;
 	return true;
-}
-
-static inline bool sim_model_try_hit(struct sim_model *model, struct sim_site *site, uint64_t addr)
-{
-	bool hit = sim_core_try_hit(model->core, model->geometry.page, model->clock + 1, site,
-				    site->op, addr);
-	model->clock += hit;
-	return hit;
 }
 
 /* What sim_model_access() gives, by the short cut where that works. */
@@ -171,7 +171,7 @@ static inline void sim_model_answer(struct sim_model *model, struct sim_site *si
 				    struct sim_outcome *outcome)
 {
 	uint64_t previous = site->previous ?: addr;
-	if (sim_model_try_hit(model, site, addr))
+	if (sim_model_try_hit(model, site, site->op, addr))
 		*outcome = (struct sim_outcome){ .latency = model->penalties.hit,
 						 .stride = (int64_t)(addr - previous) };
 	else

@@ -1,14 +1,11 @@
 /* The path of every load and store: through the cache model, and now and then into a sample. */
 #include "record/sources/sim/tool/tool.h"
 
-#include <pub_tool_aspacemgr.h>
 #include <pub_tool_threadstate.h>
 
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
 struct sim_model model;
-struct sim_site not_made;
-/* No block has more accesses than VEX can make host code for. */
-static struct queued queue[8 * MOST_QUEUED];
-struct queued *queue_end = queue;
 static UShort *thread_of; /* the model's number, by ThreadId */
 
 static void in_child(ThreadId id UNUSED)
@@ -16,33 +13,11 @@ static void in_child(ThreadId id UNUSED)
 	sim_model_end_other_threads(&model);
 }
 
-static void *address_itself(void *address)
-{
-	return address;
-}
-
-static void *address_of_result(SysRes result)
-{
-	return sr_isError(result) ? NULL : (void *)sr_Res(result);
-}
-
-/* Valgrind's older releases return the address, and the newer ones a system call's result. */
-#define ADDRESS_OF(made) _Generic((made), SysRes : address_of_result, void * : address_itself)(made)
-
-static void *allocate(size_t size)
-{
-	void *memory = ADDRESS_OF(VG_(am_shadow_alloc)(VG_PGROUNDUP(size)));
-	if (!memory) {
-		VG_(umsg)(WIRE_NO_MEMORY_SIGN " of %lu bytes\n", size);
-		VG_(exit)(1);
-	}
-	return memory;
-}
-
 /* The core also comes here after each system call and translation, which start no slice. */
 static void resume(ThreadId id, ULong blocks_done)
 {
 	static ULong slice_start;
+	tasks_resume();
 	time_slices_resume(id, blocks_done);
 	turns_resume(id);
 	if (thread_of[id] == model.sharing.running && blocks_done - slice_start < SLICE_BLOCKS)
@@ -63,7 +38,7 @@ void access_thread_ended(ThreadId id)
 
 void access_start(void)
 {
-	sim_model_init(&model, &options_settings()->geometry, allocate, backing_at);
+	sim_model_init(&model, &options_settings()->geometry, memory_allocate, backing_at);
 	thread_of = VG_(calloc)("memrec.numbers", VG_N_THREADS, sizeof(*thread_of));
 	VG_(track_start_client_code)(resume);
 	VG_(atfork)(NULL, NULL, in_child);
@@ -78,26 +53,24 @@ void access_settle(void)
 	samples_settle();
 }
 
-static void answer(struct sim_site *site, Addr addr)
+static __attribute__((noinline)) void answer(struct sim_site *site, Addr addr)
 {
 	struct sim_access untimed, *access = blocks_next_access() ?: &untimed;
 	access->site = site;
 	access->addr = addr;
 	access->time = (struct sim_time){ 0 };
-	if (!site->size) {
-		access->outcome = sim_model_prefetch(&model, addr);
-		return;
-	}
 	sim_model_answer(&model, site, addr, &access->outcome);
 	if (access == &untimed)
 		samples_take(access, calls_depth());
 }
 
-static void simulate(struct sim_site *site, Addr addr)
+/* For an access that has no short cut, or may be due. */
+static inline void touch(struct sim_site *site, Addr addr)
 {
 	uint64_t *hits = &countdowns.hits[site->op], *misses = &countdowns.misses[site->op];
-	if (site == &not_made)
-		return;
+	/* The real access will probably miss too. If it is still to come, its line can travel
+	 * meanwhile. */
+	__builtin_prefetch((const void *)addr);
 	enum sim_touched touched =
 		*hits > 1 && *misses > 1 ? sim_model_touch(&model, site, addr) : SIM_UNUSUAL;
 	if (touched == SIM_UNUSUAL)
@@ -106,36 +79,89 @@ static void simulate(struct sim_site *site, Addr addr)
 		--*(touched == SIM_HIT ? hits : misses);
 }
 
-/* Takes hits for as long as they last. None may be due. */
-static __attribute__((noinline)) const struct queued *simulate_hits(const struct queued *at,
-								    const struct queued *end)
+static ALWAYS_INLINE bool try_hit(struct sim_site *site, enum sim_op op, Addr addr)
 {
-	struct sim_core *core = model.core;
-	const struct queued *first = at;
-	uint64_t page_size = model.geometry.page, clock = model.clock, stores = 0;
-#pragma GCC unroll 2
-	for (; at < end; at++) {
-		struct sim_site *site = at->site;
-		uint64_t op = site->op;
-		if (!sim_core_try_hit(core, page_size, ++clock, site, op, at->addr))
-			break;
-		stores += op;
-	}
-	model.clock = clock;
-	countdowns.hits[SIM_STORE] -= stores;
-	countdowns.hits[SIM_LOAD] -= at - first - stores;
-	return at;
+	if (UNLIKELY(countdowns.hits[op] <= 1) ||
+	    UNLIKELY(!sim_model_try_hit(&model, site, op, addr)))
+		return false;
+	countdowns.hits[op]--;
+	return true;
 }
 
-void access_flush(void)
+/* These take over from the first access of a group that is no plain hit. */
+static __attribute__((noinline)) void finish_one(struct sim_site *a, Addr at_a)
 {
-	const struct queued *end = queue_end;
-	queue_end = queue;
-	for (const struct queued *at = queue; at < end; at++) {
-		uint64_t due = VG_MIN(countdowns.hits[SIM_LOAD], countdowns.hits[SIM_STORE]);
-		if (due > 1)
-			at = simulate_hits(at, at + VG_MIN(due - 1, (uint64_t)(end - at)));
-		if (at < end)
-			simulate(at->site, at->addr);
+	touch(a, at_a);
+}
+
+static __attribute__((noinline)) void finish_two(struct sim_site *a, Addr at_a, struct sim_site *b,
+						 Addr at_b)
+{
+	touch(a, at_a);
+	if (!try_hit(b, b->op, at_b))
+		finish_one(b, at_b);
+}
+
+static __attribute__((noinline)) void finish_three(struct sim_site *a, Addr at_a,
+						   struct sim_site *b, Addr at_b,
+						   struct sim_site *c, Addr at_c)
+{
+	touch(a, at_a);
+	if (!try_hit(b, b->op, at_b))
+		finish_two(b, at_b, c, at_c);
+	else if (!try_hit(c, c->op, at_c))
+		finish_one(c, at_c);
+}
+
+/* A group's shape has a bit for each access, set for a store, below a 1 that marks its length. All
+ * calls are tail calls, so hits need no stack frame. */
+static ALWAYS_INLINE void simulate(UInt shape, struct sim_site *a, Addr at_a, struct sim_site *b,
+				   Addr at_b, struct sim_site *c, Addr at_c)
+{
+	UInt count = 31 - __builtin_clz(shape);
+	if (!try_hit(a, shape & 1, at_a)) {
+		if (count == 1)
+			finish_one(a, at_a);
+		else if (count == 2)
+			finish_two(a, at_a, b, at_b);
+		else
+			finish_three(a, at_a, b, at_b, c, at_c);
+	} else if (count > 1 && !try_hit(b, shape >> 1 & 1, at_b)) {
+		if (count == 2)
+			finish_one(b, at_b);
+		else
+			finish_two(b, at_b, c, at_c);
+	} else if (count > 2 && !try_hit(c, shape >> 2 & 1, at_c)) {
+		finish_one(c, at_c);
 	}
+}
+
+/* clang-format off */
+#define SHAPES(X) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13) X(14) X(15)
+/* clang-format on */
+#define DEFINE(shape)                                                                              \
+	static void simulate_##shape(struct sim_site *a, Addr at_a, struct sim_site *b, Addr at_b, \
+				     struct sim_site *c, Addr at_c)                                \
+	{                                                                                          \
+		simulate(shape, a, at_a, b, at_b, c, at_c);                                        \
+	}
+#define ROW(shape) [shape] = simulate_##shape,
+
+SHAPES(DEFINE)
+
+void *access_helper(struct sim_site *const *sites, UInt count)
+{
+	static void *const helpers[] = { SHAPES(ROW) };
+	UInt shape = 1;
+	while (count--)
+		shape = shape << 1 | sites[count]->op;
+	return helpers[shape];
+}
+
+void access_prefetch(struct sim_site *site, Addr addr)
+{
+	struct sim_outcome outcome = sim_model_prefetch(&model, addr);
+	struct sim_access *access = blocks_next_access();
+	if (access)
+		*access = (struct sim_access){ site, addr, .outcome = outcome };
 }

@@ -6,10 +6,16 @@
 
 #include "record/sources/sim/model/bursts.h"
 
+#ifdef VG_BIGENDIAN
+#define HOST_ENDIAN Iend_BE
+#else
+#define HOST_ENDIAN Iend_LE
+#endif
+
 static struct sim_timing timing;
 static struct sim_bursts bursts = { .stands_for = SIM_BURST };
 /* The instrumented code counts its blocks' lengths off `until_call`, and calls when that is
- * negative: in a burst at each block, and otherwise before the queue of accesses is full. */
+ * negative: in a burst at each block, and otherwise at the end of the gap. */
 static Long until_call, at_last_call, until_next_phase = SIM_BURST;
 
 static struct {
@@ -32,7 +38,6 @@ ULong blocks_fault_time(const struct sim_outcome *outcome)
 
 static void end_block(Addr next)
 {
-	access_flush();
 	if (!running.block)
 		return;
 	ULong work = sim_timing_run(&timing, running.block, next, running.accesses, running.count);
@@ -68,7 +73,7 @@ static VG_REGPARM(1) void begin_block(const struct sim_block *block)
 		advance();
 	running.block = bursts.phase == SIM_SKIPPED ? NULL : block;
 	running.depth = calls_depth();
-	at_last_call = until_call = running.block ? -1 : VG_MIN(until_next_phase, MOST_QUEUED);
+	at_last_call = until_call = running.block ? -1 : until_next_phase;
 }
 
 /* Its samples must come before what the core does next, such as a system call or another thread. */
@@ -86,10 +91,11 @@ void blocks_start(void)
 
 void blocks_instrument(IRSB *out, const struct sim_block *block, IRConst *length)
 {
-	IRExpr *before = instrument_load_word(out, &until_call);
+	IRExpr *counter = mkIRExpr_HWord((HWord)&until_call);
+	IRExpr *before = instrument_assign(out, IRExpr_Load(HOST_ENDIAN, Ity_I64, counter));
 	IRExpr *left =
 		instrument_assign(out, IRExpr_Binop(Iop_Sub64, before, IRExpr_Const(length)));
-	instrument_store_word(out, mkIRExpr_HWord((HWord)&until_call), left);
+	addStmtToIRSB(out, IRStmt_Store(HOST_ENDIAN, counter, left));
 	IRDirty *call = unsafeIRDirty_0_N(1, "begin_block", VG_(fnptr_to_fnentry)(begin_block),
 					  mkIRExprVec_1(mkIRExpr_HWord((HWord)block)));
 	call->guard = instrument_assign(

@@ -59,8 +59,6 @@ static void push(struct stack *stack, Addr return_address, Addr height)
 
 static VG_REGPARM(2) void called(Addr sp, Addr return_address)
 {
-	if (samples_have_callers)
-		access_flush();
 	struct stack *stack = &stacks[VG_(get_running_tid)()];
 	push(stack, return_address, height_of(stack, sp));
 }
@@ -69,8 +67,6 @@ static VG_REGPARM(2) void called(Addr sp, Addr return_address)
  * there may be a tail call or a PLT stub's. It is a way out only if it leaves deeper frames too. */
 static VG_REGPARM(2) void left(Addr sp, Word returned)
 {
-	if (samples_have_callers)
-		access_flush();
 	struct stack *stack = &stacks[VG_(get_running_tid)()];
 	Addr height = height_of(stack, sp);
 	SizeT depth = stack->depth;

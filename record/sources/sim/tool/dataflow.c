@@ -33,7 +33,7 @@ static struct {
 	struct sim_node nodes[SIM_MAX_NODES_OF_BLOCK];
 	uint16_t node_count, instructions, loaded; /* the latter is the latest load's slot */
 	uint8_t waiting;			   /* instructions that no node has yet let enter */
-	Addr ip;
+	Addr ip, repeated; /* of the block, and of its latest instruction if that is a string's */
 	Bool branches;
 } flow;
 
@@ -277,7 +277,8 @@ static void begin_instruction(Addr ip, UInt length)
 	if (!flow.instructions++)
 		flow.ip = ip;
 	/* Each round of a string instruction is a block, and no instruction of its own. */
-	flow.waiting += opcodes_at(ip, length) != OPCODE_REPEATED_STRING;
+	flow.repeated = opcodes_at(ip, length) == OPCODE_REPEATED_STRING ? ip : 0;
+	flow.waiting += !flow.repeated;
 }
 
 void dataflow_statement(const IRStmt *statement)
@@ -308,6 +309,9 @@ void dataflow_statement(const IRStmt *statement)
 		call_helper(statement->Ist.Dirty.details);
 		break;
 	case Ist_Exit:
+		/* A wide round goes where a narrow one does, so this could not tell them apart. */
+		if (statement->Ist.Exit.dst->Ico.U64 == flow.repeated)
+			break;
 		/* A branch goes through the core as one with the comparison before it. */
 		if (statement->Ist.Exit.jk == Ijk_Boring && flow.instructions) {
 			flow.waiting -= flow.waiting > 1;

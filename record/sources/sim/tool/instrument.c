@@ -1,16 +1,12 @@
-/* Copies a block of VEX IR, with code that queues each access, and shows it to dataflow.c on the
- * way.
+/* Copies a block of VEX IR, with calls that simulate its accesses, and shows it to dataflow.c on
+ * the way. Accesses share a call where they can, since the registers are saved round each.
  *
- * Nothing is queued between a load-linked and its store-conditional: that could lose the
+ * No call is made between a load-linked and its store-conditional: that could lose the
  * reservation every time, and the program would retry for ever. On arm64 even Valgrind's own stores
  * can do that, so memrec has the pair turned into a plain load and a compare-and-swap. */
 #include "record/sources/sim/tool/tool.h"
 
-#ifdef VG_BIGENDIAN
-#define HOST_ENDIAN Iend_BE
-#else
-#define HOST_ENDIAN Iend_LE
-#endif
+#include <pub_tool_machine.h>
 
 struct block {
 	IRSB *out;
@@ -18,8 +14,12 @@ struct block {
 	enum opcode opcode;
 	UInt made[SIM_OPS];	    /* its accesses so far */
 	struct sim_site *last_load; /* its latest, or NULL */
-	IRExpr *queue;		    /* where its first access goes; NULL before that */
-	UInt queued, published;	    /* its accesses so far, and those that `queue_end` counts */
+	const VexGuestLayout *layout;
+	Bool *on_stack; /* by temporary: it is the stack pointer, give or take a constant */
+	/* The accesses that have no call yet. */
+	UInt waiting;
+	struct sim_site *sites[MOST_GROUPED];
+	IRExpr *addrs[MOST_GROUPED];
 };
 
 IRExpr *instrument_assign(IRSB *out, IRExpr *value)
@@ -29,45 +29,47 @@ IRExpr *instrument_assign(IRSB *out, IRExpr *value)
 	return IRExpr_RdTmp(temp);
 }
 
-IRExpr *instrument_load_word(IRSB *out, const void *from)
-{
-	return instrument_assign(out,
-				 IRExpr_Load(HOST_ENDIAN, Ity_I64, mkIRExpr_HWord((HWord)from)));
-}
-
-void instrument_store_word(IRSB *out, IRExpr *to, IRExpr *value)
-{
-	addStmtToIRSB(out, IRStmt_Store(HOST_ENDIAN, to, value));
-}
-
-/* An offset in the place of the block's next access. */
-static IRExpr *in_queue(struct block *block, SizeT offset)
-{
-	block->queue = block->queue ?: instrument_load_word(block->out, &queue_end);
-	offset += block->queued * sizeof(struct queued);
-	return instrument_assign(block->out,
-				 IRExpr_Binop(Iop_Add64, block->queue, mkIRExpr_HWord(offset)));
-}
-
 /* `guard` may be NULL. */
-static void enqueue(struct block *block, struct sim_site *site, IRExpr *addr, IRExpr *guard)
+static void add_call(struct block *block, void *helper, IRExpr *guard)
 {
-	IRExpr *which = mkIRExpr_HWord((HWord)site);
-	if (guard)
-		which = instrument_assign(
-			block->out, IRExpr_ITE(guard, which, mkIRExpr_HWord((HWord)&not_made)));
-	instrument_store_word(block->out, in_queue(block, offsetof(struct queued, site)), which);
-	instrument_store_word(block->out, in_queue(block, offsetof(struct queued, addr)), addr);
-	block->queued++;
+	IRExpr **args = LibVEX_Alloc((2 * block->waiting + 1) * sizeof(IRExpr *)), **next = args;
+	for (UInt i = 0; i < block->waiting; i++) {
+		*next++ = mkIRExpr_HWord((HWord)block->sites[i]);
+		*next++ = block->addrs[i];
+	}
+	*next = NULL;
+	IRDirty *call = unsafeIRDirty_0_N(0, "access", VG_(fnptr_to_fnentry)(helper), args);
+	call->guard = guard ?: call->guard;
+	addStmtToIRSB(block->out, IRStmt_Dirty(call));
+	block->waiting = 0;
 }
 
-/* Before each way out of the block. */
-static void publish(struct block *block)
+/* Needed before each way out of the block. */
+static void end_group(struct block *block, IRExpr *guard)
 {
-	if (block->published < block->queued)
-		instrument_store_word(block->out, mkIRExpr_HWord((HWord)&queue_end),
-				      in_queue(block, 0));
-	block->published = block->queued;
+	if (block->waiting)
+		add_call(block, access_helper(block->sites, block->waiting), guard);
+}
+
+static void add_to_group(struct block *block, struct sim_site *site, IRExpr *addr)
+{
+	block->sites[block->waiting] = site;
+	block->addrs[block->waiting++] = addr;
+}
+
+static bool is_on_stack(const struct block *block, const IRExpr *value)
+{
+	switch (value->tag) {
+	case Iex_Get:
+		return value->Iex.Get.offset == block->layout->offset_SP;
+	case Iex_RdTmp:
+		return block->on_stack[value->Iex.RdTmp.tmp];
+	case Iex_Binop:
+		return value->Iex.Binop.arg2->tag == Iex_Const &&
+		       is_on_stack(block, value->Iex.Binop.arg1);
+	default:
+		return false;
+	}
 }
 
 /* `guard`, and the `data` of a store, may be NULL. */
@@ -75,11 +77,16 @@ static struct sim_site *add_access(struct block *block, enum sim_op op, IRExpr *
 				   IRExpr *guard, const IRExpr *data)
 {
 	struct sim_site *site = sites_find(block->ip, op, block->made[op]++, size);
-	enqueue(block, site, addr, guard);
 	if (op == SIM_LOAD)
 		block->last_load = site;
 	else if (block->opcode == OPCODE_NON_TEMPORAL_STORE)
 		sim_site_bypass_caches(site);
+	if (guard || block->waiting == MOST_GROUPED)
+		end_group(block, NULL);
+	add_to_group(block, site, addr);
+	/* A load that may miss is simulated first, while the host fetches its line. */
+	if (guard || (op == SIM_LOAD && addr->tag != Iex_Const && !is_on_stack(block, addr)))
+		end_group(block, guard);
 	dataflow_access(block->opcode == OPCODE_REPEATED_STRING ? SIM_NODE_STRING
 			: op == SIM_LOAD			? SIM_NODE_LOAD
 								: SIM_NODE_STORE,
@@ -139,7 +146,9 @@ static void add_linked(struct block *block, const IRStmt *statement)
 static void add_prefetch(struct block *block, IRExpr *addr)
 {
 	struct sim_site *site = sites_find_work(block->ip);
-	enqueue(block, site, addr, NULL);
+	end_group(block, NULL);
+	add_to_group(block, site, addr);
+	add_call(block, access_prefetch, NULL);
 	dataflow_access(SIM_NODE_PREFETCH, site, addr, NULL);
 }
 
@@ -163,6 +172,7 @@ static void add_accesses(struct block *block, const IRStmt *statement)
 		break;
 	case Ist_WrTmp: {
 		const IRExpr *value = statement->Ist.WrTmp.data;
+		block->on_stack[statement->Ist.WrTmp.tmp] = is_on_stack(block, value);
 		if (value->tag == Iex_Load)
 			add_load(block, value->Iex.Load.addr, size_of(block, value));
 		break;
@@ -186,12 +196,13 @@ static void add_accesses(struct block *block, const IRStmt *statement)
 		break;
 	case Ist_LLSC:
 		add_linked(block, statement);
+		end_group(block, NULL);
 		break;
 	case Ist_Dirty:
 		add_emulated(block, statement->Ist.Dirty.details);
 		break;
 	case Ist_Exit:
-		publish(block);
+		end_group(block, NULL);
 		break;
 	default:
 		break;
@@ -200,7 +211,10 @@ static void add_accesses(struct block *block, const IRStmt *statement)
 
 IRSB *instrument(IRSB *in, const VexGuestLayout *layout)
 {
-	struct block block = { .out = deepCopyIRSBExceptStmts(in) };
+	SizeT size = in->tyenv->types_used * sizeof(Bool);
+	struct block block = { .out = deepCopyIRSBExceptStmts(in),
+			       .layout = layout,
+			       .on_stack = VG_(memset)(LibVEX_Alloc(size + 1), 0, size) };
 	struct sim_block *timed = VG_(perm_malloc)(sizeof(*timed), _Alignof(struct sim_block));
 	IRConst *length = IRConst_U64(0);
 	sites_begin_block();
@@ -224,8 +238,8 @@ IRSB *instrument(IRSB *in, const VexGuestLayout *layout)
 		if (!goes_first)
 			addStmtToIRSB(block.out, statement);
 	}
-	publish(&block);
+	end_group(&block, NULL);
 	dataflow_end(in, timed);
-	length->Ico.U64 = VG_MAX(timed->instructions, block.queued);
+	length->Ico.U64 = timed->instructions;
 	return block.out;
 }

@@ -9,6 +9,9 @@
 
 VEX_STAND_IN(do_minimal_initial_iropt_BB, before_optimising);
 VEX_ORIGINAL(do_minimal_initial_iropt_BB, vex_optimise);
+VEX_STAND_IN(sanityCheckIRSB, skip_check);
+STAND_IN(am_mmap_anon_float_valgrind, map_own_memory);
+ORIGINAL(am_mmap_anon_float_valgrind, core_map_own_memory);
 STAND_IN(di_notify_mmap, skip_debug_info);
 STAND_IN(make_coredump, skip_core_dump);
 STAND_IN(mkstemp, make_temp_file);
@@ -28,7 +31,18 @@ static const HChar *path_to_self;
 /* The only look at a block as the front end made it. */
 IRSB *before_optimising(IRSB *block)
 {
-	return vex_optimise(opcodes_keep_prefetches(fma_use_host(block)));
+	return vex_optimise(opcodes_keep_prefetches(strings_widen(fma_use_host(block))));
+}
+
+/* VEX checks its own work several times a block, which slows down translation. */
+void skip_check(const IRSB *block UNUSED, const HChar *caller UNUSED, Bool is_flat UNUSED,
+		IRType word UNUSED)
+{
+}
+
+SysRes map_own_memory(SizeT size)
+{
+	return memory_map(size, core_map_own_memory);
 }
 
 /* memrep finds the symbols. The core's reader takes half of the start-up time, and in Valgrind 3.19

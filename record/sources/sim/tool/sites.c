@@ -12,8 +12,16 @@ struct site {
 	struct site *younger;
 	ULong time;   /* at which the code that is being counted was there */
 	UInt ordinal; /* among the instruction's loads, or its stores */
-	struct sim_site model;
+	enum sim_op op;
+	struct sim_site *model;
 	struct sim_time spent;
+};
+
+/* Every access writes to the model's part, so those parts lie close together. */
+enum { SHELF_ALIGNMENT = 4096, SHELF_SITES = SHELF_ALIGNMENT / sizeof(struct sim_site) };
+struct shelf {
+	struct sim_site models[SHELF_SITES];
+	struct site sites[SHELF_SITES];
 };
 
 static VgHashTable *sites;
@@ -24,12 +32,12 @@ static ULong translation_time, discard_time, fork_time;
 static void report(struct site *site)
 {
 	static ULong duration_rest;
-	if (!site->model.accesses && !site->spent.duration)
+	if (!site->model->accesses && !site->spent.duration)
 		return;
-	struct wire_total total = { .op = site->model.op,
+	struct wire_total total = { .op = site->op,
 				    .ip = site->node.key,
 				    .time = VG_MAX(site->time, fork_time),
-				    .total = sim_site_take_total(&site->model, &model),
+				    .total = sim_site_take_total(site->model, &model),
 				    .duration = samples_nanoseconds(site->spent.duration,
 								    &duration_rest) };
 	total.stall = VG_MIN(total.duration, (site->spent.stall + 500) / 1000);
@@ -50,8 +58,8 @@ static void in_child(ThreadId id UNUSED)
 {
 	fork_time = channel_now();
 	for (struct site *site = oldest; site; site = site->younger) {
-		if (site->model.accesses)
-			sim_site_take_total(&site->model, &model);
+		if (site->model->accesses)
+			sim_site_take_total(site->model, &model);
 		if (site->spent.duration)
 			site->spent = (struct sim_time){ 0 };
 	}
@@ -81,26 +89,37 @@ void sites_begin_block(void)
 static Word compare_sites(const void *left, const void *right)
 {
 	const struct site *a = left, *b = right;
-	return a->ordinal != b->ordinal || a->model.op != b->model.op;
+	return a->ordinal != b->ordinal || a->op != b->op;
+}
+
+static struct site *add_site(struct site site)
+{
+	static struct shelf *shelf;
+	static SizeT count;
+	SizeT place = count++ % SHELF_SITES;
+	if (!place)
+		shelf = memory_allocate(sizeof(*shelf));
+	site.model = &shelf->models[place];
+	shelf->sites[place] = site;
+	return &shelf->sites[place];
 }
 
 struct sim_site *sites_find(Addr ip, enum sim_op op, UInt ordinal, UInt size)
 {
 	struct site wanted = {
-		.node.key = ip, .time = translation_time, .ordinal = ordinal, .model.op = op
+		.node.key = ip, .time = translation_time, .ordinal = ordinal, .op = op
 	};
 	struct site *site = VG_(HT_gen_lookup)(sites, &wanted, compare_sites);
 	if (!site) {
-		site = *end = VG_(perm_malloc)(sizeof(*site), _Alignof(struct site));
-		*site = wanted;
+		site = *end = add_site(wanted);
 		end = &site->younger;
 		VG_(HT_add_node)(sites, site);
 	} else if (site->time < discard_time) {
 		report(site);
 		site->time = translation_time;
 	}
-	sim_site_describe(&site->model, &model, op, size);
-	return &site->model;
+	sim_site_describe(site->model, &model, op, size);
+	return site->model;
 }
 
 struct sim_site *sites_find_work(Addr ip)
@@ -110,7 +129,8 @@ struct sim_site *sites_find_work(Addr ip)
 
 static struct site *whole_of(const struct sim_site *site)
 {
-	return (void *)((char *)site - offsetof(struct site, model));
+	struct shelf *shelf = (struct shelf *)VG_ROUNDDN(site, SHELF_ALIGNMENT);
+	return &shelf->sites[site - shelf->models];
 }
 
 void sites_add_time(struct sim_site *site, struct sim_time time)

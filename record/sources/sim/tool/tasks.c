@@ -6,6 +6,8 @@
 #include <pub_tool_threadstate.h>
 
 enum { NAME_SIZE = 16, NAME_CHECK_INTERVAL_NS = 1000000 };
+/* Asking for the time is a system call. So many accesses take about 0.1 ms to simulate. */
+enum { ACCESSES_PER_TIME = 16384 };
 
 struct thread {
 	Int tid, parent_tid;
@@ -16,6 +18,7 @@ struct thread {
 static struct thread *threads; /* by Valgrind's ThreadId */
 static Int pid;
 static ULong fork_time;
+static uint64_t time_good_until; /* by the model's clock */
 static Bool end_is_told;
 
 static struct wire_header header_of(ThreadId id, enum wire_kind kind, ULong time)
@@ -49,10 +52,18 @@ void tasks_check_name(ThreadId id)
 	channel_put(header_of(id, WIRE_NAME, channel_now()), NULL, 0, name);
 }
 
+void tasks_resume(void)
+{
+	time_good_until = 0;
+}
+
 /* One thread can rename another through /proc, which only asking reveals. */
 struct wire_header tasks_sample_header(void)
 {
 	ThreadId id = VG_(get_running_tid)();
+	if (model.clock < time_good_until)
+		return header_of(id, WIRE_SAMPLE, channel_next(1));
+	time_good_until = model.clock + ACCESSES_PER_TIME;
 	ULong now = channel_now();
 	if (now - threads[id].name_checked >= NAME_CHECK_INTERVAL_NS) {
 		tasks_check_name(id);

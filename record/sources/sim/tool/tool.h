@@ -1,14 +1,15 @@
 /* The Valgrind tool, which runs inside each process of the command.
  *
- * instrument.c has every load and store queued, and access.c takes them through the cache
- * model. dataflow.c works out what depends on what in a block, and blocks.c times blocks, in
+ * instrument.c adds a call for every few loads and stores, and access.c takes them through the
+ * cache model. dataflow.c works out what depends on what in a block, and blocks.c times blocks, in
  * bursts. samples.c picks the accesses to report, and sites.c has each one's totals. opcodes.c
  * knows what Valgrind does not tell of an instruction, and backing.c what new pages are made of.
  * tasks.c and
  * mappings.c report what the kernel would tell a perf recorder, calls.c knows the callers, heap.c
  * hears of allocations, channel.c sends it all to memrec, and options.c carries the settings across
  * exec. time_slices.c keeps the host's load out of the order in which threads run. overrides.c
- * replaces a few functions of the core, and fma.c its slow fused multiply-add.
+ * replaces a few functions of the core, fma.c and strings.c its slowest x86 instructions, and
+ * memory.c gets it huge pages.
  *
  * peers.h is about processes that share memory.
  * address_space.c keeps the mappings in its place, loading.c and entry.c make room for large
@@ -89,6 +90,8 @@ struct wire_header tasks_header(enum wire_kind kind);
 struct wire_header tasks_header_at(enum wire_kind kind, ULong time);
 /* The same for a sample, which must follow any change of the thread's name. */
 struct wire_header tasks_sample_header(void);
+/* A thread goes back to the program's code, after any length of time. */
+void tasks_resume(void);
 /* Reports the name of the calling thread, `id`, if it has changed. */
 void tasks_check_name(ThreadId id);
 
@@ -188,17 +191,10 @@ void access_settle(void);
 /* Not for the first thread. */
 void access_thread_created(ThreadId id);
 void access_thread_ended(ThreadId id);
-/* The instrumented code appends its accesses here. Calling for each would cost twice as much. */
-enum { MOST_QUEUED = 1024 };
-struct queued {
-	struct sim_site *site; /* of size 0 for a prefetch */
-	Addr addr;
-};
-extern struct queued *queue_end;
-/* Stands for an access whose guard was false. */
-extern struct sim_site not_made;
-/* Simulates them. Between two calls, fewer than MOST_QUEUED may precede the last block's. */
-void access_flush(void);
+enum { MOST_GROUPED = 3 };
+/* The function that simulates a group of accesses. It takes the site and the address of each. */
+void *access_helper(struct sim_site *const *sites, UInt count);
+void access_prefetch(struct sim_site *site, Addr addr);
 
 /* samples.c */
 /* The accesses to go until a hit, or a miss, is due. The caller may count off one that leaves at
@@ -258,6 +254,16 @@ IRExpr *opcodes_prefetched(const IRStmt *statement);
 /* Before VEX's optimiser: has the host's own instruction carry out each fused multiply-add. */
 IRSB *fma_use_host(IRSB *block);
 
+/* memory.c */
+/* Maps with the core's `map`, but a large block so that it can have huge pages. */
+SysRes memory_map(SizeT size, SysRes (*map)(SizeT size));
+/* Whole pages of zeros, which are never freed. Ends the process if there are none. */
+void *memory_allocate(size_t size);
+
+/* strings.c */
+/* Before VEX's optimiser: has x86's repeated moves and stores take a line's worth a round. */
+IRSB *strings_widen(IRSB *block);
+
 /* backing.c */
 enum sim_backing backing_at(Addr addr);
 /* What was at these addresses is gone. */
@@ -267,6 +273,4 @@ void backing_after_syscall(UInt number, const UWord *args, SysRes result);
 /* instrument.c */
 /* Adds a statement that gives a new temporary this value, and returns that. */
 IRExpr *instrument_assign(IRSB *out, IRExpr *value);
-IRExpr *instrument_load_word(IRSB *out, const void *from);
-void instrument_store_word(IRSB *out, IRExpr *to, IRExpr *value);
 IRSB *instrument(IRSB *in, const VexGuestLayout *layout);

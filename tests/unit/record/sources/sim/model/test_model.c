@@ -52,7 +52,8 @@ static void init(struct sim_model *fresh, const struct sim_geometry *geometry)
 /* As the tool does it between samples. */
 static void touch(struct sim_model *in, struct sim_site *site, uint64_t addr)
 {
-	if (!sim_model_try_hit(in, site, addr) && sim_model_touch(in, site, addr) == SIM_UNUSUAL)
+	if (!sim_model_try_hit(in, site, site->op, addr) &&
+	    sim_model_touch(in, site, addr) == SIM_UNUSUAL)
 		sim_model_access(in, site, addr);
 }
 
@@ -168,7 +169,7 @@ TEST(test_the_short_cut_changes_no_answer)
 		for (int i = 0; i < 50000; i++) {
 			uint64_t at = sim_random(&seed) % 300 + sim_random(&seed) % 3 * PAGE;
 			struct sim_outcome want = read_at(at), got = { .stride = want.stride };
-			if (sim_model_try_hit(&fast, &site, BASE + at))
+			if (sim_model_try_hit(&fast, &site, SIM_LOAD, BASE + at))
 				taken++;
 			else
 				got = sim_model_access(&fast, &site, BASE + at);

@@ -66,10 +66,9 @@ static struct error *take_operands(struct settings *settings, const struct view 
 	vec_for_each(word, operands) {
 		if (!named && (named = find_view(*word)))
 			wanted = count_words(named->operands ?: "");
-		else if (named && named->takes_command)
-			operands->at[kept++] = *word;
-		else if (kept < wanted &&
-			 !(is_optional(named) && strpbrk(*word, "./") && is_input(settings, *word)))
+		else if ((named && named->takes_command) ||
+			 (kept < wanted && !(is_optional(named) && strpbrk(*word, "./") &&
+					     is_input(settings, *word))))
 			operands->at[kept++] = *word;
 		else if (is_input(settings, *word))
 			vec_push(&settings->inputs, *word);

@@ -10,26 +10,25 @@ enum capability {
 	CAP_LATENCY = 1 << 1,
 	CAP_DATA_ADDRESS = 1 << 2,
 	CAP_STRIDES = 1 << 3,
-	CAP_ACCESS_SIZES = 1 << 4,
 	/* Its ip made the access, and is not some way after it. COL_EXACT_IP overrules this. */
-	CAP_EXACT_IP = 1 << 5,
+	CAP_EXACT_IP = 1 << 4,
 	/* Its data_src is in no driver's dialect. */
-	CAP_PLAIN_DATA_SRC = 1 << 6,
+	CAP_PLAIN_DATA_SRC = 1 << 5,
 	/* The level LFB means a prefetched line. Otherwise it has other causes too. */
-	CAP_PREFETCH_MARKS = 1 << 7,
+	CAP_PREFETCH_MARKS = 1 << 6,
 	/* HITM is a model's verdict, and no measured transfer. */
-	CAP_MODELLED_CONTENTION = 1 << 8,
+	CAP_MODELLED_CONTENTION = 1 << 7,
 	/* Some levels follow only from the sampled instruction. */
-	CAP_LEVELS_FROM_CODE = 1 << 9,
+	CAP_LEVELS_FROM_CODE = 1 << 8,
 	/* Each thread's stack is a mapping with MAPPING_STACK. */
-	CAP_DECLARED_STACKS = 1 << 10,
+	CAP_DECLARED_STACKS = 1 << 9,
 	/* Its periods are measured nanoseconds of CPU time. */
-	CAP_CLOCK = 1 << 11,
+	CAP_CLOCK = 1 << 10,
 	/* It lands where time passes, and the instruction and its address were worked out from the
 	 * registers. It has COL_ADDR_KIND and COL_ACTIVITY. */
-	CAP_STALLS = 1 << 12,
+	CAP_STALLS = 1 << 11,
 	/* It has COL_DURATION and COL_STALL. */
-	CAP_MODELLED_TIME = 1 << 13,
+	CAP_MODELLED_TIME = 1 << 12,
 };
 
 unsigned event_capabilities(const struct event *event);

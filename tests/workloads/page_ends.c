@@ -14,6 +14,7 @@ struct cell {
 } chased[CELLS], indexed[CELLS], walked[CELLS], stored[CELLS];
 char fresh[PAGES][LARGEST_PAGE] __attribute__((aligned(LARGEST_PAGE)));
 
+#ifdef __aarch64__
 #define LOOP(array, start, access, rest)                                                    \
 	__asm__ volatile("mov x9, %0; mov x10, 0; mov x11, %1;" start                       \
 			 "; b 1f; .balign 4096; .rept 1023; nop; .endr; 1:" access ";" rest \
@@ -21,6 +22,9 @@ char fresh[PAGES][LARGEST_PAGE] __attribute__((aligned(LARGEST_PAGE)));
 			 :                                                                  \
 			 : "r"(array), "r"((long)ROUNDS)                                    \
 			 : "x9", "x10", "x11", "x12", "cc", "memory")
+#else /* for the linter */
+#define LOOP(array, start, access, rest) (void)(array)
+#endif
 #define NEXT_INDEX "add x10, x10, 8; and x10, x10, 0x7fff"
 
 __attribute__((noipa)) void chase(void)

@@ -1,5 +1,4 @@
-/* Accesses to a shared line on which a timer lands. Tests place samples in them, and never run them.
- */
+/* Accesses to a shared line on which a timer lands. Tests only place samples in them. */
 struct pair {
 	volatile long a, b;
 } pair __attribute__((aligned(64))), *shared;

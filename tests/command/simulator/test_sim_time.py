@@ -76,7 +76,8 @@ def test_each_new_page_faults(trace):
         4096 * 2000 + 8 * 100000, rel=0.1)
 
 
-@pytest.mark.parametrize("function, kind", [("make_lines", "cold"), ("chase", "capacity"), ("fill_one_set", "conflict")])
+@pytest.mark.parametrize("function, kind", [("make_lines", "cold"), ("chase", "capacity"),
+                                            ("fill_one_set", "conflict")])
 def test_misses_are_classified(trace, function, kind):
     assert shares(trace, function, "miss_kind")[kind] > 0.95
 

@@ -59,7 +59,7 @@ static void start_samplers(void)
 		sim_sampler_init(&samplers[op].hits, period, sim_random(&settings->seed));
 		sim_sampler_init(&samplers[op].misses, of_misses, sim_random(&settings->seed));
 		sim_sampler_init(&samplers[op].near,
-				 period ? VG_MIN(NEAR_THINNING, period / of_misses) : 0,
+				 VG_MIN(NEAR_THINNING, period / VG_MAX(of_misses, 1)),
 				 sim_random(&settings->seed));
 		samplers[op].thinned = 0;
 	}
@@ -157,10 +157,10 @@ static __attribute__((noinline)) void report(const struct sim_access *access, ui
 		.faulted = outcome->fault != SIM_NO_FAULT,
 		.by_time = time && period <= 1,
 	};
-	if (time)
-		sample.stall = (ULong)((double)sample.duration * (double)access->time.stall /
-					       (double)spent +
-				       0.5);
+	if (time) {
+		double share = (double)access->time.stall / (double)spent;
+		sample.stall = ((ULong)(2 * share * (double)sample.duration) + 1) / 2;
+	}
 	calls_put_sample(tasks_sample_header(), &sample, depth);
 }
 

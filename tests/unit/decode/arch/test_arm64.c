@@ -35,6 +35,7 @@ static struct culprit sample(const uint32_t words[MOST_WORDS], size_t index, str
 
 TEST(instructions_have_text_kind_and_registers)
 {
+	// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in reading order
 	static const struct {
 		uint32_t word;
 		const char *text;

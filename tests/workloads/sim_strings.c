@@ -52,6 +52,7 @@ static void add_and_refill(size_t first, size_t end)
 static void allow(int number)
 {
 	(void)number;
+	/* NOLINTNEXTLINE(bugprone-signal-handler): on Linux it is a plain system call */
 	mprotect(area.bytes + PAGE, PAGE, PROT_READ | PROT_WRITE);
 }
 

@@ -28,6 +28,7 @@ static inline void sim_sampler_init(struct sim_sampler *sampler, uint64_t period
 {
 	sampler->period = period;
 	sampler->random = seed;
+	// NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it divides by no 0
 	sampler->gap = period ? 1 + sim_random(&sampler->random) % period : UINT64_MAX;
 	sampler->left = sampler->gap;
 }

@@ -3,19 +3,22 @@
 #include <math.h>
 #include <pthread.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "record/sources/sim/calibrate/measure.h"
 #include "record/sources/sim/calibrate/trials.h"
 
 enum {
-	ROUNDS = 201,
-	FEWEST_ROUNDS = 9,
+	MATCHES = 25,
+	ROUNDS = 15,
+	FEWEST_ROUNDS = 5,
 	WARMING_RETURNS = 16,
 	RETURNS = 256,
 	STEPS = 1 << 13,
 	SPINS_BETWEEN_LOOKS = 1 << 16,
-	PATIENCE_NS = 1500 * 1000 * 1000,
+	PATIENCE_NS = 150 * 1000 * 1000,
+	PAUSE_US = 150 * 1000,
 	APART = 1024, /* more than a line and those that are fetched with it */
 };
 
@@ -127,12 +130,8 @@ static double mean_of_medians(struct tries *first, struct tries *second)
 	return (tries_median(first) + tries_median(second)) / 2;
 }
 
-const char *measure_sharing(struct sharing_times *out)
+static const char *play_match(const int cpus[2], struct sharing_times *out)
 {
-	*out = (struct sharing_times){ NAN, { NAN, NAN }, { NAN, NAN } };
-	int cpus[2];
-	if (!choose_cpus(cpus))
-		return "that takes two cores";
 	struct court court = { 0 };
 	struct player players[2];
 	pthread_t threads[2];
@@ -156,4 +155,33 @@ const char *measure_sharing(struct sharing_times *out)
 			mean_of_medians(&players[0].shared[atomic], &players[1].shared[atomic]);
 	}
 	return NULL;
+}
+
+static void move_mean(double *mean, double value, unsigned count)
+{
+	*mean = count == 1 ? value : *mean + (value - *mean) / count;
+}
+
+/* The host of a virtual machine moves its CPUs near each other and far apart, every few seconds.
+ * A program meets both, so this takes the mean of many starts. */
+const char *measure_sharing(struct sharing_times *out)
+{
+	*out = (struct sharing_times){ NAN, { NAN, NAN }, { NAN, NAN } };
+	int cpus[2];
+	if (!choose_cpus(cpus))
+		return "that takes two cores";
+	unsigned played = 0;
+	const char *obstacle = NULL;
+	for (int try = 0; try < MATCHES; try++) {
+		struct sharing_times match;
+		usleep(PAUSE_US);
+		if ((obstacle = play_match(cpus, &match)))
+			continue;
+		move_mean(&out->one_way, match.one_way, ++played);
+		for (int atomic = 0; atomic < 2; atomic++) {
+			move_mean(&out->alone[atomic], match.alone[atomic], played);
+			move_mean(&out->shared[atomic], match.shared[atomic], played);
+		}
+	}
+	return played ? NULL : obstacle;
 }

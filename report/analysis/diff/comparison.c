@@ -23,7 +23,7 @@ static const double start_up_change[MEASURES] = { 5e4, 5e5, 5e4, 2e5 };
  * whole has at least FEWEST_BURSTS, and moves by less than this. */
 #define MODELLED_SHARE_ALONE 0.07
 #define FEWEST_BURSTS 512
-#define LONGEST_BURST 1e5 /* the instructions that one stands for */
+#define LONGEST_BURST 2e6 /* the instructions that one stands for */
 #define INSTRUCTIONS_PER_ACCESS 3
 #define INSTRUCTIONS_PER_NS 3 /* without stalls */
 

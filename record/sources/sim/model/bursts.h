@@ -9,7 +9,7 @@
 enum {
 	SIM_WARM_UP = 512,
 	SIM_BURST = 2048,
-	SIM_WIDEST_GAP = 256 * SIM_BURST,
+	SIM_WIDEST_GAP = 1024 * SIM_BURST,
 	SIM_GAP_GROWTH = 256, /* a gap is this part of what has run so far */
 };
 

@@ -210,6 +210,7 @@ int main(void)
 		cmocka_unit_test(test_the_steps_of_a_noisy_staircase_are_found_in_small_pages),
 		cmocka_unit_test(test_far_walks_are_not_booked_to_ram_and_a_size_that_fits_stays),
 		cmocka_unit_test(test_l3_ends_with_the_stream_and_its_own_part_with_the_chase),
+		cmocka_unit_test(test_the_walks_of_a_host_with_small_pages_are_not_booked_to_ram),
 		cmocka_unit_test(test_core_costs),
 		cmocka_unit_test(test_memory_costs),
 		cmocka_unit_test(test_sharing_costs),

@@ -9,7 +9,7 @@
 static const char *const runtimes[] = {
 	"libc.so*",    "libc-[0-9]*",  "libc.musl*",  "ld-*.so*",	   "ld64.so*",
 	"libpthread*", "libdl[.-]*",   "libstdc++*",  "libc++*",	   "libgcc_s*",
-	"libstd-*.so", "libgfortran*", "vgpreload_*", "libmemrec-heap.so",
+	"libstd-*.so", "libgfortran*", "vgpreload_*", "libmemrec-heap.so", "memrec-*-linux",
 };
 
 static const char *const allocators[] = { "libjemalloc*", "libtcmalloc*", "libmimalloc*" };

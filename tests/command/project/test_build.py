@@ -89,7 +89,7 @@ def future_valgrind(folder, change):
 
 def drop_a_declaration(folder):
     header = folder / "include/pub_tool_aspacemgr.h"
-    header.write_text(header.read_text().replace("am_shadow_alloc", "am_other_alloc"))
+    header.write_text(header.read_text().replace("am_get_filename", "am_get_name"))
 
 
 def rename_an_internal(folder):
@@ -100,7 +100,7 @@ def rename_an_internal(folder):
 
 
 @needs("valgrind")
-@pytest.mark.parametrize("change, culprit", [(drop_a_declaration, "am_shadow_alloc"),
+@pytest.mark.parametrize("change, culprit", [(drop_a_declaration, "am_get_filename"),
                                              (rename_an_internal, "make_coredump")])
 def test_a_valgrind_that_does_not_fit_costs_only_the_simulator(tmp_path, change, culprit):
     env, config = future_valgrind(tmp_path, change), tmp_path / "build/config.mk"

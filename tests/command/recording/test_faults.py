@@ -206,14 +206,14 @@ def test_a_killed_command_or_simulator_leaves_a_whole_trace(way):
     assert os.listdir() == ["memrec.data"] and is_whole()
 
 
-@needs("valgrind")
+@needs("valgrind", "x86-64")
 def test_a_simulator_that_cannot_start_keeps_the_earlier_traces(tmp_path_factory):
     """The program's data would lie where Valgrind is loaded."""
     folder = tmp_path_factory.mktemp("huge")
-    (folder / "huge.c").write_text("char huge[0x70000000]; int main(void) { return huge[0]; }")
-    program = build(folder / "huge.c", folder, "-no-pie")
+    (folder / "huge.c").write_text("char huge[70UL << 30]; int main(void) { return huge[0]; }")
+    program = build(folder / "huge.c", folder, "-no-pie", "-mcmodel=large")
     put_earlier()
-    assert "before it ran the command" in memrec(*SIM, program, status=125).stderr
+    assert "static data" in memrec(*SIM, program, status=125).stderr
     assert contents() == EARLIER
 
 

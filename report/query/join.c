@@ -94,7 +94,7 @@ const struct filter *join_remainder(void)
 {
 	static const struct key joined = { "joined", .needs = JOIN_COLUMNS, .fill = fill_joined };
 	static struct value_range zero;
-	static struct condition condition = { &joined, .ranges = { &zero, 1 } };
-	static const struct filter filter = { .conditions = { &condition, 1 } };
+	static struct condition condition = { &joined, .ranges = { .at = &zero, .len = 1 } };
+	static const struct filter filter = { .conditions = { .at = &condition, .len = 1 } };
 	return &filter;
 }

@@ -123,9 +123,8 @@ static void add_estimate(struct comparison *comparison, struct compared *row, en
 	estimate_add(&comparison->total.estimates[measure][side], estimate);
 }
 
-/* Returns the first of the side's. */
-static const struct compared_event *add_events(struct comparison *comparison, enum side side,
-					       const struct result *result)
+/* Returns the index of the side's first. */
+static size_t add_events(struct comparison *comparison, enum side side, const struct result *result)
 {
 	const struct dataset *dataset = result->dataset;
 	size_t sampled = 0, clocks = 0, first = comparison->events.len;
@@ -156,7 +155,7 @@ static const struct compared_event *add_events(struct comparison *comparison, en
 	comparison->unlike_events |= sampled > 1 && !all_accesses;
 	comparison->several_clocks |= clocks > 1;
 	comparison->measured |= clocks > 0;
-	return comparison->events.at + first;
+	return first;
 }
 
 /* A clock that follows a command ticks evenly through all its time, `whole`. So chance only decides
@@ -226,13 +225,14 @@ static struct error *add_samples(struct comparison *comparison, enum side side,
 		query_add_facet(&query, &time_stratum);
 	SCOPED(result_release) struct result *result = NULL;
 	TRY(aggregate(dataset, &query, &result));
-	const struct compared_event *events = add_events(comparison, side, result);
+	size_t first = add_events(comparison, side, result);
 	for (size_t index = 0; index < result_rows(result); index++) {
 		struct compared *row = row_of(comparison, dataset, result_words(result, index));
 		row->samples[side] += result_tally(result, index).samples;
 		comparison->total.samples[side] += result_tally(result, index).samples;
 		if (!comparison->exact || row->of_clock)
-			add_strata(comparison, side, row, &events[result_event(result, index)],
+			add_strata(comparison, side, row,
+				   &comparison->events.at[first + result_event(result, index)],
 				   result_facet(result, index, &stratum));
 		add_time_strata(comparison, side, row, result_facet(result, index, &time_stratum));
 	}

@@ -4,7 +4,7 @@ import pytest
 from harness import WORKLOADS, build, rows, run, simulate, totals
 from machine import needs
 
-pytestmark = needs("valgrind", "fma")
+pytestmark = [needs("valgrind", "fma"), pytest.mark.once]
 
 
 def test_every_form_gives_the_native_bits(tmp_path):

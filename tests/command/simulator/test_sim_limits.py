@@ -4,7 +4,7 @@ import pytest
 from harness import WORKLOADS, build, rows, simulate
 from machine import needs
 
-pytestmark = needs("valgrind")
+pytestmark = [needs("valgrind"), pytest.mark.once]
 on_x86 = needs("x86-64")  # for the size of its address space, and its compiler's flags
 
 SOURCE = WORKLOADS / "sim_limits.c"

@@ -4,7 +4,7 @@ import pytest
 from harness import WORKLOADS, build, simulate, totals
 from machine import needs
 
-pytestmark = needs("valgrind")
+pytestmark = [needs("valgrind"), pytest.mark.once]
 
 CACHE = "--cache=l1=32K:8,l2=256K:8,l3=1M:16,line=64"
 LINES = 1 << 17  # that each walk touches

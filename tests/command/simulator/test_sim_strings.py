@@ -2,10 +2,11 @@
 
 import collections
 
+import pytest
 from harness import WORKLOADS, build, run, simulate, totals
 from machine import needs
 
-pytestmark = needs("valgrind", "x86-64")
+pytestmark = [needs("valgrind", "x86-64"), pytest.mark.once]
 
 
 def test_every_shape_gives_the_native_bytes_and_registers(tmp_path):

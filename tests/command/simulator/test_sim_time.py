@@ -6,7 +6,7 @@ import pytest
 from harness import WORKLOADS, build, rows, simulate, totals
 from machine import needs
 
-pytestmark = needs("valgrind", "4k-pages")
+pytestmark = [needs("valgrind", "4k-pages"), pytest.mark.once]
 
 # A cycle is a nanosecond.
 CACHE = ("--cache=l1=32K:8,l2=256K:8,l3=1M:16,line=64,latency=4:14:50:250,tlb2=256,tlb-latency=7:50,mhz=1000,"

@@ -141,7 +141,7 @@ TEST(test_code_without_accesses_keeps_its_time)
 	const struct sim_block block = { 1, 2, 1, 1, false, &multiply, &result };
 	uint64_t time = 0;
 	for (int i = 0; i < ROUNDS; i++)
-		time += sim_timing_run(&timing, &block, 1, NULL, 0);
+		time += sim_timing_run(&timing, &block, 1, &(struct sim_access){ 0 }, 0);
 	assert_int_equal(time / CYCLE, 3 * ROUNDS);
 }
 

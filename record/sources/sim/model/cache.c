@@ -12,7 +12,7 @@ typedef int32_t lanes __attribute__((vector_size(LANES * sizeof(int32_t)), align
 static struct sim_sets divide(uint64_t entries, uint64_t ways)
 {
 	uint64_t count = entries / ways;
-	return (struct sim_sets){ count, ways, .power_of_two = !(count & (count - 1)) };
+	return (struct sim_sets){ count, ways, .mask = count & (count - 1) ? 0 : count - 1 };
 }
 
 void sim_slots_init(struct sim_slots *slots, uint64_t entries, uint64_t ways, unsigned shift,

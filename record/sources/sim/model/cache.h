@@ -7,7 +7,7 @@
 
 struct sim_sets {
 	uint64_t count, ways;
-	bool power_of_two;
+	uint64_t mask; /* one less than a count that is a power of two; else 0 */
 };
 
 /* Entries never move, so whoever remembers a slot can record a hit with one store. */
@@ -90,9 +90,7 @@ void sim_cache_catch_up(struct sim_cache *cache);
  * their updates, where one by one they would be much of the simulator's time. */
 static inline void sim_cache_touch_later(struct sim_cache *cache, struct sim_touch touch)
 {
-	if (__builtin_expect(cache->sets.power_of_two, 1))
-		__builtin_prefetch(
-			cache->tags + (touch.number & (cache->sets.count - 1)) * cache->stride, 1);
+	__builtin_prefetch(cache->tags + (touch.number & cache->sets.mask) * cache->stride, 1);
 	cache->queue[cache->waiting++] = touch;
 	if (cache->waiting == SIM_CACHE_WAITING)
 		sim_cache_drain(cache);
@@ -100,17 +98,15 @@ static inline void sim_cache_touch_later(struct sim_cache *cache, struct sim_tou
 
 static inline uint64_t sim_sets_find(const struct sim_sets *sets, uint64_t number)
 {
-	return __builtin_expect(sets->power_of_two, 1) ? number & (sets->count - 1)
-						       : number % sets->count;
+	return __builtin_expect(sets->mask != 0, 1) ? number & sets->mask : number % sets->count;
 }
 
-static inline __attribute__((always_inline)) bool sim_slots_touch_ways(struct sim_slots *slots,
-								       uint64_t ways,
-								       uint64_t number,
-								       uint64_t now, sim_hint *out)
+static inline __attribute__((always_inline)) bool
+sim_slots_touch_ways(struct sim_slots *slots, uint64_t ways, uint64_t number, unsigned shift,
+		     uint64_t now, sim_hint *out)
 {
 	struct sim_slot *set = slots->sets_at + sim_sets_find(&slots->sets, number) * ways;
-	uint64_t start = number << slots->shift, least = UINT64_MAX;
+	uint64_t start = number << shift, least = UINT64_MAX;
 	/* A time and its way make one number, so that finding the oldest takes no branch. */
 	unsigned way_bits = 64 - __builtin_clzll((ways - 1) | 1);
 #pragma GCC unroll 8
@@ -129,14 +125,16 @@ static inline __attribute__((always_inline)) bool sim_slots_touch_ways(struct si
 	return false;
 }
 
-/* Gives the entry a slot, used `now`, and says whether it had one. */
-static inline __attribute__((always_inline)) bool
-sim_slots_touch(struct sim_slots *slots, uint64_t number, uint64_t now, sim_hint *out)
+/* Gives the entry a slot, used `now`, and says whether it had one. `shift` is the slots' own, which
+ * the caller may know sooner. */
+static inline __attribute__((always_inline)) bool sim_slots_touch(struct sim_slots *slots,
+								  uint64_t number, unsigned shift,
+								  uint64_t now, sim_hint *out)
 {
 	/* The usual counts get code without a loop. */
 	if (slots->sets.ways == 8)
-		return sim_slots_touch_ways(slots, 8, number, now, out);
+		return sim_slots_touch_ways(slots, 8, number, shift, now, out);
 	if (slots->sets.ways == 4)
-		return sim_slots_touch_ways(slots, 4, number, now, out);
-	return sim_slots_touch_ways(slots, slots->sets.ways, number, now, out);
+		return sim_slots_touch_ways(slots, 4, number, shift, now, out);
+	return sim_slots_touch_ways(slots, slots->sets.ways, number, shift, now, out);
 }

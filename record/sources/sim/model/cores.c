@@ -43,6 +43,8 @@ void sim_model_init(struct sim_model *model, const struct sim_geometry *geometry
 	model->page_shift = __builtin_ctzll(geometry->page);
 	/* Any other number of sets spreads the usual strides by itself. */
 	model->colours = !(l2_sets & (l2_sets - 1));
+	model->is_usual = model->colours && model->line_shift == SIM_USUAL_LINE_SHIFT &&
+			  model->page_shift == SIM_UNIT_SHIFT && geometry->nodes == 1;
 	model->allocate = allocate;
 	model->backing_at = backing_at;
 	model->penalties = sim_penalties_of(geometry);

@@ -24,53 +24,82 @@ void sim_site_bypass_caches(struct sim_site *site)
 struct request {
 	uint64_t addr, line;
 	struct sim_region *region;
+	struct sim_core *core;
+	/* Copies of the model's. On the path of most misses they are constants. */
+	unsigned line_shift, page_shift;
+	bool colours, has_nodes;
 };
+
+static ALWAYS_INLINE struct request request_for(const struct sim_model *model, uint64_t addr,
+						bool usual)
+{
+	unsigned line_shift = usual ? SIM_USUAL_LINE_SHIFT : model->line_shift;
+	return (struct request){ addr,
+				 addr >> line_shift,
+				 sim_region_at(&model->pages, addr),
+				 model->core,
+				 line_shift,
+				 usual ? SIM_UNIT_SHIFT : model->page_shift,
+				 usual || model->colours,
+				 !usual && model->geometry.nodes > 1 };
+}
+
+static inline uint64_t line_size(struct request request)
+{
+	return UINT64_C(1) << request.line_shift;
+}
+
+static inline uint64_t page_size(struct request request)
+{
+	return UINT64_C(1) << request.page_shift;
+}
 
 /* In a virtual machine a translation covers no more than the host's page. */
 static inline bool is_translated_whole(const struct sim_model *model, struct request request)
 {
-	return request.region->huge && model->geometry.host_page >> SIM_REGION_SHIFT;
+	return __builtin_expect(request.region->huge, 0) &&
+	       model->geometry.host_page >> SIM_REGION_SHIFT;
 }
 
 static inline uint64_t page_number(const struct sim_model *model, struct request request)
 {
 	return is_translated_whole(model, request) ? request.addr >> SIM_REGION_SHIFT | HUGE_PAGES
-						   : request.addr >> model->page_shift;
+						   : request.addr >> request.page_shift;
 }
 
 /* The kernel hands out pages in no order, so only strides within a page always meet in one set.
  * Here pages are shuffled within every aligned run, so that an array that fits a cache still does.
  */
-static inline uint64_t physical_line(const struct sim_model *model, struct request request)
+static ALWAYS_INLINE uint64_t physical_line(const struct sim_model *model, struct request request)
 {
-	if (!model->colours)
+	if (!request.colours)
 		return request.line;
-	uint64_t page = request.addr >> model->page_shift;
+	uint64_t page = request.addr >> request.page_shift;
 	page ^= page >> 3;
 	page ^= page >> 7;
 	page ^= page >> 13;
-	uint64_t kept = (is_translated_whole(model, request) ? 1 << SIM_REGION_SHIFT : 0) |
-			model->geometry.page;
-	kept = (UINT64_C(1) << (63 - __builtin_clzll(kept))) - 1;
-	return ((page << model->page_shift & ~kept) | (request.addr & kept)) >> model->line_shift;
+	uint64_t kept = page_size(request) - 1;
+	if (is_translated_whole(model, request))
+		kept |= (1 << SIM_REGION_SHIFT) - 1;
+	return ((page << request.page_shift & ~kept) | (request.addr & kept)) >> request.line_shift;
 }
 
 /* Without an `answer`, the second TLB is left to the caller, and taken to miss. */
 static ALWAYS_INLINE enum sim_translation translate(struct sim_model *model, struct request request,
 						    struct sim_outcome *answer)
 {
-	struct sim_core *core = model->core;
+	struct sim_core *core = request.core;
 	sim_hint *hint = sim_page_hint(core, request.addr);
 	struct sim_slot *slot = sim_hinted(core->slots, *hint);
-	if (request.addr - slot->start < model->geometry.page) {
+	if (request.addr - slot->start < page_size(request)) {
 		slot->used = model->clock;
 		return SIM_TLB1;
 	}
 	uint64_t page = page_number(model, request);
-	bool hit = sim_slots_touch(&core->tlb1, page, model->clock, hint);
+	bool hit = sim_slots_touch(&core->tlb1, page, request.page_shift, model->clock, hint);
 	if (is_translated_whole(model, request)) {
 		slot = &core->slots[1 + (size_t)(hint - core->page_hints) % SIM_STAND_INS];
-		slot->start = request.addr & -model->geometry.page;
+		slot->start = request.addr & -page_size(request);
 		*hint = sim_hint_for(core->slots, slot);
 	}
 	if (hit)
@@ -85,10 +114,10 @@ static ALWAYS_INLINE enum sim_translation translate(struct sim_model *model, str
 	return sim_cache_touch(&core->tlb2, page) ? SIM_TLB2 : SIM_WALK;
 }
 
-static inline enum sim_level memory_of(const struct sim_model *model, struct request request)
+static inline enum sim_level memory_of(struct request request)
 {
-	bool remote = model->geometry.nodes > 1 &&
-		      request.region->homes[sim_unit_of(request.addr)] != model->core->node + 1;
+	bool remote = request.has_nodes &&
+		      request.region->homes[sim_unit_of(request.addr)] != request.core->node + 1;
 	return remote ? SIM_REMOTE_RAM : SIM_RAM;
 }
 
@@ -102,21 +131,21 @@ static void fetch_beyond_l1(struct sim_model *model, struct request request,
 	if (sim_cache_touch(&core->l2, line))
 		return;
 	uint64_t place = sim_cache_touch(core->l3, line);
-	outcome->source = place ? SIM_L3 : memory_of(model, request);
+	outcome->source = place ? SIM_L3 : memory_of(request);
 	uint64_t depth = place * core->l3->sets.count << model->line_shift;
 	double chance = (double)(line * UINT64_C(0x9e3779b97f4a7c15) >> 56) / 256;
 	outcome->lost = place && chance < sim_lost_to_others(&model->geometry.pipeline, depth);
 }
 
 static ALWAYS_INLINE enum sim_lead foresee(struct sim_model *model, struct sim_site *site,
-					   uint64_t addr, int64_t stride)
+					   struct request request, int64_t stride)
 {
-	uint64_t size = model->geometry.line;
+	uint64_t size = line_size(request);
 	if (!model->geometry.prefetch)
 		return SIM_UNFORESEEN;
 	/* Both must learn from every miss. */
 	bool by_stride = sim_stride_foresees(&site->detector, stride);
-	bool by_stream = sim_streams_foresee(&model->core->streams, addr & -size, size);
+	bool by_stream = sim_streams_foresee(&request.core->streams, request.addr & -size, size);
 	return by_stream ? SIM_BY_STREAM : by_stride ? SIM_BY_STRIDE : SIM_UNFORESEEN;
 }
 
@@ -142,9 +171,10 @@ static inline bool is_marked(struct sim_core *core, uint64_t line)
 	       core->marked[mark_index(line)].line == line;
 }
 
-static __attribute__((noinline)) void invalidate(struct sim_model *model, struct request request,
+static __attribute__((noinline)) void invalidate(struct sim_model *model, uint64_t addr,
 						 uint64_t holders)
 {
+	struct request request = request_for(model, addr, false);
 	uint64_t physical = physical_line(model, request);
 	for (; holders; holders &= holders - 1) {
 		for (unsigned i = __builtin_ctzll(holders); i < SIM_MAX_CORES; i += 64) {
@@ -165,38 +195,39 @@ static __attribute__((noinline)) void invalidate(struct sim_model *model, struct
 static ALWAYS_INLINE bool share(struct sim_model *model, const struct sim_site *site,
 				struct request request)
 {
-	sim_hint *hint = sim_line_hint(model->core, site->op, request.addr);
+	sim_hint *hint = sim_line_hint(request.core, site->op, request.addr);
 	if (!model->sharing.lines) {
-		*sim_line_hint(model->core, !site->op, request.addr) = *hint;
+		*sim_line_hint(request.core, !site->op, request.addr) = *hint;
 		return false;
 	}
 	struct sim_verdict verdict =
 		sim_sharing_access(&model->sharing, model->sharing.lines, request.line,
 				   site->op == SIM_STORE || site->locked, model->clock);
 	if (verdict.stale)
-		invalidate(model, request, verdict.stale);
+		invalidate(model, request.addr, verdict.stale);
 	if (verdict.watched)
-		*sim_line_hint(model->core, SIM_LOAD, request.addr) = *hint = SIM_NO_HINT;
+		*sim_line_hint(request.core, SIM_LOAD, request.addr) = *hint = SIM_NO_HINT;
 	return verdict.contended;
 }
 
 static ALWAYS_INLINE bool touch_l1(struct sim_model *model, const struct sim_site *site,
 				   struct request request)
 {
-	struct sim_core *core = model->core;
+	struct sim_core *core = request.core;
 	sim_hint *hint = sim_line_hint(core, site->op, request.addr);
 	struct sim_slot *slot = sim_hinted(core->slots, *hint);
-	if (request.addr - slot->start >= model->geometry.line)
-		return sim_slots_touch(&core->l1, request.line, model->clock, hint);
+	if (request.addr - slot->start >= line_size(request))
+		return sim_slots_touch(&core->l1, request.line, request.line_shift, model->clock,
+				       hint);
 	slot->used = model->clock;
 	return true;
 }
 
 /* Returns whether nothing had touched the line. */
-static inline bool use_line(const struct sim_model *model, struct request request)
+static inline bool use_line(struct request request)
 {
 	uint64_t *lines = &request.region->lines[sim_unit_of(request.addr)];
-	uint64_t bit = UINT64_C(1) << (request.addr & -model->geometry.line) / 64 % 64;
+	uint64_t bit = UINT64_C(1) << (request.addr & -line_size(request)) / 64 % 64;
 	if (*lines & bit)
 		return false;
 	*lines |= bit;
@@ -211,10 +242,9 @@ static uint64_t page_start(const struct sim_model *model, struct request request
 
 static struct request make_page(struct sim_model *model, uint64_t addr, struct sim_outcome *outcome)
 {
-	struct request request = { addr, addr >> model->line_shift,
-				   sim_region_at(&model->pages, addr)
-					   ?: sim_pages_add_region(&model->pages, addr,
-								   model->allocate) };
+	struct request request = request_for(model, addr, false);
+	request.region =
+		request.region ?: sim_pages_add_region(&model->pages, addr, model->allocate);
 	if (request.region->homes[sim_unit_of(addr)])
 		return request;
 	enum sim_backing backing = model->backing_at(addr);
@@ -237,9 +267,9 @@ static void miss_l1(struct sim_model *model, struct sim_site *site, struct reque
 		    struct sim_outcome *outcome)
 {
 	fetch_beyond_l1(model, request, outcome);
-	outcome->lead = foresee(model, site, request.addr, outcome->stride);
+	outcome->lead = foresee(model, site, request, outcome->stride);
 	outcome->reuse = sim_reuse_miss(&model->reuse, request.line);
-	outcome->cold = use_line(model, request);
+	outcome->cold = use_line(request);
 	outcome->zeroed = outcome->cold && was_just_zeroed(model, request);
 	if (!is_marked(model->core, request.line))
 		return;
@@ -260,9 +290,9 @@ static void bypass_caches(struct sim_model *model, struct request request,
 	if (core->combining == request.line)
 		return;
 	core->combining = request.line;
-	outcome->source = memory_of(model, request);
+	outcome->source = memory_of(request);
 	outcome->lead = SIM_BY_STREAM;
-	outcome->cold = use_line(model, request);
+	outcome->cold = use_line(request);
 	sim_slots_drop(&core->l1, request.line);
 	sim_cache_drop(&core->l2, physical_line(model, request));
 	sim_cache_drop(core->l3, physical_line(model, request));
@@ -285,9 +315,9 @@ static __attribute__((noinline)) bool access_shared(struct sim_model *model, str
 	if (verdict.fetched) {
 		sim_cache_catch_up(&core->l2);
 		if (verdict.outdated)
-			invalidate(model, request, UINT64_MAX);
+			invalidate(model, request.addr, UINT64_MAX);
 		sim_cache_touch(core->l3, physical_line(model, request));
-		use_line(model, request);
+		use_line(request);
 	}
 	if (!touch_l1(model, site, request))
 		miss_l1(model, site, request, outcome);
@@ -353,102 +383,117 @@ struct sim_outcome sim_model_access(struct sim_model *model, struct sim_site *si
 }
 
 /* Charges for the miss in a first level, and leaves the rest to the levels behind it. */
-static inline void pass_on(struct sim_cache *cache, uint64_t number, struct sim_site *site,
+static inline void pass_on(struct sim_cache *cache, uint64_t number, uint64_t *cost,
 			   const uint64_t *penalties)
 {
-	site->excess += penalties[0];
-	sim_cache_touch_later(cache, (struct sim_touch){ number, &site->excess, penalties + 1 });
+	*cost += penalties[0];
+	sim_cache_touch_later(cache, (struct sim_touch){ number, cost, penalties + 1 });
 }
 
 static inline bool needs_answer(struct sim_model *model, struct request request)
 {
 	return !request.region || !request.region->homes[sim_unit_of(request.addr)] ||
-	       is_marked(model->core, request.line) || is_shared(model, request);
+	       is_marked(request.core, request.line) || is_shared(model, request);
 }
 
+/* What the line costs beyond a hit is added to `cost`, in part later. */
 static ALWAYS_INLINE enum sim_touched touch_line(struct sim_model *model, struct sim_site *site,
-						 struct request request, int64_t stride)
+						 struct request request, int64_t stride,
+						 uint64_t *cost)
 {
 	static const uint64_t none[SIM_CACHES];
-	struct sim_core *core = model->core;
+	struct sim_core *core = request.core;
 	model->clock++;
 	if (translate(model, request, false) != SIM_TLB1)
-		pass_on(&core->tlb2, page_number(model, request), site, model->penalties.tlbs);
+		pass_on(&core->tlb2, page_number(model, request), cost, model->penalties.tlbs);
 	bool hit = touch_l1(model, site, request), contended = share(model, site, request);
-	site->excess += contended ? model->penalties.contended : 0;
+	if (contended)
+		*cost += model->penalties.contended;
 	if (hit)
 		return contended ? SIM_MISSED : SIM_HIT;
-	use_line(model, request);
+	use_line(request);
 	sim_reuse_miss(&model->reuse, request.line);
-	bool foreseen = foresee(model, site, request.addr, stride);
-	pass_on(&core->l2, physical_line(model, request), site,
-		contended ? none
-			  : model->penalties
-				    .caches[foreseen][memory_of(model, request) == SIM_REMOTE_RAM]);
+	bool foreseen = foresee(model, site, request, stride);
+	pass_on(&core->l2, physical_line(model, request), cost,
+		contended
+			? none
+			: model->penalties.caches[foreseen][memory_of(request) == SIM_REMOTE_RAM]);
 	return SIM_MISSED;
 }
 
-static inline struct request request_for(const struct sim_model *model, uint64_t addr)
+/* Works out all costs that were left for later. */
+static void settle(struct sim_model *model)
 {
-	return (struct request){ addr, addr >> model->line_shift,
-				 sim_region_at(&model->pages, addr) };
+	sim_cache_catch_up(&model->core->l2);
+	sim_cache_catch_up(&model->core->tlb2);
+	for (; model->split_count; model->split_count--) {
+		const struct sim_split *split = &model->splits[model->split_count - 1];
+		split->site->excess +=
+			split->costs[(int64_t)split->costs[1] > (int64_t)split->costs[0]];
+	}
 }
 
-/* Which of several lines is the slowest cannot be worked out later. So this takes only two lines of
- * one page, of which one is sure to cost nothing. */
 static __attribute__((noinline)) enum sim_touched
 touch_two_lines(struct sim_model *model, struct sim_site *site, uint64_t addr)
 {
 	struct sim_core *core = model->core;
 	uint64_t size = model->geometry.line, next = (addr | (size - 1)) + 1;
-	if (!site->fits || addr + site->size <= next || !(next & (model->geometry.page - 1)) ||
-	    model->sharing.lines)
+	if (!site->fits || addr + site->size <= next)
 		return SIM_UNUSUAL;
 	struct sim_slot *page = sim_hinted(core->slots, *sim_page_hint(core, addr));
 	struct sim_slot *first = sim_hinted(core->slots, *sim_line_hint(core, site->op, addr));
 	struct sim_slot *second = sim_hinted(core->slots, *sim_line_hint(core, site->op, next));
-	bool first_hits =
-		(addr - page->start < model->geometry.page) & (addr - first->start < size);
-	bool second_hits = second->start == next;
-	if (first_hits & second_hits) {
+	if ((addr - page->start < model->geometry.page) &
+	    (next - page->start < model->geometry.page) & (addr - first->start < size) &
+	    (second->start == next)) {
 		step_to(site, addr);
 		first->used = ++model->clock;
 		second->used = page->used = ++model->clock;
 		return SIM_HIT;
 	}
-	struct request requests[] = { request_for(model, addr), request_for(model, next) };
-	/* With a single set, the first line could evict the second. */
-	if (!(first_hits | second_hits) || core->l1.sets.count == 1 ||
-	    needs_answer(model, requests[0]) || needs_answer(model, requests[1]))
+	if (needs_answer(model, request_for(model, addr, false)) ||
+	    needs_answer(model, request_for(model, next, false)))
 		return SIM_UNUSUAL;
+	if (model->split_count == SIM_WAITING_SPLITS)
+		settle(model);
+	struct sim_split *split = &model->splits[model->split_count++];
+	*split = (struct sim_split){ .site = site };
 	int64_t stride = step_to(site, addr);
 	bool missed = false;
 	for (int i = 0; i < 2; i++)
-		missed |= touch_line(model, site, requests[i], stride) == SIM_MISSED;
+		missed |= touch_line(model, site, request_for(model, i ? next : addr, false),
+				     stride, &split->costs[i]) == SIM_MISSED;
 	return missed ? SIM_MISSED : SIM_HIT;
 }
 
-static __attribute__((noinline)) enum sim_touched
-touch_one_line(struct sim_model *model, struct sim_site *site, uint64_t addr)
+static ALWAYS_INLINE enum sim_touched touch_one_line(struct sim_model *model, struct sim_site *site,
+						     struct request request)
 {
-	struct request request = request_for(model, addr);
 	if (__builtin_expect(needs_answer(model, request), 0))
 		return SIM_UNUSUAL;
-	return touch_line(model, site, request, step_to(site, addr));
+	return touch_line(model, site, request, step_to(site, request.addr), &site->excess);
+}
+
+static __attribute__((noinline)) enum sim_touched
+touch_any_line(struct sim_model *model, struct sim_site *site, uint64_t addr)
+{
+	return touch_one_line(model, site, request_for(model, addr, false));
 }
 
 enum sim_touched sim_model_touch(struct sim_model *model, struct sim_site *site, uint64_t addr)
 {
-	return (addr & (model->geometry.line - 1)) < site->fits
-		       ? touch_one_line(model, site, addr)
-		       : touch_two_lines(model, site, addr);
+	if (__builtin_expect((addr & (model->geometry.line - 1)) >= site->fits, 0))
+		return touch_two_lines(model, site, addr);
+	if (__builtin_expect(!model->is_usual, 0))
+		return touch_any_line(model, site, addr);
+	return touch_one_line(model, site, request_for(model, addr, true));
 }
 
 struct sim_outcome sim_model_prefetch(struct sim_model *model, uint64_t addr)
 {
 	struct sim_core *core = model->core;
 	struct sim_outcome outcome = { .source = SIM_L1 };
-	struct request request = request_for(model, addr);
+	struct request request = request_for(model, addr, false);
 	if (!request.region || !request.region->homes[sim_unit_of(addr)] ||
 	    is_marked(core, request.line) || sim_slots_have(&core->l1, request.line))
 		return outcome;
@@ -482,8 +527,7 @@ enum sim_miss sim_model_classify(const struct sim_model *model, uint64_t addr,
 
 struct sim_total sim_site_take_total(struct sim_site *site, struct sim_model *model)
 {
-	sim_cache_catch_up(&model->core->l2);
-	sim_cache_catch_up(&model->core->tlb2);
+	settle(model);
 	struct sim_total total = { site->accesses,
 				   site->accesses * model->penalties.hit + site->excess };
 	site->accesses = site->excess = 0;

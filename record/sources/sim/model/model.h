@@ -57,7 +57,13 @@ struct sim_core {
 	struct sim_slot slots[];
 };
 
-enum { SIM_ZEROED_PAGES = 8 };
+enum { SIM_ZEROED_PAGES = 8, SIM_USUAL_LINE_SHIFT = 6, SIM_WAITING_SPLITS = 64 };
+
+/* An access to two lines costs as much as the slower, which is not known at once. */
+struct sim_split {
+	struct sim_site *site;
+	uint64_t costs[2];
+};
 
 /* What other processes did with the line of an access to shared memory. */
 typedef struct sim_verdict sim_others_fn(uint64_t addr, bool writes);
@@ -67,7 +73,8 @@ struct sim_model {
 	uint64_t clock;	       /* counts the uses of slots */
 	struct sim_geometry geometry;
 	unsigned line_shift, page_shift;
-	bool colours; /* sets beyond L1 go by made-up physical addresses */
+	bool colours;  /* sets beyond L1 go by made-up physical addresses */
+	bool is_usual; /* it has those, lines of 64 bytes, pages of 4 KiB and one node */
 	sim_allocator *allocate;
 	sim_backing_fn *backing_at;
 	sim_others_fn *ask_others; /* NULL while no other process shares memory with this one */
@@ -78,7 +85,9 @@ struct sim_model {
 	struct sim_sharing sharing;
 	struct sim_penalties penalties;
 	uint64_t zeroed[SIM_ZEROED_PAGES],
-		faults;			     /* the latest pages that the kernel has cleared */
+		faults; /* the latest pages that the kernel has cleared */
+	struct sim_split splits[SIM_WAITING_SPLITS];
+	size_t split_count;
 	struct sim_reuse reuse, page_tables; /* of L1's misses, and of the first TLB's */
 	struct sim_pages pages;
 };

@@ -209,7 +209,8 @@ TEST(test_both_stores_are_lru_with_any_number_of_ways)
 					  (sim_random(&seed) % 2 * SETS << 36);
 			bool hit = touch_list(lists[number % SETS], ways, number);
 			sim_hint hint;
-			assert_int_equal(sim_slots_touch(&slots, number, now, &hint), hit);
+			assert_int_equal(sim_slots_touch(&slots, number, slots.shift, now, &hint),
+					 hit);
 			assert_int_equal(sim_hinted(room, hint)->start, number << 6);
 			assert_int_equal(sim_cache_touch(&cache, number) > 0, hit);
 		}

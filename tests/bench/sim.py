@@ -3,7 +3,6 @@
 
 import csv
 import io
-import json
 import os
 import re
 import resource
@@ -123,21 +122,6 @@ class Bench:
             peaks = peak_memory([*self.simulate, CACHE, *python3(self.options.scale * length)])
             print_row(f"{length}x", *(f"{peak:.1f} MiB" for peak in peaks))
 
-    def latency(self):
-        run("cc", "-O1", "-g", ROOT / "examples/levels.c", "-o", "levels")
-        cache = run(self.memrec, "--calibrate").stdout.strip()
-        native = re.findall(r"(\w+) +([\d.]+) ns/load", run("./levels").stdout)
-        run(*self.simulate, "--cache", cache, "./levels")
-        model = json.loads(run(self.memrep, "-i", TRACE, "--sort=mem", "--format=json").stdout)["provenance"]["model"]
-        mhz = int(re.search(r"mhz=(\d+)", model)[1])
-        modelled = {row["sym"]: int(row["weight"]) / int(row["samples"]) * 1000 / mhz
-                    for row in self.rows("sym", "--type=load")}
-        print_head(f"A load in examples/levels.c, with `--cache {cache}`",
-                   "Function", "Measured", "Modelled", "Modelled / measured")
-        for name, measured in native:
-            print_row(name, f"{measured} ns", f"{modelled[name]:.1f} ns", f"{modelled[name] / float(measured):.2f}")
-        print(f"\nModelled cost of stream over chase_ram: {modelled['stream'] / modelled['chase_ram']:.3f}")
-
 
 def add_options(parser):
     parser.add_argument("--workload", action="append", choices=WORKLOADS, help="default: all")
@@ -146,7 +130,7 @@ def add_options(parser):
 
 
 def main():
-    sections = Bench.speed, Bench.misses, Bench.fma, Bench.startup, Bench.memory, Bench.latency
+    sections = Bench.speed, Bench.misses, Bench.fma, Bench.startup, Bench.memory
     options = parse_options(__doc__, sections, add_options)
     os.environ["PYTHONHASHSEED"] = "0"
     with scratch_folder():

@@ -88,7 +88,12 @@ static const struct setting {
 	  2,
 	  { AT(pipeline.same_set[SIM_LOAD]), AT(pipeline.same_set[SIM_STORE]) } },
 	{ "far-walk", FORM_NUMBERS, 0, MAX_LATENCY, 1, { AT(pipeline.far_walk) } },
-	{ "hold", FORM_NUMBERS, 0, MAX_LATENCY, 2, { AT(pipeline.hold[0]), AT(pipeline.hold[1]) } },
+	{ "hold",
+	  FORM_NUMBERS,
+	  0,
+	  MAX_LATENCY,
+	  3,
+	  { AT(pipeline.hold[0]), AT(pipeline.hold[1]), AT(pipeline.hold[2]) } },
 	{ "fault",
 	  FORM_NUMBERS,
 	  0,
@@ -162,7 +167,7 @@ static const struct sim_geometry defaults = {
 		      .split = 6,
 		      .same_set = { 5, 12 },
 		      .far_walk = 120,
-		      .hold = { 60, 60 },
+		      .hold = { 60, 25, 80 },
 		      .fault = { 3000, 300000 } },
 };
 

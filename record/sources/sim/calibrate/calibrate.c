@@ -13,6 +13,7 @@ struct calibration {
 	FILE *log;
 	struct test_memory memory;
 	struct tries ghz;
+	struct sharing_times sharing;
 };
 
 static PRINTF_LIKE(2, 3) void tell(const struct calibration *run, const char *format, ...)
@@ -90,6 +91,7 @@ static void calibrate_core_and_levels(struct calibration *run)
 		update_clock(run);
 		measure_chases(&run->memory, run->geometry, &chases);
 		measure_core(&run->memory, run->geometry, &core);
+		measure_sharing(&run->sharing);
 	}
 	solve_core(&core, run->geometry);
 	solve_chases(&chases, run->geometry);
@@ -131,8 +133,8 @@ static void calibrate_memory(struct calibration *run)
 
 static void calibrate_sharing(struct calibration *run)
 {
-	struct sharing_times times;
-	const char *obstacle = measure_sharing(&times);
+	const char *obstacle = measure_sharing(&run->sharing);
+	const struct sharing_times times = run->sharing;
 	if (obstacle) {
 		tell_unmeasured(run, "contended and hold", obstacle);
 		return;
@@ -144,6 +146,8 @@ static void calibrate_sharing(struct calibration *run)
 	tell_time(run, "a counter in a shared line", times.shared[0]);
 	tell_time(run, "an atomic counter in a line of its own", times.alone[1]);
 	tell_time(run, "an atomic counter in a shared line", times.shared[1]);
+	tell_time(run, "a histogram in a line of its own", times.alone[2]);
+	tell_time(run, "a histogram in a shared line", times.shared[2]);
 }
 
 struct error *calibrate(struct sim_geometry *geometry, FILE *log)

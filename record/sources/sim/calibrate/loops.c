@@ -89,6 +89,13 @@ void loop_count_atomically(struct loop_data *data, size_t count)
 		__atomic_fetch_add(counter, 1, __ATOMIC_SEQ_CST);
 }
 
+void loop_count_in_bins(struct loop_data *data, size_t count)
+{
+	volatile uint64_t *bins = (uint64_t *)data->memory;
+	for (uint64_t i = 0; i < count; i++)
+		bins[i * i * UINT64_C(0x9e3779b97f4a7c15) >> 62]++;
+}
+
 void loop_update(struct loop_data *data, size_t count)
 {
 	char *first = data->memory, *end = first + data->size;

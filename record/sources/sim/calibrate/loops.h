@@ -32,6 +32,8 @@ loop_function loop_count;
 /* Adds to the first 4 bytes, as to a struct's member. They need not be aligned. */
 loop_function loop_count_plainly;
 loop_function loop_count_atomically;
+/* Adds to one of the first four words, by chance. */
+loop_function loop_count_in_bins;
 /* Adds to a word every `stride` bytes, round and round. `count` is a multiple of their number. */
 loop_function loop_update;
 /* The same, but only loads. */

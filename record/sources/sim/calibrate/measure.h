@@ -24,5 +24,8 @@ struct chase_times unmeasured_chases(const struct test_memory *memory);
 
 void measure_memory(const struct test_memory *memory, const struct sim_geometry *geometry,
 		    struct memory_times *out);
-/* Returns NULL, or why there are no times. */
-const char *measure_sharing(struct sharing_times *out);
+/* The host of a virtual machine moves its CPUs near each other and far apart, for seconds at a
+ * time, and idle ones differently from busy ones. So this too is one pass of several, keeps both
+ * busy, and gives the mean of all so far. Times start as zeros. Returns NULL, or why there are
+ * none. */
+const char *measure_sharing(struct sharing_times *times);

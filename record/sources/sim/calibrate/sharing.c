@@ -3,14 +3,13 @@
 #include <math.h>
 #include <pthread.h>
 #include <sched.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "record/sources/sim/calibrate/measure.h"
 #include "record/sources/sim/calibrate/trials.h"
 
 enum {
-	MATCHES = 25,
+	PASS_NS = 700 * 1000 * 1000,
 	ROUNDS = 15,
 	FEWEST_ROUNDS = 5,
 	WARMING_RETURNS = 16,
@@ -18,15 +17,15 @@ enum {
 	STEPS = 1 << 13,
 	SPINS_BETWEEN_LOOKS = 1 << 16,
 	PATIENCE_NS = 150 * 1000 * 1000,
-	PAUSE_US = 150 * 1000,
+	WORDS = 4,    /* of each thread */
 	APART = 1024, /* more than a line and those that are fetched with it */
 };
 
 struct court {
 	_Alignas(APART) uint64_t ball;
-	_Alignas(APART) uint64_t shared[2];
+	_Alignas(APART) uint64_t shared[2][WORDS];
 	struct {
-		_Alignas(APART) uint64_t counter;
+		_Alignas(APART) uint64_t counters[WORDS];
 	} own[2];
 };
 
@@ -34,7 +33,7 @@ struct player {
 	struct court *court;
 	unsigned side;
 	uint64_t deadline, strokes;
-	struct tries one_way, alone[2], shared[2];
+	struct tries one_way, alone[SIM_HOLDERS], shared[SIM_HOLDERS];
 };
 
 /* Returns false once the time is up. */
@@ -52,14 +51,15 @@ static bool rally(struct player *player, unsigned returns)
 }
 
 /* Times are taken from the wall clock here: asking for CPU time may end the thread's turn. */
-static bool try_counter(struct player *player, bool atomic, void *counter, double ghz,
+static bool try_counter(struct player *player, enum sim_holder holder, void *counter, double ghz,
 			struct tries *tries)
 {
+	static loop_function *const loops[SIM_HOLDERS] = { loop_count, loop_count_atomically,
+							   loop_count_in_bins };
 	if (!rally(player, WARMING_RETURNS))
 		return false;
 	uint64_t start = monotonic_ns();
-	(atomic ? loop_count_atomically : loop_count)(&(struct loop_data){ .memory = counter },
-						      STEPS);
+	loops[holder](&(struct loop_data){ .memory = counter }, STEPS);
 	tries_add(tries, (double)(monotonic_ns() - start) * ghz / STEPS);
 	return true;
 }
@@ -72,11 +72,11 @@ static bool play_round(struct player *player, double ghz)
 	if (!rally(player, RETURNS))
 		return false;
 	tries_add(&player->one_way, (double)(monotonic_ns() - start) * ghz / (2 * RETURNS));
-	uint64_t *own = &player->court->own[player->side].counter;
-	uint64_t *shared = &player->court->shared[player->side];
-	for (int atomic = 0; atomic < 2; atomic++)
-		if (!try_counter(player, atomic, own, ghz, &player->alone[atomic]) ||
-		    !try_counter(player, atomic, shared, ghz, &player->shared[atomic]))
+	uint64_t *own = player->court->own[player->side].counters;
+	uint64_t *shared = player->court->shared[player->side];
+	for (enum sim_holder i = 0; i < SIM_HOLDERS; i++)
+		if (!try_counter(player, i, own, ghz, &player->alone[i]) ||
+		    !try_counter(player, i, shared, ghz, &player->shared[i]))
 			return false;
 	return true;
 }
@@ -148,40 +148,34 @@ static const char *play_match(const int cpus[2], struct sharing_times *out)
 	if (players[0].one_way.count < FEWEST_ROUNDS)
 		return "the two threads hardly ever ran at once";
 	out->one_way = mean_of_medians(&players[0].one_way, &players[1].one_way);
-	for (int atomic = 0; atomic < 2; atomic++) {
-		out->alone[atomic] =
-			mean_of_medians(&players[0].alone[atomic], &players[1].alone[atomic]);
-		out->shared[atomic] =
-			mean_of_medians(&players[0].shared[atomic], &players[1].shared[atomic]);
+	for (enum sim_holder i = 0; i < SIM_HOLDERS; i++) {
+		out->alone[i] = mean_of_medians(&players[0].alone[i], &players[1].alone[i]);
+		out->shared[i] = mean_of_medians(&players[0].shared[i], &players[1].shared[i]);
 	}
 	return NULL;
 }
 
+/* Geometric, as a prediction is as wrong at half the truth as at twice. */
 static void move_mean(double *mean, double value, unsigned count)
 {
-	*mean = count == 1 ? value : *mean + (value - *mean) / count;
+	*mean = count == 1 ? value : *mean * pow(value / *mean, 1.0 / count);
 }
 
-/* The host of a virtual machine moves its CPUs near each other and far apart, every few seconds.
- * A program meets both, so this takes the mean of many starts. */
-const char *measure_sharing(struct sharing_times *out)
+const char *measure_sharing(struct sharing_times *times)
 {
-	*out = (struct sharing_times){ NAN, { NAN, NAN }, { NAN, NAN } };
 	int cpus[2];
 	if (!choose_cpus(cpus))
 		return "that takes two cores";
-	unsigned played = 0;
 	const char *obstacle = NULL;
-	for (int try = 0; try < MATCHES; try++) {
+	for (uint64_t end = monotonic_ns() + PASS_NS; monotonic_ns() < end;) {
 		struct sharing_times match;
-		usleep(PAUSE_US);
 		if ((obstacle = play_match(cpus, &match)))
 			continue;
-		move_mean(&out->one_way, match.one_way, ++played);
-		for (int atomic = 0; atomic < 2; atomic++) {
-			move_mean(&out->alone[atomic], match.alone[atomic], played);
-			move_mean(&out->shared[atomic], match.shared[atomic], played);
+		move_mean(&times->one_way, match.one_way, ++times->matches);
+		for (enum sim_holder i = 0; i < SIM_HOLDERS; i++) {
+			move_mean(&times->alone[i], match.alone[i], times->matches);
+			move_mean(&times->shared[i], match.shared[i], times->matches);
 		}
 	}
-	return played ? NULL : obstacle;
+	return times->matches ? NULL : obstacle;
 }

@@ -322,12 +322,13 @@ void solve_memory(const struct memory_times *times, struct sim_geometry *geometr
 void solve_sharing(const struct sharing_times *times, struct sim_geometry *geometry)
 {
 	set_positive(&geometry->contended_latency, times->one_way);
-	for (int atomic = 0; atomic < 2; atomic++) {
-		double slowdown = times->shared[atomic] / times->alone[atomic];
-		double restart =
-			atomic ? 0 : (double)geometry->caches[SIM_L1].latency + AROUND_LOAD;
+	for (enum sim_holder i = 0; i < SIM_HOLDERS; i++) {
+		double slowdown = times->shared[i] / times->alone[i];
+		double restart = i == SIM_HOLDS_LOCKED
+					 ? 0
+					 : (double)geometry->caches[SIM_L1].latency + AROUND_LOAD;
 		double hold =
 			((double)geometry->contended_latency + restart * slowdown) / (slowdown - 1);
-		set(&geometry->pipeline.hold[atomic], slowdown <= 1 ? INFINITY : hold);
+		set(&geometry->pipeline.hold[i], slowdown <= 1 ? INFINITY : hold);
 	}
 }

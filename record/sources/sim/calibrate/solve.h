@@ -45,7 +45,8 @@ struct memory_times {
 
 struct sharing_times {
 	double one_way;
-	double alone[2], shared[2]; /* plain counters, and atomic */
+	double alone[SIM_HOLDERS], shared[SIM_HOLDERS];
+	unsigned matches; /* that these are the means of */
 };
 
 /* Whether solve_chases() can find their cost. */

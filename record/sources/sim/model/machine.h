@@ -28,6 +28,10 @@ struct sim_shape {
 	uint64_t latency; /* of a load served there; for a TLB, what it adds */
 };
 
+/* How a core uses a contended line: plainly at one address, atomically, or plainly here and there.
+ */
+enum sim_holder { SIM_HOLDS_WORD, SIM_HOLDS_LOCKED, SIM_HOLDS_WORDS, SIM_HOLDERS };
+
 /* What only time depends on, and no level or latency. Costs are in cycles. */
 struct sim_pipeline {
 	uint64_t width;			/* instructions a cycle */
@@ -42,7 +46,7 @@ struct sim_pipeline {
 	uint64_t split;			/* what crossing a line adds to a load and its store */
 	uint64_t same_set[SIM_OPS];	/* from one miss to the next in a set of L1, if read and if
 					   written */
-	uint64_t hold[2];  /* how long a core keeps a contended line: plain accesses, and atomic */
+	uint64_t hold[SIM_HOLDERS];	/* how long a core keeps a contended line */
 	uint64_t fault[2]; /* the kernel's work for 4 KiB of a new page, and for a huge page */
 };
 

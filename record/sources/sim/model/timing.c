@@ -3,6 +3,7 @@
 enum {
 	STRING_BYTES_A_CYCLE = 32,
 	DIVIDES_IN_FLIGHT = 2,
+	OWNED_AT_ONCE = 4, /* contended lines that are on their way to waiting stores */
 	/* A locked access across two lines takes the whole memory system. */
 	SPLIT_LOCK_CYCLES = 1000,
 	WIDEST_ACCESS = 64, /* anything wider saves or restores registers */
@@ -136,20 +137,29 @@ static int64_t fetch(struct sim_timing *timing, const struct sim_access *access,
 }
 
 /* A core that has fetched a contended line keeps it for a while, and does all that it can on it.
- * Losing it throws away what ran ahead, so nothing hides the wait. */
+ * A plain load that has lost it throws away what ran ahead. A plain store only holds up those
+ * behind it in the buffer, which meanwhile send for their own lines. */
 static int64_t contend(struct sim_timing *timing, const struct sim_access *access, int64_t start)
 {
 	const struct sim_geometry *geometry = timing->geometry;
 	uint64_t line = line_of(timing, access);
-	struct sim_line_time *held = &timing->held[line % SIM_HELD_LINES];
-	int64_t now = later(start, timing->retired.real);
-	if (held->line == line && now <= held->time)
-		return start + cycles(timing, geometry->caches[SIM_L1].latency);
-	now += cycles(timing, geometry->contended_latency);
-	*held = (struct sim_line_time){
-		line, .time = now + cycles(timing, geometry->pipeline.hold[access->site->locked])
-	};
-	return timing->entered.real = now;
+	struct sim_held_line *held = &timing->held[line % SIM_HELD_LINES];
+	bool locked = access->site->locked, buffered = access->site->op == SIM_STORE && !locked;
+	int64_t now = later(start, buffered ? timing->committed.real : timing->retired.real);
+	if (held->line != line || now > held->until) {
+		enum sim_holder holder = locked			  ? SIM_HOLDS_LOCKED
+					 : access->outcome.stride ? SIM_HOLDS_WORDS
+								  : SIM_HOLDS_WORD;
+		bool overlaps = buffered && line != timing->last_taken;
+		now += cycles(timing, geometry->contended_latency) / (overlaps ? OWNED_AT_ONCE : 1);
+		*held = (struct sim_held_line){
+			line, now, now + cycles(timing, geometry->pipeline.hold[holder])
+		};
+		timing->last_taken = line;
+	}
+	if (!buffered && !locked)
+		timing->entered.real = later(timing->entered.real, held->from);
+	return later(held->from, start + cycles(timing, geometry->caches[SIM_L1].latency));
 }
 
 /* A written line has to go back later. RAM's writes and reads overlap by about half. */

@@ -95,7 +95,12 @@ struct sim_timing {
 		int64_t time;
 		uint8_t source;
 		bool written;
-	} arriving[SIM_RECENT_LINES], held[SIM_HELD_LINES];
+	} arriving[SIM_RECENT_LINES];
+	struct sim_held_line {
+		uint64_t line;
+		int64_t from, until;
+	} held[SIM_HELD_LINES];
+	uint64_t last_taken; /* the contended line that was fetched last */
 
 	int64_t charged;	 /* up to when time has gone to accesses */
 	int64_t lag;		 /* the most that `retired` has been behind its ideal */

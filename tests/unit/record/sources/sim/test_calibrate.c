@@ -161,10 +161,10 @@ TEST(test_memory_costs)
 TEST(test_sharing_costs)
 {
 	struct sim_geometry geometry = geometry_of(NULL);
-	solve_sharing(&(struct sharing_times){ 200, { 5, 10 }, { 10, 50 } }, &geometry);
-	check(&geometry, "contended=200", "hold=212:50");
-	solve_sharing(&(struct sharing_times){ 200, { 5, 10 }, { 4.9, 10 } }, &geometry);
-	check(&geometry, "contended=200", "hold=30000:30000");
+	solve_sharing(&(struct sharing_times){ 200, { 5, 10, 4 }, { 10, 50, 12 }, 1 }, &geometry);
+	check(&geometry, "contended=200", "hold=212:50:109");
+	solve_sharing(&(struct sharing_times){ 200, { 5, 10, 4 }, { 4.9, 10, 4 }, 1 }, &geometry);
+	check(&geometry, "contended=200", "hold=30000:30000:30000");
 }
 
 TEST(test_what_was_not_measured_stays)
@@ -176,7 +176,8 @@ TEST(test_what_was_not_measured_stays)
 		&(struct memory_times){
 			{ NAN, NAN, NAN }, 4096, NAN, NAN, { NAN, NAN, NAN }, NAN, NAN },
 		&geometry);
-	solve_sharing(&(struct sharing_times){ NAN, { NAN, NAN }, { NAN, NAN } }, &geometry);
+	solve_sharing(&(struct sharing_times){ NAN, { NAN, NAN, NAN }, { NAN, NAN, NAN }, 0 },
+		      &geometry);
 	check(&geometry, "zen3", "zen3");
 }
 

@@ -26,7 +26,7 @@ static const struct sim_geometry machine = {
 		      .forward = 5,
 		      .atomic = 20,
 		      .split = 7,
-		      .hold = { 50, 50 } },
+		      .hold = { 50, 50, 50 } },
 };
 
 /* One access a round, then `work` more instructions, and a branch on the access's result. */
@@ -121,6 +121,14 @@ TEST(test_what_a_round_takes_and_how_much_of_that_is_a_stall)
 		  { SIM_NODE_LOAD, { .source = SIM_CONTENDED }, .work = 7 },
 		  6,
 		  4 },
+		{ "plain stores to it hide in their buffer",
+		  { SIM_NODE_STORE, { .source = SIM_CONTENDED }, .work = 15 },
+		  4,
+		  0 },
+		{ "and those to several such lines overlap",
+		  { SIM_NODE_STORE, { .source = SIM_CONTENDED }, .work = 7, .step = 64 },
+		  25,
+		  23 },
 	};
 	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
 		struct cycles got = run(cases[i].loop);

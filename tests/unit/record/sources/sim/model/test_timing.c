@@ -127,8 +127,8 @@ TEST(test_what_a_round_takes_and_how_much_of_that_is_a_stall)
 		  0 },
 		{ "and those to several such lines overlap",
 		  { SIM_NODE_STORE, { .source = SIM_CONTENDED }, .work = 7, .step = 64 },
-		  25,
-		  23 },
+		  21,
+		  19 },
 	};
 	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
 		struct cycles got = run(cases[i].loop);

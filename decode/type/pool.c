@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "decode/elf/die_walk.h"
+#include "decode/type/alignment.h"
 #include "decode/type/index.h"
 
 enum { MOST_DEPTH = 100, MOST_DIMENSIONS = 32, MOST_INHERITED = 1 << 12 };
@@ -24,6 +25,7 @@ typedef VEC(struct member) member_vec;
 struct draft {
 	struct type *type;
 	member_vec members, bases;
+	VEC(struct declared) declared;
 	/* The run of bit-fields that has not yet become a member. */
 	struct buffer names, widths;
 	uint64_t first_bit, end_bit;
@@ -73,6 +75,8 @@ static struct type *new_type(struct type_pool *pool, enum type_kind kind, const 
 	*type = (struct type){ .kind = kind,
 			       .name = arena_strdup(&pool->arena, name),
 			       .size = size,
+			       .align = 1,
+			       .index = &pool->index,
 			       .shape = hash_name(size, name) };
 	return type;
 }
@@ -169,8 +173,7 @@ static uint64_t count_elements(Dwarf_Die *range)
 	return count < MOST_BYTES ? count : 0;
 }
 
-static const struct type *array_of(struct type_pool *pool, const struct type *element,
-				   Dwarf_Die *range)
+static struct type *array_of(struct type_pool *pool, const struct type *element, Dwarf_Die *range)
 {
 	uint64_t count = count_elements(range);
 	if (!element || !element->size || count > MOST_BYTES / element->size)
@@ -186,6 +189,7 @@ static const struct type *array_of(struct type_pool *pool, const struct type *el
 	struct type *type = new_type(pool, TYPE_ARRAY, buffer_str(&name), count * element->size);
 	type->shape = hash_mix(type->shape, element->shape);
 	type->element = element;
+	type->align = element->align;
 	type->flexible = !count;
 	return type;
 }
@@ -205,8 +209,11 @@ static const struct type *make_array(struct type_pool *pool, Dwarf_Die *die)
 	}
 	const struct type *type = count ? type_pool_type_of(pool, die) : NULL;
 	bool first_is_inner = dwarf_arrayorder(die) == DW_ORD_col_major;
+	struct type *array = NULL;
 	for (size_t i = 0; i < count; i++)
-		type = array_of(pool, type, &ranges[first_is_inner ? i : count - 1 - i]);
+		type = array = array_of(pool, type, &ranges[first_is_inner ? i : count - 1 - i]);
+	if (array && dwarf_hasattr(die, DW_AT_GNU_vector))
+		array->align = alignment_of_scalar(pool->index.dwarf, die, array->size);
 	return type;
 }
 
@@ -247,6 +254,8 @@ static void add_bit_field(struct type_pool *pool, struct draft *draft, Dwarf_Die
 		draft->type->partial = true;
 		return;
 	}
+	vec_last(&draft->declared)->bit = first;
+	vec_last(&draft->declared)->width = width;
 	bool starts = !draft->names.len;
 	draft->first_bit = starts ? first : MIN(draft->first_bit, first);
 	draft->end_bit = starts ? first + width : MAX(draft->end_bit, first + width);
@@ -276,6 +285,14 @@ static void add_member(struct type_pool *pool, struct draft *draft, Dwarf_Die *d
 		draft->type->partial = true;
 		return;
 	}
+	struct declared declared = { .name = member.name,
+				     .type = type,
+				     .bit = 8 * member.offset,
+				     .fixed = dwarf_tag(die) == DW_TAG_inheritance ||
+					      dwarf_hasattr(die, DW_AT_artificial),
+				     .die = *die };
+	alignment_set_member(&declared);
+	vec_push(&draft->declared, declared);
 	uint64_t width;
 	if (member.name && read_number(die, DW_AT_bit_size, &width)) {
 		add_bit_field(pool, draft, die, &member, width);
@@ -344,6 +361,14 @@ static void fill_struct(struct type_pool *pool, struct type *type, Dwarf_Die *di
 	type->members = keep_sorted(pool, &draft.members);
 	type->base_count = draft.bases.len;
 	type->bases = keep_sorted(pool, &draft.bases);
+	struct declared *declared =
+		arena_alloc(&pool->arena, (draft.declared.len + 1) * sizeof(*declared));
+	vec_for_each(member, &draft.declared)
+		declared[type->declared_count++] = *member;
+	type->declared = declared;
+	type->is_union = dwarf_tag(die) == DW_TAG_union_type;
+	alignment_set_struct(type);
+	vec_deinit(&draft.declared);
 	buffer_deinit(&draft.names);
 	buffer_deinit(&draft.widths);
 }
@@ -393,6 +418,8 @@ static const struct type *make_type(struct type_pool *pool, Dwarf_Die *named)
 	type->die = die;
 	if (kind == TYPE_STRUCT)
 		fill_struct(pool, type, &die);
+	else
+		type->align = alignment_of_scalar(pool->index.dwarf, &die, size);
 	return type;
 }
 

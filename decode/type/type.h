@@ -18,20 +18,41 @@ struct member {
 	bool open_ended; /* it is flexible, and no member lies behind it */
 };
 
+/* A member or a base as the source has it: one for each bit-field, and for each nameless struct. */
+struct declared {
+	const char *name; /* may be NULL */
+	const struct type *type;
+	uint64_t bit, width; /* where it starts; the width is 0 unless it is a bit-field */
+	uint64_t align;
+	bool over_aligned; /* it asks for more than its type has */
+	bool fixed;	   /* the compiler chooses its place: a base, or a vtable pointer */
+	Dwarf_Die die;
+};
+
 struct type {
 	enum type_kind kind;
 	const char *name; /* "struct particle", "long int", "char[16]" */
-	uint64_t size;
+	uint64_t size, align;
 	uint64_t shape; /* a hash: equal for the same type in other units and binaries */
 	bool flexible;	/* it is, or ends in, an array without a bound */
 	bool partial;	/* it has parts whose place or type DWARF does not give */
 	bool bits;	/* a run of bit-fields */
+	bool is_union, packed;
+	bool over_aligned; /* it asks for more than its members have */
 
 	const struct type *element;	      /* of an array */
 	const struct member *members, *bases; /* the members by offset */
 	size_t member_count, base_count;
-	Dwarf_Die die; /* for the pool */
+	const struct declared *declared; /* in the source's order */
+	size_t declared_count;
+	Dwarf_Die die; /* to be read under the lock of the index's debug_info */
+	struct die_index *index;
 };
+
+static inline uint64_t declared_bits(const struct declared *member)
+{
+	return member->width ?: 8 * member->type->size;
+}
 
 static inline bool member_covers(const struct member *member, uint64_t offset)
 {

@@ -72,13 +72,12 @@ void alignment_set_struct(struct type *type)
 	uint64_t natural = 1, most = lowest_bit(type->size) ?: MOST_ALIGNMENT, bits = 0;
 	for (size_t i = 0; i < type->declared_count; i++) {
 		const struct declared *member = &type->declared[i];
-		uint64_t unit = 8 * member->align;
+		uint64_t excess = member->bit & (8 * member->align - 1);
 		natural = MAX(natural, member->align);
 		bits += declared_bits(member);
-		if (!member->width && member->bit % unit)
+		if (!member->width && excess)
 			most = MIN(most, MAX(lowest_bit(member->bit / 8), 1));
-		else if (member->width &&
-			 member->bit % unit + member->width > 8 * member->type->size)
+		else if (member->width && excess + member->width > 8 * member->type->size)
 			most = 1;
 	}
 	type->packed = most < natural;

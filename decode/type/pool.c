@@ -159,8 +159,7 @@ static uint64_t default_lower_bound(Dwarf_Die *range)
 		       : 0;
 }
 
-/* 0 if it is not known. */
-static uint64_t count_elements(Dwarf_Die *range)
+uint64_t subrange_count(Dwarf_Die *range)
 {
 	uint64_t count, upper, lower = default_lower_bound(range);
 	if (read_number(range, DW_AT_count, &count))
@@ -175,7 +174,7 @@ static uint64_t count_elements(Dwarf_Die *range)
 
 static struct type *array_of(struct type_pool *pool, const struct type *element, Dwarf_Die *range)
 {
-	uint64_t count = count_elements(range);
+	uint64_t count = subrange_count(range);
 	if (!element || !element->size || count > MOST_BYTES / element->size)
 		return NULL;
 	const struct type *innermost = element;

@@ -22,5 +22,7 @@ const struct type *type_pool_named(struct type_pool *pool, const char *name);
 /* The address's place in a global or static variable. `left`, if not NULL, gets the number of that
  * variable's bytes from there on. */
 struct place type_pool_static(struct type_pool *pool, uint64_t vaddr, uint64_t *left);
+/* How many elements an array has in one dimension; 0 if that is not known. */
+uint64_t subrange_count(Dwarf_Die *range);
 /* See type_set_declaration(). */
 struct srcline_frame type_pool_declaration(struct type_pool *pool, uint64_t vaddr);

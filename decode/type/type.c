@@ -1,5 +1,17 @@
 #include "decode/type/type.h"
 
+bool type_is_linked(const struct type *type)
+{
+	size_t len = strlen(type->name);
+	for (size_t i = 0; i < type->member_count; i++) {
+		const char *name = type->members[i].type->name;
+		if (str_starts(type->members[i].name, "_vptr") ||
+		    (str_starts(name, type->name) && str_starts(name + len, " *")))
+			return true;
+	}
+	return false;
+}
+
 /* How many members have the byte, and the last of them. */
 static size_t find_members(struct place place, const struct member **last)
 {

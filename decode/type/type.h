@@ -60,6 +60,9 @@ static inline bool member_covers(const struct member *member, uint64_t offset)
 	       (member->open_ended || offset - member->offset < member->type->size);
 }
 
+/* Whether it points to others of its kind, as a node does, or has a vtable pointer. */
+bool type_is_linked(const struct type *type);
+
 /* A byte of a type. The place is unknown if `type` is NULL. */
 struct place {
 	const struct type *type;

@@ -47,6 +47,12 @@ The data at fault, and what to change:
 memrep advise
 ```
 
+A struct's hot fields, and a reordered or split definition to paste:
+
+```
+memrep layout particle
+```
+
 Watch where a running process spends its time, refreshed every second:
 
 ```

@@ -81,8 +81,9 @@ struct table {
 	 * name have the same columns, and scripts see them as one table. NULL: for people only. */
 	const char *name;
 	const char *title;
-	enum tone tone;	 /* of the title, if it is to be more than strong */
-	str_vec remarks; /* sentences that people see below it */
+	enum tone tone;	  /* of the title, if it is to be more than strong */
+	str_vec remarks;  /* sentences that people see below it */
+	const char *code; /* lines below those, never wrapped or shortened; not copied */
 	VEC(struct table_column) columns;
 	size_t rows;
 	size_t legible;	     /* the width that its longest text needs, if more than a name's */

@@ -287,6 +287,16 @@ static void put_fact(struct page *page, const struct fact *fact)
 	tint(page, fact->value.tone, start, out);
 }
 
+static void put_code(const char *code, struct buffer *out)
+{
+	SCOPED(free_ptr) char *text = xstrdup(code);
+	buffer_putc(out, '\n');
+	for (char *rest = text; rest && *rest;) {
+		text_put_printable(out, strsep(&rest, "\n"));
+		buffer_putc(out, '\n');
+	}
+}
+
 void render_text(const struct document *document, struct text_options options,
 		 struct printer *printer)
 {
@@ -315,6 +325,8 @@ void render_text(const struct document *document, struct text_options options,
 			put_rows(&page, table);
 		vec_for_each(remark, &table->remarks)
 			put_paragraph(&page, *remark, TONE_PLAIN);
+		if (table->code)
+			put_code(table->code, &printer->text);
 	}
 	buffer_deinit(&page.scratch);
 	buffer_deinit(&page.cell);

@@ -7,12 +7,12 @@
 #include "decode/arch/arch.h"
 #include "decode/type/type_set.h"
 #include "report/provenance/provenance.h"
-#include "report/view/type_profile.h"
+#include "report/view/proposal_table.h"
 #include "report/view/view.h"
 
-/* Without a name, a type with less than one part in LEAST_SHARE of the cost is not worth a screen.
+/* Without a name, a type with less than one part in MINOR_TYPE of the cost is not worth a screen.
  */
-enum { USUAL_TYPES = 5, LEAST_SHARE = 200, LONGEST_NAME = 48 };
+enum { USUAL_TYPES = 5, MINOR_TYPE = 200, LONGEST_NAME = 48 };
 /* Nor are the fields without samples, in a type of more than so many bytes. */
 enum { LARGE_TYPE = 512 };
 
@@ -335,6 +335,18 @@ static uint64_t choose_line_size(const struct dataset *dataset)
 	return smallest;
 }
 
+/* As a row of `table`, or without one for people. */
+static void propose(const struct field_evidence *evidence, size_t index, uint64_t line_size,
+		    struct document *document, struct table *table)
+{
+	SCOPED(proposal_deinit) struct proposal proposal;
+	proposal_init(&proposal, evidence, &evidence->profile->structs.at[index], line_size);
+	if (table)
+		proposal_add_row(&proposal, document, table);
+	else
+		proposal_draw(&proposal, document);
+}
+
 static struct error *run(struct app *app, struct document *document)
 {
 	const struct settings *settings = app->settings;
@@ -343,22 +355,27 @@ static struct error *run(struct app *app, struct document *document)
 	SCOPED(result_release) struct result *result = NULL;
 	SCOPED(type_profile_deinit) struct type_profile profile = { 0 };
 	TRY(type_profile_make(dataset, &profile, &result));
-	size_t shown = profile.structs.len;
+	size_t costly = profile.structs.len;
 	bool for_people = settings->format == FORMAT_TABLE;
 	if (settings->operands.len) {
 		TRY(choose_type(dataset, settings->operands.at[0], &profile));
-		shown = profile.structs.len;
-	} else if (for_people) {
-		shown = MIN(shown, USUAL_TYPES);
-		while (shown > 1 &&
-		       profile.structs.at[shown - 1].sum.cost < profile.all.cost / LEAST_SHARE)
-			shown--;
+		costly = profile.structs.len;
+	} else {
+		costly = for_people ? MIN(costly, USUAL_TYPES) : costly;
+		while (costly > 1 &&
+		       profile.structs.at[costly - 1].sum.cost < profile.all.cost / MINOR_TYPE)
+			costly--;
 	}
+	size_t shown = for_people ? costly : profile.structs.len;
+	SCOPED(field_evidence_deinit)
+	struct field_evidence evidence = { .dataset = dataset, .profile = &profile };
+	if (costly && settings->format != FORMAT_CSV)
+		TRY(field_evidence_read(&evidence));
 
 	TRY(provenance_describe(app, result, document));
 	provenance_note_gaps(app, result);
 	uint64_t line_size = choose_line_size(dataset);
-	for (size_t i = 0; i < shown; i++)
+	for (size_t i = 0; i < shown; i++) {
 		draw((struct layout){ .profile = &profile,
 				      .use = &profile.structs.at[i],
 				      .document = document,
@@ -366,8 +383,16 @@ static struct error *run(struct app *app, struct document *document)
 				      .only_sampled = for_people && !settings->operands.len &&
 						      profile.structs.at[i].type->size > LARGE_TYPE,
 				      .line_size = line_size });
+		if (for_people)
+			propose(&evidence, i, line_size, document, NULL);
+	}
 	if (!shown && !for_people)
 		add_table(document, NULL, false, false);
+	if (settings->format == FORMAT_JSON) {
+		struct table *proposals = proposal_add_table(document);
+		for (size_t i = 0; i < costly; i++)
+			propose(&evidence, i, line_size, document, proposals);
+	}
 	struct table *summary = add_summary(dataset, &profile, shown, line_size, document);
 	if (shown && profile.has_time && !dataset_has(dataset, CAP_LEVELS))
 		table_add_remark(document, summary,
@@ -388,7 +413,7 @@ static struct error *run(struct app *app, struct document *document)
 const struct view layout_view = {
 	.name = "layout",
 	.operands = "[TYPE]",
-	.help = "structs with their holes, cache lines and hot fields",
+	.help = "structs with their holes and hot fields, and better layouts",
 	.options = "format",
 	.run = run,
 };

@@ -29,6 +29,7 @@ static const struct key no_access_key = { .name = "type",
 					  .fill = fill_no_access };
 
 enum { BY_PLACE, BY_OP, BY_OBJECT, BY_HINT, BY_NO_ACCESS };
+enum { BY_INSTRUCTION = BY_OP + 1 };
 
 void access_sum_add(struct access_sum *sum, struct access_sum more)
 {
@@ -39,6 +40,7 @@ void access_sum_add(struct access_sum *sum, struct access_sum more)
 	sum->cost += more.cost;
 	sum->stall += more.stall;
 	sum->modelled += more.modelled;
+	sum->events += more.events;
 }
 
 static struct access_sum sum_of(const struct type_profile *profile, const struct result *result,
@@ -62,7 +64,8 @@ static struct access_sum sum_of(const struct type_profile *profile, const struct
 				    op ? 0 : tally.samples,
 				    (double)cost,
 				    tally.stall,
-				    tally.modelled };
+				    tally.modelled,
+				    event_has(event, CAP_STALLS) ? 0 : tally_events(tally) };
 }
 
 struct struct_use *type_profile_struct(struct type_profile *profile, const struct type *type)
@@ -112,13 +115,13 @@ struct error *type_profile_make(struct dataset *dataset, struct type_profile *pr
 	profile->has_time = result_total(*result).time > 0;
 	for (size_t row = 0; row < result_rows(*result); row++)
 		if (!samples_time || !*result_key(*result, row, BY_NO_ACCESS))
-			add_access(profile,
-				   (struct type_access){
-					   place_of_value(result_key(*result, row, BY_PLACE)),
-					   *result_key(*result, row, BY_OBJECT),
-					   *result_key(*result, row, BY_HINT),
-					   result_key(*result, row, BY_HINT)[1],
-					   sum_of(profile, *result, row) });
+			add_access(profile, (struct type_access){
+						    .place = place_of_value(
+							    result_key(*result, row, BY_PLACE)),
+						    .object = *result_key(*result, row, BY_OBJECT),
+						    .hint = *result_key(*result, row, BY_HINT),
+						    .room = result_key(*result, row, BY_HINT)[1],
+						    .sum = sum_of(profile, *result, row) });
 	profile->whole = profile->has_time ? (double)result_run_time(*result) : profile->all.cost;
 	vec_sort(&profile->structs, compare_uses);
 	return NULL;
@@ -130,6 +133,28 @@ void type_profile_deinit(struct type_profile *profile)
 		vec_deinit(&use->accesses);
 	vec_deinit(&profile->structs);
 	vec_deinit(&profile->accesses);
+}
+
+struct query type_instructions_query(const struct dataset *dataset)
+{
+	return (struct query){ .keys = { &place_key, &keys[KEY_OP], &keys[KEY_SYMOFF] },
+			       .key_count = BY_INSTRUCTION + 1,
+			       .times = dataset_has_time(dataset) };
+}
+
+void type_instructions_read(const struct type_profile *profile, const struct result *result,
+			    type_accesses *out)
+{
+	for (size_t row = 0; row < result_rows(result); row++) {
+		const uint64_t *instruction = result_key(result, row, BY_INSTRUCTION);
+		struct type_access access = { .place = place_of_value(
+						      result_key(result, row, BY_PLACE)),
+					      .sum = sum_of(profile, result, row),
+					      .instruction = { instruction[0], instruction[1] },
+					      .rank = row };
+		if (access.place.type && access.place.type->kind == TYPE_STRUCT)
+			vec_push(out, access);
+	}
 }
 
 static void add_if_within(struct doubts *doubts, struct type_access access, struct place place,

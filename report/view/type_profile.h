@@ -11,6 +11,7 @@ struct access_sum {
 	uint64_t undirected; /* samples that do not say which they are */
 	double cost;	     /* ns where there is time; else cycles, or events without latencies */
 	uint64_t stall, modelled; /* as in a tally */
+	uint64_t events;	  /* how many accesses they stand for; 0 for a timer */
 };
 
 void access_sum_add(struct access_sum *sum, struct access_sum more);
@@ -22,6 +23,9 @@ struct type_access {
 	enum type_hint hint;
 	uint64_t room; /* no larger struct can have been there */
 	struct access_sum sum;
+	/* Only from type_instructions_read(): a value of `symoff`, and the place in its order. */
+	uint64_t instruction[KEY_MOST_WORDS];
+	size_t rank;
 };
 typedef VEC(struct type_access) type_accesses;
 
@@ -45,6 +49,11 @@ struct error *type_profile_make(struct dataset *dataset, struct type_profile *pr
 void type_profile_deinit(struct type_profile *profile);
 /* Adds it if it has no samples. */
 struct struct_use *type_profile_struct(struct type_profile *profile, const struct type *type);
+
+/* The samples in structs by instruction and not by object, each event's costliest first. */
+struct query type_instructions_query(const struct dataset *dataset);
+void type_instructions_read(const struct type_profile *profile, const struct result *result,
+			    type_accesses *out);
 
 /* The samples that count for no type or for another, but may have been in this struct. */
 struct doubts {

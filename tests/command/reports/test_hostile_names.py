@@ -9,7 +9,7 @@ import re
 
 import native
 import pytest
-from harness import ROOT, build, memrep, view
+from harness import ROOT, build, memrep, view, view_json
 from perfdata import Writer, data_src, symbols
 
 KEPT, BASE, JIT, PID = ROOT / "tests/data/v1", 0x555500000000, 0x7F0000000000, 700
@@ -18,7 +18,7 @@ EVIL = VALID.encode() + b"\xff\x9b\xc0\x80\xed\xa0\x80"
 ACTIVE = re.compile("[\0-\x09\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 HOLE = "Q" * len(EVIL)  # in the program's names, to be overwritten once it is built
 PROGRAM = f"""
-struct {HOLE}t {{ long {HOLE}a, {HOLE}b; }} {HOLE}v;
+struct {HOLE}t {{ long {HOLE}a, {HOLE}b; char c; long d; char e; }} {HOLE}v;
 static inline __attribute__((always_inline)) void {HOLE}i(void) {{ {HOLE}v.{HOLE}b++; }}
 void {HOLE}f(void) {{ {HOLE}i(); }}
 int main(void) {{ {HOLE}v.{HOLE}a++; {HOLE}i(); }}
@@ -115,6 +115,7 @@ def test_every_view_and_export(request, source):
 def test_source_text_and_types(world):
     check_formats("annotate", "main", *world)
     check_formats("layout", *world)
+    assert "FORGED" in view_json("layout", *world)["proposals"][0]["definition"]
     rows = view("annotate", "main", *world)
     assert all(any("FORGED" in row[column] for row in rows) for column in ("source", "file", "inlined"))
     assert sum("FORGED" in line for line in memrep("--sort=sym", "--format=csv", *world).stdout.splitlines()) > 4

@@ -153,6 +153,11 @@ distro-test:
 arch-test:
 	+BUILD='$(BUILD)' tests/arch/run $(ARCHES)
 
+.PHONY: guest-test
+guest-test: all
+	+GUESTS='$(GUESTS)' MEMREC_BUILD='$(abspath $(BUILD))' PYTHONPATH=tests/command \
+		$(PYTEST) -q -rfE -p no:cacheprovider tests/guest $(PYTEST_FLAGS)
+
 clean:
 	rm -rf $(BUILD)
 

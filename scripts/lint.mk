@@ -5,7 +5,8 @@
 
 C_FILES := $(sort $(shell find base fmt decode record report tests examples \
 	-name '*.[ch]' -o -name '*.cc'))
-TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter-out %.h,$(C_FILES)))
+# The fake PMUs need a kernel's headers.
+TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter-out %.h tests/guest/fake-pmu/%,$(C_FILES)))
 TIDY_FLAGS = $(if $(filter %.cc,$<),-std=c++17,$(LANGUAGE) $(CONFIG_CFLAGS))
 
 # With its default budget for each function, the analyser alone would take CI past ten minutes.

@@ -1,0 +1,43 @@
+"""What every model must record. guest.COMMANDS has the commands."""
+
+import re
+
+import pytest
+from expect import check_cases
+from harness import memrep, rows
+
+command = pytest.mark.command
+
+
+def test_the_kernel_does_not_warn(guest):
+    assert not re.findall(r".*(?:WARNING:|BUG:|Oops|Call [Tt]race).*", guest.text("kernel.log"))
+
+
+@pytest.mark.parametrize("name", [pytest.param(name, marks=command(name))
+                                  for name in ("root", "user", "attach", "all-cpus", "callers", "overflow")])
+def test_every_case_is_on_its_function_and_variable(guest, name):
+    check_cases(guest.result(name).trace, guest.model.cases)
+
+
+@command("callers")
+def test_callers(guest):
+    found = rows(guest.result("callers").trace, "sym", "-g", "--where=var=cells")
+    assert {tuple(row["callers"].split(" <- ")[:2]) for row in found if row["callers"]} == {("run_cases", "main")}
+
+
+@command("heap")
+def test_heap_cells_have_their_allocation_site(guest):
+    check_cases(guest.result("heap").trace, guest.model.cases, place=("alloc", "allocate_cells"))
+
+
+@command("overflow")
+def test_a_full_ring_is_reported(guest):
+    result = guest.result("overflow")
+    report = memrep("-i", result.trace)
+    assert "lost" in result.stderr
+    assert "lost" in report.stdout + report.stderr
+
+
+@command("perf")
+def test_perfs_recording_reads_the_same(guest):
+    check_cases(guest.result("perf").trace, guest.model.cases, "--symfs", guest.root)

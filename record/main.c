@@ -196,7 +196,7 @@ static int record(struct request *request, char **argv)
 	return result.status;
 }
 
-/* --list and --dry-run, which open nothing. */
+/* --list and --dry-run, which record nothing. */
 static struct error *describe(const struct command_line *line)
 {
 	SCOPED(buffer_deinit) struct buffer out = { 0 };

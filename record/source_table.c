@@ -18,7 +18,7 @@ struct choice {
 static struct error *find_hardware(const struct request *request, const char **why)
 {
 	SCOPED(sysfs_deinit) struct sysfs host = { 0 };
-	TRY(sysfs_read(&request->machine, &host));
+	TRY(family_read_host(&request->machine, &host));
 	*why = family_why_none(&host);
 	return NULL;
 }

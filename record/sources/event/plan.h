@@ -16,8 +16,6 @@
 	.type = PERF_TYPE_SOFTWARE, .size = sizeof(struct perf_event_attr), \
 	.config = PERF_COUNT_SW_DUMMY, .exclude_kernel = 1, .exclude_hv = 1
 
-enum { MOST_PRECISE = 3 }; /* of precise_ip */
-
 struct planned_event {
 	const char *name, *pmu; /* static, or in the plan's arena */
 	enum provenance provenance;

@@ -71,6 +71,7 @@ static struct error *read_pmu(struct sysfs *host, const char *devices, const cha
 						  .core = core && !str_starts(name, "arm_spe") });
 	struct sysfs_pmu *pmu = vec_last(&host->pmus);
 	host->cores += pmu->core;
+	pmu->max_precise = sysfs_capability(pmu, "max_precise", MOST_PRECISE);
 	SCOPED(free_ptr) char *identifier = file_read_text("%s/identifier", dir);
 	pmu->identifier = identifier ? arena_strdup(arena, identifier) : NULL;
 	read_entries(arena_printf(arena, "%s/format", dir), arena, &pmu->formats);

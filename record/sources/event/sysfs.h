@@ -12,6 +12,8 @@
 #include "record/os/machine.h"
 #include "record/sources/event/cpu_id.h"
 
+enum { MOST_PRECISE = 3 }; /* of precise_ip */
+
 struct sysfs_entry {
 	const char *name, *text;
 };
@@ -25,6 +27,7 @@ struct sysfs_pmu {
 	bool core;    /* the CPU's own counters, which generic and raw events go to */
 	u64_vec cpus; /* those of its CPUs that are online */
 	sysfs_entry_vec formats, aliases;
+	uint64_t max_precise; /* the highest precise_ip that may work */
 };
 
 struct sysfs {

@@ -381,7 +381,7 @@ struct error *plan_make(const struct pmu_options *options, struct plan *plan)
 	const struct sample_options *sampling = options->sampling;
 	const struct target *target = options->target;
 	SCOPED(sysfs_deinit) struct sysfs host = { 0 };
-	TRY(sysfs_read(options->machine, &host));
+	TRY(family_read_host(options->machine, &host));
 	vec_append(&plan->cpus, &host.cpus);
 	TRY(plan_check_cpus(&target->cpus, &plan->cpus));
 

@@ -1,5 +1,5 @@
 /* The events to sample, worked out from the options and the sysfs tree that they name. Planning
- * asks the kernel nothing, so the plan for any machine can be made and tested on any other. */
+ * tries none of them, so the plan for any machine can be made and tested on any other. */
 #pragma once
 
 #include "record/core/sample_options.h"

@@ -176,7 +176,7 @@ struct error *show_events(const struct machine_options *machine,
 			  const struct sample_options *sampling, struct buffer *out)
 {
 	SCOPED(sysfs_deinit) struct sysfs host = { 0 };
-	TRY(sysfs_read(machine, &host));
+	TRY(family_read_host(machine, &host));
 	list_defaults(sampling, &host, out);
 	buffer_puts(out, "\nTime and addresses, sampled with --source timer:\n  cpu-clock\n");
 	list_generic("Software events", PERF_TYPE_SOFTWARE, out);

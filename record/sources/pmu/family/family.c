@@ -7,6 +7,14 @@ static const struct family *const families[] = {
 	&power7_family, &power_family, &intel_family, &amd_family, &arm_family,
 };
 
+struct error *family_read_host(const struct machine_options *machine, struct sysfs *host)
+{
+	TRY(sysfs_read(machine, host));
+	if (str_eq(host->root, "/sys"))
+		intel_wake_pebs(host, kernel_event_open);
+	return NULL;
+}
+
 const struct family *family_of(const struct sysfs *host, const struct sysfs_pmu *pmu)
 {
 	for (size_t i = 0; pmu && i < ARRAY_LEN(families); i++)

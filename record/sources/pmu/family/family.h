@@ -8,6 +8,7 @@
 #include "record/core/sample_options.h"
 #include "record/os/target.h"
 #include "record/sources/event/encode.h"
+#include "record/sources/perf/event_open.h"
 
 struct planning {
 	const struct sample_options *sampling;
@@ -28,6 +29,13 @@ struct family {
 };
 
 extern const struct family intel_family, amd_family, arm_family, power7_family, power_family;
+
+/* sysfs_read() for those who ask the families. On this machine it includes intel_wake_pebs(). */
+struct error *family_read_host(const struct machine_options *machine, struct sysfs *host);
+/* Linux sets PEBS up when the first hardware event since boot is opened, and until then gives a
+ * max_precise of 0. This opens one and asks again. If that is refused, PEBS is taken to be there,
+ * so that the user hears the cause of the refusal. */
+void intel_wake_pebs(struct sysfs *host, event_open_fn *open_event);
 
 /* NULL if the PMU is NULL, or cannot sample memory accesses. */
 const struct family *family_of(const struct sysfs *host, const struct sysfs_pmu *pmu);

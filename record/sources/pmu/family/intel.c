@@ -6,7 +6,7 @@
 
 enum { DEFAULT_LDLAT = 30, LEAST_LDLAT = 3, MOST_LDLAT = 0xffff };
 /* The event and umask bits of config, by which the kernel too knows these events. */
-enum { SELECTOR = 0xffff };
+enum { SELECTOR = 0xffff, INSTRUCTIONS = 0xc0 };
 enum model {
 	SANDY_BRIDGE = 0x2a,
 	SANDY_BRIDGE_EP = 0x2d,
@@ -27,11 +27,32 @@ static bool has(const struct sysfs_pmu *pmu, const char *alias)
 	return sysfs_lookup(&pmu->aliases, alias) != NULL;
 }
 
+static bool has_memory_events(const struct sysfs_pmu *pmu)
+{
+	return str_starts(pmu->name, "cpu") && (has(pmu, "mem-loads") || has(pmu, "mem-stores"));
+}
+
+void intel_wake_pebs(struct sysfs *host, event_open_fn *open_event)
+{
+	vec_for_each(pmu, &host->pmus) {
+		if (pmu->max_precise || !has_memory_events(pmu))
+			continue;
+		struct perf_event_attr attr = { .type = pmu->type,
+						.size = sizeof(attr),
+						.config = INSTRUCTIONS,
+						.disabled = 1,
+						.exclude_kernel = 1,
+						.exclude_hv = 1 };
+		SCOPED(close_fd) int fd = open_event(&attr, 0, -1, -1);
+		pmu->max_precise =
+			fd < 0 ? MOST_PRECISE : sysfs_capability(pmu, "max_precise", MOST_PRECISE);
+	}
+}
+
 /* A hypervisor may pass the counters through, but not PEBS. */
 static bool owns(const struct sysfs *host UNUSED, const struct sysfs_pmu *pmu)
 {
-	return str_starts(pmu->name, "cpu") && (has(pmu, "mem-loads") || has(pmu, "mem-stores")) &&
-	       sysfs_capability(pmu, "max_precise", MOST_PRECISE) > 0;
+	return has_memory_events(pmu) && pmu->max_precise;
 }
 
 static void choose(const struct planning *planning, const struct sysfs_pmu *pmu, str_vec *events)
@@ -96,8 +117,7 @@ static struct error *adjust(const struct planning *planning, struct draft *draft
 	if (event->precise_ladder) {
 		bool capped =
 			draft->types == ACCESS_LOAD && loads_avoid_level_3(planning->host, pmu);
-		uint64_t most = sysfs_capability(pmu, "max_precise", MOST_PRECISE);
-		event->attr.precise_ip = MIN(most, (uint64_t)MOST_PRECISE - capped);
+		event->attr.precise_ip = MIN(pmu->max_precise, (uint64_t)MOST_PRECISE - capped);
 		event->least_precise = draft->types != 0;
 	}
 	family_keep_pebs_from_guests(&event->attr);

@@ -1,5 +1,10 @@
 /* The attributes that --dry-run does not show. tests/command/recording/test_plan.py has the
  * encodings. */
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/file.h"
+#include "record/sources/pmu/family/family.h"
 #include "record/sources/pmu/plan.h"
 #include "tests/unit/fake_sysfs.h"
 #include "tests/unit/unit.h"
@@ -156,6 +161,47 @@ TEST(test_pebs_stays_out_of_guests)
 		assert_true(event->attr.precise_ip && event->attr.exclude_guest);
 }
 
+static struct cold_kernel {
+	const char *woken; /* max_precise once an event has been opened; NULL refuses the event */
+	uint64_t expected;
+	const char *dir;
+} cold;
+
+static int open_cold(struct perf_event_attr *attr, pid_t pid, int cpu UNUSED, int group UNUSED)
+{
+	errno = EACCES;
+	if (!cold.woken || !attr->exclude_kernel || pid != 0)
+		return -1;
+	assert_true(attr->type == PERF_TYPE_RAW && attr->disabled);
+	SCOPED(free_ptr) char *path = xasprintf("%s/caps/max_precise", cold.dir);
+	int fd = open(path, O_WRONLY | O_CLOEXEC);
+	assert_ok(file_write(fd, cold.woken, 1));
+	return fd;
+}
+
+static struct error *check_waking(const struct request *request, void *plan UNUSED)
+{
+	SCOPED(sysfs_deinit) struct sysfs host = { 0 };
+	TRY(sysfs_read(&request->machine, &host));
+	cold.dir = host.pmus.at->dir;
+	intel_wake_pebs(&host, open_cold);
+	assert_int_equal(host.pmus.at->max_precise, cold.expected);
+	assert_ptr_equal(family_of(&host, host.pmus.at), cold.expected ? &intel_family : NULL);
+	return NULL;
+}
+
+TEST(test_pebs_is_found_before_any_event_has_been_opened)
+{
+	static const struct cold_kernel cases[] = { { "2", .expected = 2 },
+						    { "0", .expected = 0 },
+						    { NULL, .expected = MOST_PRECISE } };
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+		cold = cases[i];
+		assert_ok(run_on(INTEL("cpu") "cpu/type 4;cpu/caps/max_precise 0",
+				 (struct request){ 0 }, check_waking, NULL));
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -168,6 +214,7 @@ int main(void)
 		cmocka_unit_test(test_power7_knows_marked_events_by_their_codes),
 		cmocka_unit_test(test_power9_asks_only_marked_events_for_a_source),
 		cmocka_unit_test(test_pebs_stays_out_of_guests),
+		cmocka_unit_test(test_pebs_is_found_before_any_event_has_been_opened),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

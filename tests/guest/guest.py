@@ -40,9 +40,11 @@ class Case:
     words: tuple  # up to three; the architecture's part of inject.c says which registers they fill
     expect: dict  # {memrep's sort key: its label}
     store: bool = False
+    cpu: int = None  # where it must run
 
     def __str__(self):
-        return ",".join(f"{word:x}" for word in (self.store, *self.words))
+        words = ",".join(f"{word:x}" for word in (self.store, *self.words))
+        return words + ("" if self.cpu is None else f"@{self.cpu}")
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,7 @@ def install(program, root, triplet, sysroot=Path("/"), to="bin"):
 def compile_inject(root, *compiler):
     """`compiler` is a command and its flags. No path of this machine gets into the program, nor so into a trace."""
     (root / "bin").mkdir(exist_ok=True)
-    run(*compiler, "-O1", "-g", "-fno-omit-frame-pointer", f"-ffile-prefix-map={HERE}=.", "inject.c",
+    run(*compiler, "-O1", "-g", "-D_GNU_SOURCE", "-fno-omit-frame-pointer", f"-ffile-prefix-map={HERE}=.", "inject.c",
         "-o", root / "bin/inject", cwd=HERE)
 
 

@@ -1,9 +1,10 @@
-// inject [-m] [-w] [-r ROUNDS] STORE,WORD,WORD,WORD...
+// inject [-m] [-w] [-r ROUNDS] STORE,WORD,WORD,WORD[@CPU]...
 //
 // Tells the fake PMU what its samples hold. Case N, in hexadecimal, spins in the function case_NN
 // with a magic number, the address of cell N and its words in registers, which the fake copies.
 // -m takes the cells from malloc. -w prints a line, and starts once it has read one.
 
+#include <sched.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,7 +13,7 @@
 #define MAGIC 0x5eb5feed0000UL // plus 1 for a store
 #define NOINLINE __attribute__((noinline))
 
-enum { MAX_CASES = 40, WORDS = 3, SPINS = 200000 };
+enum { MAX_CASES = 50, WORDS = 3, SPINS = 200000 };
 
 struct script {
 	unsigned long store, words[WORDS];
@@ -34,13 +35,14 @@ static inline __attribute__((always_inline)) void spin(const struct script *scri
 #if defined(__x86_64__)
 	// PEBS: the data source, the latency word and the retire latency.
 	// IBS: IbsOpData3, IbsOpData2 and IbsOpData.
+	// The fake clears rcx, so a round is one tick of its timer, however fast the host is.
 	register struct cell *address __asm__("r13") = cell;
 	register unsigned long first __asm__("r14") = script->words[0];
 	register unsigned long second __asm__("r15") = script->words[1];
 	__asm__ volatile("mov %[magic], %%r12; jmp 1f\n"
-			 "1: mov (%%r13), %%rax; dec %[spins]; jnz 1b\n"
+			 "1: mov (%%r13), %%rax; test %[spins], %[spins]; jnz 1b\n"
 			 "xor %%r12d, %%r12d"
-			 : [spins] "+r"(spins)
+			 : [spins] "+c"(spins)
 			 : [magic] "r"(magic), "r"(address), "r"(first), "r"(second),
 			   "b"(script->words[2])
 			 : "rax", "r12", "cc", "memory");
@@ -52,7 +54,7 @@ static inline __attribute__((always_inline)) void spin(const struct script *scri
 // clang-format off
 #define TEN(X, tens) X(tens##0) X(tens##1) X(tens##2) X(tens##3) X(tens##4) \
 		     X(tens##5) X(tens##6) X(tens##7) X(tens##8) X(tens##9)
-#define EACH_CASE(X) TEN(X, 0) TEN(X, 1) TEN(X, 2) TEN(X, 3)
+#define EACH_CASE(X) TEN(X, 0) TEN(X, 1) TEN(X, 2) TEN(X, 3) TEN(X, 4)
 // clang-format on
 
 // The call gives the function a frame, without which a chain of frame pointers skips its caller.
@@ -82,12 +84,23 @@ static NOINLINE struct cell *allocate_cells(void)
 	return block;
 }
 
+static void move_to(long cpu)
+{
+	cpu_set_t cpus;
+	CPU_ZERO(&cpus);
+	CPU_SET(cpu, &cpus);
+	if (sched_setaffinity(0, sizeof(cpus), &cpus))
+		abort();
+}
+
 static NOINLINE void run_cases(char **texts, int count, long rounds, struct cell *memory)
 {
 	for (int i = 0; i < count; i++) {
 		struct script script = { .store = strtoul(texts[i], &texts[i], 16) };
 		for (int word = 0; word < WORDS && *texts[i] == ','; word++)
 			script.words[word] = strtoul(texts[i] + 1, &texts[i], 16);
+		if (*texts[i] == '@')
+			move_to(strtol(texts[i] + 1, NULL, 10));
 		for (long round = 0; round < rounds; round++)
 			functions[i](&script, &memory[i]);
 	}

@@ -51,3 +51,12 @@ struct human human_size(uint64_t bytes)
 		 (double)bytes / (double)BIT(10 * unit), units[unit]);
 	return out;
 }
+
+uint64_t human_rough(uint64_t count)
+{
+	uint64_t unit = 1;
+	while (count / unit >= 100)
+		unit *= 10;
+	return count / unit * unit +
+	       (count % unit > (unit - 1) / 2 && count < UINT64_MAX - unit ? unit : 0);
+}

@@ -17,6 +17,9 @@ struct human human_seconds(double seconds);
 /* "512 B", "32 KiB", "1.5 MiB" */
 struct human human_size(uint64_t bytes);
 
+/* Rounds an estimate to two digits. */
+uint64_t human_rough(uint64_t count);
+
 static inline const char *plural(uint64_t count)
 {
 	return count == 1 ? "" : "s";

@@ -280,17 +280,3 @@ void flow_enter(struct flow *flow, uint32_t region)
 			step->place = memory_place(~pointer, memory->value, false);
 	}
 }
-
-bool flow_loop_divides(const struct disassembly *function, uint64_t vaddr)
-{
-	const struct insn *focus = disassembly_find(function, vaddr);
-	if (!focus)
-		return false;
-	SCOPED(flow_deinit) struct flow flow;
-	flow_init(&flow, function, focus - function->instructions.at);
-	for (size_t i = 0; flow.loops && i < function->instructions.len; i++)
-		if (flow.steps[i].depth == flow.loops &&
-		    function->instructions.at[i].kind == INSN_DIVIDE)
-			return true;
-	return focus->kind == INSN_DIVIDE;
-}

@@ -40,6 +40,3 @@ uint64_t flow_second_place(const struct flow *flow, size_t index);
 bool flow_writers(struct flow *flow, size_t index, uint64_t place, u64_vec *writers);
 /* Whether the function was too large to follow, so that answers have been incomplete. */
 bool flow_gave_up(const struct flow *flow);
-
-/* Whether the innermost loop round `vaddr`, or without one the instruction itself, divides. */
-bool flow_loop_divides(const struct disassembly *function, uint64_t vaddr);

@@ -3,8 +3,6 @@
  * chase whether it was compiled to branches or to conditional moves. */
 #include "decode/code/origin.h"
 
-#include "decode/code/flow.h"
-
 /* An instruction's results are apart: a pointer that a load moves on owes nothing to what was
  * loaded. Each has the node `instruction * RESULTS + result`. */
 enum result { RESULT_MAIN, RESULT_SECOND_OF_PAIR, RESULT_ADVANCED_BASE, RESULTS };
@@ -170,49 +168,98 @@ static void find_variation(struct graph *graph, const u64_vec *slice)
 	}
 }
 
-/* False if the address is the same in every round of the flow's region. */
-static bool judge_region(struct flow *flow, size_t focus, enum address_origin *origin)
+static struct graph graph_of(struct flow *flow)
 {
-	SCOPED(graph_deinit)
-	struct graph graph = { .flow = flow,
+	return (struct graph){ .flow = flow,
 			       .nodes = xcalloc(flow->function->instructions.len * RESULTS,
-						sizeof(*graph.nodes)) };
+						sizeof(struct node)) };
+}
+
+static bool scrambles(const struct insn *instruction)
+{
+	return instruction->kind == INSN_MULTIPLY || instruction->kind == INSN_MULTIPLY_ADD ||
+	       instruction->kind == INSN_DIVIDE ||
+	       (instruction->kind == INSN_XOR && instruction->reads) ||
+	       instruction->kind == INSN_AND;
+}
+
+/* False if the address is the same in every round of the flow's region. */
+static bool judge_region(struct flow *flow, size_t focus, struct origin *origin)
+{
+	SCOPED(graph_deinit) struct graph graph = graph_of(flow);
 	SCOPED(u64_vec_deinit) u64_vec slice = { 0 };
 	SCOPED(u64_vec_deinit) u64_vec scratch = { 0 };
 	slice_address(&graph, focus * RESULTS, &slice);
 	find_variation(&graph, &slice);
 	if (!any_varies(&graph, &graph.nodes[focus * RESULTS].address))
 		return false;
-	*origin = ORIGIN_COMPUTED;
+	*origin = (struct origin){ ORIGIN_COMPUTED, flow->region, .source = SIZE_MAX };
 	vec_for_each(index, &slice) {
 		const struct node *node = &graph.nodes[*index];
-		if (node->opaque && *origin == ORIGIN_COMPUTED)
-			*origin = ORIGIN_UNKNOWN;
+		const struct insn *instruction = &flow->function->instructions.at[*index / RESULTS];
+		origin->hashed |= scrambles(instruction);
+		origin->wraps |= instruction->kind == INSN_DIVIDE ||
+				 instruction->kind == INSN_AND ||
+				 instruction->kind == INSN_SHIFT_RIGHT;
+		if (node->opaque && origin->kind == ORIGIN_COMPUTED)
+			origin->kind = ORIGIN_UNKNOWN;
 		if (!node->loads || !any_varies(&graph, &node->address))
 			continue;
-		*origin = slice_address(&graph, *index, &scratch) ? ORIGIN_CHASED : ORIGIN_LOADED;
-		if (*origin == ORIGIN_CHASED)
+		origin->kind =
+			slice_address(&graph, *index, &scratch) ? ORIGIN_CHASED : ORIGIN_LOADED;
+		origin->source = *index / RESULTS;
+		if (origin->kind == ORIGIN_CHASED)
 			break;
 	}
 	return true;
 }
 
-static enum address_origin judge(struct flow *flow, size_t focus)
+/* The chain runs in the flow's region. An array that is itself part of a chain does not count. */
+static size_t find_start_of_chain(struct flow *flow, size_t focus)
 {
-	enum address_origin origin;
+	uint32_t chain = flow->region;
+	if (!chain)
+		return SIZE_MAX;
+	flow_enter(flow, chain - 1);
+	SCOPED(graph_deinit) struct graph graph = graph_of(flow);
+	SCOPED(u64_vec_deinit) u64_vec slice = { 0 };
+	SCOPED(u64_vec_deinit) u64_vec scratch = { 0 };
+	slice_address(&graph, focus * RESULTS, &slice);
+	vec_for_each(node, &slice) {
+		size_t index = *node / RESULTS;
+		if (graph.nodes[*node].loads && flow->steps[index].depth < chain &&
+		    insn_memory(&flow->function->instructions.at[index])->index != REGISTER_NONE &&
+		    !slice_address(&graph, *node, &scratch))
+			return index;
+	}
+	return SIZE_MAX;
+}
+
+static struct origin judge(struct flow *flow, size_t focus, uint32_t deepest)
+{
+	struct origin origin = { ORIGIN_COMPUTED, .source = SIZE_MAX };
 	if (flow->steps[focus].slot != FLOW_NOWHERE)
-		return ORIGIN_COMPUTED;
-	for (uint32_t region = flow->loops; region; region--) {
+		return origin;
+	for (uint32_t region = deepest; region; region--) {
 		flow_enter(flow, region);
 		if (judge_region(flow, focus, &origin))
 			return origin;
 	}
-	if (flow->loops)
-		return ORIGIN_COMPUTED;
+	if (deepest)
+		return origin;
 	/* Outside loops the callers decide, unless the function holds the evidence itself. */
 	flow_enter(flow, 0);
-	return judge_region(flow, focus, &origin) && origin != ORIGIN_COMPUTED ? origin
-									       : ORIGIN_UNKNOWN;
+	if (!judge_region(flow, focus, &origin) || origin.kind == ORIGIN_COMPUTED)
+		origin.kind = ORIGIN_UNKNOWN;
+	return origin;
+}
+
+struct origin address_origin(struct flow *flow, size_t focus, uint32_t deepest)
+{
+	struct origin origin = judge(flow, focus, deepest);
+	if (origin.kind == ORIGIN_CHASED)
+		origin.source = find_start_of_chain(flow, focus);
+	return flow_gave_up(flow) ? (struct origin){ .source = SIZE_MAX } : origin;
 }
 
 enum address_origin address_origin_at(const struct disassembly *function, uint64_t vaddr)
@@ -223,6 +270,6 @@ enum address_origin address_origin_at(const struct disassembly *function, uint64
 	size_t focus = instruction - function->instructions.at;
 	SCOPED(flow_deinit) struct flow flow;
 	flow_init(&flow, function, focus);
-	enum address_origin origin = judge(&flow, focus);
+	enum address_origin origin = judge(&flow, focus, flow.loops).kind;
 	return flow_gave_up(&flow) ? ORIGIN_UNKNOWN : origin;
 }

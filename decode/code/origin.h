@@ -2,7 +2,7 @@
  * Any thread may ask. Each call analyses the whole function. */
 #pragma once
 
-#include "decode/code/disassembly.h"
+#include "decode/code/flow.h"
 
 enum address_origin {
 	ORIGIN_UNKNOWN, /* no code to be had, or no memory operand there */
@@ -13,5 +13,17 @@ enum address_origin {
 	ORIGIN_COMPUTED, /* from counters, arithmetic and values that the loop does not change */
 };
 
+struct origin {
+	enum address_origin kind;
+	uint32_t region; /* of the flow, in which it was judged */
+	/* The index of a load, or SIZE_MAX. Of a loaded address, it is the first of those that lead
+	 * to it. Of a chased one, it is what took the chain's start from an array. */
+	size_t source;
+	bool hashed; /* a product, a quotient, an xor or a mask takes part */
+	bool wraps;  /* a quotient, a mask or a shift to the right does */
+};
+
+/* Of the flow's focus, as if the loops within the region `deepest` were none. */
+struct origin address_origin(struct flow *flow, size_t focus, uint32_t deepest);
 /* `vaddr` is in the binary's own addresses. */
 enum address_origin address_origin_at(const struct disassembly *function, uint64_t vaddr);

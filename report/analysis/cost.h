@@ -3,9 +3,11 @@
  */
 #pragma once
 
+#include <math.h>
+
 #include "report/query/aggregate.h"
 
-/* A finding has more than this share, in percent, and so has a gap that is worth telling. */
+/* A gap that is worth telling has more than this share, in percent. */
 #define LEAST_SHARE 1.0
 enum { FEWEST_SAMPLES = 10 }; /* for a finding */
 
@@ -27,23 +29,24 @@ static inline const char *cost_name(const struct dataset *dataset, struct tally 
 			      : "samples";
 }
 
-static inline double cost_percent(uint64_t cost, struct tally total)
+static inline double cost_percent(double cost, struct tally total)
 {
-	return 100 * ((double)cost / (double)MAX(cost_of(total, total), 1));
+	return 100 * (cost / (double)MAX(cost_of(total, total), 1));
+}
+
+/* An estimate as a whole number, whatever a trace has claimed. */
+static inline uint64_t cost_rounded(double cost)
+{
+	return cost > 0 ? (uint64_t)fmin(cost + 0.5, 0x1p63) : 0;
 }
 
 static inline double cost_share(struct tally part, struct tally total)
 {
-	return cost_percent(cost_of(part, total), total);
+	return cost_percent((double)cost_of(part, total), total);
 }
 
-/* Whether the smallest finding could not show among so many samples. */
+/* Whether a fault of that share could not show among so many samples. */
 static inline bool are_few(uint64_t samples)
 {
 	return (double)samples * LEAST_SHARE < 100 * FEWEST_SAMPLES;
-}
-
-static inline bool cost_matters(struct tally part, struct tally total)
-{
-	return part.samples >= FEWEST_SAMPLES && cost_share(part, total) > LEAST_SHARE;
 }

@@ -40,14 +40,34 @@ bool gaps_allow_all_clear(const struct gaps *gaps)
 	return true;
 }
 
+static bool are_alike(const struct gap *a, const struct gap *b)
+{
+	return a->rule && b->rule && !COMPARE(a->share, b->share) &&
+	       isnan(a->share) == isnan(b->share) && str_eq(a->reason, b->reason);
+}
+
 const char *gaps_describe(const struct gaps *gaps, const struct gap *gap, struct arena *arena)
 {
 	if (!gap->rule)
 		return arena_strdup(arena, gap->reason);
+	const struct gap *last = gap;
+	vec_for_each(other, &gaps->list) {
+		if (are_alike(gap, other) && other < gap)
+			return NULL;
+		last = are_alike(gap, other) ? other : last;
+	}
+	SCOPED(buffer_deinit) struct buffer text = { 0 };
+	for (const struct gap *other = gap; other <= last; other++)
+		if (are_alike(gap, other))
+			buffer_printf(&text, "%s%s",
+				      other == gap    ? ""
+				      : other == last ? " and "
+						      : ", ",
+				      other->rule);
+	buffer_printf(&text, " %s not %sevaluated", last == gap ? "was" : "were",
+		      isnan(gap->share) ? "fully " : "");
 	if (gap->share < 100)
-		return arena_printf(arena, "%s was not evaluated on %.1f%% of the %s: %s",
-				    gap->rule, gap->share, cost_name(gaps->dataset, gaps->total),
-				    gap->reason);
-	return arena_printf(arena, "%s was not %sevaluated: %s", gap->rule,
-			    isnan(gap->share) ? "fully " : "", gap->reason);
+		buffer_printf(&text, " on %.1f%% of the %s", gap->share,
+			      cost_name(gaps->dataset, gaps->total));
+	return arena_printf(arena, "%s: %s", buffer_str(&text), gap->reason);
 }

@@ -27,5 +27,5 @@ void gaps_add(struct gaps *gaps, const char *rule, double share, const char *rea
 void gaps_add_part(struct gaps *gaps, const char *rule, struct tally left_out, const char *reason);
 /* Whether an empty list of findings is an all-clear. */
 bool gaps_allow_all_clear(const struct gaps *gaps);
-/* The gap as people read it. */
+/* The gap as people read it, with the later ones that differ only in their rule. NULL for those. */
 const char *gaps_describe(const struct gaps *gaps, const struct gap *gap, struct arena *arena);

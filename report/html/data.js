@@ -26,7 +26,7 @@
  * @property {Figures & Record<Side, number>} pairs
  * @property {{event: number} & Record<Side, number>} sizes
  * @property {{kind: string, sym: Name, symline: Name, object: Name, share: number, evidence: string,
- *   advice: string}} rows  the findings
+ *   advice: string, speed_up: Name}} rows  the findings
  * @property {{text: string}} not_evaluated
  * @property {{share: Figure}} unexplained
  * @property {{sym: Name, share: number}} unexplained_functions

@@ -107,10 +107,11 @@ static void add_sharing(struct dataset *dataset, const struct sharing *sharing,
 static void add_gaps(const struct gaps *gaps, const char *name, struct document *document)
 {
 	struct table *table = page_table(document, name, "text");
-	vec_for_each(gap, &gaps->list)
-		table_add_row(
-			document, table,
-			(struct cell[]){ cell_text(gaps_describe(gaps, gap, &document->arena)) });
+	vec_for_each(gap, &gaps->list) {
+		const char *text = gaps_describe(gaps, gap, &document->arena);
+		if (text)
+			table_add_row(document, table, (struct cell[]){ cell_text(text) });
+	}
 }
 
 struct error *page_put_findings(const struct app *app, struct document *document)

@@ -1,4 +1,4 @@
-// The findings, costliest first, what could not be examined, and what is left.
+// The findings, the greatest gain first, what could not be examined, and what is left.
 "use strict";
 
 /** @param {(side: Side, name: string) => void} lookUp shows a name in its table */
@@ -11,6 +11,7 @@ function drawFindings(lookUp) {
     el("div", {},
       el("p", {}, el("strong", {}, finding.kind), " in ", link("functions", finding.sym, "an unknown function"),
         finding.symline && ` at ${finding.symline}`, ", on ", link("objects", finding.object, "unknown data")),
+      finding.speed_up !== null && el("p", {}, "Mended, the run should be ", el("strong", {}, finding.speed_up), "."),
       note("Why: ", finding.evidence),
       el("p", {}, "Try: ", finding.advice))));
   const [{ share }] = sampled("unexplained");

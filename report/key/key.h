@@ -135,6 +135,8 @@ enum key_type_part {
 key_fill_fn fill_type;
 /* For a view that was not asked for fields: it reads no runtime's DWARF, and misses none. */
 extern const struct key own_field_key;
+/* Its values mean nothing outside memrep, so it is not among the keys that users can sort by. */
+extern const struct key place_key;
 /* What the two words of a TYPE_PART_PLACE stand for. */
 struct place place_of_value(const uint64_t *value);
 
@@ -167,6 +169,9 @@ uint64_t variable_value(struct site site);
 uint64_t binary_value(uint64_t binary);
 /* The same for fill_srcline_place(). */
 uint64_t srcline_place_value(const struct key *key, struct dataset *dataset, struct site site);
+/* Of a value of `symoff`: its innermost source line outside a language's own library, or else its
+ * outermost; NULL if it has none. */
+const char *user_line_of(struct dataset *dataset, const uint64_t *value, struct arena *arena);
 /* The site that a value of `symoff` stands for. */
 struct site site_of_instruction(const uint64_t *value);
 /* Makes `out` the function that holds a value of `symoff`, unless it is already, or else empty. It

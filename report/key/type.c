@@ -29,6 +29,12 @@ const struct key own_field_key = { .name = "field",
 				   .fill = fill_type,
 				   .label = label_name };
 
+const struct key place_key = { .name = "type",
+			       .needs = TYPE_COLUMNS,
+			       .two_words = true,
+			       .param = TYPE_PART_PLACE,
+			       .fill = fill_type };
+
 static bool is_wanted(const struct typer *typer, uint32_t id)
 {
 	if (!typer->binaries)

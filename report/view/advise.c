@@ -1,4 +1,5 @@
-/* What to change: the findings, costliest first, what could not be examined, and what is left. */
+/* What to change: the findings, the greatest gain first, what could not be examined, and what is
+ * left. */
 #include "decode/name/demangle.h"
 #include "report/analysis/advice/advice.h"
 #include "report/provenance/provenance.h"
@@ -15,7 +16,8 @@ void view_put_findings(const struct advice *advice, struct document *document)
 		{ "evidence", NULL, COLUMN_TEXT }, { "advice", NULL, COLUMN_TEXT },
 		{ "srcline", NULL, COLUMN_TEXT },  { "samples", NULL, COLUMN_INTEGER },
 		{ "symoff", NULL, COLUMN_TEXT },   { "symline", NULL, COLUMN_TEXT },
-		{ "source", NULL, COLUMN_TEXT },
+		{ "source", NULL, COLUMN_TEXT },   { "gain", NULL, COLUMN_PERCENT },
+		{ "speed_up", NULL, COLUMN_TEXT },
 	};
 	table_add_columns(table, columns, ARRAY_LEN(columns));
 	vec_for_each(finding, &advice->findings.list)
@@ -24,17 +26,17 @@ void view_put_findings(const struct advice *advice, struct document *document)
 			(struct cell[]){ cell_text(rules[finding->rule]->name),
 					 cell_text(finding->sym), cell_text(finding->object),
 					 cell_number(finding->share), cell_text(finding->evidence),
-					 cell_text(rules[finding->rule]->remedy),
-					 cell_text(finding->srcline),
-					 cell_integer(finding->tally.samples),
-					 cell_text(finding->symoff), cell_text(finding->symline),
-					 provenance_source(document) });
+					 cell_text(finding->remedy), cell_text(finding->srcline),
+					 cell_integer(finding->samples), cell_text(finding->symoff),
+					 cell_text(finding->symline), provenance_source(document),
+					 cell_number(finding->gain),
+					 cell_text(finding_speed_up(finding, &document->arena)) });
 }
 
 static void put_place(const struct finding *finding, struct buffer *out)
 {
 	demangle_abridge(finding->sym ?: finding->symoff ?: "an unknown function", out);
-	const char *line = finding->symline ?: finding->srcline;
+	const char *line = finding->user_line ?: finding->srcline;
 	if (line)
 		buffer_printf(out, " at %s", line);
 	if (finding->srcline && !str_eq(finding->srcline, line))
@@ -46,18 +48,20 @@ static void put_place(const struct finding *finding, struct buffer *out)
 static void add_entry(const struct advice *advice, const struct finding *finding,
 		      struct document *document)
 {
+	const char *speed_up = finding_speed_up(finding, &document->arena);
 	struct table *entry = document_add_table(
 		document, NULL,
-		arena_printf(&document->arena, "%td. %s: %.1f%% of the %s",
+		arena_printf(&document->arena, "%td. %s: %.1f%% of the %s%s%s",
 			     finding - advice->findings.list.at + 1, rules[finding->rule]->name,
 			     finding->share,
-			     cost_name(advice->findings.dataset, advice->findings.total)));
+			     cost_name(advice->findings.dataset, advice->findings.total),
+			     speed_up ? ". Mended, the run should be " : "", speed_up ?: ""));
 	entry->tone = TONE_ALERT;
 	SCOPED(buffer_deinit) struct buffer place = { 0 };
 	put_place(finding, &place);
 	table_add_remark(document, entry, "Where: %s", buffer_str(&place));
 	table_add_remark(document, entry, "Why: %s", finding->evidence);
-	table_add_remark(document, entry, "Try: %s", rules[finding->rule]->remedy);
+	table_add_remark(document, entry, "Try: %s", finding->remedy);
 }
 
 /* Adds a table for scripts, and returns the same as a list for people. */

@@ -4,22 +4,18 @@
 #include <math.h>
 
 #include "base/human.h"
-#include "report/analysis/evidence.h"
+#include "report/analysis/evidence/accesses.h"
 #include "report/provenance/provenance.h"
 #include "report/query/field.h"
 #include "report/query/statistics.h"
-#include "report/view/view.h"
+#include "report/view/first_screen.h"
 
-enum { SCREEN_WIDTH = 110, TOP_FUNCTIONS = 10, TOP_DATA = 6, LATENCY_BUCKETS = 64 };
+enum { TOP_DATA = 6, LATENCY_BUCKETS = 64 };
 
 /* In percent of the time. */
-#define LEAST_SHOWN 0.05
 #define LEAST_WORK_SHOWN 1
 #define LEAST_BOUND 15
 #define MOSTLY 50
-
-/* The keys of the one query, so that both the first two and the last two can be summed up. */
-enum { BY_DSO, BY_SYM, BY_OBJECT, BY_FIELD, KEY_PARTS };
 
 static void fill_has_time(const struct key *key UNUSED, struct slice *slice, struct key_out out)
 {
@@ -30,28 +26,9 @@ static void fill_has_time(const struct key *key UNUSED, struct slice *slice, str
 static const struct key has_time = { "has time", .needs = BIT(COL_DURATION),
 				     .fill = fill_has_time };
 
-/* Loads and stores count as one event, so each result has all its rows under that. */
-struct screen {
-	struct dataset *dataset;
-	struct document *document;
-	const struct result *fine;
-	struct result *whole, *functions, *data;
-	const struct event *event;
-	double total;	/* the run's time */
-	uint64_t tiers; /* BIT() of each that serves enough to show */
-	double percent_limit;
-};
-
-static void screen_deinit(struct screen *screen)
+static const struct event *event_of(const struct first_screen *screen)
 {
-	result_destroy(screen->whole);
-	result_destroy(screen->functions);
-	result_destroy(screen->data);
-}
-
-static double share_of(const struct screen *screen, uint64_t time)
-{
-	return 100 * (double)time / screen->total;
+	return &screen->dataset->events.at[screen->levels];
 }
 
 static uint64_t fault_time(const struct result *result, size_t row)
@@ -69,15 +46,8 @@ static uint64_t lost_time(const struct result *result, size_t row)
 	return MIN(tally.stall + fault_time(result, row), tally.time);
 }
 
-static const char *label(const struct screen *screen, const struct result *result, size_t row,
-			 size_t key)
-{
-	return key_keep_label(result->query.keys[key], screen->dataset,
-			      result_key(result, row, key), &screen->document->arena);
-}
-
 /* `accesses` are those that the row is about; it has none if they have no samples. */
-static void add_part(const struct screen *screen, struct table *table, const char *name,
+static void add_part(const struct first_screen *screen, struct table *table, const char *name,
 		     uint64_t time, struct tally accesses)
 {
 	struct cell share = cell_number(share_of(screen, time)), none = cell_text("");
@@ -93,7 +63,7 @@ static void add_part(const struct screen *screen, struct table *table, const cha
 }
 
 /* The stall of such accesses is also in their levels' rows. */
-static void add_subset(const struct screen *screen, struct table *table, const char *name,
+static void add_subset(const struct first_screen *screen, struct table *table, const char *name,
 		       enum key_id facet, bool (*belongs)(uint64_t value))
 {
 	struct tally sum = { 0 };
@@ -111,7 +81,7 @@ static bool is_contended(uint64_t value)
 }
 
 /* A filter may choose the samples by their speed, and what has no samples may be all stall. */
-static const char *verdict_of(const struct screen *screen)
+static const char *verdict_of(const struct first_screen *screen)
 {
 	struct arena *arena = &screen->document->arena;
 	double lost = share_of(screen, lost_time(screen->whole, 0));
@@ -129,7 +99,7 @@ static const char *verdict_of(const struct screen *screen)
 }
 
 /* A bucket for each power of two. */
-static void add_latencies(const struct screen *screen, struct table *table)
+static void add_latencies(const struct first_screen *screen, struct table *table)
 {
 	uint64_t buckets[LATENCY_BUCKETS] = { 0 }, all = 0;
 	struct facet_bins bins = result_facet(screen->whole, 0, &keys[KEY_LOCAL_WEIGHT]);
@@ -150,10 +120,10 @@ static void add_latencies(const struct screen *screen, struct table *table)
 	}
 	if (all)
 		table_add_remark(screen->document, table, "Accesses by latency, in %s: %s",
-				 latency_unit(screen->event), buffer_str(&list));
+				 latency_unit(event_of(screen)), buffer_str(&list));
 }
 
-static void add_parts(struct screen *screen)
+static void add_parts(struct first_screen *screen)
 {
 	static const struct table_column columns[] = {
 		{ NULL, "Spent on", COLUMN_TEXT },    { NULL, "Seconds", COLUMN_SECONDS },
@@ -178,7 +148,7 @@ static void add_parts(struct screen *screen)
 			screen->tiers |= BIT(place_tier(place->value[0])) & ~BIT(TIER_UNKNOWN);
 		add_part(screen, table,
 			 arena_printf(arena, "Stalls: %s",
-				      view_level_name(screen->event, place->value[0], arena)),
+				      view_level_name(event_of(screen), place->value[0], arena)),
 			 place->tally.stall, place->tally);
 	}
 	add_subset(screen, table, "  of all these: with a TLB miss", KEY_TLB, is_page_walk);
@@ -188,7 +158,7 @@ static void add_parts(struct screen *screen)
 		 none);
 	add_latencies(screen, table);
 	struct facet_bins timed = result_facet(screen->whole, 0, &has_time);
-	provenance_caveats(screen->event, vec_last(&timed)->tally, arena, &table->remarks);
+	provenance_caveats(event_of(screen), vec_last(&timed)->tally, arena, &table->remarks);
 }
 
 struct ranked {
@@ -205,7 +175,7 @@ static int compare_ranked(const void *left, const void *right)
 }
 
 /* By time lost. Rows that lose too little to show follow, if they take much time. */
-static ranking rank(const struct screen *screen, const struct result *result)
+static ranking rank(const struct first_screen *screen, const struct result *result)
 {
 	ranking rows = { 0 };
 	for (size_t row = 0; row < result_rows(result); row++) {
@@ -219,7 +189,7 @@ static ranking rank(const struct screen *screen, const struct result *result)
 	return rows;
 }
 
-static struct table *add_ranking(const struct screen *screen, const char *title,
+static struct table *add_ranking(const struct first_screen *screen, const char *title,
 				 const char *const headings[2])
 {
 	struct table *table = document_add_table(screen->document, NULL, title);
@@ -234,7 +204,7 @@ static struct table *add_ranking(const struct screen *screen, const char *title,
 	return table;
 }
 
-static void add_ranked(const struct screen *screen, struct table *table,
+static void add_ranked(const struct first_screen *screen, struct table *table,
 		       const struct result *result, size_t row, const char *const texts[2])
 {
 	struct tally tally = result_tally(result, row);
@@ -253,7 +223,7 @@ static void add_ranked(const struct screen *screen, struct table *table,
 }
 
 /* The function with most time has the last row if it would have none. */
-static void add_functions(const struct screen *screen)
+static void add_functions(const struct first_screen *screen)
 {
 	const struct result *result = screen->functions;
 	struct table *table =
@@ -265,21 +235,21 @@ static void add_functions(const struct screen *screen)
 	rows.len = MIN(rows.len, TOP_FUNCTIONS);
 	vec_for_each(ranked, &rows)
 		add_ranked(screen, table, result, ranked->row,
-			   (const char *[]){ label(screen, result, ranked->row, BY_SYM),
-					     label(screen, result, ranked->row, BY_DSO) });
+			   (const char *[]){
+				   first_screen_label(screen, result, ranked->row, BY_SYM),
+				   first_screen_label(screen, result, ranked->row, BY_DSO) });
 	provenance_explain_unnamed(result, result->spans[result_event(result, 0)], BY_SYM, BY_DSO,
 				   screen->document, table);
 }
 
-static void add_data(const struct screen *screen)
+static void add_data(const struct first_screen *screen)
 {
 	const struct result *result = screen->data, *fine = screen->fine;
 	struct table *table = NULL;
 	SCOPED(free_ptr) size_t *parents = result_parents(result, fine, BY_OBJECT);
 	SCOPED(vec_release) ranking rows = rank(screen, result);
 	vec_for_each(ranked, &rows) {
-		const char *object = label(screen, result, ranked->row, 0);
-		const char *field = label(screen, result, ranked->row, 1);
+		const char *object = first_screen_data_label(screen, ranked->row);
 		if (!object || share_of(screen, ranked->lost) < LEAST_SHOWN)
 			continue;
 		size_t worst = SIZE_MAX;
@@ -287,13 +257,12 @@ static void add_data(const struct screen *screen)
 			if (parents[row] == ranked->row &&
 			    (worst == SIZE_MAX || lost_time(fine, row) > lost_time(fine, worst)))
 				worst = row;
-		if (field)
-			object = arena_printf(&screen->document->arena, "%s in %s", field, object);
 		table = table
 				?: add_ranking(screen, "Data by time lost",
 					       (const char *[]){ "Data", "Mostly in" });
 		add_ranked(screen, table, result, ranked->row,
-			   (const char *[]){ object, label(screen, fine, worst, BY_SYM) });
+			   (const char *[]){ object,
+					     first_screen_label(screen, fine, worst, BY_SYM) });
 		if (table->rows == TOP_DATA)
 			break;
 	}
@@ -301,15 +270,11 @@ static void add_data(const struct screen *screen)
 
 struct error *view_model_overview(struct app *app, struct document *document)
 {
-	struct query query = {
-		.keys = { &keys[KEY_DSO], &keys[KEY_SYM], &keys[KEY_OBJECT], &own_field_key },
-		.key_count = KEY_PARTS,
-		.facets = { &keys[KEY_ACTIVITY], &keys[KEY_MEM], &keys[KEY_TLB],
-			    &keys[KEY_CONTENTION], &keys[KEY_LOCAL_WEIGHT], &has_time },
-		.facet_count = 6,
-		.times = true,
-		.pools_events = true,
-	};
+	struct query query = first_screen_query();
+	query_add_facet(&query, &keys[KEY_TLB]);
+	query_add_facet(&query, &keys[KEY_CONTENTION]);
+	query_add_facet(&query, &keys[KEY_LOCAL_WEIGHT]);
+	query_add_facet(&query, &has_time);
 	SCOPED(result_release) struct result *fine = NULL;
 	TRY(aggregate(app->dataset, &query, &fine));
 	/* Only a trace that memrec did not write can have events that make several pools. */
@@ -317,17 +282,10 @@ struct error *view_model_overview(struct app *app, struct document *document)
 	if (event == SIZE_MAX || fine->spans[event].rows < result_rows(fine))
 		return view_overview(app, document);
 	TRY(provenance_describe(app, fine, document));
-	document->width = SCREEN_WIDTH;
-	SCOPED(screen_deinit)
-	struct screen screen = { app->dataset,
-				 document,
-				 fine,
-				 .whole = result_coarsen(fine, 0, 0),
-				 .functions = result_coarsen(fine, BY_DSO, 2),
-				 .data = result_coarsen(fine, BY_OBJECT, 2),
-				 .event = &app->dataset->events.at[event],
-				 .total = (double)result_run_time(fine),
-				 .percent_limit = app->settings->percent_limit };
+	SCOPED(first_screen_deinit)
+	struct first_screen screen = first_screen_create(app, fine, document);
+	screen.levels = event;
+	screen.total = (double)result_run_time(fine);
 	add_parts(&screen);
 	add_functions(&screen);
 	add_data(&screen);

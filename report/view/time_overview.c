@@ -7,42 +7,17 @@
 #include "report/query/field.h"
 #include "report/query/footprint.h"
 #include "report/query/statistics.h"
-#include "report/view/view.h"
+#include "report/view/first_screen.h"
 
-enum { SCREEN_WIDTH = 110, TOP_FUNCTIONS = 10, TOP_DATA = 8 };
-#define LEAST_SHOWN 0.05 /* percent */
+enum { TOP_DATA = 8 };
 
-/* The keys of the one query, so that both the first two and the last two can be summed up. */
-enum { BY_DSO, BY_SYM, BY_OBJECT, BY_FIELD, KEY_PARTS };
-
-struct screen {
-	struct dataset *dataset;
-	struct document *document;
-	const struct result *fine;
-	struct result *events, *functions, *data;
-	size_t clock, joined; /* events; the latter is SIZE_MAX if there is none */
-	double total;	      /* the run's CPU time */
-	double percent_limit;
-};
-
-static void screen_deinit(struct screen *screen)
+static struct facet_bins bins_of(const struct first_screen *screen, size_t event, enum key_id facet)
 {
-	result_destroy(screen->events);
-	result_destroy(screen->functions);
-	result_destroy(screen->data);
+	return result_facet(screen->whole, screen->whole->spans[event].first, &keys[facet]);
 }
 
-static double share_of(const struct screen *screen, uint64_t time)
-{
-	return 100 * (double)time / screen->total;
-}
-
-static struct facet_bins bins_of(const struct screen *screen, size_t event, enum key_id facet)
-{
-	return result_facet(screen->events, screen->events->spans[event].first, &keys[facet]);
-}
-
-static struct table *add_bars(const struct screen *screen, const char *title, const char *heading)
+static struct table *add_bars(const struct first_screen *screen, const char *title,
+			      const char *heading)
 {
 	struct table *table = document_add_table(screen->document, NULL, title);
 	table_add_column(table, NULL, heading, COLUMN_TEXT);
@@ -52,7 +27,7 @@ static struct table *add_bars(const struct screen *screen, const char *title, co
 	return table;
 }
 
-static void add_bar(const struct screen *screen, struct table *table, const char *name,
+static void add_bar(const struct first_screen *screen, struct table *table, const char *name,
 		    uint64_t time)
 {
 	struct cell share = cell_number(share_of(screen, time));
@@ -61,7 +36,7 @@ static void add_bar(const struct screen *screen, struct table *table, const char
 			      (struct cell[]){ cell_text(name), cell_seconds(time), share, share });
 }
 
-static void add_activities(const struct screen *screen)
+static void add_activities(const struct first_screen *screen)
 {
 	static const char *const names[ACTIVITIES] = { "The program's own code",
 						       "Kernel: page faults",
@@ -69,7 +44,7 @@ static void add_activities(const struct screen *screen)
 						       "Kernel: other work" };
 	struct arena *arena = &screen->document->arena;
 	const struct event *event = &screen->dataset->events.at[screen->clock];
-	struct tally all = screen->events->spans[screen->clock].total;
+	struct tally all = screen->whole->spans[screen->clock].total;
 	struct table *table = add_bars(
 		screen,
 		arena_printf(arena, "%s s of CPU time, measured with %s sample%s of %s",
@@ -86,16 +61,16 @@ static void add_activities(const struct screen *screen)
 	provenance_caveats(event, all, arena, &table->remarks);
 }
 
-static void add_levels(const struct screen *screen)
+static void add_levels(const struct first_screen *screen)
 {
-	const struct event *event = &screen->dataset->events.at[screen->joined];
+	const struct event *event = &screen->dataset->events.at[screen->levels];
 	struct table *table = add_bars(
 		screen,
 		event->provenance == FROM_SIMULATOR
 			? "The measured time of loads and stores, by their simulated levels"
 			: "The measured time of loads and stores, by their sampled levels",
 		"Level");
-	struct facet_bins places = bins_of(screen, screen->joined, KEY_MEM);
+	struct facet_bins places = bins_of(screen, screen->levels, KEY_MEM);
 	vec_for_each(place, &places)
 		if (share_of(screen, place->tally.time) >= LEAST_SHOWN)
 			add_bar(screen, table,
@@ -107,13 +82,13 @@ static void add_levels(const struct screen *screen)
 				 "has waiting for memory.");
 }
 
-static const struct machine *machine_of(const struct screen *screen)
+static const struct machine *machine_of(const struct first_screen *screen)
 {
 	return &screen->dataset->inputs.at[0].trace->sideband.machine;
 }
 
 /* The largest cache that is too small for so many bytes. */
-static const char *outgrown_cache(const struct screen *screen, uint64_t bytes)
+static const char *outgrown_cache(const struct first_screen *screen, uint64_t bytes)
 {
 	const struct machine *machine = machine_of(screen);
 	if (!bytes || !machine->l1_size)
@@ -124,15 +99,8 @@ static const char *outgrown_cache(const struct screen *screen, uint64_t bytes)
 							      : "none";
 }
 
-static const char *label(const struct screen *screen, const struct result *result, size_t row,
-			 size_t key)
-{
-	return key_keep_label(result->query.keys[key], screen->dataset,
-			      result_key(result, row, key), &screen->document->arena);
-}
-
 /* A table of the rows with most time. The caller's two texts follow the figures. */
-static struct table *add_ranking(const struct screen *screen, const char *title, bool kernel,
+static struct table *add_ranking(const struct first_screen *screen, const char *title, bool kernel,
 				 const char *const headings[2])
 {
 	const struct table_column columns[] = {
@@ -153,7 +121,7 @@ static struct table *add_ranking(const struct screen *screen, const char *title,
 }
 
 /* False if the row is too small, as all later ones then are. */
-static bool add_ranked(const struct screen *screen, struct table *table,
+static bool add_ranked(const struct first_screen *screen, struct table *table,
 		       const struct result *result, size_t row, const char *const texts[2])
 {
 	uint64_t time = result_tally(result, row).time;
@@ -171,7 +139,7 @@ static bool add_ranked(const struct screen *screen, struct table *table,
 	return true;
 }
 
-static void add_functions(const struct screen *screen)
+static void add_functions(const struct first_screen *screen)
 {
 	struct table *table =
 		add_ranking(screen, "By function",
@@ -180,14 +148,15 @@ static void add_functions(const struct screen *screen)
 	const struct result *result = screen->functions;
 	struct event_span span = result->spans[screen->clock];
 	for (size_t row = span.first; row < span.first + MIN(span.rows, TOP_FUNCTIONS); row++)
-		if (!add_ranked(screen, table, result, row,
-				(const char *[]){ label(screen, result, row, BY_SYM),
-						  label(screen, result, row, BY_DSO) }))
+		if (!add_ranked(
+			    screen, table, result, row,
+			    (const char *[]){ first_screen_label(screen, result, row, BY_SYM),
+					      first_screen_label(screen, result, row, BY_DSO) }))
 			break;
 	provenance_explain_unnamed(result, span, BY_SYM, BY_DSO, screen->document, table);
 }
 
-static void add_data(const struct screen *screen, size_t event)
+static void add_data(const struct first_screen *screen, size_t event)
 {
 	const struct result *result = screen->data;
 	struct table *table = add_ranking(screen, "By the data that the instruction was accessing",
@@ -196,18 +165,15 @@ static void add_data(const struct screen *screen, size_t event)
 	struct event_span span = result->spans[event];
 	for (size_t row = span.first; row < span.first + span.rows && table->rows < TOP_DATA;
 	     row++) {
-		const char *object = label(screen, result, row, 0),
-			   *field = label(screen, result, row, 1);
+		const char *object = first_screen_data_label(screen, row);
 		if (!object)
 			continue;
 		size_t slowest = 0;
 		while (parents[slowest] != row)
 			slowest++;
-		if (field)
-			object = arena_printf(&screen->document->arena, "%s in %s", field, object);
 		if (!add_ranked(screen, table, result, row,
-				(const char *[]){ object,
-						  label(screen, screen->fine, slowest, BY_SYM) }))
+				(const char *[]){ object, first_screen_label(screen, screen->fine,
+									     slowest, BY_SYM) }))
 			break;
 	}
 	table_add_remark(
@@ -218,7 +184,7 @@ static void add_data(const struct screen *screen, size_t event)
 		provenance_caches(machine_of(screen), &screen->document->arena) ?: "unknown");
 }
 
-static const char *next_step(const struct screen *screen)
+static const char *next_step(const struct first_screen *screen)
 {
 	if (screen->clock == SIZE_MAX)
 		return screen->dataset->filter
@@ -228,7 +194,7 @@ static const char *next_step(const struct screen *screen)
 	if (!dataset_has(screen->dataset, CAP_STALLS))
 		return "These samples have no data addresses. Next: --sort=sym lists every "
 		       "function.";
-	return screen->joined == SIZE_MAX
+	return screen->levels == SIZE_MAX
 		       ? "Next: 'memrep advise' says what to change; --sort=srcline,field -F "
 			 "footprint "
 			 "has the details. For levels too, record a command with --source "
@@ -239,36 +205,23 @@ static const char *next_step(const struct screen *screen)
 
 struct error *view_time_overview(struct app *app, struct document *document)
 {
-	struct query query = {
-		.keys = { &keys[KEY_DSO], &keys[KEY_SYM], &keys[KEY_OBJECT], &own_field_key },
-		.key_count = KEY_PARTS,
-		.facets = { &keys[KEY_ACTIVITY], &keys[KEY_MEM], &footprint_facet },
-		.facet_count = 3,
-		.times = true,
-		.pools_events = true,
-	};
+	struct query query = first_screen_query();
+	query_add_facet(&query, &footprint_facet);
 	const struct result *fine;
 	TRY(view_query(app, &query, document, &fine));
-	document->width = SCREEN_WIDTH;
-	SCOPED(screen_deinit)
-	struct screen screen = { app->dataset,
-				 document,
-				 fine,
-				 .events = result_coarsen(fine, 0, 0),
-				 .functions = result_coarsen(fine, BY_DSO, 2),
-				 .data = result_coarsen(fine, BY_OBJECT, 2),
-				 .clock = result_slowest_event(fine, CAP_CLOCK),
-				 .joined = result_slowest_event(fine, CAP_LEVELS),
-				 .percent_limit = app->settings->percent_limit };
+	SCOPED(first_screen_deinit)
+	struct first_screen screen = first_screen_create(app, fine, document);
+	screen.clock = result_slowest_event(fine, CAP_CLOCK);
+	screen.levels = result_slowest_event(fine, CAP_LEVELS);
 	if (screen.clock != SIZE_MAX) {
 		screen.total = (double)(fine->spans[screen.clock].total.time +
 					dataset_unsampled_time(app->dataset).kernel);
 		add_activities(&screen);
-		if (screen.joined != SIZE_MAX)
+		if (screen.levels != SIZE_MAX)
 			add_levels(&screen);
 		add_functions(&screen);
 		if (dataset_has(app->dataset, CAP_STALLS))
-			add_data(&screen, screen.joined != SIZE_MAX ? screen.joined : screen.clock);
+			add_data(&screen, screen.levels != SIZE_MAX ? screen.levels : screen.clock);
 	}
 	table_add_remark(document, document_add_table(document, NULL, NULL), "%s",
 			 next_step(&screen));

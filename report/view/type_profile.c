@@ -2,13 +2,7 @@
 
 #include "decode/level/data_src.h"
 
-/* Their values mean nothing outside memrep, so they are not among the keys that users can sort by.
- */
-static const struct key place_key = { .name = "type",
-				      .needs = TYPE_COLUMNS,
-				      .two_words = true,
-				      .param = TYPE_PART_PLACE,
-				      .fill = fill_type };
+/* Its values mean nothing outside memrep, so it is not among the keys that users can sort by. */
 static const struct key hint_key = {
 	.name = "type", .needs = TYPE_COLUMNS, .two_words = true, .fill = fill_type_hint
 };

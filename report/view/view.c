@@ -43,11 +43,13 @@ void view_put_gaps(const struct app *app, const struct gaps *gaps, struct docume
 	table_add_column(table, "share", NULL, COLUMN_PERCENT);
 	vec_for_each(gap, &gaps->list) {
 		const char *text = gaps_describe(gaps, gap, &document->arena);
-		table_add_remark(document, table, "%s", text);
 		if (gap->rule)
 			table_add_row(document, table,
 				      (struct cell[]){ cell_text(gap->rule), cell_text(gap->reason),
 						       cell_number(gap->share) });
+		if (!text)
+			continue;
+		table_add_remark(document, table, "%s", text);
 		if (app->settings->format == FORMAT_CSV ||
 		    (app->settings->format != FORMAT_TABLE && !gap->rule))
 			notes_add(app->notes, "%s", text);

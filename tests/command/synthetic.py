@@ -93,7 +93,7 @@ def first_loads(program):
     """For waits.c, {function: the address of its first instruction that reads memory}."""
     listing = run("objdump", "-d", "--no-show-raw-insn", program).stdout
     return {name: int(re.search(rf"<{name}>:\n(?:.*\n)*? *(\w+):\t(?:mov|add) +\(", listing)[1], 16)
-            for name in ("chase", "divide_along", "sum")}
+            for name in ("chase", "divide_along", "sum", "sum_columns", "sum_masses")}
 
 
 def waiting_traces(folder):

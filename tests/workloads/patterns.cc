@@ -86,7 +86,8 @@ int main()
 
 	double sum = by_columns(grid) + by_rows(grid) + gather(grid, items) + follow(items);
 	for (int step = 0; step < STEPS; step++) {
-		drift(bodies);
+		for (int part = 0; part < 4; part++)
+			drift(bodies);
 		sum += use_all(bodies);
 	}
 	return std::printf("%f\n", sum) < 0;

@@ -28,6 +28,27 @@ __attribute__((noipa)) long sum(const long *values, long count)
 	return sum;
 }
 
+__attribute__((noipa)) long sum_columns(const long (*matrix)[1000], long rows)
+{
+	long sum = 0;
+	for (long column = 0; column < 1000; column++)
+		for (long row = 0; row < rows; row++)
+			sum += matrix[row][column];
+	return sum;
+}
+
+struct body {
+	long mass, cold[15];
+};
+
+__attribute__((noipa)) long sum_masses(const struct body *bodies, long count)
+{
+	long sum = 0;
+	for (long i = 0; i < count; i++)
+		sum += bodies[i].mass;
+	return sum;
+}
+
 int main(void)
 {
 	return 0;

@@ -24,15 +24,15 @@ const char *advice_describe_none(const struct advice *advice, struct arena *aren
 		return "No rule can be tried on these samples.";
 	if (!gaps_allow_all_clear(&advice->gaps))
 		return "There is no finding, but not everything could be examined.";
-	return arena_printf(arena, "No rule found a fault above %g%% of the %s.",
-			    fmax(LEAST_SHARE, advice->findings.percent_limit),
+	return arena_printf(arena, "No rule found a fault worth %g%% of the %s.",
+			    fmax(LEAST_GAIN, advice->findings.percent_limit),
 			    cost_name(advice->findings.dataset, advice->findings.total));
 }
 
 static int compare_findings(const void *left, const void *right)
 {
 	const struct finding *a = left, *b = right;
-	int order = COMPARE(b->share, a->share) ?: COMPARE(a->rule, b->rule);
+	int order = COMPARE(b->gain, a->gain) ?: COMPARE(b->share, a->share) ?: COMPARE(a->rule, b->rule);
 	return order ?: strcmp(a->evidence, b->evidence);
 }
 
@@ -50,7 +50,7 @@ static struct unexplained_parts take_largest(struct findings *findings, const st
 				largest = row;
 		}
 		part->name = key_keep_label(key, findings->dataset, largest, &findings->arena);
-		part->share = cost_percent(largest[1], findings->total);
+		part->share = cost_percent((double)largest[1], findings->total);
 		largest[1] = 0;
 	}
 	return parts;
@@ -80,7 +80,8 @@ static void find_unexplained(struct advice *advice, const struct result *evidenc
 		*rowmap_at(&functions, result_key(evidence, row, REFERENCE_SYM)) += cost;
 		*rowmap_at(&objects, object) += cost;
 	}
-	advice->unexplained = findings->total.samples ? cost_percent(sum, findings->total) : NAN;
+	advice->unexplained =
+		findings->total.samples ? cost_percent((double)sum, findings->total) : NAN;
 	advice->unexplained_functions = take_largest(findings, &keys[KEY_SYM], &functions);
 	advice->unexplained_objects = take_largest(findings, &keys[KEY_OBJECT], &objects);
 }
@@ -100,7 +101,7 @@ struct error *advice_make(struct dataset *dataset, double percent_limit, struct 
 	for (enum rule_id id = 0; id < RULE_COUNT; id++)
 		if (rules[id]->verdict)
 			judge_lines(findings, id, &advice->sharing);
-	judge_traversals(findings, evidence);
+	TRY(judge_walks(findings, evidence));
 	vec_sort(&findings->list, compare_findings);
 	find_unexplained(advice, evidence);
 	gaps_init(&advice->gaps, dataset, findings->total);

@@ -17,7 +17,7 @@ struct unexplained_parts {
 };
 
 struct advice {
-	struct findings findings; /* the costliest first */
+	struct findings findings; /* the greatest gain first */
 	struct gaps gaps;
 	double unexplained; /* in percent; NAN if there are no samples */
 	struct unexplained_parts unexplained_functions, unexplained_objects;

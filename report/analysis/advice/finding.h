@@ -1,4 +1,5 @@
-/* Findings: faults that the samples prove, each with its share of the memory cost. */
+/* Findings: faults that the samples prove, each with its share of the cost and what mending it
+ * should save. */
 #pragma once
 
 #include "report/analysis/rules/rule.h"
@@ -10,9 +11,10 @@ extern const struct rule *const rules[RULE_COUNT];
 /* Names are NULL where they are not known. */
 struct finding {
 	enum rule_id rule;
-	const char *sym, *symoff, *srcline, *symline, *object, *evidence;
-	struct tally tally; /* of the samples that show the fault */
-	double share;	    /* of all memory cost, in percent */
+	const char *sym, *symoff, *srcline, *symline, *user_line, *object, *evidence, *remedy;
+	uint64_t samples; /* that show the fault */
+	double share;	  /* of all cost, in percent */
+	double gain;	  /* the percentage of the CPU time to be saved; NAN without time */
 };
 
 struct findings {
@@ -24,10 +26,15 @@ struct findings {
 	struct arena arena;
 };
 
-/* Whether a finding made of these samples is large enough to be shown. */
-bool findings_share_shows(const struct findings *findings, struct tally tally);
-/* Sets the finding's share, and names its place from values of those keys. */
+/* Sets the finding's share and gain from these, which are in the unit of cost_of(). Returns whether
+ * it is large enough to be shown. */
+bool findings_weigh(const struct findings *findings, double cost, double saved,
+		    struct finding *finding);
+/* Names the finding's place from values of those keys. */
 void findings_add(struct findings *findings, struct finding finding, uint64_t sym,
 		  const uint64_t *symoff);
 void findings_explain(struct findings *findings, const uint64_t *symoff, uint64_t object,
 		      uint64_t cost);
+
+/* "about 2 times faster", "about 12% faster"; NULL if its gain is not known. */
+const char *finding_speed_up(const struct finding *finding, struct arena *arena);

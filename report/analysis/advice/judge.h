@@ -6,5 +6,5 @@
 
 /* One of the rules that have a `verdict`. */
 void judge_lines(struct findings *findings, enum rule_id rule, const struct sharing *sharing);
-/* All that have a `confirm`. Call it after the others, whose findings bear on the evidence. */
-void judge_traversals(struct findings *findings, const struct result *evidence);
+/* All that have a `judge`. Call it after the others, whose findings bear on the evidence. */
+struct error *judge_walks(struct findings *findings, const struct result *evidence);

@@ -3,12 +3,18 @@
 
 #include "base/human.h"
 #include "report/analysis/advice/judge.h"
+#include "report/analysis/advice/parties.h"
 #include "report/analysis/name_list.h"
+
+/* Of the contended time: where it is an atomic access's, which waits for all of each transfer, and
+ * where it is a plain one's whose stall is not modelled. */
+#define SAVED_OF_ATOMIC 0.9
+#define SAVED_OF_PLAIN 0.7
 
 struct conflict {
 	const char *object;
 	struct tally tally;
-	VEC(const struct shared_line *) lines;
+	shared_lines lines;
 };
 
 static const char *object_of(struct findings *findings, const struct shared_line *line)
@@ -28,45 +34,6 @@ static uint64_t unnamed_culprit(struct dataset *dataset, const struct shared_lin
 {
 	const struct line_access *most = line->most_contended;
 	return most->sym == VALUE_UNKNOWN ? unnamed_function_end(dataset, most->symoff) : 0;
-}
-
-static bool takes_part(const struct rule *rule, const struct shared_line *line,
-		       const struct line_access *access)
-{
-	return (access->contention || (access->store && !line->both_sides_marked)) &&
-	       rule->takes_part(access);
-}
-
-/* Its events, if it suffers from the rule's fault. */
-static uint64_t suffering(const struct rule *rule, const struct line_access *access)
-{
-	return access->contention && access->shares & rule->verdict ? tally_events(access->tally)
-								    : 0;
-}
-
-/* Fields' names, and where no instruction gave one, the place in the line. */
-static void add_data(struct dataset *dataset, const struct rule *rule,
-		     const struct shared_line *line, struct name_list *data)
-{
-	SCOPED(free_ptr) bool *named = xcalloc(line->size, sizeof(*named));
-	vec_for_each(access, line)
-		if (takes_part(rule, line, access))
-			named[access->addr % line->size] |= name_list_add_member(
-				data, dataset, access->field, suffering(rule, access));
-	vec_for_each(access, line) {
-		uint64_t byte = access->addr % line->size;
-		if (!takes_part(rule, line, access) || named[byte])
-			continue;
-		SCOPED(buffer_deinit) struct buffer text = { 0 };
-		/* Without symbols, the object is a whole binary or mapping. */
-		if (access->sym != VALUE_UNKNOWN &&
-		    key_put_label(&keys[KEY_OBJECT], dataset, &access->object, &text))
-			buffer_printf(&text, " at byte %" PRIu64 " of the line", byte);
-		else
-			buffer_printf(&text, "byte %" PRIu64 " of line 0x%" PRIx64, byte,
-				      line->address);
-		name_list_add(data, buffer_str(&text), suffering(rule, access));
-	}
 }
 
 static void explain(struct findings *findings, const struct shared_line *line, enum verdict kind)
@@ -95,16 +62,15 @@ static const char *extent_of(const struct conflict *conflict, struct arena *aren
 			    human_count(conflict->lines.len).text, plural(conflict->lines.len));
 }
 
-static void tell(struct findings *findings, enum rule_id id, const struct conflict *conflict)
+static void tell(struct findings *findings, struct finding finding, const struct conflict *conflict)
 {
-	const struct rule *rule = rules[id];
+	const struct rule *rule = rules[finding.rule];
 	struct dataset *dataset = findings->dataset;
-	SCOPED(name_list_deinit) struct name_list functions = { 0 }, data = { 0 }, threads = { 0 };
+	SCOPED(name_list_deinit) struct name_list functions = { 0 }, threads = { 0 };
 	const struct line_access *busiest = NULL;
 	uint64_t processes = 0;
 	vec_for_each(line, &conflict->lines) {
 		processes = MAX(processes, (*line)->processes);
-		add_data(dataset, rule, *line, &data);
 		vec_for_each(access, *line) {
 			if (!takes_part(rule, *line, access))
 				continue;
@@ -118,14 +84,17 @@ static void tell(struct findings *findings, enum rule_id id, const struct confli
 	if (!busiest)
 		return;
 	struct arena *arena = &findings->arena;
-	struct finding finding = { id, .object = conflict->object, .tally = conflict->tally };
+	struct parties parties = parties_of(findings, rule, &conflict->lines, conflict->object);
+	SCOPED(buffer_deinit) struct buffer remedy = { 0 };
+	rule->put_remedy(&parties, &remedy);
+	finding.remedy = arena_strdup(arena, buffer_str(&remedy));
 	finding.evidence = arena_printf(
 		arena, "%s: %zu threads%s use %s%s, in %s: %s", extent_of(conflict, arena),
 		threads.weights.len,
 		processes > 1 ? arena_printf(arena, " of %" PRIu64 " processes", processes) : "",
 		rule->bytes, busiest->timer ? " at the same time on different CPUs" : "",
 		name_list_text(&functions, FINDING_NAMES_SHOWN, arena) ?: "unknown functions",
-		name_list_text(&data, FINDING_NAMES_SHOWN, arena));
+		parties.all);
 	findings_add(findings, finding, busiest->sym, busiest->symoff);
 	vec_for_each(line, &conflict->lines)
 		explain(findings, *line, rule->verdict);
@@ -153,9 +122,17 @@ void judge_lines(struct findings *findings, enum rule_id rule, const struct shar
 	vec_for_each(conflict, &conflicts) {
 		uint64_t fewest =
 			conflict->lines.at[0]->at->timer ? FEWEST_INFERRED : FEWEST_SAMPLES;
-		if (conflict->tally.samples >= fewest &&
-		    findings_share_shows(findings, conflict->tally))
-			tell(findings, rule, conflict);
+		struct tally tally = conflict->tally;
+		struct finding finding = { rule, .object = conflict->object,
+					   .samples = tally.samples };
+		double cost = (double)cost_of(tally, findings->total);
+		double saved = conflict->lines.at[0]->most_contended->locked ? SAVED_OF_ATOMIC
+			       : dataset_models_time(findings->dataset) && tally.modelled
+				       ? tally_stall_share(tally) / 100
+				       : SAVED_OF_PLAIN;
+		if (tally.samples >= fewest &&
+		    findings_weigh(findings, cost, cost * saved, &finding))
+			tell(findings, finding, conflict);
 		vec_deinit(&conflict->lines);
 	}
 	vec_deinit(&conflicts);

@@ -23,12 +23,11 @@ static bool has_several_nodes(const struct dataset *dataset)
 	return false;
 }
 
-static void add_lacking(struct gaps *gaps, const char *rule, struct tally lacking, const char *what)
+static void add_lacking(struct gaps *gaps, const char *rule, struct tally part, const char *what)
 {
-	gaps_add_part(gaps, rule, lacking,
+	gaps_add_part(gaps, rule, part,
 		      arena_printf(&gaps->arena, "%s sample %s",
-				   lacking.samples == gaps->total.samples ? "no" : "there, no",
-				   what));
+				   part.samples == gaps->total.samples ? "no" : "there, no", what));
 }
 
 static void add_code_name(struct name_list *names, struct dataset *dataset, uint64_t id,
@@ -43,8 +42,14 @@ static void add_code_name(struct name_list *names, struct dataset *dataset, uint
 		name_list_add(names, binary ? "JIT code" : "unknown code", weight);
 }
 
-static void add_unreadable_code(struct gaps *gaps, const char *rule, struct dataset *dataset,
-				const struct result *evidence)
+struct unreadable {
+	bool sought;
+	struct tally tally;
+	const char *reason;
+};
+
+static struct unreadable find_unreadable(struct gaps *gaps, struct dataset *dataset,
+					 const struct result *evidence)
 {
 	SCOPED(u64_vec_deinit) u64_vec readable = { 0 };
 	SCOPED(name_list_deinit) struct name_list names = { 0 };
@@ -71,7 +76,7 @@ static void add_unreadable_code(struct gaps *gaps, const char *rule, struct data
 		}
 	}
 	if (!unread.samples)
-		return;
+		return (struct unreadable){ .sought = true };
 	const char *reason =
 		set && set->lacking
 			? arena_printf(&gaps->arena,
@@ -81,7 +86,58 @@ static void add_unreadable_code(struct gaps *gaps, const char *rule, struct data
 				       "the instructions of %s cannot be read: that needs an "
 				       "x86-64 or arm64 binary",
 				       name_list_text(&names, NAMES_SHOWN, &gaps->arena));
-	gaps_add_part(gaps, rule, unread, reason);
+	return (struct unreadable){ true, unread, reason };
+}
+
+static void add_unreadable_code(struct gaps *gaps, const char *rule, struct dataset *dataset,
+				const struct result *evidence, struct unreadable *known)
+{
+	if (!known->sought)
+		*known = find_unreadable(gaps, dataset, evidence);
+	gaps_add_part(gaps, rule, known->tally, known->reason);
+}
+
+/* The accesses of the events that do not have the column. */
+static struct tally lacking(const struct dataset *dataset, const struct result *evidence,
+			    enum column column)
+{
+	struct tally sum = { 0 };
+	for (size_t row = 0; row < result_rows(evidence); row++)
+		if (!(dataset->events.at[result_event(evidence, row)].columns & BIT(column)))
+			tally_add(&sum,
+				  evidence_of_row(dataset, evidence, row, false).of[SUBSET_ALL]);
+	return sum;
+}
+
+static void add_unseen_faults(struct gaps *gaps, const char *rule, const struct dataset *dataset)
+{
+	if (!dataset_has_activities(dataset) || !gaps->total.time)
+		gaps_add(
+			gaps, rule, 100,
+			"no sample has the time of a page fault: use memrec --source timer or sim");
+	else
+		gaps_add_part(gaps, rule,
+			      (struct tally){ .time = dataset_unsampled_time(dataset).kernel },
+			      "the kernel's time could not be sampled");
+}
+
+/* Code without DWARF may wait for a struct. */
+static void add_untyped(struct gaps *gaps, const char *rule, struct dataset *dataset,
+			const struct result *evidence)
+{
+	struct tally untyped = { 0 };
+	for (size_t row = 0; row < result_rows(evidence); row++) {
+		uint32_t binary =
+			site_of_instruction(result_key(evidence, row, REFERENCE_SYMOFF)).binary;
+		if (binary != SITE_NONE &&
+		    binary_status(binary_set_get(dataset->binaries, binary)).dwarf_path)
+			continue;
+		struct accesses accesses = evidence_of_row(dataset, evidence, row, false);
+		tally_add(&untyped, accesses.of[SUBSET_BEYOND_L1]);
+		tally_add(&untyped, accesses.of[SUBSET_TIMER]);
+	}
+	gaps_add_part(gaps, rule, untyped,
+		      "that code has no debug information to give its structs");
 }
 
 static void add_unseen_sharing(struct gaps *gaps, const char *rule, enum verdict verdict,
@@ -128,9 +184,12 @@ void needs_find_gaps(struct dataset *dataset, const struct result *evidence,
 	struct accesses all = evidence_sum(dataset, evidence);
 	bool misses = all.of[SUBSET_NO_MISSES].samples < all.of[SUBSET_ALL].samples;
 	bool one_node = misses && !all.of[SUBSET_REMOTE_RAM].samples && !has_several_nodes(dataset);
+	struct unreadable unreadable = { 0 };
 	for (enum rule_id id = 0; id < RULE_COUNT; id++) {
 		const char *rule = rules[id]->name;
 		unsigned needs = rules[id]->needs;
+		if (needs & NEED_STRIDES && lacking(dataset, evidence, COL_STRIDE).samples)
+			needs |= NEED_MISSES | NEED_CODE;
 		if (!gaps->total.samples) {
 			gaps_add(gaps, rule, 100,
 				 dataset->filter ? "no sample passes the filters"
@@ -152,11 +211,18 @@ void needs_find_gaps(struct dataset *dataset, const struct result *evidence,
 				    dataset_has(dataset, CAP_STALLS) ? "gives an address"
 								     : "gives a memory level");
 		if (needs & NEED_CODE && (misses || !(needs & NEED_MISSES)))
-			add_unreadable_code(gaps, rule, dataset, evidence);
-		if (needs & NEED_STRIDES)
-			gaps_add_part(
-				gaps, rule, all.of[SUBSET_NO_STRIDE],
-				"only the simulator records strides: use memrec --source sim");
+			add_unreadable_code(gaps, rule, dataset, evidence, &unreadable);
+		if (needs & NEED_MISS_KINDS && misses)
+			gaps_add_part(gaps, rule, lacking(dataset, evidence, COL_MISS_KIND),
+				      "only the simulator tells conflicts from other misses: use "
+				      "memrec --source sim");
+		if (needs & NEED_SIZES)
+			add_lacking(gaps, rule, lacking(dataset, evidence, COL_ACCESS_SIZE),
+				    "gives the size of its access");
+		if (needs & NEED_FAULTS)
+			add_unseen_faults(gaps, rule, dataset);
+		if (needs & NEED_TYPES && misses)
+			add_untyped(gaps, rule, dataset, evidence);
 		if (needs & NEED_TLB)
 			add_lacking(gaps, rule, all.of[SUBSET_NO_TLB],
 				    "tells how its address was translated");

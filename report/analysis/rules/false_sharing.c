@@ -1,4 +1,6 @@
 /* Threads take a line from each other although they use different bytes of it. */
+#include <inttypes.h>
+
 #include "report/analysis/rules/rule.h"
 
 static bool takes_part(const struct line_access *access)
@@ -6,15 +8,43 @@ static bool takes_part(const struct line_access *access)
 	return access->shares & VERDICT_FALSE || access->writes;
 }
 
+static void put_remedy(const struct parties *parties, struct buffer *out)
+{
+	uint64_t line = parties->line_size;
+	if (parties->readers)
+		buffer_printf(out,
+			      "Move %s, which the threads only read, away from %s, which they "
+			      "write: wrap it "
+			      "in a struct with alignas(%" PRIu64
+			      "), so that it has a line to itself.",
+			      parties->readers, parties->writers, line);
+	else if (parties->writer_count > 1)
+		buffer_printf(
+			out,
+			"Move these apart, so that no line has what two threads write: %s. Start "
+			"each thread's with alignas(%" PRIu64 ").",
+			parties->writers, line);
+	else if (parties->distance)
+		buffer_printf(out,
+			      "The threads' parts of %s are %" PRIu64
+			      " bytes apart. Pad each by %" PRIu64 " bytes, with alignas(%" PRIu64
+			      "), so that it has a line to itself.",
+			      parties->writers, parties->distance, line - parties->distance, line);
+	else
+		buffer_printf(
+			out,
+			"Give each thread's part of %s a line to itself, with alignas(%" PRIu64
+			").",
+			parties->writers, line);
+	if (!parties->readers)
+		buffer_puts(out, " Or work on a local copy, and store it at the end.");
+}
+
 const struct rule false_sharing_rule = {
 	.name = "false-sharing",
-	.remedy = "Give each thread's data a cache line of its own, by padding or alignas, or work "
-		  "on a local copy and store it at the end.",
 	.needs = NEED_SHARING,
-	.supersedes =
-		BIT(pointer_chase_id) | BIT(large_stride_id) | BIT(sparse_line_id) | BIT(tlb_id),
-	.judge = is_contended,
 	.verdict = VERDICT_FALSE,
 	.takes_part = takes_part,
 	.bytes = "different bytes",
+	.put_remedy = put_remedy,
 };

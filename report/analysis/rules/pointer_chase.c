@@ -1,36 +1,51 @@
 /* Each address comes from the load before, so the misses cannot overlap. */
-#include "base/human.h"
+#include "report/analysis/rules/facts.h"
 #include "report/analysis/rules/rule.h"
 
-#define LEAST_BEYOND_L2 0.25
+#define USUAL_SAVING 0.9
 
-static bool judge(const struct traversal *traversal, const struct reference *reference)
+/* What a callee's chase has found, as an iterator's does, waits as a part of that chase. */
+static bool is_chased(const struct walk *walk)
 {
-	bool misses = accesses_part(&reference->accesses, SUBSET_BEYOND_L2, SUBSET_ALL) >=
-			      LEAST_BEYOND_L2 ||
-		      reference_outgrows_caches(traversal, reference);
-	return misses && reference_is_chased(traversal, reference);
+	bool handed_over = walk->leader->motion == MOTION_SCATTERED &&
+			   walk->leader->lead == LEAD_UNKNOWN && walk_has_blocks(walk);
+	for (size_t i = 0; handed_over && i < walk->all->list.len; i++) {
+		const struct walk *other = &walk->all->list.at[i];
+		if (other->leader->lead == LEAD_CHASED && other->wait > walk->wait &&
+		    walks_overlap(walk, other))
+			return true;
+	}
+	return walk->leader->lead == LEAD_CHASED;
 }
 
-static bool confirm(struct fault *fault, struct buffer *why)
+static bool judge(struct symptom *symptom)
 {
-	buffer_puts(why, "each address comes from an earlier load, and ");
-	if (fault->costliest->accesses.of[SUBSET_TIMER].samples)
-		buffer_printf(why, "they range over about %s, more than a core's own caches hold",
-			      human_size(fault->costliest->footprint).text);
-	else
-		buffer_printf(why, "%.0f%% go beyond L2",
-			      100 * accesses_part(&fault->accesses, SUBSET_BEYOND_L2, SUBSET_ALL));
+	const struct walk *walk = symptom->walk;
+	double lines = (double)walk->accesses.of[SUBSET_BEYOND_L2].period;
+	symptom->saved = walk_saving_down_to(walk, lines * stream_line_time(walk), USUAL_SAVING);
+	return waits_beyond_l2(walk) && is_chased(walk);
+}
+
+static bool tell(struct fault *fault)
+{
+	buffer_puts(&fault->why, "each address comes from an earlier load");
+	put_reach(fault->walk, &fault->accesses, &fault->why);
+	buffer_puts(
+		&fault->remedy,
+		"Keep the nodes in an array, in the order of the walk, or allocate them in that "
+		"order from an arena. For a search tree, use a sorted array or a B-tree. Failing "
+		"that, walk 8 chains in step, so that their misses overlap.");
+	put_huge_page_hint(fault->walk, &fault->remedy);
 	return true;
 }
 
 const struct rule pointer_chase_rule = {
 	.name = "pointer-chase",
-	.remedy = "Keep the elements in an array, in the order of the walk, or allocate them in "
-		  "that order from an arena. Failing that, put several in each node, or walk "
-		  "several chains at once so that their misses overlap.",
 	.needs = NEED_MISSES | NEED_CODE,
-	.supersedes = BIT(large_stride_id) | BIT(sparse_line_id) | BIT(tlb_id),
 	.judge = judge,
-	.confirm = confirm,
+	.rebuilds_loop = true,
+	.supersedes = BIT(large_stride_id) | BIT(tlb_id),
+	.scope = SCOPE_DATA,
+	.counts = SUBSET_ALL,
+	.tell = tell,
 };

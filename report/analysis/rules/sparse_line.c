@@ -1,60 +1,56 @@
-/* Short steps that use little of each line, as over a few fields of large structs. */
+/* Even steps that use little of each line, as over a few fields of large structs. */
 #include <inttypes.h>
 
-#include "decode/arch/arch.h"
+#include "base/human.h"
+#include "report/analysis/evidence/line_use.h"
+#include "report/analysis/rules/facts.h"
 #include "report/analysis/rules/rule.h"
 
-#define LEAST_FETCHED 0.1 /* go beyond L2, or are prefetched */
-#define MOST_USED 0.3
-#define ONE_PASS 1.5 /* with room for sampling error */
-
-/* Stores that pass over their data once a run are setting it up. Its layout is for the readers to
- * judge. */
-static bool is_set_up(const struct dataset *dataset, const struct reference *reference)
+static bool judge(struct symptom *symptom)
 {
-	const struct facet_bins *addresses = &reference->addresses;
-	if (!addresses->len || !reference->stores)
+	const struct walk *walk = symptom->walk;
+	const struct reference *leader = walk->leader;
+	/* Only the simulator sees what a callee or an outer loop does with the rest. */
+	bool all_seen = leader->counted || (leader->parts.len && !leader->loop->shape.calls);
+	if (leader->motion != MOTION_STEPS || walk->column || walk_is_dense(walk) || !walk->wait ||
+	    !all_seen || walk_sets_up(walk))
 		return false;
-	double span = (double)(vec_last(addresses)->value[0] - addresses->at[0].value[0]);
-	double runs = 0;
-	vec_for_each(input, &dataset->inputs)
-		runs += machine_line_size(&input->trace->sideband.machine) == reference->line_size;
-	return (double)reference->accesses.of[SUBSET_ALL].period * (double)reference->step <
-	       ONE_PASS * span * runs;
+	uint64_t used = line_use_with_others(walk);
+	symptom->saved = walk_saving_of_lines(walk, (double)used / (double)walk->fetched);
+	return used && 2 * used <= walk->fetched;
 }
 
-static bool judge(const struct traversal *traversal, const struct reference *reference)
+static bool tell(struct fault *fault)
 {
-	double fetched = accesses_part(&reference->accesses, SUBSET_BEYOND_L2, SUBSET_ALL) +
-			 accesses_part(&reference->accesses, SUBSET_PREFETCHED, SUBSET_ALL);
-	return reference->step && reference->step < PAGE_BYTES && fetched >= LEAST_FETCHED &&
-	       line_use(traversal, reference) <= MOST_USED &&
-	       !is_set_up(traversal->dataset, reference);
-}
-
-static bool confirm(struct fault *fault, struct buffer *why)
-{
-	buffer_printf(why,
-		      "uses %" PRIu64 " bytes of each step of %" PRIu64
-		      ", about %.0f%% of what it fetches",
-		      line_use_per_step(fault->traversal, fault->costliest), fault->costliest->step,
-		      100 * line_use(fault->traversal, fault->costliest));
+	const struct walk *walk = fault->walk;
+	uint64_t used = line_use_with_others(walk);
+	buffer_printf(&fault->why,
+		      "it uses %" PRIu64
+		      " byte%s of each step of %s, about %.0f%% of what it fetches",
+		      used, plural(used), human_count(walk->step).text,
+		      100 * (double)used / (double)walk->fetched);
+	if (walk->record)
+		buffer_printf(&fault->remedy,
+			      "Split %s: keep the %" PRIu64
+			      " byte%s that this loop uses in one array, "
+			      "and the other fields in a second.",
+			      record_name(walk, fault->arena), used, plural(used));
+	else
+		buffer_printf(&fault->remedy,
+			      "Keep the %" PRIu64
+			      " byte%s that this loop uses of each element side by "
+			      "side in an array of their own.",
+			      used, plural(used));
+	put_layout_hint(walk, &fault->remedy);
 	return true;
-}
-
-/* The loop's other fields hit the line that the first one fetched. */
-static bool involves(const struct fault *fault, const struct reference *reference)
-{
-	return reference->stride == fault->costliest->stride;
 }
 
 const struct rule sparse_line_rule = {
 	.name = "sparse-line",
-	.remedy = "Put the fields that this loop uses side by side and move the rest out, or give "
-		  "each of them an array of its own.",
 	.needs = NEED_STRIDES,
-	.supersedes = BIT(tlb_id),
 	.judge = judge,
-	.confirm = confirm,
-	.involves = involves,
+	.supersedes = BIT(tlb_id),
+	.scope = SCOPE_DATA,
+	.counts = SUBSET_ALL,
+	.tell = tell,
 };

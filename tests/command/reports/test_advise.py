@@ -12,7 +12,7 @@ pytestmark = needs("valgrind")
 
 # examples/faults.c and the caches, both scaled down.
 SMALLER = {"NODES = 1 << 22": "NODES = 1 << 17", "SIDE = 4096": "SIDE = 768", "PARTICLES = 400000": "PARTICLES = 40000",
-           "ROUNDS = 10000000": "ROUNDS = 1500000", "200000000": "2000000"}
+           "ROUNDS = 10000000": "ROUNDS = 400000", "200000000": "2000000"}
 
 
 def record(program):

@@ -113,7 +113,7 @@ def test_an_older_simulators_trace_gives_no_clean_bill_to_memory_that_processes_
         assert any("between processes" in gap["reason"] for gap in view_json(name)["not_evaluated"])
     memrep("html", "-o", "page.html")
     with open("page.html", encoding="utf-8") as page:
-        assert page.read().count("sharing between processes") == 3
+        assert page.read().count("sharing between processes") == 2
 
 
 def use(w, tid, addr, count, period=1000, stores=True):

@@ -27,8 +27,9 @@ def ip(program):
 def spend(milliseconds, ip, level, latency, stall, period=1, store=False, activity=0):
     """A sample for each millisecond, of which `stall` is the share spent waiting."""
     return [access(ip, HEAP + 4096 * i if level else 0, data_src(level, store) if level else NO_ACCESS, latency,
-                   period=period if level else 0, duration=MILLISECOND, stall=int(stall * MILLISECOND), stride=0,
-                   activity=activity) for i in range(milliseconds)]
+                   period=period if level else 0, duration=MILLISECOND, stall=int(stall * MILLISECOND),
+                   stride=64 * i * i if level else 0, access_size=8, miss_kind=1, activity=activity)
+            for i in range(milliseconds)]
 
 
 def totals_of(samples):
@@ -54,8 +55,8 @@ def second(program, ip):
         if not timed:
             model = OLD_MODEL
             samples = [[{key: value for key, value in {**sample, "stride": stride}.items()
-                         if key not in ("duration", "stall", "activity")} for sample in own if sample["period"]]
-                       for own in samples]
+                         if key not in ("duration", "stall", "activity", "miss_kind")}
+                        for sample in own if sample["period"]] for own in samples]
         events = [{**event, "model": model} for event in EVENTS]
         return timed_trace(Path(name), program, samples + [ticks] * bool(ticks), events + [TIMER] * bool(ticks),
                            totals=totals_of(samples), **tables)

@@ -92,7 +92,9 @@ def test_rules_without_evidence_are_listed(tmp_path):
             w.sample(100, 1, 1, 0x1000, LINE + 4096 * i, data_src("remote RAM", tlb_miss=True), weight=400)
     report = view_json("advise", "-i", tmp_path / "t")
     assert {row["kind"] for row in report["rows"]} == {"remote-memory", "tlb"}
-    assert {row["kind"] for row in report["not_evaluated"]} == {"pointer-chase", "large-stride", "sparse-line"}
+    assert {row["kind"] for row in report["not_evaluated"]} == {
+        "pointer-chase", "random-access", "large-stride", "sparse-line", "set-conflict", "fat-struct", "repeated-pass",
+        "split-line", "page-churn"}
 
 
 @pytest.fixture

@@ -109,7 +109,7 @@ def test_simulated_trace_from_stdin_and_its_findings(terminal, tmp_path):
     assert screen[0].startswith("simulated, not measured")
     assert labels(terminal.press("Enter Enter", "Not known for these samples: srcline")) == ["big"]
     first = next(line for line in memrep("advise", "-i", tmp_path / "sim.data").stdout.splitlines() if line[:2] == "1.")
-    assert terminal.press("a", first)[0].startswith("simulated, not measured")
+    assert terminal.press("a", first.partition(" Mended")[0])[0].startswith("simulated, not measured")
 
 
 def test_any_size(terminal, trace):

@@ -1,4 +1,6 @@
+#include "decode/code/loop.h"
 #include "decode/code/origin.h"
+#include "decode/code/stride.h"
 #include "tests/unit/unit.h"
 
 enum { START = 0x1000 };
@@ -109,6 +111,84 @@ TEST(origins)
 	}
 }
 
+static size_t focus_on(const struct disassembly *function, size_t offset, struct flow *flow)
+{
+	size_t focus = disassembly_find(function, START + offset) - function->instructions.at;
+	flow_init(flow, function, focus);
+	return focus;
+}
+
+TEST(strides)
+{
+	enum { VARIABLE = -1, IRREGULAR = -2 };
+	static const struct {
+		const char *bytes;
+		size_t size, offset;
+		uint32_t region;
+		int64_t step;
+	} cases[] = {
+		/* 1: mov rax, [rdi]; add rdi, 24; jmp 1 */
+		{ CODE("\x48\x8b\x07\x48\x83\xc7\x18\xeb\xf7"), 0, 1, 24 },
+		/* 1: mov rax, [rdi+rcx*8]; inc rcx; inc rcx; jmp 1 */
+		{ CODE("\x48\x8b\x04\xcf\x48\xff\xc1\x48\xff\xc1\xeb\xf4"), 0, 1, 16 },
+		/* 1: mov rax, [rdi]; add rdi, rsi; jmp 1 */
+		{ CODE("\x48\x8b\x07\x48\x01\xf7\xeb\xf8"), 0, 1, VARIABLE },
+		/* 1: mov rax, [rdi]; add rdi, rax; jmp 1 */
+		{ CODE("\x48\x8b\x07\x48\x01\xc7\xeb\xf8"), 0, 1, IRREGULAR },
+		/* A counter on the stack: 1: mov rcx, [rsp]; mov eax, [rdi+rcx*4]; inc qword [rsp];
+		 * jmp 1 */
+		{ CODE("\x48\x8b\x0c\x24\x8b\x04\x8f\x48\xff\x04\x24\xeb\xf3"), 4, 1, 4 },
+		/* Two ends: 1: mov eax, [rdi]; jz 2; add rdi, 8; jmp 1; 2: add rdi, 8; jmp 1 */
+		{ CODE("\x8b\x07\x74\x06\x48\x83\xc7\x08\xeb\xf6\x48\x83\xc7\x08\xeb\xf0"), 0, 1,
+		  8 },
+#define COLUMNS CODE("\x48\x89\xfe\x03\x06\x48\x83\xc6\x50\x75\xf8\x48\x83\xc7\x04\xeb\xef")
+		/* 1: mov rsi, rdi; 2: add eax, [rsi]; add rsi, 80; jnz 2; add rdi, 4; jmp 1 */
+		{ COLUMNS, 3, 2, 80 },
+		{ COLUMNS, 3, 1, 4 },
+	};
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+		struct disassembly function = { 0 };
+		decode(cases[i].bytes, cases[i].size, &function);
+		struct flow flow;
+		size_t focus = focus_on(&function, cases[i].offset, &flow);
+		flow_enter(&flow, cases[i].region);
+		struct stride stride = address_stride(&flow, focus);
+		flow_deinit(&flow);
+		disassembly_deinit(&function);
+		if ((stride.kind == STRIDE_CONSTANT ? stride.bytes : -(int64_t)stride.kind) !=
+		    cases[i].step)
+			fail_msg("case %zu has a stride of kind %d and %d bytes", i, stride.kind,
+				 (int)stride.bytes);
+	}
+}
+
+TEST(a_bound_is_no_parameter_of_a_loop)
+{
+	static const struct {
+		const char *bytes;
+		size_t size, offset;
+		bool has_parameter;
+	} cases[] = {
+		/* 1: add eax, [rdi]; add rdi, 4; cmp rdi, rsi; jne 1; ret */
+		{ CODE("\x03\x07\x48\x83\xc7\x04\x48\x39\xf7\x75\xf5\xc3"), 0, false },
+		/* The same with add [rdi], edx */
+		{ CODE("\x01\x17\x48\x83\xc7\x04\x48\x39\xf7\x75\xf5\xc3"), 0, true },
+		/* That after mov edx, 7 */
+		{ CODE("\xba\x07\x00\x00\x00\x01\x17\x48\x83\xc7\x04\x48\x39\xf7\x75\xf5\xc3"), 5,
+		  false },
+	};
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+		struct disassembly function = { 0 };
+		decode(cases[i].bytes, cases[i].size, &function);
+		struct flow flow;
+		focus_on(&function, cases[i].offset, &flow);
+		assert_int_equal(loop_shape_of(&flow, flow.loops).instructions, 4);
+		assert_int_equal(loop_has_parameter(&flow), cases[i].has_parameter);
+		flow_deinit(&flow);
+		disassembly_deinit(&function);
+	}
+}
+
 /* Symbols can cover data, and a file can be damaged. */
 TEST(any_bytes_are_covered_without_gaps)
 {
@@ -126,6 +206,13 @@ TEST(any_bytes_are_covered_without_gaps)
 			assert_int_equal(instruction->vaddr, next);
 			enum address_origin origin = address_origin_at(&function, next);
 			assert_true(origin == ORIGIN_UNKNOWN || insn_memory(instruction));
+			struct flow flow;
+			size_t focus = focus_on(&function, next - START, &flow);
+			flow_enter(&flow, flow.loops);
+			if (insn_memory(instruction))
+				assert_in_range(address_stride(&flow, focus).kind, STRIDE_CONSTANT,
+						STRIDE_IRREGULAR);
+			flow_deinit(&flow);
 			next += instruction->length;
 		}
 		assert_int_equal(next, START + sizeof(bytes));
@@ -139,6 +226,8 @@ int main(void)
 		cmocka_unit_test(instructions_have_text_kind_and_registers),
 		cmocka_unit_test(a_global_has_its_whole_address),
 		cmocka_unit_test(origins),
+		cmocka_unit_test(strides),
+		cmocka_unit_test(a_bound_is_no_parameter_of_a_loop),
 		cmocka_unit_test(any_bytes_are_covered_without_gaps),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -110,7 +110,7 @@ bench-sim: all
 	@tests/bench/sim.py --build $(BUILD) $(BENCH_FLAGS)
 
 bench-truth: all
-	@scripts/deps linux-perf g++ >&2
+	@scripts/deps linux-perf g++ clang >&2
 	@tests/bench/truth.py --build $(BUILD) --perf $(PERF) $(BENCH_FLAGS)
 
 bench-timer: all $(BUILD)/steps

@@ -19,8 +19,9 @@ KINDS = ("large-stride", "sparse-line", "pointer-chase", "set-conflict", "random
 LEAST_CPUS, TRIES = 1.5, 10
 
 Pattern = collections.namedtuple("Pattern", "name group kind function source")
-# Median CPU seconds without and with the fix, the median of the rounds' ratios, and perf's top function without it.
-Native = collections.namedtuple("Native", "old new speed_up top")
+# Median CPU seconds without and with the fix, and the median of the rounds' ratios.
+Native = collections.namedtuple("Native", "old new speed_up")
+Subject = collections.namedtuple("Subject", "pattern binaries native")
 
 
 def read(source, group):
@@ -30,25 +31,26 @@ def read(source, group):
     return Pattern(source.stem, group, line[1], line[2], source)
 
 
-def select(names):
+def select(top, names):
     """The patterns whose name, kind or group is among the names, or all without any, ordered by kind."""
-    found = [read(source, group) for group, folder in (("seen", FOLDER), ("unseen", FOLDER / "unseen"))
-             for source in [*folder.glob("*.c"), *folder.glob("*.cc")]]
+    found = [read(source, group) for group, folder in (("seen", top), ("unseen", top / "unseen"))
+             for source in folder.glob("*.*") if source.suffix in (".c", ".cc", ".F90")]
     for name in names:
         if not any(name in (p.name, p.kind, p.group) for p in found):
-            sys.exit(f"no program in {FOLDER} has the name, kind or group '{name}'")
+            sys.exit(f"no program in {top} has the name, kind or group '{name}'")
     return sorted((p for p in found if not names or {p.name, p.kind, p.group} & set(names)),
                   key=lambda p: (KINDS.index(p.kind), p.name))
 
 
-def build(pattern, folder, cc, cxx, flags):
+def build(pattern, folder, cc, *flags):
     """The binaries without and with the fix. Their paths are equally long, so that their stacks lie alike."""
     folder = folder / pattern.group
     folder.mkdir(parents=True, exist_ok=True)
-    compiler = [cxx, "-std=c++17"] if pattern.source.suffix == ".cc" else [cc]
+    compiler = {".c": [cc], ".cc": [cc.replace("clang", "clang++").replace("gcc", "g++"), "-std=c++17"],
+                ".F90": ["gfortran", "-fopenmp", f"-J{folder}"]}[pattern.source.suffix]
     binaries = folder / f"{pattern.name}.old", folder / f"{pattern.name}.new"
     for binary, fix in zip(binaries, ("-UFIXED", "-DFIXED")):
-        run(*compiler, *flags, "-D_GNU_SOURCE", "-pthread", fix, pattern.source, "-o", binary, "-lm")
+        run(*compiler, *flags, "-g", "-D_GNU_SOURCE", "-pthread", fix, pattern.source, "-o", binary, "-lm")
     return binaries
 
 
@@ -82,7 +84,7 @@ def top_function(perf, binary):
     return plain_name(top[1])
 
 
-def measure(pattern, binaries, rounds, perf):
+def measure(pattern, binaries, rounds):
     old, new = binaries
     if run(old).stdout != run(new).stdout:
         sys.exit(f"{old} and {new} print different results")
@@ -91,16 +93,16 @@ def measure(pattern, binaries, rounds, perf):
     times = [{binary: cpu_seconds(binary, least_cpus[binary]) for binary in ((new, old) if i % 2 else (old, new))}
              for i in range(rounds)]
     return Native(statistics.median(t[old] for t in times), statistics.median(t[new] for t in times),
-                  statistics.median(t[old] / t[new] for t in times), top_function(perf, old))
+                  statistics.median(t[old] / t[new] for t in times))
 
 
-def native(pattern, binaries, rounds, perf, anew):
+def native(pattern, binaries, rounds, anew):
     """None if the threads never ran at once. Results are kept beside the binaries, by their hash and the rounds."""
     digest = hashlib.sha256(b"".join(binary.read_bytes() for binary in binaries)).hexdigest()
     kept = binaries[0].with_suffix(f".{digest[:16]}.{rounds}.json")
     if anew or not kept.exists():
         try:
-            kept.write_text(json.dumps(measure(pattern, binaries, rounds, perf)._asdict()))
+            kept.write_text(json.dumps(measure(pattern, binaries, rounds)._asdict()))
         except NotParallel:
             return None
     return Native(**json.loads(kept.read_text()))

@@ -1,134 +1,83 @@
 #!/usr/bin/env python3
-"""Compare the speed-ups that the simulator predicts for examples/patterns with the measured ones."""
+"""Compare what memrep predicts and advises for examples/patterns with the measured speed-ups of their fixes."""
 
 import argparse
-import collections
-import json
 import shlex
-import statistics
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import findings
 import patterns
-from measure import ROOT, positive, print_head, print_row, program, run
+import predictions
+from measure import ROOT, positive, program, run
 
-CLEAR_GAIN = 1.3
-
-# Modelled seconds without and with the fix, diff's verdict, and the top function without the fix.
-Prediction = collections.namedtuple("Prediction", "old new verdict top")
-
-
-class Result(collections.namedtuple("Result", "pattern native calibrated default")):
-    @property
-    def error(self):
-        ratio = speed_up(self.calibrated) / self.native.speed_up
-        return max(ratio, 1 / ratio)
-
-    @property
-    def same_top(self):
-        return self.calibrated.top == self.native.top
-
-
-def speed_up(prediction):
-    return prediction.old / prediction.new
-
-
-def predict(build, binaries, model, *settings):
-    """The traces stay beside the binaries, for a closer look."""
-    def memrep(*argv):
-        return json.loads(run(build / "memrep", *argv, "--format=json").stdout)
-
-    traces = [f"{binary}.{model}.data" for binary in binaries]
-    for binary, trace in zip(binaries, traces):
-        run(build / "memrec", "--source=sim", *settings, "-o", trace, binary)
-    total = memrep("diff", *traces)["total"][0]
-    rows = memrep("-i", traces[0], "--sort=sym", "--fields=seconds", "--where", "activity=user")["rows"]
-    by_function = collections.Counter()
-    for row in rows:
-        by_function[patterns.plain_name(row["sym"])] += row["seconds"] or 0
-    return Prediction(total["old_seconds"], total["new_seconds"], total["verdict"], by_function.most_common(1)[0][0])
-
-
-def print_table(title, results):
-    print_head(title, "Program", "Kind", "Measured", "Predicted", "Error", "Default model", "Verdict",
-               "Measured seconds", "Modelled seconds", "Top function is perf's")
-    for result in results:
-        pattern, native, calibrated, default = result
-        print_row(pattern.name, pattern.kind, f"{native.speed_up:.2f}", f"{speed_up(calibrated):.2f}",
-                  f"{result.error:.2f}", f"{speed_up(default):.2f}", default.verdict or "none",
-                  f"{native.old:.3f} to {native.new:.3f}", f"{calibrated.old:.3f} to {calibrated.new:.3f}",
-                  "yes" if result.same_top else f"no: {calibrated.top}, not {native.top}")
-
-
-def print_count(what, found, among):
-    names = ", ".join(f"{r.pattern.name} ({r.default.verdict or 'no verdict'}, measured {r.native.speed_up:.2f})"
-                      for r in found)
-    print(f"- {what}: {len(found)} of {len(among)}{': ' * bool(found)}{names}")
-
-
-def print_summary(results):
-    controls = [r for r in results if r.pattern.kind == "none"]
-    faults = [r for r in results if r.pattern.kind != "none"]
-    gains = [r for r in results if r.native.speed_up >= CLEAR_GAIN]
-    print()
-    for name, group in ("all programs", results), ("the faults alone", faults):
-        if group:
-            worst = max(group, key=lambda r: r.error)
-            print(f"- Error of the calibrated model over {name}: median "
-                  f"{statistics.median(r.error for r in group):.2f}, worst {worst.error:.2f} ({worst.pattern.name})")
-    print_count(f"Measured gains of {CLEAR_GAIN} or more that the default model does not call `better`",
-                [r for r in gains if r.default.verdict != "better"], gains)
-    print_count("Controls with a verdict other than `noise`",
-                [r for r in controls if r.default.verdict != "noise"], controls)
-    print(f"- The top function is perf's: {sum(r.same_top for r in results)} of {len(results)}")
+BUILDS = "gcc -O2", "gcc -O3", "clang -O2", "clang -O3"
 
 
 def parse_options():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME",
                         help="a program, a kind, `seen` or `unseen` (default: all)")
+    parser.add_argument("--only", choices=("predictions", "advice"), help="default: both")
     parser.add_argument("--build", type=lambda path: Path(path).resolve(), default=ROOT / "build")
-    parser.add_argument("--cc", type=program, default="cc", help="default: cc")
-    parser.add_argument("--cxx", type=program, default="c++", help="default: c++")
-    parser.add_argument("--flags", type=shlex.split, default="-O2 -g", help="default: --flags='-O2 -g'")
+    parser.add_argument("--programs", type=Path, default=patterns.FOLDER, help="default: examples/patterns")
+    parser.add_argument("--with", dest="builds", action="append", metavar="'COMPILER FLAGS'",
+                        help=f"gcc or clang; predictions take only the first (default: {', '.join(BUILDS)})")
     parser.add_argument("--perf", type=program, default="perf", help="default: perf")
     parser.add_argument("--cache", help="the calibrated model (default: what memrec --calibrate prints)")
     parser.add_argument("--rounds", type=positive(int), default=7, help="of native runs (default: 7)")
     parser.add_argument("--measure", action="store_true", help="measure anew, even binaries that have not changed")
+    parser.add_argument("--keep-traces", action="store_true", help="advise on the traces of the last run")
     parser.add_argument("--jobs", type=positive(int), default=2, help="simulations at once (default: 2)")
-    return parser.parse_args()
+    options = parser.parse_args()
+    options.builds = (options.builds or BUILDS)[:1 if options.only == "predictions" else None]
+    return options
+
+
+def measure(options, pool, chosen, build):
+    """The binaries and native figures of the programs that could be measured. Nothing else runs while they are."""
+    print(f"Measuring with {build}", file=sys.stderr)
+    folder = options.build / "truth" / options.programs.name / "".join(build.split())
+    built = list(pool.map(lambda pattern: patterns.build(pattern, folder, *shlex.split(build)), chosen))
+    natives = [patterns.native(pattern, binaries, options.rounds, options.measure)
+               for pattern, binaries in zip(chosen, built)]
+    return [subject for subject in map(patterns.Subject, chosen, built, natives) if subject.native]
+
+
+def advise(options, pool, measured):
+    cases = {source: [] for source in findings.SOURCES}
+    for build, subjects in measured.items():
+        print(f"Advising with {build}", file=sys.stderr)
+        binaries = [subject.binaries[0] for subject in subjects]
+        for binary in binaries:
+            findings.record(options.build, binary, "timer", options.keep_traces)
+        list(pool.map(lambda binary: findings.record(options.build, binary, "sim", options.keep_traces), binaries))
+        for source in findings.SOURCES:
+            found = pool.map(lambda binary: findings.advise(options.build, binary, source), binaries)
+            cases[source] += [findings.Case(subject.pattern, build, subject.native, rows)
+                              for subject, rows in zip(subjects, found)]
+    for group in sorted({case.pattern.group for case in cases["sim"]}):
+        findings.print_cases(cases, group)
+    findings.print_summary(cases)
 
 
 def main():
     options = parse_options()
-    chosen = patterns.select(options.names)
-    folder = options.build / "truth"
+    chosen = patterns.select(options.programs, options.names)
     with ThreadPoolExecutor(options.jobs) as pool:
-        built = dict(zip(chosen, pool.map(
-            lambda pattern: patterns.build(pattern, folder, options.cc, options.cxx, options.flags), chosen)))
-
-        # Nothing else may run during whatever is timed.
-        print("Measuring", file=sys.stderr)
-        natives = {p: patterns.native(p, built[p], options.rounds, options.perf, options.measure) for p in chosen}
-        measured = [pattern for pattern in chosen if natives[pattern]]
-        cache = options.cache or run(options.build / "memrec", "--calibrate").stdout.strip()
-
-        print("Simulating", file=sys.stderr)
-        calibrated = pool.map(lambda p: predict(options.build, built[p], "calibrated", "--cache", cache), measured)
-        default = pool.map(lambda p: predict(options.build, built[p], "default"), measured)
-        results = list(map(Result, measured, map(natives.get, measured), calibrated, default))
-
-    print(f"Speed-ups in CPU time, built with `{shlex.join(options.flags)}`. Predicted, Error, Modelled seconds and "
-          f"the top function are with `--cache {cache}`. The verdict is the default model's.")
-    for group, title in ("seen", "Programs that the model was developed with"), ("unseen", "Unseen programs"):
-        members = [result for result in results if result.pattern.group == group]
-        if members:
-            print_table(title, members)
-            print_summary(members)
-    if measured != chosen:
-        sys.exit("Left out, as their threads did not run at once (is the machine busy?): "
-                 + ", ".join(pattern.name for pattern in chosen if pattern not in measured))
+        measured = {}
+        for build in options.builds:
+            measured[build] = measure(options, pool, chosen, build)
+            if build == options.builds[0] and options.only != "advice":
+                cache = options.cache or run(options.build / "memrec", "--calibrate").stdout.strip()
+                predictions.compare(options, pool, measured[build], build, cache)
+        if options.only != "predictions":
+            advise(options, pool, measured)
+    left_out = [f"{pattern.name} ({build})" for build, subjects in measured.items() for pattern in chosen
+                if pattern not in (subject.pattern for subject in subjects)]
+    if left_out:
+        sys.exit("Left out, as their threads did not run at once (is the machine busy?): " + ", ".join(left_out))
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ TRAP_AND_REGISTERS, FULL_WIDTH, ADAPTIVE, TOPDOWN, RETIRE_LATENCY = 0xc0, 1 << 1
 TICKS = 4
 # One load from L2 on CPU 0, with latencies of 50 cycles and a retire latency of 9.
 ONE_LOAD = "inject -r 20 0,3,3200000032,9@0"
-COUNTING = {"count": f"memrec --stat --format csv -e {{cycles,instructions}}:u -o $TRACE {ONE_LOAD}"}
+COUNTING = {"count": f"taskset 1 memrec --stat -e {{cycles,instructions}}:u -o $TRACE {ONE_LOAD}"}
 # With a fixed period, the Intel driver collects many records before it takes an interrupt.
 SAMPLING = {**COUNTING, "period": "$RECORD -c 1024 inject $CASES"}
 

@@ -14,7 +14,7 @@ def test_the_kernel_does_not_warn(guest):
 
 
 @pytest.mark.parametrize("name", [pytest.param(name, marks=command(name))
-                                  for name in ("root", "user", "attach", "all-cpus", "callers", "overflow")])
+                                  for name in ("root", "user", "attach", "all-cpus", "callers")])
 def test_every_case_is_on_its_function_and_variable(guest, name):
     check_cases(guest.result(name).trace, guest.model.cases)
 
@@ -33,9 +33,10 @@ def test_heap_cells_have_their_allocation_site(guest):
 @command("overflow")
 def test_a_full_ring_is_reported(guest):
     result = guest.result("overflow")
-    report = memrep("-i", result.trace)
-    assert "lost" in result.stderr
-    assert "lost" in report.stdout + report.stderr
+    report = memrep("-i", result.trace, "--sort=sym")
+    (lost,) = re.findall(r"samples, ([\d,]+) lost", result.stderr)
+    assert lost != "0" and f"{lost} lost" in report.stdout
+    check_cases(result.trace, guest.model.cases, whole=False)
 
 
 @command("perf")

@@ -9,7 +9,7 @@ command = pytest.mark.command
 
 
 def counts(trace):
-    return {row["event"]: row for row in view("stat", "--counts", trace)}
+    return {row["event"]: row for row in view("stat", "--counts", trace) if row["pmu"]}
 
 
 @command("cold")
@@ -23,7 +23,7 @@ def test_pebs_is_found_before_any_event_was_opened(guest):
 def test_a_fixed_period(guest):
     trace = guest.result("period").trace
     check_cases(trace, guest.model.cases)
-    assert totals(trace, "var", column="period")["cells"] == 1024 * totals(trace, "var")["cells"]
+    assert totals(trace, "var", "--fields=period", column="period")["cells"] == 1024 * totals(trace, "var")["cells"]
 
 
 @command("ldlat")
@@ -48,7 +48,9 @@ def test_the_leaders_event_is_sampled_only_when_asked_for(guest):
 
 @command("count")
 def test_the_fake_retires_two_instructions_a_cycle(guest):
-    cycles, instructions = (int(row["value"]) for row in counts(guest.result("count").trace).values())
+    found = counts(guest.result("count").trace)
+    cycles, instructions = (sum(int(row["value"] or 0) for event, row in found.items() if name in event)
+                            for name in ("cycles", "instructions"))
     assert instructions == 2 * cycles > 0
 
 

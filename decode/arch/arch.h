@@ -28,6 +28,7 @@ struct arch {
 	enum latency third_latency;
 	bool large_stack_guards;   /* glibc allows for pages of 64 KiB */
 	bool skids_unless_precise; /* elsewhere, an event can be exact without being called so */
+	bool chains_have_link_register; /* the kernel's do: see decode/process/link_register.h */
 	const struct instruction_set *instruction_set;
 	/* For a CPU that does not tell whether a sampled instruction loaded or stored. */
 	enum access_kind (*access_kind_of)(uint32_t instruction);
@@ -36,6 +37,9 @@ struct arch {
 /* For the table in arch.c, each from the file of its architecture. */
 extern const struct instruction_set x86_64_instructions, arm64_instructions;
 enum access_kind power_access_kind(uint32_t instruction);
+
+bool power_reads_link_register(uint32_t instruction);
+bool power_makes_frame(uint32_t instruction);
 
 /* Never NULL. */
 const struct arch *arch_of(const struct machine *machine);

@@ -1,4 +1,4 @@
-/* POWER's instructions, told apart only as far as POWER7 needs it. */
+/* POWER's instructions, told apart only as far as POWER7's levels and call chains need it. */
 #include "decode/arch/arch.h"
 
 /* Power ISA 2.06. Under primary opcode 31: fixed-point and floating, then reservations, VMX and
@@ -34,4 +34,20 @@ enum access_kind power_access_kind(uint32_t instruction)
 	if (is_among(instruction, PRIMARY_STORES, extended_stores, ARRAY_LEN(extended_stores)))
 		return ACCESS_STORE;
 	return ACCESS_NONE;
+}
+
+/* mflr into any register. */
+bool power_reads_link_register(uint32_t instruction)
+{
+	const uint32_t mflr = 0x7c0802a6, target = 0x03e00000;
+	return (instruction & ~target) == mflr;
+}
+
+/* The stack pointer r1 stores itself and moves, by a displacement or by an index register. */
+bool power_makes_frame(uint32_t instruction)
+{
+	const uint32_t stwu = 0x94210000, stdu = 0xf8210001, stwux = 0x7c21016e, stdux = 0x7c21016a;
+	const uint32_t bytes = 0xffff, words = 0xfffc, index = 0xf800;
+	return (instruction & ~bytes) == stwu || (instruction & ~words) == stdu ||
+	       (instruction & ~index) == stwux || (instruction & ~index) == stdux;
 }

@@ -3,6 +3,8 @@
 #include <linux/perf_event.h>
 
 #include "base/hash.h"
+#include "decode/arch/arch.h"
+#include "decode/process/link_register.h"
 #include "decode/process/region.h"
 
 _Static_assert(SITE_NONE == SYMBOL_NONE, "sites take symbols as tables give them");
@@ -27,6 +29,8 @@ struct slot {
 
 struct resolver {
 	const struct timeline *timeline;
+	const struct arch *arch;
+	struct leaf_frames leaf_frames;
 	struct {
 		struct slot wide[SLOTS], narrow[SLOTS];
 	} by_kind[SYMBOL_VARIABLE + 1];
@@ -42,11 +46,15 @@ struct resolver *resolver_create(const struct timeline *timeline)
 {
 	struct resolver *resolver = xcalloc(1, sizeof(*resolver));
 	resolver->timeline = timeline;
+	resolver->arch = arch_of(&timeline_sideband(timeline)->machine);
+	leaf_frames_init(&resolver->leaf_frames, timeline);
 	return resolver;
 }
 
 void resolver_destroy(struct resolver *resolver)
 {
+	if (resolver)
+		leaf_frames_deinit(&resolver->leaf_frames);
 	free(resolver);
 }
 
@@ -186,6 +194,14 @@ static enum cpu_mode mode_after(uint64_t mark)
 	}
 }
 
+/* The simulator's chains come from a shadow stack. */
+static bool has_link_register(const struct resolver *resolver, const struct batch *batch)
+{
+	return resolver->arch->chains_have_link_register &&
+	       timeline_sideband(resolver->timeline)->events.at[batch->event].provenance !=
+		       FROM_SIMULATOR;
+}
+
 void resolve_callers(struct resolver *resolver, const struct batch *batch, size_t row,
 		     site_vec *callers)
 {
@@ -194,20 +210,26 @@ void resolve_callers(struct resolver *resolver, const struct batch *batch, size_
 	enum cpu_mode sampled = batch_value(batch, COL_MODE, row, MODE_UNKNOWN), mode = sampled;
 	size_t depth;
 	const uint64_t *frames = batch_chain(batch, row, &depth);
-	bool first = true, interrupted = true;
+	bool first = true, prunes = has_link_register(resolver, batch);
 	callers->len = 0;
-	for (size_t i = 0; i < depth; i++) {
+	for (size_t i = 0; i < depth;) {
 		if (frames[i] >= FIRST_CONTEXT_MARK) {
-			mode = mode_after(frames[i]);
-			interrupted = true;
+			mode = mode_after(frames[i++]);
 			continue;
 		}
 		/* Each mode starts with the instruction that was running. The rest are return
 		 * addresses, and a call that ends its function returns to the start of the next
 		 * one. */
+		uint64_t running = frames[i++];
 		if (!first || (mode != sampled && sampled != MODE_UNKNOWN))
-			vec_push(callers,
-				 resolve_code(resolver, pid, time, mode, frames[i] - !interrupted));
-		first = interrupted = false;
+			vec_push(callers, resolve_code(resolver, pid, time, mode, running));
+		size_t innermost = callers->len;
+		for (; i < depth && frames[i] < FIRST_CONTEXT_MARK; i++)
+			vec_push(callers, resolve_code(resolver, pid, time, mode, frames[i] - 1));
+		if (prunes)
+			link_register_prune(&resolver->leaf_frames,
+					    resolve_code(resolver, pid, time, mode, running),
+					    callers, innermost);
+		first = false;
 	}
 }

@@ -15,6 +15,8 @@ struct process {
 };
 
 struct timeline {
+	const struct sideband *sideband;
+	struct binary_set *binaries;
 	struct history processes; /* by pid */
 	struct history names;	  /* by tid */
 	VEC(struct process *) all_processes;
@@ -186,6 +188,8 @@ static void add_unmapped_kernel(struct timeline *timeline, struct kernel *kernel
 struct timeline *timeline_create(const struct sideband *sideband, struct binary_set *set)
 {
 	struct timeline *timeline = xcalloc(1, sizeof(*timeline));
+	timeline->sideband = sideband;
+	timeline->binaries = set;
 	history_init(&timeline->processes);
 	history_init(&timeline->names);
 	binary_set_add_saved(set, sideband);
@@ -241,6 +245,16 @@ void timeline_destroy(struct timeline *timeline)
 	history_deinit(&timeline->names);
 	arena_deinit(&timeline->arena);
 	free(timeline);
+}
+
+const struct sideband *timeline_sideband(const struct timeline *timeline)
+{
+	return timeline->sideband;
+}
+
+struct binary_set *timeline_binaries(const struct timeline *timeline)
+{
+	return timeline->binaries;
 }
 
 const char *timeline_comm(const struct timeline *timeline, uint64_t pid, uint64_t tid,

@@ -15,6 +15,9 @@ struct timeline;
 struct timeline *timeline_create(const struct sideband *sideband, struct binary_set *set);
 void timeline_destroy(struct timeline *timeline);
 
+const struct sideband *timeline_sideband(const struct timeline *timeline);
+struct binary_set *timeline_binaries(const struct timeline *timeline);
+
 /* The thread's name at that time, or NULL. The string is the side-band's. */
 const char *timeline_comm(const struct timeline *timeline, uint64_t pid, uint64_t tid,
 			  uint64_t time);

@@ -113,9 +113,14 @@ static void print_samples(const char *self, const struct request *request,
 	if (lost || more.len)
 		say("to miss less, sample less often (raise -c or lower -F)%s",
 		    totals->losses[LOSS_RING] ? ", or enlarge the rings with -m" : "");
-	if (!totals->samples)
+	if (totals->min_latency > LEAST_MIN_LATENCY && !totals->slow_samples)
+		say("no sample reached the latency threshold of %s cycles: lower --ldlat, or run "
+		    "for "
+		    "longer",
+		    human_count(totals->min_latency).text);
+	else if (!totals->samples)
 		say("to get samples, run for longer or lower -c");
-	else if (result->readable)
+	if (totals->samples && result->readable)
 		print_next_command(self, trace, false);
 }
 

@@ -10,16 +10,32 @@
 struct choice {
 	const struct request *request;
 	enum source_id id;
-	const char *why;   /* the hardware is not used although the user left that open; or NULL */
-	str_vec latencies; /* that counting needs sampled */
+	const char *why;    /* the hardware is not used although the user left that open; or NULL */
+	const char *remedy; /* for that, where one is likely to help; or NULL */
+	str_vec latencies;  /* that counting needs sampled */
 };
 
-/* Sets `why` if the machine has nothing that samples memory accesses. */
-static struct error *find_hardware(const struct request *request, const char **why)
+/* Why the hardware gives no levels. */
+struct lack {
+	const char *why;    /* NULL if it does give them */
+	const char *advice; /* or NULL */
+	bool samples;	    /* it can be sampled all the same */
+	bool unusual;	    /* machines of this kind mostly have it */
+};
+
+static struct error *find_hardware(const struct request *request, struct lack *lack)
 {
 	SCOPED(sysfs_deinit) struct sysfs host = { 0 };
 	TRY(family_read_host(&request->machine, &host));
-	*why = family_why_none(&host);
+	*lack = (struct lack){ .why = family_why_none(&host) };
+	lack->samples = !lack->why;
+	vec_for_each(pmu, &host.pmus)
+		lack->why = lack->why ?: family_why_no_levels(&host, pmu);
+	if (lack->samples)
+		return NULL;
+	struct host machine = host_read(&request->machine);
+	lack->advice = diagnose_no_pmu(&machine);
+	lack->unusual = machine.amd && !machine.hypervisor;
 	return NULL;
 }
 
@@ -57,16 +73,14 @@ static struct error *create_pmu(const struct choice *choice, struct source **out
 
 static struct error *check_hardware(const struct request *request, struct source_verdict *verdict)
 {
-	const char *why = NULL;
+	struct lack lack = { 0 };
 	if (request->sampling.events.len)
 		verdict->topic = "events";
 	else
-		TRY(find_hardware(request, &why));
-	if (why) {
-		struct host host = host_read(&request->machine);
-		verdict->advice = diagnose_no_pmu(&host);
-		return error_new(ERR_UNSUPPORTED, "%s", why);
-	}
+		TRY(find_hardware(request, &lack));
+	verdict->advice = lack.advice;
+	if (lack.why)
+		return error_new(ERR_UNSUPPORTED, "%s", lack.why);
 	struct pmu_options options =
 		pmu_options(&(struct choice){ request, .id = SOURCE_HARDWARE });
 	return pmu_check(&options, &verdict->plan, &verdict->gives);
@@ -196,12 +210,14 @@ static struct error *choose(struct choice *choice, struct notes *notes)
 	choice->id = request_runs_twice(request) ? SOURCE_TIMER : asked_for(request) ?: SOURCE_HARDWARE;
 	if (!request_samples(request))
 		return NULL;
-	const char *why = NULL;
-	TRY(find_hardware(request, &why));
-	if (why && may_fall_back(request))
-		fall_back(choice, why);
-	else if (why && choice->id == SOURCE_HARDWARE && !request->sampling.events.len)
-		return error_new(ERR_UNSUPPORTED, "%s; %s", why,
+	struct lack lack;
+	TRY(find_hardware(request, &lack));
+	choice->remedy = lack.unusual ? lack.advice : NULL;
+	if (lack.why && may_fall_back(request))
+		fall_back(choice, lack.why);
+	else if (!lack.samples && choice->id == SOURCE_HARDWARE && !request->sampling.events.len)
+		return error_new(ERR_UNSUPPORTED, "%s; %s%s%s", lack.why, choice->remedy ?: "",
+				 choice->remedy ? "; " : "",
 				 request->with_timer
 					 ? "--source timer,sim simulates a command's caches "
 					   "instead, and --source timer measures only time"
@@ -215,6 +231,8 @@ static void note_fallback(const struct choice *choice, struct notes *notes)
 	if (!choice->why)
 		return;
 	notes_add(notes, "%s", choice->why);
+	if (choice->remedy)
+		notes_add(notes, "%s", choice->remedy);
 	notes_add(notes, "%s", sources[choice->id].as_fallback);
 }
 

@@ -108,3 +108,5 @@ enum attr_flag {
 	ATTR_COMM_EXEC = 24,
 	ATTR_WRITE_BACKWARD = 27,
 };
+
+enum { MOST_PRECISE = 3 }; /* of precise_ip */

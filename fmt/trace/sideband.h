@@ -44,6 +44,9 @@ enum provenance {
 
 const char *provenance_name(enum provenance provenance);
 
+/* Every load takes this long, so a threshold up to it hides none. */
+enum { LEAST_MIN_LATENCY = 3 };
+
 /* An event's index in `events` is what batches and losses call it by. */
 struct event {
 	const char *name;

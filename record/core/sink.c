@@ -36,7 +36,7 @@ struct sink {
 	struct pending_rows outgoing;
 	struct native_writer *writer;
 	struct sink_totals totals;
-	u64_vec origins; /* by event */
+	u64_vec origins, min_latencies; /* by event */
 	struct error *failure;
 	_Atomic bool broken;
 };
@@ -47,8 +47,11 @@ static struct error *write_outgoing(struct sink *sink)
 	TRY(native_write_sideband(sink->writer, sideband));
 	for (int kind = 0; kind < LOSS_KIND_COUNT; kind++)
 		sink->totals.losses[kind] += sideband_losses(sideband, kind);
-	vec_for_each(event, &sideband->events)
+	vec_for_each(event, &sideband->events) {
 		vec_push(&sink->origins, event->provenance);
+		vec_push(&sink->min_latencies, event->min_latency);
+		sink->totals.min_latency = MAX(sink->totals.min_latency, event->min_latency);
+	}
 	vec_for_each(origin, &sink->origins)
 		sink->totals.origins |= BIT(*origin);
 	vec_for_each(batch, &sink->outgoing.batches) {
@@ -56,6 +59,8 @@ static struct error *write_outgoing(struct sink *sink)
 			TRY(native_write_batch(sink->writer, batch));
 		sink->totals.samples += batch->rows;
 		sink->totals.samples_from[sink->origins.at[batch->event]] += batch->rows;
+		if (sink->min_latencies.at[batch->event])
+			sink->totals.slow_samples += batch->rows;
 	}
 	return sink->outgoing.is_last ? native_write_end(sink->writer) : NULL;
 }
@@ -160,6 +165,7 @@ void sink_destroy(struct sink *sink)
 	strset_deinit(&sink->remarks);
 	vec_deinit(&sink->columns);
 	vec_deinit(&sink->origins);
+	vec_deinit(&sink->min_latencies);
 	vec_deinit(&sink->watches);
 	vec_deinit(&sink->rows_shown);
 	native_writer_destroy(sink->writer);

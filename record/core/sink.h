@@ -49,6 +49,8 @@ struct sink_totals {
 	uint64_t losses[LOSS_KIND_COUNT];
 	uint64_t origins; /* BIT() of each event's provenance */
 	uint64_t samples_from[PROVENANCES];
+	/* The highest threshold of latency, and the samples of the events that have one. */
+	uint64_t min_latency, slow_samples;
 };
 
 /* Borrows `fd`; `copy`, which gets the same bytes and may be -1; and `kept`, which is shown every

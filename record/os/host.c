@@ -69,6 +69,7 @@ struct host host_read(const struct machine_options *machine)
 	host.hypervisor = (cpuinfo && strstr(cpuinfo, " hypervisor")) ||
 			  file_exists("%s/hypervisor/type", host.sysfs);
 	host.arm = *proc_field(cpuinfo, "CPU implementer");
+	host.amd = str_starts(proc_field(cpuinfo, "vendor_id"), "AuthenticAMD");
 	SCOPED(u64_vec_deinit) u64_vec cpus = { 0 };
 	machine_online_cpus(host.sysfs, &cpus);
 	host.online_cpus = cpus.len;

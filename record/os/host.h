@@ -14,7 +14,7 @@ struct host {
 	bool strict_paranoid;
 	/* Capabilities that count: those held only in a user namespace do not. */
 	bool sys_admin, perfmon, ipc_lock;
-	bool seccomp, hypervisor, arm;
+	bool seccomp, hypervisor, arm, amd;
 	uint64_t max_sample_rate; /* Hz, or NO_LIMIT */
 	uint64_t mlock_kb;	  /* kernel.perf_event_mlock_kb: for each online CPU */
 	uint64_t memlock;	  /* RLIMIT_MEMLOCK in bytes, or NO_LIMIT */

@@ -15,7 +15,8 @@
  * @property {Fact} facts
  * @property {{id: number, name: string, source: string, unit: string, samples: number, cost: Figure,
  *   has_addresses: number, has_strides: number, costliest: number, seconds: Figure, unsampled: Figure,
- *   measured: number, has_levels: number}} events  one may stand for several that share their time
+ *   measured: number, has_levels: number, why_no_levels: string}} events
+ *   one may stand for several that share their time
  * @property {{event: number, of: string, text: string}} caveats
  * @property {{event: number, activity: number, seconds: number}} activities
  * @property {Tally & {id: number, name: Name, order: number, tier: number, prefetched: number, period: number,

@@ -45,10 +45,10 @@ static void add_caveats(const struct result *events, size_t index, size_t pool,
 static void add_events(const struct dataset *dataset, const struct hotspots *hotspots,
 		       struct document *document)
 {
-	struct table *events =
-		page_table(document, "events",
-			   "id name source unit samples cost has_addresses "
-			   "has_strides costliest seconds unsampled measured has_levels");
+	struct table *events = page_table(
+		document, "events",
+		"id name source unit samples cost has_addresses "
+		"has_strides costliest seconds unsampled measured has_levels why_no_levels");
 	struct table *caveats = page_table(document, "caveats", "event of text");
 	const struct result *result = hotspots->levels;
 	size_t first =
@@ -67,17 +67,19 @@ static void add_events(const struct dataset *dataset, const struct hotspots *hot
 			add_caveats(hotspots->events, other, i, document, caveats);
 		}
 		uint64_t time = page_whole_time(result, i);
-		table_add_row(document, events,
-			      (struct cell[]){
-				      cell_integer(i), cell_text(buffer_str(&pool.names)),
-				      cell_text(buffer_str(&pool.sources)), cell_text(pool.unit),
-				      cell_integer(total.samples), cell_if_any(tally_cycles(total)),
-				      cell_integer(!!(pool.capabilities & CAP_DATA_ADDRESS)),
-				      cell_integer(!!(pool.capabilities & CAP_STRIDES)),
-				      cell_integer(i == first), cell_seconds(time),
-				      cell_seconds(time ? time - total.time : 0),
-				      cell_integer(dataset_has(dataset, CAP_CLOCK)),
-				      cell_integer(!!(pool.capabilities & CAP_LEVELS)) });
+		table_add_row(
+			document, events,
+			(struct cell[]){
+				cell_integer(i), cell_text(buffer_str(&pool.names)),
+				cell_text(buffer_str(&pool.sources)), cell_text(pool.unit),
+				cell_integer(total.samples), cell_if_any(tally_cycles(total)),
+				cell_integer(!!(pool.capabilities & CAP_DATA_ADDRESS)),
+				cell_integer(!!(pool.capabilities & CAP_STRIDES)),
+				cell_integer(i == first), cell_seconds(time),
+				cell_seconds(time ? time - total.time : 0),
+				cell_integer(dataset_has(dataset, CAP_CLOCK)),
+				cell_integer(!!(pool.capabilities & CAP_LEVELS)),
+				cell_text(provenance_why_no_levels(&dataset->events.at[i])) });
 	}
 }
 

@@ -9,10 +9,7 @@ function levelName(level) {
 /** @param {SampledEvent} event @param {Samples["levels"][]} levels */
 function levelTable(event, levels) {
   const placed = levels.filter(level => level.tier !== TIER_UNKNOWN), known = samplesOf(placed);
-  if (!known) {
-    return note("Memory levels are unknown: these samples have no data_src. Record with 'memrec -d COMMAND' or " +
-      "'perf mem record' to get them.");
-  }
+  if (!known) return note(event.why_no_levels);
   const timed = event.seconds !== null;
   const rows = (timed ? placed : levels).map(level => {
     const share = level.tier === TIER_UNKNOWN ? null : 100 * level.period / periodOf(placed);

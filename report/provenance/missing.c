@@ -1,4 +1,5 @@
 /* What the keys and filters need that the samples lack, and how to record it. */
+#include "base/human.h"
 #include "report/provenance/provenance.h"
 
 /* A key is held to the first of these columns that it reads. */
@@ -50,6 +51,43 @@ static void note_gap(const struct app *app, const struct event *event, const str
 		  event->name, gaps[gap].what,
 		  is_simulated && event_has(event, CAP_CLOCK | CAP_STALLS) ? "--source timer,sim"
 									   : gaps[gap].how);
+}
+
+const char *provenance_why_no_levels(const struct event *event)
+{
+	if (event->provenance == FROM_SIMULATOR)
+		return "Memory levels are unknown: these samples are of no access.";
+	if (event->provenance != FROM_HARDWARE)
+		return "Memory levels are unknown: these samples have no data_src. 'memrec -d "
+		       "COMMAND' gets it from a PMU or the simulator.";
+	if (!event_has(event, CAP_LEVELS))
+		return "Memory levels are unknown: this event was recorded without data_src. "
+		       "Record "
+		       "with 'memrec -d COMMAND' or 'perf mem record'.";
+	if (str_eq(event->pmu, "ibs_op"))
+		return "Memory levels are unknown: IBS gave none for these samples. It gives them "
+		       "only for loads and stores, and only from Linux 6.1 on.";
+	return "Memory levels are unknown: the CPU gave none for these samples. Only its memory "
+	       "events do, which 'memrec -d COMMAND' chooses; not for every access, and seldom in "
+	       "a VM.";
+}
+
+const char *provenance_unmet_threshold(const struct result *result, struct arena *arena)
+{
+	const struct dataset *dataset = result->dataset;
+	uint64_t highest = 0;
+	for (size_t i = 0; i < dataset->events.len; i++) {
+		uint64_t threshold = dataset->events.at[i].min_latency;
+		if (threshold && result->spans[query_event(&result->query, dataset, i)].rows)
+			return NULL;
+		highest = MAX(highest, threshold);
+	}
+	if (dataset->filter || highest <= LEAST_MIN_LATENCY)
+		return NULL;
+	return arena_printf(arena,
+			    "No sample reached the latency threshold of %s cycles. Record with a "
+			    "lower --ldlat, or for longer.",
+			    human_count(highest).text);
 }
 
 void provenance_note_no_samples(const struct app *app)

@@ -289,6 +289,17 @@ static const char *bias_describe(const struct dataset *dataset, const struct eve
 }
 
 /* People get it among the facts, and scripts among the notes too. */
+static void add_bias(const struct app *app, const char *text, struct document *document,
+		     struct buffer *all)
+{
+	struct cell cell = cell_text(text);
+	cell.tone = TONE_CAUTION;
+	document_add_fact(document, NULL, "Sampled", cell);
+	put_item(all, " ", text);
+	if (app->settings->format != FORMAT_TABLE)
+		notes_add(app->notes, "%s", text);
+}
+
 static void describe_bias(const struct app *app, const struct result *result,
 			  struct document *document)
 {
@@ -299,14 +310,12 @@ static void describe_bias(const struct app *app, const struct result *result,
 		if (!text || (result && result_rows(result) &&
 			      !result->spans[event - dataset->events.at].rows))
 			continue;
-		struct cell cell =
-			cell_text(arena_printf(&document->arena, "%s: %s", event->name, text));
-		cell.tone = TONE_CAUTION;
-		document_add_fact(document, NULL, "Sampled", cell);
-		put_item(&all, " ", cell.text);
-		if (app->settings->format != FORMAT_TABLE)
-			notes_add(app->notes, "%s", cell.text);
+		add_bias(app, arena_printf(&document->arena, "%s: %s", event->name, text), document,
+			 &all);
 	}
+	const char *unmet = result ? provenance_unmet_threshold(result, &document->arena) : NULL;
+	if (unmet)
+		add_bias(app, unmet, document, &all);
 	document_add_fact(document, "sampled", NULL, cell_text_if_any(buffer_str(&all)));
 }
 

@@ -19,6 +19,12 @@ const char *provenance_caches(const struct machine *machine, struct arena *arena
 /* A sentence on the time that a timer could not sample, or NULL if there is none. */
 const char *provenance_unsampled_time(const struct dataset *dataset, struct arena *arena);
 
+/* Sentences for an event none of whose samples has a level. */
+const char *provenance_why_no_levels(const struct event *event);
+/* Sentences for a trace whose events with a threshold of latency have no samples; or NULL. `result`
+ * is any query's over all samples. */
+const char *provenance_unmet_threshold(const struct result *result, struct arena *arena);
+
 void provenance_note_losses(const struct app *app);
 /* Notes that there is nothing to show, and what the filters need that the samples lack. */
 void provenance_note_no_samples(const struct app *app);

@@ -73,10 +73,7 @@ static void add_levels(const struct overview *overview, const struct event *even
 			"memory. They are left out of the levels' shares.",
 			human_count(total.samples - known.samples).text);
 	if (!known.samples)
-		table_add_remark(document, table,
-				 "Memory levels are unknown: these samples have no data_src. They "
-				 "need a PMU or "
-				 "'memrec --source sim'.");
+		table_add_remark(document, table, "%s", provenance_why_no_levels(event));
 	provenance_caveats(event, total, &document->arena, &table->remarks);
 }
 

@@ -18,6 +18,9 @@ static struct error *add_cpus(const struct sysfs *host, const char *value, u64_v
 		vec_append(cpus, &pmu->cpus);
 		return NULL;
 	}
+	vec_for_each(pmu, &host->offline)
+		if (!strcasecmp(pmu->name, value))
+			return sysfs_offline_error(pmu);
 	SCOPED(u64_vec_deinit) u64_vec listed = { 0 };
 	if (!parse_ranges(value, &listed) || !listed.len)
 		return error_new(ERR_UNSUPPORTED,

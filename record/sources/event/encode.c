@@ -74,18 +74,26 @@ static struct error *set_alias(const char *text, const term_vec *given, struct a
 	return NULL;
 }
 
+bool encode_alias(const struct sysfs_pmu *pmu, const char *alias, struct perf_event_attr *attr)
+{
+	const char *text = sysfs_lookup(&pmu->aliases, alias);
+	if (!text)
+		return false;
+	SCOPED(arena_deinit) struct arena arena = { 0 };
+	struct draft draft = { .pmu = pmu, .event.attr.type = pmu->type };
+	struct error *err = set_alias(text, &(term_vec){ 0 }, &arena, &draft);
+	bool sound = !err;
+	error_free(err);
+	*attr = draft.event.attr;
+	return sound;
+}
+
 bool encode_is_alias(const struct sysfs_pmu *pmu, const char *alias,
 		     const struct perf_event_attr *attr)
 {
-	const char *text = sysfs_lookup(&pmu->aliases, alias);
-	if (!text || attr->type != pmu->type)
-		return false;
-	SCOPED(arena_deinit) struct arena arena = { 0 };
-	struct draft draft = { .pmu = pmu };
-	struct error *err = set_alias(text, &(term_vec){ 0 }, &arena, &draft);
-	bool same = !err && draft.event.attr.config == attr->config;
-	error_free(err);
-	return same;
+	struct perf_event_attr own;
+	return attr->type == pmu->type && encode_alias(pmu, alias, &own) &&
+	       own.config == attr->config;
 }
 
 static bool is_software(const struct sysfs_pmu *pmu)
@@ -186,8 +194,10 @@ static struct error *read_name(struct encoder *encoder, const char *name, struct
 	*known = true;
 	if ((core || is_software(pmu)) && (alone || !alias) && read_generic(name, draft))
 		return NULL;
-	if (alias)
+	if (alias) {
+		draft->alias = name;
 		return set_alias(alias, &encoder->terms, encoder->arena, draft);
+	}
 	if (core && (read_power7(encoder, name, draft) || read_raw(encoder, name, draft)))
 		return NULL;
 	TRY(read_catalog(encoder, name, draft));
@@ -350,6 +360,11 @@ static bool names_pmu(const char *name, const struct sysfs_pmu *pmu)
 static struct error *unknown_event(const struct encoder *encoder)
 {
 	const struct event_spec *spec = encoder->spec;
+	vec_for_each(pmu, &encoder->host->offline)
+		if ((spec->terms && names_pmu(spec->name, pmu)) ||
+		    sysfs_lookup(&pmu->aliases, spec->name) ||
+		    (encoder->elsewhere && sysfs_pmu_has_entry(pmu, encoder->elsewhere)))
+			return sysfs_offline_error(pmu);
 	if (spec->terms && !encoder->elsewhere) {
 		SCOPED(words_deinit) struct words pmus = { 0 };
 		vec_for_each(pmu, &encoder->host->pmus)

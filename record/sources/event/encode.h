@@ -16,6 +16,7 @@ struct draft {
 	bool unit_chosen;	     /* a term of the user's said what IBS's period counts */
 	bool takes_ldlat;	     /* it has a threshold for --ldlat to set */
 	unsigned types;		     /* of enum access_type, if it samples only these; else 0 */
+	const char *alias;	     /* the name in sysfs that it was asked for by, or NULL */
 	const char *helper;	     /* an event that must come before it in its group, or NULL */
 	const struct event_entry *entry; /* what the host's catalogue says of it, or NULL */
 	const struct cpu_limit *limit;	 /* from cpu=, or NULL */
@@ -27,6 +28,8 @@ typedef VEC(struct draft) draft_vec;
  * says and no more: the encoding, the modifiers, and a rate if a term gives one. */
 struct error *encode_event(const struct sysfs *host, const struct event_spec *spec,
 			   struct arena *arena, draft_vec *drafts);
+/* False if the PMU has no such alias, or one that cannot be read. */
+bool encode_alias(const struct sysfs_pmu *pmu, const char *alias, struct perf_event_attr *attr);
 /* Whether `attr` selects the same event as this alias of the PMU. */
 bool encode_is_alias(const struct sysfs_pmu *pmu, const char *alias,
 		     const struct perf_event_attr *attr);

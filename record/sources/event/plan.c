@@ -22,6 +22,16 @@ struct error *plan_check_cpus(const u64_vec *asked, const u64_vec *online)
 	return NULL;
 }
 
+void planned_silence(struct planned_event *event)
+{
+	struct perf_event_attr *attr = &event->attr;
+	event->silent = true;
+	event->precise_ladder = false;
+	event->optional_fields = event->min_latency = 0;
+	attr->sample_period = attr->freq = attr->precise_ip = 0;
+	attr->sample_type &= COMMON_SAMPLE_FIELDS;
+}
+
 void plan_limit_call_chain(struct perf_event_attr *attr)
 {
 	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)

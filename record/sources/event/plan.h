@@ -16,6 +16,11 @@
 	.type = PERF_TYPE_SOFTWARE, .size = sizeof(struct perf_event_attr), \
 	.config = PERF_COUNT_SW_DUMMY, .exclude_kernel = 1, .exclude_hv = 1
 
+/* What the records of every event have, so that events can share a ring. */
+#define COMMON_SAMPLE_FIELDS                                                            \
+	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \
+	 PERF_SAMPLE_CPU)
+
 struct planned_event {
 	const char *name, *pmu; /* static, or in the plan's arena */
 	enum provenance provenance;
@@ -51,6 +56,9 @@ struct plan {
 void plan_deinit(struct plan *plan);
 /* Fails if -C names a CPU that is not online. */
 struct error *plan_check_cpus(const u64_vec *asked, const u64_vec *online);
+
+/* Makes it an event that only runs, so that others can be in its group: it takes no samples. */
+void planned_silence(struct planned_event *event);
 
 /* Call it whenever exclude_kernel changes. Recent kernels ask for the right to sample the kernel
  * unless the call chain leaves it out too. */

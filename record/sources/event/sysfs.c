@@ -6,6 +6,7 @@
 #include "base/cli/suggest.h"
 #include "base/file.h"
 #include "base/parse.h"
+#include "fmt/perf_abi/abi.h"
 
 struct lazy_catalog {
 	struct pmu_catalog_options options; /* its lists are borrowed */
@@ -61,22 +62,19 @@ static struct error *read_pmu(struct sysfs *host, const char *devices, const cha
 	bool core = cpus || str_eq(name, "cpu");
 	if (!cpus)
 		cpus = file_read_text("%s/cpumask", dir);
-	/* The cores of this kind are all offline. */
-	if (cpus && !*cpus)
-		return NULL;
 
-	vec_push(&host->pmus, (struct sysfs_pmu){ .name = name,
-						  .dir = dir,
-						  .type = type,
-						  .core = core && !str_starts(name, "arm_spe") });
-	struct sysfs_pmu *pmu = vec_last(&host->pmus);
-	host->cores += pmu->core;
+	sysfs_pmu_vec *list = cpus && !*cpus ? &host->offline : &host->pmus;
+	vec_push(list, (struct sysfs_pmu){ .name = name,
+					   .dir = dir,
+					   .type = type,
+					   .core = core && !str_starts(name, "arm_spe") });
+	struct sysfs_pmu *pmu = vec_last(list);
 	pmu->max_precise = sysfs_capability(pmu, "max_precise", MOST_PRECISE);
 	SCOPED(free_ptr) char *identifier = file_read_text("%s/identifier", dir);
 	pmu->identifier = identifier ? arena_strdup(arena, identifier) : NULL;
 	read_entries(arena_printf(arena, "%s/format", dir), arena, &pmu->formats);
 	read_entries(arena_printf(arena, "%s/events", dir), arena, &pmu->aliases);
-	if (cpus && !parse_ranges(cpus, &pmu->cpus))
+	if (cpus && *cpus && !parse_ranges(cpus, &pmu->cpus))
 		return error_new(ERR_FORMAT, "%s: '%s' is not a list of CPUs", dir, cpus);
 	return NULL;
 }
@@ -106,6 +104,28 @@ static void find_cpus(const char *sysfs, struct sysfs *host)
 			if (!listed.len || u64_vec_has(&listed, *cpu))
 				vec_push(&pmu->cpus, *cpu);
 	}
+}
+
+/* Some drivers go on listing the CPUs that are offline. */
+static void set_aside_offline(struct sysfs *host)
+{
+	size_t kept = 0;
+	vec_for_each(pmu, &host->pmus)
+		if (pmu->cpus.len)
+			host->pmus.at[kept++] = *pmu;
+		else
+			vec_push(&host->offline, *pmu);
+	host->pmus.len = kept;
+}
+
+static uint64_t read_kernel_release(const struct machine_options *machine, const char *sysfs)
+{
+	if (!machine->procfs && !str_eq(sysfs, "/sys"))
+		return 0;
+	SCOPED(free_ptr)
+	char *text = file_read_text("%s/sys/kernel/osrelease", machine->procfs ?: "/proc");
+	char *dot = text ? strchr(text, '.') : NULL;
+	return dot ? KERNEL_RELEASE(strtoull(text, NULL, 10), strtoull(dot + 1, NULL, 10)) : 0;
 }
 
 struct error *sysfs_catalog(const struct sysfs *host, const str_vec *wanted, struct notes *notes,
@@ -181,24 +201,40 @@ struct error *sysfs_read(const struct machine_options *machine, struct sysfs *ho
 		TRY(read_pmu(host, devices, *name));
 	vec_sort(&host->pmus, compare_pmus);
 	find_cpus(sysfs, host);
+	vec_for_each(pmu, &host->pmus)
+		host->cores += pmu->core;
+	set_aside_offline(host);
+	host->kernel = read_kernel_release(machine, sysfs);
 	return NULL;
 }
 
-void sysfs_deinit(struct sysfs *host)
+static void pmus_deinit(sysfs_pmu_vec *pmus)
 {
-	vec_for_each(pmu, &host->pmus) {
+	vec_for_each(pmu, pmus) {
 		vec_deinit(&pmu->cpus);
 		vec_deinit(&pmu->formats);
 		vec_deinit(&pmu->aliases);
 	}
+	vec_deinit(pmus);
+}
+
+void sysfs_deinit(struct sysfs *host)
+{
+	pmus_deinit(&host->pmus);
+	pmus_deinit(&host->offline);
 	if (host->names) {
 		pmu_catalog_deinit(&host->names->catalog);
 		notes_deinit(&host->names->notes);
 		words_deinit(host->event_names);
 	}
-	vec_deinit(&host->pmus);
 	vec_deinit(&host->cpus);
 	arena_deinit(&host->arena);
+}
+
+struct error *sysfs_offline_error(const struct sysfs_pmu *pmu)
+{
+	return error_new(ERR_UNSUPPORTED,
+			 "the PMU %s has no CPU online; `chcpu -e` brings CPUs online", pmu->name);
 }
 
 const char *sysfs_lookup(const sysfs_entry_vec *entries, const char *name)

@@ -12,8 +12,6 @@
 #include "record/os/machine.h"
 #include "record/sources/event/cpu_id.h"
 
-enum { MOST_PRECISE = 3 }; /* of precise_ip */
-
 struct sysfs_entry {
 	const char *name, *text;
 };
@@ -28,16 +26,23 @@ struct sysfs_pmu {
 	u64_vec cpus; /* those of its CPUs that are online */
 	sysfs_entry_vec formats, aliases;
 	uint64_t max_precise; /* the highest precise_ip that may work */
+	bool lacks_threshold; /* the kernel was found to have no register for ldlat */
 };
 
+typedef VEC(struct sysfs_pmu) sysfs_pmu_vec;
+
+#define KERNEL_RELEASE(major, minor) ((major)*1000 + (minor))
+
 struct sysfs {
-	const char *root;	    /* stands for /sys */
-	VEC(struct sysfs_pmu) pmus; /* by name, but cpu_core before cpu_atom */
-	size_t cores;		    /* how many are core PMUs: several on a hybrid CPU */
-	u64_vec cpus;		    /* those online */
-	struct cpu_id cpu;	    /* unknown with --sysfs, unless --cpuid tells */
-	bool native;		    /* neither of those options describes another machine */
-	const char *cpuid;	    /* `cpu` as text, or NULL */
+	const char *root;      /* stands for /sys */
+	sysfs_pmu_vec pmus;    /* by name, but cpu_core before cpu_atom */
+	sysfs_pmu_vec offline; /* the PMUs besides, none of whose CPUs is online */
+	uint64_t kernel;   /* KERNEL_RELEASE(); unknown, 0, with --sysfs unless --procfs tells */
+	size_t cores;	   /* how many are core PMUs: several on a hybrid CPU */
+	u64_vec cpus;	   /* those online */
+	struct cpu_id cpu; /* unknown with --sysfs, unless --cpuid tells */
+	bool native;	   /* neither of those options describes another machine */
+	const char *cpuid; /* `cpu` as text, or NULL */
 	struct lazy_catalog *names; /* see sysfs_catalog() */
 	struct words *event_names;  /* empty until names_suggest_event() needs them */
 	struct arena arena;
@@ -57,6 +62,9 @@ void sysfs_catalog_notes(const struct sysfs *host, struct notes *notes);
 bool sysfs_has_catalog(const struct sysfs *host);
 /* Whether the PMU counts this event of the catalogue, by its Unit and Compat. */
 bool sysfs_pmu_has_entry(const struct sysfs_pmu *pmu, const struct event_entry *entry);
+
+/* For what needs one of the host's `offline`. */
+struct error *sysfs_offline_error(const struct sysfs_pmu *pmu);
 
 /* The entry's text, or NULL. */
 const char *sysfs_lookup(const sysfs_entry_vec *entries, const char *name);

@@ -120,6 +120,20 @@ struct error *diagnose_open(const struct host *host, const struct planned_event 
 			 cause);
 }
 
+struct error *diagnose_precision(const struct host *host, const struct planned_event *event,
+				 unsigned most)
+{
+	if (!most)
+		return error_new(ERR_UNSUPPORTED,
+				 "this machine can sample %s, but not precisely%s: leave out the "
+				 "modifier p",
+				 event->name, host->hypervisor ? " (usual in a VM)" : "");
+	return error_new(ERR_UNSUPPORTED,
+			 "this machine cannot sample %s so precisely: the most is :%.*s, which :P "
+			 "finds by itself",
+			 event->name, (int)most, "ppp");
+}
+
 struct error *diagnose_attach(pid_t tid)
 {
 	return error_new(ERR_UNSUPPORTED,
@@ -160,5 +174,9 @@ const char *diagnose_no_pmu(const struct host *host)
 	if (host->hypervisor)
 		return "the hypervisor does not pass memory sampling through: use a bare-metal "
 		       "machine, or record on the host";
+	if (host->amd)
+		return "AMD's IBS is missing: many BIOSes have it off by default, so look there "
+		       "for "
+		       "a setting named IBS, usually under AMD CBS";
 	return NULL;
 }

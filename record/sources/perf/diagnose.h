@@ -19,6 +19,9 @@ int event_paranoid_needed(const struct planned_event *event, bool per_cpu);
 /* For perf_event_open's `errnum`. */
 struct error *diagnose_open(const struct host *host, const struct planned_event *event,
 			    bool per_cpu, int errnum);
+/* For an event that the kernel takes only with a precise_ip of `most` or less. */
+struct error *diagnose_precision(const struct host *host, const struct planned_event *event,
+				 unsigned most);
 /* For EACCES on another task, when the same event opens on our own. */
 struct error *diagnose_attach(pid_t tid);
 struct error *diagnose_descriptors(const struct host *host, uint64_t needed);

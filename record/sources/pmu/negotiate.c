@@ -7,7 +7,8 @@
 #include "record/os/descriptors.h"
 #include "record/sources/perf/diagnose.h"
 
-enum { SPE_PRIVILEGED_TERMS = 0x6 /* pa_enable, pct_enable */, MEM_LOADS_AUX = 0x8203 };
+enum { SPE_PRIVILEGED_TERMS = 0x6 /* pa_enable, pct_enable */ };
+enum { MEM_LOADS_AUX = 0x8203, INTEL_INSTRUCTIONS = 0xc0 };
 
 /* One event as it is offered to the kernel. */
 struct offer {
@@ -101,6 +102,18 @@ static void sample_whole_cpus(struct offer *offer)
 	offer->per_cpu |= str_starts(offer->event->pmu, "ibs_");
 }
 
+/* From Redwood Cove on, only fixed counter 0 samples instructions:ppp, and it has no latencies. */
+static void drop_weights(struct offer *offer)
+{
+	struct perf_event_attr *attr = &offer->attr;
+	bool instructions = attr->type == PERF_TYPE_HARDWARE
+				    ? (uint32_t)attr->config == PERF_COUNT_HW_INSTRUCTIONS
+				    : attr->config == INTEL_INSTRUCTIONS;
+	if (instructions && attr->precise_ip == MOST_PRECISE && !offer->event->precise_ladder &&
+	    offer->event->optional_fields & SAMPLE_WEIGHT_STRUCT)
+		attr->sample_type &= ~(SAMPLE_WEIGHT_STRUCT | PERF_SAMPLE_WEIGHT);
+}
+
 /* In the order in which they are tried. sample_id_all is not among them: every kernel that has
  * PERF_SAMPLE_IDENTIFIER has it too. */
 static const struct concession {
@@ -139,6 +152,10 @@ static const struct concession {
 	{ sample_whole_cpus,
 	  { EINVAL },
 	  "all processes were sampled, because IBS cannot follow a task before Linux 6.2" },
+	{ drop_weights,
+	  { EINVAL },
+	  "the instructions' retire latencies were not recorded: this CPU has them with :pp, and "
+	  "not with :ppp" },
 };
 
 /* A leader and its members. */
@@ -244,11 +261,9 @@ static bool add_aux_leader(struct group *group)
 	struct perf_event_attr *attr = &aux.attr, *old = &plan->events.at[first].attr;
 	aux.name = "mem-loads-aux";
 	aux.leader = NO_LEADER;
-	aux.silent = true;
-	aux.precise_ladder = false;
-	aux.min_latency = 0;
+	planned_silence(&aux);
 	attr->config = MEM_LOADS_AUX;
-	attr->config1 = attr->precise_ip = 0;
+	attr->config1 = 0;
 	attr->mmap = attr->mmap2 = attr->mmap_data = attr->comm = attr->comm_exec = attr->task = 0;
 	attr->disabled = old->disabled;
 	attr->enable_on_exec = old->enable_on_exec;
@@ -269,6 +284,23 @@ static bool add_aux_leader(struct group *group)
 	return true;
 }
 
+/* The error if the refused event opens with less precision than it asks for, and else NULL. */
+static struct error *blame_precision(struct group group, uint64_t made)
+{
+	size_t index = group.refused;
+	struct planned_event *event = &group.plan->events.at[index];
+	if (event->precise_ladder || !event->attr.precise_ip)
+		return NULL;
+	SCOPED(free_ptr)
+	struct offer *accepted = xcalloc(group.plan->events.len, sizeof(*accepted));
+	event->precise_ladder = true;
+	try_group(&group, made, accepted);
+	event->precise_ladder = false;
+	return accepted[index].event
+		       ? diagnose_precision(group.host, event, accepted[index].attr.precise_ip)
+		       : NULL;
+}
+
 static struct error *find_concessions(struct group *group, uint64_t *made)
 {
 	bool forbidden = false;
@@ -281,6 +313,8 @@ static struct error *find_concessions(struct group *group, uint64_t *made)
 		 */
 		forbidden |= errnum == EACCES && str_starts(event->pmu, "ibs_") &&
 			     !host_permits(group->host, event_paranoid_needed(event, false));
+		if (!next && !forbidden)
+			TRY(blame_precision(*group, *made));
 		if (!next)
 			return diagnose_open(
 				group->host, event,

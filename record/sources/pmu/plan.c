@@ -66,9 +66,13 @@ static struct error *adjust(const struct planning *planning, struct draft *draft
 		return error_new(ERR_USAGE, "it is a %s event, which --source rules out",
 				 software ? "software" : "hardware");
 	apply_options(planning, &draft->event);
+	amd_forward_to_ibs(planning, draft);
 	const struct family *family = family_of(planning->host, draft->pmu);
 	if (family)
 		TRY(family->adjust(planning, draft));
+	const char *lack = family_why_no_levels(planning->host, draft->pmu);
+	if (lack)
+		notes_add(&planning->plan->notes, "%s", lack);
 	return check_types(planning, draft);
 }
 
@@ -121,15 +125,20 @@ static void place(const struct planning *planning, const struct sysfs_pmu *pmu, 
 		vec_push(&plan->events, event);
 }
 
-/* Puts the event that a member depends on at the head of the group, unless the user has. */
+/* Puts the event that a member depends on at the head of the group, unless the user has. The same
+ * code under another name is an event that the user wants samples of. */
 static struct error *place_helper(const struct planning *planning, const draft_vec *drafts,
 				  const struct draft *member)
 {
 	const struct sysfs_pmu *pmu = member->pmu;
-	for (const struct draft *earlier = drafts->at; earlier < member; earlier++)
-		if (earlier->pmu == pmu &&
-		    (earlier->helper || encode_is_alias(pmu, member->helper, &earlier->event.attr)))
+	for (struct draft *earlier = drafts->at; earlier < member; earlier++) {
+		if (earlier->pmu != pmu)
+			continue;
+		if (earlier->alias && !strcasecmp(earlier->alias, member->helper))
+			planned_silence(&earlier->event);
+		if (earlier->helper || encode_is_alias(pmu, member->helper, &earlier->event.attr))
 			return NULL;
+	}
 	struct event_spec spec = { .text = arena_printf(&planning->plan->arena, "%s/%s/", pmu->name,
 							member->helper),
 				   .name = pmu->name,
@@ -138,11 +147,13 @@ static struct error *place_helper(const struct planning *planning, const draft_v
 	SCOPED(vec_release) draft_vec helpers = { 0 };
 	TRY(make_drafts(planning, &spec, &helpers));
 	vec_for_each(helper, &helpers) {
+		planned_silence(&helper->event);
 		/* It must need no more privilege than the member. */
 		struct perf_event_attr *attr = &helper->event.attr;
 		attr->exclude_user = member->event.attr.exclude_user;
 		attr->exclude_kernel = member->event.attr.exclude_kernel;
 		attr->exclude_hv = member->event.attr.exclude_hv;
+		attr->exclude_guest = member->event.attr.exclude_guest;
 		attr->pinned = member->event.attr.pinned;
 		attr->exclusive = member->event.attr.exclusive;
 		helper->event.modes_chosen = member->event.modes_chosen;
@@ -328,7 +339,8 @@ static void add_tracking(const struct target *target, bool aux, struct plan *pla
 	struct planned_event dummy = { .name = "dummy",
 				       .pmu = "software",
 				       .provenance = FROM_SOFTWARE,
-				       .attr = { DUMMY_ATTR, .context_switch = aux },
+				       .attr = { DUMMY_ATTR, .sample_period = 1,
+						 .context_switch = aux },
 				       .leader = NO_LEADER,
 				       .silent = true,
 				       .undelayed = true };
@@ -342,10 +354,9 @@ static void complete(const struct target *target, bool aux, struct planned_event
 {
 	struct perf_event_attr *attr = &event->attr;
 	attr->size = sizeof(*attr);
-	attr->sample_type |= PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
-			     PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
+	attr->sample_type |= COMMON_SAMPLE_FIELDS;
 	/* Software events other than clocks are rare enough to sample each. */
-	if (!attr->sample_period) {
+	if (!attr->sample_period && !event->silent) {
 		attr->freq = event->provenance == FROM_HARDWARE ||
 			     (attr->type == PERF_TYPE_SOFTWARE && generic_is_clock(attr));
 		attr->sample_period = attr->freq ? DEFAULT_HZ : 1;

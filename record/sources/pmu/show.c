@@ -188,6 +188,8 @@ struct error *show_events(const struct machine_options *machine,
 				 "{load,store,prefetch}[-misses]\n");
 		libpfm_list(host.native ? NULL : &host.cpu, &host.arena, &names);
 	}
+	vec_for_each(pmu, &host.offline)
+		buffer_printf(out, "\nPMU %s has no CPU online.\n", pmu->name);
 	vec_for_each(pmu, &host.pmus)
 		list_pmu(pmu, out);
 	if (names.len)

@@ -41,8 +41,8 @@ ATOM = [(10, 0x5d0, 30), (10, 0x6d0, 0)]
 @pytest.mark.parametrize("machine, cpuid, expected, precise", [
     ("nehalem", "GenuineIntel-6-1A", [(4, 0x100b, 30)], [2]),
     ("skylake", "GenuineIntel-6-55-4", [LOADS, (4, 0x82d0, 0)], [3, 3]),
-    ("sapphirerapids", "GenuineIntel,6,143,8", [AUX, LOADS, STORES], [2, 2, 3]),
-    ("alderlake", "GenuineIntel-6-97", [AUX, LOADS, STORES, *ATOM], [2, 2, 3, 2, 3]),
+    ("sapphirerapids", "GenuineIntel,6,143,8", [AUX, LOADS, STORES], [0, 2, 3]),
+    ("alderlake", "GenuineIntel-6-97", [AUX, LOADS, STORES, *ATOM], [0, 2, 3, 2, 3]),
     ("meteorlake", "GenuineIntel-6-AA-4", [LOADS, STORES, *ATOM], [2, 3, 3, 3]),
     ("zen3", "AuthenticAMD-25-1", [(11, 1 << 19, 0)], [0]),
     ("zen5", "AuthenticAMD-26-2-1", [(11, 1 << 19, 0)], [0]),
@@ -60,7 +60,8 @@ def test_default_plan(on, machine, cpuid, expected, precise):
     for event in events:
         assert list(event) == FIELDS
         assert event["cpus"] == {"cpu_core": P_CORES, "cpu_atom": E_CORES}.get(event["pmu"], ALL)
-        assert ({"ADDR", "DATA_SRC", "WEIGHT_STRUCT"} <= set(event["sample_type"])) == (event["name"] != "dummy")
+        silent = codes([event])[0] in (AUX, DUMMY)
+        assert ({"ADDR", "DATA_SRC", "WEIGHT_STRUCT"} <= set(event["sample_type"])) != silent
         assert ("REGS_INTR" in event["sample_type"]) == (machine == "power7")
         needs_aux = AUX in expected and event["config"] == "0x1cd"
         assert event["leader"] == (events[0]["name"] if needs_aux else None)
@@ -89,6 +90,7 @@ def test_default_plan(on, machine, cpuid, expected, precise):
     ("skylake", "-e L1-dcache-load-misses,LLC-stores,branch-misses", [(3, 0x10000, 0), (3, 0x102, 0), (0, 5, 0)]),
     ("skylake", "-e uncore_imc/cas_count_read/,faults/period=5/", [(14, 0x304, 0), (1, 2, 0), DUMMY]),
     ("zen3", "-e cpu/event=0x28f,umask=3/,ibs_op/cnt_ctl=1/", [(4, 0x20000038f, 0), (11, 1 << 19, 0)]),
+    ("zen3", "-e cycles:pp,r76:p,rc1:p,cycles", [(11, 0, 0), (11, 0, 0), (11, 1 << 19, 0), (0, 0, 0)]),
     ("sapphirerapids", "-e cpu/mem-loads,ldlat=30/", [AUX, LOADS]),
     ("sapphirerapids", "-e r1cd --ldlat 30", [AUX, LOADS]),
     ("sapphirerapids", "-e {cpu/mem-loads-aux/,cpu/mem-loads,ldlat=30/}:P", [AUX, LOADS]),
@@ -136,6 +138,7 @@ def test_cpus_are_those_online(tmp_path):
     ("nehalem", "", "no store event"),
     ("ivybridge", "--cpuid GenuineIntel-6-3E", "take turns on one counter"),
     ("zen3", "-c 1000", "the period is 992"),
+    ("zen3", "-e cycles:p -c 1000", "the period is 992"),
     ("zen3", "--ldlat 200", "--ldlat has no effect"),
     ("zen3", "-t load", "cannot be limited to loads"),
     ("neoverse-n1", "-c 10", "the period is 1024"),
@@ -156,6 +159,7 @@ def test_it_says_where_it_gives_less(on, machine, argv, message):
     ("neoverse-n1", "--ldlat 4096", "1 to 4095"),
     ("neoverse-n1", "-F 99", "-c"),
     ("zen3", "--all-user", "swfilt"),
+    ("zen3", "-e cycles:upp", "IBS cannot sample user or kernel mode alone"),
     ("zen3", "-e {cycles,ibs_op//}", "another PMU"),
     ("alderlake", "-e cpu_atom/mem-loads/ -C 0", "none of the CPUs"),
     ("skylake", "-C 8", "not online"),

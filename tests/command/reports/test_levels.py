@@ -79,3 +79,15 @@ def test_instructions_that_access_no_memory_dilute_no_share(tmp_path):
     (row,) = rows(tmp_path / "t", "pid", "--fields=l1,ram,mean")
     assert (row["l1"], row["ram"], row["mean"]) == ("75.00", "25.00", "300.00")
     assert re.search(r"^L1 hit +3 +75.00%", memrep("-i", tmp_path / "t").stdout, re.M)
+
+
+@pytest.mark.parametrize("options, cause", [
+    ({}, "the CPU gave none"),
+    ({"pmu": (11, "ibs_op"), "cpuid": "AuthenticAMD,25,1,1"}, "only from Linux 6.1"),
+    ({"pmu": (1, "software")}, "from a PMU or the simulator"),
+])
+def test_samples_without_a_level_get_the_cause_that_fits_their_source(tmp_path, options, cause):
+    with Writer(tmp_path / "t", [("event", 2)], **options) as w:
+        w.sample(9, 7, 7, BASE, BASE, NOTHING)
+    assert cause in " ".join(memrep("-i", tmp_path / "t").stdout.split())
+    assert cause in memrep("html", "-i", tmp_path / "t", "-o", "-").stdout

@@ -3,7 +3,7 @@
 import collections
 
 import pytest
-from harness import WORKLOADS, build, rows, simulate, totals
+from harness import WORKLOADS, build, memrep, rows, simulate, totals
 from machine import needs
 
 pytestmark = [needs("valgrind", "4k-pages"), pytest.mark.once]
@@ -93,6 +93,14 @@ def test_ldlat_keeps_only_slower_loads(record):
     slow = record("--ldlat=100", "-t", "load")
     assert min(map(int, totals(slow, "local_weight").keys() - {""})) >= 100
     assert totals(slow, "sym", "-F", "period", column="period")["chase"] == pytest.approx(STEPS, rel=0.1)
+
+
+@pytest.mark.parametrize("types, view", [("load", []), ("load,store", ["--sort=sym", "--format=csv"])])
+def test_a_threshold_that_no_load_reaches_is_named(types, view):
+    said = simulate("--no-heap", "--ldlat=60000", "-c100", "-t", types, "true").stderr
+    assert "threshold of 60,000 cycles: lower --ldlat" in said and "lower -c" not in said
+    done = memrep(*view)
+    assert "threshold of 60,000 cycles" in " ".join((done.stdout + done.stderr).split())
 
 
 def test_time_is_the_same_in_every_run(record):

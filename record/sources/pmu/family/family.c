@@ -11,7 +11,7 @@ struct error *family_read_host(const struct machine_options *machine, struct sys
 {
 	TRY(sysfs_read(machine, host));
 	if (str_eq(host->root, "/sys"))
-		intel_wake_pebs(host, kernel_event_open);
+		intel_probe_pebs(host, kernel_event_open);
 	return NULL;
 }
 
@@ -29,9 +29,18 @@ const char *family_why_none(const struct sysfs *host)
 	vec_for_each(pmu, &host->pmus)
 		if (family_of(host, pmu))
 			return NULL;
+	vec_for_each(pmu, &host->offline)
+		if (family_of(host, pmu))
+			return "the PMU that samples memory accesses has no CPU online";
 	return host->cores
 		       ? "this machine's PMU cannot sample memory accesses (no PEBS, IBS or SPE)"
 		       : "this machine has no PMU to sample memory accesses (usual in a VM)";
+}
+
+const char *family_why_no_levels(const struct sysfs *host, const struct sysfs_pmu *pmu)
+{
+	const struct family *family = family_of(host, pmu);
+	return family && family->why_no_levels ? family->why_no_levels(host, pmu) : NULL;
 }
 
 void family_add(const struct planning *planning, const struct sysfs_pmu *pmu, const char *terms,

@@ -21,6 +21,8 @@ struct planning {
 struct family {
 	const char *name;
 	bool (*owns)(const struct sysfs *host, const struct sysfs_pmu *pmu);
+	/* Why the PMU's samples will lack what they are taken for, or NULL. May be NULL itself. */
+	const char *(*why_no_levels)(const struct sysfs *host, const struct sysfs_pmu *pmu);
 	/* Appends event strings. */
 	void (*choose)(const struct planning *planning, const struct sysfs_pmu *pmu,
 		       str_vec *events);
@@ -30,17 +32,21 @@ struct family {
 
 extern const struct family intel_family, amd_family, arm_family, power7_family, power_family;
 
-/* sysfs_read() for those who ask the families. On this machine it includes intel_wake_pebs(). */
+/* sysfs_read() for those who ask the families. On this machine it includes intel_probe_pebs(). */
 struct error *family_read_host(const struct machine_options *machine, struct sysfs *host);
-/* Linux sets PEBS up when the first hardware event since boot is opened, and until then gives a
- * max_precise of 0. This opens one and asks again. If that is refused, PEBS is taken to be there,
- * so that the user hears the cause of the refusal. */
-void intel_wake_pebs(struct sysfs *host, event_open_fn *open_event);
+/* Opens the load event for a moment, to learn what sysfs does not tell. Linux sets PEBS up when the
+ * first hardware event since boot is opened, and until then gives a max_precise of 0. If the event
+ * is refused, PEBS is taken to be there, so that the user hears the cause of the refusal. */
+void intel_probe_pebs(struct sysfs *host, event_open_fn *open_event);
+/* The kernel hands cycles:p and the like to IBS, whose rules then hold. This does so beforehand. */
+void amd_forward_to_ibs(const struct planning *planning, struct draft *draft);
 
 /* NULL if the PMU is NULL, or cannot sample memory accesses. */
 const struct family *family_of(const struct sysfs *host, const struct sysfs_pmu *pmu);
 /* NULL if some PMU can sample memory accesses, and else why none can. */
 const char *family_why_none(const struct sysfs *host);
+/* Why a PMU that samples memory accesses will tell nothing about them; else NULL. */
+const char *family_why_no_levels(const struct sysfs *host, const struct sysfs_pmu *pmu);
 
 /* For the families' use. */
 

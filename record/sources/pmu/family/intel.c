@@ -1,12 +1,13 @@
 /* Intel PEBS: one event for loads slower than a threshold, and on most cores one for stores. Each
  * kind of core in a hybrid CPU is a PMU of its own, with its own codes. */
+#include <errno.h>
 #include <inttypes.h>
 
 #include "record/sources/pmu/family/family.h"
 
 enum { DEFAULT_LDLAT = 30, LEAST_LDLAT = 3, MOST_LDLAT = 0xffff };
 /* The event and umask bits of config, by which the kernel too knows these events. */
-enum { SELECTOR = 0xffff, INSTRUCTIONS = 0xc0 };
+enum { SELECTOR = 0xffff };
 enum model {
 	SANDY_BRIDGE = 0x2a,
 	SANDY_BRIDGE_EP = 0x2d,
@@ -32,20 +33,21 @@ static bool has_memory_events(const struct sysfs_pmu *pmu)
 	return str_starts(pmu->name, "cpu") && (has(pmu, "mem-loads") || has(pmu, "mem-stores"));
 }
 
-void intel_wake_pebs(struct sysfs *host, event_open_fn *open_event)
+void intel_probe_pebs(struct sysfs *host, event_open_fn *open_event)
 {
 	vec_for_each(pmu, &host->pmus) {
-		if (pmu->max_precise || !has_memory_events(pmu))
+		struct perf_event_attr attr;
+		if (!has_memory_events(pmu) || !sysfs_has_term(pmu, "ldlat") ||
+		    !encode_alias(pmu, "mem-loads", &attr))
 			continue;
-		struct perf_event_attr attr = { .type = pmu->type,
-						.size = sizeof(attr),
-						.config = INSTRUCTIONS,
-						.disabled = 1,
-						.exclude_kernel = 1,
-						.exclude_hv = 1 };
+		attr.size = sizeof(attr);
+		attr.disabled = attr.exclude_kernel = attr.exclude_hv = 1;
 		SCOPED(close_fd) int fd = open_event(&attr, 0, -1, -1);
-		pmu->max_precise =
-			fd < 0 ? MOST_PRECISE : sysfs_capability(pmu, "max_precise", MOST_PRECISE);
+		pmu->lacks_threshold = fd < 0 && errno == ENXIO;
+		if (fd >= 0 || pmu->lacks_threshold)
+			pmu->max_precise = sysfs_capability(pmu, "max_precise", MOST_PRECISE);
+		else if (!pmu->max_precise)
+			pmu->max_precise = MOST_PRECISE;
 	}
 }
 
@@ -53,6 +55,15 @@ void intel_wake_pebs(struct sysfs *host, event_open_fn *open_event)
 static bool owns(const struct sysfs *host UNUSED, const struct sysfs_pmu *pmu)
 {
 	return has_memory_events(pmu) && pmu->max_precise;
+}
+
+/* KVM passes PEBS through without the threshold's register, and without the part of a record that
+ * tells of memory. The store event then opens, but has nothing to say. */
+static const char *why_no_levels(const struct sysfs *host UNUSED, const struct sysfs_pmu *pmu)
+{
+	return pmu->lacks_threshold
+		       ? "the hypervisor's PEBS gives no levels, data addresses or latencies"
+		       : NULL;
 }
 
 static void choose(const struct planning *planning, const struct sysfs_pmu *pmu, str_vec *events)
@@ -108,17 +119,17 @@ static struct error *adjust(const struct planning *planning, struct draft *draft
 	struct planned_event *event = &draft->event;
 	const struct sysfs_pmu *pmu = draft->pmu;
 	bool loads = selects(draft, "mem-loads"), stores = selects(draft, "mem-stores");
-	event->silent = selects(draft, "mem-loads-aux");
-	draft->types = loads || event->silent ? ACCESS_LOAD : stores ? ACCESS_STORE : 0;
+	draft->types = loads || selects(draft, "mem-loads-aux") ? ACCESS_LOAD
+		       : stores					? ACCESS_STORE
+								: 0;
 	/* Without PEBS these give no address and no source. */
-	bool has_address = draft->types || (draft->entry && draft->entry->has_address);
+	bool has_address = loads || stores || (draft->entry && draft->entry->has_address);
 	if (has_address && !event->attr.precise_ip)
 		event->precise_ladder = true;
 	if (event->precise_ladder) {
-		bool capped =
-			draft->types == ACCESS_LOAD && loads_avoid_level_3(planning->host, pmu);
+		bool capped = loads && loads_avoid_level_3(planning->host, pmu);
 		event->attr.precise_ip = MIN(pmu->max_precise, (uint64_t)MOST_PRECISE - capped);
-		event->least_precise = draft->types != 0;
+		event->least_precise = loads || stores;
 	}
 	family_keep_pebs_from_guests(&event->attr);
 	if (loads && has(pmu, "mem-loads-aux"))
@@ -128,6 +139,8 @@ static struct error *adjust(const struct planning *planning, struct draft *draft
 	return family_set_latency(planning, draft, "ldlat", LEAST_LDLAT, MOST_LDLAT);
 }
 
-const struct family intel_family = {
-	.name = "Intel PEBS", .owns = owns, .choose = choose, .adjust = adjust
-};
+const struct family intel_family = { .name = "Intel PEBS",
+				     .owns = owns,
+				     .why_no_levels = why_no_levels,
+				     .choose = choose,
+				     .adjust = adjust };

@@ -13,7 +13,7 @@
 #include "record/sources/pmu/open.h"
 #include "tests/unit/unit.h"
 
-enum { LOADS = 0x1cd, STORES = 0x2cd, AUX = 0x8203, MAX_RATE = 1000 };
+enum { LOADS = 0x1cd, STORES = 0x2cd, AUX = 0x8203, INSTRUCTIONS = 0xc0, MAX_RATE = 1000 };
 
 #define OPTIONAL (PERF_SAMPLE_PHYS_ADDR | SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_REGS_INTR)
 
@@ -37,6 +37,7 @@ enum quirk {
 	CPU_0_OFFLINE,
 	STORES_LACK_CLOCK,
 	HOST_ONLY,
+	NO_PRECISE_WEIGHT,
 };
 
 static struct {
@@ -72,6 +73,10 @@ static int scripted_open(struct perf_event_attr *attr, pid_t pid, int cpu, int g
 		{ NO_EXCLUDE, attr->exclude_kernel, EINVAL },
 		{ NO_TASKS, pid >= 0, EINVAL },
 		{ PRECISE_2, attr->precise_ip > 2 && attr->config == LOADS, EINVAL },
+		{ NO_PRECISE_WEIGHT,
+		  attr->precise_ip > 2 && attr->config == INSTRUCTIONS &&
+			  attr->sample_type & (SAMPLE_WEIGHT_STRUCT | PERF_SAMPLE_WEIGHT),
+		  EINVAL },
 		{ PRECISE_1, attr->precise_ip > 1, EOPNOTSUPP },
 		{ IMPRECISE, attr->precise_ip > 0, EOPNOTSUPP },
 		{ NEEDS_AUX, attr->config == LOADS && (group < 0 || !(kernel.aux_fd >= group)),
@@ -179,6 +184,36 @@ TEST(test_short_attr_and_ladder)
 	assert_fails(negotiate(&plan, BIT(IMPRECISE), 0, NULL), "not precisely");
 }
 
+TEST(test_too_much_precision_is_named_as_the_cause)
+{
+	SCOPED(plan_deinit) struct plan plan = make_plan("cpu", true);
+	struct planned_event *loads = plan.events.at;
+	loads->precise_ladder = false;
+	loads->least_precise = 0;
+	assert_fails(negotiate(&plan, BIT(PRECISE_2), 0, NULL), "the most is :pp,");
+	assert_fails(negotiate(&plan, BIT(PRECISE_1), 0, NULL), "the most is :p,");
+	assert_fails(negotiate(&plan, BIT(IMPRECISE), 0, NULL), "leave out the modifier p");
+	assert_fails(negotiate(&plan, 0, EINVAL, NULL), "rejects its settings");
+}
+
+TEST(test_the_most_precise_instructions_do_without_latencies)
+{
+	SCOPED(plan_deinit) struct plan plan = make_plan("cpu", true);
+	struct planned_event *instructions = plan.events.at, *stores = instructions + 1;
+	instructions->attr.type = PERF_TYPE_RAW;
+	instructions->attr.config = INSTRUCTIONS;
+	instructions->precise_ladder = false;
+	/* As with :R, which is there for the latency. */
+	assert_fails(negotiate(&plan, BIT(NO_PRECISE_WEIGHT), 0, NULL), "the most is :pp,");
+	instructions->optional_fields |= SAMPLE_WEIGHT_STRUCT;
+	assert_ok(negotiate(&plan, BIT(NO_PRECISE_WEIGHT), 0, NULL));
+	assert_int_equal(instructions->attr.precise_ip, 3);
+	assert_int_equal(instructions->attr.sample_type, OPTIONAL);
+	assert_int_equal(stores->attr.sample_type, OPTIONAL | SAMPLE_WEIGHT_STRUCT);
+	assert_int_equal(plan.notes.set.strings.len, 1);
+	assert_non_null(strstr(plan.notes.set.strings.at[0], "retire latencies"));
+}
+
 TEST(test_events_share_a_clock)
 {
 	SCOPED(plan_deinit) struct plan plan = make_plan("cpu", false);
@@ -201,6 +236,7 @@ TEST(test_missing_aux_leader)
 	assert_int_equal(plan.events.len, 3);
 	assert_true(events[0].attr.config == AUX && events[0].attr.disabled &&
 		    !events[0].attr.mmap2);
+	assert_true(!events[0].attr.sample_period && !events[0].attr.freq);
 	assert_true(events[1].attr.config == LOADS && !events[1].attr.disabled &&
 		    events[1].attr.mmap2);
 	assert_true(events[0].leader == NO_LEADER && events[1].leader == 0 &&
@@ -371,6 +407,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_every_combination_concedes_only_what_it_must),
 		cmocka_unit_test(test_short_attr_and_ladder),
+		cmocka_unit_test(test_too_much_precision_is_named_as_the_cause),
+		cmocka_unit_test(test_the_most_precise_instructions_do_without_latencies),
 		cmocka_unit_test(test_events_share_a_clock),
 		cmocka_unit_test(test_chosen_modes_stay),
 		cmocka_unit_test(test_missing_aux_leader),

@@ -158,47 +158,83 @@ TEST(test_pebs_stays_out_of_guests)
 	assert_ok(run_on(ALDER_LAKE, (struct request){ 0 }, plan_with_latency, &plan));
 	assert_int_equal(plan.events.len, 6);
 	vec_for_each(event, &plan.events)
-		assert_true(event->attr.precise_ip && event->attr.exclude_guest);
+		assert_true((event->attr.precise_ip || event->silent) && event->attr.exclude_guest);
 }
 
 static struct cold_kernel {
-	const char *woken; /* max_precise once an event has been opened; NULL refuses the event */
+	const char *woken; /* max_precise once the driver has seen an event; NULL if it sees none */
+	int errnum;
 	uint64_t expected;
 	const char *dir;
 } cold;
 
 static int open_cold(struct perf_event_attr *attr, pid_t pid, int cpu UNUSED, int group UNUSED)
 {
-	errno = EACCES;
-	if (!cold.woken || !attr->exclude_kernel || pid != 0)
-		return -1;
-	assert_true(attr->type == PERF_TYPE_RAW && attr->disabled);
+	assert_true(attr->type == PERF_TYPE_RAW && attr->config == 0x1cd && attr->disabled);
+	assert_true(attr->exclude_kernel && !attr->precise_ip && pid == 0);
 	SCOPED(free_ptr) char *path = xasprintf("%s/caps/max_precise", cold.dir);
 	int fd = open(path, O_WRONLY | O_CLOEXEC);
-	assert_ok(file_write(fd, cold.woken, 1));
+	if (cold.woken)
+		assert_ok(file_write(fd, cold.woken, 1));
+	if (cold.errnum)
+		close_fd(&fd);
+	errno = cold.errnum;
 	return fd;
 }
 
-static struct error *check_waking(const struct request *request, void *plan UNUSED)
+static struct error *check_probe(const struct request *request, void *plan UNUSED)
 {
 	SCOPED(sysfs_deinit) struct sysfs host = { 0 };
 	TRY(sysfs_read(&request->machine, &host));
-	cold.dir = host.pmus.at->dir;
-	intel_wake_pebs(&host, open_cold);
-	assert_int_equal(host.pmus.at->max_precise, cold.expected);
-	assert_ptr_equal(family_of(&host, host.pmus.at), cold.expected ? &intel_family : NULL);
+	const struct sysfs_pmu *pmu = host.pmus.at;
+	cold.dir = pmu->dir;
+	intel_probe_pebs(&host, open_cold);
+	assert_int_equal(pmu->max_precise, cold.expected);
+	assert_ptr_equal(family_of(&host, pmu), cold.expected ? &intel_family : NULL);
+	assert_int_equal(family_why_no_levels(&host, pmu) != NULL,
+			 cold.expected && cold.errnum == ENXIO);
 	return NULL;
 }
 
 TEST(test_pebs_is_found_before_any_event_has_been_opened)
 {
-	static const struct cold_kernel cases[] = { { "2", .expected = 2 },
-						    { "0", .expected = 0 },
-						    { NULL, .expected = MOST_PRECISE } };
+	static const struct cold_kernel cases[] = {
+		{ "2", .expected = 2 },
+		{ "0", .expected = 0 },
+		{ "3", ENXIO, .expected = 3 }, /* KVM with PEBS */
+		{ "0", ENXIO, .expected = 0 }, /* and without */
+		{ NULL, EACCES, .expected = MOST_PRECISE },
+	};
 	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
 		cold = cases[i];
 		assert_ok(run_on(INTEL("cpu") "cpu/type 4;cpu/caps/max_precise 0",
-				 (struct request){ 0 }, check_waking, NULL));
+				 (struct request){ 0 }, check_probe, NULL));
+	}
+}
+
+TEST(test_only_the_leader_of_the_loads_takes_no_samples)
+{
+	static const struct {
+		const char *events;
+		bool sampled;
+	} cases[] = {
+		{ "cpu_core/mem-loads/", false },
+		{ "{cpu_core/mem-loads-aux/,cpu_core/mem-loads/}:P", false },
+		{ "{cpu_core/config=0x8203/,cpu_core/mem-loads/}", true },
+		{ "cpu_core/config=0x8203/", true },
+		{ "cpu_core/mem-loads-aux/", true },
+	};
+	for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+		SCOPED(plan_deinit) struct plan plan = { 0 };
+		const char *events = cases[i].events;
+		plan_on(ALDER_LAKE,
+			(struct request){ .sampling.events = { .at = &events, .len = 1 } }, &plan);
+		const struct planned_event *first = plan.events.at;
+		assert_true(first->attr.config == 0x8203 && first[1].attr.config != 0x8203);
+		assert_int_equal(first->attr.sample_period, cases[i].sampled ? 4000 : 0);
+		assert_int_equal(first->attr.freq, cases[i].sampled);
+		assert_int_equal(first->silent, !cases[i].sampled);
+		assert_int_equal(first->attr.precise_ip, 0);
 	}
 }
 
@@ -215,6 +251,7 @@ int main(void)
 		cmocka_unit_test(test_power9_asks_only_marked_events_for_a_source),
 		cmocka_unit_test(test_pebs_stays_out_of_guests),
 		cmocka_unit_test(test_pebs_is_found_before_any_event_has_been_opened),
+		cmocka_unit_test(test_only_the_leader_of_the_loads_takes_no_samples),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from guest import Case
 
-UNKNOWN = "N/A"
+UNKNOWN, NO_LATENCY = "N/A", ""
 
 # {PEBS data source: (level, snoop)}
 SANDY_BRIDGE = {
@@ -53,8 +53,8 @@ class Core:
         """Each case has latencies of its own, all above the default --ldlat."""
         access, instruction, retire = 40 + number, 300 + number, 7 + number
         expect = {"op": "STORE" if store else "LOAD", **meaning, "local_weight": access,
-                  "ins_lat": instruction if self.instruction_latency else UNKNOWN,
-                  "retire_lat": retire if self.retire_latency else UNKNOWN}
+                  "ins_lat": instruction if self.instruction_latency else NO_LATENCY,
+                  "retire_lat": retire if self.retire_latency else NO_LATENCY}
         return Case((source, access << 32 | instruction if self.instruction_latency else access, retire), expect, store)
 
     def cases(self, cpu=None):
@@ -66,7 +66,7 @@ class Core:
         if self.stores is None:
             cases += [self.timed(len(cases) + number, *store, store=True) for number, store in enumerate(sources[1::5])]
         else:
-            cases += [Case((source,), {"op": "STORE", "local_weight": UNKNOWN, **meaning}, store=True)
+            cases += [Case((source,), {"op": "STORE", "local_weight": NO_LATENCY, **meaning}, store=True)
                       for source, meaning in self.stores]
         return [replace(case, cpu=cpu) for case in cases]
 
@@ -115,7 +115,8 @@ def ibs_cases(sources):
                (STORE | L1_MISS, {"mem": "L2 hit"}), (STORE | L1_MISS | L2_MISS, {"mem": "L2 miss"})]
     misses = [(0, 0, "L2 hit", UNKNOWN), (L2_MISS | IN_MAB, 0, "LFB/MAB hit", UNKNOWN),
               *((L2_MISS, source, *meaning) for source, meaning in sources.items())]
-    cases = [Case((bits | HAS_ADDRESS,), {"op": "LOAD" if bits & LOAD else "STORE", "local_weight": UNKNOWN, **meaning})
+    cases = [Case((bits | HAS_ADDRESS,),
+                  {"op": "LOAD" if bits & LOAD else "STORE", "local_weight": NO_LATENCY, **meaning})
              for bits, meaning in untimed]
     for number, (bits, source, level, snoop) in enumerate(misses):
         access, instruction = 40 + number, 300 + number

@@ -29,6 +29,7 @@ def check_cases(trace, cases, *argv, place=None, whole=True):
         seen = [{key: row[key] for key in expected} for row in own]
         missing += not seen
         if (whole and not seen) or any(labels != expected for labels in seen):
-            wrong.append(f"case {case}: expected {expected}, found {seen}")
+            found_instead = [dict(labels.items() - expected.items()) for labels in seen]
+            wrong.append(f"case {case}: found {found_instead or 'nothing'}, expected {expected}")
     assert not wrong, "\n".join(wrong)
     assert missing < len(cases)

@@ -190,5 +190,7 @@ class Guest:
 
     def keep(self):
         KEPT.mkdir(exist_ok=True)
-        shutil.copyfile(self.out / "sysfs", KEPT / f"{self.model.name}.sysfs")
-        shutil.copyfile(self.result("root").trace, KEPT / f"{self.model.name}.data")
+        # The driver pads some events of a hybrid CPU with NUL bytes.
+        (KEPT / f"{self.model.name}.sysfs").write_text(self.text("sysfs").replace("\0", "\\0"))
+        if "root" in commands_of(self.model):
+            shutil.copyfile(self.result("root").trace, KEPT / f"{self.model.name}.data")

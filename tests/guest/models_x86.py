@@ -3,8 +3,8 @@
 import os
 import shutil
 
-from cases_x86 import CORES, ZEN3, ZEN4, ibs_cases
-from guest import COMMANDS, Model, Platform, compile_inject, install
+from cases_x86 import CORES, L1_HIT, ZEN3, ZEN4, ibs_cases
+from guest import COMMANDS, Case, Model, Platform, compile_inject, install
 from harness import BUILD, MEMREC, ROOT, run
 
 TRIPLET = "x86_64-linux-gnu"
@@ -33,33 +33,33 @@ TRAP_AND_REGISTERS, FULL_WIDTH, ADAPTIVE, TOPDOWN, RETIRE_LATENCY = 0xc0, 1 << 1
 
 # A case lasts one tick of the fake's timer for each round.
 TICKS = 4
-# One load from L2 on CPU 0, with latencies of 50 cycles and a retire latency of 9.
-ONE_LOAD = "inject -r 20 0,3,3200000032,9@0"
+RETIRE_CYCLES = 9
+ONE_LOAD = f"inject -r 20 {Case((L1_HIT, 50 << 32 | 50, RETIRE_CYCLES), {}, cpu=0)}"
 COUNTING = {"count": f"taskset 1 memrec --stat -e {{cycles,instructions}}:u -o $TRACE {ONE_LOAD}"}
 # With a fixed period, the Intel driver collects many records before it takes an interrupt.
 SAMPLING = {**COUNTING, "period": "$RECORD -c 1024 inject $CASES"}
 
 
-def intel(name, number, leaf, pebs_format, *cores, more=0, p_core_counters=0, commands=(), **options):
+def intel(name, number, leaf, pebs_format, *cores, more=0, p_core_counters=0, hypervisor=False, commands=(),
+          **options):
     """`cores` are names in CORES: two for a hybrid, whose P-core is CPU 0."""
     cores, hybrid = [CORES[core] for core in cores], len(cores) > 1
-    capabilities = FULL_WIDTH | more
+    capabilities = FULL_WIDTH | TRAP_AND_REGISTERS | pebs_format << 8 | more
     if cores:
-        capabilities |= (TRAP_AND_REGISTERS | pebs_format << 8 | ADAPTIVE * (pebs_format >= 4) |
-                         RETIRE_LATENCY * cores[0].retire_latency)
+        capabilities |= ADAPTIVE * (pebs_format >= 4) | RETIRE_LATENCY * cores[0].retire_latency
         pmu = "cpu_core" if hybrid else "cpu"
         commands = {
             **SAMPLING, **dict(commands),
-            "retire": f"memrec --stat -c 1000 -e {pmu}/event=0xd0,umask=0x21,name=locks/R -o $TRACE {ONE_LOAD}",
+            "retire": f"memrec --stat -c 1000 -e {pmu}/event=0xc4,umask=0x4,name=jumps/R -o $TRACE {ONE_LOAD}",
             "ldlat": "$RECORD --ldlat 49 inject $CASES",
-            "too-precise": f"$RECORD -e {pmu}/mem-loads/ppp {ONE_LOAD}",
             "high-ldlat": f"$RECORD -t load --ldlat 5000 {ONE_LOAD}"}
         # Until some hardware event has been opened, the driver's caps/max_precise is 0.
         options["first"] = {"cold": f"cat /sys/bus/event_source/devices/{pmu}/caps/max_precise; {COMMANDS['root']}"}
     settings = ",".join(map(hex, [*leaf, capabilities, hybrid, p_core_counters]))
     cases = [case for cpu, core in enumerate(cores) for case in core.cases(cpu if hybrid else None)]
-    return Model(name, X86, f"-cpu Nehalem,vendor=GenuineIntel,family=6,model={number},-hypervisor", cases,
-                 f"fake_intel={settings}", commands=commands, **{"rounds": TICKS, **options})
+    cpu = f"Nehalem,vendor=GenuineIntel,family=6,model={number},{'+' if hypervisor else '-'}hypervisor"
+    return Model(name, X86, f"-cpu {cpu}", cases, f"fake_intel={settings}", commands=commands,
+                 **{"rounds": TICKS, **options})
 
 
 def amd(name, family, number, capabilities, cases, **options):
@@ -70,7 +70,8 @@ def amd(name, family, number, capabilities, cases, **options):
 def zen(name, family, number, capabilities, sources):
     # Linux 6.12's IBS cannot leave out the kernel, so a user must be allowed to sample that too.
     paranoid = "/proc/sys/kernel/perf_event_paranoid"
-    return amd(name, family, number, capabilities, ibs_cases(sources), commands={
+    # `perf mem` 6.1 asks IBS to leave out guests, and gives up the instruction's latency on the way to what it accepts.
+    return amd(name, family, number, capabilities, ibs_cases(sources), perf="record -d -W -e ibs_op//GH", commands={
         **SAMPLING,
         "user": f"echo 1 >{paranoid}; {COMMANDS['user']}; status=$?; echo 2 >{paranoid}; exit $status",
         "restricted-user": 'su user -c "$RECORD --source hardware true"',
@@ -78,28 +79,32 @@ def zen(name, family, number, capabilities, sources):
 
 
 WITHOUT_SAMPLING = {"lacks": dict.fromkeys(COMMANDS, "it cannot sample accesses"), "commands": {
-    **COUNTING, "refused": "$RECORD --source hardware true", "simulated": "$RECORD inject",
-    "timed": f"$RECORD -a {ONE_LOAD}"}}
+    **COUNTING, "simulated": "$RECORD inject", "timed": f"$RECORD -a {ONE_LOAD}"}}
 # Loads and stores take turns on one counter, 4 ms at a time.
 TAKING_TURNS = {"rounds": 6 * TICKS}
 # LD_BLOCKS.STORE_FORWARD has the code of mem-loads-aux.
 AUX_EVENT = {"store-forward": "$RECORD -e cpu/event=0x03,umask=0x82/u inject $CASES"}
+E_CORE_ONLINE = "/sys/devices/system/cpu/cpu1/online"
 
 MODELS = [
-    intel("nehalem", 0x1a, VERSION_3, 1, "nehalem"),
+    intel("nehalem", 0x1a, VERSION_3, 1, "nehalem", perf="mem -t load record"),
     intel("sandy-bridge", 0x2d, VERSION_3, 1, "sandy-bridge", **TAKING_TURNS),
     intel("ivy-bridge", 0x3a, VERSION_3, 1, "sandy-bridge", **TAKING_TURNS),
     intel("haswell", 0x3c, VERSION_3, 2, "haswell"),
     intel("skylake", 0x55, VERSION_4, 3, "skylake-server"),
     intel("ice-lake", 0x6a, SERVER, 4, "skylake-server", more=TOPDOWN),
     intel("sapphire-rapids", 0x8f, SERVER, 4, "golden-cove-server", more=TOPDOWN, commands=AUX_EVENT),
-    intel("granite-rapids", 0xad, SERVER, 5, "redwood-cove-server", more=TOPDOWN),
+    intel("granite-rapids", 0xad, SERVER, 5, "redwood-cove-server", more=TOPDOWN, commands={
+        "too-precise": "$RECORD -e cpu/mem-loads/ppp true",
+        "precise-instructions": f"$RECORD -e instructions:ppp {ONE_LOAD}"}),
     intel("sierra-forest", 0xaf, E_CORES, 5, "crestmont"),
-    intel("alder-lake", 0x97, CLIENT, 4, "golden-cove", "gracemont"),
+    intel("alder-lake", 0x97, CLIENT, 4, "golden-cove", "gracemont", commands={
+        "offline": f"echo 0 >{E_CORE_ONLINE}; $RECORD -e cpu_atom/mem-loads/ true; echo 1 >{E_CORE_ONLINE}"}),
     intel("meteor-lake", 0xaa, CLIENT, 5, "redwood-cove", "crestmont", p_core_counters=0xff, commands={
         "metric": f"taskset 1 memrec --stat -c 1000 --all-user -M tma_lock_latency -o $TRACE {ONE_LOAD}"}),
     intel("lunar-lake", 0xbd, CLIENT, 5, "lion-cove", "crestmont", p_core_counters=0x3ff),
-    intel("no-pebs", 0x8f, SERVER, 0, **WITHOUT_SAMPLING),
+    intel("no-pebs", 0x8f, SERVER, 0, hypervisor=True, **WITHOUT_SAMPLING),
+    intel("kvm-pebs", 0x6a, SERVER, 4, hypervisor=True, **WITHOUT_SAMPLING),
     zen("zen3", 0x19, 0x01, 0x3ff, ZEN3),
     zen("zen4", 0x19, 0x11, 0xbff, ZEN4),
     zen("zen5", 0x1a, 0x02, 0xbff, ZEN4),

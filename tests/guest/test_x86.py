@@ -1,9 +1,10 @@
 """What only Intel's and AMD's models are asked. models_x86.py has the commands."""
 
 import pytest
-from cases_x86 import DATA_BLOCKED, UNKNOWN
+from cases_x86 import DATA_BLOCKED, NO_LATENCY, UNKNOWN
 from expect import cell, check_cases
 from harness import totals, view
+from models_x86 import RETIRE_CYCLES
 
 command = pytest.mark.command
 
@@ -57,17 +58,19 @@ def test_the_fake_retires_two_instructions_a_cycle(guest):
 @command("retire")
 def test_retire_latency_as_a_count(guest):
     (row,) = counts(guest.result("retire").trace).values()
-    if guest.model.cases[0].expect["retire_lat"] == UNKNOWN:
+    if guest.model.cases[0].expect["retire_lat"] == NO_LATENCY:
         assert (row["value"], row["status"]) == ("", "not supported")
     else:
-        assert float(row["value"]) == 9
+        assert float(row["value"]) == RETIRE_CYCLES
 
 
 @command("metric")
 def test_a_metric_with_retire_latency(guest):
     trace = guest.result("metric").trace
-    print(counts(trace), view("stat", trace))
-    assert False
+    values = {event.split("/")[1]: float(row["value"]) for event, row in counts(trace).items() if event[-1] != "R"}
+    share = values["MEM_INST_RETIRED.LOCK_LOADS"] * RETIRE_CYCLES / values["CPU_CLK_UNHALTED.THREAD"]
+    (metric,) = view("stat", trace)
+    assert float(metric["value"]) == pytest.approx(100 * share) and share > 0
 
 
 @command("restricted-user")
@@ -75,9 +78,32 @@ def test_a_user_is_told_what_ibs_needs(guest):
     assert "perf_event_paranoid" in guest.result("restricted-user", status=125).stderr
 
 
-@command("refused")
-def test_hardware_that_cannot_sample_is_refused_with_the_reason(guest):
-    assert {"no-pebs": "no PEBS", "no-ibs": "BIOS"}[guest.model.name] in guest.result("refused", status=125).stderr
+@command("precise-user-cycles")
+def test_precise_cycles_are_ibs_which_cannot_leave_out_the_kernel(guest):
+    assert "IBS cannot sample user or kernel mode alone" in guest.result("precise-user-cycles", status=125).stderr
+
+
+@command("too-precise")
+def test_the_highest_precision_is_named(guest):
+    assert "the most is :pp," in guest.result("too-precise", status=125).stderr
+
+
+@command("precise-instructions")
+def test_the_most_precise_instructions_do_without_latencies(guest):
+    result = guest.result("precise-instructions")
+    assert "retire latencies were not recorded" in result.stderr
+    assert totals(result.trace, "sym")["case_00"] > 0
+
+
+@command("offline")
+def test_a_pmu_without_online_cpus_is_not_called_absent(guest):
+    assert "cpu_atom has no CPU online" in guest.result("offline").stderr
+
+
+@command("simulated")
+def test_hardware_that_gives_no_levels_is_passed_over_with_the_reason(guest):
+    reasons = {"no-pebs": "no PEBS", "kvm-pebs": "gives no levels", "no-ibs": "BIOS"}
+    assert reasons[guest.model.name] in guest.result("simulated").stderr
 
 
 @command("simulated")

@@ -192,7 +192,9 @@ static int open_offer(const struct group *group, struct offer *offer, int cpu, i
 		int fd = group->open_event(&attr, offer->per_cpu ? -1 : 0, cpu, leader);
 		if (fd >= 0)
 			return fd;
-		if ((errno != EOPNOTSUPP && errno != EINVAL) || !offer->event->precise_ladder ||
+		/* AMD says ENOENT of a precise event that IBS cannot stand for. */
+		if ((errno != EOPNOTSUPP && errno != EINVAL && errno != ENOENT) ||
+		    !offer->event->precise_ladder ||
 		    offer->attr.precise_ip <= offer->event->least_precise)
 			return -errno;
 	}
@@ -294,7 +296,10 @@ static struct error *blame_precision(struct group group, uint64_t made)
 	SCOPED(free_ptr)
 	struct offer *accepted = xcalloc(group.plan->events.len, sizeof(*accepted));
 	event->precise_ladder = true;
-	try_group(&group, made, accepted);
+	/* A concession that was made in vain can itself rule out precision, as with IBS. */
+	try_group(&group, 0, accepted);
+	if (!accepted[index].event)
+		try_group(&group, made, accepted);
 	event->precise_ladder = false;
 	return accepted[index].event
 		       ? diagnose_precision(group.host, event, accepted[index].attr.precise_ip)

@@ -38,6 +38,7 @@ enum quirk {
 	STORES_LACK_CLOCK,
 	HOST_ONLY,
 	NO_PRECISE_WEIGHT,
+	PRECISE_BY_IBS,
 };
 
 static struct {
@@ -77,6 +78,9 @@ static int scripted_open(struct perf_event_attr *attr, pid_t pid, int cpu, int g
 		  attr->precise_ip > 2 && attr->config == INSTRUCTIONS &&
 			  attr->sample_type & (SAMPLE_WEIGHT_STRUCT | PERF_SAMPLE_WEIGHT),
 		  EINVAL },
+		{ PRECISE_BY_IBS, attr->precise_ip > 2, EOPNOTSUPP },
+		{ PRECISE_BY_IBS, attr->precise_ip && attr->config == STORES, ENOENT },
+		{ PRECISE_BY_IBS, attr->precise_ip && attr->exclude_guest, EINVAL },
 		{ PRECISE_1, attr->precise_ip > 1, EOPNOTSUPP },
 		{ IMPRECISE, attr->precise_ip > 0, EOPNOTSUPP },
 		{ NEEDS_AUX, attr->config == LOADS && (group < 0 || !(kernel.aux_fd >= group)),
@@ -194,6 +198,23 @@ TEST(test_too_much_precision_is_named_as_the_cause)
 	assert_fails(negotiate(&plan, BIT(PRECISE_1), 0, NULL), "the most is :p,");
 	assert_fails(negotiate(&plan, BIT(IMPRECISE), 0, NULL), "leave out the modifier p");
 	assert_fails(negotiate(&plan, 0, EINVAL, NULL), "rejects its settings");
+}
+
+TEST(test_precision_where_only_ibs_has_it)
+{
+	SCOPED(plan_deinit) struct plan plan = make_plan("cpu", false);
+	vec_for_each(event, &plan.events)
+		event->attr.exclude_guest = event->least_precise = 0;
+	struct planned_event *forwarded = plan.events.at, *other = forwarded + 1;
+	forwarded->precise_ladder = false;
+	assert_fails(negotiate(&plan, BIT(PRECISE_BY_IBS), 0, NULL), "the most is :pp,");
+	forwarded->precise_ladder = true;
+	other->precise_ladder = false;
+	other->attr.precise_ip = 1;
+	assert_fails(negotiate(&plan, BIT(PRECISE_BY_IBS), 0, NULL), "leave out the modifier p");
+	other->precise_ladder = true;
+	assert_ok(negotiate(&plan, BIT(PRECISE_BY_IBS), 0, NULL));
+	assert_true(forwarded->attr.precise_ip == 2 && other->attr.precise_ip == 0);
 }
 
 TEST(test_the_most_precise_instructions_do_without_latencies)
@@ -408,6 +429,7 @@ int main(void)
 		cmocka_unit_test(test_every_combination_concedes_only_what_it_must),
 		cmocka_unit_test(test_short_attr_and_ladder),
 		cmocka_unit_test(test_too_much_precision_is_named_as_the_cause),
+		cmocka_unit_test(test_precision_where_only_ibs_has_it),
 		cmocka_unit_test(test_the_most_precise_instructions_do_without_latencies),
 		cmocka_unit_test(test_events_share_a_clock),
 		cmocka_unit_test(test_chosen_modes_stay),

@@ -255,6 +255,18 @@ static const uint64_t *latencies_of(const struct readings *readings, size_t even
 	return rowmap_get(&readings->latencies, (uint64_t[]){ event, interval, cpu }) ?: none;
 }
 
+/* The term name= hides the modifier R. Such an event has a counter's name, and no addresses. */
+static bool is_sampled_for_latency(const struct summing *summing, const struct event *event)
+{
+	if (strchr(syntax_find_modifiers(event->name) ?: "", 'R'))
+		return true;
+	const char *name = readings_latency_name(event->name, summing->arena);
+	vec_for_each(counter, &summing->readings->sideband->counters)
+		if (counter->kind == COUNTER_LATENCY && str_eq(counter->name, name))
+			return !(event->columns & BIT(COL_ADDR));
+	return false;
+}
+
 static void sum_latency(struct summing *summing, size_t index)
 {
 	const struct readings *readings = summing->readings;
@@ -262,7 +274,7 @@ static void sum_latency(struct summing *summing, size_t index)
 	const uint64_t *totals = latencies_of(readings, index, summing->interval, summing->cpu);
 	uint64_t samples = totals[LATENCY_SAMPLES], sum = totals[LATENCY_SUM];
 	bool given = latencies_of(readings, index, WHOLE_RUN, ALL_CPUS)[LATENCY_SUM];
-	if (!given && !strchr(syntax_find_modifiers(event->name) ?: "", 'R'))
+	if (!given && !is_sampled_for_latency(summing, event))
 		return;
 	struct count *count = latency_count(summing, event);
 	enum column column;

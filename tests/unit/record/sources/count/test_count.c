@@ -382,6 +382,24 @@ TEST(retire_latencies_fall_into_intervals)
 	assert_true(count_at(2, 0)->samples == 4 && count_at(2, 0)->sum == 60);
 }
 
+TEST(a_renamed_event_without_retire_latencies_is_not_supported)
+{
+	const uint64_t columns = BIT(COL_WEIGHT3);
+	rig.sideband.machine.arch = "x86_64";
+	vec_push(&rig.sideband.events,
+		 (struct event){ .name = "locks", .pmu = "cpu", .columns = columns });
+	vec_push(&rig.sideband.counters, (struct counter){ .kind = COUNTER_LATENCY,
+							   .name = "locks:R",
+							   .pmu = "cpu",
+							   .unit = "cycles",
+							   .scale = "" });
+	SCOPED(batch_deinit) struct batch batch;
+	batch_init(&batch, 0, columns, 1);
+	batch_push(&batch, (uint64_t[COLUMN_COUNT]){ [COL_WEIGHT3] = 0 });
+	sum_up(0, &batch);
+	assert_int_equal(count_at(0, 0)->state, COUNT_NOT_SUPPORTED);
+}
+
 TEST(a_metric_is_worked_out_from_its_own_group)
 {
 	need_json();
@@ -434,6 +452,7 @@ int main(void)
 		CASE(the_users_group_is_not_split),
 		CASE(without_privilege_user_mode_is_counted_and_no_system_pmu),
 		CASE(retire_latencies_fall_into_intervals),
+		CASE(a_renamed_event_without_retire_latencies_is_not_supported),
 		CASE(a_metric_is_worked_out_from_its_own_group),
 		CASE(an_event_of_both_threads_needs_the_right_to_whole_cpus),
 		CASE(guests_are_left_out_only_if_the_pmu_insists),

@@ -1,9 +1,23 @@
 """Writes the part of /sys that describes a machine's PMUs, for memrec's --sysfs.
 
-The formats and codes are those that Linux 6.12 shows; swfilt and ldlat on Zen 5 came later.
+Most trees are what Linux 6.12's drivers showed in `make guest-test`. The others are made up from its source.
 """
 
+import re
 from pathlib import Path
+
+KEPT = Path(__file__).resolve().parents[1] / "data/guest"
+# A guest has two CPUs, which stand for eight here.
+CPU_LISTS = {"0": "0-3", "1": "4-7", "0-1": "0-7"}
+
+
+def kept(model, **more):
+    """{PMU: {path in its directory: text}} as a guest had them, with `more` files or PMUs."""
+    pmus = {}
+    for name, path, text in re.findall(r"^bus/event_source/devices/(.*?)/(.*?):(.*)",
+                                       (KEPT / f"{model}.sysfs").read_text(), re.M):
+        pmus.setdefault(name, {})[path] = CPU_LISTS[text] if path in ("cpus", "cpumask") else text.replace("\\0", "\0")
+    return {name: {**pmus.get(name, {}), **more.get(name, {})} for name in {**pmus, **more}}
 
 
 def pmu(number, formats, events=None, **files):
@@ -41,12 +55,12 @@ def ddr(number, identifier):
 
 
 MACHINES = {
-    "nehalem": {"cpu": pmu(4, INTEL, {"mem-loads": "event=0x0b,umask=0x10,ldlat=3"}, caps_max_precise=2)},
-    "ivybridge": {"cpu": pmu(4, INTEL, COVE, caps_max_precise=3)},
+    "nehalem": kept("nehalem"),
+    "ivybridge": kept("ivy-bridge"),
     "skylake": {"cpu": pmu(4, INTEL, {**LOADS, "mem-stores": "event=0xd0,umask=0x82"}, caps_max_precise=3),
                 "uncore_imc_0": pmu(14, X86, {"cas_count_read": "event=0x04,umask=0x03",
                                               "cas_count_read.unit": "MiB"}, cpumask="0")},
-    "guest": {"cpu": pmu(4, INTEL, LOADS, caps_max_precise=0)},
+    "guest": kept("no-pebs"),
     "sapphirerapids": {"cpu": pmu(4, INTEL, COVE_AUX, caps_max_precise=3)},
     "alderlake": {"cpu_core": pmu(4, INTEL, COVE_AUX, cpus="0-3"), "cpu_atom": ATOM},
     "meteorlake": {"cpu_core": pmu(4, {**INTEL, "frontend": "config1:0-23"}, {**COVE, **TOPDOWN}, cpus="0-3"),

@@ -14,16 +14,14 @@ static void put_remedy(const struct parties *parties, struct buffer *out)
 	if (parties->readers)
 		buffer_printf(out,
 			      "Move %s, which the threads only read, away from %s, which they "
-			      "write: wrap it "
-			      "in a struct with alignas(%" PRIu64
+			      "write: wrap it in a struct with alignas(%" PRIu64
 			      "), so that it has a line to itself.",
 			      parties->readers, parties->writers, line);
 	else if (parties->writer_count > 1)
-		buffer_printf(
-			out,
-			"Move these apart, so that no line has what two threads write: %s. Start "
-			"each thread's with alignas(%" PRIu64 ").",
-			parties->writers, line);
+		buffer_printf(out,
+			      "Move these apart, so that no line has what two threads write: %s. "
+			      "Start each thread's with alignas(%" PRIu64 ").",
+			      parties->writers, line);
 	else if (parties->distance)
 		buffer_printf(out,
 			      "The threads' parts of %s are %" PRIu64

@@ -110,8 +110,8 @@ static bool tell(struct fault *fault)
 	if (has_crosswise_partner(walk))
 		buffer_printf(&fault->remedy,
 			      "Work in tiles of %" PRIu64 " by %" PRIu64
-			      " elements. Swapping the loops "
-			      "would only move the stride to the other array in %s.",
+			      " elements. Swapping the loops would only move the stride to the "
+			      "other array in %s.",
 			      tile, tile, inner);
 	else
 		buffer_printf(&fault->remedy,

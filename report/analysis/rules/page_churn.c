@@ -84,8 +84,7 @@ static bool tell(struct fault *fault)
 	buffer_puts(
 		&fault->remedy,
 		"Allocate the memory once and use it again, without free, munmap or MADV_DONTNEED "
-		"in "
-		"between. To have glibc keep freed memory, run with "
+		"in between. To have glibc keep freed memory, run with "
 		"GLIBC_TUNABLES=glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=4294967295.");
 	return true;
 }

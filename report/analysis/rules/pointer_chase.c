@@ -30,11 +30,10 @@ static bool tell(struct fault *fault)
 {
 	buffer_puts(&fault->why, "each address comes from an earlier load");
 	put_reach(fault->walk, &fault->accesses, &fault->why);
-	buffer_puts(
-		&fault->remedy,
-		"Keep the nodes in an array, in the order of the walk, or allocate them in that "
-		"order from an arena. For a search tree, use a sorted array or a B-tree. Failing "
-		"that, walk 8 chains in step, so that their misses overlap.");
+	buffer_puts(&fault->remedy,
+		    "Keep the nodes in an array, in the order of the walk, or allocate them in "
+		    "that order from an arena. For a search tree, use a sorted array or a B-tree. "
+		    "Failing that, walk 8 chains in step, so that their misses overlap.");
 	put_huge_page_hint(fault->walk, &fault->remedy);
 	return true;
 }

@@ -68,7 +68,7 @@ static bool judge(struct symptom *symptom)
 	return worth_it;
 }
 
-/* The rounds that two misses' time has room for, once the loop no longer waits. */
+/* Enough rounds for a miss and half as much again, once the loop no longer waits. */
 static unsigned rounds_ahead(const struct fault *fault)
 {
 	const struct walk *walk = fault->walk;
@@ -94,7 +94,7 @@ static bool tell(struct fault *fault)
 		[LEAD_BUCKET] = "it probes a hash table: a bucket, and then a short chain",
 		[LEAD_POINTERS] = "it follows an array of pointers that are in no order",
 		[LEAD_INDICES] = "its indices come from an array, in no order",
-		[LEAD_HASH] = "its addresses are scattered, but none waits for the miss before",
+		[LEAD_HASH] = "it works out or looks up addresses that are scattered",
 		[LEAD_SEARCH] = "each comparison chooses the next address, as in a search",
 	};
 	const struct walk *walk = fault->walk;
@@ -112,48 +112,43 @@ static bool tell(struct fault *fault)
 	if (lead == LEAD_SEARCH)
 		buffer_printf(out,
 			      "Run %u searches in step, and prefetch the next element of each. Or "
-			      "keep the "
-			      "elements level by level or in a B-tree, so that a line serves "
-			      "several steps.",
+			      "keep the elements level by level or in a B-tree, so that a line "
+			      "serves several steps.",
 			      USUAL_AHEAD);
 	else if (lead == LEAD_BUCKET)
 		buffer_printf(out,
 			      "Look up %u keys at a time: prefetch all their buckets, then their "
-			      "first nodes, "
-			      "and then compare. Or use open addressing, with the entries in the "
-			      "table itself.",
+			      "first nodes, and then compare. Or use open addressing, with the "
+			      "entries in the table itself.",
 			      USUAL_AHEAD);
 	else if (lead == LEAD_HASH && is_one_lookup(walk))
 		buffer_printf(out,
-			      "Look up %u at a time, in the caller if need be: work out "
-			      "all their addresses and prefetch them, with __builtin_prefetch, "
-			      "before you use the first.",
+			      "Look up %u at a time, in the caller if need be: work out all their "
+			      "addresses and prefetch them, with __builtin_prefetch, before you "
+			      "use the first.",
 			      USUAL_AHEAD);
 	else if (lead == LEAD_HASH)
-		buffer_printf(out,
-			      "Work out each address %u rounds ahead, and pass it to "
-			      "__builtin_prefetch. Or "
-			      "fetch %u elements in a loop of their own before you work on them.",
-			      ahead, MAX(ahead, USUAL_AHEAD) * 2);
-	else if (is_worth_sorting(walk) && lead == LEAD_INDICES)
 		buffer_printf(
 			out,
-			"Sort the indices once, or number the elements in the order of their use. "
-			"If neither can be done, prefetch the element that is %u ahead, with "
-			"__builtin_prefetch.",
-			ahead);
+			"Work out each address %u rounds ahead, and pass it to __builtin_prefetch. "
+			"Or fetch %u elements in a loop of their own before you work on them.",
+			ahead, MAX(ahead, USUAL_AHEAD) * 2);
+	else if (is_worth_sorting(walk) && lead == LEAD_INDICES)
+		buffer_printf(out,
+			      "Sort the indices once, or number the elements in the order of their "
+			      "use. If neither can be done, prefetch the element that is %u ahead, "
+			      "with __builtin_prefetch.",
+			      ahead);
 	else if (is_worth_sorting(walk))
 		buffer_printf(out,
 			      "Sort the pointers by address once, or keep the objects themselves "
-			      "in the array. "
-			      "If the order matters, prefetch the one that is %u ahead, with "
-			      "__builtin_prefetch.",
+			      "in the array. If the order matters, prefetch the one that is %u "
+			      "ahead, with __builtin_prefetch.",
 			      ahead);
 	else
 		buffer_printf(out,
 			      "In %s, prefetch the element that is %u rounds ahead, with "
-			      "__builtin_prefetch. "
-			      "If the order does not matter, sort the %s.",
+			      "__builtin_prefetch. If the order does not matter, sort the %s.",
 			      loop_name(walk, false, fault->arena), ahead,
 			      lead == LEAD_POINTERS ? "pointers" : "indices");
 	put_huge_page_hint(walk, out);

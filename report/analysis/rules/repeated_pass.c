@@ -110,9 +110,8 @@ static bool tell(struct fault *fault)
 	else
 		buffer_printf(&fault->remedy,
 			      "Cut the data into blocks of %s, and make all passes of %s over one "
-			      "block before "
-			      "the next. That needs each pass to depend only on nearby results of "
-			      "the last.",
+			      "block before the next. That needs each pass to depend only on "
+			      "nearby results of the last.",
 			      block, loop_name(walk, false, fault->arena));
 	return time && wait >= LEAST_WAITING * time;
 }

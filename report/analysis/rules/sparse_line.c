@@ -32,14 +32,13 @@ static bool tell(struct fault *fault)
 	if (walk->record)
 		buffer_printf(&fault->remedy,
 			      "Split %s: keep the %" PRIu64
-			      " byte%s that this loop uses in one array, "
-			      "and the other fields in a second.",
+			      " byte%s that this loop uses in one array, and the other fields in a "
+			      "second.",
 			      record_name(walk, fault->arena), used, plural(used));
 	else
 		buffer_printf(&fault->remedy,
-			      "Keep the %" PRIu64
-			      " byte%s that this loop uses of each element side by "
-			      "side in an array of their own.",
+			      "Keep the %" PRIu64 " byte%s that this loop uses of each element "
+						  "side by side in an array of their own.",
 			      used, plural(used));
 	put_layout_hint(walk, &fault->remedy);
 	return true;

@@ -57,9 +57,8 @@ static bool tell(struct fault *fault)
 	else
 		buffer_puts(&fault->remedy, "Pad each element so that the value is");
 	buffer_printf(&fault->remedy,
-		      " aligned to %" PRIu64
-		      " bytes. Usually that means dropping `packed`, or allocating "
-		      "with alignas or aligned_alloc.",
+		      " aligned to %" PRIu64 " bytes. Usually that means dropping `packed`, or "
+					     "allocating with alignas or aligned_alloc.",
 		      size);
 	return true;
 }

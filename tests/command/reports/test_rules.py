@@ -33,7 +33,7 @@ def simulate(tmp_path_factory):
     ("transpose", "large-stride", "a row of 700 elements of 4 bytes", "Work in tiles of 64 by 64"),
     ("unrolled_fields", "sparse-line", "8 bytes of each step of 224", "Split struct body"),
     ("one_set", "set-conflict", "32 lines that are 4,096 bytes apart", "struct channel by 64 bytes, from 4,096"),
-    ("gather", "random-access", "none waits for the miss before", "rounds ahead"),
+    ("gather", "random-access", "addresses that are scattered", "rounds ahead"),
     ("probe", "random-access", "probes a hash table", "prefetch all their buckets"),
     ("padded", "fat-struct", "has 48 bytes, 21 of them padding", "makes it 32 bytes"),
     ("two_passes", "repeated-pass", "2 loops pass over the same", "Fuse"),

@@ -206,8 +206,7 @@ static struct thread_id thread_of(const struct spe_setup *setup, const struct sp
 	return named.pid == VALUE_UNKNOWN && running.tid != VALUE_UNKNOWN ? running : named;
 }
 
-/* Nanoseconds, or VALUE_UNKNOWN. */
-static uint64_t counter_clock_time(const struct counter_clock *clock, uint64_t ticks)
+uint64_t counter_clock_time(const struct counter_clock *clock, uint64_t ticks)
 {
 	if (!clock->mult || clock->shift >= 64)
 		return VALUE_UNKNOWN;

@@ -10,6 +10,9 @@ struct counter_clock {
 	uint64_t cycles, mask;	    /* for a counter of under 64 bits; else `mask` is 0 */
 };
 
+/* Nanoseconds, or VALUE_UNKNOWN. */
+uint64_t counter_clock_time(const struct counter_clock *clock, uint64_t ticks);
+
 /* What is known about a stream besides its bytes. */
 struct spe_setup {
 	uint64_t midr;	       /* the CPU's identity; 0 if not known */

@@ -11,6 +11,17 @@
 #include "base/notes.h"
 #include "record/core/sink.h"
 
+/* Hardware that keeps its samples back until its buffer fills, and times them by a clock of its
+ * own. Both functions are for a source that has started. */
+struct sample_buffer {
+	/* That clock in nanoseconds, or VALUE_UNKNOWN. */
+	uint64_t (*now)(void *context);
+	/* Makes the next drain take all samples so far. It pauses the sampling, so call it seldom.
+	 */
+	void (*flush)(void *context);
+	void *context; /* NULL if there is no such hardware */
+};
+
 struct source {
 	/* What to execute in the command's place, and its environment. NULL changes nothing. */
 	char *const *argv, *const *envp;
@@ -19,6 +30,7 @@ struct source {
 	bool is_starting;
 	/* Its times are not by CLOCK_MONOTONIC. */
 	bool has_own_clock;
+	struct sample_buffer buffer;
 	/* The session sets this, for a source that waits for a reader when it finishes. */
 	struct stop_check stop;
 	/* And this, if the trace already has a run of the command, with its machine and events. */

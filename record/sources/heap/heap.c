@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "record/os/timerfd.h"
+#include "record/sources/heap/clock_map.h"
 #include "record/sources/heap/preload.h"
 #include "record/sources/heap/ring.h"
 #include "record/sources/heap/tracker.h"
@@ -20,6 +21,10 @@ enum {
 	PATIENCE_NS = 1000 * 1000 * 1000,
 	EXIT_CHECK_NS = 250 * 1000 * 1000,
 	SLOTS_FREED_AT_ONCE = 1024,
+	/* Where the samples have to be flushed first, events wait until either is reached. */
+	FLUSH_NS = 100 * 1000 * 1000,
+	FLUSH_SLOTS = HEAP_RING_SLOTS / 4,
+	CLOCK_READINGS = 3,
 };
 
 struct heap_source {
@@ -36,7 +41,8 @@ struct heap_source {
 	/* The slots before `overdue` had all been taken at `overdue_since`. */
 	uint64_t overdue, overdue_since;
 	uint64_t skipped; /* slots */
-	uint64_t exits_checked_at;
+	uint64_t exits_checked_at, flushed_at;
+	struct clock_map clock; /* from the times of events to those of touches */
 };
 
 static void collect_touches(void *context, const struct batch *batch, size_t first)
@@ -127,6 +133,7 @@ static bool merge(struct heap_source *heap, uint64_t head, uint64_t time, struct
 			look_ahead(heap, position, end);
 		struct heap_event event;
 		if (read_slot(ring, position, &event)) {
+			event.time = clock_map_convert(&heap->clock, event.time);
 			applied = apply_touches(heap, applied, event.time, out);
 			heap_tracker_apply(heap->tracker, &event, out);
 		} else if (time == UINT64_MAX || is_abandoned(heap, position, end, time)) {
@@ -138,10 +145,44 @@ static bool merge(struct heap_source *heap, uint64_t head, uint64_t time, struct
 			ring->tail = position;
 	}
 	ring->tail = position;
-	if (position == head || time == UINT64_MAX)
+	if (time == UINT64_MAX) {
 		applied = apply_touches(heap, applied, time, out);
+	} else if (position == head) {
+		applied = apply_touches(heap, applied, clock_map_convert(&heap->clock, time), out);
+		clock_map_forget(&heap->clock, time);
+	}
 	vec_drop_first(&heap->touches, applied);
 	return position == head;
+}
+
+/* False if the samples have a clock of their own that cannot be read. */
+static bool compare_clocks(struct heap_source *heap)
+{
+	const struct sample_buffer *buffer = &heap->inner->buffer;
+	if (!buffer->context)
+		return !heap->inner->has_own_clock;
+	struct clock_reading readings[CLOCK_READINGS];
+	for (size_t i = 0; i < CLOCK_READINGS; i++) {
+		readings[i].before = monotonic_ns();
+		readings[i].other = buffer->now(buffer->context);
+		readings[i].after = monotonic_ns();
+	}
+	clock_map_add(&heap->clock, readings, CLOCK_READINGS);
+	return readings->other != VALUE_UNKNOWN;
+}
+
+/* Whether the next drain takes all samples until `time`. Otherwise the events have to wait: a block
+ * that ended before the tracker saw its samples would be missing from the trace. */
+static bool flush_if_due(struct heap_source *heap, uint64_t head, uint64_t time)
+{
+	const struct sample_buffer *buffer = &heap->inner->buffer;
+	if (!buffer->context)
+		return true;
+	if (head - heap->ring->tail < FLUSH_SLOTS && time - heap->flushed_at < FLUSH_NS)
+		return false;
+	buffer->flush(buffer->context);
+	heap->flushed_at = time;
+	return true;
 }
 
 static struct error *drain(struct source *source, struct sink *sink)
@@ -155,7 +196,11 @@ static struct error *drain(struct source *source, struct sink *sink)
 	if (monotonic_ns() - heap->exits_checked_at >= EXIT_CHECK_NS)
 		heap_tracker_list_ended(heap->tracker, &ended);
 	uint64_t time = monotonic_ns(), head = heap->ring->head;
+	compare_clocks(heap);
+	bool flushed = flush_if_due(heap, head, time);
 	struct error *err = heap->inner->drain(heap->inner, sink);
+	if (!flushed)
+		return err;
 	if (merge(heap, head, time, sink))
 		vec_for_each(pid, &ended)
 			heap_tracker_forget(heap->tracker, *pid);
@@ -171,6 +216,11 @@ static struct error *start(struct source *source, pid_t child, int epoll, struct
 	sink_watch(sink,
 		   (struct sink_watcher){ collect_touches, collect_mapping, .context = heap });
 	TRY(heap->inner->start(heap->inner, child, epoll, sink));
+	if (!compare_clocks(heap))
+		return error_new(
+			ERR_USAGE,
+			"--heap: this kernel cannot relate the events' clock to "
+			"CLOCK_MONOTONIC, so their samples cannot be matched with allocations");
 
 	TRY(timerfd_open(epoll, &heap->timer));
 	return timerfd_set(heap->timer, LOOK_MS, true);
@@ -181,6 +231,7 @@ static struct error *finish(struct source *source, int status, struct sink *sink
 {
 	struct heap_source *heap = (struct heap_source *)source;
 	struct error *err = heap->inner->finish(heap->inner, status, sink, notes);
+	compare_clocks(heap);
 	merge(heap, heap->ring->head, UINT64_MAX, sink);
 	heap_tracker_explain(heap->tracker, heap->command, notes);
 	if (heap->skipped)
@@ -203,6 +254,7 @@ static void destroy(struct source *source)
 	close_fd(&heap->memory);
 	heap_tracker_destroy(heap->tracker);
 	vec_deinit(&heap->touches);
+	clock_map_deinit(&heap->clock);
 	vec_deinit(&heap->envp);
 	arena_deinit(&heap->arena);
 	free(heap);
@@ -241,9 +293,6 @@ static struct error *make_ring(struct heap_source *heap)
 
 static struct error *prepare(struct heap_source *heap)
 {
-	if (heap->inner->has_own_clock)
-		return error_new(ERR_USAGE, "these events are not timed by CLOCK_MONOTONIC, so "
-					    "their samples cannot be matched with allocations");
 	TRY(make_ring(heap));
 	for (char **variable = environ; *variable; variable++)
 		vec_push(&heap->envp, *variable);

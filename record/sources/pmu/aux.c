@@ -68,6 +68,18 @@ void aux_deinit(struct aux *aux)
 	*aux = (struct aux){ 0 };
 }
 
+uint64_t aux_now(const struct aux *aux UNUSED)
+{
+#ifdef __aarch64__
+	uint64_t ticks;
+	/* The barriers keep the read in its place among the caller's reads of other clocks. */
+	__asm__ volatile("isb; mrs %0, cntvct_el0; isb" : "=r"(ticks) : : "memory");
+	return counter_clock_time(&aux->spe.clock, ticks);
+#else
+	return VALUE_UNKNOWN;
+#endif
+}
+
 void aux_mark(struct aux *aux)
 {
 	if (aux->control)
@@ -107,13 +119,14 @@ static void decode(struct aux *aux, struct cursor in, struct sink *sink)
 	schedule_forget(&aux->schedule, values[COL_TIME]);
 }
 
-bool aux_drain(struct aux *aux, struct sink *sink)
+enum aux_need aux_drain(struct aux *aux, struct sink *sink)
 {
 	if (!aux->control)
-		return false;
+		return AUX_NEEDS_NOTHING;
 	struct spe_stream *stream = &aux->stream;
-	/* A full area can also stop the event with no record to say so. */
-	bool resume = aux->stopped || stream->position != aux->mark;
+	enum aux_need need = stream->position != aux->mark ? AUX_NEEDS_ENABLE : AUX_NEEDS_NOTHING;
+	if (aux->stopped)
+		need = AUX_NEEDS_RESTART;
 	aux->stopped = false;
 	if (aux->mark - stream->position > aux->size) {
 		stream->damage++;
@@ -128,7 +141,7 @@ bool aux_drain(struct aux *aux, struct sink *sink)
 		__atomic_store_n(&aux->control->aux_tail, stream->position, __ATOMIC_RELEASE);
 	} while (stream->position != aux->mark);
 	report_damage(aux, sink);
-	return resume;
+	return need;
 }
 
 void aux_settle(struct aux *aux, struct sink *sink)

@@ -25,7 +25,7 @@ struct aux {
 	struct spe_stream stream;
 	uint64_t mark;
 	uint64_t told_cuts; /* cut records that AUX records have counted, and we not yet met */
-	bool stopped;	    /* the kernel may have disabled the event */
+	bool stopped;	    /* the kernel may have stopped the event */
 };
 
 /* Whose packets an area holds. */
@@ -44,12 +44,25 @@ void aux_init(struct aux *aux, struct perf_event_mmap_page *control, const uint8
 /* Call it before the ring is unmapped. */
 void aux_deinit(struct aux *aux);
 
+/* The time that a sample taken now would have, or VALUE_UNKNOWN. */
+uint64_t aux_now(const struct aux *aux);
+
 void aux_mark(struct aux *aux);
 /* Takes any record of the ring. */
 void aux_observe(struct aux *aux, const struct perf_decoder *decoder,
 		 const struct perf_record *record);
-/* Frees the room of what it decodes. True if the caller should now enable the event again, which
- * the kernel disables whenever the area fills. */
-bool aux_drain(struct aux *aux, struct sink *sink);
+
+/* What the area's events need before they surely write again. */
+enum aux_need {
+	AUX_NEEDS_NOTHING,
+	/* A thread that met a full area is disabled when it next leaves the CPU, with no record. */
+	AUX_NEEDS_ENABLE,
+	/* The area has filled. Until the running thread leaves the CPU, its event may be stopped
+	 * but count as enabled, so it has to be disabled first. */
+	AUX_NEEDS_RESTART,
+};
+
+/* Frees the room of what it decodes. */
+enum aux_need aux_drain(struct aux *aux, struct sink *sink);
 /* Call it after the last drain. */
 void aux_settle(struct aux *aux, struct sink *sink);

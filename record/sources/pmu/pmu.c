@@ -224,11 +224,34 @@ static struct error *drain_rings(struct pmu_source *pmu, struct sink *sink)
 	return err;
 }
 
-static void resume_aux(const struct pmu_source *pmu, uint64_t cpu)
+static void resume_aux(const struct pmu_source *pmu, uint64_t cpu, enum aux_need need)
 {
-	vec_for_each(descriptor, &pmu->descriptors)
-		if (descriptor->cpu == cpu && pmu->plan.events.at[descriptor->event].aux)
-			ioctl(descriptor->fd, PERF_EVENT_IOC_ENABLE, 0);
+	if (need == AUX_NEEDS_NOTHING || pmu->delay >= 0)
+		return;
+	vec_for_each(descriptor, &pmu->descriptors) {
+		if (descriptor->cpu != cpu || !pmu->plan.events.at[descriptor->event].aux)
+			continue;
+		if (need == AUX_NEEDS_RESTART)
+			ioctl(descriptor->fd, PERF_EVENT_IOC_DISABLE, 0);
+		ioctl(descriptor->fd, PERF_EVENT_IOC_ENABLE, 0);
+	}
+}
+
+/* The driver hands packets over when the event stops. */
+static void flush_aux(void *context)
+{
+	const struct pmu_source *pmu = context;
+	vec_for_each(ring, &pmu->rings)
+		resume_aux(pmu, ring->cpu, AUX_NEEDS_RESTART);
+}
+
+static uint64_t read_aux_clock(void *context)
+{
+	const struct pmu_source *pmu = context;
+	vec_for_each(ring, &pmu->rings)
+		if (ring->aux.mapped)
+			return aux_now(&ring->aux);
+	return VALUE_UNKNOWN;
 }
 
 static struct error *drain(struct source *source, struct sink *sink)
@@ -240,8 +263,7 @@ static struct error *drain(struct source *source, struct sink *sink)
 	}
 	struct error *err = drain_rings(pmu, sink);
 	vec_for_each(ring, &pmu->rings)
-		if (aux_drain(&ring->aux, sink) && pmu->delay < 0)
-			resume_aux(pmu, ring->cpu);
+		resume_aux(pmu, ring->cpu, aux_drain(&ring->aux, sink));
 	return err;
 }
 
@@ -337,8 +359,12 @@ struct error *pmu_source_create(const struct pmu_options *options, struct source
 	TRY(plan_negotiate(&pmu->plan, &pmu->host, kernel_event_open, &pmu->per_cpu));
 	if (!pmu->per_cpu)
 		privilege_drops_events(pmu->target, &pmu->plan.notes);
-	vec_for_each(event, &pmu->plan.events)
+	vec_for_each(event, &pmu->plan.events) {
 		pmu->source.has_own_clock |= !event->attr.use_clockid;
+		if (event->aux)
+			pmu->source.buffer =
+				(struct sample_buffer){ read_aux_clock, flush_aux, pmu };
+	}
 	return NULL;
 }
 

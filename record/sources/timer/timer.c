@@ -182,6 +182,7 @@ struct error *timer_source_create(const struct pmu_options *options, struct sour
 	*out = &timer->source;
 	TRY(pmu_source_create(options, &timer->inner));
 	timer->source.has_own_clock = timer->inner->has_own_clock;
+	timer->source.buffer = timer->inner->buffer;
 	take_over_event(timer, pmu_source_plan(timer->inner), machine_sysfs(options->machine));
 	return NULL;
 }

@@ -80,12 +80,12 @@ static void observe_flags(struct rig *rig, uint64_t flags)
 	observe(rig, PERF_RECORD_AUX, body, sizeof(body));
 }
 
-static bool drain(struct rig *rig)
+static enum aux_need drain(struct rig *rig)
 {
 	aux_mark(&rig->aux);
-	bool resume = aux_drain(&rig->aux, rig->sink);
+	enum aux_need need = aux_drain(&rig->aux, rig->sink);
 	assert_int_equal(rig->control.aux_tail, rig->control.aux_head);
-	return resume;
+	return need;
 }
 
 static struct error *check_loads(void *context, const struct batch *batch)
@@ -110,7 +110,7 @@ static void test_area_wraps_and_threads_change(void **state)
 		uint64_t body[] = { n << 32 | n, 5 + 10 * n };
 		observe(rig, PERF_RECORD_SWITCH, body, sizeof(body));
 		if (n % 7 == 0)
-			assert_true(drain(rig));
+			assert_int_equal(drain(rig), AUX_NEEDS_ENABLE);
 		put_load(rig, n);
 		assert_true(rig->aux.schedule.turns.len < 10);
 	}
@@ -142,15 +142,15 @@ static void test_drain_stops_at_the_mark(void **state)
 static void test_truncation(void **state)
 {
 	struct rig *rig = *state;
-	assert_false(drain(rig));
+	assert_int_equal(drain(rig), AUX_NEEDS_NOTHING);
 	observe_flags(rig, PERF_AUX_FLAG_TRUNCATED);
-	assert_true(drain(rig));
-	assert_false(drain(rig));
+	assert_int_equal(drain(rig), AUX_NEEDS_RESTART);
+	assert_int_equal(drain(rig), AUX_NEEDS_NOTHING);
 
 	/* The ring's reader counts this cut, so the decoder must not count it again. */
 	put_packets(rig, BYTES(PC "\x49\x00"));
 	observe_flags(rig, PERF_AUX_FLAG_TRUNCATED | PERF_AUX_FLAG_PARTIAL);
-	assert_true(drain(rig));
+	assert_int_equal(drain(rig), AUX_NEEDS_RESTART);
 	put_load(rig, 1);
 	drain(rig);
 	assert_int_equal(sideband_losses(sink_sideband(rig->sink), LOSS_TRUNCATED), 0);

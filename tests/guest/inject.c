@@ -1,8 +1,9 @@
-// inject [-m] [-w] [-r ROUNDS] STORE,WORD,WORD,WORD[@CPU]...
+// inject [-m | -t] [-w] [-r ROUNDS] STORE,WORD,WORD,WORD[@CPU]...
 //
 // Tells the fake PMU what its samples hold. Case N, in hexadecimal, spins in the function case_NN
 // with a magic number, the address of cell N and its words in registers, which the fake copies.
 // -m takes the cells from malloc. -w prints a line, and starts once it has read one.
+// With -t the cases take turns in case_00, each time on a new block at the same address.
 
 #include <sched.h>
 #include <stdbool.h>
@@ -46,6 +47,19 @@ static inline __attribute__((always_inline)) void spin(const struct script *scri
 			 : [magic] "r"(magic), "r"(address), "r"(first), "r"(second),
 			   "b"(script->words[2])
 			 : "rax", "r12", "cc", "memory");
+#elif defined(__aarch64__)
+	// SPE: the events and the subclass, the data source and the latency. The fake clears x24.
+	register struct cell *address __asm__("x20") = cell;
+	register unsigned long first __asm__("x21") = script->words[0];
+	register unsigned long second __asm__("x22") = script->words[1];
+	register unsigned long third __asm__("x23") = script->words[2];
+	register unsigned long waiting __asm__("x24") = spins;
+	__asm__ volatile("mov x19, %[magic]; b 1f\n"
+			 "1: ldr x9, [x20]; cbnz x24, 1b\n"
+			 "mov x19, #0"
+			 : "+r"(waiting)
+			 : [magic] "r"(magic), "r"(address), "r"(first), "r"(second), "r"(third)
+			 : "x9", "x19", "memory");
 #else
 #error "no fake PMU for this architecture"
 #endif
@@ -106,13 +120,38 @@ static NOINLINE void run_cases(char **texts, int count, long rounds, struct cell
 	}
 }
 
+static NOINLINE struct cell *allocate_even(void)
+{
+	return malloc(sizeof(struct cell));
+}
+
+static NOINLINE struct cell *allocate_odd(void)
+{
+	return malloc(sizeof(struct cell));
+}
+
+static void take_turns(char **texts, int count, long rounds)
+{
+	for (long turn = 0; turn < rounds * count; turn++) {
+		char *text = texts[turn % count];
+		struct cell *block = turn % 2 ? allocate_odd() : allocate_even();
+		if (!block)
+			abort();
+		block->value = 0;
+		run_cases(&text, 1, 1, block);
+		free(block);
+	}
+}
+
 int main(int argc, char **argv)
 {
-	bool on_heap = false, wait = false;
+	bool on_heap = false, in_turns = false, wait = false;
 	long rounds = 1;
-	for (int option; (option = getopt(argc, argv, "mwr:")) != -1;) {
+	for (int option; (option = getopt(argc, argv, "mtwr:")) != -1;) {
 		if (option == 'm')
 			on_heap = true;
+		else if (option == 't')
+			in_turns = true;
 		else if (option == 'w')
 			wait = true;
 		else if (option == 'r')
@@ -126,6 +165,10 @@ int main(int argc, char **argv)
 	}
 	if (wait && (puts("ready") == EOF || fflush(stdout) || getchar() == EOF))
 		return EXIT_FAILURE;
+	if (in_turns) {
+		take_turns(argv + optind, argc - optind, rounds);
+		return EXIT_SUCCESS;
+	}
 	struct cell *block = on_heap ? allocate_cells() : NULL;
 	run_cases(argv + optind, argc - optind, rounds, block ? block : cells);
 	free(block);

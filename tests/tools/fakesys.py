@@ -37,9 +37,6 @@ TOPDOWN = {"slots": "event=0x00,umask=0x4", "cpu-cycles": "event=0x3c",
            **{f"topdown-{name}": f"event=0x00,umask={0x80 + number:#x}" for number, name in enumerate(
                "retiring bad-spec fe-bound be-bound heavy-ops br-mispredict fetch-lat mem-bound".split())}}
 ZEN = pmu(4, {**X86, "event": "config:0-7,32-35"})
-SPE = {"ts_enable": "config:0", "pa_enable": "config:1", "jitter": "config:16", "branch_filter": "config:32",
-       "load_filter": "config:33", "store_filter": "config:34", "event_filter": "config1:0-63",
-       "min_latency": "config2:0-11"}
 
 
 def power(bits, **codes):
@@ -68,8 +65,7 @@ MACHINES = {
     "zen3": {"cpu": ZEN, "ibs_op": pmu(11, {"cnt_ctl": "config:19"})},
     "zen5": {"cpu": ZEN, "ibs_op": pmu(11, {"cnt_ctl": "config:19", "l3missonly": "config:16",
                                             "ldlat": "config1:0-11", "swfilt": "config2:0"})},
-    "neoverse-n1": {"armv8_pmuv3_0": pmu(8, {"event": "config:0-15"}, {"mem_access": "event=0x0013"}, cpus="0-7"),
-                    "arm_spe_0": pmu(9, SPE, cpumask="0-7", caps_min_interval=1024)},
+    "neoverse-n1": kept("neoverse-n1"),
     "imx8mm": {"armv8_cortex_a53": pmu(8, {"event": "config:0-15"}, {"cpu_cycles": "event=0x0011"}, cpus="0-3"),
                "imx8_ddr0": ddr(9, "i.MX8MM")},
     "power7": power(20, PM_CYC=0x1e, PM_MRK_LD_MISS_EXPOSED=0x3003e),

@@ -40,7 +40,7 @@ COUNTING = {"count": f"taskset 1 memrec --stat -e {{cycles,instructions}}:u -o $
 SAMPLING = {**COUNTING, "period": "$RECORD -c 1024 inject $CASES"}
 
 
-def intel(name, number, leaf, pebs_format, *cores, more=0, p_core_counters=0, hypervisor=False, commands=(),
+def intel(name, number, leaf, pebs_format, *cores, more=0, p_core_counters=0, cpu="-hypervisor", commands=(),
           **options):
     """`cores` are names in CORES: two for a hybrid, whose P-core is CPU 0."""
     cores, hybrid = [CORES[core] for core in cores], len(cores) > 1
@@ -49,17 +49,17 @@ def intel(name, number, leaf, pebs_format, *cores, more=0, p_core_counters=0, hy
         capabilities |= ADAPTIVE * (pebs_format >= 4) | RETIRE_LATENCY * cores[0].retire_latency
         pmu = "cpu_core" if hybrid else "cpu"
         commands = {
-            **SAMPLING, **dict(commands),
+            **SAMPLING,
             "retire": f"memrec --stat -c 1000 -e {pmu}/event=0xc4,umask=0x4,name=jumps/R -o $TRACE {ONE_LOAD}",
             "ldlat": "$RECORD --ldlat 49 inject $CASES",
-            "high-ldlat": f"$RECORD -t load --ldlat 5000 {ONE_LOAD}"}
+            "high-ldlat": f"$RECORD -t load --ldlat 5000 {ONE_LOAD}",
+            **dict(commands)}
         # Until some hardware event has been opened, the driver's caps/max_precise is 0.
         options["first"] = {"cold": f"cat /sys/bus/event_source/devices/{pmu}/caps/max_precise; {COMMANDS['root']}"}
     settings = ",".join(map(hex, [*leaf, capabilities, hybrid, p_core_counters]))
-    cases = [case for cpu, core in enumerate(cores) for case in core.cases(cpu if hybrid else None)]
-    cpu = f"Nehalem,vendor=GenuineIntel,family=6,model={number},{'+' if hypervisor else '-'}hypervisor"
-    return Model(name, X86, f"-cpu {cpu}", cases, f"fake_intel={settings}", commands=commands,
-                 **{"rounds": TICKS, **options})
+    cases = [case for index, core in enumerate(cores) for case in core.cases(index if hybrid else None)]
+    return Model(name, X86, f"-cpu Nehalem,vendor=GenuineIntel,family=6,model={number},{cpu}", cases,
+                 f"fake_intel={settings}", commands=commands, **{"rounds": TICKS, **options})
 
 
 def amd(name, family, number, capabilities, cases, **options):
@@ -84,27 +84,29 @@ WITHOUT_SAMPLING = {"lacks": dict.fromkeys(COMMANDS, "it cannot sample accesses"
 TAKING_TURNS = {"rounds": 6 * TICKS}
 # LD_BLOCKS.STORE_FORWARD has the code of mem-loads-aux.
 AUX_EVENT = {"store-forward": "$RECORD -e cpu/event=0x03,umask=0x82/u inject $CASES"}
-E_CORE_ONLINE = "/sys/devices/system/cpu/cpu1/online"
 
 MODELS = [
     intel("nehalem", 0x1a, VERSION_3, 1, "nehalem", perf="mem -t load record"),
-    intel("sandy-bridge", 0x2d, VERSION_3, 1, "sandy-bridge", **TAKING_TURNS),
+    # With older microcode, the driver turns PEBS off.
+    intel("sandy-bridge", 0x2d, VERSION_3, 1, "sandy-bridge", **TAKING_TURNS,
+          cpu=f"-hypervisor,stepping=7,ucode-rev={0x70c << 32:#x}"),
     intel("ivy-bridge", 0x3a, VERSION_3, 1, "sandy-bridge", **TAKING_TURNS),
     intel("haswell", 0x3c, VERSION_3, 2, "haswell"),
     intel("skylake", 0x55, VERSION_4, 3, "skylake-server"),
     intel("ice-lake", 0x6a, SERVER, 4, "skylake-server", more=TOPDOWN),
     intel("sapphire-rapids", 0x8f, SERVER, 4, "golden-cove-server", more=TOPDOWN, commands=AUX_EVENT),
     intel("granite-rapids", 0xad, SERVER, 5, "redwood-cove-server", more=TOPDOWN, commands={
-        "too-precise": "$RECORD -e cpu/mem-loads/ppp true",
-        "precise-instructions": f"$RECORD -e instructions:ppp {ONE_LOAD}"}),
+        "too-precise": "$RECORD -e cpu/mem-loads/ppp true"}),
     intel("sierra-forest", 0xaf, E_CORES, 5, "crestmont"),
     intel("alder-lake", 0x97, CLIENT, 4, "golden-cove", "gracemont", commands={
-        "offline": f"echo 0 >{E_CORE_ONLINE}; $RECORD -e cpu_atom/mem-loads/ true; echo 1 >{E_CORE_ONLINE}"}),
+        "offline": "echo 0 >/sys/devices/system/cpu/cpu1/online; $RECORD -e cpu_atom/mem-loads/ true; "
+                   "echo 1 >/sys/devices/system/cpu/cpu1/online"}),  # last, as the fake's timer does not come back
     intel("meteor-lake", 0xaa, CLIENT, 5, "redwood-cove", "crestmont", p_core_counters=0xff, commands={
+        "precise-instructions": f"$RECORD -e instructions:ppp {ONE_LOAD}",
         "metric": f"taskset 1 memrec --stat -c 1000 --all-user -M tma_lock_latency -o $TRACE {ONE_LOAD}"}),
     intel("lunar-lake", 0xbd, CLIENT, 5, "lion-cove", "crestmont", p_core_counters=0x3ff),
-    intel("no-pebs", 0x8f, SERVER, 0, hypervisor=True, **WITHOUT_SAMPLING),
-    intel("kvm-pebs", 0x6a, SERVER, 4, hypervisor=True, **WITHOUT_SAMPLING),
+    intel("no-pebs", 0x8f, SERVER, 0, cpu="+hypervisor", **WITHOUT_SAMPLING),
+    intel("kvm-pebs", 0x6a, SERVER, 4, cpu="+hypervisor", **WITHOUT_SAMPLING),
     zen("zen3", 0x19, 0x01, 0x3ff, ZEN3),
     zen("zen4", 0x19, 0x11, 0xbff, ZEN4),
     zen("zen5", 0x1a, 0x02, 0xbff, ZEN4),

@@ -41,4 +41,8 @@ def test_a_full_ring_is_reported(guest):
 
 @command("perf")
 def test_perfs_recording_reads_the_same(guest):
-    check_cases(guest.result("perf").trace, guest.model.cases, "--symfs", guest.root)
+    trace = guest.result("perf").trace
+    # perf also samples the event that only leads Intel's load event.
+    events = {row["event"] for row in rows(trace, "op")}
+    wanted = [f"--event={event}" for event in events if "mem-loads-aux" not in event]
+    check_cases(trace, guest.model.cases, "--symfs", guest.root, *(wanted if len(wanted) < len(events) else []))

@@ -27,18 +27,6 @@ def pmu(number, formats, events=None, **files):
             **{name.replace("caps_", "caps/"): text for name, text in files.items()}}
 
 
-X86 = {"event": "config:0-7", "umask": "config:8-15", "edge": "config:18", "inv": "config:23", "cmask": "config:24-31"}
-INTEL = {**X86, "ldlat": "config1:0-15", "offcore_rsp": "config1:0-63"}
-LOADS = {"mem-loads": "event=0xcd,umask=0x1,ldlat=3", "instructions": "event=0xc0"}
-COVE = {**LOADS, "mem-stores": "event=0xcd,umask=0x2"}
-COVE_AUX = {**COVE, "mem-loads-aux": "event=0x03,umask=0x82"}
-ATOM = pmu(10, INTEL, {"mem-loads": "event=0xd0,umask=0x5,ldlat=3", "mem-stores": "event=0xd0,umask=0x6"}, cpus="4-7")
-TOPDOWN = {"slots": "event=0x00,umask=0x4", "cpu-cycles": "event=0x3c",
-           **{f"topdown-{name}": f"event=0x00,umask={0x80 + number:#x}" for number, name in enumerate(
-               "retiring bad-spec fe-bound be-bound heavy-ops br-mispredict fetch-lat mem-bound".split())}}
-ZEN = pmu(4, {**X86, "event": "config:0-7,32-35"})
-
-
 def power(bits, **codes):
     return {"cpu": pmu(4, {"event": f"config:0-{bits - 1}"},
                        {name.replace("_loads", "-loads").replace("_stores", "-stores"): f"event={code:#x}"
@@ -54,17 +42,15 @@ def ddr(number, identifier):
 MACHINES = {
     "nehalem": kept("nehalem"),
     "ivybridge": kept("ivy-bridge"),
-    "skylake": {"cpu": pmu(4, INTEL, {**LOADS, "mem-stores": "event=0xd0,umask=0x82"}, caps_max_precise=3),
-                "uncore_imc_0": pmu(14, X86, {"cas_count_read": "event=0x04,umask=0x03",
-                                              "cas_count_read.unit": "MiB"}, cpumask="0")},
+    "skylake": kept("skylake", uncore_imc_0=pmu(14, {"event": "config:0-7", "umask": "config:8-15"}, {
+        "cas_count_read": "event=0x04,umask=0x03", "cas_count_read.unit": "MiB"}, cpumask="0")),
     "guest": kept("no-pebs"),
-    "sapphirerapids": {"cpu": pmu(4, INTEL, COVE_AUX, caps_max_precise=3)},
-    "alderlake": {"cpu_core": pmu(4, INTEL, COVE_AUX, cpus="0-3"), "cpu_atom": ATOM},
-    "meteorlake": {"cpu_core": pmu(4, {**INTEL, "frontend": "config1:0-23"}, {**COVE, **TOPDOWN}, cpus="0-3"),
-                   "cpu_atom": ATOM, "msr": pmu(12, {"event": "config:0-63"}, {"tsc": "event=0x00"})},
-    "zen3": {"cpu": ZEN, "ibs_op": pmu(11, {"cnt_ctl": "config:19"})},
-    "zen5": {"cpu": ZEN, "ibs_op": pmu(11, {"cnt_ctl": "config:19", "l3missonly": "config:16",
-                                            "ldlat": "config1:0-11", "swfilt": "config2:0"})},
+    "sapphirerapids": kept("sapphire-rapids"),
+    "alderlake": kept("alder-lake"),
+    "meteorlake": kept("meteor-lake"),
+    "zen3": kept("zen3"),
+    # These terms came after Linux 6.12.
+    "zen5": kept("zen5", ibs_op={"format/ldlat": "config1:0-11", "format/swfilt": "config2:0"}),
     "neoverse-n1": kept("neoverse-n1"),
     "imx8mm": {"armv8_cortex_a53": pmu(8, {"event": "config:0-15"}, {"cpu_cycles": "event=0x0011"}, cpus="0-3"),
                "imx8_ddr0": ddr(9, "i.MX8MM")},

@@ -102,7 +102,7 @@ static void sample_whole_cpus(struct offer *offer)
 	offer->per_cpu |= str_starts(offer->event->pmu, "ibs_");
 }
 
-/* From Redwood Cove on, only fixed counter 0 samples instructions:ppp, and it has no latencies. */
+/* On Meteor Lake, only fixed counter 0 samples instructions:ppp, and it has no latencies. */
 static void drop_weights(struct offer *offer)
 {
 	struct perf_event_attr *attr = &offer->attr;

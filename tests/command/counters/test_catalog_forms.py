@@ -115,8 +115,8 @@ def test_a_zero_that_stands_for_an_absent_event_is_no_value(arch):
 
 
 @pytest.mark.parametrize("event, expected", [
-    ("jumps", [(0, 4 << 32 | 4), (0, 10 << 32 | 4)]),
-    ("cpu_atom/far-reads/", [(3, 10 << 32 | 0x10002)]),
+    ("jumps", [(0, 4 << 32 | 4), (0, 8 << 32 | 4)]),
+    ("cpu_atom/far-reads/", [(3, 8 << 32 | 0x10002)]),
     ("cgroup-switches", [(1, 11)]),
     ("software/page-faults/", [(1, 2)]),
     ("slots", [(4, 0x400)]),

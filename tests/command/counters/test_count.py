@@ -254,8 +254,8 @@ def test_meteor_lake_stores_beside_memory_samples(plan, catalog):
 def test_hybrid_and_topdown_events(plan):
     groups = plan("meteorlake", "-e", "{cycles,instructions},topdown-retiring,topdown-be-bound")
     assert [([event["config"] for event in group], group[0]["cpus"]) for group in groups] == [
-        ([4 << 32, 4 << 32 | 1], [0, 1, 2, 3]), ([10 << 32, 10 << 32 | 1], [4, 5, 6, 7]),
-        ([0x400, 0x8000, 0x8300], [0, 1, 2, 3])]
+        ([4 << 32, 4 << 32 | 1], [0, 1, 2, 3]), ([8 << 32, 8 << 32 | 1], [4, 5, 6, 7]),
+        ([0x400, 0x8000, 0x8300], [0, 1, 2, 3]), ([0xc2], [4, 5, 6, 7]), ([0x74], [4, 5, 6, 7])]
 
 
 def test_power9_groups_fit_the_pmcs(plan, catalog):

@@ -34,8 +34,9 @@ def column(events, name):
     return [event[name] for event in events]
 
 
+E_CORE, IBS = 8, 9  # the PMUs' types
 LOADS, STORES, AUX, DUMMY = (4, 0x1cd, 30), (4, 0x2cd, 0), (4, 0x8203, 0), (1, 9, 0)
-ATOM = [(10, 0x5d0, 30), (10, 0x6d0, 0)]
+ATOM = [(E_CORE, 0x5d0, 30), (E_CORE, 0x6d0, 0)]
 
 
 @pytest.mark.parametrize("machine, cpuid, expected, precise", [
@@ -44,8 +45,8 @@ ATOM = [(10, 0x5d0, 30), (10, 0x6d0, 0)]
     ("sapphirerapids", "GenuineIntel,6,143,8", [AUX, LOADS, STORES], [0, 2, 3]),
     ("alderlake", "GenuineIntel-6-97", [AUX, LOADS, STORES, *ATOM], [0, 2, 3, 2, 3]),
     ("meteorlake", "GenuineIntel-6-AA-4", [LOADS, STORES, *ATOM], [2, 3, 3, 3]),
-    ("zen3", "AuthenticAMD-25-1", [(11, 1 << 19, 0)], [0]),
-    ("zen5", "AuthenticAMD-26-2-1", [(11, 1 << 19, 0)], [0]),
+    ("zen3", "AuthenticAMD-25-1", [(IBS, 1 << 19, 0)], [0]),
+    ("zen5", "AuthenticAMD-26-2-1", [(IBS, 1 << 19, 0)], [0]),
     ("neoverse-n1", "0x00000000410fd0c0", [(9, 0x600010001, 0), DUMMY], [0, 0]),
     ("power7", "63,513", [(4, 0x40030, 0)], [0]),
     ("power7", "0x004a0201", [(4, 0x40030, 0)], [0]),
@@ -71,10 +72,10 @@ def test_default_plan(on, machine, cpuid, expected, precise):
     ("skylake", "-t load --ldlat 64", [(4, 0x1cd, 64)]),
     ("sapphirerapids", "-t store", [STORES]),
     ("alderlake", "-t load -C 5", [ATOM[0], DUMMY]),
-    ("zen5", "--ldlat 256 --all-user", [(11, 1 << 19, 256)]),
-    ("zen5", "-e ibs_op/l3missonly=1/", [(11, 1 << 19 | 1 << 16, 0)]),
-    ("zen5", "-e ibs_op/cnt_ctl=0/", [(11, 0, 0)]),
-    ("zen5", "-e ibs_op/config=0/", [(11, 0, 0)]),
+    ("zen5", "--ldlat 256 --all-user", [(IBS, 1 << 19, 256)]),
+    ("zen5", "-e ibs_op/l3missonly=1/", [(IBS, 1 << 19 | 1 << 16, 0)]),
+    ("zen5", "-e ibs_op/cnt_ctl=0/", [(IBS, 0, 0)]),
+    ("zen5", "-e ibs_op/config=0/", [(IBS, 0, 0)]),
     ("neoverse-n1", "-t store --phys-data", [(9, 0x400010003, 0), DUMMY]),
     ("power9", "-t store", [(4, 0x343c0401e0, 0)]),
     ("vm", "-a", [(1, 0, 0)]),
@@ -89,14 +90,14 @@ def test_default_plan(on, machine, cpuid, expected, precise):
     ("skylake", "-e cpu/r0x1a8,config1=7/,instructions,cpu/instructions/", [(4, 0x1a8, 7), (0, 1, 0), (4, 0xc0, 0)]),
     ("skylake", "-e L1-dcache-load-misses,LLC-stores,branch-misses", [(3, 0x10000, 0), (3, 0x102, 0), (0, 5, 0)]),
     ("skylake", "-e uncore_imc/cas_count_read/,faults/period=5/", [(14, 0x304, 0), (1, 2, 0), DUMMY]),
-    ("zen3", "-e cpu/event=0x28f,umask=3/,ibs_op/cnt_ctl=1/", [(4, 0x20000038f, 0), (11, 1 << 19, 0)]),
-    ("zen3", "-e cycles:pp,r76:p,rc1:p,cycles", [(11, 0, 0), (11, 0, 0), (11, 1 << 19, 0), (0, 0, 0)]),
+    ("zen3", "-e cpu/event=0x28f,umask=3/,ibs_op/cnt_ctl=1/", [(4, 0x20000038f, 0), (IBS, 1 << 19, 0)]),
+    ("zen3", "-e cycles:pp,r76:p,rc1:p,cycles", [(IBS, 0, 0), (IBS, 0, 0), (IBS, 1 << 19, 0), (0, 0, 0)]),
     ("sapphirerapids", "-e cpu/mem-loads,ldlat=30/", [AUX, LOADS]),
     ("sapphirerapids", "-e r1cd --ldlat 30", [AUX, LOADS]),
     ("sapphirerapids", "-e {cpu/mem-loads-aux/,cpu/mem-loads,ldlat=30/}:P", [AUX, LOADS]),
-    ("alderlake", "-e cycles,r3c", [(0, 4 << 32, 0), (0, 10 << 32, 0), (4, 0x3c, 0), (10, 0x3c, 0)]),
+    ("alderlake", "-e cycles,r3c", [(0, 4 << 32, 0), (0, E_CORE << 32, 0), (4, 0x3c, 0), (E_CORE, 0x3c, 0)]),
     ("alderlake", "-e mem-loads --ldlat 30", [AUX, LOADS, ATOM[0]]),
-    ("alderlake", "-e cpu_atom/cycles/", [(0, 10 << 32, 0), DUMMY]),
+    ("alderlake", "-e cpu_atom/cycles/", [(0, E_CORE << 32, 0), DUMMY]),
     ("neoverse-n1", "-e arm_spe/load_filter=1/", [(9, 0x200000001, 0), DUMMY]),
     ("power7", "-e cpu/PM_MRK_GRP_CMPL/,pm_mrk_data_from_l2", [(4, 0x40030, 0), (4, 0x1d040, 0)]),
 ])

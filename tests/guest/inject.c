@@ -60,6 +60,26 @@ static inline __attribute__((always_inline)) void spin(const struct script *scri
 			 : "+r"(waiting)
 			 : [magic] "r"(magic), "r"(address), "r"(first), "r"(second), "r"(third)
 			 : "x9", "x19", "memory");
+#elif defined(__powerpc64__)
+	// Bits of SIER, MMCRA and SIER2. r15 gets the access's own address, for SIAR: on POWER7
+	// only the instruction there tells a load that hit L1 from a store. The fake ends the loop.
+	register struct cell *address __asm__("r16") = cell;
+	register unsigned long sier __asm__("r17") = script->words[0];
+	register unsigned long mmcra __asm__("r18") = script->words[1];
+	register unsigned long sier2 __asm__("r19") = script->words[2];
+#define SPIN_ON(access)                                                                      \
+	__asm__ volatile("addis 15, 2, 1f@toc@ha; addi 15, 15, 1f@toc@l; mtctr %[spins]\n"   \
+			 "mr 14, %[magic]; b 1f\n"                                           \
+			 "1: " access " 0, 0(16); bdnz 1b\n"                                 \
+			 "li 14, 0"                                                          \
+			 :                                                                   \
+			 : [spins] "r"(-spins), [magic] "r"(magic), "r"(address), "r"(sier), \
+			   "r"(mmcra), "r"(sier2)                                            \
+			 : "r0", "r14", "r15", "ctr", "memory")
+	if (script->store)
+		SPIN_ON("std");
+	else
+		SPIN_ON("ld");
 #else
 #error "no fake PMU for this architecture"
 #endif

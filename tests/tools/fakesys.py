@@ -56,8 +56,8 @@ MACHINES = {
                "imx8_ddr0": ddr(9, "i.MX8MM")},
     "power7": power(20, PM_CYC=0x1e, PM_MRK_LD_MISS_EXPOSED=0x3003e),
     "power8": power(50, mem_access=0x10401e0),
-    "power9": power(52, mem_loads=0x34340401e0, mem_stores=0x343c0401e0),
-    "power10": power(60, mem_loads=0x35340401e0, mem_stores=0x353c0401e0),
+    "power9": kept("power9"),
+    "power10": kept("power10"),
     "vm": {},
 }
 

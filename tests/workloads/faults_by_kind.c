@@ -13,7 +13,8 @@ enum { WORDS = 1 << 19, ROWS = 1200, COLUMNS = 80 };
 
 OPAQUE static void *ones(size_t bytes)
 {
-	return memset(malloc(bytes), 1, bytes);
+	static void *volatile latest;
+	return latest = memset(malloc(bytes), 1, bytes);
 }
 
 static uint64_t next_random(uint64_t *state)

@@ -106,7 +106,7 @@ static bool tell(struct fault *fault)
 	else
 		buffer_printf(&fault->remedy,
 			      "Start each %s %" PRIu64 " bytes further into its page than the one "
-						       "before, by padding between them.",
+			      "before, by padding between them.",
 			      distance ? "block" : "array", line);
 	if (walk->leader->counted)
 		buffer_printf(

@@ -38,7 +38,7 @@ static bool tell(struct fault *fault)
 	else
 		buffer_printf(&fault->remedy,
 			      "Keep the %" PRIu64 " byte%s that this loop uses of each element "
-						  "side by side in an array of their own.",
+			      "side by side in an array of their own.",
 			      used, plural(used));
 	put_layout_hint(walk, &fault->remedy);
 	return true;

@@ -58,7 +58,7 @@ static bool tell(struct fault *fault)
 		buffer_puts(&fault->remedy, "Pad each element so that the value is");
 	buffer_printf(&fault->remedy,
 		      " aligned to %" PRIu64 " bytes. Usually that means dropping `packed`, or "
-					     "allocating with alignas or aligned_alloc.",
+		      "allocating with alignas or aligned_alloc.",
 		      size);
 	return true;
 }

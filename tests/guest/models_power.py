@@ -1,9 +1,9 @@
-"""IBM's POWER9 and POWER10. A case's words are bits of SIER, MMCRA and SIER2."""
+"""IBM's POWER9 and POWER10, and big-endian POWER7. A case's words are bits of SIER, MMCRA and SIER2."""
 
 import os
 from pathlib import Path
 
-from guest import WORK, Case, Model, Platform, compile_inject, install
+from guest import HERE, WORK, Case, Model, Platform, compile_inject, install
 from harness import ROOT, run
 
 CACHE = Path(os.environ.get("GUEST_CACHE", WORK))
@@ -32,8 +32,17 @@ def populate_little_endian(root):
     install_ours(root, sysroot, triplet)
 
 
+def populate_big_endian(root):
+    sysroot, triplet = CACHE / "ppc64/root", "powerpc64-linux-gnu"
+    run(ROOT / "scripts/deps", "qemu-system-ppc")
+    run(HERE / "ppc64-sysroot", sysroot, timeout=None)
+    install(sysroot / "bin/busybox", root, triplet, sysroot)
+    install_ours(root, sysroot, triplet, "LDFLAGS=-Wl,--gc-sections")
+
+
 QEMU = "qemu-system-ppc64 -accel tcg -M pseries -m 1G -smp 2"
 PPC64LE = Platform("ppc64le", QEMU, "console=hvc0", populate_little_endian)
+PPC64 = Platform("ppc64", QEMU, "console=hvc0", populate_big_endian)
 
 # The meanings are those of isa207_find_source() in Linux: (SIER's level, its sub-level, mem, snoop).
 SOURCES = [(1, 0, "L1 hit", "Hit"), (2, 0, "L2 hit", "Hit"), (3, 0, "L3 hit", "Hit"), (7, 0, "L1 miss", "N/A"),
@@ -60,6 +69,20 @@ def sier_cases(sources, first_mantissa, has_sier2):
     return cases
 
 
+# By the value of MMCRA[DCACHE_SRC]: (source, mem, snoop).
+RESERVED, NEAR, FAR = ("N/A", "N/A", "N/A"), "Remote cache (1 hop) hit", "Remote cache (2 hops) hit"
+DCACHE_SOURCES = [("L2", "L2 hit", "N/A"), ("L3", "L3 hit", "N/A"), RESERVED, RESERVED,
+                  ("L21_SHR", NEAR, "Hit"), ("L21_MOD", NEAR, "HitM"),
+                  ("L31_SHR", NEAR, "Hit"), ("L31_MOD", NEAR, "HitM"),
+                  ("RL2L3_SHR", FAR, "Hit"), ("RL2L3_MOD", FAR, "HitM"),
+                  ("DL2L3_SHR", FAR, "Hit"), ("DL2L3_MOD", FAR, "HitM"),
+                  ("LMEM", "Local RAM hit", "N/A"), ("RMEM", "Remote RAM (2 hops) hit", "N/A"),
+                  ("DMEM", "Remote RAM (2 hops) hit", "N/A"), RESERVED]
+DCACHE_MISS = 1 << 55
+POWER7_CASES = [Case((0, DCACHE_MISS | value << 51),
+                     {"source": source, "mem": mem, "snoop": snoop, "local_weight": "", "retire_lat": ""})
+                for value, (source, mem, snoop) in enumerate(DCACHE_SOURCES)]
+
 COMMANDS = {
     # A ring of one page has 64 KiB, so it takes more rounds to fill.
     "overflow": """taskset 1 $RECORD -m 1 sh -c 'kill -STOP $PPID; inject $CASES -r 200; kill -CONT $PPID
@@ -70,9 +93,12 @@ COMMANDS = {
     "unmarked": "memrec -d -e cycles -o $TRACE inject -r 20 0",
 }
 SIER_COMMANDS = {**COMMANDS, "only-stores": "$RECORD -t store inject $CASES"}
+POWER7_COMMANDS = {**COMMANDS, "plain": "memrec -d -o $TRACE inject $CASES", "no-miss": "$RECORD inject -r 10 0 1"}
 
 MODELS = [
     Model("power9", PPC64LE, "-cpu power9", sier_cases(SOURCES + POWER9_SOURCES, 100, False), commands=SIER_COMMANDS),
     # Its mantissa has an eighth bit.
     Model("power10", PPC64LE, "-cpu power10", sier_cases(SOURCES + POWER10_SOURCES, 200, True), commands=SIER_COMMANDS),
+    Model("power7", PPC64, "-cpu power7", POWER7_CASES, record="-d -e cpu/PM_MRK_GRP_CMPL/", commands=POWER7_COMMANDS,
+          lacks={"perf": "Debian has no perf for big-endian POWER"}),
 ]

@@ -54,7 +54,7 @@ MACHINES = {
     "neoverse-n1": kept("neoverse-n1"),
     "imx8mm": {"armv8_cortex_a53": pmu(8, {"event": "config:0-15"}, {"cpu_cycles": "event=0x0011"}, cpus="0-3"),
                "imx8_ddr0": ddr(9, "i.MX8MM")},
-    "power7": power(20, PM_CYC=0x1e, PM_MRK_LD_MISS_EXPOSED=0x3003e),
+    "power7": kept("power7"),
     "power8": power(50, mem_access=0x10401e0),
     "power9": kept("power9"),
     "power10": kept("power10"),

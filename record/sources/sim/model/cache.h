@@ -90,7 +90,9 @@ void sim_cache_catch_up(struct sim_cache *cache);
  * their updates, where one by one they would be much of the simulator's time. */
 static inline void sim_cache_touch_later(struct sim_cache *cache, struct sim_touch touch)
 {
-	__builtin_prefetch(cache->tags + (touch.number & cache->sets.mask) * cache->stride, 1);
+	if (cache->tags)
+		__builtin_prefetch(cache->tags + (touch.number & cache->sets.mask) * cache->stride,
+				   1);
 	cache->queue[cache->waiting++] = touch;
 	if (cache->waiting == SIM_CACHE_WAITING)
 		sim_cache_drain(cache);

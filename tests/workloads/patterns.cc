@@ -85,6 +85,8 @@ int main()
 		items.splice(items.end(), items, item);
 
 	double sum = by_columns(grid) + by_rows(grid) + gather(grid, items) + follow(items);
+	items.pop_back();
+	sum += follow(items);
 	for (int step = 0; step < STEPS; step++) {
 		for (int part = 0; part < 4; part++)
 			drift(bodies);

@@ -46,6 +46,7 @@ def check_encodings(linux, model, entries, machine, identifier=None):
     return len(expected)
 
 
+@pytest.mark.once
 def test_every_event_of_every_model_is_encoded(linux, tmp_path):
     counts = [check_encodings(linux, model, pmu_events.entries(linux, model, "EventName"), tmp_path / model.name)
               for model in pmu_events.models(linux)]
@@ -78,6 +79,7 @@ def unexplained(errors, defined):
     return [line for line in errors.splitlines() if not is_true(line)]
 
 
+@pytest.mark.once
 def test_every_metric_of_every_model_is_planned_and_finds_its_counts(linux, tmp_path):
     common = pmu_events.entries(linux, linux / "common/common", "MetricName")
     own_metrics = 0

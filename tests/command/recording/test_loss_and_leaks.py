@@ -79,6 +79,7 @@ def exported(*argv):
     return run("gzip", "-dcf", input=printed, encoding=None).stdout.decode("latin-1")
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("recorder, probe", [
     ([MEMREC, SOFTWARE], "perf-events"),
     ([MEMREC, SOFTWARE, "--stat", "-d"], "perf-events"),

@@ -48,6 +48,7 @@ STRIDE, SPARSE = ("large-stride", "sum_matrix", "make_matrix"), ("sparse-line", 
 TALLY = ("false-sharing", "count", "tally")
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("level", ["-O1", "-O2"])
 def test_the_planted_faults_are_found_and_go_when_mended(faults, level):
     old, new = faults(level), faults(level, "-DFIXED")
@@ -63,6 +64,7 @@ def test_the_planted_faults_are_found_and_go_when_mended(faults, level):
     assert [verdicts[name] for name in ("sum_matrix", "move", "count_hits", "walk_list")] == ["better"] * 3 + ["noise"]
 
 
+@pytest.mark.once
 def test_cxx_faults_are_found_and_their_innocent_twins_are_not(patterns):
     trace = record(patterns)
     assert re.search(r"Where: follow at patterns.cc:\d+ \(inlined from stl_\w+.h:\d+\), on main",
@@ -88,6 +90,7 @@ def test_the_same_faults_are_found_in_a_stripped_program(patterns, tmp_path):
     assert f"Where: {found[0]['symoff']}," in memrep("advise", "-i", trace).stdout and not found[0]["sym"]
 
 
+@pytest.mark.once
 def test_faults_stay_apart_in_a_stripped_static_program_and_runs_add_none(faults, tmp_path):
     named, stripped = faults("-O1"), faults("-O1", "-static", "-s")
     assert set(findings(named)) == {(row["kind"], re.sub("count_.*", "count", row["sym"]), row["object"].split()[0])

@@ -43,6 +43,7 @@ def test_hand_offs_are_not(programs, contest):
     assert "slots" not in {row["object"] for row in view("c2c")}
 
 
+@pytest.mark.once
 @simulated
 @pytest.mark.parametrize("period", [50, 1000, 30000])
 def test_a_rare_read_of_both_halves_leaves_sharing_false(programs, period):
@@ -71,6 +72,7 @@ def on_one_cpu():
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 
 
+@pytest.mark.once
 @simulated
 @pytest.mark.parametrize("case, host", [
     ("anonymous before near", None), ("anonymous before near", on_one_cpu), ("sysv before logged", None),

@@ -67,6 +67,7 @@ def test_the_environment_changes_no_verdict(edited):
     assert not memrep("diff", old, "new", "--fail-if=any:cost>5%", "--fail-if=cost>2%").stderr
 
 
+@pytest.mark.once
 @simulated
 @pytest.mark.parametrize("sort", ["sym", "srcline", "symline", "symoff", "inline", "sym,srcline", "object", "alloc"])
 def test_harmless_edits_pass_and_regressions_among_them_fail(edited, sort):

@@ -131,6 +131,7 @@ def test_filters_partition_the_total(case):
         assert sum((sums(trace, "mem", part) for part in parts), Counter()) == case.truth, parts
 
 
+@pytest.mark.once
 def test_any_jobs_give_the_same_bytes(tmp_path, programs):
     """The first event fills more than a chunk, and the perf.data several blocks."""
     case = make_case(tmp_path, FIRST, programs, 90000)

@@ -52,6 +52,7 @@ def limit(kind, size):
     return lambda: resource.setrlimit(kind, (size, hard))
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("argv, seen", [
     (["gcc", "-S", "-xc", "-o-", "-"], "cc1"),
     ([sys.executable, "-Sc", "import zlib; print(zlib.crc32(input().encode())); raise SystemExit('bye')"], None),

@@ -34,6 +34,7 @@ def counted(trace):
     return sums(table(trace, "totals"), "accesses", "cost")
 
 
+@pytest.mark.once
 def test_totals_are_the_sums_of_all_accesses_across_threads_fork_and_exec(tmp_path):
     memrec("--source=sim", "-c", 1, "-o", "all", build(WORKLOADS / "sim_tasks.c", tmp_path, "-static"))
     assert counted("all") == sums(table("all", "samples"), "period", "weight1")

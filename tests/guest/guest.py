@@ -72,7 +72,8 @@ COMMANDS = {
     "callers": "$RECORD -g inject $CASES",
     "heap": "$RECORD --heap inject -m $CASES",
     # The first run fills the ring while memrec is stopped, and the second makes the kernel report the loss.
-    "overflow": """$RECORD -m 1 sh -c 'kill -STOP $PPID; inject $CASES; kill -CONT $PPID; inject $CASES'""",
+    # The pause lets memrec make room first, or the second run's mappings could be lost too.
+    "overflow": """$RECORD -m 1 sh -c 'kill -STOP $PPID; inject $CASES; kill -CONT $PPID; sleep 1; inject $CASES'""",
     "perf": "perf $PERF -o $TRACE inject $CASES",
 }
 

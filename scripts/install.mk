@@ -20,6 +20,11 @@ $(BUILD)/man/%.1: docs/man/%.1.scd $(BUILD)/% scripts/manpage scripts/source-dat
 	@mkdir -p $(@D)
 	$(call quiet,MAN) scripts/manpage $< $(BUILD)/$* >$@
 
+# So that the build has the layout of an installation.
+all: $(BUILD)/include/memrec.h
+$(BUILD)/include/memrec.h: include/memrec.h
+	$(call quiet,CP) install -D -m 644 $< $@
+
 install: all
 	@$(PACKAGING) scripts/install
 

@@ -3,7 +3,7 @@
 
 .PHONY: format lint lint-includes lint-format lint-tidy lint-scripts lint-page
 
-C_FILES := $(sort $(shell find base fmt decode record report tests examples \
+C_FILES := $(sort $(shell find include base fmt decode record report tests examples \
 	-name '*.[ch]' -o -name '*.cc'))
 # The fake PMUs need a kernel's headers.
 TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter-out %.h tests/guest/fake-pmu/%,$(C_FILES)))

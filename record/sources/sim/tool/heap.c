@@ -35,11 +35,11 @@ static ULong put_stack(void)
 	return id;
 }
 
-static Bool answer(ThreadId id UNUSED, UWord *args, UWord *result)
+Bool heap_answer_shim(Addr request, UWord *result)
 {
-	if (args[0] != HEAP_CLIENT_REQUEST || !options_settings()->heap)
+	if (!options_settings()->heap)
 		return False;
-	struct heap_event event = *(const struct heap_event *)args[1];
+	struct heap_event event = *(const struct heap_event *)request;
 	if (event.change == HEAP_START) {
 		shim_started = True;
 		heap_code_changed();
@@ -67,9 +67,4 @@ void heap_forked(void)
 	heap_code_changed();
 	if (shim_started)
 		put((struct heap_event){ .change = HEAP_FORKED });
-}
-
-void heap_register(void)
-{
-	VG_(needs_client_requests)(answer);
 }

@@ -80,7 +80,7 @@ static void register_tool(void)
 	VG_(basic_tool_funcs)(start, translate, finish);
 	VG_(needs_syscall_wrapper)(before_syscall, after_syscall);
 	options_register();
-	heap_register();
+	requests_register();
 	sites_register();
 }
 

@@ -150,8 +150,12 @@ SizeT calls_depth(void);
 /* Queues a sample of the running thread, with so many callers if those are wanted. */
 void calls_put_sample(struct wire_header header, const struct wire_sample *sample, SizeT depth);
 
+/* requests.c */
+void requests_register(void);
+
 /* heap.c */
-void heap_register(void);
+/* `request` is the address of a struct heap_event. */
+Bool heap_answer_shim(Addr request, UWord *result);
 /* The shim's own accesses and calls are left out of the simulation. */
 Bool heap_is_shim(Addr code);
 /* From now on, the same return addresses may be another stack. */

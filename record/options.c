@@ -173,6 +173,12 @@ static const struct option_spec rows[] = {
 	{ "heap", 0, OPTION_FLAG, AT(request.heap),
 	  .help = "where heap data was allocated, by preloading a shim (the simulator's default)" },
 	{ "no-heap", 0, OPTION_FLAG, AT(request.sim.no_heap), .help = "preload nothing" },
+	{ "alloc-fn", 0, OPTION_STRINGS, AT(request.watch.alloc_fns), "NAME[:ARGUMENT]",
+	  .help = "this function returns a block of a pool, whose size is that argument (default: 1), "
+		  "or a product such as 1x2; implies --heap", .parse = watch_check_alloc_fn },
+	{ "free-fn", 0, OPTION_STRINGS, AT(request.watch.free_fns), "NAME[:ARGUMENT]",
+	  .help = "this function ends the block that is that argument (default: 1), or all of such a pool",
+	  .parse = watch_check_free_fn },
 	{ "phys-data", 0, OPTION_FLAG, AT(request.sampling.phys_data), .help = "the data's physical address" },
 	{ "data-page-size", 0, OPTION_FLAG, AT(request.sampling.data_page_size),
 	  .help = "the size of the data's page" },
@@ -266,6 +272,11 @@ static const struct vocabulary vocabularies[] = {
 
 const struct usage memrec_usage = { "memrec", &table, vocabularies, ARRAY_LEN(vocabularies) };
 
+static const char *heap_option(const struct request *request)
+{
+	return request->watch.alloc_fns.len ? "--alloc-fn" : "--heap";
+}
+
 static struct error *check_target(const struct request *request)
 {
 	if ((request->target.pids.len > 0) + (request->target.tids.len > 0) +
@@ -277,8 +288,9 @@ static struct error *check_target(const struct request *request)
 	     (target_is_per_cpu(&request->target) && !request->target.command.len)))
 		return error_new(
 			ERR_USAGE,
-			"--heap sees only the allocations of a command that memrec starts, so it "
-			"cannot be used with -p or --tid, or with -a or -C alone");
+			"%s sees only the allocations of a command that memrec starts, so it "
+			"cannot be used with -p or --tid, or with -a or -C alone",
+			heap_option(request));
 	if (request->target.delay_ms > INT32_MAX)
 		return error_new(ERR_USAGE, "-D: the delay must be below 2^31 milliseconds");
 	return NULL;
@@ -308,7 +320,10 @@ static struct error *check(const struct request *request, bool records)
 		return error_new(ERR_USAGE, "--all-user and --all-kernel rule each other out: "
 					    "without either, both are sampled");
 	if (request->heap && request->sim.no_heap)
-		return error_new(ERR_USAGE, "--heap and --no-heap rule each other out");
+		return error_new(ERR_USAGE, "%s and --no-heap rule each other out",
+				 heap_option(request));
+	if (request->watch.free_fns.len && !request->watch.alloc_fns.len)
+		return error_new(ERR_USAGE, "--free-fn ends the blocks of an --alloc-fn: give one");
 	if (request->sampling.period && request->sampling.frequency)
 		return error_new(ERR_USAGE, "-c and -F both set the sampling rate: give one");
 	if (request->sampling.period > INT64_MAX)
@@ -356,6 +371,9 @@ struct error *command_line_parse(int argc, char **argv, struct command_line *lin
 	struct request *request = &line->request;
 	*(request->counting.stat ? &request->counting.events : &request->sampling.events) =
 		line->events;
+	/* Of two runs, the simulator's has the blocks. */
+	request->heap |= request->watch.alloc_fns.len &&
+			 (!request_runs_twice(request) || request->sim.no_heap);
 	if (request->with_timer)
 		separate_timing(request);
 	request->counting.silent = request->quiet && !request->counting.stat;

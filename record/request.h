@@ -3,6 +3,7 @@
 #pragma once
 
 #include "record/sources/count/plan.h"
+#include "record/sources/heap/watch_options.h"
 #include "record/sources/sim/sim.h"
 
 #define DEFAULT_OUTPUT "memrec.data"
@@ -25,6 +26,7 @@ struct request {
 	bool no_symbols;
 	bool data; /* sample in spite of --stat */
 	bool heap; /* without it, only the simulator records allocations */
+	struct watch_options watch;
 	struct machine_options machine;
 	struct target target;
 	struct sample_options sampling;

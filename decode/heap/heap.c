@@ -58,11 +58,13 @@ void heap_add(struct heap *heap, const struct allocation *rows, size_t count)
 	count = MIN(count, LARGE_SIZE - heap->row_count);
 	heap->row_count += count;
 	for (const struct allocation *row = rows; count--; row++) {
-		if (row->kind > ALLOCATION_MMAP || row->size > UINT64_MAX - row->start)
+		if (row->kind >= ALLOCATION_KINDS || row->size > UINT64_MAX - row->start)
 			continue;
 		struct process *process = process_at(heap, row->pid, row->time);
-		if (!row->size && row->kind == ALLOCATION_HEAP) {
-			vec_push(&process->endings, (struct ending){ row->time, row->start });
+		struct tier *tier = &process->tiers[row->kind];
+		heap->last_kind = MAX(heap->last_kind, row->kind);
+		if (!row->size && row->kind != ALLOCATION_MMAP) {
+			vec_push(&tier->endings, (struct ending){ row->time, row->start });
 			continue;
 		}
 		struct life life = { row->time, row->end_time, row->start, .size = row->size };
@@ -75,7 +77,7 @@ void heap_add(struct heap *heap, const struct allocation *rows, size_t count)
 							(uint64_t[]){ process->id, row->stack }, 2);
 		if (heap->stack_ids.len > heap->first_rows.len)
 			vec_push(&heap->first_rows, *row);
-		vec_push(&process->lives[row->kind], life);
+		vec_push(&tier->lives, life);
 	}
 }
 
@@ -96,12 +98,14 @@ void heap_destroy(struct heap *heap)
 		return;
 	vec_for_each(item, &heap->processes) {
 		struct process *process = *item;
-		vec_deinit(&process->lives[ALLOCATION_HEAP]);
-		vec_deinit(&process->lives[ALLOCATION_MMAP]);
-		vec_deinit(&process->endings);
-		vec_deinit(&process->levels);
-		free(process->order);
-		free(process->buckets);
+		for (struct tier *tier = process->tiers; tier < process->tiers + ALLOCATION_KINDS;
+		     tier++) {
+			vec_deinit(&tier->lives);
+			vec_deinit(&tier->endings);
+			vec_deinit(&tier->levels);
+			free(tier->order);
+			free(tier->buckets);
+		}
 		layer_deinit(&process->mapped);
 		if (process->dropped)
 			rowmap_deinit(process->dropped);
@@ -127,19 +131,19 @@ const struct allocation *heap_stack(const struct heap *heap, size_t stack_id)
 
 /* Indices are in order of time, so a bucket of one node is searched without visiting its blocks.
  * `*begun` keeps for the next call how many blocks had begun by then, and starts as SIZE_MAX. */
-static const struct life *last_in_node(const struct heap *heap, const struct process *process,
+static const struct life *last_in_node(const struct heap *heap, const struct tier *tier,
 				       uint64_t node, uint64_t time, size_t *begun)
 {
 	enum { FEW = 8 };
-	const struct bucket *bucket = &process->buckets[bucket_of(process, node)];
-	const struct life *lives = process->lives[ALLOCATION_HEAP].at;
-	const uint32_t *order = process->order + bucket->start;
+	const struct bucket *bucket = &tier->buckets[bucket_of(tier, node)];
+	const struct life *lives = tier->lives.at;
+	const uint32_t *order = tier->order + bucket->start;
 	size_t count = bucket[1].start - bucket->start;
 	if (!count || (bucket->node != node && bucket->node != SEVERAL_NODES))
 		return NULL;
 	if (count > FEW && bucket->node == node) {
 		if (*begun == SIZE_MAX)
-			*begun = vec_count_up_to(&process->lives[ALLOCATION_HEAP], time);
+			*begun = vec_count_up_to(&tier->lives, time);
 		for (; count > 1; count -= count / 2) {
 			__builtin_prefetch(order + count / 4);
 			__builtin_prefetch(order + count / 2 + count / 4);
@@ -162,15 +166,16 @@ static const struct life *find_own(const struct heap *heap, const struct process
 {
 	if (kind == ALLOCATION_MMAP)
 		return layer_find(&process->mapped, time, addr, &EXTENT_ALL);
+	const struct tier *tier = &process->tiers[kind];
 	const struct life *last = NULL;
 	size_t begun = SIZE_MAX;
-	vec_for_each(level, &process->levels) {
+	vec_for_each(level, &tier->levels) {
 		uint64_t middle = (addr >> level->bit | 1) << level->bit;
 		if (!span_has(level->addr, addr) ||
 		    MAX(addr, middle) - MIN(addr, middle) > level->largest)
 			continue;
 		const struct life *life =
-			last_in_node(heap, process, node_of(addr, level->bit), time, &begun);
+			last_in_node(heap, tier, node_of(addr, level->bit), time, &begun);
 		if (!life || addr - life->start >= size_of(heap, life))
 			continue;
 		if (time < life->end_time)
@@ -204,7 +209,10 @@ struct heap_block heap_find(const struct heap *heap, uint64_t pid, uint64_t time
 {
 	const struct process *process =
 		time == VALUE_UNKNOWN ? NULL : history_find(&heap->by_pid, pid, time, NULL);
-	for (enum allocation_kind kind = ALLOCATION_HEAP; kind <= ALLOCATION_MMAP; kind++) {
+	for (unsigned rank = MAX(heap->last_kind, ALLOCATION_MMAP) + 1; rank--;) {
+		enum allocation_kind kind = rank >= ALLOCATION_CARVED ? rank
+					    : rank		      ? ALLOCATION_HEAP
+								      : ALLOCATION_MMAP;
 		const struct life *life = heap_find_live(heap, process, kind, time, addr);
 		if (life)
 			return (struct heap_block){ life->start, size_of(heap, life), life->time,
@@ -229,7 +237,7 @@ static struct allocation row_of(const struct heap *heap, uint64_t pid, enum allo
 static void save_live(const struct heap *heap, const struct process *process,
 		      const struct process *owner, struct allocation now, struct sideband *out)
 {
-	vec_for_each(life, &owner->lives[now.kind]) {
+	vec_for_each(life, &owner->tiers[now.kind].lives) {
 		if (!life->size ||
 		    heap_find_live(heap, process, now.kind, now.time, life->start) != life ||
 		    heap_find_live(heap, process, now.kind, now.time, last_of(heap, life)) != life)
@@ -247,7 +255,7 @@ void heap_save_state(const struct heap *heap, uint64_t pid, uint64_t time, struc
 	if (!process)
 		return;
 	size_t first = out->allocations.len;
-	for (enum allocation_kind kind = ALLOCATION_HEAP; kind <= ALLOCATION_MMAP; kind++)
+	for (enum allocation_kind kind = ALLOCATION_HEAP; kind < ALLOCATION_KINDS; kind++)
 		for (const struct process *owner = process; owner; owner = owner->parent)
 			save_live(heap, process, owner,
 				  (struct allocation){ .time = time, .pid = pid, .kind = kind },
@@ -257,8 +265,8 @@ void heap_save_state(const struct heap *heap, uint64_t pid, uint64_t time, struc
 	rowmap_init(&stacks, 1, 0);
 	for (size_t i = first; i < out->allocations.len; i++)
 		rowmap_intern(&stacks, &out->allocations.at[i].stack);
-	for (enum allocation_kind kind = ALLOCATION_HEAP; kind <= ALLOCATION_MMAP; kind++) {
-		vec_for_each(life, &process->lives[kind]) {
+	for (enum allocation_kind kind = ALLOCATION_HEAP; kind < ALLOCATION_KINDS; kind++) {
+		vec_for_each(life, &process->tiers[kind].lives) {
 			if (!life->size)
 				continue;
 			struct allocation row = row_of(heap, pid, kind, life);

@@ -3,7 +3,8 @@
  * Heap blocks that live together never overlap. Each is listed, by time, under the roundest address
  * in it; all blocks listed there share that address, so only one of them lives at once. A lookup is
  * a binary search for each power of two that may be so near. An mmap block can replace a part of
- * another, so those are layered as mappings are.
+ * another, so those are layered as mappings are. Each kind of pools' blocks is kept as heap blocks
+ * are.
  *
  * A heap borrows the side-band. Once indexed it is immutable, and threads share it. */
 #pragma once
@@ -35,7 +36,8 @@ struct heap_block {
 
 /* Call it once, before the first lookup. */
 void heap_index(struct heap *heap);
-/* A heap block goes before the mmap block around it. A sample without a time is in none. */
+/* The innermost: a pool's block, a heap block, or else an mmap block. A sample without a time is in
+ * none. */
 struct heap_block heap_find(const struct heap *heap, uint64_t pid, uint64_t time, uint64_t addr);
 /* Adds rows that stand for all the process's earlier ones: a row for each block that it has at that
  * time, inherited or not, and an ended one for each of its other stacks, which it may use again. */

@@ -49,34 +49,34 @@ static int compare_endings(const void *left, const void *right)
 	return COMPARE(((const struct ending *)left)->time, ((const struct ending *)right)->time);
 }
 
-static void sort_endings(struct process *process)
+static void sort_endings(struct tier *tier)
 {
-	for (size_t i = 1; i < process->endings.len; i++) {
-		if (process->endings.at[i].time < process->endings.at[i - 1].time) {
-			vec_sort(&process->endings, compare_endings);
+	for (size_t i = 1; i < tier->endings.len; i++) {
+		if (tier->endings.at[i].time < tier->endings.at[i - 1].time) {
+			vec_sort(&tier->endings, compare_endings);
 			return;
 		}
 	}
 }
 
-static void sweep_ending(struct heap *heap, struct process *process, struct block_set *open,
-			 struct ending ending)
+static void sweep_ending(struct heap *heap, struct process *process, enum allocation_kind kind,
+			 struct block_set *open, struct ending ending)
 {
-	struct life *lives = process->lives[ALLOCATION_HEAP].at;
+	struct life *lives = process->tiers[kind].lives.at;
 	struct block *block = block_set_find(open, ending.start, 1);
 	if (block && block->start == ending.start) {
 		lives[block->id].end_time = ending.time;
 		block_set_remove(open, block);
 	}
 	if (process->parent)
-		drop_inherited(heap, process, ALLOCATION_HEAP,
+		drop_inherited(heap, process, kind,
 			       &(struct life){ .time = ending.time, .start = ending.start });
 }
 
-static void sweep_block(struct heap *heap, struct process *process, struct block_set *open,
-			uint32_t id)
+static void sweep_block(struct heap *heap, struct process *process, enum allocation_kind kind,
+			struct block_set *open, uint32_t id)
 {
-	struct life *lives = process->lives[ALLOCATION_HEAP].at, *life = &lives[id];
+	struct life *lives = process->tiers[kind].lives.at, *life = &lives[id];
 	uint64_t size = size_of(heap, life);
 	for (struct block *block; (block = block_set_find(open, life->start, size));) {
 		lives[block->id].end_time = life->time;
@@ -85,31 +85,32 @@ static void sweep_block(struct heap *heap, struct process *process, struct block
 	if (life->end_time == VALUE_UNKNOWN)
 		block_set_add(open, &(struct block){ life->start, size, .id = id });
 	if (process->parent)
-		drop_inherited(heap, process, ALLOCATION_HEAP, life);
+		drop_inherited(heap, process, kind, life);
 }
 
-/* Gives an end to each heap block that a later row frees or overlaps. */
-static void end_heap_blocks(struct heap *heap, struct process *process)
+/* Gives an end to each block that a later row frees or overlaps. */
+static void end_blocks(struct heap *heap, struct process *process, enum allocation_kind kind)
 {
-	const life_vec *lives = &process->lives[ALLOCATION_HEAP];
+	struct tier *tier = &process->tiers[kind];
+	const life_vec *lives = &tier->lives;
 	SCOPED(block_set_deinit) struct block_set open;
 	block_set_init(&open);
-	sort_endings(process);
+	sort_endings(tier);
 	size_t next = 0;
-	vec_for_each(ending, &process->endings) {
+	vec_for_each(ending, &tier->endings) {
 		while (next < lives->len && lives->at[next].time < ending->time)
-			sweep_block(heap, process, &open, next++);
-		sweep_ending(heap, process, &open, *ending);
+			sweep_block(heap, process, kind, &open, next++);
+		sweep_ending(heap, process, kind, &open, *ending);
 	}
 	while (next < lives->len)
-		sweep_block(heap, process, &open, next++);
-	vec_deinit(&process->endings);
+		sweep_block(heap, process, kind, &open, next++);
+	vec_deinit(&tier->endings);
 }
 
-static void find_levels(const struct heap *heap, struct process *process)
+static void find_levels(const struct heap *heap, struct tier *tier)
 {
 	struct level levels[64] = { 0 };
-	vec_for_each(life, &process->lives[ALLOCATION_HEAP]) {
+	vec_for_each(life, &tier->lives) {
 		uint64_t last = last_of(heap, life);
 		unsigned bit = bit_of(heap, life);
 		struct level *level = &levels[bit];
@@ -122,46 +123,46 @@ static void find_levels(const struct heap *heap, struct process *process)
 	/* Most samples are in large blocks, so those are tried first. */
 	for (size_t bit = ARRAY_LEN(levels); bit--;)
 		if (levels[bit].largest)
-			vec_push(&process->levels, levels[bit]);
+			vec_push(&tier->levels, levels[bit]);
 }
 
 /* Lives are taken in runs, so that the cache misses on their buckets overlap. */
 enum { RUN = 128 };
 
-static size_t find_buckets(const struct heap *heap, const struct process *process, size_t end,
+static size_t find_buckets(const struct heap *heap, const struct tier *tier, size_t end,
 			   uint64_t *nodes, struct bucket **buckets)
 {
 	size_t count = MIN(end, RUN);
 	for (size_t i = 0; i < count; i++) {
-		nodes[i] = node_of_life(heap, &process->lives[ALLOCATION_HEAP].at[end - 1 - i]);
-		buckets[i] = &process->buckets[bucket_of(process, nodes[i])];
+		nodes[i] = node_of_life(heap, &tier->lives.at[end - 1 - i]);
+		buckets[i] = &tier->buckets[bucket_of(tier, nodes[i])];
 		__builtin_prefetch(buckets[i]);
 	}
 	return count;
 }
 
 /* Counts each bucket's blocks, and then places them from the back. */
-static void fill_buckets(const struct heap *heap, struct process *process)
+static void fill_buckets(const struct heap *heap, struct tier *tier)
 {
 	enum { LIVES_PER_BUCKET = 4 };
-	size_t total = process->lives[ALLOCATION_HEAP].len;
-	process->bucket_count = total / LIVES_PER_BUCKET + 1;
-	process->buckets = xcalloc(process->bucket_count + 1, sizeof(*process->buckets));
+	size_t total = tier->lives.len;
+	tier->bucket_count = total / LIVES_PER_BUCKET + 1;
+	tier->buckets = xcalloc(tier->bucket_count + 1, sizeof(*tier->buckets));
 	/* vec_grow() gives a large array huge pages. */
-	process->order = vec_grow(NULL, &(size_t){ 0 }, total, sizeof(*process->order));
+	tier->order = vec_grow(NULL, &(size_t){ 0 }, total, sizeof(*tier->order));
 	uint64_t nodes[RUN];
 	struct bucket *at[RUN];
-	for (size_t end = total, count; (count = find_buckets(heap, process, end, nodes, at));
+	for (size_t end = total, count; (count = find_buckets(heap, tier, end, nodes, at));
 	     end -= count)
 		for (size_t i = 0; i < count; i++)
 			at[i]->node = !at[i]->start++ || at[i]->node == nodes[i] ? nodes[i]
 										 : SEVERAL_NODES;
-	for (size_t i = 1; i <= process->bucket_count; i++)
-		process->buckets[i].start += process->buckets[i - 1].start;
-	for (size_t end = total, count; (count = find_buckets(heap, process, end, nodes, at));
+	for (size_t i = 1; i <= tier->bucket_count; i++)
+		tier->buckets[i].start += tier->buckets[i - 1].start;
+	for (size_t end = total, count; (count = find_buckets(heap, tier, end, nodes, at));
 	     end -= count)
 		for (size_t i = 0; i < count; i++)
-			process->order[--at[i]->start] = end - 1 - i;
+			tier->order[--at[i]->start] = end - 1 - i;
 }
 
 struct listing {
@@ -192,18 +193,18 @@ static void sort_listings(struct listing *listings, size_t count)
 	}
 }
 
-static void sort_buckets(const struct heap *heap, struct process *process)
+static void sort_buckets(const struct heap *heap, struct tier *tier)
 {
 	enum { AHEAD = 32 };
-	const life_vec *lives = &process->lives[ALLOCATION_HEAP];
-	uint32_t *order = process->order;
+	const life_vec *lives = &tier->lives;
+	uint32_t *order = tier->order;
 	VEC(struct listing) listings = { 0 };
-	for (size_t bucket = 0; bucket < process->bucket_count; bucket++) {
-		if (process->buckets[bucket].node != SEVERAL_NODES)
+	for (size_t bucket = 0; bucket < tier->bucket_count; bucket++) {
+		if (tier->buckets[bucket].node != SEVERAL_NODES)
 			continue;
-		size_t first = process->buckets[bucket].start;
+		size_t first = tier->buckets[bucket].start;
 		listings.len = 0;
-		for (size_t i = first; i < process->buckets[bucket + 1].start; i++) {
+		for (size_t i = first; i < tier->buckets[bucket + 1].start; i++) {
 			__builtin_prefetch(&lives->at[order[MIN(i + AHEAD, lives->len - 1)]].start);
 			vec_push(&listings,
 				 (struct listing){ node_of_life(heap, &lives->at[order[i]]),
@@ -216,20 +217,21 @@ static void sort_buckets(const struct heap *heap, struct process *process)
 	vec_deinit(&listings);
 }
 
-static void index_heap_blocks(struct heap *heap, struct process *process)
+static void index_blocks(struct heap *heap, struct process *process, enum allocation_kind kind)
 {
-	sort_by_time(&process->lives[ALLOCATION_HEAP]);
-	end_heap_blocks(heap, process);
-	find_levels(heap, process);
-	if (process->levels.len) {
-		fill_buckets(heap, process);
-		sort_buckets(heap, process);
+	struct tier *tier = &process->tiers[kind];
+	sort_by_time(&tier->lives);
+	end_blocks(heap, process, kind);
+	find_levels(heap, tier);
+	if (tier->levels.len) {
+		fill_buckets(heap, tier);
+		sort_buckets(heap, tier);
 	}
 }
 
 static void index_mmap_blocks(struct heap *heap, struct process *process)
 {
-	life_vec *lives = &process->lives[ALLOCATION_MMAP];
+	life_vec *lives = &process->tiers[ALLOCATION_MMAP].lives;
 	sort_by_time(lives);
 	SCOPED(rowmap_deinit) struct rowmap latest; /* start -> index in `lives` */
 	rowmap_init(&latest, 1, 1);
@@ -249,18 +251,27 @@ static void index_mmap_blocks(struct heap *heap, struct process *process)
 	layer_index(&process->mapped);
 }
 
+static bool has_rows(const struct process *process)
+{
+	bool any = process->dropped;
+	for (unsigned kind = 0; kind < ALLOCATION_KINDS; kind++)
+		any |= process->tiers[kind].lives.len > 0;
+	return any;
+}
+
 void heap_index(struct heap *heap)
 {
 	vec_for_each(item, &heap->processes) {
 		struct process *process = *item;
 		/* An ancestor without rows need not be asked. */
 		const struct process *parent = process->parent;
-		if (parent && !parent->dropped && !parent->levels.len &&
-		    !parent->mapped.ranges.len) {
+		if (parent && !has_rows(parent)) {
 			process->parent = parent->parent;
 			process->fork_time = parent->fork_time;
 		}
-		index_heap_blocks(heap, process);
+		for (unsigned kind = 0; kind <= heap->last_kind; kind++)
+			if (kind != ALLOCATION_MMAP)
+				index_blocks(heap, process, kind);
 		index_mmap_blocks(heap, process);
 	}
 }

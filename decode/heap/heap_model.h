@@ -14,7 +14,7 @@ struct life {
 };
 typedef VEC(struct life) life_vec;
 
-/* A heap row of size 0. */
+/* A row of size 0. */
 struct ending {
 	uint64_t time, start;
 };
@@ -35,16 +35,21 @@ struct bucket {
 
 enum { SEVERAL_NODES = 0 };
 
-/* What a pid stands for from one fork or exec to the next. */
-struct process {
-	size_t id;
-	life_vec lives[ALLOCATION_MMAP + 1]; /* by time, once indexed */
-	VEC(struct ending) endings;	     /* until then */
+/* A process's blocks of one kind. Those of mmap have only `lives`. */
+struct tier {
+	life_vec lives;		    /* by time, once indexed */
+	VEC(struct ending) endings; /* until then */
 	VEC(struct level) levels;
-	/* Indices of heap blocks, in order of a hash of their node, their node and their time. */
+	/* Indices of blocks, in order of a hash of their node, their node and their time. */
 	uint32_t *order;
 	struct bucket *buckets;
 	size_t bucket_count;
+};
+
+/* What a pid stands for from one fork or exec to the next. */
+struct process {
+	size_t id;
+	struct tier tiers[ALLOCATION_KINDS];
 	struct layer mapped;
 	const struct process *parent;
 	uint64_t fork_time;
@@ -54,6 +59,7 @@ struct process {
 struct heap {
 	const struct sideband *sideband;
 	size_t row_count;
+	unsigned last_kind; /* the highest that a row has */
 	u64_vec large_sizes;
 	struct history by_pid;
 	VEC(struct process *) processes;   /* parents first */
@@ -88,9 +94,9 @@ static inline uint64_t node_of_life(const struct heap *heap, const struct life *
 	return node_of(life->start, bit_of(heap, life));
 }
 
-static inline size_t bucket_of(const struct process *process, uint64_t node)
+static inline size_t bucket_of(const struct tier *tier, uint64_t node)
 {
-	return (hash_mix(0, node) >> 32) * process->bucket_count >> 32;
+	return (hash_mix(0, node) >> 32) * tier->bucket_count >> 32;
 }
 
 /* The block, its own or inherited, that holds the address; or NULL. `process` may be NULL. */

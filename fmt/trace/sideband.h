@@ -128,12 +128,17 @@ struct saved_symbol {
 	const char *name; /* as in the binary: not demangled */
 };
 
-enum allocation_kind { ALLOCATION_HEAP, ALLOCATION_MMAP };
+enum allocation_kind {
+	ALLOCATION_HEAP,
+	ALLOCATION_MMAP,
+	ALLOCATION_CARVED, /* a pool's; each later kind is of blocks inside the one before */
+	ALLOCATION_KINDS = ALLOCATION_CARVED + 4,
+};
 
 /* A block of memory that a process was given. One whose end is unknown lasts until a later row
- * covers its addresses or the process execs; a heap block ends no mmap block, in which it may lie.
- * A row of size 0 ends the block of its kind that starts at `start`. A forked child inherits the
- * blocks that its parent had. */
+ * covers its addresses or the process execs; a block ends none of another kind, in which it may
+ * lie. A row of size 0 ends the block of its kind that starts at `start`. A forked child inherits
+ * the blocks that its parent had. */
 struct allocation {
 	uint64_t time, end_time; /* the latter is VALUE_UNKNOWN while it lives */
 	uint64_t pid;

@@ -167,7 +167,8 @@ void fill_object(const struct key *key UNUSED, struct slice *slice, struct key_o
 	struct namer namer = namer_for(slice);
 	for (size_t i = 0; i < slice->rows; i++) {
 		uint64_t name = VALUE_UNKNOWN;
-		if (sites[i].symbol == SITE_NONE) {
+		if (sites[i].symbol == SITE_NONE ||
+		    (blocks && blocks[i].kind >= ALLOCATION_CARVED)) {
 			if (blocks)
 				name = site_of(&namer, &blocks[i]);
 			uint64_t tid = stacks && name == VALUE_UNKNOWN

@@ -13,11 +13,14 @@
 enum { HEAP_STACK_DEPTH = 16 };
 
 enum heap_change {
-	HEAP_START,   /* a program has loaded the shim */
-	HEAP_FORKING, /* the process is about to fork */
-	HEAP_FORKED,  /* this is a new process, which has its parent's blocks */
-	HEAP_FRAME,   /* frame number `size` of `stack` is `start`; sent before the stack is used */
-	HEAP_ALLOC,   /* with realloc(), it replaces the block at `old` */
+	HEAP_START, /* a program has loaded the shim */
+	/* The process is about to fork; and this is a new process, which has the blocks of its
+	 * parent, `old`. Where the child's events may come late, both have a `start` that only they
+	 * share. */
+	HEAP_FORKING,
+	HEAP_FORKED,
+	HEAP_FRAME, /* frame number `size` of `stack` is `start`; sent before the stack is used */
+	HEAP_ALLOC, /* with realloc(), it replaces the block at `old` */
 	HEAP_FREE,
 	HEAP_MAP,
 	HEAP_UNMAP,
@@ -32,6 +35,15 @@ enum heap_change {
 	 * any other time is of a call that went round the shim. */
 	HEAP_MAPPING,
 	HEAP_MAPPED,
+	HEAP_FREE_SOME, /* blocks from malloc() may end now, and last until they are handed out
+			   again */
+	/* A pool's blocks, which are carved out of other memory (see pools.h). `pool` is any number
+	 * that tells it from others: its address, or that of the code which announces the block. */
+	HEAP_CARVE,	/* it replaces the block at `old`, unless that is 0 */
+	HEAP_UNCARVE,	/* if no block starts at `start`, all of the pool that is called so end */
+	HEAP_RECARVE,	/* the block at `old` has a new start and size */
+	HEAP_POOL_TRIM, /* the pool keeps only what is in this range: with a size of 0, nothing */
+	HEAP_POOL_MOVE, /* the pool is called `start` from now on */
 };
 
 /* An event takes up two nanoseconds: what it ends, ends before what it starts. */
@@ -41,7 +53,10 @@ struct heap_event {
 	uint32_t change, pid;
 	uint64_t time; /* CLOCK_MONOTONIC */
 	uint64_t start, size;
-	uint64_t old, old_size;
+	uint64_t old;
+	union {
+		uint64_t old_size, pool;
+	};
 	uint64_t stack; /* a hash of the frames and the process */
 };
 
@@ -51,7 +66,8 @@ enum { HEAP_CLIENT_REQUEST = 'M' << 24 | 'R' << 16 };
 
 static inline int heap_has_stack(uint32_t change)
 {
-	return change == HEAP_ALLOC || change == HEAP_MAP || change == HEAP_REMAP;
+	return change == HEAP_ALLOC || change == HEAP_MAP || change == HEAP_REMAP ||
+	       change == HEAP_CARVE;
 }
 
 static inline uint64_t heap_mix(uint64_t hash, uint64_t word)

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <signal.h>
 
-#include "decode/heap/block_set.h"
+#include "record/sources/heap/pools.h"
 
 /* The values of a row of `stacks`. */
 enum { STACK_ID_IN_TRACE, STACK_FRAMES, STACK_WORDS = STACK_FRAMES + HEAP_STACK_DEPTH };
@@ -13,6 +13,8 @@ struct process {
 	uint64_t now;		 /* when the latest event ended blocks; it starts them 1 ns later */
 	struct block_set blocks; /* the `id` of each is an index in `stacks` */
 	struct block_set mapped; /* the places of its mmap blocks, once more */
+	struct pools *pools;	 /* or NULL */
+	uint64_t some_freed;	 /* the time of the last HEAP_FREE_SOME */
 	struct rowmap stacks;	 /* by the sender's ID */
 	struct rowmap moved; /* an address given to mremap() -> whether an mmap block was there */
 	unsigned mapping_calls; /* between HEAP_MAPPING and HEAP_MAPPED */
@@ -76,6 +78,12 @@ static struct process *add_process(struct heap_tracker *tracker, uint64_t pid)
 	return process;
 }
 
+/* What a child will inherit waits as a process of its own, under a number that is no pid. */
+static uint64_t unborn_pid(uint64_t parent, uint64_t fork)
+{
+	return heap_mix(heap_mix(0, parent), fork) | BIT(63);
+}
+
 void heap_tracker_forget(struct heap_tracker *tracker, uint64_t pid)
 {
 	struct process *process = find_process(tracker, pid);
@@ -83,6 +91,7 @@ void heap_tracker_forget(struct heap_tracker *tracker, uint64_t pid)
 		return;
 	block_set_deinit(&process->blocks);
 	block_set_deinit(&process->mapped);
+	pools_destroy(process->pools);
 	rowmap_deinit(&process->stacks);
 	rowmap_deinit(&process->moved);
 	free(process);
@@ -93,8 +102,8 @@ void heap_tracker_list_ended(const struct heap_tracker *tracker, u64_vec *pids)
 {
 	for (size_t i = 0; i < tracker->processes.len; i++) {
 		uint64_t pid = *rowmap_key(&tracker->processes, i);
-		if (*rowmap_values(&tracker->processes, i) && kill((pid_t)pid, 0) < 0 &&
-		    errno == ESRCH)
+		if (*rowmap_values(&tracker->processes, i) && pid <= INT32_MAX &&
+		    kill((pid_t)pid, 0) < 0 && errno == ESRCH)
 			vec_push(pids, pid);
 	}
 }
@@ -132,13 +141,16 @@ static void write_block(void *context, struct block *block)
 	if (block->written)
 		return;
 	block->written = true;
+	size_t stack = block->kind >= ALLOCATION_CARVED
+			       ? pools_stack_of(update->process->pools, block)
+			       : block->id;
 	vec_push(&update->out->allocations,
 		 (struct allocation){ .time = block->time,
 				      .end_time = VALUE_UNKNOWN,
 				      .pid = update->process->pid,
 				      .start = block->start,
 				      .size = block->size,
-				      .stack = write_stack(update, block->id),
+				      .stack = write_stack(update, stack),
 				      .kind = block->kind });
 }
 
@@ -152,10 +164,29 @@ static void write_end(const struct update *update, uint64_t time, uint64_t start
 								 .kind = kind });
 }
 
-static void end_block(const struct update *update, struct block *block)
+static void write_end_now(void *context, struct block *block)
 {
+	const struct update *update = context;
 	if (block->written)
 		write_end(update, update->process->now, block->start, block->kind);
+}
+
+static struct pools_listener listener_of(const struct update *update)
+{
+	return (struct pools_listener){ write_end_now, (void *)update };
+}
+
+static void clear_pools(const struct update *update, uint64_t start, uint64_t size)
+{
+	if (update->process->pools)
+		pools_clear(update->process->pools, start, size, listener_of(update));
+}
+
+static void end_block(const struct update *update, struct block *block)
+{
+	write_end_now((void *)update, block);
+	if (block->kind == ALLOCATION_HEAP)
+		clear_pools(update, block->start, block->size);
 	struct block_set *mapped = &update->process->mapped;
 	if (block->kind == ALLOCATION_MMAP)
 		block_set_remove(mapped, block_set_find(mapped, block->start, 1));
@@ -167,6 +198,7 @@ static void retract_block(const struct update *update, struct block *block)
 {
 	if (block->written)
 		write_end(update, block->time + 1, block->start, block->kind);
+	clear_pools(update, block->start, block->size);
 	block_set_remove(&update->process->blocks, block);
 }
 
@@ -199,11 +231,13 @@ static void start_block(struct process *process, struct block like)
  * rather than mapped anew, a heap block there must have been freed. */
 static void clear_range(const struct update *update, uint64_t start, uint64_t size, bool reused)
 {
+	clear_pools(update, start, size);
 	for (struct block *block;
 	     size && (block = block_set_find(&update->process->blocks, start, size));) {
 		struct block before = *block, after = *block;
 		uint64_t end = block->start + block->size;
-		if (reused && block->kind == ALLOCATION_HEAP && !block->moving)
+		if (reused && block->kind == ALLOCATION_HEAP && !block->moving &&
+		    block->time > update->process->some_freed)
 			retract_block(update, block);
 		else
 			end_block(update, block);
@@ -286,6 +320,82 @@ static void free_all(const struct update *update)
 	hide_inherited(update, 0, INT64_MAX, ALLOCATION_HEAP);
 }
 
+static void apply_to_pools(const struct update *update, const struct heap_event *event)
+{
+	struct process *process = update->process;
+	struct pools *pools = process->pools = process->pools ?: pools_create();
+	struct pools_listener listener = listener_of(update);
+	struct block block = { event->start, MIN(event->size, UINT64_MAX - event->start),
+			       .time = process->now + 1 };
+	process->has_unwritten = true;
+	if (event->change == HEAP_CARVE) {
+		if (event->old)
+			pools_free(pools, event->old, event->pool, listener);
+		/* An empty block often has the address of the next. */
+		if (block.start && block.size)
+			pools_carve(pools, block, event->pool,
+				    rowmap_intern(&process->stacks, &event->stack), listener);
+	} else if (event->change == HEAP_UNCARVE) {
+		if (!pools_free(pools, event->start, event->pool, listener) && event->start)
+			pools_trim(pools, event->start, (struct block){ 0 }, listener);
+	} else if (event->change == HEAP_RECARVE) {
+		pools_change(pools, event->old, block, event->pool, listener);
+	} else if (event->change == HEAP_POOL_TRIM) {
+		pools_trim(pools, event->pool, block, listener);
+	} else {
+		pools_rename(pools, event->pool, event->start);
+	}
+}
+
+static void write_all(struct update *update)
+{
+	struct process *process = update->process;
+	if (process->has_unwritten)
+		block_set_visit(&process->blocks, write_block, update);
+	if (process->has_unwritten && process->pools)
+		pools_visit(process->pools, write_block, update);
+	process->has_unwritten = false;
+}
+
+static void inherit_if_pool(void *context, struct block *block)
+{
+	struct process *child = context;
+	if (block->kind != ALLOCATION_HEAP || !pools_find(child->pools, block->start, block->size))
+		return;
+	struct block copy = *block;
+	copy.time = child->now;
+	block_set_add(&child->blocks, &copy);
+}
+
+/* The blocks are written first, since the child has none of their stacks. */
+static void inherit_pools(struct update parent, struct process *child)
+{
+	if (!parent.process || !parent.process->pools || child->pools)
+		return;
+	write_all(&parent);
+	child->pools = pools_copy(parent.process->pools);
+	block_set_visit(&parent.process->blocks, inherit_if_pool, child);
+}
+
+static void before_fork(struct update *update, uint64_t fork)
+{
+	write_all(update);
+	uint64_t unborn = unborn_pid(update->process->pid, fork);
+	if (fork && update->process->pools && !find_process(update->tracker, unborn))
+		inherit_pools(*update, add_process(update->tracker, unborn));
+}
+
+static void after_fork(const struct update *update, const struct heap_event *event)
+{
+	uint64_t from = event->start ? unborn_pid(event->old, event->start) : event->old;
+	update->process->inherits = true;
+	inherit_pools((struct update){ update->tracker, find_process(update->tracker, from),
+				       update->out },
+		      update->process);
+	if (event->start)
+		heap_tracker_forget(update->tracker, from);
+}
+
 void heap_tracker_expect(const struct heap_tracker *tracker, const struct heap_event *events,
 			 size_t count)
 {
@@ -311,12 +421,10 @@ void heap_tracker_apply(struct heap_tracker *tracker, const struct heap_event *e
 
 	switch (event->change) {
 	case HEAP_FORKING:
-		if (process->has_unwritten)
-			block_set_visit(&process->blocks, write_block, &update);
-		process->has_unwritten = false;
+		before_fork(&update, event->start);
 		break;
 	case HEAP_FORKED:
-		process->inherits = true;
+		after_fork(&update, event);
 		break;
 	case HEAP_OWN_MALLOC:
 		tracker->met_own_malloc = true;
@@ -352,6 +460,12 @@ void heap_tracker_apply(struct heap_tracker *tracker, const struct heap_event *e
 		break;
 	case HEAP_FREE_ALL:
 		free_all(&update);
+		break;
+	case HEAP_FREE_SOME:
+		process->some_freed = process->now;
+		break;
+	case HEAP_CARVE ... HEAP_POOL_MOVE:
+		apply_to_pools(&update, event);
 		break;
 	case HEAP_MAPPING:
 		process->mapping_calls++;
@@ -403,8 +517,11 @@ void heap_tracker_touch(struct heap_tracker *tracker, uint64_t pid, uint64_t add
 			struct sideband *out)
 {
 	struct update update = { tracker, find_process(tracker, pid), out };
-	struct block *block =
-		update.process ? block_set_find(&update.process->blocks, addr, 1) : NULL;
+	if (!update.process)
+		return;
+	struct pools *pools = update.process->pools;
+	struct block *block = (pools ? pools_find(pools, addr, 1) : NULL)
+				      ?: block_set_find(&update.process->blocks, addr, 1);
 	if (block)
 		write_block(&update, block);
 }

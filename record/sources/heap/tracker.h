@@ -3,7 +3,8 @@
  * It is given each process's heap events and samples in the order of their times. A block is
  * written, without an end, when the first sample touches it, and its end follows as a row of its
  * own. Other blocks leave no trace, except at a fork: the child may touch whatever it inherits,
- * so all live blocks are written then. Rows go to the side-band `out`. */
+ * so all live blocks are written then. Of what it inherits, a child keeps track only of pools'
+ * blocks and of the heap blocks around them. Rows go to the side-band `out`. */
 #pragma once
 
 #include "base/notes.h"

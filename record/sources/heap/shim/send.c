@@ -82,9 +82,11 @@ static bool introduce(enum heap_change change)
 	struct stat space;
 	if (stat(HEAP_PID_NAMESPACE, &space) == 0 && space.st_ino != ring->pid_namespace)
 		return false;
-	*own_pid = getpid();
+	static uint32_t last_pid; /* which a child keeps */
+	uint32_t parent = last_pid;
+	*own_pid = last_pid = getpid();
 	stack_salt = now();
-	put(&(struct heap_event){ .change = change });
+	put(&(struct heap_event){ .change = change, .old = parent });
 	return true;
 }
 

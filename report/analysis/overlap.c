@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-#include "report/analysis/ticks.h"
+#include "report/analysis/busy_lock.h"
 
 enum {
 	/* A sample's surroundings on its line reach this far to each side, whichever is more. */
@@ -19,7 +19,7 @@ enum {
 };
 
 enum { USE_WORDS = 2 * KEY_MOST_WORDS + 2 };
-enum { USE_TIME, USE_CONTENDED, USE_WRITES, USE_VALUES };
+enum { USE_TIME, USE_CONTENDED, USE_WRITES, USE_TAKES_LOCK, USE_VALUES };
 
 /* Of some samples: how many have a rival's within half a period, how many would if the threads paid
  * each other no heed, and how many are proofs. */
@@ -267,11 +267,13 @@ static void set_states(const struct search *search, struct history *history)
 	bool by_turns =
 		meetings.expected >= FEWEST_EXPECTED && 4 * meetings.found < meetings.expected;
 	bool proven = is_proven(history, steady, pooled);
+	if (meetings.expected < FEWEST_EXPECTED || (steady && !proven))
+		busy_lock_mark(&search->ticks, history->at, history->len);
 	for (size_t i = 0; i < history->len; i++) {
 		struct sighting *sighting = &history->sightings[i];
 		/* A write is often waited for at a later store, so rare ones may be many. */
 		bool harmless = by_turns || (sighting->visited && !sighting->overwritten);
-		if (proven && is_contended(sighting, steady))
+		if ((proven && is_contended(sighting, steady)) || history->at[i].takes_lock)
 			sighting->state = CONTENDED;
 		else if (sighting->beside && !harmless &&
 			 (sighting->enclosed || sighting->met || sighting->visited))
@@ -304,6 +306,7 @@ static void add_use(struct overlap *overlap, const struct tick *tick, double con
 	use[USE_TIME] += tick->period;
 	use[USE_CONTENDED] += (uint64_t)(contended * tick->period);
 	use[USE_WRITES] |= tick->writes;
+	use[USE_TAKES_LOCK] |= tick->takes_lock;
 	if (contended > 0)
 		rowmap_intern(&overlap->lines, tick->line);
 }
@@ -333,7 +336,9 @@ static void sum_up(struct history *history, struct overlap *overlap)
 		const struct user *user = &history->users.at[history->sightings[i].user];
 		if (!tick->chosen)
 			continue;
-		double part = state == THIN ? 1 : accounted(all[state], user->in_state[state]);
+		double part = state == THIN || tick->takes_lock
+				      ? 1
+				      : accounted(all[state], user->in_state[state]);
 		time[state] += part * tick->period;
 		if (contended > 0)
 			add_use(overlap, tick, state == CONTENDED ? part : 0);
@@ -472,5 +477,5 @@ struct overlap_use overlap_of(const struct overlap *overlap, const struct line_a
 	if (!use)
 		return (struct overlap_use){ 0 };
 	return (struct overlap_use){ (double)use[USE_CONTENDED] / (double)use[USE_TIME],
-				     use[USE_WRITES] };
+				     use[USE_WRITES], use[USE_TAKES_LOCK] };
 }

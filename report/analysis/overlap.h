@@ -29,6 +29,7 @@ void overlap_deinit(struct overlap *overlap);
 struct overlap_use {
 	double contended; /* the part of the samples, from 0 to 1 */
 	bool writes;	  /* if only by a store that follows */
+	bool takes_lock;  /* see busy_lock.h */
 };
 
 /* For a timer's access. */

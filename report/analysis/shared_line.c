@@ -52,7 +52,7 @@ static struct amount times(struct amount amount, double factor)
 
 static bool counts(const struct shared_line *line, const struct line_access *access)
 {
-	return access->contention || !line->both_sides_marked;
+	return !access->precedes_lock && (access->contention || !line->both_sides_marked);
 }
 
 /* The offset that follows the access's last byte in the line. */

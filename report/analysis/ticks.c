@@ -69,7 +69,8 @@ static bool read_tick(struct slice *slice, size_t row, struct tick *tick)
 	tick->cpu = cpu;
 	tick->period = period_of(slice, row);
 	tick->low_addr = slice_address(slice, row);
-	tick->writes = op & OP_STORE || data_src_aspect(data_src, ASPECT_LOCK) == LOCK_YES;
+	tick->locked = data_src_aspect(data_src, ASPECT_LOCK) == LOCK_YES;
+	tick->writes = op & OP_STORE || tick->locked;
 	tick->unaddressed = tick->line[0] == VALUE_UNKNOWN &&
 			    batch_value(batch, COL_ACTIVITY, row, ACTIVITY_USER) == ACTIVITY_USER &&
 			    (op || !slice_ip_is_exact(slice, row));
@@ -112,17 +113,14 @@ static int compare_by_thread(const void *left, const void *right)
 static void find_runs(struct ticks *ticks)
 {
 	vec_sort(ticks, compare_by_thread);
-	for (size_t i = 1; i < ticks->len; i++) {
-		const struct tick *from = &ticks->at[i - 1], *to = &ticks->at[i];
-		if (from->thread != to->thread || from->cpu != to->cpu ||
-		    !within_period(to, to->time - from->time))
-			continue;
+	vec_for_each(tick, ticks) {
 		struct thread_run *run = ticks->runs.len ? vec_last(&ticks->runs) : NULL;
-		if (run && run->thread == to->thread && run->last == from->time)
-			run->last = to->time;
+		if (run && run->thread == tick->thread && run->cpu == tick->cpu &&
+		    within_period(tick, tick->time - run->last))
+			run->last = tick->time;
 		else
-			vec_push(&ticks->runs,
-				 (struct thread_run){ to->thread, from->time, to->time, to->cpu });
+			vec_push(&ticks->runs, (struct thread_run){ tick->thread, tick->time,
+								    tick->time, tick->cpu });
 	}
 }
 
@@ -158,18 +156,33 @@ void ticks_find_updates(struct dataset *dataset, struct tick *at, size_t count,
 	}
 }
 
-bool ticks_ran_beside(const struct ticks *ticks, uint64_t thread, const struct tick *tick)
+/* The thread's first run that lasts until `from` or later, if that starts by `to`. */
+static const struct thread_run *run_between(const struct ticks *ticks, uint64_t thread,
+					    uint64_t from, uint64_t to)
 {
 	size_t low = 0, high = ticks->runs.len;
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 		const struct thread_run *run = &ticks->runs.at[middle];
-		if (run->thread < thread || (run->thread == thread && run->last < tick->time))
+		if (run->thread < thread || (run->thread == thread && run->last < from))
 			low = middle + 1;
-		else if (run->thread > thread || run->first > tick->time)
-			high = middle;
 		else
-			return run->cpu != tick->cpu;
+			high = middle;
 	}
-	return false;
+	const struct thread_run *run = low < ticks->runs.len ? &ticks->runs.at[low] : NULL;
+	return run && run->thread == thread && run->first <= to ? run : NULL;
+}
+
+bool ticks_ran_beside(const struct ticks *ticks, uint64_t thread, const struct tick *tick)
+{
+	const struct thread_run *run = run_between(ticks, thread, tick->time, tick->time);
+	return run && run->first < run->last && run->cpu != tick->cpu;
+}
+
+bool ticks_ran_near(const struct ticks *ticks, uint64_t thread, const struct tick *tick)
+{
+	const struct thread_run *run =
+		run_between(ticks, thread, tick->time - MIN(tick->time, tick->period),
+			    end_of(tick->time, tick->period));
+	return run && run->cpu != tick->cpu;
 }

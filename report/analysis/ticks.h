@@ -13,12 +13,14 @@ struct tick {
 	uint32_t pid, cpu;
 	uint32_t period; /* in ns, to the thread's next sample if it keeps running */
 	uint16_t low_addr;
-	bool writes : 1;      /* also the load of an update, after ticks_find_updates() */
+	bool writes : 1; /* also the load of an update, after ticks_find_updates() */
+	bool locked : 1;
+	bool takes_lock : 1;  /* see busy_lock.h */
 	bool unaddressed : 1; /* it may have accessed memory, but where is not known */
 	bool chosen : 1;      /* the dataset's filter lets it through */
 };
 
-/* From one sample to a later one, the thread never left the CPU. */
+/* From one sample to a later one, the thread never left the CPU; or a single sample. */
 struct thread_run {
 	uint64_t thread, first, last, cpu;
 };
@@ -58,3 +60,6 @@ void ticks_find_updates(struct dataset *dataset, struct tick *at, size_t count,
 			struct rowmap *known);
 /* Whether the thread was running at the tick's moment, on another CPU. */
 bool ticks_ran_beside(const struct ticks *ticks, uint64_t thread, const struct tick *tick);
+/* Whether it has a sample on another CPU within a period of that. This holds too for a thread that
+ * never runs for a whole period. */
+bool ticks_ran_near(const struct ticks *ticks, uint64_t thread, const struct tick *tick);

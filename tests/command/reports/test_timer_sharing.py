@@ -125,6 +125,39 @@ def test_a_long_recording_is_judged_by_stretches(code):
     assert findings(*inputs) == [("false-sharing", pytest.approx(50, abs=2))]
 
 
+LOCKED = LOAD | STORE | 2 << 24
+
+
+def server(code, number, periods, atomic_every=10, addr=HEAP + 8, **columns):
+    """A thread that is on the line for 1% of its time, mostly at a load of other bytes before the atomic."""
+    samples = code.thread(number, by_chance(0.01, HEAP, number), periods, writes=False, **columns)
+    for sample in [sample for sample in samples if sample["addr"] == HEAP][::atomic_every]:
+        sample.update(addr=addr, data_src=LOCKED)
+    return samples
+
+
+@pytest.mark.parametrize("periods", [range(5000), range(0, 10000, 2)], ids=["steady", "short turns"])
+def test_a_lock_shows_although_no_samples_meet_on_it(code, periods):
+    code.write(*(server(code, n, periods) for n in range(3)))
+    [row] = view("c2c")
+    assert (row["verdict"], float(row["share"])) == ("true sharing", pytest.approx(1, abs=0.2))
+
+
+def test_neighbouring_locks_are_false_sharing(code):
+    code.write(*(server(code, n, range(5000), addr=HEAP + 8 + 8 * n) for n in range(3)))
+    assert [row["verdict"] for row in view("c2c")] == ["false sharing"]
+
+
+@pytest.mark.parametrize("threads", [
+    lambda c: [server(c, n, range(5000), cpu=0) for n in range(3)],
+    lambda c: [server(c, n, [at for at in range(10000) if at // 50 % 2 == n]) for n in range(2)],
+    lambda c: [server(c, n, range(9000), atomic_every=1000) for n in range(2)],
+], ids=["one CPU", "long turns", "mostly read"])
+def test_a_lock_without_rivals_is_not_contended(code, threads):
+    code.write(*threads(code))
+    assert view("c2c") == []
+
+
 def task(change, number, periods):
     return {"time": 1 + periods * MILLISECOND, "change": change, "pid": PID, "tid": PID + number, "parent_pid": PID}
 

@@ -191,6 +191,11 @@ static __attribute__((noinline)) void invalidate(struct sim_model *model, uint64
 	}
 }
 
+static inline enum sim_use use_by(const struct sim_site *site)
+{
+	return site->locked ? SIM_LOCKS : site->op == SIM_STORE ? SIM_WRITES : SIM_READS;
+}
+
 /* Whether the access is contended. The line's hint for its own operation has just been set. */
 static ALWAYS_INLINE bool share(struct sim_model *model, const struct sim_site *site,
 				struct request request)
@@ -200,9 +205,8 @@ static ALWAYS_INLINE bool share(struct sim_model *model, const struct sim_site *
 		*sim_line_hint(request.core, !site->op, request.addr) = *hint;
 		return false;
 	}
-	struct sim_verdict verdict =
-		sim_sharing_access(&model->sharing, model->sharing.lines, request.line,
-				   site->op == SIM_STORE || site->locked, model->clock);
+	struct sim_verdict verdict = sim_sharing_access(&model->sharing, model->sharing.lines,
+							request.line, use_by(site), model->clock);
 	if (verdict.stale)
 		invalidate(model, request.addr, verdict.stale);
 	if (verdict.watched)
@@ -310,8 +314,7 @@ static __attribute__((noinline)) bool access_shared(struct sim_model *model, str
 						    struct sim_outcome *outcome)
 {
 	struct sim_core *core = model->core;
-	struct sim_verdict verdict =
-		model->ask_others(request.addr, site->op == SIM_STORE || site->locked);
+	struct sim_verdict verdict = model->ask_others(request.addr, use_by(site));
 	if (verdict.fetched) {
 		sim_cache_catch_up(&core->l2);
 		if (verdict.outdated)

@@ -66,7 +66,7 @@ struct sim_split {
 };
 
 /* What other processes did with the line of an access to shared memory. */
-typedef struct sim_verdict sim_others_fn(uint64_t addr, bool writes);
+typedef struct sim_verdict sim_others_fn(uint64_t addr, enum sim_use use);
 
 struct sim_model {
 	struct sim_core *core; /* the one that is running */

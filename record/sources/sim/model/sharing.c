@@ -10,6 +10,8 @@ enum {
 	VISIT = 1024,
 	/* Slices are equal in blocks of code, not in time, so rates compare only roughly. */
 	SPOILED_PER_ACCESS = 4,
+	/* More than it takes to start some threads and to collect their results. */
+	MIN_LOCKED_TURNS = 32,
 };
 
 void sim_sharing_start_thread(struct sim_sharing *sharing, unsigned number, unsigned core)
@@ -92,7 +94,7 @@ static void end_slice(struct sim_shared_line *entry)
 static void change_hands(const struct sim_sharing *sharing, struct sim_shared_line *entry)
 {
 	if (!is_recent(sharing, entry->now.slice) || !is_alive(sharing, &entry->now)) {
-		entry->users = entry->returns = 0;
+		entry->users = entry->returns = entry->locked_turns = 0;
 		entry->since = sharing->slice;
 	}
 	/* The bit may be another thread's, and is if this one has not run meanwhile. */
@@ -100,6 +102,8 @@ static void change_hands(const struct sim_sharing *sharing, struct sim_shared_li
 			   sharing->threads[sharing->running].paused >= entry->since;
 	if (entry->came_back && entry->returns < MIN_RETURNS)
 		entry->returns++;
+	if (entry->came_back && entry->now.locked && entry->locked_turns < MIN_LOCKED_TURNS)
+		entry->locked_turns++;
 	entry->before = entry->now;
 	if (entry->now.writes)
 		entry->writer = entry->now;
@@ -124,9 +128,19 @@ static bool is_contended(const struct sim_sharing *sharing, const struct sim_sha
 	       is_simultaneous(sharing, rival);
 }
 
-struct sim_verdict sim_sharing_access(struct sim_sharing *sharing, struct sim_shared_line *lines,
-				      uint64_t line, bool writes, uint32_t clock)
+/* For an atomic access. Only a turn's first has to get the line. */
+static bool takes_busy_lock(const struct sim_sharing *sharing, struct sim_shared_line *entry)
 {
+	bool first = !entry->now.locked;
+	entry->now.locked = true;
+	return first && entry->came_back && entry->locked_turns >= MIN_LOCKED_TURNS &&
+	       entry->before.locked && is_simultaneous(sharing, &entry->before);
+}
+
+struct sim_verdict sim_sharing_access(struct sim_sharing *sharing, struct sim_shared_line *lines,
+				      uint64_t line, enum sim_use use, uint32_t clock)
+{
+	bool writes = use != SIM_READS;
 	unsigned thread = sharing->running;
 	uint64_t self = UINT64_C(1) << sharing->threads[thread].core % 64;
 	/* Neighbours stay together, for the host's cache. */
@@ -161,6 +175,7 @@ struct sim_verdict sim_sharing_access(struct sim_sharing *sharing, struct sim_sh
 		entry->holders = self;
 	}
 	bool watched = is_watched(sharing, entry);
-	return (struct sim_verdict){ watched && is_contended(sharing, entry, writes), watched,
-				     fetched, outdated, stale };
+	bool contended = (use == SIM_LOCKS && takes_busy_lock(sharing, entry)) ||
+			 (watched && is_contended(sharing, entry, writes));
+	return (struct sim_verdict){ contended, watched, fetched, outdated, stale };
 }

@@ -5,12 +5,15 @@
  * the threads share a core. An access is contended if its line keeps coming back to threads that
  * had it, and another thread used it all through a slice of its last turn in a way that conflicts:
  * any use against a write, writes against a read. The rival's count of accesses bounds how many it
- * can spoil. Uses no libc. */
+ * can spoil. A lock may be visited just once a turn, so taking it is contended if the line has gone
+ * round for many turns. Uses no libc. */
 #pragma once
 
 #include "record/sources/sim/model/cache.h"
 
 enum { SIM_MAX_THREADS = 2048, SIM_SHARED_LINES = 1 << 16 };
+
+enum sim_use { SIM_READS, SIM_WRITES, SIM_LOCKS /* reads and writes atomically */ };
 
 /* What a thread did with a line in a turn: the counts of its busiest slice, or 0 for mere visits.
  */
@@ -18,6 +21,7 @@ struct sim_turn {
 	uint32_t slice; /* its last */
 	uint16_t thread;
 	uint16_t accesses, writes;
+	bool locked;
 };
 
 struct sim_shared_line {
@@ -29,7 +33,7 @@ struct sim_shared_line {
 	uint32_t first_clock, last_clock;    /* this and the next: of the present slice */
 	uint16_t accesses, writes;
 	uint32_t written; /* the slice of the latest write */
-	uint8_t returns;
+	uint8_t returns, locked_turns;
 	bool came_back; /* the thread that has it now had it before */
 };
 
@@ -67,4 +71,4 @@ void sim_sharing_next_slice(struct sim_sharing *sharing, unsigned thread);
 /* Must see at least the first read and the first write of a line in each slice. `clock` counts
  * the accesses of the program, reported or not. */
 struct sim_verdict sim_sharing_access(struct sim_sharing *sharing, struct sim_shared_line *lines,
-				      uint64_t line, bool writes, uint32_t clock);
+				      uint64_t line, enum sim_use use, uint32_t clock);

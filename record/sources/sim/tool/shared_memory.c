@@ -47,11 +47,11 @@ Bool shared_memory_has(Addr addr)
 	return shift_at(addr) != 0;
 }
 
-struct sim_verdict shared_memory_access(uint64_t addr, bool writes)
+struct sim_verdict shared_memory_access(uint64_t addr, enum sim_use use)
 {
 	UWord shift = shift_at(addr);
 	if (!shift)
 		return (struct sim_verdict){ 0 };
 	return sim_sharing_access(&peers->sharing, peers->lines, (addr + shift) >> model.line_shift,
-				  writes, model.clock);
+				  use, model.clock);
 }

@@ -440,6 +440,33 @@ TEST(test_a_line_that_is_lent_to_one_new_thread_after_another_is_not_contended)
 	}
 }
 
+/* Each thread reads the line, and then locks and unlocks it. Counts the contended accesses. */
+static unsigned visit_lock(unsigned threads, unsigned rounds)
+{
+	struct sim_site lock = store;
+	lock.locked = true;
+	struct sim_site *const visit[] = { &load, &lock, &lock };
+	unsigned contended = 0;
+	for (unsigned turn = 0; turn < threads * rounds; turn++) {
+		sim_model_run(&model, turn % threads);
+		for (size_t i = 0; i < ARRAY_LEN(visit); i++)
+			contended +=
+				sim_model_access(&model, visit[i], BASE).level == SIM_CONTENDED;
+	}
+	return contended;
+}
+
+TEST(test_a_lock_that_goes_round_is_contended_once_a_turn)
+{
+	start(&plain);
+	sim_model_add_thread(&model);
+	sim_model_add_thread(&model);
+	assert_int_equal(visit_lock(3, 10), 0);
+	visit_lock(3, 10);
+	assert_int_equal(visit_lock(3, 100), 300);
+	assert_int_equal(visit_lock(1, 100), 1);
+}
+
 TEST(test_contention_ends_with_the_rival)
 {
 	contended_in("BA", 5, 0, 8);
@@ -519,6 +546,7 @@ int main(void)
 		cmocka_unit_test(test_threads_contend_however_many_share_a_core),
 		cmocka_unit_test(
 			test_a_line_that_is_lent_to_one_new_thread_after_another_is_not_contended),
+		cmocka_unit_test(test_a_lock_that_goes_round_is_contended_once_a_turn),
 		cmocka_unit_test(test_contention_ends_with_the_rival),
 		cmocka_unit_test(test_data_src_has_both_encodings),
 		cmocka_unit_test(test_periods_add_up_and_do_not_alias),

@@ -7,6 +7,7 @@
 #include "base/human.h"
 #include "base/text.h"
 #include "fmt/trace/outcome.h"
+#include "fmt/trace/windows.h"
 #include "record/check.h"
 #include "record/core/child.h"
 #include "record/core/session.h"
@@ -20,6 +21,11 @@ PRINTF_LIKE(1, 2) static void say(const char *format, ...)
 {
 	SCOPED(free_ptr) char *text = FORMATTED(format);
 	text_message("memrec", text);
+}
+
+static void tell(const char *text)
+{
+	say("%s", text);
 }
 
 /* Prints and frees the error, and returns `code` as waitpid() would give it. */
@@ -44,7 +50,8 @@ static void print_gaps(const struct sideband *outcome, bool quiet)
 	vec_for_each(row, &outcome->outcomes)
 		if (outcome_is_gap(row) &&
 		    (!quiet || row->kind == OUTCOME_SIMULATOR_FAILED ||
-		     row->kind == OUTCOME_DISTURBED || row->kind == OUTCOME_RERUN))
+		     row->kind == OUTCOME_DISTURBED || row->kind == OUTCOME_RERUN ||
+		     row->kind == OUTCOME_NO_WINDOW))
 			notes_add(&texts, "%s", row->text);
 	print_notes(&texts, 0);
 }
@@ -113,13 +120,16 @@ static void print_samples(const char *self, const struct request *request,
 	if (lost || more.len)
 		say("to miss less, sample less often (raise -c or lower -F)%s",
 		    totals->losses[LOSS_RING] ? ", or enlarge the rings with -m" : "");
+	if (outcome_has(&result->outcome, OUTCOME_NO_WINDOW))
+		return;
 	if (totals->min_latency > LEAST_MIN_LATENCY && !totals->slow_samples)
 		say("no sample reached the latency threshold of %s cycles: lower --ldlat, or run "
 		    "for "
 		    "longer",
 		    human_count(totals->min_latency).text);
 	else if (!totals->samples)
-		say("to get samples, run for longer or lower -c");
+		say("to get samples, %s for longer or lower -c",
+		    result->outcome.windows.len ? "keep the window open" : "run");
 	if (totals->samples && result->readable)
 		print_next_command(self, trace, false);
 }
@@ -127,6 +137,10 @@ static void print_samples(const char *self, const struct request *request,
 static void print_summary(const char *self, const struct request *request,
 			  const struct session_result *result)
 {
+	SCOPED(arena_deinit) struct arena arena = { 0 };
+	const char *window = windows_describe(&result->outcome, &arena);
+	if (window)
+		say("only a window was recorded: %s", window);
 	if (request_samples(request) || result->totals.samples)
 		print_samples(self, request, result);
 	if (request_counts(request) && result->readable)
@@ -152,7 +166,9 @@ static void on_start(const void *context, bool again)
 	if (!request->quiet && again)
 		say("the second run, under the simulator, has begun");
 	if (!request->quiet && !request->target.command.len)
-		say("recording until %sCtrl-C",
+		say("%s until %s%sCtrl-C",
+		    request->target.delay_ms < 0 ? "ready to record when asked," : "recording",
+		    request->target.duration_ns ? "--duration is over, or " : "",
 		    target_attaches(&request->target) ? "the target ends, or " : "");
 }
 
@@ -185,16 +201,17 @@ static int record(struct request *request, char **argv)
 					   argv,
 					   on_start,
 					   request,
-					   request->no_symbols };
+					   request->no_symbols,
+					   tell };
 	struct session_result result = { 0 };
 	err = session_record(&options, &sources, &notes, &result);
 	run_sources_destroy(&sources);
 	if (!request->quiet)
 		print_notes(&notes, early_notes);
 	print_gaps(&result.outcome, request->quiet);
-	sideband_deinit(&result.outcome);
 	if (!request->quiet && result.written)
 		print_summary(argv[0], request, &result);
+	sideband_deinit(&result.outcome);
 	if (err)
 		return fail(err,
 			    result.exec_failed ? child_failure_status(err) : EXIT_RECORDER_FAILED);

@@ -123,6 +123,27 @@ static struct error *parse_call_graph(const char *text, void *field)
 			 text);
 }
 
+static struct error *parse_delay(const char *text, void *field)
+{
+	uint64_t ms = 0;
+	bool waits = str_eq(text, "-1");
+	if (!waits && !parse_u64(text, &ms))
+		return error_new(ERR_USAGE, "expected milliseconds or -1, not '%s'", text);
+	if (ms > INT32_MAX)
+		return error_new(ERR_USAGE, "the delay must be below 2^31 milliseconds");
+	*(int64_t *)field = waits ? -1 : (int64_t)ms;
+	return NULL;
+}
+
+static struct error *parse_duration(const char *text, void *field)
+{
+	double seconds;
+	if (!parse_double(text, &seconds) || seconds < 1e-3 || seconds > 1e9)
+		return error_new(ERR_USAGE, "expected seconds from 0.001 to 10^9, not '%s'", text);
+	*(uint64_t *)field = (uint64_t)(seconds * 1e9);
+	return NULL;
+}
+
 #define AT(field) offsetof(struct command_line, field)
 
 // clang-format off
@@ -157,8 +178,15 @@ static const struct option_spec rows[] = {
 	{ "cpu", 'C', OPTION_CUSTOM, AT(request.target.cpus), "CPUS",
 	  .help = "everything on these CPUs, such as 0-3,8; with -p or --tid, those tasks there",
 	  .parse = parse_cpus },
-	{ "delay", 'D', OPTION_U64, AT(request.target.delay_ms), "MS",
-	  .help = "take no samples for the first MS milliseconds" },
+	{ "delay", 'D', OPTION_CUSTOM, AT(request.target.delay_ms), "MS",
+	  .help = "record nothing for the first MS milliseconds; -1 waits for MEMREC_START() or "
+		  "--control", .parse = parse_delay },
+	{ "duration", 0, OPTION_CUSTOM, AT(request.target.duration_ns), "SECONDS",
+	  .help = "end this long after recording begins; COMMAND then gets SIGTERM, and is waited for",
+	  .parse = parse_duration },
+	{ "control", 0, OPTION_STRING, AT(request.target.control), "fifo:CTL[,ACK]",
+	  .help = "take perf's commands enable, disable, ping and stop from these FIFOs, or from "
+		  "fd:N[,M]" },
 
 	{ .help = "What a sample holds" },
 	{ "data", 'd', OPTION_FLAG, AT(request.data),
@@ -291,8 +319,6 @@ static struct error *check_target(const struct request *request)
 			"%s sees only the allocations of a command that memrec starts, so it "
 			"cannot be used with -p or --tid, or with -a or -C alone",
 			heap_option(request));
-	if (request->target.delay_ms > INT32_MAX)
-		return error_new(ERR_USAGE, "-D: the delay must be below 2^31 milliseconds");
 	return NULL;
 }
 

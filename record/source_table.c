@@ -348,9 +348,17 @@ struct error *source_check_usage(const struct request *request)
 	if (!target_is_command(&request->target))
 		return error_new(ERR_USAGE, "the simulator runs only a command that it starts, so "
 					    "it cannot be used with -p, --tid, -a or -C");
-	if (request_runs_twice(request) && request->target.delay_ms)
-		return error_new(ERR_USAGE, "-D: the simulator samples from the start, so the two "
-					    "runs would not be of the same work");
+	const struct target *target = &request->target;
+	if (request_runs_twice(request) &&
+	    (target->delay_ms > 0 || target->duration_ns || target->control))
+		return error_new(
+			ERR_USAGE,
+			"%s: the simulator's run is slower, so the two would not be of the "
+			"same work: mark the region with MEMREC_START() and MEMREC_STOP(), "
+			"or record with one source at a time",
+			target->control	      ? "--control"
+			: target->duration_ns ? "--duration"
+					      : "-D");
 	if (request->source == id && sampling->events.len)
 		return error_new(ERR_USAGE, "the simulator has no events to choose with -e; "
 					    "-t chooses loads or stores");

@@ -39,6 +39,8 @@ enum chunk_kind {
 	CHUNK_OUTCOMES,
 	CHUNK_TOTALS,
 	CHUNK_UNSAMPLED,
+	CHUNK_WINDOWS,
+	CHUNK_DISCARD,
 };
 
 /* In a samples chunk, the column that holds the entries of all call chains. */

@@ -24,6 +24,7 @@ struct indexer {
 	struct native_reader *reader;
 	struct column_loader *loader;
 	struct buffer window;
+	u64_vec block_events;
 	uint64_t samples_found, samples_written; /* the latter as far as the headers tell */
 	uint64_t damaged_bytes, damaged_tables, cut_bytes;
 	uint64_t table_bytes; /* that the side-band takes in memory */
@@ -49,7 +50,7 @@ static bool knows_column(const struct chunk *chunk, const struct chunk_column *c
 static bool knows_kind(const struct chunk *chunk)
 {
 	return chunk->kind == CHUNK_SAMPLES || chunk->kind == CHUNK_END ||
-	       stored_table_find(chunk->kind);
+	       chunk->kind == CHUNK_DISCARD || stored_table_find(chunk->kind);
 }
 
 static uint64_t decoded_size(const struct chunk *chunk)
@@ -118,7 +119,19 @@ static void add_samples(struct indexer *indexer, const struct chunk *chunk, uint
 						   &indexer->trace->sideband, chunk->event + 1);
 	events[chunk->event].columns |= chunk_sample_columns(chunk);
 	vec_push(&indexer->reader->blocks, offset);
+	vec_push(&indexer->block_events, chunk->event);
 	indexer->samples_found += chunk->rows;
+}
+
+/* A second run's chunks all follow the first's. */
+static void discard(struct indexer *indexer, size_t first_event)
+{
+	u64_vec *events = &indexer->block_events;
+	while (events->len && *vec_last(events) >= first_event)
+		events->len--;
+	indexer->reader->blocks.len = events->len;
+	indexer->reader->totals.len = 0;
+	sideband_discard(&indexer->trace->sideband, first_event);
 }
 
 static void note_skipped_columns(const struct trace *trace, const struct chunk *chunk)
@@ -139,6 +152,8 @@ static struct error *take_chunk(struct indexer *indexer, const struct chunk *chu
 	note_skipped_columns(indexer->trace, chunk);
 	if (chunk->kind == CHUNK_SAMPLES) {
 		add_samples(indexer, chunk, offset);
+	} else if (chunk->kind == CHUNK_DISCARD) {
+		discard(indexer, chunk->event);
 	} else if (chunk->kind == CHUNK_ALLOCATIONS) {
 		vec_push(&indexer->reader->allocations, offset);
 	} else if (chunk->kind == CHUNK_TOTALS) {
@@ -257,6 +272,7 @@ static struct error *open_trace(struct trace *trace, int fd)
 	struct error *err = index_chunks(&indexer);
 	column_loader_destroy(indexer.loader);
 	buffer_deinit(&indexer.window);
+	vec_deinit(&indexer.block_events);
 	TRY(err);
 	if (!indexer.any_chunk)
 		return error_new(ERR_FORMAT, "it is cut or damaged, and no chunk is whole");

@@ -135,6 +135,13 @@ static const struct stored_field unsampled_time_fields[] = {
 	FIELD(unsampled_time, other),
 };
 
+static const struct stored_field recorded_window_fields[] = {
+	FIELD(recorded_window, simulated), FIELD(recorded_window, origin),
+	FIELD(recorded_window, start),	   FIELD(recorded_window, end),
+	FIELD(recorded_window, count),	   FIELD(recorded_window, length),
+	FIELD(recorded_window, causes),
+};
+
 #define TABLE(chunk_kind, member, row)                                         \
 	.kind = (chunk_kind), .vec_offset = offsetof(struct sideband, member), \
 	.row_size = sizeof(struct row), .fields = row##_fields,                \
@@ -162,6 +169,7 @@ const struct stored_table stored_tables[] = {
 	{ TABLE(CHUNK_OUTCOMES, outcomes, outcome) },
 	{ TABLE(CHUNK_TOTALS, totals, code_total) },
 	{ TABLE(CHUNK_UNSAMPLED, unsampled, unsampled_time) },
+	{ TABLE(CHUNK_WINDOWS, windows, recorded_window) },
 };
 const size_t stored_table_count = ARRAY_LEN(stored_tables);
 

@@ -260,6 +260,13 @@ struct error *native_copy_samples(struct native_writer *writer, const struct chu
 	return NULL;
 }
 
+struct error *native_write_discard(struct native_writer *writer, size_t first_event)
+{
+	begin_chunk(writer, CHUNK_DISCARD, 0);
+	writer->built.chunk.event = first_event;
+	return write_chunk(writer, &writer->built);
+}
+
 struct error *native_write_end(struct native_writer *writer)
 {
 	vec_for_each(built, &writer->vital)

@@ -43,5 +43,7 @@ struct error *native_write_batch(struct native_writer *writer, const struct batc
 /* Writes a chunk of samples from another trace with the same events, as it is stored there. */
 struct error *native_copy_samples(struct native_writer *writer, const struct chunk *chunk,
 				  const struct buffer *frames);
+/* Takes back the samples so far of this event and the later ones, with their totals and counts. */
+struct error *native_write_discard(struct native_writer *writer, size_t first_event);
 /* Marks the trace as whole. */
 struct error *native_write_end(struct native_writer *writer);

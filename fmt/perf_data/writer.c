@@ -176,6 +176,7 @@ static void note_what_is_dropped(const struct trace *trace)
 		{ outcome_ending(sideband), "how the run ended" },
 		{ outcome_why_incomplete(sideband) || (trace->notes && trace->notes->has_loss),
 		  "that the recording is incomplete" },
+		{ sideband->windows.len, "which part of the run was recorded" },
 		{ sideband->remarks.len, "the recorder's notes" },
 	};
 	SCOPED(buffer_deinit) struct buffer list = { 0 };

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/buffer.h"
+#include "fmt/trace/windows.h"
 
 const struct outcome *outcome_ending(const struct sideband *sideband)
 {
@@ -39,6 +40,8 @@ struct outcome_text outcome_describe(const struct sideband *sideband)
 	else if (end->kind == OUTCOME_KILLED)
 		snprintf(out.text, sizeof(out.text), "the command was killed by signal %" PRIu64,
 			 end->value);
+	else if (end->kind == OUTCOME_DETACHED && end->value == DETACHED_COMMAND)
+		out = (struct outcome_text){ "memrec ended the command after the window" };
 	else if (end->kind == OUTCOME_DETACHED)
 		out = (struct outcome_text){ "memrec stopped watching what it had not started" };
 	else
@@ -68,6 +71,7 @@ void outcome_add_facts(const struct sideband *sideband, const char *file, struct
 	document_add_fact(document, "exit_status", NULL, value_if(end, OUTCOME_EXITED));
 	document_add_fact(document, "signal", NULL, value_if(end, OUTCOME_KILLED));
 	document_add_fact(document, "incomplete", NULL, cell_text(gap));
+	windows_add_facts(sideband, file, document);
 	bool abnormal = outcome_is_abnormal(sideband);
 	if (!abnormal && !gap)
 		return;
@@ -115,6 +119,8 @@ void outcome_copy(const struct sideband *from, struct sideband *to)
 {
 	vec_for_each(outcome, &from->outcomes)
 		outcome_add(to, *outcome);
+	to->windows.len = 0;
+	vec_append(&to->windows, &from->windows);
 }
 
 bool outcome_has(const struct sideband *sideband, enum outcome_kind kind)

@@ -31,8 +31,8 @@ static inline bool outcome_is_gap(const struct outcome *outcome)
  * damaged file are not among these: see sideband_losses() and notes_add_loss(). */
 const char *outcome_why_incomplete(const struct sideband *sideband);
 
-/* Adds the facts outcome, exit_status, signal and incomplete. People see one only if something is
- * amiss, and then with the name of `file`, unless that is NULL. */
+/* Adds the facts outcome, exit_status, signal and incomplete, and those of windows.h. People see
+ * one only if something is amiss, and then with the name of `file`, unless that is NULL. */
 void outcome_add_facts(const struct sideband *sideband, const char *file,
 		       struct document *document);
 /* Adds a warning for an abnormal end, for each gap, and for each of the recorder's remarks. */
@@ -45,5 +45,6 @@ void outcome_warn(const struct sideband *sideband, const char *file, struct note
 void outcome_add(struct sideband *sideband, struct outcome row);
 void outcome_add_gap(struct sideband *sideband, enum outcome_kind kind, const char *format, ...)
 	PRINTF_LIKE(3, 4);
+/* With the windows. */
 void outcome_copy(const struct sideband *from, struct sideband *to);
 bool outcome_has(const struct sideband *sideband, enum outcome_kind kind);

@@ -22,6 +22,7 @@ void sideband_deinit(struct sideband *sideband)
 	vec_deinit(&sideband->outcomes);
 	vec_deinit(&sideband->totals);
 	vec_deinit(&sideband->unsampled);
+	vec_deinit(&sideband->windows);
 	strset_deinit(&sideband->strings);
 	*sideband = (struct sideband){ 0 };
 }
@@ -48,4 +49,22 @@ const char *provenance_name(enum provenance provenance)
 	static const char *const names[PROVENANCES] = { "unknown", "hardware", "software",
 							"simulated", "timer" };
 	return names[provenance];
+}
+
+void sideband_discard(struct sideband *sideband, size_t first_event)
+{
+	size_t kept = 0;
+	vec_for_each(row, &sideband->unsampled)
+		if (row->event < first_event)
+			sideband->unsampled.at[kept++] = *row;
+	sideband->unsampled.len = kept;
+	sideband->totals.len = 0;
+	if (first_event)
+		return;
+	sideband->readings.len = kept = 0;
+	/* A full ring may have lost mappings too. */
+	vec_for_each(loss, &sideband->losses)
+		if (loss->kind == LOSS_RING)
+			sideband->losses.at[kept++] = *loss;
+	sideband->losses.len = kept;
 }

@@ -170,10 +170,12 @@ struct remark {
 
 enum outcome_kind {
 	/* How the run ended. A finished recording has one of these. */
-	OUTCOME_EXITED,	  /* `value` is the command's status */
-	OUTCOME_KILLED,	  /* `value` is the signal, and `text` its name, such as "ABRT" */
-	OUTCOME_DETACHED, /* memrec did not start what it recorded, and cannot know its status */
-	OUTCOME_ABORTED,  /* the simulator failed, so the command has no status */
+	OUTCOME_EXITED, /* `value` is the command's status */
+	OUTCOME_KILLED, /* `value` is the signal, and `text` its name, such as "ABRT" */
+	/* memrec did not start what it recorded, and cannot know its status; or, if `value` is
+	 * DETACHED_COMMAND, it told the command to end. */
+	OUTCOME_DETACHED,
+	OUTCOME_ABORTED, /* the simulator failed, so the command has no status */
 	/* Why the trace is not that of a whole, faithful run. `text` says it. A kind that this
 	 * version does not know is one more such reason. */
 	OUTCOME_FIRST_GAP,
@@ -185,9 +187,12 @@ enum outcome_kind {
 	/* Counters that follow tasks missed some, in the readings whose time is `value` or later.
 	 */
 	OUTCOME_PARTIAL_COUNT,
-	OUTCOME_DAMAGED, /* the trace is a copy of a file that had lost samples */
-	OUTCOME_RERUN,	 /* the simulator's run is missing, or ended unlike the timer's */
+	OUTCOME_DAMAGED,   /* the trace is a copy of a file that had lost samples */
+	OUTCOME_RERUN,	   /* the simulator's run is missing, or ended unlike the timer's */
+	OUTCOME_NO_WINDOW, /* the window never opened */
 };
+
+enum { DETACHED_COMMAND = 1 };
 
 struct outcome {
 	uint64_t kind, value;
@@ -268,6 +273,22 @@ struct unsampled_time {
 	uint64_t other;	     /* modelled time of the accesses that -t or --ldlat left out */
 };
 
+enum window_cause {
+	WINDOW_CAUSE_PROGRAM = 1,
+	WINDOW_CAUSE_OUTSIDE =
+		2, /* -D MS, --duration or --control, so the work in it is not fixed */
+};
+
+/* A part of a run that was recorded. A run without such rows was recorded whole. The times are
+ * CLOCK_MONOTONIC. */
+struct recorded_window {
+	uint64_t simulated; /* of a trace's two runs, it is of the simulator's */
+	uint64_t origin;    /* when the run began */
+	uint64_t start, end;
+	uint64_t count, length; /* a row may stand for many, which are together so long */
+	uint64_t causes;
+};
+
 struct sideband {
 	struct machine machine; /* absent while `arch` is NULL */
 	VEC(struct cpu_place) cpus;
@@ -290,6 +311,7 @@ struct sideband {
 	VEC(struct outcome) outcomes;
 	VEC(struct code_total) totals;
 	VEC(struct unsampled_time) unsampled;
+	VEC(struct recorded_window) windows;
 	struct strset strings;
 	const char *file; /* the path that it was read from, or NULL; not stored */
 };
@@ -304,3 +326,5 @@ static inline const char *sideband_keep(struct sideband *sideband, const char *t
 
 bool sideband_has_source(const struct sideband *sideband, enum provenance provenance);
 uint64_t sideband_losses(const struct sideband *sideband, enum loss_kind kind);
+/* Drops what goes with the samples of the run whose events start at this one. */
+void sideband_discard(struct sideband *sideband, size_t first_event);

@@ -10,9 +10,11 @@
 #include "decode/save_names.h"
 #include "fmt/open.h"
 #include "fmt/trace/outcome.h"
+#include "fmt/trace/windows.h"
 #include "record/core/child.h"
 #include "record/core/kept_binaries.h"
 #include "record/core/trace_file.h"
+#include "record/core/window_control.h"
 #include "record/os/machine.h"
 #include "record/os/orphans.h"
 
@@ -30,15 +32,19 @@ struct session {
 	u64_vec inherited; /* see record/os/orphans.h */
 	struct kept_binaries *kept;
 	struct sink *sink;
+	struct window_control window;
 	int spool; /* a copy of what went to a pipe, or -1 */
 	int epoll; /* the signals, and what the source adds */
-	bool saves_symbols, begun, published, target_ended;
+	bool saves_symbols, begun, published;
+	bool is_over; /* the target has ended, or the window for good */
+	bool ended_command;
 	struct error *failure; /* the first since the command started */
 };
 
 static void session_deinit(struct session *session)
 {
 	sink_destroy(session->sink);
+	window_control_deinit(&session->window);
 	kept_binaries_destroy(session->kept);
 	child_deinit(&session->child);
 	vec_deinit(&session->inherited);
@@ -54,14 +60,30 @@ static bool carry_on(struct session *session, struct error *err)
 	return !err;
 }
 
-/* A command that accompanies -p or --tid only says for how long to record, so it ends with them. */
-static void watch_target(struct session *session)
+/* Otherwise a command only says for how long to record. */
+static bool records_command(const struct target *target)
 {
-	if (session->target_ended || !target_has_ended(session->target))
+	return target->command.len && !target_attaches(target);
+}
+
+/* A command that accompanies -p or --tid only says for how long to record, so it ends with them. */
+static void watch_for_end(struct session *session)
+{
+	const char *cause = session->window.ended_by;
+	if (session->is_over || !(cause || target_has_ended(session->target)))
 		return;
-	session->target_ended = true;
-	if (session->child.now.pid)
-		kill(session->child.now.pid, SIGTERM);
+	session->is_over = true;
+	if (!session->child.now.pid)
+		return;
+	if (records_command(session->target)) {
+		SCOPED(free_ptr)
+		char *text = xasprintf("%s has ended the recording: sending SIGTERM to the command "
+				       "(PID %d), and waiting for it",
+				       cause, session->child.now.pid);
+		session->window.tell(text);
+	}
+	kill(session->child.now.pid, SIGTERM);
+	session->ended_command = true;
 }
 
 static bool goes_on(const struct session *session)
@@ -69,15 +91,17 @@ static bool goes_on(const struct session *session)
 	if (session->child.now.program)
 		return session->child.now.pid;
 	bool reader_left = session->failure && session->failure->errnum == EPIPE;
-	return !session->child.interrupted && !session->target_ended && !reader_left &&
+	return !session->child.interrupted && !session->is_over && !reader_left &&
 	       !sink_is_broken(session->sink);
 }
 
+/* A shell passes a signal on as a status. */
 static int final_status(const struct session *session)
 {
 	int status = session->child.now.status;
-	return session->target_ended && WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM ? 0
-											   : status;
+	bool obeyed = (WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM) ||
+		      status == W_EXITCODE(128 + SIGTERM, 0);
+	return session->ended_command && obeyed ? 0 : status;
 }
 
 /* An earlier trace is replaced only when there is something to replace it with. */
@@ -102,17 +126,23 @@ static void take_turn(struct session *session, int most_ms)
 	struct source *source = session->source;
 	sink_tick(session->sink);
 	struct epoll_event ready[64];
-	epoll_wait(session->epoll, ready, ARRAY_LEN(ready), most_ms);
+	epoll_wait(session->epoll, ready, ARRAY_LEN(ready),
+		   window_control_patience(&session->window, most_ms));
 	carry_on(session, source->drain(source, session->sink));
 	child_take_signals(&session->child);
 	publish_once_begun(session);
-	watch_target(session);
+	carry_on(session, window_control_tick(&session->window));
+	watch_for_end(session);
 }
 
-/* Otherwise a command only says for how long to record. */
-static bool records_command(const struct target *target)
+/* A wrapper such as `sh -c` dies of SIGTERM without passing it on. */
+static void end_orphans(struct session *session)
 {
-	return target->command.len && !target_attaches(target);
+	SCOPED(u64_vec_deinit) u64_vec told = { 0 };
+	while (!session->child.interrupted && orphans_remain(&session->inherited)) {
+		orphans_terminate(&session->inherited, &told);
+		take_turn(session, TICK_MS);
+	}
 }
 
 static void follow(struct session *session)
@@ -121,6 +151,8 @@ static void follow(struct session *session)
 		take_turn(session, TICK_MS);
 	if (!records_command(session->target))
 		return;
+	if (session->ended_command)
+		end_orphans(session);
 	for (uint64_t start = monotonic_ns(), waited = 0;
 	     waited < ORPHAN_GRACE_MS && orphans_remain(&session->inherited);
 	     waited = (monotonic_ns() - start) / 1000000)
@@ -143,10 +175,12 @@ static struct error *save_symbols(struct session *session, int written)
 	return err;
 }
 
-static struct outcome ending(const struct target *target, int status)
+static struct outcome ending(const struct session *session, int status)
 {
-	if (!records_command(target))
+	if (!records_command(session->target))
 		return (struct outcome){ .kind = OUTCOME_DETACHED };
+	if (session->ended_command && !status)
+		return (struct outcome){ .kind = OUTCOME_DETACHED, .value = DETACHED_COMMAND };
 	if (WIFSIGNALED(status))
 		return (struct outcome){ OUTCOME_KILLED, WTERMSIG(status),
 					 sigabbrev_np(WTERMSIG(status)) };
@@ -209,6 +243,7 @@ static struct error *prepare(struct session *session, const struct session_optio
 	if (session->epoll < 0 || epoll_ctl(session->epoll, EPOLL_CTL_ADD, session->child.signals,
 					    &(struct epoll_event){ .events = EPOLLIN }) < 0)
 		return error_system(errno, "cannot watch for signals");
+	TRY(window_control_init(&session->window, target, options->tell, session->epoll));
 	session->kept = kept_binaries_create(session->saves_symbols);
 	source->stop = (struct stop_check){ is_told_to_end, session };
 	if (session->output.piped && session->saves_symbols)
@@ -221,6 +256,7 @@ static struct error *prepare(struct session *session, const struct session_optio
 		sink_sideband(session->sink)->machine.program = sideband_keep(
 			sink_sideband(session->sink), path_base(target->command.at[0]));
 	TRY(source->start(source, session->child.now.pid, session->epoll, session->sink));
+	window_control_begin(&session->window, source, session->sink);
 	/* A disk that is full already is a failure to start. */
 	return session->output.regular
 		       ? error_wrap(sink_flush(session->sink), "%s", options->output)
@@ -235,7 +271,8 @@ static int record_run(struct session *session, const struct session_options *opt
 	options->started(options->context, source->is_rerun);
 	follow(session);
 	int status = final_status(session);
-	outcome_add(sink_outcome(session->sink), ending(session->target, status));
+	outcome_add(sink_outcome(session->sink), ending(session, status));
+	window_control_end(&session->window);
 	carry_on(session, source->finish(source, status, session->sink, notes));
 	return status;
 }
@@ -257,6 +294,7 @@ static struct error *start_rerun(struct session *session, struct source *source)
 	child_advance(&session->child);
 	orphans_adopt(&session->inherited);
 	TRY(source->start(source, session->child.now.pid, session->epoll, session->sink));
+	window_control_begin(&session->window, source, session->sink);
 	return child_release(&session->child);
 }
 
@@ -267,7 +305,7 @@ static int compare_runs(struct session *session, int first, int second)
 	struct sideband *outcome = sink_outcome(session->sink);
 	struct outcome_text text = outcome_describe(outcome);
 	bool aborted = outcome_ending(outcome)->kind == OUTCOME_ABORTED;
-	outcome_add(outcome, ending(session->target, first));
+	outcome_add(outcome, ending(session, first));
 	if (session->child.interrupted) {
 		outcome_add_gap(outcome, OUTCOME_RERUN, "the second run was interrupted");
 		return second ?: session->child.interrupted;
@@ -277,6 +315,9 @@ static int compare_runs(struct session *session, int first, int second)
 				aborted ? "finish" : "start");
 		return RECORDER_FAILED;
 	}
+	if (!windows_match(outcome, outcome) && !outcome_has(outcome, OUTCOME_NO_WINDOW))
+		outcome_add_gap(outcome, OUTCOME_RERUN,
+				"the program marked a window in only one of the two runs");
 	if (first == second)
 		return first;
 	outcome_add_gap(outcome, OUTCOME_RERUN,
@@ -312,6 +353,7 @@ struct error *session_record(const struct session_options *options, struct run_s
 				   .saves_symbols = !options->no_symbols,
 				   .output = TRACE_FILE_NONE,
 				   .child = CHILD_NONE,
+				   .window = WINDOW_CONTROL_NONE,
 				   .spool = -1,
 				   .epoll = -1 };
 	TRY(prepare(&session, options, sources->second));

@@ -5,6 +5,9 @@
  * it ends with its target, at SIGINT or SIGTERM, when the trace cannot be written, or when the
  * reader of the counts has left.
  *
+ * When the window closes for good, the command gets SIGTERM, and so does what it then leaves
+ * behind. The session waits for them all, and kills none.
+ *
  * With a second source, the command runs once more, into the same trace: unless the first run was
  * killed or interrupted, or its recording failed. The trace's ending is that of the first run. */
 #pragma once
@@ -19,6 +22,7 @@ struct session_options {
 	void (*started)(const void *context, bool again); /* is told when each run has begun */
 	const void *context;
 	bool no_symbols;
+	void (*tell)(const char *text); /* for what the user must hear at once */
 };
 
 struct session_result {

@@ -16,6 +16,7 @@ enum {
 struct pending_rows {
 	struct sideband sideband;
 	VEC(struct batch) batches; /* by event */
+	bool discards;		   /* what the run has written before */
 	bool is_last;
 };
 
@@ -25,6 +26,7 @@ struct sink {
 	struct strset remarks;
 	u64_vec columns; /* by event */
 	uint64_t handed_over_at;
+	size_t first_event; /* of this run */
 	struct kept_binaries *kept;
 	size_t mappings_kept, mappings_shown, tasks_shown; /* of those pending */
 	VEC(struct sink_watcher) watches;
@@ -35,15 +37,27 @@ struct sink {
 	/* The thread's, unless it is idle. */
 	struct pending_rows outgoing;
 	struct native_writer *writer;
-	struct sink_totals totals;
+	struct sink_totals totals, before_run;
 	u64_vec origins, min_latencies; /* by event */
 	struct error *failure;
 	_Atomic bool broken;
 };
 
+static void forget_samples(struct sink *sink)
+{
+	struct sink_totals all = sink->totals;
+	sink->totals = sink->before_run;
+	sink->totals.min_latency = all.min_latency;
+	sink->totals.losses[LOSS_RING] = all.losses[LOSS_RING];
+}
+
 static struct error *write_outgoing(struct sink *sink)
 {
 	struct sideband *sideband = &sink->outgoing.sideband;
+	if (sink->outgoing.discards) {
+		TRY(native_write_discard(sink->writer, sink->first_event));
+		forget_samples(sink);
+	}
 	TRY(native_write_sideband(sink->writer, sideband));
 	for (int kind = 0; kind < LOSS_KIND_COUNT; kind++)
 		sink->totals.losses[kind] += sideband_losses(sideband, kind);
@@ -69,6 +83,7 @@ static void pending_rows_clear(struct pending_rows *rows)
 {
 	sideband_deinit(&rows->sideband);
 	rows->sideband = (struct sideband){ 0 };
+	rows->discards = false;
 	vec_for_each(batch, &rows->batches)
 		batch_clear(batch);
 }
@@ -231,6 +246,16 @@ struct batch *sink_batch(struct sink *sink, size_t event)
 	return pending_batch(sink, event);
 }
 
+void sink_discard(struct sink *sink)
+{
+	sink_show_samples(sink);
+	sink->rows_shown.len = 0;
+	vec_for_each(batch, &sink->pending.batches)
+		batch_clear(batch);
+	sideband_discard(&sink->pending.sideband, sink->first_event);
+	sink->pending.discards = true;
+}
+
 bool sink_has_copy(const struct sink *sink)
 {
 	return sink->writer->copy >= 0;
@@ -267,6 +292,10 @@ struct error *sink_end_run(struct sink *sink)
 {
 	struct error *err = sink_flush(sink);
 	sink->watches.len = 0;
+	if (!sink->thread.abandoned) {
+		sink->first_event = sink->columns.len;
+		sink->before_run = sink->totals;
+	}
 	return err;
 }
 

@@ -25,6 +25,9 @@ struct sideband *sink_outcome(struct sink *sink);
 /* The event's batch, with room for at least one more row. */
 struct batch *sink_batch(struct sink *sink, size_t event);
 
+/* Takes back this run's samples so far, with their totals and counts. Mappings and names stay. */
+void sink_discard(struct sink *sink);
+
 /* The files behind the mappings that have been shown. */
 struct kept_binaries *sink_kept_binaries(struct sink *sink);
 

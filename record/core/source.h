@@ -10,6 +10,7 @@
 
 #include "base/notes.h"
 #include "record/core/sink.h"
+#include "record/core/window_state.h"
 
 /* Hardware that keeps its samples back until its buffer fills, and times them by a clock of its
  * own. Both functions are for a source that has started. */
@@ -20,6 +21,13 @@ struct sample_buffer {
 	 */
 	void (*flush)(void *context);
 	void *context; /* NULL if there is no such hardware */
+};
+
+enum window_change {
+	WINDOW_OPENS,
+	WINDOW_CLOSES,
+	/* While it is closed: pass all to the sink, which is about to drop it, and count from 0. */
+	WINDOW_DISCARDS,
 };
 
 struct source {
@@ -35,6 +43,8 @@ struct source {
 	struct stop_check stop;
 	/* And this, if the trace already has a run of the command, with its machine and events. */
 	bool is_rerun;
+	/* Where the command's processes follow the window by themselves; else NULL. */
+	struct window_state *window;
 
 	/* Adds its events to the sink, and to `epoll` whatever tells that there is something to
 	 * drain. `child` has not yet called exec; it is 0 without a command. */
@@ -42,6 +52,10 @@ struct source {
 	/* Takes what is there, without blocking. It is called at each tick too, even after a
 	 * failure. */
 	struct error *(*drain)(struct source *source, struct sink *sink);
+	/* For a source without `window`. It starts open unless the target has a delay, and follows
+	 * mappings, tasks and allocations all the time. */
+	struct error *(*set_window)(struct source *source, enum window_change change,
+				    struct sink *sink);
 	/* Takes the rest. `status` is the command's, from waitpid(); `notes` are for the user,
 	 * and are stored in the trace. What leaves a part of the run out goes to sink_outcome(). */
 	struct error *(*finish)(struct source *source, int status, struct sink *sink,

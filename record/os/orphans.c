@@ -1,6 +1,7 @@
 #include "record/os/orphans.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -52,6 +53,16 @@ bool orphans_remain(const u64_vec *inherited)
 		return has_children();
 	SCOPED(u64_vec_deinit) u64_vec pids = list_children(inherited);
 	return pids.len;
+}
+
+void orphans_terminate(const u64_vec *inherited, u64_vec *told)
+{
+	SCOPED(u64_vec_deinit) u64_vec pids = list_children(inherited);
+	vec_for_each(pid, &pids)
+		if (!u64_vec_has(told, *pid))
+			kill((pid_t)*pid, SIGTERM);
+	vec_append(told, &pids);
+	u64_vec_sort_unique(told);
 }
 
 void orphans_report(const u64_vec *inherited, struct sideband *outcome)

@@ -18,5 +18,7 @@ void orphans_exempt(u64_vec *inherited, pid_t child);
 
 /* Call these once the command and all other children that have ended are reaped. */
 bool orphans_remain(const u64_vec *inherited);
+/* Sends SIGTERM to those that are not in `told`, and adds them to it. */
+void orphans_terminate(const u64_vec *inherited, u64_vec *told);
 /* Adds a gap to `outcome` if some remain. */
 void orphans_report(const u64_vec *inherited, struct sideband *outcome);

@@ -10,7 +10,9 @@ struct target {
 	u64_vec pids, tids, cpus;
 	bool all_cpus;
 	bool all_user, all_kernel;
-	uint64_t delay_ms;
+	int64_t delay_ms;     /* -1 waits for a request */
+	uint64_t duration_ns; /* 0 sets no limit */
+	const char *control;  /* as the user gave it, or NULL */
 
 	/* From target_find(). */
 	VEC(struct proc_task) tasks; /* those of `pids` or `tids` */

@@ -14,6 +14,7 @@
 #include "decode/type/type_set.h"
 #include "fmt/open.h"
 #include "fmt/trace/outcome.h"
+#include "fmt/trace/windows.h"
 
 enum { MOST_JOBS = 256, USUAL_QUANTUM = 100000000 };
 
@@ -165,7 +166,7 @@ static bool is_simulated_in_part(const struct sideband *simulated, const struct 
 	const struct outcome *end = outcome_ending(simulated), *timed_end = outcome_ending(timed);
 	if (outcome_has(simulated, OUTCOME_RERUN) || outcome_has(simulated, OUTCOME_DISTURBED) ||
 	    outcome_has(simulated, OUTCOME_SIMULATOR_FAILED) ||
-	    outcome_has(simulated, OUTCOME_RECORDER_FAILED))
+	    outcome_has(simulated, OUTCOME_RECORDER_FAILED) || !windows_match(timed, simulated))
 		return true;
 	if (!end)
 		return simulated == timed;

@@ -127,6 +127,13 @@ static struct error *add_table(struct window *window, const struct chunk *chunk,
 	return NULL;
 }
 
+static void discard(struct window *window, size_t first_event)
+{
+	while (window->chunks.len && vec_last(&window->chunks)->header.event >= first_event)
+		buffer_deinit(&window->chunks.at[--window->chunks.len].body);
+	sideband_discard(&window->sideband, first_event);
+}
+
 /* Totals and counts are of the whole run, and cannot be cut to a window. */
 static bool is_wanted(enum chunk_kind kind)
 {
@@ -139,6 +146,8 @@ struct error *window_add(struct window *window, const struct chunk *chunk, struc
 		window->ended = true;
 	else if (chunk->kind == CHUNK_SAMPLES)
 		add_samples(window, chunk, body);
+	else if (chunk->kind == CHUNK_DISCARD)
+		discard(window, chunk->event);
 	else if (stored_table_find(chunk->kind) && is_wanted(chunk->kind))
 		TRY(add_table(window, chunk, body));
 	slide(window);

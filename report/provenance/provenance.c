@@ -167,8 +167,8 @@ static void describe_command(const struct app *app, struct document *document)
 static int trouble_of(const struct trace *trace)
 {
 	const struct sideband *sideband = &trace->sideband;
-	return 4 * (outcome_why_incomplete(sideband) != NULL) + 2 * outcome_is_abnormal(sideband) +
-	       !outcome_ending(sideband);
+	return 8 * (outcome_why_incomplete(sideband) != NULL) + 4 * outcome_is_abnormal(sideband) +
+	       2 * !outcome_ending(sideband) + (sideband->windows.len > 0);
 }
 
 /* Several files are as good as the worst. */

@@ -4,6 +4,7 @@
 
 #include "base/human.h"
 #include "fmt/trace/outcome.h"
+#include "fmt/trace/windows.h"
 #include "report/analysis/diff/compare.h"
 #include "report/analysis/diff/gate.h"
 #include "report/analysis/diff/stable_names.h"
@@ -30,6 +31,7 @@ struct diff {
 	bool names_lost;      /* by one side, so that only the whole can be judged */
 	enum measure count;   /* in the first columns: accesses, or for people the period */
 	bool attached;	      /* to a program, of whose run a side has only a part */
+	bool by_clock;	      /* or the program did not mark the window itself */
 	struct document *document;
 };
 
@@ -84,8 +86,9 @@ static struct error *open_side(struct diff *diff, enum side side)
 	}
 	TRY(err);
 	filter_accept_clones(&opened->filter);
-	diff->attached |=
-		outcome_has(&opened->dataset->inputs.at[0].trace->sideband, OUTCOME_DETACHED);
+	const struct sideband *sideband = &opened->dataset->inputs.at[0].trace->sideband;
+	diff->attached |= outcome_has(sideband, OUTCOME_DETACHED);
+	diff->by_clock |= (windows_total(sideband).causes & WINDOW_CAUSE_OUTSIDE) != 0;
 	return describe_side(diff, side, opened);
 }
 
@@ -327,7 +330,7 @@ static const char *describe_speed(struct diff *diff)
 		return arena_printf(arena, "No change beyond the noise of %.0f%%: %s.",
 				    100 * compared_noise(comparison, total, MEASURE_TIME) / old,
 				    times);
-	if (diff->attached)
+	if (diff->attached || diff->by_clock)
 		return arena_printf(arena, "The new recording has %s time: %s.",
 				    new < old ? "less" : "more", times);
 	int decimals = ratio < 1.5 ? 2 : ratio < 10;
@@ -458,7 +461,13 @@ static struct error *run(struct app *app, struct document *document)
 		notes_add(app->notes, "there are no verdicts, because %s",
 			  buffer_str(&diff.unlike));
 	check_names(&diff);
-	if (diff.attached && diff.comparison.measured && !diff.unlike.len)
+	if (diff.by_clock && !diff.unlike.len)
+		notes_add(
+			app->notes,
+			"-D, --duration or --control set the window, so seconds and costs compare "
+			"only if both recordings cover the same work: a slower program does less "
+			"in the same time");
+	else if (diff.attached && diff.comparison.measured && !diff.unlike.len)
 		notes_add(app->notes,
 			  "memrec attached to a running program, so the seconds compare "
 			  "only if both recordings cover the same work");

@@ -28,11 +28,14 @@ struct count_source {
 	struct exec_watch execs;
 	struct notes remarks; /* for every reader of the trace */
 
-	int timer; /* for the delay, and then for the intervals */
-	bool is_counting;
+	int timer;		 /* for the intervals */
+	bool is_counting;	 /* the window has opened once */
+	bool is_open;		 /* and is so now */
 	uint64_t start, elapsed; /* the latter at the last reading */
-	struct cpu_times times_at_start;
-	size_t first_time; /* the counter that is duration_time */
+	uint64_t unread;	 /* for how long it has been open since, until `open_since` */
+	uint64_t open_since;
+	struct cpu_times times_at_opening, times; /* the latter of the windows that have closed */
+	size_t first_time;			  /* the counter that is duration_time */
 
 	/* What the trace has too, but the sink does not keep. */
 	struct sideband own;
@@ -143,18 +146,46 @@ static struct error *look_for_privileged_execs(struct count_source *count, struc
 	return err;
 }
 
+static void account_open_time(struct count_source *count)
+{
+	uint64_t now = monotonic_ns();
+	count->unread += count->is_open ? MAX(now - count->open_since, 1) : 0;
+	count->open_since = now;
+}
+
+static void pause_counting(struct count_source *count, bool command_runs)
+{
+	counters_stop(&count->counters);
+	account_open_time(count);
+	count->is_open = false;
+	struct cpu_times start = count->times_at_opening;
+	struct cpu_times end = times_read(count->target, command_runs);
+	count->times.known &=
+		start.known && end.known && end.user >= start.user && end.system >= start.system;
+	count->times.user += end.user - start.user;
+	count->times.system += end.system - start.system;
+}
+
+/* Whether an interval that ends now has anything in it. */
+static bool has_unread(const struct count_source *count)
+{
+	return count->is_open || count->unread;
+}
+
+/* The duration is that of the windows, so that rates are theirs too. */
 static struct error *take_readings(struct count_source *count, bool last, struct sink *sink)
 {
-	uint64_t before = count->elapsed;
-	count->elapsed = MAX(monotonic_ns() - count->start, before + 1);
-	struct error *err = counters_read(&count->counters, count->elapsed, &count->own);
-	add_time(count, TIME_DURATION, count->elapsed, count->elapsed - before);
-	struct cpu_times start = count->times_at_start, end = { 0 };
-	if (last)
-		end = times_read(count->target, false);
-	if (start.known && end.known && end.user >= start.user && end.system >= start.system) {
-		add_time(count, TIME_USER, VALUE_UNKNOWN, end.user - start.user);
-		add_time(count, TIME_SYSTEM, VALUE_UNKNOWN, end.system - start.system);
+	struct error *err = NULL;
+	if (has_unread(count)) {
+		account_open_time(count);
+		count->elapsed = MAX(count->open_since - count->start, count->elapsed + 1);
+		err = counters_read(&count->counters, count->elapsed, &count->own);
+		add_time(count, TIME_DURATION, count->elapsed, count->unread);
+		count->unread = 0;
+	}
+	if (last && count->times.known) {
+		add_time(count, TIME_USER, VALUE_UNKNOWN, count->times.user);
+		add_time(count, TIME_SYSTEM, VALUE_UNKNOWN, count->times.system);
 	}
 	vec_for_each(reading, &count->own.readings) {
 		vec_push(&sink_sideband(sink)->readings, *reading);
@@ -172,13 +203,42 @@ static void describe(struct count_source *count, struct sink *sink)
 		describe_counting(&count->plan, own_clock ? VALUE_UNKNOWN : count->start, both[i]);
 }
 
-static struct error *begin_counting(struct count_source *count)
+static struct error *resume_counting(struct count_source *count, bool command_runs,
+				     struct sink *sink)
 {
-	count->times_at_start = times_read(count->target, count->target->delay_ms);
-	TRY(counters_start(&count->counters));
-	count->start = monotonic_ns();
-	count->is_counting = true;
+	count->times_at_opening = times_read(count->target, command_runs);
+	TRY(counters_start(&count->counters, command_runs));
+	count->open_since = monotonic_ns();
+	count->is_open = true;
+	if (count->is_counting)
+		return NULL;
+	count->is_counting = count->times.known = true;
+	count->start = count->open_since;
+	describe(count, sink);
 	return timerfd_set(count->timer, count->options->interval_ms, true);
+}
+
+static struct error *discard_counts(struct count_source *count, struct sink *sink)
+{
+	struct error *err = take_readings(count, false, sink);
+	sink_show_samples(sink);
+	readings_deinit(&count->sums);
+	readings_init(&count->sums, &count->own);
+	count->times = (struct cpu_times){ .known = true };
+	return err;
+}
+
+/* The counters run only while the sampler does, and so do not count its switching. */
+static struct error *set_window(struct source *source, enum window_change change, struct sink *sink)
+{
+	struct count_source *count = (struct count_source *)source;
+	if (change == WINDOW_CLOSES)
+		pause_counting(count, true);
+	struct error *err =
+		count->sampler ? count->sampler->set_window(count->sampler, change, sink) : NULL;
+	return error_first(err, change == WINDOW_OPENS	    ? resume_counting(count, true, sink)
+				: change == WINDOW_DISCARDS ? discard_counts(count, sink)
+							    : NULL);
 }
 
 /* A thread that starts meanwhile may or may not have inherited counters, and giving it its own
@@ -258,27 +318,17 @@ static struct error *start(struct source *source, pid_t child, int epoll, struct
 	if (!is_simulated(count))
 		TRY(open_counters(count, child, epoll));
 	announce(count, sink);
-	if (count->target->delay_ms)
-		return timerfd_set(count->timer, count->target->delay_ms, false);
-	if (!is_simulated(count))
-		TRY(begin_counting(count));
-	describe(count, sink);
-	return NULL;
+	return is_simulated(count) || count->target->delay_ms ? NULL
+							      : resume_counting(count, false, sink);
 }
 
 static struct error *drain(struct source *source, struct sink *sink)
 {
 	struct count_source *count = (struct count_source *)source;
-	bool due = timerfd_take(count->timer);
-	bool interval_ends = due && count->is_counting;
+	bool interval_ends = timerfd_take(count->timer) && has_unread(count);
 	struct error *err = exec_watch_drain(&count->execs);
-	if (interval_ends) {
+	if (interval_ends)
 		err = error_first(err, take_readings(count, false, sink));
-	} else if (due) {
-		err = error_first(err, begin_counting(count));
-		if (count->is_counting)
-			describe(count, sink);
-	}
 	/* After the reading, so that the interval has all its samples. */
 	if (count->sampler)
 		err = error_first(err, count->sampler->drain(count->sampler, sink));
@@ -295,15 +345,16 @@ static struct error *finish(struct source *source, int status, struct sink *sink
 {
 	struct count_source *count = (struct count_source *)source;
 	struct error *err = NULL;
-	counters_stop(&count->counters);
+	if (count->is_open)
+		pause_counting(count, false);
+	bool interval_ends = has_unread(count);
 	if (count->is_counting) {
 		err = take_readings(count, true, sink);
 		counters_explain(&count->counters, notes);
 		if (count->execs.tasks.is_blind || count->execs.privileged.has_losses)
 			notes_add(notes, "memrec could not follow every exec, so it cannot tell "
 					 "whether a privileged program dropped out of the counts");
-	} else if (!is_simulated(count)) {
-		notes_add(notes, "the recording ended before the delay (-D) did");
+	} else {
 		describe(count, sink);
 	}
 	if (count->sampler)
@@ -313,7 +364,7 @@ static struct error *finish(struct source *source, int status, struct sink *sink
 	sink_show_samples(sink);
 	readings_close(&count->sums);
 	notes_add_all(notes, &count->remarks);
-	if (count->is_counting && prints_intervals(count->options))
+	if (interval_ends && prints_intervals(count->options))
 		print_interval(count);
 	print_result(count, notes);
 	return error_first(err, print_queue_flush(count->queue, source->stop));
@@ -341,9 +392,11 @@ struct error *count_source_create(const struct count_options *options,
 				  str_vec *latencies, struct source **out)
 {
 	struct count_source *count = xcalloc(1, sizeof(*count));
-	count->source = (struct source){
-		.start = start, .drain = drain, .finish = finish, .destroy = destroy
-	};
+	count->source = (struct source){ .start = start,
+					 .drain = drain,
+					 .set_window = set_window,
+					 .finish = finish,
+					 .destroy = destroy };
 	count->options = options;
 	count->target = target;
 	count->host = host_read(machine);
@@ -377,6 +430,7 @@ void count_source_wrap(struct source *source, struct source **sampler, struct no
 		source->envp = count->sampler->envp;
 		memcpy(source->passed_fds, count->sampler->passed_fds, sizeof(source->passed_fds));
 		source->is_starting = count->sampler->is_starting;
+		source->window = count->sampler->window;
 	}
 	if (is_simulated(count))
 		notes_add(&count->remarks,

@@ -198,14 +198,16 @@ struct error *counters_add_task(struct counters *counters, pid_t tid, struct not
 }
 
 /* The clocks run only while all counters do, lest the difference look like multiplexing. */
-struct error *counters_start(const struct counters *counters)
+struct error *counters_start(const struct counters *counters, bool after_exec)
 {
 	vec_for_each(open, &counters->groups)
-		if (!open->starts_itself && ioctl(open->fds.at[0], PERF_EVENT_IOC_ENABLE, 0) < 0)
+		if ((after_exec || !open->starts_itself) &&
+		    ioctl(open->fds.at[0], PERF_EVENT_IOC_ENABLE, 0) < 0)
 			return error_system(errno, "cannot start %s",
 					    open->planned->members.at->label);
 	vec_for_each(clock, &counters->clocks)
-		if (!exec_starts(counters) && ioctl(clock->fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
+		if ((after_exec || !exec_starts(counters)) &&
+		    ioctl(clock->fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
 			return error_system(errno, "cannot start a task's clock");
 	return NULL;
 }

@@ -26,8 +26,8 @@ struct error *counters_add_task(struct counters *counters, pid_t tid, struct not
 /* Closes all. The counters can be used again. */
 void counters_close(struct counters *counters);
 
-/* Starts what the command's exec does not. */
-struct error *counters_start(const struct counters *counters);
+/* Starts what the command's exec will not, or after that all. */
+struct error *counters_start(const struct counters *counters, bool after_exec);
 void counters_stop(const struct counters *counters);
 /* Appends to the side-band's readings. `time` is in ns since counters_start(). */
 struct error *counters_read(struct counters *counters, uint64_t time, struct sideband *sideband);

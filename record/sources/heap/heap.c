@@ -226,6 +226,12 @@ static struct error *start(struct source *source, pid_t child, int epoll, struct
 	return timerfd_set(heap->timer, LOOK_MS, true);
 }
 
+static struct error *set_window(struct source *source, enum window_change change, struct sink *sink)
+{
+	struct source *inner = ((struct heap_source *)source)->inner;
+	return inner->set_window(inner, change, sink);
+}
+
 static struct error *finish(struct source *source, int status, struct sink *sink,
 			    struct notes *notes)
 {
@@ -307,9 +313,11 @@ static struct error *prepare(struct heap_source *heap)
 struct error *heap_source_wrap(struct source **source)
 {
 	struct heap_source *heap = xcalloc(1, sizeof(*heap));
-	heap->source = (struct source){
-		.start = start, .drain = drain, .finish = finish, .destroy = destroy
-	};
+	heap->source = (struct source){ .start = start,
+					.drain = drain,
+					.set_window = set_window,
+					.finish = finish,
+					.destroy = destroy };
 	heap->inner = *source;
 	heap->memory = heap->timer = -1;
 	heap->tracker = heap_tracker_create();

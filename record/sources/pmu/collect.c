@@ -24,7 +24,8 @@ static bool deliver_sample(struct delivery *to, const struct perf_record *record
 	size_t event;
 	if (!perf_record_event(to->decoder, record, &event))
 		return false;
-	if (to->collector->duplicates && is_duplicate(to, record, event))
+	if (to->collector->drops_samples ||
+	    (to->collector->duplicates && is_duplicate(to, record, event)))
 		return true;
 	const struct diversion *diversion = to->collector->diversion;
 	if (diversion_takes(diversion, event))

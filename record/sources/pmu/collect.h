@@ -36,6 +36,7 @@ struct collector {
 	struct privileged_execs *privileged; /* shared too; NULL if whole CPUs are sampled */
 	const struct diversion *diversion;   /* shared too; may be NULL */
 	uint64_t lost;			     /* records, as told to the sink so far */
+	bool drops_samples;
 };
 
 /* The decoder's events are numbered as the sink's are. */

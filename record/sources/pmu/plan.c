@@ -326,12 +326,13 @@ static bool find_trackers(const struct plan *plan, u64_vec *trackers)
 
 /* On each CPU one event reports what processes do: from several, each record would come several
  * times. An AUX event cannot, since it is disabled whenever its area fills; and its packets name
- * no task, so they need the context switches. Nor can one that starts late, or that samples only
+ * no task, so they need the context switches. Nor can one that is to pause, or that samples only
  * the threads of --tid, since any thread of the process may map what those touch. */
 static void add_tracking(const struct target *target, bool aux, struct plan *plan)
 {
 	SCOPED(u64_vec_deinit) u64_vec trackers = { 0 };
-	if (!aux && !target->delay_ms && !target->tids.len && find_trackers(plan, &trackers)) {
+	if (!aux && !target->delay_ms && !target->control && !target->tids.len &&
+	    find_trackers(plan, &trackers)) {
 		vec_for_each(index, &trackers)
 			set_tracking(&plan->events.at[*index].attr);
 		return;

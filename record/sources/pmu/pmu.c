@@ -7,7 +7,6 @@
 #include "base/human.h"
 #include "fmt/trace/outcome.h"
 #include "record/os/descriptors.h"
-#include "record/os/timerfd.h"
 #include "record/sources/perf/diagnose.h"
 #include "record/sources/perf/task_watch.h"
 #include "record/sources/pmu/open.h"
@@ -27,7 +26,7 @@ struct pmu_source {
 	bool has_duplicates;
 	struct privileged_execs privileged;
 	struct diversion diversion;
-	int delay; /* a timer, until it has run out */
+	bool is_closed; /* the window */
 };
 
 static struct collector *ring_of(struct pmu_source *pmu, uint64_t cpu)
@@ -155,6 +154,13 @@ static struct error *enable(struct pmu_source *pmu, bool undelayed)
 	return NULL;
 }
 
+static void set_closed(struct pmu_source *pmu, bool closed)
+{
+	pmu->is_closed = closed;
+	vec_for_each(ring, &pmu->rings)
+		ring->drops_samples = closed;
+}
+
 /* Wakes us as soon as a process maps code, while the file is still there to be opened. The sample
  * rings do so only when they fill. */
 static void watch_code(struct pmu_source *pmu, pid_t task, int epoll)
@@ -203,15 +209,14 @@ static struct error *start(struct source *source, pid_t child, int epoll, struct
 			watch_code(pmu, (pid_t)*pid, epoll);
 
 	TRY(enable(pmu, true));
-	if (!pmu->target->delay_ms)
+	if (pmu->target->delay_ms)
+		set_closed(pmu, true);
+	else
 		TRY(enable(pmu, false));
 	if (pmu->per_cpu || pmu->target->tasks.len)
 		describe_running(pmu->per_cpu ? NULL : pmu->target, sink, &pmu->plan.notes);
 	sink_add_remarks(sink, &pmu->plan.notes, 0);
-	if (!pmu->target->delay_ms)
-		return NULL;
-	TRY(timerfd_open(epoll, &pmu->delay));
-	return timerfd_set(pmu->delay, pmu->target->delay_ms, false);
+	return NULL;
 }
 
 static struct error *drain_rings(struct pmu_source *pmu, struct sink *sink)
@@ -226,7 +231,7 @@ static struct error *drain_rings(struct pmu_source *pmu, struct sink *sink)
 
 static void resume_aux(const struct pmu_source *pmu, uint64_t cpu, enum aux_need need)
 {
-	if (need == AUX_NEEDS_NOTHING || pmu->delay >= 0)
+	if (need == AUX_NEEDS_NOTHING || pmu->is_closed)
 		return;
 	vec_for_each(descriptor, &pmu->descriptors) {
 		if (descriptor->cpu != cpu || !pmu->plan.events.at[descriptor->event].aux)
@@ -257,14 +262,46 @@ static uint64_t read_aux_clock(void *context)
 static struct error *drain(struct source *source, struct sink *sink)
 {
 	struct pmu_source *pmu = (struct pmu_source *)source;
-	if (pmu->delay >= 0 && timerfd_take(pmu->delay)) {
-		close_fd(&pmu->delay);
-		TRY(enable(pmu, false));
-	}
 	struct error *err = drain_rings(pmu, sink);
 	vec_for_each(ring, &pmu->rings)
 		resume_aux(pmu, ring->cpu, aux_drain(&ring->aux, sink));
 	return err;
+}
+
+/* Whether the event or a member of its group reports what processes do. */
+static bool tracks(const struct plan *plan, size_t leader)
+{
+	vec_for_each(event, &plan->events)
+		if (event->attr.mmap &&
+		    (event == &plan->events.at[leader] || event->leader == leader))
+			return true;
+	return false;
+}
+
+/* An event that tracks has to run on, so its samples are dropped instead. Twice, as in enable(). */
+static struct error *switch_groups(const struct pmu_source *pmu, unsigned long request)
+{
+	for (int pass = 0; pass < 2; pass++)
+		vec_for_each(descriptor, &pmu->descriptors) {
+			const struct planned_event *event = &pmu->plan.events.at[descriptor->event];
+			if (event->attr.disabled && !tracks(&pmu->plan, descriptor->event) &&
+			    ioctl(descriptor->fd, request, 0) < 0)
+				return error_system(errno, "cannot start or pause %s", event->name);
+		}
+	return NULL;
+}
+
+static struct error *set_window(struct source *source, enum window_change change, struct sink *sink)
+{
+	struct pmu_source *pmu = (struct pmu_source *)source;
+	if (change == WINDOW_CLOSES) {
+		pmu->is_closed = true;
+		TRY(switch_groups(pmu, PERF_EVENT_IOC_DISABLE));
+	}
+	struct error *err = drain(source, sink);
+	set_closed(pmu, change != WINDOW_OPENS);
+	return error_first(err, change == WINDOW_OPENS ? switch_groups(pmu, PERF_EVENT_IOC_ENABLE)
+						       : NULL);
 }
 
 /* Without READ_FORMAT_LOST only the count comes. */
@@ -303,15 +340,12 @@ static struct error *finish(struct source *source, int status UNUSED, struct sin
 	if (dropped)
 		outcome_add_gap(sink_outcome(sink), OUTCOME_UNSAMPLED, "%s", dropped);
 	notes_add_all(notes, &pmu->plan.notes);
-	if (pmu->delay >= 0)
-		notes_add(notes, "the recording ended before the delay (-D) did");
 	return err;
 }
 
 static void destroy(struct source *source)
 {
 	struct pmu_source *pmu = (struct pmu_source *)source;
-	close_fd(&pmu->delay);
 	vec_for_each(ring, &pmu->rings) {
 		aux_deinit(&ring->aux);
 		ring_unmap(&ring->ring);
@@ -342,13 +376,14 @@ size_t pmu_ring_size(const struct sample_options *sampling, const struct host *h
 struct error *pmu_source_create(const struct pmu_options *options, struct source **out)
 {
 	struct pmu_source *pmu = xcalloc(1, sizeof(*pmu));
-	pmu->source = (struct source){
-		.start = start, .drain = drain, .finish = finish, .destroy = destroy
-	};
+	pmu->source = (struct source){ .start = start,
+				       .drain = drain,
+				       .set_window = set_window,
+				       .finish = finish,
+				       .destroy = destroy };
 	pmu->target = options->target;
 	pmu->sampling = options->sampling;
 	pmu->host = host_read(options->machine);
-	pmu->delay = -1;
 	perf_decoder_init(&pmu->decoder);
 	privileged_execs_init(&pmu->privileged);
 	duplicate_filter_init(&pmu->duplicates);
@@ -376,11 +411,6 @@ struct plan *pmu_source_plan(struct source *source)
 void pmu_source_divert(struct source *source, const struct diversion *diversion)
 {
 	((struct pmu_source *)source)->diversion = *diversion;
-}
-
-bool pmu_source_is_delayed(const struct source *source)
-{
-	return ((const struct pmu_source *)source)->delay >= 0;
 }
 
 uint64_t pmu_source_count(const struct source *source, size_t event)

@@ -20,8 +20,6 @@ struct error *pmu_source_create(const struct pmu_options *options, struct source
  * and divert an event, for whose samples it then has to describe the kernel itself. */
 struct plan *pmu_source_plan(struct source *source);
 void pmu_source_divert(struct source *source, const struct diversion *diversion);
-/* Whether it has started, and still waits for the end of -D. */
-bool pmu_source_is_delayed(const struct source *source);
 /* How far the event has counted, sampled or not. */
 uint64_t pmu_source_count(const struct source *source, size_t event);
 

@@ -303,7 +303,7 @@ struct error *sim_check_options(const struct sample_options *sampling, const str
 	if (target->all_kernel)
 		return error_new(ERR_UNSUPPORTED, "--all-kernel needs a PMU or --source timer: "
 						  "the simulator sees user mode only");
-	if (target->delay_ms)
+	if (target->delay_ms || target->duration_ns || target->control)
 		return error_new(ERR_UNSUPPORTED, "-D needs a PMU or --source timer: the "
 						  "simulator samples from the start");
 	if (sampling->frequency)

@@ -67,8 +67,8 @@ static struct kernel_account sum_accounts(const struct kernel_time *clock, const
 	return sum;
 }
 
-void kernel_time_begin(struct kernel_time *clock, const struct target *target,
-		       const u64_vec *processes)
+void kernel_time_resume(struct kernel_time *clock, const struct target *target,
+			const u64_vec *processes)
 {
 	clock->target = target;
 	while (clock->last_seen.len < target->tasks.len)
@@ -97,14 +97,24 @@ static uint64_t growth(uint64_t before, uint64_t after)
 	return after > before ? after - before : 0;
 }
 
-struct kernel_account kernel_time_end(struct kernel_time *clock, const u64_vec *processes,
-				      uint64_t missed)
+void kernel_time_pause(struct kernel_time *clock, const u64_vec *processes)
+{
+	clock->lost_tasks |= !read_tasks(clock);
+	struct kernel_account now = sum_accounts(clock, processes);
+	add(&clock->grown,
+	    (struct kernel_account){ growth(clock->at_first.time, now.time),
+				     growth(clock->at_first.page_faults, now.page_faults) });
+}
+
+void kernel_time_discard(struct kernel_time *clock)
+{
+	clock->grown = (struct kernel_account){ 0 };
+}
+
+struct kernel_account kernel_time_total(const struct kernel_time *clock, uint64_t missed)
 {
 	const struct target *target = clock->target;
-	bool all_there = read_tasks(clock);
-	struct kernel_account now = sum_accounts(clock, processes);
-	struct kernel_account grown = { growth(clock->at_first.time, now.time),
-					growth(clock->at_first.page_faults, now.page_faults) };
+	struct kernel_account grown = clock->grown;
 	if (!target_attaches(target))
 		return grown;
 	/* The accounts may hold too much: time on other CPUs than those of -C, and the whole lives
@@ -113,6 +123,6 @@ struct kernel_account kernel_time_end(struct kernel_time *clock, const u64_vec *
 	enum { ROUNDING_NS = 50 * 1000 * 1000 };
 	if (target->cpus.len || grown.time > missed + missed / 4 + ROUNDING_NS)
 		grown.page_faults = VALUE_UNKNOWN;
-	grown.time = all_there ? MIN(grown.time, missed) : missed;
+	grown.time = clock->lost_tasks ? missed : MIN(grown.time, missed);
 	return grown;
 }

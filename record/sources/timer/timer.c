@@ -18,6 +18,10 @@ struct timer_source {
 	struct sample_queue *queue;
 	bool kernel_forbidden;
 	struct kernel_time kernel_time;
+	bool is_open; /* the window */
+	/* The timer's count at its opening and in earlier windows, and the time of discarded
+	 * samples. */
+	uint64_t count_at_opening, counted, discarded;
 };
 
 struct error *timer_check_options(const struct sample_options *sampling)
@@ -48,15 +52,27 @@ static bool take_sample(void *context, const struct perf_record *record)
 	return sample_queue_add(((struct timer_source *)context)->queue, record);
 }
 
-static void follow_kernel_time(struct timer_source *timer)
+static void resume_accounts(struct timer_source *timer)
 {
-	if (timer->kernel_time.target) {
-		kernel_time_look(&timer->kernel_time);
-	} else if (timer->kernel_forbidden && !pmu_source_is_delayed(timer->inner)) {
-		SCOPED(u64_vec_deinit) u64_vec processes = { 0 };
-		sample_queue_list_processes(timer->queue, &processes);
-		kernel_time_begin(&timer->kernel_time, timer->target, &processes);
-	}
+	timer->is_open = true;
+	if (!timer->kernel_forbidden)
+		return;
+	SCOPED(u64_vec_deinit) u64_vec processes = { 0 };
+	sample_queue_list_processes(timer->queue, &processes);
+	kernel_time_resume(&timer->kernel_time, timer->target, &processes);
+	timer->count_at_opening = pmu_source_count(timer->inner, timer->queueing.event);
+}
+
+static void pause_accounts(struct timer_source *timer)
+{
+	timer->is_open = false;
+	if (!timer->kernel_forbidden)
+		return;
+	SCOPED(u64_vec_deinit) u64_vec processes = { 0 };
+	sample_queue_list_processes(timer->queue, &processes);
+	kernel_time_pause(&timer->kernel_time, &processes);
+	uint64_t count = pmu_source_count(timer->inner, timer->queueing.event);
+	timer->counted += count - MIN(count, timer->count_at_opening);
 }
 
 /* One CPU's ring may be read just before a mapping gets there, and another's just after a sample in
@@ -71,7 +87,30 @@ static struct error *drain(struct source *source, struct sink *sink)
 	err = error_first(err, timer->inner->drain(timer->inner, sink));
 	sink_show_samples(sink);
 	sample_queue_store(timer->queue, latest, sink);
-	follow_kernel_time(timer);
+	if (timer->kernel_forbidden && timer->is_open)
+		kernel_time_look(&timer->kernel_time);
+	return err;
+}
+
+/* The accounts need to know all processes, hence the drains. */
+static struct error *set_window(struct source *source, enum window_change change, struct sink *sink)
+{
+	struct timer_source *timer = (struct timer_source *)source;
+	struct error *err = NULL;
+	if (change == WINDOW_OPENS) {
+		err = drain(source, sink);
+		resume_accounts(timer);
+		return error_first(err, timer->inner->set_window(timer->inner, change, sink));
+	}
+	err = timer->inner->set_window(timer->inner, change, sink);
+	err = error_first(err, drain(source, sink));
+	if (change == WINDOW_CLOSES) {
+		pause_accounts(timer);
+	} else {
+		kernel_time_discard(&timer->kernel_time);
+		timer->counted = 0;
+		timer->discarded = sample_queue_time_stored(timer->queue);
+	}
 	return err;
 }
 
@@ -80,18 +119,18 @@ static struct error *start(struct source *source, pid_t child, int epoll, struct
 	struct timer_source *timer = (struct timer_source *)source;
 	timer->queue = sample_queue_create(&timer->queueing, sink);
 	TRY(timer->inner->start(timer->inner, child, epoll, sink));
-	follow_kernel_time(timer);
+	if (!timer->target->delay_ms)
+		resume_accounts(timer);
 	return NULL;
 }
 
 static void store_kernel_time(struct timer_source *timer, struct sink *sink)
 {
-	SCOPED(u64_vec_deinit) u64_vec processes = { 0 };
-	sample_queue_list_processes(timer->queue, &processes);
-	uint64_t all = pmu_source_count(timer->inner, timer->queueing.event);
-	struct kernel_account account =
-		kernel_time_end(&timer->kernel_time, &processes,
-				all - MIN(all, sample_queue_time_stored(timer->queue)));
+	if (timer->is_open)
+		pause_accounts(timer);
+	uint64_t sampled = sample_queue_time_stored(timer->queue) - timer->discarded;
+	struct kernel_account account = kernel_time_total(
+		&timer->kernel_time, timer->counted - MIN(timer->counted, sampled));
 	vec_push(&sink_sideband(sink)->unsampled,
 		 (struct unsampled_time){ timer->queueing.event, .kernel = account.time,
 					  .page_faults = account.page_faults });
@@ -175,9 +214,11 @@ static void take_over_event(struct timer_source *timer, struct plan *plan, const
 struct error *timer_source_create(const struct pmu_options *options, struct source **out)
 {
 	struct timer_source *timer = xcalloc(1, sizeof(*timer));
-	timer->source = (struct source){
-		.start = start, .drain = drain, .finish = finish, .destroy = destroy
-	};
+	timer->source = (struct source){ .start = start,
+					 .drain = drain,
+					 .set_window = set_window,
+					 .finish = finish,
+					 .destroy = destroy };
 	timer->target = options->target;
 	*out = &timer->source;
 	TRY(pmu_source_create(options, &timer->inner));

@@ -4,6 +4,7 @@
 
 #include "decode/level/data_src.h"
 #include "fmt/trace/outcome.h"
+#include "fmt/trace/windows.h"
 #include "report/analysis/diff/stable_names.h"
 #include "report/query/sweep.h"
 
@@ -21,6 +22,25 @@ static bool explain_ends(struct dataset *const datasets[SIDES], struct buffer *o
 	if (outcomes_differ(old, new))
 		buffer_printf(out, "the runs ended differently (%s, then %s)",
 			      outcome_describe(old).text, outcome_describe(new).text);
+	return out->len;
+}
+
+static bool is_of_a_part(const struct sideband *sideband)
+{
+	return sideband->windows.len || outcome_has(sideband, OUTCOME_DETACHED);
+}
+
+static bool explain_windows(struct dataset *const datasets[SIDES], struct buffer *out)
+{
+	const struct sideband *old = sideband_of(datasets[OLD]), *new = sideband_of(datasets[NEW]);
+	bool old_marked = windows_total(old).causes & WINDOW_CAUSE_PROGRAM;
+	bool new_marked = windows_total(new).causes & WINDOW_CAUSE_PROGRAM;
+	if (old_marked != new_marked)
+		buffer_printf(out, "only the %s trace is of a window that the program marked",
+			      side_name(old_marked ? OLD : NEW));
+	else if (old->windows.len ? !is_of_a_part(new) : new->windows.len && !is_of_a_part(old))
+		buffer_printf(out, "only the %s trace is of a window",
+			      side_name(old->windows.len ? OLD : NEW));
 	return out->len;
 }
 
@@ -344,7 +364,7 @@ struct error *explain_unlike(const struct comparison *comparison,
 			     const struct filter_options *options, struct buffer *out)
 {
 	if (explain_ends(datasets, out) || explain_gaps(comparison, datasets[OLD], OLD, out) ||
-	    explain_gaps(comparison, datasets[NEW], NEW, out))
+	    explain_gaps(comparison, datasets[NEW], NEW, out) || explain_windows(datasets, out))
 		return NULL;
 	if (datasets[NEW]->notes->has_loss) {
 		buffer_puts(out, "a trace is cut or damaged");

@@ -20,7 +20,7 @@ WRITERS = [("export", f"--to={name}") for name in ("memrec", "perf", "pprof", "f
 EARLIER = {"memrec.data": b"earlier", "memrec.data.old": b"earliest"}
 
 as_root = needs("root")  # only root can make another user's files
-pytestmark = needs("perf-events")
+pytestmark = [needs("perf-events"), pytest.mark.once]
 
 
 @pytest.fixture(autouse=True)

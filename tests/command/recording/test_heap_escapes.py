@@ -7,9 +7,9 @@ import pytest
 from harness import WORKLOADS, build, memrec, totals
 from machine import needs
 
-pytestmark = pytest.mark.parametrize("way", [
+pytestmark = [pytest.mark.once, pytest.mark.parametrize("way", [
     pytest.param(("--source=sim", "-t", "store", "-c", 16), marks=needs("valgrind"), id="simulated"),
-    pytest.param(("--source=software", "--heap"), marks=needs("perf-events"), id="native")])
+    pytest.param(("--source=software", "--heap"), marks=needs("perf-events"), id="native")])]
 
 SOURCE, LIBRARY = WORKLOADS / "heap_escapes.c", WORKLOADS / "heap_escapes_library.c"
 FLAGS = ("-D_GNU_SOURCE", "-fPIE", "-pie", "-fno-builtin", "-fno-ipa-icf", "-ldl")

@@ -11,6 +11,7 @@ import pytest
 from harness import MEMREC, ROOT, WORKLOADS, build, memrec, memrep, parse_csv, run, view, view_json
 from machine import need, needs
 
+pytestmark = pytest.mark.once
 SIM, SOFTWARE, STAT = ["--source=sim", "-c100"], ["--source=software"], ["--stat", "-e", "page-faults"]
 WAYS = {"sim": SIM, "software": SOFTWARE, "heap": [*SOFTWARE, "--heap"], "stat": STAT}
 VIEWS = ["", "--sort=sym", "--sort=sym --format=csv", "-H --sort=dso,sym", "-D", "advise", "c2c", "layout",

@@ -8,6 +8,7 @@ import pytest
 from harness import WORKLOADS, build, memrec, memrep, record_in_steps, sampled, totals
 from machine import need, needs
 
+pytestmark = pytest.mark.once
 SOFTWARE, SIMULATOR = ("--source=software", "-c1"), ("--source=sim", "-c1", "-tstore")
 PAGES = 32
 OWN = {("after_split", "split"): PAGES, ("in_child", "inherited"): PAGES}

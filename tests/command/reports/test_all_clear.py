@@ -9,6 +9,7 @@ from machine import needs
 from perfdata import Writer, data_src
 from synthetic import PID, SIMULATED, access, timed_trace
 
+pytestmark = pytest.mark.once
 simulated = needs("valgrind")
 
 TRACE, EVENTS, LINE = "memrec.data", [("loads", 0x1CD), ("stores", 0x2CD)], 0x7F0000001000

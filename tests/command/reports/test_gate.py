@@ -11,6 +11,7 @@ from machine import needs
 import native
 from perfdata import Writer
 
+pytestmark = pytest.mark.once
 CACHE = "--cache=l1=32K:8,l2=128K:8,l3=1M:16"
 OUTCOMES = 20  # the kind of their chunk
 simulated = needs("valgrind")

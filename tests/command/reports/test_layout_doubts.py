@@ -5,6 +5,7 @@ from harness import build, memrep, parse_csv, run, simulate, view_json
 from machine import needs
 from perfdata import Writer, data_src, symbols
 
+pytestmark = pytest.mark.once
 PROGRAM = """#include <stdlib.h>
 #define KEEP __attribute__((noinline))
 struct node { long seen, hidden; int idle; };

@@ -397,6 +397,7 @@ struct error *command_line_parse(int argc, char **argv, struct command_line *lin
 	struct request *request = &line->request;
 	*(request->counting.stat ? &request->counting.events : &request->sampling.events) =
 		line->events;
+	request->sim.watch = request->watch;
 	/* Of two runs, the simulator's has the blocks. */
 	request->heap |= request->watch.alloc_fns.len &&
 			 (!request_runs_twice(request) || request->sim.no_heap);

@@ -44,6 +44,7 @@ enum heap_change {
 	HEAP_RECARVE,	/* the block at `old` has a new start and size */
 	HEAP_POOL_TRIM, /* the pool keeps only what is in this range: with a size of 0, nothing */
 	HEAP_POOL_MOVE, /* the pool is called `start` from now on */
+	HEAP_NO_SUCH_BLOCK, /* a watched function's result and size are not of mapped memory */
 };
 
 /* An event takes up two nanoseconds: what it ends, ends before what it starts. */

@@ -28,7 +28,7 @@ struct process {
 struct heap_tracker {
 	struct rowmap processes; /* pid -> struct process *, or 0 once it is forgotten */
 	uint64_t stacks_written;
-	bool met_own_malloc, met_escaping_frees;
+	bool met_own_malloc, met_escaping_frees, met_no_such_block;
 };
 
 /* What the handling of an event needs. */
@@ -112,10 +112,16 @@ void heap_tracker_explain(const struct heap_tracker *tracker, uint64_t command, 
 {
 	if (!rowmap_get(&tracker->processes, &command))
 		notes_add(notes, "the command's allocations were not recorded: it did not load the "
-				 "shim, as static and setuid programs do not");
+				 "shim, as static and setuid programs do not; the simulator needs "
+				 "only a static program's symbols");
 	if (tracker->met_own_malloc)
 		notes_add(notes, "a recorded program has a malloc of its own, whose blocks were "
-				 "not recorded: link its allocator as a shared library");
+				 "not recorded: use the simulator, or link its allocator as a "
+				 "shared library");
+	if (tracker->met_no_such_block)
+		notes_add(notes, "a function of --alloc-fn gave blocks that do not fit in the "
+				 "program's memory, and "
+				 "were left out: check which of its arguments is the size");
 	if (tracker->met_escaping_frees)
 		notes_add(notes, "a recorded program can free blocks in a way that the shim cannot "
 				 "follow, such as by an unknown function of its allocator, so its "
@@ -460,6 +466,9 @@ void heap_tracker_apply(struct heap_tracker *tracker, const struct heap_event *e
 		break;
 	case HEAP_FREE_ALL:
 		free_all(&update);
+		break;
+	case HEAP_NO_SUCH_BLOCK:
+		tracker->met_no_such_block = true;
 		break;
 	case HEAP_FREE_SOME:
 		process->some_freed = process->now;

@@ -4,12 +4,14 @@
 
 #include "base/cli/suggest.h"
 #include "base/error.h"
+#include "record/sources/heap/watch_options.h"
 #include "record/sources/sim/model/model.h"
 
 struct sim_options {
 	const char *cache;
 	uint64_t numa_nodes;
 	bool no_prefetch, no_heap;
+	struct watch_options watch; /* borrowed */
 };
 
 /* Only the options can be at fault: what makes no sense in sysfs is ignored. */

@@ -45,6 +45,7 @@ void sim_receiver_deinit(struct sim_receiver *receiver)
 {
 	buffer_deinit(&receiver->log);
 	free(receiver->failed);
+	free(receiver->code.path);
 	vec_deinit(&receiver->unsettled);
 	heap_tracker_destroy(receiver->heap);
 }
@@ -184,7 +185,8 @@ static bool add_total(struct sim_receiver *receiver, const struct record *record
 	return true;
 }
 
-static bool add_mapping(const struct record *record, struct sideband *sideband)
+static bool add_mapping(struct sim_receiver *receiver, const struct record *record,
+			struct sideband *sideband)
 {
 	const struct wire_mapping *from = &record->body.mapping;
 	struct mapping mapping = {
@@ -202,6 +204,11 @@ static bool add_mapping(const struct record *record, struct sideband *sideband)
 		.build_id = "",
 	};
 	vec_push(&sideband->mappings, mapping);
+	if (from->exec) {
+		free(receiver->code.path);
+		receiver->code = (typeof(receiver->code)){ xstrdup(mapping.path), from->device,
+							   from->inode };
+	}
 	return true;
 }
 
@@ -240,7 +247,7 @@ static bool add_record(struct sim_receiver *receiver, const struct record *recor
 	case WIRE_HIDDEN_TIME:
 		return add_hidden_time(receiver, record->body.hidden_time, sink_sideband(sink));
 	case WIRE_MAPPING:
-		return add_mapping(record, sink_sideband(sink));
+		return add_mapping(receiver, record, sink_sideband(sink));
 	case WIRE_EXEC:
 		return add_task(record, TASK_EXEC, sink_sideband(sink));
 	case WIRE_NAME:

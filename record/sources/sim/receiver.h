@@ -43,7 +43,12 @@ struct sim_receiver {
 	bool command_failed; /* Valgrind gave up on its process */
 	char *failed;	     /* the first program on which Valgrind gave up, or NULL */
 	u64_vec unsettled;   /* the other processes that have more to send */
-	struct buffer log;   /* the start of what Valgrind said */
+	/* The file of the latest mapping of code. */
+	struct {
+		char *path;
+		uint64_t device, inode;
+	} code;
+	struct buffer log; /* the start of what Valgrind said */
 };
 
 /* Adds the simulated CPUs, to which the samples refer. They and the line size replace the host's,

@@ -6,11 +6,13 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/parse.h"
 #include "fmt/trace/outcome.h"
+#include "record/sources/heap/watch_finder.h"
 #include "record/sources/sim/launch.h"
 #include "record/sources/sim/model/sampler.h"
 #include "record/sources/sim/program.h"
@@ -40,6 +42,7 @@ struct sim_source {
 	struct wire_settings settings;
 	struct sim_launch launch;
 	struct sim_receiver receiver;
+	struct watch_finder *finder;
 	uint8_t packet[WIRE_PACKET_SIZE];
 };
 
@@ -73,10 +76,39 @@ static struct error *sim_start(struct source *source, pid_t child, int epoll, st
 	return NULL;
 }
 
+/* Sets `*asker` if a descriptor came with the packet. */
+static ssize_t read_packet(struct sim_source *sim, int *asker)
+{
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(*asker))];
+	struct msghdr message = { .msg_iov = &(struct iovec){ sim->packet, sizeof(sim->packet) },
+				  .msg_iovlen = 1,
+				  .msg_control = control,
+				  .msg_controllen = sizeof(control) };
+	ssize_t size = recvmsg(sim->fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+	const struct cmsghdr *header = size > 0 ? CMSG_FIRSTHDR(&message) : NULL;
+	if (header && header->cmsg_type == SCM_RIGHTS)
+		memcpy(asker, CMSG_DATA(header), sizeof(*asker));
+	return size;
+}
+
+/* In another mount namespace the path may be of another file. */
+static void name_functions(struct sim_source *sim, int asker)
+{
+	const typeof(sim->receiver.code) *code = &sim->receiver.code;
+	struct stat status;
+	if (!code->path || stat(code->path, &status) < 0 || status.st_dev != code->device ||
+	    status.st_ino != code->inode)
+		return;
+	const watch_vec *watches = watch_finder_find(sim->finder, code->path);
+	if (watches->len)
+		send(asker, watches->at, watches->len * sizeof(*watches->at), MSG_NOSIGNAL);
+}
+
 static struct error *receive(struct sim_source *sim, size_t most_packets, struct sink *sink)
 {
 	for (size_t i = 0; i < most_packets; i++) {
-		ssize_t size = recv(sim->fd, sim->packet, sizeof(sim->packet), MSG_DONTWAIT);
+		SCOPED(close_fd) int asker = -1;
+		ssize_t size = read_packet(sim, &asker);
 		if (size < 0 && errno != EAGAIN)
 			return error_system(errno, "cannot read from the cache simulator");
 		if (size <= 0)
@@ -84,6 +116,8 @@ static struct error *receive(struct sim_source *sim, size_t most_packets, struct
 		struct error *err = sim_receiver_take(&sim->receiver, sim->packet, size, sink);
 		sim->source.is_starting = !sim->receiver.begun;
 		TRY(err);
+		if (asker >= 0)
+			name_functions(sim, asker);
 	}
 	return NULL;
 }
@@ -97,6 +131,8 @@ static struct error *sim_drain(struct source *source, struct sink *sink)
 	if (err) {
 		shutdown(sim->fd, SHUT_RD);
 		epoll_ctl(sim->epoll, EPOLL_CTL_DEL, sim->fd, NULL);
+		while (recv(sim->fd, sim->packet, sizeof(sim->packet), MSG_DONTWAIT) > 0)
+			continue; /* nor for an answer */
 	}
 	return err;
 }
@@ -230,6 +266,7 @@ static struct error *explain(struct sim_source *sim, int status, struct sideband
 		return explain_no_start(status, notes);
 	if (receiver->heap && receiver->command_ended)
 		heap_tracker_explain(receiver->heap, receiver->command, notes);
+	watch_finder_explain(sim->finder, notes);
 	if (!receiver->command_ended && !receiver->command_failed)
 		outcome_add_gap(
 			outcome, OUTCOME_UNSAMPLED, "%s, so its last samples may be missing",
@@ -261,6 +298,7 @@ static void sim_destroy(struct source *source)
 	close_fd(&sim->table_fd);
 	sim_launch_deinit(&sim->launch);
 	sim_receiver_deinit(&sim->receiver);
+	watch_finder_destroy(sim->finder);
 	free(sim);
 }
 
@@ -336,6 +374,7 @@ struct error *sim_source_create(const struct sim_options *options,
 	sim->settings.min_latency = sampling->ldlat;
 	sim->settings.heap = !options->no_heap;
 	sim->receiver.heap = sim->settings.heap ? heap_tracker_create() : NULL;
+	sim->finder = watch_finder_create(&options->watch);
 	*out = &sim->source;
 
 	if (sampling->period > SIM_MAX_PERIOD)

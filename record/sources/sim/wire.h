@@ -3,7 +3,10 @@
  *
  * The settings go on the tool's command line. Everything else comes back over one SOCK_SEQPACKET
  * socket, which every process inherits and which keeps their packets apart. A packet is WIRE_MAGIC
- * and then records; a packet without the magic is text from Valgrind's log. */
+ * and then records; a packet without the magic is text from Valgrind's log.
+ *
+ * A packet that ends with a mapping of code may bring a socket. memrec writes a struct watch to it
+ * for each function to watch in that file, and closes it. */
 #pragma once
 
 #include "record/sources/heap/event.h"

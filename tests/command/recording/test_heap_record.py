@@ -125,8 +125,8 @@ def test_a_path_with_spaces(way, calls, trace, tmp_path):
 
 
 @both_ways
-def test_a_static_program_gets_a_note(way, trace, tmp_path):
-    program = build(WORKLOADS / "heap_calls.c", tmp_path, "-D_GNU_SOURCE", "-static")
+def test_a_stripped_static_program_gets_a_note(way, trace, tmp_path):
+    program = build(WORKLOADS / "heap_calls.c", tmp_path, "-D_GNU_SOURCE", "-static", "-s")
     assert "allocations were not recorded" in memrec(*way, "-o", trace, program).stderr
 
 

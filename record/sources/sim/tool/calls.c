@@ -26,6 +26,7 @@ struct frame {
 struct stack {
 	struct frame *frames; /* outermost first */
 	SizeT depth, capacity;
+	SizeT watched; /* the depth of the innermost call that allocators.c waits for, or 0 */
 	Addr signal_stack;
 	SizeT signal_stack_size;
 };
@@ -46,9 +47,18 @@ static void drop_below(struct stack *stack, Addr height)
 		stack->depth--;
 }
 
+/* Before the frames that were dropped are written over. `target` is where a return goes, or 0. */
+static void end_watched(struct stack *stack, Addr target)
+{
+	while (stack->depth < stack->watched)
+		stack->watched = allocators_end_call(
+			target == stack->frames[stack->watched - 1].return_address);
+}
+
 static void push(struct stack *stack, Addr return_address, Addr height)
 {
 	drop_below(stack, height + 1);
+	end_watched(stack, 0);
 	if (stack->depth == stack->capacity) {
 		stack->capacity = stack->capacity ? 2 * stack->capacity : FIRST_CAPACITY;
 		stack->frames = VG_(realloc)("memrec.frames", stack->frames,
@@ -65,24 +75,25 @@ static VG_REGPARM(2) void called(Addr sp, Addr return_address)
 
 /* With a link register, a caller has the same stack pointer as its callee starts with. So a jump
  * there may be a tail call or a PLT stub's. It is a way out only if it leaves deeper frames too. */
-static VG_REGPARM(2) void left(Addr sp, Word returned)
+static VG_REGPARM(2) void left(Addr sp, Addr returned_to)
 {
 	struct stack *stack = &stacks[VG_(get_running_tid)()];
 	Addr height = height_of(stack, sp);
 	SizeT depth = stack->depth;
 	drop_below(stack, height);
-	if ((returned || stack->depth < depth) && !RETURN_SLOT)
+	if ((returned_to || stack->depth < depth) && !RETURN_SLOT)
 		drop_below(stack, height + 1);
+	end_watched(stack, returned_to);
 }
 
 /* Ends the block with a call of helper(the stack pointer, argument). */
 static void add_helper(IRSB *block, const VexGuestLayout *layout, const HChar *name, void *helper,
-		       HWord argument)
+		       IRExpr *argument)
 {
 	IRType word = integerIRTypeOfSize(layout->sizeof_SP);
 	IRTemp sp = newIRTemp(block->tyenv, word);
 	addStmtToIRSB(block, IRStmt_WrTmp(sp, IRExpr_Get(layout->offset_SP, word)));
-	IRExpr **args = mkIRExprVec_2(IRExpr_RdTmp(sp), mkIRExpr_HWord(argument));
+	IRExpr **args = mkIRExprVec_2(IRExpr_RdTmp(sp), argument);
 	IRDirty *call = unsafeIRDirty_0_N(2, name, VG_(fnptr_to_fnentry)(helper), args);
 	addStmtToIRSB(block, IRStmt_Dirty(call));
 }
@@ -113,11 +124,12 @@ void calls_instrument(IRSB *block, const VexGuestLayout *layout, Bool hidden)
 	if (!stacks)
 		return;
 	if (!hidden && ends_in_call(block))
-		add_helper(block, layout, "called", (void *)called, end_of(block));
+		add_helper(block, layout, "called", (void *)called, mkIRExpr_HWord(end_of(block)));
 	else if (block->jumpkind == Ijk_Ret)
-		add_helper(block, layout, "left", (void *)left, True);
+		add_helper(block, layout, "left", (void *)left, block->next);
 	else if (block->jumpkind == Ijk_Boring && block->next->tag != Iex_Const)
-		add_helper(block, layout, "left", (void *)left, False); /* perhaps longjmp() */
+		add_helper(block, layout, "left", (void *)left,
+			   mkIRExpr_HWord(0)); /* perhaps longjmp() */
 }
 
 /* The handler shows as called by what it interrupted. Readers look up the byte before a return
@@ -146,12 +158,25 @@ void calls_forget_signal_stack(ThreadId id)
 void calls_reset(ThreadId id)
 {
 	if (stacks)
-		stacks[id].depth = stacks[id].signal_stack_size = 0;
+		stacks[id].depth = stacks[id].watched = stacks[id].signal_stack_size = 0;
 }
 
 SizeT calls_depth(void)
 {
 	return stacks ? stacks[VG_(get_running_tid)()].depth : 0;
+}
+
+Bool calls_is_at_start(void)
+{
+	ThreadId id = VG_(get_running_tid)();
+	const struct stack *stack = &stacks[id];
+	return stack->depth &&
+	       stack->frames[stack->depth - 1].height == height_of(stack, VG_(get_SP)(id));
+}
+
+void calls_watch_frame(void)
+{
+	stacks[VG_(get_running_tid)()].watched = calls_depth();
 }
 
 static SizeT list_frames(SizeT depth, uint64_t *callers, SizeT most)

@@ -1,6 +1,8 @@
 /* Gathers records into packets and sends them to memrec. */
 #include "record/sources/sim/tool/tool.h"
 
+#include <pub_tool_libcfile.h>
+
 enum { MAX_TEXT = 4096, FLUSH_INTERVAL_NS = 2000000 };
 
 static Int socket = -1;
@@ -65,6 +67,36 @@ void channel_flush(void)
 	(socket < 0 ? options_inherited_socket() : socket, &packet, sizeof(packet.magic) + used);
 	used = 0;
 	flushed_time = latest_time;
+}
+
+static Bool send_with(Int fd)
+{
+	enum { NO_SIGPIPE = 0x4000 };
+	struct {
+		struct vki_cmsghdr header;
+		Int fd;
+	} control = { { sizeof(control.header) + sizeof(fd), VKI_SOL_SOCKET, VKI_SCM_RIGHTS }, fd };
+	struct vki_iovec part = { &packet, sizeof(packet.magic) + used };
+	struct vki_msghdr message = { .msg_iov = &part,
+				      .msg_iovlen = 1,
+				      .msg_control = &control,
+				      .msg_controllen = sizeof(control) };
+	return !sr_isError(VG_(do_syscall)(__NR_sendmsg, socket, (Addr)&message, NO_SIGPIPE, 0, 0,
+					   0, PLAIN_SYSCALL, 0));
+}
+
+/* All processes share the socket, so each answer needs a way of its own. */
+Int channel_flush_for_answer(void)
+{
+	Int ends[2] = { -1, -1 };
+	VG_(do_syscall)
+	(__NR_socketpair, VKI_AF_UNIX, VKI_SOCK_STREAM, 0, (Addr)ends, 0, 0, PLAIN_SYSCALL, 0);
+	if (ends[1] >= 0) {
+		used = send_with(ends[1]) ? 0 : used;
+		VG_(close)(ends[1]);
+	}
+	channel_flush();
+	return ends[0];
 }
 
 void channel_flush_soon(void)

@@ -1,11 +1,13 @@
-/* Answers the allocation shim: adds the callers and the time to its events, and sends them on. */
+/* Adds the callers and the time to heap events, the shim's and the tool's own, and sends them on.
+ */
 #include "record/sources/sim/tool/tool.h"
 
 #include <pub_tool_aspacemgr.h>
 #include <pub_tool_libcfile.h>
 
 static ULong stack_salt, sent_stacks[HEAP_SENT_STACKS];
-static Bool shim_started;
+static Bool begun, shim_started;
+static struct heap_event last_fork;
 
 Bool heap_is_shim(Addr code)
 {
@@ -22,10 +24,25 @@ static void put(struct heap_event event)
 	channel_put(header, &event, sizeof(event), NULL);
 }
 
-static ULong put_stack(void)
+void heap_begin(void)
 {
-	uint64_t frames[HEAP_STACK_DEPTH];
-	UInt depth = calls_list(frames, HEAP_STACK_DEPTH);
+	if (!begun)
+		put((struct heap_event){ .change = HEAP_START });
+	begun = True;
+}
+
+void heap_put(struct heap_event event)
+{
+	heap_begin();
+	put(event);
+}
+
+ULong heap_put_stack(Addr site)
+{
+	heap_begin();
+	uint64_t frames[HEAP_STACK_DEPTH] = { site };
+	UInt depth = site != 0;
+	depth += calls_list(frames + depth, HEAP_STACK_DEPTH - depth);
 	ULong id = heap_stack_id(stack_salt, frames, depth);
 	if (sent_stacks[id % HEAP_SENT_STACKS] != id)
 		for (UInt i = 0; i < depth; i++)
@@ -40,15 +57,23 @@ Bool heap_answer_shim(Addr request, UWord *result)
 	if (!options_settings()->heap)
 		return False;
 	struct heap_event event = *(const struct heap_event *)request;
+	*result = 1;
 	if (event.change == HEAP_START) {
 		shim_started = True;
-		heap_code_changed();
+		heap_begin();
+	} else if (!heap_has_stack(event.change)) {
+		if (event.change != HEAP_OWN_MALLOC || !watches_have_malloc())
+			heap_put(event);
+	} else if (!allocators_are_inside()) {
+		event.stack = heap_put_stack(0);
+		heap_put(event);
 	}
-	if (heap_has_stack(event.change))
-		event.stack = put_stack();
-	put(event);
-	*result = 1;
 	return True;
+}
+
+Bool heap_shim_has_started(void)
+{
+	return shim_started;
 }
 
 void heap_code_changed(void)
@@ -58,13 +83,22 @@ void heap_code_changed(void)
 
 void heap_replaced(Addr start, SizeT size)
 {
-	if (shim_started)
+	if (begun)
 		put((struct heap_event){ .change = HEAP_UNMAP, .start = start, .size = size });
+}
+
+void heap_before_fork(void)
+{
+	last_fork =
+		(struct heap_event){ HEAP_FORKING, .start = channel_next(1), .old = VG_(getpid)() };
+	if (begun)
+		put(last_fork);
 }
 
 void heap_forked(void)
 {
 	heap_code_changed();
-	if (shim_started)
-		put((struct heap_event){ .change = HEAP_FORKED });
+	last_fork.change = HEAP_FORKED;
+	if (begun)
+		put(last_fork);
 }

@@ -23,7 +23,7 @@ static IRSB *translate(VgCallbackClosure *closure UNUSED, IRSB *in, const VexGue
 	Bool hidden = heap_is_shim(extents->base[0]);
 	IRSB *out = hidden ? in : instrument(in, layout);
 	calls_instrument(out, layout, hidden);
-	return out;
+	return allocators_instrument(out, extents->base[0]);
 }
 
 /* The core does not call finish() when a program is replaced. */

@@ -19,6 +19,7 @@ static const HChar *const anonymous_names[] = {
 static struct segments uses;
 static enum use next_use; /* of what the current system call maps */
 static Addr heap_start;
+static Bool is_reprotecting;
 
 enum { MAP_STACK = 0x20000 };  /* Valgrind's headers lack it */
 static struct segments stacks; /* the start of the mapping, if it had MAP_STACK; else 0 */
@@ -71,7 +72,11 @@ static void report_segment(const NSegment *segment, Addr start, Addr last, enum 
 	shared_memory_mapped(&mapping);
 	if (mapping.exec && mapping.inode) {
 		heap_code_changed();
-		channel_flush(); /* so that memrec can open the file while it is there */
+		/* Either lets memrec open the file while it is there. */
+		if (options_settings()->heap && !is_reprotecting)
+			watches_ask(&mapping);
+		else
+			channel_flush();
 	}
 }
 
@@ -192,6 +197,7 @@ static void unmapped(Addr start, SizeT size)
 void mappings_before_syscall(UInt number, const UWord *args)
 {
 	Addr last = 0;
+	is_reprotecting = number == __NR_mprotect;
 	next_is_stack = number == __NR_mmap && (args[3] & MAP_STACK);
 	next_segment_id = number == __NR_mremap ? ranges_at(&segment_ids, args[0]).value : 0;
 	next_origin = number == __NR_mremap ? ranges_at(&origins, args[0]).value : 0;

@@ -8,6 +8,7 @@ static Bool answer(ThreadId id UNUSED, UWord *args, UWord *result)
 	case HEAP_CLIENT_REQUEST:
 		return heap_answer_shim(args[1], result);
 	default:
+		allocators_hear_request(args);
 		return False;
 	}
 }

@@ -84,6 +84,7 @@ static void thread_created(ThreadId parent, ThreadId child)
 	if (parent == VG_INVALID_THREADID)
 		return;
 	calls_reset(child);
+	allocators_reset(child);
 	access_thread_created(child);
 	time_slices_thread_created(child);
 	threads[child] = threads[parent];
@@ -112,6 +113,7 @@ static void thread_ended(ThreadId id)
 /* The child inherits the mappings of this moment, however late it first runs. */
 static void before_fork(ThreadId id UNUSED)
 {
+	heap_before_fork();
 	channel_flush();
 	fork_time = channel_now();
 }

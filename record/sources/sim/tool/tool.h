@@ -6,10 +6,10 @@
  * knows what Valgrind does not tell of an instruction, and backing.c what new pages are made of.
  * tasks.c and
  * mappings.c report what the kernel would tell a perf recorder, calls.c knows the callers, heap.c
- * hears of allocations, channel.c sends it all to memrec, and options.c carries the settings across
- * exec. time_slices.c keeps the host's load out of the order in which threads run. overrides.c
- * replaces a few functions of the core, fma.c and strings.c its slowest x86 instructions, and
- * memory.c gets it huge pages.
+ * hears of allocations, watches.c and allocators.c see those that the shim cannot, channel.c sends
+ * it all to memrec, and options.c carries the settings across exec. time_slices.c keeps the host's
+ * load out of the order in which threads run. overrides.c replaces a few functions of the core,
+ * fma.c and strings.c its slowest x86 instructions, and memory.c gets it huge pages.
  *
  * peers.h is about processes that share memory.
  * address_space.c keeps the mappings in its place, loading.c and entry.c make room for large
@@ -30,6 +30,7 @@
 #include <pub_tool_tooliface.h>
 #include <pub_tool_vkiscnums.h>
 
+#include "record/sources/heap/watch.h"
 #include "record/sources/sim/model/timing.h"
 #include "record/sources/sim/tool/internals.h"
 #include "record/sources/sim/wire.h"
@@ -73,6 +74,9 @@ ULong channel_next(ULong span);
 /* Queues a record. Its sizes are filled in here. `body` and `text` may be NULL. */
 void channel_put(struct wire_header header, const void *body, SizeT size, const HChar *text);
 void channel_flush(void);
+/* The same, and returns a descriptor from which to read memrec's answer to the last record, or -1.
+ */
+Int channel_flush_for_answer(void);
 /* Flushes unless that was done a moment ago. */
 void channel_flush_soon(void);
 
@@ -147,6 +151,10 @@ void calls_reset(ThreadId id);
 void calls_forget_signal_stack(ThreadId id);
 /* How many callers the running thread has. They stay known until the next block has begun. */
 SizeT calls_depth(void);
+/* Whether the stack is as the innermost call left it: not so after a call by the shim. */
+Bool calls_is_at_start(void);
+/* Has allocators_end_call() told when that call is over. */
+void calls_watch_frame(void);
 /* Queues a sample of the running thread, with so many callers if those are wanted. */
 void calls_put_sample(struct wire_header header, const struct wire_sample *sample, SizeT depth);
 
@@ -162,8 +170,34 @@ Bool heap_is_shim(Addr code);
 void heap_code_changed(void);
 /* What was at these addresses is gone, whether or not the shim saw the call. */
 void heap_replaced(Addr start, SizeT size);
+void heap_before_fork(void);
 /* In the child. */
 void heap_forked(void);
+Bool heap_shim_has_started(void);
+/* Tells memrec, once, that the program's blocks are recorded. The next two do so too. */
+void heap_begin(void);
+/* It needs no pid or time. */
+void heap_put(struct heap_event event);
+/* Returns the ID of the running thread's callers, after `site` unless that is 0. */
+ULong heap_put_stack(Addr site);
+
+/* watches.c */
+/* Right after the record of a mapping of code has been queued. */
+void watches_ask(const struct wire_mapping *mapping);
+/* One of those whose function starts there, or NULL past the last. */
+const struct watch *watches_at(Addr addr, UInt ordinal);
+Bool watches_have_malloc(void);
+
+/* allocators.c */
+/* Begins the block with what watches a call, if a watched function starts with it. */
+IRSB *allocators_instrument(IRSB *block, Addr start);
+/* Ends the running thread's innermost watched call. Returns the depth of the next, or 0. */
+SizeT allocators_end_call(Bool returned);
+/* The running thread is in a watched function of malloc()'s family. */
+Bool allocators_are_inside(void);
+void allocators_reset(ThreadId id);
+/* Takes any client request, and ignores those that are not about pools. */
+void allocators_hear_request(const UWord *args);
 
 /* mappings.c */
 void mappings_start(void);

@@ -86,7 +86,8 @@ def test_an_older_trace_has_an_unknown_end():
 
 @needs("valgrind")
 def test_every_view_shows_a_bad_end_a_gap_and_a_note_of_a_quiet_run(open_pipe):
-    static = build(WORKLOADS / "endings.c", Path.cwd(), "-static", "-s")
+    static = build(WORKLOADS / "endings.c", Path.cwd(), "-static")
+    run("strip", "--keep-symbol=work", static)  # and so not malloc
     memrec("-q", *SIM, static, "detach", "abort", stdin=open_pipe, status=-signal.SIGABRT)
     told = ["killed by SIGABRT", "left processes running", "allocations were not recorded"]
     for words in VIEWS:

@@ -55,7 +55,8 @@ void notes_replace(struct notes *notes, const char *old, const char *text)
 	pthread_mutex_lock(&lock);
 	if (old)
 		*keep(notes, old) = true;
-	*keep(notes, text) = false;
+	if (text)
+		*keep(notes, text) = false;
 	pthread_mutex_unlock(&lock);
 }
 

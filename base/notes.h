@@ -18,7 +18,7 @@ void notes_add(struct notes *notes, const char *format, ...) PRINTF_LIKE(2, 3);
 void notes_add_loss(struct notes *notes, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Adds each text of `from`, which has none that was withdrawn. */
 void notes_add_all(struct notes *notes, const struct notes *from);
-/* Adds `text` in place of `old`, which may be NULL. */
+/* Adds `text` in place of `old`. Either may be NULL. */
 void notes_replace(struct notes *notes, const char *old, const char *text);
 /* The texts in alphabetical order, which does not depend on how threads ran. The caller frees the
  * vector; the strings stay the list's. */

@@ -8,6 +8,7 @@ struct collector {
 	struct rowmap touched; /* binary << 32 | symbol */
 	struct site sites[SCAN_ROWS];
 	site_vec callers;
+	uint32_t cut_marker; /* a binary's ID, or SITE_NONE */
 };
 
 static void touch(struct collector *collector, struct site site)
@@ -21,7 +22,8 @@ static void touch_chain(struct collector *collector, const struct batch *batch, 
 {
 	resolve_callers(collector->resolver, batch, row, &collector->callers);
 	vec_for_each(site, &collector->callers)
-		touch(collector, *site);
+		if (site->binary != collector->cut_marker)
+			touch(collector, *site);
 }
 
 static struct error *collect(void *context, const struct batch *batch)
@@ -98,6 +100,8 @@ struct error *symbols_save(const struct trace *trace, struct binary_set *set, st
 	struct timeline *timeline = timeline_create(&trace->sideband, set);
 	SCOPED(free_ptr) struct collector *collector = xcalloc(1, sizeof(*collector));
 	collector->resolver = resolver_create(timeline);
+	const struct binary *marker = timeline_cut_marker(timeline);
+	collector->cut_marker = marker ? binary_id(marker) : SITE_NONE;
 	rowmap_init(&collector->touched, 1, 0);
 
 	struct error *err = trace_scan(trace, SITE_COLUMNS | BIT(COL_CHAIN), collect, collector);

@@ -114,13 +114,18 @@ static struct error *parse_ring_size(const char *text, void *field)
 
 static struct error *parse_call_graph(const char *text, void *field)
 {
-	*(bool *)field = true;
-	if (str_eq(text, "fp"))
-		return NULL;
-	return error_new(ERR_USAGE,
-			 "memrec follows only frame pointers (fp), not '%s': build with "
-			 "-fno-omit-frame-pointer, or use the simulator, which needs none",
-			 text);
+	struct sample_options *sampling = field;
+	uint64_t size = 0;
+	sampling->call_chains = true;
+	sampling->call_graph = str_eq(text, "fp") ? CALL_GRAPH_FP : CALL_GRAPH_DWARF;
+	if (!str_eq(text, "fp") && !str_eq(text, "dwarf") && !str_starts(text, "dwarf,"))
+		return error_new(ERR_USAGE, "expected dwarf, dwarf,SIZE or fp, not '%s'", text);
+	if (str_starts(text, "dwarf,") &&
+	    (!parse_size(text + strlen("dwarf,"), &size) || !size || size > 64 << 10))
+		return error_new(ERR_USAGE, "expected a size in bytes, up to 64K, not '%s'",
+				 text + strlen("dwarf,"));
+	sampling->stack_copy = MIN((size + 7) & ~UINT64_C(7), LARGEST_STACK_COPY);
+	return NULL;
 }
 
 static struct error *parse_delay(const char *text, void *field)
@@ -195,9 +200,9 @@ static const struct option_spec rows[] = {
 	  .help = "the latencies (always on)" },
 	{ "timestamp", 'T', OPTION_FLAG, AT(implied), .help = "the time (always on)" },
 	{ "call-chains", 'g', OPTION_FLAG, AT(request.sampling.call_chains),
-	  .help = "the callers, found by frame pointers" },
-	{ "call-graph", 0, OPTION_CUSTOM, AT(request.sampling.call_chains), "fp",
-	  .help = "the same, as perf record spells it", .parse = parse_call_graph },
+	  .help = "the callers, with or without frame pointers" },
+	{ "call-graph", 0, OPTION_CUSTOM, AT(request.sampling), "dwarf|fp",
+	  .help = "the same: from a copy of the stack (dwarf,SIZE), or by frame pointers alone", .parse = parse_call_graph },
 	{ "heap", 0, OPTION_FLAG, AT(request.heap),
 	  .help = "where heap data was allocated, by preloading a shim (the simulator's default)" },
 	{ "no-heap", 0, OPTION_FLAG, AT(request.sim.no_heap), .help = "preload nothing" },
@@ -363,6 +368,8 @@ static void separate_timing(struct request *request)
 	struct sample_options *sampling = &request->sampling;
 	request->timing = (struct sample_options){ .frequency = sampling->frequency,
 						   .call_chains = sampling->call_chains,
+.call_graph = sampling->call_graph,
+.stack_copy = sampling->stack_copy,
 						   .mmap_pages = sampling->mmap_pages };
 	sampling->frequency = 0;
 	if (request_runs_twice(request))

@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "decode/binary/binary_private.h"
 #include "decode/binary/debug_file.h"
+#include "decode/binary/frame_table.h"
 #include "decode/binary/vdso.h"
 
 /* A failure is that of the first path. */
@@ -71,6 +72,8 @@ const struct symtab *binary_symtab(struct binary *binary)
 
 void binary_unload(struct binary *binary)
 {
+	frame_table_destroy(binary->frames);
+	binary->frames = NULL;
 	if (binary->has_saved_symbols || binary->loaders.len)
 		return;
 	symtab_deinit(&binary->symtab);

@@ -87,6 +87,10 @@ void binary_set_add_saved(struct binary_set *set, const struct sideband *sideban
 /* The binary that a mapping of that trace maps. */
 struct binary *binary_set_add(struct binary_set *set, const struct mapping *mapping);
 
+/* One that was never mapped, for a frame that is no code. It has one function, of the same name, at
+ * address 0. */
+struct binary *binary_set_add_marker(struct binary_set *set, const char *name);
+
 const struct binary_search *binary_set_search(const struct binary_set *set);
 
 enum binary_kind {

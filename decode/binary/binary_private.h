@@ -38,6 +38,7 @@ struct binary {
 	bool examined, dwarf_sought, unwind_sought;
 	VEC(struct span) unwound; /* the functions in .eh_frame, by address */
 	struct debug_info *debug_info;
+	struct frame_table *frames;
 	struct binary_status status;
 	struct arena texts; /* of the status */
 };

@@ -1,6 +1,7 @@
 /* The set of binaries: which of the traces' mappings mean the same one. */
 #include "decode/binary/binary_private.h"
 #include "decode/binary/debug_file.h"
+#include "decode/binary/frame_table.h"
 #include "decode/elf/elf_symbols.h"
 
 /* Names that stand for no file. The first row whose prefix matches counts. */
@@ -63,6 +64,7 @@ void binary_set_destroy(struct binary_set *set)
 		vec_deinit(&binary->unwound);
 		symtab_deinit(&binary->symtab);
 		debug_info_destroy(binary->debug_info);
+		frame_table_destroy(binary->frames);
 		arena_deinit(&binary->texts);
 		pthread_mutex_destroy(&binary->lock);
 	}
@@ -265,6 +267,20 @@ struct binary *binary_set_add(struct binary_set *set, const struct mapping *mapp
 			debug_file_read_segments(&binary->file, mapping, &binary->segments);
 	}
 	binary->needs_file = true;
+	return binary;
+}
+
+static struct error *load_marker(void *binary, struct symtab *table)
+{
+	symtab_add(table, (struct symbol){ .size = 1, .name = binary_path(binary) });
+	return NULL;
+}
+
+struct binary *binary_set_add_marker(struct binary_set *set, const char *name)
+{
+	struct binary *binary = intern(set, name, "", false);
+	if (!binary->loaders.len)
+		vec_push(&binary->loaders, (struct symbol_loader){ load_marker, binary });
 	return binary;
 }
 

@@ -21,6 +21,9 @@ bool debug_file_has(const struct elf_file *file, enum debug_content content)
 	GElf_Shdr header;
 	if (content == DEBUG_SYMBOLS)
 		return elf_file_section(file, ".symtab", &header);
+	if (content == DEBUG_FRAMES)
+		return elf_file_section(file, ".debug_frame", &header) ||
+		       elf_file_section(file, ".zdebug_frame", &header);
 	return elf_file_section(file, ".debug_info", &header) ||
 	       elf_file_section(file, ".zdebug_info", &header);
 }

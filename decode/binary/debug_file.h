@@ -6,7 +6,7 @@
 
 #include "decode/binary/locate.h"
 
-enum debug_content { DEBUG_SYMBOLS, DEBUG_DWARF };
+enum debug_content { DEBUG_SYMBOLS, DEBUG_DWARF, DEBUG_FRAMES };
 
 bool debug_file_has(const struct elf_file *file, enum debug_content content);
 /* Opens another file than `binary` that has the content. */

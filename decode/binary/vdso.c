@@ -4,6 +4,7 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/utsname.h>
 
 #include "base/file.h"
 #include "decode/binary/binary_private.h"
@@ -38,6 +39,13 @@ bool vdso_is_like_own(const struct mapping *mapping)
 {
 	return mapping->path && str_eq(mapping->path, "[vdso]") &&
 	       (mapping->start > UINT32_MAX) == ((uint64_t)getauxval(AT_SYSINFO_EHDR) > UINT32_MAX);
+}
+
+bool vdso_is_of_own_kernel(const struct recording *recording)
+{
+	struct utsname own;
+	return recording->host == HOST_THIS && uname(&own) == 0 &&
+	       str_eq(own.release, recording->machine.release);
 }
 
 bool binary_is_vdso(const struct binary *binary)

@@ -9,6 +9,7 @@ struct build_id vdso_own_build_id(void);
 /* Whether a mapping on the running kernel is the vDSO that this process has too. A kernel has one
  * for each word size. */
 bool vdso_is_like_own(const struct mapping *mapping);
+bool vdso_is_of_own_kernel(const struct recording *recording);
 
 bool binary_is_vdso(const struct binary *binary);
 struct error *vdso_open(const struct wanted *vdso, struct elf_file *file);

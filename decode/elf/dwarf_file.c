@@ -19,10 +19,10 @@ static uint64_t zstd_size(Elf_Scn *section)
 		       : 0;
 }
 
-static struct error *check_expansion(Elf *elf)
+static struct error *check_expansion(Elf *elf, int fd)
 {
-	size_t stored = 0;
-	elf_rawfile(elf, &stored);
+	struct stat status;
+	size_t stored = fstat(fd, &status) == 0 ? status.st_size : 0;
 	uint64_t total = 0;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
 		total += MIN(zstd_size(section), UINT64_MAX - total);
@@ -57,6 +57,15 @@ static void decompress_zstd(struct dwarf_file *file, Elf_Scn *section)
 	data->d_type = ELF_T_BYTE;
 }
 
+static struct error *begin_dwarf(struct dwarf_file *out)
+{
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(out->elf, section));)
+		decompress_zstd(out, section);
+	out->dwarf = dwarf_begin_elf(out->elf, DWARF_C_READ, NULL);
+	elf_cntl(out->elf, ELF_C_FDDONE);
+	return out->dwarf ? NULL : error_new(ERR_FORMAT, "%s", dwarf_errmsg(-1));
+}
+
 struct error *dwarf_file_open(const struct elf_file *file, struct dwarf_file *out)
 {
 	*out = (struct dwarf_file){ .elf = elf_begin(file->fd, ELF_C_READ_MMAP_PRIVATE, NULL) };
@@ -64,12 +73,28 @@ struct error *dwarf_file_open(const struct elf_file *file, struct dwarf_file *ou
 		return error_new(ERR_FORMAT, "%s", elf_errmsg(-1));
 	SCOPED(free_ptr) char *descriptor = xasprintf("/proc/self/fd/%d", file->fd);
 	out->path = realpath(descriptor, NULL); /* as libdw finds it */
-	TRY(check_expansion(out->elf));
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(out->elf, section));)
-		decompress_zstd(out, section);
-	out->dwarf = dwarf_begin_elf(out->elf, DWARF_C_READ, NULL);
-	elf_cntl(out->elf, ELF_C_FDDONE);
-	return out->dwarf ? NULL : error_new(ERR_FORMAT, "%s", dwarf_errmsg(-1));
+	TRY(check_expansion(out->elf, file->fd));
+	return begin_dwarf(out);
+}
+
+/* libdw passes over a section that has no contents. */
+struct error *dwarf_file_open_frames(const struct elf_file *file, struct dwarf_file *out)
+{
+	*out = (struct dwarf_file){ .elf = elf_begin(file->fd, ELF_C_READ, NULL) };
+	size_t names;
+	if (!out->elf || elf_getshdrstrndx(out->elf, &names) != 0)
+		return error_new(ERR_FORMAT, "%s", elf_errmsg(-1));
+	GElf_Shdr header;
+	for (Elf_Scn *section = NULL; gelf_getshdr(section = elf_nextscn(out->elf, section), &header);) {
+		const char *name = elf_strptr(out->elf, names, header.sh_name);
+		if (!name || !strstr(name, "debug_") || str_ends(name, "debug_frame"))
+			continue;
+		header.sh_type = SHT_NOBITS;
+		header.sh_flags = 0;
+		gelf_update_shdr(section, &header);
+	}
+	TRY(check_expansion(out->elf, file->fd));
+	return begin_dwarf(out);
 }
 
 void dwarf_file_close(struct dwarf_file *file)

@@ -18,6 +18,8 @@ struct dwarf_file {
 
 /* `file` stays the caller's, and may be closed afterwards. Close `out` after a failure too. */
 struct error *dwarf_file_open(const struct elf_file *file, struct dwarf_file *out);
+/* The same for .debug_frame alone, which is read and not mapped. */
+struct error *dwarf_file_open_frames(const struct elf_file *file, struct dwarf_file *out);
 void dwarf_file_close(struct dwarf_file *file);
 
 /* The root of a unit's entries: with -gsplit-dwarf it is in a .dwo or .dwp file, and otherwise, or

@@ -202,6 +202,15 @@ static bool has_link_register(const struct resolver *resolver, const struct batc
 		       FROM_SIMULATOR;
 }
 
+static struct site site_of_cut(const struct resolver *resolver)
+{
+	struct binary *marker = timeline_cut_marker(resolver->timeline);
+	if (!marker)
+		return (struct site){ SITE_NONE, SITE_NONE, 0 };
+	return (struct site){ binary_id(marker),
+			      symtab_find(binary_symtab(marker), SYMBOL_FUNCTION, 0), 0 };
+}
+
 void resolve_callers(struct resolver *resolver, const struct batch *batch, size_t row,
 		     site_vec *callers)
 {
@@ -225,7 +234,7 @@ void resolve_callers(struct resolver *resolver, const struct batch *batch, size_
 			vec_push(callers, resolve_code(resolver, pid, time, mode, running));
 		size_t innermost = callers->len;
 		for (; i < depth && frames[i] < FIRST_CONTEXT_MARK; i++)
-			vec_push(callers, resolve_code(resolver, pid, time, mode, frames[i] - 1));
+			vec_push(callers, frames[i] == CHAIN_CUT ? site_of_cut(resolver) : resolve_code(resolver, pid, time, mode, frames[i] - 1));
 		if (prunes)
 			link_register_prune(&resolver->leaf_frames,
 					    resolve_code(resolver, pid, time, mode, running),

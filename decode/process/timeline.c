@@ -22,6 +22,7 @@ struct timeline {
 	VEC(struct process *) all_processes;
 	struct space kernel;
 	struct placement unmapped_kernel; /* has no binary if the trace maps the kernel */
+	struct binary *cut_marker;
 	struct arena arena;
 	/* Old recorders give a time only to forks and exits, so these cannot order the rest. */
 	bool untimed;
@@ -226,6 +227,9 @@ struct timeline *timeline_create(const struct sideband *sideband, struct binary_
 	vec_deinit(&steps);
 	add_jit_maps(timeline, set);
 	add_unmapped_kernel(timeline, kernel);
+	vec_for_each(event, &sideband->events)
+		if (event->columns & BIT(COL_CHAIN))
+			timeline->cut_marker = binary_set_add_marker(set, "[truncated]");
 
 	space_index(&timeline->kernel);
 	vec_for_each(process, &timeline->all_processes)
@@ -291,6 +295,11 @@ const struct placement *timeline_find_kernel(const struct timeline *timeline,
 const struct placement *timeline_unmapped_kernel(const struct timeline *timeline)
 {
 	return timeline->unmapped_kernel.binary ? &timeline->unmapped_kernel : NULL;
+}
+
+struct binary *timeline_cut_marker(const struct timeline *timeline)
+{
+	return timeline->cut_marker;
 }
 
 struct binary *timeline_jit(const struct timeline *timeline, const struct placement *found,

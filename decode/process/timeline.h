@@ -42,6 +42,8 @@ const struct placement *timeline_find_kernel(const struct timeline *timeline,
 					     struct extent *valid);
 /* Stands for the kernel if the trace has no mapping of it. */
 const struct placement *timeline_unmapped_kernel(const struct timeline *timeline);
+/* What stands for CHAIN_CUT; NULL if the trace has no call chains. */
+struct binary *timeline_cut_marker(const struct timeline *timeline);
 /* The JIT map that names `ip`, given what is mapped there. Narrows only the time. */
 struct binary *timeline_jit(const struct timeline *timeline, const struct placement *found,
 			    uint64_t pid, uint64_t time, uint64_t ip, struct extent *valid);

@@ -2,7 +2,6 @@
 
 #include <linux/perf_event.h>
 
-#include "decode/binary/vdso.h"
 #include "decode/level/data_src.h"
 #include "decode/stall/code_cache.h"
 #include "decode/stall/culprit.h"
@@ -35,15 +34,6 @@ void stall_finder_destroy(struct stall_finder *finder)
 	if (finder)
 		code_cache_deinit(&finder->code);
 	free(finder);
-}
-
-struct code_place stall_locate_in_timeline(void *context, uint64_t pid, uint64_t time, uint64_t ip)
-{
-	const struct placement *found =
-		timeline_find(context, LAYER_MAPPINGS, pid, time, ip, &EXTENT_ALL);
-	if (!found || (!found->is_image && !binary_is_vdso(found->binary)))
-		return (struct code_place){ 0 };
-	return (struct code_place){ found->binary, ip - found->bias };
 }
 
 static struct bits translate_flags(const struct instruction_set *set, uint64_t raw)
@@ -82,7 +72,7 @@ static void find_code(struct stall_finder *finder, const uint64_t *values, struc
 	user->binary = place.binary;
 	user->state.vaddr = place.vaddr;
 	user->state.bias = user->ip - place.vaddr;
-	if (place.binary)
+	if (place.kind == CODE_IMAGE)
 		user->node =
 			code_cache_find(&finder->code, place.binary, place.vaddr, &user->graph);
 }

@@ -6,22 +6,13 @@
 #pragma once
 
 #include "decode/arch/arch.h"
-#include "decode/process/timeline.h"
+#include "decode/process/code_place.h"
 
 /* What a sample gains: the first also where only its time is wanted. */
 #define STALL_TIME_COLUMNS (BIT(COL_EXACT_IP) | BIT(COL_ACTIVITY))
 #define STALL_COLUMNS                                                                  \
 	(STALL_TIME_COLUMNS | BIT(COL_ADDR) | BIT(COL_ADDR_KIND) | BIT(COL_DATA_SRC) | \
 	 BIT(COL_ACCESS_SIZE))
-
-struct code_place {
-	struct binary *binary; /* NULL if none is mapped there */
-	uint64_t vaddr;	       /* in its own addresses; for the vDSO, from its start */
-};
-
-typedef struct code_place locate_fn(void *context, uint64_t pid, uint64_t time, uint64_t ip);
-/* One whose context is a timeline. */
-locate_fn stall_locate_in_timeline;
 
 struct stall_options {
 	const struct instruction_set *set; /* its `sampled_mask` has the registers to sample */

@@ -18,30 +18,19 @@ struct stall_stage {
 	struct stall_finder *for_clocks, *for_cycles;
 };
 
-static struct error *pass_unchanged(const struct batch *batch, uint64_t columns, batch_fn *receive,
-				    void *context)
-{
-	struct batch wanted = *batch;
-	wanted.columns &= columns;
-	bits_for_each(column, batch->columns & ~columns)
-		wanted.col[column] = NULL;
-	return receive(context, &wanted);
-}
-
-static struct error *pass(struct trace_stage *base, const struct batch *batch, uint64_t columns,
-			  batch_fn *receive, void *context)
+static struct error *pass(struct trace_stage *base, const struct batch *batch, const struct stage_output *output)
 {
 	struct stall_stage *stage = (struct stall_stage *)base;
 	const struct event *event = &stage->trace->sideband.events.at[batch->event];
 	if (!event_has(event, CAP_STALLS))
-		return pass_unchanged(batch, columns, receive, context);
+		return stage_output_pass(output, batch);
 	SCOPED(batch_deinit) struct batch found;
-	batch_init(&found, batch->event, columns & event->columns, batch->rows);
+	batch_init(&found, batch->event, output->columns & event->columns, batch->rows);
 	pthread_mutex_lock(&stage->lock);
 	stall_recover(event_has(event, CAP_CLOCK) ? stage->for_clocks : stage->for_cycles, batch,
 		      &found);
 	pthread_mutex_unlock(&stage->lock);
-	return found.rows ? receive(context, &found) : NULL;
+	return found.rows ? output->receive(output->context, &found) : NULL;
 }
 
 static void destroy(struct trace_stage *base)
@@ -97,16 +86,16 @@ void stall_stage_add(struct trace *trace, struct timeline *timeline)
 	if (!needed)
 		return;
 	struct stall_stage *stage = xcalloc(1, sizeof(*stage));
-	stage->stage = (struct trace_stage){ BIT(COL_IP) | BIT(COL_PID) | BIT(COL_TIME) |
+	stage->stage = (struct trace_stage){ .needs = BIT(COL_IP) | BIT(COL_PID) | BIT(COL_TIME) |
 						     BIT(COL_MODE) | BIT(COL_REGISTERS),
-					     pass, destroy };
+					     .pass = pass, .destroy = destroy };
 	stage->trace = trace;
 	pthread_mutex_init(&stage->lock, NULL);
 	struct stall_options options = { .set = set,
-					 .locate = stall_locate_in_timeline,
+					 .locate = locate_in_timeline,
 					 .context = timeline };
 	stage->for_clocks = stall_finder_create(&options);
 	options.keeps_idle = true;
 	stage->for_cycles = stall_finder_create(&options);
-	trace->stage = &stage->stage;
+	vec_push(&trace->stages, &stage->stage);
 }

@@ -78,6 +78,7 @@ static struct cursor take_registers(uint64_t mask, struct cursor *in)
 /* The fields of a sample that are more than one value. */
 struct lists {
 	struct cursor chain, registers;
+	struct stack_copy stack;
 	uint64_t abi; /* of the user registers; 0 if there are none */
 };
 
@@ -95,9 +96,9 @@ static void take_middle(const struct perf_layout *layout, struct cursor *in, str
 		lists->registers = take_registers(layout->regs_user, in);
 	}
 	if (type & PERF_SAMPLE_STACK_USER) {
-		uint64_t size = cursor_u64(in);
-		cursor_skip(in, size, 1);
-		cursor_skip(in, size != 0, PERF_WORD);
+		struct cursor room = cursor_slice(in, cursor_u64(in));
+		uint64_t filled = room.size ? cursor_u64(in) : 0;
+		lists->stack = (struct stack_copy){ room.data, MIN(filled, room.size), room.size };
 	}
 }
 
@@ -205,6 +206,8 @@ bool perf_decode_sample(const struct perf_layout *layout, const struct perf_reco
 		while (cursor_left(&lists.registers))
 			vec_push(&batch->registers, cursor_u64(&lists.registers));
 	}
+	if (batch->col[COL_REGISTERS] && layout->sample_type & PERF_SAMPLE_STACK_USER)
+		vec_push(&batch->stacks, lists.stack);
 	batch_push(batch, values);
 	return true;
 }

@@ -64,10 +64,10 @@ static struct pending *pending_create(struct perf_scanner *scanner, size_t event
 {
 	const struct perf_layout *layout = &scanner->reader->decoder.layouts.at[leader];
 	uint64_t registers = layout->sample_type & PERF_SAMPLE_REGS_USER ? BIT(COL_REGISTERS) : 0;
-	uint64_t columns = event == leader ? perf_layout_columns(layout) | registers
+	uint64_t columns = event == leader ? perf_layout_columns(layout)
 					   : scanner->trace->sideband.events.at[event].columns;
 	struct pending *pending = scanner->pending[event] = xcalloc(1, sizeof(*pending));
-	batch_init(&pending->batch, event, scanner->columns & columns, SCAN_ROWS);
+	batch_init(&pending->batch, event, scanner->columns & (columns | registers), SCAN_ROWS);
 	pending->fixed_size = perf_fixed_sample_size(layout);
 	return pending;
 }

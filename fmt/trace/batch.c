@@ -15,12 +15,13 @@ void batch_deinit(struct batch *batch)
 		free(batch->col[column]);
 	vec_deinit(&batch->frames);
 	vec_deinit(&batch->registers);
+	vec_deinit(&batch->stacks);
 	*batch = (struct batch){ 0 };
 }
 
 void batch_clear(struct batch *batch)
 {
-	batch->rows = batch->frames.len = batch->registers.len = 0;
+	batch->rows = batch->frames.len = batch->registers.len = batch->stacks.len = 0;
 }
 
 void batch_push(struct batch *batch, const uint64_t values[COLUMN_COUNT])

@@ -75,6 +75,19 @@ enum cpu_mode {
 /* A frame at or above this is one of perf's PERF_CONTEXT_* marks, which switch the mode. */
 #define FIRST_CONTEXT_MARK ((uint64_t)-4095)
 
+/* The last frame of a call chain that stops before the outermost function. It is no address of any
+ * code, and no mark, as perf would not know that. */
+#define CHAIN_CUT (FIRST_CONTEXT_MARK - 1)
+
+/* The top of a thread's user stack, from its stack pointer on. Like the registers, it is never
+ * stored. */
+struct stack_copy {
+	const uint8_t *bytes; /* in the record that it came with */
+	uint32_t size, room;  /* if there was more room, the rest of the stack could not be read */
+};
+
+enum { LARGEST_STACK_COPY = 65528 }; /* that the kernel accepts */
+
 struct batch {
 	size_t event;	  /* index in the trace's events */
 	uint64_t columns; /* BIT() of each column that is present */
@@ -82,6 +95,7 @@ struct batch {
 	uint64_t *col[COL_REGISTERS + 1]; /* NULL where absent */
 	u64_vec frames;	   /* call chains, innermost frame first, as perf gives them */
 	u64_vec registers; /* of each row: nothing, or the words of `struct user_registers` */
+	VEC(struct stack_copy) stacks; /* by row, with COL_REGISTERS, if the event has them */
 	/* NULL unless a scanner was allowed to sum. Then each row stands for so many samples, and
 	 * its COL_WEIGHT1 and COL_PERIOD are the sums of theirs. `costs` sums their products. Not
 	 * owned. */

@@ -30,8 +30,9 @@ void trace_close(struct trace *trace)
 		return;
 	if (trace->format && trace->reader)
 		trace->format->close(trace);
-	if (trace->stage)
-		trace->stage->destroy(trace->stage);
+	vec_for_each(stage, &trace->stages)
+		(*stage)->destroy(*stage);
+	vec_deinit(&trace->stages);
 	vec_deinit(&trace->register_masks);
 	sideband_deinit(&trace->sideband);
 	notes_deinit(&trace->unread);
@@ -47,17 +48,42 @@ void scanner_deinit(struct scanner *scanner)
 	*scanner = (struct scanner){ 0 };
 }
 
+struct error *stage_output_pass(const struct stage_output *output, const struct batch *batch)
+{
+	struct batch wanted = *batch;
+	wanted.columns &= output->columns;
+	bits_for_each(column, batch->columns & ~output->columns)
+		wanted.col[column] = NULL;
+	return output->receive(output->context, &wanted);
+}
+
 struct staged_scan {
 	struct trace_stage *stage;
-	uint64_t columns;
-	batch_fn *receive;
-	void *context;
+	struct stage_output output;
 };
 
 static struct error *pass_to_stage(void *context, const struct batch *batch)
 {
-	const struct staged_scan *scan = context;
-	return scan->stage->pass(scan->stage, batch, scan->columns, scan->receive, scan->context);
+	struct staged_scan *scan = context;
+	scan->output.batch_id++;
+	return scan->stage->pass(scan->stage, batch, &scan->output);
+}
+
+/* Scans the block through the first `stages`. */
+static struct error *scan_through(const struct scanner *scanner, size_t block, size_t stages,
+				  struct stage_output output)
+{
+	const struct trace *trace = scanner->trace;
+	if (!stages)
+		return trace->format->scan(trace, scanner->scratch, block, output.columns,
+					   trace->stages.len ? NULL : scanner->changes,
+					   output.receive, output.context);
+	struct staged_scan scan = { trace->stages.at[stages - 1], output };
+	scan.output.batch_id = (uint64_t)block << 32;
+	if (!scan.stage->only_for || scan.stage->only_for & output.columns)
+		output = (struct stage_output){ output.columns | scan.stage->needs, 0, pass_to_stage,
+						&scan };
+	return scan_through(scanner, block, stages - 1, output);
 }
 
 struct error *scanner_scan(struct scanner *scanner, const struct trace *trace, size_t block,
@@ -68,13 +94,8 @@ struct error *scanner_scan(struct scanner *scanner, const struct trace *trace, s
 		scanner_deinit(scanner);
 		*scanner = (struct scanner){ trace, trace->format->scratch_create(trace), changes };
 	}
-	if (trace->stage)
-		return trace->format->scan(
-			trace, scanner->scratch, block, columns | trace->stage->needs, NULL,
-			pass_to_stage,
-			&(struct staged_scan){ trace->stage, columns, receive, context });
-	return trace->format->scan(trace, scanner->scratch, block, columns, scanner->changes,
-				   receive, context);
+	return scan_through(scanner, block, trace->stages.len,
+ (struct stage_output){ columns, 0, receive, context });
 }
 
 struct error *trace_scan(const struct trace *trace, uint64_t columns, batch_fn *receive,

@@ -20,12 +20,24 @@ typedef struct error *batch_fn(void *context, const struct batch *batch);
 /* The same for a side-band that has nothing but some rows of one table. */
 typedef struct error *part_fn(void *context, const struct sideband *part);
 
+/* Where a stage's samples go. */
+struct stage_output {
+	uint64_t columns;  /* that are wanted */
+	uint64_t batch_id; /* is the same for the same samples in every scan */
+	batch_fn *receive;
+	void *context;
+};
+
+/* Hands on the wanted columns of the batch. */
+struct error *stage_output_pass(const struct stage_output *output, const struct batch *batch);
+
 /* Stands between a reader and those who scan, to work columns out from others. */
 struct trace_stage {
-	uint64_t needs; /* the columns that it reads */
-	/* Hands the batch's samples on with no more than `columns`. Any thread may call it. */
+	uint64_t needs;	   /* the columns that it reads */
+	uint64_t only_for; /* unless 0, it is left out where none of these columns is wanted */
+	/* Any thread may call it. */
 	struct error *(*pass)(struct trace_stage *stage, const struct batch *batch,
-			      uint64_t columns, batch_fn *receive, void *context);
+			      const struct stage_output *output);
 	void (*destroy)(struct trace_stage *stage);
 };
 
@@ -42,8 +54,9 @@ struct trace {
 	struct notes unread; /* the names of the samples' fields that the reader passes over */
 	/* By event, the mask of its COL_REGISTERS; empty in a format that has none. */
 	u64_vec register_masks;
-	struct trace_stage
-		*stage; /* owned; may be set, with the events that it changes, before a scan */
+	/* Owned, and in the order in which they work. They may be added, with the events that they
+	 * change, before a scan. */
+	VEC(struct trace_stage *) stages;
 	void *reader;	/* the format's own */
 };
 

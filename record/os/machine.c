@@ -143,11 +143,16 @@ static void describe_cpus(const char *sysfs, struct sideband *sideband)
 	}
 }
 
-const struct instruction_set *machine_instruction_set(void)
+const struct arch *machine_arch(void)
 {
 	struct utsname system = { 0 };
 	uname(&system);
-	return arch_of(&(struct machine){ .arch = system.machine })->instruction_set;
+	return arch_of(&(struct machine){ .arch = system.machine });
+}
+
+const struct instruction_set *machine_instruction_set(void)
+{
+	return machine_arch()->instruction_set;
 }
 
 void machine_describe(const char *sysfs, char *const *argv, struct sideband *sideband)

@@ -4,6 +4,7 @@
 #include "decode/event/catalog.h"
 #include "fmt/trace/sideband.h"
 
+struct arch;
 struct instruction_set;
 
 /* The zero value is this machine. */
@@ -27,6 +28,7 @@ static inline bool machine_is_another(const struct machine_options *machine)
 
 /* Of the kernel that runs here; or NULL. */
 const struct instruction_set *machine_instruction_set(void);
+const struct arch *machine_arch(void);
 
 enum { MACHINE_CACHE_LEVELS = 3 };
 

@@ -11,6 +11,7 @@
 #include "decode/name/name_clash.h"
 #include "decode/process/thread_stack.h"
 #include "decode/stall/stall_stage.h"
+#include "decode/unwind/unwind_stage.h"
 #include "decode/type/type_set.h"
 #include "fmt/open.h"
 #include "fmt/trace/outcome.h"
@@ -199,6 +200,7 @@ static void add_trace(struct dataset *dataset, struct trace *trace)
 {
 	struct input input = { trace,
 			       .timeline = timeline_create(&trace->sideband, dataset->binaries) };
+	unwind_stage_add(trace, input.timeline);
 	stall_stage_add(trace, input.timeline);
 	outcome_warn(&trace->sideband, trace->path, dataset->notes);
 	vec_push(&dataset->inputs, input);

@@ -106,7 +106,9 @@ static void put_sample(struct slice *slice, const struct names *code, const stru
 	const uint64_t *chain = batch_chain(batch, row, &depth);
 	buffer_puts(out, depth ? " callchain:" : "");
 	for (size_t i = 0; i < depth; i++)
-		if (chain[i] < FIRST_CONTEXT_MARK)
+		if (chain[i] == CHAIN_CUT)
+			buffer_puts(out, " [truncated]");
+		else if (chain[i] < FIRST_CONTEXT_MARK)
 			buffer_printf(out, " 0x%" PRIx64, chain[i]);
 	buffer_putc(out, '\n');
 }

@@ -133,8 +133,8 @@ static bool agrees(const struct stepper *stepper, const struct access *access)
 
 static void tell(const struct stepper *stepper, const char *mistake, uint64_t ip)
 {
-	struct code_place place = stall_locate_in_timeline(stepper->timeline, stepper->tid, 1, ip);
-	if (stepper->verbose && place.binary)
+	struct code_place place = locate_in_timeline(stepper->timeline, stepper->tid, 1, ip);
+	if (stepper->verbose && place.kind == CODE_IMAGE)
 		fprintf(stderr, "%s: %s %" PRIx64 "\n", mistake, binary_path(place.binary),
 			place.vaddr);
 }
@@ -247,7 +247,7 @@ static void read_code(struct stepper *stepper)
 	stepper->timeline = timeline_create(&stepper->code, stepper->binaries);
 	stepper->finder =
 		stall_finder_create(&(struct stall_options){ .set = &x86_64_instructions,
-							     .locate = stall_locate_in_timeline,
+							     .locate = locate_in_timeline,
 							     .context = stepper->timeline });
 }
 

@@ -9,17 +9,23 @@
  * and seldom enough not to fight it for the control page's cache line. */
 enum { RELEASE_BYTES = 1 << 14 };
 
-/* A mapping's record with the longest path is smaller, and so is a call chain of usual depth. */
-enum { LARGEST_RECORD = 8 << 10 };
+/* A mapping's record with the longest path is smaller, and so is a call chain of usual depth. A
+ * sample with a copy of the stack need not be. */
+enum { LARGE_RECORD = 8 << 10 };
 
 /* With many CPUs the rings shrink to keep within ALL_RINGS, but not below the usual size. */
 enum { LARGEST_RING = 4 << 20, USUAL_RING = 512 << 10, ALL_RINGS = 32 << 20 };
 
-size_t ring_size_within(uint64_t lockable, size_t rings, size_t page)
+/* The same for rings that are wanted larger. */
+enum { LARGEST_WANTED_RING = 64 << 20, ALL_WANTED_RINGS = 256 << 20 };
+
+size_t ring_size_within(uint64_t wanted, uint64_t lockable, size_t rings, size_t page)
 {
 	uint64_t size = LARGEST_RING;
 	while (size > USUAL_RING && size * rings > ALL_RINGS)
 		size /= 2;
+	while (size < MIN(wanted, LARGEST_WANTED_RING) && 2 * size * rings <= ALL_WANTED_RINGS)
+		size *= 2;
 	while (size > page && (size + page) * rings > lockable)
 		size /= 2;
 	return size;
@@ -86,6 +92,7 @@ struct error *ring_drain(struct ring *ring, record_fn *receive, void *context)
 	struct perf_record record;
 	for (size_t size; tail != head && (size = record_at(ring, tail, head, &record));) {
 		receive(context, &record);
+		ring->largest = MAX(ring->largest, size);
 		tail += size;
 		if (tail - released >= RELEASE_BYTES) {
 			__atomic_store_n(&ring->control->data_tail, tail, __ATOMIC_RELEASE);
@@ -102,5 +109,5 @@ struct error *ring_drain(struct ring *ring, record_fn *receive, void *context)
 /* Two drains, since it can fill while one is under way. */
 bool ring_may_have_ended_full(const struct ring *ring)
 {
-	return ring->taken[0] + ring->taken[1] + LARGEST_RECORD > ring->size;
+	return ring->taken[0] + ring->taken[1] + MAX(ring->largest, LARGE_RECORD) > ring->size;
 }

@@ -15,12 +15,13 @@ struct ring {
 	const uint8_t *data;
 	size_t size;	      /* of the data: a power of two */
 	size_t taken[2];      /* by the last two drains that found anything */
+	size_t largest; /* of the records so far */
 	struct buffer joined; /* the last record that wrapped */
 };
 
 /* The data size for each of `rings`, with their control pages, to fit in `lockable` bytes. At least
- * one page, which may not fit. */
-size_t ring_size_within(uint64_t lockable, size_t rings, size_t page);
+ * one page, which may not fit. It is larger than usual if more is `wanted`. */
+size_t ring_size_within(uint64_t wanted, uint64_t lockable, size_t rings, size_t page);
 
 /* Maps `size` bytes of data, a power of two of pages. Returns 0 or an errno. Unless it `is_read`,
  * the kernel overwrites old records, so the ring never fills. */

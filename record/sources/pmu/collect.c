@@ -27,9 +27,8 @@ static bool deliver_sample(struct delivery *to, const struct perf_record *record
 	if (to->collector->drops_samples ||
 	    (to->collector->duplicates && is_duplicate(to, record, event)))
 		return true;
-	const struct diversion *diversion = to->collector->diversion;
-	if (diversion_takes(diversion, event))
-		return diversion->take(diversion->context, record);
+	if (sample_queue_takes(to->collector->queue, event))
+		return sample_queue_add(to->collector->queue, event, record);
 	return perf_decode_sample(&to->decoder->layouts.at[event], record,
 				  sink_batch(to->sink, event));
 }

@@ -11,20 +11,7 @@
 #include "record/sources/perf/ring.h"
 #include "record/sources/pmu/aux.h"
 #include "record/sources/pmu/duplicates.h"
-
-/* Takes the samples of one event in the sink's place, for a source that has to work on them. */
-struct diversion {
-	size_t event;
-	struct event description; /* what the trace is to say of the event */
-	/* False if the record is malformed. NULL diverts nothing. */
-	bool (*take)(void *context, const struct perf_record *record);
-	void *context;
-};
-
-static inline bool diversion_takes(const struct diversion *diversion, size_t event)
-{
-	return diversion && diversion->take && diversion->event == event;
-}
+#include "record/sources/pmu/sample_queue.h"
 
 struct collector {
 	struct ring ring;
@@ -34,7 +21,7 @@ struct collector {
 	struct duplicate_filter
 		*duplicates; /* shared by all rings; NULL if no thread has an event twice */
 	struct privileged_execs *privileged; /* shared too; NULL if whole CPUs are sampled */
-	const struct diversion *diversion;   /* shared too; may be NULL */
+	struct sample_queue *queue;   /* shared too; may be NULL */
 	uint64_t lost;			     /* records, as told to the sink so far */
 	bool drops_samples;
 };

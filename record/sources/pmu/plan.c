@@ -5,6 +5,7 @@
 #include "decode/arch/insn.h"
 #include "record/sources/event/generic.h"
 #include "record/sources/pmu/family/family.h"
+#include "record/sources/pmu/stack_copies.h"
 
 enum { DEFAULT_HZ = 4000, TIMER_HZ = 1000 };
 
@@ -414,5 +415,6 @@ struct error *plan_make(const struct pmu_options *options, struct plan *plan)
 	add_tracking(target, aux, plan);
 	vec_for_each(event, &plan->events)
 		complete(target, aux, event);
-	return NULL;
+	struct host limits = host_read(options->machine);
+	return stack_copies_plan(sampling, &limits, plan);
 }

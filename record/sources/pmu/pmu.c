@@ -10,6 +10,7 @@
 #include "record/sources/perf/diagnose.h"
 #include "record/sources/perf/task_watch.h"
 #include "record/sources/pmu/open.h"
+#include "record/sources/pmu/stack_copies.h"
 
 struct pmu_source {
 	struct source source;
@@ -25,7 +26,8 @@ struct pmu_source {
 	struct duplicate_filter duplicates;
 	bool has_duplicates;
 	struct privileged_execs privileged;
-	struct diversion diversion;
+	struct timer_sampling timer;
+	struct sample_queue *queue;
 	bool is_closed; /* the window */
 };
 
@@ -68,7 +70,7 @@ static struct error *map_rings(struct pmu_source *pmu)
 					 .cpu = descriptor->cpu,
 					 .fd = event_fds_ring_owner(&pmu->descriptors, &pmu->plan,
 								    descriptor->cpu),
-					 .diversion = &pmu->diversion,
+					 .queue = pmu->queue,
 					 .privileged = pmu->per_cpu ? NULL : &pmu->privileged,
 					 .duplicates =
 						 pmu->has_duplicates ? &pmu->duplicates : NULL });
@@ -116,14 +118,14 @@ static void announce_events(struct pmu_source *pmu, struct sink *sink)
 	bool kernel = false;
 	vec_for_each(event, &pmu->plan.events) {
 		struct perf_layout layout = planned_layout(event);
-		bool diverted = diversion_takes(&pmu->diversion, event - pmu->plan.events.at);
-		struct event description =
-			diverted ? pmu->diversion.description : planned_description(event);
+		struct event description = planned_description(event);
+		if (sample_queue_takes(pmu->queue, event - pmu->plan.events.at))
+			sample_queue_describe(pmu->queue, event - pmu->plan.events.at, &description);
 		if (event->aux)
 			description.columns = spe_columns(event->attr.config);
 		perf_decoder_add_event(&pmu->decoder, &layout);
 		sink_add_event(sink, &description);
-		kernel |= !event->attr.exclude_kernel && !diverted;
+		kernel |= !event->attr.exclude_kernel && event->provenance != FROM_TIMER;
 	}
 	if (kernel)
 		proc_describe_kernel(pmu->host.sysfs, pmu->host.procfs, sink_sideband(sink));
@@ -196,6 +198,7 @@ static void describe_running(const struct target *target, struct sink *sink, str
 static struct error *start(struct source *source, pid_t child, int epoll, struct sink *sink)
 {
 	struct pmu_source *pmu = (struct pmu_source *)source;
+	pmu->queue = sample_queue_create(&pmu->plan, pmu->timer, pmu->host.sysfs, sink);
 	TRY(open_events(pmu, child));
 	TRY(map_rings(pmu));
 	announce_events(pmu, sink);
@@ -226,6 +229,19 @@ static struct error *drain_rings(struct pmu_source *pmu, struct sink *sink)
 	vec_for_each(ring, &pmu->rings)
 		err = error_first(err, collector_drain(ring, &pmu->decoder, sink));
 	privileged_execs_settle(&pmu->privileged, false);
+	return err;
+}
+
+/* One CPU's ring may be read just before a mapping gets there, and another's just after a sample in
+ * that mapping. So all are read twice: whatever came before the first reading's last record is
+ * there after the second. */
+static struct error *drain_again_for_queue(struct pmu_source *pmu, struct sink *sink)
+{
+	sink_show_samples(sink);
+	uint64_t latest = sample_queue_latest(pmu->queue);
+	struct error *err = drain_rings(pmu, sink);
+	sink_show_samples(sink);
+	sample_queue_store(pmu->queue, latest, sink);
 	return err;
 }
 
@@ -263,6 +279,8 @@ static struct error *drain(struct source *source, struct sink *sink)
 {
 	struct pmu_source *pmu = (struct pmu_source *)source;
 	struct error *err = drain_rings(pmu, sink);
+	if (pmu->queue)
+		err = error_first(err, drain_again_for_queue(pmu, sink));
 	vec_for_each(ring, &pmu->rings)
 		resume_aux(pmu, ring->cpu, aux_drain(&ring->aux, sink));
 	return err;
@@ -335,6 +353,11 @@ static struct error *finish(struct source *source, int status UNUSED, struct sin
 		aux_drain(&ring->aux, sink);
 		collector_settle(ring, total_lost(pmu, ring->cpu), sink);
 	}
+	if (pmu->queue) {
+		sink_show_samples(sink);
+		sample_queue_store(pmu->queue, UINT64_MAX, sink);
+		sample_queue_add_notes(pmu->queue, notes);
+	}
 	privileged_execs_settle(&pmu->privileged, true);
 	SCOPED(free_ptr) char *dropped = privileged_execs_explain(&pmu->privileged);
 	if (dropped)
@@ -356,6 +379,7 @@ static void destroy(struct source *source)
 	perf_decoder_deinit(&pmu->decoder);
 	privileged_execs_deinit(&pmu->privileged);
 	duplicate_filter_deinit(&pmu->duplicates);
+	sample_queue_destroy(pmu->queue);
 	plan_deinit(&pmu->plan);
 	free(pmu);
 }
@@ -370,7 +394,7 @@ size_t pmu_ring_size(const struct sample_options *sampling, const struct host *h
 	vec_for_each(event, &plan->events)
 		aux |= event->aux;
 	/* An AUX area comes out of the same allowance, and takes the samples. */
-	return ring_size_within(aux ? lockable / 4 : lockable, plan->cpus.len, host->page_size);
+	return ring_size_within(stack_copies_wanted_ring(plan), aux ? lockable / 4 : lockable, plan->cpus.len, host->page_size);
 }
 
 struct error *pmu_source_create(const struct pmu_options *options, struct source **out)
@@ -408,9 +432,14 @@ struct plan *pmu_source_plan(struct source *source)
 	return &((struct pmu_source *)source)->plan;
 }
 
-void pmu_source_divert(struct source *source, const struct diversion *diversion)
+void pmu_source_set_timer(struct source *source, struct timer_sampling timer)
 {
-	((struct pmu_source *)source)->diversion = *diversion;
+	((struct pmu_source *)source)->timer = timer;
+}
+
+const struct sample_queue *pmu_source_queue(const struct source *source)
+{
+	return ((const struct pmu_source *)source)->queue;
 }
 
 uint64_t pmu_source_count(const struct source *source, size_t event)

@@ -17,9 +17,10 @@
 struct error *pmu_source_create(const struct pmu_options *options, struct source **out);
 
 /* For a source that is built around this one. Until the start, it may change the negotiated plan
- * and divert an event, for whose samples it then has to describe the kernel itself. */
+ * and say what becomes of the timer's samples. From then on there is a queue for them. */
 struct plan *pmu_source_plan(struct source *source);
-void pmu_source_divert(struct source *source, const struct diversion *diversion);
+void pmu_source_set_timer(struct source *source, struct timer_sampling timer);
+const struct sample_queue *pmu_source_queue(const struct source *source);
 /* How far the event has counted, sampled or not. */
 uint64_t pmu_source_count(const struct source *source, size_t event);
 

@@ -3,7 +3,6 @@
 #include "decode/arch/insn.h"
 #include "record/sources/timer/kernel_time.h"
 #include "record/sources/timer/landing.h"
-#include "record/sources/timer/sample_queue.h"
 
 /* The kernel takes a shorter one for this, and its samples would then claim too little time. */
 enum { LEAST_PERIOD_NS = 10 * 1000 };
@@ -14,8 +13,7 @@ struct timer_source {
 	struct source source;
 	struct source *inner;
 	const struct target *target;
-	struct sample_queue_options queueing;
-	struct sample_queue *queue;
+	size_t event;
 	bool kernel_forbidden;
 	struct kernel_time kernel_time;
 	bool is_open; /* the window */
@@ -47,20 +45,15 @@ bool timer_suits(const struct sample_options *sampling)
 	       (!sampling->period || sampling->period >= LEAST_GENTLE_PERIOD_NS);
 }
 
-static bool take_sample(void *context, const struct perf_record *record)
-{
-	return sample_queue_add(((struct timer_source *)context)->queue, record);
-}
-
 static void resume_accounts(struct timer_source *timer)
 {
 	timer->is_open = true;
 	if (!timer->kernel_forbidden)
 		return;
 	SCOPED(u64_vec_deinit) u64_vec processes = { 0 };
-	sample_queue_list_processes(timer->queue, &processes);
+	sample_queue_list_processes(pmu_source_queue(timer->inner), &processes);
 	kernel_time_resume(&timer->kernel_time, timer->target, &processes);
-	timer->count_at_opening = pmu_source_count(timer->inner, timer->queueing.event);
+	timer->count_at_opening = pmu_source_count(timer->inner, timer->event);
 }
 
 static void pause_accounts(struct timer_source *timer)
@@ -69,24 +62,16 @@ static void pause_accounts(struct timer_source *timer)
 	if (!timer->kernel_forbidden)
 		return;
 	SCOPED(u64_vec_deinit) u64_vec processes = { 0 };
-	sample_queue_list_processes(timer->queue, &processes);
+	sample_queue_list_processes(pmu_source_queue(timer->inner), &processes);
 	kernel_time_pause(&timer->kernel_time, &processes);
-	uint64_t count = pmu_source_count(timer->inner, timer->queueing.event);
+	uint64_t count = pmu_source_count(timer->inner, timer->event);
 	timer->counted += count - MIN(count, timer->count_at_opening);
 }
 
-/* One CPU's ring may be read just before a mapping gets there, and another's just after a sample in
- * that mapping. So all are read twice: whatever came before the first reading's last record is
- * there after the second. */
 static struct error *drain(struct source *source, struct sink *sink)
 {
 	struct timer_source *timer = (struct timer_source *)source;
 	struct error *err = timer->inner->drain(timer->inner, sink);
-	sink_show_samples(sink);
-	uint64_t latest = sample_queue_latest(timer->queue);
-	err = error_first(err, timer->inner->drain(timer->inner, sink));
-	sink_show_samples(sink);
-	sample_queue_store(timer->queue, latest, sink);
 	if (timer->kernel_forbidden && timer->is_open)
 		kernel_time_look(&timer->kernel_time);
 	return err;
@@ -109,7 +94,7 @@ static struct error *set_window(struct source *source, enum window_change change
 	} else {
 		kernel_time_discard(&timer->kernel_time);
 		timer->counted = 0;
-		timer->discarded = sample_queue_time_stored(timer->queue);
+		timer->discarded = sample_queue_time_stored(pmu_source_queue(timer->inner));
 	}
 	return err;
 }
@@ -117,7 +102,6 @@ static struct error *set_window(struct source *source, enum window_change change
 static struct error *start(struct source *source, pid_t child, int epoll, struct sink *sink)
 {
 	struct timer_source *timer = (struct timer_source *)source;
-	timer->queue = sample_queue_create(&timer->queueing, sink);
 	TRY(timer->inner->start(timer->inner, child, epoll, sink));
 	if (!timer->target->delay_ms)
 		resume_accounts(timer);
@@ -128,11 +112,11 @@ static void store_kernel_time(struct timer_source *timer, struct sink *sink)
 {
 	if (timer->is_open)
 		pause_accounts(timer);
-	uint64_t sampled = sample_queue_time_stored(timer->queue) - timer->discarded;
+	uint64_t sampled = sample_queue_time_stored(pmu_source_queue(timer->inner)) - timer->discarded;
 	struct kernel_account account = kernel_time_total(
 		&timer->kernel_time, timer->counted - MIN(timer->counted, sampled));
 	vec_push(&sink_sideband(sink)->unsampled,
-		 (struct unsampled_time){ timer->queueing.event, .kernel = account.time,
+		 (struct unsampled_time){ timer->event, .kernel = account.time,
 					  .page_faults = account.page_faults });
 }
 
@@ -141,8 +125,6 @@ static struct error *finish(struct source *source, int status, struct sink *sink
 {
 	struct timer_source *timer = (struct timer_source *)source;
 	struct error *err = timer->inner->finish(timer->inner, status, sink, notes);
-	sink_show_samples(sink);
-	sample_queue_store(timer->queue, UINT64_MAX, sink);
 	if (timer->kernel_time.target)
 		store_kernel_time(timer, sink);
 	return err;
@@ -153,7 +135,6 @@ static void destroy(struct source *source)
 	struct timer_source *timer = (struct timer_source *)source;
 	source_destroy(&timer->inner);
 	kernel_time_deinit(&timer->kernel_time);
-	sample_queue_destroy(timer->queue);
 	free(timer);
 }
 
@@ -191,24 +172,19 @@ static bool finds_addresses(struct landing *landing, struct notes *notes)
 }
 
 /* Fits the plan's timer, as the kernel has accepted it, to what is done with its samples. */
-static void take_over_event(struct timer_source *timer, struct plan *plan, const char *sysfs)
+static void take_over_event(struct timer_source *timer, struct plan *plan)
 {
-	size_t index = 0;
-	while (plan->events.at[index].provenance != FROM_TIMER)
-		index++;
-	struct planned_event *event = &plan->events.at[index];
-	struct event description = planned_description(event);
-	description.name = event->attr.exclude_kernel ? "cpu-clock:u"
+	while (plan->events.at[timer->event].provenance != FROM_TIMER)
+		timer->event++;
+	struct planned_event *event = &plan->events.at[timer->event];
+	const char *name = event->attr.exclude_kernel ? "cpu-clock:u"
 			   : event->attr.exclude_user ? "cpu-clock:k"
 						      : "cpu-clock";
+	uint64_t frequency = event->attr.freq ? event->attr.sample_freq : 0;
 	fix_period(&event->attr);
 	timer->kernel_forbidden = event->attr.exclude_kernel && !event->modes_chosen;
 	struct landing landing = { 0 };
-	timer->queueing = (struct sample_queue_options){ index, planned_layout(event), sysfs,
-							 finds_addresses(&landing, &plan->notes) };
-	description.columns = sample_queue_columns(&timer->queueing);
-	pmu_source_divert(timer->inner,
-			  &(struct diversion){ index, description, take_sample, timer });
+	pmu_source_set_timer(timer->inner, (struct timer_sampling){ name, frequency, finds_addresses(&landing, &plan->notes) });
 }
 
 struct error *timer_source_create(const struct pmu_options *options, struct source **out)
@@ -224,7 +200,7 @@ struct error *timer_source_create(const struct pmu_options *options, struct sour
 	TRY(pmu_source_create(options, &timer->inner));
 	timer->source.has_own_clock = timer->inner->has_own_clock;
 	timer->source.buffer = timer->inner->buffer;
-	take_over_event(timer, pmu_source_plan(timer->inner), machine_sysfs(options->machine));
+	take_over_event(timer, pmu_source_plan(timer->inner));
 	return NULL;
 }
 

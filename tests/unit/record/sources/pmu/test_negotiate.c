@@ -394,11 +394,11 @@ TEST(test_ring_sizes)
 				      .online_cpus = cases[i].cpus,
 				      .page_size = cases[i].page };
 		assert_int_equal(
-			ring_size_within(host_lockable(&host), cases[i].cpus, cases[i].page),
+			ring_size_within(0, host_lockable(&host), cases[i].cpus, cases[i].page),
 			cases[i].ring_kb << 10);
 	}
-	assert_int_equal(ring_size_within(0, 2, 4096), 4096);
-	assert_int_equal(ring_size_within(NO_LIMIT, 1024, 4096), 512 << 10);
+	assert_int_equal(ring_size_within(0, 0, 2, 4096), 4096);
+	assert_int_equal(ring_size_within(0, NO_LIMIT, 1024, 4096), 512 << 10);
 	assert_fails(diagnose_map(&host, 8, 1 << 20, EPERM), "lower -m, or raise ulimit -l");
 }
 

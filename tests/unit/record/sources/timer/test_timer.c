@@ -1,7 +1,7 @@
 /* The verdict on where samples land, and the mappings that samples are judged by. */
 #include <elf.h>
 
-#include "record/sources/timer/code_maps.h"
+#include "record/sources/pmu/code_maps.h"
 #include "record/sources/timer/landing.h"
 #include "tests/unit/unit.h"
 
@@ -62,10 +62,9 @@ static void task(struct code_maps *maps, uint64_t time, enum task_change change,
 static const char *code_at(struct code_maps *maps, uint64_t time, uint64_t pid, uint64_t offset)
 {
 	code_maps_advance(maps, time);
-	uint64_t bias = 0;
-	const struct binary *binary = code_maps_find(maps, pid, CODE + offset, &bias);
-	assert_true(!binary || bias == CODE);
-	return binary ? binary_path(binary) : "";
+	struct code_place place = code_maps_find(maps, pid, CODE + offset);
+	assert_true(place.kind != CODE_IMAGE || place.vaddr == offset);
+	return place.kind == CODE_IMAGE ? binary_path(place.binary) : "";
 }
 
 static void test_changes_apply_in_the_order_of_their_times(void **state)

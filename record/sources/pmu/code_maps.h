@@ -4,7 +4,7 @@
  * timeline this keeps no history, so its size follows what is alive and not what has been. */
 #pragma once
 
-#include "decode/binary/binary.h"
+#include "decode/process/code_place.h"
 
 struct code_maps;
 
@@ -19,8 +19,6 @@ uint64_t code_maps_latest(const struct code_maps *maps);
 /* Applies the changes up to that time. */
 void code_maps_advance(struct code_maps *maps, uint64_t time);
 
-/* The binary whose code is at `ip`, or NULL. `ip` less `bias` is its own address. */
-struct binary *code_maps_find(const struct code_maps *maps, uint64_t pid, uint64_t ip,
-			      uint64_t *bias);
+struct code_place code_maps_find(const struct code_maps *maps, uint64_t pid, uint64_t ip);
 /* Appends the processes that are alive. */
 void code_maps_list(const struct code_maps *maps, u64_vec *pids);

@@ -1,5 +1,6 @@
-#include "record/sources/timer/code_maps.h"
+#include "record/sources/pmu/code_maps.h"
 
+#include "decode/binary/jit.h"
 #include "decode/binary/vdso.h"
 
 /* Puts one item before the one at `index`, or at the end. */
@@ -21,7 +22,8 @@
 
 struct code_range {
 	uint64_t start, end, bias;
-	struct binary *binary; /* NULL for code that is in no file that we have */
+	struct binary *binary;
+	enum code_kind kind;
 };
 
 struct process {
@@ -85,13 +87,13 @@ void code_maps_add_mapping(struct code_maps *maps, const struct mapping *mapping
 	if (!(mapping->flags & MAPPING_EXEC) || mapping->flags & MAPPING_KERNEL || !mapping->size)
 		return;
 	struct code_range range = { mapping->start, mapping->start + mapping->size,
-				    .binary = binary_set_add(maps->set, mapping) };
+				    .binary = binary_set_add(maps->set, mapping), .kind = CODE_IMAGE };
 	if (binary_is_vdso(range.binary)) {
 		/* On arm64 it has no unwind table, so only its symbols tell where functions are. */
 		vdso_set_loader(range.binary);
 		range.bias = mapping->start;
 	} else if (!segments_bias(binary_segments(range.binary), mapping, &range.bias)) {
-		range.binary = NULL;
+		range.kind = jit_may_fill(mapping) ? CODE_GENERATED : CODE_MISSING;
 	}
 	add_change(maps,
 		   (struct change){ mapping->time, .task.pid = mapping->pid, .range = range });
@@ -175,18 +177,15 @@ void code_maps_advance(struct code_maps *maps, uint64_t time)
 	}
 }
 
-struct binary *code_maps_find(const struct code_maps *maps, uint64_t pid, uint64_t ip,
-			      uint64_t *bias)
+struct code_place code_maps_find(const struct code_maps *maps, uint64_t pid, uint64_t ip)
 {
 	const struct process *process = find_process(maps, pid);
 	for (size_t i = process ? process->ranges.len : 0; i--;) {
 		const struct code_range *range = &process->ranges.at[i];
-		if (ip >= range->start && ip < range->end) {
-			*bias = range->bias;
-			return range->binary;
-		}
+		if (ip >= range->start && ip < range->end)
+			return (struct code_place){ range->kind, range->binary, ip - range->bias };
 	}
-	return NULL;
+	return (struct code_place){ CODE_NONE };
 }
 
 void code_maps_list(const struct code_maps *maps, u64_vec *pids)

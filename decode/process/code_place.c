@@ -1,0 +1,16 @@
+#include "decode/process/code_place.h"
+
+#include "decode/binary/jit.h"
+#include "decode/binary/vdso.h"
+
+struct code_place locate_in_timeline(void *context, uint64_t pid, uint64_t time, uint64_t ip)
+{
+	const struct placement *found =
+		timeline_find(context, LAYER_MAPPINGS, pid, time, ip, &EXTENT_ALL);
+	if (found && (found->is_image || binary_is_vdso(found->binary)))
+		return (struct code_place){ CODE_IMAGE, found->binary, ip - found->bias };
+	if (!found || !(found->mapping->flags & MAPPING_EXEC))
+		return (struct code_place){ CODE_NONE };
+	return (struct code_place){ jit_may_fill(found->mapping) ? CODE_GENERATED : CODE_MISSING,
+				    .binary = found->binary };
+}

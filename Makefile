@@ -99,11 +99,12 @@ check-levels: all $(BUILD)/examples/levels
 
 PERF ?= perf
 bench: all
-	@scripts/deps linux-perf time >&2
+	@scripts/deps linux-perf time sqlite3 redis-tools >&2
 	@tests/bench/report.py --build $(BUILD) --perf $(PERF)
 	@tests/bench/record.py --build $(BUILD) --perf $(PERF)
 	@tests/bench/scale.py --build $(BUILD) --perf $(PERF) --alone
 	@tests/bench/objects.py --build $(BUILD) allocations
+	@tests/bench/unwind.py --build $(BUILD) --perf $(PERF)
 
 bench-sim: all
 	@scripts/deps sqlite3 >&2

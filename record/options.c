@@ -368,8 +368,8 @@ static void separate_timing(struct request *request)
 	struct sample_options *sampling = &request->sampling;
 	request->timing = (struct sample_options){ .frequency = sampling->frequency,
 						   .call_chains = sampling->call_chains,
-.call_graph = sampling->call_graph,
-.stack_copy = sampling->stack_copy,
+						   .call_graph = sampling->call_graph,
+						   .stack_copy = sampling->stack_copy,
 						   .mmap_pages = sampling->mmap_pages };
 	sampling->frequency = 0;
 	if (request_runs_twice(request))

@@ -1,10 +1,11 @@
-/* The numbers are those of each processor's ELF supplement, of the kernel's <asm/perf_regs.h> and of
- * its struct sigcontext. */
+/* The numbers are those of each processor's ELF supplement, of the kernel's <asm/perf_regs.h> and
+ * of its struct sigcontext. */
 #include "decode/arch/frame_abi.h"
 
 #include <elf.h>
 
 #include "base/cursor.h"
+#include "decode/arch/arch.h"
 
 static uint64_t x86_call_target(const uint8_t *code, uint64_t end)
 {

@@ -4,7 +4,9 @@
  * number everywhere. */
 #pragma once
 
-#include "decode/arch/arch.h"
+#include "base/util.h"
+
+struct arch;
 
 enum { SLOT_LINK_POWER = 32, SLOT_PC, SLOT_COUNT, SLOT_NONE = 255 };
 
@@ -21,11 +23,11 @@ struct frame_abi {
 	uint8_t stack_pointer;
 	/* It points to a record of its old value and the return address. May be SLOT_NONE. */
 	uint8_t frame_pointer;
-	uint8_t link;			 /* SLOT_NONE where a call pushes the return address */
-	uint8_t link_number, pc_number;	 /* DWARF's, if they have no slot of that number; or 0 */
-	uint64_t sampled_mask;		 /* of perf_event_attr.sample_regs_user */
-	uint8_t sampled_slots[64];	 /* by bit of that */
-	bool signs_returns;		 /* their upper bits may be a signature */
+	uint8_t link;			/* SLOT_NONE where a call pushes the return address */
+	uint8_t link_number, pc_number; /* DWARF's, if they have no slot of that number; or 0 */
+	uint64_t sampled_mask;		/* of perf_event_attr.sample_regs_user */
+	uint8_t sampled_slots[64];	/* by bit of that */
+	bool signs_returns;		/* their upper bits may be a signature */
 	struct signal_return signal_return;
 	/* Where the direct call that ends at `end` goes, or 0. `code` is the 8 bytes before. */
 	uint64_t (*call_target)(const uint8_t *code, uint64_t end);

@@ -99,7 +99,8 @@ struct frame_facts frame_table_facts(const struct frame_table *table, uint64_t v
 	if (!table->file.elf)
 		return (struct frame_facts){ 0 };
 	struct frame_facts facts = { header->e_machine, table->is_go,
-				     .at_entry = header->e_entry && !binary_is_vdso(table->binary) &&
+				     .at_entry = header->e_entry &&
+						 !binary_is_vdso(table->binary) &&
 						 vaddr - header->e_entry < ENTRY_BYTES };
 	for (size_t i = 0; i < ARRAY_LEN(stub_sections) && !facts.in_stub; i++) {
 		uint64_t offset = vaddr - table->stubs[i].start;

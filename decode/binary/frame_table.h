@@ -1,8 +1,8 @@
 /* A binary's call frame information, open through libdw: .eh_frame, and for what that lacks
  * .debug_frame, which may be in a separate debug file.
  *
- * It is read when first asked for, and keeps no descriptor. libdw is not thread-safe, so a table and
- * the frames from it may be used only while it is locked. Addresses are the binary's own. */
+ * It is read when first asked for, and keeps no descriptor. libdw is not thread-safe, so a table
+ * and the frames from it may be used only while it is locked. Addresses are the binary's own. */
 #pragma once
 
 #include <elfutils/libdw.h>

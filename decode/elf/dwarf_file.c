@@ -85,7 +85,8 @@ struct error *dwarf_file_open_frames(const struct elf_file *file, struct dwarf_f
 	if (!out->elf || elf_getshdrstrndx(out->elf, &names) != 0)
 		return error_new(ERR_FORMAT, "%s", elf_errmsg(-1));
 	GElf_Shdr header;
-	for (Elf_Scn *section = NULL; gelf_getshdr(section = elf_nextscn(out->elf, section), &header);) {
+	for (Elf_Scn *section = NULL;
+	     gelf_getshdr(section = elf_nextscn(out->elf, section), &header);) {
 		const char *name = elf_strptr(out->elf, names, header.sh_name);
 		if (!name || !strstr(name, "debug_") || str_ends(name, "debug_frame"))
 			continue;

@@ -234,7 +234,10 @@ void resolve_callers(struct resolver *resolver, const struct batch *batch, size_
 			vec_push(callers, resolve_code(resolver, pid, time, mode, running));
 		size_t innermost = callers->len;
 		for (; i < depth && frames[i] < FIRST_CONTEXT_MARK; i++)
-			vec_push(callers, frames[i] == CHAIN_CUT ? site_of_cut(resolver) : resolve_code(resolver, pid, time, mode, frames[i] - 1));
+			vec_push(callers,
+				 frames[i] == CHAIN_CUT
+					 ? site_of_cut(resolver)
+					 : resolve_code(resolver, pid, time, mode, frames[i] - 1));
 		if (prunes)
 			link_register_prune(&resolver->leaf_frames,
 					    resolve_code(resolver, pid, time, mode, running),

@@ -42,6 +42,7 @@ void resolve_data_batch(struct resolver *resolver, const struct batch *batch, st
 typedef VEC(struct site) site_vec;
 
 /* Replaces `callers` with the call sites in the row's chain, innermost first, without the sampled
- * instruction itself. The last of a chain that was cut short is in the function "[truncated]". Needs CODE_COLUMNS and COL_CHAIN. */
+ * instruction itself. The last of a chain that was cut short is in the function "[truncated]".
+ * Needs CODE_COLUMNS and COL_CHAIN. */
 void resolve_callers(struct resolver *resolver, const struct batch *batch, size_t row,
 		     site_vec *callers);

@@ -18,7 +18,8 @@ struct stall_stage {
 	struct stall_finder *for_clocks, *for_cycles;
 };
 
-static struct error *pass(struct trace_stage *base, const struct batch *batch, const struct stage_output *output)
+static struct error *pass(struct trace_stage *base, const struct batch *batch,
+			  const struct stage_output *output)
 {
 	struct stall_stage *stage = (struct stall_stage *)base;
 	const struct event *event = &stage->trace->sideband.events.at[batch->event];
@@ -87,8 +88,9 @@ void stall_stage_add(struct trace *trace, struct timeline *timeline)
 		return;
 	struct stall_stage *stage = xcalloc(1, sizeof(*stage));
 	stage->stage = (struct trace_stage){ .needs = BIT(COL_IP) | BIT(COL_PID) | BIT(COL_TIME) |
-						     BIT(COL_MODE) | BIT(COL_REGISTERS),
-					     .pass = pass, .destroy = destroy };
+						      BIT(COL_MODE) | BIT(COL_REGISTERS),
+					     .pass = pass,
+					     .destroy = destroy };
 	stage->trace = trace;
 	pthread_mutex_init(&stage->lock, NULL);
 	struct stall_options options = { .set = set,

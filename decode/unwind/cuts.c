@@ -37,8 +37,8 @@ struct cause {
 	uint64_t binary, in_binary; /* the one with most */
 };
 
-static void put_cause(const struct chain_cuts *cuts, enum chain_end end, const struct binary *binary,
-		      struct buffer *out)
+static void put_cause(const struct chain_cuts *cuts, enum chain_end end,
+		      const struct binary *binary, struct buffer *out)
 {
 	const char *path = binary ? binary_path(binary) : "a program of an unknown kind";
 	if (end == END_COPY) {
@@ -63,25 +63,28 @@ static void put_cause(const struct chain_cuts *cuts, enum chain_end end, const s
 			      "-fasynchronous-unwind-tables, or install its debug file)",
 			      path);
 	} else {
-		buffer_puts(out, "had a stack that the kernel could not copy, as when a new page of "
-				 "it faults, or that goes on elsewhere");
+		buffer_puts(out,
+			    "had a stack that the kernel could not copy, as when a new page of "
+			    "it faults, or that goes on elsewhere");
 	}
 }
 
 char *chain_cuts_explain(const struct chain_cuts *cuts, const struct binary_set *binaries)
 {
+	enum { FEW = 10 };
 	struct cause causes[END_KINDS] = { 0 };
 	uint64_t total = 0;
 	for (size_t i = 0; i < cuts->by_cause.len; i++) {
 		const uint64_t *key = rowmap_key(&cuts->by_cause, i);
 		uint64_t chains = *rowmap_values(&cuts->by_cause, i);
 		struct cause *cause = &causes[key[0]];
-		if (chains > cause->in_binary || (chains == cause->in_binary && key[1] < cause->binary))
+		if (chains > cause->in_binary ||
+		    (chains == cause->in_binary && key[1] < cause->binary))
 			*cause = (struct cause){ cause->chains, key[1], chains };
 		cause->chains += chains;
 		total += chains;
 	}
-	if (!total || 100 * total < cuts->chains)
+	if (!total || (total < FEW ? 5 : 100) * total < cuts->chains)
 		return NULL;
 	struct buffer text = { 0 };
 	buffer_printf(&text, "%s of %s call chains (%.1f%%) are cut short, and end in [truncated]",
@@ -94,7 +97,8 @@ char *chain_cuts_explain(const struct chain_cuts *cuts, const struct binary_set 
 			continue;
 		buffer_printf(&text, "%s%s ", separator, human_count(cause->chains).text);
 		put_cause(cuts, end,
-			  cause->binary == VALUE_UNKNOWN ? NULL : binary_set_get(binaries, cause->binary),
+			  cause->binary == VALUE_UNKNOWN ? NULL
+							 : binary_set_get(binaries, cause->binary),
 			  &text);
 		separator = "; ";
 	}

@@ -25,6 +25,6 @@ void chain_cuts_deinit(struct chain_cuts *cuts);
 void chain_cuts_count(struct chain_cuts *cuts, enum chain_end end, const struct binary *binary);
 void chain_cuts_add(struct chain_cuts *cuts, const struct chain_cuts *more);
 
-/* How many were cut, why, and what to do, for the caller to free. NULL while they are under 1%: some
- * always are, as during an exec. */
+/* How many were cut, why, and what to do, for the caller to free. NULL while they are few, as some
+ * always are: under 1%, or under ten and a fifth. */
 char *chain_cuts_explain(const struct chain_cuts *cuts, const struct binary_set *binaries);

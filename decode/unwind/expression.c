@@ -48,7 +48,8 @@ static void dereference(struct evaluation *state, uint64_t size)
 	uint64_t word = memory->abi->word, value = 0;
 	state->failed |= !frame_load(memory, pop(state), &value) || !size || size > word;
 	if (!state->failed && size < word)
-		value = memory->big_endian ? value >> 8 * (word - size) : value & (BIT(8 * size) - 1);
+		value = memory->big_endian ? value >> 8 * (word - size)
+					   : value & (BIT(8 * size) - 1);
 	push(state, value);
 }
 
@@ -127,7 +128,8 @@ static void execute(struct evaluation *state, const Dwarf_Op *op)
 	case DW_OP_dup:
 	case DW_OP_over:
 	case DW_OP_pick:
-		push(state, peek(state, op->atom == DW_OP_pick ? op->number : op->atom == DW_OP_over));
+		push(state,
+		     peek(state, op->atom == DW_OP_pick ? op->number : op->atom == DW_OP_over));
 		break;
 	case DW_OP_drop:
 		pop(state);

@@ -6,6 +6,7 @@
 
 #include "base/cursor.h"
 #include "decode/arch/frame_abi.h"
+#include "fmt/trace/batch.h"
 
 struct frame_registers {
 	uint64_t known; /* BIT() of each slot */

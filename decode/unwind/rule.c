@@ -30,8 +30,8 @@ bool recipe_follow(const struct rule_cache *cache, const struct recipe *recipe,
 		   struct frame_memory *memory, uint64_t *value)
 {
 	if (recipe->base == BASE_EXPRESSION) {
-		if (!expression_evaluate(cache->ops.at + recipe->offset, recipe->op_count, registers,
-					 cfa, memory, value))
+		if (!expression_evaluate(cache->ops.at + recipe->offset, recipe->op_count,
+					 registers, cfa, memory, value))
 			return false;
 	} else {
 		if (recipe->base == BASE_CFA && cfa)
@@ -130,11 +130,11 @@ static struct frame_rule read_frame(struct rule_cache *cache, const struct frame
 	size_t count;
 	int column = dwarf_frame_info(owned, NULL, NULL, &rule.is_signal);
 	if (column < 0 || dwarf_frame_cfa(frame, &ops, &count) != 0 || !count)
-		return (struct frame_rule){ RULE_NONE };
+		return (struct frame_rule){ .kind = RULE_NONE };
 	rule.cfa = make_recipe(cache, abi, ops, count, false);
 	enum column_state state = read_column(cache, abi, frame, column, &rule.return_address);
 	if (state == COLUMN_UNDEFINED)
-		return (struct frame_rule){ RULE_OUTERMOST };
+		return (struct frame_rule){ .kind = RULE_OUTERMOST };
 	if (state == COLUMN_SAME && frame_abi_slot(abi, column) != SLOT_PC)
 		rule.return_address.base = frame_abi_slot(abi, column);
 	read_registers(cache, abi, frame, column, &rule);
@@ -147,8 +147,9 @@ struct frame_rule rule_after_call(const struct frame_abi *abi, size_t pushes)
 				   .return_address.base = abi->link };
 	if (abi->link == SLOT_NONE) {
 		rule.cfa.offset = (int64_t)((1 + pushes) * abi->word);
-		rule.return_address =
-			(struct recipe){ .base = BASE_CFA, .in_memory = true, .offset = -abi->word };
+		rule.return_address = (struct recipe){ .base = BASE_CFA,
+						       .in_memory = true,
+						       .offset = -abi->word };
 	}
 	return rule;
 }
@@ -158,7 +159,8 @@ static bool is_signal_return(struct rule_cache *cache, const struct signal_retur
 			     struct binary *binary, uint64_t vaddr)
 {
 	size_t size = known->code_size;
-	return size && vaddr >= size && binary_read(binary, vaddr - size, 2 * size + 1, &cache->code) &&
+	return size && vaddr >= size &&
+	       binary_read(binary, vaddr - size, 2 * size + 1, &cache->code) &&
 	       memmem(cache->code.data, cache->code.len, known->code, size);
 }
 
@@ -220,7 +222,7 @@ static struct frame_rule make_rule(struct rule_cache *cache, const struct frame_
 
 	rule.is_go = facts.is_go && !eh && !facts.in_stub;
 	if (!fits)
-		return rule.kind ? rule : (struct frame_rule){ RULE_NO_FILE };
+		return rule.kind ? rule : (struct frame_rule){ .kind = RULE_NO_FILE };
 	/* Where arm64's vDSO has a table for it, that leaves the interrupted function out. */
 	if ((!eh || (rule.is_signal && binary_is_vdso(binary))) &&
 	    is_signal_return(cache, &abi->signal_return, binary, vaddr))

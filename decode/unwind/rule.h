@@ -2,7 +2,8 @@
  *
  * libdw runs a function's call frame instructions anew for each question, so its answers are kept
  * here as a few additions and loads. Code that the tables leave out gets a rule only where its
- * conventions are certain. A cache is one thread's, is bounded, and must not outlive its binaries. */
+ * conventions are certain. A cache is one thread's, is bounded, and must not outlive its binaries.
+ */
 #pragma once
 
 #include "base/rowmap.h"
@@ -14,15 +15,16 @@ enum { BASE_CFA = SLOT_COUNT, BASE_EXPRESSION };
 /* A value is `base` plus `offset`, or else is in memory at that address. */
 struct recipe {
 	uint8_t slot; /* that it restores */
-	uint8_t base; /* a slot of the callee's frame, or one of the above; SLOT_NONE always fails */
+	uint8_t base; /* a slot of the callee's frame, or one of the above; SLOT_NONE always fails
+		       */
 	bool in_memory;
 	uint16_t op_count;
 	int64_t offset; /* of an expression: the index of its first operation */
 };
 
 enum rule_kind {
-	RULE_NONE,	/* nothing is known of this code */
-	RULE_NO_FILE,	/* nor is its binary to be had */
+	RULE_NONE,    /* nothing is known of this code */
+	RULE_NO_FILE, /* nor is its binary to be had */
 	RULE_RECIPES,
 	RULE_POINTER,	/* all that is known is that it keeps the frame pointer */
 	RULE_OUTERMOST, /* it has no caller */

@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <linux/perf_event.h>
 
+#include "decode/arch/arch.h"
 #include "decode/binary/vdso.h"
 #include "decode/unwind/rule.h"
 
@@ -49,7 +50,8 @@ enum register_time register_time_of(const struct machine *machine, const struct 
 	if (event->provenance != FROM_HARDWARE || arch_of(machine)->sampler != SAMPLER_INTEL)
 		return REGISTERS_AT_IP;
 	if (str_starts(event->pmu ?: "", "ibs_") ||
-	    (event->precise_ip && (str_starts(cpuid, "AuthenticAMD") || str_starts(cpuid, "Hygon"))))
+	    (event->precise_ip &&
+	     (str_starts(cpuid, "AuthenticAMD") || str_starts(cpuid, "Hygon"))))
 		return REGISTERS_AT_INTERRUPT;
 	return event->precise_ip >= 2 ? REGISTERS_AFTER_IP : REGISTERS_AT_IP;
 }
@@ -89,10 +91,12 @@ static void find_rule(struct walk *walk)
 {
 	const struct code_place *place = &walk->place;
 	if (place->kind == CODE_IMAGE)
-		walk->rule = *rule_find(&walk->unwinder->rules, walk->abi, place->binary, place->vaddr);
+		walk->rule =
+			*rule_find(&walk->unwinder->rules, walk->abi, place->binary, place->vaddr);
 	else
-		walk->rule = (struct frame_rule){ place->kind == CODE_GENERATED ? RULE_POINTER
-										: RULE_NO_FILE };
+		walk->rule =
+			(struct frame_rule){ .kind = place->kind == CODE_GENERATED ? RULE_POINTER
+										   : RULE_NO_FILE };
 }
 
 /* Makes it the current frame's pc, and adds it to the chain. False if no code is there. */
@@ -101,8 +105,8 @@ static bool enter(struct walk *walk, uint64_t pc, bool interrupted)
 	/* A signature starts where addresses end, which depends on how the kernel was built. */
 	static const uint8_t address_bits[] = { 48, 47, 42, 39 };
 	walk->place = locate(walk, pc - !interrupted);
-	for (size_t i = 0; walk->abi->signs_returns && !walk->place.kind && i < ARRAY_LEN(address_bits);
-	     i++) {
+	for (size_t i = 0;
+	     walk->abi->signs_returns && !walk->place.kind && i < ARRAY_LEN(address_bits); i++) {
 		pc &= BIT(address_bits[i]) - 1;
 		walk->place = locate(walk, pc - !interrupted);
 	}
@@ -142,7 +146,8 @@ static bool step_by_recipes(struct walk *walk, uint64_t *pc)
 	uint64_t cfa, stack_pointer, value;
 	if (!find_cfa(walk, &cfa) || !follow(walk, &rule->return_address, &cfa, pc))
 		return false;
-	if (!rule->is_signal && frame_register(&walk->registers, abi->stack_pointer, &stack_pointer) &&
+	if (!rule->is_signal &&
+	    frame_register(&walk->registers, abi->stack_pointer, &stack_pointer) &&
 	    cfa < stack_pointer + !walk->interrupted)
 		return false;
 	struct frame_registers caller = walk->registers;
@@ -195,8 +200,9 @@ static bool is_framed(struct walk *walk)
 		return false;
 	if (!rule->is_go)
 		return record == cfa + rule->record;
-	return record == (abi->link == SLOT_NONE ? cfa - 2 * abi->word
-						 : walk->registers.value[abi->stack_pointer] - abi->word);
+	return record == (abi->link == SLOT_NONE
+				  ? cfa - 2 * abi->word
+				  : walk->registers.value[abi->stack_pointer] - abi->word);
 }
 
 /* Go changes stacks behind its tables' back, so they serve only where frame pointers cannot. */
@@ -218,8 +224,7 @@ static uint64_t callee_before(struct walk *walk, struct code_place place)
 	if (!*known)
 		*known = 1 + (binary_read(place.binary, place.vaddr - CALL_BYTES, CALL_BYTES,
 					  &unwinder->code)
-				      ? walk->abi->call_target(unwinder->code.data,
-							       place.vaddr)
+				      ? walk->abi->call_target(unwinder->code.data, place.vaddr)
 				      : 0);
 	return *known - 1;
 }
@@ -283,12 +288,14 @@ static enum chain_end after_failed_step(struct walk *walk, bool by_pointer)
 {
 	enum { LARGEST_FRAME = 1 << 20 };
 	const struct frame_memory *memory = &walk->memory;
-	bool beyond = memory->copy.size && memory->copy.size == memory->copy.room && memory->missed - memory->start < LARGEST_FRAME;
+	bool beyond = memory->copy.size && memory->copy.size == memory->copy.room &&
+		      memory->missed - memory->start < LARGEST_FRAME;
 	enum chain_end end = beyond			       ? END_COPY
 			     : by_pointer && !walk->rule.is_go ? END_TABLES
 							       : END_STACK;
 	size_t index;
-	return find_in_kernel_chain(walk, &index) && follow_kernel_chain(walk, index) ? END_WHOLE : end;
+	return find_in_kernel_chain(walk, &index) && follow_kernel_chain(walk, index) ? END_WHOLE
+										      : end;
 }
 
 static enum chain_end walk_outwards(struct walk *walk)
@@ -305,8 +312,8 @@ static enum chain_end walk_outwards(struct walk *walk)
 		else if (kind == RULE_NONE || kind == RULE_NO_FILE)
 			return kind == RULE_NONE ? END_TABLES : END_BINARY;
 		bool by_pointer = goes_by_pointer(walk), is_go = walk->rule.is_go;
-		if (by_pointer && is_go && frame_register(&walk->registers, abi->frame_pointer, &record) &&
-		    !record)
+		if (by_pointer && is_go &&
+		    frame_register(&walk->registers, abi->frame_pointer, &record) && !record)
 			return END_WHOLE;
 		walk->memory.missed = 0;
 		if (!(by_pointer ? step_by_pointer(walk, &pc) : step_by_recipes(walk, &pc)))
@@ -330,7 +337,8 @@ static bool pass_instruction(struct walk *walk)
 	struct unwinder *unwinder = walk->unwinder;
 	const struct instruction_set *set = unwinder->arch->instruction_set;
 	struct code_place *place = &walk->place;
-	if (place->kind != CODE_IMAGE || !set || !set->outline || walk->abi->word != sizeof(uint64_t))
+	if (place->kind != CODE_IMAGE || !set || !set->outline ||
+	    walk->abi->word != sizeof(uint64_t))
 		return true;
 	uint64_t *known = rowmap_at(&unwinder->instructions,
 				    (uint64_t[]){ (uintptr_t)place->binary, place->vaddr });
@@ -344,7 +352,8 @@ static bool pass_instruction(struct walk *walk)
 	}
 	if (known[0] == INSN_CALL)
 		walk->registers.value[walk->abi->stack_pointer] += walk->abi->word;
-	else if (known[0] != INSN_JUMP && known[0] != INSN_CONDITIONAL_JUMP && known[0] != INSN_INVALID)
+	else if (known[0] != INSN_JUMP && known[0] != INSN_CONDITIONAL_JUMP &&
+		 known[0] != INSN_INVALID)
 		place->vaddr += known[1];
 	return known[0] != INSN_RETURN;
 }
@@ -385,10 +394,10 @@ static enum chain_end unwind_stack(struct walk *walk, enum register_time taken)
 static void add_leaf_caller(struct walk *walk, uint64_t pc)
 {
 	uint64_t link;
-	walk->place = locate(walk, pc);
-	if (!walk->place.kind || walk->abi->frame_pointer == SLOT_NONE ||
+	if (walk->abi->frame_pointer == SLOT_NONE ||
 	    !frame_register(&walk->registers, walk->abi->link, &link))
 		return;
+	walk->place = locate(walk, pc);
 	find_rule(walk);
 	if (walk->rule.kind == RULE_RECIPES && walk->rule.return_address.base == walk->abi->link)
 		enter(walk, link, false);
@@ -410,7 +419,8 @@ static void repeat_first_caller(u64_vec *frames, size_t first)
 	if (first == frames->len)
 		return;
 	vec_reserve(frames, 1);
-	memmove(frames->at + first + 1, frames->at + first, (frames->len++ - first) * sizeof(*frames->at));
+	memmove(frames->at + first + 1, frames->at + first,
+		(frames->len++ - first) * sizeof(*frames->at));
 }
 
 static void put_frames(u64_vec *out, const uint64_t *frames, size_t first, size_t end)
@@ -430,9 +440,13 @@ static void put_unwound(struct walk *walk, enum register_time taken, struct chai
 		vec_push(out, CHAIN_CUT);
 	if (walk->unwinder->arch->chains_have_link_register)
 		repeat_first_caller(out, first);
+	/* During an exec, the registers are still those of the program that is gone. */
+	if (walk->in_kernel && walk->abi && !walk->place.kind)
+		return;
 	if (end == END_COPY)
 		cuts->largest_copy = MAX(cuts->largest_copy, walk->memory.copy.size);
-	chain_cuts_count(cuts, end, end == END_BINARY || end == END_TABLES ? walk->place.binary : NULL);
+	chain_cuts_count(cuts, end,
+			 end == END_BINARY || end == END_TABLES ? walk->place.binary : NULL);
 }
 
 static void unwind_row(struct unwinder *unwinder, const struct batch *batch, size_t row,
@@ -453,7 +467,8 @@ static void unwind_row(struct unwinder *unwinder, const struct batch *batch, siz
 			     .returns = depth ? frames + callers : NULL,
 			     .return_count = depth - callers };
 	if (sampled)
-		walk.abi = frame_abi_of(unwinder->arch, sampled->abi == PERF_SAMPLE_REGS_ABI_32 ? 4 : 8);
+		walk.abi = frame_abi_of(unwinder->arch,
+					sampled->abi == PERF_SAMPLE_REGS_ABI_32 ? 4 : 8);
 	if (walk.abi)
 		take_registers(&walk, sampled);
 	bool has_copy = sampled && batch->stacks.len == batch->rows;

@@ -20,8 +20,9 @@ static struct unwinder *borrow_unwinder(struct unwind_stage *stage)
 	pthread_mutex_lock(&stage->lock);
 	struct unwinder *idle = stage->idle.len ? stage->idle.at[--stage->idle.len] : NULL;
 	pthread_mutex_unlock(&stage->lock);
-	return idle ?: unwinder_create(&stage->trace->sideband.machine, locate_in_timeline,
-				       stage->timeline);
+	return idle
+		       ?: unwinder_create(&stage->trace->sideband.machine, locate_in_timeline,
+					  stage->timeline);
 }
 
 static void count_cuts(struct unwind_stage *stage, uint64_t id, const struct chain_cuts *cuts)

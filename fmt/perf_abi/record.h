@@ -107,7 +107,8 @@ static inline uint64_t perf_take_id(struct cursor *in)
 uint64_t perf_aux_flags(const struct perf_record *record);
 
 /* Appends a SAMPLE record to a batch that has room, and any of the layout's columns or
- * COL_REGISTERS, which borrows the stack from the record. False, with nothing appended, if the record is too short for its layout. */
+ * COL_REGISTERS, which borrows the stack from the record. False, with nothing appended, if the
+ * record is too short for its layout. */
 bool perf_decode_sample(const struct perf_layout *layout, const struct perf_record *record,
 			struct batch *batch);
 

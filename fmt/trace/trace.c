@@ -81,8 +81,8 @@ static struct error *scan_through(const struct scanner *scanner, size_t block, s
 	struct staged_scan scan = { trace->stages.at[stages - 1], output };
 	scan.output.batch_id = (uint64_t)block << 32;
 	if (!scan.stage->only_for || scan.stage->only_for & output.columns)
-		output = (struct stage_output){ output.columns | scan.stage->needs, 0, pass_to_stage,
-						&scan };
+		output = (struct stage_output){ output.columns | scan.stage->needs, 0,
+						pass_to_stage, &scan };
 	return scan_through(scanner, block, stages - 1, output);
 }
 
@@ -95,7 +95,7 @@ struct error *scanner_scan(struct scanner *scanner, const struct trace *trace, s
 		*scanner = (struct scanner){ trace, trace->format->scratch_create(trace), changes };
 	}
 	return scan_through(scanner, block, trace->stages.len,
- (struct stage_output){ columns, 0, receive, context });
+			    (struct stage_output){ columns, 0, receive, context });
 }
 
 struct error *trace_scan(const struct trace *trace, uint64_t columns, batch_fn *receive,

@@ -57,7 +57,7 @@ struct trace {
 	/* Owned, and in the order in which they work. They may be added, with the events that they
 	 * change, before a scan. */
 	VEC(struct trace_stage *) stages;
-	void *reader;	/* the format's own */
+	void *reader; /* the format's own */
 };
 
 /* Allocations and totals can outnumber samples, and few reports need them, so they stay in the

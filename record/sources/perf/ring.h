@@ -15,7 +15,7 @@ struct ring {
 	const uint8_t *data;
 	size_t size;	      /* of the data: a power of two */
 	size_t taken[2];      /* by the last two drains that found anything */
-	size_t largest; /* of the records so far */
+	size_t largest;	      /* of the records so far */
 	struct buffer joined; /* the last record that wrapped */
 };
 

@@ -87,7 +87,8 @@ void code_maps_add_mapping(struct code_maps *maps, const struct mapping *mapping
 	if (!(mapping->flags & MAPPING_EXEC) || mapping->flags & MAPPING_KERNEL || !mapping->size)
 		return;
 	struct code_range range = { mapping->start, mapping->start + mapping->size,
-				    .binary = binary_set_add(maps->set, mapping), .kind = CODE_IMAGE };
+				    .binary = binary_set_add(maps->set, mapping),
+				    .kind = CODE_IMAGE };
 	if (binary_is_vdso(range.binary)) {
 		/* On arm64 it has no unwind table, so only its symbols tell where functions are. */
 		vdso_set_loader(range.binary);

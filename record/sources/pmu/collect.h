@@ -21,7 +21,7 @@ struct collector {
 	struct duplicate_filter
 		*duplicates; /* shared by all rings; NULL if no thread has an event twice */
 	struct privileged_execs *privileged; /* shared too; NULL if whole CPUs are sampled */
-	struct sample_queue *queue;   /* shared too; may be NULL */
+	struct sample_queue *queue;	     /* shared too; may be NULL */
 	uint64_t lost;			     /* records, as told to the sink so far */
 	bool drops_samples;
 };

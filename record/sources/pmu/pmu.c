@@ -120,7 +120,8 @@ static void announce_events(struct pmu_source *pmu, struct sink *sink)
 		struct perf_layout layout = planned_layout(event);
 		struct event description = planned_description(event);
 		if (sample_queue_takes(pmu->queue, event - pmu->plan.events.at))
-			sample_queue_describe(pmu->queue, event - pmu->plan.events.at, &description);
+			sample_queue_describe(pmu->queue, event - pmu->plan.events.at,
+					      &description);
 		if (event->aux)
 			description.columns = spe_columns(event->attr.config);
 		perf_decoder_add_event(&pmu->decoder, &layout);
@@ -394,7 +395,8 @@ size_t pmu_ring_size(const struct sample_options *sampling, const struct host *h
 	vec_for_each(event, &plan->events)
 		aux |= event->aux;
 	/* An AUX area comes out of the same allowance, and takes the samples. */
-	return ring_size_within(stack_copies_wanted_ring(plan), aux ? lockable / 4 : lockable, plan->cpus.len, host->page_size);
+	return ring_size_within(stack_copies_wanted_ring(plan), aux ? lockable / 4 : lockable,
+				plan->cpus.len, host->page_size);
 }
 
 struct error *pmu_source_create(const struct pmu_options *options, struct source **out)

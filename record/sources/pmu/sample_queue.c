@@ -84,12 +84,11 @@ static void add_event(struct sample_queue *queue, const struct planned_event *pl
 	vec_push(&queue->events, event);
 	const struct instruction_set *set = machine_instruction_set();
 	if (event.is_timer && set && set->sampled_mask)
-		queue->finder = stall_finder_create(
-			&(struct stall_options){ set, locate, queue,
-						 .time_only = !queue->timer.finds_addresses,
-						 /* The kernel leaves those out, and 0 is also any
-						    process outside our namespace. */
-						 .keeps_idle = true });
+		queue->finder = stall_finder_create(&(struct stall_options){
+			set, locate, queue, .time_only = !queue->timer.finds_addresses,
+			/* The kernel leaves those out, and 0 is also any
+			   process outside our namespace. */
+			.keeps_idle = true });
 }
 
 struct sample_queue *sample_queue_create(const struct plan *plan, struct timer_sampling timer,
@@ -143,7 +142,8 @@ bool sample_queue_takes(const struct sample_queue *queue, size_t event)
 	return queue && queue->events.at[event].is_taken;
 }
 
-void sample_queue_describe(const struct sample_queue *queue, size_t event, struct event *description)
+void sample_queue_describe(const struct sample_queue *queue, size_t event,
+			   struct event *description)
 {
 	if (!queue->events.at[event].is_timer)
 		return;
@@ -164,9 +164,12 @@ static bool make_current(struct queued_event *event, const struct perf_record *r
 /* Most of a shallow stack's copy is padding, which is left as it is. */
 static void copy_body(const struct cursor *body, const struct batch *decoded, struct buffer *out)
 {
-	const struct stack_copy *stack = decoded->stacks.len ? decoded->stacks.at : NULL;
-	size_t head = stack && stack->bytes ? stack->bytes + stack->size - body->data : body->size;
-	size_t tail = stack && stack->bytes ? head + stack->room - stack->size : body->size;
+	const struct stack_copy *stack = decoded->stacks.at;
+	size_t head = body->size, tail = body->size;
+	if (decoded->stacks.len && stack->bytes) {
+		head = stack->bytes + stack->size - body->data;
+		tail = stack->bytes + stack->room - body->data;
+	}
 	out->len = 0;
 	uint8_t *bytes = buffer_reserve(out, body->size);
 	out->len = body->size;

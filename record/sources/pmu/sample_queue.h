@@ -10,7 +10,7 @@
 
 /* What the timer's event needs. */
 struct timer_sampling {
-	const char *name; /* for the trace */
+	const char *name;   /* for the trace */
 	uint64_t frequency; /* likewise: what was asked for, if that was no period */
 	bool finds_addresses;
 };
@@ -26,7 +26,8 @@ void sample_queue_destroy(struct sample_queue *queue);
 bool sample_queue_takes(const struct sample_queue *queue, size_t event);
 /* Changes the description of such an event to that of what reaches the sink. The queue describes
  * the kernel itself, if a timer's samples need that. */
-void sample_queue_describe(const struct sample_queue *queue, size_t event, struct event *description);
+void sample_queue_describe(const struct sample_queue *queue, size_t event,
+			   struct event *description);
 
 /* Copies the record. False if it is malformed. */
 bool sample_queue_add(struct sample_queue *queue, size_t event, const struct perf_record *record);

@@ -9,7 +9,8 @@ enum {
 	SMALLEST_COPY = 4 << 10,
 	USUAL_COPY = 8 << 10,
 	LARGEST_COPY = 32 << 10,
-	/* In a second, on one CPU. Beyond this, larger copies disturb the caches that we measure. */
+	/* In a second, on one CPU. Beyond this, larger copies disturb the caches that we measure.
+	 */
 	GENTLE_BYTES = 32 << 20,
 	/* Where the rate depends on the program: what a busy one reaches in a second. */
 	BUSY_FAULTS = 128 << 10,
@@ -48,9 +49,10 @@ static void set_size(struct plan *plan, uint32_t size)
 static size_t ring_size(const struct sample_options *sampling, const struct host *host,
 			const struct plan *plan)
 {
-	return sampling->mmap_pages * host->page_size
-		       ?: ring_size_within(stack_copies_wanted_ring(plan), host_lockable(host),
-					   plan->cpus.len, host->page_size);
+	if (sampling->mmap_pages)
+		return sampling->mmap_pages * host->page_size;
+	return ring_size_within(stack_copies_wanted_ring(plan), host_lockable(host), plan->cpus.len,
+				host->page_size);
 }
 
 static void choose_size(const struct sample_options *sampling, const struct host *host,
@@ -76,7 +78,7 @@ struct error *stack_copies_plan(const struct sample_options *sampling, const str
 	/* On POWER every frame points to its caller's, so the kernel's chains are right. */
 	bool has_pointers = abi && abi->frame_pointer != SLOT_NONE;
 	bool copies = method == CALL_GRAPH_DWARF || (method == CALL_GRAPH_BEST && has_pointers);
-	uint64_t registers = copies					? abi->sampled_mask
+	uint64_t registers = copies				      ? abi->sampled_mask
 			     : has_pointers && abi->link != SLOT_NONE ? BIT(abi->link)
 								      : 0;
 	vec_for_each(event, &plan->events) {
@@ -95,9 +97,10 @@ struct error *stack_copies_plan(const struct sample_options *sampling, const str
 	size_t ring = ring_size(sampling, host, plan);
 	vec_for_each(event, &plan->events) {
 		if (2 * (uint64_t)event->attr.sample_stack_user > ring && sampling->mmap_pages)
-			return error_new(ERR_USAGE,
-					 "-m: the rings are too small for copies of the stack: enlarge "
-					 "them, or give --call-graph fp");
+			return error_new(
+				ERR_USAGE,
+				"-m: the rings are too small for copies of the stack: enlarge "
+				"them, or give --call-graph fp");
 		/* The usual signal comes only when half of the ring is gone. */
 		event->attr.watermark = 1;
 		event->attr.wakeup_watermark = MIN(ring / 8, 1 << 20);

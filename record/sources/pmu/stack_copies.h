@@ -1,7 +1,8 @@
 /* What events must sample for their callers to be unwound, and the rings that this takes.
  *
- * A copy of the stack makes a sample a hundred times larger, so the rings grow with the rate at which
- * bytes are expected. Unless the user has chosen, the copies are as large as the rings allow. */
+ * A copy of the stack makes a sample a hundred times larger, so the rings grow with the rate at
+ * which bytes are expected. Unless the user has chosen, the copies are as large as the rings allow.
+ */
 #pragma once
 
 #include "record/core/sample_options.h"

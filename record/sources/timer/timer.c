@@ -112,7 +112,8 @@ static void store_kernel_time(struct timer_source *timer, struct sink *sink)
 {
 	if (timer->is_open)
 		pause_accounts(timer);
-	uint64_t sampled = sample_queue_time_stored(pmu_source_queue(timer->inner)) - timer->discarded;
+	uint64_t sampled =
+		sample_queue_time_stored(pmu_source_queue(timer->inner)) - timer->discarded;
 	struct kernel_account account = kernel_time_total(
 		&timer->kernel_time, timer->counted - MIN(timer->counted, sampled));
 	vec_push(&sink_sideband(sink)->unsampled,
@@ -184,7 +185,9 @@ static void take_over_event(struct timer_source *timer, struct plan *plan)
 	fix_period(&event->attr);
 	timer->kernel_forbidden = event->attr.exclude_kernel && !event->modes_chosen;
 	struct landing landing = { 0 };
-	pmu_source_set_timer(timer->inner, (struct timer_sampling){ name, frequency, finds_addresses(&landing, &plan->notes) });
+	pmu_source_set_timer(timer->inner,
+			     (struct timer_sampling){ name, frequency,
+						      finds_addresses(&landing, &plan->notes) });
 }
 
 struct error *timer_source_create(const struct pmu_options *options, struct source **out)

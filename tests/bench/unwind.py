@@ -55,16 +55,15 @@ def python(options):
 
 
 def redis(options):
-    if not shutil.which(options.redis):
+    if not shutil.which("redis-check-rdb"):
         return
-    clients = Path(shutil.which(options.redis)).parent
-    with subprocess.Popen([options.perf, *RECORD, "--", options.redis, "--port", "0", "--unixsocket", "socket",
+    Path("redis-server").symlink_to(shutil.which("redis-check-rdb"))  # one program, which goes by its name
+    with subprocess.Popen([options.perf, *RECORD, "--", "./redis-server", "--port", "0", "--unixsocket", "socket",
                            "--save", ""], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as recorder:
         try:
             while not Path("socket").exists() and recorder.poll() is None:
                 time.sleep(0.05)
-            run(clients / "redis-benchmark", "-s", "socket", "-n", 300_000, "-P", 64, "-r", 100_000, "-t",
-                "set,get,zadd,hset")
+            run("redis-benchmark", "-s", "socket", "-n", 300_000, "-P", 64, "-r", 100_000, "-t", "set,get,zadd,hset")
         finally:
             recorder.terminate()
     compare(options, "redis-server")
@@ -72,7 +71,6 @@ def redis(options):
 
 def add_options(parser):
     parser.add_argument("--perf", type=program, default="perf")
-    parser.add_argument("--redis", default="redis-server")
 
 
 def main():

@@ -14,7 +14,7 @@ PRODUCTS += $(SIM_TOOL)
 build_simulator = CC='$(CC)' PKG_CONFIG='$(PKG_CONFIG)' scripts/build-simulator
 
 $(SIM_TOOL): $(wildcard record/sources/sim/*.[ch] record/sources/sim/*/*.[ch]) record/sources/heap/event.h \
-		record/sources/heap/watch.h \
+		record/sources/heap/watch.h record/core/window_state.h include/memrec.h \
 		scripts/build-simulator scripts/place-simulator $(BUILD)/config.mk
 	$(call quiet,LD) $(build_simulator) $@ $(WARNINGS)
 

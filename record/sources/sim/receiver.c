@@ -18,7 +18,7 @@ struct record {
 		struct wire_mapping mapping;
 		struct wire_fork fork;
 		struct heap_event heap;
-		uint64_t hidden_time;
+		uint64_t hidden_time, settled;
 	} body;
 	const char *text;
 	size_t text_len;
@@ -47,6 +47,7 @@ void sim_receiver_deinit(struct sim_receiver *receiver)
 	free(receiver->failed);
 	free(receiver->code.path);
 	vec_deinit(&receiver->unsettled);
+	vec_deinit(&receiver->settled);
 	heap_tracker_destroy(receiver->heap);
 }
 
@@ -228,9 +229,41 @@ static bool add_task(const struct record *record, enum task_change change,
 	return true;
 }
 
+/* Returns whether the record is a count from before the latest discard. */
+static bool follow_epoch(struct sim_receiver *receiver, struct wire_header header,
+			 struct sink *sink)
+{
+	if (header.kind != WIRE_FAILED && (int16_t)(header.epoch - receiver->epoch) > 0) {
+		receiver->epoch = header.epoch;
+		for (int op = 0; op < SIM_OPS; op++)
+			memset(receiver->streams[op].held, 0, sizeof(receiver->streams[op].held));
+		sink_discard(sink);
+	}
+	return header.epoch != receiver->epoch &&
+	       (header.kind == WIRE_SAMPLE || header.kind == WIRE_UNSAMPLED ||
+		header.kind == WIRE_TOTAL || header.kind == WIRE_HIDDEN_TIME);
+}
+
+static void set_member(u64_vec *pids, uint64_t pid, bool is_member)
+{
+	if (u64_vec_has(pids, pid) == is_member)
+		return;
+	if (is_member) {
+		vec_push(pids, pid);
+	} else {
+		pids->at[vec_first_from(pids, &pid, compare_u64)] = *vec_last(pids);
+		pids->len--;
+	}
+	u64_vec_sort_unique(pids);
+}
+
 static bool add_record(struct sim_receiver *receiver, const struct record *record,
 		       struct sink *sink)
 {
+	if (follow_epoch(receiver, record->header, sink))
+		return true;
+	if (record->header.kind == WIRE_EXEC || record->header.kind == WIRE_END)
+		set_member(&receiver->settled, record->header.pid, false);
 	if (receiver->heap && (record->header.kind == WIRE_EXEC || record->header.kind == WIRE_END))
 		heap_tracker_forget(receiver->heap, record->header.pid);
 	switch (record->header.kind) {
@@ -259,6 +292,9 @@ static bool add_record(struct sim_receiver *receiver, const struct record *recor
 	case WIRE_END:
 		receiver->command_ended |= (pid_t)record->header.pid == receiver->command;
 		return true;
+	case WIRE_SETTLED:
+		set_member(&receiver->settled, record->header.pid, record->body.settled);
+		return true;
 	case WIRE_BEFORE_EXEC:
 		return true;
 	case WIRE_FAILED:
@@ -274,13 +310,10 @@ static bool add_record(struct sim_receiver *receiver, const struct record *recor
 /* `last` ends a packet, all of which is from one process. */
 static void track_process(struct sim_receiver *receiver, struct wire_header last)
 {
-	u64_vec *pids = &receiver->unsettled;
-	for (size_t i = pids->len; i--;)
-		if (pids->at[i] == last.pid)
-			pids->at[i] = pids->at[--pids->len];
-	if ((pid_t)last.pid != receiver->command && last.kind != WIRE_END &&
-	    last.kind != WIRE_BEFORE_EXEC && last.kind != WIRE_FAILED)
-		vec_push(pids, last.pid);
+	set_member(&receiver->unsettled, last.pid,
+		   (pid_t)last.pid != receiver->command && last.kind != WIRE_END &&
+			   last.kind != WIRE_BEFORE_EXEC && last.kind != WIRE_FAILED &&
+			   !u64_vec_has(&receiver->settled, last.pid));
 }
 
 struct error *sim_receiver_take(struct sim_receiver *receiver, const void *packet, size_t size,

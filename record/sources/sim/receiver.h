@@ -43,6 +43,8 @@ struct sim_receiver {
 	bool command_failed; /* Valgrind gave up on its process */
 	char *failed;	     /* the first program on which Valgrind gave up, or NULL */
 	u64_vec unsettled;   /* the other processes that have more to send */
+	u64_vec settled;     /* the processes that are outside the window and have sent all */
+	uint16_t epoch;	     /* the latest of the window's */
 	/* The file of the latest mapping of code. */
 	struct {
 		char *path;

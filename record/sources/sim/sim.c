@@ -39,6 +39,7 @@ struct sim_source {
 	 * stay readable for ever once the last process had left the simulator. */
 	int tool_fd;
 	int table_fd; /* which it inherits too */
+	struct wire_table_head *table;
 	struct wire_settings settings;
 	struct sim_launch launch;
 	struct sim_receiver receiver;
@@ -52,6 +53,7 @@ static struct error *sim_start(struct source *source, pid_t child, int epoll, st
 	SCOPED(free_ptr) char *model = sim_geometry_format(&sim->settings.geometry);
 	sim->receiver.command = child;
 	sim->epoll = epoll;
+	sim->table->ignores_callgrind = source->is_rerun;
 	if (epoll_ctl(epoll, EPOLL_CTL_ADD, sim->fd, &(struct epoll_event){ .events = EPOLLIN }) <
 	    0)
 		return error_system(errno, "cannot watch the cache simulator");
@@ -267,7 +269,12 @@ static struct error *explain(struct sim_source *sim, int status, struct sideband
 	if (receiver->heap && receiver->command_ended)
 		heap_tracker_explain(receiver->heap, receiver->command, notes);
 	watch_finder_explain(sim->finder, notes);
-	if (!receiver->command_ended && !receiver->command_failed)
+	if (sim->table->has_ignored_callgrind)
+		notes_add(notes,
+			  "callgrind's requests were ignored, as the native run cannot hear "
+			  "them: use MEMREC_START() and MEMREC_STOP(), or --source sim alone");
+	if (!receiver->command_ended && !receiver->command_failed &&
+	    !u64_vec_has(&receiver->settled, receiver->command))
 		outcome_add_gap(
 			outcome, OUTCOME_UNSAMPLED, "%s, so its last samples may be missing",
 			WIFSIGNALED(status) ? "the command was killed outright"
@@ -296,6 +303,8 @@ static void sim_destroy(struct source *source)
 	close_fd(&sim->fd);
 	close_fd(&sim->tool_fd);
 	close_fd(&sim->table_fd);
+	if (sim->table)
+		munmap(sim->table, sizeof(*sim->table));
 	sim_launch_deinit(&sim->launch);
 	sim_receiver_deinit(&sim->receiver);
 	watch_finder_destroy(sim->finder);
@@ -329,8 +338,13 @@ static struct error *open_table(struct sim_source *sim)
 	SCOPED(close_fd) int fd = memfd_create("memrec-processes", MFD_CLOEXEC);
 	if (fd >= 0 && ftruncate(fd, WIRE_TABLE_SIZE) == 0)
 		sim->table_fd = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-	if (sim->table_fd < 0)
+	void *head = sim->table_fd < 0 ? MAP_FAILED
+				       : mmap(NULL, sizeof(*sim->table), PROT_READ | PROT_WRITE,
+					      MAP_SHARED, fd, 0);
+	if (head == MAP_FAILED)
 		return error_system(errno, "cannot make shared memory for the cache simulator");
+	sim->table = head;
+	sim->source.window = &sim->table->window;
 	sim->settings.table = sim->source.passed_fds[1] = sim->table_fd;
 	return NULL;
 }
@@ -341,9 +355,6 @@ struct error *sim_check_options(const struct sample_options *sampling, const str
 	if (target->all_kernel)
 		return error_new(ERR_UNSUPPORTED, "--all-kernel needs a PMU or --source timer: "
 						  "the simulator sees user mode only");
-	if (target->delay_ms || target->duration_ns || target->control)
-		return error_new(ERR_UNSUPPORTED, "-D needs a PMU or --source timer: the "
-						  "simulator samples from the start");
 	if (sampling->frequency)
 		notes_add(notes, "-F was ignored: the simulator samples by count, which -c sets");
 	if (sampling->mmap_pages)
@@ -371,6 +382,7 @@ struct error *sim_source_create(const struct sim_options *options,
 	sim->settings.magic = WIRE_MAGIC;
 	sim->settings.seed = SEED;
 	sim->settings.call_chains = sampling->call_chains;
+	sim->settings.starts_densely = !sampling->period;
 	sim->settings.min_latency = sampling->ldlat;
 	sim->settings.heap = !options->no_heap;
 	sim->receiver.heap = sim->settings.heap ? heap_tracker_create() : NULL;

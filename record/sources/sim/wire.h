@@ -9,13 +9,20 @@
  * for each function to watch in that file, and closes it. */
 #pragma once
 
+#include "record/core/window_state.h"
 #include "record/sources/heap/event.h"
 #include "record/sources/sim/model/model.h"
 
 #define WIRE_MAGIC UINT64_C(0x00016d6973ff6d00)
 enum { WIRE_PACKET_SIZE = 32 << 10 };
-/* Of a file of zeros that every process inherits too. What they keep there is the tool's affair. */
+/* Of a file of zeros that every process inherits too. After its head, it is the tool's affair. */
 enum { WIRE_TABLE_SIZE = 8 << 20 };
+
+struct wire_table_head {
+	struct window_state window;
+	/* A native run cannot hear its requests, and a second run must be of the same work. */
+	_Atomic bool ignores_callgrind, has_ignored_callgrind;
+};
 
 /* Followed by the words of struct wire_settings in hex, each ended by a comma. */
 #define WIRE_SETTINGS_OPTION "--settings="
@@ -48,6 +55,7 @@ struct wire_settings {
 	uint64_t call_chains;
 	uint64_t heap;		   /* the allocation shim is preloaded */
 	uint64_t periods[SIM_OPS]; /* 0: simulated but not sampled */
+	uint64_t starts_densely;   /* in a window, whatever the periods */
 	uint64_t min_latency;	   /* faster loads are not sampled */
 	struct sim_geometry geometry;
 };
@@ -73,12 +81,14 @@ enum wire_kind {
 	WIRE_BEFORE_EXEC, /* it has sent everything so far, and tries to execute a program */
 	WIRE_HIDDEN_TIME, /* a word: the ns that went to accesses of a kind that is not sampled */
 	WIRE_FAILED,	  /* Valgrind is giving up on the process; the program's name */
+	WIRE_SETTLED, /* a word: whether it has sent all that it has counted, and counts no more */
 };
 
 /* A record is this, a body, and text without a terminator. */
 struct wire_header {
 	uint16_t kind, body_size;
-	uint32_t text_size;
+	uint16_t text_size;
+	uint16_t epoch; /* the window's, as far as the process knows */
 	uint32_t pid, tid;
 	uint64_t time; /* CLOCK_MONOTONIC; it rises with each record of a process */
 };

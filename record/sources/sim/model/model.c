@@ -259,6 +259,18 @@ static struct request make_page(struct sim_model *model, uint64_t addr, struct s
 	return request;
 }
 
+void sim_model_assume(struct sim_model *model, uint64_t addr, bool used)
+{
+	struct request request = request_for(model, addr, false);
+	request.region =
+		request.region ?: sim_pages_add_region(&model->pages, addr, model->allocate);
+	if (!request.region->homes[sim_unit_of(addr)])
+		sim_region_fault(request.region, addr, model->geometry.page, model->core->node,
+				 model->backing_at(addr));
+	if (used)
+		use_line(request);
+}
+
 static bool was_just_zeroed(const struct sim_model *model, struct request request)
 {
 	for (int i = 0; i < SIM_ZEROED_PAGES; i++)

@@ -111,6 +111,8 @@ void sim_model_end_other_threads(struct sim_model *model);
 void sim_model_run(struct sim_model *model, unsigned thread);
 /* Other processes may have run, and are to be asked about shared pages. NULL ends that. */
 void sim_model_meet_others(struct sim_model *model, sim_others_fn *ask_others);
+/* The page exists, and its line has perhaps been `used`, though the model has seen neither. */
+void sim_model_assume(struct sim_model *model, uint64_t addr, bool used);
 /* Whoever touches these pages next makes them anew. */
 void sim_model_unmap(struct sim_model *model, uint64_t start, uint64_t size);
 

@@ -7,6 +7,7 @@
 
 struct sim_model model;
 static UShort *thread_of; /* the model's number, by ThreadId */
+static Bool counts = True;
 
 static void in_child(ThreadId id UNUSED)
 {
@@ -18,12 +19,16 @@ static void resume(ThreadId id, ULong blocks_done)
 {
 	static ULong slice_start;
 	tasks_resume();
+	window_follow(id);
 	time_slices_resume(id, blocks_done);
 	turns_resume(id);
-	if (thread_of[id] == model.sharing.running && blocks_done - slice_start < SLICE_BLOCKS)
-		return;
-	slice_start = blocks_done;
-	sim_model_run(&model, thread_of[id]);
+	window_follow(id); /* those may have slept */
+	if (thread_of[id] != model.sharing.running || blocks_done - slice_start >= SLICE_BLOCKS) {
+		slice_start = blocks_done;
+		sim_model_run(&model, thread_of[id]);
+	}
+	if (window_skips() && window_may_open())
+		last_uses_resume(id);
 }
 
 void access_thread_created(ThreadId id)
@@ -53,8 +58,38 @@ void access_settle(void)
 	samples_settle();
 }
 
+/* With the countdowns at 0, every access comes to answer(). */
+void access_count(Bool on)
+{
+	counts = on;
+	blocks_time(on);
+}
+
+void access_discard(void)
+{
+	sites_discard();
+	samples_start_densely();
+	blocks_discard();
+	blocks_time(counts);
+}
+
+void access_warm(struct sim_site *site, Addr addr)
+{
+	static struct sim_site uncounted;
+	uncounted = *site;
+	if (!sim_model_try_hit(&model, &uncounted, site->op, addr) &&
+	    sim_model_touch(&model, &uncounted, addr) == SIM_UNUSUAL)
+		sim_model_access(&model, &uncounted, addr);
+	site->previous = addr;
+	site->detector = uncounted.detector;
+}
+
 static __attribute__((noinline)) void answer(struct sim_site *site, Addr addr)
 {
+	if (!counts) {
+		access_warm(site, addr);
+		return;
+	}
 	struct sim_access untimed, *access = blocks_next_access() ?: &untimed;
 	access->site = site;
 	access->addr = addr;

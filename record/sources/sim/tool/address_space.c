@@ -365,3 +365,17 @@ void address_space_start(void)
 			VG_(am_create_reservation)(part.start, part.size, SmFixed, 0);
 	}
 }
+
+void address_space_visit(void (*visit)(const NSegment *segment, void *context), void *context)
+{
+	enum { MOST_OF_CORE = 1024 };
+	static Addr starts[MOST_OF_CORE];
+	Int count = VG_(am_get_segment_starts)(PROGRAM_KINDS, starts, MOST_OF_CORE);
+	for (Int i = 0; i < count; i++)
+		if (!our_segment(starts[i]))
+			visit(core_find_segment(starts[i]), context);
+	for (const NSegment *segment = segments_from(&table, 0); segment;
+	     segment = segments_from(&table, segment->end + 1))
+		if (segment->kind & PROGRAM_KINDS)
+			visit(segment, context);
+}

@@ -6,17 +6,12 @@
 
 #include "record/sources/sim/model/bursts.h"
 
-#ifdef VG_BIGENDIAN
-#define HOST_ENDIAN Iend_BE
-#else
-#define HOST_ENDIAN Iend_LE
-#endif
-
 static struct sim_timing timing;
 static struct sim_bursts bursts = { .stands_for = SIM_BURST };
 /* The instrumented code counts its blocks' lengths off `until_call`, and calls when that is
  * negative: in a burst at each block, and otherwise at the end of the gap. */
 static Long until_call, at_last_call, until_next_phase = SIM_BURST;
+static Bool is_on = True;
 
 static struct {
 	const struct sim_block *block; /* NULL if there is none */
@@ -80,6 +75,24 @@ static VG_REGPARM(1) void begin_block(const struct sim_block *block)
 static void pause(ThreadId id UNUSED, ULong blocks_done UNUSED)
 {
 	end_block(0);
+}
+
+/* The windows are timed as if each followed the last at once. */
+void blocks_time(Bool on)
+{
+	if (is_on)
+		until_next_phase -= at_last_call - until_call;
+	is_on = on;
+	at_last_call = until_call = on ? -1 : INT64_MAX;
+	sim_timing_drain(&timing);
+	samples_see_all(!on || bursts.phase != SIM_SKIPPED);
+}
+
+void blocks_discard(void)
+{
+	bursts = (struct sim_bursts){ .stands_for = SIM_BURST };
+	until_next_phase = SIM_BURST;
+	at_last_call = until_call;
 }
 
 void blocks_start(void)

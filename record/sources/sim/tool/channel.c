@@ -50,6 +50,7 @@ void channel_put(struct wire_header header, const void *body, SizeT size, const 
 {
 	SizeT text_size = text ? VG_(strlen)(text) : 0;
 	header.body_size = size;
+	header.epoch = window_epoch();
 	header.text_size = text_size < MAX_TEXT ? text_size : MAX_TEXT;
 	if (used + sizeof(header) + size + header.text_size > sizeof(packet.records))
 		channel_flush();

@@ -37,6 +37,7 @@ Int VG_(check_executable)(Bool *privileged, const HChar *path, Bool allow_privil
 SysRes VG_(pre_exec_check)(const HChar *path, Int *fd, Bool native);
 Bool VG_(should_we_trace_this_child)(const HChar *path, const HChar **argv);
 
+void VG_(discard_translations)(Addr start, ULong size, const HChar *who);
 SysRes VG_(am_mmap_anon_float_valgrind)(SizeT size);
 ULong VG_(di_notify_mmap)(Addr addr, Bool allow_core_file, Int fd);
 void VG_(make_coredump)(ThreadId id, const vki_siginfo_t *info, ULong limit);

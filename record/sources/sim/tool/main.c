@@ -14,6 +14,7 @@ static void start(void)
 	mappings_start();
 	calls_start();
 	access_start();
+	window_start();
 }
 
 static IRSB *translate(VgCallbackClosure *closure UNUSED, IRSB *in, const VexGuestLayout *layout,
@@ -21,7 +22,9 @@ static IRSB *translate(VgCallbackClosure *closure UNUSED, IRSB *in, const VexGue
 		       IRType guest_word UNUSED, IRType host_word UNUSED)
 {
 	Bool hidden = heap_is_shim(extents->base[0]);
-	IRSB *out = hidden ? in : instrument(in, layout);
+	IRSB *out = hidden	     ? in
+		    : window_skips() ? last_uses_instrument(in, layout)
+				     : instrument(in, layout);
 	calls_instrument(out, layout, hidden);
 	return allocators_instrument(out, extents->base[0]);
 }

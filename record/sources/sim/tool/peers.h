@@ -22,6 +22,7 @@ struct peer {
 	_Atomic Int waiting; /* for its turn; a futex */
 	_Atomic Bool away;   /* in a system call that may wait for others */
 	_Atomic Bool young;  /* its program is still starting */
+	_Atomic Bool skips;  /* it is outside the window, and takes no turns */
 	/* Asking costs some microseconds, so one that stays asleep is asked about less often. */
 	ULong next_look, gap;
 	struct memory_set maps, writes;
@@ -29,6 +30,7 @@ struct peer {
 
 /* Starts as zeros. */
 struct peer_table {
+	struct wire_table_head head;
 	_Atomic UInt seats_used; /* no seat from here on was ever taken */
 	_Atomic UInt changes;	 /* to the seats' sets */
 	_Atomic UInt holder;	 /* the number of the seat whose turn it is, plus 1; or 0 */

@@ -3,6 +3,9 @@
  * Hits and misses are counted apart, so that the misses, which are few and matter most, can be
  * sampled more densely. Time is sampled as a timer would do it: a sample is due whenever so much
  * has passed, and falls on the access that it passed on. One that is due only so stands for itself.
+ *
+ * A window may be far shorter than a period. So in one the periods start short, and soon grow to
+ * their size. Each sample still says what it stands for.
  */
 #include "record/sources/sim/tool/tool.h"
 
@@ -13,6 +16,8 @@ enum {
 	NEAR_THINNING = 4,	/* of those, L2's and the prefetcher's keep one in so many */
 	CYCLES_PER_PERIOD = 10, /* from one sample by time to the next */
 	LONGEST_TIME_PERIOD = 1 << 30,
+	FIRST_HALVINGS = 10, /* of the periods, at the start of a window */
+	SAMPLES_PER_DOUBLING = 32,
 };
 
 struct countdowns countdowns;
@@ -24,6 +29,7 @@ static struct {
 } samplers[SIM_OPS];
 static struct sim_sampler timer; /* counts picoseconds */
 static ULong hidden_time, duration_rest;
+static UInt dense_samples; /* to go until the periods have their size */
 
 static void publish(void)
 {
@@ -49,27 +55,59 @@ void samples_see_all(Bool all)
 	publish();
 }
 
+static uint64_t shortened(uint64_t period)
+{
+	UInt halvings = (dense_samples + SAMPLES_PER_DOUBLING - 1) / SAMPLES_PER_DOUBLING;
+	return period ? VG_MAX(period >> halvings, 1) : 0;
+}
+
+static uint64_t period_of_misses(uint64_t period)
+{
+	return (period + MISS_DENSITY - 1) / MISS_DENSITY;
+}
+
+static uint64_t period_of_time(const struct wire_settings *settings)
+{
+	uint64_t period = VG_MAX(settings->periods[SIM_LOAD], settings->periods[SIM_STORE]);
+	return VG_MIN(period, LONGEST_TIME_PERIOD) * CYCLES_PER_PERIOD * 1000000 /
+	       settings->geometry.mhz;
+}
+
+static void lengthen_periods(void)
+{
+	const struct wire_settings *settings = options_settings();
+	for (Int op = 0; op < SIM_OPS; op++) {
+		samplers[op].hits.period = shortened(settings->periods[op]);
+		samplers[op].misses.period = shortened(period_of_misses(settings->periods[op]));
+	}
+	timer.period = shortened(period_of_time(settings));
+}
+
 /* Draws on the seed that the next program inherits, so no two programs sample in step. */
 static void start_samplers(void)
 {
 	struct wire_settings *settings = options_settings();
 	for (Int op = 0; op < SIM_OPS; op++) {
-		uint64_t period = settings->periods[op];
-		uint64_t of_misses = (period + MISS_DENSITY - 1) / MISS_DENSITY;
-		sim_sampler_init(&samplers[op].hits, period, sim_random(&settings->seed));
-		sim_sampler_init(&samplers[op].misses, of_misses, sim_random(&settings->seed));
+		uint64_t period = settings->periods[op], of_misses = period_of_misses(period);
+		sim_sampler_init(&samplers[op].hits, shortened(period),
+				 sim_random(&settings->seed));
+		sim_sampler_init(&samplers[op].misses, shortened(of_misses),
+				 sim_random(&settings->seed));
 		sim_sampler_init(&samplers[op].near,
 				 VG_MIN(NEAR_THINNING, period / VG_MAX(of_misses, 1)),
 				 sim_random(&settings->seed));
 		samplers[op].thinned = 0;
 	}
-	uint64_t period = VG_MAX(settings->periods[SIM_LOAD], settings->periods[SIM_STORE]);
-	sim_sampler_init(&timer,
-			 VG_MIN(period, LONGEST_TIME_PERIOD) * CYCLES_PER_PERIOD * 1000000 /
-				 settings->geometry.mhz,
-			 sim_random(&settings->seed));
+	sim_sampler_init(&timer, shortened(period_of_time(settings)), sim_random(&settings->seed));
 	hidden_time = 0;
 	publish();
+}
+
+void samples_start_densely(void)
+{
+	dense_samples =
+		options_settings()->starts_densely ? FIRST_HALVINGS * SAMPLES_PER_DOUBLING : 0;
+	start_samplers();
 }
 
 static void in_parent(ThreadId id UNUSED)
@@ -178,6 +216,8 @@ void samples_take(const struct sim_access *access, SizeT depth)
 	publish();
 	if (!time && !period)
 		return;
+	if (dense_samples && --dense_samples % SAMPLES_PER_DOUBLING == 0)
+		lengthen_periods();
 	if (is_wanted(access))
 		report(access, period, time, spent, depth);
 	else

@@ -53,16 +53,21 @@ void sites_report(void)
 		report(site);
 }
 
-/* What has been counted so far is the parent's to report. */
-static void in_child(ThreadId id UNUSED)
+void sites_discard(void)
 {
-	fork_time = channel_now();
 	for (struct site *site = oldest; site; site = site->younger) {
 		if (site->model->accesses)
 			sim_site_take_total(site->model, &model);
 		if (site->spent.duration)
 			site->spent = (struct sim_time){ 0 };
 	}
+}
+
+/* What has been counted so far is the parent's to report. */
+static void in_child(ThreadId id UNUSED)
+{
+	fork_time = channel_now();
+	sites_discard();
 }
 
 static void discarded(Addr start UNUSED, VexGuestExtents extents UNUSED)

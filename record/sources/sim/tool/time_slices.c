@@ -133,14 +133,14 @@ HChar time_slices_state(Int pid, Int tid)
 static void wait_for_others(ThreadId running)
 {
 	looks++;
-	if (!may_open_files())
+	if (window_skips() || !may_open_files())
 		return;
 	for (ThreadId id = MAIN_THREAD; id <= last_seat; id++)
 		if (id != running && seats[id].tid && seats[id].next_look <= looks)
 			wait_for(&seats[id]);
 }
 
-static void shorten_turns(void)
+void time_slices_shorten(void)
 {
 	for (ThreadId id = MAIN_THREAD; id <= last_seat; id++)
 		seats[id].turn = SHORTEST_TURN;
@@ -154,13 +154,13 @@ void time_slices_after_syscall(ThreadId id, UInt number, SysRes result)
 	if (number == __NR_clone && newest != VG_INVALID_THREADID && !sr_isError(result)) {
 		take_seat(newest, (Int)sr_Res(result));
 		wait_for_others(id);
-		shorten_turns();
+		time_slices_shorten();
 	} else if (number == __NR_futex && !sr_isError(result) &&
 		   (sr_Res(result) || seats[id].blocks_at_call != blocks_run)) {
 		/* It woke so many threads, or was asleep. On a busy host either may get here first.
 		 */
 		if (blocks_run - last_wake_blocks >= QUIET_BLOCKS)
-			shorten_turns();
+			time_slices_shorten();
 		last_wake_blocks = blocks_run;
 	}
 	newest = VG_INVALID_THREADID;
@@ -195,7 +195,7 @@ void time_slices_resume(ThreadId running, ULong blocks_done)
 	struct seat *seat = &seats[running];
 	*seat = (struct seat){ .tid = seat->tid, .gap = 1, .turn = seat->turn };
 	blocks_run = blocks_done - blocks_cut;
-	if (taken < 2)
+	if (taken < 2 || window_skips())
 		return;
 	if (blocks_run >= next_look_blocks) {
 		/* Half, so that no whole turn can fall between two looks. */

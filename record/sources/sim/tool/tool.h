@@ -11,6 +11,7 @@
  * load out of the order in which threads run. overrides.c replaces a few functions of the core,
  * fma.c and strings.c its slowest x86 instructions, and memory.c gets it huge pages.
  *
+ * window.c says when to count, and last_uses.c takes the simulation's place when not.
  * peers.h is about processes that share memory.
  * address_space.c keeps the mappings in its place, loading.c and entry.c make room for large
  * programs, and blocking.c knows more calls that block.
@@ -37,6 +38,12 @@
 
 #define UNUSED __attribute__((unused))
 
+#ifdef VG_BIGENDIAN
+#define HOST_ENDIAN Iend_BE
+#else
+#define HOST_ENDIAN Iend_LE
+#endif
+
 enum { MAIN_THREAD = 1 };
 /* Valgrind's own time slice, in blocks of code. */
 enum { SLICE_BLOCKS = 100000, SHORTEST_TURN = 2000 };
@@ -58,6 +65,8 @@ void options_before_exec(Addr argv);
 /* Takes the program's mappings over from the core. */
 void address_space_start(void);
 void address_space_before_syscall(UInt number, const UWord *args);
+/* Shows each of the program's mappings. */
+void address_space_visit(void (*visit)(const NSegment *segment, void *context), void *context);
 
 /* blocking.c */
 void blocking_before_syscall(UInt number, const UWord *args);
@@ -111,6 +120,8 @@ void time_slices_resume(ThreadId running, ULong blocks_done);
 ULong time_slices_blocks(void);
 /* The thread that is resuming comes back after so many blocks at most. False if it would anyway. */
 Bool time_slices_cut(ThreadId id, UInt blocks);
+/* A contest may begin. */
+void time_slices_shorten(void);
 /* The length of the turn that follows one of this length. */
 UInt time_slices_grow(UInt turn);
 /* The kernel's letter for a thread's state, such as R; 0 if it cannot be asked. */
@@ -220,12 +231,19 @@ void sites_add_time(struct sim_site *site, struct sim_time time);
 Addr sites_ip(const struct sim_site *site);
 /* Sends the totals, which then start again from 0. */
 void sites_report(void);
+void sites_discard(void);
 
 /* access.c */
 extern struct sim_model model;
 void access_start(void);
 /* Reports the totals, and the accesses since the last samples. */
 void access_settle(void);
+/* While this is off, accesses go through the caches and nothing else. */
+void access_count(Bool on);
+/* Forgets all that has not been reported. */
+void access_discard(void);
+/* One access through the caches, which is not counted. */
+void access_warm(struct sim_site *site, Addr addr);
 /* Not for the first thread. */
 void access_thread_created(ThreadId id);
 void access_thread_ended(ThreadId id);
@@ -242,6 +260,8 @@ struct countdowns {
 };
 extern struct countdowns countdowns;
 void samples_start(void);
+/* For a window. Forgets the accesses since the last samples. */
+void samples_start_densely(void);
 /* While this is set, the countdowns stay at 0. */
 void samples_see_all(Bool all);
 /* Counts an access and its time, and reports it if either is due. `depth` is calls_depth() then. */
@@ -253,6 +273,9 @@ ULong samples_nanoseconds(ULong picoseconds, ULong *rest);
 
 /* blocks.c */
 void blocks_start(void);
+/* Both are called between blocks. The second makes it as at the start, where all is timed. */
+void blocks_time(Bool on);
+void blocks_discard(void);
 /* Begins the block with what counts its instructions, and in a burst times the one before it. The
  * caller sets `length` once it knows the block's. */
 void blocks_instrument(IRSB *out, const struct sim_block *block, IRConst *length);
@@ -307,6 +330,30 @@ enum sim_backing backing_at(Addr addr);
 /* What was at these addresses is gone. */
 void backing_unmapped(Addr start, SizeT size);
 void backing_after_syscall(UInt number, const UWord *args, SysRes result);
+
+/* window.c */
+void window_start(void);
+/* As a thread goes back to the program's code. */
+void window_follow(ThreadId running);
+void window_ask(enum window_request request);
+/* False if it is none of the requests that concern the window. */
+Bool window_answer_callgrind(UWord request);
+/* For all processes, now. */
+Bool window_is_open(void);
+/* These three are as this process last followed. While it skips, nothing is simulated. */
+Bool window_skips(void);
+Bool window_may_open(void);
+UShort window_epoch(void);
+
+/* last_uses.c */
+/* False if there is no memory for it. */
+Bool last_uses_prepare(void);
+/* In place of instrument(). */
+IRSB *last_uses_instrument(IRSB *in, const VexGuestLayout *layout);
+/* Once the model has been told which thread runs. */
+void last_uses_resume(ThreadId id);
+/* Brings the model's pages and caches up to date. */
+void last_uses_replay(void);
 
 /* instrument.c */
 /* Adds a statement that gives a new temporary this value, and returns that. */

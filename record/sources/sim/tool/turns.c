@@ -96,7 +96,7 @@ static void await_turn(struct peer *self)
 /* A program that is starting may be about to map the same memory. */
 static Bool is_expected(const struct peer *other)
 {
-	return other->pid && !other->waiting &&
+	return other->pid && !other->waiting && (!other->skips || window_is_open()) &&
 	       (peers_is_rival(other) || (other->young && may_write && turn < SLICE_BLOCKS));
 }
 
@@ -202,6 +202,12 @@ void turns_resume(ThreadId running)
 	atomic_store_explicit(&self->away, False, memory_order_relaxed);
 	atomic_store_explicit(&self->young, blocks - born < YOUTH_BLOCKS, memory_order_relaxed);
 	self->next_look = self->gap = 0;
+	atomic_store_explicit(&self->skips, window_skips(), memory_order_relaxed);
+	if (window_skips()) {
+		end_slice(self);
+		takes_turns = is_known_to_model = False;
+		return;
+	}
 	if (expects_rivals && !takes_turns && !find_rivals())
 		wait_for_newcomers(self);
 	if (find_rivals()) {

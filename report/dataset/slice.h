@@ -33,6 +33,13 @@ const struct site *slice_data(struct slice *slice);
  * names its site. Needs DATA_COLUMNS. */
 const struct heap_block *slice_blocks(struct slice *slice);
 
+/* Whether a pool has handed the row's address out. Its block then goes before any variable. */
+static inline bool slice_is_in_pool(struct slice *slice, size_t row)
+{
+	return slice->input->trace->allocation_parts &&
+	       slice_blocks(slice)[row].kind >= ALLOCATION_CARVED;
+}
+
 /* data_src as it should be read, for every row. Needs slice_data_src_columns(). */
 const uint64_t *slice_data_src(struct slice *slice);
 uint64_t slice_data_src_columns(const struct dataset *dataset);

@@ -139,6 +139,9 @@ void fill_type(const struct key *key, struct slice *slice, struct key_out out)
 		struct place place = slice_address(slice, i) ? place_by_address(&typer, data[i])
 							     : (struct place){ 0 };
 		bool exact = code && slice_ip_is_exact(slice, i);
+		/* A pool's declared type says nothing of what it has handed out. */
+		if (place.type && slice_is_in_pool(slice, i))
+			place.type = NULL;
 		if (!place.type && addr && addr != VALUE_UNKNOWN) {
 			if (exact)
 				place = place_by_instruction(&typer, code[i]);

@@ -75,7 +75,7 @@ static uint64_t room_at(struct slice *slice, size_t row)
 {
 	struct site data = slice_data(slice)[row];
 	uint64_t size = 0;
-	if (data.symbol != SITE_NONE)
+	if (data.symbol != SITE_NONE && !slice_is_in_pool(slice, row))
 		size = binary_symbol(binary_set_get(slice->dataset->binaries, data.binary),
 				     data.symbol)
 			       ->size;
@@ -91,9 +91,11 @@ void fill_type_hint(const struct key *key UNUSED, struct slice *slice, struct ke
 			       slice_memo(slice, &instructions, 2, 1) };
 	for (size_t i = 0; i < slice->rows; i++) {
 		uint64_t *value = &out.at[i * out.stride];
-		value[0] = place_of_variable(slice, slice_data(slice)[i]).type ? HINT_ADDRESS
-			   : is_incidental(&judge, i)			       ? HINT_INCIDENTAL
-									       : HINT_NONE;
+		value[0] = place_of_variable(slice, slice_data(slice)[i]).type &&
+					   !slice_is_in_pool(slice, i)
+				   ? HINT_ADDRESS
+			   : is_incidental(&judge, i) ? HINT_INCIDENTAL
+						      : HINT_NONE;
 		value[1] = room_at(slice, i);
 	}
 }

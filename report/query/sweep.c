@@ -26,7 +26,8 @@ struct pass {
 	const struct filter *filter; /* before each sweep's own; may be NULL */
 	const struct sweep *sweeps;
 	size_t count;
-	struct queue *queue; /* NULL unless the sweep prints */
+	struct queue *queue;	  /* NULL unless the sweep prints */
+	size_t most_blocks, step; /* the first is 0 for all */
 	uint64_t columns;
 	bool may_sum;
 	struct worker *workers;
@@ -129,6 +130,7 @@ static struct error *scan_block(void *context, size_t index, size_t block)
 {
 	const struct pass *pass = context;
 	struct worker *worker = &pass->workers[index];
+	block = block * pass->step + pass->step / 2;
 	if (!worker->slice.dataset)
 		slice_init(&worker->slice, pass->dataset);
 	while (block - worker->first_block >= count_blocks(pass, worker->input))
@@ -173,6 +175,8 @@ static struct error *run(struct pass pass)
 	size_t jobs = pass.queue ? MIN(dataset->jobs, MOST_PRINTERS) : dataset->jobs, blocks = 0;
 	vec_for_each(input, &dataset->inputs)
 		blocks += count_blocks(&pass, input);
+	pass.step = pass.most_blocks ? MAX(blocks / pass.most_blocks, 1) : 1;
+	blocks /= pass.step;
 	SCOPED(progress_end)
 	struct progress progress = { .label = may_show_progress(pass.queue) ? "Reading samples"
 									    : NULL,
@@ -198,6 +202,11 @@ static struct error *run(struct pass pass)
 struct error *sweep_run(struct dataset *dataset, const struct sweep *sweeps, size_t count)
 {
 	return run((struct pass){ dataset, dataset->filter, sweeps, .count = count });
+}
+
+struct error *sweep_some(struct dataset *dataset, const struct sweep *sweep, size_t blocks)
+{
+	return run((struct pass){ dataset, dataset->filter, sweep, 1, .most_blocks = blocks });
 }
 
 struct error *sweep_print(struct dataset *dataset, const struct sweep *sweep, int fd)

@@ -127,7 +127,7 @@ static struct error *run(struct app *app, struct document *document)
 	TRY(advice_make(app->dataset, app->settings->percent_limit, &advice));
 	TRY(provenance_describe(app, advice.sharing.totals, document));
 	view_put_advice(app, &advice, document);
-	return NULL;
+	return view_put_pool_hint(app, document);
 }
 
 const struct view advise_view = {

@@ -67,9 +67,10 @@ static struct error *run(struct app *app, struct document *document)
 		return view_dump(app);
 	if (!shaped && settings->format == FORMAT_TABLE) {
 		TRY(app_open(app));
-		return (dataset_models_time(app->dataset) ? view_model_overview
-			: dataset_has_time(app->dataset)  ? view_time_overview
-							  : view_overview)(app, document);
+		TRY((dataset_models_time(app->dataset) ? view_model_overview
+		     : dataset_has_time(app->dataset)  ? view_time_overview
+						       : view_overview)(app, document));
+		return view_put_pool_hint(app, document);
 	}
 
 	struct selection selection;
@@ -90,7 +91,9 @@ static struct error *run(struct app *app, struct document *document)
 	TRY(view_query(app, &selection.query, document, &result));
 	provenance_note_gaps(app, result);
 	add_tables(app, &selection, result, document);
-	return NULL;
+	return result->query.key_count && result->query.keys[0] == &keys[KEY_OBJECT]
+		       ? view_put_pool_hint(app, document)
+		       : NULL;
 }
 
 const struct view report_view = {

@@ -2,6 +2,7 @@
 
 #include "decode/level/data_src.h"
 #include "report/analysis/gaps.h"
+#include "report/analysis/pool_hint.h"
 #include "report/provenance/provenance.h"
 
 struct error *view_run(const struct view *view, struct app *app)
@@ -33,6 +34,17 @@ const char *view_level_name(const struct event *event, uint64_t place, struct ar
 	if (event_has(event, CAP_PREFETCH_MARKS) && place_level(place) == LEVEL_LFB)
 		buffer_puts(&name, " (prefetched)");
 	return arena_strdup(arena, buffer_str(&name));
+}
+
+struct error *view_put_pool_hint(const struct app *app, struct document *document)
+{
+	const char *hint;
+	TRY(pool_hint_find(app->dataset, &document->arena, &hint));
+	if (hint && app->settings->format == FORMAT_TABLE)
+		table_add_remark(document, document_add_table(document, NULL, NULL), "%s", hint);
+	else if (hint)
+		notes_add(app->notes, "%s", hint);
+	return NULL;
 }
 
 void view_put_gaps(const struct app *app, const struct gaps *gaps, struct document *document)

@@ -33,6 +33,9 @@ const char *view_level_name(const struct event *event, uint64_t place, struct ar
 struct gaps;
 void view_put_gaps(const struct app *app, const struct gaps *gaps, struct document *document);
 
+/* If one object looks like a pool, says so: in a remark for people, and else in a warning. */
+struct error *view_put_pool_hint(const struct app *app, struct document *document);
+
 /* Adds the tables of `advise`. */
 struct advice;
 void view_put_advice(const struct app *app, const struct advice *advice, struct document *document);

@@ -192,6 +192,8 @@ PROBES = {
     "objcopy-zstd": ("an objcopy that compresses with zstd", compresses_with_zstd),
     **{name: (f"lib{name}", functools.partial(ctypes.util.find_library, name))
        for name in ("jemalloc", "mimalloc", "tcmalloc_minimal")},
+    **{f"static-{name}": (f"lib{name}.a", lambda name=name: "/" in (output(*CC, f"-print-file-name=lib{name}.a") or ""))
+       for name in ("jemalloc", "tcmalloc_minimal")},
     "selenium": ("Python's selenium", lambda: importlib.util.find_spec("selenium")),
     "bash-completion": ("bash's completion library", BASH_COMPLETION.exists),
     **{name: ("a library that WITHOUT does not name", functools.partial(has_header, name)) for name in HEADERS},

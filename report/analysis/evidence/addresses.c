@@ -38,7 +38,7 @@ static void thin_out(address_vec *addresses)
 static struct heap_block block_of(struct slice *slice, size_t row, uint64_t addr)
 {
 	struct site data = slice_data(slice)[row];
-	if (data.symbol != SITE_NONE) {
+	if (data.symbol != SITE_NONE && !slice_is_in_pool(slice, row)) {
 		const struct symbol *variable = binary_symbol(
 			binary_set_get(slice->dataset->binaries, data.binary), data.symbol);
 		return (struct heap_block){ addr - (data.vaddr - variable->vaddr),

@@ -1,0 +1,12 @@
+/* Whether one piece of data is really a pool, which a flag would open.
+ *
+ * It must have most of the cost of the misses, and be large blocks that hold many objects each of
+ * several structs that no struct has side by side. An ordinary array or struct never does. Only a
+ * bounded part of the samples is read. */
+#pragma once
+
+#include "base/arena.h"
+#include "report/dataset/dataset.h"
+
+/* Sets `*hint` to a few sentences in the arena, or to NULL. */
+struct error *pool_hint_find(struct dataset *dataset, struct arena *arena, const char **hint);

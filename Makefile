@@ -105,6 +105,7 @@ bench: all
 	@tests/bench/scale.py --build $(BUILD) --perf $(PERF) --alone
 	@tests/bench/objects.py --build $(BUILD) allocations
 	@tests/bench/unwind.py --build $(BUILD) --perf $(PERF)
+	@tests/bench/chains.py $(BUILD)/memrep
 
 bench-sim: all
 	@scripts/deps sqlite3 >&2

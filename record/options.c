@@ -5,6 +5,7 @@
 
 #include "base/parse.h"
 #include "record/core/trace_file.h"
+#include "record/habits.h"
 #include "record/source_table.h"
 #include "record/sources/event/names.h"
 
@@ -383,7 +384,9 @@ struct error *command_line_parse(int argc, char **argv, struct command_line *lin
 	if (line->served)
 		return NULL;
 	str_vec *command = &line->request.target.command;
-	TRY(options_parse(&table, argc, argv, line, command));
+	TRY(habits_rewrite(&table, argc, argv, &line->words));
+	TRY(options_parse(&table, (int)line->words.argv.len, (char **)line->words.argv.at, line,
+			  command));
 	vec_push(command, NULL);
 	command->len--;
 	if (line->help || line->version)
@@ -419,6 +422,7 @@ void command_line_deinit(struct command_line *line)
 {
 	options_release(&table, line);
 	free(line->output_path);
+	translation_deinit(&line->words);
 	target_deinit(&line->request.target);
 }
 

@@ -1,6 +1,7 @@
 /* memrec's command line. */
 #pragma once
 
+#include "base/cli/habits.h"
 #include "base/cli/usage.h"
 #include "record/request.h"
 
@@ -8,6 +9,7 @@ struct command_line {
 	struct request request;
 	str_vec events;	   /* of -e, lent to the sampling or the counting */
 	char *output_path; /* owns request.output, once its % sequences are filled in */
+	struct translation words;
 	bool help, version;
 	bool served; /* it was a script's request, and has been answered */
 	bool check, list, dry_run, calibrate;

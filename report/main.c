@@ -7,8 +7,10 @@
 #include "base/cli/progress.h"
 #include "base/cli/usage.h"
 #include "base/file.h"
+#include "base/parse.h"
 #include "base/text.h"
 #include "report/export/export.h"
+#include "report/habits.h"
 #include "report/query/field.h"
 #include "report/views.h"
 
@@ -53,11 +55,55 @@ static void print_help(FILE *out)
 	usage_print_tables(&memrep_usage, out);
 }
 
+/* As comments, so that what reads the rest can pass over it. CSV and JSON have no comments. */
+static struct error *print_header(struct app *app)
+{
+	SCOPED(document_deinit) struct document document = { 0 };
+	TRY(view_find("info")->run(app, &document));
+	app->shows_whole_model = app->settings->verbose;
+	struct printer printer = { .fd = PRINTER_IN_MEMORY };
+	render_text(&document, (struct text_options){ 0 }, &printer);
+	SCOPED(free_ptr) char *text = buffer_release(&printer.text);
+	SCOPED(buffer_deinit) struct buffer out = { 0 };
+	for (char *rest = text; rest;) {
+		const char *line = strsep(&rest, "\n");
+		buffer_printf(&out, "#%s%s\n", *line ? " " : "", line);
+	}
+	bool for_people = app->settings->format == FORMAT_TABLE;
+	if (for_people && !app->settings->no_pager)
+		pager_start(&app->pager);
+	return file_write(for_people ? STDOUT_FILENO : STDERR_FILENO, out.data, out.len);
+}
+
+static void describe_binaries(const struct dataset *dataset, struct notes *out)
+{
+	for (size_t id = 0; id < binary_set_count(dataset->binaries); id++) {
+		struct binary *binary = binary_set_get(dataset->binaries, id);
+		struct binary_status status = binary_status(binary);
+		if (status.state != BINARY_UNUSED)
+			notes_add(out, "%s: build ID %s, symbols from %s, DWARF from %s%s%s",
+				  binary_path(binary),
+				  *binary_build_id(binary) ? binary_build_id(binary) : "unknown",
+				  status.state == BINARY_SAVED			? "the trace"
+				  : status.state == BINARY_FOUND && status.path ? status.path
+										: "nowhere",
+				  status.dwarf_path ?: "nowhere", status.problem ? "; " : "",
+				  status.problem ?: "");
+	}
+}
+
+static void print_notes(const char *prefix, const struct notes *notes)
+{
+	SCOPED(str_vec_deinit) str_vec texts = notes_sorted(notes);
+	vec_for_each(text, &texts)
+		text_message(prefix, *text);
+}
+
 static struct error *run(int argc, char **argv, struct settings *settings, struct app *app)
 {
 	if (usage_serve(&memrep_usage, argc, argv, settings, stdout))
 		return NULL;
-	TRY(options_parse(&settings_table, argc, argv, settings, &settings->operands));
+	TRY(habits_parse(argc, argv, settings));
 	if (settings->help) {
 		print_help(stdout);
 		return NULL;
@@ -68,7 +114,13 @@ static struct error *run(int argc, char **argv, struct settings *settings, struc
 	}
 	const struct view *view;
 	TRY(view_choose(settings, app->notes, &view));
-	return view_run(view, app);
+	app->shows_whole_model = settings->verbose;
+	bool has_header = parse_list_has(view->options, ',', "header");
+	if (has_header && settings->header_only && settings->format != FORMAT_TABLE)
+		return view_run(view_find("info"), app);
+	if (has_header && (settings->header || settings->header_only))
+		TRY(print_header(app));
+	return has_header && settings->header_only ? NULL : view_run(view, app);
 }
 
 /* `memrep | head` ends quietly even if our parent ignored or blocked the signal. */
@@ -103,15 +155,18 @@ int main(int argc, char **argv)
 	SCOPED(notes_deinit) struct notes notes = { 0 };
 	struct app app = { .settings = &settings, .notes = &notes };
 	struct error *err = run(argc, argv, &settings, &app);
+	SCOPED(notes_deinit) struct notes details = { 0 };
+	if (settings.verbose && app.dataset)
+		describe_binaries(app.dataset, &details);
 	app_close(&app);
 	if (!err && (fflush(stdout) || ferror(stdout)))
 		err = error_system(errno, "cannot write");
 	/* Warnings wait for the pager, which would draw over them. */
 	err = pager_finish(&app.pager, err);
 
-	SCOPED(str_vec_deinit) str_vec warnings = notes_sorted(&notes);
-	vec_for_each(warning, &warnings)
-		text_message("memrep: warning", *warning);
+	print_notes("memrep", &details);
+	if (!settings.quiet)
+		print_notes("memrep: warning", &notes);
 	if (!err)
 		return app.status;
 	text_message("memrep", err->message);

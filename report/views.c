@@ -4,12 +4,14 @@
 #include "base/parse.h"
 
 extern const struct view report_view, layout_view, info_view, annotate_view, advise_view, c2c_view,
-	stat_view, diff_view, tui_view, top_view, html_view, export_view;
+	script_view, stat_view, diff_view, tui_view, top_view, html_view, export_view;
 
 /* In the order of --help. The first is the default. */
-static const struct view *const views[] = { &report_view, &layout_view, &info_view, &annotate_view,
-					    &advise_view, &c2c_view,	&stat_view, &diff_view,
-					    &tui_view,	  &top_view,	&html_view, &export_view };
+static const struct view *const views[] = { &report_view,   &layout_view, &info_view,
+					    &annotate_view, &advise_view, &c2c_view,
+					    &script_view,   &stat_view,	  &diff_view,
+					    &tui_view,	    &top_view,	  &html_view,
+					    &export_view };
 
 /* A script would go wrong if one of these were ignored. The others only change what is shown. */
 static const char binding_options[] = "output,to,weight-by,fail-if,metric,all-cpus,source,heap";
@@ -21,7 +23,7 @@ void view_list(struct words *out)
 							   views[i]->operands ?: "" });
 }
 
-static const struct view *find_view(const char *name)
+const struct view *view_find(const char *name)
 {
 	for (size_t i = 0; i < ARRAY_LEN(views); i++)
 		if (str_eq(views[i]->name, name))
@@ -64,7 +66,7 @@ static struct error *take_operands(struct settings *settings, const struct view 
 	const struct view *named = NULL;
 	size_t kept = 0, wanted = 0;
 	vec_for_each(word, operands) {
-		if (!named && (named = find_view(*word)))
+		if (!named && (named = view_find(*word)))
 			wanted = count_words(named->operands ?: "");
 		else if ((named && named->takes_command) ||
 			 (kept < wanted && !(is_optional(named) && strpbrk(*word, "./") &&

@@ -172,7 +172,8 @@ struct error *options_parse(const struct option_table *table, int argc, char **a
 		struct error *err = store(spec, optarg, (char *)settings + spec->offset);
 		if (err && code < FIRST_LONG)
 			return error_wrap(err, "-%c", code);
-		TRY(error_wrap(err, "--%s", spec->name));
+		/* A hidden option stands in for one that the user typed. */
+		TRY(spec->help ? error_wrap(err, "--%s", spec->name) : err);
 	}
 	for (int i = optind; i < argc; i++)
 		vec_push(operands, argv[i]);

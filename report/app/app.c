@@ -34,6 +34,8 @@ static struct error *open_inputs(struct app *app)
 struct error *app_open(struct app *app)
 {
 	const struct filter_options *options = &app->settings->filter;
+	if (app->dataset)
+		return NULL;
 	TRY(filter_parse(options, &app->filter));
 	TRY(open_inputs(app));
 	TRY(join_time(app->dataset));

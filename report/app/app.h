@@ -17,7 +17,8 @@ struct app {
 
 /* The file to read where none is named. */
 struct error *default_input(const char **path);
-/* Opens the inputs. A view first checks its own settings, so that wrong usage is told at once. */
+/* Opens the inputs, unless they are open. A view first checks its own settings, so that wrong usage
+ * is told at once. */
 struct error *app_open(struct app *app);
 void app_close(struct app *app);
 /* Draws a document on standard output, in the format asked for. Text may go to a pager. */

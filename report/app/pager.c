@@ -28,7 +28,7 @@ void pager_start(struct pager *pager)
 {
 	const char *command = choose_command();
 	int ends[2];
-	if (!command || !isatty(STDOUT_FILENO) || pipe2(ends, O_CLOEXEC))
+	if (pager->pid || !command || !isatty(STDOUT_FILENO) || pipe2(ends, O_CLOEXEC))
 		return;
 	posix_spawn_file_actions_t actions;
 	posix_spawn_file_actions_init(&actions);

@@ -67,6 +67,8 @@ static struct error *add_list(struct selection *selection, const char *list, boo
 		const struct key *key = key_find(*name);
 		if (!strcasecmp(*name, "event"))
 			selection->show_event = true;
+		else if (!strcasecmp(*name, "overhead_children"))
+			selection->children = true;
 		else if (key && (!field || !prefer_fields || has_key(selection, *name)))
 			TRY(selection_add_key(selection, key, *name));
 		else if (field)
@@ -98,16 +100,31 @@ void selection_add_time(struct selection *selection, const struct dataset *datas
 		add_field(selection, &all_fields[FIELD_KERNEL]);
 }
 
-size_t selection_fields(const struct selection *selection, bool tells_kernel, bool has_latency,
-			const struct field *out[MOST_FIELDS])
+static struct shown_field plain(const struct field *field)
 {
+	return (struct shown_field){ field, .heading = field->heading };
+}
+
+size_t selection_fields(const struct selection *selection, bool tells_kernel, bool has_latency,
+			struct shown_field out[MOST_SHOWN_FIELDS])
+{
+	const struct field *overhead = &all_fields[FIELD_OVERHEAD];
 	size_t count = 0;
-	out[count++] = &all_fields[FIELD_OVERHEAD];
-	out[count++] = &all_fields[FIELD_SAMPLES];
+	if (selection->children) {
+		out[count++] = (struct shown_field){ overhead, "Children", false };
+		out[count++] = (struct shown_field){ overhead, "Self", true };
+	} else {
+		out[count++] = plain(overhead);
+	}
+	out[count++] = plain(&all_fields[FIELD_SAMPLES]);
 	if (has_latency)
-		out[count++] = &all_fields[FIELD_WEIGHT];
-	for (size_t i = 0; i < selection->field_count; i++)
-		if (tells_kernel || selection->fields[i] != &all_fields[FIELD_KERNEL])
-			out[count++] = selection->fields[i];
+		out[count++] = plain(&all_fields[FIELD_WEIGHT]);
+	for (size_t i = 0; i < selection->field_count; i++) {
+		const struct field *field = selection->fields[i];
+		if (tells_kernel || field != &all_fields[FIELD_KERNEL])
+			out[count++] = plain(field);
+		if (selection->children && field == &all_fields[FIELD_SECONDS])
+			out[count++] = (struct shown_field){ field, "Self seconds", true };
+	}
 	return count;
 }

@@ -13,7 +13,17 @@ struct selection {
 	const struct field *fields[MOST_FIELDS]; /* beyond those that are always shown */
 	size_t field_count;
 	bool show_event;
+	bool children; /* rows count their callees' samples too */
 };
+
+/* A column of figures. */
+struct shown_field {
+	const struct field *field;
+	const char *heading;
+	bool own; /* it leaves the children out */
+};
+
+enum { MOST_SHOWN_FIELDS = MOST_FIELDS + 2 };
 
 /* Either list may be NULL. A key among the fields is grouped by, and a field among the keys is
  * shown; a name that is both is a key in `sort` and a field in `extra`. */
@@ -27,4 +37,4 @@ void selection_add_time(struct selection *selection, const struct dataset *datas
 
 /* Lists the fields in the order in which people see them, and returns their number. */
 size_t selection_fields(const struct selection *selection, bool tells_kernel, bool has_latency,
-			const struct field *out[MOST_FIELDS]);
+			struct shown_field out[MOST_SHOWN_FIELDS]);

@@ -27,6 +27,12 @@ static struct error *check_source_map(const char *text, void *maps UNUSED)
 				   text);
 }
 
+static struct error *clear_flag(const char *text UNUSED, void *flag)
+{
+	*(bool *)flag = false;
+	return NULL;
+}
+
 #define AT(member) offsetof(struct settings, member)
 
 /* clang-format off */
@@ -55,7 +61,24 @@ static const struct option_spec rows[] = {
 	{ "mem-mode", 0, OPTION_FLAG, AT(mem_mode),
 	  .help = "without --sort, use mem,sym,dso,symbol_daddr,dso_daddr,snoop,tlb,locked" },
 	{ "hierarchy", 'H', OPTION_FLAG, AT(hierarchy), .help = "nest the keys" },
-	{ "call-graph", 'g', OPTION_FLAG, AT(callers), .help = "show each row's callers" },
+	{ "with-field", 0, OPTION_STRINGS, AT(more_fields), .arg = "FIELD" },
+	{ "children", 0, OPTION_FLAG, AT(children),
+	  .help = "also count each sample for its callers, and rank rows by that" },
+	{ "no-children", 0, OPTION_CUSTOM, AT(children), .help = "do not (the default)", .parse = clear_flag },
+	{ "call-graph", 'g', OPTION_FLAG, AT(calls.shown),
+	  .help = "show a tree of callers below each row or contended line. As in perf, words may follow, with commas between them: "
+		  "graph, fractal, flat, folded or none; the least percentage (default: 0.5); the most branches; "
+		  "callee or caller first; function, address or srcline" },
+	{ "style-of-calls", 0, OPTION_CUSTOM, AT(calls), "WORDS", .parse = call_style_parse },
+	{ "inverted", 'G', OPTION_FLAG, AT(inverted), .help = "the same from the outermost caller down: -g caller" },
+	{ "max-stack", 0, OPTION_COUNT, AT(dataset.max_stack), "N",
+	  .help = "use only the innermost N frames of each sample" },
+	{ "display", 0, OPTION_CHOICE, AT(display), "tot|lcl|rmt|peer",
+	  .help = "with c2c, rank lines by all contention, or by local HITM, remote HITM or peer snoops" },
+	{ "show-all", 0, OPTION_FLAG, AT(show_all), .help = "with c2c, show every line in detail" },
+	{ "ns", 0, OPTION_FLAG, AT(script.nanoseconds), .help = "with script, show times to the nanosecond" },
+	{ "reltime", 0, OPTION_FLAG, AT(script.relative), .help = "with script, count time from the first sample" },
+	{ "deltatime", 0, OPTION_FLAG, AT(script.deltas), .help = "with script, count time from the previous sample" },
 	{ "time-quantum", 0, OPTION_CUSTOM, AT(dataset.time_quantum), "TIME",
 	  .help = "the step of the key 'time' (default: 100ms)", .parse = parse_quantum },
 	{ "percent-limit", 0, OPTION_DOUBLE, AT(percent_limit), "PERCENT",
@@ -87,6 +110,7 @@ static const struct option_spec rows[] = {
 	{ "all-cpus", 'a', OPTION_FLAG, AT(top.all_cpus), .help = "record everything, on all CPUs" },
 	{ "source", 0, OPTION_STRING, AT(top.source), "auto|hardware|timer|sim|software",
 	  .help = "where memrec takes samples from; top also gives it -F HZ, -g and all after --" },
+	{ "unwinding", 0, OPTION_STRING, AT(top.unwinding), .arg = "HOW" },
 	{ "heap", 0, OPTION_FLAG, AT(top.heap), .help = "record the command's allocations" },
 	{ "window", 0, OPTION_COUNT, AT(top.window), "SECONDS",
 	  .help = "show the samples of so many last seconds (default: 10)" },
@@ -116,10 +140,14 @@ static const struct option_spec rows[] = {
 	{ "color", 0, OPTION_CHOICE, AT(color), "auto|always|never",
 	  .help = "default: auto, which is on a terminal unless NO_COLOR is set" },
 	{ "no-pager", 0, OPTION_FLAG, AT(no_pager), .help = "do not send tables to $PAGER" },
+	{ "header", 0, OPTION_FLAG, AT(header), .help = "begin with what info shows, as comments" },
+	{ "header-only", 0, OPTION_FLAG, AT(header_only), .help = "show only that" },
+	{ "verbose", 'v', OPTION_FLAG, AT(verbose),
+	  .help = "show the simulator's whole model, and tell on stderr where each binary's names came from" },
+	{ "quiet", 'q', OPTION_FLAG, AT(quiet), .help = "print no warnings" },
 	{ "show-nr-samples", 'n', OPTION_FLAG, AT(ignored),
 	  .help = "accepted as in perf: the number of samples is always shown" },
 	{ "stdio", 0, OPTION_FLAG, AT(ignored), .help = "accepted as in perf" },
-	{ "no-children", 0, OPTION_FLAG, AT(ignored), .help = "accepted as in perf" },
 	{ "force", 'f', OPTION_FLAG, AT(ignored), .help = "accepted as in perf" },
 	{ "help", 'h', OPTION_FLAG, AT(help), .help = "show this text" },
 	{ "version", 0, OPTION_FLAG, AT(version), .help = "show the version" },
@@ -132,6 +160,17 @@ void settings_deinit(struct settings *settings)
 {
 	options_release(&settings_table, settings);
 	vec_deinit(&settings->operands);
+	translation_deinit(&settings->line);
+}
+
+struct call_style settings_call_style(const struct settings *settings)
+{
+	struct call_style style = settings->calls;
+	if (settings->inverted) {
+		style.shown |= !style.given;
+		style.order = ORDER_CALLER;
+	}
+	return style;
 }
 
 bool settings_has(const struct settings *settings, const struct option_spec *option)

@@ -16,6 +16,7 @@
 #include "fmt/open.h"
 #include "fmt/trace/outcome.h"
 #include "fmt/trace/windows.h"
+#include "report/dataset/chains.h"
 
 enum { MOST_JOBS = 256, USUAL_QUANTUM = 100000000 };
 
@@ -237,6 +238,8 @@ static struct dataset *create(const struct dataset_options *options, struct note
 {
 	struct dataset *dataset = xcalloc(1, sizeof(*dataset));
 	pthread_mutex_init(&dataset->lock, NULL);
+	dataset->chains = chains_create();
+	dataset->max_stack = options->max_stack;
 	rowmap_init(&dataset->joined, 2, JOINED_VALUES);
 	dataset->notes = notes;
 	dataset->jobs = options->jobs ? options->jobs : parallel_cpus();
@@ -306,6 +309,7 @@ void dataset_close(struct dataset *dataset)
 	vec_deinit(&dataset->events);
 	vec_deinit(&dataset->samplings);
 	strset_deinit(&dataset->names);
+	chains_destroy(dataset->chains);
 	rowmap_deinit(&dataset->joined);
 	pthread_mutex_destroy(&dataset->lock);
 	free(dataset);

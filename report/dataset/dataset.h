@@ -43,6 +43,7 @@ struct dataset_options {
 	struct binary_search search;
 	uint64_t jobs;	       /* 0 is one for each CPU */
 	uint64_t time_quantum; /* of the key `time`, in nanoseconds; 0 is 100 ms */
+	uint64_t max_stack;    /* the innermost frames that count of each stack; 0 is all */
 };
 
 struct dataset {
@@ -55,7 +56,8 @@ struct dataset {
 	bool borrows;	     /* those three */
 	struct notes *notes; /* borrowed */
 	size_t jobs;
-	uint64_t time_quantum;
+	uint64_t time_quantum, max_stack;
+	struct chains *chains;	     /* see chains.h */
 	const struct filter *filter; /* borrowed; what sweeps let through; may be NULL */
 	/* Where one event measures time and another tells levels: the instructions that both saw,
 	 * by binary and address, with the values of enum joined. See report/query/join.h. */

@@ -2,66 +2,78 @@
  * up all its lines, so a file holds one event, or the modelled time of loads and stores. */
 #include "base/file.h"
 #include "base/text.h"
-#include "report/analysis/name_list.h"
 #include "report/export/export.h"
-#include "report/export/stack.h"
+#include "report/key/caller.h"
 #include "report/provenance/provenance.h"
 
 enum { BY_STACK, BY_COMM, BY_LEVEL, BY_ACTIVITY };
+
+enum { FLUSH_BYTES = 1 << 18 };
+
+/* A line is spelled out only as it is written. Each of its parts ends in a semicolon. */
+struct line {
+	const char *comm, *tail; /* the latter has what follows the stack, if anything */
+	uint32_t stack;
+	uint64_t count;
+};
 
 struct folded {
 	const struct result *result;
 	size_t event;
 	size_t first_added; /* the user's first key */
 	enum weight_by measure;
-	struct name_list stacks;
-	struct buffer line, name;
-	site_vec sites;
+	VEC(struct line) lines;
+	struct strset parts;
+	str_vec functions; /* their parts, by frame; NULL until one is needed */
+	struct buffer text, name;
+	frame_vec frames[2];
 };
 
 static void folded_deinit(struct folded *folded)
 {
-	name_list_deinit(&folded->stacks);
-	buffer_deinit(&folded->line);
+	vec_deinit(&folded->lines);
+	strset_deinit(&folded->parts);
+	vec_deinit(&folded->functions);
+	buffer_deinit(&folded->text);
 	buffer_deinit(&folded->name);
-	vec_deinit(&folded->sites);
+	vec_deinit(&folded->frames[0]);
+	vec_deinit(&folded->frames[1]);
 }
 
-/* Moves `name` to the line, without the characters that the format gives a meaning. */
+/* Moves `name` to the text, without the characters that the format gives a meaning. */
 static void end_frame(struct folded *folded)
 {
-	struct buffer *line = &folded->line;
-	buffer_puts(line, line->len ? ";" : "");
-	size_t start = line->len;
-	text_put_printable(line, folded->name.len ? buffer_str(&folded->name) : "[unknown]");
-	for (uint8_t *byte = line->data + start; byte < line->data + line->len; byte++)
+	struct buffer *text = &folded->text;
+	size_t start = text->len;
+	text_put_printable(text, folded->name.len ? buffer_str(&folded->name) : "[unknown]");
+	for (uint8_t *byte = text->data + start; byte < text->data + text->len; byte++)
 		*byte = *byte == ';' ? ':' : *byte == ' ' ? '_' : *byte;
+	buffer_putc(text, ';');
 	folded->name.len = 0;
 }
 
-/* A frame for each address of a stripped binary would shred the graph. */
-static void put_function(struct folded *folded, struct site site)
+static const char *take_part(struct folded *folded)
 {
-	if (site.symbol != SITE_NONE) {
-		stack_put_function(folded->result->dataset, site, &folded->name);
-	} else if (site.binary != SITE_NONE) {
-		const char *name = path_base(binary_path(
-			binary_set_get(folded->result->dataset->binaries, site.binary)));
-		buffer_printf(&folded->name, *name == '[' ? "%s" : "[%s]", name);
-	}
+	const char *part = strset_keep(&folded->parts, buffer_str(&folded->text));
+	folded->text.len = 0;
+	return part;
 }
 
-static void spell_row(struct folded *folded, size_t row)
+static const char *function_part(struct folded *folded, uint32_t frame)
 {
-	folded->line.len = 0;
-	result_put_label(folded->result, row, BY_COMM, &folded->name);
-	end_frame(folded);
-	stack_sites(folded->result->dataset, *result_key(folded->result, row, BY_STACK),
-		    &folded->sites);
-	for (size_t i = folded->sites.len; i--;) {
-		put_function(folded, folded->sites.at[i]);
+	while (folded->functions.len <= frame)
+		vec_push(&folded->functions, NULL);
+	if (!folded->functions.at[frame]) {
+		struct dataset *dataset = folded->result->dataset;
+		put_function_name(dataset, chains_site(dataset->chains, frame), &folded->name);
 		end_frame(folded);
+		folded->functions.at[frame] = take_part(folded);
 	}
+	return folded->functions.at[frame];
+}
+
+static void spell_tail(struct folded *folded, size_t row)
+{
 	for (size_t key = folded->first_added; key < folded->result->query.key_count; key++) {
 		result_put_label(folded->result, row, key, &folded->name);
 		end_frame(folded);
@@ -84,6 +96,17 @@ static void spell_row(struct folded *folded, size_t row)
 	end_frame(folded);
 }
 
+static void add_line(struct folded *folded, size_t row, uint64_t count)
+{
+	result_put_label(folded->result, row, BY_COMM, &folded->name);
+	end_frame(folded);
+	const char *comm = take_part(folded);
+	spell_tail(folded, row);
+	vec_push(&folded->lines,
+		 (struct line){ comm, take_part(folded), *result_key(folded->result, row, BY_STACK),
+				count });
+}
+
 static void fold_rows(struct folded *folded, struct event_span span)
 {
 	for (size_t row = span.first; row < span.first + span.rows; row++) {
@@ -96,23 +119,80 @@ static void fold_rows(struct folded *folded, struct event_span span)
 					 : tally.samples;
 		if (!count)
 			continue;
-		spell_row(folded, row);
-		name_list_add(&folded->stacks, buffer_str(&folded->line), count);
+		add_line(folded, row, count);
 	}
 }
 
-static struct error *write_lines(const struct folded *folded, int fd)
+/* Reads a line's text from some frame on. */
+struct reader {
+	const frame_vec *frames;
+	size_t next;
+	const char *rest, *tail;
+};
+
+static bool has_more(struct folded *folded, struct reader *reader)
 {
-	SCOPED(str_vec_deinit) str_vec sorted = { 0 };
-	vec_append(&sorted, &folded->stacks.names.strings);
-	vec_sort(&sorted, compare_texts);
+	if (!*reader->rest && reader->next <= reader->frames->len) {
+		reader->rest = reader->next < reader->frames->len
+				       ? function_part(folded, reader->frames->at[reader->next])
+				       : reader->tail;
+		reader->next++;
+	}
+	return *reader->rest;
+}
+
+/* 0 in place of the last semicolon. */
+static uint8_t next_byte(struct folded *folded, struct reader *reader)
+{
+	uint8_t byte = *reader->rest++;
+	return has_more(folded, reader) ? byte : 0;
+}
+
+/* As their texts would. */
+static int compare_lines(const void *left, const void *right, void *context)
+{
+	const struct line *a = left, *b = right;
+	struct folded *folded = context;
+	if (a->comm != b->comm)
+		return strcmp(a->comm, b->comm);
+	frame_vec *frames = folded->frames;
+	chains_get(folded->result->dataset->chains, a->stack, &frames[0]);
+	chains_get(folded->result->dataset->chains, b->stack, &frames[1]);
+	size_t same = 0;
+	while (same < MIN(frames[0].len, frames[1].len) && frames[0].at[same] == frames[1].at[same])
+		same++;
+	struct reader first = { &frames[0], same, ";", a->tail };
+	struct reader second = { &frames[1], same, ";", b->tail };
+	for (;;) {
+		uint8_t x = next_byte(folded, &first), y = next_byte(folded, &second);
+		if (x != y || !x)
+			return COMPARE(x, y);
+	}
+}
+
+static struct error *write_lines(struct folded *folded, int fd)
+{
+	if (folded->lines.len)
+		qsort_r(folded->lines.at, folded->lines.len, sizeof(*folded->lines.at),
+			compare_lines, folded);
 	SCOPED(buffer_deinit) struct buffer out = { 0 };
-	vec_for_each(stack, &sorted) {
-		buffer_printf(&out, "%s ", *stack);
-		buffer_put_decimal(
-			&out,
-			folded->stacks.weights.at[strset_find(&folded->stacks.names, *stack)]);
+	vec_for_each(line, &folded->lines) {
+		if (line < vec_last(&folded->lines) && !compare_lines(line, line + 1, folded)) {
+			line[1].count += line->count;
+			continue;
+		}
+		buffer_puts(&out, line->comm);
+		chains_get(folded->result->dataset->chains, line->stack, folded->frames);
+		vec_for_each(frame, folded->frames)
+			buffer_puts(&out, function_part(folded, *frame));
+		buffer_puts(&out, line->tail);
+		out.data[out.len - 1] = ' ';
+		buffer_put_decimal(&out, line->count);
 		buffer_putc(&out, '\n');
+		if (out.len >= FLUSH_BYTES) {
+			TRY(file_write(fd, out.data, out.len));
+			out.len = 0;
+		}
 	}
 	return file_write(fd, out.data, out.len);
 }
@@ -188,7 +268,7 @@ static struct error *write_file(const struct export_job *job)
 {
 	struct dataset *dataset = job->app->dataset;
 	enum weight_by wanted = job->app->settings->weight_by;
-	struct query query = { .keys = { [BY_STACK] = &stack_key,
+	struct query query = { .keys = { [BY_STACK] = &function_stack_key,
 					 [BY_COMM] = &keys[KEY_COMM],
 					 [BY_LEVEL] = &keys[KEY_MEM] },
 			       .key_count = BY_LEVEL + 1,

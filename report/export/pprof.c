@@ -9,7 +9,7 @@
 #include "decode/name/demangle.h"
 #include "report/export/export.h"
 #include "report/export/protobuf.h"
-#include "report/export/stack.h"
+#include "report/key/caller.h"
 #include "report/provenance/provenance.h"
 
 /* The field numbers of each message. */
@@ -108,7 +108,7 @@ static uint64_t function_id(struct profile *profile, const struct srcline_frame 
 				    outermost->symbol)
 			      ->name;
 	if (outermost && (outermost->symbol != SITE_NONE || !frame->function))
-		stack_put_function(profile->dataset, *outermost, &profile->text);
+		put_function_or_address(profile->dataset, *outermost, &profile->text);
 	else
 		demangle(raw, &profile->text);
 	uint64_t key[3] = { take_text(profile) };
@@ -287,15 +287,16 @@ static void put_label(struct profile *profile, const char *name, const char *tex
 	proto_move(sample, SAMPLE_LABEL, &label);
 }
 
-static void put_sample(struct profile *profile, size_t row, site_vec *sites)
+static void put_sample(struct profile *profile, size_t row, frame_vec *frames)
 {
 	const struct result *result = profile->result;
 	const struct event *event = &profile->dataset->events.at[result_event(result, row)];
 	SCOPED(buffer_deinit) struct buffer sample = { 0 };
 	SCOPED(buffer_deinit) struct buffer part = { 0 };
-	stack_sites(profile->dataset, *result_key(result, row, BY_STACK), sites);
-	vec_for_each(site, sites)
-		buffer_put_varint(&part, location_id(profile, *site));
+	struct chains *chains = profile->dataset->chains;
+	chains_get(chains, *result_key(result, row, BY_STACK), frames);
+	for (size_t i = frames->len; i--;)
+		buffer_put_varint(&part, location_id(profile, chains_site(chains, frames->at[i])));
 	proto_move(&sample, SAMPLE_LOCATIONS, &part);
 	for (size_t i = 0; i < profile->type_count; i++)
 		buffer_put_varint(&part, value_of(profile, profile->types[i], row));
@@ -385,10 +386,10 @@ static struct error *write_file(const struct export_job *job)
 	profile.result = result;
 
 	put_types(&profile);
-	site_vec sites = { 0 };
+	frame_vec frames = { 0 };
 	for (size_t row = 0; row < result_rows(result); row++)
-		put_sample(&profile, row, &sites);
-	vec_deinit(&sites);
+		put_sample(&profile, row, &frames);
+	vec_deinit(&frames);
 	put_mappings(&profile, true); /* pprof names a profile after its first mapping */
 	put_mappings(&profile, false);
 	put_functions(&profile);

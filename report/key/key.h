@@ -32,6 +32,8 @@ struct key {
 	unsigned param; /* tells apart keys that share their functions */
 	key_fill_fn *fill;
 	key_label_fn *label; /* NULL if the value is a plain number */
+	/* Orders known values whose names are too long to be spelled out for that; or NULL. */
+	int (*compare)(const struct key *key, struct dataset *dataset, uint64_t a, uint64_t b);
 };
 
 /* In the order of --help. Code names a key as &keys[KEY_SYM]. */
@@ -111,6 +113,8 @@ struct shared_memory_use shared_memory_use_of(struct dataset *dataset, const uin
 
 /* caller.c: from call chains. */
 key_fill_fn fill_caller, fill_callers;
+key_label_fn label_callers;
+int compare_chains(const struct key *key, struct dataset *dataset, uint64_t a, uint64_t b);
 
 /* memory.c: what data_src says. */
 key_fill_fn fill_place, fill_aspect, fill_power7_source, fill_prefetched;
@@ -172,7 +176,8 @@ uint64_t srcline_place_value(const struct key *key, struct dataset *dataset, str
 /* Of a value of `symoff`: its innermost source line outside a language's own library, or else its
  * outermost; NULL if it has none. */
 const char *user_line_of(struct dataset *dataset, const uint64_t *value, struct arena *arena);
-/* The site that a value of `symoff` stands for. */
+/* The value of `symoff` for a site, and the reverse. */
+void instruction_value(struct site site, uint64_t *value);
 struct site site_of_instruction(const uint64_t *value);
 /* Makes `out` the function that holds a value of `symoff`, unless it is already, or else empty. It
  * starts as zeros, and serves values with one first word, which stands for the symbol or binary.

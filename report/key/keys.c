@@ -72,7 +72,8 @@ const struct key keys[KEY_COUNT] = {
 	[KEY_CALLER] = { "caller", NULL, "Caller", "function that called it",
 	  .needs = CODE_COLUMNS | BIT(COL_CHAIN), .fill = fill_caller, .label = label_symbol },
 	[KEY_CALLERS] = { "callers", NULL, "Callers", "the whole chain of callers, innermost first",
-	  .needs = CODE_COLUMNS | BIT(COL_CHAIN), .fill = fill_callers, .label = label_name },
+	  .needs = CODE_COLUMNS | BIT(COL_CHAIN), .fill = fill_callers, .label = label_callers,
+	  .compare = compare_chains },
 
 	[KEY_OBJECT] = { "object", NULL, "Object", "variable, allocation site, thread's stack or mapping accessed",
 	  DATA, .fill = fill_object, .label = label_name },
@@ -154,7 +155,7 @@ const char *key_keep_label(const struct key *key, struct dataset *dataset, const
 
 bool key_has_names(const struct key *key)
 {
-	return key->label == label_name || key->label == label_binary ||
+	return key->compare || key->label == label_name || key->label == label_binary ||
 	       key->label == label_symbol || key->label == label_symbol_offset;
 }
 
@@ -170,6 +171,8 @@ const char *key_name_of(const struct key *key, struct dataset *dataset, uint64_t
 		return NULL;
 	if (key->label == label_name)
 		return dataset_name(dataset, word);
+	if (key->compare)
+		return key_keep_label(key, dataset, &word, arena);
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
 	return put_symbol_name(dataset, as_symbol(key, word), &text)
 		       ? arena_strdup(arena, buffer_str(&text))
@@ -183,6 +186,8 @@ int key_compare(const struct key *key, struct dataset *dataset, const uint64_t *
 		return key->two_words ? COMPARE(a[1], b[1]) : 0;
 	if (!key_has_names(key) || a[0] == VALUE_UNKNOWN || b[0] == VALUE_UNKNOWN)
 		return COMPARE(a[0], b[0]);
+	if (key->compare)
+		return key->compare(key, dataset, a[0], b[0]);
 	if (key->label == label_name)
 		return strcmp(dataset_name(dataset, a[0]), dataset_name(dataset, b[0]));
 	return compare_symbol_values(dataset, as_symbol(key, a[0]), as_symbol(key, b[0]));

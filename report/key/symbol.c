@@ -129,6 +129,15 @@ void label_symbol_offset(const struct key *key UNUSED, struct dataset *dataset,
 	buffer_put_hex(out, offset);
 }
 
+void instruction_value(struct site site, uint64_t *value)
+{
+	bool known = site.binary != SITE_NONE || (site.vaddr && site.vaddr != VALUE_UNKNOWN);
+	value[0] = site.binary != SITE_NONE ? variable_value(site)
+		   : known		    ? BARE_ADDRESS
+					    : VALUE_UNKNOWN;
+	value[1] = known ? site.vaddr : 0;
+}
+
 struct site site_of_instruction(const uint64_t *value)
 {
 	if (value[0] >= BARE_ADDRESS)

@@ -41,8 +41,8 @@ struct error *recorder_check_usage(const struct settings *settings)
 		return error_new(ERR_USAGE,
 				 "top follows the file of -i, or records %s, but not both",
 				 top->all_cpus ? "with -a" : "a command");
-	if (!recorder_is_wanted(settings) &&
-	    (top->source || top->heap || settings->fields || settings->callers))
+	if (!recorder_is_wanted(settings) && (top->source || top->heap || top->unwinding ||
+					      settings->fields || settings->calls.shown))
 		return error_new(ERR_USAGE,
 				 "--source, --heap, -F and -g are for the memrec that top "
 				 "starts: give -p PID, -a or a command, and no -i");
@@ -89,7 +89,8 @@ static void list_arguments(const struct settings *settings, str_vec *argv)
 	add_option(argv, "-F", settings->fields);
 	if (settings->top.all_cpus)
 		vec_push(argv, "-a");
-	if (settings->callers)
+	add_option(argv, "--call-graph", settings->top.unwinding);
+	if (settings->calls.shown)
 		vec_push(argv, "-g");
 	if (settings->top.heap)
 		vec_push(argv, "--heap");

@@ -102,18 +102,20 @@ void provenance_note_no_samples(const struct app *app)
 				note_gap(app, event, condition->key);
 }
 
+void provenance_note_gap(const struct app *app, const struct result *result, const struct key *key)
+{
+	for (size_t i = 0; i < app->dataset->events.len; i++)
+		if (result->spans[i].rows)
+			note_gap(app, &app->dataset->events.at[i], key);
+}
+
 void provenance_note_gaps(const struct app *app, const struct result *result)
 {
-	const struct dataset *dataset = app->dataset;
 	const struct query *query = &result->query;
 	if (!result_rows(result))
 		provenance_note_no_samples(app);
-	for (size_t i = 0; i < dataset->events.len; i++) {
-		const struct event *event = &dataset->events.at[i];
-		bool shown = result->spans[i].rows;
-		for (size_t k = 0; shown && k < query->key_count; k++)
-			note_gap(app, event, query->keys[k]);
-		for (size_t f = 0; shown && f < query->facet_count; f++)
-			note_gap(app, event, query->facets[f]);
-	}
+	for (size_t k = 0; k < query->key_count; k++)
+		provenance_note_gap(app, result, query->keys[k]);
+	for (size_t f = 0; f < query->facet_count; f++)
+		provenance_note_gap(app, result, query->facets[f]);
 }

@@ -30,6 +30,8 @@ void provenance_note_losses(const struct app *app);
 void provenance_note_no_samples(const struct app *app);
 /* Notes what the result's keys need and its samples lack, and how to record that. */
 void provenance_note_gaps(const struct app *app, const struct result *result);
+/* The same for one key. */
+void provenance_note_gap(const struct app *app, const struct result *result, const struct key *key);
 
 /* "NAME: 1,234 samples, ...", in the document's arena. */
 const char *provenance_event_title(const struct dataset *dataset, const struct event *event,

@@ -304,15 +304,56 @@ struct error *aggregate(struct dataset *dataset, const struct query *query, stru
 	return aggregate_all(dataset, query, 1, out);
 }
 
-/* Returns the index of the row with this key. */
-static size_t add_tally(struct rowmap *map, const uint64_t *key, struct tally tally)
+static void add_tally(struct rowmap *map, size_t index, struct tally tally)
 {
 	uint64_t more[SUMS];
 	memcpy(more, &tally, sizeof(more));
-	size_t index = rowmap_intern(map, key);
 	for (size_t sum = 0; sum < map->width - map->keys; sum++)
 		rowmap_values(map, index)[sum] += more[sum];
-	return index;
+}
+
+static struct result *begin_regrouping(const struct result *fine, size_t first, size_t count,
+				       const struct key *more)
+{
+	struct query query = fine->query;
+	query.key_count = count;
+	for (size_t k = 0; k < count; k++)
+		query.keys[k] = fine->query.keys[first + k];
+	if (more)
+		query_add_key(&query, more);
+	struct result *result = result_create(fine->dataset, &query);
+	result->partials[0] = partial_create(result);
+	return result;
+}
+
+struct result *result_begin(const struct result *fine, size_t count, const struct key *more)
+{
+	return begin_regrouping(fine, 0, count, more);
+}
+
+size_t result_group(struct result *result, const uint64_t *words)
+{
+	return rowmap_intern(&result->partials[0]->groups, words);
+}
+
+void result_add(struct result *result, size_t group, const struct result *fine, size_t row)
+{
+	struct partial *sums = result->partials[0];
+	add_tally(&sums->groups, group, result_tally(fine, row));
+	for (size_t f = 0; f < result->query.facet_count; f++) {
+		struct facet_bins bins = result_facet(fine, row, result->query.facets[f]);
+		vec_for_each(bin, &bins) {
+			const uint64_t key[] = { group, bin->value[0], bin->value[1] };
+			add_tally(&sums->bins[f], rowmap_intern(&sums->bins[f], key), bin->tally);
+		}
+	}
+}
+
+void result_end(struct result *result, const struct result *fine)
+{
+	finish(result);
+	for (size_t event = 0; event < result->dataset->events.len; event++)
+		result->spans[event].total = fine->spans[event].total;
 }
 
 /* Writes to `out`, and returns, the key in `coarse` of a row of `fine`. */
@@ -327,24 +368,12 @@ static const uint64_t *coarse_key(const struct result *coarse, const struct resu
 
 struct result *result_coarsen(const struct result *fine, size_t first, size_t count)
 {
-	struct query query = fine->query;
-	query.key_count = count;
-	for (size_t k = 0; k < count; k++)
-		query.keys[k] = fine->query.keys[first + k];
-	struct result *result = result_create(fine->dataset, &query);
-	struct partial *sums = result->partials[0] = partial_create(result);
-	for (size_t row = 0; row < result_rows(fine); row++) {
-		size_t group =
-			add_tally(&sums->groups, coarse_key(result, fine, row, first, sums->words),
-				  result_tally(fine, row));
-		for (size_t f = 0; f < query.facet_count; f++) {
-			struct facet_bins bins = result_facet(fine, row, query.facets[f]);
-			vec_for_each(bin, &bins)
-				add_tally(&sums->bins[f],
-					  (uint64_t[]){ group, bin->value[0], bin->value[1] },
-					  bin->tally);
-		}
-	}
+	struct result *result = begin_regrouping(fine, first, count, NULL);
+	uint64_t *words = result->partials[0]->words;
+	for (size_t row = 0; row < result_rows(fine); row++)
+		result_add(result,
+			   result_group(result, coarse_key(result, fine, row, first, words)), fine,
+			   row);
 	finish(result);
 	return result;
 }

@@ -76,6 +76,14 @@ struct error *aggregate_all(struct dataset *dataset, const struct query *queries
 /* What the same query would give with only `count` of its keys, from `first` on. Reads no samples.
  */
 struct result *result_coarsen(const struct result *fine, size_t first, size_t count);
+/* To regroup rows in any other way: begin a result with so many of fine's first keys and
+ * perhaps one more, add rows of `fine` under the words of their groups, and end it. A row may go
+ * into several groups, or none: shares stay those of fine's totals. */
+struct result *result_begin(const struct result *fine, size_t count, const struct key *more);
+/* The group's number. They count from 0. */
+size_t result_group(struct result *result, const uint64_t *words);
+void result_add(struct result *result, size_t group, const struct result *fine, size_t row);
+void result_end(struct result *result, const struct result *fine);
 void result_destroy(struct result *result);
 /* A guard for SCOPED(). */
 void result_release(struct result **result);

@@ -58,6 +58,12 @@ static bool accepts(const struct condition *condition, struct dataset *dataset,
 	return condition->test && condition->test(condition, dataset, value);
 }
 
+bool condition_accepts(const struct condition *condition, struct dataset *dataset,
+		       const uint64_t *value)
+{
+	return in_ranges(condition, value[0]) || accepts(condition, dataset, value);
+}
+
 static void apply(const struct condition *condition, struct slice *slice, bool *passes)
 {
 	enum { UNTRIED, REFUSED, ACCEPTED };

@@ -30,6 +30,8 @@ void filter_add_value(struct filter *filter, const struct key *key, const uint64
 
 /* BIT() of each column that the conditions read. */
 uint64_t filter_columns(const struct filter *filter);
+bool condition_accepts(const struct condition *condition, struct dataset *dataset,
+		       const uint64_t *value);
 /* Tells of each of the slice's rows whether it passes. All do if the filter is NULL. */
 void filter_test(const struct filter *filter, struct slice *slice, bool passes[SCAN_ROWS]);
 /* Replaces the rows of `kept` with those of the slice that pass. */

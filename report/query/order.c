@@ -150,6 +150,34 @@ static uint32_t *rank_values(const struct rowmap *values, const struct key *key,
 	return ranks;
 }
 
+struct unspelled {
+	const struct rowmap *values;
+	const struct key *key;
+	struct dataset *dataset;
+};
+
+static int compare_unspelled(const void *a, const void *b, void *context)
+{
+	const struct unspelled *of = context;
+	return key_compare(of->key, of->dataset, rowmap_key(of->values, *(const uint32_t *)a),
+			   rowmap_key(of->values, *(const uint32_t *)b));
+}
+
+/* The same for a key that orders its values itself. */
+static uint32_t *rank_unspelled(const struct rowmap *values, const struct key *key,
+				struct dataset *dataset)
+{
+	SCOPED(free_ptr) uint32_t *sorted = xcalloc(values->len, sizeof(*sorted));
+	uint32_t *ranks = xcalloc(values->len, sizeof(*ranks));
+	for (size_t i = 0; i < values->len; i++)
+		sorted[i] = i;
+	qsort_r(sorted, values->len, sizeof(*sorted), compare_unspelled,
+		&(struct unspelled){ values, key, dataset });
+	for (size_t i = 0; i < values->len; i++)
+		ranks[sorted[i]] = i;
+	return ranks;
+}
+
 /* Where each group's name stands in the alphabet, so that rows are ordered by what they show while
  * comparing only integers. The key's value starts at word `offset`. */
 static uint32_t *rank_names(const struct rowmap *groups, size_t offset, const struct key *key,
@@ -160,7 +188,8 @@ static uint32_t *rank_names(const struct rowmap *groups, size_t offset, const st
 	uint32_t *by_group = xcalloc(groups->len, sizeof(*by_group));
 	for (size_t group = 0; group < groups->len; group++)
 		by_group[group] = rowmap_intern_n(&values, rowmap_key(groups, group) + offset, 1);
-	SCOPED(free_ptr) uint32_t *ranks = rank_values(&values, key, dataset);
+	SCOPED(free_ptr)
+	uint32_t *ranks = (key->compare ? rank_unspelled : rank_values)(&values, key, dataset);
 	for (size_t group = 0; group < groups->len; group++)
 		by_group[group] = ranks[by_group[group]];
 	return by_group;

@@ -173,6 +173,8 @@ static struct error *run(struct pass pass)
 {
 	const struct dataset *dataset = pass.dataset;
 	size_t jobs = pass.queue ? MIN(dataset->jobs, MOST_PRINTERS) : dataset->jobs, blocks = 0;
+	if (pass.sweeps->in_order)
+		jobs = 1;
 	vec_for_each(input, &dataset->inputs)
 		blocks += count_blocks(&pass, input);
 	pass.step = pass.most_blocks ? MAX(blocks / pass.most_blocks, 1) : 1;

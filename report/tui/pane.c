@@ -266,7 +266,7 @@ static void put_identity(struct pane *pane, size_t row, struct buffer *out)
 		return;
 	}
 	buffer_printf(out, " %s", pane_label(pane, row));
-	if (key->label == label_name)
+	if (key->label == label_name || key->compare)
 		return;
 	struct site site = site_of_instruction(
 		(uint64_t[]){ key->label == label_binary ? binary_value(*value) : *value, 0 });

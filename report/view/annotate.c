@@ -463,7 +463,10 @@ static struct error *run(struct app *app, struct document *document)
 	TRY(view_query(app, &query, document, &result));
 	struct dataset *dataset = app->dataset;
 	SCOPED(u64_vec_deinit) u64_vec functions = { 0 };
-	TRY(choose_functions(dataset, result, settings->operands.at[0], &functions));
+	SCOPED(buffer_deinit) struct buffer rest = { 0 };
+	TRY(settings->operands.len
+		    ? choose_functions(dataset, result, settings->operands.at[0], &functions)
+		    : choose_hottest_functions(dataset, result, &functions, &rest));
 
 	provenance_note_gaps(app, result);
 	vec_for_each(function, &functions) {
@@ -477,13 +480,16 @@ static struct error *run(struct app *app, struct document *document)
 		(view.for_people ? add_people_tables : add_script_table)(&view);
 	}
 	add_legend(dataset, result, &functions, document);
+	if (rest.len)
+		table_add_remark(document, *vec_last(&document->tables), "%s", buffer_str(&rest));
 	return NULL;
 }
 
 const struct view annotate_view = {
 	.name = "annotate",
-	.operands = "SYMBOL",
-	.help = "a function's source lines and instructions, with their samples",
-	.options = "format,percent-limit",
+	.operands = "[SYMBOL]",
+	.help = "a function's source lines and instructions, with their samples; by default the "
+		"hottest functions'",
+	.options = "format,percent-limit,header,header-only",
 	.run = run,
 };

@@ -2,8 +2,10 @@
 #include <inttypes.h>
 
 #include "base/human.h"
+#include "report/analysis/line_callers.h"
 #include "report/analysis/name_list.h"
 #include "report/analysis/sharing.h"
+#include "report/calls/branches.h"
 #include "report/provenance/provenance.h"
 #include "report/query/field.h"
 #include "report/view/view.h"
@@ -15,7 +17,14 @@ struct c2c {
 	struct document *document;
 	bool for_people, measured; /* the latter if any HITM could be the hardware's */
 	const struct sharing *sharing;
+	struct call_style style;
+	struct line_callers callers; /* if that shows them */
 };
+
+static void c2c_deinit(struct c2c *c2c)
+{
+	line_callers_deinit(&c2c->callers);
+}
 
 /* The accesses to a line, or to one offset of it. */
 struct summary {
@@ -80,7 +89,100 @@ static struct cell measured(const struct shared_line *line, enum contention kind
 								 : cell_unknown();
 }
 
-static struct table *add_lines(const struct c2c *c2c, const struct shared_line *lines, size_t count,
+/* The lines of text for the calls that lead to a cache line, with the samples of each. */
+struct line_calls {
+	const struct line_callers *callers;
+	struct branches branches;
+	VEC(struct line_samples) samples;
+	uint64_t accesses;
+};
+
+static void line_calls_deinit(struct line_calls *calls)
+{
+	branches_deinit(&calls->branches);
+	vec_deinit(&calls->samples);
+}
+
+static void count_stack(void *context, size_t text_line, size_t stack)
+{
+	struct line_calls *calls = context;
+	while (calls->samples.len <= text_line)
+		vec_push(&calls->samples, (struct line_samples){ 0 });
+	line_callers_count(calls->callers, stack, &calls->samples.at[text_line]);
+}
+
+/* Scripts get every chain whole, innermost first. */
+static void find_calls(struct c2c *c2c, const struct shared_line *line, struct line_calls *calls)
+{
+	struct call_style style = c2c->for_people ? c2c->style
+						  : (struct call_style){ .shape = CALLS_WHOLE,
+									 .grain = c2c->style.grain,
+									 .has_threshold = true };
+	*calls =
+		(struct line_calls){ &c2c->callers,
+				     .branches = { c2c->dataset, style, style.order == ORDER_CALLER,
+						   .count = count_stack, .context = calls } };
+	SCOPED(call_tree_deinit) struct call_tree tree = branches_tree(&calls->branches);
+	line_callers_fill(&c2c->callers, line - c2c->sharing->lines.at, &tree);
+	calls->accesses = call_tree_root(&tree).amount;
+	branches_add(&calls->branches, &tree, calls->accesses);
+}
+
+static struct cell chains_of(struct c2c *c2c, const struct shared_line *line)
+{
+	SCOPED(line_calls_deinit) struct line_calls calls;
+	find_calls(c2c, line, &calls);
+	SCOPED(buffer_deinit) struct buffer text = { 0 };
+	for (size_t i = 0; i < MIN(calls.branches.lines.len, NAMES_FOR_SCRIPTS); i++) {
+		buffer_puts(&text, i ? "; " : "");
+		branches_put_line(&calls.branches, i, &text);
+	}
+	if (calls.branches.lines.len > NAMES_FOR_SCRIPTS)
+		buffer_printf(&text, " and %zu more", calls.branches.lines.len - NAMES_FOR_SCRIPTS);
+	return cell_text(arena_strdup(&c2c->document->arena, buffer_str(&text)));
+}
+
+static void add_callers(struct c2c *c2c, const struct shared_line *line)
+{
+	SCOPED(line_calls_deinit) struct line_calls calls;
+	find_calls(c2c, line, &calls);
+	struct table *table = document_add_table(c2c->document, "callers", NULL);
+	const struct table_column columns[] = {
+		{ "line", NULL, COLUMN_TEXT },
+		{ "share", line->at->timer ? "Time" : "Accesses", COLUMN_PERCENT },
+		{ "contended", line->at->timer ? NULL : "Contended", COLUMN_INTEGER },
+		{ "loads", "Loads", COLUMN_INTEGER },
+		{ "stores", "Stores", COLUMN_INTEGER },
+		{ "chain", "Code that touches the line, and its callers", COLUMN_TEXT },
+	};
+	table_add_columns(table, columns, ARRAY_LEN(columns));
+	struct cell address = address_of(c2c, line), blank = cell_text("");
+	SCOPED(buffer_deinit) struct buffer text = { 0 };
+	for (size_t i = 0; i < calls.branches.lines.len; i++) {
+		const struct branch_line *branch = &calls.branches.lines.at[i];
+		text.len = 0;
+		branches_put_line(&calls.branches, i, &text);
+		struct cell cells[] = { address, blank, blank,
+					blank,	 blank, cell_text(buffer_str(&text)) };
+		if (branch->kind != LINE_CONTINUED) {
+			struct line_samples sum = calls.samples.at[i];
+			cells[1] = cell_number(calls.branches.style.shape == CALLS_FRACTAL
+						       ? branch->of_parent
+						       : 100 * (double)sum.accesses /
+								 (double)calls.accesses);
+			cells[2] = line->at->timer ? cell_unknown() : cell_integer(sum.contended);
+			cells[3] = cell_integer(sum.loads);
+			cells[4] = cell_integer(sum.stores);
+		}
+		table_add_row(c2c->document, table, cells);
+	}
+	text.len = 0;
+	branches_explain(&calls.branches, "the line", &text);
+	if (text.len)
+		table_add_remark(c2c->document, table, "%s", buffer_str(&text));
+}
+
+static struct table *add_lines(struct c2c *c2c, const struct shared_line *lines, size_t count,
 			       const char *title)
 {
 	struct table *table = document_add_table(c2c->document, "rows", title);
@@ -105,32 +207,36 @@ static struct table *add_lines(const struct c2c *c2c, const struct shared_line *
 		{ "source", NULL, COLUMN_TEXT },
 		{ "seconds", c2c->sharing->gaps.total.time ? "Seconds" : NULL, COLUMN_SECONDS },
 		{ "stall", c2c->sharing->contended.modelled ? "Stall" : NULL, COLUMN_SHARE },
+		{ "callers", NULL, COLUMN_TEXT },
 	};
-	table_add_columns(table, columns, ARRAY_LEN(columns));
+	bool with_chains = c2c->style.shown && !c2c->for_people;
+	table_add_columns(table, columns, ARRAY_LEN(columns) - !with_chains);
 	for (const struct shared_line *line = lines; count--; line++) {
 		SCOPED(summary_deinit) struct summary all = { 0 };
 		summarize(c2c->dataset, line, VALUE_UNKNOWN, &all);
-		table_add_row(c2c->document, table,
-			      (struct cell[]){ address_of(c2c, line),
-					       list(c2c, &all.objects),
-					       cell_text(verdict_name(line->verdict)),
-					       cell_integer(line->contended.samples),
-					       measured(line, CONTENTION_LOCAL),
-					       measured(line, CONTENTION_REMOTE),
-					       cell_integer(all.loads),
-					       cell_integer(all.stores),
-					       cell_if_any(line->threads),
-					       cell_number(sharing_share(c2c->sharing, line)),
-					       measured(line, CONTENTION_PEER),
-					       list(c2c, &all.offsets),
-					       list(c2c, &all.fields),
-					       list(c2c, &all.threads),
-					       list(c2c, &all.nodes),
-					       list(c2c, &all.functions),
-					       list(c2c, &all.srclines),
-					       provenance_source(c2c->document),
-					       cell_seconds(line->contended.time),
-					       cell_number(tally_stall_share(line->contended)) });
+		table_add_row(
+			c2c->document, table,
+			(struct cell[]){ address_of(c2c, line),
+					 list(c2c, &all.objects),
+					 cell_text(verdict_name(line->verdict)),
+					 cell_integer(line->contended.samples),
+					 measured(line, CONTENTION_LOCAL),
+					 measured(line, CONTENTION_REMOTE),
+					 cell_integer(all.loads),
+					 cell_integer(all.stores),
+					 cell_if_any(line->threads),
+					 cell_number(sharing_share(c2c->sharing, line)),
+					 measured(line, CONTENTION_PEER),
+					 list(c2c, &all.offsets),
+					 list(c2c, &all.fields),
+					 list(c2c, &all.threads),
+					 list(c2c, &all.nodes),
+					 list(c2c, &all.functions),
+					 list(c2c, &all.srclines),
+					 provenance_source(c2c->document),
+					 cell_seconds(line->contended.time),
+					 cell_number(tally_stall_share(line->contended)),
+					 with_chains ? chains_of(c2c, line) : cell_unknown() });
 	}
 	return table;
 }
@@ -174,6 +280,64 @@ static void add_offsets(const struct c2c *c2c, const struct shared_line *line)
 	}
 }
 
+static const struct {
+	enum contention contention;
+	const char *name;
+} hitm_kinds[] = {
+	[HITM_LOCAL] = { CONTENTION_LOCAL, "local HITM" },
+	[HITM_REMOTE] = { CONTENTION_REMOTE, "remote HITM" },
+	[HITM_PEER] = { CONTENTION_PEER, "peer snoops" },
+};
+
+/* Puts first the lines that have such contention, by how much, and gives their number. */
+static struct error *rank_by_kind(struct sharing *sharing, enum hitm_kind kind, size_t *count)
+{
+	SCOPED(vec_release)
+	VEC(struct {
+		uint64_t rank;
+		struct shared_line line;
+	}) ranked = { 0 };
+	bool any_measured = false;
+	*count = 0;
+	vec_for_each(line, &sharing->lines) {
+		uint64_t events = 0;
+		vec_for_each(access, line)
+			if (access->contention == hitm_kinds[kind].contention)
+				events += tally_events(access->tally);
+		vec_push(&ranked, (typeof(*ranked.at)){ ~events, *line });
+		*count += events > 0;
+		any_measured |= measured_samples(line) > 0;
+	}
+	if (sharing->lines.len && !any_measured)
+		return error_new(
+			ERR_UNSUPPORTED,
+			"only hardware tells %s from other contention, and this trace's is "
+			"simulated or inferred: leave out -d",
+			hitm_kinds[kind].name);
+	vec_radix_sort(&ranked);
+	for (size_t i = 0; i < ranked.len; i++)
+		sharing->lines.at[i] = ranked.at[i].line;
+	return NULL;
+}
+
+/* Puts first the lines that are wanted, in their order, and gives their number. */
+static struct error *choose_lines(const struct settings *settings, struct sharing *sharing,
+				  size_t *count)
+{
+	size_t ranked = sharing->lines.len;
+	if (settings->display)
+		TRY(rank_by_kind(sharing, settings->display, &ranked));
+	*count = 0;
+	for (struct shared_line *line = sharing->lines.at; ranked--; line++) {
+		struct shared_line chosen = *line;
+		if (sharing_share(sharing, line) < settings->percent_limit)
+			continue;
+		*line = sharing->lines.at[*count];
+		sharing->lines.at[(*count)++] = chosen;
+	}
+	return NULL;
+}
+
 static struct error *run(struct app *app, struct document *document)
 {
 	TRY(app_open(app));
@@ -189,16 +353,24 @@ static struct error *run(struct app *app, struct document *document)
 		notes_add(
 			app->notes,
 			"to see contention, record with 'memrec -d COMMAND' or 'perf c2c record'");
+	SCOPED(c2c_deinit)
 	struct c2c c2c = { app->dataset, document, .for_people = settings->format == FORMAT_TABLE,
-			   .sharing = &sharing };
-	size_t count = 0;
+			   .sharing = &sharing, .style = settings_call_style(settings) };
+	size_t count;
+	TRY(choose_lines(settings, &sharing, &count));
 	bool inferred = false;
 	vec_for_each(line, &sharing.lines) {
 		inferred |= line->at->timer;
 		c2c.measured |= measured_samples(line) > 0;
-		count += sharing_share(&sharing, line) >= settings->percent_limit;
 	}
-	size_t shown = c2c.for_people ? MIN(count, LINES_SHOWN) : count;
+	bool is_brief = c2c.for_people && !settings->show_all;
+	size_t shown = is_brief ? MIN(count, LINES_SHOWN) : count;
+	size_t detailed = is_brief ? MIN(count, DETAILS_SHOWN) : count;
+	if (c2c.style.shown && detailed) {
+		TRY(line_callers_find(app->dataset, sharing.lines.at, detailed,
+				      c2c.style.grain != GRAIN_FUNCTION, &c2c.callers));
+		provenance_note_gap(app, c2c.callers.calls.stacks, &stack_key);
+	}
 	struct table *table = add_lines(
 		&c2c, sharing.lines.at, shown,
 		!sharing.has_evidence
@@ -224,14 +396,24 @@ static struct error *run(struct app *app, struct document *document)
 			document, table,
 			"A timer's samples count as contended where threads used the line at "
 			"the same time on different CPUs.");
+	if (settings->display && sharing.lines.len)
+		table_add_remark(document, table,
+				 count ? "Only lines with %s are listed, ranked by that."
+				       : "None of them has %s: leave out -d to see them.",
+				 hitm_kinds[settings->display].name);
 	if (shown < count)
-		table_add_remark(document, table, "These are the first %d; --format=csv has all.",
+		table_add_remark(document, table,
+				 "These are the first %d; --show-all or --format=csv has all.",
 				 LINES_SHOWN);
-	size_t detailed = settings->format == FORMAT_CSV ? 0
-			  : c2c.for_people		 ? MIN(count, DETAILS_SHOWN)
-							 : count;
-	for (size_t i = 0; i < detailed; i++)
+	detailed = settings->format == FORMAT_CSV ? 0 : detailed;
+	for (size_t i = 0; i < detailed; i++) {
 		add_offsets(&c2c, &sharing.lines.at[i]);
+		if (c2c.style.shown && c2c.for_people)
+			add_callers(&c2c, &sharing.lines.at[i]);
+	}
+	/* JSON makes one array only of neighbours. */
+	for (size_t i = 0; c2c.style.shown && !c2c.for_people && i < detailed; i++)
+		add_callers(&c2c, &sharing.lines.at[i]);
 	view_put_gaps(app, &sharing.gaps, document);
 	return NULL;
 }
@@ -239,6 +421,6 @@ static struct error *run(struct app *app, struct document *document)
 const struct view c2c_view = {
 	.name = "c2c",
 	.help = "contended cache lines: false and true sharing",
-	.options = "format,percent-limit",
+	.options = "format,percent-limit,call-graph,inverted,display,show-all,header,header-only",
 	.run = run,
 };

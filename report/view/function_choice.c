@@ -152,3 +152,31 @@ struct error *choose_functions(struct dataset *dataset, const struct result *res
 	notes_add(dataset->notes, "%s was inlined, so the functions that hold it are shown", name);
 	return NULL;
 }
+
+struct error *choose_hottest_functions(struct dataset *dataset, const struct result *result,
+				       u64_vec *chosen, struct buffer *rest)
+{
+	enum { MOST = 3, WEAKEST = 10 }; /* none has less than a tenth of the hottest */
+	SCOPED(arena_deinit) struct arena arena = { 0 };
+	SCOPED(vec_release) candidate_vec candidates = { 0 };
+	list_candidates(dataset, result, &arena, &candidates);
+	if (!candidates.len)
+		return error_new(ERR_FORMAT, "no sample%s is in any known function",
+				 dataset->filter ? " that passes the filters" : "");
+	const struct candidate *hottest = candidates.at;
+	SCOPED(buffer_deinit) struct buffer names = { 0 };
+	vec_for_each(candidate, &candidates) {
+		if (chosen->len == MOST ||
+		    (hottest->time ? candidate->time < hottest->time / WEAKEST
+				   : candidate->overhead < hottest->overhead / WEAKEST))
+			break;
+		vec_push(chosen, candidate->function);
+		buffer_printf(&names, "%s%s", names.len ? ", " : "", candidate->name);
+	}
+	if (chosen->len < candidates.len)
+		buffer_printf(rest,
+			      "Of %zu functions with samples, this shows the hottest: %s. Name any "
+			      "other to see it.",
+			      candidates.len, buffer_str(&names));
+	return NULL;
+}

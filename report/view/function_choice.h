@@ -8,3 +8,6 @@
  * the error suggests names. `result` is of annotation_query(). */
 struct error *choose_functions(struct dataset *dataset, const struct result *result,
 			       const char *name, u64_vec *chosen);
+/* The same for the few that matter most, and a sentence on the rest if there are any. */
+struct error *choose_hottest_functions(struct dataset *dataset, const struct result *result,
+				       u64_vec *chosen, struct buffer *rest);

@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-enum { MOST_COLUMNS = 1 + 2 * QUERY_MOST_KEYS + MOST_FIELDS };
+enum { MOST_COLUMNS = 1 + 2 * QUERY_MOST_KEYS + 2 * MOST_FIELDS };
 
 struct listing {
 	struct table *table;
@@ -10,11 +10,41 @@ struct listing {
 	size_t first;
 	struct content {
 		const struct field *field;
-		const struct key *key; /* with neither, it is the event's name */
+		const struct own_rows *own; /* if it is of those */
+		const struct key *key;	    /* with neither, it is the event's name */
 		size_t key_index;
 	} contents[MOST_COLUMNS];
 	struct word_span made_from[MOST_COLUMNS];
 };
+
+void own_rows_init(struct own_rows *rows, struct result *own, const struct result *with_children)
+{
+	*rows = (struct own_rows){ own, result_parents(own, with_children, 0) };
+}
+
+void own_rows_deinit(struct own_rows *rows)
+{
+	result_destroy(rows->result);
+	free(rows->of_row);
+}
+
+struct cell shown_field_cell(struct shown_field shown, const struct result *result,
+			     const struct own_rows *own, size_t row)
+{
+	const struct field *field = shown.field;
+	if (!shown.own)
+		return field->value(field, result, row);
+	struct cell cell = own->of_row[row] == ROWMAP_ABSENT
+				   ? cell_unknown()
+				   : field->value(field, own->result, own->of_row[row]);
+	if (cell.kind != CELL_UNKNOWN || field > &all_fields[FIELD_SECONDS])
+		return cell;
+	/* A sum that is known with the children is 0 without them. */
+	struct cell all = field->value(field, result, row);
+	if (all.kind == CELL_UNKNOWN)
+		return all;
+	return all.kind == CELL_INTEGER ? cell_integer(0) : cell_number(0);
+}
 
 static struct cell produce(void *context, size_t row, size_t column, struct buffer *scratch)
 {
@@ -23,7 +53,8 @@ static struct cell produce(void *context, size_t row, size_t column, struct buff
 	const struct result *result = listing->result;
 	row += listing->first;
 	if (content->field)
-		return content->field->value(content->field, result, row);
+		return shown_field_cell((struct shown_field){ content->field, .own = content->own },
+					result, content->own, row);
 	if (!content->key)
 		return cell_text(result->dataset->events.at[result_event(result, row)].name);
 	uint64_t value = *result_key(result, row, content->key_index);
@@ -48,7 +79,7 @@ static struct word_span words_of(const struct listing *listing, struct content c
 					   key_words(content.key) };
 	if (!content.field)
 		return (struct word_span){ 0, 1 };
-	if (content.field->facet || !listing->table->rows)
+	if (content.field->facet || content.own || !listing->table->rows)
 		return (struct word_span){ 0 };
 	size_t sums = result->key_width;
 	if (content.field == &all_fields[FIELD_STALL])
@@ -96,7 +127,7 @@ struct table_column *listing_add_key(struct listing *listing, size_t index)
 {
 	const struct key *key = listing->result->query.keys[index];
 	/* Remote RAM and Remote cache would look the same. */
-	if (key->label == label_place)
+	if (key->label == label_place && listing->table->columns.len < 64)
 		listing->table->kept_whole |= BIT(listing->table->columns.len);
 	return add(listing, (struct content){ .key = key, .key_index = index }, key->name,
 		   key->heading, key->label ? COLUMN_TEXT : COLUMN_INTEGER);
@@ -106,4 +137,11 @@ struct table_column *listing_add_field(struct listing *listing, const struct fie
 {
 	return add(listing, (struct content){ .field = field }, field->name, field->heading,
 		   field->type);
+}
+
+struct table_column *listing_add_shown(struct listing *listing, struct shown_field shown,
+				       const struct own_rows *own)
+{
+	return add(listing, (struct content){ shown.field, .own = shown.own ? own : NULL },
+		   shown.field->name, shown.heading, shown.field->type);
 }

@@ -48,6 +48,9 @@ const char *view_put_unexplained(const struct advice *advice, struct document *d
 struct selection;
 struct error *view_nested(struct app *app, const struct selection *selection,
 			  struct document *document);
+struct calls;
+void view_explain_children(const struct calls *calls, struct document *document,
+			   struct table *table);
 struct error *view_overview(struct app *app, struct document *document);
 struct error *view_time_overview(struct app *app, struct document *document);
 struct error *view_model_overview(struct app *app, struct document *document);

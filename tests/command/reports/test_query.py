@@ -216,17 +216,6 @@ def test_an_event_is_a_filter_like_any_other(tmp_path):
     assert "the events are: " + ", ".join(names) in memrep("c2c", "-i", path, "--event=x", status=2).stderr
 
 
-@needs("perf-events")
-def test_a_long_chain_is_cut_only_for_people(tmp_path):
-    (tmp_path / "deep.c").write_text("char page[1 << 16]; int down(int n) { return n ? down(n - 1) : ++page[40000]; }"
-                                     "int main(void) { return !down(30); }")
-    memrec("-g", "-e", "page-faults", "-c1", "-o", tmp_path / "t", build(tmp_path / "deep.c", tmp_path, "-O0"))
-    chain = rows(tmp_path / "t", "sym", "-g", "--where=var=page")[0]["callers"].split(" <- ")
-    assert chain[:31] == ["down"] * 30 + ["main"]
-    assert f"  {'<- down ' * 6}<- ({len(chain) - 6} more)\n" in memrep(
-        "-i", tmp_path / "t", "--sort=sym", "-g", "--where=var=page").stdout
-
-
 def test_a_tree_has_the_figures_of_flat_reports_at_every_depth(trace):
     text = memrep("-i", trace, "--sort=pid,op,mem", "-H", "--fields=period,median,mean").stdout
     for sort in "pid", "pid,op", "pid,op,mem":

@@ -2,6 +2,9 @@
 
 #include <ctype.h>
 
+#include "decode/name/fortran_name.h"
+#include "decode/name/outlined.h"
+
 #if HAVE_LIBIBERTY
 /* Its header needs little of libiberty.h, which declares allocators with the same names as ours. */
 #define LIBIBERTY_H
@@ -42,8 +45,55 @@ static bool try_scheme(scheme_fn *scheme, const char *name, struct buffer *out)
 	return scheme(name, DMGL_NO_OPTS, append, &sink);
 }
 
+/* D's demangler calls this and our xmalloc(). Without it, libiberty's own would clash with ours. */
+void *xrealloc(void *block, size_t size);
+void *xrealloc(void *block, size_t size)
+{
+	return xreallocarray(block, size, 1);
+}
+
+/* Where D's back-reference at `at` leads: a distance in base 26, whose last digit is in lower case.
+ * SIZE_MAX if there is none. */
+static size_t d_target(const char *name, size_t at)
+{
+	size_t distance = 0;
+	for (const char *digit = name + at + 1; isalpha((unsigned char)*digit) && distance <= at;
+	     digit++) {
+		distance = distance * 26 + (tolower((unsigned char)*digit) - 'a');
+		if (islower((unsigned char)*digit))
+			return distance <= at ? at - distance : SIZE_MAX;
+	}
+	return SIZE_MAX;
+}
+
+/* This demangler cannot be stopped, so the work is bounded first. A reference to a type repeats at
+ * most all from its target on, and one to an identifier only that. */
+static bool try_d(const char *name, struct buffer *out)
+{
+	enum { LONGEST_MANGLED = 2048, MOST_WORK = 1 << 22 };
+	uint32_t work[LONGEST_MANGLED + 1] = { 0 }; /* for all before each character */
+	size_t len = strlen(name);
+	for (size_t i = 0; i < len; i++) {
+		if (i == LONGEST_MANGLED || work[i] > MOST_WORK)
+			return false;
+		size_t target = name[i] == 'Q' ? d_target(name, i) : SIZE_MAX;
+		work[i + 1] = work[i] + 1;
+		if (target != SIZE_MAX)
+			work[i + 1] += isdigit((unsigned char)name[target])
+					       ? i - target
+					       : work[i] - work[target];
+	}
+	SCOPED(free_ptr) char *text = dlang_demangle(name, DMGL_NO_OPTS);
+	if (!text || strlen(text) > LONGEST_NAME)
+		return false;
+	buffer_puts(out, text);
+	return true;
+}
+
 static bool try_demangle(const char *name, struct buffer *out)
 {
+	if (str_starts(name, "_D"))
+		return try_d(name, out);
 	/* Rust's older names are valid C++ names too, so it has the first try. */
 	static scheme_fn *const schemes[] = {
 		rust_demangle_callback,
@@ -70,8 +120,14 @@ void demangle(const char *name, struct buffer *out)
 	SCOPED(free_ptr) char *target = NULL;
 	if (str_ends(name, stub))
 		name = target = xasprintf("%.*s", (int)(strlen(name) - strlen(stub)), name);
-	if (!try_demangle(name, out))
+	struct outlined outlined;
+	SCOPED(free_ptr) char *parent = NULL;
+	if (outlined_parse(name, &outlined) && outlined.parent_len)
+		name = parent = xasprintf("%.*s", (int)outlined.parent_len, outlined.parent);
+	if (!try_demangle(name, out) && !fortran_demangle(name, out))
 		buffer_puts(out, name);
+	if (parent)
+		outlined_put_suffix(&outlined, out);
 	if (target)
 		buffer_puts(out, stub);
 }

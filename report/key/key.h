@@ -164,6 +164,8 @@ key_label_fn label_binary, label_symbol, label_symbol_offset;
 /* These take a value of `sym` or `var`, or the first word of one with an offset. The first is
  * false, with nothing appended, if there is no name. */
 bool put_symbol_name(struct dataset *dataset, uint64_t value, struct buffer *out);
+/* The name as its binary has it; NULL if the key's value is no symbol. */
+const char *raw_symbol_name(const struct key *key, struct dataset *dataset, uint64_t value);
 int compare_symbol_values(struct dataset *dataset, uint64_t a, uint64_t b);
 /* The value that fill_symbol() gives for a site. */
 uint64_t symbol_value(struct site site);

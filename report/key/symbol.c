@@ -1,5 +1,5 @@
 #include "decode/binary/unwind_table.h"
-#include "decode/name/demangle.h"
+#include "decode/name/symbol_name.h"
 #include "report/key/key.h"
 
 /* A symbol's value is its binary's ID and its index. With SITE_NONE for the index it stands for the
@@ -69,11 +69,19 @@ bool put_symbol_name(struct dataset *dataset, uint64_t value, struct buffer *out
 	if (value >= BARE_ADDRESS)
 		return false;
 	if (has_symbol(value))
-		demangle(symbol_of(dataset, value)->name, out);
+		symbol_put_name(binary_set_get(dataset->binaries, value >> 32),
+				symbol_of(dataset, value), out);
 	else
 		buffer_puts(out,
 			    path_base(binary_path(binary_set_get(dataset->binaries, value >> 32))));
 	return true;
+}
+
+const char *raw_symbol_name(const struct key *key, struct dataset *dataset, uint64_t value)
+{
+	return key->label == label_symbol && value < BARE_ADDRESS && has_symbol(value)
+		       ? symbol_of(dataset, value)->name
+		       : NULL;
 }
 
 /* Within a binary, indices rise with addresses. */

@@ -52,8 +52,9 @@ static bool accepts(const struct condition *condition, struct dataset *dataset,
 	SCOPED(buffer_deinit) struct buffer label = { 0 };
 	if (condition->labels.len && !key_put_label(condition->key, dataset, value, &label))
 		buffer_puts(&label, "[unknown]");
+	const char *raw = raw_symbol_name(condition->key, dataset, *value);
 	vec_for_each(wanted, &condition->labels)
-		if (str_eq(*wanted, buffer_str(&label)))
+		if (str_eq(*wanted, buffer_str(&label)) || (raw && str_eq(*wanted, raw)))
 			return true;
 	return condition->test && condition->test(condition, dataset, value);
 }

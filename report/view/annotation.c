@@ -2,6 +2,7 @@
 
 #include "decode/code/disassembly.h"
 #include "decode/name/demangle.h"
+#include "decode/name/symbol_name.h"
 #include "report/query/footprint.h"
 #include "report/query/statistics.h"
 
@@ -149,7 +150,7 @@ static const char *instruction_text(struct annotation *annotation, const struct 
 		const struct symbol *symbol = binary_symbol(annotation->binary, index);
 		buffer_puts(&text, " <");
 		if (symbol != annotation->symbol)
-			demangle(symbol->name, &text);
+			symbol_put_name(annotation->binary, symbol, &text);
 		if (symbol == annotation->symbol || target != symbol->vaddr) {
 			buffer_putc(&text, '+');
 			buffer_put_hex(&text, target - symbol->vaddr);
@@ -263,7 +264,9 @@ void annotation_init(struct annotation *annotation, struct dataset *dataset,
 			   .search = binary_set_search(dataset->binaries),
 			   .notes = dataset->notes },
 	};
-	annotation->name = readable_name(annotation, annotation->symbol->name);
+	SCOPED(buffer_deinit) struct buffer name = { 0 };
+	symbol_put_name(annotation->binary, annotation->symbol, &name);
+	annotation->name = arena_strdup(&annotation->arena, buffer_str(&name));
 
 	SCOPED(disassembly_deinit) struct disassembly code = { 0 };
 	struct error *err =

@@ -1,6 +1,7 @@
 #include "report/view/function_choice.h"
 
 #include "decode/name/demangle.h"
+#include "decode/name/outlined.h"
 #include "report/view/annotation.h"
 
 enum { MOST_SUGGESTIONS = 5, MOST_TYPOS = 2, SHORTEST_PART = 3 };
@@ -48,10 +49,13 @@ static void list_candidates(struct dataset *dataset, const struct result *result
 			compare_candidates, dataset);
 }
 
-/* Clones have names like "walk.cold" and "walk.constprop.0". */
+/* Clones have names like "walk.cold" and "walk.constprop.0". OpenMP's regions count too. */
 static bool is_named(const char *name, const char *wanted)
 {
-	return str_starts(name, wanted) && (!name[strlen(wanted)] || name[strlen(wanted)] == '.');
+	if (!str_starts(name, wanted))
+		return false;
+	const char *rest = name + strlen(wanted);
+	return !*rest || *rest == '.' || *rest == '(' || str_starts(rest, OUTLINED_MARK);
 }
 
 /* "f" for "n::f", where the last part alone is given. */

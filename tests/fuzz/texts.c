@@ -3,6 +3,7 @@
 #include "decode/elf/kallsyms.h"
 #include "decode/event/event_name.h"
 #include "decode/metric/expr.h"
+#include "decode/name/demangle.h"
 #include "record/sources/event/encode.h"
 #include "record/sources/pmu/plan.h"
 #include "tests/fuzz/fuzz.h"
@@ -137,6 +138,8 @@ static void read_as_jit_map(const struct fuzz_input *input)
 /* As a JIT map, and as a kernel's list of symbols. */
 void fuzz_symbol_lists(const struct fuzz_input *input)
 {
+	SCOPED(buffer_deinit) struct buffer name = { 0 };
+	demangle(input->text, &name);
 	read_as_jit_map(input);
 	SCOPED(kallsyms_deinit) struct kallsyms list = { 0 };
 	struct error *err = kallsyms_read("root/tmp/perf-1.map", &list);

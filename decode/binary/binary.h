@@ -100,6 +100,12 @@ enum binary_kind {
 	BINARY_KERNEL,	  /* or a module */
 };
 
+/* What stands for the heaps that a garbage collector manages. They are anonymous. */
+#define JAVA_HEAP "[Java heap]"
+#define V8_HEAP "[V8 heap]"
+#define GO_HEAP "[Go heap]"
+bool binary_is_managed_heap(const struct binary *binary);
+
 enum binary_kind binary_kind(const struct binary *binary);
 /* Empty unless it is an ELF file that was saved, or that is to be had and was mapped executable. */
 const struct segments *binary_segments(const struct binary *binary);

@@ -14,6 +14,9 @@ static const struct {
 	{ "/anon_hugepage", BINARY_ANONYMOUS, "anon" },
 	{ "/dev/zero", BINARY_ANONYMOUS, "anon" },
 	{ "[heap]", BINARY_ANONYMOUS, NULL },
+	{ JAVA_HEAP, BINARY_ANONYMOUS, NULL },
+	{ V8_HEAP, BINARY_ANONYMOUS, NULL },
+	{ GO_HEAP, BINARY_ANONYMOUS, NULL },
 	{ "[anon:", BINARY_ANONYMOUS, NULL },
 	{ "[stack", BINARY_SPECIAL, "[stack]" },
 	{ "[kernel.kallsyms]", BINARY_KERNEL, "[kernel.kallsyms]" },
@@ -32,6 +35,12 @@ static enum binary_kind classify(const char **path)
 		return special_names[i].kind;
 	}
 	return **path == '/' ? BINARY_FILE : BINARY_SPECIAL;
+}
+
+bool binary_is_managed_heap(const struct binary *binary)
+{
+	const char *path = binary->file.path;
+	return str_eq(path, JAVA_HEAP) || str_eq(path, V8_HEAP) || str_eq(path, GO_HEAP);
 }
 
 /* Shared memory and devices have offsets as files do, but there is nothing to open. */

@@ -153,6 +153,11 @@ struct region region_of_data(const struct timeline *timeline, uint64_t pid, uint
 		place_in_binary(&region, image);
 		return region;
 	}
+	if (found && found->heap && span_cut(&valid->addr, addr, found->heap_part.first) &&
+	    !span_cut(&valid->addr, addr, found->heap_part.last + 1)) {
+		region.binary = binary_id(found->heap);
+		return region;
+	}
 	for (enum space_layer layer = LAYER_MAPPINGS; !found && layer < LAYER_COUNT; layer++)
 		found = timeline_find_kernel(timeline, layer, time, addr, valid);
 	place_in_mapping(&region, found);

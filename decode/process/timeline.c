@@ -3,11 +3,13 @@
 #include "decode/binary/jit.h"
 #include "decode/binary/kernel.h"
 #include "decode/binary/vdso.h"
+#include "decode/process/managed_heap.h"
 #include "decode/range/history.h"
 
 /* What a pid stands for from one fork or exec to the next. */
 struct process {
 	struct space space;
+	VEC(struct placement *) placements; /* its own, while the timeline is built */
 	const struct process *parent;
 	struct jit_process jit;
 	bool makes_code;
@@ -143,6 +145,7 @@ static void apply_mapping(struct timeline *timeline, struct binary_set *set, str
 	struct process *process = current_process(timeline, mapping->pid)
 					  ?: begin_process(timeline, mapping->pid, time);
 	struct space *space = &process->space;
+	vec_push(&process->placements, placement);
 	vec_push(&space->layers[LAYER_MAPPINGS].ranges, range);
 	if (jit_may_fill(mapping) && range.start < range.end)
 		add_code(process, (struct span){ range.start, range.end - 1 });
@@ -234,6 +237,12 @@ struct timeline *timeline_create(const struct sideband *sideband, struct binary_
 	space_index(&timeline->kernel);
 	vec_for_each(process, &timeline->all_processes)
 		space_index(&(*process)->space);
+	vec_for_each(each, &timeline->all_processes) {
+		struct process *process = *each;
+		managed_heaps_mark(&process->space, process->placements.at, process->placements.len,
+				   set);
+		vec_deinit(&process->placements);
+	}
 	return timeline;
 }
 

@@ -29,6 +29,9 @@ struct placement {
 	bool is_image; /* it is the code of a binary whose segments are known */
 	uint64_t bias; /* of an image, a kernel or the vDSO: an address less this is its own */
 	size_t order;  /* higher if it was mapped later */
+	/* The managed heap that those of its addresses within `heap_part` are, or NULL. */
+	struct binary *heap;
+	struct span heap_part;
 };
 
 /* These give NULL where there is nothing, and narrow `valid` to where and when the answer holds. An

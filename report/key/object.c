@@ -165,9 +165,17 @@ void fill_object(const struct key *key UNUSED, struct slice *slice, struct key_o
 	const struct thread_stacks *stacks = slice_objects(slice)->stacks;
 	struct stack_slot slots[STACK_SLOTS] = { 0 };
 	struct namer namer = namer_for(slice);
+	uint32_t mapped = SITE_NONE;
+	bool managed = false;
 	for (size_t i = 0; i < slice->rows; i++) {
 		uint64_t name = VALUE_UNKNOWN;
-		if (sites[i].symbol == SITE_NONE ||
+		if (sites[i].binary != mapped) {
+			mapped = sites[i].binary;
+			managed = mapped != SITE_NONE && binary_is_managed_heap(binary_set_get(
+								 slice->dataset->binaries, mapped));
+		}
+		/* The call that mapped a managed heap says less than its name. */
+		if ((sites[i].symbol == SITE_NONE && !managed) ||
 		    (blocks && blocks[i].kind >= ALLOCATION_CARVED)) {
 			if (blocks)
 				name = site_of(&namer, &blocks[i]);

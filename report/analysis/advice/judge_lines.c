@@ -86,6 +86,7 @@ static void tell(struct findings *findings, struct finding finding, const struct
 	struct arena *arena = &findings->arena;
 	struct parties parties = parties_of(findings, rule, &conflict->lines, conflict->object);
 	SCOPED(buffer_deinit) struct buffer remedy = { 0 };
+	parties.idiom = idiom_of(dataset, busiest->symoff, busiest->object);
 	rule->put_remedy(&parties, &remedy);
 	finding.remedy = arena_strdup(arena, buffer_str(&remedy));
 	finding.evidence = arena_printf(

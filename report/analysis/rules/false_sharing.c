@@ -11,29 +11,29 @@ static bool takes_part(const struct line_access *access)
 static void put_remedy(const struct parties *parties, struct buffer *out)
 {
 	uint64_t line = parties->line_size;
+	const struct idiom *idiom = parties->idiom;
+	SCOPED(free_ptr)
+	char *means = xasprintf("%s%" PRIu64 "%s", idiom->own_line[0], line, idiom->own_line[1]);
 	if (parties->readers)
 		buffer_printf(out,
 			      "Move %s, which the threads only read, away from %s, which they "
-			      "write: wrap it in a struct with alignas(%" PRIu64
-			      "), so that it has a line to itself.",
-			      parties->readers, parties->writers, line);
+			      "write: %s %s, so that it has a line to itself.",
+			      parties->readers, parties->writers, idiom->wrap, means);
 	else if (parties->writer_count > 1)
 		buffer_printf(out,
 			      "Move these apart, so that no line has what two threads write: %s. "
-			      "Start each thread's with alignas(%" PRIu64 ").",
-			      parties->writers, line);
+			      "%s %s.",
+			      parties->writers, idiom->part, means);
 	else if (parties->distance)
 		buffer_printf(out,
 			      "The threads' parts of %s are %" PRIu64
-			      " bytes apart. Pad each by %" PRIu64 " bytes, with alignas(%" PRIu64
-			      "), so that it has a line to itself.",
-			      parties->writers, parties->distance, line - parties->distance, line);
+			      " bytes apart. Pad each by %" PRIu64
+			      " bytes%s%s, so that it has a line to itself.",
+			      parties->writers, parties->distance, line - parties->distance,
+			      idiom->aligns ? ", with " : "", idiom->aligns ? means : "");
 	else
-		buffer_printf(
-			out,
-			"Give each thread's part of %s a line to itself, with alignas(%" PRIu64
-			").",
-			parties->writers, line);
+		buffer_printf(out, "Give each thread's part of %s a line to itself, with %s.",
+			      parties->writers, means);
 	if (!parties->readers)
 		buffer_puts(out, " Or work on a local copy, and store it at the end.");
 }

@@ -79,7 +79,9 @@ static bool judge(struct symptom *symptom)
 
 static void put_why(const struct walk *walk, const struct accesses *accesses, struct buffer *why)
 {
-	buffer_puts(why, "it walks down a column");
+	bool by_column = idiom_of_walk(walk)->column_major;
+	const char *row = by_column ? "column" : "row";
+	buffer_puts(why, by_column ? "it walks along a row" : "it walks down a column");
 	if (walk->leader->motion == MOTION_SCATTERED)
 		buffer_puts(why, ", through a pointer to each row");
 	if (walk->step) {
@@ -88,11 +90,11 @@ static void put_why(const struct walk *walk, const struct accesses *accesses, st
 					   ? walk->record->size
 					   : walk->element;
 		if (element && walk->step % element == 0)
-			buffer_printf(why, ", a row of %s elements of %" PRIu64 " byte%s",
+			buffer_printf(why, ", a %s of %s elements of %" PRIu64 " byte%s", row,
 				      human_count(walk->step / element).text, element,
 				      plural(element));
-		buffer_printf(why, ", over about %s rows",
-			      human_count(human_rough(rows_of(walk))).text);
+		buffer_printf(why, ", over about %s %ss",
+			      human_count(human_rough(rows_of(walk))).text, row);
 	}
 	if (!walk->leader->measured)
 		buffer_printf(why, ", and %.0f%% miss L1",
@@ -107,6 +109,7 @@ static bool tell(struct fault *fault)
 		   *outer = loop_name(walk, true, fault->arena);
 	bool collides = walk->step && walk->step % COLLIDING_STEP == 0;
 	uint64_t tile = MIN(MAX(TILE_BYTES / MAX(walk->element, 1), 8), collides ? 16 : 64);
+	bool by_column = idiom_of_walk(walk)->column_major;
 	if (has_crosswise_partner(walk))
 		buffer_printf(&fault->remedy,
 			      "Work in tiles of %" PRIu64 " by %" PRIu64
@@ -115,16 +118,18 @@ static bool tell(struct fault *fault)
 			      tile, tile, inner);
 	else
 		buffer_printf(&fault->remedy,
-			      "Swap %s with %s, so that the inner one moves along a row. If they "
+			      "Swap %s with %s, so that the inner one moves %s. If they "
 			      "cannot be swapped, store the array transposed, or do %" PRIu64
-			      " columns at a time.",
-			      inner, str_eq(inner, outer) ? "the loop round it" : outer, tile);
+			      " %s at a time.",
+			      inner, str_eq(inner, outer) ? "the loop round it" : outer,
+			      by_column ? "down a column, by the first index" : "along a row", tile,
+			      by_column ? "rows" : "columns");
 	if (collides)
 		buffer_printf(
 			&fault->remedy,
-			" These rows also compete for the same cache sets: padding each by %" PRIu64
+			" These %s also compete for the same cache sets: padding each by %" PRIu64
 			" bytes ends that.",
-			walk->leader->line_size);
+			by_column ? "columns" : "rows", walk->leader->line_size);
 	return true;
 }
 

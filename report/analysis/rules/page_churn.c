@@ -81,11 +81,7 @@ static bool tell(struct fault *fault)
 		buffer_printf(&fault->why, ", about %s,",
 			      human_size(fault->walk->extent.footprint).text);
 	buffer_puts(&fault->why, " are given back to the kernel and faulted in again and again");
-	buffer_puts(
-		&fault->remedy,
-		"Allocate the memory once and use it again, without free, munmap or MADV_DONTNEED "
-		"in between. To have glibc keep freed memory, run with "
-		"GLIBC_TUNABLES=glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=4294967295.");
+	buffer_puts(&fault->remedy, idiom_of_walk(fault->walk)->keep_memory);
 	return true;
 }
 

@@ -30,9 +30,12 @@ static bool tell(struct fault *fault)
 {
 	buffer_puts(&fault->why, "each address comes from an earlier load");
 	put_reach(fault->walk, &fault->accesses, &fault->why);
+	buffer_puts(&fault->remedy, idiom_of_walk(fault->walk)->line_up_nodes
+					    ?: "Keep the nodes in an array, in the order of the "
+					       "walk, or allocate them in "
+					       "that order from an arena.");
 	buffer_puts(&fault->remedy,
-		    "Keep the nodes in an array, in the order of the walk, or allocate them in "
-		    "that order from an arena. For a search tree, use a sorted array or a B-tree. "
+		    " For a search tree, use a sorted array or a B-tree. "
 		    "Failing that, walk 8 chains in step, so that their misses overlap.");
 	put_huge_page_hint(fault->walk, &fault->remedy);
 	return true;

@@ -109,6 +109,7 @@ static bool tell(struct fault *fault)
 
 	unsigned ahead = rounds_ahead(fault);
 	struct buffer *out = &fault->remedy;
+	const char *prefetch = idiom_of_walk(walk)->prefetch;
 	if (lead == LEAD_SEARCH)
 		buffer_printf(out,
 			      "Run %u searches in step, and prefetch the next element of each. Or "
@@ -124,32 +125,32 @@ static bool tell(struct fault *fault)
 	else if (lead == LEAD_HASH && is_one_lookup(walk))
 		buffer_printf(out,
 			      "Look up %u at a time, in the caller if need be: work out all their "
-			      "addresses and prefetch them, with __builtin_prefetch, before you "
+			      "addresses and prefetch them, with %s, before you "
 			      "use the first.",
-			      USUAL_AHEAD);
+			      USUAL_AHEAD, prefetch);
 	else if (lead == LEAD_HASH)
 		buffer_printf(
 			out,
-			"Work out each address %u rounds ahead, and pass it to __builtin_prefetch. "
+			"Work out each address %u rounds ahead, and pass it to %s. "
 			"Or fetch %u elements in a loop of their own before you work on them.",
-			ahead, MAX(ahead, USUAL_AHEAD) * 2);
+			ahead, prefetch, MAX(ahead, USUAL_AHEAD) * 2);
 	else if (is_worth_sorting(walk) && lead == LEAD_INDICES)
 		buffer_printf(out,
 			      "Sort the indices once, or number the elements in the order of their "
 			      "use. If neither can be done, prefetch the element that is %u ahead, "
-			      "with __builtin_prefetch.",
-			      ahead);
+			      "with %s.",
+			      ahead, prefetch);
 	else if (is_worth_sorting(walk))
 		buffer_printf(out,
 			      "Sort the pointers by address once, or keep the objects themselves "
 			      "in the array. If the order matters, prefetch the one that is %u "
-			      "ahead, with __builtin_prefetch.",
-			      ahead);
+			      "ahead, with %s.",
+			      ahead, prefetch);
 	else
 		buffer_printf(out,
 			      "In %s, prefetch the element that is %u rounds ahead, with "
-			      "__builtin_prefetch. If the order does not matter, sort the %s.",
-			      loop_name(walk, false, fault->arena), ahead,
+			      "%s. If the order does not matter, sort the %s.",
+			      loop_name(walk, false, fault->arena), ahead, prefetch,
 			      lead == LEAD_POINTERS ? "pointers" : "indices");
 	put_huge_page_hint(walk, out);
 	return true;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "report/analysis/evidence/walk.h"
+#include "report/analysis/rules/idiom.h"
 #include "report/analysis/shared_line.h"
 
 /* clang-format off */
@@ -77,6 +78,7 @@ struct parties {
 	size_t writer_count;
 	uint64_t distance; /* from the first byte that one thread writes to the next one's; or 0 */
 	uint64_t line_size;
+	const struct idiom *idiom;
 };
 
 struct rule {

@@ -56,10 +56,8 @@ static bool tell(struct fault *fault)
 			      padding, padding == 1 ? "" : "s");
 	else
 		buffer_puts(&fault->remedy, "Pad each element so that the value is");
-	buffer_printf(&fault->remedy,
-		      " aligned to %" PRIu64 " bytes. Usually that means dropping `packed`, or "
-		      "allocating with alignas or aligned_alloc.",
-		      size);
+	buffer_printf(&fault->remedy, " aligned to %" PRIu64 " bytes. %s", size,
+		      idiom_of_walk(fault->walk)->to_align);
 	return true;
 }
 

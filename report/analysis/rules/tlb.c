@@ -61,10 +61,7 @@ static bool tell(struct fault *fault)
 			"%.0f%% need a page walk, which is about %.0f%% of such an access's time",
 			100 * accesses_part(&fault->accesses, SUBSET_PAGE_WALKS, SUBSET_ALL),
 			100 * page_walk_share(walk));
-	buffer_puts(&fault->remedy,
-		    "Back the data with huge pages: align it to 2 MiB, and call madvise(data, "
-		    "size, MADV_HUGEPAGE) before the first touch. For all that malloc returns, run "
-		    "with GLIBC_TUNABLES=glibc.malloc.hugetlb=1.");
+	buffer_puts(&fault->remedy, idiom_of_walk(walk)->huge_pages);
 	if (cost_percent(faults, walk->all->total) >= LEAST_SHARE) {
 		buffer_printf(
 			&fault->remedy,

@@ -1,4 +1,5 @@
 #include "decode/type/declarator.h"
+#include "decode/type/array.h"
 
 #include <dwarf.h>
 #include <inttypes.h>

@@ -5,50 +5,27 @@
 
 #include "decode/binary/srcline.h"
 #include "decode/elf/die_walk.h"
+#include "decode/type/array.h"
 #include "decode/type/declarator.h"
 #include "decode/type/index.h"
-#include "decode/type/pool.h"
 
 struct type_source type_source(const struct type *type)
 {
 	Dwarf_Die die = type->die, unit;
 	uint8_t pointer_size = 0;
 	debug_info_lock(type->index->info);
-	int language = dwarf_srclang(dwarf_diecu(&die, &unit, &pointer_size, NULL));
+	dwarf_diecu(&die, &unit, &pointer_size, NULL);
 	const char *file = srcline_declaration(&die).file ?: "";
 	debug_info_unlock(type->index->info);
-	struct type_source source = { SYNTAX_LIST, pointer_size,
-				      (str_starts(file, "/usr/") && strstr(file, "/include/") &&
-				       !str_starts(file, "/usr/src/")) ||
-					      strstr(file, "/include/c++/") };
-	enum { LANG_CXX17 = 0x2a, LANG_CXX20, LANG_C17, LANG_FORTRAN18 }; /* not in older headers */
-	switch (language) {
-	case DW_LANG_C89:
-	case DW_LANG_C:
-	case DW_LANG_C99:
-	case DW_LANG_C11:
-	case LANG_C17:
-		source.syntax = SYNTAX_C;
-		break;
-	case DW_LANG_C_plus_plus:
-	case DW_LANG_C_plus_plus_03:
-	case DW_LANG_C_plus_plus_11:
-	case DW_LANG_C_plus_plus_14:
-	case LANG_CXX17:
-	case LANG_CXX20:
-		source.syntax = SYNTAX_CXX;
-		break;
-	case DW_LANG_Fortran90:
-	case DW_LANG_Fortran95:
-	case DW_LANG_Fortran03:
-	case DW_LANG_Fortran08:
-	case LANG_FORTRAN18:
-		source.syntax = SYNTAX_FORTRAN;
-		break;
-	default:
-		break;
-	}
-	return source;
+	enum syntax syntax = type->language == LANGUAGE_C	  ? SYNTAX_C
+			     : type->language == LANGUAGE_CXX	  ? SYNTAX_CXX
+			     : type->language == LANGUAGE_FORTRAN ? SYNTAX_FORTRAN
+								  : SYNTAX_LIST;
+	return (struct type_source){ syntax, pointer_size,
+				     (str_starts(file, "/usr/") && strstr(file, "/include/") &&
+				      !str_starts(file, "/usr/src/")) ||
+					     strstr(file, "/include/c++/") ||
+					     type_is_opaque(type) };
 }
 
 /* Without keyword and scope. It is empty for a struct that has neither a tag nor a typedef. */
@@ -133,7 +110,7 @@ static void put_c(struct declarator *writer, const struct struct_part *part, con
 		      by_typedef ? name_of(writer, "") : "");
 }
 
-/* Pointers, a type's parent and alignments have no simple form. */
+/* Pointers, descriptors, a type's parent and alignments have no simple form. */
 static void put_component(struct declarator *writer, const struct movable *field,
 			  struct buffer *out)
 {
@@ -142,8 +119,8 @@ static void put_component(struct declarator *writer, const struct movable *field
 	while (type->element)
 		type = type->element;
 	Dwarf_Die die = type->die, array = member->die, range;
-	writer->failed |= !member->name || type->kind == TYPE_POINTER || field->align ||
-			  str_eq(member->name, own_name(type));
+	writer->failed |= !member->name || type->kind == TYPE_POINTER || type->is_descriptor ||
+			  field->align || str_eq(member->name, own_name(type));
 	if (writer->failed)
 		return;
 	if (dwarf_tag(&die) == DW_TAG_string_type)
@@ -178,7 +155,10 @@ static void put_fortran(struct declarator *writer, const struct struct_part *par
 
 static void put_list(struct declarator *writer, const struct struct_part *part, struct buffer *out)
 {
-	buffer_printf(out, "Fields of %s:\n", name_of(writer, part->suffix));
+	buffer_printf(out, "Fields of %s%s:\n", name_of(writer, part->suffix),
+		      writer->type->language == LANGUAGE_RUST
+			      ? " (their order counts only with #[repr(C)])"
+			      : "");
 	vec_for_each(field, &part->packing.fields)
 		for (size_t i = 0; i < field->count; i++)
 			buffer_printf(out, "    %s%s\n",

@@ -13,4 +13,10 @@ struct local {
 };
 typedef VEC(struct local) local_vec;
 
+/* An optimiser may pass the pointer that a container holds in place of the container's address,
+ * and then DWARF does not place that parameter. If the function has just one such, this is the
+ * type of its elements; else NULL. */
+const struct type *locals_lost_elements(struct type_pool *pool, Dwarf_Die *function,
+					uint64_t entry);
+
 void locals_read(struct type_pool *pool, Dwarf_Die *function, local_vec *locals);

@@ -33,7 +33,10 @@ static bool read_piece(Dwarf_Attribute *attribute, Dwarf_Op *ops, size_t len, st
 	if (!len || !read_first(attribute, ops, piece))
 		return false;
 	for (size_t i = 1; i < len; i++) {
-		if (ops[i].atom == DW_OP_plus_uconst && piece->kind != PIECE_REGISTER)
+		if (ops[i].atom == DW_OP_deref && i + 1 == len && piece->kind != PIECE_REGISTER &&
+		    piece->kind != PIECE_STATIC)
+			piece->indirect = true;
+		else if (ops[i].atom == DW_OP_plus_uconst && piece->kind != PIECE_REGISTER)
 			piece->offset = (int64_t)((uint64_t)piece->offset + ops[i].number);
 		else if (ops[i].atom == DW_OP_stack_value && piece->kind == PIECE_MEMORY)
 			piece->kind = PIECE_REGISTER;

@@ -15,7 +15,8 @@ enum piece_kind {
 
 struct piece {
 	enum piece_kind kind;
-	uint64_t reg; /* DWARF's number */
+	bool indirect; /* what is there is only the variable's address */
+	uint64_t reg;  /* DWARF's number */
 	int64_t offset;
 	uint64_t first, size; /* which bytes of the variable; a size of 0 means all */
 	uint64_t start,

@@ -93,6 +93,12 @@ static void add_fixed(struct packing *packing, const struct declared *member)
 	packing->latest = MAX(packing->latest, member->bit / 8 + (used ? type->size : 0));
 }
 
+static int compare_places(const void *left, const void *right)
+{
+	const struct movable *a = left, *b = right;
+	return COMPARE(a->members->bit, b->members->bit);
+}
+
 bool packing_init(struct packing *packing, const struct type *type)
 {
 	*packing = (struct packing){ .align = type->over_aligned ? type->align : 1,
@@ -116,6 +122,9 @@ bool packing_init(struct packing *packing, const struct type *type)
 								     .count = 1,
 								     .last = ends && open });
 	}
+	/* Rust chooses the order itself, unless the struct is #[repr(C)]. */
+	if (type->language == LANGUAGE_RUST)
+		vec_sort(&packing->fields, compare_places);
 	if (!explains(packing, packing->earliest))
 		packing->earliest = packing->latest;
 	if (!explains(packing, packing->latest))

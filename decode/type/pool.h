@@ -17,12 +17,14 @@ void type_pool_destroy(struct type_pool *pool);
 const struct type *type_pool_type_of(struct type_pool *pool, Dwarf_Die *die);
 /* What a pointer or reference points to. */
 const struct type *type_pool_pointee(struct type_pool *pool, const struct type *pointer);
+/* A pointer to the variable, or to its elements if it is an array without a descriptor. */
+const struct type *type_pool_address_of(struct type_pool *pool, Dwarf_Die *variable);
+/* What the pointer that starts at the place points to. */
+const struct type *type_pool_pointee_at(struct type_pool *pool, struct place place);
 /* The struct, class or union with this tag or typedef, without a keyword. */
 const struct type *type_pool_named(struct type_pool *pool, const char *name);
 /* The address's place in a global or static variable. `left`, if not NULL, gets the number of that
  * variable's bytes from there on. */
 struct place type_pool_static(struct type_pool *pool, uint64_t vaddr, uint64_t *left);
-/* How many elements an array has in one dimension; 0 if that is not known. */
-uint64_t subrange_count(Dwarf_Die *range);
 /* See type_set_declaration(). */
 struct srcline_frame type_pool_declaration(struct type_pool *pool, uint64_t vaddr);

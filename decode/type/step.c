@@ -1,5 +1,7 @@
 #include "decode/type/step.h"
 
+#include <dwarf.h>
+
 #include "base/hash.h"
 #include "decode/binary/debug_info.h"
 
@@ -41,6 +43,32 @@ bool state_merge(struct state *state, const struct state *other)
 	return changed;
 }
 
+static bool is_unknown(struct value value)
+{
+	return value.base == BASE_ELEMENTS || (!value.base && value.step == 1 && !value.counted);
+}
+
+uint64_t state_infer(struct state *entry, const struct state *again)
+{
+	uint64_t inferred = 0;
+	for (size_t i = 0; i < GENERAL_REGISTERS; i++) {
+		struct value value = again->registers[i];
+		if (is_unknown(entry->registers[i]) && value.base == BASE_POINTEE &&
+		    !value.offset && !value.step && type_is_linked(value.type)) {
+			entry->registers[i] = value;
+			inferred |= BIT(i);
+		}
+	}
+	return inferred;
+}
+
+void state_assume(struct state *state, const struct state *entry, uint64_t registers)
+{
+	bits_for_each(reg, registers)
+		if (is_unknown(state->registers[reg]))
+			state->registers[reg] = entry->registers[reg];
+}
+
 static struct value register_value(const struct stepper *stepper, uint64_t reg)
 {
 	return reg < GENERAL_REGISTERS ? stepper->state.registers[reg] : VALUE_ANY;
@@ -55,11 +83,14 @@ static bool is_live(const struct stepper *stepper, const struct local *local)
 /* The pointer that is stored at a place. */
 static struct value pointer_at(const struct stepper *stepper, struct place place)
 {
-	if (!place.type)
-		return VALUE_ANY;
-	place = place_innermost(place);
-	return place.offset ? VALUE_ANY
-			    : value_pointer(type_pool_pointee(stepper->pool, place.type));
+	return place.type ? value_pointer(type_pool_pointee_at(stepper->pool, place)) : VALUE_ANY;
+}
+
+/* The same, or a descriptor's stride. */
+static struct value word_at(const struct stepper *stepper, struct place place)
+{
+	uint64_t multiple = place.type ? place_innermost(place).type->multiple_of : 0;
+	return multiple ? (struct value){ .step = multiple } : pointer_at(stepper, place);
 }
 
 /* Whether `outer` says all that `inner` does: it points to that type, or into what holds it. */
@@ -69,6 +100,11 @@ static bool implies(struct value outer, struct value inner)
 	return place.type && place_holds(place, inner.type);
 }
 
+static bool in_same_array(struct value a, struct value b)
+{
+	return a.type->shape == b.type->shape && (a.offset - b.offset) % (int64_t)a.type->size == 0;
+}
+
 static void take_in_variables(struct stepper *stepper)
 {
 	struct value declared[GENERAL_REGISTERS];
@@ -76,27 +112,41 @@ static void take_in_variables(struct stepper *stepper)
 	vec_for_each(local, &stepper->locals) {
 		const struct piece *piece = &local->piece;
 		if (piece->kind != PIECE_REGISTER || piece->reg >= GENERAL_REGISTERS ||
-		    !is_live(stepper, local) || piece->size != WORD ||
-		    piece->offset != (int32_t)piece->offset)
+		    piece->reg == stepper->set->stack_pointer || !is_live(stepper, local) ||
+		    piece->size != WORD || piece->offset != (int32_t)piece->offset)
 			continue;
 		struct value value =
 			pointer_at(stepper, (struct place){ local->type, piece->first });
 		value.offset = -piece->offset;
 		/* The frame, and a pointer with an offset, are better known from the code. */
 		struct value known = stepper->state.registers[piece->reg];
-		if (!value.type || known.base == BASE_FRAME || (piece->offset && known.type))
+		if (!value.type || known.base == BASE_FRAME ||
+		    (piece->offset && known.type && !is_unknown(known)))
+			continue;
+		/* LLVM may leave a pointer's location on the index that has replaced it. */
+		if (known.counted)
 			continue;
 		struct value *other = &declared[piece->reg];
 		if (!(named & BIT(piece->reg)) || implies(value, *other))
 			*other = value;
-		else if (!implies(*other, value))
+		else if (!implies(*other, value) && !in_same_array(*other, value))
 			disputed |= BIT(piece->reg);
 		named |= BIT(piece->reg);
 	}
 	bits_for_each(reg, named) {
 		struct value *value = &stepper->state.registers[reg];
-		if (!implies(*value, declared[reg]))
-			*value = disputed & BIT(reg) ? VALUE_ANY : declared[reg];
+		/* A variable that fits a guess bears it out. */
+		struct value sure = *value;
+		sure.base = sure.base == BASE_ELEMENTS ? BASE_POINTEE : sure.base;
+		if (implies(sure, declared[reg])) {
+			*value = sure;
+			continue;
+		}
+		/* A pointer that has moved on by whole objects is in an array of them. */
+		if (value->base == BASE_POINTEE && !value->step && !value->type->flexible &&
+		    in_same_array(*value, declared[reg]))
+			declared[reg].step = value->type->size;
+		*value = disputed & BIT(reg) ? VALUE_ANY : declared[reg];
 	}
 }
 
@@ -193,7 +243,7 @@ static struct value load(const struct stepper *stepper, struct value address)
 	address = into_local(stepper, address);
 	return address.base == BASE_FRAME && !address.step
 		       ? slot_value(&stepper->state, address.offset)
-		       : pointer_at(stepper, value_place(address));
+		       : word_at(stepper, value_place(address));
 }
 
 static void store(struct stepper *stepper, struct value address, uint64_t size, struct value value)
@@ -232,14 +282,59 @@ static struct value operand_value(const struct stepper *stepper, size_t index)
 	return operand->shift ? shifted(value, operand->shift) : value;
 }
 
-static struct value returned_value(const struct stepper *stepper)
+/* Go has its results among the parameters. */
+static const struct type *result_type(const struct stepper *stepper, Dwarf_Die die)
+{
+	if (stepper->language != LANGUAGE_GO)
+		return type_pool_type_of(stepper->pool, &die);
+	for (int end = dwarf_child(&die, &die); !end; end = dwarf_siblingof(&die, &die)) {
+		Dwarf_Attribute attribute;
+		bool is_result;
+		if (dwarf_attr_integrate(&die, DW_AT_variable_parameter, &attribute) &&
+		    dwarf_formflag(&attribute, &is_result) == 0 && is_result)
+			return type_pool_type_of(stepper->pool, &die);
+	}
+	return NULL;
+}
+
+static bool find_callee(const struct stepper *stepper, Dwarf_Die *callee)
 {
 	struct debug_scopes scopes;
 	uint64_t target = stepper->instruction->target;
 	if (!target || !debug_info_scopes(stepper->info, target, &scopes) || !scopes.len)
-		return VALUE_ANY;
-	const struct type *type = type_pool_type_of(stepper->pool, &scopes.at[0]);
-	return value_pointer(type ? type_pool_pointee(stepper->pool, type) : NULL);
+		return false;
+	*callee = scopes.at[0];
+	return true;
+}
+
+/* Rust returns a struct of one word, such as an Option of a reference, as that word. */
+static struct value returned_value(const struct stepper *stepper)
+{
+	Dwarf_Die callee;
+	const struct type *type =
+		find_callee(stepper, &callee) ? result_type(stepper, callee) : NULL;
+	return type && (type->kind == TYPE_POINTER ||
+			(type->language == LANGUAGE_RUST && type->size == WORD))
+		       ? pointer_at(stepper, (struct place){ type, 0 })
+		       : VALUE_ANY;
+}
+
+/* Code reads a register after a call only if it has a result or was kept, and a compiler that knows
+ * the callee keeps more than the ABI does. Results are in the first few, except in Go, whose write
+ * barrier again keeps all but those of its result and of the linker, on x86-64 and arm64. */
+static uint64_t registers_written(const struct stepper *stepper)
+{
+	const struct instruction_set *set = stepper->set;
+	if (stepper->instruction->kind != INSN_CALL)
+		return stepper->instruction->writes;
+	if (stepper->language != LANGUAGE_GO)
+		return stepper->instruction->writes &
+		       (stepper->language == LANGUAGE_OTHER ? UINT64_MAX : BIT(3) - 1);
+	Dwarf_Die callee;
+	const char *name = find_callee(stepper, &callee) ? dwarf_diename(&callee) : NULL;
+	if (name && strstr(name, "gcWriteBarrier"))
+		return BIT(11) | BIT(16) | BIT(17) | BIT(25) | BIT(27) | BIT(30);
+	return ~(BIT(set->stack_pointer) | BIT(set->frame_pointer));
 }
 
 static struct value masked(struct value value, struct value mask)
@@ -302,6 +397,23 @@ static void write_register(struct stepper *stepper, const struct operand *target
 		stepper->state.registers[target->reg] = value;
 }
 
+/* What is stored in a pointer of a type has that type, as the result of malloc() then does. */
+static void learn_from_store(struct stepper *stepper, struct value address)
+{
+	const struct insn *instruction = stepper->instruction;
+	const struct operand *source = &instruction->operands[1];
+	if (instruction->kind != INSN_MOVE || source->kind != OPERAND_REGISTER ||
+	    source->size != WORD)
+		return;
+	struct value stored = register_value(stepper, source->reg);
+	if (!is_unknown(stored) || !stored.counter)
+		return;
+	struct value pointer = pointer_at(stepper, value_place(into_local(stepper, address)));
+	for (size_t i = 0; pointer.type && i < GENERAL_REGISTERS; i++)
+		if (value_equal(stepper->state.registers[i], stored))
+			stepper->state.registers[i] = pointer;
+}
+
 static void run_stores(struct stepper *stepper, struct value result)
 {
 	const struct insn *instruction = stepper->instruction;
@@ -311,6 +423,7 @@ static void run_stores(struct stepper *stepper, struct value result)
 			continue;
 		struct value address = address_of(stepper, operand);
 		store(stepper, address, operand->size, i ? VALUE_ANY : result);
+		learn_from_store(stepper, address);
 		if (instruction->kind == INSN_MOVE_PAIR && operand->size == 2 * WORD) {
 			store(stepper, address, WORD, operand_value(stepper, 1));
 			store(stepper, value_add(address, value_number(WORD)), WORD,
@@ -345,7 +458,8 @@ static void run(struct stepper *stepper)
 	} else if (instruction->kind == INSN_POP) {
 		stack = value_add(stack, value_number(WORD));
 	}
-	bits_for_each(reg, instruction->writes & (BIT(GENERAL_REGISTERS) - 1))
+	uint64_t written = registers_written(stepper);
+	bits_for_each(reg, written & (BIT(GENERAL_REGISTERS) - 1))
 		registers[reg] = VALUE_ANY;
 	if (memory && memory->advances && memory->write_back)
 		registers[memory->base] = value_add(base, value_number(memory->write_back));
@@ -353,7 +467,8 @@ static void run(struct stepper *stepper)
 	    instruction->kind == INSN_CALL)
 		registers[stepper->set->stack_pointer] = stack;
 	if (instruction->kind == INSN_CALL) {
-		registers[stepper->set->result_register] = returned_value(stepper);
+		if (written & BIT(stepper->set->result_register))
+			registers[stepper->set->result_register] = returned_value(stepper);
 		return;
 	}
 	for (size_t i = 0; i <= loads_pair && i < instruction->operand_count; i++) {

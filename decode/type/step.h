@@ -22,6 +22,7 @@ struct stepper {
 	struct debug_info *info;
 	struct type_pool *pool;
 	const struct instruction_set *set;
+	enum language language;
 	local_vec locals; /* at least those that are live at the instruction */
 	struct state state;
 	const struct insn *instruction;
@@ -31,6 +32,13 @@ struct stepper {
 void state_init(struct state *state);
 /* Returns whether `state` changed. */
 bool state_merge(struct state *state, const struct state *other);
+
+/* For a jump back to the start of a loop, in a language without casts. A register that holds a
+ * pointer of one type on each further turn has it on the first too. Gives that type to the
+ * registers that are unknown on `entry`, and returns BIT() of each. */
+uint64_t state_infer(struct state *entry, const struct state *again);
+/* For a way into that loop: those of the `registers` that are unknown become as on `entry`. */
+void state_assume(struct state *state, const struct state *entry, uint64_t registers);
 
 /* Takes in what DWARF says of the registers before the instruction, and runs it. Returns the place
  * that it accesses. */

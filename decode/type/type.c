@@ -1,10 +1,21 @@
 #include "decode/type/type.h"
 
+bool type_is_opaque(const struct type *type)
+{
+	for (size_t i = 0; i < type->member_count; i++)
+		if (!type->members[i].hidden)
+			return false;
+	return type->member_count;
+}
+
 bool type_is_linked(const struct type *type)
 {
 	size_t len = strlen(type->name);
 	for (size_t i = 0; i < type->member_count; i++) {
-		const char *name = type->members[i].type->name;
+		const struct type *inner = type->members[i].type;
+		while (type_is_opaque(inner) && inner->member_count == 1)
+			inner = inner->members[0].type;
+		const char *name = inner->name;
 		if (str_starts(type->members[i].name, "_vptr") ||
 		    (str_starts(name, type->name) && str_starts(name + len, " *")))
 			return true;
@@ -58,6 +69,17 @@ struct place place_fold(struct place place)
 	return place;
 }
 
+struct place place_unwrap(struct place place)
+{
+	struct place inner = place;
+	if (!place.type->counted_block)
+		return place;
+	while (type_is_opaque(inner.type))
+		if (!place_descend(&inner))
+			return place;
+	return inner.type->kind == TYPE_STRUCT ? inner : place;
+}
+
 bool place_holds(struct place place, const struct type *type)
 {
 	do {
@@ -84,19 +106,31 @@ static void put_alternatives(struct place place, struct buffer *out)
 	buffer_putc(out, '}');
 }
 
+/* Hidden members are left out of the path, except for the first choice among several in a library's
+ * type that stands alone, such as a node of a std::map. */
 bool place_put_field(struct place place, struct buffer *out)
 {
 	buffer_puts(out, place.type->name);
 	const struct member *member = NULL;
+	bool named = false, hidden = false;
 	do {
-		if (place.type->element)
+		const struct type *type = place.type;
+		if (type->element && !(hidden && type->element->size == 1)) {
 			buffer_puts(out, "[]");
-		else if (find_members(place, &member) == 1)
-			buffer_printf(out, ".%s", member->name);
+		} else if (!type->element && find_members(place, &member) == 1) {
+			hidden = member->hidden && (named || type->member_count == 1 ||
+						    type->is_union || type->is_descriptor);
+			named |= !hidden;
+			if (!hidden)
+				buffer_printf(out, ".%s", member->name);
+		}
 	} while (place_descend(&place));
 	if (place.type->kind != TYPE_STRUCT)
 		return true;
-	if (find_members(place, &member))
+	bool covered = find_members(place, &member);
+	if (type_is_opaque(place.type) && (covered || named || place.type->is_descriptor))
+		return true;
+	if (covered)
 		put_alternatives(place, out);
 	else if (place.type->partial)
 		return false;

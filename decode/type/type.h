@@ -2,12 +2,15 @@
  *
  * Typedefs and qualifiers are gone. What a struct inherits, and what its nameless structs and
  * unions hold, are its own members. Neighbouring bit-fields are one member, because compilers read
- * and write them together. A type never changes once made, so any thread may read it. */
+ * and write them together. So are the fields of all the variants of a Rust enum, which overlap as a
+ * union's do. A Fortran array with a descriptor is that descriptor. A type never changes once made,
+ * so any thread may read it. */
 #pragma once
 
 #include <elfutils/libdw.h>
 
 #include "base/buffer.h"
+#include "decode/elf/language.h"
 
 enum type_kind { TYPE_SCALAR, TYPE_POINTER, TYPE_ARRAY, TYPE_STRUCT /* or class, or union */ };
 
@@ -16,6 +19,7 @@ struct member {
 	const struct type *type;
 	uint64_t offset;
 	bool open_ended; /* it is flexible, and no member lies behind it */
+	bool hidden;	 /* the programmer knows only the whole, as of a mutex */
 };
 
 /* A member or a base as the source has it: one for each bit-field, and for each nameless struct. */
@@ -39,7 +43,13 @@ struct type {
 	bool bits;	/* a run of bit-fields */
 	bool is_union, packed;
 	bool over_aligned; /* it asks for more than its members have */
+	bool is_descriptor;
+	bool counted_block;  /* of Rust's Rc or Arc */
+	bool erases_pointer; /* see library_erases_pointer() */
+	enum language language;
+	uint64_t multiple_of; /* if not 0, its values are */
 
+	const struct type *pointee;	      /* of a pointer that has no entry of its own */
 	const struct type *element;	      /* of an array */
 	const struct member *members, *bases; /* the members by offset */
 	size_t member_count, base_count;
@@ -60,6 +70,8 @@ static inline bool member_covers(const struct member *member, uint64_t offset)
 	       (member->open_ended || offset - member->offset < member->type->size);
 }
 
+/* Whether it has members, and all are hidden. */
+bool type_is_opaque(const struct type *type);
 /* Whether it points to others of its kind, as a node does, or has a vtable pointer. */
 bool type_is_linked(const struct type *type);
 
@@ -75,6 +87,8 @@ bool place_descend(struct place *place);
 struct place place_innermost(struct place place);
 /* The same byte in the first element of every array, and in an outermost array's element type. */
 struct place place_fold(struct place place);
+/* The same byte in the programmer's struct, if that is the value of an Rc or an Arc. */
+struct place place_unwrap(struct place place);
 /* Whether an object of that type starts there, at any depth. */
 bool place_holds(struct place place, const struct type *type);
 

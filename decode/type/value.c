@@ -39,7 +39,7 @@ static bool same_base(struct value a, struct value b)
 bool value_equal(struct value a, struct value b)
 {
 	return same_base(a, b) && a.offset == b.offset && a.step == b.step &&
-	       a.counter == b.counter && a.backwards == b.backwards;
+	       a.counter == b.counter && a.backwards == b.backwards && a.counted == b.counted;
 }
 
 static int64_t signed_step(struct value value)
@@ -47,14 +47,25 @@ static int64_t signed_step(struct value value)
 	return value.backwards ? -(int64_t)value.step : (int64_t)value.step;
 }
 
+/* Where it cannot be the address that it was taken for. */
+static struct value as_number(struct value value)
+{
+	return value.base == BASE_ELEMENTS ? VALUE_ANY : value;
+}
+
 struct value value_add(struct value a, struct value b)
 {
+	if (a.base && b.base) {
+		a = as_number(a);
+		b = as_number(b);
+	}
 	if ((a.base && b.base) || !is_small(a.offset) || !is_small(b.offset))
 		return VALUE_ANY;
 	struct value sum = { .base = a.base ? a.base : b.base,
 			     .type = a.base ? a.type : b.type,
 			     .offset = a.offset + b.offset,
-			     .step = gcd(a.step, b.step) };
+			     .step = gcd(a.step, b.step),
+			     .counted = a.counted && b.counted };
 	int64_t step = signed_step(a) + signed_step(b);
 	if ((!a.step || !b.step || (a.counter && a.counter == b.counter)) && is_small(step)) {
 		sum.step = llabs(step);
@@ -62,6 +73,18 @@ struct value value_add(struct value a, struct value b)
 		sum.backwards = sum.counter && step < 0;
 	}
 	return sum;
+}
+
+/* Of two numbers that are not known: a multiple of what each is a multiple of. */
+static struct value product(struct value a, struct value b)
+{
+	int64_t step;
+	if (a.base || b.base || !is_small(a.offset) || !is_small(b.offset) ||
+	    __builtin_mul_overflow(gcd(a.step, llabs(a.offset)), gcd(b.step, llabs(b.offset)),
+				   &step) ||
+	    !is_small(step))
+		return VALUE_ANY;
+	return (struct value){ .step = step };
 }
 
 struct value value_multiply(struct value a, struct value b)
@@ -72,9 +95,10 @@ struct value value_multiply(struct value a, struct value b)
 		b = constant;
 	}
 	if (b.base || b.step || !is_small(b.offset))
-		return VALUE_ANY;
+		return product(as_number(a), as_number(b));
 	if (b.offset == 1)
 		return a;
+	a = as_number(a);
 	int64_t offset, step;
 	if (a.base || __builtin_mul_overflow(a.offset, b.offset, &offset) ||
 	    __builtin_mul_overflow(a.step, llabs(b.offset), &step) || !is_small(step))
@@ -83,6 +107,7 @@ struct value value_multiply(struct value a, struct value b)
 	return (struct value){ .offset = offset,
 			       .step = step,
 			       .counter = counter,
+			       .counted = a.counted && b.counted,
 			       .backwards = counter && a.backwards != (b.offset < 0) };
 }
 
@@ -96,7 +121,7 @@ static bool is_within(struct value value)
  * may be a derived class's members, or the payload after a header. */
 static bool walks_array(struct value value)
 {
-	return value.type && value.base == BASE_POINTEE && value.step && !value.type->flexible &&
+	return value.type && value.base != BASE_VARIABLE && value.step && !value.type->flexible &&
 	       value.step % value.type->size == 0;
 }
 
@@ -107,18 +132,26 @@ static bool same_field(struct value a, struct value b)
 		       place_fold((struct place){ b.type, b.offset }).offset;
 }
 
+static bool is_null(struct value value)
+{
+	return !value.base && !value.step && !value.offset;
+}
+
 struct value value_merge(struct value old, struct value other)
 {
 	/* Nothing is accessed through a null pointer. */
-	if (old.type && value_equal(other, value_number(0)))
+	if (old.type && is_null(other))
 		return old;
-	if (other.type && value_equal(old, value_number(0)))
+	if (other.type && is_null(old))
 		return other;
 	if (!same_base(old, other) || !is_small(old.offset) || !is_small(other.offset))
 		return VALUE_ANY;
 	if (value_equal(old, other))
 		return old;
-	struct value merged = { .base = old.base, .type = old.type, .offset = old.offset };
+	struct value merged = { .base = old.base,
+				.type = old.type,
+				.offset = old.offset,
+				.counted = old.counted && other.counted };
 	merged.step = gcd(gcd(old.step, other.step), llabs(old.offset - other.offset));
 	if (old.offset == other.offset || walks_array(merged) || same_field(old, other))
 		return merged;
@@ -147,6 +180,8 @@ struct place value_place(struct value value)
 		return (struct place){ 0 };
 	if (walks_array(value))
 		return (struct place){ value.type, modulo(value.offset, value.type->size) };
+	if (value.base == BASE_ELEMENTS)
+		return (struct place){ 0 };
 	struct place place = { value.type, value.offset };
 	return is_within(value) && (!value.step || indexes_array(place, value.step))
 		       ? place

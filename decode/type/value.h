@@ -11,6 +11,7 @@ enum value_base {
 	BASE_ZERO,
 	BASE_POINTEE,  /* an object that may be one of an array */
 	BASE_VARIABLE, /* an object that is known to be alone */
+	BASE_ELEMENTS, /* perhaps an array of them: only steps of their size show it */
 	BASE_FRAME,    /* the stack pointer before the call */
 };
 
@@ -22,6 +23,7 @@ struct value {
 	 * though perhaps backwards. That is how i + 2 * i is known to be a multiple of 3. */
 	uint64_t counter;
 	bool backwards;
+	bool counted; /* it is made of small constants alone, so it is no address */
 
 	enum value_base base;
 };
@@ -30,7 +32,7 @@ struct value {
 
 static inline struct value value_number(int64_t number)
 {
-	return (struct value){ .offset = number };
+	return (struct value){ .offset = number, .counted = number > -65536 && number < 65536 };
 }
 
 /* Pointers to bytes and to void may point to anything, so they give VALUE_ANY. */

@@ -95,7 +95,7 @@ static struct place place_by_instruction(const struct typer *typer, struct site 
 		rowmap_intern_n(typer->instructions, (uint64_t[]){ code.binary, code.vaddr }, 2);
 	if (row == known) {
 		struct place place = type_set_accessed(typer->slice->dataset->types, code);
-		pack(place.type ? place_fold(place) : place,
+		pack(place.type ? place_unwrap(place_fold(place)) : place,
 		     rowmap_values(typer->instructions, row));
 	}
 	return place_of_value(rowmap_values(typer->instructions, row));

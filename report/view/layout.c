@@ -33,7 +33,7 @@ struct layout {
 
 static const char *without_keyword(const char *name)
 {
-	static const char *const keywords[] = { "struct ", "class ", "union " };
+	static const char *const keywords[] = { "struct ", "class ", "union ", "enum " };
 	for (size_t i = 0; i < ARRAY_LEN(keywords); i++)
 		if (str_starts(name, keywords[i]))
 			return name + strlen(keywords[i]);
@@ -213,7 +213,8 @@ static void draw_struct(struct layout *layout, const struct type *type, uint64_t
 		draw_gap(layout, type, prefix, start + drawn, offset);
 		SCOPED(buffer_deinit) struct buffer names = { 0 };
 		count = group_members(type, i, &names, &drawn);
-		bool nested = count == 1 && member->type->kind == TYPE_STRUCT;
+		bool nested = count == 1 && member->type->kind == TYPE_STRUCT &&
+			      !type_is_opaque(member->type);
 		SCOPED(free_ptr)
 		char *name = xasprintf(count > 1 ? "%s{%s}"
 				       : nested	 ? "%s%s."

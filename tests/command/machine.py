@@ -150,8 +150,8 @@ def compresses_with_zstd():
 HEADERS = {"jansson": "jansson.h", "libiberty": "libiberty/demangle.h demangle.h", "lzma": "lzma.h",
            "ncurses": "curses.h", "pfm": "perfmon/pfmlib_perf_event.h", "zydis": "Zydis/Disassembler.h"}
 PROGRAMS = """aarch64-linux-gnu-g++ aarch64-linux-gnu-gcc bash c++ chromedriver clang clang++ dpkg-shlibdeps dwz g++
-              gcc go ld.bfd ld.gold ld.lld ld.mold powerpc64-linux-gnu-gcc scdoc script sqlite3 tmux xz
-              zsh zstd""".split()
+              gcc gfortran go ld.bfd ld.gold ld.lld ld.mold powerpc64-linux-gnu-gcc rustc scdoc script
+              sqlite3 tmux xz zsh zstd""".split()
 
 # {name: (what it stands for, its probe)}
 PROBES = {

@@ -1,7 +1,7 @@
 #include "decode/save_names.h"
 
 #include "base/rowmap.h"
-#include "decode/heap/heap_site.h"
+#include "decode/holder/data_name.h"
 
 struct collector {
 	struct resolver *resolver;
@@ -61,6 +61,7 @@ static struct error *save_stacks(struct collector *collector, const struct trace
 		vec_for_each(site, &collector->callers)
 			touch(collector, *site);
 	}
+	data_names_destroy(data_names_create(heap, sites, &trace->sideband, set, out));
 	heap_sites_destroy(sites);
 	heap_destroy(heap);
 	return err;

@@ -75,8 +75,12 @@ void heap_add(struct heap *heap, const struct allocation *rows, size_t count)
 		if (row->size)
 			life.stack_id = rowmap_intern_n(&heap->stack_ids,
 							(uint64_t[]){ process->id, row->stack }, 2);
-		if (heap->stack_ids.len > heap->first_rows.len)
+		if (heap->stack_ids.len > heap->first_rows.len) {
 			vec_push(&heap->first_rows, *row);
+			vec_push(&heap->block_counts, 0);
+		}
+		if (row->size)
+			heap->block_counts.at[life.stack_id]++;
 		vec_push(&tier->lives, life);
 	}
 }
@@ -114,6 +118,7 @@ void heap_destroy(struct heap *heap)
 	history_deinit(&heap->by_pid);
 	rowmap_deinit(&heap->stack_ids);
 	vec_deinit(&heap->first_rows);
+	vec_deinit(&heap->block_counts);
 	vec_deinit(&heap->large_sizes);
 	arena_deinit(&heap->arena);
 	free(heap);
@@ -127,6 +132,11 @@ size_t heap_stack_count(const struct heap *heap)
 const struct allocation *heap_stack(const struct heap *heap, size_t stack_id)
 {
 	return &heap->first_rows.at[stack_id];
+}
+
+uint64_t heap_stack_blocks(const struct heap *heap, size_t stack_id)
+{
+	return heap->block_counts.at[stack_id];
 }
 
 /* Indices are in order of time, so a bucket of one node is searched without visiting its blocks.

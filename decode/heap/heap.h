@@ -26,6 +26,7 @@ struct error *heap_read(struct heap *heap, const struct trace *trace);
 /* A stack has an ID in each address space. IDs are dense, and each has one of its rows. */
 size_t heap_stack_count(const struct heap *heap);
 const struct allocation *heap_stack(const struct heap *heap, size_t stack_id);
+uint64_t heap_stack_blocks(const struct heap *heap, size_t stack_id);
 
 struct heap_block {
 	uint64_t start, size; /* the size is 0 if there is no block */

@@ -65,6 +65,7 @@ struct heap {
 	VEC(struct process *) processes;   /* parents first */
 	struct rowmap stack_ids;	   /* of process and stack */
 	VEC(struct allocation) first_rows; /* by stack_id */
+	u64_vec block_counts;		   /* likewise */
 	struct arena arena;
 };
 

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "base/rowmap.h"
+#include "decode/heap/tail_call.h"
 #include "decode/name/demangle.h"
-#include "decode/name/heap_wrapper.h"
 #include "decode/name/name_clash.h"
 
 /* What makes a function a wrapper whatever its name: it is short, and passes on different sizes for
@@ -26,6 +26,7 @@ struct heap_sites {
 	const struct heap *heap;
 	struct binary_set *set;
 	struct resolver *resolver;
+	struct tail_calls *tails;
 	VEC(struct stack_frame) frames; /* by stack and depth */
 	VEC(struct saved_call) saved;	/* by place and depth */
 	struct sideband *found;		/* takes the lines from DWARF, or is NULL */
@@ -33,8 +34,9 @@ struct heap_sites {
 	struct rowmap places; /* binary, vaddr -> the first of its calls, and how many */
 	VEC(struct call) calls;
 	struct strset functions, texts;
-	struct rowmap wrappers; /* the functions that were found out by their use */
-	str_vec labels;		/* by stack_id */
+	struct rowmap wrappers;		     /* the functions that were found out by their use */
+	str_vec labels;			     /* by stack_id */
+	VEC(struct stack_place) site_places; /* likewise */
 };
 
 static int compare_places(const struct saved_call *a, const struct saved_call *b)
@@ -62,6 +64,8 @@ void heap_site_callers(struct heap_sites *sites, size_t stack_id, site_vec *call
 						sites->frames.at[i].ip - 1);
 		if (site.binary == SITE_NONE)
 			break; /* the unwinder has lost its way */
+		tail_calls_find(sites->tails, site, callers->len ? vec_last(callers) : NULL,
+				row->kind, callers);
 		vec_push(callers, site);
 	}
 }
@@ -159,16 +163,34 @@ static const uint64_t *calls_at(struct heap_sites *sites, struct site site)
 	return range;
 }
 
+static enum wrapper wrapper_of(const struct heap_sites *sites, const struct call *call)
+{
+	bool by_use = rowmap_find(&sites->wrappers, &call->function) != ROWMAP_ABSENT;
+	return call->wrapper ?: by_use ? WRAPPER_ALLOCATOR : WRAPPER_NONE;
+}
+
+bool heap_site_call(struct heap_sites *sites, struct site caller, size_t depth,
+		    struct heap_call *out)
+{
+	const uint64_t *range = calls_at(sites, caller);
+	if (depth >= range[1])
+		return false;
+	const struct call *call = &sites->calls.at[range[0] + depth];
+	*out = (struct heap_call){ call->label, call->name, call->line, wrapper_of(sites, call) };
+	return true;
+}
+
 /* A call without a label is absent. */
 struct reading {
 	struct call site, caller;
-	const char *fallback; /* for a stack of nothing but wrappers */
+	struct stack_place place; /* of the site */
+	const char *fallback;	  /* for a stack of nothing but wrappers */
 	bool through_library;
 };
 
 static struct reading read_stack(struct heap_sites *sites, const site_vec *callers)
 {
-	struct reading reading = { 0 };
+	struct reading reading = { .place = { SIZE_MAX } };
 	vec_for_each(caller, callers) {
 		const uint64_t *range = calls_at(sites, *caller);
 		for (size_t i = 0; i < range[1]; i++) {
@@ -177,11 +199,12 @@ static struct reading read_stack(struct heap_sites *sites, const site_vec *calle
 				reading.caller = call;
 				return reading;
 			}
-			if (!call.wrapper &&
-			    rowmap_find(&sites->wrappers, &call.function) == ROWMAP_ABSENT)
+			if (!wrapper_of(sites, &call)) {
 				reading.site = call;
-			else if (call.wrapper != WRAPPER_LIBRARY || !reading.fallback)
+				reading.place = (struct stack_place){ caller - callers->at, i };
+			} else if (call.wrapper != WRAPPER_LIBRARY || !reading.fallback) {
 				reading.fallback = call.label;
+			}
 			reading.through_library |= call.wrapper == WRAPPER_LIBRARY;
 		}
 	}
@@ -226,13 +249,14 @@ static bool label_stacks(struct heap_sites *sites)
 	rowmap_init(&pairs, 2, 0);
 	rowmap_init(&uses, 1, USE_WORDS);
 	site_vec callers = { 0 };
-	sites->labels.len = 0;
+	sites->labels.len = sites->site_places.len = 0;
 	for (size_t stack_id = 0; stack_id < heap_stack_count(sites->heap); stack_id++) {
 		heap_site_callers(sites, stack_id, &callers);
 		if (is_arena(sites, stack_id, &callers))
 			callers.len = 0;
 		struct reading reading = read_stack(sites, &callers);
 		vec_push(&sites->labels, label_of(sites, &callers, reading));
+		vec_push(&sites->site_places, reading.place);
 		/* The sizes that a container asks for are not its owner's doing. */
 		if (!reading.site.small || reading.through_library || !reading.caller.label ||
 		    reading.caller.function == reading.site.function)
@@ -309,7 +333,8 @@ struct heap_sites *heap_sites_create(const struct heap *heap, const struct sideb
 				     struct sideband *found)
 {
 	struct heap_sites *sites = xmalloc(sizeof(*sites));
-	*sites = (struct heap_sites){ heap, set, resolver_create(timeline), .found = found };
+	*sites = (struct heap_sites){ heap, set, resolver_create(timeline),
+				      tail_calls_create(sideband, set, found), .found = found };
 	rowmap_init(&sites->places, 2, 2);
 	rowmap_init(&sites->wrappers, 1, 0);
 	vec_append(&sites->frames, &sideband->stack_frames);
@@ -329,6 +354,8 @@ void heap_sites_destroy(struct heap_sites *sites)
 	if (!sites)
 		return;
 	resolver_destroy(sites->resolver);
+	tail_calls_destroy(sites->tails);
+	vec_deinit(&sites->site_places);
 	vec_deinit(&sites->frames);
 	vec_deinit(&sites->saved);
 	rowmap_deinit(&sites->places);
@@ -343,4 +370,9 @@ void heap_sites_destroy(struct heap_sites *sites)
 const char *heap_site_label(const struct heap_sites *sites, size_t stack_id)
 {
 	return sites->labels.at[stack_id];
+}
+
+struct stack_place heap_site_place(const struct heap_sites *sites, size_t stack_id)
+{
+	return sites->site_places.at[stack_id];
 }

@@ -41,6 +41,8 @@ enum chunk_kind {
 	CHUNK_UNSAMPLED,
 	CHUNK_WINDOWS,
 	CHUNK_DISCARD,
+	CHUNK_TAIL_CALLS,
+	CHUNK_DATA_NAMES,
 };
 
 /* In a samples chunk, the column that holds the entries of all call chains. */

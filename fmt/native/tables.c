@@ -80,6 +80,19 @@ static const struct stored_field saved_call_fields[] = {
 	FIELD(saved_call, line),
 };
 
+static const struct stored_field saved_tail_call_fields[] = {
+	FIELD(saved_tail_call, path),	       FIELD(saved_tail_call, build_id),
+	FIELD(saved_tail_call, vaddr),	       FIELD(saved_tail_call, inner),
+	FIELD(saved_tail_call, depth),	       FIELD(saved_tail_call, jump_path),
+	FIELD(saved_tail_call, jump_build_id), FIELD(saved_tail_call, jump),
+};
+
+static const struct stored_field saved_data_name_fields[] = {
+	FIELD(saved_data_name, pid),   FIELD(saved_data_name, time),  FIELD(saved_data_name, stack),
+	FIELD(saved_data_name, name),  FIELD(saved_data_name, frame), FIELD(saved_data_name, depth),
+	FIELD(saved_data_name, alone),
+};
+
 static const struct stored_field counting_fields[] = {
 	FIELD(counting, start), FIELD(counting, interval), FIELD(counting, by_cpu),
 	FIELD(counting, cpuid), FIELD(counting, subject),  FIELD(counting, metrics),
@@ -160,6 +173,8 @@ const struct stored_table stored_tables[] = {
 	{ TABLE(CHUNK_STACK_FRAMES, stack_frames, stack_frame) },
 	{ TABLE(CHUNK_ALLOCATIONS, allocations, allocation) },
 	{ TABLE(CHUNK_CALLS, calls, saved_call) },
+	{ TABLE(CHUNK_TAIL_CALLS, tail_calls, saved_tail_call) },
+	{ TABLE(CHUNK_DATA_NAMES, data_names, saved_data_name) },
 	{ TABLE(CHUNK_COUNTINGS, countings, counting) },
 	{ TABLE(CHUNK_COUNTERS, counters, counter) },
 	{ TABLE(CHUNK_READINGS, readings, counter_reading) },

@@ -13,6 +13,8 @@ void sideband_deinit(struct sideband *sideband)
 	vec_deinit(&sideband->allocations);
 	vec_deinit(&sideband->stack_frames);
 	vec_deinit(&sideband->calls);
+	vec_deinit(&sideband->tail_calls);
+	vec_deinit(&sideband->data_names);
 	vec_deinit(&sideband->countings);
 	vec_deinit(&sideband->counters);
 	vec_deinit(&sideband->readings);

@@ -163,6 +163,25 @@ struct saved_call {
 	uint64_t line;
 };
 
+/* A jump by which a function left without a frame, between a call in a stack and the next frame
+ * inwards. The rows of one call lie together. */
+struct saved_tail_call {
+	const char *path, *build_id;
+	uint64_t vaddr;	   /* of the call's last byte */
+	const char *inner; /* that frame's symbol; "" for the allocator, "[pool]" for a pool */
+	uint64_t depth;	   /* 0 is the innermost jump */
+	const char *jump_path, *jump_build_id;
+	uint64_t jump; /* its last byte, or its function's first if one of several was taken */
+};
+
+/* What the program calls the blocks of a stack in one process. */
+struct saved_data_name {
+	uint64_t pid, time, stack; /* of the first row that has the stack in that address space */
+	const char *name;	   /* "" if there is none */
+	uint64_t frame, depth;	   /* the call at which it gets them; tail calls count as frames */
+	uint64_t alone;		   /* it is a global or a collection, whoever the callers are */
+};
+
 /* Something that the recorder wants every reader to be told. */
 struct remark {
 	const char *text;
@@ -312,6 +331,8 @@ struct sideband {
 	VEC(struct code_total) totals;
 	VEC(struct unsampled_time) unsampled;
 	VEC(struct recorded_window) windows;
+	VEC(struct saved_tail_call) tail_calls;
+	VEC(struct saved_data_name) data_names;
 	struct strset strings;
 	const char *file; /* the path that it was read from, or NULL; not stored */
 };

@@ -102,7 +102,7 @@ static struct query accesses_query(const struct dataset *dataset, const struct f
 		.keys = { &line_identity, &keys[KEY_CONTENTION], &keys[KEY_ADDR],
 			  &keys[KEY_ACCESS_SIZE], &keys[KEY_TID], &keys[KEY_NODE], &keys[KEY_OP],
 			  &keys[KEY_LOCKED], &keys[KEY_SYMOFF], &keys[KEY_SYM], &keys[KEY_SYMLINE],
-			  &keys[KEY_OBJECT], &keys[KEY_FIELD], &keys[KEY_PID], &input_key },
+			  &keys[KEY_DATA], &keys[KEY_FIELD], &keys[KEY_PID], &input_key },
 		.key_count = BY_INPUT + 1,
 		.filter = filter,
 		.times = dataset_has_time(dataset),

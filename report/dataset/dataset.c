@@ -7,7 +7,7 @@
 #include "base/human.h"
 #include "base/parallel.h"
 #include "base/rowmap.h"
-#include "decode/heap/heap_site.h"
+#include "decode/holder/data_name.h"
 #include "decode/name/name_clash.h"
 #include "decode/process/thread_stack.h"
 #include "decode/stall/stall_stage.h"
@@ -291,6 +291,7 @@ void dataset_close(struct dataset *dataset)
 		return;
 	vec_for_each(input, &dataset->inputs) {
 		thread_stacks_destroy(input->objects.stacks);
+		data_names_destroy(input->objects.names);
 		heap_sites_destroy(input->objects.sites);
 		heap_destroy(input->objects.heap);
 		timeline_destroy(input->timeline);
@@ -369,6 +370,18 @@ const struct objects *dataset_objects(struct dataset *dataset, const struct inpu
 	}
 	pthread_mutex_unlock(&dataset->lock);
 	return objects;
+}
+
+const struct data_names *dataset_data_names(struct dataset *dataset, const struct input *input)
+{
+	struct objects *objects = (struct objects *)dataset_objects(dataset, input);
+	pthread_mutex_lock(&dataset->lock);
+	if (!objects->names)
+		objects->names =
+			data_names_create(objects->heap, objects->sites, &input->trace->sideband,
+					  dataset->binaries, NULL);
+	pthread_mutex_unlock(&dataset->lock);
+	return objects->names;
 }
 
 bool dataset_has(const struct dataset *dataset, unsigned capabilities)

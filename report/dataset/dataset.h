@@ -16,6 +16,7 @@
 struct objects {
 	struct heap *heap;
 	struct heap_sites *sites;     /* NULL without allocations */
+	struct data_names *names;     /* see dataset_data_names() */
 	struct thread_stacks *stacks; /* NULL if there are none */
 };
 
@@ -96,6 +97,8 @@ static inline struct event_sampling dataset_sampling(const struct dataset *datas
 const u64_vec *dataset_changes(struct dataset *dataset, const struct input *input);
 /* Made on the first call. */
 const struct objects *dataset_objects(struct dataset *dataset, const struct input *input);
+/* Likewise. The input must have allocations. */
+const struct data_names *dataset_data_names(struct dataset *dataset, const struct input *input);
 
 /* Whether some event has all these capabilities. */
 bool dataset_has(const struct dataset *dataset, unsigned capabilities);

@@ -102,6 +102,8 @@ static struct error *write_trace(const struct trace *trace, struct binary_set *b
 	sift_names(&trace->sideband, &seen, NULL);
 	sift_names(&found, &seen, &added);
 	vec_append(&added.calls, &found.calls); /* only those that the trace lacks */
+	vec_append(&added.tail_calls, &found.tail_calls);
+	vec_append(&added.data_names, &found.data_names);
 	TRY(native_write_sideband(writer, &added));
 	return native_write_end(writer);
 }

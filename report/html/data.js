@@ -26,12 +26,12 @@
  * @property {Entry} objects
  * @property {Figures & Record<Side, number>} pairs
  * @property {{event: number} & Record<Side, number>} sizes
- * @property {{kind: string, sym: Name, symline: Name, object: Name, share: number, evidence: string,
+ * @property {{kind: string, sym: Name, symline: Name, data: Name, share: number, evidence: string,
  *   advice: string, speed_up: Name}} rows  the findings
  * @property {{text: string}} not_evaluated
  * @property {{share: Figure}} unexplained
  * @property {{sym: Name, share: number}} unexplained_functions
- * @property {{object: Name, share: number}} unexplained_objects
+ * @property {{data: Name, share: number}} unexplained_objects
  * @property {{text: string}} sharing_gaps
  * @property {{has_evidence: number, lines: number, contended: number, has_time: number}} sharing
  * @property {{id: number, address: string, size: number, object: Name, verdict: string, samples: number,

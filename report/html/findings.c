@@ -66,7 +66,7 @@ static void add_line(struct dataset *dataset, const struct sharing *sharing,
 		vec_last(&uses)->len++;
 		tally_add(&vec_last(&uses)->tally, access->tally);
 		samples += access->tally.samples;
-		name_list_add_value(&objects, dataset, KEY_OBJECT, &access->object,
+		name_list_add_value(&objects, dataset, KEY_DATA, &access->object,
 				    access->contention ? tally_events(access->tally) : 0);
 	}
 	vec_sort(&uses, compare_uses);

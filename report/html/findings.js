@@ -10,7 +10,7 @@ function drawFindings(lookUp) {
     el("div", {}, el("div", { class: "share" }, `${finding.share.toFixed(1)}%`), bar(finding.share)),
     el("div", {},
       el("p", {}, el("strong", {}, finding.kind), " in ", link("functions", finding.sym, "an unknown function"),
-        finding.symline && ` at ${finding.symline}`, ", on ", link("objects", finding.object, "unknown data")),
+        finding.symline && ` at ${finding.symline}`, ", on ", link("objects", finding.data, "unknown data")),
       finding.speed_up !== null && el("p", {}, "Mended, the run should be ", el("strong", {}, finding.speed_up), "."),
       note("Why: ", finding.evidence),
       el("p", {}, "Try: ", finding.advice))));
@@ -25,6 +25,6 @@ function drawFindings(lookUp) {
     share !== null && el("div", { class: "unexplained" },
       el("p", {}, el("strong", {}, "Unexplained: "), `${share.toFixed(1)}% of the ${basis}`),
       remaining("Functions: ", "functions", sampled("unexplained_functions").map(part => ({ ...part, name: part.sym }))),
-      remaining("Data: ", "objects", sampled("unexplained_objects").map(part => ({ ...part, name: part.object })))),
+      remaining("Data: ", "objects", sampled("unexplained_objects").map(part => ({ ...part, name: part.data })))),
   ];
 }

@@ -183,7 +183,7 @@ static struct error *visit(void *context, size_t worker, struct slice *slice)
 	    (query->pools_joined && slice->capabilities & CAP_CLOCK))
 		return NULL;
 	size_t event = query_event(query, all->dataset, slice->event);
-	const struct key *object = &keys[KEY_OBJECT], *sym = &keys[KEY_SYM];
+	const struct key *object = &keys[KEY_DATA], *sym = &keys[KEY_SYM];
 	uint64_t objects[SCAN_ROWS], functions[SCAN_ROWS];
 	object->fill(object, slice, (struct key_out){ objects, 1 });
 	sym->fill(sym, slice, (struct key_out){ functions, 1 });

@@ -58,7 +58,7 @@ struct error *hotspots_find(struct dataset *dataset, struct hotspots *hotspots)
 	query_add_key(&levels, &keys[KEY_MEM]);
 	query_add_key(&pairs, &keys[KEY_SYM]);
 	query_add_key(&pairs, &keys[KEY_DSO]);
-	query_add_key(&pairs, &keys[KEY_OBJECT]);
+	query_add_key(&pairs, &keys[KEY_DATA]);
 	query_add_facet(&pairs, &keys[KEY_MEM]);
 	if (pairs.times)
 		query_add_facet(&pairs, &footprint_facet);

@@ -43,7 +43,7 @@ enum key_id {
 	KEY_HOPS, KEY_REGION, KEY_PREFETCHED, KEY_ACTIVITY, KEY_ADDR_KIND, KEY_MISS_KIND,
 	KEY_ACCESS_SIZE, KEY_STRIDE, KEY_LOCAL_WEIGHT,
 	KEY_INS_LAT, KEY_P_STAGE_CYC, KEY_RETIRE_LAT, KEY_SYM, KEY_SYMOFF, KEY_SRCLINE, KEY_SYMLINE,
-	KEY_SRCFILE, KEY_INLINE, KEY_DSO, KEY_CALLER, KEY_CALLERS, KEY_OBJECT, KEY_ALLOC, KEY_VAR,
+	KEY_SRCFILE, KEY_INLINE, KEY_DSO, KEY_CALLER, KEY_CALLERS, KEY_DATA, KEY_OBJECT, KEY_ALLOC, KEY_VAR,
 	KEY_TYPE, KEY_FIELD, KEY_TYPE_SIZE, KEY_SYMBOL_DADDR, KEY_DSO_DADDR, KEY_ADDR,
 	KEY_DCACHELINE, KEY_PAGE, KEY_PHYS_DADDR, KEY_DATA_PAGE_SIZE, KEY_COMM, KEY_PID, KEY_TID,
 	KEY_CPU, KEY_NODE, KEY_SOCKET, KEY_TIME, KEY_FILE, KEY_COUNT
@@ -122,6 +122,8 @@ key_label_fn label_place, label_aspect, label_power7_source;
 
 /* object.c: what data belongs to. The values are names. */
 key_fill_fn fill_alloc, fill_object;
+/* The label of `object` that goes with one of `data`; other texts, and NULL, stay as they are. */
+const char *object_of_data(struct dataset *dataset, const char *data);
 
 /* srcline.c: from DWARF's lines. `param` says which part. */
 enum key_srcline_part { SRCLINE_LINE, SRCLINE_OWN_LINE, SRCLINE_FILE, SRCLINE_INLINE };

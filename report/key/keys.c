@@ -75,6 +75,8 @@ const struct key keys[KEY_COUNT] = {
 	  .needs = CODE_COLUMNS | BIT(COL_CHAIN), .fill = fill_callers, .label = label_callers,
 	  .compare = compare_chains },
 
+	[KEY_DATA] = { "data", NULL, "Data", "object, with the name that the program has for a heap block",
+	  DATA, .fill = fill_object, .label = label_name },
 	[KEY_OBJECT] = { "object", NULL, "Object", "variable, allocation site, thread's stack or mapping accessed",
 	  DATA, .fill = fill_object, .label = label_name },
 	[KEY_ALLOC] = { "alloc", NULL, "Allocation site", "call that allocated the block accessed",

@@ -1,16 +1,17 @@
 #include <inttypes.h>
 
-#include "decode/heap/heap_site.h"
+#include "decode/holder/data_name.h"
 #include "decode/name/name_clash.h"
 #include "decode/process/thread_stack.h"
 #include "decode/type/type_set.h"
 #include "report/key/key.h"
 
-enum name_kind { NAME_OF_ALLOCATION, NAME_OF_STACK, NAME_OF_SYMBOL };
+enum name_kind { NAME_OF_ALLOCATION, NAME_OF_HOLDER, NAME_OF_STACK, NAME_OF_SYMBOL };
 
 /* Gives the dataset's ID for each thing's name. Runs of samples are often in the same thing. */
 struct namer {
 	struct slice *slice;
+	enum name_kind of_blocks;
 	struct rowmap *memo; /* kind, thing -> ID */
 	struct {
 		uint64_t thing, id;
@@ -18,10 +19,11 @@ struct namer {
 	} last[NAME_OF_SYMBOL + 1];
 };
 
-static struct namer namer_for(struct slice *slice)
+static struct namer namer_for(const struct key *key, struct slice *slice)
 {
 	static const char owner;
-	return (struct namer){ .slice = slice, .memo = slice_memo(slice, &owner, 2, 1) };
+	return (struct namer){ slice, key == &keys[KEY_DATA] ? NAME_OF_HOLDER : NAME_OF_ALLOCATION,
+			       .memo = slice_memo(slice, &owner, 2, 1) };
 }
 
 /* Appends "file:line", if DWARF tells it. */
@@ -94,6 +96,10 @@ static uint64_t spell(struct slice *slice, enum name_kind kind, uint64_t thing)
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
 	if (kind == NAME_OF_ALLOCATION)
 		buffer_puts(&text, heap_site_label(slice_objects(slice)->sites, thing) ?: "");
+	else if (kind == NAME_OF_HOLDER)
+		buffer_puts(&text,
+			    data_name_label(dataset_data_names(slice->dataset, slice->input), thing)
+				    ?: "");
 	else if (kind == NAME_OF_SYMBOL)
 		put_variable_or_mapping(slice->dataset, thing, &text);
 	else if (thing == VALUE_UNKNOWN)
@@ -118,10 +124,10 @@ static inline uint64_t name_of(struct namer *namer, enum name_kind kind, uint64_
 
 static uint64_t site_of(struct namer *namer, const struct heap_block *block)
 {
-	return block->size ? name_of(namer, NAME_OF_ALLOCATION, block->stack_id) : VALUE_UNKNOWN;
+	return block->size ? name_of(namer, namer->of_blocks, block->stack_id) : VALUE_UNKNOWN;
 }
 
-void fill_alloc(const struct key *key UNUSED, struct slice *slice, struct key_out out)
+void fill_alloc(const struct key *key, struct slice *slice, struct key_out out)
 {
 	if (!slice->input->trace->allocation_parts)
 		notes_add(slice->dataset->notes,
@@ -129,7 +135,7 @@ void fill_alloc(const struct key *key UNUSED, struct slice *slice, struct key_ou
 			  "--heap'",
 			  slice->input->trace->path);
 	const struct heap_block *blocks = slice_blocks(slice);
-	struct namer namer = namer_for(slice);
+	struct namer namer = namer_for(key, slice);
 	for (size_t i = 0; i < slice->rows; i++)
 		out.at[i * out.stride] = site_of(&namer, &blocks[i]);
 }
@@ -157,14 +163,14 @@ static uint64_t stack_owner(const struct thread_stacks *stacks, struct stack_slo
 	return slot->tid;
 }
 
-void fill_object(const struct key *key UNUSED, struct slice *slice, struct key_out out)
+void fill_object(const struct key *key, struct slice *slice, struct key_out out)
 {
 	const struct site *sites = slice_data(slice);
 	const struct heap_block *blocks =
 		slice->input->trace->allocation_parts ? slice_blocks(slice) : NULL;
 	const struct thread_stacks *stacks = slice_objects(slice)->stacks;
 	struct stack_slot slots[STACK_SLOTS] = { 0 };
-	struct namer namer = namer_for(slice);
+	struct namer namer = namer_for(key, slice);
 	uint32_t mapped = SITE_NONE;
 	bool managed = false;
 	for (size_t i = 0; i < slice->rows; i++) {
@@ -189,4 +195,17 @@ void fill_object(const struct key *key UNUSED, struct slice *slice, struct key_o
 			name = name_of(&namer, NAME_OF_SYMBOL, variable_value(sites[i]));
 		out.at[i * out.stride] = name;
 	}
+}
+
+const char *object_of_data(struct dataset *dataset, const char *data)
+{
+	vec_for_each(input, &dataset->inputs) {
+		const char *site =
+			data && input->trace->allocation_parts
+				? data_name_site(dataset_data_names(dataset, input), data)
+				: NULL;
+		if (site)
+			return site;
+	}
+	return data;
 }

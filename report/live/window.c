@@ -180,7 +180,8 @@ static struct error *write_trace(const struct window *window, struct native_writ
 	/* The saved names come last, and a part of them would hide the binaries' own. */
 	struct sideband shown = window->sideband;
 	if (!window->ended)
-		shown.segments.len = shown.symbols.len = shown.calls.len = 0;
+		shown.segments.len = shown.symbols.len = shown.calls.len = shown.tail_calls.len =
+			shown.data_names.len = 0;
 	TRY(native_write_sideband(writer, &shown));
 	vec_for_each(held, &window->chunks)
 		TRY(native_copy_samples(writer, &held->header, &held->body));

@@ -3,7 +3,7 @@
 #include "report/provenance/provenance.h"
 #include "report/query/filter.h"
 
-static const enum key_id usual_route[] = { KEY_MEM, KEY_SYM, KEY_SRCLINE, KEY_OBJECT };
+static const enum key_id usual_route[] = { KEY_MEM, KEY_SYM, KEY_SRCLINE, KEY_DATA };
 
 const struct event *browser_event(const struct browser *browser)
 {

@@ -17,20 +17,22 @@ void view_put_findings(const struct advice *advice, struct document *document)
 		{ "srcline", NULL, COLUMN_TEXT },  { "samples", NULL, COLUMN_INTEGER },
 		{ "symoff", NULL, COLUMN_TEXT },   { "symline", NULL, COLUMN_TEXT },
 		{ "source", NULL, COLUMN_TEXT },   { "gain", NULL, COLUMN_PERCENT },
-		{ "speed_up", NULL, COLUMN_TEXT },
+		{ "speed_up", NULL, COLUMN_TEXT }, { "data", NULL, COLUMN_TEXT },
 	};
 	table_add_columns(table, columns, ARRAY_LEN(columns));
 	vec_for_each(finding, &advice->findings.list)
 		table_add_row(
 			document, table,
-			(struct cell[]){ cell_text(rules[finding->rule]->name),
-					 cell_text(finding->sym), cell_text(finding->object),
-					 cell_number(finding->share), cell_text(finding->evidence),
-					 cell_text(finding->remedy), cell_text(finding->srcline),
-					 cell_integer(finding->samples), cell_text(finding->symoff),
-					 cell_text(finding->symline), provenance_source(document),
-					 cell_number(finding->gain),
-					 cell_text(finding_speed_up(finding, &document->arena)) });
+			(struct cell[]){
+				cell_text(rules[finding->rule]->name), cell_text(finding->sym),
+				cell_text(object_of_data(advice->findings.dataset, finding->data)),
+				cell_number(finding->share), cell_text(finding->evidence),
+				cell_text(finding->remedy), cell_text(finding->srcline),
+				cell_integer(finding->samples), cell_text(finding->symoff),
+				cell_text(finding->symline), provenance_source(document),
+				cell_number(finding->gain),
+				cell_text(finding_speed_up(finding, &document->arena)),
+				cell_text(finding->data) });
 }
 
 static void put_place(const struct finding *finding, struct buffer *out)
@@ -42,7 +44,7 @@ static void put_place(const struct finding *finding, struct buffer *out)
 	if (finding->srcline && !str_eq(finding->srcline, line))
 		buffer_printf(out, " (inlined from %s)", finding->srcline);
 	buffer_puts(out, ", on ");
-	demangle_abridge(finding->object ?: "unknown data", out);
+	demangle_abridge(finding->data ?: "unknown data", out);
 }
 
 static void add_entry(const struct advice *advice, const struct finding *finding,
@@ -65,16 +67,23 @@ static void add_entry(const struct advice *advice, const struct finding *finding
 }
 
 /* Adds a table for scripts, and returns the same as a list for people. */
-static const char *add_parts(const struct unexplained_parts *parts, const char *name,
-			     const char *key, struct document *document)
+static const char *add_parts(const struct advice *advice, const struct unexplained_parts *parts,
+			     const char *name, const struct key *key, struct document *document)
 {
 	struct table *table = document_add_table(document, name, NULL);
-	table_add_column(table, key, NULL, COLUMN_TEXT);
+	table_add_column(table, key->name, NULL, COLUMN_TEXT);
 	table_add_column(table, "share", NULL, COLUMN_PERCENT);
+	bool is_data = key == &keys[KEY_OBJECT];
+	if (is_data)
+		table_add_column(table, "data", NULL, COLUMN_TEXT);
 	SCOPED(buffer_deinit) struct buffer list = { 0 };
 	vec_for_each(part, parts) {
 		table_add_row(document, table,
-			      (struct cell[]){ cell_text(part->name), cell_number(part->share) });
+			      (struct cell[]){
+				      cell_text(is_data ? object_of_data(advice->findings.dataset,
+									 part->name)
+							: part->name),
+				      cell_number(part->share), cell_text(part->name) });
 		if (list.len && part->share < LEAST_SHOWN)
 			continue;
 		buffer_puts(&list, list.len ? ", " : "");
@@ -90,10 +99,10 @@ const char *view_put_unexplained(const struct advice *advice, struct document *d
 	struct table *table = document_add_table(document, "unexplained", NULL);
 	table_add_column(table, "share", NULL, COLUMN_PERCENT);
 	table_add_row(document, table, (struct cell[]){ cell_number(share) });
-	const char *functions =
-		add_parts(&advice->unexplained_functions, "unexplained_functions", "sym", document);
-	const char *objects =
-		add_parts(&advice->unexplained_objects, "unexplained_objects", "object", document);
+	const char *functions = add_parts(advice, &advice->unexplained_functions,
+					  "unexplained_functions", &keys[KEY_SYM], document);
+	const char *objects = add_parts(advice, &advice->unexplained_objects, "unexplained_objects",
+					&keys[KEY_OBJECT], document);
 	if (!advice->findings.total.samples)
 		return NULL;
 	table->title = arena_printf(&document->arena, "Unexplained: %.1f%% of the %s", share,

@@ -28,15 +28,15 @@ static void c2c_deinit(struct c2c *c2c)
 
 /* The accesses to a line, or to one offset of it. */
 struct summary {
-	struct name_list objects, offsets, fields, threads, nodes, functions, srclines;
+	struct name_list data, objects, offsets, fields, threads, nodes, functions, srclines;
 	uint64_t contended, loads, stores;
 };
 
 static void summary_deinit(struct summary *summary)
 {
-	struct name_list *lists[] = { &summary->objects, &summary->offsets, &summary->fields,
-				      &summary->threads, &summary->nodes,   &summary->functions,
-				      &summary->srclines };
+	struct name_list *lists[] = { &summary->data,	   &summary->objects, &summary->offsets,
+				      &summary->fields,	   &summary->threads, &summary->nodes,
+				      &summary->functions, &summary->srclines };
 	for (size_t i = 0; i < ARRAY_LEN(lists); i++)
 		name_list_deinit(lists[i]);
 }
@@ -54,8 +54,12 @@ static void summarize(struct dataset *dataset, const struct shared_line *line, u
 		summary->contended += access->contention ? samples : 0;
 		summary->loads += access->load ? samples : 0;
 		summary->stores += access->store ? samples : 0;
-		name_list_add_value(&summary->objects, dataset, KEY_OBJECT, &access->object,
-				    contended);
+		name_list_add_value(&summary->data, dataset, KEY_DATA, &access->object, contended);
+		if (access->object != VALUE_UNKNOWN)
+			name_list_add(
+				&summary->objects,
+				object_of_data(dataset, dataset_name(dataset, access->object)),
+				contended);
 		name_list_add(&summary->offsets, human_count(its).text, 0);
 		name_list_add_member(&summary->fields, dataset, access->field, contended);
 		name_list_add_value(&summary->threads, dataset, KEY_TID, &access->tid, 0);
@@ -207,6 +211,7 @@ static struct table *add_lines(struct c2c *c2c, const struct shared_line *lines,
 		{ "source", NULL, COLUMN_TEXT },
 		{ "seconds", c2c->sharing->gaps.total.time ? "Seconds" : NULL, COLUMN_SECONDS },
 		{ "stall", c2c->sharing->contended.modelled ? "Stall" : NULL, COLUMN_SHARE },
+		{ "data", NULL, COLUMN_TEXT },
 		{ "callers", NULL, COLUMN_TEXT },
 	};
 	bool with_chains = c2c->style.shown && !c2c->for_people;
@@ -217,7 +222,7 @@ static struct table *add_lines(struct c2c *c2c, const struct shared_line *lines,
 		table_add_row(
 			c2c->document, table,
 			(struct cell[]){ address_of(c2c, line),
-					 list(c2c, &all.objects),
+					 list(c2c, c2c->for_people ? &all.data : &all.objects),
 					 cell_text(verdict_name(line->verdict)),
 					 cell_integer(line->contended.samples),
 					 measured(line, CONTENTION_LOCAL),
@@ -236,6 +241,7 @@ static struct table *add_lines(struct c2c *c2c, const struct shared_line *lines,
 					 provenance_source(c2c->document),
 					 cell_seconds(line->contended.time),
 					 cell_number(tally_stall_share(line->contended)),
+					 list(c2c, &all.data),
 					 with_chains ? chains_of(c2c, line) : cell_unknown() });
 	}
 	return table;
@@ -273,7 +279,7 @@ static void add_offsets(const struct c2c *c2c, const struct shared_line *line)
 				      address, cell_integer(*offset), cell_integer(here.contended),
 				      cell_integer(here.loads), cell_integer(here.stores),
 				      list(c2c, c2c->for_people && !here.fields.weights.len
-							? &here.objects
+							? &here.data
 							: &here.fields),
 				      list(c2c, &here.threads), list(c2c, &here.nodes),
 				      list(c2c, &here.functions), list(c2c, &here.srclines) });

@@ -5,7 +5,7 @@ enum { SCREEN_WIDTH = 110 };
 struct query first_screen_query(void)
 {
 	return (struct query){
-		.keys = { &keys[KEY_DSO], &keys[KEY_SYM], &keys[KEY_OBJECT], &own_field_key },
+		.keys = { &keys[KEY_DSO], &keys[KEY_SYM], &keys[KEY_DATA], &own_field_key },
 		.key_count = KEY_PARTS,
 		.facets = { &keys[KEY_ACTIVITY], &keys[KEY_MEM] },
 		.facet_count = 2,

@@ -183,7 +183,7 @@ static struct error *run(struct app *app, struct document *document)
 	TRY(view_query(app, &selection.query, document, &result));
 	provenance_note_gaps(app, result);
 	add_tables(app, &selection, result, NULL, document);
-	return result->query.key_count && result->query.keys[0] == &keys[KEY_OBJECT]
+	return result->query.key_count && result->query.keys[0]->fill == fill_object
 		       ? view_put_pool_hint(app, document)
 		       : NULL;
 }

@@ -83,7 +83,7 @@ static void find_unexplained(struct advice *advice, const struct result *evidenc
 	advice->unexplained =
 		findings->total.samples ? cost_percent((double)sum, findings->total) : NAN;
 	advice->unexplained_functions = take_largest(findings, &keys[KEY_SYM], &functions);
-	advice->unexplained_objects = take_largest(findings, &keys[KEY_OBJECT], &objects);
+	advice->unexplained_objects = take_largest(findings, &keys[KEY_DATA], &objects);
 }
 
 struct error *advice_make(struct dataset *dataset, double percent_limit, struct advice *advice)

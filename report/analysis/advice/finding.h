@@ -11,7 +11,7 @@ extern const struct rule *const rules[RULE_COUNT];
 /* Names are NULL where they are not known. */
 struct finding {
 	enum rule_id rule;
-	const char *sym, *symoff, *srcline, *symline, *user_line, *object, *evidence, *remedy;
+	const char *sym, *symoff, *srcline, *symline, *user_line, *data, *evidence, *remedy;
 	uint64_t samples; /* that show the fault */
 	double share;	  /* of all cost, in percent */
 	double gain;	  /* the percentage of the CPU time to be saved; NAN without time */
@@ -22,7 +22,7 @@ struct findings {
 	struct tally total;   /* of all samples */
 	double percent_limit; /* a smaller fault is left unexplained */
 	VEC(struct finding) list;
-	struct rowmap explained; /* their cost, by the values of `symoff` and `object` */
+	struct rowmap explained; /* their cost, by the values of `symoff` and `data` */
 	struct arena arena;
 };
 

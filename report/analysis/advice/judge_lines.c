@@ -22,8 +22,8 @@ static const char *object_of(struct findings *findings, const struct shared_line
 	SCOPED(name_list_deinit) struct name_list objects = { 0 };
 	vec_for_each(access, line)
 		if (access->contention)
-			name_list_add_value(&objects, findings->dataset, KEY_OBJECT,
-					    &access->object, tally_events(access->tally));
+			name_list_add_value(&objects, findings->dataset, KEY_DATA, &access->object,
+					    tally_events(access->tally));
 	return name_list_text(&objects, 1, &findings->arena)
 		       ?: arena_printf(&findings->arena, "0x%" PRIx64, line->address);
 }
@@ -124,7 +124,7 @@ void judge_lines(struct findings *findings, enum rule_id rule, const struct shar
 		uint64_t fewest =
 			conflict->lines.at[0]->at->timer ? FEWEST_INFERRED : FEWEST_SAMPLES;
 		struct tally tally = conflict->tally;
-		struct finding finding = { rule, .object = conflict->object,
+		struct finding finding = { rule, .data = conflict->object,
 					   .samples = tally.samples };
 		double cost = (double)cost_of(tally, findings->total);
 		double saved = conflict->lines.at[0]->most_contended->locked ? SAVED_OF_ATOMIC

@@ -133,7 +133,7 @@ static const char *evidence_of(struct findings *findings, const struct rule *rul
 			name_list_add_value(&functions, findings->dataset, KEY_SYM,
 					    &walk->leader->sym, cost_rounded(symptom->saved));
 		if (walk->object != place->object)
-			name_list_add_value(&objects, findings->dataset, KEY_OBJECT, &walk->object,
+			name_list_add_value(&objects, findings->dataset, KEY_DATA, &walk->object,
 					    cost_rounded(symptom->saved));
 	}
 	struct buffer *why = &fault->why;
@@ -189,8 +189,8 @@ static void try_fault(struct findings *findings, enum rule_id id, struct fault *
 	const struct walk *place = own_walk(fault);
 	finding.evidence = evidence_of(findings, rule, fault, place);
 	finding.remedy = arena_strdup(&findings->arena, buffer_str(&fault->remedy));
-	finding.object = key_keep_label(&keys[KEY_OBJECT], findings->dataset, &place->object,
-					&findings->arena);
+	finding.data = key_keep_label(&keys[KEY_DATA], findings->dataset, &place->object,
+				      &findings->arena);
 	findings_add(findings, finding, place->leader->sym, place->leader->symoff);
 	vec_for_each(symptom, &fault->symptoms)
 		explain(findings, symptom);
@@ -200,7 +200,7 @@ struct error *judge_walks(struct findings *findings, const struct result *eviden
 {
 	SCOPED(strset_deinit) struct strset shared = { 0 };
 	vec_for_each(finding, &findings->list)
-		strset_keep(&shared, finding->object);
+		strset_keep(&shared, finding->data);
 	SCOPED(walks_deinit) struct walks walks = { 0 };
 	TRY(walks_find(findings->dataset, evidence,
 		       (struct contention_known){ &shared, &findings->explained }, &walks));

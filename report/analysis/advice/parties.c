@@ -35,7 +35,7 @@ static void add_name(struct dataset *dataset, const struct shared_line *line,
 		return;
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
 	if (access->sym == VALUE_UNKNOWN ||
-	    !key_put_label(&keys[KEY_OBJECT], dataset, &access->object, &text))
+	    !key_put_label(&keys[KEY_DATA], dataset, &access->object, &text))
 		buffer_printf(&text, "byte %" PRIu64 " of line 0x%" PRIx64,
 			      access->addr % line->size, line->address);
 	name_list_add(names, buffer_str(&text), 0);

@@ -61,7 +61,7 @@ struct query evidence_query(const struct dataset *dataset)
 {
 	static const struct key line_size = { "line size", .fill = fill_line_size };
 	return (struct query){
-		.keys = { &keys[KEY_SYM], &keys[KEY_OBJECT], &keys[KEY_SYMOFF], &line_size },
+		.keys = { &keys[KEY_SYM], &keys[KEY_DATA], &keys[KEY_SYMOFF], &line_size },
 		.key_count = REFERENCE_LINE_SIZE + 1,
 		.facets = { &outcome_key, &place_key },
 		.facet_count = 2,

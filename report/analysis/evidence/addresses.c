@@ -86,7 +86,7 @@ static struct error *visit(void *context, size_t worker, struct slice *slice)
 {
 	struct collector *collector = context;
 	uint64_t rows[SCAN_ROWS][ROW_WORDS], places[SCAN_ROWS];
-	keys[KEY_OBJECT].fill(&keys[KEY_OBJECT], slice, (struct key_out){ &rows[0][1], ROW_WORDS });
+	keys[KEY_DATA].fill(&keys[KEY_DATA], slice, (struct key_out){ &rows[0][1], ROW_WORDS });
 	keys[KEY_SYMOFF].fill(&keys[KEY_SYMOFF], slice, (struct key_out){ &rows[0][2], ROW_WORDS });
 	fill_line_size(NULL, slice, (struct key_out){ &rows[0][4], ROW_WORDS });
 	keys[KEY_MEM].fill(&keys[KEY_MEM], slice, (struct key_out){ places, 1 });
@@ -116,7 +116,7 @@ struct error *addresses_collect(struct dataset *dataset, const struct result *ev
 					    *result_key(evidence, *row, REFERENCE_LINE_SIZE) });
 	}
 	struct sweep sweep = {
-		.columns = keys[KEY_OBJECT].needs | keys[KEY_SYMOFF].needs | keys[KEY_MEM].needs |
+		.columns = keys[KEY_DATA].needs | keys[KEY_SYMOFF].needs | keys[KEY_MEM].needs |
 			   ADDRESS_COLUMNS | BIT(COL_PID) | BIT(COL_TIME) | BIT(COL_PERIOD) |
 			   BIT(COL_STRIDE) | BIT(COL_ACCESS_SIZE) | BIT(COL_ACTIVITY),
 		.filter = evidence->query.filter,

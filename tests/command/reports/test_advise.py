@@ -67,7 +67,7 @@ def test_the_planted_faults_are_found_and_go_when_mended(faults, level):
 @pytest.mark.once
 def test_cxx_faults_are_found_and_their_innocent_twins_are_not(patterns):
     trace = record(patterns)
-    assert re.search(r"Where: follow at patterns.cc:\d+ \(inlined from stl_\w+.h:\d+\), on main",
+    assert re.search(r"Where: follow at patterns.cc:\d+ \(inlined from stl_\w+.h:\d+\), on items \(main, ",
                      memrep("advise", "-i", trace).stdout)
     found = set(findings(trace))
     assert found >= {("large-stride", "by_columns", "make_grid"), ("sparse-line", "drift", "make_bodies"),

@@ -59,7 +59,7 @@ def test_zoom_is_exact_and_comes_back(terminal, trace):
     assert figures(screen) == reported(trace, "sym", "--level=RAM")
     screen = terminal.press("j Enter", "> twin, by srcline")
     assert labels(screen) == ["b.c:2"] and "30 samples, 6,000,000 cycles" in screen[1] and " 200.0 " in chosen(screen)
-    screen = terminal.press("Enter", "> b.c:2, by object")
+    screen = terminal.press("Enter", "> b.c:2, by data")
     assert labels(screen) == ["table_b"] and figures(screen) == [("100.00", 30)]
     terminal.press("Enter", "Zoom in by:")
     assert len(figures(terminal.press("t i d Enter", "> table_b, by tid"))) > 10

@@ -73,15 +73,30 @@ static void list_functions(struct binary *binary)
 	vec_radix_sort(&binary->unwound);
 }
 
-bool unwind_table_find(struct binary *binary, uint64_t vaddr, struct span *function)
+/* How many functions start at or before the address. */
+static size_t count_begun(struct binary *binary, uint64_t vaddr)
 {
 	pthread_mutex_lock(&binary->lock);
 	if (!binary->unwind_sought)
 		list_functions(binary);
 	binary->unwind_sought = true;
 	pthread_mutex_unlock(&binary->lock);
-	size_t begun = vec_count_up_to(&binary->unwound, vaddr);
+	return vec_count_up_to(&binary->unwound, vaddr);
+}
+
+bool unwind_table_find(struct binary *binary, uint64_t vaddr, struct span *function)
+{
+	size_t begun = count_begun(binary, vaddr);
 	if (begun)
 		*function = binary->unwound.at[begun - 1];
 	return begun && vaddr <= function->last;
+}
+
+uint64_t unwind_table_end(struct binary *binary, uint64_t vaddr)
+{
+	struct span function;
+	if (unwind_table_find(binary, vaddr, &function))
+		return function.last;
+	size_t begun = count_begun(binary, vaddr);
+	return begun < binary->unwound.len ? binary->unwound.at[begun].first - 1 : UINT64_MAX;
 }

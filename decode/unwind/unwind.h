@@ -12,16 +12,10 @@
 #include "decode/unwind/cuts.h"
 
 /* What unwind_batch() reads, beside COL_CHAIN if that is there. */
-#define UNWIND_COLUMNS (BIT(COL_PID) | BIT(COL_TIME) | BIT(COL_MODE) | BIT(COL_REGISTERS))
+#define UNWIND_COLUMNS (BIT(COL_PID) | BIT(COL_TIME) | BIT(COL_MODE) | BIT(COL_EXACT_IP) | BIT(COL_REGISTERS))
 
-/* When an event's registers were taken, if its ip is the sampled instruction's. */
-enum register_time {
-	REGISTERS_AT_IP,
-	REGISTERS_AFTER_IP,	/* PEBS: once the instruction was done */
-	REGISTERS_AT_INTERRUPT, /* IBS: later, and only the kernel's chain says where */
-};
-
-enum register_time register_time_of(const struct machine *machine, const struct event *event);
+/* Whether the event's registers were taken after its ip was, as with PEBS and IBS. */
+bool registers_are_late(const struct machine *machine, const struct event *event);
 
 struct unwinder;
 
@@ -32,4 +26,4 @@ void unwinder_destroy(struct unwinder *unwinder);
  * the stack keeps its chain, which on arm64 gains a leaf function's caller. The result borrows from
  * `batch` and, until the next call, from the unwinder. */
 struct batch unwind_batch(struct unwinder *unwinder, const struct batch *batch,
-			  enum register_time taken, struct chain_cuts *cuts);
+			  bool late, struct chain_cuts *cuts);

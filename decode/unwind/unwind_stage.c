@@ -52,7 +52,7 @@ static struct error *pass(struct trace_stage *base, const struct batch *batch,
 	chain_cuts_init(&cuts);
 	struct unwinder *unwinder = borrow_unwinder(stage);
 	struct batch unwound =
-		unwind_batch(unwinder, batch, register_time_of(&sideband->machine, event), &cuts);
+		unwind_batch(unwinder, batch, registers_are_late(&sideband->machine, event), &cuts);
 	struct error *err = stage_output_pass(output, &unwound);
 	pthread_mutex_lock(&stage->lock);
 	vec_push(&stage->idle, unwinder);

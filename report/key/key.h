@@ -189,7 +189,7 @@ struct site site_of_instruction(const uint64_t *value);
 void decode_function_of(struct dataset *dataset, const uint64_t *value, struct disassembly *out);
 
 /* Where the function of a value of `symoff` that has no symbol ends, as that value's second word.
- * Without an unwind table to say so, it takes in the rest of its binary. */
+ * Without an unwind entry to say so, it takes in all up to the next function that has one. */
 uint64_t unnamed_function_end(struct dataset *dataset, const uint64_t *value);
 
 /* The bytes that a value of `stride` stands for. */

@@ -167,10 +167,7 @@ void decode_function_of(struct dataset *dataset, const uint64_t *value, struct d
 uint64_t unnamed_function_end(struct dataset *dataset, const uint64_t *value)
 {
 	struct site site = site_of_instruction(value);
-	struct span function;
-	if (site.binary == SITE_NONE ||
-	    !unwind_table_find(binary_set_get(dataset->binaries, site.binary), site.vaddr,
-			       &function))
+	if (site.binary == SITE_NONE)
 		return UINT64_MAX;
-	return function.last;
+	return unwind_table_end(binary_set_get(dataset->binaries, site.binary), site.vaddr);
 }

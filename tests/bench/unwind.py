@@ -13,7 +13,7 @@ from measure import ROOT, measure, parse_options, print_head, print_row, program
 sys.path.insert(0, str(ROOT / "tests/tools"))
 import perf_chains  # noqa: E402
 
-RECORD = ["record", "-N", "--no-bpf-event", "-e", "cpu-clock:u", "-F", "4000", "-m", "32M", "--call-graph", "dwarf"]
+RECORD = "record -N --no-bpf-event -o perf.data -e cpu-clock:u -F 4000 -m 32M --call-graph dwarf".split()
 QUERY = """create table t(k, v); with recursive n(i) as (select 1 union all select i + 1 from n where i < 700000)
 insert into t select i * 7919 % 100003, hex(randomblob(8)) from n; create index i on t(v);
 select count(*) from (select k, group_concat(v) from t group by k order by 2);"""
@@ -28,7 +28,7 @@ def compare(options, name):
     theirs = perf_chains.of_script(run(*script, *perf_chains.SCRIPT_FIELDS).stdout)
     verdicts = perf_chains.compare(ours, theirs)
     cut = sum(chain.is_cut for chain in ours.values())
-    own = measure(memrep, "export", "--to", "folded", "-i", "perf.data", runs=3).cpu
+    own = measure(memrep, "export", "--to", "folded", "-o", "-", "-i", "perf.data", runs=3).cpu
     other = measure(*script, "-F", "ip,sym").cpu
     print_row(name, f"{len(theirs):,}", *(f"{100 * count / len(theirs):.2f}%" for count in (
         verdicts["same"], verdicts["longer"], verdicts["other"], cut)),

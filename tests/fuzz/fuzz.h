@@ -25,6 +25,7 @@ struct fuzz_target {
 extern const struct fuzz_target fuzz_targets[];
 
 fuzz_fn fuzz_native, fuzz_native_columns, fuzz_perf_data, fuzz_spe, fuzz_instructions;
+fuzz_fn fuzz_frame_expression;
 fuzz_fn fuzz_events, fuzz_formula, fuzz_catalog, fuzz_stat_text, fuzz_symbol_lists;
 
 /* Enters a new scratch folder, which is removed at exit, and discards standard output. */

@@ -6,6 +6,7 @@ const struct fuzz_target fuzz_targets[] = {
 	{ "perf_data", fuzz_perf_data },
 	{ "spe", fuzz_spe },
 	{ "instructions", fuzz_instructions },
+	{ "frame_expression", fuzz_frame_expression },
 	{ "events", fuzz_events },
 	{ "formula", fuzz_formula },
 	{ "catalog", fuzz_catalog },

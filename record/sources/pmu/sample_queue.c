@@ -22,7 +22,7 @@ struct waiting_sample {
 struct queued_event {
 	bool is_taken, is_timer, unwinds;
 	struct perf_layout layout;
-	enum register_time registers_taken;
+	bool late; /* its registers are */
 	struct batch current; /* one sample, with its registers */
 };
 
@@ -78,7 +78,7 @@ static void add_event(struct sample_queue *queue, const struct planned_event *pl
 	struct event description = planned_description(planned);
 	struct queued_event event = { needs_queue(planned), planned->provenance == FROM_TIMER,
 				      .layout = planned_layout(planned),
-				      .registers_taken = register_time_of(machine, &description) };
+				      .late = registers_are_late(machine, &description) };
 	event.unwinds = event.layout.regs_user && description.columns & BIT(COL_CHAIN);
 	batch_init(&event.current, queue->events.len, description.columns | BIT(COL_REGISTERS), 1);
 	vec_push(&queue->events, event);
@@ -204,7 +204,7 @@ static void store_sample(struct sample_queue *queue, const struct waiting_sample
 						   cursor_make(sample->body.data, sample->body.len,
 							       HOST_BIG_ENDIAN) });
 	struct batch current = event->unwinds ? unwind_batch(queue->unwinder, &event->current,
-							     event->registers_taken, &queue->cuts)
+							     event->late, &queue->cuts)
 					      : event->current;
 	struct batch *out = sink_batch(sink, sample->event);
 	if (event->is_timer && queue->finder)

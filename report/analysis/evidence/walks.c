@@ -192,11 +192,9 @@ static void add_function(struct walks *walks, struct reference *references, size
 {
 	SCOPED(disassembly_deinit) struct disassembly code = { 0 };
 	SCOPED(vec_release) loop_vec loops = { 0 };
-	for (size_t i = 0; i < count; i++) {
-		/* After code without an unwind entry, the references are of several functions. */
-		decode_function_of(walks->dataset, references[i].symoff, &code);
+	decode_function_of(walks->dataset, references->symoff, &code);
+	for (size_t i = 0; i < count; i++)
 		examine(walks, &code, &loops, &references[i]);
-	}
 	vec_for_each(loop, &loops)
 		(*loop)->function = references;
 	for (struct reference *reference = references; reference < references + count;

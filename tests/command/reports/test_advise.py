@@ -118,15 +118,20 @@ def test_a_short_contest_gets_a_verdict(tmp_path):
     assert {row["verdict"] for row in lines if row["object"] == "lines"} == {"false sharing"}
 
 
-def test_unrelated_sharing_in_a_stripped_program_is_two_findings(tmp_path):
+@needs("gcc")
+@pytest.mark.parametrize("tables", ["", "-fno-asynchronous-unwind-tables -fno-unwind-tables"], ids=["entries", "none"])
+def test_unrelated_sharing_in_a_stripped_program_is_two_findings(tmp_path, tables):
+    """Code without an unwind entry ends at the next function that has one."""
     (tmp_path / "two.c").write_text("""#include <pthread.h>
         _Alignas(64) _Atomic long a[8], b[8];
         void *one(void *i) { for (int n = 0; n < 700000; n++) a[(long)i]++; return 0; }
+        __asm__(".text; .cfi_startproc; nop; .cfi_endproc");
         void *other(void *i) { for (int n = 0; n < 700000; n++) b[(long)i]--; return 0; }
         int main(void) {
             pthread_t t[4];
             for (long i = 0; i < 4; i++) pthread_create(t + i, 0, i < 2 ? one : other, (void *)i);
             for (long i = 0; i < 4; i++) pthread_join(t[i], 0);
         }""")
-    found = view("advise", "-i", record(build(tmp_path / "two.c", tmp_path, "-s")))
+    found = view("advise", "-i", record(build(tmp_path / "two.c", tmp_path, "-s", "-g0", "-fno-toplevel-reorder",
+                                              *tables.split(), compiler="gcc")))
     assert [row["kind"] for row in found] == ["false-sharing"] * 2

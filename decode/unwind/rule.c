@@ -231,7 +231,7 @@ static struct frame_rule make_rule(struct rule_cache *cache, const struct frame_
 		return rule;
 	if (facts.in_stub)
 		return rule_after_call(abi, facts.stub_pushes);
-	if (rule.is_go || is_past_frame_setup(cache, abi, binary, vaddr))
+	if (rule.is_go || (binary_is_vdso(binary) && abi->frame_pointer != SLOT_NONE) || is_past_frame_setup(cache, abi, binary, vaddr))
 		rule.kind = RULE_POINTER;
 	else if (facts.at_entry)
 		rule.kind = RULE_OUTERMOST;

@@ -47,8 +47,9 @@ static bool is_in_function_of(struct walk *walk, struct code_place place, uint64
 	       span_has(function, other.vaddr);
 }
 
-/* Depending on the CPU and the kernel, late registers are those right after the sampled instruction,
- * or the interrupt's. The latter serve if the sampled function is still on the stack. */
+/* Depending on the CPU and the kernel, late registers are those right after the sampled
+ * instruction, or the interrupt's. The latter serve if the sampled function is still on the stack.
+ */
 static enum chain_end unwind_late(struct walk *walk, bool is_exact)
 {
 	enum { MOST_SKIPPED = 4 };
@@ -68,10 +69,12 @@ static enum chain_end unwind_late(struct walk *walk, bool is_exact)
 	struct code_place place = walk_locate(walk, sampled);
 	for (size_t skipped = 0; skipped <= MIN(out->len - first, MOST_SKIPPED); skipped++) {
 		if (!is_in_function_of(walk, place,
-				       skipped ? out->at[first + skipped - 1] - 1 : walk->interrupt_pc))
+				       skipped ? out->at[first + skipped - 1] - 1
+					       : walk->interrupt_pc))
 			continue;
 		out->len -= skipped;
-		memmove(out->at + first, out->at + first + skipped, (out->len - first) * sizeof(*out->at));
+		memmove(out->at + first, out->at + first + skipped,
+			(out->len - first) * sizeof(*out->at));
 		return end;
 	}
 	out->len = first;
@@ -88,7 +91,7 @@ static void add_leaf_caller(struct walk *walk, uint64_t pc)
 		return;
 	walk->place = walk_locate(walk, pc);
 	walk_find_rule(walk);
-	if (walk->rule.kind == RULE_RECIPES && walk->rule.return_address.base == walk->abi->link)
+	if ((walk->rule.kind == RULE_RECIPES && walk->rule.return_address.base == walk->abi->link) || walk_is_in_vdso_leaf(walk))
 		walk_enter(walk, link, false);
 }
 
@@ -124,7 +127,9 @@ static void put_unwound(struct walk *walk, bool is_exact, struct chain_cuts *cut
 	vec_push(out, PERF_CONTEXT_USER);
 	vec_push(out, walk->registers.value[SLOT_PC]);
 	size_t first = out->len;
-	enum chain_end end = !walk->abi ? END_TABLES : walk->is_late ? unwind_late(walk, is_exact) : walk_stack(walk, false);
+	enum chain_end end = !walk->abi	     ? END_TABLES
+			     : walk->is_late ? unwind_late(walk, is_exact)
+					     : walk_stack(walk, false);
 	if (end != END_WHOLE)
 		vec_push(out, CHAIN_CUT);
 	if (walk->unwinder->arch->chains_have_link_register)
@@ -138,8 +143,8 @@ static void put_unwound(struct walk *walk, bool is_exact, struct chain_cuts *cut
 			 end == END_BINARY || end == END_TABLES ? walk->place.binary : NULL);
 }
 
-static void unwind_row(struct unwinder *unwinder, const struct batch *batch, size_t row,
-		       bool late, struct chain_cuts *cuts)
+static void unwind_row(struct unwinder *unwinder, const struct batch *batch, size_t row, bool late,
+		       struct chain_cuts *cuts)
 {
 	size_t depth, user = 0;
 	const uint64_t *frames = batch_chain(batch, row, &depth);
@@ -160,6 +165,7 @@ static void unwind_row(struct unwinder *unwinder, const struct batch *batch, siz
 					sampled->abi == PERF_SAMPLE_REGS_ABI_32 ? 4 : 8);
 	if (walk.abi)
 		take_registers(&walk, sampled);
+	walk.memory = (struct frame_memory){ .abi = walk.abi, .big_endian = unwinder->big_endian };
 	bool has_copy = sampled && batch->stacks.len == batch->rows;
 	if (!has_copy || (walk.abi && !walk.registers.value[SLOT_PC])) {
 		/* A thread that the kernel runs for a process has no user address. */
@@ -174,13 +180,12 @@ static void unwind_row(struct unwinder *unwinder, const struct batch *batch, siz
 	walk.interrupt_pc = callers > user + 1 ? frames[user + 1] : 0;
 	if (!walk.abi)
 		walk.registers.value[SLOT_PC] = walk.interrupt_pc;
-	walk.memory = (struct frame_memory){ walk.abi, unwinder->big_endian,
-					     .copy = batch->stacks.at[row] };
+	walk.memory.copy = batch->stacks.at[row];
 	put_unwound(&walk, batch_value(batch, COL_EXACT_IP, row, 0) == 1, cuts);
 }
 
-struct batch unwind_batch(struct unwinder *unwinder, const struct batch *batch,
-			  bool late, struct chain_cuts *cuts)
+struct batch unwind_batch(struct unwinder *unwinder, const struct batch *batch, bool late,
+			  struct chain_cuts *cuts)
 {
 	enum { MOST_PLACES = 1 << 17 };
 	if (unwinder->instructions.len + unwinder->callees.len > MOST_PLACES) {

@@ -12,7 +12,8 @@
 #include "decode/unwind/cuts.h"
 
 /* What unwind_batch() reads, beside COL_CHAIN if that is there. */
-#define UNWIND_COLUMNS (BIT(COL_PID) | BIT(COL_TIME) | BIT(COL_MODE) | BIT(COL_EXACT_IP) | BIT(COL_REGISTERS))
+#define UNWIND_COLUMNS \
+	(BIT(COL_PID) | BIT(COL_TIME) | BIT(COL_MODE) | BIT(COL_EXACT_IP) | BIT(COL_REGISTERS))
 
 /* Whether the event's registers were taken after its ip was, as with PEBS and IBS. */
 bool registers_are_late(const struct machine *machine, const struct event *event);
@@ -25,5 +26,5 @@ void unwinder_destroy(struct unwinder *unwinder);
 /* The same rows with new call chains: the kernel's frames, then the user's. A row without a copy of
  * the stack keeps its chain, which on arm64 gains a leaf function's caller. The result borrows from
  * `batch` and, until the next call, from the unwinder. */
-struct batch unwind_batch(struct unwinder *unwinder, const struct batch *batch,
-			  bool late, struct chain_cuts *cuts);
+struct batch unwind_batch(struct unwinder *unwinder, const struct batch *batch, bool late,
+			  struct chain_cuts *cuts);

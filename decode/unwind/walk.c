@@ -5,6 +5,9 @@
 #include "decode/arch/arch.h"
 #include "decode/binary/vdso.h"
 
+/* No kernel puts a part of a signature in these. */
+#define UNSIGNED_BITS (BIT(39) - 1)
+
 enum {
 	MOST_FRAMES = 4096,
 	KERNEL_DEPTH = 120, /* a chain that is longer may have met kernel.perf_event_max_stack */
@@ -180,10 +183,24 @@ static bool is_as_called(struct walk *walk)
 	       callee_before(walk, caller) == binary_symbol(binary, symbol)->vaddr;
 }
 
+bool walk_is_in_vdso_leaf(struct walk *walk)
+{
+	const struct frame_abi *abi = walk->abi;
+	uint64_t link, record, saved = walk->return_count ? walk->returns[0] : 0;
+	if (walk->rule.kind != RULE_POINTER || !frame_register(&walk->registers, abi->link, &link) ||
+	    !binary_is_vdso(walk->place.binary))
+		return false;
+	if (frame_register(&walk->registers, abi->frame_pointer, &record))
+		frame_load(&walk->memory, record + abi->word, &saved);
+	/* The vDSO calls nothing outside, so such an address is its caller's. */
+	return (link ^ saved) & UNSIGNED_BITS &&
+	       walk_locate(walk, link & (BIT(48) - 1)).binary != walk->place.binary;
+}
+
 /* The index in `returns` of the current frame's, if the kernel came by its record. */
 static bool find_in_kernel_chain(struct walk *walk, size_t *index)
 {
-	const uint64_t address_mask = walk->abi->signs_returns ? BIT(39) - 1 : UINT64_MAX;
+	const uint64_t address_mask = walk->abi->signs_returns ? UNSIGNED_BITS : UINT64_MAX;
 	if (!walk->return_count || !is_framed(walk))
 		return false;
 	struct frame_memory memory = walk->memory;
@@ -232,6 +249,12 @@ static enum chain_end walk_outwards(struct walk *walk)
 	for (size_t depth = 0; depth < MOST_FRAMES; depth++) {
 		uint64_t pc, record;
 		uint8_t kind = walk->rule.kind;
+		if (walk_is_in_vdso_leaf(walk)) {
+			walk->registers.known &= BIT(abi->frame_pointer);
+			if (!walk_enter(walk, walk->registers.value[abi->link], false))
+				return END_STACK;
+			continue;
+		}
 		if (walk->interrupted && (kind == RULE_NONE || kind == RULE_POINTER) &&
 		    is_as_called(walk))
 			walk->rule = rule_after_call(abi, 0);

@@ -42,6 +42,9 @@ void walk_find_rule(struct walk *walk);
 /* Makes it the current frame's pc, and adds it to the unwinder's frames. False if no code is there.
  */
 bool walk_enter(struct walk *walk, uint64_t pc, bool interrupted);
-/* Adds the callers, starting from the registers. These may be those of when the instruction at their
- * pc was done. */
+/* arm64's vDSO has no tables. Whether the frame is of a function there whose return address is only
+ * in the link register. */
+bool walk_is_in_vdso_leaf(struct walk *walk);
+/* Adds the callers, starting from the registers. These may be those of when the instruction at
+ * their pc was done. */
 enum chain_end walk_stack(struct walk *walk, bool is_past_instruction);

@@ -1,4 +1,5 @@
-/* An expression of call frame information, as libdw would give it, over a stack of the same bytes. */
+/* An expression of call frame information, as libdw would give it, over a stack of the same bytes.
+ */
 #include <assert.h>
 
 #include "decode/arch/arch.h"
@@ -18,11 +19,12 @@ void fuzz_frame_expression(const struct fuzz_input *input)
 	struct frame_registers registers = { .known = UINT32_MAX, .value = { [0 ... 15] = STACK } };
 	for (size_t word = 4; word <= 8; word *= 2) {
 		struct frame_memory memory = {
-			frame_abi_of(arch_of(&(struct machine){ .arch = "x86_64" }), word), count % 2,
-			STACK, .copy = { input->data, input->size, input->size }
+			frame_abi_of(arch_of(&(struct machine){ .arch = "x86_64" }), word),
+			count % 2, STACK, .copy = { input->data, input->size, input->size }
 		};
 		uint64_t result;
-		if (expression_evaluate(ops, count, &registers, &registers.value[0], &memory, &result))
+		if (expression_evaluate(ops, count, &registers, &registers.value[0], &memory,
+					&result))
 			assert(word == 8 || result <= UINT32_MAX);
 	}
 }

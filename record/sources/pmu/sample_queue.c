@@ -22,7 +22,7 @@ struct waiting_sample {
 struct queued_event {
 	bool is_taken, is_timer, unwinds;
 	struct perf_layout layout;
-	bool late; /* its registers are */
+	bool late;	      /* its registers are */
 	struct batch current; /* one sample, with its registers */
 };
 

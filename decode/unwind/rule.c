@@ -4,7 +4,6 @@
 
 #include "decode/binary/frame_table.h"
 #include "decode/binary/vdso.h"
-#include "decode/unwind/expression.h"
 
 enum { MOST_RULES = 1 << 17, MOST_OPS = 1 << 18, LONGEST_EXPRESSION = 256 };
 
@@ -23,24 +22,6 @@ void rule_cache_deinit(struct rule_cache *cache)
 	vec_deinit(&cache->recipes);
 	vec_deinit(&cache->ops);
 	buffer_deinit(&cache->code);
-}
-
-bool recipe_follow(const struct rule_cache *cache, const struct recipe *recipe,
-		   const struct frame_registers *registers, const uint64_t *cfa,
-		   struct frame_memory *memory, uint64_t *value)
-{
-	if (recipe->base == BASE_EXPRESSION) {
-		if (!expression_evaluate(cache->ops.at + recipe->offset, recipe->op_count,
-					 registers, cfa, memory, value))
-			return false;
-	} else {
-		if (recipe->base == BASE_CFA && cfa)
-			*value = *cfa;
-		else if (!frame_register(registers, recipe->base, value))
-			return false;
-		*value = frame_word(memory->abi, *value + recipe->offset);
-	}
-	return !recipe->in_memory || frame_load(memory, *value, value);
 }
 
 /* Of operations that give a value, or the address of one. */
@@ -245,6 +226,7 @@ const struct frame_rule *rule_find(struct rule_cache *cache, const struct frame_
 {
 	if (cache->rules.len == MOST_RULES || cache->ops.len > MOST_OPS) {
 		rowmap_clear(&cache->places);
+		cache->generation++;
 		cache->rules.len = cache->recipes.len = cache->ops.len = 0;
 	}
 	const uint64_t key[] = { (uintptr_t)binary, vaddr, abi->elf_machine };

@@ -8,7 +8,7 @@
 
 #include "base/rowmap.h"
 #include "decode/binary/binary.h"
-#include "decode/unwind/frame.h"
+#include "decode/unwind/expression.h"
 
 enum { BASE_CFA = SLOT_COUNT, BASE_EXPRESSION };
 
@@ -45,6 +45,7 @@ struct rule_cache {
 	VEC(struct frame_rule) rules;
 	VEC(struct recipe) recipes;
 	VEC(Dwarf_Op) ops;
+	uint64_t generation; /* counts the times that it was full, which ends all rules so far */
 	struct rowmap runtimes; /* binary -> whether it has V8 */
 	struct buffer code;
 };
@@ -60,6 +61,20 @@ const struct frame_rule *rule_find(struct rule_cache *cache, const struct frame_
 struct frame_rule rule_after_call(const struct frame_abi *abi, size_t pushes);
 
 /* `cfa` is NULL for the recipe of the CFA. */
-bool recipe_follow(const struct rule_cache *cache, const struct recipe *recipe,
+static inline bool recipe_follow(const struct rule_cache *cache, const struct recipe *recipe,
 		   const struct frame_registers *registers, const uint64_t *cfa,
-		   struct frame_memory *memory, uint64_t *value);
+		   struct frame_memory *memory, uint64_t *value)
+{
+	if (recipe->base == BASE_EXPRESSION) {
+		if (!expression_evaluate(cache->ops.at + recipe->offset, recipe->op_count,
+					 registers, cfa, memory, value))
+			return false;
+	} else {
+		if (recipe->base == BASE_CFA && cfa)
+			*value = *cfa;
+		else if (!frame_register(registers, recipe->base, value))
+			return false;
+		*value = frame_word(memory->abi, *value + recipe->offset);
+	}
+	return !recipe->in_memory || frame_load(memory, *value, value);
+}

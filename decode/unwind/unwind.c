@@ -15,10 +15,10 @@ bool registers_are_late(const struct machine *machine, const struct event *event
 struct unwinder *unwinder_create(const struct machine *machine, locate_fn *locate, void *context)
 {
 	struct unwinder *unwinder = xcalloc(1, sizeof(*unwinder));
-	*unwinder = (struct unwinder){ .arch = arch_of(machine),
-				       .big_endian = machine->big_endian,
-				       .locate = locate,
-				       .context = context };
+	unwinder->arch = arch_of(machine);
+	unwinder->big_endian = machine->big_endian;
+	unwinder->locate = locate;
+	unwinder->context = context;
 	rule_cache_init(&unwinder->rules);
 	rowmap_init(&unwinder->instructions, 2, 2);
 	rowmap_init(&unwinder->callees, 2, 1);

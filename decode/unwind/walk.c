@@ -31,27 +31,45 @@ void walk_find_rule(struct walk *walk)
 										   : RULE_NO_FILE };
 }
 
+/* Sets the place and its rule. False if no code is there. */
+static bool go_to(struct walk *walk, uint64_t address)
+{
+	struct unwinder *unwinder = walk->unwinder;
+	struct recent_place *recent = &unwinder->recent[hash_mix(walk->pid, address) % RECENT_PLACES];
+	if (recent->address == address && recent->pid == walk->pid && recent->abi == walk->abi &&
+	    recent->generation == unwinder->rules.generation &&
+	    span_has(recent->place.lasting, walk->time)) {
+		walk->place = recent->place;
+		walk->rule = recent->rule;
+		return true;
+	}
+	walk->place = walk_locate(walk, address);
+	if (!walk->place.kind)
+		return false;
+	walk_find_rule(walk);
+	if (walk->place.lasting.last)
+		*recent = (struct recent_place){ address, walk->pid, unwinder->rules.generation,
+						 walk->abi, walk->place, walk->rule };
+	return true;
+}
+
 bool walk_enter(struct walk *walk, uint64_t pc, bool interrupted)
 {
 	/* A signature starts where addresses end, which depends on how the kernel was built. */
 	static const uint8_t address_bits[] = { 48, 47, 42, 39 };
-	walk->place = walk_locate(walk, pc - !interrupted);
-	for (size_t i = 0;
-	     walk->abi->signs_returns && !walk->place.kind && i < ARRAY_LEN(address_bits); i++) {
+	for (size_t i = 0; !go_to(walk, pc - !interrupted); i++) {
+		if (!walk->abi->signs_returns || i == ARRAY_LEN(address_bits))
+			return false;
 		pc &= BIT(address_bits[i]) - 1;
-		walk->place = walk_locate(walk, pc - !interrupted);
 	}
-	if (!walk->place.kind)
-		return false;
 	walk->interrupted = interrupted;
 	frame_set_register(&walk->registers, SLOT_PC, pc);
-	walk_find_rule(walk);
 	/* Readers look one byte before each caller's address, where a call would be. */
 	vec_push(&walk->unwinder->frames, pc + (interrupted || walk->rule.is_signal));
 	return true;
 }
 
-static bool follow(struct walk *walk, const struct recipe *recipe, const uint64_t *cfa,
+static inline bool follow(struct walk *walk, const struct recipe *recipe, const uint64_t *cfa,
 		   uint64_t *value)
 {
 	return recipe_follow(&walk->unwinder->rules, recipe, &walk->registers, cfa, &walk->memory,
@@ -74,28 +92,29 @@ static bool step_by_recipes(struct walk *walk, uint64_t *pc)
 {
 	const struct frame_abi *abi = walk->abi;
 	const struct frame_rule *rule = &walk->rule;
-	uint64_t cfa, stack_pointer, value;
+	uint64_t cfa, stack_pointer;
 	if (!find_cfa(walk, &cfa) || !follow(walk, &rule->return_address, &cfa, pc))
 		return false;
 	if (!rule->is_signal &&
 	    frame_register(&walk->registers, abi->stack_pointer, &stack_pointer) &&
 	    cfa < stack_pointer + !walk->interrupted)
 		return false;
-	struct frame_registers caller = walk->registers;
-	frame_set_register(&caller, abi->stack_pointer, cfa);
-	if (abi->link != SLOT_NONE)
-		caller.known &= ~BIT(abi->link);
-	for (size_t i = 0; i < rule->count; i++) {
-		const struct recipe *recipe = &walk->unwinder->rules.recipes.at[rule->first + i];
+	const struct recipe *recipes = walk->unwinder->rules.recipes.at;
+	uint64_t restored = 0, lost = abi->link == SLOT_NONE ? 0 : BIT(abi->link);
+	uint64_t values[SLOT_COUNT];
+	for (size_t i = rule->first; i < rule->first + rule->count; i++) {
 		walk->memory.missed = UINT64_MAX;
-		if (follow(walk, recipe, &cfa, &value))
-			frame_set_register(&caller, recipe->slot, value);
+		if (follow(walk, &recipes[i], &cfa, &values[recipes[i].slot]))
+			restored |= BIT(recipes[i].slot);
 		/* x86's tables go on saying where a register was, after it has been popped. */
 		else if (abi->link != SLOT_NONE || walk->memory.missed >= walk->memory.start)
-			caller.known &= ~BIT(recipe->slot);
+			lost |= BIT(recipes[i].slot);
 	}
 	walk->memory.missed = 0;
-	walk->registers = caller;
+	frame_set_register(&walk->registers, abi->stack_pointer, cfa);
+	walk->registers.known &= ~lost;
+	bits_for_each(slot, restored)
+		frame_set_register(&walk->registers, slot, values[slot]);
 	return true;
 }
 
@@ -249,7 +268,7 @@ static enum chain_end walk_outwards(struct walk *walk)
 	for (size_t depth = 0; depth < MOST_FRAMES; depth++) {
 		uint64_t pc, record;
 		uint8_t kind = walk->rule.kind;
-		if (walk_is_in_vdso_leaf(walk)) {
+		if (kind == RULE_POINTER && walk_is_in_vdso_leaf(walk)) {
 			walk->registers.known &= BIT(abi->frame_pointer);
 			if (!walk_enter(walk, walk->registers.value[abi->link], false))
 				return END_STACK;
@@ -306,6 +325,7 @@ static bool pass_instruction(struct walk *walk)
 	else if (known[0] != INSN_JUMP && known[0] != INSN_CONDITIONAL_JUMP &&
 		 known[0] != INSN_INVALID)
 		place->vaddr += known[1];
+	walk_find_rule(walk);
 	return known[0] != INSN_RETURN;
 }
 
@@ -327,13 +347,11 @@ static void mend_system_call(struct walk *walk)
 enum chain_end walk_stack(struct walk *walk, bool is_past_instruction)
 {
 	walk->interrupted = true;
-	walk->place = walk_locate(walk, walk->registers.value[SLOT_PC]);
-	if (!walk->place.kind ||
+	if (!go_to(walk, walk->registers.value[SLOT_PC]) ||
 	    !frame_register(&walk->registers, walk->abi->stack_pointer, &walk->memory.start) ||
 	    (is_past_instruction && !pass_instruction(walk)))
 		return END_STACK;
 	frame_register(&walk->registers, walk->abi->frame_pointer, &walk->first_record);
-	walk_find_rule(walk);
 	if (walk->in_kernel)
 		mend_system_call(walk);
 	return walk_outwards(walk);

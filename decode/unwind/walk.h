@@ -5,6 +5,16 @@
 #include "decode/unwind/cuts.h"
 #include "decode/unwind/rule.h"
 
+/* Most return addresses come again and again, and are then found in one step. */
+enum { RECENT_PLACES = 1 << 11 };
+
+struct recent_place {
+	uint64_t address, pid, generation;
+	const struct frame_abi *abi; /* NULL while it is unused */
+	struct code_place place;
+	struct frame_rule rule;
+};
+
 struct unwinder {
 	const struct arch *arch;
 	bool big_endian;
@@ -15,6 +25,7 @@ struct unwinder {
 	struct rowmap instructions; /* binary, vaddr -> its kind, its length */
 	struct rowmap callees;	    /* binary, a return address -> 1 + what was called */
 	u64_vec frames, ends;
+	struct recent_place recent[RECENT_PLACES];
 };
 
 /* One sample on its way from the innermost frame outwards. */

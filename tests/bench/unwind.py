@@ -13,7 +13,7 @@ from measure import ROOT, measure, parse_options, print_head, print_row, program
 sys.path.insert(0, str(ROOT / "tests/tools"))
 import perf_chains  # noqa: E402
 
-RECORD = "record -N --no-bpf-event -o perf.data -e cpu-clock:u -F 4000 -m 32M --call-graph dwarf".split()
+RECORD = "record -N --no-bpf-event -o perf.data -e cpu-clock:u -F 20000 -m 64M --call-graph dwarf".split()
 QUERY = """create table t(k, v); with recursive n(i) as (select 1 union all select i + 1 from n where i < 700000)
 insert into t select i * 7919 % 100003, hex(randomblob(8)) from n; create index i on t(v);
 select count(*) from (select k, group_concat(v) from t group by k order by 2);"""

@@ -57,7 +57,8 @@ static const struct frame_abi abis[] = {
 			     { SLOTS_0_TO_31, SLOT_PC } },
 	  .call_target = arm64_call_target, .sets_frame_pointer = arm64_sets_frame_pointer },
 	{ EM_PPC64, .word = 8, .stack_pointer = 1, .frame_pointer = SLOT_NONE,
-	  .link = SLOT_LINK_POWER, .link_number = 65, .sampled_mask = (BIT(33) - 1) | BIT(36),
+	  .link = SLOT_LINK_POWER, .link_number = 65, .back_chain_return = 16,
+	  .sampled_mask = (BIT(33) - 1) | BIT(36),
 	  .sampled_slots = { SLOTS_0_TO_31, SLOT_PC, [36] = SLOT_LINK_POWER } },
 };
 // clang-format on

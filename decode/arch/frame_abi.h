@@ -27,7 +27,10 @@ struct frame_abi {
 	uint8_t link_number, pc_number; /* DWARF's, if they have no slot of that number; or 0 */
 	uint64_t sampled_mask;		/* of perf_event_attr.sample_regs_user */
 	uint8_t sampled_slots[64];	/* by bit of that */
-	bool signs_returns;		/* their upper bits may be a signature */
+	/* Every function that calls has its caller's stack pointer where its own points, and its
+	 * return address so far above that. 0 elsewhere. */
+	uint8_t back_chain_return;
+	bool signs_returns; /* their upper bits may be a signature */
 	struct signal_return signal_return;
 	/* Where the direct call that ends at `end` goes, or 0. `code` is the 8 bytes before. */
 	uint64_t (*call_target)(const uint8_t *code, uint64_t end);

@@ -15,7 +15,7 @@ struct code_place {
 	enum code_kind kind;
 	struct binary *binary; /* what is mapped there, unless that is nothing */
 	uint64_t vaddr;	       /* in an image's own addresses; for the vDSO, from its start */
-	struct span lasting; /* times for which this holds too, if the one who tells knows any */
+	struct span lasting;   /* times for which this holds too, if the one who tells knows any */
 };
 
 typedef struct code_place locate_fn(void *context, uint64_t pid, uint64_t time, uint64_t ip);

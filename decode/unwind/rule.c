@@ -177,6 +177,14 @@ static bool has_v8(struct rule_cache *cache, struct binary *binary)
 	return *rowmap_get(&cache->runtimes, &key);
 }
 
+/* POWER's linkers put theirs among the functions. */
+static bool is_named_as_stub(struct binary *binary, uint64_t vaddr)
+{
+	uint32_t symbol = symtab_find(binary_symtab(binary), SYMBOL_FUNCTION, vaddr);
+	const char *name = symbol == SYMBOL_NONE ? "" : binary_symbol(binary, symbol)->name;
+	return str_ends(name, "@plt") || strstr(name, ".plt_") || strstr(name, ".long_branch.");
+}
+
 static bool is_past_frame_setup(struct rule_cache *cache, const struct frame_abi *abi,
 				struct binary *binary, uint64_t vaddr)
 {
@@ -210,9 +218,10 @@ static struct frame_rule make_rule(struct rule_cache *cache, const struct frame_
 		return signal_rule(cache, abi);
 	if (rule.kind)
 		return rule;
-	if (facts.in_stub)
+	if (facts.in_stub || (abi->link != SLOT_NONE && is_named_as_stub(binary, vaddr)))
 		return rule_after_call(abi, facts.stub_pushes);
-	if (rule.is_go || (binary_is_vdso(binary) && abi->frame_pointer != SLOT_NONE) || is_past_frame_setup(cache, abi, binary, vaddr))
+	if (rule.is_go || (binary_is_vdso(binary) && abi->frame_pointer != SLOT_NONE) ||
+	    is_past_frame_setup(cache, abi, binary, vaddr))
 		rule.kind = RULE_POINTER;
 	else if (facts.at_entry)
 		rule.kind = RULE_OUTERMOST;

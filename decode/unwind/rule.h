@@ -45,7 +45,7 @@ struct rule_cache {
 	VEC(struct frame_rule) rules;
 	VEC(struct recipe) recipes;
 	VEC(Dwarf_Op) ops;
-	uint64_t generation; /* counts the times that it was full, which ends all rules so far */
+	uint64_t generation;	/* counts the times that it was full, which ends all rules so far */
 	struct rowmap runtimes; /* binary -> whether it has V8 */
 	struct buffer code;
 };
@@ -62,8 +62,8 @@ struct frame_rule rule_after_call(const struct frame_abi *abi, size_t pushes);
 
 /* `cfa` is NULL for the recipe of the CFA. */
 static inline bool recipe_follow(const struct rule_cache *cache, const struct recipe *recipe,
-		   const struct frame_registers *registers, const uint64_t *cfa,
-		   struct frame_memory *memory, uint64_t *value)
+				 const struct frame_registers *registers, const uint64_t *cfa,
+				 struct frame_memory *memory, uint64_t *value)
 {
 	if (recipe->base == BASE_EXPRESSION) {
 		if (!expression_evaluate(cache->ops.at + recipe->offset, recipe->op_count,

@@ -91,7 +91,9 @@ static void add_leaf_caller(struct walk *walk, uint64_t pc)
 		return;
 	walk->place = walk_locate(walk, pc);
 	walk_find_rule(walk);
-	if ((walk->rule.kind == RULE_RECIPES && walk->rule.return_address.base == walk->abi->link) || walk_is_in_vdso_leaf(walk))
+	if ((walk->rule.kind == RULE_RECIPES &&
+	     walk->rule.return_address.base == walk->abi->link) ||
+	    walk_is_in_vdso_leaf(walk))
 		walk_enter(walk, link, false);
 }
 

@@ -10,7 +10,8 @@ struct unwind_stage {
 	struct timeline *timeline;
 	pthread_mutex_t lock; /* for the rest */
 	VEC(struct unwinder *) idle;
-	struct rowmap counted; /* the batches that are in `cuts`, since there may be many scans */
+	bool *counted; /* by block: whether it is in `cuts`, since there may be many scans */
+	size_t blocks_counted;
 	struct chain_cuts cuts;
 	char *note;
 };
@@ -25,12 +26,8 @@ static struct unwinder *borrow_unwinder(struct unwind_stage *stage)
 					  stage->timeline);
 }
 
-static void count_cuts(struct unwind_stage *stage, uint64_t id, const struct chain_cuts *cuts)
+static void update_note(struct unwind_stage *stage)
 {
-	size_t known = stage->counted.len;
-	if (rowmap_intern(&stage->counted, &id) < known)
-		return;
-	chain_cuts_add(&stage->cuts, cuts);
 	SCOPED(free_ptr)
 	char *text = chain_cuts_explain(&stage->cuts, timeline_binaries(stage->timeline));
 	char *note = text ? xasprintf("%s: %s", stage->trace->path, text) : NULL;
@@ -38,6 +35,20 @@ static void count_cuts(struct unwind_stage *stage, uint64_t id, const struct cha
 		notes_replace(stage->trace->notes, stage->note, note);
 	free(stage->note);
 	stage->note = note;
+}
+
+/* A scan may stop early, so the note does not wait for the last block. */
+static void end_block(struct trace_stage *base, size_t block)
+{
+	struct unwind_stage *stage = (struct unwind_stage *)base;
+	pthread_mutex_lock(&stage->lock);
+	if (!stage->counted[block]) {
+		stage->counted[block] = true;
+		size_t count = ++stage->blocks_counted;
+		if (count == stage->trace->block_count || !(count & (count - 1)))
+			update_note(stage);
+	}
+	pthread_mutex_unlock(&stage->lock);
 }
 
 static struct error *pass(struct trace_stage *base, const struct batch *batch,
@@ -56,7 +67,8 @@ static struct error *pass(struct trace_stage *base, const struct batch *batch,
 	struct error *err = stage_output_pass(output, &unwound);
 	pthread_mutex_lock(&stage->lock);
 	vec_push(&stage->idle, unwinder);
-	count_cuts(stage, output->batch_id, &cuts);
+	if (!stage->counted[output->block])
+		chain_cuts_add(&stage->cuts, &cuts);
 	pthread_mutex_unlock(&stage->lock);
 	return err;
 }
@@ -67,7 +79,7 @@ static void destroy(struct trace_stage *base)
 	vec_for_each(unwinder, &stage->idle)
 		unwinder_destroy(*unwinder);
 	vec_deinit(&stage->idle);
-	rowmap_deinit(&stage->counted);
+	free(stage->counted);
 	chain_cuts_deinit(&stage->cuts);
 	free(stage->note);
 	pthread_mutex_destroy(&stage->lock);
@@ -85,11 +97,12 @@ void unwind_stage_add(struct trace *trace, struct timeline *timeline)
 	stage->stage = (struct trace_stage){ .needs = UNWIND_COLUMNS,
 					     .only_for = BIT(COL_CHAIN),
 					     .pass = pass,
+					     .end_block = end_block,
 					     .destroy = destroy };
 	stage->trace = trace;
 	stage->timeline = timeline;
 	pthread_mutex_init(&stage->lock, NULL);
-	rowmap_init(&stage->counted, 1, 0);
+	stage->counted = xcalloc(trace->block_count + 1, sizeof(*stage->counted));
 	chain_cuts_init(&stage->cuts);
 	vec_push(&trace->stages, &stage->stage);
 }

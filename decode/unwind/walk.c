@@ -35,7 +35,8 @@ void walk_find_rule(struct walk *walk)
 static bool go_to(struct walk *walk, uint64_t address)
 {
 	struct unwinder *unwinder = walk->unwinder;
-	struct recent_place *recent = &unwinder->recent[hash_mix(walk->pid, address) % RECENT_PLACES];
+	struct recent_place *recent =
+		&unwinder->recent[hash_mix(walk->pid, address) % RECENT_PLACES];
 	if (recent->address == address && recent->pid == walk->pid && recent->abi == walk->abi &&
 	    recent->generation == unwinder->rules.generation &&
 	    span_has(recent->place.lasting, walk->time)) {
@@ -48,7 +49,7 @@ static bool go_to(struct walk *walk, uint64_t address)
 		return false;
 	walk_find_rule(walk);
 	if (walk->place.lasting.last)
-		*recent = (struct recent_place){ address, walk->pid, unwinder->rules.generation,
+		*recent = (struct recent_place){ address,   walk->pid,	 unwinder->rules.generation,
 						 walk->abi, walk->place, walk->rule };
 	return true;
 }
@@ -70,7 +71,7 @@ bool walk_enter(struct walk *walk, uint64_t pc, bool interrupted)
 }
 
 static inline bool follow(struct walk *walk, const struct recipe *recipe, const uint64_t *cfa,
-		   uint64_t *value)
+			  uint64_t *value)
 {
 	return recipe_follow(&walk->unwinder->rules, recipe, &walk->registers, cfa, &walk->memory,
 			     value);
@@ -206,7 +207,8 @@ bool walk_is_in_vdso_leaf(struct walk *walk)
 {
 	const struct frame_abi *abi = walk->abi;
 	uint64_t link, record, saved = walk->return_count ? walk->returns[0] : 0;
-	if (walk->rule.kind != RULE_POINTER || !frame_register(&walk->registers, abi->link, &link) ||
+	if (walk->rule.kind != RULE_POINTER ||
+	    !frame_register(&walk->registers, abi->link, &link) ||
 	    !binary_is_vdso(walk->place.binary))
 		return false;
 	if (frame_register(&walk->registers, abi->frame_pointer, &record))
@@ -262,11 +264,28 @@ static enum chain_end after_failed_step(struct walk *walk, bool by_pointer)
 										      : end;
 }
 
+/* On POWER that needs no tables, and no register that a leaf has saved below the stack pointer. */
+static void prefer_back_chain(struct walk *walk)
+{
+	const struct frame_abi *abi = walk->abi;
+	if (!abi->back_chain_return || walk->interrupted || walk->rule.is_signal ||
+	    walk->rule.kind == RULE_OUTERMOST)
+		return;
+	if (walk->rule.kind != RULE_RECIPES)
+		walk->rule = (struct frame_rule){
+			RULE_RECIPES, .return_address = { .base = BASE_CFA,
+							  .in_memory = true,
+							  .offset = abi->back_chain_return }
+		};
+	walk->rule.cfa = (struct recipe){ .base = abi->stack_pointer, .in_memory = true };
+}
+
 static enum chain_end walk_outwards(struct walk *walk)
 {
 	const struct frame_abi *abi = walk->abi;
 	for (size_t depth = 0; depth < MOST_FRAMES; depth++) {
 		uint64_t pc, record;
+		prefer_back_chain(walk);
 		uint8_t kind = walk->rule.kind;
 		if (kind == RULE_POINTER && walk_is_in_vdso_leaf(walk)) {
 			walk->registers.known &= BIT(abi->frame_pointer);

@@ -64,26 +64,28 @@ struct staged_scan {
 
 static struct error *pass_to_stage(void *context, const struct batch *batch)
 {
-	struct staged_scan *scan = context;
-	scan->output.batch_id++;
+	const struct staged_scan *scan = context;
 	return scan->stage->pass(scan->stage, batch, &scan->output);
 }
 
 /* Scans the block through the first `stages`. */
-static struct error *scan_through(const struct scanner *scanner, size_t block, size_t stages,
+static struct error *scan_through(const struct scanner *scanner, size_t stages,
 				  struct stage_output output)
 {
 	const struct trace *trace = scanner->trace;
 	if (!stages)
-		return trace->format->scan(trace, scanner->scratch, block, output.columns,
+		return trace->format->scan(trace, scanner->scratch, output.block, output.columns,
 					   trace->stages.len ? NULL : scanner->changes,
 					   output.receive, output.context);
 	struct staged_scan scan = { trace->stages.at[stages - 1], output };
-	scan.output.batch_id = (uint64_t)block << 32;
-	if (!scan.stage->only_for || scan.stage->only_for & output.columns)
-		output = (struct stage_output){ output.columns | scan.stage->needs, 0,
-						pass_to_stage, &scan };
-	return scan_through(scanner, block, stages - 1, output);
+	if (scan.stage->only_for && !(scan.stage->only_for & output.columns))
+		return scan_through(scanner, stages - 1, output);
+	TRY(scan_through(scanner, stages - 1,
+			 (struct stage_output){ output.columns | scan.stage->needs, output.block,
+						pass_to_stage, &scan }));
+	if (scan.stage->end_block)
+		scan.stage->end_block(scan.stage, output.block);
+	return NULL;
 }
 
 struct error *scanner_scan(struct scanner *scanner, const struct trace *trace, size_t block,
@@ -94,8 +96,8 @@ struct error *scanner_scan(struct scanner *scanner, const struct trace *trace, s
 		scanner_deinit(scanner);
 		*scanner = (struct scanner){ trace, trace->format->scratch_create(trace), changes };
 	}
-	return scan_through(scanner, block, trace->stages.len,
-			    (struct stage_output){ columns, 0, receive, context });
+	return scan_through(scanner, trace->stages.len,
+			    (struct stage_output){ columns, block, receive, context });
 }
 
 struct error *trace_scan(const struct trace *trace, uint64_t columns, batch_fn *receive,

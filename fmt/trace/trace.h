@@ -22,8 +22,8 @@ typedef struct error *part_fn(void *context, const struct sideband *part);
 
 /* Where a stage's samples go. */
 struct stage_output {
-	uint64_t columns;  /* that are wanted */
-	uint64_t batch_id; /* is the same for the same samples in every scan */
+	uint64_t columns; /* that are wanted */
+	size_t block;	  /* that they are from */
 	batch_fn *receive;
 	void *context;
 };
@@ -38,6 +38,8 @@ struct trace_stage {
 	/* Any thread may call it. */
 	struct error *(*pass)(struct trace_stage *stage, const struct batch *batch,
 			      const struct stage_output *output);
+	/* Called when all of a block's samples have been passed. May be NULL. */
+	void (*end_block)(struct trace_stage *stage, size_t block);
 	void (*destroy)(struct trace_stage *stage);
 };
 

@@ -19,7 +19,8 @@ __asm__(".text\n"
 
 static char *new_page(int protection)
 {
-	return mmap(NULL, 1, PROT_READ | PROT_WRITE | protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	return mmap(NULL, 1, PROT_READ | PROT_WRITE | protection, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+		    0);
 }
 
 static void below_framed(void)

@@ -184,7 +184,8 @@ struct code_place code_maps_find(const struct code_maps *maps, uint64_t pid, uin
 	for (size_t i = process ? process->ranges.len : 0; i--;) {
 		const struct code_range *range = &process->ranges.at[i];
 		if (ip >= range->start && ip < range->end)
-			return (struct code_place){ range->kind, range->binary, ip - range->bias };
+			return (struct code_place){ range->kind, range->binary,
+						    .vaddr = ip - range->bias };
 	}
 	return (struct code_place){ CODE_NONE };
 }

@@ -83,7 +83,7 @@ def test_power(arch, order):
     assert unwound([
         (leaf, {nip: leaf, r1: STACK, link: outer}, frame, {}),
         (outer, {nip: outer, r1: STACK, link: outer}, frame, {}),
-        (outer, {nip: outer, r1: STACK, link: outer}, [0] * 6 + [outer, 0, 0, 0, start], {}),
+        (outer, {nip: outer, r1: STACK, link: outer}, [0] * 4 + [STACK + 64, 0, outer, 0, 0, 0, start], {}),
         (at["in_prologue"], {nip: at["in_prologue"], r1: STACK, r0: start}, [0], {}),
         (leaf, {nip: leaf, r1: STACK, link: outer}, frame[:2], {}),
     ], word=order + "Q", arch=arch, regs_user=2**44 - 1) == [

@@ -23,7 +23,6 @@ static bool if_stores(const char *next)
 	return str_eq(next, "ldlat-stores");
 }
 
-/* A command's name never starts with a digit and has only those. */
 static bool if_level(const char *next)
 {
 	uint64_t level;
@@ -178,9 +177,7 @@ struct error *habits_rewrite(const struct option_table *options, int argc, char 
 			     struct translation *line)
 {
 	const struct habits habits = { options, rows, ARRAY_LEN(rows) };
-	SCOPED(str_vec_deinit) str_vec typed = { 0 };
-	for (int i = 0; i < argc; i++)
-		vec_push(&typed, argv[i]);
+	SCOPED(str_vec_deinit) str_vec typed = habits_copy_line(argc, argv);
 	const char *command;
 	TRY(take_command(&habits, &typed, line, &command));
 	TRY(habits_translate(&habits, command, &typed, line));

@@ -269,9 +269,7 @@ static const char *operand_at(const str_vec *typed, const struct translation *li
 
 struct error *habits_parse(int argc, char **argv, struct settings *settings)
 {
-	SCOPED(str_vec_deinit) str_vec typed = { 0 };
-	for (int i = 0; i < argc; i++)
-		vec_push(&typed, argv[i]);
+	SCOPED(str_vec_deinit) str_vec typed = habits_copy_line(argc, argv);
 	struct translation *line = &settings->line;
 	error_free(habits_translate(&habits, "report", &typed, line));
 	const char *command = operand_at(&typed, line, find_command(&typed, line));

@@ -28,6 +28,14 @@ bool habit_unless_number(const char *next)
 	return !habit_if_number(next);
 }
 
+str_vec habits_copy_line(int argc, char **argv)
+{
+	str_vec line = { 0 };
+	for (int i = 0; i < argc; i++)
+		vec_push(&line, argv[i]);
+	return line;
+}
+
 void translation_deinit(struct translation *translation)
 {
 	vec_deinit(&translation->argv);

@@ -38,6 +38,8 @@ struct translation {
 	size_t dashes;	  /* 0 without them */
 };
 
+/* The command line, in a vector for the caller to change and to free. */
+str_vec habits_copy_line(int argc, char **argv);
 /* Replaces `out`. It goes on after a refusal, and returns the first. */
 struct error *habits_translate(const struct habits *habits, const char *command,
 			       const str_vec *typed, struct translation *out);

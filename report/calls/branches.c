@@ -163,12 +163,17 @@ static void find_chains(struct layout *layout, call_nodes *chains, call_nodes *r
 			continue;
 		}
 		struct call_node ended = call_tree_expand(layout->tree, node, &children);
+		call_nodes *list = is_large(layout, ended.amount, 0) ? chains : rest;
 		if (ended.count && ended.level)
-			vec_push(is_large(layout, ended.amount, 0) ? chains : rest, ended);
+			vec_push(list, ended);
 		for (size_t i = children.len; i--;)
 			vec_push(&pending, children.at[i]);
 	}
 }
+
+struct ranked {
+	uint64_t rank, index;
+};
 
 static void add_chains(struct layout *layout, struct call_node root)
 {
@@ -176,13 +181,9 @@ static void add_chains(struct layout *layout, struct call_node root)
 	SCOPED(vec_release) call_nodes chains = { 0 };
 	SCOPED(vec_release) call_nodes rest = { 0 };
 	find_chains(layout, &chains, &rest);
-	SCOPED(vec_release)
-	VEC(struct {
-		uint64_t rank;
-		size_t index;
-	}) order = { 0 };
+	SCOPED(vec_release) VEC(struct ranked) order = { 0 };
 	for (size_t i = 0; i < chains.len; i++)
-		vec_push(&order, (typeof(*order.at)){ ~chains.at[i].amount, i });
+		vec_push(&order, (struct ranked){ ~chains.at[i].amount, i });
 	vec_radix_sort(&order);
 	for (size_t i = 0; i < order.len; i++) {
 		struct call_node chain = chains.at[order.at[i].index];

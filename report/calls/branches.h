@@ -36,6 +36,6 @@ void branches_deinit(struct branches *branches);
 struct call_tree branches_tree(const struct branches *branches);
 /* Appends the tree's lines. The threshold is a percentage of `whole`. */
 void branches_add(struct branches *branches, struct call_tree *tree, uint64_t whole);
-void branches_put_line(const struct branches *branches, size_t line, struct buffer *out);
+void branches_put_line(const struct branches *branches, size_t index, struct buffer *out);
 /* Appends sentences on how to read the lines, and on what was left out. `whole` is "the event". */
 void branches_explain(const struct branches *branches, const char *whole, struct buffer *out);

@@ -105,10 +105,22 @@ static bool is_start_up(struct binary *binary, uint32_t symbol)
 	return parse_list_has(start_up_names, ',', bare);
 }
 
+/* NULL unless the frame has a symbol. */
+static const char *raw_name(struct dataset *dataset, uint32_t frame)
+{
+	struct site site = chains_site(dataset->chains, frame);
+	return site.symbol == SITE_NONE
+		       ? NULL
+		       : binary_symbol(binary_set_get(dataset->binaries, site.binary), site.symbol)
+				 ->name;
+}
+
 size_t count_start_up_frames(struct dataset *dataset, const frame_vec *frames)
 {
 	enum { MOST_UNNAMED = 2 }; /* a stripped libc names neither clone3 nor start_thread */
-	size_t count = 0;
+	/* What calls this is _start, also in a stripped program. */
+	size_t count = frames->len > 1 &&
+		       str_starts(raw_name(dataset, frames->at[1]) ?: "", "__libc_start_main");
 	for (size_t unnamed = 0; count + 1 < frames->len; count++) {
 		struct site site = chains_site(dataset->chains, frames->at[count]);
 		if (site.binary == SITE_NONE)
@@ -119,4 +131,15 @@ size_t count_start_up_frames(struct dataset *dataset, const frame_vec *frames)
 			break;
 	}
 	return count;
+}
+
+bool is_whole_stack(struct dataset *dataset, const frame_vec *frames)
+{
+	/* The kernel's are those of its threads and its idle loop. */
+	static const char roots[] =
+		"main,_start,ret_from_fork,ret_from_fork_asm,ret_from_kernel_thread,"
+		"start_kernel_thread,common_startup_64,secondary_startup_64,"
+		"secondary_startup_64_no_verify,__primary_switched,__secondary_switched";
+	return count_start_up_frames(dataset, frames) ||
+	       parse_list_has(roots, ',', raw_name(dataset, frames->at[0]) ?: "");
 }

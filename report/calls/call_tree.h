@@ -50,3 +50,5 @@ uint32_t call_path_frame(const struct call_tree *tree, struct call_path *path, s
 /* How many of a stack's outermost frames only start its process or thread, such as _start. The
  * innermost is never one. */
 size_t count_start_up_frames(struct dataset *dataset, const frame_vec *frames);
+/* Whether the stack is seen to go all the way out, so that it lacks no callers. */
+bool is_whole_stack(struct dataset *dataset, const frame_vec *frames);

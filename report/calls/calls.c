@@ -34,6 +34,7 @@ void calls_deinit(struct calls *calls)
 	rowmap_deinit(&calls->values);
 	rowmap_deinit(&calls->verdicts);
 	vec_deinit(&calls->frames);
+	free(calls->outlines);
 }
 
 static uint32_t chain_of(const struct calls *calls, size_t stack)
@@ -165,21 +166,43 @@ uint64_t calls_amount(const struct calls *calls, struct tally tally, struct tall
 	return total.period ? tally.period : tally.samples;
 }
 
+double calls_broken_share(struct calls *calls, size_t event)
+{
+	struct event_span span = calls->stacks->spans[event];
+	uint64_t broken = 0;
+	for (size_t stack = span.first; stack < span.first + span.rows; stack++) {
+		load_frames(calls, stack);
+		if (!is_whole_stack(calls->stacks->dataset, &calls->frames))
+			broken +=
+				calls_amount(calls, result_tally(calls->stacks, stack), span.total);
+	}
+	return 100 * (double)broken / (double)MAX(calls_amount(calls, span.total, span.total), 1);
+}
+
+static struct outline outline_of(struct calls *calls, size_t stack)
+{
+	if (!calls->outlines)
+		calls->outlines = xcalloc(result_rows(calls->stacks), sizeof(*calls->outlines));
+	if (!calls->outlines[stack].depth) {
+		load_frames(calls, stack);
+		calls->outlines[stack] =
+			(struct outline){ chain_of(calls, stack), calls->frames.len,
+					  count_start_up_frames(calls->stacks->dataset,
+								&calls->frames) };
+	}
+	return calls->outlines[stack];
+}
+
 void calls_add_path(struct calls *calls, struct call_member member, enum call_part part,
 		    uint64_t amount, struct call_tree *tree)
 {
-	load_frames(calls, member.stack);
-	member.depth = MIN(member.depth, calls->frames.len);
-	size_t first = part == PART_CALLEES	  ? member.depth
-		       : part == PART_FROM_MEMBER ? member.depth - 1
-						  : 0;
-	size_t end = part == PART_WHOLE	    ? member.depth
-		     : part == PART_CALLERS ? member.depth - 1
-					    : calls->frames.len;
-	size_t start_up = count_start_up_frames(tree->dataset, &calls->frames);
-	first = MAX(first, start_up);
+	struct outline stack = outline_of(calls, member.stack);
+	uint32_t depth = MIN(member.depth, stack.depth);
+	uint32_t first = part == PART_CALLEES ? depth : part == PART_FROM_MEMBER ? depth - 1 : 0;
+	uint32_t end = part == PART_WHOLE ? depth : part == PART_CALLERS ? depth - 1 : stack.depth;
+	first = MAX(first, stack.start_up);
 	vec_push(&tree->paths, (struct call_path){ .amount = amount,
-						   .chain = chain_of(calls, member.stack),
+						   .chain = stack.chain,
 						   .first = MIN(first, end),
 						   .end = end,
 						   .row = member.stack });

@@ -17,6 +17,9 @@ struct calls {
 	/* For calls.c alone. */
 	struct rowmap values, verdicts;
 	frame_vec frames;
+	struct outline {
+		uint32_t chain, depth, start_up;
+	} * outlines; /* by stack; a depth of 0 until it is needed */
 };
 
 /* Sweeps. The query must have room for another key. Deinitialize `calls`, even if this fails. */
@@ -45,6 +48,9 @@ call_members *calls_members(struct calls *calls, const struct result *rows, doub
 
 /* What the rows of an event with this total are ranked by. */
 uint64_t calls_amount(const struct calls *calls, struct tally tally, struct tally total);
+
+/* The percentage of that among the event's samples whose stacks are not whole. */
+double calls_broken_share(struct calls *calls, size_t event);
 
 enum call_part {
 	PART_WHOLE,	  /* from the outermost frame to the member's */

@@ -21,7 +21,7 @@ struct call_style {
 };
 
 /* Adds a value such as "graph,0.5,caller" to a struct call_style. */
-struct error *call_style_parse(const char *text, void *style);
+struct error *call_style_parse(const char *text, void *field);
 /* Whether a word after -g is meant as its value. */
 bool is_call_style(const char *text);
 

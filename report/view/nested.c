@@ -200,8 +200,8 @@ static void add_event(struct tree *tree, const struct selection *selection, size
 	for (size_t row = span.first; row < span.first + span.rows; row++)
 		add_node(nested, (struct node){ 0, row });
 	table->rows = nested->nodes.len;
-	if (tree->children)
-		view_explain_children(&tree->calls, document, table);
+	if (tree->children || tree->branches.from_outermost)
+		view_explain_callers(tree->app, &tree->calls, index, document, table);
 	SCOPED(buffer_deinit) struct buffer legend = { 0 };
 	branches_explain(&tree->branches, "the event", &legend);
 	if (legend.len)

@@ -24,15 +24,37 @@ static void release_children(void *context)
 	calls_deinit(&children->calls);
 }
 
-void view_explain_children(const struct calls *calls, struct document *document,
-			   struct table *table)
+void view_explain_callers(const struct app *app, struct calls *calls, size_t index,
+			  struct document *document, struct table *table)
 {
-	table_add_remark(document, table,
-			 "Self is a row's own; its other figures take in all that it called.%s",
-			 calls->of_frames.conditions.len
-				 ? " Filters on code choose among callers too, and do not change "
-				   "what shares are of."
-				 : "");
+	enum { NOTICEABLE_PERCENT = 5 };
+	if (calls->children)
+		table_add_remark(
+			document, table,
+			"Self is a row's own; its other figures take in all that it called.%s",
+			calls->of_frames.conditions.len
+				? " Filters on code choose among callers too, and do not change "
+				  "what shares are of."
+				: "");
+	const struct event *event = &app->dataset->events.at[index];
+	if (!(event->columns & BIT(COL_CHAIN)) || app->dataset->max_stack)
+		return;
+	double broken = calls_broken_share(calls, index);
+	if (broken < NOTICEABLE_PERCENT)
+		return;
+	const char *text =
+		arena_printf(&document->arena,
+			     "%.0f%% of %s has chains that are not seen to reach main or a "
+			     "thread's start, so outer "
+			     "callers may have too small a share.%s",
+			     broken, event->name,
+			     event->provenance == FROM_SIMULATOR
+				     ? ""
+				     : " Code without frame pointers needs --call-graph dwarf.");
+	if (app->settings->format == FORMAT_TABLE)
+		table_add_remark(document, table, "%s", text);
+	else
+		notes_add(app->notes, "%s", text);
 }
 
 /* Each figure is a row's own. With children it comes again, after them all. */
@@ -75,7 +97,7 @@ static void add_columns(struct listing *listing, const struct selection *selecti
 
 /* `children` may be NULL. */
 static void add_tables(const struct app *app, const struct selection *selection,
-		       const struct result *result, const struct with_children *children,
+		       const struct result *result, struct with_children *children,
 		       struct document *document)
 {
 	const struct settings *settings = app->settings;
@@ -93,7 +115,7 @@ static void add_tables(const struct app *app, const struct selection *selection,
 			    selection, own, settings->format, !dataset_joins(dataset, event),
 			    span.total.weight, &document->arena);
 		if (children)
-			view_explain_children(&children->calls, document, table);
+			view_explain_callers(app, &children->calls, i, document, table);
 		provenance_caveats(event, span.total, &document->arena, &table->remarks);
 	}
 	if (!result_rows(result)) {

@@ -49,8 +49,9 @@ struct selection;
 struct error *view_nested(struct app *app, const struct selection *selection,
 			  struct document *document);
 struct calls;
-void view_explain_children(const struct calls *calls, struct document *document,
-			   struct table *table);
+/* Remarks on an event's table that goes by outer callers: with children, or from the top down. */
+void view_explain_callers(const struct app *app, struct calls *calls, size_t index,
+			  struct document *document, struct table *table);
 struct error *view_overview(struct app *app, struct document *document);
 struct error *view_time_overview(struct app *app, struct document *document);
 struct error *view_model_overview(struct app *app, struct document *document);

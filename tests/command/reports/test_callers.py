@@ -158,6 +158,13 @@ def test_what_is_pruned_is_said_and_can_be_had(trace):
     assert tree(*trace, "-s", "comm", "-g", "graph,0,caller")[-1] == "0.20%       -> rare -> walk"
 
 
+def test_chains_that_break_off_are_pointed_out(program, trace, tmp_path):
+    broken = write(tmp_path / "t", program, [("main walk", L1, 1, {}), ("insert walk", L1, 3, {})])
+    assert "75% of loads has chains that are not seen to reach main" in memrep(*broken, "-G").stdout
+    assert "75% of loads" in memrep(*broken, "--children", "--format=csv").stderr
+    assert not memrep(*trace, "--children", "--format=csv").stderr
+
+
 def test_a_long_chain_is_cut_only_by_a_bare_g(program, tmp_path):
     names = NAMES[7:] * 2
     trace = write(tmp_path / "t", program, [(" ".join(names), L1, 1, {})])

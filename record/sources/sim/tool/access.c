@@ -19,10 +19,11 @@ static void resume(ThreadId id, ULong blocks_done)
 {
 	static ULong slice_start;
 	tasks_resume();
-	window_follow(id);
+	calls_resume(id);
 	time_slices_resume(id, blocks_done);
+	window_follow(id);
 	turns_resume(id);
-	window_follow(id); /* those may have slept */
+	window_follow(id); /* that may have slept */
 	if (thread_of[id] != model.sharing.running || blocks_done - slice_start >= SLICE_BLOCKS) {
 		slice_start = blocks_done;
 		sim_model_run(&model, thread_of[id]);

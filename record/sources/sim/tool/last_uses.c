@@ -5,10 +5,11 @@
  * opens, the lines that could still be in a cache go through the model once each, oldest first, on
  * the core of the thread that last used them. The kernel tells which pages exist.
  *
- * The stamps count the blocks that make any. The table has no tags, so lines that are a multiple of
- * its reach apart share one. */
+ * A stamp is the count of blocks that have run. The table has no tags, so lines that are a multiple
+ * of its reach apart share one. */
 #include "record/sources/sim/tool/tool.h"
 
+#include <pub_tool_guest.h>
 #include <pub_tool_machine.h>
 #include <pub_tool_threadstate.h>
 
@@ -20,10 +21,19 @@ enum { AGE_BITS = 10, AGES = (32 - AGE_BITS + 1) << AGE_BITS };
 enum { STACK_REACH = 32 << 10, STACK_AGE_PER_BYTE = 16 };
 
 static UInt *stamps;	     /* 0 is never */
-static UWord mask;	     /* of an offset in bytes */
+static UWord mask;	     /* of an index */
 static UInt clock, replayed; /* the model knows of the stamps up to the latter */
 static UInt *paused;	     /* by ThreadId: the clock as it last stopped */
-static ThreadId running;
+static ThreadId running;     /* VG_INVALID_THREADID once the clock has caught up with it */
+static ULong blocks_at_resume;
+
+/* The translated code finds these in the thread's shadow registers, which is faster than memory. */
+struct shadow {
+	UInt *stamps;
+	UInt end_of_slice; /* the clock once the core's countdown of blocks has run out */
+};
+
+enum { COUNTDOWN = offsetof(VexGuestArchState, host_EvC_COUNTER) };
 
 /* Who ran after which stamp. The oldest stands for all before it too. */
 static struct turn {
@@ -40,7 +50,7 @@ Bool last_uses_prepare(void)
 		if (sr_isError(made))
 			continue;
 		stamps = (UInt *)sr_Res(made);
-		mask = size - sizeof(*stamps);
+		mask = size / sizeof(*stamps) - 1;
 		/* Few of its pages are used, and a fork copies those. */
 		VG_(do_syscall)
 		(__NR_madvise, (Addr)stamps, size, ADVISE_SMALL_PAGES, 0, 0, 0, PLAIN_SYSCALL, 0);
@@ -51,7 +61,7 @@ Bool last_uses_prepare(void)
 
 static UInt *stamp_of(Addr addr)
 {
-	return stamps + (addr >> (model.line_shift - STAMP_SHIFT) & mask) / sizeof(*stamps);
+	return &stamps[addr >> model.line_shift & mask];
 }
 
 enum { STACK_POINTER = -1, NO_BASE = -2, MOST_PLACES = 32 };
@@ -65,8 +75,8 @@ struct place {
 struct block {
 	IRSB *out;
 	const VexGuestLayout *layout;
-	struct place *places; /* by temporary */
-	IRExpr *stamp;	      /* NULL until the block has made one */
+	struct place *places;	/* by temporary */
+	IRExpr *stamp, *stamps; /* NULL until the block has made one */
 	struct place stamped[MOST_PLACES];
 	UInt count;
 };
@@ -113,20 +123,26 @@ static IRExpr *compute(struct block *block, IROp op, IRExpr *left, IRConst *righ
 	return instrument_assign(block->out, IRExpr_Binop(op, left, IRExpr_Const(right)));
 }
 
+static IRExpr *get(struct block *block, Int offset, IRType type)
+{
+	return instrument_assign(block->out, IRExpr_Get(offset, type));
+}
+
 static void add_stamp(struct block *block, IRExpr *addr)
 {
 	if (!needs_stamp(block, place_of(block, addr)))
 		return;
+	Int shadow = block->layout->total_sizeB;
 	if (!block->stamp) {
-		IRExpr *at = mkIRExpr_HWord((HWord)&clock);
-		IRExpr *before =
-			instrument_assign(block->out, IRExpr_Load(HOST_ENDIAN, Ity_I32, at));
-		block->stamp = compute(block, Iop_Add32, before, IRConst_U32(1));
-		addStmtToIRSB(block->out, IRStmt_Store(HOST_ENDIAN, at, block->stamp));
+		IRExpr *end = get(block, shadow + offsetof(struct shadow, end_of_slice), Ity_I32);
+		block->stamp = instrument_assign(
+			block->out, IRExpr_Binop(Iop_Sub32, end, get(block, COUNTDOWN, Ity_I32)));
+		block->stamps = get(block, shadow + offsetof(struct shadow, stamps), Ity_I64);
 	}
-	IRExpr *at = compute(block, Iop_Shr64, addr, IRConst_U8(model.line_shift - STAMP_SHIFT));
+	IRExpr *at = compute(block, Iop_Shr64, addr, IRConst_U8(model.line_shift));
 	at = compute(block, Iop_And64, at, IRConst_U64(mask));
-	at = compute(block, Iop_Add64, at, IRConst_U64((Addr)stamps));
+	at = compute(block, Iop_Shl64, at, IRConst_U8(STAMP_SHIFT));
+	at = instrument_assign(block->out, IRExpr_Binop(Iop_Add64, block->stamps, at));
 	addStmtToIRSB(block->out, IRStmt_Store(HOST_ENDIAN, at, block->stamp));
 }
 
@@ -230,21 +246,32 @@ static void age_all(void)
 		paused[id] = aged(paused[id]);
 }
 
+static void catch_up(void)
+{
+	if (running != VG_INVALID_THREADID)
+		paused[running] = clock += time_slices_blocks() - blocks_at_resume + 1;
+	running = VG_INVALID_THREADID;
+}
+
 void last_uses_resume(ThreadId id)
 {
-	paused[running] = clock;
+	catch_up();
 	running = id;
+	blocks_at_resume = time_slices_blocks();
 	if (clock > UINT32_MAX / 2)
 		age_all();
 	if (!turn_count || turns[(turn_count - 1) % TURNS].thread != model.sharing.running)
 		turns[turn_count++ % TURNS] = (struct turn){ clock, model.sharing.running };
+	UInt left;
+	VG_(get_shadow_regs_area)(id, (UChar *)&left, 0, COUNTDOWN, sizeof(left));
+	struct shadow shadow = { stamps, clock + left };
+	VG_(set_shadow_regs_area)(id, 1, 0, sizeof(shadow), (const UChar *)&shadow);
 }
 
 static void stamp_stacks(void)
 {
 	ThreadId id;
 	Addr sp, top;
-	paused[running] = clock;
 	for (VG_(thread_stack_reset_iter)(&id); VG_(thread_stack_next)(&id, &sp, &top);) {
 		for (Addr at = sp - STACK_REACH; at < sp + STACK_REACH; at += model.geometry.line) {
 			UInt age = STACK_AGE_PER_BYTE * (at < sp ? sp - at : at - sp);
@@ -338,6 +365,7 @@ static void replay_in_order(ULong count)
 void last_uses_replay(void)
 {
 	UInt thread = model.sharing.running;
+	catch_up();
 	stamp_stacks();
 	VG_(memset)(order.room, 0, sizeof(order.room));
 	visit_pages(survey_page);

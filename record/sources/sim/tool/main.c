@@ -26,6 +26,8 @@ static IRSB *translate(VgCallbackClosure *closure UNUSED, IRSB *in, const VexGue
 		    : window_skips() ? last_uses_instrument(in, layout)
 				     : instrument(in, layout);
 	calls_instrument(out, layout, hidden);
+	if (hidden && window_skips())
+		requests_shorten(out);
 	return allocators_instrument(out, extents->base[0]);
 }
 

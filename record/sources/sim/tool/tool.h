@@ -151,6 +151,8 @@ sim_others_fn shared_memory_access;
 
 /* calls.c */
 void calls_start(void);
+/* Whenever a thread goes back to the program's code. */
+void calls_resume(ThreadId id);
 /* Adds to the end of the block what keeps the shadow stack, if callers are wanted. A
  * `hidden` block is nobody's caller. */
 void calls_instrument(IRSB *block, const VexGuestLayout *layout, Bool hidden);
@@ -171,6 +173,9 @@ void calls_put_sample(struct wire_header header, const struct wire_sample *sampl
 
 /* requests.c */
 void requests_register(void);
+/* Has the shim's request at the end of the block answered without a trip through the core. Not
+ * where accesses are sampled: that trip is what puts their samples first. */
+void requests_shorten(IRSB *block);
 
 /* heap.c */
 /* `request` is the address of a struct heap_event. */

@@ -13,3 +13,5 @@
 /* For one of VEX, whose names have no prefix. */
 #define VEX_STAND_IN(name, ours) __typeof__(name)(ours) __asm__("__wrap_" #name)
 #define VEX_ORIGINAL(name, ours) __typeof__(name)(ours) __asm__("__real_" #name)
+/* For one that only VEX for x86-64 has. */
+#define AMD64_STAND_IN VEX_STAND_IN

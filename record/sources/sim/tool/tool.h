@@ -9,7 +9,8 @@
  * hears of allocations, watches.c and allocators.c see those that the shim cannot, channel.c sends
  * it all to memrec, and options.c carries the settings across exec. time_slices.c keeps the host's
  * load out of the order in which threads run. overrides.c replaces a few functions of the core,
- * fma.c and strings.c its slowest x86 instructions, and memory.c gets it huge pages.
+ * fma.c and strings.c its slowest x86 instructions, dispatch.c its indirect jumps, and memory.c
+ * gets it huge pages.
  *
  * window.c says when to count, and last_uses.c takes the simulation's place when not.
  * peers.h is about processes that share memory.

@@ -54,6 +54,12 @@ Sample a running process for ten seconds. Without a PMU, the timer measures wher
 memrec -p 1234 sleep 10
 ```
 
+Record ten seconds of a server, after five for it to start:
+
+```
+memrec -D 5000 --duration 10 ./server
+```
+
 Simulate another machine's caches:
 
 ```

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from measure import (ROOT, on_cpu, parse_options, positive, print_head, print_row, run, scratch_folder, side_by_side,
                      spread)
-from workloads import WORKLOADS, python3
+from workloads import WORKLOADS, python3, redis
 
 CACHE = "--cache=l1=32K:8,l2=512K:8,l3=32M:16,line=64"
 # Debian's `valgrind` is a script that adds to the environment, which moves the program's data.
@@ -25,6 +25,7 @@ CACHEGRIND = [VALGRIND, "--tool=cachegrind", "--cache-sim=yes", "--I1=32768,8,64
 TRACE = "bench.data"
 MISS_PERIOD = 50
 LEAST_SECONDS = 3
+STEADY_SCALE = 4  # a run that is worth skipping takes a second or more, so that translating its code counts for little
 
 
 def children_cpu():
@@ -84,6 +85,18 @@ class Bench:
                       spread([ours / native for native, ours, _ in rounds], 1),
                       spread([ours / theirs for _, ours, theirs in rounds], 2))
 
+    def outside(self):
+        """The window never opens. Allocations are tracked, as by default."""
+        print_head(f"CPU time outside the window, memrec's own included: the median and range of {self.options.runs} "
+                   "rounds", "Workload", "Native", "memrec -D -1", "memrec / native", "With --no-heap")
+        skip = [self.memrec, "--source=sim", "-o", TRACE, "-D", "-1"]
+        for name in self.options.workload or [*WORKLOADS, *["redis"] * bool(shutil.which("redis-server"))]:
+            argv = {**WORKLOADS, "redis": redis}[name](STEADY_SCALE * self.options.scale)
+            rounds = [[cpu_time(*prefix, *argv) for prefix in ([], skip, [*skip, "--no-heap"])]
+                      for _ in range(self.options.runs)]
+            print_row(name, *(f"{statistics.median(times):.2f} s" for times in list(zip(*rounds))[:2]),
+                      *(spread([times[i] / times[0] for times in rounds], 1) for i in (1, 2)))
+
     def misses(self):
         print_head(f"L1 data misses, with --no-prefetch -c {MISS_PERIOD}",
                    "Workload", "memrec", "cachegrind", "Difference", "Sampling error (1 sigma)")
@@ -126,11 +139,11 @@ class Bench:
 def add_options(parser):
     parser.add_argument("--workload", action="append", choices=WORKLOADS, help="default: all")
     parser.add_argument("--scale", type=positive(float), default=1, help="of the workloads' sizes (default: 1)")
-    parser.add_argument("--runs", type=positive(int), default=5, help="rounds of speed and fma (default: 5)")
+    parser.add_argument("--runs", type=positive(int), default=5, help="rounds of each timing (default: 5)")
 
 
 def main():
-    sections = Bench.speed, Bench.misses, Bench.fma, Bench.startup, Bench.memory
+    sections = Bench.speed, Bench.outside, Bench.misses, Bench.fma, Bench.startup, Bench.memory
     options = parse_options(__doc__, sections, add_options)
     os.environ["PYTHONHASHSEED"] = "0"
     with scratch_folder():

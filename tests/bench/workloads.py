@@ -42,4 +42,13 @@ def python3(scale):
     return [sys.executable, "-c", PYTHON.format(count=int(400000 * scale))]
 
 
+def redis(scale):
+    """A server's start, and the load of its data, at whose end it is told to leave."""
+    with open("appendonly.aof", "w", encoding="ascii", newline="") as log:
+        for i in range(int(250000 * scale)):
+            log.write(f"*3\r\n$3\r\nSET\r\n$12\r\nkey:{i * 2654435761 % 10**8:08}\r\n$32\r\n{i:032}\r\n")
+    return ["sh", "-c", "redis-server --port 0 --unixsocket redis.sock --save '' --appendonly yes --pidfile redis.pid"
+            " | { sed -n '/[Rr]eady to accept/q'; kill $(cat redis.pid); cat; }"]
+
+
 WORKLOADS = {make.__name__: make for make in (zstd, sqlite3, python3)}

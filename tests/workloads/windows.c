@@ -113,16 +113,22 @@ static void pages(int count, int gap)
 /* A child that waits through the opening, one forked in the window, and a program run in it. */
 static void family(char *self)
 {
-	int gate[2];
+	int gate[2], ready[2];
 	char byte;
 	before(300);
-	if (pipe(gate) == 0 && !fork()) {
+	if (pipe(gate) || pipe(ready))
+		exit(1);
+	if (!fork()) {
 		before(300);
 		close(gate[1]);
+		close(ready[1]);
 		if (read(gate[0], &byte, 1) == 0)
 			inside(100);
 		_exit(0);
 	}
+	close(ready[1]);
+	if (read(ready[0], &byte, 1) != 0)
+		exit(1);
 	MEMREC_START();
 	close(gate[1]);
 	if (!fork()) {

@@ -165,7 +165,6 @@ def test_ring_size(waiter, size, pages):
     (["-C", ""], "expected CPUs"),
     (["-C", "60000", *FAULTS], "60000"),
     (["-m", "0", "true"], "number of pages"),
-    (["-D", "5", "--source=sim", "true"], "-D"),
 ])
 def test_wrong_usage(argv, message):
     assert message in memrec(*argv, status=125).stderr

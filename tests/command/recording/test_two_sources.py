@@ -109,6 +109,8 @@ def test_input_that_only_one_run_could_read_is_refused():
     ("--source=timer,sim -p 1", "only a command that it starts"),
     ("--source=timer,sim -a", "only a command that it starts"),
     ("--source=timer,sim -D 5", "-D"),
+    ("--source=timer,sim --duration 5", "--duration"),
+    ("--source=timer,sim --control fd:0", "--control"),
     ("--source=timer,sim --stat", "add -d"),
     ("--source=timer,sim -e page-faults", "no events to choose"),
     ("--source=timer,sim --cache l1=bad", "l1"),

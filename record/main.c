@@ -187,6 +187,12 @@ static int record(struct request *request, char **argv)
 	err = err ?: target_find(&request->target) ?: source_create(request, &notes, &sources);
 	if (err)
 		return fail(err, EXIT_RECORDER_FAILED);
+	vec_for_each(cgroup, &request->target.cgroups)
+		if (!request->quiet && !cgroup_may_have_tasks(cgroup))
+			say("%s has no process yet%s", cgroup->path,
+			    request->target.command.len ? ", and the command is not put there: it "
+							  "only says for how long to record"
+							: "");
 	size_t early_notes = notes.set.strings.len;
 	if (!request->quiet)
 		print_notes(&notes, 0);

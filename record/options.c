@@ -157,7 +157,7 @@ static const struct option_spec rows[] = {
 	{ .help = "What to sample" },
 	{ "source", 0, OPTION_CUSTOM, AT(request), SOURCE_NAMES,
 	  .help = "where samples come from; auto is the hardware where it can sample memory "
-		  "accesses, and else the cache simulator, or for -p, --tid, -a and -C the timer. "
+		  "accesses, and else the cache simulator, or for -p, --tid, -a, -C and -G the timer. "
 		  "For both time and levels: hardware,timer, or timer,sim, which runs COMMAND "
 		  "twice; -F is then the timer's rate, and -c the other's",
 	  .parse = parse_sources },
@@ -184,6 +184,8 @@ static const struct option_spec rows[] = {
 	{ "cpu", 'C', OPTION_CUSTOM, AT(request.target.cpus), "CPUS",
 	  .help = "everything on these CPUs, such as 0-3,8; with -p or --tid, those tasks there",
 	  .parse = parse_cpus },
+	{ "cgroup", 'G', OPTION_STRINGS, AT(request.target.cgroup_lists), "CGROUP,...",
+	  .help = "everything in these cgroups and below them, such as system.slice/redis.service" },
 	{ "delay", 'D', OPTION_CUSTOM, AT(request.target.delay_ms), "MS",
 	  .help = "record nothing for the first MS milliseconds; -1 waits for MEMREC_START() or "
 		  "--control", .parse = parse_delay },
@@ -317,13 +319,15 @@ static struct error *check_target(const struct request *request)
 		    request->target.all_cpus >
 	    1)
 		return error_new(ERR_USAGE, "-p, --tid and -a each say whom to sample: give one");
+	if (request->target.cgroup_lists.len && target_attaches(&request->target))
+		return error_new(ERR_USAGE, "-G, -p and --tid each say whom to sample: give one");
 	if (request->heap &&
 	    (target_attaches(&request->target) ||
 	     (target_is_per_cpu(&request->target) && !request->target.command.len)))
 		return error_new(
 			ERR_USAGE,
 			"%s sees only the allocations of a command that memrec starts, so it "
-			"cannot be used with -p or --tid, or with -a or -C alone",
+			"cannot be used with -p or --tid, or with -a, -C or -G alone",
 			heap_option(request));
 	return NULL;
 }
@@ -429,7 +433,8 @@ void command_line_deinit(struct command_line *line)
 void command_line_print_help(FILE *out)
 {
 	fputs("Usage: memrec [OPTION]... [--] COMMAND [ARGUMENT]...\n"
-	      "       memrec [OPTION]... -p PID | --tid TID | -a | -C CPUS [COMMAND...]\n"
+	      "       memrec [OPTION]... -p PID | --tid TID | -a | -C CPUS | -G CGROUP "
+	      "[COMMAND...]\n"
 	      "       memrec --stat [-e EVENT]... [-M NAME,...] [-I MS] [OPTION]... COMMAND...\n"
 	      "Runs COMMAND and records samples of its memory accesses, for memrep to report.\n",
 	      out);

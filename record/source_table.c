@@ -347,7 +347,7 @@ struct error *source_check_usage(const struct request *request)
 		return NULL;
 	if (!target_is_command(&request->target))
 		return error_new(ERR_USAGE, "the simulator runs only a command that it starts, so "
-					    "it cannot be used with -p, --tid, -a or -C");
+					    "it cannot be used with -p, --tid, -a, -C or -G");
 	const struct target *target = &request->target;
 	if (request_runs_twice(request) &&
 	    (target->delay_ms > 0 || target->duration_ns || target->control))

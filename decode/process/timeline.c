@@ -4,7 +4,17 @@
 #include "decode/binary/kernel.h"
 #include "decode/binary/vdso.h"
 #include "decode/process/managed_heap.h"
+#include "decode/process/moved_text.h"
 #include "decode/range/history.h"
+
+enum { MOST_EARLY_IMAGES = 512 };
+
+/* One of the first binaries of a process, and the one before it. */
+struct early_image {
+	const struct placement *placement;
+	const struct early_image *previous;
+	size_t count;
+};
 
 /* What a pid stands for from one fork or exec to the next. */
 struct process {
@@ -14,6 +24,9 @@ struct process {
 	struct jit_process jit;
 	bool makes_code;
 	struct binary *jit_map;
+	/* The last of its first binaries, and the last of those that cannot be unloaded. */
+	const struct early_image *early, *lasting;
+	bool is_loading; /* the dynamic linker has not got to the C library yet */
 };
 
 struct timeline {
@@ -99,6 +112,7 @@ static void apply_fork(struct timeline *timeline, const struct task *task, uint6
 	child = begin_process(timeline, task->pid, time);
 	space_inherit(&child->space, inherited, time);
 	child->parent = parent;
+	child->early = child->lasting = parent ? parent->lasting : NULL;
 	if (parent && parent->makes_code)
 		add_code(child, parent->jit.code);
 }
@@ -130,6 +144,81 @@ static void apply_kernel_mapping(struct timeline *timeline, const struct placeme
 		vec_push(&timeline->kernel.layers[LAYER_IMAGES].ranges, range);
 }
 
+/* The program comes first. It stays, and so does all that its dynamic linker loads before the C
+ * library, without which nothing can call dlopen(). */
+static void add_early_image(struct timeline *timeline, struct process *process,
+			    const struct placement *placement)
+{
+	const char *name = path_base(binary_path(placement->binary));
+	size_t count = process->early ? process->early->count : 0;
+	if (count == 1 && process->jit.is_new && !process->parent)
+		process->is_loading = str_starts(name, "ld-") || str_starts(name, "ld64.so");
+	if (count && (!process->is_loading || count == MOST_EARLY_IMAGES))
+		return;
+	struct early_image *image = arena_alloc(&timeline->arena, sizeof(*image));
+	*image = (struct early_image){ placement, process->early, count + 1 };
+	process->early = image;
+	bool is_libc = str_starts(name, "libc.so") || str_starts(name, "libc-2.");
+	if (count ? is_libc : !strstr(name, ".so") && !process->parent)
+		process->lasting = image;
+	process->is_loading &= !is_libc;
+}
+
+static const struct segments *segments_of(void *set, const struct mapping *file)
+{
+	struct mapping as_code = *file;
+	as_code.flags |= MAPPING_EXEC;
+	return binary_segments(binary_set_add(set, &as_code));
+}
+
+static bool find_moved_text(const struct timeline *timeline, const struct process *process,
+			    const struct mapping *copy, struct mapping *text)
+{
+	for (const struct early_image *image = process->lasting; image; image = image->previous) {
+		const struct placement *file = image->placement;
+		if (moved_text_over(copy, file->mapping, binary_segments(file->binary), file->bias,
+				    text))
+			return true;
+	}
+	/* What a process had when the recorder attached is listed without a time. */
+	const struct sideband *sideband = timeline->sideband;
+	return !known_time(copy->time) &&
+	       moved_text_in_listing(sideband->mappings.at, sideband->mappings.len,
+				     copy - sideband->mappings.at, segments_of, timeline->binaries,
+				     text);
+}
+
+static void apply_image(struct space *space, const struct placement *placement, uint64_t time)
+{
+	const struct segments *segments = binary_segments(placement->binary);
+	uint64_t start = segments->start + placement->bias;
+	vec_push(&space->layers[LAYER_IMAGES].ranges,
+		 (struct layer_range){ time, start, end_of(start, segments->end - segments->start),
+				       placement });
+}
+
+/* Lays a binary's code over a mapping, if that is a copy of it. */
+static void apply_moved_text(struct timeline *timeline, struct process *process,
+			     const struct placement *copy, uint64_t time)
+{
+	struct mapping text;
+	if (!find_moved_text(timeline, process, copy->mapping, &text))
+		return;
+	struct placement *moved = arena_alloc(&timeline->arena, sizeof(*moved));
+	*moved = (struct placement){
+		memcpy(arena_alloc(&timeline->arena, sizeof(text)), &text, sizeof(text)),
+		binary_set_add(timeline->binaries, &text), .order = copy->order
+	};
+	moved->is_image = segments_bias(binary_segments(moved->binary), &text, &moved->bias);
+	if (!moved->is_image)
+		return;
+	vec_push(&process->space.layers[LAYER_MAPPINGS].ranges,
+		 (struct layer_range){ time, text.start, end_of(text.start, text.size), moved });
+	apply_image(&process->space, moved, time);
+	if (!process->early)
+		add_early_image(timeline, process, moved);
+}
+
 static void apply_mapping(struct timeline *timeline, struct binary_set *set, struct kernel *kernel,
 			  struct placement *placement, uint64_t time)
 {
@@ -157,9 +246,10 @@ static void apply_mapping(struct timeline *timeline, struct binary_set *set, str
 	const struct segments *segments = binary_segments(placement->binary);
 	placement->is_image = segments_bias(segments, mapping, &placement->bias);
 	if (placement->is_image) {
-		range.start = segments->start + placement->bias;
-		range.end = end_of(range.start, segments->end - segments->start);
-		vec_push(&space->layers[LAYER_IMAGES].ranges, range);
+		apply_image(space, placement, time);
+		add_early_image(timeline, process, placement);
+	} else if (mapping->flags & MAPPING_EXEC && !binary_is_vdso(placement->binary)) {
+		apply_moved_text(timeline, process, placement, time);
 	}
 }
 

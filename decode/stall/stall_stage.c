@@ -9,7 +9,7 @@
 /* An interrupt has no access of its own, so what else perf was asked for, such as addr, is 0. */
 #define KEPT_COLUMNS                                                                \
 	(BIT(COL_IP) | BIT(COL_PID) | BIT(COL_TID) | BIT(COL_TIME) | BIT(COL_CPU) | \
-	 BIT(COL_PERIOD) | BIT(COL_MODE) | BIT(COL_CHAIN))
+	 BIT(COL_PERIOD) | BIT(COL_MODE) | BIT(COL_CHAIN) | BIT(COL_CGROUP))
 
 struct stall_stage {
 	struct trace_stage stage;

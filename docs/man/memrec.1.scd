@@ -8,7 +8,7 @@ memrec - record a program's memory accesses
 
 *memrec* [_OPTION_]... [\--] _COMMAND_ [_ARGUMENT_]...
 
-*memrec* [_OPTION_]... *-p* _PID_ | *--tid* _TID_ | *-a* | *-C* _CPUS_ [_COMMAND_...]
+*memrec* [_OPTION_]... *-p* _PID_ | *--tid* _TID_ | *-a* | *-C* _CPUS_ | *-G* _CGROUP_ [_COMMAND_...]
 
 *memrec --stat* [*-e* _EVENT_]... [*-M* _NAME_,...] [*-I* _MS_] _COMMAND_...
 

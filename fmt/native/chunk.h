@@ -43,6 +43,7 @@ enum chunk_kind {
 	CHUNK_DISCARD,
 	CHUNK_TAIL_CALLS,
 	CHUNK_DATA_NAMES,
+	CHUNK_CGROUPS,
 };
 
 /* In a samples chunk, the column that holds the entries of all call chains. */

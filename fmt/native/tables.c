@@ -12,6 +12,7 @@ static const struct stored_field machine_fields[] = {
 	FIELD(machine, recorder),   FIELD(machine, line_size), FIELD(machine, page_size),
 	FIELD(machine, big_endian), FIELD(machine, started),   FIELD(machine, program),
 	FIELD(machine, l1_size),    FIELD(machine, l2_size),   FIELD(machine, l3_size),
+	FIELD(machine, attached),
 };
 
 static const struct stored_field cpu_place_fields[] = {
@@ -155,6 +156,11 @@ static const struct stored_field recorded_window_fields[] = {
 	FIELD(recorded_window, causes),
 };
 
+static const struct stored_field cgroup_name_fields[] = {
+	FIELD(cgroup_name, id),
+	FIELD(cgroup_name, path),
+};
+
 #define TABLE(chunk_kind, member, row)                                         \
 	.kind = (chunk_kind), .vec_offset = offsetof(struct sideband, member), \
 	.row_size = sizeof(struct row), .fields = row##_fields,                \
@@ -185,6 +191,7 @@ const struct stored_table stored_tables[] = {
 	{ TABLE(CHUNK_TOTALS, totals, code_total) },
 	{ TABLE(CHUNK_UNSAMPLED, unsampled, unsampled_time) },
 	{ TABLE(CHUNK_WINDOWS, windows, recorded_window) },
+	{ TABLE(CHUNK_CGROUPS, cgroups, cgroup_name) },
 };
 const size_t stored_table_count = ARRAY_LEN(stored_tables);
 

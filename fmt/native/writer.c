@@ -22,6 +22,7 @@ static const enum encoding sample_encodings[COLUMN_COUNT] = {
 	[COL_EXACT_IP] = ENCODING_PLAIN,      [COL_ADDR_KIND] = ENCODING_PLAIN,
 	[COL_ACTIVITY] = ENCODING_PLAIN,      [COL_DURATION] = ENCODING_PLAIN,
 	[COL_STALL] = ENCODING_PLAIN,	      [COL_MISS_KIND] = ENCODING_DICTIONARY,
+	[COL_CGROUP] = ENCODING_DICTIONARY,
 };
 
 struct native_writer *native_writer_create(int fd)

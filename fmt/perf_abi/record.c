@@ -200,6 +200,14 @@ static void take_fork_or_exit(struct cursor *in, const struct perf_record *recor
 		vec_push(&sideband->tasks, task);
 }
 
+static void take_cgroup(struct cursor *in, struct sideband *sideband)
+{
+	struct cgroup_name cgroup = { .id = cursor_u64(in) };
+	cgroup.path = perf_take_name(in, sideband);
+	if (!in->overrun)
+		vec_push(&sideband->cgroups, cgroup);
+}
+
 static void add_loss(const struct cursor *in, struct loss loss, enum loss_kind kind, uint64_t count,
 		     struct sideband *sideband)
 {
@@ -231,6 +239,9 @@ bool perf_decode_sideband(const struct perf_decoder *decoder, const struct perf_
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
 		take_fork_or_exit(&in, record, time, sideband);
+		break;
+	case RECORD_CGROUP:
+		take_cgroup(&in, sideband);
 		break;
 	case PERF_RECORD_LOST:
 		loss.event = event_of_id(decoder, cursor_u64(&in));

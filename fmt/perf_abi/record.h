@@ -112,8 +112,8 @@ uint64_t perf_aux_flags(const struct perf_record *record);
 bool perf_decode_sample(const struct perf_layout *layout, const struct perf_record *record,
 			struct batch *batch);
 
-/* Adds what an MMAP, MMAP2, COMM, FORK, EXIT, LOST, LOST_SAMPLES, THROTTLE or AUX record says to
- * the side-band, and passes over other types. False if the record is malformed. */
+/* Adds what an MMAP, MMAP2, COMM, FORK, EXIT, CGROUP, LOST, LOST_SAMPLES, THROTTLE or AUX record
+ * says to the side-band, and passes over other types. False if the record is malformed. */
 bool perf_decode_sideband(const struct perf_decoder *decoder, const struct perf_record *record,
 			  struct sideband *sideband);
 

@@ -18,6 +18,7 @@ const uint64_t perf_column_fields[COLUMN_COUNT] = {
 	[COL_WEIGHT3] = SAMPLE_WEIGHT_STRUCT,
 	[COL_MMCRA] = PERF_SAMPLE_REGS_INTR,
 	[COL_CHAIN] = PERF_SAMPLE_CALLCHAIN,
+	[COL_CGROUP] = SAMPLE_CGROUP,
 };
 
 /* Which of the sampled interrupt registers is MMCRA, or -1. */
@@ -148,7 +149,7 @@ static inline struct lists take_fields(const struct perf_layout *layout, struct 
 		values[COL_MMCRA] = registers.overrun ? VALUE_UNKNOWN : mmcra;
 	}
 	values[COL_PHYS_ADDR] = word_if(type & PERF_SAMPLE_PHYS_ADDR, in);
-	word_if(type & SAMPLE_CGROUP, in);
+	values[COL_CGROUP] = word_if(type & SAMPLE_CGROUP, in);
 	values[COL_PAGE_SIZE] = word_if(type & SAMPLE_DATA_PAGE_SIZE, in);
 	word_if(type & SAMPLE_CODE_PAGE_SIZE, in);
 	if (type & PERF_SAMPLE_AUX)

@@ -260,6 +260,12 @@ struct moment {
 void perf_encode_sideband(const struct perf_encoder *encoder, struct buffer *out)
 {
 	const struct sideband *sideband = encoder->sideband;
+	vec_for_each(cgroup, &sideband->cgroups) {
+		size_t start = perf_begin_record(out, RECORD_CGROUP, 0);
+		buffer_put_le(out, cgroup->id, PERF_WORD);
+		put_name(out, cgroup->path);
+		end_with_trailer(encoder, encoder->carrier, 0, 0, start, out);
+	}
 	VEC(struct moment) moments = { 0 };
 	vec_for_each(task, &sideband->tasks)
 		vec_push(&moments, (struct moment){ task->time, moments.len });
@@ -338,6 +344,7 @@ void perf_encode_samples(const struct perf_encoder *encoder, const struct batch 
 			put_if(sampled, mmcra, out);
 		}
 		put_if(type & PERF_SAMPLE_PHYS_ADDR, known(batch, COL_PHYS_ADDR, row, 0), out);
+		put_if(type & SAMPLE_CGROUP, known(batch, COL_CGROUP, row, 0), out);
 		put_if(type & SAMPLE_DATA_PAGE_SIZE, known(batch, COL_PAGE_SIZE, row, 0), out);
 		perf_end_record(out, start);
 	}

@@ -34,7 +34,7 @@ bool perf_end_record(struct buffer *out, size_t start);
 
 void perf_encode_attr(const struct perf_encoder *encoder, size_t index, struct buffer *out);
 void perf_encode_build_ids(const struct perf_encoder *encoder, struct buffer *out);
-/* Tasks, mappings and losses, in the order of time. */
+/* Cgroups, tasks, mappings and losses, in the order of time. */
 void perf_encode_sideband(const struct perf_encoder *encoder, struct buffer *out);
 void perf_encode_samples(const struct perf_encoder *encoder, const struct batch *batch,
 			 struct buffer *out);

@@ -221,7 +221,6 @@ static void list_unread_fields(const struct perf_decoder *decoder, struct notes 
 		{ PERF_SAMPLE_REGS_USER | PERF_SAMPLE_REGS_INTR, "registers" },
 		{ PERF_SAMPLE_STACK_USER, "copies of the stack" },
 		{ PERF_SAMPLE_TRANSACTION, "transaction flags" },
-		{ SAMPLE_CGROUP, "cgroups" },
 		{ SAMPLE_CODE_PAGE_SIZE, "code page sizes" },
 	};
 	vec_for_each(layout, &decoder->layouts)

@@ -78,6 +78,7 @@ const char *column_name(enum column column)
 		[COL_DURATION] = "duration",
 		[COL_STALL] = "stall",
 		[COL_MISS_KIND] = "miss_kind",
+		[COL_CGROUP] = "cgroup",
 	};
 	return names[column];
 }

@@ -32,6 +32,7 @@ enum column {
 	COL_DURATION,  /* the modelled CPU time that the sample stands for, in ns; often 0 */
 	COL_STALL,     /* the part of that which was spent waiting for memory */
 	COL_MISS_KIND, /* enum miss_kind; unknown for a hit in L1 */
+	COL_CGROUP,    /* an ID, which the side-band may have a name for */
 	COLUMN_COUNT,
 	/* Where the row's user registers end in `registers`. They may hold secrets, so this is not
 	 * among ALL_COLUMNS, no event has it, and no trace stores it. */

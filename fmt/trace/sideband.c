@@ -25,6 +25,7 @@ void sideband_deinit(struct sideband *sideband)
 	vec_deinit(&sideband->totals);
 	vec_deinit(&sideband->unsampled);
 	vec_deinit(&sideband->windows);
+	vec_deinit(&sideband->cgroups);
 	strset_deinit(&sideband->strings);
 	*sideband = (struct sideband){ 0 };
 }

@@ -23,6 +23,8 @@ struct machine {
 	uint64_t started;    /* seconds since 1970; 0 if not known */
 	const char *program; /* the recorded command's first word, without its folder */
 	uint64_t l1_size, l2_size, l3_size; /* of the first CPU's data caches; 0 if not known */
+	/* When the recorder attached to what was running, by the samples' clock; or 0. */
+	uint64_t attached;
 };
 
 struct cpu_place {
@@ -308,6 +310,11 @@ struct recorded_window {
 	uint64_t causes;
 };
 
+struct cgroup_name {
+	uint64_t id;
+	const char *path; /* from the root of its hierarchy, which is "/" */
+};
+
 struct sideband {
 	struct machine machine; /* absent while `arch` is NULL */
 	VEC(struct cpu_place) cpus;
@@ -333,6 +340,7 @@ struct sideband {
 	VEC(struct recorded_window) windows;
 	VEC(struct saved_tail_call) tail_calls;
 	VEC(struct saved_data_name) data_names;
+	VEC(struct cgroup_name) cgroups;
 	struct strset strings;
 	const char *file; /* the path that it was read from, or NULL; not stored */
 };

@@ -255,6 +255,8 @@ static struct error *prepare(struct session *session, const struct session_optio
 	if (records_command(target))
 		sink_sideband(session->sink)->machine.program = sideband_keep(
 			sink_sideband(session->sink), path_base(target->command.at[0]));
+	if (!target_is_command(target) && !source->has_own_clock)
+		sink_sideband(session->sink)->machine.attached = monotonic_ns();
 	TRY(source->start(source, session->child.now.pid, session->epoll, session->sink));
 	window_control_begin(&session->window, source, session->sink);
 	/* A disk that is full already is a failure to start. */

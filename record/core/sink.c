@@ -3,6 +3,7 @@
 #include "fmt/native/writer.h"
 #include "fmt/trace/outcome.h"
 #include "record/core/kept_binaries.h"
+#include "record/core/text_watch.h"
 
 enum {
 	/* Leaves time to write, so that a killed recorder loses about a second. */
@@ -28,6 +29,7 @@ struct sink {
 	uint64_t handed_over_at;
 	size_t first_event; /* of this run */
 	struct kept_binaries *kept;
+	struct text_watch text_watch;
 	size_t mappings_kept, mappings_shown, tasks_shown; /* of those pending */
 	VEC(struct sink_watcher) watches;
 	u64_vec rows_shown; /* of those pending, by event */
@@ -100,8 +102,10 @@ static void dispose_of_outgoing(void *context)
 
 static void keep_new_binaries(struct sink *sink)
 {
-	if (sink->kept)
+	if (sink->kept) {
+		text_watch_add(&sink->text_watch, &sink->pending.sideband, sink->mappings_kept);
 		kept_binaries_add(sink->kept, &sink->pending.sideband, sink->mappings_kept);
+	}
 	sink->mappings_kept = sink->pending.sideband.mappings.len;
 }
 
@@ -158,6 +162,7 @@ struct sink *sink_create(int fd, int copy, struct kept_binaries *kept, struct st
 	sink->writer = native_writer_create(fd);
 	sink->writer->copy = copy;
 	sink->kept = kept;
+	text_watch_init(&sink->text_watch);
 	sink->stop = stop;
 	return sink;
 }
@@ -178,6 +183,7 @@ void sink_destroy(struct sink *sink)
 	pending_rows_deinit(&sink->outgoing);
 	sideband_deinit(&sink->outcome);
 	strset_deinit(&sink->remarks);
+	text_watch_deinit(&sink->text_watch);
 	vec_deinit(&sink->columns);
 	vec_deinit(&sink->origins);
 	vec_deinit(&sink->min_latencies);

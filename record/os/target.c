@@ -31,7 +31,9 @@ struct error *target_find(struct target *target)
 		vec_push(&target->processes, task.pid);
 	}
 	u64_vec_sort_unique(&target->processes);
-	return NULL;
+	return target->cgroup_lists.len
+		       ? error_wrap(cgroups_open(&target->cgroup_lists, &target->cgroups), "-G")
+		       : NULL;
 }
 
 void target_deinit(struct target *target)
@@ -42,6 +44,7 @@ void target_deinit(struct target *target)
 	vec_deinit(&target->cpus);
 	vec_deinit(&target->tasks);
 	vec_deinit(&target->processes);
+	cgroups_close(&target->cgroups);
 }
 
 char *target_read_stat(const struct target *target, const struct proc_task *task)

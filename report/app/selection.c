@@ -89,6 +89,9 @@ struct error *selection_parse(const char *sort, const char *extra, struct select
 
 void selection_add_time(struct selection *selection, const struct dataset *dataset)
 {
+	for (size_t k = 0; k < selection->query.key_count; k++)
+		if (selection->query.keys[k] == &keys[KEY_TIME])
+			selection->query.keys[k] = &time_for_people;
 	/* Rows that nobody asked to have by time stay in the order of their overhead. */
 	bool by_cost = !selection->query.times || selection->query.by_cost;
 	if (dataset_has(dataset, CAP_CLOCK))

@@ -32,7 +32,7 @@ struct error *selection_parse(const char *sort, const char *extra, struct select
 struct error *selection_add_key(struct selection *selection, const struct key *key,
 				const char *name);
 
-/* Adds the fields that people want of a trace that has time. */
+/* Adds the fields that people want of a trace that has time, and counts `time` from the start. */
 void selection_add_time(struct selection *selection, const struct dataset *dataset);
 
 /* Lists the fields in the order in which people see them, and returns their number. */

@@ -97,7 +97,7 @@ static const struct option_spec rows[] = {
 	{ "tid", 0, OPTION_STRINGS, AT(filter.tids), "TID,...", .help = "these threads" },
 	{ "cpu", 'C', OPTION_STRINGS, AT(filter.cpus), "CPUS", .help = "these CPUs, such as 0-3,8" },
 	{ "time", 0, OPTION_STRING, AT(filter.time), "START,STOP",
-	  .help = "this span, in seconds or as a share of each file: 10%-30%, or 10%/2 for the second tenth" },
+	  .help = "this span, in seconds since the start (2,5 or 500ms,2s) or of the recording's clock, or as a share of each file: 10%-30%, or 10%/2 for the second tenth" },
 	{ "type", 't', OPTION_STRINGS, AT(filter.types), "load,store", .help = "these operations" },
 	{ "level", 0, OPTION_STRINGS, AT(filter.levels), "LEVEL,...",
 	  .help = "accesses served there: L1, LFB, L2, L3, RAM, local-ram, remote, ..." },

@@ -397,6 +397,11 @@ bool dataset_joins(const struct dataset *dataset, const struct event *event)
 	return event_has(event, CAP_LEVELS) && dataset_has(dataset, CAP_CLOCK | CAP_STALLS);
 }
 
+bool dataset_is_rerun(const struct dataset *dataset, const struct event *event)
+{
+	return event->provenance == FROM_SIMULATOR && dataset_has(dataset, CAP_CLOCK | CAP_STALLS);
+}
+
 bool dataset_has_stall(const struct dataset *dataset)
 {
 	vec_for_each(event, &dataset->events)

@@ -28,10 +28,13 @@ struct value_range {
 struct input {
 	struct trace *trace;
 	struct timeline *timeline;
-	uint64_t *event_ids;	  /* the dataset's index of each of the trace's events */
-	struct objects objects;	  /* see dataset_objects() */
-	u64_vec changes;	  /* see dataset_changes() */
-	struct value_range times; /* of its samples, after sweep_find_times() */
+	uint64_t *event_ids;	/* the dataset's index of each of the trace's events */
+	struct objects objects; /* see dataset_objects() */
+	u64_vec changes;	/* see dataset_changes() */
+	/* After sweep_find_times(): those of its samples, without a rerun's, and when its run
+	 * began. */
+	struct value_range times;
+	uint64_t start;
 	/* Its simulation missed a part of the run that a timer measured, so it gets none of that
 	 * time. */
 	bool simulated_in_part;
@@ -59,6 +62,9 @@ struct dataset {
 	size_t jobs;
 	uint64_t time_quantum, max_stack;
 	struct chains *chains;	     /* see chains.h */
+	bool has_times;		     /* see sweep_find_times() */
+	bool time_is_clock;	     /* the numbers of --time do not count from the start */
+	bool joins_span;	     /* `joined` has only the time that --time selects */
 	const struct filter *filter; /* borrowed; what sweeps let through; may be NULL */
 	/* Where one event measures time and another tells levels: the instructions that both saw,
 	 * by binary and address, with the values of enum joined. See report/query/join.h. */
@@ -104,6 +110,8 @@ const struct data_names *dataset_data_names(struct dataset *dataset, const struc
 bool dataset_has(const struct dataset *dataset, unsigned capabilities);
 /* Whether the event's samples get their time from another event, which measured it. */
 bool dataset_joins(const struct dataset *dataset, const struct event *event);
+/* Whether the event is of a simulation beside a timer, so that its times are of another run. */
+bool dataset_is_rerun(const struct dataset *dataset, const struct event *event);
 /* Whether the run's time is the simulator's: no clock measured it, and every event models it. */
 bool dataset_models_time(const struct dataset *dataset);
 /* Whether the run's time, modelled or joined, has a known part that is stall. */

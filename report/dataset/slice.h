@@ -61,6 +61,14 @@ struct join_part {
 	uint64_t weight, duration, stall;
 };
 struct join_part slice_join_part(const struct slice *slice, size_t row);
+/* Whether the row's instruction has measured time to share. Needs CODE_COLUMNS and COL_EXACT_IP. */
+bool slice_is_joined(struct slice *slice, size_t row);
+
+static inline bool slice_is_rerun(const struct slice *slice)
+{
+	return dataset_is_rerun(slice->dataset, &slice->dataset->events.at[slice->event]);
+}
+
 /* Its levels are of only a part of the run that was timed. */
 bool slice_is_left_out_of_join(const struct slice *slice);
 

@@ -45,8 +45,8 @@ enum key_id {
 	KEY_INS_LAT, KEY_P_STAGE_CYC, KEY_RETIRE_LAT, KEY_SYM, KEY_SYMOFF, KEY_SRCLINE, KEY_SYMLINE,
 	KEY_SRCFILE, KEY_INLINE, KEY_DSO, KEY_CALLER, KEY_CALLERS, KEY_DATA, KEY_OBJECT, KEY_ALLOC, KEY_VAR,
 	KEY_TYPE, KEY_FIELD, KEY_TYPE_SIZE, KEY_SYMBOL_DADDR, KEY_DSO_DADDR, KEY_ADDR,
-	KEY_DCACHELINE, KEY_PAGE, KEY_PHYS_DADDR, KEY_DATA_PAGE_SIZE, KEY_COMM, KEY_PID, KEY_TID,
-	KEY_CPU, KEY_NODE, KEY_SOCKET, KEY_TIME, KEY_FILE, KEY_COUNT
+	KEY_DCACHELINE, KEY_PAGE, KEY_HUGEPAGE, KEY_PHYS_DADDR, KEY_DATA_PAGE_SIZE, KEY_COMM, KEY_PID, KEY_TID,
+	KEY_CGROUP, KEY_CPU, KEY_NODE, KEY_SOCKET, KEY_TIME, KEY_ELAPSED, KEY_FILE, KEY_COUNT
 };
 /* clang-format on */
 
@@ -86,10 +86,25 @@ int key_compare(const struct key *key, struct dataset *dataset, const uint64_t *
 		const uint64_t *b);
 
 /* sample.c: what a sample carries itself. */
-key_fill_fn fill_column, fill_nonzero_column, fill_comm, fill_latency, fill_time, fill_file;
-key_fill_fn fill_cpu_place, fill_address, fill_line, fill_page, fill_stride;
-key_label_fn label_hex, label_name, label_time, label_size, label_yes_no, label_stride;
+key_fill_fn fill_column, fill_nonzero_column, fill_comm, fill_latency, fill_file;
+key_fill_fn fill_cpu_place, fill_address, fill_line, fill_page, fill_huge_page, fill_stride,
+	fill_cgroup;
+key_label_fn label_hex, label_name, label_size, label_yes_no, label_stride;
 key_label_fn label_activity, label_addr_kind, label_miss_kind;
+
+/* time.c: when. `time` is by the recording's clock, and `elapsed` from the start of each file's
+ * run, which needs sweep_find_times(). */
+key_fill_fn fill_time, fill_elapsed;
+key_label_fn label_time;
+/* From nanoseconds, with 1 to 9 decimals, which are not rounded. */
+void put_seconds(uint64_t time, unsigned decimals, struct buffer *out);
+/* What people get for `time`: `elapsed`, with a unit so that --time cannot mistake it. */
+extern const struct key time_for_people;
+
+static inline bool key_is_time(const struct key *key)
+{
+	return key->fill == fill_time || key->fill == fill_elapsed;
+}
 
 /* line.c: cache lines that threads share. */
 #define LINE_COLUMNS (DATA_COLUMNS | BIT(COL_PHYS_ADDR) | BIT(COL_ADDR_KIND) | BIT(COL_ACTIVITY))

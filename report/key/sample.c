@@ -44,12 +44,18 @@ void fill_comm(const struct key *key, struct slice *slice, struct key_out out)
 	}
 }
 
-void fill_time(const struct key *key UNUSED, struct slice *slice, struct key_out out)
+void fill_cgroup(const struct key *key, struct slice *slice, struct key_out out)
 {
+	struct rowmap *names = slice_memo(slice, key, 1, 1);
+	if (!names->len)
+		vec_for_each(cgroup, &slice_sideband(slice)->cgroups)
+			*rowmap_at(names, &cgroup->id) =
+				*cgroup->path ? dataset_name_id(slice->dataset, cgroup->path)
+					      : VALUE_UNKNOWN;
+	const uint64_t *ids = slice->batch->col[COL_CGROUP];
 	for (size_t i = 0; i < slice->rows; i++) {
-		uint64_t time = batch_value(slice->batch, COL_TIME, i, VALUE_UNKNOWN);
-		out.at[i * out.stride] =
-			time == VALUE_UNKNOWN ? time : time - time % slice->dataset->time_quantum;
+		const uint64_t *name = ids ? rowmap_get(names, &ids[i]) : NULL;
+		out.at[i * out.stride] = name ? *name : VALUE_UNKNOWN;
 	}
 }
 
@@ -113,11 +119,9 @@ void fill_page(const struct key *key UNUSED, struct slice *slice, struct key_out
 			machine_page_size(&slice_sideband(slice)->machine), out);
 }
 
-void label_time(const struct key *key UNUSED, struct dataset *dataset, const uint64_t *value,
-		struct buffer *out)
+void fill_huge_page(const struct key *key UNUSED, struct slice *slice, struct key_out out)
 {
-	buffer_printf(out, "%" PRIu64 ".%09" PRIu64, *value / 1000000000, *value % 1000000000);
-	out->len -= dataset->time_quantum % 1000 ? 0 : 3;
+	align_addresses(slice, NULL, 2 << 20, out);
 }
 
 /* As perf spells page sizes: "4K", "2M". */

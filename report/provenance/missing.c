@@ -17,6 +17,8 @@ static const struct {
 	{ COL_ACCESS_SIZE, "access sizes", "--source sim" },
 	{ COL_STRIDE, "strides", "--source sim" },
 	{ COL_MISS_KIND, "kinds of miss", "--source sim of this release" },
+	{ COL_CGROUP, "cgroups",
+	  "this memrec on Linux 5.7 or later, or 'perf record --all-cgroups'" },
 	{ COL_WEIGHT1, "latencies", "'memrec -d COMMAND' or 'perf mem record'" },
 };
 

@@ -9,7 +9,7 @@
 #include "fmt/trace/outcome.h"
 #include "report/provenance/redact.h"
 #include "report/query/field.h"
-#include "report/query/sweep.h"
+#include "report/query/time_span.h"
 
 enum {
 	ENOUGH_SAMPLES = 1000, /* for shares good to about 3 points */
@@ -221,17 +221,24 @@ static void describe_samples(const struct dataset *dataset, const struct result 
 				       lost.len ? buffer_str(&lost) : "none lost")));
 }
 
-/* --time is by the recording's clock, as in perf, though it is easily taken to count from the
- * start. */
-static struct error *note_times(struct app *app)
+/* Under the simulator a program's seconds are not its own. */
+static void describe_clock(const struct app *app, const struct result *result,
+			   struct document *document)
 {
-	TRY(sweep_find_times(app->dataset));
-	vec_for_each(input, &app->dataset->inputs)
-		if (input->times.first <= input->times.last)
-			notes_add(app->notes, "--time: the samples of %s are from %.6f to %.6f s",
-				  input->trace->path, (double)input->times.first / 1e9,
-				  (double)input->times.last / 1e9);
-	return NULL;
+	bool shown = app->settings->filter.time && !strchr(app->settings->filter.time, '%');
+	for (size_t k = 0; result && k < result->query.key_count; k++)
+		shown |= key_is_time(result->query.keys[k]);
+	vec_for_each(event, &app->dataset->events) {
+		if (!shown || event->provenance != FROM_SIMULATOR)
+			continue;
+		document_add_fact(
+			document, NULL, "Clock",
+			cell_text(
+				dataset_is_rerun(app->dataset, event)
+					? "the timer's run: simulated samples have no time in it"
+					: "the simulator's run, which is slower than a real one"));
+		return;
+	}
 }
 
 #define NOT_OF_ALL ", so these are not shares of all accesses."
@@ -357,7 +364,7 @@ struct error *provenance_describe(struct app *app, const struct result *result,
 				  struct document *document)
 {
 	if (result && !result_rows(result) && app->settings->filter.time)
-		TRY(note_times(app));
+		time_span_note_runs(app->dataset);
 	describe_files(app->dataset, document);
 	describe_source(app, result, document);
 	describe_machine(app->dataset, document);
@@ -366,6 +373,7 @@ struct error *provenance_describe(struct app *app, const struct result *result,
 	if (app->dataset->filter)
 		document_add_fact(document, "filter", "Filter",
 				  cell_text((const char *)app->filter.description.data));
+	describe_clock(app, result, document);
 	describe_samples(app->dataset, result, document);
 	describe_bias(app, result, document);
 	describe_unsampled_time(app, document);

@@ -29,6 +29,12 @@ size_t query_add_key(struct query *query, const struct key *key)
 	return add_once(query->keys, &query->key_count, QUERY_MOST_KEYS, key);
 }
 
+size_t query_time_key(const struct query *query)
+{
+	size_t place = query->nests ? query->key_count - 1 : 0;
+	return query->key_count && key_is_time(query->keys[place]) ? place : SIZE_MAX;
+}
+
 size_t query_add_facet(struct query *query, const struct key *key)
 {
 	return add_once(query->facets, &query->facet_count, QUERY_MOST_FACETS, key);
@@ -285,10 +291,18 @@ static struct sweep sweep_of(struct result *result)
 struct error *aggregate_all(struct dataset *dataset, const struct query *queries, size_t count,
 			    struct result **out)
 {
-	SCOPED(free_ptr) struct sweep *sweeps = xcalloc(count, sizeof(*sweeps));
 	for (size_t i = 0; i < count; i++)
+		for (size_t k = 0; k < queries[i].key_count; k++)
+			if (queries[i].keys[k]->fill == fill_elapsed)
+				TRY(sweep_find_times(dataset));
+	SCOPED(free_ptr) struct sweep *sweeps = xcalloc(2 * count, sizeof(*sweeps));
+	size_t all = count;
+	for (size_t i = 0; i < count; i++) {
 		sweeps[i] = sweep_of(result_create(dataset, &queries[i]));
-	struct error *err = sweep_run(dataset, sweeps, count);
+		if (queries[i].beside)
+			sweeps[all++] = *queries[i].beside;
+	}
+	struct error *err = sweep_run(dataset, sweeps, all);
 	for (size_t i = 0; i < count; i++) {
 		finish(sweeps[i].context);
 		if (err)

@@ -19,15 +19,22 @@ struct query {
 	bool of_totals;		     /* not of samples: see totals_scan() */
 	bool means;		     /* also sum `timed`, for tally_mean() */
 	bool times;		     /* also sum that and `time`, and order the rows by time */
-	bool by_cost;		     /* order them as without `times` */
+	/* Its rows will go below those of a coarser result, so its last key is the one that tells
+	 * them apart. */
+	bool nests;
+	bool by_cost; /* order them as without `times` */
 	/* Events of one source that tell the same, as loads and stores do, count as the first. */
 	bool pools_events;
 	/* Those that are joined to a timer count as that too. It goes with join_remainder(). */
 	bool pools_joined;
+	const struct sweep *beside; /* to be run in the same pass; may be NULL */
 };
 
 /* The event under which the query counts this one's samples. */
 size_t query_event(const struct query *query, const struct dataset *dataset, size_t index);
+
+/* The place of the key by whose time the rows go before all else, or SIZE_MAX. */
+size_t query_time_key(const struct query *query);
 
 /* A key or facet that the query already has is not added again. Both return its place. */
 size_t query_add_key(struct query *query, const struct key *key);
@@ -50,7 +57,8 @@ struct event_span {
 	struct tally total;
 };
 
-/* Rows are ordered by event, then by falling time, cycles and events, then by key. */
+/* Rows are ordered by event, by query_time_key(), then by falling time, cycles and events, then by
+ * key. */
 struct result {
 	struct dataset *dataset;
 	struct query query;

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <math.h>
 #include <strings.h>
 
 #include "base/cli/options.h"
@@ -10,24 +9,7 @@
 #include "decode/level/data_src.h"
 #include "fmt/text_file.h"
 #include "report/query/sweep.h"
-
-enum { NANOSECONDS = 1000000000 };
-/* How far a run has come is counted in so many steps for each percent. */
-#define STEPS 1e10
-
-/* Files share no clock, so each is a run of its own. */
-static void fill_progress(const struct key *key UNUSED, struct slice *slice, struct key_out out)
-{
-	struct value_range run = slice->input->times;
-	double scale = 100 * STEPS / (double)MAX(run.last - run.first, 1);
-	for (size_t i = 0; i < slice->rows; i++) {
-		uint64_t time = batch_value(slice->batch, COL_TIME, i, VALUE_UNKNOWN);
-		out.at[i * out.stride] =
-			time < run.first || time > run.last
-				? VALUE_UNKNOWN
-				: (uint64_t)llrint((double)(time - run.first) * scale);
-	}
-}
+#include "report/query/time_span.h"
 
 static void fill_event(const struct key *key UNUSED, struct slice *slice, struct key_out out)
 {
@@ -41,10 +23,6 @@ static void label_event(const struct key *key UNUSED, struct dataset *dataset,
 	buffer_puts(out, dataset->events.at[*value].name);
 }
 
-/* Keys that only filters use. */
-static const struct key exact_time = { "time", .needs = BIT(COL_TIME), .param = COL_TIME,
-				       .fill = fill_column };
-static const struct key progress = { "time", .needs = BIT(COL_TIME), .fill = fill_progress };
 static const struct key event_key = { "event", .fill = fill_event, .label = label_event };
 
 /* Splits at commas, but not at those inside a C++ name's brackets. "file://PATH" stands for the
@@ -237,76 +215,6 @@ static struct error *add_levels(struct filter *filter, struct condition *conditi
 	return NULL;
 }
 
-/* Exactly, since a double has too few digits for an uptime in nanoseconds. "" leaves *time alone.
- */
-static bool parse_seconds(const char *text, uint64_t *time)
-{
-	if (!*text)
-		return true;
-	char *end;
-	uint64_t seconds = strtoull(text, &end, 10), unit = NANOSECONDS;
-	if (!isdigit((unsigned char)*text) || seconds >= UINT64_MAX / NANOSECONDS)
-		return false;
-	*time = seconds * NANOSECONDS;
-	for (end += *end == '.'; isdigit((unsigned char)*end); end++)
-		*time += (*end - '0') * (unit /= 10);
-	return !*end;
-}
-
-/* "10%-30%", or "10%/2" for the second tenth. */
-static bool parse_share(const char *text, struct value_range *range)
-{
-	char *end;
-	double from = strtod(text, &end), to = from;
-	uint64_t nth = 0;
-	if (str_starts(end, "%/") && parse_u64(end + 2, &nth) && nth) {
-		to = from * (double)nth;
-		from = to - from;
-	} else if (str_starts(end, "%-")) {
-		to = strtod(end + 2, &end);
-	} else {
-		from = 0;
-	}
-	if (!(nth || str_eq(end, "%")) || !(from >= 0 && from < to && to <= 100))
-		return false;
-	range->first = llrint(from * STEPS);
-	/* Neighbouring shares have no sample in common. */
-	range->last = to == 100 ? UINT64_MAX : (uint64_t)MAX(llrint(to * STEPS), 1) - 1;
-	return true;
-}
-
-static const char *time_separators(const char *text)
-{
-	return strchr(text, '%') ? ", " : " ";
-}
-
-static struct error *add_times(struct filter *filter, const char *text)
-{
-	bool shares = strchr(text, '%'), valid = true;
-	struct condition *condition = filter_add(filter, shares ? &progress : &exact_time);
-	SCOPED(str_vec_deinit) str_vec parts = { 0 };
-	parse_split(text, time_separators(text), &filter->arena, &parts);
-	vec_for_each(part, &parts) {
-		struct value_range range = { 0, UINT64_MAX };
-		size_t comma = strcspn(*part, ",");
-		if (shares)
-			valid &= parse_share(*part, &range);
-		else
-			valid &=
-				parse_seconds(arena_strndup(&filter->arena, *part, comma),
-					      &range.first) &&
-				parse_seconds(*part + comma + ((*part)[comma] != 0), &range.last) &&
-				range.first <= range.last;
-		vec_push(&condition->ranges, range);
-	}
-	return valid && parts.len
-		       ? NULL
-		       : error_new(ERR_USAGE,
-				   "--time: expected START,STOP in seconds as --sort=time shows "
-				   "them, or a share such as 10%%-30%% or 10%%/2, not '%s'",
-				   text);
-}
-
 static struct error *add_where(struct filter *filter, const char *text)
 {
 	size_t equals = strcspn(text, "=");
@@ -319,6 +227,8 @@ static struct error *add_where(struct filter *filter, const char *text)
 				 "--where: expected a sort key, '=' and values, not '%s'%s", text,
 				 key ? "" : suggest_word(name, &valid));
 	}
+	if (key == &keys[KEY_TIME] && str_ends(text, "s"))
+		key = &time_for_people;
 	return add_labels(filter, filter_add(filter, key), text + equals + 1);
 }
 
@@ -382,7 +292,7 @@ struct error *filter_parse(const struct filter_options *options, struct filter *
 		}
 	}
 	if (options->time) {
-		TRY(add_times(filter, options->time));
+		TRY(time_span_parse(options->time, filter));
 		describe(filter, "time", options->time);
 	}
 	return NULL;
@@ -432,7 +342,7 @@ struct error *filter_parse_values(const struct filter_options *options, filter_v
 	SCOPED(arena_deinit) struct arena arena = { 0 };
 	SCOPED(str_vec_deinit) str_vec spans = { 0 };
 	if (options->time)
-		parse_split(options->time, time_separators(options->time), &arena, &spans);
+		time_span_split(options->time, &arena, &spans);
 	vec_for_each(span, &spans) {
 		vec_push(out, (struct filter_value){ .list = out->len });
 		TRY(filter_parse(&(struct filter_options){ .time = *span },
@@ -459,8 +369,9 @@ struct error *filter_attach(const struct filter_options *options, const struct f
 	vec_for_each(name, &options->events)
 		TRY(check_event(dataset, *name));
 	vec_for_each(condition, &filter->conditions)
-		if (condition->key == &progress)
+		if (condition->key->fill == fill_elapsed)
 			TRY(sweep_find_times(dataset));
+	TRY(time_span_attach(filter, dataset));
 	dataset->filter = filter->conditions.len ? filter : NULL;
 	return NULL;
 }

@@ -6,16 +6,24 @@
 /* Where less of the accesses' time than this is joined, the runs were hardly of one program. */
 #define LEAST_JOINED 0.5
 
+struct joining {
+	struct rowmap *sums; /* by worker */
+	const struct filter *span;
+};
+
 static struct error *add_slice(void *context, size_t worker, struct slice *slice)
 {
-	struct rowmap *sums = (struct rowmap *)context + worker;
+	const struct joining *joining = context;
+	struct rowmap *sums = &joining->sums[worker];
 	bool takes = slice->capabilities & CAP_LEVELS;
 	if (slice_is_left_out_of_join(slice))
 		return NULL;
 	const struct site *code = slice_code(slice);
+	bool passes[SCAN_ROWS];
+	filter_test(slice_is_rerun(slice) ? NULL : joining->span, slice, passes);
 	for (size_t i = 0; i < slice->rows; i++) {
 		struct join_part part = takes ? slice_join_part(slice, i) : (struct join_part){ 0 };
-		if (code[i].binary == SITE_NONE ||
+		if (code[i].binary == SITE_NONE || !passes[i] ||
 		    !(takes ? part.weight : slice_measures_access(slice, i)))
 			continue;
 		uint64_t *sum = rowmap_at(sums, (uint64_t[]){ code[i].binary, code[i].vaddr });
@@ -60,8 +68,10 @@ static bool has_levels_to_join(const struct dataset *dataset)
 	return false;
 }
 
-struct error *join_time(struct dataset *dataset)
+struct error *join_time_within(struct dataset *dataset, const struct filter *span)
 {
+	rowmap_clear(&dataset->joined);
+	dataset->joins_span = span;
 	if (!dataset_has(dataset, CAP_CLOCK | CAP_STALLS) || !has_levels_to_join(dataset))
 		return NULL;
 	SCOPED(free_ptr) struct rowmap *sums = xcalloc(dataset->jobs, sizeof(*sums));
@@ -71,7 +81,7 @@ struct error *join_time(struct dataset *dataset)
 					  slice_time_columns(dataset),
 			       .unfiltered = true,
 			       .visit = add_slice,
-			       .context = sums };
+			       .context = &(struct joining){ sums, span } };
 	struct error *err = sweep_run(dataset, &sweep, 1);
 	for (size_t i = 1; i < dataset->jobs; i++) {
 		merge_into(&sums[0], &sums[i]);
@@ -81,6 +91,11 @@ struct error *join_time(struct dataset *dataset)
 		keep_common(dataset, &sums[0]);
 	rowmap_deinit(&sums[0]);
 	return err;
+}
+
+struct error *join_time(struct dataset *dataset)
+{
+	return join_time_within(dataset, NULL);
 }
 
 static void fill_joined(const struct key *key UNUSED, struct slice *slice, struct key_out out)

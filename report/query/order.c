@@ -8,7 +8,7 @@
 #include "base/parallel.h"
 
 enum {
-	MOST_WORDS = 6 + QUERY_MOST_KEYS * KEY_MOST_WORDS,
+	MOST_WORDS = 7 + QUERY_MOST_KEYS * KEY_MOST_WORDS,
 	PREFIX_BYTES = 12,
 	BLOCK_GROUPS = 1 << 14,
 	RUN = 256, /* groups, which stay in the cache while their words are visited in turn */
@@ -94,6 +94,11 @@ static void list_words(struct ordering *ordering, const struct query *query)
 	struct word *word = ordering->words;
 	size_t sums = ordering->groups->keys, offset = 1;
 	*word++ = (struct word){ 0 };
+	size_t time_key = query_time_key(query), time_offset = 1;
+	for (size_t k = 0; time_key != SIZE_MAX && k < time_key; k++)
+		time_offset += key_words(query->keys[k]);
+	if (time_key != SIZE_MAX)
+		*word++ = (struct word){ .offset = time_offset };
 	if (query->times && !query->by_cost)
 		*word++ = (struct word){ .offset = sums + SUM_TIME, .flip = UINT64_MAX };
 	*word++ = (struct word){ .offset = sums + SUM_COST, .flip = UINT64_MAX };

@@ -1,5 +1,6 @@
-/* Puts groups in the order of a report's rows: by event, then by falling time, cycles and events,
- * then by key. Names go by their text, so the order depends neither on IDs nor on how threads ran.
+/* Puts groups in the order of a report's rows: by event and query_time_key(), then by falling time,
+ * cycles and events, then by key. Names go by their text, so the order depends neither on IDs nor
+ * on how threads ran.
  */
 #pragma once
 

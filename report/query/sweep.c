@@ -220,6 +220,8 @@ struct error *sweep_print(struct dataset *dataset, const struct sweep *sweep, in
 static struct error *widen_times(void *context UNUSED, size_t worker UNUSED, struct slice *slice)
 {
 	uint64_t first = UINT64_MAX, last = 0;
+	if (slice_is_rerun(slice))
+		return NULL;
 	for (size_t i = 0; i < slice->rows; i++) {
 		uint64_t time = batch_value(slice->batch, COL_TIME, i, VALUE_UNKNOWN);
 		first = MIN(first, time);
@@ -233,10 +235,38 @@ static struct error *widen_times(void *context UNUSED, size_t worker UNUSED, str
 	return NULL;
 }
 
+/* What was there before the recording has no time, or next to none. */
+static uint64_t earlier(uint64_t start, uint64_t time)
+{
+	enum { SOONEST_NS = 1000 * 1000 };
+	return time >= SOONEST_NS ? MIN(start, time) : start;
+}
+
+/* The command's exec, or the moment of attaching; failing those, the first sign of life. */
+static uint64_t find_start(const struct input *input)
+{
+	const struct sideband *sideband = &input->trace->sideband;
+	vec_for_each(window, &sideband->windows)
+		if (window->origin && window->origin <= input->times.first)
+			return window->origin;
+	uint64_t start = earlier(input->times.first, sideband->machine.attached);
+	vec_for_each(task, &sideband->tasks)
+		start = earlier(start, task->time);
+	vec_for_each(mapping, &sideband->mappings)
+		start = earlier(start, mapping->time);
+	return start;
+}
+
 struct error *sweep_find_times(struct dataset *dataset)
 {
+	if (dataset->has_times)
+		return NULL;
 	vec_for_each(input, &dataset->inputs)
 		input->times = (struct value_range){ .first = UINT64_MAX };
 	struct sweep sweep = { .columns = BIT(COL_TIME), .visit = widen_times };
-	return run((struct pass){ dataset, .sweeps = &sweep, .count = 1 });
+	TRY(run((struct pass){ dataset, .sweeps = &sweep, .count = 1 }));
+	vec_for_each(input, &dataset->inputs)
+		input->start = find_start(input);
+	dataset->has_times = true;
+	return NULL;
 }

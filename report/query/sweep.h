@@ -26,5 +26,6 @@ struct error *sweep_run(struct dataset *dataset, const struct sweep *sweeps, siz
 struct error *sweep_some(struct dataset *dataset, const struct sweep *sweep, size_t blocks);
 /* Writes the texts in the order in which the files have the samples, whichever thread made them. */
 struct error *sweep_print(struct dataset *dataset, const struct sweep *sweep, int fd);
-/* Sets each input's `times`, from all its samples, whatever the dataset's filter. */
+/* Sets each input's `times` and `start`, once, from all its samples, whatever the dataset's filter.
+ */
 struct error *sweep_find_times(struct dataset *dataset);

@@ -1,5 +1,7 @@
 #include "report/view/first_screen.h"
 
+#include <math.h>
+
 enum { SCREEN_WIDTH = 110 };
 
 struct query first_screen_query(void)
@@ -47,4 +49,100 @@ const char *first_screen_data_label(const struct first_screen *screen, size_t ro
 	const char *field = first_screen_label(screen, screen->data, row, 1);
 	return object && field ? arena_printf(&screen->document->arena, "%s in %s", field, object)
 			       : object;
+}
+
+/* In percent of a phase. */
+enum { ALONE_FROM = 60, LEAST_SECOND = 10, LEAST_DATA = 5 };
+enum { ROOM_FOR_TWO_NAMES = 30 };
+
+static const char *describe_leaders(const struct phase *phase, enum trait trait,
+				    struct arena *arena)
+{
+	const struct leader *first = phase->leaders[trait], *second = first + 1;
+	if (!first->name || (trait == TRAIT_DATA && first->share < LEAST_DATA))
+		return NULL;
+	const char *text = arena_printf(arena, "%.0f%% %s", first->share, first->name);
+	return trait == TRAIT_FUNCTION && first->share < ALONE_FROM && second->name &&
+			       second->share >= LEAST_SECOND &&
+			       strlen(first->name) + strlen(second->name) <= ROOM_FOR_TWO_NAMES
+		       ? arena_printf(arena, "%s, %.0f%% %s", text, second->share, second->name)
+		       : text;
+}
+
+static const char *spell_span(const struct phases *phases, const struct phase *phase,
+			      struct arena *arena)
+{
+	SCOPED(buffer_deinit) struct buffer text = { 0 };
+	put_seconds(phase->start, phases->decimals, &text);
+	buffer_puts(&text, "s,");
+	put_seconds(phase->stop, phases->decimals, &text);
+	buffer_putc(&text, 's');
+	return arena_strdup(arena, buffer_str(&text));
+}
+
+static void add_phase_columns(const struct phases *phases, struct table *table, struct arena *arena)
+{
+	static const char *const names[FEATURES] = { "function", "data", "behaviour" };
+	static const char *const headings[FEATURES] = { "Mostly in", "Data", "Spent on" };
+	table_add_column(table, "start", NULL, COLUMN_REAL);
+	table_add_column(table, "stop", NULL, COLUMN_REAL);
+	table_add_column(table, "time", NULL, COLUMN_TEXT);
+	table_add_column(table, "share", "Share", COLUMN_SHARE);
+	table->kept_whole = BIT(table->columns.len);
+	table_add_column(table, NULL, "When", COLUMN_TEXT);
+	for (enum trait trait = 0; (int)trait < FEATURES; trait++) {
+		bool known = false;
+		for (size_t i = 0; i < phases->count; i++)
+			known |= describe_leaders(&phases->at[i], trait, arena) != NULL;
+		table_add_column(table, names[trait], NULL, COLUMN_TEXT);
+		table_add_column(table, arena_printf(arena, "%s_share", names[trait]), NULL,
+				 COLUMN_SHARE);
+		table_add_column(table, NULL, known ? headings[trait] : NULL, COLUMN_TEXT);
+	}
+}
+
+static void add_phase(const struct phases *phases, const struct phase *phase, struct table *table,
+		      struct document *document)
+{
+	enum { LEADING = 5 };
+	struct arena *arena = &document->arena;
+	const char *span = spell_span(phases, phase, arena);
+	struct cell cells[LEADING + 3 * FEATURES] = {
+		cell_number((double)phase->start / 1e9), cell_number((double)phase->stop / 1e9),
+		cell_text(span), cell_number(phase->share),
+		cell_text(arena_printf(arena, "--time %s", span))
+	};
+	struct cell *cell = cells + LEADING;
+	for (enum trait trait = 0; (int)trait < FEATURES; trait++) {
+		const struct leader *leader = phase->leaders[trait];
+		*cell++ = cell_text(leader->name);
+		*cell++ = cell_number(leader->name ? leader->share : NAN);
+		*cell++ = cell_text(describe_leaders(phase, trait, arena) ?: "-");
+	}
+	table_add_row(document, table, cells);
+}
+
+struct error *first_screen_add_phases(struct phase_finder *finder, size_t event,
+				      struct document *document)
+{
+	struct phases phases;
+	TRY(phases_find(finder, event, &document->arena, &phases));
+	struct table *table = document_add_table(
+		document, "phases",
+		phases.count
+			? arena_printf(&document->arena, "The run has %zu phases%s", phases.count,
+				       phases.is_simulated
+					       ? ", in seconds of the simulator's slower run"
+					       : "")
+			: NULL);
+	if (phases.rounds)
+		table_add_remark(
+			document, table,
+			"The run repeats itself about %zu times: --sort=time,sym shows how.",
+			phases.rounds);
+	if (phases.count)
+		add_phase_columns(&phases, table, &document->arena);
+	for (size_t i = 0; i < phases.count; i++)
+		add_phase(&phases, &phases.at[i], table, document);
+	return NULL;
 }

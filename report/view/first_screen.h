@@ -2,6 +2,7 @@
  * Loads and stores count as one event, so each result has all their rows under that. */
 #pragma once
 
+#include "report/analysis/phases.h"
 #include "report/view/view.h"
 
 enum { TOP_FUNCTIONS = 10 };
@@ -38,3 +39,8 @@ static inline double share_of(const struct first_screen *screen, uint64_t time)
 const char *first_screen_label(const struct first_screen *screen, const struct result *result,
 			       size_t row, size_t key);
 const char *first_screen_data_label(const struct first_screen *screen, size_t row);
+
+/* For all first screens, once the finder's sweep has run: adds the table "phases", which people see
+ * only if there are some. `event` is as for phases_find(). */
+struct error *first_screen_add_phases(struct phase_finder *finder, size_t event,
+				      struct document *document);

@@ -8,6 +8,7 @@ struct listing {
 	struct table *table;
 	const struct result *result;
 	size_t first;
+	size_t *shown; /* the result's rows, unless they simply follow the first */
 	struct content {
 		const struct field *field;
 		const struct own_rows *own; /* if it is of those */
@@ -46,12 +47,17 @@ struct cell shown_field_cell(struct shown_field shown, const struct result *resu
 	return all.kind == CELL_INTEGER ? cell_integer(0) : cell_number(0);
 }
 
+static size_t row_of(const struct listing *listing, size_t row)
+{
+	return listing->shown ? listing->shown[row] : listing->first + row;
+}
+
 static struct cell produce(void *context, size_t row, size_t column, struct buffer *scratch)
 {
 	const struct listing *listing = context;
 	const struct content *content = &listing->contents[column];
 	const struct result *result = listing->result;
-	row += listing->first;
+	row = row_of(listing, row);
 	if (content->field)
 		return shown_field_cell((struct shown_field){ content->field, .own = content->own },
 					result, content->own, row);
@@ -68,7 +74,7 @@ static struct cell produce(void *context, size_t row, size_t column, struct buff
 static const uint64_t *row_words(void *context, size_t row)
 {
 	const struct listing *listing = context;
-	return result_words(listing->result, listing->first + row);
+	return result_words(listing->result, row_of(listing, row));
 }
 
 static struct word_span words_of(const struct listing *listing, struct content content)
@@ -99,6 +105,15 @@ struct listing *listing_create(struct document *document, struct table *table,
 		rows--;
 	struct listing *listing = arena_alloc(&document->arena, sizeof(*listing));
 	*listing = (struct listing){ .table = table, .result = result, .first = span.first };
+	if (percent > 0 && query_time_key(&result->query) != SIZE_MAX) {
+		size_t end = span.first + rows;
+		listing->shown =
+			arena_alloc(&document->arena, (rows + 1) * sizeof(*listing->shown));
+		rows = 0;
+		for (size_t row = span.first; row < end; row++)
+			if (result_share(result, row) >= percent)
+				listing->shown[rows++] = row;
+	}
 	table->rows = rows;
 	table->produce = produce;
 	table->row_words = row_words;

@@ -275,6 +275,9 @@ struct error *view_model_overview(struct app *app, struct document *document)
 	query_add_facet(&query, &keys[KEY_CONTENTION]);
 	query_add_facet(&query, &keys[KEY_LOCAL_WEIGHT]);
 	query_add_facet(&query, &has_time);
+	SCOPED(phase_finder_release)
+	struct phase_finder *finder = phase_finder_create(app->dataset);
+	query.beside = phase_finder_sweep(finder);
 	SCOPED(result_release) struct result *fine = NULL;
 	TRY(aggregate(app->dataset, &query, &fine));
 	/* Only a trace that memrec did not write can have events that make several pools. */
@@ -295,7 +298,8 @@ struct error *view_model_overview(struct app *app, struct document *document)
 			 "faults. Stall and "
 			 "Faults are shares of its own seconds, and the levels of its accesses. "
 			 "System calls are not modelled.");
-	table_add_remark(document, rest,
+	TRY(first_screen_add_phases(finder, event, document));
+	table_add_remark(document, document_add_table(document, NULL, NULL),
 			 "Next: 'memrep advise' says what to change; --sort=sym -F seconds,stall "
 			 "lists every "
 			 "function, and --sort=object,sym the data.");

@@ -6,10 +6,10 @@
 #include "base/human.h"
 #include "report/provenance/provenance.h"
 #include "report/query/statistics.h"
+#include "report/view/first_screen.h"
 #include "report/view/listing.h"
-#include "report/view/view.h"
 
-enum { SCREEN_WIDTH = 100, TOP_FUNCTIONS = 10, LATENCY_BUCKETS = 64, MOST_BUCKETS_SHOWN = 12 };
+enum { SCREEN_WIDTH = 100, LATENCY_BUCKETS = 64, MOST_BUCKETS_SHOWN = 12 };
 
 struct overview {
 	const struct result *result; /* by function, with the facets `mem` and `local_weight` */
@@ -199,6 +199,9 @@ struct error *view_overview(struct app *app, struct document *document)
 			       .facets = { &keys[KEY_MEM], &keys[KEY_LOCAL_WEIGHT] },
 			       .facet_count = 2,
 			       .means = true };
+	SCOPED(phase_finder_release)
+	struct phase_finder *finder = phase_finder_create(app->dataset);
+	query.beside = phase_finder_sweep(finder);
 	const struct result *result;
 	TRY(view_query(app, &query, document, &result));
 	SCOPED(result_release) struct result *events = result_coarsen(result, 0, 0);
@@ -207,6 +210,7 @@ struct error *view_overview(struct app *app, struct document *document)
 	size_t main_event = result_costliest_event(result);
 	if (result_rows(result))
 		add_main_event(&overview, main_event);
+	TRY(first_screen_add_phases(finder, main_event, document));
 	struct table *rest = document_add_table(document, NULL, NULL);
 	for (size_t i = 0; i < app->dataset->events.len; i++)
 		if (i != main_event && result->spans[i].rows)

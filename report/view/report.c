@@ -2,8 +2,8 @@
 #include "report/app/selection.h"
 #include "report/calls/calls.h"
 #include "report/provenance/provenance.h"
+#include "report/view/first_screen.h"
 #include "report/view/listing.h"
-#include "report/view/view.h"
 
 #define USUAL_KEYS "mem,sym"
 #define CHILDREN_KEYS "sym,dso"
@@ -195,16 +195,23 @@ static struct error *run(struct app *app, struct document *document)
 	TRY(app_open(app));
 	if (settings->format == FORMAT_TABLE)
 		selection_add_time(&selection, app->dataset);
+	selection.query.nests = settings->hierarchy && settings->format == FORMAT_TABLE;
 	/* Scripts get the innermost rows only, so that their sums stay right. */
 	if ((with_calls || (settings->hierarchy && selection.query.key_count > 1)) &&
 	    settings->format == FORMAT_TABLE)
 		return view_nested(app, &selection, document);
 	if (selection.children)
 		return list_with_children(app, &selection, document);
+	SCOPED(phase_finder_release)
+	struct phase_finder *finder = phase_finder_create(app->dataset);
+	if (!shaped && settings->format == FORMAT_JSON)
+		selection.query.beside = phase_finder_sweep(finder);
 	const struct result *result;
 	TRY(view_query(app, &selection.query, document, &result));
 	provenance_note_gaps(app, result);
 	add_tables(app, &selection, result, NULL, document);
+	if (selection.query.beside)
+		TRY(first_screen_add_phases(finder, result_costliest_event(result), document));
 	return result->query.key_count && result->query.keys[0]->fill == fill_object
 		       ? view_put_pool_hint(app, document)
 		       : NULL;

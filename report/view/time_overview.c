@@ -207,6 +207,9 @@ struct error *view_time_overview(struct app *app, struct document *document)
 {
 	struct query query = first_screen_query();
 	query_add_facet(&query, &footprint_facet);
+	SCOPED(phase_finder_release)
+	struct phase_finder *finder = phase_finder_create(app->dataset);
+	query.beside = phase_finder_sweep(finder);
 	const struct result *fine;
 	TRY(view_query(app, &query, document, &fine));
 	SCOPED(first_screen_deinit)
@@ -221,7 +224,10 @@ struct error *view_time_overview(struct app *app, struct document *document)
 			add_levels(&screen);
 		add_functions(&screen);
 		if (dataset_has(app->dataset, CAP_STALLS))
-			add_data(&screen, screen.levels != SIZE_MAX ? screen.levels : screen.clock);
+			add_data(&screen, screen.levels != SIZE_MAX && !app->dataset->joins_span
+						  ? screen.levels
+						  : screen.clock);
+		TRY(first_screen_add_phases(finder, screen.clock, document));
 	}
 	table_add_remark(document, document_add_table(document, NULL, NULL), "%s",
 			 next_step(&screen));

@@ -143,6 +143,13 @@ def timer_lands_after():
         }""")
 
 
+def cgroup_mount():
+    """The hierarchy that perf events follow."""
+    mounts = [line.split() for line in Path("/proc/self/mounts").read_text().splitlines()]
+    own = [mount[1] for mount in mounts if mount[2] == "cgroup" and "perf_event" in mount[3].split(",")]
+    return next(iter(own + [mount[1] for mount in mounts if mount[2] == "cgroup2"]), "/none")
+
+
 def compresses_with_zstd():
     return succeeds("sh", "-c", "cc -g -c -xc - -o a.o && objcopy --compress-debug-sections=zstd a.o", text="int a;")
 
@@ -162,6 +169,7 @@ PROBES = {
                           lambda: has("perf-events") and sysctl("kernel.perf_event_paranoid") <= 2),
     "kernel-addresses": ("addresses in /proc/kallsyms", shows_kernel_addresses),
     "namespaces": ("user and mount namespaces", lambda: succeeds("unshare", "-Urm", "mount", "-ttmpfs", "none", ".")),
+    "cgroups": ("permission to make cgroups", lambda: os.access(f"{cgroup_mount()}/cgroup.procs", os.W_OK)),
     "ptrace": ("permission to trace a child", traces_children),
     "root": ("tests run by root", lambda: os.geteuid() == 0),
     "setuid-drops-events": ("setuid programs that change the user and become undumpable", setuid_drops_events),

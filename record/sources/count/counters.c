@@ -72,8 +72,8 @@ static bool exec_starts(const struct counters *counters)
 static int open_one(const struct counters *counters, struct perf_event_attr attr, pid_t tid,
 		    int cpu, int leader)
 {
-	attr.inherit = tid != ANY_TASK && !counters->plan->target->tids.len;
-	attr.enable_on_exec = tid != ANY_TASK && leader < 0 && exec_starts(counters);
+	attr.inherit = tid > ANY_TASK && !counters->plan->target->tids.len;
+	attr.enable_on_exec = tid > ANY_TASK && leader < 0 && exec_starts(counters);
 	return counters->open_event(&attr, tid, cpu, leader);
 }
 
@@ -95,9 +95,9 @@ static struct error *explain(const struct counters *counters, const struct plann
 {
 	if (errnum == EMFILE)
 		return diagnose_descriptors(counters->host, descriptors_in_all(counters));
-	if (errnum == EACCES && target_attaches(counters->plan->target) && tid != ANY_TASK)
+	if (errnum == EACCES && target_attaches(counters->plan->target) && tid > ANY_TASK)
 		return diagnose_attach(tid);
-	return diagnose_open(counters->host, event, tid == ANY_TASK, errnum);
+	return diagnose_open(counters->host, event, tid <= ANY_TASK, errnum);
 }
 
 /* Returns 0 or an errno. */
@@ -123,7 +123,7 @@ static struct error *add_group(struct counters *counters, struct open_group open
 		errnum = open_members(counters, &open, tid);
 	if (!errnum) {
 		open.last = xcalloc(FIRST_COUNT + open.fds.len, sizeof(*open.last));
-		open.starts_itself = tid != ANY_TASK && exec_starts(counters);
+		open.starts_itself = tid > ANY_TASK && exec_starts(counters);
 		open.begun = !open.starts_itself;
 		vec_push(&counters->groups, open);
 		return NULL;
@@ -150,10 +150,18 @@ static struct error *add_on_each_cpu(struct counters *counters, struct open_grou
 
 struct error *counters_add_cpus(struct counters *counters, struct notes *notes)
 {
-	vec_for_each(group, &counters->plan->groups)
-		if (group->members.len && !follows_tasks(counters, group))
-			TRY(add_on_each_cpu(counters, (struct open_group){ .planned = group },
-					    ANY_TASK, notes));
+	const cgroup_vec *cgroups = &counters->plan->target->cgroups;
+	vec_for_each(group, &counters->plan->groups) {
+		struct open_group open = { .planned = group };
+		if (!group->members.len || follows_tasks(counters, group))
+			continue;
+		if (group->system || !cgroups->len)
+			TRY(add_on_each_cpu(counters, open, ANY_TASK, notes));
+		else
+			vec_for_each(cgroup, cgroups)
+				TRY(add_on_each_cpu(counters, open, ANY_TASK_IN(cgroup->fd),
+						    notes));
+	}
 	return NULL;
 }
 

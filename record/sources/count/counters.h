@@ -19,7 +19,7 @@ struct counters {
 	VEC(struct cpu_clock) clocks;
 };
 
-/* Opens the groups that count whole CPUs: those of system PMUs, and all with -a or -C alone. */
+/* Opens the groups that count whole CPUs: those of system PMUs, and all with -a, -G or -C alone. */
 struct error *counters_add_cpus(struct counters *counters, struct notes *notes);
 /* Opens the others for one task. One that has ended gets none, and that is no error. */
 struct error *counters_add_task(struct counters *counters, pid_t tid, struct notes *notes);

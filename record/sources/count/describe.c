@@ -111,6 +111,8 @@ static void put_subject(const struct target *target, struct buffer *out)
 {
 	put_numbers(out, "process ", &target->pids);
 	put_numbers(out, "thread ", &target->tids);
+	vec_for_each(list, &target->cgroup_lists)
+		buffer_printf(out, "%s%s", out->len ? "," : "cgroup ", *list);
 	put_numbers(out, "CPU ", &target->cpus);
 	if (target->all_cpus && !out->len)
 		buffer_puts(out, "all CPUs");

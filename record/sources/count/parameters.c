@@ -63,7 +63,8 @@ static void find_threads(const struct target *target, const struct sysfs *host,
 	else if (known)
 		set(facts, "smt_on", smt);
 	if (known || !target->cpus.len || !target_is_per_cpu(target))
-		set(facts, "core_wide", target_is_per_cpu(target) && whole_cores);
+		set(facts, "core_wide",
+		    target_is_per_cpu(target) && !target->cgroups.len && whole_cores);
 }
 
 /* In Hz, or 0. */

@@ -55,6 +55,22 @@ static struct cpu_times of_tasks(const struct target *target)
 	return times;
 }
 
+/* Only the unified hierarchy has them beside the perf_event controller. */
+static struct cpu_times of_cgroups(const cgroup_vec *cgroups)
+{
+	struct cpu_times times = { .known = true };
+	vec_for_each(cgroup, cgroups) {
+		SCOPED(free_ptr) char *text = file_read_text("%s/cpu.stat", cgroup->path);
+		const char *user = text ? strstr(text, "user_usec ") : NULL;
+		const char *system = text ? strstr(text, "system_usec ") : NULL;
+		if (!user || !system)
+			return (struct cpu_times){ 0 };
+		times.user += 1000 * strtoull(strchr(user, ' '), NULL, 10);
+		times.system += 1000 * strtoull(strchr(system, ' '), NULL, 10);
+	}
+	return times;
+}
+
 static uint64_t nanoseconds(struct timeval time)
 {
 	return time.tv_sec * UINT64_C(1000000000) + time.tv_usec * UINT64_C(1000);
@@ -62,6 +78,8 @@ static uint64_t nanoseconds(struct timeval time)
 
 struct cpu_times times_read(const struct target *target, bool command_runs)
 {
+	if (target->cgroups.len)
+		return target->cpus.len ? (struct cpu_times){ 0 } : of_cgroups(&target->cgroups);
 	if (target_is_per_cpu(target))
 		return of_cpus(&target->cpus);
 	/* The kernel does not keep a task's times by CPU. */

@@ -68,3 +68,12 @@ void plan_limit_call_chain(struct perf_event_attr *attr);
 struct perf_layout planned_layout(const struct planned_event *event);
 /* The event as the trace lists it. Borrows its strings. */
 struct event planned_description(const struct planned_event *event);
+
+/* Asks for a record of each new cgroup, or no longer. Built with older headers than Linux 5.13's,
+ * memrec has only the cgroup file system for their names. */
+static inline void plan_track_cgroups(struct perf_event_attr *attr UNUSED, bool on UNUSED)
+{
+#ifdef PERF_ATTR_SIZE_VER7
+	attr->cgroup = on;
+#endif
+}

@@ -36,7 +36,7 @@ static void explain_paranoid(const struct host *host, int needed, const struct p
 			     struct buffer *why)
 {
 	static const char *const forbidden[] = {
-		[PARANOID_PER_CPU] = "whole CPUs (-a, -C)",
+		[PARANOID_PER_CPU] = "whole CPUs (-a, -C) or cgroups (-G)",
 		[PARANOID_KERNEL] = "the kernel, which this event includes",
 		[PARANOID_USER] = "all perf events on Debian's and Ubuntu's kernels",
 	};

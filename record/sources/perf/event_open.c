@@ -8,7 +8,9 @@
 
 static int call_kernel(struct perf_event_attr *attr, pid_t pid, int cpu, int group)
 {
-	return (int)syscall(SYS_perf_event_open, attr, pid, cpu, group, PERF_FLAG_FD_CLOEXEC);
+	bool in_cgroup = pid < ANY_TASK;
+	return (int)syscall(SYS_perf_event_open, attr, in_cgroup ? ANY_TASK_IN(0) - pid : pid, cpu,
+			    group, PERF_FLAG_FD_CLOEXEC | (in_cgroup ? PERF_FLAG_PID_CGROUP : 0));
 }
 
 /* If a task ends after its leader was opened, a member gets ENODEV, as it would on a CPU that is

@@ -73,6 +73,13 @@ static void drop_page_size(struct offer *offer)
 	drop_field(offer, SAMPLE_DATA_PAGE_SIZE);
 }
 
+/* Before Linux 5.7, or without CONFIG_CGROUP_PERF. memrep tells whoever asks for the key. */
+static void drop_cgroups(struct offer *offer)
+{
+	offer->attr.sample_type &= ~SAMPLE_CGROUP;
+	plan_track_cgroups(&offer->attr, false);
+}
+
 static void drop_clock(struct offer *offer)
 {
 	offer->attr.use_clockid = 0;
@@ -137,6 +144,7 @@ static const struct concession {
 	  { EINVAL },
 	  "only the access's own latency was recorded: the other latencies need Linux 5.12" },
 	{ drop_page_size, { EINVAL }, "page sizes were not recorded: they need Linux 5.11" },
+	{ drop_cgroups, { EINVAL }, NULL },
 	{ drop_registers,
 	  { EACCES, EPERM, EINVAL, E2BIG },
 	  "the interrupt's registers were not recorded, so POWER7's levels are unknown: kernel "
@@ -267,6 +275,8 @@ static bool add_aux_leader(struct group *group)
 	attr->config = MEM_LOADS_AUX;
 	attr->config1 = 0;
 	attr->mmap = attr->mmap2 = attr->mmap_data = attr->comm = attr->comm_exec = attr->task = 0;
+	plan_track_cgroups(attr, false);
+	attr->sample_type &= ~SAMPLE_CGROUP;
 	attr->disabled = old->disabled;
 	attr->enable_on_exec = old->enable_on_exec;
 	attr->pinned = old->pinned;

@@ -57,7 +57,7 @@ static int open_all(const struct opener *opener, pid_t tid, bool sampled, size_t
 {
 	size_t first = opener->descriptors->len;
 	for (*refused = 0; *refused < opener->plan->events.len; ++*refused) {
-		if (!sampled && !opener->plan->events.at[*refused].undelayed)
+		if (opener->plan->events.at[*refused].undelayed ? tid < ANY_TASK : !sampled)
 			continue;
 		int errnum = open_on_cpus(opener, *refused, tid, first);
 		if (errnum) {
@@ -79,10 +79,20 @@ struct error *opener_add_task(const struct opener *opener, pid_t tid, bool sampl
 	if (errnum == EMFILE)
 		return diagnose_descriptors(opener->host,
 					    event_fds_needed(opener->plan) * MAX(opener->tasks, 1));
-	if (errnum == EACCES && tid != ANY_TASK)
+	if (errnum == EACCES && tid > ANY_TASK)
 		return diagnose_attach(tid);
-	return diagnose_open(opener->host, &opener->plan->events.at[refused], tid == ANY_TASK,
+	return diagnose_open(opener->host, &opener->plan->events.at[refused], tid <= ANY_TASK,
 			     errnum);
+}
+
+struct error *opener_add_cgroups(struct opener *opener, const cgroup_vec *cgroups)
+{
+	opener->tasks = cgroups->len;
+	TRY(opener_add_task(opener, ANY_TASK, false));
+	vec_for_each(cgroup, cgroups)
+		TRY(error_wrap(opener_add_task(opener, ANY_TASK_IN(cgroup->fd), true), "-G %s",
+			       cgroup->path));
+	return NULL;
 }
 
 void event_fds_close(event_fd_vec *descriptors)

@@ -30,6 +30,8 @@ struct error *opener_add_task(const struct opener *opener, pid_t tid, bool sampl
  * listed again until no new one appears, and each gets events of its own. Sets `duplicates` if some
  * may now have two sets, which are left to duplicates.h. */
 struct error *opener_attach(struct opener *opener, const struct target *target, bool *duplicates);
+/* Opens the undelayed events once, for all tasks, and the others for each cgroup. */
+struct error *opener_add_cgroups(struct opener *opener, const cgroup_vec *cgroups);
 void event_fds_close(event_fd_vec *descriptors);
 
 /* How many the plan takes for one task. */

@@ -306,6 +306,7 @@ static void set_tracking(struct perf_event_attr *attr)
 {
 	attr->mmap = attr->mmap2 = attr->mmap_data = 1;
 	attr->comm = attr->comm_exec = attr->task = 1;
+	plan_track_cgroups(attr, true);
 }
 
 /* Finds events that between them are on each CPU once, and that run whenever the command does. */
@@ -328,12 +329,13 @@ static bool find_trackers(const struct plan *plan, u64_vec *trackers)
 /* On each CPU one event reports what processes do: from several, each record would come several
  * times. An AUX event cannot, since it is disabled whenever its area fills; and its packets name
  * no task, so they need the context switches. Nor can one that is to pause, or that samples only
- * the threads of --tid, since any thread of the process may map what those touch. */
+ * the threads of --tid, since any thread of the process may map what those touch. Nor one of a
+ * cgroup, since a process may move there with all that it has mapped. */
 static void add_tracking(const struct target *target, bool aux, struct plan *plan)
 {
 	SCOPED(u64_vec_deinit) u64_vec trackers = { 0 };
 	if (!aux && !target->delay_ms && !target->control && !target->tids.len &&
-	    find_trackers(plan, &trackers)) {
+	    !target->cgroup_lists.len && find_trackers(plan, &trackers)) {
 		vec_for_each(index, &trackers)
 			set_tracking(&plan->events.at[*index].attr);
 		return;
@@ -356,7 +358,8 @@ static void complete(const struct target *target, bool aux, struct planned_event
 {
 	struct perf_event_attr *attr = &event->attr;
 	attr->size = sizeof(*attr);
-	attr->sample_type |= COMMON_SAMPLE_FIELDS;
+	attr->sample_type |=
+		COMMON_SAMPLE_FIELDS | (event->silent || event->aux ? 0 : SAMPLE_CGROUP);
 	/* Software events other than clocks are rare enough to sample each. */
 	if (!attr->sample_period && !event->silent) {
 		attr->freq = event->provenance == FROM_HARDWARE ||

@@ -29,6 +29,8 @@ struct pmu_source {
 	struct timer_sampling timer;
 	struct sample_queue *queue;
 	bool is_closed; /* the window */
+	struct cgroup_names cgroup_names;
+	struct sink *sink; /* once started */
 };
 
 static struct collector *ring_of(struct pmu_source *pmu, uint64_t cpu)
@@ -137,6 +139,8 @@ static struct error *open_events(struct pmu_source *pmu, pid_t child)
 	struct opener opener = { &pmu->plan, &pmu->host, kernel_event_open, &pmu->descriptors,
 				 .tasks = 1 };
 	SCOPED(fd_vec_close) fd_vec reserve UNUSED = descriptors_reserve();
+	if (pmu->target->cgroups.len)
+		return opener_add_cgroups(&opener, &pmu->target->cgroups);
 	if (pmu->target->tasks.len && !pmu->per_cpu)
 		return opener_attach(&opener, pmu->target, &pmu->has_duplicates);
 	return opener_add_task(&opener, pmu->per_cpu ? ANY_TASK : child, true);
@@ -196,6 +200,12 @@ static void describe_running(const struct target *target, struct sink *sink, str
 			human_count(hidden).text, hidden == 1 ? "" : "es");
 }
 
+static void name_cgroups(void *context, const struct batch *batch, size_t first)
+{
+	struct pmu_source *pmu = context;
+	cgroup_names_add(&pmu->cgroup_names, batch, first, sink_sideband(pmu->sink));
+}
+
 static struct error *start(struct source *source, pid_t child, int epoll, struct sink *sink)
 {
 	struct pmu_source *pmu = (struct pmu_source *)source;
@@ -203,6 +213,10 @@ static struct error *start(struct source *source, pid_t child, int epoll, struct
 	TRY(open_events(pmu, child));
 	TRY(map_rings(pmu));
 	announce_events(pmu, sink);
+	pmu->sink = sink;
+	sink_watch(sink, (struct sink_watcher){ name_cgroups, .context = pmu });
+	if (!target_is_command(pmu->target))
+		cgroup_names_survey(&pmu->cgroup_names);
 	vec_for_each(descriptor, &pmu->descriptors)
 		TRY(connect_descriptor(pmu, descriptor, epoll));
 	TRY(map_largest(pmu, map_areas_of_size, AUX_LARGEST_AREA, 2 * pmu->host.page_size));
@@ -379,6 +393,7 @@ static void destroy(struct source *source)
 	task_watch_deinit(&pmu->code_watch);
 	perf_decoder_deinit(&pmu->decoder);
 	privileged_execs_deinit(&pmu->privileged);
+	cgroup_names_deinit(&pmu->cgroup_names);
 	duplicate_filter_deinit(&pmu->duplicates);
 	sample_queue_destroy(pmu->queue);
 	plan_deinit(&pmu->plan);
@@ -412,6 +427,7 @@ struct error *pmu_source_create(const struct pmu_options *options, struct source
 	pmu->host = host_read(options->machine);
 	perf_decoder_init(&pmu->decoder);
 	privileged_execs_init(&pmu->privileged);
+	cgroup_names_init(&pmu->cgroup_names);
 	duplicate_filter_init(&pmu->duplicates);
 	*out = &pmu->source;
 

@@ -49,6 +49,9 @@ void sim_receiver_deinit(struct sim_receiver *receiver)
 	vec_deinit(&receiver->unsettled);
 	vec_deinit(&receiver->settled);
 	heap_tracker_destroy(receiver->heap);
+	if (receiver->cgroups)
+		cgroup_names_deinit(receiver->cgroups);
+	free(receiver->cgroups);
 }
 
 static bool read_struct(struct cursor *in, void *out, size_t size)
@@ -85,7 +88,7 @@ static void release_held(struct sim_held *held, size_t event, struct sink *sink)
 	held->holding = false;
 }
 
-static void hold(struct sim_held *held, const struct record *record)
+static void hold(struct sim_held *held, const struct record *record, uint64_t cgroup)
 {
 	const struct wire_sample *sample = &record->body.sample;
 	size_t start = offsetof(struct wire_chained_sample, callers);
@@ -109,6 +112,7 @@ static void hold(struct sim_held *held, const struct record *record)
 	row[COL_DURATION] = sample->duration;
 	row[COL_STALL] = sample->stall;
 	row[COL_MISS_KIND] = sample->miss < MISS_KINDS ? sample->miss : VALUE_UNKNOWN;
+	row[COL_CGROUP] = cgroup;
 	held->unsampled = 0;
 	held->holding = true;
 }
@@ -128,15 +132,19 @@ static bool add_sample(struct sim_receiver *receiver, const struct record *recor
 	if (receiver->heap && sample->size)
 		heap_tracker_touch(receiver->heap, record->header.pid, sample->addr,
 				   sink_sideband(sink));
+	if (!receiver->cgroups)
+		cgroup_names_init(receiver->cgroups = xmalloc(sizeof(*receiver->cgroups)));
+	uint64_t cgroup = cgroup_names_of_process(receiver->cgroups, record->header.pid,
+						  record->header.time, sink_sideband(sink));
 	/* One that was taken for its time alone must not come to stand for other accesses. */
 	struct sim_held passing, *held = &stream->held[sample->class];
 	if (sample->by_time) {
 		passing.unsampled = 0;
-		hold(&passing, record);
+		hold(&passing, record, cgroup);
 		release_held(&passing, stream->event, sink);
 	} else {
 		release_held(held, stream->event, sink);
-		hold(held, record);
+		hold(held, record, cgroup);
 	}
 	return true;
 }

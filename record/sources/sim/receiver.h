@@ -9,6 +9,7 @@
 
 #include "base/buffer.h"
 #include "record/core/sink.h"
+#include "record/os/cgroup.h"
 #include "record/sources/heap/tracker.h"
 #include "record/sources/sim/wire.h"
 
@@ -16,7 +17,7 @@
 	(BIT(COL_IP) | BIT(COL_PID) | BIT(COL_TID) | BIT(COL_TIME) | BIT(COL_PERIOD) | \
 	 BIT(COL_MODE) | BIT(COL_ADDR) | BIT(COL_DATA_SRC) | BIT(COL_WEIGHT1) |        \
 	 BIT(COL_ACCESS_SIZE) | BIT(COL_STRIDE) | BIT(COL_CPU) | BIT(COL_ACTIVITY) |   \
-	 BIT(COL_DURATION) | BIT(COL_STALL) | BIT(COL_MISS_KIND))
+	 BIT(COL_DURATION) | BIT(COL_STALL) | BIT(COL_MISS_KIND) | BIT(COL_CGROUP))
 
 struct sim_held {
 	bool holding;
@@ -36,7 +37,8 @@ struct sim_stream {
  * zeros. */
 struct sim_receiver {
 	struct sim_stream streams[SIM_OPS];
-	struct heap_tracker *heap; /* owned; NULL if allocations are not recorded */
+	struct heap_tracker *heap;    /* owned; NULL if allocations are not recorded */
+	struct cgroup_names *cgroups; /* owned; made for the first sample */
 	pid_t command;
 	bool begun;	     /* the tool has got as far as the command */
 	bool command_ended;  /* its process has sent everything */

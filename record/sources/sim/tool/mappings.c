@@ -77,6 +77,8 @@ static void report_segment(const NSegment *segment, Addr start, Addr last, enum 
 			watches_ask(&mapping);
 		else
 			channel_flush();
+	} else if (mapping.exec) {
+		channel_flush(); /* it may be a copy of a file's code: see text_watch.h */
 	}
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "fmt/open.h"
+#include "fmt/perf_abi/abi.h"
 #include "record/sources/pmu/collect.h"
 #include "record/sources/pmu/plan.h"
 #include "tests/unit/unit.h"
@@ -37,6 +38,7 @@ static int rig_create(void **state)
 	rig->sink = sink_create(rig->fd, -1, NULL, (struct stop_check){ 0 });
 	SCOPED(plan_deinit) struct plan plan = { 0 };
 	assert_ok(make_plan("page-faults", &plan));
+	plan.events.at->attr.sample_type &= ~SAMPLE_CGROUP;
 	struct perf_layout layout = planned_layout(plan.events.at);
 	struct event event = planned_description(plan.events.at);
 	perf_decoder_init(&rig->decoder);

@@ -9,8 +9,10 @@
 #include "report/key/key.h"
 #include "report/query/sweep.h"
 
+#define LEAST_PART 0.4 /* of the cost of misses */
+
 enum {
-	MOST_BLOCKS = 6, /* of samples */
+	MOST_READ = 2 << 20, /* bytes */
 	MOST_MISSES = 20000,
 	LEAST_BYTES = 4096,
 	LEAST_OBJECTS = 4, /* of a type */
@@ -19,6 +21,8 @@ enum {
 	MOST_INSTRUCTIONS = 512,
 	NEAR_CALLERS = 5,
 	NAMED_TYPES = 3,
+	BUSY_SAMPLES = 8,
+	BUSY_PER_CHUNK = 64, /* accesses */
 };
 
 /* Chunks belong together by their name; or by the call and size, if a wrapper's callers name them.
@@ -38,7 +42,8 @@ typedef VEC(struct miss) miss_vec;
 
 struct collected {
 	miss_vec misses;
-	uint64_t cost[2]; /* of all misses, by `counted` */
+	struct rowmap work; /* a value of `sym`, one of `object` -> samples and periods, hits too */
+	uint64_t cost[2];   /* of all misses, by `counted` */
 };
 
 static bool find_holder(struct slice *slice, size_t row, const uint64_t *shared, struct miss *miss)
@@ -76,6 +81,10 @@ static struct error *visit(void *context, size_t worker, struct slice *slice)
 				     .code = slice_code(slice)[i],
 				     .input = slice->input,
 				     .counted = slice->capabilities & CAP_LEVELS };
+		uint64_t *work = rowmap_at(&collected->work,
+					   (uint64_t[]){ symbol_value(miss.code), objects[i] });
+		work[0]++;
+		work[1] += miss.counted ? batch_value(slice->batch, COL_PERIOD, i, 1) : 0;
 		if (objects[i] == VALUE_UNKNOWN ||
 		    (places[i] != VALUE_UNKNOWN && place_tier(places[i]) == TIER_L1))
 			continue;
@@ -130,17 +139,22 @@ static int compare_misses(const void *left, const void *right)
 	       COMPARE(a->code.vaddr, b->code.vaddr) ?: COMPARE(a->code.binary, b->code.binary);
 }
 
-/* Lists the misses of the group that has most of the cost; of very many, a part. */
+/* Lists the misses of the costliest group; of very many, a part. */
 static void find_dominant(const struct collected *all, enum grouping grouping, miss_vec *out)
 {
 	bool counted = all->cost[true];
 	SCOPED(rowmap_deinit) struct rowmap costs;
 	rowmap_init(&costs, 1, 1);
-	uint64_t group = VALUE_UNKNOWN;
 	vec_for_each(miss, &all->misses)
-		if (miss->counted == counted && (*rowmap_at(&costs, &miss->groups[grouping]) +=
-						 miss->cost) > all->cost[counted] / 2)
-			group = miss->groups[grouping];
+		if (miss->counted == counted)
+			*rowmap_at(&costs, &miss->groups[grouping]) += miss->cost;
+	uint64_t group = VALUE_UNKNOWN, most = (uint64_t)(LEAST_PART * (double)all->cost[counted]);
+	for (size_t i = 0; i < costs.len; i++) {
+		uint64_t cost = *rowmap_values(&costs, i);
+		if (cost >= most) /* a tie has no winner */
+			group = cost > most ? *rowmap_key(&costs, i) : VALUE_UNKNOWN;
+		most = MAX(most, cost);
+	}
 	uint64_t step = all->misses.len / MOST_MISSES + 1;
 	vec_for_each(miss, &all->misses)
 		if (group != VALUE_UNKNOWN && miss->groups[grouping] == group &&
@@ -252,7 +266,7 @@ static void list_kinds(struct dataset *dataset, const struct contents *contents,
 		out->at[out->len++] = out->at[i];
 }
 
-static bool is_pool(const struct contents *contents, const use_vec *kinds)
+static bool are_mixed(const struct contents *contents, const use_vec *kinds)
 {
 	if (kinds->len < 2)
 		return false;
@@ -266,15 +280,61 @@ static bool is_pool(const struct contents *contents, const use_vec *kinds)
 }
 
 /* Chunks are made when a block is asked for, so the allocator is among their callers. */
-static bool find_function(struct dataset *dataset, const struct contents *contents,
-			  const site_vec *callers, struct site user, struct buffer *out)
+static const struct site *find_among_callers(struct dataset *dataset,
+					     const struct contents *contents,
+					     const site_vec *callers, struct buffer *out)
 {
 	for (size_t i = callers->len; contents->chunks > 1 && i--;) {
 		if (pool_function_at(dataset->binaries, callers->at[i], out) &&
 		    (i || !strcasestr(buffer_str(out), "malloc")))
-			return true;
+			return &callers->at[i];
 		out->len = 0;
 	}
+	return NULL;
+}
+
+/* Whether the call that made the miss's block has made a small one too, as a plain wrapper's does.
+ */
+static bool makes_small_blocks(struct dataset *dataset, const struct miss *miss, struct site call)
+{
+	const struct objects *objects = dataset_objects(dataset, miss->input);
+	SCOPED(vec_release) site_vec callers = { 0 };
+	for (size_t id = 0; id < heap_stack_count(objects->heap); id++) {
+		if (heap_stack(objects->heap, id)->size >= LEAST_BYTES)
+			continue;
+		heap_site_callers(objects->sites, id, &callers);
+		if (callers.len && callers.at->binary == call.binary &&
+		    callers.at->vaddr == call.vaddr)
+			return true;
+	}
+	return false;
+}
+
+/* With its own records: neither the stack nor the chunks, which it may clear. */
+static bool is_busy(struct dataset *dataset, const struct rowmap *work, struct site function,
+		    const miss_vec *misses, size_t chunks)
+{
+	SCOPED(rowmap_deinit) struct rowmap names;
+	rowmap_init(&names, 1, 0);
+	vec_for_each(miss, misses)
+		rowmap_intern(&names, &miss->groups[BY_NAME]);
+	uint64_t samples = 0, accesses = 0;
+	for (size_t i = 0; function.symbol != SITE_NONE && i < work->len; i++) {
+		const uint64_t *key = rowmap_key(work, i);
+		if (key[0] != symbol_value(function) || key[1] == VALUE_UNKNOWN ||
+		    rowmap_find(&names, &key[1]) != ROWMAP_ABSENT ||
+		    str_starts(dataset_name(dataset, key[1]), "[stack"))
+			continue;
+		samples += rowmap_values(work, i)[0];
+		accesses += rowmap_values(work, i)[1];
+	}
+	return samples >= BUSY_SAMPLES && accesses >= BUSY_PER_CHUNK * chunks;
+}
+
+/* A pool that is made beforehand is likely to have its allocator in the same file. */
+static bool find_beside(struct dataset *dataset, const site_vec *callers, struct site user,
+			struct buffer *out)
+{
 	for (size_t i = 0; i < MIN(callers->len, 2); i++)
 		if (pool_function_beside(dataset->binaries, callers->at[i], out))
 			return true;
@@ -301,11 +361,12 @@ static void put_name(struct dataset *dataset, const miss_vec *misses, struct buf
 	buffer_puts(out, one_name ? "" : ", with blocks like it,");
 }
 
-static const char *judge(struct dataset *dataset, miss_vec *misses, struct arena *arena)
+static const char *judge(struct dataset *dataset, const struct rowmap *work, miss_vec *misses,
+			 struct arena *arena)
 {
 	struct contents contents = { 0 };
 	read_contents(dataset, misses, &contents);
-	if (contents.count < 2)
+	if (contents.count < 2 && contents.chunks < 2)
 		return NULL;
 	SCOPED(vec_release) site_vec callers = { 0 };
 	SCOPED(vec_release) use_vec kinds = { 0 };
@@ -313,16 +374,23 @@ static const char *judge(struct dataset *dataset, miss_vec *misses, struct arena
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
 	list_callers(dataset, vec_last(misses), &callers);
 	list_kinds(dataset, &contents, &callers, &kinds);
-	if (!is_pool(&contents, &kinds))
-		return NULL;
 	/* The function that made a pool's block is not the one that divides it further. */
-	bool named = misses->at->block.kind < ALLOCATION_CARVED &&
-		     find_function(dataset, &contents, &callers, kinds.at[0]->of.code, &function);
+	bool is_carved = misses->at->block.kind >= ALLOCATION_CARVED;
+	const struct site *maker =
+		is_carved ? NULL : find_among_callers(dataset, &contents, &callers, &function);
+	bool is_mixed = are_mixed(&contents, &kinds);
+	if (!is_mixed && (!maker || !is_busy(dataset, work, *maker, misses, contents.chunks) ||
+			  makes_small_blocks(dataset, vec_last(misses), callers.at[0])))
+		return NULL;
+	if (!maker && !is_carved)
+		find_beside(dataset, &callers, kinds.at[0]->of.code, &function);
 	put_name(dataset, misses, &text);
-	buffer_puts(&text, " looks like a pool: it has most of the cost, and holds ");
-	put_types(&kinds, &text);
+	buffer_puts(&text, " looks like a pool: it has the largest part of the misses' cost, and ");
+	buffer_puts(&text, is_mixed ? "holds " : "is chunks that an allocator divides up");
+	if (is_mixed)
+		put_types(&kinds, &text);
 	buffer_puts(&text, ". To tell its objects apart, record with --alloc-fn ");
-	if (named)
+	if (function.len)
 		buffer_printf(&text, "%s, if that is what hands them out.", buffer_str(&function));
 	else
 		buffer_puts(&text, "NAME[:SIZE_ARGUMENT], for the function that hands them out.");
@@ -338,10 +406,18 @@ struct error *pool_hint_find(struct dataset *dataset, struct arena *arena, const
 					  BIT(COL_WEIGHT1),
 			       .visit = visit,
 			       .context = all };
-	struct error *err = sweep_some(dataset, &sweep, MOST_BLOCKS);
+	for (size_t i = 0; i < dataset->jobs; i++)
+		rowmap_init(&all[i].work, 2, 2);
+	struct error *err = sweep_some(dataset, &sweep, MOST_READ);
 	for (struct collected *other = all + 1; other < all + dataset->jobs; other++) {
 		vec_append(&all->misses, &other->misses);
 		vec_deinit(&other->misses);
+		for (size_t i = 0; i < other->work.len; i++) {
+			uint64_t *sums = rowmap_at(&all->work, rowmap_key(&other->work, i));
+			sums[0] += rowmap_values(&other->work, i)[0];
+			sums[1] += rowmap_values(&other->work, i)[1];
+		}
+		rowmap_deinit(&other->work);
 		all->cost[false] += other->cost[false];
 		all->cost[true] += other->cost[true];
 	}
@@ -349,8 +425,9 @@ struct error *pool_hint_find(struct dataset *dataset, struct arena *arena, const
 	for (enum grouping grouping = BY_NAME; !err && !*hint && grouping < GROUPINGS; grouping++) {
 		SCOPED(vec_release) miss_vec misses = { 0 };
 		find_dominant(all, grouping, &misses);
-		*hint = judge(dataset, &misses, arena);
+		*hint = judge(dataset, &all->work, &misses, arena);
 	}
 	vec_deinit(&all->misses);
+	rowmap_deinit(&all->work);
 	return err;
 }

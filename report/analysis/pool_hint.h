@@ -1,8 +1,9 @@
 /* Whether one piece of data is really a pool, which a flag would open.
  *
- * It must have most of the cost of the misses, and be large blocks that hold many objects each of
- * several structs that no struct has side by side. An ordinary array or struct never does. Only a
- * bounded part of the samples is read. */
+ * It must have the largest part of the cost of the misses, and be large blocks that hold many
+ * objects each of several structs that no struct has side by side. Or else they are the chunks of
+ * an allocator that is far busier than their number explains. An ordinary array or struct is
+ * neither. Only a bounded part of the samples is read. */
 #pragma once
 
 #include "base/arena.h"

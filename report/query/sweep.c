@@ -26,8 +26,8 @@ struct pass {
 	const struct filter *filter; /* before each sweep's own; may be NULL */
 	const struct sweep *sweeps;
 	size_t count;
-	struct queue *queue;	  /* NULL unless the sweep prints */
-	size_t most_blocks, step; /* the first is 0 for all */
+	struct queue *queue; /* NULL unless the sweep prints */
+	size_t step;	     /* it reads one block in so many; 0 is 1 */
 	uint64_t columns;
 	bool may_sum;
 	struct worker *workers;
@@ -177,7 +177,7 @@ static struct error *run(struct pass pass)
 		jobs = 1;
 	vec_for_each(input, &dataset->inputs)
 		blocks += count_blocks(&pass, input);
-	pass.step = pass.most_blocks ? MAX(blocks / pass.most_blocks, 1) : 1;
+	pass.step = MAX(MIN(pass.step, blocks), 1);
 	blocks /= pass.step;
 	SCOPED(progress_end)
 	struct progress progress = { .label = may_show_progress(pass.queue) ? "Reading samples"
@@ -206,9 +206,12 @@ struct error *sweep_run(struct dataset *dataset, const struct sweep *sweeps, siz
 	return run((struct pass){ dataset, dataset->filter, sweeps, .count = count });
 }
 
-struct error *sweep_some(struct dataset *dataset, const struct sweep *sweep, size_t blocks)
+struct error *sweep_some(struct dataset *dataset, const struct sweep *sweep, uint64_t bytes)
 {
-	return run((struct pass){ dataset, dataset->filter, sweep, 1, .most_blocks = blocks });
+	uint64_t all = 0;
+	vec_for_each(input, &dataset->inputs)
+		all += input->trace->bytes;
+	return run((struct pass){ dataset, dataset->filter, sweep, 1, .step = all / bytes });
 }
 
 struct error *sweep_print(struct dataset *dataset, const struct sweep *sweep, int fd)

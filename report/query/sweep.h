@@ -22,8 +22,8 @@ struct sweep {
 
 /* One pass for them all: each slice is read once, and visited by one after the other. */
 struct error *sweep_run(struct dataset *dataset, const struct sweep *sweeps, size_t count);
-/* Reads only about so many of the traces' blocks, spread evenly, and always the same. */
-struct error *sweep_some(struct dataset *dataset, const struct sweep *sweep, size_t blocks);
+/* Reads only about so many bytes of the traces, in blocks that are spread evenly. */
+struct error *sweep_some(struct dataset *dataset, const struct sweep *sweep, uint64_t bytes);
 /* Writes the texts in the order in which the files have the samples, whichever thread made them. */
 struct error *sweep_print(struct dataset *dataset, const struct sweep *sweep, int fd);
 /* Sets each input's `times` and `start`, once, from all its samples, whatever the dataset's filter.

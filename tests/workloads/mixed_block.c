@@ -30,12 +30,19 @@ APART void *arena_get(int tag, size_t size)
 	return next - size;
 }
 
+#ifdef UNTYPED
+APART void visit(long *user, long *order, long *note)
+{
+	*user += *order + *note;
+}
+#else
 APART void visit(struct user *user, struct order *order, struct note *note)
 {
 	user->id++;
 	order->total++;
 	note->length++;
 }
+#endif
 
 #if defined(RECORDS)
 struct record {

@@ -79,7 +79,8 @@ def test_no_size_is_guessed_without_dwarf():
 
 
 @pytest.mark.parametrize("argv, message", [
-    (["--alloc-fn=f:0"], "counted from 1"), (["--alloc-fn=:2"], "counted from 1"), (["--alloc-fn=f:"], "counted from 1"),
+    (["--alloc-fn=f:0"], "counted from 1"), (["--alloc-fn=:2"], "counted from 1"),
+    (["--alloc-fn=f:"], "counted from 1"),
     (["--alloc-fn=f", "--free-fn=g:1x2"], "the pointer"), (["--free-fn=g"], "of an --alloc-fn"),
     (["--alloc-fn=f", "--no-heap"], "rule each other out")])
 def test_refusals(argv, message):
@@ -97,6 +98,13 @@ def test_a_pool_is_pointed_out(way, options):
     for view in [["--sort=object"]] + [[], ["advise"]] * (way == "chunks"):
         text = " ".join(memrep(*view).stdout.split())
         assert "looks like a pool" in text and "struct order" in text and "--alloc-fn arena_get:2" in text
+
+
+@once
+def test_an_arena_is_known_by_its_work_where_no_type_is():
+    record_mixed("chunks", "-DUNTYPED", options=["-c", 100])
+    text = " ".join(memrep("--sort=object").stdout.split())
+    assert "is chunks that an allocator divides up" in text and "--alloc-fn arena_get:2" in text
 
 
 @once

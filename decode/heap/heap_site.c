@@ -239,6 +239,25 @@ static bool is_arena(const struct heap_sites *sites, size_t stack_id, const site
 	       allocator_binary(binary_path(binary_set_get(sites->set, callers->at[0].binary)));
 }
 
+/* A function that announces a pool's blocks is the pool's allocator once two places call it.
+ * `announcers` has the label of each one's first caller. */
+static void note_announcer(struct heap_sites *sites, size_t stack_id, const site_vec *callers,
+			   struct reading reading, struct rowmap *announcers)
+{
+	struct stack_frame key = { .stack = heap_stack(sites->heap, stack_id)->stack };
+	if (!reading.caller.label ||
+	    sites->frames.at[vec_first_from(&sites->frames, &key, compare_u64_pairs)].announces !=
+		    1)
+		return;
+	size_t innermost = calls_at(sites, callers->at[0])[0];
+	if (sites->calls.at[innermost].function != reading.site.function)
+		return;
+	uint64_t *first = rowmap_at(announcers, &reading.site.function);
+	if (*first && *first != (uintptr_t)reading.caller.label)
+		rowmap_intern(&sites->wrappers, &reading.site.function);
+	*first = (uintptr_t)reading.caller.label;
+}
+
 enum { USE_CALLERS, USE_FIRST_SIZE, USE_VARIES, USE_WORDS };
 
 /* Labels every stack, and then says whether that has revealed more wrappers. */
@@ -246,6 +265,9 @@ static bool label_stacks(struct heap_sites *sites)
 {
 	SCOPED(rowmap_deinit) struct rowmap pairs;
 	SCOPED(rowmap_deinit) struct rowmap uses; /* by function */
+	SCOPED(rowmap_deinit) struct rowmap announcers;
+	size_t known_wrappers = sites->wrappers.len;
+	rowmap_init(&announcers, 1, 1);
 	rowmap_init(&pairs, 2, 0);
 	rowmap_init(&uses, 1, USE_WORDS);
 	site_vec callers = { 0 };
@@ -257,6 +279,7 @@ static bool label_stacks(struct heap_sites *sites)
 		struct reading reading = read_stack(sites, &callers);
 		vec_push(&sites->labels, label_of(sites, &callers, reading));
 		vec_push(&sites->site_places, reading.place);
+		note_announcer(sites, stack_id, &callers, reading, &announcers);
 		/* The sizes that a container asks for are not its owner's doing. */
 		if (!reading.site.small || reading.through_library || !reading.caller.label ||
 		    reading.caller.function == reading.site.function)
@@ -273,13 +296,12 @@ static bool label_stacks(struct heap_sites *sites)
 	}
 	vec_deinit(&callers);
 
-	size_t known = sites->wrappers.len;
 	for (size_t i = 0; i < uses.len; i++) {
 		const uint64_t *use = rowmap_values(&uses, i);
 		if (use[USE_CALLERS] >= LEAST_WRAPPER_CALLERS && use[USE_VARIES])
 			rowmap_intern(&sites->wrappers, rowmap_key(&uses, i));
 	}
-	return sites->wrappers.len > known;
+	return sites->wrappers.len > known_wrappers;
 }
 
 static int compare_labels(const void *left, const void *right)

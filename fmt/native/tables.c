@@ -73,6 +73,7 @@ static const struct stored_field stack_frame_fields[] = {
 	FIELD(stack_frame, stack),
 	FIELD(stack_frame, depth),
 	FIELD(stack_frame, ip),
+	FIELD(stack_frame, announces),
 };
 
 static const struct stored_field saved_call_fields[] = {

@@ -150,9 +150,10 @@ struct allocation {
 };
 
 struct stack_frame {
-	uint64_t stack; /* an ID, unique in the trace */
-	uint64_t depth; /* 0 is the caller of malloc, new or mmap */
-	uint64_t ip;	/* a return address */
+	uint64_t stack;	    /* an ID, unique in the trace */
+	uint64_t depth;	    /* 0 is the caller of malloc, new or mmap */
+	uint64_t ip;	    /* a return address */
+	uint64_t announces; /* 1 if it is no call, but the place that told of a pool's block */
 };
 
 /* The source line of a call in a stack, so that it is known without the binary. Code that was

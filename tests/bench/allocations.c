@@ -31,7 +31,8 @@ static void describe(struct native_writer *writer)
 		 (struct mapping){ 0, PID, CODE, 0x10000, .flags = MAPPING_READ | MAPPING_EXEC,
 				   .path = "/synthetic", .build_id = "" });
 	for (uint64_t site = 1; site <= SITES; site++)
-		vec_push(&head.stack_frames, (struct stack_frame){ site, 0, CODE + 16 * site });
+		vec_push(&head.stack_frames,
+			 (struct stack_frame){ site, 0, .ip = CODE + 16 * site });
 	check(native_write_sideband(writer, &head));
 }
 

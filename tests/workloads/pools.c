@@ -191,43 +191,71 @@ static void across_a_fork(void)
 	TOUCH(a, mapping);
 }
 
-APART void of_pool(void *pool, char *block, size_t size)
+/* These two have one caller each, so they are sites themselves. */
+APART void announce_chunk(void *pool, char *block, size_t size)
 {
 	VALGRIND_MEMPOOL_ALLOC(pool, block, size);
 }
 
-APART void announced(char *block, size_t size)
+APART void announce_piece(char *block, size_t size)
 {
 	VALGRIND_MALLOCLIKE_BLOCK(block, size, 0, 0);
 }
 
+APART void of_pool(void *pool, char *block, size_t size)
+{
+	announce_chunk(pool, block, size);
+	__asm__ volatile("");
+}
+
+APART void announced(char *block, size_t size)
+{
+	announce_piece(block, size);
+	__asm__ volatile("");
+}
+
+APART char *hand_out(char *block)
+{
+	VALGRIND_MALLOCLIKE_BLOCK(block, 8, 0, 0);
+	return block;
+}
+
+SITE(one_user, hand_out(global + size))
+SITE(other_user, hand_out(global + 2 * size))
+
 static void by_requests(void)
 {
-	char *a = chunk(CHUNK), *pool = a, *moved = a + 1;
+	char *a = one_user(1024);
+	TOUCH(a, one_user);
+	a = other_user(1024);
+	TOUCH(a, other_user);
+
+	a = chunk(CHUNK);
+	char *pool = a, *moved = a + 1;
 	VALGRIND_CREATE_MEMPOOL_EXT(pool, 0, 0,
 				    VALGRIND_MEMPOOL_METAPOOL | VALGRIND_MEMPOOL_AUTO_FREE);
 	of_pool(pool, a, 256);
 	announced(a, 32);
-	TOUCH(a + 31, announced);
-	TOUCH(a + 32, of_pool);
+	TOUCH(a + 31, announce_piece);
+	TOUCH(a + 32, announce_chunk);
 	VALGRIND_RESIZEINPLACE_BLOCK(a, 32, 64, 0);
-	TOUCH(a + 63, announced);
+	TOUCH(a + 63, announce_piece);
 	announced(a + 64, 32);
 	VALGRIND_FREELIKE_BLOCK(a + 64, 0);
-	TOUCH(a + 64, of_pool);
+	TOUCH(a + 64, announce_chunk);
 	VALGRIND_MEMPOOL_FREE(pool, a);
 	TOUCH(a, chunk);
 
 	for (size_t i = 0; i < 3; i++)
 		of_pool(pool, a + 100 * i, 100);
 	VALGRIND_MEMPOOL_TRIM(pool, a, 150);
-	TOUCH(a + 149, of_pool);
+	TOUCH(a + 149, announce_chunk);
 	TOUCH(a + 150, chunk);
 	TOUCH(a + 200, chunk);
 	VALGRIND_MOVE_MEMPOOL(pool, moved);
 	VALGRIND_MEMPOOL_CHANGE(moved, a, a + 1000, 10);
 	TOUCH(a, chunk);
-	TOUCH(a + 1009, of_pool);
+	TOUCH(a + 1009, announce_chunk);
 	VALGRIND_DESTROY_MEMPOOL(moved);
 	TOUCH(a + 1009, chunk);
 	TOUCH(a + 100, chunk);

@@ -19,7 +19,9 @@ enum heap_change {
 	 * share. */
 	HEAP_FORKING,
 	HEAP_FORKED,
-	HEAP_FRAME, /* frame number `size` of `stack` is `start`; sent before the stack is used */
+	/* Frame number `size` of `stack` is `start`; sent before the stack is used. `old` is 1 if
+	 * the first frame is no call, but a request. */
+	HEAP_FRAME,
 	HEAP_ALLOC, /* with realloc(), it replaces the block at `old` */
 	HEAP_FREE,
 	HEAP_MAP,

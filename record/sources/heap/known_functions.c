@@ -13,12 +13,14 @@ enum family {
 };
 
 /* A prefix shows itself by the endings that follow it. */
+// clang-format off
 static const char *const endings[] = {
-	"malloc",  "free", /* the others are jemalloc's alone */
-	"mallocx", "dallocx", "sdallocx",    "rallocx",
-	"nallocx", "mallctl", "malloc_conf", "malloc_message",
+	"malloc", "free", "malloc_aligned", /* the others are jemalloc's alone */
+	"mallocx", "dallocx", "sdallocx", "rallocx", "nallocx", "mallctl", "malloc_conf", "malloc_message",
 };
-enum { COMMON_ENDINGS = 2, LEAST_JEMALLOC_ENDINGS = 2, MOST_PREFIXES = 4096 };
+// clang-format on
+enum { ENDS_IN_MALLOC = 1 | 4, ENDS_IN_FREE = 2 };
+enum { COMMON_ENDINGS = 3, LEAST_JEMALLOC_ENDINGS = 2, MOST_PREFIXES = 4096 };
 
 struct name_prefix {
 	const char *text;
@@ -31,8 +33,9 @@ static const struct {
 	const char *text;
 	enum family family;
 } usual_prefixes[] = {
-	{ "", PLAIN },	     { "__libc_", PLAIN },	    { "tc_", TCMALLOC },
-	{ "mi_", MIMALLOC }, { "mi_heap_", MIMALLOC_HEAP },
+	{ "", PLAIN },		{ "__libc_", PLAIN },	       { "tc_", TCMALLOC },
+	{ "mi_", MIMALLOC },	{ "mi_heap_", MIMALLOC_HEAP }, { "je_", JEMALLOC },
+	{ "_rjem_", JEMALLOC },
 };
 
 /* The names are shell patterns, and follow the prefix. The first that fits counts. */
@@ -118,6 +121,11 @@ static enum family usual_family(const char *text, size_t len)
 	return 0;
 }
 
+static bool allocates_and_frees(unsigned seen)
+{
+	return seen & ENDS_IN_MALLOC && seen & ENDS_IN_FREE;
+}
+
 void known_allocators_see(struct known_allocators *known, const char *name)
 {
 	size_t len = strlen(name);
@@ -133,9 +141,8 @@ void known_allocators_see(struct known_allocators *known, const char *name)
 		prefix->endings |= BIT(i);
 		if (__builtin_popcount(prefix->endings >> COMMON_ENDINGS) >= LEAST_JEMALLOC_ENDINGS)
 			prefix->families |= JEMALLOC;
-		if (~prefix->endings & (BIT(COMMON_ENDINGS) - 1))
-			continue;
-		prefix->families |= usual;
+		if (allocates_and_frees(prefix->endings))
+			prefix->families |= usual;
 	}
 }
 
@@ -146,7 +153,7 @@ static bool has_mimalloc(const struct known_allocators *known)
 	vec_for_each(prefix, &known->prefixes)
 		if (usual_family(prefix->text, prefix->len) & MI)
 			seen |= prefix->endings;
-	return seen == BIT(COMMON_ENDINGS) - 1;
+	return allocates_and_frees(seen);
 }
 
 bool known_allocators_any(const struct known_allocators *known)
@@ -197,7 +204,7 @@ bool known_function_find(const struct known_allocators *known, const char *name,
 		if (found || !prefix->families || strncmp(name, prefix->text, prefix->len) != 0)
 			continue;
 		found = find_function(name + prefix->len, prefix->families, out);
-		out->shim_knows = usual_family(prefix->text, prefix->len);
+		out->shim_knows = usual_family(prefix->text, prefix->len) & ~JEMALLOC;
 	}
 	return found;
 }

@@ -6,7 +6,12 @@
 #include "record/sources/heap/pools.h"
 
 /* The values of a row of `stacks`. */
-enum { STACK_ID_IN_TRACE, STACK_FRAMES, STACK_WORDS = STACK_FRAMES + HEAP_STACK_DEPTH };
+enum {
+	STACK_ID_IN_TRACE,
+	STACK_ANNOUNCES,
+	STACK_FRAMES,
+	STACK_WORDS = STACK_FRAMES + HEAP_STACK_DEPTH
+};
 
 struct process {
 	uint64_t pid;
@@ -136,8 +141,10 @@ static uint64_t write_stack(const struct update *update, size_t index)
 	uint64_t id = stack[STACK_ID_IN_TRACE] = ++update->tracker->stacks_written;
 	for (size_t depth = 0; depth < HEAP_STACK_DEPTH && stack[STACK_FRAMES + depth]; depth++)
 		vec_push(&update->out->stack_frames,
-			 (struct stack_frame){
-				 .stack = id, .depth = depth, .ip = stack[STACK_FRAMES + depth] });
+			 (struct stack_frame){ .stack = id,
+					       .depth = depth,
+					       .ip = stack[STACK_FRAMES + depth],
+					       .announces = !depth && stack[STACK_ANNOUNCES] });
 	return id;
 }
 
@@ -436,6 +443,8 @@ void heap_tracker_apply(struct heap_tracker *tracker, const struct heap_event *e
 		tracker->met_own_malloc = true;
 		break;
 	case HEAP_FRAME:
+		if (event->old)
+			rowmap_at(&process->stacks, &event->stack)[STACK_ANNOUNCES] = true;
 		if (event->size < HEAP_STACK_DEPTH)
 			rowmap_at(&process->stacks, &event->stack)[STACK_FRAMES + event->size] =
 				event->start;

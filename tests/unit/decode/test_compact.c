@@ -144,7 +144,7 @@ TEST(a_stack_without_blocks_lasts_as_long_as_its_process)
 {
 	SCOPED(sideband_deinit) struct sideband sideband = { 0 };
 	vec_push(&sideband.tasks, (struct task){ 1, TASK_EXEC, 1, 1, .comm = "a" });
-	vec_push(&sideband.stack_frames, (struct stack_frame){ 9, 0, 0x1234 });
+	vec_push(&sideband.stack_frames, (struct stack_frame){ 9, 0, .ip = 0x1234 });
 	vec_push(&sideband.allocations,
 		 (struct allocation){ 10, 20, 1, BASE, BLOCK, 9, ALLOCATION_HEAP });
 	vec_push(&sideband.tasks, (struct task){ 200, TASK_EXIT, 1, 1, .comm = "" });

@@ -76,7 +76,7 @@ static void write_changes(struct rig *rig, uint64_t now)
 			 (struct task){ now + 3 * SECOND, TASK_EXIT, pid, pid, .comm = "" });
 		vec_push(&out.mappings, (struct mapping){ now + 2, pid, pid << 24, DATA,
 							  .flags = MAPPING_READ, .path = name });
-		vec_push(&out.stack_frames, (struct stack_frame){ pid, 0, 0x1000 });
+		vec_push(&out.stack_frames, (struct stack_frame){ pid, 0, .ip = 0x1000 });
 		vec_push(&out.allocations, (struct allocation){ now + 3, VALUE_UNKNOWN, pid,
 								pid << 24, BLOCK, .stack = pid });
 	}

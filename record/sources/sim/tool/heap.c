@@ -46,8 +46,11 @@ ULong heap_put_stack(Addr site)
 	ULong id = heap_stack_id(stack_salt, frames, depth);
 	if (sent_stacks[id % HEAP_SENT_STACKS] != id)
 		for (UInt i = 0; i < depth; i++)
-			put((struct heap_event){
-				.change = HEAP_FRAME, .start = frames[i], .size = i, .stack = id });
+			put((struct heap_event){ .change = HEAP_FRAME,
+						 .start = frames[i],
+						 .size = i,
+						 .old = site != 0,
+						 .stack = id });
 	sent_stacks[id % HEAP_SENT_STACKS] = id;
 	return id;
 }

@@ -23,7 +23,8 @@ go to stdout and warnings to stderr.
 
 # VIEWS, OPTIONS, KEYS AND FIELDS
 
-Options follow *perf report*.
+Options follow *perf report*. perf's *mem report*, *c2c report*, *script* and *annotate* work as typed,
+or are refused with the way to do it here.
 
 ; TABLES
 

@@ -115,12 +115,24 @@ static const char *raw_name(struct dataset *dataset, uint32_t frame)
 				 ->name;
 }
 
+/* Whether the second frame tells that of the first: _start in a stripped program, or the mark of a
+ * chain that was cut short where nothing more was to come. */
+static bool begins_start_up(struct dataset *dataset, const frame_vec *frames)
+{
+	const char *second = frames->len > 1 ? raw_name(dataset, frames->at[1]) : NULL;
+	if (!second)
+		return false;
+	struct site site = chains_site(dataset->chains, frames->at[1]);
+	return str_starts(second, "__libc_start_main") ||
+	       (str_eq(raw_name(dataset, frames->at[0]) ?: "", "[truncated]") &&
+		(str_eq(second, "main") ||
+		 is_start_up(binary_set_get(dataset->binaries, site.binary), site.symbol)));
+}
+
 size_t count_start_up_frames(struct dataset *dataset, const frame_vec *frames)
 {
 	enum { MOST_UNNAMED = 2 }; /* a stripped libc names neither clone3 nor start_thread */
-	/* What calls this is _start, also in a stripped program. */
-	size_t count = frames->len > 1 &&
-		       str_starts(raw_name(dataset, frames->at[1]) ?: "", "__libc_start_main");
+	size_t count = begins_start_up(dataset, frames);
 	for (size_t unnamed = 0; count + 1 < frames->len; count++) {
 		struct site site = chains_site(dataset->chains, frames->at[count]);
 		if (site.binary == SITE_NONE)

@@ -50,7 +50,7 @@ void view_explain_callers(const struct app *app, struct calls *calls, size_t ind
 			     broken, event->name,
 			     event->provenance == FROM_SIMULATOR
 				     ? ""
-				     : " Code without frame pointers needs --call-graph dwarf.");
+				     : " They need --call-graph dwarf, with enough of the stack.");
 	if (app->settings->format == FORMAT_TABLE)
 		table_add_remark(document, table, "%s", text);
 	else

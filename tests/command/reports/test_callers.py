@@ -9,6 +9,7 @@ from machine import needs
 from perfdata import CALLCHAIN, COMMON, WEIGHT_STRUCT, Writer, data_src, symbols
 
 PID, BASE, LINE, USER = 7, 0x555500000000, 0x7F0000001000, 2**64 - 512
+CUT = 2**64 - 4096  # the mark that ends a truncated chain
 NAMES = ["serve", "insert", "lookup", "down", "walk", "rare", "lock", *(f"f{i}" for i in range(20))]
 L1, RAM = data_src("L1"), data_src("RAM")
 # Outermost first, with the number of samples, their level and their latency.
@@ -33,7 +34,7 @@ def write(path, program, samples):
         w.comm(1, PID, PID, "app", exec_=True)
         w.mmap_elf(2, PID, BASE, str(program))
         for time, (stack, source, latency, more) in enumerate(samples, 10):
-            chain = [places[name] for name in reversed(stack.split())]
+            chain = [places.get(name, CUT) for name in reversed(stack.split())]
             w.sample(**{"time": time, "pid": PID, "tid": PID, "addr": LINE, **more}, ip=chain[0], src=source,
                      weight=latency, chain=[USER, *chain])
     return ["-i", path]
@@ -159,7 +160,10 @@ def test_what_is_pruned_is_said_and_can_be_had(trace):
 
 
 def test_chains_that_break_off_are_pointed_out(program, trace, tmp_path):
-    broken = write(tmp_path / "t", program, [("main walk", L1, 1, {}), ("insert walk", L1, 3, {})])
+    broken = write(tmp_path / "t", program, [("cut main walk", L1, 2, {}), ("insert walk", L1, 5, {}),
+                                             ("cut serve", L1, 1, {})])
+    assert tree(*broken, "-s", "comm", "-G")[1:] == [
+        "62.50%    insert -> walk", "25.00%    main -> walk", "12.50%    [truncated] -> serve"]
     assert "75% of loads has chains that are not seen to reach main" in memrep(*broken, "-G").stdout
     assert "75% of loads" in memrep(*broken, "--children", "--format=csv").stderr
     assert not memrep(*trace, "--children", "--format=csv").stderr

@@ -111,16 +111,28 @@ static struct range without_neighbours(const struct mappings *all, const struct 
 	return range;
 }
 
-/* HotSpot gives back a heap that is not aligned to its regions, and takes the middle of a larger
- * one. A collector's tables, which the kernel may join with the heap, are larger than a region. */
-static struct range aligned_anew(struct range first, const struct mapping *next)
+static bool is_opened_at(const struct mappings *all, size_t from, uint64_t start)
 {
+	for (size_t i = from; i < all->len; i++)
+		if (nth(all, i)->start == start && nth(all, i)->flags & MAPPING_WRITE)
+			return true;
+	return false;
+}
+
+/* HotSpot gives back a heap that is not aligned to its regions, and takes the middle of a larger
+ * one. That looks like a collector's table, joined with the heap. But a table is larger than a
+ * usual region, and the heap is first used at its start. */
+static struct range aligned_anew(const struct mappings *all, size_t index, struct range first)
+{
+	const struct mapping *next = nth(all, index);
 	uint64_t size = first.end - first.start, alignment = next->size - size;
 	if (next->size <= size || alignment & (alignment - 1) || alignment < 2 * MIB ||
-	    alignment > MAX(2 * MIB, size / 1024) || first.start % alignment == 0)
+	    first.start % alignment == 0)
 		return first;
 	uint64_t start = (next->start + alignment - 1) & -alignment;
-	return (struct range){ start, start + size };
+	bool moved = alignment <= MAX(2 * MIB, size / 1024) ||
+		     (is_opened_at(all, index, start) && start != next->start);
+	return moved ? (struct range){ start, start + size } : first;
 }
 
 static struct range java_heap_at_launch(const struct mappings *all, size_t code_cache)
@@ -133,7 +145,7 @@ static struct range java_heap_at_launch(const struct mappings *all, size_t code_
 		return (struct range){ 0 };
 	struct range heap = without_neighbours(all, nth(all, i));
 	if (is_reservation(all->at[i + 1]))
-		heap = aligned_anew(heap, nth(all, i + 1));
+		heap = aligned_anew(all, i + 1, heap);
 	/* If the heap's record was lost, this is a table of the collector's, or the space for
 	 * classes. */
 	for (size_t other = code_cache; other < MIN(i + 32, all->len); other++)
@@ -145,20 +157,17 @@ static struct range java_heap_at_launch(const struct mappings *all, size_t code_
 	return heap;
 }
 
-/* The heap lies directly below 4 GiB or 32 GiB, or below the gigabyte for classes that ends there.
- * Archived objects are mapped into it from a file. */
+/* The heap lies directly below 32 GiB or 4 GiB. Without an archive of classes, the gigabyte for
+ * those may come first. Archived objects are mapped into the heap from that file. */
 static struct range java_heap_with_compressed_pointers(const struct mappings *all)
 {
-	const struct placement *top = placed_at(all, VALUE_UNKNOWN, 32 * GIB),
-			       *classes = placed_at(all, VALUE_UNKNOWN, 31 * GIB);
-	bool has_classes = !top && classes && classes->mapping->start == 31 * GIB &&
-			   classes->mapping->size < GIB;
-	const uint64_t ends[] = { 4 * GIB, has_classes ? 31 * GIB : 32 * GIB };
+	bool has_archive = false;
+	for (size_t i = 0; i < all->len; i++)
+		has_archive |= str_ends(binary_path(all->at[i]->binary), ".jsa");
+	const uint64_t ends[] = { has_archive ? 32 * GIB : 31 * GIB, 4 * GIB };
 	for (size_t i = 0; i < ARRAY_LEN(ends); i++) {
 		uint64_t start = ends[i];
 		const struct placement *piece = placed_at(all, VALUE_UNKNOWN, start - 1);
-		if (!piece || range_of(piece->mapping).end != start)
-			continue;
 		for (; piece && piece->mapping->start >= 2 * GIB &&
 		       (is_plain(piece) || is_file(piece, "classes"));
 		     piece = placed_at(all, VALUE_UNKNOWN, start - 1))

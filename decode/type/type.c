@@ -72,7 +72,9 @@ struct place place_fold(struct place place)
 struct place place_unwrap(struct place place)
 {
 	struct place inner = place;
-	if (!place.type->counted_block)
+	bool pads = place.type->is_union && place.type->member_count == 1 &&
+		    place.type->declared_count > 1;
+	if (!(place.type->counted_block || pads) || !place_descend(&inner))
 		return place;
 	while (type_is_opaque(inner.type))
 		if (!place_descend(&inner))
@@ -93,14 +95,16 @@ bool place_holds(struct place place, const struct type *type)
 	return false;
 }
 
-/* An address does not tell which member of a union was meant, so all are named. */
+/* An address does not tell which member of a union was meant, so the first few are named. */
 static void put_alternatives(struct place place, struct buffer *out)
 {
-	const char *separator = ".{";
-	for (size_t i = 0; i < place.type->member_count; i++) {
+	enum { MOST_NAMED = 4 };
+	size_t count = 0;
+	for (size_t i = 0; i < place.type->member_count && count <= MOST_NAMED; i++) {
 		if (member_covers(&place.type->members[i], place.offset)) {
-			buffer_printf(out, "%s%s", separator, place.type->members[i].name);
-			separator = "|";
+			buffer_puts(out, count ? "|" : ".{");
+			buffer_puts(out,
+				    count++ < MOST_NAMED ? place.type->members[i].name : "...");
 		}
 	}
 	buffer_putc(out, '}');

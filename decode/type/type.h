@@ -87,7 +87,8 @@ bool place_descend(struct place *place);
 struct place place_innermost(struct place place);
 /* The same byte in the first element of every array, and in an outermost array's element type. */
 struct place place_fold(struct place place);
-/* The same byte in the programmer's struct, if that is the value of an Rc or an Arc. */
+/* The same byte in the programmer's struct, if that is the value of an Rc or an Arc, or all that
+ * a union holds besides padding. */
 struct place place_unwrap(struct place place);
 /* Whether an object of that type starts there, at any depth. */
 bool place_holds(struct place place, const struct type *type);

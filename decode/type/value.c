@@ -137,6 +137,15 @@ static bool is_null(struct value value)
 	return !value.base && !value.step && !value.offset;
 }
 
+/* Whether `inner` points to the very object that `outer` has at its place. */
+static bool holds(struct value outer, struct value inner)
+{
+	struct place place = value_place(outer);
+	return place.type && inner.base == BASE_POINTEE && !inner.offset && !inner.step &&
+	       inner.type->kind == TYPE_STRUCT && place.type->shape != inner.type->shape &&
+	       place_holds(place, inner.type);
+}
+
 struct value value_merge(struct value old, struct value other)
 {
 	/* Nothing is accessed through a null pointer. */
@@ -144,6 +153,10 @@ struct value value_merge(struct value old, struct value other)
 		return old;
 	if (other.type && is_null(old))
 		return other;
+	if (holds(old, other))
+		return other;
+	if (holds(other, old))
+		return old;
 	if (!same_base(old, other) || !is_small(old.offset) || !is_small(other.offset))
 		return VALUE_ANY;
 	if (value_equal(old, other))

@@ -70,7 +70,8 @@ static struct place place_by_address(const struct typer *typer, struct site data
 	struct place place = place_of_value(variable);
 	uint64_t offset = data.vaddr - variable[START];
 	return place.type && offset < variable[SIZE]
-		       ? place_fold((struct place){ place.type, place.offset + offset })
+		       ? place_unwrap(
+				 place_fold((struct place){ place.type, place.offset + offset }))
 		       : (struct place){ 0 };
 }
 

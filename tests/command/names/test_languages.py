@@ -98,8 +98,9 @@ def test_go(tmp_path):
 def test_the_librarys_types_are_the_programmers_fields(tmp_path):
     trace = record(build(SOURCES / "wrappers.cc", tmp_path, "-O2", compiler="clang++"))
     members = ["lock", "requests", "table_lock", "ready", "padded.inner.state"]
-    assert set(totals(trace, "field", "--where=var=server")) == {f"struct server.{member}" for member in members}
-    assert set(totals(trace, "field", "--where=var=alone")) == {"pthread_mutex_t"}
+    expected = {("server", f"struct server.{member}") for member in members} | {
+        ("alone", "pthread_mutex_t"), ("latches", "struct latch.state"), ("choice", "union choice.{a|b|c|d|...}")}
+    assert set(totals(trace, "var,field", "--where=var=server,alone,latches,choice")) == expected
     drawn = [row["field"] for row in view("layout", "server", "-i", trace)]
     assert drawn == members + ["padded.(padding)"]
     vector = fields(trace, "--symbols=fixed_size")["fixed_size"]

@@ -24,6 +24,15 @@ struct server {
 
 pthread_mutex_t alone;
 
+union padded_latch {
+	latch inner;
+	char padding[128];
+} latches[2];
+
+union choice {
+	volatile int a, b, c, d, e;
+} choice;
+
 struct particle {
 	double x, vx;
 	char rest[112];
@@ -34,7 +43,7 @@ APART void synchronise()
 	for (int i = 0; i < ROUNDS; i++) {
 		std::lock_guard<std::mutex> guard(server.lock);
 		server.requests++;
-		server.padded.inner.state = i;
+		server.padded.inner.state = latches[i % 2].inner.state + choice.a;
 		pthread_rwlock_rdlock(&server.table_lock);
 		pthread_rwlock_unlock(&server.table_lock);
 		sem_post(&server.ready);

@@ -178,6 +178,19 @@ static struct range java_heap_with_compressed_pointers(const struct mappings *al
 	return (struct range){ 0 };
 }
 
+/* One that does not fit there starts at 64 GiB, with a part without access. */
+static struct range java_heap_above_base(const struct mappings *all)
+{
+	struct range heap = { 64 * GIB, 64 * GIB };
+	const struct placement *piece = placed_at(all, VALUE_UNKNOWN, heap.start);
+	if (!piece || piece->mapping->start != heap.start || !is_reservation(piece))
+		return (struct range){ 0 };
+	for (; piece && heap.end < 96 * GIB && (is_plain(piece) || is_file(piece, "classes"));
+	     piece = placed_at(all, VALUE_UNKNOWN, heap.end))
+		heap.end = range_of(piece->mapping).end;
+	return heap;
+}
+
 static void mark_java(const struct mappings *all)
 {
 	bool has_jvm = false, in_file = false;
@@ -194,6 +207,8 @@ static void mark_java(const struct mappings *all)
 	size_t code_cache = find_code_cache(all);
 	bool launched = code_cache < all->len;
 	struct range heap = launched ? java_heap_at_launch(all, code_cache) : (struct range){ 0 };
+	if (!heap.end && !launched)
+		heap = java_heap_above_base(all);
 	if (!heap.end)
 		heap = java_heap_with_compressed_pointers(all);
 	for (size_t i = launched ? code_cache : 0; i < all->len; i++)

@@ -3,8 +3,8 @@
  * No record says so, but each runtime maps its heap in a way of its own:
  *
  * - HotSpot reserves the whole heap right after its code cache. With compressed pointers it is also
- *   the only memory between 2 and 32 GiB, which shows in a process that was already running. ZGC
- *   maps a file of a known name.
+ *   the only memory between 2 and 32 GiB, or at 64 GiB, which shows in a process that was already
+ * running. ZGC maps a file of a known name.
  * - V8 maps each page by itself, aligned to 256 KiB, at a random address.
  * - Go reserves arenas side by side from a fixed address.
  *

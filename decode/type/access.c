@@ -51,6 +51,7 @@ static void start_block(struct type_flow *flow, const struct basic_block *block)
 		    local->piece.end > instructions[block->first].vaddr)
 			vec_push(&flow->stepper.locals, *local);
 	flow->stepper.state = block->state;
+	flow->stepper.ended = false;
 }
 
 static void run_block(struct type_flow *flow, const struct basic_block *block)
@@ -98,7 +99,8 @@ static void settle(struct type_flow *flow)
 			block->pending = false;
 			again = true;
 			run_block(flow, block);
-			pass_on(flow, block);
+			if (!flow->stepper.ended)
+				pass_on(flow, block);
 		}
 	}
 	/* Exceptions, and jumps back from a function's cold part, come from outside. */

@@ -1,5 +1,5 @@
 #include "decode/type/declarator.h"
-#include "decode/type/array.h"
+#include "decode/elf/die_array.h"
 
 #include <dwarf.h>
 #include <inttypes.h>

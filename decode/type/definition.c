@@ -4,8 +4,8 @@
 #include <inttypes.h>
 
 #include "decode/binary/srcline.h"
+#include "decode/elf/die_array.h"
 #include "decode/elf/die_walk.h"
-#include "decode/type/array.h"
 #include "decode/type/declarator.h"
 #include "decode/type/index.h"
 

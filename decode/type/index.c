@@ -1,21 +1,26 @@
 #include "decode/type/index.h"
 
 #include <dwarf.h>
+#include <gelf.h>
 
 #include "base/buffer.h"
 #include "decode/elf/die_walk.h"
+#include "decode/elf/language.h"
 #include "decode/type/location.h"
 
 void die_index_init(struct die_index *index, struct debug_info *info, Dwarf *dwarf)
 {
 	*index = (struct die_index){ .info = info, .dwarf = dwarf };
 	rowmap_init(&index->walked, 1, 0);
+	rowmap_init(&index->go_types, 1, 0);
 	rowmap_init(&index->name_of, 1, 1);
 }
 
 void die_index_deinit(struct die_index *index)
 {
 	rowmap_deinit(&index->walked);
+	rowmap_deinit(&index->go_types);
+	vec_deinit(&index->go_entries);
 	rowmap_deinit(&index->name_of);
 	strset_deinit(&index->names);
 	vec_deinit(&index->definitions);
@@ -144,6 +149,56 @@ bool die_index_definition(struct die_index *index, const char *name, size_t *nex
 		}
 	}
 	return false;
+}
+
+/* UINT64_MAX if there is no such symbol. */
+static uint64_t symbol_address(Elf *elf, const char *name)
+{
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		GElf_Shdr header;
+		GElf_Sym symbol;
+		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_SYMTAB)
+			continue;
+		Elf_Data *data = elf_getdata(section, NULL);
+		for (int i = 0; data && gelf_getsym(data, i, &symbol); i++)
+			if (symbol.st_value &&
+			    str_eq(elf_strptr(elf, header.sh_link, symbol.st_name) ?: "", name))
+				return symbol.st_value;
+	}
+	return UINT64_MAX;
+}
+
+static void list_go_types(struct die_index *index)
+{
+	enum { AT_GO_RUNTIME_TYPE = 0x2904 };
+	index->go_base = symbol_address(dwarf_getelf(index->dwarf), "runtime.types");
+	Dwarf_Die die;
+	for (Dwarf_CU *unit = NULL;
+	     dwarf_get_units(index->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;) {
+		if (!die.addr || language_of(&die) != LANGUAGE_GO)
+			continue;
+		for (int end = dwarf_child(&die, &die); !end; end = dwarf_siblingof(&die, &die)) {
+			Dwarf_Attribute attribute;
+			Dwarf_Addr offset;
+			if (dwarf_attr(&die, AT_GO_RUNTIME_TYPE, &attribute) &&
+			    dwarf_formaddr(&attribute, &offset) == 0 && offset &&
+			    rowmap_intern(&index->go_types, &(uint64_t){ offset }) ==
+				    index->go_entries.len)
+				vec_push(&index->go_entries, die);
+		}
+	}
+}
+
+bool die_index_go_type(struct die_index *index, uint64_t vaddr, Dwarf_Die *out)
+{
+	if (!index->go_base)
+		list_go_types(index);
+	size_t row = vaddr > index->go_base
+			     ? rowmap_find(&index->go_types, &(uint64_t){ vaddr - index->go_base })
+			     : ROWMAP_ABSENT;
+	if (row != ROWMAP_ABSENT)
+		*out = index->go_entries.at[row];
+	return row != ROWMAP_ABSENT;
 }
 
 const struct static_piece *die_index_static(struct die_index *index, uint64_t vaddr)

@@ -32,6 +32,9 @@ struct die_index {
 	struct strset names;
 	VEC(struct definition) definitions;
 	VEC(struct static_piece) statics;
+	struct rowmap go_types; /* from a runtime type to its place in `go_entries` */
+	VEC(Dwarf_Die) go_entries;
+	uint64_t go_base;      /* of the runtime types; 0 until they are needed */
 	size_t sorted_statics; /* units of a shared DWARF file may be walked later */
 };
 
@@ -42,5 +45,7 @@ void die_index_deinit(struct die_index *index);
 const char *die_index_name(struct die_index *index, Dwarf_Die *die);
 /* The definitions of that name, one for each call; `*next` starts at 0. */
 bool die_index_definition(struct die_index *index, const char *name, size_t *next, Dwarf_Die *out);
+/* The type that Go's runtime describes at the address. */
+bool die_index_go_type(struct die_index *index, uint64_t vaddr, Dwarf_Die *out);
 /* The last that starts at or before the address, or NULL. */
 const struct static_piece *die_index_static(struct die_index *index, uint64_t vaddr);

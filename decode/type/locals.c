@@ -136,7 +136,7 @@ void locals_read(struct type_pool *pool, Dwarf_Die *function, local_vec *locals)
 	Dwarf_Attribute attribute;
 	Dwarf_Op *ops;
 	size_t len;
-	if (dwarf_attr(function, DW_AT_frame_base, &attribute) &&
+	if (location_attribute(function, DW_AT_frame_base, &attribute) &&
 	    dwarf_getlocation(&attribute, &ops, &len) == 0 && len == 1)
 		reader.frame_base = ops->atom;
 	struct die_walk walk = { .path = { *function } };

@@ -64,16 +64,23 @@ static void read_expression(Dwarf_Attribute *attribute, Dwarf_Op *ops, size_t le
 	}
 }
 
+bool location_attribute(Dwarf_Die *die, unsigned name, Dwarf_Attribute *out)
+{
+	if (!dwarf_attr(die, name, out))
+		return false;
+	/* Go keeps DWARF 3's form in DWARF 4, which libdw refuses. A short one has the same bytes.
+	 */
+	if (out->form == DW_FORM_block1 && *out->valp <= INT8_MAX)
+		out->form = DW_FORM_exprloc;
+	return true;
+}
+
 void location_read(Dwarf_Die *variable, piece_vec *pieces)
 {
 	pieces->len = 0;
 	Dwarf_Attribute attribute;
-	if (!dwarf_attr(variable, DW_AT_location, &attribute))
+	if (!location_attribute(variable, DW_AT_location, &attribute))
 		return;
-	/* Go keeps DWARF 3's form in DWARF 4, which libdw refuses. A short one has the same bytes.
-	 */
-	if (attribute.form == DW_FORM_block1 && *attribute.valp <= INT8_MAX)
-		attribute.form = DW_FORM_exprloc;
 	Dwarf_Addr base, start, end;
 	Dwarf_Op *ops;
 	size_t len;

@@ -24,5 +24,7 @@ struct piece {
 };
 typedef VEC(struct piece) piece_vec;
 
+/* Like dwarf_attr(), for an expression or a list of them. */
+bool location_attribute(Dwarf_Die *die, unsigned name, Dwarf_Attribute *out);
 /* Replaces `pieces` with the variable's. */
 void location_read(Dwarf_Die *variable, piece_vec *pieces);

@@ -2,9 +2,9 @@
 
 #include <dwarf.h>
 
+#include "decode/elf/die_array.h"
 #include "decode/elf/die_walk.h"
 #include "decode/type/alignment.h"
-#include "decode/type/array.h"
 #include "decode/type/pool_private.h"
 
 enum { MOST_DEPTH = 100, WORD = 8 };
@@ -312,6 +312,12 @@ const struct type *type_pool_pointee_at(struct type_pool *pool, struct place pla
 	const struct type *pointee = place.offset ? NULL : type_pool_pointee(pool, place.type);
 	return eraser && pointee && str_eq(pointee->name, "u8") ? first_parameter(pool, eraser->die)
 								: pointee;
+}
+
+const struct type *type_pool_go_type(struct type_pool *pool, uint64_t vaddr)
+{
+	Dwarf_Die die;
+	return die_index_go_type(&pool->index, vaddr, &die) ? type_from(pool, &die) : NULL;
 }
 
 const struct type *type_pool_named(struct type_pool *pool, const char *name)

@@ -21,6 +21,8 @@ const struct type *type_pool_pointee(struct type_pool *pool, const struct type *
 const struct type *type_pool_address_of(struct type_pool *pool, Dwarf_Die *variable);
 /* What the pointer that starts at the place points to. */
 const struct type *type_pool_pointee_at(struct type_pool *pool, struct place place);
+/* The type that Go's runtime describes at the address. */
+const struct type *type_pool_go_type(struct type_pool *pool, uint64_t vaddr);
 /* The struct, class or union with this tag or typedef, without a keyword. */
 const struct type *type_pool_named(struct type_pool *pool, const char *name);
 /* The address's place in a global or static variable. `left`, if not NULL, gets the number of that

@@ -1,9 +1,6 @@
 #include "decode/type/step.h"
 
-#include <dwarf.h>
-
 #include "base/hash.h"
-#include "decode/binary/debug_info.h"
 
 enum { WORD = 8 };
 /* An aligned stack pointer is at no known distance from the frame. Counting on from far away keeps
@@ -192,10 +189,11 @@ static struct value into_local(const struct stepper *stepper, struct value addre
 static struct value into_static(const struct stepper *stepper, int64_t vaddr)
 {
 	struct place place = type_pool_static(stepper->pool, vaddr, NULL);
-	return place.type ? (struct value){ .base = BASE_VARIABLE,
-					    .type = place.type,
-					    .offset = (int64_t)place.offset }
-			  : VALUE_ANY;
+	return place.type			  ? (struct value){ .base = BASE_VARIABLE,
+								    .type = place.type,
+								    .offset = (int64_t)place.offset }
+	       : stepper->language == LANGUAGE_GO ? value_number(vaddr)
+						  : VALUE_ANY;
 }
 
 /* Its low bytes. A number is taken to fit in four. */
@@ -280,61 +278,6 @@ static struct value operand_value(const struct stepper *stepper, size_t index)
 	if (operand->opaque)
 		value = low_bits(value, operand->value);
 	return operand->shift ? shifted(value, operand->shift) : value;
-}
-
-/* Go has its results among the parameters. */
-static const struct type *result_type(const struct stepper *stepper, Dwarf_Die die)
-{
-	if (stepper->language != LANGUAGE_GO)
-		return type_pool_type_of(stepper->pool, &die);
-	for (int end = dwarf_child(&die, &die); !end; end = dwarf_siblingof(&die, &die)) {
-		Dwarf_Attribute attribute;
-		bool is_result;
-		if (dwarf_attr_integrate(&die, DW_AT_variable_parameter, &attribute) &&
-		    dwarf_formflag(&attribute, &is_result) == 0 && is_result)
-			return type_pool_type_of(stepper->pool, &die);
-	}
-	return NULL;
-}
-
-static bool find_callee(const struct stepper *stepper, Dwarf_Die *callee)
-{
-	struct debug_scopes scopes;
-	uint64_t target = stepper->instruction->target;
-	if (!target || !debug_info_scopes(stepper->info, target, &scopes) || !scopes.len)
-		return false;
-	*callee = scopes.at[0];
-	return true;
-}
-
-/* Rust returns a struct of one word, such as an Option of a reference, as that word. */
-static struct value returned_value(const struct stepper *stepper)
-{
-	Dwarf_Die callee;
-	const struct type *type =
-		find_callee(stepper, &callee) ? result_type(stepper, callee) : NULL;
-	return type && (type->kind == TYPE_POINTER ||
-			(type->language == LANGUAGE_RUST && type->size == WORD))
-		       ? pointer_at(stepper, (struct place){ type, 0 })
-		       : VALUE_ANY;
-}
-
-/* Code reads a register after a call only if it has a result or was kept, and a compiler that knows
- * the callee keeps more than the ABI does. Results are in the first few, except in Go, whose write
- * barrier again keeps all but those of its result and of the linker, on x86-64 and arm64. */
-static uint64_t registers_written(const struct stepper *stepper)
-{
-	const struct instruction_set *set = stepper->set;
-	if (stepper->instruction->kind != INSN_CALL)
-		return stepper->instruction->writes;
-	if (stepper->language != LANGUAGE_GO)
-		return stepper->instruction->writes &
-		       (stepper->language == LANGUAGE_OTHER ? UINT64_MAX : BIT(3) - 1);
-	Dwarf_Die callee;
-	const char *name = find_callee(stepper, &callee) ? dwarf_diename(&callee) : NULL;
-	if (name && strstr(name, "gcWriteBarrier"))
-		return BIT(11) | BIT(16) | BIT(17) | BIT(25) | BIT(27) | BIT(30);
-	return ~(BIT(set->stack_pointer) | BIT(set->frame_pointer));
 }
 
 static struct value masked(struct value value, struct value mask)
@@ -458,8 +401,11 @@ static void run(struct stepper *stepper)
 	} else if (instruction->kind == INSN_POP) {
 		stack = value_add(stack, value_number(WORD));
 	}
-	uint64_t written = registers_written(stepper);
-	bits_for_each(reg, written & (BIT(GENERAL_REGISTERS) - 1))
+	struct call_effect call = { .writes = instruction->writes };
+	if (instruction->kind == INSN_CALL)
+		call = call_effect(stepper);
+	stepper->ended |= call.never_returns;
+	bits_for_each(reg, call.writes & (BIT(GENERAL_REGISTERS) - 1))
 		registers[reg] = VALUE_ANY;
 	if (memory && memory->advances && memory->write_back)
 		registers[memory->base] = value_add(base, value_number(memory->write_back));
@@ -467,8 +413,8 @@ static void run(struct stepper *stepper)
 	    instruction->kind == INSN_CALL)
 		registers[stepper->set->stack_pointer] = stack;
 	if (instruction->kind == INSN_CALL) {
-		if (written & BIT(stepper->set->result_register))
-			registers[stepper->set->result_register] = returned_value(stepper);
+		if (call.writes & BIT(stepper->set->result_register))
+			registers[stepper->set->result_register] = call.result;
 		return;
 	}
 	for (size_t i = 0; i <= loads_pair && i < instruction->operand_count; i++) {

@@ -26,6 +26,7 @@ struct stepper {
 	local_vec locals; /* at least those that are live at the instruction */
 	struct state state;
 	const struct insn *instruction;
+	bool ended; /* set by a call that does not return */
 };
 
 /* A state in which nothing is known. */
@@ -39,6 +40,15 @@ bool state_merge(struct state *state, const struct state *other);
 uint64_t state_infer(struct state *entry, const struct state *again);
 /* For a way into that loop: those of the `registers` that are unknown become as on `entry`. */
 void state_assume(struct state *state, const struct state *entry, uint64_t registers);
+
+struct call_effect {
+	uint64_t writes; /* BIT() of each register that may be read afterwards with another value */
+	struct value result;
+	bool never_returns;
+};
+
+/* That of the stepper's instruction, in its present state. */
+struct call_effect call_effect(const struct stepper *stepper);
 
 /* Takes in what DWARF says of the registers before the instruction, and runs it. Returns the place
  * that it accesses. */

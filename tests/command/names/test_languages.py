@@ -89,6 +89,7 @@ def test_go(tmp_path):
     trace = record(tmp_path / "slices")
     found = totals(trace, "sym,field,object")
     assert found["main.fill", "struct main.particle.vx", "[Go heap]"] == ROUNDS
+    assert found["main.local", "struct main.particle.vx", "[Go heap]"] == ROUNDS
     assert found["main.throughResult", "struct main.particle.x", "[Go heap]"] == ROUNDS
     assert {field for _, field, where in found if where == "main.total"} == {"struct main.counter.hits",
                                                                              "struct main.counter.lock"}

@@ -42,8 +42,20 @@ func count() {
 	}
 }
 
+// Only the allocator's argument tells this one's type.
+//
+//go:noinline
+func local() float64 {
+	own := make([]particle, 1000)
+	for i := range own {
+		own[i*7%len(all)].vx = nth(i).x
+	}
+	return own[5].vx
+}
+
 func main() {
 	all = make([]particle, 1000)
+	local()
 	fill(all)
 	throughResult()
 	count()

@@ -97,6 +97,10 @@ TEST(a_running_jvm_has_its_heap_below_a_limit)
 		   { 0x800000000, 0xc00000, RW, "/jdk/classes.jsa" },
 		   ANON(0x801000000, 0x40000, RW), CODE_CACHE, JVM),
 	      CASES(IN(0x687400000), IN(0x7ffffffff), OUT(0x801000000), OUT(0x7fe081400000)));
+	check(JAVA_HEAP, true,
+	      ROWS(ANON(0x1000000000, 0x1000000, NONE), ANON(0x1001000000, 0x7c0000000, RW),
+		   ANON(0x801000000, 0x40000, RW), JVM),
+	      CASES(IN(0x1001000000), IN(0x17c0ffffff), OUT(0x801000000)));
 	/* Version 8 has its classes behind the heap. */
 	check(JAVA_HEAP, true,
 	      ROWS(ANON(0x6c0000000, 0x100000000, RW), ANON(0x7c0000000, 0x80000, RW),

@@ -1,4 +1,4 @@
-#include "decode/type/array.h"
+#include "decode/elf/die_array.h"
 
 #include <dwarf.h>
 

@@ -1,9 +1,9 @@
-#include "decode/type/alignment.h"
-
+/* What a type's address must be a multiple of. DWARF gives that only where the source asks for it,
+ * so the rest follows from the ABI's rules. These need the lock of the binary's debug_info. */
 #include <dwarf.h>
 #include <gelf.h>
 
-#include "decode/elf/die_walk.h"
+#include "decode/type/pool_private.h"
 
 enum { MOST_ALIASES = 100, MOST_ALIGNMENT = 1 << 28, WIDEST_ATOMIC = 16 };
 

@@ -38,10 +38,13 @@ static void add_piece(struct reader *reader, Dwarf_Die *scope, const struct type
 		vec_push(reader->locals, local);
 }
 
-/* Whether a variable is in that place already, as the pointer to what OpenMP's threads share is. */
+/* Whether a parameter is in that place already, as the pointer to what OpenMP's threads share is.
+ */
 static bool is_taken(const local_vec *locals, const struct piece *piece)
 {
-	vec_for_each(local, locals)
+	enum { FIRST_FEW = 64 };
+	for (const struct local *local = locals->at;
+	     local && local < locals->at + MIN(locals->len, FIRST_FEW); local++)
 		if (local->piece.kind == piece->kind && local->piece.reg == piece->reg &&
 		    local->piece.offset == piece->offset && local->piece.start < piece->end &&
 		    local->piece.end > piece->start)

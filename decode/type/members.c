@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "decode/name/library_type.h"
-#include "decode/type/alignment.h"
 #include "decode/type/pool_private.h"
 
 enum { MOST_INHERITED = 1 << 12 };

@@ -4,7 +4,6 @@
 
 #include "decode/elf/die_array.h"
 #include "decode/elf/die_walk.h"
-#include "decode/type/alignment.h"
 #include "decode/type/pool_private.h"
 
 enum { MOST_DEPTH = 100, WORD = 8 };

@@ -1,4 +1,4 @@
-/* What pool.c and members.c share. */
+/* What pool.c, members.c and alignment.c share. */
 #pragma once
 
 #include "decode/elf/die_walk.h"
@@ -41,3 +41,10 @@ bool members_are_variants(Dwarf_Die *die);
 void members_fill(struct type_pool *pool, struct type *type, Dwarf_Die *die);
 /* Moves them to the pool, in the order of their offsets. */
 const struct member *members_keep_sorted(struct type_pool *pool, member_vec *members);
+
+/* `die` is of a scalar, a pointer or a vector. */
+uint64_t alignment_of_scalar(Dwarf *dwarf, Dwarf_Die *die, uint64_t size);
+/* Sets the `align` and `over_aligned` of a member that has its entry and its type. */
+void alignment_set_member(struct declared *member);
+/* The same for a struct that has all its members. */
+void alignment_set_struct(struct type *type);

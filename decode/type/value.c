@@ -141,9 +141,9 @@ static bool is_null(struct value value)
 static bool holds(struct value outer, struct value inner)
 {
 	struct place place = value_place(outer);
-	return place.type && inner.base == BASE_POINTEE && !inner.offset && !inner.step &&
-	       inner.type->kind == TYPE_STRUCT && place.type->shape != inner.type->shape &&
-	       place_holds(place, inner.type);
+	return place.type && inner.type && inner.base == BASE_POINTEE && !inner.offset &&
+	       !inner.step && inner.type->kind == TYPE_STRUCT &&
+	       place.type->shape != inner.type->shape && place_holds(place, inner.type);
 }
 
 struct value value_merge(struct value old, struct value other)

@@ -64,7 +64,11 @@ static bool read_struct(struct cursor *in, void *out, size_t size)
 
 static bool read_record(struct cursor *in, struct record *record)
 {
-	*record = (struct record){ 0 };
+	/* No other body is larger. Clearing the callers too would be slow, and their number is
+	 * known. */
+	_Static_assert(sizeof(struct heap_event) <= sizeof(struct wire_sample),
+		       "it is cleared too");
+	record->body.sample = (struct wire_sample){ 0 };
 	if (!read_struct(in, &record->header, sizeof(record->header)) ||
 	    record->header.body_size > sizeof(record->body) ||
 	    !read_struct(in, &record->body, record->header.body_size))

@@ -283,23 +283,23 @@ static void stamp_stacks(void)
 	}
 }
 
-/* Like a float: small ages have a class each. */
-static UInt class_of_age(UInt age)
+/* Like a float: small ages have a rank each. */
+static UInt rank_of_age(UInt age)
 {
 	UInt shift = age >> AGE_BITS ? 31 - AGE_BITS - __builtin_clz(age) : 0;
 	return (shift << AGE_BITS) + (age >> shift);
 }
 
 /* AGES if the line is no news to the model. A page that was away may have missed an ageing. */
-static UInt class_of_line(Addr line)
+static UInt rank_of_line(Addr line)
 {
 	UInt stamp = *stamp_of(line);
-	return stamp > replayed && stamp <= clock ? class_of_age(clock - stamp) : AGES;
+	return stamp > replayed && stamp <= clock ? rank_of_age(clock - stamp) : AGES;
 }
 
 /* A counting sort of the youngest lines. */
 static struct {
-	ULong room[AGES + 1], next[AGES + 1]; /* by class */
+	ULong room[AGES + 1], next[AGES + 1]; /* by rank */
 	Addr *lines;
 } order;
 
@@ -309,7 +309,7 @@ static void survey_page(Addr page, const NSegment *segment)
 	Bool is_own = segment->kind == SkAnonC && !shared_memory_has(page);
 	for_each_line(line, page)
 	{
-		order.room[class_of_line(line)]++;
+		order.room[rank_of_line(line)]++;
 		if (*stamp_of(line) || (is_own && line % model.geometry.page == 0))
 			sim_model_assume(&model, line, *stamp_of(line));
 	}
@@ -319,10 +319,10 @@ static void gather_page(Addr page, const NSegment *segment UNUSED)
 {
 	for_each_line(line, page)
 	{
-		UInt class = class_of_line(line);
-		if (order.room[class]) {
-			order.room[class]--;
-			order.lines[order.next[class]++] = line;
+		UInt rank = rank_of_line(line);
+		if (order.room[rank]) {
+			order.room[rank]--;
+			order.lines[order.next[rank]++] = line;
 		}
 	}
 }
@@ -336,12 +336,12 @@ static ULong make_room(void)
 		     cores * (geometry->caches[SIM_L2].size + geometry->caches[SIM_L1].size);
 	ULong most = 2 * size >> model.line_shift, count = 0;
 	order.room[AGES] = 0;
-	for (UInt class = 0; class < AGES; class ++) {
-		order.room[class] = VG_MIN(order.room[class], most - count);
-		count += order.room[class];
+	for (UInt rank = 0; rank < AGES; rank++) {
+		order.room[rank] = VG_MIN(order.room[rank], most - count);
+		count += order.room[rank];
 	}
-	for (ULong class = 0, end = count; class < AGES; class ++)
-		order.next[class] = end -= order.room[class];
+	for (ULong rank = 0, end = count; rank < AGES; rank++)
+		order.next[rank] = end -= order.room[rank];
 	return count;
 }
 

@@ -402,10 +402,10 @@ struct error *pool_hint_find(struct dataset *dataset, struct arena *arena, const
 	*hint = NULL;
 	SCOPED(free_ptr) struct collected *all = xcalloc(dataset->jobs, sizeof(*all));
 	struct sweep sweep = { .columns = keys[KEY_OBJECT].needs | keys[KEY_MEM].needs |
-					  TYPE_COLUMNS | LINE_COLUMNS | BIT(COL_PERIOD) |
-					  BIT(COL_WEIGHT1),
+					  own_field_key.needs | BIT(COL_PERIOD) | BIT(COL_WEIGHT1),
 			       .visit = visit,
 			       .context = all };
+	sweep.columns |= LINE_COLUMNS;
 	for (size_t i = 0; i < dataset->jobs; i++)
 		rowmap_init(&all[i].work, 2, 2);
 	struct error *err = sweep_some(dataset, &sweep, MOST_READ);

@@ -31,8 +31,8 @@ bool pools_free(struct pools *pools, uint64_t start, uint64_t pool, struct pools
 /* Gives the block at `old` the place and time of `block`. */
 void pools_change(struct pools *pools, uint64_t old, struct block block, uint64_t pool,
 		  struct pools_listener listener);
-/* Ends what the pool has outside `kept`, whose size may be 0. */
-void pools_trim(struct pools *pools, uint64_t pool, struct block kept,
+/* Ends what the pool of that name has outside `kept`, whose size may be 0. */
+void pools_trim(struct pools *pools, uint64_t name, struct block kept,
 		struct pools_listener listener);
 void pools_rename(struct pools *pools, uint64_t pool, uint64_t name);
 /* Ends all blocks with a byte in the range. */

@@ -207,7 +207,7 @@ Bool watches_have_malloc(void);
 
 /* allocators.c */
 /* Begins the block with what watches a call, if a watched function starts with it. */
-IRSB *allocators_instrument(IRSB *block, Addr start);
+IRSB *allocators_instrument(IRSB *in, Addr start);
 /* Ends the running thread's innermost watched call. Returns the depth of the next, or 0. */
 SizeT allocators_end_call(Bool returned);
 /* The running thread is in a watched function of malloc()'s family. */

@@ -103,14 +103,6 @@ static void entered(const struct watch *watch)
 	calls_watch_frame();
 }
 
-/* Nothing tells when such a block ends, and the next frames there would get its name. */
-static Bool is_on_stack(Addr addr)
-{
-	ThreadId id = VG_(get_running_tid)();
-	Addr top = VG_(thread_get_stack_max)(id), depth = top - VG_(get_SP)(id);
-	return depth <= VG_(thread_get_stack_size)(id) && top - addr <= depth;
-}
-
 static void put_result(const struct call *call)
 {
 	enum watch_action action = call->watch->action;
@@ -122,7 +114,7 @@ static void put_result(const struct call *call)
 		result = stored ? *(const UWord *)place : 0;
 	}
 	struct heap_event event;
-	if (!watch_return_event(action, call->values, result, &event) || is_on_stack(event.start))
+	if (!watch_return_event(action, call->values, result, &event))
 		return;
 	event.stack = call->stack;
 	if (action == WATCH_CARVE &&
@@ -209,7 +201,7 @@ void allocators_hear_request(const UWord *args)
 	if (!options_settings()->heap || !read_request(args, site, &event))
 		return;
 	if (event.change == HEAP_CARVE) {
-		if (allocators_are_inside() || is_on_stack(event.start))
+		if (allocators_are_inside())
 			return;
 		event.stack = heap_put_stack(site);
 	}

@@ -4,6 +4,8 @@
 
 #include <pub_tool_aspacemgr.h>
 #include <pub_tool_libcfile.h>
+#include <pub_tool_machine.h>
+#include <pub_tool_threadstate.h>
 
 static ULong stack_salt, sent_stacks[HEAP_SENT_STACKS];
 static Bool begun, shim_started;
@@ -31,10 +33,20 @@ void heap_begin(void)
 	begun = True;
 }
 
+/* Nothing tells when a pool's block on a stack ends, and the next frames there would get its name.
+ */
+static Bool is_on_stack(Addr addr)
+{
+	ThreadId id = VG_(get_running_tid)();
+	Addr top = VG_(thread_get_stack_max)(id), depth = top - VG_(get_SP)(id);
+	return depth <= VG_(thread_get_stack_size)(id) && top - addr <= depth;
+}
+
 void heap_put(struct heap_event event)
 {
 	heap_begin();
-	put(event);
+	if (event.change != HEAP_CARVE || !is_on_stack(event.start))
+		put(event);
 }
 
 ULong heap_put_stack(Addr site)

@@ -106,13 +106,31 @@ void srcfile_list(struct binary *binary, struct strset *paths)
 	debug_info_unlock(info);
 }
 
+/* In DWARF 5 the file 0 is the unit's own, which clang uses. Older versions of libdw take it for
+ * none. */
+static const char *declaration_file(Dwarf_Die *die)
+{
+	const char *file = dwarf_decl_file(die);
+	Dwarf_Attribute attribute;
+	Dwarf_Word index;
+	Dwarf_Half version;
+	Dwarf_Die unit;
+	Dwarf_Files *files;
+	if (file || !dwarf_attr_integrate(die, DW_AT_decl_file, &attribute) ||
+	    dwarf_formudata(&attribute, &index) != 0 || index ||
+	    !dwarf_cu_die(attribute.cu, &unit, &version, NULL, NULL, NULL, NULL, NULL) ||
+	    version < 5 || dwarf_getsrcfiles(&unit, &files, NULL) != 0)
+		return file;
+	return dwarf_filesrc(files, 0, NULL, NULL);
+}
+
 struct srcline_frame srcline_declaration(Dwarf_Die *die)
 {
 	Dwarf_Die unit;
 	int line;
 	if (dwarf_decl_line(die, &line) != 0 || !dwarf_diecu(die, &unit, NULL, NULL))
 		return (struct srcline_frame){ 0 };
-	return (struct srcline_frame){ .file = dwarf_decl_file(die),
+	return (struct srcline_frame){ .file = declaration_file(die),
 				       .folder = die_text(&unit, DW_AT_comp_dir),
 				       .line = MAX(line, 0) };
 }

@@ -1,6 +1,8 @@
 """Types, names and heaps of Fortran, Rust, Go and the C++ library."""
 
 import os
+import shutil
+from pathlib import Path
 
 import pytest
 from harness import WORKLOADS, build, memrep, run, simulate, totals, view
@@ -61,7 +63,8 @@ def test_raw_names_still_choose(fortran):
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 @needs("clang")
 def test_clangs_regions_name_their_parents(tmp_path, level):
-    program = build(SOURCES / "regions.c", tmp_path, level, "-Xclang", "-fopenmp", "-fPIE", "-pie",
+    source = Path(shutil.copy(SOURCES / "regions.c", "regions.c"))  # with a relative path, it is file 0
+    program = build(source, tmp_path, level, "-Xclang", "-fopenmp", "-fPIE", "-pie",
                     "-Wl,--unresolved-symbols=ignore-all", compiler="clang")
     starts = [place[0] for name, place in symbols(program).items() if "omp_outlined" in name or name == "trailing_"]
     names = set(totals(sampled_at(program, starts), "sym")) - {"trailing_"}

@@ -241,6 +241,7 @@ static struct dataset *create(const struct dataset_options *options, struct note
 	dataset->chains = chains_create();
 	dataset->max_stack = options->max_stack;
 	rowmap_init(&dataset->joined, 2, JOINED_VALUES);
+	rowmap_init(&dataset->rerun_steps, RERUN_STEP_WORDS, 0);
 	dataset->notes = notes;
 	dataset->jobs = options->jobs ? options->jobs : parallel_cpus();
 	dataset->jobs = MIN(dataset->jobs, MOST_JOBS);
@@ -312,6 +313,7 @@ void dataset_close(struct dataset *dataset)
 	strset_deinit(&dataset->names);
 	chains_destroy(dataset->chains);
 	rowmap_deinit(&dataset->joined);
+	rowmap_deinit(&dataset->rerun_steps);
 	pthread_mutex_destroy(&dataset->lock);
 	free(dataset);
 }

@@ -42,6 +42,7 @@ struct input {
 
 /* The instruction's measured time, and the sums of slice_join_part() over its other samples. */
 enum joined { JOINED_TIME, JOINED_WEIGHT, JOINED_DURATION, JOINED_STALL, JOINED_VALUES };
+enum { RERUN_STEP_WORDS = 5 };
 
 struct dataset_options {
 	struct binary_search search;
@@ -64,11 +65,11 @@ struct dataset {
 	struct chains *chains;	     /* see chains.h */
 	bool has_times;		     /* see sweep_find_times() */
 	bool time_is_clock;	     /* the numbers of --time do not count from the start */
-	bool joins_span;	     /* `joined` has only the time that --time selects */
 	const struct filter *filter; /* borrowed; what sweeps let through; may be NULL */
 	/* Where one event measures time and another tells levels: the instructions that both saw,
 	 * by binary and address, with the values of enum joined. See report/query/join.h. */
 	struct rowmap joined;
+	struct rowmap rerun_steps; /* that --time selects: see report/query/rerun.h */
 
 	pthread_mutex_t lock; /* for `names`, and what inputs gain after opening */
 	struct strset names;

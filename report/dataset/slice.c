@@ -195,11 +195,6 @@ bool slice_is_left_out_of_join(const struct slice *slice)
 	return slice->input->simulated_in_part && slice->capabilities & CAP_LEVELS;
 }
 
-bool slice_is_joined(struct slice *slice, size_t row)
-{
-	return slice_ip_is_exact(slice, row) && joined_at(slice, row);
-}
-
 bool slice_gives_time(struct slice *slice, size_t row)
 {
 	return slice_measures_access(slice, row) && joined_at(slice, row);

@@ -61,8 +61,6 @@ struct join_part {
 	uint64_t weight, duration, stall;
 };
 struct join_part slice_join_part(const struct slice *slice, size_t row);
-/* Whether the row's instruction has measured time to share. Needs CODE_COLUMNS and COL_EXACT_IP. */
-bool slice_is_joined(struct slice *slice, size_t row);
 
 static inline bool slice_is_rerun(const struct slice *slice)
 {

@@ -20,7 +20,7 @@ static struct error *add_slice(void *context, size_t worker, struct slice *slice
 		return NULL;
 	const struct site *code = slice_code(slice);
 	bool passes[SCAN_ROWS];
-	filter_test(slice_is_rerun(slice) ? NULL : joining->span, slice, passes);
+	filter_test(joining->span, slice, passes);
 	for (size_t i = 0; i < slice->rows; i++) {
 		struct join_part part = takes ? slice_join_part(slice, i) : (struct join_part){ 0 };
 		if (code[i].binary == SITE_NONE || !passes[i] ||
@@ -71,7 +71,6 @@ static bool has_levels_to_join(const struct dataset *dataset)
 struct error *join_time_within(struct dataset *dataset, const struct filter *span)
 {
 	rowmap_clear(&dataset->joined);
-	dataset->joins_span = span;
 	if (!dataset_has(dataset, CAP_CLOCK | CAP_STALLS) || !has_levels_to_join(dataset))
 		return NULL;
 	SCOPED(free_ptr) struct rowmap *sums = xcalloc(dataset->jobs, sizeof(*sums));

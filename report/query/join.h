@@ -8,7 +8,7 @@
 
 /* Fills the dataset's `joined`, from all its samples, if it has both kinds of event. */
 struct error *join_time(struct dataset *dataset);
-/* The same anew, with only the measured time that passes the filter, which tests the time. */
+/* The same anew, with only the samples that pass the filter, which tests the time. */
 struct error *join_time_within(struct dataset *dataset, const struct filter *span);
 /* Lets all samples through but the timer's whose time was handed on, so that each moment is in one
  * sample, and those of a simulation that is left out of the join. */

@@ -5,6 +5,7 @@
 
 #include "base/parse.h"
 #include "report/query/join.h"
+#include "report/query/rerun.h"
 #include "report/query/sweep.h"
 
 enum { NANOSECONDS = 1000000000, MOST_RUNS_TOLD = 4 };
@@ -38,12 +39,13 @@ static void fill_span(const struct key *key, struct slice *slice, struct key_out
 	bool by_code = slice_is_rerun(slice) && !slice->dataset->time_is_clock;
 	for (size_t i = 0; i < slice->rows; i++)
 		out.at[i * out.stride] =
-			!by_code		    ? value_of(key->param, slice,
-							       batch_value(slice->batch, COL_TIME, i, VALUE_UNKNOWN))
-			: slice_is_joined(slice, i) ? ALWAYS
-						    : VALUE_UNKNOWN;
+			!by_code		     ? value_of(key->param, slice,
+								batch_value(slice->batch, COL_TIME, i, VALUE_UNKNOWN))
+			: rerun_is_in_span(slice, i) ? ALWAYS
+						     : VALUE_UNKNOWN;
 }
 
+/* With only CODE_COLUMNS it would pass for a key that needs no more than the instruction. */
 #define SPAN_KEY(form)                                                                 \
 	[form] = { "time", .needs = CODE_COLUMNS | BIT(COL_EXACT_IP), .param = (form), \
 		   .fill = fill_span }
@@ -245,9 +247,9 @@ struct error *time_span_attach(const struct filter *filter, struct dataset *data
 		if (dataset->time_is_clock || !has_rerun(dataset))
 			continue;
 		notes_add(dataset->notes,
-			  "--time selects a span of the timer's run: the simulated samples are of "
-			  "the "
-			  "instructions that took time in it, from all of their own run");
+			  "--time selects a span of the timer's run, and the simulated samples "
+			  "that match it only roughly: by each instruction's progress");
+		TRY(rerun_match(dataset, condition));
 		TRY(join_time_within(dataset,
 				     &(struct filter){ .conditions = { condition, 1, 1 } }));
 	}

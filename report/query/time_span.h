@@ -5,8 +5,7 @@
  * has nearly always run for much longer than the recording. Where both readings fit, the clock's
  * holds, with a warning.
  *
- * A simulation beside a timer ran at other times and another pace. Its samples pass if the timer
- * saw their instruction in the span, and they share only the time that it measured there. */
+ * Beside a timer, the span is of its run: see rerun.h. */
 #pragma once
 
 #include "report/query/filter.h"

@@ -224,9 +224,10 @@ struct error *view_time_overview(struct app *app, struct document *document)
 			add_levels(&screen);
 		add_functions(&screen);
 		if (dataset_has(app->dataset, CAP_STALLS))
-			add_data(&screen, screen.levels != SIZE_MAX && !app->dataset->joins_span
-						  ? screen.levels
-						  : screen.clock);
+			add_data(&screen,
+				 screen.levels != SIZE_MAX && !app->dataset->rerun_steps.len
+					 ? screen.levels
+					 : screen.clock);
 		TRY(first_screen_add_phases(finder, screen.clock, document));
 	}
 	table_add_remark(document, document_add_table(document, NULL, NULL), "%s",

@@ -136,3 +136,11 @@ def test_a_span_of_two_runs_is_the_timers(program):
         assert [(row["sym"], row["mem"], round(row["seconds"], 3)) for row in report["rows"]] == [
             ("sum", "N/A", 0.5), ("sum", "L2 hit", 0.5)]
         assert "a span of the timer's run" in " ".join(report["warnings"])
+
+
+def test_one_instruction_has_each_phases_own_levels(program):
+    accesses = [{**row, "ip": ticks_of(program, ["sum"])[0]["ip"]} for row in accesses_of(program, UPTIME + 2 * SECOND)]
+    trace = timed_trace(program.with_name("one"), program, [ticks_of(program, ["sum"] * 1000), accesses],
+                        [TIMER, SIMULATED])
+    assert totals(trace, "mem", "--time=,0.25") == {"N/A": 250, "Local RAM hit": 100}
+    assert totals(trace, "mem", "--time=0.5,0.6 0.9,") == {"N/A": 200, "L2 hit": 80}

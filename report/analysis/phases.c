@@ -177,7 +177,7 @@ struct phase_finder *phase_finder_create(struct dataset *dataset)
 	vec_push(&condition->ranges, (struct value_range){ 1, 1 });
 	finder->sweep = (struct sweep){ .columns = keys[KEY_DATA].needs | JOIN_COLUMNS,
 					.filter = &finder->filter,
-					.visit = take,
+					.finds_times = true, .visit = take,
 					.context = finder };
 	finder->dataset = dataset;
 	finder->by_time = dataset_has_time(dataset);
@@ -363,23 +363,22 @@ static void place_cut(const struct draw *draw, size_t cut, uint64_t unit, struct
 	before[1].start = start;
 }
 
-struct error *phases_find(struct phase_finder *finder, size_t event, struct arena *arena,
+void phases_find(struct phase_finder *finder, size_t event, struct arena *arena,
 			  struct phases *out)
 {
 	struct dataset *dataset = finder->dataset;
 	struct draw *draw = draw_of(finder, MIN(event, dataset->events.len));
 	*out = (struct phases){ 0 };
 	if (!draw->input || draw->has_several_inputs)
-		return NULL;
+		return;
 	settle(draw, finder->most);
 	struct change_points changes = find_changes(draw);
 	out->rounds = changes.rounds;
 	if (changes.count < 2)
-		return NULL;
+		return;
 	const struct event *own = &dataset->events.at[event];
 	if (!finder->by_time && dataset_is_rerun(dataset, own))
-		return NULL;
-	TRY(sweep_find_times(dataset));
+		return;
 	out->count = changes.count;
 	out->is_simulated =
 		finder->by_time ? dataset_models_time(dataset) : own->provenance == FROM_SIMULATOR;
@@ -393,5 +392,4 @@ struct error *phases_find(struct phase_finder *finder, size_t event, struct aren
 		place_cut(draw, changes.ends[i], unit, &out->at[i]);
 	for (size_t i = 0; i < out->count; i++)
 		describe(finder, draw, arena, &out->at[i]);
-	return NULL;
 }

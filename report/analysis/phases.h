@@ -37,5 +37,5 @@ void phase_finder_release(struct phase_finder **finder);
 /* To be run once. It is the finder's. */
 const struct sweep *phase_finder_sweep(const struct phase_finder *finder);
 /* `event` matters only in a dataset without time. Several files' runs have no phases in common. */
-struct error *phases_find(struct phase_finder *finder, size_t event, struct arena *arena,
+void phases_find(struct phase_finder *finder, size_t event, struct arena *arena,
 			  struct phases *out);

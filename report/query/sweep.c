@@ -29,7 +29,7 @@ struct pass {
 	struct queue *queue; /* NULL unless the sweep prints */
 	size_t step;	     /* it reads one block in so many; 0 is 1 */
 	uint64_t columns;
-	bool may_sum;
+	bool may_sum, finds_times;
 	struct worker *workers;
 	struct progress *progress;
 };
@@ -111,10 +111,51 @@ static struct error *serve_all(struct worker *worker, bool unfiltered)
 	return NULL;
 }
 
+static void widen_times(struct slice *slice)
+{
+	uint64_t first = UINT64_MAX, last = 0;
+	if (slice_is_rerun(slice))
+		return;
+	for (size_t i = 0; i < slice->rows; i++) {
+		uint64_t time = batch_value(slice->batch, COL_TIME, i, VALUE_UNKNOWN);
+		first = MIN(first, time);
+		last = time == VALUE_UNKNOWN ? last : MAX(last, time);
+	}
+	struct dataset *dataset = slice->dataset;
+	struct value_range *times = &dataset->inputs.at[dataset_index(dataset, slice->input)].times;
+	pthread_mutex_lock(&dataset->lock);
+	*times = (struct value_range){ MIN(times->first, first), MAX(times->last, last) };
+	pthread_mutex_unlock(&dataset->lock);
+}
+
+/* What was there before the recording has no time, or next to none. */
+static uint64_t earlier(uint64_t start, uint64_t time)
+{
+	enum { SOONEST_NS = 1000 * 1000 };
+	return time >= SOONEST_NS ? MIN(start, time) : start;
+}
+
+/* The command's exec, or the moment of attaching; failing those, the first sign of life. */
+static uint64_t find_start(const struct input *input)
+{
+	const struct sideband *sideband = &input->trace->sideband;
+	vec_for_each(window, &sideband->windows)
+		if (window->origin && window->origin <= input->times.first)
+			return window->origin;
+	uint64_t start = earlier(input->times.first, sideband->machine.attached);
+	vec_for_each(task, &sideband->tasks)
+		start = earlier(start, task->time);
+	vec_for_each(mapping, &sideband->mappings)
+		start = earlier(start, mapping->time);
+	return start;
+}
+
 static struct error *receive(void *context, const struct batch *batch)
 {
 	struct worker *worker = context;
 	slice_move(&worker->slice, worker->input, batch);
+	if (worker->pass->finds_times)
+		widen_times(&worker->slice);
 	TRY(serve_all(worker, true));
 	return narrow(worker, worker->pass->filter, &worker->kept) ? serve_all(worker, false)
 								   : NULL;
@@ -157,7 +198,10 @@ static void find_needs(struct pass *pass)
 		pass->columns |=
 			sweep->columns | (sweep->filter ? filter_columns(sweep->filter) : 0);
 		pass->may_sum &= sweep->takes_sums && !sweep->filter;
+		pass->finds_times |= sweep->finds_times && !pass->dataset->has_times;
 	}
+	pass->columns |= pass->finds_times ? BIT(COL_TIME) : 0;
+	pass->may_sum &= !pass->finds_times;
 	if (pass->columns & BIT(COL_DATA_SRC))
 		pass->columns |= slice_data_src_columns(pass->dataset);
 }
@@ -171,7 +215,7 @@ static bool may_show_progress(const struct queue *queue)
 
 static struct error *run(struct pass pass)
 {
-	const struct dataset *dataset = pass.dataset;
+	struct dataset *dataset = pass.dataset;
 	size_t jobs = pass.queue ? MIN(dataset->jobs, MOST_PRINTERS) : dataset->jobs, blocks = 0;
 	if (pass.sweeps->in_order)
 		jobs = 1;
@@ -190,7 +234,14 @@ static struct error *run(struct pass pass)
 	pass.workers = workers;
 	pass.progress = &progress;
 	find_needs(&pass);
+	for (size_t i = 0; pass.finds_times && i < dataset->inputs.len; i++)
+		dataset->inputs.at[i].times = (struct value_range){ .first = UINT64_MAX };
 	struct error *err = parallel_for(jobs, blocks, scan_block, &pass);
+	if (pass.finds_times && !err) {
+		vec_for_each(input, &dataset->inputs)
+			input->start = find_start(input);
+		dataset->has_times = true;
+	}
 	for (struct worker *worker = workers; worker < workers + jobs; worker++) {
 		scanner_deinit(&worker->scanner);
 		slice_deinit(&worker->slice);
@@ -220,56 +271,7 @@ struct error *sweep_print(struct dataset *dataset, const struct sweep *sweep, in
 	return run((struct pass){ dataset, dataset->filter, sweep, 1, .queue = &queue });
 }
 
-static struct error *widen_times(void *context UNUSED, size_t worker UNUSED, struct slice *slice)
-{
-	uint64_t first = UINT64_MAX, last = 0;
-	if (slice_is_rerun(slice))
-		return NULL;
-	for (size_t i = 0; i < slice->rows; i++) {
-		uint64_t time = batch_value(slice->batch, COL_TIME, i, VALUE_UNKNOWN);
-		first = MIN(first, time);
-		last = time == VALUE_UNKNOWN ? last : MAX(last, time);
-	}
-	struct dataset *dataset = slice->dataset;
-	struct value_range *times = &dataset->inputs.at[dataset_index(dataset, slice->input)].times;
-	pthread_mutex_lock(&dataset->lock);
-	*times = (struct value_range){ MIN(times->first, first), MAX(times->last, last) };
-	pthread_mutex_unlock(&dataset->lock);
-	return NULL;
-}
-
-/* What was there before the recording has no time, or next to none. */
-static uint64_t earlier(uint64_t start, uint64_t time)
-{
-	enum { SOONEST_NS = 1000 * 1000 };
-	return time >= SOONEST_NS ? MIN(start, time) : start;
-}
-
-/* The command's exec, or the moment of attaching; failing those, the first sign of life. */
-static uint64_t find_start(const struct input *input)
-{
-	const struct sideband *sideband = &input->trace->sideband;
-	vec_for_each(window, &sideband->windows)
-		if (window->origin && window->origin <= input->times.first)
-			return window->origin;
-	uint64_t start = earlier(input->times.first, sideband->machine.attached);
-	vec_for_each(task, &sideband->tasks)
-		start = earlier(start, task->time);
-	vec_for_each(mapping, &sideband->mappings)
-		start = earlier(start, mapping->time);
-	return start;
-}
-
 struct error *sweep_find_times(struct dataset *dataset)
 {
-	if (dataset->has_times)
-		return NULL;
-	vec_for_each(input, &dataset->inputs)
-		input->times = (struct value_range){ .first = UINT64_MAX };
-	struct sweep sweep = { .columns = BIT(COL_TIME), .visit = widen_times };
-	TRY(run((struct pass){ dataset, .sweeps = &sweep, .count = 1 }));
-	vec_for_each(input, &dataset->inputs)
-		input->start = find_start(input);
-	dataset->has_times = true;
-	return NULL;
+	return dataset->has_times ? NULL : run((struct pass){ dataset, .sweeps = &(struct sweep){ 0 }, .finds_times = true });
 }

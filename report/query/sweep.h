@@ -12,6 +12,7 @@ struct sweep {
 	/* visit() only adds samples, latencies and periods up, by keys that key_allows_sums(). So
 	 * it can take batches with `counts`. */
 	bool takes_sums;
+	bool finds_times; /* the pass does what sweep_find_times() would */
 	bool in_order; /* one worker visits the slices as the files have them */
 	/* `worker` is below dataset->jobs, and no two calls with the same one overlap. */
 	struct error *(*visit)(void *context, size_t worker, struct slice *slice);

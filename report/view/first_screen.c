@@ -122,11 +122,11 @@ static void add_phase(const struct phases *phases, const struct phase *phase, st
 	table_add_row(document, table, cells);
 }
 
-struct error *first_screen_add_phases(struct phase_finder *finder, size_t event,
+void first_screen_add_phases(struct phase_finder *finder, size_t event,
 				      struct document *document)
 {
 	struct phases phases;
-	TRY(phases_find(finder, event, &document->arena, &phases));
+	phases_find(finder, event, &document->arena, &phases);
 	struct table *table = document_add_table(
 		document, "phases",
 		phases.count
@@ -144,5 +144,4 @@ struct error *first_screen_add_phases(struct phase_finder *finder, size_t event,
 		add_phase_columns(&phases, table, &document->arena);
 	for (size_t i = 0; i < phases.count; i++)
 		add_phase(&phases, &phases.at[i], table, document);
-	return NULL;
 }

@@ -298,7 +298,7 @@ struct error *view_model_overview(struct app *app, struct document *document)
 			 "faults. Stall and "
 			 "Faults are shares of its own seconds, and the levels of its accesses. "
 			 "System calls are not modelled.");
-	TRY(first_screen_add_phases(finder, event, document));
+	first_screen_add_phases(finder, event, document);
 	table_add_remark(document, document_add_table(document, NULL, NULL),
 			 "Next: 'memrep advise' says what to change; --sort=sym -F seconds,stall "
 			 "lists every "

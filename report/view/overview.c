@@ -210,7 +210,7 @@ struct error *view_overview(struct app *app, struct document *document)
 	size_t main_event = result_costliest_event(result);
 	if (result_rows(result))
 		add_main_event(&overview, main_event);
-	TRY(first_screen_add_phases(finder, main_event, document));
+	first_screen_add_phases(finder, main_event, document);
 	struct table *rest = document_add_table(document, NULL, NULL);
 	for (size_t i = 0; i < app->dataset->events.len; i++)
 		if (i != main_event && result->spans[i].rows)

@@ -211,7 +211,7 @@ static struct error *run(struct app *app, struct document *document)
 	provenance_note_gaps(app, result);
 	add_tables(app, &selection, result, NULL, document);
 	if (selection.query.beside)
-		TRY(first_screen_add_phases(finder, result_costliest_event(result), document));
+		first_screen_add_phases(finder, result_costliest_event(result), document);
 	return result->query.key_count && result->query.keys[0]->fill == fill_object
 		       ? view_put_pool_hint(app, document)
 		       : NULL;

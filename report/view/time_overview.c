@@ -228,7 +228,7 @@ struct error *view_time_overview(struct app *app, struct document *document)
 				 screen.levels != SIZE_MAX && !app->dataset->rerun_steps.len
 					 ? screen.levels
 					 : screen.clock);
-		TRY(first_screen_add_phases(finder, screen.clock, document));
+		first_screen_add_phases(finder, screen.clock, document);
 	}
 	table_add_remark(document, document_add_table(document, NULL, NULL), "%s",
 			 next_step(&screen));

@@ -176,9 +176,10 @@ static bool find_moved_text(const struct timeline *timeline, const struct proces
 {
 	for (const struct early_image *image = process->lasting; image; image = image->previous) {
 		const struct placement *file = image->placement;
-		if (moved_text_over(copy, file->mapping, binary_segments(file->binary), file->bias,
-				    text))
-			return true;
+		if (copy->start < end_of(file->mapping->start, file->mapping->size) &&
+		    file->mapping->start < end_of(copy->start, copy->size))
+			return moved_text_over(copy, file->mapping, binary_segments(file->binary),
+					       file->bias, text);
 	}
 	/* What a process had when the recorder attached is listed without a time. */
 	const struct sideband *sideband = timeline->sideband;

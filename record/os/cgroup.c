@@ -145,6 +145,17 @@ void cgroups_close(cgroup_vec *cgroups)
 	vec_deinit(cgroups);
 }
 
+bool cgroups_hold(const cgroup_vec *cgroups, uint64_t pid)
+{
+	SCOPED(free_ptr) char *mount = cgroup_find_mount(MOUNTS);
+	SCOPED(free_ptr) char *name = read_cgroup_of(pid);
+	SCOPED(free_ptr) char *path = xasprintf("%s%s", mount ?: "", name ?: "");
+	vec_for_each(cgroup, cgroups)
+		if (holds(cgroup, &(struct cgroup){ .path = path }))
+			return true;
+	return false;
+}
+
 bool cgroup_may_have_tasks(const struct cgroup *cgroup)
 {
 	SCOPED(free_ptr) char *events = file_read_text("%s/cgroup.events", cgroup->path);

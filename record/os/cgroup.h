@@ -24,6 +24,8 @@ char *cgroup_of_listing(const char *text);
  * inside another is left out, since events of the outer one see it too. */
 struct error *cgroups_open(const str_vec *lists, cgroup_vec *out);
 void cgroups_close(cgroup_vec *cgroups);
+/* Whether the process is in one of them, or below. */
+bool cgroups_hold(const cgroup_vec *cgroups, uint64_t pid);
 /* False if it is known to have no task, nor any group below it. */
 bool cgroup_may_have_tasks(const struct cgroup *cgroup);
 

@@ -177,7 +177,8 @@ struct phase_finder *phase_finder_create(struct dataset *dataset)
 	vec_push(&condition->ranges, (struct value_range){ 1, 1 });
 	finder->sweep = (struct sweep){ .columns = keys[KEY_DATA].needs | JOIN_COLUMNS,
 					.filter = &finder->filter,
-					.finds_times = true, .visit = take,
+					.finds_times = true,
+					.visit = take,
 					.context = finder };
 	finder->dataset = dataset;
 	finder->by_time = dataset_has_time(dataset);
@@ -363,8 +364,7 @@ static void place_cut(const struct draw *draw, size_t cut, uint64_t unit, struct
 	before[1].start = start;
 }
 
-void phases_find(struct phase_finder *finder, size_t event, struct arena *arena,
-			  struct phases *out)
+void phases_find(struct phase_finder *finder, size_t event, struct arena *arena, struct phases *out)
 {
 	struct dataset *dataset = finder->dataset;
 	struct draw *draw = draw_of(finder, MIN(event, dataset->events.len));

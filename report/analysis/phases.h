@@ -38,4 +38,4 @@ void phase_finder_release(struct phase_finder **finder);
 const struct sweep *phase_finder_sweep(const struct phase_finder *finder);
 /* `event` matters only in a dataset without time. Several files' runs have no phases in common. */
 void phases_find(struct phase_finder *finder, size_t event, struct arena *arena,
-			  struct phases *out);
+		 struct phases *out);

@@ -273,5 +273,7 @@ struct error *sweep_print(struct dataset *dataset, const struct sweep *sweep, in
 
 struct error *sweep_find_times(struct dataset *dataset)
 {
-	return dataset->has_times ? NULL : run((struct pass){ dataset, .sweeps = &(struct sweep){ 0 }, .finds_times = true });
+	return dataset->has_times ? NULL
+				  : run((struct pass){ dataset, .sweeps = &(struct sweep){ 0 },
+						       .finds_times = true });
 }

@@ -13,7 +13,7 @@ struct sweep {
 	 * it can take batches with `counts`. */
 	bool takes_sums;
 	bool finds_times; /* the pass does what sweep_find_times() would */
-	bool in_order; /* one worker visits the slices as the files have them */
+	bool in_order;	  /* one worker visits the slices as the files have them */
 	/* `worker` is below dataset->jobs, and no two calls with the same one overlap. */
 	struct error *(*visit)(void *context, size_t worker, struct slice *slice);
 	/* Instead, for sweep_print(): appends the slice's text. */

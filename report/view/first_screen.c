@@ -122,8 +122,7 @@ static void add_phase(const struct phases *phases, const struct phase *phase, st
 	table_add_row(document, table, cells);
 }
 
-void first_screen_add_phases(struct phase_finder *finder, size_t event,
-				      struct document *document)
+void first_screen_add_phases(struct phase_finder *finder, size_t event, struct document *document)
 {
 	struct phases phases;
 	phases_find(finder, event, &document->arena, &phases);

@@ -42,5 +42,4 @@ const char *first_screen_data_label(const struct first_screen *screen, size_t ro
 
 /* For all first screens, once the finder's sweep has run: adds the table "phases", which people see
  * only if there are some. `event` is as for phases_find(). */
-void first_screen_add_phases(struct phase_finder *finder, size_t event,
-				      struct document *document);
+void first_screen_add_phases(struct phase_finder *finder, size_t event, struct document *document);

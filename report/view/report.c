@@ -204,13 +204,17 @@ static struct error *run(struct app *app, struct document *document)
 		return list_with_children(app, &selection, document);
 	SCOPED(phase_finder_release)
 	struct phase_finder *finder = phase_finder_create(app->dataset);
-	if (!shaped && settings->format == FORMAT_JSON)
+	bool with_phases = !shaped && settings->format == FORMAT_JSON;
+	/* In one pass with the finder, the rows could not be summed by their codes. */
+	if (with_phases && app->dataset->inputs.at[0].trace->format->sums)
+		TRY(sweep_run(app->dataset, phase_finder_sweep(finder), 1));
+	else if (with_phases)
 		selection.query.beside = phase_finder_sweep(finder);
 	const struct result *result;
 	TRY(view_query(app, &selection.query, document, &result));
 	provenance_note_gaps(app, result);
 	add_tables(app, &selection, result, NULL, document);
-	if (selection.query.beside)
+	if (with_phases)
 		first_screen_add_phases(finder, result_costliest_event(result), document);
 	return result->query.key_count && result->query.keys[0]->fill == fill_object
 		       ? view_put_pool_hint(app, document)

@@ -181,7 +181,8 @@ static void watch_code(struct pmu_source *pmu, pid_t task, int epoll)
 
 /* Adds the names and mappings of the target's processes, or of all if `target` is NULL. Call it
  * once changes are being reported, so that none falls between the two. */
-static void describe_running(const struct target *target, struct sink *sink, struct notes *notes)
+static void describe_running(const struct target *target, const cgroup_vec *cgroups,
+			     struct sink *sink, struct notes *notes)
 {
 	SCOPED(u64_vec_deinit) u64_vec all = { 0 };
 	if (!target) {
@@ -191,7 +192,8 @@ static void describe_running(const struct target *target, struct sink *sink, str
 	}
 	size_t hidden = 0;
 	vec_for_each(pid, target ? &target->processes : &all)
-		hidden += !proc_describe(*pid, sink_sideband(sink));
+		hidden += !proc_describe(*pid, sink_sideband(sink)) &&
+			  (!cgroups->len || cgroups_hold(cgroups, *pid));
 	if (hidden)
 		notes_add(
 			notes,
@@ -232,7 +234,8 @@ static struct error *start(struct source *source, pid_t child, int epoll, struct
 	else
 		TRY(enable(pmu, false));
 	if (pmu->per_cpu || pmu->target->tasks.len)
-		describe_running(pmu->per_cpu ? NULL : pmu->target, sink, &pmu->plan.notes);
+		describe_running(pmu->per_cpu ? NULL : pmu->target, &pmu->target->cgroups, sink,
+				 &pmu->plan.notes);
 	sink_add_remarks(sink, &pmu->plan.notes, 0);
 	return NULL;
 }

@@ -1,7 +1,7 @@
 #include "decode/compact.h"
 
 #include "base/rowmap.h"
-#include "decode/heap/heap.h"
+#include "decode/heap/range_name.h"
 #include "decode/range/layer.h"
 #include "fmt/native/tables.h"
 
@@ -292,6 +292,10 @@ static bool save_state(const struct sideband *in, uint64_t horizon, struct sideb
 	rowmap_init(&replay.by_tid, 1, 1);
 	replay_past(&replay, in, horizon, out);
 	struct heap *heap = heap_before(in, horizon, out);
+	struct range_names *names = range_names_create(heap, NULL);
+	vec_for_each(row, &in->range_names)
+		if (row->time >= horizon)
+			vec_push(&out->range_names, *row);
 	bool whole = true;
 	vec_for_each(item, &replay.processes) {
 		if (!still_runs(*item))
@@ -301,9 +305,12 @@ static bool save_state(const struct sideband *in, uint64_t horizon, struct sideb
 		whole &= save_mappings(*item, &kept, out);
 		save_threads(*item, &kept, out);
 		heap_save_state(heap, (*item)->pid, horizon - 1, out);
+		if (names)
+			range_names_save_state(names, (*item)->pid, horizon - 1, out);
 	}
 	save_stacks(in, out);
 
+	range_names_destroy(names);
 	heap_destroy(heap);
 	vec_for_each(item, &replay.processes) {
 		vec_deinit(&(*item)->mappings);
@@ -350,6 +357,7 @@ bool sideband_compact(struct sideband *sideband, uint64_t horizon)
 	SWAP(mappings);
 	SWAP(allocations);
 	SWAP(stack_frames);
+	SWAP(range_names);
 	SWAP(losses);
 	SWAP(strings);
 	for (size_t i = 0; i < stored_table_count; i++)

@@ -10,6 +10,7 @@
 /* No record tells of munmap(), so a process that keeps mapping new addresses has ever more. */
 enum { COMPACT_MOST_MAPPINGS = 1 << 16 };
 
-/* Rewrites the tasks, mappings, allocations, stack frames and losses, and moves every table's
- * strings. False if a process had too many mappings, so that old ones of data were dropped. */
+/* Rewrites the tasks, mappings, allocations, stack frames, ranges' names and losses, and moves
+ * every table's strings. False if a process had too many mappings, so that old ones of data were
+ * dropped. */
 bool sideband_compact(struct sideband *sideband, uint64_t horizon);

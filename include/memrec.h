@@ -9,8 +9,8 @@
  *
  * Each is a statement that evaluates its arguments once and keeps errno. Any thread or signal
  * handler may use them. There is nothing to link. Without memrec each is a load and a branch, and
- * no system call is ever made. With MEMREC_DISABLE defined, or where memrec does not run, only the
- * arguments remain. You may copy this file into your project.
+ * one prctl() is called when the program is loaded. With MEMREC_DISABLE defined, or where memrec
+ * does not run, only the arguments remain. You may copy this file into your project.
  *
  * The rest is the protocol. Programs that were built with it must work with every later memrec, so
  * it may only grow. Names that end in an underscore are not for programs. */
@@ -27,11 +27,11 @@
 #pragma GCC system_header
 #endif
 
-#define MEMREC_START() MEMREC_REQUEST_(MEMREC_START_, 0, 0, 0)
-#define MEMREC_STOP() MEMREC_REQUEST_(MEMREC_STOP_, 0, 0, 0)
-#define MEMREC_ALLOC(p, size) MEMREC_REQUEST_(MEMREC_ALLOC_, p, size, 0)
-#define MEMREC_FREE(p) MEMREC_REQUEST_(MEMREC_FREE_, p, 0, 0)
-#define MEMREC_NAME(p, size, name) MEMREC_REQUEST_(MEMREC_NAME_, p, size, name)
+#define MEMREC_START() MEMREC_REQUEST_(MEMREC_START_, "", 0, "")
+#define MEMREC_STOP() MEMREC_REQUEST_(MEMREC_STOP_, "", 0, "")
+#define MEMREC_ALLOC(p, size) MEMREC_RANGE_(MEMREC_ALLOC_, p, size, "")
+#define MEMREC_FREE(p) MEMREC_REQUEST_(MEMREC_FREE_, p, 0, "")
+#define MEMREC_NAME(p, size, name) MEMREC_RANGE_(MEMREC_NAME_, p, size, name)
 
 /* Under the simulator these are Valgrind's client requests, which other tools ignore. All have the
  * same arguments: the start, the size, the name, the address after the macro's call, and the
@@ -43,7 +43,9 @@ enum memrec_request_ {
 	MEMREC_ALLOC_,
 	MEMREC_FREE_,
 	MEMREC_NAME_,
-	MEMREC_DRAIN_ /* natively: the ring is filling up */
+	MEMREC_DRAIN_, /* the rest are native; this says that the ring is full */
+	MEMREC_TOKEN_,
+	MEMREC_ROUTE_
 };
 
 /* Natively memrec listens on an abstract socket, "memrec-" and a `route` of 16 hexadecimal digits.
@@ -53,6 +55,11 @@ enum memrec_request_ {
  * memrec dies. */
 #define MEMREC_VARIABLE_ "MEMREC_LINK"
 #define MEMREC_SOCKET_ "memrec-"
+
+/* A command that is not known to use this file must find its environment unchanged. So it inherits
+ * a mark that does nothing instead: some nanoseconds are added to its timer slack. Their number is
+ * a route too, at which memrec tells its descendants the TOKEN and the real ROUTE. */
+enum { MEMREC_FIRST_MARK_ = 101, MEMREC_LAST_MARK_ = 355, MEMREC_MARK_MODULUS_ = 1000 };
 
 /* The other requests go into a ring in shared memory, whose descriptor comes with the answer to
  * HELLO. A sender takes positions from `head`, and fills the slots once `tail` lets it. A name is
@@ -79,6 +86,7 @@ struct memrec_ring_ {
 /* The program and each library have one of these, in a section of its own. There `memrec -p` finds
  * it, and writes the token and the route. */
 #define MEMREC_SECTION_ ".memrec"
+#define MEMREC_USES_BLOCKS_ ".memrec.blocks" /* a section that says so by being there */
 #define MEMREC_MAGIC_ 0x316365726d656d7fUL
 enum { MEMREC_ABSENT_, MEMREC_UNKNOWN_, MEMREC_SIMULATED_ }; /* routes that are no socket */
 
@@ -101,6 +109,7 @@ static __inline__ unsigned long memrec_seal_(unsigned long position, const unsig
 
 #ifndef MEMREC_ENABLED_
 
+#define MEMREC_RANGE_ MEMREC_REQUEST_
 #define MEMREC_REQUEST_(request, p, size, name) \
 	do {                                    \
 		(void)(p);                      \
@@ -116,6 +125,13 @@ static __inline__ unsigned long memrec_seal_(unsigned long position, const unsig
 #define MEMREC_LOAD_(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define MEMREC_STORE_(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 #define MEMREC_INLINE_ static __inline__ __attribute__((__always_inline__))
+
+#define MEMREC_RANGE_(request, p, size, name)                            \
+	do {                                                             \
+		__asm__ __volatile__(".pushsection " MEMREC_USES_BLOCKS_ \
+				     "\n\t.byte 0\n\t.popsection");      \
+		MEMREC_REQUEST_(request, p, size, name);                 \
+	} while (0)
 
 /* The empty statement keeps the call from becoming a jump, which would lose the site. */
 #define MEMREC_REQUEST_(request, p, size, name)                                                    \
@@ -166,6 +182,7 @@ enum {
 	MEMREC_PRIVATE_ANONYMOUS_ = 2 | 0x20,
 	MEMREC_WIPEONFORK_ = 18,
 	MEMREC_AT_SECURE_ = 23,
+	MEMREC_GET_TIMERSLACK_ = 30,
 	MEMREC_MONOTONIC_ = 1
 };
 
@@ -226,21 +243,29 @@ MEMREC_INLINE_ void memrec_reroute_(unsigned long from, unsigned long to)
 				    __ATOMIC_RELAXED);
 }
 
-/* A setuid program does not trust its environment. */
+/* A setuid program trusts nothing that it inherits. */
 static __inline__ void memrec_find_(void)
 {
 	unsigned long hello[6] = { MEMREC_HELLO_, 0, 0, 0, 0, 0 }, route = MEMREC_ABSENT_;
 	const char *text;
+	int errnum = errno;
 	if (MEMREC_LOAD_(memrec_link1_.route) != MEMREC_UNKNOWN_)
 		return;
 	if (memrec_ask_valgrind_(hello) == 1) {
 		route = MEMREC_SIMULATED_;
+	} else if (memrec_getauxval_(MEMREC_AT_SECURE_)) {
+		route = MEMREC_ABSENT_;
 	} else if ((text = memrec_getenv_(MEMREC_VARIABLE_)) != 0 &&
-		   memrec_parse_(text) > MEMREC_SIMULATED_ &&
-		   !memrec_getauxval_(MEMREC_AT_SECURE_)) {
+		   memrec_parse_(text) > MEMREC_LAST_MARK_) {
 		route = memrec_parse_(text);
 		MEMREC_STORE_(memrec_link1_.token, memrec_parse_(text + 16));
+	} else {
+		long mark = MEMREC_CALL_(prctl, MEMREC_GET_TIMERSLACK_, 0, 0, 0, 0) %
+			    MEMREC_MARK_MODULUS_;
+		if (mark >= MEMREC_FIRST_MARK_ && mark <= MEMREC_LAST_MARK_)
+			route = (unsigned long)mark;
 	}
+	errno = errnum;
 	memrec_reroute_(MEMREC_UNKNOWN_, route);
 }
 
@@ -312,6 +337,19 @@ static __inline__ unsigned long memrec_ask_(unsigned long route, unsigned long r
 	return answer;
 }
 
+/* Returns the real route. */
+MEMREC_INLINE_ unsigned long memrec_follow_mark_(unsigned long mark)
+{
+	int none;
+	unsigned long token = memrec_ask_(mark, MEMREC_TOKEN_, &none);
+	unsigned long route = token ? memrec_ask_(mark, MEMREC_ROUTE_, &none) : 0;
+	if (route <= MEMREC_LAST_MARK_)
+		return MEMREC_ABSENT_;
+	MEMREC_STORE_(memrec_link1_.token, token);
+	memrec_reroute_(mark, route);
+	return route;
+}
+
 MEMREC_INLINE_ void *memrec_map_(unsigned long size, int flags, int fd)
 {
 	long start = MEMREC_CALL_(mmap, 0, size, MEMREC_READ_WRITE_, flags, fd);
@@ -381,6 +419,8 @@ static __attribute__((__noinline__)) void memrec_send_(unsigned long request, un
 	if (MEMREC_LOAD_(memrec_link1_.route) == MEMREC_UNKNOWN_)
 		memrec_find_();
 	route = MEMREC_LOAD_(memrec_link1_.route);
+	if (route >= MEMREC_FIRST_MARK_ && route <= MEMREC_LAST_MARK_)
+		route = memrec_follow_mark_(route);
 	if (route == MEMREC_SIMULATED_) {
 		words[0] = request;
 		words[1] = start;

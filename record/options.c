@@ -322,13 +322,15 @@ static struct error *check_target(const struct request *request)
 	if (request->target.cgroup_lists.len && target_attaches(&request->target))
 		return error_new(ERR_USAGE, "-G, -p and --tid each say whom to sample: give one");
 	if (request->heap &&
-	    (target_attaches(&request->target) ||
-	     (target_is_per_cpu(&request->target) && !request->target.command.len)))
+	    (target_attaches(&request->target)
+		     ? !request->watch.alloc_fns.len
+		     : target_is_per_cpu(&request->target) && !request->target.command.len))
 		return error_new(
 			ERR_USAGE,
 			"%s sees only the allocations of a command that memrec starts, so it "
-			"cannot be used with -p or --tid, or with -a, -C or -G alone",
-			heap_option(request));
+			"cannot be used with %s-a, -C or -G alone",
+			heap_option(request),
+			request->watch.alloc_fns.len ? "" : "-p or --tid, or with ");
 	return NULL;
 }
 

@@ -1,11 +1,12 @@
 #include "record/source_table.h"
 
 #include "record/sources/count/count.h"
-#include "record/sources/heap/heap.h"
+#include "record/sources/heap/header_feed.h"
 #include "record/sources/perf/diagnose.h"
 #include "record/sources/pmu/family/family.h"
 #include "record/sources/pmu/pmu.h"
 #include "record/sources/timer/timer.h"
+#include "record/sources/uprobe/uprobe_feed.h"
 
 struct choice {
 	const struct request *request;
@@ -13,6 +14,7 @@ struct choice {
 	const char *why;    /* the hardware is not used although the user left that open; or NULL */
 	const char *remedy; /* for that, where one is likely to help; or NULL */
 	str_vec latencies;  /* that counting needs sampled */
+	struct link *link;
 };
 
 /* Why the hardware gives no levels. */
@@ -63,12 +65,35 @@ static struct error *plan_pmu(const struct choice *choice, struct plan *plan)
 	return plan_make(&options, plan);
 }
 
+static enum heap_shim choose_shim(const struct request *request)
+{
+	if (target_attaches(&request->target) || request->sim.no_heap)
+		return SHIM_NONE;
+	if (request->heap)
+		return SHIM_ASKED_FOR;
+	return request_samples(request) && header_wants_shim(&request->target.command)
+		       ? SHIM_IF_POSSIBLE
+		       : SHIM_NONE;
+}
+
+static struct error *follow_blocks(const struct choice *choice, struct source **source)
+{
+	const struct request *request = choice->request;
+	struct heap_options options = {
+		choose_shim(request), { header_feed_create(choice->link, !request->sim.no_heap) }
+	};
+	struct error *err = request->heap ? uprobe_feed_create(&request->watch, &request->target,
+							       &options.feeds[1])
+					  : NULL;
+	return error_first(err, heap_source_wrap(&options, source));
+}
+
 static struct error *create_pmu(const struct choice *choice, struct source **out)
 {
 	struct pmu_options options = pmu_options(choice);
 	TRY(options.timer || options.timing ? timer_source_create(&options, out)
 					    : pmu_source_create(&options, out));
-	return choice->request->heap ? heap_source_wrap(out) : NULL;
+	return follow_blocks(choice, out);
 }
 
 static struct error *check_hardware(const struct request *request, struct source_verdict *verdict)
@@ -275,16 +300,17 @@ static struct error *create_sampler(struct choice choice, struct notes *notes, s
 	return create_or_fall_back(choice, notes, out);
 }
 
-static struct error *create_first(const struct request *request, struct notes *notes,
-				  struct source **out)
+static struct error *create_first(const struct request *request, struct link *link,
+				  struct notes *notes, struct source **out)
 {
 	if (!request_counts(request))
-		return create_sampler((struct choice){ .request = request }, notes, out);
+		return create_sampler((struct choice){ request, .link = link }, notes, out);
 	SCOPED(str_vec_deinit) str_vec latencies = { 0 };
 	SCOPED(source_destroy) struct source *sampler = NULL;
 	TRY(count_source_create(&request->counting, &request->machine, &request->target, notes,
 				&latencies, out));
-	TRY(create_sampler((struct choice){ request, .latencies = latencies }, notes, &sampler));
+	TRY(create_sampler((struct choice){ request, .latencies = latencies, .link = link }, notes,
+			   &sampler));
 	count_source_wrap(*out, &sampler, notes);
 	return NULL;
 }
@@ -292,7 +318,8 @@ static struct error *create_first(const struct request *request, struct notes *n
 struct error *source_create(const struct request *request, struct notes *notes,
 			    struct run_sources *out)
 {
-	TRY(create_first(request, notes, &out->first));
+	out->link = link_create();
+	TRY(create_first(request, out->link, notes, &out->first));
 	if (!request_runs_twice(request))
 		return NULL;
 	return create_sim(&(struct choice){ request, .id = SOURCE_SIM }, &out->second);

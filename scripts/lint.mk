@@ -7,7 +7,7 @@ C_FILES := $(sort $(shell find include base fmt decode record report tests examp
 	-name '*.[ch]' -o -name '*.cc'))
 # The fake PMUs need a kernel's headers.
 TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter-out %.h tests/guest/fake-pmu/%,$(C_FILES)))
-TIDY_FLAGS = $(if $(filter %.cc,$<),-std=c++17,$(LANGUAGE) $(CONFIG_CFLAGS))
+TIDY_FLAGS = $(if $(filter %.cc,$<),-std=c++17,$(LANGUAGE) -Iinclude $(CONFIG_CFLAGS))
 
 # With its default budget for each function, the analyser alone would take CI past ten minutes.
 TIDY_BUDGET ?= -Xclang -analyzer-config -Xclang max-nodes=10000

@@ -48,12 +48,16 @@ struct heap *heap_create(const struct sideband *sideband)
 	heap->sideband = sideband;
 	history_init(&heap->by_pid);
 	rowmap_init(&heap->stack_ids, 2, 0);
+	if (sideband->range_names.len)
+		follow_tasks(heap, sideband);
+	vec_for_each(name, &sideband->range_names)
+		process_at(heap, name->pid, name->time)->has_names = true;
 	return heap;
 }
 
 void heap_add(struct heap *heap, const struct allocation *rows, size_t count)
 {
-	if (count && !heap->row_count)
+	if (count && !heap->row_count && !heap->processes.len)
 		follow_tasks(heap, heap->sideband);
 	count = MIN(count, LARGE_SIZE - heap->row_count);
 	heap->row_count += count;

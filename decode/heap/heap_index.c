@@ -265,7 +265,7 @@ void heap_index(struct heap *heap)
 		struct process *process = *item;
 		/* An ancestor without rows need not be asked. */
 		const struct process *parent = process->parent;
-		if (parent && !has_rows(parent)) {
+		if (parent && !has_rows(parent) && !parent->has_names) {
 			process->parent = parent->parent;
 			process->fork_time = parent->fork_time;
 		}

@@ -51,6 +51,7 @@ struct process {
 	size_t id;
 	struct tier tiers[ALLOCATION_KINDS];
 	struct layer mapped;
+	bool has_names; /* see range_name.h */
 	const struct process *parent;
 	uint64_t fork_time;
 	struct rowmap *dropped; /* an inherited life -> when it ended here */

@@ -44,6 +44,7 @@ enum chunk_kind {
 	CHUNK_TAIL_CALLS,
 	CHUNK_DATA_NAMES,
 	CHUNK_CGROUPS,
+	CHUNK_RANGE_NAMES,
 };
 
 /* In a samples chunk, the column that holds the entries of all call chains. */

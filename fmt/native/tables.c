@@ -162,6 +162,11 @@ static const struct stored_field cgroup_name_fields[] = {
 	FIELD(cgroup_name, path),
 };
 
+static const struct stored_field range_name_fields[] = {
+	FIELD(range_name, time), FIELD(range_name, pid),  FIELD(range_name, start),
+	FIELD(range_name, size), FIELD(range_name, name),
+};
+
 #define TABLE(chunk_kind, member, row)                                         \
 	.kind = (chunk_kind), .vec_offset = offsetof(struct sideband, member), \
 	.row_size = sizeof(struct row), .fields = row##_fields,                \
@@ -193,6 +198,7 @@ const struct stored_table stored_tables[] = {
 	{ TABLE(CHUNK_UNSAMPLED, unsampled, unsampled_time) },
 	{ TABLE(CHUNK_WINDOWS, windows, recorded_window) },
 	{ TABLE(CHUNK_CGROUPS, cgroups, cgroup_name) },
+	{ TABLE(CHUNK_RANGE_NAMES, range_names, range_name) },
 };
 const size_t stored_table_count = ARRAY_LEN(stored_tables);
 

@@ -164,6 +164,7 @@ static void note_what_is_dropped(const struct trace *trace)
 		const char *name;
 	} parts[] = {
 		{ trace->allocation_parts, "allocation sites" },
+		{ trace->sideband.range_names.len, "the names from MEMREC_NAME" },
 		{ sideband->symbols.len, "saved symbols" },
 		{ columns & BIT(COL_ACCESS_SIZE), "access sizes" },
 		{ columns & BIT(COL_STRIDE), "strides" },

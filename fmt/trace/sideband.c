@@ -26,6 +26,7 @@ void sideband_deinit(struct sideband *sideband)
 	vec_deinit(&sideband->unsampled);
 	vec_deinit(&sideband->windows);
 	vec_deinit(&sideband->cgroups);
+	vec_deinit(&sideband->range_names);
 	strset_deinit(&sideband->strings);
 	*sideband = (struct sideband){ 0 };
 }

@@ -156,6 +156,13 @@ struct stack_frame {
 	uint64_t announces; /* 1 if it is no call, but the place that told of a pool's block */
 };
 
+/* What the program calls a range of its memory from `time` on. An empty name takes one back. */
+struct range_name {
+	uint64_t time, pid;
+	uint64_t start, size;
+	const char *name;
+};
+
 /* The source line of a call in a stack, so that it is known without the binary. Code that was
  * inlined has several. */
 struct saved_call {
@@ -342,6 +349,7 @@ struct sideband {
 	VEC(struct saved_tail_call) tail_calls;
 	VEC(struct saved_data_name) data_names;
 	VEC(struct cgroup_name) cgroups;
+	VEC(struct range_name) range_names;
 	struct strset strings;
 	const char *file; /* the path that it was read from, or NULL; not stored */
 };

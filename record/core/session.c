@@ -12,6 +12,7 @@
 #include "fmt/trace/outcome.h"
 #include "fmt/trace/windows.h"
 #include "record/core/child.h"
+#include "record/core/command_files.h"
 #include "record/core/kept_binaries.h"
 #include "record/core/trace_file.h"
 #include "record/core/window_control.h"
@@ -33,6 +34,7 @@ struct session {
 	struct kept_binaries *kept;
 	struct sink *sink;
 	struct window_control window;
+	struct link *link;
 	int spool; /* a copy of what went to a pipe, or -1 */
 	int epoll; /* the signals, and what the source adds */
 	bool saves_symbols, begun, published;
@@ -121,6 +123,12 @@ static bool is_told_to_end(void *context)
 	return session->child.interrupted;
 }
 
+static void obey_program(void *context, bool opens)
+{
+	struct session *session = context;
+	carry_on(session, window_control_ask(&session->window, opens ? WINDOW_START : WINDOW_STOP));
+}
+
 static void take_turn(struct session *session, int most_ms)
 {
 	struct source *source = session->source;
@@ -131,6 +139,7 @@ static void take_turn(struct session *session, int most_ms)
 	carry_on(session, source->drain(source, session->sink));
 	child_take_signals(&session->child);
 	publish_once_begun(session);
+	link_serve(session->link, obey_program, session);
 	carry_on(session, window_control_tick(&session->window));
 	watch_for_end(session);
 }
@@ -222,10 +231,28 @@ static struct error *fork_command(struct session *session, const struct source *
 {
 	struct child_program first = program_of(session->source, session->target);
 	struct child_program next = second ? program_of(second, session->target) : first;
+	if (!session->source->window) {
+		link_set_mark(session->link);
+		if (command_has_section(&session->target->command, MEMREC_SECTION_))
+			first.envp = link_environment(session->link, first.envp);
+	}
 	TRY(child_fork(&session->child, &first, second ? &next : NULL));
 	if (second)
 		orphans_exempt(&session->inherited, session->child.next.pid);
 	return NULL;
+}
+
+/* A recording is of use without it, so its failure is only a note. */
+static void open_link(struct session *session, struct notes *notes)
+{
+	struct error *err =
+		session->source->window ? NULL : link_listen(session->link, session->epoll);
+	if (err)
+		notes_add(notes, "%s", err->message);
+	else
+		vec_for_each(pid, &session->target->processes)
+			link_attach(session->link, *pid, notes);
+	error_free(err);
 }
 
 static struct error *prepare(struct session *session, const struct session_options *options,
@@ -276,6 +303,7 @@ static int record_run(struct session *session, const struct session_options *opt
 	outcome_add(sink_outcome(session->sink), ending(session, status));
 	window_control_end(&session->window);
 	carry_on(session, source->finish(source, status, session->sink, notes));
+	link_close(session->link);
 	return status;
 }
 
@@ -352,6 +380,7 @@ struct error *session_record(const struct session_options *options, struct run_s
 	SCOPED(session_deinit)
 	struct session session = { .target = options->target,
 				   .source = sources->first,
+				   .link = sources->link,
 				   .saves_symbols = !options->no_symbols,
 				   .output = TRACE_FILE_NONE,
 				   .child = CHILD_NONE,
@@ -359,6 +388,8 @@ struct error *session_record(const struct session_options *options, struct run_s
 				   .spool = -1,
 				   .epoll = -1 };
 	TRY(prepare(&session, options, sources->second));
+	size_t first_note = notes->set.strings.len;
+	open_link(&session, notes);
 	struct error *err = session.child.now.pid ? child_release(&session.child) : NULL;
 	if (err) {
 		result->exec_failed = true;
@@ -366,7 +397,6 @@ struct error *session_record(const struct session_options *options, struct run_s
 	}
 
 	publish_once_begun(&session);
-	size_t first_note = notes->set.strings.len;
 	result->status = record_run(&session, options, notes);
 	publish_once_begun(&session);
 	if (sources->second)

@@ -278,7 +278,8 @@ void sink_tick(struct sink *sink)
 	keep_new_binaries(sink);
 	if (monotonic_ns() - sink->handed_over_at >= HAND_OVER_NS ||
 	    sideband->mappings.len + sideband->tasks.len + sideband->allocations.len +
-			    sideband->readings.len + sideband->totals.len >=
+			    sideband->readings.len + sideband->totals.len +
+			    sideband->range_names.len >=
 		    MAX_PENDING_ROWS)
 		hand_over(sink);
 }

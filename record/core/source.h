@@ -9,6 +9,7 @@
 #include <sys/types.h>
 
 #include "base/notes.h"
+#include "record/core/link.h"
 #include "record/core/sink.h"
 #include "record/core/window_state.h"
 
@@ -74,10 +75,13 @@ static inline void source_destroy(struct source **source)
 struct run_sources {
 	struct source *first;
 	struct source *second; /* the simulator, or NULL */
+	struct link *link;     /* to the first run's programs, unless they are simulated */
 };
 
 static inline void run_sources_destroy(struct run_sources *sources)
 {
 	source_destroy(&sources->first);
 	source_destroy(&sources->second);
+	link_destroy(sources->link);
+	sources->link = NULL;
 }

@@ -7,6 +7,7 @@
 #include "base/human.h"
 #include "base/parallel.h"
 #include "base/rowmap.h"
+#include "decode/heap/range_name.h"
 #include "decode/holder/data_name.h"
 #include "decode/name/name_clash.h"
 #include "decode/process/thread_stack.h"
@@ -294,6 +295,7 @@ void dataset_close(struct dataset *dataset)
 		thread_stacks_destroy(input->objects.stacks);
 		data_names_destroy(input->objects.names);
 		heap_sites_destroy(input->objects.sites);
+		range_names_destroy(input->objects.ranges);
 		heap_destroy(input->objects.heap);
 		timeline_destroy(input->timeline);
 	}
@@ -368,6 +370,7 @@ const struct objects *dataset_objects(struct dataset *dataset, const struct inpu
 		if (input->trace->allocation_parts)
 			objects->sites = heap_sites_create(objects->heap, sideband, input->timeline,
 							   dataset->binaries, NULL);
+		objects->ranges = range_names_create(objects->heap, input->timeline);
 		objects->stacks = thread_stacks_create(sideband, input->timeline);
 	}
 	pthread_mutex_unlock(&dataset->lock);

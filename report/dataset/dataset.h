@@ -18,6 +18,7 @@ struct objects {
 	struct heap_sites *sites;     /* NULL without allocations */
 	struct data_names *names;     /* see dataset_data_names() */
 	struct thread_stacks *stacks; /* NULL if there are none */
+	struct range_names *ranges;   /* likewise */
 };
 
 /* Both ends are included. */

@@ -1,12 +1,13 @@
 #include <inttypes.h>
 
+#include "decode/heap/range_name.h"
 #include "decode/holder/data_name.h"
 #include "decode/name/name_clash.h"
 #include "decode/process/thread_stack.h"
 #include "decode/type/type_set.h"
 #include "report/key/key.h"
 
-enum name_kind { NAME_OF_ALLOCATION, NAME_OF_HOLDER, NAME_OF_STACK, NAME_OF_SYMBOL };
+enum name_kind { NAME_OF_ALLOCATION, NAME_OF_HOLDER, NAME_OF_STACK, NAME_OF_RANGE, NAME_OF_SYMBOL };
 
 /* Gives the dataset's ID for each thing's name. Runs of samples are often in the same thing. */
 struct namer {
@@ -102,6 +103,8 @@ static uint64_t spell(struct slice *slice, enum name_kind kind, uint64_t thing)
 				    ?: "");
 	else if (kind == NAME_OF_SYMBOL)
 		put_variable_or_mapping(slice->dataset, thing, &text);
+	else if (kind == NAME_OF_RANGE)
+		buffer_puts(&text, (const char *)(uintptr_t)thing);
 	else if (thing == VALUE_UNKNOWN)
 		buffer_puts(&text, "[stack of a thread]");
 	else
@@ -163,26 +166,38 @@ static uint64_t stack_owner(const struct thread_stacks *stacks, struct stack_slo
 	return slot->tid;
 }
 
+/* What the program itself calls the row's address. */
+static uint64_t given_name(struct namer *namer, const struct range_names *names, size_t row)
+{
+	const struct batch *batch = namer->slice->batch;
+	const struct range_name *given =
+		range_names_find(names, batch_value(batch, COL_PID, row, VALUE_UNKNOWN),
+				 batch_value(batch, COL_TIME, row, VALUE_UNKNOWN),
+				 batch_value(batch, COL_ADDR, row, VALUE_UNKNOWN));
+	return given ? name_of(namer, NAME_OF_RANGE, (uintptr_t)given->name) : VALUE_UNKNOWN;
+}
+
 void fill_object(const struct key *key, struct slice *slice, struct key_out out)
 {
 	const struct site *sites = slice_data(slice);
 	const struct heap_block *blocks =
 		slice->input->trace->allocation_parts ? slice_blocks(slice) : NULL;
 	const struct thread_stacks *stacks = slice_objects(slice)->stacks;
+	const struct range_names *names = slice_objects(slice)->ranges;
 	struct stack_slot slots[STACK_SLOTS] = { 0 };
 	struct namer namer = namer_for(key, slice);
 	uint32_t mapped = SITE_NONE;
 	bool managed = false;
 	for (size_t i = 0; i < slice->rows; i++) {
-		uint64_t name = VALUE_UNKNOWN;
+		uint64_t name = names ? given_name(&namer, names, i) : VALUE_UNKNOWN;
 		if (sites[i].binary != mapped) {
 			mapped = sites[i].binary;
 			managed = mapped != SITE_NONE && binary_is_managed_heap(binary_set_get(
 								 slice->dataset->binaries, mapped));
 		}
 		/* The call that mapped a managed heap says less than its name. */
-		if ((sites[i].symbol == SITE_NONE && !managed) ||
-		    (blocks && blocks[i].kind >= ALLOCATION_CARVED)) {
+		if (name == VALUE_UNKNOWN && ((sites[i].symbol == SITE_NONE && !managed) ||
+					      (blocks && blocks[i].kind >= ALLOCATION_CARVED))) {
 			if (blocks)
 				name = site_of(&namer, &blocks[i]);
 			uint64_t tid = stacks && name == VALUE_UNKNOWN

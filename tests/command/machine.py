@@ -171,6 +171,8 @@ PROBES = {
     "namespaces": ("user and mount namespaces", lambda: succeeds("unshare", "-Urm", "mount", "-ttmpfs", "none", ".")),
     "cgroups": ("permission to make cgroups", lambda: os.access(f"{cgroup_mount()}/cgroup.procs", os.W_OK)),
     "ptrace": ("permission to trace a child", traces_children),
+    "uprobes": ("permission to define uprobes in tracefs", lambda: succeeds(
+        "unshare", "-m", "sh", "-c", 'mount -t tracefs none "$PWD" && test -w "$PWD/uprobe_events"')),
     "root": ("tests run by root", lambda: os.geteuid() == 0),
     "setuid-drops-events": ("setuid programs that change the user and become undumpable", setuid_drops_events),
     "root-mounts": ("root with permission to mount", lambda: succeeds("unshare", "-m", "mount", "--bind", ".", ".")),

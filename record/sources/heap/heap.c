@@ -9,10 +9,8 @@
 #include <unistd.h>
 
 #include "record/os/timerfd.h"
-#include "record/sources/heap/clock_map.h"
 #include "record/sources/heap/preload.h"
 #include "record/sources/heap/ring.h"
-#include "record/sources/heap/tracker.h"
 
 enum {
 	/* The shim has no descriptor to wake us with. It needs longer to fill the ring. */
@@ -33,59 +31,18 @@ struct heap_source {
 	str_vec envp;
 	struct arena arena;
 	int memory, timer;
-	struct heap_ring *ring;
+	struct heap_ring *ring; /* NULL without the shim */
 	struct heap_tracker *tracker;
 	pid_t command;
-	/* What the tracker has yet to see. One of size 0 is a sample, at `start`. */
-	VEC(struct heap_mapping) touches;
+	struct heap_options options;
+	struct backlog *backlog;
+	bool is_active, has_no_clock;
 	/* The slots before `overdue` had all been taken at `overdue_since`. */
 	uint64_t overdue, overdue_since;
 	uint64_t skipped; /* slots */
 	uint64_t exits_checked_at, flushed_at;
-	struct clock_map clock; /* from the times of events to those of touches */
+	struct clock_map clock; /* from the times of events to those of samples */
 };
-
-static void collect_touches(void *context, const struct batch *batch, size_t first)
-{
-	struct heap_source *heap = context;
-	for (size_t row = first; batch->col[COL_ADDR] && row < batch->rows; row++)
-		vec_push(&heap->touches,
-			 (struct heap_mapping){ batch_value(batch, COL_TIME, row, 0),
-						batch_value(batch, COL_PID, row, 0),
-						.start = batch->col[COL_ADDR][row] });
-}
-
-static void collect_mapping(void *context, const struct mapping *mapping)
-{
-	struct heap_source *heap = context;
-	const char *path = mapping->path ?: "";
-	if (mapping->size)
-		vec_push(&heap->touches,
-			 (struct heap_mapping){
-				 mapping->time, mapping->pid, mapping->start, mapping->size,
-				 .anonymous = *path != '/' || str_starts(path, "//anon"),
-				 .writable = mapping->flags & MAPPING_WRITE });
-}
-
-static int compare_touches(const void *a, const void *b)
-{
-	return COMPARE(((const struct heap_mapping *)a)->time,
-		       ((const struct heap_mapping *)b)->time);
-}
-
-/* From the `next` on. Returns the first that comes after `until`. */
-static size_t apply_touches(struct heap_source *heap, size_t next, uint64_t until,
-			    struct sideband *out)
-{
-	for (; next < heap->touches.len && heap->touches.at[next].time <= until; next++) {
-		const struct heap_mapping *touch = &heap->touches.at[next];
-		if (touch->size)
-			heap_tracker_map(heap->tracker, touch, out);
-		else
-			heap_tracker_touch(heap->tracker, touch->pid, touch->start, out);
-	}
-	return next;
-}
 
 static bool read_slot(const struct heap_ring *ring, uint64_t position, struct heap_event *event)
 {
@@ -117,42 +74,60 @@ static bool is_abandoned(struct heap_source *heap, uint64_t position, uint64_t h
 	return time - heap->overdue_since >= PATIENCE_NS;
 }
 
-/* Takes the events before `head`, which was the ring's just after `time`; the samples until then
- * are in the sink. A `time` of UINT64_MAX waits for nothing. False if it stopped short. */
-static bool merge(struct heap_source *heap, uint64_t head, uint64_t time, struct sink *sink)
+/* Takes the events before `head`, which was the ring's just after `time`. False if it stopped
+ * short.
+ */
+static bool take_shim_events(struct heap_source *heap, uint64_t head, uint64_t time,
+			     struct sideband *out)
 {
 	struct heap_ring *ring = heap->ring;
-	struct sideband *out = sink_sideband(sink);
-	sink_show_samples(sink);
-	vec_sort(&heap->touches, compare_touches);
-	size_t applied = 0;
 	/* Senders beyond a lap are still waiting for room. */
 	uint64_t position = ring->tail, end = MIN(head, position + HEAP_RING_SLOTS);
 	for (; position < end; position++) {
 		if (position % LOOKAHEAD == 0)
 			look_ahead(heap, position, end);
 		struct heap_event event;
-		if (read_slot(ring, position, &event)) {
-			event.time = clock_map_convert(&heap->clock, event.time);
-			applied = apply_touches(heap, applied, event.time, out);
-			heap_tracker_apply(heap->tracker, &event, out);
-		} else if (time == UINT64_MAX || is_abandoned(heap, position, end, time)) {
+		if (read_slot(ring, position, &event))
+			backlog_apply_shim(heap->backlog, event, out);
+		else if (time == UINT64_MAX || is_abandoned(heap, position, end, time))
 			heap->skipped++;
-		} else {
+		else
 			break;
-		}
 		if (position % SLOTS_FREED_AT_ONCE == 0)
 			ring->tail = position;
 	}
 	ring->tail = position;
+	return position == head;
+}
+
+#define for_each_feed(feed, heap)                                                   \
+	for (struct heap_feed **at_ = (heap)->options.feeds, *(feed);               \
+	     at_ < (heap)->options.feeds + ARRAY_LEN((heap)->options.feeds); at_++) \
+		if (((feed) = *at_))
+
+/* The samples until `time` are in the sink. UINT64_MAX waits for nothing. False if it stopped
+ * short.
+ */
+static bool merge(struct heap_source *heap, uint64_t head, uint64_t time, struct sink *sink)
+{
+	sink_show_samples(sink);
+	struct sideband *out = sink_sideband(sink);
+	for_each_feed(feed, heap) feed->drain(feed, time, heap->backlog, sink);
+	if (heap->has_no_clock)
+		out->range_names.len = 0;
+	bool is_whole = !heap->ring || take_shim_events(heap, head, time, out);
 	if (time == UINT64_MAX) {
-		applied = apply_touches(heap, applied, time, out);
-	} else if (position == head) {
-		applied = apply_touches(heap, applied, clock_map_convert(&heap->clock, time), out);
+		backlog_apply(heap->backlog, time, out);
+	} else if (is_whole) {
+		backlog_apply(heap->backlog, clock_map_convert(&heap->clock, time), out);
 		clock_map_forget(&heap->clock, time);
 	}
-	vec_drop_first(&heap->touches, applied);
-	return position == head;
+	return is_whole;
+}
+
+static uint64_t shim_head(const struct heap_source *heap)
+{
+	return heap->ring ? heap->ring->head : 0;
 }
 
 /* False if the samples have a clock of their own that cannot be read. */
@@ -178,24 +153,41 @@ static bool flush_if_due(struct heap_source *heap, uint64_t head, uint64_t time)
 	const struct sample_buffer *buffer = &heap->inner->buffer;
 	if (!buffer->context)
 		return true;
-	if (head - heap->ring->tail < FLUSH_SLOTS && time - heap->flushed_at < FLUSH_NS)
+	if ((!heap->ring || head - heap->ring->tail < FLUSH_SLOTS) &&
+	    time - heap->flushed_at < FLUSH_NS)
 		return false;
 	buffer->flush(buffer->context);
 	heap->flushed_at = time;
 	return true;
 }
 
+static struct error *activate_if_needed(struct heap_source *heap, struct sink *sink)
+{
+	bool is_needed = heap->ring;
+	for_each_feed(feed, heap) is_needed |= feed->is_active(feed);
+	if (!is_needed || heap->is_active)
+		return NULL;
+	heap->is_active = true;
+	heap->has_no_clock = !compare_clocks(heap);
+	if (!heap->has_no_clock)
+		backlog_watch(heap->backlog, sink);
+	return timerfd_set(heap->timer, LOOK_MS, true);
+}
+
 static struct error *drain(struct source *source, struct sink *sink)
 {
 	struct heap_source *heap = (struct heap_source *)source;
 	timerfd_take(heap->timer);
+	TRY(activate_if_needed(heap, sink));
+	if (!heap->is_active)
+		return heap->inner->drain(heap->inner, sink);
 
 	/* In this order, so that all that these processes did is taken before they are forgotten.
 	 */
 	SCOPED(u64_vec_deinit) u64_vec ended = { 0 };
 	if (monotonic_ns() - heap->exits_checked_at >= EXIT_CHECK_NS)
 		heap_tracker_list_ended(heap->tracker, &ended);
-	uint64_t time = monotonic_ns(), head = heap->ring->head;
+	uint64_t time = monotonic_ns(), head = shim_head(heap);
 	compare_clocks(heap);
 	bool flushed = flush_if_due(heap, head, time);
 	struct error *err = heap->inner->drain(heap->inner, sink);
@@ -213,17 +205,15 @@ static struct error *start(struct source *source, pid_t child, int epoll, struct
 {
 	struct heap_source *heap = (struct heap_source *)source;
 	heap->command = child;
-	sink_watch(sink,
-		   (struct sink_watcher){ collect_touches, collect_mapping, .context = heap });
 	TRY(heap->inner->start(heap->inner, child, epoll, sink));
-	if (!compare_clocks(heap))
+	if (heap->options.shim == SHIM_ASKED_FOR && !compare_clocks(heap))
 		return error_new(
 			ERR_USAGE,
 			"--heap: this kernel cannot relate the events' clock to "
 			"CLOCK_MONOTONIC, so their samples cannot be matched with allocations");
-
+	for_each_feed(feed, heap) TRY(feed->start ? feed->start(feed, child, epoll, sink) : NULL);
 	TRY(timerfd_open(epoll, &heap->timer));
-	return timerfd_set(heap->timer, LOOK_MS, true);
+	return activate_if_needed(heap, sink);
 }
 
 static struct error *set_window(struct source *source, enum window_change change, struct sink *sink)
@@ -236,10 +226,18 @@ static struct error *finish(struct source *source, int status, struct sink *sink
 			    struct notes *notes)
 {
 	struct heap_source *heap = (struct heap_source *)source;
-	struct error *err = heap->inner->finish(heap->inner, status, sink, notes);
-	compare_clocks(heap);
-	merge(heap, heap->ring->head, UINT64_MAX, sink);
-	heap_tracker_explain(heap->tracker, heap->command, notes);
+	struct error *err = activate_if_needed(heap, sink);
+	err = error_first(err, heap->inner->finish(heap->inner, status, sink, notes));
+	if (heap->is_active) {
+		compare_clocks(heap);
+		merge(heap, shim_head(heap), UINT64_MAX, sink);
+	}
+	if (heap->has_no_clock)
+		notes_add(notes, "no blocks or names were recorded: this kernel cannot relate the "
+				 "events' clock to CLOCK_MONOTONIC");
+	for_each_feed(feed, heap) feed->explain(feed, notes);
+	if (heap->ring)
+		heap_tracker_explain(heap->tracker, heap->command, notes);
 	if (heap->skipped)
 		notes_add(notes,
 			  "allocations or frees missed, because a process was stopped or killed "
@@ -248,18 +246,25 @@ static struct error *finish(struct source *source, int status, struct sink *sink
 	return err;
 }
 
+static void drop_ring(struct heap_source *heap)
+{
+	if (!heap->ring)
+		return;
+	pthread_mutex_unlock(&heap->ring->listening);
+	munmap(heap->ring, sizeof(*heap->ring));
+	heap->ring = NULL;
+}
+
 static void destroy(struct source *source)
 {
 	struct heap_source *heap = (struct heap_source *)source;
 	heap->inner->destroy(heap->inner);
-	if (heap->ring) {
-		pthread_mutex_unlock(&heap->ring->listening);
-		munmap(heap->ring, sizeof(*heap->ring));
-	}
+	drop_ring(heap);
 	close_fd(&heap->timer);
 	close_fd(&heap->memory);
+	for_each_feed(feed, heap) feed->destroy(feed);
+	backlog_destroy(heap->backlog);
 	heap_tracker_destroy(heap->tracker);
-	vec_deinit(&heap->touches);
 	clock_map_deinit(&heap->clock);
 	vec_deinit(&heap->envp);
 	arena_deinit(&heap->arena);
@@ -310,7 +315,7 @@ static struct error *prepare(struct heap_source *heap)
 	return NULL;
 }
 
-struct error *heap_source_wrap(struct source **source)
+struct error *heap_source_wrap(const struct heap_options *options, struct source **source)
 {
 	struct heap_source *heap = xcalloc(1, sizeof(*heap));
 	heap->source = (struct source){ .start = start,
@@ -321,6 +326,15 @@ struct error *heap_source_wrap(struct source **source)
 	heap->inner = *source;
 	heap->memory = heap->timer = -1;
 	heap->tracker = heap_tracker_create();
+	heap->source.has_own_clock = heap->inner->has_own_clock;
+	heap->options = *options;
+	heap->backlog = backlog_create(heap->tracker, &heap->clock);
 	*source = &heap->source;
-	return error_wrap(prepare(heap), "--heap");
+	if (options->shim == SHIM_ASKED_FOR)
+		return error_wrap(prepare(heap), "--heap");
+	if (options->shim == SHIM_IF_POSSIBLE && !heap->inner->has_own_clock)
+		error_free(prepare(heap));
+	if (!heap->source.envp)
+		drop_ring(heap);
+	return NULL;
 }

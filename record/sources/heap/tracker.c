@@ -34,6 +34,7 @@ struct heap_tracker {
 	struct rowmap processes; /* pid -> struct process *, or 0 once it is forgotten */
 	uint64_t stacks_written;
 	bool met_own_malloc, met_escaping_frees, met_no_such_block;
+	bool probes_malloc;
 };
 
 /* What the handling of an event needs. */
@@ -113,13 +114,18 @@ void heap_tracker_list_ended(const struct heap_tracker *tracker, u64_vec *pids)
 	}
 }
 
+void heap_tracker_excuse_own_malloc(struct heap_tracker *tracker)
+{
+	tracker->probes_malloc = true;
+}
+
 void heap_tracker_explain(const struct heap_tracker *tracker, uint64_t command, struct notes *notes)
 {
 	if (!rowmap_get(&tracker->processes, &command))
 		notes_add(notes, "the command's allocations were not recorded: it did not load the "
 				 "shim, as static and setuid programs do not; the simulator needs "
 				 "only a static program's symbols");
-	if (tracker->met_own_malloc)
+	if (tracker->met_own_malloc && !tracker->probes_malloc)
 		notes_add(notes, "a recorded program has a malloc of its own, whose blocks were "
 				 "not recorded: use the simulator, or link its allocator as a "
 				 "shared library");
@@ -333,6 +339,21 @@ static void free_all(const struct update *update)
 	hide_inherited(update, 0, INT64_MAX, ALLOCATION_HEAP);
 }
 
+/* Whether code that announces blocks is an allocator shows in how many callers it has. So the first
+ * block of each is written, sampled or not. */
+static void carve(const struct update *update, struct block block, const struct heap_event *event)
+{
+	struct process *process = update->process;
+	size_t index = rowmap_intern(&process->stacks, &event->stack);
+	pools_carve(process->pools, block, event->pool, index, listener_of(update));
+	const uint64_t *stack = rowmap_values(&process->stacks, index);
+	struct block *first = stack[STACK_ANNOUNCES] && !stack[STACK_ID_IN_TRACE]
+				      ? pools_find(process->pools, block.start, block.size)
+				      : NULL;
+	if (first)
+		write_block((void *)update, first);
+}
+
 static void apply_to_pools(const struct update *update, const struct heap_event *event)
 {
 	struct process *process = update->process;
@@ -346,8 +367,7 @@ static void apply_to_pools(const struct update *update, const struct heap_event 
 			pools_free(pools, event->old, event->pool, listener);
 		/* An empty block often has the address of the next. */
 		if (block.start && block.size)
-			pools_carve(pools, block, event->pool,
-				    rowmap_intern(&process->stacks, &event->stack), listener);
+			carve(update, block, event);
 	} else if (event->change == HEAP_UNCARVE) {
 		if (!pools_free(pools, event->start, event->pool, listener) && event->start)
 			pools_trim(pools, event->start, (struct block){ 0 }, listener);

@@ -38,6 +38,8 @@ void heap_tracker_map(struct heap_tracker *tracker, const struct heap_mapping *m
 void heap_tracker_forget(struct heap_tracker *tracker, uint64_t pid);
 /* Appends the processes that have ended, and are not yet forgotten. */
 void heap_tracker_list_ended(const struct heap_tracker *tracker, u64_vec *pids);
+/* Says that uprobes see a malloc() that hides the shim's. */
+void heap_tracker_excuse_own_malloc(struct heap_tracker *tracker);
 /* Adds a note if the process `command` never loaded the shim, or malloc() escaped it in any. */
 void heap_tracker_explain(const struct heap_tracker *tracker, uint64_t command,
 			  struct notes *notes);

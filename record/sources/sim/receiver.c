@@ -5,6 +5,7 @@
 
 #include "base/cursor.h"
 #include "decode/level/data_src.h"
+#include "record/sources/heap/header_feed.h"
 
 enum { MAX_LOG = 256 << 10 };
 
@@ -269,6 +270,20 @@ static void set_member(u64_vec *pids, uint64_t pid, bool is_member)
 	u64_vec_sort_unique(pids);
 }
 
+static bool add_range_name(struct sim_receiver *receiver, const struct record *record,
+			   struct sideband *sideband)
+{
+	SCOPED(free_ptr) char *name = xasprintf("%.*s", (int)record->text_len, record->text);
+	struct range_name row = { record->header.time, record->header.pid, record->body.heap.start,
+				  record->body.heap.size, name };
+	header_add_name(row, sideband);
+	if (receiver->heap) {
+		heap_tracker_touch(receiver->heap, row.pid, row.start, sideband);
+		heap_tracker_touch(receiver->heap, row.pid, row.start + row.size - 1, sideband);
+	}
+	return true;
+}
+
 static bool add_record(struct sim_receiver *receiver, const struct record *record,
 		       struct sink *sink)
 {
@@ -283,6 +298,8 @@ static bool add_record(struct sim_receiver *receiver, const struct record *recor
 		if (receiver->heap)
 			heap_tracker_apply(receiver->heap, &record->body.heap, sink_sideband(sink));
 		return receiver->heap;
+	case WIRE_RANGE_NAME:
+		return add_range_name(receiver, record, sink_sideband(sink));
 	case WIRE_SAMPLE:
 		return add_sample(receiver, record, sink);
 	case WIRE_UNSAMPLED:

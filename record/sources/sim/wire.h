@@ -82,6 +82,7 @@ enum wire_kind {
 	WIRE_HIDDEN_TIME, /* a word: the ns that went to accesses of a kind that is not sampled */
 	WIRE_FAILED,	  /* Valgrind is giving up on the process; the program's name */
 	WIRE_SETTLED, /* a word: whether it has sent all that it has counted, and counts no more */
+	WIRE_RANGE_NAME, /* struct heap_event, for its start and size; and the name */
 };
 
 /* A record is this, a body, and text without a terminator. */

@@ -28,6 +28,7 @@ def test_install_move_run_and_uninstall(tmp_path):
     where = [f"DESTDIR={stage}", "PREFIX=/opt/it's here"]
     make("install", *where)
     assert files(prefix) >= {
+        "include/memrec.h",
         "bin/memrec", "bin/memrep", "libexec/memrec/libmemrec-heap.so", "share/memrec/catalog/mapfile.csv",
         "share/memrec/examples/boards/imx8mm-ddr4.board", "share/bash-completion/completions/memrep",
         "share/zsh/site-functions/_memrec", "share/doc/memrec/LICENSE", "share/doc/memrec/docs/tutorial.md"}

@@ -12,6 +12,8 @@
 #include <valgrind.h>
 #endif
 
+#define MEMREC_DISABLE
+#include "include/memrec.h"
 #include "record/sources/heap/ring.h"
 #include "record/sources/heap/shim/shim.h"
 
@@ -90,16 +92,24 @@ static bool introduce(enum heap_change change)
 	return true;
 }
 
-static uint64_t put_stack(void)
+static uint64_t put_stack(struct heap_event *event)
 {
-	uint64_t frames[HEAP_STACK_DEPTH];
-	unsigned depth = unwind(frames);
+	uint64_t all[HEAP_STACK_DEPTH], *frames = all;
+	unsigned depth = unwind(all);
+	/* The header's own function comes first, and then the macro, which stands for its pool. */
+	if (event->change == HEAP_CARVE && depth > 1) {
+		event->pool = *++frames;
+		depth--;
+	}
 	uint64_t id = heap_stack_id(stack_salt, frames, depth);
 	if (sent_stacks[id % HEAP_SENT_STACKS] == id)
 		return id;
 	for (unsigned i = 0; i < depth; i++)
-		put(&(struct heap_event){
-			.change = HEAP_FRAME, .start = frames[i], .size = i, .stack = id });
+		put(&(struct heap_event){ .change = HEAP_FRAME,
+					  .start = frames[i],
+					  .size = i,
+					  .old = event->change == HEAP_CARVE,
+					  .stack = id });
 	sent_stacks[id % HEAP_SENT_STACKS] = id;
 	return id;
 }
@@ -111,7 +121,7 @@ static void send_to_ring(struct heap_event *event)
 		return;
 	}
 	if (heap_has_stack(event->change))
-		event->stack = put_stack();
+		event->stack = put_stack(event);
 	put(event);
 }
 
@@ -202,6 +212,20 @@ void *send_realloc(void *old, void *block, size_t size)
 						 .size = size,
 						 .old = (uintptr_t)old });
 	return block;
+}
+
+/* <memrec.h> declares it. */
+EXPORT int memrec_shim1_(unsigned long request, unsigned long start, unsigned long size);
+int memrec_shim1_(unsigned long request, unsigned long start, unsigned long size)
+{
+	if (route != ROUTE_RING || shim_depth ||
+	    (request != MEMREC_ALLOC_ && request != MEMREC_FREE_))
+		return 0;
+	deliver(&(struct heap_event){ .change =
+					      request == MEMREC_ALLOC_ ? HEAP_CARVE : HEAP_UNCARVE,
+				      .start = start,
+				      .size = size });
+	return route == ROUTE_RING;
 }
 
 /* The simulator has no need of them: it sees what each system call does. */

@@ -55,6 +55,9 @@ ULong heap_put_stack(Addr site)
 	uint64_t frames[HEAP_STACK_DEPTH] = { site };
 	UInt depth = site != 0;
 	depth += calls_list(frames + depth, HEAP_STACK_DEPTH - depth);
+	/* <memrec.h> asks from a function of its own, so its site is also the first caller. */
+	if (site && depth > 1 && frames[1] == site)
+		depth = calls_list(frames, HEAP_STACK_DEPTH);
 	ULong id = heap_stack_id(stack_salt, frames, depth);
 	if (sent_stacks[id % HEAP_SENT_STACKS] != id)
 		for (UInt i = 0; i < depth; i++)

@@ -21,6 +21,9 @@ static Bool answer(ThreadId id UNUSED, UWord *args, UWord *result)
 	case MEMREC_STOP_:
 		window_ask(args[0] == MEMREC_START_ ? WINDOW_START : WINDOW_STOP);
 		return True;
+	case MEMREC_ALLOC_ ... MEMREC_NAME_:
+		header_hear_request(args);
+		return True;
 	default:
 		allocators_hear_request(args);
 		return window_answer_callgrind(args[0]);

@@ -198,6 +198,9 @@ void heap_put(struct heap_event event);
 /* Returns the ID of the running thread's callers, after `site` unless that is 0. */
 ULong heap_put_stack(Addr site);
 
+/* header.c */
+void header_hear_request(const UWord *args);
+
 /* watches.c */
 /* Right after the record of a mapping of code has been queued. */
 void watches_ask(const struct wire_mapping *mapping);

@@ -177,11 +177,12 @@ static void put_name_before(struct naming *naming, struct stack *stack, struct h
 			     : xasprintf("%s (%s)", stack->name.text, label));
 }
 
-/* A site that serves several variables says little about each, so they get their own lines. */
+/* A site that serves several variables, or is in a header, says little about each of them. So they
+ * get their own lines. */
 static void label_names(struct naming *naming, struct stack *first, struct stack *end)
 {
 	const char *only = NULL;
-	bool several = false;
+	bool several = strstr(first->site, ".h:") || strstr(first->site, ".hpp:");
 	for (struct stack *stack = first; stack < end; stack++) {
 		const char *label =
 			stack->name.text ? call_at(naming, stack, stack->name.place).label : NULL;

@@ -42,6 +42,10 @@ struct reception {
 	struct route route;
 	/* By depth. Pointers to void have their own, since a typed variable often follows. */
 	struct receiver typed[MOST_INLINED], untyped[MOST_INLINED];
+	struct guess {
+		const struct variable *variable; /* see inquiry_initialised() */
+		enum use use;
+	} guesses[MOST_INLINED];
 };
 
 /* For how many bytes of the code from there on DWARF places it: a cursor is soon lost. */
@@ -85,6 +89,13 @@ static void visit(void *context, size_t index, const struct terms_state *state,
 	struct reception *reception = context;
 	struct inquiry *inquiry = reception->inquiry;
 	uint64_t vaddr = inquiry->terms->code.instructions.at[index].vaddr, claimed = 0;
+	for (struct guess *guess = reception->guesses;
+	     guess < reception->guesses + inquiry->question->depth_count; guess++) {
+		enum use use = guess->variable
+				       ? inquiry_judge_use(inquiry, guess->variable, index, holding)
+				       : USE_NONE;
+		guess->use = MAX(guess->use, use);
+	}
 	if (!holding->marks || !program_spend(inquiry->program, inquiry->scope.placings.len / 64))
 		return;
 	vec_for_each(placing, &inquiry->scope.placings) {
@@ -254,6 +265,27 @@ static struct handover choose(struct inquiry *inquiry, const struct reception *r
 		       : (struct handover){ .holder = local };
 }
 
+/* An inlined callee that stores the pointer may return another. */
+static void take_guesses(struct reception *reception, const struct pointer_flow *flow,
+			 uint64_t offset)
+{
+	struct inquiry *inquiry = reception->inquiry;
+	size_t stored_at = SIZE_MAX;
+	vec_for_each(store, &flow->stores) {
+		size_t depth = scope_depth_of(
+			&inquiry->scope, inquiry->terms->code.instructions.at[store->index].vaddr);
+		stored_at = MIN(stored_at, depth);
+	}
+	for (size_t depth = 0; depth < inquiry->question->depth_count && depth <= stored_at;
+	     depth++) {
+		const struct guess *guess = &reception->guesses[depth];
+		if (guess->use == USE_LATER && !reception->typed[depth].variable &&
+		    (!depth || !offset))
+			receive(reception, inquiry->index, guess->variable, offset,
+				&(uint64_t){ 0 });
+	}
+}
+
 struct handover inquiry_follow(struct inquiry *inquiry, size_t index, struct holding holding,
 			       struct route route)
 {
@@ -262,13 +294,18 @@ struct handover inquiry_follow(struct inquiry *inquiry, size_t index, struct hol
 	SCOPED(free_ptr) struct reception *reception = xcalloc(1, sizeof(*reception));
 	reception->inquiry = inquiry;
 	reception->route = route;
+	bool is_result = index == inquiry->index && !holding.cell_count;
 	SCOPED(pointer_flow_deinit)
 	struct pointer_flow flow = { inquiry->program, inquiry->terms, visit,
 				     .context = reception };
 	vec_for_each(placing, &inquiry->scope.placings)
 		holding.marks |= BIT(MIN(inquiry->scope.variables.at[placing->variable].depth,
 					 (size_t)MOST_INLINED));
+	for (size_t depth = 0; is_result && depth < inquiry->question->depth_count; depth++)
+		reception->guesses[depth].variable = inquiry_initialised(inquiry, depth);
 	pointer_flow_run(&flow, index, holding);
+	take_guesses(reception, &flow,
+		     holding.lanes[inquiry->terms->code.set->result_register] ? 0 : WORD);
 	struct handover answer = choose(inquiry, reception, &flow);
 	if (!route.count)
 		find_type(inquiry, reception, &answer);

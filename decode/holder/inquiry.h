@@ -39,6 +39,13 @@ struct holder inquiry_spell(struct inquiry *inquiry, Dwarf_Die variable, size_t 
 struct handover inquiry_name_cell(struct inquiry *inquiry, struct term address, struct route route,
 				  size_t depth, bool to_container);
 
+/* initialised.c: the variable without a location that the call seems to initialise, or NULL; and
+ * what an instruction says of that. */
+const struct variable *inquiry_initialised(struct inquiry *inquiry, size_t depth);
+enum use { USE_NONE, USE_LATER, USE_ON_ITS_LINE };
+enum use inquiry_judge_use(struct inquiry *inquiry, const struct variable *variable, size_t index,
+			   const struct holding *holding);
+
 /* holder.c: follows what `holding` marks after the instruction, from which `route` leads on. */
 struct handover inquiry_follow(struct inquiry *inquiry, size_t index, struct holding holding,
 			       struct route route);

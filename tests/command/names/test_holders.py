@@ -9,8 +9,6 @@ from machine import need, needs
 pytestmark = needs("perf-events")
 
 C, CXX = WORKLOADS / "holders.c", WORKLOADS / "holders.cc"
-# Optimising, gcc says nothing of where a struct that was returned in registers is.
-MAY_LACK_NAME = {"11"}
 
 
 def line_of(source, text):
@@ -64,8 +62,7 @@ def test_each_block_has_its_variable(tmp_path, source, compiler, flags):
     found = labels(record(build(source, tmp_path, *flags.split(), compiler=compiler)))
     for block in {mark[0] for mark in marks(source)}:
         expected = {(name, line) for number, name, line in marks(source) if number == block}
-        unnamed = {("", line) for _, line in expected} if block in MAY_LACK_NAME and source == C else expected
-        assert set(map(without_function, found[block])) in (expected, unnamed), block
+        assert set(map(without_function, found[block])) == expected, block
 
 
 @needs("zydis")

@@ -20,6 +20,7 @@ struct stack {
 	struct stack_name name;
 	struct stack_name far;	  /* for a crowd's: the outermost variable */
 	struct stack_place place; /* of the call up to which its label tells the stack */
+	uint64_t kin;		  /* the most small blocks that its site has in one process */
 	bool crowd, saved;
 	bool settled; /* its twins cannot be told apart */
 };
@@ -68,11 +69,12 @@ static void find_crowds(struct naming *naming, const struct heap *heap)
 		*count += stack->row->size < SMALL_BLOCK ? heap_stack_blocks(heap, stack->id) : 0;
 		*largest = MAX(*largest, *count);
 	}
-	vec_for_each(stack, &naming->stacks)
-		stack->crowd =
-			stack->row->size<SMALL_BLOCK && *
-					 rowmap_at(&most, &(uint64_t){ (uintptr_t)stack->site })>
-				FEW_BLOCKS;
+	vec_for_each(stack, &naming->stacks) {
+		stack->kin = stack->row->size < SMALL_BLOCK
+				     ? *rowmap_at(&most, &(uint64_t){ (uintptr_t)stack->site })
+				     : 0;
+		stack->crowd = stack->kin > FEW_BLOCKS;
+	}
 }
 
 static void take_saved(struct naming *naming, const struct sideband *sideband)
@@ -108,7 +110,12 @@ static void find_name(struct naming *naming, struct stack_holders *holders, stru
 {
 	struct stack_holder found =
 		stack_holder_find(holders, &stack->frames, stack->row, stack->crowd);
-	bool by_type = found.type.text && (stack->crowd || !found.variable.text);
+	/* Few of a crowd may have been sampled, but a variable that kept none of them shows it. */
+	bool passing =
+		stack->kin > 2 &&
+		!memcmp(&found.type.place, &found.variable.place, sizeof(found.type.place)) &&
+		!found.variable.alone;
+	bool by_type = found.type.text && (stack->crowd || passing || !found.variable.text);
 	stack->name = kept_name(naming, by_type ? found.type : found.variable);
 	if (stack->crowd && stack->name.is_collection)
 		stack->far = kept_name(

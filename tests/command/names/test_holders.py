@@ -3,8 +3,9 @@
 import re
 
 import pytest
-from harness import WORKLOADS, build, memrec, memrep, rows, totals, view
+from harness import WORKLOADS, build, memrec, memrep, rows, run, totals, view
 from machine import need, needs
+from synthetic import BASE, HEAP, PID, SIMULATED, access, timed_trace
 
 pytestmark = needs("perf-events")
 
@@ -53,10 +54,11 @@ def trace(tmp_path_factory):
     return trace
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("source, compiler, flags", [
     (C, "gcc", "-O0"), (C, "gcc", "-O3 -fPIC -fno-plt"), (C, "gcc", "-O1 -fno-pie -no-pie"), (C, "clang", "-O0"),
     (C, "clang", "-O2"), (CXX, "g++", "-O0"), (CXX, "g++", "-O2"),
-    pytest.param(CXX, "clang++", "-O2", marks=pytest.mark.once)])
+    (CXX, "clang++", "-O2")])
 def test_each_block_has_its_variable(tmp_path, source, compiler, flags):
     need(compiler, "zydis")
     found = labels(record(build(source, tmp_path, *flags.split(), compiler=compiler)))
@@ -93,6 +95,43 @@ def test_diff_matches_names_across_builds(trace, tmp_path):
     moved = tmp_path / C.name
     moved.write_text("\n\n" + C.read_text())
     other = record(build(moved, tmp_path, "-O2", f"-I{WORKLOADS}"))
-    blocks = [row for row in view("diff", trace, other, "--sort=data", "--symbols=touch") if "holders.c:" in row["data"]]
+    changes = view("diff", trace, other, "--sort=data", "--symbols=touch")
+    blocks = [row for row in changes if "holders.c:" in row["data"]]
     assert len(blocks) >= 25
     assert all(row["old_samples"] == row["new_samples"] for row in blocks)
+
+
+def stacks_in(program):
+    """Each way from main() to an allocator in arm64 code, as return addresses, innermost first."""
+    calls, function = {}, None
+    for line in run("aarch64-linux-gnu-objdump", "-d", "--no-show-raw-insn", program).stdout.splitlines():
+        if start := re.fullmatch(r"\w+ <(.+)>:", line):
+            function = start[1]
+        elif call := re.fullmatch(r" +(\w+):\t(bl?)\t\w+ <([^+]+)>", line):
+            calls.setdefault(function, []).append(([int(call[1], 16) + 4] if call[2] == "bl" else [], call[3]))
+
+    def below(function, callers):
+        if re.fullmatch(r"(\w*alloc|posix_memalign|mmap)@plt", function):
+            yield []
+        for frame, callee in calls.get(function, []):
+            if callee not in callers:
+                yield from (stack + frame for stack in below(callee, callers + [callee]))
+    return list(below("main", []))
+
+
+@needs("aarch64-linux-gnu-gcc")
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_names_in_arm64_code_that_never_runs(tmp_path, level):
+    program = build(C, tmp_path, level, "-fPIE", "-pie", compiler="aarch64-linux-gnu-gcc")
+    stacks = list(enumerate(stacks_in(program), 1))
+    trace = timed_trace(
+        tmp_path / "trace", program, [[access(0, HEAP + 8192 * n, 0x142, 5, time=500) for n, _ in stacks]], [SIMULATED],
+        machine=[{"arch": "aarch64"}],
+        allocations=[{"time": 10 + n, "end_time": 1000, "pid": PID, "start": HEAP + 8192 * n, "size": 8192, "stack": n}
+                     for n, _ in stacks],
+        stack_frames=[{"stack": n, "depth": depth, "ip": BASE + ip} for n, stack in stacks
+                      for depth, ip in enumerate(stack)])
+    found = set(map(without_function, totals(trace, "data")))
+    expected = {(name, line) for block, name, line in marks(C) if block != "crowd"}
+    assert found >= expected
+    assert {name for name, _ in found - expected} <= {"", "roads", "rails", "rows", "graphs", "root"}

@@ -9,7 +9,7 @@ PYTEST ?= $(firstword $(shell command -v pytest-3 pytest) pytest)
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all deps demo check-levels bench bench-sim bench-truth bench-timer bench-heap test unit-test command-test cross-test clean FORCE
+.PHONY: all deps demo check-levels bench bench-sim bench-truth bench-timer bench-services bench-heap test unit-test command-test cross-test clean FORCE
 
 # What this machine has is probed on every run, and after `deps` where that is asked for, so that
 # `make deps test` sees the packages that it has just installed.
@@ -118,6 +118,9 @@ bench-truth: all
 bench-timer: all $(BUILD)/steps
 	@scripts/deps sqlite3 redis-tools linux-perf >&2
 	@tests/bench/timer.py --build $(BUILD) $(BENCH_FLAGS)
+
+bench-services: all
+	@tests/bench/services.py --build $(BUILD) $(BENCH_FLAGS)
 
 bench-heap: all
 	@scripts/deps heaptrack >&2

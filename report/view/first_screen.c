@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { SCREEN_WIDTH = 110 };
+enum { SCREEN_WIDTH = 110, ROOM_FOR_TWO_NAMES = 30 };
 
 struct query first_screen_query(void)
 {
@@ -43,17 +43,36 @@ const char *first_screen_label(const struct first_screen *screen, const struct r
 			      result_key(result, row, key), &screen->document->arena);
 }
 
-const char *first_screen_data_label(const struct first_screen *screen, size_t row)
+struct data_label first_screen_data_label(const struct first_screen *screen, size_t row)
 {
+	struct arena *arena = &screen->document->arena;
 	const char *object = first_screen_label(screen, screen->data, row, 0);
 	const char *field = first_screen_label(screen, screen->data, row, 1);
-	return object && field ? arena_printf(&screen->document->arena, "%s in %s", field, object)
-			       : object;
+	if (!object || !field)
+		return (struct data_label){ .first = object };
+	if (strlen(field) + strlen(object) <= ROOM_FOR_TWO_NAMES)
+		return (struct data_label){ .first = arena_printf(arena, "%s in %s", field,
+								  object) };
+	/* A block without a name goes by its type, which the field has just given. */
+	const char *site = strstr(object, " (");
+	size_t name = site ? site - object : 0;
+	if (name && strncmp(field, object, name) == 0 && (field[name] == '.' || !field[name]))
+		return (struct data_label){ field, arena_printf(arena, " %s", site) };
+	return (struct data_label){ field, arena_printf(arena, "  in %s", object) };
+}
+
+void first_screen_finish_label(const struct first_screen *screen, struct table *table,
+			       struct data_label label)
+{
+	SCOPED(free_ptr) struct cell *cells = xcalloc(table->columns.len, sizeof(*cells));
+	for (size_t i = 0; i < table->columns.len; i++)
+		cells[i] = cell_text(i + 2 == table->columns.len ? label.second : "");
+	if (label.second)
+		table_add_row(screen->document, table, cells);
 }
 
 /* In percent of a phase. */
 enum { ALONE_FROM = 60, LEAST_SECOND = 10, LEAST_DATA = 5 };
-enum { ROOM_FOR_TWO_NAMES = 30 };
 
 static const char *describe_leaders(const struct phase *phase, enum trait trait,
 				    struct arena *arena)

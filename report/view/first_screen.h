@@ -35,10 +35,20 @@ static inline double share_of(const struct first_screen *screen, uint64_t time)
 	return 100 * (double)time / screen->total;
 }
 
-/* Both are NULL if it is not known. The second is of a row of `data`: "FIELD in OBJECT". */
+/* NULL if it is not known. */
 const char *first_screen_label(const struct first_screen *screen, const struct result *result,
 			       size_t row, size_t key);
-const char *first_screen_data_label(const struct first_screen *screen, size_t row);
+
+/* "FIELD in OBJECT", on two lines if it is long. */
+struct data_label {
+	const char *first, *second;
+};
+
+/* For a row of `data`. `first` is NULL if it is not known. */
+struct data_label first_screen_data_label(const struct first_screen *screen, size_t row);
+/* Adds any second line to a table that has the data in its last column but one. */
+void first_screen_finish_label(const struct first_screen *screen, struct table *table,
+			       struct data_label label);
 
 /* For all first screens, once the finder's sweep has run: adds the table "phases", which people see
  * only if there are some. `event` is as for phases_find(). */

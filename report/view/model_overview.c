@@ -246,11 +246,12 @@ static void add_data(const struct first_screen *screen)
 {
 	const struct result *result = screen->data, *fine = screen->fine;
 	struct table *table = NULL;
+	size_t shown = 0;
 	SCOPED(free_ptr) size_t *parents = result_parents(result, fine, BY_OBJECT);
 	SCOPED(vec_release) ranking rows = rank(screen, result);
 	vec_for_each(ranked, &rows) {
-		const char *object = first_screen_data_label(screen, ranked->row);
-		if (!object || share_of(screen, ranked->lost) < LEAST_SHOWN)
+		struct data_label label = first_screen_data_label(screen, ranked->row);
+		if (!label.first || share_of(screen, ranked->lost) < LEAST_SHOWN)
 			continue;
 		size_t worst = SIZE_MAX;
 		for (size_t row = 0; row < result_rows(fine); row++)
@@ -261,9 +262,10 @@ static void add_data(const struct first_screen *screen)
 				?: add_ranking(screen, "Data by time lost",
 					       (const char *[]){ "Data", "Mostly in" });
 		add_ranked(screen, table, result, ranked->row,
-			   (const char *[]){ object,
+			   (const char *[]){ label.first,
 					     first_screen_label(screen, fine, worst, BY_SYM) });
-		if (table->rows == TOP_DATA)
+		first_screen_finish_label(screen, table, label);
+		if (++shown == TOP_DATA)
 			break;
 	}
 }

@@ -163,18 +163,21 @@ static void add_data(const struct first_screen *screen, size_t event)
 					  false, (const char *[]){ "Data", "Mostly in" });
 	SCOPED(free_ptr) size_t *parents = result_parents(result, screen->fine, BY_OBJECT);
 	struct event_span span = result->spans[event];
-	for (size_t row = span.first; row < span.first + span.rows && table->rows < TOP_DATA;
+	for (size_t row = span.first, shown = 0; row < span.first + span.rows && shown < TOP_DATA;
 	     row++) {
-		const char *object = first_screen_data_label(screen, row);
-		if (!object)
+		struct data_label label = first_screen_data_label(screen, row);
+		if (!label.first)
 			continue;
 		size_t slowest = 0;
 		while (parents[slowest] != row)
 			slowest++;
-		if (!add_ranked(screen, table, result, row,
-				(const char *[]){ object, first_screen_label(screen, screen->fine,
-									     slowest, BY_SYM) }))
+		if (!add_ranked(
+			    screen, table, result, row,
+			    (const char *[]){ label.first, first_screen_label(screen, screen->fine,
+									      slowest, BY_SYM) }))
 			break;
+		first_screen_finish_label(screen, table, label);
+		shown++;
 	}
 	table_add_remark(
 		screen->document, table,

@@ -27,7 +27,7 @@ class Recorder:
     def __init__(self, options, trace, flags, server, **popen):
         control, self.control = os.pipe()
         self.answers, answers = os.pipe()
-        argv = [options.build / "memrec", "-o", trace, "-D", -1, "--control", f"fd:{control},{answers}", *flags, *server]
+        argv = [options.build / "memrec", "-o", trace, "-D", -1, f"--control=fd:{control},{answers}", *flags, *server]
         with open(f"{trace}.log", "w", encoding="utf-8") as log:
             self.process = subprocess.Popen(list(map(str, argv)), pass_fds=(control, answers), stdout=log, stderr=log,
                                             **popen)
@@ -106,19 +106,20 @@ def postgres(options):
     select = ["pgbench", "-n", "-S", "-M", "prepared", "-c", 4, "-j", 2, *client]
     for source in reversed(SOURCES):
         trace = f"postgres-{source}.data"
-        flags = ["--source=timer", "-F", 10000] if source == "timer" else ["--source=sim", "--alloc-fn=ShmemInitStruct:2"]
+        flags = [f"--source={source}", "-F10000" if source == "timer" else "--alloc-fn=ShmemInitStruct:2"]
         with contextlib.closing(Recorder(options, trace, flags, server, **user)) as recorder:
             recorder.await_server("pg_isready", *client[:-1])
             if source == "timer":
                 run("pgbench", "-i", "-q", "-s", 10, *client)
-            # A backend faults in each shared page that it uses, so the same ones must serve before and during the window.
+            # A backend faults in each shared page that it uses, so the same ones must also serve the warm-up.
             with subprocess.Popen(list(map(str, [*select, "-T", WARM_UP + WINDOW + 2])), stdout=subprocess.DEVNULL):
                 time.sleep(WARM_UP)
                 recorder.record("sleep", WINDOW)
         report(options, trace)
         report(options, trace, "c2c")
         expect_structs(options, trace, "BufferDesc", "LWLock")
-        if not any("LWLock" in row["fields"] and row["verdict"] == "true sharing" for row in rows(options, trace, "c2c")):
+        lines = rows(options, trace, "c2c")
+        if not any("LWLock" in line["fields"] and line["verdict"] == "true sharing" for line in lines):
             sys.exit("c2c found no contended LWLock")
 
 

@@ -57,7 +57,8 @@ union step {
 	uint64_t word;
 };
 
-static _Atomic uint64_t steps[1 << INDEX_BITS];
+/* Two ways, since among a server's few dozen busy calls two often have the same index. */
+static _Atomic uint64_t steps[1 << INDEX_BITS][2];
 
 static bool fits_in_words(long bytes, unsigned bits)
 {
@@ -90,11 +91,15 @@ static union step read_step(uintptr_t ip)
 static union step step_at(uintptr_t ip)
 {
 	_Atomic uint64_t *kept =
-		&steps[ip % (1 << INDEX_BITS) ^ (ip >> INDEX_BITS) % (1 << INDEX_BITS)];
-	union step step = { .word = atomic_load_explicit(kept, memory_order_relaxed) };
+		steps[ip % (1 << INDEX_BITS) ^ (ip >> INDEX_BITS) % (1 << INDEX_BITS)];
+	union step newer = { .word = atomic_load_explicit(&kept[0], memory_order_relaxed) };
+	if (newer.tag == ip >> INDEX_BITS)
+		return newer;
+	union step step = { .word = atomic_load_explicit(&kept[1], memory_order_relaxed) };
 	if (step.tag != ip >> INDEX_BITS) {
 		step = read_step(ip);
-		atomic_store_explicit(kept, step.word, memory_order_relaxed);
+		atomic_store_explicit(&kept[1], newer.word, memory_order_relaxed);
+		atomic_store_explicit(&kept[0], step.word, memory_order_relaxed);
 	}
 	return step;
 }
@@ -117,8 +122,8 @@ static __attribute__((noinline)) bool walk_quickly(struct walk *walk)
 
 void unwind_forget(void)
 {
-	for (size_t i = 0; i < 1 << INDEX_BITS; i++)
-		atomic_store_explicit(&steps[i], 0, memory_order_relaxed);
+	for (size_t i = 0; i < 2 << INDEX_BITS; i++)
+		atomic_store_explicit(&steps[i / 2][i % 2], 0, memory_order_relaxed);
 }
 
 #else

@@ -91,6 +91,7 @@ static struct srcline_frame find_pragma(struct debug_info *info, struct debug_sc
 	return pragma;
 }
 
+/* Outside the region. Of the rows of one address only the last tells what the code is. */
 static void list_pragma_code(struct binary *binary, uint64_t vaddr, u64_vec *addresses)
 {
 	SCOPED(unlock_info) struct debug_info *info = lock_info(binary);
@@ -109,7 +110,9 @@ static void list_pragma_code(struct binary *binary, uint64_t vaddr, u64_vec *add
 		if (dwarf_lineno(row, &line) == 0 && (uint64_t)line == pragma.line &&
 		    dwarf_lineendsequence(row, &ends) == 0 && !ends &&
 		    dwarf_lineaddr(row, &address) == 0 &&
-		    str_eq(dwarf_linesrc(row, NULL, NULL) ?: "", pragma.file))
+		    str_eq(dwarf_linesrc(row, NULL, NULL) ?: "", pragma.file) &&
+		    dwarf_getsrc_die(&scopes.unit, address) == row &&
+		    dwarf_haspc(&scopes.at[0], address) == 0)
 			vec_push(addresses, address);
 	}
 }

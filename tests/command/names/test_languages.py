@@ -61,19 +61,19 @@ def test_raw_names_still_choose(fortran):
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
-@needs("clang")
+@needs("clang++", "libiberty")
 def test_clangs_regions_name_their_parents(tmp_path, level):
-    source = Path(shutil.copy(SOURCES / "regions.c", "regions.c"))  # with a relative path, it is file 0
+    source = Path(shutil.copy(SOURCES / "regions.cc", "regions.cc"))  # with a relative path, it is file 0
     program = build(source, tmp_path, level, "-Xclang", "-fopenmp", "-fPIE", "-pie",
-                    "-Wl,--unresolved-symbols=ignore-all", compiler="clang")
+                    "-Wl,--unresolved-symbols=ignore-all", compiler="clang++")
     starts = [place[0] for name, place in symbols(program).items() if "omp_outlined" in name or name == "trailing_"]
     names = set(totals(sampled_at(program, starts), "sym")) - {"trailing_"}
-    assert {name.split(" [OpenMP region")[0] for name in names} == {"inner", "trailing_"}
+    assert {name.split(" [OpenMP region")[0] for name in names} == {"inner<long>", "apart<long>", "trailing_"}
     assert all("[OpenMP region" in name for name in names)
 
 
 @pytest.mark.parametrize("level", ["0", "3"])
-@needs("rustc")
+@needs("rustc", "libiberty")
 def test_rust(tmp_path, level):
     run("rustc", "-g", f"-Copt-level={level}", SOURCES / "owners.rs", "-o", "owners")
     found = fields(record(tmp_path / "owners"), "--dsos=owners")

@@ -31,7 +31,7 @@ void walk_find_rule(struct walk *walk)
 										   : RULE_NO_FILE };
 }
 
-/* Sets the place and its rule. False if no code is there. */
+/* Sets the place and its rule. False, with neither changed, if no code is there. */
 static bool go_to(struct walk *walk, uint64_t address)
 {
 	struct unwinder *unwinder = walk->unwinder;
@@ -44,9 +44,10 @@ static bool go_to(struct walk *walk, uint64_t address)
 		walk->rule = recent->rule;
 		return true;
 	}
-	walk->place = walk_locate(walk, address);
-	if (!walk->place.kind)
+	struct code_place place = walk_locate(walk, address);
+	if (!place.kind)
 		return false;
+	walk->place = place;
 	walk_find_rule(walk);
 	if (walk->place.lasting.last)
 		*recent = (struct recent_place){ address,   walk->pid,	 unwinder->rules.generation,
@@ -310,11 +311,8 @@ static enum chain_end walk_outwards(struct walk *walk)
 		/* Where there is a link register, a thread may start with a 0 in it. */
 		if (!pc && !by_pointer && abi->link != SLOT_NONE && !walk->interrupted)
 			return END_WHOLE;
-		struct code_place callee = walk->place;
-		if (!walk_enter(walk, pc, walk->rule.is_signal)) {
-			walk->place = callee;
+		if (!walk_enter(walk, pc, walk->rule.is_signal))
 			return by_pointer && !is_go ? END_TABLES : END_STACK;
-		}
 	}
 	return END_STACK;
 }

@@ -19,6 +19,7 @@ void perf_decoder_deinit(struct perf_decoder *decoder)
 size_t perf_decoder_add_event(struct perf_decoder *decoder, const struct perf_layout *layout)
 {
 	vec_push(&decoder->layouts, *layout);
+	decoder->copies_stacks |= (layout->sample_type & PERF_SAMPLE_STACK_USER) != 0;
 	decoder->reads_counters |= (layout->sample_type & PERF_SAMPLE_READ) != 0;
 	return decoder->layouts.len - 1;
 }

@@ -1,8 +1,8 @@
 #include "fmt/perf_data/read_ahead.h"
 
-#include "base/file.h"
 #include "base/parallel.h"
 #include "fmt/perf_abi/abi.h"
+#include "fmt/perf_data/file_view.h"
 #include "fmt/perf_data/validate.h"
 
 enum {
@@ -69,14 +69,14 @@ static struct error *read_stripe(void *context, size_t worker UNUSED, size_t str
 	struct stripes *stripes = context;
 	const struct perf_decoder *decoder = stripes->indexer->header->decoder;
 	perf_block_vec *found = &stripes->found[stripe];
-	SCOPED(buffer_deinit) struct buffer window = { 0 };
+	SCOPED(file_view_deinit) struct file_view window = { .maps = decoder->copies_stacks };
 	uint64_t offset = stripes->start + stripe * STRIPE_BYTES;
 	uint64_t stop = MIN(offset + STRIPE_BYTES, stripes->end);
 	while (offset < stop) {
 		/* A little more than is left, for the record that crosses the stripe's end. */
 		size_t size =
-			MIN(MIN(PERF_BLOCK_BYTES, stripes->end - offset), stop - offset + BIT(12));
-		TRY(file_read_at(stripes->fd, offset, size, &window));
+			MIN(MIN(PERF_BLOCK_BYTES, stripes->end - offset), stop - offset + BIT(window.maps ? 16 : 12));
+		TRY(file_view_move(&window, stripes->fd, offset, size));
 		for (size_t pos = 0, step; pos < size && offset < stop;
 		     pos += step, offset += step) {
 			if (window.len < size)

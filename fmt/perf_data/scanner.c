@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
-#include "base/file.h"
 #include "base/human.h"
 #include "fmt/perf_abi/abi.h"
+#include "fmt/perf_data/file_view.h"
 
 /* One event's samples that have not been handed over. Those of a fixed size are only listed, and
  * then gathered together. */
@@ -17,7 +17,7 @@ struct pending {
 struct perf_scanner {
 	const struct trace *trace;
 	const struct perf_reader *reader;
-	struct buffer bytes;
+	struct file_view bytes;
 	struct pending **pending; /* by event; each is made when first needed */
 
 	/* The block in hand. */
@@ -34,6 +34,7 @@ void *perf_scanner_create(const struct trace *trace)
 	struct perf_scanner *scanner = xcalloc(1, sizeof(*scanner));
 	scanner->trace = trace;
 	scanner->reader = trace->reader;
+	scanner->bytes.maps = scanner->reader->decoder.copies_stacks;
 	leader_scan_init(&scanner->counters);
 	scanner->pending = xcalloc(scanner->reader->decoder.layouts.len, sizeof(*scanner->pending));
 	return scanner;
@@ -55,7 +56,7 @@ void perf_scanner_destroy(void *scratch)
 	drop_pending(scanner);
 	free(scanner->pending);
 	leader_scan_deinit(&scanner->counters);
-	buffer_deinit(&scanner->bytes);
+	file_view_deinit(&scanner->bytes);
 	free(scanner);
 }
 
@@ -183,7 +184,7 @@ struct error *perf_scan_block(const struct trace *trace, void *scratch, size_t i
 	scanner->receive = receive;
 	scanner->context = context;
 	scanner->lacks_chains = false;
-	TRY(file_read_at(block->fd, block->offset, block->size, &scanner->bytes));
+	TRY(file_view_move(&scanner->bytes, block->fd, block->offset, block->size));
 	scanner->block = cursor_make(scanner->bytes.data, scanner->bytes.len, reader->big_endian);
 
 	uint64_t malformed = 0;

@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
 """Unwind the stacks of `perf record --call-graph dwarf` with memrep and with perf script, and print a Markdown table:
-how many chains agree, and the CPU time of each."""
+how many chains agree, and the time of each."""
 
 import shutil
 import subprocess
@@ -28,11 +28,12 @@ def compare(options, name):
     theirs = perf_chains.of_script(run(*script, *perf_chains.SCRIPT_FIELDS).stdout)
     verdicts = perf_chains.compare(ours, theirs)
     cut = sum(chain.is_cut for chain in ours.values())
-    own = measure(memrep, "export", "--to", "folded", "-o", "-", "-i", "perf.data", runs=3).cpu
-    other = measure(*script, "-F", "ip,sym").cpu
+    own = measure(memrep, "export", "--to", "folded", "-o", "-", "-i", "perf.data", runs=3)
+    other = measure(*script, "-F", "ip,sym")
     print_row(name, f"{len(theirs):,}", *(f"{100 * count / len(theirs):.2f}%" for count in (
         verdicts["same"], verdicts["longer"], verdicts["other"], cut)),
-        f"{own:.3f} s", f"{other:.2f} s ({other / own:.1f} x)")
+        f"{own.wall:.3f} s, {own.cpu:.3f} s",
+        f"{other.wall:.2f} s ({other.wall / own.wall:.1f} x), {other.cpu:.2f} s ({other.cpu / own.cpu:.1f} x)")
 
 
 def record(options, name, *command):
@@ -76,7 +77,8 @@ def add_options(parser):
 def main():
     options = parse_options(__doc__, [calls, sqlite, python, redis], add_options)
     print_head("Unwinding perf's stack copies, with names; in brackets, over memrep's", "Program", "Samples",
-               "Same callers", "perf stops earlier", "Other", "Marked as cut", "memrep's CPU time", "perf script's")
+               "Same callers", "perf stops earlier", "Other", "Marked as cut",
+               "memrep's wall and CPU time", "perf script's")
     with scratch_folder():
         for section in options.sections:
             section(options)

@@ -6,7 +6,7 @@
 #include "record/sources/perf/ring.h"
 
 enum {
-	SMALLEST_COPY = 4 << 10,
+	SMALLEST_COPY = 2 << 10,
 	USUAL_COPY = 8 << 10,
 	LARGEST_COPY = 32 << 10,
 	/* In a second, on one CPU. Beyond this, larger copies disturb the caches that we measure.

@@ -133,11 +133,12 @@ static void die_with_the_pipe(void)
 	sigprocmask(SIG_UNBLOCK, &set, NULL);
 }
 
-/* DWARF is mapped, so a build that overwrites a binary pulls pages from under us. */
+/* DWARF and copies of the stack are mapped, so overwriting a file pulls pages from under us. */
 static void explain_bus_error(int number UNUSED)
 {
-	static const char text[] = "memrep: a binary or debug file was cut short or became "
-				   "unreadable while it was being read: run memrep again\n";
+	static const char text[] =
+		"memrep: a binary, debug file or perf.data was cut short or became "
+		"unreadable while it was being read: run memrep again\n";
 	ssize_t written UNUSED = write(STDERR_FILENO, text, sizeof(text) - 1);
 	_exit(EXIT_FAILED);
 }

@@ -31,7 +31,7 @@ struct perf_record {
 struct perf_decoder {
 	VEC(struct perf_layout) layouts; /* by event */
 	struct rowmap events_by_id;
-	bool copies_stacks; /* some event's samples do */
+	bool copies_stacks;  /* some event's samples do */
 	bool reads_counters; /* some event's samples do: see leader_sampling.h */
 };
 

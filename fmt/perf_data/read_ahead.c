@@ -74,8 +74,8 @@ static struct error *read_stripe(void *context, size_t worker UNUSED, size_t str
 	uint64_t stop = MIN(offset + STRIPE_BYTES, stripes->end);
 	while (offset < stop) {
 		/* A little more than is left, for the record that crosses the stripe's end. */
-		size_t size =
-			MIN(MIN(PERF_BLOCK_BYTES, stripes->end - offset), stop - offset + BIT(window.maps ? 16 : 12));
+		size_t size = MIN(MIN(PERF_BLOCK_BYTES, stripes->end - offset),
+				  stop - offset + BIT(window.maps ? 16 : 12));
 		TRY(file_view_move(&window, stripes->fd, offset, size));
 		for (size_t pos = 0, step; pos < size && offset < stop;
 		     pos += step, offset += step) {

@@ -64,7 +64,7 @@ FRAME realigned(size_t size)
 
 FRAME large_frame(void)
 {
-	volatile char buffer[40 << 10];
+	volatile char buffer[20 << 10];
 	for (size_t i = 0; i < sizeof(buffer); i += 512)
 		buffer[i] = 0;
 	work();

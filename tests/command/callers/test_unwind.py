@@ -40,7 +40,7 @@ def chains(trace="memrec.data", *argv):
     ("cc", "-O2 -fomit-frame-pointer -static"),
     pytest.param("clang", "-O2 -fomit-frame-pointer -no-pie -fuse-ld=lld", marks=needs("clang", "ld.lld"))])
 def test_chains_are_whole_without_frame_pointers(tmp_path, compiler, flags):
-    memrec(*FAULTS, "--call-graph=dwarf,64K", build(SOURCE, tmp_path, *flags.split(), compiler=compiler))
+    memrec(*FAULTS, "--call-graph=dwarf,28K", build(SOURCE, tmp_path, *flags.split(), compiler=compiler))
     assert chains() == WHOLE
 
 
@@ -70,7 +70,7 @@ def test_a_debug_file_has_the_tables(tmp_path):
     assert f"without unwind tables, mostly in {program}" in memrec(*FAULTS, "-g", program).stderr
     assert all(chain.endswith("[truncated]") for chain in chains())
     os.rename("away", f"{program}.debug")
-    memrec(*FAULTS, "--call-graph=dwarf,64K", program)
+    memrec(*FAULTS, "--call-graph=dwarf,28K", program)
     assert chains() == WHOLE
 
 
@@ -103,8 +103,8 @@ def test_go(tmp_path):
 
 def test_the_timer_unwinds_a_program_that_was_execd_and_is_deleted(program):
     shutil.copy(program, "gone")
-    record_in_steps("--source=timer", "-F4000", "--call-graph=dwarf,64K", "sh", "-c",
-                    "sh -c 'exec ./gone 20000000'; read line; rm gone", steps=[sampled("dso", "gone")])
+    record_in_steps("--source=timer", "--call-graph=dwarf,28K", "sh", "-c",
+                    "sh -c 'exec ./gone 40000000'; read line; rm gone", steps=[sampled("dso", "gone")])
     assert chains() == WHOLE
     dump = memrep("-D").stdout
     assert all(ip == first for ip, first in re.findall(r" ip: (\w+) .* callchain: (\w+)", dump))

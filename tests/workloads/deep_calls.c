@@ -15,7 +15,7 @@
 /* After a call, so that it is no tail call. */
 #define STAY() __asm__ volatile("" ::: "memory")
 
-enum { PAGES = 4, SECRET_WORDS = 16 };
+enum { PAGES = 10, SECRET_WORDS = 16 };
 
 static long rounds, page_size;
 static volatile uint64_t secret_half = 0x5ec2e75e;

@@ -62,27 +62,6 @@ static bool is_on_cgroup_mount(const char *path)
 	       (system.f_type == CGROUP_SUPER_MAGIC || system.f_type == CGROUP2_SUPER_MAGIC);
 }
 
-static struct error *open_one(const char *mount, const char *name, struct cgroup *out)
-{
-	bool is_path = (*name == '/' || *name == '.') && is_on_cgroup_mount(name);
-	SCOPED(free_ptr) char *path = is_path ? xstrdup(name) : xasprintf("%s/%s", mount, name);
-	SCOPED(close_fd) int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (fd < 0 && (errno == ENOENT || errno == ENOTDIR))
-		return error_new(
-			ERR_USAGE,
-			"there is no cgroup '%s' in %s: /proc/PID/cgroup names a process's", name,
-			mount);
-	struct stat own, top;
-	if (fd < 0 || fstat(fd, &own) < 0 || stat(mount, &top) < 0)
-		return error_system(errno, "cannot open the cgroup %s", path);
-	if (own.st_dev != top.st_dev)
-		return error_new(ERR_USAGE, "perf events follow only the cgroups in %s, and not %s",
-				 mount, name);
-	*out = (struct cgroup){ fd, realpath(path, NULL) ?: xstrdup(path) };
-	fd = -1;
-	return NULL;
-}
-
 static bool holds(const struct cgroup *outer, const struct cgroup *inner)
 {
 	size_t len = strlen(outer->path);
@@ -115,6 +94,30 @@ static void add_unless_held(cgroup_vec *cgroups, struct cgroup added)
 	vec_push(cgroups, added);
 }
 
+static struct error *open_one(const char *mount, const char *name, cgroup_vec *out)
+{
+	bool is_path = (*name == '/' || *name == '.') && is_on_cgroup_mount(name);
+	SCOPED(free_ptr) char *path = is_path ? xstrdup(name) : xasprintf("%s/%s", mount, name);
+	SCOPED(close_fd) int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (fd < 0 && (errno == ENOENT || errno == ENOTDIR))
+		return error_new(
+			ERR_USAGE,
+			"there is no cgroup '%s' in %s: /proc/PID/cgroup names a process's", name,
+			mount);
+	struct stat own, top;
+	if (fd < 0 || fstat(fd, &own) < 0 || stat(mount, &top) < 0)
+		return error_system(errno, "cannot open the cgroup %s", path);
+	if (own.st_dev != top.st_dev)
+		return error_new(ERR_USAGE, "perf events follow only the cgroups in %s, and not %s",
+				 mount, name);
+	struct cgroup added = { .fd = fcntl(fd, F_DUPFD_CLOEXEC, 0) };
+	if (added.fd < 0)
+		return error_system(errno, "cannot open the cgroup %s", path);
+	added.path = realpath(path, NULL) ?: xstrdup(path);
+	add_unless_held(out, added);
+	return NULL;
+}
+
 struct error *cgroups_open(const str_vec *lists, cgroup_vec *out)
 {
 	SCOPED(free_ptr) char *mount = cgroup_find_mount(MOUNTS);
@@ -130,9 +133,7 @@ struct error *cgroups_open(const str_vec *lists, cgroup_vec *out)
 					"'%s' has an empty name: all events are recorded in "
 					"each cgroup, and the root is /",
 					*list);
-			struct cgroup cgroup = { -1, NULL };
-			TRY(open_one(mount, name, &cgroup));
-			add_unless_held(out, cgroup);
+			TRY(open_one(mount, name, out));
 		}
 	}
 	return NULL;

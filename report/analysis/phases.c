@@ -252,7 +252,7 @@ static ranking rank(const struct drawn *drawn, size_t count, enum trait trait)
 	ranking values = { 0 };
 	for (size_t i = 0; i < count; i++) {
 		size_t index = rowmap_intern(&seen, &drawn[i].values[trait]);
-		if (index == values.len)
+		if (index >= values.len)
 			vec_push(&values, (struct ranked){ 0, index, drawn[i].values[trait] });
 		values.at[index].weight += drawn[i].weight;
 	}

@@ -33,7 +33,7 @@ struct phase_finder;
 
 struct phase_finder *phase_finder_create(struct dataset *dataset);
 /* A guard for SCOPED(). */
-void phase_finder_release(struct phase_finder **finder);
+void phase_finder_release(struct phase_finder **guarded);
 /* To be run once. It is the finder's. */
 const struct sweep *phase_finder_sweep(const struct phase_finder *finder);
 /* `event` matters only in a dataset without time. Several files' runs have no phases in common. */

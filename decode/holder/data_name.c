@@ -232,6 +232,7 @@ static bool live_together(const struct stack *first, const struct stack *end)
 {
 	for (const struct stack *stack = first + 1; stack < end; stack++)
 		if (stack->row->pid == stack[-1].row->pid &&
+		    stack->row->start != stack[-1].row->start &&
 		    stack->row->time < stack[-1].row->end_time)
 			return true;
 	return false;
@@ -282,7 +283,7 @@ static void part_twins(struct naming *naming, struct stack *first, struct stack 
 				naming, xasprintf("%s from %s", label, calls[stack - first].label));
 		/* An inlined call's address is its caller's too, whose lines may yet differ. */
 		struct stack_place next = { first->place.frame, first->place.depth + 1 };
-		if (!differ && !call_at(naming, first, next).label)
+		if (!differ && !call_at(naming, first, next).label && !(own && first->name.text))
 			number_twins(naming, first, end);
 		if (first->label != label)
 			return;

@@ -191,6 +191,15 @@ static struct lead returned_lead(struct inquiry *inquiry, const struct pointer_f
 	bool known = inquiry->scope.chain.len;
 	if (known && !bare_type_of(inquiry->scope.chain.at[0], &type))
 		return (struct lead){ LEAD_NONE };
+	/* A struct that is large, or that C++ cannot just copy, is returned through an argument. */
+	bool is_struct =
+		known && dwarf_tag(&type) != DW_TAG_pointer_type && dwarf_haschildren(&type) > 0;
+	bool in_memory = is_struct && dwarf_bytesize(&type) > 2 * WORD;
+	vec_for_each(store, &flow->stores)
+		in_memory |= is_struct &&
+			     terms_root(inquiry->terms, store->address).kind == ROOT_ARGUMENT;
+	if (in_memory)
+		return (struct lead){ LEAD_NONE };
 	/* An allocator that puts a header first returns an inner pointer, and keeps none. */
 	if (flow->returned & BIT(set->result_register) ||
 	    (flow->returns_inner && !flow->stores.len && !route.count))

@@ -39,15 +39,19 @@ static uint64_t column_of_call(struct inquiry *inquiry, size_t depth)
 const struct variable *inquiry_initialised(struct inquiry *inquiry, size_t depth)
 {
 	struct variable *last = NULL;
-	uint64_t last_column = 0, column;
+	uint64_t last_column = 0;
 	vec_for_each(variable, &inquiry->scope.variables) {
 		if (variable->depth != depth || variable->is_parameter || !variable->line ||
-		    (uint32_t)variable->line != inquiry->question->lines[depth] ||
-		    !die_number(&variable->die, DW_AT_decl_column, &column) ||
-		    column <= last_column || column >= column_of_call(inquiry, depth))
+		    (uint32_t)variable->line != inquiry->question->lines[depth])
 			continue;
-		last = variable;
-		last_column = column;
+		/* clang gives no columns, so there it must be the line's only one. */
+		uint64_t column = 1;
+		if (!die_number(&variable->die, DW_AT_decl_column, &column) && last)
+			return NULL;
+		if (column > last_column && column < column_of_call(inquiry, depth)) {
+			last = variable;
+			last_column = column;
+		}
 	}
 	return last && !dwarf_hasattr(&last->die, DW_AT_location) ? last : NULL;
 }

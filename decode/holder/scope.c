@@ -62,6 +62,22 @@ static void add_variable(struct scope *scope, Dwarf_Die *block, Dwarf_Die *die, 
 		add_pieces(scope, block, placing);
 }
 
+/* Also takes those of the inner blocks that begin after `call`: the scope of Rust's `let` leaves
+ * out its initialiser. */
+static void add_variables(struct scope *scope, Dwarf_Die *block, size_t depth, uint64_t call)
+{
+	Dwarf_Die child;
+	for (int end = dwarf_child(block, &child); !end; end = dwarf_siblingof(&child, &child)) {
+		int tag = dwarf_tag(&child);
+		Dwarf_Addr base, first, last;
+		if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter)
+			add_variable(scope, block, &child, depth);
+		else if (tag == DW_TAG_lexical_block && call != UINT64_MAX &&
+			 dwarf_ranges(&child, 0, &base, &first, &last) > 0 && first > call)
+			add_variables(scope, &child, depth, UINT64_MAX);
+	}
+}
+
 void scope_init(struct scope *scope, struct debug_info *info, uint64_t vaddr)
 {
 	*scope = (struct scope){ 0 };
@@ -70,16 +86,13 @@ void scope_init(struct scope *scope, struct debug_info *info, uint64_t vaddr)
 	Dwarf_Attribute attribute;
 	Dwarf_Op *ops;
 	size_t len, depth = 0;
+	bool is_rust = dwarf_srclang(&scope->chain.unit) == DW_LANG_Rust;
 	if (dwarf_attr(&scope->chain.at[0], DW_AT_frame_base, &attribute) &&
 	    dwarf_getlocation(&attribute, &ops, &len) == 0 && len == 1)
 		scope->frame_base = ops->atom;
 	for (size_t i = scope->chain.len; i--;) {
-		Dwarf_Die *block = &scope->chain.at[i], child;
-		for (int end = dwarf_child(block, &child); !end;
-		     end = dwarf_siblingof(&child, &child))
-			if (dwarf_tag(&child) == DW_TAG_variable ||
-			    dwarf_tag(&child) == DW_TAG_formal_parameter)
-				add_variable(scope, block, &child, depth);
+		Dwarf_Die *block = &scope->chain.at[i];
+		add_variables(scope, block, depth, is_rust ? vaddr : UINT64_MAX);
 		depth += dwarf_tag(block) == DW_TAG_inlined_subroutine;
 	}
 }

@@ -134,6 +134,8 @@ static bool finish(struct speller *speller, struct position at, bool is_containe
 
 static bool walk_element(struct speller *speller, struct position at, uint64_t size)
 {
+	if (!size)
+		return false;
 	int64_t rest = (int64_t)at.offset % (int64_t)size;
 	at.offset = rest < 0 ? rest + size : (uint64_t)rest;
 	at.step = at.step % size ? at.step : 0;
@@ -253,7 +255,7 @@ static bool walk(struct speller *speller, struct position at)
 		return walk_struct(speller, at);
 	uint64_t size = size_of(&at.type);
 	return dwarf_tag(&at.type) == DW_TAG_array_type && bare_type_of(at.type, &inner) &&
-	       size_of(&inner) && (!size || (at.offset < size && at.step <= size)) &&
+	       (!size || (at.offset < size && at.step <= size)) &&
 	       walk_element(speller, (struct position){ inner, at.hop, at.offset, .step = at.step },
 			    size_of(&inner));
 }

@@ -59,6 +59,12 @@ static struct handover_question question_at(struct stack_holders *holders, struc
 	return question;
 }
 
+/* Of the function that has the frame. */
+static bool is_wrapper(const struct handover_question *question)
+{
+	return question->depth_count && question->wrappers & BIT(question->depth_count - 1);
+}
+
 /* Without a lead, asks for the owner. Stacks share most of their calls, so answers are kept. */
 static struct handover ask(struct stack_holders *holders, struct site site, struct lead lead,
 			   bool nearest)
@@ -156,7 +162,7 @@ static struct lead first_lead(struct stack_holders *holders, const site_vec *fra
 	if (row->kind >= ALLOCATION_CARVED && !*frame &&
 	    (!name || !*name || strstr(name, "memrec"))) {
 		struct handover_question pool = question_at(holders, frames->at[(*frame)++]);
-		bool returns_it = pool.wrappers & BIT(pool.depth_count - 1) && *frame < frames->len;
+		bool returns_it = is_wrapper(&pool) && *frame < frames->len;
 		return returns_it ? result : (struct lead){ LEAD_NONE };
 	}
 	if (!name)
@@ -182,7 +188,7 @@ static struct stack_holder find_owner(struct stack_holders *holders, const site_
 	size_t last = first;
 	for (; last + 1 < frames->len; last++) {
 		struct handover_question question = question_at(holders, frames->at[last]);
-		if (!(question.wrappers & BIT(question.depth_count - 1)))
+		if (!is_wrapper(&question))
 			break;
 	}
 	struct stack_holder found = { 0 };

@@ -147,6 +147,19 @@ static bool is_lasting(const struct terms *terms, struct term address)
 	return root.kind == ROOT_ARGUMENT || root.kind == ROOT_IMAGE;
 }
 
+/* Whether the address is in an inlined function that the call is not in. */
+static bool is_in_other_call(struct inquiry *inquiry, uint64_t vaddr)
+{
+	struct debug_scopes *chain = &inquiry->scope.chain, its;
+	if (!chain->len || !debug_info_scopes(inquiry->info, vaddr, &its))
+		return false;
+	for (size_t i = 0; i < its.len; i++)
+		if (dwarf_tag(&its.at[i]) == DW_TAG_inlined_subroutine &&
+		    (i >= chain->len || chain->at[i].addr != its.at[i].addr))
+			return true;
+	return false;
+}
+
 static struct keeping judge_stores(struct inquiry *inquiry, const struct pointer_flow *flow,
 				   struct route route)
 {
@@ -163,8 +176,14 @@ static struct keeping judge_stores(struct inquiry *inquiry, const struct pointer
 		struct handover its =
 			inquiry_name_cell(inquiry, store->address, route, depth, false);
 		struct handover *answer = &keeping.answer;
-		bool lasting = instruction->kind != INSN_CALL &&
-			       is_lasting(inquiry->terms, store->address);
+		/* A global that a setter is told of, such as a current context, only refers to it.
+		 */
+		bool by_callee = instruction->kind == INSN_CALL ||
+				 is_in_other_call(inquiry, instruction->vaddr);
+		if (by_callee && its.holder.is_global && !its.holder.is_part &&
+		    !its.holder.is_container)
+			its.holder = (struct holder){ 0 };
+		bool lasting = !by_callee && is_lasting(inquiry->terms, store->address);
 		if (!keeping.any) {
 			keeping =
 				(struct keeping){ its, true, lasting, depth, keeping.inner_depth };

@@ -16,8 +16,9 @@ static const char *const allocators[] = { "libjemalloc*", "libtcmalloc*", "libmi
 
 /* A compiler leaves the namespace out of the DWARF of a template for a local type. */
 static const char *const library_files[] = {
-	"*/include/c++/*",     "/rustc/*", "*/library/alloc/src/*", "*/library/core/src/*",
-	"*/library/std/src/*",
+	"*/include/c++/*",	 "/rustc/*",
+	"*/library/alloc/src/*", "*/library/core/src/*",
+	"*/library/std/src/*",	 "/usr/include/*bits/*",
 };
 
 static const char *const library_functions[] = {

@@ -49,6 +49,11 @@ static inline void *checked(void *block)
 	return block;
 }
 
+static inline void switch_to(double *current)
+{
+	samples = current;
+}
+
 APART double *make_matrix(void)
 {
 	double *matrix = xmalloc(BYTES); /* 1: matrix */
@@ -206,6 +211,9 @@ APART void directly(int count)
 	touch(best, 24);
 	char *unchecked = checked(malloc(BYTES)); /* 25: unchecked */
 	touch(unchecked, 25);
+	double *context = malloc(BYTES); /* 30: context */
+	switch_to(context);
+	touch(context, 30);
 }
 
 APART void twins(void)

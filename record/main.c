@@ -122,6 +122,10 @@ static void print_samples(const char *self, const struct request *request,
 		    totals->losses[LOSS_RING] ? ", or enlarge the rings with -m" : "");
 	if (outcome_has(&result->outcome, OUTCOME_NO_WINDOW))
 		return;
+	if (totals->losses[LOSS_RING] && request->sampling.call_chains &&
+	    request->sampling.call_graph != CALL_GRAPH_FP)
+		say("copies of the stack fill the rings: --call-graph dwarf,SIZE makes them "
+		    "smaller");
 	if (totals->min_latency > LEAST_MIN_LATENCY && !totals->slow_samples)
 		say("no sample reached the latency threshold of %s cycles: lower --ldlat, or run "
 		    "for "

@@ -16,15 +16,17 @@ enum { LARGE_RECORD = 8 << 10 };
 /* With many CPUs the rings shrink to keep within ALL_RINGS, but not below the usual size. */
 enum { LARGEST_RING = 4 << 20, USUAL_RING = 512 << 10, ALL_RINGS = 32 << 20 };
 
-/* The same for rings that are wanted larger. */
-enum { LARGEST_WANTED_RING = 64 << 20, ALL_WANTED_RINGS = 256 << 20 };
+/* The same for rings that are wanted larger, which also keep within a part of the memory. */
+enum { LARGEST_WANTED_RING = 64 << 20, ALL_WANTED_RINGS = 256 << 20, PART_OF_MEMORY = 32 };
 
 size_t ring_size_within(uint64_t wanted, uint64_t lockable, size_t rings, size_t page)
 {
 	uint64_t size = LARGEST_RING;
 	while (size > USUAL_RING && size * rings > ALL_RINGS)
 		size /= 2;
-	while (size < MIN(wanted, LARGEST_WANTED_RING) && 2 * size * rings <= ALL_WANTED_RINGS)
+	uint64_t all =
+		MIN((uint64_t)sysconf(_SC_PHYS_PAGES) * page / PART_OF_MEMORY, ALL_WANTED_RINGS);
+	while (size < MIN(wanted, LARGEST_WANTED_RING) && 2 * size * rings <= all)
 		size *= 2;
 	while (size > page && (size + page) * rings > lockable)
 		size /= 2;

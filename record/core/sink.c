@@ -35,6 +35,7 @@ struct sink {
 	u64_vec rows_shown; /* of those pending, by event */
 	struct writer_thread thread;
 	struct stop_check stop;
+	struct probe_cost probe_cost;
 
 	/* The thread's, unless it is idle. */
 	struct pending_rows outgoing;
@@ -226,6 +227,11 @@ void sink_add_remarks(struct sink *sink, const struct notes *notes, size_t first
 struct kept_binaries *sink_kept_binaries(struct sink *sink)
 {
 	return sink->kept;
+}
+
+struct probe_cost *sink_probe_cost(struct sink *sink)
+{
+	return &sink->probe_cost;
 }
 
 struct sideband *sink_outcome(struct sink *sink)

@@ -31,6 +31,14 @@ void sink_discard(struct sink *sink);
 /* The files behind the mappings that have been shown. */
 struct kept_binaries *sink_kept_binaries(struct sink *sink);
 
+/* Between those who place uprobes and a timer, which leaves their cost out of its samples. */
+struct probe_cost {
+	bool has_probes;
+	uint64_t left_out; /* ns */
+};
+
+struct probe_cost *sink_probe_cost(struct sink *sink);
+
 /* Any of the functions may be NULL. */
 struct sink_watcher {
 	void (*see_samples)(void *context, const struct batch *batch, size_t first_row);

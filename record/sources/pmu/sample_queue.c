@@ -196,6 +196,22 @@ uint64_t sample_queue_latest(const struct sample_queue *queue)
 	return MAX(queue->latest, code_maps_latest(queue->maps));
 }
 
+/* Takes the last row back if the kernel was busy with neither a system call nor a page fault, or
+ * was stepping through its copy of a probed instruction. */
+static bool drop_if_trapped(const struct sample_queue *queue, struct batch *batch)
+{
+	size_t row = batch->rows - 1;
+	const struct binary *code = code_maps_find(queue->maps, batch_value(batch, COL_PID, row, 0),
+						   batch_value(batch, COL_IP, row, 0))
+					    .binary;
+	if (batch_value(batch, COL_ACTIVITY, row, ACTIVITY_USER) != ACTIVITY_KERNEL &&
+	    !(code && str_eq(binary_path(code), "[uprobes]")))
+		return false;
+	batch->rows--;
+	batch->frames.len = batch->rows ? batch_value(batch, COL_CHAIN, batch->rows - 1, 0) : 0;
+	return true;
+}
+
 static void store_sample(struct sample_queue *queue, const struct waiting_sample *sample,
 			 struct sink *sink)
 {
@@ -214,6 +230,10 @@ static void store_sample(struct sample_queue *queue, const struct waiting_sample
 	if (!event->is_timer)
 		return;
 	queue->time_stored += event->layout.period;
+	if (sink_probe_cost(sink)->has_probes && drop_if_trapped(queue, out)) {
+		sink_probe_cost(sink)->left_out += event->layout.period;
+		return;
+	}
 	/* Few samples stay in the kernel, often none, and its symbols are slow to read. */
 	if (out->col[COL_MODE][out->rows - 1] == MODE_KERNEL && !queue->kernel_described) {
 		proc_describe_kernel(queue->sysfs, "/proc", sink_sideband(sink));

@@ -21,6 +21,7 @@ struct uprobe_feed {
 	struct rowmap files;   /* the device and inode of each that has been looked at */
 	struct sideband shown; /* mappings and tasks, since the last drain */
 	uint64_t started;
+	struct probe_cost *cost;
 	bool has_failed;
 	struct notes notes;
 };
@@ -55,6 +56,8 @@ static struct error *place_probes(struct uprobe_feed *uprobes, int file, const w
 			     hit_queue_add_watches(uprobes->queue, watches), &set));
 	struct error *err = probe_events_add_set(&uprobes->events, set);
 	uprobes->has_failed |= err != NULL;
+	/* On whole CPUs such time is mostly others'. */
+	uprobes->cost->has_probes = !err && !target_is_per_cpu(uprobes->target);
 	return err;
 }
 
@@ -133,6 +136,7 @@ static struct error *start(struct heap_feed *feed, pid_t child, int epoll, struc
 {
 	struct uprobe_feed *uprobes = (struct uprobe_feed *)feed;
 	uprobes->started = monotonic_ns();
+	uprobes->cost = sink_probe_cost(sink);
 	probe_events_init(&uprobes->events, epoll);
 	uprobes->queue = hit_queue_create(&uprobes->events, sink);
 	sink_watch(sink, (struct sink_watcher){ NULL, see_mapping, uprobes, see_task });
@@ -199,9 +203,14 @@ static void explain(const struct heap_feed *feed, struct notes *notes)
 	notes_add_all(notes, &uprobes->notes);
 	if (totals.hits)
 		notes_add(notes,
-			  "uprobes stopped the program %s times, for a microsecond or more each: "
-			  "kernel time in its allocator and at [uprobes] is not its own",
+			  "uprobes stopped the program %s times, for some microseconds each, and "
+			  "disturbed its caches",
 			  human_count(totals.hits).text);
+	if (uprobes->cost->left_out)
+		notes_add(notes,
+			  "the timer left out %.3f s that the kernel spent on uprobes, or on "
+			  "interrupts",
+			  (double)uprobes->cost->left_out / 1e9);
 	if (totals.unfinished)
 		notes_add(
 			notes,

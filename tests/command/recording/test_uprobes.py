@@ -1,5 +1,6 @@
 """--alloc-fn and linked-in allocators, natively."""
 
+import os
 import subprocess
 from pathlib import Path
 
@@ -52,3 +53,26 @@ def test_a_static_malloc_has_the_site_beyond_its_wrapper():
 def test_without_the_privilege_the_other_ways_are_named(program):
     said = run("unshare", "-Ur", MEMREC, *FAULTS, *FUNCTIONS, program, status=125).stderr
     assert "need root" in said and "<memrec.h>" in said
+
+
+def test_after_a_loss_no_block_keeps_a_site_that_may_be_stale():
+    Path("p.c").write_text("""#include <signal.h>
+        #include <sys/mman.h>
+        #include <unistd.h>
+        #define APART __attribute__((noinline))
+        char *pool;
+        APART char *take(size_t size) { __asm__ volatile("" : : "r"(size)); return pool; }
+        APART void touch(volatile char *p) { *p = 1; }
+        APART void first(void) { touch(take(1 << 16)); }
+        APART void second(void) { touch(take(1 << 16) + 8192); }
+        int main(void) {
+            pool = mmap(0, 1 << 16, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            first();
+            kill(getppid(), SIGSTOP);
+            for (int i = 0; i < 60000; i++) take(0);
+            second();
+            kill(getppid(), SIGCONT);
+        }""")
+    cpu = min(os.sched_getaffinity(0))
+    said = memrec(*FAULTS, "--alloc-fn=take", "taskset", "-c", cpu, build(Path("p.c"), Path.cwd())).stderr
+    assert "fell behind the uprobes" in said and sites() == {"first": 1, "": 1}

@@ -116,8 +116,8 @@ static void names(void)
 	heap = malloc(64 * PAGE);
 	after(heap + 16 * PAGE, 5);
 	free(heap);
-	for (int i = 0; i < 99; i++)
-		memcpy(text + 2 * i, "\303\251", 2);
+	for (int i = 0; i < 198; i++)
+		text[i] = "\303\251"[i % 2];
 	MEMREC_NAME(shared, 8 * PAGE, text);
 	after(shared + 4 * PAGE, 4);
 }

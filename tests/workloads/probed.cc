@@ -44,6 +44,7 @@ USER(in_thread, 4 * PAGE, 3)
 USER(in_child, 5 * PAGE, 4)
 USER(in_large, LARGE, 5)
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only the first call throws
 int main(int argc, char **argv)
 {
 	next = static_cast<char *>(

@@ -190,7 +190,7 @@ struct reading {
 
 static struct reading read_stack(struct heap_sites *sites, const site_vec *callers)
 {
-	struct reading reading = { .place = { SIZE_MAX } };
+	struct reading reading = { .place.frame = SIZE_MAX };
 	vec_for_each(caller, callers) {
 		const uint64_t *range = calls_at(sites, *caller);
 		for (size_t i = 0; i < range[1]; i++) {

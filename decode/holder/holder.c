@@ -209,7 +209,7 @@ static struct lead returned_lead(struct inquiry *inquiry, const struct pointer_f
 	Dwarf_Die type;
 	bool known = inquiry->scope.chain.len;
 	if (known && !bare_type_of(inquiry->scope.chain.at[0], &type))
-		return (struct lead){ LEAD_NONE };
+		return (struct lead){ .kind = LEAD_NONE };
 	/* A struct that is large, or that C++ cannot just copy, is returned through an argument. */
 	bool is_struct =
 		known && dwarf_tag(&type) != DW_TAG_pointer_type && dwarf_haschildren(&type) > 0;
@@ -218,14 +218,14 @@ static struct lead returned_lead(struct inquiry *inquiry, const struct pointer_f
 		in_memory |= is_struct &&
 			     terms_root(inquiry->terms, store->address).kind == ROOT_ARGUMENT;
 	if (in_memory)
-		return (struct lead){ LEAD_NONE };
+		return (struct lead){ .kind = LEAD_NONE };
 	/* An allocator that puts a header first returns an inner pointer, and keeps none. */
 	if (flow->returned & BIT(set->result_register) ||
 	    (flow->returns_inner && !flow->stores.len && !route.count))
 		return (struct lead){ LEAD_RESULT, set->result_register, route };
 	if (known && flow->returned & BIT(second) && dwarf_bytesize(&type) == 2 * WORD)
 		return (struct lead){ LEAD_RESULT, second, route };
-	return (struct lead){ LEAD_NONE };
+	return (struct lead){ .kind = LEAD_NONE };
 }
 
 static void set_type(struct inquiry *inquiry, Dwarf_Die typed, size_t depth,
@@ -276,7 +276,7 @@ static struct handover choose(struct inquiry *inquiry, const struct reception *r
 	}
 	struct lead returned = kept.inner_depth == SIZE_MAX
 				       ? returned_lead(inquiry, flow, reception->route)
-				       : (struct lead){ LEAD_NONE };
+				       : (struct lead){ .kind = LEAD_NONE };
 	if (inquiry->question->nearest && local.is_part)
 		return (struct handover){ .holder = local };
 	if (stored.name && !carried && (!local.name || kept.lasting))

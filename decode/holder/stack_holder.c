@@ -155,7 +155,7 @@ static struct lead first_lead(struct stack_holders *holders, const site_vec *fra
 	const struct instruction_set *set =
 		*frame < frames->len ? instructions_at(holders, frames->at[*frame]) : NULL;
 	if (!set)
-		return (struct lead){ LEAD_NONE };
+		return (struct lead){ .kind = LEAD_NONE };
 	const char *name = callee_at(holders, frames->at[*frame]).name;
 	struct lead result = { LEAD_RESULT, .reg = set->result_register };
 	/* A pool that announces its own blocks does not get them from that call. */
@@ -163,15 +163,15 @@ static struct lead first_lead(struct stack_holders *holders, const site_vec *fra
 	    (!name || !*name || strstr(name, "memrec"))) {
 		struct handover_question pool = question_at(holders, frames->at[(*frame)++]);
 		bool returns_it = is_wrapper(&pool) && *frame < frames->len;
-		return returns_it ? result : (struct lead){ LEAD_NONE };
+		return returns_it ? result : (struct lead){ .kind = LEAD_NONE };
 	}
 	if (!name)
-		return (struct lead){ LEAD_NONE };
+		return (struct lead){ .kind = LEAD_NONE };
 	if (str_ends(name, "posix_memalign"))
 		return first_argument(set, LEAD_ARGUMENT);
 	return !*frame || wrapper_function(name, "") == WRAPPER_ALLOCATOR
 		       ? result
-		       : (struct lead){ LEAD_NONE };
+		       : (struct lead){ .kind = LEAD_NONE };
 }
 
 /* A member of a C++ library's class that is not const, and has its parameters as declared. */
@@ -195,7 +195,8 @@ static struct stack_holder find_owner(struct stack_holders *holders, const site_
 	for (size_t frame = last + 1; frame-- > first && !found.variable.text;) {
 		struct site site = frames->at[frame];
 		found = climb(holders, frames, frame,
-			      ask(holders, site, (struct lead){ LEAD_NONE }, nearest), 0, nearest);
+			      ask(holders, site, (struct lead){ .kind = LEAD_NONE }, nearest), 0,
+			      nearest);
 		if (!found.variable.text && is_mutating_member(callee_at(holders, site).name))
 			found = climb(
 				holders, frames, frame,

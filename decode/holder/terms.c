@@ -197,7 +197,7 @@ static struct term result_of(struct terms *terms, const struct terms_state *stat
 	case INSN_DIVIDE:
 		return ANY_NUMBER;
 	case INSN_XOR:
-		return instruction->reads ? other : (struct term){ ROOT_NUMBER };
+		return instruction->reads ? other : (struct term){ .root = ROOT_NUMBER };
 	default:
 		return other;
 	}

@@ -304,6 +304,6 @@ struct error *view_model_overview(struct app *app, struct document *document)
 	table_add_remark(document, document_add_table(document, NULL, NULL),
 			 "Next: 'memrep advise' says what to change; --sort=sym -F seconds,stall "
 			 "lists every "
-			 "function, and --sort=object,sym the data.");
+			 "function, and --sort=data,sym the data.");
 	return NULL;
 }

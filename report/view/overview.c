@@ -179,9 +179,9 @@ static const char *next_step(const struct overview *overview, size_t main_event)
 		struct tally known;
 		if (known_places(overview, main_event, &known).len)
 			return "Next: 'memrep advise' says what to change; --sort=mem,sym lists "
-			       "every function, and --sort=object,sym the data.";
+			       "every function, and --sort=data,sym the data.";
 		return event_has(&dataset->events.at[main_event], CAP_DATA_ADDRESS)
-			       ? "Next: --sort=sym lists every function, and --sort=object,sym the "
+			       ? "Next: --sort=sym lists every function, and --sort=data,sym the "
 				 "data."
 			       : "Next: --sort=sym lists every function.";
 	}

@@ -91,6 +91,7 @@ def test_an_export_keeps_the_names(trace, tmp_path):
     assert totals(tmp_path / "copy.data", "data,object") == totals(trace, "data,object")
 
 
+@needs("zydis")
 def test_diff_matches_names_across_builds(trace, tmp_path):
     moved = tmp_path / C.name
     moved.write_text("\n\n" + C.read_text())

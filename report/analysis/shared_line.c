@@ -9,6 +9,8 @@ enum {
 	BUSIEST_OVER_QUIETER = 20, /* for both sides to count as marked */
 	/* Fields that are all shared truly are still not used equally often, nor sampled evenly. */
 	UNEVENNESS = 4,
+	/* Among fewer samples, those of a lock's users may fall on different bytes by chance. */
+	FEWEST_ON_OTHER_LOCKS = 12,
 };
 
 /* What some threads did to a byte. */
@@ -52,7 +54,8 @@ static struct amount times(struct amount amount, double factor)
 
 static bool counts(const struct shared_line *line, const struct line_access *access)
 {
-	return !access->precedes_lock && (access->contention || !line->both_sides_marked);
+	bool precedes_lock = access->takes_lock && !access->writes;
+	return !precedes_lock && (access->contention || !line->both_sides_marked);
 }
 
 /* The offset that follows the access's last byte in the line. */
@@ -163,6 +166,9 @@ void shared_line_judge(struct shared_line *line, const struct rowmap *lifetimes)
 	vec_deinit(&users);
 
 	double falsely = proven(line->false_evidence), truly = proven(line->true_evidence);
+	vec_for_each(access, line)
+		if (access->takes_lock && line->false_evidence.samples < FEWEST_ON_OTHER_LOCKS)
+			falsely = 0;
 	if (!falsely && !truly)
 		line->verdict = VERDICT_UNCLEAR;
 	else if (fmin(falsely, truly) * MAJOR_OVER_MINOR >= fmax(falsely, truly))

@@ -22,7 +22,7 @@ struct line_access {
 	enum contention contention;
 	bool store, locked, load;
 	bool writes;	     /* also if it is locked, or a timer's load whose store follows */
-	bool precedes_lock;  /* it fetches the line that its function is about to lock */
+	bool takes_lock;     /* see busy_lock.h */
 	bool timer;	     /* a line has only a timer's accesses, or none of them */
 	enum verdict shares; /* set where the line has a verdict */
 	size_t rank;	     /* settles ties in the order */

@@ -117,7 +117,7 @@ static void add_timer_access(struct line_access access, const struct overlap *ov
 	struct tally all = access.tally, part = tally_scale(all, use.contended, use.contended);
 	part.samples = MAX(part.samples, use.contended > 0);
 	access.writes |= use.writes;
-	access.precedes_lock = use.takes_lock && !access.writes;
+	access.takes_lock = use.takes_lock;
 	access.tally = tally_scale(all, 1 - use.contended, 1 - use.contended);
 	access.tally.samples = all.samples - part.samples;
 	if (access.tally.samples)

@@ -186,6 +186,14 @@ static void add_callers(struct c2c *c2c, const struct shared_line *line)
 		table_add_remark(c2c->document, table, "%s", buffer_str(&text));
 }
 
+static bool has_fields(const struct c2c *c2c, const struct shared_line *lines, size_t count)
+{
+	SCOPED(summary_deinit) struct summary all = { 0 };
+	for (size_t i = 0; i < count && !all.fields.weights.len; i++)
+		summarize(c2c->dataset, &lines[i], VALUE_UNKNOWN, &all);
+	return all.fields.weights.len;
+}
+
 static struct table *add_lines(struct c2c *c2c, const struct shared_line *lines, size_t count,
 			       const char *title)
 {
@@ -193,6 +201,8 @@ static struct table *add_lines(struct c2c *c2c, const struct shared_line *lines,
 	const struct table_column columns[] = {
 		{ "line", "Line", COLUMN_TEXT },
 		{ "object", "Object", COLUMN_TEXT },
+		{ NULL, c2c->for_people && has_fields(c2c, lines, count) ? "Mostly" : NULL,
+		  COLUMN_TEXT },
 		{ "verdict", "Verdict", COLUMN_TEXT },
 		{ "contended", "Contended", COLUMN_INTEGER },
 		{ "hitm_local", c2c->measured ? "Local HITM" : NULL, COLUMN_INTEGER },
@@ -221,28 +231,30 @@ static struct table *add_lines(struct c2c *c2c, const struct shared_line *lines,
 		summarize(c2c->dataset, line, VALUE_UNKNOWN, &all);
 		table_add_row(
 			c2c->document, table,
-			(struct cell[]){ address_of(c2c, line),
-					 list(c2c, c2c->for_people ? &all.data : &all.objects),
-					 cell_text(verdict_name(line->verdict)),
-					 cell_integer(line->contended.samples),
-					 measured(line, CONTENTION_LOCAL),
-					 measured(line, CONTENTION_REMOTE),
-					 cell_integer(all.loads),
-					 cell_integer(all.stores),
-					 cell_if_any(line->threads),
-					 cell_number(sharing_share(c2c->sharing, line)),
-					 measured(line, CONTENTION_PEER),
-					 list(c2c, &all.offsets),
-					 list(c2c, &all.fields),
-					 list(c2c, &all.threads),
-					 list(c2c, &all.nodes),
-					 list(c2c, &all.functions),
-					 list(c2c, &all.srclines),
-					 provenance_source(c2c->document),
-					 cell_seconds(line->contended.time),
-					 cell_number(tally_stall_share(line->contended)),
-					 list(c2c, &all.data),
-					 with_chains ? chains_of(c2c, line) : cell_unknown() });
+			(struct cell[]){
+				address_of(c2c, line),
+				list(c2c, c2c->for_people ? &all.data : &all.objects),
+				cell_text(name_list_text(&all.fields, 1, &c2c->document->arena)),
+				cell_text(verdict_name(line->verdict)),
+				cell_integer(line->contended.samples),
+				measured(line, CONTENTION_LOCAL),
+				measured(line, CONTENTION_REMOTE),
+				cell_integer(all.loads),
+				cell_integer(all.stores),
+				cell_if_any(line->threads),
+				cell_number(sharing_share(c2c->sharing, line)),
+				measured(line, CONTENTION_PEER),
+				list(c2c, &all.offsets),
+				list(c2c, &all.fields),
+				list(c2c, &all.threads),
+				list(c2c, &all.nodes),
+				list(c2c, &all.functions),
+				list(c2c, &all.srclines),
+				provenance_source(c2c->document),
+				cell_seconds(line->contended.time),
+				cell_number(tally_stall_share(line->contended)),
+				list(c2c, &all.data),
+				with_chains ? chains_of(c2c, line) : cell_unknown() });
 	}
 	return table;
 }

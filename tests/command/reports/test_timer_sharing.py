@@ -143,9 +143,10 @@ def test_a_lock_shows_although_no_samples_meet_on_it(code, periods):
     assert (row["verdict"], float(row["share"])) == ("true sharing", pytest.approx(1, abs=0.2))
 
 
-def test_neighbouring_locks_are_false_sharing(code):
-    code.write(*(server(code, n, range(5000), addr=HEAP + 8 + 8 * n) for n in range(3)))
-    assert [row["verdict"] for row in view("c2c")] == ["false sharing"]
+@pytest.mark.parametrize("periods, verdict", [(8000, "false sharing"), (1500, "unclear")])
+def test_neighbouring_locks_are_false_sharing_unless_chance_explains_it(code, periods, verdict):
+    code.write(*(server(code, n, range(periods), addr=HEAP + 8 + 8 * n) for n in range(3)))
+    assert [row["verdict"] for row in view("c2c")] == [verdict]
 
 
 @pytest.mark.parametrize("threads", [

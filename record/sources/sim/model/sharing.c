@@ -83,6 +83,7 @@ static bool is_worth_keeping(const struct sim_sharing *sharing, const struct sim
 static void end_slice(struct sim_shared_line *entry)
 {
 	if (is_more_than_a_visit(entry)) {
+		entry->now.busy = entry->now.slice;
 		if (entry->accesses > entry->now.accesses)
 			entry->now.accesses = entry->accesses;
 		if (entry->writes > entry->now.writes)
@@ -123,7 +124,9 @@ static bool is_contended(const struct sim_sharing *sharing, const struct sim_sha
 {
 	const struct sim_turn *rival = writes ? &entry->before : &entry->writer;
 	uint32_t spoiled = SPOILED_PER_ACCESS * (writes ? rival->accesses : rival->writes);
+	/* Work that moves to another thread, as a goroutine does, leaves with a last visit. */
 	return entry->came_back && entry->returns >= MIN_RETURNS &&
+	       rival->busy > sharing->threads[sharing->running].paused &&
 	       (writes ? entry->writes : entry->accesses) <= spoiled &&
 	       is_simultaneous(sharing, rival);
 }

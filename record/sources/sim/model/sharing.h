@@ -18,7 +18,7 @@ enum sim_use { SIM_READS, SIM_WRITES, SIM_LOCKS /* reads and writes atomically *
 /* What a thread did with a line in a turn: the counts of its busiest slice, or 0 for mere visits.
  */
 struct sim_turn {
-	uint32_t slice; /* its last */
+	uint32_t slice, busy; /* its last, and its last with more than a visit */
 	uint16_t thread;
 	uint16_t accesses, writes;
 	bool locked;

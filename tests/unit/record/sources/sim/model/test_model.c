@@ -440,6 +440,21 @@ TEST(test_a_line_that_is_lent_to_one_new_thread_after_another_is_not_contended)
 	}
 }
 
+/* As a goroutine's stack: the collector has looked at it, and then it goes on in that thread. */
+TEST(test_work_that_moves_to_another_thread_is_not_contended)
+{
+	start(&plain);
+	sim_model_add_thread(&model);
+	writes_contended(0, 0);
+	sim_model_run(&model, 1);
+	read_at(0);
+	writes_contended(0, 0);
+	writes_contended(1, 1);
+	sim_model_run(&model, 0);
+	touch(&model, &store, BASE);
+	assert_false(writes_contended(1, 0));
+}
+
 /* Each thread reads the line, and then locks and unlocks it. Counts the contended accesses. */
 static unsigned visit_lock(unsigned threads, unsigned rounds)
 {
@@ -546,6 +561,7 @@ int main(void)
 		cmocka_unit_test(test_threads_contend_however_many_share_a_core),
 		cmocka_unit_test(
 			test_a_line_that_is_lent_to_one_new_thread_after_another_is_not_contended),
+		cmocka_unit_test(test_work_that_moves_to_another_thread_is_not_contended),
 		cmocka_unit_test(test_a_lock_that_goes_round_is_contended_once_a_turn),
 		cmocka_unit_test(test_contention_ends_with_the_rival),
 		cmocka_unit_test(test_data_src_has_both_encodings),

@@ -6,6 +6,7 @@
 #include "decode/heap/tail_call.h"
 #include "decode/name/demangle.h"
 #include "decode/name/name_clash.h"
+#include "decode/name/symbol_name.h"
 
 /* What makes a function a wrapper whatever its name: it is short, and passes on different sizes for
  * several others. */
@@ -83,7 +84,9 @@ static void find_lines(struct heap_sites *sites, struct binary *binary, uint64_t
 	if (lines->len || !srcline_find(binary, vaddr, lines))
 		return;
 	vec_for_each(line, lines) {
-		line->function = line->function ?: "";
+		SCOPED(free_ptr)
+		char *function = frame_function(binary, vaddr, line->function ?: "");
+		line->function = strset_keep(&sites->texts, function);
 		SCOPED(free_ptr)
 		char *path = line->file ? srcfile_path(line->folder, line->file) : NULL;
 		line->file = strset_keep(&sites->texts, path ?: "");

@@ -135,6 +135,28 @@ static const char *find_parent(struct binary *binary, uint64_t vaddr)
 	return parent;
 }
 
+char *frame_function(struct binary *binary, uint64_t vaddr, const char *name)
+{
+	struct outlined outlined;
+	if (!outlined_parse(name, &outlined) || outlined.parent_len)
+		return xstrdup(name);
+	/* The body is inlined in the region, whose number the symbol has. A region that runs in one
+	 * thread may in turn be inlined in its parent. */
+	SCOPED(vec_release) srcline_frames frames = { 0 };
+	srcline_find(binary, vaddr, &frames);
+	const char *region = NULL;
+	vec_for_each(frame, &frames) {
+		const char *function = frame->function ?: "";
+		if (!region && !str_eq(function, name))
+			continue;
+		if (!outlined_parse(function, &outlined))
+			return xasprintf("%s%s", function, region);
+		region = function;
+	}
+	const char *parent = region ? find_parent(binary, vaddr) : NULL;
+	return parent ? xasprintf("%s%s", parent, region) : xstrdup(name);
+}
+
 void symbol_put_name(struct binary *binary, const struct symbol *symbol, struct buffer *out)
 {
 	struct outlined outlined;

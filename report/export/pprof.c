@@ -7,6 +7,7 @@
 #include "decode/binary/srcline.h"
 #include "decode/level/data_src.h"
 #include "decode/name/demangle.h"
+#include "decode/name/symbol_name.h"
 #include "report/export/export.h"
 #include "report/export/protobuf.h"
 #include "report/key/caller.h"
@@ -98,19 +99,23 @@ static uint64_t take_text(struct profile *profile)
 	return id;
 }
 
-/* `outermost` is the site if the frame is its function's own, which is then named as in reports. */
+/* The outermost frame is the site's own function, which is named as in reports. */
 static uint64_t function_id(struct profile *profile, const struct srcline_frame *frame,
-			    const struct site *outermost)
+			    struct site site, bool outermost)
 {
 	const char *raw = frame->function ?: "[unknown]";
-	if (outermost && outermost->symbol != SITE_NONE)
-		raw = binary_symbol(binary_set_get(profile->dataset->binaries, outermost->binary),
-				    outermost->symbol)
+	if (outermost && site.symbol != SITE_NONE)
+		raw = binary_symbol(binary_set_get(profile->dataset->binaries, site.binary),
+				    site.symbol)
 			      ->name;
-	if (outermost && (outermost->symbol != SITE_NONE || !frame->function))
-		put_function_or_address(profile->dataset, *outermost, &profile->text);
-	else
-		demangle(raw, &profile->text);
+	if (outermost && (site.symbol != SITE_NONE || !frame->function)) {
+		put_function_or_address(profile->dataset, site, &profile->text);
+	} else {
+		SCOPED(free_ptr)
+		char *function = frame_function(
+			binary_set_get(profile->dataset->binaries, site.binary), site.vaddr, raw);
+		demangle(function, &profile->text);
+	}
 	uint64_t key[3] = { take_text(profile) };
 	key[1] = str_eq(raw, "[unknown]") ? 0 : string_id(profile, raw);
 	if (frame->file && *frame->file != '/' && frame->folder)
@@ -151,9 +156,8 @@ static uint64_t location_id(struct profile *profile, struct site site)
 	if (!frames.len)
 		vec_push(&frames, (struct srcline_frame){ 0 });
 	vec_for_each(frame, &frames) {
-		proto_put_number(
-			&line, LINE_FUNCTION,
-			function_id(profile, frame, frame == vec_last(&frames) ? &site : NULL));
+		proto_put_number(&line, LINE_FUNCTION,
+				 function_id(profile, frame, site, frame == vec_last(&frames)));
 		proto_put_number(&line, LINE_NUMBER, frame->line);
 		proto_move(&location, LOCATION_LINE, &line);
 	}

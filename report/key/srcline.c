@@ -3,6 +3,7 @@
 #include "decode/name/demangle.h"
 #include "decode/name/heap_wrapper.h"
 #include "decode/name/name_clash.h"
+#include "decode/name/symbol_name.h"
 #include "report/key/key.h"
 
 static void put_line(struct dataset *dataset, uint32_t binary, const struct srcline_frame *frame,
@@ -12,19 +13,22 @@ static void put_line(struct dataset *dataset, uint32_t binary, const struct srcl
 	buffer_printf(out, ":%" PRIu64, frame->line);
 }
 
-static void put_chain(struct dataset *dataset, uint32_t binary, const srcline_frames *frames,
+static void put_chain(struct dataset *dataset, struct site site, const srcline_frames *frames,
 		      struct buffer *out)
 {
 	vec_for_each(frame, frames) {
 		if (frame != frames->at)
 			buffer_puts(out, " <- ");
 		SCOPED(buffer_deinit) struct buffer name = { 0 };
-		demangle(frame->function ? frame->function : "[unknown]", &name);
+		SCOPED(free_ptr)
+		char *function = frame_function(binary_set_get(dataset->binaries, site.binary),
+						site.vaddr, frame->function ?: "[unknown]");
+		demangle(function, &name);
 		demangle_abridge(buffer_str(&name), out);
 		if (!frame->file || !frame->line)
 			continue;
 		buffer_puts(out, " (");
-		put_line(dataset, binary, frame, out);
+		put_line(dataset, site.binary, frame, out);
 		buffer_putc(out, ')');
 	}
 }
@@ -40,7 +44,7 @@ uint64_t srcline_place_value(const struct key *key, struct dataset *dataset, str
 		part == SRCLINE_OWN_LINE ? vec_last(&frames) : frames.at;
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
 	if (part == SRCLINE_INLINE)
-		put_chain(dataset, site.binary, &frames, &text);
+		put_chain(dataset, site, &frames, &text);
 	else if (part == SRCLINE_FILE && frame->file)
 		name_clash_put_file(dataset->clashes, site.binary, frame, &text);
 	else if (frame->file && frame->line)

@@ -2,6 +2,7 @@
 
 #include "decode/code/disassembly.h"
 #include "decode/name/demangle.h"
+#include "decode/name/outlined.h"
 #include "decode/name/symbol_name.h"
 #include "report/query/footprint.h"
 #include "report/query/statistics.h"
@@ -172,7 +173,9 @@ static void locate(struct annotation *annotation, struct code_row *spot)
 	if (outer->line)
 		spot->own = (struct srcline_place){ srcfile_texts_path(&annotation->texts, outer),
 						    outer->line };
-	if (inner != outer && inner->function)
+	/* The body of an OpenMP region is no call in the source. */
+	struct outlined body;
+	if (inner != outer && inner->function && !outlined_parse(inner->function, &body))
 		spot->inlined = readable_name(annotation, inner->function);
 }
 

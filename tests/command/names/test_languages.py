@@ -70,6 +70,11 @@ def test_clangs_regions_name_their_parents(tmp_path, level):
     names = set(totals(sampled_at(program, starts), "sym")) - {"trailing_"}
     assert {name.split(" [OpenMP region")[0] for name in names} == {"inner<long>", "apart<long>", "trailing_"}
     assert all("[OpenMP region" in name for name in names)
+    inside = [at for name, place in symbols(program).items() if "omp_outlined" in name
+              for at in range(place[0], place[0] + place[1], 8)]
+    chains = totals(sampled_at(program, inside), "inline")
+    assert {chain.split(" <- ")[-1].split(" (")[0] for chain in chains} == names
+    assert not any("omp_outlined" in chain for chain in chains)
 
 
 @pytest.mark.parametrize("level", ["0", "3"])

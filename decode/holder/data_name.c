@@ -1,6 +1,7 @@
 #include "decode/holder/data_name.h"
 
 #include "decode/holder/stack_holder.h"
+#include "decode/name/outlined.h"
 
 /* A crowd has more blocks than this in one process, each smaller than a page. */
 enum { FEW_BLOCKS = 16, SMALL_BLOCK = 4096 };
@@ -287,6 +288,12 @@ static void part_twins(struct naming *naming, struct stack *first, struct stack 
 			number_twins(naming, first, end);
 		if (first->label != label)
 			return;
+		/* Beyond an OpenMP region, stacks differ only in how the runtime started a thread.
+		 */
+		if (strstr(calls->name, OUTLINED_MARK)) {
+			first->settled = true;
+			return;
+		}
 	}
 }
 

@@ -1,11 +1,12 @@
 """Types, names and heaps of Fortran, Rust, Go and the C++ library."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
 import pytest
-from harness import WORKLOADS, build, memrep, run, simulate, totals, view
+from harness import WORKLOADS, build, memrec, memrep, run, simulate, totals, view
 from machine import need, needs
 from perfdata import symbols
 from synthetic import sampled_at
@@ -75,6 +76,18 @@ def test_clangs_regions_name_their_parents(tmp_path, level):
     chains = totals(sampled_at(program, inside), "inline")
     assert {chain.split(" <- ")[-1].split(" (")[0] for chain in chains} == names
     assert not any("omp_outlined" in chain for chain in chains)
+
+
+@pytest.mark.parametrize("compiler, flags", [("gcc", ["-fopenmp"]), ("clang", ["-Xclang", "-fopenmp"])])
+@needs("perf-events", "x86-64", "zydis")
+def test_a_regions_buffers_have_one_name_in_all_threads(tmp_path, monkeypatch, compiler, flags):
+    need(compiler)
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    program = build(SOURCES / "region_buffers.c", tmp_path, "-O2", *flags, compiler=compiler)
+    memrec("--source=software", "--heap", "-c1", "-o", "buffers.data", program)
+    names = [name for name in totals("buffers.data", "data") if "region_buffers.c" in name]
+    assert len(names) == 1
+    assert re.fullmatch(r"buffer \(step \[OpenMP region( \d+)?\], region_buffers.c:19\)", names[0])
 
 
 @pytest.mark.parametrize("level", ["0", "3"])

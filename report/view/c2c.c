@@ -367,7 +367,7 @@ static struct error *run(struct app *app, struct document *document)
 	TRY(sharing_find(app->dataset, totals, &sharing));
 
 	TRY(provenance_describe(app, sharing.totals, document));
-	if (!sharing.has_evidence)
+	if (!sharing.has_evidence && result_total(sharing.totals).samples)
 		notes_add(
 			app->notes,
 			"to see contention, record with 'memrec -d COMMAND' or 'perf c2c record'");

@@ -201,3 +201,11 @@ def test_contention_without_addresses_gets_no_clean_bill():
         use(w, 1, 0, 1000)
     assert [(gap["kind"], gap["share"]) for gap in view_json("c2c")["not_evaluated"]] == [("contention", 100)]
     assert CLEAN["c2c"] not in memrep("c2c").stdout
+
+
+def test_a_filter_that_leaves_nothing_is_no_fault_of_the_recording():
+    with Writer(TRACE, EVENTS) as w:
+        w.sample(1000, PID, PID, 0x1000, LINE, HITM, weight=100)
+    result = memrep("c2c", "--tid=1")
+    assert "not evaluated" in result.stdout
+    assert "no sample passes the filters" in result.stderr and "record with" not in result.stderr

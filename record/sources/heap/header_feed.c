@@ -1,5 +1,6 @@
 #include "record/sources/heap/header_feed.h"
 
+#include "record/sources/heap/range_name.h"
 #include <inttypes.h>
 
 #include "decode/elf/elf_file.h"
@@ -16,19 +17,6 @@ struct header_feed {
 	bool has_unguarded_names;
 };
 
-void header_add_name(struct range_name row, struct sideband *out)
-{
-	static const char cut[] = "...";
-	size_t len = strlen(row.name);
-	bool is_whole = len < MEMREC_NAME_BYTES_;
-	if (!is_whole)
-		for (len = MEMREC_NAME_BYTES_ - sizeof(cut); len && (row.name[len] & 0xc0) == 0x80;)
-			len--;
-	SCOPED(free_ptr) char *text = xasprintf("%.*s%s", (int)len, row.name, is_whole ? "" : cut);
-	row.name = sideband_keep(out, text);
-	vec_push(&out->range_names, row);
-}
-
 static void take_request(void *context, const struct link_request *request)
 {
 	struct header_feed *header = context;
@@ -39,7 +27,7 @@ static void take_request(void *context, const struct link_request *request)
 		struct range_name row = { backlog_time(header->backlog, request->time),
 					  request->pid, request->start, request->size,
 					  request->name };
-		header_add_name(row, header->out);
+		range_name_add(row, header->out);
 		backlog_touch(header->backlog, row.time, row.pid, row.start);
 		backlog_touch(header->backlog, row.time, row.pid, row.start + row.size - 1);
 		if (!u64_vec_has(&header->namers, row.pid))

@@ -10,7 +10,3 @@ struct heap_feed *header_feed_create(struct link *link, bool takes_blocks);
 /* Whether a program on the command line announces or names blocks, and can bear the shim. Both end
  * when the memory around them is freed, which only the shim sees. */
 bool header_wants_shim(const str_vec *command);
-
-/* Adds the row. `row.name` is as the program gave it, up to MEMREC_NAME_BYTES_. The caller then
- * touches both ends of the range, so that the block with which the name ends is in the trace. */
-void header_add_name(struct range_name row, struct sideband *out);

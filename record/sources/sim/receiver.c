@@ -5,7 +5,7 @@
 
 #include "base/cursor.h"
 #include "decode/level/data_src.h"
-#include "record/sources/heap/header_feed.h"
+#include "record/sources/heap/range_name.h"
 
 enum { MAX_LOG = 256 << 10 };
 
@@ -276,7 +276,7 @@ static bool add_range_name(struct sim_receiver *receiver, const struct record *r
 	SCOPED(free_ptr) char *name = xasprintf("%.*s", (int)record->text_len, record->text);
 	struct range_name row = { record->header.time, record->header.pid, record->body.heap.start,
 				  record->body.heap.size, name };
-	header_add_name(row, sideband);
+	range_name_add(row, sideband);
 	if (receiver->heap) {
 		heap_tracker_touch(receiver->heap, row.pid, row.start, sideband);
 		heap_tracker_touch(receiver->heap, row.pid, row.start + row.size - 1, sideband);

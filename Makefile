@@ -76,7 +76,7 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/unit/%.o $(call objects,$(UNIT_HELPERS)) $(
 	@mkdir -p $(@D)
 	$(call quiet,LD) $(LINK) $^ $(LIBS) -lcmocka -o $@
 
-$(BUILD)/steps: $(call objects,tests/bench/steps.c) $(BUILD)/libmem.a
+$(BUILD)/steps $(BUILD)/scatter: $(BUILD)/%: $(BUILD)/obj/tests/bench/%.o $(BUILD)/libmem.a
 	$(call quiet,LD) $(LINK) $^ $(LIBS) -o $@
 
 $(BUILD)/examples/%: examples/%.c
@@ -169,4 +169,5 @@ clean:
 include scripts/install.mk
 include scripts/lint.mk
 include tests/fuzz/build.mk
--include $(patsubst %.o,%.d,$(call objects,$(SOURCES) $(UNIT_SOURCES) $(UNIT_HELPERS) tests/bench/steps.c))
+-include $(patsubst %.o,%.d,$(call objects,$(SOURCES) $(UNIT_SOURCES) $(UNIT_HELPERS) \
+	tests/bench/steps.c tests/bench/scatter.c))

@@ -82,10 +82,13 @@ static inline uint64_t heap_mix(uint64_t hash, uint64_t word)
 /* `salt` differs wherever an address may mean other code. */
 static inline uint64_t heap_stack_id(uint64_t salt, const uint64_t *frames, unsigned depth)
 {
-	uint64_t hash = heap_mix(0, salt);
-	for (unsigned i = 0; i < depth; i++)
-		hash = heap_mix(hash, frames[i]);
-	return hash;
+	/* Two chains of multiplications take half as long as one. */
+	uint64_t even = heap_mix(0, salt), odd = heap_mix(0, depth);
+	for (unsigned i = 0; i + 1 < depth; i += 2) {
+		even = heap_mix(even, frames[i]);
+		odd = heap_mix(odd, frames[i + 1]);
+	}
+	return heap_mix(heap_mix(even, depth % 2 ? frames[depth - 1] : 0), odd);
 }
 
 /* A sender remembers the stacks that it has sent in a table of this many IDs, indexed by their low

@@ -54,7 +54,8 @@ void channel_put(struct wire_header header, const void *body, SizeT size, const 
 	header.text_size = text_size < MAX_TEXT ? text_size : MAX_TEXT;
 	if (used + sizeof(header) + size + header.text_size > sizeof(packet.records))
 		channel_flush();
-	append(&header, sizeof(header));
+	__builtin_memcpy(packet.records + used, &header, sizeof(header));
+	used += sizeof(header);
 	append(body, size);
 	append(text, header.text_size);
 }

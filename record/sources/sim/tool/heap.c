@@ -1,5 +1,7 @@
 /* Adds the callers and the time to heap events, the shim's and the tool's own, and sends them on.
- */
+ *
+ * Most blocks are freed at once, and while the process skips no sample can touch them. So the
+ * latest allocations are then held back, and one that is freed meanwhile is never told of. */
 #include "record/sources/sim/tool/tool.h"
 
 #include <pub_tool_aspacemgr.h>
@@ -11,6 +13,13 @@ static ULong stack_salt, sent_stacks[HEAP_SENT_STACKS];
 static Bool begun, shim_started;
 static struct heap_event last_fork;
 
+enum { MOST_HELD = 32 };
+/* A ring. Those that were freed have a `start` and a `size` of 0. */
+static struct held {
+	ULong start, size, stack;
+} held[MOST_HELD];
+static ULong oldest_held, next_held;
+
 Bool heap_is_shim(Addr code)
 {
 	const NSegment *segment = options_settings()->heap ? VG_(am_find_nsegment)(code) : NULL;
@@ -18,12 +27,62 @@ Bool heap_is_shim(Addr code)
 	return path && VG_(strcmp)(VG_(basename)(path), HEAP_SHIM_NAME) == 0;
 }
 
-static void put(struct heap_event event)
+static void send(struct heap_event event)
 {
 	struct wire_header header = tasks_header_at(WIRE_HEAP, channel_next(HEAP_EVENT_NS));
 	event.pid = header.pid;
 	event.time = header.time;
 	channel_put(header, &event, sizeof(event), NULL);
+}
+
+static void send_oldest_held(void)
+{
+	const struct held *block = &held[oldest_held++ % MOST_HELD];
+	if (block->start)
+		send((struct heap_event){ HEAP_ALLOC, .start = block->start, .size = block->size,
+					  .stack = block->stack });
+}
+
+void heap_send_held(void)
+{
+	while (oldest_held < next_held)
+		send_oldest_held();
+}
+
+static void hold(const struct heap_event *event)
+{
+	if (next_held - oldest_held == MOST_HELD)
+		send_oldest_held();
+	held[next_held++ % MOST_HELD] = (struct held){ event->start, event->size, event->stack };
+}
+
+/* False if memrec must hear of it. It may overtake the held blocks that it does not concern. */
+static Bool free_held(Addr start)
+{
+	for (ULong i = next_held; i-- > oldest_held;) {
+		struct held *block = &held[i % MOST_HELD];
+		if (block->start == start) {
+			*block = (struct held){ 0 };
+			while (next_held > oldest_held && !held[(next_held - 1) % MOST_HELD].start)
+				next_held--;
+			return True;
+		}
+		if (start - block->start < block->size)
+			heap_send_held();
+	}
+	return False;
+}
+
+static void put(struct heap_event event)
+{
+	if (event.change == HEAP_ALLOC && event.start && !event.old && window_skips()) {
+		hold(&event);
+	} else if (event.change != HEAP_FREE) {
+		heap_send_held();
+		send(event);
+	} else if (!free_held(event.start)) {
+		send(event);
+	}
 }
 
 void heap_begin(void)

@@ -21,10 +21,13 @@ static IRSB *translate(VgCallbackClosure *closure UNUSED, IRSB *in, const VexGue
 		       const VexGuestExtents *extents, const VexArchInfo *host UNUSED,
 		       IRType guest_word UNUSED, IRType host_word UNUSED)
 {
+	if (window_skips())
+		registers_drop_dead_address(in);
 	Bool hidden = heap_is_shim(extents->base[0]);
 	IRSB *out = hidden	     ? in
 		    : window_skips() ? last_uses_instrument(in, layout)
 				     : instrument(in, layout);
+	flags_drop_dead(out, extents->base[0]);
 	calls_instrument(out, layout, hidden);
 	if (hidden && window_skips())
 		requests_shorten(out);
@@ -42,6 +45,7 @@ static void before_exec(Addr argv)
 
 static void before_syscall(ThreadId id, UInt number, UWord *args, UInt count UNUSED)
 {
+	heap_send_held();
 	time_slices_before_syscall(id, number);
 	turns_before_syscall(number, args);
 	blocking_before_syscall(number, args);

@@ -31,6 +31,8 @@ static const HChar *path_to_self;
 /* The only look at a block as the front end made it. */
 IRSB *before_optimising(IRSB *block)
 {
+	if (window_skips())
+		block = registers_write_whole(block);
 	return vex_optimise(opcodes_keep_prefetches(strings_widen(fma_use_host(block))));
 }
 

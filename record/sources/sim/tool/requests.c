@@ -22,6 +22,7 @@ static Bool answer(ThreadId id UNUSED, UWord *args, UWord *result)
 		window_ask(args[0] == MEMREC_START_ ? WINDOW_START : WINDOW_STOP);
 		return True;
 	case MEMREC_ALLOC_ ... MEMREC_NAME_:
+		heap_send_held();
 		header_hear_request(args);
 		return True;
 	default:

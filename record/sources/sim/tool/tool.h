@@ -195,6 +195,8 @@ Bool heap_shim_has_started(void);
 void heap_begin(void);
 /* It needs no pid or time. */
 void heap_put(struct heap_event event);
+/* Sends the allocations that were held back while the process skips. */
+void heap_send_held(void);
 /* Returns the ID of the running thread's callers, after `site` unless that is 0. */
 ULong heap_put_stack(Addr site);
 
@@ -323,6 +325,16 @@ IRExpr *opcodes_prefetched(const IRStmt *statement);
 /* fma.c */
 /* Before VEX's optimiser: has the host's own instruction carry out each fused multiply-add. */
 IRSB *fma_use_host(IRSB *block);
+
+/* registers.c */
+/* Before VEX's optimiser: has each write of a part of an x86 register write all of it. */
+IRSB *registers_write_whole(IRSB *block);
+/* After it: drops a store of the instruction pointer that nothing can read. */
+void registers_drop_dead_address(IRSB *block);
+
+/* flags.c */
+/* After VEX's optimiser. `start` is the block's address. */
+void flags_drop_dead(IRSB *block, Addr start);
 
 /* memory.c */
 /* Maps with the core's `map`, but a large block so that it can have huge pages. */

@@ -70,6 +70,7 @@ static void start_counting(ThreadId running)
 	if (mode == SKIPPING) {
 		if (closings && time_slices_blocks() - mode_since < WORTH_SKIPPING)
 			warmth = VG_MIN(WARMTH_GROWTH * warmth, WORTH_SKIPPING);
+		heap_send_held();
 		last_uses_replay();
 		time_slices_shorten();
 		translate_anew(running);

@@ -8,8 +8,7 @@
 #pragma once
 
 #include "base/notes.h"
-#include "fmt/trace/sideband.h"
-#include "record/sources/heap/event.h"
+#include "record/sources/heap/process.h"
 
 struct heap_tracker;
 
@@ -22,12 +21,6 @@ void heap_tracker_apply(struct heap_tracker *tracker, const struct heap_event *e
 			struct sideband *out);
 void heap_tracker_touch(struct heap_tracker *tracker, uint64_t pid, uint64_t addr,
 			struct sideband *out);
-
-/* The kernel's record of a mapping. */
-struct heap_mapping {
-	uint64_t time, pid, start, size;
-	bool anonymous, writable;
-};
 
 /* Ends the blocks that a call round the shim may have replaced. The kernel records a new mapping
  * together with the neighbours that it has joined, so their blocks end too. */

@@ -26,8 +26,9 @@ static const char *const valgrind_options[] = {
 	"--vex-guest-chase=no", "--vex-iropt-unroll-thresh=0",
 	/* The tool never unwinds, so it need not keep more registers up to date at each access. */
 	"--px-default=sp-at-mem-access",
-	/* On arm64 a store-conditional might otherwise fail for ever: see tool/instrument.c. */
-	"--sim-hints=fallback-llsc,fuse-compatible", /* for the second, see tool/blocking.c */
+	/* On arm64 a store-conditional might otherwise fail for ever: see tool/access/instrument.c.
+	 */
+	"--sim-hints=fallback-llsc,fuse-compatible", /* for the second, see tool/turns/blocking.c */
 };
 
 static struct error *add_launcher(struct sim_launch *launch)

@@ -1,21 +1,15 @@
 /* The Valgrind tool, which runs inside each process of the command.
  *
- * instrument.c adds a call for every few loads and stores, and access.c takes them through the
- * cache model. dataflow.c works out what depends on what in a block, and blocks.c times blocks, in
- * bursts. samples.c picks the accesses to report, and sites.c has each one's totals. opcodes.c
- * knows what Valgrind does not tell of an instruction, and backing.c what new pages are made of.
- * tasks.c and
- * mappings.c report what the kernel would tell a perf recorder, calls.c knows the callers, heap.c
- * hears of allocations, watches.c and allocators.c see those that the shim cannot, channel.c sends
- * it all to memrec, and options.c carries the settings across exec. time_slices.c keeps the host's
- * load out of the order in which threads run. overrides.c replaces a few functions of the core,
- * fma.c and strings.c its slowest x86 instructions, dispatch.c its indirect jumps, and memory.c
- * gets it huge pages.
+ * main.c joins it to the core, and overrides.c replaces a few functions of that. tasks.c reports
+ * threads and processes, requests.c hears the program, channel.c sends it all to memrec, and
+ * options.c carries the settings across exec. Each folder has one subject:
  *
- * window.c says when to count, and last_uses.c takes the simulation's place when not.
- * peers.h is about processes that share memory.
- * address_space.c keeps the mappings in its place, loading.c and entry.c make room for large
- * programs, and blocking.c knows more calls that block.
+ *   access/  takes loads and stores through the model, times blocks, and picks the samples
+ *   window/  says when to count, and takes the simulation's place when not
+ *   heap/    follows calls and allocations
+ *   turns/   orders the threads, and the processes that share memory
+ *   space/   keeps and reports the mappings, and makes room for large programs
+ *   x86/     speeds up the code that Valgrind makes there
  *
  * Valgrind runs one thread at a time, so nothing here locks. Its callbacks take no context, so
  * each file keeps its state in statics. There is no libc. The executable links Valgrind's core,
@@ -62,14 +56,14 @@ void options_restore_argv0(void);
 /* `argv` is the address that the program is passing to exec. */
 void options_before_exec(Addr argv);
 
-/* address_space.c */
+/* space/address_space.c */
 /* Takes the program's mappings over from the core. */
 void address_space_start(void);
 void address_space_before_syscall(UInt number, const UWord *args);
 /* Shows each of the program's mappings. */
 void address_space_visit(void (*visit)(const NSegment *segment, void *context), void *context);
 
-/* blocking.c */
+/* turns/blocking.c */
 void blocking_before_syscall(UInt number, const UWord *args);
 
 /* channel.c */
@@ -109,7 +103,7 @@ void tasks_resume(void);
 /* Reports the name of the calling thread, `id`, if it has changed. */
 void tasks_check_name(ThreadId id);
 
-/* time_slices.c */
+/* turns/time_slices.c */
 void time_slices_start(void);
 void time_slices_thread_created(ThreadId id);
 void time_slices_thread_ended(ThreadId id);
@@ -128,13 +122,13 @@ UInt time_slices_grow(UInt turn);
 /* The kernel's letter for a thread's state, such as R; 0 if it cannot be asked. */
 HChar time_slices_state(Int pid, Int tid);
 
-/* peers.c */
+/* turns/peers.c */
 void peers_start(void);
 void peers_after_syscall(SysRes result);
 void peers_before_exec(Bool is_simulated);
 void peers_leave(void);
 
-/* turns.c */
+/* turns/turns.c */
 void turns_start(void);
 /* After time_slices_resume(). It may sleep. */
 void turns_resume(ThreadId running);
@@ -142,7 +136,7 @@ void turns_before_syscall(UInt number, const UWord *args);
 /* Lets other processes run until this one resumes. */
 void turns_pause(void);
 
-/* shared_memory.c */
+/* turns/shared_memory.c */
 /* For every mapping, shared or not. */
 void shared_memory_mapped(const struct wire_mapping *mapping);
 /* For a shared mapping without a file. */
@@ -150,7 +144,7 @@ ULong shared_memory_new_inode(void);
 Bool shared_memory_has(Addr addr);
 sim_others_fn shared_memory_access;
 
-/* calls.c */
+/* heap/calls.c */
 void calls_start(void);
 /* Whenever a thread goes back to the program's code. */
 void calls_resume(ThreadId id);
@@ -178,7 +172,7 @@ void requests_register(void);
  * where accesses are sampled: that trip is what puts their samples first. */
 void requests_shorten(IRSB *block);
 
-/* heap.c */
+/* heap/heap.c */
 /* `request` is the address of a struct heap_event. */
 Bool heap_answer_shim(Addr request, UWord *result);
 /* The shim's own accesses and calls are left out of the simulation. */
@@ -200,17 +194,17 @@ void heap_send_held(void);
 /* Returns the ID of the running thread's callers, after `site` unless that is 0. */
 ULong heap_put_stack(Addr site);
 
-/* header.c */
+/* heap/header.c */
 void header_hear_request(const UWord *args);
 
-/* watches.c */
+/* heap/watches.c */
 /* Right after the record of a mapping of code has been queued. */
 void watches_ask(const struct wire_mapping *mapping);
 /* One of those whose function starts there, or NULL past the last. */
 const struct watch *watches_at(Addr addr, UInt ordinal);
 Bool watches_have_malloc(void);
 
-/* allocators.c */
+/* heap/allocators.c */
 /* Begins the block with what watches a call, if a watched function starts with it. */
 IRSB *allocators_instrument(IRSB *in, Addr start);
 /* Ends the running thread's innermost watched call. Returns the depth of the next, or 0. */
@@ -221,14 +215,14 @@ void allocators_reset(ThreadId id);
 /* Takes any client request, and ignores those that are not about pools. */
 void allocators_hear_request(const UWord *args);
 
-/* mappings.c */
+/* space/mappings.c */
 void mappings_start(void);
 void mappings_report_stack(ThreadId main_thread);
 /* If the program mapped it as a stack. */
 void mappings_report_thread_stack(ThreadId id);
 void mappings_before_syscall(UInt number, const UWord *args);
 
-/* sites.c */
+/* access/sites.c */
 void sites_register(void);
 void sites_start(void);
 /* Before a block is instrumented. */
@@ -244,7 +238,7 @@ Addr sites_ip(const struct sim_site *site);
 void sites_report(void);
 void sites_discard(void);
 
-/* access.c */
+/* access/access.c */
 extern struct sim_model model;
 void access_start(void);
 /* Reports the totals, and the accesses since the last samples. */
@@ -263,7 +257,7 @@ enum { MOST_GROUPED = 3 };
 void *access_helper(struct sim_site *const *sites, UInt count);
 void access_prefetch(struct sim_site *site, Addr addr);
 
-/* samples.c */
+/* access/samples.c */
 /* The accesses to go until a hit, or a miss, is due. The caller may count off one that leaves at
  * least 1, in place of calling samples_take(). */
 struct countdowns {
@@ -282,7 +276,7 @@ void samples_settle(void);
 /* Converts a time, and keeps in `rest` what is too small, for the next. */
 ULong samples_nanoseconds(ULong picoseconds, ULong *rest);
 
-/* blocks.c */
+/* access/blocks.c */
 void blocks_start(void);
 /* Both are called between blocks. The second makes it as at the start, where all is timed. */
 void blocks_time(Bool on);
@@ -296,7 +290,7 @@ struct sim_access *blocks_next_access(void);
 /* The kernel's time for the access, in picoseconds. */
 ULong blocks_fault_time(const struct sim_outcome *outcome);
 
-/* dataflow.c. A block's statements are shown in order, each after its accesses. */
+/* access/dataflow.c. A block's statements are shown in order, each after its accesses. */
 void dataflow_begin(const IRSB *in, const VexGuestLayout *layout);
 /* `data` is what a store writes, or NULL. */
 void dataflow_access(enum sim_node_kind kind, struct sim_site *site, const IRExpr *addr,
@@ -304,7 +298,7 @@ void dataflow_access(enum sim_node_kind kind, struct sim_site *site, const IRExp
 void dataflow_statement(const IRStmt *statement);
 void dataflow_end(const IRSB *in, struct sim_block *block);
 
-/* opcodes.c */
+/* access/opcodes.c */
 enum opcode {
 	OPCODE_PLAIN,
 	OPCODE_PREFETCH,
@@ -322,37 +316,37 @@ IRSB *opcodes_keep_prefetches(IRSB *in);
 /* That address, if this is such a call; else NULL. The call must not be made. */
 IRExpr *opcodes_prefetched(const IRStmt *statement);
 
-/* fma.c */
+/* x86/fma.c */
 /* Before VEX's optimiser: has the host's own instruction carry out each fused multiply-add. */
 IRSB *fma_use_host(IRSB *block);
 
-/* registers.c */
+/* x86/registers.c */
 /* Before VEX's optimiser: has each write of a part of an x86 register write all of it. */
 IRSB *registers_write_whole(IRSB *block);
 /* After it: drops a store of the instruction pointer that nothing can read. */
 void registers_drop_dead_address(IRSB *block);
 
-/* flags.c */
+/* x86/flags.c */
 /* After VEX's optimiser. `start` is the block's address. */
 void flags_drop_dead(IRSB *block, Addr start);
 
-/* memory.c */
+/* space/memory.c */
 /* Maps with the core's `map`, but a large block so that it can have huge pages. */
 SysRes memory_map(SizeT size, SysRes (*map)(SizeT size));
 /* Whole pages of zeros, which are never freed. Ends the process if there are none. */
 void *memory_allocate(size_t size);
 
-/* strings.c */
+/* x86/strings.c */
 /* Before VEX's optimiser: has x86's repeated moves and stores take a line's worth a round. */
 IRSB *strings_widen(IRSB *block);
 
-/* backing.c */
+/* space/backing.c */
 enum sim_backing backing_at(Addr addr);
 /* What was at these addresses is gone. */
 void backing_unmapped(Addr start, SizeT size);
 void backing_after_syscall(UInt number, const UWord *args, SysRes result);
 
-/* window.c */
+/* window/window.c */
 void window_start(void);
 /* As a thread goes back to the program's code. */
 void window_follow(ThreadId running);
@@ -366,7 +360,7 @@ Bool window_skips(void);
 Bool window_may_open(void);
 UShort window_epoch(void);
 
-/* last_uses.c */
+/* window/last_uses.c */
 /* False if there is no memory for it. */
 Bool last_uses_prepare(void);
 /* In place of instrument(). */
@@ -376,7 +370,7 @@ void last_uses_resume(ThreadId id);
 /* Brings the model's pages and caches up to date. */
 void last_uses_replay(void);
 
-/* instrument.c */
+/* access/instrument.c */
 /* Adds a statement that gives a new temporary this value, and returns that. */
 IRExpr *instrument_assign(IRSB *out, IRExpr *value);
 IRSB *instrument(IRSB *in, const VexGuestLayout *layout);

@@ -1,5 +1,5 @@
 /* Keeps this process's seat in the table, across fork and exec. */
-#include "record/sources/sim/tool/peers.h"
+#include "record/sources/sim/tool/turns/peers.h"
 
 _Static_assert(sizeof(struct peer_table) <= WIRE_TABLE_SIZE, "memrec makes the table");
 

@@ -4,7 +4,7 @@
  * last_uses.c notes only enough to fill the caches when it opens. That change is slow, and a window
  * may open a million times. So after a closing the process first stays warm for a while: it is
  * simulated, and nothing is counted. The while grows whenever skipping has not paid. */
-#include "record/sources/sim/tool/peers.h"
+#include "record/sources/sim/tool/turns/peers.h"
 
 #include <callgrind.h>
 

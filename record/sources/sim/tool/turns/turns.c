@@ -5,7 +5,7 @@
  * seat after a slice, and at a system call that may wait for others. As in time_slices.c, it first
  * waits for those that the host has yet to schedule, and turns start short whenever a contest may
  * begin. A process without rivals takes no turns. */
-#include "record/sources/sim/tool/peers.h"
+#include "record/sources/sim/tool/turns/peers.h"
 
 #include <pub_tool_libcfile.h>
 

@@ -7,7 +7,7 @@
 
 #include <pub_tool_libcfile.h>
 
-#include "record/sources/sim/tool/segments.h"
+#include "record/sources/sim/tool/space/segments.h"
 #include "record/sources/sim/tool/stand_in.h"
 
 /* Where the core has its own memory, and the main stack. */

@@ -51,7 +51,7 @@ static struct instruction decode_escaped(const UChar *at)
 	case 0xbe ... 0xbf: /* movsx */
 		return (struct instruction){ IGNORES, 1 + operand_size(at + 1) };
 	default:
-		return (struct instruction){ MAY_READ };
+		return (struct instruction){ .effect = MAY_READ };
 	}
 }
 
@@ -62,21 +62,23 @@ static struct instruction decode(const UChar *at, UInt immediate, Bool is_wide)
 	switch (at[0]) {
 	case 0x00 ... 0x0e:
 	case 0x10 ... 0x3f:
-		return (struct instruction){ (at[0] & 7) < 6 ? arithmetic(at[0] >> 3) : MAY_READ };
+		return (struct instruction){ .effect = (at[0] & 7) < 6 ? arithmetic(at[0] >> 3)
+								       : MAY_READ };
 	case ESCAPE:
 		return decode_escaped(at + 1);
 	case 0x80 ... 0x81:
 	case 0x83:
-		return (struct instruction){ arithmetic(number) };
+		return (struct instruction){ .effect = arithmetic(number) };
 	case 0x84 ... 0x85: /* test */
 	case 0xa8 ... 0xa9:
-		return (struct instruction){ SETS_ALL };
+		return (struct instruction){ .effect = SETS_ALL };
 	case 0xf6 ... 0xf7: /* test, neg */
-		return (struct instruction){ number == 0 || number == 3 ? SETS_ALL : MAY_READ };
+		return (struct instruction){ .effect = number == 0 || number == 3 ? SETS_ALL
+										  : MAY_READ };
 	case 0x50 ... 0x5f: /* push, pop */
 	case 0x90:	    /* nop */
 	case 0x98 ... 0x99: /* cltq, cqto */
-		return (struct instruction){ IGNORES };
+		return (struct instruction){ .effect = IGNORES };
 	case 0x63: /* movslq */
 	case 0x88 ... 0x8b:
 	case 0x8d: /* lea */
@@ -95,7 +97,7 @@ static struct instruction decode(const UChar *at, UInt immediate, Bool is_wide)
 	case 0xeb:
 		return (struct instruction){ JUMPS, 1 };
 	default:
-		return (struct instruction){ MAY_READ };
+		return (struct instruction){ .effect = MAY_READ };
 	}
 }
 

@@ -4,7 +4,7 @@
 #include <pub_tool_aspacemgr.h>
 #include <pub_tool_machine.h>
 
-#include "record/sources/sim/tool/segments.h"
+#include "record/sources/sim/tool/space/segments.h"
 
 /* What the segments do not say about an address. */
 enum use { USE_PRIVATE, USE_SHARED, USE_HEAP, USE_STACK };

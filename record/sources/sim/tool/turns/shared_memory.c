@@ -1,9 +1,9 @@
 /* Gives each line of shared memory one number, wherever a process has mapped it. */
-#include "record/sources/sim/tool/peers.h"
+#include "record/sources/sim/tool/turns/peers.h"
 
 #include "record/sources/sim/model/sampler.h"
 
-#include "record/sources/sim/tool/segments.h"
+#include "record/sources/sim/tool/space/segments.h"
 
 /* What turns an address into its place among all shared memory; 0 where it is private. Each piece
  * of memory starts at a place that its hash picks from 2^64. Empty until there is any. */

@@ -3,7 +3,7 @@
 
 #include <pub_tool_aspacemgr.h>
 
-#include "record/sources/sim/tool/segments.h"
+#include "record/sources/sim/tool/space/segments.h"
 
 /* Valgrind's headers lack these. */
 enum { MAP_HUGETLB = 0x40000, MADV_DONTNEED = 4, MADV_HUGEPAGE = 14, MADV_NOHUGEPAGE = 15 };

@@ -1,5 +1,5 @@
 /* The table is a treap: a search tree by address, and a heap by a hash of the address. */
-#include "record/sources/sim/tool/segments.h"
+#include "record/sources/sim/tool/space/segments.h"
 
 #include "record/sources/sim/tool/tool.h"
 

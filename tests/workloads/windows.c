@@ -143,6 +143,36 @@ static void family(char *self)
 	wait(NULL);
 }
 
+#define DEFINE_MAKER(name)                                     \
+	APART char *name(void)                                 \
+	{                                                      \
+		char *block = malloc(LINE);                    \
+		__asm__ volatile("" ::"r"(#name), "r"(block)); \
+		return block;                                  \
+	}
+DEFINE_MAKER(make_kept)
+DEFINE_MAKER(make_freed)
+
+/* Blocks take over the addresses of others, which were freed at once or much later. */
+static void blocks(void)
+{
+	enum { COUNT = 100 };
+	char *kept[2 * COUNT], *old[COUNT];
+	for (int i = 0; i < COUNT; i++)
+		old[i] = make_freed();
+	for (int i = 0; i < COUNT; i++) {
+		free(old[i]);
+		kept[i] = make_kept();
+		char *brief = make_freed();
+		kept[COUNT + i] = make_kept();
+		free(brief);
+	}
+	MEMREC_START();
+	for (int i = 0; i < 2 * COUNT; i++)
+		in_l1(kept[i], 1);
+	MEMREC_STOP();
+}
+
 /* Does the work that each byte of stdin names, and echoes the byte. */
 static void serve(void)
 {
@@ -180,6 +210,8 @@ int main(int argc, char **argv)
 		pages(atoi(argv[2]), argc > 3 ? atoi(argv[3]) : 0);
 	else if (!strcmp(argv[1], "family"))
 		family(argv[0]);
+	else if (!strcmp(argv[1], "blocks"))
+		blocks();
 	else if (!strcmp(argv[1], "plain"))
 		inside(100);
 	else if (!strcmp(argv[1], "late"))

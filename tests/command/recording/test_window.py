@@ -191,6 +191,14 @@ def test_the_simulator_counts_the_regions_exactly(program, argv, inside):
 
 
 @simulated
+def test_blocks_from_before_the_window_have_their_sites(program):
+    simulate(*SIM[1:], "-c1", "-tload", "-D", -1, program, "blocks")
+    made = {site.split()[0]: count for (sym, site), count in totals("memrec.data", "sym,object").items()
+            if sym == "in_l1" and "make_" in site}
+    assert made == {"make_kept": 200}
+
+
+@simulated
 def test_a_region_shorter_than_the_period_has_samples(program):
     simulate(*SIM, "-D", -1, program, "pages", 1)
     assert totals("memrec.data", "sym")["inside"] > 10

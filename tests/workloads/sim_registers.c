@@ -1,0 +1,36 @@
+/* Prints the flags and the parts of registers that x86-64 code leaves for a later block. */
+#include <stdio.h>
+
+/* The constants are 0x31, or xor, so an instruction whose length is mistaken seems to set flags. */
+#define ACROSS(code)                                                                         \
+	for (long i = 0; i < 3; i++) {                                                       \
+		long memory[32] = { 0 }, a = 0x1122334455667788, c = 0, flags;               \
+		__asm__ volatile("lea -256(%%rsp), %%rsp; xor %%ecx, %%ecx; jmp 1f;"         \
+				 "1: cmp $1, %[i]; jne 2f; 2:" code "; pushf; pop %[flags];" \
+				 "lea 256(%%rsp), %%rsp"                                     \
+				 : "+&a"(a), "+&c"(c), [flags] "=&r"(flags)                  \
+				 : [i] "r"(i), "S"(memory)                                   \
+				 : "cc", "memory", "rdx", "xmm0");                           \
+		printf("%s: %lx %lx %lx\n", code, flags &CARRY_AND_ZERO, a, c);              \
+	}
+
+enum { CARRY_AND_ZERO = 0x41 };
+
+int main(void)
+{
+	ACROSS("mov 0x31(%%rsi), %%rax; mov 0x31(%%rsi,%%rcx), %%edx; movslq (%%rsi,%%rcx), %%rdx")
+	ACROSS("lea 0x31313131(%%rcx), %%rax; lea 0x31313131(,%%rcx,8), %%rcx")
+	ACROSS("lea 0x31313131(%%rip), %%rdx; push %%rax; pop %%rcx; cltq")
+	ACROSS("movabs $0x3131313131313131, %%rax; mov $0x31313131, %%ecx; mov $0x3131, %%dx")
+	ACROSS("movb $0x31, 0x31(%%rsi); movw $0x3131, (%%rsi); movq $0x31313131, 0x31(%%rsi)")
+	ACROSS("movzbl 0x31(%%rsi), %%eax; movdqu 0x31(%%rsi), %%xmm0; nopw 0x31(%%rcx)")
+	ACROSS("jmp 3f; xor %%eax, %%eax; 3: call 4f; xor %%eax, %%eax; 4: pop %%rdx")
+	ACROSS("jb 3f; xor %%eax, %%eax; 3:")
+	ACROSS("inc %%rax")
+	ACROSS("shl $0, %%rax")
+	ACROSS("adc $0, %%rax; xor %%edx, %%edx")
+	ACROSS("sbb %%rcx, %%rcx; xor %%edx, %%edx")
+	ACROSS("rcl $2, %%rax; xor %%edx, %%edx")
+	ACROSS("not %%rax; setb %%cl; sete %%ch; xor %%edx, %%edx")
+	ACROSS("mov $0x31, %%ah; mov %%ax, %%cx; xchg %%cl, %%ch; sbb %%al, %%al")
+}

@@ -1,5 +1,8 @@
-/* Prints the flags and the parts of registers that x86-64 code leaves for a later block. */
+/* Prints the flags and the parts of registers that x86-64 code leaves for a later block, or for
+ * the return from a fault. */
+#include <signal.h>
 #include <stdio.h>
+#include <sys/mman.h>
 
 /* The constants are 0x31, or xor, so an instruction whose length is mistaken seems to set flags. */
 #define ACROSS(code)                                                                         \
@@ -15,6 +18,29 @@
 	}
 
 enum { CARRY_AND_ZERO = 0x41 };
+
+static _Alignas(4096) long page[512];
+
+static void allow(int number)
+{
+	(void)number;
+	mprotect(page, sizeof(page), PROT_READ | PROT_WRITE);
+}
+
+static void go_on_after_faults(void)
+{
+	long in_memory = 0, in_register = 0;
+	signal(SIGSEGV, allow);
+	for (long i = 0; i < 3; i++) {
+		mprotect(page, sizeof(page), PROT_READ);
+		__asm__ volatile("incq %0; inc %1; cmp $1, %3; mov %1, %2; je 1f; add $16, %1; 1: "
+				 "add $256, %1"
+				 : "+m"(in_memory), "+&r"(in_register), "=m"(*page)
+				 : "r"(i)
+				 : "cc");
+		printf("fault: %lx %lx %lx\n", in_memory, in_register, *page);
+	}
+}
 
 int main(void)
 {
@@ -33,4 +59,5 @@ int main(void)
 	ACROSS("rcl $2, %%rax; xor %%edx, %%edx")
 	ACROSS("not %%rax; setb %%cl; sete %%ch; xor %%edx, %%edx")
 	ACROSS("mov $0x31, %%ah; mov %%ax, %%cx; xchg %%cl, %%ch; sbb %%al, %%al")
+	go_on_after_faults();
 }

@@ -24,8 +24,8 @@ static const char *const valgrind_options[] = {
 	"--trace-children=yes", "--fair-sched=try",
 	/* Valgrind drops a load whose result is overwritten within a block: keep blocks short. */
 	"--vex-guest-chase=no", "--vex-iropt-unroll-thresh=0",
-	/* The tool never unwinds, so it need not keep more registers up to date at each access. */
-	"--px-default=sp-at-mem-access",
+	/* The tool never unwinds, so only tool/faults.c needs more registers up to date. */
+	"--px-default=allregs-at-mem-access", "--px-file-backed=sp-at-mem-access",
 	/* On arm64 a store-conditional might otherwise fail for ever: see tool/access/instrument.c.
 	 */
 	"--sim-hints=fallback-llsc,fuse-compatible", /* for the second, see tool/turns/blocking.c */

@@ -63,6 +63,7 @@ static void after_syscall(ThreadId id, UInt number, UWord *args, UInt count UNUS
 {
 	time_slices_after_syscall(id, number, result);
 	peers_after_syscall(result);
+	faults_after_syscall(number, args, result);
 	backing_after_syscall(number, args, result);
 	if (number == __NR_prctl && args[0] == VKI_PR_SET_NAME)
 		tasks_check_name(id);

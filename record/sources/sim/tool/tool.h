@@ -2,7 +2,8 @@
  *
  * main.c joins it to the core, and overrides.c replaces a few functions of that. tasks.c reports
  * threads and processes, requests.c hears the program, channel.c sends it all to memrec, and
- * options.c carries the settings across exec. Each folder has one subject:
+ * options.c carries the settings across exec. faults.c is for programs that handle theirs. Each
+ * folder has one subject:
  *
  *   access/  takes loads and stores through the model, times blocks, and picks the samples
  *   window/  says when to count, and takes the simulation's place when not
@@ -65,6 +66,11 @@ void address_space_visit(void (*visit)(const NSegment *segment, void *context), 
 
 /* turns/blocking.c */
 void blocking_before_syscall(UInt number, const UWord *args);
+
+/* faults.c */
+/* Whether all registers must be up to date at each access of code from a file. */
+Bool faults_are_exact(void);
+void faults_after_syscall(UInt number, const UWord *args, SysRes result);
 
 /* channel.c */
 /* Takes the descriptor out of the program's reach, and returns its new number. */
@@ -323,6 +329,7 @@ IRSB *fma_use_host(IRSB *block);
 /* x86/registers.c */
 /* Before VEX's optimiser: has each write of a part of an x86 register write all of it. */
 IRSB *registers_write_whole(IRSB *block);
+Bool registers_may_fault(const IRStmt *statement);
 /* After it: drops a store of the instruction pointer that nothing can read. */
 void registers_drop_dead_address(IRSB *block);
 

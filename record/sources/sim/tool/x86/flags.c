@@ -115,7 +115,7 @@ static Bool are_dead_at(Addr ip, const NSegment *code)
 			return found.effect == SETS_ALL;
 		ip = (Addr)++at + found.operands;
 		if (found.effect == JUMPS) {
-			Int distance = *(const signed char *)at;
+			Int distance = (at[0] ^ 0x80) - 0x80; /* a signed byte */
 			if (found.operands > 1)
 				VG_(memcpy)(&distance, at, sizeof(distance));
 			ip += distance;
@@ -158,7 +158,8 @@ void flags_drop_dead(IRSB *block, Addr start)
 		else if (statement->tag == Ist_Put && is_flags(statement->Ist.Put.offset))
 			block->stmts[i] = IRStmt_NoOp();
 		else
-			are_dead = !may_read_flags(statement);
+			are_dead = !may_read_flags(statement) &&
+				   !(faults_are_exact() && registers_may_fault(statement));
 	}
 }
 #else

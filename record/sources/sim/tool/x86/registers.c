@@ -41,12 +41,12 @@ IRSB *registers_write_whole(IRSB *block)
 }
 #endif
 
-static Bool cannot_fault(const IRStmt *statement)
+Bool registers_may_fault(const IRStmt *statement)
 {
 	if (statement->tag == Ist_WrTmp)
-		return statement->Ist.WrTmp.data->tag != Iex_Load;
-	return statement->tag == Ist_Put || statement->tag == Ist_IMark ||
-	       statement->tag == Ist_NoOp;
+		return statement->Ist.WrTmp.data->tag == Iex_Load;
+	return statement->tag != Ist_Put && statement->tag != Ist_IMark &&
+	       statement->tag != Ist_NoOp && statement->tag != Ist_AbiHint;
 }
 
 /* VEX notes the address of a block's last branch, although either way out of it replaces that. */
@@ -55,7 +55,7 @@ void registers_drop_dead_address(IRSB *block)
 	Int i = block->stmts_used - 1;
 	if (i < 0 || block->stmts[i]->tag != Ist_Exit || block->stmts[i]->Ist.Exit.jk != Ijk_Boring)
 		return;
-	while (i-- && cannot_fault(block->stmts[i]))
+	while (i-- && !registers_may_fault(block->stmts[i]))
 		if (block->stmts[i]->tag == Ist_Put &&
 		    block->stmts[i]->Ist.Put.offset == block->offsIP)
 			block->stmts[i] = IRStmt_NoOp();

@@ -176,12 +176,11 @@ static IRExpr *load_height(IRSB *block, IRExpr *frame)
 	return load(block, plus(block, frame, offsetof(struct frame, height)));
 }
 
-/* `guard` may be NULL. */
 static void add_helper(IRSB *block, void *helper, IRExpr *sp, IRExpr *argument, IRExpr *guard)
 {
 	IRDirty *call = unsafeIRDirty_0_N(2, "calls", VG_(fnptr_to_fnentry)(helper),
 					  mkIRExprVec_2(sp, argument));
-	call->guard = guard ?: call->guard;
+	call->guard = guard;
 	addStmtToIRSB(block, IRStmt_Dirty(call));
 }
 
@@ -210,12 +209,13 @@ static void add_pop(IRSB *block, IRExpr *sp)
 		   compute(block, Iop_CmpNE64, expected, sp));
 }
 
-/* An indirect jump may be longjmp(). */
-static void add_jump(IRSB *block, IRExpr *sp)
+/* An indirect jump may be longjmp(), and a hidden return may end a frame. `target` is the latter's.
+ */
+static void add_jump(IRSB *block, IRExpr *sp, IRExpr *target)
 {
 	IRExpr *height = load_height(block, load(block, constant(&current.top)));
-	add_helper(block, (void *)left, sp, mkIRExpr_HWord(0),
-		   compute(block, Iop_CmpLT64S, height, sp));
+	add_helper(block, (void *)left, sp, target ?: mkIRExpr_HWord(0),
+		   compute(block, Iop_CmpLT64S, height, plus(block, sp, target && !RETURN_SLOT)));
 }
 
 static Addr end_of(const IRSB *block)
@@ -247,11 +247,11 @@ void calls_instrument(IRSB *block, const VexGuestLayout *layout, Bool hidden)
 	if (!hidden && ends_in_call(block))
 		add_push(block, sp, mkIRExpr_HWord(end_of(block)));
 	else if (block->jumpkind == Ijk_Ret && hidden)
-		add_helper(block, (void *)left, sp, block->next, NULL);
+		add_jump(block, sp, block->next);
 	else if (block->jumpkind == Ijk_Ret)
 		add_pop(block, sp);
 	else if (block->jumpkind == Ijk_Boring && block->next->tag != Iex_Const)
-		add_jump(block, sp);
+		add_jump(block, sp, NULL);
 }
 
 /* The handler shows as called by what it interrupted. Readers look up the byte before a return

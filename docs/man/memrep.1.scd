@@ -66,6 +66,279 @@ Fail a CI job if the memory cost grew by more than 5%:
 memrep diff old.data new.data --fail-if 'cost>5%'
 ```
 
+# INPUT
+
+A file's kind is told by its content. Without *-i*, a pipe on stdin is read if there is no
+_memrec.data_ or _perf.data_. Streams and compressed data are copied to a nameless file in TMPDIR,
+which needs room for the uncompressed size. Records and header features from a newer perf or another
+tool are skipped with a warning. The symbols that simpleperf embeds are not read.
+
+*Leader sampling* (*-e '{a,b}:S'*)
+	As in perf, each counter that has grown since the sample before gives a sample of its own
+	event, with the growth as its period. The address, level and latencies stay with the leader. A
+	file recorded with *--overwrite* shows only the leader, with a warning.
+
+*perf stat record*
+	The counts are treated as memrec's own, and *duration_time* is always there. *-A*, *--per-core*
+	and the like give each CPU, and *--per-thread* only the sum. Old versions of perf stored a CPU's
+	position in the event's list, so with *-C* the CPUs count from 0.
+
+*User registers*
+	A clock's data addresses need the binaries, and the mappings that *perf record -d* records.
+	*export --to memrec* keeps them for good. memrep cannot test where the recording machine's
+	interrupts landed.
+
+*Damage*
+	memrep fails only if the list of events at the start of a perf.data is unreadable. With
+	*--threads*, damage to one file does not affect the others. Where damage looks like a new record
+	every few bytes, some bytes are passed over unread and count as damaged. A count that lost one
+	of its CPUs or threads is "not counted". memrec's own traces have checksums.
+
+*Several files*
+	Binaries with one build ID are one binary. Events of one name and source are one event, whatever
+	their rates. Those that cannot be added up have (ldlat=N), (l3missonly), (by cycles),
+	(no latencies) or (no periods) after the name. *outcome* and its like describe the worst run.
+
+# OUTPUT
+
+On a terminal, tables fit the width. Long names are shortened, and numbers never. If that is not
+enough, columns are left out, and a line below names them. A pipe or a file gets every column.
+
+Colour marks headings, shares of 25% and more, findings, simulated figures, and flagged or missing
+metrics. TERM=dumb turns it off. *--no-pager*, or a pager of "cat", turns paging off, and so does a
+pager that fails. Warnings appear after you leave the pager. CSV, JSON and exports are never paged or
+coloured. When the reader of the output stops, memrep ends at once through SIGPIPE.
+
+Rows fall by cost, then by period, then by their keys. With *time* as the first key, or in
+*--hierarchy*, they are in order of time. In CSV, a name that starts with =, +, - or @ gets a leading '.
+An option that the view has no use for gives a warning, or is wrong usage where a script would depend
+on it: *-o*, *--to*, *--weight-by*, *--fail-if* and *-M*.
+
+*script -F* takes perf's comm, pid, tid, cpu, time, period, event, addr, data_src, weight, ins_lat, ip,
+sym, symoff, dso, srcline, phys_addr and data_page_size, which come in that order, and then any key.
+*-F +object,-dso* changes the usual ones. A caller's address is the process's own, where perf gives
+the offset in the file.
+
+# LEVELS AND OTHER VALUES
+
+*mem*
+	L0, L1, LFB/MAB, L2, L2 MHB, L3, L4, Memory-side cache, Any cache, Local RAM, Remote cache,
+	Remote RAM, Remote, PMEM, Remote PMEM, CXL, Remote CXL, I/O or Uncached, then hit or miss; or
+	N/A. *--level* takes these in any case, and RAM (local and remote), remote and miss.
+
+*activity*
+	user, page fault, system call, or kernel for other work there.
+
+*addr_kind*
+	exact; next node, the one that a chase went on to; base only, which names just the object; or none.
+
+*cgroup*
+	Needs Linux 5.7 or the simulator, and from perf *--all-cgroups*. SPE's samples have none.
+
+# TIME
+
+*--time* counts from the command's exec or the attaching, and leaves STOP out. Either end may be
+empty, and several spans go between spaces. Bare numbers of the size of the recording's clock, which
+*-D* shows, are taken for that, STOP included. If they fit both ways, the clock holds and memrep warns.
+A unit (s, ms, us, ns) always means since the start. Beside a timer, a span with the last third of an
+instruction's measured time gets the last third of its simulated samples.
+
+Two phases differ in a third of their functions, data or levels. A phase is at least about 4% of the
+run, and work that takes turns five times or more is one phase. Beyond 32,768 samples the shares are
+estimates. Several files have no phases.
+
+Simulated code without any access has samples too: they are among the loads, with the level N/A and a
+period of 0. The time of what memrec's *-t* or *--ldlat* left out counts in the total, and is
+*unsampled_modelled_seconds* in JSON's *provenance*. Kernel time that could not be sampled is
+*unsampled_kernel_seconds*. Modelled time is not used beside samples that lack it, nor beside a clock
+that cannot be joined. A join shares out measured time by modelled time, or else by cost.
+
+# NAMES
+
+## Binaries
+
+A binary is looked for in this order. Steps 2, 4 and 5 need a recorded build ID.
+
+. At the recorded path, under *--symfs* if given.
+. In perf's build-ID cache and _/usr/lib/debug/.build-id_, first under *--symfs*, and in its _.debug_.
+. By base name, at the top of *--symfs* or beside the trace.
+. By base name in the current directory.
+. As its debug file alone.
+
+Only regular files are opened, and DEBUGINFOD_URLS is ignored. Without a build ID, a file is refused if
+its architecture or code segment does not fit, or if it has a system path and the trace is from another
+host. It is also refused if it was modified after the recording or has another inode, unless it was
+copied along with the trace: within ten minutes from another host, or within two seconds and into the
+same directory on the recording's own. Different such files at one path are "prog" and "prog (2)".
+
+A debug file is found by build ID, or by .gnu_debuglink beside the binary, in _.debug/_ there, or under
+_/usr/lib/debug_. MiniDebugInfo needs liblzma. DWARF 4 and 5 may be compressed with zlib or zstd, shared
+by dwz, or split into .dwo files. PLT stubs read memcpy@plt; on ppc64, only where the linker named them.
+Fortran's plain names (step\_), and OpenMP regions of clang before 17, are readable only with DWARF.
+
+## The kernel and the vDSO
+
+Names come from the first of *--vmlinux*, *--kallsyms*, _/proc/kallsyms_ (if kernel.kptr_restrict allows),
+perf's cache, and a vmlinux in _/usr/lib/debug_, _/lib/modules_ or _/boot_. All but *--kallsyms* must have
+the recorded build ID. A reboot does no harm, unless the address of \_text was hidden from the recorder:
+then only a list from the same boot serves.
+
+Variables need a vmlinux or CONFIG_KALLSYMS_ALL. A module needs a list that has it at the recorded
+address, and from Linux 6.4 on its variables mostly lie outside its mapping and have no names. The vDSO
+is named from memrep's own or perf's cache, by the recorded build ID. perf's pipes lack that, and
+memrec records it only for processes of its own word size.
+
+## Generated and moved code
+
+Each line of _/tmp/perf-PID.map_ has a start and a size in hex, then a name; other lines are skipped.
+With *--symfs* it is read from below there. A map older than its process is refused. So is one for
+another host's trace, unless it is below *--symfs*, or everyone may read it and all its entries lie
+where that process made code. A forked child inherits its parent's names. memrec reads the map when the
+recording ends, in the process's own namespaces.
+
+Code that a program copies to huge pages keeps its names if it is the program's, or a library's that was
+loaded before libc, or if _/proc_ still had the rest of the binary when memrec saw the copy or a recorder
+attached. Otherwise it is "anon".
+
+## Heap blocks
+
+Without DWARF a site is its function, and without symbols binary+0xoffset, with "under function" if a
+caller has a name. After realloc the site is that call. A forked child keeps its parent's blocks until
+it frees them or execs. A function that ends in "return malloc(n)" is the site even where that became a
+jump, unless it was called through a pointer; with several such jumps the line is its first.
+
+*data* gives the variable's own line where the site is in a header or serves several lines. Blocks
+without names are told apart (#1, or "from main (a.c:41)") only if they have 4 KiB or more and live at
+the same time. Blocks from one call in a loop share a name, and a table that grows by different paths
+may have a name for each.
+
+A managed heap is told by how its runtime maps it, and [Go heap] includes the goroutines' stacks. These
+stay "anon": HotSpot's metaspace, code cache and card tables; the heap of a JVM that was already running,
+above 32 GiB, unless it is ZGC's; V8's code, array buffers and heaps with compressed pointers; Go's arenas
+at a random address, unless the kernel lets Go name them. So does a stack that the program allocates itself,
+or one of an odd size.
+
+## Types
+
+Typedefs are seen through, unless the struct has no other name. Inherited members belong to the derived
+class, and a hole is (padding). At most four of a union's members are named, and none that only pads it.
+A Rust enum's tag is (tag). A Fortran array's bounds are in its descriptor, and fixed arrays are written as
+in C: real :: a(3, 7) is real(kind=4)[7][3]. Heap and stack data have no type where paths through the function
+disagree, or on x86-64 in a build without Zydis.
+
+# CALLERS
+
+In *-g*'s words, *graph* gives shares of the event and *fractal* of the parent line. *flat* and *folded* show
+each chain whole, with every recursive call. A bare *-g* shows three callers of even the smallest row, and ends
+a branch six frames after its last fork. If over 5% of the chains break off early, the report says so, since
+outer callers then get too little. *c2c -g* weighs callers by their accesses to the line.
+
+Under *--children* only keys about code change from frame to frame, and filters on code choose among the
+frames: *--children -S main* shows main's share of the whole. In a table, Self is the row's own share, and
+the other figures take in its callees.
+
+Stacks are unwound for x86-64, i386, arm64 and ppc64, on any machine that has the binaries, by .eh_frame
+or .debug_frame. Frame pointers serve in Go, in generated code, and beyond the copy while the tables vouch for
+them. A chain is [truncated] if the stack is deeper than its copy, a binary is missing (give *--symfs*), code
+has no tables (build with -fasynchronous-unwind-tables, or install its debug file), the kernel could not copy
+the stack, or it goes on elsewhere, as below a signal stack.
+
+# ANNOTATE AND LAYOUT
+
+_SYMBOL_ is a raw name, or a demangled one without parameters, whose scope may be left out. All its sampled
+overloads and clones are shown, or for an inlined function those that hold it. A name without samples exits
+with 1 and suggests others. Stretches without samples, or below *--percent-limit*, are folded. Without the
+binary or a disassembler, only the sampled offsets are shown. arm64's rarer instructions, and most of SVE,
+read ".inst". An instruction gets its *origin* if it has 1% of its function.
+
+Source files are looked for below *--symfs*, then where they were compiled; one newer than the binary gives a
+warning. Only files with a compiled language's ending are shown, and headers without one below _include/_. If
+the trace is another host's and the binary is not at its recorded path, a file must also be below *--symfs* or
+a *--source-map*, or readable by everyone.
+
+Without _TYPE_, *layout* draws the costliest struct and up to four more above 0.5%, and of one over 512 bytes
+only the sampled fields. Lines have the recorded machine's size, or the smallest of several. Overhead is a
+share of the run's time, or else of all events' latency or samples. There is no proposal for a struct with a
+member aligned to a line, nameless bit-fields or virtual bases, nor for a Rust enum; and Rust keeps an order only
+under #[repr(C)]. A proposal lacks \_Atomic before DWARF 5, and Fortran's sequence and bind(c).
+
+# C2C
+
+The table has 20 lines, and the offsets of 5. A line has the size of its own input's machine. Private memory is
+one line for each process, and user and kernel accesses count together. A HITM is remote if its level is, unless
+it is 0 hops away or from POWER7's own chip. A verdict needs 3 contended samples that point its way.
+
+A timer's samples have an empty *contention*, and beyond half a million of them evenly spread stretches are
+judged. In a joined trace, a line that both sources saw is listed once, with the measured time. A finding of
+*advise* needs 10 samples, or 15 of a timer, or 6 for a timer's sharing. Neither view gives an all-clear on fewer
+than 1,000 samples, nor on memory that processes shared in a simulated trace of release 0.1.
+
+# DIFF
+
+Totals are exact for the keys and filters *sym*, *symoff*, *srcline*, *symline*, *srcfile*, *inline*, *dso*, *pid*,
+*op*, *--event*, and *comm* unless a thread was renamed; but not if a process was killed outright. An exact change
+is noise within 1% of the row, within 5% of it if that is under 0.1% of the total, or within 1,000 accesses or
+10,000 cycles. The system's binaries are allowed 50,000 accesses or 500,000 cycles more.
+
+Modelled time is scaled up from short bursts, which any change moves. A row is allowed 3% of the geometric mean
+of itself and the total, and more if few bursts met it. Changing only the environment or what ran before moved the
+totals of sort, gzip and ls by at most 0.2%, and that of a program with short, rare chases by 6%. Under *any:*, a
+doubtful change counts in rows that have 1% of the total beyond their noise, or that move the total by 5%.
+
+A row that is gone and one that is new are a renaming if their costs are within a quarter of each other, or within
+the noise. Two lines of one function that exchange their costs look as if they had changed places. The
+rows [kernel, not sampled] and [not recorded] hold time without samples, and are in the total unless there is a filter.
+In a joined trace only the timer's rows have seconds. Events that are not all memory accesses have no total of
+accesses: choose one with *--event*. The runs did different work if their accesses differ by more than 2% and the noise.
+
+A trace is incomplete if it is cut or damaged, processes outlived the command or ran unsampled, or AUX data was
+truncated or collided. That a perf.data does not say how its run ended is no obstacle. Release 0.1's simulator did
+not see software prefetch, non-temporal stores or huge pages, so its trace gets no verdict if over 1% of its cost is
+in steps of several pages, or if the other has thp=always.
+
+# HTML, TUI AND TOP
+
+The page holds at most 1,500 functions, 1,500 objects and 6,000 pairs of them, divided among the events; heat maps of
+10 objects that span 4 KiB; 12 contended lines with 128 uses each; and 600 intervals of the first file with counts.
+It says what the rest amounts to. A heat map leaves out gaps of 4 MiB between blocks, uses strides from 128 bytes to
+16 MiB, and of several files shows the one with most of its samples. *html -i* also takes saved output of perf stat.
+
+In a narrow terminal the browser spells levels with a letter for each tenth: 1, 2, 3, f (fill buffer), R (local
+RAM), c (remote cache), X (remote RAM), o (other) and m (miss). With the trace on stdin it reads keys from
+_/dev/tty_. Outside a UTF-8 locale, bars are # and other characters beyond ASCII are ?.
+
+*top*'s window holds at most 524,288 samples, 32 MiB of them, and 524,288 changes of mappings, tasks and allocations.
+Of a process with over 65,536 mappings, old ones of data lose their names. Its memrec grows with each different binary
+that runs. Once the window has moved, unsampled kernel time and the join of *timer,sim* are left out. A container's JIT map
+and another machine's binaries may be out of reach; with *-i*, their names arrive with the trace's end. The last picture
+stays while no samples come, a finished trace is shown whole, and after a failure top ends with 1. The cursor follows its
+row until Home, and *i* shows memrec's notes and the command's last output.
+
+# EXPORT
+
+The output replaces a file only when it is complete, and may not be an input. *memrec* and *perf* convert one input whole,
+and refuse filters. Neither keeps what memrep does not read of a perf.data, such as branch stacks.
+
+*pprof*
+	*accesses* is the sum of the periods of samples with a level, where those count accesses or operations. *cpu* is in
+	nanoseconds. Simulated latency has the unit modelled_cycles, and beside other samples the simulated ones have values of
+	their own, such as *simulated_samples*. The comments give the source, machine, losses and warnings.
+
+*folded*
+	The event is that of *--event*, or else the first screen's; modelled time is of loads and stores together. Time ends in
+	page_fault, system_call or kernel where it was spent there, and a timer's lines have no level: for a joined trace's time by
+	level, add *--event simulated/loads/ --weight-by time*. In names, ; becomes : and a space \_. A simulated level ends in
+	\_(simulated).
+
+*csv*
+	The key *source* is called *power7_source*. Up to eight threads hold 16 MB of text each, so memory does not grow with the trace.
+
+*perf*
+	The file has samples, call chains, exact-IP flags, MMCRA, mappings, build IDs, threads, losses and the topology. It lacks
+	saved symbols, allocation sites, sizes, strides, counts, how the run ended, and what only the simulator and the timer
+	record. Into a pipe it has the pipe form, which *perf c2c* cannot read. *perf c2c* warns that it finds no node for physical
+	addresses, and 6.1 dies on call chains without their binaries: add *-g none*.
+
 # EXIT STATUS
 
 *0*

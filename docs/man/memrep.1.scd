@@ -338,6 +338,116 @@ and refuse filters. Neither keeps what memrep does not read of a perf.data, such
 	saved symbols, allocation sites, sizes, strides, counts, how the run ended, and what only the simulator and the timer
 	record. Into a pipe it has the pipe form, which *perf c2c* cannot read. *perf c2c* warns that it finds no node for physical
 	addresses, and 6.1 dies on call chains without their binaries: add *-g none*.
+# METRICS
+
+These are the exact rules of *memrep stat*, which *memrec --stat* shares. *memrec*(1) describes
+catalogues and parameters.
+
+An unknown character or function in a formula, a cycle, and nesting more than 200 deep are errors that
+give the file, the metric and the position. So is an unknown name in a *--metrics* file. In a catalogue,
+an unknown name is taken for a sysfs event, and a faulty metric that is reached only through a group is
+missing. Conditions chain to the right, logical operators give 1 or 0, and between the two @ of an event
+the backslashes may be left out.
+
+A missing value also passes through *min*, *max* and a condition. "0 \* X" only has X counted. Where a
+formula uses one unknown latency twice, its range may be wider than it need be. Linux writes
+"A if has_event(E) else 0" for a metric that has no value without E. Such a metric of a catalogue is then
+missing; in a *--metrics* file it is 0, as written.
+
+For an uncore event, *aggr_nr* is its instances times *num_dies*. Where the input does not show them,
+give *--param source_count=*_N_ or *--param aggr_nr=*_N_.
+
+## Which count an event means
+
+- X, cpu/X/, cpu_core/X/ and "X [cpu_core]" all match, as do an alias, the same terms in any order, and
+  a raw code such as r21d0. Other terms, CPUs or privileges make another event.
+- An event with name=N also matches a count called N.
+- pmu/X:u/ is pmu/X/u. X:u stands in for X when there is no exact count, and the note says so.
+- Instances of an uncore PMU are added up. Of repeats of one event, the best covered is used.
+- On a hybrid CPU, a metric has a result for each kind of core that defines it, unless the counts are all
+  from the other kind. A metric without a *Unit* adds both kinds up. It is missing if an event lacks its
+  count on a kind that did more than 1% of the work.
+- A metric with *Compat* needs a PMU with a matching identifier. Saved perf output has no identifiers, so
+  there a group gives the metrics whose events are present.
+
+## Breakdowns
+
+The metrics of a group are drawn as a tree, and those asked for by name stay flat. A parent comes from:
+
+- the key *MetricParent*
+- Intel's groups: the members of *tma_l1_bound_group* lie under *tma_l1_bound*
+- a remainder, written with metrics or with their events, or a sum
+- a built-in table, for the 14 members of POWER9's *cpi_breakdown* that no formula places
+
+Parents and parts that the group lacks are added as context. Each row has its share of the root, except in
+Intel's tree, whose levels mix slots and cycles.
+
+Linux 6.12's formula for POWER9's *lsu_other_stall_cpi* adds *dcache_miss_stall_cpi* and *emq_stall_cpi*,
+which IBM's own tool subtracts. memrep computes it as written, and its note says that it is too high by
+twice their sum.
+
+# SAVED PERF STAT OUTPUT
+
+*-i -* reads standard input. perf's options have these effects:
+
+- -I and --summary: a set of counts for each interval, and one for the whole run.
+- -A, --per-core and the like, --per-thread and -G: a set for each place, and one for all. A cgroup that
+  lies inside another is not added again.
+- -r: the mean, with perf's standard error as its noise.
+- --append: the last run, with a note. Runs are never added up.
+- --metric-only: refused, since it prints no counts.
+
+perf has already scaled the counts, and its percentage becomes the coverage. A sum has the mean coverage of
+its parts. An event that is listed twice stays twice.
+
+The file names no CPU. Without *--cpuid*, the model is the one that defines the metrics asked for and the
+most of the file's events. If several do, the error lists them.
+
+On a hybrid CPU, a program's time on each kind of core is that of its longest-counted event there. If even
+those were multiplexed, the times are taken in proportion, and the coverage shows that the counts are
+estimates. Counts of whole CPUs need no correction. They are known by the header, by their places, by
+percentages that add up to more than 100, or by run times that no single program can have.
+
+*duration_time* comes from its own row, else from the lengths of the intervals, else from the footer. Every
+place gets it, and it is not added over places. The run-time column cannot stand in, because it is summed
+over CPUs and stops while a task sleeps. *user_time* and *system_time* come from their rows or the footer.
+
+EVENT:R, pmu/EVENT/R and EVENT:retire_latency are mean latencies in cycles, and so is a row of the form
+"mean EVENT:p samples sum". perf prints 0 when it has gathered nothing, so a 0 without samples is not
+counted. Over places and intervals, latencies are averaged by the counts of their event, or else by their
+samples.
+
+Thousands may be grouped by commas, points, apostrophes or spaces, also in the Indian way. Decimal commas are
+read in all three forms, even with a comma as the separator. All numbers must fit one decimal mark; if they
+disagree, the message gives the line. In a locale such as fr_FR.ISO-8859-1, even perf's space between
+thousands is not UTF-8.
+
+## Which lines are counts
+
+The last line that only perf prints gives the form and the separator: the header, a row with an interval's
+time, a -j object, or a -x row that reaches to its percentage. In an excerpt without one, the last count does.
+Other lines, such as the command's own output, are passed over. A count is:
+
+- In the plain form, a value and an event, under the header or after an interval's time; without either, any
+  such line. If only one blank parts the two, the event must be spelt as one: "cycles" or "mem-loads", not
+  "files".
+- With -x, a value, a unit and an event, in perf's order of columns. If the unit is not a usual one, or the
+  separator is a space, the percentage must have its decimals.
+- With -j, an object with "counter-value" and "event", at most one on a line.
+
+A file may have colours, a title, a header row, blank rows, quotes, padding, any letter case, and missing
+columns after the event. A count that a spreadsheet has rounded to 1.5E+08 is read, with a note.
+
+A row that is surely a count but cannot be read is an error, and so is a negative time or a percentage over
+100%. A line that only resembles one, or is a count of another form, is left out with a note.
+
+If the command's last line has no line end, it runs into perf's first -x row:
+
+- A row that starts with a time, a place or "<not counted>" is read, and a note says where the text was cut
+  off. Digits in a time are an error if the next row shows them.
+- For task-clock, cpu-clock and *duration_time*, the row's run time shows which digits are the count's, with a
+  note. So listing task-clock first is as safe as perf's -o.
+- Any other is not counted, with a note, if text comes before it, or if perf cannot have printed it (072, 3.1472).
 
 # EXIT STATUS
 

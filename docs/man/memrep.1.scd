@@ -338,6 +338,7 @@ and refuse filters. Neither keeps what memrep does not read of a perf.data, such
 	saved symbols, allocation sites, sizes, strides, counts, how the run ended, and what only the simulator and the timer
 	record. Into a pipe it has the pipe form, which *perf c2c* cannot read. *perf c2c* warns that it finds no node for physical
 	addresses, and 6.1 dies on call chains without their binaries: add *-g none*.
+
 # METRICS
 
 These are the exact rules of *memrep stat*, which *memrec --stat* shares. *memrec*(1) describes

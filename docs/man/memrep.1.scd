@@ -97,12 +97,16 @@ tool are skipped with a warning. The symbols that simpleperf embeds are not read
 *Several files*
 	Binaries with one build ID are one binary. Events of one name and source are one event, whatever
 	their rates. Those that cannot be added up have (ldlat=N), (l3missonly), (by cycles),
-	(no latencies) or (no periods) after the name. *outcome* and its like describe the worst run.
+	(no latencies) or (no periods) after the name. JSON's *outcome* and its like describe the worst run.
 
 # OUTPUT
 
-On a terminal, tables fit the width. Long names are shortened, and numbers never. If that is not
-enough, columns are left out, and a line below names them. A pipe or a file gets every column.
+On a terminal, tables fit the width. A long name first loses what says least: template arguments
+and parameters, an allocation site's function, namespaces, a call chain's far end, the class, and only
+then its middle. Names that would look alike keep the words in which they differ, or get a number (~2).
+Numbers are never cut. If that is not enough, columns are left out, and a line below names them. A pipe
+or a file gets every column, and whole names except on the first screen; one of over 60 columns widens
+only its own row.
 
 Colour marks headings, shares of 25% and more, findings, simulated figures, and flagged or missing
 metrics. TERM=dumb turns it off. *--no-pager*, or a pager of "cat", turns paging off, and so does a
@@ -132,6 +136,9 @@ the offset in the file.
 *addr_kind*
 	exact; next node, the one that a chase went on to; base only, which names just the object; or none.
 
+*node*, *socket*
+	Those of the CPU. A simulated trace's CPUs and nodes are the model's.
+
 *cgroup*
 	Needs Linux 5.7 or the simulator, and from perf *--all-cgroups*. SPE's samples have none.
 
@@ -145,7 +152,7 @@ instruction's measured time gets the last third of its simulated samples.
 
 Two phases differ in a third of their functions, data or levels. A phase is at least about 4% of the
 run, and work that takes turns five times or more is one phase. Beyond 32,768 samples the shares are
-estimates. Several files have no phases.
+estimates. At most five are listed, and none for several files or a run of under 20 ms.
 
 Simulated code without any access has samples too: they are among the loads, with the level N/A and a
 period of 0. The time of what memrec's *-t* or *--ldlat* left out counts in the total, and is
@@ -172,9 +179,15 @@ copied along with the trace: within ten minutes from another host, or within two
 same directory on the recording's own. Different such files at one path are "prog" and "prog (2)".
 
 A debug file is found by build ID, or by .gnu_debuglink beside the binary, in _.debug/_ there, or under
-_/usr/lib/debug_. MiniDebugInfo needs liblzma. DWARF 4 and 5 may be compressed with zlib or zstd, shared
+_/usr/lib/debug_. MiniDebugInfo (.gnu_debugdata) needs liblzma. DWARF 4 and 5 may be compressed with zlib or zstd, shared
 by dwz, or split into .dwo files. PLT stubs read memcpy@plt; on ppc64, only where the linker named them.
 Fortran's plain names (step\_), and OpenMP regions of clang before 17, are readable only with DWARF.
+A static variable loses what the compiler added to its name, as in calls.0. Big-endian ppc64's function
+descriptors are followed to the code. Missing binaries share one warning, and only those with samples count.
+
+memrec copies binaries of up to 8 MiB outside _/usr_ and _/lib_ to memory, 128 MiB in all, and keeps up to 4096
+others open. It also holds the roots of the last 16 chroots or namespaces, and the _/tmp_ of a process that made
+code. With *-p* it may take 0.1 s to open what another thread than the first has mapped.
 
 ## The kernel and the vDSO
 
@@ -237,6 +250,7 @@ Under *--children* only keys about code change from frame to frame, and filters 
 frames: *--children -S main* shows main's share of the whole. In a table, Self is the row's own share, and
 the other figures take in its callees.
 
+On POWER, memrep may need the binary to tell which of the kernel's first two callers is a true one.
 Stacks are unwound for x86-64, i386, arm64 and ppc64, on any machine that has the binaries, by .eh_frame
 or .debug_frame. Frame pointers serve in Go, in generated code, and beyond the copy while the tables vouch for
 them. A chain is [truncated] if the stack is deeper than its copy, a binary is missing (give *--symfs*), code
@@ -328,7 +342,7 @@ and refuse filters. Neither keeps what memrep does not read of a perf.data, such
 	The event is that of *--event*, or else the first screen's; modelled time is of loads and stores together. Time ends in
 	page_fault, system_call or kernel where it was spent there, and a timer's lines have no level: for a joined trace's time by
 	level, add *--event simulated/loads/ --weight-by time*. In names, ; becomes : and a space \_. A simulated level ends in
-	\_(simulated).
+	\_(simulated). Code without a symbol is its binary in brackets, and in pprof libfoo.so+0x1234.
 
 *csv*
 	The key *source* is called *power7_source*. Up to eight threads hold 16 MB of text each, so memory does not grow with the trace.

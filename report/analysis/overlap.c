@@ -1,6 +1,11 @@
 /* A running thread is sampled once a period. So while two threads both work on a line, each sample
  * there has one of the other thread's within half a period, whatever the rate; and where they do
- * other things too, as often as chance has it. Threads that take turns meet far less than that. */
+ * other things too, as often as chance has it. Threads that take turns meet far less than that.
+ *
+ * So a line is contended if three samples have another running thread's within a period, on another
+ * CPU, and one of the two writes. If the threads meet at least half as often as chance would have
+ * it, the samples between their meetings count too. Only exact addresses in user code count, and no
+ * thread is charged more than twice its rivals' time. */
 #include "report/analysis/overlap.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
 /* Contention as a timer shows it: threads that use one line at the same time on different CPUs,
- * while one of them writes. docs/advise.md has the rules. */
+ * while one of them writes. overlap.c has the rules. */
 #pragma once
 
 #include "report/analysis/shared_line.h"

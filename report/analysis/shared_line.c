@@ -1,5 +1,7 @@
 /* Each contended access is judged by how much of its trouble would stay if its bytes had a line of
- * their own. That part is true sharing, and the rest is false. */
+ * their own. That part is true sharing, and the rest is false. It is all true sharing once the
+ * conflicts on its bytes reach a quarter of its own thread's uses of them, or a quarter of the
+ * conflicts on the busiest byte. Only threads that existed at the same time conflict. */
 #include "report/analysis/shared_line.h"
 
 #include <math.h>

@@ -2,6 +2,11 @@
 
 #include "decode/level/data_src.h"
 
+/* A sample without a type may have been in any field, unless its variable or block is much too
+ * small for the struct. Where the struct was seen only in other objects, some samples are cleared
+ * too: the loader's, the C library's on its own data, a function's on its own frame, and those of a
+ * member's type. A sample of an enclosing struct counts only in the member that holds this one. */
+
 /* Its values mean nothing outside memrep, so it is not among the keys that users can sort by. */
 static const struct key hint_key = {
 	.name = "type", .needs = TYPE_COLUMNS, .two_words = true, .fill = fill_type_hint

@@ -1,4 +1,5 @@
-/* Dense passes over more than the caches hold, each of which fetches it all again. */
+/* Dense passes over more than the caches hold, each of which fetches it all again. One loop
+ * over several arrays is taken for a step in time, which cannot be blocked. */
 #include <math.h>
 
 #include "base/human.h"

@@ -12,7 +12,7 @@ struct code_place locate_in_timeline(void *context, uint64_t pid, uint64_t time,
 		return (struct code_place){ CODE_IMAGE, found->binary, ip - found->bias,
 					    valid.time };
 	if (!found || !(found->mapping->flags & MAPPING_EXEC))
-		return (struct code_place){ CODE_NONE };
+		return (struct code_place){ .kind = CODE_NONE };
 	return (struct code_place){ jit_may_fill(found->mapping) ? CODE_GENERATED : CODE_MISSING,
 				    found->binary, .lasting = valid.time };
 }

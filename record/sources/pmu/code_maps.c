@@ -187,7 +187,7 @@ struct code_place code_maps_find(const struct code_maps *maps, uint64_t pid, uin
 			return (struct code_place){ range->kind, range->binary,
 						    .vaddr = ip - range->bias };
 	}
-	return (struct code_place){ CODE_NONE };
+	return (struct code_place){ .kind = CODE_NONE };
 }
 
 void code_maps_list(const struct code_maps *maps, u64_vec *pids)

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/memory.h"
 #include "base/parse.h"
 
 enum { MAX_LINKS = 40, MAX_NAMES_TRIED = 100, PRIVATE = S_IRUSR | S_IWUSR };
@@ -121,10 +122,17 @@ struct error *destination_find(struct destination *to, const char *path)
 	return walk(to, path, 0);
 }
 
-void destination_deinit(struct destination *to)
+static void remove_temp(void *context)
 {
+	const struct destination *to = context;
 	if (*to->temp_name)
 		unlinkat(to->folder, to->temp_name, 0);
+}
+
+void destination_deinit(struct destination *to)
+{
+	memory_remove_undo(to);
+	remove_temp(to);
 	close_fd(&to->folder);
 	free(to->name);
 	*to = DESTINATION_NONE;
@@ -176,6 +184,7 @@ static int name_temp(struct destination *to, int unnamed)
 
 struct error *destination_create_temp(struct destination *to, int *fd)
 {
+	memory_add_undo(remove_temp, to);
 	mode_t mode = to->status.st_mode;
 	if (to->linked)
 		return error_new(ERR_USAGE,

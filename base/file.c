@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/destination.h"
+#include "base/memory.h"
 #include "base/parse.h"
 
 enum { READ_STEP = 1 << 16, MAX_READ_BYTES = 1 << 30 };
@@ -84,6 +85,7 @@ struct error *file_read_stream(int fd, size_t most, struct buffer *out)
 			return error_system(errno, "cannot read it");
 		out->len += MAX(got, 0);
 		most -= MAX(got, 0);
+		memory_allow_data(MAX(got, 0));
 	}
 	return NULL;
 }
@@ -94,6 +96,7 @@ struct error *file_read(const char *path, struct buffer *out)
 	TRY(file_open_regular(path, &fd));
 	struct stat status;
 	uint64_t size = fstat(fd, &status) == 0 ? status.st_size : 0;
+	memory_allow_data(size <= MAX_READ_BYTES ? size : 0);
 	for (size_t start = out->len;;) {
 		if (MAX(size, out->len - start) > MAX_READ_BYTES)
 			return error_new(ERR_FORMAT, "%s is larger than 1 GiB", path);

@@ -1,44 +1,53 @@
 #include "base/util.h"
 
 #include <ctype.h>
-#include <errno.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "base/memory.h"
+
 void *or_die(void *block)
 {
-	if (!block) {
-		fprintf(stderr, "%s: out of memory\n", program_invocation_short_name);
-		_exit(1);
-	}
+	if (!block)
+		memory_exhausted();
 	return block;
 }
 
 void *xmalloc(size_t size)
 {
+	memory_count(size);
 	return or_die(malloc(MAX(size, 1)));
 }
 
 void *xcalloc(size_t count, size_t size)
 {
+	memory_count(count * size);
 	return or_die(calloc(MAX(count, 1), MAX(size, 1)));
 }
 
 void *xreallocarray(void *old, size_t count, size_t size)
 {
+	size_t had = malloc_usable_size(old);
+	memory_count(MAX(count * size, had) - had);
 	return or_die(reallocarray(old, MAX(count, 1), MAX(size, 1)));
 }
 
 char *xstrdup(const char *text)
 {
-	return or_die(strdup(text));
+	size_t size = strlen(text) + 1;
+	return memcpy(xmalloc(size), text, size);
 }
 
 char *xvasprintf(const char *format, va_list args)
 {
 	char *text;
-	return or_die(vasprintf(&text, format, args) < 0 ? NULL : text);
+	int len = vasprintf(&text, format, args);
+	if (len < 0)
+		memory_exhausted();
+	memory_count(len);
+	return text;
 }
 
 char *xasprintf(const char *format, ...)

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/human.h"
+#include "base/memory.h"
 #include "fmt/native/reader.h"
 #include "fmt/perf_data/reader.h"
 #include "fmt/text_file.h"
@@ -47,6 +48,7 @@ static struct error *spool(struct trace *trace, bool takes_text, int *fd)
 			return NULL;
 		if (!trace->bytes)
 			other = !format_of(&bytes) && !starts_zstd_frame(bytes.data, bytes.len);
+		memory_allow_trace(bytes.len);
 		/* Something else may never end. */
 		if (other)
 			TRY(check_other(takes_text, trace->bytes + bytes.len));

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/human.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "fmt/trace/outcome.h"
 #include "fmt/trace/windows.h"
@@ -288,6 +289,9 @@ static int run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+	memory_start(EXIT_RECORDER_FAILED, child_stand_down);
 	child_reserve_streams();
+	if (child_see_out(argc, argv))
+		return EXIT_RECORDER_FAILED;
 	return child_imitate(run(argc, argv));
 }

@@ -7,6 +7,7 @@
 #include "base/cli/progress.h"
 #include "base/cli/usage.h"
 #include "base/file.h"
+#include "base/memory.h"
 #include "base/parse.h"
 #include "base/text.h"
 #include "report/export/export.h"
@@ -112,6 +113,7 @@ static struct error *run(int argc, char **argv, struct settings *settings, struc
 		usage_print_version(&memrep_usage, stdout);
 		return NULL;
 	}
+	memory_set_budget(settings->max_memory);
 	const struct view *view;
 	TRY(view_choose(settings, app->notes, &view));
 	app->shows_whole_model = settings->verbose;
@@ -145,6 +147,7 @@ static void explain_bus_error(int number UNUSED)
 
 int main(int argc, char **argv)
 {
+	memory_start(EXIT_FAILED, NULL);
 	setlocale(LC_CTYPE, "");
 	die_with_the_pipe();
 	signal(SIGBUS, explain_bus_error);

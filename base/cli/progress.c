@@ -7,6 +7,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "base/parse.h"
 
 enum { MILLISECOND = 1000000, DELAY_MS = 500, REDRAW_MS = 100, BAR_WIDTH = 30, LINE_BYTES = 80 };
@@ -39,11 +40,19 @@ static void erase_and_die(int number)
 	raise(number);
 }
 
+/* It keeps the lock, so that no other thread draws again. */
+static void erase_for_good(void *context UNUSED)
+{
+	pthread_mutex_lock(&lock);
+	erase();
+}
+
 void progress_enable(void)
 {
 	enabled = isatty(STDERR_FILENO);
 	if (!enabled)
 		return;
+	memory_add_undo(erase_for_good, &enabled);
 	const char *setting = getenv("MEMREP_PROGRESS_DELAY");
 	uint64_t delay;
 	if (!setting || !parse_u64(setting, &delay))

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/memory.h"
 
 static void choose_version(void)
 {
@@ -63,6 +64,8 @@ struct error *elf_file_open(const char *path, struct elf_file *file)
 	 */
 	struct stat status;
 	if (fstat(fd, &status) == 0 && status.st_size && begin(fd, file)) {
+		if (file->header.e_type != ET_CORE)
+			memory_allow_binary(&status);
 		file->path = xstrdup(path);
 		return NULL;
 	}

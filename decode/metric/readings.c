@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "base/buffer.h"
+#include "base/memory.h"
 #include "base/parse.h"
 #include "decode/arch/arch.h"
 #include "decode/event/syntax.h"
@@ -423,7 +424,9 @@ static struct error *check_size(const struct readings *readings, const struct tr
 	    __builtin_mul_overflow(each_place, places.len, &more) ||
 	    __builtin_add_overflow(bytes, more, &bytes))
 		bytes = UINT64_MAX;
-	return limit_check_expansion("its counts", trace_stored_bytes(trace, trace->bytes), bytes);
+	TRY(limit_check_expansion("its counts", trace_stored_bytes(trace, trace->bytes), bytes));
+	memory_allow_data(bytes);
+	return NULL;
 }
 
 /* Release 0.1 counted beside the simulator, and so measured Valgrind. Where a timer had a run of

@@ -5,6 +5,7 @@
 #include "base/cli/progress.h"
 #include "base/file.h"
 #include "base/human.h"
+#include "base/memory.h"
 #include "fmt/native/columns.h"
 #include "fmt/native/encoding.h"
 
@@ -94,6 +95,7 @@ static struct error *count_table(struct indexer *indexer, const struct stored_ta
 				 const struct chunk *chunk, uint64_t body)
 {
 	uint64_t rows = chunk->rows * table->row_size;
+	memory_allow_data(rows + decoded_size(chunk));
 	indexer->table_bytes += chunk->kind == CHUNK_ALLOCATIONS ? rows / ALLOCATION_DISCOUNT
 								 : rows + decoded_size(chunk);
 	return limit_check_expansion("its side-band tables",

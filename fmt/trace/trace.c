@@ -4,6 +4,7 @@
 
 #include "base/cli/progress.h"
 #include "base/file.h"
+#include "base/memory.h"
 
 struct error *trace_add_file(struct trace *trace, int fd, uint64_t *size)
 {
@@ -13,6 +14,7 @@ struct error *trace_add_file(struct trace *trace, int fd, uint64_t *size)
 		return error_system(errno, "cannot read it");
 	vec_push(&trace->files, status);
 	*size = status.st_size;
+	memory_allow_trace(*size);
 	return NULL;
 }
 

@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -12,6 +14,11 @@
 
 #include "base/destination.h"
 #include "base/file.h"
+#include "base/parse.h"
+
+#define SEE_OUT "--see-out-command"
+
+static _Atomic pid_t running; /* the command, from its release to its end */
 
 void child_reserve_streams(void)
 {
@@ -267,6 +274,7 @@ struct error *child_release(struct child *child)
 	    TEMP_FAILURE_RETRY(read(child->now.gate, &errnum, sizeof(errnum))) == sizeof(errnum))
 		return error_system(errnum, "cannot run '%s'", child->now.program);
 	close_fd(&child->now.gate);
+	running = child->now.pid;
 	let_go_of_streams();
 	return NULL;
 }
@@ -302,6 +310,8 @@ void child_take_signals(struct child *child)
 			process->status = status;
 			process->pid = 0;
 		}
+		if (ended == running)
+			running = 0;
 	}
 }
 
@@ -318,6 +328,40 @@ void child_deinit(struct child *child)
 	close_fd(&child->signals);
 	process_deinit(&child->next);
 	process_deinit(&child->now);
+	running = 0;
+}
+
+void child_stand_down(void)
+{
+	char number[16];
+	pid_t pid = running;
+	snprintf(number, sizeof(number), "%d", pid);
+	if (pid)
+		execl("/proc/self/exe", program_invocation_name, SEE_OUT, number, (char *)NULL);
+}
+
+bool child_see_out(int argc, char **argv)
+{
+	uint64_t pid;
+	if (argc != 3 || !str_eq(argv[1], SEE_OUT) || !parse_u64(argv[2], &pid))
+		return false;
+	if (!pid || pid > INT32_MAX || waitpid((pid_t)pid, NULL, WNOHANG) != 0)
+		return true;
+	prctl(PR_SET_NAME, program_invocation_short_name);
+	fprintf(stderr,
+		"memrec: the recording has ended early, and keeps what was written: waiting for "
+		"the "
+		"command (PID %s)\n",
+		argv[2]);
+	sigset_t relayed = relayed_signals();
+	SCOPED(child_deinit) struct child child = CHILD_NONE;
+	child.now.pid = (pid_t)pid;
+	child.signals = signalfd(-1, &relayed, SFD_CLOEXEC | SFD_NONBLOCK);
+	while (child.now.pid && child.signals >= 0) {
+		poll(&(struct pollfd){ .fd = child.signals, .events = POLLIN }, 1, -1);
+		child_take_signals(&child);
+	}
+	return true;
 }
 
 int child_imitate(int status)

@@ -71,5 +71,11 @@ void child_take_signals(struct child *child);
 /* A child that was never released ends here, without having run the command. */
 void child_deinit(struct child *child);
 
+/* For when memory has run out; any thread may call it. If a command is running, this executes
+ * memrec anew, which ends our threads and closes and unmaps all that the command might wait on. */
+void child_stand_down(void);
+/* In that memrec, passes signals on until the command has ended. False in any other. */
+bool child_see_out(int argc, char **argv);
+
 /* Ends this process by the signal that `status` tells of, if any; else returns its exit code. */
 int child_imitate(int status);

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "base/memory.h"
 #include "record/core/link_private.h"
 #include "record/os/proc.h"
 
@@ -128,6 +129,8 @@ static bool make_ring(struct link *link)
 		return false;
 	void *ring = mmap(NULL, sizeof(*link->ring), PROT_READ | PROT_WRITE,
 			  MAP_SHARED | MAP_POPULATE, link->memory, 0);
+	if (ring == MAP_FAILED && errno == ENOMEM)
+		memory_exhausted();
 	if (ring == MAP_FAILED)
 		return false;
 	link->ring = ring;

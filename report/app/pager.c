@@ -7,6 +7,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/memory.h"
+
 #define USUAL_PAGER "command -v less >/dev/null && less -FRX"
 
 /* Runs $1. What a missing or failing pager leaves unread is printed as it is. The shell outlasts
@@ -24,6 +26,14 @@ static const char *choose_command(void)
 	return *command && !str_eq(command, "cat") ? command : NULL;
 }
 
+static void await(void *context)
+{
+	const struct pager *pager = context;
+	close(STDOUT_FILENO);
+	while (waitpid(pager->pid, NULL, 0) < 0 && errno == EINTR)
+		;
+}
+
 void pager_start(struct pager *pager)
 {
 	const char *command = choose_command();
@@ -38,6 +48,7 @@ void pager_start(struct pager *pager)
 		pager->pid = 0;
 	} else {
 		dup2(ends[1], STDOUT_FILENO);
+		memory_add_undo(await, pager);
 		/* Ending before the pager would leave it and the shell to fight over the keys. */
 		signal(SIGPIPE, SIG_IGN);
 		signal(SIGINT, SIG_IGN);
@@ -52,9 +63,8 @@ struct error *pager_finish(struct pager *pager, struct error *err)
 {
 	if (!pager->pid)
 		return err;
-	close(STDOUT_FILENO);
-	while (waitpid(pager->pid, NULL, 0) < 0 && errno == EINTR)
-		;
+	memory_remove_undo(pager);
+	await(pager);
 	pager->pid = 0;
 	if (!err || err->errnum != EPIPE)
 		return err;

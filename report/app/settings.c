@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "base/parse.h"
+
 /* A number and a unit, as in perf: "100ms". */
 static struct error *parse_quantum(const char *text, void *nanoseconds)
 {
@@ -16,6 +18,15 @@ static struct error *parse_quantum(const char *text, void *nanoseconds)
 	}
 	return error_new(ERR_USAGE, "expected a time such as 100ms, in s, ms, us or ns, not '%s'",
 			 text);
+}
+
+static struct error *parse_budget(const char *text, void *bytes)
+{
+	return parse_size(text, bytes) && *(uint64_t *)bytes >= BIT(20)
+		       ? NULL
+		       : error_new(ERR_USAGE,
+				   "expected a size of 1M or more, such as 500M or 8G, not '%s'",
+				   text);
 }
 
 static struct error *check_source_map(const char *text, void *maps UNUSED)
@@ -54,6 +65,8 @@ static const struct option_spec rows[] = {
 	  .help = "a copy of the recorded machine's /proc/kallsyms" },
 	{ "jobs", 'j', OPTION_COUNT, AT(dataset.jobs), "N",
 	  .help = "threads to use (default: one for each CPU); the output is the same" },
+	{ "max-memory", 0, OPTION_CUSTOM, AT(max_memory), "SIZE", .parse = parse_budget,
+	  .help = "give up on a report that needs more, such as 8G (default: 256M, plus 1,024 times the traces' size and room for their binaries)" },
 
 	{ .type = OPTION_HEADING, .help = "What to show" },
 	{ "sort", 's', OPTION_STRING, AT(sort), "KEYS", .help = "group samples by these keys" },

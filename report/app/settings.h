@@ -21,6 +21,7 @@ struct script_settings {
 struct settings {
 	str_vec inputs;
 	struct dataset_options dataset;
+	uint64_t max_memory; /* 0 is the usual budget */
 
 	const char *sort, *fields;
 	struct filter_options filter;

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "base/rowmap.h"
 #include "report/app/app.h"
 
@@ -101,6 +102,7 @@ static struct error *take_bytes(struct feed *feed)
 		return meet_end(feed);
 	bytes->len += size;
 	feed->offset += size;
+	memory_allow_trace(size);
 	return take_chunks(feed);
 }
 

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "report/key/blame.h"
 #include "report/query/merge.h"
 #include "report/query/order.h"
 #include "report/query/sweep.h"
@@ -144,7 +145,9 @@ static struct error *visit(void *context, size_t worker, struct slice *slice)
 	for (size_t k = 0; k < query->key_count; k++)
 		query->keys[k]->fill(query->keys[k], slice,
 				     (struct key_out){ words + result->key_offsets[k], width });
+	size_t before = partial->groups.len, jobs = result->dataset->jobs;
 	add_samples(&partial->groups, words, slice, partial->group_of);
+	blame_growth(&partial->groups, before, query->keys, query->key_count, jobs);
 
 	for (size_t f = 0; f < query->facet_count; f++) {
 		struct rowmap *bins = &partial->bins[f];
@@ -153,7 +156,10 @@ static struct error *visit(void *context, size_t worker, struct slice *slice)
 		query->facets[f]->fill(query->facets[f], slice,
 				       (struct key_out){ words + 1, bins->keys });
 		uint32_t bin_of[SCAN_ROWS];
+		before = bins->len;
 		add_samples(bins, words, slice, bin_of);
+		if (bins->len / 4 > partial->groups.len)
+			blame_growth(bins, before, &query->facets[f], 1, jobs);
 	}
 	return NULL;
 }

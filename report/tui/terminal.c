@@ -12,12 +12,14 @@ struct error *terminal_absence(const char *view)
 #define NCURSES_WIDECHAR 1
 #include <curses.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <term.h>
 #include <termios.h>
 #include <unistd.h>
 
 #include "base/cli/progress.h"
+#include "base/memory.h"
 #include "base/text.h"
 
 enum { ESCAPE_DELAY_MS = 50, FORM_FEED = 0x0c, DELETE = 0x7f };
@@ -86,12 +88,26 @@ struct error *terminal_check(const char *view, const char *instead)
 
 /* A signal may come in the middle of a long query or of a call to ncurses, so this calls neither.
  */
+static void restore(int fd)
+{
+	if (tcgetpgrp(fd) == getpgrp() || tcgetpgrp(fd) < 0) {
+		ssize_t written UNUSED = write(fd, tty.farewell.data, tty.farewell.len);
+		tcsetattr(fd, TCSANOW, &tty.modes);
+	}
+}
+
+/* Another thread may still be drawing, so the terminal is first taken from it. */
+static void restore_for_good(void *context UNUSED)
+{
+	int terminal = dup(STDOUT_FILENO);
+	if (terminal >= 0)
+		dup2(open("/dev/null", O_WRONLY), STDOUT_FILENO);
+	restore(terminal >= 0 ? terminal : STDOUT_FILENO);
+}
+
 static void restore_and_die(int number)
 {
-	if (tcgetpgrp(STDOUT_FILENO) == getpgrp() || tcgetpgrp(STDOUT_FILENO) < 0) {
-		ssize_t written UNUSED = write(STDOUT_FILENO, tty.farewell.data, tty.farewell.len);
-		tcsetattr(STDOUT_FILENO, TCSANOW, &tty.modes);
-	}
+	restore(STDOUT_FILENO);
 	for (size_t i = 0; i < ARRAY_LEN(endings); i++)
 		sigaction(endings[i], &tty.before[i], NULL);
 	raise(number);
@@ -141,8 +157,10 @@ struct error *terminal_open(bool color)
 	tcgetattr(STDOUT_FILENO, &tty.modes);
 	for (size_t i = 0; i < ARRAY_LEN(endings); i++)
 		sigaction(endings[i], NULL, &tty.before[i]);
+	memory_add_undo(restore_for_good, &tty);
 	tty.screen = newterm(NULL, stdout, tty.keyboard);
 	if (!tty.screen) {
+		memory_remove_undo(&tty);
 		release_keyboard();
 		return error_new(ERR_UNSUPPORTED, "ncurses cannot use this terminal: check TERM");
 	}
@@ -163,6 +181,7 @@ struct error *terminal_open(bool color)
 void terminal_close(void)
 {
 	endwin();
+	memory_remove_undo(&tty);
 	for (size_t i = 0; i < ARRAY_LEN(endings); i++)
 		sigaction(endings[i], &tty.before[i], NULL);
 	delscreen(tty.screen);

@@ -5,6 +5,7 @@ import resource
 import struct
 
 import pytest
+from crafted import BLOCK, PLAIN, ROWS, STRINGS, chunk, constant, counting_up, frame
 from harness import memrep, run, totals
 from machine import has
 from perfdata import Writer
@@ -12,48 +13,8 @@ from spedata import as_pipe
 
 SAMPLES, END, CPUS, MAPPINGS, LOSSES, REMARKS, ALLOCATIONS = 0, 1, 3, 5, 7, 10, 11
 COUNTING, COUNTERS, READINGS = 14, 15, 16
-STRINGS, PLAIN, DELTA = range(3)
-ROWS, BLOCK, MIB = 1 << 16, 1 << 17, 1 << 20
+MIB = 1 << 20
 EXPANSION = "over the limit of 64 MiB plus 4,096 times"
-
-
-def frame(start=b"", fill=0, size=0, window_log=17):
-    """A zstd frame of `start`, and then of one byte `size` times."""
-    blocks = [(0, len(start), start)] + [(1, min(BLOCK, size - at), bytes([fill])) for at in range(0, size, BLOCK)]
-    return struct.pack("<IBB", 0xFD2FB528, 0, window_log - 10 << 3) + b"".join(
-        (length << 3 | kind << 1 | (i == len(blocks) - 1)).to_bytes(3, "little") + body
-        for i, (kind, length, body) in enumerate(blocks))
-
-
-def varints(*numbers):
-    out = bytearray()
-    for number in numbers:
-        while number > 127:
-            out.append(number & 127 | 128)
-            number >>= 7
-        out.append(number)
-    return bytes(out)
-
-
-def chunk(kind, rows, *columns, event=0):
-    """Each column is (ID, encoding, raw size, frame)."""
-    body = b"memrec" + varints(1, kind, 0, 0, event, rows, 0, 0, len(columns)) + b"".join(
-        varints(number * 2, encoding, rows, size, len(stored)) for number, encoding, size, stored in columns)
-    checksum = 2166136261
-    for byte in body:
-        checksum = (checksum ^ byte) * 16777619 % 2**32
-    return (struct.pack("<II", 0x184D2A5D, len(body) + 4) + body + struct.pack("<I", checksum)
-            + b"".join(column[3] for column in columns))
-
-
-def constant(number, value):
-    raw = varints(value, 0, 0)
-    return number, PLAIN, len(raw), frame(raw)
-
-
-def counting_up(number):
-    raw = varints(0, 0, 2, 0, 0)
-    return number, DELTA, len(raw), frame(raw)
 
 
 def recording(samples=1, more=lambda out: None):

@@ -53,8 +53,7 @@ bool text_is_control(uint32_t c)
 	return c < 0x20 || (c >= 0x7f && c < 0xa0) || reorders;
 }
 
-/* Moves past one character or bad byte, appends it if there is an `out`, and returns its width. */
-static size_t take_character(const char **text, struct buffer *out)
+size_t text_take_character(const char **text, struct buffer *out)
 {
 	uint32_t character;
 	size_t len = text_decode(*text, &character);
@@ -77,7 +76,7 @@ size_t text_put_printable(struct buffer *out, const char *text)
 		width++;
 	buffer_put(out, text, width);
 	for (text += width; *text;)
-		width += take_character(&text, out);
+		width += text_take_character(&text, out);
 	return width;
 }
 
@@ -88,13 +87,13 @@ size_t text_put_shortened(struct buffer *out, const char *text, size_t width)
 		return left;
 	out->len = start;
 	size_t used = 0, head = (width - ELLIPSIS_WIDTH + 1) / 2;
-	for (const char *ahead = text; used + take_character(&ahead, NULL) <= head;)
-		used += take_character(&text, out);
+	for (const char *ahead = text; used + text_take_character(&ahead, NULL) <= head;)
+		used += text_take_character(&text, out);
 	left -= used;
 	buffer_puts(out, "...");
 	used += ELLIPSIS_WIDTH;
 	while (used + left > width)
-		left -= take_character(&text, NULL);
+		left -= text_take_character(&text, NULL);
 	return used + text_put_printable(out, text);
 }
 

@@ -1,6 +1,7 @@
 /* Aligned columns for people. A table is produced twice: to measure it, and to print it. */
 #include "base/text.h"
 #include "base/human.h"
+#include "base/shorten.h"
 #include "fmt/table/rows.h"
 
 enum {
@@ -8,6 +9,8 @@ enum {
 	BAR_WIDTH = 30,
 	NARROWEST = 10,
 	LEGIBLE = 18, /* the longest names get this much before a terminal gets all its columns */
+	WIDEST_PADDED = 60,    /* where names stay whole, a longer one widens only its own row */
+	MOST_COMPARED = 20000, /* rows whose shortened names are sure to differ */
 	PROSE_WIDTH = 100,
 	FACT_INDENT = 10,
 	LARGE_SHARE = 25, /* percent */
@@ -25,7 +28,8 @@ struct page {
 	size_t width; /* SIZE_MAX if there is no limit */
 	size_t edge;  /* where the terminal would break a line, or SIZE_MAX */
 	bool color;
-	size_t *widths; /* of the table being drawn, by column */
+	size_t *widths;		   /* of the table being drawn, by column */
+	struct short_names *names; /* likewise; the width is 0 where nothing is shortened by name */
 	struct buffer scratch, cell;
 };
 
@@ -57,8 +61,7 @@ static void put_wrapped(struct page *page, const char *text, size_t column, size
 			len = comma + 1 - text;
 		page->scratch.len = page->cell.len = 0;
 		buffer_put(&page->scratch, text, len);
-		size_t word =
-			text_put_shortened(&page->cell, buffer_str(&page->scratch),
+		size_t word = shorten_name(&page->cell, buffer_str(&page->scratch),
 					   page->width == SIZE_MAX ? SIZE_MAX : width - indent);
 		if (!first && column + 1 + word > width) {
 			buffer_printf(out, "\n%*s", (int)indent, "");
@@ -109,11 +112,13 @@ static bool left_aligned(const struct table_column *column)
 	return column->type == COLUMN_TEXT || column->type == COLUMN_BAR;
 }
 
-static size_t measure_cell(const struct row_style *style UNUSED, const struct shown_column *slot,
+static size_t measure_cell(const struct row_style *style, const struct shown_column *slot,
 			   struct cell cell, struct buffer *out)
 {
 	enum column_type type = slot->column->type;
-	return type == COLUMN_BAR ? BAR_WIDTH : format_cell(cell, type, SIZE_MAX, out);
+	const struct page *page = style->context;
+	size_t width = type == COLUMN_BAR ? BAR_WIDTH : format_cell(cell, type, SIZE_MAX, out);
+	return page->width == SIZE_MAX && type == COLUMN_TEXT && width > WIDEST_PADDED ? 0 : width;
 }
 
 static bool can_narrow(const struct table *table, size_t index)
@@ -158,7 +163,12 @@ static size_t put_cell(const struct row_style *style, const struct shown_column 
 	const struct page *page = style->context;
 	size_t start = out->len, room = page->widths[slot->index];
 	buffer_fill(out, ' ', slot->first ? 0 : GAP);
-	size_t text = out->len, width = format_cell(cell, slot->column->type, room, out);
+	const struct short_names *names = &page->names[slot->index];
+	size_t text = out->len,
+	       width = cell.kind == CELL_TEXT && names->width
+			       ? short_names_put(names, cell.text, out)
+			       : format_cell(cell, slot->column->type,
+					     page->width == SIZE_MAX ? SIZE_MAX : room, out);
 	if (!width)
 		out->len = text;
 	if (page->color)
@@ -240,6 +250,18 @@ static void name_hidden_columns(struct page *page, const struct table *whole,
 	put_paragraph(page, buffer_str(&text), TONE_CAUTION);
 }
 
+static void shorten_column(struct page *page, const struct table *table, size_t column)
+{
+	struct short_names *names = &page->names[column];
+	names->width = page->widths[column];
+	for (size_t row = 0; row < MIN(table->rows, MOST_COMPARED); row++) {
+		struct cell cell = table_cell(table, row, column, &page->scratch);
+		if (cell.kind == CELL_TEXT)
+			short_names_add(names, cell.text);
+	}
+	short_names_settle(names);
+}
+
 static void put_rows(struct page *page, const struct table *whole)
 {
 	struct row_style style = { .put_cell = measure_cell,
@@ -251,13 +273,23 @@ static void put_rows(struct page *page, const struct table *whole)
 	struct table copy = *whole, *table = &copy;
 	SCOPED(free_ptr) struct table_column *columns = xcalloc(copy.columns.len, sizeof(*columns));
 	copy.columns.at = memcpy(columns, whole->columns.at, copy.columns.len * sizeof(*columns));
-	page->widths = rows_measure(table, &style);
+	SCOPED(free_ptr) size_t *needed = rows_measure(table, &style);
+	page->widths = xcalloc(copy.columns.len, sizeof(*page->widths));
+	page->names = xcalloc(copy.columns.len, sizeof(*page->names));
 	for (size_t i = 0; i < table->columns.len; i++)
-		page->widths[i] = MIN(page->widths[i], page->width);
+		page->widths[i] = MIN(needed[i], page->width);
 	shed_columns(table, page->widths, page->edge);
 	fit(table, page->widths, page->width);
+	/* Lines of code are no names, though they have brackets. */
+	for (size_t i = 0; !table->legible && i < table->columns.len; i++)
+		if (columns[i].heading && columns[i].type == COLUMN_TEXT &&
+		    page->widths[i] < needed[i])
+			shorten_column(page, table, i);
 	style.put_cell = put_cell;
 	rows_print(table, &style, page->printer);
+	for (size_t i = 0; i < table->columns.len; i++)
+		short_names_deinit(&page->names[i]);
+	free(page->names);
 	free(page->widths);
 	name_hidden_columns(page, whole, table);
 }

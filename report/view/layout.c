@@ -12,7 +12,7 @@
 
 /* Without a name, a type with less than one part in MINOR_TYPE of the cost is not worth a screen.
  */
-enum { USUAL_TYPES = 5, MINOR_TYPE = 200, LONGEST_NAME = 48 };
+enum { USUAL_TYPES = 5, MINOR_TYPE = 200 };
 /* Nor are the fields without samples, in a type of more than so many bytes. */
 enum { LARGE_TYPE = 512 };
 
@@ -116,16 +116,6 @@ static void draw_boundary(struct layout *layout, uint64_t offset)
 				       none });
 }
 
-/* One long template or run of bit-fields would push every row's figures off the screen. */
-static struct cell name_cell(const struct layout *layout, const char *name)
-{
-	if (!layout->for_people || strlen(name) <= LONGEST_NAME)
-		return cell_text(name);
-	int half = LONGEST_NAME / 2 - 1;
-	return cell_text(arena_printf(&layout->document->arena, "%.*s..%s", half, name,
-				      name + strlen(name) - half));
-}
-
 /* None is 0 only if no other sample may have been one. */
 static struct cell count_cell(uint64_t count, uint64_t possible)
 {
@@ -166,7 +156,7 @@ static void draw_row(struct layout *layout, uint64_t offset, uint64_t end, const
 		(struct cell[]){ cell_text(layout->use->type->name),
 				 cell_integer(layout->use->type->size), cell_integer(offset),
 				 cell_integer(size), cell_integer(offset / layout->line_size),
-				 name_cell(layout, name), name_cell(layout, type ? type : ""),
+				 cell_text(name), cell_text(type ? type : ""),
 				 count_cell(sum.samples, doubt.samples),
 				 directed ? count_cell(sum.loads, doubt.loads + doubt.undirected)
 					  : cell_unknown(),

@@ -94,10 +94,14 @@ def test_every_view_fits_and_colour_moves_nothing(trace, command, width):
 
 def test_long_and_wide_names(trace):
     text = on_terminal("-i", trace, "--sort=comm,sym", NO_COLOR="1")
-    lines = [line for line in text.splitlines() if "geometry" in line]
-    assert len(lines) == 2 and len({columns(line[:line.index("geometry")]) for line in lines}) == 1
-    head, tail = lines[0][lines[0].index("geometry"):].split("...")
-    assert LONG.startswith(head) and LONG.endswith(tail) and len(tail) > 10
+    lines = [line for line in text.splitlines() if "Very" in line]
+    assert len(lines) == 2 and len({columns(line[:line.index("Very")]) for line in lines}) == 1
+    assert re.search(r"VeryLong\w*\.\.\.::accumulate_everything$", lines[0])
+
+
+def test_a_piped_long_name_is_whole_and_widens_only_its_row(trace):
+    heading, *lines = memrep("-i", trace, "--sort=sym,comm").stdout.splitlines()[-3:]
+    assert "Symbol  Command" in heading and all(f"  {LONG}  " in line for line in lines)
 
 
 def test_hidden_columns_are_named(trace):

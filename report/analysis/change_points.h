@@ -9,7 +9,7 @@
 
 #include "base/vec.h"
 
-enum { FEATURES = 3, CATEGORIES = 256, MOST_STRETCHES = 9 };
+enum { FEATURES = 3, CATEGORIES = 256, MOST_STRETCHES = 5 };
 
 struct observation {
 	uint64_t time;

@@ -5,7 +5,7 @@
 #include "decode/level/data_src.h"
 #include "report/query/field.h"
 
-enum { MOST_DRAWN = 1 << 15, USUAL_EVENTS = 4 };
+enum { MOST_DRAWN = 1 << 15, USUAL_EVENTS = 4, SHORTEST_RUN_NS = 20 * 1000 * 1000 };
 /* The heaviest values of a trait have a category each, and the rest share the others. */
 enum { OWN_CATEGORIES = CATEGORIES * 3 / 4 };
 
@@ -364,6 +364,16 @@ static void place_cut(const struct draw *draw, size_t cut, uint64_t unit, struct
 	before[1].start = start;
 }
 
+/* Its phases would be the loader's and the first touches of memory, and nobody waits for them. */
+static bool is_brief(const struct phase_finder *finder, const struct draw *draw)
+{
+	if (!draw->drawn.len)
+		return true;
+	return finder->by_time
+		       ? sum_weights(draw->drawn.at, draw->drawn.len) < SHORTEST_RUN_NS
+		       : vec_last(&draw->drawn)->time - draw->drawn.at[0].time < SHORTEST_RUN_NS;
+}
+
 void phases_find(struct phase_finder *finder, size_t event, struct arena *arena, struct phases *out)
 {
 	struct dataset *dataset = finder->dataset;
@@ -372,6 +382,8 @@ void phases_find(struct phase_finder *finder, size_t event, struct arena *arena,
 	if (!draw->input || draw->has_several_inputs)
 		return;
 	settle(draw, finder->most);
+	if (is_brief(finder, draw))
+		return;
 	struct change_points changes = find_changes(draw);
 	out->rounds = changes.rounds;
 	if (changes.count < 2)

@@ -22,7 +22,7 @@ struct phase {
 };
 
 struct phases {
-	size_t count; /* 0 for a steady run */
+	size_t count; /* 0 for a steady run, and for one of a few milliseconds */
 	struct phase at[MOST_STRETCHES];
 	unsigned decimals; /* that their seconds have */
 	size_t rounds;	   /* see struct change_points */

@@ -119,6 +119,11 @@ def test_a_steady_run_has_none(program):
     assert view_json("-i", trace)["phases"] == [] and "The run" not in memrep("-i", trace).stdout
 
 
+def test_a_run_of_a_few_milliseconds_has_none():
+    assert view_json("-i", levels_trace("t", UPTIME, 4000, 2000))["phases"] == []
+    assert len(view_json("-i", levels_trace("u", UPTIME, 4000, 20000))["phases"]) == 2
+
+
 def test_phases_of_modelled_time(program):
     trace = timed_trace(program.with_name("modelled"), program, [accesses_of(program, UPTIME)], [SIMULATED])
     screen = memrep("-i", trace).stdout

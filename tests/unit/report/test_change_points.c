@@ -125,8 +125,8 @@ TEST(test_few_turns_are_phases)
 	struct run run;
 	for_each_seed(run)
 	{
-		add_turns(&run, 6, 500, 1, 2);
-		assert_int_equal(find(&run).count, 6);
+		add_turns(&run, 4, 500, 1, 2);
+		assert_int_equal(find(&run).count, 4);
 	}
 }
 

@@ -180,7 +180,7 @@ void memory_count(size_t bytes)
 		return;
 	int64_t more = (int64_t)uncounted;
 	uncounted = 0;
-	if (!memory.has_budget || (memory.unchecked -= more) > 0)
+	if (!memory.has_budget || atomic_fetch_sub(&memory.unchecked, more) > more)
 		return;
 	int errnum = errno;
 	uint64_t wanted = filled_bytes() + bytes, budget = memory.budget;

@@ -19,6 +19,33 @@
 
 enum { CARRY_AND_ZERO = 0x41 };
 
+#define TRY(code, condition)                                                                       \
+	{                                                                                          \
+		unsigned long left = a;                                                            \
+		unsigned char holds;                                                               \
+		__asm__(code "; set" #condition " %1" : "+&a"(left), "=d"(holds) : "c"(b) : "cc"); \
+		digest = digest * 31 + holds;                                                      \
+	}
+#define TRY_ALL(code) \
+	TRY(code, b) TRY(code, ne) TRY(code, a) TRY(code, s) TRY(code, ns) TRY(code, l) TRY(code, g)
+#define TRY_TWO(op)               \
+	TRY_ALL(op " %%cl, %%al") \
+	TRY_ALL(op " %%cx, %%ax") TRY_ALL(op " %%ecx, %%eax") TRY_ALL(op " %%rcx, %%rax")
+#define TRY_ONE(op) TRY_ALL("cmp %%rcx, %%rax;" op " %%al") TRY_ALL("cmp %%rcx, %%rax;" op " %%rax")
+
+static void try_conditions(void)
+{
+	static const unsigned long edges[] = { 0,      1,	  0x7f,	     0x80,	0x100,
+					       0x8000, 1UL << 31, 1UL << 32, 1UL << 63, -1UL };
+	enum { EDGES = sizeof(edges) / sizeof(*edges) };
+	unsigned long digest = 0;
+	for (int i = 0; i < EDGES * EDGES; i++) {
+		unsigned long a = edges[i / EDGES], b = edges[i % EDGES];
+		TRY_TWO("add") TRY_TWO("cmp") TRY_TWO("xor") TRY_ONE("inc") TRY_ONE("dec")
+	}
+	printf("conditions: %lx\n", digest);
+}
+
 static _Alignas(4096) long page[512];
 
 static void allow(int number)
@@ -60,4 +87,5 @@ int main(void)
 	ACROSS("not %%rax; setb %%cl; sete %%ch; xor %%edx, %%edx")
 	ACROSS("mov $0x31, %%ah; mov %%ax, %%cx; xchg %%cl, %%ch; sbb %%al, %%al")
 	go_on_after_faults();
+	try_conditions();
 }

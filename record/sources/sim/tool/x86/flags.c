@@ -142,8 +142,30 @@ static Bool is_plain(IRJumpKind kind)
 	return kind == Ijk_Boring || kind == Ijk_Call;
 }
 
+/* VEX clears the words that an operation has no use for, which only Memcheck needs. */
+static void drop_unused_words(IRSB *block)
+{
+	enum { FIRST_ADD = 1, LAST_SUBTRACT = 8, FIRST_LOGIC = 17, LAST_LOGIC = 20 };
+	ULong operation = 0; /* of this instruction */
+	for (Int i = 0; i < block->stmts_used; i++) {
+		const IRStmt *statement = block->stmts[i];
+		if (statement->tag == Ist_IMark)
+			operation = 0;
+		if (statement->tag != Ist_Put || statement->Ist.Put.data->tag != Iex_Const)
+			continue;
+		SizeT word = statement->Ist.Put.offset;
+		if (word == AT(CC_OP))
+			operation = statement->Ist.Put.data->Iex.Const.con->Ico.U64;
+		Bool is_logic = operation >= FIRST_LOGIC && operation <= LAST_LOGIC;
+		Bool is_sum = operation >= FIRST_ADD && operation <= LAST_SUBTRACT;
+		if (word == AT(CC_NDEP) ? is_logic || is_sum : word == AT(CC_DEP2) && is_logic)
+			block->stmts[i] = IRStmt_NoOp();
+	}
+}
+
 void flags_drop_dead(IRSB *block, Addr start)
 {
+	drop_unused_words(block);
 	/* Other code may change without this block being translated again. */
 	const NSegment *code = VG_(am_find_nsegment)(start);
 	if (!code || code->kind != SkFileC || code->hasW || !code->hasR)

@@ -62,13 +62,29 @@ void fuzz_start(void)
 	atexit(remove_scratch);
 }
 
+size_t fuzz_fixed_size(const struct fuzz_target *target, const uint8_t *data, size_t size)
+{
+	struct cursor in = cursor_le(data, size);
+	uint64_t fixed = target->has_fixed_part ? sizeof(uint32_t) + cursor_u32(&in) : 0;
+	return MIN(fixed, size);
+}
+
+bool fuzz_picks(const struct fuzz_input *input, size_t index, size_t count)
+{
+	return input->thorough || (input->size + input->data[input->size - 1]) % count == index;
+}
+
 void fuzz_run(const struct fuzz_target *target, const uint8_t *data, size_t size, bool thorough)
 {
-	SCOPED(free_ptr) char *text = xcalloc(size + 1, 1);
-	if (!size)
+	size_t skip = fuzz_fixed_size(target, data, size), head = MIN(skip, sizeof(uint32_t));
+	if (size == skip)
 		return;
+	struct cursor fixed = cursor_le(data + head, skip - head);
+	data += skip;
+	size -= skip;
+	SCOPED(free_ptr) char *text = xcalloc(size + 1, 1);
 	memcpy(text, data, size);
-	target->run(&(struct fuzz_input){ data, size, text, thorough });
+	target->run(&(struct fuzz_input){ data, size, text, thorough, fixed });
 }
 
 void fuzz_write(const char *path, const void *bytes, size_t size)

@@ -6,6 +6,8 @@
 
 int LLVMFuzzerInitialize(const int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed);
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
 
 static const struct fuzz_target *target = fuzz_targets;
 
@@ -26,4 +28,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	fuzz_run(target, data, size, false);
 	return 0;
+}
+
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned seed UNUSED)
+{
+	size_t fixed = fuzz_fixed_size(target, data, size);
+	if (fixed && (fixed == size || fixed >= room))
+		return size;
+	return fixed + LLVMFuzzerMutate(data + fixed, size - fixed, room - fixed);
 }

@@ -4,6 +4,8 @@
 #include "decode/event/event_name.h"
 #include "decode/metric/expr.h"
 #include "decode/name/demangle.h"
+#include "decode/name/heap_wrapper.h"
+#include "decode/name/library_type.h"
 #include "record/sources/event/encode.h"
 #include "record/sources/pmu/plan.h"
 #include "tests/fuzz/fuzz.h"
@@ -138,8 +140,6 @@ static void read_as_jit_map(const struct fuzz_input *input)
 /* As a JIT map, and as a kernel's list of symbols. */
 void fuzz_symbol_lists(const struct fuzz_input *input)
 {
-	SCOPED(buffer_deinit) struct buffer name = { 0 };
-	demangle(input->text, &name);
 	read_as_jit_map(input);
 	SCOPED(kallsyms_deinit) struct kallsyms list = { 0 };
 	struct error *err = kallsyms_read("root/tmp/perf-1.map", &list);
@@ -151,4 +151,17 @@ void fuzz_symbol_lists(const struct fuzz_input *input)
 		look_up_all(&table);
 	}
 	error_free(err);
+}
+
+/* A symbol of C++, Rust, D or Fortran, and what is read from its demangled form. */
+void fuzz_names(const struct fuzz_input *input)
+{
+	SCOPED(buffer_deinit) struct buffer name = { 0 }, abridged = { 0 };
+	demangle(input->text, &name);
+	const char *text = buffer_str(&name);
+	demangle_abridge(text, &abridged);
+	wrapper_function(text, input->text);
+	library_is_counted_block(text);
+	library_erases_pointer(text);
+	is_filler_name(text);
 }

@@ -1,5 +1,8 @@
 /* The targets for binary input. */
+#include "fmt/native/stream.h"
 #include "fmt/spe/sample.h"
+#include "report/live/picture.h"
+#include "report/live/window.h"
 #include "tests/fuzz/fuzz.h"
 
 /* A native chunk is summed by its codes for the first few, and read row by row for the others. */
@@ -26,14 +29,58 @@ static const char *const reports[] = {
 	"export --to folded -o -",
 	"export --to csv -o -",
 	"diff trace trace",
+	"report -s cgroup,data,activity,addr_kind,miss_kind,elapsed --time 0s,1s",
+	"report -s sym,callers --children -G",
+	"script",
+	"annotate",
 };
+
+static struct error *take_picture(struct window *window)
+{
+	static const struct settings settings = {
+		.dataset = { .search = { .symfs = "empty", .buildid_dir = "empty" }, .jobs = 1 }
+	};
+	SCOPED(picture_source_deinit) struct picture_source source = { .settings = &settings };
+	struct picture *picture;
+	struct error *err = picture_create(&source, window, "trace", &picture);
+	if (!err) {
+		picture_attach(picture, &source);
+		err = picture_prepare(picture);
+	}
+	picture_destroy(picture);
+	return err;
+}
+
+/* As top reads a trace that grows, and forgets its older part. */
+static struct error *follow(struct cursor in)
+{
+	enum { PIECE = 333, WINDOW_NS = 500 };
+	SCOPED(chunk_stream_deinit) struct chunk_stream stream = { 0 };
+	SCOPED(window_deinit) struct window window;
+	TRY(window_init(&window, WINDOW_NS));
+	while (!window.ended) {
+		struct chunk chunk;
+		struct cursor body;
+		TRY(chunk_stream_next(&stream, &chunk, &body));
+		if (body.data) {
+			TRY(window_add(&window, &chunk, body));
+			continue;
+		}
+		struct cursor piece = cursor_slice(&in, MIN(PIECE, cursor_left(&in)));
+		if (!piece.size)
+			break;
+		buffer_put(&stream.bytes, piece.data, piece.size);
+	}
+	return take_picture(&window);
+}
 
 void fuzz_reports(const struct fuzz_input *input, const void *trace, size_t size)
 {
 	fuzz_write("trace", trace, size);
-	size_t chosen = (input->size + input->data[input->size - 1]) % ARRAY_LEN(reports);
+	if (fuzz_picks(input, ARRAY_LEN(reports), ARRAY_LEN(reports) + 1))
+		error_free(follow(cursor_le(trace, size)));
 	for (size_t i = 0; i < ARRAY_LEN(reports); i++) {
-		if (i != chosen && !input->thorough)
+		if (!fuzz_picks(input, i, ARRAY_LEN(reports) + 1))
 			continue;
 		SCOPED(free_ptr)
 		char *command = xasprintf("%s %s", reports[i],

@@ -19,8 +19,8 @@
 enum {
 	MIB = 1 << 20,
 	/* docs/limits.md states these. */
-	FREE_BYTES = 256 * MIB,
-	PER_TRACE_BYTE = 1024,
+	FREE_BYTES = 192 * MIB,
+	PER_TRACE_BYTE = 2048,
 	PER_DATA_BYTE = 4,
 	PER_BINARY_BYTE = 32,
 

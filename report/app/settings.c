@@ -66,7 +66,7 @@ static const struct option_spec rows[] = {
 	{ "jobs", 'j', OPTION_COUNT, AT(dataset.jobs), "N",
 	  .help = "threads to use (default: one for each CPU); the output is the same" },
 	{ "max-memory", 0, OPTION_CUSTOM, AT(max_memory), "SIZE", .parse = parse_budget,
-	  .help = "give up on a report that needs more, such as 8G (default: 256M, plus 1,024 times the traces' size and room for their binaries)" },
+	  .help = "give up on a report that needs more, such as 8G (default: 192M, plus 2,048 times the traces' size and room for their binaries)" },
 
 	{ .type = OPTION_HEADING, .help = "What to show" },
 	{ "sort", 's', OPTION_STRING, AT(sort), "KEYS", .help = "group samples by these keys" },

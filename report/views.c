@@ -4,7 +4,7 @@
 #include "base/parse.h"
 
 extern const struct view report_view, layout_view, info_view, annotate_view, advise_view, c2c_view,
-	script_view, stat_view, diff_view, tui_view, top_view, html_view, export_view;
+	script_view, stat_view, tui_view, top_view, html_view, export_view;
 
 /* In the order of --help. The first is the default. */
 static const struct view *const views[] = { &report_view,   &layout_view, &info_view,
@@ -59,7 +59,7 @@ static bool is_input(const struct settings *settings, const char *word)
 }
 
 /* Takes the view's name off the operands. Files after an -i are inputs too, so that a shell's
- * pattern can follow it; an optional operand gives way only to what looks like a path. */
+ * pattern can follow it; a lone optional operand gives way only to what looks like a path. */
 static struct error *take_operands(struct settings *settings, const struct view **out)
 {
 	str_vec *operands = &settings->operands;
@@ -69,8 +69,9 @@ static struct error *take_operands(struct settings *settings, const struct view 
 		if (!named && (named = view_find(*word)))
 			wanted = count_words(named->operands ?: "");
 		else if ((named && named->takes_command) ||
-			 (kept < wanted && !(is_optional(named) && strpbrk(*word, "./") &&
-					     is_input(settings, *word))))
+			 (kept < wanted &&
+			  !(is_optional(named) && (wanted > 1 || strpbrk(*word, "./")) &&
+			    is_input(settings, *word))))
 			operands->at[kept++] = *word;
 		else if (is_input(settings, *word))
 			vec_push(&settings->inputs, *word);

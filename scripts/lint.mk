@@ -39,5 +39,5 @@ lint-scripts:
 
 # A node that is not Debian's needs the path to find the modules of Debian's eslint.
 lint-page:
-	NODE_PATH=/usr/share/nodejs eslint --format unix report/html
-	tsc --allowJs --checkJs --noEmit --strict --skipLibCheck --target es2019 report/html/*.js
+	NODE_PATH=/usr/share/nodejs eslint --format unix report/html/web
+	tsc --allowJs --checkJs --noEmit --strict --skipLibCheck --target es2019 report/html/web/*.js

@@ -95,11 +95,21 @@ static struct error *check_trust(struct binary *binary, const char *root, const 
 			 real, binary_path(binary));
 }
 
-static bool newer_than_binary(struct binary *binary, const struct stat *source)
+static bool is_newer(const struct stat *source, struct timespec time)
 {
-	const char *path = binary_status(binary).path;
+	return (COMPARE(source->st_mtim.tv_sec, time.tv_sec)
+			?: COMPARE(source->st_mtim.tv_nsec, time.tv_nsec)) > 0;
+}
+
+/* What the source is newer than, or NULL. */
+static const char *outdated_by(const struct srcfile_texts *texts, const struct stat *source)
+{
+	struct binary_status status = binary_status(texts->binary);
+	const char *path = status.path ?: status.dwarf_path;
 	struct stat built;
-	return path && stat(path, &built) == 0 && source->st_mtime > built.st_mtime;
+	if (path && stat(path, &built) == 0 && is_newer(source, built.st_mtim))
+		return binary_path(texts->binary);
+	return texts->recorded.tv_sec && is_newer(source, texts->recorded) ? "the recording" : NULL;
 }
 
 static struct error *read_source(struct srcfile_texts *texts, const char *root, const char *path,
@@ -111,10 +121,17 @@ static struct error *read_source(struct srcfile_texts *texts, const char *root, 
 	struct stat status;
 	if (fstat(fd, &status) != 0 || status.st_size > LARGEST_FILE)
 		return error_new(ERR_FORMAT, "%s is too large", path);
-	if (newer_than_binary(texts->binary, &status))
-		notes_add(texts->notes,
-			  "%s is newer than %s, so its lines may not be those that ran", path,
-			  binary_path(texts->binary));
+	const char *outdated = outdated_by(texts, &status);
+	if (outdated) {
+		texts->any_outdated = true;
+		struct error *doubt = error_new(
+			ERR_FORMAT, "%s is newer than %s, so its lines may not be those that ran",
+			path, outdated);
+		if (texts->only_unchanged)
+			return doubt;
+		notes_add(texts->notes, "%s", doubt->message);
+		error_free(doubt);
+	}
 	return file_read_at(fd, 0, status.st_size, out);
 }
 

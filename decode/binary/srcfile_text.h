@@ -1,6 +1,8 @@
 /* The text of source files, each read once. Not for several threads at once. */
 #pragma once
 
+#include <time.h>
+
 #include "decode/binary/srcline.h"
 
 /* The zero value, with the first three members set, is ready. They are borrowed. */
@@ -8,7 +10,12 @@ struct srcfile_texts {
 	struct binary *binary; /* whose DWARF names the files */
 	const struct binary_search *search;
 	struct notes *notes; /* told of files that are missing, or newer than the binary */
+	/* A file that is newer than the binary, or than `recorded` if that is set, gives no text.
+	 */
+	bool only_unchanged;
+	struct timespec recorded;
 
+	bool any_outdated; /* some file was such */
 	struct strset paths;
 	VEC(str_vec) lines; /* by ID in `paths` */
 	struct arena arena;

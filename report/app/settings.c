@@ -150,6 +150,7 @@ static const struct option_spec rows[] = {
 	  .help = "what folded stacks count (default: time, or else latency, or else period)" },
 	{ "with-command", 0, OPTION_FLAG, AT(with_command),
 	  .help = "put the whole command line in the page or the pprof profile, not just the program's name" },
+	{ "no-source", 0, OPTION_FLAG, AT(no_source), .help = "leave the text of the hot source lines out of the page" },
 	{ "color", 0, OPTION_CHOICE, AT(color), "auto|always|never",
 	  .help = "default: auto, which is on a terminal unless NO_COLOR is set" },
 	{ "no-pager", 0, OPTION_FLAG, AT(no_pager), .help = "do not send tables to $PAGER" },

@@ -53,7 +53,7 @@ struct settings {
 		WEIGHT_STALL
 	} weight_by;
 	const char *output;
-	bool with_command;
+	bool with_command, no_source;
 
 	bool help, version;
 	bool ignored; /* for perf's flags that ask for what we always do */

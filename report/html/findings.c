@@ -114,18 +114,69 @@ static void add_gaps(const struct gaps *gaps, const char *name, struct document 
 	}
 }
 
-struct error *page_put_findings(const struct app *app, struct document *document)
+/* The row of `pairs` in which the finding's function spends most on its data; or, if it is not
+ * known to use that, on any. ROWMAP_ABSENT if it has none. */
+static size_t pair_of(const struct hotspots *hotspots, const struct finding *finding,
+		      bool *has_data)
 {
-	SCOPED(advice_deinit) struct advice advice = { 0 };
-	TRY(advice_make(app->dataset, 0, &advice));
+	const struct result *pairs = hotspots->pairs;
+	uint64_t object =
+		finding->data ? dataset_name_id(pairs->dataset, finding->data) : VALUE_UNKNOWN;
+	size_t key = hotspots_function_key(hotspots, finding->instruction), best = ROWMAP_ABSENT;
+	*has_data = false;
+	for (size_t row = 0; row < result_rows(pairs); row++) {
+		if (rowmap_key(&hotspots->function_rows, hotspots->function_of[row])[1] != key)
+			continue;
+		bool matches = *result_key(pairs, row, PAIR_OBJECT) == object;
+		struct tally its = result_tally(pairs, row);
+		struct tally most =
+			best == ROWMAP_ABSENT ? (struct tally){ 0 } : result_tally(pairs, best);
+		int order = COMPARE(matches, *has_data) ?: COMPARE(its.time, most.time);
+		order = order ?: COMPARE(tally_cycles(its), tally_cycles(most));
+		if ((order ?: COMPARE(its.samples, most.samples)) > 0) {
+			best = row;
+			*has_data = matches;
+		}
+	}
+	return best;
+}
+
+static void add_findings(const struct hotspots *hotspots, const struct advice *advice,
+			 struct document *document)
+{
+	struct table *table =
+		page_table(document, "findings",
+			   "kind sym symoff line data share evidence advice speed_up func object");
+	vec_for_each(finding, &advice->findings.list) {
+		bool has_data;
+		size_t pair = pair_of(hotspots, finding, &has_data);
+		table_add_row(
+			document, table,
+			(struct cell[]){
+				cell_text(rules[finding->rule]->name),
+				page_name(document, finding->sym),
+				page_name(document, finding->symoff),
+				cell_text(finding->user_line ?: finding->srcline),
+				page_name(document, finding->data), cell_number(finding->share),
+				cell_text(finding->evidence), cell_text(finding->remedy),
+				cell_text(finding_speed_up(finding, &document->arena)),
+				cell_index(pair == ROWMAP_ABSENT ? pair
+								 : hotspots->function_of[pair]),
+				cell_index(has_data ? hotspots->object_of[pair] : ROWMAP_ABSENT) });
+	}
+}
+
+void page_put_findings(const struct hotspots *hotspots, const struct advice *advice,
+		       struct document *document)
+{
+	struct dataset *dataset = advice->findings.dataset;
 	document_add_fact(document, "basis", NULL,
-			  cell_text(cost_name(advice.findings.dataset, advice.findings.total)));
+			  cell_text(cost_name(dataset, advice->findings.total)));
 	document_add_fact(document, "no_findings", NULL,
-			  cell_text(advice_describe_none(&advice, &document->arena)));
-	view_put_findings(&advice, document);
-	view_put_unexplained(&advice, document);
-	add_gaps(&advice.gaps, "not_evaluated", document);
-	add_gaps(&advice.sharing.gaps, "sharing_gaps", document);
-	add_sharing(app->dataset, &advice.sharing, document);
-	return NULL;
+			  cell_text(advice_describe_none(advice, &document->arena)));
+	add_findings(hotspots, advice, document);
+	view_put_unexplained(advice, document);
+	add_gaps(&advice->gaps, "not_evaluated", document);
+	add_gaps(&advice->sharing.gaps, "sharing_gaps", document);
+	add_sharing(dataset, &advice->sharing, document);
 }

@@ -8,7 +8,6 @@
 #include <math.h>
 
 #include "report/html/tables.h"
-#include "report/query/sweep.h"
 
 enum { COLUMNS = 120, ROWS = 48, CELLS = COLUMNS * ROWS };
 enum { CANDIDATES = 48, MOST_OBJECTS = 10, MOST_FUNCTIONS = 8, MOST_STRIDES = 4 };
@@ -201,12 +200,14 @@ static struct error *visit(void *context, size_t worker, struct slice *slice)
 	return NULL;
 }
 
-static struct error *sweep_maps(struct heatmaps *all)
+static struct error *sweep_maps(struct heatmaps *all, const struct sweep *beside)
 {
 	uint64_t columns = SITE_COLUMNS | BIT(COL_ADDR_KIND) | BIT(COL_PERIOD) |
 			   (all->surveys ? BIT(COL_STRIDE) : 0);
-	return sweep_run(all->dataset,
-			 &(struct sweep){ .columns = columns, .visit = visit, .context = all }, 1);
+	struct sweep sweeps[2] = { { .columns = columns, .visit = visit, .context = all } };
+	if (beside)
+		sweeps[1] = *beside;
+	return sweep_run(all->dataset, sweeps, beside ? 2 : 1);
 }
 
 static void survey_merge(struct survey *sum, const struct survey *more)
@@ -313,7 +314,7 @@ static void drop_surplus_functions(struct heatmaps *all)
 	}
 }
 
-static struct error *survey_maps(struct heatmaps *all)
+static struct error *survey_maps(struct heatmaps *all, const struct sweep *beside)
 {
 	size_t jobs = all->dataset->jobs;
 	SCOPED(free_ptr) struct survey *surveys = xcalloc(jobs, sizeof(*surveys));
@@ -322,7 +323,7 @@ static struct error *survey_maps(struct heatmaps *all)
 		rowmap_init(&surveys[i].strides, 3, 1);
 	}
 	all->surveys = surveys;
-	struct error *err = sweep_maps(all);
+	struct error *err = sweep_maps(all, beside);
 	all->surveys = NULL;
 	for (size_t i = 1; i < jobs; i++)
 		survey_merge(&surveys[0], &surveys[i]);
@@ -338,7 +339,7 @@ static struct error *fill_maps(struct heatmaps *all)
 {
 	size_t count = all->dataset->jobs * all->maps.len;
 	all->grids = xcalloc(count, sizeof(*all->grids));
-	struct error *err = sweep_maps(all);
+	struct error *err = sweep_maps(all, NULL);
 	for (size_t i = 0; i < count; i++) {
 		for (size_t cell = 0; all->grids[i] && cell < 2 * (size_t)CELLS; cell++)
 			all->maps.at[i % all->maps.len].cells[cell] += all->grids[i][cell];
@@ -394,7 +395,7 @@ static void add_map(const struct heatmaps *all, const struct map *map, struct do
 }
 
 struct error *page_put_heatmaps(struct dataset *dataset, const struct hotspots *hotspots,
-				struct document *document)
+				const struct sweep *beside, struct document *document)
 {
 	SCOPED(heatmaps_deinit)
 	struct heatmaps all = { .dataset = dataset, .hotspots = hotspots };
@@ -402,8 +403,8 @@ struct error *page_put_heatmaps(struct dataset *dataset, const struct hotspots *
 	rowmap_init(&all.by_pair, 3, 1);
 	nominate_all(&all);
 	if (!all.maps.len)
-		return NULL;
-	TRY(survey_maps(&all));
+		return beside ? sweep_run(dataset, beside, 1) : NULL;
+	TRY(survey_maps(&all, beside));
 	drop_surplus_functions(&all);
 	TRY(fill_maps(&all));
 

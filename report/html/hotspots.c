@@ -1,15 +1,19 @@
 /* The costliest functions and data objects of each event, and which of them met. */
 #include <math.h>
 
+#include "report/analysis/advice/advice.h"
 #include "report/html/tables.h"
-#include "report/query/footprint.h"
 #include "report/query/join.h"
 #include "report/query/statistics.h"
+#include "report/view/annotation.h"
 
 /* The events share these. */
-enum { MOST_NAMES = 1500, MOST_PAIRS = 6000 };
+enum { MOST_NAMES = 1500, MOST_PAIRS = 6000, MOST_DETAILED = 100 };
 
-#define FIGURES "event samples weight overhead median p99 tiers seconds kernel footprint stall"
+#define LEAST_DETAILED 0.1 /* percent */
+
+#define FIGURES \
+	"event samples weight overhead median p99 tiers seconds kernel footprint stall stores"
 
 /* By so much of the time, rounding may change it in a join. */
 #define JOIN_ERROR 0.01
@@ -47,10 +51,64 @@ static struct error *choose_pools(struct dataset *dataset, struct query *query)
 	return NULL;
 }
 
-struct error *hotspots_find(struct dataset *dataset, struct hotspots *hotspots)
+size_t hotspots_function_at(const struct hotspots *hotspots, size_t event,
+			    const uint64_t *instruction)
+{
+	return rowmap_find(&hotspots->function_rows,
+			   (uint64_t[]){ event, hotspots_function_key(hotspots, instruction) });
+}
+
+size_t hotspots_function_key(const struct hotspots *hotspots, const uint64_t *instruction)
+{
+	struct site site = site_of_instruction(instruction);
+	return rowmap_find(&hotspots->function_keys,
+			   (uint64_t[]){ symbol_value(site),
+					 site.binary == SITE_NONE ? VALUE_UNKNOWN : site.binary });
+}
+
+static void index_rows(struct hotspots *hotspots)
+{
+	rowmap_init(&hotspots->function_rows, 2, 0);
+	rowmap_init(&hotspots->function_keys, 2, 0);
+	rowmap_init(&hotspots->object_keys, 1, 0);
+	const struct result *functions = hotspots->functions;
+	for (size_t row = 0; row < result_rows(functions); row++)
+		rowmap_intern(&hotspots->function_rows,
+			      (uint64_t[]){ result_event(functions, row),
+					    rowmap_intern(&hotspots->function_keys,
+							  result_key(functions, row, 0)) });
+	for (size_t row = 0; row < result_rows(hotspots->objects); row++)
+		rowmap_intern(&hotspots->object_keys, result_key(hotspots->objects, row, 0));
+}
+
+static void choose_detailed(struct hotspots *hotspots, const struct advice *advice)
+{
+	const struct result *functions = hotspots->functions;
+	size_t most = page_events_part(functions, MOST_DETAILED);
+	hotspots->detailed = xcalloc(result_rows(functions), sizeof(*hotspots->detailed));
+	for (size_t event = 0; event < functions->dataset->events.len; event++) {
+		struct event_span span = functions->spans[event];
+		for (size_t row = span.first; row < span.first + MIN(span.rows, most); row++)
+			hotspots->detailed[row] = page_share(functions, row) >= LEAST_DETAILED;
+		vec_for_each(finding, &advice->findings.list) {
+			size_t row = hotspots_function_at(hotspots, event, finding->instruction);
+			if (row != ROWMAP_ABSENT)
+				hotspots->detailed[row] = true;
+		}
+	}
+}
+
+struct error *hotspots_find(struct dataset *dataset, const struct advice *advice,
+			    const struct sweep *beside, struct hotspots *hotspots)
 {
 	struct query levels;
 	TRY(choose_pools(dataset, &levels));
+	struct query instructions = levels;
+	instructions.means = true;
+	query_add_key(&instructions, &keys[KEY_SYMOFF]);
+	query_add_facet(&instructions, &keys[KEY_MEM]);
+	query_add_facet(&instructions, &skid_key);
+
 	query_add_facet(&levels, &keys[KEY_LOCAL_WEIGHT]);
 	if (dataset_has_activities(dataset))
 		query_add_facet(&levels, &keys[KEY_ACTIVITY]);
@@ -60,18 +118,20 @@ struct error *hotspots_find(struct dataset *dataset, struct hotspots *hotspots)
 	query_add_key(&pairs, &keys[KEY_DSO]);
 	query_add_key(&pairs, &keys[KEY_DATA]);
 	query_add_facet(&pairs, &keys[KEY_MEM]);
-	if (pairs.times)
-		query_add_facet(&pairs, &footprint_facet);
-	struct query queries[] = { { .key_count = 0 }, levels, pairs };
+	query_add_facet(&pairs, &keys[KEY_OP]);
+	struct query queries[] = { { .beside = beside }, levels, pairs, instructions };
 	struct result *results[ARRAY_LEN(queries)];
 	TRY(aggregate_all(dataset, queries, ARRAY_LEN(queries), results));
 	hotspots->events = results[0];
 	hotspots->levels = results[1];
 	hotspots->pairs = results[2];
+	hotspots->instructions = results[3];
 	hotspots->functions = result_coarsen(hotspots->pairs, PAIR_SYM, 2);
 	hotspots->objects = result_coarsen(hotspots->pairs, PAIR_OBJECT, 1);
 	hotspots->function_of = result_parents(hotspots->functions, hotspots->pairs, PAIR_SYM);
 	hotspots->object_of = result_parents(hotspots->objects, hotspots->pairs, PAIR_OBJECT);
+	index_rows(hotspots);
+	choose_detailed(hotspots, advice);
 	return NULL;
 }
 
@@ -82,35 +142,42 @@ void hotspots_deinit(struct hotspots *hotspots)
 	result_destroy(hotspots->functions);
 	result_destroy(hotspots->objects);
 	result_destroy(hotspots->pairs);
+	result_destroy(hotspots->instructions);
+	rowmap_deinit(&hotspots->function_rows);
+	rowmap_deinit(&hotspots->function_keys);
+	rowmap_deinit(&hotspots->object_keys);
+	free(hotspots->footprints.functions);
+	free(hotspots->footprints.objects);
+	free(hotspots->footprints.pairs);
+	free(hotspots->detailed);
 	free(hotspots->function_of);
 	free(hotspots->object_of);
 }
 
-/* The time of each tier, or else its events, with spaces between them. */
-static struct cell count_tiers(struct document *document, const struct result *result, size_t row)
+/* A decoded instruction may load and store. A PMU that says both does not know which. */
+static uint64_t count_stores(const struct result *result, size_t row)
 {
-	uint64_t counts[TIER_COUNT] = { 0 };
-	struct facet_bins places = result_facet(result, row, &keys[KEY_MEM]);
-	bool by_time = page_whole_time(result, result_event(result, row));
-	vec_for_each(place, &places)
-		counts[place_tier(place->value[0])] +=
-			by_time ? place->tally.time : tally_events(place->tally);
-	SCOPED(buffer_deinit) struct buffer text = { 0 };
-	for (size_t tier = 0; tier < TIER_UNKNOWN; tier++) {
-		buffer_puts(&text, tier ? " " : "");
-		buffer_put_decimal(&text, counts[tier]);
-	}
-	return cell_text(arena_strdup(&document->arena, buffer_str(&text)));
+	bool decoded =
+		event_has(&result->dataset->events.at[result_event(result, row)], CAP_STALLS);
+	struct facet_bins ops = result_facet(result, row, &keys[KEY_OP]);
+	uint64_t stores = 0;
+	vec_for_each(op, &ops)
+		if (*op->value != VALUE_UNKNOWN && *op->value & OP_STORE &&
+		    (decoded || !(*op->value & OP_LOAD)))
+			stores += op->tally.samples;
+	return stores;
 }
 
 /* Ends a row with FIGURES. */
 static void add_figures(struct document *document, struct table *table, const struct result *result,
-			size_t row)
+			const uint64_t *footprints, size_t row)
 {
 	size_t event = result_event(result, row);
 	struct tally tally = result_tally(result, row);
 	struct facet_bins latencies = result_facet(result, row, &keys[KEY_LOCAL_WEIGHT]);
 	double kernel = (double)bins_kernel_time(result_facet(result, row, &keys[KEY_ACTIVITY]));
+	uint64_t tiers[TIER_COUNT] = { 0 };
+	page_count_tiers(result, row, tiers);
 	const struct cell cells[] = {
 		cell_integer(event),
 		cell_integer(tally.samples),
@@ -118,36 +185,42 @@ static void add_figures(struct document *document, struct table *table, const st
 		cell_number(page_share(result, row)),
 		cell_number(bins_percentile(latencies, 50)),
 		cell_number(bins_percentile(latencies, 99)),
-		count_tiers(document, result, row),
+		page_tiers(document, tiers),
 		cell_seconds(tally.time),
 		cell_number(kernel ? 100 * kernel / (double)tally.time : NAN),
-		cell_if_any(bins_footprint(result_facet(result, row, &footprint_facet))),
+		cell_if_any(footprints ? footprints[row] : 0),
 		cell_number(tally_stall_share(tally)),
+		cell_integer(count_stores(result, row)),
 	};
 	for (size_t i = 0; i < ARRAY_LEN(cells); i++)
 		vec_push(&table->stored, cells[i]);
 	table->rows++;
 }
 
-static size_t each_events_part(const struct dataset *dataset, const struct result *result,
-			       size_t limit)
+/* Where an object was allocated; unknown if it is no block of the heap. */
+static struct cell site_of(struct document *document, const struct result *objects, size_t row)
 {
-	size_t sampled = 0;
-	for (size_t event = 0; event < dataset->events.len; event++)
-		sampled += result->spans[event].rows != 0;
-	return MAX(limit / MAX(sampled, 1), 1);
+	SCOPED(buffer_deinit) struct buffer label = { 0 };
+	const char *data = result_put_label(objects, row, 0, &label) ? buffer_str(&label) : NULL;
+	const char *site = object_of_data(objects->dataset, data);
+	return page_name(document, site == data ? NULL : site);
 }
 
-static void add_names(struct document *document, struct table *table, struct dataset *dataset,
-		      const struct result *result, size_t most)
+static void add_names(struct document *document, struct table *table, const struct rowmap *known,
+		      const struct result *result, const uint64_t *footprints, size_t most)
 {
-	for (size_t event = 0; event < dataset->events.len; event++) {
+	for (size_t event = 0; event < result->dataset->events.len; event++) {
 		struct event_span span = result->spans[event];
 		for (size_t row = span.first; row < span.first + MIN(span.rows, most); row++) {
 			vec_push(&table->stored, cell_integer(row));
-			for (size_t key = 0; key < result->query.key_count; key++)
-				vec_push(&table->stored, page_label(document, result, row, key));
-			add_figures(document, table, result, row);
+			vec_push(&table->stored,
+				 cell_integer(rowmap_find(known, result_key(result, row, 0))));
+			vec_push(&table->stored, page_label(document, result, row, 0));
+			vec_push(&table->stored,
+				 result->query.key_count > 1
+					 ? page_label(document, result, row, PAIR_DSO)
+					 : site_of(document, result, row));
+			add_figures(document, table, result, footprints, row);
 		}
 	}
 }
@@ -160,11 +233,12 @@ static bool is_listed(const struct result *result, size_t event, size_t row, siz
 void page_put_hotspots(struct dataset *dataset, const struct hotspots *hotspots,
 		       struct document *document)
 {
-	size_t names = each_events_part(dataset, hotspots->pairs, MOST_NAMES);
-	add_names(document, page_table(document, "functions", "id name dso " FIGURES), dataset,
-		  hotspots->functions, names);
-	add_names(document, page_table(document, "objects", "id name " FIGURES), dataset,
-		  hotspots->objects, names);
+	size_t names = page_events_part(hotspots->pairs, MOST_NAMES);
+	add_names(document, page_table(document, "functions", "id key name dso " FIGURES),
+		  &hotspots->function_keys, hotspots->functions, hotspots->footprints.functions,
+		  names);
+	add_names(document, page_table(document, "objects", "id key name site " FIGURES),
+		  &hotspots->object_keys, hotspots->objects, hotspots->footprints.objects, names);
 
 	struct table *sizes = page_table(document, "sizes", "event functions objects");
 	struct table *pairs = page_table(document, "pairs", "functions objects " FIGURES);
@@ -175,7 +249,7 @@ void page_put_hotspots(struct dataset *dataset, const struct hotspots *hotspots,
 					 cell_integer(hotspots->functions->spans[event].rows),
 					 cell_integer(hotspots->objects->spans[event].rows) });
 		struct event_span span = hotspots->pairs->spans[event];
-		size_t room = each_events_part(dataset, hotspots->pairs, MOST_PAIRS);
+		size_t room = page_events_part(hotspots->pairs, MOST_PAIRS);
 		for (size_t row = span.first; room && row < span.first + span.rows; row++) {
 			if (!is_listed(hotspots->functions, event, hotspots->function_of[row],
 				       names) ||
@@ -183,7 +257,8 @@ void page_put_hotspots(struct dataset *dataset, const struct hotspots *hotspots,
 				continue;
 			vec_push(&pairs->stored, cell_integer(hotspots->function_of[row]));
 			vec_push(&pairs->stored, cell_integer(hotspots->object_of[row]));
-			add_figures(document, pairs, hotspots->pairs, row);
+			add_figures(document, pairs, hotspots->pairs, hotspots->footprints.pairs,
+				    row);
 			room--;
 		}
 	}

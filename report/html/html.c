@@ -1,21 +1,43 @@
 /* One page for a web browser, with all that the other views say. */
 #include "base/file.h"
+#include "report/analysis/advice/advice.h"
 #include "report/app/outfile.h"
-#include "report/html/page.h"
 #include "report/html/tables.h"
 #include "report/provenance/provenance.h"
 #include "report/provenance/redact.h"
-#include "report/view/view.h"
+#include "report/view/first_screen.h"
 
-/* Takes three sweeps: each needs the answer of the one before. */
-static struct error *put_samples(struct app *app, struct document *document)
+static struct error *put_addresses(struct dataset *dataset, struct hotspots *hotspots,
+				   struct document *document)
 {
+	SCOPED(footprint_finder_release)
+	struct footprint_finder *finder = footprint_finder_create(hotspots);
+	TRY(page_put_heatmaps(dataset, hotspots, footprint_finder_sweep(finder), document));
+	footprints_find(finder);
+	return NULL;
+}
+
+/* Each sweep needs the answer of the one before. */
+static struct error *put_samples(struct app *app, struct page *page, struct notes *after)
+{
+	struct dataset *dataset = app->dataset;
+	struct document *document = &page->samples;
+	SCOPED(advice_deinit) struct advice advice = { 0 };
+	TRY(advice_make(dataset, 0, &advice));
+	SCOPED(phase_finder_release) struct phase_finder *finder = phase_finder_create(dataset);
 	SCOPED(hotspots_deinit) struct hotspots hotspots = { 0 };
-	TRY(hotspots_find(app->dataset, &hotspots));
+	TRY(hotspots_find(dataset, &advice, phase_finder_sweep(finder), &hotspots));
 	TRY(provenance_describe(app, hotspots.events, document));
-	page_put_levels(app->dataset, &hotspots, document);
-	page_put_hotspots(app->dataset, &hotspots, document);
-	return page_put_heatmaps(app->dataset, &hotspots, document);
+	if (result_rows(hotspots.events))
+		first_screen_add_phases(finder, result_costliest_event(hotspots.events),
+					&page->phases);
+	page_put_findings(&hotspots, &advice, document);
+	page_put_levels(dataset, &hotspots, document);
+	TRY(put_addresses(dataset, &hotspots, document));
+	page_put_hotspots(dataset, &hotspots, document);
+	page_put_code(app, &hotspots, &advice, document, after);
+	TRY(page_put_calls(dataset, &hotspots, document));
+	return page_put_structs(dataset, &hotspots, &advice, page);
 }
 
 /* Leaves `stats` without sets if there is nothing to show. */
@@ -57,41 +79,75 @@ static struct error *write_text(void *context, int fd)
 	return file_write(fd, text->data, text->len);
 }
 
-static struct error *run(struct app *app, struct document *document UNUSED)
+static struct error *write_page(struct app *app, const struct app *guard)
 {
 	const struct settings *settings = app->settings;
-	if (settings->output && !*settings->output)
-		return error_new(ERR_USAGE, "-o needs a file's name, or - for standard output");
 	SCOPED(stat_input_deinit) struct stat_input stats = { 0 };
+	SCOPED(page_deinit) struct page page = { 0 };
 	app->hides_arguments = !settings->with_command;
+	if (settings->operands.len)
+		TRY(app_open(app) ?: page_put_diff(app, &page));
 	TRY(read_inputs(app, &stats));
 
-	SCOPED(document_deinit) struct document samples = { 0 }, counters = { 0 };
 	if (stats.counts.sets.len) {
 		if (app->filter.conditions.len)
 			notes_add(app->notes,
 				  "filters select samples, and do not apply to counts and metrics");
 		TRY(stat_input_select(app, &stats));
 		if (!app->dataset)
-			document_add_fact(&counters, "trace", "File",
+			document_add_fact(&page.counters, "trace", "File",
 					  cell_text(settings->inputs.at[0]));
 		if (app->hides_arguments)
 			redact_counts(&stats.counts, stats.trace ? &stats.trace->sideband : NULL);
-		page_put_counters(app, &stats, &counters);
+		page_put_counters(app, &stats, &page.counters);
 	}
-	/* The advice sweeps apart, so that the largest results are never held at once. */
+	SCOPED(notes_deinit) struct notes after = { 0 };
 	if (app->dataset)
-		TRY(put_samples(app, &samples) ?: page_put_findings(app, &samples));
+		TRY(put_samples(app, &page, &after));
 
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
-	page_put(&samples, &counters, app->notes, &text);
-	return outfile_write(app, &(struct outfile){ settings->output ?: "memrep.html",
-						     .write = write_text, .context = &text });
+	page_put(&page, app->notes, &text);
+	TRY(outfile_write(guard, &(struct outfile){ settings->output ?: "memrep.html",
+						    .write = write_text, .context = &text }));
+	notes_add_all(app->notes, &after);
+	return NULL;
+}
+
+/* The page of the new trace, with the changes on top. */
+static struct error *write_diff(const struct app *app)
+{
+	struct settings both = *app->settings, new = both;
+	if (both.operands.len != 2 || both.inputs.len)
+		return error_new(ERR_USAGE, "usage: memrep html [-i FILE], or memrep html OLD NEW");
+	vec_for_each(path, &both.operands) {
+		struct stat status;
+		if (str_eq(*path, "-") || (stat(*path, &status) == 0 && S_ISFIFO(status.st_mode)))
+			return error_new(ERR_USAGE,
+					 "%s is a pipe, and html reads OLD and NEW more than once: "
+					 "save it to a file",
+					 *path);
+	}
+	both.inputs = both.operands;
+	new.inputs = (str_vec){ both.operands.at + 1, 1, 1 };
+	struct app opened = { .settings = &new, .notes = app->notes };
+	struct error *err =
+		write_page(&opened, &(struct app){ .settings = &both, .notes = app->notes });
+	app_close(&opened);
+	return err;
+}
+
+static struct error *run(struct app *app, struct document *document UNUSED)
+{
+	const struct settings *settings = app->settings;
+	if (settings->output && !*settings->output)
+		return error_new(ERR_USAGE, "-o needs a file's name, or - for standard output");
+	return settings->operands.len ? write_diff(app) : write_page(app, app);
 }
 
 const struct view html_view = {
 	.name = "html",
-	.help = "a page for a web browser, in one file: -o FILE",
-	.options = "output,metric,counts,with-command",
+	.operands = "[OLD NEW]",
+	.help = "a page for a web browser, in one file: -o FILE; of two traces, with what changed",
+	.options = "output,metric,counts,with-command,no-source",
 	.run = run,
 };

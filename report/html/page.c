@@ -27,14 +27,10 @@ static void put_item(struct cell cell, struct buffer *out)
 	put_cell(cell, out);
 }
 
-/* "NAME": [the columns' names, then each row]. That is half the size of --format=json. */
-static void put_table(const struct table *table, struct buffer *out)
+/* Goes on from the row of names, which is still open. That is half the size of --format=json. */
+static void put_rows(const struct table *table, struct buffer *out)
 {
 	SCOPED(buffer_deinit) struct buffer scratch = { 0 };
-	put_item(cell_text(table->name), out);
-	buffer_puts(out, ":[[");
-	vec_for_each(column, &table->columns)
-		put_item(cell_text(column->name), out);
 	for (size_t row = 0; row < table->rows; row++) {
 		buffer_puts(out, "],\n[");
 		for (size_t column = 0; column < table->columns.len; column++)
@@ -43,10 +39,27 @@ static void put_table(const struct table *table, struct buffer *out)
 	buffer_puts(out, "]]");
 }
 
-static void put_document(const struct document *document, struct buffer *out)
+static void put_member(const char *name, const char *opening, struct buffer *out)
 {
-	buffer_puts(out, "{\"facts\":[[\"name\",\"heading\",\"value\"]");
+	put_item(cell_text(name), out);
+	buffer_printf(out, ":%s", opening);
+}
+
+static void put_table(const char *name, const struct table *table, struct buffer *out)
+{
+	put_member(name, "[[", out);
+	vec_for_each(column, &table->columns)
+		put_item(cell_text(column->name), out);
+	put_rows(table, out);
+}
+
+/* With `headed`, only those that people see: the others may hold the command line. */
+static void put_facts(const struct document *document, bool headed, struct buffer *out)
+{
+	put_member("facts", "[[\"name\",\"heading\",\"value\"]", out);
 	vec_for_each(fact, &document->facts) {
+		if (headed && !fact->heading)
+			continue;
 		buffer_puts(out, ",\n[");
 		put_item(cell_text(fact->name), out);
 		put_item(cell_text(fact->heading), out);
@@ -54,21 +67,64 @@ static void put_document(const struct document *document, struct buffer *out)
 		buffer_putc(out, ']');
 	}
 	buffer_putc(out, ']');
+}
+
+static void put_document(const char *name, const struct document *document, struct buffer *out)
+{
+	put_member(name, "{", out);
+	put_facts(document, false, out);
 	vec_for_each(table, &document->tables)
 		if ((*table)->name)
-			put_table(*table, out);
+			put_table((*table)->name, *table, out);
 	buffer_putc(out, '}');
 }
 
-static void put_data(const struct document *samples, const struct document *counters,
-		     const struct notes *notes, struct buffer *out)
+static void put_sheet(const struct table *table, struct buffer *out)
+{
+	static const char *const types[] = {
+		[COLUMN_TEXT] = "text", [COLUMN_INTEGER] = "integer", [COLUMN_DECIMAL] = "real",
+		[COLUMN_REAL] = "real", [COLUMN_PERCENT] = "percent", [COLUMN_SHARE] = "share",
+		[COLUMN_BAR] = "bar",	[COLUMN_SECONDS] = "seconds", [COLUMN_BYTES] = "bytes",
+	};
+	put_comma(out);
+	buffer_puts(out, "{\"title\":");
+	put_cell(cell_text(table->title), out);
+	put_member("code", "", out);
+	put_cell(cell_text(table->code), out);
+	put_member("remarks", "[", out);
+	vec_for_each(remark, &table->remarks)
+		put_item(cell_text(*remark), out);
+	buffer_puts(out, "],\"headings\":[");
+	vec_for_each(column, &table->columns)
+		put_item(cell_text(column->heading), out);
+	buffer_puts(out, "],\"types\":[");
+	vec_for_each(column, &table->columns)
+		put_item(cell_text(types[column->type]), out);
+	buffer_putc(out, ']');
+	put_table("table", table, out);
+	buffer_putc(out, '}');
+}
+
+static void put_sheets(const char *name, const struct document *document, struct buffer *out)
+{
+	put_member(name, "{", out);
+	put_facts(document, true, out);
+	put_member("sheets", "[", out);
+	vec_for_each(table, &document->tables)
+		put_sheet(*table, out);
+	buffer_puts(out, "]}");
+}
+
+static void put_data(const struct page *page, const struct notes *notes, struct buffer *out)
 {
 	SCOPED(buffer_deinit) struct buffer json = { 0 };
-	buffer_puts(&json, "{\"version\":\"" VERSION "\",\"samples\":");
-	put_document(samples, &json);
-	buffer_puts(&json, ",\"counters\":");
-	put_document(counters, &json);
-	buffer_puts(&json, ",\"warnings\":[");
+	buffer_puts(&json, "{\"version\":\"" VERSION "\"");
+	put_document("samples", &page->samples, &json);
+	put_document("counters", &page->counters, &json);
+	put_sheets("structs", &page->structs, &json);
+	put_sheets("phases", &page->phases, &json);
+	put_sheets("diff", &page->diff, &json);
+	put_member("warnings", "[", &json);
 	SCOPED(str_vec_deinit) str_vec warnings = notes_sorted(notes);
 	vec_for_each(warning, &warnings)
 		put_item(cell_text(*warning), &json);
@@ -92,8 +148,16 @@ static const char *file_text(const char *path)
 	return file->text;
 }
 
-void page_put(const struct document *samples, const struct document *counters,
-	      const struct notes *notes, struct buffer *out)
+void page_deinit(struct page *page)
+{
+	document_deinit(&page->samples);
+	document_deinit(&page->counters);
+	document_deinit(&page->structs);
+	document_deinit(&page->phases);
+	document_deinit(&page->diff);
+}
+
+void page_put(const struct page *page, const struct notes *notes, struct buffer *out)
 {
 	const char *text = file_text("page.html");
 	for (const char *mark; (mark = strstr(text, "{{"));) {
@@ -101,7 +165,7 @@ void page_put(const struct document *samples, const struct document *counters,
 		int len = (int)strcspn(mark + 2, "}");
 		SCOPED(free_ptr) char *name = xasprintf("%.*s", len, mark + 2);
 		if (str_eq(name, "data"))
-			put_data(samples, counters, notes, out);
+			put_data(page, notes, out);
 		else
 			buffer_puts(out, file_text(name));
 		text = mark + len + strlen("{{}}");

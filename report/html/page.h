@@ -1,4 +1,4 @@
-/* Puts a page together: page.html, with each {{FILE}} replaced by that file of this directory and
+/* Puts a page together: page.html, with each {{FILE}} replaced by that file in web/ and
  * {{data}} by the documents as JSON. Nothing from a trace is ever written as markup. */
 #pragma once
 
@@ -12,6 +12,12 @@ struct page_file {
 /* Made by scripts/embed. A NULL path ends it. */
 extern const struct page_file builtin_page[];
 
-/* Either document may be empty. */
-void page_put(const struct document *samples, const struct document *counters,
-	      const struct notes *notes, struct buffer *out);
+/* Any of them may be empty. */
+struct page {
+	struct document samples, counters; /* tables for the scripts, which know them by name */
+	struct document structs, phases,
+		diff; /* other views' tables, with all that people see of them */
+};
+
+void page_deinit(struct page *page);
+void page_put(const struct page *page, const struct notes *notes, struct buffer *out);

@@ -3,7 +3,7 @@
 #include "base/parse.h"
 #include "base/text.h"
 
-enum { LONGEST_NAME = 300 };
+enum { LONGEST_NAME = 2000 };
 
 struct table *page_table(struct document *document, const char *name, const char *columns)
 {
@@ -15,15 +15,21 @@ struct table *page_table(struct document *document, const char *name, const char
 	return table;
 }
 
+struct cell page_name(struct document *document, const char *name)
+{
+	SCOPED(buffer_deinit) struct buffer shown = { 0 };
+	if (!name)
+		return cell_unknown();
+	text_put_shortened(&shown, name, LONGEST_NAME);
+	return cell_text(arena_strdup(&document->arena, buffer_str(&shown)));
+}
+
 struct cell page_label(struct document *document, const struct result *result, size_t row,
 		       size_t key)
 {
 	SCOPED(buffer_deinit) struct buffer whole = { 0 };
-	SCOPED(buffer_deinit) struct buffer shown = { 0 };
-	if (!result_put_label(result, row, key, &whole))
-		return cell_unknown();
-	text_put_shortened(&shown, buffer_str(&whole), LONGEST_NAME);
-	return cell_text(arena_strdup(&document->arena, buffer_str(&shown)));
+	return page_name(document,
+			 result_put_label(result, row, key, &whole) ? buffer_str(&whole) : NULL);
 }
 
 uint64_t page_whole_time(const struct result *result, size_t event)
@@ -35,9 +41,41 @@ uint64_t page_whole_time(const struct result *result, size_t event)
 	return time + dataset_time_without_samples(dataset);
 }
 
+double page_share_of(const struct result *result, size_t event, struct tally tally)
+{
+	uint64_t whole = page_whole_time(result, event);
+	return whole ? 100 * (double)tally.time / (double)whole
+		     : tally_overhead(tally, result->spans[event].total);
+}
+
 double page_share(const struct result *result, size_t row)
 {
-	uint64_t whole = page_whole_time(result, result_event(result, row));
-	return whole ? 100 * (double)result_tally(result, row).time / (double)whole
-		     : result_overhead(result, row);
+	return page_share_of(result, result_event(result, row), result_tally(result, row));
+}
+
+size_t page_events_part(const struct result *result, size_t limit)
+{
+	size_t sampled = 0;
+	for (size_t event = 0; event < result->dataset->events.len; event++)
+		sampled += result->spans[event].rows != 0;
+	return MAX(limit / MAX(sampled, 1), 1);
+}
+
+void page_count_tiers(const struct result *result, size_t row, uint64_t counts[TIER_COUNT])
+{
+	struct facet_bins places = result_facet(result, row, &keys[KEY_MEM]);
+	bool by_time = page_whole_time(result, result_event(result, row));
+	vec_for_each(place, &places)
+		counts[place_tier(place->value[0])] +=
+			by_time ? place->tally.time : tally_events(place->tally);
+}
+
+struct cell page_tiers(struct document *document, const uint64_t counts[TIER_COUNT])
+{
+	SCOPED(buffer_deinit) struct buffer text = { 0 };
+	for (size_t tier = 0; tier < TIER_UNKNOWN; tier++) {
+		buffer_puts(&text, tier ? " " : "");
+		buffer_put_decimal(&text, counts[tier]);
+	}
+	return cell_text(arena_strdup(&document->arena, buffer_str(&text)));
 }

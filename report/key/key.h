@@ -192,6 +192,9 @@ uint64_t variable_value(struct site site);
 uint64_t binary_value(uint64_t binary);
 /* The same for fill_srcline_place(). */
 uint64_t srcline_place_value(const struct key *key, struct dataset *dataset, struct site site);
+/* Whether an inlined frame is of a language's own library, or of no known line. */
+struct srcline_frame;
+bool frame_is_of_library(const struct srcline_frame *frame);
 /* Of a value of `symoff`: its innermost source line outside a language's own library, or else its
  * outermost; NULL if it has none. */
 const char *user_line_of(struct dataset *dataset, const uint64_t *value, struct arena *arena);

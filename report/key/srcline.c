@@ -52,6 +52,12 @@ uint64_t srcline_place_value(const struct key *key, struct dataset *dataset, str
 	return text.len ? dataset_name_id(dataset, buffer_str(&text)) : VALUE_UNKNOWN;
 }
 
+bool frame_is_of_library(const struct srcline_frame *frame)
+{
+	return !frame->line || str_starts(frame->file ?: "/usr/include/", "/usr/include/") ||
+	       wrapper_function("", frame->file) == WRAPPER_LIBRARY;
+}
+
 const char *user_line_of(struct dataset *dataset, const uint64_t *value, struct arena *arena)
 {
 	struct site site = site_of_instruction(value);
@@ -60,9 +66,7 @@ const char *user_line_of(struct dataset *dataset, const uint64_t *value, struct 
 	    !srcline_find(binary_set_get(dataset->binaries, site.binary), site.vaddr, &frames))
 		return NULL;
 	const struct srcline_frame *frame = frames.at;
-	while (frame < vec_last(&frames) &&
-	       (!frame->line || str_starts(frame->file ?: "/usr/include/", "/usr/include/") ||
-		wrapper_function("", frame->file) == WRAPPER_LIBRARY))
+	while (frame < vec_last(&frames) && frame_is_of_library(frame))
 		frame++;
 	if (!frame->file || !frame->line)
 		return NULL;

@@ -7,7 +7,7 @@
 
 #define LEAST_SHOWN 0.05 /* percent: less would read as 0.0 */
 
-void view_put_findings(const struct advice *advice, struct document *document)
+static void put_findings(const struct advice *advice, struct document *document)
 {
 	struct table *table = document_add_table(document, "rows", NULL);
 	static const struct table_column columns[] = {
@@ -117,7 +117,7 @@ const char *view_put_unexplained(const struct advice *advice, struct document *d
 
 void view_put_advice(const struct app *app, const struct advice *advice, struct document *document)
 {
-	view_put_findings(advice, document);
+	put_findings(advice, document);
 	vec_for_each(finding, &advice->findings.list)
 		add_entry(advice, finding, document);
 	if (!advice->findings.list.len)

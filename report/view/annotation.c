@@ -22,9 +22,7 @@ static void fill_skid(const struct key *key UNUSED, struct slice *slice, struct 
 		out.at[i * out.stride] = can_tell && !slice_ip_is_exact(slice, i);
 }
 
-static const struct key skid_key = { .name = "skid",
-				     .needs = BIT(COL_EXACT_IP),
-				     .fill = fill_skid };
+const struct key skid_key = { .name = "skid", .needs = BIT(COL_EXACT_IP), .fill = fill_skid };
 
 struct query annotation_query(const struct dataset *dataset)
 {
@@ -132,32 +130,41 @@ static void measure(const struct result *result, struct code_row *spot)
 		measure_figures(result, &spot->rows, figures);
 }
 
-static const char *readable_name(struct annotation *annotation, const char *name)
+void annotation_put_inlined(const char *function, struct buffer *out)
 {
-	SCOPED(buffer_deinit) struct buffer text = { 0 };
-	demangle(name, &text);
-	return arena_strdup(&annotation->arena, buffer_str(&text));
+	/* The body of an OpenMP region is no call in the source. */
+	struct outlined body;
+	if (function && !outlined_parse(function, &body))
+		demangle(function, out);
+}
+
+void annotation_put_instruction(struct binary *binary, const struct symbol *own,
+				const struct disassembly *code, const struct insn *instruction,
+				struct buffer *out)
+{
+	disassembly_put_text(code, instruction, out);
+	uint64_t global = insn_global(instruction), target = global ?: instruction->target;
+	uint32_t index = symtab_find(binary_symtab(binary),
+				     global ? SYMBOL_VARIABLE : SYMBOL_FUNCTION, target);
+	if (!target || index == SYMBOL_NONE)
+		return;
+	const struct symbol *symbol = binary_symbol(binary, index);
+	buffer_puts(out, " <");
+	if (symbol != own)
+		symbol_put_name(binary, symbol, out);
+	if (symbol == own || target != symbol->vaddr) {
+		buffer_putc(out, '+');
+		buffer_put_hex(out, target - symbol->vaddr);
+	}
+	buffer_putc(out, '>');
 }
 
 static const char *instruction_text(struct annotation *annotation, const struct disassembly *code,
 				    const struct insn *instruction)
 {
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
-	disassembly_put_text(code, instruction, &text);
-	uint64_t global = insn_global(instruction), target = global ?: instruction->target;
-	uint32_t index = symtab_find(binary_symtab(annotation->binary),
-				     global ? SYMBOL_VARIABLE : SYMBOL_FUNCTION, target);
-	if (target && index != SYMBOL_NONE) {
-		const struct symbol *symbol = binary_symbol(annotation->binary, index);
-		buffer_puts(&text, " <");
-		if (symbol != annotation->symbol)
-			symbol_put_name(annotation->binary, symbol, &text);
-		if (symbol == annotation->symbol || target != symbol->vaddr) {
-			buffer_putc(&text, '+');
-			buffer_put_hex(&text, target - symbol->vaddr);
-		}
-		buffer_putc(&text, '>');
-	}
+	annotation_put_instruction(annotation->binary, annotation->symbol, code, instruction,
+				   &text);
 	return arena_strdup(&annotation->arena, buffer_str(&text));
 }
 
@@ -173,10 +180,10 @@ static void locate(struct annotation *annotation, struct code_row *spot)
 	if (outer->line)
 		spot->own = (struct srcline_place){ srcfile_texts_path(&annotation->texts, outer),
 						    outer->line };
-	/* The body of an OpenMP region is no call in the source. */
-	struct outlined body;
-	if (inner != outer && inner->function && !outlined_parse(inner->function, &body))
-		spot->inlined = readable_name(annotation, inner->function);
+	SCOPED(buffer_deinit) struct buffer name = { 0 };
+	annotation_put_inlined(inner != outer ? inner->function : NULL, &name);
+	if (name.len)
+		spot->inlined = arena_strdup(&annotation->arena, buffer_str(&name));
 }
 
 static void list_instructions(struct annotation *annotation, const struct disassembly *code,

@@ -59,8 +59,17 @@ struct annotation {
 struct query annotation_query(const struct dataset *dataset);
 /* The function of a row, as a value of the key `sym`. */
 uint64_t annotation_function(const struct result *result, size_t row);
+/* The facet by which annotation_skid() tells. */
+extern const struct key skid_key;
 /* How many of a row's samples may have been caused by an earlier instruction. */
 uint64_t annotation_skid(const struct result *result, size_t row);
+
+/* Appends an instruction with the name of what it refers to. `own` is its function, or NULL. */
+void annotation_put_instruction(struct binary *binary, const struct symbol *own,
+				const struct disassembly *code, const struct insn *instruction,
+				struct buffer *out);
+/* Appends the name of an inlined frame's function, which may be NULL, if the source calls it. */
+void annotation_put_inlined(const char *function, struct buffer *out);
 
 void annotation_init(struct annotation *annotation, struct dataset *dataset,
 		     const struct result *result, uint64_t function);

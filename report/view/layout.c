@@ -1,5 +1,7 @@
 /* Structs as they lie in memory: their fields, holes and cache lines, and the heat of each field.
  */
+#include "report/view/layout.h"
+
 #include <inttypes.h>
 #include <math.h>
 
@@ -336,6 +338,21 @@ static void propose(const struct field_evidence *evidence, size_t index, uint64_
 		proposal_add_row(&proposal, document, table);
 	else
 		proposal_draw(&proposal, document);
+}
+
+uint64_t layout_put_struct(const struct field_evidence *evidence, size_t index, bool proposes,
+			   struct document *document)
+{
+	const struct struct_use *use = &evidence->profile->structs.at[index];
+	uint64_t line_size = choose_line_size(evidence->dataset);
+	draw((struct layout){ .profile = evidence->profile,
+			      .use = use,
+			      .document = document,
+			      .only_sampled = use->type->size > LARGE_TYPE,
+			      .line_size = line_size });
+	if (proposes)
+		propose(evidence, index, line_size, document, NULL);
+	return line_size;
 }
 
 static struct error *run(struct app *app, struct document *document)

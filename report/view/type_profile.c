@@ -99,30 +99,40 @@ static void add_access(struct type_profile *profile, struct type_access access)
 	vec_push(&use->accesses, access);
 }
 
-struct error *type_profile_make(struct dataset *dataset, struct type_profile *profile,
-				struct result **result)
+struct query type_profile_query(const struct dataset *dataset)
 {
 	struct query query = { .keys = { &place_key, &keys[KEY_OP], &keys[KEY_OBJECT], &hint_key },
 			       .key_count = BY_HINT + 1,
 			       .times = dataset_has_time(dataset) };
-	bool samples_time =
-		dataset_has(dataset, CAP_STALLS) || dataset_has(dataset, CAP_MODELLED_TIME);
-	if (samples_time)
+	if (dataset_has(dataset, CAP_STALLS) || dataset_has(dataset, CAP_MODELLED_TIME))
 		query_add_key(&query, &no_access_key);
-	TRY(aggregate(dataset, &query, result));
-	profile->has_latency = result_total(*result).weight > 0;
-	profile->has_time = result_total(*result).time > 0;
-	for (size_t row = 0; row < result_rows(*result); row++)
-		if (!samples_time || !*result_key(*result, row, BY_NO_ACCESS))
+	return query;
+}
+
+void type_profile_read(const struct result *result, struct type_profile *profile)
+{
+	bool samples_time = result->query.key_count > BY_NO_ACCESS;
+	profile->has_latency = result_total(result).weight > 0;
+	profile->has_time = result_total(result).time > 0;
+	for (size_t row = 0; row < result_rows(result); row++)
+		if (!samples_time || !*result_key(result, row, BY_NO_ACCESS))
 			add_access(profile, (struct type_access){
 						    .place = place_of_value(
-							    result_key(*result, row, BY_PLACE)),
-						    .object = *result_key(*result, row, BY_OBJECT),
-						    .hint = *result_key(*result, row, BY_HINT),
-						    .room = result_key(*result, row, BY_HINT)[1],
-						    .sum = sum_of(profile, *result, row) });
-	profile->whole = profile->has_time ? (double)result_run_time(*result) : profile->all.cost;
+							    result_key(result, row, BY_PLACE)),
+						    .object = *result_key(result, row, BY_OBJECT),
+						    .hint = *result_key(result, row, BY_HINT),
+						    .room = result_key(result, row, BY_HINT)[1],
+						    .sum = sum_of(profile, result, row) });
+	profile->whole = profile->has_time ? (double)result_run_time(result) : profile->all.cost;
 	vec_sort(&profile->structs, compare_uses);
+}
+
+struct error *type_profile_make(struct dataset *dataset, struct type_profile *profile,
+				struct result **result)
+{
+	struct query query = type_profile_query(dataset);
+	TRY(aggregate(dataset, &query, result));
+	type_profile_read(*result, profile);
 	return NULL;
 }
 

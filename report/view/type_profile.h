@@ -46,6 +46,9 @@ struct type_profile {
 /* `result` is for the caller to release. */
 struct error *type_profile_make(struct dataset *dataset, struct type_profile *profile,
 				struct result **result);
+/* The same in two steps, for a sweep that answers other queries too. */
+struct query type_profile_query(const struct dataset *dataset);
+void type_profile_read(const struct result *result, struct type_profile *profile);
 void type_profile_deinit(struct type_profile *profile);
 /* Adds it if it has no samples. */
 struct struct_use *type_profile_struct(struct type_profile *profile, const struct type *type);

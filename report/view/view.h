@@ -18,6 +18,8 @@ struct view {
 	struct error *(*run)(struct app *app, struct document *document);
 };
 
+extern const struct view diff_view; /* which the page shows too */
+
 struct error *view_run(const struct view *view, struct app *app);
 
 /* Answers the query, once the inputs are open, and adds the provenance. The result is the
@@ -39,9 +41,8 @@ struct error *view_put_pool_hint(const struct app *app, struct document *documen
 /* Adds the tables of `advise`. */
 struct advice;
 void view_put_advice(const struct app *app, const struct advice *advice, struct document *document);
-/* Some of them: "rows"; and those named "unexplained", which it also returns as a line of text, or
- * NULL if there is too little to tell. */
-void view_put_findings(const struct advice *advice, struct document *document);
+/* Those of them named "unexplained", which it also returns as a line of text, or NULL if there is
+ * too little to tell. */
 const char *view_put_unexplained(const struct advice *advice, struct document *document);
 /* The forms that `report` takes as a tree, without keys (by levels, by measured or by modelled
  * time), and with -D. */

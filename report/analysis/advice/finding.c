@@ -31,6 +31,7 @@ void findings_add(struct findings *findings, struct finding finding, uint64_t sy
 	finding.sym = key_keep_label(&keys[KEY_SYM], findings->dataset, &sym, &findings->arena);
 	finding.symoff =
 		key_keep_label(&keys[KEY_SYMOFF], findings->dataset, symoff, &findings->arena);
+	memcpy(finding.instruction, symoff, sizeof(finding.instruction));
 	finding.srcline = line_of(findings, KEY_SRCLINE, symoff);
 	finding.symline = line_of(findings, KEY_SYMLINE, symoff);
 	finding.user_line = user_line_of(findings->dataset, symoff, &findings->arena);

@@ -12,9 +12,10 @@ extern const struct rule *const rules[RULE_COUNT];
 struct finding {
 	enum rule_id rule;
 	const char *sym, *symoff, *srcline, *symline, *user_line, *data, *evidence, *remedy;
-	uint64_t samples; /* that show the fault */
-	double share;	  /* of all cost, in percent */
-	double gain;	  /* the percentage of the CPU time to be saved; NAN without time */
+	uint64_t instruction[KEY_MOST_WORDS]; /* the value of `symoff` */
+	uint64_t samples;		      /* that show the fault */
+	double share;			      /* of all cost, in percent */
+	double gain; /* the percentage of the CPU time to be saved; NAN without time */
 };
 
 struct findings {

@@ -1,4 +1,4 @@
-// The embedded data, with the type of each table that gather.h's functions write. null is unknown.
+// The embedded data, with the type of each table that tables.h's functions write. null is unknown.
 "use strict";
 
 /**
@@ -6,8 +6,12 @@
  * @typedef {string | null} Name
  * @typedef {{event: number, samples: number, weight: Figure, overhead: number, median: Figure, p99: Figure,
  *   seconds: Figure, stall: Figure}} Tally  the overhead is a share of the event's seconds, if it has those
- * @typedef {Tally & {tiers: string, kernel: Figure, footprint: Figure}} Figures
- * @typedef {Figures & {id: number, name: Name, dso?: Name}} Entry
+ * @typedef {Tally & {tiers: string, kernel: Figure, footprint: Figure, stores: number}} Figures
+ * @typedef {Figures & {id: number, key: number, name: Name, dso?: Name, site?: Name}} Entry  the key is the same in all events
+ * @typedef {{func: number, blamed: number, overhead: number, samples: number, seconds: Figure, stall: Figure,
+ *   mean: Figure, tiers: string}} Heat  of a function's line or instruction
+ * @typedef {{title: Name, code: Name, remarks: string[], headings: Name[], types: string[],
+ *   table: (string | Figure)[][]}} Sheet  another view's table
  * @typedef {"functions" | "objects"} Side
  * @typedef {{name: Name, heading: Name, value: string | Figure}} Fact
  *
@@ -26,8 +30,21 @@
  * @property {Entry} objects
  * @property {Figures & Record<Side, number>} pairs
  * @property {{event: number} & Record<Side, number>} sizes
- * @property {{kind: string, sym: Name, symline: Name, data: Name, share: number, evidence: string,
- *   advice: string, speed_up: Name}} rows  the findings
+ * @property {{kind: string, sym: Name, symoff: Name, line: Name, data: Name, share: number, evidence: string,
+ *   advice: string, speed_up: Name, func: Figure, object: Figure}} findings
+ * @property {{kind: string, sym: Name, symoff: Name, data: Name, share: number}} old_findings
+ * @property {{func: number, skid: number, has_dwarf: number, problem: Name}} code
+ * @property {{func: number, text: string}} code_remarks
+ * @property {Heat & {depth: number, path: string, line: number, inlined: Name, text: Name}} source
+ * @property {Heat & {address: Name, text: Name, origin: Name, place: Name, follows: number}} instructions
+ * @property {{event: number, share: number, broken: number}} flames
+ * @property {{event: number, func: Figure, parent: Figure, frame: number, repeated: number, share: number}} nodes
+ *   of a function's callers, or else of the flame graph; `parent` and `frame` are rows
+ * @property {{name: string, key: Figure}} frames
+ * @property {{id: number, name: string, size: number, line_size: number, first: number, end: number}} structs
+ *   with the range of its sheets
+ * @property {{struct: number, key: number, offset: number, share: number}} struct_functions
+ * @property {{struct: number, object: Name}} struct_objects
  * @property {{text: string}} not_evaluated
  * @property {{share: Figure}} unexplained
  * @property {{sym: Name, share: number}} unexplained_functions
@@ -72,9 +89,28 @@ function records(table) {
   return rows.map(row => Object.fromEntries(names.map((name, i) => [name, row[i]])));
 }
 
+const SAMPLED = new Map(Object.entries(DATA.samples).map(([name, table]) => [name, records(table)]));
+
 /** @template {keyof Samples} K @param {K} name @returns {Samples[K][]} */
 function sampled(name) {
-  return records(DATA.samples[name]);
+  return [...SAMPLED.get(name) || []];
+}
+
+/** @param {"structs" | "phases" | "diff"} name @returns {Sheet[]} */
+function sheetsOf(name) {
+  return DATA[name].sheets;
+}
+
+/** @template T, K @param {T[]} items @param {(item: T) => K} keyOf */
+function groupBy(items, keyOf) {
+  /** @type {Map<K, T[]>} */
+  const groups = new Map();
+  for (const item of items) {
+    const key = keyOf(item), group = groups.get(key) || [];
+    group.push(item);
+    groups.set(key, group);
+  }
+  return groups;
 }
 
 /** @template {keyof Counters} K @param {K} name @returns {Counters[K][]} */

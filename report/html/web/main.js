@@ -6,11 +6,6 @@ const SOURCES = {
   simulated: "Simulated, not measured", hardware: "Hardware samples", software: "Software events", timer: "Measured time",
 };
 
-/** @param {string} id @param {Child[]} children */
-function showSection(id, children) {
-  fill(query(`#${id} > div`), ...children);
-}
-
 /** @param {boolean} countsOnly */
 function showProvenance(countsOnly) {
   const facts = countsOnly ? [...sampled("facts").filter(fact => fact.name === "trace"), ...counted("facts")] : sampled("facts");
@@ -23,12 +18,12 @@ function showProvenance(countsOnly) {
       kind === "simulated" && source.includes("timer") ? "Simulated levels" : SOURCES[kind] || "Unknown source",
       kind !== "hardware" && kind !== "timer")),
     facts.some(fact => fact.heading === "Outcome") && badge(factNamed(facts, "incomplete") ? "Incomplete" : "Ended abnormally", true),
+    factNamed(facts, "window") && badge("Part of the run", false),
     factNamed(facts, "filter") && badge("Filtered", true), lost > 0 && badge(`${number(lost)} lost`, true),
     warnings.length > 0 && el("a", { href: "#provenance", class: "badge warn" }, many(warnings.length, "warning")));
   const lines = warnings.map(warning => el("p", { class: "warning" }, warning));
   fill(query("#provenance"),
-    el("dl", {}, ...facts.flatMap(fact => fact.heading && fact.value !== null
-      ? [el("dt", {}, fact.heading), el("dd", {}, String(fact.value))] : [])),
+    factList(facts),
     ...lines.slice(0, 3),
     lines.length > 3 && el("details", {}, el("summary", {}, many(lines.length - 3, "more warning")), ...lines.slice(3)));
 }
@@ -53,39 +48,31 @@ function themeSwitch(redraw) {
 
 /** @param {SampledEvent[]} events the costliest first */
 function showSamples(events) {
-  const menu = el("select", { id: "event" },
-    ...events.map(event => el("option", {}, `${event.name} (${number(event.samples)})`)));
-  /** @type {ReturnType<typeof createTables>} */
-  let tables;
-  const showMaps = () => showSection("maps", drawMaps(events[menu.selectedIndex]));
-  function showEvent() {
-    tables = createTables(events[menu.selectedIndex]);
-    const { seconds: time, has_levels: levels } = events[menu.selectedIndex];
-    fill(query("#levels h2"), time === null ? "Levels and latency" : levels ? "Time, levels and latency" : "Time");
-    showSection("levels", drawLevels(events[menu.selectedIndex]));
-    showSection("tables", tables.children);
-  }
-  menu.addEventListener("change", showEvent);
-  menu.addEventListener("change", showMaps);
+  const explorer = new Explorer(events);
   if (events[0].seconds !== null) query("#levels").dataset.short = "Time";
-  showEvent();
-  showSection("findings", drawFindings((side, name) => {
-    const named = sampled(side).filter(entry => entry.name === name);
-    if (named.length && !named.some(entry => entry.event === events[menu.selectedIndex].id)) {
-      menu.selectedIndex = events.findIndex(event => event.id === named[0].event);
-      menu.dispatchEvent(new Event("change"));
-    }
-    tables[side].lookUp(name);
-  }));
+  explorer.showEvent(events[0]);
+  showSection("findings", drawFindings(explorer));
   showSection("sharing", drawSharing());
-  fill(query("#controls"), events.length > 1 && el("label", { for: "event", class: "dim" }, "Event"), events.length > 1 && menu, themeSwitch(showMaps));
+  fill(query("#controls"), events.length > 1 && el("label", { for: "event", class: "dim" }, "Event"), events.length > 1 && explorer.menu,
+    themeSwitch(() => showSection("maps", drawMaps(explorer.event))));
 }
 
 function showNoSamples() {
-  for (const id of ["levels", "tables", "maps", "sharing"]) query(`#${id}`).remove();
+  for (const id of ["levels", "tables", "code", "flame", "maps", "sharing"]) query(`#${id}`).remove();
   showSection("findings", [note(factNamed(sampled("facts"), "filter") ? "No sample passes the filters."
     : "There are no samples, so there are no findings, levels, functions, objects or lines. Record them with 'memrec -d COMMAND'.")]);
   fill(query("#controls"), themeSwitch(() => undefined));
+}
+
+/** The header and the tables' headings stay in view, so what has the focus must be scrolled clear of them. */
+function keepFocusInView() {
+  const header = query("header");
+  const measure = () => document.documentElement.style.setProperty("--header", `${header.offsetHeight}px`);
+  measure();
+  addEventListener("resize", measure);
+  query("main").addEventListener("focusin", ({ target }) => {
+    if (target instanceof Element && target.matches(":focus-visible")) target.scrollIntoView({ block: "nearest", inline: "nearest" });
+  });
 }
 
 function main() {
@@ -95,9 +82,14 @@ function main() {
   if (events.length) showSamples(events);
   else showNoSamples();
   showSection("metrics", drawMetrics());
+  for (const [id, children] of Object.entries({ diff: drawDiff(), phases: drawPhases() })) {
+    if (children.length) showSection(id, children);
+    else query(`#${id}`).remove();
+  }
   fill(query("nav"), ...Array.from(document.querySelectorAll("section"),
     section => el("a", { href: `#${section.id}` }, section.dataset.short || "")));
   query("main").append(note(`Written by memrep ${DATA.version}.`));
+  keepFocusInView();
 }
 
 main();

@@ -23,18 +23,21 @@ function byteGrid(line, uses) {
 function lineCard(line) {
   const uses = sampled("line_uses").filter(use => use.line === line.id)
     .sort((a, b) => Number(a.tid) - Number(b.tid) || a.offset - b.offset);
-  const rows = uses.map(use => [use.tid === null ? UNKNOWN : String(use.tid), number(use.offset), number(use.contended),
-    number(use.loads), number(use.stores), use.field || UNKNOWN, `${use.functions || UNNAMED}${use.srclines ? ` (${use.srclines})` : ""}`]);
+  // The code has a row of its own, since names need the card's whole width.
+  const table = plainTable([["Thread", ""], ["Offset", ""], ["Contended", ""], ["Loads", ""], ["Stores", ""], ["Atomics", ""], ["Field", "text wrap"]],
+    uses.map(use => [use.tid === null ? UNKNOWN : String(use.tid), number(use.offset), number(use.contended),
+      number(use.loads), number(use.stores), number(use.atomics), use.field || UNKNOWN]), () => "use");
+  table.querySelectorAll("tr.use").forEach((row, i) => row.after(el("tr", { class: "by" }, el("td", { class: "text wrap dim", colspan: "7" },
+    "in ", nameText(uses[i].functions), uses[i].srclines && ` at ${uses[i].srclines}`))));
   const whole = sampled("sharing")[0].has_time ? `the ${factNamed(sampled("facts"), "basis")}` : "all contended accesses";
   const rest = line.samples - samplesOf(uses);
   return card(
-    el("div", { class: "row" }, el("h3", {}, `${line.object || UNNAMED} at ${line.address}`), badge(line.verdict, line.verdict !== "unclear")),
+    el("div", { class: "row" }, el("h3", {}, nameText(line.object), allocationHint(line.object), ` at ${line.address}`),
+      badge(line.verdict, line.verdict !== "unclear")),
     note(`${many(line.contended, "contended sample")}, ${percent(line.share)} of ${whole}.`,
       uses.some(use => use.size === null) && " Sizes are not known, so only an access's first byte is marked."),
     byteGrid(line, uses),
-    el("details", uses.length <= 6 ? { open: "" } : {}, el("summary", {}, "By thread and offset"),
-      plainTable([["Thread", ""], ["Offset", ""], ["Contended", ""], ["Loads", ""], ["Stores", ""], ["Field", "text wrap"],
-        ["Code", "text wrap"]], rows)),
+    el("details", uses.length <= 6 ? { open: "" } : {}, el("summary", {}, "By thread and offset"), table),
     rest > 0 && note(`These are the ${uses.length} busiest uses. The others have ${many(rest, "sample")}; 'memrep c2c' lists all.`));
 }
 

@@ -1,4 +1,4 @@
-// Heat maps of address by time. heat.c says why each has a second, folded one.
+// Heat maps of address by time. heatmap.c says why each has a second, folded one.
 "use strict";
 
 /** From few samples to many. Lightness alone tells them apart. */
@@ -57,7 +57,7 @@ function describeStrides(map) {
 /** @param {SampledEvent} event @param {Samples["maps"][]} maps one object's: its own, then its functions' */
 function heatCard(event, maps) {
   const holder = el("div", {}), ordered = [...maps.slice(1), maps[0]];
-  const buttons = choices(ordered.map(map => map.func === null ? "All functions" : map.sym || UNNAMED), 0, chosen => {
+  const buttons = choices(`map of ${maps[0].name}`, ordered.map(map => map.func === null ? "All functions" : brief(map.sym)), chosen => {
     const map = ordered[chosen];
     fill(holder,
       el("div", { class: "pair" }, heatMap(map, map.cells, map.bytes, "Address by time"),
@@ -65,7 +65,7 @@ function heatCard(event, maps) {
       note(`${many(map.samples, "sample")} from ${map.start}`, map.regions > 1 && `, in ${map.regions} regions with the gaps cut out`,
         map.file && `, of ${map.file} alone`, ". ", event.has_strides > 0 && describeStrides(map)));
   });
-  return card(el("div", { class: "row" }, el("h3", {}, maps[0].name || UNNAMED), ...buttons), holder);
+  return card(el("div", { class: "row" }, el("h3", {}, nameText(maps[0].name), allocationHint(maps[0].name)), ...buttons), holder);
 }
 
 /** @param {SampledEvent} event */

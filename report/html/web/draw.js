@@ -17,7 +17,7 @@ function el(tag, attributes, ...children) {
 
 /**
  * Replaces the children.
- * @template {Element} E
+ * @template {Element | DocumentFragment} E
  * @param {E} element
  * @param {Child[]} children
  */
@@ -32,28 +32,45 @@ function query(selector) {
   return /** @type {HTMLElement} */ (document.querySelector(selector));
 }
 
-/** @param {string} label @param {() => void} action @param {Record<string, string>} attributes */
+/** @param {Child} label @param {() => void} action @param {Record<string, string>} attributes */
 function button(label, action, attributes = {}) {
   const element = el("button", { type: "button", ...attributes }, label);
   element.addEventListener("click", action);
   return element;
 }
 
+/** @type {Map<string, string>} */
+const LAST_CHOSEN = new Map();
+
 /**
- * Buttons of which one is pressed.
+ * Buttons of which one is pressed: the first, or the one that the reader last pressed on that subject.
+ * @param {string} subject
  * @param {string[]} labels
- * @param {number} first
  * @param {(i: number) => void} choose
  */
-function choices(labels, first, choose) {
+function choices(subject, labels, choose) {
   /** @param {number} chosen */
   function press(chosen) {
     buttons.forEach((each, i) => each.setAttribute("aria-pressed", String(i === chosen)));
     choose(chosen);
   }
-  const buttons = labels.map((label, i) => button(label, () => press(i)));
-  press(first);
+  const buttons = labels.map((label, i) => button(label, () => {
+    LAST_CHOSEN.set(subject, label);
+    press(i);
+  }));
+  press(Math.max(0, labels.findIndex(label => label === LAST_CHOSEN.get(subject))));
   return buttons;
+}
+
+/** @param {string} id @param {Child[]} children */
+function showSection(id, children) {
+  fill(query(`#${id} > div`), ...children);
+}
+
+/** @param {Fact[]} facts */
+function factList(facts) {
+  return el("dl", {}, ...facts.flatMap(fact => fact.heading !== null && fact.value !== null
+    ? [el("dt", {}, fact.heading), el("dd", {}, String(fact.value))] : []));
 }
 
 /** @param {Child[]} children */
@@ -98,11 +115,12 @@ function plot(picture, y, x, xClass = "x") {
     el("div", { class: xClass }, ...spans(x)));
 }
 
-/** @param {[string, string][]} columns each one's heading and class @param {Child[][]} rows */
-function plainTable(columns, rows) {
+/** @param {[string, string][]} columns each one's heading and class @param {Child[][]} rows @param {(row: number) => string} classOf */
+function plainTable(columns, rows, classOf = () => "") {
   return el("div", { class: "scroll", tabindex: "0" }, el("table", {},
     el("thead", {}, el("tr", {}, ...columns.map(([heading, kind]) => el("th", { class: kind }, heading)))),
-    el("tbody", {}, ...rows.map(row => el("tr", {}, ...row.map((cell, i) => el("td", { class: columns[i][1] }, cell)))))));
+    el("tbody", {}, ...rows.map((row, index) => el("tr", { class: classOf(index) },
+      ...row.map((cell, i) => el("td", { class: columns[i][1] }, cell)))))));
 }
 
 /** @param {Figure} value */
@@ -115,6 +133,11 @@ function number(value) {
 function percent(value) {
   if (value === null) return UNKNOWN;
   return value > 0 && value < 0.005 ? "<0.01%" : `${value.toFixed(2)}%`;
+}
+
+/** @param {Figure} value */
+function wholePercent(value) {
+  return value === null ? UNKNOWN : `${value.toFixed(0)}%`;
 }
 
 /** @param {Figure} value */

@@ -95,7 +95,7 @@ function latencyCard(event, levels) {
   const timed = levels.filter(level => level.weight !== null);
   if (!timed.length) return card(el("h3", {}, "Latency"), note("These samples have no latencies."));
   const holder = el("div", {});
-  const buttons = choices(["All", ...timed.map(levelName)], 0, chosen => {
+  const buttons = choices("level", ["All", ...timed.map(levelName)], chosen => {
     const shown = chosen ? [timed[chosen - 1]] : timed;
     fill(holder, histogram(event, timed, sampled("latencies").filter(bin => shown.some(level => level.id === bin.level))));
   });

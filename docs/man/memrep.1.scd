@@ -315,7 +315,14 @@ in steps of several pages, or if the other has thp=always.
 The page holds at most 1,500 functions, 1,500 objects and 6,000 pairs of them, divided among the events; heat maps of
 10 objects that span 4 KiB; 12 contended lines with 128 uses each; and 600 intervals of the first file with counts.
 It says what the rest amounts to. A heat map leaves out gaps of 4 MiB between blocks, uses strides from 128 bytes to
-16 MiB, and of several files shows the one with most of its samples. *html -i* also takes saved output of perf stat.
+16 MiB, and of several files shows the one with most of its samples. *html -i* also takes saved output of perf stat,
+and *html OLD NEW* needs files, not pipes.
+
+The page has code and callers for the 100 costliest functions with 0.1% or more, and for those of findings, with 10
+instructions each; 40 structs; and 2,500 boxes of the flame graph. A line's text goes in if it has 1% of its function and
+0.02% of the run, or a finding names it, but not from a file that is newer than its binary or the trace. Beyond 262,144
+samples, footprints come from a random part. A shortened name is whole in its tooltip, up to 2,000 columns. Each table and
+the flame graph is one Tab stop: arrows move, Enter chooses or zooms, and Escape zooms out.
 
 In a narrow terminal the browser spells levels with a letter for each tenth: 1, 2, 3, f (fill buffer), R (local
 RAM), c (remote cache), X (remote RAM), o (other) and m (miss). With the trace on stdin it reads keys from

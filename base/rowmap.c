@@ -69,6 +69,12 @@ size_t rowmap_intern(struct rowmap *map, const uint64_t *key)
 static inline __attribute__((always_inline)) void
 intern_run(struct rowmap *map, size_t width, const uint64_t *keys, size_t count, uint32_t *indices)
 {
+	/* A small table is in the cache already. */
+	if (map->len <= RUN) {
+		for (size_t i = 0; i < count; i++)
+			indices[i] = rowmap_intern_n(map, keys + i * width, width);
+		return;
+	}
 	for (size_t i = 0; i < count; i++) {
 		indices[i] = rowmap_hash(keys + i * width, width);
 		__builtin_prefetch(&map->slots[indices[i] & map->mask]);
@@ -87,12 +93,15 @@ void rowmap_intern_all(struct rowmap *map, const uint64_t *keys, size_t count, u
 {
 	for (size_t first = 0; first < count; first += RUN) {
 		size_t run = MIN(count - first, RUN);
+		const uint64_t *next = keys + first * map->keys;
 		if (map->keys == 2)
-			intern_run(map, 2, keys + first * 2, run, indices + first);
+			intern_run(map, 2, next, run, indices + first);
 		else if (map->keys == 3)
-			intern_run(map, 3, keys + first * 3, run, indices + first);
+			intern_run(map, 3, next, run, indices + first);
+		else if (map->keys == 6)
+			intern_run(map, 6, next, run, indices + first);
 		else
-			intern_run(map, map->keys, keys + first * map->keys, run, indices + first);
+			intern_run(map, map->keys, next, run, indices + first);
 	}
 }
 

@@ -13,7 +13,8 @@
 
 enum {
 	MOST_READ = 2 << 20, /* bytes */
-	MOST_MISSES = 20000,
+	MOST_COLLECTED = 1 << 18,
+	MOST_MISSES = 20000, /* of those, to be judged */
 	LEAST_BYTES = 4096,
 	LEAST_OBJECTS = 4, /* of a type */
 	MANY_TYPES = 3,	   /* two must also lie among each other */
@@ -33,6 +34,7 @@ enum grouping { BY_NAME, BY_CALL, GROUPINGS };
 struct miss {
 	uint64_t groups[GROUPINGS]; /* the first is a value of `object` */
 	uint64_t addr, cost;
+	uint64_t rank;		 /* a hash of the sample, but at least 2, so that halving ends */
 	struct site code;	 /* has no binary if it may be another instruction's */
 	struct heap_block block; /* only its start and size are set if it is no allocation */
 	const struct input *input;
@@ -41,7 +43,9 @@ struct miss {
 typedef VEC(struct miss) miss_vec;
 
 struct collected {
+	pthread_mutex_t lock;
 	miss_vec misses;
+	unsigned halvings;  /* of the misses, by rank: each that is left stands for several */
 	struct rowmap work; /* a value of `sym`, one of `object` -> samples and periods, hits too */
 	uint64_t cost[2];   /* of all misses, by `counted` */
 };
@@ -68,17 +72,35 @@ static bool find_holder(struct slice *slice, size_t row, const uint64_t *shared,
 	return miss->block.size >= LEAST_BYTES;
 }
 
-static struct error *visit(void *context, size_t worker, struct slice *slice)
+/* What remains in the end does not depend on the order in which the misses came. */
+static void keep(struct collected *collected, const struct miss *miss)
 {
-	struct collected *collected = (struct collected *)context + worker;
+	miss_vec *misses = &collected->misses;
+	while (misses->len == MOST_COLLECTED && miss->rank <= (UINT64_MAX >> collected->halvings)) {
+		uint64_t bar = UINT64_MAX >> ++collected->halvings;
+		size_t kept = 0;
+		vec_for_each(old, misses)
+			if (old->rank <= bar)
+				misses->at[kept++] = *old;
+		misses->len = kept;
+	}
+	if (miss->rank <= (UINT64_MAX >> collected->halvings))
+		vec_push(misses, *miss);
+}
+
+static struct error *visit(void *context, size_t worker UNUSED, struct slice *slice)
+{
+	struct collected *collected = context;
 	uint64_t objects[SCAN_ROWS], places[SCAN_ROWS], shared[SCAN_ROWS][2];
 	keys[KEY_OBJECT].fill(&keys[KEY_OBJECT], slice, (struct key_out){ objects, 1 });
 	keys[KEY_MEM].fill(&keys[KEY_MEM], slice, (struct key_out){ places, 1 });
 	fill_shared_memory(NULL, slice, (struct key_out){ *shared, 2 });
+	const struct site *code = slice_code(slice);
+	pthread_mutex_lock(&collected->lock);
 	for (size_t i = 0; i < slice->rows; i++) {
 		struct miss miss = { .groups[BY_NAME] = objects[i],
 				     .addr = batch_value(slice->batch, COL_ADDR, i, 0),
-				     .code = slice_code(slice)[i],
+				     .code = code[i],
 				     .input = slice->input,
 				     .counted = slice->capabilities & CAP_LEVELS };
 		uint64_t *work = rowmap_at(&collected->work,
@@ -94,9 +116,13 @@ static struct error *visit(void *context, size_t worker, struct slice *slice)
 		collected->cost[miss.counted] += miss.cost;
 		if (!slice_ip_is_exact(slice, i))
 			miss.code.binary = SITE_NONE;
+		miss.rank = hash_mix(hash_mix(1, miss.addr),
+				     batch_value(slice->batch, COL_TIME, i, 0)) |
+			    BIT(1);
 		if (find_holder(slice, i, shared[i], &miss))
-			vec_push(&collected->misses, miss);
+			keep(collected, &miss);
 	}
+	pthread_mutex_unlock(&collected->lock);
 	return NULL;
 }
 
@@ -148,7 +174,8 @@ static void find_dominant(const struct collected *all, enum grouping grouping, m
 	vec_for_each(miss, &all->misses)
 		if (miss->counted == counted)
 			*rowmap_at(&costs, &miss->groups[grouping]) += miss->cost;
-	uint64_t group = VALUE_UNKNOWN, most = (uint64_t)(LEAST_PART * (double)all->cost[counted]);
+	uint64_t group = VALUE_UNKNOWN,
+		 most = (uint64_t)(LEAST_PART * (double)(all->cost[counted] >> all->halvings));
 	for (size_t i = 0; i < costs.len; i++) {
 		uint64_t cost = *rowmap_values(&costs, i);
 		if (cost >= most) /* a tie has no winner */
@@ -400,34 +427,21 @@ static const char *judge(struct dataset *dataset, const struct rowmap *work, mis
 struct error *pool_hint_find(struct dataset *dataset, struct arena *arena, const char **hint)
 {
 	*hint = NULL;
-	SCOPED(free_ptr) struct collected *all = xcalloc(dataset->jobs, sizeof(*all));
+	struct collected all = { .lock = PTHREAD_MUTEX_INITIALIZER };
 	struct sweep sweep = { .columns = keys[KEY_OBJECT].needs | keys[KEY_MEM].needs |
 					  own_field_key.needs | BIT(COL_PERIOD) | BIT(COL_WEIGHT1),
 			       .visit = visit,
-			       .context = all };
+			       .context = &all };
 	sweep.columns |= LINE_COLUMNS;
-	for (size_t i = 0; i < dataset->jobs; i++)
-		rowmap_init(&all[i].work, 2, 2);
+	rowmap_init(&all.work, 2, 2);
 	struct error *err = sweep_some(dataset, &sweep, MOST_READ);
-	for (struct collected *other = all + 1; other < all + dataset->jobs; other++) {
-		vec_append(&all->misses, &other->misses);
-		vec_deinit(&other->misses);
-		for (size_t i = 0; i < other->work.len; i++) {
-			uint64_t *sums = rowmap_at(&all->work, rowmap_key(&other->work, i));
-			sums[0] += rowmap_values(&other->work, i)[0];
-			sums[1] += rowmap_values(&other->work, i)[1];
-		}
-		rowmap_deinit(&other->work);
-		all->cost[false] += other->cost[false];
-		all->cost[true] += other->cost[true];
-	}
-	group_by_call(dataset, &all->misses);
+	group_by_call(dataset, &all.misses);
 	for (enum grouping grouping = BY_NAME; !err && !*hint && grouping < GROUPINGS; grouping++) {
 		SCOPED(vec_release) miss_vec misses = { 0 };
-		find_dominant(all, grouping, &misses);
-		*hint = judge(dataset, &all->work, &misses, arena);
+		find_dominant(&all, grouping, &misses);
+		*hint = judge(dataset, &all.work, &misses, arena);
 	}
-	vec_deinit(&all->misses);
-	rowmap_deinit(&all->work);
+	vec_deinit(&all.misses);
+	rowmap_deinit(&all.work);
 	return err;
 }

@@ -1,9 +1,11 @@
 #include "report/analysis/sharing.h"
 
+#include "base/human.h"
 #include "report/analysis/line_time.h"
+#include "report/analysis/lines/line_sieve.h"
 #include "report/analysis/overlap.h"
 #include "report/analysis/shared_memory.h"
-#include "report/query/filter.h"
+#include "report/dataset/data_src_map.h"
 #include "report/query/merge.h"
 
 #define RULE "contention"
@@ -11,10 +13,6 @@
 static const struct key line_identity = {
 	.name = "line", .needs = LINE_COLUMNS, .two_words = true, .fill = fill_line_identity
 };
-static const struct key contended_line = { .name = "contended line",
-					   .needs = LINE_COLUMNS | BIT(COL_DATA_SRC),
-					   .two_words = true,
-					   .fill = fill_contended_line };
 
 enum {
 	BY_LINE,
@@ -40,6 +38,7 @@ void sharing_deinit(struct sharing *sharing)
 	vec_deinit(&sharing->accesses);
 	result_destroy(sharing->totals);
 	gaps_deinit(&sharing->gaps);
+	line_ranking_destroy(sharing->ranking);
 }
 
 double sharing_share(const struct sharing *sharing, const struct shared_line *line)
@@ -48,52 +47,6 @@ double sharing_share(const struct sharing *sharing, const struct shared_line *li
 		return cost_share(line->contended, sharing->gaps.total);
 	return 100.0 * (double)tally_events(line->contended) /
 	       (double)tally_events(sharing->contended);
-}
-
-/* A key that is 1 for the samples on some lines. Nearly all others stop at a small bitmap. */
-struct sieve {
-	struct key key;
-	const struct rowmap *lines;
-	uint64_t *bits, mask;
-};
-
-static inline uint64_t sieve_bit(const struct sieve *sieve, const uint64_t *line)
-{
-	return hash_mix(line[0], line[1]) & sieve->mask;
-}
-
-static void fill_sieve(const struct key *key, struct slice *slice, struct key_out out)
-{
-	const struct sieve *sieve = (const struct sieve *)key;
-	uint64_t lines[SCAN_ROWS * KEY_MOST_WORDS];
-	fill_line_identity(key, slice, (struct key_out){ lines, KEY_MOST_WORDS });
-	for (size_t i = 0; i < slice->rows; i++) {
-		const uint64_t *line = &lines[i * KEY_MOST_WORDS];
-		uint64_t bit = sieve_bit(sieve, line);
-		out.at[i * out.stride] =
-			sieve->bits[bit / 64] & BIT(bit % 64) && rowmap_get(sieve->lines, line);
-	}
-}
-
-static void sieve_init(struct sieve *sieve, const struct rowmap *lines)
-{
-	enum { BITS_PER_LINE = 32 };
-	size_t words = 1;
-	while (words * 64 < lines->len * BITS_PER_LINE)
-		words *= 2;
-	*sieve = (struct sieve){ { .name = "sieve", .needs = LINE_COLUMNS, .fill = fill_sieve },
-				 lines,
-				 xcalloc(words, sizeof(*sieve->bits)),
-				 words * 64 - 1 };
-	for (size_t i = 0; i < lines->len; i++) {
-		uint64_t bit = sieve_bit(sieve, rowmap_key(lines, i));
-		sieve->bits[bit / 64] |= BIT(bit % 64);
-	}
-}
-
-static void sieve_deinit(struct sieve *sieve)
-{
-	free(sieve->bits);
 }
 
 static struct query accesses_query(const struct dataset *dataset, const struct filter *filter)
@@ -243,13 +196,36 @@ static int compare_lines(const void *left, const void *right)
 	return order ?: compare_accesses(a->at, b->at);
 }
 
-enum { TOTAL_BY_SNOOP, TOTAL_BY_LINE };
+/* What a sample says of other cores. */
+enum { SNOOP_UNSEEN, SNOOP_SEEN, CONTENDED_NOWHERE, CONTENDED_ON_LINE };
 
-struct query sharing_query(const struct dataset *dataset)
+static uint64_t snoop_state(const struct slice *slice, uint64_t data_src)
 {
-	return (struct query){ .keys = { &keys[KEY_SNOOP], &contended_line },
-			       .key_count = 2,
-			       .times = dataset_has_time(dataset) };
+	if (is_contention(contention_of(slice, data_src)))
+		return CONTENDED_NOWHERE;
+	return data_src_aspect_as(data_src, ASPECT_SNOOP, slice->capabilities) ? SNOOP_SEEN
+									       : SNOOP_UNSEEN;
+}
+
+static void fill_snoop_state(const struct key *key UNUSED, struct slice *slice, struct key_out out)
+{
+	data_src_map(slice, snoop_state, out.at, out.stride);
+	for (size_t i = 0; i < slice->rows; i++)
+		out.at[i * out.stride] +=
+			(out.at[i * out.stride] == CONTENDED_NOWHERE) & slice_uses_line(slice, i);
+}
+
+struct query sharing_query(struct dataset *dataset, struct sharing *sharing)
+{
+	static const struct key state = { "snoop state", .needs = LINE_COLUMNS | BIT(COL_DATA_SRC),
+					  .fill = fill_snoop_state };
+	sharing->ranking = line_ranking_create(
+		dataset, (struct line_ranking_options){ sharing->examines_all, sharing->ranks_by,
+							FEWEST_CONTENDED });
+	return (struct query){ .keys = { &state },
+			       .key_count = 1,
+			       .times = dataset_has_time(dataset),
+			       .beside = line_ranking_sweep(sharing->ranking) };
 }
 
 /* Whether the event has snoop results and addresses. Adds its contended samples without one. */
@@ -260,9 +236,8 @@ static bool sees_snoops(const struct result *totals, size_t event, struct tally 
 	if (!event_has(&totals->dataset->events.at[event], CAP_DATA_ADDRESS))
 		return false;
 	for (size_t row = span.first; row < span.first + span.rows; row++) {
-		bool contended = result_key(totals, row, TOTAL_BY_LINE)[1];
-		sees |= contended || *result_key(totals, row, TOTAL_BY_SNOOP);
-		if (contended && *result_key(totals, row, TOTAL_BY_LINE) == VALUE_UNKNOWN)
+		sees |= *result_key(totals, row, 0) != SNOOP_UNSEEN;
+		if (*result_key(totals, row, 0) == CONTENDED_NOWHERE)
 			tally_add(nowhere, result_tally(totals, row));
 	}
 	return sees;
@@ -326,18 +301,6 @@ static void find_gaps(const struct dataset *dataset, const struct overlap *overl
 			      doubt_reasons[doubt]);
 }
 
-static void find_contended_lines(const struct result *totals, const struct overlap *overlap,
-				 struct rowmap *lines)
-{
-	rowmap_init(lines, KEY_MOST_WORDS, 0);
-	merge_into(lines, &overlap->lines);
-	for (size_t row = 0; row < result_rows(totals); row++) {
-		const uint64_t *line = result_key(totals, row, TOTAL_BY_LINE);
-		if (*line != VALUE_UNKNOWN)
-			rowmap_intern(lines, line);
-	}
-}
-
 /* What the second sweep finds. A result is NULL where there was nothing to ask. */
 enum { ACCESSES, INSTRUCTIONS, SHARED_MEMORY, DETAILS };
 
@@ -349,31 +312,77 @@ static void details_deinit(struct details *details)
 {
 	for (size_t i = 0; i < DETAILS; i++)
 		result_destroy(details->of[i]);
+	*details = (struct details){ 0 };
 }
 
-static struct error *sweep_again(struct dataset *dataset, const struct rowmap *lines,
-				 struct details *details)
+/* The filter is NULL if there are no lines to examine. */
+static struct error *sweep_again(struct dataset *dataset, const struct filter *filter,
+				 const struct sweep *beside, struct details *details)
 {
-	SCOPED(sieve_deinit) struct sieve sieve;
-	sieve_init(&sieve, lines);
-	SCOPED(filter_deinit) struct filter filter = { 0 };
-	struct condition *passed = filter_add(&filter, &sieve.key);
-	vec_push(&passed->ranges, (struct value_range){ 1, 1 });
-
-	struct query queries[DETAILS] = { [ACCESSES] = accesses_query(dataset, &filter) };
-	bool asked[DETAILS] = { [ACCESSES] = lines->len };
-	asked[INSTRUCTIONS] = lines->len && line_time_query(dataset, &queries[INSTRUCTIONS]);
+	details_deinit(details);
+	struct query queries[DETAILS] = { [ACCESSES] = accesses_query(dataset, filter) };
+	bool asked[DETAILS] = { [ACCESSES] = filter };
+	asked[INSTRUCTIONS] = filter && line_time_query(dataset, &queries[INSTRUCTIONS]);
 	asked[SHARED_MEMORY] = shared_memory_query(dataset, &queries[SHARED_MEMORY]);
 	size_t count = 0;
 	for (size_t i = 0; i < DETAILS; i++)
 		if (asked[i])
 			queries[count++] = queries[i];
 	struct result *results[DETAILS];
+	queries[0].beside = beside;
 	if (count)
 		TRY(aggregate_all(dataset, queries, count, results));
+	else if (beside)
+		TRY(sweep_run(dataset, beside, 1));
 	for (size_t i = DETAILS; i--;)
 		details->of[i] = asked[i] ? results[--count] : NULL;
 	return NULL;
+}
+
+/* A timer's lines are already bounded, so they are all examined. */
+static struct error *find_details(struct dataset *dataset, const struct overlap *overlap,
+				  const struct sharing *sharing, struct details *details,
+				  struct line_counts *counts)
+{
+	SCOPED(rowmap_deinit) struct rowmap lines;
+	rowmap_init(&lines, KEY_MOST_WORDS, 0);
+	merge_into(&lines, &overlap->lines);
+	TRY(line_ranking_finish(sharing->ranking, &lines, counts));
+	SCOPED(line_sieve_release)
+	struct line_sieve *sieve =
+		line_sieve_create(&lines, sharing->examines_all ? lines.len : counts->with_leaders);
+	const struct filter *filter = lines.len ? line_sieve_filter(sieve) : NULL;
+	TRY(sweep_again(dataset, filter, sharing->beside, details));
+	return line_sieve_retry(sieve) ? sweep_again(dataset, filter, NULL, details) : NULL;
+}
+
+/* Starts the totals with the lines that were not examined. `left` counts all that were ranked. */
+static void count_unexamined(struct sharing *sharing, struct line_counts left)
+{
+	struct tally rest = { 0 };
+	for (size_t row = 0; row < result_rows(sharing->totals); row++)
+		if (*result_key(sharing->totals, row, 0) == CONTENDED_ON_LINE)
+			tally_add(&rest, result_tally(sharing->totals, row));
+	vec_for_each(line, &sharing->lines) {
+		if (line->at->timer || !line->contended.samples)
+			continue;
+		tally_subtract(&rest, line->contended);
+		left.all--;
+		left.slight -= line->contended.samples < FEWEST_CONTENDED;
+	}
+	sharing->line_count = left.all;
+	sharing->contended = rest;
+	if (left.all == left.slight)
+		sharing->scattered = rest;
+	else
+		gaps_add_part(
+			&sharing->gaps, RULE, rest,
+			arena_printf(
+				&sharing->gaps.arena,
+				"those samples are contended, on %s lesser lines that are too many "
+				"to examine: "
+				"choose fewer with a filter, or see all with memrep c2c --show-all",
+				human_count(left.all).text));
 }
 
 static void drop_uncontended(struct sharing *sharing)
@@ -423,17 +432,18 @@ struct error *sharing_find(struct dataset *dataset, struct result *totals, struc
 	TRY(overlap_find(dataset, &lifetimes, &overlap));
 	find_gaps(dataset, &overlap, sharing);
 
-	SCOPED(rowmap_deinit) struct rowmap lines;
-	find_contended_lines(totals, &overlap, &lines);
 	SCOPED(details_deinit) struct details details = { 0 };
-	TRY(sweep_again(dataset, &lines, &details));
+	struct line_counts counts;
+	TRY(find_details(dataset, &overlap, sharing, &details, &counts));
 	if (details.of[ACCESSES])
 		add_accesses(details.of[ACCESSES], &overlap, sharing);
 	judge_accesses(dataset, &lifetimes, sharing);
+	count_unexamined(sharing, counts);
 	if (details.of[INSTRUCTIONS])
 		line_time_share(dataset, details.of[INSTRUCTIONS], sharing->lines.at,
 				sharing->lines.len);
 	drop_uncontended(sharing);
+	sharing->line_count += sharing->lines.len;
 	vec_for_each(line, &sharing->lines)
 		tally_add(&sharing->contended, line->contended);
 	vec_sort(&sharing->lines, compare_lines);

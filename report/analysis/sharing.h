@@ -1,22 +1,37 @@
-/* The cache lines that threads take from each other. */
+/* The cache lines that threads take from each other.
+ *
+ * All contended lines and samples are counted, but unless all are asked for, only so many lines are
+ * examined as fit in bounded memory. Those with the most contention go first. */
 #pragma once
 
 #include "report/analysis/gaps.h"
+#include "report/analysis/lines/line_ranking.h"
 #include "report/analysis/shared_line.h"
 
 struct sharing {
-	VEC(struct shared_line) lines; /* the most contended first */
+	/* A caller may set these first. Two mean what a ranking's options do. */
+	bool examines_all;
+	enum contention ranks_by;
+	const struct sweep *beside; /* unless NULL, sharing_find() runs it once, in a pass of its
+				       own if need be */
+
+	VEC(struct shared_line) lines; /* those that were examined, the most contended first */
+	uint64_t line_count;	       /* with the others */
+	/* The contended samples of the others, if none has enough for a verdict. Else they are a
+	 * gap. */
+	struct tally scattered;
 	VEC(struct line_access) accesses;
 	struct result *totals;	/* of all samples */
 	bool has_evidence;	/* some event could show contention at all */
 	struct tally contended; /* on all lines */
 	struct gaps gaps;	/* its total has the time that could not be sampled */
+	struct line_ranking *ranking;
 };
 
-/* The first sweep's, which a caller may combine with its own queries. */
-struct query sharing_query(const struct dataset *dataset);
-/* Takes over `totals`, which is that query's result. Deinitialize `sharing`, which starts as zeros,
- * whether or not this fails. */
+/* The first sweep's, which a caller may combine with its own queries. Deinitialize `sharing`, which
+ * starts as zeros, whatever fails. */
+struct query sharing_query(struct dataset *dataset, struct sharing *sharing);
+/* Takes over `totals`, which is that query's result. */
 struct error *sharing_find(struct dataset *dataset, struct result *totals, struct sharing *sharing);
 void sharing_deinit(struct sharing *sharing);
 

@@ -99,7 +99,7 @@ static void add_sharing(struct dataset *dataset, const struct sharing *sharing,
 	table_add_row(document,
 		      page_table(document, "sharing", "has_evidence lines contended has_time"),
 		      (struct cell[]){ cell_integer(sharing->has_evidence),
-				       cell_integer(sharing->lines.len),
+				       cell_integer(sharing->line_count),
 				       cell_integer(sharing->contended.samples),
 				       cell_integer(sharing->gaps.total.time > 0) });
 }

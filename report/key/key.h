@@ -109,7 +109,7 @@ static inline bool key_is_time(const struct key *key)
 /* line.c: cache lines that threads share. */
 #define LINE_COLUMNS (DATA_COLUMNS | BIT(COL_PHYS_ADDR) | BIT(COL_ADDR_KIND) | BIT(COL_ACTIVITY))
 key_fill_fn fill_line_identity, fill_line_size, fill_contention;
-/* The identity, which is unknown for other samples. Its second word is 0 only for those. */
+/* The identity, which is unknown for other samples. */
 key_fill_fn fill_contended_line;
 key_label_fn label_contention;
 /* For a value of `contention`, which is unknown for a timer's sample. */

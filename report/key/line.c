@@ -1,6 +1,7 @@
 /* Keys about cache lines that threads share. */
 #include "decode/arch/arch.h"
 #include "decode/level/data_src.h"
+#include "report/dataset/data_src_map.h"
 #include "report/key/key.h"
 
 enum { IN_KERNEL = 1, IN_FILE, IN_PROCESS, IN_PHYSICAL };
@@ -95,12 +96,14 @@ static inline bool area_has(const struct area *area, uint64_t pid, uint64_t time
 	       span_has(area->valid.time, time);
 }
 
-static inline const struct area *area_at(struct slice *slice, struct areas *areas, uint64_t host,
-					 size_t row)
+static inline const struct area *area_at(struct slice *slice, struct areas *areas,
+					 const struct area *likely, uint64_t host, size_t row)
 {
 	uint64_t addr = slice->batch->col[COL_ADDR][row];
 	uint64_t pid = batch_value(slice->batch, COL_PID, row, VALUE_UNKNOWN);
 	uint64_t time = batch_value(slice->batch, COL_TIME, row, VALUE_UNKNOWN);
+	if (area_has(likely, pid, time, addr))
+		return likely;
 	struct area *wide =
 		&areas->by_region[hash_mix(pid << 40, addr >> REGION_SHIFT) % AREA_SLOTS];
 	if (area_has(wide, pid, time, addr))
@@ -120,13 +123,6 @@ static struct areas *areas_of(struct slice *slice)
 		&(uint64_t){ 0 });
 }
 
-/* A timer's guess at an address, or the kernel's work for an access, is no use of a line. */
-static inline bool uses_line(const struct batch *batch, size_t row)
-{
-	return batch_value(batch, COL_ADDR_KIND, row, ADDR_EXACT) == ADDR_EXACT &&
-	       batch_value(batch, COL_ACTIVITY, row, ACTIVITY_USER) == ACTIVITY_USER;
-}
-
 /* The value is the memory that the line is in, and the line's middle there. The lowest bit that is
  * set in that tells its size, so lines of different sizes differ. */
 static void identify_lines(struct slice *slice, bool only_contended, struct key_out out)
@@ -134,15 +130,23 @@ static void identify_lines(struct slice *slice, bool only_contended, struct key_
 	struct areas *areas = areas_of(slice);
 	const struct machine *machine = &slice_sideband(slice)->machine;
 	const uint64_t size = machine_line_size(machine), host = hash_text(machine->hostname);
-	for (size_t i = 0; i < slice->rows; i++) {
+	uint32_t rows[SCAN_ROWS];
+	size_t count = 0;
+	for (size_t i = 0, all = slice->rows; i < all; i++) {
 		uint64_t *value = &out.at[i * out.stride];
 		bool wanted = !only_contended || is_contention(value[0]);
-		uint64_t addr = wanted ? batch_value(slice->batch, COL_ADDR, i, 0) : 0;
 		value[0] = VALUE_UNKNOWN;
-		value[1] = only_contended && wanted;
-		if (!addr || addr == VALUE_UNKNOWN || !uses_line(slice->batch, i))
+		value[1] = 0;
+		rows[count] = i;
+		count += wanted;
+	}
+	const struct area *area = areas->by_region;
+	for (size_t next = 0; next < count; next++) {
+		size_t i = rows[next];
+		if (!slice_uses_line(slice, i))
 			continue;
-		const struct area *area = area_at(slice, areas, host, i);
+		uint64_t *value = &out.at[i * out.stride], addr = slice->batch->col[COL_ADDR][i];
+		area = area_at(slice, areas, area, host, i);
 		uint64_t physical =
 			area->unmapped ? batch_value(slice->batch, COL_PHYS_ADDR, i, 0) : 0;
 		bool by_physical = physical && physical != VALUE_UNKNOWN;
@@ -170,8 +174,9 @@ void fill_shared_memory(const struct key *key UNUSED, struct slice *slice, struc
 	for (size_t i = 0; i < slice->rows; i++) {
 		uint64_t *value = &out.at[i * out.stride];
 		uint64_t addr = batch_value(slice->batch, COL_ADDR, i, 0);
-		const struct area *area =
-			addr && addr != VALUE_UNKNOWN ? area_at(slice, areas, host, i) : NULL;
+		const struct area *area = addr && addr != VALUE_UNKNOWN
+						  ? area_at(slice, areas, areas->by_region, host, i)
+						  : NULL;
 		bool shared = area && area->shared;
 		value[0] = shared ? area->space : VALUE_UNKNOWN;
 		value[1] = shared ? area->path << 1 | !!(area->shared->flags & MAPPING_WRITE) : 0;
@@ -196,13 +201,7 @@ void fill_contended_line(const struct key *key, struct slice *slice, struct key_
 
 void fill_contention(const struct key *key UNUSED, struct slice *slice, struct key_out out)
 {
-	const uint64_t *data_src = slice_data_src(slice);
-	for (size_t i = 0; i < slice->rows; i++)
-		out.at[i * out.stride] =
-			slice->capabilities & CAP_STALLS
-				? VALUE_UNKNOWN
-				: dialect_contention(slice->dialect, slice->capabilities,
-						     data_src[i]);
+	data_src_map(slice, contention_of, out.at, out.stride);
 }
 
 bool is_contention(uint64_t value)

@@ -4,9 +4,9 @@
 #include <math.h>
 
 #include "base/human.h"
-#include "base/parse.h"
 #include "base/text.h"
 #include "fmt/trace/outcome.h"
+#include "report/provenance/model_text.h"
 #include "report/provenance/redact.h"
 #include "report/query/field.h"
 #include "report/query/time_span.h"
@@ -56,32 +56,6 @@ static void describe_files(const struct dataset *dataset, struct document *docum
 	document_add_fact(document, "trace", "Trace", cell_text(buffer_str(&text)));
 }
 
-/* The caches and the clock, and what is unusual of the settings that change the levels most. */
-static const char *summarize_model(const char *model, struct arena *arena)
-{
-	static const struct {
-		const char *name, *usual;
-	} chosen[] = { { "l1=", "" },	  { "l2=", "" },     { "l3=", "" },
-		       { "line=", "64" }, { "page=", "4K" }, { "prefetch=", "on" },
-		       { "nodes=", "1" }, { "mhz=", "" },    { "thp=", "madvise" } };
-	SCOPED(str_vec_deinit) str_vec settings = { 0 };
-	SCOPED(buffer_deinit) struct buffer text = { 0 };
-	parse_split(model, ",", arena, &settings);
-	size_t shown = 0;
-	vec_for_each(setting, &settings) {
-		for (size_t i = 0; i < ARRAY_LEN(chosen); i++) {
-			if (!str_starts(*setting, chosen[i].name) ||
-			    str_eq(*setting + strlen(chosen[i].name), chosen[i].usual))
-				continue;
-			put_item(&text, ",", *setting);
-			shown++;
-		}
-	}
-	return shown && shown < settings.len
-		       ? arena_printf(arena, "%s ('memrep info' has the rest)", buffer_str(&text))
-		       : model;
-}
-
 /* Events without samples, such as perf's own "dummy", say nothing about the numbers shown. */
 static void describe_source(const struct app *app, const struct result *result,
 			    struct document *document)
@@ -113,7 +87,7 @@ static void describe_source(const struct app *app, const struct result *result,
 	document_add_fact(document, NULL, "Model",
 			  cell_text_if_any(app->shows_whole_model
 						   ? model
-						   : summarize_model(model, &document->arena)));
+						   : model_summary(model, &document->arena)));
 }
 
 struct cell provenance_source(const struct document *document)

@@ -49,6 +49,14 @@ static struct tally tally_at(const struct rowmap *map, size_t index)
 	return tally;
 }
 
+static void add_tally(struct rowmap *map, size_t index, struct tally tally)
+{
+	uint64_t more[SUMS];
+	memcpy(more, &tally, sizeof(more));
+	for (size_t sum = 0; sum < map->width - map->keys; sum++)
+		rowmap_values(map, index)[sum] += more[sum];
+}
+
 static struct partial *partial_create(const struct result *result)
 {
 	struct partial *partial = xcalloc(1, sizeof(*partial));
@@ -146,7 +154,10 @@ static struct error *visit(void *context, size_t worker, struct slice *slice)
 		query->keys[k]->fill(query->keys[k], slice,
 				     (struct key_out){ words + result->key_offsets[k], width });
 	size_t before = partial->groups.len, jobs = result->dataset->jobs;
-	add_samples(&partial->groups, words, slice, partial->group_of);
+	if (query->facet_count)
+		rowmap_intern_all(&partial->groups, words, rows, partial->group_of);
+	else
+		add_samples(&partial->groups, words, slice, partial->group_of);
 	blame_growth(&partial->groups, before, query->keys, query->key_count, jobs);
 
 	for (size_t f = 0; f < query->facet_count; f++) {
@@ -162,6 +173,14 @@ static struct error *visit(void *context, size_t worker, struct slice *slice)
 			blame_growth(bins, before, &query->facets[f], 1, jobs);
 	}
 	return NULL;
+}
+
+/* A sweep leaves the sums of groups that have bins for later. */
+static void sum_bins(struct partial *partial)
+{
+	const struct rowmap *bins = partial->bins;
+	for (size_t bin = 0; bin < bins->len; bin++)
+		add_tally(&partial->groups, *rowmap_key(bins, bin), tally_at(bins, bin));
 }
 
 /* Ends the workers' partials, and returns their sum. */
@@ -310,11 +329,15 @@ struct error *aggregate_all(struct dataset *dataset, const struct query *queries
 	}
 	struct error *err = sweep_run(dataset, sweeps, all);
 	for (size_t i = 0; i < count; i++) {
-		finish(sweeps[i].context);
+		struct result *result = sweeps[i].context;
+		for (size_t worker = 0; worker < dataset->jobs; worker++)
+			if (result->partials[worker])
+				sum_bins(result->partials[worker]);
+		finish(result);
 		if (err)
-			result_destroy(sweeps[i].context);
+			result_destroy(result);
 		else
-			out[i] = sweeps[i].context;
+			out[i] = result;
 	}
 	return err;
 }
@@ -322,14 +345,6 @@ struct error *aggregate_all(struct dataset *dataset, const struct query *queries
 struct error *aggregate(struct dataset *dataset, const struct query *query, struct result **out)
 {
 	return aggregate_all(dataset, query, 1, out);
-}
-
-static void add_tally(struct rowmap *map, size_t index, struct tally tally)
-{
-	uint64_t more[SUMS];
-	memcpy(more, &tally, sizeof(more));
-	for (size_t sum = 0; sum < map->width - map->keys; sum++)
-		rowmap_values(map, index)[sum] += more[sum];
 }
 
 static struct result *begin_regrouping(const struct result *fine, size_t first, size_t count,

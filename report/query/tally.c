@@ -22,6 +22,18 @@ static uint64_t scaled(uint64_t value, double factor)
 	return product < (double)value ? (uint64_t)product : value;
 }
 
+void tally_subtract(struct tally *sum, struct tally part)
+{
+	sum->samples -= part.samples;
+	sum->weight -= part.weight;
+	sum->period -= part.period;
+	sum->cost -= part.cost;
+	sum->timed -= part.timed;
+	sum->time -= part.time;
+	sum->stall -= part.stall;
+	sum->modelled -= part.modelled;
+}
+
 struct tally tally_scale(struct tally tally, double of_samples, double of_events)
 {
 	return (struct tally){ .samples = scaled(tally.samples, of_samples),

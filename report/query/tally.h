@@ -31,6 +31,7 @@ enum {
 };
 
 void tally_add(struct tally *sum, struct tally more);
+void tally_subtract(struct tally *sum, struct tally part);
 /* Multiplies the raw sums by `of_samples`, and those that go by periods by `of_events`. Both are
  * from 0 to 1. */
 struct tally tally_scale(struct tally tally, double of_samples, double of_events);

@@ -360,8 +360,11 @@ static struct error *run(struct app *app, struct document *document)
 {
 	TRY(app_open(app));
 	const struct settings *settings = app->settings;
-	SCOPED(sharing_deinit) struct sharing sharing = { 0 };
-	struct query query = sharing_query(app->dataset);
+	bool is_brief = settings->format == FORMAT_TABLE && !settings->show_all;
+	SCOPED(sharing_deinit)
+	struct sharing sharing = { .examines_all = !is_brief,
+				   .ranks_by = hitm_kinds[settings->display].contention };
+	struct query query = sharing_query(app->dataset, &sharing);
 	struct result *totals;
 	TRY(aggregate(app->dataset, &query, &totals));
 	TRY(sharing_find(app->dataset, totals, &sharing));
@@ -381,7 +384,6 @@ static struct error *run(struct app *app, struct document *document)
 		inferred |= line->at->timer;
 		c2c.measured |= measured_samples(line) > 0;
 	}
-	bool is_brief = c2c.for_people && !settings->show_all;
 	size_t shown = is_brief ? MIN(count, LINES_SHOWN) : count;
 	size_t detailed = is_brief ? MIN(count, DETAILS_SHOWN) : count;
 	if (c2c.style.shown && detailed) {
@@ -396,8 +398,8 @@ static struct error *run(struct app *app, struct document *document)
 			: arena_printf(&document->arena, "%s contended sample%s on %s line%s",
 				       human_count(sharing.contended.samples).text,
 				       plural(sharing.contended.samples),
-				       human_count(sharing.lines.len).text,
-				       plural(sharing.lines.len)));
+				       human_count(sharing.line_count).text,
+				       plural(sharing.line_count)));
 	if (!sharing.lines.len && gaps_allow_all_clear(&sharing.gaps))
 		table_add_remark(document, table,
 				 "No sample shows threads taking a line from each other.");

@@ -24,7 +24,7 @@ typedef VEC(struct loop) loop_vec;
 struct error *field_evidence_read(struct field_evidence *evidence)
 {
 	struct query queries[] = { type_instructions_query(evidence->dataset),
-				   sharing_query(evidence->dataset) };
+				   sharing_query(evidence->dataset, &evidence->sharing) };
 	struct result *results[ARRAY_LEN(queries)];
 	TRY(aggregate_all(evidence->dataset, queries, ARRAY_LEN(queries), results));
 	type_instructions_read(evidence->profile, results[0], &evidence->by_instruction);

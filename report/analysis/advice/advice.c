@@ -4,6 +4,7 @@
 
 #include "report/analysis/advice/judge.h"
 #include "report/analysis/advice/needs.h"
+#include "report/analysis/evidence/walks.h"
 
 void advice_deinit(struct advice *advice)
 {
@@ -88,10 +89,13 @@ static void find_unexplained(struct advice *advice, const struct result *evidenc
 
 struct error *advice_make(struct dataset *dataset, double percent_limit, struct advice *advice)
 {
-	const struct query queries[] = { sharing_query(dataset), evidence_query(dataset) };
+	const struct query queries[] = { sharing_query(dataset, &advice->sharing),
+					 evidence_query(dataset) };
 	struct result *results[ARRAY_LEN(queries)];
 	TRY(aggregate_all(dataset, queries, ARRAY_LEN(queries), results));
 	SCOPED(result_release) struct result *evidence = results[1];
+	SCOPED(walks_deinit) struct walks walks;
+	advice->sharing.beside = walks_begin(dataset, evidence, &walks);
 	TRY(sharing_find(dataset, results[0], &advice->sharing));
 
 	struct findings *findings = &advice->findings;
@@ -101,7 +105,7 @@ struct error *advice_make(struct dataset *dataset, double percent_limit, struct 
 	for (enum rule_id id = 0; id < RULE_COUNT; id++)
 		if (rules[id]->verdict)
 			judge_lines(findings, id, &advice->sharing);
-	TRY(judge_walks(findings, evidence));
+	TRY(judge_walks(findings, evidence, &walks));
 	vec_sort(&findings->list, compare_findings);
 	find_unexplained(advice, evidence);
 	gaps_init(&advice->gaps, dataset, findings->total);

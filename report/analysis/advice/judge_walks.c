@@ -196,18 +196,18 @@ static void try_fault(struct findings *findings, enum rule_id id, struct fault *
 		explain(findings, symptom);
 }
 
-struct error *judge_walks(struct findings *findings, const struct result *evidence)
+struct error *judge_walks(struct findings *findings, const struct result *evidence,
+			  struct walks *walks)
 {
 	SCOPED(strset_deinit) struct strset shared = { 0 };
 	vec_for_each(finding, &findings->list)
 		strset_keep(&shared, finding->data);
-	SCOPED(walks_deinit) struct walks walks = { 0 };
-	TRY(walks_find(findings->dataset, evidence,
-		       (struct contention_known){ &shared, &findings->explained }, &walks));
+	TRY(walks_find(evidence, (struct contention_known){ &shared, &findings->explained },
+		       walks));
 	symptom_vec by_rule[RULE_COUNT] = { 0 };
-	vec_for_each(walk, &walks.list)
+	vec_for_each(walk, &walks->list)
 		if (cost_percent(walk->cost + (double)walk->accesses.of[SUBSET_FAULTS].time,
-				 walks.total) >= LEAST_WALK)
+				 walks->total) >= LEAST_WALK)
 			judge(walk, by_rule);
 	drop_lesser(by_rule);
 	for (enum rule_id id = 0; id < RULE_COUNT; id++) {

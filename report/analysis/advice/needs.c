@@ -97,16 +97,37 @@ static void add_unreadable_code(struct gaps *gaps, const char *rule, struct data
 	gaps_add_part(gaps, rule, known->tally, known->reason);
 }
 
-/* The accesses of the events that do not have the column. */
-static struct tally lacking(const struct dataset *dataset, const struct result *evidence,
-			    enum column column)
+/* The evidence's sums, for all rules. */
+struct survey {
+	struct accesses all;
+	/* The accesses of the events that have no such column. */
+	struct tally no_stride, no_miss_kind, no_size;
+	struct tally untyped; /* of code without DWARF, which may wait for a struct */
+};
+
+static struct survey survey_of(struct dataset *dataset, const struct result *evidence)
 {
-	struct tally sum = { 0 };
-	for (size_t row = 0; row < result_rows(evidence); row++)
-		if (!(dataset->events.at[result_event(evidence, row)].columns & BIT(column)))
-			tally_add(&sum,
-				  evidence_of_row(dataset, evidence, row, false).of[SUBSET_ALL]);
-	return sum;
+	struct survey survey = { 0 };
+	for (size_t row = 0; row < result_rows(evidence); row++) {
+		struct accesses accesses = evidence_of_row(dataset, evidence, row, false);
+		accesses_add(&survey.all, &accesses);
+		uint64_t columns = dataset->events.at[result_event(evidence, row)].columns;
+		if (!(columns & BIT(COL_STRIDE)))
+			tally_add(&survey.no_stride, accesses.of[SUBSET_ALL]);
+		if (!(columns & BIT(COL_MISS_KIND)))
+			tally_add(&survey.no_miss_kind, accesses.of[SUBSET_ALL]);
+		if (!(columns & BIT(COL_ACCESS_SIZE)))
+			tally_add(&survey.no_size, accesses.of[SUBSET_ALL]);
+		struct tally waits = accesses.of[SUBSET_BEYOND_L1];
+		tally_add(&waits, accesses.of[SUBSET_TIMER]);
+		uint32_t binary =
+			site_of_instruction(result_key(evidence, row, REFERENCE_SYMOFF)).binary;
+		if (waits.samples &&
+		    (binary == SITE_NONE ||
+		     !binary_status(binary_set_get(dataset->binaries, binary)).dwarf_path))
+			tally_add(&survey.untyped, waits);
+	}
+	return survey;
 }
 
 static void add_unseen_faults(struct gaps *gaps, const char *rule, const struct dataset *dataset)
@@ -121,32 +142,13 @@ static void add_unseen_faults(struct gaps *gaps, const char *rule, const struct 
 			      "the kernel's time could not be sampled");
 }
 
-/* Code without DWARF may wait for a struct. */
-static void add_untyped(struct gaps *gaps, const char *rule, struct dataset *dataset,
-			const struct result *evidence)
-{
-	struct tally untyped = { 0 };
-	for (size_t row = 0; row < result_rows(evidence); row++) {
-		uint32_t binary =
-			site_of_instruction(result_key(evidence, row, REFERENCE_SYMOFF)).binary;
-		if (binary != SITE_NONE &&
-		    binary_status(binary_set_get(dataset->binaries, binary)).dwarf_path)
-			continue;
-		struct accesses accesses = evidence_of_row(dataset, evidence, row, false);
-		tally_add(&untyped, accesses.of[SUBSET_BEYOND_L1]);
-		tally_add(&untyped, accesses.of[SUBSET_TIMER]);
-	}
-	gaps_add_part(gaps, rule, untyped,
-		      "that code has no debug information to give its structs");
-}
-
 static void add_unseen_sharing(struct gaps *gaps, const char *rule, enum verdict verdict,
 			       const struct sharing *sharing)
 {
 	vec_for_each(gap, &sharing->gaps.list)
 		if (gap->rule)
 			gaps_add(gaps, rule, gap->share, gap->reason);
-	struct tally unclear = { 0 }, brief = { 0 };
+	struct tally unclear = sharing->scattered, brief = { 0 };
 	vec_for_each(line, &sharing->lines)
 		if (line->verdict == VERDICT_UNCLEAR)
 			tally_add(&unclear, line->contended);
@@ -181,14 +183,15 @@ void needs_find_gaps(struct dataset *dataset, const struct result *evidence,
 		     const struct sharing *sharing, struct gaps *gaps)
 {
 	add_costless_events(gaps, dataset, evidence);
-	struct accesses all = evidence_sum(dataset, evidence);
+	const struct survey survey = survey_of(dataset, evidence);
+	const struct accesses all = survey.all;
 	bool misses = all.of[SUBSET_NO_MISSES].samples < all.of[SUBSET_ALL].samples;
 	bool one_node = misses && !all.of[SUBSET_REMOTE_RAM].samples && !has_several_nodes(dataset);
 	struct unreadable unreadable = { 0 };
 	for (enum rule_id id = 0; id < RULE_COUNT; id++) {
 		const char *rule = rules[id]->name;
 		unsigned needs = rules[id]->needs;
-		if (needs & NEED_STRIDES && lacking(dataset, evidence, COL_STRIDE).samples)
+		if (needs & NEED_STRIDES && survey.no_stride.samples)
 			needs |= NEED_MISSES | NEED_CODE;
 		if (!gaps->total.samples) {
 			gaps_add(gaps, rule, 100,
@@ -213,16 +216,16 @@ void needs_find_gaps(struct dataset *dataset, const struct result *evidence,
 		if (needs & NEED_CODE && (misses || !(needs & NEED_MISSES)))
 			add_unreadable_code(gaps, rule, dataset, evidence, &unreadable);
 		if (needs & NEED_MISS_KINDS && misses)
-			gaps_add_part(gaps, rule, lacking(dataset, evidence, COL_MISS_KIND),
+			gaps_add_part(gaps, rule, survey.no_miss_kind,
 				      "only the simulator tells conflicts from other misses: use "
 				      "memrec --source sim");
 		if (needs & NEED_SIZES)
-			add_lacking(gaps, rule, lacking(dataset, evidence, COL_ACCESS_SIZE),
-				    "gives the size of its access");
+			add_lacking(gaps, rule, survey.no_size, "gives the size of its access");
 		if (needs & NEED_FAULTS)
 			add_unseen_faults(gaps, rule, dataset);
 		if (needs & NEED_TYPES && misses)
-			add_untyped(gaps, rule, dataset, evidence);
+			gaps_add_part(gaps, rule, survey.untyped,
+				      "that code has no debug information to give its structs");
 		if (needs & NEED_TLB)
 			add_lacking(gaps, rule, all.of[SUBSET_NO_TLB],
 				    "tells how its address was translated");

@@ -2,6 +2,7 @@
 
 #include "decode/arch/arch.h"
 #include "decode/level/data_src.h"
+#include "report/dataset/data_src_map.h"
 #include "report/query/filter.h"
 #include "report/query/join.h"
 
@@ -16,6 +17,8 @@ enum {
 	OUTCOME_SPLIT
 };
 
+#define MARK_COLUMNS (BIT(COL_ACTIVITY) | BIT(COL_MISS_KIND) | BIT(COL_ACCESS_SIZE))
+
 static uint64_t marks_of(const struct slice *slice, size_t row, uint64_t line_size)
 {
 	const struct batch *batch = slice->batch;
@@ -29,27 +32,32 @@ static uint64_t marks_of(const struct slice *slice, size_t row, uint64_t line_si
 	return (uint64_t)conflict << OUTCOME_CONFLICT | (uint64_t)split << OUTCOME_SPLIT;
 }
 
+static uint64_t outcome_of(const struct slice *slice, uint64_t data_src)
+{
+	const uint64_t parts[OUTCOME_PARTS] = {
+		[OUTCOME_MEM] = data_src_place(data_src),
+		[OUTCOME_TLB] = data_src_aspect_as(data_src, ASPECT_TLB, slice->capabilities),
+		[OUTCOME_CONTENTION] = contention_of(slice, data_src),
+		[OUTCOME_OP] = data_src_aspect_as(data_src, ASPECT_OP, slice->capabilities),
+	};
+	uint64_t outcome = 0;
+	for (size_t part = 0; part < OUTCOME_PARTS; part++)
+		outcome |= (parts[part] == VALUE_UNKNOWN ? 0 : parts[part]) << part * OUTCOME_BITS;
+	return outcome;
+}
+
 static void fill_outcome(const struct key *key UNUSED, struct slice *slice, struct key_out out)
 {
-	static const enum key_id parts[OUTCOME_PARTS] = { KEY_MEM, KEY_TLB, KEY_CONTENTION,
-							  KEY_OP };
-	uint64_t values[SCAN_ROWS];
-	for (size_t part = 0; part < OUTCOME_PARTS; part++) {
-		keys[parts[part]].fill(&keys[parts[part]], slice, (struct key_out){ values, 1 });
-		for (size_t i = 0; i < slice->rows; i++)
-			out.at[i * out.stride] = (part ? out.at[i * out.stride] : 0) |
-						 (values[i] == VALUE_UNKNOWN ? 0 : values[i])
-							 << part * OUTCOME_BITS;
-	}
+	data_src_map(slice, outcome_of, out.at, out.stride);
+	if (!(slice->batch->columns & MARK_COLUMNS))
+		return;
 	uint64_t line_size = machine_line_size(&slice_sideband(slice)->machine);
 	for (size_t i = 0; i < slice->rows; i++)
 		out.at[i * out.stride] |= marks_of(slice, i, line_size);
 }
 
 static const struct key outcome_key = { "outcome",
-					.needs = BIT(COL_DATA_SRC) | BIT(COL_ACTIVITY) |
-						 BIT(COL_MISS_KIND) | BIT(COL_ACCESS_SIZE) |
-						 ADDRESS_COLUMNS,
+					.needs = BIT(COL_DATA_SRC) | MARK_COLUMNS | ADDRESS_COLUMNS,
 					.fill = fill_outcome };
 
 static uint64_t outcome_part(uint64_t outcome, unsigned part)
@@ -151,14 +159,4 @@ struct accesses evidence_of_row(const struct dataset *dataset, const struct resu
 				tally_add(&accesses.of[subset], bin->tally);
 	}
 	return accesses;
-}
-
-struct accesses evidence_sum(const struct dataset *dataset, const struct result *evidence)
-{
-	struct accesses sum = { 0 };
-	for (size_t row = 0; row < result_rows(evidence); row++) {
-		struct accesses more = evidence_of_row(dataset, evidence, row, false);
-		accesses_add(&sum, &more);
-	}
-	return sum;
 }

@@ -46,7 +46,6 @@ enum { REFERENCE_SYM, REFERENCE_OBJECT, REFERENCE_SYMOFF, REFERENCE_LINE_SIZE };
 
 /* Of all samples, with the time that could not be sampled. */
 struct tally evidence_total(const struct dataset *dataset, const struct result *evidence);
-struct accesses evidence_sum(const struct dataset *dataset, const struct result *evidence);
 /* `shared` says that threads were found to take the object's lines from each other. */
 struct accesses evidence_of_row(const struct dataset *dataset, const struct result *evidence,
 				size_t row, bool shared);

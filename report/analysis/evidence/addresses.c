@@ -2,21 +2,13 @@
 
 #include <math.h>
 
-#include "decode/level/data_src.h"
 #include "report/query/footprint.h"
-#include "report/query/sweep.h"
 
-enum { KEPT = 512, FEWEST_VOTES = 3, FEWEST_IN_ORDER = 20 };
-enum { ROW_WORDS = 5 }; /* the event, the object, `symoff` and the size of a line */
-enum { JUMP = 16 };	/* times the usual move, and it is one to other data */
+enum { FEWEST_VOTES = 3, FEWEST_IN_ORDER = 20 };
+enum { JUMP = 16 }; /* times the usual move, and it is one to other data */
 #define ONE_WAY 0.75
 
-struct collector {
-	struct rowmap rows;
-	address_vec *kept; /* by worker, then row */
-};
-
-static int compare_ranks(const void *left, const void *right)
+int compare_address_ranks(const void *left, const void *right)
 {
 	const struct address *a = left, *b = right;
 	return COMPARE(a->rank, b->rank) ?: COMPARE(a->period, b->period) ?: COMPARE(a->missed, b->missed);
@@ -25,117 +17,12 @@ static int compare_ranks(const void *left, const void *right)
 static int compare_places(const void *left, const void *right)
 {
 	const struct address *a = left, *b = right;
-	return COMPARE(a->space, b->space) ?: COMPARE(a->addr, b->addr) ?: compare_ranks(a, b);
+	return COMPARE(a->space, b->space) ?: COMPARE(a->addr, b->addr) ?: compare_address_ranks(a, b);
 }
 
-static void thin_out(address_vec *addresses)
+void addresses_sort(address_vec *addresses)
 {
-	vec_sort(addresses, compare_ranks);
-	addresses->len = MIN(addresses->len, KEPT);
-}
-
-/* Its size is 0 if the address is in neither a variable nor an allocation. */
-static struct heap_block block_of(struct slice *slice, size_t row, uint64_t addr)
-{
-	struct site data = slice_data(slice)[row];
-	if (data.symbol != SITE_NONE && !slice_is_in_pool(slice, row)) {
-		const struct symbol *variable = binary_symbol(
-			binary_set_get(slice->dataset->binaries, data.binary), data.symbol);
-		return (struct heap_block){ addr - (data.vaddr - variable->vaddr),
-					    .size = variable->size };
-	}
-	return slice->input->trace->allocation_parts ? slice_blocks(slice)[row]
-						     : (struct heap_block){ 0 };
-}
-
-static void consider(struct slice *slice, size_t row, uint64_t place, address_vec *kept)
-{
-	const struct batch *batch = slice->batch;
-	struct address address = {
-		.space = (uint64_t)dataset_index(slice->dataset, slice->input) << 32 |
-			 (uint32_t)batch_value(batch, COL_PID, row, 0),
-		.addr = batch_value(batch, COL_ADDR, row, 0),
-		.time = batch_value(batch, COL_TIME, row, 0),
-	};
-	address.rank = hash_mix(hash_mix(hash_mix(0, address.space), address.addr), address.time);
-	if (!address.addr || address.addr == VALUE_UNKNOWN)
-		return;
-	struct heap_block block = block_of(slice, row, address.addr);
-	address.block = block.size ? block.start : 0;
-	if (!slice_address(slice, row))
-		address.room = MAX(block.size ? block.start + block.size - address.addr : 0, 1);
-	uint64_t size = batch_value(batch, COL_ACCESS_SIZE, row, 0);
-	address.period = MAX(batch_value(batch, COL_PERIOD, row, 1), 1);
-
-	address.stride = (int64_t)batch_value(batch, COL_STRIDE, row, 0);
-	address.size = size <= UINT16_MAX ? size : 0;
-	address.has_stride = slice->capabilities & CAP_STRIDES;
-	address.missed = place != VALUE_UNKNOWN && place_tier(place) != TIER_L1 &&
-			 place_tier(place) != TIER_UNKNOWN;
-	address.faulted =
-		batch_value(batch, COL_ACTIVITY, row, ACTIVITY_USER) == ACTIVITY_PAGE_FAULT;
-	/* The simulator's samples by time come in lumps, so they are only the second choice. */
-	bool by_time = address.has_stride && address.period == 1 && !address.faulted;
-	address.rank = address.rank >> 1 | (uint64_t)by_time << 63;
-	vec_push(kept, address);
-	if (kept->len == 2 * (size_t)KEPT)
-		thin_out(kept);
-}
-
-static struct error *visit(void *context, size_t worker, struct slice *slice)
-{
-	struct collector *collector = context;
-	uint64_t rows[SCAN_ROWS][ROW_WORDS], places[SCAN_ROWS];
-	keys[KEY_DATA].fill(&keys[KEY_DATA], slice, (struct key_out){ &rows[0][1], ROW_WORDS });
-	keys[KEY_SYMOFF].fill(&keys[KEY_SYMOFF], slice, (struct key_out){ &rows[0][2], ROW_WORDS });
-	fill_line_size(NULL, slice, (struct key_out){ &rows[0][4], ROW_WORDS });
-	keys[KEY_MEM].fill(&keys[KEY_MEM], slice, (struct key_out){ places, 1 });
-	for (size_t i = 0; i < slice->rows; i++) {
-		rows[i][0] = slice->event;
-		size_t row = rowmap_find(&collector->rows, rows[i]);
-		if (row != ROWMAP_ABSENT)
-			consider(slice, i, places[i],
-				 &collector->kept[worker * collector->rows.len + row]);
-	}
-	return NULL;
-}
-
-struct error *addresses_collect(struct dataset *dataset, const struct result *evidence,
-				const u64_vec *rows, address_vec *out)
-{
-	if (!rows->len)
-		return NULL;
-	struct collector collector = { .kept = xcalloc(dataset->jobs * rows->len, sizeof(*out)) };
-	rowmap_init(&collector.rows, ROW_WORDS, 0);
-	vec_for_each(row, rows) {
-		const uint64_t *symoff = result_key(evidence, *row, REFERENCE_SYMOFF);
-		rowmap_intern(&collector.rows,
-			      (uint64_t[]){ result_event(evidence, *row),
-					    *result_key(evidence, *row, REFERENCE_OBJECT),
-					    symoff[0], symoff[1],
-					    *result_key(evidence, *row, REFERENCE_LINE_SIZE) });
-	}
-	struct sweep sweep = {
-		.columns = keys[KEY_DATA].needs | keys[KEY_SYMOFF].needs | keys[KEY_MEM].needs |
-			   ADDRESS_COLUMNS | BIT(COL_PID) | BIT(COL_TIME) | BIT(COL_PERIOD) |
-			   BIT(COL_STRIDE) | BIT(COL_ACCESS_SIZE) | BIT(COL_ACTIVITY),
-		.filter = evidence->query.filter,
-		.visit = visit,
-		.context = &collector,
-	};
-	struct error *err = sweep_run(dataset, &sweep, 1);
-	for (size_t row = 0; row < rows->len; row++) {
-		for (size_t worker = 0; worker < dataset->jobs; worker++) {
-			address_vec *part = &collector.kept[worker * rows->len + row];
-			vec_append(&out[row], part);
-			vec_deinit(part);
-		}
-		thin_out(&out[row]);
-		vec_sort(&out[row], compare_places);
-	}
-	free(collector.kept);
-	rowmap_deinit(&collector.rows);
-	return err;
+	vec_sort(addresses, compare_places);
 }
 
 double addresses_vote(const address_vec *addresses, address_value_fn *value, const void *context,
@@ -208,7 +95,7 @@ static int compare_times(const void *left, const void *right)
 void addresses_merge(address_vec *addresses, const address_vec *more)
 {
 	vec_append(addresses, more);
-	vec_sort(addresses, compare_places);
+	addresses_sort(addresses);
 }
 
 address_vec addresses_by_time(const address_vec *addresses)

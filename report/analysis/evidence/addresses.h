@@ -1,6 +1,4 @@
-/* Where an instruction's accesses go, from a bounded choice of its samples.
- *
- * The choice goes by a hash of each sample, so it is fair, and the same however threads ran. */
+/* Where an instruction's accesses go, from a bounded choice of its samples: see address_draw.h. */
 #pragma once
 
 #include "report/analysis/evidence/accesses.h"
@@ -20,9 +18,9 @@ struct address {
 /* By space, then address. */
 typedef VEC(struct address) address_vec;
 
-/* Fills `out`, which has a vector for each of these rows of the evidence. */
-struct error *addresses_collect(struct dataset *dataset, const struct result *evidence,
-				const u64_vec *rows, address_vec *out);
+/* Orders them by rank, which puts the fairest choice first. */
+int compare_address_ranks(const void *left, const void *right);
+void addresses_sort(address_vec *addresses);
 
 /* The value that most of the addresses agree on, weighed by `value`, which gives a weight of 0 to
  * leave one out. Returns the share that has it, or 0 if too few are left. */

@@ -100,11 +100,13 @@ static enum motion motion_by_code(struct reference *reference)
 					      : MOTION_FIXED;
 }
 
-/* Whether the load at `index` reads an array in order. */
-static bool reads_in_order(struct flow *flow, size_t index, uint32_t region)
+/* Leaves the flow in that region. */
+static struct stride stride_in(struct flow *flow, size_t index, uint32_t region)
 {
+	if (!flow || !region)
+		return (struct stride){ .kind = STRIDE_IRREGULAR };
 	flow_enter(flow, region);
-	return region && address_stride(flow, index).kind != STRIDE_IRREGULAR;
+	return address_stride(flow, index);
 }
 
 static enum lead lead_of(struct reference *reference, struct flow *flow, size_t focus,
@@ -119,7 +121,8 @@ static enum lead lead_of(struct reference *reference, struct flow *flow, size_t 
 		reference->bucket = code[origin.source].vaddr;
 		return LEAD_BUCKET;
 	case ORIGIN_LOADED:
-		if (origin.hashed || !reads_in_order(flow, origin.source, origin.region))
+		if (origin.hashed ||
+		    stride_in(flow, origin.source, origin.region).kind == STRIDE_IRREGULAR)
 			return LEAD_HASH;
 		return !indexed && insn_memory(&code[origin.source])->size == sizeof(uint64_t)
 			       ? LEAD_POINTERS
@@ -131,18 +134,10 @@ static enum lead lead_of(struct reference *reference, struct flow *flow, size_t 
 	}
 }
 
-static struct stride stride_in(struct flow *flow, size_t focus, uint32_t region)
-{
-	if (!flow || !region)
-		return (struct stride){ .kind = STRIDE_IRREGULAR };
-	flow_enter(flow, region);
-	return address_stride(flow, focus);
-}
-
+/* The flow is still in the innermost loop. */
 static void find_parts(struct reference *reference, struct flow *flow)
 {
 	uint64_t step = magnitude(reference->step);
-	flow_enter(flow, flow->loops);
 	for (size_t i = 0; i < flow->function->instructions.len; i++) {
 		const struct insn *instruction = &flow->function->instructions.at[i];
 		const struct operand *memory = insn_memory(instruction);

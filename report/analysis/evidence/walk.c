@@ -4,13 +4,30 @@
 
 #include "decode/arch/arch.h"
 #include "report/analysis/evidence/line_use.h"
+#include "report/provenance/model_text.h"
 
 enum {
 	FEWEST_TIMER_SAMPLES = 5,
 	ENOUGH_ADDRESSES = 256,
 	BARE_INSTRUCTIONS = 10 /* for each step */
 };
+enum { USUAL_L1 = 32 << 10, USUAL_L3 = 32 << 20 };
 #define ONE_PASS 1.5 /* with room for sampling error */
+
+struct cache_sizes cache_sizes_of(const struct walk *walk)
+{
+	struct cache_sizes sizes = { 0 };
+	vec_for_each(input, &walk->all->dataset->inputs) {
+		const struct machine *machine = &input->trace->sideband.machine;
+		sizes.l1 = MAX(sizes.l1, machine->l1_size ?: USUAL_L1);
+		sizes.l2 = MAX(sizes.l2, machine_private_cache(machine));
+		sizes.l3 = MAX(sizes.l3, machine->l3_size ?: USUAL_L3);
+	}
+	const char *model = walk->leader->model;
+	return (struct cache_sizes){ model_cache_size(model, "l1") ?: sizes.l1,
+				     model_cache_size(model, "l2") ?: sizes.l2,
+				     model_cache_size(model, "l3") ?: sizes.l3 };
+}
 
 bool walks_overlap(const struct walk *a, const struct walk *b)
 {
@@ -67,11 +84,9 @@ double walk_saving_down_to(const struct walk *walk, double floor, double usual)
 static bool outgrows_caches(const struct walk *walk)
 {
 	/* Twice, since a footprint is an estimate and a cache that holds half hides half. */
-	uint64_t least = 0;
-	vec_for_each(input, &walk->all->dataset->inputs)
-		least = MAX(least, 2 * machine_private_cache(&input->trace->sideband.machine));
 	return walk->accesses.of[SUBSET_TIMER].samples >= FEWEST_TIMER_SAMPLES &&
-	       walk->extent.footprint > least && !walk->leader->loop->shape.divides;
+	       walk->extent.footprint > 2 * cache_sizes_of(walk).l2 &&
+	       !walk->leader->loop->shape.divides;
 }
 
 static double wait_of(const struct walk *walk)

@@ -31,6 +31,10 @@ struct walks {
 	VEC(struct walk) list;
 	VEC(struct reference) references; /* by function */
 	struct arena arena;		  /* for the loops */
+
+	/* For walks.c alone: the evidence's rows that are chosen, and where each function's end. */
+	u64_vec rows, ends;
+	struct address_draw *draw;
 };
 
 /* Groups the references, which are those of one loop, and appends their walks. */
@@ -53,6 +57,12 @@ static inline bool walk_has_blocks(const struct walk *walk)
 {
 	return walk->leader->addresses.len && walk->leader->addresses.at->block;
 }
+
+/* In bytes: the simulator's, or else the largest that an input's machine has, or a usual size. */
+struct cache_sizes {
+	uint64_t l1, l2, l3;
+};
+struct cache_sizes cache_sizes_of(const struct walk *walk);
 
 /* How often it covers its data in each process; 0 if that is not known. */
 double walk_passes(const struct walk *walk);

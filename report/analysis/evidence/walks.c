@@ -1,5 +1,7 @@
 #include "report/analysis/evidence/walks.h"
 
+#include "report/analysis/evidence/address_draw.h"
+
 /* In percent: of all cost or events, for a function to be looked at; and of all cost, for an
  * instruction's address to be traced to its origin. */
 #define LEAST_FUNCTION 0.3
@@ -21,6 +23,9 @@ void walks_deinit(struct walks *walks)
 	vec_deinit(&walks->list);
 	vec_deinit(&walks->references);
 	arena_deinit(&walks->arena);
+	vec_deinit(&walks->rows);
+	vec_deinit(&walks->ends);
+	address_draw_destroy(walks->draw);
 }
 
 static int compare_rows(const void *left, const void *right, void *context)
@@ -215,21 +220,27 @@ static void add_function(struct walks *walks, struct reference *references, size
 	}
 }
 
-struct error *walks_find(struct dataset *dataset, const struct result *evidence,
-			 struct contention_known contention, struct walks *walks)
+const struct sweep *walks_begin(struct dataset *dataset, const struct result *evidence,
+				struct walks *walks)
 {
 	*walks = (struct walks){ dataset, .total = evidence_total(dataset, evidence) };
-	SCOPED(u64_vec_deinit) u64_vec rows = { 0 }, ends = { 0 };
-	choose_rows(walks, evidence, &rows, &ends);
-	SCOPED(free_ptr) address_vec *addresses = xcalloc(rows.len, sizeof(*addresses));
-	struct error *err = addresses_collect(dataset, evidence, &rows, addresses);
-	for (size_t i = 0; i < rows.len; i++) {
-		vec_push(&walks->references, reference_at(walks, evidence, rows.at[i], contention));
-		vec_last(&walks->references)->addresses = addresses[i];
+	choose_rows(walks, evidence, &walks->rows, &walks->ends);
+	walks->draw = address_draw_create(dataset, evidence, &walks->rows, LEAST_TRACED);
+	return address_draw_sweep(walks->draw);
+}
+
+struct error *walks_find(const struct result *evidence, struct contention_known contention,
+			 struct walks *walks)
+{
+	TRY(address_draw_finish(walks->draw));
+	for (size_t i = 0; i < walks->rows.len; i++) {
+		vec_push(&walks->references,
+			 reference_at(walks, evidence, walks->rows.at[i], contention));
+		vec_last(&walks->references)->addresses = address_draw_take(walks->draw, i);
 	}
-	for (size_t i = 0; !err && i < ends.len; i++) {
-		size_t first = i ? ends.at[i - 1] : 0;
-		add_function(walks, walks->references.at + first, ends.at[i] - first);
+	for (size_t i = 0; i < walks->ends.len; i++) {
+		size_t first = i ? walks->ends.at[i - 1] : 0;
+		add_function(walks, walks->references.at + first, walks->ends.at[i] - first);
 	}
-	return err;
+	return NULL;
 }

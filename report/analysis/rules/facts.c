@@ -3,11 +3,8 @@
 #include <math.h>
 
 #include "base/human.h"
-#include "base/parse.h"
-#include "decode/arch/arch.h"
 #include "decode/name/demangle.h"
 
-enum { USUAL_L1 = 32 << 10, USUAL_L3 = 32 << 20 };
 #define L2_LINE_NS 0.7
 #define L3_LINE_NS 1.8
 #define RAM_LINE_NS 4.5
@@ -18,32 +15,6 @@ enum { USUAL_L1 = 32 << 10, USUAL_L3 = 32 << 20 };
 #define FAR_WALK 120.0
 #define NEAR_BYTES (128.0 * 1024 * 1024)
 #define USUAL_WALK_SHARE 0.35 /* of the time of an access that needs a walk */
-
-/* Of a setting such as "l2=512K:8". */
-static void take_modelled(const char *model, const char *setting, uint64_t *size)
-{
-	const char *found = strstr(model, setting);
-	if (!found)
-		return;
-	found += strlen(setting);
-	SCOPED(free_ptr) char *text = xasprintf("%.*s", (int)strcspn(found, ":,"), found);
-	parse_size(text, size);
-}
-
-struct cache_sizes cache_sizes_of(const struct walk *walk)
-{
-	struct cache_sizes sizes = { 0 };
-	vec_for_each(input, &walk->all->dataset->inputs) {
-		const struct machine *machine = &input->trace->sideband.machine;
-		sizes.l1 = MAX(sizes.l1, machine->l1_size ?: USUAL_L1);
-		sizes.l2 = MAX(sizes.l2, machine_private_cache(machine));
-		sizes.l3 = MAX(sizes.l3, machine->l3_size ?: USUAL_L3);
-	}
-	take_modelled(walk->leader->model, "l1=", &sizes.l1);
-	take_modelled(walk->leader->model, ",l2=", &sizes.l2);
-	take_modelled(walk->leader->model, ",l3=", &sizes.l3);
-	return sizes;
-}
 
 double stream_line_time(const struct walk *walk)
 {

@@ -3,12 +3,6 @@
 
 #include "report/analysis/evidence/walk.h"
 
-/* In bytes: the simulator's, or else the largest that an input's machine has, or a usual size. */
-struct cache_sizes {
-	uint64_t l1, l2, l3;
-};
-struct cache_sizes cache_sizes_of(const struct walk *walk);
-
 /* The ns that a line takes if the walk's data is read in order, on a typical server core. */
 double stream_line_time(const struct walk *walk);
 /* The page walk's part in the time of those of its accesses that need one. */

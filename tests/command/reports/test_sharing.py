@@ -80,6 +80,24 @@ def test_the_line_size_is_the_recorded_machines(tmp_path, arch, lines):
     assert len(view("c2c", "-i", tmp_path / "t")) == lines
 
 
+def test_lines_that_are_not_examined_still_count(tmp_path):
+    scattered = 9000  # more lines with one sample than are examined
+    with Writer(tmp_path / "t", EVENTS) as w:
+        for i in range(scattered):
+            w.sample(100, 1, 1 + i % 2, 0x1000, LINE + 64 * (scattered - i), HITM, weight=100)
+        for tid in 1, 2:
+            for _ in range(25):
+                fight(w, tid, LINE + 8 * tid, stores=5)
+    brief = memrep("c2c", "-i", tmp_path / "t").stdout
+    assert "10,000 contended samples on 9,001 lines" in brief
+    assert re.findall(r"^(0x\w+) .* ([\d.]+)%$", brief, re.M) == [(hex(LINE), "10.00")] + [
+        (hex(LINE + 64 * i), "0.01") for i in range(1, 20)]
+    assert len(view("c2c", "-i", tmp_path / "t")) == scattered + 1
+    advice = " ".join(memrep("advise", "-i", tmp_path / "t").stdout.split())
+    assert "false-sharing: 10.0%" in advice
+    assert "on 90.0% of the memory cost: those lines are contended, but too few samples tell why" in advice
+
+
 def test_a_public_recording():
     rows = view("c2c", "-i", shared("traces/cfl-c2c-callchain-a.data"))
     assert sum(int(row["hitm_local"]) for row in rows) == 124

@@ -8,7 +8,8 @@ memrec - record a program's memory accesses
 
 *memrec* [_OPTION_]... [\--] _COMMAND_ [_ARGUMENT_]...
 
-*memrec* [_OPTION_]... *-p* _PID_ | *--tid* _TID_ | *-a* | *-C* _CPUS_ | *-G* _CGROUP_ [_COMMAND_...]
+*memrec* [_OPTION_]... *-p* _PID_ | *--tid* _TID_ | *-a* | *-C* _CPUS_ | *-G*
+_CGROUP_ [_COMMAND_...]
 
 *memrec --stat* [*-e* _EVENT_]... [*-M* _NAME_,...] [*-I* _MS_] _COMMAND_...
 
@@ -118,9 +119,9 @@ are refused. Without *u* or *k*, memrec samples both modes, or says that it was 
 mode.
 
 Clocks and hardware events are sampled at 4000 Hz, and other software events each time. Of those,
-only faults have a data address. *-c* and *-F* exclude each other. A term replaces the alias's value,
-and comes before *-c*, *-F* and *--ldlat*. memrec says so when it rounds a period, or an option has
-no effect.
+only faults have a data address. *-c* and *-F* exclude each other. A term replaces the alias's
+value, and comes before *-c*, *-F* and *--ldlat*. memrec says so when it rounds a period, or an
+option has no effect.
 
 On a hybrid CPU, a name without a PMU is opened on each kind of core that has it. A PMU's name may
 leave out its prefix "uncore": *cha/.../* is on every *uncore_cha_N*.
@@ -154,7 +155,7 @@ accesses:
 - AMD: *l3missonly*, *strmst*, and *ldlat*, which on Zen 5 brings *l3missonly* with it.
 - Arm: *min_latency*, *event_filter* (but for "retired"), *inv_event_filter* and
   *inv_data_src_filter*.
-- POWER: *thresh_cmp* and the PM_THRESH events; marked events other than completions, such as
+- POWER: *thresh_cmp* and the PM_THRESH\_\* events; marked events other than completions, such as
   *PM_MRK_DATA_FROM_L3*.
 - Any CPU, with *p* or *-d*: generic events such as *cache-misses*, and events with "miss" in their
   name.
@@ -187,8 +188,8 @@ one. If no load reaches the threshold, memrec and memrep say so. From Golden Cov
 leave out guests, which the host cannot sample.
 
 On Sapphire and Emerald Rapids, and the P-cores of Alder and Raptor Lake, loads are led by
-*mem-loads-aux*, however they are spelled. That leader takes no samples. On its own, or under another
-name such as *ld_blocks.store_forward*, it is sampled like any event.
+*mem-loads-aux*, however they are spelled. That leader takes no samples. On its own, or under
+another name such as *ld_blocks.store_forward*, it is sampled like any event.
 
 A KVM guest with PEBS refuses loads, and its stores have no address or level. *--source hardware*
 records there only with *-t store*, and warns.
@@ -205,15 +206,15 @@ warns. A kernel before 5.19 that has ibs_op/caps is taken to have newer IBS code
 
 ## POWER
 
-POWER7 samples *PM_MRK_GRP_CMPL*, with the register MMCRA. From POWER8 on, events that are not marked
-are sampled without a source or a latency, since the kernel would drop their samples.
+POWER7 samples *PM_MRK_GRP_CMPL*, with the register MMCRA. From POWER8 on, events that are not
+marked are sampled without a source or a latency, since the kernel would drop their samples.
 
 ## Arm SPE
 
-The period is a multiple of 256, and *--ldlat* takes 1 to 4095. A sample has the data address without
-its tag, a time with *ts_enable=1*, and a physical address with *pa_enable=1*. Its thread comes from
-the context packet, or else from the kernel's context-switch records, and is unknown where those are
-missing. Once the AUX area is full, sampling resumes when memrec has read it.
+The period is a multiple of 256, and *--ldlat* takes 1 to 4095. A sample has the data address
+without its tag, a time with *ts_enable=1*, and a physical address with *pa_enable=1*. Its thread
+comes from the context packet, or else from the kernel's context-switch records, and is unknown
+where those are missing. Once the AUX area is full, sampling resumes when memrec has read it.
 
 A load's level comes from its data source on Neoverse N1, N2 and V1 to V3; Cortex-A78C, A715, A720,
 A720AE, A725, X1, X1C, X3, X4 and X925; Cobalt 100; NVIDIA Olympus; AmpereOne AC04; and HiSilicon
@@ -229,14 +230,14 @@ Another chip              Remote hit       Peer
 DRAM                      Local RAM hit    None
 ```
 
-On other CPUs, such as Neoverse N3, and where the source is unknown, the level comes from the events.
-A load gets the nearest level that had its line: L1, LFB/MAB if it was fetched just before, L2 or L3.
-Failing that, it gets the farthest that missed. A store gets the farthest that it touched. The remote
-event makes any level remote, and gives "Remote hit" where there is no source.
+On other CPUs, such as Neoverse N3, and where the source is unknown, the level comes from the
+events. A load gets the nearest level that had its line: L1, LFB/MAB if it was fetched just before,
+L2 or L3. Failing that, it gets the farthest that missed. A store gets the farthest that it touched.
+The remote event makes any level remote, and gives "Remote hit" where there is no source.
 
-A line that was snooped has the *snoop* Hit, or HitM if it was modified. Otherwise that is None if the
-CPU is known to have the snoop event, and N/A if not. *tlb* is "Walker miss" after a table walk, and
-"L1 or L2 hit" without one. Atomic and exclusive accesses are *locked*.
+A line that was snooped has the *snoop* Hit, or HitM if it was modified. Otherwise that is None if
+the CPU is known to have the snoop event, and N/A if not. *tlb* is "Walker miss" after a table walk,
+and "L1 or L2 hit" without one. Atomic and exclusive accesses are *locked*.
 
 With *--heap*, memrec reads the CPU's counter and CLOCK_MONOTONIC every 2 ms, to convert the
 allocations' times, and refuses where the kernel gives no conversion. The driver keeps packets back
@@ -351,8 +352,8 @@ The rest decide only how long a program takes, and no level or latency:
 	faults again after munmap or MADV_DONTNEED, and one fault maps 64 KiB of a file.
 
 *--calibrate* needs 512 MiB, or up to 2 GiB where L3 is over 64 MiB, and changes no default. A size
-within a factor of 1.5 of the stated one stays, L3 gets at least 16 ways, and *remote* keeps its ratio
-to RAM's latency. What cannot be measured keeps its value, and memrec says so. *far-walk*,
+within a factor of 1.5 of the stated one stays, L3 gets at least 16 ways, and *remote* keeps its
+ratio to RAM's latency. What cannot be measured keeps its value, and memrec says so. *far-walk*,
 *host-page*, the misses' *overlap* and a huge page's fault need transparent huge pages of 2 MiB, and
 *far-walk* also small ones of 4 KiB. *contended* and *hold* need two cores. In a VM, *l3*, *own-l3*,
 *far-walk* and *contended* vary the most.
@@ -372,10 +373,10 @@ instruction's exact totals take about 20 KB for a small process, however long it
 - A prefetch instruction, on x86 and arm64, is no access. It fetches its line as far as L2, and the
   access that follows counts as prefetched, but waits if it comes too soon.
 - rep movs and rep stos, which glibc uses to copy and set large blocks, count as one access of 64
-  bytes for each line. They count by element if they are shorter than that, run backwards, or move by
-  less than 64 bytes.
-- *stride* is the distance from the same instruction's previous access, sampled or not, in any thread.
-  It is 0 for the first.
+  bytes for each line. They count by element if they are shorter than that, run backwards, or move
+  by less than 64 bytes.
+- *stride* is the distance from the same instruction's previous access, sampled or not, in any
+  thread. It is 0 for the first.
 - *-g* records the innermost 126 callers from a shadow stack. Tail callers drop out, and a signal
   handler appears under what it interrupted. Coroutines that switch stacks can get wrong chains.
 
@@ -386,67 +387,70 @@ instruction's exact totals take about 20 KB for a small process, however long it
   trace is incomplete.
 - A program can have as many mappings as *vm.max_map_count* allows, less a few dozen. From 64 to 128
   GiB, MAP_FIXED can fail, with a note, and 30,000 mappings are the limit.
-- Code and static data must end below 64 GiB. On ppc64le, and with an x86-64 Valgrind that was compiled
-  without -fpie, that is 1.3 GiB.
+- Code and static data must end below 64 GiB. On ppc64le, and with an x86-64 Valgrind that was
+  compiled without -fpie, that is 1.3 GiB.
 - The environment gains LD_PRELOAD and, in children, VALGRIND_LIB. The file .valgrindrc and
   VALGRIND_OPTS are ignored.
 - Processes that have writable memory in common run one at a time, and all others in parallel. That
-  covers MAP_SHARED, POSIX and System V shared memory, wherever each has mapped it. Their table counts
-  as a file of 8 MiB for ulimit -f. With more than 2,048 alive at once, the trace is incomplete.
-- Processes that may wait for or wake another every 1,024 accesses or sooner only visit a line, and do
-  not contend for it unless it is a lock.
-- The main stack follows ulimit -s, between 1 MiB and 1 GiB. The descriptor limit is 12 lower. A crash
-  leaves no core.
+  covers MAP_SHARED, POSIX and System V shared memory, wherever each has mapped it. Their table
+  counts as a file of 8 MiB for ulimit -f. With more than 2,048 alive at once, the trace is
+  incomplete.
+- Processes that may wait for or wake another every 1,024 accesses or sooner only visit a line, and
+  do not contend for it unless it is a lock.
+- The main stack follows ulimit -s, between 1 MiB and 1 GiB. The descriptor limit is 12 lower. A
+  crash leaves no core.
 - posix_spawn of a missing file succeeds, and the child exits with 127.
 - On arm64 a load-exclusive and its store-exclusive run as a load and a compare-and-swap, since the
-  store might otherwise fail for ever. So the store succeeds if another process has changed the value
-  and changed it back.
-- On ppc64le under QEMU 7.2, Valgrind can abort after a fork, with a note, unless the guest boots with
-  *disable_radix*.
+  store might otherwise fail for ever. So the store succeeds if another process has changed the
+  value and changed it back.
+- On ppc64le under QEMU 7.2, Valgrind can abort after a fork, with a note, unless the guest boots
+  with *disable_radix*.
 
 # RUNNING TASKS
 
-Existing names and mappings are read from /proc. A thread that starts while memrec attaches is counted
-once. Each thread takes a descriptor for each event and CPU; memrec raises its own limit, and not the
-command's. With *-a* and *-C* the idle task is "swapper", which the timer leaves out.
+Existing names and mappings are read from /proc. A thread that starts while memrec attaches is
+counted once. Each thread takes a descriptor for each event and CPU; memrec raises its own limit,
+and not the command's. With *-a* and *-C* the idle task is "swapper", which the timer leaves out.
 
-A cgroup is a path, or a name as in /proc/PID/cgroup. It is of version 1's perf_event hierarchy if that
-is mounted, and else of version 2. All events are recorded in each, and _COMMAND_ is not put there. A
-task may move in, so the trace has all processes' names and mappings.
+A cgroup is a path, or a name as in /proc/PID/cgroup. It is of version 1's perf_event hierarchy if
+that is mounted, and else of version 2. All events are recorded in each, and _COMMAND_ is not put
+there. A task may move in, so the trace has all processes' names and mappings.
 
 SIGINT and SIGTERM end the recording. If all targets end first, _COMMAND_ gets SIGTERM. Without a
 command's own status to pass on, memrec ends with 0.
 
-Each CPU has a ring of up to 4 MiB, or 64 MiB with *-g*, and less where locked memory is short. A size
-given with *-m* is rounded up to a power of two, at most 1G, and is used or refused. Lost records
-include samples that were dropped before the ring. Before Linux 6.0, those at the very end are not told.
+Each CPU has a ring of up to 4 MiB, or 64 MiB with *-g*, and less where locked memory is short. A
+size given with *-m* is rounded up to a power of two, at most 1G, and is used or refused. Lost
+records include samples that were dropped before the ring. Before Linux 6.0, those at the very end
+are not told.
 
 # THE WINDOW
 
 The latest request wins, but *-D* _MS_ holds the window shut for so long, whatever the program asks.
-*--duration* counts from the first opening. When it or *stop* ends the command, memrec says so, waits
-for all its processes, and never sends SIGKILL.
+*--duration* counts from the first opening. When it or *stop* ends the command, memrec says so,
+waits for all its processes, and never sends SIGKILL.
 
 *--control* answers as perf does, with "ack\\n\\0", once the change is made. Other commands than
 *enable*, *disable*, *ping* and *stop* get "nak\\n\\0" and a message.
 
-Counts are those of the windows, and so is *duration_time*. *-I* prints no interval in which the window
-stayed shut.
+Counts are those of the windows, and so is *duration_time*. *-I* prints no interval in which the
+window stayed shut.
 
 callgrind's macros work only with *--source sim*. START_INSTRUMENTATION and STOP_INSTRUMENTATION are
-like MEMREC_START() and MEMREC_STOP(). ZERO_STATS discards what came before. TOGGLE_COLLECT is as with
-callgrind's --collect-atstart=no: the first discards what came before, and the second pauses.
+like MEMREC_START() and MEMREC_STOP(). ZERO_STATS discards what came before. TOGGLE_COLLECT is as
+with callgrind's --collect-atstart=no: the first discards what came before, and the second pauses.
 
-When the simulator's window opens, the caches and TLBs are as a whole simulation would have left them,
-pages that exist take no fault, and the shortest region is counted whole. Without *-c*, its first few
-hundred samples are taken more densely. There are these exceptions:
+When the simulator's window opens, the caches and TLBs are as a whole simulation would have left
+them, pages that exist take no fault, and the shortest region is counted whole. Without *-c*, its
+first few hundred samples are taken more densely. There are these exceptions:
 
-- A line is put only in the caches of the thread that used it last, and shared memory only in those of
-  the processes that used it. Contention takes a few turns of each thread to show.
+- A line is put only in the caches of the thread that used it last, and shared memory only in those
+  of the processes that used it. Contention takes a few turns of each thread to show.
 - Lines that are a multiple of 16 GiB apart share their time of last use.
-- With *--numa-nodes* everything is simulated, and only the counting pauses, because pages are placed by
-  first touch. The same holds for short gaps between windows.
-- A process that is running when another closes or opens the window follows within a few milliseconds.
+- With *--numa-nodes* everything is simulated, and only the counting pauses, because pages are
+  placed by first touch. The same holds for short gaps between windows.
+- A process that is running when another closes or opens the window follows within a few
+  milliseconds.
 
 # HEAP DATA
 
@@ -462,165 +466,189 @@ Allocators that are linked in are looked for in the program, its libraries and t
 static glibc, jemalloc with any prefix, mimalloc, tcmalloc, and a malloc that the program defines.
 
 Natively, a program loses no allocation by closing its descriptors, exiting at once or crashing. If
-memrec falls behind the program waits for it, and if memrec ends the program runs on. Only blocks that a
-sample touched are stored, and those that are live at a fork. memrec's memory follows the number of live
-blocks. Outside x86-64, callers are found with libgcc's slower unwinder.
+memrec falls behind the program waits for it, and if memrec ends the program runs on. Only blocks
+that a sample touched are stored, and those that are live at a fork. memrec's memory follows the
+number of live blocks. Outside x86-64, callers are found with libgcc's slower unwinder.
 
-The environment gains LD_PRELOAD, natively MEMREC_HEAP, and LD_LIBRARY_PATH if memrec's path has a space.
-A path with a colon cannot be preloaded, and the loader of a 32-bit child warns that it ignores the shim.
-*--heap* is refused for events whose clock the kernel cannot relate to CLOCK_MONOTONIC. A command that is
-setuid, or stripped and static, gets a note.
+The environment gains LD_PRELOAD, natively MEMREC_HEAP, and LD_LIBRARY_PATH if memrec's path has a
+space. A path with a colon cannot be preloaded, and the loader of a 32-bit child warns that it
+ignores the shim. *--heap* is refused for events whose clock the kernel cannot relate to
+CLOCK_MONOTONIC. A command that is setuid, or stripped and static, gets a note.
 
 ## Ways round the shim
 
-- A program that gets the allocator's own free from dlsym, or in a library loaded with RTLD_DEEPBIND, is
-  still seen: the shim points the allocator's dynamic symbols at itself.
-- mi_heap_destroy ends that heap's blocks. Resetting or destroying an arena of jemalloc ends all blocks
-  from malloc, since jemalloc does not tell which are the arena's.
+- A program that gets the allocator's own free from dlsym, or in a library loaded with
+  RTLD_DEEPBIND, is still seen: the shim points the allocator's dynamic symbols at itself.
+- mi_heap_destroy ends that heap's blocks. Resetting or destroying an arena of jemalloc ends all
+  blocks from malloc, since jemalloc does not tell which are the arena's.
 - If a program is linked with an unknown function of another allocator, or may not change the loaded
   symbols, memrec records no blocks from malloc, and says so.
 - If the addresses of a block that seems to live are handed out, all its samples lose their site.
-- Memory that is mapped by a bare system call, by shmat, or within the C library ends the blocks there.
-  The simulator sees exactly what each call replaces. Natively, the kernel's record includes the
-  neighbours that the mapping was joined with, so their mmap blocks end too; and a bare mremap goes unseen.
+- Memory that is mapped by a bare system call, by shmat, or within the C library ends the blocks
+  there. The simulator sees exactly what each call replaces. Natively, the kernel's record includes
+  the neighbours that the mapping was joined with, so their mmap blocks end too; and a bare mremap
+  goes unseen.
 
 ## Pools and uprobes
 
-A C++ or Rust name has its scopes, as in *--alloc-fn util::Arena::take*. "this" is argument 1, but with
-DWARF the default passes over it. A name that is not found gets a note. *--free-fn* takes its argument for
-a pool if *--alloc-fn* had it for its first. With Valgrind's requests, the site is the function with the
-request, or its caller if it has several.
+A C++ or Rust name has its scopes, as in *--alloc-fn util::Arena::take*. "this" is argument 1, but
+with DWARF the default passes over it. A name that is not found gets a note. *--free-fn* takes its
+argument for a pool if *--alloc-fn* had it for its first. With Valgrind's requests, the site is the
+function with the request, or its caller if it has several.
 
-memrec defines its uprobes in tracefs, which it mounts for itself if need be, and removes them at the end.
+memrec defines its uprobes in tracefs, which it mounts for itself if need be, and removes them at
+the end.
 
-- The timer leaves out the kernel's time for traps and interrupts. A little remains in the allocator and its
-  callers.
-- A program that a script starts is watched only from some milliseconds after its start, with a note.
+- The timer leaves out the kernel's time for traps and interrupts. A little remains in the allocator
+  and its callers.
+- A program that a script starts is watched only from some milliseconds after its start, with a
+  note.
 - If memrec falls behind, all blocks that live then lose their sites, with a note.
-- A function that ends in a jump to another library is seen to return only where it is called directly.
+- A function that ends in a jump to another library is seen to return only where it is called
+  directly.
 
 ## memrec.h
 
-Any thread may use the macros. Each evaluates its arguments once and keeps errno. On any system but 64-bit
-Linux on x86, Arm or POWER, only the arguments remain. A name lies over earlier ones, and a forked child
-inherits it. Natively, a block has more callers than its site only with the shim, which *--no-heap* keeps out.
+Any thread may use the macros. Each evaluates its arguments once and keeps errno. On any system but
+64-bit Linux on x86, Arm or POWER, only the arguments remain. A name lies over earlier ones, and a
+forked child inherits it. Natively, a block has more callers than its site only with the shim, which
+*--no-heap* keeps out.
 
 A program learns of memrec in one of these ways:
 
 - When simulated, by a request to Valgrind, which other tools ignore.
 - On the command line, from the variable MEMREC_LINK.
-- When the command starts it, even with env -i, from its timer slack, to which memrec has added up to 355 ns.
-  A real-time process has none.
-- With *-p*, from memrec, which writes 16 bytes to the header's own variable. That needs the right to attach a
-  debugger, and is not done under a seccomp filter.
+- When the command starts it, even with env -i, from its timer slack, to which memrec has added up
+  to 355 ns. A real-time process has none.
+- With *-p*, from memrec, which writes 16 bytes to the header's own variable. That needs the right
+  to attach a debugger, and is not done under a seccomp filter.
 
-Natively it then talks through an abstract socket and shared memory, and keeps no descriptor open. It believes
-only its own user and root. In a setuid program, or another network namespace, the macros do nothing.
+Natively it then talks through an abstract socket and shared memory, and keeps no descriptor open.
+It believes only its own user and root. In a setuid program, or another network namespace, the
+macros do nothing.
 
 # COUNTING
 
-Without *-e* and *-M*, *--stat* counts task-clock (cpu-clock for whole CPUs), context-switches, cpu-migrations,
-page-faults, cycles, instructions, branches and branch-misses. With *-d* it also samples memory accesses. An
-unknown name in *-e* is an error.
+Without *-e* and *-M*, *--stat* counts task-clock (cpu-clock for whole CPUs), context-switches,
+cpu-migrations, page-faults, cycles, instructions, branches and branch-misses. With *-d* it also
+samples memory accesses. An unknown name in *-e* is an error.
 
-The result goes to stdout, or to stderr with *-o -*. With *-I*, CSV has one header and JSON comes once, at the
-end; a slow reader delays the text, not the readings. *-A* also works for a command or a process.
-*memrep export --to perf* drops the readings, and says so.
+The result goes to stdout, or to stderr with *-o -*. With *-I*, CSV has one header and JSON comes
+once, at the end; a slow reader delays the text, not the readings. *-A* also works for a command or
+a process. *memrep export --to perf* drops the readings, and says so.
 
-A count is scaled by time enabled / time running, for each CPU and thread before any sum. Where tasks only
-slept, perf shows "not counted" and memrec 0. On a hybrid CPU, and with *-A* or *-C*, a task's count is scaled
-only to the time that it spent there, which a dummy event on each CPU measures. The dummy is read just before the
-counters, so time that falls between the two reads shows in the next interval.
+A count is scaled by time enabled / time running, for each CPU and thread before any sum. Where
+tasks only slept, perf shows "not counted" and memrec 0. On a hybrid CPU, and with *-A* or *-C*, a
+task's count is scaled only to the time that it spent there, which a dummy event on each CPU
+measures. The dummy is read just before the counters, so time that falls between the two reads shows
+in the next interval.
 
-*duration_time*, *user_time* and *system_time* are always stored, in ns. The last two are for the whole run only:
-the command's from getrusage, and those of running targets from /proc, in clock ticks. They are not counted for a
-command with a window, a target that is gone at the end, or a target with *-C*.
+*duration_time*, *user_time* and *system_time* are always stored, in ns. The last two are for the
+whole run only: the command's from getrusage, and those of running targets from /proc, in clock
+ticks. They are not counted for a command with a window, a target that is gone at the end, or a
+target with *-C*.
 
-A counter does not tell when a privileged program has taken it away. So memrec also follows the tasks' execs, with
-a dummy event and a ring of 128 KiB on each CPU. It says so if it lacks the descriptors or the locked memory.
+A counter does not tell when a privileged program has taken it away. So memrec also follows the
+tasks' execs, with a dummy event and a ring of 128 KiB on each CPU. It says so if it lacks the
+descriptors or the locked memory.
 
-A system or uncore PMU counts on the CPUs of its cpumask, with or without *-a*, and its scale, unit and per-pkg
-files apply. An event with a snapshot file, such as *msr/cpu_thermal_margin/*, is a level: it is read at the end,
-and *-I* is refused. Intel's events with *any=1* count both threads of a core, and need the same permission as
-*-a*. Without it they are not supported, and the rest is counted.
+A system or uncore PMU counts on the CPUs of its cpumask, with or without *-a*, and its scale, unit
+and per-pkg files apply. An event with a snapshot file, such as *msr/cpu_thermal_margin/*, is a
+level: it is read at the end, and *-I* is refused. Intel's events with *any=1*, such as
+CPU_CLK_UNHALTED.THREAD_ANY, count both threads of a core, and need the same permission as *-a*.
+Without it they are not supported, and the rest is counted.
 
-_EVENT_*:R* is sampled precisely, at the catalogue's period; *-c* and *-F* change that only with *--stat* alone.
-Its samples hold no data address or level, and are an event of their own in reports. Where every sample says 0, the
-CPU or kernel gives no retire latency, and the event is not supported. The simulator gathers none.
+_EVENT_*:R* is sampled precisely, at the catalogue's period; *-c* and *-F* change that only with
+*--stat* alone. Its samples hold no data address or level, and are an event of their own in reports.
+Where every sample says 0, the CPU or kernel gives no retire latency, and the event is not
+supported. The simulator gathers none.
 
 ## Groups
 
-It is an error if the kernel refuses a group given with *-e*, unless it is weak. The events of a metric and its
-threshold form one group if they fit, and the metric is worked out from that group. Metrics share a group where it
-has room, and an event that is in several is listed for each. Events are spread over groups if they do not fit, if
-the kernel refuses them together, or if *MetricConstraint* says so. What fits is:
+It is an error if the kernel refuses a group given with *-e*, unless it is weak. The events of a
+metric and its threshold form one group if they fit, and the metric is worked out from that group.
+Metrics share a group where it has room, and an event that is in several is listed for each. Events
+are spread over groups if they do not fit, if the kernel refuses them together, or if
+*MetricConstraint* says so. What fits is:
 
-- Intel: the catalogue's *Counter* lists (without them, 4 counters), and the fixed counters. *slots* leads the
-  topdown events, and is added if need be.
+- Intel: the catalogue's *Counter* lists (without them, 4 counters), and the fixed counters. *slots*
+  leads the topdown events, and is added if need be.
 - AMD: 6 counters.
 - POWER: the PMC in bits 19:16 of the code. PMC5 and PMC6 take run instructions and run cycles.
 - Arm: 6 counters, and one for cycles.
 - i.MX8 DDR: 3 counters, and one for cycles.
 - Others: the catalogue's *Counter* lists, or 4.
 
-On x86 the NMI watchdog holds one counter. With *--sysfs*, *--dry-run* takes it to be on, unless *--procfs* tells.
-*--dry-run* does not show the dummy events.
+On x86 the NMI watchdog holds one counter. With *--sysfs*, *--dry-run* takes it to be on, unless
+*--procfs* tells. *--dry-run* does not show the dummy events.
 
 # CATALOGUES
 
-*memrep stat* takes the same options, and they take precedence over what a trace keeps. A definition replaces an
-earlier layer's of the same name and PMU. Values may be strings or numbers. Reading them needs a build with libjansson.
+*memrep stat* takes the same options, and they take precedence over what a trace keeps. A definition
+replaces an earlier layer's of the same name and PMU. Values may be strings or numbers. Reading them
+needs a build with libjansson.
 
-*--catalog* takes Linux's tools/perf/pmu-events, the kernel's top directory, one architecture's, or one model's. Its
-mapfile.csv maps the CPU to a model. Files in sys directories describe system PMUs, and apply where their *Compat*
-matches the PMU's identifier in sysfs. perf's lpm metrics are there only once perf has been built in that tree.
+*--catalog* takes Linux's tools/perf/pmu-events, the kernel's top directory, one architecture's, or
+one model's. Its mapfile.csv maps the CPU to a model. Files in sys directories describe system PMUs,
+and apply where their *Compat* matches the PMU's identifier in sysfs. perf's lpm\_\* metrics are
+there only once perf has been built in that tree.
 
-arch/common, where Linux has it, applies to every CPU, and a model's own definitions replace it. It holds the generic
-and software events, and perf's default metrics, for *-M Default*. Of its tool events, the three times can be counted.
-The others, such as *num_dies*, are parameters.
+arch/common, where Linux has it, applies to every CPU, and a model's own definitions replace it. It
+holds the generic and software events, and perf's default metrics, for *-M Default*. Of its tool
+events, the three times can be counted. The others, such as *num_dies*, are parameters.
 
-An event's name works in *-e* as _NAME_, *cpu_core/*_NAME_*/* or *cpu_core/*_NAME_*,cmask=1/*. It is sampled with its
-*SampleAfterValue* unless you give a rate, and precisely if it has a data address. The term *cpu=* works in a formula too.
+An event's name works in *-e* as _NAME_, *cpu_core/*_NAME_*/* or *cpu_core/*_NAME_*,cmask=1/*. It is
+sampled with its *SampleAfterValue* unless you give a rate, and precisely if it has a data address.
+The term *cpu=* works in a formula too.
 
-*--retire-latency* warns if the defaults were measured on another model. A file in the model's directory whose name ends
-in retire_latency.json or retire-latency.json is read without asking.
+*--retire-latency* warns if the defaults were measured on another model. A file in the model's
+directory whose name ends in retire_latency.json or retire-latency.json is read without asking.
 
 ## Parameters
 
-A parameter comes from *--param*, else from *--board*, else from the recording. Where the machine tells them, memrec
-finds *smt_on*, *core_wide*, *num_cpus*, *num_cpus_online*, *num_cores*, *num_dies*, *num_packages*, *slots*, *has_pmem*
-and *system_tsc_freq*. *target_cpu* is 1 when whole CPUs are counted, or when saved output has cpu-clock and no task-clock.
+A parameter comes from *--param*, else from *--board*, else from the recording. Where the machine
+tells them, memrec finds *smt_on*, *core_wide*, *num_cpus*, *num_cpus_online*, *num_cores*,
+*num_dies*, *num_packages*, *slots*, *has_pmem* and *system_tsc_freq*. *target_cpu* is 1 when whole
+CPUs are counted, or when saved output has cpu-clock and no task-clock.
 
-A board file has one _NAME_ = _VALUE_ a line, or is a JSON object. A colon, semicolon, comma or tab may stand for the
-equals sign. Titles, blank rows and comments after # are skipped.
+A board file has one _NAME_ = _VALUE_ a line, or is a JSON object. A colon, semicolon, comma or tab
+may stand for the equals sign. Titles, blank rows and comments after # are skipped.
 
-A value is a number such as 800000000, 8e8, 800\_000\_000, 800M or 0.8 GHz, or *on* or *off*. A single point is always a
-decimal point. 800,000 is refused, as its comma could mean either. So is a value that the name rules out: a frequency
-(\_hz, \_freq, \_clock) of 0 or less, a negative size or time, half a die, or *smt_on=2*.
+A value is a number such as 800000000, 8e8, 800\_000\_000, 800M or 0.8 GHz, or *on* or *off*. A
+single point is always a decimal point. 800,000 is refused, as its comma could mean either. So is a
+value that the name rules out: a frequency (\_hz, \_freq, \_clock) of 0 or less, a negative size or
+time, half a die, or *smt_on=2*.
 
 # THE COMMAND
 
-_COMMAND_ inherits the streams, descriptors, environment, limits, signal mask and dispositions that it would have without
-memrec, but for what HEAP DATA describes. Processes that it leaves behind get 0.1 s more, and then run on unrecorded. To
-see them, memrec adopts the command's orphans, so their parent is memrec and not init while it runs.
+_COMMAND_ inherits the streams, descriptors, environment, limits, signal mask and dispositions that
+it would have without memrec, but for what HEAP DATA describes. Processes that it leaves behind get
+0.1 s more, and then run on unrecorded. To see them, memrec adopts the command's orphans, so their
+parent is memrec and not init while it runs.
 
-Ctrl-C reaches the command from the terminal, and the trace is finished when the command ends. A signal sent to memrec is
-passed on, except those of job control and of faults. So one that a process sends to the whole group may arrive twice.
+Ctrl-C reaches the command from the terminal, and the trace is finished when the command ends. A
+signal sent to memrec is passed on, except those of job control and of faults. So one that a process
+sends to the whole group may arrive twice.
 
-If the command is a privileged program, memrec says so at once. If a child is, memrec names it at the end.
+If the command is a privileged program, memrec says so at once. If a child is, memrec names it at
+the end.
 
-A whole run that ended with 0 adds nothing to a report. The end of a perf.data, or of a trace from release 0.1, is unknown,
-and *memrep info* says so.
+A whole run that ended with 0 adds nothing to a report. The end of a perf.data, or of a trace from
+release 0.1, is unknown, and *memrep info* says so.
 
 # THE TRACE
 
-- Its mode is 0600. While one memrec writes a file, a second on the same machine is refused that name before its command
-  starts. If the file is removed or replaced all the same, as from another host, memrec says so at the end, with 125.
-- A character device, a FIFO or /dev/fd/N is written in place, but never a terminal. A symbolic link to a file is refused.
+- Its mode is 0600. While one memrec writes a file, a second on the same machine is refused that
+  name before its command starts. If the file is removed or replaced all the same, as from another
+  host, memrec says so at the end, with 125.
+- A character device, a FIFO or /dev/fd/N is written in place, but never a terminal. A symbolic link
+  to a file is refused.
 - With *-o -* or *-o /dev/stdout*, the command's stdout goes to stderr.
-- Appending the symbols reads the trace back: from a copy in *TMPDIR* for a pipe, and not at all for a device.
-- A new file has no name until it replaces the old one, so a killed memrec or *memrep -o* leaves nothing behind. Without
-  O_TMPFILE, as on NFS, it is .memrec-XXXXXXXX meanwhile, and SIGKILL leaves that.
+- Appending the symbols reads the trace back: from a copy in *TMPDIR* for a pipe, and not at all for
+  a device.
+- A new file has no name until it replaces the old one, so a killed memrec or *memrep -o* leaves
+  nothing behind. Without O_TMPFILE, as on NFS, it is .memrec-XXXXXXXX meanwhile, and SIGKILL leaves
+  that.
 
 ## When something fails
 
@@ -631,8 +659,8 @@ The disk fills, or the pipe closes
 	125, once the command has ended. What was written can be read.
 
 The pipe's reader stalls
-	memrec waits, and still passes signals on. After SIGINT, SIGTERM or SIGHUP it gives up, with 125, on a reader that
-	takes nothing for 3 s.
+	memrec waits, and still passes signals on. After SIGINT, SIGTERM or SIGHUP it gives up, with 125,
+	on a reader that takes nothing for 3 s.
 
 *TMPDIR* is full
 	A piped trace gets no symbols, with a note.
@@ -648,11 +676,13 @@ memrec is killed
 
 ## As root
 
-- In a folder that others can write, memrec and *memrep -o* refuse another user's symbolic link or FIFO, anywhere in the
-  path of the output or of *TMPDIR*. The user who ran sudo is not another user.
+- In a folder that others can write, memrec and *memrep -o* refuse another user's symbolic link or
+  FIFO, anywhere in the path of the output or of *TMPDIR*. The user who ran sudo is not another
+  user.
 - _FILE_ and _FILE_.old are replaced, never opened, so a link at either changes no other file.
-- Of a target's files, only regular ones are opened. A JIT map is saved only if it is no link and has one name. If the
-  process was seen running as a user, the map must be that user's, or root's and readable by all.
+- Of a target's files, only regular ones are opened. A JIT map is saved only if it is no link and
+  has one name. If the process was seen running as a user, the map must be that user's, or root's
+  and readable by all.
 
 # EXIT STATUS
 
@@ -672,7 +702,8 @@ memrec is killed
 *PATH*
 	Where _COMMAND_ is looked for.
 
-*OMPI_COMM_WORLD_RANK*, *PMIX_RANK*, *PMI_RANK*, *MV2_COMM_WORLD_RANK*, *PALS_RANKID*, *SLURM_PROCID*
+*OMPI_COMM_WORLD_RANK*, *PMIX_RANK*, *PMI_RANK*, *MV2_COMM_WORLD_RANK*, *PALS_RANKID*,
+*SLURM_PROCID*
 	The process's rank, for the name given to *-o*.
 
 *NO_COLOR*
@@ -690,9 +721,9 @@ _/proc/sys/kernel/perf\_event\_paranoid_
 	Limits what users may sample with the PMU.
 
 _PREFIX/libexec/memrec/_
-	The simulator and the allocation shim. PREFIX is the parent of the program's folder. The simulator
-	links Valgrind's core, and takes its licence: the GPL, version 2 or later, and from Valgrind 3.26
-	version 3 or later.
+	The simulator, memrec-PLATFORM, and the allocation shim, libmemrec-heap.so. PREFIX is the parent of
+	the program's folder. The simulator links Valgrind's core, and takes its licence: the GPL, version
+	2 or later, and from Valgrind 3.26 version 3 or later.
 
 _PREFIX/share/memrec/_
 	Copies of the built-in catalogues, example programs, and boards for *--board*.

@@ -281,6 +281,7 @@ under #[repr(C)]. A proposal lacks \_Atomic before DWARF 5, and Fortran's sequen
 The table has 20 lines, and the offsets of 5. A line has the size of its own input's machine. Private memory is
 one line for each process, and user and kernel accesses count together. A HITM is remote if its level is, unless
 it is 0 hops away or from POWER7's own chip. A verdict needs 3 contended samples that point its way.
+The lines that are examined may have 160,000 different accesses; the others get a note if they cost over 1%.
 
 A timer's samples have an empty *contention*, and beyond half a million of them evenly spread stretches are
 judged. In a joined trace, a line that both sources saw is listed once, with the measured time. A finding of

@@ -671,6 +671,9 @@ The command, or the simulator that runs it, is killed
 The simulator fails, or runs out of memory or mappings, in any process
 	125, with the cause. The trace is finished, and is marked incomplete.
 
+memrec runs out of memory
+	125, once the command has ended. The trace reads as one that was cut, less about its last second.
+
 memrec is killed
 	The command runs on, unrecorded.
 

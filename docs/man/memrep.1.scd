@@ -472,6 +472,12 @@ If the command's last line has no line end, it runs into perf's first -x row:
   note. So listing task-clock first is as safe as perf's -o.
 - Any other is not counted, with a note, if text comes before it, or if perf cannot have printed it (072, 3.1472).
 
+# MEMORY
+
+The budget of a report does not count mapped files, and needs /proc. If the system itself refuses
+memory, as under ulimit -v, memrep exits with 1 and leaves no partial *-o* file. Before glibc 2.34,
+such a failure inside libdw or libelf shows as missing names instead.
+
 # EXIT STATUS
 
 *0*

@@ -206,6 +206,11 @@ static int await_end(struct recorder *recorder)
 struct error *recorder_failure(struct recorder *recorder)
 {
 	int status = await_end(recorder);
+	/* Then it has waited for its command, until we ended both. */
+	const char *shortage = strstr(buffer_str(&recorder->notes), "out of memory");
+	if (shortage)
+		return error_new(ERR_UNSUPPORTED, PREFIX "%.*s", (int)strcspn(shortage, "\n"),
+				 shortage);
 	if (WIFSIGNALED(status))
 		return error_new(ERR_UNSUPPORTED, "memrec was killed by SIG%s",
 				 sigabbrev_np(WTERMSIG(status)) ?: "NAL");

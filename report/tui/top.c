@@ -175,7 +175,9 @@ static struct error *start_following(struct top *top, pthread_t *thread)
 	pthread_sigmask(SIG_BLOCK, &blocked, &before);
 	int errnum = pthread_create(thread, NULL, follow, top);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return errnum ? error_system(errnum, "cannot start a thread") : NULL;
+	return errnum ? error_system(errnum, "cannot start a thread, for want of memory or of "
+					     "processes (see ulimit -v and -u)")
+		      : NULL;
 }
 
 static struct error *take_keys(struct top *top)

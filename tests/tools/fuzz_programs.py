@@ -101,7 +101,7 @@ def stack_trace(path, machine, loads, addresses, calls):
 
 def seeds(folder):
     """{target: inputs}. The perf.data files stay in the folder, as *.stacks."""
-    found = {"unwinder": [], "data_flow": []}
+    found = {"unwinder": [], "data_flow": [], "instructions": []}
     (folder / "p.c").write_text(SOURCE)
     for machine, level in ((m, level) for m in MACHINES if shutil.which(m[0] + "gcc") for level in ("-O2", "-O0")):
         prefix, arch, path = *machine[:2], folder / "p"
@@ -121,6 +121,7 @@ def seeds(folder):
 
         found["unwinder"] += [seed(stacks, *part, more) for part in (tables, text, (len(program) + start, size))
                               for more in (1, 2)]
+        found["instructions"].append(program[text[0]:sum(text)])
         trace = heap_trace(arch, *code)
         found["data_flow"] += [seed(trace, *text, more) for more in range(1, 6)]
     return found

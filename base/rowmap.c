@@ -81,7 +81,9 @@ intern_run(struct rowmap *map, size_t width, const uint64_t *keys, size_t count,
 	}
 	for (size_t i = 0; i < count && map->len; i++) {
 		uint32_t slot = map->slots[indices[i] & map->mask];
-		__builtin_prefetch(rowmap_key(map, slot - (slot != 0)));
+		const uint64_t *row = rowmap_key(map, slot - (slot != 0));
+		__builtin_prefetch(row);
+		__builtin_prefetch(row + map->width - 1);
 	}
 	for (size_t i = 0; i < count; i++) {
 		uint32_t *slot = rowmap_probe(map, indices[i], keys + i * width, width);

@@ -98,8 +98,11 @@ static void add_samples(struct rowmap *map, const uint64_t *words, struct slice 
 	const uint64_t *weight = batch->col[COL_WEIGHT1] ?: absent;
 	const uint64_t *period = batch->col[COL_PERIOD] ?: absent;
 	const uint64_t *counts = batch->counts, *costs = batch->costs;
+	const size_t width = map->width, kept = width - map->keys;
+	const uint64_t *time = kept > SUM_TIME ? slice_time(slice) : NULL;
+	const uint64_t *stall = time ? slice_stall(slice) : NULL;
 	uint64_t *restrict all_sums = rowmap_values(map, 0);
-	const size_t width = map->width;
+	/* In one loop, so that the sums of a hot row do not wait for each other. */
 	for (size_t i = 0; i < rows; i++) {
 		uint64_t *sums = all_sums + indices[i] * width;
 		uint64_t latency = amount(weight, i), events = amount(period, i);
@@ -107,18 +110,16 @@ static void add_samples(struct rowmap *map, const uint64_t *words, struct slice 
 		sums[SUM_WEIGHT] += latency;
 		sums[SUM_PERIOD] += events;
 		sums[SUM_COST] += counts ? costs[i] : latency * events;
-	}
-	for (size_t i = 0; width - map->keys > SUM_TIMED && i < rows; i++)
-		all_sums[indices[i] * width + SUM_TIMED] +=
-			amount(weight, i) ? MAX(amount(period, i), 1) : 0;
-	const uint64_t *time = width - map->keys > SUM_TIME ? slice_time(slice) : NULL;
-	for (size_t i = 0; time && i < rows; i++)
-		all_sums[indices[i] * width + SUM_TIME] += amount(time, i);
-	const uint64_t *stall = time ? slice_stall(slice) : NULL;
-	for (size_t i = 0; stall && i < rows; i++) {
-		uint64_t *sums = all_sums + indices[i] * width;
-		sums[SUM_STALL] += amount(stall, i);
-		sums[SUM_MODELLED] += stall[i] != VALUE_UNKNOWN ? amount(time, i) : 0;
+		if (kept <= SUM_TIMED)
+			continue;
+		sums[SUM_TIMED] += latency ? MAX(events, 1) : 0;
+		if (!time)
+			continue;
+		sums[SUM_TIME] += amount(time, i);
+		if (stall && stall[i] != VALUE_UNKNOWN) {
+			sums[SUM_STALL] += stall[i];
+			sums[SUM_MODELLED] += amount(time, i);
+		}
 	}
 }
 

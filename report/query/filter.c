@@ -71,6 +71,13 @@ static void apply(const struct condition *condition, struct slice *slice, bool *
 	const struct key *key = condition->key;
 	uint64_t values[SCAN_ROWS][KEY_MOST_WORDS];
 	key->fill(key, slice, (struct key_out){ (uint64_t *)values, KEY_MOST_WORDS });
+	if (condition->ranges.len == 1 && !condition->labels.len && !condition->test) {
+		struct value_range range = { condition->ranges.at->first,
+					     MIN(condition->ranges.at->last, VALUE_UNKNOWN - 1) };
+		for (size_t i = 0, rows = slice->rows; i < rows; i++)
+			passes[i] &= (values[i][0] >= range.first) & (values[i][0] <= range.last);
+		return;
+	}
 	struct rowmap *verdicts = slice_memo(slice, condition, key_words(key), 1);
 	for (size_t i = 0; i < slice->rows; i++) {
 		if (!passes[i] || in_ranges(condition, values[i][0]))

@@ -1,7 +1,7 @@
 #include "report/analysis/lines/line_ranking.h"
 
 enum {
-	MOST_SUMMED = (1 << 20) - 2 * SCAN_ROWS, /* 48 MiB */
+	MOST_SUMMED = (1 << 20) - 2 * SCAN_ROWS, /* 56 MiB */
 	MOST_LISTED = 1 << 16,
 	MOST_SLIGHT = 1 << 13,
 	LEADERS = 32, /* more than a report shows by default */
@@ -11,6 +11,7 @@ enum {
 struct line_sums {
 	uint64_t line[KEY_MOST_WORDS];
 	uint64_t samples, events, time;
+	uint64_t of_kind; /* the events of the kind that ranks first, if there is one */
 };
 
 /* The best so far. Once it has been cut, the last that stayed is the one to beat. */
@@ -58,7 +59,7 @@ static struct error *visit(void *context, size_t worker UNUSED, struct slice *sl
 	struct line_ranking *ranking = context;
 	uint64_t lines[SCAN_ROWS][KEY_MOST_WORDS], kinds[SCAN_ROWS];
 	fill_contended_line(NULL, slice, (struct key_out){ *lines, KEY_MOST_WORDS });
-	uint32_t rows[SCAN_ROWS], places[SCAN_ROWS];
+	uint32_t rows[SCAN_ROWS] = { 0 }, places[SCAN_ROWS];
 	size_t contended = 0, count = 0;
 	for (size_t i = 0; i < slice->rows; i++) {
 		rows[contended] = i;
@@ -69,7 +70,7 @@ static struct error *visit(void *context, size_t worker UNUSED, struct slice *sl
 	enum contention kind = ranking->options.kind;
 	if (kind)
 		fill_contention(NULL, slice, (struct key_out){ kinds, 1 });
-	const uint64_t *time = !kind && dataset_has_time(slice->dataset) ? slice_time(slice) : NULL;
+	const uint64_t *time = dataset_has_time(slice->dataset) ? slice_time(slice) : NULL;
 
 	pthread_mutex_lock(&ranking->lock);
 	for (size_t i = 0; i < contended; i++) {
@@ -81,9 +82,10 @@ static struct error *visit(void *context, size_t worker UNUSED, struct slice *sl
 	for (size_t i = 0; i < count; i++) {
 		struct line_sums *sums = sums_at(ranking, places[i]);
 		uint64_t period = batch_value(slice->batch, COL_PERIOD, rows[i], 0);
+		uint64_t events = period && period != VALUE_UNKNOWN ? period : 1;
 		sums->samples++;
-		if (!kind || kinds[rows[i]] == kind)
-			sums->events += period && period != VALUE_UNKNOWN ? period : 1;
+		sums->events += events;
+		sums->of_kind += kind && kinds[rows[i]] == kind ? events : 0;
 		sums->time += time && time[rows[i]] != VALUE_UNKNOWN ? time[rows[i]] : 0;
 	}
 	if (ranking->sums.len > MOST_SUMMED && ranking->hashes.first < ranking->hashes.last)
@@ -125,7 +127,8 @@ const struct sweep *line_ranking_sweep(const struct line_ranking *ranking)
 static int compare_ranks(const void *left, const void *right)
 {
 	const struct line_sums *a = left, *b = right;
-	int order = COMPARE(b->time, a->time) ?: COMPARE(b->events, a->events);
+	int order = COMPARE(b->of_kind, a->of_kind) ?: COMPARE(b->time, a->time);
+	order = order ?: COMPARE(b->events, a->events);
 	return order ?: COMPARE(a->line[1], b->line[1]) ?: COMPARE(a->line[0], b->line[0]);
 }
 

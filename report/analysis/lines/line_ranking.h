@@ -10,7 +10,7 @@
 
 struct line_ranking_options {
 	bool all;	      /* list every line, whatever memory that takes */
-	enum contention kind; /* rank by this kind alone; CONTENTION_NONE is all kinds */
+	enum contention kind; /* rank by this kind first, unless it is CONTENTION_NONE */
 	uint64_t fewest; /* samples. A line with fewer is slight, and far fewer of those are listed
 			  */
 };

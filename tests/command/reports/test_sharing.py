@@ -98,6 +98,17 @@ def test_lines_that_are_not_examined_still_count(tmp_path):
     assert "on 90.0% of the memory cost: those lines are contended, but too few samples tell why" in advice
 
 
+def test_a_kind_of_contention_ranks_lines_before_they_are_chosen(tmp_path):
+    with Writer(tmp_path / "t", EVENTS) as w:
+        for i in range(9000):
+            w.sample(100, 1, 1, 0x1000, LINE + 64 * i, HITM, weight=100)
+        w.sample(100, 1, 1, 0x1000, LINE + 64 * 8999, REMOTE_HITM, weight=100)
+        w.sample(100, 1, 1, 0x1000, LINE + 64 * 9000, REMOTE_HITM, weight=100)
+    for kind, first in ("lcl", [8999, 0]), ("rmt", [8999, 9000]):
+        listed = re.findall(r"^0x\w+", memrep("c2c", "-d", kind, "-i", tmp_path / "t").stdout, re.M)
+        assert listed[:2] == [hex(LINE + 64 * i) for i in first]
+
+
 def test_a_public_recording():
     rows = view("c2c", "-i", shared("traces/cfl-c2c-callchain-a.data"))
     assert sum(int(row["hitm_local"]) for row in rows) == 124

@@ -19,7 +19,8 @@ enum cut_kind {
 	CUT_KEYWORD,
 	CUT_SITE_FUNCTION,
 	CUT_NAMESPACE,
-	CUT_CALLER,
+	CUT_ITEMS, /* of a chain or a list */
+	CUT_MEMBERS,
 	CUT_CLASS_END,
 	CUT_CLASS,
 	CUT_SITE_FILE,
@@ -47,7 +48,7 @@ struct name {
 	size_t len, width;
 	uint8_t *fates, *widths; /* by byte; a character's width is at its first */
 	VEC(struct cut) cuts;
-	size_t second_frame; /* where it starts, in a chain */
+	size_t second_item; /* where it starts; 0 until a chain or a list has one */
 };
 
 static bool is_word(char c)
@@ -80,7 +81,7 @@ struct level {
 	char closer;
 	bool is_list; /* of arguments; and not a site, or Rust's "<T as Trait>" */
 	size_t depth; /* in lists */
-	size_t start, comma, last_comma, colon;
+	size_t start, comma, last_comma, colon, dot;
 	size_t path, scope; /* where the present a::b::c begins, and its last "::"; or 0 */
 };
 
@@ -127,6 +128,14 @@ static void pass_scope(struct name *name, struct level *level, size_t at)
 	level->scope = at;
 }
 
+static void pass_separator(struct name *name, struct span separator)
+{
+	add_cut(name, CUT_ITEMS, 0, separator.end, name->len);
+	if (!name->second_item)
+		add_cut(name, CUT_ITEMS, 0, separator.start, name->len);
+	name->second_item = name->second_item ?: separator.end;
+}
+
 /* Callers matter less the further out they are. But a chain of inlined calls, whose frames have
  * lines, ends in the user's code. */
 static void pass_arrow(struct name *name, size_t at)
@@ -134,20 +143,23 @@ static void pass_arrow(struct name *name, size_t at)
 	size_t next = MIN(at + strlen("<- "), name->len);
 	if (name->text[name->len - 1] != ')' ||
 	    !isdigit((unsigned char)name->text[name->len - 2])) {
-		add_cut(name, CUT_CALLER, 0, next, name->len);
+		pass_separator(name, (struct span){ at - 1, next });
 		return;
 	}
-	name->second_frame = name->second_frame ?: next;
-	add_cut(name, CUT_CALLER, 0, name->second_frame, at - 1);
-	add_cut(name, CUT_CALLER, 0, 0, at - 1);
+	name->second_item = name->second_item ?: next;
+	add_cut(name, CUT_ITEMS, 0, name->second_item, at - 1);
+	add_cut(name, CUT_ITEMS, 0, 0, at - 1);
 }
 
 /* The length of what only looks like brackets, or 0. */
 static size_t plain_length(const char *text)
 {
 	static const char keyword[] = "operator", anonymous[] = "(anonymous namespace)";
-	if (*text == 'o' && str_starts(text, keyword))
-		return strlen(keyword) + MIN(strspn(text + strlen(keyword), "<>=-"), 3);
+	if (*text == 'o' && str_starts(text, keyword)) {
+		const char *sign = text + strlen(keyword);
+		return strlen(keyword) +
+		       (*sign == '<' || *sign == '>' ? MIN(strspn(sign, "<>="), 3) : 0);
+	}
 	if (*text == '(' && str_starts(text, anonymous))
 		return strlen(anonymous);
 	return *text == '-' && text[1] == '>' ? 2 : 0;
@@ -171,7 +183,7 @@ static void find_cuts(struct name *name)
 		} else if (deeper) {
 			deeper -= c == '>' || c == ')';
 		} else if (c == '<' || c == '(') {
-			bool is_list = is_word(before) || strchr(":>)", before);
+			bool is_list = !strchr(" <(,", before);
 			level[1] = (struct level){ c == '<' ? '>' : ')', is_list,
 						   level->depth + is_list, at + 1, .path = at + 1 };
 			level++;
@@ -183,16 +195,23 @@ static void find_cuts(struct name *name)
 			at++;
 		} else if (c == ':' && isdigit((unsigned char)text[at + 1])) {
 			level->colon = at;
+		} else if (c == '.' && level == levels && is_word(before) &&
+			   isalpha((unsigned char)text[at + 1])) {
+			if (level->dot && parts++ < MOST_PARTS)
+				add_cut(name, CUT_MEMBERS, 0, level->dot, at + 1);
+			level->dot = level->dot ?: at;
 		} else if (c == ' ') {
 			size_t word = level->path;
 			if (str_starts(text + word, "struct ") || str_starts(text + word, "class "))
 				add_cut(name, CUT_KEYWORD, 0, word, at + 1);
 			if (before == ',') {
+				if (level == levels && parts++ < MOST_PARTS)
+					pass_separator(name, (struct span){ at - 1, at + 1 });
 				level->last_comma = at - 1;
 				level->comma = level->comma ?: at - 1;
 			}
 			level->path = at + 1;
-			level->scope = 0;
+			level->scope = level->dot = 0;
 		}
 	}
 }
@@ -256,23 +275,21 @@ static void make_cut(struct name *name, struct cut cut, size_t width)
 	}
 }
 
-/* The last resort. Ellipses at either end make way for the one in the middle. */
+/* The last resort. The ellipsis of a lost class makes way, as the name is true without it. */
 static void cut_middle(struct name *name, size_t width)
 {
-	struct span head = { 0, 0 }, tail = { name->len, name->len };
+	struct span head = { 0, 0 };
 	while (head.end < name->len && name->fates[head.end] >= ELIDED)
 		head.end++;
-	while (tail.start > head.end && name->fates[tail.start - 1] >= ELIDED)
-		tail.start--;
-	set_fate(name, head, DROPPED);
-	set_fate(name, tail, DROPPED);
+	if (head.end && name->text[head.end - 1] == ':')
+		set_fate(name, head, DROPPED);
 	size_t start = 0;
 	for (size_t left = 0; start < name->len && left < name->width / 2; start++)
 		left += name->fates[start] < ELIDED ? name->widths[start]
 						    : ELLIPSIS_WIDTH * begins_ellipsis(name, start);
 	size_t end = start = character_start(name, start);
-	for (ptrdiff_t lead = 0; name->width > width && (start > head.end || end < tail.start);) {
-		bool goes_right = end < tail.start && (lead <= 0 || start <= head.end);
+	for (ptrdiff_t lead = 0; name->width > width && (start > head.end || end < name->len);) {
+		bool goes_right = end < name->len && (lead <= 0 || start <= head.end);
 		struct span next = { end, end };
 		if (goes_right)
 			end = next.end = character_end(name, end);

@@ -2,8 +2,9 @@
  *
  * A name gives up what says least first: templates' arguments and parameter lists, from the
  * innermost out; the function in a site such as "table (init, db.c:82)"; outer namespaces; the far
- * end of a chain "a <- b <- c"; the class; the site's file. Only then does it lose its middle. All
- * text is made printable, and widths are in terminal columns. */
+ * end of a list or of a chain "a <- b <- c"; the inner members of a.b.c; the class; the site's
+ * file. Only then does it lose its middle. All text is made printable, and widths are in terminal
+ * columns. */
 #pragma once
 
 #include "base/buffer.h"

@@ -80,13 +80,14 @@ size_t text_put_printable(struct buffer *out, const char *text)
 	return width;
 }
 
-size_t text_put_shortened(struct buffer *out, const char *text, size_t width)
+/* Of the room beside the ellipsis, the start of the text gets `head`. */
+static size_t put_elided(struct buffer *out, const char *text, size_t width, size_t head)
 {
 	size_t start = out->len, left = text_put_printable(out, text);
 	if (left <= width || width <= ELLIPSIS_WIDTH)
 		return left;
 	out->len = start;
-	size_t used = 0, head = (width - ELLIPSIS_WIDTH + 1) / 2;
+	size_t used = 0;
 	for (const char *ahead = text; used + text_take_character(&ahead, NULL) <= head;)
 		used += text_take_character(&text, out);
 	left -= used;
@@ -95,6 +96,16 @@ size_t text_put_shortened(struct buffer *out, const char *text, size_t width)
 	while (used + left > width)
 		left -= text_take_character(&text, NULL);
 	return used + text_put_printable(out, text);
+}
+
+size_t text_put_shortened(struct buffer *out, const char *text, size_t width)
+{
+	return put_elided(out, text, width, (width - ELLIPSIS_WIDTH + 1) / 2);
+}
+
+size_t text_put_clipped(struct buffer *out, const char *text, size_t width)
+{
+	return put_elided(out, text, width, width - ELLIPSIS_WIDTH);
 }
 
 bool text_locale_is_utf8(void)

@@ -9,6 +9,8 @@
 size_t text_put_printable(struct buffer *out, const char *text);
 /* The same in at most `width` columns: a longer text loses its middle to "...". */
 size_t text_put_shortened(struct buffer *out, const char *text, size_t width);
+/* Or its end. */
+size_t text_put_clipped(struct buffer *out, const char *text, size_t width);
 /* Moves past one character or bad byte, appends it if there is an `out`, and returns its width. */
 size_t text_take_character(const char **text, struct buffer *out);
 /* The length of the valid UTF-8 character at `text`, or 0. */

@@ -15,6 +15,7 @@ enum color_choice { COLOR_AUTO, COLOR_ALWAYS, COLOR_NEVER };
 struct text_options {
 	size_t width; /* of the terminal; 0 if there is none */
 	bool color;
+	bool has_no_pipe; /* the reader cannot send it through one */
 };
 
 /* Asks the descriptor, NO_COLOR and TERM. */

@@ -27,7 +27,7 @@ struct page {
 	struct printer *printer;
 	size_t width; /* SIZE_MAX if there is no limit */
 	size_t edge;  /* where the terminal would break a line, or SIZE_MAX */
-	bool color;
+	bool color, has_no_pipe;
 	size_t *widths;		   /* of the table being drawn, by column */
 	struct short_names *names; /* likewise; the width is 0 where nothing is shortened by name */
 	struct buffer scratch, cell;
@@ -84,12 +84,22 @@ static void put_paragraph(struct page *page, const char *text, enum tone tone)
 	tint(page, tone, start, &page->printer->text);
 }
 
+/* Source follows its place after a gap, and is read from the left. A path or an instruction, which
+ * begins with its offset, says most at its ends. */
+static bool is_source(const char *text)
+{
+	text += strspn(text, " ");
+	return *text != '+' && strstr(text, "  ");
+}
+
 /* Appends the cell's text, and returns its width. */
 static size_t format_cell(struct cell cell, enum column_type type, size_t width, struct buffer *out)
 {
 	size_t start = out->len;
 	if (cell.kind == CELL_TEXT)
-		return text_put_shortened(out, cell.text, width);
+		return width != SIZE_MAX && is_source(cell.text)
+			       ? text_put_clipped(out, cell.text, width)
+			       : text_put_shortened(out, cell.text, width);
 	if (cell.kind == CELL_UNKNOWN) {
 		buffer_puts(out, type == COLUMN_TEXT ? "[unknown]" : type == COLUMN_BAR ? "" : "-");
 	} else if (type == COLUMN_BAR) {
@@ -246,7 +256,8 @@ static void name_hidden_columns(struct page *page, const struct table *whole,
 	}
 	if (!text.len)
 		return;
-	buffer_puts(&text, ": widen the terminal, or add '| less -S'.");
+	buffer_puts(&text, page->has_no_pipe ? ": widen the terminal."
+					     : ": widen the terminal, or add '| less -S'.");
 	put_paragraph(page, buffer_str(&text), TONE_CAUTION);
 }
 
@@ -334,7 +345,8 @@ void render_text(const struct document *document, struct text_options options,
 {
 	struct page page = { .printer = printer,
 			     .edge = options.width ?: SIZE_MAX,
-			     .color = options.color };
+			     .color = options.color,
+			     .has_no_pipe = options.has_no_pipe };
 	page.width = MIN(page.edge, document->width ?: SIZE_MAX);
 
 	bool blank = true;

@@ -1,7 +1,6 @@
 #include <inttypes.h>
 
 #include "decode/name/demangle.h"
-#include "decode/name/heap_wrapper.h"
 #include "decode/name/name_clash.h"
 #include "decode/name/symbol_name.h"
 #include "report/key/key.h"
@@ -50,29 +49,6 @@ uint64_t srcline_place_value(const struct key *key, struct dataset *dataset, str
 	else if (frame->file && frame->line)
 		put_line(dataset, site.binary, frame, &text);
 	return text.len ? dataset_name_id(dataset, buffer_str(&text)) : VALUE_UNKNOWN;
-}
-
-bool frame_is_of_library(const struct srcline_frame *frame)
-{
-	return !frame->line || str_starts(frame->file ?: "/usr/include/", "/usr/include/") ||
-	       wrapper_function("", frame->file) == WRAPPER_LIBRARY;
-}
-
-const char *user_line_of(struct dataset *dataset, const uint64_t *value, struct arena *arena)
-{
-	struct site site = site_of_instruction(value);
-	SCOPED(vec_release) srcline_frames frames = { 0 };
-	if (site.binary == SITE_NONE ||
-	    !srcline_find(binary_set_get(dataset->binaries, site.binary), site.vaddr, &frames))
-		return NULL;
-	const struct srcline_frame *frame = frames.at;
-	while (frame < vec_last(&frames) && frame_is_of_library(frame))
-		frame++;
-	if (!frame->file || !frame->line)
-		return NULL;
-	SCOPED(buffer_deinit) struct buffer text = { 0 };
-	put_line(dataset, site.binary, frame, &text);
-	return arena_strdup(arena, buffer_str(&text));
 }
 
 void fill_srcline_place(const struct key *key, struct slice *slice, struct key_out out)

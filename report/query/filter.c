@@ -23,11 +23,16 @@ static bool is_the_value(const struct condition *condition, struct dataset *data
 	return !memcmp(value, condition->value, key_words(condition->key) * sizeof(*value));
 }
 
+struct condition condition_of_value(const struct key *key, const uint64_t *value)
+{
+	struct condition condition = { key, .test = is_the_value };
+	memcpy(condition.value, value, key_words(key) * sizeof(*value));
+	return condition;
+}
+
 void filter_add_value(struct filter *filter, const struct key *key, const uint64_t *value)
 {
-	struct condition *condition = filter_add(filter, key);
-	memcpy(condition->value, value, key_words(key) * sizeof(*value));
-	condition->test = is_the_value;
+	vec_push(&filter->conditions, condition_of_value(key, value));
 }
 
 uint64_t filter_columns(const struct filter *filter)

@@ -13,7 +13,8 @@ struct condition {
 	bool (*test)(const struct condition *condition, struct dataset *dataset,
 		     const uint64_t *value);
 	uint64_t param;			/* for `test` */
-	uint64_t value[KEY_MOST_WORDS]; /* see filter_add_value() */
+	const char *name;		/* likewise; borrowed */
+	uint64_t value[KEY_MOST_WORDS]; /* see condition_of_value() */
 };
 
 struct filter {
@@ -25,7 +26,8 @@ struct filter {
 void filter_deinit(struct filter *filter);
 /* Valid until the next one is added. */
 struct condition *filter_add(struct filter *filter, const struct key *key);
-/* Adds a condition that just this value passes, even if it is unknown or shares its label. */
+/* A condition that just this value passes, even if it is unknown or shares its label. */
+struct condition condition_of_value(const struct key *key, const uint64_t *value);
 void filter_add_value(struct filter *filter, const struct key *key, const uint64_t *value);
 
 /* BIT() of each column that the conditions read. */

@@ -1,9 +1,11 @@
 #include "report/tui/browser.h"
 
+#include "report/key/user_line.h"
 #include "report/provenance/provenance.h"
 #include "report/query/filter.h"
 
-static const enum key_id usual_route[] = { KEY_MEM, KEY_SYM, KEY_SRCLINE, KEY_DATA };
+static const struct key *const usual_route[] = { &keys[KEY_MEM], &keys[KEY_SYM], &user_line_key,
+						 &keys[KEY_DATA] };
 
 const struct event *browser_event(const struct browser *browser)
 {
@@ -36,17 +38,22 @@ static size_t first_event(const struct result *result)
 	return event == SIZE_MAX ? result_costliest_event(result) : event;
 }
 
+void browser_put_zoom(const struct browser *browser, size_t depth, struct filter *out)
+{
+	for (const struct pane *pane = browser->panes.at; depth--; pane++) {
+		if (pane->zoom_is_gone)
+			filter_add(out, pane->key); /* which no value passes */
+		else
+			filter_add_value(out, pane->key, pane->zoom_value);
+	}
+}
+
 /* A pane of the samples that the first `depth` zooms chose. It is not yet arranged. */
 static struct error *read_pane(const struct browser *browser, size_t depth, const struct key *key,
 			       struct pane *out)
 {
 	SCOPED(filter_deinit) struct filter filter = { 0 };
-	for (const struct pane *pane = browser->panes.at; depth--; pane++) {
-		if (pane->zoom_is_gone)
-			filter_add(&filter, pane->key); /* which no value passes */
-		else
-			filter_add_value(&filter, pane->key, pane->zoom_value);
-	}
+	browser_put_zoom(browser, depth, &filter);
 	TRY(pane_init(browser->app->dataset, key, filter.conditions.len ? &filter : NULL, out));
 	out->percent_limit = browser->app->settings->percent_limit;
 	return NULL;
@@ -72,6 +79,8 @@ static struct error *open_pane(const struct browser *browser, size_t depth, cons
 static void note_gaps(const struct browser *browser, const struct pane *pane)
 {
 	struct result asked = *pane->result;
+	if (pane->key == &user_line_key)
+		asked.query.keys[0] = &keys[KEY_SRCLINE]; /* it can do without callers */
 	if (asked.query.times)
 		asked.query.facet_count = 0;
 	if (!pane->joined_places.len)
@@ -102,10 +111,10 @@ static const struct key *route_key(const struct browser *browser, size_t step)
 		return browser->start.keys[step];
 	size_t first = 0;
 	for (size_t i = 0; browser->panes.len && i < ARRAY_LEN(usual_route); i++)
-		if (browser_pane(browser)->key == &keys[usual_route[i]])
+		if (browser_pane(browser)->key == usual_route[i])
 			first = i;
 	step += first - browser->start.key_count;
-	return &keys[usual_route[step % ARRAY_LEN(usual_route)]];
+	return usual_route[step % ARRAY_LEN(usual_route)];
 }
 
 static struct error *follow_route(struct browser *browser)
@@ -226,16 +235,24 @@ void browser_take_view(struct browser *browser, struct browser *old)
 		pane_take_view(&browser->panes.at[i], &old->panes.at[i]);
 }
 
-struct error *browser_zoom(struct browser *browser, const struct key *key)
+bool browser_aim(struct browser *browser)
 {
-	struct pane *pane = browser_pane(browser), next;
+	struct pane *pane = browser_pane(browser);
 	if (!pane->shown.len)
-		return NULL;
+		return false;
 	size_t row = pane->shown.at[pane->cursor];
 	aim(pane, row);
 	pane->zoom_label = pane_label(pane, row);
 	pane->zoom_identity = pane_identity(pane, row);
 	pane->holds_row = true;
+	return true;
+}
+
+struct error *browser_zoom(struct browser *browser, const struct key *key)
+{
+	struct pane next;
+	if (!browser_aim(browser))
+		return NULL;
 	browser->turns++;
 	if (!key)
 		return follow_route(browser);

@@ -17,7 +17,7 @@ struct browser {
 };
 
 /* `browser` starts as zeros, and is deinitialized whether or not this fails. The route is the keys
- * of `start`, and then level, function, source line and data object. */
+ * of `start`, and then level, function, the user's line and data object. */
 struct error *browser_init(struct browser *browser, struct app *app, const struct query *start);
 void browser_deinit(struct browser *browser);
 
@@ -50,6 +50,10 @@ struct tally browser_total(const struct browser *browser);
 /* How many of the dataset's first `count` events have samples. */
 size_t browser_count_events(const struct browser *browser, size_t count);
 
+/* Adds the conditions of the first `depth` zooms. */
+void browser_put_zoom(const struct browser *browser, size_t depth, struct filter *out);
+/* Makes the chosen row the last pane's zoom, for browser_put_zoom(). False if there is none. */
+bool browser_aim(struct browser *browser);
 /* Zooms into the chosen row, grouping by `key`. With NULL, it takes the route's next key that says
  * something about those samples, and stays where it is if there is none. */
 struct error *browser_zoom(struct browser *browser, const struct key *key);

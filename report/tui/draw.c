@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/human.h"
+#include "base/shorten.h"
 #include "base/text.h"
 #include "fmt/trace/outcome.h"
 #include "report/provenance/provenance.h"
@@ -21,7 +22,7 @@ enum {
 void draw_fitted(size_t y, size_t x, size_t width, enum ink ink, const char *text)
 {
 	SCOPED(buffer_deinit) struct buffer line = { 0 };
-	size_t used = text_put_shortened(&line, text, width);
+	size_t used = shorten_name(&line, text, width);
 	buffer_fill(&line, ' ', width - MIN(used, width));
 	terminal_put(y, x, ink, buffer_str(&line));
 }
@@ -180,8 +181,7 @@ static void draw_breadcrumb(const struct browser *browser, size_t y, size_t widt
 		buffer_puts(&text, "All");
 		for (size_t i = 0; i < depth; i++) {
 			buffer_puts(&text, " > ");
-			used += 3 +
-				text_put_shortened(&text, browser->panes.at[i].zoom_label, room);
+			used += 3 + shorten_name(&text, browser->panes.at[i].zoom_label, room);
 		}
 		if (used + AROUND_LABELS <= width || room <= LEAST_LABEL_WIDTH)
 			break;
@@ -190,7 +190,9 @@ static void draw_breadcrumb(const struct browser *browser, size_t y, size_t widt
 	double share = pane_share(pane_total(pane), browser_total(browser));
 	if (depth && !isnan(share))
 		buffer_printf(&text, " (%.2f%% of all)", share);
-	draw_fitted(y, 0, width, INK_ACCENT, buffer_str(&text));
+	SCOPED(buffer_deinit) struct buffer line = { 0 };
+	text_put_shortened(&line, buffer_str(&text), width);
+	terminal_put(y, 0, INK_ACCENT, buffer_str(&line));
 }
 
 static void draw_menu(struct menu *menu, struct area area)
@@ -208,28 +210,32 @@ static void draw_menu(struct menu *menu, struct area area)
 	}
 }
 
-static bool is_title(const struct document *document, const char *line)
+/* A table's title and headings stay in view, in the place of its first rows there. */
+static void draw_page(struct text_page *page, struct area area)
 {
-	vec_for_each(table, &document->tables)
-		if ((*table)->title && *line && str_starts((*table)->title, line))
-			return true;
-	return false;
-}
-
-static void draw_page(struct screen *screen, struct area area)
-{
-	const struct document *document = &screen->pages[screen->page];
-	struct printer printer = { .fd = PRINTER_IN_MEMORY };
-	render_text(document, (struct text_options){ .width = area.width }, &printer);
-	SCOPED(free_ptr) char *text = buffer_release(&printer.text);
-	SCOPED(str_vec_deinit) str_vec lines = { 0 };
-	for (char *rest = text; rest && *rest;)
-		vec_push(&lines, strsep(&rest, "\n"));
-	screen->page_lines = lines.len;
-	screen->page_top = MIN(screen->page_top, lines.len - MIN(lines.len, area.height));
-	for (size_t i = screen->page_top; i < MIN(screen->page_top + area.height, lines.len); i++)
-		terminal_put(area.y + i - screen->page_top, 0,
-			     is_title(document, lines.at[i]) ? INK_STRONG : INK_PLAIN, lines.at[i]);
+	enum { AHEAD = 3 }; /* lines that are kept in view around the cursor */
+	size_t margin = page->links.len > 0;
+	text_page_lay_out(page, area.width - MIN(margin, area.width), area.height);
+	size_t count = page->lines.len, ahead = area.height > 3 * AHEAD ? AHEAD : 0;
+	const struct link *link = text_page_link(page);
+	if (margin) {
+		size_t last = link && page->cursor == link->line ? link->end - 1 : page->cursor;
+		page->top = scroll_to(page->top, MIN(last + ahead, count - 1), count, area.height);
+		page->top = scroll_to(page->top, page->cursor - MIN(page->cursor, ahead), count,
+				      area.height);
+	}
+	page->top = MIN(page->top, count - MIN(count, area.height));
+	for (size_t i = page->top; i < MIN(page->top + area.height, count); i++) {
+		const struct page_line *line = &page->lines.at[i];
+		size_t y = area.y + i - page->top;
+		bool chosen = margin && i == page->cursor;
+		const struct page_line *first = &page->lines.at[MIN(page->top + 1, count - 1)];
+		if (ahead && first->table && i <= page->top + 1 && !chosen)
+			line = &page->lines.at[i == page->top ? first->title : first->headings];
+		if (chosen)
+			draw_fitted(y, 0, area.width, INK_INVERSE, ">");
+		terminal_put(y, margin, chosen ? INK_INVERSE : line->ink, line->text);
+	}
 }
 
 static void draw_details(struct pane *pane, size_t y, size_t width)
@@ -242,18 +248,49 @@ static void draw_details(struct pane *pane, size_t y, size_t width)
 	draw_clipped(y + 1, 0, INK_PLAIN, buffer_str(&levels));
 }
 
+/* A hint or a figure is left out rather than cut. Two spaces part them. */
+static void drop_last_items(struct buffer *line, size_t width)
+{
+	for (size_t end = width; end && line->len > width; end--)
+		if (str_starts(buffer_str(line) + end, "  "))
+			line->len = end;
+}
+
+static void draw_code_details(const struct text_page *page, size_t y, size_t width)
+{
+	SCOPED(buffer_deinit) struct buffer code = { 0 };
+	SCOPED(buffer_deinit) struct buffer figures = { 0 };
+	text_page_describe_row(page, &code, &figures);
+	drop_last_items(&figures, width);
+	draw_clipped(y, 0, INK_STRONG, buffer_str(&code));
+	draw_clipped(y + 1, 0, INK_PLAIN, buffer_str(&figures));
+}
+
+static void put_page_status(struct screen *screen, struct buffer *out)
+{
+	const struct text_page *page = vec_last(&screen->pages);
+	buffer_puts(out, "q back  ");
+	if (screen->browser.message.len) {
+		buffer_puts(out, buffer_str(&screen->browser.message));
+		return;
+	}
+	if (text_page_is_code(page))
+		buffer_printf(out, "%s  n next with samples  a advise  c c2c  t layout  ",
+			      page->kind == PAGE_SOURCE ? "d instructions" : "v source");
+	else if (page->links.len)
+		buffer_puts(out, text_page_link(page) ? "Enter source  n next  " : "n next  ");
+	if (text_page_is_view(page) && screen->browser.panes.len > 1)
+		buffer_puts(out, page->ignores_zoom ? "Tab only the zoom  " : "Tab show all  ");
+	if (!text_page_is_code(page) && page->top + screen->body_height < page->lines.len)
+		buffer_puts(out, "Down more");
+}
+
 static void put_status(struct screen *screen, struct buffer *out)
 {
-	static const char *const pages[] = { [PAGE_HELP] = "Help",
-					     [PAGE_INFO] = "About the trace",
-					     [PAGE_ADVICE] = "Findings, whatever the zoom" };
 	struct browser *browser = &screen->browser;
 	struct pane *pane = browser_pane(browser);
 	if (screen->mode == MODE_PAGE) {
-		buffer_printf(out, "%s  q back%s", pages[screen->page],
-			      screen->page_top + screen->body_height < screen->page_lines
-				      ? "  Down more"
-				      : "");
+		put_page_status(screen, out);
 	} else if (screen->mode == MODE_MENU) {
 		buffer_printf(out, "%s by: %s_  Enter choose  Esc back",
 			      screen->menu.zooms ? "Zoom in" : "Group",
@@ -274,13 +311,13 @@ static void put_status(struct screen *screen, struct buffer *out)
 		if (browser->message.len)
 			buffer_puts(out, buffer_str(&browser->message));
 		else
-			buffer_printf(
-				out,
-				"? help  q quit  %sEnter zoom  / search  s sort  g group  a advice",
-				!screen->live	       ? ""
-				: screen->live->paused ? "p resume  "
-				: screen->live->ended  ? ""
-						       : "p pause  ");
+			buffer_printf(out,
+				      "? help  q quit  %sEnter zoom  v source  a advise  c c2c  t "
+				      "layout  / search  s sort  g group",
+				      !screen->live	     ? ""
+				      : screen->live->paused ? "p resume  "
+				      : screen->live->ended  ? ""
+							     : "p pause  ");
 	}
 }
 
@@ -298,7 +335,12 @@ void screen_draw(struct screen *screen, const char *status)
 	bool headings = on_rows && height >= FOR_HEADINGS;
 	if (!on_page && height >= FOR_EVENT)
 		draw_event(&screen->browser, y++, size.width);
-	if (!on_page && height >= FOR_BREADCRUMB)
+	const struct text_page *page = on_page ? vec_last(&screen->pages) : NULL;
+	if (page && height >= FOR_BREADCRUMB)
+		draw_fitted(y++, 0, size.width, INK_ACCENT, page->caption);
+	if (page ? text_page_is_view(page) && !page->ignores_zoom &&
+			    screen->browser.panes.len > 1 && height >= FOR_EVENT
+		 : height >= FOR_BREADCRUMB)
 		draw_breadcrumb(&screen->browser, y++, size.width);
 	y += headings;
 	if (on_rows && size.height >= FOR_DETAILS) {
@@ -306,20 +348,27 @@ void screen_draw(struct screen *screen, const char *status)
 		draw_details(pane, end, size.width);
 	}
 
+	bool details_code = page && text_page_is_code(page) && size.height >= FOR_DETAILS;
+	end -= details_code ? 2 : 0;
+
 	struct area body = { y, end - y, size.width };
 	screen->body_height = body.height;
 	if (on_rows)
 		draw_rows(pane, body, headings);
 	else if (on_page)
-		draw_page(screen, body);
+		draw_page(vec_last(&screen->pages), body);
 	else
 		draw_menu(&screen->menu, body);
+	if (details_code)
+		draw_code_details(page, end, size.width);
 
 	SCOPED(buffer_deinit) struct buffer line = { 0 };
 	if (status)
 		buffer_puts(&line, status);
 	else
 		put_status(screen, &line);
+	if (!screen->browser.message.len && (on_page || screen->mode == MODE_ROWS))
+		drop_last_items(&line, size.width);
 	buffer_fill(&line, ' ', size.width);
 	if (size.height >= FOR_STATUS)
 		draw_clipped(size.height - 1, 0, INK_INVERSE, buffer_str(&line));

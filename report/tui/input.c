@@ -1,4 +1,5 @@
 /* What each key does. */
+#include "report/key/user_line.h"
 #include "report/tui/screen.h"
 
 enum action {
@@ -18,9 +19,15 @@ enum action {
 	DO_REVERSE,
 	DO_EVENT,
 	DO_PAUSE,
+	DO_SOURCE,
+	DO_INSTRUCTIONS,
 	DO_ADVICE,
+	DO_C2C,
+	DO_LAYOUT,
 	DO_INFO,
 	DO_HELP,
+	DO_NEXT_LINK,
+	DO_PREVIOUS_LINK,
 	DO_QUIT,
 	DO_NOTHING
 };
@@ -37,7 +44,7 @@ static const struct {
 	[DO_FIRST] = { { PRESS_HOME }, "Home", "the first row" },
 	[DO_LAST] = { { PRESS_END }, "End", "the last row" },
 	[DO_ZOOM] = { { PRESS_ENTER, PRESS_RIGHT, 'l' }, "Enter, Right, l",
-		      "zoom in: level, function, source line, data object" },
+		      "zoom in: level, function, your line, data, source" },
 	[DO_BACK] = { { PRESS_LEFT, PRESS_BACKSPACE, PRESS_ESCAPE, 'h' }, "Left, Backspace, Esc, h",
 		      "go back" },
 	[DO_ZOOM_BY] = { { 'z' }, "z", "zoom in, by a key that you choose" },
@@ -46,11 +53,17 @@ static const struct {
 	[DO_SORT_RIGHT] = { { 's', '>' }, "s, >", "sort by the next column" },
 	[DO_SORT_LEFT] = { { 'S', '<' }, "S, <", "sort by the previous column" },
 	[DO_REVERSE] = { { 'r' }, "r", "reverse the order" },
-	[DO_EVENT] = { { 'e', '\t' }, "e, Tab", "the next event" },
+	[DO_EVENT] = { { 'e', '\t' }, "e, Tab", "the next event; on a page, all or only the zoom" },
 	[DO_PAUSE] = { { 'p' }, "p", "keep this picture while the recording goes on; again to resume" },
-	[DO_ADVICE] = { { 'a' }, "a", "findings, and what to change" },
+	[DO_SOURCE] = { { 'v' }, "v", "view the source of the chosen row" },
+	[DO_INSTRUCTIONS] = { { 'd' }, "d", "disassemble it: the instructions" },
+	[DO_ADVICE] = { { 'a' }, "a", "advise: this zoom's findings, and what to change" },
+	[DO_C2C] = { { 'c' }, "c", "c2c: its contended cache lines" },
+	[DO_LAYOUT] = { { 't' }, "t", "layout: its structs and their hot fields" },
 	[DO_INFO] = { { 'i', 'w' }, "i, w", "warnings, losses and where the samples came from" },
 	[DO_HELP] = { { '?' }, "?", "this help" },
+	[DO_NEXT_LINK] = { { 'n' }, "n", "on a page, the next row that leads to code" },
+	[DO_PREVIOUS_LINK] = { { 'N' }, "N", "the previous one" },
 	[DO_QUIT] = { { 'q' }, "q", "close a page, or quit" },
 };
 /* clang-format on */
@@ -113,7 +126,8 @@ static void fill_menu(struct screen *screen)
 	struct menu *menu = &screen->menu;
 	const char *typed = buffer_str(&menu->typed);
 	menu->keys.len = menu->cursor = 0;
-	for (const struct key *key = keys; key < keys + KEY_COUNT; key++) {
+	for (size_t i = 0; i <= KEY_COUNT; i++) {
+		const struct key *key = i < KEY_COUNT ? &keys[i] : &user_line_key;
 		if (menu->zooms && browser_has_key(&screen->browser, key))
 			continue;
 		if (str_eq(key->name, typed))
@@ -139,12 +153,34 @@ static void show_busy(struct screen *screen)
 	screen_draw(screen, "Reading the samples...");
 }
 
+/* False if the action is for no page. */
+static bool open_page(struct screen *screen, enum action action)
+{
+	static const enum page_kind kinds[] = {
+		[DO_SOURCE] = PAGE_SOURCE, [DO_INSTRUCTIONS] = PAGE_INSTRUCTIONS,
+		[DO_ADVICE] = PAGE_ADVICE, [DO_C2C] = PAGE_C2C,
+		[DO_LAYOUT] = PAGE_LAYOUT, [DO_INFO] = PAGE_INFO,
+		[DO_HELP] = PAGE_HELP
+	};
+	if (action < DO_SOURCE || action > DO_HELP)
+		return false;
+	if (action < DO_INFO)
+		show_busy(screen);
+	screen_open_page(screen, kinds[action]);
+	return true;
+}
+
+/* The way ends in the code. Where there is none to show, the user chooses how it goes on. */
 static struct error *zoom(struct screen *screen)
 {
 	size_t depth = screen->browser.panes.len;
 	show_busy(screen);
 	TRY(browser_zoom(&screen->browser, NULL));
-	if (screen->browser.panes.len == depth)
+	if (screen->browser.panes.len > depth)
+		return NULL;
+	screen->browser.message.len = 0;
+	screen_open_page(screen, PAGE_SOURCE);
+	if (!screen->pages.len)
 		open_menu(screen, true);
 	return NULL;
 }
@@ -202,18 +238,12 @@ static struct error *press_on_rows(struct screen *screen, int press)
 		if (screen->live)
 			screen->live->paused = !screen->live->paused;
 		break;
-	case DO_ADVICE:
-		show_busy(screen);
-		return screen_open_page(screen, PAGE_ADVICE);
-	case DO_INFO:
-		return screen_open_page(screen, PAGE_INFO);
-	case DO_HELP:
-		return screen_open_page(screen, PAGE_HELP);
 	case DO_QUIT:
 		screen->done = true;
 		break;
 	default:
-		move_cursor(screen, action, pane);
+		if (!open_page(screen, action))
+			move_cursor(screen, action, pane);
 	}
 	return NULL;
 }
@@ -253,15 +283,34 @@ static struct error *press_in_menu(struct screen *screen, int press)
 	return NULL;
 }
 
-static struct error *press_on_page(struct screen *screen, int press)
+/* What the action means on this page, where it asks for code. */
+static enum action action_for_code(const struct text_page *page, enum action action)
 {
+	if (page->kind == PAGE_SOURCE)
+		return DO_INSTRUCTIONS;
+	if (page->kind == PAGE_INSTRUCTIONS)
+		return action == DO_ZOOM ? DO_NOTHING : DO_SOURCE;
+	return !text_page_link(page) ? DO_NOTHING : action == DO_ZOOM ? DO_SOURCE : action;
+}
+
+static void press_on_page(struct screen *screen, int press)
+{
+	struct text_page *page = vec_last(&screen->pages);
 	enum action action = action_of(press);
-	if (action == DO_ADVICE || action == DO_INFO || action == DO_HELP)
-		return press_on_rows(screen, press);
-	if (action == DO_BACK || action == DO_QUIT || press == PRESS_ENTER)
-		screen->mode = MODE_ROWS;
-	move(screen, action, screen->page_lines, &screen->page_top);
-	return NULL;
+	if (action == DO_BACK || action == DO_QUIT || (press == PRESS_ENTER && !page->links.len)) {
+		screen_close_page(screen);
+	} else if (action == DO_ZOOM || action == DO_SOURCE || action == DO_INSTRUCTIONS) {
+		open_page(screen, action_for_code(page, action));
+	} else if (action == DO_EVENT && text_page_is_view(page) && screen->browser.panes.len > 1) {
+		show_busy(screen);
+		screen_toggle_zoom(screen);
+	} else if (action == DO_NEXT_LINK || action == DO_PREVIOUS_LINK) {
+		text_page_seek_link(page, action == DO_NEXT_LINK);
+	} else if (!open_page(screen, action)) {
+		if (!page->links.len || action > DO_DOWN)
+			move(screen, action, page->lines.len, &page->top);
+		move(screen, action, page->lines.len, &page->cursor);
+	}
 }
 
 struct error *screen_press(struct screen *screen, int press)
@@ -277,7 +326,8 @@ struct error *screen_press(struct screen *screen, int press)
 	case MODE_MENU:
 		return press_in_menu(screen, press);
 	case MODE_PAGE:
-		return press_on_page(screen, press);
+		press_on_page(screen, press);
+		return NULL;
 	default:
 		return press_on_rows(screen, press);
 	}

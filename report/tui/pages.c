@@ -1,5 +1,4 @@
-/* The pages of text. Each is a document, as a view would print it. */
-#include "report/analysis/advice/advice.h"
+/* The stack of pages, and those about the browser and the trace. */
 #include "report/provenance/provenance.h"
 #include "report/tui/screen.h"
 
@@ -73,31 +72,93 @@ static struct error *write_info(const struct screen *screen, struct document *do
 	return NULL;
 }
 
-static struct error *write_advice(const struct app *app, struct document *document)
+static void aim_at_row(struct browser *browser, struct text_page *page)
 {
-	SCOPED(advice_deinit) struct advice advice = { 0 };
-	TRY(advice_make(app->dataset, app->settings->percent_limit, &advice));
-	view_put_advice(app, &advice, document);
-	return NULL;
+	browser_put_zoom(browser, browser->panes.len, &page->scope);
+	vec_for_each(pane, &browser->panes)
+		if (!key_is_place_in_code(pane->key))
+			page->subject =
+				arena_printf(&page->document.arena, "%s%s%s", page->subject ?: "",
+					     page->subject ? " > " : "", pane->zoom_label);
 }
 
-struct error *screen_open_page(struct screen *screen, enum page_kind kind)
+/* Away from a link, one page of code leads to the other of the same samples. */
+static void aim_at_link(const struct text_page *from, struct text_page *page)
 {
-	struct document *document = &screen->pages[kind];
-	/* Warnings come as the user explores. The other pages change only with the samples. */
-	if (kind == PAGE_INFO) {
-		document_deinit(document);
-		*document = (struct document){ 0 };
-		TRY(write_info(screen, document));
-	} else if (kind == PAGE_HELP && !document->tables.len) {
-		write_help(screen, document);
-	} else if (!document->tables.len) {
-		TRY(write_advice(screen->browser.app, document));
+	const struct link *link = text_page_link(from);
+	const char *subject = link && link->label ? link->label : from->subject;
+	page->subject = subject ? arena_strdup(&page->document.arena, subject) : NULL;
+	if (link) {
+		scope_put_surroundings(&from->scope, &page->scope);
+		vec_push(&page->scope.conditions, link->condition);
+	} else {
+		vec_append(&page->scope.conditions, &from->scope.conditions);
 	}
+}
+
+static struct error *write_page(struct screen *screen, struct text_page *page)
+{
+	struct browser *browser = &screen->browser;
+	if (page->kind == PAGE_HELP) {
+		page->caption = "Help";
+		write_help(screen, &page->document);
+		return NULL;
+	}
+	if (page->kind == PAGE_INFO) {
+		page->caption = "About the trace";
+		return write_info(screen, &page->document);
+	}
+	if (text_page_is_view(page))
+		return write_view(screen, page);
+	if (screen->pages.len)
+		aim_at_link(vec_last(&screen->pages), page);
+	else
+		aim_at_row(browser, page);
+	return write_code(browser->app, page, &browser->message);
+}
+
+void screen_close_page(struct screen *screen)
+{
+	text_page_deinit(&screen->pages.at[--screen->pages.len]);
+	if (!screen->pages.len)
+		screen->mode = MODE_ROWS;
+}
+
+/* Pages do not pile up: a view starts afresh, and the others replace their like. */
+static bool replaces(const struct text_page *page, const struct text_page *old)
+{
+	if (text_page_is_code(page))
+		return old->kind == PAGE_INSTRUCTIONS || old->kind == page->kind;
+	return text_page_is_view(page) || old->kind <= PAGE_INFO;
+}
+
+static void open_page(struct screen *screen, struct text_page page)
+{
+	struct error *err = write_page(screen, &page);
+	if (err) {
+		screen->browser.message.len = 0;
+		buffer_printf(&screen->browser.message, "Cannot show that: %s", err->message);
+		error_free(err);
+		text_page_deinit(&page);
+		return;
+	}
+	while (screen->pages.len && replaces(&page, vec_last(&screen->pages)))
+		screen_close_page(screen);
+	vec_push(&screen->pages, page);
 	screen->mode = MODE_PAGE;
-	screen->page = kind;
-	screen->page_top = 0;
-	return NULL;
+}
+
+void screen_open_page(struct screen *screen, enum page_kind kind)
+{
+	struct text_page page = { .kind = kind };
+	if (!text_page_is_code(&page) || screen->pages.len || browser_aim(&screen->browser))
+		open_page(screen, page);
+}
+
+void screen_toggle_zoom(struct screen *screen)
+{
+	const struct text_page *page = vec_last(&screen->pages);
+	open_page(screen, (struct text_page){ page->kind, .ignores_zoom = !page->ignores_zoom });
 }
 
 void screen_renew(struct screen *screen, struct browser *browser)
@@ -106,8 +167,5 @@ void screen_renew(struct screen *screen, struct browser *browser)
 	struct browser old = screen->browser;
 	screen->browser = *browser;
 	*browser = old;
-	for (size_t i = 0; i < PAGE_KINDS; i++) {
-		document_deinit(&screen->pages[i]);
-		screen->pages[i] = (struct document){ 0 };
-	}
+	screen_forget_advice(screen);
 }

@@ -2,10 +2,15 @@
 #include <math.h>
 
 #include "base/human.h"
+#include "base/shorten.h"
 #include "base/text.h"
 #include "report/tui/screen.h"
 
 enum { MARGIN = 1, BAR_WIDTH = 8, MIX_WIDTH = 10, NAME_WIDTH = 24, LEAST_NAME_WIDTH = 12 };
+
+enum {
+	ROWS_COMPARED = 200
+}; /* on each side of those in view, whose names must not look like theirs */
 
 #define TIER_COLUMNS (BIT(PANE_NAME) - BIT(PANE_TIERS))
 
@@ -53,9 +58,20 @@ static size_t width_of(const struct widths *widths)
 	return width;
 }
 
-static struct widths lay_out(const struct pane *pane, struct area area)
+/* By the first rows alone, so that columns do not come and go as the user scrolls. */
+static size_t wanted_name_width(struct pane *pane)
+{
+	enum { FIRST_ROWS = 16, LONG_NAME_WIDTH = 36 };
+	size_t width = NAME_WIDTH;
+	for (size_t i = 0; i < MIN(pane->shown.len, FIRST_ROWS); i++)
+		width = MAX(width, strnlen(pane_label(pane, pane->shown.at[i]), LONG_NAME_WIDTH));
+	return width;
+}
+
+static struct widths lay_out(struct pane *pane, struct area area)
 {
 	struct widths widths = { .bar = BAR_WIDTH + 1 };
+	size_t wanted = wanted_name_width(pane);
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
 	bits_for_each(column, pane->columns & ~BIT(PANE_NAME)) {
 		/* A heading has room for the mark of the order, and a share for "100%". */
@@ -67,17 +83,17 @@ static struct widths lay_out(const struct pane *pane, struct area area)
 		}
 		widths.figures[column] = width + 1;
 	}
-	if (pane->columns & TIER_COLUMNS && width_of(&widths) + NAME_WIDTH > area.width) {
+	if (pane->columns & TIER_COLUMNS && width_of(&widths) + wanted > area.width) {
 		bits_for_each(column, TIER_COLUMNS)
 			widths.figures[column] = 0;
 		widths.mix = MIX_WIDTH + 1;
 	}
 	const struct {
 		size_t *width, name_width;
-	} spare[] = { { &widths.bar, NAME_WIDTH },
+	} spare[] = { { &widths.bar, wanted },
 		      { &widths.figures[PANE_SAMPLES],
-			pane->columns & BIT(PANE_SECONDS) ? NAME_WIDTH : 0 },
-		      { &widths.mix, NAME_WIDTH },
+			pane->columns & BIT(PANE_SECONDS) ? wanted : 0 },
+		      { &widths.mix, pane->key->compare ? wanted : NAME_WIDTH },
 		      { &widths.figures[PANE_KERNEL], LEAST_NAME_WIDTH },
 		      { &widths.figures[PANE_FOOTPRINT], LEAST_NAME_WIDTH },
 		      { &widths.figures[PANE_MEAN], LEAST_NAME_WIDTH },
@@ -130,7 +146,8 @@ static void draw_mix(const struct pane *pane, size_t row, size_t y, size_t x, bo
 	}
 }
 
-static void draw_row(struct pane *pane, const struct widths *widths, struct area area, size_t place)
+static void draw_row(struct pane *pane, const struct widths *widths,
+		     const struct short_names *names, struct area area, size_t place)
 {
 	size_t row = pane->shown.at[place], y = area.y + place - pane->top, x = MARGIN;
 	bool chosen = place == pane->cursor;
@@ -150,8 +167,8 @@ static void draw_row(struct pane *pane, const struct widths *widths, struct area
 	if (widths->mix)
 		draw_mix(pane, row, y, x, chosen);
 	x += widths->mix;
-	if (x < area.width)
-		draw_fitted(y, x, area.width - x, ink, pane_label(pane, row));
+	short_names_put(names, pane_label(pane, row), &text);
+	terminal_put(y, x, ink, buffer_str(&text));
 }
 
 void draw_rows(struct pane *pane, struct area area, bool headings)
@@ -160,8 +177,15 @@ void draw_rows(struct pane *pane, struct area area, bool headings)
 	struct widths widths = lay_out(pane, area);
 	if (headings)
 		draw_headings(pane, &widths, area.y - 1);
+	SCOPED(short_names_deinit)
+	struct short_names names = { .width = area.width - MIN(width_of(&widths), area.width) };
+	size_t first = pane->top - MIN(pane->top, ROWS_COMPARED);
+	for (size_t i = first; i < MIN(pane->top + area.height + ROWS_COMPARED, pane->shown.len);
+	     i++)
+		short_names_add(&names, pane_label(pane, pane->shown.at[i]));
+	short_names_settle(&names);
 	for (size_t i = pane->top; i < MIN(pane->top + area.height, pane->shown.len); i++)
-		draw_row(pane, &widths, area, i);
+		draw_row(pane, &widths, &names, area, i);
 	if (!pane->shown.len && area.height)
 		terminal_put(area.y, MARGIN, INK_PLAIN,
 			     !pane_total(pane).samples ? "This event has no samples here."

@@ -10,8 +10,10 @@ void screen_deinit(struct screen *screen)
 	browser_deinit(&screen->browser);
 	buffer_deinit(&screen->menu.typed);
 	vec_deinit(&screen->menu.keys);
-	for (size_t i = 0; i < PAGE_KINDS; i++)
-		document_deinit(&screen->pages[i]);
+	while (screen->pages.len)
+		screen_close_page(screen);
+	vec_deinit(&screen->pages);
+	screen_forget_advice(screen);
 }
 
 struct error *screen_browse(struct app *app, const struct query *start, struct live *live)
@@ -45,7 +47,7 @@ static struct error *run(struct app *app UNUSED, struct document *document UNUSE
 
 const struct view tui_view = {
 	.name = "tui",
-	.help = "browse in the terminal, from levels to functions, lines and data",
+	.help = "browse in the terminal, from levels to functions, data and source",
 	.options = "sort,percent-limit",
 	.run = run,
 };

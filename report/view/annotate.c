@@ -27,6 +27,7 @@ struct annotate {
 	const struct app *app;
 	struct document *document;
 	struct annotation *annotation;
+	const struct code_listing *listing; /* may be NULL */
 	struct table *table;
 	uint64_t run_time; /* 0 unless the rows go by time */
 	bool for_people, show_event, show_op, show_latency;
@@ -212,6 +213,9 @@ static void add_rows(struct annotate *view, const struct code_row *spot, const c
 		     const char *text)
 {
 	size_t added = 0;
+	if (view->listing && spot && spot->rows.len)
+		view->listing->note_row(view->listing->context, view->annotation, spot,
+					view->table);
 	for (size_t i = 0; spot && i < spot->by_event.len; i++) {
 		if (!is_of_accesses(view, &spot->by_event.at[i]))
 			continue;
@@ -399,9 +403,11 @@ static void add_people_tables(struct annotate *view)
 					 hex(view, annotation->symbol->vaddr),
 					 path_base(binary_path(annotation->binary)));
 	choose_columns(view);
-	if (annotation->lines.len)
+	if (annotation->lines.len && (!view->listing || view->listing->by_line))
 		add_folded(view, &lines, &annotation->lines,
 			   arena_printf(arena, "%s, by source line", title));
+	if (view->listing && view->listing->by_line)
+		return;
 	vec_for_each(spot, &annotation->instructions)
 		view->show_footprint |= spot->timing.footprint > 0;
 	add_folded(view, &instructions, &annotation->instructions,
@@ -454,6 +460,23 @@ static void add_legend(const struct dataset *dataset, const struct result *resul
 	}
 }
 
+void view_put_code(const struct app *app, const struct result *result, const u64_vec *functions,
+		   const struct code_listing *listing, struct document *document)
+{
+	vec_for_each(function, functions) {
+		SCOPED(annotation_deinit) struct annotation annotation;
+		annotation_init(&annotation, app->dataset, result, *function);
+		struct annotate view = { .app = app,
+					 .document = document,
+					 .annotation = &annotation,
+					 .listing = listing,
+					 .run_time = run_time_of(result),
+					 .for_people = app->settings->format == FORMAT_TABLE };
+		(view.for_people ? add_people_tables : add_script_table)(&view);
+	}
+	add_legend(app->dataset, result, functions, document);
+}
+
 static struct error *run(struct app *app, struct document *document)
 {
 	const struct settings *settings = app->settings;
@@ -469,17 +492,7 @@ static struct error *run(struct app *app, struct document *document)
 		    : choose_hottest_functions(dataset, result, &functions, &rest));
 
 	provenance_note_gaps(app, result);
-	vec_for_each(function, &functions) {
-		SCOPED(annotation_deinit) struct annotation annotation;
-		annotation_init(&annotation, dataset, result, *function);
-		struct annotate view = { .app = app,
-					 .document = document,
-					 .annotation = &annotation,
-					 .run_time = run_time_of(result),
-					 .for_people = settings->format == FORMAT_TABLE };
-		(view.for_people ? add_people_tables : add_script_table)(&view);
-	}
-	add_legend(dataset, result, &functions, document);
+	view_put_code(app, result, &functions, NULL, document);
 	if (rest.len)
 		table_add_remark(document, *vec_last(&document->tables), "%s", buffer_str(&rest));
 	return NULL;

@@ -4,6 +4,7 @@
 #include "decode/name/demangle.h"
 #include "decode/name/outlined.h"
 #include "decode/name/symbol_name.h"
+#include "report/key/user_line.h"
 #include "report/query/footprint.h"
 #include "report/query/statistics.h"
 
@@ -168,12 +169,16 @@ static const char *instruction_text(struct annotation *annotation, const struct 
 	return arena_strdup(&annotation->arena, buffer_str(&text));
 }
 
-static void locate(struct annotation *annotation, struct code_row *spot)
+static void locate(struct annotation *annotation, const struct result *result,
+		   struct code_row *spot)
 {
 	SCOPED(vec_release) srcline_frames frames = { 0 };
 	if (!srcline_find(annotation->binary, spot->vaddr, &frames))
 		return;
-	const struct srcline_frame *inner = frames.at, *outer = vec_last(&frames);
+	const struct srcline_frame *inner = frames.at,
+				   *outer = result->query.keys[BY_SYMOFF] == &user_site_key
+						    ? user_frame(&frames)
+						    : vec_last(&frames);
 	if (inner->line)
 		spot->place = (struct srcline_place){ srcfile_texts_path(&annotation->texts, inner),
 						      inner->line };
@@ -203,7 +208,7 @@ static void list_instructions(struct annotation *annotation, const struct disass
 		struct code_row spot = { .vaddr = *start };
 		if (instruction)
 			spot.instruction = instruction_text(annotation, code, instruction);
-		locate(annotation, &spot);
+		locate(annotation, result, &spot);
 		vec_push(&annotation->instructions, spot);
 	}
 	vec_for_each(row, rows) {

@@ -55,7 +55,8 @@ struct annotation {
 	struct arena arena;
 };
 
-/* The query whose result the others take. Its first key is `symoff`. */
+/* The query whose result the others take. Its first key is `symoff`. With user_site_key in
+ * its place, code counts for the user's line and not for the function's own. */
 struct query annotation_query(const struct dataset *dataset);
 /* The function of a row, as a value of the key `sym`. */
 uint64_t annotation_function(const struct result *result, size_t row);
@@ -74,3 +75,20 @@ void annotation_put_inlined(const char *function, struct buffer *out);
 void annotation_init(struct annotation *annotation, struct dataset *dataset,
 		     const struct result *result, uint64_t function);
 void annotation_deinit(struct annotation *annotation);
+
+struct table;
+
+/* One of the two tables that people get of a function. */
+struct code_listing {
+	bool by_line;
+	/* Told of each spot with samples, before the table gets its row. */
+	void (*note_row)(void *context, struct annotation *annotation, const struct code_row *spot,
+			 const struct table *table);
+	void *context;
+};
+
+/* Adds the functions' tables, and last a legend. With NULL for `listing`, all of `annotate`'s. */
+struct app;
+struct document;
+void view_put_code(const struct app *app, const struct result *result, const u64_vec *functions,
+		   const struct code_listing *listing, struct document *document);

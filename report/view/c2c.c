@@ -8,6 +8,7 @@
 #include "report/calls/branches.h"
 #include "report/provenance/provenance.h"
 #include "report/query/field.h"
+#include "report/query/sweep.h"
 #include "report/view/view.h"
 
 enum { LINES_SHOWN = 20, DETAILS_SHOWN = 5, NAMES_SHOWN = 4, NAMES_FOR_SCRIPTS = 64 };
@@ -356,7 +357,56 @@ static struct error *choose_lines(const struct settings *settings, struct sharin
 	return NULL;
 }
 
-static struct error *run(struct app *app, struct document *document)
+struct touches {
+	struct rowmap addresses; /* of the lines' accesses */
+	_Atomic bool *touched;	 /* by row of that */
+};
+
+static struct error *note_touches(void *context, size_t worker UNUSED, struct slice *slice)
+{
+	struct touches *touches = context;
+	uint64_t addresses[SCAN_ROWS];
+	keys[KEY_ADDR].fill(&keys[KEY_ADDR], slice, (struct key_out){ addresses, 1 });
+	for (size_t i = 0; i < slice->rows; i++) {
+		size_t row = rowmap_find(&touches->addresses, &addresses[i]);
+		if (row != ROWMAP_ABSENT)
+			touches->touched[row] = true;
+	}
+	return NULL;
+}
+
+/* As choose_lines(), among those that it chose. */
+static struct error *focus_lines(struct dataset *dataset, const struct filter *focus,
+				 struct shared_line *lines, size_t *count)
+{
+	struct touches touches;
+	rowmap_init(&touches.addresses, 1, 0);
+	for (size_t i = 0; i < *count; i++)
+		vec_for_each(access, &lines[i])
+			rowmap_intern(&touches.addresses, &access->addr);
+	touches.touched = xcalloc(touches.addresses.len + 1, sizeof(*touches.touched));
+	struct error *err = sweep_run(dataset,
+				      &(struct sweep){ keys[KEY_ADDR].needs, focus,
+						       .visit = note_touches, .context = &touches },
+				      1);
+	size_t kept = 0;
+	for (size_t i = 0; i < *count; i++) {
+		struct shared_line line = lines[i];
+		bool touched = false;
+		vec_for_each(access, &line)
+			touched |= touches.touched[rowmap_find(&touches.addresses, &access->addr)];
+		if (touched) {
+			lines[i] = lines[kept];
+			lines[kept++] = line;
+		}
+	}
+	*count = kept;
+	free((void *)touches.touched);
+	rowmap_deinit(&touches.addresses);
+	return err;
+}
+
+struct error *view_c2c(struct app *app, const struct filter *focus, struct document *document)
 {
 	TRY(app_open(app));
 	const struct settings *settings = app->settings;
@@ -379,6 +429,9 @@ static struct error *run(struct app *app, struct document *document)
 			   .sharing = &sharing, .style = settings_call_style(settings) };
 	size_t count;
 	TRY(choose_lines(settings, &sharing, &count));
+	size_t unfocused = count;
+	if (focus && count)
+		TRY(focus_lines(app->dataset, focus, sharing.lines.at, &count));
 	bool inferred = false;
 	vec_for_each(line, &sharing.lines) {
 		inferred |= line->at->timer;
@@ -421,6 +474,9 @@ static struct error *run(struct app *app, struct document *document)
 				 count ? "Only lines with %s are listed, ranked by that."
 				       : "None of them has %s: leave out -d to see them.",
 				 hitm_kinds[settings->display].name);
+	if (count < unfocused)
+		table_add_remark(document, table, "Not shown: %zu line%s outside this zoom.",
+				 unfocused - count, plural(unfocused - count));
 	if (shown < count)
 		table_add_remark(document, table,
 				 "These are the first %d; --show-all or --format=csv has all.",
@@ -436,6 +492,11 @@ static struct error *run(struct app *app, struct document *document)
 		add_callers(&c2c, &sharing.lines.at[i]);
 	view_put_gaps(app, &sharing.gaps, document);
 	return NULL;
+}
+
+static struct error *run(struct app *app, struct document *document)
+{
+	return view_c2c(app, NULL, document);
 }
 
 const struct view c2c_view = {

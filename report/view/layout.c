@@ -287,7 +287,9 @@ static struct table *add_summary(const struct dataset *dataset, const struct typ
 	struct table *table = document_add_table(document, NULL, NULL);
 	if (!shown)
 		table_add_remark(document, table,
-				 "No sample is known to be in a struct. Types need -g.");
+				 profile->structs.len
+					 ? "No sample in this zoom is known to be in a struct."
+					 : "No sample is known to be in a struct. Types need -g.");
 	else
 		table_add_remark(document, table,
 				 "Overhead is the share of all %s. Lines have %" PRIu64
@@ -355,7 +357,34 @@ uint64_t layout_put_struct(const struct field_evidence *evidence, size_t index, 
 	return line_size;
 }
 
-static struct error *run(struct app *app, struct document *document)
+/* Puts first the structs that those samples are in, their costliest first, and counts them. */
+static struct error *focus_types(struct dataset *dataset, const struct filter *focus,
+				 struct type_profile *profile, size_t *count)
+{
+	SCOPED(result_release) struct result *result = NULL;
+	TRY(aggregate(dataset,
+		      &(struct query){ .keys = { &place_key },
+				       .key_count = 1,
+				       .filter = focus,
+				       .times = profile->has_time,
+				       .pools_events = true },
+		      &result));
+	*count = 0;
+	for (size_t row = 0; row < result_rows(result) && *count < USUAL_TYPES; row++) {
+		const uint64_t *value = result_key(result, row, 0);
+		for (size_t i = *count; *value != VALUE_UNKNOWN && i < profile->structs.len; i++) {
+			struct struct_use use = profile->structs.at[i];
+			if (use.type->shape != place_of_value(value).type->shape)
+				continue;
+			profile->structs.at[i] = profile->structs.at[*count];
+			profile->structs.at[(*count)++] = use;
+			break;
+		}
+	}
+	return NULL;
+}
+
+struct error *view_layout(struct app *app, const struct filter *focus, struct document *document)
 {
 	const struct settings *settings = app->settings;
 	TRY(app_open(app));
@@ -365,8 +394,11 @@ static struct error *run(struct app *app, struct document *document)
 	TRY(type_profile_make(dataset, &profile, &result));
 	size_t costly = profile.structs.len;
 	bool for_people = settings->format == FORMAT_TABLE;
-	if (settings->operands.len) {
-		TRY(choose_type(dataset, settings->operands.at[0], &profile));
+	const char *wanted = settings->operands.len ? settings->operands.at[0] : NULL;
+	if (focus) {
+		TRY(focus_types(dataset, focus, &profile, &costly));
+	} else if (wanted) {
+		TRY(choose_type(dataset, wanted, &profile));
 		costly = profile.structs.len;
 	} else {
 		costly = for_people ? MIN(costly, USUAL_TYPES) : costly;
@@ -388,7 +420,7 @@ static struct error *run(struct app *app, struct document *document)
 				      .use = &profile.structs.at[i],
 				      .document = document,
 				      .for_people = for_people,
-				      .only_sampled = for_people && !settings->operands.len &&
+				      .only_sampled = for_people && !wanted &&
 						      profile.structs.at[i].type->size > LARGE_TYPE,
 				      .line_size = line_size });
 		if (for_people)
@@ -416,6 +448,11 @@ static struct error *run(struct app *app, struct document *document)
 			  human_count(profile.unknown.samples).text,
 			  human_count(profile.all.samples).text);
 	return NULL;
+}
+
+static struct error *run(struct app *app, struct document *document)
+{
+	return view_layout(app, NULL, document);
 }
 
 const struct view layout_view = {

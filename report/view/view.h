@@ -44,6 +44,10 @@ void view_put_advice(const struct app *app, const struct advice *advice, struct 
 /* Those of them named "unexplained", which it also returns as a line of text, or NULL if there is
  * too little to tell. */
 const char *view_put_unexplained(const struct advice *advice, struct document *document);
+/* `c2c` and `layout`, of only the lines and structs that the samples in `focus` touch. Figures and
+ * verdicts are still of all samples. `focus` may be NULL. */
+struct error *view_c2c(struct app *app, const struct filter *focus, struct document *document);
+struct error *view_layout(struct app *app, const struct filter *focus, struct document *document);
 /* The forms that `report` takes as a tree, without keys (by levels, by measured or by modelled
  * time), and with -D. */
 struct selection;

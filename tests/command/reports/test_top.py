@@ -67,12 +67,12 @@ def test_a_growing_file(terminal, parts):
     screen = terminal.wait("150 samples, 0.150 s")
     assert labels(screen) == ["third", "first", "second"] and "second" in chosen(screen)
 
-    terminal.press("s r k k Enter", "> second, by srcline")
+    terminal.press("s r k k Enter", "> second, by line")
     terminal.press("p", "Paused")
     append(last + end)
     assert "20 samples" in terminal.wait("Ended and paused: the command exited with status 0")[2]
     screen = terminal.press("p", "the last 0.006 s")
-    assert "0 samples" in screen[2] and "> second, by srcline" in screen[3]
+    assert "0 samples" in screen[2] and "> second, by line" in screen[3]
     screen = terminal.press("Left", "All, by sym")
     assert labels(screen) == ["first"] and "^Seconds" in screen[4] and " 0.007 " in chosen(screen)
     terminal.press("q", "status")

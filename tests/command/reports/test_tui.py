@@ -7,7 +7,7 @@ import signal
 import pytest
 from harness import build, memrec, memrep, rows, run
 from machine import has, needs
-from perfdata import Writer, data_src
+from perfdata import CALLCHAIN, COMMON, WEIGHT_STRUCT, Writer, data_src
 from terminal import chosen, labels
 
 BASE = 0x400000
@@ -57,11 +57,12 @@ def test_zoom_is_exact_and_comes_back(terminal, trace):
     screen = terminal.press("Enter", "All > Local RAM hit, by sym")
     assert labels(screen) == ["twin", "twin", "[unknown]"]
     assert figures(screen) == reported(trace, "sym", "--level=RAM")
-    screen = terminal.press("j Enter", "> twin, by srcline")
+    screen = terminal.press("j Enter", "> twin, by line")
     assert labels(screen) == ["b.c:2"] and "30 samples, 6,000,000 cycles" in screen[1] and " 200.0 " in chosen(screen)
     screen = terminal.press("Enter", "> b.c:2, by data")
     assert labels(screen) == ["table_b"] and figures(screen) == [("100.00", 30)]
-    terminal.press("Enter", "Zoom in by:")
+    assert "return table_b[i];" in terminal.press("Enter", "by source line")[-3]
+    terminal.press("Left z", "Zoom in by:")
     assert len(figures(terminal.press("t i d Enter", "> table_b, by tid"))) > 10
     assert " 30 " in chosen(terminal.press("Left BSpace Escape", "RAM hit, by sym"))
     terminal.press("Down Enter", "Zoom in by:")  # nothing is known of this code or its data
@@ -107,9 +108,96 @@ def test_simulated_trace_from_stdin_and_its_findings(terminal, tmp_path):
     terminal.start("-i", "-", before="cat sim.data |")
     screen = terminal.wait("s of modelled CPU time")
     assert screen[0].startswith("simulated, not measured")
-    assert labels(terminal.press("Enter Enter", "Not known for these samples: srcline")) == ["big"]
+    assert labels(terminal.press("Enter Enter", "Not known for these samples: line")) == ["big"]
     first = next(line for line in memrep("advise", "-i", tmp_path / "sim.data").stdout.splitlines() if line[:2] == "1.")
     assert terminal.press("a", first.partition(" Mended")[0])[0].startswith("simulated, not measured")
+    screen = terminal.press("Enter", "No source line is known")
+    assert any("main at" in line and "by instruction" in line for line in screen) and "+0x" in chosen(screen)
+
+
+LIBRARY = """static inline __attribute__((always_inline)) long peek(volatile long *p) { return *p; }
+__attribute__((noinline)) long far_peek(long *p) { return *p * 7; }
+"""
+PROGRAM = """#include "include/c++/library.h"
+struct counts { long mine, yours; } counts __attribute__((aligned(64)));
+struct other { long cold; } other __attribute__((aligned(64)));
+long reader(long *p) { return peek(p); }
+void writer(long n) { counts.yours = n; }
+long caller(void)
+{
+    return far_peek(&other.cold) + 1;
+}
+int main(void) { return 0; }
+"""
+
+
+@pytest.fixture(scope="module")
+def sharing(tmp_path_factory):
+    """Two threads share a line, one of them through a library's inlined code. A third function calls the library."""
+    folder = tmp_path_factory.mktemp("pages")
+    (folder / "include/c++").mkdir(parents=True)
+    (folder / "include/c++/library.h").write_text(LIBRARY)
+    (folder / "own.c").write_text(PROGRAM)
+    program = build(folder / "own.c", folder, "-O2", "-fPIE", "-pie")
+    at = {name: BASE + int(address, 16)
+          for address, _, name in map(str.split, run("nm", "--defined-only", program).stdout.splitlines())}
+
+    def code_of(function, line):
+        """The function's first byte that has this line."""
+        addresses = range(at[function], at[function] + 32)
+        places = run("addr2line", "-e", program, *(hex(address - BASE) for address in addresses)).stdout.splitlines()
+        return next(address for address, place in zip(addresses, places) if re.search(rf":{line}\b", place))
+
+    load, store, call = code_of("reader", 1), code_of("writer", 5), code_of("caller", 8)
+    with Writer(folder / "perf.data", [("loads", 0x1CD), ("stores", 0x2CD)],
+                sample_type=COMMON | WEIGHT_STRUCT | CALLCHAIN) as w:
+        w.mmap_elf(2, 7, BASE, str(program))
+        for i in range(200):
+            w.sample(10 + i, 7, 7, load, at["counts"], data_src("L3", hitm=True), weight=300)
+            w.sample(10 + i, 7, 8, store, at["counts"] + 8, data_src("L1", store=True), event=1, cpu=1)
+            w.sample(10 + i, 7, 7, at["far_peek"], at["other"], data_src("L2"), weight=14,
+                     chain=[2**64 - 512, at["far_peek"], call + 1])
+    return folder / "perf.data"
+
+
+def test_the_zoom_ends_at_the_users_line(terminal, sharing):
+    terminal.start("-i", sharing, "--sort=sym")
+    terminal.wait("by sym")
+    assert labels(terminal.press("Enter", "> reader, by line")) == ["own.c:4"]
+    screen = terminal.press("v", "by source line")
+    assert re.search(r" 4  long reader", chosen(screen)) and "Samples 200" in screen[-2]
+    assert "library.h:1 (inlined at line 4)" in "".join(terminal.press("d", "by instruction"))
+    terminal.press("v", "by source line")
+    assert labels(terminal.press("q Left j Enter", "> far_peek, by line")) == ["own.c:8"]
+    assert "return far_peek" in terminal.press("v", "caller at")[-3]
+    terminal.press("d", "far_peek at")
+
+
+def test_source_that_is_gone_gives_way_to_instructions(terminal, sharing):
+    terminal.start("-i", sharing, "--sort=sym")
+    terminal.wait("by sym")
+    (sharing.parent / "own.c").rename(sharing.parent / "moved.c")
+    try:
+        assert "+0x" in chosen(terminal.press("v", "Cannot read own.c"))
+    finally:
+        (sharing.parent / "moved.c").rename(sharing.parent / "own.c")
+
+
+def test_views_follow_the_zoom_but_judge_the_whole_run(terminal, sharing):
+    terminal.start("-i", sharing, "--sort=sym", width=120, height=40)
+    terminal.wait("by sym")
+    assert "false sharing" in chosen(terminal.press("Enter c", "Contended lines that"))  # of one thread's samples
+    assert "counts.yours = n" in terminal.press("n n Enter", "offset 8 of line")[-3]
+    assert "false-sharing" in chosen(terminal.press("a", "Findings that"))
+    terminal.press("Enter", "reader at")
+    assert "struct other" not in "".join(terminal.press("t", "struct counts:"))
+    assert "long reader" in terminal.press("Enter", "struct counts.mine")[-3]
+
+    terminal.press("q q Left j Enter", "> far_peek")
+    assert "false sharing" not in "".join(terminal.press("c", "Not shown: 1 line outside"))
+    terminal.press("Tab", "false sharing")
+    assert "false-sharing:" not in "".join(terminal.press("a", "Not shown: 1 finding outside"))
+    assert "struct counts" not in "".join(terminal.press("t", "struct other:"))
 
 
 def test_any_size(terminal, trace):
@@ -117,7 +205,7 @@ def test_any_size(terminal, trace):
     terminal.wait("twin")
     for width, height in [(40, 10), (20, 4), (9, 2), (2, 1)]:
         terminal.tmux("resize-window", "-x", width, "-y", height)
-        screen = terminal.press("? j q g Left Enter Left", "hardware"[:width - 1])
+        screen = terminal.press("? j q v n d End q q t q g Left Enter Left", "hardware"[:width - 1])
         assert screen[0].startswith("h")
     terminal.tmux("resize-window", "-x", 120, "-y", 30)
     assert figures(terminal.wait("RAM Symbol")) == reported(trace, "sym")

@@ -32,6 +32,11 @@ struct process {
 	VEC(struct code_range) ranges; /* a later one hides the earlier */
 };
 
+/* A coarse clock gives one time to records that come through different rings. Those then count in
+ * the order of a process's life: fork, exec, mappings, samples, exit. */
+#define AFTER_FORKS BIT(62)
+#define AFTER_TASKS BIT(63)
+
 struct change {
 	uint64_t time, order;
 	struct task task;	 /* for a mapping, only the pid */
@@ -75,10 +80,9 @@ static void add_change(struct code_maps *maps, struct change change)
 {
 	vec_drop_first(&maps->changes, maps->applied);
 	maps->applied = 0;
-	change.order = maps->added++;
+	change.order += maps->added++;
 	vec_push(&maps->changes, change);
 	maps->sorted = false;
-	maps->latest = MAX(maps->latest, change.time);
 }
 
 /* No sample can fall where data has replaced code, so data is of no interest. */
@@ -96,15 +100,18 @@ void code_maps_add_mapping(struct code_maps *maps, const struct mapping *mapping
 	} else if (!segments_bias(binary_segments(range.binary), mapping, &range.bias)) {
 		range.kind = jit_may_fill(mapping) ? CODE_GENERATED : CODE_MISSING;
 	}
-	add_change(maps,
-		   (struct change){ mapping->time, .task.pid = mapping->pid, .range = range });
+	add_change(maps, (struct change){ mapping->time, AFTER_TASKS, .task.pid = mapping->pid,
+					  .range = range });
+	maps->latest = MAX(maps->latest, mapping->time);
 }
 
 void code_maps_add_task(struct code_maps *maps, const struct task *task)
 {
-	struct change change = { task->time, .task = *task };
+	struct change change = { end_of(task->time, task->change == TASK_EXIT),
+				 task->change == TASK_FORK ? 0 : AFTER_FORKS, .task = *task };
 	change.task.comm = NULL;
 	add_change(maps, change);
+	maps->latest = MAX(maps->latest, task->time);
 }
 
 uint64_t code_maps_latest(const struct code_maps *maps)

@@ -67,6 +67,18 @@ static const char *code_at(struct code_maps *maps, uint64_t time, uint64_t pid, 
 	return place.kind == CODE_IMAGE ? binary_path(place.binary) : "";
 }
 
+static void test_changes_at_one_time_apply_in_the_order_of_a_life(void **state)
+{
+	struct code_maps *maps = ((struct world *)*state)->maps;
+	task(maps, 20, TASK_EXIT, 2, 2, 1);
+	map(maps, 20, 2, SIZE, "/b");
+	task(maps, 20, TASK_EXEC, 2, 2, 0);
+	task(maps, 20, TASK_FORK, 2, 2, 1);
+	map(maps, 10, 1, SIZE, "/a");
+	assert_string_equal(code_at(maps, 20, 2, 0), "/b");
+	assert_string_equal(code_at(maps, 21, 2, 0), "");
+}
+
 static void test_changes_apply_in_the_order_of_their_times(void **state)
 {
 	struct code_maps *maps = ((struct world *)*state)->maps;
@@ -121,6 +133,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_the_rule_needs_most_of_enough_samples),
 		WORLD_TEST(test_changes_apply_in_the_order_of_their_times),
+		WORLD_TEST(test_changes_at_one_time_apply_in_the_order_of_a_life),
 		WORLD_TEST(test_a_process_ends_with_its_last_thread),
 		WORLD_TEST(test_a_reused_number_starts_afresh_though_an_exit_was_lost),
 	};

@@ -72,8 +72,8 @@ static _Noreturn void fail(const char *cause, uint64_t limit, const char *remedy
 	/* Its rows take several times that by the time that they are shown. */
 	if (memory.blamed && memory.blamed_bytes >= limit / 64)
 		snprintf(blame, sizeof(blame),
-			 "the key '%s' has the most distinct values: choose a coarser key, take "
-			 "fewer samples with --time or --where, or ",
+			 "the key '%s' has the most distinct values: take fewer samples with "
+			 "--time or --where, keep that key out of --sort, or ",
 			 memory.blamed);
 	snprintf(text, sizeof(text), "%s: %s%s: %s%s\n", program_invocation_short_name, cause,
 		 limit ? human_size(limit).text : "", blame, remedy);
@@ -232,10 +232,12 @@ void memory_remove_undo(const void *context)
 
 #if !defined(IS_SANITIZED) && !defined(__clang_analyzer__) && __GLIBC_PREREQ(2, 34)
 /* The function that ours hides. From this glibc on, finding it allocates nothing. */
-#define HIDDEN(name)                                      \
-	({                                                \
-		static typeof(name) *_Atomic next;        \
-		next ?: (next = dlsym(RTLD_NEXT, #name)); \
+#define HIDDEN(name)                                    \
+	({                                              \
+		static void *_Atomic next;              \
+		if (!next)                              \
+			next = dlsym(RTLD_NEXT, #name); \
+		(typeof(name) *)atomic_load(&next);     \
 	})
 
 /* A damaged file can make a library ask for any amount, and then it is the library that says so. */

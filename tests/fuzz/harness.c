@@ -77,7 +77,7 @@ bool fuzz_picks(const struct fuzz_input *input, size_t index, size_t count)
 void fuzz_run(const struct fuzz_target *target, const uint8_t *data, size_t size, bool thorough)
 {
 	size_t skip = fuzz_fixed_size(target, data, size), head = MIN(skip, sizeof(uint32_t));
-	if (size == skip)
+	if (!data || size == skip)
 		return;
 	struct cursor fixed = cursor_le(data + head, skip - head);
 	data += skip;

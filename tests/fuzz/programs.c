@@ -13,14 +13,14 @@ static void run(const struct fuzz_input *input, const char *const *reports, size
 {
 	struct cursor in = input->fixed;
 	size_t program = cursor_u32(&in), start = cursor_u32(&in), size = cursor_u32(&in);
-	SCOPED(buffer_deinit) struct buffer both = { 0 };
 	struct cursor files = cursor_slice(&in, cursor_left(&in));
-	if (program > files.size || start > files.size || size > files.size - start)
+	if (!files.size || program > files.size || start > files.size || size > files.size - start)
 		abort();
-	buffer_put(&both, files.data, files.size);
-	memcpy(both.data + start, input->data, MIN(size, input->size));
-	fuzz_write("empty/program", both.data, program);
-	fuzz_write("trace", both.data + program, both.len - program);
+	SCOPED(free_ptr) uint8_t *both = xmalloc(files.size);
+	memcpy(both, files.data, files.size);
+	memcpy(both + start, input->data, MIN(size, input->size));
+	fuzz_write("empty/program", both, program);
+	fuzz_write("trace", both + program, files.size - program);
 	for (size_t i = 0; i < count; i++)
 		if (fuzz_picks(input, i, count))
 			fuzz_memrep(reports[i]);

@@ -24,8 +24,8 @@ def write(size):
 def test_a_small_file_of_new_addresses_passes_the_usual_budget():
     write(93000)
     assert memrep("--sort=addr", "-j2", status=1).stderr == (
-        f"memrep: the report needs more memory than its budget of 374.0 MiB: {BLAME}: choose a coarser key, "
-        "take fewer samples with --time or --where, or raise it with --max-memory\n")
+        f"memrep: the report needs more memory than its budget of 374.0 MiB: {BLAME}: take fewer samples with "
+        "--time or --where, keep that key out of --sort, or raise it with --max-memory\n")
 
 
 @pytest.mark.parametrize("argv", ["-s mem,page,addr,sym -j1", "-s addr,page -j16", "-s sym,addr -H --format=json",

@@ -46,6 +46,7 @@ struct differences {
 struct name {
 	const char *text;
 	size_t len, width;
+	size_t tail;		 /* the items from here on have been cut */
 	uint8_t *fates, *widths; /* by byte; a character's width is at its first */
 	VEC(struct cut) cuts;
 	size_t second_item; /* where it starts; 0 until a chain or a list has one */
@@ -190,7 +191,7 @@ static void find_cuts(struct name *name)
 		} else if (c == level->closer) {
 			close_level(name, level--, at);
 		} else if (c == ':' && text[at + 1] == ':') {
-			if (parts++ < MOST_PARTS)
+			if (level->depth ? at - level->path < MOST_PARTS : parts++ < MOST_PARTS)
 				pass_scope(name, level, at);
 			at++;
 		} else if (c == ':' && isdigit((unsigned char)text[at + 1])) {
@@ -255,7 +256,10 @@ static void set_fate(struct name *name, struct span span, enum fate fate)
  */
 static void make_cut(struct name *name, struct cut cut, size_t width)
 {
-	struct span span = cut.span;
+	bool is_tail = cut.kind == CUT_ITEMS && cut.span.end == name->len;
+	struct span span = { cut.span.start, is_tail ? name->tail : cut.span.end };
+	if (cut.kind == CUT_SITE && memchr(name->fates + span.start, KEPT, span.end - span.start))
+		return;
 	size_t len = span.end - span.start, before = name->width;
 	SCOPED(free_ptr) uint8_t *fates = memcpy(xmalloc(len), name->fates + span.start, len);
 	bool is_silent = cut.kind == CUT_KEYWORD || cut.kind == CUT_SITE_FUNCTION ||
@@ -272,6 +276,8 @@ static void make_cut(struct name *name, struct cut cut, size_t width)
 	if (name->width >= before) {
 		memcpy(name->fates + span.start, fates, len);
 		name->width = before;
+	} else if (is_tail) {
+		name->tail = span.start;
 	}
 }
 
@@ -327,6 +333,7 @@ static size_t shorten(struct buffer *out, const char *text, size_t width,
 
 	struct name name = { text, strlen(text), .width = whole };
 	SCOPED(free_ptr) uint8_t *bytes = xcalloc(2, name.len + 1);
+	name.tail = name.len;
 	name.fates = bytes;
 	name.widths = bytes + name.len + 1;
 	for (const char *at = text; *at;) {

@@ -17,4 +17,4 @@ extern const struct key user_line_key;
 /* The innermost that is the user's, or else the outermost. There is at least one. */
 const struct srcline_frame *user_frame(const srcline_frames *frames);
 /* The value of user_line_key, for one of user_site_key. */
-uint64_t user_line_value(struct dataset *dataset, const uint64_t *site);
+uint64_t user_line_value(struct dataset *dataset, const uint64_t *value);

@@ -72,6 +72,7 @@ static struct widths lay_out(struct pane *pane, struct area area)
 {
 	struct widths widths = { .bar = BAR_WIDTH + 1 };
 	size_t wanted = wanted_name_width(pane);
+	bool has_chains = pane->key == &keys[KEY_CALLERS] || pane->key == &keys[KEY_INLINE];
 	SCOPED(buffer_deinit) struct buffer text = { 0 };
 	bits_for_each(column, pane->columns & ~BIT(PANE_NAME)) {
 		/* A heading has room for the mark of the order, and a share for "100%". */
@@ -93,7 +94,7 @@ static struct widths lay_out(struct pane *pane, struct area area)
 	} spare[] = { { &widths.bar, wanted },
 		      { &widths.figures[PANE_SAMPLES],
 			pane->columns & BIT(PANE_SECONDS) ? wanted : 0 },
-		      { &widths.mix, pane->key->compare ? wanted : NAME_WIDTH },
+		      { &widths.mix, has_chains ? wanted : NAME_WIDTH },
 		      { &widths.figures[PANE_KERNEL], LEAST_NAME_WIDTH },
 		      { &widths.figures[PANE_FOOTPRINT], LEAST_NAME_WIDTH },
 		      { &widths.figures[PANE_MEAN], LEAST_NAME_WIDTH },

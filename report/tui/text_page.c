@@ -144,10 +144,11 @@ void text_page_describe_row(const struct text_page *page, struct buffer *code,
 
 void text_page_seek_link(struct text_page *page, bool forward)
 {
-	const struct link *found = NULL;
-	vec_for_each(link, &page->links)
-		if (forward ? !found && link->line > page->cursor : link->line < page->cursor)
-			found = link;
-	if (page->links.len)
-		page->cursor = (found ?: forward ? page->links.at : vec_last(&page->links))->line;
+	size_t count = page->links.len, above = 0, up_to = 0;
+	vec_for_each(link, &page->links) {
+		above += link->line < page->cursor;
+		up_to += link->line <= page->cursor;
+	}
+	if (count)
+		page->cursor = page->links.at[(forward ? up_to : above + count - 1) % count].line;
 }

@@ -99,12 +99,25 @@ TEST(test_names_that_differ_still_do)
 	}
 }
 
+TEST(test_lines_of_one_function_keep_their_numbers)
+{
+	SCOPED(short_names_deinit) struct short_names names = { .width = 28 };
+	SCOPED(buffer_deinit) struct buffer out = { 0 };
+	short_names_add(&names, "heap_hot_search_buffer (heapam.c:1789)");
+	short_names_add(&names, "heap_hot_search_buffer (heapam.c:1802)");
+	short_names_settle(&names);
+	short_names_put(&names, "heap_hot_search_buffer (heapam.c:1789)", &out);
+	assert_true(str_starts(buffer_str(&out), "heap_hot_") &&
+		    str_ends(buffer_str(&out), ":1789)"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_the_least_telling_part_goes_first),
 		cmocka_unit_test(test_any_text_fits_any_width),
 		cmocka_unit_test(test_names_that_differ_still_do),
+		cmocka_unit_test(test_lines_of_one_function_keep_their_numbers),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

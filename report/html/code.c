@@ -309,7 +309,14 @@ static void add_function(struct code *code, size_t function, const u64_vec *rows
 		page_count_tiers(result, *row, spot.sums.tiers);
 		spot.hot = spot.sums.blamed || !code->spots.len ||
 			   (code->spots.len < MOST_HOT && is_hot(code, &spot.sums));
-		skid += annotation_skid(result, *row);
+		struct facet_bins bins =
+			result_facet(result, *row, result->query.facets[FACET_LEVEL]);
+		vec_for_each(bin, &bins) {
+			skid += bin->value[1] ? bin->tally.samples : 0;
+			/* A level's samples all give a latency, or none does. */
+			if (!result->query.times && bin->tally.weight)
+				spot.sums.tally.timed += tally_events(bin->tally);
+		}
 		vec_push(&code->spots, spot);
 	}
 	vec_sort(&code->spots, compare_spots);

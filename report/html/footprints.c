@@ -47,11 +47,11 @@ static struct error *visit(void *context, size_t worker, struct slice *slice)
 }
 
 /* The most samples that a pair may give. */
-static uint64_t find_allowance(const struct result *pairs)
+static uint64_t find_allowance(const struct result *pairs, uint64_t step)
 {
 	SCOPED(u64_vec_deinit) u64_vec counts = { 0 };
 	for (size_t row = 0; row < result_rows(pairs); row++)
-		vec_push(&counts, result_tally(pairs, row).samples);
+		vec_push(&counts, result_tally(pairs, row).samples / step);
 	vec_sort(&counts, compare_u64);
 	uint64_t room = MOST_DRAWN;
 	for (size_t i = 0; i < counts.len; room -= counts.at[i++])
@@ -68,19 +68,20 @@ struct footprint_finder *footprint_finder_create(struct hotspots *hotspots)
 	struct footprint_finder *finder = xcalloc(1, sizeof(*finder));
 	*finder = (struct footprint_finder){
 		{ .columns = footprint_facet.needs | SITE_COLUMNS,
-		  .filter = pairs->query.filter,
 		  .visit = visit,
 		  .context = finder },
-		hotspots,
+		.hotspots = hotspots,
 		.drawn = xcalloc(pairs->dataset->jobs, sizeof(*finder->drawn)),
 	};
+	finder->sweep.filter = pairs->query.filter;
 	for (size_t k = 0; k < pairs->query.key_count; k++)
 		finder->sweep.columns |= pairs->query.keys[k]->needs;
 	rowmap_init(&finder->pairs, pairs->key_width, 1);
-	uint64_t allowance = find_allowance(pairs);
+	uint64_t allowance = find_allowance(pairs, hotspots->step);
 	for (size_t row = 0; row < result_rows(pairs); row++)
 		*rowmap_at(&finder->pairs, result_words(pairs, row)) =
-			(allowance << 32) / result_tally(pairs, row).samples;
+			(allowance << 32) /
+			MAX(result_tally(pairs, row).samples / hotspots->step, 1);
 	return finder;
 }
 

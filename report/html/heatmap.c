@@ -200,14 +200,21 @@ static struct error *visit(void *context, size_t worker, struct slice *slice)
 	return NULL;
 }
 
-static struct error *sweep_maps(struct heatmaps *all, const struct sweep *beside)
+/* One of `beside` and `query` may share the pass. */
+static struct error *sweep_maps(struct heatmaps *all, const struct sweep *beside,
+				const struct query *query, struct result **result)
 {
 	uint64_t columns = SITE_COLUMNS | BIT(COL_ADDR_KIND) | BIT(COL_PERIOD) |
 			   (all->surveys ? BIT(COL_STRIDE) : 0);
 	struct sweep sweeps[2] = { { .columns = columns, .visit = visit, .context = all } };
+	if (query) {
+		struct query both = *query;
+		both.beside = sweeps;
+		return aggregate(all->dataset, &both, result);
+	}
 	if (beside)
 		sweeps[1] = *beside;
-	return sweep_run(all->dataset, sweeps, beside ? 2 : 1);
+	return all->maps.len || beside ? sweep_run(all->dataset, sweeps, beside ? 2 : 1) : NULL;
 }
 
 static void survey_merge(struct survey *sum, const struct survey *more)
@@ -323,7 +330,7 @@ static struct error *survey_maps(struct heatmaps *all, const struct sweep *besid
 		rowmap_init(&surveys[i].strides, 3, 1);
 	}
 	all->surveys = surveys;
-	struct error *err = sweep_maps(all, beside);
+	struct error *err = sweep_maps(all, beside, NULL, NULL);
 	all->surveys = NULL;
 	for (size_t i = 1; i < jobs; i++)
 		survey_merge(&surveys[0], &surveys[i]);
@@ -335,11 +342,12 @@ static struct error *survey_maps(struct heatmaps *all, const struct sweep *besid
 	return err;
 }
 
-static struct error *fill_maps(struct heatmaps *all)
+static struct error *fill_maps(struct heatmaps *all, const struct query *query,
+			       struct result **result)
 {
 	size_t count = all->dataset->jobs * all->maps.len;
 	all->grids = xcalloc(count, sizeof(*all->grids));
-	struct error *err = sweep_maps(all, NULL);
+	struct error *err = sweep_maps(all, NULL, query, result);
 	for (size_t i = 0; i < count; i++) {
 		for (size_t cell = 0; all->grids[i] && cell < 2 * (size_t)CELLS; cell++)
 			all->maps.at[i % all->maps.len].cells[cell] += all->grids[i][cell];
@@ -395,18 +403,17 @@ static void add_map(const struct heatmaps *all, const struct map *map, struct do
 }
 
 struct error *page_put_heatmaps(struct dataset *dataset, const struct hotspots *hotspots,
-				const struct sweep *beside, struct document *document)
+				const struct sweep *beside, const struct query *query,
+				struct result **result, struct document *document)
 {
 	SCOPED(heatmaps_deinit)
 	struct heatmaps all = { .dataset = dataset, .hotspots = hotspots };
 	rowmap_init(&all.by_object, 2, 1);
 	rowmap_init(&all.by_pair, 3, 1);
 	nominate_all(&all);
-	if (!all.maps.len)
-		return beside ? sweep_run(dataset, beside, 1) : NULL;
 	TRY(survey_maps(&all, beside));
 	drop_surplus_functions(&all);
-	TRY(fill_maps(&all));
+	TRY(fill_maps(&all, query, result));
 
 	struct table *maps = page_table(document, "maps",
 					"id event object name func sym file samples start bytes "

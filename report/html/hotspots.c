@@ -98,34 +98,79 @@ static void choose_detailed(struct hotspots *hotspots, const struct advice *advi
 	}
 }
 
-struct error *hotspots_find(struct dataset *dataset, const struct advice *advice,
+/* Two keys as one facet, which costs a sample less than two. */
+static void fill_level_and(const struct key *other, struct slice *slice, struct key_out out)
+{
+	keys[KEY_MEM].fill(&keys[KEY_MEM], slice, out);
+	other->fill(other, slice, (struct key_out){ out.at + 1, out.stride });
+}
+
+static void fill_level_and_op(const struct key *key UNUSED, struct slice *slice, struct key_out out)
+{
+	fill_level_and(&keys[KEY_OP], slice, out);
+}
+
+static void fill_level_and_skid(const struct key *key UNUSED, struct slice *slice,
+				struct key_out out)
+{
+	fill_level_and(&skid_key, slice, out);
+}
+
+static const struct key level_and_op = { "mem", .needs = BIT(COL_DATA_SRC), .two_words = true,
+					 .fill = fill_level_and_op };
+static const struct key level_and_skid = { "mem", .needs = BIT(COL_DATA_SRC) | BIT(COL_EXACT_IP),
+					   .two_words = true, .fill = fill_level_and_skid };
+
+static bool all_have_time(const struct dataset *dataset, const struct query *query)
+{
+	for (size_t i = 0; i < dataset->events.len; i++) {
+		const struct event *pool = &dataset->events.at[query_event(query, dataset, i)];
+		if (!query->times || !(event_has(pool, CAP_CLOCK) || dataset_models_time(dataset)))
+			return false;
+	}
+	return true;
+}
+
+struct error *hotspots_find(struct dataset *dataset, struct advice *advice,
 			    const struct sweep *beside, struct hotspots *hotspots)
 {
 	struct query levels;
 	TRY(choose_pools(dataset, &levels));
-	struct query instructions = levels;
-	instructions.means = true;
+	struct query pairs = levels, instructions = levels;
 	query_add_key(&instructions, &keys[KEY_SYMOFF]);
-	query_add_facet(&instructions, &keys[KEY_MEM]);
-	query_add_facet(&instructions, &skid_key);
+	query_add_facet(&instructions, &level_and_skid);
+	/* Without time, a reader can sum these up before it hands them on. With it, they cost less
+	 * in the advice's sweep. */
+	struct result *results[3] = { 0 };
+	TRY(aggregate_all(dataset, (struct query[]){ { .key_count = 0 }, instructions },
+			  instructions.times ? 1 : 2, results));
+	hotspots->events = results[0];
+	hotspots->instructions = results[1];
+	hotspots->step = result_total(hotspots->events).samples / LARGE_TRACE + 1;
 
-	query_add_facet(&levels, &keys[KEY_LOCAL_WEIGHT]);
-	if (dataset_has_activities(dataset))
-		query_add_facet(&levels, &keys[KEY_ACTIVITY]);
-	struct query pairs = levels;
 	query_add_key(&levels, &keys[KEY_MEM]);
+	query_add_facet(&levels, &keys[KEY_LOCAL_WEIGHT]);
+	levels.beside = beside;
 	query_add_key(&pairs, &keys[KEY_SYM]);
 	query_add_key(&pairs, &keys[KEY_DSO]);
 	query_add_key(&pairs, &keys[KEY_DATA]);
-	query_add_facet(&pairs, &keys[KEY_MEM]);
-	query_add_facet(&pairs, &keys[KEY_OP]);
-	struct query queries[] = { { .beside = beside }, levels, pairs, instructions };
-	struct result *results[ARRAY_LEN(queries)];
-	TRY(aggregate_all(dataset, queries, ARRAY_LEN(queries), results));
-	hotspots->events = results[0];
-	hotspots->levels = results[1];
-	hotspots->pairs = results[2];
-	hotspots->instructions = results[3];
+	query_add_facet(&pairs, &level_and_op);
+	/* Rows that go by time show no percentiles. */
+	if (!all_have_time(dataset, &pairs))
+		query_add_facet(&pairs, hotspots->step > 1 ? &rounded_latency_key
+							   : &keys[KEY_LOCAL_WEIGHT]);
+	if (dataset_has_activities(dataset)) {
+		query_add_facet(&levels, &keys[KEY_ACTIVITY]);
+		query_add_facet(&pairs, &keys[KEY_ACTIVITY]);
+	}
+	results[0] = results[1] = NULL;
+	struct error *err =
+		advice_make_with(dataset, 0, (struct query[]){ levels, pairs, instructions },
+				 instructions.times ? 3 : 2, results, advice);
+	hotspots->levels = results[0];
+	hotspots->pairs = results[1];
+	hotspots->instructions = hotspots->instructions ?: results[2];
+	TRY(err);
 	hotspots->functions = result_coarsen(hotspots->pairs, PAIR_SYM, 2);
 	hotspots->objects = result_coarsen(hotspots->pairs, PAIR_OBJECT, 1);
 	hotspots->function_of = result_parents(hotspots->functions, hotspots->pairs, PAIR_SYM);
@@ -159,11 +204,11 @@ static uint64_t count_stores(const struct result *result, size_t row)
 {
 	bool decoded =
 		event_has(&result->dataset->events.at[result_event(result, row)], CAP_STALLS);
-	struct facet_bins ops = result_facet(result, row, &keys[KEY_OP]);
+	struct facet_bins ops = result_facet(result, row, &level_and_op);
 	uint64_t stores = 0;
 	vec_for_each(op, &ops)
-		if (*op->value != VALUE_UNKNOWN && *op->value & OP_STORE &&
-		    (decoded || !(*op->value & OP_LOAD)))
+		if (op->value[1] != VALUE_UNKNOWN && op->value[1] & OP_STORE &&
+		    (decoded || !(op->value[1] & OP_LOAD)))
 			stores += op->tally.samples;
 	return stores;
 }
@@ -174,7 +219,9 @@ static void add_figures(struct document *document, struct table *table, const st
 {
 	size_t event = result_event(result, row);
 	struct tally tally = result_tally(result, row);
-	struct facet_bins latencies = result_facet(result, row, &keys[KEY_LOCAL_WEIGHT]);
+	struct facet_bins latencies = result_facet(result, row, &rounded_latency_key);
+	if (!latencies.len)
+		latencies = result_facet(result, row, &keys[KEY_LOCAL_WEIGHT]);
 	double kernel = (double)bins_kernel_time(result_facet(result, row, &keys[KEY_ACTIVITY]));
 	uint64_t tiers[TIER_COUNT] = { 0 };
 	page_count_tiers(result, row, tiers);
@@ -240,6 +287,7 @@ void page_put_hotspots(struct dataset *dataset, const struct hotspots *hotspots,
 	add_names(document, page_table(document, "objects", "id key name site " FIGURES),
 		  &hotspots->object_keys, hotspots->objects, hotspots->footprints.objects, names);
 
+	document_add_fact(document, "step", NULL, cell_integer(hotspots->step));
 	struct table *sizes = page_table(document, "sizes", "event functions objects");
 	struct table *pairs = page_table(document, "pairs", "functions objects " FIGURES);
 	for (size_t event = 0; event < dataset->events.len; event++) {

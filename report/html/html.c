@@ -7,12 +7,17 @@
 #include "report/provenance/redact.h"
 #include "report/view/first_screen.h"
 
-static struct error *put_addresses(struct dataset *dataset, struct hotspots *hotspots,
-				   struct document *document)
+/* What a random part of the samples can tell. `types` stays NULL where none can be known. */
+static struct error *put_thinned(struct dataset *dataset, struct hotspots *hotspots,
+				 struct document *document, struct result **types)
 {
+	SCOPED(thinning_end) struct thinning thinning;
+	thinning_begin(&thinning, dataset, hotspots->step);
 	SCOPED(footprint_finder_release)
 	struct footprint_finder *finder = footprint_finder_create(hotspots);
-	TRY(page_put_heatmaps(dataset, hotspots, footprint_finder_sweep(finder), document));
+	struct query query;
+	TRY(page_put_heatmaps(dataset, hotspots, footprint_finder_sweep(finder),
+			      structs_query(dataset, &query) ? &query : NULL, types, document));
 	footprints_find(finder);
 	return NULL;
 }
@@ -23,7 +28,6 @@ static struct error *put_samples(struct app *app, struct page *page, struct note
 	struct dataset *dataset = app->dataset;
 	struct document *document = &page->samples;
 	SCOPED(advice_deinit) struct advice advice = { 0 };
-	TRY(advice_make(dataset, 0, &advice));
 	SCOPED(phase_finder_release) struct phase_finder *finder = phase_finder_create(dataset);
 	SCOPED(hotspots_deinit) struct hotspots hotspots = { 0 };
 	TRY(hotspots_find(dataset, &advice, phase_finder_sweep(finder), &hotspots));
@@ -33,11 +37,13 @@ static struct error *put_samples(struct app *app, struct page *page, struct note
 					&page->phases);
 	page_put_findings(&hotspots, &advice, document);
 	page_put_levels(dataset, &hotspots, document);
-	TRY(put_addresses(dataset, &hotspots, document));
+	SCOPED(result_release) struct result *types = NULL;
+	TRY(put_thinned(dataset, &hotspots, document, &types));
+	if (types)
+		page_put_structs(types, &hotspots, &advice, page);
 	page_put_hotspots(dataset, &hotspots, document);
 	page_put_code(app, &hotspots, &advice, document, after);
-	TRY(page_put_calls(dataset, &hotspots, document));
-	return page_put_structs(dataset, &hotspots, &advice, page);
+	return page_put_calls(dataset, &hotspots, document);
 }
 
 /* Leaves `stats` without sets if there is nothing to show. */

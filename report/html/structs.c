@@ -8,14 +8,13 @@ enum { MOST_STRUCTS = 40, MOST_PROPOSALS = 8 };
 
 #define LEAST_STRUCT 0.001 /* of the cost of all accesses */
 
-static bool may_have_types(struct dataset *dataset, const struct hotspots *hotspots)
+bool structs_query(const struct dataset *dataset, struct query *query)
 {
-	for (size_t row = 0; row < result_rows(hotspots->functions); row++) {
-		uint64_t binary = *result_key(hotspots->functions, row, PAIR_DSO);
-		if (hotspots->detailed[row] && binary != VALUE_UNKNOWN &&
-		    binary_status(binary_set_get(dataset->binaries, binary)).dwarf_path)
+	*query = type_profile_query(dataset);
+	query_add_key(query, &keys[KEY_SYMOFF]);
+	for (size_t id = 0; id < binary_set_count(dataset->binaries); id++)
+		if (binary_status(binary_set_get(dataset->binaries, id)).dwarf_path)
 			return dataset_has(dataset, CAP_DATA_ADDRESS);
-	}
 	return false;
 }
 
@@ -66,21 +65,14 @@ static void add_objects(struct dataset *dataset, const struct struct_use *use, s
 	}
 }
 
-struct error *page_put_structs(struct dataset *dataset, const struct hotspots *hotspots,
-			       const struct advice *advice, struct page *page)
+void page_put_structs(const struct result *types, const struct hotspots *hotspots,
+		      const struct advice *advice, struct page *page)
 {
-	if (!may_have_types(dataset, hotspots))
-		return NULL;
-	struct query queries[] = { type_profile_query(dataset), type_instructions_query(dataset) };
-	struct result *results[ARRAY_LEN(queries)];
-	TRY(aggregate_all(dataset, queries, ARRAY_LEN(queries), results));
+	struct dataset *dataset = types->dataset;
 	SCOPED(type_profile_deinit) struct type_profile profile = { 0 };
-	type_profile_read(results[0], &profile);
 	/* It borrows the sharing. */
 	struct field_evidence evidence = { dataset, &profile, .sharing = advice->sharing };
-	type_instructions_read(&profile, results[1], &evidence.by_instruction);
-	result_destroy(results[0]);
-	result_destroy(results[1]);
+	type_profile_read_both(types, hotspots->step, &profile, &evidence.by_instruction);
 
 	struct document *document = &page->samples;
 	struct table *structs = page_table(document, "structs", "id name size line_size first end");
@@ -104,5 +96,4 @@ struct error *page_put_structs(struct dataset *dataset, const struct hotspots *h
 		add_objects(dataset, use, i, document, objects);
 	}
 	vec_deinit(&evidence.by_instruction);
-	return NULL;
 }

@@ -63,7 +63,7 @@ size_t page_events_part(const struct result *result, size_t limit)
 
 void page_count_tiers(const struct result *result, size_t row, uint64_t counts[TIER_COUNT])
 {
-	struct facet_bins places = result_facet(result, row, &keys[KEY_MEM]);
+	struct facet_bins places = result_facet(result, row, result->query.facets[FACET_LEVEL]);
 	bool by_time = page_whole_time(result, result_event(result, row));
 	vec_for_each(place, &places)
 		counts[place_tier(place->value[0])] +=

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "report/app/stat_input.h"
+#include "report/html/large.h"
 #include "report/html/page.h"
 #include "report/query/field.h"
 #include "report/query/sweep.h"
@@ -14,6 +15,9 @@ struct advice;
 
 /* The keys of the hotspots' results, which all start with the event. */
 enum { PAIR_SYM, PAIR_DSO, PAIR_OBJECT };
+/* Their first facet's first word is the level. The second is the operation, or for instructions
+ * whether there may be skid. */
+enum { FACET_LEVEL };
 
 /* Who accessed what. The page knows an event's function or object by its row in these results, and
  * across events by its key. Where there is time, it is what they go by, and events that share it
@@ -23,6 +27,7 @@ struct hotspots {
 	struct result *levels; /* by `mem`, with the latencies as its facet */
 	struct result *functions, *objects, *pairs;
 	struct result *instructions;	 /* by `symoff` */
+	uint64_t step;			 /* of the thinning that this trace needs */
 	size_t *function_of, *object_of; /* by row of `pairs` */
 	bool *detailed; /* by row of `functions`: the page has its code and callers */
 	struct {
@@ -31,9 +36,10 @@ struct hotspots {
 	struct rowmap function_rows, function_keys, object_keys;
 };
 
-/* `beside` runs in the same sweep. The functions of the findings are among the detailed.
- * Deinitialize `hotspots`, which starts as zeros, whether or not this fails. */
-struct error *hotspots_find(struct dataset *dataset, const struct advice *advice,
+/* Makes the advice and runs `beside` in the same sweep. The functions of the findings are among the
+ * detailed. Deinitialize `advice` and `hotspots`, which start as zeros, whether or not this fails.
+ */
+struct error *hotspots_find(struct dataset *dataset, struct advice *advice,
 			    const struct sweep *beside, struct hotspots *hotspots);
 void hotspots_deinit(struct hotspots *hotspots);
 /* The row and the key of the function that has a value of `symoff`, or ROWMAP_ABSENT. */
@@ -58,9 +64,12 @@ void page_put_code(const struct app *app, const struct hotspots *hotspots,
 /* "flames", "nodes" and "frames", if there are call chains. */
 struct error *page_put_calls(struct dataset *dataset, const struct hotspots *hotspots,
 			     struct document *document);
-/* The page's `structs`, and "structs", "struct_functions" and "struct_objects". */
-struct error *page_put_structs(struct dataset *dataset, const struct hotspots *hotspots,
-			       const struct advice *advice, struct page *page);
+/* False where no type can be known. */
+bool structs_query(const struct dataset *dataset, struct query *query);
+/* The page's `structs`, and "structs", "struct_functions" and "struct_objects". `types` is that
+ * query's result, under the thinning. */
+void page_put_structs(const struct result *types, const struct hotspots *hotspots,
+		      const struct advice *advice, struct page *page);
 /* The page's `diff`, and "old_findings". The operands are both traces, and the new one is open. */
 struct error *page_put_diff(const struct app *app, struct page *page);
 /* "events", "caveats", "activities", "levels" and "latencies". */
@@ -70,9 +79,11 @@ void page_put_levels(struct dataset *dataset, const struct hotspots *hotspots,
  * "sharing_gaps", "lines" and "line_uses". */
 void page_put_findings(const struct hotspots *hotspots, const struct advice *advice,
 		       struct document *document);
-/* "maps" and "strides". `beside`, which may be NULL, is run with the first sweep. */
+/* "maps" and "strides". Its first sweep also runs `beside`, and its second answers `query`. Either
+ * may be NULL. */
 struct error *page_put_heatmaps(struct dataset *dataset, const struct hotspots *hotspots,
-				const struct sweep *beside, struct document *document);
+				const struct sweep *beside, const struct query *query,
+				struct result **result, struct document *document);
 /* For a document of its own: the whole run as `memrep stat` has it, and "tree", "timing" and
  * "series". The document borrows from `stats`. */
 void page_put_counters(const struct app *app, const struct stat_input *stats,
@@ -94,7 +105,7 @@ struct cell page_name(struct document *document, const char *name);
 /* The same for a row's label for a key. */
 struct cell page_label(struct document *document, const struct result *result, size_t row,
 		       size_t key);
-/* Adds the time of each tier, or else its events, from a row's facet `mem`. */
+/* Adds the time of each tier, or else its events, from a row's FACET_LEVEL. */
 void page_count_tiers(const struct result *result, size_t row, uint64_t counts[TIER_COUNT]);
 /* Those, with spaces between them. */
 struct cell page_tiers(struct document *document, const uint64_t counts[TIER_COUNT]);

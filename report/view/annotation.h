@@ -60,7 +60,7 @@ struct annotation {
 struct query annotation_query(const struct dataset *dataset);
 /* The function of a row, as a value of the key `sym`. */
 uint64_t annotation_function(const struct result *result, size_t row);
-/* The facet by which annotation_skid() tells. */
+/* It is 1 for a sample that may have been caused by an earlier instruction. */
 extern const struct key skid_key;
 /* How many of a row's samples may have been caused by an earlier instruction. */
 uint64_t annotation_skid(const struct result *result, size_t row);

@@ -57,14 +57,15 @@ static struct access_sum sum_of(const struct type_profile *profile, const struct
 		tally.time = tally.stall = tally.modelled = 0;
 	if (profile->has_time)
 		cost = tally.time;
+	uint64_t step = profile->step ?: 1;
 	return (struct access_sum){ tally.samples,
 				    op & OP_LOAD ? tally.samples : 0,
 				    op & OP_STORE ? tally.samples : 0,
 				    op ? 0 : tally.samples,
-				    (double)cost,
-				    tally.stall,
-				    tally.modelled,
-				    event_has(event, CAP_STALLS) ? 0 : tally_events(tally) };
+				    (double)(step * cost),
+				    step * tally.stall,
+				    step * tally.modelled,
+				    event_has(event, CAP_STALLS) ? 0 : step * tally_events(tally) };
 }
 
 struct struct_use *type_profile_struct(struct type_profile *profile, const struct type *type)
@@ -109,7 +110,7 @@ struct query type_profile_query(const struct dataset *dataset)
 	return query;
 }
 
-void type_profile_read(const struct result *result, struct type_profile *profile)
+static void type_profile_read(const struct result *result, struct type_profile *profile)
 {
 	bool samples_time = result->query.key_count > BY_NO_ACCESS;
 	profile->has_latency = result_total(result).weight > 0;
@@ -123,7 +124,9 @@ void type_profile_read(const struct result *result, struct type_profile *profile
 						    .hint = *result_key(result, row, BY_HINT),
 						    .room = result_key(result, row, BY_HINT)[1],
 						    .sum = sum_of(profile, result, row) });
-	profile->whole = profile->has_time ? (double)result_run_time(result) : profile->all.cost;
+	uint64_t unseen = ((profile->step ?: 1) - 1) * result_total(result).time;
+	profile->whole =
+		profile->has_time ? (double)(result_run_time(result) + unseen) : profile->all.cost;
 	vec_sort(&profile->structs, compare_uses);
 }
 
@@ -164,6 +167,27 @@ void type_instructions_read(const struct type_profile *profile, const struct res
 		if (access.place.type && access.place.type->kind == TYPE_STRUCT)
 			vec_push(out, access);
 	}
+}
+
+void type_profile_read_both(const struct result *result, uint64_t step,
+			    struct type_profile *profile, type_accesses *by_instruction)
+{
+	size_t last = result->query.key_count - 1;
+	SCOPED(result_release) struct result *places = result_coarsen(result, 0, last);
+	profile->step = step;
+	type_profile_read(places, profile);
+	SCOPED(result_release)
+	struct result *instructions = result_begin(result, BY_INSTRUCTION, &keys[KEY_SYMOFF]);
+	size_t shared = instructions->key_offsets[BY_INSTRUCTION];
+	for (size_t row = 0; row < result_rows(result); row++) {
+		uint64_t words[1 + (BY_INSTRUCTION + 1) * KEY_MOST_WORDS];
+		memcpy(words, result_words(result, row), shared * sizeof(*words));
+		memcpy(words + shared, result_key(result, row, last),
+		       KEY_MOST_WORDS * sizeof(*words));
+		result_add(instructions, result_group(instructions, words), result, row);
+	}
+	result_end(instructions, result);
+	type_instructions_read(profile, instructions, by_instruction);
 }
 
 static void add_if_within(struct doubts *doubts, struct type_access access, struct place place,

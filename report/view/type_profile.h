@@ -40,15 +40,19 @@ struct type_profile {
 	type_accesses accesses;
 	struct access_sum all, unknown, scalar; /* without what accesses no memory */
 	double whole;				/* what costs are shares of */
+	uint64_t step; /* costs are so many times those of the samples; 0 is 1 */
 	bool has_time, has_latency;
 };
 
 /* `result` is for the caller to release. */
 struct error *type_profile_make(struct dataset *dataset, struct type_profile *profile,
 				struct result **result);
-/* The same in two steps, for a sweep that answers other queries too. */
+/* For a sweep that answers other queries too: add the key `symoff` to this query, and its result
+ * gives both the profile and what type_instructions_read() would. If it saw one sample in `step`,
+ * costs are scaled up. */
 struct query type_profile_query(const struct dataset *dataset);
-void type_profile_read(const struct result *result, struct type_profile *profile);
+void type_profile_read_both(const struct result *result, uint64_t step,
+			    struct type_profile *profile, type_accesses *by_instruction);
 void type_profile_deinit(struct type_profile *profile);
 /* Adds it if it has no samples. */
 struct struct_use *type_profile_struct(struct type_profile *profile, const struct type *type);

@@ -89,10 +89,23 @@ static void find_unexplained(struct advice *advice, const struct result *evidenc
 
 struct error *advice_make(struct dataset *dataset, double percent_limit, struct advice *advice)
 {
-	const struct query queries[] = { sharing_query(dataset, &advice->sharing),
-					 evidence_query(dataset) };
-	struct result *results[ARRAY_LEN(queries)];
-	TRY(aggregate_all(dataset, queries, ARRAY_LEN(queries), results));
+	return advice_make_with(dataset, percent_limit, NULL, 0, NULL, advice);
+}
+
+struct error *advice_make_with(struct dataset *dataset, double percent_limit,
+			       const struct query *more, size_t count, struct result **answers,
+			       struct advice *advice)
+{
+	enum { OWN = 2 };
+	SCOPED(free_ptr) struct query *queries = xcalloc(OWN + count, sizeof(*queries));
+	SCOPED(free_ptr) struct result **results = xcalloc(OWN + count, sizeof(struct result *));
+	queries[0] = sharing_query(dataset, &advice->sharing);
+	queries[1] = evidence_query(dataset);
+	for (size_t i = 0; i < count; i++)
+		queries[OWN + i] = more[i];
+	TRY(aggregate_all(dataset, queries, OWN + count, results));
+	for (size_t i = 0; i < count; i++)
+		answers[i] = results[OWN + i];
 	SCOPED(result_release) struct result *evidence = results[1];
 	SCOPED(walks_deinit) struct walks walks;
 	advice->sharing.beside = walks_begin(dataset, evidence, &walks);

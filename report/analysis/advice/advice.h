@@ -26,6 +26,11 @@ struct advice {
 
 /* Deinitialize `advice`, which starts as zeros, whether or not this fails. */
 struct error *advice_make(struct dataset *dataset, double percent_limit, struct advice *advice);
+/* The same, answering more queries in its first sweep. Any answers are the caller's, even if it
+ * fails. */
+struct error *advice_make_with(struct dataset *dataset, double percent_limit,
+			       const struct query *more, size_t count, struct result **answers,
+			       struct advice *advice);
 void advice_deinit(struct advice *advice);
 
 /* What to say in place of findings if there are none. */

@@ -124,6 +124,9 @@ function factNamed(facts, name) {
   return found && found.value !== null ? String(found.value) : "";
 }
 
+/** In a large trace, heat maps, footprints and structs are of one sample in so many. */
+const STEP = Number(factNamed(sampled("facts"), "step"));
+
 /** @param {number[]} numbers */
 function sum(numbers) {
   return numbers.reduce((a, b) => a + b, 0);

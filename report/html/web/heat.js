@@ -62,7 +62,8 @@ function heatCard(event, maps) {
     fill(holder,
       el("div", { class: "pair" }, heatMap(map, map.cells, map.bytes, "Address by time"),
         heatMap(map, map.folded, map.fold, `Address modulo ${number(map.fold)} by time`)),
-      note(`${many(map.samples, "sample")} from ${map.start}`, map.regions > 1 && `, in ${map.regions} regions with the gaps cut out`,
+      note(`${many(map.samples, "sample")}${STEP > 1 ? ` (a random one in ${STEP})` : ""} from ${map.start}`,
+        map.regions > 1 && `, in ${map.regions} regions with the gaps cut out`,
         map.file && `, of ${map.file} alone`, ". ", event.has_strides > 0 && describeStrides(map)));
   });
   return card(el("div", { class: "row" }, el("h3", {}, nameText(maps[0].name), allocationHint(maps[0].name)), ...buttons), holder);

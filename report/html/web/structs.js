@@ -50,5 +50,6 @@ function drawStructs(side, entry) {
   cards[0].open = true;
   return [...cards,
     note("A struct's figures are of all functions and events, and a heavy rule starts a cache line. ",
+      STEP > 1 && `They count a random one in ${STEP} of the samples, so shares and seconds are estimates; 'memrep layout' counts all. `,
       side === "functions" && "The marked fields are those in which this function was sampled.")];
 }

@@ -230,7 +230,8 @@ class EntryTable {
 function explainFigures(event) {
   if (event.seconds === null) {
     return "Overhead is the share of " +
-      (event.cost === null ? `the events of ${event.name}.` : `the latency of ${event.name}, in ${event.unit}.`);
+      (event.cost === null ? `the events of ${event.name}.` : `the latency of ${event.name}, in ${event.unit}.`) +
+      (event.cost !== null && STEP > 1 ? " In so large a trace, the percentiles here are rounded, by up to 3%." : "");
   }
   const caches = factNamed(sampled("facts"), "caches");
   return `Shares are of the ${event.measured ? "" : "modelled "}CPU time${event.has_levels ? ", and so are the levels'" : ""}.` +

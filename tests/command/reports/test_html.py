@@ -174,7 +174,7 @@ def test_sorting_filtering_and_choosing(page, trace):
     page.click("#findings", "bump")
     assert page.names("#objects") == ["shared"]
     assert page.text("#detail h3") == "bump in program" and page.shows("#detail h3")
-    assert [row[2] for row in page.table(".source")] == ["int bump(int *p) { return *p; }"]
+    assert [row[2:] for row in page.table(".source")] == [["int bump(int *p) { return *p; }", "1,000", "90", "L3 100%"]]
     assert "false-sharing" in page.text("#detail .advice") and len(page.each(".instructions .marked")) == 1
 
 
@@ -510,3 +510,18 @@ def test_footprints_are_the_reports(tmp_path):
     names, *functions = embedded(*argv)["functions"]
     expected = {row["sym"]: int(row["footprint"]) for row in view(*argv, "--sort=sym", "-F", "footprint")}
     assert {row[names.index("name")]: row[names.index("footprint")] for row in functions} == expected
+
+
+@pytest.mark.once
+def test_a_large_trace_has_exact_sums_and_says_what_is_thinned(trace):
+    copies = ["-i", trace] * 90
+    small, large = embedded("-i", trace), embedded(*copies)
+    assert ["step", None, 1] in small["facts"] and ["step", None, 2] in large["facts"]
+    for table in "functions", "objects", "instructions":
+        names = small[table][0]
+        for few, many in zip(*([dict(zip(names, row)) for row in each[table][1:]] for each in (small, large))):
+            assert (many["samples"], many["overhead"]) == (90 * few["samples"], pytest.approx(few["overhead"]))
+            assert not few.get("p99") or many["p99"] == pytest.approx(few["p99"], rel=0.032)
+    column = small["maps"][0].index("samples")
+    assert [row[column] for row in large["maps"][1:]] == pytest.approx(
+        [row[column] / 2 for row in small["maps"][1:]], rel=0.15)

@@ -88,7 +88,7 @@ class Flame {
       this.zoom(call);
       this.moveTo(call);
     }, { style: `top: ${1.3 * depth}rem; left: ${left}%; width: ${width}%; --hue: ${14 + hue}`, tabindex: "-1",
-      title: `${call.name}: ${percent(call.share)}` });
+      class: width < 2 ? "thin" : "", title: `${call.name}: ${percent(call.share)}` });
     box.addEventListener("focus", () => this.describe(call));
     box.addEventListener("keydown", press => {
       const row = call.above ? call.above.children : [], place = row.indexOf(call);

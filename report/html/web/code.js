@@ -21,8 +21,8 @@ function codeTable(event, rows, columns, cells, classOf = () => "") {
   const figures = all.filter(figure => figure[1]);
   return plainTable([[timed ? "Share" : "Overhead", ""], ...columns,
     ...figures.map(([heading]) => /** @type {[string, string]} */ ([heading, heading === "Levels" ? "text" : ""]))],
-  rows.map(row => [row.samples > 0 && percent(row.overhead), ...cells(row), ...figures.map(figure => row.samples > 0 && figure[2](row))]),
-  i => `${rows[i].blamed ? "marked" : ""} ${!rows[i].samples ? "dim" : rows[i].overhead > most / 3 ? "hottest" : ""} ${classOf(rows[i], i)}`);
+  rows.map(row => [row.overhead > 0 && percent(row.overhead), ...cells(row), ...figures.map(figure => (timed ? row.overhead : row.samples) > 0 && figure[2](row))]),
+  i => `${rows[i].blamed ? "marked" : ""} ${!rows[i].overhead ? "dim" : rows[i].overhead > most / 3 ? "hottest" : ""} ${classOf(rows[i], i)}`);
 }
 
 /** @param {Samples["source"]} line */
@@ -58,7 +58,7 @@ function drawInstructions(event, code) {
       ...placed ? [row.place] : []], (row, i) => i && !row.follows ? "apart" : ""),
     note("These are the hottest instructions and their neighbours; a rule marks a gap. ",
       rows.some(row => row.mean !== null) && `Latency is the mean, in ${event.unit}. `,
-      rows.some(row => row.blamed) && "The marked one has a finding. ",
+      rows.some(row => row.blamed) && "A marked one has a finding. ",
       code.skid > 0 && `${many(code.skid, "sample")} do not tell the exact instruction: an earlier one may have caused them.`),
   ];
 }
@@ -85,7 +85,8 @@ function drawDetail(explorer, side, entry) {
   const findings = sampled("findings").flatMap((finding, i) => {
     const its = entryOf(side, isFunction ? finding.func : finding.object);
     return its && its.key === entry.key
-      ? [el("p", { class: "advice" }, el("a", { href: `#finding${i}` }, finding.kind), ` (${finding.share.toFixed(1)}%). `, finding.advice)] : [];
+      ? [el("p", { class: "advice" }, el("a", { href: `#finding${i}` }, finding.kind),
+        ` at ${finding.line || finding.symoff || UNNAMED} (${finding.share.toFixed(1)}%). `, finding.advice)] : [];
   });
   return [
     el("h3", { tabindex: "-1" }, nameText(entry.name), !!entry.dso && el("span", { class: "dim" }, ` in ${entry.dso}`)),

@@ -86,5 +86,5 @@ const SITES = new Map(sampled("objects").map(object => [object.name, object.site
  */
 function allocationHint(name) {
   const site = SITES.get(name), maker = String(site).replace(/ \([^(]*\)$/, "");
-  return !!site && el("span", { class: "dim hint" }, " ", el("span", {}, `memory allocated ${maker.length > 30 ? "there" : `in ${maker}`}`));
+  return !!site && el("span", { class: "dim hint" }, " ", el("span", {}, `memory allocated ${maker.length > 30 || maker === name ? "there" : `in ${maker}`}`));
 }

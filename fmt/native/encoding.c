@@ -384,6 +384,12 @@ void integer_reader_explain_codes(const struct integer_reader *reader, uint32_t 
 	const uint64_t *table = reader->encoding == ENCODING_DICTIONARY ? reader->table.at : NULL;
 	const uint64_t base = reader->values.base;
 	const unsigned shift = reader->values.shift;
+	if (codes == 1) {
+		const uint64_t only = table ? table[0] : base;
+		for (size_t i = 0; i < count; i++)
+			out[i] = only;
+		return;
+	}
 	/* Exact while a number times `codes` is below 2^40, and much faster than dividing. */
 	const uint64_t reciprocal = BIT(40) / codes + 1;
 	for (size_t i = 0; i < count; i++) {

@@ -3,6 +3,7 @@
 #include "base/cli/progress.h"
 #include "base/file.h"
 #include "base/parallel.h"
+#include "report/dataset/presum.h"
 #include "report/query/totals.h"
 
 enum {
@@ -40,6 +41,7 @@ struct worker {
 	const struct input *input;
 	uint64_t first_block; /* of `input`, counted over all inputs */
 	struct scanner scanner;
+	struct presum presum;
 	struct slice slice;
 	struct batch kept, kept_by_sweep;
 	struct buffer text;
@@ -161,6 +163,16 @@ static struct error *receive(void *context, const struct batch *batch)
 								   : NULL;
 }
 
+static struct error *receive_to_sum(void *context, const struct batch *batch)
+{
+	return presum_add(&((struct worker *)context)->presum, batch);
+}
+
+static struct error *flush_sums(void *context, size_t thread UNUSED, size_t index)
+{
+	return presum_flush(&((const struct pass *)context)->workers[index].presum);
+}
+
 static size_t count_blocks(const struct pass *pass, const struct input *input)
 {
 	return pass->sweeps->of_totals ? 1 : input->trace->block_count;
@@ -174,18 +186,21 @@ static struct error *scan_block(void *context, size_t index, size_t block)
 	block = block * pass->step + pass->step / 2;
 	if (!worker->slice.dataset)
 		slice_init(&worker->slice, pass->dataset);
-	while (block - worker->first_block >= count_blocks(pass, worker->input))
+	while (block - worker->first_block >= count_blocks(pass, worker->input)) {
+		TRY(presum_flush(&worker->presum));
 		worker->first_block += count_blocks(pass, worker->input++);
+	}
 	progress_add(pass->progress, 1);
 	const struct trace *trace = worker->input->trace;
 	if (pass->sweeps->of_totals)
 		return totals_scan(trace, receive, worker);
 	worker->block = block;
-	worker->scanner.changes = pass->may_sum && trace->format->sums
-					  ? dataset_changes(pass->dataset, worker->input)
-					  : NULL;
-	struct error *err = scanner_scan(&worker->scanner, trace, block - worker->first_block,
-					 pass->columns, receive, worker);
+	worker->presum.changes =
+		pass->may_sum ? dataset_changes(pass->dataset, worker->input) : NULL;
+	worker->scanner.changes = trace->format->sums ? worker->presum.changes : NULL;
+	struct error *err =
+		scanner_scan(&worker->scanner, trace, block - worker->first_block, pass->columns,
+			     pass->may_sum ? receive_to_sum : receive, worker);
 	return pass->queue ? end_turn(worker, err) : err;
 }
 
@@ -230,13 +245,18 @@ static struct error *run(struct pass pass)
 	SCOPED(free_ptr) struct worker *workers = xcalloc(jobs, sizeof(*workers));
 	for (size_t i = 0; i < jobs; i++)
 		workers[i] =
-			(struct worker){ .pass = &pass, .index = i, .input = dataset->inputs.at };
+			(struct worker){ .pass = &pass,
+					 .index = i,
+					 .input = dataset->inputs.at,
+					 .presum = { .receive = receive, .context = &workers[i] } };
 	pass.workers = workers;
 	pass.progress = &progress;
 	find_needs(&pass);
 	for (size_t i = 0; pass.finds_times && i < dataset->inputs.len; i++)
 		dataset->inputs.at[i].times = (struct value_range){ .first = UINT64_MAX };
 	struct error *err = parallel_for(jobs, blocks, scan_block, &pass);
+	if (pass.may_sum && !err)
+		err = parallel_for(blocks > 1 ? jobs : 1, jobs, flush_sums, &pass);
 	if (pass.finds_times && !err) {
 		vec_for_each(input, &dataset->inputs)
 			input->start = find_start(input);
@@ -244,6 +264,7 @@ static struct error *run(struct pass pass)
 	}
 	for (struct worker *worker = workers; worker < workers + jobs; worker++) {
 		scanner_deinit(&worker->scanner);
+		presum_deinit(&worker->presum);
 		slice_deinit(&worker->slice);
 		batch_deinit(&worker->kept);
 		batch_deinit(&worker->kept_by_sweep);

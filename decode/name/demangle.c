@@ -92,6 +92,8 @@ static bool try_d(const char *name, struct buffer *out)
 
 static bool try_demangle(const char *name, struct buffer *out)
 {
+	if (*name != '_')
+		return false;
 	if (str_starts(name, "_D"))
 		return try_d(name, out);
 	/* Rust's older names are valid C++ names too, so it has the first try. */

@@ -23,7 +23,7 @@ bool outlined_parse(const char *name, struct outlined *out)
 		"._omp_fn",  ".omp_outlined",	       ".omp_task_entry",
 		"..omp_par", ".DIR.OMP.PARALLEL.LOOP", ".DIR.OMP.PARALLEL"
 	};
-	for (size_t i = 0; i < ARRAY_LEN(marks); i++) {
+	for (size_t i = 0; strchr(name, '.') && i < ARRAY_LEN(marks); i++) {
 		const char *mark = strstr(name, marks[i]);
 		if (!mark)
 			continue;

@@ -94,6 +94,8 @@ struct table {
 	/* Optional: the numbers that a row is made from, so that a cell need be drawn only once. */
 	const uint64_t *(*row_words)(void *context, size_t row);
 	const struct word_span *made_from; /* by column */
+	/* Optional: lists rows that have each column's widest cell among them, or fails. */
+	bool (*widest_rows)(void *context, u64_vec *rows);
 	void *context;
 	size_t jobs; /* how many threads may call those functions at once; 0 is one */
 	VEC(struct cell) stored;

@@ -7,7 +7,8 @@
 
 enum {
 	BLOCK_ROWS = 2048,
-	MOST_JOBS = 8, /* more would only wait for their turn to write */
+	MEASURED_ROWS = 2 * BLOCK_ROWS, /* of more, only the widest are */
+	MOST_JOBS = 8,			/* more would only wait for their turn to write */
 	MEMO_CELLS = 1 << 13,
 	MEMO_BYTES = 1 << 18,
 	SHORT_COPY = 32, /* copying this many bytes is faster than copying an exact few */
@@ -40,6 +41,8 @@ struct walk {
 	const struct table *table;
 	const struct row_style *style;
 	VEC(struct shown_column) slots;
+	size_t rows;
+	const uint64_t *chosen; /* which they are, unless they are all */
 	struct row_worker workers[MOST_JOBS];
 
 	struct printer *printer; /* NULL when measuring */
@@ -187,15 +190,16 @@ static struct error *walk_block(void *context, size_t index, size_t block)
 	struct walk *walk = context;
 	const struct table *table = walk->table;
 	struct row_worker *worker = &walk->workers[index];
-	bool remembers = table->row_words && table->rows > BLOCK_ROWS;
+	bool remembers = table->row_words && walk->rows > BLOCK_ROWS;
 	if (!worker->memos)
 		worker->memos = memos_create(walk, remembers);
 	for (size_t slot = 0; slot < walk->slots.len; slot++)
 		memo_review(&worker->memos[slot]);
 
 	worker->out.len = 0;
-	size_t end = MIN((block + 1) * BLOCK_ROWS, table->rows);
-	for (size_t row = block * BLOCK_ROWS; row < end; row++) {
+	size_t end = MIN((block + 1) * BLOCK_ROWS, walk->rows);
+	for (size_t i = block * BLOCK_ROWS; i < end; i++) {
+		size_t row = walk->chosen ? walk->chosen[i] : i;
 		const uint64_t *words = remembers ? table->row_words(table->context, row) : NULL;
 		if (walk->printer)
 			print_row(walk, worker, row, words);
@@ -228,8 +232,13 @@ static void put_header(const struct walk *walk, size_t *most, struct buffer *out
 static size_t *walk_table(const struct table *table, const struct row_style *style,
 			  struct printer *printer)
 {
+	SCOPED(u64_vec_deinit) u64_vec widest = { 0 };
+	bool has_widest = !printer && table->rows > MEASURED_ROWS && table->widest_rows &&
+			  table->widest_rows(table->context, &widest);
 	struct walk walk = { .table = table,
 			     .style = style,
+			     .rows = has_widest ? widest.len : table->rows,
+			     .chosen = has_widest ? widest.at : NULL,
 			     .printer = printer,
 			     .lock = PTHREAD_MUTEX_INITIALIZER,
 			     .turned = PTHREAD_COND_INITIALIZER };
@@ -243,7 +252,7 @@ static size_t *walk_table(const struct table *table, const struct row_style *sty
 
 	size_t jobs = table->jobs ? MIN(table->jobs, MOST_JOBS) : 1;
 	error_free(
-		parallel_for(jobs, (table->rows + BLOCK_ROWS - 1) / BLOCK_ROWS, walk_block, &walk));
+		parallel_for(jobs, (walk.rows + BLOCK_ROWS - 1) / BLOCK_ROWS, walk_block, &walk));
 	for (struct row_worker *worker = walk.workers; worker < walk.workers + jobs; worker++) {
 		for (size_t slot = 0; worker->memos && slot < walk.slots.len; slot++) {
 			size_t index = walk.slots.at[slot].index;

@@ -252,14 +252,9 @@ static struct facet gather_bins(const struct result *result, const struct key *k
 
 static void order_rows(struct result *result)
 {
-	size_t rows = result->groups.len;
-	result->order = order_groups(&result->groups, &result->query, result->dataset);
 	result->spans = xcalloc(result->dataset->events.len, sizeof(*result->spans));
-	for (size_t group = 0; group < rows; group++) {
-		struct event_span *span = &result->spans[*rowmap_key(&result->groups, group)];
-		span->rows++;
-		tally_add(&span->total, tally_at(&result->groups, group));
-	}
+	result->order =
+		order_groups(&result->groups, &result->query, result->dataset, result->spans);
 	for (size_t event = 0, first = 0; event < result->dataset->events.len; event++) {
 		result->spans[event].first = result->spans[event].rows ? first : 0;
 		first += result->spans[event].rows;

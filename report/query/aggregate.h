@@ -66,7 +66,7 @@ struct result {
 	/* Among result_words(): where each key's value is, and how many come before the tally. */
 	size_t key_offsets[QUERY_MOST_KEYS], key_width;
 
-	/* For aggregate.c alone. */
+	/* For this folder alone. */
 	size_t sum_width;
 	struct partial **partials; /* by worker, while sweeping */
 	struct rowmap groups;	   /* not to be searched: see merge_all() */
@@ -113,6 +113,10 @@ struct facet_bins result_facet(const struct result *result, size_t row, const st
 /* For each row of `finer`, whose keys from `first` on are the same, the row that holds its samples,
  * or ROWMAP_ABSENT. The caller frees it. */
 size_t *result_parents(const struct result *result, const struct result *finer, size_t first);
+
+/* Some of an event's rows, counted from its first, that have among them the longest label of each
+ * key and the largest of each sum. False if it cannot find few. */
+bool result_extreme_rows(const struct result *result, size_t event, u64_vec *rows);
 
 /* Of all events. Time that was joined to other events' samples counts once. */
 struct tally result_total(const struct result *result);

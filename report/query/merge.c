@@ -36,6 +36,7 @@ struct merging {
 	struct rowmap *const *maps;
 	uint32_t *const *moved;
 	size_t current; /* the map being added */
+	size_t *places; /* by block: how many rows are new, and then where the first goes */
 };
 
 /* Looks in one earlier map for those of the rows that are still new. A map's keys are distinct, so
@@ -81,29 +82,47 @@ static struct error *match_block(void *context, size_t worker UNUSED, size_t blo
 		for (size_t earlier = 0; earlier < merging->current; earlier++)
 			match_run(merging, earlier, first, count, hashes);
 	}
+	size_t new_rows = 0;
+	for (size_t row = block * BLOCK_ROWS; row < end; row++)
+		new_rows += merging->moved[merging->current][row] == NEW_ROW;
+	merging->places[block] = new_rows;
 	return NULL;
 }
 
 /* The rows get no slots: each is found through the map that it came from. */
-static void append_new(struct rowmap *to, const struct rowmap *from, uint32_t *moved)
+static struct error *append_block(void *context, size_t worker UNUSED, size_t block)
 {
-	const size_t bytes = to->width * sizeof(*to->rows);
-	if (to->len + from->len > to->cap)
-		to->rows = vec_grow(to->rows, &to->cap, to->len + from->len, bytes);
-	for (size_t i = 0; i < from->len; i++) {
-		if (moved[i] == NEW_ROW) {
-			moved[i] = to->len++;
-			memcpy(rowmap_key(to, moved[i]), rowmap_key(from, i), bytes);
+	const struct merging *merging = context;
+	const struct rowmap *from = merging->maps[merging->current], *to = merging->maps[0];
+	uint32_t *moved = merging->moved[merging->current];
+	size_t place = merging->places[block], end = MIN((block + 1) * BLOCK_ROWS, from->len);
+	for (size_t row = block * BLOCK_ROWS; row < end; row++) {
+		if (moved[row] == NEW_ROW) {
+			moved[row] = place;
+			memcpy(rowmap_key(to, place++), rowmap_key(from, row),
+			       to->width * sizeof(*to->rows));
 		}
 	}
+	return NULL;
 }
 
 void merge_all(struct rowmap *const *maps, size_t count, size_t jobs, uint32_t *const *moved)
 {
+	struct rowmap *to = maps[0];
 	for (size_t m = 1; m < count; m++) {
-		parallel_for(jobs, (maps[m]->len + BLOCK_ROWS - 1) / BLOCK_ROWS, match_block,
-			     &(struct merging){ maps, moved, m });
-		append_new(maps[0], maps[m], moved[m]);
+		size_t blocks = (maps[m]->len + BLOCK_ROWS - 1) / BLOCK_ROWS;
+		SCOPED(free_ptr) size_t *places = xcalloc(blocks, sizeof(*places));
+		struct merging merging = { maps, moved, m, places };
+		parallel_for(jobs, blocks, match_block, &merging);
+		for (size_t block = 0; block < blocks; block++) {
+			size_t first = to->len;
+			to->len += places[block];
+			places[block] = first;
+		}
+		if (to->len > to->cap)
+			to->rows = vec_grow(to->rows, &to->cap, to->len,
+					    to->width * sizeof(*to->rows));
+		parallel_for(jobs, blocks, append_block, &merging);
 	}
 	free(maps[0]->slots);
 	maps[0]->slots = NULL;

@@ -9,4 +9,4 @@
 /* The group of each row, for the caller to free. A group's words are as result_words() gives them.
  */
 uint32_t *order_groups(const struct rowmap *groups, const struct query *query,
-		       struct dataset *dataset);
+		       struct dataset *dataset, struct event_span *spans);

@@ -77,6 +77,23 @@ static const uint64_t *row_words(void *context, size_t row)
 	return result_words(listing->result, row_of(listing, row));
 }
 
+static bool widest_rows(void *context, u64_vec *rows)
+{
+	const struct listing *listing = context;
+	for (size_t i = 0; i < listing->table->columns.len; i++) {
+		const struct content *content = &listing->contents[i];
+		bool is_plain_sum = content->field == &all_fields[FIELD_OVERHEAD] ||
+				    content->field == &all_fields[FIELD_SAMPLES] ||
+				    content->field == &all_fields[FIELD_WEIGHT] ||
+				    content->field == &all_fields[FIELD_PERIOD];
+		if (content->own || (content->field && !is_plain_sum))
+			return false;
+	}
+	size_t event = result_event(listing->result, listing->first);
+	return listing->table->rows == listing->result->spans[event].rows &&
+	       result_extreme_rows(listing->result, event, rows);
+}
+
 static struct word_span words_of(const struct listing *listing, struct content content)
 {
 	const struct result *result = listing->result;
@@ -117,6 +134,7 @@ struct listing *listing_create(struct document *document, struct table *table,
 	table->rows = rows;
 	table->produce = produce;
 	table->row_words = row_words;
+	table->widest_rows = widest_rows;
 	table->made_from = listing->made_from;
 	table->jobs = result->dataset->jobs;
 	table->context = listing;

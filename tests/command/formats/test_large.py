@@ -45,6 +45,25 @@ def test_both_formats_give_the_truth(large, tmp_path, jobs):
     assert counted(tmp_path / "own.data", jobs) == truth
 
 
+def test_many_rows_are_in_order_and_aligned(tmp_path):
+    """Only some rows are measured, and the longest label and the largest sum are each in one."""
+    trace, chance = tmp_path / "perf.data", random.Random(2)
+    truth, samples = collections.Counter(), collections.Counter()
+    with Writer(str(trace), [("cpu/mem-loads/P", 0x1CD)]) as w:
+        for index in range(25_000):
+            addr = 0xFFFF << 40 if index == 12_345 else 8 + 8 * chance.randrange(100_000)
+            weight = 10**9 if index == 23_456 else chance.randrange(1, 4)
+            w.sample(1000 + index, PID, PID, CODE, addr, data_src("L1"), weight=weight)
+            truth[addr] += weight
+            samples[addr] += 1
+    for jobs in ("-j1", "-j3"):
+        lines = [line for line in memrep("-i", trace, "--sort=symbol_daddr,pid", jobs).stdout.splitlines()
+                 if line.endswith(f" {PID}")]
+        assert len({len(line) for line in lines}) == 1
+        assert [(int(line.split()[3], 16), int(line.split()[2])) for line in lines] == sorted(
+            truth.items(), key=lambda row: (-row[1], -samples[row[0]], row[0]))
+
+
 def test_damage_costs_only_the_samples_that_it_covers(large, tmp_path):
     damaged = bytearray(large[0].read_bytes())
     places = [1 << 20, (3 << 20) + 77, (8 << 20) - 400]

@@ -265,7 +265,7 @@ static struct heap *heap_before(const struct sideband *in, uint64_t horizon, str
 		else
 			vec_push(&out->allocations, *row);
 	}
-	heap_index(heap);
+	heap_index(heap, 1);
 	return heap;
 }
 

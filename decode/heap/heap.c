@@ -1,4 +1,4 @@
-#include "decode/heap/heap_model.h"
+#include "decode/heap/shard.h"
 
 static struct process *begin_process(struct heap *heap, uint64_t pid, uint64_t time)
 {
@@ -61,17 +61,25 @@ void heap_add(struct heap *heap, const struct allocation *rows, size_t count)
 		follow_tasks(heap, heap->sideband);
 	count = MIN(count, LARGE_SIZE - heap->row_count);
 	heap->row_count += count;
+	struct process *process = NULL;
+	uint64_t pid = 0;
+	struct span valid = { 0 };
 	for (const struct allocation *row = rows; count--; row++) {
 		if (row->kind >= ALLOCATION_KINDS || row->size > UINT64_MAX - row->start)
 			continue;
-		struct process *process = process_at(heap, row->pid, row->time);
+		if (!process || row->pid != pid || !span_has(valid, row->time)) {
+			process = process_at(heap, pid = row->pid, row->time);
+			valid = (struct span){ 0, UINT64_MAX };
+			history_find(&heap->by_pid, pid, row->time, &valid);
+		}
 		struct tier *tier = &process->tiers[row->kind];
 		heap->last_kind = MAX(heap->last_kind, row->kind);
-		if (!row->size && row->kind != ALLOCATION_MMAP) {
-			vec_push(&tier->endings, (struct ending){ row->time, row->start });
-			continue;
-		}
-		struct life life = { row->time, row->end_time, row->start, .size = row->size };
+		struct life life = { row->time,
+				     row->end_time,
+				     row->start,
+				     .size = row->size,
+				     .turn = 2 * tier->lives.len,
+				     .came_open = row->end_time == VALUE_UNKNOWN };
 		if (row->size >= LARGE_SIZE) {
 			life.size = LARGE_SIZE + heap->large_sizes.len;
 			vec_push(&heap->large_sizes, row->size);
@@ -85,7 +93,12 @@ void heap_add(struct heap *heap, const struct allocation *rows, size_t count)
 		}
 		if (row->size)
 			heap->block_counts.at[life.stack_id]++;
-		vec_push(&tier->lives, life);
+		if (row->kind != ALLOCATION_MMAP && !crosses_shards(row->start, row->size)) {
+			shards_add(&tier->shards, &life);
+		} else {
+			life.turn++;
+			vec_push(&tier->lives, life);
+		}
 	}
 }
 
@@ -109,7 +122,7 @@ void heap_destroy(struct heap *heap)
 		for (struct tier *tier = process->tiers; tier < process->tiers + ALLOCATION_KINDS;
 		     tier++) {
 			vec_deinit(&tier->lives);
-			vec_deinit(&tier->endings);
+			shards_destroy(tier->shards);
 			vec_deinit(&tier->levels);
 			free(tier->order);
 			free(tier->buckets);
@@ -175,13 +188,17 @@ static const struct life *last_in_node(const struct heap *heap, const struct tie
 }
 
 /* The process's last block to cover the address, which may have ended since. */
-static const struct life *find_own(const struct heap *heap, const struct process *process,
-				   enum allocation_kind kind, uint64_t time, uint64_t addr)
+static struct life find_own(const struct heap *heap, const struct process *process,
+			    enum allocation_kind kind, uint64_t time, uint64_t addr)
 {
-	if (kind == ALLOCATION_MMAP)
-		return layer_find(&process->mapped, time, addr, &EXTENT_ALL);
+	if (kind == ALLOCATION_MMAP) {
+		const struct life *life = layer_find(&process->mapped, time, addr, &EXTENT_ALL);
+		return life ? *life : (struct life){ 0 };
+	}
 	const struct tier *tier = &process->tiers[kind];
-	const struct life *last = NULL;
+	struct life last = shards_find(tier->shards, time, addr);
+	if (last.size && time < last.end_time)
+		return last;
 	size_t begun = SIZE_MAX;
 	vec_for_each(level, &tier->levels) {
 		uint64_t middle = (addr >> level->bit | 1) << level->bit;
@@ -193,28 +210,29 @@ static const struct life *find_own(const struct heap *heap, const struct process
 		if (!life || addr - life->start >= size_of(heap, life))
 			continue;
 		if (time < life->end_time)
-			return life;
-		last = life;
+			return *life;
+		last = *life;
 	}
 	return last;
 }
 
-const struct life *heap_find_live(const struct heap *heap, const struct process *process,
-				  enum allocation_kind kind, uint64_t time, uint64_t addr)
+struct life heap_find_live(const struct heap *heap, const struct process *process,
+			   enum allocation_kind kind, uint64_t time, uint64_t addr)
 {
 	const struct process *owner = process;
-	const struct life *life = NULL;
+	struct life life = { 0 };
 	uint64_t then = time;
-	for (; owner && !(life = find_own(heap, owner, kind, then, addr)); owner = owner->parent)
+	for (; owner && !(life = find_own(heap, owner, kind, then, addr)).size;
+	     owner = owner->parent)
 		then = owner->fork_time;
-	if (!life || then >= life->end_time)
-		return NULL;
+	if (!life.size || then >= life.end_time)
+		return (struct life){ 0 };
 	for (; process != owner; time = process->fork_time, process = process->parent) {
-		const uint64_t *end = process->dropped ? rowmap_get(process->dropped,
-								    &(uint64_t){ (uintptr_t)life })
-						       : NULL;
+		const uint64_t *end =
+			process->dropped ? rowmap_get(process->dropped, DROPPED_KEY(life, kind))
+					 : NULL;
 		if (end && *end <= time)
-			return NULL;
+			return (struct life){ 0 };
 	}
 	return life;
 }
@@ -227,10 +245,10 @@ struct heap_block heap_find(const struct heap *heap, uint64_t pid, uint64_t time
 		enum allocation_kind kind = rank >= ALLOCATION_CARVED ? rank
 					    : rank		      ? ALLOCATION_HEAP
 								      : ALLOCATION_MMAP;
-		const struct life *life = heap_find_live(heap, process, kind, time, addr);
-		if (life)
-			return (struct heap_block){ life->start, size_of(heap, life), life->time,
-						    life->stack_id, kind };
+		struct life life = heap_find_live(heap, process, kind, time, addr);
+		if (life.size)
+			return (struct heap_block){ life.start, size_of(heap, &life), life.time,
+						    life.stack_id, kind };
 	}
 	return (struct heap_block){ 0 };
 }
@@ -247,14 +265,36 @@ static struct allocation row_of(const struct heap *heap, uint64_t pid, enum allo
 				    .kind = kind };
 }
 
+static void list_life(void *lives, const struct life *life)
+{
+	vec_push((life_vec *)lives, *life);
+}
+
+/* All of a tier's, by time. */
+static life_vec list_lives(const struct tier *tier)
+{
+	life_vec lives = { 0 };
+	vec_append(&lives, &tier->lives);
+	shards_visit(tier->shards, list_life, &lives);
+	vec_radix_sort(&lives);
+	return lives;
+}
+
+static bool holds_now(const struct heap *heap, const struct process *process, struct allocation now,
+		      const struct life *life, uint64_t addr)
+{
+	struct life found = heap_find_live(heap, process, now.kind, now.time, addr);
+	return is_same_life(&found, life) && found.end_time == life->end_time;
+}
+
 /* Saves those of the owner's blocks that the process has. */
 static void save_live(const struct heap *heap, const struct process *process,
 		      const struct process *owner, struct allocation now, struct sideband *out)
 {
-	vec_for_each(life, &owner->tiers[now.kind].lives) {
-		if (!life->size ||
-		    heap_find_live(heap, process, now.kind, now.time, life->start) != life ||
-		    heap_find_live(heap, process, now.kind, now.time, last_of(heap, life)) != life)
+	SCOPED(vec_release) life_vec lives = list_lives(&owner->tiers[now.kind]);
+	vec_for_each(life, &lives) {
+		if (!life->size || !holds_now(heap, process, now, life, life->start) ||
+		    !holds_now(heap, process, now, life, last_of(heap, life)))
 			continue;
 		vec_push(&out->allocations, row_of(heap, now.pid, now.kind, life));
 		/* What an ancestor does after the fork is no concern of the child's. */
@@ -280,7 +320,8 @@ void heap_save_state(const struct heap *heap, uint64_t pid, uint64_t time, struc
 	for (size_t i = first; i < out->allocations.len; i++)
 		rowmap_intern(&stacks, &out->allocations.at[i].stack);
 	for (enum allocation_kind kind = ALLOCATION_HEAP; kind < ALLOCATION_KINDS; kind++) {
-		vec_for_each(life, &process->tiers[kind].lives) {
+		SCOPED(vec_release) life_vec lives = list_lives(&process->tiers[kind]);
+		vec_for_each(life, &lives) {
 			if (!life->size)
 				continue;
 			struct allocation row = row_of(heap, pid, kind, life);

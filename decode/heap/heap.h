@@ -4,7 +4,7 @@
  * in it; all blocks listed there share that address, so only one of them lives at once. A lookup is
  * a binary search for each power of two that may be so near. An mmap block can replace a part of
  * another, so those are layered as mappings are. Each kind of pools' blocks is kept as heap blocks
- * are.
+ * are. Small ones are packed (shard.h).
  *
  * A heap borrows the side-band. Once indexed it is immutable, and threads share it. */
 #pragma once
@@ -36,7 +36,7 @@ struct heap_block {
 };
 
 /* Call it once, before the first lookup. */
-void heap_index(struct heap *heap);
+void heap_index(struct heap *heap, size_t jobs);
 /* The innermost: a pool's block, a heap block, or else an mmap block. A sample without a time is in
  * none. */
 struct heap_block heap_find(const struct heap *heap, uint64_t pid, uint64_t time, uint64_t addr);

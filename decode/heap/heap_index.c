@@ -1,42 +1,36 @@
 /* Sweeps each process's rows by time to end its blocks, and then lists the blocks by node. */
 #include "decode/heap/block_set.h"
-#include "decode/heap/heap_model.h"
+#include "decode/heap/shard.h"
 
 /* Notes that a row of a forked process has ended what the process inherited there. */
 static void drop_inherited(struct heap *heap, struct process *process, enum allocation_kind kind,
 			   const struct life *row)
 {
-	const struct life *life =
+	struct life life =
 		heap_find_live(heap, process->parent, kind, process->fork_time, row->start);
-	if (!life || (!row->size && life->start != row->start))
+	if (!life.size || (!row->size && life.start != row->start))
 		return;
 	if (!process->dropped) {
 		process->dropped = arena_alloc(&heap->arena, sizeof(*process->dropped));
-		rowmap_init(process->dropped, 1, 1);
+		rowmap_init(process->dropped, 3, 1);
 	}
-	uint64_t *end = rowmap_at(process->dropped, &(uint64_t){ (uintptr_t)life });
+	uint64_t *end = rowmap_at(process->dropped, DROPPED_KEY(life, kind));
 	if (!*end || row->time < *end)
 		*end = row->time;
 }
 
-/* Of the rows of one moment, ends come before blocks. */
-static bool precedes(const struct life *a, const struct life *b)
-{
-	return a->time < b->time || (a->time == b->time && !a->size && b->size);
-}
-
-/* A stable merge sort that moves only what is out of place, as rows come nearly in order. */
-static void sort_by_time(life_vec *lives)
+/* A merge sort that moves only what is out of place. */
+void sort_by_time(life_vec *lives)
 {
 	life_vec aside = { 0 };
 	for (size_t run = 1; run < lives->len; run *= 2) {
 		for (size_t middle = run; middle < lives->len; middle += 2 * run) {
 			struct life *right = lives->at + middle, *out = right;
 			const struct life *end = lives->at + MIN(middle + run, lives->len);
-			for (aside.len = 0; aside.len < run && precedes(right, out - 1);)
+			for (aside.len = 0; aside.len < run && life_precedes(right, out - 1);)
 				vec_push(&aside, *--out);
 			while (aside.len)
-				*out++ = right < end && precedes(right, vec_last(&aside))
+				*out++ = right < end && life_precedes(right, vec_last(&aside))
 						 ? *right++
 						 : aside.at[--aside.len];
 		}
@@ -44,67 +38,32 @@ static void sort_by_time(life_vec *lives)
 	vec_deinit(&aside);
 }
 
-static int compare_endings(const void *left, const void *right)
+static void sweep_row(const struct heap *heap, struct life *lives, struct block_set *open,
+		      uint32_t id)
 {
-	return COMPARE(((const struct ending *)left)->time, ((const struct ending *)right)->time);
-}
-
-static void sort_endings(struct tier *tier)
-{
-	for (size_t i = 1; i < tier->endings.len; i++) {
-		if (tier->endings.at[i].time < tier->endings.at[i - 1].time) {
-			vec_sort(&tier->endings, compare_endings);
-			return;
-		}
-	}
-}
-
-static void sweep_ending(struct heap *heap, struct process *process, enum allocation_kind kind,
-			 struct block_set *open, struct ending ending)
-{
-	struct life *lives = process->tiers[kind].lives.at;
-	struct block *block = block_set_find(open, ending.start, 1);
-	if (block && block->start == ending.start) {
-		lives[block->id].end_time = ending.time;
-		block_set_remove(open, block);
-	}
-	if (process->parent)
-		drop_inherited(heap, process, kind,
-			       &(struct life){ .time = ending.time, .start = ending.start });
-}
-
-static void sweep_block(struct heap *heap, struct process *process, enum allocation_kind kind,
-			struct block_set *open, uint32_t id)
-{
-	struct life *lives = process->tiers[kind].lives.at, *life = &lives[id];
+	const struct life *life = &lives[id];
 	uint64_t size = size_of(heap, life);
-	for (struct block *block; (block = block_set_find(open, life->start, size));) {
+	for (struct block *block; (block = block_set_find(open, life->start, MAX(size, 1))) &&
+				  (size || block->start == life->start);) {
 		lives[block->id].end_time = life->time;
 		block_set_remove(open, block);
 	}
-	if (life->end_time == VALUE_UNKNOWN)
+	if (size && life->came_open)
 		block_set_add(open, &(struct block){ life->start, size, .id = id });
-	if (process->parent)
-		drop_inherited(heap, process, kind, life);
 }
 
-/* Gives an end to each block that a later row frees or overlaps. */
-static void end_blocks(struct heap *heap, struct process *process, enum allocation_kind kind)
+/* Gives an end to each block that a later row frees or overlaps, and keeps only the blocks. */
+static void end_blocks(const struct heap *heap, life_vec *lives)
 {
-	struct tier *tier = &process->tiers[kind];
-	const life_vec *lives = &tier->lives;
 	SCOPED(block_set_deinit) struct block_set open;
 	block_set_init(&open);
-	sort_endings(tier);
-	size_t next = 0;
-	vec_for_each(ending, &tier->endings) {
-		while (next < lives->len && lives->at[next].time < ending->time)
-			sweep_block(heap, process, kind, &open, next++);
-		sweep_ending(heap, process, kind, &open, *ending);
-	}
-	while (next < lives->len)
-		sweep_block(heap, process, kind, &open, next++);
-	vec_deinit(&tier->endings);
+	for (size_t id = 0; id < lives->len; id++)
+		sweep_row(heap, lives->at, &open, id);
+	size_t kept = 0;
+	vec_for_each(life, lives)
+		if (life->size)
+			lives->at[kept++] = *life;
+	lives->len = kept;
 }
 
 static void find_levels(const struct heap *heap, struct tier *tier)
@@ -217,11 +176,44 @@ static void sort_buckets(const struct heap *heap, struct tier *tier)
 	vec_deinit(&listings);
 }
 
-static void index_blocks(struct heap *heap, struct process *process, enum allocation_kind kind)
+struct indexer {
+	struct heap *heap;
+	struct process *process;
+	enum allocation_kind kind;
+	struct sweeper **sweepers;
+	size_t jobs;
+};
+
+static void drop_under_row(void *context, const struct life *row)
 {
-	struct tier *tier = &process->tiers[kind];
+	const struct indexer *indexer = context;
+	drop_inherited(indexer->heap, indexer->process, indexer->kind, row);
+}
+
+static void unpack_row(void *lives, const struct life *row)
+{
+	vec_push((life_vec *)lives, *row);
+	vec_last((life_vec *)lives)->came_open = row->end_time == VALUE_UNKNOWN;
+}
+
+static void index_blocks(struct indexer *indexer)
+{
+	const struct heap *heap = indexer->heap;
+	struct tier *tier = &indexer->process->tiers[indexer->kind];
+	if (indexer->process->parent) {
+		shards_visit(tier->shards, drop_under_row, indexer);
+		vec_for_each(life, &tier->lives)
+			drop_under_row(indexer, life);
+	}
+	if (tier->shards && !shards_can_index(tier->shards, heap, &tier->lives)) {
+		shards_visit(tier->shards, unpack_row, &tier->lives);
+		shards_destroy(tier->shards);
+		tier->shards = NULL;
+	}
 	sort_by_time(&tier->lives);
-	end_blocks(heap, process, kind);
+	end_blocks(heap, &tier->lives);
+	if (tier->shards)
+		shards_index(tier->shards, heap, &tier->lives, indexer->sweepers, indexer->jobs);
 	find_levels(heap, tier);
 	if (tier->levels.len) {
 		fill_buckets(heap, tier);
@@ -255,12 +247,13 @@ static bool has_rows(const struct process *process)
 {
 	bool any = process->dropped;
 	for (unsigned kind = 0; kind < ALLOCATION_KINDS; kind++)
-		any |= process->tiers[kind].lives.len > 0;
+		any |= process->tiers[kind].lives.len || process->tiers[kind].shards;
 	return any;
 }
 
-void heap_index(struct heap *heap)
+void heap_index(struct heap *heap, size_t jobs)
 {
+	struct sweeper **sweepers = xcalloc(jobs, sizeof(*sweepers));
 	vec_for_each(item, &heap->processes) {
 		struct process *process = *item;
 		/* An ancestor without rows need not be asked. */
@@ -271,7 +264,9 @@ void heap_index(struct heap *heap)
 		}
 		for (unsigned kind = 0; kind <= heap->last_kind; kind++)
 			if (kind != ALLOCATION_MMAP)
-				index_blocks(heap, process, kind);
+				index_blocks(
+					&(struct indexer){ heap, process, kind, sweepers, jobs });
 		index_mmap_blocks(heap, process);
 	}
+	sweepers_destroy(sweepers, jobs);
 }

@@ -5,19 +5,34 @@
 #include "decode/range/history.h"
 #include "decode/range/layer.h"
 
-/* A row's life in the process that made it. There may be many millions, so it is kept small. */
+/* A row's life in the process that made it. A size of 0 ends a block, or as an answer is none. */
 struct life {
 	uint64_t time, end_time;
 	uint64_t start;
 	uint32_t size; /* see size_of() */
 	uint32_t stack_id;
+	/* Orders the blocks of one moment as they came: twice the number of the tier's `lives`
+	 * before it, plus 1 if it is one of those. */
+	uint32_t turn;
+	bool came_open; /* its row had no end */
 };
 typedef VEC(struct life) life_vec;
 
-/* A row of size 0. */
-struct ending {
-	uint64_t time, start;
-};
+/* Of the rows of one moment, ends come before blocks. */
+static inline bool life_precedes(const struct life *a, const struct life *b)
+{
+	if (a->time != b->time)
+		return a->time < b->time;
+	return b->size && (!a->size || a->turn < b->turn);
+}
+
+static inline bool is_same_life(const struct life *a, const struct life *b)
+{
+	return a->time == b->time && a->start == b->start && a->size == b->size;
+}
+
+/* A stable sort, fastest where rows are nearly in order. */
+void sort_by_time(life_vec *lives);
 
 #define LARGE_SIZE BIT(31)
 
@@ -37,8 +52,8 @@ enum { SEVERAL_NODES = 0 };
 
 /* A process's blocks of one kind. Those of mmap have only `lives`. */
 struct tier {
-	life_vec lives;		    /* by time, once indexed */
-	VEC(struct ending) endings; /* until then */
+	struct shards *shards; /* most of them; may be NULL */
+	life_vec lives;	       /* the others; by time, once indexed */
 	VEC(struct level) levels;
 	/* Indices of blocks, in order of a hash of their node, their node and their time. */
 	uint32_t *order;
@@ -54,8 +69,14 @@ struct process {
 	bool has_names; /* see range_name.h */
 	const struct process *parent;
 	uint64_t fork_time;
-	struct rowmap *dropped; /* an inherited life -> when it ended here */
+	struct rowmap *dropped; /* an inherited life's DROPPED_KEY() -> when it ended here */
 };
+
+#define DROPPED_KEY(life, kind)                                                 \
+	(uint64_t[])                                                            \
+	{                                                                       \
+		(life).time, (life).start, (uint64_t)(kind) << 32 | (life).size \
+	}
 
 struct heap {
 	const struct sideband *sideband;
@@ -101,6 +122,6 @@ static inline size_t bucket_of(const struct tier *tier, uint64_t node)
 	return (hash_mix(0, node) >> 32) * tier->bucket_count >> 32;
 }
 
-/* The block, its own or inherited, that holds the address; or NULL. `process` may be NULL. */
-const struct life *heap_find_live(const struct heap *heap, const struct process *process,
-				  enum allocation_kind kind, uint64_t time, uint64_t addr);
+/* The block, its own or inherited, that holds the address. `process` may be NULL. */
+struct life heap_find_live(const struct heap *heap, const struct process *process,
+			   enum allocation_kind kind, uint64_t time, uint64_t addr);

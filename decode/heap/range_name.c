@@ -8,7 +8,7 @@ enum { MOST_DEPTH = 64 };
 struct entry {
 	uint64_t time;
 	const struct range_name *row;
-	const struct life *block;  /* with which it ends, or NULL */
+	struct life block;	   /* with which it ends, unless its size is 0 */
 	enum allocation_kind kind; /* of that */
 	const struct binary *mapped;
 	const struct entry *around;
@@ -65,9 +65,11 @@ static bool is_replaced(const struct binary *before, const struct binary *now)
 static bool lasts(const struct range_names *names, const struct entry *entry, struct view view)
 {
 	view.addr = entry->row->start;
-	if (entry->block)
-		return heap_find_live(names->heap, view.process, entry->kind, view.time,
-				      view.addr) == entry->block;
+	if (entry->block.size) {
+		struct life now = heap_find_live(names->heap, view.process, entry->kind, view.time,
+						 view.addr);
+		return is_same_life(&now, &entry->block);
+	}
 	return !is_replaced(entry->mapped, find_mapped(names, view));
 }
 
@@ -83,11 +85,11 @@ static void find_surroundings(const struct range_names *names, struct entry *ent
 	struct view view = view_of(names, row->pid, row->time, row->start);
 	entry->mapped = find_mapped(names, view);
 	for (enum allocation_kind kind = 0; kind < ALLOCATION_KINDS; kind++) {
-		const struct life *life =
+		struct life life =
 			heap_find_live(names->heap, view.process, kind, view.time, view.addr);
-		if (life && last_of(names->heap, life) - row->start >= row->size - 1 &&
-		    (!entry->block ||
-		     size_of(names->heap, life) <= size_of(names->heap, entry->block))) {
+		if (life.size && last_of(names->heap, &life) - row->start >= row->size - 1 &&
+		    (!entry->block.size ||
+		     size_of(names->heap, &life) <= size_of(names->heap, &entry->block))) {
 			entry->block = life;
 			entry->kind = kind;
 		}

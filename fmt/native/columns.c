@@ -111,25 +111,22 @@ static struct error *store_strings(const struct buffer *raw, struct strset *stri
 static bool store_integers(struct integer_reader *reader, char *fields, size_t row_size,
 			   size_t rows)
 {
-	SCOPED(free_ptr) uint64_t *values = xcalloc(rows, sizeof(*values));
-	if (!integer_reader_take(reader, values, rows))
-		return false;
-	for (size_t i = 0; i < rows; i++)
-		memcpy(fields + i * row_size, &values[i], sizeof(*values));
+	uint64_t values[SCAN_ROWS];
+	for (size_t first = 0; first < rows; first += SCAN_ROWS) {
+		size_t count = MIN(rows - first, SCAN_ROWS);
+		if (!integer_reader_take(reader, values, count))
+			return false;
+		for (size_t i = 0; i < count; i++)
+			memcpy(fields + (first + i) * row_size, &values[i], sizeof(*values));
+	}
 	return true;
 }
 
-struct error *load_table(struct column_loader *loader, int fd, uint64_t body,
-			 const struct chunk *chunk, struct sideband *sideband)
+static struct error *fill_rows(struct column_loader *loader, int fd, uint64_t body,
+			       const struct chunk *chunk, char *rows, struct strset *strings)
 {
 	const struct stored_table *table = stored_table_find(chunk->kind);
 	size_t count = chunk->rows, size = table->row_size;
-	if (!count || (table->kind == CHUNK_MACHINE && count > 1))
-		return malformed();
-
-	/* The rows are put together apart, so that damage in a later column leaves none behind. */
-	SCOPED(sideband_deinit) struct sideband apart = { 0 };
-	char *rows = stored_table_extend(table, &apart, count);
 	for (size_t id = 0; id < table->field_count; id++) {
 		const struct chunk_column *column = find_column(chunk, id);
 		if (!column)
@@ -140,12 +137,32 @@ struct error *load_table(struct column_loader *loader, int fd, uint64_t body,
 		TRY(fetch(loader, fd, body, chunk, column));
 		char *fields = rows + field->offset;
 		if (field->is_string)
-			TRY(store_strings(&loader->raw[id], &sideband->strings, fields, size,
-					  count));
+			TRY(store_strings(&loader->raw[id], strings, fields, size, count));
 		else if (!store_integers(&loader->readers[id], fields, size, count))
 			return malformed();
 	}
+	return NULL;
+}
 
+struct error *load_table(struct column_loader *loader, int fd, uint64_t body,
+			 const struct chunk *chunk, struct sideband *sideband)
+{
+	const struct stored_table *table = stored_table_find(chunk->kind);
+	size_t count = chunk->rows, size = table->row_size;
+	if (!count || (table->kind == CHUNK_MACHINE && count > 1))
+		return malformed();
+
+	/* Damage in a later column must leave no rows behind. */
+	if (table->kind == CHUNK_ALLOCATIONS) {
+		size_t before = sideband->allocations.len;
+		char *rows = stored_table_extend(table, sideband, before + count);
+		struct error *err = fill_rows(loader, fd, body, chunk, rows + before * size, NULL);
+		sideband->allocations.len -= err ? count : 0;
+		return err;
+	}
+	SCOPED(sideband_deinit) struct sideband apart = { 0 };
+	char *rows = stored_table_extend(table, &apart, count);
+	TRY(fill_rows(loader, fd, body, chunk, rows, &sideband->strings));
 	size_t first = table->kind == CHUNK_EVENTS ? chunk->event : 0;
 	if (!table->vital)
 		stored_table_rows(table, sideband, &first);

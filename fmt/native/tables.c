@@ -247,8 +247,14 @@ void *stored_table_extend(const struct stored_table *table, struct sideband *sid
 	memcpy(&vec, member, sizeof(vec));
 	if (count > vec.cap)
 		vec.at = vec_grow(vec.at, &vec.cap, count, table->row_size);
-	for (; vec.len < count; vec.len++)
-		make_blank(table, vec.at + vec.len * table->row_size);
+	bool has_strings = false;
+	for (size_t i = 0; i < table->field_count; i++)
+		has_strings |= table->fields[i].is_string;
+	if (!has_strings && vec.len < count)
+		memset(vec.at + vec.len * table->row_size, 0, (count - vec.len) * table->row_size);
+	for (size_t row = vec.len; has_strings && row < count; row++)
+		make_blank(table, vec.at + row * table->row_size);
+	vec.len = MAX(vec.len, count);
 	memcpy(member, &vec, sizeof(vec));
 	return vec.at;
 }

@@ -366,7 +366,7 @@ const struct objects *dataset_objects(struct dataset *dataset, const struct inpu
 				  "allocations are missing, so some names may be wrong: %s",
 				  err->message);
 		error_free(err);
-		heap_index(objects->heap);
+		heap_index(objects->heap, dataset->jobs);
 		if (input->trace->allocation_parts)
 			objects->sites = heap_sites_create(objects->heap, sideband, input->timeline,
 							   dataset->binaries, NULL);

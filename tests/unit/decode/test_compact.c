@@ -19,7 +19,7 @@ static struct reading reading_of(const struct sideband *sideband)
 				   .heap = heap_create(sideband) };
 	reading.timeline = timeline_create(sideband, reading.set);
 	heap_add(reading.heap, sideband->allocations.at, sideband->allocations.len);
-	heap_index(reading.heap);
+	heap_index(reading.heap, 1);
 	return reading;
 }
 

@@ -20,7 +20,7 @@ static void check(struct scene *scene, const struct allocation *rows, size_t row
 	struct heap *heap = heap_create(&scene->sideband);
 	for (size_t i = row_count; i--;)
 		heap_add(heap, &rows[i], 1);
-	heap_index(heap);
+	heap_index(heap, 2);
 	for (const struct question *asked = questions; asked < questions + count; asked++) {
 		struct heap_block block = heap_find(heap, asked->pid, asked->time, asked->addr);
 		assert_int_equal(block.size ? heap_stack(heap, block.stack_id)->stack : 0,
@@ -105,6 +105,75 @@ TEST(children_inherit_until_they_free_or_exec)
 	check(&scene, rows, ARRAY_LEN(rows), questions, ARRAY_LEN(questions));
 }
 
+/* What held the address then, by the rows alone. They are in the order in which they count. */
+static uint64_t stack_by_rows(const struct allocation *rows, size_t count, uint64_t time,
+			      uint64_t addr)
+{
+	const struct allocation *holder = NULL;
+	for (const struct allocation *row = rows; row < rows + count && row->time <= time; row++) {
+		if (addr - row->start < row->size)
+			holder = row;
+		else if (holder && holder->end_time == OPEN &&
+			 (row->size ? row->start < holder->start + holder->size &&
+					      holder->start < row->start + row->size
+				    : row->start == holder->start))
+			holder = NULL;
+	}
+	return holder && time < holder->end_time ? holder->stack : 0;
+}
+
+/* The widest blocks meet too many shards to be swept beside them. */
+TEST(blocks_across_the_edges_of_shards)
+{
+	enum { ROWS = 1500, EDGE = 1 << 16 };
+	for (uint64_t edges = 3; edges <= 300; edges *= 100) {
+		SCENE scene = { 0 };
+		scene_start(&scene);
+		static struct allocation rows[ROWS];
+		uint64_t random = edges;
+		for (uint64_t i = 0; i < ROWS; i++) {
+			random = hash_mix(random, i);
+			uint64_t start =
+				(1 + random % edges) * EDGE + ((random >> 12) % 32 - 16) * 16;
+			uint64_t size = (random >> 20) % 8 ? 1 + (random >> 24) % 100
+							   : 1 + (random >> 24) % (edges * EDGE);
+			uint64_t time = BIT(40) + i / 3 * 1000;
+			rows[i] = (struct allocation){
+				time, random >> 61 || i % 3 < 2 ? OPEN : time + 1,
+				1,    start,
+				size, i + 1,
+				HEAP
+			};
+			if (i % 3 == 0 && i > 8)
+				rows[i] = (struct allocation){ time, OPEN, 1,
+							       rows[i - 1 - random % 8].start,
+							       .kind = HEAP };
+		}
+		/* Some moments come late. */
+		struct heap *heap = heap_create(&scene.sideband);
+		for (size_t late = 0; late < 2; late++)
+			for (size_t i = 0; i < ROWS; i += 3)
+				if ((i % 7 == 0) == late)
+					heap_add(heap, &rows[i], 3);
+		heap_index(heap, 2);
+		size_t found = 0;
+		for (size_t i = 0; i < ROWS; i++) {
+			for (uint64_t later = 0; later < 40000; later = 3 * later + 1000) {
+				uint64_t time = rows[i].time + later;
+				uint64_t addr =
+					rows[i].start + hash_mix(i, later) % (rows[i].size + 1);
+				struct heap_block block = heap_find(heap, 1, time, addr);
+				assert_int_equal(
+					block.size ? heap_stack(heap, block.stack_id)->stack : 0,
+					stack_by_rows(rows, ROWS, time, addr));
+				found += block.size > 0;
+			}
+		}
+		assert_true(found > ROWS / 2);
+		heap_destroy(heap);
+	}
+}
+
 /* Against a model that keeps the owner of every byte. */
 TEST(random_blocks_of_all_sizes)
 {
@@ -157,6 +226,7 @@ int main(void)
 		cmocka_unit_test(a_heap_block_lies_on_mapped_ones),
 		cmocka_unit_test(children_inherit_until_they_free_or_exec),
 		cmocka_unit_test(random_blocks_of_all_sizes),
+		cmocka_unit_test(blocks_across_the_edges_of_shards),
 		cmocka_unit_test(a_closed_block_ends_the_open_ones_under_it),
 		cmocka_unit_test(one_address_used_again_and_again),
 	};

@@ -50,6 +50,18 @@ size_t strset_find(const struct strset *set, const char *text)
 	return slot ? slot - 1 : STRSET_ABSENT;
 }
 
+size_t strset_caseless_id(struct strset *set, const char *text)
+{
+	SCOPED(free_ptr) char *lower = str_lower(xstrdup(text));
+	return strset_id(set, lower, strlen(lower));
+}
+
+size_t strset_caseless_find(const struct strset *set, const char *text)
+{
+	SCOPED(free_ptr) char *lower = str_lower(xstrdup(text));
+	return strset_find(set, lower);
+}
+
 bool strset_add(struct strset *set, const char *text)
 {
 	size_t count = set->strings.len;

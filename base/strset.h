@@ -18,6 +18,9 @@ void strset_deinit(struct strset *set);
 /* The ID of the `len` bytes at `text`, which hold no NUL. */
 size_t strset_id(struct strset *set, const char *text, size_t len);
 size_t strset_find(const struct strset *set, const char *text);
+/* The same two where letter case does not matter. Such a set has its texts in lower case. */
+size_t strset_caseless_id(struct strset *set, const char *text);
+size_t strset_caseless_find(const struct strset *set, const char *text);
 /* False if the set had it already. */
 bool strset_add(struct strset *set, const char *text);
 /* The set's own copy. */

@@ -11,7 +11,8 @@ struct loader {
 	struct pmu_catalog *catalog;
 	struct notes *notes;
 	struct catalog_tree tree;
-	struct strset event_keys;  /* by the event's index */
+	struct strset event_keys; /* by the event's index */
+	struct strset metric_names;
 	const char *standard_arch; /* whose records `standard` holds */
 	json_record_vec standard;
 	struct arena scratch;
@@ -21,6 +22,7 @@ static void loader_deinit(struct loader *loader)
 {
 	catalog_tree_deinit(&loader->tree);
 	strset_deinit(&loader->event_keys);
+	strset_deinit(&loader->metric_names);
 	vec_deinit(&loader->standard);
 	arena_deinit(&loader->scratch);
 }
@@ -91,8 +93,14 @@ static void inherit(struct metric_entry *metric, const struct metric_entry *old,
 		metric->description = old->description;
 }
 
-static struct error *add_metric(struct pmu_catalog *catalog, struct metric_entry metric)
+static struct error *add_metric(struct loader *loader, struct metric_entry metric)
 {
+	struct pmu_catalog *catalog = loader->catalog;
+	size_t known = loader->metric_names.strings.len;
+	if (strset_caseless_id(&loader->metric_names, metric.name) == known) {
+		vec_push(&catalog->metrics, metric);
+		return NULL;
+	}
 	size_t kept = 0;
 	vec_for_each(old, &catalog->metrics) {
 		if (!hides(&metric, old))
@@ -173,7 +181,7 @@ static struct error *add_record(struct loader *loader, struct json_file *from,
 	TRY(entry_read_metric(&input, &metric));
 	metric.file = from->path;
 	metric.is_users = from->is_users;
-	return add_metric(loader->catalog, metric);
+	return add_metric(loader, metric);
 }
 
 static struct error *add_file(struct loader *loader, const struct catalog_file *file,
@@ -291,6 +299,7 @@ static struct error *add_layers(struct loader *loader, const struct pmu_catalog_
 	struct pmu_catalog *catalog = loader->catalog;
 	catalog->events.len = catalog->metrics.len = catalog->groups.len = 0;
 	strset_deinit(&loader->event_keys);
+	strset_deinit(&loader->metric_names);
 	const char *arch = "";
 	for (int builtin = 1; builtin >= 0; builtin--) {
 		vec_for_each(folder, &loader->tree.folders) {

@@ -2,8 +2,7 @@
  *
  * In order of trust: MetricParent; Intel's groups, where tma_X_group holds the parts of tma_X; a
  * remainder (rest = whole - part - part) or a sum (whole = part + part); and the table below. */
-#include <ctype.h>
-
+#include "base/buffer.h"
 #include "base/parse.h"
 #include "decode/metric/selection.h"
 
@@ -97,27 +96,38 @@ static struct node *stated_parent(struct metric_selection *s, const struct node 
 	return NULL;
 }
 
-static bool is_spelt(const char *formula, const char *bare)
+/* For each PMU and formula without its spaces and brackets, a metric; a chosen one, if possible. */
+struct spellings {
+	struct strset texts;
+	node_vec nodes;
+};
+
+static void list_spellings(const struct metric_selection *s, struct spellings *out)
 {
-	for (; *formula; formula++)
-		if (!strchr(" ()\\", *formula) &&
-		    tolower((unsigned char)*formula) != tolower((unsigned char)*bare++))
-			return false;
-	return !*bare;
+	SCOPED(buffer_deinit) struct buffer text = { 0 };
+	for (struct node *node = s->nodes; node->entry; node++) {
+		text.len = 0;
+		buffer_printf(&text, "%s\n", node->entry->pmu);
+		for (const char *at = node->entry->formula; *at; at++)
+			if (!strchr(" ()\\", *at))
+				buffer_putc(&text, *at);
+		size_t id = strset_caseless_id(&out->texts, buffer_str(&text));
+		if (id == out->nodes.len)
+			vec_push(&out->nodes, node);
+		else if (node->is_chosen && !out->nodes.at[id]->is_chosen)
+			out->nodes.at[id] = node;
+	}
 }
 
-/* The metric whose whole formula is this event over this divisor; a chosen one, if possible. */
-static struct node *metric_of_event(struct metric_selection *s, const struct node *user,
+/* The metric whose whole formula is this event over this divisor, or NULL. */
+static struct node *metric_of_event(const struct spellings *spellings, const struct node *user,
 				    const char *event, const char *divisor)
 {
-	const char *bare = divisor ? selection_text(s, "%s/%s", event, divisor) : event;
-	struct node *found = NULL;
-	for (struct node *node = s->nodes; node->entry; node++)
-		if (str_eq(node->entry->pmu, user->entry->pmu) &&
-		    is_spelt(node->entry->formula, bare) &&
-		    (!found || (node->is_chosen && !found->is_chosen)))
-			found = node;
-	return found;
+	SCOPED(free_ptr)
+	char *text =
+		xasprintf("%s\n%s%s%s", user->entry->pmu, event, divisor ? "/" : "", divisor ?: "");
+	size_t id = strset_caseless_find(&spellings->texts, text);
+	return id < spellings->nodes.len ? spellings->nodes.at[id] : NULL;
 }
 
 /* Reads a formula as names that are added and subtracted, or fails. */
@@ -150,13 +160,15 @@ static bool read_addends(const struct formula *formula, addend_vec *addends)
 	return is_sum && addends->len > 1;
 }
 
-static bool name_addends(struct metric_selection *s, const struct node *node, addend_vec *addends)
+static bool name_addends(const struct spellings *spellings, const struct node *node,
+			 addend_vec *addends)
 {
 	vec_for_each(addend, addends) {
 		addend->metric = addend->divisor ? NULL : node->value.bindings[addend->step].metric;
 		if (!addend->metric)
-			addend->metric = metric_of_event(
-				s, node, node->value.steps.at[addend->step].name, addend->divisor);
+			addend->metric = metric_of_event(spellings, node,
+							 node->value.steps.at[addend->step].name,
+							 addend->divisor);
 		if (!addend->metric || !same_unit(addend->metric, node))
 			return false;
 	}
@@ -172,7 +184,8 @@ static bool has_wrong_signs(const struct node *node, const addend_vec *addends)
 	return adds && str_eq(node->entry->name, "lsu_other_stall_cpi");
 }
 
-static void attach_by_formula(struct metric_selection *s, struct node *node)
+static void attach_by_formula(struct metric_selection *s, const struct spellings *spellings,
+			      struct node *node)
 {
 	addend_vec addends = { 0 };
 	bool is_sum = read_addends(&node->value, &addends);
@@ -181,7 +194,8 @@ static void attach_by_formula(struct metric_selection *s, struct node *node)
 	if (is_sum && has_wrong_signs(node, &addends))
 		node->caveat = "too high by twice dcache_miss_stall_cpi and emq_stall_cpi, which "
 			       "the catalogue's formula adds and should subtract";
-	if (is_sum && node->is_in_group && !is_topdown(node) && name_addends(s, node, &addends)) {
+	if (is_sum && node->is_in_group && !is_topdown(node) &&
+	    name_addends(spellings, node, &addends)) {
 		struct node *whole = node->is_remainder ? addends.at[0].metric : node;
 		vec_for_each(addend, &addends)
 			if (!node->is_remainder || addend->sign < 0)
@@ -209,21 +223,24 @@ static int rank_of(const struct node *node)
 
 static void put_in_order(struct metric_selection *s)
 {
-	node_vec ordered = { 0 }, pending = { 0 };
-	for (struct node *parent = NULL;;) {
-		for (int rank = 2; rank >= 0; rank--)
-			for (size_t i = s->rows.len; i--;)
-				if (s->rows.at[i]->parent == parent &&
-				    rank_of(s->rows.at[i]) == rank)
-					vec_push(&pending, s->rows.at[i]);
-		if (!pending.len)
-			break;
-		parent = pending.at[--pending.len];
-		vec_push(&ordered, parent);
+	struct node *node = NULL;
+	for (int rank = 2; rank >= 0; rank--) {
+		for (size_t i = s->rows.len; i--;) {
+			struct node *row = s->rows.at[i];
+			if (rank_of(row) != rank)
+				continue;
+			struct node **first = row->parent ? &row->parent->first_part : &node;
+			row->next_part = *first;
+			*first = row;
+		}
 	}
-	vec_deinit(&pending);
-	vec_deinit(&s->rows);
-	s->rows = ordered;
+	for (s->rows.len = 0; node;) {
+		vec_push(&s->rows, node);
+		struct node *next = node->first_part;
+		for (; !next && node; node = node->parent)
+			next = node->next_part;
+		node = next;
+	}
 }
 
 void breakdown_arrange(struct metric_selection *s)
@@ -232,8 +249,12 @@ void breakdown_arrange(struct metric_selection *s)
 	for (size_t i = 0; i < s->rows.len; i++)
 		if (s->rows.at[i]->is_in_group || s->rows.at[i]->is_context)
 			attach(s, s->rows.at[i], stated_parent(s, s->rows.at[i]));
+	struct spellings spellings = { 0 };
+	list_spellings(s, &spellings);
 	for (size_t i = 0; i < s->rows.len; i++)
-		attach_by_formula(s, s->rows.at[i]);
+		attach_by_formula(s, &spellings, s->rows.at[i]);
+	strset_deinit(&spellings.texts);
+	vec_deinit(&spellings.nodes);
 	for (size_t i = 0; i < s->rows.len; i++)
 		if (s->rows.at[i]->is_in_group)
 			attach_by_table(s, s->rows.at[i]);

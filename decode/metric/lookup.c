@@ -67,6 +67,15 @@ struct event_use *selection_event(struct metric_selection *s, const char *text, 
 	return intern(s, &key, pmu, false);
 }
 
+static void add_grouped(struct metric_selection *s, const char *list)
+{
+	SCOPED(arena_deinit) struct arena arena = { 0 };
+	SCOPED(str_vec_deinit) str_vec names = { 0 };
+	parse_split(list, ",", &arena, &names);
+	vec_for_each(name, &names)
+		strset_caseless_id(&s->grouped, *name);
+}
+
 void selection_use_set(struct metric_selection *s, const struct count_set *set)
 {
 	SCOPED(buffer_deinit) struct buffer key = { 0 };
@@ -75,8 +84,10 @@ void selection_use_set(struct metric_selection *s, const struct count_set *set)
 	s->set_epoch++;
 	s->epoch++;
 	s->counted.len = 0;
+	strset_deinit(&s->grouped);
 	for (size_t i = 0; set && i < set->counts.len; i++) {
 		const struct count *count = &set->counts.at[i];
+		add_grouped(s, count->metrics ?: "");
 		key.len = 0;
 		buffer_puts(&key, count->event);
 		if (count->is_latency && !strchr(count->event, '['))
@@ -93,10 +104,7 @@ static bool is_counted_for(const struct count *count, const char *metric)
 void selection_use_group(struct metric_selection *s, const char *metric)
 {
 	const char *before = s->subject;
-	s->subject = NULL;
-	vec_for_each(count, &s->set->counts)
-		if (is_counted_for(count, metric))
-			s->subject = metric;
+	s->subject = strset_caseless_find(&s->grouped, metric) == STRSET_ABSENT ? NULL : metric;
 	s->set_epoch += s->subject != before;
 	s->epoch += s->subject != before;
 }

@@ -16,11 +16,10 @@ struct node *node_find(struct metric_selection *s, const char *name, const char 
 {
 	struct node *best = NULL;
 	int best_fit = 0;
-	for (size_t i = 0; i < s->catalog->metrics.len; i++) {
-		struct node *node = &s->nodes[i];
+	size_t id = strset_caseless_find(&s->names, name);
+	for (struct node *node = id == STRSET_ABSENT ? NULL : s->named[id]; node;
+	     node = node->namesake) {
 		const char *its = node->entry->pmu;
-		if (strcasecmp(node->entry->name, name) != 0)
-			continue;
 		int fit = str_eq(its, pmu) ? 4 : !*its ? 3 : str_eq(its, "cpu_core") ? 2 : 1;
 		if (fit < 4 && pmu_is_hybrid(its) && pmu_is_hybrid(pmu))
 			continue;

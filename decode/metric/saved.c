@@ -169,9 +169,13 @@ static void fill(const struct saved_definition *first, const struct saved_defini
 	 str_eq((a)->compat, (b)->compat))
 
 static void restore_metric(const struct metric_entry *saved,
-			   const struct pmu_catalog_options *options, struct pmu_catalog *catalog)
+			   const struct pmu_catalog_options *options, struct strset *names,
+			   struct pmu_catalog *catalog)
 {
-	vec_for_each(metric, &catalog->metrics) {
+	size_t known = names->strings.len;
+	bool is_new = strset_caseless_id(names, saved->name) == known;
+	for (size_t i = 0; !is_new && i < catalog->metrics.len; i++) {
+		struct metric_entry *metric = &catalog->metrics.at[i];
 		if (metric->is_users && !strcasecmp(metric->name, saved->name))
 			return;
 		if (!SAME_ENTRY(metric, saved))
@@ -200,8 +204,11 @@ struct error *saved_restore(const struct sideband *sideband,
 {
 	const struct saved_definition *rows = sideband->definitions.at;
 	size_t entries = 0;
+	SCOPED(strset_deinit) struct strset names = { 0 };
+	vec_for_each(metric, &catalog->metrics)
+		strset_caseless_id(&names, metric->name);
 	for (size_t first = 0, end = 0; first < sideband->definitions.len; first = end) {
-		/* Each is compared with all the others. */
+		/* An event or a group is compared with all the others. */
 		if (++entries > LIMIT_EVENTS)
 			return limit_passed("the number of saved definitions", LIMIT_EVENTS);
 		while (end < sideband->definitions.len && rows[end].entry == rows[first].entry)
@@ -214,7 +221,7 @@ struct error *saved_restore(const struct sideband *sideband,
 		memset(&entry, 0, sizeof(entry));
 		fill(rows + first, rows + end, &catalog->arena, &entry);
 		if (rows[first].kind == DEFINITION_METRIC)
-			restore_metric(&entry.metric, options, catalog);
+			restore_metric(&entry.metric, options, &names, catalog);
 		else if (rows[first].kind == DEFINITION_EVENT)
 			restore_event(&entry.event, catalog);
 		else if (rows[first].kind == DEFINITION_GROUP)

@@ -111,8 +111,13 @@ static struct metric_selection *selection_create(const struct pmu_catalog *catal
 	struct metric_selection *s = xcalloc(1, sizeof(*s));
 	s->catalog = catalog;
 	s->nodes = xcalloc(catalog->metrics.len + 1, sizeof(*s->nodes));
-	for (size_t i = 0; i < catalog->metrics.len; i++)
-		s->nodes[i].entry = &catalog->metrics.at[i];
+	s->named = xcalloc(catalog->metrics.len, sizeof(*s->named));
+	for (size_t i = catalog->metrics.len; i--;) {
+		struct node **first =
+			&s->named[strset_caseless_id(&s->names, catalog->metrics.at[i].name)];
+		s->nodes[i] = (struct node){ .entry = &catalog->metrics.at[i], .namesake = *first };
+		*first = &s->nodes[i];
+	}
 	vec_append(&s->parameters, &counts->parameters);
 	vec_append(&s->parameters, &catalog->parameters);
 	vec_append(&s->pmus, &counts->pmus);
@@ -130,6 +135,9 @@ void metric_selection_destroy(struct metric_selection *selection)
 		vec_deinit(&selection->nodes[i].threshold.steps);
 	}
 	free(selection->nodes);
+	free(selection->named);
+	strset_deinit(&selection->names);
+	strset_deinit(&selection->grouped);
 	vec_deinit(&selection->rows);
 	vec_deinit(&selection->path);
 	vec_deinit(&selection->parameters);

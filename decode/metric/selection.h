@@ -51,10 +51,11 @@ struct node {
 	unsigned height;      /* of the longest chain of metrics that it uses */
 	const char *wildcard; /* an event with a "?" that it depends on, or NULL */
 	bool is_chosen, is_in_group, is_context, is_remainder;
-	bool has_share;	    /* it is measured as its parent is */
-	bool overlaps;	    /* it counts cycles that its siblings count too */
-	const char *caveat; /* a known fault of its formula, or NULL */
-	struct node *parent;
+	bool has_share;	       /* it is measured as its parent is */
+	bool overlaps;	       /* it counts cycles that its siblings count too */
+	const char *caveat;    /* a known fault of its formula, or NULL */
+	struct node *namesake; /* the next in the catalogue, or NULL */
+	struct node *parent, *first_part, *next_part;
 	unsigned depth;
 };
 
@@ -62,7 +63,9 @@ typedef VEC(struct node *) node_vec;
 
 struct metric_selection {
 	const struct pmu_catalog *catalog;
-	struct node *nodes;	 /* in step with the catalogue's metrics */
+	struct node *nodes; /* in step with the catalogue's metrics */
+	struct strset names;
+	struct node **named;	 /* the first of each of those */
 	node_vec rows;		 /* what is shown, in order */
 	node_vec path;		 /* the metrics being resolved */
 	const char *users_fault; /* the first fault in a metric of the user's, or NULL */
@@ -76,8 +79,9 @@ struct metric_selection {
 	/* What is being computed. There is no set while planning what to count. */
 	const struct count_set *set;
 	VEC(const struct event_name *) counted; /* in step with the set's counts */
-	unsigned instance;			/* what "?" stands for */
-	const char *subject; /* the metric whose own group is preferred, or NULL */
+	struct strset grouped; /* the metrics for which some were counted together */
+	unsigned instance;     /* what "?" stands for */
+	const char *subject;   /* the metric whose own group is preferred, or NULL */
 	event_probe *probe;
 	void *probe_context;
 	uint64_t set_epoch, epoch, visit;

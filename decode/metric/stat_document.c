@@ -243,27 +243,35 @@ static void show_latencies(const struct builder *builder, bool whole)
 	hide_empty_columns(table);
 }
 
-static bool has_sibling_after(const metric_result_vec *results, size_t index, unsigned depth)
+/* Each result's name, below its branch of the tree. */
+static void make_labels(const metric_result_vec *results, struct arena *arena, str_vec *labels)
 {
-	while (++index < results->len && results->at[index].depth >= depth)
-		if (results->at[index].depth == depth)
-			return true;
-	return false;
-}
-
-static void put_metric_label(const metric_result_vec *results, size_t index, struct buffer *out)
-{
-	const struct metric_result *result = &results->at[index];
-	for (unsigned depth = 1; depth <= result->depth; depth++) {
-		bool more = has_sibling_after(results, index, depth);
-		buffer_puts(out, depth < result->depth ? (more ? "| " : "  ") : more ? "|-" : "`-");
-	}
-	buffer_puts(out, result->name);
-	vec_for_each(other, results) {
-		if (other != result && str_eq(other->name, result->name)) {
-			buffer_printf(out, " [%s]", result->metric->pmu);
-			break;
+	SCOPED(strset_deinit) struct strset names = { 0 };
+	SCOPED(strset_deinit) struct strset repeated = { 0 };
+	vec_for_each(result, results)
+		if (!strset_add(&names, result->name))
+			strset_add(&repeated, result->name);
+	SCOPED(u64_vec_deinit) u64_vec goes_on = { 0 }; /* by depth: a sibling comes later */
+	SCOPED(buffer_deinit) struct buffer text = { 0 };
+	vec_reserve(labels, results->len);
+	labels->len = results->len;
+	for (size_t i = results->len; i--;) {
+		const struct metric_result *result = &results->at[i];
+		while (goes_on.len <= result->depth)
+			vec_push(&goes_on, false);
+		goes_on.len = result->depth + 1;
+		text.len = 0;
+		for (unsigned depth = 1; depth <= result->depth; depth++) {
+			bool more = goes_on.at[depth];
+			buffer_puts(&text, depth < result->depth ? (more ? "| " : "  ")
+					   : more		 ? "|-"
+								 : "`-");
 		}
+		goes_on.at[result->depth] = true;
+		buffer_puts(&text, result->name);
+		if (strset_find(&repeated, result->name) != STRSET_ABSENT)
+			buffer_printf(&text, " [%s]", result->metric->pmu);
+		labels->at[i] = arena_strdup(arena, buffer_str(&text));
 	}
 }
 
@@ -272,34 +280,40 @@ static void explain(const metric_result_vec *results, struct document *document,
 		    struct table *table)
 {
 	enum { MOST_NAMES = 3 };
-	SCOPED(strset_deinit) struct strset given = { 0 };
+	SCOPED(strset_deinit) struct strset notes = { 0 };
+	SCOPED(free_ptr) struct {
+		struct buffer text;
+		size_t count;
+	} *names = xcalloc(results->len, sizeof(*names));
 	vec_for_each(result, results) {
-		if (!*result->note || !strset_add(&given, result->note))
+		if (!*result->note)
 			continue;
-		size_t names = 0;
-		SCOPED(buffer_deinit) struct buffer text = { 0 };
-		vec_for_each(other, results)
-			if (str_eq(other->note, result->note) && names++ < MOST_NAMES)
-				buffer_printf(&text, "%s%s", text.len ? ", " : "", other->name);
-		if (names > MOST_NAMES)
-			buffer_printf(&text, " and %zu more", names - MOST_NAMES);
-		table_add_remark(document, table, "%s: %s", buffer_str(&text), result->note);
+		size_t id = strset_id(&notes, result->note, strlen(result->note));
+		if (names[id].count++ < MOST_NAMES)
+			buffer_printf(&names[id].text, "%s%s", names[id].text.len ? ", " : "",
+				      result->name);
+	}
+	for (size_t id = 0; id < notes.strings.len; id++) {
+		if (names[id].count > MOST_NAMES)
+			buffer_printf(&names[id].text, " and %zu more",
+				      names[id].count - MOST_NAMES);
+		table_add_remark(document, table, "%s: %s", buffer_str(&names[id].text),
+				 notes.strings.at[id]);
+		buffer_deinit(&names[id].text);
 	}
 }
 
 static void show_metric(const struct builder *builder, struct table *table,
-			const struct count_set *set, const metric_result_vec *results, size_t index)
+			const struct count_set *set, const struct metric_result *result,
+			const char *label)
 {
-	const struct metric_result *result = &results->at[index];
-	SCOPED(buffer_deinit) struct buffer label = { 0 };
 	SCOPED(buffer_deinit) struct buffer value = { 0 };
-	put_metric_label(results, index, &label);
 	buffer_puts(&value, human_number(result->value).text);
 	if (result->value_max > result->value)
 		buffer_printf(&value, " to %s", human_number(result->value_max).text);
 	add_row(builder, table, set,
 		(const char *[]){
-			buffer_str(&label),
+			label,
 			buffer_str(&value),
 			result->metric->unit,
 			percent_if(!isnan(result->share), "", result->share).text,
@@ -333,8 +347,11 @@ static void show_metrics(const struct builder *builder, bool whole, bool descrip
 		if (is_whole(set) != whole)
 			continue;
 		metric_evaluate(builder->selection, set, &results);
+		SCOPED(arena_deinit) struct arena arena = { 0 };
+		SCOPED(str_vec_deinit) str_vec labels = { 0 };
+		make_labels(&results, &arena, &labels);
 		for (size_t i = 0; i < results.len; i++)
-			show_metric(builder, table, set, &results, i);
+			show_metric(builder, table, set, &results.at[i], labels.at[i]);
 	}
 	hide_empty_columns(table);
 	if (!whole)

@@ -482,14 +482,17 @@ static struct error *run(struct app *app, struct document *document)
 	const struct settings *settings = app->settings;
 	TRY(app_open(app));
 	struct query query = annotation_query(app->dataset);
-	const struct result *result;
-	TRY(view_query(app, &query, document, &result));
+	query.facet_count = 0;
+	const struct result *all;
+	TRY(view_query(app, &query, document, &all));
 	struct dataset *dataset = app->dataset;
 	SCOPED(u64_vec_deinit) u64_vec functions = { 0 };
 	SCOPED(buffer_deinit) struct buffer rest = { 0 };
 	TRY(settings->operands.len
-		    ? choose_functions(dataset, result, settings->operands.at[0], &functions)
-		    : choose_hottest_functions(dataset, result, &functions, &rest));
+		    ? choose_functions(dataset, all, settings->operands.at[0], &functions)
+		    : choose_hottest_functions(dataset, all, &functions, &rest));
+	SCOPED(result_release) struct result *result = NULL;
+	TRY(annotation_details(all, &functions, &result));
 
 	provenance_note_gaps(app, result);
 	view_put_code(app, result, &functions, NULL, document);

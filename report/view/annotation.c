@@ -5,6 +5,7 @@
 #include "decode/name/outlined.h"
 #include "decode/name/symbol_name.h"
 #include "report/key/user_line.h"
+#include "report/query/filter.h"
 #include "report/query/footprint.h"
 #include "report/query/statistics.h"
 
@@ -40,6 +41,78 @@ struct query annotation_query(const struct dataset *dataset)
 		query_add_facet(&query, &footprint_facet);
 	query_add_facet(&query, &skid_key);
 	return query;
+}
+
+/* footprint_facet for an even part of the samples of each instruction that has too many. */
+struct thinned_facet {
+	struct key key;
+	struct rowmap samples; /* by instruction */
+	uint64_t most;
+};
+
+static void fill_thinned(const struct key *key, struct slice *slice, struct key_out out)
+{
+	const struct thinned_facet *facet = (const struct thinned_facet *)key;
+	footprint_facet.fill(&footprint_facet, slice, out);
+	const struct site *sites = slice_code(slice);
+	for (size_t i = 0; i < slice->rows; i++) {
+		uint64_t *value = &out.at[i * out.stride], instruction[KEY_MOST_WORDS];
+		instruction_value(sites[i], instruction);
+		const uint64_t *samples = rowmap_get(&facet->samples, instruction);
+		uint64_t random =
+			hash_mix(hash_mix(0, batch_value(slice->batch, COL_TIME, i, i)), value[1]);
+		if (samples && hash_mix(0, random) % *samples >= facet->most) {
+			value[0] = VALUE_UNKNOWN;
+			value[1] = 0;
+		}
+	}
+}
+
+/* The most samples that each instruction may keep. */
+static uint64_t even_limit(const struct rowmap *samples)
+{
+	enum { IN_ALL = 1 << 16, FEWEST = 1 << 10 };
+	uint64_t most = IN_ALL;
+	for (; most > FEWEST; most -= most / 8) {
+		uint64_t kept = 0;
+		for (size_t i = 0; i < samples->len; i++)
+			kept += MIN(*rowmap_values(samples, i), most);
+		if (kept <= IN_ALL)
+			break;
+	}
+	return most;
+}
+
+struct error *annotation_details(const struct result *all, const u64_vec *functions,
+				 struct result **out)
+{
+	struct dataset *dataset = all->dataset;
+	SCOPED(filter_deinit) struct filter filter = { 0 };
+	struct condition *condition = filter_add(&filter, &keys[KEY_SYM]);
+	vec_for_each(function, functions)
+		vec_push(&condition->ranges, (struct value_range){ *function, *function });
+	struct thinned_facet thinned = { .key = footprint_facet };
+	thinned.key.fill = fill_thinned;
+	thinned.key.needs |= CODE_COLUMNS;
+	rowmap_init(&thinned.samples, KEY_MOST_WORDS, 1);
+	for (size_t row = 0; row < result_rows(all); row++)
+		if (u64_vec_has(functions, annotation_function(all, row)))
+			*rowmap_at(&thinned.samples, result_key(all, row, BY_SYMOFF)) +=
+				result_tally(all, row).samples;
+	thinned.most = even_limit(&thinned.samples);
+
+	struct query whole = annotation_query(dataset), query = whole;
+	query.filter = &filter;
+	for (size_t f = 0; f < query.facet_count; f++)
+		query.facets[f] =
+			query.facets[f] == &footprint_facet ? &thinned.key : query.facets[f];
+	struct error *err = aggregate(dataset, &query, out);
+	rowmap_deinit(&thinned.samples);
+	TRY(err);
+	(*out)->query = whole;
+	for (size_t event = 0; event < dataset->events.len; event++)
+		(*out)->spans[event].total = all->spans[event].total;
+	return NULL;
 }
 
 uint64_t annotation_skid(const struct result *result, size_t row)

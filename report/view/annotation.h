@@ -58,6 +58,10 @@ struct annotation {
 /* The query whose result the others take. Its first key is `symoff`. With user_site_key in
  * its place, code counts for the user's line and not for the function's own. */
 struct query annotation_query(const struct dataset *dataset);
+/* The same result for only some functions, in memory that does not grow with the samples. `all` is
+ * that of the query without its facets, and shares stay those of its totals. */
+struct error *annotation_details(const struct result *all, const u64_vec *functions,
+				 struct result **out);
 /* The function of a row, as a value of the key `sym`. */
 uint64_t annotation_function(const struct result *result, size_t row);
 /* It is 1 for a sample that may have been caused by an earlier instruction. */

@@ -1,11 +1,12 @@
 """annotate, layout, info and filters on a timer's trace and on a joined one. The samples are made up."""
 
+import random
 import re
 
 import pytest
-from harness import memrep, rows, view, view_json
+from harness import WORKLOADS, build, memrep, rows, view, view_json
 from machine import needs
-from synthetic import waiting_traces
+from synthetic import HEAP, first_loads, tick, timed_trace, waiting_traces
 
 pytestmark = needs("x86-64")
 
@@ -24,6 +25,15 @@ def test_annotate_gives_scripts_each_instructions_time_once(traces, kind):
         set() if kind == "timer" else {"simulated/loads/"})
     [footprint] = [row["footprint"] for row in view("annotate", "chase", *traces[kind]) if row["footprint"]]
     assert int(footprint) == pytest.approx(8 << 20, rel=0.1)
+
+
+def test_annotate_finds_the_footprint_from_a_part_of_very_many_samples(tmp_path):
+    program, chance = build(WORKLOADS / "waits.c", tmp_path, "-fPIE", "-pie"), random.Random(1)
+    load = first_loads(program)["chase"]
+    ticks = [tick(load, HEAP + 256 * chance.randrange(1 << 17), time=1000 + i) for i in range(40_000)]
+    trace = timed_trace(tmp_path / "timer", program, [ticks])
+    [row] = [row for row in view("annotate", "chase", "-i", trace, "-i", trace) if row["footprint"]]
+    assert int(row["samples"]) == 2 * len(ticks) and int(row["footprint"]) == pytest.approx(8 << 20, rel=0.1)
 
 
 def test_annotate_claims_no_level_for_a_timer(traces):

@@ -98,14 +98,12 @@ check-levels: all $(BUILD)/examples/levels
 	tests/tools/check-levels $(BUILD) $(SOURCE)
 
 PERF ?= perf
-bench: all
+bench: all $(BUILD)/scatter
 	@scripts/deps linux-perf time sqlite3 redis-tools >&2
-	@tests/bench/report.py --build $(BUILD) --perf $(PERF)
+	@tests/bench/report.py --build $(BUILD) --perf $(PERF) $(BENCH_FLAGS)
 	@tests/bench/record.py --build $(BUILD) --perf $(PERF)
 	@tests/bench/scale.py --build $(BUILD) --perf $(PERF) --alone
-	@tests/bench/objects.py --build $(BUILD) allocations
 	@tests/bench/unwind.py --build $(BUILD) --perf $(PERF)
-	@tests/bench/chains.py $(BUILD)/memrep
 
 bench-sim: all
 	@scripts/deps sqlite3 >&2

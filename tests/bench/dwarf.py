@@ -1,15 +1,14 @@
 #!/usr/bin/env python3
-"""Measure memrep on very many allocations and on a large C++ library, and print Markdown tables."""
+"""Measure memrep on a large C++ library, and print a Markdown table."""
 
 import re
 import shutil
 import subprocess
 from pathlib import Path
 
-from measure import ROOT, measure, parse_options, positive, print_head, print_row, program, run, scratch_folder
+from measure import measure, parse_options, positive, print_head, print_row, program, run, scratch_folder
 
 TRACE = "bench.data"
-SAMPLES = 1000000
 # Debian's Ceph has its DWARF in the ordinary archive. The packages are unpacked, not installed.
 LIBRARY = ["librados2", "librados2-dbg"]
 PROGRAM = "ceph-base"
@@ -50,17 +49,6 @@ class Bench:
                        self.options.perf, "report", "--stdio", "-i", TRACE, *argv)
         return cells(cost) if cost.wall < limit else (f"stopped after {limit} s", "", "")
 
-    def allocations(self):
-        run("cc", "-O2", "-D_GNU_SOURCE", "-I", ROOT, ROOT / "tests/bench/allocations.c",
-            self.options.build / "libmem.a", "-lzstd", "-pthread", "-o", "allocations")
-        print_head(f"Synthetic traces of {SAMPLES:,} samples; each free is a row too",
-                   "Allocations", "Live at once", "Command", "Wall", "CPU", "Memory")
-        for blocks, live in ((SAMPLES, 10000), (10 * SAMPLES, 10000), (10 * SAMPLES, 10 * SAMPLES)):
-            with open(TRACE, "wb") as trace:
-                subprocess.run(["./allocations", str(blocks), str(live), str(SAMPLES)], stdout=trace, check=True)
-            for command in ("info", "--sort=mem,sym", "--sort=alloc"):
-                print_row(f"{blocks:,}", f"{live:,}", f"`{command}`", *self.memrep(command))
-
     def dwarf(self):
         if not shutil.which(self.options.perf) or not shutil.which("apt-get"):
             print("\nThe C++ library was not measured: that needs perf and apt-get.")
@@ -86,7 +74,7 @@ def add_options(parser):
 
 
 def main():
-    options = parse_options(__doc__, (Bench.allocations, Bench.dwarf), add_options)
+    options = parse_options(__doc__, (Bench.dwarf,), add_options)
     with scratch_folder():
         for section in options.sections:
             section(Bench(options))

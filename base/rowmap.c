@@ -31,7 +31,9 @@ static void double_slots(struct rowmap *map)
 {
 	map->mask = 2 * map->mask + 1;
 	free(map->slots);
-	map->slots = xcalloc(map->mask + 1, sizeof(*map->slots));
+	/* vec_grow() gives a large array huge pages. */
+	map->slots = memset(vec_grow(NULL, &(size_t){ 0 }, map->mask + 1, sizeof(*map->slots)), 0,
+			    (map->mask + 1) * sizeof(*map->slots));
 	/* The keys are distinct, so none need be compared. A run's cache misses overlap. */
 	for (size_t first = 0; first < map->len; first += RUN) {
 		size_t count = MIN(map->len - first, RUN), places[RUN];

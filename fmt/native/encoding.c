@@ -356,6 +356,7 @@ bool integer_reader_take_codes(struct integer_reader *reader, uint32_t *numbers,
 	if (count > reader->count - reader->next)
 		return false;
 	const uint32_t codes = reader->codes;
+	const uint16_t last_code = MIN(codes - 1, UINT16_MAX);
 	size_t first = reader->next;
 	reader->next += count;
 	if (!run->width && codes == 1)
@@ -365,10 +366,10 @@ bool integer_reader_take_codes(struct integer_reader *reader, uint32_t *numbers,
 		uint8_t low[CODE_LANES] = { 0 }, high[CODE_LANES] = { 0 };
 		copy_lanes(run, 0, first + i, count - i, low);
 		copy_lanes(run, 1, first + i, count - i, high);
-		uint32_t too_large = 0;
+		uint16_t too_large = 0;
 		for (size_t lane = 0; lane < CODE_LANES; lane++) {
-			uint32_t code = low[lane] | high[lane] << 8;
-			too_large |= code >= codes;
+			uint16_t code = low[lane] | high[lane] << 8;
+			too_large |= code > last_code;
 			numbers[i + lane] = numbers[i + lane] * codes + code;
 		}
 		if (too_large)

@@ -13,7 +13,6 @@ _Static_assert(CHUNK_MAX_ROWS < BIT(COUNT_BITS), "a count must fit its bits");
 void sum_table_deinit(struct sum_table *sum_table)
 {
 	vec_deinit(&sum_table->cells);
-	vec_deinit(&sum_table->used);
 }
 
 static uint64_t digit_columns(const struct sum_input *sum_input)
@@ -45,7 +44,7 @@ bool sum_input_fit(struct sum_input *sum_input)
 	return true;
 }
 
-static bool fill_cells(const struct sum_input *sum_input, uint64_t *cells, uint8_t *used)
+static bool fill_cells(const struct sum_input *sum_input, uint64_t *cells)
 {
 	uint64_t latencies[SCAN_ROWS] = { 0 };
 	for (size_t left = sum_input->rows, rows; left; left -= rows) {
@@ -58,10 +57,9 @@ static bool fill_cells(const struct sum_input *sum_input, uint64_t *cells, uint8
 		    !integer_reader_take(&sum_input->readers[COL_WEIGHT1], latencies, rows))
 			return false;
 		if (cell_words(sum_input) == 1) {
-			for (size_t i = 0; i < rows; i++) {
+#pragma GCC unroll 4
+			for (size_t i = 0; i < rows; i++)
 				cells[indices[i]] += latencies[i] << COUNT_BITS | 1;
-				used[indices[i]] = true;
-			}
 			continue;
 		}
 		uint64_t periods[SCAN_ROWS];
@@ -72,7 +70,6 @@ static bool fill_cells(const struct sum_input *sum_input, uint64_t *cells, uint8
 			cell[CELL_LATENCY_AND_COUNT] += latencies[i] << COUNT_BITS | 1;
 			cell[CELL_PERIOD] += periods[i];
 			cell[CELL_COST] += latencies[i] * periods[i];
-			used[indices[i]] = true;
 		}
 	}
 	return true;
@@ -118,9 +115,7 @@ struct error *sum_table_run(struct sum_table *sum_table, const struct sum_input 
 	uint64_t *cells = sum_table->cells.at;
 	if (words > empty)
 		memset(cells + empty, 0, (words - empty) * sizeof(*cells));
-	vec_reserve(&sum_table->used, count);
-	uint8_t *used = memset(sum_table->used.at, 0, count);
-	if (!fill_cells(sum_input, cells, used))
+	if (!fill_cells(sum_input, cells))
 		return error_new(ERR_FORMAT, "a column is malformed");
 
 	uint64_t counts[SCAN_ROWS], costs[SCAN_ROWS];
@@ -129,9 +124,10 @@ struct error *sum_table_run(struct sum_table *sum_table, const struct sum_input 
 	uint32_t indices[SCAN_ROWS] = { 0 };
 	for (size_t next = 0; next < count;) {
 		size_t rows = 0;
-		for (; next < count && rows < SCAN_ROWS; next++) {
+		for (size_t step = cell_words(sum_input); next < count && rows < SCAN_ROWS;
+		     next++) {
 			indices[rows] = next;
-			rows += used[next];
+			rows += cells[next * step] != 0;
 		}
 		batch.rows = rows;
 		describe_cells(sum_input, cells, indices, &batch);

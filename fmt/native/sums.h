@@ -10,7 +10,6 @@
 /* One thread's memory. The zero value is ready. */
 struct sum_table {
 	u64_vec cells; /* its length is how many are known to be 0 */
-	VEC(uint8_t) used;
 };
 
 struct sum_input {

@@ -7,6 +7,7 @@
 #include "report/query/order.h"
 
 #include "base/parallel.h"
+#include "report/key/rank.h"
 
 enum {
 	MOST_WORDS = 7 + QUERY_MOST_KEYS * KEY_MOST_WORDS,
@@ -136,72 +137,6 @@ static void list_words(struct ordering *ordering, const struct query *query)
 	ordering->word_count = word - ordering->words;
 }
 
-/* Ranks count from 0, and namesakes share one. What has no name comes after them all. */
-#define RANK_NAMELESS (UINT32_MAX - 1) /* such as a bare address */
-#define RANK_UNKNOWN UINT32_MAX
-
-struct name {
-	const char *text;
-	uint32_t index; /* among the distinct values */
-};
-
-static int compare_names(const void *a, const void *b)
-{
-	return strcmp(((const struct name *)a)->text, ((const struct name *)b)->text);
-}
-
-static uint32_t *rank_values(const struct rowmap *values, const struct key *key,
-			     struct dataset *dataset)
-{
-	SCOPED(arena_deinit) struct arena arena = { 0 };
-	VEC(struct name) names = { 0 };
-	uint32_t *ranks = xcalloc(values->len, sizeof(*ranks));
-	for (size_t i = 0; i < values->len; i++) {
-		uint64_t word = *rowmap_key(values, i);
-		const char *text = key_name_of(key, dataset, word, &arena);
-		if (text)
-			vec_push(&names, (struct name){ text, i });
-		else
-			ranks[i] = word == VALUE_UNKNOWN ? RANK_UNKNOWN : RANK_NAMELESS;
-	}
-	vec_sort(&names, compare_names);
-	uint32_t rank = 0;
-	vec_for_each(name, &names) {
-		rank += name != names.at && compare_names(name - 1, name);
-		ranks[name->index] = rank;
-	}
-	vec_deinit(&names);
-	return ranks;
-}
-
-struct unspelled {
-	const struct rowmap *values;
-	const struct key *key;
-	struct dataset *dataset;
-};
-
-static int compare_unspelled(const void *a, const void *b, void *context)
-{
-	const struct unspelled *of = context;
-	return key_compare(of->key, of->dataset, rowmap_key(of->values, *(const uint32_t *)a),
-			   rowmap_key(of->values, *(const uint32_t *)b));
-}
-
-/* The same for a key that orders its values itself. */
-static uint32_t *rank_unspelled(const struct rowmap *values, const struct key *key,
-				struct dataset *dataset)
-{
-	SCOPED(free_ptr) uint32_t *sorted = xcalloc(values->len, sizeof(*sorted));
-	uint32_t *ranks = xcalloc(values->len, sizeof(*ranks));
-	for (size_t i = 0; i < values->len; i++)
-		sorted[i] = i;
-	qsort_r(sorted, values->len, sizeof(*sorted), compare_unspelled,
-		&(struct unspelled){ values, key, dataset });
-	for (size_t i = 0; i < values->len; i++)
-		ranks[sorted[i]] = i;
-	return ranks;
-}
-
 static inline void widen(struct range *range, uint32_t half)
 {
 	range->least = MIN(range->least, half);
@@ -256,8 +191,6 @@ static struct error *survey_block(void *context, size_t worker, size_t block)
 	return NULL;
 }
 
-/* Finds where each name stands in the alphabet, so that rows are ordered by what they show while
- * comparing only integers. */
 static struct error *rank_word(void *context, size_t worker UNUSED, size_t w)
 {
 	const struct ordering *ordering = context;
@@ -271,8 +204,7 @@ static struct error *rank_word(void *context, size_t worker UNUSED, size_t w)
 		rowmap_intern_all(all, survey->values[w].rows, survey->values[w].len,
 				  survey->ranks[w]);
 	}
-	uint32_t *ranks = surveys->ranks[w] =
-		(key->compare ? rank_unspelled : rank_values)(all, key, ordering->dataset);
+	uint32_t *ranks = surveys->ranks[w] = key_rank(key, ordering->dataset, all);
 	for (struct survey *survey = surveys + 1; survey < surveys + ordering->jobs; survey++)
 		for (size_t i = 0; i < survey->values[w].len; i++)
 			survey->ranks[w][i] = ranks[survey->ranks[w][i]];
@@ -502,9 +434,22 @@ static struct error *sort_bucket(void *context, size_t worker UNUSED, size_t buc
 }
 
 /* vec_grow() gives a large array huge pages. */
-static struct entry *entries_create(size_t count)
+static void *allocate(size_t count, size_t size)
 {
-	return vec_grow(NULL, &(size_t){ 0 }, count, sizeof(struct entry));
+	return vec_grow(NULL, &(size_t){ 0 }, count, size);
+}
+
+/* Returns the one array that holds them all. */
+static uint32_t *make_ranks(struct ordering *ordering)
+{
+	size_t named = 0, count = ordering->groups->len;
+	for (size_t w = 0; w < ordering->word_count; w++)
+		named += ordering->words[w].named != NULL;
+	uint32_t *ranks = allocate(named * count, sizeof(*ranks));
+	for (size_t w = 0; w < ordering->word_count; w++)
+		if (ordering->words[w].named)
+			ordering->words[w].ranks = ranks + --named * count;
+	return ranks;
 }
 
 static void begin_surveys(struct ordering *ordering)
@@ -549,14 +494,12 @@ uint32_t *order_groups(const struct rowmap *groups, const struct query *query,
 				     .dataset = dataset,
 				     .jobs = jobs,
 				     .blocks = xcalloc(blocks, sizeof(*ordering.blocks)),
-				     .entries = entries_create(count),
-				     .spare = entries_create(count),
+				     .entries = allocate(count, sizeof(struct entry)),
+				     .spare = allocate(count, sizeof(struct entry)),
 				     .bucket_of = xcalloc(count, 1),
 				     .order = xcalloc(count, sizeof(uint32_t)) };
 	list_words(&ordering, query);
-	for (size_t w = 0; w < ordering.word_count; w++)
-		if (ordering.words[w].named)
-			ordering.words[w].ranks = xcalloc(count, sizeof(uint32_t));
+	SCOPED(free_ptr) uint32_t *ranks = make_ranks(&ordering);
 	begin_surveys(&ordering);
 	parallel_for(jobs, blocks, survey_block, &ordering);
 	parallel_for(jobs, ordering.word_count, rank_word, &ordering);
@@ -569,8 +512,6 @@ uint32_t *order_groups(const struct rowmap *groups, const struct query *query,
 	place_blocks(&ordering, blocks);
 	parallel_for(jobs, blocks, deal_block, &ordering);
 	parallel_for(jobs, BUCKETS, sort_bucket, &ordering);
-	for (size_t i = 0; i < ordering.word_count; i++)
-		free(ordering.words[i].ranks);
 	free(ordering.blocks);
 	free(ordering.entries);
 	free(ordering.spare);

@@ -7,6 +7,6 @@
 #include "report/query/aggregate.h"
 
 /* The group of each row, for the caller to free. A group's words are as result_words() gives them.
- */
+ * Adds the groups to their events' `rows` and `total` in `spans`. */
 uint32_t *order_groups(const struct rowmap *groups, const struct query *query,
 		       struct dataset *dataset, struct event_span *spans);

@@ -1,4 +1,4 @@
-/* The syntax of formulas, as docs/metric-language.md gives it.
+/* The syntax of formulas, as docs/counters.md gives it.
  *
  * A formula is a list of steps in which operands come before their operator, so the last step is
  * the whole. One pass forwards computes it and one backwards finds what mattered, and neither

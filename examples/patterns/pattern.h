@@ -1,4 +1,4 @@
-/* What the programs in this folder share. docs/building.md describes them. */
+/* What the programs in this folder share. See tests/bench/README.md. */
 #pragma once
 
 #include <stdint.h>

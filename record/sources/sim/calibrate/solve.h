@@ -1,6 +1,15 @@
 /* From the times of the loops to the settings with which the model takes as long. Times are the
  * cycles of a step. One that is NAN was not measured, and leaves its settings as they are. Each
- * function builds on the settings of those before it. Results may exceed a setting's range. */
+ * function builds on the settings of those before it. Results may exceed a setting's range.
+ *
+ * - Additions, branches, counters, and lines in one set give mhz, width, mispredict, forward,
+ *   split, atomic and same-set.
+ * - Chases from 8 KiB to 256 MiB or more, in huge pages, give l1, l2, latency and own-l3. l3 is
+ *   where a stream slows, and far-walk what small pages add from 16 to 256 MiB.
+ * - Chases and independent loads of a line a page give tlb-latency, host-page and the walkers.
+ * - Streams, and independent misses with and without work between them, give bandwidth, the miss
+ *   buffers and window. Mapping, touching and unmapping memory gives fault.
+ * - Two threads on two cores, five times during the run, give contended and hold. */
 #pragma once
 
 #include "record/sources/sim/calibrate/loops.h"

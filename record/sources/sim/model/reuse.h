@@ -1,5 +1,5 @@
 /* How many misses ago each line last missed. For L1 that tells a conflict from a lack of room. The
- * table is lossy, and so knows only of short distances. Uses no libc. */
+ * table is lossy, and so forgets distances beyond some 30,000 misses. Uses no libc. */
 #pragma once
 
 #include <stdint.h>

@@ -6,7 +6,8 @@
  * had it, and another thread used it all through a slice of its last turn in a way that conflicts:
  * any use against a write, writes against a read. The rival's count of accesses bounds how many it
  * can spoil. A lock may be visited just once a turn, so taking it is contended if the line has gone
- * round for many turns. Uses no libc. */
+ * round for many turns. A contest's first two turns or so are missed, which is all of a thread that
+ * ends within some 4,000 blocks. Uses no libc. */
 #pragma once
 
 #include "record/sources/sim/model/cache.h"

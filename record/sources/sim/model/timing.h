@@ -5,7 +5,9 @@
  * (a level's bandwidth, the miss buffers, the page walkers) is each a queue that serves at a rate.
  *
  * All of it is worked out twice: as it is, and as if every access were a plain L1 hit. What the
- * first loses on the second is the stall. Times are in picoseconds. Uses no libc. */
+ * first loses on the second is the stall. It goes to the accesses that missed a cache or the TLB,
+ * or crossed a line, and the work between two accesses goes to the second. Times are in
+ * picoseconds. Uses no libc. */
 #pragma once
 
 #include "record/sources/sim/model/branches.h"

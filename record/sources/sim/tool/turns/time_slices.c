@@ -8,7 +8,8 @@
  * still on its way there. Once a slice, the holder of the lock waits for those.
  *
  * The model needs a few turns of each thread to tell a contest from a hand-off, and a short contest
- * would be over by then. So turns start short whenever one may begin, and grow to whole slices. */
+ * would be over by then. So turns start short whenever one may begin, and grow to whole slices:
+ * when a thread is created, or is woken through a futex after a quiet spell. */
 #include "record/sources/sim/tool/tool.h"
 
 #include <pub_tool_guest.h>

@@ -4,7 +4,13 @@
  * busy one. So only the holder of the turn runs the program's code. It passes the turn to the next
  * seat after a slice, and at a system call that may wait for others. As in time_slices.c, it first
  * waits for those that the host has yet to schedule, and turns start short whenever a contest may
- * begin. A process without rivals takes no turns. */
+ * begin: after a fork, a new writable mapping, or a system call that follows a quiet spell. A
+ * process without rivals takes no turns.
+ *
+ * Counts still vary a little, because the host decides which process goes first after a fork, how
+ * soon one is back from a system call, and how far a program gets beyond YOUTH_BLOCKS before it
+ * maps the memory. It also decides when a process is woken, if that is in another thread than the
+ * one that ran last, or if /proc does not show it. */
 #include "record/sources/sim/tool/turns/peers.h"
 
 #include <pub_tool_libcfile.h>

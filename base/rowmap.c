@@ -98,7 +98,9 @@ void rowmap_intern_all(struct rowmap *map, const uint64_t *keys, size_t count, u
 	for (size_t first = 0; first < count; first += RUN) {
 		size_t run = MIN(count - first, RUN);
 		const uint64_t *next = keys + first * map->keys;
-		if (map->keys == 2)
+		if (map->keys == 1)
+			intern_run(map, 1, keys + first, run, indices + first);
+		else if (map->keys == 2)
 			intern_run(map, 2, next, run, indices + first);
 		else if (map->keys == 3)
 			intern_run(map, 3, next, run, indices + first);

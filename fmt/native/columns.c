@@ -8,6 +8,7 @@
 
 /* No encoding of integers takes more. */
 enum { MOST_BYTES_PER_VALUE = 24, MOST_FIXED_BYTES = 128 };
+enum { SUM_TABLES = 4 };
 
 /* Slots are indexed by column ID. */
 struct column_loader {
@@ -16,7 +17,7 @@ struct column_loader {
 	struct buffer raw[CHUNK_MAX_COLUMNS];
 	struct integer_reader readers[CHUNK_MAX_COLUMNS];
 	struct batch batch;
-	struct sum_table sum_table;
+	struct sum_table sum_tables[SUM_TABLES]; /* by event, as their chunks take turns */
 };
 
 struct column_loader *column_loader_create(void)
@@ -36,7 +37,8 @@ void column_loader_destroy(void *scratch)
 		integer_reader_deinit(&loader->readers[id]);
 	}
 	batch_deinit(&loader->batch);
-	sum_table_deinit(&loader->sum_table);
+	for (size_t i = 0; i < SUM_TABLES; i++)
+		sum_table_deinit(&loader->sum_tables[i]);
 	free(loader);
 }
 
@@ -190,11 +192,11 @@ static struct error *take_frames(struct integer_reader *frames, struct batch *ba
 }
 
 struct error *load_samples(struct column_loader *loader, int fd, uint64_t body,
-			   const struct chunk *chunk, uint64_t wanted, bool may_sum,
+			   const struct chunk *chunk, uint64_t wanted, size_t era,
 			   batch_fn *receive, void *context)
 {
 	uint64_t columns = wanted & chunk_sample_columns(chunk);
-	bool chains = columns & BIT(COL_CHAIN);
+	bool chains = columns & BIT(COL_CHAIN), may_sum = era != NO_ERA;
 	uint64_t stored = may_sum ? columns & ~BIT(COL_TIME) : columns;
 	bits_for_each(id, stored | (chains ? BIT(COLUMN_ID_FRAMES) : 0)) {
 		const struct chunk_column *column = find_column(chunk, id);
@@ -212,10 +214,13 @@ struct error *load_samples(struct column_loader *loader, int fd, uint64_t body,
 
 	struct sum_input sum_input = { .readers = loader->readers,
 				       .columns = columns,
+				       .event = chunk->event,
 				       .rows = chunk->rows,
+				       .era = era,
 				       .time = chunk->first_time };
 	if (may_sum && !chains && sum_input_fit(&sum_input))
-		return sum_table_run(&loader->sum_table, &sum_input, *batch, receive, context);
+		return sum_table_add(&loader->sum_tables[chunk->event % SUM_TABLES], &sum_input,
+				     receive, context);
 
 	for (size_t left = chunk->rows; left; left -= batch->rows) {
 		batch->rows = MIN(left, SCAN_ROWS);
@@ -228,5 +233,13 @@ struct error *load_samples(struct column_loader *loader, int fd, uint64_t body,
 			TRY(take_frames(&loader->readers[COLUMN_ID_FRAMES], batch));
 		TRY(receive(context, batch));
 	}
+	return NULL;
+}
+
+struct error *column_loader_flush(void *scratch, batch_fn *receive, void *context)
+{
+	struct column_loader *loader = scratch;
+	for (size_t i = 0; i < SUM_TABLES; i++)
+		TRY(sum_table_flush(&loader->sum_tables[i], receive, context));
 	return NULL;
 }

@@ -15,10 +15,13 @@ void column_loader_destroy(void *scratch);
 /* `body` is the offset in `fd` of the chunk's first frame. A damaged chunk adds no rows. */
 struct error *load_table(struct column_loader *loader, int fd, uint64_t body,
 			 const struct chunk *chunk, struct sideband *sideband);
-/* `may_sum` allows batches with `counts`, and one time for all rows. */
+/* An `era` other than NO_ERA allows batches with `counts`, one time for all rows, and holding them
+ * back to be summed with later chunks of that era, until column_loader_flush(). */
+#define NO_ERA SIZE_MAX
 struct error *load_samples(struct column_loader *loader, int fd, uint64_t body,
-			   const struct chunk *chunk, uint64_t wanted, bool may_sum,
+			   const struct chunk *chunk, uint64_t wanted, size_t era,
 			   batch_fn *receive, void *context);
+struct error *column_loader_flush(void *scratch, batch_fn *receive, void *context);
 
 /* BIT() of each sample column that the chunk has and that this version knows. */
 uint64_t chunk_sample_columns(const struct chunk *chunk);

@@ -3,7 +3,7 @@
 #include "base/cursor.h"
 #include "base/rowmap.h"
 
-enum { REGION_BITS = 24 };
+enum { REGION_BITS = 24, CODE_LANES = 32 };
 
 void encoded_deinit(struct encoded *encoded)
 {
@@ -320,83 +320,66 @@ bool integer_reader_is_below(const struct integer_reader *reader, uint64_t limit
 	       BIT(bits) <= limit - run->base;
 }
 
-static size_t count_codes(const struct integer_reader *reader)
+static size_t largest_code(const struct run *run)
 {
-	const struct run *run = &reader->values;
-	if (reader->encoding == ENCODING_DICTIONARY)
-		return is_bare_index(run) ? reader->table.len : 0;
-	if (reader->encoding != ENCODING_PLAIN || run->width > 1)
+	if (!run->width)
 		return 0;
-	uint8_t largest = 0;
-	for (size_t i = 0; i < run->width * run->count; i++)
-		largest = MAX(largest, run->planes[i]);
-	return largest + 1;
+	const uint8_t *low = run->planes, *high = low + (run->width - 1) * run->count;
+	const uint16_t kept = run->width > 1 ? UINT16_MAX : UINT8_MAX;
+	/* A fixed number at a time, and with the sign flipped, which any x86 has vector code for.
+	 */
+	int16_t lanes[CODE_LANES];
+	for (size_t lane = 0; lane < CODE_LANES; lane++)
+		lanes[lane] = INT16_MIN;
+	size_t i = 0, largest = 0;
+	for (; i + CODE_LANES <= run->count; i += CODE_LANES) {
+		for (size_t lane = 0; lane < CODE_LANES; lane++) {
+			int16_t code =
+				(int16_t)(((low[i + lane] | high[i + lane] << 8) & kept) ^ 0x8000);
+			lanes[lane] = MAX(lanes[lane], code);
+		}
+	}
+	for (size_t lane = 0; lane < CODE_LANES; lane++)
+		largest = MAX(largest, (size_t)(lanes[lane] - INT16_MIN));
+	for (; i < run->count; i++)
+		largest = MAX(largest, (size_t)((low[i] | high[i] << 8) & kept));
+	return largest;
 }
 
 size_t integer_reader_find_codes(struct integer_reader *reader)
 {
-	return reader->codes = count_codes(reader);
+	const struct run *run = &reader->values;
+	if (reader->encoding == ENCODING_DICTIONARY)
+		return reader->codes = is_bare_index(run) && largest_code(run) < reader->table.len
+					       ? reader->table.len
+					       : 0;
+	if (reader->encoding != ENCODING_PLAIN || run->width > 1)
+		return reader->codes = 0;
+	reader->table.len = 0;
+	for (uint64_t code = 0, last = largest_code(run); code <= last; code++)
+		vec_push(&reader->table, run->base + (code << run->shift));
+	return reader->codes = reader->table.len;
 }
 
-static inline void copy_lanes(const struct run *run, size_t plane, size_t first, size_t left,
-			      uint8_t *lanes)
-{
-	if (plane >= run->width)
-		return;
-	const uint8_t *bytes = run->planes + plane * run->count + first;
-	if (left >= CODE_LANES)
-		memcpy(lanes, bytes, CODE_LANES);
-	else
-		memcpy(lanes, bytes, left);
-}
-
-bool integer_reader_take_codes(struct integer_reader *reader, uint32_t *numbers, size_t count)
+void integer_reader_add_codes(struct integer_reader *reader, const uint32_t *restrict worth,
+			      uint32_t *restrict numbers, size_t count)
 {
 	const struct run *run = &reader->values;
-	if (count > reader->count - reader->next)
-		return false;
-	const uint32_t codes = reader->codes;
-	const uint16_t last_code = MIN(codes - 1, UINT16_MAX);
-	size_t first = reader->next;
+	const size_t first = reader->next;
 	reader->next += count;
-	if (!run->width && codes == 1)
-		return true;
-	for (size_t i = 0; i < count; i += CODE_LANES) {
-		/* A fixed number at a time, which compilers turn into vector code. */
-		uint8_t low[CODE_LANES] = { 0 }, high[CODE_LANES] = { 0 };
-		copy_lanes(run, 0, first + i, count - i, low);
-		copy_lanes(run, 1, first + i, count - i, high);
-		uint16_t too_large = 0;
-		for (size_t lane = 0; lane < CODE_LANES; lane++) {
-			uint16_t code = low[lane] | high[lane] << 8;
-			too_large |= code > last_code;
-			numbers[i + lane] = numbers[i + lane] * codes + code;
-		}
-		if (too_large)
-			return false;
-	}
-	return true;
-}
-
-void integer_reader_explain_codes(const struct integer_reader *reader, uint32_t *numbers,
-				  size_t count, uint64_t *out)
-{
-	const uint32_t codes = reader->codes;
-	const uint64_t *table = reader->encoding == ENCODING_DICTIONARY ? reader->table.at : NULL;
-	const uint64_t base = reader->values.base;
-	const unsigned shift = reader->values.shift;
-	if (codes == 1) {
-		const uint64_t only = table ? table[0] : base;
-		for (size_t i = 0; i < count; i++)
-			out[i] = only;
+	if (!run->width) {
+		for (size_t i = 0; *worth && i < count; i++)
+			numbers[i] += *worth;
 		return;
 	}
-	/* Exact while a number times `codes` is below 2^40, and much faster than dividing. */
-	const uint64_t reciprocal = BIT(40) / codes + 1;
-	for (size_t i = 0; i < count; i++) {
-		uint32_t rest = numbers[i] * reciprocal >> 40;
-		uint64_t code = numbers[i] - rest * codes;
-		numbers[i] = rest;
-		out[i] = table ? table[code] : base + (code << shift);
+	const uint8_t *low = run->planes + first, *high = low + (run->width - 1) * run->count;
+	if (run->width == 1) {
+#pragma GCC unroll 4
+		for (size_t i = 0; i < count; i++)
+			numbers[i] += worth[low[i]];
+		return;
 	}
+#pragma GCC unroll 4
+	for (size_t i = 0; i < count; i++)
+		numbers[i] += worth[low[i] | high[i] << 8];
 }

@@ -53,13 +53,10 @@ bool integer_reader_take(struct integer_reader *reader, uint64_t *out, size_t co
 /* Whether the encoding rules out values from `limit` up. */
 bool integer_reader_is_below(const struct integer_reader *reader, uint64_t limit);
 
-/* A column may be stored as small codes, each of which stands for one value. This is how many it
- * has, or 0 if it is not. It may take a pass over the column, and the next two need it done. */
+/* A column may be stored as small codes, each of which stands for one value in `table`. This is how
+ * many it has, or 0 if it is not or one is out of range. It takes a pass over the column. */
 size_t integer_reader_find_codes(struct integer_reader *reader);
-/* In place of integer_reader_take(): appends each row's code to its number, as the last digit.
- * `numbers` has room for a multiple of CODE_LANES. */
-enum { CODE_LANES = 32 };
-bool integer_reader_take_codes(struct integer_reader *reader, uint32_t *numbers, size_t count);
-/* Takes that digit off again, and gives its value. The numbers must be below 2^20. */
-void integer_reader_explain_codes(const struct integer_reader *reader, uint32_t *numbers,
-				  size_t count, uint64_t *out);
+/* Then, in place of integer_reader_take(): adds the worth of each row's code to its number. There
+ * must be so many rows left. */
+void integer_reader_add_codes(struct integer_reader *reader, const uint32_t *worth,
+			      uint32_t *numbers, size_t count);

@@ -345,15 +345,16 @@ static struct error *revisit(const struct trace *trace, uint64_t offset, enum ch
 	return native_check_chunk(chunk);
 }
 
-/* Whether none of the times falls among the chunk's samples, or next to them. */
-static bool is_steady(const struct chunk *chunk, const u64_vec *changes)
+/* How many of the times come before the chunk's samples; NO_ERA if one is among or next to them. */
+static size_t era_of(const struct chunk *chunk, const u64_vec *changes)
 {
 	if (chunk->last_time == VALUE_UNKNOWN)
-		return false;
+		return NO_ERA;
 	size_t before = chunk->first_time > 1
 				? count_up_to(changes->at, changes->len, chunk->first_time - 2)
 				: 0;
-	return before == count_up_to(changes->at, changes->len, chunk->last_time + 1);
+	return before == count_up_to(changes->at, changes->len, chunk->last_time + 1) ? before
+										      : NO_ERA;
 }
 
 /* Makes a note of a chunk's damage, and passes on any other error. `lost` follows the count. */
@@ -377,10 +378,11 @@ static struct error *scan(const struct trace *trace, void *loader, size_t block,
 	TRY(revisit(trace, offset, CHUNK_SAMPLES, &chunk, &body));
 
 	struct relay relay = { .receive = receive, .context = context };
-	struct error *err =
-		load_samples(loader, reader->fd, body, &chunk, columns,
-			     changes && (!(columns & BIT(COL_TIME)) || is_steady(&chunk, changes)),
-			     relay_batch, &relay);
+	struct error *err = load_samples(loader, reader->fd, body, &chunk, columns,
+					 !changes		   ? NO_ERA
+					 : columns & BIT(COL_TIME) ? era_of(&chunk, changes)
+								   : 0,
+					 relay_batch, &relay);
 	if (relay.receiver_failed)
 		return err;
 	return skip_damage(trace, offset, err, chunk.rows - relay.delivered,
@@ -418,7 +420,7 @@ static struct error *scan_table(const struct trace *trace, enum trace_table tabl
 
 const struct trace_format native_format = {
 	.name = "memrec",
-	.sums = true,
+	.flush_sums = column_loader_flush,
 	.recognize = recognize,
 	.open = open_trace,
 	.close = close_trace,

@@ -102,6 +102,13 @@ struct error *scanner_scan(struct scanner *scanner, const struct trace *trace, s
 			    (struct stage_output){ columns, block, receive, context });
 }
 
+struct error *scanner_flush(struct scanner *scanner, batch_fn *receive, void *context)
+{
+	return scanner->trace && scanner->trace->format->flush_sums
+		       ? scanner->trace->format->flush_sums(scanner->scratch, receive, context)
+		       : NULL;
+}
+
 struct error *trace_scan(const struct trace *trace, uint64_t columns, batch_fn *receive,
 			 void *context)
 {

@@ -69,7 +69,6 @@ enum trace_table { TRACE_ALLOCATIONS, TRACE_TOTALS };
 /* What a reader provides. */
 struct trace_format {
 	const char *name;
-	bool sums; /* scan() makes use of `changes` */
 	bool (*recognize)(const uint8_t *start, size_t size);
 	/* Takes over `fd`, a regular file of trace->bytes bytes. */
 	struct error *(*open)(struct trace *trace, int fd);
@@ -80,6 +79,8 @@ struct trace_format {
 	struct error *(*scan)(const struct trace *trace, void *scratch, size_t block,
 			      uint64_t columns, const u64_vec *changes, batch_fn *receive,
 			      void *context);
+	/* Only for a format whose scan() makes use of `changes`. */
+	struct error *(*flush_sums)(void *scratch, batch_fn *receive, void *context);
 	/* Only for a format that sets `allocation_parts`, or `total_parts`. */
 	struct error *(*scan_table)(const struct trace *trace, enum trace_table table,
 				    part_fn *receive, void *context);
@@ -102,7 +103,8 @@ struct scanner {
 	const struct trace *trace;
 	void *scratch;
 	/* Set by a caller who only adds samples up, and who cares for their times only to know on
-	 * which side of each of these sorted times they lie. Batches may then have `counts`. */
+	 * which side of each of these sorted times they lie. Batches may then have `counts`, and
+	 * come as late as scanner_flush(). */
 	const u64_vec *changes;
 };
 
@@ -111,6 +113,8 @@ void scanner_deinit(struct scanner *scanner);
 /* Yields the block's samples, with those of the wanted `columns` that they have. */
 struct error *scanner_scan(struct scanner *scanner, const struct trace *trace, size_t block,
 			   uint64_t columns, batch_fn *receive, void *context);
+/* With `changes`, call it after the last block of each trace. */
+struct error *scanner_flush(struct scanner *scanner, batch_fn *receive, void *context);
 /* All blocks, in the file's order, on this thread. */
 struct error *trace_scan(const struct trace *trace, uint64_t columns, batch_fn *receive,
 			 void *context);

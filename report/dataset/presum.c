@@ -46,7 +46,7 @@ struct presum_excess {
 
 /* What a first look at a batch finds. */
 struct survey {
-	uint64_t first_time, last_time, samples, weight;
+	uint64_t first_time, last_time, weight;
 	bool has_one_who;
 	uint64_t who[SCAN_ROWS];
 	uint32_t sites[SCAN_ROWS + AHEAD]; /* a hash, and then the index */
@@ -178,10 +178,6 @@ static bool survey_batch(const struct batch *batch, struct survey *survey)
 		weight_bits |= weight[i];
 		total += weight[i];
 	}
-	uint64_t samples = batch->counts ? 0 : rows;
-	for (size_t i = 0; batch->counts && i < rows; i++)
-		samples += batch->counts[i];
-	survey->samples = samples;
 	survey->first_time = first;
 	survey->last_time = last;
 	survey->weight = total;
@@ -197,7 +193,7 @@ static bool survey_batch(const struct batch *batch, struct survey *survey)
 		survey->who[i] = event | (pid[i] + 1) << MODE_BITS | (mode[i] + 1);
 	}
 	return pids < BIT(PID_BITS) && modes < BIT(MODE_BITS) && last != VALUE_UNKNOWN &&
-	       weight_bits < BIT(64 - COUNT_BITS) / SCAN_ROWS && samples < BIT(COUNT_BITS);
+	       weight_bits < BIT(64 - COUNT_BITS) / SCAN_ROWS;
 }
 
 /* NULL if there are too many. */
@@ -265,8 +261,7 @@ static bool begin(struct presum *presum, const struct batch *batch, const struct
 		presum->first_time = presum->last_time = 0;
 	presum->time = survey->first_time;
 	presum->columns = batch->columns;
-	presum->period = known(column_or_zeros(batch, COL_PERIOD)[0]) /
-			 (batch->counts ? batch->counts[0] : 1);
+	presum->period = known(column_or_zeros(batch, COL_PERIOD)[0]);
 	return is_in_stretch(presum, survey);
 }
 
@@ -279,8 +274,7 @@ static bool goes_with_cells(const struct presum *presum, const struct batch *bat
 			    const struct survey *survey)
 {
 	return batch->columns == presum->columns && !is_full(presum, batch->rows) &&
-	       is_in_stretch(presum, survey) &&
-	       presum->samples + survey->samples < BIT(COUNT_BITS) &&
+	       is_in_stretch(presum, survey) && presum->samples + batch->rows < BIT(COUNT_BITS) &&
 	       presum->weight + survey->weight < BIT(64 - COUNT_BITS);
 }
 
@@ -300,7 +294,7 @@ __attribute__((noinline)) static size_t find_site(struct presum *presum, size_t 
 static void add_rows(struct presum *presum, const struct batch *batch,
 		     struct survey *restrict survey)
 {
-	const uint64_t *ip = column_or_zeros(batch, COL_IP), *counts = batch->counts;
+	const uint64_t *ip = column_or_zeros(batch, COL_IP);
 	const uint64_t *weight = column_or_zeros(batch, COL_WEIGHT1);
 	struct presum_site *sites = first_site(presum);
 	const size_t mask = presum->mask;
@@ -310,11 +304,10 @@ static void add_rows(struct presum *presum, const struct batch *batch,
 		if (__builtin_expect(sites[index].ip != ip[i] || sites[index].who != survey->who[i],
 				     0))
 			index = find_site(presum, index, ip[i], survey->who[i]);
-		sites[index].cells[survey->lanes[i]] +=
-			weight[i] << COUNT_BITS | (counts ? counts[i] : 1);
+		sites[index].cells[survey->lanes[i]] += weight[i] << COUNT_BITS | 1;
 		survey->sites[i] = index;
 	}
-	presum->samples += survey->samples;
+	presum->samples += batch->rows;
 	presum->weight += survey->weight;
 	presum->rows_taken += batch->rows;
 }
@@ -322,14 +315,13 @@ static void add_rows(struct presum *presum, const struct batch *batch,
 static void add_excess(struct presum *presum, const struct batch *batch,
 		       const struct survey *survey)
 {
-	const uint64_t *weight = column_or_zeros(batch, COL_WEIGHT1), *counts = batch->counts;
+	const uint64_t *weight = column_or_zeros(batch, COL_WEIGHT1);
 	const uint64_t *period = column_or_zeros(batch, COL_PERIOD), steady = presum->period;
-	if (!counts && known(period[0]) == steady && is_uniform(period, batch->rows))
+	if (known(period[0]) == steady && is_uniform(period, batch->rows))
 		return;
 	for (size_t i = 0, rows = batch->rows; i < rows; i++) {
-		uint64_t more = known(period[i]) - (counts ? counts[i] : 1) * steady;
-		uint64_t cost = counts ? batch->costs[i] - weight[i] * steady : weight[i] * more;
-		if (!(more | cost))
+		uint64_t more = known(period[i]) - steady;
+		if (!more)
 			continue;
 		if (!presum->excess)
 			presum->excess =
@@ -337,7 +329,7 @@ static void add_excess(struct presum *presum, const struct batch *batch,
 		struct presum_excess *excess =
 			&presum->excess[survey->sites[i] * LANES + survey->lanes[i]];
 		excess->period += more;
-		excess->cost += cost;
+		excess->cost += weight[i] * more;
 	}
 }
 

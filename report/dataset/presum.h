@@ -28,6 +28,7 @@ struct presum {
 
 /* Drops what has not been flushed. */
 void presum_deinit(struct presum *presum);
-/* The receiver gets the samples at once if they cannot be summed, and else later, with `counts`. */
+/* Takes a batch without `counts`. The receiver gets the samples at once if they cannot be summed,
+ * and else later, with `counts`. */
 struct error *presum_add(struct presum *presum, const struct batch *batch);
 struct error *presum_flush(struct presum *presum);

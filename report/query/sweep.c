@@ -165,12 +165,15 @@ static struct error *receive(void *context, const struct batch *batch)
 
 static struct error *receive_to_sum(void *context, const struct batch *batch)
 {
-	return presum_add(&((struct worker *)context)->presum, batch);
+	return batch->counts ? receive(context, batch)
+			     : presum_add(&((struct worker *)context)->presum, batch);
 }
 
 static struct error *flush_sums(void *context, size_t thread UNUSED, size_t index)
 {
-	return presum_flush(&((const struct pass *)context)->workers[index].presum);
+	struct worker *worker = &((const struct pass *)context)->workers[index];
+	TRY(scanner_flush(&worker->scanner, receive, worker));
+	return presum_flush(&worker->presum);
 }
 
 static size_t count_blocks(const struct pass *pass, const struct input *input)
@@ -187,7 +190,7 @@ static struct error *scan_block(void *context, size_t index, size_t block)
 	if (!worker->slice.dataset)
 		slice_init(&worker->slice, pass->dataset);
 	while (block - worker->first_block >= count_blocks(pass, worker->input)) {
-		TRY(presum_flush(&worker->presum));
+		TRY(flush_sums(context, index, index));
 		worker->first_block += count_blocks(pass, worker->input++);
 	}
 	progress_add(pass->progress, 1);
@@ -197,7 +200,7 @@ static struct error *scan_block(void *context, size_t index, size_t block)
 	worker->block = block;
 	worker->presum.changes =
 		pass->may_sum ? dataset_changes(pass->dataset, worker->input) : NULL;
-	worker->scanner.changes = trace->format->sums ? worker->presum.changes : NULL;
+	worker->scanner.changes = worker->presum.changes;
 	struct error *err =
 		scanner_scan(&worker->scanner, trace, block - worker->first_block, pass->columns,
 			     pass->may_sum ? receive_to_sum : receive, worker);

@@ -206,7 +206,7 @@ static struct error *run(struct app *app, struct document *document)
 	struct phase_finder *finder = phase_finder_create(app->dataset);
 	bool with_phases = !shaped && settings->format == FORMAT_JSON;
 	/* In one pass with the finder, the rows could not be summed by their codes. */
-	if (with_phases && app->dataset->inputs.at[0].trace->format->sums)
+	if (with_phases && app->dataset->inputs.at[0].trace->format->flush_sums)
 		TRY(sweep_run(app->dataset, phase_finder_sweep(finder), 1));
 	else if (with_phases)
 		selection.query.beside = phase_finder_sweep(finder);

@@ -81,13 +81,8 @@ static size_t check(uint64_t ips, uint64_t kinds)
 	SCOPED(presum_deinit) struct presum presum = { &changes, add, .context = &summed };
 	SCOPED(batch_deinit) struct batch batch;
 	batch_init(&batch, 0, COLUMNS, SCAN_ROWS);
-	uint64_t counts[SCAN_ROWS], costs[SCAN_ROWS];
-	for (size_t i = 0; i < SCAN_ROWS; i++)
-		costs[i] = 77 * (counts[i] = 1 + i % 9);
 	for (uint64_t number = 0; number < BATCHES; number++) {
 		fill(&batch, number, ips, kinds);
-		batch.counts = number % 7 ? NULL : counts;
-		batch.costs = costs;
 		add(&direct, &batch);
 		assert_null(presum_add(&presum, &batch));
 	}

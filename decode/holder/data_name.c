@@ -267,7 +267,7 @@ static void part_twins(struct naming *naming, struct stack *first, struct stack 
 			return;
 	const char *function = call_at(naming, first, first->place).name, *label = first->label;
 	for (bool own = true;; own = false) {
-		struct heap_call calls[MOST_TWINS];
+		struct heap_call calls[MOST_TWINS] = { 0 };
 		bool differ = false;
 		for (struct stack *stack = first; stack < end; stack++) {
 			struct heap_call *call = &calls[stack - first];
@@ -290,7 +290,7 @@ static void part_twins(struct naming *naming, struct stack *first, struct stack 
 			return;
 		/* Beyond an OpenMP region, stacks differ only in how the runtime started a thread.
 		 */
-		if (strstr(calls->name, OUTLINED_MARK)) {
+		if (strstr(calls->name ?: "", OUTLINED_MARK)) {
 			first->settled = true;
 			return;
 		}

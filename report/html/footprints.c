@@ -28,7 +28,7 @@ static struct error *visit(void *context, size_t worker, struct slice *slice)
 	struct footprint_finder *finder = context;
 	const struct query *query = &finder->hotspots->pairs->query;
 	uint64_t words[SCAN_ROWS][WORDS], lines[SCAN_ROWS][KEY_MOST_WORDS];
-	for (size_t k = 0; k < query->key_count; k++)
+	for (size_t k = 0; k < WORDS - 1; k++)
 		query->keys[k]->fill(query->keys[k], slice,
 				     (struct key_out){ &words[0][1 + k], WORDS });
 	footprint_facet.fill(&footprint_facet, slice, (struct key_out){ lines[0], KEY_MOST_WORDS });

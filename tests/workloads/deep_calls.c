@@ -38,6 +38,7 @@ FRAME work(void)
 	volatile uint64_t kept[SECRET_WORDS];
 	for (int i = 0; i < SECRET_WORDS; i++)
 		kept[i] = secret();
+	// NOLINTNEXTLINE(bugprone-signal-handler): only a system call
 	touch(mmap(NULL, PAGES * page_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
 		   0));
 	(void)kept[0];

@@ -4,6 +4,9 @@
 #include <string.h>
 #include <sys/mman.h>
 
+// The blocks live to the end, and are held in odd ways.
+// NOLINTBEGIN(clang-analyzer-unix.Malloc,bugprone-misplaced-pointer-arithmetic-in-alloc)
+
 struct graph {
 	long count;
 	int *edges, *weights;
@@ -236,3 +239,4 @@ int main(void)
 	wait(NULL);
 	_exit(0);
 }
+// NOLINTEND(clang-analyzer-unix.Malloc,bugprone-misplaced-pointer-arithmetic-in-alloc)

@@ -6,6 +6,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+// Only the faults matter.
+// NOLINTBEGIN(clang-analyzer-core.*)
+
 #define APART __attribute__((noinline, weak))
 
 enum { LARGEST_PAGE = 64 << 10, BYTES = 64 * LARGEST_PAGE };
@@ -26,3 +29,4 @@ APART void touch_member_of_crowd(const void *block)
 {
 	*(volatile char *)block = *(const char *)block;
 }
+// NOLINTEND(clang-analyzer-core.*)

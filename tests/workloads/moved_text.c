@@ -62,7 +62,7 @@ static int move(const char *way, struct text text, void *library)
 		       mmap(text.start, text.size, RX, MAP_PRIVATE | MAP_FIXED, fd, 0) ==
 			       MAP_FAILED;
 	}
-	if (!strcmp(way, "jit"))
+	if (library && !strcmp(way, "jit"))
 		dlclose(library);
 	if (mmap(text.start, text.size, RW, anonymous | MAP_FIXED, -1, 0) == MAP_FAILED)
 		return 1;

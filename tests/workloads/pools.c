@@ -10,7 +10,7 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#include <valgrind.h>
+#include <valgrind/valgrind.h>
 
 #define APART __attribute__((noinline))
 #define TOUCH(block, site) (*(volatile char *)(block) = 1)
@@ -259,7 +259,7 @@ static void by_requests(void)
 	VALGRIND_DESTROY_MEMPOOL(moved);
 	TOUCH(a + 1009, chunk);
 	TOUCH(a + 100, chunk);
-}
+} // NOLINT(clang-analyzer-unix.Malloc): the pools live to the end
 
 int main(void)
 {

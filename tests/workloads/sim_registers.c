@@ -51,7 +51,7 @@ static _Alignas(4096) long page[512];
 static void allow(int number)
 {
 	(void)number;
-	mprotect(page, sizeof(page), PROT_READ | PROT_WRITE);
+	mprotect(page, sizeof(page), PROT_READ | PROT_WRITE); // NOLINT(bugprone-signal-handler)
 }
 
 static void go_on_after_faults(void)

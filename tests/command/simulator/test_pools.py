@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import WORKLOADS, build, memrec, memrep, rows, run, simulate, totals
+from harness import WORKLOADS, build, memrec, memrep, rows, simulate, totals
 from machine import needs
 
 pytestmark = needs("valgrind")
@@ -16,8 +16,7 @@ FUNCTIONS = """--alloc-fn arena_get:2 --alloc-fn slab_get --alloc-fn tiny_get:2 
 
 
 def pools(*flags, compiler=None):
-    include = run("pkg-config", "--cflags-only-I", "valgrind").stdout.split()
-    return build(WORKLOADS / "pools.c", Path.cwd(), *include, *flags, compiler=compiler)
+    return build(WORKLOADS / "pools.c", Path.cwd(), *flags, compiler=compiler)
 
 
 def check_sites(source):

@@ -7,6 +7,8 @@ enum { BYTES = 1 << 20 };
 #ifdef __clang__
 __attribute__((weak)) void __kmpc_fork_call(void *at, int count, void (*region)(int *, int *), ...)
 {
+	(void)at;
+	(void)count;
 	int thread = 0;
 	region(&thread, &thread);
 }

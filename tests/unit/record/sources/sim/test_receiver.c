@@ -46,6 +46,7 @@ TEST(test_unsampled_accesses_join_a_neighbouring_period)
 	put(&packet, WIRE_UNSAMPLED, &rest, sizeof(rest));
 	put(&packet, WIRE_END, NULL, 0);
 
+	SCOPED(sim_receiver_deinit)
 	struct sim_receiver receiver = { .streams[SIM_LOAD].wanted = true, .command = 7 };
 	struct sink sink = { 0 };
 	batch_init(&sink.batch, 0, SIM_COLUMNS, 8);
@@ -56,6 +57,7 @@ TEST(test_unsampled_accesses_join_a_neighbouring_period)
 	assert_memory_equal(sink.batch.col[COL_PERIOD], periods, sizeof(periods));
 	assert_true(receiver.command_ended);
 	batch_deinit(&sink.batch);
+	sideband_deinit(&sink.sideband);
 }
 
 TEST(test_a_discard_also_drops_what_slower_processes_send_later)
@@ -69,6 +71,7 @@ TEST(test_a_discard_also_drops_what_slower_processes_send_later)
 	}
 	epoch = 0;
 
+	SCOPED(sim_receiver_deinit)
 	struct sim_receiver receiver = { .streams[SIM_LOAD].wanted = true, .command = 7 };
 	struct sink sink = { 0 };
 	batch_init(&sink.batch, 0, SIM_COLUMNS, 8);
@@ -78,6 +81,7 @@ TEST(test_a_discard_also_drops_what_slower_processes_send_later)
 	assert_int_equal(sink.batch.rows, ARRAY_LEN(periods));
 	assert_memory_equal(sink.batch.col[COL_PERIOD], periods, sizeof(periods));
 	batch_deinit(&sink.batch);
+	sideband_deinit(&sink.sideband);
 }
 
 TEST(test_text_is_the_log_and_a_cut_record_is_an_error)

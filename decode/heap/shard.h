@@ -15,8 +15,8 @@ static inline bool crosses_shards(uint64_t start, uint64_t size)
 }
 
 void shards_destroy(struct shards *shards);
-/* Takes a block that crosses no edge, or a row of size 0. `*shards` starts as NULL. */
-void shards_add(struct shards **shards, const struct life *row);
+/* Takes a block that crosses no edge, or a row of size 0. `*where` starts as NULL. */
+void shards_add(struct shards **where, const struct life *row);
 
 /* Calls visit() for each row that was added, or once they are indexed for each block. */
 void shards_visit(const struct shards *shards, void (*visit)(void *context, const struct life *row),

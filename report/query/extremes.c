@@ -49,7 +49,7 @@ static struct error *search_block(void *context, size_t worker, size_t block)
 	struct rowmap *classes = &search->classes[worker * search->columns];
 	const size_t end = MIN((block + 1) * BLOCK_GROUPS, all->len);
 	for (size_t group = block * BLOCK_GROUPS; group < end;) {
-		uint32_t groups[RUN];
+		uint32_t groups[RUN] = { 0 };
 		size_t count = 0;
 		for (; group < end && count < RUN; group++) {
 			groups[count] = group;

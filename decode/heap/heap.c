@@ -237,18 +237,49 @@ struct life heap_find_live(const struct heap *heap, const struct process *proces
 	return life;
 }
 
-struct heap_block heap_find(const struct heap *heap, uint64_t pid, uint64_t time, uint64_t addr)
+enum { HINT_SHIFT = 16 }; /* a smaller block is not worth a hint */
+
+/* Only a process's own blocks leave one, as an inherited one may end sooner. */
+static void leave_hint(const struct heap *heap, const struct life *life, uint64_t time,
+		       uint64_t addr, struct heap_hint found, struct heap_hint *hint)
 {
-	const struct process *process =
-		time == VALUE_UNKNOWN ? NULL : history_find(&heap->by_pid, pid, time, NULL);
-	for (unsigned rank = MAX(heap->last_kind, ALLOCATION_MMAP) + 1; rank--;) {
+	if (found.process->parent && life->time <= found.process->fork_time)
+		return;
+	found.valid = (struct extent){ { life->start, last_of(heap, life) },
+				       { life->time, life->end_time - 1 } };
+	history_find(&heap->by_pid, found.pid, time, &found.valid.time);
+	if (found.block.kind == ALLOCATION_MMAP)
+		layer_find(&found.process->mapped, time, addr, &found.valid);
+	*hint = found;
+}
+
+struct heap_block heap_find(const struct heap *heap, struct heap_hints *hints, uint64_t pid,
+			    uint64_t time, uint64_t addr)
+{
+	struct heap_hint *hint =
+		&hints->by_address[(addr >> HINT_SHIFT) % ARRAY_LEN(hints->by_address)];
+	bool holds = hint->process && hint->pid == pid && span_has(hint->valid.addr, addr) &&
+		     span_has(hint->valid.time, time);
+	const struct process *process = holds ? hint->process
+					: time == VALUE_UNKNOWN
+						? NULL
+						: history_find(&heap->by_pid, pid, time, NULL);
+	for (unsigned rank = MAX(heap->last_kind, ALLOCATION_MMAP) + 1; process && rank--;) {
 		enum allocation_kind kind = rank >= ALLOCATION_CARVED ? rank
 					    : rank		      ? ALLOCATION_HEAP
 								      : ALLOCATION_MMAP;
+		if (holds && kind == hint->block.kind)
+			return hint->block;
 		struct life life = heap_find_live(heap, process, kind, time, addr);
-		if (life.size)
-			return (struct heap_block){ life.start, size_of(heap, &life), life.time,
-						    life.stack_id, kind };
+		if (!life.size)
+			continue;
+		struct heap_block block = { life.start, size_of(heap, &life), life.time,
+					    life.stack_id, kind };
+		if (block.size >> HINT_SHIFT)
+			leave_hint(heap, &life, time, addr,
+				   (struct heap_hint){ pid, .process = process, .block = block },
+				   hint);
+		return block;
 	}
 	return (struct heap_block){ 0 };
 }

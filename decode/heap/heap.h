@@ -35,11 +35,23 @@ struct heap_block {
 	uint32_t kind; /* enum allocation_kind */
 };
 
+/* Large blocks that one thread has found, as most addresses may be in a few. It starts as zeros. */
+struct heap_hints {
+	struct heap_hint {
+		uint64_t pid;
+		struct extent valid; /* for the block's own kind: one of an inner kind may lie there
+					too */
+		const struct process *process;
+		struct heap_block block;
+	} by_address[16];
+};
+
 /* Call it once, before the first lookup. */
 void heap_index(struct heap *heap, size_t jobs);
 /* The innermost: a pool's block, a heap block, or else an mmap block. A sample without a time is in
  * none. */
-struct heap_block heap_find(const struct heap *heap, uint64_t pid, uint64_t time, uint64_t addr);
+struct heap_block heap_find(const struct heap *heap, struct heap_hints *hints, uint64_t pid,
+			    uint64_t time, uint64_t addr);
 /* Adds rows that stand for all the process's earlier ones: a row for each block that it has at that
  * time, inherited or not, and an ended one for each of its other stacks, which it may use again. */
 void heap_save_state(const struct heap *heap, uint64_t pid, uint64_t time, struct sideband *out);

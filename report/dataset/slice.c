@@ -12,6 +12,7 @@ struct slice_caches {
 	/* For the input. */
 	struct resolver *resolver;
 	VEC(struct memo) memos;
+	struct heap_hints hints;
 	/* For the batch. */
 	bool has_code, has_data, has_blocks, has_data_src, has_time;
 	struct site code[SCAN_ROWS], data[SCAN_ROWS];
@@ -28,6 +29,7 @@ static void forget_input(struct slice_caches *caches)
 {
 	resolver_destroy(caches->resolver);
 	caches->resolver = NULL;
+	caches->hints = (struct heap_hints){ 0 };
 	vec_for_each(memo, &caches->memos) {
 		rowmap_deinit(memo->map);
 		free(memo->map);
@@ -89,7 +91,8 @@ const struct heap_block *slice_blocks(struct slice *slice)
 	const struct heap *heap = slice_objects(slice)->heap;
 	const struct batch *batch = slice->batch;
 	for (size_t i = 0; i < slice->rows; i++)
-		caches->blocks[i] = heap_find(heap, batch_value(batch, COL_PID, i, VALUE_UNKNOWN),
+		caches->blocks[i] = heap_find(heap, &caches->hints,
+					      batch_value(batch, COL_PID, i, VALUE_UNKNOWN),
 					      batch_value(batch, COL_TIME, i, VALUE_UNKNOWN),
 					      batch_value(batch, COL_ADDR, i, VALUE_UNKNOWN));
 	caches->has_blocks = true;

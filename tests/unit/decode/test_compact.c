@@ -39,7 +39,8 @@ static uint64_t mapped_at(const struct reading *reading, uint64_t pid, uint64_t 
 
 static uint64_t stack_at(const struct reading *reading, uint64_t pid, uint64_t time, uint64_t slot)
 {
-	struct heap_block block = heap_find(reading->heap, pid, time, BASE + slot * BLOCK);
+	struct heap_block block =
+		heap_find(reading->heap, &(struct heap_hints){ 0 }, pid, time, BASE + slot * BLOCK);
 	return block.size ? heap_stack(reading->heap, block.stack_id)->stack : 0;
 }
 

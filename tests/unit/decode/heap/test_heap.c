@@ -21,8 +21,10 @@ static void check(struct scene *scene, const struct allocation *rows, size_t row
 	for (size_t i = row_count; i--;)
 		heap_add(heap, &rows[i], 1);
 	heap_index(heap, 2);
+	struct heap_hints hints = { 0 };
 	for (const struct question *asked = questions; asked < questions + count; asked++) {
-		struct heap_block block = heap_find(heap, asked->pid, asked->time, asked->addr);
+		struct heap_block block =
+			heap_find(heap, &hints, asked->pid, asked->time, asked->addr);
 		assert_int_equal(block.size ? heap_stack(heap, block.stack_id)->stack : 0,
 				 asked->stack);
 		assert_true(!block.size || asked->addr - block.start < block.size);
@@ -45,6 +47,30 @@ TEST(blocks_end_in_three_ways)
 		{ 1, 39, 0x17f, 3 }, { 1, 40, 0x100, 0 }, { 1, 40, 0x170, 4 },
 		{ 1, 50, 0x170, 0 }, { 2, 10, 0x100, 0 }, { 1, OPEN, 0x100, 0 },
 		{ 1, 10, -0x8, 0 },  { 1, 10, 0x900, 0 },
+	};
+	check(&scene, rows, ARRAY_LEN(rows), questions, ARRAY_LEN(questions));
+}
+
+TEST(a_hint_holds_only_as_far_as_its_block)
+{
+	enum { AT = 1 << 24, LARGE = 1 << 20 };
+	SCENE scene = { 0 };
+	scene_task(&scene, 50, TASK_FORK, 2, 1, "child");
+	scene_task(&scene, 90, TASK_EXEC, 1, 1, "other");
+	static const struct allocation rows[] = {
+		{ 10, OPEN, 1, AT, LARGE, 1, MMAP },
+		{ 20, 30, 1, AT + 0x100, 0x10, 2, HEAP },
+		{ 40, OPEN, 1, AT + 0x1000, 0x1000, 3, MMAP },
+		{ 10, OPEN, 1, AT + LARGE, LARGE, 4, HEAP },
+		{ 60, OPEN, 2, AT + LARGE, 0, 0, HEAP },
+		{ 70, OPEN, 1, AT + LARGE, 0, 0, HEAP },
+	};
+	static const struct question questions[] = {
+		{ 1, 20, AT, 1 },	  { 1, 20, AT + 0x100, 2 },  { 1, 30, AT + 0x100, 1 },
+		{ 1, 9, AT, 0 },	  { 1, 39, AT + 0x1000, 1 }, { 1, 40, AT + 0x1000, 3 },
+		{ 1, 40, AT, 1 },	  { 1, 40, AT + 0x1fff, 3 }, { 3, 40, AT, 0 },
+		{ 1, OPEN, AT, 0 },	  { 1, 90, AT, 0 },	     { 1, 69, AT + LARGE, 4 },
+		{ 1, 70, AT + LARGE, 0 }, { 2, 59, AT + LARGE, 4 },  { 2, 60, AT + LARGE, 0 },
 	};
 	check(&scene, rows, ARRAY_LEN(rows), questions, ARRAY_LEN(questions));
 }
@@ -157,12 +183,13 @@ TEST(blocks_across_the_edges_of_shards)
 					heap_add(heap, &rows[i], 3);
 		heap_index(heap, 2);
 		size_t found = 0;
+		struct heap_hints hints = { 0 };
 		for (size_t i = 0; i < ROWS; i++) {
 			for (uint64_t later = 0; later < 40000; later = 3 * later + 1000) {
 				uint64_t time = rows[i].time + later;
 				uint64_t addr =
 					rows[i].start + hash_mix(i, later) % (rows[i].size + 1);
-				struct heap_block block = heap_find(heap, 1, time, addr);
+				struct heap_block block = heap_find(heap, &hints, 1, time, addr);
 				assert_int_equal(
 					block.size ? heap_stack(heap, block.stack_id)->stack : 0,
 					stack_by_rows(rows, ROWS, time, addr));
@@ -223,6 +250,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(blocks_end_in_three_ways),
+		cmocka_unit_test(a_hint_holds_only_as_far_as_its_block),
 		cmocka_unit_test(a_heap_block_lies_on_mapped_ones),
 		cmocka_unit_test(children_inherit_until_they_free_or_exec),
 		cmocka_unit_test(random_blocks_of_all_sizes),

@@ -58,7 +58,7 @@ function drawInstructions(event, code) {
       ...placed ? [row.place] : []], (row, i) => i && !row.follows ? "apart" : ""),
     note("These are the hottest instructions and their neighbours; a rule marks a gap. ",
       rows.some(row => row.mean !== null) && `Latency is the mean, in ${event.unit}. `,
-      rows.some(row => row.blamed) && "A marked one has a finding. ",
+      rows.some(row => row.blamed) && "A marked instruction has a finding. ",
       code.skid > 0 && `${many(code.skid, "sample")} do not tell the exact instruction: an earlier one may have caused them.`),
   ];
 }

@@ -49,7 +49,7 @@ function drawStructs(side, entry) {
   if (!cards.length) return [note("No sample of it is known to be in one of the costliest structs. Types need debug information.")];
   cards[0].open = true;
   return [...cards,
-    note("A struct's figures are of all functions and events, and a heavy rule starts a cache line. ",
+    note("A struct's figures are of all functions and events, and the field below a heavy rule begins in a later cache line. ",
       STEP > 1 && `They count a random one in ${STEP} of the samples, so shares and seconds are estimates; 'memrep layout' counts all. `,
       side === "functions" && "The marked fields are those in which this function was sampled.")];
 }

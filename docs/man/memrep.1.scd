@@ -263,7 +263,8 @@ _SYMBOL_ is a raw name, or a demangled one without parameters, whose scope may b
 overloads and clones are shown, or for an inlined function those that hold it. A name without samples exits
 with 1 and suggests others. Stretches without samples, or below *--percent-limit*, are folded. Without the
 binary or a disassembler, only the sampled offsets are shown. arm64's rarer instructions, and most of SVE,
-read ".inst". An instruction gets its *origin* if it has 1% of its function.
+read ".inst". An instruction gets its *origin* if it has 1% of its function. Where the functions shown have over
+65,536 samples, footprints are estimated from an even part of each instruction's.
 
 Source files are looked for below *--symfs*, then where they were compiled; one newer than the binary gives a
 warning. Only files with a compiled language's ending are shown, and headers without one below _include/_. If
@@ -321,8 +322,8 @@ and *html OLD NEW* needs files, not pipes.
 
 The page has code and callers for the 100 costliest functions with 0.1% or more, and for those of findings, with 10
 instructions each; 40 structs; and 2,500 boxes of the flame graph. A line's text goes in if it has 1% of its function and
-0.02% of the run, or a finding names it, but not from a file that is newer than its binary or the trace. Beyond 262,144
-samples, footprints come from a random part. A shortened name is whole in its tooltip, up to 2,000 columns. Each table and
+0.02% of the run, or a finding names it, but not from a file that is newer than its binary or the trace.
+A shortened name is whole in its tooltip, up to 2,000 columns. Each table and
 the flame graph is one Tab stop: arrows move, Enter chooses or zooms, and Escape zooms out.
 
 In a narrow terminal the browser spells levels with a letter for each tenth: 1, 2, 3, f (fill buffer), R (local

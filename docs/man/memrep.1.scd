@@ -323,7 +323,7 @@ and *html OLD NEW* needs files, not pipes.
 The page has code and callers for the 100 costliest functions with 0.1% or more, and for those of findings, with 10
 instructions each; 40 structs; and 2,500 boxes of the flame graph. A line's text goes in if it has 1% of its function and
 0.02% of the run, or a finding names it, but not from a file that is newer than its binary or the trace.
-A shortened name is whole in its tooltip, up to 2,000 columns. Each table and
+Footprints come from at most 262,144 samples. A shortened name is whole in its tooltip, up to 2,000 columns. Each table and
 the flame graph is one Tab stop: arrows move, Enter chooses or zooms, and Escape zooms out.
 
 In a narrow terminal the browser spells levels with a letter for each tenth: 1, 2, 3, f (fill buffer), R (local

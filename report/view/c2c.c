@@ -235,7 +235,8 @@ static struct table *add_lines(struct c2c *c2c, const struct shared_line *lines,
 			(struct cell[]){
 				address_of(c2c, line),
 				list(c2c, c2c->for_people ? &all.data : &all.objects),
-				cell_text(name_list_text(&all.fields, 1, &c2c->document->arena)),
+				cell_text(name_list_text(&all.fields, 1, &c2c->document->arena)
+						  ?: ""),
 				cell_text(verdict_name(line->verdict)),
 				cell_integer(line->contended.samples),
 				measured(line, CONTENTION_LOCAL),

@@ -220,6 +220,13 @@ void memory_remove_undo(const void *context)
 	pthread_mutex_unlock(&memory.lock);
 }
 
+static _Thread_local size_t largest_block;
+
+void memory_cap_blocks(size_t bytes)
+{
+	largest_block = bytes;
+}
+
 /* Sanitizers have a malloc() of their own in the program, and end it when that fails. */
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 #define IS_SANITIZED
@@ -248,18 +255,23 @@ static void *check(void *block, size_t count, size_t size)
 	return block;
 }
 
+static bool is_capped(size_t size)
+{
+	return largest_block && size > largest_block;
+}
+
 void *malloc(size_t size)
 {
-	return check(HIDDEN(malloc)(size), 1, size);
+	return is_capped(size) ? NULL : check(HIDDEN(malloc)(size), 1, size);
 }
 
 void *calloc(size_t count, size_t size)
 {
-	return check(HIDDEN(calloc)(count, size), count, size);
+	return is_capped(count * size) ? NULL : check(HIDDEN(calloc)(count, size), count, size);
 }
 
 void *realloc(void *old, size_t size)
 {
-	return check(HIDDEN(realloc)(old, size), 1, size);
+	return is_capped(size) ? NULL : check(HIDDEN(realloc)(old, size), 1, size);
 }
 #endif

@@ -32,6 +32,10 @@ void memory_allow_binary(const struct stat *file);
 void memory_count(size_t bytes);
 _Noreturn void memory_exhausted(void);
 
+/* While this is not 0, malloc() gives this thread no larger block, and the library that asked sees
+ * the failure. For a call in which only a damaged file needs more. Sanitized builds ignore it. */
+void memory_cap_blocks(size_t bytes);
+
 /* A table of so many bytes grows with the values of this sort key. The largest is named on failure.
  */
 void memory_blame(const char *key, uint64_t bytes);

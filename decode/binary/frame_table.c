@@ -1,6 +1,7 @@
 #include "decode/binary/frame_table.h"
 
 #include "base/file.h"
+#include "base/memory.h"
 #include "decode/binary/binary_private.h"
 #include "decode/binary/debug_file.h"
 #include "decode/binary/vdso.h"
@@ -112,10 +113,14 @@ struct frame_facts frame_table_facts(const struct frame_table *table, uint64_t v
 	return facts;
 }
 
+/* libdw makes room for all registers up to the highest number that the table names. */
 static Dwarf_Frame *find(Dwarf_CFI *cfi, uint64_t vaddr)
 {
 	Dwarf_Frame *frame;
-	return cfi && dwarf_cfi_addrframe(cfi, vaddr, &frame) == 0 ? frame : NULL;
+	memory_cap_blocks(1 << 17);
+	bool found = cfi && dwarf_cfi_addrframe(cfi, vaddr, &frame) == 0;
+	memory_cap_blocks(0);
+	return found ? frame : NULL;
 }
 
 Dwarf_Frame *frame_table_find_eh(struct frame_table *table, uint64_t vaddr)

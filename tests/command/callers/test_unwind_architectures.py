@@ -68,6 +68,17 @@ def test_frame_pointers_on_arm64_gain_a_leaf_functions_caller():
                    regs_user=1 << X30) == ["outer <- _start", "_start"]
 
 
+@needs("x86-64", "plain-build")
+@pytest.mark.parametrize("register, callers", [(3, "_start"), (5000000, "[truncated]")])
+def test_a_table_that_names_an_absurd_register_is_not_followed(register, callers):
+    """libdw would fill 16 bytes for each register up to that one."""
+    at = assemble("cc", {"_start": ".cfi_startproc; .cfi_undefined 16; call leaf; in_start: nop; .cfi_endproc",
+                         "padding": ".skip 256",
+                         "leaf": f".cfi_startproc; .cfi_same_value {register}; nop; in_leaf: nop; ret; .cfi_endproc"})
+    assert unwound([(at["in_leaf"], {7: STACK, 8: at["in_leaf"]}, [at["in_start"]], {})],
+                   regs_user=0xFF0FFF) == [callers]
+
+
 @needs("powerpc64-linux-gnu-gcc")
 @pytest.mark.parametrize("arch, order", [("ppc64", ">"), ("ppc64le", "<")])
 def test_power(arch, order):

@@ -60,7 +60,8 @@ static void put_cause(const struct chain_cuts *cuts, enum chain_end end,
 	} else if (end == END_TABLES) {
 		buffer_printf(out,
 			      "reached code without unwind tables, mostly in %s (build it with "
-			      "-fasynchronous-unwind-tables, or install its debug file)",
+			      "-fasynchronous-unwind-tables, or install its debug file; if it "
+			      "keeps frame pointers, record with --call-graph fp)",
 			      path);
 	} else {
 		buffer_puts(out,

@@ -65,7 +65,7 @@ static struct link *add_table(struct text_page *page, struct table *table, struc
 		vec_push(&page->lines,
 			 (struct page_line){ .table = table, row, first, first + title });
 	add_lines(page, first + count - page->lines.len, (struct page_line){ 0 });
-	for (; link < page->links.at + page->links.len && link->table == table; link++) {
+	for (; link && link < page->links.at + page->links.len && link->table == table; link++) {
 		link->line = link->row == WHOLE_TABLE ? first : first + title + 1 + link->row;
 		link->end = link->row == WHOLE_TABLE ? first + count : link->line + 1;
 	}

@@ -112,7 +112,7 @@ def test_the_timer_unwinds_a_program_that_was_execd_and_is_deleted(program):
     assert in_vdso and all("ask_the_time" in callers for callers in in_vdso)
 
 
-@pytest.mark.parametrize("target", ["-p", pytest.param("-a", marks=needs("whole-cpus"))])
+@pytest.mark.parametrize("target", ["-p", pytest.param("-a", marks=[needs("whole-cpus"), pytest.mark.once])])
 def test_running_processes(program, target):
     with subprocess.Popen(["sh", "-c", f"read line; exec {program} 20000000"], stdin=subprocess.PIPE) as waiting:
         argv = [MEMREC, "--source=timer", "-g", target, *[str(waiting.pid)] * (target == "-p")]

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 enum { LARGEST_MIB = 256 };
 

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/human.h"
 #include "base/memory.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "fmt/trace/outcome.h"
 #include "fmt/trace/windows.h"
 #include "record/check.h"

@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/parse.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "report/export/export.h"
 #include "report/habits.h"
 #include "report/query/field.h"

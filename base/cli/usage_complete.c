@@ -4,7 +4,7 @@
 
 #include "base/cli/usage.h"
 #include "base/strset.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 struct completion {
 	const struct usage *usage;

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <math.h>
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 static const struct binary {
 	char sign;

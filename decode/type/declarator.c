@@ -4,7 +4,7 @@
 #include <dwarf.h>
 #include <inttypes.h>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "decode/binary/srcline.h"
 #include "decode/elf/die_walk.h"
 #include "decode/type/index.h"

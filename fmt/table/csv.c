@@ -1,5 +1,5 @@
 /* RFC 4180, with LF line ends. */
-#include "base/text.h"
+#include "base/text/text.h"
 #include "fmt/table/rows.h"
 
 void put_csv_text(const char *text, struct buffer *out)

@@ -1,5 +1,5 @@
 /* One object: "provenance" with the facts, an array for each name of table, and "warnings". */
-#include "base/text.h"
+#include "base/text/text.h"
 #include "fmt/table/rows.h"
 
 void put_json_text(const char *text, struct buffer *out)

@@ -1,7 +1,7 @@
 /* Aligned columns for people. A table is produced twice: to measure it, and to print it. */
-#include "base/text.h"
+#include "base/text/text.h"
 #include "base/human.h"
-#include "base/shorten.h"
+#include "base/text/shorten.h"
 #include "fmt/table/rows.h"
 
 enum {

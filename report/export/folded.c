@@ -1,7 +1,7 @@
 /* Folded stacks, for flame graphs: "comm;caller;function;level COUNT", sorted. A flame graph adds
  * up all its lines, so a file holds one event, or the modelled time of loads and stores. */
 #include "base/file.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "report/export/export.h"
 #include "report/key/caller.h"
 #include "report/provenance/provenance.h"

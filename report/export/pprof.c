@@ -3,7 +3,7 @@
 #include <elf.h>
 #include <stdarg.h>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "decode/binary/srcline.h"
 #include "decode/level/data_src.h"
 #include "decode/name/demangle.h"

@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 #include "base/parse.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "decode/level/data_src.h"
 #include "report/key/caller.h"
 #include "report/provenance/provenance.h"

@@ -6,7 +6,7 @@
 #include <math.h>
 
 #include "base/human.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "report/analysis/advice/advice.h"
 #include "report/html/tables.h"
 #include "report/view/annotation.h"

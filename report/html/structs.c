@@ -2,7 +2,7 @@
  */
 #include "report/analysis/advice/advice.h"
 #include "report/html/tables.h"
-#include "report/view/layout.h"
+#include "report/view/layout/layout.h"
 
 enum { MOST_STRUCTS = 40, MOST_PROPOSALS = 8 };
 

@@ -1,7 +1,7 @@
 #include "report/html/tables.h"
 
 #include "base/parse.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 enum { LONGEST_NAME = 2000 };
 

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "base/human.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "fmt/trace/outcome.h"
 #include "report/provenance/model_text.h"
 #include "report/provenance/redact.h"

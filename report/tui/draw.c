@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "base/human.h"
-#include "base/shorten.h"
-#include "base/text.h"
+#include "base/text/shorten.h"
+#include "base/text/text.h"
 #include "fmt/trace/outcome.h"
 #include "report/provenance/provenance.h"
 #include "report/tui/screen.h"

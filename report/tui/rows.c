@@ -2,8 +2,8 @@
 #include <math.h>
 
 #include "base/human.h"
-#include "base/shorten.h"
-#include "base/text.h"
+#include "base/text/shorten.h"
+#include "base/text/text.h"
 #include "report/tui/screen.h"
 
 enum { MARGIN = 1, BAR_WIDTH = 8, MIX_WIDTH = 10, NAME_WIDTH = 24, LEAST_NAME_WIDTH = 12 };

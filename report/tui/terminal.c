@@ -20,7 +20,7 @@ struct error *terminal_absence(const char *view)
 
 #include "base/cli/progress.h"
 #include "base/memory.h"
-#include "base/text.h"
+#include "base/text/text.h"
 
 enum { ESCAPE_DELAY_MS = 50, FORM_FEED = 0x0c, DELETE = 0x7f };
 

@@ -7,7 +7,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "fmt/trace/outcome.h"
 #include "report/app/selection.h"
 #include "report/live/feed.h"

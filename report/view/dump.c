@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "base/text.h"
+#include "base/text/text.h"
 #include "decode/arch/arch.h"
 #include "decode/level/data_src.h"
 #include "report/provenance/provenance.h"

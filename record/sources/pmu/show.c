@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/parse.h"
-#include "base/text.h"
+#include "base/text/text.h"
 #include "fmt/perf_abi/generic.h"
 #include "fmt/table/render.h"
 #include "record/sources/event/libpfm.h"

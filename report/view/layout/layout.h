@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fmt/table/document.h"
-#include "report/view/field_use.h"
+#include "report/view/layout/field_use.h"
 
 /* Adds the table of the profile's struct at `index`, with whole names and no rows between the cache
  * lines, and perhaps one with a proposal. Returns the size of those lines. */

@@ -1,4 +1,4 @@
-#include "report/view/type_profile.h"
+#include "report/view/layout/type_profile.h"
 
 #include "decode/level/data_src.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fmt/table/document.h"
-#include "report/view/proposal.h"
+#include "report/view/layout/proposal.h"
 
 /* Neither adds anything if there is nothing to propose. */
 void proposal_draw(const struct proposal *proposal, struct document *document);

@@ -1,6 +1,6 @@
 /* What a name gives up first, and that names which differ still do. */
-#include "base/shorten.h"
-#include "base/text.h"
+#include "base/text/shorten.h"
+#include "base/text/text.h"
 #include "tests/unit/unit.h"
 
 #define PUSH                                                                               \

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decode/type/definition.h"
-#include "report/view/field_use.h"
+#include "report/view/layout/field_use.h"
 
 enum proposal_kind { PROPOSAL_NONE, PROPOSAL_REORDER, PROPOSAL_SPLIT, PROPOSAL_SEPARATE };
 

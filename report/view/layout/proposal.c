@@ -1,4 +1,4 @@
-#include "report/view/proposal.h"
+#include "report/view/layout/proposal.h"
 
 enum {
 	LEAST_STALL = 20,	   /* percent: code that waits less gains little from fewer lines */

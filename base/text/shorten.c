@@ -1,9 +1,9 @@
-#include "base/shorten.h"
+#include "base/text/shorten.h"
 
 #include <ctype.h>
 #include <stdio.h>
 
-#include "base/text.h"
+#include "base/text/text.h"
 
 enum { ELLIPSIS_WIDTH = 3, DEEPEST = 12, MOST_KEPT = 3, LEAST_WIDTH = 8 };
 

@@ -1,5 +1,5 @@
 /* Which bytes are UTF-8. This program stays in the C locale, which must make no difference. */
-#include "base/text.h"
+#include "base/text/text.h"
 #include "tests/unit/unit.h"
 
 TEST(test_only_utf8_is_decoded)

@@ -1,6 +1,6 @@
 /* Structs as they lie in memory: their fields, holes and cache lines, and the heat of each field.
  */
-#include "report/view/layout.h"
+#include "report/view/layout/layout.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -9,7 +9,7 @@
 #include "decode/arch/arch.h"
 #include "decode/type/type_set.h"
 #include "report/provenance/provenance.h"
-#include "report/view/proposal_table.h"
+#include "report/view/layout/proposal_table.h"
 #include "report/view/view.h"
 
 /* Without a name, a type with less than one part in MINOR_TYPE of the cost is not worth a screen.

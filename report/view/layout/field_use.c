@@ -1,4 +1,4 @@
-#include "report/view/field_use.h"
+#include "report/view/layout/field_use.h"
 
 #include "decode/name/heap_wrapper.h"
 #include "decode/type/type_set.h"

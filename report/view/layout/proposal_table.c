@@ -1,4 +1,4 @@
-#include "report/view/proposal_table.h"
+#include "report/view/layout/proposal_table.h"
 
 #include <inttypes.h>
 

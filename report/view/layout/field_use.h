@@ -7,7 +7,7 @@
 
 #include "decode/type/packing.h"
 #include "report/analysis/sharing.h"
-#include "report/view/type_profile.h"
+#include "report/view/layout/type_profile.h"
 
 enum { MOST_LOOPS = 16 };
 

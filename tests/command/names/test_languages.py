@@ -87,7 +87,7 @@ def test_a_regions_buffers_have_one_name_in_all_threads(tmp_path, monkeypatch, c
     memrec("--source=software", "--heap", "-c1", "-o", "buffers.data", program)
     names = [name for name in totals("buffers.data", "data") if "region_buffers.c" in name]
     assert len(names) == 1
-    assert re.fullmatch(r"buffer \(step \[OpenMP region( \d+)?\], region_buffers.c:19\)", names[0])
+    assert re.fullmatch(r"buffer \(step \[OpenMP region( \d+)?\], region_buffers.c:21\)", names[0])
 
 
 @pytest.mark.parametrize("level", ["0", "3"])

@@ -499,7 +499,7 @@ uint32_t *order_groups(const struct rowmap *groups, const struct query *query,
 				     .bucket_of = xcalloc(count, 1),
 				     .order = xcalloc(count, sizeof(uint32_t)) };
 	list_words(&ordering, query);
-	SCOPED(free_ptr) uint32_t *ranks = make_ranks(&ordering);
+	SCOPED(free_ptr) uint32_t *ranks UNUSED = make_ranks(&ordering);
 	begin_surveys(&ordering);
 	parallel_for(jobs, blocks, survey_block, &ordering);
 	parallel_for(jobs, ordering.word_count, rank_word, &ordering);

@@ -124,9 +124,9 @@ def postgres(options):
 
 
 def add_options(parser):
-    parser.add_argument("--redis", type=program, default="redis-server")
+    parser.add_argument("--redis", type=program, default=Path("redis-server"))
     parser.add_argument("--postgres", type=lambda name: Path(program(name)),
-                        default=str(max(Path("/usr/lib/postgresql").glob("*/bin/postgres"), default="postgres")))
+                        default=max(Path("/usr/lib/postgresql").glob("*/bin/postgres"), default=Path("postgres")))
     parser.add_argument("--keep-traces", type=lambda path: Path(path).resolve(), metavar="DIR")
 
 

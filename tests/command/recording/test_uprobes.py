@@ -75,4 +75,5 @@ def test_after_a_loss_no_block_keeps_a_site_that_may_be_stale():
         }""")
     cpu = min(os.sched_getaffinity(0))
     said = memrec(*FAULTS, "--alloc-fn=take", "taskset", "-c", cpu, build(Path("p.c"), Path.cwd())).stderr
-    assert "fell behind the uprobes" in said and sites() == {"first": 1, "": 1}
+    # The doubt may reach back to before the first touch, depending on when memrec last looked.
+    assert "fell behind the uprobes" in said and sites() in ({"first": 1, "": 1}, {"": 2})

@@ -141,6 +141,9 @@ void turns_resume(ThreadId running);
 void turns_before_syscall(UInt number, const UWord *args);
 /* Lets other processes run until this one resumes. */
 void turns_pause(void);
+/* Whether other processes are to take this one's sleep for the program's own, and go on without it.
+ * Returns what held before. */
+Bool turns_set_away(Bool away);
 
 /* turns/shared_memory.c */
 /* For every mapping, shared or not. */

@@ -83,8 +83,10 @@ void watches_ask(const struct wire_mapping *mapping)
 	Int fd = channel_flush_for_answer();
 	if (fd < 0)
 		return;
+	Bool was_away = turns_set_away(False);
 	for (struct watch watch; read_watch(fd, &watch);)
 		add_watch(mapping, &watch);
+	turns_set_away(was_away);
 	VG_(close)(fd);
 	if (has_malloc)
 		heap_begin();

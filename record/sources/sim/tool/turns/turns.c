@@ -281,6 +281,12 @@ void turns_before_syscall(UInt number, const UWord *args)
 		turns_pause();
 }
 
+Bool turns_set_away(Bool away)
+{
+	struct peer *self = peers_self();
+	return self && atomic_exchange(&self->away, away);
+}
+
 void turns_pause(void)
 {
 	struct peer *self = peers_self();

@@ -1,5 +1,8 @@
 """What the simulated machine makes of known patterns of access."""
 
+import math
+from collections import Counter
+
 import pytest
 from harness import WORKLOADS, build, simulate, totals
 from machine import needs
@@ -62,7 +65,11 @@ def test_periods_add_up_and_levels_repeat(record, walks):
         return sum(totals(trace, "op", "--fields=period", column="period").values())
 
     assert accesses(walks) == pytest.approx(accesses(record("walk", "-c50000")), rel=1e-3)
-    assert totals(walks, "mem") == pytest.approx(totals(record("walk", "-c100"), "mem"), rel=0.01, abs=20)
+    # The size of the environment moves the stack, and with it which accesses are drawn.
+    first, again = Counter(totals(walks, "mem")), Counter(totals(record("walk", "-c100"), "mem"))
+    assert first["Local RAM hit"] > 40000
+    for level in first | again:
+        assert abs(first[level] - again[level]) <= 6 * math.sqrt(first[level] + again[level])
 
 
 @pytest.mark.parametrize("function", ["add_near", "write_flag", "read_flag"])

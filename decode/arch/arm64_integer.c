@@ -247,7 +247,7 @@ static bool bitfield(struct a64 *d)
 	else
 		operand->opaque = !is_shift;
 	if (operand->opaque && op == UNSIGNED)
-		operand->value = (int64_t)BIT(last + 1) - 1;
+		operand->value = (int64_t)(UINT64_MAX >> (63 - last));
 	operand->is_signed = op == SIGNED;
 	add_count(d, left ? width - first : first);
 	if (!is_shift)

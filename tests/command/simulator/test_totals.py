@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import WORKLOADS, build, memrec, memrep
+from harness import WORKLOADS, build, memrec, memrep, totals
 from machine import needs
 
 import native
@@ -55,3 +55,11 @@ def test_totals_do_not_depend_on_the_period_and_outlast_a_crash(tmp_path, cache)
     assert b"main" in {row["$name"] for row in table("t", "symbols")}
     memrep("export", "-i", "t", "--to=memrec", "-o", "copy")
     assert counted("copy") == counted("t")
+
+
+@pytest.mark.once
+def test_a_load_counts_though_its_result_is_never_used(tmp_path):
+    (tmp_path / "touch.c").write_text("""volatile long lines[4096][8] __attribute__((aligned(64)));
+        int main(void) { for (long i = 0; i < 4096; i++) (void)lines[i][0]; }""")
+    memrec("--source=sim", "-c", 1, "-o", "t", build(tmp_path / "touch.c", tmp_path, "-static", "-O2", "-funroll-loops"))
+    assert totals("t", "object", "-S", "main", "-F", "period", column="period")["lines"] == 4096

@@ -23,6 +23,8 @@ static IRSB *translate(VgCallbackClosure *closure UNUSED, IRSB *in, const VexGue
 {
 	if (window_skips())
 		registers_drop_dead_address(in);
+	else
+		unused_loads_release(in);
 	Bool hidden = heap_is_shim(extents->base[0]);
 	IRSB *out = hidden	     ? in
 		    : window_skips() ? last_uses_instrument(in, layout)

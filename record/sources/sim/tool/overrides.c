@@ -33,7 +33,8 @@ IRSB *before_optimising(IRSB *block)
 {
 	if (window_skips())
 		block = registers_write_whole(block);
-	return vex_optimise(opcodes_keep_prefetches(strings_widen(fma_use_host(block))));
+	block = vex_optimise(opcodes_keep_prefetches(strings_widen(fma_use_host(block))));
+	return window_skips() ? block : unused_loads_keep(block);
 }
 
 /* VEX checks its own work several times a block, which slows down translation. */

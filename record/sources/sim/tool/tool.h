@@ -325,6 +325,10 @@ IRSB *opcodes_keep_prefetches(IRSB *in);
 /* That address, if this is such a call; else NULL. The call must not be made. */
 IRExpr *opcodes_prefetched(const IRStmt *statement);
 
+/* access/unused_loads.c. The first takes a flat block. The second must follow VEX's optimiser. */
+IRSB *unused_loads_keep(IRSB *in);
+void unused_loads_release(IRSB *block);
+
 /* x86/fma.c */
 /* Before VEX's optimiser: has the host's own instruction carry out each fused multiply-add. */
 IRSB *fma_use_host(IRSB *block);

@@ -3,26 +3,6 @@
 #include "base/parse.h"
 #include "record/core/child.h"
 
-static bool if_max(const char *next)
-{
-	return str_eq(next, "max");
-}
-
-static bool if_list(const char *next)
-{
-	return str_eq(next, "list");
-}
-
-static bool if_loads(const char *next)
-{
-	return str_eq(next, "ldlat-loads");
-}
-
-static bool if_stores(const char *next)
-{
-	return str_eq(next, "ldlat-stores");
-}
-
 static bool if_level(const char *next)
 {
 	uint64_t level;
@@ -57,11 +37,11 @@ static const struct habit rows[] = {
 	{ "c2c", NULL, 'u', FLAG, .ours = "--all-user" },
 	{ "c2c", NULL, 'k', FLAG, .ours = "--all-kernel" },
 	{ "c2c", NULL, 'l', VALUE, .ours = "--ldlat=" },
-	{ "mem,c2c", "event", 'e', VALUE, "--list", .applies = if_list },
-	{ "mem,c2c", "event", 'e', VALUE, "--type=load", .applies = if_loads },
-	{ "mem,c2c", "event", 'e', VALUE, "--type=store", .applies = if_stores },
+	{ "mem,c2c", "event", 'e', VALUE, "--list", .words = "list" },
+	{ "mem,c2c", "event", 'e', VALUE, "--type=load", .words = "ldlat-loads" },
+	{ "mem,c2c", "event", 'e', VALUE, "--type=store", .words = "ldlat-stores" },
 	{ NULL, NULL, 't', VALUE, "--tid=", .applies = habit_if_number },
-	{ NULL, "freq", 'F', VALUE, .applies = if_max,
+	{ NULL, "freq", 'F', VALUE, .words = "max",
 	  NO("give a number; the kernel's limit is in /proc/sys/kernel/perf_event_max_sample_rate") },
 	{ NULL, NULL, 'z', VALUE, "", .applies = if_level },
 	{ "record,mem,c2c", NULL, 'I', OPTIONAL, .applies = habit_unless_number, NO_REGISTERS },

@@ -8,40 +8,9 @@
 #define WITH_CALLS REPORT ",c2c"
 #define WITH_CODE REPORT ",annotate"
 
-static bool all_among(const char *list, const char *words)
-{
-	SCOPED(arena_deinit) struct arena arena = { 0 };
-	SCOPED(str_vec_deinit) str_vec items = { 0 };
-	parse_split(words, ",", &arena, &items);
-	vec_for_each(item, &items)
-		if (!parse_list_has(list, ',', *item))
-			return false;
-	return items.len;
-}
-
-static bool if_hitm_kind(const char *next)
-{
-	return all_among("tot,lcl,rmt,peer", next);
-}
-
-static bool if_coalescing(const char *next)
-{
-	return all_among("pid,tid,iaddr,dso,offset", next);
-}
-
 static bool if_separator(const char *next)
 {
 	return strlen(next) == 1 || str_eq(next, "\\t");
-}
-
-static bool if_language(const char *next)
-{
-	return all_among("perl,python,pl,py", next);
-}
-
-static bool if_syntax(const char *next)
-{
-	return all_among("att,intel", next);
 }
 
 static bool if_nothing(const char *next)
@@ -55,24 +24,9 @@ static bool if_unwinding(const char *next)
 	       str_starts(next, "dwarf,");
 }
 
-static bool if_relative(const char *next)
-{
-	return str_eq(next, "relative");
-}
-
-static bool if_global_period(const char *next)
-{
-	return str_eq(next, "global-period");
-}
-
-static bool if_intel(const char *next)
-{
-	return str_eq(next, "intel");
-}
-
 static bool unless_source(const char *next)
 {
-	return !all_among("auto,hardware,timer,sim,software", next);
+	return !habit_all_among("auto,hardware,timer,sim,software", next);
 }
 
 #define FLAG HABIT_FLAG
@@ -98,8 +52,8 @@ static const struct habit rows[] = {
 	/* Where one of our options has the same name or letter. */
 	{ WITH_CALLS ",script", "call-graph", 'g', VALUE, "--style-of-calls=", .applies = is_call_style },
 	{ "top", "call-graph", 0, VALUE, "--unwinding=", .applies = if_unwinding },
-	{ "c2c", NULL, 'd', VALUE, "--display=", .applies = if_hitm_kind },
-	{ "c2c", NULL, 'c', VALUE, .applies = if_coalescing,
+	{ "c2c", NULL, 'd', VALUE, "--display=", .words = "tot,lcl,rmt,peer" },
+	{ "c2c", NULL, 'c', VALUE, .words = "pid,tid,iaddr,dso,offset",
 	  NO("lines are always broken down by offset; for more, use 'memrep --where dcacheline=LINE "
 	     "--sort=addr,tid,symoff', and for threads of that name --comms") },
 	{ "mem", NULL, 'p', FLAG, "--with-field=phys_daddr", .applies = habit_unless_number },
@@ -108,14 +62,14 @@ static const struct habit rows[] = {
 	{ "report", NULL, 't', VALUE, .applies = if_separator, USE_CSV },
 	{ "annotate", NULL, 's', VALUE, "%s", .applies = habit_always },
 	{ "annotate", "symbol", 0, VALUE, .ours = "%s" },
-	{ WITH_CODE, "disassembler-style", 'M', VALUE, "", .applies = if_intel },
-	{ WITH_CODE, "disassembler-style", 'M', VALUE, .applies = if_syntax,
+	{ WITH_CODE, "disassembler-style", 'M', VALUE, "", .words = "intel" },
+	{ WITH_CODE, "disassembler-style", 'M', VALUE, .words = "att,intel",
 	  NO("x86 code is shown in Intel's syntax only") },
 	{ WITH_CODE, "source", 0, FLAG, "", .applies = unless_source },
 	{ "annotate,script", "dump-raw-trace", 'D', FLAG, .applies = habit_always, NO("use 'memrep -D'") },
 	{ "script", "hide-call-graph", 'G', FLAG, "--style-of-calls=none", .applies = habit_always },
 	{ "script", "script", 's', VALUE, .applies = habit_always, NO_SCRIPTS },
-	{ "script", NULL, 'g', VALUE, .applies = if_language, NO_SCRIPTS },
+	{ "script", NULL, 'g', VALUE, .words = "perl,python,pl,py", NO_SCRIPTS },
 	{ "script", "debug-mode", 'd', FLAG, .applies = if_nothing, NO_RECORDS },
 	{ "script", "all-cpus", 'a', FLAG, "", .applies = habit_always },
 
@@ -137,8 +91,8 @@ static const struct habit rows[] = {
 	{ NULL, "skip-empty", 0, FLAG, .ours = "" },
 	{ NULL, "no-group", 0, FLAG, .ours = "" },
 	{ NULL, "no-inline", 0, FLAG, .ours = "" },
-	{ NULL, "percentage", 0, VALUE, "", .applies = if_relative },
-	{ NULL, "percent-type", 0, VALUE, "", .applies = if_global_period },
+	{ NULL, "percentage", 0, VALUE, "", .words = "relative" },
+	{ NULL, "percent-type", 0, VALUE, "", .words = "global-period" },
 	{ "c2c", "node-info", 'N', FLAG, .ours = "" },
 	{ "annotate", "print-line", 'l', FLAG, .ours = "" },
 	{ "annotate", "skip-missing", 0, FLAG, .ours = "" },

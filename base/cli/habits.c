@@ -28,6 +28,17 @@ bool habit_unless_number(const char *next)
 	return !habit_if_number(next);
 }
 
+bool habit_all_among(const char *words, const char *next)
+{
+	SCOPED(arena_deinit) struct arena arena = { 0 };
+	SCOPED(str_vec_deinit) str_vec items = { 0 };
+	parse_split(next, ",", &arena, &items);
+	vec_for_each(item, &items)
+		if (!parse_list_has(words, ',', *item))
+			return false;
+	return items.len;
+}
+
 str_vec habits_copy_line(int argc, char **argv)
 {
 	str_vec line = { 0 };
@@ -61,14 +72,17 @@ static const struct habit *find_habit(const struct translator *t, const char *na
 {
 	/* Ours would only refuse a value that it does not take. */
 	bool unwanted = name && value && own && !own->arg;
+	const char *next = value ?: peek(t) ?: "";
 	const struct habit *end = t->habits->rows + t->habits->count;
 	for (const struct habit *habit = t->habits->rows; habit < end; habit++) {
 		if ((name ? !habit->name || !str_eq(habit->name, name) : habit->letter != letter) ||
 		    (habit->commands && !parse_list_has(habit->commands, ',', t->command)))
 			continue;
-		if (habit->applies ? habit->applies(value ?: peek(t) ?: "") ||
-					     (unwanted && habit->takes == HABIT_VALUE && habit->ours)
-				   : !own)
+		bool applies = habit->words	? habit_all_among(habit->words, next)
+			       : habit->applies ? habit->applies(next)
+						: !own;
+		if (applies || ((habit->words || habit->applies) && unwanted &&
+				habit->takes == HABIT_VALUE && habit->ours))
 			return habit;
 	}
 	return NULL;

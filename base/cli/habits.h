@@ -21,6 +21,7 @@ struct habit {
 	/* An option of ours by that name or letter goes first, unless this accepts the text that
 	 * follows, which is "" at the end of the line. */
 	bool (*applies)(const char *next);
+	const char *words; /* in its place: the text is among these, as for habit_all_among() */
 };
 
 struct habits {
@@ -49,3 +50,5 @@ void translation_deinit(struct translation *translation);
 bool habit_always(const char *next);
 bool habit_if_number(const char *next);
 bool habit_unless_number(const char *next);
+/* Both are lists with commas. An empty `next` is among none. */
+bool habit_all_among(const char *words, const char *next);

@@ -70,6 +70,11 @@ static bool has_company(const struct ticks *ticks, const struct lock *lock, cons
 
 void busy_lock_mark(const struct ticks *ticks, struct tick *at, size_t len)
 {
+	size_t first_atomic = 0;
+	while (first_atomic < len && !at[first_atomic].locked)
+		first_atomic++;
+	if (first_atomic == len)
+		return;
 	SCOPED(lock_deinit) struct lock lock;
 	lock_init(&lock, at, len);
 	size_t proofs = 0;

@@ -64,11 +64,12 @@ struct data_label first_screen_data_label(const struct first_screen *screen, siz
 void first_screen_finish_label(const struct first_screen *screen, struct table *table,
 			       struct data_label label)
 {
+	if (!label.second)
+		return;
 	SCOPED(free_ptr) struct cell *cells = xcalloc(table->columns.len, sizeof(*cells));
 	for (size_t i = 0; i < table->columns.len; i++)
 		cells[i] = cell_text(i + 2 == table->columns.len ? label.second : "");
-	if (label.second)
-		table_add_row(screen->document, table, cells);
+	table_add_row(screen->document, table, cells);
 }
 
 /* In percent of a phase. */

@@ -1,6 +1,6 @@
 # `make` builds build/memrec and build/memrep. docs/building.md lists the targets and variables.
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 BUILD ?= build
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config

@@ -10,7 +10,9 @@ import pytest
 from harness import ROOT, memrep, parse_csv, totals
 
 KEPT = ROOT / "tests/data/v1"
-NAMES = ["software", "heap", "simulator", "stat", "synthetic-intel", "synthetic-power7", "synthetic-arm-spe"]
+NAMES = ["software", "heap", "simulator", "stat", "synthetic-intel", "synthetic-power7", "synthetic-arm-spe",
+         "timer", "timer-as-user", "timer-and-simulator", "software-and-timer", "modelled-time", "uprobes"]
+NOTES = ["SYNTHETIC", "7 lost samples", "uprobes stopped the program", "only user mode was sampled"]
 INTEL = KEPT / "synthetic-intel.data"
 
 
@@ -26,7 +28,12 @@ def test_version_1_gives_its_reports(name, tmp_path):
         columns = [name for name in expected[0].split(",") if name != "overhead"]
         assert len(expected) > 1 and table(done.stdout.splitlines(), columns) == table(expected, columns), report
         assert ("SYNTHETIC" in done.stderr) == name.startswith("synthetic")
-        assert all("SYNTHETIC" in line or "7 lost samples" in line for line in done.stderr.splitlines())
+        assert all(any(note in line for note in NOTES) for line in done.stderr.splitlines())
+
+
+def test_the_kept_traces_have_every_kind_of_chunk_that_needs_no_pmu():
+    kept = {chunk["kind"] for name in NAMES for chunk in native.chunks((KEPT / f"{name}.data").read_bytes())}
+    assert [name for name, (kind, _) in native.KINDS.items() if kind not in kept] == ["identities"]
 
 
 def test_version_1_keeps_which_instructions_are_exact():

@@ -50,11 +50,11 @@ def test_zero_is_earned(tmp_path, scene, hidden, idle):
 @needs("valgrind", "go")
 def test_a_global_of_go_has_its_fields(tmp_path):
     (tmp_path / "stats.go").write_text("package main\ntype Stats struct{ a, b int64 }\nvar stats Stats\n//go:noinline\n"
-                                       "func bump(p *int64) { for i := 0; i < 100000; i++ { *p = int64(i) } }\n"
+                                       "func bump(p *int64) { for i := 0; i < 1000; i++ { *p = int64(i) } }\n"
                                        "func main() { bump(&stats.b) }\n")
     run("go", "build", "stats.go", cwd=tmp_path)
-    drawn = fields(record(tmp_path / "stats", "-c100", "-t", "store"), "main.Stats")
-    assert int(drawn["b"]["stores"]) == pytest.approx(1000, rel=0.1)
+    drawn = fields(record(tmp_path / "stats", "-c1", "-t", "store"), "main.Stats")
+    assert drawn["b"]["stores"] == "1000"
 
 
 def test_shares_go_by_periods_and_lines_not_by_the_order_of_inputs(tmp_path):

@@ -8,6 +8,8 @@ from machine import needs
 from perfdata import Writer, data_src, symbols
 
 BASE = 1 << 28
+# The programs' data does not fit, so their loops wait far more than a proposal needs.
+CACHE = "--cache=l1=32K:8,l2=128K:8,l3=1M:16,line=64"
 C_PRELUDE = """typedef unsigned char byte;
 typedef float four __attribute__((vector_size(16)));
 typedef int wide __attribute__((aligned(16)));
@@ -108,7 +110,7 @@ def fields_of(definition):
 @pytest.mark.parametrize("name, kind, old, new", [
     ("particles", "split", 128, 16), ("padded_fields", "reorder", 48, 32), ("fat_shuffle", "reorder", 40, 24)])
 def test_examples(tmp_path, name, kind, old, new):
-    simulate(example(name, tmp_path))
+    simulate(CACHE, example(name, tmp_path))
     found = proposals()
     [row] = found.values()
     assert (row["kind"], row["old_size"], row["new_size"]) == (kind, old, new)
@@ -157,7 +159,7 @@ int main(void) {
 @needs("valgrind", "x86-64", "zydis")
 def test_fields_go_by_their_use(tmp_path):
     (tmp_path / "uses.c").write_text(USES)
-    simulate(build(tmp_path / "uses.c", tmp_path))
+    simulate(CACHE, build(tmp_path / "uses.c", tmp_path))
     found = proposals()
     assert {name: (row["kind"], row["link"]) for name, row in found.items()} == {
         "two": ("split", "index"), "node": ("split", "pointer"), "spread": ("reorder", None),

@@ -48,8 +48,7 @@ static struct frame_table *create(struct binary *binary)
 	if (binary_is_vdso(binary) && elf_file_program_header(file, 0, &first))
 		table->base = first.p_vaddr - first.p_offset;
 	GElf_Shdr section;
-	table->is_go = elf_file_section(file, ".go.buildinfo", &section) ||
-		       elf_file_section(file, ".gopclntab", &section);
+	table->is_go = elf_file_is_go(file);
 	table->is_dynamic = elf_file_section(file, ".dynamic", &section);
 	for (size_t i = 0; i < ARRAY_LEN(stub_sections); i++) {
 		if (!elf_file_section(file, stub_sections[i], &section))

@@ -99,6 +99,14 @@ Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Sh
 	return NULL;
 }
 
+bool elf_file_is_go(const struct elf_file *file)
+{
+	GElf_Shdr header;
+	return elf_file_section(file, ".go.buildinfo", &header) ||
+	       elf_file_section(file, ".gopclntab", &header) ||
+	       elf_file_section(file, ".note.go.buildid", &header);
+}
+
 Elf_Data *elf_file_bytes(const struct elf_file *file, const char *name, GElf_Shdr *header)
 {
 	Elf_Data *data = elf_rawdata(elf_file_section(file, name, header), NULL);

@@ -37,6 +37,8 @@ bool elf_file_program_header(const struct elf_file *file, size_t index, GElf_Phd
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
 /* The same section's bytes as they are in the file, or NULL. */
 Elf_Data *elf_file_bytes(const struct elf_file *file, const char *name, GElf_Shdr *header);
+/* It may have C's functions too. */
+bool elf_file_is_go(const struct elf_file *file);
 
 /* Over bytes of the file, in its byte order. */
 static inline struct cursor elf_file_cursor(const struct elf_file *file, const void *bytes,

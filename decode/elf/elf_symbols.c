@@ -175,8 +175,7 @@ void elf_read_symbols(const struct elf_file *file, const struct elf_file *binary
 		return;
 	GElf_Shdr other = { 0 };
 	struct reading reading = { .file = file, .table = table };
-	reading.is_go = elf_file_section(binary, ".note.go.buildid", &other) ||
-			elf_file_section(binary, ".go.buildinfo", &other);
+	reading.is_go = elf_file_is_go(binary);
 	reading.descriptors = elf_file_bytes(binary, ".opd", &other);
 	reading.descriptors_vaddr = other.sh_addr;
 

@@ -4,7 +4,7 @@
 #include "base/human.h"
 #include "fmt/trace/outcome.h"
 
-struct windows_total windows_of_run(const struct sideband *sideband, bool simulated)
+static struct windows_total windows_of_run(const struct sideband *sideband, bool simulated)
 {
 	struct windows_total total = { 0 };
 	vec_for_each(row, &sideband->windows) {

@@ -10,7 +10,6 @@ struct windows_total {
 	uint64_t start, end; /* in ns from the run's start */
 };
 
-struct windows_total windows_of_run(const struct sideband *sideband, bool simulated);
 /* Those of the native run if there are two. */
 struct windows_total windows_total(const struct sideband *sideband);
 /* Whether a timed and a simulated run are of the same work, as far as their windows tell. */

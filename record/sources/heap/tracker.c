@@ -80,9 +80,10 @@ void heap_tracker_excuse_own_malloc(struct heap_tracker *tracker)
 void heap_tracker_explain(const struct heap_tracker *tracker, uint64_t command, struct notes *notes)
 {
 	if (!rowmap_get(&tracker->processes, &command))
-		notes_add(notes, "the command's allocations were not recorded: it did not load the "
-				 "shim, as static and setuid programs do not; the simulator needs "
-				 "only a static program's symbols");
+		notes_add(notes,
+			  "the command's allocations were not recorded: it did not load the "
+			  "shim, as static, setuid and most Go programs do not; the simulator "
+			  "needs only the symbols of a static program's malloc");
 	if (tracker->met_own_malloc && !tracker->probes_malloc)
 		notes_add(notes, "a recorded program has a malloc of its own, whose blocks were "
 				 "not recorded: use the simulator, or link its allocator as a "

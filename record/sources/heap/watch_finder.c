@@ -380,6 +380,14 @@ static int compare_watches(const void *left, const void *right)
 	return COMPARE(a->offset, b->offset) ?: COMPARE(b->action, a->action);
 }
 
+/* Its dot is no compiler's suffix. */
+static void refuse_go_function(struct watch_finder *finder, const char *name)
+{
+	vec_for_each(request, &finder->requests)
+		if (!request->refusal && strchr(name, '.') && str_eq(name, request->name))
+			request->refusal = xstrdup("Go's functions cannot be watched");
+}
+
 static void search_file(struct watch_finder *finder, const char *path, watch_vec *out)
 {
 	SCOPED(search_close) struct search search = { path, .out = out };
@@ -390,10 +398,12 @@ static void search_file(struct watch_finder *finder, const char *path, watch_vec
 	if (!wrapper_binary(path))
 		open_debug_file(&search, DEBUG_SYMBOLS, &search.symbols);
 	read_functions(&search);
-	bool has_known = known_allocators_any(&search.known);
+	bool has_known = known_allocators_any(&search.known), is_go = elf_file_is_go(&search.file);
 	SCOPED(buffer_deinit) struct buffer name = { 0 };
 	for (size_t i = 0; (has_known || finder->requests.len) && i < search.functions.len; i++) {
 		const struct function *function = &search.functions.at[i];
+		if (is_go)
+			refuse_go_function(finder, function->name);
 		size_t len;
 		enum form form = split_suffix(function->name, &len);
 		name.len = 0;

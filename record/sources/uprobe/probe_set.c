@@ -84,7 +84,7 @@ static bool is_go_function(struct binary *binary, uint64_t vaddr)
 		return false;
 	SCOPED(elf_file_close) struct elf_file file = { 0 };
 	error_free(elf_file_open(binary_path(binary), &file));
-	return file.elf && elf_file_section(&file, ".go.buildinfo", &(GElf_Shdr){ 0 });
+	return file.elf && elf_file_is_go(&file);
 }
 
 static struct error *add_watches(const struct definer *definer, const watch_vec *watches,

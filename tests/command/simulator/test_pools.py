@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import WORKLOADS, build, memrec, memrep, rows, simulate, totals
+from harness import WORKLOADS, build, memrec, memrep, rows, run, simulate, totals
 from machine import needs
 
 pytestmark = needs("valgrind")
@@ -124,3 +124,13 @@ def test_an_array_or_struct_is_no_pool(shape):
     record_mixed("plain", f"-D{shape}")
     assert {"struct user", "struct order", "struct note"} <= set(totals("memrec.data", "type"))
     assert "like a pool" not in memrep("--sort=object").stdout
+
+
+@once
+@needs("go")
+def test_a_function_of_go_is_refused_as_that(tmp_path):
+    (tmp_path / "pool.go").write_text("package main\nvar pool [8]int\n//go:noinline\n"
+                                      "func get(n int) *int { return &pool[n] }\nfunc main() { *get(1) = 1 }\n")
+    run("go", "build", "pool.go", cwd=tmp_path)
+    said = simulate("--alloc-fn", "main.get", tmp_path / "pool").stderr
+    assert "--alloc-fn main.get: Go's functions cannot be watched" in said and "no such function" not in said

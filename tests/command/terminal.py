@@ -3,8 +3,9 @@
 import re
 import shlex
 import time
+from pathlib import Path
 
-from harness import MEMREP, run
+from harness import MEMREP, run, wait_until
 
 
 class Terminal:
@@ -25,6 +26,20 @@ class Terminal:
             read -r line""")
         self.tmux("new-session", "-d", "-x", width, "-y", height, "sh", "script")
 
+    def is_busy(self):
+        """Whether memrep runs or waits for a CPU, and so may have drawn only a part of the screen."""
+        try:
+            stat = Path(f"/proc/{int((self.folder / 'pid').read_text())}/stat").read_text()
+        except (FileNotFoundError, ProcessLookupError, ValueError):  # not started yet, or gone
+            return False
+        return stat.rpartition(") ")[2][0] in "RD"
+
+    def resize(self, width, height):
+        """tmux changes its screen at once, but may tell the program only later."""
+        self.tmux("resize-window", "-x", width, "-y", height)
+        tty = self.tmux("display", "-p", "#{pane_tty}").strip()
+        wait_until(lambda: run("stty", "-F", tty, "size").stdout == f"{height} {width}\n")
+
     def wait(self, text, *flags):
         """The screen's lines, once they hold the text and have settled."""
         deadline, before = time.monotonic() + 60, None
@@ -33,7 +48,7 @@ class Terminal:
             if text in screen and "Reading the samples" not in screen and screen == before:
                 return screen.splitlines()
             assert time.monotonic() < deadline, f"no {text!r} in:\n{screen}"
-            before = screen
+            before = None if self.is_busy() else screen
             time.sleep(0.01)
 
     def press(self, keys, text):

@@ -204,10 +204,10 @@ def test_any_size(terminal, trace):
     terminal.start("-i", trace, "--sort=sym")
     terminal.wait("twin")
     for width, height in [(40, 10), (20, 4), (9, 2), (2, 1)]:
-        terminal.tmux("resize-window", "-x", width, "-y", height)
+        terminal.resize(width, height)
         screen = terminal.press("? j q v n d End q q t q g Left Enter Left", "hardware"[:width - 1])
         assert screen[0].startswith("h")
-    terminal.tmux("resize-window", "-x", 120, "-y", 30)
+    terminal.resize(120, 30)
     assert figures(terminal.wait("RAM Symbol")) == reported(trace, "sym")
 
 

@@ -82,8 +82,9 @@ def test_heap_blocks_are_named_after_a_delay_and_through_a_pipe(program):
 @needs(*ADDRESSES)
 @pytest.mark.parametrize("option", ["-p", "--tid", pytest.param("-a", marks=needs("whole-cpus"))])
 def test_attaching(program, option):
-    attach(MEMREC, option, program, "chase")
-    assert share("memrec.data", "var", "nodes", "--symbols=chase", "--comms=timed_phases") > 0.7
+    name = f"ours{os.getpid()}"  # -a also sees the programs of other tests, which may chase on the heap
+    attach(MEMREC, option, shutil.copy(program, Path.cwd() / name), "chase")
+    assert share("memrec.data", "var", "nodes", "--symbols=chase", f"--comms={name}") > 0.7
     assert "swapper" not in totals("memrec.data", "comm")
 
 

@@ -1,10 +1,12 @@
 """What becomes of the status, the trace and the folder when disks fill, readers go and signals come."""
 
+import contextlib
 import fcntl
 import os
 import resource
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -278,17 +280,33 @@ def test_memrep_tells_of_a_full_stdout_and_ends_quietly_with_a_pipe(argv, trace)
     os.close(writer)
 
 
-def has_draft(process):
-    assert process.poll() is None
-    return str(Path.cwd()) in run("ls", "-l", f"/proc/{process.pid}/fd", status=None).stdout
+@contextlib.contextmanager
+def stopped_export(trace, output):
+    """An export that stands still with its draft open, and ends after the block.
+
+    It runs in short steps and on our CPU, so it cannot finish while we are kept waiting."""
+    cpus = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cpus)})
+    with contextlib.ExitStack() as stack:
+        stack.callback(os.sched_setaffinity, 0, cpus)
+        process = stack.enter_context(subprocess.Popen(
+            [MEMREP, "export", "--to=csv", "-o", output, "-i", *[trace] * 100], preexec_fn=usual_signals))
+        stack.callback(process.send_signal, signal.SIGCONT)
+        while True:
+            process.send_signal(signal.SIGSTOP)
+            assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])
+            files = map(os.readlink, Path(f"/proc/{process.pid}/fd").iterdir())
+            if any(file.startswith(f"{Path(output).resolve().parent}/") for file in files):
+                break
+            process.send_signal(signal.SIGCONT)
+            time.sleep(0.001)
+        yield process
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP, signal.SIGKILL])
 def test_an_interrupted_export_leaves_nothing(number, trace):
     put_earlier()
-    with subprocess.Popen([MEMREP, "export", "--to=csv", "-o", "memrec.data", "-i", *[trace] * 100],
-                          preexec_fn=usual_signals) as process:
-        wait_until(lambda: has_draft(process))
+    with stopped_export(trace, "memrec.data") as process:
         process.send_signal(number)
     assert process.returncode == -number and contents() == EARLIER
 
@@ -341,8 +359,7 @@ def test_root_replaces_links_without_writing_through_them(open_folder, trace):
 @as_root
 def test_a_folder_that_is_swapped_for_a_link_redirects_nothing(open_folder, trace):
     (open_folder / "sub").mkdir()
-    with subprocess.Popen([MEMREP, "export", "--to=csv", "-o", "open/sub/memrec.data", "-i", *[trace] * 20]) as process:
-        wait_until(lambda: has_draft(process))
+    with stopped_export(trace, "open/sub/memrec.data") as process:
         os.rename("open/sub", "open/moved")
         plant("open/sub", "../safe")
     assert process.returncode == 0 and os.listdir("open/moved") == ["memrec.data"]

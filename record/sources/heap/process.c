@@ -168,10 +168,17 @@ static void start_block(struct heap_process *process, struct block like)
 	process->has_unwritten = true;
 }
 
+/* The program's numbers can be anything, but no range goes round the end of the addresses. */
+static uint64_t fitted(uint64_t start, uint64_t size)
+{
+	return MIN(size, UINT64_MAX - start);
+}
+
 /* Ends the blocks in a range. What a mapping has outside it lives on. If the range is `reused`,
  * rather than mapped anew, a heap block there must have been freed. */
 static void clear_range(const struct update *update, uint64_t start, uint64_t size, bool reused)
 {
+	size = fitted(start, size);
 	clear_pools(update, start, size);
 	for (struct block *block;
 	     size && (block = block_set_find(&update->process->blocks, start, size));) {
@@ -197,12 +204,14 @@ static void clear_range(const struct update *update, uint64_t start, uint64_t si
 static void add_block(const struct update *update, const struct heap_event *event,
 		      enum allocation_kind kind)
 {
+	/* malloc(0) too is freed one day. */
 	struct block block = { .start = event->start,
-			       .size = MAX(event->size, 1), /* malloc(0) too is freed one day */
+			       .size = fitted(event->start, MAX(event->size, 1)),
 			       .id = rowmap_intern(&update->process->stacks, &event->stack),
 			       .kind = kind };
 	clear_range(update, block.start, block.size, kind == ALLOCATION_HEAP);
-	start_block(update->process, block);
+	if (block.size)
+		start_block(update->process, block);
 }
 
 static void release(const struct update *update, uint64_t start, bool only_if_moving)
@@ -281,7 +290,7 @@ static void apply_to_pools(const struct update *update, const struct heap_event 
 	struct heap_process *process = update->process;
 	struct pools *pools = process->pools = process->pools ?: pools_create();
 	struct pools_listener listener = listener_of(update);
-	struct block block = { event->start, MIN(event->size, UINT64_MAX - event->start),
+	struct block block = { event->start, fitted(event->start, event->size),
 			       .time = process->now + 1 };
 	process->has_unwritten = true;
 	if (event->change == HEAP_CARVE) {
@@ -423,7 +432,7 @@ void heap_process_map(struct heap_process *process, const struct heap_mapping *m
 	if (!mapping->size || opens_prepared(process, mapping) || process->mapping_calls)
 		return;
 	struct update update = { process, out };
-	uint64_t end = mapping->start + mapping->size;
+	uint64_t end = mapping->start + fitted(mapping->start, mapping->size);
 	process->now = MAX(mapping->time, process->now + HEAP_EVENT_NS);
 	if (!mapping->anonymous) {
 		unmap(&update, mapping->start, mapping->size);

@@ -61,5 +61,6 @@ def test_totals_do_not_depend_on_the_period_and_outlast_a_crash(tmp_path, cache)
 def test_a_load_counts_though_its_result_is_never_used(tmp_path):
     (tmp_path / "touch.c").write_text("""volatile long lines[4096][8] __attribute__((aligned(64)));
         int main(void) { for (long i = 0; i < 4096; i++) (void)lines[i][0]; }""")
-    memrec("--source=sim", "-c", 1, "-o", "t", build(tmp_path / "touch.c", tmp_path, "-static", "-O2", "-funroll-loops"))
+    program = build(tmp_path / "touch.c", tmp_path, "-static", "-O2", "-funroll-loops")
+    memrec("--source=sim", "-c", 1, "-o", "t", program)
     assert totals("t", "object", "-S", "main", "-F", "period", column="period")["lines"] == 4096

@@ -74,7 +74,8 @@ COMMANDS = {
     # The first run fills the ring while memrec is stopped, and the second makes the kernel report the loss.
     # The pause lets memrec make room first, or the second run's mappings could be lost too.
     "overflow": """$RECORD -m 1 sh -c 'kill -STOP $PPID; inject $CASES; kill -CONT $PPID; sleep 1; inject $CASES'""",
-    "perf": "perf $PERF -o $TRACE inject $CASES",
+    # perf's events may take turns on a counter where ours do not.
+    "perf": "perf $PERF -o $TRACE inject $CASES -r 30",
 }
 
 

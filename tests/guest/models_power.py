@@ -95,10 +95,13 @@ COMMANDS = {
 SIER_COMMANDS = {**COMMANDS, "only-stores": "$RECORD -t store inject $CASES"}
 POWER7_COMMANDS = {**COMMANDS, "plain": "memrec -d -o $TRACE inject $CASES", "no-miss": "$RECORD inject -r 10 0 1"}
 
+# Loads and stores take turns on one counter, and on a busy host a turn can last ten ticks.
+SIER = {"commands": SIER_COMMANDS, "rounds": 30}
+
 MODELS = [
-    Model("power9", PPC64LE, "-cpu power9", sier_cases(SOURCES + POWER9_SOURCES, 100, False), commands=SIER_COMMANDS),
+    Model("power9", PPC64LE, "-cpu power9", sier_cases(SOURCES + POWER9_SOURCES, 100, False), **SIER),
     # Its mantissa has an eighth bit.
-    Model("power10", PPC64LE, "-cpu power10", sier_cases(SOURCES + POWER10_SOURCES, 200, True), commands=SIER_COMMANDS),
+    Model("power10", PPC64LE, "-cpu power10", sier_cases(SOURCES + POWER10_SOURCES, 200, True), **SIER),
     Model("power7", PPC64, "-cpu power7", POWER7_CASES, record="-d -e cpu/PM_MRK_GRP_CMPL/", commands=POWER7_COMMANDS,
           lacks={"perf": "Debian has no perf for big-endian POWER"}),
 ]

@@ -37,6 +37,7 @@ APART void append(std::vector<char> &to)
 APART void arrays()
 {
 	Book book;
+	asm("" : : "r"(&book) : "memory"); // or gcc 14 takes it apart, and DWARF loses `asks`
 	book.open();
 	touch(book.bids.data(), 1);
 	touch(book.asks.data(), 2);

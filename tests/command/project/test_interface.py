@@ -33,7 +33,7 @@ def json_names(text):
 
 def names_of(command, empty_folder):
     program, *argv = command.split()
-    without_binaries = [f"--symfs={empty_folder}"] if program == "memrep" else []
+    without_binaries = [f"--symfs={empty_folder}", f"--buildid-dir={empty_folder}"] if program == "memrep" else []
     text = run(BUILD / program, *argv, *without_binaries, cwd=ROOT / "tests/data/v1").stdout
     if "--help" in argv:
         return list(help_names(text))

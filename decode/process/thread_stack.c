@@ -50,6 +50,7 @@ struct trail {
 	struct rowmap running;	     /* tid -> 1 + its stack, and the stack's size */
 	struct rowmap tenants;	     /* start of a declared stack -> tid */
 	struct rowmap bottoms, tops; /* of adjoining unguarded stacks: each end -> the other */
+	struct rowmap opened;	     /* end -> start of the latest writable mapping there */
 	VEC(struct stack) fresh;     /* guarded stacks that wait for their threads */
 	size_t started;		     /* threads since the first of those */
 	struct stack declared;	     /* for the next thread */
@@ -93,8 +94,20 @@ static bool is_stack_sized(const struct thread_stacks *stacks, uint64_t start, u
 	       (end - start - stacks->guard) % stacks->unit == 0;
 }
 
-/* The kernel joins a new stack with the stacks beside it and with nothing else, and its record
- * gives the whole. A large block from malloc() can have a stack's size, but not such neighbours. */
+/* Data that has refused huge pages is joined with a stack below it. A mapping that ended there may
+ * as well be gone, so the rounder of the two sizes is the stack's. */
+static uint64_t end_below_data(const struct trail *trail, uint64_t start, uint64_t end)
+{
+	const uint64_t *data = rowmap_get(&trail->opened, &end), guard = trail->stacks->guard;
+	return data && is_stack_sized(trail->stacks, start, *data) &&
+			       __builtin_ctzll(*data - start - guard) >
+				       __builtin_ctzll(end - start - guard)
+		       ? *data
+		       : end;
+}
+
+/* The kernel joins a new stack with the stacks beside it, and its record gives the whole. A large
+ * block from malloc() can have a stack's size, but not such neighbours. */
 static struct stack unguarded_stack(const struct trail *trail, const struct mapping *mapping,
 				    uint64_t end)
 {
@@ -104,8 +117,11 @@ static struct stack unguarded_stack(const struct trail *trail, const struct mapp
 	uint64_t last = above && *above > mapping->start ? *above : end;
 	bool is_several = trail->usual_size && last > first && last - first > trail->usual_size &&
 			  (last - first) % trail->usual_size == 0;
-	if (is_stack_sized(trail->stacks, first, last) && !is_several)
+	if (is_stack_sized(trail->stacks, first, last) && !is_several) {
+		if (last == end)
+			last = end = end_below_data(trail, first, end);
 		return (struct stack){ mapping, first, last, end };
+	}
 	/* No record says which of these stacks were unmapped meanwhile. */
 	if ((below && above) || (is_several && (below || above)))
 		return (struct stack){ mapping, end, end, end };
@@ -127,6 +143,7 @@ static void see_mapping(struct trail *trail, const struct mapping *mapping)
 			return;
 		else if ((stack = unguarded_stack(trail, mapping, end)).mapping)
 			trail->unguarded = stack;
+		*rowmap_at(&trail->opened, &end) = mapping->start;
 	}
 }
 
@@ -249,6 +266,7 @@ static void trail_init(struct trail *trail, struct thread_stacks *stacks)
 	rowmap_init(&trail->tenants, 1, 1);
 	rowmap_init(&trail->bottoms, 1, 1);
 	rowmap_init(&trail->tops, 1, 1);
+	rowmap_init(&trail->opened, 1, 1);
 }
 
 static void trail_deinit(struct trail *trail)
@@ -258,6 +276,7 @@ static void trail_deinit(struct trail *trail)
 	rowmap_deinit(&trail->tenants);
 	rowmap_deinit(&trail->bottoms);
 	rowmap_deinit(&trail->tops);
+	rowmap_deinit(&trail->opened);
 	vec_deinit(&trail->fresh);
 	vec_deinit(&trail->spare);
 }

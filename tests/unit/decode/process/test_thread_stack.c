@@ -81,6 +81,24 @@ TEST(stacks_without_guard_mappings_are_told_from_blocks_of_their_size)
 	check_stacks(&scene, cases, ARRAY_LEN(cases));
 }
 
+TEST(data_that_is_joined_with_a_stack_is_no_part_of_it)
+{
+	enum { SIZE = STACK + GUARD, BYTES = 0x40000, JOINED = 0x4000000, FREED = 0x8000000 };
+	SCENE scene = { 0 };
+	map_open(&scene, 5, JOINED, BYTES, 0);
+	map_open(&scene, 10, JOINED - SIZE, SIZE + BYTES, 0);
+	thread(&scene, 15, TASK_FORK, 7);
+	map_open(&scene, 20, FREED, BYTES, 0);
+	map_open(&scene, 25, FREED + BYTES - SIZE, SIZE, 0);
+	thread(&scene, 30, TASK_FORK, 8);
+	static const uint64_t cases[][3] = {
+		{ 16, JOINED - 8, 7 },
+		{ 16, JOINED, 0 },
+		{ 31, FREED + BYTES - 8, 8 },
+	};
+	check_stacks(&scene, cases, ARRAY_LEN(cases));
+}
+
 TEST(a_declared_stack_is_its_threads_unless_another_still_runs_on_it)
 {
 	enum { A = 0x1000000, B = 0x2000000 };
@@ -105,6 +123,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(stacks_have_owners_only_where_one_thread_fits),
 		cmocka_unit_test(stacks_without_guard_mappings_are_told_from_blocks_of_their_size),
+		cmocka_unit_test(data_that_is_joined_with_a_stack_is_no_part_of_it),
 		cmocka_unit_test(a_declared_stack_is_its_threads_unless_another_still_runs_on_it),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -47,8 +47,9 @@ USER(in_large, LARGE, 5)
 // NOLINTNEXTLINE(bugprone-exception-escape): only the first call throws
 int main(int argc, char **argv)
 {
-	next = static_cast<char *>(
-		mmap(nullptr, LARGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+	// With MAP_NORESERVE the kernel cannot join it with a stack, and so record it anew.
+	next = static_cast<char *>(mmap(nullptr, LARGE, PROT_READ | PROT_WRITE,
+					MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
 	madvise(next, LARGE, MADV_NOHUGEPAGE);
 	if (argc > 1 && puts(argv[1]) && !fflush(stdout))
 		getchar();

@@ -3,9 +3,10 @@ struct pair {
 	volatile long a, b;
 } pair __attribute__((aligned(64))), *shared;
 
+/* No one instruction can do this. */
 __attribute__((noipa)) void bump(void)
 {
-	shared->b++;
+	shared->b *= 3;
 }
 
 __attribute__((noipa)) long peek(void)

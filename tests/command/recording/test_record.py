@@ -18,7 +18,6 @@ from harness import MEMREC, WORKLOADS, build, memrec, memrep, rows, run, totals,
 from machine import has, needs, sysctl
 
 SOFTWARE = ("--source", "software")
-NOBODY = 65534
 TOUCHERS = ("touch_in_main", "touch_in_thread", "touch_in_child")
 
 
@@ -66,10 +65,11 @@ def test_each_touched_page_is_found_in_threads_and_children(toucher):
 
 @needs("root", "users-perf-events")  # for any other user, all these tests run without privilege
 def test_as_an_unprivileged_user(toucher):
+    user = 60000 + os.getpid() % 5000  # of its own, since all of a user's rings share one allowance
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
-        os.chown(folder, NOBODY, NOBODY)
+        os.chown(folder, user, user)
         recorder, program = shutil.copy(MEMREC, folder), shutil.copy(toucher, folder)
-        options = {"user": NOBODY, "group": NOBODY, "extra_groups": [], "cwd": folder,
+        options = {"user": user, "group": user, "extra_groups": [], "cwd": folder,
                    "preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0))}
         done = run(recorder, "-d", "-e", "page-faults", "-c", "1", program, **options)
         assert_pages_found(f"{folder}/memrec.data", done.stdout)
